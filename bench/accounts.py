@@ -58,8 +58,12 @@ def copy_the_node(database: Path) -> None:
             node["name"], node["hardware"]["labels"] = name, {"rack": f"r{copy // 20}"}
             db.execute("INSERT INTO nodes VALUES (?, ?)", (name, json.dumps(node)))
             for table, key, columns in (
-                ("runs", "id", "project, name || :shift, user, NULL, submitted_at, spec, origin, parent"),
-                ("run_states", "run", "state"),
+                (
+                    "runs",
+                    "id",
+                    "project, name || :shift, user_name, NULL, submitted_at, spec, origin, parent, 0, words",
+                ),
+                ("run_states", "run", "state, status"),
                 ("live_runs", "run", "project, parent, sealed"),
                 (
                     "attempts",

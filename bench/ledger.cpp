@@ -4,6 +4,7 @@
 
 #include "ledger/entries.h"
 #include "os/system.h"
+#include "store/store.h"
 
 namespace inspan::ledger {
 namespace {
@@ -42,7 +43,7 @@ Result<> add_nodes(store::Database& db, Time hour) {
 }
 
 Result<> fill(const std::string& folder) {
-  INSPAN_TRY(db, store::Database::open(path_in(folder), store::Database::Mode::write_unflushed, format()));
+  INSPAN_TRY(db, store::Store(folder).open(format(), store::Mode::write_unflushed));
   std::mt19937_64 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp,bugprone-random-generator-seed)
   const Time now = os::now();
   RunId run = 0;

@@ -5,7 +5,7 @@ build_packages=(
   g++ cmake ninja-build ccache mold
   libboost1.81-dev libboost-json1.81-dev libboost-url1.81-dev
   libbpf-dev libcli11-dev libcsv-dev libelf-dev libexpected-dev libfmt-dev libnghttp2-dev libspdlog-dev libsqlite3-dev
-  libcurl4-openssl-dev libminizip-dev libpugixml-dev libsqlitecpp-dev libssh-dev libssl-dev libyaml-cpp-dev
+  libcurl4-openssl-dev libminizip-dev libpq-dev libpugixml-dev libsqlitecpp-dev libssh-dev libssl-dev libyaml-cpp-dev
   zlib1g-dev libgmock-dev libgtest-dev librapidcheck-dev
 )
 # Another build of Node.js, from 18 on, will do, and Debian's would replace it.
@@ -19,7 +19,10 @@ test_packages=(
 # What tests/e2e/engine.py needs to run the Docker that scripts/tools.sh unpacks.
 engine_packages=(busybox-static docker-registry iproute2 iptables libdevmapper1.02.1 runc)
 browser_packages=(chromium chromium-driver fonts-dejavu-core fonts-inter python3-selenium)
+# What the PostgreSQL that scripts/tools.sh unpacks is linked with.
+postgres_packages=(libicu72 libreadline8 libxml2)
 heavy_test_packages=(
+  "${postgres_packages[@]}"
   "${engine_packages[@]}" podman "${browser_packages[@]}"
   cpio fish qemu-system-x86 tmux zsh
   curl nftables openssh-server sudo

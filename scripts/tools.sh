@@ -45,6 +45,11 @@ need_unpacked() {
 
 need_docker() { need_unpacked docker docker.io containerd; }
 
+# Installing it would start a cluster of its own.
+need_postgres() {
+  compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || need_unpacked postgresql postgresql-15 postgresql-client-15
+}
+
 # need_from_conda FOLDER PROOF PURPOSE [--no-deps] PACKAGE..., where PROOF matches a file that the package brings.
 need_from_conda() {
   compgen -G "build/tools/$1/$2" >/dev/null && return

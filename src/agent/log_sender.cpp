@@ -36,6 +36,10 @@ void LogSender::on_stored(const api::LogStored& stored) {
   --in_flight_;
   if (const auto found = logs_.find(stored.key); found != logs_.end()) {
     Log& log = found->second;
+    if (stored.rewind) {
+      log.stored = log.sent = stored.position;
+      queue(stored.key, log);
+    }
     // After our restart the server may be far ahead of the piece we began with.
     log.stored = std::max(log.stored, stored.position);
     log.sent = std::max(log.sent, log.stored);

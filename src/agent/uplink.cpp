@@ -35,6 +35,8 @@ void Uplink::dial() {
     if (!response) return dial_later("cannot reach the server: " + response.error().message);
     if (response->status == 101) return on_upgraded();
     const Error refusal = api::error_of(*response);
+    // One of the servers will lead in a moment.
+    if (response->headers.contains(net::kStandbyHeader)) pause_ = std::min<Duration>(pause_, 1s);
     if (refusal.kind == ErrorKind::unauthorized) events_.on_refused(refusal);
     dial_later(refusal.message);
   });
@@ -51,6 +53,11 @@ void Uplink::on_upgraded() {
     channel->on_message = [this](std::string_view bytes) {
       if (const Result<> taken = take(bytes); !taken) link_->close(taken.error().message);
     };
+  };
+  link_->on_silence = [this] {
+    client_.look_for_leader([this] {
+      if (link_) link_->close("another server has taken the lead");
+    });
   };
   link_->on_closed = [this](const std::string& reason) {
     channels_.clear();

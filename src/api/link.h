@@ -100,8 +100,9 @@ INSPAN_FIELDS(LogPiece, key, segment, position)
 struct LogStored {
   AttemptKey key;
   std::int64_t position = 0;
+  bool rewind = false;  // the server has been restored, and has only that much
 };
-INSPAN_FIELDS(LogStored, key, position)
+INSPAN_FIELDS(LogStored, key, position, rewind)
 
 struct SampleBatch {
   AttemptKey key;

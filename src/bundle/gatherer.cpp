@@ -28,7 +28,8 @@ Result<> Gatherer::survey() {
     bool readable = true;
     const Fetch fetch = [&](const std::vector<Need>& needs) -> Result<Batch> {
       for (const Need& need : needs) {
-        if (store_.find(need.hash)) continue;
+        INSPAN_TRY(found, store_.find(need.hash));
+        if (found) continue;
         readable = false;
         lacks(need);
       }
@@ -39,7 +40,8 @@ Result<> Gatherer::survey() {
     INSPAN_CHECK(entries);
     for (const Entry& entry : *entries) {
       for (std::size_t index = 0; index < entry.chunks.size(); ++index) {
-        if (const auto found = store_.find(entry.chunks[index])) {
+        INSPAN_TRY(found, store_.find(entry.chunks[index]));
+        if (found) {
           INSPAN_CHECK(check_chunk_size(entry, index, *found));
         } else {
           lacks({entry.chunks[index], entry.size_of_chunk(index)});
@@ -61,7 +63,8 @@ Result<std::vector<std::string>> Gatherer::wanted() {
     }
     for (Room room; !missing_.empty() && room.take(missing_.front().size); missing_.pop_front()) {
       // Another transfer may have brought it meanwhile.
-      if (!store_.find(missing_.front().hash)) asked_.push_back(std::move(missing_.front()));
+      INSPAN_TRY(found, store_.find(missing_.front().hash));
+      if (!found) asked_.push_back(std::move(missing_.front()));
     }
   }
   return hashes_of(asked_);

@@ -15,6 +15,7 @@ using namespace std::chrono_literals;
 
 constexpr Duration kTimeout = api::kLongestWait + 20s;
 constexpr Duration kSilentRetrying = 2s;
+constexpr Duration kTakeover = 15s;  // how long a standby is waited for
 
 }  // namespace
 
@@ -119,23 +120,29 @@ Result<net::Response> Client::send(const api::RouteInfo& route, const std::strin
   bool said_so = false;
   for (Duration pause = 20ms;; pause = std::min<Duration>(pause * 2, 1s)) {
     Result<net::Response> response = send_once(request, sending.interruptible);
-    if (response && said_so) note("the server is back");
-    if (response && response->status != 200) return fail(api::error_of(*response));
-    if (response) return response;
+    const bool is_away = !response || response->headers.contains("retry-after");
+    if (!is_away && said_so) note("the server is back");
+    if (!is_away && response->status != 200) return fail(api::error_of(*response));
+    if (!is_away) return response;
 
     failing_since = failing_since.value_or(os::Steady::now());
     const auto failing_for = os::Steady::now() - *failing_since;
     const bool interrupted = signals_ > 0 && (sending.interruptible || failing_for > kSilentRetrying);
-    if (!reached_ || interrupted || failing_for > sending.patience ||
-        response.error().kind == ErrorKind::unauthorized) {
+    const Duration patience = !response  ? sending.patience
+                              : reached_ ? std::max(sending.patience, kTakeover)
+                                         : kTakeover;
+    if (response && (interrupted || failing_for > patience)) return fail(api::error_of(*response));
+    if (!response &&
+        (!reached_ || interrupted || failing_for > patience || response.error().kind == ErrorKind::unauthorized))
       return fail(unreachable(response.error()));
-    }
     if (failing_for > kSilentRetrying && !std::exchange(said_so, true)) {
-      note(fmt::format("lost the server at {}; jobs keep running; trying again", login_.server));
+      note((response ? api::error_of(*response).message : "lost the server at " + login_.server) +
+           "; jobs keep running; trying again");
     }
     sleep(pause);
     // A server that starts again may listen elsewhere.
-    if (const auto local = api::load_login(api::local_context()); is_local_ && local) {
+    if (const auto local = api::load_login(api::local_context());
+        is_local_ && local && local->server != login_.server) {
       INSPAN_CHECK(use({local->server, login_.token, login_.project}));
     }
   }

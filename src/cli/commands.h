@@ -61,6 +61,7 @@ flags::Command login_command();
 flags::Command context_command();
 flags::Command event_command();
 flags::Command server_command(const std::vector<std::string>& arguments);
+flags::Command resume_command();
 flags::Command agent_command(const std::vector<std::string>& arguments);
 flags::Command simulate_command(const std::vector<std::string>& arguments);
 flags::Command completion_command();

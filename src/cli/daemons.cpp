@@ -23,6 +23,7 @@ flags::Command handed_to(std::string_view program, flags::Command (*declare)(Fla
     argv.front() = os::sibling_program(program);
     return fail(os::replace_process(argv));
   };
+  for (flags::Command& each : command.commands) each.run = command.run;
   return command;
 }
 
@@ -46,6 +47,7 @@ flags::Command server_command(const std::vector<std::string>& arguments) {
   flags::Command command = handed_to("inspan-server", flags::server_command, arguments);
   command.commands.push_back(
       {.name = "stop", .summary = "Stop this machine's server; jobs keep running", .run = stop_server});
+  command.commands.push_back(resume_command());
   return command;
 }
 

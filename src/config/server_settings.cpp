@@ -10,6 +10,7 @@
 #include "config/ports.h"
 #include "config/words.h"
 #include "config/yaml.h"
+#include "model/text.h"
 #include "os/file.h"
 
 namespace inspan::config {
@@ -74,12 +75,17 @@ const Settings& tls_table() {
 }
 
 Result<std::string> read_url(const Field& field) {
-  INSPAN_TRY(url, field.text("a URL"));
-  if (url.ends_with('/')) url.pop_back();
-  for (const std::string_view scheme : {"http://", "https://"}) {
-    if (url.starts_with(scheme) && is_word(std::string_view(url).substr(scheme.size()), "._-:[]")) return url;
+  INSPAN_TRY(text, field.text("a URL"));
+  std::vector<std::string> urls;
+  for (std::string_view url : split(text, ",")) {
+    url = url.substr(std::min(url.find_first_not_of(' '), url.size()));
+    url = url.substr(0, url.find_last_not_of("/ ") + 1);
+    if (!(url.starts_with("http://") || url.starts_with("https://")) ||
+        !is_word(url.substr(url.find("//") + 2), "._-:[]"))
+      return field.error("expected a scheme, a host and perhaps a port, as in https://gpu.example.org:3000");
+    urls.emplace_back(url);
   }
-  return field.error("expected a scheme, a host and perhaps a port, as in https://gpu.example.org:3000");
+  return joined(urls, ",");
 }
 
 Result<std::string> read_image_pattern(const Field& field) {
@@ -192,6 +198,8 @@ const Settings& settings_table() {
       row("no_agent", &ServerSettings::no_agent, kSwitch, "As --no-agent"),
       row("cpus", &ServerSettings::cpus, kCores, "As --cpus"),
       row("memory", &ServerSettings::memory, kSize, "As --memory"),
+      row("database", &ServerSettings::database, kText, "As --database"),
+      row("secret_key_file", &ServerSettings::secret_key_file, kAbsolutePath, "The path of the key of secrets"),
       section<ServerSettings, logs_table>("logs", "What is kept of jobs' output"),
       section<ServerSettings, metrics_table>("metrics", "What is kept of jobs' samples"),
       section<ServerSettings, nodes_table>("nodes", "What applies to every node"),

@@ -50,6 +50,9 @@ struct ServerSettings {
   bool no_agent = false;
   std::optional<Millicores> cpus;
   std::optional<Bytes> memory;
+  std::optional<std::string> database;
+
+  std::optional<std::string> secret_key_file;  // in place of secret-key in the server's folder
 
   Bytes log_quota = kGigabyte * 2;                                // logs.quota: kept of each attempt; at least 1MB
   std::optional<Duration> log_retention = std::chrono::days(90);  // logs.retention: after a run ends; off keeps all
@@ -65,7 +68,7 @@ struct ServerSettings {
 
   std::optional<std::string> tls_certificate;  // tls.certificate and tls.key: absolute paths, both or neither
   std::optional<std::string> tls_key;
-  std::optional<std::string> url;  // url: where others reach the server, if not at its host name
+  std::optional<std::string> url;  // url: where others reach the server, or its several, if not at its host name
 
   // images.default, images.nvcc and images.docker. {python} stands for the version.
   std::string default_image = "ghcr.io/astral-sh/uv:python{python}-bookworm";

@@ -40,6 +40,22 @@ void decide(State& state, Time now) {
   }
 }
 
+void move_on(State& state, Time now) {
+  std::optional<bool> general_silence;
+  fire_due(state.node_timers, now, [&](const std::string& node) {
+    if (!general_silence) general_silence = all_silent(state);
+    on_node_timer(state, node, *general_silence, now);
+  });
+  // Before the timers too, or a schedule would skip its turn for a run that has just ended.
+  pass_on_endings(state, now);
+  fire_due(state.run_timers, now, [&](RunId run) { on_run_timer(state, run, now); });
+  decide(state, now);
+  if (state.cloud.review_at && *state.cloud.review_at <= now) {
+    review_fleets(state, now);
+    decide(state, now);
+  }
+}
+
 void restore_cloud(State& state, Snapshot& snapshot, Time now) {
   Cloud& cloud = state.cloud;
   for (const auto& [name, seller] : state.settings.sellers) cloud.market.set_seller(name, seller);
@@ -88,19 +104,9 @@ State restore(Snapshot snapshot, const Settings& settings, Time now) {
 }
 
 Outcome settle(State& state, Time now) {
-  std::optional<bool> general_silence;
-  fire_due(state.node_timers, now, [&](const std::string& node) {
-    if (!general_silence) general_silence = all_silent(state);
-    on_node_timer(state, node, *general_silence, now);
-  });
-  // Before the timers too, or a schedule would skip its turn for a run that has just ended.
-  pass_on_endings(state, now);
-  fire_due(state.run_timers, now, [&](RunId run) { on_run_timer(state, run, now); });
-  decide(state, now);
-  if (state.cloud.review_at && *state.cloud.review_at <= now) {
-    review_fleets(state, now);
-    decide(state, now);
-  }
+  state.is_paused() ? pass_on_endings(state, now) : move_on(state, now);
+  // Lists change nothing at a backend, and show what a restored store does not know.
+  if (state.is_paused() && std::exchange(state.cloud.review_at, std::nullopt)) state.cloud.survey_at = now;
   if (state.cloud.survey_at && *state.cloud.survey_at <= now) tend_surveys(state, now);
   if (!state.pending.runs.empty() || !state.pending.nodes.empty() || !state.pending.events.empty())
     stir_fleets(state, now);
@@ -120,6 +126,7 @@ Outcome settle(State& state, Time now) {
 }
 
 std::optional<Time> next_timer(const State& state) {
+  if (state.is_paused()) return state.cloud.review_at ? state.cloud.review_at : state.cloud.survey_at;
   std::optional<Time> next = state.scheduler.review_at();
   if (!state.run_timers.empty()) next = std::min(next.value_or(Time::max()), state.run_timers.begin()->first);
   if (!state.node_timers.empty()) next = std::min(next.value_or(Time::max()), state.node_timers.begin()->first);

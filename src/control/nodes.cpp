@@ -7,6 +7,7 @@
 #include "control/control.h"
 #include "control/gpus.h"
 #include "control/rentals.h"
+#include "control/restoring.h"
 #include "control/scaling.h"
 #include "model/text.h"
 
@@ -34,6 +35,11 @@ void disconnect(State& state, NodeState& node, Time now) {
 
 void take_report(State& state, NodeState& node, const AttemptReport& report, Time now) {
   const bool ended = report.progress.ending.has_value();
+  if (state.is_paused() && !node.attempts.contains(report.key)) {
+    node.unknown.insert(report.key);
+    state.next_run = std::max(state.next_run, std::min<RunId>(report.key.run, INT64_MAX / 2) + 1);
+    return;
+  }
   if (node.attempts.contains(report.key)) {
     on_progress(state, *state.live_attempt(report.key), report.progress, now);
   } else if (ended) {
@@ -183,6 +189,7 @@ void on_hello(State& state, const Peer& peer, const Hello& hello, Time now) {
   node.connected = true;
   node.reports_seen = node.orders_sent = 0;
   node.strays.clear();
+  node.unknown.clear();
   node.asked_to_leave = false;
   state.scheduler.set_node(peer.node, record.hardware, peer.fleet, now);
   for (const AttemptKey& key : node.attempts) state.scheduler.regrant(key.run, key.job, state.live_attempt(key)->grant);
@@ -201,6 +208,7 @@ void on_hello(State& state, const Peer& peer, const Hello& hello, Time now) {
       state.order(peer.node, {report.key, want});
     }
   }
+  node.missing = state.is_paused() ? std::exchange(missing, {}) : std::set<AttemptKey>();
   for (const AttemptKey& key : missing) {
     if (Attempt* attempt = state.live_attempt(key)) on_missing(state, node, *attempt, now);
   }
@@ -226,6 +234,22 @@ void on_report(State& state, const Peer& peer, const Report& report, Time now) {
 
 void on_link_lost(State& state, const Peer& peer, Time now) {
   if (NodeState* node = speaking(state, peer)) disconnect(state, *node, now);
+}
+
+// Each node then says hello again, and what differs is dealt with as after any break.
+Result<> on_resume(State& state, const std::string& user, Time now) {
+  if (!state.is_paused()) return fail(ErrorKind::conflict, "the cluster is not paused");
+  state.settings.restored_from.reset();
+  state.unknown_machines.clear();
+  for (auto& [name, node] : state.nodes) {
+    if (node.connected) state.pending.hang_ups.push_back(node.link);
+    node.connected ? disconnect(state, node, now) : start_silence(state, node, now);
+  }
+  for (auto& [backend, survey] : state.cloud.surveys) survey.hurried = true;
+  if (!state.cloud.is_unused()) state.cloud.review_by(now);
+  state.pending.events.push_back(
+      {.time = now, .kind = "cluster.resumed", .actor = user, .message = "resumed after a restore"});
+  return {};
 }
 
 Result<> on_drain(State& state, const std::string& node, bool draining, const std::string& user, Time now) {

@@ -8,6 +8,7 @@
 #include "control/elements.h"
 #include "control/names.h"
 #include "control/projects.h"
+#include "control/restoring.h"
 #include "control/scaling.h"
 #include "control/services.h"
 #include "control/volumes.h"
@@ -261,6 +262,7 @@ void on_run_timer(State& state, RunId id, Time now) {
 }
 
 std::optional<std::string> why_not_queued(const State& state, const Run& run, Time now) {
+  if (state.is_paused()) return kPausedWords;
   if (const std::size_t count = run.state.waits_for.size(); count > 0) {
     return fmt::format("waits for {}{}", state.runs.at(run.state.waits_for.front().run).submission->name,
                        count > 1 ? fmt::format(" and {} more", count - 1) : "");
@@ -277,6 +279,7 @@ std::string why_pending(const State& state, const Run& run, Time now) {
 }
 
 std::string first_blocker(const State& state, RunId run, Time now, const scheduler::Namer& name) {
+  if (state.is_paused()) return kPausedWords;
   if (auto news = renting_news(state, run)) return std::move(*news);
   const scheduler::Blocker first = scheduler::blockers_of(state.scheduler, run, now, name).front();
   if (first.kind != scheduler::Obstacle::never || state.cloud.market.fleets().empty()) return first.message;

@@ -26,7 +26,8 @@ struct Settings {
   std::string cluster;  // its id
   autoscaler::Sellers sellers;
   Duration sweep_every = std::chrono::minutes(5);
-  bool services_have_hosts = false;  // so that their names are one set for all projects
+  bool services_have_hosts = false;   // so that their names are one set for all projects
+  std::optional<Time> restored_from;  // a backup of that time; see restoring.h
 };
 
 struct NodeState {
@@ -44,6 +45,8 @@ struct NodeState {
   bool asked_to_leave = false;
   std::set<AttemptKey> attempts;  // live and booked here
   std::set<AttemptKey> strays;    // running here but no longer ours; the node takes no work until they are killed
+  std::set<AttemptKey> unknown;   // while paused: those that it has and the store does not, running or ended
+  std::set<AttemptKey> missing;   // and the other way round
 
   NodeStatus status() const;
 
@@ -81,6 +84,9 @@ struct State {
   Cloud cloud;
   Pending pending;
 
+  std::set<std::string> unknown_machines;  // while paused: those that have this cluster's tag and no record
+
+  bool is_paused() const { return settings.restored_from.has_value(); }
   Attempt* live_attempt(const AttemptKey& key);
 
   void changed(Run& run);

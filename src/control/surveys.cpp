@@ -104,10 +104,15 @@ void on_listed(State& state, const Errand& errand, const Answer& answer, Time no
     // Whatever a backend lists, only what has the tag is ours.
     if (!each.id.starts_with(tag_of(state.settings.cluster) + "-") || !seen.insert(each.id).second) continue;
     const auto rental = state.cloud.rentals.find(each.id);
+    if (state.is_paused()) {
+      if (rental == state.cloud.rentals.end())
+        state.unknown_machines.insert(fmt::format("{} at {}", each.id, errand.backend));
+      continue;
+    }
     rental == state.cloud.rentals.end() ? adopt(state, each, errand.backend, now)
                                         : on_seen(state, rental->second, each, errand, now);
   }
-  for (auto next = state.cloud.rentals.begin(); next != state.cloud.rentals.end();) {
+  for (auto next = state.cloud.rentals.begin(); !state.is_paused() && next != state.cloud.rentals.end();) {
     RentalState& rental = (next++)->second;
     const Offer& offer = rental.record.lease.offer;
     if (offer.backend == errand.backend && !seen.contains(rental.record.id) &&

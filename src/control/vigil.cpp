@@ -141,6 +141,7 @@ std::optional<Finding> Vigil::judge(Time now) {
 }
 
 void on_finding(State& state, RunId id, int attempt, const Finding& finding, Time now) {
+  if (state.is_paused()) return;
   const auto found = state.runs.find(id);
   if (found == state.runs.end() || !is_running(found->second) || found->second.jobs.front().key.number != attempt)
     return;

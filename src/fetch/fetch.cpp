@@ -1,7 +1,6 @@
 #include "fetch/fetch.h"
 
 #include <curl/curl.h>
-#include <dlfcn.h>
 
 #include <algorithm>
 #include <array>
@@ -10,20 +9,17 @@
 #include <boost/url/encode.hpp>
 #include <boost/url/rfc/unreserved_chars.hpp>
 
+#include "os/library.h"
+
 namespace inspan::fetch {
 namespace {
 
 constexpr Bytes kLargestAnswer = kMegabyte * 256;
 
 struct Curl {
-  void* library = ::dlopen("libcurl.so.4", RTLD_NOW | RTLD_LOCAL);
+  os::Library library{"libcurl.so.4"};
 
-  template <class Function>
-  Function* find(const char* name) const {
-    return library == nullptr ? nullptr : reinterpret_cast<Function*>(::dlsym(library, name));
-  }
-
-#define INSPAN_CURL(name) decltype(&::curl_##name) name = find<decltype(::curl_##name)>("curl_" #name)
+#define INSPAN_CURL(name) decltype(&::curl_##name) name = library.find<decltype(::curl_##name)>("curl_" #name)
   INSPAN_CURL(easy_init);
   INSPAN_CURL(easy_cleanup);
   INSPAN_CURL(easy_setopt);
@@ -34,7 +30,7 @@ struct Curl {
   INSPAN_CURL(slist_free_all);
   INSPAN_CURL(global_init);
 #undef INSPAN_CURL
-  bool is_ready = library != nullptr && global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
+  bool is_ready = library.is_whole() && global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
 };
 
 std::size_t on_bytes(const char* bytes, std::size_t /*one*/, std::size_t count, void* body) {

@@ -39,7 +39,27 @@ Command server_command(ServerFlags& flags) {
                                "Where to listen (default: 127.0.0.1:3000); off loopback it speaks TLS"},
                               {"--no-agent", &flags.no_agent, "", "Do not make this machine a node"},
                               {"-d,--detach", &flags.detach, "", "Go to the background once ready"}}};
+  const Option database{"--database", &flags.database, "URL",
+                        "PostgreSQL, in place of SQLite (default: INSPAN_DATABASE, or config.yml's)"};
+  command.options.push_back(database);
   add_offer_options(command, flags.offer);
+  command.options.push_back({"--stepped-down", &flags.stepped_down, "", "Given by a leader as it becomes a standby"});
+  command.commands = {
+      {.name = "backup",
+       .summary = "Copy all that the cluster keeps to a new folder, while it runs",
+       .examples = "Example:\n  inspan server backup /backups/inspan-monday",
+       .options = {{"FOLDER", &flags.backup, "", "Where to", true, Offers::files}, database}},
+      {.name = "restore",
+       .summary = "Put a backup in place, with the cluster paused",
+       .examples = "Stop the server first.\n\nExample:\n  inspan server restore /backups/inspan-monday",
+       .options = {{"FOLDER", &flags.backup, "", "The backup", false, Offers::files},
+                   {"--in-place", &flags.in_place, "", "Only pause a store that you restored by other means"},
+                   database}},
+      {.name = "migrate",
+       .summary = "Move the cluster from SQLite to PostgreSQL",
+       .examples = "Stop the server first. Jobs keep running.\n\n"
+                   "Example:\n  inspan server migrate --database postgresql://inspan@db/inspan",
+       .options = {database}}};
   return command;
 }
 
@@ -52,7 +72,7 @@ Command agent_command(AgentFlags& flags) {
           "The agent dials the server, so a node needs no open port. Jobs outlive it.\n\n"
           "Example:\n  sudo inspan agent --server https://head:3000 --token inspan_join_... --label rack=r1",
       .options = {
-          {"--server", &flags.server, "URL", "The server's address", true},
+          {"--server", &flags.server, "URL", "The server's address, or several joined by commas", true},
           {"--token", &flags.token, "TOKEN", "A join token"},
           {"--token-file", &flags.token_file, "FILE", "Read the token from a file", false, Offers::files},
           {"--data-dir", &flags.data_dir, "DIR", "Where to keep attempts (default: $INSPAN_HOME/agent)", false,

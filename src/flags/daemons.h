@@ -26,6 +26,10 @@ struct ServerFlags {
   bool no_agent = false;
   OfferFlags offer;
   bool detach = false;
+  std::optional<std::string> database;
+  bool stepped_down = false;
+  std::optional<std::string> backup;  // its folder
+  bool in_place = false;
 };
 
 struct AgentFlags {
@@ -47,6 +51,7 @@ struct AgentFlags {
   std::optional<int> parent;
 };
 
+// With `backup`, `restore` and `migrate`.
 Command server_command(ServerFlags& flags);
 Command agent_command(AgentFlags& flags);
 

@@ -38,7 +38,7 @@ CREATE TABLE jobs (
   job INTEGER NOT NULL,
   number INTEGER NOT NULL,
   project TEXT NOT NULL,
-  user TEXT NOT NULL,
+  user_name TEXT NOT NULL,
   node TEXT NOT NULL,
   fleet TEXT NOT NULL,
   name TEXT NOT NULL,
@@ -60,7 +60,7 @@ CREATE TABLE totals (
   PRIMARY KEY (dimension, project, day, name)
 ) STRICT, WITHOUT ROWID;
 
-CREATE TABLE nodes (
+CREATE TABLE supplies (
   period INTEGER NOT NULL,
   node TEXT NOT NULL,
   first INTEGER NOT NULL,
@@ -86,7 +86,8 @@ Result<> add_job(Database& db, JobEntry entry) {
   }
   const Names& names = entry.names;
   return db.run(
-      "INSERT OR REPLACE INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (period, run, job, number) DO "
+      "UPDATE SET first = excluded.first, last = excluded.last, tally = excluded.tally, gpus = excluded.gpus",
       {entry.period, key.run, key.job, key.number, names.project, names.user, names.node, names.fleet, names.run,
        entry.extent.first, entry.extent.last, blob_of(&entry.tally), blob_of(entry.gpus.data(), entry.gpus.size())});
 }
@@ -97,7 +98,7 @@ Result<> merge_day(Database& db, Time day) {
     INSPAN_TRY(jobs, db.all(INSPAN_JOB_ENTRIES " WHERE period = ?", {hour}, job_entry_in));
     INSPAN_TRY(nodes, db.all(INSPAN_NODE_ENTRIES " WHERE period = ?", {hour}, node_entry_in));
     INSPAN_CHECK(db.run("DELETE FROM jobs WHERE period = ?", {hour}));
-    INSPAN_CHECK(db.run("DELETE FROM nodes WHERE period = ?", {hour}));
+    INSPAN_CHECK(db.run("DELETE FROM supplies WHERE period = ?", {hour}));
     for (JobEntry& entry : jobs) {
       entry.period = day;
       INSPAN_CHECK(add_job(db, std::move(entry)));
@@ -112,12 +113,8 @@ Result<> merge_day(Database& db, Time day) {
 
 }  // namespace
 
-std::string path_in(const std::string& folder) {
-  return folder + "/ledger.db";
-}
-
 store::Format format() {
-  return {0x696e7333, kMigrations};
+  return {"ledger", 0x696e7333, kMigrations};
 }
 
 double Extent::part_within(Time since, Time until) const {
@@ -168,8 +165,10 @@ Result<> add_jobs(Database& db, const std::vector<JobEntry>& entries) {
     INSPAN_TRY(stored, db.text("SELECT tally FROM totals WHERE dimension = ? AND project = ? AND day = ? AND name = ?",
                                {dimension, project, day, name}));
     add_to(tally, sums_in<Tally>(stored.value_or("")));
-    INSPAN_CHECK(db.run("INSERT OR REPLACE INTO totals VALUES (?, ?, ?, ?, ?)",
-                        {dimension, project, day, name, blob_of(&tally)}));
+    INSPAN_CHECK(
+        db.run("INSERT INTO totals VALUES (?, ?, ?, ?, ?) ON CONFLICT (dimension, project, day, name) DO UPDATE SET "
+               "tally = excluded.tally",
+               {dimension, project, day, name, blob_of(&tally)}));
   }
   return {};
 }
@@ -181,8 +180,10 @@ Result<> add_node(Database& db, NodeEntry entry) {
     entry.extent.include(earlier.extent);
     add_to(entry.supply, earlier.supply);
   }
-  return db.run("INSERT OR REPLACE INTO nodes VALUES (?, ?, ?, ?, ?)",
-                {entry.period, entry.node, entry.extent.first, entry.extent.last, blob_of(&entry.supply)});
+  return db.run(
+      "INSERT INTO supplies VALUES (?, ?, ?, ?, ?) ON CONFLICT (period, node) DO UPDATE SET first = excluded.first, "
+      "last = excluded.last, supply = excluded.supply",
+      {entry.period, entry.node, entry.extent.first, entry.extent.last, blob_of(&entry.supply)});
 }
 
 Result<bool> tidy(Database& db, Time now) {
@@ -190,11 +191,11 @@ Result<bool> tidy(Database& db, Time now) {
   INSPAN_TRY(merged_until, db.number("SELECT merged_until FROM progress"));
   if (Time(Duration(merged_until.value_or(0))) >= due) return false;
   INSPAN_TRY(oldest, db.number("SELECT min(period) FROM (SELECT min(period) AS period FROM jobs WHERE period >= ?1"
-                               " UNION ALL SELECT min(period) FROM nodes WHERE period >= ?1)",
+                               " UNION ALL SELECT min(period) FROM supplies WHERE period >= ?1) AS both_kinds",
                                {merged_until}));
   const Time day = oldest ? start_of(Time(Duration(*oldest)), kDay) : due;
   if (day < due) INSPAN_CHECK(merge_day(db, day));
-  for (const char* sql : {"DELETE FROM jobs WHERE period < ?", "DELETE FROM nodes WHERE period < ?",
+  for (const char* sql : {"DELETE FROM jobs WHERE period < ?", "DELETE FROM supplies WHERE period < ?",
                           "DELETE FROM totals WHERE day < ?"}) {
     if (day + kDay >= due) INSPAN_CHECK(db.run(sql, {start_of(now - kKeptFor, kDay)}));
   }

@@ -16,7 +16,6 @@ inline constexpr Duration kDay = std::chrono::days(1);
 inline constexpr Duration kHoursKeptFor = std::chrono::days(8);  // then a day's are merged
 inline constexpr Duration kKeptFor = std::chrono::days(400);
 
-std::string path_in(const std::string& folder);
 store::Format format();
 
 // The start of its hour or its day, in UTC.
@@ -71,8 +70,8 @@ struct NodeEntry {
 
 // The columns that `job_entry_in` and `node_entry_in` read.
 #define INSPAN_JOB_ENTRIES \
-  "SELECT period, run, job, number, project, user, node, fleet, name, first, last, tally, gpus FROM jobs"
-#define INSPAN_NODE_ENTRIES "SELECT period, node, first, last, supply FROM nodes"
+  "SELECT period, run, job, number, project, user_name, node, fleet, name, first, last, tally, gpus FROM jobs"
+#define INSPAN_NODE_ENTRIES "SELECT period, node, first, last, supply FROM supplies"
 Result<JobEntry> job_entry_in(const store::Row& row);
 Result<NodeEntry> node_entry_in(const store::Row& row);
 

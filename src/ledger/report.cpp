@@ -54,7 +54,8 @@ Size size_of(const Tally& tally, bool waste) {
 
 // An entry, read no further than need be.
 #define INSPAN_IN_PERIOD " period >= ?1 AND period < ?3 AND last >= ?2 AND first < ?3"
-#define INSPAN_MATCHES " AND (?4 IS NULL OR user = ?4) AND (?5 IS NULL OR node = ?5) AND (?6 IS NULL OR fleet = ?6)"
+#define INSPAN_MATCHES \
+  " AND (?4 IS NULL OR user_name = ?4) AND (?5 IS NULL OR node = ?5) AND (?6 IS NULL OR fleet = ?6)"
 enum Column : std::uint8_t { kRun = 4, kFirst, kLast, kTally };
 
 struct Inquiry {
@@ -70,13 +71,13 @@ struct Inquiry {
   template <class Visit>
   Result<> each_entry(Time from, Time to, Visit visit) {
     if (from >= to) return {};
-    return db.each(
-        "SELECT project, user, node, fleet, run, first, last, tally FROM jobs WHERE" INSPAN_IN_PERIOD INSPAN_MATCHES,
-        {start_of(from, kDay), from, to, question.user, question.node, question.fleet}, [&](const Row& row) {
-          if (!projects || is_visible(row.bytes(0)))
-            visit(row, Extent{row.time(kFirst), row.time(kLast)}, sums_in<Tally>(row.bytes(kTally)));
-          return Result<>();
-        });
+    return db.each("SELECT project, user_name, node, fleet, run, first, last, tally FROM jobs WHERE" INSPAN_IN_PERIOD
+                       INSPAN_MATCHES,
+                   {start_of(from, kDay), from, to, question.user, question.node, question.fleet}, [&](const Row& row) {
+                     if (!projects || is_visible(row.bytes(0)))
+                       visit(row, Extent{row.time(kFirst), row.time(kLast)}, sums_in<Tally>(row.bytes(kTally)));
+                     return Result<>();
+                   });
   }
 
   // `name` is given the dimension's value and the day.
@@ -152,7 +153,9 @@ struct Inquiry {
   Result<api::UsageRow> row_of_run(RunId run, Tally& listed) {
     INSPAN_TRY(
         entries,
-        db.all(INSPAN_JOB_ENTRIES " INDEXED BY jobs_by_run WHERE run = ?7 AND" INSPAN_IN_PERIOD INSPAN_MATCHES,
+        db.all(INSPAN_JOB_ENTRIES
+               " WHERE run = ?7 AND +period >= ?1 AND +period < ?3 AND last >= ?2 AND first < ?3" INSPAN_MATCHES
+               " ORDER BY +period",
                {start_of(since, kDay), since, until, question.user, question.node, question.fleet, run}, job_entry_in));
     // After a restore from a backup, another project's run may have had the id.
     std::erase_if(entries, [&](const JobEntry& entry) { return !is_visible(entry.names.project); });

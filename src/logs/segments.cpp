@@ -19,7 +19,21 @@ std::optional<std::int64_t> whole_number(std::string_view text) {
   return number;
 }
 
+std::vector<std::int64_t> from(const std::vector<std::int64_t>& starts, std::int64_t position) {
+  const auto after = std::ranges::upper_bound(starts, position);
+  return {after == starts.begin() ? after : after - 1, starts.end()};
+}
+
 }  // namespace
+
+std::vector<std::int64_t> past_quota(const std::vector<std::int64_t>& starts, Bytes quota) {
+  const std::int64_t half = quota.value / 2;
+  std::vector<std::int64_t> past;
+  for (std::size_t i = 0; i + 1 < starts.size(); ++i) {
+    if (starts[i] >= half && starts.back() - starts[i + 1] >= half) past.push_back(starts[i]);
+  }
+  return past;
+}
 
 std::string Segments::path(std::int64_t start) const {
   return fmt::format("{}/{:016}", folder_, start);
@@ -34,9 +48,7 @@ std::vector<std::int64_t> Segments::starts() const {
 }
 
 std::vector<std::int64_t> Segments::starts_from(std::int64_t position) const {
-  const std::vector<std::int64_t> all = starts();
-  const auto after = std::ranges::upper_bound(all, position);
-  return {after == all.begin() ? after : after - 1, all.end()};
+  return from(starts(), position);
 }
 
 std::int64_t Segments::end() const {
@@ -61,11 +73,7 @@ Result<std::string> Segments::read(std::int64_t start, std::int64_t position, st
 }
 
 void Segments::trim_to(Bytes quota) const {
-  const std::vector<std::int64_t> all = starts();
-  const std::int64_t half = quota.value / 2;
-  for (std::size_t i = 0; i + 1 < all.size(); ++i) {
-    if (all[i] >= half && all.back() - all[i + 1] >= half) ::unlink(path(all[i]).c_str());
-  }
+  for (const std::int64_t start : past_quota(starts(), quota)) ::unlink(path(start).c_str());
 }
 
 void Segments::drop_before(std::int64_t position) const {
@@ -113,8 +121,9 @@ void append_gap(std::string& to, Cursor cursor, std::int64_t resumes_at, Time ti
   append_frame(to, {cursor.offset, time, Source::gap, note});
 }
 
-Result<std::string> read_frames(const Segments& segments, Cursor& cursor) {
-  for (const std::int64_t start : segments.starts_from(cursor.position)) {
+Result<std::string> read_frames(const Copy& segments, Cursor& cursor) {
+  INSPAN_TRY(starts, segments.segment_starts());
+  for (const std::int64_t start : from(starts, cursor.position)) {
     cursor.position = std::max(cursor.position, start);
     INSPAN_TRY(bytes, segments.read(start, cursor.position, kReadSize));
     std::string_view rest = bytes;
@@ -132,11 +141,13 @@ Result<std::string> read_frames(const Segments& segments, Cursor& cursor) {
   return "";
 }
 
-Result<Cursor> cursor_near_end(const Segments& segments, Bytes length) {
-  const std::int64_t wanted = segments.end() - length.value;
-  if (wanted <= 0) return Cursor();
+Result<Cursor> cursor_near_end(const Copy& segments, Bytes length) {
+  INSPAN_TRY(end, segments.length());
+  INSPAN_TRY(starts, segments.segment_starts());
+  const std::int64_t wanted = end - length.value;
+  if (wanted <= 0 || starts.empty()) return Cursor();
   // Only a segment's start is known to be that of a frame.
-  const std::int64_t start = segments.starts_from(wanted).front();
+  const std::int64_t start = from(starts, wanted).front();
   Cursor found;
   for (std::int64_t position = start;;) {
     INSPAN_TRY(bytes, segments.read(start, position, kReadSize));

@@ -14,7 +14,22 @@
 
 namespace inspan::logs {
 
-class Segments {
+// A log that can be read, wherever it is kept.
+class Copy {
+ public:
+  virtual ~Copy() = default;
+
+  virtual Result<std::vector<std::int64_t>> segment_starts() const = 0;  // in order
+  virtual Result<std::int64_t> length() const = 0;
+
+  // Empty if the segment has been dropped.
+  virtual Result<std::string> read(std::int64_t start, std::int64_t position, std::size_t most) const = 0;
+};
+
+// Of a log's segments, those in its middle that must go.
+std::vector<std::int64_t> past_quota(const std::vector<std::int64_t>& starts, Bytes quota);
+
+class Segments : public Copy {
  public:
   // The folder is made with the first byte.
   explicit Segments(std::string folder) : folder_(std::move(folder)) {}
@@ -30,8 +45,9 @@ class Segments {
 
   Result<os::Fd> open_for_writing(std::int64_t start) const;
 
-  // Empty if the segment has been dropped.
-  Result<std::string> read(std::int64_t start, std::int64_t position, std::size_t most) const;
+  Result<std::vector<std::int64_t>> segment_starts() const override { return starts(); }
+  Result<std::int64_t> length() const override { return end(); }
+  Result<std::string> read(std::int64_t start, std::int64_t position, std::size_t most) const override;
 
   void trim_to(Bytes quota) const;
   void drop_before(std::int64_t position) const;
@@ -72,10 +88,10 @@ std::string to_text(Cursor cursor);
 Result<Cursor> parse_cursor(std::string_view text);
 
 // The next frames, with one of source `gap` where output was dropped. Empty at the end of what is there.
-Result<std::string> read_frames(const Segments& segments, Cursor& cursor);
+Result<std::string> read_frames(const Copy& segments, Cursor& cursor);
 
 // At a frame, with at least so much of the log after it, or else all.
-Result<Cursor> cursor_near_end(const Segments& segments, Bytes length);
+Result<Cursor> cursor_near_end(const Copy& segments, Bytes length);
 
 // The frame that tells a reader of output that is gone.
 void append_gap(std::string& to, Cursor cursor, std::int64_t resumes_at, Time time, std::string_view why);

@@ -272,6 +272,7 @@ void Link::beat() {
   heartbeat_.set(kBeat, [this] {
     if (++silent_beats_ > kSilentBeatsAllowed)
       return close("no answer for " + inspan::to_text(kBeat * kSilentBeatsAllowed));
+    if (silent_beats_ > 1 && on_silence) on_silence();
     if (role_ == Role::opens_channels) nghttp2_submit_ping(session_, NGHTTP2_FLAG_NONE, nullptr);
     flush_soon();
     beat();

@@ -77,6 +77,7 @@ class Link : public std::enable_shared_from_this<Link> {
 
   std::function<void(const ChannelPtr&)> on_channel;
   std::function<void(const std::string& reason)> on_closed;
+  Callback on_silence;  // every few seconds, while the other side says nothing
 
  private:
   friend class Channel;

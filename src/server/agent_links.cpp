@@ -155,8 +155,12 @@ void AgentLinks::carry_out(const control::State& state, store::Database& db, con
     std::vector<std::string> messages;
     for (const Order& order : dispatch.orders.attempts) {
       if (order.want != Want::run) continue;
+      auto assignment = assignment_of(server_, db, state, order.key);
+      // Its next hello asks again.
+      if (!assignment)
+        with_session(dispatch.link, [](Session& session) { session.close("the store is out of reach"); });
       messages.push_back(json::encode(
-          api::FromServer{.leader = server_.leader, .assignment = assignment_of(server_, db, state, order.key)}));
+          api::FromServer{.leader = server_.leader, .assignment = std::move(assignment).value_or(std::nullopt)}));
     }
     messages.push_back(json::encode(api::FromServer{.leader = server_.leader, .orders = dispatch.orders}));
     with_session(dispatch.link, [messages = std::move(messages)](const Session& session) {

@@ -34,9 +34,9 @@ Result<api::Resumption> resumption_of(const Server& server, store::Database& db,
   if (!earlier.last) return api::Resumption();
   api::Resumption resumption{earlier.last->key};
   if (!submission.spec.keeps_folder()) return resumption;
-  const bool is_kept =
-      earlier.saved &&
-      FileKeeper::outputs_in(server.folder, submission.project).use(*earlier.saved->progress.ending->outputs);
+  INSPAN_TRY(is_kept, earlier.saved
+                          ? server.store.outputs(submission.project).use(*earlier.saved->progress.ending->outputs)
+                          : false);
   if (is_kept) resumption.saved = earlier.saved->progress.ending->outputs;
   if (is_kept && earlier.saved->key == earlier.last->key) return resumption;
   resumption.caveat = fmt::format(
@@ -105,8 +105,8 @@ Result<api::Private> with_secrets(const Server& server, store::Database& db, con
   return secret;
 }
 
-std::optional<api::Assignment> assignment_of(const Server& server, store::Database& db, const control::State& state,
-                                             const AttemptKey& key) {
+Result<std::optional<api::Assignment>> assignment_of(const Server& server, store::Database& db,
+                                                     const control::State& state, const AttemptKey& key) {
   const auto found = state.runs.find(key.run);
   if (found == state.runs.end() || found->second.jobs.at(key.job).key != key) return std::nullopt;
   const Run& run = found->second;
@@ -142,8 +142,9 @@ std::optional<api::Assignment> assignment_of(const Server& server, store::Databa
   }
   // A job alone may have a network of its own, in which the node's address is not its own.
   if (run.jobs.size() == 1) assignment.peers.front().address = "127.0.0.1";
-  if (const Result<> filled = fill_in(server, db, submission, assignment); !filled)
-    assignment.refusal = filled.error().message;
+  const Result<> filled = fill_in(server, db, submission, assignment);
+  if (!filled && filled.error().kind == ErrorKind::unavailable) return fail(filled.error());
+  if (!filled) assignment.refusal = filled.error().message;
   return assignment;
 }
 

@@ -41,7 +41,11 @@ void Call::send(const char* type, std::string body, net::Headers headers) const 
 }
 
 void Call::refuse(const Error& error) const {
-  reply.send(api::response_of(error));
+  net::Response response = api::response_of(error);
+  // What is away then is the database.
+  if (error.kind == ErrorKind::unavailable && server.store.is_shared() && server.ready)
+    response.headers["retry-after"] = "1";
+  reply.send(std::move(response));
 }
 
 bool Call::wait_for(Topic topic, Duration longest) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "control/control.h"
+#include "control/restoring.h"
 #include "model/text.h"
 #include "scheduler/forecast.h"
 #include "scheduler/shortfall.h"
@@ -134,6 +135,7 @@ api::ClusterState summary_of(const control::State& state, const Visible& visible
       granted += {grant.gpus(), grant.cpus, grant.memory};
     }
   }
+  if (state.is_paused()) view.warnings.emplace_back(control::kPausedWords);
   view.total = amounts_of(total);
   view.granted = amounts_of(granted);
   add_renting(state.cloud, now, view);

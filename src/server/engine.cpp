@@ -6,6 +6,7 @@
 
 #include "os/log.h"
 #include "os/system.h"
+#include "store/cluster.h"
 #include "store/runs.h"
 
 namespace inspan::server {
@@ -103,9 +104,12 @@ Result<> Engine::step(std::vector<Work>& group) {
 
 // The same as a restart, so it needs no rules of its own.
 Result<> Engine::roll_back(const Error& cause) {
-  if (cause.kind == ErrorKind::damaged) return fail(cause);
+  // A commit whose answer was lost may yet land. Only taking the lead anew settles that.
+  if (cause.kind == ErrorKind::damaged || cause.kind == ErrorKind::unavailable) return fail(cause);
   log::warn("nothing can be recorded: {}", cause.message);
   INSPAN_TRY(snapshot, store::load_snapshot(db_));
+  INSPAN_TRY(cluster, store::read_cluster(db_));
+  state_.settings.restored_from = cluster.restored_from;
   state_ = control::restore(std::move(snapshot), state_.settings, os::now());
   effects_.rolled_back();
   std::this_thread::sleep_for(kPauseAfterFailure);

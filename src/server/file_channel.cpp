@@ -58,16 +58,17 @@ class Answerer {
     if (request.head.outputs) {
       if (submission.spec.outputs.empty() && !submission.spec.dev)
         return fail(ErrorKind::invalid, "the run has no outputs");
-      INSPAN_TRY(wanted, receive(keeper.outputs(submission.project), request).map_error(passing));
+      INSPAN_TRY(wanted, receive(server_.store.outputs(submission.project), request).map_error(passing));
       answer.head.wanted = std::move(wanted);
     } else if (request.head.saved) {
       INSPAN_TRY(earlier, store::earlier_work(state, submission).map_error(passing));
       if (!earlier.saved || earlier.saved->progress.ending->outputs != request.head.saved)
         return fail(ErrorKind::forbidden, "that is not the run's working folder");
-      INSPAN_TRY(batch, keeper.read(keeper.outputs(submission.project), {*request.head.saved}, request.head.wanted));
+      INSPAN_TRY(batch,
+                 keeper.read(server_.store.outputs(submission.project), {*request.head.saved}, request.head.wanted));
       answer.batch = std::move(batch);
     } else {
-      INSPAN_TRY(batch, keeper.read(keeper.uploads(submission.project), bundles_of(submission.origin.uploads),
+      INSPAN_TRY(batch, keeper.read(server_.store.uploads(submission.project), bundles_of(submission.origin.uploads),
                                     request.head.wanted));
       answer.batch = std::move(batch);
     }

@@ -15,8 +15,6 @@
 #include "os/system.h"
 #include "server/file_channel.h"
 #include "server/server.h"
-#include "store/cluster.h"
-#include "store/schema.h"
 
 namespace inspan::server {
 namespace {
@@ -49,8 +47,8 @@ Result<Contents> read_contents(const bundle::Store& store, const std::vector<std
 
 class Keeper : public FileKeeper {
  public:
-  Keeper(Server& server, std::string folder, std::vector<store::Database> states)
-      : server_(server), folder_(std::move(folder)), states_(std::move(states)), next_sweep_(server.loop) {
+  Keeper(Server& server, std::vector<store::Database> states)
+      : server_(server), states_(std::move(states)), next_sweep_(server.loop) {
     for (store::Database& state : states_) {
       threads_.emplace_back([this, &state] {
         while (const auto taken = mailbox_.take(1, 1h)) {
@@ -84,7 +82,8 @@ class Keeper : public FileKeeper {
         return fail(ErrorKind::invalid, "uploads: {} is not a path", bundle::in_quotes(upload.path));
       }
     }
-    INSPAN_TRY(missing, bundle::Gatherer::of_uploads(uploads(project), bundles_of(all), server_.settings.max_upload)
+    INSPAN_TRY(missing, bundle::Gatherer::of_uploads(server_.store.uploads(project), bundles_of(all),
+                                                     server_.settings.max_upload)
                             .wanted()
                             .map_error(about_uploads));
     if (missing.empty()) return {};
@@ -94,19 +93,15 @@ class Keeper : public FileKeeper {
 
   void post(std::function<void(store::Database&)> work) override { mailbox_.put(std::move(work)); }
 
-  bundle::Store uploads(const std::string& project) const override {
-    return bundle::Store(bundle::project_folder(folder_ + "/uploads", project));
-  }
-
-  bundle::Store outputs(const std::string& project) const override { return outputs_in(server_.folder, project); }
-
   Result<std::shared_ptr<const Contents>> contents(const bundle::Store& store,
                                                    const std::vector<std::string>& bundles) override {
-    if (!std::ranges::all_of(bundles, [&](const std::string& hash) { return store.use(hash); })) {
+    for (const std::string& hash : bundles) {
+      INSPAN_TRY(is_kept, store.use(hash));
+      if (is_kept) continue;
       return fail(ErrorKind::not_found, "they have expired: the server keeps files for {} after their last use",
                   to_text(server_.settings.files_retention));
     }
-    const std::string name = store.folder() + joined(bundles, "");
+    const std::string name = store.name() + joined(bundles, "");
     {
       const std::scoped_lock lock(mutex_);
       if (const auto known = std::ranges::find(remembered_, name, &Remembered::name); known != remembered_.end()) {
@@ -147,8 +142,9 @@ class Keeper : public FileKeeper {
           }
         }
         post([this, in_use = std::move(in_use), seen_at = os::now()](store::Database& /*unused*/) {
-          if (sweeping_.exchange(true)) return;
-          sweep(in_use, seen_at - server_.settings.files_retention);
+          if (server_.paused || sweeping_.exchange(true)) return;
+          const Result<> swept = sweep(in_use, seen_at - server_.settings.files_retention);
+          if (!swept) log::warn("old files stay for now: {}", swept.error().message);
           sweeping_ = false;
         });
       });
@@ -156,19 +152,18 @@ class Keeper : public FileKeeper {
     });
   }
 
-  void sweep(const InUse& in_use, Time cutoff) {
-    for (const auto& [project, hash] : in_use) uploads(project).use(hash);
-    for (const std::string& kind : {folder_ + "/uploads", folder_ + "/outputs"}) {
-      for (const std::string& project : os::list_folder(kind).value_or(std::vector<std::string>())) {
-        const Result<> swept =
-            bundle::Store(bundle::path_in(kind, project)).sweep(cutoff, [this] { return stopping_.load(); });
-        if (!swept) log::warn("old files stay for now: {}", swept.error().message);
-      }
+  Result<> sweep(const InUse& in_use, Time cutoff) {
+    for (const auto& [project, hash] : in_use) INSPAN_CHECK(server_.store.uploads(project).use(hash));
+    INSPAN_TRY(shelves, server_.store.shelves());
+    Result<> outcome;
+    for (const std::string& shelf : shelves) {
+      Result<> swept = server_.store.files(shelf).sweep(cutoff, [this] { return stopping_.load(); });
+      if (!swept) outcome = std::move(swept);
     }
+    return outcome;
   }
 
   Server& server_;
-  std::string folder_;
   std::vector<store::Database> states_;
   net::Timer next_sweep_;
   std::atomic<bool> stopping_ = false;
@@ -189,20 +184,13 @@ std::vector<std::string> bundles_of(const std::vector<Upload>& uploads) {
   return bundles;
 }
 
-bundle::Store FileKeeper::outputs_in(const std::string& server_folder, const std::string& project) {
-  return bundle::Store(bundle::project_folder(server_folder + "/files/outputs", project));
-}
-
 Result<std::unique_ptr<FileKeeper>> FileKeeper::open(Server& server) {
-  using store::Database;
-  const std::string folder = server.folder + "/files";
-  for (const char* part : {"", "/uploads", "/outputs"}) INSPAN_CHECK(os::make_folder(folder + part));
-  std::vector<Database> states;
+  std::vector<store::Database> states;
   for (int count = 0; count < kThreads; ++count) {
-    INSPAN_TRY(state, Database::open(store::state_path(server.folder), Database::Mode::read, store::state_format()));
+    INSPAN_TRY(state, server.open_reader());
     states.push_back(std::move(state));
   }
-  return std::make_unique<Keeper>(server, folder, std::move(states));
+  return std::make_unique<Keeper>(server, std::move(states));
 }
 
 Result<std::string> FileKeeper::read(const bundle::Store& store, const std::vector<std::string>& bundles,

@@ -27,7 +27,6 @@ std::vector<std::string> bundles_of(const std::vector<Upload>& uploads);
 class FileKeeper {
  public:
   static Result<std::unique_ptr<FileKeeper>> open(Server& server);
-  static bundle::Store outputs_in(const std::string& server_folder, const std::string& project);
   virtual ~FileKeeper() = default;
 
   virtual void stop() = 0;
@@ -40,10 +39,6 @@ class FileKeeper {
 
   // The rest is for any thread. Work that waits for the disk goes here, so that it holds up no other request.
   virtual void post(std::function<void(store::Database& state)> work) = 0;
-
-  // Two stores, since a project's members see the hashes of each other's outputs and could name one as an upload.
-  virtual bundle::Store uploads(const std::string& project) const = 0;
-  virtual bundle::Store outputs(const std::string& project) const = 0;
 
   // Both count as a use of the bundles, and fail as `not_found` if one has expired. `read` gives an encoded batch.
   virtual Result<std::shared_ptr<const Contents>> contents(const bundle::Store& store,

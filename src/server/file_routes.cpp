@@ -33,18 +33,22 @@ Result<> upload_limits(Call& call, Readers& /*unused*/, const api::InProject& /*
 
 Result<> find_missing(Call& call, Readers& /*unused*/, const api::InProject& /*unused*/, const api::Chunks& chunks) {
   INSPAN_CHECK(check(chunks));
-  return hand_over(call, [missing = chunks](Call& kept, FileKeeper& keeper) mutable {
-    const bundle::Store store = keeper.uploads(kept.project);
-    std::erase_if(missing.hashes, [&](const std::string& hash) { return store.find(hash).has_value(); });
+  return hand_over(call, [chunks](Call& kept, FileKeeper& /*unused*/) -> Result<> {
+    const bundle::Store store = kept.server.store.uploads(kept.project);
+    api::Chunks missing;
+    for (const std::string& hash : chunks.hashes) {
+      INSPAN_TRY(found, store.find(hash));
+      if (!found) missing.hashes.push_back(hash);
+    }
     kept.answer(missing);
     return Result<>();
   });
 }
 
 Result<> put_chunks(Call& call, Readers& /*unused*/, const api::InProject& /*unused*/) {
-  return hand_over(call, [](Call& kept, FileKeeper& keeper) -> Result<> {
+  return hand_over(call, [](Call& kept, FileKeeper& /*unused*/) -> Result<> {
     INSPAN_TRY(batch, bundle::decode_batch(kept.request.body));
-    Result<> stored = keeper.uploads(kept.project).put(std::move(batch));
+    Result<> stored = kept.server.store.uploads(kept.project).put(std::move(batch));
     if (!stored && stored.error().kind == ErrorKind::no_space) {
       return fail(ErrorKind::no_space, "the server's disk is full, so it takes no files: {}", stored.error().message);
     }
@@ -92,7 +96,7 @@ Result<Saved> find_outputs(const Call& call, Readers& store, const api::OutputPa
 Result<> show_outputs(Call& call, Readers& store, const api::OutputParams& params) {
   INSPAN_TRY(found, find_outputs(call, store, params));
   return hand_over(call, [saved = found](Call& kept, FileKeeper& keeper) mutable -> Result<> {
-    const auto contents = keeper.contents(keeper.outputs(kept.project), {saved.outputs.bundle});
+    const auto contents = keeper.contents(kept.server.store.outputs(kept.project), {saved.outputs.bundle});
     if (!contents) return fail(saved.unreadable(contents.error()));
     saved.outputs.size = (*contents)->size;
     kept.answer(saved.outputs);
@@ -104,7 +108,7 @@ Result<> read_chunks(Call& call, Readers& store, const api::OutputParams& params
   INSPAN_TRY(found, find_outputs(call, store, params));
   INSPAN_CHECK(check(chunks));
   return hand_over(call, [saved = found, chunks](Call& kept, FileKeeper& keeper) -> Result<> {
-    auto batch = keeper.read(keeper.outputs(kept.project), {saved.outputs.bundle}, chunks.hashes);
+    auto batch = keeper.read(kept.server.store.outputs(kept.project), {saved.outputs.bundle}, chunks.hashes);
     if (!batch) return fail(saved.unreadable(batch.error()));
     kept.reply.send({200,
                      {{"content-type", "application/octet-stream"}, {"x-content-type-options", "nosniff"}},

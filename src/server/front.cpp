@@ -1,5 +1,6 @@
 #include "server/front.h"
 
+#include "os/file.h"
 #include "os/network.h"
 #include "os/system.h"
 #include "server/identity.h"
@@ -25,12 +26,12 @@ Result<net::Credentials> read_credentials(const std::string& chain_path, const s
 
 }  // namespace
 
-Result<std::shared_ptr<net::TlsServer>> open_tls(const Front& front, const Server& server) {
+Result<std::shared_ptr<net::TlsServer>> open_tls(const Front& front, const std::string& folder,
+                                                 const config::ServerSettings& settings) {
   if (!front.tls) return nullptr;
-  const config::ServerSettings& settings = server.settings;
   std::vector<std::string> names = own_names(front);
   if (settings.service_domain) names.push_back("*." + *settings.service_domain);
-  INSPAN_TRY(authority, open_authority(server.folder, false));
+  INSPAN_TRY(authority, open_authority(folder, false));
   INSPAN_TRY(own, net::issue_certificate(authority, names));
   std::optional<net::Credentials> given;
   std::optional<net::Wildcard> wildcard;
@@ -51,24 +52,22 @@ Front front_of(const net::Listener& listener, const config::ServerSettings& sett
   const auto url = [&](const std::string& host) {
     return (tls ? "https://" : "http://") + to_text(net::Address{host, bound.port});
   };
-  if (bound.host != "0.0.0.0" && bound.host != "::")
-    return {tls, url(bound.host), settings.url.value_or(url(bound.host)), false, bound.host};
+  const bool is_wild = bound.host == "0.0.0.0" || bound.host == "::";
+  const std::string local = !is_wild ? bound.host : bound.host == "::" ? "::1" : "127.0.0.1";
   // An address, since a machine's name often means nothing to the others.
-  const std::vector<std::string> own = os::own_addresses();
-  const std::string loopback = bound.host == "::" ? "::1" : "127.0.0.1";
-  return {tls, url(loopback), settings.url.value_or(url(own.empty() ? loopback : own.front())), false, bound.host};
+  const std::vector<std::string> addresses = is_wild ? os::own_addresses() : std::vector<std::string>();
+  const std::string own = url(addresses.empty() ? local : addresses.front());
+  return {tls, url(local), settings.url.value_or(own), false, bound.host, own};
 }
 
-Result<> accept_requests(net::Listener& listener, const Front& front, Server& server) {
-  INSPAN_TRY(tls, open_tls(front, server));
-  net::Loop& loop = server.loop;
-  const net::Connected serve = [&server](Result<net::StreamPtr> stream) {
-    if (stream) server.services->serve({std::move(*stream)});
-  };
-  listener.accept([&loop, serve, secured = tls](net::StreamPtr stream) {
-    secured ? secured->secure(loop, std::move(stream), serve) : serve(std::move(stream));
+void accept_requests(net::Loop& loop, net::Listener& listener, const std::shared_ptr<net::TlsServer>& tls,
+                     const std::function<void(net::StreamPtr)>& serve) {
+  listener.accept([&loop, serve, tls](net::StreamPtr stream) {
+    if (!tls) return serve(std::move(stream));
+    tls->secure(loop, std::move(stream), [serve](Result<net::StreamPtr> secured) {
+      if (secured) serve(std::move(*secured));
+    });
   });
-  return {};
 }
 
 }  // namespace inspan::server

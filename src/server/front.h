@@ -3,8 +3,8 @@
 
 #include <string>
 
+#include "config/server_settings.h"
 #include "net/tls.h"
-#include "server/server.h"
 
 namespace inspan::server {
 
@@ -14,13 +14,17 @@ struct Front {
   std::string public_url;  // for everyone else
   bool only_ours = false;  // shows everyone the cluster's own certificate
   std::string host;        // that it listens on
+  std::string own_url;     // of this server, and not of whichever leads
 };
 
 Front front_of(const net::Listener& listener, const config::ServerSettings& settings);
 
 // Null if it speaks in clear.
-Result<std::shared_ptr<net::TlsServer>> open_tls(const Front& front, const Server& server);
+Result<std::shared_ptr<net::TlsServer>> open_tls(const Front& front, const std::string& folder,
+                                                 const config::ServerSettings& settings);
 
-Result<> accept_requests(net::Listener& listener, const Front& front, Server& server);
+// `tls` may be null.
+void accept_requests(net::Loop& loop, net::Listener& listener, const std::shared_ptr<net::TlsServer>& tls,
+                     const std::function<void(net::StreamPtr)>& serve);
 
 }  // namespace inspan::server

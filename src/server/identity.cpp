@@ -6,9 +6,12 @@
 #include <boost/algorithm/string/trim.hpp>
 
 #include "api/token.h"
+#include "model/node.h"
 #include "os/file.h"
 #include "os/system.h"
+#include "server/keys.h"
 #include "store/accounts.h"
+#include "store/cluster.h"
 #include "store/tokens.h"
 
 namespace inspan::server {
@@ -16,13 +19,14 @@ namespace {
 
 using store::Database;
 
-// `wanted.label` is the file's name.
+// `wanted.label` begins with the file's name.
 Result<std::string> ensure_token(Database& db, const std::string& folder, const Token& wanted,
                                  const std::string& fingerprint) {
-  const std::string path = folder + "/" + wanted.label;
+  const std::string file = wanted.label.substr(0, wanted.label.find(' '));
+  const std::string path = folder + "/" + file;
   std::string token = boost::trim_copy(os::read_file(path).value_or(""));
   INSPAN_TRY(known, store::find_token(db, api::hash_of(token)));
-  if (known && known->label == wanted.label) return token;
+  if (known && known->label.starts_with(file)) return token;
 
   INSPAN_TRY(replaced, store::all_tokens(db));
   std::erase_if(replaced, [&](const Token& old) {
@@ -71,25 +75,45 @@ Result<net::Credentials> open_authority(const std::string& folder, bool is_new) 
               (certificate ? key : certificate).error().message);
 }
 
-Result<Sealer> open_sealer(const std::string& folder, Database& db, const Snapshot& snapshot) {
-  const std::string path = folder + "/secret-key";
-  INSPAN_TRY(sample, store::any_secret(db));
-  if (!snapshot.live_runs.empty()) sample = snapshot.live_runs.front().submission->sealed;
+std::string secret_key_path(const std::string& folder, const config::ServerSettings& settings) {
+  return settings.secret_key_file.value_or(folder + "/secret-key");
+}
+
+Result<Sealer> open_sealer(const store::Store& store, Database& db, const config::ServerSettings& settings) {
+  const std::string path = secret_key_path(store.folder(), settings);
+  INSPAN_TRY(shared, store.is_shared() ? any_shared_key(db) : std::nullopt);
+  if (shared && !os::exists(path))
+    return fail(ErrorKind::damaged, "{} is missing; copy it from another of the cluster's servers", path);
+  INSPAN_TRY(sample, shared ? shared : store::any_secret(db));
   INSPAN_TRY(sealer, Sealer::load(path, sample.has_value()));
   if (sample && !sealer.open(*sample))
     return fail(ErrorKind::damaged, "{} is not the key that the stored secrets need; restore it", path);
   return std::move(sealer);
 }
 
-Result<std::string> ensure_own_tokens(const std::string& folder, Database& db, const std::string& fingerprint) {
-  INSPAN_CHECK(ensure_first_user(db));
+Result<std::string> settle_in(const store::Store& store, Database& db, const config::ServerSettings& settings,
+                              const std::string& server) {
+  const std::string& folder = store.folder();
+  std::string fingerprint;
+  const Result<> settled = db.transaction([&]() -> Result<> {
+    if (store.is_shared()) INSPAN_CHECK(store::take_turn(db));
+    INSPAN_TRY(sealer, open_sealer(store, db, settings));
+    const auto share = [&] { return store.is_shared() ? share_keys(db, folder, sealer) : Result<>(); };
+    INSPAN_CHECK(share());
+    INSPAN_TRY(first_user, store::find_user(db, kFirstUser));
+    INSPAN_TRY(authority, open_authority(folder, !first_user));
+    INSPAN_CHECK(net::fingerprint_of(authority.chain).map([&](std::string found) { fingerprint = std::move(found); }));
+    return share().and_then([&] { return ensure_first_user(db); });
+  });
+  INSPAN_CHECK(settled);
+  const std::string whose = store.is_shared() ? " of " + server : "";
   const Token agent{.kind = TokenKind::node,
                     .subject = os::host_name(),
-                    .label = "agent-token",
+                    .label = "agent-token" + whose,
                     .fleet = std::string(kLocalFleet),
                     .created_at = os::now()};
   INSPAN_CHECK(ensure_token(db, folder, agent, fingerprint));
-  return ensure_token(db, folder, {.subject = kFirstUser, .label = "admin-token", .created_at = os::now()},
+  return ensure_token(db, folder, {.subject = kFirstUser, .label = "admin-token" + whose, .created_at = os::now()},
                       fingerprint);
 }
 

@@ -5,10 +5,9 @@
 #include <string>
 
 #include "config/server_settings.h"
-#include "model/changes.h"
 #include "net/certificates.h"
 #include "server/crypto.h"
-#include "store/database.h"
+#include "store/store.h"
 
 namespace inspan::server {
 
@@ -21,10 +20,13 @@ std::string agent_token_path(const std::string& folder);
 // Made with the cluster, whether or not it speaks TLS yet, so that every token can carry its fingerprint.
 Result<net::Credentials> open_authority(const std::string& folder, bool is_new);
 
-Result<Sealer> open_sealer(const std::string& folder, store::Database& db, const Snapshot& snapshot);
+std::string secret_key_path(const std::string& folder, const config::ServerSettings& settings);
+Result<Sealer> open_sealer(const store::Store& store, store::Database& db, const config::ServerSettings& settings);
 
-// Sees to the first user and project, and to the token files of that user and of this machine's agent. Gives the user's
-// token. Deleting a file is the way to replace its token.
-Result<std::string> ensure_own_tokens(const std::string& folder, store::Database& db, const std::string& fingerprint);
+// What a server does before it leads or stands by. It sees to the keys, the first user and project, and the token files
+// of that user and of this machine's agent, and gives the user's token. Deleting a file is the way to replace its
+// token. Each of several servers has tokens of its own, which `server` tells apart.
+Result<std::string> settle_in(const store::Store& store, store::Database& db, const config::ServerSettings& settings,
+                              const std::string& server);
 
 }  // namespace inspan::server

@@ -33,10 +33,9 @@ Result<> get_ledger(Call& call, Readers& store, api::LedgerParams question) {
     question.until = std::min(question.until.value_or(now), now);
     question.since =
         std::min(std::max(question.since, ledger::start_of(now - ledger::kKeptFor, ledger::kDay)), *question.until);
-    kept->resume([kept, question, projects, booked](Readers& /*unused*/) -> Result<> {
+    kept->resume([kept, question, projects, booked](Readers& readers) -> Result<> {
       if (!booked) return fail(booked.error().kind, "the ledger is not up to date: {}", booked.error().message);
-      INSPAN_TRY(db, store::Database::open(ledger::path_in(kept->server.folder), store::Database::Mode::read,
-                                           ledger::format()));
+      INSPAN_TRY(db, kept->server.store.open_beside(readers.state, ledger::format()));
       return ledger::report(db, question, projects).map([&](const api::UsageReport& report) { kept->answer(report); });
     });
   });

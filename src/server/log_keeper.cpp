@@ -2,6 +2,7 @@
 
 #include "os/log.h"
 #include "os/system.h"
+#include "server/server.h"
 #include "store/runs.h"
 
 namespace inspan::server {
@@ -15,11 +16,8 @@ constexpr Duration kBetweenSweeps = std::chrono::hours(1);
 
 }  // namespace
 
-LogKeeper::LogKeeper(std::string folder, store::Database state, const config::ServerSettings& settings,
-                     Waiters& waiters)
-    : folder_(std::move(folder)), state_(std::move(state)), settings_(settings), waiters_(waiters), thread_([this] {
-        run();
-      }) {}
+LogKeeper::LogKeeper(Server& server, store::Database state)
+    : server_(server), shelf_(server.store.logs()), state_(std::move(state)), thread_([this] { run(); }) {}
 
 void LogKeeper::stop() {
   stopping_ = true;
@@ -30,10 +28,6 @@ void LogKeeper::stop() {
 std::optional<std::string> LogKeeper::stalled() const {
   const std::scoped_lock lock(mutex_);
   return stalled_;
-}
-
-logs::Segments LogKeeper::segments(const AttemptKey& key) const {
-  return logs::Segments(fmt::format("{}/{}", folder_, to_text(key)));
 }
 
 void LogKeeper::run() {
@@ -52,64 +46,53 @@ void LogKeeper::run() {
     }
     if (group->empty() || open_.size() > kMostOpen) open_.clear();
     if (os::Steady::now() >= next_sweep) {
-      delete_expired();
+      if (const Result<> swept = delete_expired(); !swept)
+        log::warn("old logs stay for now: {}", swept.error().message);
       next_sweep = os::Steady::now() + kBetweenSweeps;
     }
   }
 }
 
-Result<std::int64_t> LogKeeper::write(const Delivery& delivery, std::set<std::string>& unflushed) {
-  const api::LogPiece& piece = delivery.piece;
-  const logs::Segments log = segments(piece.key);
-  const std::int64_t piece_end = piece.position + std::ssize(delivery.bytes);
-  if (!open_.contains(piece.key)) {
-    INSPAN_TRY(attempt, store::find_attempt(state_, piece.key));
-    open_[piece.key] = {.node = attempt ? attempt->node : "", .end = log.end()};
-  }
-  Open& open = open_[piece.key];
-  // An agent speaks only for its own node. Anything else is dropped, and acknowledged so that it is not sent again.
-  if (open.node != delivery.node) return piece_end;
-
-  if (open.segment != piece.segment) {
-    INSPAN_TRY(file, log.open_for_writing(piece.segment));
-    open.file = std::move(file);
-    open.segment = piece.segment;
-    unflushed.insert({folder_, log.folder()});
-    if (piece.segment > settings_.log_quota.value) log.trim_to(settings_.log_quota);
-  }
-  INSPAN_CHECK(os::write_at(open.file, log.folder(), piece.position - piece.segment, delivery.bytes));
-  unflushed.insert(log.path(piece.segment));
-  waiters_.notify({Topic::Kind::log, piece.key.run});
-  return open.end = std::max(open.end, piece_end);
+Result<LogKeeper::Open*> LogKeeper::open(const AttemptKey& key) {
+  if (const auto known = open_.find(key); known != open_.end()) return &known->second;
+  INSPAN_TRY(attempt, store::find_attempt(state_, key));
+  INSPAN_TRY(end, shelf_->of(key)->length());
+  return &(open_[key] = {attempt ? attempt->node : "", end});
 }
 
 Result<> LogKeeper::store_all(const std::vector<Delivery>& group) {
-  std::set<std::string> unflushed;
-  std::vector<std::int64_t> ends;
+  std::vector<store::LogPiece> pieces;
+  std::vector<api::LogStored> answers;
   for (const Delivery& delivery : group) {
-    INSPAN_TRY(end, write(delivery, unflushed));
-    ends.push_back(end);
+    const api::LogPiece& piece = delivery.piece;
+    const std::int64_t piece_end = piece.position + std::ssize(delivery.bytes);
+    INSPAN_TRY(log, open(piece.key));
+    if (log->node != delivery.node) {
+      // An agent speaks only for its own node. After a restore, the node keeps what the store does not know.
+      answers.push_back({piece.key, server_.paused ? 0 : piece_end});
+    } else if (piece.position > std::max(log->end, piece.segment)) {
+      answers.push_back({piece.key, log->end, true});
+    } else {
+      pieces.push_back({piece.key, piece.segment, piece.position, delivery.bytes, log->end});
+      answers.push_back({piece.key, log->end = std::max(log->end, piece_end)});
+    }
   }
-  for (const std::string& path : unflushed) {
-    // A segment may have been trimmed away since it was written.
-    if (Result<> flushed = os::sync_path(path); !flushed && flushed.error().kind != ErrorKind::not_found)
-      return flushed;
-  }
-  for (std::size_t i = 0; i < group.size(); ++i) group[i].stored({group[i].piece.key, ends[i]});
+  INSPAN_CHECK(shelf_->append(pieces, server_.settings.log_quota, [&] {
+    for (const store::LogPiece& piece : pieces) server_.waiters.notify({Topic::Kind::log, piece.key.run});
+  }));
+  for (std::size_t i = 0; i < group.size(); ++i) group[i].stored(answers[i]);
   return {};
 }
 
-void LogKeeper::delete_expired() {
-  if (!settings_.log_retention) return;
-  const Time cutoff = os::now() - *settings_.log_retention;
-  for (const std::string& name : os::list_folder(folder_).value_or(std::vector<std::string>())) {
-    const auto key = parse_attempt_key(name);
-    if (!key || os::modified_at(segments(*key).folder()).value_or(Time::max()) > cutoff) continue;
-    const auto run = store::load_run(state_, key->run);
-    if (!run || run->state.finished_at.value_or(Time::max()) > cutoff) continue;
-    if (const Result<> removed = os::remove_tree(segments(*key).folder()); !removed)
-      log::warn("{}", removed.error().message);
+Result<> LogKeeper::delete_expired() {
+  if (!server_.settings.log_retention || server_.paused) return {};
+  const Time cutoff = os::now() - *server_.settings.log_retention;
+  INSPAN_TRY(keys, shelf_->begun_before(cutoff));
+  for (const AttemptKey& key : keys) {
+    const auto run = store::load_run(state_, key.run);
+    if (run && run->state.finished_at.value_or(Time::max()) <= cutoff) INSPAN_CHECK(shelf_->remove(key));
   }
+  return {};
 }
 
 }  // namespace inspan::server

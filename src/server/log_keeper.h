@@ -6,18 +6,16 @@
 #include <map>
 #include <mutex>
 #include <optional>
-#include <set>
 #include <string>
 #include <thread>
 
 #include "api/link.h"
-#include "config/server_settings.h"
-#include "logs/segments.h"
 #include "os/mailbox.h"
-#include "server/waiters.h"
-#include "store/database.h"
+#include "store/store.h"
 
 namespace inspan::server {
+
+struct Server;
 
 class LogKeeper {
  public:
@@ -28,7 +26,7 @@ class LogKeeper {
     std::function<void(api::LogStored)> stored;  // called on the keeper's thread, once the bytes are on disk
   };
 
-  LogKeeper(std::string folder, store::Database state, const config::ServerSettings& settings, Waiters& waiters);
+  LogKeeper(Server& server, store::Database state);
   ~LogKeeper() { stop(); }
   LogKeeper(const LogKeeper&) = delete;
   LogKeeper& operator=(const LogKeeper&) = delete;
@@ -41,25 +39,22 @@ class LogKeeper {
   // Why logs are not being written, if they are not.
   std::optional<std::string> stalled() const;
 
-  logs::Segments segments(const AttemptKey& key) const;
+  std::unique_ptr<logs::Copy> of(const AttemptKey& key) const { return shelf_->of(key); }
 
  private:
   struct Open {
     std::string node;  // empty for an attempt that the store does not have
     std::int64_t end = 0;
-    std::int64_t segment = -1;
-    os::Fd file;
   };
 
   void run();
-  Result<std::int64_t> write(const Delivery& delivery, std::set<std::string>& unflushed);
+  Result<Open*> open(const AttemptKey& key);
   Result<> store_all(const std::vector<Delivery>& group);
-  void delete_expired();
+  Result<> delete_expired();
 
-  std::string folder_;
+  Server& server_;
+  std::shared_ptr<store::LogShelf> shelf_;
   store::Database state_;
-  config::ServerSettings settings_;
-  Waiters& waiters_;
   std::map<AttemptKey, Open> open_;
   mutable std::mutex mutex_;
   std::optional<std::string> stalled_;

@@ -16,13 +16,11 @@ Result<> read_log(Call& call, Readers& store, const api::LogParams& params) {
   // The run is read first: if its attempt has ended, the log that is read after it is whole.
   INSPAN_TRY(run, call.find_run(store, params.run));
   INSPAN_TRY(attempt, find_attempt(store, run, params.job, params.attempt));
-  INSPAN_TRY(cursor,
-             params.tail && !params.cursor && attempt
-                 ? logs::cursor_near_end(call.server.logs->segments(attempt->key), std::max(*params.tail, Bytes{1}))
-                 : logs::parse_cursor(params.cursor.value_or("0.0")));
+  INSPAN_TRY(cursor, params.tail && !params.cursor && attempt
+                         ? logs::cursor_near_end(*call.server.logs->of(attempt->key), std::max(*params.tail, Bytes{1}))
+                         : logs::parse_cursor(params.cursor.value_or("0.0")));
   const std::int64_t offset = cursor.offset;
-  INSPAN_TRY(frames,
-             attempt ? logs::read_frames(call.server.logs->segments(attempt->key), cursor) : Result<std::string>());
+  INSPAN_TRY(frames, attempt ? logs::read_frames(*call.server.logs->of(attempt->key), cursor) : Result<std::string>());
 
   bool complete = !attempt && is_final(run.state.status);
   if (attempt && !attempt->live()) {

@@ -2,15 +2,14 @@
 
 #include <algorithm>
 
-#include "api/login.h"
 #include "ledger/entries.h"
 #include "model/text.h"
 #include "os/system.h"
 #include "server/identity.h"
+#include "server/keys.h"
 #include "store/cluster.h"
 #include "store/runs.h"
 #include "store/schema.h"
-#include "store/tokens.h"
 
 namespace inspan::server {
 namespace {
@@ -18,12 +17,11 @@ namespace {
 using store::Database;
 
 void announce(Server& server, const control::State& state, const Changes& changes, const Opening& opening) {
-  for (const auto& [name, node] : state.nodes) {
-    if (server.ready) break;
-    if (node.connected && node.record.fleet == kLocalFleet) {
-      server.ready = true;
-      opening.on_own_node(node.record);
-    }
+  server.paused = state.is_paused();
+  const auto own = server.ready ? state.nodes.end() : state.nodes.find(os::host_name());
+  if (own != state.nodes.end() && own->second.connected) {
+    server.ready = true;
+    opening.on_own_node(own->second.record);
   }
   for (const auto& [run, changed] : changes.runs) {
     for (const auto kind : {Topic::Kind::run, Topic::Kind::log}) server.waiters.notify({kind, run});
@@ -35,6 +33,35 @@ void announce(Server& server, const control::State& state, const Changes& change
   for (const auto& hook : server.webhooks) hook->on_events();
 }
 
+Result<> start_helpers(Server& server) {
+  const store::Store& from = server.store;
+  auto samples = from.open(store::samples_format(), store::Mode::write_unflushed);
+  if (!samples && from.is_shared()) return fail(samples.error());
+  if (!samples)
+    return fail(samples.error().kind, "{}; it holds only metrics, so you may move it away", samples.error().message);
+  std::vector<Readers> readers;
+  while (readers.size() < std::clamp(std::thread::hardware_concurrency(), 2U, 8U)) {
+    INSPAN_TRY(opened, Readers::open(from));
+    readers.push_back(std::move(opened));
+  }
+  INSPAN_TRY(for_logs, server.open_reader());
+  INSPAN_TRY(for_samples, server.open_reader());
+
+  const store::Keeping keeping{server.settings.metrics_retention, server.settings.metrics_max_size};
+  server.workers = std::make_unique<Workers>(std::move(readers));
+  server.logs = std::make_unique<LogKeeper>(server, std::move(for_logs));
+  server.samples = std::make_unique<SampleKeeper>(std::move(*samples), std::move(for_samples), keeping, server.waiters);
+
+  INSPAN_TRY(books, from.open(ledger::format(), store::Mode::write_unflushed));
+  INSPAN_TRY(for_books, Readers::open(from));
+  INSPAN_TRY(for_watcher, from.open(store::samples_format(), store::Mode::read));
+  server.books = std::make_unique<Bookkeeper>(server, std::move(books), std::move(for_books));
+  server.watcher = std::make_unique<Watcher>(server, std::move(for_watcher));
+  return {};
+}
+
+}  // namespace
+
 Result<> check_domain(const Opening& opening) {
   const std::optional<std::string>& domain = opening.settings.service_domain;
   for (const net::Address& own :
@@ -44,78 +71,53 @@ Result<> check_domain(const Opening& opening) {
     return fail(
         ErrorKind::invalid,
         "{}/config.yml: services.domain: the server's own name, {}, would be a service's; choose one such as apps.{}",
-        opening.folder, own.host, *domain);
+        opening.store.folder(), own.host, *domain);
   }
   return {};
 }
 
-Result<> start_helpers(Server& server) {
-  const std::string& folder = server.folder;
-  auto samples = Database::open(store::samples_path(folder), Database::Mode::write_unflushed, store::samples_format());
-  if (!samples)
-    return fail(samples.error().kind, "{}; it holds only metrics, so you may move it away", samples.error().message);
-  std::vector<Readers> readers;
-  while (readers.size() < std::clamp(std::thread::hardware_concurrency(), 2U, 8U)) {
-    INSPAN_TRY(opened, Readers::open(folder));
-    readers.push_back(std::move(opened));
-  }
-  INSPAN_TRY(for_logs, Database::open(store::state_path(folder), Database::Mode::read, store::state_format()));
-  INSPAN_TRY(for_samples, Database::open(store::state_path(folder), Database::Mode::read, store::state_format()));
-  INSPAN_CHECK(os::make_folder(folder + "/logs"));
-
-  const store::Keeping keeping{server.settings.metrics_retention, server.settings.metrics_max_size};
-  server.workers = std::make_unique<Workers>(std::move(readers));
-  server.logs = std::make_unique<LogKeeper>(folder + "/logs", std::move(for_logs), server.settings, server.waiters);
-  server.samples = std::make_unique<SampleKeeper>(std::move(*samples), std::move(for_samples), keeping, server.waiters);
-
-  INSPAN_TRY(books, Database::open(ledger::path_in(folder), Database::Mode::write_unflushed, ledger::format()));
-  INSPAN_TRY(for_books, Readers::open(folder));
-  INSPAN_TRY(for_watcher, Database::open(store::samples_path(folder), Database::Mode::read, store::samples_format()));
-  server.books = std::make_unique<Bookkeeper>(server, std::move(books), std::move(for_books));
-  server.watcher = std::make_unique<Watcher>(server, std::move(for_watcher));
-  return {};
-}
-
-}  // namespace
-
-Result<std::unique_ptr<Server>> open_server(net::Loop& loop, const Opening& opening) {
-  const std::string& folder = opening.folder;
-  INSPAN_CHECK(check_domain(opening));
-  INSPAN_TRY(cluster, store::take_charge(folder));
-  INSPAN_TRY(snapshot, store::load_snapshot(cluster.db));
-  INSPAN_TRY(sealer, open_sealer(folder, cluster.db, snapshot));
-  INSPAN_TRY(tokens, store::all_tokens(cluster.db));
-  INSPAN_TRY(authority, open_authority(folder, tokens.empty()));
+Result<std::unique_ptr<Server>> open_server(net::Loop& loop, const Opening& opening, Database db, std::int64_t leader) {
+  const store::Store led = opening.store.led_by(leader);
+  const std::string& folder = led.folder();
+  INSPAN_CHECK(store::witness(led, leader));
+  INSPAN_TRY(cluster, store::read_cluster(db));
+  INSPAN_TRY(snapshot, store::load_snapshot(db));
+  INSPAN_TRY(sealer, open_sealer(led, db, opening.settings));
+  // Before and after the parts that make a key when there is none.
+  const auto share = [&] { return led.is_shared() ? share_keys(db, folder, sealer) : Result<>(); };
+  INSPAN_CHECK(share());
+  INSPAN_TRY(authority, open_authority(folder, false));
   INSPAN_TRY(fingerprint, net::fingerprint_of(authority.chain));
-  INSPAN_TRY(token, ensure_own_tokens(folder, cluster.db, fingerprint));
-  INSPAN_CHECK(api::save_login(api::local_context(), {opening.front.local_url, token, std::nullopt}));
 
   std::unique_ptr<Server> server(new Server{.loop = loop,
+                                            .store = led,
                                             .folder = folder,
                                             .settings = opening.settings,
                                             .cluster = cluster.id,
-                                            .leader = cluster.leader,
-                                            .sealer = std::move(sealer),
+                                            .leader = leader,
+                                            .sealer = sealer,
                                             .fingerprint = fingerprint,
                                             .public_url = opening.front.public_url,
+                                            .paused = cluster.restored_from.has_value(),
                                             .give_up = opening.give_up});
   INSPAN_CHECK(start_helpers(*server));
-  INSPAN_TRY(for_proxy, Readers::open(folder));
-  INSPAN_TRY(tls, open_tls(opening.front, *server));
+  INSPAN_TRY(for_proxy, Readers::open(led));
+  INSPAN_TRY(tls, open_tls(opening.front, folder, opening.settings));
   server->services = std::make_unique<ServiceLink>(
       *server, std::move(for_proxy),
       proxy::Settings{server->public_url, opening.front.host, opening.settings.service_domain,
                       opening.settings.service_ports, tls});
-  INSPAN_TRY(webhooks, Webhook::open_all(*server, cluster.db));
+  INSPAN_TRY(webhooks, Webhook::open_all(*server, db));
   server->webhooks = std::move(webhooks);
   INSPAN_TRY(renter, Renter::open(*server, opening.tunnel_port, authority.chain));
   server->renter = std::move(renter);
+  INSPAN_CHECK(share());
   Engine::Effects effects{
       .committed =
-          [&own = *server, opening](const control::State& state, Database& db, const control::Outcome& outcome) {
-            own.links.carry_out(state, db, outcome);
+          [&own = *server, opening](const control::State& state, Database& own_db, const control::Outcome& outcome) {
+            own.links.carry_out(state, own_db, outcome);
             own.renter->carry_out(outcome);
-            own.services->on_committed(state, db, outcome.changes);
+            own.services->on_committed(state, own_db, outcome.changes);
             announce(own, state, outcome.changes, opening);
           },
       .rolled_back = [&links = server->links] { links.hang_up_all(); },
@@ -124,10 +126,11 @@ Result<std::unique_ptr<Server>> open_server(net::Loop& loop, const Opening& open
                                    .eviction_grace = opening.settings.eviction_grace,
                                    .cluster = cluster.id,
                                    .sellers = server->renter->sellers(),
-                                   .services_have_hosts = opening.settings.service_domain.has_value()};
+                                   .services_have_hosts = opening.settings.service_domain.has_value(),
+                                   .restored_from = cluster.restored_from};
   const std::vector<Rental> rentals = snapshot.rentals;
-  server->engine = std::make_unique<Engine>(
-      std::move(cluster.db), control::restore(std::move(snapshot), settings, os::now()), std::move(effects));
+  server->engine = std::make_unique<Engine>(std::move(db), control::restore(std::move(snapshot), settings, os::now()),
+                                            std::move(effects));
   server->renter->start(rentals);
   auto files = FileKeeper::open(*server);
   if (!files) {

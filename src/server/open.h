@@ -11,7 +11,7 @@
 namespace inspan::server {
 
 struct Opening {
-  std::string folder;
+  store::Store store;
   config::ServerSettings settings;
   Front front;
   int tunnel_port = 0;
@@ -19,7 +19,11 @@ struct Opening {
   std::function<void(const Node&)> on_own_node;  // on the engine's thread, when this machine's agent first connects
 };
 
-Result<std::unique_ptr<Server>> open_server(net::Loop& loop, const Opening& opening);
+Result<> check_domain(const Opening& opening);
+
+// For the leader of that number.
+Result<std::unique_ptr<Server>> open_server(net::Loop& loop, const Opening& opening, store::Database db,
+                                            std::int64_t leader);
 
 // The threads use each other, so all are stopped before any is destroyed.
 void stop_threads(Server& server);

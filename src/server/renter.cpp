@@ -130,6 +130,7 @@ void Renter::stop() {
     stopping_.request_stop();
   }
   catalogs_.reset();
+  tunnels_.close_all();
   runners_.clear();
 }
 

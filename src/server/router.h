@@ -27,6 +27,12 @@ boost::json::value volume_file_schema();
 
 class Router {
  public:
+  // With every route. Handlers may point at it.
+  Router();
+  Router(const Router&) = delete;
+  Router& operator=(const Router&) = delete;
+  ~Router() = default;
+
   // The handler runs on a worker's thread, and either answers the call, now or later, or returns an error. It takes the
   // call, the store, the route's parameters and, if the route has one, its body.
   template <class Params, class Body, class Answer, class Handler>
@@ -84,6 +90,7 @@ void add_overview_routes(Router& router);
 void add_page_routes(Router& router);
 void add_file_routes(Router& router);
 void add_session_routes(Router& router);
+void add_restore_routes(Router& router);
 void add_scrape_route(Router& router);
 void add_openapi_route(Router& router);
 

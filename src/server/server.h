@@ -23,11 +23,13 @@
 #include "server/watcher.h"
 #include "server/webhook.h"
 #include "server/workers.h"
+#include "store/schema.h"
 
 namespace inspan::server {
 
 struct Server {
   net::Loop& loop;
+  store::Store store;
   std::string folder;
   config::ServerSettings settings;
   std::string cluster;
@@ -39,7 +41,11 @@ struct Server {
   // False until this machine's agent has connected, if it has one.
   std::atomic<bool> ready = false;
 
-  // Ends the server with a message. Safe to call from any thread.
+  // While nothing may be deleted, after a restore.
+  std::atomic<bool> paused = false;
+
+  // Ends the server with a message or, if a shared store is `unavailable`, its time as the leader. Safe to call from
+  // any thread.
   std::function<void(const Error&)> give_up;
 
   Time started_at = os::now();
@@ -56,6 +62,8 @@ struct Server {
   std::unique_ptr<ServiceLink> services;
   std::unique_ptr<Engine> engine;
   std::unique_ptr<FileKeeper> files;
+
+  Result<store::Database> open_reader() const { return store.open(store::state_format(), store::Mode::read); }
 
   // Of its own, and not of the cluster's.
   std::vector<std::string> warnings() const {

@@ -54,7 +54,8 @@ Result<> submit(Call& call, Readers& store, const api::SubmitParams& params) {
                 "uploads: there must be one for each entry of `files` and `repos`, as `inspan apply` sends");
   }
   INSPAN_CHECK(call.server.files->check_uploads(call.project, submission.origin.uploads));
-  if (os::free_space(call.server.folder).value_or(kLeastFreeSpace) < kLeastFreeSpace) {
+  if (!call.server.store.is_shared() &&
+      os::free_space(call.server.folder).value_or(kLeastFreeSpace) < kLeastFreeSpace) {
     INSPAN_TRY(earlier, store::run_with_key(store.state, submission));
     if (!earlier) return fail(ErrorKind::no_space, "the server's disk is full, so nothing was submitted");
   }

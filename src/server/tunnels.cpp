@@ -60,6 +60,10 @@ Tunnels::Tunnels(net::Loop& loop, std::string folder, int port)
 
 Tunnels::~Tunnels() = default;
 
+void Tunnels::close_all() {
+  tunnels_.clear();
+}
+
 void Tunnels::set(const std::string& rental, const std::string& address) {
   if (tunnels_.contains(rental) && tunnels_.at(rental)->address == address) return;
   tunnels_.erase(rental);

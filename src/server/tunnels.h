@@ -22,6 +22,7 @@ class Tunnels {
 
   // An empty address closes it.
   void set(const std::string& rental, const std::string& address);
+  void close_all();
 
  private:
   struct Tunnel;

@@ -67,7 +67,9 @@ void Watcher::look_at(Watch& watch, Time now) {
   if (server_.logs->stalled()) vigil.on_doubt(now);
   std::int64_t written = 0;
   for (const Attempt& job : run.jobs) {
-    if (run.spec().progress_timeout) written += server_.logs->segments(job.key).end();
+    const Result<std::int64_t> length = run.spec().progress_timeout ? server_.logs->of(job.key)->length() : 0;
+    if (!length) return vigil.on_doubt(now);
+    written += *length;
     const std::optional<Time> since = vigil.sampled_until(job.key.job);
     if (!since) continue;
     for (const Sample& sample : store::read_samples(samples_, job.key, *since).value_or(std::vector<Sample>()))

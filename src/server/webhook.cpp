@@ -9,9 +9,7 @@
 #include "os/digest.h"
 #include "os/log.h"
 #include "server/server.h"
-#include "store/cluster.h"
 #include "store/events.h"
-#include "store/schema.h"
 
 namespace inspan::server {
 namespace {
@@ -47,8 +45,7 @@ Result<std::vector<std::unique_ptr<Webhook>>> Webhook::open_all(Server& server, 
   std::vector<std::unique_ptr<Webhook>> all;
   while (all.size() < server.settings.webhooks.size()) {
     INSPAN_TRY(key, signing_key(server.folder));
-    INSPAN_TRY(state, store::Database::open(store::state_path(server.folder), store::Database::Mode::read,
-                                            store::state_format()));
+    INSPAN_TRY(state, server.open_reader());
     std::unique_ptr<Webhook> hook(new Webhook(server, all.size(), std::move(state), key));
     INSPAN_TRY(told, store::open_webhook(db, hook->hash()));
     hook->told_ = told;

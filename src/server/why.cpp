@@ -81,7 +81,7 @@ Result<> explain_run(Call& call, Readers& store, const api::RunParams& params) {
       const auto live = state.runs.find(run.id());
       return kept->answer(api::Why{run.submission->name, (live == state.runs.end() ? run : live->second).state.status});
     }
-    if (!state.scheduler.stays().contains(waiting->id()))
+    if (state.is_paused() || !state.scheduler.stays().contains(waiting->id()))
       return kept->answer(before_the_queue(state, *waiting, os::now()));
     std::optional<std::string> renting = control::renting_news(state, waiting->id());
     if (!state.cloud.fleets.empty() &&

@@ -1,15 +1,12 @@
 #include "server/workers.h"
 
-#include "store/cluster.h"
-#include "store/samples.h"
 #include "store/schema.h"
 
 namespace inspan::server {
 
-Result<Readers> Readers::open(const std::string& folder) {
-  using store::Database;
-  INSPAN_TRY(state, Database::open(store::state_path(folder), Database::Mode::read, store::state_format()));
-  INSPAN_TRY(samples, Database::open(store::samples_path(folder), Database::Mode::read, store::samples_format()));
+Result<Readers> Readers::open(const store::Store& from) {
+  INSPAN_TRY(state, from.open(store::state_format(), store::Mode::read));
+  INSPAN_TRY(samples, from.open_beside(state, store::samples_format()));
   return Readers{std::move(state), std::move(samples)};
 }
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "os/mailbox.h"
-#include "store/database.h"
+#include "store/store.h"
 
 namespace inspan::server {
 
@@ -14,7 +14,7 @@ struct Readers {
   store::Database state;
   store::Database samples;
 
-  static Result<Readers> open(const std::string& folder);
+  static Result<Readers> open(const store::Store& from);
 };
 
 class Workers {

@@ -11,7 +11,8 @@ Result<std::vector<T>> records(Database& db, const char* sql, Database::Values v
 }  // namespace
 
 Result<> put_user(Database& db, const User& user) {
-  return db.run("INSERT OR REPLACE INTO users VALUES (?, ?)", {user.name, json::encode(user)});
+  return db.run("INSERT INTO users VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET record = excluded.record",
+                {user.name, json::encode(user)});
 }
 
 Result<std::optional<User>> find_user(Database& db, const std::string& name) {
@@ -23,12 +24,13 @@ Result<std::vector<User>> all_users(Database& db) {
 }
 
 Result<> delete_user(Database& db, const std::string& name) {
-  INSPAN_CHECK(db.run("DELETE FROM members WHERE user = ?", {name}));
+  INSPAN_CHECK(db.run("DELETE FROM members WHERE user_name = ?", {name}));
   return db.run("DELETE FROM users WHERE name = ?", {name});
 }
 
 Result<> put_project(Database& db, const Project& project) {
-  return db.run("INSERT OR REPLACE INTO projects VALUES (?, ?)", {project.name, json::encode(project)});
+  return db.run("INSERT INTO projects VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET record = excluded.record",
+                {project.name, json::encode(project)});
 }
 
 Result<std::optional<Project>> find_project(Database& db, const std::string& name) {
@@ -46,25 +48,30 @@ Result<> delete_project(Database& db, const std::string& name) {
 }
 
 Result<std::vector<Membership>> memberships_of(Database& db, const std::string& user) {
-  return records<Membership>(db, "SELECT record FROM members WHERE user = ? ORDER BY rowid", {user});
+  return records<Membership>(db, "SELECT record FROM members WHERE user_name = ? ORDER BY place", {user});
 }
 
 Result<std::vector<Membership>> members_of(Database& db, const std::string& project) {
-  return records<Membership>(db, "SELECT record FROM members WHERE project = ? ORDER BY rowid", {project});
+  return records<Membership>(db, "SELECT record FROM members WHERE project = ? ORDER BY place", {project});
 }
 
 Result<> put_member(Database& db, const Membership& member) {
-  return db.run("INSERT INTO members VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET record = excluded.record",
-                {member.user, member.project, json::encode(member)});
+  return db.run(
+      "INSERT INTO members VALUES (?, ?, ?, (SELECT coalesce(max(place), 0) + 1 FROM members)) ON CONFLICT (user_name, "
+      "project) DO UPDATE SET record = excluded.record",
+      {member.user, member.project, json::encode(member)});
 }
 
 Result<> delete_member(Database& db, const std::string& project, const std::string& user) {
-  return db.run("DELETE FROM members WHERE user = ? AND project = ?", {user, project});
+  return db.run("DELETE FROM members WHERE user_name = ? AND project = ?", {user, project});
 }
 
 Result<> put_secret(Database& db, const std::string& project, const std::string& name, const std::string& sealed,
                     Time now) {
-  return db.run("INSERT OR REPLACE INTO secrets VALUES (?, ?, ?, ?)", {project, name, Blob{sealed}, now});
+  return db.run(
+      "INSERT INTO secrets VALUES (?, ?, ?, ?) ON CONFLICT (project, name) DO UPDATE SET sealed = excluded.sealed, "
+      "updated_at = excluded.updated_at",
+      {project, name, Blob{sealed}, now});
 }
 
 Result<std::optional<std::string>> find_secret(Database& db, const std::string& project, const std::string& name) {
@@ -72,7 +79,7 @@ Result<std::optional<std::string>> find_secret(Database& db, const std::string& 
 }
 
 Result<std::optional<std::string>> any_secret(Database& db) {
-  return db.text("SELECT sealed FROM secrets LIMIT 1");
+  return db.text("SELECT sealed FROM live_runs WHERE length(sealed) > 0 UNION ALL SELECT sealed FROM secrets LIMIT 1");
 }
 
 Result<std::vector<std::pair<std::string, Time>>> secrets_of(Database& db, const std::string& project) {
@@ -86,7 +93,8 @@ Result<> delete_secret(Database& db, const std::string& project, const std::stri
 
 Result<> put_fleet(Database& db, const std::string& name, const std::optional<std::string>& hosts) {
   if (!hosts) return db.run("DELETE FROM fleets WHERE name = ?", {name});
-  return db.run("INSERT OR REPLACE INTO fleets VALUES (?, ?)", {name, hosts});
+  return db.run("INSERT INTO fleets VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET hosts = excluded.hosts",
+                {name, hosts});
 }
 
 Result<std::optional<std::string>> find_fleet(Database& db, const std::string& name) {

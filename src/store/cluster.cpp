@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <charconv>
 
 #include "os/file.h"
@@ -29,44 +30,106 @@ Result<std::int64_t> read_witness(const std::string& folder) {
   return leader;
 }
 
-Result<> write_witness(const std::string& folder, std::int64_t leader) {
-  INSPAN_TRY(file, os::open_file(witness_path(folder), O_WRONLY | O_CREAT | O_SYNC));
-  INSPAN_CHECK(os::write_all(file.get(), witness_path(folder), fmt::format("{:018}\n", leader)));
-  return os::sync_path(folder);
+Result<> check_same_cluster(const Store& store, const std::optional<Cluster>& stored, std::int64_t last_leader) {
+  if (!stored && last_leader > 0 && store.is_shared()) {
+    return fail(ErrorKind::damaged,
+                "{} has no cluster, though this server had one; restore it, or move {} away to start a new cluster",
+                store.name(), store.folder());
+  }
+  if ((stored ? stored->leader : 0) >= last_leader) return {};
+  return fail(
+      ErrorKind::damaged,
+      "{} has lost changes since the server last ran; if you restored it on purpose, run `inspan server restore "
+      "--in-place`",
+      store.name());
 }
 
 }  // namespace
 
-std::string state_path(const std::string& folder) {
-  return folder + "/state.db";
+Result<std::optional<Cluster>> find_cluster(Database& db) {
+  return db
+      .all("SELECT leader, id, holder, url, restored_from FROM cluster", {},
+           [](const Row& row) -> Result<Cluster> {
+             return Cluster{row.number(0), row.text(1), row.text(2), row.text(3),
+                            row.is_null(4) ? std::nullopt : std::optional(row.time(4))};
+           })
+      .map(first_of<Cluster>);
 }
 
-Result<Cluster> take_charge(const std::string& folder) {
-  const std::string path = state_path(folder);
-  INSPAN_TRY(last_leader, read_witness(folder));
-  if (last_leader > 0 && os::file_size(path).value_or(0) == 0) {
-    return fail(ErrorKind::damaged, "{} is missing or empty; restore it, or move {} away to start a new cluster", path,
-                folder);
+Result<Cluster> read_cluster(Database& db) {
+  INSPAN_TRY(cluster, find_cluster(db));
+  if (!cluster) return fail(ErrorKind::damaged, "{} has no cluster", db.name());
+  return *cluster;
+}
+
+Result<Database> open_state(const Store& store) {
+  const std::string path = store.path_of(state_format());
+  INSPAN_TRY(last_leader, read_witness(store.folder()));
+  const bool has_file = os::file_size(path).value_or(0) > 0;
+  if (store.is_shared() && has_file) {
+    return fail(ErrorKind::conflict,
+                "{} holds a cluster in SQLite; `inspan server migrate` moves it to PostgreSQL, or move the folder away",
+                store.folder());
   }
-  INSPAN_TRY(db, Database::open(path, Database::Mode::write, state_format()));
+  if (!store.is_shared() && last_leader > 0 && !has_file) {
+    return fail(
+        ErrorKind::damaged,
+        "{} is missing or empty; give --database if the cluster is in PostgreSQL, or restore it, or move {} away "
+        "to start a new cluster",
+        path, store.folder());
+  }
+  INSPAN_TRY(db, store.open(state_format(), Mode::write));
   if (const auto log = os::open_file(path + "-wal", O_WRONLY)) {
     ::fallocate(log->get(), FALLOC_FL_KEEP_SIZE, 0, kReservedLog.value);
   }
+  INSPAN_TRY(stored, find_cluster(db));
+  INSPAN_CHECK(check_same_cluster(store, stored, last_leader));
+  if (stored) return db;
+  INSPAN_CHECK(db.transaction([&] {
+    return take_turn(db).and_then([&] {
+      return db.run("INSERT INTO cluster SELECT 0, ?, '', '', 0, NULL WHERE NOT EXISTS (SELECT 1 FROM cluster)",
+                    {os::random_hex(8)});
+    });
+  }));
+  return db;
+}
 
-  INSPAN_TRY(stored_id, db.text("SELECT id FROM cluster"));
-  INSPAN_TRY(stored_leader, db.number("SELECT leader FROM cluster"));
-  if (stored_leader.value_or(0) < last_leader) {
-    return fail(
-        ErrorKind::damaged,
-        "{} has lost changes since the server last ran; if you restored it on purpose, delete {} and start again", path,
-        witness_path(folder));
-  }
-  const std::string id = stored_id.value_or(os::random_hex(8));
-  const std::int64_t leader = stored_leader.value_or(0) + 1;
-  INSPAN_CHECK(
-      db.run(stored_id ? "UPDATE cluster SET id = ?, leader = ?" : "INSERT INTO cluster VALUES (?, ?)", {id, leader}));
-  INSPAN_CHECK(write_witness(folder, leader));
-  return Cluster{std::move(db), id, leader};
+Result<> take_turn(Database& db) {
+  return db.run("UPDATE used_ids SET run = run");
+}
+
+Result<> witness(const Store& store, std::int64_t leader) {
+  const std::string path = witness_path(store.folder());
+  INSPAN_TRY(file, os::open_file(path, O_WRONLY | O_CREAT | O_SYNC));
+  INSPAN_CHECK(os::write_all(file.get(), path, fmt::format("{:018}\n", leader)));
+  return os::sync_path(store.folder());
+}
+
+Result<std::int64_t> take_charge(Database& db) {
+  return db.number("UPDATE cluster SET leader = leader + 1 RETURNING leader").map([](const auto& number) {
+    return *number;
+  });
+}
+
+Result<> mark_restored(Database& db, Time now) {
+  // Nodes may hold attempts of runs that the store no longer has, and a new run must not be taken for one of those.
+  constexpr std::int64_t kIdsEachSecond = 100;
+  constexpr std::int64_t kLeastSkipped = 10'000;
+  return db.transaction([&]() -> Result<> {
+    INSPAN_TRY(last, db.number("SELECT time FROM events ORDER BY id DESC LIMIT 1"));
+    const Time from = last ? std::min(Time(Duration(*last)), now) : now;
+    const std::int64_t skipped = kLeastSkipped + kIdsEachSecond * ((now - from) / std::chrono::seconds(1));
+    INSPAN_TRY(cluster, read_cluster(db));
+    const std::int64_t leader = std::max<std::int64_t>(cluster.leader + 1, now.time_since_epoch().count());
+    INSPAN_TRY(last_run,
+               db.number("SELECT max(id) FROM (SELECT max(id) AS id FROM runs UNION SELECT run FROM used_ids) AS ids"));
+    INSPAN_CHECK(db.run("UPDATE used_ids SET run = ?1 + ?2, token = token + ?2", {last_run, skipped}));
+    return db.run("UPDATE cluster SET leader = ?, holder = '', expires_at = 0, restored_from = ?", {leader, from});
+  });
+}
+
+Result<> clear_restored(Database& db) {
+  return db.run("UPDATE cluster SET restored_from = NULL");
 }
 
 }  // namespace inspan::store

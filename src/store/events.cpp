@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #define EVENTS_WHERE "SELECT id, time, kind, actor, project, run_name, run, node, message FROM events WHERE "
-#define OF_RUN "run = ?1 AND time >= ?2 AND id > ?3 AND (?5 OR project IS NOT NULL)"
-#define OF_PROJECT "(project = ?1 OR (project IS NULL AND (?5 OR node IS NOT NULL))) AND time >= ?2 AND id > ?3"
+#define OF_RUN "run = ?1 AND time >= ?2 AND id > ?3 AND (?5 = 1 OR project IS NOT NULL)"
+#define OF_PROJECT "(project = ?1 OR (project IS NULL AND (?5 = 1 OR node IS NOT NULL))) AND time >= ?2 AND id > ?3"
 
 namespace inspan::store {
 namespace {
@@ -29,7 +29,8 @@ Result<std::vector<Event>> events_after(Database& db, std::int64_t id, int most)
 }
 
 Result<std::int64_t> open_webhook(Database& db, const std::string& hash) {
-  INSPAN_CHECK(db.run("INSERT OR IGNORE INTO webhooks SELECT ?, ifnull(max(id), 0) FROM events", {hash}));
+  INSPAN_CHECK(db.run(
+      "INSERT INTO webhooks VALUES (?, (SELECT coalesce(max(id), 0) FROM events)) ON CONFLICT DO NOTHING", {hash}));
   return db.number("SELECT event FROM webhooks WHERE hash = ?", {hash}).map([](const auto& event) { return *event; });
 }
 
@@ -39,7 +40,7 @@ Result<> advance_webhook(Database& db, const std::string& hash, std::int64_t eve
 
 Result<> add_event(Database& db, const Event& event) {
   return db.run(
-      "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
+      "INSERT INTO events VALUES ((SELECT coalesce(max(id), 0) + 1 FROM events), ?, ?, ?, ?, ?, ?, ?, ?)",
       {event.time, event.kind, event.actor, event.project, event.run_id, event.run, event.node, event.message});
 }
 

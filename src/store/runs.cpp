@@ -1,7 +1,10 @@
 #include "store/runs.h"
 
 #include <algorithm>
+#include <charconv>
 #include <limits>
+
+#include <boost/algorithm/string/case_conv.hpp>
 
 #include "model/text.h"
 #include "store/events.h"
@@ -14,22 +17,29 @@ Result<Attempt> attempt_in(const Row& row) {
   return row.record<Attempt>(0);
 }
 
+std::string words_of(const Submission& submission) {
+  return boost::to_lower_copy(
+      printable(fmt::format("{} {} {} {}", submission.name, submission.user, joined(submission.spec.commands, " "),
+                            joined(submission.spec.argv, " "))));
+}
+
 Result<> insert(Database& db, const Submission& submission) {
   const auto key = submission.idempotency_key.empty() ? std::nullopt : std::optional(submission.idempotency_key);
   const RunId parent = submission.origin.parent.value_or(0);
   INSPAN_CHECK(
-      db.run("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
-             " ON CONFLICT (id) DO UPDATE SET spec = excluded.spec, origin = excluded.origin",
+      db.run("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+             " ON CONFLICT (id) DO UPDATE SET spec = excluded.spec, origin = excluded.origin, words = excluded.words",
              {submission.id, submission.project, submission.name, submission.user, key, submission.at,
-              json::encode(submission.spec), json::encode(submission.origin), parent}));
-  return db.run("INSERT OR REPLACE INTO live_runs VALUES (?, ?, ?, ?)",
+              json::encode(submission.spec), json::encode(submission.origin), parent, submission.spec.dev ? 1 : 0,
+              words_of(submission)}));
+  return db.run("INSERT INTO live_runs VALUES (?, ?, ?, ?) ON CONFLICT (run) DO UPDATE SET sealed = excluded.sealed",
                 {submission.id, submission.project, parent, Blob{submission.sealed}});
 }
 
 Result<std::optional<Run>> read_run(Database& db, RunId id, std::string sealed = {}) {
   std::optional<Run> run;
   INSPAN_CHECK(
-      db.each("SELECT name, project, user, idempotency_key, submitted_at, spec, state, origin"
+      db.each("SELECT name, project, user_name, idempotency_key, submitted_at, spec, state, origin"
               " FROM runs JOIN run_states ON run = id WHERE id = ?",
               {id}, [&](const Row& row) -> Result<> {
                 INSPAN_TRY(spec, row.record<RunSpec>(5));
@@ -41,22 +51,23 @@ Result<std::optional<Run>> read_run(Database& db, RunId id, std::string sealed =
                 return {};
               }));
   if (!run) return run;
-  // SQLite takes the other columns from the row that has the maximum.
-  INSPAN_TRY(jobs, db.all("SELECT record, max(number) FROM attempts WHERE run = ? GROUP BY job ORDER BY job", {id},
-                          attempt_in));
+  INSPAN_TRY(jobs,
+             db.all("SELECT record FROM attempts AS latest WHERE run = ?1"
+                    " AND number = (SELECT max(number) FROM attempts WHERE run = ?1 AND job = latest.job) ORDER BY job",
+                    {id}, attempt_in));
   run->jobs = std::move(jobs);
   return run;
 }
 
 Result<Run> required(const Database& db, RunId id, Result<std::optional<Run>> found) {
   INSPAN_TRY(run, std::move(found));
-  if (!run) return fail(ErrorKind::damaged, "{} is damaged: run {} is missing", db.path(), id);
+  if (!run) return fail(ErrorKind::damaged, "{} is damaged: run {} is missing", db.name(), id);
   return std::move(*run);
 }
 
 tl::unexpected<Error> no_such_run(Database& db, const std::string& project, const std::string& typed) {
-  const auto recent = db.all("SELECT name FROM runs WHERE project = ? AND parent = 0 ORDER BY id DESC LIMIT 200",
-                             {project}, [](const Row& row) { return Result<std::string>(row.text(0)); });
+  const auto recent =
+      db.texts("SELECT name FROM runs WHERE project = ? AND parent = 0 ORDER BY id DESC LIMIT 200", {project});
   const auto meant = recent ? nearest(typed, *recent) : std::nullopt;
   return fail(ErrorKind::not_found, "project {} has no run '{}'; {}", project, printable(typed.substr(0, 100)),
               meant ? fmt::format("did you mean {}?", *meant) : "`inspan ps -a` lists them");
@@ -81,36 +92,48 @@ Result<> read_records(Database& db, const char* sql, std::vector<Record>& record
 Result<> write(Database& db, const Changes& changes) {
   for (const auto& submission : changes.submissions) INSPAN_CHECK(insert(db, *submission));
   for (const auto& [id, state] : changes.runs) {
-    INSPAN_CHECK(db.run("INSERT OR REPLACE INTO run_states VALUES (?, ?)", {id, json::encode(state)}));
+    INSPAN_CHECK(
+        db.run("INSERT INTO run_states VALUES (?, ?, ?) ON CONFLICT (run) DO UPDATE SET state = excluded.state, status "
+               "= excluded.status",
+               {id, json::encode(state), std::string(name_of(state.status))}));
     if (is_final(state.status)) INSPAN_CHECK(db.run("DELETE FROM live_runs WHERE run = ?", {id}));
   }
   for (const Attempt& attempt : changes.attempts) {
-    INSPAN_CHECK(db.run(
-        "INSERT INTO attempts VALUES (?1, ?2, ?3, ?4,"
-        " iif(?5 IS NOT NULL, (SELECT ifnull(max(ending), 0) + 1 FROM attempts WHERE ending IS NOT NULL), NULL), ?5)"
-        " ON CONFLICT DO UPDATE SET record = ?4, ending = ifnull(ending, excluded.ending),"
-        " ended_at = ifnull(ended_at, ?5)",
-        {attempt.key.run, attempt.key.job, attempt.key.number, json::encode(attempt),
-         attempt.live() ? std::nullopt : std::optional(changes.at)}));
+    INSPAN_CHECK(
+        db.run("INSERT INTO attempts VALUES (?1, ?2, ?3, ?4,"
+               " CASE WHEN ?5 IS NOT NULL THEN (SELECT coalesce(max(ending), 0) + 1 FROM attempts WHERE ending IS NOT "
+               "NULL) END,"
+               " ?5) ON CONFLICT (run, job, number) DO UPDATE SET record = ?4,"
+               " ending = coalesce(attempts.ending, excluded.ending), ended_at = coalesce(attempts.ended_at, ?5)",
+               {attempt.key.run, attempt.key.job, attempt.key.number, json::encode(attempt),
+                attempt.live() ? std::nullopt : std::optional(changes.at)}));
   }
   for (const std::string& name : changes.removed_nodes)
     INSPAN_CHECK(db.run("DELETE FROM nodes WHERE name = ?", {name}));
   for (const Node& node : changes.nodes) {
-    INSPAN_CHECK(db.run("INSERT OR REPLACE INTO nodes VALUES (?, ?)", {node.name, json::encode(node)}));
+    INSPAN_CHECK(db.run("INSERT INTO nodes VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET record = excluded.record",
+                        {node.name, json::encode(node)}));
   }
   for (const ProjectRecord& project : changes.projects) {
-    INSPAN_CHECK(db.run("INSERT OR REPLACE INTO terms VALUES (?, ?)", {project.terms.name, json::encode(project)}));
+    INSPAN_CHECK(db.run("INSERT INTO terms VALUES (?, ?) ON CONFLICT (project) DO UPDATE SET record = excluded.record",
+                        {project.terms.name, json::encode(project)}));
   }
   for (const RecentUse& use : changes.uses) {
-    INSPAN_CHECK(db.run("INSERT OR REPLACE INTO recent_use VALUES (?, ?, ?, ?)",
-                        {use.project, use.user, use.guaranteed ? 1 : 0, json::encode(use)}));
+    INSPAN_CHECK(
+        db.run("INSERT INTO recent_use VALUES (?, ?, ?, ?) ON CONFLICT (project, user_name, guaranteed) DO UPDATE SET "
+               "record = excluded.record",
+               {use.project, use.user, use.guaranteed ? 1 : 0, json::encode(use)}));
   }
-  INSPAN_CHECK(update(db, changes.fleets, "INSERT OR REPLACE INTO cloud_fleets VALUES (?, ?)",
-                      "DELETE FROM cloud_fleets WHERE name = ?"));
   INSPAN_CHECK(
-      update(db, changes.rentals, "INSERT OR REPLACE INTO rentals VALUES (?, ?)", "DELETE FROM rentals WHERE id = ?"));
-  INSPAN_CHECK(
-      update(db, changes.volumes, "INSERT OR REPLACE INTO volumes VALUES (?, ?)", "DELETE FROM volumes WHERE key = ?"));
+      update(db, changes.fleets,
+             "INSERT INTO cloud_fleets VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET record = excluded.record",
+             "DELETE FROM cloud_fleets WHERE name = ?"));
+  INSPAN_CHECK(update(db, changes.rentals,
+                      "INSERT INTO rentals VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET record = excluded.record",
+                      "DELETE FROM rentals WHERE id = ?"));
+  INSPAN_CHECK(update(db, changes.volumes,
+                      "INSERT INTO volumes VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET record = excluded.record",
+                      "DELETE FROM volumes WHERE key = ?"));
   for (const std::string& node : changes.revoked_nodes)
     INSPAN_CHECK(db.run("DELETE FROM tokens WHERE of_node = 1 AND subject = ?", {node}));
   for (const Event& event : changes.events) INSPAN_CHECK(add_event(db, event));
@@ -119,10 +142,11 @@ Result<> write(Database& db, const Changes& changes) {
 
 Result<Snapshot> load_snapshot(Database& db) {
   INSPAN_TRY(last_run, db.number("SELECT max(id) FROM runs"));
-  INSPAN_TRY(runs, db.all("SELECT run, sealed FROM live_runs", {}, [&](const Row& row) {
+  INSPAN_TRY(used, db.number("SELECT run FROM used_ids"));
+  INSPAN_TRY(runs, db.all("SELECT run, sealed FROM live_runs ORDER BY run", {}, [&](const Row& row) {
     return required(db, row.number(0), read_run(db, row.number(0), row.text(1)));
   }));
-  Snapshot snapshot{last_run.value_or(0) + 1, std::move(runs)};
+  Snapshot snapshot{std::max(last_run, used).value_or(0) + 1, std::move(runs)};
   INSPAN_CHECK(read_records(db, "SELECT record FROM nodes", snapshot.nodes));
   INSPAN_CHECK(read_records(db, "SELECT record FROM terms", snapshot.projects));
   INSPAN_CHECK(read_records(db, "SELECT record FROM recent_use", snapshot.uses));
@@ -138,29 +162,30 @@ Result<Run> load_run(Database& db, RunId id) {
 
 Result<Run> find_run(Database& db, const std::string& project, const std::string& name_or_id) {
   const bool is_id = !name_or_id.empty() && name_or_id.find_first_not_of("0123456789") == std::string::npos;
-  INSPAN_TRY(id, db.number(is_id ? "SELECT id FROM runs WHERE project = ? AND id = ?"
-                                 : "SELECT max(id) FROM runs WHERE project = ? AND name = ?",
-                           {project, name_or_id}));
+  RunId number = 0;
+  std::from_chars(name_or_id.data(), name_or_id.data() + name_or_id.size(), number);
+  INSPAN_TRY(id, is_id ? db.number("SELECT id FROM runs WHERE project = ? AND id = ?", {project, number})
+                       : db.number("SELECT max(id) FROM runs WHERE project = ? AND name = ?", {project, name_or_id}));
   if (!id) return no_such_run(db, project, name_or_id);
   return load_run(db, *id);
 }
 
 Result<std::optional<RunId>> run_with_key(Database& db, const Submission& submission) {
-  return db.number("SELECT id FROM runs WHERE project = ? AND user = ? AND idempotency_key = ?",
+  if (submission.idempotency_key.empty()) return std::nullopt;
+  return db.number("SELECT id FROM runs WHERE project = ? AND user_name = ? AND idempotency_key = ?",
                    {submission.project, submission.user, submission.idempotency_key});
 }
 
 Result<EarlierWork> earlier_work(Database& db, const Submission& submission) {
   EarlierWork earlier;
   INSPAN_CHECK(db.each(
-      "SELECT record, spec FROM runs CROSS JOIN attempts ON run = id WHERE project = ? AND name = ? AND user = ?"
-      " AND spec ->> '$.dev' IS NOT NULL AND ending IS NOT NULL AND record ->> '$.progress.started_at' IS NOT NULL"
-      " ORDER BY id DESC, number DESC",
+      "SELECT record, spec FROM runs CROSS JOIN attempts WHERE run = id AND project = ? AND name = ? AND user_name = ?"
+      " AND is_dev = 1 AND ending IS NOT NULL ORDER BY id DESC, number DESC",
       {submission.project, submission.name, submission.user}, [&](const Row& row) -> Result<> {
         if (earlier.saved) return {};
         INSPAN_TRY(attempt, attempt_in(row));
         INSPAN_TRY(spec, row.record<RunSpec>(1));
-        if (spec.keeps_folder() != submission.spec.keeps_folder()) return {};
+        if (!attempt.progress.started_at || spec.keeps_folder() != submission.spec.keeps_folder()) return {};
         if (!earlier.last) earlier.last = attempt;
         if (attempt.progress.ending->outputs) earlier.saved = attempt;
         return {};
@@ -169,22 +194,21 @@ Result<EarlierWork> earlier_work(Database& db, const Submission& submission) {
 }
 
 Result<bool> has_had_runs(Database& db, const std::string& user) {
-  return db.number("SELECT 1 FROM runs WHERE user = ? LIMIT 1", {user}).map([](const auto& row) {
+  return db.number("SELECT 1 FROM runs WHERE user_name = ? LIMIT 1", {user}).map([](const auto& row) {
     return row.has_value();
   });
 }
 
-#define MATCHES                                                                                       \
-  " AND (?5 IS NULL OR instr(name, ?5) OR instr(user, ?5) OR instr(lower(spec ->> '$.commands'), ?5)" \
-  " OR instr(lower(spec ->> '$.argv'), ?5)) AND (?6 IS NULL OR user = ?6)"                            \
-  " AND (?7 IS NULL OR (SELECT state ->> '$.status' FROM run_states WHERE run = id) = ?7)"
+#define MATCHES                                                                                        \
+  " AND (?5 IS NULL OR ?5 = '' OR replace(words, ?5, '') <> words) AND (?6 IS NULL OR user_name = ?6)" \
+  " AND (?7 IS NULL OR (SELECT status FROM run_states WHERE run = id) = ?7)"
 
 Result<std::vector<Run>> list_runs(Database& db, const RunPage& page) {
   const auto status = page.status ? std::optional<std::string>(name_of(*page.status)) : std::nullopt;
   return db.all(page.finished_too
                     ? "SELECT id FROM runs WHERE project = ?1 AND parent = ?2 AND id < ?3" MATCHES
                       " ORDER BY id DESC LIMIT ?4"
-                    : "SELECT id FROM live_runs AS live CROSS JOIN runs ON id = run WHERE live.project = ?1"
+                    : "SELECT id FROM live_runs AS live CROSS JOIN runs WHERE id = run AND live.project = ?1"
                       " AND live.parent = ?2 AND run < ?3" MATCHES " ORDER BY run DESC LIMIT ?4",
                 {page.project, page.parent, page.before.value_or(std::numeric_limits<RunId>::max()), page.limit,
                  page.search, page.user, status},
@@ -192,8 +216,9 @@ Result<std::vector<Run>> list_runs(Database& db, const RunPage& page) {
 }
 
 Result<std::vector<RunId>> live_run_ids(Database& db) {
-  return db.all("SELECT DISTINCT run FROM live_runs CROSS JOIN attempts USING (run) WHERE ending IS NULL", {},
-                [](const Row& row) { return Result<RunId>(row.number(0)); });
+  return db.numbers(
+      "SELECT run FROM live_runs AS live WHERE EXISTS (SELECT 1 FROM attempts WHERE run = live.run AND ending IS NULL) "
+      "ORDER BY run");
 }
 
 Result<std::vector<EndedAttempt>> endings_after(Database& db, std::int64_t ending, int most) {

@@ -37,12 +37,12 @@ Result<std::vector<Sample>> gather(Database& db, const char* sql, Database::Valu
 
 // Moves some attempts' chunks that end before `cutoff` to the next tier, and says whether there were any.
 Result<bool> coarsen(Database& db, std::int64_t tier, Time cutoff) {
-  const auto key_in = [](const Row& row) -> Result<AttemptKey> {
-    return AttemptKey{row.number(0), static_cast<int>(row.number(1)), static_cast<int>(row.number(2))};
-  };
-  INSPAN_TRY(keys, db.all("SELECT DISTINCT run, job, number FROM chunks INDEXED BY chunks_by_age"
-                          " WHERE tier = ? AND last_time < ? LIMIT ?",
-                          {tier, cutoff, kAttemptsAtOnce}, key_in));
+  INSPAN_TRY(
+      keys,
+      db.all(
+          "SELECT DISTINCT run, job, number FROM (SELECT run, job, number FROM chunks WHERE tier = ? AND last_time < ?"
+          " ORDER BY last_time LIMIT ?) AS oldest",
+          {tier, cutoff, kAttemptsAtOnce}, key_in));
   for (const AttemptKey& key : keys) {
     INSPAN_TRY(samples, gather(db,
                                "DELETE FROM chunks WHERE run = ? AND job = ? AND number = ? AND last_time < ?"
@@ -55,7 +55,8 @@ Result<bool> coarsen(Database& db, std::int64_t tier, Time cutoff) {
 }
 
 Result<bool> delete_oldest(Database& db, Time cutoff) {
-  INSPAN_TRY(deleted, db.number("DELETE FROM chunks WHERE rowid IN (SELECT rowid FROM chunks WHERE tier = ?"
+  INSPAN_TRY(deleted, db.number("DELETE FROM chunks WHERE (run, job, number, last_time) IN (SELECT run, job, number, "
+                                "last_time FROM chunks WHERE tier = ?"
                                 " AND last_time < ? ORDER BY last_time LIMIT 100) RETURNING run",
                                 {kCoarsest, cutoff}));
   return deleted.has_value();
@@ -74,9 +75,8 @@ Result<bool> tidy_by_age(Database& db, Duration retention, Time now) {
 }
 
 Result<bool> tidy_by_size(Database& db, Bytes max_size, Time now) {
-  INSPAN_TRY(size, db.number("SELECT (page_count - freelist_count) * page_size"
-                             " FROM pragma_page_count, pragma_freelist_count, pragma_page_size"));
-  if (size <= max_size.value) return false;
+  INSPAN_TRY(size, db.connection().size_of("chunks", max_size));
+  if (size <= max_size) return false;
   // The last minute stays as it is, for whoever is watching.
   const Time recent = now - 1min;
   for (std::int64_t tier = 0; tier < kCoarsest; ++tier) {
@@ -87,10 +87,6 @@ Result<bool> tidy_by_size(Database& db, Bytes max_size, Time now) {
 }
 
 }  // namespace
-
-std::string samples_path(const std::string& folder) {
-  return folder + "/samples.db";
-}
 
 Result<> add_samples(Database& db, const AttemptKey& key, std::vector<Sample> samples) {
   INSPAN_TRY(last, db.number("SELECT max(last_time) FROM chunks WHERE run = ? AND job = ? AND number = ?",

@@ -10,8 +10,6 @@
 
 namespace inspan::store {
 
-std::string samples_path(const std::string& folder);
-
 // Those that are not newer than what is stored are skipped, so a batch can be sent again.
 Result<> add_samples(Database& db, const AttemptKey& key, std::vector<Sample> samples);
 

@@ -1,5 +1,6 @@
 // Times are Unix milliseconds. A `record`, `spec`, `origin` or `state` is the JSON of a type in model/, so those types'
 // field names are part of the format: a field may be added with a default, and anything else needs a migration.
+// The scripts are SQLite's; postgres.cpp changes the names of their types.
 #include "store/schema.h"
 
 #include <array>
@@ -9,9 +10,20 @@ namespace {
 
 constexpr auto kState = std::to_array<std::string_view>({R"(
 CREATE TABLE cluster (
+  leader INTEGER PRIMARY KEY, -- rises each time that a server takes the lead
   id TEXT NOT NULL,
-  leader INTEGER NOT NULL
+  holder TEXT NOT NULL, -- that server
+  url TEXT NOT NULL,
+  expires_at INTEGER NOT NULL, -- of its lease, by the database's clock
+  restored_from INTEGER -- the time of a backup, until an administrator resumes
 ) STRICT;
+
+-- Ids up to these are never given again.
+CREATE TABLE used_ids (
+  run INTEGER NOT NULL,
+  token INTEGER NOT NULL
+) STRICT;
+INSERT INTO used_ids VALUES (0, 0);
 
 CREATE TABLE users (
   name TEXT PRIMARY KEY,
@@ -30,17 +42,18 @@ CREATE TABLE terms (
 
 CREATE TABLE recent_use (
   project TEXT NOT NULL,
-  user TEXT NOT NULL,
+  user_name TEXT NOT NULL,
   guaranteed INTEGER NOT NULL,
   record TEXT NOT NULL,
-  PRIMARY KEY (project, user, guaranteed)
+  PRIMARY KEY (project, user_name, guaranteed)
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE members (
-  user TEXT NOT NULL,
+  user_name TEXT NOT NULL,
   project TEXT NOT NULL,
   record TEXT NOT NULL,
-  PRIMARY KEY (user, project)
+  place INTEGER NOT NULL, -- in the order of joining
+  PRIMARY KEY (user_name, project)
 ) STRICT;
 CREATE INDEX members_by_project ON members (project);
 
@@ -53,7 +66,7 @@ CREATE TABLE secrets (
 ) STRICT;
 
 CREATE TABLE tokens (
-  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  id INTEGER PRIMARY KEY,
   hash TEXT NOT NULL UNIQUE,
   of_node INTEGER NOT NULL,
   subject TEXT NOT NULL,
@@ -90,20 +103,23 @@ CREATE TABLE runs (
   id INTEGER PRIMARY KEY,
   project TEXT NOT NULL,
   name TEXT NOT NULL,
-  user TEXT NOT NULL,
+  user_name TEXT NOT NULL,
   idempotency_key TEXT,
   submitted_at INTEGER NOT NULL,
   spec TEXT NOT NULL,
   origin TEXT NOT NULL,
-  parent INTEGER NOT NULL -- 0 for a run that is no element
+  parent INTEGER NOT NULL, -- 0 for a run that is no element
+  is_dev INTEGER NOT NULL,
+  words TEXT NOT NULL -- that a search looks in, in lower case
 ) STRICT;
-CREATE INDEX runs_by_project ON runs (project, parent);
-CREATE INDEX runs_by_name ON runs (project, name);
-CREATE UNIQUE INDEX runs_by_key ON runs (project, user, idempotency_key) WHERE idempotency_key IS NOT NULL;
+CREATE INDEX runs_by_project ON runs (project, parent, id);
+CREATE INDEX runs_by_name ON runs (project, name, id);
+CREATE UNIQUE INDEX runs_by_key ON runs (project, user_name, idempotency_key) WHERE idempotency_key IS NOT NULL;
 
 CREATE TABLE run_states (
   run INTEGER PRIMARY KEY,
-  state TEXT NOT NULL
+  state TEXT NOT NULL,
+  status TEXT NOT NULL
 ) STRICT;
 
 -- A row for each unfinished run, with what is kept secret until it ends.
@@ -113,7 +129,7 @@ CREATE TABLE live_runs (
   parent INTEGER NOT NULL,
   sealed BLOB
 ) STRICT;
-CREATE INDEX live_runs_by_project ON live_runs (project, parent);
+CREATE INDEX live_runs_by_project ON live_runs (project, parent, run);
 
 CREATE TABLE attempts (
   run INTEGER NOT NULL,
@@ -153,7 +169,7 @@ CREATE TABLE events (
   node TEXT,
   message TEXT NOT NULL
 ) STRICT;
-CREATE INDEX events_by_run ON events (run) WHERE run IS NOT NULL;
+CREATE INDEX events_by_run ON events (run, id) WHERE run IS NOT NULL;
 )"});
 
 constexpr auto kSamples = std::to_array<std::string_view>({R"(
@@ -170,14 +186,62 @@ CREATE TABLE chunks (
 CREATE INDEX chunks_by_age ON chunks (tier, last_time);
 )"});
 
+constexpr auto kShared = std::to_array<std::string_view>({R"(
+-- The cluster's key files, encrypted with the one that each server has of its own.
+CREATE TABLE keys (
+  name TEXT PRIMARY KEY,
+  sealed BLOB NOT NULL
+) STRICT;
+
+CREATE TABLE log_segments (
+  run INTEGER NOT NULL,
+  job INTEGER NOT NULL,
+  number INTEGER NOT NULL,
+  segment INTEGER NOT NULL,
+  begun_at INTEGER NOT NULL,
+  PRIMARY KEY (run, job, number, segment)
+) STRICT;
+
+CREATE TABLE log_pieces (
+  run INTEGER NOT NULL,
+  job INTEGER NOT NULL,
+  number INTEGER NOT NULL,
+  segment INTEGER NOT NULL,
+  until INTEGER NOT NULL, -- the position after its last byte
+  bytes BLOB NOT NULL,
+  PRIMARY KEY (run, job, number, segment, until)
+) STRICT;
+ALTER TABLE log_pieces ALTER bytes SET STORAGE EXTERNAL;
+
+CREATE TABLE file_chunks (
+  shelf TEXT NOT NULL, -- uploads/PROJECT or outputs/PROJECT
+  hash TEXT NOT NULL,
+  used_at INTEGER NOT NULL,
+  bytes BLOB NOT NULL,
+  PRIMARY KEY (shelf, hash)
+) STRICT;
+ALTER TABLE file_chunks ALTER bytes SET STORAGE EXTERNAL;
+
+CREATE TABLE bundles (
+  shelf TEXT NOT NULL,
+  hash TEXT NOT NULL,
+  used_at INTEGER NOT NULL,
+  PRIMARY KEY (shelf, hash)
+) STRICT;
+)"});
+
 }  // namespace
 
 Format state_format() {
-  return {0x696e7331, kState};
+  return {"state", 0x696e7331, kState};
 }
 
 Format samples_format() {
-  return {0x696e7332, kSamples};
+  return {"samples", 0x696e7332, kSamples};
+}
+
+Format shared_format() {
+  return {"shared", 0x696e7334, kShared};
 }
 
 }  // namespace inspan::store

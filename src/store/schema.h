@@ -1,4 +1,4 @@
-// The formats of the two databases.
+// The formats of the store's tables.
 #pragma once
 
 #include "store/database.h"
@@ -7,5 +7,8 @@ namespace inspan::store {
 
 Format state_format();
 Format samples_format();
+
+// What is in plain files beside SQLite.
+Format shared_format();
 
 }  // namespace inspan::store

@@ -18,7 +18,8 @@ Result<> keep_spell(Database& db, const std::string& subject, const Spell& spell
   INSPAN_TRY(open, db.text("SELECT record FROM spells WHERE ended = ? AND subject = ?", {kOpen, subject}));
   if (open == record) return {};
   INSPAN_CHECK(end_spell(db, subject, now));
-  return db.run("INSERT INTO spells VALUES (NULL, ?, ?, ?, ?)", {subject, record, open ? now : first_since, kOpen});
+  return db.run("INSERT INTO spells VALUES ((SELECT coalesce(max(id), 0) + 1 FROM spells), ?, ?, ?, ?)",
+                {subject, record, open ? now : first_since, kOpen});
 }
 
 }  // namespace

@@ -15,9 +15,10 @@ Result<std::vector<Token>> select(Database& db, const char* sql, Database::Value
 }  // namespace
 
 Result<std::int64_t> add_token(Database& db, const std::string& hash, const Token& token) {
-  INSPAN_TRY(id, db.number("INSERT INTO tokens VALUES (NULL, ?, ?, ?, ?) RETURNING id",
-                           {hash, token.kind == TokenKind::node || token.for_rental ? 1 : 0, token.subject,
-                            json::encode(token)}));
+  INSPAN_TRY(id, db.number("UPDATE used_ids SET token = token + 1 RETURNING token"));
+  INSPAN_CHECK(db.run(
+      "INSERT INTO tokens VALUES (?, ?, ?, ?, ?)",
+      {id, hash, token.kind == TokenKind::node || token.for_rental ? 1 : 0, token.subject, json::encode(token)}));
   return *id;
 }
 

@@ -15,11 +15,13 @@ from containers import running_on  # noqa: E402
 from engine import KINDS, Engine, missing_program  # noqa: E402
 from lab import Lab  # noqa: E402
 from machine import DEADLINE  # noqa: E402
+from postgres import Postgres, programs  # noqa: E402
 
 
 def pytest_addoption(parser):
     parser.addoption("--build", type=Path, default=REPOSITORY / "build", help="the folder with bin/ and test-gpu/")
     parser.addoption("--no-skips", action="store_true", help="a test that would be skipped fails instead")
+    parser.addoption("--postgres", action="store_true", help="the `cluster` fixture keeps its store in PostgreSQL")
     parser.addoption("--unprivileged", action="store_true", help="when root, run every program as nobody")
 
 
@@ -82,11 +84,21 @@ def image(engine) -> str:
     return engine.publish("busybox:1")
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    if not programs():
+        pytest.skip("needs PostgreSQL")
+    with Postgres() as started:
+        yield started
+
+
 @pytest.fixture
 def cluster(request, make_cluster):
     """A running one-node cluster. In a test that uses `engine` or `image`, its node has that engine."""
     marker = request.node.get_closest_marker("cluster")
     cluster = make_cluster(**(marker.kwargs if marker else {}))
+    if request.config.getoption("postgres"):
+        cluster.daemon_env["INSPAN_DATABASE"] = request.getfixturevalue("postgres").new_database()
     if "engine" in request.fixturenames:
         with running_on(request.getfixturevalue("engine"), cluster):
             yield cluster

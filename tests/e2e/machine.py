@@ -17,7 +17,7 @@ import pytest
 KB, MB, GB = 1 << 10, 1 << 20, 1 << 30
 
 # Only ever reached by a test that is failing, so it can be long enough for the busiest machine.
-DEADLINE = 120
+DEADLINE = int(os.environ.get("INSPAN_TEST_DEADLINE", 120))
 
 
 def eventually(probe: Callable, what: str = ""):

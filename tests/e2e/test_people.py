@@ -42,7 +42,7 @@ ALLOWED = {
     **dict.fromkeys(
         """listUsers addUser changeUser removeUser addProject changeProject removeProject createJoinToken drainNode
         resumeNode drainGpu resumeGpu removeNode getFleetHosts setFleetHosts setTerms getTerms getTrace setFleet
-        deleteFleet priceNode""".split(),
+        deleteFleet priceNode getRestore resumeCluster""".split(),
         ["admin"],
     ),
 }

@@ -99,7 +99,7 @@ TEST_F(Stores, RefuseContentThatIsLargerThanStated) {
   EXPECT_EQ(error_of(send(bundle)), "the content of 'top' is not of its stated size");
   EXPECT_EQ(error_of(unpack(bundle, "out")), "the content of 'top' is not of its stated size");
   EXPECT_TRUE(fs::is_empty(at("out")));
-  EXPECT_FALSE(there.use(bundle));
+  EXPECT_FALSE(there.use(bundle).value());
 }
 
 TEST_F(Stores, TakeOnlyWhatTheyAskedFor) {
@@ -132,12 +132,12 @@ TEST_F(Stores, SweepOnlyWhatNoBundleInUseNeeds) {
   const std::string used = pack("in");
   ASSERT_TRUE(send(old) && send(used));
   age("there");
-  ASSERT_TRUE(there.use(used));
+  ASSERT_TRUE(there.use(used).value());
   ASSERT_TRUE(there.put({{os::sha256_hex("under way"), "under way"}}));
   sweep();
-  EXPECT_FALSE(there.use(old));
-  EXPECT_FALSE(there.find(os::sha256_hex("old")));
-  EXPECT_TRUE(there.find(os::sha256_hex("under way")));
+  EXPECT_FALSE(there.use(old).value());
+  EXPECT_FALSE(there.find(os::sha256_hex("old")).value());
+  EXPECT_TRUE(there.find(os::sha256_hex("under way")).value());
   ASSERT_TRUE(unpack(used, "out"));
   EXPECT_EQ(read("out/top/shared") + read("out/top/own"), "sharednew");
   age("there");

@@ -8,16 +8,13 @@
 #include "store/samples.h"
 #include "store/schema.h"
 #include "unit/renting/world.h"
+#include "unit/stores.h"
 
 namespace inspan::testing {
 namespace {
 
 using api::UsageBy;
 using store::Database;
-
-Database in_memory(const store::Format& format) {
-  return Database::open(":memory:", Database::Mode::write_unflushed, format).value();
-}
 
 class Books {
  public:
@@ -72,9 +69,10 @@ class Books {
   std::map<std::string, double> used;
 
  private:
-  Database state = in_memory(store::state_format());
-  Database samples = in_memory(store::samples_format());
-  Database books = in_memory(ledger::format());
+  ScratchStore kept;
+  Database state = kept.open(store::state_format(), store::Mode::write_unflushed).value();
+  Database samples = kept.open(store::samples_format(), store::Mode::write_unflushed).value();
+  Database books = kept.open(ledger::format(), store::Mode::write_unflushed).value();
   std::map<AttemptKey, Attempt> attempts;
   std::map<AttemptKey, Time> sampled;
 };

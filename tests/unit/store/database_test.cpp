@@ -4,7 +4,7 @@
 #include <gmock/gmock.h>
 
 #include "json/time.h"
-#include "unit/scratch.h"
+#include "unit/stores.h"
 
 namespace inspan::store {
 namespace {
@@ -15,20 +15,21 @@ constexpr std::string_view kFirst = "CREATE TABLE runs (name TEXT); INSERT INTO 
 constexpr std::string_view kSecond = "ALTER TABLE runs ADD COLUMN priority INTEGER DEFAULT 7";
 constexpr std::string_view kFailing = "DELETE FROM runs; INSERT INTO no_such_table VALUES (1)";
 
-class Migration : public InScratchFolder {
+class Migration : public testing::Test {
  protected:
   Result<Database> open(const std::vector<std::string_view>& scripts, std::int32_t application = 1) const {
-    return Database::open(path(), Database::Mode::write, {application, scripts});
+    return store.open({"test", application, scripts}, Mode::write);
   }
-  std::string path() const { return folder + "/test.db"; }
+  std::string path() const { return store.folder() + "/test.db"; }
+
+  ScratchStore store;
 };
 
 TEST_F(Migration, RunsEachScriptOnceAndKeepsTheRows) {
   ASSERT_TRUE(open({kFirst}));
   ASSERT_TRUE(open({kFirst, kSecond}));
   Database db = open({kFirst, kSecond}).value();
-  EXPECT_EQ(db.number("PRAGMA user_version").value(), 2);
-  EXPECT_EQ(db.text("SELECT group_concat(name || priority) FROM runs").value(), "kept7");
+  EXPECT_EQ(db.texts("SELECT name || priority FROM runs").value(), std::vector<std::string>{"kept7"});
 }
 
 TEST_F(Migration, ThatFailsIsUndoneWithThoseBeforeIt) {
@@ -41,14 +42,33 @@ TEST_F(Migration, ThatFailsIsUndoneWithThoseBeforeIt) {
   EXPECT_FALSE(db.number("SELECT priority FROM runs"));
 }
 
-TEST_F(Migration, LeavesANewerFileAndAnotherProgramsAsTheyAre) {
+TEST_F(Migration, LeavesANewerStoreAsItIs) {
   ASSERT_TRUE(open({kFirst, kSecond}));
-  const std::string before = os::read_file(path()).value();
-  for (const auto& refused : {open({kFirst}), open({kFirst, kSecond, kFailing}, 2)}) {
-    ASSERT_FALSE(refused);
-    EXPECT_EQ(refused.error().kind, ErrorKind::damaged);
+  const auto before = os::read_file(path()).value_or("");
+  EXPECT_EQ(open({kFirst}).error().kind, ErrorKind::damaged);
+  EXPECT_TRUE(os::read_file(path()).value_or("") == before);
+  EXPECT_EQ(open({kFirst, kSecond}).value().number("SELECT priority FROM runs").value(), 7);
+}
+
+TEST(Sqlite, LeavesAnotherProgramsFileAsItIs) {
+  const ScratchStore store(true);
+  const std::vector scripts{kFirst, kFailing};
+  const Format theirs{"test", 1, std::span(scripts).first(1)};
+  ASSERT_TRUE(store.open(theirs, Mode::write));
+  const std::string before = os::read_file(store.path_of(theirs)).value();
+  EXPECT_EQ(store.open({"test", 2, scripts}, Mode::write).error().kind, ErrorKind::damaged);
+  EXPECT_TRUE(os::read_file(store.path_of(theirs)).value() == before);
+}
+
+using Text = Migration;
+
+TEST_F(Text, ComesBackAndIsFoundWhateverItsBytes) {
+  Database db = open({kFirst}).value();
+  for (const std::string& text :
+       std::vector<std::string>{"", "é ?1 $1 '", std::string("a\0b", 3), "\xff\xfe", "\x01", "\001FFFE"}) {
+    ASSERT_TRUE(db.run("INSERT INTO runs VALUES (?)", {text}));
+    EXPECT_EQ(db.texts("SELECT name FROM runs WHERE name = ?", {text}).value(), std::vector{text});
   }
-  EXPECT_TRUE(os::read_file(path()).value() == before);
 }
 
 using Transaction = Migration;
@@ -59,6 +79,25 @@ TEST_F(Transaction, ThatFailsIsUndone) {
     INSPAN_CHECK(db.run("DELETE FROM runs"));
     return fail(ErrorKind::failed, "no");
   }));
+  EXPECT_EQ(db.number("SELECT count(*) FROM runs").value(), 1);
+}
+
+TEST_F(Transaction, OfAReaderSeesOneMoment) {
+  Database writer = open({kFirst}).value();
+  Database reader = store.open({"test"}, Mode::read).value();
+  ASSERT_TRUE(reader.transaction([&] {
+    EXPECT_EQ(reader.number("SELECT count(*) FROM runs").value(), 1);
+    EXPECT_TRUE(writer.run("DELETE FROM runs"));
+    EXPECT_EQ(reader.number("SELECT count(*) FROM runs").value(), 1);
+    return Result<>();
+  }));
+  EXPECT_EQ(reader.number("SELECT count(*) FROM runs").value(), 0);
+}
+
+TEST_F(Transaction, WithAFailedStatementIsUndoneAndTheNextOneWorks) {
+  Database db = open({kFirst}).value();
+  EXPECT_FALSE(db.transaction(
+      [&] { return db.run("DELETE FROM runs").and_then([&] { return db.run("DELETE FROM no_such_table"); }); }));
   EXPECT_EQ(db.number("SELECT count(*) FROM runs").value(), 1);
 }
 

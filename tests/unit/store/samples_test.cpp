@@ -6,7 +6,7 @@
 #include "config/server_settings.h"
 #include "store/chunk.h"
 #include "store/schema.h"
-#include "unit/scratch.h"
+#include "unit/stores.h"
 
 namespace inspan::store {
 namespace {
@@ -42,12 +42,9 @@ TEST(Chunk, ThatIsDamagedIsAnError) {
     EXPECT_FALSE(unpack(chunk)) << chunk;
 }
 
-class Samples : public InScratchFolder {
+class Samples : public testing::Test {
  protected:
-  void SetUp() override {
-    InScratchFolder::SetUp();
-    db = Database::open(samples_path(folder), Database::Mode::write_unflushed, samples_format()).value();
-  }
+  void SetUp() override { db = store.open(samples_format(), Mode::write_unflushed).value(); }
 
   // In an agent's batches. Gives all that it added.
   std::vector<Sample> add(int from, int to, const AttemptKey& key = kKey) {
@@ -64,12 +61,7 @@ class Samples : public InScratchFolder {
     return read_samples(*db, kKey).value();
   }
 
-  std::int64_t size() {
-    return *db->number(
-                  "SELECT (page_count - freelist_count) * page_size"
-                  " FROM pragma_page_count, pragma_freelist_count, pragma_page_size")
-                .value();
-  }
+  std::int64_t size() { return db->connection().size_of("chunks", {}).value().value; }
 
   static void expect_same_totals(const std::vector<Sample>& thin, const std::vector<Sample>& all) {
     const Sample kept = sum_of(thin);
@@ -83,6 +75,7 @@ class Samples : public InScratchFolder {
     EXPECT_EQ(kept.gpus.at(0).memory, std::nullopt);
   }
 
+  ScratchStore store;
   std::optional<Database> db;
 };
 
@@ -142,7 +135,9 @@ TEST_F(Samples, OverTheSizeCapWhenAllAreCoarseLoseTheOldest) {
 
 TEST_F(Samples, InADamagedChunkAreAGapThatHidesNoOthers) {
   add(0, 15);
-  ASSERT_TRUE(db->run("UPDATE chunks SET samples = 'x' WHERE rowid = 2"));
+  ASSERT_TRUE(
+      db->run("UPDATE chunks SET samples = 'x' WHERE last_time = (SELECT last_time FROM chunks ORDER BY last_time "
+              "LIMIT 1 OFFSET 1)"));
   EXPECT_EQ(sum_of(tidied(kStart + 96h)).span, 10s);
 }
 

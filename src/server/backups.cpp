@@ -1,0 +1,192 @@
+#include "server/backups.h"
+
+#include <cstdio>
+
+#include "ledger/entries.h"
+#include "model/text.h"
+#include "os/home.h"
+#include "os/system.h"
+#include "server/identity.h"
+#include "server/keys.h"
+#include "store/copy.h"
+#include "store/lease.h"
+#include "store/schema.h"
+
+namespace inspan::server {
+namespace {
+
+using store::Database;
+using store::Store;
+
+// Written last, so that a backup that was cut short is known.
+constexpr const char* kSeal = "/backup-is-whole";
+
+struct Site {
+  config::ServerSettings settings;
+  Store store;
+
+  static Result<Site> open(const std::optional<std::string>& database) {
+    INSPAN_TRY(folder, os::data_folder("server"));
+    INSPAN_TRY(read, config::read_server_settings(folder + "/config.yml"));
+    INSPAN_TRY(found, store_of(folder, database, read));
+    return Site{read, found};
+  }
+
+  const std::string& folder() const { return store.folder(); }
+  std::string secret_key() const { return secret_key_path(folder(), settings); }
+};
+
+bool has_sqlite(const std::string& folder) {
+  return os::exists(Store(folder).path_of(store::state_format()));
+}
+
+Result<> copy_file(const std::string& from, const std::string& to) {
+  if (!os::exists(from)) return {};
+  return os::read_file(from).and_then([&](const std::string& bytes) { return os::replace_file(to, bytes); });
+}
+
+// With the tokens, so that logins go on working.
+std::vector<std::string> own_files() {
+  std::vector<std::string> names(kKeyFiles.begin(), kKeyFiles.end());
+  names.insert(names.end(), {"admin-token", "agent-token"});
+  return names;
+}
+
+Result<> copy_own_files(const std::string& from, const std::string& to) {
+  for (const std::string& name : own_files())
+    INSPAN_CHECK(copy_file(fmt::format("{}/{}", from, name), fmt::format("{}/{}", to, name)));
+  return {};
+}
+
+// Gives where they went, if there were any. Nothing is deleted.
+Result<std::optional<std::string>> set_aside(const std::string& folder, std::string_view why,
+                                             std::vector<std::string> names) {
+  names.insert(names.end(), {"logs", "files"});
+  for (const char* database : {"state.db", "samples.db", "ledger.db"}) {
+    for (const char* suffix : {"", "-wal", "-shm"}) names.push_back(fmt::format("{}{}", database, suffix));
+  }
+  std::erase_if(names, [&](const std::string& name) { return !os::exists(folder + "/" + name); });
+  if (names.empty()) return std::nullopt;
+  const std::string aside = fmt::format("{}/before-{}-{}", folder, why, os::now().time_since_epoch().count());
+  INSPAN_CHECK(os::make_folder(aside));
+  for (const std::string& name : names) {
+    const std::string path = fmt::format("{}/{}", folder, name);
+    if (std::rename(path.c_str(), fmt::format("{}/{}", aside, name).c_str()) != 0)
+      return os::system_failure("move", path);
+  }
+  return os::sync_path(folder).map([&] { return std::optional(aside); });
+}
+
+std::string to_text(const store::Copied& copied) {
+  return fmt::format("{} and {}", counted(copied.runs, "run"), counted(copied.logs, "log"));
+}
+
+Result<> pause(const Store& store, Database& db) {
+  INSPAN_CHECK(store::mark_restored(db, os::now()));
+  return store::witness(store, 0);
+}
+
+Result<> restore_in_place(const Store& store) {
+  if (!store.is_shared() && !has_sqlite(store.folder()))
+    return fail(ErrorKind::not_found, "{} has no cluster", store.folder());
+  INSPAN_TRY(db, store.open(store::state_format(), store::Mode::write));
+  INSPAN_TRY(is_led, store.is_shared() ? store::is_leased(db) : false);
+  if (is_led) return fail(ErrorKind::conflict, "a server leads {}; stop every one first", store.name());
+  return pause(store, db);
+}
+
+Result<> restore_from(const std::string& backup, const Site& site) {
+  const std::string& folder = site.folder();
+  if (site.store.is_shared()) {
+    INSPAN_TRY(db, site.store.open(store::state_format(), store::Mode::write));
+    INSPAN_TRY(existing, store::find_cluster(db));
+    if (existing)
+      return fail(ErrorKind::conflict, "{} has a cluster already; give a database that has none", db.name());
+  }
+  INSPAN_TRY(key, os::read_file(backup + "/secret-key"));
+  if (site.settings.secret_key_file && os::read_file(site.secret_key()).value_or(key) != key)
+    return fail(ErrorKind::conflict, "{} is not the key of the backup, which is {}/secret-key", site.secret_key(),
+                backup);
+  std::vector<std::string> replaced = own_files();
+  replaced.emplace_back("secret-key");
+  INSPAN_TRY(aside, set_aside(folder, "restore", replaced));
+  if (aside) fmt::print("What {} had is now in {}.\n", folder, *aside);
+  // Until the copy is whole, no server takes the folder for a new one.
+  INSPAN_CHECK(store::witness(site.store, 1));
+  if (!os::exists(site.secret_key())) INSPAN_CHECK(os::replace_file(site.secret_key(), key));
+  INSPAN_CHECK(copy_own_files(backup, folder));
+  INSPAN_TRY(copied, store::copy_store(Store(backup), site.store, ledger::format(), [&](Database& db) -> Result<> {
+               INSPAN_CHECK(store::mark_restored(db, os::now()));
+               INSPAN_TRY(sealer, Sealer::load(site.secret_key(), true));
+               return site.store.is_shared() ? share_keys(db, folder, sealer) : Result<>();
+             }));
+  fmt::print("Restored {} to {}.\n", to_text(copied), site.store.name());
+  return {};
+}
+
+}  // namespace
+
+Result<Store> store_of(const std::string& folder, const std::optional<std::string>& flag,
+                       const config::ServerSettings& settings) {
+  const std::optional<std::string> variable = os::variable("INSPAN_DATABASE");
+  return Store::at(folder, flag ? flag : variable ? variable : settings.database);
+}
+
+Result<> back_up(const flags::ServerFlags& given) {
+  INSPAN_TRY(site, Site::open(given.database));
+  const std::string backup = os::absolute(*given.backup);
+  if (!site.store.is_shared() && !has_sqlite(site.folder()))
+    return fail(ErrorKind::not_found, "{} has no cluster; give --database if it is in PostgreSQL", site.folder());
+  if (os::exists(backup) && os::list_folder(backup) != std::vector<std::string>())
+    return fail(ErrorKind::invalid, "{} exists; name a new folder for the backup", backup);
+  INSPAN_TRY(db, site.store.open(store::state_format(), store::Mode::write));
+  INSPAN_CHECK(store::read_cluster(db));
+  INSPAN_TRY(sealer, open_sealer(site.store, db, site.settings));
+  INSPAN_CHECK(os::make_folder(backup));
+  INSPAN_CHECK(copy_file(site.secret_key(), backup + "/secret-key"));
+  INSPAN_CHECK(copy_file(site.folder() + "/config.yml", backup + "/config.yml"));
+  INSPAN_CHECK(copy_own_files(site.folder(), backup));
+  if (site.store.is_shared()) INSPAN_CHECK(share_keys(db, backup, sealer));
+  // Whoever starts a server on the backup itself is told to restore it.
+  INSPAN_CHECK(store::witness(Store(backup), INT64_MAX / 16));
+  INSPAN_TRY(copied, store::copy_store(site.store, Store(backup), ledger::format(),
+                                       [](Database& /*unused*/) { return Result<>(); }));
+  INSPAN_CHECK(os::replace_file(backup + kSeal, ""));
+  fmt::print("Backed up {} to {}. It holds the cluster's keys, so keep it private.\n", to_text(copied), backup);
+  return {};
+}
+
+Result<> restore(const flags::ServerFlags& given) {
+  if (given.backup.has_value() == given.in_place)
+    return fail(ErrorKind::invalid, "give either a backup's folder or --in-place");
+  if (given.backup && !os::exists(*given.backup + kSeal))
+    return fail(ErrorKind::invalid, "{} is not a whole backup by `inspan server backup`", *given.backup);
+  INSPAN_TRY(folder, os::data_folder("server"));
+  INSPAN_CHECK(os::make_data_folder(folder));
+  INSPAN_TRY(lock, os::claim_folder(folder, "server"));
+  if (given.backup && !os::exists(folder + "/config.yml"))
+    INSPAN_CHECK(copy_file(*given.backup + "/config.yml", folder + "/config.yml"));
+  INSPAN_TRY(site, Site::open(given.database));
+  INSPAN_CHECK(given.backup ? restore_from(os::absolute(*given.backup), site) : restore_in_place(site.store));
+  fmt::print("Start the server. It starts and kills nothing until you have run `inspan server resume`.\n");
+  return {};
+}
+
+Result<> migrate(const flags::ServerFlags& given) {
+  INSPAN_TRY(site, Site::open(given.database));
+  const std::string& folder = site.folder();
+  if (!site.store.is_shared()) return fail(ErrorKind::invalid, "give --database, with the PostgreSQL to move to");
+  if (!has_sqlite(folder)) return fail(ErrorKind::not_found, "{} has no cluster in SQLite", folder);
+  INSPAN_TRY(lock, os::claim_folder(folder, "server"));
+  const Store sqlite(folder);
+  INSPAN_TRY(sealer,
+             store::open_state(sqlite).and_then([&](Database db) { return open_sealer(sqlite, db, site.settings); }));
+  INSPAN_TRY(copied, store::copy_store(sqlite, site.store, ledger::format(),
+                                       [&](Database& db) { return share_keys(db, folder, sealer); }));
+  INSPAN_TRY(aside, set_aside(folder, "migration", {}));
+  fmt::print("Moved {} to {}. The old files are in {}.\nFrom now on, start the server with the same --database.\n",
+             to_text(copied), site.store.name(), *aside);
+  return {};
+}
+
+}  // namespace inspan::server

@@ -1,0 +1,18 @@
+// `inspan server backup`, `restore` and `migrate`. A backup is a data folder with SQLite, whatever it was made from.
+#pragma once
+
+#include "config/server_settings.h"
+#include "flags/daemons.h"
+#include "store/store.h"
+
+namespace inspan::server {
+
+// The flag wins over the environment, and that over the settings.
+Result<store::Store> store_of(const std::string& folder, const std::optional<std::string>& flag,
+                              const config::ServerSettings& settings);
+
+Result<> back_up(const flags::ServerFlags& given);
+Result<> restore(const flags::ServerFlags& given);
+Result<> migrate(const flags::ServerFlags& given);
+
+}  // namespace inspan::server

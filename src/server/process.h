@@ -1,0 +1,13 @@
+// A server's process from its start to its end: it takes its folder and its port, stands by while another server leads,
+// serves until it is told to stop, and leaves jobs running.
+#pragma once
+
+#include "flags/daemons.h"
+#include "server/detach.h"
+#include "server/open.h"
+
+namespace inspan::server {
+
+Result<> serve(const flags::ServerFlags& given, Opening opening, const net::Address& address, Launcher& launcher);
+
+}  // namespace inspan::server
