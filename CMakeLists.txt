@@ -10,6 +10,7 @@ include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 include(cmake/share.cmake)
 include(cmake/page.cmake)
+include(cmake/kubelet.cmake)
 
 add_subdirectory(src)
 add_subdirectory(bench)

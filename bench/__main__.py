@@ -10,8 +10,9 @@ from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import TypeVar
 
-from bench import accounts, docker, inspan, measures, renting, scheduling, services, shares, slurm
+from bench import accounts, docker, inspan, measures, pods, renting, scheduling, services, shares, slurm, standbys
 from bench.processes import BenchError, Programs
+from bench.rigs import rig
 from bench.system import System
 from bench.table import Row, markdown
 
@@ -40,8 +41,7 @@ def describe_machine() -> str:
 
 
 def new_folder(stack: ExitStack) -> Path:
-    # Not /tmp, which may be in memory, where a durable commit costs nothing.
-    return Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="inspan-bench-", dir="/var/tmp")))
+    return Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="inspan-bench-")))
 
 
 def enter(stack: ExitStack, starting: AbstractContextManager[Started]) -> Started:
@@ -111,6 +111,12 @@ def tables_of_services(stack: ExitStack, binaries: Path) -> Iterator[Table]:
     yield [ours.name], list(services.rollouts(front))
 
 
+def tables_of_postgres(stack: ExitStack, binaries: Path) -> Iterator[Table]:
+    postgres = stack.enter_context(rig("postgres").Postgres())
+    yield ["PostgreSQL", "SQLite"], list(standbys.beside_sqlite(binaries.parent, postgres))
+    yield ["inspan"], list(standbys.takeovers(binaries.parent, postgres))
+
+
 def tables(binaries: Path, traces: Path | None) -> Iterator[Table]:
     for measure in (
         table_beside_slurm,
@@ -123,9 +129,10 @@ def tables(binaries: Path, traces: Path | None) -> Iterator[Table]:
         with ExitStack() as stack:
             table = measure(stack, binaries)
         yield table
-    for several in (tables_of_services, tables_of_shares):
+    for several in (tables_of_services, tables_of_shares, tables_of_postgres):
         with ExitStack() as stack:
             yield from several(stack, binaries)
+    yield ["With shares", "Plain"], list(pods.beside_plain_pods(binaries.parent))
     yield ["100,000 waiting", "1,000 waiting"], list(scheduling.long_queue(binaries.parent))
     if traces is None:
         return
@@ -147,6 +154,7 @@ def main(binaries: Path, traces: Path | None = None) -> int:
         signal.signal(number, give_up)
     signal.alarm(MOST_SECONDS)
     raise_loopback()
+    tempfile.tempdir = "/var/tmp"  # /tmp may be in memory, where a durable commit costs nothing
     print(describe_machine(), end="\n\n", flush=True)
 
     missed = False

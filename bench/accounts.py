@@ -2,11 +2,9 @@
 
 import contextlib
 import gzip
-import importlib
 import json
 import sqlite3
 import statistics
-import sys
 import time
 import urllib.request
 from collections.abc import Callable, Iterator
@@ -15,6 +13,7 @@ from typing import Any
 
 from bench.inspan import Inspan
 from bench.scheduling import timed
+from bench.rigs import rig
 from bench.table import Row, at_most
 
 NODES = 1000
@@ -78,8 +77,7 @@ def copy_the_node(database: Path) -> None:
 
 @contextlib.contextmanager
 def browser_at(inspan: Inspan, folder: Path) -> Iterator[tuple[Any, str]]:
-    sys.path.insert(0, str(Path(__file__).parent.parent / "tests" / "e2e"))
-    with contextlib.closing(importlib.import_module("browser").Browser(folder / "chromium")) as browser:
+    with contextlib.closing(rig("browser").Browser(folder / "chromium")) as browser:
         link = inspan.call("ui", "--print").strip()
         browser.driver.get(link)
         browser.until("Log out")

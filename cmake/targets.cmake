@@ -24,16 +24,21 @@ function(inspan_library folder)
   target_compile_options(${target} PRIVATE -Werror)
 endfunction()
 
-# A program in build/bin from the main.cpp of `folder`. It needs no library but glibc.
-function(inspan_program name folder)
+# A program in build/bin from the main.cpp of `folder`, for one that uses shared C++ libraries.
+function(inspan_shared_program name folder)
   string(REPLACE "/" "_" library "inspan_${folder}")
   add_executable(${name} ${folder}/main.cpp)
   target_link_libraries(${name} PRIVATE ${library})
   target_compile_options(${name} PRIVATE -Werror)
-  target_link_options(${name} PRIVATE
-    -static-libstdc++ -static-libgcc LINKER:--gc-sections LINKER:--as-needed LINKER:--undefined=arc4random)
+  target_link_options(${name} PRIVATE LINKER:--gc-sections LINKER:--as-needed LINKER:--exclude-libs,ALL)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
   install(TARGETS ${name})
+endfunction()
+
+# One that needs no library but glibc.
+function(inspan_program name folder)
+  inspan_shared_program(${name} ${folder})
+  target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc LINKER:--undefined=arc4random)
 endfunction()
 
 # One that needs no library at all, so that it runs in any container image.

@@ -12,6 +12,8 @@ source scripts/tools.sh
 
 need_packages "${build_packages[@]}" "${bench_packages[@]}"
 need_docker
+need_kubernetes
+need_postgres
 need_unpacked nginx nginx
 build_targets "${programs[@]}" inspan-bench-queue inspan-bench-scrape inspan-bench-ledger share-job
 

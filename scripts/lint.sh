@@ -54,7 +54,7 @@ if ((${#scripts[@]} > 0)); then
 fi
 if ((${#cpp[@]} > 0)); then
   lint clang-format clang-format-19 --dry-run -Werror "${cpp[@]}"
-  build_targets build.ninja
+  build_targets build.ninja kubelet_services
   lint clang-tidy "$python" scripts/tidy.py "${cpp[@]}"
 fi
 

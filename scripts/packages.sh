@@ -6,6 +6,7 @@ build_packages=(
   libboost1.81-dev libboost-json1.81-dev libboost-url1.81-dev
   libbpf-dev libcli11-dev libcsv-dev libelf-dev libexpected-dev libfmt-dev libnghttp2-dev libspdlog-dev libsqlite3-dev
   libcurl4-openssl-dev libminizip-dev libpq-dev libpugixml-dev libsqlitecpp-dev libssh-dev libssl-dev libyaml-cpp-dev
+  libgrpc++-dev libprotobuf-dev pkgconf protobuf-compiler protobuf-compiler-grpc
   zlib1g-dev libgmock-dev libgtest-dev librapidcheck-dev
 )
 # Another build of Node.js, from 18 on, will do, and Debian's would replace it.
@@ -24,7 +25,7 @@ postgres_packages=(libicu72 libreadline8 libxml2)
 heavy_test_packages=(
   "${postgres_packages[@]}"
   "${engine_packages[@]}" podman "${browser_packages[@]}"
-  cpio fish qemu-system-x86 tmux zsh
+  cpio fish qemu-system-x86 systemd tmux zsh
   curl nftables openssh-server sudo
   libopenmpi-dev openmpi-bin python3-torch
 )
@@ -32,6 +33,6 @@ heavy_test_packages=(
 lint_packages=(black clang-format-19 clang-tidy-22 flake8 git mypy python3-psutil python3-torch shellcheck)
 demo_packages=(python3-psutil python3-pytest)
 bench_packages=(
-  "${engine_packages[@]}" "${browser_packages[@]}" munge python3 python3-psutil python3-pytest
+  "${engine_packages[@]}" "${browser_packages[@]}" "${postgres_packages[@]}" openssl python3-yaml munge python3 python3-psutil python3-pytest
   slurm-client slurmctld slurmd wrk
 )

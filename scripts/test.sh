@@ -16,6 +16,8 @@ case $* in
     need_kernel
     need_docker
     need_unpacked prometheus prometheus
+    need_unpacked cni containernetworking-plugins
+    need_kubernetes
     need_postgres
     need_conda_files
     if ((EUID == 0)) || [[ ${CI:-} == true ]]; then pytest+=(--no-skips); fi

@@ -75,3 +75,7 @@ need_conda_files() {
   need_from_conda moto bin/moto_server "the test of the aws backend against moto" moto flask flask-cors boto3
   need_from_conda openai bin/openai "the test of models with OpenAI's client" openai
 }
+
+need_kubernetes() {
+  need_from_conda kubernetes bin/kubelet "all that needs Kubernetes" etcd kubernetes-{helm,client=1.34,node=1.34,server=1.34}
+}

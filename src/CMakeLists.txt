@@ -19,6 +19,8 @@ inspan_library(backends USES model os ssh)
 inspan_library(backends/command USES model json config backends)
 inspan_library(backends/lambda USES model os json config fetch backends)
 inspan_library(backends/aws USES model os json config fetch backends LINKS archive::pugixml)
+inspan_library(kube/api USES model os json config fetch backends)
+inspan_library(backends/kubernetes USES model os json config catalog backends kube/api agent/gpus)
 inspan_library(bundle USES model os)
 inspan_library(session USES model os)
 inspan_library(session/splice USES model os net session)
@@ -33,7 +35,7 @@ inspan_library(ledger USES model control json api store)
 inspan_page_library(page)
 inspan_library(proxy USES model control os json net api session)
 inspan_library(server USES model scheduler autoscaler control os json config flags api net logs metrics store bundle session
-  session/splice catalog ssh backends backends/command backends/lambda backends/aws fetch ledger page proxy
+  session/splice catalog ssh backends backends/command backends/lambda backends/aws backends/kubernetes fetch ledger page proxy
   LINKS archive::z)
 inspan_program(inspan-server server)
 
@@ -53,6 +55,10 @@ inspan_library(agent/shares USES model os net session share/api agent/gpus)
 inspan_library(agent USES model control os json config flags api net logs metrics bundle session session/splice
   agent/attempt agent/cgroups agent/container agent/gpus agent/shares)
 inspan_program(inspan-agent agent)
+
+inspan_library(kube/plugin USES model os config api share/api LINKS kubelet_services)
+inspan_library(kube USES model os json config flags api net kube/api kube/plugin)
+inspan_shared_program(inspan-kube kube)
 
 inspan_library(import USES model config)
 inspan_library(cli USES model os json config flags api catalog net logs bundle session session/splice ssh import)

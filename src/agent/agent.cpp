@@ -6,6 +6,7 @@
 #include "agent/blame.h"
 #include "agent/sessions.h"
 #include "agent/shares/folder.h"
+#include "api/pods.h"
 #include "metrics/gpus.h"
 #include "model/text.h"
 #include "os/log.h"
@@ -24,7 +25,7 @@ Agent::Agent(net::Loop& loop, Setup setup, const gpus::Devices& devices)
                },
                [this](const net::ChannelPtr& channel) { on_channel(channel); },
                [this](const Error& error) { on_refused(error); }}),
-      supervisors_(loop, attempts_path(setup_.folder), [this](const Supervised& attempt) { on_news(attempt); }),
+      supervisors_(loop, setup_.folder, [this](const Supervised& attempt) { on_news(attempt); }),
       gpus_(loop, devices, supervisors_, setup_.folder,
             [this](const std::vector<GpuCondition>& conditions) {
               ledger_.on_conditions(conditions);
@@ -51,6 +52,10 @@ Result<> Agent::start() {
     const Result<> opened = desk_.open(attempt->key, attempt->record.share_folder, attempt->record.devices);
     if (!opened) log::warn("attempt {} will not take turns: {}", to_text(attempt->key), opened.error().message);
   }
+  if (const Hardware& hardware = setup_.host.hardware; hardware.pods != Pods::none) {
+    INSPAN_CHECK(os::make_folder(api::pods_folder(setup_.folder)));
+    INSPAN_CHECK(os::replace_file(api::gpu_count_path(setup_.folder), std::to_string(hardware.gpus.size())));
+  }
   gpus_.start();
   if (clock_.noted()) ledger_.resume_idleness(*clock_.noted());
   has_started_ = true;
@@ -65,6 +70,12 @@ Result<> Agent::start() {
   if (is_counting_down_) count_down();
   uplink_.dial();
   return {};
+}
+
+void Agent::on_signal() {
+  if (!setup_.host.pod_image || is_idle()) return loop_.stop();
+  ledger_.on_reclaimed();
+  report_soon();
 }
 
 void Agent::keep_time() {
@@ -135,7 +146,10 @@ Result<> Agent::on_welcome(const api::Welcome& welcome) {
   power_off_due_.cancel();
   is_counting_down_ = false;
   keep_time();
-  uplink_.send(api::kControlChannel, {.hello = Hello{identity.incarnation, setup_.host.hardware, ledger_.on_connected(),
+  Hardware offered = setup_.host.hardware;
+  // There it is the kubelet that holds jobs to their limits.
+  if (setup_.host.pod_image || offered.pods == Pods::only) offered.enforcement = {true, true, true};
+  uplink_.send(api::kControlChannel, {.hello = Hello{identity.incarnation, offered, ledger_.on_connected(),
                                                      ledger_.conditions(), ledger_.idle(), ledger_.reclaimed()}});
   logs_.on_connected();
   samples_.on_connected();
@@ -156,7 +170,10 @@ void Agent::carry_out(const Order& order) {
   const AttemptKey& key = order.key;
   if (order.want == Want::run) {
     const auto assignment = assignments_.find(key);
-    assignment == assignments_.end() ? supervisors_.give_up(key) : begin(assignment->second);
+    if (assignment == assignments_.end()) return supervisors_.give_up(key);
+    const Host& host = setup_.host;
+    if (assignment->second.origin.pod) return launch(key, launch_of_pod(assignment->second, host, setup_.folder));
+    begin(host.pod_image ? inside_pod(assignment->second, *host.pod_image) : assignment->second);
   } else if (order.want == Want::forget) {
     if (const Supervised* attempt = supervisors_.find(key)) work_folders_.release(attempt->record, key);
     logs_.forget(key);
@@ -216,7 +233,7 @@ void Agent::on_news(const Supervised& attempt) {
     desk_.close(attempt.key);
     shares::remove_folder(attempt.record.share_folder);
     if (progress.ending->exit_code != 0) gpus_.examine(attempt);
-    amend_ending(attempt.folder, progress);
+    if (!attempt.record.pod) amend_ending(attempt.folder, progress);
     progress.ending->used = sampler_.end(attempt);
     samples_.flush(attempt.key);
     ended_[attempt.key] = progress;
@@ -257,8 +274,11 @@ void Agent::send_gauges() {
 
 std::string Agent::metrics_page() const {
   std::vector<metrics::Tenant> tenants;
-  for (const Supervised* attempt : supervisors_.live())
-    tenants.push_back({attempt->key, attempt->record.project, attempt->record.run, attempt->record.devices});
+  for (const Supervised* attempt : supervisors_.live()) {
+    const attempt::Record& record = attempt->record;
+    const Pod pod = record.pod.value_or(Pod());
+    tenants.push_back({attempt->key, record.project, record.run, record.devices, pod.name, pod.container});
+  }
   metrics::Page page;
   metrics::add_use(page, {setup_.host.node, setup_.host.hardware.gpus, tenants}, gpus_.gauges());
   return page.text();

@@ -39,6 +39,9 @@ class Agent {
 
   Result<> start();
 
+  // It stops the loop, unless it is in a job's pod, which would end with it. Then it has the server stop the job.
+  void on_signal();
+
   // It stops the loop when it has met another cluster's server and has no job left running.
   bool changes_cluster() const { return changes_cluster_; }
 

@@ -10,13 +10,13 @@ namespace {
 // NCCL waits ten minutes for a rank that has died.
 constexpr Duration kExplainsFor = std::chrono::minutes(15);
 
+}  // namespace
+
 Result<attempt::Blame> read_blame(const attempt::Folder& folder) {
   return os::read_file(folder.blame()).and_then([](const std::string& text) {
     return json::decode<attempt::Blame>(text);
   });
 }
-
-}  // namespace
 
 void record_blame(const attempt::Folder& folder, const attempt::Blame& blame) {
   const Result<attempt::Blame> before = read_blame(folder);

@@ -8,6 +8,8 @@ namespace inspan::agent {
 // A lesser one does not replace a graver.
 void record_blame(const attempt::Folder& folder, const attempt::Blame& blame);
 
+Result<attempt::Blame> read_blame(const attempt::Folder& folder);
+
 // For one that has an ending.
 void amend_ending(const attempt::Folder& folder, Progress& progress);
 

@@ -9,6 +9,7 @@
 #include "model/text.h"
 #include "net/address.h"
 #include "os/network.h"
+#include "os/system.h"
 
 namespace inspan::agent {
 namespace {
@@ -63,7 +64,16 @@ Result<Description> describe_node(const flags::AgentFlags& given, const gpus::De
       return fail(ErrorKind::invalid, "--label: write NAME=VALUE, such as rack=r1");
     hardware.labels[label.substr(0, equals)] = label.substr(equals + 1);
   }
-  if (const auto engine = container::find_engine(); !engine) {
+  if (given.kubernetes && given.kubernetes != "beside" && given.kubernetes != "only")
+    return fail(ErrorKind::invalid, "--kubernetes: give beside or only");
+  if (given.kubernetes) hardware.pods = given.kubernetes == "only" ? Pods::only : Pods::beside;
+  if (given.in_pod) {
+    hardware.container_engine = "Kubernetes";
+    hardware.as_root = true;
+    api::Caller& image = description.pod_image.emplace(api::Caller{.environment = os::environment()});
+    image.environment.erase(kTokenVariable);
+    if (const std::string folder = os::absolute("."); folder != "/") image.directory = folder;
+  } else if (const auto engine = container::find_engine(); !engine) {
     hardware.problems.push_back(engine.error().message);
   } else if (*engine) {
     hardware.container_engine = (*engine)->name;
@@ -74,9 +84,11 @@ Result<Description> describe_node(const flags::AgentFlags& given, const gpus::De
 
 Host prepare_host(const Identity& identity, const Description& description) {
   Hardware hardware = description.hardware;
-  cgroups::NodeGroup node = cgroups::prepare_node("inspan-" + identity.incarnation, {hardware.cpus, hardware.memory});
+  cgroups::NodeGroup node;
+  if (!description.pod_image && hardware.pods != Pods::only)
+    node = cgroups::prepare_node("inspan-" + identity.incarnation, {hardware.cpus, hardware.memory});
   hardware.enforcement = std::move(node.enforcement);
-  return {identity.cluster, "", std::move(hardware), std::move(node.group), description.engine};
+  return {identity.cluster, "", std::move(hardware), std::move(node.group), description.engine, description.pod_image};
 }
 
 }  // namespace inspan::agent

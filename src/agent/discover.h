@@ -11,9 +11,12 @@ namespace inspan::agent {
 struct Description {
   Hardware hardware;  // but for what is enforced
   std::optional<std::string> engine;
+  std::optional<api::Caller> pod_image;  // as in Host
 };
 
 // It changes nothing. A flag that does not suit the machine is `invalid`.
+inline constexpr const char* kTokenVariable = "INSPAN_JOIN_TOKEN";
+
 Result<Description> describe_node(const flags::AgentFlags& given, const gpus::Devices& devices);
 
 // Sets up the node's cgroup.

@@ -32,6 +32,14 @@ std::map<int, AttemptKey> processes_of(const std::vector<const Supervised*>& att
   return jobs;
 }
 
+std::optional<AttemptKey> pod_with(int pid, const std::vector<const Supervised*>& attempts) {
+  const std::string uid = attempt::pod_of(pid);
+  for (const Supervised* attempt : attempts) {
+    if (attempt->record.pod && attempt->record.pod->uid == uid) return attempt->key;
+  }
+  return std::nullopt;
+}
+
 std::optional<Outsider> outsider_for(int pid) {
   struct stat status{};
   const std::string name = attempt::process_name(pid);
@@ -54,6 +62,7 @@ GpuUsers::Census GpuUsers::take(const std::vector<gpus::Process>& processes,
     if (!identity.job && identity.sightings < kSightingsToSettle && is_the_one_meant(process.pid)) {
       if (!ours) ours = processes_of(attempts);
       if (ours->contains(process.pid)) identity.job = ours->at(process.pid);
+      if (!identity.job) identity.job = pod_with(process.pid, attempts);
       if (!identity.job) identity.outsider = outsider_for(process.pid);
     }
     if (identity.job) {

@@ -150,7 +150,7 @@ void GpuWatch::end_those_over(Watched& watched, const GpuUsers::Census& census) 
                  {EndKind::over_share, os::now(),
                   fmt::format("over its share: it held {} of GPU {}, and was granted {}", to_text(*own.memory),
                               watched.gpu->index, grant != nullptr ? to_text(grant->memory) : "none of it")});
-    supervisors_.order(key, Want::kill);
+    supervisors_.punish(key);
   }
 }
 

@@ -78,7 +78,7 @@ void set_environment(const api::Assignment& assignment, const Host& host, attemp
   const bool same_account =
       mapped && (variables.contains("USER") ? variables["USER"] == *mapped : assignment.origin.account.admin);
   for (const char* name : {"HOME", "USER", "LOGNAME", "XDG_RUNTIME_DIR"}) {
-    if (!same_account) variables.erase(name);
+    if (!same_account && !host.pod_image) variables.erase(name);
   }
   const std::string& master = assignment.peers.front().address;
   variables["MASTER_ADDR"] = master;
@@ -171,6 +171,25 @@ Result<> require_free_port(const api::Assignment& assignment) {
 
 }  // namespace
 
+Result<attempt::Launch> launch_of_pod(const api::Assignment& assignment, const Host& host, const std::string& folder) {
+  INSPAN_CHECK(limits_of(assignment.grant, host.hardware));
+  attempt::Record record{.devices = assignment.grant.devices,
+                         .project = assignment.project,
+                         .run = assignment.run,
+                         .pod = assignment.origin.pod};
+  if (!shares::shares_in(record.devices).empty())
+    record.share_folder = shares::folder_name(fmt::format("{}/shares/{}", folder, to_text(assignment.key)));
+  return attempt::Launch{std::move(record)};
+}
+
+api::Assignment inside_pod(api::Assignment assignment, const api::Caller& image) {
+  assignment.image.reset();
+  assignment.secret.caller = image;
+  // What a pod can reach is for its cluster's network policies to say.
+  assignment.terms.blocked_addresses.clear();
+  return assignment;
+}
+
 Result<attempt::Launch> launch_of(const api::Assignment& assignment, const Host& host, const std::string& work_root,
                                   std::string blob_folder) {
   if (assignment.refusal) return fail(ErrorKind::failed, "{}", *assignment.refusal);
@@ -199,6 +218,7 @@ Result<attempt::Launch> launch_of(const api::Assignment& assignment, const Host&
       .warning = spec.warning,
       .terms = assignment.terms};
   job.is_environment = spec.dev.has_value();
+  job.in_pod = host.pod_image.has_value();
   if (assignment.resumption.last) spare_earlier_work(spec, job.uploads);
   if (spec.keeps_folder()) {
     job.keeps_folder = true;
@@ -225,8 +245,8 @@ Result<attempt::Launch> launch_of(const api::Assignment& assignment, const Host&
     job.umask = caller->umask.value_or(job.umask);
   }
   set_environment(assignment, host, job);
-  if ((grant.cpu_limit && !enforced.cpu) || (grant.memory_limit && !enforced.memory) ||
-      (!grant.devices.empty() && !enforced.devices)) {
+  if (!job.in_pod && ((grant.cpu_limit && !enforced.cpu) || (grant.memory_limit && !enforced.memory) ||
+                      (!grant.devices.empty() && !enforced.devices))) {
     job.notices.push_back(not_enforced(host.hardware).value_or(""));
   }
   attempt::Record record{.group = cgroups::child(host.group, to_text(assignment.key)),

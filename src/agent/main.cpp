@@ -54,6 +54,7 @@ Result<std::string> token_of(const flags::AgentFlags& given, const std::string& 
     INSPAN_TRY(identity, load_identity(folder));
     if (!identity.joined_with.empty()) return identity.token;
   }
+  if (const auto token = os::variable(kTokenVariable); token && !given.token && !given.token_file) return *token;
   if (given.token.has_value() == given.token_file.has_value())
     return fail(ErrorKind::invalid, "give one of --token and --token-file");
   return given.token ? *given.token : read_token(*given.token_file);
@@ -67,8 +68,8 @@ Result<bool> serve(Setup setup, const Description& description, const gpus::Devi
   setup.host = prepare_host(identity, description);
   setup.host.node = name;
   net::Loop loop;
-  loop.on_signals({SIGINT, SIGTERM}, [&](int /*unused*/) { loop.stop(); });
   Agent agent(loop, setup, devices);
+  loop.on_signals({SIGINT, SIGTERM}, [&](int /*unused*/) { agent.on_signal(); });
   const Result<> started = agent.start();
   if (started) loop.run();
   if (agent.is_idle()) std::ignore = cgroups::remove(setup.host.group);

@@ -52,7 +52,7 @@ void Sampler::begin(const Supervised& attempt) {
     subject.cpu_time = 0us;
   } else {
     subject.tally = saved_tally(attempt.folder);
-    subject.cpu_time = attempt::measure(attempt.group, attempt.supervisor).cpu_time;
+    subject.cpu_time = attempt::measure(attempt.group, attempt.supervisor, attempt.pod_processes).cpu_time;
   }
   subject.timer.set(kFirstInterval, [this, &subject] { take(subject); });
 }
@@ -72,7 +72,7 @@ void Sampler::take(Subject& subject) {
   const Supervised& attempt = subject.attempt;
   const auto now = os::Steady::now();
   const Duration span = std::max(1ms, std::chrono::round<Duration>(now - subject.last));
-  const cgroups::Usage usage = attempt::measure(attempt.group, attempt.supervisor);
+  const cgroups::Usage usage = attempt::measure(attempt.group, attempt.supervisor, attempt.pod_processes);
   Sample sample{.time = os::now(), .span = span, .gpus = read_gpus(attempt, span)};
   if (usage.cpu_time && subject.cpu_time && usage.cpu_time >= subject.cpu_time) {
     sample.cpu = steady((*usage.cpu_time - *subject.cpu_time).count() / span.count(), span);

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 
+#include "agent/identity.h"
 #include "agent/shares/folder.h"
 #include "json/codec.h"
 #include "os/log.h"
@@ -50,8 +51,11 @@ struct Supervisors::Tracked : Supervised {
   int clear_ups = 0;
 };
 
-Supervisors::Supervisors(net::Loop& loop, std::string folder, std::function<void(const Supervised&)> on_news)
-    : loop_(loop), folder_(std::move(folder)), on_news_(std::move(on_news)) {}
+Supervisors::Supervisors(net::Loop& loop, const std::string& folder, std::function<void(const Supervised&)> on_news)
+    : loop_(loop),
+      folder_(attempts_path(folder)),
+      on_news_(std::move(on_news)),
+      pods_(std::make_unique<PodWatch>(loop, folder, on_news_)) {}
 
 Supervisors::~Supervisors() = default;
 
@@ -70,6 +74,10 @@ Result<> Supervisors::take_over() {
     if (!key) continue;
     Tracked& tracked = track(*key);
     tracked.record = read_json<attempt::Record>(tracked.folder.record()).value_or(attempt::Record());
+    if (tracked.record.pod) {
+      INSPAN_CHECK(pods_->take(tracked));
+      continue;
+    }
     auto news = os::open_file(tracked.folder.news(), O_RDONLY | O_NONBLOCK);
     if (!news && news.error().kind != ErrorKind::not_found) return fail(news.error());
     if (news) tracked.news = std::move(*news);
@@ -90,7 +98,7 @@ void Supervisors::start(const AttemptKey& key, const Result<attempt::Launch>& la
     tracked.record = ready.record;
     INSPAN_CHECK(os::make_folder(tracked.folder.path));
     INSPAN_CHECK(os::replace_file(tracked.folder.record(), json::encode(ready.record), os::Durability::process_crash));
-    return spawn(tracked, ready);
+    return ready.record.pod ? pods_->take(tracked) : spawn(tracked, ready);
   });
   if (!started) fail_start(tracked, started.error().message);
 }
@@ -160,11 +168,16 @@ void Supervisors::give_up(const AttemptKey& key) {
 void Supervisors::order(const AttemptKey& key, Want want) const {
   const Supervised* attempt = find(key);
   if (attempt == nullptr) return;
+  if (attempt->record.pod) return pods_->order(key, want);
   // It cannot be opened once the supervisor is gone, and then there is nothing left to order.
   if (const auto orders = os::open_file(attempt->folder.orders(), O_WRONLY | O_NONBLOCK)) {
     const char order = want == Want::kill ? attempt::kKillOrder : attempt::kStopOrder;
     std::ignore = ::write(orders->get(), &order, 1);
   }
+}
+
+void Supervisors::punish(const AttemptKey& key) const {
+  find(key)->record.pod ? pods_->punish(key) : order(key, Want::kill);
 }
 
 void Supervisors::forget(const AttemptKey& key) {

@@ -8,25 +8,17 @@
 #include <string>
 #include <vector>
 
-#include "agent/attempt/folder.h"
+#include "agent/pod_watch.h"
 #include "net/loop.h"
 #include "os/file.h"
 
 namespace inspan::agent {
 
-struct Supervised {
-  AttemptKey key;
-  attempt::Folder folder;
-  attempt::Record record;
-  int supervisor = 0;
-  cgroups::Group group;  // where its processes are, once it has started
-  Progress progress;     // with an ending once the supervisor is gone
-};
-
 class Supervisors {
  public:
-  // `on_news` is called when an attempt is first seen, and whenever it or its log may have changed.
-  Supervisors(net::Loop& loop, std::string folder, std::function<void(const Supervised&)> on_news);
+  // `folder` is the agent's. `on_news` is called when an attempt is first seen, and whenever it or its log may have
+  // changed.
+  Supervisors(net::Loop& loop, const std::string& folder, std::function<void(const Supervised&)> on_news);
   ~Supervisors();
 
   Result<> take_over();
@@ -38,6 +30,10 @@ class Supervisors {
   void give_up(const AttemptKey& key);
 
   void order(const AttemptKey& key, Want want) const;
+
+  // For what it has been blamed for. A job ends, and a pod loses its processes, which the kubelet may start again.
+  void punish(const AttemptKey& key) const;
+
   void forget(const AttemptKey& key);
 
   const Supervised* find(const AttemptKey& key) const;
@@ -57,6 +53,7 @@ class Supervisors {
   std::string folder_;
   std::function<void(const Supervised&)> on_news_;
   std::map<AttemptKey, std::unique_ptr<Tracked>> attempts_;
+  std::unique_ptr<PodWatch> pods_;
 };
 
 }  // namespace inspan::agent

@@ -74,12 +74,14 @@ struct TokenRequest {
   std::optional<std::string> user;  // only an administrator may name another
   std::string label;
   std::optional<Duration> lasts_ms;
-  bool metrics = false;  // an administrator's token that can only read /metrics
+  bool metrics = false;     // an administrator's token that can only read /metrics
+  bool kubernetes = false;  // one for inspan-kube, which can only place pods
 };
-INSPAN_FIELDS(TokenRequest, user, label, lasts_ms, metrics)
+INSPAN_FIELDS(TokenRequest, user, label, lasts_ms, metrics, kubernetes)
 
 inline constexpr Route<None, TokenRequest, NewToken> kCreateToken{
-    {"POST", "/api/v1/tokens", "createToken", Access::user, "Makes a user's token, or one for metrics"}};
+    {"POST", "/api/v1/tokens", "createToken", Access::user,
+     "Makes a user's token, or one for metrics or for Kubernetes"}};
 
 struct TokenParams {
   std::int64_t id = 0;

@@ -15,8 +15,20 @@ namespace inspan::api {
 
 // Who may call a route. `viewer`, `member` and `manager` are the least role in the project that its `project` parameter
 // names; an administrator has every role everywhere. `monitor` is a user, or a token for metrics.
-enum class Access : std::uint8_t { anyone, ticket, joiner, agent, monitor, user, viewer, member, manager, admin };
-INSPAN_VALUES(Access, anyone, ticket, joiner, agent, monitor, user, viewer, member, manager, admin)
+enum class Access : std::uint8_t {
+  anyone,
+  ticket,
+  joiner,
+  agent,
+  kubernetes,
+  monitor,
+  user,
+  viewer,
+  member,
+  manager,
+  admin
+};
+INSPAN_VALUES(Access, anyone, ticket, joiner, agent, kubernetes, monitor, user, viewer, member, manager, admin)
 
 struct RouteInfo {
   std::string_view method;

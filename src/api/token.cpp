@@ -27,8 +27,8 @@ std::string token_of(TokenKind kind, std::string_view secret, std::string_view f
 }
 
 std::optional<TokenKind> kind_of(std::string_view token) {
-  for (const TokenKind kind :
-       {TokenKind::user, TokenKind::join, TokenKind::node, TokenKind::metrics, TokenKind::ticket}) {
+  for (const TokenKind kind : {TokenKind::user, TokenKind::join, TokenKind::node, TokenKind::metrics, TokenKind::ticket,
+                               TokenKind::kubernetes}) {
     if (token.starts_with(fmt::format("inspan_{}_", name_of(kind)))) return kind;
   }
   return std::nullopt;

@@ -84,7 +84,8 @@ Demand bare(Demand demand) {
           .needs_root = demand.needs_root,
           .fleets = std::move(demand.fleets),
           .within = demand.within,
-          .sourcing = std::move(demand.sourcing)};
+          .sourcing = std::move(demand.sourcing),
+          .pod_image = std::move(demand.pod_image)};
 }
 
 std::optional<scheduler::Use> Choice::fit(const Demand& demand, const Part& part, const scheduler::Room& room) const {
@@ -147,6 +148,10 @@ std::vector<Offer> Market::sift(const Query& query, const CloudFleet& fleet, std
       return machine.arch == seller.traits.arch.value_or(machine.arch) && machine.vendor <= GpuVendor::amd &&
              machine.gpus <= static_cast<int>(kMostGpusOnNode);
     });
+    if (seller.traits.pod_image && !query.demand.parts.empty()) {
+      sieve.add("an image and commands, and no share, volumes, user, entrypoint, docker or privileged",
+                "backend " + backend, [&](const MachineType& /*unused*/) { return !query.demand.pod_image.empty(); });
+    }
     sieve.sift(backend, *seller.catalog, [&](const Catalog::Listing& listing) {
       std::optional<Offer> offer = offer_of(backend, listing, query, fleet);
       if (offer) offers.push_back(std::move(*offer));
@@ -159,9 +164,11 @@ std::vector<Offer> Market::sift(const Query& query, const CloudFleet& fleet, std
       same == removals->end() ? removals->push_back(std::move(each)) : void(same->removed += each.removed);
     }
   }
-  // At one price, the larger machine.
-  std::ranges::stable_sort(offers, {}, [](const Offer& offer) {
-    return std::tuple(offer.price, -offer.machine.gpus, -offer.machine.cpus.value, -offer.machine.memory.value);
+  // At one price, the larger machine, and the smaller pod.
+  std::ranges::stable_sort(offers, {}, [this](const Offer& offer) {
+    const MachineType& machine = offer.machine;
+    const int sign = sellers_.at(offer.backend).traits.pod_image ? 1 : -1;
+    return std::tuple(offer.price, sign * machine.gpus, sign * machine.cpus.value, sign * machine.memory.value);
   });
   return offers;
 }
@@ -179,6 +186,7 @@ Choices Market::choices(const Query& query) const {
     if (part != nullptr && !choice->fit(query.demand, *part, choice->node.free)) continue;
     found.push_back(std::move(choice));
     most = copies;
+    if (sellers_.at(offer.backend).traits.pod_image) break;
   }
   if (choices_.size() > kMostRemembered) choices_.clear();
   return choices_[query] = std::move(found);

@@ -133,7 +133,8 @@ Planning::Draft Planning::draft_of(const ChoicePtr& choice, const std::vector<Ru
                 {.offer = choice->offer,
                  .worth = choice->offer.price,
                  .single_job = traits.single_job,
-                 .volumes = first.demand->volumes},
+                 .volumes = first.demand->volumes,
+                 .image = traits.pod_image ? std::optional(first.demand->pod_image) : std::nullopt},
                 first.project,
                 Duration()};
   Bytes disk;

@@ -6,7 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "model/catalog.h"
 #include "model/rental.h"
+#include "model/result.h"
 
 namespace inspan::backends {
 
@@ -40,6 +42,9 @@ class Backend {
 
   // Every machine that is not gone and may be the cluster's; whole, or not at all.
   virtual Answer list(const std::vector<std::string>& regions) = 0;
+
+  // For one whose settings name no catalog.
+  virtual Result<Catalog> catalog() { return fail(ErrorKind::not_found, "it has none"); }
 
   // These are only for one that has volumes.
   virtual Answer attach(const Rental& /*rental*/) { return {Answer::Kind::denied, "it has no volumes"}; }

@@ -9,6 +9,7 @@ struct Given : Common {
   std::string label;
   std::optional<std::string> expires;
   bool metrics = false;
+  bool kubernetes = false;
 };
 
 Result<> list(Client& client, const Given& given) {
@@ -27,9 +28,10 @@ Result<> list(Client& client, const Given& given) {
 
 Result<> create(Client& client, const Given& given) {
   INSPAN_TRY(lasts, duration_flag("--expires", given.expires));
-  return client.call(api::kCreateToken, {}, {given.user, given.label, lasts, given.metrics})
+  return client.call(api::kCreateToken, {}, {given.user, given.label, lasts, given.metrics, given.kubernetes})
       .map([&](const api::NewToken& token) {
-        given.metrics && !given.json ? print(token.token + "\n") : print_token(token, given, "inspan login");
+        (given.metrics || given.kubernetes) && !given.json ? print(token.token + "\n")
+                                                           : print_token(token, given, "inspan login");
       });
 }
 
@@ -50,6 +52,8 @@ flags::Command token_command() {
             .examples = "Example:\n  inspan token create --label laptop --expires 90d",
             .options = {{"--user", &given->user, "NAME", "For another user (administrators only)"},
                         {"--metrics", &given->metrics, "", "One that can only read /metrics (administrators only)"},
+                        {"--kubernetes", &given->kubernetes, "",
+                         "One for inspan-kube, which can only place pods (administrators only)"},
                         {"--label", &given->label, "TEXT", "What it is for"},
                         {"--expires", &given->expires, "DURATION", "After so long (default: never)"},
                         json_option(*given)}},

@@ -20,7 +20,8 @@ std::string mebibytes(std::optional<Bytes> size) {
 }
 
 std::vector<std::string> fields_of(const api::TraceRow& run) {
-  const MilliGpus each = run.share ? run.share->compute.value_or(MilliGpus{}) : kWholeGpu;
+  const MilliGpus each =
+      run.share ? std::max(run.share->compute, run.share->memory_part).value_or(MilliGpus{}) : kWholeGpu;
   return {run.name,
           run.project,
           run.user,

@@ -13,7 +13,7 @@ namespace {
 using Backend = BackendSettings;
 
 std::vector<std::string> type_words() {
-  return {"command", "aws", "lambda"};
+  return {"command", "aws", "lambda", "kubernetes"};
 }
 
 Result<std::string> read_web_address(const Field& field) {
@@ -30,16 +30,25 @@ Result<std::string> read_catalog(const Field& field) {
   return contains(source, "://") ? read_web_address(field) : kLocalPath.read(field);
 }
 
+Result<std::string> read_label(const Field& field) {
+  INSPAN_TRY(label, field.text("NAME=VALUE"));
+  if (contains(label, "=") && is_word(label, "=./_-")) return label;
+  return field.error("{} is not a label such as pool=gpu", shown(label));
+}
+
+constexpr Codec<std::string> kLabel = {read_label, write_text, text_schema};
+
 Table<Backend> with_common_keys(Table<Backend> own) {
   constexpr Codec<std::string> kCatalog = {read_catalog, write_text, text_schema};
-  own.rows.insert(own.rows.begin(),
-                  {row("name", &Backend::name, kName, "What fleets call it; its type when left out"),
-                   row("type", &Backend::type, kChoice<Backend::Type, type_words>, "Its type: command, aws or lambda"),
-                   row("catalog", &Backend::catalog, kCatalog, "Its price list, as in 'catalog: ./lab.csv'"),
-                   row("regions", &Backend::regions, kCloudNames, "The only regions to rent in"),
-                   row("listing_lag", &Backend::listing_lag, kDuration,
-                       "The longest that a new machine can be missing from its lists"),
-                   row("boot_timeout", &Backend::boot_timeout, kDurationAboveZero, "How long a machine has to join")});
+  own.rows.insert(
+      own.rows.begin(),
+      {row("name", &Backend::name, kName, "What fleets call it; its type when left out"),
+       row("type", &Backend::type, kChoice<Backend::Type, type_words>, "Its type: command, aws, lambda or kubernetes"),
+       row("catalog", &Backend::catalog, kCatalog, "Its price list, as in 'catalog: ./lab.csv'"),
+       row("regions", &Backend::regions, kCloudNames, "The only regions to rent in"),
+       row("listing_lag", &Backend::listing_lag, kDuration,
+           "The longest that a new machine can be missing from its lists"),
+       row("boot_timeout", &Backend::boot_timeout, kDurationAboveZero, "How long a machine has to join")});
   return own;
 }
 
@@ -65,18 +74,32 @@ const Table<Backend>& table_for(Backend::Type type) {
                     row("iam_instance_profile", &Backend::instance_profile, kCloudName, "The role of its machines"),
                     row("ssh_from", &Backend::ssh_from, kNetwork, "The network that the tunnel comes from")}}),
       with_cloud_keys({.rows = {row("api_key_file", &Backend::api_key_file, kLocalPath,
-                                    "Has the API key; LAMBDA_API_KEY when left out")}})};
+                                    "Has the API key; LAMBDA_API_KEY when left out")}}),
+      with_common_keys(
+          {.rows = {row("image", &Backend::image, kText, "inspan's own image, from which the agent is copied"),
+                    row("kubeconfig", &Backend::kubeconfig, kLocalPath,
+                        "As kubectl finds it, or the pod's account, when left out"),
+                    row("context", &Backend::context, kText, "The kubeconfig's current one when left out"),
+                    row("namespace", &Backend::name_space, kCloudName, "The context's when left out"),
+                    row("node_selector", &Backend::node_selector, ListOf<std::string, kLabel, 100>::kCodec,
+                        "Labels of the nodes to use, as NAME=VALUE"),
+                    row("tolerations", &Backend::tolerations, ListOf<std::string, kText, 100>::kCodec,
+                        "The keys of the taints that its pods tolerate"),
+                    row("image_pull_secrets", &Backend::pull_secrets, kCloudNames, "Secrets of the namespace"),
+                    row("schedule_timeout", &Backend::schedule_timeout, kDuration, "How long a pod may wait for room")},
+           .required = {"image"}})};
   return tables.at(static_cast<std::size_t>(type));
 }
 
 Result<Backend> read_backend(const Field& field) {
   if (!field.is_mapping()) return field.mismatch("a mapping such as {type: aws}");
-  if (!field.given("type")) return missing_key(field, "type", "one of command, aws and lambda");
+  if (!field.given("type")) return missing_key(field, "type", "one of command, aws, lambda and kubernetes");
   INSPAN_TRY(type, (kChoice<Backend::Type, type_words>.read(*field.given("type"))));
   INSPAN_TRY(backend, table_for(type).read(field, {.name = type_words().at(static_cast<std::size_t>(type))}));
   if (backend.name == kOwnBackend || backend.name == "ssh")
     return field.error("'{}' stands for your own machines; choose another name", backend.name);
-  if (backend.catalog.empty()) backend.catalog = type == Backend::Type::aws ? "gpuhunt:aws" : "gpuhunt:lambdalabs";
+  if (backend.catalog.empty() && type != Backend::Type::kubernetes)
+    backend.catalog = type == Backend::Type::aws ? "gpuhunt:aws" : "gpuhunt:lambdalabs";
   return std::move(backend);
 }
 

@@ -11,7 +11,7 @@
 namespace inspan::config {
 
 struct BackendSettings {
-  enum class Type : std::uint8_t { command, aws, lambda };
+  enum class Type : std::uint8_t { command, aws, lambda, kubernetes };
 
   std::string name;
   Type type = Type::command;
@@ -35,6 +35,14 @@ struct BackendSettings {
   std::string ssh_from = "0.0.0.0/0";
 
   std::optional<std::string> api_key_file;
+
+  std::optional<std::string> kubeconfig;
+  std::optional<std::string> context;
+  std::optional<std::string> name_space;
+  std::vector<std::string> node_selector;  // as NAME=VALUE
+  std::vector<std::string> tolerations;
+  std::vector<std::string> pull_secrets;
+  Duration schedule_timeout = std::chrono::minutes(10);
 };
 
 struct WebhookSettings {
@@ -94,7 +102,8 @@ struct ServerSettings {
   std::optional<std::string> banner;
 
   bool tunnels_to(const BackendSettings& backend) const {
-    return backend.type != BackendSettings::Type::command && backend.tunnel.value_or(!url);
+    using enum BackendSettings::Type;
+    return (backend.type == aws || backend.type == lambda) && backend.tunnel.value_or(!url);
   }
 };
 

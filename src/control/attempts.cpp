@@ -49,7 +49,8 @@ void conclude(State& state, Run& run, Time now) {
                 run.submission->name + ": " + verdict.reason, now);
   }
   if (!wait) {
-    run.state.exit_code = run.jobs.at(verdict.job.value_or(0)).progress.ending->exit_code;
+    if (!run.submission->origin.pod)
+      run.state.exit_code = run.jobs.at(verdict.job.value_or(0)).progress.ending->exit_code;
     finish(state, run, verdict.status, verdict.reason, now);
     return;
   }
@@ -196,7 +197,7 @@ void assign(State& state, Run& run, std::vector<Placement> placements, Time now)
                                                      .seat = std::move(placement.seat),
                                                      .fleet = node.record.fleet});
     attempt.held = starts_later(run.spec(), attempt.key.job);
-    book_ports(state, run, attempt);
+    if (!run.submission->origin.pod) book_ports(state, run, attempt);
     node.attempts.insert(attempt.key);
     state.changed(run, attempt);
     if (!attempt.held) state.order(attempt.node, {attempt.key, Want::run});

@@ -45,7 +45,8 @@ void withhold_gpus(State& state, const NodeState& node, Time now) {
   for (int position = 0; position < std::ssize(node.record.hardware.gpus); ++position) {
     if (auto own = withheld_of(node.record, position)) withheld.push_back(std::move(*own));
   }
-  state.scheduler.set_withheld(node.record.name, std::move(withheld), now);
+  state.scheduler.set_withheld(node.record.name, std::move(withheld), node.record.other_pods.value_or(OtherPods()),
+                               now);
 }
 
 void on_conditions(State& state, NodeState& node, const std::vector<GpuCondition>& conditions, Time now) {

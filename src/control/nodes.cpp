@@ -94,7 +94,7 @@ NodeState* speaking(State& state, const Peer& peer) {
 
 void open_or_close(State& state, const NodeState& node, Time now) {
   using scheduler::Health;
-  Health health = node.connected && node.strays.empty() ? Health::open : Health::paused;
+  Health health = node.connected && node.strays.empty() && !node.awaits_census() ? Health::open : Health::paused;
   if (node.record.lost || node.record.draining || node.retiring || node.reclaimed || node.asked_to_leave)
     health = Health::gone;
   state.scheduler.set_health(node.record.name, health, now);
@@ -182,6 +182,7 @@ void on_hello(State& state, const Peer& peer, const Hello& hello, Time now) {
   record.hardware.price = node.record.hardware.price;
   if (rental != nullptr) record.hardware = on_joined(state, *rental, hello.hardware, now);
   record.lost = false;
+  if (record.hardware.pods == Pods::none) record.other_pods.reset();
   std::ranges::sort(record.hardware.busy_ports);
   if (record != node.record) state.pending.nodes.insert(peer.node);
   node.record = record;

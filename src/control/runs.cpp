@@ -83,7 +83,8 @@ std::vector<RunId> paired_with(const std::set<std::pair<RunId, RunId>>& pairs, R
 }
 
 void enqueue(State& state, Run& run, Time now) {
-  if (!run.state.waits_for.empty()) return;
+  const std::optional<Pod>& pod = run.submission->origin.pod;
+  if (!run.state.waits_for.empty() || (pod && !pod->hold.empty())) return;
   if (run.state.elements) return advance(state, run, now);
   if (run.state.queued_at > now) {
     state.run_timers.emplace(run.state.queued_at, run.id());
@@ -268,6 +269,7 @@ std::optional<std::string> why_not_queued(const State& state, const Run& run, Ti
                        count > 1 ? fmt::format(" and {} more", count - 1) : "");
   }
   if (state.scheduler.stays().contains(run.id())) return std::nullopt;
+  if (run.submission->origin.pod) return run.submission->origin.pod->hold;
   const Duration wait = std::chrono::ceil<std::chrono::seconds>(std::max(run.state.queued_at - now, Duration()));
   return fmt::format("{}; trying again in {}", run.state.reason, to_text(wait));
 }

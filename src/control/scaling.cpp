@@ -140,6 +140,7 @@ struct Review {
       Lease lease{choices.front()->offer};
       const Traits& traits = cloud.market.sellers().at(lease.offer.backend).traits;
       lease.single_job = traits.single_job;
+      lease.image = traits.pod_image;
       if (traits.sizes_disk)
         lease.offer.machine.disk = fleet.spec.resources.disk.value_or(Range<Bytes>{}).min.value_or(kGigabyte * 100);
       RentalState* rental = launch({fleet.spec.name, std::move(lease)});

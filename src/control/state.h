@@ -50,6 +50,9 @@ struct NodeState {
 
   NodeStatus status() const;
 
+  // It may have pods that are not yet in the books.
+  bool awaits_census() const { return record.hardware.pods != Pods::none && !record.other_pods; }
+
   // 0 while anything holds it, and absent while that is not known.
   std::optional<Duration> idle_duration(Time now) const;
 };

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "control/rentals.h"
+#include "control/runs.h"
+#include "model/text.h"
 
 namespace inspan::control {
 namespace {
@@ -13,6 +15,29 @@ bool is_connected(const State& state, const Rental& rental) {
   return rental.stage == Stage::joined && state.nodes.at(rental.node).connected;
 }
 
+// No other pod would fare better.
+void fail_awaiting(State& state, const std::string& node, const std::string& cause, Time now) {
+  for (const auto& [id, awaited] : state.cloud.awaited) {
+    const auto run = awaited == node ? state.runs.find(id) : state.runs.end();
+    if (run == state.runs.end() || run->second.state.status != Status::pending) continue;
+    dequeue(state, run->second, now);
+    finish(state, run->second, Status::failed, cause, now);
+  }
+}
+
+void on_plight(State& state, RentalState& rental, const Sighting& seen, Time now) {
+  const Rental& record = rental.record;
+  const std::string message = printable(seen.message);
+  if (record.stage == Stage::booting && record.volume_ids.empty()) rental.calls.error = message;
+  if (seen.plight == Sighting::Plight::none || record.stage == Stage::deleting) return;
+  if (seen.plight == Sighting::Plight::bad_image) {
+    fail_awaiting(state, record.node, message, now);
+  } else if (record.stage != Stage::joined) {
+    note_failure(state, record, record.lease.offer, message, now);
+  }
+  give_back(state, rental, message, now);
+}
+
 void on_seen(State& state, RentalState& rental, const Sighting& seen, const Errand& errand, Time now) {
   Rental& record = rental.record;
   if (!record.made || (!seen.address.empty() && seen.address != record.address))
@@ -21,6 +46,7 @@ void on_seen(State& state, RentalState& rental, const Sighting& seen, const Erra
   if (record.stage == Stage::requested) on_created(state, rental, {.cloud_id = seen.cloud_id, .zone = seen.zone}, now);
   if (record.cloud_id.empty()) record.cloud_id = seen.cloud_id;
   record.made = true;
+  on_plight(state, rental, seen, now);
   // So that it is deleted again.
   if (!rental.deleted_at || *rental.deleted_at > errand.at) return;
   rental.deleted_at.reset();

@@ -22,6 +22,7 @@ struct Curl {
 #define INSPAN_CURL(name) decltype(&::curl_##name) name = library.find<decltype(::curl_##name)>("curl_" #name)
   INSPAN_CURL(easy_init);
   INSPAN_CURL(easy_cleanup);
+  INSPAN_CURL(easy_reset);
   INSPAN_CURL(easy_setopt);
   INSPAN_CURL(easy_getinfo);
   INSPAN_CURL(easy_perform);
@@ -33,9 +34,22 @@ struct Curl {
   bool is_ready = library.is_whole() && global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
 };
 
-std::size_t on_bytes(const char* bytes, std::size_t /*one*/, std::size_t count, void* body) {
-  auto& text = *static_cast<std::string*>(body);
-  return std::ssize(text.append(bytes, count)) <= kLargestAnswer.value ? count : 0;
+struct Receiver {
+  const Request& request;
+  Response& response;
+  std::function<long()> status;
+};
+
+std::size_t on_bytes(const char* bytes, std::size_t /*one*/, std::size_t count, void* to) {
+  const auto& receiver = *static_cast<const Receiver*>(to);
+  std::string& text = receiver.response.body.append(bytes, count);
+  if (receiver.request.on_line && receiver.status() == 200) {
+    std::size_t start = 0;
+    for (std::size_t end = 0; (end = text.find('\n', start)) != std::string::npos; start = end + 1)
+      receiver.request.on_line(std::string_view(text).substr(start, end - start));
+    text.erase(0, start);
+  }
+  return std::ssize(text) <= kLargestAnswer.value ? count : 0;
 }
 
 int on_progress(void* stop, curl_off_t /*unused*/, curl_off_t /*unused*/, curl_off_t /*unused*/,
@@ -48,7 +62,12 @@ int on_progress(void* stop, curl_off_t /*unused*/, curl_off_t /*unused*/, curl_o
 Result<Response> send(const Request& request) {
   static const Curl curl;
   if (!curl.is_ready) return fail(ErrorKind::unavailable, "libcurl.so.4 cannot be loaded; install libcurl4");
-  const std::unique_ptr<CURL, decltype(curl.easy_cleanup)> handle(curl.easy_init(), curl.easy_cleanup);
+  thread_local std::shared_ptr<CURL> kept;
+  const auto handle =
+      request.keeps_connection && kept ? kept : std::shared_ptr<CURL>(curl.easy_init(), curl.easy_cleanup);
+  if (request.keeps_connection) kept = handle;
+  // It must not be left pointing at what is ours.
+  const std::unique_ptr<CURL, decltype(curl.easy_reset)> cleared(handle.get(), curl.easy_reset);
   std::unique_ptr<curl_slist, decltype(curl.slist_free_all)> headers(nullptr, curl.slist_free_all);
   for (const auto& [name, value] : request.headers) {
     if (value.find_first_of("\r\n") != std::string::npos)
@@ -69,7 +88,24 @@ Result<Response> send(const Request& request) {
   set(CURLOPT_CONNECTTIMEOUT, 10L);
   set(CURLOPT_ERRORBUFFER, cause.data());
   set(CURLOPT_WRITEFUNCTION, on_bytes);
-  set(CURLOPT_WRITEDATA, &response.body);
+  Receiver receiver{request, response, [&] {
+                      long status = 0;
+                      curl.easy_getinfo(handle.get(), CURLINFO_RESPONSE_CODE, &status);
+                      return status;
+                    }};
+  set(CURLOPT_WRITEDATA, &receiver);
+  set(CURLOPT_TCP_KEEPALIVE, 1L);
+  const Request::Tls& tls = request.tls;
+  for (const auto& [option, pem] : {std::pair(CURLOPT_CAINFO_BLOB, &tls.authority),
+                                    {CURLOPT_SSLCERT_BLOB, &tls.certificate},
+                                    {CURLOPT_SSLKEY_BLOB, &tls.key}}) {
+    std::string bytes = *pem;
+    curl_blob blob{bytes.data(), bytes.size(), CURL_BLOB_COPY};
+    if (!bytes.empty()) set(option, &blob);
+  }
+  if (!tls.authority.empty()) set(CURLOPT_CAPATH, nullptr);
+  set(CURLOPT_SSL_VERIFYPEER, tls.unchecked ? 0L : 1L);
+  set(CURLOPT_SSL_VERIFYHOST, tls.unchecked ? 0L : 2L);
   set(CURLOPT_NOPROGRESS, 0L);
   set(CURLOPT_XFERINFOFUNCTION, on_progress);
   set(CURLOPT_XFERINFODATA, &request.stop);
@@ -86,9 +122,7 @@ Result<Response> send(const Request& request) {
     set(CURLOPT_USERPWD, request.aws_keys.c_str());
   }
   const CURLcode code = curl.easy_perform(handle.get());
-  long status = 0;
-  curl.easy_getinfo(handle.get(), CURLINFO_RESPONSE_CODE, &status);
-  response.status = static_cast<int>(status);
+  response.status = static_cast<int>(receiver.status());
   if (code == CURLE_OK) return response;
   constexpr std::array kBeforeSending{CURLE_URL_MALFORMAT,        CURLE_COULDNT_RESOLVE_PROXY,
                                       CURLE_COULDNT_RESOLVE_HOST, CURLE_COULDNT_CONNECT,

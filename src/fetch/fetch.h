@@ -2,6 +2,7 @@
 // so a program that makes none neither needs it nor pays for it.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <stop_token>
 #include <string>
@@ -22,6 +23,18 @@ struct Request {
   bool follows = false;   // redirects
   bool direct = false;    // through no proxy
   std::stop_token stop;
+
+  struct Tls {  // as PEM, and each may be empty
+    std::string authority;
+    std::string certificate;
+    std::string key;
+    bool unchecked = false;
+  };
+  Tls tls;
+  bool keeps_connection = false;  // for its thread's next request. On one that has broken, it may be sent twice
+
+  // Gets each line of an answer of 200 as it comes, in place of the body.
+  std::function<void(std::string_view)> on_line;
 };
 
 struct Response {

@@ -73,7 +73,7 @@ Command agent_command(AgentFlags& flags) {
           "Example:\n  sudo inspan agent --server https://head:3000 --token inspan_join_... --label rack=r1",
       .options = {
           {"--server", &flags.server, "URL", "The server's address, or several joined by commas", true},
-          {"--token", &flags.token, "TOKEN", "A join token"},
+          {"--token", &flags.token, "TOKEN", "A join token (default: INSPAN_JOIN_TOKEN)"},
           {"--token-file", &flags.token_file, "FILE", "Read the token from a file", false, Offers::files},
           {"--data-dir", &flags.data_dir, "DIR", "Where to keep attempts (default: $INSPAN_HOME/agent)", false,
            Offers::files},
@@ -90,6 +90,8 @@ Command agent_command(AgentFlags& flags) {
            "Power off after so long with no server, no job and nothing unsent"},
           {"--spot-notices", &flags.spot_notices, "HOST:PORT",
            "Ask EC2's metadata service there for notice of an interruption"},
+          {"--kubernetes", &flags.kubernetes, "beside|only", "Take Kubernetes' pods, beside other jobs or only"},
+          {"--in-pod", &flags.in_pod, "", "Given by the kubernetes backend: this is a job's pod"},
           {"--join-only", &flags.join_only, "", "Check the flags, join, and exit"},
           {"--parent", &flags.parent, "PID", "End when this process, which started it, ends"}}};
   add_offer_options(command, flags.offer);

@@ -46,6 +46,8 @@ struct AgentFlags {
   std::optional<std::string> metrics_token_file;
   std::optional<std::string> power_off_after;
   std::optional<std::string> spot_notices;
+  std::optional<std::string> kubernetes;
+  bool in_pod = false;
   bool join_only = false;
   OfferFlags offer;
   std::optional<int> parent;

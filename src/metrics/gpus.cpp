@@ -10,7 +10,7 @@ namespace {
 using namespace series;
 
 std::string pod_of(const Tenant& tenant) {
-  return fmt::format("{}-{}", tenant.run, tenant.key.job);
+  return tenant.pod.empty() ? fmt::format("{}-{}", tenant.run, tenant.key.job) : tenant.pod;
 }
 
 std::string text_of(std::optional<int> number) {
@@ -31,7 +31,8 @@ void add_tenants_use(Page& page, const NodeGpus& node, const Gpu& gpu, const Gpu
     if (!node.shows(tenant)) return;
     const std::string pod = pod_of(tenant);
     const std::string index = std::to_string(place);
-    const std::array<std::string_view, 5> labels{tenant.project, pod, "main", index, gpu.uuid};
+    const std::array<std::string_view, 5> labels{
+        tenant.project, pod, tenant.pod.empty() ? std::string_view("main") : tenant.container, index, gpu.uuid};
     page.add(hami_vgpu_memory_limit_bytes, std::min(device.memory, gpu.memory), labels);
     if (const auto& mig = gpu.mig) {
       page.add(hami_mig_device_info, 1, labels,

@@ -16,6 +16,8 @@ struct Tenant {
   std::string project;
   std::string run;
   std::vector<DeviceGrant> devices;
+  std::string pod;  // these two are empty unless it is one of Kubernetes'
+  std::string container;
 };
 
 using Shown = std::set<std::string>;

@@ -84,6 +84,10 @@ struct Enforcement {
 };
 INSPAN_FIELDS(Enforcement, cpu, memory, devices, cause)
 
+// Whether a node takes Kubernetes' pods: `beside` other jobs, or `only`.
+enum class Pods : std::uint8_t { none, beside, only };
+INSPAN_VALUES(Pods, none, beside, only)
+
 inline constexpr std::size_t kMostGpusOnNode = 64;
 
 struct Hardware {
@@ -101,11 +105,12 @@ struct Hardware {
   std::optional<int> blocks;          // grants are rounded up to so many equal parts of the node
   std::optional<Microdollars> price;  // of an hour
   std::optional<Lease> lease;         // for a rented machine, from the server; `memory` is then what it was sold as
+  Pods pods = Pods::none;
 
   friend bool operator==(const Hardware&, const Hardware&) = default;
 };
 INSPAN_FIELDS(Hardware, arch, cpus, memory, gpus, enforcement, problems, address, busy_ports, container_engine, as_root,
-              labels, blocks, price, lease)
+              labels, blocks, price, lease, pods)
 
 inline Bytes nominal_memory(const Gpu& gpu) {
   return nominal_size(gpu.total_memory());

@@ -10,6 +10,7 @@
 #include "model/condition.h"
 #include "model/describe.h"
 #include "model/hardware.h"
+#include "model/pod.h"
 
 namespace inspan {
 
@@ -30,6 +31,7 @@ struct Node {
   std::vector<GpuCondition> conditions;             // of the GPUs that have a fault or outsiders
   std::map<std::string, Time> returned_gpus;        // by UUID: the fault after which an administrator returned it
   std::map<std::string, std::string> drained_gpus;  // by UUID: who set it aside
+  std::optional<OtherPods> other_pods;              // a node that takes pods gets no work until this is known
 
   const GpuCondition* condition_of(const std::string& uuid) const;
   const GpuFault* standing_fault(const std::string& uuid) const;
@@ -37,6 +39,7 @@ struct Node {
 
   friend bool operator==(const Node&, const Node&) = default;
 };
-INSPAN_FIELDS(Node, name, fleet, incarnation, hardware, lost, draining, conditions, returned_gpus, drained_gpus)
+INSPAN_FIELDS(Node, name, fleet, incarnation, hardware, lost, draining, conditions, returned_gpus, drained_gpus,
+              other_pods)
 
 }  // namespace inspan

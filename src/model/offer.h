@@ -68,10 +68,11 @@ struct Lease {
   std::optional<std::int64_t> sole_run;  // that it was rented for
   bool single_job = false;               // it goes once that has ended
   std::vector<std::string> volumes;      // as PROJECT/NAME
+  std::optional<std::string> image;      // of a machine that is a pod, and so takes only jobs with that image
 
   friend bool operator==(const Lease&, const Lease&) = default;
 };
-INSPAN_FIELDS(Lease, offer, found_memory, worth, sole_run, single_job, volumes)
+INSPAN_FIELDS(Lease, offer, found_memory, worth, sole_run, single_job, volumes, image)
 
 std::string to_text(const MachineType& machine);  // cpu=x86:8 mem=32GB disk=100GB gpu=H100:80GB:2
 std::string place_of(const Offer& offer);         // aws (us-east-1a)

@@ -36,8 +36,8 @@ struct Project {
 };
 INSPAN_FIELDS(Project, name, allow_privileged, mount_prefixes)
 
-enum class TokenKind : std::uint8_t { user, join, node, metrics, ticket };
-INSPAN_VALUES(TokenKind, user, join, node, metrics, ticket)
+enum class TokenKind : std::uint8_t { user, join, node, metrics, ticket, kubernetes };
+INSPAN_VALUES(TokenKind, user, join, node, metrics, ticket, kubernetes)
 
 // All but the token itself, which is not kept.
 struct Token {

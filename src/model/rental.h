@@ -122,9 +122,10 @@ struct Traits {
   bool idempotent = false;  // a repeated create makes no second machine
   bool has_volumes = false;
   bool sizes_disk = false;
-  bool single_job = false;           // each node serves one job, as a pod does
-  std::optional<CpuArch> arch;       // the only one that it can start an agent on
-  std::vector<std::string> regions;  // the only ones to rent in; empty allows any
+  bool single_job = false;               // each node serves one job, as a pod does
+  std::optional<std::string> pod_image;  // its machines are pods, which have this image unless they are made for a job
+  std::optional<CpuArch> arch;           // the only one that it can start an agent on
+  std::vector<std::string> regions;      // the only ones to rent in; empty allows any
   Duration call_limit = std::chrono::minutes(2);
   Duration listing_lag = std::chrono::minutes(1);  // a machine is listed within this of its creation
   Duration boot_limit = std::chrono::minutes(20);
@@ -149,6 +150,15 @@ struct Sighting {
   std::string region;
   std::string zone;
   std::string address;
+
+  enum class Plight : std::uint8_t {
+    none,
+    no_room,    // it has waited too long for hardware
+    bad_image,  // the job's cannot be had
+    ended       // it will never run again, and has yet to be deleted
+  };
+  Plight plight = Plight::none;
+  std::string message;  // on that, or on what it waits for
 };
 
 struct Answer {

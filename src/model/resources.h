@@ -19,15 +19,16 @@ struct CpuRequest {
 };
 INSPAN_FIELDS(CpuRequest, arch, count)
 
-// Part of each GPU. At least one of the two is given.
+// Part of each GPU. At least one amount is given.
 struct Share {
-  std::optional<Bytes> memory;       // absent: the same part as of its time
-  std::optional<MilliGpus> compute;  // absent reserves none
-  bool strict = false;               // it gets no more time than that even while the GPU is idle
+  std::optional<Bytes> memory;           // absent: the same part as of its time
+  std::optional<MilliGpus> compute;      // absent reserves none
+  bool strict = false;                   // it gets no more time than that even while the GPU is idle
+  std::optional<MilliGpus> memory_part;  // a pod's, in place of `memory`
 
   friend auto operator<=>(const Share&, const Share&) = default;
 };
-INSPAN_FIELDS(Share, memory, compute, strict)
+INSPAN_FIELDS(Share, memory, compute, strict, memory_part)
 
 struct GpuRequest {
   std::optional<GpuVendor> vendor;

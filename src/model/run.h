@@ -10,6 +10,7 @@
 
 #include "model/attempt.h"
 #include "model/describe.h"
+#include "model/pod.h"
 #include "model/spec.h"
 
 namespace inspan {
@@ -59,10 +60,11 @@ struct Origin {
   int element = 0;              // its index there
   int version = 0;              // of a service or a replica, from 1
   std::string group;            // of a replica
+  std::optional<Pod> pod;
 
   friend bool operator==(const Origin&, const Origin&) = default;
 };
-INSPAN_FIELDS(Origin, account, uploads, parent, element, version, group)
+INSPAN_FIELDS(Origin, account, uploads, parent, element, version, group, pod)
 
 // The part of a run that only applying it again changes.
 struct Submission {

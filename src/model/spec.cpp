@@ -83,8 +83,9 @@ std::string resources_text(const RunSpec& spec) {
 }
 
 std::string to_text(const Share& share) {
-  if (!share.memory) return to_text(*share.compute);
-  return to_text(*share.memory) + (share.compute ? "/" + to_text(*share.compute * 100) + "%" : "");
+  if (!share.memory && !share.memory_part) return to_text(*share.compute);
+  return (share.memory ? to_text(*share.memory) : to_text(*share.memory_part * 100) + "%") +
+         (share.compute ? "/" + to_text(*share.compute * 100) + "%" : "");
 }
 
 std::string to_text(const GpuRequest& gpu) {
@@ -92,7 +93,7 @@ std::string to_text(const GpuRequest& gpu) {
   if (gpu.vendor) parts.emplace_back(name_of(*gpu.vendor));
   if (!gpu.names.empty()) parts.push_back(joined(gpu.names, ","));
   if (gpu.memory) parts.push_back(to_text(*gpu.memory));
-  const bool is_fraction = gpu.share && !gpu.share->memory && gpu.count == Range<int>{1, 1};
+  const bool is_fraction = gpu.share && !gpu.share->memory && !gpu.share->memory_part && gpu.count == Range<int>{1, 1};
   parts.push_back(is_fraction ? to_text(*gpu.share) : to_text(gpu.count));
   std::string text = joined(parts, ":");
   if (gpu.share && !is_fraction) text += " share=" + to_text(*gpu.share);

@@ -37,8 +37,9 @@ Requested requested_of(const Resources& asked, const Grant& grant) {
   if (!asked.gpu) return requested;
   const std::optional<Share>& share = asked.gpu->share;
   // What part of a GPU so many bytes are depends on the GPU.
+  const bool asks_memory = share && (share->memory || share->memory_part);
   requested.gpus =
-      share && share->memory ? grant.gpus() : (share ? *share->compute : kWholeGpu) * asked.gpu->count.min.value_or(0);
+      asks_memory ? grant.gpus() : (share ? *share->compute : kWholeGpu) * asked.gpu->count.min.value_or(0);
   return requested;
 }
 

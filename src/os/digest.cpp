@@ -1,6 +1,7 @@
 #include "os/digest.h"
 
 #include <array>
+#include <memory>
 
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
@@ -41,6 +42,20 @@ std::string to_base64(std::string_view bytes) {
   EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()), reinterpret_cast<const unsigned char*>(bytes.data()),
                   static_cast<int>(bytes.size()));
   return text;
+}
+
+std::optional<std::string> from_base64(std::string_view text) {
+  const std::unique_ptr<EVP_ENCODE_CTX, void (*)(EVP_ENCODE_CTX*)> context(EVP_ENCODE_CTX_new(), EVP_ENCODE_CTX_free);
+  std::string bytes(text.size(), '\0');
+  auto* out = reinterpret_cast<unsigned char*>(bytes.data());
+  int most = 0;
+  int rest = 0;
+  EVP_DecodeInit(context.get());
+  if (EVP_DecodeUpdate(context.get(), out, &most, reinterpret_cast<const unsigned char*>(text.data()),
+                       static_cast<int>(text.size())) < 0 ||
+      EVP_DecodeFinal(context.get(), out + most, &rest) < 0)
+    return std::nullopt;
+  return bytes.substr(0, most + rest);
 }
 
 }  // namespace inspan::os

@@ -1,6 +1,7 @@
 // Hashes, in lower-case hex, and Base64.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -9,5 +10,6 @@ namespace inspan::os {
 std::string sha256_hex(std::string_view bytes);
 std::string hmac_hex(std::string_view key, std::string_view bytes);
 std::string to_base64(std::string_view bytes);
+std::optional<std::string> from_base64(std::string_view text);
 
 }  // namespace inspan::os

@@ -44,7 +44,7 @@ bool Node::has_port(int port) const {
 }
 
 Use Node::withheld_use() const {
-  Use use;
+  Use use{others.cpus, others.memory};
   for (const Withheld& each : withheld) {
     if (!each.slight) use.devices.push_back({each.position, each.memory});
   }
@@ -143,6 +143,7 @@ NodeId Books::set_node(const std::string& name, const Machine& machine, const st
   if (!is_new) take_off_shelf(node);
   node.free = Room::of(machine.hardware);
   node.withheld.clear();
+  node.others = {};
   for (Tenant& tenant : node.tenants) node.free -= tenant.use = moved(tenant.use, *node.hardware, machine.hardware);
   node.id = entry->second;
   node.name = name;
@@ -178,11 +179,12 @@ void Books::set_health(NodeId id, Health health) {
   if (node.open()) mark_freed(id);
 }
 
-void Books::set_withheld(NodeId id, std::vector<Withheld> withheld) {
+void Books::set_withheld(NodeId id, std::vector<Withheld> withheld, OtherPods others) {
   Node& node = nodes_[id];
   index(node, false);
   node.free += node.withheld_use();
   node.withheld = std::move(withheld);
+  node.others = others;
   node.free -= node.withheld_use();
   index(node, true);
   restock(node);

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "model/attempt.h"
+#include "model/pod.h"
 #include "scheduler/kind.h"
 #include "scheduler/supply.h"
 
@@ -87,6 +88,7 @@ struct Node {
   std::shared_ptr<const Hardware> hardware;
   std::int64_t last_release = 0;   // counts the releases of all nodes
   std::vector<Withheld> withheld;  // `free` has none of it, but for what is slight
+  OtherPods others;                // nor of that
 
   bool open() const { return health == Health::open; }
   Load available() const;  // of a shared GPU, the smaller of what is left of its memory and its time
@@ -118,7 +120,7 @@ class Books {
   NodeId set_node(const std::string& name, const Machine& machine, const std::string& rack);
   void remove(NodeId id);
   void set_health(NodeId id, Health health);
-  void set_withheld(NodeId id, std::vector<Withheld> withheld);
+  void set_withheld(NodeId id, std::vector<Withheld> withheld, OtherPods others);
 
   void book(NodeId id, Tenant tenant);
   Tenant release(NodeId id, RunId run);

@@ -35,6 +35,12 @@ Demand Demand::of(const RunSpec& spec, const Account& account, const std::string
       if (!own_network && std::ranges::count(part.ports, port.job) == 0) part.ports.push_back(port.job);
     }
   }
+  const bool needs_more = spec.docker || spec.privileged || spec.user || !spec.volumes.empty() || spec.entrypoint;
+  const auto is_plain = [&](const Group& group) {
+    return (!group.commands.empty() || !spec.argv.empty() || spec.dev) &&
+           !(group.resources.gpu && group.resources.gpu->share);
+  };
+  if (spec.image && !needs_more && std::ranges::all_of(spec.all_groups(), is_plain)) demand.pod_image = *spec.image;
   return demand;
 }
 
@@ -67,13 +73,18 @@ Time Demand::gone_by(Time now) const {
 }
 
 Request Request::of(const Submission& submission) {
+  Demand demand = Demand::of(submission.spec, submission.origin.account, submission.project);
+  if (const std::optional<Pod>& pod = submission.origin.pod) {
+    demand.pod = pod->wishes;
+    demand.needs_engine = demand.needs_root = demand.may_rent = false;
+  }
   return {submission.id,
           submission.origin.parent.value_or(submission.id),
           submission.name,
           submission.project,
           submission.user,
           submission.spec.priority.value_or(0),
-          std::make_shared<const Demand>(Demand::of(submission.spec, submission.origin.account, submission.project))};
+          std::make_shared<const Demand>(std::move(demand))};
 }
 
 }  // namespace inspan::scheduler

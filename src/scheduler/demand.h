@@ -42,9 +42,12 @@ struct Demand {
   bool may_rent = true;
   std::optional<Duration> idle_duration;
   std::optional<Microdollars> worth;  // as in Lease; absent takes any machine
+  std::string pod_image;              // empty unless a pod that is made for it can run it
+  std::optional<PodWishes> pod;       // it is a pod
 
   static Demand of(const RunSpec& spec, const Account& account, const std::string& project = {});
 
+  bool is_choosy() const { return pod && pod->is_choosy(); }
   int nodes() const;
   const Part& part_of(int job) const;
   Load least() const;

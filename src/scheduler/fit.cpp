@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <boost/algorithm/string/predicate.hpp>
+
 #include "model/text.h"
 #include "scheduler/mix.h"
 
@@ -41,6 +43,8 @@ struct Choosing {
   Range<int> count;
   const Kind& kind = *node.kind;
   GpuMask whole = room.whole_gpus(kind.hardware());
+
+  bool spread = job.demand.pod ? job.demand.pod->spread_gpus : job.demand.spread;
 
   int least() const { return count.min.value_or(0); }
   const Gpu& gpu(int position) const { return kind.hardware().gpus[position]; }
@@ -89,8 +93,8 @@ struct Choosing {
       if (request.share->memory) free.memory -= node.slightly_withheld(position);
       if (share.memory <= free.memory && share.compute <= free.compute) {
         const int left = thousandths(free.memory, gpu(position).memory);
-        double cost = job.demand.spread ? -left : left;
-        if (job.mix != nullptr && !job.demand.spread)
+        double cost = spread ? -left : left;
+        if (job.mix != nullptr && !spread)
           cost = job.mix->cost_on_gpu(left, thousandths(share.memory, gpu(position).memory));
         roomy.emplace_back(cost, position);
         return;
@@ -106,7 +110,7 @@ struct Choosing {
     GpuMask chosen = 0;
     for (int at = 0; at < least(); ++at) chosen |= bit(roomy[at].second);
     // Of the GPUs that nobody has, it opens the one that breaks up the least.
-    if (job.mix == nullptr || kind.models.size() > 1 || job.demand.spread) return chosen;
+    if (job.mix == nullptr || kind.models.size() > 1 || spread) return chosen;
     return (chosen & ~whole) | kind.closest(suited & whole, std::popcount(chosen & whole), whole);
   }
 
@@ -224,8 +228,39 @@ bool lease_suits(const Job& job, const Node& node) {
   const int leeway = node.tenants.empty() ? 1 : 2;
   return lease.offer.price <= demand.sourcing.max_price.value_or(lease.offer.price) &&
          lease.worth <= demand.worth.value_or(lease.worth) * leeway && (!lease.single_job || node.tenants.empty()) &&
+         (!lease.image || lease.image == demand.pod_image) &&
          (!disk || !lease.offer.machine.disk || disk->min <= lease.offer.machine.disk) &&
          std::ranges::all_of(demand.volumes, is_here);
+}
+
+bool is_wished(const PodWishes& wishes, const Gpu& gpu) {
+  const auto is_type = [&](const std::string& part) {
+    return boost::icontains(gpu.product, part, std::locale::classic());
+  };
+  return (wishes.types.empty() || std::ranges::any_of(wishes.types, is_type)) &&
+         std::ranges::none_of(wishes.not_types, is_type) &&
+         (wishes.uuids.empty() || has_name(wishes.uuids, gpu.uuid)) && !has_name(wishes.not_uuids, gpu.uuid) &&
+         gpu.memory <= wishes.largest_gpu.value_or(gpu.memory);
+}
+
+tl::expected<Use, Shortage> fit_among(const Job& job, const Node& node, const Room& room, GpuMask suited) {
+  return node.kind->hardware().blocks ? fit_in_blocks(job, node, room, suited)
+                                      : fit_exactly(job, job.part.resources, node, room, suited);
+}
+
+tl::expected<Use, Shortage> fit_wishes(const Job& job, const Node& node, const Room& room, GpuMask suited) {
+  const PodWishes& wishes = *job.demand.pod;
+  if (std::ranges::binary_search(wishes.barred, node.name)) return lacking(Lack::barred);
+  std::map<std::optional<int>, GpuMask> groups;
+  each_gpu(suited, [&](int position) {
+    const Gpu& gpu = node.hardware->gpus[position];
+    if (is_wished(wishes, gpu)) groups[wishes.one_numa_node ? gpu.numa_node : std::nullopt] |= bit(position);
+  });
+  const GpuMask usable = wishes.alone ? room.whole_gpus(*node.hardware) : suited;
+  tl::expected<Use, Shortage> use = lacking(Lack::wishes);
+  for (auto group = groups.begin(); !use && group != groups.end(); ++group)
+    use = fit_among(job, node, room, group->second & usable);
+  return use;
 }
 
 }  // namespace
@@ -240,6 +275,8 @@ MilliGpus sizing_gpus(const Use& use, const Node& node) {
 
 DeviceUse share_of(const Share& share, const Gpu& gpu, int position) {
   const MilliGpus compute = share.compute.value_or(MilliGpus{});
+  if (const auto& part = share.memory_part)
+    return {position, std::max(gpu.memory * part->value / 1000, Bytes{1}), compute, std::max(compute, *part)};
   if (!share.memory) return {position, std::max(gpu.memory * compute.value / 1000, Bytes{1}), compute, compute};
   const Bytes counted = std::min(*share.memory, gpu.memory);
   const MilliGpus of_memory{(counted.value * 1000 + gpu.memory.value - 1) / gpu.memory.value};
@@ -250,6 +287,7 @@ tl::expected<GpuMask, Shortage> suited_gpus(const Demand& demand, const Part& pa
   const Hardware& has = kind.hardware();
   if (!demand.fleets.empty() && std::ranges::count(demand.fleets, kind.machine.fleet) == 0) return lacking(Lack::fleet);
   if (!demand.sourcing.allows(has.lease ? &has.lease->offer : nullptr)) return lacking(Lack::sourcing);
+  if (!demand.parts.empty() && has.pods == (demand.pod ? Pods::none : Pods::only)) return lacking(Lack::pods);
   if (demand.needs_root && !has.as_root) return lacking(Lack::root);
   if (demand.needs_engine && !has.container_engine) return lacking(Lack::engine);
   const Resources& asked = part.resources;
@@ -267,8 +305,7 @@ tl::expected<GpuMask, Shortage> suited_gpus(const Demand& demand, const Part& pa
 
 tl::expected<Use, Shortage> fit(const Job& job, const Node& node, const Room& room, GpuMask suited) {
   if (!lease_suits(job, node)) return lacking(Lack::lease);
-  auto use = node.kind->hardware().blocks ? fit_in_blocks(job, node, room, suited)
-                                          : fit_exactly(job, job.part.resources, node, room, suited);
+  auto use = job.demand.is_choosy() ? fit_wishes(job, node, room, suited) : fit_among(job, node, room, suited);
   if (use && node.hardware->price) use->cost = part_of_price(*node.hardware, use->load().gpus, use->cpus, use->memory);
   return use;
 }

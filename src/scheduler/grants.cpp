@@ -55,7 +55,7 @@ void add_device(const Share* share, const DeviceUse& use, const Node& node, Gran
   Bytes memory = shared ? use.memory : gpu.total_memory();
   const bool is_fraction = shared && share != nullptr && !share->memory;
   if (const Bytes others = is_fraction ? node.slightly_withheld(use.position) : Bytes{}; others.value > 0) {
-    memory -= std::min(others * use.compute.value / kWholeGpu.value, memory - Bytes{1});
+    memory -= std::min(others * share->memory_part.value_or(use.compute).value / kWholeGpu.value, memory - Bytes{1});
     grant.reasons.push_back(fmt::format("gpu: its part of what other processes leave of GPU {}, of which they hold {}",
                                         gpu.index, to_text(others)));
   } else if (is_fraction && gpu.reserved.value > 0) {

@@ -94,6 +94,7 @@ std::string Kind::key_of(const Machine& machine) {
   std::string key = fmt::format("{} {} {}m {}B blocks={} root={:d} engine={:d} partial={:d}", machine.fleet,
                                 name_of(has.arch), has.cpus.value, rounded_down(has.memory).value,
                                 has.blocks.value_or(0), has.as_root, has.container_engine.has_value(), machine.partial);
+  if (has.pods != Pods::none) key += fmt::format(" pods={}", name_of(has.pods));
   if (has.lease) {
     const Offer& offer = has.lease->offer;
     key += fmt::format(" {} {} spot={:d}", site_of(machine.fleet, offer), offer.machine.name, offer.spot);

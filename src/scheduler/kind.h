@@ -31,6 +31,7 @@ struct Kind {
   static Kind of(const Machine& machine);
 
   const Hardware& hardware() const { return machine.hardware; }
+  bool is_pod() const { return hardware().lease && hardware().lease->image; }
   bool is_rented() const { return !site.empty(); }
 
   // The worst between any two of them: from 0, for the most NVLinks, to 100.

@@ -35,12 +35,13 @@ void Scheduler::set_health(const std::string& name, Health health, Time now) {
   claims_due_ = true;
 }
 
-void Scheduler::set_withheld(const std::string& name, std::vector<Withheld> withheld, Time now) {
+void Scheduler::set_withheld(const std::string& name, std::vector<Withheld> withheld, OtherPods others, Time now) {
   const Node& node = books().node(*books().find(name));
-  if (node.withheld == withheld) return;
-  if (!std::ranges::all_of(withheld, &Withheld::slight)) disturb(node.id, true, now);
+  if (node.withheld == withheld && node.others == others) return;
+  claims_due_ |= node.others != others;
+  if (node.withheld != withheld && !std::ranges::all_of(withheld, &Withheld::slight)) disturb(node.id, true, now);
   if (!node.bound.empty()) cells_.ailing.insert(node.shelf);
-  cluster_.books.set_withheld(node.id, std::move(withheld));
+  cluster_.books.set_withheld(node.id, std::move(withheld), others);
   cells_.wake_troubled(std::nullopt);
 }
 
@@ -59,6 +60,8 @@ const ProjectTerms* Scheduler::terms_of(const std::string& project) const {
 const Pool* Scheduler::cells_for(const Request& request) const {
   const auto estate = cells_.estates.find(teams_.find_team(request.project).value_or(-1));
   if (estate == cells_.estates.end() || estate->second.members.empty()) return nullptr;
+  // A cell may be bound to any node of its kind.
+  if (request.demand->is_choosy()) return nullptr;
   const bool uses_gpus =
       std::ranges::any_of(request.demand->parts, [](const Part& part) { return part.resources.gpu.has_value(); });
   return uses_gpus || !cluster_.place_if_empty(*request.demand, std::nullopt, true) ? &estate->second.pool : nullptr;

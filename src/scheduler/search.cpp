@@ -78,7 +78,8 @@ struct Search {
         prober.probe({job.demand, job.part, {}, choosy ? job.mix : nullptr}, node, suited, access);
     if (!spot) {
       const bool plain =
-          node.tenants.empty() && node.bound.empty() && node.withheld.empty() && !node.hardware->price &&
+          !job.demand.is_choosy() && node.others == OtherPods() && !node.kind->is_pod() && node.tenants.empty() &&
+          node.bound.empty() && node.withheld.empty() && !node.hardware->price &&
           std::ranges::count(access.barred, id) == 0 &&
           std::ranges::none_of(access.holds, [id](const Hold* hold) { return hold->places.contains(id); });
       if (plain) fenced_off = &node;

@@ -79,7 +79,14 @@ struct Survey {
         return fmt::format("no node is in fleet {}", listed(demand.fleets, "or"));
       case Lack::sourcing:
         return "no node is of the backends, regions, zones, instance types and spot policy that it asks for";
+      case Lack::pods:
+        return demand.pod ? "no node's agent has --kubernetes" : "the nodes take only Kubernetes' pods";
+      case Lack::barred:
+        return "kube-scheduler has ruled out the nodes that have such GPUs";
+      case Lack::wishes:
+        return fmt::format("its annotations or its quota rule out the GPUs of {}", nearest_node->name);
       case Lack::lease:
+        if (nearest_node->kind->is_pod()) return fmt::format("{} is a pod for another job", nearest_node->name);
         if (!demand.volumes.empty()) return "no node has its volumes";
         return fmt::format("{} costs too much for it, or has too small a disk", nearest_node->name);
       case Lack::root:

@@ -18,6 +18,7 @@ Result<Token> authenticate(const std::string& credentials, store::Database& db, 
   if (access == Access::ticket) wanted = TokenKind::ticket;
   if (access == Access::joiner) wanted = TokenKind::join;
   if (access == Access::agent) wanted = TokenKind::node;
+  if (access == Access::kubernetes) wanted = TokenKind::kubernetes;
   constexpr std::string_view kScheme = "Bearer ";
   if (!boost::istarts_with(credentials, kScheme)) {
     return fail(ErrorKind::unauthorized, "a token is needed; send it as Authorization: Bearer TOKEN");

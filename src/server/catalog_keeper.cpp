@@ -17,13 +17,15 @@ std::optional<Time> written_at(const std::string& path) {
 
 }  // namespace
 
-CatalogKeeper::CatalogKeeper(Server& server)
+CatalogKeeper::CatalogKeeper(Server& server, const Backends& backends)
     : server_(server),
+      backends_(backends),
       library_{server.folder + "/catalogs", server.settings.gpuhunt_url, server.settings.skypilot_url} {}
 
 void CatalogKeeper::read_into(autoscaler::Sellers& sellers) {
   for (const config::BackendSettings& backend : server_.settings.backends) {
     Kept& kept = kept_.emplace_back(Kept{backend.name, backend.catalog, {}, written_at(backend.catalog)});
+    if (backend.catalog.empty()) continue;
     const catalog::Loaded loaded = catalog::load(backend.catalog, library_, std::nullopt);
     if (loaded.catalog) kept.due = loaded.catalog->as_of + catalog::kFreshFor;
     if (loaded.trouble) log::warn("the catalog of {}: {}", backend.name, *loaded.trouble);
@@ -32,15 +34,24 @@ void CatalogKeeper::read_into(autoscaler::Sellers& sellers) {
   }
 }
 
+catalog::Loaded CatalogKeeper::ask_backend(const std::string& name) const {
+  Result<Catalog> made = backends_.at(name)->catalog();
+  if (!made) return {nullptr, made.error().message};
+  made->source = "the cluster's nodes";
+  made->as_of = os::now();
+  return {std::make_shared<const Catalog>(std::move(*made))};
+}
+
 void CatalogKeeper::refresh(Kept& kept) {
-  if (catalog::is_fetched(kept.source)) {
+  if (kept.source.empty() || catalog::is_fetched(kept.source)) {
     if (os::now() < kept.due) return;
   } else if (const auto written = written_at(kept.source); std::exchange(kept.written, written) == written) {
     return;
   }
-  const catalog::Loaded loaded = catalog::load(kept.source, library_, Duration());
+  const catalog::Loaded loaded =
+      kept.source.empty() ? ask_backend(kept.backend) : catalog::load(kept.source, library_, Duration());
   if (loaded.trouble) log::warn("the catalog of {}: {}", kept.backend, *loaded.trouble);
-  kept.due = os::now() + (loaded.trouble ? Duration(1min) : catalog::kFreshFor);
+  kept.due = os::now() + (loaded.trouble || kept.source.empty() ? Duration(1min) : catalog::kFreshFor);
   server_.engine->tell([backend = kept.backend, loaded](Step& step) {
     control::on_catalog(step.state, backend, loaded.catalog, loaded.trouble, step.now);
   });

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "autoscaler/market.h"
+#include "backends/backend.h"
 #include "catalog/source.h"
 
 namespace inspan::server {
@@ -12,7 +13,9 @@ struct Server;
 
 class CatalogKeeper {
  public:
-  explicit CatalogKeeper(Server& server);
+  using Backends = std::map<std::string, std::unique_ptr<backends::Backend>>;
+
+  CatalogKeeper(Server& server, const Backends& backends);
 
   // From the disk alone.
   void read_into(autoscaler::Sellers& sellers);
@@ -23,14 +26,16 @@ class CatalogKeeper {
  private:
   struct Kept {
     std::string backend;
-    std::string source;
+    std::string source;           // empty where the backend makes its own
     Time due;                     // of one that is fetched
     std::optional<Time> written;  // of a file
   };
 
   void refresh(Kept& kept);
+  catalog::Loaded ask_backend(const std::string& name) const;
 
   Server& server_;
+  const Backends& backends_;
   catalog::Library library_;
   std::vector<Kept> kept_;
   std::jthread thread_;

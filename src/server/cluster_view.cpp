@@ -128,6 +128,8 @@ api::ClusterState summary_of(const control::State& state, const Visible& visible
   scheduler::Load granted;
   for (const auto& [name, node] : state.nodes) {
     const Hardware& has = node.record.hardware;
+    if (node.awaits_census())
+      view.warnings.push_back(fmt::format("{} takes no work until inspan-kube has counted its pods", name));
     if (node.record.lost) continue;
     total += {kWholeGpu * std::ssize(has.gpus), has.cpus, usable_memory(has, has.memory)};
     for (const AttemptKey& key : node.attempts) {

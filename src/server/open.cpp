@@ -28,6 +28,7 @@ void announce(Server& server, const control::State& state, const Changes& change
     if (is_final(changed.status)) server.waiters.notify({Topic::Kind::samples, run});
   }
   server.watcher->on_committed(state, changes);
+  if (server.pods.on_committed(state, changes)) server.waiters.notify({Topic::Kind::pods});
   if (changes.events.empty()) return;
   server.waiters.notify({Topic::Kind::events});
   for (const auto& hook : server.webhooks) hook->on_events();
@@ -129,8 +130,9 @@ Result<std::unique_ptr<Server>> open_server(net::Loop& loop, const Opening& open
                                    .services_have_hosts = opening.settings.service_domain.has_value(),
                                    .restored_from = cluster.restored_from};
   const std::vector<Rental> rentals = snapshot.rentals;
-  server->engine = std::make_unique<Engine>(std::move(db), control::restore(std::move(snapshot), settings, os::now()),
-                                            std::move(effects));
+  control::State restored = control::restore(std::move(snapshot), settings, os::now());
+  server->pods.start(restored);
+  server->engine = std::make_unique<Engine>(std::move(db), std::move(restored), std::move(effects));
   server->renter->start(rentals);
   auto files = FileKeeper::open(*server);
   if (!files) {

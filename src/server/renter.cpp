@@ -6,6 +6,7 @@
 #include "api/token.h"
 #include "backends/aws/aws.h"
 #include "backends/command/command.h"
+#include "backends/kubernetes/kubernetes.h"
 #include "backends/lambda/lambda.h"
 #include "server/server.h"
 #include "store/tokens.h"
@@ -17,7 +18,7 @@ using Type = config::BackendSettings::Type;
 Renter::Renter(Server& server, int tunnel_port, std::string authority)
     : server_(server),
       authority_(std::move(authority)),
-      catalogs_(server),
+      catalogs_(std::in_place, server, backends_),
       tunnels_(server.loop, server.folder, tunnel_port) {}
 
 Result<std::unique_ptr<Renter>> Renter::open(Server& server, int tunnel_port, std::string authority) {
@@ -29,6 +30,11 @@ Result<std::unique_ptr<Renter>> Renter::open(Server& server, int tunnel_port, st
       if (!key)
         return fail(key.error().kind, "backend {} needs OpenSSH's client: {}", backend.name, key.error().message);
       renter->public_key_ = *key;
+    }
+    if (backend.type == Type::kubernetes) {
+      INSPAN_TRY(made, backends::make_kubernetes(backend, context));
+      renter->backends_[backend.name] = std::move(made);
+      continue;
     }
     constexpr std::array kMakers{backends::make_command, backends::make_aws, backends::make_lambda};
     renter->backends_[backend.name] = kMakers.at(static_cast<std::size_t>(backend.type))(backend, context);

@@ -7,10 +7,10 @@ namespace inspan::server {
 
 Router::Router() {
   for (const auto add_routes :
-       {add_cluster_routes, add_submit_routes, add_run_routes, add_log_routes, add_metrics_routes, add_node_routes,
-        add_renting_routes, add_user_routes, add_project_routes, add_terms_routes, add_usage_routes, add_ledger_routes,
-        add_overview_routes, add_page_routes, add_file_routes, add_session_routes, add_restore_routes, add_scrape_route,
-        add_openapi_route}) {
+       {add_cluster_routes, add_submit_routes,  add_run_routes,      add_log_routes,     add_metrics_routes,
+        add_node_routes,    add_renting_routes, add_user_routes,     add_project_routes, add_terms_routes,
+        add_usage_routes,   add_ledger_routes,  add_overview_routes, add_page_routes,    add_file_routes,
+        add_session_routes, add_restore_routes, add_pod_routes,      add_scrape_route,   add_openapi_route}) {
     add_routes(*this);
   }
 }

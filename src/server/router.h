@@ -91,6 +91,7 @@ void add_page_routes(Router& router);
 void add_file_routes(Router& router);
 void add_session_routes(Router& router);
 void add_restore_routes(Router& router);
+void add_pod_routes(Router& router);
 void add_scrape_route(Router& router);
 void add_openapi_route(Router& router);
 

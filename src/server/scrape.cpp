@@ -26,8 +26,11 @@ void Scrape::take_node(const control::State& state, const control::NodeState& no
     ++project.jobs;
     project.granted += grant.gpus();
     for (const DeviceGrant& device : grant.devices) project.gpu_memory += device.memory;
-    if (!grant.devices.empty())
-      copy.tenants.push_back({key, run.submission->project, run.submission->name, grant.devices});
+    if (grant.devices.empty()) continue;
+    metrics::Tenant& tenant =
+        copy.tenants.emplace_back(metrics::Tenant{key, run.submission->project, run.submission->name, grant.devices});
+    if (const auto& pod = run.submission->origin.pod)
+      std::tie(tenant.pod, tenant.container) = std::tie(pod->name, pod->container);
   }
 }
 

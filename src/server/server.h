@@ -16,6 +16,7 @@
 #include "server/file_keeper.h"
 #include "server/gauge_board.h"
 #include "server/log_keeper.h"
+#include "server/pod_board.h"
 #include "server/renter.h"
 #include "server/sample_keeper.h"
 #include "server/service_link.h"
@@ -50,6 +51,7 @@ struct Server {
 
   Time started_at = os::now();
   GaugeBoard gauges;
+  PodBoard pods;
   Waiters waiters{loop};
   AgentLinks links{*this};
   std::unique_ptr<Workers> workers;

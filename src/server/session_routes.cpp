@@ -29,6 +29,7 @@ void record(Server& server, const Run& run, const api::SessionParams& params, co
 }
 
 Result<Attempt> running_attempt(Readers& store, const Run& run, int job) {
+  if (run.submission->origin.pod) return fail(ErrorKind::conflict, "{} is a pod; use kubectl", run.submission->name);
   INSPAN_TRY(attempt, find_attempt(store, run, job, std::nullopt));
   if (attempt && attempt->live() && attempt->progress.started_at) return std::move(*attempt);
   return fail(ErrorKind::conflict, "job {} of {} {}", job, run.submission->name,

@@ -130,22 +130,27 @@ Result<> create_token(Call& call, Readers& /*unused*/, api::None /*unused*/, api
   const std::string user = request.user.value_or(call.user.name);
   if (user != call.user.name && !call.user.admin)
     return fail(ErrorKind::forbidden, "only an administrator may make another user's token");
-  if (request.metrics && !call.user.admin)
-    return fail(ErrorKind::forbidden, "only an administrator may make a token for metrics, which shows every project");
-  if (request.metrics && request.user) return fail(ErrorKind::invalid, "a token for metrics is of no other user");
+  const TokenKind kind = request.metrics      ? TokenKind::metrics
+                         : request.kubernetes ? TokenKind::kubernetes
+                                              : TokenKind::user;
+  if (request.metrics && request.kubernetes)
+    return fail(ErrorKind::invalid, "a token is for metrics or for kubernetes");
+  if (kind != TokenKind::user && !call.user.admin)
+    return fail(ErrorKind::forbidden, "only an administrator may make a token for {}, which shows every project",
+                name_of(kind));
+  if (kind != TokenKind::user && request.user)
+    return fail(ErrorKind::invalid, "a token for {} is of no other user", name_of(kind));
   if (request.label.size() > kLongestLabel)
     return fail(ErrorKind::invalid, "a label has at most {} characters", kLongestLabel);
   // Or a token that expires could be traded for one that does not.
   if (const auto& expiry = call.token.expires_at)
     request.lasts_ms = std::min(request.lasts_ms.value_or(Duration::max()), *expiry - os::now());
-  return edit(call, [&call, user, request](Step& step) -> Result<api::NewToken> {
+  return edit(call, [kind, &call, user, request](Step& step) -> Result<api::NewToken> {
     INSPAN_CHECK(existing_user(step.db, user));
     INSPAN_TRY(others, store::tokens_of_user(step.db, user));
     if (others.size() >= kMostTokens)
       return fail(ErrorKind::conflict, "{} has {} tokens, which is the limit", user, kMostTokens);
-    const Token wanted{.kind = request.metrics ? TokenKind::metrics : TokenKind::user,
-                       .subject = user,
-                       .label = printable(request.label)};
+    const Token wanted{.kind = kind, .subject = user, .label = printable(request.label)};
     INSPAN_TRY(token, issue_token(step, call.server, wanted, request.lasts_ms));
     record(step, call, "token.created", fmt::format("made token {} for {}", token.id, user));
     return token;

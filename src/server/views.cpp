@@ -113,8 +113,8 @@ api::JobView view_of(const RunSpec& spec, int job) {
   if (asked.cpu && asked.cpu->count.min) view.requested.cpus = in_units(*asked.cpu->count.min);
   // What part of a GPU so many bytes are depends on the GPU.
   if (const Share* share = asked.gpu && asked.gpu->share ? &*asked.gpu->share : nullptr) {
-    view.requested.gpus =
-        share->compute ? std::optional(in_units(*share->compute * *asked.gpu->count.min)) : std::nullopt;
+    const std::optional<MilliGpus> each = std::max(share->compute, share->memory_part);
+    view.requested.gpus = each ? std::optional(in_units(*each * *asked.gpu->count.min)) : std::nullopt;
   }
   view.ports = group.ports;
   if (asked.memory) view.requested.memory_bytes = asked.memory->min;

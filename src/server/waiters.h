@@ -11,7 +11,7 @@
 namespace inspan::server {
 
 struct Topic {
-  enum class Kind : std::uint8_t { run, log, samples, events };
+  enum class Kind : std::uint8_t { run, log, samples, events, pods };
 
   Kind kind = Kind::run;
   std::int64_t run = 0;

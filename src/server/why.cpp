@@ -41,7 +41,9 @@ const Run* waiting_in(const control::State& state, RunId id) {
 
 api::Why before_the_queue(const control::State& state, const Run& run, Time now) {
   api::Why why{.run = run.submission->name};
-  if (!run.state.waits_for.empty()) {
+  if (state.is_paused() || run.submission->origin.pod) {
+    why.reasons.push_back({"held", printable(control::why_pending(state, run, now))});
+  } else if (!run.state.waits_for.empty()) {
     why.reasons.push_back({"dependency", control::why_pending(state, run, now)});
   } else if (run.state.elements) {
     why.reasons.push_back({"schedule", control::elements_text(state, run, now)});

@@ -28,7 +28,7 @@ class Web:
                     self.end_headers()
                     self.wfile.write(text)
 
-            do_POST = do_PUT = do_GET
+            do_POST = do_PUT = do_DELETE = do_GET
 
             def log_message(self, *_):
                 pass
@@ -239,3 +239,50 @@ class Ec2(Cloud):
     def TerminateInstances(self, asked):
         next(each for each in self.machines if each["id"] == asked["InstanceId.1"])["state"] = "terminated"
         return {}
+
+
+class Pods(Cloud):
+    """Kubernetes' pods, whose pages expire the first time. test_kubelet.py has the real thing."""
+
+    KEY = "right"
+
+    def __init__(self):
+        super().__init__()
+        self.expired = False
+
+    def described(self, machine):
+        full = {"type": "PodScheduled", "status": "False", "message": "0/1 nodes are available"}
+        status = {"conditions": [full] if machine["type"] in self.sold_out else []} | machine.get("status", {})
+        return {"metadata": {"name": machine["name"]}, "status": status}
+
+    def answer(self, method, target, headers, body):
+        def refusal(status, reason, message=""):
+            return status, json.dumps({"reason": reason, "message": message})
+
+        path, _, query = target.partition("?")
+        if headers["authorization"] != f"Bearer {self.KEY}":
+            return refusal(401, "Unauthorized")
+        if method == "GET":
+            token = dict(urllib.parse.parse_qsl(query)).get("continue")
+            if token and not self.expired:
+                self.expired = True
+                return refusal(410, "Expired")
+            machines, token = self.page(self.live(), token)
+            return 200, json.dumps({"metadata": {"continue": token}, "items": [*map(self.described, machines)]})
+        name = json.loads(body)["metadata"]["name"] if body else path.rsplit("/", 1)[1]
+        known = [each for each in self.live() if each["name"] == name]
+        if method == "DELETE":
+            for machine in known:
+                machine["state"] = "terminated"
+            return (200, "{}") if known else refusal(404, "NotFound")
+        self.launches.append(pod := json.loads(body))
+        fault = self.faults.pop(0) if self.faults else None
+        if fault in ("quota", "throttled"):
+            return (
+                refusal(403, "Forbidden", "exceeded quota: team")
+                if fault == "quota"
+                else refusal(429, "TooManyRequests")
+            )
+        if not known:
+            self.add(name=name, type=pod["metadata"]["annotations"]["inspan.io/shape"])
+        return None if fault else refusal(409, "AlreadyExists") if known else (201, "{}")

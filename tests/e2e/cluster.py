@@ -202,6 +202,9 @@ class Cluster:
     def token(self) -> str:
         return json.loads(next(self.home.glob("contexts/local-*.json")).read_text())["token"]
 
+    def dial(self, host: str, port: int) -> socket.socket:
+        return socket.create_connection((host, port), DEADLINE)
+
     def connection(self) -> http.client.HTTPConnection:
         return http.client.HTTPConnection("127.0.0.1", self.port, timeout=DEADLINE)
 

@@ -30,6 +30,8 @@ printf 'root:x:0:\\nnogroup:x:65534:\\n' >/etc/group
 echo '127.0.0.1 localhost guest' >/etc/hosts
 hostname guest
 ip link set lo up
+"""
+RUN = """
 exec 3<>/dev/ttyS1
 stty raw <&3
 (cd /root && sh /script) </dev/null >&3 2>&3 3>&-
@@ -37,6 +39,16 @@ echo "guest script exited with $?" >&3
 # Changing the port's settings waits until its output is sent.
 stty -echo <&3
 poweroff -f
+"""
+# The same, as the one service that a real systemd starts.
+SYSTEMD = [Path("/lib/systemd/systemd"), Path("/bin/systemctl")]
+UNDER_SYSTEMD = """
+mkdir -p /etc/systemd/system /var/lib; cd /etc/systemd/system
+for name in sysinit basic shutdown multi-user; do printf '[Unit]\\nDefaultDependencies=no\\n' >$name.target; done
+printf '[Unit]\\nWants=script.service\\n' >default.target
+printf '[Service]\\nExecStart=/bin/sh /run-script\\n' >script.service
+echo ID=guest >/etc/os-release
+exec /lib/systemd/systemd
 """
 LAST_LINE = re.compile(r"guest script exited with (\d+)\n")
 
@@ -51,7 +63,7 @@ def missing(kernel: Path) -> list[str]:
 
 
 def run_in_guest(
-    kernel: Path, programs: Iterable[Path], script: str, memory_mb: int = 512, cpus: int = 2, timeout: float = 300
+    kernel: Path, programs: Iterable[Path], script: str, memory_mb=512, cpus=2, timeout: float = 300, systemd=False
 ) -> str:
     """Returns the script's stdout and stderr together, and raises GuestError unless it exits with 0.
 
@@ -62,7 +74,7 @@ def run_in_guest(
         raise GuestError(f"cannot boot a guest without {', '.join(lacking)}")
     with tempfile.TemporaryDirectory(prefix="inspan-guest-") as scratch:
         root, initrd, console, output = (Path(scratch, name) for name in ("root", "initrd", "console", "output"))
-        _fill_root(root, programs, script)
+        _fill_root(root, [*programs, *SYSTEMD * systemd], script, systemd)
         _pack(root, initrd)
         command = ["qemu-system-x86_64", "-accel", "tcg", "-m", str(memory_mb), "-smp", str(cpus)]
         command += ["-nodefaults", "-display", "none", "-no-reboot", "-nic", "none"]
@@ -81,7 +93,7 @@ def run_in_guest(
         raise GuestError(f"{ending}\n--- output\n{text}\n--- kernel\n{_read(console)}")
 
 
-def _fill_root(root: Path, programs: Iterable[Path], script: str) -> None:
+def _fill_root(root: Path, programs: Iterable[Path], script: str, systemd: bool) -> None:
     def copy(source: Path, inside: Path) -> None:
         target = root / inside.absolute().relative_to("/")
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -94,7 +106,8 @@ def _fill_root(root: Path, programs: Iterable[Path], script: str) -> None:
     for program in programs:
         copy(program, program)
     (root / "script").write_text(script)
-    (root / "init").write_text(INIT)
+    (root / "run-script").write_text(RUN)
+    (root / "init").write_text(INIT + (UNDER_SYSTEMD if systemd else RUN))
     # Whatever the host's umask, a script may drop to another user.
     for path in root.rglob("*"):
         path.chmod(0o755)

@@ -126,15 +126,18 @@ class Lab(Cluster):
     def until_job(self, run: str, job: int, status: str) -> None:
         eventually(lambda: self.show(run)["jobs"][job]["status"] == status, f"job {job} of {run} to be {status}")
 
-    def connect(self, ca: Path | None = None) -> ssl.SSLSocket:
+    def dial(self, host: str, port: int) -> socket.socket:
         def on_head() -> socket.socket:
             with open(f"/proc/{self.head.pid}/ns/net") as namespace:
                 assert ctypes.CDLL(None).setns(namespace.fileno(), CLONE_NEWNET) == 0
-            return socket.create_connection((self.head.address, self.port), DEADLINE)
+            return socket.create_connection((host, port), DEADLINE)
 
         # A namespace is entered by one thread, which then ends.
         with ThreadPoolExecutor(1) as thread:
-            plain = thread.submit(on_head).result()
+            return thread.submit(on_head).result()
+
+    def connect(self, ca: Path | None = None) -> ssl.SSLSocket:
+        plain = self.dial(self.head.address, self.port)
         context = ssl.create_default_context(cafile=ca or self.data / "ca.pem")
         return context.wrap_socket(plain, server_hostname=self.head.address)
 

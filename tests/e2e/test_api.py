@@ -105,7 +105,7 @@ def test_the_description_has_every_route_and_real_answers_follow_it(cluster):
     for (method, path), operation in sorted(operations.items()):
         in_path = [parameter["name"] for parameter in operation["parameters"] if parameter["in"] == "path"]
         assert in_path == re.findall(r"{(\w+)}", path) and operation["summary"]
-        reads = method == "GET" and "{name}" not in path and "outputs" not in path
+        reads = method == "GET" and not re.search("{name}|outputs|pods", path)
         if "content" not in operation["responses"]["200"] or not (reads or path.endswith(("/runs", "/plans", "/stop"))):
             continue
         body = None if method == "GET" else {"abort": True} if path.endswith("/stop") else task

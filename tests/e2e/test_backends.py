@@ -9,7 +9,7 @@ import urllib.request
 
 import pytest
 
-from clouds import GPUHUNT, Cloud, Ec2, Lambda, Web
+from clouds import GPUHUNT, Cloud, Ec2, Lambda, Pods, Web
 from machine import eventually, needs_program
 
 CATALOG = GPUHUNT + (
@@ -59,6 +59,15 @@ def configure(cluster, kind, url, settings="", server="url: https://head.invalid
     (program := cluster.data / "program").write_text(PROGRAM.format(python=sys.executable, url=url))
     program.chmod(0o755)
     own = "program: ./program" if kind == "command" else f"endpoint: '{url}'"
+    if kind == "kubernetes":
+        own = "kubeconfig: ./kubeconfig, image: inspan, schedule_timeout: 0s"
+        parts = {
+            "cluster": {"server": url},
+            "user": {"exec": {"command": "echo", "args": [json.dumps({"status": {"token": Pods.KEY}})]}},
+        }
+        parts["context"] = {"cluster": "it", "user": "it"}
+        kubeconfig = {f"{part}s": [{"name": "it", part: value}] for part, value in parts.items()}
+        (cluster.data / "kubeconfig").write_text(json.dumps(kubeconfig | {"current-context": "it"}))
     (cluster.data / "config.yml").write_text(
         f"{server}\nbackends: [{{type: {kind}, catalog: ./catalog.csv, {own}, {settings}}}]"
     )
@@ -79,10 +88,10 @@ def until_said(cluster, text):
     eventually(lambda: text in json.dumps(cluster.call("GET", "cluster/state")), f"the status to say '{text}'")
 
 
-@pytest.fixture(params=["command", "aws", "lambda"])
+@pytest.fixture(params=["command", "aws", "lambda", "kubernetes"])
 def cloud(request, offline):
     needs_program("ssh-keygen")
-    fake = {"command": Command, "aws": Ec2, "lambda": Lambda}[request.param]()
+    fake = {"command": Command, "aws": Ec2, "lambda": Lambda, "kubernetes": Pods}[request.param]()
     request.addfinalizer(fake.web.close)
     configure(offline, request.param, fake.web.url)
     return fake
@@ -117,7 +126,7 @@ def test_after_a_lost_reply_and_a_lagging_list_there_is_one_machine_and_it_is_de
     cloud.faults, cloud.hidden = ["lost"] * 10, True
     offline.start_server()
     apply(offline, nodes="0..4")
-    run = offline.submit("true", resources={"gpu": 1})
+    run = offline.submit("true", image="busybox", resources={"gpu": 1})
     until_said(offline, "it is not known whether it was made")
     offline.cli("stop", "-y", run)
     eventually(lambda: launches(offline, "deleting"), "the launch to be cancelled")
@@ -131,7 +140,7 @@ def test_no_capacity_falls_through_and_throttling_is_waited_out(cloud, offline):
     cloud.sold_out, cloud.faults = {"g4dn.xlarge"}, ["throttled"]
     offline.start_server()
     apply(offline, nodes=1)
-    eventually(lambda: launches(offline, "booting"), "a machine")
+    eventually(lambda: "p4d.24xlarge" in [each["instance_type"] for each in launches(offline, "booting")], "a machine")
     assert [machine["type"] for machine in cloud.live()] == ["p4d.24xlarge"]
     until_said(offline, "no capacity")
 
@@ -144,6 +153,25 @@ def test_an_exhausted_quota_and_wrong_credentials_are_named(cloud, offline):
     cloud.KEY = "another"
     until_said(offline, "API key" if isinstance(cloud, Lambda) else "credentials")
     assert cloud.machines == []
+
+
+@pytest.mark.parametrize("cloud", ["kubernetes"], indirect=True)
+def test_a_pod_has_its_jobs_image_and_gpus_and_one_that_cannot_start_says_why(cloud, offline):
+    offline.start_server()
+    apply(offline, nodes="0..4")
+    assert (
+        "no share"
+        in offline.api("POST", "runs", offline.task("true", image="a", resources={"gpu": 0.5})).json()["message"]
+    )
+    run = offline.submit("true", image="typo:1", resources={"gpu": 8})
+    eventually(cloud.live, "a pod")[0]["status"] = {"phase": "Failed", "reason": "Evicted", "message": "low on memory"}
+    until_said(offline, "Evicted: low on memory")
+    (container,) = cloud.launches[0]["spec"]["containers"]
+    assert (container["image"], container["resources"]["limits"]["nvidia.com/gpu"]) == ("typo:1", "8")
+    waiting = {"state": {"waiting": {"reason": "ErrImagePull", "message": "typo:1: not found"}}}
+    eventually(lambda: cloud.machines[1:], "another")[0]["status"] = {"containerStatuses": [waiting]}
+    assert "typo:1: not found" in offline.until(run, "failed")["reason"]
+    eventually(lambda: not cloud.live(), "it to be deleted")
 
 
 @only_aws

@@ -7,8 +7,20 @@ import pytest
 
 from cluster import until_exists
 
-ROLES = ["nobody", "ticket", "joiner", "node", "scraper", "outsider", "read-only", "member", "manager", "admin"]
-USERS = ROLES[5:]
+ROLES = [
+    "nobody",
+    "ticket",
+    "joiner",
+    "node",
+    "broker",
+    "scraper",
+    "outsider",
+    "read-only",
+    "member",
+    "manager",
+    "admin",
+]
+USERS = ROLES[6:]
 
 
 def from_role(role):
@@ -21,6 +33,7 @@ ALLOWED = {
     "redeemTicket": ["ticket"],
     **dict.fromkeys("getOverview getLedger createTicket".split(), from_role("outsider")),
     **dict.fromkeys("getTask getLargest".split(), from_role("read-only")),
+    **dict.fromkeys("placePod tellOfPods watchPods".split(), ["broker"]),
     "joinNode": ["joiner"],
     "getProgram": ["joiner"],
     "openAgentLink": ["node"],
@@ -67,6 +80,7 @@ def test_every_route_as_every_role(cluster):
     tokens |= {"nobody": "", "admin": cluster.token, "outsider": add_user(cluster, "outsider", "--project", "other")}
     tokens |= {"joiner": cluster.cli("node", "token").stdout.strip()}
     tokens |= {"scraper": cluster.cli("token", "create", "--metrics").stdout.strip()}
+    tokens |= {"broker": cluster.cli("token", "create", "--kubernetes").stdout.strip()}
     tokens |= {"node": (cluster.data / "agent-token").read_text().strip()}
     paths = cluster.call("GET", "openapi.json")["paths"]
     operations = [(method, path, each) for path, methods in paths.items() for method, each in methods.items()]

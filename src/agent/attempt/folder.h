@@ -60,9 +60,10 @@ struct Record {
   std::string run;
   std::string share_folder;  // for a job that holds a share
   bool keeps_folder = false;
+  std::optional<Pod> pod;  // which has no supervisor, and whose progress.json is the agent's
 };
 INSPAN_FIELDS(Record, group, devices, mark, engine, container, work_folder, work_retention, project, run, share_folder,
-              keeps_folder)
+              keeps_folder, pod)
 
 struct Blame {
   EndKind kind = EndKind::exited;  // which leaves the ending as it is, with a notice
@@ -111,6 +112,7 @@ struct Job {
   std::optional<std::string> required_folder;   // working_dir
   std::optional<std::string> preferred_folder;  // the caller's
   bool is_environment = false;
+  bool in_pod = false;                      // that was made for it, and in which it has the agent's account
   bool keeps_folder = false;                // it starts in `kept_folder`, which is saved as its outputs
   std::optional<std::string> saved_folder;  // the bundle to fill that from
   std::string key;                          // the attempt's
@@ -135,7 +137,7 @@ struct Job {
 INSPAN_FIELDS(Job, argv, environment, user, account, container, gang, host_file, required_folder, preferred_folder,
               work_folder, umask, uploads, blob_folder, outputs, needs_disk, needs_shm, enforcement, limits,
               node_memory, max_duration, stop_duration, warning, terms, notices, is_environment, keeps_folder,
-              saved_folder, key)
+              saved_folder, key, in_pod)
 
 struct Launch {
   Record record;

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <charconv>
 #include <ranges>
 #include <set>
@@ -68,10 +69,26 @@ std::vector<pid_t> with_members(const std::vector<pid_t>& processes, const cgrou
 }
 
 std::vector<pid_t> marked_processes(const std::string& mark) {
-  std::vector<pid_t> marked = numbers_in_folder("/proc");
+  std::vector<pid_t> marked = all_processes();
   const std::string entry = '\0' + mark + '\0';
   std::erase_if(marked, [&](pid_t pid) { return ('\0' + read_proc(pid, "environ")).find(entry) == std::string::npos; });
   return marked;
+}
+
+std::vector<pid_t> all_processes() {
+  return numbers_in_folder("/proc");
+}
+
+// The kubelet writes /podUID/ or, with systemd, -podU_I_D.slice.
+std::string pod_of(pid_t pid) {
+  constexpr std::size_t kLength = 36;
+  const std::string groups = read_proc(pid, "cgroup");
+  for (std::size_t at = groups.find("pod"); at != std::string::npos; at = groups.find("pod", at + 1)) {
+    std::string uid = groups.substr(at + 3, kLength);
+    std::ranges::replace(uid, '_', '-');
+    if (uid.size() == kLength && uid.find_first_not_of("0123456789abcdef-") == std::string::npos) return uid;
+  }
+  return {};
 }
 
 std::string process_name(pid_t pid) {
@@ -87,7 +104,7 @@ bool catches_signal(pid_t pid, int signal) {
   return (field_of(read_proc(pid, "status"), "SigCgt", 16) >> (signal - 1) & 1) != 0;
 }
 
-cgroups::Usage measure(const cgroups::Group& group, pid_t supervisor) {
+cgroups::Usage measure(const cgroups::Group& group, pid_t supervisor, const std::vector<pid_t>& of_pod) {
   constexpr int kOwnTime = 14;       // user, then system
   constexpr int kChildrenTime = 16;  // of those it has waited for
   cgroups::Usage usage = cgroups::usage(group);
@@ -98,7 +115,7 @@ cgroups::Usage measure(const cgroups::Group& group, pid_t supervisor) {
   };
   std::uint64_t ticks = ticks_at(read_proc(supervisor, "stat"), kChildrenTime);
   std::uint64_t kilobytes = 0;
-  const std::vector<pid_t> processes = descendants(supervisor);
+  const std::vector<pid_t> processes = of_pod.empty() ? descendants(supervisor) : of_pod;
   for (const pid_t pid : processes) {
     const std::string stat = read_proc(pid, "stat");
     ticks += ticks_at(stat, kOwnTime) + ticks_at(stat, kChildrenTime);

@@ -19,12 +19,17 @@ std::vector<pid_t> with_members(const std::vector<pid_t>& processes, const cgrou
 // Those that we may read and that have NAME=value in their environment.
 std::vector<pid_t> marked_processes(const std::string& mark);
 
+// The UID of the Kubernetes pod whose cgroup it is in, or else nothing.
+std::string pod_of(pid_t pid);
+
+std::vector<pid_t> all_processes();
+
 // Empty for one that is gone.
 std::string process_name(pid_t pid);
 bool ignores_signal(pid_t pid, int signal);
 bool catches_signal(pid_t pid, int signal);
 
 // From the group, and from /proc for whatever the group does not account for.
-cgroups::Usage measure(const cgroups::Group& group, pid_t supervisor);
+cgroups::Usage measure(const cgroups::Group& group, pid_t supervisor, const std::vector<pid_t>& of_pod = {});
 
 }  // namespace inspan::attempt

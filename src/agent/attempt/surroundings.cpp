@@ -46,8 +46,8 @@ Result<UnixAccount> own_account_of(const std::string& user) {
 }  // namespace
 
 Result<UnixAccount> account_for(const Job& job) {
-  if (::geteuid() != 0) {
-    if (!job.account.admin)
+  if (::geteuid() != 0 || job.in_pod) {
+    if (!job.account.admin && !job.in_pod)
       return fail(ErrorKind::forbidden, "the node's agent is not root, so it has no account for {}", job.user);
     const passwd* own = ::getpwuid(::geteuid());
     return own == nullptr ? UnixAccount{"", ::geteuid(), ::getegid(), {}, "/", "/bin/sh"} : account_of(*own);

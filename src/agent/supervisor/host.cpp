@@ -128,6 +128,7 @@ class HostRuntime final : public attempt::Runtime {
 
   Result<std::string> choose_folder(std::vector<std::string>& notices) const {
     if (job_.required_folder) {
+      if (job_.in_pod && !os::exists(*job_.required_folder)) INSPAN_CHECK(os::make_folder(*job_.required_folder));
       if (!can_enter(*job_.required_folder)) return os::system_failure("enter working_dir", *job_.required_folder);
       return *job_.required_folder;
     }

@@ -1,0 +1,51 @@
+"""Pods with shares beside plain pods under kube-scheduler alone."""
+
+import contextlib
+import json
+import statistics
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from bench.measures import in_turns
+from bench.rigs import rig
+from bench.table import Row, ratio_at_least
+
+NODES = 20
+PODS = 1000
+ROUNDS = 3
+
+
+def bindings_a_second(site: Any, pods: list[dict[str, Any]], plain: bool) -> float:
+    """The pods are there before kube-scheduler starts. The time is from the first binding to the last."""
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(site.kube.create, pods))
+    times: dict[str, float] = {}
+    with contextlib.closing(site.kube.connection()) as connection:
+        connection.request(
+            "GET", "/api/v1/pods?watch=1&fieldSelector=spec.nodeName!=", None, {"Authorization": "Bearer admin"}
+        )
+        events = connection.getresponse()
+        site.start_scheduler(plain)
+        while len(times) < len(pods):
+            times.setdefault(json.loads(events.readline())["object"]["metadata"]["name"], time.monotonic())
+    return (len(pods) - 1) / (max(times.values()) - min(times.values()))
+
+
+def beside_plain_pods(build: Path) -> Iterator[Row]:
+    kube = rig("kube")
+
+    def measure(plain: bool) -> float:
+        with contextlib.closing(kube.PodCluster(build)) as site:
+            site.kube.start() if plain else site.start(with_scheduler=False)
+            for node in range(NODES):
+                site.describe_node(f"n{node}") if plain else site.add_node(f"n{node}", "H100:80GB:8")
+            shares = {} if plain else {"gpumem": 8000, "gpucores": 10, "spec": {"schedulerName": "inspan"}}
+            return bindings_a_second(
+                site, [kube.gpu_pod(f"p{number}", gpu=1, **shares) for number in range(PODS)], plain
+            )
+
+    rates = [statistics.median(each) for each in in_turns([False, True], ROUNDS, measure)]
+    yield Row(f"{PODS:,} pods bound to {NODES} nodes", "a second", rates, ratio_at_least(0.5), 0)

@@ -1,0 +1,102 @@
+{{- if not .Values.server.url }}
+{{- $name := .Release.Name }}
+{{- $labels := include "inspan.labels" (list . "server") }}
+{{- $shared := .Values.server.databaseSecret }}
+{{- if and (gt (int .Values.server.replicas) 1) (not $shared) }}
+{{- fail "server.replicas above 1 takes server.databaseSecret" }}
+{{- end }}
+{{- $config := merge (deepCopy .Values.server.config) (dict "url" (include "inspan.url" .)) }}
+{{- if $shared }}
+{{- $_ := set $config "secret_key_file" "/key/secret-key" }}
+{{- end }}
+{{- with .Values.backend.namespace }}
+{{- $_ := set $config "backends" (append ($config.backends | default list) (dict "type" "kubernetes" "namespace" . "image" $.Values.image)) }}
+{{- end }}
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: {{ $name }}-server}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: {{ $name }}-server}
+data:
+  config.yml: {{ toYaml $config | quote }}
+---
+{{- if $shared }}
+apiVersion: v1
+kind: Secret
+metadata:
+  name: {{ $name }}-key
+  annotations: {helm.sh/resource-policy: keep}
+data:
+  secret-key: {{ dig "data" "secret-key" (randBytes 32) (lookup "v1" "Secret" .Release.Namespace (print $name "-key")) | quote }}
+{{- else }}
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: {{ $name }}-server
+  annotations: {helm.sh/resource-policy: keep}
+spec:
+  accessModes: [ReadWriteOnce]
+  resources: {requests: {storage: {{ .Values.server.storage | quote }}}}
+  {{- with .Values.server.storageClass }}
+  storageClassName: {{ . | quote }}
+  {{- end }}
+{{- end }}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: {{ $name }}}
+spec:
+  type: {{ .Values.server.serviceType }}
+  selector: {{ $labels }}
+  ports: [{name: https, port: 3000}]
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: {{ $name }}-server}
+spec:
+  replicas: {{ .Values.server.replicas }}
+  # Two versions must not share a store.
+  strategy: {type: Recreate}
+  selector: {matchLabels: {{ $labels }}}
+  template:
+    metadata:
+      labels: {{ $labels }}
+      annotations: {inspan.io/config: {{ toYaml $config | sha256sum | quote }}}
+    spec:
+      serviceAccountName: {{ $name }}-server
+      automountServiceAccountToken: {{ not (empty .Values.backend.namespace) }}
+      # A Service named inspan would set INSPAN_PORT and the like.
+      enableServiceLinks: false
+      imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
+      securityContext: {fsGroup: 1000, fsGroupChangePolicy: OnRootMismatch}
+      containers:
+        - name: server
+          image: {{ include "inspan.image" . }}
+          command: [inspan-server, --no-agent, --listen, "0.0.0.0:3000"]
+          env:
+            - {name: INSPAN_HOME, value: /data}
+            {{- if $shared }}
+            - {name: INSPAN_DATABASE, valueFrom: {secretKeyRef: {name: {{ $shared | quote }}, key: url}}}
+            {{- end }}
+          readinessProbe: {httpGet: {scheme: HTTPS, port: 3000, path: /healthz}, periodSeconds: 1, failureThreshold: 2}
+          resources: {{ toJson .Values.server.resources }}
+          securityContext: {{ include "inspan.confined" . }}
+          volumeMounts:
+            - {name: home, mountPath: /data}
+            - {name: data, mountPath: /data/server}
+            - {name: config, mountPath: /data/server/config.yml, subPath: config.yml}
+            {{- if $shared }}
+            - {name: key, mountPath: /key}
+            {{- end }}
+      volumes:
+        - {name: home, emptyDir: {}}
+        - {name: config, configMap: {name: {{ $name }}-server}}
+        {{- if $shared }}
+        - {name: data, emptyDir: {}}
+        - {name: key, secret: {secretName: {{ $name }}-key}}
+        {{- else }}
+        - {name: data, persistentVolumeClaim: {claimName: {{ $name }}-server}}
+        {{- end }}
+{{- end }}

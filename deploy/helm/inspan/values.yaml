@@ -1,0 +1,37 @@
+# Built from deploy/image/Dockerfile.
+image: ""
+imagePullSecrets: []
+
+server:
+  # With the address of one that runs elsewhere, or several joined by commas, the chart runs none.
+  url: ""
+  # A Secret whose key `url` has a PostgreSQL URL. Without one, the server keeps SQLite on a volume.
+  databaseSecret: ""
+  # More than one takes PostgreSQL. Only the leader is ever ready.
+  replicas: 1
+  storage: 20Gi
+  storageClass: ""
+  serviceType: ClusterIP
+  resources: {requests: {cpu: 250m, memory: 256Mi}}
+  # Its config.yml.
+  config: {}
+
+backend:
+  # An existing namespace in which the server may run jobs as pods. It adds the backend `kubernetes`.
+  namespace: ""
+
+shares:
+  enabled: true
+  # A Secret with the keys `join` and `kubernetes`.
+  tokensSecret: inspan-tokens
+  # By default, the official one of the cluster's version.
+  schedulerImage: ""
+  # The GPU nodes.
+  nodeSelector: {inspan.io/gpus: "on"}
+  tolerations: [{key: nvidia.com/gpu, operator: Exists}]
+  # False where the nodes run the agent themselves, with --kubernetes beside.
+  agent: true
+  # Where NVIDIA's runtime is not the nodes' default.
+  runtimeClassName: ""
+  agentDir: /var/lib/inspan/agent
+  kubeletDir: /var/lib/kubelet

@@ -1,0 +1,125 @@
+#include "agent/pod_watch.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <utility>
+
+#include "agent/attempt/processes.h"
+#include "agent/blame.h"
+#include "api/pods.h"
+#include "os/file.h"
+#include "os/system.h"
+
+namespace inspan::agent {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kEvery = 1s;
+constexpr Duration kSoon = 100ms;
+
+// It keeps the pod's namespaces, also between two lives of a container.
+bool is_sandbox(int pid) {
+  return attempt::process_name(pid) == "pause";
+}
+
+}  // namespace
+
+std::string PodWatch::handover_of(const Supervised& attempt) const {
+  return api::handover_path(folder_, attempt.record.project, attempt.record.pod->name);
+}
+
+Result<> PodWatch::take(Supervised& attempt) {
+  const attempt::Record& record = attempt.record;
+  const auto saved = os::read_file(attempt.folder.progress()).and_then([](const std::string& text) {
+    return json::decode<Progress>(text);
+  });
+  attempt.progress = saved.value_or(
+      Progress{.notices = {"it is a pod, whose log `kubectl logs` shows"}, .preparing = "waits for the kubelet"});
+  if (!saved) {
+    api::Handover handover{record.pod->uid, record.pod->container, {}, record.share_folder};
+    for (const DeviceGrant& device : record.devices) handover.uuids.push_back(device.uuid);
+    // A pod's name can be as long as a file's, which leaves no room for a draft's ending.
+    const std::string draft = attempt.folder.path + "/handover";
+    INSPAN_CHECK(os::make_folder(os::parent_of(handover_of(attempt))));
+    INSPAN_CHECK(os::replace_file(draft, json::encode(handover), os::Durability::process_crash));
+    if (std::rename(draft.c_str(), handover_of(attempt).c_str()) != 0)
+      return os::system_failure("write", handover_of(attempt));
+    INSPAN_CHECK(
+        os::replace_file(attempt.folder.progress(), json::encode(attempt.progress), os::Durability::process_crash));
+  }
+  watched_[attempt.key] = {&attempt};
+  on_news_(attempt);
+  look_within(kEvery);
+  return {};
+}
+
+void PodWatch::order(const AttemptKey& key, Want want) {
+  const auto found = watched_.find(key);
+  if (found == watched_.end()) return;
+  found->second.want = std::max(found->second.want, want);
+  // A later pod may have its name by now.
+  const Supervised& attempt = *found->second.attempt;
+  const auto handover = json::decode<api::Handover>(os::read_file(handover_of(attempt)).value_or(""));
+  if (handover && handover->uid == attempt.record.pod->uid) ::unlink(handover_of(attempt).c_str());
+  look_within(kSoon);
+}
+
+void PodWatch::punish(const AttemptKey& key) {
+  if (watched_.contains(key)) watched_.at(key).punished = true;
+  look_within({});
+}
+
+void PodWatch::look_within(Duration delay) {
+  if (due_ && *due_ <= os::Steady::now() + delay) return;
+  due_ = os::Steady::now() + delay;
+  timer_.set(delay, [this] { look(); });
+}
+
+void PodWatch::look() {
+  due_.reset();
+  std::map<int, Seen> before = std::exchange(seen_, {});
+  std::map<std::string, std::vector<int>> by_pod;
+  for (const int pid : attempt::all_processes()) {
+    const auto known = before.find(pid);
+    const bool is_known = known != before.end();
+    const Seen& seen = seen_[pid] =
+        is_known && known->second.is_settled ? known->second : Seen{attempt::pod_of(pid), is_known};
+    if (!seen.pod.empty()) by_pod[seen.pod].push_back(pid);
+  }
+  for (auto next = watched_.begin(); next != watched_.end();) {
+    Watched& watched = (next++)->second;
+    tend(watched, by_pod[watched.attempt->record.pod->uid]);
+  }
+  if (!watched_.empty()) look_within(kEvery);
+}
+
+void PodWatch::tend(Watched& watched, const std::vector<int>& processes) {
+  Supervised& attempt = *watched.attempt;
+  Progress& progress = attempt.progress;
+  const Progress before = progress;
+  attempt.pod_processes = processes;
+  if (!progress.started_at && !std::ranges::all_of(processes, is_sandbox)) {
+    progress.started_at = os::now();
+    progress.preparing.clear();
+  }
+  for (const int pid : watched.want == Want::kill || watched.punished ? processes : std::vector<int>()) {
+    if (attempt::pod_of(pid) == attempt.record.pod->uid && !is_sandbox(pid)) ::kill(pid, SIGKILL);
+  }
+  if (const auto blame = std::exchange(watched.punished, false) ? read_blame(attempt.folder) : fail(Error())) {
+    progress.notices.resize(1);
+    progress.notices.push_back("its processes were killed: " + blame->detail);
+  }
+  if (progress != before)
+    std::ignore = os::replace_file(attempt.folder.progress(), json::encode(progress), os::Durability::process_crash);
+  if (watched.want != Want::run) progress.held_up = processes.empty() ? "" : "its pod has yet to go";
+  if (watched.want != Want::run && processes.empty()) {
+    progress.ending = {.kind = EndKind::stopped, .at = os::now()};
+    watched_.erase(attempt.key);
+  }
+  if (progress != before) on_news_(attempt);
+}
+
+}  // namespace inspan::agent

@@ -1,0 +1,122 @@
+#include "kube/api/access.h"
+
+#include <boost/algorithm/string/trim.hpp>
+
+#include "config/yaml.h"
+#include "os/digest.h"
+#include "os/file.h"
+#include "os/system.h"
+
+namespace inspan::kube {
+namespace {
+
+using config::Field;
+
+Result<std::string> text_in(const Field& entry, std::string_view key) {
+  return entry.given(key) ? entry.given(key)->text() : std::string();
+}
+
+Result<std::string> path_in(const Field& entry, std::string_view key) {
+  INSPAN_TRY(path, text_in(entry, key));
+  return path.empty() || path.starts_with('/') ? path : fmt::format("{}/{}", entry.folder(), path);
+}
+
+// From KEY-data, or else from the file that KEY names.
+Result<> read_pem(const Field& entry, const std::string& key, std::string& pem) {
+  INSPAN_TRY(data, text_in(entry, key + "-data"));
+  INSPAN_TRY(path, path_in(entry, key));
+  const std::optional<std::string> decoded = os::from_base64(data);
+  if (!decoded) return entry.given(key + "-data")->error("expected base64");
+  INSPAN_TRY(bytes, !data.empty() || path.empty() ? *decoded : entry.given(key)->placed(os::read_file(path)));
+  pem = std::move(bytes);
+  return {};
+}
+
+// `kind` is cluster, user or context.
+Result<Field> entry_of(const Field& root, const std::string& kind, const std::string& name) {
+  for (const Field& each : root.given(kind + "s") ? root.given(kind + "s")->children() : std::vector<Field>()) {
+    if (text_in(each, "name") == name && each.given(kind)) return *each.given(kind);
+  }
+  return root.error("it has no {} named {}", kind, config::shown(name));
+}
+
+Result<std::vector<std::string>> helper_of(const Field& exec) {
+  INSPAN_TRY(version, text_in(exec, "apiVersion"));
+  std::vector<std::string> argv{
+      "env", fmt::format(
+                 R"(KUBERNETES_EXEC_INFO={{"apiVersion":"{}","kind":"ExecCredential","spec":{{"interactive":false}}}})",
+                 version)};
+  const auto each_of = [&](const char* key) {
+    return exec.given(key) ? exec.given(key)->children() : std::vector<Field>();
+  };
+  for (const Field& variable : each_of("env")) {
+    INSPAN_TRY(name, text_in(variable, "name"));
+    INSPAN_TRY(value, text_in(variable, "value"));
+    argv.push_back(fmt::format("{}={}", name, value));
+  }
+  INSPAN_TRY(command, text_in(exec, "command"));
+  if (command.empty()) return exec.error("it needs a command");
+  argv.push_back(command.find('/') == std::string::npos ? command : *path_in(exec, "command"));
+  for (const Field& argument : each_of("args")) {
+    INSPAN_TRY(word, argument.text());
+    argv.push_back(word);
+  }
+  return argv;
+}
+
+Result<> read_user(const Field& user, Access& access) {
+  for (const char* key : {"auth-provider", "username", "as"}) {
+    if (user.given(key)) return user.given(key)->error("this is not supported; give a token, a certificate or exec");
+  }
+  INSPAN_CHECK(read_pem(user, "client-certificate", access.tls.certificate));
+  INSPAN_CHECK(read_pem(user, "client-key", access.tls.key));
+  INSPAN_TRY(token, text_in(user, "token"));
+  INSPAN_TRY(token_file, path_in(user, "tokenFile"));
+  INSPAN_TRY(helper, user.given("exec") ? helper_of(*user.given("exec")) : std::vector<std::string>());
+  std::tie(access.token, access.token_file, access.helper) = std::tie(token, token_file, helper);
+  return {};
+}
+
+Result<Access> read_kubeconfig(const std::string& path, const std::optional<std::string>& wanted) {
+  INSPAN_TRY(document, config::read_yaml_file(path));
+  const Field root(document, nullptr);
+  INSPAN_TRY(name, wanted ? *wanted : text_in(root, "current-context"));
+  if (name.empty()) return root.error("it has no current-context; name a context");
+  INSPAN_TRY(context, entry_of(root, "context", name));
+  INSPAN_TRY(cluster, text_in(context, "cluster").and_then([&](const std::string& own) {
+    return entry_of(root, "cluster", own);
+  }));
+  INSPAN_TRY(user,
+             text_in(context, "user").and_then([&](const std::string& own) { return entry_of(root, "user", own); }));
+  INSPAN_TRY(server, text_in(cluster, "server"));
+  INSPAN_TRY(name_space, text_in(context, "namespace"));
+  if (!server.starts_with("http")) return cluster.error("it needs a server, such as https://HOST:6443");
+  Access access{server.substr(0, server.find_last_not_of('/') + 1), name_space.empty() ? "default" : name_space};
+  INSPAN_CHECK(read_pem(cluster, "certificate-authority", access.tls.authority));
+  const auto unchecked = cluster.given("insecure-skip-tls-verify");
+  access.tls.unchecked = unchecked && unchecked->as_switch() == true;
+  return read_user(user, access).map([&] { return access; });
+}
+
+Result<Access> read_service_account(const std::string& host) {
+  const std::string folder = "/var/run/secrets/kubernetes.io/serviceaccount/";
+  INSPAN_TRY(authority, os::read_file(folder + "ca.crt"));
+  INSPAN_TRY(name_space, os::read_file(folder + "namespace"));
+  return Access{.server = fmt::format("https://{}:{}", host.find(':') == std::string::npos ? host : "[" + host + "]",
+                                      os::variable("KUBERNETES_SERVICE_PORT").value_or("443")),
+                .name_space = boost::trim_copy(name_space),
+                .tls = {authority},
+                .token_file = folder + "token"};
+}
+
+}  // namespace
+
+Result<Access> read_access(const std::optional<std::string>& path, const std::optional<std::string>& context) {
+  if (path) return read_kubeconfig(*path, context);
+  if (const auto paths = os::variable("KUBECONFIG"))
+    return read_kubeconfig(paths->substr(0, paths->find(':')), context);
+  if (const auto host = os::variable("KUBERNETES_SERVICE_HOST")) return read_service_account(*host);
+  return read_kubeconfig(os::variable("HOME").value_or("") + "/.kube/config", context);
+}
+
+}  // namespace inspan::kube

@@ -1,0 +1,225 @@
+#include "kube/broker.h"
+
+#include <condition_variable>
+
+#include "model/text.h"
+#include "os/log.h"
+#include "os/system.h"
+
+namespace inspan::kube {
+namespace {
+
+using namespace std::chrono_literals;
+namespace bj = boost::json;
+using json::text_at;
+
+constexpr int kCallers = 8;
+constexpr Duration kPreparedWithin = 20s;
+
+std::string path_of(const Census::Name& pod) {
+  return fmt::format("/api/v1/namespaces/{}/pods/{}", pod.name_space, pod.name);
+}
+
+// kube-scheduler puts the reason in an event on the pod. It would gain nothing by evicting pods.
+Json refusal(const std::vector<std::string>& nodes, const std::string& reason) {
+  bj::object reasons;
+  for (const std::string& node : nodes) reasons[node] = "inspan: " + reason;
+  return bj::object{{"NodeNames", bj::array()}, {"FailedAndUnresolvableNodes", reasons}};
+}
+
+}  // namespace
+
+Broker::Broker(net::Loop& loop, Access access, const std::vector<net::Address>& servers, const std::string& token,
+               std::string scheduler)
+    : loop_(loop),
+      kubernetes_(std::move(access), stopping_.get_token()),
+      census_(std::move(scheduler)),
+      placing_(loop, servers, token, 10s),
+      telling_(loop, servers, token, 10s),
+      watching_(loop, servers, token, api::kLongestWait + 10s) {
+  threads_.emplace_back([this] { follow_pods(); });
+  threads_.emplace_back([this] { follow_quotas(); });
+  for (int count = 0; count < kCallers; ++count) {
+    threads_.emplace_back([this] {
+      while (const auto taken = calls_.take(1, 1h)) {
+        for (const auto& call : *taken) call();
+      }
+    });
+  }
+  follow_server();
+  do_chores();
+}
+
+Broker::~Broker() {
+  stopping_.request_stop();
+  calls_.close();
+}
+
+void Broker::note(const std::string& part, const Result<>& outcome) {
+  if (outcome && troubles_.erase(part) > 0) log::info("{} works again", part);
+  if (!outcome && std::exchange(troubles_[part], outcome.error().message) != outcome.error().message)
+    log::warn("{}: {}", part, outcome.error().message);
+}
+
+std::string Broker::trouble() const {
+  if (census_.is_ready()) return {};
+  return troubles_.empty() ? "it is starting" : troubles_.begin()->first + ": " + troubles_.begin()->second;
+}
+
+void Broker::follow(const std::string& path, const std::function<void()>& on_start,
+                    const std::function<void(const Json&)>& on_listed, const std::function<void()>& on_end,
+                    const std::function<void(const Json&, bool)>& on_change) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any sleeper;
+  const auto tell = [&](const Result<>& outcome) {
+    loop_.post([this, path, outcome] { note("watching " + path, outcome); });
+  };
+  for (Result<std::string> version = fail(Error()); !stopping_.stop_requested();) {
+    if (!version) {
+      version = kubernetes_.list(path, {}, on_start, on_listed);
+      if (version) on_end();
+    }
+    const Result<> watched =
+        version.and_then([&](std::string& from) { return kubernetes_.watch(path, from, on_change); });
+    const bool expired = version && !watched && watched.error().kind == ErrorKind::not_found;
+    if (expired) version = fail(watched.error());
+    if (!stopping_.stop_requested()) tell(expired ? Result<>() : watched);
+    sleeper.wait_for(lock, stopping_.get_token(), watched || expired ? 100ms : 2000ms, [] { return false; });
+  }
+}
+
+void Broker::follow_pods() {
+  std::vector<Facts> all;
+  Time began;
+  follow(
+      "/api/v1/pods", [&] { std::tie(all, began) = std::pair(std::vector<Facts>(), os::now()); },
+      [&](const Json& pod) { all.push_back(facts_of(pod)); },
+      [&] {
+        loop_.post([this, listed = std::exchange(all, {}), began]() mutable {
+          census_.on_pods(std::move(listed), began, os::now());
+        });
+      },
+      [&](const Json& pod, bool gone) {
+        loop_.post(
+            [this, facts = facts_of(pod), gone]() mutable { census_.on_pod(std::move(facts), gone, os::now()); });
+      });
+}
+
+void Broker::follow_quotas() {
+  std::map<std::pair<std::string, std::string>, Quota> all;
+  const auto key_of = [](const Json& quota) {
+    return std::pair(text_at(quota, "/metadata/namespace"), text_at(quota, "/metadata/name"));
+  };
+  const auto put = [&](const Json& quota) {
+    const Quota own = quota_of(quota);
+    if (own.memory || own.compute) all[key_of(quota)] = own;
+  };
+  const auto tell = [&] { loop_.post([this, all] { census_.on_quotas(all); }); };
+  follow(
+      "/api/v1/resourcequotas", [&] { all.clear(); }, put, tell,
+      [&](const Json& quota, bool gone) {
+        const bool mattered = all.erase(key_of(quota)) > 0;
+        if (!gone) put(quota);
+        if (mattered || all.contains(key_of(quota))) tell();
+      });
+}
+
+void Broker::follow_server() {
+  watching_.call(api::kWatchPods, cursor_, {}, [this](Result<api::PodChanges> changes) {
+    note("following inspan's server", changes ? Result<>() : fail(changes.error()));
+    // The pause gathers changes.
+    watch_due_.set(changes ? 20ms : 1000ms, [this] { follow_server(); });
+    if (!changes) return;
+    cursor_ = changes->next;
+    census_.on_changes(std::move(*changes), os::now());
+    std::erase_if(bindings_, [this](Binding& binding) { return try_binding(binding); });
+  });
+}
+
+void Broker::call_later(const char* verb, const std::string& path, Json body,
+                        std::function<void(const Result<>&)> done) {
+  calls_.put([this, verb, path, body = std::move(body), done = std::move(done)] {
+    const Result<> outcome = kubernetes_.call(verb, path, body).and_then([](const Reply& reply) {
+      return reply.ok() ? Result<>() : fail(reply.refusal());
+    });
+    loop_.post([done, outcome] { done(outcome); });
+  });
+}
+
+void Broker::do_chores() {
+  chores_due_.set(250ms, [this] { do_chores(); });
+  std::erase_if(bindings_, [this](Binding& binding) { return try_binding(binding); });
+  if (!telling_.is_idle() || troubles_.contains("following inspan's server")) return;
+  const Census::Chores chores = census_.chores(os::now());
+  const auto noted = [this](const char* part) {
+    return [this, part](const Result<>& outcome) {
+      if (outcome || outcome.error().kind != ErrorKind::not_found) note(part, outcome);
+    };
+  };
+  for (const Census::Name& pod : chores.to_delete)
+    call_later("DELETE", path_of(pod), bj::object{{"preconditions", bj::object{{"uid", pod.uid}}}},
+               noted("deleting pods"));
+  // It looks at a pod again when that changes. The right to write a status is its own, and covers no pod's spec.
+  const bj::object annotations{{"inspan.io/woken", std::to_string(os::now().time_since_epoch().count())}};
+  for (const Census::Name& pod : chores.to_wake)
+    call_later("PATCH", path_of(pod) + "/status",
+               bj::object{{"metadata", bj::object{{"uid", pod.uid}, {"annotations", annotations}}}},
+               noted("waking pods"));
+  const api::PodNews& news = chores.news;
+  if (news.ended.empty() && news.found.empty() && news.held.empty() && news.nodes.empty()) return;
+  telling_.call(api::kTellOfPods, {}, news, [this](const Result<api::None>& told) {
+    note("telling inspan's server", told ? Result<>() : fail(told.error()));
+  });
+}
+
+void Broker::filter(const Json& asked, const Answered& answer) {
+  std::vector<std::string> nodes;
+  for (const Json& node : array_at(asked, "/NodeNames")) nodes.push_back(text_at(node, ""));
+  Facts pod = facts_of(object_at(asked, "/Pod"));
+  if (!pod.asks_for_gpus) return answer(bj::object{{"NodeNames", array_at(asked, "/NodeNames")}});
+  if (!census_.is_ready()) return answer(refusal(nodes, trouble()));
+  const Result<api::PodOffer> offer = census_.offer(std::move(pod), nodes, os::now());
+  if (!offer) return answer(refusal(nodes, offer.error().message));
+  placing_.call(
+      api::kPlacePod, {}, *offer, [this, answer, nodes, uid = offer->pod.uid](const Result<api::PodState>& state) {
+        state ? census_.on_state(*state, os::now()) : census_.on_unanswered(uid);
+        if (!state) return answer(refusal(nodes, state.error().message));
+        const bool has_place = state->phase == api::PodPhase::placed || state->phase == api::PodPhase::prepared;
+        if (!has_place || std::ranges::count(nodes, state->node) == 0) return answer(refusal(nodes, state->reason));
+        census_.on_bound(uid);
+        answer(bj::object{{"NodeNames", bj::array(1, Json(state->node))}});
+      });
+}
+
+void Broker::bind(const Json& asked, Answered answer) {
+  Binding binding{{text_at(asked, "/PodNamespace"), text_at(asked, "/PodName"), text_at(asked, "/PodUID")},
+                  text_at(asked, "/Node"),
+                  std::move(answer),
+                  os::now() + kPreparedWithin};
+  if (!try_binding(binding)) bindings_.push_back(std::move(binding));
+}
+
+// The kubelet fails a pod for good if its devices are not ready, so that is waited for here.
+bool Broker::try_binding(Binding& binding) {
+  const api::PodState* state = census_.state_of(binding.pod.uid);
+  const bool is_there = state != nullptr && state->node == binding.node;
+  if (is_there && state->phase == api::PodPhase::placed && os::now() < binding.due) return false;
+  const auto finish = [answer = std::move(binding.answer)](const Result<>& bound) {
+    answer(bj::object{{"Error", bound ? "" : "inspan: " + bound.error().message}});
+  };
+  const bool has_gpus = state != nullptr || census_.asks_for_gpus(binding.pod.uid);
+  if (has_gpus && (!is_there || state->phase != api::PodPhase::prepared)) {
+    finish(fail(ErrorKind::unavailable, "{} is not ready for it", binding.node));
+    return true;
+  }
+  // One write binds it and records its grant.
+  bj::object metadata{{"name", binding.pod.name}, {"uid", binding.pod.uid}};
+  if (has_gpus) metadata["annotations"] = bj::object{{kDevicesAnnotation, annotation_of(state->devices)}};
+  call_later("POST", path_of(binding.pod) + "/binding",
+             bj::object{{"metadata", metadata}, {"target", bj::object{{"kind", "Node"}, {"name", binding.node}}}},
+             finish);
+  return true;
+}
+
+}  // namespace inspan::kube

@@ -1,0 +1,265 @@
+#include "kube/facts.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include <boost/algorithm/string/classification.hpp>
+#include <boost/algorithm/string/split.hpp>
+#include <boost/algorithm/string/trim.hpp>
+
+#include "config/number.h"
+#include "model/text.h"
+
+namespace inspan::kube {
+namespace {
+
+using json::text_at;
+
+// No node has more of anything, and sums cannot overflow.
+std::int64_t whole(double amount, double most) {
+  return static_cast<std::int64_t>(std::ceil(std::min(amount, most)));
+}
+
+std::optional<double> amount_in(const boost::json::object& amounts, std::string_view name) {
+  const Json* value = amounts.if_contains(name);
+  return value == nullptr ? std::nullopt : parse_quantity(*value);
+}
+
+// Its limit, or else its request.
+std::optional<std::int64_t> asked(const Json& container, const char* name) {
+  for (const char* part : {"/resources/limits", "/resources/requests"}) {
+    if (const auto amount = amount_in(object_at(container, part), name)) return whole(*amount, 1e8);
+  }
+  return std::nullopt;
+}
+
+bool is_sidecar(const Json& container) {
+  return text_at(container, "/restartPolicy") == "Always";
+}
+
+// As kube-scheduler counts it.
+double requested(const Json& pod, const char* name) {
+  const auto of = [name](const Json& container) {
+    return amount_in(object_at(container, "/resources/requests"), name).value_or(0);
+  };
+  double lasting = 0;
+  double at_start = 0;
+  for (const Json& container : array_at(pod, "/spec/initContainers")) {
+    at_start = std::max(at_start, lasting + of(container));
+    if (is_sidecar(container)) lasting += of(container);
+  }
+  for (const Json& container : array_at(pod, "/spec/containers")) lasting += of(container);
+  return amount_in(object_at(pod, "/spec/resources/requests"), name).value_or(std::max(lasting, at_start)) +
+         amount_in(object_at(pod, "/spec/overhead"), name).value_or(0);
+}
+
+std::vector<std::string> words_of(const std::string& text, const char* separators) {
+  std::vector<std::string> words;
+  boost::split(words, text, boost::is_any_of(separators));
+  for (std::string& word : words) boost::trim(word);
+  std::erase(words, "");
+  return words;
+}
+
+std::string annotation(const Json& pod, const char* name) {
+  const Json* value = object_at(pod, "/metadata/annotations").if_contains(name);
+  return value == nullptr ? "" : text_at(*value, "");
+}
+
+Result<std::vector<std::string>> choices(const Json& pod, const char* name, const std::vector<std::string>& allowed) {
+  std::vector<std::string> words = words_of(annotation(pod, name), ",");
+  for (const std::string& word : words) {
+    if (!has_name(allowed, word))
+      return fail(ErrorKind::invalid, "the annotation {} has '{}', and takes {}", name, printable(word.substr(0, 60)),
+                  listed(allowed, "or"));
+  }
+  return words;
+}
+
+Result<> read_annotations(const Json& pod, api::PodOffer& offer) {
+  constexpr std::size_t kMostNamed = 1000;
+  PodWishes& wishes = offer.pod.wishes;
+  for (const auto& [name, list] : {std::pair("nvidia.com/use-gputype", &wishes.types),
+                                   {"nvidia.com/nouse-gputype", &wishes.not_types},
+                                   {"nvidia.com/use-gpuuuid", &wishes.uuids},
+                                   {"nvidia.com/nouse-gpuuuid", &wishes.not_uuids}}) {
+    *list = words_of(annotation(pod, name), ",");
+    if (list->size() > kMostNamed)
+      return fail(ErrorKind::invalid, "the annotation {} names more than {}", name, kMostNamed);
+  }
+  INSPAN_TRY(nodes, choices(pod, "hami.io/node-scheduler-policy", {"binpack", "spread"}));
+  INSPAN_TRY(gpus,
+             choices(pod, "hami.io/gpu-scheduler-policy", {"binpack", "spread", "numa", "mutex", "topology-aware"}));
+  INSPAN_TRY(numa, choices(pod, "nvidia.com/numa-bind", {"true", "false"}));
+  INSPAN_TRY(modes, choices(pod, "nvidia.com/vgpu-mode", {"hami-core", "mig", "mps"}));
+  INSPAN_TRY(preemptible, choices(pod, "inspan.io/preemptible", {"true", "false"}));
+  if (!modes.empty() && !has_name(modes, "hami-core"))
+    return fail(ErrorKind::invalid,
+                "the annotation nvidia.com/vgpu-mode must allow hami-core, which is how shares are held");
+  offer.spread = has_name(nodes, "spread");
+  if (!preemptible.empty()) offer.preemptible = has_name(preemptible, "true");
+  wishes.spread_gpus = has_name(gpus, "spread");
+  wishes.alone = has_name(gpus, "mutex");
+  wishes.one_numa_node = has_name(numa, "true");
+  return {};
+}
+
+Result<GpuRequest> request_of(const Json& container) {
+  const std::int64_t count = asked(container, kGpus).value_or(1);
+  const std::int64_t megabytes = asked(container, kGpuMemory).value_or(0);
+  const std::int64_t percent = asked(container, kGpuPercent).value_or(0);
+  const std::int64_t cores = std::min<std::int64_t>(asked(container, kGpuCores).value_or(0), 100);
+  if (percent > 100) return fail(ErrorKind::invalid, "{} is {}, and can be at most 100", kGpuPercent, percent);
+  if (count > static_cast<std::int64_t>(kMostGpusOnNode))
+    return fail(ErrorKind::invalid, "{} is {}, and no node has more than {}", kGpus, count, kMostGpusOnNode);
+  GpuRequest request{.count = {static_cast<int>(count), static_cast<int>(count)}};
+  if (megabytes == 0 && percent % 100 == 0 && cores % 100 == 0) return request;
+  Share& share = request.share.emplace();
+  if (cores > 0) share.compute = MilliGpus{cores * 10};
+  if (megabytes > 0) share.memory = kMegabyte * megabytes;
+  if (megabytes == 0) share.memory_part = percent == 0 ? kWholeGpu : MilliGpus{percent * 10};
+  for (const Json& variable : array_at(container, "/env")) {
+    share.strict |= cores > 0 && text_at(variable, "/name") == "GPU_CORE_UTILIZATION_POLICY" &&
+                    same_letters(text_at(variable, "/value"), "force");
+  }
+  return request;
+}
+
+// UUID,NVIDIA,MiB,cores: for each card and ; after each container, init containers first. Per card, a pod has the
+// larger of its largest init container and its others' sum.
+std::vector<api::PodDevice> devices_in(const std::string& text, std::size_t init_containers) {
+  std::map<std::string, std::array<std::pair<Bytes, MilliGpus>, 2>> cards;
+  std::vector<std::string> containers;
+  boost::split(containers, text, boost::is_any_of(";"));
+  for (std::size_t at = 0; at < containers.size(); ++at) {
+    for (const std::string& card : words_of(containers[at], ":")) {
+      const std::vector<std::string> parts = words_of(card, ",");
+      const std::optional<int> megabytes = parts.size() == 4 ? config::only_digits(parts[2]) : std::nullopt;
+      const std::optional<int> cores = megabytes > 0 ? config::only_digits(parts[3]) : std::nullopt;
+      if (!cores) continue;
+      const std::pair own(kMegabyte * std::min(*megabytes, 1'000'000),
+                          MilliGpus{std::min(*cores, 100) * std::int64_t{10}});
+      auto& [init, rest] = cards[parts[0]];
+      if (at < init_containers) init = {std::max(init.first, own.first), std::max(init.second, own.second)};
+      if (at >= init_containers) rest = {rest.first + own.first, rest.second + own.second};
+    }
+  }
+  std::vector<api::PodDevice> devices;
+  for (const auto& [uuid, uses] : cards) {
+    devices.push_back({uuid, std::min(std::max(uses[0].first, uses[1].first), kTerabyte),
+                       std::min(std::max(uses[0].second, uses[1].second), kWholeGpu)});
+  }
+  return devices;
+}
+
+std::vector<api::PodDevice> devices_of(const Json& pod) {
+  const std::string ours = annotation(pod, kDevicesAnnotation);
+  if (!ours.empty()) return devices_in(ours, 0);
+  // Older versions list no init containers.
+  const std::string hamis = annotation(pod, "hami.io/vgpu-devices-allocated");
+  const std::size_t inits = array_at(pod, "/spec/initContainers").size();
+  const auto listed = static_cast<std::size_t>(std::ranges::count(hamis, ';'));
+  return devices_in(hamis, listed >= inits + array_at(pod, "/spec/containers").size() ? inits : 0);
+}
+
+// One that is running already is booked whatever it asked for.
+Result<api::PodOffer> offer_of(const Json& pod, const Facts& facts, const std::vector<const Json*>& askers) {
+  const Json& first = *askers.front();
+  api::PodOffer offer{facts.name_space,
+                      {facts.uid, facts.name, text_at(first, "/name")},
+                      text_at(first, "/image"),
+                      {CpuRequest{.count = {facts.requests.cpus}}, Range<Bytes>{facts.requests.memory}}};
+  const Result<GpuRequest> request = request_of(first);
+  offer.resources.gpu = request.value_or(GpuRequest());
+  const Result<> annotations = read_annotations(pod, offer);
+  if (!facts.node.empty()) {
+    offer.nodes = {facts.node};
+    offer.devices = devices_of(pod);
+    return offer;
+  }
+  INSPAN_CHECK(request);
+  INSPAN_CHECK(annotations);
+  const auto& containers = array_at(pod, "/spec/containers");
+  for (const Json* other : askers) {
+    const bool is_init = std::ranges::none_of(containers, [&](const Json& each) { return &each == other; });
+    if (other == &first ? is_init
+                        : !is_init || is_sidecar(*other) || asked(*other, kGpus).value_or(1) > request->count.min)
+      return fail(ErrorKind::invalid,
+                  "GPUs go to one of a pod's containers, and its init containers may ask for no more");
+  }
+  return offer;
+}
+
+api::PodEnding ending_of(const Json& pod, const Facts& facts, bool succeeded) {
+  api::PodEnding ending{facts.name_space, facts.uid, succeeded ? Status::done : Status::failed};
+  if (succeeded) ending.exit_code = 0;
+  for (const char* part : {"/status/containerStatuses", "/status/initContainerStatuses"}) {
+    for (const Json& container : array_at(pod, part)) {
+      const auto code = amount_in(object_at(container, "/state/terminated"), "exitCode");
+      if (ending.exit_code || code.value_or(0) == 0) continue;
+      ending.exit_code = static_cast<int>(whole(*code, 255));
+      const bool ran_out = text_at(container, "/state/terminated/reason") == "OOMKilled";
+      ending.reason =
+          fmt::format("{} {}", text_at(container, "/name"),
+                      ran_out ? "ran out of memory" : fmt::format("exited with code {}", *ending.exit_code));
+    }
+  }
+  if (const std::string message = text_at(pod, "/status/message"); !succeeded && !message.empty())
+    ending.reason = message;
+  if (facts.is_deleting) std::tie(ending.status, ending.reason) = std::pair(Status::terminated, "its pod was deleted");
+  return ending;
+}
+
+}  // namespace
+
+bool asks_for_gpus(const Json& container) {
+  if (const auto count = asked(container, kGpus)) return *count > 0;
+  return std::ranges::any_of(std::array{kGpuMemory, kGpuPercent, kGpuCores},
+                             [&](const char* name) { return asked(container, name) > 0; });
+}
+
+Facts facts_of(const Json& pod) {
+  Facts facts{text_at(pod, "/metadata/uid"),
+              text_at(pod, "/metadata/namespace"),
+              text_at(pod, "/metadata/name"),
+              text_at(pod, "/spec/schedulerName"),
+              text_at(pod, "/spec/nodeName"),
+              {{whole(requested(pod, "cpu") * 1000 - 1e-6, 1e7)}, {whole(requested(pod, "memory"), 1e13)}}};
+  std::vector<const Json*> askers;
+  for (const char* part : {"/spec/containers", "/spec/initContainers"}) {
+    for (const Json& container : array_at(pod, part)) {
+      if (asks_for_gpus(container)) askers.push_back(&container);
+    }
+  }
+  facts.asks_for_gpus = !askers.empty();
+  if (facts.asks_for_gpus) facts.offer = offer_of(pod, facts, askers);
+  facts.is_deleting = !text_at(pod, "/metadata/deletionTimestamp").empty();
+  for (const Json& condition : array_at(pod, "/status/conditions")) {
+    if (text_at(condition, "/type") == "PodScheduled" && text_at(condition, "/status") == "False")
+      facts.unschedulable = text_at(condition, "/message");
+  }
+  if (const std::string phase = text_at(pod, "/status/phase"); phase == "Succeeded" || phase == "Failed")
+    facts.ending = ending_of(pod, facts, phase == "Succeeded");
+  return facts;
+}
+
+std::string annotation_of(const std::vector<api::PodDevice>& devices) {
+  std::string text;
+  for (const api::PodDevice& device : devices) {
+    text += fmt::format("{},NVIDIA,{},{}:", device.uuid, (device.memory.value + kMegabyte.value - 1) / kMegabyte.value,
+                        device.compute.value / 10);
+  }
+  return text + ";";
+}
+
+Quota quota_of(const Json& quota) {
+  const auto limit = [&](const char* name) {
+    return amount_in(object_at(quota, "/spec/hard"), fmt::format("limits.{}", name));
+  };
+  Quota found;
+  if (const auto megabytes = limit(kGpuMemory)) found.memory = kMegabyte * whole(*megabytes, 1e11);
+  if (const auto cores = limit(kGpuCores)) found.compute = MilliGpus{whole(*cores, 1e11) * 10};
+  return found;
+}
+
+}  // namespace inspan::kube

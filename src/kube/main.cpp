@@ -1,0 +1,134 @@
+// inspan-kube: GPU shares for ordinary pods. docs/kubernetes.md says how its two commands are deployed.
+#include <csignal>
+
+#include <boost/algorithm/string/trim.hpp>
+
+#include "flags/command.h"
+#include "kube/broker.h"
+#include "kube/plugin/plugin.h"
+#include "kube/webhook.h"
+#include "net/http_server.h"
+#include "net/tls.h"
+#include "os/file.h"
+#include "os/home.h"
+#include "os/log.h"
+
+namespace inspan::kube {
+namespace {
+
+struct Given {
+  std::string server;
+  std::string token_file;
+  std::optional<std::string> kubeconfig;
+  std::string scheduler = "inspan";
+  std::string extender = "127.0.0.1:8080";
+  std::string webhook = "0.0.0.0:8443";
+  std::optional<std::string> tls_dir;
+  std::string kubelet_dir = "/var/lib/kubelet";
+  std::string agent_dir;
+};
+
+Result<std::unique_ptr<net::Listener>> listen(net::Loop& loop, const std::string& text) {
+  return net::parse_address(text).and_then(
+      [&](const net::Address& address) { return net::Listener::open(loop, address); });
+}
+
+// `verbs` gives false for a path that it does not have.
+net::Handler handler_for(const Broker& broker,
+                         std::function<bool(const std::string&, const Json&, const Broker::Answered&)> verbs) {
+  return [&broker, verbs = std::move(verbs)](const Result<net::Request>& request, const net::Reply& reply) {
+    if (!request) return reply.send(api::response_of(request.error()));
+    const std::string path = request->target.path.empty() ? "" : request->target.path.back();
+    if (const std::string trouble = broker.trouble(); path == "healthz")
+      return reply.send({trouble.empty() ? 200 : 503, {}, trouble + "\n"});
+    const Result<Json> asked = json::parse(request->body);
+    if (!asked) return reply.send(api::response_of(asked.error()));
+    const auto answer = [reply](const Json& said) {
+      reply.send({200, {{"content-type", "application/json"}}, json::compact(said)});
+    };
+    if (!verbs(path, *asked, answer)) reply.send(api::response_of({ErrorKind::not_found, "there is no such path"}));
+  };
+}
+
+Result<int> schedule(const Given& given) {
+  INSPAN_TRY(servers, net::parse_server_urls(given.server));
+  INSPAN_TRY(token, os::read_file(given.token_file));
+  INSPAN_TRY(access, read_access(given.kubeconfig, {}));
+  std::signal(SIGPIPE, SIG_IGN);
+  net::Loop loop;
+  INSPAN_TRY(extender, listen(loop, given.extender));
+  if (!extender->on_loopback())
+    return fail(ErrorKind::invalid, "--extender must be on loopback, since whoever reaches it can bind pods");
+  Broker broker(loop, access, servers, boost::trim_copy(token), given.scheduler);
+  const net::Handler extend =
+      handler_for(broker, [&](const std::string& verb, const Json& asked, const Broker::Answered& answer) {
+        if (verb == "filter") broker.filter(asked, answer);
+        if (verb == "bind") broker.bind(asked, answer);
+        return verb == "filter" || verb == "bind";
+      });
+  extender->accept([&](net::StreamPtr stream) { net::serve_http(loop, {std::move(stream)}, extend); });
+
+  const net::Handler admit =
+      handler_for(broker, [&](const std::string& verb, const Json& asked, const Broker::Answered& answer) {
+        if (verb == "admit") answer(review(asked, given.scheduler));
+        return verb == "admit";
+      });
+  std::unique_ptr<net::Listener> webhook;
+  if (given.tls_dir) {
+    INSPAN_TRY(chain, os::read_file(*given.tls_dir + "/tls.crt"));
+    INSPAN_TRY(key, os::read_file(*given.tls_dir + "/tls.key"));
+    INSPAN_TRY(made, net::TlsServer::make({chain, key}, std::nullopt));
+    INSPAN_TRY(listener, listen(loop, given.webhook));
+    webhook = std::move(listener);
+    webhook->accept([&, tls = std::shared_ptr(std::move(made))](net::StreamPtr stream) {
+      tls->secure(loop, std::move(stream), [&](Result<net::StreamPtr> secured) {
+        if (secured) net::serve_http(loop, {std::move(*secured)}, admit);
+      });
+    });
+  }
+  loop.on_signals({SIGINT, SIGTERM}, [&](int /*unused*/) { loop.stop(); });
+  log::info("placing the pods of scheduler {}", given.scheduler);
+  loop.run();
+  return 0;
+}
+
+Result<int> plug_in(const Given& given) {
+  net::Loop loop;
+  loop.on_signals({SIGINT, SIGTERM}, [&](int /*unused*/) { loop.stop(); });
+  const std::jthread plugin(
+      [&](const std::stop_token& stop) { run_plugin(given.kubelet_dir, os::absolute(given.agent_dir), stop); });
+  loop.run();
+  return 0;
+}
+
+}  // namespace
+}  // namespace inspan::kube
+
+int main(int argc, char** argv) {
+  using namespace inspan;
+  kube::Given given;
+  const flags::Command program{
+      .name = "inspan-kube",
+      .summary = "GPU shares for ordinary Kubernetes pods",
+      .commands = {
+          {.name = "scheduler",
+           .summary = "Serve kube-scheduler's extender and the admission webhook; a cluster has one",
+           .options = {{"--server", &given.server, "URL", "inspan's server, or several joined by commas", true},
+                       {"--token-file", &given.token_file, "FILE",
+                        "Has a token from `inspan token create --kubernetes`", true},
+                       {"--kubeconfig", &given.kubeconfig, "FILE", "In place of the pod's service account"},
+                       {"--scheduler-name", &given.scheduler, "NAME",
+                        "Of the profile with the extender (default: inspan)"},
+                       {"--extender", &given.extender, "HOST:PORT", "Default: 127.0.0.1:8080"},
+                       {"--webhook", &given.webhook, "HOST:PORT", "Default: 0.0.0.0:8443"},
+                       {"--tls-dir", &given.tls_dir, "DIR",
+                        "Has the webhook's tls.crt and tls.key; without it there is no webhook"}},
+           .run = [&] { return kube::schedule(given); }},
+          {.name = "plugin",
+           .summary = "Serve the kubelet's device plugin, beside an agent that has --kubernetes",
+           .options = {{"--agent-dir", &given.agent_dir, "DIR",
+                        "The agent's --data-dir, at the same path as on the node", true},
+                       {"--kubelet-dir", &given.kubelet_dir, "DIR", "Default: /var/lib/kubelet"}},
+           .run = [&] { return kube::plug_in(given); }}}};
+  return flags::run(program, {argv + 1, argv + argc});
+}

@@ -1,0 +1,11 @@
+// The admission webhook, which hands pods that ask for GPUs to our scheduler.
+#pragma once
+
+#include "kube/api/client.h"
+
+namespace inspan::kube {
+
+// Takes and gives an AdmissionReview.
+Json review(const Json& asked, const std::string& scheduler);
+
+}  // namespace inspan::kube

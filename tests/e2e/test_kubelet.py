@@ -1,0 +1,196 @@
+"""The chart, HAMi's pods and the kubernetes backend, all the way to running under a real kubelet."""
+
+import json
+import ssl
+
+import pytest
+
+from cluster import until_exists
+from kube import CHART, gpu_pod
+from kubelet import BUSYBOX, INSPAN, NODE, SCHEDULER, KubeLab
+from machine import MB, eventually
+
+pytestmark = [pytest.mark.heavy, pytest.mark.root]
+
+
+@pytest.fixture
+def site(make_cluster) -> KubeLab:
+    return make_cluster(KubeLab).start_kubernetes()
+
+
+def cuda_pod(name, script, **options):
+    pod = gpu_pod(name, **options)
+    pod["spec"]["containers"][0] |= {"image": INSPAN, "command": ["sh", "-c", script]}
+    pod["spec"] |= {"terminationGracePeriodSeconds": 1}
+    return pod
+
+
+def install(site, *settings):
+    values = [f"image={INSPAN}", f"shares.schedulerImage={SCHEDULER}", *settings]
+    return site.kube.run(
+        "helm", "install", "inspan", CHART, "-n", "inspan", "--create-namespace", "--set", ",".join(values)
+    )
+
+
+def test_pods_start_with_their_shares_enforced(site):
+    kube = site.start().kube
+    notes = install(site, f"server.url={site.url}").partition("label the GPU nodes:")[2]
+    kube.run("sh", "-ec", notes.replace("NODE", NODE))
+    eventually(
+        lambda: int(kube.call("GET", f"nodes/{NODE}")["status"]["allocatable"].get("nvidia.com/gpu", 0)), "the plugin"
+    )
+    eventually(
+        lambda: kube.request("POST", "/api/v1/namespaces/default/pods?dryRun=All", gpu_pod("try", gpu=1))[0] == 201,
+        "the webhook",
+    )
+    uuids = [gpu["uuid"] for gpu in site.nodes()[NODE]["gpus"]]
+
+    def log_of(name, words):
+        site.until_phase(name, "Running")
+        return eventually(lambda: words in (log := kube.run("kubectl", "logs", name)) and log, f"{name} to say {words}")
+
+    # All are bound while the kubelet is away, so that it gets them at once.
+    sizes = {f"share-{number}": 1000 * (number + 1) for number in range(6)}
+    for process in (kubelets := site.processes("kubelet")):
+        process.suspend()
+    for number, (name, size) in enumerate(sizes.items()):
+        steps = f"device 0 info take plain {size - 500} take plain 600 say done await /never"
+        wish = {"nvidia.com/use-gpuuuid": uuids[number % 3]}
+        kube.create(
+            cuda_pod(
+                name,
+                f"echo $NVIDIA_VISIBLE_DEVICES; exec share-job {steps}",
+                annotations=wish,
+                gpumem=size,
+                gpucores=20,
+            )
+        )
+        kube.grant(name)
+    for process in kubelets:
+        process.resume()
+    for number, (name, size) in enumerate(sizes.items()):
+        uuid, info, *rest = log_of(name, "done").splitlines()
+        assert (uuid, info.split()[1], rest) == (uuids[number % 3], str(size), ["ok", "refused", "done"])
+    in_default = {"INSPAN_PROJECT": "default"}
+    eventually(lambda: {run["status"] for run in site.json("ps", env=in_default)} == {"running"}, "them to be running")
+    eventually(lambda: site.json("metrics", "share-0", env=in_default)["jobs"][0]["samples"], "a sample")
+    series = f'hami_vgpu_memory_limit_bytes{{namespace="default",pod="share-0",container="work",vdevice_index="0",device_uuid="{uuids[0]}"}}'
+    eventually(lambda: f"{series} {1000 * MB}" in site.api("GET", "/metrics").body.decode(), "its series")
+
+    whole = cuda_pod("whole", "echo $CUDA_VISIBLE_DEVICES >/dev/termination-log; exit 7", gpu=1)
+    whole["spec"]["initContainers"] = [whole["spec"]["containers"][0] | {"name": "first", "command": ["true"]}]
+    status = site.until_phase(kube.create(whole), "Failed")["status"]["containerStatuses"][0]
+    assert status["state"]["terminated"]["message"].strip() == uuids[3]
+    site.cli("wait", "whole", env=in_default, code=7)
+
+    # The stand-in driver knows a process by the id that it has itself, so this one shares the agent's ids and files.
+    escape = "chroot /proc/$(pidof inspan-agent)/root share-job device 0 take plain 9000 await /never"
+    cheat = cuda_pod("cheat", escape, gpumem=1000, spec={"hostPID": True})
+    cheat["spec"]["containers"][0]["securityContext"] = {"capabilities": {"add": ["SYS_PTRACE"]}}
+    site.until_phase(kube.create(cheat), "Failed")
+    site.cli("wait", "cheat", env=in_default, code=137)
+    assert "over its share" in site.cli("show", "cheat", env=in_default).stdout
+
+    kube.run("kubectl", "-n", "inspan", "delete", "pods", "--all", "--wait=false")
+    site.stop_server()
+    assert site.until_phase(kube.create(cuda_pod("plain", "true")), "Succeeded")
+    site.start_server()
+    site.until_node(NODE, "running")
+    site.cli("stop", "-y", "share-5", env=in_default)
+    eventually(lambda: kube.pod("share-5") is None, "the pod to be deleted")
+    kube.run("kubectl", "delete", "pod", "share-4")
+    assert site.cli("wait", "share-4", env=in_default, code=None).returncode != 0
+    assert [run["status"] for run in site.json("ps", env=in_default)] == ["running"] * 4
+    privileged = cuda_pod("privileged", "true", gpu=1)
+    privileged["spec"]["containers"][0]["securityContext"] = {"privileged": True}
+    assert b"can open every GPU" in kube.request("POST", "/api/v1/namespaces/default/pods", privileged)[1]
+
+
+def test_the_charts_server_runs_jobs_as_pods_with_no_privileges(site):
+    kube = site.kube
+    kube.call(
+        "POST",
+        "namespaces",
+        {"metadata": {"name": "jobs", "labels": {"pod-security.kubernetes.io/enforce": "baseline"}}},
+    )
+    (folder := site.root / "volume").mkdir()
+    folder.chmod(0o777)
+    volume = {"capacity": {"storage": "20Gi"}, "accessModes": ["ReadWriteOnce"], "hostPath": {"path": str(folder)}}
+    kube.call("POST", "persistentvolumes", {"metadata": {"name": "server"}, "spec": volume})
+    # With no DNS and no kube-proxy, the Service's name leads nowhere, so pods are given the node's address.
+    install(
+        site, "shares.enabled=false", "backend.namespace=jobs", f"server.config.url={site.url}", "server.resources=null"
+    )
+    kube.run("kubectl", "-n", "inspan", "rollout", "status", "deploy/inspan-server")
+    address = kube.call("GET", "namespaces/inspan/pods")["items"][0]["status"]["podIP"]
+    forward = (
+        f"type nat hook %s priority -100; ip daddr {site.head.address} tcp dport {site.port} dnat to {address}:3000;"
+    )
+    site.head.sh(
+        f"""nft 'table ip a {{ chain in {{ {forward % "prerouting"} }}; chain out {{ {forward % "output"} }}; chain back {{ type nat hook postrouting priority 100; ip daddr {address} masquerade; }}; }}'"""
+    )
+    token = kube.run(
+        "kubectl", "-n", "inspan", "exec", "deploy/inspan-server", "--", "inspan", "user", "add", "ann", "--admin"
+    ).strip()
+    site.env |= {"INSPAN_SERVER": site.url, "INSPAN_TOKEN": token, "INSPAN_PROJECT": "main"}
+
+    def apply(**file):
+        return site.cli("apply", "-y", "-d", "-f", site.write("file.yml", json.dumps(file)))
+
+    def until(run, *statuses):
+        return eventually(
+            lambda: (now := site.json("show", run))["status"] in statuses and now, f"{run} to be {statuses}"
+        )
+
+    def pods():
+        return kube.call("GET", "namespaces/jobs/pods")["items"]
+
+    small = {"image": BUSYBOX, "resources": {"cpu": 0.25, "memory": "256MB"}}
+    eventually(lambda: site.json("offer")["total_offers"], "the nodes to be listed")
+    apply(type="fleet", name="pods", nodes="0..4")
+    assert "an image and commands" in site.cli("run", "-y", "--", "true", code=125).stderr
+    site.write("input", "uploaded\n")
+    meet = "if [ $INSPAN_NODE_RANK = 0 ]; then nc -l -p 7000; else until echo met | nc $MASTER_ADDR 7000; do sleep 0.2; done; fi"
+    apply(
+        type="task",
+        name="gang",
+        nodes=2,
+        files=["input:input"],
+        commands=["echo $FROM_IMAGE $INSPAN_JOIN_TOKEN", "cat input", meet],
+        **small,
+    )
+    site.cli("wait", "gang")
+    assert site.log("gang") == "yes\nuploaded\nmet\n"
+
+    apply(type="service", name="web", port=8000, commands=["echo served >index.html", "httpd -f -p 8000"], **small)
+    context = ssl.create_default_context(cafile=folder / "ca.pem")
+
+    def fetched():
+        with context.wrap_socket(site.dial(site.head.address, site.port), server_hostname=site.head.address) as stream:
+            stream.sendall(
+                f"GET /proxy/services/main/web/ HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {token}\r\nConnection: close\r\n\r\n".encode()
+            )
+            return b"served" in stream.makefile("rb").read()
+
+    eventually(fetched, "the service to answer")
+    site.cli("stop", "-y", "web")
+    eventually(lambda: not pods(), "the pods to be deleted")
+
+    script = ["trap 'echo told; exit 1' INT", "echo attempt $INSPAN_ATTEMPT", until_exists("/go")]
+    apply(type="task", name="evicted", commands=script, retry={"on_events": ["interruption"]}, **small)
+    until("evicted", "running")
+    assert site.cli("exec", "evicted", "--", "sh", "-c", "echo $FROM_IMAGE").stdout == "yes\n"
+    name = pods()[0]["metadata"]["name"]
+    kube.call(
+        "POST",
+        f"namespaces/jobs/pods/{name}/eviction",
+        {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}},
+    )
+    eventually(lambda: site.log("evicted") == "attempt 2\n", "a second attempt")
+    assert site.cli("logs", "evicted", "--attempt", "1").stdout == "attempt 1\ntold\n"
+
+    kube.run("kubectl", "cordon", NODE)
+    apply(type="task", name="waits", commands=["true"], **small)
+    eventually(lambda: "were unschedulable" in site.cli("status").stdout, "the cause of the wait")
+    kube.run("kubectl", "uncordon", NODE)
+    site.cli("wait", "waits")
