@@ -1,5 +1,6 @@
 """A whole Kubernetes of one node in a lab's network: the control plane, containerd, a kubelet and a bridge for pods."""
 
+import contextlib
 import io
 import json
 import re
@@ -38,6 +39,7 @@ hostname node1
 echo ready
 while :; do sleep 3600 & wait; done
 """
+LOADER = "/lib64/ld-linux-x86-64.so.2"
 JOIN = 'for group in "$0"/cgroups/*; do echo $$ >"$group/cgroup.procs"; done; exec "$@"'
 PAUSE = "#include <signal.h>\n#include <unistd.h>\nint main() { signal(SIGTERM, _exit); for (;;) pause(); }"
 
@@ -45,7 +47,7 @@ PAUSE = "#include <signal.h>\n#include <unistd.h>\nint main() { signal(SIGTERM, 
 def with_libraries(programs: dict[str, Path]) -> dict[str, bytes]:
     files = {}
     for name, program in programs.items():
-        files[name] = program.read_bytes()
+        files |= {name: program.read_bytes(), LOADER[1:]: Path(LOADER).read_bytes()}
         listing = subprocess.run(["ldd", program], capture_output=True, text=True).stdout
         files |= {path[1:]: Path(path).read_bytes() for path in re.findall(r"(?:=> |^\s+)(/\S+) \(0x", listing, re.M)}
     return files
@@ -200,6 +202,17 @@ class KubeLab(Lab):
             self.head.address,
         ]
         self.kubelet = self.on_node("kubelet", *flags)
+
+    @contextlib.contextmanager
+    def kubelet_paused(self):
+        """nsenter stops when its child does, and must go on too."""
+        enter = psutil.Process(self.kubelet.pid)
+        enter.children()[0].suspend()
+        eventually(lambda: enter.status() == psutil.STATUS_STOPPED, "the kubelet to stop")
+        try:
+            yield
+        finally:
+            enter.resume()
 
     def until_phase(self, name: str, phase: str, namespace="default") -> dict:
         def reached():

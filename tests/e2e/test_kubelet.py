@@ -51,30 +51,20 @@ def test_pods_start_with_their_shares_enforced(site):
 
     # All are bound while the kubelet is away, so that it gets them at once.
     sizes = {f"share-{number}": 1000 * (number + 1) for number in range(6)}
-    for process in (kubelets := site.processes("kubelet")):
-        process.suspend()
-    for number, (name, size) in enumerate(sizes.items()):
-        steps = f"device 0 info take plain {size - 500} take plain 600 say done await /never"
-        wish = {"nvidia.com/use-gpuuuid": uuids[number % 3]}
-        kube.create(
-            cuda_pod(
-                name,
-                f"echo $NVIDIA_VISIBLE_DEVICES; exec share-job {steps}",
-                annotations=wish,
-                gpumem=size,
-                gpucores=20,
-            )
-        )
-        kube.grant(name)
-    for process in kubelets:
-        process.resume()
+    with site.kubelet_paused():
+        for number, (name, size) in enumerate(sizes.items()):
+            steps = f"device 0 info take plain {size - 600} take plain 600 say done await /never"
+            script = f"echo $NVIDIA_VISIBLE_DEVICES; exec share-job {steps}"
+            wish = {"nvidia.com/use-gpuuuid": uuids[number % 3]}
+            kube.grant(kube.create(cuda_pod(name, script, annotations=wish, gpumem=size, gpucores=20)))
     for number, (name, size) in enumerate(sizes.items()):
         uuid, info, *rest = log_of(name, "done").splitlines()
         assert (uuid, info.split()[1], rest) == (uuids[number % 3], str(size), ["ok", "refused", "done"])
     in_default = {"INSPAN_PROJECT": "default"}
     eventually(lambda: {run["status"] for run in site.json("ps", env=in_default)} == {"running"}, "them to be running")
     eventually(lambda: site.json("metrics", "share-0", env=in_default)["jobs"][0]["samples"], "a sample")
-    series = f'hami_vgpu_memory_limit_bytes{{namespace="default",pod="share-0",container="work",vdevice_index="0",device_uuid="{uuids[0]}"}}'
+    labels = f'namespace="default",pod="share-0",container="work",vdevice_index="0",device_uuid="{uuids[0]}"'
+    series = f'hami_vgpu_memory_limit_bytes{{{labels},zone="vGPU"}}'
     eventually(lambda: f"{series} {1000 * MB}" in site.api("GET", "/metrics").body.decode(), "its series")
 
     whole = cuda_pod("whole", "echo $CUDA_VISIBLE_DEVICES >/dev/termination-log; exit 7", gpu=1)
@@ -123,12 +113,10 @@ def test_the_charts_server_runs_jobs_as_pods_with_no_privileges(site):
     )
     kube.run("kubectl", "-n", "inspan", "rollout", "status", "deploy/inspan-server")
     address = kube.call("GET", "namespaces/inspan/pods")["items"][0]["status"]["podIP"]
-    forward = (
-        f"type nat hook %s priority -100; ip daddr {site.head.address} tcp dport {site.port} dnat to {address}:3000;"
-    )
-    site.head.sh(
-        f"""nft 'table ip a {{ chain in {{ {forward % "prerouting"} }}; chain out {{ {forward % "output"} }}; chain back {{ type nat hook postrouting priority 100; ip daddr {address} masquerade; }}; }}'"""
-    )
+    forward = f"ip daddr {site.head.address} tcp dport {site.port} dnat to {address}:3000"
+    rules = {"prerouting": forward, "output": forward, "postrouting": f"ip daddr {address} masquerade"}
+    chains = (f"chain on_{hook} {{ type nat hook {hook} priority -100; {rule}; }};" for hook, rule in rules.items())
+    site.head.sh(f"nft 'table ip a {{ {' '.join(chains)} }}'")
     token = kube.run(
         "kubectl", "-n", "inspan", "exec", "deploy/inspan-server", "--", "inspan", "user", "add", "ann", "--admin"
     ).strip()
@@ -148,9 +136,11 @@ def test_the_charts_server_runs_jobs_as_pods_with_no_privileges(site):
     small = {"image": BUSYBOX, "resources": {"cpu": 0.25, "memory": "256MB"}}
     eventually(lambda: site.json("offer")["total_offers"], "the nodes to be listed")
     apply(type="fleet", name="pods", nodes="0..4")
-    assert "an image and commands" in site.cli("run", "-y", "--", "true", code=125).stderr
+    assert "an image and commands" in site.cli("run", "-y", "--cpu=1", "--memory=1GB", "--", "true", code=125).stderr
     site.write("input", "uploaded\n")
-    meet = "if [ $INSPAN_NODE_RANK = 0 ]; then nc -l -p 7000; else until echo met | nc $MASTER_ADDR 7000; do sleep 0.2; done; fi"
+    listen = "nc -l -p 7000 -e dd of=got status=none; cat got"
+    call = "until echo met | nc $MASTER_ADDR 7000; do sleep 0.2; done"
+    meet = f"if [ $INSPAN_NODE_RANK = 0 ]; then {listen}; else {call}; fi"
     apply(
         type="task",
         name="gang",
@@ -167,9 +157,8 @@ def test_the_charts_server_runs_jobs_as_pods_with_no_privileges(site):
 
     def fetched():
         with context.wrap_socket(site.dial(site.head.address, site.port), server_hostname=site.head.address) as stream:
-            stream.sendall(
-                f"GET /proxy/services/main/web/ HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {token}\r\nConnection: close\r\n\r\n".encode()
-            )
+            headers = f"Host: x\r\nAuthorization: Bearer {token}\r\nConnection: close\r\n"
+            stream.sendall(f"GET /proxy/services/main/web/ HTTP/1.1\r\n{headers}\r\n".encode())
             return b"served" in stream.makefile("rb").read()
 
     eventually(fetched, "the service to answer")

@@ -36,7 +36,8 @@ def test_pods_and_runs_are_on_the_same_books(site):
     assert {run["name"] for run in site.json("ps", "--project", "default")} == {"bytes", "part", "waits"}
     (usage,) = (project for project in site.json("usage")["projects"] if project["name"] == "default")
     assert usage["granted"]["gpus"] == 0.55
-    series = f'hami_vgpu_memory_allocated_bytes{{namespace="default",node="a",pod="bytes",container_index="0",device_uuid="{uuid}"}}'
+    labels = f'namespace="default",node="a",pod="bytes",container_index="0",device_uuid="{uuid}",zone="vGPU"'
+    series = f"hami_vgpu_memory_allocated_bytes{{{labels}}}"
     assert f"{series} {8 * GB}" in site.api("GET", "/metrics").body.decode()
     assert "default" in json.dumps(site.call("GET", "overview"))
 
