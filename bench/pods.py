@@ -23,14 +23,20 @@ def bindings_a_second(site: Any, pods: list[dict[str, Any]], plain: bool) -> flo
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(site.kube.create, pods))
     times: dict[str, float] = {}
-    with contextlib.closing(site.kube.connection()) as connection:
-        connection.request(
-            "GET", "/api/v1/pods?watch=1&fieldSelector=spec.nodeName!=", None, {"Authorization": "Bearer admin"}
-        )
-        events = connection.getresponse()
-        site.start_scheduler(plain)
-        while len(times) < len(pods):
-            times.setdefault(json.loads(events.readline())["object"]["metadata"]["name"], time.monotonic())
+    version = site.kube.call("GET", "pods?limit=1")["metadata"]["resourceVersion"]
+    site.start_scheduler(plain)
+    # The API server ends a watch that falls behind.
+    while len(times) < len(pods):
+        with contextlib.closing(site.kube.connection()) as connection:
+            path = f"/api/v1/pods?watch=1&resourceVersion={version}"
+            connection.request("GET", path, None, {"Authorization": "Bearer admin"})
+            for line in connection.getresponse():
+                pod = json.loads(line)["object"]
+                version = pod["metadata"]["resourceVersion"]
+                if "nodeName" in pod["spec"]:
+                    times.setdefault(pod["metadata"]["name"], time.monotonic())
+                if len(times) == len(pods):
+                    break
     return (len(pods) - 1) / (max(times.values()) - min(times.values()))
 
 

@@ -72,6 +72,21 @@ Result<> require_member(store::Database& db, const Token& token, const std::stri
               printable(project.substr(0, 100)), token.subject, member == own.end() ? "not in it" : "read-only");
 }
 
+Result<> admit_by_store(Call& call, store::Database& db, Access access, const api::Arguments& arguments) {
+  INSPAN_TRY(token, authenticate(net::header(call.request.headers, "authorization"), db, access));
+  call.token = std::move(token);
+  if (call.token.kind != TokenKind::user) return {};
+
+  INSPAN_TRY(user, store::find_user(db, call.token.subject));
+  if (!user) return fail(ErrorKind::unauthorized, "the server does not accept this token; its user has been removed");
+  call.user = std::move(*user);
+  if (access == Access::user || access == Access::monitor) return {};
+  if (access == Access::admin)
+    return call.user.admin ? Result<>() : fail(ErrorKind::forbidden, "only an administrator may do this");
+  if (access == Access::viewer) return enter_project(call, db, Role::read_only, arguments);
+  return enter_project(call, db, access == Access::member ? Role::member : Role::manager, arguments);
+}
+
 }  // namespace
 
 Result<> admit_member(store::Database& db, const std::string& authorization, const std::string& project) {
@@ -88,18 +103,20 @@ Result<> admit_member(store::Database& db, std::int64_t token, const std::string
 
 Result<> admit(Call& call, store::Database& db, Access access, const api::Arguments& arguments) {
   if (access == Access::anyone) return {};
-  INSPAN_TRY(token, authenticate(net::header(call.request.headers, "authorization"), db, access));
-  call.token = std::move(token);
-  if (call.token.kind != TokenKind::user) return {};
-
-  INSPAN_TRY(user, store::find_user(db, call.token.subject));
-  if (!user) return fail(ErrorKind::unauthorized, "the server does not accept this token; its user has been removed");
-  call.user = std::move(*user);
-  if (access == Access::user || access == Access::monitor) return {};
-  if (access == Access::admin)
-    return call.user.admin ? Result<>() : fail(ErrorKind::forbidden, "only an administrator may do this");
-  if (access == Access::viewer) return enter_project(call, db, Role::read_only, arguments);
-  return enter_project(call, db, access == Access::member ? Role::member : Role::manager, arguments);
+  const auto project = arguments.find("project");
+  std::string key = fmt::format("{} {} {}", api::hash_of(net::header(call.request.headers, "authorization")),
+                                name_of(access), project == arguments.end() ? "" : "=" + project->second);
+  Admissions& admissions = call.server.admissions;
+  if (const std::optional<Admission> known = admissions.find(key)) {
+    std::tie(call.token, call.user, call.project, call.role) =
+        std::tie(known->token, known->user, known->project, known->role);
+    return {};
+  }
+  const std::int64_t era = admissions.era();
+  INSPAN_CHECK(admit_by_store(call, db, access, arguments));
+  if (call.token.kind == TokenKind::user)
+    admissions.keep(std::move(key), {call.token, call.user, call.project, call.role}, era);
+  return {};
 }
 
 Result<> check_name(std::string_view what, const std::string& name) {

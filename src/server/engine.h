@@ -59,6 +59,9 @@ class Engine {
                       }});
   }
 
+  // Only for a `done` whose change was committed.
+  const control::State& committed() const { return state_; }
+
   // For an event that nobody waits on.
   void tell(std::function<void(Step&)> change);
 

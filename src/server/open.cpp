@@ -116,6 +116,7 @@ Result<std::unique_ptr<Server>> open_server(net::Loop& loop, const Opening& open
   Engine::Effects effects{
       .committed =
           [&own = *server, opening](const control::State& state, Database& own_db, const control::Outcome& outcome) {
+            if (std::exchange(own_db.connection().changed_rights, false)) own.admissions.forget();
             own.links.carry_out(state, own_db, outcome);
             own.renter->carry_out(outcome);
             own.services->on_committed(state, own_db, outcome.changes);

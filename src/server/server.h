@@ -9,6 +9,7 @@
 
 #include "config/server_settings.h"
 #include "net/loop.h"
+#include "server/admissions.h"
 #include "server/agent_links.h"
 #include "server/bookkeeper.h"
 #include "server/crypto.h"
@@ -50,6 +51,7 @@ struct Server {
   std::function<void(const Error&)> give_up;
 
   Time started_at = os::now();
+  Admissions admissions;
   GaugeBoard gauges;
   PodBoard pods;
   Waiters waiters{loop};

@@ -71,9 +71,11 @@ Result<Submission> read_submission(const Call& call, store::Database& db) {
   INSPAN_TRY(uploads, take_part<std::vector<Upload>>(body, "uploads"));
   INSPAN_TRY(spec, is_yaml ? config::task_from_yaml(call.request.body) : config::task_from_json(body));
   if (caller) INSPAN_CHECK(check_caller(*caller));
-  INSPAN_TRY(project, store::find_project(db, call.project));
-  for (const RunSpec& kind : call.user.admin ? std::vector<RunSpec>() : spec.kinds_of_job())
+  for (const RunSpec& kind : call.user.admin ? std::vector<RunSpec>() : spec.kinds_of_job()) {
+    if (check_allowed(kind, Project{call.project})) continue;
+    INSPAN_TRY(project, store::find_project(db, call.project));
     INSPAN_CHECK(check_allowed(kind, project.value_or(Project{call.project})));
+  }
 
   api::Private secret{.caller = spec.in_container() ? std::nullopt : std::move(caller),
                       .registry_auth = std::exchange(spec.registry_auth, {})};

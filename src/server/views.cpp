@@ -246,8 +246,11 @@ Result<> answer_with_run(Call& call, Readers& store, const Run& run) {
 
 std::function<void(Result<RunId>)> answer_with_run_later(Call& call) {
   return [kept = call.shared_from_this()](Result<RunId> id) {
-    kept->resume([kept, id = std::move(id)](Readers& store) {
-      return id.and_then([&](RunId known) { return store::load_run(store.state, known); })
+    const auto& runs = kept->server.engine->committed().runs;
+    const auto found = id ? runs.find(*id) : runs.end();
+    auto live = found == runs.end() ? std::nullopt : std::optional(found->second);
+    kept->resume([kept, id = std::move(id), live = std::move(live)](Readers& store) {
+      return id.and_then([&](RunId known) { return live ? Result<Run>(*live) : store::load_run(store.state, known); })
           .and_then([&](const Run& run) { return answer_with_run(*kept, store, run); });
     });
   };

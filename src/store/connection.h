@@ -106,6 +106,9 @@ class Connection {
 
   // For messages. It has no password.
   virtual const std::string& name() const = 0;
+
+  // Set by whatever may take a user's right away, and cleared by whoever remembers rights.
+  bool changed_rights = false;
 };
 
 }  // namespace inspan::store

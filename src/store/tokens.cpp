@@ -43,6 +43,7 @@ Result<std::vector<Token>> tokens_of_node(Database& db, const std::string& node)
 }
 
 Result<> delete_tokens(Database& db, const std::vector<Token>& tokens) {
+  db.connection().changed_rights = true;
   for (const Token& token : tokens) INSPAN_CHECK(db.run("DELETE FROM tokens WHERE id = ?", {token.id}));
   return {};
 }
