@@ -52,6 +52,7 @@ Result<int> print_logs(const Given& given) {
     element.run = *run.latest_element;
     return print_logs(element);
   }
+  if (run.user == kPodUser) return fail(ErrorKind::conflict, "{} is a pod; use kubectl logs", run.name);
   const int job = given.job.value_or(0);
   if (job >= std::ssize(run.jobs)) {
     return fail(ErrorKind::not_found, "{} has {}, numbered from 0", run.name, counted(std::ssize(run.jobs), "job"));

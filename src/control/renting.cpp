@@ -68,7 +68,7 @@ Result<> check_fleet(const State& state, const CloudFleet& fleet) {
     return fail(ErrorKind::unfit, "the server has no backend to rent from; add one under `backends` in its config.yml");
   for (const auto& [name, seller] : market.sellers()) {
     if (!seller.catalog && !seller.trouble)
-      return fail(ErrorKind::unavailable, "the catalog of {} is still being fetched", name);
+      return fail(ErrorKind::unavailable, "the catalog of {} is still being fetched; try again shortly", name);
   }
   // A fleet can always be made smaller.
   const auto known = state.cloud.fleets.find(fleet.name);

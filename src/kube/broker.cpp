@@ -13,8 +13,14 @@ using namespace std::chrono_literals;
 namespace bj = boost::json;
 using json::text_at;
 
-constexpr int kCallers = 8;
+constexpr int kCallers = 32;
 constexpr Duration kPreparedWithin = 20s;
+constexpr const char* kFollowing = "following inspan's server";
+
+bool is_placed_among(const api::PodState& state, const std::vector<std::string>& nodes) {
+  return (state.phase == api::PodPhase::placed || state.phase == api::PodPhase::prepared) &&
+         std::ranges::count(nodes, state.node) > 0;
+}
 
 std::string path_of(const Census::Name& pod) {
   return fmt::format("/api/v1/namespaces/{}/pods/{}", pod.name_space, pod.name);
@@ -127,7 +133,7 @@ void Broker::follow_quotas() {
 
 void Broker::follow_server() {
   watching_.call(api::kWatchPods, cursor_, {}, [this](Result<api::PodChanges> changes) {
-    note("following inspan's server", changes ? Result<>() : fail(changes.error()));
+    note(kFollowing, changes ? Result<>() : fail(changes.error()));
     // The pause gathers changes.
     watch_due_.set(changes ? 20ms : 1000ms, [this] { follow_server(); });
     if (!changes) return;
@@ -150,7 +156,7 @@ void Broker::call_later(const char* verb, const std::string& path, Json body,
 void Broker::do_chores() {
   chores_due_.set(250ms, [this] { do_chores(); });
   std::erase_if(bindings_, [this](Binding& binding) { return try_binding(binding); });
-  if (!telling_.is_idle() || troubles_.contains("following inspan's server")) return;
+  if (!telling_.is_idle() || troubles_.contains(kFollowing)) return;
   const Census::Chores chores = census_.chores(os::now());
   const auto noted = [this](const char* part) {
     return [this, part](const Result<>& outcome) {
@@ -181,15 +187,30 @@ void Broker::filter(const Json& asked, const Answered& answer) {
   if (!census_.is_ready()) return answer(refusal(nodes, trouble()));
   const Result<api::PodOffer> offer = census_.offer(std::move(pod), nodes, os::now());
   if (!offer) return answer(refusal(nodes, offer.error().message));
-  placing_.call(
-      api::kPlacePod, {}, *offer, [this, answer, nodes, uid = offer->pod.uid](const Result<api::PodState>& state) {
-        state ? census_.on_state(*state, os::now()) : census_.on_unanswered(uid);
-        if (!state) return answer(refusal(nodes, state.error().message));
-        const bool has_place = state->phase == api::PodPhase::placed || state->phase == api::PodPhase::prepared;
-        if (!has_place || std::ranges::count(nodes, state->node) == 0) return answer(refusal(nodes, state->reason));
-        census_.on_bound(uid);
-        answer(bj::object{{"NodeNames", bj::array(1, Json(state->node))}});
-      });
+  const std::string& uid = offer->pod.uid;
+  const auto send = [this, answer, nodes, uid](const api::PodState& state) {
+    if (!is_placed_among(state, nodes)) return answer(refusal(nodes, state.reason));
+    census_.on_bound(uid);
+    answer(bj::object{{"NodeNames", bj::array(1, Json(state.node))}});
+  };
+  if (const api::PodState* known = census_.state_of(uid); known != nullptr && is_placed_among(*known, nodes)) {
+    send(*known);
+  } else {
+    placing_.call(api::kPlacePod, {}, *offer, [this, answer, send, nodes, uid](const Result<api::PodState>& state) {
+      state ? census_.on_state(*state, os::now()) : census_.on_unanswered(uid);
+      state ? send(*state) : answer(refusal(nodes, state.error().message));
+    });
+  }
+  if (!troubles_.contains(kFollowing)) offer_ahead(census_.offers_ahead(uid, nodes, os::now()));
+}
+
+// On the line of the other offers, so that a guess never comes after the truth.
+void Broker::offer_ahead(const std::vector<api::PodOffer>& offers) {
+  if (offers.empty()) return;
+  placing_.call(api::kTellOfPods, {}, api::PodNews{.held = offers}, [this, offers](const Result<api::None>& told) {
+    if (told) return;
+    for (const api::PodOffer& offer : offers) census_.on_unanswered(offer.pod.uid);
+  });
 }
 
 void Broker::bind(const Json& asked, Answered answer) {

@@ -43,6 +43,7 @@ class Broker {
   void follow_quotas();
   void follow_server();
   void do_chores();
+  void offer_ahead(const std::vector<api::PodOffer>& offers);
   bool try_binding(Binding& binding);
   void call_later(const char* verb, const std::string& path, Json body, std::function<void(const Result<>&)> done);
 

@@ -17,6 +17,9 @@ constexpr Duration kRememberedFor = 5min;
 
 // So that the news fits in a request.
 constexpr std::size_t kMostAtOnce = 1000;
+constexpr std::size_t kMostNodesNamed = 10'000;
+
+constexpr std::size_t kMostAhead = 100;
 
 bool has_place(const api::PodState& state) {
   return state.phase == placed || state.phase == prepared;
@@ -36,6 +39,7 @@ void Census::on_pod(Facts pod, bool gone, Time now) {
   Known& known = pods_[pod.uid];
   if (gone || pod.ending.has_value() != (known.facts && known.facts->ending)) known.next_chore = {};
   if (gone) known.gone_at = now;
+  if (!known.facts && !pod.likeness.empty() && pod.scheduler == scheduler_) arrivals_[pod.likeness].push_back(pod.uid);
   known.facts = std::move(pod);
   known.seen_at = now;
 }
@@ -104,8 +108,9 @@ Result<Census::Amounts> Census::within_quota(const Known& pod, api::PodOffer& of
     const auto& [key, quota] = *each;
     const auto exceeded = [&name = key.second](const char* what, std::int64_t needs, std::int64_t used,
                                                std::int64_t limit) {
-      return fail(ErrorKind::unfit, "ResourceQuota {} limits {} to {}, of which {} is in use, and it needs {}", name,
-                  what, limit, used, needs);
+      return fail(ErrorKind::unfit,
+                  "ResourceQuota {} limits {} to {}, of which {} is in use or queued, and it needs {}", name, what,
+                  limit, used, needs);
     };
     if (quota.compute && compute.value > 0 && others.compute + compute > quota.compute)
       return exceeded(kGpuCores, compute.value / 10, others.compute.value / 10, quota.compute->value / 10);
@@ -126,6 +131,7 @@ Result<api::PodOffer> Census::offer(Facts pod, std::vector<std::string> nodes, T
   if (known.gone_at) return fail(ErrorKind::not_found, "it has been deleted");
   if (!known.facts) on_pod(std::move(pod), false, now);
   known.next_chore = now + kRepeatAfter;
+  known.was_offered = true;
   if (known.state && has_place(*known.state) && std::ranges::count(nodes, known.state->node) > 0) {
     asked.nodes = std::move(nodes);
     return std::move(asked);
@@ -136,6 +142,31 @@ Result<api::PodOffer> Census::offer(Facts pod, std::vector<std::string> nodes, T
   if (amounts) asked.nodes = std::move(nodes);
   count(known, asked.project, amounts.value_or(Amounts()));
   return std::move(asked);
+}
+
+bool Census::is_untried(const std::string& uid) const {
+  const auto found = pods_.find(uid);
+  if (found == pods_.end()) return false;
+  const Known& pod = found->second;
+  return pod.facts && !pod.was_offered && !pod.state && !pod.gone_at && !pod.facts->likeness.empty() &&
+         !pod.facts->is_deleting && pod.facts->unschedulable.empty();
+}
+
+std::vector<api::PodOffer> Census::offers_ahead(const std::string& uid, const std::vector<std::string>& nodes,
+                                                Time now) {
+  std::vector<api::PodOffer> offers;
+  const Known& asked = pods_[uid];
+  const auto alike = asked.facts && !asked.is_behind ? arrivals_.find(asked.facts->likeness) : arrivals_.end();
+  if (alike == arrivals_.end()) return offers;
+  const std::size_t most = std::min(kMostAhead, kMostNodesNamed / (nodes.size() + 1));
+  for (std::deque<std::string>& queue = alike->second; !queue.empty() && offers.size() < most; queue.pop_front()) {
+    if (!is_untried(queue.front())) continue;
+    Known& next = pods_.at(queue.front());
+    if (next.facts->likeness != alike->first) continue;
+    next.is_behind = !offers.empty();
+    if (Result<api::PodOffer> made = offer(*next.facts, nodes, now)) offers.push_back(std::move(*made));
+  }
+  return offers;
 }
 
 void Census::on_unanswered(const std::string& uid) {
@@ -168,7 +199,7 @@ bool Census::settle_unbound(Known& pod, Chores& chores, Time now) {
     return !facts.unschedulable.empty() && hold("kube-scheduler has no node for it: " + facts.unschedulable);
   if (has_place(*pod.state) && now - pod.placed_at > kBoundWithin)
     return hold("kube-scheduler did not bind it" + (facts.unschedulable.empty() ? "" : ": " + facts.unschedulable));
-  if (has_place(*pod.state)) return !pod.is_sent && wake();
+  if (has_place(*pod.state)) return !pod.is_sent && !facts.unschedulable.empty() && wake();
   api::PodOffer offer = *facts.offer;
   return pod.over_quota && within_quota(pod, offer) && wake();
 }
@@ -226,6 +257,9 @@ Census::Chores Census::chores(Time now) {
     if (pod.gone_at && !is_live) count(pod, pod.facts->name_space, {});
     next = is_over && !is_live ? pods_.erase(next) : std::next(next);
   }
+  for (auto& [likeness, queue] : arrivals_)
+    std::erase_if(queue, [this](const std::string& uid) { return !is_untried(uid); });
+  std::erase_if(arrivals_, [](const auto& entry) { return entry.second.empty(); });
   // A new node takes work once it has been counted, so that waits until all its pods are in the books.
   for (const auto& [name, node] : nodes_) {
     if (!unsettled.contains(name) && node.others != others[name]) chores.news.nodes[name] = others[name];

@@ -2,6 +2,7 @@
 // It has no clock or I/O, and keeps nothing that it could not learn again.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <set>
 
@@ -29,6 +30,10 @@ class Census {
   // or `on_unanswered` must follow.
   Result<api::PodOffer> offer(Facts pod, std::vector<std::string> nodes, Time now);
   void on_unanswered(const std::string& uid);
+
+  // kube-scheduler asks about one pod at a time. So that it need not wait for the server each time, this gives offers
+  // for the pods like that one which it has yet to ask about. A wrong guess of their nodes is mended when it does.
+  std::vector<api::PodOffer> offers_ahead(const std::string& uid, const std::vector<std::string>& nodes, Time now);
 
   // It has been sent to its node.
   void on_bound(const std::string& uid);
@@ -67,11 +72,14 @@ class Census {
     bool over_quota = false;
     bool is_sent = false;  // to its node, since it was placed
     bool is_told_to_go = false;
+    bool was_offered = false;
+    bool is_behind = false;  // another in its batch of offers ahead
     Time next_chore;
   };
 
   void count(Known& pod, const std::string& name_space, Amounts amounts);
   Result<Amounts> within_quota(const Known& pod, api::PodOffer& offer) const;
+  bool is_untried(const std::string& uid) const;
   bool settle(const std::string& uid, Known& pod, Chores& chores, Time now);
   bool settle_unbound(Known& pod, Chores& chores, Time now);
 
@@ -81,6 +89,7 @@ class Census {
   std::map<std::string, Amounts> used_;  // by namespace
   std::map<std::string, api::PodNode> nodes_;
   std::set<Bytes> gpu_sizes_;
+  std::map<std::string, std::deque<std::string>> arrivals_;  // UIDs, by likeness
   bool has_pods_ = false;
   bool has_states_ = false;
 };

@@ -110,6 +110,8 @@ Result<GpuRequest> request_of(const Json& container) {
   const std::int64_t percent = asked(container, kGpuPercent).value_or(0);
   const std::int64_t cores = std::min<std::int64_t>(asked(container, kGpuCores).value_or(0), 100);
   if (percent > 100) return fail(ErrorKind::invalid, "{} is {}, and can be at most 100", kGpuPercent, percent);
+  if (kMegabyte * megabytes > kTerabyte * 10)
+    return fail(ErrorKind::invalid, "{} is a number of MB, with no unit, such as 3000", kGpuMemory);
   if (count > static_cast<std::int64_t>(kMostGpusOnNode))
     return fail(ErrorKind::invalid, "{} is {}, and no node has more than {}", kGpus, count, kMostGpusOnNode);
   GpuRequest request{.count = {static_cast<int>(count), static_cast<int>(count)}};
@@ -190,6 +192,26 @@ Result<api::PodOffer> offer_of(const Json& pod, const Facts& facts, const std::v
   return offer;
 }
 
+std::string likeness_of(const Json& pod, const Facts& facts) {
+  boost::json::object spec = object_at(pod, "/spec");
+  for (const char* rule : {"topologySpreadConstraints", "schedulingGates", "resourceClaims"}) {
+    if (spec.contains(rule)) return {};
+  }
+  const boost::json::object& affinity = object_at(pod, "/spec/affinity");
+  if (affinity.contains("podAffinity") || affinity.contains("podAntiAffinity")) return {};
+  for (const Json& volume : array_at(pod, "/spec/volumes")) {
+    if (!object_at(volume, "/persistentVolumeClaim").empty() || !object_at(volume, "/ephemeral").empty()) return {};
+  }
+  for (const Json& container : array_at(pod, "/spec/containers")) {
+    for (const Json& port : array_at(container, "/ports")) {
+      if (object_at(port, "").contains("hostPort")) return {};
+    }
+  }
+  boost::json::array rules{facts.scheduler, facts.requests.cpus.value, facts.requests.memory.value};
+  for (const char* rule : {"nodeSelector", "affinity", "tolerations", "priority"}) rules.push_back(spec[rule]);
+  return json::compact(rules);
+}
+
 api::PodEnding ending_of(const Json& pod, const Facts& facts, bool succeeded) {
   api::PodEnding ending{facts.name_space, facts.uid, succeeded ? Status::done : Status::failed};
   if (succeeded) ending.exit_code = 0;
@@ -233,6 +255,7 @@ Facts facts_of(const Json& pod) {
   }
   facts.asks_for_gpus = !askers.empty();
   if (facts.asks_for_gpus) facts.offer = offer_of(pod, facts, askers);
+  if (facts.asks_for_gpus && facts.offer && facts.node.empty()) facts.likeness = likeness_of(pod, facts);
   facts.is_deleting = !text_at(pod, "/metadata/deletionTimestamp").empty();
   for (const Json& condition : array_at(pod, "/status/conditions")) {
     if (text_at(condition, "/type") == "PodScheduled" && text_at(condition, "/status") == "False")

@@ -24,6 +24,7 @@ struct Facts {
   bool asks_for_gpus = false;
   Result<api::PodOffer> offer;  // if it does; with its devices, if it is bound and says which it has
   std::string unschedulable;    // as kube-scheduler says
+  std::string likeness;         // the same for pods that it will likely allow on the same nodes; empty if none is known
   bool is_deleting = false;
   std::optional<api::PodEnding> ending;  // once no container will run again
 };

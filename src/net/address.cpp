@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <ranges>
 
+#include <boost/algorithm/string/trim.hpp>
 #include <boost/asio/ip/address.hpp>
 #include <boost/asio/ip/network_v4.hpp>
 #include <boost/asio/ip/network_v6.hpp>
@@ -55,7 +56,7 @@ bool is_in_network(const std::string& address, const std::string& cidr) {
 Result<std::vector<Address>> parse_server_urls(std::string_view text) {
   std::vector<Address> addresses;
   for (const auto part : std::views::split(text, ',')) {
-    const std::string_view one(part.begin(), part.end());
+    const std::string one = boost::trim_copy(std::string(part.begin(), part.end()));
     const auto url = urls::parse_uri(one);
     const bool tls = url && url->scheme() == "https";
     if (!url || (!tls && url->scheme() != "http") || url->host().empty() || url->path().size() > 1 ||

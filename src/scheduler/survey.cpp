@@ -84,7 +84,10 @@ struct Survey {
       case Lack::barred:
         return "kube-scheduler has ruled out the nodes that have such GPUs";
       case Lack::wishes:
-        return fmt::format("its annotations or its quota rule out the GPUs of {}", nearest_node->name);
+        return fmt::format("{} out the GPUs of {}",
+                           demand.pod->largest_gpu ? "its quota or its annotations rule"
+                                                   : "its annotations on gputype and gpuuuid rule",
+                           nearest_node->name);
       case Lack::lease:
         if (nearest_node->kind->is_pod()) return fmt::format("{} is a pod for another job", nearest_node->name);
         if (!demand.volumes.empty()) return "no node has its volumes";

@@ -2,6 +2,8 @@
 
 #include <cstdio>
 
+#include <boost/algorithm/string/replace.hpp>
+
 #include "ledger/entries.h"
 #include "model/text.h"
 #include "os/home.h"
@@ -95,6 +97,33 @@ Result<> restore_in_place(const Store& store) {
   return pause(store, db);
 }
 
+Result<> check_backup(const std::string& backup) {
+  const Store store(backup);
+  for (const store::Format& format : {store::state_format(), store::samples_format(), ledger::format()}) {
+    if (!os::exists(store.path_of(format)))
+      return fail(ErrorKind::damaged, "the backup lacks {}", store.path_of(format));
+    INSPAN_CHECK(store.open(format, store::Mode::write));
+  }
+  INSPAN_TRY(db, store.open(store::state_format(), store::Mode::write));
+  INSPAN_CHECK(store::read_cluster(db));
+  return open_sealer(store, db, {}).map([](const Sealer& /*unused*/) {});
+}
+
+// Without its database, which is that of the cluster that was backed up.
+Result<> bring_settings(const std::string& backup, const std::string& folder) {
+  if (os::exists(folder + "/config.yml") || !os::exists(backup + "/config.yml")) return {};
+  INSPAN_TRY(text, os::read_file(backup + "/config.yml"));
+  return os::replace_file(folder + "/config.yml",
+                          boost::replace_all_copy('\n' + text, "\ndatabase:", "\n# database:").substr(1));
+}
+
+// Or the next start would be on another cluster.
+Result<> check_one_database(const Site& site, const std::optional<std::string>& flag) {
+  const std::optional<std::string> given = flag ? flag : os::variable("INSPAN_DATABASE");
+  if (!site.settings.database || !given || given == site.settings.database) return {};
+  return fail(ErrorKind::conflict, "{}/config.yml has another `database`; change or remove it there", site.folder());
+}
+
 Result<> restore_from(const std::string& backup, const Site& site) {
   const std::string& folder = site.folder();
   if (site.store.is_shared()) {
@@ -137,6 +166,8 @@ Result<> back_up(const flags::ServerFlags& given) {
   const std::string backup = os::absolute(*given.backup);
   if (!site.store.is_shared() && !has_sqlite(site.folder()))
     return fail(ErrorKind::not_found, "{} has no cluster; give --database if it is in PostgreSQL", site.folder());
+  if (backup.starts_with(os::absolute(site.folder()) + "/"))
+    return fail(ErrorKind::invalid, "{} is in the server's own folder; name one outside it", backup);
   if (os::exists(backup) && os::list_folder(backup) != std::vector<std::string>())
     return fail(ErrorKind::invalid, "{} exists; name a new folder for the backup", backup);
   INSPAN_TRY(db, site.store.open(store::state_format(), store::Mode::write));
@@ -164,11 +195,15 @@ Result<> restore(const flags::ServerFlags& given) {
   INSPAN_TRY(folder, os::data_folder("server"));
   INSPAN_CHECK(os::make_data_folder(folder));
   INSPAN_TRY(lock, os::claim_folder(folder, "server"));
-  if (given.backup && !os::exists(folder + "/config.yml"))
-    INSPAN_CHECK(copy_file(*given.backup + "/config.yml", folder + "/config.yml"));
+  if (given.backup) {
+    INSPAN_CHECK(check_backup(os::absolute(*given.backup)));
+    INSPAN_CHECK(bring_settings(*given.backup, folder));
+  }
   INSPAN_TRY(site, Site::open(given.database));
+  INSPAN_CHECK(check_one_database(site, given.database));
   INSPAN_CHECK(given.backup ? restore_from(os::absolute(*given.backup), site) : restore_in_place(site.store));
-  fmt::print("Start the server. It starts and kills nothing until you have run `inspan server resume`.\n");
+  fmt::print("Start the server{}. It starts and kills nothing until you have run `inspan server resume`.\n",
+             site.store.is_shared() && !site.settings.database ? " with the same --database" : "");
   return {};
 }
 
@@ -177,6 +212,7 @@ Result<> migrate(const flags::ServerFlags& given) {
   const std::string& folder = site.folder();
   if (!site.store.is_shared()) return fail(ErrorKind::invalid, "give --database, with the PostgreSQL to move to");
   if (!has_sqlite(folder)) return fail(ErrorKind::not_found, "{} has no cluster in SQLite", folder);
+  INSPAN_CHECK(check_one_database(site, given.database));
   INSPAN_TRY(lock, os::claim_folder(folder, "server"));
   const Store sqlite(folder);
   INSPAN_TRY(sealer,

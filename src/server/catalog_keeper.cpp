@@ -55,6 +55,7 @@ void CatalogKeeper::refresh(Kept& kept) {
   server_.engine->tell([backend = kept.backend, loaded](Step& step) {
     control::on_catalog(step.state, backend, loaded.catalog, loaded.trouble, step.now);
   });
+  server_.waiters.notify({Topic::Kind::events});
 }
 
 void CatalogKeeper::start() {

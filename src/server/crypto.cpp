@@ -47,7 +47,8 @@ Result<Sealer> Sealer::load(const std::string& path, bool in_use) {
     INSPAN_CHECK(os::replace_file(path, os::random_bytes(kKeySize)));
   }
   INSPAN_TRY(key, os::read_file(path));
-  if (key.size() != kKeySize) return fail(ErrorKind::damaged, "{} is damaged; restore it", path);
+  if (key.size() != kKeySize)
+    return fail(ErrorKind::damaged, "{} is damaged; restore it, or copy it from another server", path);
   return Sealer(std::move(key));
 }
 

@@ -87,7 +87,8 @@ Result<Sealer> open_sealer(const store::Store& store, Database& db, const config
   INSPAN_TRY(sample, shared ? shared : store::any_secret(db));
   INSPAN_TRY(sealer, Sealer::load(path, sample.has_value()));
   if (sample && !sealer.open(*sample))
-    return fail(ErrorKind::damaged, "{} is not the key that the stored secrets need; restore it", path);
+    return fail(ErrorKind::damaged,
+                "{} is not the key that the stored secrets need; restore it, or copy it from another server", path);
   return std::move(sealer);
 }
 

@@ -104,14 +104,24 @@ api::FleetPlan plan_of(const control::State& state, const CloudFleet& fleet) {
 Result<> set_fleet(Call& call, Readers& /*unused*/, const api::FleetParams& params) {
   INSPAN_TRY(body, json::parse(call.request.body));
   INSPAN_TRY(fleet, config::cloud_fleet_from_json(body));
-  return edit(call, [&call, fleet, params](Step& step) -> Result<api::FleetPlan> {
+  const auto change = [&call, fleet, params](Step& step) -> Result<api::FleetPlan> {
     INSPAN_TRY(hosts, store::find_fleet(step.db, fleet.name));
     if (hosts) return fail(ErrorKind::conflict, "fleet {} has hosts over SSH; choose another name", fleet.name);
     INSPAN_CHECK(control::check_fleet(step.state, fleet));
     api::FleetPlan plan = plan_of(step.state, fleet);
     if (!params.dry_run) INSPAN_CHECK(control::on_fleet(step.state, fleet, call.user.name, step.now));
     return plan;
+  };
+  call.server.engine->apply(change, [kept = call.shared_from_this()](Result<api::FleetPlan> made) {
+    kept->resume([kept, plan = std::move(made)](Readers& /*unused*/) -> Result<> {
+      // A server that has just started is still fetching its catalogs.
+      if (!plan && plan.error().kind == ErrorKind::unavailable &&
+          kept->wait_for({Topic::Kind::events}, std::chrono::seconds(5)))
+        return {};
+      return plan.map([&](const api::FleetPlan& own) { kept->answer(own); });
+    });
   });
+  return {};
 }
 
 Result<> delete_fleet(Call& call, Readers& /*unused*/, const api::Named& params) {

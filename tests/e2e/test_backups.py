@@ -152,3 +152,28 @@ def test_a_folder_that_was_put_back_by_hand_is_paused_in_place_and_half_a_backup
     server(cluster, "restore", "--in-place")
     assert cluster.start().call("GET", "restore")["restored_from"]
     server(cluster, "resume", "-y")
+
+
+def test_a_damaged_backup_is_refused_before_anything_is_moved(cluster):
+    run = cluster.submit("true")
+    assert "own folder" in server(cluster, "backup", cluster.home / "server/logs/backup", code=2).stderr
+    server(cluster, "backup", "backup")
+    cluster.stop_server()
+    os.truncate(cluster.work / "backup/state.db", 8192)
+    assert "damaged" in server(cluster, "restore", "backup", code=1).stderr
+    cluster.start_server()
+    assert cluster.cli("wait", run).returncode == 0
+
+
+@pytest.mark.heavy
+def test_a_restore_elsewhere_never_leads_to_the_database_that_was_backed_up(make_cluster, postgres):
+    first, second = make_cluster(), make_cluster()
+    (first.home / "server").mkdir(parents=True, exist_ok=True)
+    (first.home / "server/config.yml").write_text(f"lost_after: 7m\ndatabase: {postgres.new_database()}\n")
+    first.start()
+    server(first, "backup", backup := first.work / "backup")
+    first.stop_server()
+    refusal = server(first, "restore", backup, "--database", postgres.new_database(), code=1).stderr
+    assert "has another `database`" in refusal
+    assert "state.db" in server(second, "restore", backup).stdout
+    assert (second.home / "server/config.yml").read_text().startswith("lost_after: 7m\n# database:")

@@ -96,6 +96,7 @@ def test_annotations_and_the_rules_of_kube_scheduler_both_hold(site):
         site.create("policy", annotations={"hami.io/gpu-scheduler-policy": "sprad"}), "has 'sprad', and takes binpack"
     )
     site.kube.until_event(site.create("percent", gpumem_percentage=101), "can be at most 100")
+    site.kube.until_event(site.create("unit", gpumem="3Gi"), "is a number of MB")
 
 
 def test_the_tightest_resource_quota_is_honoured(site):
@@ -189,3 +190,16 @@ def test_nothing_is_lost_or_granted_twice_when_any_part_is_away(site):
     site.start_broker()
     site.kube.grant("late")
     assert {run["name"] for run in site.json("ps", "--project", "default")} == {"stays", "late"}
+
+
+def test_pods_that_are_placed_ahead_move_where_kube_scheduler_disagrees(make_cluster):
+    site = make_cluster(PodCluster).start(with_scheduler=False)
+    for name in ("a", "b"):
+        site.add_node(name, "A100:40GB:1")
+    site.kube.call("PATCH", "nodes/a/status", {"status": {"allocatable": {"pods": "2"}}})
+    site.kube.call("PATCH", "nodes/b/status", {"status": {"allocatable": {"pods": "4"}}})
+    names = [site.create(f"pod-{number}", gpumem=4000) for number in range(6)]
+    site.start_scheduler()
+    assert sorted(site.kube.grant(name)[0] for name in names) == list("aabbbb")
+    for name in names:
+        assert site.until_pod(name, "provisioning")["jobs"][0]["node"] == site.kube.grant(name)[0]

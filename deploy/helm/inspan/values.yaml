@@ -7,6 +7,8 @@ server:
   url: ""
   # A Secret whose key `url` has a PostgreSQL URL. Without one, the server keeps SQLite on a volume.
   databaseSecret: ""
+  # With PostgreSQL, a Secret whose key `secret-key` has that of an existing cluster. Without one, RELEASE-key is made.
+  keySecret: ""
   # More than one takes PostgreSQL. Only the leader is ever ready.
   replicas: 1
   storage: 20Gi

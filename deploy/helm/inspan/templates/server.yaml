@@ -5,6 +5,14 @@
 {{- if and (gt (int .Values.server.replicas) 1) (not $shared) }}
 {{- fail "server.replicas above 1 takes server.databaseSecret" }}
 {{- end }}
+{{- $made := lookup "v1" "Secret" .Release.Namespace (print $name "-key") }}
+{{- $volume := lookup "v1" "PersistentVolumeClaim" .Release.Namespace (print $name "-server") }}
+{{- if and $shared $volume (not $made) (not .Values.server.keySecret) }}
+{{- fail "this release has a cluster in SQLite; restore a backup of it to PostgreSQL, and set server.keySecret" }}
+{{- end }}
+{{- if and (not $shared) $made (not $volume) }}
+{{- fail (printf "this release has a cluster in PostgreSQL; set server.databaseSecret, or delete the Secret %s-key" $name) }}
+{{- end }}
 {{- $config := merge (deepCopy .Values.server.config) (dict "url" (include "inspan.url" .)) }}
 {{- if $shared }}
 {{- $_ := set $config "secret_key_file" "/key/secret-key" }}
@@ -22,15 +30,15 @@ metadata: {name: {{ $name }}-server}
 data:
   config.yml: {{ toYaml $config | quote }}
 ---
-{{- if $shared }}
+{{- if and $shared (not .Values.server.keySecret) }}
 apiVersion: v1
 kind: Secret
 metadata:
   name: {{ $name }}-key
   annotations: {helm.sh/resource-policy: keep}
 data:
-  secret-key: {{ dig "data" "secret-key" (randBytes 32) (lookup "v1" "Secret" .Release.Namespace (print $name "-key")) | quote }}
-{{- else }}
+  secret-key: {{ dig "data" "secret-key" (randBytes 32) $made | quote }}
+{{- else if not $shared }}
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
@@ -95,7 +103,7 @@ spec:
         - {name: config, configMap: {name: {{ $name }}-server}}
         {{- if $shared }}
         - {name: data, emptyDir: {}}
-        - {name: key, secret: {secretName: {{ $name }}-key}}
+        - {name: key, secret: {secretName: {{ .Values.server.keySecret | default (print $name "-key") | quote }}}}
         {{- else }}
         - {name: data, persistentVolumeClaim: {claimName: {{ $name }}-server}}
         {{- end }}
