@@ -14,6 +14,7 @@ include(cmake/kubelet.cmake)
 
 add_subdirectory(src)
 add_subdirectory(bench)
+include(cmake/package.cmake)
 
 include(CTest)
 if(BUILD_TESTING)

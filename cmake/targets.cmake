@@ -32,13 +32,13 @@ function(inspan_shared_program name folder)
   target_compile_options(${name} PRIVATE -Werror)
   target_link_options(${name} PRIVATE LINKER:--gc-sections LINKER:--as-needed LINKER:--exclude-libs,ALL)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-  install(TARGETS ${name})
 endfunction()
 
-# One that needs no library but glibc.
+# One that needs no library but glibc, and is installed.
 function(inspan_program name folder)
   inspan_shared_program(${name} ${folder})
   target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc LINKER:--undefined=arc4random)
+  install(TARGETS ${name})
 endfunction()
 
 # One that needs no library at all, so that it runs in any container image.

@@ -15,7 +15,7 @@ export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
 
 # The targets of `./dev build`: all that a user runs, and no test.
 programs=(inspan inspan-server inspan-agent inspan-supervisor inspan-init inspan-rsh inspan-simulate inspan-sshd
-  inspan-kube inspan-share stand_in_nvml stand_in_cuda)
+  inspan-kube inspan-share manual stand_in_nvml stand_in_cuda)
 
 say() { printf '\n==> %s\n' "$*"; }
 

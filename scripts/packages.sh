@@ -12,6 +12,7 @@ build_packages=(
 # Another build of Node.js, from 18 on, will do, and Debian's would replace it.
 command -v npm >/dev/null || build_packages+=(nodejs npm)
 gpu_check_packages=(binutils patchelf)
+packaging_packages=(dpkg-dev file)
 test_packages=(
   "${gpu_check_packages[@]}"
   git openssh-client openssl rsync
@@ -23,7 +24,7 @@ browser_packages=(chromium chromium-driver fonts-dejavu-core fonts-inter python3
 # What the PostgreSQL that scripts/tools.sh unpacks is linked with.
 postgres_packages=(libicu72 libreadline8 libxml2)
 heavy_test_packages=(
-  "${postgres_packages[@]}"
+  "${postgres_packages[@]}" "${packaging_packages[@]}" groff-base
   "${engine_packages[@]}" podman "${browser_packages[@]}"
   cpio fish qemu-system-x86 systemd tmux zsh
   curl nftables openssh-server sudo

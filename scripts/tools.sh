@@ -50,6 +50,15 @@ need_postgres() {
   compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || need_unpacked postgresql postgresql-15 postgresql-client-15
 }
 
+need_generator() {
+  local folder=build/tools/generator
+  cmp -s tests/client/package-lock.json $folder/installed && return
+  say "Fetching oazapfts"
+  mkdir -p $folder
+  cp -r tests/client/. $folder
+  (cd $folder && npm ci && cp package-lock.json installed) || die "npm could not fetch oazapfts"
+}
+
 # need_from_conda FOLDER PROOF PURPOSE [--no-deps] PACKAGE..., where PROOF matches a file that the package brings.
 need_from_conda() {
   compgen -G "build/tools/$1/$2" >/dev/null && return

@@ -8,6 +8,7 @@
 
 #include "agent/agent.h"
 #include "agent/discover.h"
+#include "agent/doctor.h"
 #include "agent/join.h"
 #include "config/encoding.h"
 #include "config/units.h"
@@ -137,5 +138,8 @@ int main(int argc, char** argv) {
   inspan::flags::Command command = inspan::flags::agent_command(given);
   command.name = "inspan-agent";
   command.run = [&] { return inspan::agent::start(given); };
+  inspan::flags::DoctorFlags examined;
+  command.commands.push_back(inspan::flags::doctor_command(examined));
+  command.commands.back().run = [&] { return inspan::agent::examine(examined); };
   return inspan::flags::run(command, {argv + 1, argv + argc});
 }

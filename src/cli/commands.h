@@ -63,6 +63,7 @@ flags::Command event_command();
 flags::Command server_command(const std::vector<std::string>& arguments);
 flags::Command resume_command();
 flags::Command agent_command(const std::vector<std::string>& arguments);
+flags::Command doctor_command(std::vector<std::string> arguments);
 flags::Command simulate_command(const std::vector<std::string>& arguments);
 flags::Command completion_command();
 

@@ -1,4 +1,4 @@
-// `inspan server`, `agent` and `simulate`, which become their own programs so that the CLI stays light.
+// `inspan server`, `agent`, `doctor` and `simulate`, which become their own programs so that the CLI stays light.
 #include "flags/daemons.h"
 
 #include <poll.h>
@@ -7,6 +7,7 @@
 
 #include "cli/commands.h"
 #include "cli/terminal.h"
+#include "flags/doctor.h"
 #include "flags/simulate.h"
 #include "os/home.h"
 #include "os/process.h"
@@ -53,6 +54,11 @@ flags::Command server_command(const std::vector<std::string>& arguments) {
 
 flags::Command agent_command(const std::vector<std::string>& arguments) {
   return handed_to("inspan-agent", flags::agent_command, arguments);
+}
+
+flags::Command doctor_command(std::vector<std::string> arguments) {
+  arguments.insert(arguments.begin(), "agent");
+  return handed_to("inspan-agent", flags::doctor_command, std::move(arguments));
 }
 
 flags::Command simulate_command(const std::vector<std::string>& arguments) {

@@ -1,5 +1,7 @@
 // inspan: the command line.
 #include "cli/commands.h"
+#include "cli/manual.h"
+#include "cli/terminal.h"
 
 int main(int argc, char** argv) {
   using namespace inspan::cli;
@@ -41,11 +43,17 @@ int main(int argc, char** argv) {
                    delete_command(),
                    server_command(arguments),
                    agent_command(arguments),
+                   doctor_command(arguments),
                    simulate_command(arguments),
                    completion_command()}};
   if (!arguments.empty() && arguments.front() == kCompleteWord) {
     print_completions(program, {arguments.begin() + 1, arguments.end()});
     return 0;
+  }
+  if (arguments.size() == 2 && arguments.front() == "__manual") {
+    const inspan::Result<> written = write_manual(program, arguments.back());
+    if (!written) note(written.error().message);
+    return written ? 0 : inspan::flags::kFailure;
   }
   return inspan::flags::run(program, arguments);
 }

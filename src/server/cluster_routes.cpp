@@ -12,7 +12,10 @@ namespace {
 
 Result<> health(const Call& call, Readers& /*unused*/, api::None /*unused*/) {
   if (!call.server.ready) return fail(ErrorKind::unavailable, "this machine's agent has not connected yet");
-  call.reply.send({200, {{"content-type", "text/plain"}}, "ok\n"});
+  call.reply.send(
+      {200,
+       {{"content-type", "text/plain"}, {"inspan-time", std::to_string(os::now().time_since_epoch().count())}},
+       "ok\n"});
   return {};
 }
 

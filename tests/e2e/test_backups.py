@@ -169,11 +169,11 @@ def test_a_damaged_backup_is_refused_before_anything_is_moved(cluster):
 def test_a_restore_elsewhere_never_leads_to_the_database_that_was_backed_up(make_cluster, postgres):
     first, second = make_cluster(), make_cluster()
     (first.home / "server").mkdir(parents=True, exist_ok=True)
-    (first.home / "server/config.yml").write_text(f"lost_after: 7m\ndatabase: {postgres.new_database()}\n")
+    (first.home / "server/config.yml").write_text(f"nodes: {{lost_after: 7m}}\ndatabase: {postgres.new_database()}\n")
     first.start()
     server(first, "backup", backup := first.work / "backup")
     first.stop_server()
     refusal = server(first, "restore", backup, "--database", postgres.new_database(), code=1).stderr
     assert "has another `database`" in refusal
-    assert "state.db" in server(second, "restore", backup).stdout
-    assert (second.home / "server/config.yml").read_text().startswith("lost_after: 7m\n# database:")
+    assert f"to {second.home}/server." in server(second, "restore", backup).stdout
+    assert (second.home / "server/config.yml").read_text().startswith("nodes: {lost_after: 7m}\n# database:")

@@ -1,5 +1,7 @@
 """The units of deploy/systemd, under a real systemd in a guest."""
 
+import subprocess
+
 import pytest
 
 import guest
@@ -8,7 +10,7 @@ from cluster import REPOSITORY
 SCRIPT = """
 set -e
 export PATH=/usr/local/bin:$PATH INSPAN_HOME=/var/lib/inspan-server
-upgrade() {{ for program in {build}/bin/*; do cp $program /new; mv /new /usr/local/bin/${{program##*/}}; done; }}
+upgrade() {{ for program in {release}/*; do cp $program /new; mv /new /usr/local/bin/${{program##*/}}; done; }}
 mkdir -p /usr/local/bin /etc/inspan; upgrade
 cp {units}/* /etc/systemd/system; chmod 644 /etc/systemd/system/*
 echo inspan:x:900:900::/tmp:/bin/sh >>/etc/passwd; echo inspan:x:900: >>/etc/group
@@ -37,10 +39,13 @@ inspan run --memory 32MB -- dd if=/dev/zero of=/dev/null bs=100M count=1 2>&1 ||
 
 
 @pytest.mark.heavy
-def test_a_job_survives_an_upgrade_of_its_agent_and_server(build):
+def test_a_job_survives_an_upgrade_of_its_agent_and_server(build, tmp_path):
     kernel, units = build / "tools/vmlinuz", REPOSITORY / "deploy/systemd"
     if lacking := guest.missing(kernel) + [str(path) for path in guest.SYSTEMD if not path.exists()]:
         pytest.skip(f"needs {', '.join(lacking)}")
-    programs = [*(build / f"bin/inspan{part}" for part in ("", "-server", "-agent", "-supervisor")), *units.iterdir()]
-    output = guest.run_in_guest(kernel, programs, SCRIPT.format(build=build, units=units), 1024, systemd=True)
+    programs = [tmp_path / f"inspan{part}" for part in ("", "-server", "-agent", "-supervisor")]
+    for program in programs:
+        subprocess.run(["strip", "-o", program, build / "bin" / program.name], check=True)
+    script = SCRIPT.format(release=tmp_path, units=units)
+    output = guest.run_in_guest(kernel, [*programs, *units.iterdir()], script, 1024, systemd=True)
     assert "inspan\nsurvived\n" in output and "out of memory: limit 32MB" in output
