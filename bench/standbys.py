@@ -46,7 +46,7 @@ def beside_sqlite(build: Path, postgres: Any) -> Iterator[Row]:
 
 
 def takeovers(build: Path, postgres: Any) -> Iterator[Row]:
-    faults: dict[str, Callable[[Any], None]] = {
+    faults: dict[str, Callable[[Any], object]] = {
         "stopped": lambda leader: leader.process.terminate(),
         "killed": lambda leader: leader.process.kill(),
         "paused": lambda leader: leader.process.send_signal(signal.SIGSTOP),

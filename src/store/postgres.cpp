@@ -61,7 +61,7 @@ class Postgres : public Connection {
       }
       current_.reset();
     });
-    const Result<> outcome = work();
+    Result<> outcome = work();
     if (current_->failure) return fail(*current_->failure);
     if (!outcome || !current_->wrote) return outcome;
     if (leader_) session_->queue(kFence, std::array{Value(*leader_)});

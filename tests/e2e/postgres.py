@@ -29,7 +29,10 @@ def reserve_port() -> socket.socket:
 class Postgres:
     """With PostgreSQL's own defaults. Its databases belong to a role with no special rights."""
 
-    def __init__(self):
+    def __init__(self, machine=None):
+        """On loopback, or else in the network of a lab's machine."""
+        self._host = machine.address if machine else "127.0.0.1"
+        self._enter = []
         self.root = Path(tempfile.mkdtemp(prefix="inspan-postgres-"))
         self._bin = programs()
         self._account = {}
@@ -40,6 +43,9 @@ class Postgres:
             if not self._bin.is_relative_to("/usr"):
                 shutil.copytree(self._bin.parents[3], self.root / "usr", symlinks=True)
                 self._bin = self.root / "usr" / self._bin.relative_to(self._bin.parents[3])
+        if machine:
+            self._enter = [shutil.which("nsenter"), f"--net=/proc/{machine.pid}/ns/net", f"-S{NOBODY}", f"-G{NOBODY}"]
+            self._account = {}
         self._reservation = reserve_port()
         self.port = self._reservation.getsockname()[1]
         self.password = secrets.token_hex(8)
@@ -61,12 +67,21 @@ class Postgres:
 
     def _run(self, program, *args) -> str:
         options = {"cwd": self.root, "env": {}, "capture_output": True, "text": True, **self._account}
-        done = subprocess.run([self._bin / program, *args], **options)
+        done = subprocess.run([*self._enter, self._bin / program, *args], **options)
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
     def start(self) -> None:
-        self._run("pg_ctl", "start", "-D", "data", "-l", "log", "-o", f"-h 127.0.0.1 -p {self.port} -k ''")
+        self._run(
+            "pg_ctl",
+            "start",
+            "-D",
+            "data",
+            "-l",
+            "log",
+            "-o",
+            f"-h {','.join({self._host, '127.0.0.1'})} -p {self.port} -k ''",
+        )
 
     def stop(self, mode="immediate") -> None:
         self._run("pg_ctl", "stop", "-D", "data", "-m", mode)
@@ -77,7 +92,7 @@ class Postgres:
     def new_database(self) -> str:
         name = "inspan_" + secrets.token_hex(4)
         self.sql(f"CREATE DATABASE {name} OWNER inspan")
-        return f"postgresql://inspan:{self.password}@127.0.0.1:{self.port}/{name}"
+        return f"postgresql://inspan:{self.password}@{self._host}:{self.port}/{name}"
 
 
 class Link:

@@ -9,6 +9,7 @@ from cluster import until_exists
 from kube import CHART, gpu_pod
 from kubelet import BUSYBOX, INSPAN, NODE, SCHEDULER, KubeLab
 from machine import MB, eventually
+from postgres import Postgres
 
 pytestmark = [pytest.mark.heavy, pytest.mark.root]
 
@@ -25,11 +26,10 @@ def cuda_pod(name, script, **options):
     return pod
 
 
-def install(site, *settings):
+def install(site, *settings, code=0):
     values = [f"image={INSPAN}", f"shares.schedulerImage={SCHEDULER}", *settings]
-    return site.kube.run(
-        "helm", "install", "inspan", CHART, "-n", "inspan", "--create-namespace", "--set", ",".join(values)
-    )
+    release = ["inspan", CHART, "-n", "inspan", "--create-namespace"]
+    return site.kube.run("helm", "upgrade", "--install", *release, "--set", ",".join(values), code=code)
 
 
 def test_pods_start_with_their_shares_enforced(site):
@@ -183,3 +183,26 @@ def test_the_charts_server_runs_jobs_as_pods_with_no_privileges(site):
     eventually(lambda: "were unschedulable" in site.cli("status").stdout, "the cause of the wait")
     kube.run("kubectl", "uncordon", NODE)
     site.cli("wait", "waits")
+    assert "has a cluster in SQLite" in install(site, "server.databaseSecret=db", code=1)
+    assert "databaseSecert" in install(site, "server.databaseSecert=db", code=1)
+
+
+def test_the_charts_standby_takes_over(site):
+    def kubectl(*args):
+        return site.kube.run("kubectl", "-n", "inspan", *args)
+
+    def ready():
+        pods = site.kube.call("GET", "namespaces/inspan/pods")["items"]
+        leaders = [pod for pod in pods if any(each["ready"] for each in pod["status"].get("containerStatuses", []))]
+        return [pod["metadata"]["name"] for pod in leaders if "deletionTimestamp" not in pod["metadata"]]
+
+    with Postgres(site.head) as postgres:
+        kubectl("create", "namespace", "inspan")
+        kubectl("create", "secret", "generic", "db", f"--from-literal=url={postgres.new_database()}")
+        install(site, "shares.enabled=false", "server.databaseSecret=db", "server.replicas=2", "server.resources=null")
+        (first,) = eventually(ready, "a leader")
+        kubectl("exec", first, "--", "inspan", "user", "add", "ann")
+        kubectl("exec", first, "--", "inspan", "server", "backup", "/data/backup")
+        kubectl("delete", "pod", first)
+        (second,) = eventually(ready, "another leader")
+        assert second != first and "ann" in kubectl("exec", second, "--", "inspan", "user")
