@@ -147,6 +147,7 @@ std::vector<api::PodDevice> devices_in(const std::string& text, std::size_t init
     }
   }
   std::vector<api::PodDevice> devices;
+  devices.reserve(cards.size());
   for (const auto& [uuid, uses] : cards) {
     devices.push_back({uuid, std::min(std::max(uses[0].first, uses[1].first), kTerabyte),
                        std::min(std::max(uses[0].second, uses[1].second), kWholeGpu)});
