@@ -11,7 +11,7 @@ from machine import DEADLINE, GB, MB, eventually
 WITH_JSON = ["run", "apply", "validate", "ps", "show", "logs", "metrics", "wait", "stop", "status", "event"]
 WITH_JSON += ["why", "usage", "simulate", "offer", "volume", "top", "import"]
 ADMINISTRATION = ["login", "context", "secret", "token", "project", "user", "fleet", "node", "delete"]
-COMMANDS = [*WITH_JSON, "exec", "attach", "cp", "ui", *ADMINISTRATION, "server", "agent", "completion"]
+COMMANDS = [*WITH_JSON, "exec", "attach", "cp", "ui", *ADMINISTRATION, "server", "agent", "doctor", "completion"]
 AMOUNTS = {"cpus", "memory_bytes", "gpus"}
 
 
