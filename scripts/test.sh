@@ -19,6 +19,7 @@ case $* in
     need_unpacked cni containernetworking-plugins
     need_kubernetes
     need_postgres
+    need_generator
     need_conda_files
     if ((EUID == 0)) || [[ ${CI:-} == true ]]; then pytest+=(--no-skips); fi
     ;;
