@@ -14,9 +14,9 @@ struct Description {
   std::optional<api::Caller> pod_image;  // as in Host
 };
 
-// It changes nothing. A flag that does not suit the machine is `invalid`.
 inline constexpr const char* kTokenVariable = "INSPAN_JOIN_TOKEN";
 
+// It changes nothing. A flag that does not suit the machine is `invalid`.
 Result<Description> describe_node(const flags::AgentFlags& given, const gpus::Devices& devices);
 
 // Sets up the node's cgroup.

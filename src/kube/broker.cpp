@@ -17,11 +17,6 @@ constexpr int kCallers = 32;
 constexpr Duration kPreparedWithin = 20s;
 constexpr const char* kFollowing = "following inspan's server";
 
-bool is_placed_among(const api::PodState& state, const std::vector<std::string>& nodes) {
-  return (state.phase == api::PodPhase::placed || state.phase == api::PodPhase::prepared) &&
-         std::ranges::count(nodes, state.node) > 0;
-}
-
 std::string path_of(const Census::Name& pod) {
   return fmt::format("/api/v1/namespaces/{}/pods/{}", pod.name_space, pod.name);
 }

@@ -27,6 +27,10 @@ bool has_place(const api::PodState& state) {
 
 }  // namespace
 
+bool is_placed_among(const api::PodState& state, const std::vector<std::string>& nodes) {
+  return has_place(state) && std::ranges::count(nodes, state.node) > 0;
+}
+
 void Census::on_pods(std::vector<Facts> all, Time began, Time now) {
   for (Facts& pod : all) on_pod(std::move(pod), false, now);
   for (auto& [uid, pod] : pods_) {
@@ -132,7 +136,7 @@ Result<api::PodOffer> Census::offer(Facts pod, std::vector<std::string> nodes, T
   if (!known.facts) on_pod(std::move(pod), false, now);
   known.next_chore = now + kRepeatAfter;
   known.was_offered = true;
-  if (known.state && has_place(*known.state) && std::ranges::count(nodes, known.state->node) > 0) {
+  if (known.state && is_placed_among(*known.state, nodes)) {
     asked.nodes = std::move(nodes);
     return std::move(asked);
   }

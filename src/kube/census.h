@@ -10,6 +10,8 @@
 
 namespace inspan::kube {
 
+bool is_placed_among(const api::PodState& state, const std::vector<std::string>& nodes);
+
 class Census {
  public:
   explicit Census(std::string scheduler) : scheduler_(std::move(scheduler)) {}
