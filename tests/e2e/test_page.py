@@ -9,6 +9,7 @@ import pytest
 from browser import DRIVER, Browser
 from busy import BANNER, Busy
 from cluster import until_exists
+from kube import PodCluster
 from machine import eventually
 from services import ask, serve
 
@@ -318,3 +319,21 @@ def test_a_service_and_an_environment_on_the_page_and_a_service_in_an_origin_of_
     cluster.cli("token", "revoke", str(login["id"]))
     browser.driver.get(own)
     browser.until("Log in")
+
+
+@pytest.mark.heavy
+def test_a_pod_is_shown_as_a_run_is(make_cluster, browser):
+    site = make_cluster(PodCluster).start()
+    site.add_node("a", "A100:40GB:1")
+    site.kube.grant(site.create("trainer", gpumem=30000))
+    site.kube.until_event(site.create("waiter", gpumem=30000), "at most")
+    browser.log_in(site)
+    pages = {
+        "": ["0.73 of 1 GPU", "waiter"],
+        "runs?project=default": ["trainer", "k8s:pod"],
+        "runs/default/trainer": ["A100", "kubectl logs"],
+        "runs/default/waiter": ["Why it waits", "at most"],
+    }
+    for address, texts in pages.items():
+        browser.go(address)
+        browser.until(*texts, within="main")
