@@ -69,6 +69,8 @@ std::vector<pid_t> with_members(const std::vector<pid_t>& processes, const cgrou
 }
 
 std::vector<pid_t> marked_processes(const std::string& mark) {
+  // A record that a loss of power took has none, and would match each process that has blanked its environment.
+  if (mark.empty()) return {};
   std::vector<pid_t> marked = all_processes();
   const std::string entry = '\0' + mark + '\0';
   std::erase_if(marked, [&](pid_t pid) { return ('\0' + read_proc(pid, "environ")).find(entry) == std::string::npos; });
