@@ -44,6 +44,7 @@ class Tunnel {
  private:
   struct Lane {
     os::Fd socket;
+    bool over_v6 = false;
     bool tried_both = false;  // loopback addresses
     bool connected = false;
     bool readable = false;
@@ -87,7 +88,7 @@ class Tunnel {
   }
 
   void take(const Parcel& parcel) {
-    if (parcel.signal == Signal::open) return dial(parcel.lane, lanes_[parcel.lane]);
+    if (parcel.signal == Signal::open) return dial(parcel.lane, lanes_[parcel.lane], prefers_v6_);
     const auto found = lanes_.find(parcel.lane);
     if (found == lanes_.end()) return;
     Lane& lane = found->second;
@@ -102,15 +103,16 @@ class Tunnel {
     }
   }
 
-  void dial(std::uint32_t id, Lane& lane) {
-    Result<os::Fd> socket = begin_connecting(prefers_v6_ != lane.tried_both ? "::1" : "127.0.0.1", port_);
+  void dial(std::uint32_t id, Lane& lane, bool over_v6) {
+    lane.over_v6 = over_v6;
+    Result<os::Fd> socket = begin_connecting(over_v6 ? "::1" : "127.0.0.1", port_);
     if (!socket) return on_refused(id, lane);
     lane.socket = std::move(*socket);
     watch(lane.socket, id);
   }
 
   void on_refused(std::uint32_t id, Lane& lane) {
-    std::exchange(lane.tried_both, true) ? close(id, lane) : dial(id, lane);
+    std::exchange(lane.tried_both, true) ? close(id, lane) : dial(id, lane, !lane.over_v6);
   }
 
   void on_ready(std::uint32_t id, std::uint32_t events) {
@@ -120,7 +122,7 @@ class Tunnel {
     if (!lane.connected) {
       if ((events & (EPOLLERR | EPOLLHUP)) != 0) return on_refused(id, lane);
       lane.connected = true;
-      prefers_v6_ = prefers_v6_ != lane.tried_both;
+      prefers_v6_ = lane.over_v6;
       append_parcel(unsent_, {Signal::open, id});
     }
     lane.readable |= (events & ~EPOLLOUT) != 0;
