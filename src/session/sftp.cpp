@@ -109,7 +109,7 @@ std::string listing_of(const struct stat& status, std::string_view name) {
   }
   std::tm parts{};
   std::array<char, 32> date{};
-  std::strftime(date.data(), date.size(), "%b %e %H:%M", ::gmtime_r(&status.st_mtime, &parts));
+  if (::gmtime_r(&status.st_mtime, &parts) != nullptr) std::strftime(date.data(), date.size(), "%b %e %H:%M", &parts);
   return fmt::format("{} {:4} {:<8} {:<8} {:8} {} {}", mode, status.st_nlink, status.st_uid, status.st_gid,
                      status.st_size, date.data(), name);
 }
