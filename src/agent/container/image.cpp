@@ -6,8 +6,7 @@
 #include <algorithm>
 
 #include <boost/algorithm/string/case_conv.hpp>
-#include <boost/archive/iterators/base64_from_binary.hpp>
-#include <boost/archive/iterators/transform_width.hpp>
+#include <boost/algorithm/string/erase.hpp>
 
 #include "agent/container/client.h"
 #include "json/text.h"
@@ -69,12 +68,8 @@ bool is_private(const bj::value& image, const std::string& notes) {
 }
 
 std::string auth_header(const RegistryAuth& auth, const Reference& reference) {
-  using Bits = boost::archive::iterators::transform_width<std::string::const_iterator, 6, 8>;
-  using Base64 = boost::archive::iterators::base64_from_binary<Bits>;
-  std::string text =
-      json::compact({{"username", auth.username}, {"password", auth.password}, {"serveraddress", reference.registry}});
-  text.append((3 - text.size() % 3) % 3, ' ');  // whole groups need no padding
-  std::string encoded(Base64(text.cbegin()), Base64(text.cend()));
+  std::string encoded = os::to_base64(
+      json::compact({{"username", auth.username}, {"password", auth.password}, {"serveraddress", reference.registry}}));
   std::ranges::replace(encoded, '+', '-');
   std::ranges::replace(encoded, '/', '_');
   return encoded;
@@ -120,9 +115,7 @@ Error explain(const Error& error, const attempt::Container& wanted, const Refere
   if (error.kind == ErrorKind::no_space || error.kind == ErrorKind::unavailable) {
     return {error.kind, fmt::format("cannot pull {}: {}", wanted.image, error.message)};
   }
-  std::string words = error.message;
-  for (std::size_t place = 0; (place = words.find(reference.path)) != std::string::npos;)
-    words.erase(place, reference.path.size());
+  std::string words = boost::erase_all_copy(error.message, reference.path);
   boost::to_lower(words);
   const auto mentions = [&](std::initializer_list<const char*> phrases) {
     return std::ranges::any_of(phrases, [&](const char* phrase) { return words.find(phrase) != std::string::npos; });
