@@ -1,15 +1,14 @@
 #include "agent/supervisor/files.h"
 
 #include <poll.h>
-#include <sys/socket.h>
 
 #include <algorithm>
-#include <array>
 
 #include "bundle/store.h"
 #include "bundle/wire.h"
 #include "model/text.h"
 #include "os/system.h"
+#include "session/sockets.h"
 
 namespace inspan::supervisor {
 namespace {
@@ -45,13 +44,9 @@ class Patience {
 };
 
 Result<os::Fd> start_errand(attempt::Runtime& runtime) {
-  std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    return os::system_failure("create", "a socket");
-  }
-  os::Fd ours(ends[0]);
-  INSPAN_CHECK(runtime.run_errand(inside::Errand::files, os::Fd(ends[1])));
-  return ours;
+  INSPAN_TRY(ends, session::socket_pair());
+  INSPAN_CHECK(runtime.run_errand(inside::Errand::files, std::move(ends.second)));
+  return std::move(ends.first);
 }
 
 tl::unexpected<Error> out_of_turn() {
@@ -207,7 +202,7 @@ Result<std::optional<std::string>> save_outputs(attempt::Runtime& runtime, const
   auto saved = gather(runtime, job, bundle::Store(folder.outputs()), notices);
   if (saved) return saved;
   std::ignore = os::remove_tree(folder.outputs());
-  return fail(saved.error().kind, "its outputs were not saved: {}", cause_of(saved.error()));
+  return fail(saved.error().kind, "{}", cause_of(saved.error()));
 }
 
 }  // namespace inspan::supervisor
