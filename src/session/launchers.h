@@ -6,10 +6,8 @@
 
 namespace inspan::session {
 
-// For Open MPI 4 and 5, MPICH and Intel MPI. Any other tool can be pointed at INSPAN_RSH.
-std::map<std::string, std::string> launcher_variables(const std::string& rsh_path, bool as_root);
-
-// Makes it Open MPI's default host file. Hydra's host files have another format.
-std::map<std::string, std::string> host_file_variables(const std::string& host_file_path);
+// For Open MPI 4 and 5, MPICH and Intel MPI. Any other tool can be pointed at INSPAN_RSH. The host file becomes the
+// default only of Open MPI, since Hydra's have another format.
+std::map<std::string, std::string> launcher_variables(const std::string& rsh_path, const std::string& host_file_path);
 
 }  // namespace inspan::session

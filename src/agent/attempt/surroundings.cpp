@@ -76,8 +76,7 @@ std::vector<gid_t> gpu_groups(const Job& job) {
 std::map<std::string, std::string> job_environment(std::map<std::string, std::string> base, const Job& job,
                                                    const Places& places) {
   if (job.gang) {
-    for (const auto& [name, value] : session::launcher_variables(places.rsh, true)) base[name] = value;
-    for (const auto& [name, value] : session::host_file_variables(places.host_file)) base[name] = value;
+    for (const auto& [name, value] : session::launcher_variables(places.rsh, places.host_file)) base[name] = value;
   }
   for (const auto& [name, value] : job.environment) base[name] = value;
   std::map<std::string, std::string> paths{{"WORKING_DIR", places.working_dir}, {"MPI_HOSTFILE", places.host_file}};

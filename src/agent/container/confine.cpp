@@ -27,9 +27,8 @@ Group only_its_own(Group group, const std::string& container_id) {
 // takes as long to make as a container, and Docker has addresses for only thirty.
 std::vector<AddressRule> neighbours_of(const boost::json::value& details) {
   std::vector<AddressRule> rules;
-  const auto* settings = details.is_object() ? details.get_object().if_contains("NetworkSettings") : nullptr;
-  const auto* networks =
-      settings != nullptr && settings->is_object() ? settings->get_object().if_contains("Networks") : nullptr;
+  boost::json::error_code ignored;
+  const boost::json::value* networks = details.find_pointer("/NetworkSettings/Networks", ignored);
   if (networks == nullptr || !networks->is_object()) return rules;
   const auto add = [&](const std::string& own, std::int64_t prefix, const std::string& gateway) {
     if (own.empty() || prefix <= 0) return;

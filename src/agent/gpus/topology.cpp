@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <bit>
-#include <charconv>
 #include <limits>
 
-#include "os/file.h"
+#include "agent/gpus/facts.h"
 
 namespace inspan::gpus {
 namespace {
@@ -22,10 +21,9 @@ std::string address_of(const nvml::PciInfo& pci) {
 }
 
 std::optional<int> numa_node_in_sysfs(const std::string& pci_address) {
-  const std::string text = os::read_file("/sys/bus/pci/devices/" + pci_address + "/numa_node").value_or("");
-  int node = -1;  // also what the kernel writes when it does not know
-  std::from_chars(text.data(), text.data() + text.size(), node);
-  return node >= 0 ? std::optional(node) : std::nullopt;
+  // The kernel writes -1 when it does not know.
+  const auto node = number_in<int>("/sys/bus/pci/devices/" + pci_address + "/numa_node");
+  return node >= 0 ? node : std::nullopt;
 }
 
 // nvmlDeviceGetNumaNodeId answers another question: which node the GPU's own memory is, on machines where it is one.

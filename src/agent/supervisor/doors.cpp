@@ -4,7 +4,6 @@
 #include <sys/socket.h>
 
 #include <algorithm>
-#include <deque>
 
 #include "session/proof.h"
 #include "session/sockets.h"
@@ -30,71 +29,6 @@ void let_in(const os::Fd& socket, attempt::Runtime& runtime) {
   if (!served) say(socket, session::frame(session::Kind::failure, served.error().message));
 }
 
-class OpenDoors final : public Doors {
- public:
-  OpenDoors(os::Fd for_agent, os::Fd for_peers, attempt::Gang gang)
-      : for_agent_(std::move(for_agent)), for_peers_(std::move(for_peers)), gang_(std::move(gang)) {}
-
-  void add_to(std::vector<pollfd>& watched) const override {
-    watched.push_back({for_agent_.get(), POLLIN, 0});
-    if (for_peers_) watched.push_back({for_peers_.get(), POLLIN, 0});
-    for (const Unproven& caller : unproven_) watched.push_back({caller.socket.get(), POLLIN, 0});
-  }
-
-  void answer(const std::vector<pollfd>& watched, attempt::Runtime& runtime) override {
-    const auto ready = [&](const os::Fd& socket) {
-      const auto found = std::ranges::find(watched, socket.get(), &pollfd::fd);
-      return socket && found != watched.end() && found->revents != 0;
-    };
-    for (Unproven& caller : unproven_) {
-      if (ready(caller.socket) && !hear(caller, runtime)) caller.socket.close();
-    }
-    std::erase_if(unproven_, [](const Unproven& caller) { return !caller.socket; });
-
-    for (int taken = 0; ready(for_agent_) && taken < kMostPerTurn; ++taken) {
-      const os::Fd socket = session::accept_from(for_agent_);
-      if (!socket) break;
-      let_in(socket, runtime);
-    }
-    for (int taken = 0; ready(for_peers_) && taken < kMostPerTurn; ++taken) {
-      Unproven caller{session::accept_from(for_peers_), session::make_nonce()};
-      if (!caller.socket) break;
-      if (say(caller.socket, caller.nonce)) unproven_.push_back(std::move(caller));
-      if (unproven_.size() > kMostUnproven) unproven_.pop_front();
-    }
-  }
-
- private:
-  struct Unproven {
-    os::Fd socket;
-    std::string nonce;
-    std::string heard;
-  };
-
-  // Gives whether the caller has more to say.
-  bool hear(Unproven& caller, attempt::Runtime& runtime) const {
-    std::string piece(session::kNonceSize + session::kProofSize - caller.heard.size(), '\0');
-    const ssize_t count = ::recv(caller.socket.get(), piece.data(), piece.size(), MSG_DONTWAIT);
-    if (count <= 0) return session::must_wait(count);
-    caller.heard.append(piece, 0, count);
-    if (count < std::ssize(piece)) return true;
-
-    const session::Challenge challenge{gang_.rank, caller.nonce, caller.heard.substr(0, session::kNonceSize)};
-    if (!session::proves(caller.heard.substr(session::kNonceSize),
-                         session::proof(session::Prover::caller, gang_.secret, challenge))) {
-      say(caller.socket, session::refusal());
-    } else if (say(caller.socket, session::proof(session::Prover::supervisor, gang_.secret, challenge))) {
-      let_in(caller.socket, runtime);
-    }
-    return false;
-  }
-
-  os::Fd for_agent_;  // in a folder that only the agent's account can enter
-  os::Fd for_peers_;  // none in a run of one job
-  attempt::Gang gang_;
-  std::deque<Unproven> unproven_;
-};
-
 Result<os::Fd> listen_for_peers(const attempt::Gang& gang) {
   if (gang.secret.empty() || gang.rank < 0 || gang.rank >= std::ssize(gang.peers)) return os::Fd();
   const api::Peer& own = gang.peers[gang.rank];
@@ -103,11 +37,57 @@ Result<os::Fd> listen_for_peers(const attempt::Gang& gang) {
 
 }  // namespace
 
-Result<std::unique_ptr<Doors>> Doors::open(const attempt::Folder& folder, const attempt::Job& job) {
+Result<Doors> Doors::open(const attempt::Folder& folder, const attempt::Job& job) {
   attempt::Gang gang = job.gang.value_or(attempt::Gang());
   INSPAN_TRY(for_agent, session::listen_at(folder.door()));
   INSPAN_TRY(for_peers, listen_for_peers(gang));
-  return std::make_unique<OpenDoors>(std::move(for_agent), std::move(for_peers), std::move(gang));
+  return Doors(std::move(for_agent), std::move(for_peers), std::move(gang));
+}
+
+void Doors::add_to(std::vector<pollfd>& watched) const {
+  watched.push_back({for_agent_.get(), POLLIN, 0});
+  if (for_peers_) watched.push_back({for_peers_.get(), POLLIN, 0});
+  for (const Unproven& caller : unproven_) watched.push_back({caller.socket.get(), POLLIN, 0});
+}
+
+void Doors::answer(const std::vector<pollfd>& watched, attempt::Runtime& runtime) {
+  const auto ready = [&](const os::Fd& socket) {
+    const auto found = std::ranges::find(watched, socket.get(), &pollfd::fd);
+    return socket && found != watched.end() && found->revents != 0;
+  };
+  for (Unproven& caller : unproven_) {
+    if (ready(caller.socket) && !hear(caller, runtime)) caller.socket.close();
+  }
+  std::erase_if(unproven_, [](const Unproven& caller) { return !caller.socket; });
+
+  for (int taken = 0; ready(for_agent_) && taken < kMostPerTurn; ++taken) {
+    const os::Fd socket = session::accept_from(for_agent_);
+    if (!socket) break;
+    let_in(socket, runtime);
+  }
+  for (int taken = 0; ready(for_peers_) && taken < kMostPerTurn; ++taken) {
+    Unproven caller{session::accept_from(for_peers_), session::make_nonce()};
+    if (!caller.socket) break;
+    if (say(caller.socket, caller.nonce)) unproven_.push_back(std::move(caller));
+    if (unproven_.size() > kMostUnproven) unproven_.erase(unproven_.begin());
+  }
+}
+
+bool Doors::hear(Unproven& caller, attempt::Runtime& runtime) const {
+  std::string piece(session::kNonceSize + session::kProofSize - caller.heard.size(), '\0');
+  const ssize_t count = ::recv(caller.socket.get(), piece.data(), piece.size(), MSG_DONTWAIT);
+  if (count <= 0) return session::must_wait(count);
+  caller.heard.append(piece, 0, count);
+  if (count < std::ssize(piece)) return true;
+
+  const session::Challenge challenge{gang_.rank, caller.nonce, caller.heard.substr(0, session::kNonceSize)};
+  if (!session::proves(caller.heard.substr(session::kNonceSize),
+                       session::proof(session::Prover::caller, gang_.secret, challenge))) {
+    say(caller.socket, session::refusal());
+  } else if (say(caller.socket, session::proof(session::Prover::supervisor, gang_.secret, challenge))) {
+    let_in(caller.socket, runtime);
+  }
+  return false;
 }
 
 }  // namespace inspan::supervisor

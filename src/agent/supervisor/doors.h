@@ -3,7 +3,7 @@
 
 #include <poll.h>
 
-#include <memory>
+#include <string>
 #include <vector>
 
 #include "agent/attempt/runtime.h"
@@ -13,13 +13,30 @@ namespace inspan::supervisor {
 class Doors {
  public:
   // Before the job starts. A peer that knocks early waits.
-  static Result<std::unique_ptr<Doors>> open(const attempt::Folder& folder, const attempt::Job& job);
-  virtual ~Doors() = default;
+  static Result<Doors> open(const attempt::Folder& folder, const attempt::Job& job);
 
-  virtual void add_to(std::vector<pollfd>& watched) const = 0;
+  void add_to(std::vector<pollfd>& watched) const;
 
   // After the poll, with what it gave. Never blocks.
-  virtual void answer(const std::vector<pollfd>& watched, attempt::Runtime& runtime) = 0;
+  void answer(const std::vector<pollfd>& watched, attempt::Runtime& runtime);
+
+ private:
+  struct Unproven {
+    os::Fd socket;
+    std::string nonce;
+    std::string heard;
+  };
+
+  Doors(os::Fd for_agent, os::Fd for_peers, attempt::Gang gang)
+      : for_agent_(std::move(for_agent)), for_peers_(std::move(for_peers)), gang_(std::move(gang)) {}
+
+  // Gives whether the caller has more to say.
+  bool hear(Unproven& caller, attempt::Runtime& runtime) const;
+
+  os::Fd for_agent_;  // in a folder that only the agent's account can enter
+  os::Fd for_peers_;  // none in a run of one job
+  attempt::Gang gang_;
+  std::vector<Unproven> unproven_;  // the oldest first
 };
 
 }  // namespace inspan::supervisor

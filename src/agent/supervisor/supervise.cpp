@@ -224,7 +224,6 @@ class Supervision {
 
 void keep_outputs(const attempt::Folder& folder, const attempt::Job& job, attempt::Runtime& runtime, Journal& journal,
                   Ending& ending) {
-  if (job.outputs.empty()) return;
   const auto saved = save_outputs(runtime, job, folder, journal.progress.notices);
   if (saved) {
     ending.outputs = *saved;
@@ -237,7 +236,7 @@ Ending see_through(const attempt::Folder& folder, const attempt::Job& job, attem
                    Journal& journal) {
   Requests requests;
   const attempt::Preparation preparation{journal.progress, [&] { journal.publish(); }, [&] { return requests.read(); }};
-  const auto doors =
+  Result<Doors> doors =
       runtime.prepare(preparation).and_then([&] { return put_uploads(runtime, job, preparation); }).and_then([&] {
         return Doors::open(folder, job);
       });
@@ -261,7 +260,7 @@ Ending see_through(const attempt::Folder& folder, const attempt::Job& job, attem
   // Without it, the next start takes the server's copy.
   if (job.keeps_folder) std::ignore = os::replace_file(job.work_folder + attempt::kLastStarted, job.key);
   Capture capture(std::move(*output), logs::Writer(folder.log(), job.terms.log_quota));
-  Ending ending = Supervision(job, runtime, **doors, journal, requests, std::move(capture), began).run();
+  Ending ending = Supervision(job, runtime, *doors, journal, requests, std::move(capture), began).run();
   keep_outputs(folder, job, runtime, journal, ending);
   return ending;
 }
@@ -289,7 +288,7 @@ Ending clear_up(const attempt::Record& record, Journal& journal) {
     std::this_thread::sleep_for(journal.progress.held_up.empty() ? 20ms : 1s);
   }
   // Its first process ends with its supervisor, so a container that cannot be removed holds nothing.
-  if (const Result<> removed = record.engine ? container::remove_leftover(record) : Result<>(); !removed) {
+  if (const Result<> removed = container::remove_leftover(record); !removed) {
     journal.progress.notices.push_back("its container was left behind: " + removed.error().message);
   }
   return {.kind = EndKind::interrupted, .at = os::now(), .detail = "its supervisor was killed or its node restarted"};
