@@ -122,8 +122,7 @@ flags::Command apply_command() {
       .examples =
           "Flags replace a task's fields, and what follows -- is its ${{ run.args }}. It follows the job's output and "
           "exits with its code. Ctrl-C asks whether to stop the run. For a service it waits until that is ready, and a "
-          "live "
-          "one is changed without a break.\n\n"
+          "live one is changed without a break.\n\n"
           "Examples:\n  inspan apply -f train.yml\n  inspan apply -f train.yml -y -d --gpu H100:8",
       .options = {{"-f,--file", &given->file, "FILE", "The file (default: inspan.yml; - is standard input)", false,
                    flags::Offers::files},

@@ -12,11 +12,6 @@
 namespace inspan::cli {
 namespace {
 
-Result<> ask(const Asking& asking, const std::string& question) {
-  INSPAN_TRY(agreed, asking.yes ? true : confirm(question));
-  return agreed ? Result<>() : fail(ErrorKind::failed, "nothing was changed");
-}
-
 std::string plan_text(const CloudFleet& fleet, const api::FleetPlan& plan) {
   Table facts({{""}, {"", Fit::wrap}});
   const auto add = [&](const char* label, Cell value) { facts.add({{label, Colour::bold}, std::move(value)}); };
@@ -64,14 +59,14 @@ Result<int> apply_cloud_fleet(Client& client, const CloudFleet& fleet, const Ask
   INSPAN_TRY(plan, client.call(api::kSetFleet, {true}, file, {.patience = std::chrono::minutes(2)}));
   asking.json ? print_json(plan) : print(plan_text(fleet, plan));
   if (asking.dry_run) return 0;
-  INSPAN_CHECK(ask(asking, fmt::format("Apply fleet {}?", fleet.name)));
+  INSPAN_CHECK(require_consent(asking.yes, fmt::format("Apply fleet {}?", fleet.name)));
   INSPAN_CHECK(client.call(api::kSetFleet, {}, file));
   if (!asking.json) print("Applied. `inspan status` shows its machines.\n");
   return 0;
 }
 
 Result<int> delete_cloud_fleet(Client& client, const std::string& name, const Asking& asking) {
-  INSPAN_CHECK(ask(asking, fmt::format("Delete fleet {}? No job is stopped.", printable(name))));
+  INSPAN_CHECK(require_consent(asking.yes, fmt::format("Delete fleet {}? No job is stopped.", printable(name))));
   INSPAN_CHECK(client.call(api::kDeleteFleet, {name}));
   if (!asking.json) print("Deleted. Each machine is given back once it is idle, which `inspan status` shows.\n");
   return 0;
@@ -86,7 +81,7 @@ Result<int> apply_volume(Client& client, const VolumeSpec& volume, const Asking&
                       volume.size ? ", billed by its size until it is deleted" : ""));
   }
   if (asking.dry_run) return 0;
-  INSPAN_CHECK(ask(asking, "Apply it?"));
+  INSPAN_CHECK(require_consent(asking.yes, "Apply it?"));
   INSPAN_CHECK(client.call(api::kSetVolume, {}, file));
   INSPAN_TRY(made, await_volume(client, volume.name));
   if (!made || made->status != VolumeStatus::ready)
@@ -98,8 +93,8 @@ Result<int> apply_volume(Client& client, const VolumeSpec& volume, const Asking&
 }
 
 Result<int> delete_volume(Client& client, const std::string& name, const Asking& asking) {
-  INSPAN_CHECK(
-      ask(asking, fmt::format("Delete volume {}? If inspan made it, all its data goes too.", printable(name))));
+  INSPAN_CHECK(require_consent(
+      asking.yes, fmt::format("Delete volume {}? If inspan made it, all its data goes too.", printable(name))));
   INSPAN_CHECK(client.call(api::kDeleteVolume, {name}));
   INSPAN_CHECK(await_volume(client, name));
   if (!asking.json) print("Deleted\n");

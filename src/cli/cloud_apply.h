@@ -1,7 +1,8 @@
 // Applies and deletes fleets that rent their machines, and volumes. Each gives the exit code.
 #pragma once
 
-#include "cli/fleet_apply.h"
+#include "cli/asking.h"
+#include "cli/client.h"
 #include "model/rental.h"
 
 namespace inspan::cli {

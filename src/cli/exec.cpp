@@ -14,7 +14,6 @@
 #include "cli/follow.h"
 #include "cli/quiet_thread.h"
 #include "cli/terminal.h"
-#include "model/text.h"
 #include "os/process.h"
 #include "os/system.h"
 #include "session/caller.h"
@@ -159,8 +158,7 @@ Result<api::RunView> wait_until_started(Client& client, api::RunView run, int jo
     if (takes_a_while && !std::exchange(said_so, true)) {
       note(fmt::format("waiting for {} to start: {}", name, run.reason.value_or("its image is being pulled")));
     }
-    INSPAN_TRY(changed,
-               client.call(api::kShowRun, {.run = std::to_string(run.id), .after_version = run.version}, {}, kWaiting));
+    INSPAN_TRY(changed, wait_for_change(client, run));
     run = std::move(changed);
   }
 }
@@ -173,10 +171,7 @@ Result<> require_live_job(const api::RunView& run, int job) {
   if (run.elements)
     return fail(ErrorKind::conflict, "{0} has no job of its own; `inspan ps --of {0}` lists its {1}", run.name,
                 run.service ? "replicas" : "elements");
-  if (job >= std::ssize(run.jobs)) {
-    return fail(ErrorKind::not_found, "{} has {}, numbered from 0", run.name, counted(std::ssize(run.jobs), "job"));
-  }
-  return {};
+  return require_job(run, job);
 }
 
 Result<int> exec_in(Client& client, api::RunView run, int job, const std::vector<std::string>& argv, bool terminal) {

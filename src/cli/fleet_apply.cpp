@@ -188,10 +188,8 @@ Result<int> apply_fleet(Client& client, const FleetSpec& fleet, const Asking& as
     each.outcome = each.wanted == nullptr ? "remove" : each.known ? "update if it differs" : "add";
   if (asking.dry_run || !asking.json) report(work, asking.json, "PLAN");
   if (asking.dry_run) return 0;
-  INSPAN_TRY(agreed, asking.yes
-                         ? true
-                         : confirm(fmt::format("{} fleet {}?", fleet.hosts.empty() ? "Delete" : "Apply", fleet.name)));
-  if (!agreed) return fail(ErrorKind::failed, "nothing was changed");
+  INSPAN_CHECK(
+      require_consent(asking.yes, fmt::format("{} fleet {}?", fleet.hosts.empty() ? "Delete" : "Apply", fleet.name)));
   INSPAN_CHECK(carry_out(client, fleet, work));
   if (!asking.json) print("\n");
   report(work, asking.json, "RESULT");

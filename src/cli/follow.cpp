@@ -1,8 +1,11 @@
 #include "cli/follow.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "cli/terminal.h"
+#include "model/text.h"
 
 namespace inspan::cli {
 namespace {
@@ -21,9 +24,18 @@ std::string outcome_text(const api::RunView& run) {
   return fmt::format("{} {}{}", run.name, name_of(run.status), run.reason ? ": " + *run.reason : "");
 }
 
+Result<> require_job(const api::RunView& run, int job) {
+  if (job < std::ssize(run.jobs)) return {};
+  return fail(ErrorKind::not_found, "{} has {}, numbered from 0", run.name, counted(std::ssize(run.jobs), "job"));
+}
+
+Result<api::RunView> wait_for_change(Client& client, const api::RunView& run) {
+  return fetch(client, run.id, run.version);
+}
+
 Result<api::RunView> wait_until_over(Client& client, api::RunView run) {
   while (!is_final(run.status)) {
-    INSPAN_TRY(changed, fetch(client, run.id, run.version));
+    INSPAN_TRY(changed, wait_for_change(client, run));
     run = std::move(changed);
   }
   return run;
@@ -50,9 +62,10 @@ void Follower::tell_changes() {
   for (const std::string& notice : job.notices) tell_once(notice, notice);
   if (run_.warning) tell_once(*run_.warning, fmt::format("{}: {}", run_.name, *run_.warning));
   // A line for each step that it takes to get ready, and for a pull's progress every few seconds.
-  if (job.preparing && (job.status == Status::pulling || is_terminal(2)) && os::Steady::now() >= next_progress_) {
+  if (job.preparing && (job.status == Status::pulling || is_terminal(STDERR_FILENO)) &&
+      os::Steady::now() >= next_progress_) {
     tell_once(*job.preparing, *job.preparing);
-    next_progress_ = os::Steady::now() + std::chrono::seconds(is_terminal(2) ? 2 : 15);
+    next_progress_ = os::Steady::now() + std::chrono::seconds(is_terminal(STDERR_FILENO) ? 2 : 15);
   }
   if (run_.status == Status::pending && run_.reason && !run_.elements)
     tell_once("waits", fmt::format("{} is waiting: {}", run_.name, *run_.reason));

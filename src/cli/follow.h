@@ -54,6 +54,11 @@ class Follower {
   os::Steady::time_point next_progress_;
 };
 
+// Gives the run once it has changed, or as it is when the server has held the call for as long as it will.
+Result<api::RunView> wait_for_change(Client& client, const api::RunView& run);
 Result<api::RunView> wait_until_over(Client& client, api::RunView run);
+
+// Fails unless the run has a job of that number.
+Result<> require_job(const api::RunView& run, int job);
 
 }  // namespace inspan::cli

@@ -1,4 +1,5 @@
-#include <unistd.h>
+#include <array>
+#include <map>
 
 #include <boost/nowide/convert.hpp>
 
@@ -7,7 +8,6 @@
 #include "cli/terminal.h"
 #include "json/text.h"
 #include "json/time.h"
-#include "model/text.h"
 
 namespace inspan::cli {
 namespace {
@@ -54,9 +54,7 @@ Result<int> print_logs(const Given& given) {
   }
   if (run.user == kPodUser) return fail(ErrorKind::conflict, "{} is a pod; use kubectl logs", run.name);
   const int job = given.job.value_or(0);
-  if (job >= std::ssize(run.jobs)) {
-    return fail(ErrorKind::not_found, "{} has {}, numbered from 0", run.name, counted(std::ssize(run.jobs), "job"));
-  }
+  INSPAN_CHECK(require_job(run, job));
   const int latest = run.jobs[job].attempts;
   if (latest > 1 && !given.attempt) note(fmt::format("this is attempt {}; --attempt shows an earlier one", latest));
   if (latest == 0 && !given.follow && !given.attempt) {

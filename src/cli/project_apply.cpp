@@ -4,7 +4,6 @@
 
 #include "api/usage.h"
 #include "cli/table.h"
-#include "flags/command.h"
 #include "json/text.h"
 
 namespace inspan::cli {
@@ -46,11 +45,7 @@ Result<int> apply_projects(Client& client, const config::Projects& projects, con
   if (!how.json) print(changes_text(planned));
   if (how.json && how.dry_run) print_json(planned);
   if (how.dry_run) return 0;
-  INSPAN_TRY(agreed, how.yes ? true : confirm("Apply it? No run is stopped."));
-  if (!agreed) {
-    note("nothing was changed");
-    return flags::kFailure;
-  }
+  INSPAN_CHECK(require_consent(how.yes, "Apply it? No run is stopped."));
   INSPAN_TRY(applied, client.call(api::kSetTerms, {false, create}, files));
   how.json ? print_json(applied) : print("Applied\n");
   return warn_of_shortfall(client, projects).map([] { return 0; });

@@ -1,7 +1,8 @@
 // `inspan apply` and `inspan delete` for project files.
 #pragma once
 
-#include "cli/fleet_apply.h"
+#include "cli/asking.h"
+#include "cli/client.h"
 #include "config/task.h"
 
 namespace inspan::cli {

@@ -82,12 +82,12 @@ Result<std::string> table_text(Client& client, const Given& given, const Sending
   std::string footer;
   if (runs.size() > most) {
     runs.pop_back();
-    if (!given.last) footer = fmt::format("These are the latest {}; -n shows more.\n", most);
+    if (!given.last) footer = fmt::format("These are the latest {}; -n shows more.", most);
   }
   if (runs.empty() && !all) {
     INSPAN_TRY(latest, fetch(client, given, true, 1, sending));
     runs = std::move(latest);
-    footer = "No run is active; this is the latest, and -a shows the others.\n";
+    footer = "No run is active; this is the latest, and -a shows the others.";
   }
   if (runs.empty()) return "No runs yet. Try: inspan run -- echo hello\n";
   Table table({{"NAME"},
@@ -102,7 +102,7 @@ Result<std::string> table_text(Client& client, const Given& given, const Sending
                {"ADDRESS"},
                {"REASON", Fit::shrink}});
   for (const api::RunView& run : runs) table.add(row_of(run, given.verbose));
-  return table.render() + (footer.empty() ? "" : painted(footer.substr(0, footer.size() - 1), Colour::dim) + "\n");
+  return table.render() + (footer.empty() ? "" : painted(footer, Colour::dim) + "\n");
 }
 
 Result<int> ps(const Given& given) {

@@ -1,4 +1,5 @@
 #include "api/restore.h"
+#include "cli/asking.h"
 #include "cli/client.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
@@ -7,12 +8,6 @@
 
 namespace inspan::cli {
 namespace {
-
-struct Given {
-  bool yes = false;
-  bool dry_run = false;
-  bool json = false;
-};
 
 std::string text_of(const api::Differences& found) {
   std::string text;
@@ -33,14 +28,13 @@ std::string text_of(const api::Differences& found) {
          (text.empty() ? "The nodes do not differ from it.\n" : text);
 }
 
-Result<int> resume(const Given& given) {
+Result<int> resume(const Asking& given) {
   INSPAN_TRY(client, Client::open({}));
   INSPAN_TRY(found, client->call(api::kRestore));
   if (given.json) print_json(found);
   if (!given.json) print(found.restored_from ? text_of(found) : "The cluster is not paused.\n");
   if (!found.restored_from || given.dry_run) return 0;
-  INSPAN_TRY(agreed, given.yes ? true : confirm("Resume?"));
-  if (!agreed) return fail(ErrorKind::failed, "the cluster stays paused");
+  INSPAN_CHECK(require_consent(given.yes, "Resume?", "the cluster stays paused"));
   INSPAN_CHECK(client->call(api::kResume));
   if (!given.json) print("The cluster has resumed.\n");
   return 0;
@@ -49,7 +43,7 @@ Result<int> resume(const Given& given) {
 }  // namespace
 
 flags::Command resume_command() {
-  const auto given = std::make_shared<Given>();
+  const auto given = std::make_shared<Asking>();
   return {.name = "resume",
           .summary = "After a restore: show how the nodes differ from the backup, and end the pause",
           .examples = "Stop any run that must not start again first.\n\nExample:\n  inspan server resume --dry-run",

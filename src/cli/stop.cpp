@@ -1,5 +1,8 @@
+#include <unistd.h>
+
 #include <algorithm>
 
+#include "cli/asking.h"
 #include "cli/commands.h"
 #include "cli/follow.h"
 #include "cli/terminal.h"
@@ -17,10 +20,9 @@ struct Given : Common {
 
 // Until it is over, or until something that waiting may not cure holds it up.
 Result<api::RunView> see_out(Client& client, api::RunView run) {
-  if (!is_final(run.status) && is_terminal(2)) note(fmt::format("waiting for {} to end", run.name));
+  if (!is_final(run.status) && is_terminal(STDERR_FILENO)) note(fmt::format("waiting for {} to end", run.name));
   while (!is_final(run.status)) {
-    INSPAN_TRY(changed,
-               client.call(api::kShowRun, {.run = std::to_string(run.id), .after_version = run.version}, {}, kWaiting));
+    INSPAN_TRY(changed, wait_for_change(client, run));
     const bool stuck = changed.version == run.version && changed.held_up;
     run = std::move(changed);
     if (stuck) break;
@@ -37,8 +39,8 @@ Result<int> stop(const Given& given) {
     if (!is_final(run.status)) active.push_back(run.name);
     runs.push_back(std::move(run));
   }
-  INSPAN_TRY(agreed, given.yes || active.empty() ? true : confirm(fmt::format("Stop {}?", listed(active))));
-  if (!agreed) return fail(ErrorKind::failed, "nothing was stopped");
+  INSPAN_CHECK(
+      require_consent(given.yes || active.empty(), fmt::format("Stop {}?", listed(active)), "nothing was stopped"));
 
   for (api::RunView& run : runs) {
     INSPAN_TRY(stopping, client->call(api::kStop, {.run = std::to_string(run.id)}, {given.abort}));

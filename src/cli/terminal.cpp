@@ -29,6 +29,24 @@ bool takes_escapes() {
   return takes;
 }
 
+// Ctrl-C is taken as the end of the line and not as a signal, so that the terminal always gets its echo back.
+Result<std::string> read_unseen(std::string_view what) {
+  termios before{};
+  if (::tcgetattr(STDIN_FILENO, &before) != 0) return os::system_failure("read", "the terminal");
+  termios quiet = before;
+  quiet.c_lflag &= ~(ECHO | ISIG);
+  quiet.c_cc[VEOL] = before.c_cc[VINTR];
+  ::tcsetattr(STDIN_FILENO, TCSAFLUSH, &quiet);
+  fmt::print(stderr, "{}: ", what);
+  std::string line(4096, '\0');  // the most that a terminal takes as one line
+  line.resize(std::max<ssize_t>(::read(STDIN_FILENO, line.data(), line.size()), 0));
+  ::tcsetattr(STDIN_FILENO, TCSAFLUSH, &before);
+  fmt::print(stderr, "\n");
+  if (!line.ends_with('\n')) return fail(ErrorKind::failed, "cancelled");
+  line.pop_back();
+  return line;
+}
+
 }  // namespace
 
 bool is_terminal(int fd) {
@@ -77,28 +95,6 @@ Result<bool> confirm(std::string_view question) {
       boost::to_lower_copy(boost::trim_copy(std::string(typed.data(), std::max<ssize_t>(count, 0))));
   return answer == "y" || answer == "yes";
 }
-
-namespace {
-
-// Ctrl-C is taken as the end of the line and not as a signal, so that the terminal always gets its echo back.
-Result<std::string> read_unseen(std::string_view what) {
-  termios before{};
-  if (::tcgetattr(STDIN_FILENO, &before) != 0) return os::system_failure("read", "the terminal");
-  termios quiet = before;
-  quiet.c_lflag &= ~(ECHO | ISIG);
-  quiet.c_cc[VEOL] = before.c_cc[VINTR];
-  ::tcsetattr(STDIN_FILENO, TCSAFLUSH, &quiet);
-  fmt::print(stderr, "{}: ", what);
-  std::string line(4096, '\0');  // the most that a terminal takes as one line
-  line.resize(std::max<ssize_t>(::read(STDIN_FILENO, line.data(), line.size()), 0));
-  ::tcsetattr(STDIN_FILENO, TCSAFLUSH, &before);
-  fmt::print(stderr, "\n");
-  if (!line.ends_with('\n')) return fail(ErrorKind::failed, "cancelled");
-  line.pop_back();
-  return line;
-}
-
-}  // namespace
 
 Result<std::string> read_hidden(std::string_view what) {
   if (is_terminal(STDIN_FILENO)) return read_unseen(what);

@@ -1,5 +1,6 @@
 #include "cli/uploads.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -53,8 +54,7 @@ Result<> list_files(Listing& listing, const FileMapping& mapping) {
   const std::string& source = mapping.local_path;
   const std::string shown = bundle::in_quotes(source);
   struct stat status{};
-  if (::stat(source.c_str(), &status) != 0) {
-  } else if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)) {
+  if (::stat(source.c_str(), &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)) {
     return fail(ErrorKind::invalid, "files: {} is not a file or a folder", shown);
   }
   for (const char* rules : {".dstackignore", ".inspanignore"}) {

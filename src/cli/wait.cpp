@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "cli/commands.h"
 #include "cli/follow.h"
 #include "cli/terminal.h"
@@ -19,7 +21,7 @@ Result<int> wait(const Given& given) {
   }
   int code = 0;
   for (api::RunView& run : runs) {
-    if (!is_final(run.status) && is_terminal(2))
+    if (!is_final(run.status) && is_terminal(STDERR_FILENO))
       note(fmt::format("waiting for {}, which is {}", run.name, name_of(run.status)));
     INSPAN_TRY(over, wait_until_over(*client, run));
     run = std::move(over);
