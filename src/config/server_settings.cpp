@@ -1,5 +1,7 @@
 #include "config/server_settings.h"
 
+#include <boost/algorithm/string/replace.hpp>
+
 #include "config/backends.h"
 #include "config/codecs.h"
 #include "config/container.h"
@@ -78,7 +80,6 @@ Result<std::string> read_url(const Field& field) {
   INSPAN_TRY(text, field.text("a URL"));
   std::vector<std::string> urls;
   for (std::string_view url : split(text, ",")) {
-    url = url.substr(std::min(url.find_first_not_of(' '), url.size()));
     url = url.substr(0, url.find_last_not_of("/ ") + 1);
     if (!(url.starts_with("http://") || url.starts_with("https://")) ||
         !is_word(url.substr(url.find("//") + 2), "._-:[]"))
@@ -89,11 +90,8 @@ Result<std::string> read_url(const Field& field) {
 }
 
 Result<std::string> read_image_pattern(const Field& field) {
-  constexpr std::string_view kVersion = "{python}";
   INSPAN_TRY(pattern, field.text("an image"));
-  std::string image = pattern;
-  while (contains(image, kVersion)) image.replace(image.find(kVersion), kVersion.size(), "3.12");
-  INSPAN_CHECK(field.placed(check_image(image)));
+  INSPAN_CHECK(field.placed(check_image(boost::replace_all_copy(pattern, "{python}", "3.12"))));
   return pattern;
 }
 

@@ -8,7 +8,6 @@ namespace inspan::config {
 namespace {
 
 constexpr std::size_t kLongestName = 100;
-constexpr std::size_t kMostNames = 100;
 constexpr std::size_t kMostTags = 40;
 
 Result<std::string> read_cloud_name(const Field& field) {
@@ -52,7 +51,7 @@ std::vector<std::string> spot_words() {
 }  // namespace
 
 const Codec<std::string> kCloudName = {read_cloud_name, write_text, any_scalar_schema};
-const Codec<std::vector<std::string>> kCloudNames = ListOf<std::string, kCloudName, kMostNames>::kCodec;
+const Codec<std::vector<std::string>> kCloudNames = ListOf<std::string, kCloudName, kMostCloudNames>::kCodec;
 const Codec<SpotPolicy> kSpotPolicy = kChoice<SpotPolicy, spot_words>;
 const Codec<Tags> kTags = {read_tags, write_tags, [] { return schema_of({"object"}); }};
 
@@ -67,36 +66,6 @@ const Table<Sourcing>& sourcing_table() {
           "The most that one machine may cost, in dollars an hour"),
   }};
   return table;
-}
-
-Result<> apply_sourcing_flags(const TaskFlags& flags, Sourcing& sourcing) {
-  const auto replace = [](const char* flag, const std::vector<std::string>& typed,
-                          std::vector<std::string>& names) -> Result<> {
-    if (typed.size() > kMostNames)
-      return Field::of_flag(flag, "").error("there are more than the limit of {}", kMostNames);
-    if (!typed.empty()) names.clear();
-    for (const std::string& each : typed) {
-      INSPAN_TRY(name, read_cloud_name(Field::of_flag(flag, each)));
-      names.push_back(std::move(name));
-    }
-    return {};
-  };
-  INSPAN_CHECK(replace("--backend", flags.backends, sourcing.backends));
-  INSPAN_CHECK(replace("--region", flags.regions, sourcing.regions));
-  INSPAN_CHECK(replace("--zone", flags.zones, sourcing.zones));
-  INSPAN_CHECK(replace("--instance-type", flags.instance_types, sourcing.instance_types));
-  if (std::ranges::count(std::array{flags.spot, flags.on_demand, flags.spot_auto, flags.spot_policy.has_value()},
-                         true) > 1)
-    return fail(ErrorKind::invalid, "give only one of --spot, --on-demand, --spot-auto and --spot-policy");
-  if (flags.spot) sourcing.spot = SpotPolicy::spot;
-  if (flags.on_demand) sourcing.spot = SpotPolicy::on_demand;
-  if (flags.spot_auto) sourcing.spot = SpotPolicy::either;
-  if (flags.spot_policy)
-    INSPAN_CHECK(
-        sourcing_table().find("spot_policy")->read(Field::of_flag("--spot-policy", *flags.spot_policy), sourcing));
-  if (flags.max_price)
-    INSPAN_CHECK(sourcing_table().find("max_price")->read(Field::of_flag("--max-price", *flags.max_price), sourcing));
-  return {};
 }
 
 }  // namespace inspan::config

@@ -2,10 +2,11 @@
 #pragma once
 
 #include "config/table.h"
-#include "config/task.h"
 #include "model/rental.h"
 
 namespace inspan::config {
+
+inline constexpr std::size_t kMostCloudNames = 100;
 
 const Table<Sourcing>& sourcing_table();
 
@@ -13,7 +14,5 @@ extern const Codec<std::string> kCloudName;  // of a backend, a region, a zone o
 extern const Codec<std::vector<std::string>> kCloudNames;
 extern const Codec<Tags> kTags;
 extern const Codec<SpotPolicy> kSpotPolicy;
-
-Result<> apply_sourcing_flags(const TaskFlags& flags, Sourcing& sourcing);
 
 }  // namespace inspan::config

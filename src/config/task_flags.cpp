@@ -1,4 +1,7 @@
 // Flags are read by the same rows as the fields that they replace.
+#include <algorithm>
+#include <array>
+
 #include "config/codecs.h"
 #include "config/names.h"
 #include "config/ports.h"
@@ -58,6 +61,25 @@ Result<> replace_list(std::string_view key, const std::vector<std::string>& type
     values.push_back(std::move(one.front()));
   }
   return {};
+}
+
+Result<> apply_sourcing(const TaskFlags& flags, Sourcing& sourcing) {
+  INSPAN_CHECK(replace_list("backend", flags.backends, kCloudNames, kMostCloudNames, sourcing.backends));
+  INSPAN_CHECK(replace_list("region", flags.regions, kCloudNames, kMostCloudNames, sourcing.regions));
+  INSPAN_CHECK(replace_list("zone", flags.zones, kCloudNames, kMostCloudNames, sourcing.zones));
+  INSPAN_CHECK(
+      replace_list("instance-type", flags.instance_types, kCloudNames, kMostCloudNames, sourcing.instance_types));
+  const std::array policies{flags.spot, flags.on_demand, flags.spot_auto, flags.spot_policy.has_value()};
+  if (std::ranges::count(policies, true) > 1)
+    return fail(ErrorKind::invalid, "give only one of --spot, --on-demand, --spot-auto and --spot-policy");
+  if (flags.spot) sourcing.spot = SpotPolicy::spot;
+  if (flags.on_demand) sourcing.spot = SpotPolicy::on_demand;
+  if (flags.spot_auto) sourcing.spot = SpotPolicy::either;
+  const auto apply = [&](std::string_view key, const Typed& typed) {
+    return typed ? sourcing_table().find(key)->read(flag_for(key, *typed), sourcing) : Result<>();
+  };
+  INSPAN_CHECK(apply("spot_policy", flags.spot_policy));
+  return apply("max_price", flags.max_price);
 }
 
 // With groups, a port that none of them declares goes to the first.
@@ -139,7 +161,7 @@ Result<RunSpec> with_flags(RunSpec spec, const TaskFlags& flags, const Lookup& l
   INSPAN_CHECK(apply_array_limit(flags.array_limit, spec));
   INSPAN_CHECK(replace_list("after", flags.after, kAfter, kMostDependencies, spec.after));
   INSPAN_CHECK(replace_list("fleet", flags.fleets, kFleets, kMostFleets, spec.fleets));
-  INSPAN_CHECK(apply_sourcing_flags(flags, spec.sourcing));
+  INSPAN_CHECK(apply_sourcing(flags, spec.sourcing));
   spec.may_rent &= !flags.reuse;
   INSPAN_CHECK(apply_field("idle_duration", flags.idle_duration, spec, origins));
   INSPAN_CHECK(apply_ports(flags.ports, spec, origins));
