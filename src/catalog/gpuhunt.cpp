@@ -61,10 +61,7 @@ struct Reader {
   Result<> read_row() const {
     INSPAN_TRY(machine, read_machine());
     INSPAN_TRY(dollars, price_in(sheet, price));
-    const std::string said = config::lower_case(sheet.text(spot));
-    const bool is_spot = said == "true" || said == "yes" || said == "1";
-    if (!is_spot && !said.empty() && said != "false" && said != "no" && said != "0")
-      return sheet.error(spot, config::shown(said) + " is neither true nor false");
+    INSPAN_TRY(is_spot, sheet.boolean(spot));
     if (sheet.text(location).empty()) return sheet.error(location, "it is empty, and needs the name of a region");
     const auto place = builder.place(sheet.text(location), "");
     const std::vector<std::string_view> marks = config::split(sheet.text(flags), " ");
@@ -77,7 +74,7 @@ struct Reader {
     } else if (machine.cpus.value == 0 || machine.memory.value == 0) {
       builder.leave_out(sheet.line(), "no cores or no memory");
     } else {
-      builder.add(builder.type(machine), *place, is_spot, *dollars);
+      builder.add(builder.type(machine), *place, is_spot.value_or(false), *dollars);
     }
     return {};
   }

@@ -176,6 +176,14 @@ std::string_view Sheet::text(const Column& column) const {
   return column ? std::string_view(row_[*column.index]) : std::string_view();
 }
 
+Result<std::optional<bool>> Sheet::boolean(const Column& column) const {
+  const std::string said = config::lower_case(text(column));
+  if (said.empty()) return std::nullopt;
+  if (said == "true" || said == "yes" || said == "1") return true;
+  if (said == "false" || said == "no" || said == "0") return false;
+  return error(column, config::shown(said) + " is neither true nor false");
+}
+
 Result<std::optional<double>> Sheet::number(const Column& column, double most) const {
   std::string_view typed = text(column);
   if (typed.empty()) return std::nullopt;

@@ -43,6 +43,7 @@ class Sheet {
 
   // These read the current row. An empty field is absent.
   std::string_view text(const Column& column) const;
+  Result<std::optional<bool>> boolean(const Column& column) const;  // true, yes or 1; false, no or 0
   Result<std::optional<double>> number(const Column& column, double most) const;
   Result<std::optional<std::int64_t>> integer(const Column& column, std::int64_t most) const;
   Result<std::int64_t> needed_integer(const Column& column, std::int64_t most) const;

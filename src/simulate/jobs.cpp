@@ -88,12 +88,9 @@ struct Reader {
     INSPAN_TRY(limit, sheet.seconds(max_duration));
     demand.max_duration = limit;
     if (limit) demand.stop_duration = Duration();
-    const std::string said = config::lower_case(sheet.text(preemptible));
-    demand.preemptible = said == "true" || said == "yes" || said == "1";
-    job.says_preemptible = !said.empty();
-    if (job.says_preemptible && !demand.preemptible && said != "false" && said != "no" && said != "0") {
-      return sheet.error(preemptible, config::shown(said) + " is neither true nor false");
-    }
+    INSPAN_TRY(said, sheet.boolean(preemptible));
+    demand.preemptible = said.value_or(false);
+    job.says_preemptible = said.has_value();
     const std::string level = config::lower_case(sheet.text(within));
     if (!level.empty() && !boost::describe::enum_from_string(level.c_str(), demand.within.emplace())) {
       return sheet.error(within, config::shown(level) + " is not rack, node or link");

@@ -1,12 +1,10 @@
 #include "simulate/renting.h"
 
-#include <cmath>
 #include <functional>
 #include <map>
 
 #include "autoscaler/machines.h"
 #include "catalog/source.h"
-#include "cli/table.h"
 #include "control/control.h"
 #include "control/node_ledger.h"
 #include "control/renting.h"
@@ -18,10 +16,6 @@ INSPAN_JSON(std::vector<inspan::simulate::RentingReport>);
 
 namespace inspan::simulate {
 namespace {
-
-double rounded(double amount) {
-  return std::round(amount * 100) / 100;
-}
 
 void add_machine(Bill& bill, Microdollars price, Duration span, Duration idle, int count = 1) {
   bill.dollars += in_dollars(price) * in_hours(span);
@@ -215,36 +209,6 @@ class World {
 
 Result<RentingReport> replay_renting(const Trace& trace, const Renting& renting) {
   return World(trace, renting).run();
-}
-
-std::string to_text(const std::vector<RentingReport>& reports) {
-  using cli::Fit;
-  cli::Table table({{"CATALOG"},
-                    {"RENTING"},
-                    {"BILL", Fit::right},
-                    {"IDLE", Fit::right},
-                    {"SAVED", Fit::right},
-                    {"MACHINES", Fit::right},
-                    {"JOBS", Fit::right},
-                    {"REFUSED", Fit::right},
-                    {"MEAN WAIT", Fit::right},
-                    {"P95", Fit::right},
-                    {"MAX", Fit::right}});
-  const auto span = [](double seconds) { return inspan::to_text(Duration(std::llround(seconds * 1000))); };
-  std::string refusals;
-  for (const RentingReport& report : reports) {
-    for (const Bill* bill : {&report.one_each, &report.autoscaled}) {
-      const Waits& waits = bill->waits;
-      table.add({report.catalog, bill->way, fmt::format("${:.2f}", bill->dollars),
-                 fmt::format("${:.2f}", bill->idle_dollars),
-                 bill == &report.autoscaled ? fmt::format("{:.1f}%", report.saved_percent) : "",
-                 std::to_string(bill->machines), std::to_string(waits.jobs), std::to_string(waits.refused),
-                 span(waits.mean_seconds), span(waits.p95_seconds), span(waits.max_seconds)});
-    }
-    if (report.first_refusal)
-      refusals += cli::paragraph(fmt::format("\nFirst refused on {}: {}", report.catalog, *report.first_refusal));
-  }
-  return table.render() + refusals;
 }
 
 }  // namespace inspan::simulate

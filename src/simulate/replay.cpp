@@ -7,6 +7,7 @@
 
 #include "control/projects.h"
 #include "model/text.h"
+#include "model/usage.h"
 #include "scheduler/explain.h"
 
 namespace inspan::simulate {
@@ -144,8 +145,7 @@ class Replaying {
     const Duration lost = now() - live.since - saved;
     ++fate(run).evictions;
     fate(run).delay += lost;
-    outcome_.lost_gpu_hours += std::chrono::duration<double, std::ratio<3600>>(lost).count() *
-                               static_cast<double>(stay.load.gpus.value) / 1000;
+    outcome_.lost_gpu_hours += in_hours(lost) * static_cast<double>(stay.load.gpus.value) / 1000;
     live = {live.left - saved, now()};
     ++change_.waiting;
     scheduler_.enqueue(*stay.request);

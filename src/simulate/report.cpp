@@ -21,10 +21,6 @@ double in_seconds(Duration duration) {
   return std::chrono::duration<double>(duration).count();
 }
 
-double rounded(double number) {
-  return std::round(number * 100) / 100;
-}
-
 int gpus_in(const Trace& trace) {
   int gpus = 0;
   for (const TraceNode& node : trace.nodes) gpus += static_cast<int>(node.hardware.gpus.size());
@@ -69,6 +65,10 @@ void add_allocation(const std::vector<Moment>& moments, Report& report) {
 }
 
 }  // namespace
+
+double rounded(double number) {
+  return std::round(number * 100) / 100;
+}
 
 Waits waits_of(const std::string& name, const std::vector<const Fate*>& fates) {
   Waits waits{printable(name), static_cast<int>(fates.size())};

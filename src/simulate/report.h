@@ -60,6 +60,8 @@ struct FillReport {
 };
 INSPAN_FIELDS(FillReport, nodes, gpus, jobs, dropped, asked_percent, allocated_percent)
 
+double rounded(double number);  // to hundredths
+
 Waits waits_of(const std::string& name, const std::vector<const Fate*>& fates);
 Report report_of(const Trace& trace, const Replay& replay, std::string sharing, const Replay* alone);
 FillReport report_of(const Trace& trace, const Filled& filled);

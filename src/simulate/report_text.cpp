@@ -3,6 +3,7 @@
 
 #include "cli/table.h"
 #include "model/text.h"
+#include "simulate/renting.h"
 #include "simulate/report.h"
 
 namespace inspan::simulate {
@@ -93,6 +94,34 @@ std::string to_text(const FillReport& report) {
                                     counted(report.jobs, "job"), report.asked_percent, counted(report.gpus, "GPU"),
                                     counted(report.nodes, "node"), report.allocated_percent,
                                     counted(report.dropped, "job") + (report.dropped == 1 ? " was" : " were")));
+}
+
+std::string to_text(const std::vector<RentingReport>& reports) {
+  cli::Table table({{"CATALOG"},
+                    {"RENTING"},
+                    {"BILL", Fit::right},
+                    {"IDLE", Fit::right},
+                    {"SAVED", Fit::right},
+                    {"MACHINES", Fit::right},
+                    {"JOBS", Fit::right},
+                    {"REFUSED", Fit::right},
+                    {"MEAN WAIT", Fit::right},
+                    {"P95", Fit::right},
+                    {"MAX", Fit::right}});
+  std::string refusals;
+  for (const RentingReport& report : reports) {
+    for (const Bill* bill : {&report.one_each, &report.autoscaled}) {
+      const Waits& waits = bill->waits;
+      table.add({report.catalog, bill->way, fmt::format("${:.2f}", bill->dollars),
+                 fmt::format("${:.2f}", bill->idle_dollars),
+                 bill == &report.autoscaled ? fmt::format("{:.1f}%", report.saved_percent) : "",
+                 std::to_string(bill->machines), std::to_string(waits.jobs), std::to_string(waits.refused),
+                 span(waits.mean_seconds), span(waits.p95_seconds), span(waits.max_seconds)});
+    }
+    if (report.first_refusal)
+      refusals += cli::paragraph(fmt::format("\nFirst refused on {}: {}", report.catalog, *report.first_refusal));
+  }
+  return table.render() + refusals;
 }
 
 }  // namespace inspan::simulate
