@@ -36,12 +36,19 @@ mount_volume() {
 }
 )sh";
 
+// `url` may list several servers, of which only the leader gives the programs.
 constexpr const char* kFetch = R"sh(
+fetch_program() {
+  for each in $(echo "$url" | tr , ' '); do
+    curl -fsS --connect-timeout 10 --speed-time 60 -H "@$folder/header" -o "$folder/bin/$1" "$each/api/v1/agent/programs/$1" && return
+  done
+  false
+}
 mkdir -p "$folder/bin"
 (umask 077; echo "$token" > "$folder/token"; echo "Authorization: Bearer $token" > "$folder/header")
 if [ -n "$authority" ]; then echo "$authority" > "$folder/ca.pem"; export CURL_CA_BUNDLE="$folder/ca.pem"; fi
 for program in $programs; do
-  patiently curl -fsS --connect-timeout 10 --speed-time 60 -H "@$folder/header" -o "$folder/bin/$program" "$url/api/v1/agent/programs/$program"
+  patiently fetch_program "$program"
   chmod 755 "$folder/bin/$program"
 done
 rm "$folder/header"
