@@ -3,6 +3,7 @@
 
 #include <thread>
 
+#include "kube/api/client.h"
 #include "kube/census.h"
 #include "kube/line.h"
 #include "os/mailbox.h"

@@ -20,11 +20,6 @@ std::int64_t whole(double amount, double most) {
   return static_cast<std::int64_t>(std::ceil(std::min(amount, most)));
 }
 
-std::optional<double> amount_in(const boost::json::object& amounts, std::string_view name) {
-  const Json* value = amounts.if_contains(name);
-  return value == nullptr ? std::nullopt : parse_quantity(*value);
-}
-
 // Its limit, or else its request.
 std::optional<std::int64_t> asked(const Json& container, const char* name) {
   for (const char* part : {"/resources/limits", "/resources/requests"}) {
@@ -62,8 +57,7 @@ std::vector<std::string> words_of(const std::string& text, const char* separator
 }
 
 std::string annotation(const Json& pod, const char* name) {
-  const Json* value = object_at(pod, "/metadata/annotations").if_contains(name);
-  return value == nullptr ? "" : text_at(*value, "");
+  return text_in(object_at(pod, "/metadata/annotations"), name);
 }
 
 Result<std::vector<std::string>> choices(const Json& pod, const char* name, const std::vector<std::string>& allowed) {

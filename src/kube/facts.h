@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/pods.h"
-#include "kube/api/client.h"
+#include "kube/api/values.h"
 
 namespace inspan::kube {
 

@@ -1,7 +1,7 @@
 // The admission webhook, which hands pods that ask for GPUs to our scheduler.
 #pragma once
 
-#include "kube/api/client.h"
+#include "kube/api/values.h"
 
 namespace inspan::kube {
 

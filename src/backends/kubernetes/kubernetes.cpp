@@ -3,6 +3,8 @@
 #include "backends/boot.h"
 #include "backends/kubernetes/shapes.h"
 #include "json/time.h"
+#include "kube/api/client.h"
+#include "model/text.h"
 #include "os/system.h"
 
 namespace inspan::backends {
@@ -44,7 +46,7 @@ class Kubernetes : public Backend {
   Result<Catalog> catalog() override {
     std::set<MachineType> shapes;
     const Result<std::string> listed = client_.list(
-        "/api/v1/nodes", {{"labelSelector", selector()}}, [&] { shapes.clear(); },
+        "/api/v1/nodes", {{"labelSelector", joined(settings_.node_selector, ",")}}, [&] { shapes.clear(); },
         [&](const Json& node) { add_shapes(node, shapes); });
     if (!listed && listed.error().kind == ErrorKind::forbidden)
       return fail(ErrorKind::forbidden, "{}; allow that, or give the backend a catalog", listed.error().message);
@@ -81,12 +83,6 @@ class Kubernetes : public Backend {
   std::string name_space() const { return settings_.name_space.value_or(client_.name_space()); }
   std::string pods() const { return fmt::format("/api/v1/namespaces/{}/pods", name_space()); }
 
-  std::string selector() const {
-    std::string text;
-    for (const std::string& label : settings_.node_selector) text += (text.empty() ? "" : ",") + label;
-    return text;
-  }
-
   bj::object nodes_for(const MachineType& shape) const {
     bj::object labels{{"kubernetes.io/arch", shape.arch == CpuArch::arm ? "arm64" : "amd64"}};
     for (const std::string& label : settings_.node_selector)
@@ -118,13 +114,12 @@ class Kubernetes : public Backend {
     std::vector<std::string> tolerated = settings_.tolerations;
     if (shape.gpus > 0) tolerated.emplace_back(kGpuResource);
 
-    const bj::object copier{
-        {"name", "agent"},
-        {"image", *settings_.image},
-        {"resources", for_copying},
-        {"securityContext", security},
-        {"command", bj::array{"cp", "-R", fmt::format("{}/.", kKit), "/copy"}},
-        {"volumeMounts", array_of(std::array{"/copy"}, [&](const char* path) { return mount("inspan", path); })}};
+    const bj::object copier{{"name", "agent"},
+                            {"image", *settings_.image},
+                            {"resources", for_copying},
+                            {"securityContext", security},
+                            {"command", bj::array{"cp", "-R", fmt::format("{}/.", kKit), "/copy"}},
+                            {"volumeMounts", bj::array{mount("inspan", "/copy")}}};
     const bj::object job{{"name", "job"},
                          {"image", rental.lease.image.value_or(*settings_.image)},
                          {"command", bj::array(command.begin(), command.end())},

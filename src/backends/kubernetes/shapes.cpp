@@ -26,13 +26,9 @@ std::set<Amount> steps(Amount least, Amount most, Amount unit) {
 
 void add_shapes(const kube::Json& node, std::set<MachineType>& shapes) {
   const auto number = [&](const char* object, const char* key) {
-    const kube::Json* value = kube::object_at(node, object).if_contains(key);
-    return std::min(value == nullptr ? 0 : kube::parse_quantity(*value).value_or(0), 1e15);
+    return std::min(kube::amount_in(kube::object_at(node, object), key).value_or(0), 1e15);
   };
-  const auto label = [&](const char* key) {
-    const kube::Json* value = kube::object_at(node, "/metadata/labels").if_contains(key);
-    return value == nullptr ? "" : json::text_at(*value, "");
-  };
+  const auto label = [&](const char* key) { return kube::text_in(kube::object_at(node, "/metadata/labels"), key); };
   const Millicores cpus{static_cast<std::int64_t>(number("/status/allocatable", "cpu") * kUsable * 1000)};
   const Bytes memory{static_cast<std::int64_t>(number("/status/allocatable", "memory") * kUsable)};
   // A device plugin that shares GPUs offers many times as many as there are.

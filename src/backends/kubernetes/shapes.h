@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "kube/api/client.h"
+#include "kube/api/values.h"
 #include "model/catalog.h"
 
 namespace inspan::backends {

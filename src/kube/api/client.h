@@ -3,12 +3,11 @@
 
 #include <mutex>
 
-#include "json/text.h"
 #include "kube/api/access.h"
+#include "kube/api/values.h"
 
 namespace inspan::kube {
 
-using Json = boost::json::value;
 using Query = std::map<std::string, std::string>;
 
 struct Reply {
@@ -48,12 +47,5 @@ class Client {
   std::mutex mutex_;
   Time fresh_until_;  // of the credentials
 };
-
-// What a JSON Pointer leads to, or else an empty one.
-const boost::json::array& array_at(const Json& value, std::string_view pointer);
-const boost::json::object& object_at(const Json& value, std::string_view pointer);
-
-// Such as 500m, 2Gi or 1e3.
-std::optional<double> parse_quantity(const Json& value);
 
 }  // namespace inspan::kube

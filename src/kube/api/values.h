@@ -1,0 +1,22 @@
+// Reading Kubernetes' objects, in which any part may be missing.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "json/text.h"
+
+namespace inspan::kube {
+
+using Json = boost::json::value;
+
+// What a JSON Pointer leads to, or else an empty one.
+const boost::json::array& array_at(const Json& value, std::string_view pointer);
+const boost::json::object& object_at(const Json& value, std::string_view pointer);
+
+// For labels, annotations and resources, whose names have slashes that a pointer would have to escape.
+std::string text_in(const boost::json::object& texts, std::string_view name);
+std::optional<double> amount_in(const boost::json::object& amounts, std::string_view name);  // 500m, 2Gi or 1e3
+
+}  // namespace inspan::kube
