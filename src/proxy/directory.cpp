@@ -9,8 +9,6 @@
 namespace inspan::proxy {
 namespace {
 
-constexpr std::string_view kServices = "/proxy/services/";
-
 std::string_view take_segment(std::string_view& rest) {
   const std::string_view segment = rest.substr(0, rest.find_first_of("/?"));
   rest.remove_prefix(segment.size());

@@ -46,7 +46,7 @@ struct Settings {
   std::shared_ptr<net::TlsServer> tls;  // for those ports, if the server speaks it
 };
 
-// What it needs of the server. Each is called on the proxy's thread.
+// What it needs of the server. Each is called on the proxy's thread, and `sign` on any.
 struct Hooks {
   // Whether the holder of that Authorization header, or of the token with that id, may call the project's services.
   std::function<Result<>(const std::string& authorization, const std::string& project)> admit;

@@ -13,7 +13,7 @@ constexpr std::size_t kMostWaiting = 1000;
 }  // namespace
 
 std::string Served::path() const {
-  return fmt::format("/proxy/services/{}/{}", facts_.project, facts_.name);
+  return fmt::format("{}{}/{}", kServices, facts_.project, facts_.name);
 }
 
 void Served::update(ServiceFacts facts) {

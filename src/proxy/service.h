@@ -12,6 +12,8 @@
 
 namespace inspan::proxy {
 
+inline constexpr std::string_view kServices = "/proxy/services/";
+
 class Exchange;
 
 class Served : public std::enable_shared_from_this<Served> {

@@ -108,7 +108,7 @@ bool Tunnel::take(const session::Parcel& parcel) {
 }
 
 Tunnel::LaneId Tunnel::board(std::shared_ptr<Traveller> traveller, bool may_reuse) {
-  for (; may_reuse && !resting_.empty() && os::Steady::now() - resting_.back().second < kLongestRest;) {
+  while (may_reuse && !resting_.empty() && os::Steady::now() - resting_.back().second < kLongestRest) {
     const auto lane = lanes_.find(resting_.back().first);
     resting_.pop_back();
     if (lane == lanes_.end()) continue;

@@ -41,7 +41,6 @@ class Tunnel : public std::enable_shared_from_this<Tunnel> {
   Tunnel(net::Loop& loop, os::Fd socket, net::Callback on_change);
 
   bool is_open() const { return is_open_; }
-  bool has_ended() const { return !socket_; }
 
   // A lane that has just been rested, if there is one and `may_reuse`.
   LaneId board(std::shared_ptr<Traveller> traveller, bool may_reuse);

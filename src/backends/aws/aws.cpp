@@ -17,7 +17,6 @@ namespace {
 
 using Kind = Answer::Kind;
 
-constexpr const char* kClusterTag = "inspan-cluster";
 constexpr const char* kIdTag = "inspan-id";
 
 Answer answer_of(const Outcome<Answer>& outcome) {

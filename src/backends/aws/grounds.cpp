@@ -105,7 +105,7 @@ Outcome<std::string> Grounds::security_group(const std::string& region, const st
     add_filter(query, "vpc-id", {vpc});
     INSPAN_ASK(groups, ec2_.describe(region, "DescribeSecurityGroups", query, "securityGroupInfo"));
     Fields fields{{"GroupName", name}, {"GroupDescription", "Machines of the inspan fleet " + fleet}, {"VpcId", vpc}};
-    add_tags(fields, "security-group", {{"inspan-cluster", tag_}});
+    add_tags(fields, "security-group", {{kClusterTag, tag_}});
     INSPAN_ASK(group, groups.empty() ? ec2_.call(region, "CreateSecurityGroup", fields) : groups.front());
     std::string id = group.text("groupId");
     const Fields itself{

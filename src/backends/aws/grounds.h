@@ -9,6 +9,8 @@
 
 namespace inspan::backends::aws {
 
+inline constexpr const char* kClusterTag = "inspan-cluster";
+
 struct Image {
   std::string id;
   std::string root_device;
