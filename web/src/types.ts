@@ -92,7 +92,6 @@ export interface ClusterNode {
   idle_duration_ms: number | null;
   leaves_after_ms: number | null;
   price: number | null;
-  rented: boolean;
   total: Amounts;
   granted: Amounts;
   capacity: Capacity;
@@ -113,7 +112,6 @@ export interface Launch {
   fleet: string;
   status: string;
   backend: string;
-  region: string;
   instance_type: string;
   price: number | null;
   message: string;
@@ -279,7 +277,6 @@ export interface Offers {
   catalogs: { backend: string; as_of: string | null; error: string | null }[];
 }
 export interface Plan {
-  runs_in: string;
   image: string | null;
   waits_for: string | null;
   active_run: string | null;

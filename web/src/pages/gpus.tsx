@@ -3,7 +3,7 @@ import { change, link, runLink, type Address } from "../address";
 import { amount, counted, size, sum, UNKNOWN } from "../format";
 import { useLive } from "../hooks";
 import { Badge, Card, Choice, Empty, Loaded, Page, Table } from "../parts/basics";
-import { PARTS, type Part } from "../parts/capacity";
+import { CORES_AND_MEMORY, PARTS, type Part } from "../parts/capacity";
 import { Chips } from "../parts/filters";
 import type { ClusterNode, Overview, Tenant } from "../types";
 
@@ -106,16 +106,7 @@ function Nodes({ nodes, part }: { nodes: ClusterNode[]; part: Part }) {
             kind: "number",
             cell: (node) => `${amount(node.capacity[part])} of ${node.capacity.total}`,
           },
-          {
-            title: "Cores granted",
-            kind: "number spare",
-            cell: (node) => `${amount(node.granted.cpus)} of ${amount(node.total.cpus)}`,
-          },
-          {
-            title: "Memory granted",
-            kind: "number spare",
-            cell: (node) => `${size(node.granted.memory_bytes)} of ${size(node.total.memory_bytes)}`,
-          },
+          ...CORES_AND_MEMORY,
           part === "unhealthy" && {
             title: "Cause",
             kind: "wide",

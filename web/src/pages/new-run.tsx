@@ -1,8 +1,8 @@
 import { useEffect, useMemo, useState } from "preact/hooks";
-import { runLink, type Address } from "../address";
+import { link, runLink, type Address } from "../address";
 import { call, send, withQuery } from "../api";
 import { counted, price, sum } from "../format";
-import { useAction, useLive, useSession } from "../hooks";
+import { hasRole, useAction, useLive, useSession } from "../hooks";
 import { Card, Field, Loaded, Notice, Page } from "../parts/basics";
 import { ProjectChoice } from "../parts/filters";
 import { Grant, Waiting } from "../parts/grant";
@@ -91,6 +91,15 @@ function PlanView({ plan }: { plan: Plan }) {
       {job && <Grant job={job} />}
     </>
   );
+}
+
+export function NewRunButton() {
+  const { me, project } = useSession();
+  return hasRole(me, project, "member") ? (
+    <a class="button primary" href={link("new", { project })}>
+      New run
+    </a>
+  ) : null;
 }
 
 const randomKey = (): string => crypto.getRandomValues(new Uint32Array(4)).join("-");

@@ -1,8 +1,9 @@
 import { link, type Address } from "../address";
 import { call } from "../api";
-import { amount, counted, money, price, size, span, sum, UNKNOWN } from "../format";
+import { counted, money, price, size, span, sum, UNKNOWN } from "../format";
 import { useAction, useLive, useSession, type Action } from "../hooks";
 import { Badge, Card, Empty, Loaded, Notice, Page, Ratio, Table } from "../parts/basics";
+import { CORES_AND_MEMORY } from "../parts/capacity";
 import { TextFilter } from "../parts/filters";
 import type { ClusterNode, ClusterState, Overview, Renting } from "../types";
 import { NoNodes } from "./overview";
@@ -57,16 +58,7 @@ function NodesTable({ nodes, action }: { nodes: ClusterNode[]; action: Action })
           kind: "long",
           cell: (node) => <Ratio part={node.granted.gpus} whole={node.total.gpus} what="GPUs" href={jobsOn(node)} />,
         },
-        {
-          title: "Cores granted",
-          kind: "number spare",
-          cell: (node) => `${amount(node.granted.cpus)} of ${amount(node.total.cpus)}`,
-        },
-        {
-          title: "Memory granted",
-          kind: "number spare",
-          cell: (node) => `${size(node.granted.memory_bytes)} of ${size(node.total.memory_bytes)}`,
-        },
+        ...CORES_AND_MEMORY,
         { title: "An hour", kind: "number", cell: (node) => (node.price === null ? UNKNOWN : price(node.price)) },
         me.admin && { title: "Action", kind: "number", cell: toggle },
       ]}
@@ -80,7 +72,8 @@ export function NodesPage({ query }: Address) {
   const action = useAction(overview.reload);
   const { fleets = [], nodes: described = [] } = state.data ?? {};
   const matches = (node: ClusterNode) =>
-    `${node.name} ${node.rack} ${node.status} ${node.gpus[0]?.name}`
+    [node.name, node.rack, node.status, node.gpus[0]?.name]
+      .join(" ")
       .toLowerCase()
       .includes(query.search?.toLowerCase() ?? "");
   const card = (view: Overview, name: string) => {

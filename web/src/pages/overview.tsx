@@ -1,11 +1,12 @@
 import { link, runLink } from "../address";
 import { withQuery } from "../api";
-import { between, counted, money, price, span } from "../format";
-import { hasRole, useElapsed, useLive, useSession } from "../hooks";
-import { Card, Empty, Loaded, Notice, Page, percent, Sentence } from "../parts/basics";
+import { between, counted, money, price, span, UNKNOWN } from "../format";
+import { useElapsed, useLive, useSession } from "../hooks";
+import { Card, Empty, Loaded, Notice, Page, percent, Sentence, Stat } from "../parts/basics";
 import { CapacityBar } from "../parts/capacity";
 import { ClusterMap } from "../parts/map";
 import type { ClusterNode, LargestRun, Overview } from "../types";
+import { NewRunButton } from "./new-run";
 
 const MOST_LISTED = 8;
 
@@ -15,49 +16,39 @@ function Largest() {
   const [first, ...others] = largest.data ?? [];
   const text = (run: LargestRun) => `${run.nodes * run.gpus_on_each} × ${run.gpu}`;
   return (
-    <a
-      class="stat"
+    <Stat
+      label="Largest job that could start now"
+      value={first ? text(first) : largest.data ? "No whole GPU" : UNKNOWN}
       href={link("new", {
         project,
         gpu: first && `${first.gpu}:${first.gpus_on_each}`,
         nodes: first && first.nodes > 1 ? first.nodes : null,
       })}
     >
-      <span>Largest job that could start now</span>
-      <b>{first ? text(first) : largest.data ? "No whole GPU" : "–"}</b>
-      <span>
-        {first && (first.nodes > 1 ? `on ${first.nodes} nodes, or ${first.on_one_node} on one` : "on one node")}
-        {others.length > 0 && `; or ${others.map(text).join(", ")}`}
-        {project ? `${first ? "; " : ""}in project ${project}` : "you are in no project"}
-      </span>
-    </a>
+      {first && (first.nodes > 1 ? `on ${first.nodes} nodes, or ${first.on_one_node} on one` : "on one node")}
+      {others.length > 0 && `; or ${others.map(text).join(", ")}`}
+      {project ? `${first ? "; " : ""}in project ${project}` : "you are in no project"}
+    </Stat>
   );
 }
 
 function Stats({ view }: { view: Overview }) {
   const { granted, used, unmeasured, total } = view.capacity;
   const measured = granted - unmeasured;
+  const jobs = link("gpus", { part: "granted" });
   return (
     <div class="stats">
-      <a class="stat" href={link("gpus", { part: "granted" })}>
-        <span>Granted</span>
-        <b>{total ? percent(granted, total) : "–"}</b>
-        <span>{total ? `${+granted.toFixed(2)} of ${counted(total, "GPU")}` : "no node has a GPU"}</span>
-      </a>
-      <a class="stat" href={link("gpus", { part: "granted" })}>
-        <span>Used of what is granted</span>
-        <b>{measured > 0 ? percent(used, measured) : "–"}</b>
-        <span>
-          {measured > 0
-            ? `${+used.toFixed(1)} of ${counted(measured, unmeasured > 0 ? "measured GPU" : "GPU")}`
-            : "nothing to measure"}
-        </span>
-      </a>
-      <a class="stat" href={link("nodes")}>
-        <span>Hourly bill</span>
-        <b>{view.hourly_cost ? money(view.hourly_cost) : "–"}</b>
-        <span>{view.hourly_cost ? `${money(view.hourly_rent)} of it for rented machines` : "no node has a price"}</span>
-      </a>
+      <Stat label="Granted" value={total ? percent(granted, total) : UNKNOWN} href={jobs}>
+        {total ? `${+granted.toFixed(2)} of ${counted(total, "GPU")}` : "no node has a GPU"}
+      </Stat>
+      <Stat label="Used of what is granted" value={measured > 0 ? percent(used, measured) : UNKNOWN} href={jobs}>
+        {measured > 0
+          ? `${+used.toFixed(1)} of ${counted(measured, unmeasured > 0 ? "measured GPU" : "GPU")}`
+          : "nothing to measure"}
+      </Stat>
+      <Stat label="Hourly bill" value={view.hourly_cost ? money(view.hourly_cost) : UNKNOWN} href={link("nodes")}>
+        {view.hourly_cost ? `${money(view.hourly_rent)} of it for rented machines` : "no node has a price"}
+      </Stat>
       <Largest />
     </div>
   );
@@ -151,19 +142,9 @@ export function NoNodes() {
 }
 
 export function OverviewPage() {
-  const { me, project } = useSession();
   const overview = useLive<Overview>("overview");
   return (
-    <Page
-      title="Overview"
-      aside={
-        hasRole(me, project, "member") && (
-          <a class="button primary" href={link("new", { project })}>
-            New run
-          </a>
-        )
-      }
-    >
+    <Page title="Overview" aside={<NewRunButton />}>
       <Loaded from={overview}>
         {(view) => (
           <>

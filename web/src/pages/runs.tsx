@@ -1,10 +1,11 @@
 import { change, link, linkWith, runLink, type Address } from "../address";
 import { withQuery } from "../api";
 import { ago, amount, isFinal, moment, size, sum, UNKNOWN } from "../format";
-import { hasRole, useLive, useSession } from "../hooks";
+import { useLive, useSession } from "../hooks";
 import { Badge, Card, Choice, Empty, Loaded, Page, Table } from "../parts/basics";
 import { Chips, ProjectChoice, TextFilter } from "../parts/filters";
 import type { Amounts, Run } from "../types";
+import { NewRunButton } from "./new-run";
 
 const PAGE = 100;
 const STATUSES: (string | [string, string])[] = [
@@ -72,16 +73,7 @@ export function RunsPage({ query }: Address) {
     { keep: true },
   );
   return (
-    <Page
-      title="Runs"
-      aside={
-        hasRole(me, project, "member") && (
-          <a class="button primary" href={link("new", { project })}>
-            New run
-          </a>
-        )
-      }
-    >
+    <Page title="Runs" aside={<NewRunButton />}>
       <div class="controls">
         <ProjectChoice />
         <Choice

@@ -2,7 +2,7 @@
 import { link } from "../address";
 import { amount, counted, span, UNKNOWN } from "../format";
 import type { Environment, Run, Service } from "../types";
-import { Badge, Card, Empty, Table } from "./basics";
+import { Badge, Card, Empty, Stat, Table } from "./basics";
 
 const EDITORS: Record<string, string> = { vscode: "VS Code", cursor: "Cursor", windsurf: "Windsurf", zed: "Zed" };
 
@@ -12,16 +12,6 @@ const latency = (milliseconds: number | null): string =>
     : milliseconds < 1000
       ? `${+milliseconds.toPrecision(2)}ms`
       : `${amount(milliseconds / 1000)}s`;
-
-function Stat({ label, value, children }: { label: string; value: string; children: string }) {
-  return (
-    <div class="stat">
-      <span>{label}</span>
-      <b>{value}</b>
-      <span>{children}</span>
-    </div>
-  );
-}
 
 export function Traffic({ service: { traffic, ready, wanted, version } }: { service: Service }) {
   return (

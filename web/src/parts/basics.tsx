@@ -35,6 +35,17 @@ export function Card({ title, aside, children }: Parent & { title?: string; asid
   );
 }
 
+export function Stat({ label, value, href, children }: Parent & { label: string; value: string; href?: string }) {
+  const Box = href ? "a" : "div";
+  return (
+    <Box class="stat" href={href}>
+      <span>{label}</span>
+      <b>{value}</b>
+      <span>{children}</span>
+    </Box>
+  );
+}
+
 export function Empty({ title, children }: Parent & { title: string }) {
   return (
     <div class="empty">

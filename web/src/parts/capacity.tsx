@@ -1,7 +1,7 @@
 // A whole, and the parts that add up to it.
-import { amount } from "../format";
-import type { Capacity } from "../types";
-import { percent } from "./basics";
+import { amount, size } from "../format";
+import type { Capacity, ClusterNode } from "../types";
+import { percent, type Column } from "./basics";
 
 export type Part = Exclude<keyof Capacity, "total" | "granted" | "overlap">;
 
@@ -20,6 +20,19 @@ export const PARTS: Record<Part, { label: string; meaning: string }> = {
   unhealthy: { label: "unhealthy", meaning: "Faulty, drained, silent, or taken by a process outside inspan." },
   free: { label: "free", meaning: "Not granted. The first run in the queue may be holding some of it." },
 };
+
+export const CORES_AND_MEMORY: Column<ClusterNode>[] = [
+  {
+    title: "Cores granted",
+    kind: "number spare",
+    cell: (node) => `${amount(node.granted.cpus)} of ${amount(node.total.cpus)}`,
+  },
+  {
+    title: "Memory granted",
+    kind: "number spare",
+    cell: (node) => `${size(node.granted.memory_bytes)} of ${size(node.total.memory_bytes)}`,
+  },
+];
 
 export function CapacityBar({
   capacity,

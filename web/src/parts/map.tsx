@@ -123,10 +123,10 @@ export function ClusterMap({ nodes }: { nodes: ClusterNode[] }) {
       </div>
       <div class="key">
         <span>
-          <i class="swatch used plain" /> used
+          <i class="swatch used grey" /> used
         </span>
         <span>
-          <i class="swatch unused plain" /> granted
+          <i class="swatch unused grey" /> granted
         </span>
         <span>
           <i class="swatch free" /> not granted
