@@ -51,6 +51,11 @@ class Host:
         assert done.returncode == 0, done.stderr
         return done.stdout
 
+    def mount_small_disk(self, folder: Path, size: int) -> Path:
+        """A tmpfs that only this host has. Returns where it can be seen from outside."""
+        self.sh(f"mkdir -p {folder}; mount -t tmpfs -o size={size} small {folder}")
+        return Path(f"/proc/{self.pid}/root{folder}")
+
     def agent_command(self, token: str) -> list:
         return ["agent", "--server", self.lab.url, "--token", token, "--name", self.name, "--data-dir", self.data]
 
@@ -62,9 +67,12 @@ class Host:
         self._env |= {"INSPAN_TEST_GPUS": gpus} if gpus else {}
         return self.start_agent()
 
-    def start_agent(self) -> "Host":
+    def spawn_agent(self) -> None:
         with (self.lab.root / "daemons.log").open("a") as log:
             self.agent = self.lab.spawn(["inspan", *self._flags], host=self, env=self._env, stdout=log, stderr=log)
+
+    def start_agent(self) -> "Host":
+        self.spawn_agent()
         self.lab.until_node(self.name, "idle", "running", "draining")
         return self
 
@@ -86,13 +94,15 @@ class Lab(Cluster):
     def __init__(self, build: Path, **options):
         for program in ("ip", "nsenter", "unshare"):
             needs_program(program)
-        super().__init__(build, own_agent=False, **options)
+        super().__init__(build, **options | {"own_agent": False})
         # Jobs under other accounts must get to their working folders, and find nothing else.
         self.root.chmod(0o711)
         self.env["PATH"] += ":/usr/sbin:/sbin"
         self.hosts: list[Host] = []
         self.head = Host(self, "head", 1)
-        self.head.sh(f"ip link add lab type bridge; ip addr add {self.head.address}/24 dev lab; ip link set lab up")
+        # Left to itself a bridge borrows a port's address, and cutting that host off would cut off the others too.
+        self.head.sh("ip link add lab address 02:00:00:00:00:01 type bridge")
+        self.head.sh(f"ip addr add {self.head.address}/24 dev lab; ip link set lab up")
         self.address = f"{self.head.address}:{self.port}"
         self.url = f"https://{self.address}"
 

@@ -20,13 +20,13 @@ KB, MB, GB = 1 << 10, 1 << 20, 1 << 30
 DEADLINE = int(os.environ.get("INSPAN_TEST_DEADLINE", 120))
 
 
-def eventually(probe: Callable, what: str = ""):
+def eventually(probe: Callable, what: str = "", every: float = 0.03):
     """Returns the first true value of `probe()`."""
     give_up = time.monotonic() + DEADLINE
     while not (value := probe()):
         if time.monotonic() > give_up:
             pytest.fail(f"gave up waiting for {what or probe}; it last gave {value!r}")
-        time.sleep(0.03)
+        time.sleep(every)
     return value
 
 
@@ -94,6 +94,13 @@ def remove_cgroup(top: Path) -> None:
         return not top.exists()
 
     eventually(removed, f"{top} to empty")
+
+
+def fill_disk(filler: Path) -> None:
+    """Makes that file take all the room that is left, so it must be on a small file system of the test's own."""
+    with contextlib.suppress(OSError), filler.open("ab", buffering=0) as file:
+        while True:
+            file.write(bytes(MB))
 
 
 def open_terminal(columns: int) -> tuple[int, int]:

@@ -21,8 +21,9 @@ if [ -e "after-$1" ]; then . "./after-$1"; fi
 
 
 class Renting(Cluster):
-    def __init__(self, build, config="", **options):
-        config += "backends: [{name: here, type: command, program: ./backend/run, catalog: ./backend/catalog.csv}]"
+    def __init__(self, build, config="", backend_settings=None, **options):
+        backend = {"name": "here", "type": "command", "program": "./backend/run", "catalog": "./backend/catalog.csv"}
+        config += f"backends: [{json.dumps(backend | (backend_settings or {}))}]"
         super().__init__(build, own_agent=False, config=config, **options)
         self.backend = shutil.copytree(EXAMPLE, self.data / "backend")
         (self.backend / "run").write_text(WRAPPER)

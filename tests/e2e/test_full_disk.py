@@ -1,13 +1,12 @@
 """A full disk under the server or the node loses nothing, and work goes on once there is room."""
 
-import contextlib
 from pathlib import Path
 
 import pytest
 
 from cluster import until_exists
 from jobs import numbered_lines
-from machine import DEADLINE, MB, eventually
+from machine import DEADLINE, eventually, fill_disk
 
 pytestmark = pytest.mark.root
 LINES = 1_000_000
@@ -27,9 +26,7 @@ class SmallDisk:
         self._filler = cluster.daemon_home / folder.name / "filler"
 
     def fill(self) -> None:
-        with contextlib.suppress(OSError), self._filler.open("ab", buffering=0) as filler:
-            while True:
-                filler.write(bytes(MB))
+        fill_disk(self._filler)
 
     def free(self) -> None:
         self._filler.unlink()
