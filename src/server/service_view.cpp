@@ -18,16 +18,21 @@ const char* state_of(const Run& replica) {
   return replica.state.replica->ready ? "ready" : "starting";
 }
 
+void add_version(const Run& service, api::ServiceView& view) {
+  const Service& spec = *service.spec().service;
+  const std::string& setback = service.state.serving->setback;
+  view.auth = spec.auth;
+  view.version = service.submission->origin.version;
+  view.model = spec.model ? std::optional(spec.model->name) : std::nullopt;
+  view.setback = setback.empty() ? std::nullopt : std::optional(printable(setback));
+}
+
 }  // namespace
 
 void add_type(const Run& run, api::RunView& view) {
   const RunSpec& spec = run.spec();
   view.type = run.state.replica ? "replica" : spec.type();
-  if (const auto& serving = run.state.serving) {
-    view.service = {.auth = spec.service->auth, .version = run.submission->origin.version};
-    if (spec.service->model) view.service->model = spec.service->model->name;
-    if (!serving->setback.empty()) view.service->setback = printable(serving->setback);
-  }
+  if (run.state.serving) add_version(run, view.service.emplace(api::ServiceView()));
   if (!spec.dev) return;
   // A longer name, which is never that of another of the user's hosts.
   const std::string host = view.name + ".inspan";
@@ -43,6 +48,8 @@ void add_type(const Run& run, api::RunView& view) {
 }
 
 void add_replicas(const Server& server, const control::State& state, const Run& service, api::ServiceView& view) {
+  // The store was read a moment earlier, and a rollout that has failed since must not pass for one that has settled.
+  add_version(service, view);
   view.settled = control::is_settled(state, service);
   view.wanted = control::wanted_replicas(service);
   for (const Run* replica : control::replicas_of(state, service)) {
