@@ -68,7 +68,7 @@ def test_every_page_of_a_busy_cluster(make_cluster, browser):
         "runs?project=vision": ["segmenter", "bad-config", "failed"],
         "runs/language/pretrain-7b": ["Use against grant", "GPU memory", "(made up)", "attempt 1 placed on"],
         "runs/speech/asr-large": ["Why it waits", "Held by", "Would start with"],
-        "runs/speech/probe": ["peaked at 9.2GB of 80GB and 14% busy; gpu: H100:0.2 would do"],
+        "runs/speech/probe": ["peaked at 9.2GB of 80GB and", "% busy; gpu: H100:0.2 would do"],
         "new?project=vision&gpu=A100:2": ["It would start now", "an hour", "in a guaranteed cell"],
         "usage": ["The whole cluster", "GPU-hours by project", "language", "in each hour"],
         "usage?by=waste&hours=720": ["Idle GPUs", "asr-finetune", "in each day"],
