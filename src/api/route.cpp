@@ -1,5 +1,6 @@
 #include "api/route.h"
 
+#include <algorithm>
 #include <ranges>
 
 #include "json/text.h"
@@ -27,8 +28,9 @@ bool is_text(const bj::value& schema) {
 }  // namespace
 
 std::optional<Arguments> match_path(const RouteInfo& route, const net::Target& target) {
+  const std::ptrdiff_t depth = route.path == "/" ? 0 : std::ranges::count(route.path, '/');
+  if (depth != std::ssize(target.path)) return std::nullopt;
   const std::vector<std::string_view> pattern = segments_of(route.path);
-  if (pattern.size() != target.path.size()) return std::nullopt;
   Arguments arguments;
   for (std::size_t i = 0; i < pattern.size(); ++i) {
     if (const auto name = parameter_in(pattern[i])) {
@@ -41,6 +43,7 @@ std::optional<Arguments> match_path(const RouteInfo& route, const net::Target& t
 }
 
 std::string arguments_to_json(const Arguments& arguments, bj::value (*schema)()) {
+  if (arguments.empty()) return "{}";
   const bj::value described = schema();
   bj::object object;
   for (const auto& [name, text] : arguments) {

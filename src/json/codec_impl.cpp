@@ -1,8 +1,27 @@
 #include "json/codec_impl.h"
 
+#include <algorithm>
+
+#include <fmt/format.h>
+
 #include "model/text.h"
 
 namespace inspan::json {
+
+void Writing::field(std::string_view name) {
+  text += '"';
+  text.append(name).append("\":");
+}
+
+void Writing::key(std::string_view name) {
+  append_string(text, name);
+  text += ':';
+}
+
+void Writing::close(char bracket) {
+  if (text.back() == ',') text.pop_back();
+  text += bracket;
+}
 
 bool Reading::expected(std::string_view what) {
   problem = fmt::format("expected {}", what);
@@ -24,15 +43,24 @@ bj::value schema_of_type(std::string_view type) {
   return described;
 }
 
-bool refuse_unknown_keys(const bj::object& object, const bj::value& schema, Reading& reading) {
-  const bj::object& known = schema.at("properties").get_object();
-  for (const auto& member : object) {
-    if (known.contains(member.key())) continue;
-    std::vector<std::string> names;
-    for (const auto& field : known) names.emplace_back(field.key());
-    const auto meant = nearest(member.key(), names);
-    reading.problem = meant ? fmt::format("unknown key; did you mean {}?", *meant) : "unknown key";
-    return reading.within(member.key());
+// Keys mostly come in the order of the fields, so each search goes on from the last one's end.
+bool read_fields(const bj::value& value, std::span<const FieldReader> fields, void* owner, Reading& reading) {
+  if (!value.is_object()) return reading.expected("an object");
+  auto next = fields.begin();
+  for (const bj::key_value_pair& member : value.get_object()) {
+    const std::string_view key = member.key();
+    auto field = std::ranges::find(next, fields.end(), key, &FieldReader::name);
+    if (field == fields.end()) field = std::ranges::find(fields, key, &FieldReader::name);
+    if (field != fields.end()) {
+      next = field + 1;
+      if (!field->read(member.value(), owner, reading)) return reading.within(key);
+    } else if (reading.unknown == UnknownKeys::refuse) {
+      std::vector<std::string> names;
+      for (const FieldReader& known : fields) names.emplace_back(known.name);
+      const auto meant = nearest(key, names);
+      reading.problem = meant ? fmt::format("unknown key; did you mean {}?", *meant) : "unknown key";
+      return reading.within(key);
+    }
   }
   return true;
 }
@@ -41,6 +69,11 @@ bool Mapping<bool>::read(const bj::value& value, bool& item, Reading& reading) {
   if (!value.is_bool()) return reading.expected("true or false");
   item = value.get_bool();
   return true;
+}
+
+void Mapping<std::int64_t>::write(std::int64_t item, Writing& out) {
+  const fmt::format_int digits(item);
+  out.text.append(digits.data(), digits.size());
 }
 
 bool Mapping<std::int64_t>::read(const bj::value& value, std::int64_t& item, Reading& reading) {
@@ -65,10 +98,6 @@ bool Mapping<std::string>::read(const bj::value& value, std::string& item, Readi
   if (!value.is_string()) return reading.expected("a string");
   item = value.get_string();
   return true;
-}
-
-bj::value Mapping<Time>::write(Time item) {
-  return Mapping<std::string>::write(format_time(item));
 }
 
 bool Mapping<Time>::read(const bj::value& value, Time& item, Reading& reading) {

@@ -1,9 +1,11 @@
 #include "json/text.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
+#include <fmt/format.h>
 
 namespace inspan::json {
 namespace bj = boost::json;
@@ -17,14 +19,18 @@ class Writer {
   void write(const bj::value& value) {
     if (const auto* object = value.if_object()) {
       each(*object, '{', '}', [this](const bj::key_value_pair& member) {
-        text += bj::serialize(member.key());
+        append_string(text, member.key());
         text += indent_ ? ": " : ":";
         write(member.value());
       });
     } else if (const auto* array = value.if_array()) {
       each(*array, '[', ']', [this](const bj::value& element) { write(element); });
     } else if (const auto* number = value.if_double()) {
-      text += std::isfinite(*number) ? fmt::format("{}", *number) : "null";
+      append_number(text, *number);
+    } else if (const auto* whole = value.if_int64()) {
+      text += fmt::format_int(*whole).c_str();
+    } else if (const auto* string = value.if_string()) {
+      append_string(text, *string);
     } else {
       text += bj::serialize(value);
     }
@@ -63,12 +69,12 @@ std::string written(const bj::value& value, bool indent) {
 
 }  // namespace
 
-Result<bj::value> parse(std::string_view text) {
+Result<bj::value> parse(std::string_view text, bj::storage_ptr memory) {
   bj::parse_options options;
   options.max_depth = kMaxDepth;
   options.allow_invalid_utf8 = true;
   bj::error_code code;
-  bj::value value = bj::parse(text, code, {}, options);
+  bj::value value = bj::parse(text, code, std::move(memory), options);
   if (code == bj::error::too_deep) return fail(ErrorKind::invalid, "the JSON is nested more than {} deep", kMaxDepth);
   if (code) return fail(ErrorKind::invalid, "not valid JSON: {}", code.message());
   return value;
@@ -78,6 +84,18 @@ std::string text_at(const boost::json::value& value, std::string_view pointer) {
   boost::json::error_code missing;
   const boost::json::value* found = value.find_pointer(pointer, missing);
   return found != nullptr && found->is_string() ? std::string(found->get_string()) : "";
+}
+
+void append_string(std::string& text, std::string_view bytes) {
+  const auto is_plain = [](unsigned char byte) { return byte >= ' ' && byte != '"' && byte != '\\'; };
+  if (!std::ranges::all_of(bytes, is_plain)) return void(text += bj::serialize(bj::string_view(bytes)));
+  text += '"';
+  text += bytes;
+  text += '"';
+}
+
+void append_number(std::string& text, double number) {
+  text += std::isfinite(number) ? fmt::format("{}", number) : "null";
 }
 
 std::string compact(const bj::value& value) {

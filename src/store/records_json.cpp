@@ -5,11 +5,11 @@
 #include "model/run.h"
 #include "model/terms.h"
 
-INSPAN_JSON(inspan::RunSpec);
-INSPAN_JSON(inspan::RunState);
-INSPAN_JSON(inspan::Attempt);
-INSPAN_JSON(inspan::Node);
-INSPAN_JSON(inspan::Origin);
+INSPAN_BRIEF_JSON(inspan::RunSpec);
+INSPAN_BRIEF_JSON(inspan::RunState);
+INSPAN_BRIEF_JSON(inspan::Attempt);
+INSPAN_BRIEF_JSON(inspan::Node);
+INSPAN_BRIEF_JSON(inspan::Origin);
 INSPAN_JSON(inspan::User);
 INSPAN_JSON(inspan::Project);
 INSPAN_JSON(inspan::Membership);

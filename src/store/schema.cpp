@@ -1,5 +1,5 @@
 // Times are Unix milliseconds. A `record`, `spec`, `origin` or `state` is the JSON of a type in model/, so those types'
-// field names are part of the format: a field may be added with a default, and anything else needs a migration.
+// field names and defaults are part of the format: a field may be added, and anything else needs a migration.
 // The scripts are SQLite's; postgres.cpp changes the names of their types.
 #include "store/schema.h"
 
