@@ -63,6 +63,7 @@ inspan_shared_program(inspan-kube kube)
 inspan_library(import USES model config)
 inspan_library(cli USES model os json config flags api catalog net logs bundle session session/splice ssh import)
 inspan_program(inspan cli)
+target_link_options(inspan PRIVATE -no-pie)  # relocating it would take a third of its start
 
 inspan_library(simulate USES model scheduler autoscaler control os json config flags sheet catalog cli)
 inspan_program(inspan-simulate simulate)

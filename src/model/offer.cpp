@@ -1,7 +1,5 @@
 #include "model/offer.h"
 
-#include <cmath>
-
 #include <fmt/core.h>
 
 #include "model/text.h"
@@ -10,7 +8,8 @@ namespace inspan {
 namespace {
 
 std::string in_gigabytes(Bytes size) {
-  return fmt::format("{}GB", std::round(10 * static_cast<double>(size.value) / kGigabyte.value) / 10);
+  const std::int64_t tenths = (10 * size.value + kGigabyte.value / 2) / kGigabyte.value;
+  return fmt::format("{}GB", static_cast<double>(tenths) / 10);
 }
 
 }  // namespace

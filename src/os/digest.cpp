@@ -1,40 +1,43 @@
 #include "os/digest.h"
 
-#include <array>
+#include <algorithm>
+#include <functional>
 #include <memory>
 
-#include <openssl/crypto.h>
+#define OPENSSL_SUPPRESS_DEPRECATED
 #include <openssl/evp.h>
-#include <openssl/hmac.h>
+#include <openssl/sha.h>
 
-#include "model/result.h"
 #include "os/system.h"
 
 namespace inspan::os {
 namespace {
 
-template <class Compute>
-std::string digest(Compute compute) {
-  // OpenSSL is linked in, so a machine's or an image's own configuration is for another one.
-  OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, nullptr);
-  std::array<unsigned char, 32> sum{};
-  invariant(compute(sum.data()), "OpenSSL has SHA-256");
-  return to_hex({reinterpret_cast<const char*>(sum.data()), sum.size()});
+// OpenSSL's newer calls, and its HMAC, bring all of its algorithms into a program. That would add a millisecond to the
+// start of each job's supervisor.
+std::string sha256(std::initializer_list<std::string_view> pieces) {
+  SHA256_CTX context{};
+  SHA256_Init(&context);
+  for (const std::string_view piece : pieces) SHA256_Update(&context, piece.data(), piece.size());
+  std::string sum(SHA256_DIGEST_LENGTH, '\0');
+  SHA256_Final(reinterpret_cast<unsigned char*>(sum.data()), &context);
+  return sum;
 }
 
 }  // namespace
 
 std::string sha256_hex(std::string_view bytes) {
-  return digest([&](unsigned char* sum) {
-    return EVP_Digest(bytes.data(), bytes.size(), sum, nullptr, EVP_sha256(), nullptr) == 1;
-  });
+  return to_hex(sha256({bytes}));
 }
 
+// RFC 2104.
 std::string hmac_hex(std::string_view key, std::string_view bytes) {
-  return digest([&](unsigned char* sum) {
-    return HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()),
-                reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), sum, nullptr) != nullptr;
-  });
+  const auto padded = [block = key.size() > SHA256_CBLOCK ? sha256({key}) : std::string(key)](char pad) {
+    std::string mixed(SHA256_CBLOCK, pad);
+    std::ranges::transform(block, mixed, mixed.begin(), std::bit_xor<char>());
+    return mixed;
+  };
+  return to_hex(sha256({padded(0x5c), sha256({padded(0x36), bytes})}));
 }
 
 std::string to_base64(std::string_view bytes) {

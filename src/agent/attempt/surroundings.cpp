@@ -19,7 +19,8 @@ namespace {
 
 UnixAccount account_of(const passwd& entry) {
   UnixAccount account{entry.pw_name, entry.pw_uid, entry.pw_gid, {}, entry.pw_dir, entry.pw_shell};
-  int count = 0;
+  int count = 64;
+  account.groups.resize(count);
   while (::getgrouplist(account.name.c_str(), account.gid, account.groups.data(), &count) < 0)
     account.groups.resize(count);
   account.groups.resize(count);

@@ -97,12 +97,11 @@ class HostRuntime final : public attempt::Runtime {
   }
 
   void clean_up() override {
-    // The errand that read the outputs, and then the group that it was in.
+    // The errand that read the outputs, so that its group can be removed.
     for (int tries = 0; check().any_left && tries < 300; ++tries) {
       kill();
       ::usleep(10'000);
     }
-    std::ignore = cgroups::remove(group_);
     for (const std::string* path : {&places_.host_file, &places_.rsh}) ::unlink(path->c_str());
   }
 
