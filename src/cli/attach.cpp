@@ -65,7 +65,7 @@ Result<int> attach_to(const Given& given) {
   }
 
   client->catch_signals({SIGINT, SIGTERM});
-  INSPAN_TRY(forwarding, forward_ports(*client, run, job, ports));
+  INSPAN_TRY(forwarding, forward_ports(run, job, ports));
   const Result<api::RunView> over = given.logs ? follow_logs(*client, run, job) : wait_until_over(*client, run);
   if (!over && client->take_signal()) {
     note(run.name + " carries on");

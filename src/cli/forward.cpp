@@ -84,8 +84,7 @@ class Forwarder {
 
 }  // namespace
 
-Result<std::shared_ptr<void>> forward_ports(Client& /*client*/, const api::RunView& run, int job,
-                                            const std::vector<Port>& ports) {
+Result<std::shared_ptr<void>> forward_ports(const api::RunView& run, int job, const std::vector<Port>& ports) {
   if (ports.empty()) return nullptr;
   INSPAN_TRY(own_client, Client::open(run.project));
   const auto forwarder = std::make_shared<Forwarder>(

@@ -10,7 +10,6 @@ namespace inspan::cli {
 
 // Listens on loopback, and says where, until the result is dropped. It works while the client's loop runs, which is
 // during any of its calls, and through retries and restarts of the server. A port that is taken is an error.
-Result<std::shared_ptr<void>> forward_ports(Client& client, const api::RunView& run, int job,
-                                            const std::vector<Port>& ports);
+Result<std::shared_ptr<void>> forward_ports(const api::RunView& run, int job, const std::vector<Port>& ports);
 
 }  // namespace inspan::cli

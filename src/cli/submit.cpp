@@ -123,8 +123,7 @@ Result<int> attach(Client& client, api::RunView run, OnInterrupt on_interrupt, b
     note(fmt::format("`inspan ps -a --of {0}` lists its elements, and `inspan logs {0}.N` has the output of each",
                      run.name));
   // The run is submitted by now, so a port that is taken here is no reason to leave it.
-  const std::vector<Port>& ports = run.jobs.front().ports;
-  const auto forwarding = ports.empty() ? nullptr : forward_ports(client, run, 0, ports);
+  const auto forwarding = forward_ports(run, 0, run.jobs.front().ports);
   if (!forwarding)
     note(fmt::format("{}; `inspan attach {} -p LOCAL:JOB` can use another", forwarding.error().message, run.name));
   std::optional<Error> output_failure;

@@ -1,5 +1,6 @@
 #include "fetch/fetch.h"
 
+#define CURL_DISABLE_DEPRECATION
 #include <curl/curl.h>
 
 #include <algorithm>
@@ -78,7 +79,7 @@ Result<Response> send(const Request& request) {
   std::array<char, CURL_ERROR_SIZE> cause{};
   const auto set = [&](CURLoption option, auto value) { return curl.easy_setopt(handle.get(), option, value); };
   set(CURLOPT_URL, request.url.c_str());
-  set(CURLOPT_PROTOCOLS_STR, "http,https");
+  set(CURLOPT_PROTOCOLS, static_cast<long>(CURLPROTO_HTTP | CURLPROTO_HTTPS));  // its successor needs libcurl 7.85
   set(CURLOPT_USERAGENT, "inspan/" INSPAN_VERSION);
   set(CURLOPT_HTTPHEADER, headers.get());
   set(CURLOPT_FOLLOWLOCATION, request.follows ? 1L : 0L);

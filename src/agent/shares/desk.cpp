@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <set>
 
 #include "agent/shares/folder.h"
@@ -19,6 +20,12 @@ using namespace std::chrono_literals;
 constexpr Duration kTick = 2ms;
 constexpr Duration kBetweenMeasurings = 20ms;  // so that a job cannot keep the agent in the driver
 constexpr std::size_t kMostClients = 2 * share::kMostProcesses;
+
+// Its flags are looked at as bytes, since a job can send any.
+bool makes_sense(const share::Request& request, std::size_t shares) {
+  return request.share < shares && std::bit_cast<std::uint8_t>(request.wants) <= 1 &&
+         std::bit_cast<std::uint8_t>(request.busy) <= 1;
+}
 
 }  // namespace
 
@@ -91,7 +98,7 @@ void Desk::read(ClientId id) {
   const std::vector<DeviceGrant>& shares = tenants_.at(client.key)->shares;
   share::Request request;
   const ssize_t count = ::recv(client.fd.get(), &request, sizeof request, MSG_DONTWAIT);
-  if (!session::must_wait(count) && (count != sizeof request || request.share >= shares.size())) return drop(id);
+  if (!session::must_wait(count) && (count != sizeof request || !makes_sense(request, shares.size()))) return drop(id);
   client.watch.when_readable([this, id] { read(id); });
   if (count < 0) return;
   const std::string& uuid = shares[request.share].uuid;
