@@ -108,6 +108,7 @@ void Agent::on_refused(const Error& error) {
 }
 
 Result<> Agent::on_message(api::FromServer& message) {
+  if (message.pace) samples_.set_pace(*message.pace);
   if (message.welcome) return on_welcome(*message.welcome);
   if (message.orders) return on_orders(*message.orders);
   if (message.assignment) {
@@ -269,7 +270,7 @@ void Agent::report_soon() {
 void Agent::send_gauges() {
   if (!uplink_.connected() || setup_.host.hardware.gpus.empty()) return;
   uplink_.send(api::kSampleChannel, {.gauges = gpus_.gauges()});
-  gauges_due_.set(api::kGaugesEvery, [this] { send_gauges(); });
+  gauges_due_.set(samples_.pace(), [this] { send_gauges(); });
 }
 
 std::string Agent::metrics_page() const {

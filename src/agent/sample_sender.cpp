@@ -5,10 +5,16 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t kBatch = 5;
 constexpr std::size_t kMostKept = 1200;  // of each attempt while the server is away; past it they are thinned
 constexpr std::size_t kMostInMessage = 1000;
 constexpr Duration kWatchLasts = 5s;
+
+std::vector<Sample> merged(const std::vector<Sample>& samples, Duration span) {
+  std::vector<Sample> fewer;
+  for (const Sample& sample : samples)
+    fewer.empty() || fewer.back().span >= span ? fewer.push_back(sample) : absorb(fewer.back(), sample);
+  return fewer;
+}
 
 }  // namespace
 
@@ -20,7 +26,12 @@ void SampleSender::add(const AttemptKey& key, const Sample& sample) {
     queue.unsent =
         thinned(queue.unsent, std::max<Duration>(2s, (sample.time - queue.unsent.front().time) / (kMostKept / 2)));
   }
-  queue.due |= first || queue.unsent.size() >= kBatch || os::Steady::now() < queue.watched_until;
+  const bool is_full = queue.unsent.size() >= batch_size();
+  queue.due |= first || is_full || os::Steady::now() < queue.watched_until;
+  // So that the node's jobs share one message.
+  if (is_full && is_slow()) {
+    for (auto& [other_key, other] : queues_) other.due = !other.unsent.empty();
+  }
   if (queue.due) pump();
 }
 
@@ -47,8 +58,9 @@ void SampleSender::on_connected() {
   awaiting_answer_ = false;
   for (auto& [key, queue] : queues_) {
     queue.unsent.insert(queue.unsent.begin(), queue.in_flight.begin(), queue.in_flight.end());
+    // A large cluster's server has enough to do just now.
+    queue.due |= is_slow() ? !queue.in_flight.empty() : !queue.unsent.empty();
     queue.in_flight.clear();
-    queue.due = !queue.unsent.empty();
   }
   pump();
 }
@@ -72,6 +84,7 @@ void SampleSender::pump() {
     if (!queue.due || count >= kMostInMessage) continue;
     queue.due = false;
     queue.in_flight = std::exchange(queue.unsent, {});
+    if (is_slow() && os::Steady::now() >= queue.watched_until) queue.in_flight = merged(queue.in_flight, pace_);
     count += queue.in_flight.size();
     batches.push_back({key, queue.in_flight});
   }

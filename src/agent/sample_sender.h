@@ -1,6 +1,7 @@
 // Sends samples to the server: in batches, or as they are taken while someone watches. They are kept until it has them.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <vector>
 
@@ -12,6 +13,9 @@ namespace inspan::agent {
 class SampleSender {
  public:
   explicit SampleSender(Uplink& uplink) : uplink_(uplink) {}
+
+  Duration pace() const { return pace_; }
+  void set_pace(Duration pace) { pace_ = std::max(pace, api::kUsualPace); }
 
   void add(const AttemptKey& key, const Sample& sample);
   void watch(const AttemptKey& key);
@@ -34,10 +38,13 @@ class SampleSender {
     bool due = false;
   };
 
+  bool is_slow() const { return pace_ > api::kUsualPace; }
+  std::size_t batch_size() const { return pace_ / std::chrono::seconds(1); }
   void pump();
 
   Uplink& uplink_;
   std::map<AttemptKey, Queue> queues_;
+  Duration pace_ = api::kUsualPace;
   bool awaiting_answer_ = false;
 };
 

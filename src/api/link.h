@@ -25,7 +25,9 @@ inline constexpr const char* kFileChannel = "files";  // see api/files.h
 inline constexpr const char* kSessionChannel =
     "session/";  // and an attempt's key: one for each exec or forwarded connection
 
-inline constexpr Duration kGaugesEvery = std::chrono::seconds(5);
+// How often an agent sends each job's samples, and its gauges. A server with very many jobs or nodes sets a slower
+// pace, and then gets each batch as one sample with its means and peaks.
+inline constexpr Duration kUsualPace = std::chrono::seconds(5);
 
 struct Welcome {
   std::string cluster;
@@ -113,7 +115,8 @@ INSPAN_FIELDS(SampleBatch, key, samples)
 // In both directions a message has one of its optional parts.
 struct FromServer {
   int protocol = kProtocolVersion;
-  std::int64_t leader = 0;  // rises each time a server takes charge of the store
+  std::int64_t leader = 0;       // rises each time a server takes charge of the store
+  std::optional<Duration> pace;  // from now on; may come with any part
   std::optional<Welcome> welcome;
   std::optional<Assignment> assignment;
   std::optional<Orders> orders;
@@ -121,7 +124,7 @@ struct FromServer {
   std::optional<bool> samples_stored;
   std::optional<AttemptKey> watch;  // send its samples as they are taken, for a while
 };
-INSPAN_FIELDS(FromServer, protocol, leader, welcome, assignment, orders, log_stored, samples_stored, watch)
+INSPAN_FIELDS(FromServer, protocol, leader, pace, welcome, assignment, orders, log_stored, samples_stored, watch)
 
 struct FromAgent {
   int protocol = kProtocolVersion;

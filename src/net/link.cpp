@@ -13,6 +13,7 @@ namespace {
 
 constexpr std::int32_t kChannelWindow = 1 << 20;
 constexpr std::int32_t kLinkWindow = 1 << 28;
+constexpr std::uint32_t kUsualFrame = 1 << 14;
 constexpr std::uint32_t kFrameSize = 1 << 17;
 constexpr std::uint32_t kMaxChannels = 1024;
 constexpr std::size_t kLengthSize = 4;
@@ -112,9 +113,12 @@ struct Link::Callbacks {
 
   static constexpr nghttp2_data_provider kProvider{{}, supply};
 
-  static ssize_t frame_size(nghttp2_session* /*unused*/, std::uint8_t /*unused*/, std::int32_t /*unused*/,
-                            std::int32_t /*unused*/, std::int32_t /*unused*/, std::uint32_t most, void* /*unused*/) {
-    return std::min(most, kFrameSize);
+  // nghttp2's buffer grows to this, and stays so.
+  static ssize_t frame_size(nghttp2_session* /*unused*/, std::uint8_t /*unused*/, std::int32_t id,
+                            std::int32_t /*unused*/, std::int32_t /*unused*/, std::uint32_t most, void* user) {
+    const ChannelPtr channel = link_of(user).channel(id);
+    const bool has_much = channel && channel->backlog() > kUsualFrame;
+    return std::min(most, has_much ? kFrameSize : kUsualFrame);
   }
 
   static int on_header(nghttp2_session* /*unused*/, const nghttp2_frame* frame, const std::uint8_t* name,
@@ -185,6 +189,12 @@ Link::Link(Loop& loop, StreamPtr stream, Role role)
 
 Link::~Link() {
   nghttp2_session_del(session_);
+  // The callbacks often hold their own channel.
+  for (const auto& [id, channel] : channels_) {
+    channel->closing_ = true;
+    channel->on_message = nullptr;
+    channel->on_drained = channel->on_closed = nullptr;
+  }
 }
 
 std::shared_ptr<Link> Link::start(Loop& loop, Upgraded connection, Role role) {
@@ -228,9 +238,24 @@ void Link::read() {
     if (!count) return self->close(count.error().message);
     self->silent_beats_ = 0;
     self->take_in(std::string_view(self->read_buffer_).substr(0, *count));
-    if (*count == kIdleRead) self->read_buffer_.resize(kBusyRead);
+    self->fit_read_buffer(*count);
     self->read();
   });
+}
+
+// A server has thousands of links, so each keeps large buffers only while it fills them.
+void Link::fit_read_buffer(std::size_t last_read) {
+  if (last_read >= kIdleRead) quiet_beats_ = 0;
+  if (last_read == read_buffer_.size()) read_buffer_.resize(std::min(4 * last_read, kBusyRead));
+  if (quiet_beats_ > 1 && read_buffer_.size() > kIdleRead) std::string(kIdleRead, '\0').swap(read_buffer_);
+}
+
+void Link::give_memory_back() {
+  if (!flushing_) write_buffer_.shrink_to_fit();
+  for (const auto& [id, channel] : channels_) {
+    if (channel->incoming_.empty()) channel->incoming_.shrink_to_fit();
+    if (channel->backlog() == 0) channel->outgoing_.erase(0, std::exchange(channel->sent_, 0)).shrink_to_fit();
+  }
 }
 
 void Link::take_in(std::string_view bytes) {
@@ -261,6 +286,7 @@ void Link::flush() {
     if (nghttp2_session_want_read(session_) == 0) close("the other side broke the protocol");
     return;
   }
+  if (write_buffer_.size() >= kIdleRead) quiet_beats_ = 0;
   stream_->write(write_buffer_, [self = shared_from_this()](Result<std::size_t> count) {
     if (!count) return self->close(count.error().message);
     self->flush();
@@ -273,6 +299,7 @@ void Link::beat() {
     if (++silent_beats_ > kSilentBeatsAllowed)
       return close("no answer for " + inspan::to_text(kBeat * kSilentBeatsAllowed));
     if (silent_beats_ > 1 && on_silence) on_silence();
+    if (++quiet_beats_ > 1) give_memory_back();
     if (role_ == Role::opens_channels) nghttp2_submit_ping(session_, NGHTTP2_FLAG_NONE, nullptr);
     flush_soon();
     beat();

@@ -90,6 +90,8 @@ class Link : public std::enable_shared_from_this<Link> {
   void flush_soon();
   void flush();
   void beat();
+  void fit_read_buffer(std::size_t last_read);
+  void give_memory_back();
 
   Loop& loop_;
   StreamPtr stream_;
@@ -100,6 +102,7 @@ class Link : public std::enable_shared_from_this<Link> {
   std::string write_buffer_;
   Timer heartbeat_;
   int silent_beats_ = 0;
+  int quiet_beats_ = 0;  // since much was read or written at once
   bool flushing_ = false;
   bool closed_ = false;
 };

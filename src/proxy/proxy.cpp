@@ -190,8 +190,6 @@ class Running final : public Proxy {
 }  // namespace
 
 std::unique_ptr<Proxy> Proxy::start(Settings settings, Hooks hooks) {
-  // It may list several servers, and a service's address can have only one.
-  settings.public_url = settings.public_url.substr(0, settings.public_url.find(','));
   return std::make_unique<Running>(std::move(settings), std::move(hooks));
 }
 

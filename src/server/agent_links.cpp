@@ -65,8 +65,9 @@ class AgentLinks::Session {
   void watch(const AttemptKey& key) { send(samples_, {.watch = key}); }
 
  private:
-  void send(const Intake& on, api::FromServer message) const {
+  void send(const Intake& on, api::FromServer message) {
     message.leader = server_.leader;
+    message.pace = pace_ = server_.links.pace();
     on.channel->send(json::encode(message));
   }
 
@@ -97,7 +98,7 @@ class AgentLinks::Session {
       server_.samples->deliver(
           {peer_.node, std::move(*message.samples), [done] { done(api::FromServer{.samples_stored = true}); }});
     } else if (message.gauges) {
-      server_.gauges.put(peer_.node, std::move(*message.gauges));
+      server_.gauges.put(peer_.node, std::move(*message.gauges), pace_);
     } else {
       server_.engine->tell([peer = peer_, token = token_, news = std::move(message),
                             done = receipt(&Session::control_, bytes.size())](Step& step) {
@@ -121,6 +122,7 @@ class AgentLinks::Session {
   Intake control_;
   Intake logs_;
   Intake samples_;
+  Duration pace_{};  // that its agent was last given
 };
 
 net::ChannelPtr AgentLinks::open_channel(const std::string& node, const std::string& name) {
@@ -139,6 +141,8 @@ void AgentLinks::accept(const Token& token, net::Upgraded connection) {
   link->on_closed = [this, peer](const std::string& reason) {
     log::info("the agent of {} is disconnected: {}", peer.node, reason);
     sessions_.erase(peer.link);
+    if (const auto last = newest_.find(peer.node); last != newest_.end() && last->second == peer.link)
+      newest_.erase(last);
     server_.gauges.forget(peer.node);
     server_.engine->tell([peer](Step& step) { control::on_link_lost(step.state, peer, step.now); });
   };
@@ -150,7 +154,19 @@ void AgentLinks::with_session(LinkId link, std::function<void(Session&)> use) {
   });
 }
 
+void AgentLinks::set_pace(const control::State& state) {
+  using namespace std::chrono_literals;
+  constexpr std::size_t kBatchesEachSecond = 2000;
+  constexpr Duration kSlowestPace = 1min;
+  if (os::Steady::now() < pace_holds_until_) return;
+  pace_holds_until_ = os::Steady::now() + 1s;
+  std::size_t senders = 0;
+  for (const auto& [name, node] : state.nodes) senders += std::max<std::size_t>(node.attempts.size(), 1);
+  pace_ = std::clamp<Duration>(std::chrono::seconds(senders / kBatchesEachSecond), api::kUsualPace, kSlowestPace);
+}
+
 void AgentLinks::carry_out(const control::State& state, store::Database& db, const control::Outcome& outcome) {
+  set_pace(state);
   for (const control::Dispatch& dispatch : outcome.dispatches) {
     std::vector<std::string> messages;
     for (const Order& order : dispatch.orders.attempts) {

@@ -1,14 +1,17 @@
 // The connections from agents: their messages go to the engine and the keepers, and the engine's orders go to them.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <memory>
 #include <string>
 
+#include "api/link.h"
 #include "control/control.h"
 #include "model/people.h"
 #include "net/link.h"
+#include "os/system.h"
 #include "store/database.h"
 
 namespace inspan::server {
@@ -29,15 +32,19 @@ class AgentLinks {
   void carry_out(const control::State& state, store::Database& db, const control::Outcome& outcome);
 
   // From any thread.
+  Duration pace() const { return pace_; }
   void hang_up_all();
   void watch_samples(const std::string& node, const AttemptKey& key);
 
  private:
   class Session;
 
+  void set_pace(const control::State& state);
   void with_session(LinkId link, std::function<void(Session&)> use);
 
   Server& server_;
+  std::atomic<Duration> pace_ = api::kUsualPace;
+  os::Steady::time_point pace_holds_until_;  // the engine's
   LinkId last_link_ = 0;
   std::map<LinkId, std::shared_ptr<Session>> sessions_;
   std::map<std::string, LinkId> newest_;  // by node

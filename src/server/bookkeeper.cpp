@@ -41,9 +41,8 @@ void Bookkeeper::book(const ledger::Moment& moment) {
   if (!outcome && outcome_) log::warn("the ledger is falling behind: {}", outcome.error().message);
   outcome_ = outcome;
   const auto ended = os::Steady::now();
-  fresh_until_ =
-      ended - began < kTrifling ? ended : ended + std::min<os::Steady::duration>(9 * (ended - began), kEvery);
-  due_ = ended + kEvery;
+  fresh_until_ = ended - began < kTrifling ? ended : ended + 9 * (ended - began);
+  due_ = std::max(ended + kEvery, fresh_until_);
   has_asked_ = false;
   for (const Done& done : std::exchange(answered_next_, {})) done(outcome_);
 }

@@ -27,8 +27,8 @@ class Bookkeeper {
   void start();
   void stop();
 
-  // `done` is called on the keeper's thread. Questions get at most a tenth of its time, so on a large cluster the
-  // ledger can still be some seconds behind.
+  // `done` is called on the keeper's thread. It works a tenth of the time at most, so on a large cluster the
+  // ledger can still be behind.
   void catch_up(Done done) { mailbox_.put({.done = std::move(done)}); }
 
  private:

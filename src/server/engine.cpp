@@ -47,7 +47,11 @@ class Trimmer {
 }  // namespace
 
 Engine::Engine(store::Database db, control::State state, Effects effects)
-    : db_(std::move(db)), state_(std::move(state)), effects_(std::move(effects)), thread_([this] { run(); }) {}
+    : db_(std::move(db)), state_(std::move(state)), effects_(std::move(effects)) {}
+
+void Engine::start() {
+  thread_ = std::thread([this] { run(); });
+}
 
 void Engine::stop() {
   mailbox_.close();

@@ -39,6 +39,8 @@ class Engine {
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
 
+  // Once whatever its effects reach can reach it in turn.
+  void start();
   void stop();
   const Tally& tally() const { return tally_; }
 

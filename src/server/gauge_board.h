@@ -16,8 +16,8 @@ class GaugeBoard {
  public:
   using Gauges = std::shared_ptr<const std::vector<GpuGauges>>;
 
-  void put(const std::string& node, std::vector<GpuGauges> gauges) {
-    Entry entry{os::Steady::now(), std::make_shared<const std::vector<GpuGauges>>(std::move(gauges))};
+  void put(const std::string& node, std::vector<GpuGauges> gauges, Duration pace = api::kUsualPace) {
+    Entry entry{os::Steady::now() + 4 * pace, std::make_shared<const std::vector<GpuGauges>>(std::move(gauges))};
     const std::scoped_lock lock(mutex_);
     std::swap(nodes_[node], entry);
   }
@@ -31,13 +31,13 @@ class GaugeBoard {
   Gauges of(const std::string& node) const {
     const std::scoped_lock lock(mutex_);
     const auto entry = nodes_.find(node);
-    const bool fresh = entry != nodes_.end() && os::Steady::now() - entry->second.at < 4 * api::kGaugesEvery;
+    const bool fresh = entry != nodes_.end() && os::Steady::now() < entry->second.fresh_until;
     return fresh ? entry->second.gauges : nullptr;
   }
 
  private:
   struct Entry {
-    os::Steady::time_point at;
+    os::Steady::time_point fresh_until;
     Gauges gauges;
   };
 

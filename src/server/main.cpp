@@ -1,6 +1,8 @@
 // inspan-server: reads its flags and settings, and then serves or copies its store.
 #include <csignal>
 
+#include <openssl/crypto.h>
+
 #include "os/home.h"
 #include "server/backups.h"
 #include "server/process.h"
@@ -22,6 +24,7 @@ Result<int> start(flags::ServerFlags given) {
                 address.error().message);
   INSPAN_TRY(store, store_of(folder, given.database, settings));
   INSPAN_CHECK(os::make_data_folder(folder));
+  store.put_off_checks();
   std::signal(SIGPIPE, SIG_IGN);
   os::raise_open_file_limit();
 
@@ -35,6 +38,8 @@ Result<int> start(flags::ServerFlags given) {
 }  // namespace inspan::server
 
 int main(int argc, char** argv) {
+  // OpenSSL is linked in, so a machine's or an image's own configuration is for another one.
+  OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, nullptr);
   inspan::flags::ServerFlags given;
   inspan::flags::Command command = inspan::flags::server_command(given);
   command.name = "inspan-server";

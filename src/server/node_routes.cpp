@@ -1,5 +1,6 @@
 // Nodes joining, connecting, draining and leaving, and the hosts of fleets.
 #include <cmath>
+#include <mutex>
 
 #include "api/link.h"
 #include "api/nodes.h"
@@ -73,12 +74,35 @@ Result<> join(Call& call, Readers& /*unused*/, api::None /*unused*/, const api::
   });
 }
 
-Result<> open_agent_link(const Call& call, Readers& /*unused*/, const api::LinkParams& params) {
-  INSPAN_CHECK(check_protocol(params.protocol));
-  call.reply.upgrade(api::kLinkProtocol, [&links = call.server.links, token = call.token](net::Upgraded connection) {
-    links.accept(token, std::move(connection));
-  });
-  return {};
+// After a restart every agent dials at once, and users' requests must not wait behind them all.
+class Turnstile {
+ public:
+  bool admits() {
+    const auto now = os::Steady::now();
+    const std::scoped_lock lock(mutex_);
+    if (next_ > now) return false;
+    next_ = std::max(next_, now - kBurst * kBetween) + kBetween;
+    return true;
+  }
+
+ private:
+  static constexpr Duration kBetween{2};
+  static constexpr int kBurst = 100;
+
+  std::mutex mutex_;
+  os::Steady::time_point next_;
+};
+
+auto open_agent_link() {
+  return [turnstile = std::make_shared<Turnstile>()](const Call& call, Readers& /*unused*/,
+                                                     const api::LinkParams& params) -> Result<> {
+    INSPAN_CHECK(check_protocol(params.protocol));
+    if (!turnstile->admits()) return fail(ErrorKind::unavailable, "the server is busy with other agents' arrival");
+    call.reply.upgrade(api::kLinkProtocol, [&links = call.server.links, token = call.token](net::Upgraded connection) {
+      links.accept(token, std::move(connection));
+    });
+    return {};
+  };
 }
 
 auto set_draining(bool draining) {
@@ -152,7 +176,7 @@ Result<> set_fleet_hosts(Call& call, Readers& /*unused*/, const api::Named& para
 void add_node_routes(Router& router) {
   router.add(api::kJoinToken, create_join_token);
   router.add(api::kJoin, join);
-  router.add(api::kAgentLink, open_agent_link);
+  router.add(api::kAgentLink, open_agent_link());
   router.add(api::kDrainNode, set_draining(true));
   router.add(api::kResumeNode, set_draining(false));
   router.add(api::kPriceNode, price_node);

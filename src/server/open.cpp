@@ -99,20 +99,24 @@ Result<std::unique_ptr<Server>> open_server(net::Loop& loop, const Opening& open
                                             .sealer = sealer,
                                             .fingerprint = fingerprint,
                                             .public_url = opening.front.public_url,
-                                            .paused = cluster.restored_from.has_value(),
-                                            .give_up = opening.give_up});
+                                            .paused = cluster.restored_from.has_value()});
   INSPAN_CHECK(start_helpers(*server));
   INSPAN_TRY(for_proxy, Readers::open(led));
   INSPAN_TRY(tls, open_tls(opening.front, folder, opening.settings));
-  server->services = std::make_unique<ServiceLink>(
-      *server, std::move(for_proxy),
-      proxy::Settings{server->public_url, opening.front.host, opening.settings.service_domain,
-                      opening.settings.service_ports, tls});
+  // Of several, the others may be standbys'.
+  const std::string services_url =
+      server->public_url.find(',') == std::string::npos ? server->public_url : opening.front.own_url;
+  server->services =
+      std::make_unique<ServiceLink>(*server, std::move(for_proxy),
+                                    proxy::Settings{services_url, opening.front.host, opening.settings.service_domain,
+                                                    opening.settings.service_ports, tls});
   INSPAN_TRY(webhooks, Webhook::open_all(*server, db));
   server->webhooks = std::move(webhooks);
   INSPAN_TRY(renter, Renter::open(*server, opening.tunnel_port, authority.chain));
   server->renter = std::move(renter);
   INSPAN_CHECK(share());
+  INSPAN_TRY(files, FileKeeper::open(*server));
+  server->files = std::move(files);
   Engine::Effects effects{
       .committed =
           [&own = *server, opening](const control::State& state, Database& own_db, const control::Outcome& outcome) {
@@ -134,13 +138,8 @@ Result<std::unique_ptr<Server>> open_server(net::Loop& loop, const Opening& open
   control::State restored = control::restore(std::move(snapshot), settings, os::now());
   server->pods.start(restored);
   server->engine = std::make_unique<Engine>(std::move(db), std::move(restored), std::move(effects));
+  server->engine->start();
   server->renter->start(rentals);
-  auto files = FileKeeper::open(*server);
-  if (!files) {
-    server->renter->stop();
-    return fail(files.error());
-  }
-  server->files = std::move(*files);
   server->services->start();
   server->books->start();
   server->watcher->start();

@@ -15,7 +15,9 @@ struct Opening {
   config::ServerSettings settings;
   Front front;
   int tunnel_port = 0;
-  std::function<void(const Error&)> give_up;     // see Server
+  // Ends the server with a message or, if a shared store is `unavailable`, its time as the leader. Safe to call from
+  // any thread.
+  std::function<void(const Error&)> give_up;
   std::function<void(const Node&)> on_own_node;  // on the engine's thread, when this machine's agent first connects
 };
 

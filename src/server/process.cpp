@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <csignal>
 #include <map>
+#include <thread>
 
 #include "api/login.h"
 #include "api/problem.h"
@@ -18,6 +19,7 @@
 #include "server/local_agent.h"
 #include "server/router.h"
 #include "server/succession.h"
+#include "store/sqlite.h"
 
 namespace inspan::server {
 namespace {
@@ -64,11 +66,14 @@ class Process {
       INSPAN_CHECK(lead(*std::exchange(state, std::nullopt), leader));
     }
     if (!given_.no_agent) start_agent();
+    if (!kept().unchecked().empty())
+      checker_ = std::jthread([this](const std::stop_token& stop) { check_files(stop); });
     loop_.on_signals({SIGINT, SIGTERM}, [this](int /*unused*/) {
       log::info("stopping; jobs keep running, and the next server takes them over");
       loop_.stop();
     });
     loop_.run();
+    checker_ = {};
     if (server_) stop_threads(*server_);
     succession_.reset();
     return outcome_;
@@ -117,9 +122,16 @@ class Process {
   Result<> accept() {
     const auto serve = [this](net::StreamPtr stream) {
       if (server_) return server_->services->serve({std::move(stream)});
-      net::serve_http(loop_, {std::move(stream)}, [this](Result<net::Request> request, net::Reply reply) {
-        server_ ? router_.take(*server_, std::move(request), std::move(reply)) : reply.send(standby_answer());
-      });
+      // The connection may outlast the wait for the lead.
+      net::serve_http(loop_, {std::move(stream)},
+                      [this](Result<net::Request> request, net::Reply reply) {
+                        server_ ? router_.take(*server_, std::move(request), std::move(reply))
+                                : reply.send(standby_answer());
+                      },
+                      {[this](std::string_view target, std::string_view host) {
+                         return server_ && server_->services->proxy().claims(target, host);
+                       },
+                       [this](net::Upgraded claimed) { server_->services->proxy().take(std::move(claimed)); }});
     };
     INSPAN_TRY(tls, open_tls(front(), kept().folder(), opening_.settings));
     accept_requests(loop_, *listener_, tls, serve);
@@ -175,6 +187,13 @@ class Process {
     return {};
   }
 
+  void check_files(const std::stop_token& stop) const {
+    for (const std::string& path : kept().unchecked()) {
+      const Result<> sound = store::check_sqlite(path, stop);
+      if (!sound && sound.error().kind == ErrorKind::damaged) return opening_.give_up(sound.error());
+    }
+  }
+
   void start_agent() {
     std::vector<std::string> arguments{"--server", local_urls(), "--token-file", agent_token_path(kept().folder())};
     add_offer(given_.offer, arguments);
@@ -218,6 +237,7 @@ class Process {
   std::unique_ptr<Server> server_;  // once it leads
   std::optional<LocalAgent> agent_;
   Result<> outcome_;
+  std::jthread checker_;
 };
 
 }  // namespace

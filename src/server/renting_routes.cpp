@@ -113,11 +113,11 @@ Result<> set_fleet(Call& call, Readers& /*unused*/, const api::FleetParams& para
     return plan;
   };
   call.server.engine->apply(change, [kept = call.shared_from_this()](Result<api::FleetPlan> made) {
-    kept->resume([kept, plan = std::move(made)](Readers& /*unused*/) -> Result<> {
-      // A server that has just started is still fetching its catalogs.
-      if (!plan && plan.error().kind == ErrorKind::unavailable &&
-          kept->wait_for({Topic::Kind::events}, std::chrono::seconds(5)))
-        return {};
+    // A server that has just started is still fetching its catalogs.
+    if (!made && made.error().kind == ErrorKind::unavailable &&
+        kept->wait_for({Topic::Kind::events}, std::chrono::seconds(5)))
+      return;
+    kept->resume([kept, plan = std::move(made)](Readers& /*unused*/) {
       return plan.map([&](const api::FleetPlan& own) { kept->answer(own); });
     });
   });

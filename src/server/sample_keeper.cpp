@@ -26,7 +26,7 @@ void SampleKeeper::run() {
   auto next_tidying = os::Steady::now();
   bool failing = false;
   while (auto group = mailbox_.take(kLargestGroup, std::chrono::ceil<Duration>(next_tidying - os::Steady::now()))) {
-    Result<> outcome = samples_.transaction([&] { return write(*group); });
+    Result<> outcome = state_.transaction([&] { return samples_.transaction([&] { return write(*group); }); });
     for (const Delivery& delivery : *group) {
       for (const api::SampleBatch& batch : delivery.batches) waiters_.notify({Topic::Kind::samples, batch.key.run});
       delivery.done();

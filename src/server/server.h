@@ -46,10 +46,6 @@ struct Server {
   // While nothing may be deleted, after a restore.
   std::atomic<bool> paused = false;
 
-  // Ends the server with a message or, if a shared store is `unavailable`, its time as the leader. Safe to call from
-  // any thread.
-  std::function<void(const Error&)> give_up;
-
   Time started_at = os::now();
   Admissions admissions;
   GaugeBoard gauges;

@@ -19,7 +19,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A sample older than this says nothing about what a job uses now.
+// A sample says nothing about what a job uses now once the next one is so late.
 constexpr Duration kCurrentFor = 30s;
 
 template <class Unit>
@@ -103,7 +103,7 @@ api::Amounts amounts_of(const scheduler::Load& load) {
 
 Result<api::Amounts> used_now(Readers& store, const AttemptKey& key, const Grant& grant) {
   INSPAN_TRY(sample, store::latest_sample(store.samples, key));
-  return sample && os::now() - sample->time < kCurrentFor ? used_in(*sample, grant) : api::Amounts();
+  return sample && os::now() - sample->time < kCurrentFor + sample->span ? used_in(*sample, grant) : api::Amounts();
 }
 
 api::JobView view_of(const RunSpec& spec, int job) {
@@ -180,7 +180,7 @@ Result<std::optional<Attempt>> find_attempt(Readers& store, const Run& run, int 
   return store::find_attempt(store.state, {run.id(), job, *number});
 }
 
-Result<api::RunView> view_of(Readers& store, const Run& run) {
+api::RunView view_of(const Run& run) {
   const Submission& submission = *run.submission;
   api::RunView view{.name = submission.name,
                     .project = submission.project,
@@ -212,12 +212,19 @@ Result<api::RunView> view_of(Readers& store, const Run& run) {
     view.jobs.back().status = run.state.status;
   }
   for (const Attempt& attempt : run.jobs) {
-    api::JobView& job = view.jobs.emplace_back(view_of(run, attempt));
+    const api::JobView& job = view.jobs.emplace_back(view_of(run, attempt));
     if (job.status == Status::pulling) view.status = Status::pulling;
     if (!view.reason && !is_final(view.status)) view.reason = job.preparing;
+  }
+  return view;
+}
+
+Result<api::RunView> view_of(Readers& store, const Run& run) {
+  api::RunView view = view_of(run);
+  for (const Attempt& attempt : run.jobs) {
     if (!attempt.live()) continue;
     INSPAN_TRY(used, used_now(store, attempt.key, attempt.grant));
-    job.used = used;
+    view.jobs.at(attempt.key.job).used = used;
   }
   return view;
 }
@@ -246,9 +253,16 @@ Result<> answer_with_run(Call& call, Readers& store, const Run& run) {
 
 std::function<void(Result<RunId>)> answer_with_run_later(Call& call) {
   return [kept = call.shared_from_this()](Result<RunId> id) {
-    const auto& runs = kept->server.engine->committed().runs;
-    const auto found = id ? runs.find(*id) : runs.end();
-    auto live = found == runs.end() ? std::nullopt : std::optional(found->second);
+    const control::State& state = kept->server.engine->committed();
+    const auto found = id ? state.runs.find(*id) : state.runs.end();
+    // The store has nothing to add about a run that has not begun, and a small answer costs less than handing it on.
+    if (found != state.runs.end() && found->second.state.status <= Status::provisioning &&
+        found->second.spec().nodes == 1 && !found->second.state.elements) {
+      api::RunView view = view_of(found->second);
+      add_live_facts(kept->server, state, view);
+      return kept->answer(view);
+    }
+    auto live = found == state.runs.end() ? std::nullopt : std::optional(found->second);
     kept->resume([kept, id = std::move(id), live = std::move(live)](Readers& store) {
       return id.and_then([&](RunId known) { return live ? Result<Run>(*live) : store::load_run(store.state, known); })
           .and_then([&](const Run& run) { return answer_with_run(*kept, store, run); });

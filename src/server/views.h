@@ -25,6 +25,9 @@ api::JobView view_of(const Run& run, const Attempt& attempt);
 // The latest unless a number is given. Absent if the job has had none.
 Result<std::optional<Attempt>> find_attempt(Readers& store, const Run& run, int job, std::optional<int> number);
 
+// With no word of what its live jobs use.
+api::RunView view_of(const Run& run);
+
 // From the store alone.
 Result<api::RunView> view_of(Readers& store, const Run& run);
 

@@ -5,7 +5,7 @@
 namespace inspan::server {
 
 Waiters::Ticket& Waiters::last_news(Topic topic) {
-  return last_news_.at((static_cast<std::size_t>(topic.run) * 4 + static_cast<std::size_t>(topic.kind)) %
+  return last_news_.at((static_cast<std::size_t>(topic.run) * 5 + static_cast<std::size_t>(topic.kind)) %
                        last_news_.size());
 }
 

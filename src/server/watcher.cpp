@@ -76,7 +76,8 @@ void Watcher::look_at(Watch& watch, Time now) {
       vigil.on_sample(job.key.job, sample);
   }
   vigil.on_output(written, now);
-  if (auto finding = vigil.judge(now)) {
+  // At a slower pace, what is known is that much older.
+  if (auto finding = vigil.judge(now - (server_.links.pace() - api::kUsualPace))) {
     server_.engine->tell([key = run.jobs.front().key, found = std::move(*finding)](Step& step) {
       control::on_finding(step.state, key.run, key.number, found, step.now);
     });

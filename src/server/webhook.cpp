@@ -120,8 +120,8 @@ Result<bool> Webhook::announce_some(const std::stop_token& stop) {
   }
   if (!wanted.empty()) {
     INSPAN_CHECK(post(wanted, stop));
-    server_.engine->tell(
-        [hash = hash(), seen](Step& step) { std::ignore = store::advance_webhook(step.db, hash, seen); });
+    server_.engine->apply([hash = hash(), seen](Step& step) { return store::advance_webhook(step.db, hash, seen); },
+                          [](const Result<>& /*unused*/) {});
   }
   told_ = seen;
   return !wanted.empty();

@@ -143,10 +143,14 @@ Result<> write(Database& db, const Changes& changes) {
 Result<Snapshot> load_snapshot(Database& db) {
   INSPAN_TRY(last_run, db.number("SELECT max(id) FROM runs"));
   INSPAN_TRY(used, db.number("SELECT run FROM used_ids"));
-  INSPAN_TRY(runs, db.all("SELECT run, sealed FROM live_runs ORDER BY run", {}, [&](const Row& row) {
-    return required(db, row.number(0), read_run(db, row.number(0), row.text(1)));
+  INSPAN_TRY(count, db.number("SELECT count(*) FROM live_runs"));
+  Snapshot snapshot{std::max(last_run, used).value_or(0) + 1};
+  snapshot.live_runs.reserve(count.value_or(0));
+  INSPAN_CHECK(db.each("SELECT run, sealed FROM live_runs ORDER BY run", {}, [&](const Row& row) {
+    return required(db, row.number(0), read_run(db, row.number(0), row.text(1))).map([&](Run&& run) {
+      snapshot.live_runs.push_back(std::move(run));
+    });
   }));
-  Snapshot snapshot{std::max(last_run, used).value_or(0) + 1, std::move(runs)};
   INSPAN_CHECK(read_records(db, "SELECT record FROM nodes", snapshot.nodes));
   INSPAN_CHECK(read_records(db, "SELECT record FROM terms", snapshot.projects));
   INSPAN_CHECK(read_records(db, "SELECT record FROM recent_use", snapshot.uses));

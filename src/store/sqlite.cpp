@@ -33,7 +33,7 @@ class Sqlite : public Connection {
  public:
   explicit Sqlite(std::string path) : path_(std::move(path)) {}
 
-  Result<> open(Mode mode, const Format& format) {
+  Result<> open(Mode mode, const Format& format, bool checks) {
     constexpr int kBusyTimeoutMs = 5000;
     return guarded([&]() -> Result<> {
       const int flags = mode == Mode::read ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
@@ -44,7 +44,7 @@ class Sqlite : public Connection {
       // Until the file has passed its checks, closing it must not change it.
       sqlite3_db_config(file_->getHandle(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
       file_->exec(mode == Mode::write ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL");
-      INSPAN_CHECK(check_and_migrate(format));
+      INSPAN_CHECK(check_and_migrate(format, checks));
       sqlite3_db_config(file_->getHandle(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
       return {};
     });
@@ -94,6 +94,14 @@ class Sqlite : public Connection {
 
   const std::string& name() const override { return path_; }
 
+  Result<> check(const std::stop_token& stop) {
+    const std::stop_callback interrupt(stop, [this] { sqlite3_interrupt(file_->getHandle()); });
+    return guarded([&]() -> Result<> {
+      if (stop.stop_requested() || file_->execAndGet("PRAGMA quick_check(1)").getString() == "ok") return {};
+      return fail(ErrorKind::damaged, "{} is damaged: it fails SQLite's integrity check", path_);
+    });
+  }
+
  private:
   static void bind(SQLite::Statement& statement, int place, const Value& value) {
     if (value.is_null) return;
@@ -124,7 +132,7 @@ class Sqlite : public Connection {
     }
   }
 
-  Result<> check_and_migrate(const Format& format) {
+  Result<> check_and_migrate(const Format& format, bool checks) {
     const std::int64_t version = file_->execAndGet("PRAGMA user_version").getInt64();
     const std::int64_t application = file_->execAndGet("PRAGMA application_id").getInt64();
     const bool is_new = version == 0 && file_->execAndGet("SELECT count(*) FROM sqlite_schema").getInt64() == 0;
@@ -132,8 +140,7 @@ class Sqlite : public Connection {
       return fail(ErrorKind::damaged, "{} is not a database of inspan's", path_);
     }
     INSPAN_CHECK(format.check_version(version, path_));
-    if (file_->execAndGet("PRAGMA quick_check(1)").getString() != "ok")
-      return fail(ErrorKind::damaged, "{} is damaged: it fails SQLite's integrity check", path_);
+    if (checks) INSPAN_CHECK(check({}));
 
     file_->exec("PRAGMA journal_mode = WAL; PRAGMA secure_delete = FAST");
     if (version == std::ssize(format.migrations)) return {};
@@ -152,13 +159,20 @@ class Sqlite : public Connection {
 
 }  // namespace
 
-Result<Database> open_sqlite(const std::string& path, Mode mode, const Format& format) {
+Result<Database> open_sqlite(const std::string& path, Mode mode, const Format& format, bool checks) {
+  // Its count of memory takes a lock that all threads share.
+  [[maybe_unused]] static const int kConfigured = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
   // SQLite would make it readable by all, and it gives its other files the same mode.
   if (mode != Mode::read && path != ":memory:" && !os::exists(path))
     INSPAN_CHECK(os::open_file(path, O_WRONLY | O_CREAT));
   const auto connection = std::make_shared<Sqlite>(path);
-  INSPAN_CHECK(connection->open(mode, format));
+  INSPAN_CHECK(connection->open(mode, format, checks));
   return Database(connection);
+}
+
+Result<> check_sqlite(const std::string& path, const std::stop_token& stop) {
+  Sqlite reader(path);
+  return reader.open(Mode::read, {}, false).and_then([&] { return reader.check(stop); });
 }
 
 }  // namespace inspan::store

@@ -1,5 +1,8 @@
 #include "store/store.h"
 
+#include <algorithm>
+
+#include "os/file.h"
 #include "store/pipeline.h"
 #include "store/postgres_files.h"
 #include "store/schema.h"
@@ -24,8 +27,17 @@ Store Store::led_by(std::int64_t leader) const {
   return led;
 }
 
+void Store::put_off_checks() {
+  constexpr Bytes kCheckedAtOnce = kMegabyte * 32;
+  for (const std::string& name : os::list_folder(folder_).value_or(std::vector<std::string>())) {
+    const std::string path = folder_ + "/" + name;
+    if (!url_ && name.ends_with(".db") && os::file_size(path).value_or(0) > kCheckedAtOnce.value)
+      unchecked_.push_back(path);
+  }
+}
+
 Result<Database> Store::open(const Format& format, Mode mode) const {
-  if (!url_) return open_sqlite(path_of(format), mode, format);
+  if (!url_) return open_sqlite(path_of(format), mode, format, std::ranges::count(unchecked_, path_of(format)) == 0);
   if (mode != Mode::read) INSPAN_CHECK(migrate_postgres(*url_, format));
   if (mode != Mode::read && format.name == state_format().name) INSPAN_CHECK(migrate_postgres(*url_, shared_format()));
   return open_postgres(*url_, mode, leader_);

@@ -18,6 +18,10 @@ class Store {
   // One whose writes are refused once another server leads.
   Store led_by(std::int64_t leader) const;
 
+  // Has `open` leave the check of each large file to the caller, so that a start takes no longer as history grows.
+  void put_off_checks();
+  const std::vector<std::string>& unchecked() const { return unchecked_; }
+
   // Whether several servers can use it.
   bool is_shared() const { return url_.has_value(); }
   const std::string& name() const { return name_; }
@@ -50,6 +54,7 @@ class Store {
   std::string name_;
   std::optional<std::string> url_;
   std::optional<std::int64_t> leader_;
+  std::vector<std::string> unchecked_;  // paths
   std::shared_ptr<Pool> pool_;
 };
 
