@@ -112,6 +112,11 @@ void wind_down(State& state, Run& run, Want want, Time now) {
   }
 }
 
+void bring_down(State& state, Run& run, Want want, Time now) {
+  wind_down(state, run, want, now);
+  if (std::ranges::none_of(run.jobs, &Attempt::live)) conclude(state, run, now);
+}
+
 void on_ended(State& state, Attempt& attempt, Ending ending, Time now) {
   Run& run = state.runs.at(attempt.key.run);
   end_attempt(state, run, attempt, std::move(ending), now);
@@ -244,8 +249,7 @@ void evict(State& state, Run& run, const Run& other, Time now) {
     run.state.verdict = Verdict{.status = Status::terminated, .reason = reason, .setback = Setback::eviction};
   run.state.evicted_by = now + state.settings.eviction_grace;
   state.run_timers.emplace(*run.state.evicted_by, run.id());
-  wind_down(state, run, Want::stop, now);
-  if (std::ranges::none_of(run.jobs, &Attempt::live)) conclude(state, run, now);
+  bring_down(state, run, Want::stop, now);
 }
 
 void on_gpu_fault(State& state, Attempt& attempt, const std::string& reason, Time now) {
@@ -265,13 +269,11 @@ void on_gpu_fault(State& state, Attempt& attempt, const std::string& reason, Tim
 void interrupt(State& state, Run& run, const std::string& reason, Setback setback, Time now) {
   if (!run.state.verdict)
     run.state.verdict = Verdict{.status = Status::terminated, .reason = reason, .setback = setback};
-  wind_down(state, run, Want::stop, now);
-  if (std::ranges::none_of(run.jobs, &Attempt::live)) conclude(state, run, now);
+  bring_down(state, run, Want::stop, now);
 }
 
 void end_grace(State& state, Run& run, Time now) {
-  wind_down(state, run, Want::kill, now);
-  if (std::ranges::none_of(run.jobs, &Attempt::live)) conclude(state, run, now);
+  bring_down(state, run, Want::kill, now);
 }
 
 void stop_attempts(State& state, Run& run, Want want, const std::string& reason, Time now) {
@@ -280,8 +282,7 @@ void stop_attempts(State& state, Run& run, Want want, const std::string& reason,
   if (!run.state.verdict || is_blameless(*run.state.verdict))
     run.state.verdict = Verdict{.status = Status::terminated, .reason = reason};
   run.state.verdict->setback.reset();
-  wind_down(state, run, want, now);
-  if (std::ranges::none_of(run.jobs, &Attempt::live)) conclude(state, run, now);
+  bring_down(state, run, want, now);
 }
 
 }  // namespace inspan::control

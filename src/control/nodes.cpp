@@ -318,8 +318,8 @@ void on_node_timer(State& state, const std::string& name, bool general_silence, 
   for (const AttemptKey& key : std::set<AttemptKey>(node.attempts)) {
     // It may still be running, so it is given up only if the run is ending anyway or has agreed to be replaced.
     const Run& run = state.runs.at(key.run);
-    Attempt* attempt = state.live_attempt(key);
-    if (attempt != nullptr && (run.state.verdict || (run.spec().retry && run.spec().retry->on_interruption))) {
+    const bool agreed = run.state.replica || (run.spec().retry && run.spec().retry->on_interruption);
+    if (Attempt* attempt = state.live_attempt(key); attempt != nullptr && (run.state.verdict || agreed)) {
       write_off(state, *attempt, EndKind::interrupted, fmt::format("node {} was lost", name), now);
     }
   }

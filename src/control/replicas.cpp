@@ -66,6 +66,22 @@ std::map<std::string, Muster> muster(State& state, const Run& service, Time now)
   return groups;
 }
 
+// A version is of all its groups, and one of them may be broken.
+void prove(State& state, Run& service, const std::map<std::string, Muster>& groups, Time now) {
+  Serving& serving = *service.state.serving;
+  bool any_ready = false;
+  for (const auto& [name, count] : serving.wanted) {
+    const bool is_ready = groups.contains(name) && ready_among(groups.at(name).current) > 0;
+    if (count > 0 && !is_ready) return;
+    any_ready |= is_ready;
+  }
+  if (!any_ready) return;
+  serving.proven = true;
+  serving.fallback.reset();
+  state.changed(service);
+  state.log(service, "service.ready", fmt::format("version {} is ready", service.submission->origin.version), now);
+}
+
 void shrink(State& state, const Run& service, Muster& group, int wanted, Time now) {
   for (; std::ssize(group.current) > wanted; group.current.pop_back())
     let_go(state, *group.current.back(), "scaled down", now);
@@ -136,6 +152,7 @@ void tend_replicas(State& state, Run& service, Time now) {
   if (std::exchange(service.state.serving->wanted, wanted) != wanted) state.changed(service);
 
   std::map<std::string, Muster> found = muster(state, service, now);
+  if (!service.state.serving->proven) prove(state, service, found, now);
   bool all_ready = true;
   for (const ReplicaGroup& group : groups) {
     Muster& own = found[group.name];

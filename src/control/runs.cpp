@@ -40,6 +40,13 @@ std::optional<Time> gives_up_at(const Run& run) {
   return run.state.queued_at + retry->duration;
 }
 
+// A replica of a version that has been ready would only be made again, at once and for ever.
+bool may_give_up(const State& state, const Run& run) {
+  if (!run.state.replica) return true;
+  const Run& service = state.runs.at(*run.submission->origin.parent);
+  return !service.state.serving->proven && service.submission->origin.version == run.submission->origin.version;
+}
+
 // When a run that waits for nothing else is first due.
 Time first_due(const RunSpec& spec, Time now) {
   return spec.schedule.empty() ? now : next_firing(spec.schedule, now).value_or(now);
@@ -121,6 +128,8 @@ void restore_run(State& state, Run restored, Time now) {
   if (!run.spec().schedule.empty() && !run.state.verdict && run.state.waits_for.empty()) {
     state.run_timers.emplace(run.state.queued_at, run.id());
   }
+  // While paused, nothing would pass on the scheduler's word that a claim is lost, as when its node is removed.
+  if (state.is_paused() && std::exchange(run.state.claim, std::nullopt)) state.changed(run);
   restore_attempts(state, run, now);
   if (run.state.status == Status::pending && !run.state.elements) enqueue(state, run, now);
 }
@@ -253,7 +262,7 @@ void on_run_timer(State& state, RunId id, Time now) {
   if (run.state.evicted_by) return end_grace(state, run, now);
   if (const auto deadline = gives_up_at(run); run.state.elements || !deadline || now < *deadline) {
     enqueue(state, run, now);
-  } else if (const auto never = why_never(state, *run.submission)) {
+  } else if (const auto never = may_give_up(state, run) ? why_never(state, *run.submission) : std::nullopt) {
     dequeue(state, run, now);
     finish(state, run, Status::failed,
            fmt::format("no capacity within {}: {}", to_text(run.spec().retry->duration), *never), now);

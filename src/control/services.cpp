@@ -131,20 +131,6 @@ void on_ready(State& state, const AttemptKey& key, Time now) {
   if (replica == nullptr || std::exchange(replica->state.replica->ready, true)) return;
   state.changed(*replica);
   state.log(*replica, "replica.ready", "ready", now);
-  Run& service = state.runs.at(*replica->submission->origin.parent);
-  if (!is_on_trial(service, *replica)) return;
-  // A version is of all its groups, and one of them may be broken.
-  const std::vector<const Run*> replicas = replicas_of(state, service);
-  for (const auto& [group, count] : service.state.serving->wanted) {
-    const auto proves = [&, &name = group](const Run* each) {
-      return each->submission->origin.group == name && is_on_trial(service, *each) && each->state.replica->ready;
-    };
-    if (count > 0 && std::ranges::none_of(replicas, proves)) return;
-  }
-  service.state.serving->proven = true;
-  service.state.serving->fallback.reset();
-  state.changed(service);
-  state.log(service, "service.ready", fmt::format("version {} is ready", service.submission->origin.version), now);
 }
 
 void on_unfit(State& state, const AttemptKey& key, const std::string& reason, Time now) {

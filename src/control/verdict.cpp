@@ -91,17 +91,21 @@ std::optional<Verdict> verdict_after(const Run& run, const Attempt& ended) {
 
 Verdict final_verdict(const Run& run) {
   Verdict standing = run.state.verdict.value_or(Verdict{.status = Status::done});
-  if (!is_blameless(standing)) return standing;
-  const auto succeeded = [&](const Attempt& job) { return !verdict_of(run.spec(), job); };
-  const bool master_decides = run.spec().stop_criteria == StopCriteria::master_done;
-  if (master_decides ? succeeded(run.jobs.front()) : std::ranges::all_of(run.jobs, succeeded))
-    return {.status = Status::done};
-  // One that was given up on a lost node may still be running, so it is for `retry` to say whether it is replaced.
-  for (const EndKind kind : {EndKind::max_duration, EndKind::interrupted}) {
-    const auto other = std::ranges::find(run.jobs, kind, [](const Attempt& job) { return job.progress.ending->kind; });
-    if (other != run.jobs.end()) return *verdict_of(run.spec(), *other);
+  const auto of_kind = [&](EndKind kind) {
+    const auto job = std::ranges::find(run.jobs, kind, [](const Attempt& each) { return each.progress.ending->kind; });
+    return job == run.jobs.end() ? std::nullopt : verdict_of(run.spec(), *job);
+  };
+  if (is_blameless(standing)) {
+    const auto succeeded = [&](const Attempt& job) { return !verdict_of(run.spec(), job); };
+    const bool master_decides = run.spec().stop_criteria == StopCriteria::master_done;
+    if (master_decides ? succeeded(run.jobs.front()) : std::ranges::all_of(run.jobs, succeeded))
+      return {.status = Status::done};
+    if (const std::optional<Verdict> timed_out = of_kind(EndKind::max_duration)) return *timed_out;
+  } else if (standing.status != Status::terminated || standing.setback != Setback::error) {
+    return standing;
   }
-  return standing;
+  // One that was given up on a lost node may still be running, so it is for `retry` to say whether it is replaced.
+  return of_kind(EndKind::interrupted).value_or(standing);
 }
 
 std::optional<Streak> extend_streak(const Run& run, Setback setback, Time now) {

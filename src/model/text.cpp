@@ -50,8 +50,7 @@ std::string listed(const std::vector<std::string>& parts, std::string_view conju
 }
 
 bool same_letters(std::string_view a, std::string_view b) {
-  const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : int{c}; };
-  return std::ranges::equal(a, b, {}, lower, lower);
+  return std::ranges::equal(a, b, {}, folded, folded);
 }
 
 bool has_name(const std::vector<std::string>& names, std::string_view name) {

@@ -174,7 +174,8 @@ Machine Kind::cell_of(int level) const {
                 .cpus = use.cpus,
                 .memory = use.memory,
                 .container_engine = node.container_engine,
-                .as_root = node.as_root},
+                .as_root = node.as_root,
+                .pods = node.pods},
                machine.fleet,
                level < ladder.top()};
   if (node.blocks) cell.hardware.blocks = *node.blocks * size / std::ssize(node.gpus);

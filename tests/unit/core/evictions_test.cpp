@@ -1,4 +1,5 @@
 // Guarantees, evictions and projects' defaults, through the control core and its store.
+#include "control/pods.h"
 #include "unit/core/cluster.h"
 
 namespace inspan::testing {
@@ -49,6 +50,31 @@ TEST_F(Evictions, TheGracePeriodIsCappedEvenOverARestart) {
   leave();
   EXPECT_EQ(status(owner), Status::provisioning);
   EXPECT_EQ(status(borrower), Status::pending);
+}
+
+TEST_F(Evictions, APausedClusterKeepsNoClaimOnANodeThatIsRemoved) {
+  state.settings.restored_from = now;
+  restart_after(1s);
+  ASSERT_EQ(remove("n1", true), "removed");
+  ASSERT_FALSE(run(owner).claim);
+  restart_after(1s);
+  EXPECT_EQ(status(owner), Status::pending);
+}
+
+using GuaranteedPods = Cluster;
+
+TEST_F(GuaranteedPods, ACellOnANodeForPodsTakesThoseAndNoJob) {
+  Hardware for_pods = machine(40, gigabytes(400), 8);
+  for_pods.pods = Pods::only;
+  join("n1", for_pods);
+  control::on_other_pods(state, "n1", {}, now);
+  ASSERT_EQ(apply({{"main", {cells(1, 8)}}}), "applied");
+  control::on_pod_offered(state, {.project = "main", .spec = gpus(1), .origin = {.pod = Pod{"uid", "train"}}}, {"n1"},
+                          now);
+  step();
+  ASSERT_EQ(status(1), Status::provisioning);
+  EXPECT_TRUE(job(1).seat);
+  EXPECT_THAT(refusal(gpus(1)), ::testing::HasSubstr("take only Kubernetes' pods"));
 }
 
 TEST_F(Evictions, AVictimThatHadJustSucceededIsNotRunAgain) {

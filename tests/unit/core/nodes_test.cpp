@@ -1,5 +1,6 @@
 // Nodes that go silent, are lost and return, and both halves of the protocol with them.
 #include "control/node_ledger.h"
+#include "control/vigil.h"
 #include "unit/core/cluster.h"
 
 namespace inspan::testing {
@@ -46,6 +47,15 @@ TEST_F(Nodes, ALostNodesJobIsNotReplacedUnlessRetryCoversInterruption) {
   reconnect("a", {{job(id).key, {.started_at = now, .ending = Ending{.exit_code = 0}}}});
   EXPECT_EQ(status(id), Status::done);
   EXPECT_FALSE(stored_nodes.at("a").lost);
+}
+
+TEST_F(Nodes, AStalledJobWhoseNodeIsLostIsNotRetriedAsAnError) {
+  const RunId id = started(retried(gpus(8), kOnErrorOnly));
+  control::on_finding(state, id, 1, {control::Finding::Kind::stalled, "it wrote nothing"}, now);
+  cut("a");
+  pass(1h);
+  EXPECT_EQ(run(id).reason, "interrupted: node a was lost");
+  EXPECT_THAT(orders("b"), IsEmpty());
 }
 
 TEST_F(Nodes, AReplacedAttemptIsKilledBeforeItsNodeTakesWork) {

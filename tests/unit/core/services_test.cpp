@@ -106,6 +106,43 @@ TEST_F(Services, AReplicaAtItsMaxDurationEndsTheService) {
   EXPECT_EQ(run(web).reason, "web.1: reached its max_duration of 1h");
 }
 
+TEST_F(Services, AReplicaOnALostNodeIsReplacedWithoutRetry) {
+  for (const char* node : {"n1", "n2"}) join(node);
+  web = submit(service_of(1));
+  settle();
+  const std::string first = job(web + 1).node;
+  cut(first);
+  pass(5min + 1s);
+  EXPECT_EQ(job(web + 1).key.number, 2);
+  EXPECT_NE(job(web + 1).node, first);
+}
+
+TEST_F(Services, AReplicaOfAProvenVersionWaitsForCapacityPastItsRetryDuration) {
+  join("n1");
+  web = submit(retried(service_of(1), {.duration = 10s}));
+  settle();
+  cut("n1");
+  ASSERT_EQ(remove("n1", true), "removed");
+  pass(1h);
+  EXPECT_EQ(run(web).elements->made, 1);
+  join("n2");
+  EXPECT_EQ(job(web + 1).node, "n2");
+}
+
+TEST_F(Services, AVersionIsProvenWhenItsLastUnreadyGroupIsScaledToZero) {
+  join("n1");
+  RunSpec spec = service_of(1);
+  spec.service->groups = {{"a", {1, 1}}, {"b", {0, 1}}};
+  web = submit(spec);
+  control::on_wanted(state, web, "b", 1, "", now);
+  step();
+  for (int turn = 0; turn < 2; ++turn) help_along(web + 1);
+  ASSERT_FALSE(run(web).serving->proven);
+  control::on_wanted(state, web, "b", 0, "", now);
+  step();
+  EXPECT_TRUE(run(web).serving->proven);
+}
+
 TEST_F(Services, ThroughAnyRolloutsAndRestartsAllStayReadyWithOneSpareAndTheLastGoodVersionWins) {
   join("n1", machine(64, gigabytes(512), 8));
   for (unsigned seed = 0; seed < 30; ++seed) {
