@@ -21,6 +21,23 @@ constexpr int kMostRounds = 3;
 
 constexpr Bytes kLeastDisk = kGigabyte * 100;
 
+// Left to its backend, a machine may come up beside the fleet's others, and there be held for a gang that the plan took
+// to be out of reach. It would be given back and rented again for ever. So while a gang waits, it is asked for there.
+std::string zone_for(const Choice& choice, const scheduler::Scheduler& sandbox, const Market& market) {
+  const Offer& offer = choice.offer;
+  const auto is_gang = [](const auto& family) { return family.first->nodes() > 1; };
+  if (!offer.zone.empty() || std::ranges::none_of(sandbox.cluster().queue.families(), is_gang)) return offer.zone;
+  const std::vector<std::string> paused = market.paused_zones(offer);
+  for (const scheduler::Shelf& shelf : sandbox.books().shelves()) {
+    if (shelf.nodes.empty() || !shelf.kind->is_rented() || shelf.kind->machine.fleet != choice.fleet) continue;
+    const Offer& other = shelf.kind->hardware().lease->offer;
+    if (other.backend == offer.backend && other.region == offer.region && !other.zone.empty() &&
+        std::ranges::count(paused, other.zone) == 0)
+      return other.zone;
+  }
+  return offer.zone;
+}
+
 }  // namespace
 
 Planning::Planning(Situation situation, const Market& market, Time now)
@@ -137,6 +154,7 @@ Planning::Draft Planning::draft_of(const ChoicePtr& choice, const std::vector<Ru
                  .image = traits.pod_image ? std::optional(first.demand->pod_image) : std::nullopt},
                 first.project,
                 Duration()};
+  launch.lease.offer.zone = zone_for(*choice, sandbox_, market_);
   Bytes disk;
   for (const RunId run : runs) {
     const Demand& demand = *request_of(run).demand;
@@ -229,8 +247,9 @@ void Planning::rent_for_volumes(RunId run) {
   }
   if (plan_.hindrances.contains(run)) return;
   rent_for_singles({run}, situation_.volumes.at(demand.volumes.front()).site);
-  for (const std::string& volume : demand.volumes) {
-    if (!waits(run)) situation_.volumes.at(volume).holder = "a new machine";
+  // The machine has them even if the scheduler has given it to another run.
+  for (const auto& [name, launch] : launches_) {
+    for (const std::string& volume : launch.lease.volumes) situation_.volumes.at(volume).holder = "a new machine";
   }
 }
 

@@ -184,6 +184,19 @@ TEST(Choosing, SmallWorkKeepsNoDearMachineUpUnlessItCanHaveNoOther) {
   }
 }
 
+TEST(Choosing, MachinesThatWouldBeHeldForAnotherGangAreNotRentedAgainAndAgain) {
+  World world({{"four", 5, 32, 128, 4}});
+  world.set_fleet(0, 3);
+  world.submit(gpus(4), 2h);
+  world.pass(5min);
+  const RunId pair = world.submit(on_nodes(2, gpus(4)));
+  const RunId trio = world.submit(at_priority(5, on_nodes(3, gpus(4))));
+  world.pass(10min);
+  EXPECT_LE(world.made(), 3);
+  world.pass(5h);
+  EXPECT_EQ(std::pair(world.status(pair), world.status(trio)), std::pair(Status::done, Status::done));
+}
+
 TEST(Choosing, AGangIsInOneZoneAndNeverAstrideOwnNodes) {
   World world;
   world.add_own_node("ours", machine(64, gigabytes(256), 8));
@@ -194,6 +207,21 @@ TEST(Choosing, AGangIsInOneZoneAndNeverAstrideOwnNodes) {
   ASSERT_EQ(world.status(gang), Status::running);
   EXPECT_EQ(world.made(), 3);
   for (const Attempt& job : world.run(gang).jobs) EXPECT_EQ(world.machine(job.node).rental.lease.offer.zone, "east-b");
+}
+
+TEST(Choosing, AVolumeIsOnOneMachineThoughAnotherRunTakesThat) {
+  World world({{"one", 1.5, 8, 32, 1}}, {.idempotent = true, .has_volumes = true});
+  world.set_fleet(0, 4);
+  ASSERT_TRUE(control::on_volume(world.state, "main", {"data", "sky", "east", "east-b"}, "ann", world.now));
+  world.pass(1s);
+  RunSpec with_data = gpus(1);
+  with_data.volumes = {{.path = "/data", .name = "data"}};
+  const std::vector<RunId> runs{world.submit(gpus(1)), world.submit(with_data), world.submit(with_data)};
+  world.pass(1s);
+  const auto has_it = [](const World::Machine& each) { return !each.rental.volume_ids.empty(); };
+  EXPECT_EQ(std::ranges::count_if(world.machines, has_it), 1);
+  world.pass(4h);
+  for (const RunId id : runs) EXPECT_EQ(world.status(id), Status::done);
 }
 
 TEST(Choosing, AVolumeGoesWithItsRunFromMachineToMachine) {
