@@ -2,9 +2,17 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <string_view>
 #include <vector>
 
 #include "simulation/world.h"
+
+// An action is counted under its function's name.
+#define INSPAN_ACTION(kind, weight, take)     \
+  ::inspan::simulation::Action {              \
+    Kind::kind, weight, take, #kind " " #take \
+  }
 
 namespace inspan::simulation {
 
@@ -18,17 +26,34 @@ struct Action {
   Kind kind = Kind::work;
   int weight = 0;
   bool (*take)(World&) = nullptr;  // false, with nothing changed, if it applies to nothing just now
+  std::string_view name;
 };
 
 std::vector<Action> admin_actions();
+std::vector<Action> backend_actions();
 std::vector<Action> client_actions();
+std::vector<Action> gpu_actions();
+std::vector<Action> kubernetes_actions();
 std::vector<Action> machine_actions();
 std::vector<Action> network_actions();
+std::vector<Action> proxy_actions();
 std::vector<Action> server_actions();
+std::vector<Action> watcher_actions();
 
 void add_machines(World& world);
+void add_backend(World& world);
+
+// For an attempt that the machine has on its disk.
+void start_process(World& world, Machine& machine, const AttemptKey& key);
+
+// An agent that has no link dials the server, and the server reads a message.
+bool connect(World& world);
+bool deliver_to_server(World& world);
 
 // Breaks the links that lost a message, and ends every delay.
 void mend_network(World& world);
+
+// Absent while the watcher has no run to watch.
+std::optional<Time> next_look(const World& world);
 
 }  // namespace inspan::simulation

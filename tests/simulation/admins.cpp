@@ -1,4 +1,4 @@
-// Administrators, who drain, resume and remove nodes, and set projects' terms.
+// Administrators, who drain, resume and remove nodes, set projects' terms, and manage fleets and volumes.
 #include "simulation/actions.h"
 #include "simulation/checkers.h"
 
@@ -7,9 +7,7 @@ namespace {
 
 void set_draining(World& world, const std::string& node, bool draining) {
   world.note(fmt::format("an administrator {} {}", draining ? "drains" : "resumes", node));
-  Server& server = *world.server;
-  server.mid_step = true;
-  if (control::on_drain(server.state, node, draining, "root", world.now)) server.drains[node] = draining;
+  if (control::on_drain(world.engine(), node, draining, "root", world.now)) world.server->drains[node] = draining;
 }
 
 bool drain(World& world) {
@@ -24,7 +22,7 @@ bool resume(World& world) {
   return true;
 }
 
-// The machine keeps its disk and its processes, and joins again later under the same name.
+// A machine that is not rented keeps its disk and its processes, and joins again later under the same name.
 bool remove_node(World& world) {
   if (!world.server) return false;
   Server& server = *world.server;
@@ -33,8 +31,7 @@ bool remove_node(World& world) {
   world.note(fmt::format("an administrator removes {}{}", machine.name, force ? " by force" : ""));
   const auto node = server.state.nodes.find(machine.name);
   const bool silent = node != server.state.nodes.end() && !node->second.connected;
-  server.mid_step = true;
-  if (!control::on_remove_node(server.state, machine.name, force, "root", world.now)) return true;
+  if (!control::on_remove_node(world.engine(), machine.name, force, "root", world.now)) return true;
 
   if (force && silent) server.removed_by_force.insert(machine.name);
   server.drains[machine.name] = false;
@@ -54,6 +51,8 @@ ProjectTerms some_terms(Random& random) {
   if (random.one_in(4)) terms.limits.project.gpus = kWholeGpu * (terms.guaranteed_gpus() + random.between(1, 8));
   if (random.one_in(8)) terms.limits.project.cpus = kCore * random.between(4, 16);
   if (random.one_in(6)) terms.limits.per_user.runs = random.between(1, 3);
+  if (random.one_in(8)) terms.limits.hourly_cost = Microdollars{6'000'000};
+  if (random.one_in(5)) terms.idle_gpus = IdleRule{.stop_after = kPatience};
   return terms;
 }
 
@@ -62,29 +61,93 @@ bool set_terms(World& world) {
   const ProjectTerms terms = some_terms(world.random);
   world.note(
       fmt::format("an administrator gives {} {}; {}", terms.name, to_text(terms.guarantees), limits_text(terms)));
-  world.server->mid_step = true;
-  std::ignore = control::on_projects(world.server->state, {terms}, "root", world.now);
+  std::ignore = control::on_projects(world.engine(), {terms}, "root", world.now);
   return true;
 }
 
 // Then every run that the nodes can hold must finish.
 bool lift_terms_once_calm(World& world) {
-  if (!world.calm || !world.server || world.server->mid_step || !world.store.has_terms()) return false;
+  if (!world.calm || !world.is_between_steps() || !world.store.has_terms()) return false;
   world.note("an administrator lifts all terms");
-  world.server->mid_step = true;
-  INSPAN_PROMISE(control::on_projects(world.server->state, {{"main"}, {"vision"}}, "root", world.now),
+  INSPAN_PROMISE(control::on_projects(world.engine(), {{"main"}, {"vision"}}, "root", world.now),
                  "lifting terms was refused");
+  return true;
+}
+
+void apply_fleet(World& world, const CloudFleet& fleet) {
+  world.note(fmt::format("an administrator gives fleet {} {} nodes", fleet.name, to_text(fleet.nodes)));
+  INSPAN_PROMISE(control::on_fleet(world.engine(), fleet, "root", world.now), "fleet {} was refused", fleet.name);
+}
+
+bool set_fleet(World& world) {
+  if (!world.server || !world.has_cloud) return false;
+  Random& random = world.random;
+  const int least = random.one_in(4) ? 1 : 0;
+  CloudFleet fleet{.name = random.one_of({kLastFleet, kLastFleet, "spare"}),
+                   .nodes = {least, random.between(least, 1), random.between(1, 4)},
+                   .idle_duration = std::chrono::seconds(random.one_of({0, 20, 300})),
+                   .cluster = random.one_in(4)};
+  if (random.one_in(6)) fleet.blocks = 2;
+  if (random.one_in(6)) fleet.sourcing.instance_types = {"cpu", "four"};
+  apply_fleet(world, fleet);
+  return true;
+}
+
+void remove_fleet(World& world, const std::string& name) {
+  world.note("an administrator deletes fleet " + name);
+  std::ignore = control::on_delete_fleet(world.engine(), name, "root", world.now);
+}
+
+bool delete_fleet(World& world) {
+  if (!world.server || world.store.fleets.empty()) return false;
+  remove_fleet(world, world.random.pick(world.store.fleets)->first);
+  return true;
+}
+
+// Then every run that a machine could hold must finish, and no machine be left.
+bool open_fleets_once_calm(World& world) {
+  if (!world.calm || !world.has_cloud || !world.is_between_steps()) return false;
+  const CloudFleet last{.name = kLastFleet, .nodes = {0, 0, 3}, .idle_duration = std::chrono::seconds(20)};
+  bool is_open = false;
+  for (const auto& [name, fleet] : world.store.fleets) {
+    is_open |= !fleet.deleted && fleet.spec == last;
+    if (name == kLastFleet || fleet.deleted) continue;
+    remove_fleet(world, name);
+    return true;
+  }
+  if (!is_open) apply_fleet(world, last);
+  return !is_open;
+}
+
+bool make_volume(World& world) {
+  if (!world.server || !world.has_cloud) return false;
+  const std::string project = world.random.one_of({"main", "vision"});
+  world.note("an administrator gives a volume to " + project);
+  std::ignore = control::on_volume(world.engine(), project, {"data", kBackend, "east"}, "root", world.now);
+  return true;
+}
+
+bool delete_volume(World& world) {
+  if (!world.server || world.store.volumes.empty()) return false;
+  const std::string& key = world.random.pick(world.store.volumes)->first;
+  world.note("an administrator deletes volume " + key);
+  std::ignore = control::on_delete_volume(world.engine(), key, "root", world.now);
   return true;
 }
 
 }  // namespace
 
 std::vector<Action> admin_actions() {
-  return {{Kind::fault, 4, drain},
-          {Kind::work, 8, resume},
-          {Kind::fault, 4, remove_node},
-          {Kind::load, 6, set_terms},
-          {Kind::work, 1, lift_terms_once_calm}};
+  return {INSPAN_ACTION(fault, 4, drain),
+          INSPAN_ACTION(work, 8, resume),
+          INSPAN_ACTION(fault, 4, remove_node),
+          INSPAN_ACTION(load, 6, set_terms),
+          INSPAN_ACTION(work, 1, lift_terms_once_calm),
+          INSPAN_ACTION(load, 6, set_fleet),
+          INSPAN_ACTION(fault, 1, delete_fleet),
+          INSPAN_ACTION(work, 5, open_fleets_once_calm),
+          INSPAN_ACTION(load, 4, make_volume),
+          INSPAN_ACTION(load, 2, delete_volume)};
 }
 
 }  // namespace inspan::simulation

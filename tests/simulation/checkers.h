@@ -24,16 +24,29 @@ void check_placements(const World& world);
 // Whether arrays, schedules and `after` have made and let go the runs that are due, and no others.
 void check_sequences(const World& world);
 
+// Whether services have the replicas that they want, and have let none go that they need.
+void check_services(const World& world);
+
+// Whether what the cloud has is on record, and no busy machine is given back.
+void check_rentals(const World& world);
+
+// Whether these calls to the backend follow from what has just been committed.
+void check_errands(const World& world, const std::vector<Errand>& errands);
+
 // What is really running, against the store.
 void check_after_step(const World& world);
 
 // Whether another job has ended in a way that ends the whole run.
 bool settled_by_peer(const Run& run, const AttemptKey& key);
 
-// Whether the run, or the array or schedule that made it, was asked to stop, or another of its jobs has settled it.
+// Whether the run, or the one that made it, was asked to stop, another of its jobs has settled it, or it is doomed.
 bool has_cause_to_stop(const World& world, const AttemptKey& key);
+
+// One that neither waits for room nor has just what it wants, all ready and of its own version.
+std::optional<RunId> unsettled_service(const World& world);
 
 // Once faults have stopped and nothing is left to do.
 void check_at_rest(const World& world);
+void check_nothing_is_rented(const World& world);
 
 }  // namespace inspan::simulation

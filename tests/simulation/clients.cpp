@@ -1,5 +1,8 @@
-// Users, who submit runs until they have an answer and stop some of them.
+// Users, who submit runs until they have an answer, and change and stop some of them.
+#include <algorithm>
+
 #include "control/elements.h"
+#include "control/revisions.h"
 #include "scheduler/forecast.h"
 #include "simulation/actions.h"
 #include "simulation/checkers.h"
@@ -68,12 +71,25 @@ void add_dependencies(World& world, RunSpec& spec) {
   }
 }
 
-RunSpec some_spec(World& world) {
+Service some_service(Random& random) {
+  const auto some_count = [&] { return random.one_of<ReplicaCount>({{1, 1}, {2, 2}, {1, 3}, {0, 2}}); };
+  Service service{.replicas = some_count()};
+  if (random.one_in(6)) service.port = 8888;
+  if (random.one_in(3)) service.groups = {{"0", some_count()}, {random.one_of({"a", "b"}), some_count()}};
+  return service;
+}
+
+void give_new_commands(World& world, RunSpec& spec) {
+  spec.commands = {fmt::format("{} {}", world.random.one_in(4) ? "broken" : "good", world.step)};
+}
+
+bool has_room_for_service(const World& world) {
+  const auto is_service = [&](RunId id) { return world.store.runs.at(id).state.serving.has_value(); };
+  return world.has_services && std::ranges::count_if(world.store.live, is_service) < 2;
+}
+
+void make_task(World& world, RunSpec& spec) {
   Random& random = world.random;
-  RunSpec spec{.spread = random.one_in(10), .priority = random.one_of({0, 0, 5}), .container = random.one_in(6)};
-  if (random.one_in(3)) spec.preemptible = true;
-  if (random.one_in(3)) spec.max_duration = std::chrono::seconds(random.one_of({10, 600}));
-  if (random.one_in(10)) spec.within = Within::rack;
   if (random.one_in(7)) {
     const int first = random.one_of({0, 1, 7});
     spec.array = Array{first, first + random.below(6)};
@@ -82,8 +98,28 @@ RunSpec some_spec(World& world) {
     spec.schedule = {random.one_of({"* * * * *", "*/3 * * * *"})};
   }
   add_jobs(world, spec);
+  if (random.one_in(8)) spec.utilization_policy = UtilizationPolicy{30, kPatience};
+  if (random.one_in(8)) spec.progress_timeout = kPatience;
+}
+
+RunSpec some_spec(World& world) {
+  Random& random = world.random;
+  RunSpec spec{.spread = random.one_in(10), .priority = random.one_of({0, 0, 5}), .container = random.one_in(6)};
+  if (random.one_in(3)) spec.preemptible = true;
+  if (random.one_in(3)) spec.max_duration = std::chrono::seconds(random.one_of({10, 600}));
+  if (random.one_in(10)) spec.within = Within::rack;
+  if (random.one_in(6) && has_room_for_service(world)) {
+    spec.service = some_service(random);
+    give_new_commands(world, spec);
+  } else if (random.one_in(20)) {
+    spec.dev = DevEnvironment{.inactivity_duration = kPatience};
+  } else {
+    make_task(world, spec);
+  }
+  if (spec.service || spec.dev) spec.resources = some_resources(random, false);
+  if (world.has_cloud && spec.nodes == 1 && random.one_in(8)) spec.volumes = {{.path = "/data", .name = "data"}};
   if (random.one_in(5)) add_dependencies(world, spec);
-  if (random.one_in(6)) spec.fleets = {random.one_of({"lab", "attic"})};
+  if (random.one_in(6)) spec.fleets = {random.one_of({"lab", "attic", world.has_cloud ? kLastFleet : "lab"})};
   if (!spec.fleets.empty() && random.one_in(2)) spec.fleets.emplace_back(kLocalFleet);
   if (random.one_in(5)) spec.name = random.one_of({"train", "test"});
   if (!random.one_in(3)) {
@@ -141,6 +177,27 @@ bool submit(World& world) {
   return true;
 }
 
+// A service gets other commands, other groups or both, and any other run another priority.
+bool apply_again(World& world) {
+  Random& random = world.random;
+  const bool of_service = !random.one_in(4);
+  auto* entry = !world.server ? nullptr : random.pick(world.server->state.runs, [&](const auto& each) {
+    const Run& run = each.second;
+    const Origin& origin = run.submission->origin;
+    return !is_final(run.state.status) && !origin.parent && !origin.pod && run.state.serving.has_value() == of_service;
+  });
+  if (entry == nullptr) return false;
+  Run& run = entry->second;
+  Submission wanted = *run.submission;
+  if (of_service && random.one_in(3)) wanted.spec.service = some_service(random);
+  if (of_service && !random.one_in(4)) give_new_commands(world, wanted.spec);
+  if (!of_service) wanted.spec.priority = random.one_of({0, 5});
+  world.note(fmt::format("a client applies run {} again {}", run.id(), of_service ? wanted.spec.commands.front() : ""));
+  const auto update = control::update_for(world.engine(), run, wanted, false);
+  if (update && *update) control::on_update(world.engine(), run, std::move(wanted), **update, world.now);
+  return true;
+}
+
 template <class Eligible>
 bool stop_one(World& world, Eligible eligible) {
   const RunId* chosen = world.server ? world.random.pick(world.store.live, eligible) : nullptr;
@@ -149,14 +206,20 @@ bool stop_one(World& world, Eligible eligible) {
   const Want want = world.random.one_of({Want::stop, Want::stop, Want::kill});
   world.note(fmt::format("a client asks to {} run {}", name_of(want), id));
   world.history.stops_asked.insert(id);
-  control::on_stop(world.server->state, id, want, "ann", world.now);
+  control::on_stop(world.engine(), id, want, "ann", world.now);
   world.server->stops.push_back(id);
-  world.server->mid_step = true;
   return true;
 }
 
 bool stop(World& world) {
   return stop_one(world, [](RunId) { return true; });
+}
+
+bool stop_service_once_settled(World& world) {
+  const auto is_up = [&](RunId id) {
+    return world.store.runs.at(id).state.serving && !world.history.stops_confirmed.contains(id);
+  };
+  return world.closing && stop_one(world, is_up);
 }
 
 // Nothing else ends a schedule.
@@ -167,21 +230,21 @@ bool stop_schedule_once_calm(World& world) {
 }
 
 bool ask_why(World& world) {
-  if (!world.server || world.server->mid_step) return false;
+  if (!world.is_between_steps()) return false;
   const RunId* id = world.random.pick(world.store.live, [&](RunId each) {
     const Run& run = world.store.runs.at(each);
-    return run.state.status == Status::pending || makes_elements(run.spec());
+    return run.state.status == Status::pending || makes_elements(run);
   });
   if (id == nullptr) return false;
   world.note(fmt::format("a client asks after run {}", *id));
   const control::State& state = world.server->state;
   const Run& run = state.runs.at(*id);
-  const auto explain = makes_elements(run.spec()) ? control::elements_text : control::why_pending;
+  const auto explain = makes_elements(run) ? control::elements_text : control::why_pending;
   const std::string reason = explain(state, run, world.now);
   INSPAN_PROMISE(!reason.empty(), "run {} waits and nothing says why", *id);
   if (!state.scheduler.stays().contains(*id) || !world.random.one_in(4)) return true;
   const std::optional<Time> start =
-      scheduler::estimate_start(state.scheduler, *id, world.now, kSettings.eviction_grace);
+      scheduler::estimate_start(state.scheduler, *id, world.now, world.settings.eviction_grace);
   INSPAN_PROMISE(!start || start >= world.now, "run {} is expected to start in the past", *id);
   for (const std::string& change : scheduler::changes_that_start(state.scheduler, *id, world.now))
     world.note("  it would start with " + change);
@@ -191,11 +254,13 @@ bool ask_why(World& world) {
 }  // namespace
 
 std::vector<Action> client_actions() {
-  return {{Kind::load, 150, think_of_run},
-          {Kind::work, 200, submit},
-          {Kind::load, 10, stop},
-          {Kind::work, 20, stop_schedule_once_calm},
-          {Kind::load, 10, ask_why}};
+  return {INSPAN_ACTION(load, 150, think_of_run),
+          INSPAN_ACTION(work, 200, submit),
+          INSPAN_ACTION(load, 10, stop),
+          INSPAN_ACTION(work, 20, stop_schedule_once_calm),
+          INSPAN_ACTION(work, 20, stop_service_once_settled),
+          INSPAN_ACTION(load, 15, apply_again),
+          INSPAN_ACTION(load, 10, ask_why)};
 }
 
 }  // namespace inspan::simulation

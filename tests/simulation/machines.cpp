@@ -32,6 +32,17 @@ Hardware some_hardware(Random& random) {
   return hardware;
 }
 
+Hardware own_hardware(World& world) {
+  Hardware hardware = some_hardware(world.random);
+  if (world.has_pods) hardware.pods = world.random.one_of({Pods::none, Pods::beside, Pods::beside, Pods::only});
+  return hardware;
+}
+
+// Its process is the kubelet's to start, and its attempt ends only once the server has said so.
+bool is_pod(const World& world, const AttemptKey& key) {
+  return world.store.runs.at(key.run).submission->origin.pod.has_value();
+}
+
 void end_on_disk(World& world, Machine& machine, const AttemptKey& key, EndKind kind, std::optional<int> exit_code) {
   machine.disk.at(key).ending = Ending{.kind = kind, .at = world.now, .exit_code = exit_code};
   if (machine.agent) machine.agent->changed.insert(key);
@@ -43,28 +54,27 @@ bool start_agent(World& world) {
   world.note(machine->name + " starts its agent");
   Agent agent;
   for (const auto& [key, progress] : machine->disk) {
-    if (!progress.ending && !machine->processes.contains(key)) {
+    if (!progress.ending && !machine->processes.contains(key) && !is_pod(world, key)) {
       end_on_disk(world, *machine, key, EndKind::interrupted, std::nullopt);
     }
     agent.ledger.on_progress(key, progress);
   }
+  agent.ledger.on_conditions(machine->conditions);
+  if (machine->reclaimed) agent.ledger.on_reclaimed();
+  agent.ledger.keep_time(world.now.time_since_epoch());
   machine->agent = std::move(agent);
   return true;
 }
 
-void start_process(World& world, Machine& machine, const AttemptKey& key) {
+void launch(World& world, Machine& machine, const AttemptKey& key) {
   const auto attempt = world.store.attempts.find(key);
   if (attempt == world.store.attempts.end() || attempt->second.node != machine.name) {
     violated(fmt::format("{} was told to run {}, which the store does not give it", machine.name, to_text(key)));
   }
+  if (is_pod(world, key)) return;
   machine.disk.at(key).preparing.clear();
   if (world.random.one_in(40)) return end_on_disk(world, machine, key, EndKind::start_failed, std::nullopt);
-  Taken taken;
-  taken.add(attempt->second.grant);
-  machine.processes[key] = {attempt->second.grant, taken.within(machine.hardware)};
-  machine.disk.at(key).started_at = world.now;
-  machine.agent->changed.insert(key);
-  ++world.history.starts[key];
+  start_process(world, machine, key);
 }
 
 bool carry_out_order(World& world) {
@@ -81,12 +91,14 @@ bool carry_out_order(World& world) {
   world.note(fmt::format("{} carries out: {} {}", machine->name, name_of(want), to_text(key)));
   machine->agent->due.pop_front();
   if (want == Want::run) {
-    start_process(world, *machine, key);
+    launch(world, *machine, key);
   } else if (want == Want::forget) {
     machine->disk.erase(key);
     machine->agent->changed.erase(key);
   } else if (const auto process = machine->processes.find(key); process != machine->processes.end()) {
     process->second.signal = std::max(process->second.signal, want);
+  } else if (machine->disk.contains(key) && !machine->disk.at(key).ending && is_pod(world, key)) {
+    end_on_disk(world, *machine, key, EndKind::stopped, std::nullopt);
   }
   return true;
 }
@@ -99,13 +111,14 @@ bool read_disk(World& world) {
   world.note(fmt::format("{} reads the record of {}", machine->name, to_text(key)));
   machine->agent->changed.erase(key);
   machine->agent->ledger.on_progress(key, machine->disk.at(key));
+  machine->agent->ledger.keep_time(world.now.time_since_epoch());
   return true;
 }
 
 std::pair<EndKind, int> some_end(World& world, const AttemptKey& key, const Process& process) {
   if (process.signal != Want::run && !world.random.one_in(4)) return {EndKind::stopped, 143};
   // Some runs fail every time, and must end all the same.
-  if (key.run % 16 == 0) return {EndKind::exited, 1};
+  if (key.run % 16 == 0 || is_broken(world.store.runs.at(key.run).spec())) return {EndKind::exited, 1};
   if (!world.random.one_in(5)) return {EndKind::exited, 0};
   return {world.random.one_of({EndKind::exited, EndKind::out_of_memory, EndKind::max_duration}), 137};
 }
@@ -119,7 +132,12 @@ bool end_process(World& world, Eligible eligible) {
   const auto [kind, code] = some_end(world, key, process);
   world.note(fmt::format("process {} on {} ends: {} {}", to_text(key), machine->name, name_of(kind), code));
   machine->processes.erase(key);
-  end_on_disk(world, *machine, key, kind, code);
+  machine->busy_at = world.now;
+  if (!is_pod(world, key)) {
+    end_on_disk(world, *machine, key, kind, code);
+  } else if (process.signal != Want::run) {
+    end_on_disk(world, *machine, key, EndKind::stopped, std::nullopt);
+  }
   if (code == 0) world.history.succeeded.insert(key);
   return true;
 }
@@ -132,8 +150,12 @@ bool end_signalled_process(World& world) {
 bool end_any_process(World& world) {
   return end_process(world, [&](const auto& entry) {
     const Duration age = world.now - world.store.attempts.at(entry.first).assigned_at;
-    return world.calm || entry.first.run % 3 != 0 || age > 4 * kSettings.lost_after;
+    return !entry.second.stays && (world.calm || entry.first.run % 3 != 0 || age > 4 * world.settings.lost_after);
   });
+}
+
+bool crash_process(World& world) {
+  return end_process(world, [](const auto& entry) { return entry.second.stays; });
 }
 
 Machine& take_down_agent(World& world, std::string_view cause) {
@@ -158,32 +180,47 @@ bool wipe(World& world) {
   Machine& machine = take_down_agent(world, "is wiped");
   machine.processes.clear();
   machine.disk.clear();
+  machine.conditions.clear();
   ++machine.incarnation;
   return true;
 }
 
 bool change_hardware(World& world) {
-  take_down_agent(world, "loses its agent and changes its hardware").hardware = some_hardware(world.random);
+  Machine& machine = take_down_agent(world, "loses its agent and, unless it is rented, changes its hardware");
+  if (!machine.rental.empty()) return true;
+  machine.hardware = own_hardware(world);
+  machine.conditions.clear();
   return true;
 }
 
 }  // namespace
 
+void start_process(World& world, Machine& machine, const AttemptKey& key) {
+  const Grant& grant = world.store.attempts.at(key).grant;
+  const RunSpec& spec = world.store.runs.at(key.run).spec();
+  Taken taken;
+  taken.add(grant);
+  machine.processes[key] = {grant, taken.within(machine.hardware), spec.dev || (spec.service && !is_broken(spec))};
+  machine.disk.at(key).started_at = world.now;
+  if (machine.agent) machine.agent->changed.insert(key);
+  ++world.history.starts[key];
+}
+
 void add_machines(World& world) {
-  const int count = world.random.between(1, 5);
+  const int count = world.random.between(1, world.has_cloud ? 3 : 5);
   for (int i = 0; i < count; ++i) {
     const bool local = i == 0 && world.random.one_in(2);
     const std::string fleet(local ? kLocalFleet : world.random.one_of({"lab", "lab", "attic"}));
-    world.machines.push_back({fmt::format("n{}", i), fleet, some_hardware(world.random)});
+    world.machines.push_back({fmt::format("n{}", i), fleet, own_hardware(world)});
   }
 }
 
 std::vector<Action> machine_actions() {
-  return {{Kind::work, 100, start_agent},    {Kind::work, 600, carry_out_order},
-          {Kind::work, 500, read_disk},      {Kind::work, 100, end_signalled_process},
-          {Kind::work, 80, end_any_process}, {Kind::fault, 8, crash_agent},
-          {Kind::fault, 2, reboot},          {Kind::fault, 2, wipe},
-          {Kind::fault, 2, change_hardware}};
+  return {INSPAN_ACTION(work, 100, start_agent),    INSPAN_ACTION(work, 600, carry_out_order),
+          INSPAN_ACTION(work, 500, read_disk),      INSPAN_ACTION(work, 100, end_signalled_process),
+          INSPAN_ACTION(work, 80, end_any_process), INSPAN_ACTION(fault, 8, crash_agent),
+          INSPAN_ACTION(fault, 2, reboot),          INSPAN_ACTION(fault, 2, wipe),
+          INSPAN_ACTION(fault, 2, change_hardware), INSPAN_ACTION(fault, 4, crash_process)};
 }
 
 }  // namespace inspan::simulation

@@ -1,4 +1,5 @@
 // inspan-simulation: drives the control core through random faults and checks the promises after every step.
+#include <algorithm>
 #include <charconv>
 #include <csignal>
 #include <cstdio>
@@ -7,9 +8,16 @@
 
 #include "simulation/actions.h"
 #include "simulation/checkers.h"
+#include "simulation/coverage.h"
 
 namespace inspan::simulation {
 namespace {
+
+using namespace std::chrono_literals;
+
+// With so many seeds and steps in all, every action and feature must have been reached.
+constexpr std::int64_t kSeedsToCover = 100;
+constexpr std::int64_t kStepsToCover = 500'000;
 
 struct Options {
   std::int64_t seed = 1;
@@ -29,15 +37,21 @@ void on_abort(int /*signal*/) {
   std::_Exit(1);
 }
 
+std::vector<Action> all_actions() {
+  std::vector<Action> actions;
+  for (const auto& part :
+       {admin_actions(), backend_actions(), client_actions(), gpu_actions(), kubernetes_actions(), machine_actions(),
+        network_actions(), proxy_actions(), server_actions(), watcher_actions()}) {
+    actions.insert(actions.end(), part.begin(), part.end());
+  }
+  return actions;
+}
+
 // A seed leaves some faults out and makes others common, since one kind of fault often hides what another would find.
 std::vector<Action> actions_for(Random& random) {
-  std::vector<Action> actions;
-  for (const auto& part : {admin_actions(), client_actions(), machine_actions(), network_actions(), server_actions()}) {
-    for (Action action : part) {
-      action.weight *= action.kind == Kind::fault ? random.one_of({0, 0, 1, 1, 2, 8}) : random.one_of({1, 2, 2, 4});
-      actions.push_back(action);
-    }
-  }
+  std::vector<Action> actions = all_actions();
+  for (Action& action : actions)
+    action.weight *= action.kind == Kind::fault ? random.one_of({0, 0, 1, 1, 2, 8}) : random.one_of({1, 2, 2, 4});
   return actions;
 }
 
@@ -49,6 +63,7 @@ bool take_step(World& world, std::vector<Action> actions) {
     auto action = actions.begin();
     for (int left = world.random.below(total); left >= action->weight; ++action) left -= action->weight;
     if (action->take(world)) {
+      world.count(action->name);
       check_after_step(world);
       ++world.step;
       return true;
@@ -58,42 +73,70 @@ bool take_step(World& world, std::vector<Action> actions) {
   return false;
 }
 
-void come_to_rest(World& world, std::vector<Action> actions) {
+// Sweeps of the cloud never end, so they are waited for only until some have found nothing.
+std::optional<Time> next_wake(const World& world) {
+  const control::State& state = world.server->state;
+  const bool only_sweeps =
+      state.run_timers.empty() && state.node_timers.empty() && !state.scheduler.review_at() && !state.cloud.review_at;
+  const bool is_swept = world.now > world.history.changed_at + 2 * world.settings.sweep_every;
+  const std::optional<Time> timer = only_sweeps && is_swept ? std::nullopt : control::next_timer(state);
+  const std::optional<Time> look = next_look(world);
+  return timer && look ? std::min(timer, look) : std::max(timer, look);
+}
+
+// Time passes only when there is nothing else to do. Ends when nothing more is due, or `is_done` says so of a wait.
+template <class Done>
+void run_calmly(World& world, const std::vector<Action>& actions, Done is_done) {
   constexpr std::int64_t kMostSteps = 50'000;
-  world.note("faults stop");
-  world.calm = true;
-  mend_network(world);
-  std::erase_if(actions, [](const Action& action) { return action.kind != Kind::work; });
   for (std::int64_t steps = 0; steps < kMostSteps; ++steps) {
     if (take_step(world, actions)) continue;
-    const std::optional<Time> timer = control::next_timer(world.server->state);
-    if (!timer) {
-      check_at_rest(world);
-      return;
-    }
-    world.now = *timer;
+    const std::optional<Time> wake = next_wake(world);
+    if (!wake || is_done(*wake - world.now)) return;
+    world.now = *wake;
   }
   violated("the cluster does not come to rest once faults stop");
 }
 
-void simulate(const Options& options) {
+void come_to_rest(World& world, std::vector<Action> actions) {
+  world.note("faults stop");
+  world.calm = true;
+  world.history.changed_at = world.now;
+  mend_network(world);
+  std::erase_if(actions, [](const Action& action) { return action.kind != Kind::work; });
+  run_calmly(world, actions, [&](Duration wait) { return wait > 10s && !unsettled_service(world); });
+  const std::optional<RunId> unsettled = unsettled_service(world);
+  INSPAN_PROMISE(!unsettled, "service {} does not settle", *unsettled);
+  for (const RunId id : world.store.live) {
+    const RunState& run = world.store.runs.at(id).state;
+    if (run.serving && run.status == Status::running) world.count("service settled once calm");
+  }
+  world.closing = true;
+  run_calmly(world, actions, [](Duration /*wait*/) { return false; });
+  check_at_rest(world);
+}
+
+bool simulate(const Options& options) {
   std::int64_t steps = 0;
-  std::map<std::string, std::int64_t> events;
+  Tally tally;
   for (std::int64_t seed = options.seed; seed - options.seed < options.seeds; ++seed) {
-    World world{.random = Random(seed)};
+    World world{.random = Random(seed), .tally = tally};
     current_world = &world;
     replay = {.seed = seed, .steps = options.steps};
     std::signal(SIGABRT, on_abort);
     add_machines(world);
+    add_backend(world);
     const std::vector<Action> actions = actions_for(world.random);
     while (world.step < options.steps) take_step(world, actions);
     come_to_rest(world, actions);
     std::signal(SIGABRT, SIG_DFL);
     steps += world.step;
-    for (const auto& [kind, count] : world.history.events) events[kind] += count;
   }
-  for (const auto& [kind, count] : events) fmt::print("{:>10} {}\n", count, kind);
+  for (const auto& [what, count] : tally) fmt::print("{:>10} {}\n", count, what);
   fmt::print("every promise held in {} steps from {} seeds\n", steps, options.seeds);
+  if (options.seeds < kSeedsToCover || steps < kStepsToCover) return true;
+  const std::vector<std::string_view> missing = never_reached(tally, all_actions());
+  for (const std::string_view what : missing) fmt::print(stderr, "never reached: {}\n", what);
+  return missing.empty();
 }
 
 std::optional<Options> parse(const std::vector<std::string_view>& words) {
@@ -119,5 +162,5 @@ int main(int argc, char** argv) {
     fmt::print(stderr, "usage: inspan-simulation [--seed N] [--seeds COUNT] [--steps N]\n");
     return 2;
   }
-  inspan::simulation::simulate(*options);
+  return inspan::simulation::simulate(*options) ? 0 : 1;
 }

@@ -1,13 +1,15 @@
 // Links between agents and the server, and all that goes wrong with them.
+#include <algorithm>
 #include <utility>
 
 #include "simulation/actions.h"
+#include "simulation/checkers.h"
 
 namespace inspan::simulation {
 namespace {
 
 std::string label(const Link& link) {
-  return fmt::format("link {} of {}", link.id, link.machine->name);
+  return fmt::format("link {} of {}", link.peer.link, link.peer.node);
 }
 
 bool carries(const World& world, const Link& link) {
@@ -22,24 +24,15 @@ std::string describe(const std::vector<AttemptReport>& reports) {
   return text;
 }
 
-bool connect(World& world) {
-  if (!world.server) return false;
-  Machine* machine = world.random.pick(world.machines, [&](const Machine& each) {
-    return each.agent && each.unreachable_until <= world.now && world.link_of(each) == nullptr;
-  });
-  if (machine == nullptr) return false;
-  std::erase_if(world.links, [](const Link& link) { return !link.server_end_open && !link.agent_end_open; });
-  Link& link = world.links.emplace_back(Link{.id = ++world.server->last_link, .machine = machine});
-  world.note(label(link) + " connects");
-  link.to_server.emplace_back(
-      Hello{std::to_string(machine->incarnation), machine->hardware, machine->agent->ledger.on_connected()});
-  return true;
+control::NodeLedger& ledger_of(const World& world, Machine& machine) {
+  machine.agent->ledger.keep_time(world.now.time_since_epoch());
+  return machine.agent->ledger;
 }
 
 bool send_report(World& world) {
   for (Link& link : world.links) {
     if (!link.agent_end_open) continue;
-    if (auto report = link.machine->agent->ledger.take_report()) {
+    if (auto report = ledger_of(world, *link.machine).take_report()) {
       world.note(fmt::format("{} sends report {}", label(link), report->sequence));
       link.to_server.emplace_back(std::move(*report));
       return true;
@@ -48,24 +41,29 @@ bool send_report(World& world) {
   return false;
 }
 
-bool deliver_to_server(World& world) {
-  Link* link = world.random.pick(world.links, [&](const Link& each) {
-    return each.server_end_open && carries(world, each) && !each.to_server.empty();
-  });
-  if (link == nullptr) return false;
-  const auto& message = link->had_by_server.emplace_back(std::move(link->to_server.front()));
-  link->to_server.pop_front();
-  world.server->mid_step = true;
-  if (const auto* hello = std::get_if<Hello>(&message)) {
-    world.note(fmt::format("{} delivers its hello:{}", label(*link), describe(hello->attempts)));
-    link->greeted = true;
-    control::on_hello(world.server->state, link->peer(), *hello, world.now);
-  } else {
-    const auto& report = std::get<Report>(message);
-    world.note(fmt::format("{} delivers report {}:{}", label(*link), report.sequence, describe(report.attempts)));
-    control::on_report(world.server->state, link->peer(), report, world.now);
+// News of a GPU's fault, or of a cloud's notice, is cause to stop the runs that it touches.
+void doom_tenants(World& world, const std::string& name, const std::vector<GpuCondition>& gpus, bool reclaimed) {
+  const control::State& state = world.server->state;
+  const auto node = state.nodes.find(name);
+  if (node == state.nodes.end()) return;
+  for (const AttemptKey& key : node->second.attempts) {
+    const std::vector<DeviceGrant>& devices = state.runs.at(key.run).jobs.at(key.job).grant.devices;
+    const auto fails_under_it = [&](const GpuCondition& gpu) {
+      const GpuCondition* known = node->second.record.condition_of(gpu.uuid);
+      return gpu.fault && (known == nullptr || known->fault != gpu.fault) &&
+             std::ranges::count(devices, gpu.uuid, &DeviceGrant::uuid) > 0;
+    };
+    if (reclaimed || std::ranges::any_of(gpus, fails_under_it)) world.doom(key.run);
   }
-  return true;
+}
+
+void an_agent_leaves_only_once_idle_for_so_long(const World& world, const Machine& machine, Duration asked) {
+  const std::optional<Report> answer = control::NodeLedger(machine.agent->ledger).take_report();
+  if (!answer || answer->leaves != true) return;
+  const auto is_used = [](const GpuCondition& gpu) { return !are_slight(gpu.outsiders); };
+  INSPAN_PROMISE(machine.processes.empty() && std::ranges::none_of(machine.conditions, is_used) &&
+                     world.now >= machine.busy_at + asked,
+                 "{} agrees to leave, and has not been idle for {}", machine.name, to_text(asked));
 }
 
 bool deliver_to_agent(World& world) {
@@ -79,7 +77,10 @@ bool deliver_to_agent(World& world) {
   for (const Order& order : orders.attempts) text += fmt::format(" {} {},", name_of(order.want), to_text(order.key));
   world.note(fmt::format("{} delivers orders {}:{}", label(*link), orders.sequence, text));
   Agent& agent = *link->machine->agent;
-  if (const auto due = agent.ledger.on_orders(orders)) {
+  const auto is_same = [&](const Orders& other) { return other.sequence == orders.sequence; };
+  if (const auto due = ledger_of(world, *link->machine).on_orders(orders)) {
+    if (orders.leave && std::ranges::count_if(link->had_by_agent, is_same) == 1)
+      an_agent_leaves_only_once_idle_for_so_long(world, *link->machine, *orders.leave);
     agent.due.insert(agent.due.end(), due->begin(), due->end());
   } else {
     link->agent_end_open = false;
@@ -180,7 +181,7 @@ bool server_gives_up(World& world) {
 }
 
 void isolate(World& world, Machine& machine) {
-  const Duration time{world.random.below(3 * kSettings.lost_after.count())};
+  const Duration time{world.random.below(3 * world.settings.lost_after.count())};
   world.note(fmt::format("{} is cut off for {}", machine.name, to_text(time)));
   machine.unreachable_until = world.now + time;
   for (Link& link : world.links) link.cut |= link.machine == &machine;
@@ -198,6 +199,56 @@ bool isolate_all(World& world) {
 
 }  // namespace
 
+bool connect(World& world) {
+  if (!world.server) return false;
+  Machine* machine = world.random.pick(world.machines, [&](const Machine& each) {
+    return each.agent && each.unreachable_until <= world.now && world.store.admits(each.rental) &&
+           world.link_of(each) == nullptr;
+  });
+  if (machine == nullptr) return false;
+  if (world.server->leader < machine->agent->leader) {
+    world.note(machine->name + " hangs up on a leader that has been replaced");
+    world.count("replaced leader refused by an agent");
+    return true;
+  }
+  machine->agent->leader = world.server->leader;
+  std::erase_if(world.links,
+                [](const Link& link) { return !link.server_end_open && !link.frozen && !link.agent_end_open; });
+  Link& link = world.links.emplace_back(
+      Link{{machine->name, machine->fleet, ++world.server->last_link}, machine, machine->rental});
+  world.note(label(link) + " connects");
+  control::NodeLedger& ledger = ledger_of(world, *machine);
+  link.to_server.emplace_back(Hello{std::to_string(machine->incarnation), machine->hardware, ledger.on_connected(),
+                                    ledger.conditions(), ledger.idle(), ledger.reclaimed()});
+  return true;
+}
+
+bool deliver_to_server(World& world) {
+  Link* link = world.random.pick(world.links, [&](const Link& each) {
+    return each.server_end_open && carries(world, each) && !each.to_server.empty();
+  });
+  if (link == nullptr) return false;
+  const auto& message = link->had_by_server.emplace_back(std::move(link->to_server.front()));
+  link->to_server.pop_front();
+  const std::string& node = link->peer.node;
+  if (const auto* report = std::get_if<Report>(&message)) {
+    world.note(fmt::format("{} delivers report {}:{}", label(*link), report->sequence, describe(report->attempts)));
+    doom_tenants(world, node, report->gpus.value_or(std::vector<GpuCondition>()), report->reclaimed);
+    control::on_report(world.engine(), link->peer, *report, world.now);
+  } else if (world.store.admits(link->rental)) {
+    const auto& hello = std::get<Hello>(message);
+    world.note(fmt::format("{} delivers its hello:{}", label(*link), describe(hello.attempts)));
+    link->greeted = true;
+    world.history.last_heard.try_emplace(node, world.now);
+    doom_tenants(world, node, hello.gpus, hello.reclaimed);
+    control::on_hello(world.engine(), link->peer, hello, world.now);
+  } else {
+    world.note(label(*link) + " delivers a hello whose token has been revoked");
+    world.close_server_end(*link);
+  }
+  return true;
+}
+
 void mend_network(World& world) {
   for (Link& link : world.links) {
     link.cut |= link.lost_a_message;
@@ -207,21 +258,21 @@ void mend_network(World& world) {
 }
 
 std::vector<Action> network_actions() {
-  return {{Kind::work, 200, connect},
-          {Kind::work, 400, send_report},
-          {Kind::work, 500, deliver_to_server},
-          {Kind::work, 500, deliver_to_agent},
-          {Kind::work, 60, server_notices_break},
-          {Kind::work, 60, agent_notices_break},
-          {Kind::fault, 15, lose_message},
-          {Kind::fault, 40, repeat_message},
-          {Kind::fault, 8, repeat_old_messages},
-          {Kind::fault, 60, reorder_messages},
-          {Kind::fault, 6, stall},
-          {Kind::fault, 5, agent_gives_up},
-          {Kind::fault, 4, server_gives_up},
-          {Kind::fault, 4, isolate_one},
-          {Kind::fault, 1, isolate_all}};
+  return {INSPAN_ACTION(work, 200, connect),
+          INSPAN_ACTION(work, 400, send_report),
+          INSPAN_ACTION(work, 500, deliver_to_server),
+          INSPAN_ACTION(work, 500, deliver_to_agent),
+          INSPAN_ACTION(work, 60, server_notices_break),
+          INSPAN_ACTION(work, 60, agent_notices_break),
+          INSPAN_ACTION(fault, 15, lose_message),
+          INSPAN_ACTION(fault, 40, repeat_message),
+          INSPAN_ACTION(fault, 8, repeat_old_messages),
+          INSPAN_ACTION(fault, 60, reorder_messages),
+          INSPAN_ACTION(fault, 6, stall),
+          INSPAN_ACTION(fault, 5, agent_gives_up),
+          INSPAN_ACTION(fault, 4, server_gives_up),
+          INSPAN_ACTION(fault, 4, isolate_one),
+          INSPAN_ACTION(fault, 1, isolate_all)};
 }
 
 }  // namespace inspan::simulation

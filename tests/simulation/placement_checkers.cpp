@@ -19,7 +19,7 @@ void gangs_are_whole_and_apart(const World& world) {
   for (const RunId id : world.store.live) {
     const Run& run = world.store.runs.at(id);
     const bool placed = std::ranges::any_of(run.jobs, &Attempt::live);
-    INSPAN_PROMISE(placed == (run.state.status != Status::pending && !makes_elements(run.spec())),
+    INSPAN_PROMISE(placed == (run.state.status != Status::pending && !makes_elements(run)),
                    "run {} is {} with {} live attempts", id, name_of(run.state.status), placed ? "some" : "no");
     if (!placed) continue;
     std::set<std::string_view> nodes;
@@ -34,14 +34,49 @@ void gangs_are_whole_and_apart(const World& world) {
 
 void only_a_node_that_takes_work_gets_any(const World& world, const Run& run, const Attempt& attempt) {
   const auto hears_it = [&](const Link& link) {
-    return link.machine->name == attempt.node && link.server_end_open && link.greeted;
+    return link.peer.node == attempt.node && link.server_end_open && link.greeted;
   };
   const std::string job = to_text(attempt.key);
   INSPAN_PROMISE(!world.history.draining.contains(attempt.node), "{} is placed on {}, which is draining", job,
                  attempt.node);
   INSPAN_PROMISE(std::ranges::any_of(world.links, hears_it), "{} is placed on {}, which is silent", job, attempt.node);
-  INSPAN_PROMISE(suits(world.store.nodes.at(attempt.node), run.spec()),
-                 "{} is placed on {}, of the wrong fleet or without an engine", job, attempt.node);
+  const Node& node = world.store.nodes.at(attempt.node);
+  INSPAN_PROMISE(suits(node, *run.submission), "{} is placed on {}, which does not suit it", job, attempt.node);
+  INSPAN_PROMISE(node.hardware.pods == Pods::none || node.other_pods, "{} is placed on {} before its pods are counted",
+                 job, attempt.node);
+  const std::optional<Pod>& pod = run.submission->origin.pod;
+  INSPAN_PROMISE(!pod || pod->hold.empty(), "{} is placed though its pod is held", job);
+}
+
+void a_job_gets_no_gpu_that_is_withheld(const World& world, const Run& /*run*/, const Attempt& attempt) {
+  const Node& node = world.store.nodes.at(attempt.node);
+  Taken withheld;
+  withheld.withhold(node);
+  for (const DeviceGrant& device : attempt.grant.devices) {
+    // A share may go beside outsiders.
+    INSPAN_PROMISE(!node.why_set_aside(device.uuid) && (device.shared || !withheld.gpus.contains(device.uuid)),
+                   "{} is granted {}, which is withheld", to_text(attempt.key), device.uuid);
+  }
+}
+
+void no_job_goes_on_with_a_failed_gpu(const World& world) {
+  for (const RunId id : world.store.live) {
+    for (const Attempt& job : world.store.runs.at(id).jobs) {
+      if (!job.live() || job.want == Want::kill) continue;
+      for (const DeviceGrant& device : job.grant.devices) {
+        INSPAN_PROMISE(world.store.nodes.at(job.node).standing_fault(device.uuid) == nullptr,
+                       "{} goes on though {} has failed", to_text(job.key), device.uuid);
+      }
+    }
+  }
+}
+
+void a_gang_is_in_one_zone(const World& world, const Run& run, const Attempt& attempt) {
+  const auto zone_of = [&](const Attempt& job) {
+    const Node& node = world.store.nodes.at(job.node);
+    return node.hardware.lease ? node.fleet + " " + node.hardware.lease->offer.zone : "";
+  };
+  INSPAN_PROMISE(zone_of(attempt) == zone_of(run.jobs.front()), "run {} is in two zones", run.id());
 }
 
 void a_job_gets_what_its_group_asks_for(const World& world, const Run& run, const Attempt& attempt) {
@@ -96,9 +131,9 @@ void blocks_are_granted_whole(const World& world, const Run& /*run*/, const Atte
 
 void a_job_has_its_ports_and_no_others(const World& world, const Run& run, const Attempt& attempt) {
   const Grant& grant = attempt.grant;
-  INSPAN_PROMISE(
-      grant.master_port.has_value() == (attempt.key.job == 0) && grant.peer_port.has_value() == (run.jobs.size() > 1),
-      "{} lacks a port for its peers, or has one too many", to_text(attempt.key));
+  const bool is_master = attempt.key.job == 0 && !run.submission->origin.pod;
+  INSPAN_PROMISE(grant.master_port.has_value() == is_master && grant.peer_port.has_value() == (run.jobs.size() > 1),
+                 "{} lacks a port for its peers, or has one too many", to_text(attempt.key));
   std::set<int> due = ports_asked(run.spec(), run.spec().group_of(attempt.key.job));
   for (const std::optional<int>& chosen : {grant.master_port, grant.peer_port}) {
     if (!chosen) continue;
@@ -114,18 +149,23 @@ void a_job_has_its_ports_and_no_others(const World& world, const Run& run, const
 void nothing_waits_that_fits(const World& world) {
   // Two runs can each be kept from the nodes that are held for the other, until a run that either awaits has ended.
   if (world.store.has_terms() || world.server->state.scheduler.cluster().holds.size() > 1) return;
+  if (world.store.restored_from) return;
   auto open = live_grants(world.store);
   std::erase_if(open, [&](const auto& entry) {
     const control::NodeState& node = world.server->state.nodes.at(entry.first);
-    return !node.connected || !node.strays.empty() || world.history.draining.contains(entry.first);
+    // A run may hold out against a rented machine for a cheaper one.
+    return !node.connected || !node.strays.empty() || world.history.draining.contains(entry.first) ||
+           node.awaits_census() || node.record.hardware.lease;
   });
+  for (auto& [name, taken] : open) taken.withhold(world.store.nodes.at(name));
   std::optional<RunId> fits;
   for (const RunId id : world.store.live) {
     const Run& run = world.store.runs.at(id);
-    const bool due = run.state.status == Status::pending && run.state.queued_at <= world.now &&
-                     !makes_elements(run.spec()) && !world.store.waits_for_others(run);
-    if (!due) continue;
-    if (run.state.claim || !has_room(world.store, open, run.spec())) return;
+    const bool due = run.state.status == Status::pending && run.state.queued_at <= world.now && !makes_elements(run) &&
+                     !world.store.waits_for_others(run);
+    const std::optional<Pod>& pod = run.submission->origin.pod;
+    if (!due || (pod && !pod->hold.empty())) continue;
+    if (run.state.claim || !has_room(world.store, open, *run.submission)) return;
     fits = id;
   }
   INSPAN_PROMISE(!fits, "run {} waits and fits: {}: {}", *fits, resources_text(world.store.runs.at(*fits).spec()),
@@ -149,6 +189,8 @@ void a_project_keeps_to_its_limits(const World& world, const Run& run, const Att
 }
 
 void a_cell_is_in_one_place(const World& world) {
+  // While the cluster is paused, jobs are not told that their seats have changed.
+  if (world.store.restored_from) return;
   std::map<std::pair<std::int64_t, int>, std::pair<std::string, int>> places;
   std::map<std::pair<std::string, std::string>, std::int64_t> cells;  // by node and GPU
   for (const RunId id : world.store.live) {
@@ -172,11 +214,14 @@ void a_cell_is_in_one_place(const World& world) {
 }  // namespace
 
 void check_placements(const World& world) {
-  for (const auto check : {nothing_is_granted_twice, gangs_are_whole_and_apart, a_cell_is_in_one_place}) check(world);
+  for (const auto check :
+       {nothing_is_granted_twice, gangs_are_whole_and_apart, a_cell_is_in_one_place, no_job_goes_on_with_a_failed_gpu})
+    check(world);
   for (const AttemptKey& key : world.store.just_placed) {
-    for (const auto check :
-         {only_a_node_that_takes_work_gets_any, a_job_gets_what_its_group_asks_for, blocks_are_granted_whole,
-          a_job_has_its_ports_and_no_others, a_project_keeps_to_its_limits}) {
+    if (world.history.found.contains(key)) continue;
+    for (const auto check : {only_a_node_that_takes_work_gets_any, a_job_gets_what_its_group_asks_for,
+                             blocks_are_granted_whole, a_job_has_its_ports_and_no_others, a_project_keeps_to_its_limits,
+                             a_job_gets_no_gpu_that_is_withheld, a_gang_is_in_one_zone}) {
       check(world, world.store.runs.at(key.run), world.store.attempts.at(key));
     }
   }

@@ -4,6 +4,8 @@
 #include <functional>
 #include <numeric>
 
+#include "simulation/sky.h"
+
 namespace inspan::simulation {
 namespace {
 
@@ -62,7 +64,8 @@ std::optional<int> fewest_gpus(const Hardware& has, const Taken& taken, const Re
 struct Search {
   const Store& store;
   const std::map<std::string, Taken>& nodes;
-  const RunSpec& spec;
+  const Submission& run;
+  const RunSpec& spec = run.spec;
   std::vector<Group> groups = spec.all_groups();
   std::set<std::string_view> used;
 
@@ -73,7 +76,7 @@ struct Search {
     const std::set<int> ports = ports_asked(spec, group);
     for (const auto& [name, taken] : nodes) {
       const Node& node = store.nodes.at(name);
-      if (used.contains(name) || !suits(node, spec)) continue;
+      if (used.contains(name) || !suits(node, run)) continue;
       if (std::ranges::find_first_of(ports, taken.ports) != ports.end()) continue;
       const std::optional<int> gpus = fewest_gpus(node.hardware, taken, group.resources);
       if (!gpus || (gpus_each && gpus != gpus_each)) continue;
@@ -95,6 +98,15 @@ void Taken::add(const Grant& grant) {
     gpus[device.uuid].second += device.compute;
   }
   ports.insert(grant.ports.begin(), grant.ports.end());
+}
+
+void Taken::withhold(const Node& node) {
+  cpus += node.other_pods.value_or(OtherPods()).cpus;
+  memory += node.other_pods.value_or(OtherPods()).memory;
+  for (const Gpu& gpu : node.hardware.gpus) {
+    const GpuCondition* condition = node.condition_of(gpu.uuid);
+    if (node.why_set_aside(gpu.uuid) || (condition != nullptr && !are_slight(condition->outsiders))) gpus[gpu.uuid];
+  }
 }
 
 bool Taken::within(const Hardware& hardware) const {
@@ -128,20 +140,48 @@ std::set<int> ports_asked(const RunSpec& spec, const Group& group) {
   return ports;
 }
 
-bool suits(const Node& node, const RunSpec& spec) {
+bool suits(const Node& node, const Submission& run) {
+  const RunSpec& spec = run.spec;
+  const Hardware& has = node.hardware;
+  const std::optional<Pod>& pod = run.origin.pod;
+  const auto is_there = [&](const Volume& volume) {
+    return has.lease && std::ranges::count(has.lease->volumes, run.project + "/" + *volume.name) > 0;
+  };
   return (spec.fleets.empty() || std::ranges::count(spec.fleets, node.fleet) > 0) &&
-         (!spec.container || node.hardware.container_engine);
+         (!spec.container || has.container_engine) && std::ranges::all_of(spec.volumes, is_there) &&
+         (pod ? has.pods != Pods::none && std::ranges::count(pod->wishes.barred, node.name) == 0
+              : has.pods != Pods::only);
 }
 
-bool has_room(const Store& store, const std::map<std::string, Taken>& nodes, const RunSpec& spec) {
-  if (spec.within && spec.nodes > 1) return false;
-  return spec.nodes <= std::ssize(nodes) && Search{store, nodes, spec}.from(0, 0, std::nullopt);
+bool has_room(const Store& store, const std::map<std::string, Taken>& nodes, const Submission& run) {
+  if (run.spec.within && run.spec.nodes > 1) return false;
+  return run.spec.nodes <= std::ssize(nodes) && Search{store, nodes, run}.from(0, 0, std::nullopt);
 }
 
-bool feasible(const Store& store, const RunSpec& spec) {
+bool feasible(const Store& store, const Submission& run) {
   std::map<std::string, Taken> empty;
-  for (const auto& [name, node] : store.nodes) empty[name];
-  return has_room(store, empty, spec);
+  for (const auto& [name, node] : store.nodes) empty[name].withhold(node);
+  return has_room(store, empty, run);
+}
+
+bool rentable(const Store& store, const Submission& run, const std::string& fleet) {
+  Lease lease;
+  for (const auto& [key, volume] : store.volumes) {
+    if (volume.status == VolumeStatus::ready) lease.volumes.push_back(key);
+  }
+  return std::ranges::any_of(testing::usual_offers(), [&](const testing::Priced& offer) {
+    // No GPUs are rented for a job that asks for none.
+    const auto needs_none = [](const Group& group) { return !group.resources.gpu; };
+    if (offer.gpus > 0 && std::ranges::any_of(run.spec.all_groups(), needs_none)) return false;
+    const Hardware bare{.cpus = kCore * offer.cores,
+                        .memory = kGigabyte * offer.gigabytes,
+                        .container_engine = "Docker",
+                        .lease = lease};
+    Store rented;
+    for (const char* name : {"a", "b", "c"})
+      rented.nodes[name] = {name, fleet, "", testing::with_gpus(bare, offer.gpus, "A100", kGigabyte * 40)};
+    return feasible(rented, run);
+  });
 }
 
 }  // namespace inspan::simulation

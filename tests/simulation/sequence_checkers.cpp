@@ -25,7 +25,7 @@ bool any_element(const Store& store, const Run& parent, Test test) {
 }
 
 bool has_begun(const Store& store, const Run& run) {
-  return makes_elements(run.spec()) ? !store.elements.at(run.id()).empty() : !run.jobs.empty();
+  return makes_elements(run) ? !store.elements.at(run.id()).empty() : !run.jobs.empty();
 }
 
 // Whether it should be making elements.
@@ -50,7 +50,7 @@ void a_run_fails_unstarted_only_with_cause(const World& world, const Run& run) {
 }
 
 void each_element_is_made_once_and_counted(const World& world, const Run& run) {
-  if (!makes_elements(run.spec())) return;
+  if (!makes_elements(run)) return;
   int index = run.spec().array ? run.spec().array->first : 1;
   for (const RunId id : world.store.elements.at(run.id())) {
     const int made = world.store.runs.at(id).submission->origin.element;
@@ -63,7 +63,7 @@ void each_element_is_made_once_and_counted(const World& world, const Run& run) {
 }
 
 void a_stop_reaches_the_elements(const World& world, const Run& run) {
-  if (!makes_elements(run.spec()) || !world.history.stops_confirmed.contains(run.id())) return;
+  if (!makes_elements(run) || !world.history.stops_confirmed.contains(run.id())) return;
   const auto goes_on = [](const Run& element) { return element.state.status < Status::terminating; };
   INSPAN_PROMISE(!any_element(world.store, run, goes_on), "an element of run {} goes on after its stop", run.id());
 }
@@ -107,6 +107,7 @@ void a_schedule_runs_once_at_each_firing(const World& world, const Run& run) {
   INSPAN_PROMISE(made.empty() || next_firing(cron, from_last(1).submission->at) <= from_last(0).submission->at,
                  "schedule {} ran between two firings", run.id());
   if (!is_active(world, run) || (!made.empty() && !is_final(from_last(0).state.status))) return;
+  if (world.store.restored_from) return;
 
   Time idle_since = made.empty() ? run.submission->at : *from_last(0).state.finished_at;
   for (const Dependency& other : run.spec().after) {

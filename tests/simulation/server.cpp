@@ -1,8 +1,11 @@
-// The shell around the core: it ends steps, commits them, runs their effects, and crashes in between.
+// The shell around the core: it ends steps, commits them and runs their effects. In between it crashes, or is paused
+// while a standby takes over.
 #include <algorithm>
 
+#include "control/restoring.h"
 #include "simulation/actions.h"
 #include "simulation/checkers.h"
+#include "simulation/coverage.h"
 
 namespace inspan::simulation {
 namespace {
@@ -13,8 +16,10 @@ bool step_is_due(const World& world) {
 }
 
 void restore(World& world, LinkId last_link) {
-  world.server = Server{control::restore(world.store.snapshot(), kSettings, world.now), last_link};
-  for (const Machine& machine : world.machines) world.history.last_heard[machine.name] = world.now;
+  control::Settings settings = world.settings;
+  settings.restored_from = world.store.restored_from;
+  world.server = Server{control::restore(world.store.snapshot(), settings, world.now), world.store.leader, last_link};
+  for (const auto& [name, node] : world.store.nodes) world.history.last_heard[name] = world.now;
 }
 
 void drop_state(World& world) {
@@ -25,6 +30,8 @@ void drop_state(World& world) {
 void write_down(World& world, const Changes& changes) {
   const std::set<std::string> removed_by_force = std::exchange(world.server->removed_by_force, {});
   world.store.commit(changes, removed_by_force);
+  world.store.restored_from = world.server->state.settings.restored_from;
+  if (!changes.empty()) world.history.changed_at = world.now;
   for (const Attempt& attempt : changes.attempts) {
     if (!attempt.live() && removed_by_force.contains(attempt.node)) world.history.removed_by_force.insert(attempt.key);
   }
@@ -32,33 +39,16 @@ void write_down(World& world, const Changes& changes) {
     world.history.draining.erase(node);
     if (draining) world.history.draining.insert(node);
   }
+  std::erase_if(world.history.draining, [&](const std::string& node) { return !world.store.nodes.contains(node); });
   for (const RunId id : world.store.just_changed) {
+    const Run& run = world.store.runs.at(id);
     world.history.last_committed[id] = world.now;
-    if (world.store.runs.at(id).state.claim) world.history.claimed.insert(id);
-  }
-}
-
-// For the summary, which shows how often the workload got as far as placing each.
-void count_features(World& world) {
-  for (const AttemptKey& key : world.store.just_placed) {
-    const Attempt& attempt = world.store.attempts.at(key);
-    const Run& run = world.store.runs.at(key.run);
-    const Run& root = world.store.runs.at(run.submission->origin.parent.value_or(key.run));
-    const RunSpec& spec = root.spec();
-    for (const auto& [used, feature] : std::initializer_list<std::pair<bool, const char*>>{
-             {!spec.groups.empty(), "groups"},
-             {!spec.fleets.empty(), "fleets"},
-             {world.store.nodes.at(attempt.node).hardware.blocks.has_value(), "blocks"},
-             {!spec.group_of(key.job).ports.empty(), "ports"},
-             {attempt.held, "a later turn to start"},
-             {spec.stop_criteria == StopCriteria::master_done, "master_done"},
-             {attempt.seat.has_value(), "a guarantee"},
-             {attempt.grant.gpus() < kWholeGpu * std::ssize(attempt.grant.devices), "a share"},
-             {spec.array.has_value(), "an array"},
-             {!spec.schedule.empty(), "a schedule"},
-             {!spec.after.empty(), "after"}}) {
-      if (used) ++world.history.events[fmt::format("jobs placed with {}", feature)];
-    }
+    if (run.state.claim) world.history.claimed.insert(id);
+    // A replica that had no requests to finish may be stopped as soon as it is let go.
+    if (!run.state.replica || run.state.replica->fate == Fate::serves || run.jobs.empty()) continue;
+    const auto before = world.store.before.find(id);
+    if (before == world.store.before.end() || !before->second.state.replica->ready)
+      world.history.doomed.emplace(id, run.jobs.front().key.number);
   }
 }
 
@@ -68,7 +58,6 @@ control::Outcome commit(World& world) {
   for (const Event& event : outcome.changes.events) {
     world.note(fmt::format("  {} {}: {}", event.kind, event.node.value_or(std::to_string(event.run_id.value_or(0))),
                            event.message));
-    ++world.history.events[event.kind];
     if (event.kind != "run.evicted") continue;
     // It may have been submitted or placed in this very step.
     const auto submitted =
@@ -79,30 +68,33 @@ control::Outcome commit(World& world) {
     const int number = is_new || world.store.runs.at(*event.run_id).jobs.empty()
                            ? 0
                            : world.store.runs.at(*event.run_id).jobs.front().key.number;
-    world.history.evicted.emplace(*event.run_id, number);
+    world.history.doomed.emplace(*event.run_id, number);
     for (const Attempt& attempt : outcome.changes.attempts) {
       if (attempt.key.run == event.run_id && attempt.want != Want::run)
-        world.history.evicted.emplace(attempt.key.run, attempt.key.number);
+        world.history.doomed.emplace(attempt.key.run, attempt.key.number);
     }
   }
   check_before_commit(world, outcome.changes);
   write_down(world, outcome.changes);
   check_placements(world);
   check_sequences(world);
+  check_services(world);
+  check_rentals(world);
+  check_errands(world, outcome.errands);
   check_after_commit(world);
-  count_features(world);
+  count_features(world, outcome.changes);
   return outcome;
 }
 
 void dispatch(World& world, const control::Dispatch& sent) {
   for (Link& link : world.links) {
-    if (link.server_end_open && link.id == sent.link) link.to_agent.push_back(sent.orders);
+    if (link.server_end_open && link.peer.link == sent.link) link.to_agent.push_back(sent.orders);
   }
 }
 
 void hang_up(World& world, LinkId id) {
   for (Link& link : world.links) {
-    if (link.server_end_open && link.id == id) world.close_server_end(link);
+    if (link.server_end_open && link.peer.link == id) world.close_server_end(link);
   }
 }
 
@@ -117,27 +109,106 @@ void answer(World& world) {
   for (const RunId id : std::exchange(world.server->stops, {})) world.history.stops_confirmed.insert(id);
 }
 
-bool end_step(World& world) {
-  if (!step_is_due(world)) return false;
-  world.note("server commits");
-  const control::Outcome outcome = commit(world);
+void carry_out(World& world, const control::Outcome& outcome) {
   for (const control::Dispatch& each : outcome.dispatches) dispatch(world, each);
   for (const LinkId link : outcome.hang_ups) hang_up(world, link);
+  for (const Errand& errand : outcome.errands) world.calls.push_back({errand, world.server->leader});
   answer(world);
+}
+
+bool end_step(World& world) {
+  if (!step_is_due(world)) return false;
+  if (world.server->leader != world.store.leader) {
+    world.note("the store refuses the commit, and the server steps down");
+    world.count("replaced leader refused by the store");
+    control::settle(world.server->state, world.now);
+    drop_state(world);
+    return true;
+  }
+  world.note("server commits");
+  carry_out(world, commit(world));
   for (const Link& link : world.links) {
-    if (link.server_end_open && link.greeted) world.history.last_heard[link.machine->name] = world.now;
+    if (link.server_end_open && link.greeted) world.history.last_heard[link.peer.node] = world.now;
   }
   return true;
 }
 
-bool start(World& world) {
+bool read_letter(World& world) {
+  const Letter* chosen = world.server ? world.random.pick(world.letters) : nullptr;
+  if (chosen == nullptr) return false;
+  world.note("server reads " + chosen->text);
+  chosen->deliver(world);
+  world.letters.remove_if([&](const Letter& each) { return &each == chosen; });
+  return true;
+}
+
+bool take_lead(World& world) {
   if (world.server) return false;
-  world.note("server starts");
+  world.note(world.paused ? "a standby takes the lead" : "server starts");
+  ++world.store.leader;
+  world.letters.clear();
   restore(world, 0);
   return true;
 }
 
-bool crash(World& world) {
+// Whichever is in `server` runs, and its links with it.
+void swap_servers(World& world) {
+  std::swap(world.server, world.paused);
+  for (Link& link : world.links) std::swap(link.server_end_open, link.frozen);
+}
+
+// A store that stalls comes to the same.
+bool pause_server(World& world) {
+  if (!world.server || world.paused) return false;
+  world.note("server is paused");
+  swap_servers(world);
+  return true;
+}
+
+bool pause_after_commit(World& world) {
+  if (!step_is_due(world) || world.paused) return false;
+  world.note("server commits, and is paused before its effects");
+  world.server->unsent = commit(world);
+  swap_servers(world);
+  return true;
+}
+
+// One that has been replaced carries on as the leader until its next commit.
+bool wake_server(World& world) {
+  if (!world.paused) return false;
+  const bool is_replaced = world.paused->leader != world.store.leader;
+  world.note(is_replaced ? "a leader that has been replaced wakes" : "server wakes");
+  swap_servers(world);
+  if (const auto unsent = std::exchange(world.server->unsent, std::nullopt)) {
+    if (is_replaced && !unsent->dispatches.empty()) world.count("replaced leader sends late orders");
+    carry_out(world, *unsent);
+  }
+  if (!is_replaced) return true;
+  connect(world);
+  deliver_to_server(world);
+  world.server->mid_step = true;
+  end_step(world);
+  swap_servers(world);
+  return true;
+}
+
+// From a backup that has every commit.
+bool restore_backup(World& world) {
+  if (world.paused) return false;
+  world.note("an administrator stops the server and restores the store");
+  drop_state(world);
+  world.store.restored_from = world.now;
+  return true;
+}
+
+bool resume_cluster(World& world) {
+  if (!world.server || !world.server->state.is_paused()) return false;
+  world.note("an administrator resumes the cluster");
+  std::ignore = control::on_resume(world.engine(), "root", world.now);
+  return true;
+}
+
+bool crash_server(World& world) {
   if (!world.server) return false;
   world.note("server crashes");
   drop_state(world);
@@ -147,8 +218,12 @@ bool crash(World& world) {
 bool crash_after_commit(World& world) {
   if (!step_is_due(world)) return false;
   world.note("server commits, runs some effects and crashes");
-  for (const control::Dispatch& each : commit(world).dispatches) {
+  const control::Outcome outcome = commit(world);
+  for (const control::Dispatch& each : outcome.dispatches) {
     if (world.random.one_in(2)) dispatch(world, each);
+  }
+  for (const Errand& errand : outcome.errands) {
+    if (world.random.one_in(2)) world.calls.push_back({errand, world.server->leader});
   }
   drop_state(world);
   return true;
@@ -165,7 +240,7 @@ bool fail_commit(World& world) {
 }
 
 bool pass_time(World& world) {
-  const Duration time{world.random.below(world.random.one_in(20) ? kSettings.lost_after.count() : 2000)};
+  const Duration time{world.random.below(world.random.one_in(20) ? world.settings.lost_after.count() : 2000)};
   world.note("time passes: " + to_text(time));
   world.now += time;
   return true;
@@ -174,9 +249,12 @@ bool pass_time(World& world) {
 }  // namespace
 
 std::vector<Action> server_actions() {
-  return {{Kind::work, 600, end_step},          {Kind::work, 100, start},
-          {Kind::load, 200, pass_time},         {Kind::fault, 2, crash},
-          {Kind::fault, 6, crash_after_commit}, {Kind::fault, 6, fail_commit}};
+  return {INSPAN_ACTION(work, 600, end_step),          INSPAN_ACTION(work, 100, take_lead),
+          INSPAN_ACTION(work, 400, read_letter),       INSPAN_ACTION(load, 200, pass_time),
+          INSPAN_ACTION(fault, 2, crash_server),       INSPAN_ACTION(fault, 6, crash_after_commit),
+          INSPAN_ACTION(fault, 6, fail_commit),        INSPAN_ACTION(fault, 1, pause_server),
+          INSPAN_ACTION(fault, 5, pause_after_commit), INSPAN_ACTION(work, 50, wake_server),
+          INSPAN_ACTION(fault, 1, restore_backup),     INSPAN_ACTION(work, 25, resume_cluster)};
 }
 
 }  // namespace inspan::simulation

@@ -2,26 +2,41 @@
 
 #include <algorithm>
 
+#include "simulation/records.h"
+
 namespace inspan::simulation {
 
 void Store::commit(const Changes& changes, const std::set<std::string>& removed_by_force) {
   just_changed.clear();
   just_placed.clear();
+  just_grown.clear();
+  just_evicted = std::ranges::count(changes.events, "run.evicted", &Event::kind) > 0;
+  before.clear();
+  for (const auto& [id, state] : changes.runs) {
+    if ((state.serving || state.replica) && runs.contains(id)) before[id] = runs.at(id);
+  }
   // A node can return, or be lost, in the very step that gives its attempts up.
   std::set<std::string> lost = removed_by_force;
   for (const auto& [name, node] : nodes) {
     if (node.lost) lost.insert(name);
   }
   for (const std::string& name : changes.removed_nodes) nodes.erase(name);
-  for (const Node& node : changes.nodes) {
-    nodes[node.name] = node;
-    if (node.lost) lost.insert(node.name);
+  for (const Node& node : changes.nodes) nodes[node.name] = node;
+  for (const Event& event : changes.events) {
+    if (event.kind == "node.lost") lost.insert(*event.node);
   }
+  for (const auto& [id, rental] : changes.rentals) {
+    if (rental && !rental->fleet.empty() && !rentals.contains(id)) just_grown.insert(rental->fleet);
+  }
+  testing::update(fleets, changes.fleets);
+  testing::update(rentals, changes.rentals);
+  testing::update(volumes, changes.volumes);
   for (const ProjectRecord& project : changes.projects) projects[project.terms.name] = project;
   for (const RecentUse& use : changes.uses) uses[{use.project, use.user, use.guaranteed}] = use;
   for (const auto& submission : changes.submissions) {
-    runs[submission->id].submission = submission;
-    if (makes_elements(submission->spec)) elements[submission->id];
+    Run& run = runs[submission->id];
+    if (std::exchange(run.submission, submission)) continue;
+    if (makes_elements(run)) elements[submission->id];
     if (const auto& parent = submission->origin.parent) {
       elements.at(*parent).push_back(submission->id);
     } else {
@@ -47,10 +62,18 @@ void Store::commit(const Changes& changes, const std::set<std::string>& removed_
 Snapshot Store::snapshot() const {
   Snapshot snapshot{.next_run = runs.empty() ? 1 : runs.rbegin()->first + 1};
   for (const RunId id : live) snapshot.live_runs.push_back(runs.at(id));
-  for (const auto& [name, node] : nodes) snapshot.nodes.push_back(node);
-  for (const auto& [name, project] : projects) snapshot.projects.push_back(project);
-  for (const auto& [key, use] : uses) snapshot.uses.push_back(use);
+  snapshot.nodes = testing::values_of(nodes);
+  snapshot.projects = testing::values_of(projects);
+  snapshot.uses = testing::values_of(uses);
+  snapshot.fleets = testing::values_of(fleets);
+  snapshot.rentals = testing::values_of(rentals);
+  snapshot.volumes = testing::values_of(volumes);
   return snapshot;
+}
+
+bool Store::admits(const std::string& rental) const {
+  const auto record = rentals.find(rental);
+  return rental.empty() || (record != rentals.end() && record->second.stage != Stage::deleting);
 }
 
 bool Store::has_terms() const {

@@ -1,7 +1,9 @@
-// A store that commits changes whole and never forgets.
+// A store that commits changes whole, only for the leader, and never forgets.
 #pragma once
 
+#include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -11,6 +13,8 @@
 namespace inspan::simulation {
 
 struct Store {
+  std::int64_t leader = 0;
+  std::optional<Time> restored_from;
   std::map<RunId, Run> runs;
   std::set<RunId> live;
   std::map<std::string, RunId> by_key;
@@ -19,14 +23,23 @@ struct Store {
   std::map<std::string, Node> nodes;
   std::map<std::string, ProjectRecord> projects;
   std::map<std::tuple<std::string, std::string, bool>, RecentUse> uses;
-  std::map<RunId, std::vector<RunId>> elements;  // of every array and schedule, oldest first
+  std::map<std::string, FleetRecord> fleets;
+  std::map<std::string, Rental> rentals;
+  std::map<std::string, VolumeRecord> volumes;
+  std::map<RunId, std::vector<RunId>> elements;  // of every array, schedule and service, oldest first
 
   // What the latest commit did.
   std::vector<RunId> just_changed;
   std::vector<AttemptKey> just_placed;
+  std::set<std::string> just_grown;  // fleets
+  bool just_evicted = false;
+  std::map<RunId, Run> before;  // the services and replicas that it changed, as they were
 
   void commit(const Changes& changes, const std::set<std::string>& removed_by_force);
   Snapshot snapshot() const;
+
+  // Whether the machine of that rental has a token. One that is not rented has.
+  bool admits(const std::string& rental) const;
 
   // Whether any project has guarantees or limits.
   bool has_terms() const;
@@ -41,8 +54,14 @@ inline RunId id_of(const Dependency& dependency) {
   return std::stoll(dependency.run);
 }
 
-inline bool makes_elements(const RunSpec& spec) {
-  return spec.array || !spec.schedule.empty();
+inline bool makes_elements(const Run& run) {
+  const RunSpec& spec = run.spec();
+  return spec.array || !spec.schedule.empty() || (spec.service && !run.submission->origin.parent);
+}
+
+// A version of a service that never gets ready.
+inline bool is_broken(const RunSpec& spec) {
+  return spec.service && spec.commands.front().starts_with("broken");
 }
 
 }  // namespace inspan::simulation

@@ -12,8 +12,25 @@ void World::note(const std::string& what) {
   recent_steps.push_back(fmt::format("{:>7} {:>11}ms  {}", step, now.time_since_epoch().count(), what));
 }
 
-const Machine& World::machine_named(const std::string& name) const {
-  return *std::ranges::find(machines, name, &Machine::name);
+void World::count(std::string_view what) {
+  const auto known = tally.find(what);
+  ++(known != tally.end() ? known->second : tally[std::string(what)]);
+}
+
+control::State& World::engine() {
+  server->mid_step = true;
+  return server->state;
+}
+
+void World::doom(RunId run) {
+  const std::vector<Attempt>& jobs = server->state.runs.at(run).jobs;
+  if (!jobs.empty()) history.doomed.emplace(run, jobs.front().key.number);
+}
+
+const std::map<AttemptKey, Process>& World::processes_on(const std::string& node) const {
+  static const std::map<AttemptKey, Process> none;
+  const auto machine = std::ranges::find(machines, node, &Machine::name);
+  return machine == machines.end() ? none : machine->processes;
 }
 
 Link* World::link_of(const Machine& machine) {
@@ -24,8 +41,7 @@ Link* World::link_of(const Machine& machine) {
 
 void World::close_server_end(Link& link) {
   link.server_end_open = false;
-  control::on_link_lost(server->state, link.peer(), now);
-  server->mid_step = true;
+  control::on_link_lost(engine(), link.peer, now);
 }
 
 void violated(const std::string& promise) {

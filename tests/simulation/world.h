@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <list>
 #include <map>
 #include <optional>
@@ -12,16 +13,24 @@
 
 #include "control/control.h"
 #include "control/node_ledger.h"
+#include "control/vigil.h"
 #include "simulation/random.h"
 #include "simulation/store.h"
 
 namespace inspan::simulation {
 
-inline const control::Settings kSettings{.lost_after = std::chrono::minutes(1)};
+inline constexpr const char* kBackend = "sky";
+
+// The fleet that is left once faults stop. It may then rent any machines, and keeps none.
+inline constexpr const char* kLastFleet = "cloud";
+
+// How long a run may be idle, under each of the rules on that.
+inline constexpr Duration kPatience = std::chrono::seconds(20);
 
 struct Process {
   Grant grant;
   bool had_its_hardware = false;  // when it started
+  bool stays = false;             // it ends only by a signal or a fault
   Want signal = Want::run;        // the strongest it was sent
 };
 
@@ -30,6 +39,7 @@ struct Agent {
   control::NodeLedger ledger;
   std::deque<Order> due;         // carried out one at a time, so that a crash can fall between any two
   std::set<AttemptKey> changed;  // on disk, and not yet read
+  std::int64_t leader = 0;       // the latest that has welcomed it
 };
 
 // Its disk and its processes outlive its agent.
@@ -37,20 +47,27 @@ struct Machine {
   std::string name;
   std::string fleet;
   Hardware hardware;
+  std::string rental;  // its id, if it is rented
   int incarnation = 1;
   std::map<AttemptKey, Progress> disk;
   std::map<AttemptKey, Process> processes;
+  std::vector<GpuCondition> conditions;
+  OtherPods other_pods;
+  bool reclaimed = false;  // its cloud has given notice
+  Time busy_at;            // when a process of it last ended
   std::optional<Agent> agent;
   Time unreachable_until;
 };
 
 // A connection. Each end closes by itself, and learns late that the other has.
 struct Link {
-  LinkId id = 0;
-  Machine* machine = nullptr;
+  control::Peer peer;
+  Machine* machine = nullptr;  // null once it has been destroyed
+  std::string rental;          // the machine's
   bool server_end_open = true;
   bool agent_end_open = true;
-  bool cut = false;  // carries nothing more
+  bool frozen = false;  // its server end is open in the server that is paused
+  bool cut = false;     // carries nothing more
   bool lost_a_message = false;
   bool greeted = false;  // the server has had its hello
   Time stalled_until;
@@ -58,19 +75,51 @@ struct Link {
   std::deque<Orders> to_agent;
   std::vector<std::variant<Hello, Report>> had_by_server;
   std::vector<Orders> had_by_agent;
-
-  control::Peer peer() const { return {machine->name, machine->fleet, id}; }
 };
 
 // What a server has in memory.
 struct Server {
   control::State state;
+  std::int64_t leader = 0;
   LinkId last_link = 0;
   bool mid_step = false;                                       // it has had events since its last commit
   std::vector<std::pair<std::string, Result<RunId>>> answers;  // by idempotency key; sent after the commit
   std::vector<RunId> stops;                                    // confirmed after the commit
   std::map<std::string, bool> drains;                          // whether each node is to be draining, once committed
   std::set<std::string> removed_by_force;                      // since the last commit, while they were silent
+  std::optional<control::Outcome> unsent;                      // committed just before it was paused
+  std::map<RunId, control::Vigil> vigils;
+  Time next_look;  // at those
+};
+
+struct World;
+
+// An event on its way to the leader's engine from another of its threads. It outlasts a commit that fails.
+struct Letter {
+  std::string text;
+  std::function<void(World&)> deliver;
+};
+
+// On its way to the backend, which serves it whatever has become of the server.
+struct Call {
+  Errand errand;
+  std::int64_t leader = 0;
+};
+
+// A machine as its cloud knows it.
+struct Instance {
+  Rental rental;
+  Time made_at;
+  std::optional<Time> gone_at;
+  bool boots = false;  // it has yet to, and will
+  bool late = false;   // made after its call's time limit, so that only a sweep may find it
+};
+
+// A pod as Kubernetes knows it.
+struct KubePod {
+  Submission submission;
+  std::optional<AttemptKey> bound;  // to the place of that attempt
+  bool deleted = false;
 };
 
 // What really happened, which only the checkers read.
@@ -81,25 +130,41 @@ struct History {
   std::set<RunId> stops_asked;
   std::set<RunId> stops_confirmed;
   std::set<RunId> claimed;
-  std::set<std::pair<RunId, int>> evicted;  // runs, and the number of their attempts then
+  std::set<std::pair<RunId, int>> doomed;  // runs that had cause to be stopped, and the number of their attempts then
+  std::set<AttemptKey> found;              // of pods that another scheduler placed
   std::map<RunId, Time> last_committed;
   std::set<std::string> draining;
-  std::set<AttemptKey> removed_by_force;       // with their node
-  std::map<std::string, Time> last_heard;      // or when the server started, if that is later
-  std::map<std::string, std::int64_t> events;  // how many of each kind were committed, or features were reached
+  std::set<AttemptKey> removed_by_force;   // with their node
+  std::map<std::string, Time> last_heard;  // or when the server started, if that is later
+  Time changed_at;                         // the store, or the world when it turned calm
 };
+
+// How often each action was taken, each kind of event committed and each feature reached.
+using Tally = std::map<std::string, std::int64_t, std::less<>>;
 
 struct World {
   Random random;
+  Tally& tally;
   Time now;
-  bool calm = false;  // faults and new requests have stopped
+  bool calm = false;     // faults and new requests have stopped
+  bool closing = false;  // and services, which have settled, are stopped
+  control::Settings settings{.lost_after = std::chrono::minutes(1), .cluster = "ours"};
   Store store;
   std::optional<Server> server;
+  std::optional<Server> paused;  // it may wake as the leader still, or replaced
+  std::list<Letter> letters;
   std::list<Machine> machines;
   std::list<Link> links;
+  std::list<Call> calls;
+  std::list<Instance> instances;
+  std::map<std::string, bool> volumes;        // every one that the cloud has made, by id: whether it still exists
+  std::map<std::string, KubePod> pods;        // by uid
   std::map<std::string, RunSpec> unanswered;  // submissions that clients keep sending, by idempotency key
   int keys_made = 0;
   bool has_projects = !random.one_in(3);  // whose administrators set guarantees and limits
+  bool has_cloud = random.one_in(2);
+  bool has_services = random.one_in(2);
+  bool has_pods = random.one_in(3);
   History history;
 
   std::int64_t step = 0;
@@ -107,8 +172,19 @@ struct World {
 
   // Records what the step is about to do, so that it is there if the core aborts.
   void note(const std::string& what);
+  void count(std::string_view what);
 
-  const Machine& machine_named(const std::string& name) const;
+  // Whether there is a server, and it has nothing that the store does not.
+  bool is_between_steps() const { return server && !server->mid_step; }
+
+  // The server's state, for an event.
+  control::State& engine();
+
+  // The run's attempts, as the server has them now, have cause to be stopped.
+  void doom(RunId run);
+
+  // None for a machine that is gone.
+  const std::map<AttemptKey, Process>& processes_on(const std::string& node) const;
 
   // The link that the machine's agent uses, or null.
   Link* link_of(const Machine& machine);

@@ -72,17 +72,23 @@ void no_job_is_signalled_without_cause(const World& world) {
   }
 }
 
+std::string why_it_waits(const World& world, const Run& run) {
+  const bool is_queued = run.state.status == Status::pending && !makes_elements(run);
+  return is_queued ? control::why_pending(world.server->state, run, world.now) : run.state.reason;
+}
+
 void every_feasible_run_has_finished(const World& world) {
   for (const RunId id : world.store.live) {
     const Run& run = world.store.runs.at(id);
     // Whatever it waits for is live too, and has to answer for itself.
     const auto is_live = [&](RunId other) { return world.store.live.contains(other); };
-    const bool excused =
-        world.store.waits_for_others(run) ||
-        (makes_elements(run.spec()) ? std::ranges::any_of(world.store.elements.at(id), is_live)
-                                    : run.state.status == Status::pending && !feasible(world.store, run.spec()));
-    INSPAN_PROMISE(excused && !world.history.stops_confirmed.contains(id), "run {} is still {}", id,
-                   name_of(run.state.status));
+    const bool can_start = feasible(world.store, *run.submission) ||
+                           (world.has_cloud && rentable(world.store, *run.submission, kLastFleet));
+    const bool excused = world.store.waits_for_others(run) ||
+                         (makes_elements(run) ? std::ranges::any_of(world.store.elements.at(id), is_live)
+                                              : run.state.status == Status::pending && !can_start);
+    INSPAN_PROMISE(excused && !world.history.stops_confirmed.contains(id), "run {} is still {}: {}: {}", id,
+                   name_of(run.state.status), resources_text(run.spec()), why_it_waits(world, run));
   }
 }
 
@@ -112,8 +118,10 @@ bool settled_by_peer(const Run& run, const AttemptKey& key) {
 bool has_cause_to_stop(const World& world, const AttemptKey& key) {
   const Run& run = world.store.runs.at(key.run);
   const std::set<RunId>& asked = world.history.stops_asked;
-  return asked.contains(key.run) || asked.contains(run.submission->origin.parent.value_or(key.run)) ||
-         settled_by_peer(run, key) || world.history.evicted.contains({key.run, key.number});
+  const RunId parent = run.submission->origin.parent.value_or(key.run);
+  const bool service_ends = run.state.replica && world.store.runs.at(parent).state.status >= Status::terminating;
+  return asked.contains(key.run) || asked.contains(parent) || service_ends || settled_by_peer(run, key) ||
+         world.history.doomed.contains({key.run, key.number});
 }
 
 void check_after_step(const World& world) {
@@ -125,7 +133,8 @@ void check_after_step(const World& world) {
 }
 
 void check_at_rest(const World& world) {
-  for (const auto check : {every_feasible_run_has_finished, every_node_is_idle_and_has_forgotten_everything})
+  for (const auto check :
+       {every_feasible_run_has_finished, check_nothing_is_rented, every_node_is_idle_and_has_forgotten_everything})
     check(world);
 }
 

@@ -1,50 +1,16 @@
 #include "unit/renting/world.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "autoscaler/machines.h"
+#include "simulation/records.h"
 
 namespace inspan::testing {
 namespace {
 
 using Kind = Answer::Kind;
 
-std::shared_ptr<const Catalog> catalog_of(const std::vector<Priced>& offers) {
-  Catalog catalog;
-  for (const Priced& each : offers) {
-    catalog.listings.push_back({Microdollars{std::llround(each.dollars * 1e6)}, 0,
-                                static_cast<int>(catalog.types.size()), static_cast<int>(catalog.regions.size()),
-                                each.spot});
-    catalog.regions.push_back({each.region});
-    catalog.types.push_back({.name = each.name,
-                             .cpus = kCore * each.cores,
-                             .memory = gigabytes(each.gigabytes),
-                             .gpus = each.gpus,
-                             .gpu = "A100",
-                             .gpu_memory = gigabytes(40)});
-  }
-  return std::make_shared<const Catalog>(std::move(catalog));
-}
-
-template <class Record>
-void update(std::map<std::string, Record>& stored, const Updates<Record>& updates) {
-  for (const auto& [key, record] : updates) record ? void(stored[key] = *record) : void(stored.erase(key));
-}
-
-template <class Key, class Record>
-std::vector<Record> values_of(const std::map<Key, Record>& stored) {
-  std::vector<Record> all;
-  all.reserve(stored.size());
-  for (const auto& [key, record] : stored) all.push_back(record);
-  return all;
-}
-
 }  // namespace
-
-std::vector<Priced> usual_offers() {
-  return {{"cpu", 0.2, 4, 16}, {"one", 1.5, 8, 32, 1}, {"four", 5, 32, 128, 4}, {"eight", 8, 64, 256, 8}};
-}
 
 World::World(const std::vector<Priced>& offers, Traits traits, std::uint64_t seed)
     : random(seed), traits_(std::move(traits)) {
@@ -265,12 +231,8 @@ Answer World::create(const Rental& rental) {
   const auto same = std::ranges::find(machines, rental.id, [](const Machine& each) { return each.rental.id; });
   EXPECT_TRUE(same == machines.end() || traits_.idempotent) << "a create with no idempotency key was repeated";
   if (same != machines.end()) return {.cloud_id = rental.id, .zone = same->rental.lease.offer.zone};
-  Rental own = rental;
-  Offer& offer = own.lease.offer;
-  for (const char* letter : {"-a", "-b"}) {
-    if (offer.zone.empty() && std::ranges::count(rental.avoided_zones, offer.region + letter) == 0)
-      offer.zone = offer.region + letter;
-  }
+  const Rental own = with_zone(rental);
+  const Offer& offer = own.lease.offer;
   const auto is_refused = [&](const std::string& name) { return weather.refused.contains(name); };
   if (offer.zone.empty() || is_refused(offer.machine.name)) return {Kind::unavailable, "sold out"};
   if (is_refused(offer.zone) || chance(weather.refusals))
@@ -288,23 +250,14 @@ Answer World::remove(const Rental& rental) {
   EXPECT_EQ(rental.stage, Stage::deleting);
   if (chance(weather.failed_deletes)) return {Kind::unknown, "it will not go"};
   for (Machine& each : machines) {
-    // What it is not told the cloud's own id of, it can find only once that is listed.
-    if (each.rental.id != rental.id || (rental.cloud_id.empty() && now < each.made_at + weather.lag)) continue;
-    destroy(each);
+    if (is_found(each, rental, now - weather.lag)) destroy(each);
   }
   return {};
 }
 
 Answer World::list() {
   if (chance(weather.failed_lists)) return {Kind::unknown, "no list"};
-  Answer answer;
-  const Time as_of = now - weather.lag;
-  for (const Machine& each : machines) {
-    if (!each.rental.id.empty() && each.made_at <= as_of && each.gone_at.value_or(Time::max()) > as_of)
-      answer.machines.push_back(
-          {each.rental.id, each.rental.id, each.rental.lease.offer.region, each.rental.lease.offer.zone});
-  }
-  return answer;
+  return listing_of(machines, now - weather.lag);
 }
 
 // The cloud does what it was asked even if the server has ended meanwhile.

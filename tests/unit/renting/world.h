@@ -12,24 +12,12 @@
 #include "control/control.h"
 #include "control/node_ledger.h"
 #include "simulation/random.h"
+#include "simulation/sky.h"
 #include "unit/core/machines.h"
 
 namespace inspan::testing {
 
 using namespace std::chrono_literals;
-
-struct Priced {
-  std::string name;
-  double dollars = 0;
-  int cores = 0;
-  int gigabytes = 0;
-  int gpus = 0;
-  std::string region = "east";
-  bool spot = false;
-};
-
-// cpu, and one, four and eight, which have so many GPUs and get cheaper for each.
-std::vector<Priced> usual_offers();
 
 inline RunSpec retried_on_all(RunSpec spec) {
   spec.retry = Retry{.on_no_capacity = false};
