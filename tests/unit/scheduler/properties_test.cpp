@@ -141,9 +141,11 @@ TEST(Guarantees, HoldOnHealthyNodesWhateverOthersDo) {
     world.on_decision = nullptr;
     expect_all_given_back(world);
   }
+  EXPECT_LE(found_by_review, kMostFoundByReview);
+  // A few seeds, as when one is replayed, need not have some of everything.
+  if (kLastSeed - kFirstSeed < 20) return;
   for (const char* kind : {"guaranteed", "borrowing", "open", "borrowers evicted", "evictions in cells"})
     EXPECT_GT(seen[kind], 30) << kind;
-  EXPECT_LE(found_by_review, kMostFoundByReview);
 }
 
 TEST(Guarantees, AreRestoredAfterNodesAndTermsHaveChanged) {
