@@ -7,6 +7,18 @@
 #include "scheduler/grants.h"
 
 namespace inspan::scheduler {
+namespace {
+
+// Even once the runs that are leaving have left.
+bool is_overbooked(const Node& node) {
+  Room room = node.free;
+  for (const Tenant& tenant : node.tenants) {
+    if (tenant.phase == Phase::leaving) room += tenant.use;
+  }
+  return room.cpus.value < 0 || room.memory.value < 0;
+}
+
+}  // namespace
 
 void Scheduler::set_node(const std::string& name, const Hardware& hardware, const std::string& fleet, Time now) {
   const Machine machine{hardware, fleet};
@@ -38,10 +50,13 @@ void Scheduler::set_health(const std::string& name, Health health, Time now) {
 void Scheduler::set_withheld(const std::string& name, std::vector<Withheld> withheld, OtherPods others, Time now) {
   const Node& node = books().node(*books().find(name));
   if (node.withheld == withheld && node.others == others) return;
-  claims_due_ |= node.others != others;
+  const bool others_changed = node.others != others;
+  claims_due_ |= others_changed;
   if (node.withheld != withheld && !std::ranges::all_of(withheld, &Withheld::slight)) disturb(node.id, true, now);
   if (!node.bound.empty()) cells_.ailing.insert(node.shelf);
   cluster_.books.set_withheld(node.id, std::move(withheld), others);
+  // Or a claim would wait for pods that may never end, though another node has room.
+  if (others_changed && is_overbooked(node)) disturb(node.id, true, now);
   cells_.wake_troubled(std::nullopt);
 }
 

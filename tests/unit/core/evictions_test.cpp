@@ -61,9 +61,23 @@ TEST_F(Evictions, APausedClusterKeepsNoClaimOnANodeThatIsRemoved) {
   EXPECT_EQ(status(owner), Status::pending);
 }
 
-using GuaranteedPods = Cluster;
+using PodNodes = Cluster;
 
-TEST_F(GuaranteedPods, ACellOnANodeForPodsTakesThoseAndNoJob) {
+TEST_F(PodNodes, AClaimWhoseRoomOtherPodsHaveTakenIsGivenUp) {
+  Hardware shared = machine(8, gigabytes(64));
+  shared.pods = Pods::beside;
+  join("n1", shared);
+  control::on_other_pods(state, "n1", {}, now);
+  start(submit(preemptible(cores(8))));
+  const RunId urgent = submit(at_priority(5, cores(8)));
+  ASSERT_TRUE(run(urgent).claim);
+  control::on_other_pods(state, "n1", {kCore}, now);
+  join("n2", machine(8, gigabytes(64)));
+  ASSERT_EQ(status(urgent), Status::provisioning);
+  EXPECT_EQ(job(urgent).node, "n2");
+}
+
+TEST_F(PodNodes, ACellOnANodeForPodsTakesThoseAndNoJob) {
   Hardware for_pods = machine(40, gigabytes(400), 8);
   for_pods.pods = Pods::only;
   join("n1", for_pods);
