@@ -10,13 +10,14 @@ from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import TypeVar
 
-from bench import accounts, docker, inspan, measures, pods, renting, scheduling, services, shares, slurm, standbys
-from bench.processes import BenchError, Programs
+from bench import docker, history, inspan, measures, page, pods, renting, scale, scheduling, services, shares, slurm
+from bench import headlines, standbys
+from bench.processes import BenchError, Programs, wait_until_quiet
 from bench.rigs import rig
 from bench.system import System
 from bench.table import Row, markdown
 
-MOST_SECONDS = 1800
+MOST_SECONDS = 3600
 
 Started = TypeVar("Started", bound=System)
 Table = tuple[list[str], list[Row]]  # the systems' names, and their figures
@@ -74,24 +75,26 @@ def table_of_launches(stack: ExitStack, binaries: Path) -> Table:
     return [ours.name], list(renting.launch_delay(ours, folder))
 
 
-def table_of_usage(stack: ExitStack, binaries: Path) -> Table:
-    folder = new_folder(stack)
-    accounts.fill_ledger(binaries.parent, folder)
-    ours = enter(stack, inspan.start(folder, binaries))
-    return [ours.name], list(accounts.month_of_usage(ours))
+def table_of_history(stack: ExitStack, binaries: Path) -> Table:
+    folders = {new_folder(stack): runs for runs in (history.LONG, history.SHORT)}
+    for folder, runs in folders.items():
+        history.make(folder, binaries, runs)
+    both = [enter(stack, inspan.start(folder, binaries)) for folder in folders]
+    wait_until_quiet(both[0].server_pid())  # it checks its files as it starts
+    return [f"{runs:,} runs" for runs in folders.values()], list(history.long_beside_short(both))
 
 
 def table_of_the_page(stack: ExitStack, binaries: Path) -> Table:
     folder = new_folder(stack)
-    variables = shares.driver_variables(binaries.parent, folder) | {"INSPAN_TEST_GPUS": f"H100:80GB:{accounts.GPUS}"}
+    variables = shares.driver_variables(binaries.parent, folder) | {"INSPAN_TEST_GPUS": f"H100:80GB:{page.GPUS}"}
     with inspan.start(folder, binaries, "none", **variables) as first:
         long_run = first.submit("sh", "-c", "yes a line of the log | head -c 1G")
         first.call("wait", long_run)
-        own = [first.run_on_gpu(["-d", "--gpu", "1"], "sleep", "600").strip() for _ in range(accounts.GPUS)]
-    accounts.copy_the_node(folder / "server" / "state.db")
+        own = [first.run_on_gpu(["-d", "--gpu", "1"], "sleep", "600").strip() for _ in range(page.GPUS)]
+    page.copy_the_node(folder / "server" / "state.db")
     ours = stack.enter_context(inspan.start(folder, binaries, "none", **variables))
     stack.callback(ours.call, "stop", "-y", *own)
-    return [ours.name], list(accounts.page(ours, folder, long_run))
+    return [ours.name], list(page.load_times(ours, folder, long_run))
 
 
 def tables_of_shares(stack: ExitStack, binaries: Path) -> Iterator[Table]:
@@ -117,13 +120,23 @@ def tables_of_postgres(stack: ExitStack, binaries: Path) -> Iterator[Table]:
     yield ["inspan"], list(standbys.takeovers(binaries.parent, postgres))
 
 
+def table_beside_kubernetes(_: ExitStack, binaries: Path) -> Table:
+    return ["inspan", "kube-scheduler"], list(scale.beside_kube_scheduler(binaries.parent))
+
+
+def table_of_a_large_cluster(_: ExitStack, binaries: Path) -> Table:
+    return ["inspan"], list(scale.large_cluster(binaries.parent))
+
+
 def tables(binaries: Path, traces: Path | None) -> Iterator[Table]:
     for measure in (
         table_beside_slurm,
+        table_beside_kubernetes,
+        table_of_a_large_cluster,
+        table_of_history,
         table_beside_docker,
         table_alone,
         table_of_launches,
-        table_of_usage,
         table_of_the_page,
     ):
         with ExitStack() as stack:
@@ -158,9 +171,15 @@ def main(binaries: Path, traces: Path | None = None) -> int:
     print(describe_machine(), end="\n\n", flush=True)
 
     missed = False
+    main_rows: list[headlines.Headline] = []
     for names, rows in tables(binaries, traces):
-        print(markdown(names, rows), end="\n\n", flush=True)
+        print(markdown(names, [row for row in rows if not row.headline]), end="\n\n", flush=True)
+        main_rows += [(names, row) for row in rows if row.headline]
         missed |= any(row.missed() for row in rows)
+    summary = binaries.parent / "bench" / "performance.md"
+    summary.write_text(f"{headlines.table(main_rows)}\n\n![The table as a chart](performance.svg)\n")
+    headlines.draw(main_rows, summary.with_suffix(".svg"))
+    print(f"{headlines.table(main_rows)}\n\nThat table and its chart are in {summary.parent}")
     return 1 if missed else 0
 
 

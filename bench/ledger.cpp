@@ -1,4 +1,4 @@
-// inspan-bench-ledger FOLDER: fills a server's ledger with a million jobs in the last 30 days, on 1,000 nodes.
+// inspan-bench-ledger FOLDER JOBS: fills a server's ledger with so many jobs in the last 30 days, on 1,000 nodes.
 #include <cstdio>
 #include <random>
 
@@ -9,7 +9,6 @@
 namespace inspan::ledger {
 namespace {
 
-constexpr int kJobs = 1'000'000;
 constexpr int kNodes = 1000;
 constexpr int kHours = 30 * 24;
 
@@ -42,7 +41,7 @@ Result<> add_nodes(store::Database& db, Time hour) {
   return {};
 }
 
-Result<> fill(const std::string& folder) {
+Result<> fill(const std::string& folder, std::int64_t jobs) {
   INSPAN_TRY(db, store::Store(folder).open(format(), store::Mode::write_unflushed));
   std::mt19937_64 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp,bugprone-random-generator-seed)
   const Time now = os::now();
@@ -50,7 +49,7 @@ Result<> fill(const std::string& folder) {
   for (int step = 0; step < kHours; ++step) {
     const Time hour = start_of(now, kHour) - kHour * (kHours - step);
     std::vector<JobEntry> entries;
-    while (run < std::int64_t{kJobs} * (step + 1) / kHours)
+    while (run < jobs * (step + 1) / kHours)
       add_job(++run, hour + std::chrono::seconds(random() % 3600), random, entries);
     INSPAN_CHECK(db.transaction([&] { return add_nodes(db, hour).and_then([&] { return add_jobs(db, entries); }); }));
   }
@@ -63,7 +62,8 @@ Result<> fill(const std::string& folder) {
 }  // namespace inspan::ledger
 
 int main(int argc, char** argv) {
-  const inspan::Result<> filled = inspan::ledger::fill(argc > 1 ? argv[1] : ".");
+  if (argc != 3) return 2;
+  const inspan::Result<> filled = inspan::ledger::fill(argv[1], std::stoll(argv[2]));
   if (!filled) std::fprintf(stderr, "%s\n", filled.error().message.c_str());
   return filled ? 0 : 1;
 }

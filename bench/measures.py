@@ -44,6 +44,12 @@ def milliseconds(
     return in_turns(systems, times, timed)
 
 
+def seconds_of(act: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    act()
+    return time.perf_counter() - began
+
+
 def medians(figures: list[list[float]]) -> list[float]:
     return [statistics.median(series) for series in figures]
 
@@ -62,7 +68,7 @@ def idle_memory(systems: Systems, when: str) -> Iterator[Row]:
 
 def one_job(systems: Systems) -> Iterator[Row]:
     times = milliseconds(systems, lambda system: system.run("true"))
-    yield Row("Run `true`, median", "ms", medians(times), ratio_at_most(1))
+    yield Row("Run `true`, median", "ms", medians(times), ratio_at_most(0.4), headline=True)
     yield Row("Run `true`, 90th percentile", "ms", [statistics.quantiles(series, n=10)[-1] for series in times])
 
 
@@ -89,7 +95,7 @@ def burst(systems: Systems) -> Iterator[Row]:
         return BURST_JOBS / seconds
 
     rates = medians(in_turns(systems, BURSTS, jobs_a_second))
-    yield Row(f"{BURST_JOBS} jobs on {SLOTS} slots", "jobs/s", rates, ratio_at_least(2))
+    yield Row(f"{BURST_JOBS} jobs on {SLOTS} slots", "jobs/s", rates, ratio_at_least(5), headline=True)
 
 
 def end_jobs(system: System) -> None:

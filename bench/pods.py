@@ -4,7 +4,7 @@ import contextlib
 import json
 import statistics
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -40,18 +40,26 @@ def bindings_a_second(site: Any, pods: list[dict[str, Any]], plain: bool) -> flo
     return (len(pods) - 1) / (max(times.values()) - min(times.values()))
 
 
-def beside_plain_pods(build: Path) -> Iterator[Row]:
+def plain_pods_a_second(build: Path, nodes: int = NODES, pods: int = PODS, gpus: int = 512) -> float:
     kube = rig("kube")
+    with contextlib.closing(kube.PodCluster(build)) as site:
+        site.kube.start()
+        for node in range(nodes):
+            site.describe_node(f"n{node}", gpus=gpus)
+        return bindings_a_second(site, [kube.gpu_pod(f"p{number}", gpu=1) for number in range(pods)], plain=True)
 
-    def measure(plain: bool) -> float:
-        with contextlib.closing(kube.PodCluster(build)) as site:
-            site.kube.start() if plain else site.start(with_scheduler=False)
-            for node in range(NODES):
-                site.describe_node(f"n{node}") if plain else site.add_node(f"n{node}", "H100:80GB:8")
-            shares = {} if plain else {"gpumem": 8000, "gpucores": 10, "spec": {"schedulerName": "inspan"}}
-            return bindings_a_second(
-                site, [kube.gpu_pod(f"p{number}", gpu=1, **shares) for number in range(PODS)], plain
-            )
 
-    rates = [statistics.median(each) for each in in_turns([False, True], ROUNDS, measure)]
+def share_pods_a_second(build: Path) -> float:
+    kube = rig("kube")
+    with contextlib.closing(kube.PodCluster(build)) as site:
+        site.start(with_scheduler=False)
+        for node in range(NODES):
+            site.add_node(f"n{node}", "H100:80GB:8")
+        asks = {"gpu": 1, "gpumem": 8000, "gpucores": 10, "spec": {"schedulerName": "inspan"}}
+        return bindings_a_second(site, [kube.gpu_pod(f"p{number}", **asks) for number in range(PODS)], plain=False)
+
+
+def beside_plain_pods(build: Path) -> Iterator[Row]:
+    rivals: list[Callable[[Path], float]] = [share_pods_a_second, plain_pods_a_second]
+    rates = [statistics.median(each) for each in in_turns(rivals, ROUNDS, lambda measure: measure(build))]
     yield Row(f"{PODS:,} pods bound to {NODES} nodes", "a second", rates, ratio_at_least(0.5), 0)

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
+
 PATH = "/usr/bin:/usr/sbin:/bin:/sbin"
 
 
@@ -73,12 +75,12 @@ class Programs:
                 process.wait()
 
 
-def wait_until(condition: Callable[[], bool], what: str, seconds: float = 60) -> None:
+def wait_until(condition: Callable[[], bool], what: str, seconds: float = 60, pause: float = 0.025) -> None:
     deadline = time.monotonic() + seconds
     while not condition():
         if time.monotonic() > deadline:
             raise BenchError(f"waited {seconds:g} seconds for {what}")
-        time.sleep(0.025)
+        time.sleep(pause)
 
 
 def listens(port: int) -> bool:
@@ -109,3 +111,8 @@ def child_of(parent: int) -> int:
         except (FileNotFoundError, ProcessLookupError):
             continue
     raise BenchError(f"process {parent} has no child")
+
+
+def wait_until_quiet(pid: int) -> None:
+    process = psutil.Process(pid)
+    wait_until(lambda: process.cpu_percent(interval=0.5) < 5, "a server to come to rest", 300)

@@ -13,8 +13,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.accounts import seconds_of
 from bench.inspan import Inspan
+from bench.measures import seconds_of
 from bench.processes import BenchError, Programs, listens
 from bench.table import Row, Target, at_most, ratio_at_least
 

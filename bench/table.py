@@ -1,5 +1,6 @@
 """Figures, their targets, and the table that shows them."""
 
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -8,22 +9,27 @@ from dataclasses import dataclass
 class Target:
     text: str
     holds: Callable[[Sequence[float]], bool]  # of a row's figures
+    bound: Callable[[Sequence[float]], float] | None = None  # on inspan's figure, where it is that simple
+
+
+def _bounded(text: str, keeps_to: Callable[[float, float], bool], bound: Callable[[Sequence[float]], float]) -> Target:
+    return Target(text, lambda figures: keeps_to(figures[0], bound(figures)), bound)
 
 
 def at_most(limit: float, unit: str) -> Target:
-    return Target(f"at most {limit:g} {unit}", lambda figures: figures[0] <= limit)
+    return _bounded(f"at most {limit:g} {unit}", operator.le, lambda _: limit)
 
 
 def at_least(limit: float, unit: str) -> Target:
-    return Target(f"at least {limit:g} {unit}", lambda figures: figures[0] >= limit)
+    return _bounded(f"at least {limit:g} {unit}", operator.ge, lambda _: limit)
 
 
 def ratio_at_most(limit: float) -> Target:
-    return Target(f"ratio at most {limit:g}", lambda figures: figures[0] <= limit * figures[1])
+    return _bounded(f"ratio at most {limit:g}", operator.le, lambda figures: limit * figures[1])
 
 
 def ratio_at_least(limit: float) -> Target:
-    return Target(f"ratio at least {limit:g}", lambda figures: figures[0] >= limit * figures[1])
+    return _bounded(f"ratio at least {limit:g}", operator.ge, lambda figures: limit * figures[1])
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,7 @@ class Row:
     figures: Sequence[float]  # inspan's, and the peer's if there is one
     target: Target | None = None
     decimals: int = 1
+    headline: bool = False  # it goes in the first table, and the chart
 
     def missed(self) -> bool:
         return self.target is not None and not self.target.holds(self.figures)
@@ -45,7 +52,10 @@ class Row:
 
 def markdown(names: Sequence[str], rows: Sequence[Row]) -> str:
     ratio = ["Ratio"] if len(names) > 1 else []
-    lines = [["Measure", *names, *ratio, "Target", "Result"], *(row.cells() for row in rows)]
+    return aligned([["Measure", *names, *ratio, "Target", "Result"], *(row.cells() for row in rows)])
+
+
+def aligned(lines: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*lines)]
     lines.insert(1, ["-" * width for width in widths])
     return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)

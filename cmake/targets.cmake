@@ -9,6 +9,10 @@ target_compile_options(inspan_options INTERFACE
 target_compile_definitions(inspan_options INTERFACE INSPAN_VERSION="${PROJECT_VERSION}" _GLIBCXX_ASSERTIONS)
 target_link_libraries(inspan_options INTERFACE fmt_static Boost::headers Threads::Threads)
 
+if(INSPAN_SANITIZERS)
+  target_link_libraries(inspan_options INTERFACE sanitizer_options $<TARGET_OBJECTS:sanitizer_options>)
+endif()
+
 # Every source of `folder` but main.cpp. USES lists the other folders that it may include from (tests/e2e/test_build.py
 # holds it to that); LINKS lists third-party libraries.
 function(inspan_library folder)
@@ -22,6 +26,11 @@ function(inspan_library folder)
   list(TRANSFORM ARG_USES PREPEND "inspan_")
   target_link_libraries(${target} PUBLIC inspan_options ${ARG_USES} ${ARG_LINKS})
   target_compile_options(${target} PRIVATE -Werror)
+  if(INSPAN_SANITIZERS AND folder STREQUAL "model")
+    target_precompile_headers(${target} PRIVATE ${PROJECT_SOURCE_DIR}/tests/sanitizers/common.h)
+  elseif(INSPAN_SANITIZERS)
+    target_precompile_headers(${target} REUSE_FROM inspan_model)
+  endif()
 endfunction()
 
 # A program in build/bin from the main.cpp of `folder`, for one that uses shared C++ libraries.
@@ -30,14 +39,19 @@ function(inspan_shared_program name folder)
   add_executable(${name} ${folder}/main.cpp)
   target_link_libraries(${name} PRIVATE ${library})
   target_compile_options(${name} PRIVATE -Werror)
-  target_link_options(${name} PRIVATE LINKER:--gc-sections LINKER:--as-needed LINKER:--exclude-libs,ALL)
+  target_link_options(${name} PRIVATE LINKER:--gc-sections LINKER:--as-needed)
+  if(NOT INSPAN_SANITIZERS)
+    target_link_options(${name} PRIVATE LINKER:--exclude-libs,ALL)
+  endif()
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 endfunction()
 
 # One that needs no library but glibc, and is installed.
 function(inspan_program name folder)
   inspan_shared_program(${name} ${folder})
-  target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc LINKER:--undefined=arc4random)
+  if(NOT INSPAN_SANITIZERS)
+    target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc LINKER:--undefined=arc4random)
+  endif()
   install(TARGETS ${name})
 endfunction()
 

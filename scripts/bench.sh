@@ -15,8 +15,8 @@ need_docker
 need_kubernetes
 need_postgres
 need_unpacked nginx nginx
-build_targets "${programs[@]}" inspan-bench-queue inspan-bench-scrape inspan-bench-ledger share-job
+build_targets "${programs[@]}" inspan-bench-{queue,scrape,ledger,nodes,submit} share-job
 
 # In a network namespace the peers' fixed ports are free, and nothing else can reach their daemons.
-say "Measuring, for a few minutes"
+say "Measuring, for about 25 minutes"
 as_root "run Slurm and Docker in a network namespace" unshare --net "$python" -B -E -s -m bench build/bin "${traces[@]}"

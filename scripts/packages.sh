@@ -32,8 +32,9 @@ heavy_test_packages=(
 )
 # mypy reads the modules that the examples and the benchmark import.
 lint_packages=(black clang-format-19 clang-tidy-22 flake8 git mypy python3-psutil python3-torch shellcheck)
+sanitizer_packages=(clang-22 libclang-rt-22-dev llvm-22)
 demo_packages=(python3-psutil python3-pytest)
 bench_packages=(
   "${engine_packages[@]}" "${browser_packages[@]}" "${postgres_packages[@]}" openssl python3-yaml munge python3 python3-psutil python3-pytest
-  slurm-client slurmctld slurmd wrk
+  python3-matplotlib slurm-client slurmctld slurmd wrk
 )

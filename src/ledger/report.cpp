@@ -52,6 +52,11 @@ Size size_of(const Tally& tally, bool waste) {
   return {tally.cost, tally.of[kGpus].granted, tally.of[kCpus].granted};
 }
 
+void add(Groups& groups, std::string_view key, const Tally& tally, double part) {
+  const auto known = groups.find(key);
+  if (part > 0) add_to(known == groups.end() ? groups[std::string(key)] : known->second, tally, part);
+}
+
 // An entry, read no further than need be.
 #define INSPAN_IN_PERIOD " period >= ?1 AND period < ?3 AND last >= ?2 AND first < ?3"
 #define INSPAN_MATCHES \
@@ -62,8 +67,14 @@ struct Inquiry {
   Database& db;
   const api::LedgerParams& question;
   const std::optional<std::vector<std::string>>& projects;
+  Time merged_until;  // before which an entry is for a whole day
   Time since = question.since;
   Time until = *question.until;
+
+  // Entries are most of the work, so a pass over all of them also keeps what the nodes' capacity needs.
+  std::optional<Groups> entries_by_node;
+
+  bool is_filtered() const { return question.user || question.node || question.fleet; }
 
   bool is_visible(std::string_view project) const { return !projects || std::ranges::count(*projects, project) > 0; }
 
@@ -71,37 +82,39 @@ struct Inquiry {
   template <class Visit>
   Result<> each_entry(Time from, Time to, Visit visit) {
     if (from >= to) return {};
-    return db.each("SELECT project, user_name, node, fleet, run, first, last, tally FROM jobs WHERE" INSPAN_IN_PERIOD
-                       INSPAN_MATCHES,
-                   {start_of(from, kDay), from, to, question.user, question.node, question.fleet}, [&](const Row& row) {
-                     if (!projects || is_visible(row.bytes(0)))
-                       visit(row, Extent{row.time(kFirst), row.time(kLast)}, sums_in<Tally>(row.bytes(kTally)));
-                     return Result<>();
-                   });
+    return db.each(
+        "SELECT project, user_name, node, fleet, run, first, last, tally FROM jobs WHERE" INSPAN_IN_PERIOD
+            INSPAN_MATCHES,
+        {start_of(from, from < merged_until ? kDay : kHour), from, to, question.user, question.node, question.fleet},
+        [&](const Row& row) {
+          if (!projects || is_visible(row.bytes(0)))
+            visit(row, Extent{row.time(kFirst), row.time(kLast)}, sums_in<Tally>(row.bytes(kTally)));
+          return Result<>();
+        });
   }
 
   // `name` is given the dimension's value and the day.
   template <class Name>
   Result<Groups> groups_by(Dimension dimension, Name name) {
-    const bool filtered = question.user || question.node || question.fleet;
-    const Time first_day = filtered ? until : std::min(start_of(since + kDay - Duration(1), kDay), until);
+    const Time first_day = is_filtered() ? until : std::min(start_of(since + kDay - Duration(1), kDay), until);
     const Time last_day = std::max(start_of(until, kDay), first_day);
-    Groups groups;
-    const auto add = [&](std::string_view key, const Tally& tally, double part) {
-      const auto known = groups.find(key);
-      if (part > 0) add_to(known == groups.end() ? groups[std::string(key)] : known->second, tally, part);
-    };
+    const bool is_known = entries_by_node && dimension == Dimension::node;
+    const bool keeps_nodes = !entries_by_node && !projects && !is_filtered();
+    Groups groups = is_known ? *entries_by_node : Groups();
+    if (keeps_nodes) entries_by_node.emplace();
     for (const Extent edge : {Extent{since, first_day}, Extent{last_day, until}}) {
+      if (is_known) break;
       INSPAN_CHECK(each_entry(edge.first, edge.last, [&](const Row& row, const Extent& extent, const Tally& tally) {
-        add(name(row.bytes(static_cast<int>(dimension)), start_of(extent.first, kDay)), tally,
-            extent.part_within(edge.first, edge.last));
+        const double part = extent.part_within(edge.first, edge.last);
+        add(groups, name(row.bytes(static_cast<int>(dimension)), start_of(extent.first, kDay)), tally, part);
+        if (keeps_nodes) add(*entries_by_node, row.bytes(static_cast<int>(Dimension::node)), tally, part);
       }));
     }
     for (const std::string& project : projects.value_or(std::vector<std::string>{""})) {
       INSPAN_CHECK(
           db.each("SELECT name, day, tally FROM totals WHERE dimension = ? AND project = ? AND day >= ? AND day < ?",
                   {static_cast<int>(dimension), project, first_day, last_day}, [&](const Row& row) {
-                    add(name(row.bytes(0), row.time(1)), sums_in<Tally>(row.bytes(2)), 1);
+                    add(groups, name(row.bytes(0), row.time(1)), sums_in<Tally>(row.bytes(2)), 1);
                     return Result<>();
                   }));
     }
@@ -207,7 +220,10 @@ struct Inquiry {
   }
 };
 
-Result<api::CapacityHours> capacity_in(Database& db, Time since, Time until) {
+Result<api::CapacityHours> capacity_in(Inquiry& asked) {
+  Database& db = asked.db;
+  const Time since = asked.since;
+  const Time until = asked.until;
   std::map<std::string, Supply> supplies;
   INSPAN_CHECK(db.each(INSPAN_NODE_ENTRIES " WHERE" INSPAN_IN_PERIOD, {start_of(since, kDay), since, until},
                        [&](const Row& row) {
@@ -217,7 +233,9 @@ Result<api::CapacityHours> capacity_in(Database& db, Time since, Time until) {
                        }));
   const api::LedgerParams everything{since, until};
   const std::optional<std::vector<std::string>> all_projects;
-  INSPAN_TRY(jobs, (Inquiry{db, everything, all_projects}.groups_by(Dimension::node)));
+  Inquiry whole{db, everything, all_projects, asked.merged_until};
+  whole.entries_by_node = std::move(asked.entries_by_node);
+  INSPAN_TRY(jobs, whole.groups_by(Dimension::node));
   for (const auto& [node, tally] : jobs) supplies[node];
   api::CapacityHours sums;
   const ByResource<Capacity*> of{&sums.gpu_hours, &sums.cpu_hours, &sums.memory_gb_hours};
@@ -240,6 +258,8 @@ Result<api::UsageReport> report(Database& ledger, const api::LedgerParams& quest
   Inquiry inquiry{ledger, question, projects};
   api::UsageReport report{inquiry.since, inquiry.until, question.waste ? UsageBy::run : question.by};
   INSPAN_CHECK(ledger.transaction([&]() -> Result<> {
+    INSPAN_TRY(merged_until, ledger.number("SELECT merged_until FROM progress"));
+    inquiry.merged_until = Time(Duration(merged_until.value_or(0)));
     Tally listed;
     INSPAN_TRY(has_more, inquiry.add_rows(report, listed));
     Tally total = listed;
@@ -251,9 +271,7 @@ Result<api::UsageReport> report(Database& ledger, const api::LedgerParams& quest
     report.total = row_of("total", total);
     add_to(total, listed, -1);
     if (has_more) report.others = row_of("others", total);
-    return capacity_in(ledger, report.since, report.until).map([&](const api::CapacityHours& sums) {
-      report.capacity = sums;
-    });
+    return capacity_in(inquiry).map([&](const api::CapacityHours& sums) { report.capacity = sums; });
   }));
   return report;
 }

@@ -184,8 +184,8 @@ class PodCluster(Cluster):
         (path := self.kube.folder / "scheduler.yml").write_text(json.dumps(config))
         return self.kube.daemon("kube-scheduler", "--config", path, "--secure-port=0")
 
-    def describe_node(self, name: str, labels=None, **spec) -> None:
-        room = {"cpu": "64", "memory": "512Gi", "pods": "110", "nvidia.com/gpu": "512"}
+    def describe_node(self, name: str, labels=None, gpus=512, **spec) -> None:
+        room = {"cpu": "64", "memory": "512Gi", "pods": "110", "nvidia.com/gpu": str(gpus)}
         status = {"capacity": room, "allocatable": room, "conditions": [{"type": "Ready", "status": "True"}]}
         self.kube.call("POST", "nodes", {"metadata": {"name": name, "labels": labels}, "spec": spec, "status": status})
 

@@ -34,6 +34,7 @@ def permissions() -> dict[str, set[str]]:
     return {folder: {folder, *rest.split("LINKS")[0].split()[1:]} for folder, rest in libraries}
 
 
+@pytest.mark.as_released
 @pytest.mark.parametrize("program", ["inspan", "inspan-agent", "inspan-supervisor"])
 def test_program_needs_only_glibc_and_nothing_newer_than_the_limit(build, program):
     symbols = objdump("-T", build / "bin" / program)

@@ -64,6 +64,18 @@ def test_a_harmed_store_stops_the_server_until_it_is_restored(stopped, harm):
     stopped.until("job", "done")
 
 
+def test_a_large_store_is_checked_once_the_server_is_up(offline):
+    offline.start().stop_server()
+    state = offline.data / "state.db"
+    with contextlib.closing(sqlite3.connect(state)) as database, database:
+        old = [("x" * 1000,)] * 40_000
+        database.executemany("INSERT INTO events (time, kind, message) VALUES (0, 'run.done', ?)", old)
+    offline.start().cli("run", "--", "true")
+    offline.stop_server()
+    overwrite(state, 20 << 20, 16384)
+    assert "fails SQLite's integrity check" in offline.cli("server", "--listen", offline.address, code=1).stderr
+
+
 def test_after_a_stop_the_database_is_whole_in_its_one_file(stopped):
     assert sorted(path.name for path in stopped.data.glob("*.db*")) == ["ledger.db", "samples.db", "state.db"]
 

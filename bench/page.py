@@ -1,18 +1,16 @@
-"""Measures of the ledger and of the web page."""
+"""Measures of the web page."""
 
 import contextlib
 import gzip
 import json
 import sqlite3
 import statistics
-import time
 import urllib.request
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from bench.inspan import Inspan
-from bench.scheduling import timed
 from bench.rigs import rig
 from bench.table import Row, at_most
 
@@ -26,25 +24,6 @@ const finish = () => done(performance.now());
 const look = () => requestAnimationFrame(document.querySelectorAll(selector).length < count ? look : finish);
 look();
 """
-
-
-def fill_ledger(build: Path, home: Path) -> None:
-    (home / "server").mkdir(mode=0o700)
-    timed(build / "bench" / "inspan-bench-ledger", home / "server")
-
-
-def seconds_of(act: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    act()
-    return time.perf_counter() - began
-
-
-def month_of_usage(inspan: Inspan) -> Iterator[Row]:
-    for flags in (["--by", "project"], ["--by", "node"], ["--by", "run"], ["--waste"]):
-        median = statistics.median(seconds_of(lambda: inspan.call("usage", "--since", "30d", *flags)) for _ in range(5))
-        yield Row(
-            f"A month of a million jobs: `usage {' '.join(flags)}`", "ms", [1000 * median], at_most(1000, "ms"), 0
-        )
 
 
 def copy_the_node(database: Path) -> None:
@@ -93,7 +72,7 @@ def time_to_draw(driver: Any, address: str, selector: str, count: int) -> float:
     return statistics.median(once() for _ in range(5))
 
 
-def page(inspan: Inspan, folder: Path, long_run: str) -> Iterator[Row]:
+def load_times(inspan: Inspan, folder: Path, long_run: str) -> Iterator[Row]:
     with browser_at(inspan, folder) as (driver, url):
         request = urllib.request.Request(f"{url}assets/app.js", headers={"Accept-Encoding": "gzip"})
         with urllib.request.urlopen(request) as answer:

@@ -1,0 +1,40 @@
+# ./dev sanitize address|thread
+# shellcheck shell=bash
+# shellcheck source=scripts/sanitizers.sh
+source "$(dirname "$0")/sanitizers.sh"
+
+[[ $* == address || $* == thread ]] || die "sanitize takes address or thread"
+folder=build/$1
+sanitized=(inspan inspan-server inspan-agent inspan-supervisor inspan-sshd)
+units=(bundle logs store)
+# The others have one thread, but for inspan-kube, whose gRPC would have to be built with the sanitizer too.
+if [[ $1 == address ]]; then
+  sanitized+=(inspan-simulate inspan-kube)
+  units+=(config core gpus ledger metrics renting scheduler shares)
+fi
+
+# What is static, or is loaded into other programs, cannot have a sanitizer, and comes from the usual build.
+need_packages "${build_packages[@]}"
+build_targets "${programs[@]}" share-job
+mkdir -p "$folder/bin" "$folder/tests/gpu" "$folder/e2e" build/tools
+for program in build/bin/*; do
+  [[ " ${sanitized[*]} " == *" ${program##*/} "* ]] || cp "$program" "$folder/bin"
+done
+build_sanitized "$1" "${sanitized[@]}" "${units[@]/%/_test}"
+cp build/tests/gpu/share-job "$folder/tests/gpu"
+ln -sfn ../bin ../tests ../../test-gpu ../../tools "$folder/e2e"
+rm -rf "$folder/reports"
+mkdir -m 1777 "$folder/reports"
+
+failed=()
+say "Unit tests"
+ctest --test-dir "$folder" --parallel "$(nproc)" --output-on-failure --no-tests=error \
+  -R "^($(IFS='|' && echo "${units[*]}"))$" || failed+=(ctest)
+say "End-to-end tests"
+"$python" -m pytest -ra -n "$(($(nproc) + 1))" --build "$folder/e2e" -m "not heavy and not as_released" tests/e2e ||
+  failed+=(pytest)
+if compgen -G "$folder/reports/*" >/dev/null; then
+  grep -h SUMMARY "$folder"/reports/* | sort | uniq -c || true
+  failed+=("$folder/reports")
+fi
+((${#failed[@]} == 0)) || die "failures in: ${failed[*]}"
