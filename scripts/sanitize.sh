@@ -28,13 +28,11 @@ mkdir -m 1777 "$folder/reports"
 
 failed=()
 say "Unit tests"
-ctest --test-dir "$folder" --parallel "$(nproc)" --output-on-failure --no-tests=error \
+INSPAN_SEEDS=${INSPAN_SEEDS:-10} ctest --test-dir "$folder" --parallel "$(nproc)" --output-on-failure --no-tests=error \
   -R "^($(IFS='|' && echo "${units[*]}"))$" || failed+=(ctest)
 say "End-to-end tests"
-"$python" -m pytest -ra -n "$(($(nproc) + 1))" --build "$folder/e2e" -m "not heavy and not as_released" tests/e2e ||
+"$python" -m pytest -ra -n "$(($(nproc) + 1))" --build="$folder/e2e" -m "not heavy and not as_released" tests/e2e ||
   failed+=(pytest)
-if compgen -G "$folder/reports/*" >/dev/null; then
-  grep -h SUMMARY "$folder"/reports/* | sort | uniq -c || true
-  failed+=("$folder/reports")
-fi
+# A file with no summary is only a warning, as about a program that does not wait for its children.
+if grep -rh SUMMARY "$folder/reports"; then failed+=("$folder/reports"); fi
 ((${#failed[@]} == 0)) || die "failures in: ${failed[*]}"

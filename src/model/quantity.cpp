@@ -16,7 +16,7 @@ std::string trimmed(double number, int decimals) {
 }  // namespace
 
 std::string to_text(Bytes size) {
-  const auto rounded = [size](Bytes unit) { return (size + unit / 2).value / unit.value; };
+  const auto rounded = [size](Bytes unit) { return (size.value / (unit.value / 2) + 1) / 2; };
   if (size.value == 0) return "0MB";
   if (size < kKilobyte) return fmt::format("{}B", size.value);
   if (rounded(kKilobyte) < 1024) return fmt::format("{}KB", rounded(kKilobyte));

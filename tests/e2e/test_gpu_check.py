@@ -10,6 +10,7 @@ import pytest
 
 from cluster import REPOSITORY
 
+pytestmark = pytest.mark.as_released
 STAND_INS = REPOSITORY / "tests/stand_ins"
 
 

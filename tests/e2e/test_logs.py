@@ -39,6 +39,7 @@ def test_a_job_that_ignores_the_signal_is_killed_after_its_stop_duration(cluster
 
 
 @pytest.mark.cluster(config="logs: {quota: 8MB}")
+@pytest.mark.as_released
 def test_a_flood_of_output_holds_up_no_other_job_and_fills_no_memory(cluster):
     flood = cluster.submit("yes")
     stored = cluster.data / "logs"

@@ -113,6 +113,7 @@ def test_one_connection_serves_the_api_and_a_service_in_turn(cluster):
         assert key in json.load(connection.getresponse())
 
 
+@pytest.mark.as_released
 def test_bodies_stream_both_ways_in_bounded_memory(cluster):
     serve(cluster, auth=False)
     data = os.urandom(40 * MB)

@@ -1,5 +1,7 @@
 # NVIDIA's libraries as the real loader finds them with LD_LIBRARY_PATH=build/test-gpu. Each keeps its C++ runtime to
 # itself, so that it needs only glibc and changes nothing in the program that loads it.
+add_compile_options(-fno-sanitize=all)
+add_link_options(-fno-sanitize=all)
 add_library(stand_in_machine OBJECT machine.cpp activity.cpp)
 set_target_properties(stand_in_machine PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(stand_in_machine PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests .)

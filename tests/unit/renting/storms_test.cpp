@@ -1,8 +1,6 @@
-// Random work under lost replies, lagging lists, failures and restarts. INSPAN_SEEDS=FIRST..LAST runs other seeds.
-#include <cstdlib>
-#include <sstream>
-
+// Random work under lost replies, lagging lists, failures and restarts.
 #include "unit/renting/world.h"
+#include "unit/seeds.h"
 
 namespace inspan::testing {
 namespace {
@@ -81,13 +79,7 @@ void weather_a_storm(std::uint64_t seed) {
 }
 
 TEST(Storms, NoMachineIsLeakedOrKilledAndEveryRunEnds) {
-  int first = 1;
-  int last = 150;
-  if (const char* seeds = std::getenv("INSPAN_SEEDS")) {
-    std::istringstream text(seeds);
-    (text >> first).ignore(2) >> last;
-  }
-  for (int seed = first; seed <= last && !HasFailure(); ++seed) {
+  for (int seed = first_seed(); seed <= last_seed(150) && !HasFailure(); ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     weather_a_storm(seed);
   }

@@ -3,19 +3,15 @@
 #include <cstdlib>
 
 #include "unit/scheduler/world.h"
+#include "unit/seeds.h"
 
 namespace inspan::testing {
 namespace {
 
 constexpr int kEvents = 120;
 
-// INSPAN_SEEDS=N asks for a longer search, and INSPAN_SEED=N starts it there.
-int setting(const char* name, int otherwise) {
-  const char* wanted = std::getenv(name);
-  return wanted == nullptr ? otherwise : std::stoi(wanted);
-}
-const int kFirstSeed = setting("INSPAN_SEED", 1);
-const int kLastSeed = kFirstSeed + setting("INSPAN_SEEDS", 100) - 1;
+const int kFirstSeed = inspan::testing::first_seed();
+const int kLastSeed = inspan::testing::last_seed(100);
 
 // Runs that an event should have started at once: after one event in 200 at most.
 const int kMostFoundByReview = std::max(kLastSeed - kFirstSeed + 1, 100) * kEvents / 200;

@@ -118,7 +118,8 @@ TEST(JsonTime, TakesAnyZoneAndPrecision) {
 }
 
 TEST(JsonTime, RefusesWhatIsNotOneMoment) {
-  for (const char* text : {"", "2024-02-29", "2024-02-29T12:34:56", "2024-13-01T00:00:00Z", "2024-02-29T12:34:56Zx"}) {
+  for (const char* text : {"", "2024-02-29", "2024-02-29T12:34:56", "2024-13-01T00:00:00Z", "2024-02-29T12:34:56Zx",
+                           "9999-12-31T23:59:59-12:00", "0000-01-01T00:00:00+01:00"}) {
     EXPECT_EQ(json::parse_time(text), std::nullopt) << text;
   }
 }
