@@ -9,8 +9,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import psutil
-
 PATH = "/usr/bin:/usr/sbin:/bin:/sbin"
 
 
@@ -114,5 +112,12 @@ def child_of(parent: int) -> int:
 
 
 def wait_until_quiet(pid: int) -> None:
-    process = psutil.Process(pid)
-    wait_until(lambda: process.cpu_percent(interval=0.5) < 5, "a server to come to rest", 300)
+    def ticks() -> int:
+        return sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]))
+
+    def is_quiet() -> bool:
+        before = ticks()
+        time.sleep(0.5)
+        return ticks() - before < 3
+
+    wait_until(is_quiet, "a server to come to rest", 300)

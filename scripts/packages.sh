@@ -15,7 +15,7 @@ gpu_check_packages=(binutils patchelf)
 packaging_packages=(dpkg-dev file)
 test_packages=(
   "${gpu_check_packages[@]}"
-  git openssh-client openssl rsync
+  git iproute2 mount openssh-client openssl rsync
   python3-jsonschema python3-psutil python3-pytest python3-pytest-xdist python3-websockets python3-yaml
 )
 # What tests/e2e/engine.py needs to run the Docker that scripts/tools.sh unpacks.

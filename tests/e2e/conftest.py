@@ -25,6 +25,11 @@ def pytest_addoption(parser):
     parser.addoption("--unprivileged", action="store_true", help="when root, run every program as nobody")
 
 
+def pytest_configure():
+    """A shell starts a background command deaf to SIGINT, and every program that a test starts would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("root") and (os.geteuid() != 0 or item.config.getoption("unprivileged")):
         pytest.skip("needs root")
