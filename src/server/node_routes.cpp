@@ -93,16 +93,14 @@ class Turnstile {
   os::Steady::time_point next_;
 };
 
-auto open_agent_link() {
-  return [turnstile = std::make_shared<Turnstile>()](const Call& call, Readers& /*unused*/,
-                                                     const api::LinkParams& params) -> Result<> {
-    INSPAN_CHECK(check_protocol(params.protocol));
-    if (!turnstile->admits()) return fail(ErrorKind::unavailable, "the server is busy with other agents' arrival");
-    call.reply.upgrade(api::kLinkProtocol, [&links = call.server.links, token = call.token](net::Upgraded connection) {
-      links.accept(token, std::move(connection));
-    });
-    return {};
-  };
+Result<> open_agent_link(const Call& call, Readers& /*unused*/, const api::LinkParams& params) {
+  static Turnstile turnstile;
+  INSPAN_CHECK(check_protocol(params.protocol));
+  if (!turnstile.admits()) return fail(ErrorKind::unavailable, "the server is busy with other agents' arrival");
+  call.reply.upgrade(api::kLinkProtocol, [&links = call.server.links, token = call.token](net::Upgraded connection) {
+    links.accept(token, std::move(connection));
+  });
+  return {};
 }
 
 auto set_draining(bool draining) {
@@ -176,7 +174,7 @@ Result<> set_fleet_hosts(Call& call, Readers& /*unused*/, const api::Named& para
 void add_node_routes(Router& router) {
   router.add(api::kJoinToken, create_join_token);
   router.add(api::kJoin, join);
-  router.add(api::kAgentLink, open_agent_link());
+  router.add(api::kAgentLink, open_agent_link);
   router.add(api::kDrainNode, set_draining(true));
   router.add(api::kResumeNode, set_draining(false));
   router.add(api::kPriceNode, price_node);

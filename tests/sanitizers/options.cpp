@@ -1,8 +1,5 @@
 // The sanitizers' settings. They are linked in, since the tests and the agent start programs with no variables to
 // spare. Reports go to files, so that one from a daemon or a supervisor is seen too.
-#ifndef INSPAN_REPORTS
-#define INSPAN_REPORTS "stderr"
-#endif
 
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
 extern "C" const char* __asan_default_options() {
