@@ -21,6 +21,13 @@ FINAL = ("done", "failed", "terminated")
 NOBODY = 65534
 
 
+def is_among(process: psutil.Process, pids: set[int]) -> bool:
+    """Itself, or by its parent."""
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return bool({process.pid, process.ppid()} & pids)
+    return False
+
+
 def until_exists(name: str) -> str:
     """Shell text that holds a job until the test calls `cluster.touch(name)`."""
     return f"until [ -e {name} ]; do sleep 0.05; done"
@@ -315,7 +322,8 @@ class Cluster:
             assert self.agent.wait(DEADLINE) == 0
         self.stop_server()
         ours = {child.pid for child in self._children}
-        assert [process for process in self.processes() if not {process.pid, process.ppid()} & ours] == []
+        # A backend's program that is under way is left to finish.
+        eventually(lambda: all(is_among(each, ours) for each in self.processes()), "nothing to be left")
         assert self.cgroups() == set()
 
     def _kill_leftovers(self) -> bool:

@@ -22,8 +22,7 @@ def test_it_finds_what_the_agent_finds(cluster):
     found = findings(cluster, env=cluster.daemon_env | {"INSPAN_TEST_GPUS": "A100:40GB:2"})
     assert found["driver"][0] == "ok" and "2 GPUs" in found["driver"][1]
     assert (found["server"][0], found["clock"][0]) == ("ok", "ok")
-    enforced = not any("not enforced" in warning for warning in cluster.call("GET", "cluster/state")["warnings"])
-    assert (found["cgroups"][0] == "ok") == enforced
+    assert (found["cgroups"][0] == "FIX") == bool(cluster.node()["enforced"]["cause"])
 
 
 def test_it_says_what_to_fix(cluster):

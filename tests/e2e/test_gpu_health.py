@@ -41,7 +41,7 @@ def test_a_programs_own_xid_leaves_the_gpu_in_service_and_the_job_is_told(cluste
     cluster.touch("fail")
     (job,) = cluster.until(run, "failed")["jobs"]
     assert (job["attempts"], set_aside(cluster)) == (1, {})
-    assert f"GPU {device['index']} reported Xid {xid}" in job["notices"][0]
+    assert f"GPU {device['index']} reported Xid {xid}" in job["notices"][-1]
 
 
 def test_a_contained_error_leaves_the_gpu_in_service_and_its_victim_is_tried_again(cluster):

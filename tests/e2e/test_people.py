@@ -224,6 +224,7 @@ def test_an_agent_that_is_not_root_runs_only_administrators_jobs(cluster):
     cluster.cli("run", "--", "true", **as_user(add_user(cluster, "second", "--admin")))
 
 
+@pytest.mark.root
 @pytest.mark.parametrize("change", [["remove-member", "ann"], ["add-member", "ann", "--role", "read-only"]])
 def test_schedules_end_with_the_right_to_submit(cluster, change):
     ann = add_user(cluster, "ann")
