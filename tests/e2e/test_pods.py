@@ -183,6 +183,7 @@ def test_nothing_is_lost_or_granted_twice_when_any_part_is_away(site):
     site.broker.kill()
     site.broker.wait()
     site.start_broker("guest")
+    eventually(lambda: 'User "guest" cannot list' in site.daemon_log(), "it to be refused")
     site.kube.until_event(site.create("late", gpumem=20000), 'User "guest" cannot list resource')
     site.broker.kill()
     site.broker.wait()
