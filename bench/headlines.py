@@ -1,15 +1,26 @@
 """The main figures, as one table and a chart."""
 
+import subprocess
 from collections.abc import Sequence
 from pathlib import Path
-
-import matplotlib
-from matplotlib.figure import Figure
 
 from bench.table import Row, aligned
 
 Headline = tuple[Sequence[str], Row]  # with the systems' names
-MET, MISSED, PEER = "#2b6cb0", "#c05621", "#a0aec0"
+MET, MISSED = 0x2B6CB0, 0xC05621
+CHART = """
+set terminal svg size 900,{height} font "sans-serif,12" background "white" noenhanced
+set logscale x 2
+set xrange [0.25:32]
+set yrange [{count}:-1]
+set xtics ("half as good" 0.5, "the target" 1, "twice as good" 2, "4 times" 4, "8 times" 8) nomirror
+set ytics nomirror scale 0
+set border 1
+unset key
+set arrow from 1, graph 0 to 1, graph 1 nohead dashtype 2 front
+plot $rows using 2:0:(1):2:($0-0.3):($0+0.3):3:ytic(1) with boxxyerror fill solid linecolor rgb variable, \\
+     $rows using ($2 > 1 ? $2 : 1):0:4 with labels left offset 0.5,0
+"""
 
 
 def table(headlines: Sequence[Headline]) -> str:
@@ -21,18 +32,11 @@ def table(headlines: Sequence[Headline]) -> str:
 
 
 def draw(headlines: Sequence[Headline], path: Path) -> None:
-    """A panel for each, with its target as a dashed line."""
-    matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "inspan", "font.size": 9})
-    figure = Figure(figsize=(10, 0.55 * len(headlines) + 0.5), layout="constrained")
-    for place, (names, row) in enumerate(headlines, 1):
-        axes = figure.add_subplot((len(headlines) + 1) // 2, 2, place)
-        colours = [MISSED if row.missed() else MET, PEER]
-        bars = axes.barh(list(names), row.figures, color=colours[: len(names)], height=0.7)
-        axes.bar_label(bars, row.cells()[1 : 1 + len(names)], padding=4)
-        bound = row.target.bound(row.figures) if row.target and row.target.bound else 0
-        axes.axvline(bound, color="black", linestyle="--", linewidth=1)
-        axes.set(xlim=(0, 1.45 * max(bound, *row.figures)), ylim=(1.5, -0.5), xticks=[])
-        axes.set_title(row.what.replace("`", ""), loc="left", fontsize=9, fontweight="bold")
-        axes.spines[["top", "right", "bottom"]].set_visible(False)
-    figure.supxlabel("A dashed line is a target, and an orange bar misses it.", fontsize=9)
-    figure.savefig(path, metadata={"Date": None, "Creator": None})
+    """A bar for each, from its target to its figure."""
+    lines = []
+    for _, row in headlines:
+        assert row.target and row.target.margin
+        what, figure = row.what.replace("`", ""), row.cells()[1]
+        lines.append(f'"{what}" {row.target.margin(row.figures)} {MISSED if row.missed() else MET} "{figure}"')
+    script = ["$rows << END", *lines, "END", CHART.format(height=60 + 30 * len(lines), count=len(lines))]
+    path.write_bytes(subprocess.check_output("gnuplot", input="\n".join(script).encode()))

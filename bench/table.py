@@ -1,6 +1,5 @@
 """Figures, their targets, and the table that shows them."""
 
-import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -9,27 +8,27 @@ from dataclasses import dataclass
 class Target:
     text: str
     holds: Callable[[Sequence[float]], bool]  # of a row's figures
-    bound: Callable[[Sequence[float]], float] | None = None  # on inspan's figure, where it is that simple
-
-
-def _bounded(text: str, keeps_to: Callable[[float, float], bool], bound: Callable[[Sequence[float]], float]) -> Target:
-    return Target(text, lambda figures: keeps_to(figures[0], bound(figures)), bound)
+    margin: Callable[[Sequence[float]], float] | None = None  # how many times better than it they are
 
 
 def at_most(limit: float, unit: str) -> Target:
-    return _bounded(f"at most {limit:g} {unit}", operator.le, lambda _: limit)
+    return Target(f"at most {limit:g} {unit}", lambda figures: figures[0] <= limit, lambda figures: limit / figures[0])
 
 
 def at_least(limit: float, unit: str) -> Target:
-    return _bounded(f"at least {limit:g} {unit}", operator.ge, lambda _: limit)
+    return Target(f"at least {limit:g} {unit}", lambda figures: figures[0] >= limit, lambda figures: figures[0] / limit)
+
+
+def _by_margin(text: str, margin: Callable[[Sequence[float]], float]) -> Target:
+    return Target(text, lambda figures: margin(figures) >= 1, margin)
 
 
 def ratio_at_most(limit: float) -> Target:
-    return _bounded(f"ratio at most {limit:g}", operator.le, lambda figures: limit * figures[1])
+    return _by_margin(f"ratio at most {limit:g}", lambda figures: limit * figures[1] / figures[0])
 
 
 def ratio_at_least(limit: float) -> Target:
-    return _bounded(f"ratio at least {limit:g}", operator.ge, lambda figures: limit * figures[1])
+    return _by_margin(f"ratio at least {limit:g}", lambda figures: figures[0] / figures[1] / limit)
 
 
 @dataclass(frozen=True)

@@ -36,5 +36,5 @@ sanitizer_packages=(clang-22 libclang-rt-22-dev llvm-22)
 demo_packages=(python3-psutil python3-pytest)
 bench_packages=(
   "${engine_packages[@]}" "${browser_packages[@]}" "${postgres_packages[@]}" openssl python3-yaml munge python3 python3-psutil python3-pytest
-  python3-matplotlib slurm-client slurmctld slurmd wrk
+  gnuplot-nox slurm-client slurmctld slurmd wrk
 )

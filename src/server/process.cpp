@@ -57,7 +57,12 @@ class Process {
     // One that has stepped down did this before, and must outlast a database that is away.
     std::optional<store::Database> state;
     if (!given_.stepped_down) INSPAN_CHECK(join().map([&](store::Database db) { state = std::move(db); }));
-    INSPAN_CHECK(accept());
+    // While a large store is read, its agents would fill the queue of connections, and users' would be dropped.
+    if (kept().unchecked().empty()) {
+      INSPAN_CHECK(accept());
+    } else {
+      shut_address_ = std::exchange(listener_, nullptr)->address();
+    }
     if (kept().is_shared()) {
       state.reset();
       stand_by();
@@ -108,6 +113,12 @@ class Process {
     tunnel_end_ = std::move(tunnel_end);
     if (tunnel_end_) opening_.tunnel_port = tunnel_end_->address().port;
     return check_domain(opening_);
+  }
+
+  Result<> listen_again() {
+    INSPAN_TRY(listener, net::Listener::open(loop_, *shut_address_));
+    listener_ = std::move(listener);
+    return accept();
   }
 
   Result<store::Database> join() {
@@ -176,6 +187,10 @@ class Process {
     server_->services->api = [this](Result<net::Request> request, net::Reply reply) {
       router_.take(*server_, std::move(request), std::move(reply));
     };
+    if (const Result<> opened = shut_address_ ? listen_again() : Result<>(); !opened) {
+      stop_threads(*server_);
+      return opened;
+    }
     if (given_.no_agent) {
       server_->ready = true;
       announce("none on this machine");
@@ -231,6 +246,7 @@ class Process {
   Launcher& launcher_;
   net::Loop loop_;
   std::unique_ptr<net::Listener> listener_;
+  std::optional<net::Address> shut_address_;  // the listener's, if it is closed until the store has been read
   std::unique_ptr<net::Listener> tunnel_end_;
   Router router_;
   std::optional<Succession> succession_;
