@@ -81,7 +81,8 @@ void end_attempt(State& state, Run& run, Attempt& attempt, Ending ending, Time n
   node.attempts.erase(attempt.key);
   node.last_run = run.id();
   if (const auto& lease = node.record.hardware.lease; lease && lease->single_job) {
-    node.retiring = true;
+    node.record.spent = node.retiring = true;
+    state.pending.nodes.insert(node.record.name);
     open_or_close(state, node, now);
   }
   run.state.verdict = verdict_after(run, attempt);

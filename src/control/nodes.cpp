@@ -145,6 +145,7 @@ void restore_node(State& state, Node record, Time now) {
   NodeState& node = state.nodes[record.name];
   node.record = std::move(record);
   node.disconnected_at = now;
+  node.retiring = node.record.spent;
   state.scheduler.set_node(node.record.name, node.record.hardware, node.record.fleet, now);
   withhold_gpus(state, node, now);
   open_or_close(state, node, now);

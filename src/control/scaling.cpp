@@ -57,7 +57,7 @@ std::string why_it_goes(const Cloud& cloud, const RentalState& rental, const Nod
   if (fleet.deleted) return "its fleet was deleted";
   if (!cloud.market.allows(fleet.spec, record.lease.offer)) return "its fleet no longer allows such a machine";
   if (node != nullptr && node->reclaimed) return "its cloud is taking it back";
-  if (node != nullptr && record.lease.single_job && node->last_run != 0) return "its one job has ended";
+  if (node != nullptr && node->record.spent) return "its one job has ended";
   if (node == nullptr || node->retiring) return "its fleet is above its maximum";
   if (cloud.in_the_way.contains(record.node)) return "a waiting run needs its place in the fleet, or its volume";
   return "it was idle for " +
@@ -78,7 +78,7 @@ struct Review {
       const Lease& lease = rental->record.lease;
       if (node == nullptr) return !cloud.market.allows(fleet.spec, lease.offer);
       if (!rental->within_terms) rental->within_terms = cloud.market.allows(fleet.spec, lease.offer);
-      return !*rental->within_terms || node->reclaimed || (lease.single_job && node->last_run != 0);
+      return !*rental->within_terms || node->reclaimed || node->record.spent;
     };
     const auto rank = [&](const RentalState* rental) {
       const NodeState* node = node_of(state, *rental);

@@ -28,6 +28,7 @@ struct Node {
   Hardware hardware;
   bool lost = false;
   bool draining = false;                            // takes no new work
+  bool spent = false;                               // it serves one job, and that has ended
   std::vector<GpuCondition> conditions;             // of the GPUs that have a fault or outsiders
   std::map<std::string, Time> returned_gpus;        // by UUID: the fault after which an administrator returned it
   std::map<std::string, std::string> drained_gpus;  // by UUID: who set it aside
@@ -39,7 +40,7 @@ struct Node {
 
   friend bool operator==(const Node&, const Node&) = default;
 };
-INSPAN_FIELDS(Node, name, fleet, incarnation, hardware, lost, draining, conditions, returned_gpus, drained_gpus,
+INSPAN_FIELDS(Node, name, fleet, incarnation, hardware, lost, draining, spent, conditions, returned_gpus, drained_gpus,
               other_pods)
 
 }  // namespace inspan

@@ -257,5 +257,18 @@ TEST(Choosing, ANodeForASingleJobGoesWithIt) {
   EXPECT_THAT(world.live(), ElementsAre("one"));
 }
 
+TEST(Choosing, ANodeForASingleJobTakesNoSecondAfterARestart) {
+  World world(usual_offers(), {.idempotent = true, .single_job = true});
+  world.set_fleet(0, 4);
+  const RunId first = world.submit(share(250), 1min);
+  for (int waited = 0; waited < 300'000 && world.status(first) != Status::done; ++waited) world.pass(1ms);
+  ASSERT_EQ(world.status(first), Status::done);
+  world.restart(1s);
+  const RunId second = world.submit(share(250), 10min);
+  world.pass(3min);
+  EXPECT_EQ(world.status(second), Status::running);
+  EXPECT_EQ(world.made(), 2);
+}
+
 }  // namespace
 }  // namespace inspan::testing
