@@ -1,4 +1,4 @@
-"""A rented machine from its cloud-init script to its job, behind a real sshd, for a server that it cannot reach."""
+"""A rented machine from its cloud-init script to its job."""
 
 import base64
 import json
@@ -47,23 +47,21 @@ def end_all_on(host):
             remove_cgroup(group)
 
 
-def test_a_machine_boots_and_works_through_a_tunnel(lab, request):
+@pytest.fixture
+def host(lab):
     needs_program("curl")
     host = lab.add_host("rented")
-    request.addfinalizer(lambda: end_all_on(host))
-    lab.head.sh(
-        "nft 'add table ip nat; add chain ip nat in { type filter hook input priority 0; };"
-        " add rule ip nat in iif lab tcp flags syn / syn,ack drop'"
-    )
-    subprocess.run([needs_program("ssh-keygen"), "-qt", "ed25519", "-N", "", "-f", lab.root / "host-key"], check=True)
-    host.sh("mkdir /run/sshd; usermod -p '*' root; mount -t tmpfs -o mode=700 home /root")
-    sshd = ["/usr/sbin/sshd", "-De", "-f", "/dev/null", "-h", lab.root / "host-key", "-oUsePAM=no", "-oPidFile=none"]
-    lab.spawn(sshd, host=host, stderr=subprocess.DEVNULL)
-    url = lab.spawn([sys.executable, "-Bc", EC2, Path(__file__).parent, host.address]).stdout.readline().strip()
+    yield host
+    end_all_on(host)
 
+
+def rent_and_boot(lab, host, settings=""):
+    """Has a job run on the host as on a machine of EC2's. Gives the calls that the cloud got."""
+    url = lab.spawn([sys.executable, "-Bc", EC2, Path(__file__).parent, host.address]).stdout.readline().strip()
     lab.stop_server()
     (lab.data / "catalog.csv").write_text(GPUHUNT + "m5.large,us-east-1,0.1,2,8,0,,,False,,,,\n")
-    (lab.data / "config.yml").write_text(f"backends: [{{type: aws, catalog: ./catalog.csv, endpoint: '{url}'}}]")
+    backends = f"backends: [{{type: aws, catalog: ./catalog.csv, endpoint: '{url}'}}]"
+    (lab.data / "config.yml").write_text(f"{backends}\n{settings}")
     lab.daemon_env |= {
         "AWS_ACCESS_KEY_ID": "AKIDEXAMPLE",
         "AWS_SECRET_ACCESS_KEY": "secret",
@@ -73,8 +71,6 @@ def test_a_machine_boots_and_works_through_a_tunnel(lab, request):
     lab.cli("apply", "-y", "-f", lab.write("fleet.yml", "{type: fleet, name: cloud, nodes: 0..1}"))
     run = lab.submit("ip -br address show eth0")
     calls = json.loads(lab.read_when_written("launched"))["calls"]
-    opened = [call for call in calls if "IpPermissions.1.IpRanges.1.CidrIp" in call]
-    assert [(rule["IpPermissions.1.FromPort"], rule["IpPermissions.1.ToPort"]) for rule in opened] == [("22", "22")]
 
     # The script would power the machine off if it failed, and this one is no machine.
     (lab.root / "sbin").mkdir()
@@ -83,6 +79,25 @@ def test_a_machine_boots_and_works_through_a_tunnel(lab, request):
     host.sh(f"PATH={lab.root}/sbin:/usr/bin:/bin DOCKER_HOST=none sh {lab.write('user-data', script)}")
     lab.until(run, "done")
     assert host.address in lab.log(run)
+    return calls
+
+
+def test_a_machine_boots_from_whichever_of_several_servers_answers(lab, host):
+    rent_and_boot(lab, host, f"url: https://{lab.head.address}:1,{lab.url}")
+
+
+def test_a_machine_that_cannot_reach_its_server_works_through_a_tunnel(lab, host):
+    lab.head.sh(
+        "nft 'add table ip nat; add chain ip nat in { type filter hook input priority 0; };"
+        " add rule ip nat in iif lab tcp flags syn / syn,ack drop'"
+    )
+    subprocess.run([needs_program("ssh-keygen"), "-qt", "ed25519", "-N", "", "-f", lab.root / "host-key"], check=True)
+    host.sh("mkdir /run/sshd; usermod -p '*' root; mount -t tmpfs -o mode=700 home /root")
+    sshd = ["/usr/sbin/sshd", "-De", "-f", "/dev/null", "-h", lab.root / "host-key", "-oUsePAM=no", "-oPidFile=none"]
+    lab.spawn(sshd, host=host, stderr=subprocess.DEVNULL)
+
+    opened = [call for call in rent_and_boot(lab, host) if "IpPermissions.1.IpRanges.1.CidrIp" in call]
+    assert [(rule["IpPermissions.1.FromPort"], rule["IpPermissions.1.ToPort"]) for rule in opened] == [("22", "22")]
 
     lab.kill_server()
     lab.start_server()

@@ -2,8 +2,10 @@
 
 import contextlib
 import http.client
+import os
 import random
 import signal
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +14,15 @@ import pytest
 
 from cluster import until_exists
 from jobs import numbered_lines
-from machine import DEADLINE, eventually, is_alive
+from machine import DEADLINE, eventually, is_alive, remove_cgroup
+
+# As a daemon does that sets its title.
+BLANKED = """
+import ctypes, time
+ctypes.memset(ctypes.POINTER(ctypes.c_void_p).in_dll(ctypes.CDLL(None), "environ")[0], 0, 4)
+print("blanked", flush=True)
+time.sleep(1000)
+"""
 
 KILLS = 14
 
@@ -128,3 +138,22 @@ def test_a_job_whose_supervisor_is_killed_is_ended_and_keeps_its_log(cluster, ho
     assert not any(map(is_alive, pids))
     assert cluster.log(run) == numbered_lines(1000)
     assert cluster.cli("wait", run, code=None).returncode != 0
+
+
+@pytest.mark.cluster(own_agent=False)
+def test_an_attempt_whose_record_a_loss_of_power_took_ends_and_harms_nobody(cluster):
+    bystander = cluster.spawn([sys.executable, "-c", BLANKED])
+    assert bystander.stdout.readline() == "blanked\n"
+    run = cluster.submit("echo $$ >pid", "exec sleep 1000")
+    job = int(cluster.read_when_written("pid"))
+    cluster.kill_agent()
+    (supervisor,) = cluster.processes("inspan-supervisor")
+    supervisor.kill()
+    os.kill(job, signal.SIGKILL)
+    (record,) = cluster.agent_data.glob("attempts/*/record.json")
+    record.write_text("")
+    for group in cluster.cgroups():
+        remove_cgroup(group)
+    cluster.start_agent()
+    assert cluster.until(run, "failed")["reason"].startswith("interrupted: its supervisor was")
+    assert bystander.poll() is None

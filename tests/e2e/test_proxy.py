@@ -61,6 +61,12 @@ def begin(cluster, path):
     return connection.getresponse()
 
 
+@pytest.mark.cluster(config="url: https://first.test:3000,https://second.test:3000")
+def test_a_service_is_addressed_at_the_first_of_several_servers(cluster):
+    serve(cluster)
+    assert cluster.show("web")["service"]["url"] == f"https://first.test:3000{WEB}/"
+
+
 def test_a_request_arrives_without_the_prefix_and_without_any_token(cluster):
     assert f"{cluster.url}{WEB}/" in serve(cluster).stdout
     sent = {
