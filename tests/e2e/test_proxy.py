@@ -62,9 +62,9 @@ def begin(cluster, path):
 
 
 @pytest.mark.cluster(config="url: https://first.test:3000,https://second.test:3000")
-def test_a_service_is_addressed_at_the_first_of_several_servers(cluster):
+def test_a_service_is_addressed_at_the_one_of_several_servers_that_leads(cluster):
     serve(cluster)
-    assert cluster.show("web")["service"]["url"] == f"https://first.test:3000{WEB}/"
+    assert cluster.show("web")["service"]["url"] == f"{cluster.url}{WEB}/"
 
 
 def test_a_request_arrives_without_the_prefix_and_without_any_token(cluster):
