@@ -11,11 +11,12 @@ MET, MISSED = 0x2B6CB0, 0xC05621
 CHART = """
 set terminal svg size 900,{height} font "sans-serif,12" background "white" noenhanced
 set logscale x 2
-set xrange [0.25:32]
+set xrange [0.25:16]
 set yrange [{count}:-1]
-set xtics ("half as good" 0.5, "the target" 1, "twice as good" 2, "4 times" 4, "8 times" 8) nomirror
+set xtics ("half" 0.5, "the target" 1, "twice" 2, "4 times" 4, "8 times" 8) nomirror
 set ytics nomirror scale 0
 set border 1
+set xlabel "How good, beside its target"
 unset key
 set arrow from 1, graph 0 to 1, graph 1 nohead dashtype 2 front
 plot $rows using 2:0:(1):2:($0-0.3):($0+0.3):3:ytic(1) with boxxyerror fill solid linecolor rgb variable, \\
@@ -38,5 +39,5 @@ def draw(headlines: Sequence[Headline], path: Path) -> None:
         assert row.target and row.target.margin
         what, figure = row.what.replace("`", ""), row.cells()[1]
         lines.append(f'"{what}" {row.target.margin(row.figures)} {MISSED if row.missed() else MET} "{figure}"')
-    script = ["$rows << END", *lines, "END", CHART.format(height=60 + 30 * len(lines), count=len(lines))]
+    script = ["$rows << END", *lines, "END", CHART.format(height=80 + 30 * len(lines), count=len(lines))]
     path.write_bytes(subprocess.check_output("gnuplot", input="\n".join(script).encode()))

@@ -96,7 +96,7 @@ def beside_kube_scheduler(build: Path) -> Iterator[Row]:
     placed, started, peer = medians(in_turns(rivals, ROUNDS, lambda measure: measure()))
     what = f"{PLACED_JOBS:,} one-GPU jobs placed on {PLACED_NODES} nodes"
     yield Row(what, "a second", [placed, peer], ratio_at_least(20), 0, headline=True)
-    yield Row("The same, while they also start and report", "a second", [started, peer], None, 0)
+    yield Row("Placed while they also start and report", "a second", [started, peer], None, 0)
 
 
 def hold(site: Site) -> Iterator[Row]:

@@ -18,5 +18,5 @@ need_unpacked nginx nginx
 build_targets "${programs[@]}" inspan-bench-{queue,scrape,ledger,nodes,submit} share-job
 
 # In a network namespace the peers' fixed ports are free, and nothing else can reach their daemons.
-say "Measuring, for about 25 minutes"
+say "Measuring, for about 20 minutes"
 as_root "run Slurm and Docker in a network namespace" unshare --net "$python" -B -E -s -m bench build/bin "${traces[@]}"
