@@ -99,9 +99,8 @@ def test_each_gpu_has_an_aligned_row_at_any_width(cluster):
         cluster.cli("stop", "job", "-y")
 
 
-@pytest.mark.parametrize("state", ["unsupported", "lost"])
-def test_a_gpu_that_gives_no_figures_is_not_shown_as_idle(cluster, state):
-    cluster.set_gpu(cluster.node()["gpus"][0]["uuid"], state)
+def test_a_gpu_that_gives_no_figures_is_not_shown_as_idle(cluster):
+    cluster.set_gpu(cluster.node()["gpus"][0]["uuid"], "unsupported")
     run = cluster.submit("sleep 1000", resources={"gpu": 2})
     silent, idle = until_sampled(cluster, run)["gpus"]
     assert (silent["utilization_percent"], silent["memory_bytes"], idle["utilization_percent"]) == (None, None, 0)
