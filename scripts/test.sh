@@ -13,14 +13,7 @@ case $* in
     ;;
   --all)
     need_packages "${build_packages[@]}" "${test_packages[@]}" "${heavy_test_packages[@]}"
-    need_kernel
-    need_docker
-    need_unpacked prometheus prometheus
-    need_unpacked cni containernetworking-plugins
-    need_kubernetes
-    need_postgres
-    need_generator
-    need_conda_files
+    need_heavy_tools
     if ((EUID == 0)) || [[ ${CI:-} == true ]]; then pytest+=(--no-skips); fi
     ;;
   *)

@@ -88,3 +88,14 @@ need_conda_files() {
 need_kubernetes() {
   need_from_conda kubernetes bin/kubelet "all that needs Kubernetes" etcd kubernetes-{helm,client=1.34,node=1.34,server=1.34}
 }
+
+need_heavy_tools() {
+  need_kernel
+  need_docker
+  need_unpacked prometheus prometheus
+  need_unpacked cni containernetworking-plugins
+  need_kubernetes
+  need_postgres
+  need_generator
+  need_conda_files
+}

@@ -45,6 +45,7 @@ report left sh -c 'pidof sleep; ls -d /sys/fs/cgroup/inspan-*/ 2>/dev/null'
 
 
 @pytest.mark.heavy
+@pytest.mark.as_released
 def test_devices_cpu_and_memory_are_enforced(build):
     kernel = build / "tools/vmlinuz"
     if lacking := guest.missing(kernel):

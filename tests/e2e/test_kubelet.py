@@ -11,7 +11,7 @@ from kubelet import BUSYBOX, INSPAN, NODE, SCHEDULER, KubeLab
 from machine import MB, eventually
 from postgres import Postgres
 
-pytestmark = [pytest.mark.heavy, pytest.mark.root]
+pytestmark = [pytest.mark.heavy, pytest.mark.root, pytest.mark.as_released]
 
 
 @pytest.fixture

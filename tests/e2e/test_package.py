@@ -12,7 +12,7 @@ import registry
 from kubelet import with_libraries
 from machine import DEADLINE
 
-pytestmark = [pytest.mark.heavy, pytest.mark.root]
+pytestmark = [pytest.mark.heavy, pytest.mark.root, pytest.mark.as_released]
 
 ENTER = """set -e
 ip link set lo up

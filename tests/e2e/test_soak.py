@@ -20,7 +20,7 @@ from soak_footprint import Held
 from soak_rig import Rig
 from soak_work import Stream
 
-pytestmark = [pytest.mark.heavy, pytest.mark.root]
+pytestmark = [pytest.mark.heavy, pytest.mark.root, pytest.mark.as_released]
 
 SECONDS = int(os.environ.get("INSPAN_SOAK_SECONDS", 45))
 SEED = int(os.environ.get("INSPAN_SEED", 1))

@@ -39,6 +39,7 @@ inspan run --memory 32MB -- dd if=/dev/zero of=/dev/null bs=100M count=1 2>&1 ||
 
 
 @pytest.mark.heavy
+@pytest.mark.as_released
 def test_a_job_survives_an_upgrade_of_its_agent_and_server(build, tmp_path):
     kernel, units = build / "tools/vmlinuz", REPOSITORY / "deploy/systemd"
     if lacking := guest.missing(kernel) + [str(path) for path in guest.SYSTEMD if not path.exists()]:
