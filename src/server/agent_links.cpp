@@ -154,11 +154,15 @@ void AgentLinks::with_session(LinkId link, std::function<void(Session&)> use) {
   });
 }
 
-void AgentLinks::set_pace(const control::State& state) {
+void AgentLinks::set_pace(const control::State& state, const control::Outcome& outcome) {
   using namespace std::chrono_literals;
   constexpr std::size_t kBatchesEachSecond = 2000;
   constexpr Duration kSlowestPace = 1min;
-  if (os::Steady::now() < pace_holds_until_) return;
+  // A burst may be over within the second, with no later step to count it.
+  constexpr std::size_t kBurst = kBatchesEachSecond / 4;
+  for (const control::Dispatch& dispatch : outcome.dispatches) orders_at_this_pace_ += dispatch.orders.attempts.size();
+  if (os::Steady::now() < pace_holds_until_ && orders_at_this_pace_ < kBurst) return;
+  orders_at_this_pace_ = 0;
   pace_holds_until_ = os::Steady::now() + 1s;
   std::size_t senders = 0;
   for (const auto& [name, node] : state.nodes) senders += std::max<std::size_t>(node.attempts.size(), 1);
@@ -166,7 +170,7 @@ void AgentLinks::set_pace(const control::State& state) {
 }
 
 void AgentLinks::carry_out(const control::State& state, store::Database& db, const control::Outcome& outcome) {
-  set_pace(state);
+  set_pace(state, outcome);
   for (const control::Dispatch& dispatch : outcome.dispatches) {
     std::vector<std::string> messages;
     for (const Order& order : dispatch.orders.attempts) {

@@ -39,12 +39,13 @@ class AgentLinks {
  private:
   class Session;
 
-  void set_pace(const control::State& state);
+  void set_pace(const control::State& state, const control::Outcome& outcome);
   void with_session(LinkId link, std::function<void(Session&)> use);
 
   Server& server_;
   std::atomic<Duration> pace_ = api::kUsualPace;
   os::Steady::time_point pace_holds_until_;  // the engine's
+  std::size_t orders_at_this_pace_ = 0;      // likewise
   LinkId last_link_ = 0;
   std::map<LinkId, std::shared_ptr<Session>> sessions_;
   std::map<std::string, LinkId> newest_;  // by node
