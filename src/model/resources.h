@@ -24,7 +24,7 @@ struct Share {
   std::optional<Bytes> memory;           // absent: the same part as of its time
   std::optional<MilliGpus> compute;      // absent reserves none
   bool strict = false;                   // it gets no more time than that even while the GPU is idle
-  std::optional<MilliGpus> memory_part;  // a pod's, in place of `memory`
+  std::optional<MilliGpus> memory_part;  // in place of `memory`: a pod's, or that of a share whose time was raised
 
   friend auto operator<=>(const Share&, const Share&) = default;
 };

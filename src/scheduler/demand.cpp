@@ -3,6 +3,20 @@
 #include <algorithm>
 
 namespace inspan::scheduler {
+namespace {
+
+// A rank that waits in a collective for another node keeps a kernel on its GPU, which the driver gives half of the
+// time. No agent can take that kernel off, so the neighbours must not be promised that half.
+void reserve_time_for_collectives(Part& part) {
+  constexpr MilliGpus kHalf{500};
+  if (part.share() == nullptr || part.share()->compute >= kHalf) return;
+  Share& share = *part.resources.gpu->share;
+  if (!share.memory) share.memory_part = share.compute;
+  share.compute = kHalf;
+  part.has_raised_share = true;
+}
+
+}  // namespace
 
 Load Part::least() const {
   const MilliGpus each = share() == nullptr ? kWholeGpu : share()->compute.value_or(MilliGpus{1});
@@ -31,6 +45,7 @@ Demand Demand::of(const RunSpec& spec, const Account& account, const std::string
   const bool own_network = spec.in_container() && spec.nodes == 1;
   for (const Group& group : spec.all_groups()) {
     Part& part = demand.parts.emplace_back(Part{group.resources, group.nodes, {}});
+    if (spec.nodes > 1) reserve_time_for_collectives(part);
     for (const Port& port : group.ports) {
       if (!own_network && std::ranges::count(part.ports, port.job) == 0) part.ports.push_back(port.job);
     }

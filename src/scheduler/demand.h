@@ -18,6 +18,8 @@ struct Part {
   std::vector<int> ports;  // of the node's own network
 
   int least_gpus() const { return resources.gpu ? resources.gpu->count.min.value_or(0) : 0; }
+  bool has_raised_share = false;  // Its share reserves more time than it asked for.
+
   const Share* share() const { return resources.gpu && resources.gpu->share ? &*resources.gpu->share : nullptr; }
 
   // What one of them takes at least, on any node.

@@ -93,6 +93,10 @@ Grant grant_of(const Demand& demand, const Part& part, const Use& use, const Nod
     return grant;
   }
   if (asked.gpu) explain_gpu_count(*asked.gpu, demand.nodes() > 1, grant);
+  if (part.has_raised_share) {
+    grant.reasons.emplace_back(
+        "gpu: reserved 50% of the time, which a share takes while it waits in a collective for another node");
+  }
   const MilliGpus gpus = sizing_gpus(use, node);
   explain_default("cpu", cpus, use.cpus, sized_on.kind->hardware().cpus, kDefaultCpus, gpus, sized_on, grant);
   explain_default("memory", memory, use.memory, sized_on.memory, kDefaultMemory, gpus, sized_on, grant);

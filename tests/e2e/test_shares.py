@@ -222,7 +222,7 @@ def test_a_saturating_job_gets_more_than_its_percentage_beside_a_light_one(clust
 
 
 @pytest.mark.root
-def test_a_run_on_several_nodes_leaves_a_neighbour_its_percentage_also_under_a_new_agent(lab):
+def test_a_run_on_several_nodes_books_half_of_the_time_and_leaves_the_rest_also_under_a_new_agent(lab):
     hosts = [lab.add_node(name, gpus="A100:40GB") for name in ("one", "two")]
     lab.driver_env["INSPAN_TEST_GPUS"] = "A100:40GB"
     before = "INSPAN_TEST_GPU_SEED=$(cat seed-$NVIDIA_VISIBLE_DEVICES) exec"
@@ -230,22 +230,27 @@ def test_a_run_on_several_nodes_leaves_a_neighbour_its_percentage_also_under_a_n
         for gpu in node["gpus"]:
             lab.write(f"seed-{gpu['uuid']}", name)
     work = "device 0 work plain 2000000"
-    lab.submit_cuda(f"{work} rank$INSPAN_NODE_RANK", {"share": {"compute": 10}}, before, nodes=2)
+    gang = lab.submit_cuda(f"{work} rank$INSPAN_NODE_RANK", {"share": {"compute": 10}}, before, nodes=2)
     for rank in ("rank0", "rank1"):
         until_launched(lab, rank, 1)
-    lab.submit_cuda(f"{work} neighbour", {"share": {"compute": 90}}, before)
+    assert "reserved 50% of the time" in " ".join(lab.cli("show", gang).stdout.split())
+    assert lab.show(gang)["jobs"][0]["devices"][0]["memory_bytes"] == 4096 * MB
+    larger = lab.submit("true", resources={"gpu": {"share": {"compute": 70}}})
+    assert lab.show(larger)["status"] == "pending"
+    lab.cli("stop", "-y", larger)
+    lab.submit_cuda(f"{work} neighbour", {"share": {"compute": 50}}, before)
     until_launched(lab, "neighbour", 1)
 
-    def neighbour_gets_most() -> bool:
+    def neighbour_gets_half() -> bool:
         was = [launches(lab, name) for name in ("rank0", "rank1", "neighbour")]
         until_launched(lab, "neighbour", 400)
         *ranks, neighbour = (launches(lab, name) - each for name, each in zip(("rank0", "rank1", "neighbour"), was))
-        return 0 < min(ranks) < neighbour / 3
+        return 0.8 < min(ranks) / neighbour < 1.2
 
     for host in hosts:
         host.kill_agent()
         host.start_agent()
-    eventually(lambda: all(neighbour_gets_most() for _ in range(2)), "the neighbour to get most of its GPU")
+    eventually(lambda: all(neighbour_gets_half() for _ in range(2)), "the neighbour to get half of its GPU")
 
 
 def test_taking_turns_does_not_spoil_a_capture(cluster):

@@ -102,7 +102,8 @@ void a_job_gets_what_its_group_asks_for(const World& world, const Run& run, cons
   for (const DeviceGrant& device : grant.devices) {
     total += device.memory;
     const std::optional<Share>& share = asked.gpu->share;
-    INSPAN_PROMISE(device.compute == (share && !rounded ? share->compute.value_or(MilliGpus{}) : kWholeGpu),
+    const MilliGpus least{run.spec().nodes > 1 ? 500 : 0};
+    INSPAN_PROMISE(device.compute == (share && !rounded ? std::max(share->compute.value_or(least), least) : kWholeGpu),
                    "{} is granted another part of a GPU than it asks for", to_text(attempt.key));
   }
   INSPAN_PROMISE(!asked.gpu || !asked.gpu->total_memory || asked.gpu->total_memory->contains(total),
