@@ -24,7 +24,9 @@ constexpr double kSaturatingAbove = 0.93;
 constexpr double kLightBelow = 0.85;
 
 // A job's speed beside others.
+constexpr double kFullSpeed = 0.93;
 constexpr double kSlowedBelow = 0.8;
+constexpr double kHasNoQueueBelow = 0.55;  // With a queue, it gets half of the time beside a saturating job.
 constexpr double kGangSlowedBelow = 0.5;
 constexpr double kChangedAbove = 1.5;
 
@@ -36,6 +38,11 @@ constexpr double kProbe = 0.010;
 constexpr double kRoutineProbes = 0.01;  // for all the jobs on a GPU together
 constexpr double kUrgentProbes = 0.1;
 constexpr double kDemandError = 0.05;
+
+// A job's time for catching up is set by an integral controller. These are its gain, for each second, and the most that
+// a job is taken to get beyond its due, which keeps one wrong estimate from undoing it.
+constexpr double kCatchUpGain = 3;
+constexpr double kLargestSurplus = 0.1;
 
 // The ranks of a job that follows the clock all launch in the first part of each such period of the time of day.
 constexpr Duration kWindowPeriod = 200ms;
@@ -158,7 +165,11 @@ void Arbiter::on_gone(const AttemptKey& key, ClientId client, Moment now) {
 void Arbiter::charge_until(Moment now) {
   const double seconds = std::chrono::duration<double>(now - std::exchange(charged_at_, now).value_or(now)).count();
   for (const auto& [uuid, gpu] : gpus_) charge(gpu, seconds, now);
-  for (auto& [key, tenant] : tenants_) earn_probes(tenant, seconds);
+  for (auto& [key, tenant] : tenants_) {
+    if (tenant.takes_turns || !tenant.holds() || !tenant.reports()) continue;
+    earn_probes(tenant, seconds);
+    earn_catching_up(tenant, seconds);
+  }
 }
 
 // Whether another job on its GPU has had more for its weight.
@@ -182,9 +193,7 @@ bool Arbiter::has_saturating_neighbour(const Seat& seat) const {
 }
 
 void Arbiter::earn_probes(Tenant& tenant, double seconds) const {
-  if (tenant.takes_turns || !tenant.holds() || !tenant.reports()) return;
   double rate = 0;
-  bool is_in_probe = false;
   for (const Seat& seat : tenant.seats) {
     if (!seat.competes()) continue;
     const Seat::Estimate estimate = seat.estimate();
@@ -193,17 +202,32 @@ void Arbiter::earn_probes(Tenant& tenant, double seconds) const {
     rate = std::max(rate, kRoutineProbes / static_cast<double>(beside));
     const bool has_sped_up = estimate.demand < kLightBelow && estimate.speed() > kChangedAbove;
     if (!estimate.complete || estimate.doubtful || has_sped_up) rate = std::max(rate, kUrgentProbes);
-    if (is_behind(seat)) {
-      const double demand = std::min(estimate.demand, 1.0);
-      if (estimate.speed() < kSlowedBelow) rate = std::max(rate, demand - kDemandError);
-      // A job that works off a queue in its probes launches little in them, so its speed can seem higher than it is.
-      // Probes at this rate, and half of the rest of the time, add up to its demand.
-      if (has_saturating_neighbour(seat)) rate = std::max(rate, 2 * std::min(demand, 1 - kDemandError) - 1);
-    }
-    is_in_probe |= seat.has_gate(Gate::probe);
+    // Such a job waits for each kernel, so it has no queue with which to catch up.
+    const bool is_slowed = estimate.speed() < (tenant.catch_up_rate > kDemandError ? kHasNoQueueBelow : kSlowedBelow);
+    if (is_slowed && is_behind(seat)) rate = std::max(rate, std::min(estimate.demand, 1.0) - kDemandError);
   }
-  const double spent = tenant.probing && is_in_probe ? seconds : 0;
+  const double spent = tenant.is_alone && !tenant.catches_up ? seconds : 0;
   tenant.probe_credit = std::clamp(tenant.probe_credit + seconds * rate - spent, 0.0, 2 * kProbe);
+}
+
+// Its gaps go unused while it catches up, so it does that no more than it must to get its percentage, or its demand.
+void Arbiter::earn_catching_up(Tenant& tenant, double seconds) const {
+  double shortfall = -kLargestSurplus;
+  double most = 0;
+  for (const Seat& seat : tenant.seats) {
+    if (!seat.competes()) continue;
+    const Seat::Estimate estimate = seat.estimate();
+    const double demand = std::min(estimate.demand, 1.0);
+    most = std::max(most, demand - kDemandError);
+    const bool has_queue = estimate.complete && demand > 0.5 && estimate.speed() >= kHasNoQueueBelow;
+    if (!has_queue || !is_behind(seat) || !has_saturating_neighbour(seat)) continue;
+    // A job that works off a queue in its probes launches little in them, so its speed can seem higher than it is.
+    const double received = std::min(estimate.received, (1 + tenant.catch_up_rate) / 2);
+    shortfall = std::max(shortfall, std::min(seat.weight + kDemandError, kFullSpeed * demand) - received);
+  }
+  tenant.catch_up_rate = std::clamp(tenant.catch_up_rate + kCatchUpGain * shortfall * seconds, 0.0, most);
+  const double earned = seconds * tenant.catch_up_rate - (tenant.is_alone ? seconds : 0);
+  tenant.catch_up_credit = std::clamp(tenant.catch_up_credit + earned, 0.0, 2 * kProbe);
 }
 
 void Arbiter::find_contests(Moment now) {
@@ -250,8 +274,11 @@ void Arbiter::classify(Tenant& tenant, Moment now) {
     }
     tenant.probe_credit = takes_turns ? 0 : kProbe;
   }
-  tenant.probing =
-      !takes_turns && tenant.reports() && (tenant.probing ? tenant.probe_credit > 0 : tenant.probe_credit >= kProbe);
+  const auto is_due = [](double credit, bool has_begun) { return has_begun ? credit > 0 : credit >= kProbe; };
+  const bool is_measured = is_due(tenant.probe_credit, tenant.probing && !tenant.catches_up);
+  tenant.catches_up = !is_measured && is_due(tenant.catch_up_credit, tenant.probing);
+  tenant.probing = !takes_turns && tenant.reports() && (is_measured || tenant.catches_up);
+  tenant.is_alone &= tenant.probing && tenant.holds();
 }
 
 Arbiter::Owners Arbiter::choose_owners(const std::vector<Tenant*>& eligible, Moment now) {
@@ -263,9 +290,7 @@ Arbiter::Owners Arbiter::choose_owners(const std::vector<Tenant*>& eligible, Mom
       line.emplace_back(is_overdue(*tenant, now) ? Priority::overdue : Priority::turn,
                         distance_from_first(*tenant, places), tenant);
     } else if (tenant->probing && tenant->holds()) {
-      const bool began =
-          std::ranges::any_of(tenant->seats, [](const Seat& seat) { return seat.has_gate(Gate::probe); });
-      line.emplace_back(began ? Priority::probe_under_way : Priority::probe, 0, tenant);
+      line.emplace_back(tenant->is_alone ? Priority::probe_under_way : Priority::probe, 0, tenant);
     }
   }
   std::ranges::stable_sort(line, {}, [](const auto& each) { return std::pair(get<0>(each), get<1>(each)); });
@@ -355,6 +380,7 @@ std::vector<Command> Arbiter::decide(Moment now, Time wall) {
   };
   for (Tenant* tenant : eligible) {
     if (is_owner(tenant)) continue;
+    tenant->is_alone = false;
     Gate gate = Gate::shut;
     if (!tenant->takes_turns)
       gate = tenant->follows_clock() ? gate_by_clock(*tenant, wall) : gate_beside(*tenant, owners, now);
@@ -364,8 +390,11 @@ std::vector<Command> Arbiter::decide(Moment now, Time wall) {
     if (!is_owner(tenant)) continue;
     // A job that wakes with time owed to it, as a service does at a request, starts while the last turn's work drains.
     const bool starts_at_once = tenant->takes_turns && (tenant->holds() || (tenant->woke && !tenant->is_gang()));
-    if (starts_at_once || is_clear_for(*tenant, now))
-      tenant->set_gates(tenant->takes_turns ? Gate::turn : Gate::probe, true, commands);
+    if (!starts_at_once && !is_clear_for(*tenant, now)) continue;
+    tenant->is_alone = !tenant->takes_turns;
+    // A probe keeps the job's queue short. One that catches up must go on launching while it works its queue off.
+    const Gate alone = tenant->catches_up && !tenant->follows_clock() ? Gate::counted : Gate::probe;
+    tenant->set_gates(tenant->takes_turns ? Gate::turn : alone, true, commands);
   }
   for (auto& [key, tenant] : tenants_) {
     tenant.woke = false;

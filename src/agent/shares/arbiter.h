@@ -9,7 +9,7 @@
 // - Lighter jobs run beside whoever has the turn, unless they are ahead of it. They are charged by an estimate
 // (load.h).
 // - A probe gives a lighter job the GPU to itself for a moment, to renew that estimate. One that its neighbours slow
-//   down, and that has had less than its percentage, gets probes for as much of the time as it would use the GPU.
+//   to less than its percentage gets further such moments, in which to catch up.
 // - A job with peers on other nodes takes no turns, because theirs cannot be seen from here. It follows the clock: it
 //   runs beside the others in a window of the time of day, and is held back after that window if it is ahead.
 #pragma once
@@ -50,6 +50,7 @@ class Arbiter {
   void find_contests(Moment now);
   static void classify(Tenant& tenant, Moment now);
   void earn_probes(Tenant& tenant, double seconds) const;
+  void earn_catching_up(Tenant& tenant, double seconds) const;
   bool is_behind(const Seat& seat) const;
   bool has_saturating_neighbour(const Seat& seat) const;
   static Owners choose_owners(const std::vector<Tenant*>& eligible, Moment now);

@@ -18,7 +18,7 @@ constexpr MilliGpus kLeastLeft{40};  // for shares of memory alone, where all th
 
 // Whether a probe has it alone on the GPU, and so has the others waiting.
 bool is_in_probe(const Occupant& occupant) {
-  return occupant.tenant->probing && occupant.seat->has_gate(share::Gate::probe);
+  return occupant.tenant->probing && occupant.tenant->is_alone && occupant.seat->holds();
 }
 
 // The fraction of the GPU's time that it would take now, if the driver let it.

@@ -73,8 +73,12 @@ struct Tenant {
   bool saturates = true;    // as far as is known
   bool probing = false;     // it is due to have its GPUs to itself, or has them
   bool woke = false;        // it was idle until the last request
-  double probe_credit = 0;  // in seconds
-  Moment turn_ended_at;     // or when it began to wait
+  bool catches_up = false;  // that is to make up for its neighbours, and not to measure it
+  bool is_alone = false;    // the others have made way for it
+  double probe_credit = 0;  // in seconds, as is the next
+  double catch_up_credit = 0;
+  double catch_up_rate = 0;  // the fraction of the time for which it earns that credit
+  Moment turn_ended_at;      // or when it began to wait
   Moment takes_turns_until;
 
   // The state of `settle`, since the turn ended.

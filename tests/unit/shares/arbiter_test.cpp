@@ -101,6 +101,14 @@ TEST_P(Shares, AJobThatWouldUseMoreThanHalfOfTheGpuGetsMoreThanHalfIfItsPercenta
   EXPECT_THAT(settled({{{.percent = 30}, kSaturating}, {{.percent = 70}, kHeavy}}), ElementsAre(Ge(25), Ge(60)));
 }
 
+TEST_P(Shares, WhatSuchAJobLeavesGoesToItsNeighbour) {
+  for (const Program program : {kHeavy, Program{.kernel = 70us, .gap = 100us}}) {
+    const std::vector<double> got = settled({{{.percent = 10}, kSaturating}, {{.percent = 70}, program}});
+    EXPECT_GE(got[0] + got[1], 93);
+    EXPECT_GE(got[1], 68);
+  }
+}
+
 TEST_P(Shares, FewOfALightJobsLaunchesCostAnEvent) {
   const Job& light = cluster.add({}, kLight);
   cluster.add({}, kSaturating);
@@ -224,7 +232,7 @@ TEST_P(Shares, ARunOnSeveralNodesLeavesItsNeighboursTheirPercentages) {
   EXPECT_THAT(beside(30, kSaturating, {.percent = 70}, kSaturating), ElementsAre(near(30, 4), Ge(66), Ge(66)));
   EXPECT_THAT(beside(70, kSaturating, {.percent = 30}, kSaturating), ElementsAre(near(70, 5), Ge(25), Ge(25)));
   EXPECT_THAT(beside(10, kSaturating, {.percent = 70}, kSaturating), ElementsAre(Ge(9), Ge(80), Ge(80)));
-  EXPECT_THAT(beside(10, kSaturating, {.percent = 70}, kHeavy), ElementsAre(Ge(9), Ge(65), Ge(65)));
+  EXPECT_THAT(beside(50, kSaturating, {.percent = 50}, kHeavy), Each(Ge(47)));
   EXPECT_THAT(beside(10, kSaturating, {.percent = 70, .spans_nodes = true}, kSaturating),
               ElementsAre(Ge(9), Ge(70), Ge(70)));
   EXPECT_THAT(beside(10, kSaturating, {.percent = 70}, kLight), ElementsAre(Ge(75), Ge(19), Ge(19)));
@@ -235,8 +243,9 @@ TEST_P(Shares, ARunOnSeveralNodesLeavesItsNeighboursTheirPercentages) {
     EXPECT_THAT(beside(10, {.kernel = 100us, .collective_every = every}, {.percent = 70}, kSaturating),
                 ElementsAre(Ge(9), Ge(80), Ge(80)));
   }
-  // With a collective every half a millisecond, one rank is nearly always left waiting on its GPU for the other.
-  EXPECT_THAT(beside(10, kCollectives, {.percent = 70}, kSaturating), ElementsAre(Ge(7), Ge(48), Ge(48)));
+  // With a collective every half a millisecond, a rank that is held back nearly always leaves another waiting on its
+  // GPU. That is why the scheduler books half of the time for such a run.
+  EXPECT_THAT(beside(50, kCollectives, {.percent = 50}, kSaturating), ElementsAre(Ge(15), Ge(48), Ge(48)));
 }
 
 // Each kernel of the smaller share fills one gap of the larger, so the most that a split allows is a mix of both jobs
