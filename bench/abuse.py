@@ -75,12 +75,17 @@ def in_background(act: Callable[..., None], *arguments: Any) -> Iterator[None]:
         process.join()
 
 
+def unfinished_request() -> bytes:
+    """It has a wrong token, announces 8MB and sends a little of that."""
+    return bytes(rig("floods").request_head("POST /api/v1/runs", "inspan_user_wrong", 8 << 20)) + b" " * 1000
+
+
 def hold_connections(port: int, count: int, in_full_swing: Any) -> None:
-    """Each connection announces 8MB and sends a little of that. They are replaced in turn, the oldest first."""
+    """Each connection has an unfinished request. They are replaced in turn, the oldest first."""
     floods = rig("floods")
     if not floods.allow_open_files(count + 100):
         raise BenchError(f"it needs a limit of {count + 100} open files")
-    first_bytes = floods.request_head("POST /api/v1/runs", "inspan_user_wrong", 8 << 20) + b" " * 1000
+    first_bytes = unfinished_request()
     held = [floods.dial(port, first_bytes) for _ in range(count)]
     in_full_swing.set()
     for turn in itertools.count():
@@ -150,6 +155,17 @@ def under_abuse(binaries: Path, size: Size, calls: int) -> tuple[list[float], fl
                 return [median_time(), quiet], peak_megabytes(cluster.server.pid)
 
 
+def memory_for_strangers_over_tls(binaries: Path, count: int) -> float:
+    """Gives what they add to the server's peak memory."""
+    with contextlib.closing(rig("lab").Lab(binaries.parent).start()) as lab, contextlib.ExitStack() as held:
+        if not rig("floods").allow_open_files(count + 100):
+            raise BenchError(f"it needs a limit of {count + 100} open files")
+        before = peak_megabytes(lab.server.pid)
+        for _ in range(count):
+            held.enter_context(lab.connect()).sendall(unfinished_request())
+        return peak_megabytes(lab.server.pid) - before
+
+
 def failures_beside_a_full_disk(binaries: Path, jobs: int) -> int:
     with contextlib.closing(rig("lab").Lab(binaries.parent).start()) as lab:
         for name in ("n1", "n2"):
@@ -175,6 +191,9 @@ def tables(
         times.append(Row(f"{what}: run `true`, median", "ms", both, ratio_at_most(3)))
         alone.append(Row(f"{what}: the server's peak memory", "MB", [peak], at_most(500, "MB"), 0))
     yield ["Under abuse", "Quiet"], times
+    for size in sizes:
+        added = [memory_for_strangers_over_tls(binaries, size.strangers)]
+        alone.append(Row(f"{size.strangers:,} strangers over TLS: memory added", "MB", added, at_most(150, "MB"), 0))
     for size in sizes:
         failed = [failures_beside_a_full_disk(binaries, size.of(3000))]
         none = Target("none", lambda figures: figures[0] == 0)

@@ -9,6 +9,7 @@
 #include "cli/network_probe.h"
 #include "cli/quiet_thread.h"
 #include "cli/terminal.h"
+#include "net/local_peer.h"
 #include "os/system.h"
 
 namespace inspan::cli {
@@ -98,6 +99,8 @@ class Forwarder {
           run_.name, port.job);
     }
     (*listener)->accept([this, port](net::StreamPtr local) {
+      // The connection would reach the job with this user's rights.
+      if (net::is_from_another_account(*local)) return local->close();
       arrivals_.push_back({std::move(local), port.job});
       link_ ? serve_arrivals() : client_->interrupt();
     });

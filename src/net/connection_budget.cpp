@@ -12,7 +12,8 @@
 namespace inspan::net {
 namespace {
 
-constexpr std::size_t kMaxStrangers = 2048;
+// With TLS, each takes about 120KB.
+constexpr std::size_t kMaxStrangers = 1024;
 constexpr std::size_t kMaxUnpinned = 16'384;
 // Users get so many connections even if agents have taken all the rest.
 constexpr std::size_t kLeastUnpinned = 32;

@@ -6,7 +6,9 @@
 #include <boost/asio/write.hpp>
 
 #include "net/connection_budget.h"
+#include "net/local_peer.h"
 #include "net/stream.h"
+#include "os/socket_owner.h"
 
 namespace inspan::net {
 namespace {
@@ -32,6 +34,7 @@ class TcpStream final : public Stream, public Accepted {
     slot_.emplace(peer(), socket_.native_handle(), loop, [this] { close_socket(); });
   }
 
+  int descriptor() { return socket_.native_handle(); }
   ConnectionSlot* slot() override { return slot_ ? &*slot_ : nullptr; }
 
   void read(std::span<char> into, Done done) override {
@@ -186,6 +189,10 @@ Result<std::unique_ptr<Listener>> Listener::open(Loop& loop, const Address& addr
     }
     return fail(ErrorKind::failed, "cannot listen on {}: {}", to_text(address), error.code().message());
   }
+}
+
+bool is_from_another_account(Stream& stream) {
+  return os::is_peer_a_stranger(dynamic_cast<TcpStream&>(stream).descriptor());
 }
 
 }  // namespace inspan::net

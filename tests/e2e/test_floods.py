@@ -87,7 +87,7 @@ def test_strangers_have_a_limit_and_the_address_with_the_most_pays(cluster):
     needs_open_files(6000)
     with dial(cluster.port, b"GET /healthz", source="127.0.0.2") as slow, crowd(cluster.port, 2500, b"GET /") as many:
         cluster.cli("run", "--", "true")
-        assert len(many) - len(ready(many)) <= 2048
+        assert len(many) - len(ready(many)) <= 1024
         assert psutil.Process(cluster.server.pid).num_fds() < 2300
         slow.sendall(b" HTTP/1.1\r\n\r\n")
         assert status_of(slow) == 200

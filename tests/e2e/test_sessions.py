@@ -20,6 +20,14 @@ from cluster import until_exists
 from machine import DEADLINE, MB, eventually, is_alive, open_terminal
 
 # Answers only once a connection's input has ended, with that input reversed.
+HOLDER = """
+import pathlib, socket
+server, held = socket.create_server(("127.0.0.1", 0)), []
+pathlib.Path("port").write_text(f"{server.getsockname()[1]}\\n")
+while True:
+    held.append(server.accept()[0])
+    held[-1].sendall(b"!")
+"""
 REVERSER = """
 import socketserver
 class Reverse(socketserver.StreamRequestHandler):
@@ -274,3 +282,31 @@ def test_attach_refuses_ports_that_it_cannot_forward(cluster, job):
     assert "--port" in cluster.cli("attach", job, "-p", "70000", code=2).stderr
     with held_port() as taken:
         assert f"local port {taken} is in use" in cluster.cli("attach", job, "-p", f"{taken}:1", code=1).stderr
+
+
+@pytest.mark.root
+def test_a_forwarded_port_is_closed_to_other_accounts(cluster):
+    cluster.submit(f"{sys.executable} {cluster.write('reverser.py', REVERSER)}", name="job")
+    _, port = attach(cluster, "job", "-p", f"*:{cluster.read_when_written('port')}")
+    os.seteuid(65534)
+    try:
+        theirs = socket.socket()
+    finally:
+        os.seteuid(0)
+    with theirs, contextlib.suppress(OSError):
+        theirs.connect(("127.0.0.1", port))
+        theirs.sendall(b"abc")
+        theirs.shutdown(socket.SHUT_WR)
+        assert theirs.recv(3) == b""
+    assert exchange(port, b"abc") == b"cba"
+
+
+def test_one_users_sessions_have_a_limit_over_all_their_connections(cluster):
+    cluster.submit(f"{sys.executable} {cluster.write('holder.py', HOLDER)}", name="job")
+    (_, first), (child, second) = (attach(cluster, "job", "-p", f"*:{cluster.read_when_written('port')}") for _ in "12")
+    with contextlib.ExitStack() as held:
+        for _ in range(256):
+            assert held.enter_context(socket.create_connection(("127.0.0.1", first), DEADLINE)).recv(1) == b"!"
+        with socket.create_connection(("127.0.0.1", second), DEADLINE) as one_more:
+            assert one_more.recv(1) == b""
+        assert "no more than 256" in child.stderr.readline()
