@@ -147,8 +147,7 @@ Result<> merge_day(Database& db, Time day) {
     INSPAN_CHECK(db.run("DELETE FROM supplies WHERE period = ?", {hour}));
     for (JobEntry& entry : jobs) {
       entry.period = day;
-      INSPAN_CHECK(add_stored(db, entry));
-      INSPAN_CHECK(put_job(db, entry));
+      INSPAN_CHECK(add_entry(db, std::move(entry)));
     }
     for (NodeEntry& entry : nodes) {
       entry.period = day;
@@ -223,6 +222,10 @@ Result<> add_jobs(Database& db, const std::vector<JobEntry>& entries) {
                {dimension, project, day, name, blob_of(tally)}));
   }
   return {};
+}
+
+Result<> add_entry(Database& db, JobEntry entry) {
+  return add_stored(db, entry).and_then([&] { return put_job(db, entry); });
 }
 
 Result<> add_node(Database& db, NodeEntry entry) {

@@ -85,6 +85,9 @@ Result<NodeEntry> node_entry_in(const store::Row& row);
 Result<> add_jobs(store::Database& db, const std::vector<JobEntry>& entries);
 Result<> add_node(store::Database& db, NodeEntry entry);
 
+// Adds an entry that has been taken out, and that the totals therefore have already.
+Result<> add_entry(store::Database& db, JobEntry entry);
+
 // Merges the hours of the oldest day that is due, or deletes what has expired. Says whether there may be more.
 Result<bool> tidy(store::Database& db, Time now);
 

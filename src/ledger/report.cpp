@@ -7,6 +7,7 @@
 
 #include "json/time.h"
 #include "ledger/entries.h"
+#include "ledger/folding.h"
 
 namespace inspan::ledger {
 namespace {
@@ -172,11 +173,14 @@ struct Inquiry {
   // The largest, and whether there are more.
   Result<std::pair<std::vector<RunId>, bool>> largest_runs() {
     std::vector<std::pair<Size, RunId>> runs;
+    bool has_folded = false;
     INSPAN_CHECK(each_entry(since, until, [&](const Row& row, const Extent& extent, const Tally& tally) {
       const double part = extent.part_within(since, until);
       Size size{};
       add_to(size, size_of(tally, question.waste), part);
-      if (question.waste ? size[1] > 0 : part > 0) runs.emplace_back(size, row.number(kRun));
+      if (question.waste ? size[1] <= 0 : part <= 0) return;
+      has_folded |= row.number(kRun) == kFolded;
+      if (row.number(kRun) != kFolded) runs.emplace_back(size, row.number(kRun));
     }));
     std::ranges::sort(runs, {}, &std::pair<Size, RunId>::second);
     auto end = runs.begin();
@@ -188,7 +192,7 @@ struct Inquiry {
     std::partial_sort(runs.begin(), last, end, std::greater());
     std::vector<RunId> ids;
     std::transform(runs.begin(), last, std::back_inserter(ids), [](const auto& run) { return run.second; });
-    return std::pair(std::move(ids), last != end);
+    return std::pair(std::move(ids), last != end || has_folded);
   }
 
   Result<api::UsageRow> row_of_run(RunId run, Tally& listed) {

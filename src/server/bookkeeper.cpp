@@ -1,5 +1,6 @@
 #include "server/bookkeeper.h"
 
+#include "ledger/folding.h"
 #include "os/clock.h"
 #include "os/log.h"
 #include "server/server.h"
@@ -10,6 +11,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration kEvery = 1min;
+constexpr Duration kBetweenFoldings = 1h;
 
 // A pass that is quicker than this is made for every question.
 constexpr Duration kTrifling = 200ms;
@@ -40,6 +42,11 @@ void Bookkeeper::ask_engine() {
 void Bookkeeper::book(const ledger::Moment& moment) {
   const auto began = os::Steady::now();
   const Result<> outcome = ledger::catch_up(ledger_, {readers_.state, readers_.samples}, moment);
+  if (began >= fold_due_ && !server_.paused) {
+    fold_due_ = began + kBetweenFoldings;
+    const Result<> folded = ledger::fold_to(ledger_, server_.budget.for_history().value / ledger::kEntrySize.value);
+    if (!folded) log::warn("the ledger stays above its cap for now: {}", folded.error().message);
+  }
   if (!outcome && outcome_) log::warn("the ledger is falling behind: {}", outcome.error().message);
   outcome_ = outcome;
   booked_ending_ = ledger::booked_ending(ledger_).value_or(0);

@@ -48,6 +48,7 @@ class Bookkeeper {
   void book(const ledger::Moment& moment);
 
   Server& server_;
+  os::Steady::time_point fold_due_ = os::Steady::now() + std::chrono::minutes(1);
   store::Database ledger_;
   Readers readers_;
   std::atomic<std::int64_t> booked_ending_ = 0;

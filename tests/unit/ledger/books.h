@@ -3,6 +3,7 @@
 
 #include "ledger/booking.h"
 #include "ledger/entries.h"
+#include "ledger/folding.h"
 #include "ledger/report.h"
 #include "store/runs.h"
 #include "store/samples.h"
@@ -45,6 +46,8 @@ class Books {
         ledger::catch_up(books, {state, samples}, {world.now, started, control::standings_of(world.state)});
     ASSERT_TRUE(booked) << booked.error().message;
   }
+
+  void fold_to(std::int64_t most_entries) { ASSERT_TRUE(ledger::fold_to(books, most_entries)); }
 
   api::UsageReport report(api::LedgerParams question, const std::optional<std::vector<std::string>>& projects = {}) {
     question.until = question.until.value_or(world.now + 1ms);

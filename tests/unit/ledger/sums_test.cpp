@@ -65,8 +65,9 @@ TEST(Ledger, ThePartsSumToTheWholeAndTheJobsToTheirProjectAcrossRestarts) {
     for (int turn = 0; turn < 80 || world.now - began < ledger::kHoursKeptFor + 2 * ledger::kDay; ++turn) {
       RunSpec spec = random.one_of({gpus(1), gpus(2), gpus(8), share(250), cores(60), on_nodes(2, gpus(2))});
       spec.preemptible = random.one_in(3);
-      std::ignore =
-          world.try_submit(spec, random.one_of<Duration>({1s, 20min, 3h, 30h}), random.one_of({"main", "vision"}));
+      // Compilers differ in the order in which they evaluate arguments.
+      const char* project = random.one_of({"main", "vision"});
+      std::ignore = world.try_submit(spec, random.one_of<Duration>({1s, 20min, 3h, 30h}), project);
       if (random.one_in(6)) world.stop(random.below(std::ssize(world.runs) + 1));
       ASSERT_TRUE(control::on_drain(world.state, "b", random.one_in(8), "root", world.now));
       if (random.one_in(8)) {
