@@ -17,6 +17,7 @@
 #include "server/keys.h"
 #include "store/copy.h"
 #include "store/lease.h"
+#include "store/revocations.h"
 #include "store/schema.h"
 
 namespace inspan::server {
@@ -27,6 +28,10 @@ using store::Store;
 
 // Written last, so that a backup that was cut short is known.
 constexpr const char* kSeal = "/backup-is-whole";
+
+constexpr const char* kRightsAreBack =
+    "Users and tokens are as they were at the backup. Disable or revoke again any that you have disabled or revoked "
+    "since.";
 
 struct Site {
   config::ServerSettings settings;
@@ -127,7 +132,7 @@ Result<> restore_in_place(const Store& store) {
   INSPAN_TRY(db, store.open(store::state_format(), store::Mode::write));
   INSPAN_TRY(is_led, store.is_shared() ? store::is_leased(db) : false);
   if (is_led) return fail(ErrorKind::conflict, "a server leads {}; stop every one first", store.name());
-  return pause(store, db);
+  return pause(store, db).map([] { fmt::print("{}\n", kRightsAreBack); });
 }
 
 Result<> check_backup(const std::string& backup) {
@@ -170,6 +175,20 @@ Result<store::Copied> copy_in(const std::string& backup, const Site& site, const
   });
 }
 
+// The state that a restore replaces is often damaged, so a failure here only leaves the work to the administrator.
+std::string keep_revocations(const std::optional<std::string>& aside, const Store& restored) {
+  if (!aside || !has_sqlite(*aside)) return kRightsAreBack;
+  Result<Database> later = Store(*aside).open(store::state_format(), store::Mode::read);
+  Result<Database> db = restored.open(store::state_format(), store::Mode::write);
+  std::optional<store::Revocations> kept;
+  const auto repeat = [&] {
+    return store::repeat_revocations(*later, *db).map([&](const auto& done) { kept = done; });
+  };
+  if (!later || !db || !db->transaction(repeat) || !kept) return kRightsAreBack;
+  return fmt::format("Rights that were taken away since the backup stay so: {} and those of {}.",
+                     counted(kept->tokens, "token"), counted(kept->users, "user"));
+}
+
 Result<> restore_from(const std::string& backup, const Site& site) {
   const std::string& folder = site.folder();
   if (site.store.is_shared()) {
@@ -194,6 +213,7 @@ Result<> restore_from(const std::string& backup, const Site& site) {
   if (copied) {
     if (aside) fmt::print("What {} had is now in {}.\n", folder, *aside);
     fmt::print("Restored {} to {}.\n", to_text(*copied), site.store.name());
+    fmt::print("{}\n", keep_revocations(aside, site.store));
     return {};
   }
   const Result<> undone = [&]() -> Result<> {
