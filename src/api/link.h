@@ -90,9 +90,10 @@ struct Assignment {
   std::optional<std::string> refusal;  // why it must fail instead of starting
   Resumption resumption;
   bool leased = false;  // See Attempt::leased.
+  Time submitted_at;
 };
 INSPAN_FIELDS(Assignment, key, run, project, user, spec, secret, origin, image, grant, peers, master_port, peer_secret,
-              terms, refusal, resumption, leased)
+              terms, refusal, resumption, leased, submitted_at)
 
 // Its bytes follow the message, after a line feed.
 struct LogPiece {

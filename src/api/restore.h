@@ -39,7 +39,7 @@ struct Differences {
   std::optional<Time> restored_from;  // null unless the cluster is paused
   std::vector<NodeDifference> nodes;
   std::vector<std::string> pending;   // runs that waited at the time of the backup, and may have run since
-  std::vector<std::string> machines;  // rented since; resuming deletes them
+  std::vector<std::string> machines;  // rented since; resuming deletes them only if it kills
 };
 INSPAN_FIELDS(Differences, restored_from, nodes, pending, machines)
 

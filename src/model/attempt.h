@@ -42,9 +42,10 @@ enum class EndKind : std::uint8_t {
   over_share,    // it held more of a GPU's memory than it was granted
   gpu_error,     // it failed after an error in a GPU that stays in service
   over_disk,     // it was filling a disk that the node's other jobs need
+  disk_full,     // it failed while something else was filling such a disk
 };
 INSPAN_VALUES(EndKind, exited, stopped, max_duration, out_of_memory, start_failed, interrupted, outputs_lost,
-              over_share, gpu_error, over_disk)
+              over_share, gpu_error, over_disk, disk_full)
 
 // Why an attempt failed to start.
 enum class Culprit : std::uint8_t {
@@ -63,10 +64,11 @@ struct Ending {
   std::optional<Sample> used;          // over its whole life
   std::optional<std::string> outputs;  // the hash of the bundle that was saved
   std::optional<Culprit> culprit;      // Set when it failed to start. Older agents do not say.
+  std::optional<Bytes> written;        // What the processes of a failed host job passed to write(), for files or not.
 
   friend bool operator==(const Ending&, const Ending&) = default;
 };
-INSPAN_FIELDS(Ending, kind, at, exit_code, detail, output, used, outputs, culprit)
+INSPAN_FIELDS(Ending, kind, at, exit_code, detail, output, used, outputs, culprit, written)
 
 // What the node knows of an attempt. It has an ending only once every process is gone and the server has the log.
 struct Progress {
@@ -92,10 +94,14 @@ struct Provenance {
   std::string user;
   int jobs = 1;  // in the run
   Grant grant;
+  std::optional<RunId> parent;  // These two are as in Origin.
+  int element = 0;
+  std::optional<Duration> max_duration;
+  bool master_decides = false;  // Its `stop_criteria` is master-done.
 
   friend bool operator==(const Provenance&, const Provenance&) = default;
 };
-INSPAN_FIELDS(Provenance, name, project, user, jobs, grant)
+INSPAN_FIELDS(Provenance, name, project, user, jobs, grant, parent, element, max_duration, master_decides)
 
 struct Attempt {
   AttemptKey key;

@@ -37,6 +37,7 @@ struct Grant {
   std::optional<int> peer_port;        // where the other jobs of its run can start processes in it
   std::optional<Bytes> booked_memory;  // where that is more than `memory`: see usable_memory
   std::optional<Microdollars> price;   // its part of its node's, for an hour
+  std::optional<int> imex_channel;     // The same for all the jobs of a run. See control/imex.h.
 
   MilliGpus gpus() const {
     MilliGpus sum;
@@ -46,7 +47,7 @@ struct Grant {
   friend bool operator==(const Grant&, const Grant&) = default;
 };
 INSPAN_FIELDS(Grant, cpus, cpu_limit, memory, memory_limit, devices, reasons, ports, master_port, peer_port,
-              booked_memory, price)
+              booked_memory, price, imex_channel)
 
 // Where a guaranteed job is among its project's cells. A cell is bound to hardware for as long as a job has a seat in
 // it.

@@ -112,12 +112,13 @@ struct Hardware {
   std::optional<Microdollars> price;  // of an hour
   std::optional<Lease> lease;         // for a rented machine, from the server; `memory` is then what it was sold as
   Pods pods = Pods::none;
-  bool allows_unisolated = false;  // An administrator lets ordinary users' jobs run without GPU isolation.
+  bool allows_unisolated = false;    // An administrator lets ordinary users' jobs run without GPU isolation.
+  std::optional<int> imex_channels;  // How many its driver has, if it is set up for NVLink between nodes.
 
   friend bool operator==(const Hardware&, const Hardware&) = default;
 };
 INSPAN_FIELDS(Hardware, arch, cpus, memory, gpus, enforcement, problems, address, busy_ports, container_engine, as_root,
-              labels, blocks, price, lease, pods, allows_unisolated)
+              labels, blocks, price, lease, pods, allows_unisolated, imex_channels)
 
 inline Bytes nominal_memory(const Gpu& gpu) {
   return nominal_size(gpu.total_memory());

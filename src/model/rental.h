@@ -135,10 +135,11 @@ struct Rental {
   bool keeps_node = false;         // It is being deleted, and its attempts stay booked until it is gone.
   std::optional<Waste> suspicion;  // What it counts as, if it goes without having worked.
   std::optional<Time> warned_at;   // When it was last announced that it is lost and still billed.
+  bool spared = false;  // It was rented after the backup that was restored, so it goes only at an administrator's word.
 };
 INSPAN_FIELDS(Rental, id, node, fleet, lease, stage, requested_at, doubt_until, made, cloud_id, address, project,
               reason, idle_duration, avoided_zones, volume_ids, tags, cluster, reservation, max_price, joined_at,
-              worked, keeps_node, suspicion, warned_at)
+              worked, keeps_node, suspicion, warned_at, spared)
 
 // What the core must know of a backend.
 struct Traits {

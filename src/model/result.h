@@ -19,7 +19,7 @@ enum class ErrorKind : std::uint8_t {
   forbidden,     // the token is good, but its holder may not do this
   not_found,
   conflict,     // at odds with what exists, such as a name in use
-  unfit,        // no node could ever hold the run
+  unfit,        // no node could ever hold the run; on a node, that this one does not suit the job
   would_rent,   // the run may rent a machine, and the caller wanted to be asked first
   no_space,     // a disk is full; trying again can help
   unavailable,  // the other side cannot answer now; trying again can help

@@ -90,10 +90,11 @@ struct Verdict {
   std::string reason;
   std::optional<Setback> setback;  // what `retry` must cover for another try; only the first two need it
   std::optional<int> exit_code;    // This is the run's exit code when no job's code is.
+  bool awaits_delivery = false;    // It rests on how `job` exited, and that job's ending may yet say more.
 
   friend bool operator==(const Verdict&, const Verdict&) = default;
 };
-INSPAN_FIELDS(Verdict, status, job, reason, setback, exit_code)
+INSPAN_FIELDS(Verdict, status, job, reason, setback, exit_code, awaits_delivery)
 
 // Setbacks in close succession, which `retry` waits longer and longer between.
 struct Streak {
@@ -192,21 +193,22 @@ struct RunState {
   std::optional<Claim> claim;
   std::optional<Time> evicted_by;  // while it is being evicted: when whatever is left of it is killed
   int evictions = 0;
-  int gpu_faults = 0;   // that have ended an attempt
+  int gpu_faults = 0;   // that have ended an attempt; a full disk counts as one
   std::string warning;  // that it will be stopped unless something changes
   std::optional<Serving> serving;
   std::optional<Replica> replica;
   std::vector<FailedStart> failed_starts;  // Since it last started.
   std::vector<std::string> avoided_nodes;  // Those that failed it last. It goes there only if no other has room.
   std::optional<Time> purged_at;           // When `inspan purge` deleted its logs and files.
-  std::string barred;            // Why it may start no more attempts, elements or replicas. It is empty if it may.
-  bool abort_requested = false;  // It was stopped with `--abort`, so it waits for no log or outputs that are stuck.
+  std::string barred;              // Why it may start no more attempts, elements or replicas. It is empty if it may.
+  bool abort_requested = false;    // It was stopped with `--abort`, so it waits for no log or outputs that are stuck.
+  std::vector<int> adopted_turns;  // An array's elements that were found after a restore, and that it has yet to reach.
 
   friend bool operator==(const RunState&, const RunState&) = default;
 };
 INSPAN_FIELDS(RunState, version, status, reason, exit_code, verdict, streak, queued_at, finished_at, waits_for,
               elements, claim, evicted_by, evictions, gpu_faults, warning, serving, replica, failed_starts,
-              avoided_nodes, purged_at, barred, abort_requested)
+              avoided_nodes, purged_at, barred, abort_requested, adopted_turns)
 
 // Unfinished runs, as the limits on waiting work count them.
 struct Backlog {

@@ -35,4 +35,10 @@ std::string escaped(std::string_view text) {
   return boost::replace_all_copy(std::string(text), "${{", "$${{");
 }
 
+std::string with_array_index(std::string path, int index) {
+  for (const char* name : {"${INSPAN_ARRAY_INDEX}", "$INSPAN_ARRAY_INDEX"})
+    boost::replace_all(path, name, std::to_string(index));
+  return path;
+}
+
 }  // namespace inspan

@@ -20,4 +20,7 @@ Result<std::string> substitute(std::string_view text,
 // The template whose plain text is `text`.
 std::string escaped(std::string_view text);
 
+// An output's path, with an element's index in place of $INSPAN_ARRAY_INDEX or ${INSPAN_ARRAY_INDEX}.
+std::string with_array_index(std::string path, int index);
+
 }  // namespace inspan
