@@ -46,7 +46,10 @@ std::string text_of(const api::Differences& found, bool kills) {
         node.missing);
   }
   add("Waiting at the time of the backup. They will start, though they may have run since:", found.pending);
-  add("Rented since the backup. They will be deleted:", found.machines);
+  add(kills
+          ? "Rented since the backup. They will be deleted, with any jobs that they have:"
+          : "Rented since the backup. They may have jobs, so they stay, and are paid for, until `inspan node remove`:",
+      found.machines);
   add("Not connected, so nothing is known of them:", silent);
   return paragraph(fmt::format("The backup's last change was {} ago.",
                                to_text(std::max(os::now() - *found.restored_from, Duration())))) +
@@ -74,7 +77,8 @@ flags::Command resume_command() {
           .examples = "Stop any run that must not start again first.\n\nExample:\n  inspan server resume --dry-run",
           .options = {{"-y,--yes", &given->yes, "", "Do not ask"},
                       {"--dry-run", &given->dry_run, "", "Only show the differences"},
-                      {"--kill", &given->kill, "", "Kill the jobs that the backup lacks, instead of keeping them"},
+                      {"--kill", &given->kill, "",
+                       "Kill the jobs and delete the machines that the backup lacks, instead of keeping them"},
                       {"--json", &given->json, "", "Print JSON"}},
           .run = [given] { return resume(*given); }};
 }

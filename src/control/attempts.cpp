@@ -10,6 +10,7 @@
 #include "control/failed_starts.h"
 #include "control/fuse.h"
 #include "control/gpus.h"
+#include "control/imex.h"
 #include "control/leases.h"
 #include "control/nodes.h"
 #include "control/runs.h"
@@ -22,7 +23,7 @@
 namespace inspan::control {
 namespace {
 
-// A program that itself brings GPUs down must not work its way through the cluster.
+// A program that itself brings GPUs down, or fills disks, must not work its way through the cluster.
 constexpr int kMostGpuFaults = 2;
 
 // Once no attempt is live, the run ends or goes back to the queue.
@@ -35,9 +36,10 @@ void conclude(State& state, Run& run, Time now) {
   const bool has_run =
       std::ranges::any_of(run.jobs, [](const Attempt& job) { return job.progress.started_at.has_value(); });
   if (verdict.setback == Setback::hardware && has_run && ++run.state.gpu_faults > kMostGpuFaults) {
+    const bool is_disk = verdict.job && run.jobs.at(*verdict.job).progress.ending->kind == EndKind::disk_full;
     verdict = {Status::failed, verdict.job,
-               fmt::format("{}; not tried again, since GPUs have failed under it {} times", verdict.reason,
-                           run.state.gpu_faults)};
+               fmt::format("{}; not tried again, since {} have failed under it {} times", verdict.reason,
+                           is_disk ? "nodes" : "GPUs", run.state.gpu_faults)};
   }
   if (verdict.setback == Setback::node) verdict = judge_failed_start(state, run, std::move(verdict));
   const bool was_ready = run.state.replica && std::exchange(run.state.replica->ready, false);
@@ -235,6 +237,7 @@ void assign(State& state, Run& run, std::vector<Placement> placements, Time now)
     if (!attempt.held) state.order(attempt.node, {attempt.key, Want::run});
     places.push_back(describe(attempt));
   }
+  book_imex_channel(state, run);
   state.log(run, "run.placed", fmt::format("attempt {} placed on {}", number, listed(places)), now);
   if (run.submission->origin.parent) on_element_placed(state, run, now);
 }

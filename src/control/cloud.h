@@ -75,6 +75,7 @@ struct Survey {
   Time answered_at;
   std::map<std::string, std::string> unlisted;  // As in the latest Answer.
   std::optional<Time> recheck_at;               // When a deleted machine that is still listed is believed to exist.
+  bool follows_restore = false;                 // The cluster has resumed, and no whole listing has come since.
 };
 
 struct Failure {

@@ -48,8 +48,10 @@ void stop_peers(State& state, Run& run, const Attempt& exited, Time now) {
   if (run.jobs.size() == 1 || run.state.verdict || !exited.progress.started_at) return;
   const Run delivered = as_if_delivered(run);
   run.state.verdict = verdict_after(delivered, delivered.jobs.at(exited.key.job));
+  if (!run.state.verdict) return;
+  run.state.verdict->awaits_delivery = true;
   // The verdict stands, so this only stops the jobs.
-  if (run.state.verdict) interrupt(state, run, "", Setback::error, now);
+  interrupt(state, run, "", Setback::error, now);
 }
 
 void abandon(State& state, const Run& run, Attempt& attempt, const std::string& why, Time now) {
@@ -114,17 +116,15 @@ bool end_delivery(Attempt& attempt) {
 
 std::optional<Verdict> verdict_with_exits(const Run& run, const Attempt& ended) {
   const std::optional<Verdict>& standing = run.state.verdict;
-  // Only `stop_peers` blames a job of a gang that has not ended. A pod's verdict comes from Kubernetes, and stands.
-  if (run.jobs.size() == 1 || !standing || !standing->job ||
-      (*standing->job != ended.key.job && !run.jobs.at(*standing->job).live()))
-    return verdict_after(run, ended);
+  if (!standing || !standing->awaits_delivery) return verdict_after(run, ended);
   Run delivered = as_if_delivered(run);
   if (*standing->job != ended.key.job) return verdict_after(delivered, ended);
   // Its ending says more than its exit did, as when its outputs have been lost since.
   delivered.state.verdict.reset();
   std::optional<Verdict> verdict = verdict_after(delivered, ended);
-  if (!verdict) return standing;
+  if (!verdict) verdict = standing;
   if (!standing->setback) verdict->setback.reset();
+  verdict->awaits_delivery = false;
   return verdict;
 }
 

@@ -1,5 +1,7 @@
 #include "control/elements.h"
 
+#include <algorithm>
+
 #include "control/backlog.h"
 #include "control/control.h"
 #include "control/runs.h"
@@ -14,9 +16,7 @@ int index_of(const Run& parent, int turn) {
   return turn + (parent.spec().array ? parent.spec().array->first : 1);
 }
 
-void make_element(State& state, Run& parent, Time now) {
-  const int turn = parent.state.elements->made++;
-  state.changed(parent);
+Submission element_of(const Run& parent, int turn) {
   Submission element = *parent.submission;
   element.name = element_name(parent, turn);
   element.idempotency_key.clear();
@@ -25,6 +25,26 @@ void make_element(State& state, Run& parent, Time now) {
   element.spec.after.clear();
   element.origin.parent = parent.id();
   element.origin.element = index_of(parent, turn);
+  return element;
+}
+
+// Elements that were adopted ahead of their turn count as made.
+int next_turn(const Run& parent) {
+  return parent.state.elements->made - static_cast<int>(parent.state.adopted_turns.size());
+}
+
+void count_as_made(State& state, Run& parent) {
+  ++parent.state.elements->made;
+  std::vector<int>& ahead = parent.state.adopted_turns;
+  auto reached = ahead.begin();
+  for (int turn = next_turn(parent); reached != ahead.end() && *reached == turn; ++turn) ++reached;
+  ahead.erase(ahead.begin(), reached);
+  state.changed(parent);
+}
+
+void make_element(State& state, Run& parent, Time now) {
+  Submission element = element_of(parent, next_turn(parent));
+  count_as_made(state, parent);
   admit(state, std::move(element), {}, now);
 }
 
@@ -68,10 +88,20 @@ void advance_schedule(State& state, Run& parent, Time now) {
 
 const Run* latest_if_unplaced(const State& state, const Run& parent) {
   if (parent.state.serving) return waiting_replica(state, parent);
-  const auto latest =
-      state.by_name.find({parent.submission->project, element_name(parent, parent.state.elements->made - 1)});
+  const auto latest = state.by_name.find({parent.submission->project, element_name(parent, next_turn(parent) - 1)});
   const Run* element = latest == state.by_name.end() ? nullptr : &state.runs.at(latest->second);
   return element != nullptr && element->jobs.empty() ? element : nullptr;
+}
+
+std::optional<Submission> adopt_element(State& state, Run& parent, int index) {
+  const std::optional<Array>& array = parent.spec().array;
+  if (!array || parent.state.verdict || is_final(parent.state.status) || index < array->first) return std::nullopt;
+  const int turn = index - array->first;
+  std::vector<int>& ahead = parent.state.adopted_turns;
+  if (turn < next_turn(parent) || turn >= array->size() || std::ranges::binary_search(ahead, turn)) return std::nullopt;
+  ahead.insert(std::ranges::lower_bound(ahead, turn), turn);
+  count_as_made(state, parent);
+  return element_of(parent, turn);
 }
 
 std::string element_name(const Run& parent, int turn) {

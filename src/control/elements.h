@@ -22,6 +22,10 @@ std::string elements_text(const State& state, const Run& parent, Time now);
 // Makes the element that is due, if one is, and ends the parent once it has no more to make or to wait for.
 void advance(State& state, Run& parent, Time now);
 
+// For an element that is found running after a restore: counts it as made, and gives its submission without an id. That
+// is absent if the parent is not an array that has yet to make it.
+std::optional<Submission> adopt_element(State& state, Run& parent, int index);
+
 void on_element_placed(State& state, const Run& element, Time now);
 void on_element_finished(State& state, const Run& element, Time now);
 

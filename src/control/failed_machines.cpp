@@ -137,6 +137,7 @@ void check_connected(State& state, RentalState& rental, const NodeState& node, T
 
 std::optional<Time> stranded_from(const State& state, const RentalState& rental) {
   const Rental& record = rental.record;
+  if (record.spared) return rental.stage_since;
   if (record.stage == Stage::deleting && record.made) return rental.stage_since + kStuckTimeout;
   if (record.stage != Stage::joined || state.nodes.at(record.node).connected) return std::nullopt;
   return state.nodes.at(record.node).disconnected_at + state.settings.lost_after;
@@ -209,6 +210,12 @@ std::optional<std::string> why_stranded(const State& state, const RentalState& r
   if (!from || now < *from) return std::nullopt;
   const Rental& record = rental.record;
   const std::string name = printable(record.node);
+  if (record.spared) {
+    return fmt::format(
+        "{0} at {1} is still paid for, since it was rented after the backup and may have jobs; "
+        "`inspan node remove {0}` gives it back",
+        name, record.lease.offer.backend);
+  }
   if (record.stage == Stage::deleting) {
     return fmt::format("{} may still be paid for, since {} has not confirmed its deletion within {}; look for {} there",
                        name, record.lease.offer.backend, to_text(kStuckTimeout), printable(record.id));

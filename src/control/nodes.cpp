@@ -297,12 +297,18 @@ Result<> on_resume(State& state, const std::string& user, Time now, Unrecorded u
   if (!state.is_paused()) return fail(ErrorKind::conflict, "the cluster is not paused");
   state.settings.restored_from.reset();
   if (unrecorded == Unrecorded::keep) keep_unrecorded(state, now);
-  state.unknown_machines.clear();
+  for (auto& [id, rental] : state.cloud.rentals) {
+    if (unrecorded == Unrecorded::kill && rental.record.spared)
+      give_back(state, rental, "it was rented after the backup", now);
+  }
   for (auto& [name, node] : state.nodes) {
     if (node.connected) state.pending.hang_ups.push_back(node.link);
     node.connected ? disconnect(state, node, now) : start_silence(state, node, now);
   }
-  for (auto& [backend, survey] : state.cloud.surveys) survey.hurried = true;
+  for (const auto& [backend, seller] : state.cloud.market.sellers()) {
+    state.cloud.surveys[backend].hurried = true;
+    state.cloud.surveys[backend].follows_restore = unrecorded == Unrecorded::keep;
+  }
   if (!state.cloud.is_unused()) state.cloud.review_by(now);
   state.pending.events.push_back(
       {.time = now, .kind = "cluster.resumed", .actor = user, .message = "resumed after a restore"});
@@ -341,6 +347,8 @@ Result<> on_price(State& state, const std::string& node, std::optional<Microdoll
 
 Result<> on_remove_node(State& state, const std::string& node, bool force, const std::string& user, Time now) {
   RentalState* rental = state.cloud.rental_of(node);
+  if (const auto own = state.cloud.rentals.find(node); own != state.cloud.rentals.end() && own->second.record.spared)
+    rental = &own->second;
   const std::string reason = "it was removed by " + user;
   if (rental != nullptr && !state.nodes.contains(node)) {
     give_back(state, *rental, reason, now);

@@ -160,7 +160,7 @@ void forget_rental(State& state, const std::string& id, const std::string& how, 
 
 void give_back(State& state, RentalState& rental, const std::string& reason, Time now) {
   Rental& record = rental.record;
-  if (record.stage == Stage::deleting) return;
+  if (record.stage == Stage::deleting && !std::exchange(record.spared, false)) return;
   if (record.suspicion && !record.suspicion->what.empty()) count_waste(state, rental, {record.suspicion->what}, now);
   record.reason = reason;
   record.warned_at.reset();
@@ -174,7 +174,7 @@ void give_back(State& state, RentalState& rental, const std::string& reason, Tim
 void tend_rental(State& state, RentalState& rental, Time now) {
   const Rental& record = rental.record;
   const Traits* traits = traits_of(state, record);
-  if (traits == nullptr || record.stage == Stage::joined) return;
+  if (traits == nullptr || record.stage == Stage::joined || record.spared) return;
   if (const Time limit = rental.stage_since + traits->boot_limit; record.stage != Stage::deleting && now >= limit) {
     const std::string late = "its agent did not connect within " + to_text(traits->boot_limit);
     const Cause cause = rental.calls.error.empty() ? Cause{late} : rental.calls.error.after(late + "; ");

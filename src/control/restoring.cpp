@@ -64,23 +64,48 @@ bool can_adopt(const State& state, RunId id, const FoundJobs& jobs) {
   });
 }
 
-// Its name must not be taken for that of an element, which an array or a service in the backup may make again.
-Run& make_run(State& state, RunId id, const Provenance& provenance, Time now) {
+Run* parent_of(State& state, const Provenance& provenance) {
+  const auto parent = provenance.parent ? state.runs.find(*provenance.parent) : state.runs.end();
+  return parent == state.runs.end() ? nullptr : &parent->second;
+}
+
+// A service that the backup has makes its own replicas. One that it does not know would only hold its GPUs.
+bool is_unknown_replica(const State& state, RunId id, const FoundJobs& jobs) {
+  const std::optional<RunId>& parent = jobs.begin()->second.origin->provenance.parent;
+  return !state.runs.contains(id) && parent && state.runs.contains(*parent) && state.runs.at(*parent).state.serving;
+}
+
+// Its name must not be taken for that of an element, which a schedule in the backup may make again.
+Submission submission_without_spec(const State& state, RunId id, const Provenance& provenance) {
   std::string name = printable(provenance.name);
   std::ranges::replace(name, '.', '-');
   const std::string project = printable(provenance.project);
   while (state.by_name.contains({project, name})) name += fmt::format("-{}", id);
-  Submission submission{.id = id, .name = name, .project = project, .user = printable(provenance.user), .at = now};
+  Submission submission{.name = name, .project = project, .user = printable(provenance.user)};
   const Grant& grant = provenance.grant;
   const int gpus = static_cast<int>(grant.devices.size());
   RunSpec& spec = submission.spec;
   spec.nodes = provenance.jobs;
+  spec.max_duration = provenance.max_duration;
+  if (provenance.master_decides) spec.stop_criteria = StopCriteria::master_done;
   spec.priority = 0;
   spec.preemptible = false;
   spec.resources = {CpuRequest{.count = {grant.cpus, grant.cpu_limit}}, Range<Bytes>{grant.memory, grant.memory_limit}};
   if (gpus > 0) spec.resources.gpu = GpuRequest{.count = {gpus, gpus}};
   submission.origin.adopted = true;
-  restore_run(state, {std::make_shared<const Submission>(std::move(submission)), {.queued_at = now}, {}}, now);
+  return submission;
+}
+
+Run& make_run(State& state, RunId id, const Provenance& provenance, Time now) {
+  Run* parent = parent_of(state, provenance);
+  std::optional<Submission> submission;
+  if (parent != nullptr && parent->submission->user == provenance.user && parent->spec().nodes == provenance.jobs &&
+      parent->state.waits_for.empty())
+    submission = adopt_element(state, *parent, provenance.element);
+  if (!submission) submission = submission_without_spec(state, id, provenance);
+  submission->id = id;
+  submission->at = now;
+  restore_run(state, {std::make_shared<const Submission>(std::move(*submission)), {.queued_at = now}, {}}, now);
   state.pending.new_runs.insert(id);
   return state.runs.at(id);
 }
@@ -113,19 +138,19 @@ void adopt(State& state, RunId id, const FoundJobs& jobs, Time now) {
   std::vector<std::string> places;
   for (const auto& [rank, found] : jobs) {
     const Node& node = found.node->record;
-    state.changed(run, run.jobs.emplace_back(Attempt{.key = found.origin->key,
-                                                     .node = node.name,
-                                                     .incarnation = node.incarnation,
-                                                     .grant = found.origin->provenance.grant,
-                                                     .assigned_at = now,
-                                                     .fleet = node.fleet,
-                                                     .leased = is_known && found.origin->leased}));
+    state.changed(run,
+                  run.jobs.emplace_back(Attempt{.key = found.origin->key,
+                                                .node = node.name,
+                                                .incarnation = node.incarnation,
+                                                .grant = found.origin->provenance.grant,
+                                                .assigned_at = now,
+                                                .fleet = node.fleet,
+                                                .leased = !run.submission->origin.adopted && found.origin->leased}));
     places.push_back(node.name);
   }
   restore_attempts(state, run, now);
   state.log(run, "run.adopted",
             fmt::format("attempt {} was found on {} after a restore", latest_number(run), listed(places)), now);
-  if (run.submission->origin.parent) on_element_placed(state, run, now);
 }
 
 void leave_to_end(State& state, RunId id, const FoundJobs& jobs, Time now) {
@@ -158,11 +183,13 @@ void keep(State& state, const std::vector<const NodeState*>& nodes, Time now) {
   std::map<RunId, FoundJobs> runs = latest_found(nodes);
   // An administrator may have stopped a run since its attempt was noted.
   std::erase_if(runs, [&](const auto& entry) {
-    return !is_unrecorded(state, entry.second.begin()->second.origin->key, {entry.first});
+    return !is_unrecorded(state, entry.second.begin()->second.origin->key, {entry.first}) ||
+           is_unknown_replica(state, entry.first, entry.second);
   });
   for (const auto& [id, jobs] : runs) {
     if (state.runs.contains(id)) end_earlier_attempts(state, state.runs.at(id), now);
   }
+  std::vector<RunId> adopted;
   for (const auto& [id, jobs] : runs) {
     if (!can_adopt(state, id, jobs)) {
       leave_to_end(state, id, jobs, now);
@@ -170,6 +197,11 @@ void keep(State& state, const std::vector<const NodeState*>& nodes, Time now) {
     }
     for (const auto& [rank, found] : jobs) write_off_missing(state, state.nodes.at(found.node->record.name), now);
     adopt(state, id, jobs, now);
+    adopted.push_back(id);
+  }
+  // An array makes its next element only now that it knows which of them it has.
+  for (const RunId id : adopted) {
+    if (const Run& run = state.runs.at(id); run.submission->origin.parent) on_element_placed(state, run, now);
   }
 }
 
@@ -197,7 +229,7 @@ std::map<AttemptKey, Keeping> plan_keeping(const State& state) {
     for (const auto& [key, origin] : node.origins) plan[key] = Keeping::killed;
   }
   for (const auto& [id, jobs] : latest_found(all_nodes(state))) {
-    if (!is_unrecorded(state, jobs.begin()->second.origin->key, {id})) continue;
+    if (!is_unrecorded(state, jobs.begin()->second.origin->key, {id}) || is_unknown_replica(state, id, jobs)) continue;
     const Keeping keeping = can_adopt(state, id, jobs) ? Keeping::adopted : Keeping::left_to_end;
     for (const auto& [rank, found] : jobs) plan[found.origin->key] = keeping;
   }

@@ -111,7 +111,6 @@ struct State {
   // The key is a project and a user. An empty name stands for all projects, or for all users.
   std::map<std::pair<std::string, std::string>, Backlog> backlogs;
 
-  std::set<std::string> unknown_machines;  // while paused: those that have this cluster's tag and no record
   std::set<std::pair<Time, std::string>> trial_timers;
   bool is_stopping = false;  // The server has announced its stop.
 

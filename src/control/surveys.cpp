@@ -46,6 +46,7 @@ void on_plight(State& state, RentalState& rental, const Sighting& seen, Time now
   const Rental& record = rental.record;
   const Cause cause = Cause::of(seen);
   if (record.stage == Stage::booting && record.volume_ids.empty()) rental.calls.error = cause;
+  if (record.spared && seen.plight == Sighting::Plight::ended) give_back(state, rental, cause.summary, now);
   if (seen.plight == Sighting::Plight::none || record.stage == Stage::deleting) return;
   if (seen.plight == Sighting::Plight::bad_image) {
     // These words are about the run's own image, so its project may read them.
@@ -78,14 +79,20 @@ void on_seen(State& state, RentalState& rental, const Sighting& seen, const Erra
   state.cloud.review_by(now);
 }
 
+// Whether a listing from that time can lack the machine although it exists.
+bool may_be_unlisted(const State& state, const RentalState& rental, Time listed_at) {
+  if (rental.deleted_knowingly && rental.deleted_at && *rental.deleted_at <= listed_at) return false;
+  Time until = rental.record.doubt_until;
+  // The stored time may be dated by a clock that was stepped before a restart.
+  if (rental.record.stage == Stage::booting)
+    until = std::max(until, rental.stage_since + traits_of(state, rental.record)->listing_lag);
+  return listed_at < until;
+}
+
 void on_missing(State& state, RentalState& rental, const Errand& errand, Time now) {
   const Rental& record = rental.record;
-  const bool is_confirmed = rental.deleted_knowingly && rental.deleted_at && *rental.deleted_at <= errand.at;
-  if (rental.calls.under_way || is_connected(state, record) || (!is_confirmed && errand.at < record.doubt_until))
-    return;
+  if (rental.calls.under_way || is_connected(state, record) || may_be_unlisted(state, rental, errand.at)) return;
   if (record.stage == Stage::requested && rental.unanswered == 0) return;
-  // The stored doubt may be dated by a clock that was stepped before a restart.
-  if (record.stage == Stage::booting && errand.at < rental.stage_since + traits_of(state, record)->listing_lag) return;
   const std::string backend = record.lease.offer.backend;
   if (record.stage == Stage::requested) {
     note_failure(state, record, record.lease.offer,
@@ -102,7 +109,8 @@ void on_missing(State& state, RentalState& rental, const Errand& errand, Time no
                 now);
 }
 
-void adopt(State& state, const Sighting& seen, const std::string& backend, Time now) {
+// After a restore such a machine may have jobs, which nothing can tell, since its agent's token is not in the store.
+void adopt(State& state, const Sighting& seen, const std::string& backend, bool spares, Time now) {
   // One listing may lag behind another. If the machine does exist, a later one shows it.
   if (const auto tombstone = state.cloud.tombstones.find(seen.id); tombstone != state.cloud.tombstones.end()) {
     std::optional<Time>& recheck_at = state.cloud.surveys[backend].recheck_at;
@@ -118,7 +126,13 @@ void adopt(State& state, const Sighting& seen, const std::string& backend, Time 
                    .doubt_until = now,
                    .made = true,
                    .cloud_id = seen.cloud_id};
-  give_back(state, rental, "it has this cluster's tag, and no record", now);
+  if (!spares) return give_back(state, rental, "it has this cluster's tag, and no record", now);
+  rental.record.stage = Stage::deleting;
+  rental.record.spared = true;
+  rental.record.reason = "it was rented after the backup, and waits for an administrator";
+  rental.stage_since = now;
+  state.cloud.changed_rentals.insert(seen.id);
+  state.cloud.review_by(now);
 }
 
 }  // namespace
@@ -187,14 +201,13 @@ void on_listed(State& state, const Errand& errand, const Answer& answer, Time no
     // Whatever a backend lists, only what has the tag is ours.
     if (!each.id.starts_with(tag_of(state.settings.cluster) + "-") || !seen.insert(each.id).second) continue;
     const auto rental = state.cloud.rentals.find(each.id);
-    if (state.is_paused()) {
-      if (rental == state.cloud.rentals.end())
-        state.unknown_machines.insert(fmt::format("{} at {}", each.id, errand.backend));
-      continue;
+    if (rental == state.cloud.rentals.end()) {
+      adopt(state, each, errand.backend, state.is_paused() || survey.follows_restore, now);
+    } else if (!state.is_paused()) {
+      on_seen(state, rental->second, each, errand, now);
     }
-    rental == state.cloud.rentals.end() ? adopt(state, each, errand.backend, now)
-                                        : on_seen(state, rental->second, each, errand, now);
   }
+  survey.follows_restore &= !answer.unlisted.empty();
   for (auto next = state.cloud.rentals.begin(); !state.is_paused() && next != state.cloud.rentals.end();) {
     RentalState& rental = (next++)->second;
     const Offer& offer = rental.record.lease.offer;

@@ -28,7 +28,7 @@ std::string out_of_memory(const Attempt& attempt) {
 bool came_before(const Ending& failure, const Ending& blamed) {
   const auto from_outside = [](const Ending& ending) {
     return ending.kind == EndKind::interrupted || ending.kind == EndKind::gpu_error ||
-           culprit_of(ending) != Culprit::job;
+           ending.kind == EndKind::disk_full || culprit_of(ending) != Culprit::job;
   };
   // An attempt that was given up may still be running, so its interruption outweighs another's failure to start.
   if (failure.kind == EndKind::interrupted && blamed.kind == EndKind::start_failed) return true;
@@ -68,6 +68,7 @@ std::optional<Verdict> verdict_of(const RunSpec& spec, const Attempt& attempt) {
     case EndKind::over_disk:
     case EndKind::over_share:
       return failed(ending.detail);
+    case EndKind::disk_full:
     case EndKind::gpu_error:
       return failed(ending.detail, Setback::hardware);
     case EndKind::outputs_lost:

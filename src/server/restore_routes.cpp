@@ -55,16 +55,26 @@ api::Differences differences_in(const control::State& state) {
       own.unknown.push_back(fmt::format("{}{} (attempt {})",
                                         job.run ? job.project.value_or("") + "/" + *job.run : name_of(state, key.run),
                                         job.user ? " of " + *job.user : "", job.attempt));
+      const auto origin = node.origins.find(key);
+      if (origin == node.origins.end()) continue;
+      if (const auto& parent = origin->second.provenance.parent; parent && !state.runs.contains(*parent))
+        own.unknown.back() += "; the backup lacks the array, schedule or service that made it, so submit that again";
     }
     for (const AttemptKey& key : node.missing) {
       if (node.attempts.contains(key) && !kept.contains(key.run)) own.missing.push_back(name_of(state, key.run));
     }
   }
   for (const auto& [id, run] : state.runs) {
-    if (run.state.status == Status::pending && run.submission->at <= *found.restored_from && !kept.contains(id))
+    const std::optional<Array>& array = run.spec().array;
+    const bool has_elements_left = array && !run.state.verdict && run.state.elements->made < array->size();
+    if ((run.state.status == Status::pending || has_elements_left) && run.submission->at <= *found.restored_from &&
+        !kept.contains(id))
       found.pending.push_back(name_of(state, id));
   }
-  std::ranges::transform(state.unknown_machines, std::back_inserter(found.machines), printable);
+  for (const auto& [id, rental] : state.cloud.rentals) {
+    if (rental.record.spared)
+      found.machines.push_back(printable(fmt::format("{} at {}", id, rental.record.lease.offer.backend)));
+  }
   return found;
 }
 

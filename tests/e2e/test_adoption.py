@@ -129,3 +129,59 @@ def test_a_job_that_ends_before_the_resume_keeps_its_outputs_and_its_log(cluster
     cluster.until("newer", "done")
     cluster.cli("cp", "newer:result", "fetched")
     assert (cluster.log("newer"), (cluster.work / "fetched").read_text()) == ("end\n", "made\n")
+
+
+def test_an_array_takes_back_the_elements_that_it_has_made_since(cluster):
+    commands = ["echo $INSPAN_ARRAY_INDEX >>started", until_exists("end-$INSPAN_ARRAY_INDEX")]
+    cluster.submit(*commands, name="sweep", array={"range": "0..4", "limit": 2})
+    eventually(lambda: cluster.show("sweep")["elements"]["made"] == 2, "two elements")
+    cluster.until("sweep.1", "running")
+    server(cluster, "backup", "backup")
+    for index in (0, 2):
+        cluster.touch(f"end-{index}")
+    eventually(lambda: cluster.show("sweep")["elements"]["made"] == 4, "two more")
+    cluster.until("sweep.3", "running")
+    restore(cluster)
+    server(cluster, "resume", "-y")
+    cluster.until("sweep.3", "running")
+    for index in (1, 3, 4):
+        cluster.touch(f"end-{index}")
+    eventually(lambda: cluster.show("sweep")["finished_at"], "the array to end")
+    assert cluster.show("sweep.3")["status"] == cluster.show("sweep.4")["status"] == "done"
+    # Element 2 began and ended after the backup, so nothing is left to show that it has run.
+    assert sorted((cluster.work / "started").read_text().split()) == ["0", "1", "2", "2", "3", "4"]
+
+
+def test_a_restore_gives_back_no_right_that_was_taken_away_since(cluster):
+    tokens = {name: cluster.cli("user", "add", name).stdout.strip() for name in ("ann", "bob", "cy", "dee", "eve")}
+    server(cluster, "backup", "backup")
+    cluster.cli("user", "disable", "ann", "-y")
+    cluster.cli("user", "remove", "bob")
+    cluster.cli("project", "remove-member", "cy", "--project", "main")
+    (hers,) = (token["id"] for token in cluster.call("GET", "tokens", token=tokens["dee"]))
+    cluster.cli("token", "revoke", str(hers))
+    # The second restore finds only what the first has left.
+    for _ in range(2):
+        restore(cluster)
+        statuses = {name: cluster.api("GET", "runs?project=main", token=token).status for name, token in tokens.items()}
+        assert {name for name, status in statuses.items() if status == 200} == {"eve"}
+
+    cluster.stop_server()
+    (cluster.data / "state.db").write_bytes(b"damaged")
+    assert "Disable or revoke again" in server(cluster, "restore", "backup")
+
+
+@pytest.mark.root
+def test_an_adopted_gang_still_ends_with_its_first_job(lab):
+    for name in ("one", "two"):
+        lab.add_node(name)
+    server(lab, "backup", "backup")
+    run = lab.submit(until_exists("end-$INSPAN_NODE_RANK"), nodes=2, stop_criteria="master-done")
+    lab.until(run, "running")
+    lab.stop_server()
+    server(lab, "restore", "backup")
+    lab.start_server()
+    eventually(lambda: all(node["jobs"] for node in lab.call("GET", "restore")["nodes"]), "both nodes to report")
+    server(lab, "resume", "-y")
+    lab.touch("end-0")
+    lab.until(run, "done")

@@ -1,5 +1,6 @@
 """Backups, the pause after a restore, and the move from SQLite to PostgreSQL."""
 
+import re
 import json
 import os
 import shutil
@@ -29,7 +30,7 @@ def fill(cluster):
     cluster.cli("secret", "set", "WORD", input="hush")
     ann = {"INSPAN_TOKEN": cluster.cli("user", "add", "ann").stdout.strip()}
     (cluster.work / "input").write_bytes(content := os.urandom(9 << 20))
-    task = {"type": "task", "name": "job", "files": ["input:input"], "outputs": ["input"]}
+    task = {"type": "task", "name": "job", "files": ["input:input"], "outputs": [{"path": "input", "optional": True}]}
     task["commands"] = ["sleep 1.2", "seq 300000"]
     cluster.cli("apply", "-y", "-f", cluster.write("task.yml", json.dumps(task)))
 
@@ -126,7 +127,8 @@ def test_after_a_restore_nothing_starts_or_is_killed_until_the_differences_are_s
     assert cluster.log("steady") == "one\ntwo\nthree\n" and cluster.read_when_written("runs") == "ran"
 
 
-def test_a_machine_rented_since_the_backup_stays_until_then(make_cluster):
+@pytest.mark.parametrize("kills", [True, False])
+def test_a_machine_rented_since_the_backup_stays_until_an_administrator_gives_it_back(make_cluster, kills):
     cluster = make_cluster(Renting)
     cluster.start_server()
     server(cluster, "backup", "backup")
@@ -137,7 +139,16 @@ def test_a_machine_rented_since_the_backup_stays_until_then(make_cluster):
     cluster.start_server()
     eventually(lambda: cluster.call("GET", "restore")["machines"], "the machine to be listed")
     assert cluster.calls("delete") == [] and len(cluster.machines()) == 1
-    assert "They will be deleted" in server(cluster, "resume", "-y").stdout
+    if kills:
+        assert "They will be deleted" in server(cluster, "resume", "-y", "--kill").stdout
+    else:
+        assert "so they stay" in server(cluster, "resume", "-y").stdout
+        cluster.kill_server()
+        cluster.start_server()
+        eventually(lambda: "machine.stranded" in json.dumps(cluster.call("GET", "events")), "a warning")
+        advice = re.search(r"`inspan (node remove [^`]+)`", " ".join(cluster.cli("status").stdout.split()))
+        assert cluster.calls("delete") == []
+        cluster.cli(*advice[1].split())
     eventually(lambda: not cluster.machines(), "the sweep")
 
 

@@ -1,4 +1,5 @@
 // Administrators, who drain, resume and remove nodes, set projects' terms, and manage fleets and volumes.
+#include "control/barring.h"
 #include "control/fuse.h"
 #include "simulation/actions.h"
 #include "simulation/checkers.h"
@@ -131,6 +132,29 @@ bool open_fleets_once_calm(World& world) {
   return !is_open;
 }
 
+// As the server does when a user is disabled. It comes to a parent before its elements.
+bool lock_out_user(World& world) {
+  if (!world.is_between_steps() || world.server->state.runs.empty()) return false;
+  const std::string user = world.random.pick(world.server->state.runs)->second.submission->user;
+  world.note("an administrator disables " + user);
+  control::State& state = world.engine();
+  for (auto& [id, run] : state.runs) {
+    if (run.submission->user != user || run.submission->origin.pod) continue;
+    world.history.stops_asked.insert(id);
+    control::bar(state, run, "its user is disabled", world.now);
+  }
+  return true;
+}
+
+bool let_users_in(World& world) {
+  const auto is_barred = [](const auto& entry) { return !entry.second.state.barred.empty(); };
+  if (!world.is_between_steps() || std::ranges::none_of(world.server->state.runs, is_barred)) return false;
+  world.note("an administrator enables every user");
+  control::State& state = world.engine();
+  for (auto& [id, run] : state.runs) control::unbar(state, run);
+  return true;
+}
+
 bool make_volume(World& world) {
   if (!world.server || !world.has_cloud) return false;
   const std::string project = world.random.one_of({"main", "vision"});
@@ -159,6 +183,8 @@ std::vector<Action> admin_actions() {
           INSPAN_ACTION(fault, 1, delete_fleet),
           INSPAN_ACTION(work, 5, open_fleets_once_calm),
           INSPAN_ACTION(work, 5, resume_fleet),
+          INSPAN_ACTION(fault, 1, lock_out_user),
+          INSPAN_ACTION(work, 1, let_users_in),
           INSPAN_ACTION(load, 4, make_volume),
           INSPAN_ACTION(load, 2, delete_volume)};
 }

@@ -130,7 +130,8 @@ std::pair<EndKind, int> some_end(World& world, const AttemptKey& key, const Proc
   // Some runs fail every time, and must end all the same.
   if (key.run % 16 == 0 || is_broken(world.store.runs.at(key.run).spec())) return {EndKind::exited, 1};
   if (!world.random.one_in(5)) return {EndKind::exited, 0};
-  return {world.random.one_of({EndKind::exited, EndKind::out_of_memory, EndKind::max_duration}), 137};
+  return {world.random.one_of({EndKind::exited, EndKind::out_of_memory, EndKind::max_duration, EndKind::disk_full}),
+          137};
 }
 
 template <class Eligible>

@@ -39,7 +39,8 @@ std::map<std::string, Strength> strength_of(const World& world, const Run& servi
 }
 
 bool is_active(const Run& run) {
-  return run.state.serving && !run.state.verdict && !is_final(run.state.status) && run.state.waits_for.empty();
+  return run.state.serving && !run.state.verdict && !is_final(run.state.status) && run.state.waits_for.empty() &&
+         run.state.barred.empty();
 }
 
 bool has_been_ready(const Run& service) {

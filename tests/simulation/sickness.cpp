@@ -75,6 +75,13 @@ void an_unhealthy_node_gets_no_work(const World& world) {
   }
 }
 
+void a_locked_out_user_starts_nothing(const World& world) {
+  for (const AttemptKey& key : world.store.just_placed) {
+    INSPAN_PROMISE(world.history.found.contains(key) || world.store.runs.at(key.run).state.barred.empty(),
+                   "{} is placed though its user is disabled", to_text(key));
+  }
+}
+
 // A run that fails to start again and again is given up, whoever is at fault.
 void no_run_fails_for_one_sick_start(const World& world) {
   for (const RunId id : world.store.just_changed) {
@@ -120,7 +127,8 @@ std::optional<Ending> failure_to_start(const World& world, const Machine& machin
 }
 
 void check_health(const World& world) {
-  for (const auto check : {an_unhealthy_node_gets_no_work, no_run_fails_for_one_sick_start, backlogs_equal_a_recount})
+  for (const auto check : {an_unhealthy_node_gets_no_work, a_locked_out_user_starts_nothing,
+                           no_run_fails_for_one_sick_start, backlogs_equal_a_recount})
     check(world);
 }
 
