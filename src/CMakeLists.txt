@@ -21,7 +21,7 @@ inspan_library(backends/lambda USES model os json config fetch backends)
 inspan_library(backends/aws USES model os json config fetch backends LINKS archive::pugixml)
 inspan_library(kube/api USES model os json config fetch backends)
 inspan_library(backends/kubernetes USES model os json config catalog backends kube/api agent/gpus)
-inspan_library(bundle USES model os)
+inspan_library(bundle USES model os json)
 inspan_library(session USES model os)
 inspan_library(session/splice USES model os net session)
 

@@ -6,9 +6,11 @@
 #include "agent/attempt/blame.h"
 #include "agent/attempt/culprit.h"
 #include "agent/attempt/surroundings.h"
+#include "agent/self_test_folders.h"
 #include "agent/sessions.h"
 #include "agent/shares/folder.h"
 #include "api/pods.h"
+#include "control/delivery.h"
 #include "metrics/gpus.h"
 #include "model/text.h"
 #include "os/clock.h"
@@ -29,25 +31,27 @@ Agent::Agent(net::Loop& loop, Setup setup, gpu_helper::Monitor& monitor)
                [this](const net::ChannelPtr& channel) { on_channel(channel); },
                [this](const Error& error) { on_refused(error); }}),
       supervisors_(loop, setup_.folder, [this](const Supervised& attempt) { on_news(attempt); }),
+      work_folders_(loop, setup_.folder, setup_.work_root),
       monitor_(monitor),
-      gpus_(loop, monitor,
-            {[this] { return supervisors_.live(); }, [this](const AttemptKey& key) { return supervisors_.find(key); },
-             [this](const AttemptKey& key) { supervisors_.punish(key); }},
-            setup_.folder, [this] { return scratch_folder(); },
-            {[this](const GpuInventory& inventory) { on_inventory(inventory); },
-             [this](const std::vector<GpuCondition>& conditions) {
-               ledger_.on_conditions(conditions);
-               report_soon();
-               dial_if_ready();
-             },
-             [this](const ResetProgress& progress) {
-               ledger_.on_reset(progress);
-               report_soon();
-             }}),
+      gpus_(
+          loop, monitor,
+          {[this] { return supervisors_.holding(); }, [this](const AttemptKey& key) { return supervisors_.find(key); },
+           [this](const AttemptKey& key, const attempt::Blame& blame) { supervisors_.blame(key, blame); },
+           [this](const AttemptKey& key) { supervisors_.punish(key); }},
+          setup_.folder, share_folders_on(work_folders_.disk(), "self-test", [this] { return scratch_folder(); }),
+          {[this](const GpuInventory& inventory) { on_inventory(inventory); },
+           [this](const std::vector<GpuCondition>& conditions) {
+             ledger_.on_conditions(conditions);
+             report_soon();
+             dial_if_ready();
+           },
+           [this](const ResetProgress& progress) {
+             ledger_.on_reset(progress);
+             report_soon();
+           }}),
       desk_(loop, [this](const std::string& uuid, auto then) { gpus_.list_processes(uuid, std::move(then)); }),
       sampler_(loop, gpus_.usage(), [this](const AttemptKey& key, const Sample& sample) { samples_.add(key, sample); }),
       transfers_(Transfers::make(loop, setup_.folder + "/cache")),
-      work_folders_(loop, setup_.folder, setup_.work_root),
       health_(loop, setup_.health,
               {setup_.host, setup_.folder, work_folders_.roots(), [this] { return supervisors_.running(); },
                [this] { return temp_roots(); }, [this] { on_health(); },
@@ -62,7 +66,12 @@ Agent::Agent(net::Loop& loop, Setup setup, gpu_helper::Monitor& monitor)
                   [this](FolderRemoval removal) {
                     removals_.add(std::move(removal));
                     report_soon();
-                  }}) {}
+                  },
+                  [this](const AttemptKey& key) {
+                    if (!ended_.contains(key) || !transferring_.contains(key)) return Delivery::none;
+                    return transfers_->why_stuck(key).empty() ? Delivery::under_way : Delivery::refused;
+                  },
+                  [this](const AttemptKey& key, const std::string& cause) { give_up_outputs(key, cause); }}) {}
 
 Result<> Agent::start() {
   if (setup_.exporter) {
@@ -107,8 +116,19 @@ void Agent::watch_node() {
 void Agent::on_health() {
   ledger_.on_health(health_.health());
   report_soon();
-  if (!health_.hung_disk()) reclaimer_.look(health_.disks_in_use());
+  if (!health_.hung_disk()) tend_disks();
   dial_if_ready();
+}
+
+void Agent::tend_disks() {
+  const std::vector<DiskReading> disks = health_.disks_in_use();
+  reclaimer_.look(disks);
+  const bool log_waits = std::ranges::any_of(supervisors_.live(), [](const Supervised* attempt) {
+    return attempt->progress.exit && attempt->progress.held_up.starts_with(control::kLogIsStuck);
+  });
+  for (const DiskReading& reading : disks) {
+    if (std::ranges::count(reading.disk.uses, "data") > 0) ballast_.tend(reading.disk, log_waits);
+  }
 }
 
 std::set<std::string> Agent::temp_roots() const {
@@ -129,12 +149,11 @@ void Agent::on_engine_found(const container::Engine& engine) {
   ledger_.on_hardware(offered_hardware());
 }
 
-// A GPU's self-test writes there from the loop, so it is put off while that disk has a fault.
+// A GPU's self-test writes there, so it is put off while that disk has a fault.
 Result<std::string> Agent::scratch_folder() const {
   if (health_.hung_disk() || !health_.is_work_disk_sound())
     return fail(ErrorKind::unavailable, "{}", health_.fault().value_or(""));
-  if (setup_.work_root.empty()) return setup_.folder;
-  return make_work_root(setup_.work_root).map([this] { return setup_.work_root; });
+  return setup_.work_root.empty() ? setup_.folder : setup_.work_root;
 }
 
 void Agent::dial_if_ready() {
@@ -397,6 +416,17 @@ void Agent::deliver_outputs(const Supervised& attempt) {
   });
 }
 
+void Agent::give_up_outputs(const AttemptKey& key, const std::string& cause) {
+  const std::string refusal = transfers_->why_stuck(key);
+  transfers_->cancel(key);
+  transferring_.erase(key);
+  Progress& progress = ended_.at(key);
+  attempt::lose_outputs(
+      *progress.ending, progress.notices,
+      {ErrorKind::no_space, cause + (refusal.empty() ? "" : "; they had waited there since " + refusal)});
+  report_end_if_delivered(key);
+}
+
 void Agent::on_news(const Supervised& attempt) {
   leases_.on_news(attempt);
   logs_.wake(attempt.key, attempt.folder.log());
@@ -411,21 +441,31 @@ void Agent::on_news(const Supervised& attempt) {
   if (attempt.progress.started_at) health_.on_job_ended();
   const bool has_failed = ending->kind == EndKind::exited && ending->exit_code != 0;
   const bool did_not_start = ending->kind == EndKind::start_failed;
-  if (!did_not_start && (!has_failed || attempt.record.devices.empty())) return on_end(attempt);
+  if (!did_not_start && (!has_failed || attempt.record.pod)) return on_end(attempt);
   // The server cannot have it forgotten before it has heard of its end.
   Progress so_far = attempt.progress;
   so_far.ending.reset();
   report(attempt.key, so_far);
-  if (!did_not_start) return gpus_.examine(attempt, [this, &attempt] { on_end(attempt); });
+  if (!did_not_start) return examine_failure(attempt);
   // The server hears of the node's fault no later than of the failure that it explains.
   health_.examine(attempt.record.engine.has_value(), ending->culprit == Culprit::node,
                   [this, &attempt](const std::optional<std::string>& fault) { on_end(attempt, fault); });
+}
+
+// A GPU or a full disk may explain it.
+void Agent::examine_failure(const Supervised& attempt) {
+  const auto examine_disks = [this, &attempt] {
+    health_.read_disks(
+        [this, &attempt] { reclaimer_.examine(health_.disks_in_use(), [this, &attempt] { on_end(attempt); }); });
+  };
+  attempt.record.devices.empty() ? examine_disks() : gpus_.examine(attempt, examine_disks);
 }
 
 void Agent::on_end(const Supervised& attempt, const std::optional<std::string>& node_fault) {
   Progress progress = attempt.progress;
   if (node_fault) progress.ending->culprit = Culprit::node;
   if (!attempt.record.pod) amend_ending(attempt, progress);
+  reclaimer_.amend_ending(attempt.key, progress);
   progress.ending->used = sampler_.end(attempt);
   samples_.flush(attempt.key);
   ended_[attempt.key] = progress;
@@ -465,7 +505,7 @@ void Agent::send_gauges() {
 
 std::string Agent::metrics_page() const {
   std::vector<metrics::Tenant> tenants;
-  for (const Supervised* attempt : supervisors_.live()) {
+  for (const Supervised* attempt : supervisors_.holding()) {
     const attempt::Record& record = attempt->record;
     const Pod pod = record.pod.value_or(Pod());
     tenants.push_back({attempt->key, record.project, record.run, record.devices, pod.name, pod.container});

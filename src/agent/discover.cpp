@@ -6,6 +6,7 @@
 #include <charconv>
 
 #include "agent/container/container.h"
+#include "agent/imex.h"
 #include "json/codec.h"
 #include "model/text.h"
 #include "net/address.h"
@@ -86,6 +87,7 @@ void Description::set_engine(const container::Engine& found) {
 Hardware Description::with(const GpuInventory& inventory) const {
   Hardware hardware = machine;
   hardware.gpus = inventory.gpus;
+  hardware.imex_channels = imex_channels();
   hardware.problems.insert(hardware.problems.begin(), inventory.problems.begin(), inventory.problems.end());
   divide_unified_memory(hardware, memory_for_host, physical_memory);
   const Result<std::optional<int>> count = blocks_of(blocks, hardware);

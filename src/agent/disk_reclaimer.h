@@ -8,7 +8,8 @@
 #include <vector>
 
 #include "agent/blocking_queue.h"
-#include "agent/disks.h"
+#include "agent/disk_survey.h"
+#include "agent/full_disk_witness.h"
 #include "agent/supervisors.h"
 #include "agent/work_folders.h"
 #include "model/orders.h"
@@ -21,6 +22,8 @@ class DiskReclaimer {
   struct Handlers {
     std::function<bool()> needs_cache;  // Whether any attempt may yet read the cache of uploads.
     std::function<void(FolderRemoval)> on_removal;
+    std::function<Delivery(const AttemptKey&)> delivery_of;
+    std::function<void(const AttemptKey&, const std::string& cause)> give_up_outputs;
   };
 
   DiskReclaimer(net::Loop& loop, std::string cache_folder, Supervisors& supervisors, WorkFolders& folders,
@@ -29,22 +32,27 @@ class DiskReclaimer {
   // About once a second. It measures nothing while the disks have room.
   void look(const std::vector<DiskReading>& disks);
 
- private:
-  struct Survey;
+  // These two are for a job that has failed. If one of the disks is full, `then` waits until it has been measured.
+  void examine(const std::vector<DiskReading>& disks, net::Callback then);
+  void amend_ending(const AttemptKey& key, Progress& progress) const { witness_.amend_ending(key, progress); }
 
+ private:
   struct Watched {
     control::DiskLevel level = control::DiskLevel::ample;
     os::Steady::time_point next_survey;
-    std::map<std::int64_t, control::DiskUse> most_free;  // For each of the last ten minutes.
+    control::FreeRoomHistory free_room;
+    std::map<AttemptKey, JobHistory> jobs;
   };
 
-  static control::DiskUse note_free_room(Watched& watched, const NodeDisk& disk);
-  Survey begin_survey(const DiskReading& reading, const control::DiskUse& lost) const;
-  void act(const Survey& survey);
+  DiskSurvey begin_survey(const DiskReading& reading, const Watched& watched) const;
+  void tell_witness(const DiskSurvey& survey);
+  void act(const DiskSurvey& survey);
   void remove_folder(const KeptFolder& folder, Bytes size, const std::string& cause);
+  void drop_outputs(const AttemptKey& key, const attempt::Folder& folder, const std::string& cause);
   void cut_output(const AttemptKey& key, const std::string& log_folder);
   bool outruns_cuts(const AttemptKey& key) const;
 
+  net::Loop& loop_;
   std::string cache_folder_;
   Supervisors& supervisors_;
   WorkFolders& folders_;
@@ -52,6 +60,8 @@ class DiskReclaimer {
   bool is_busy_ = false;
   std::map<dev_t, Watched> watched_;
   std::multimap<AttemptKey, os::Steady::time_point> cuts_;  // Those of the last minute.
+  Time killed_at_;  // When a job was last killed. The files that it has left are no other job's.
+  FullDiskWitness witness_;
   BlockingQueue surveyor_;
 };
 

@@ -3,33 +3,22 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <ctime>
 #include <filesystem>
-#include <set>
 #include <system_error>
 #include <utility>
 
 #include "os/file.h"
 #include "os/process.h"
+#include "os/system.h"
 
 namespace inspan::agent {
 namespace {
 
 namespace fs = std::filesystem;
-
-control::DiskUse use_of(const struct stat& status) {
-  return {Bytes{status.st_blocks * 512}, 1};
-}
-
-// A job can set a file's mtime, as tar does, but not its ctime.
-bool is_recent(const struct stat& status) {
-  return std::chrono::seconds(std::time(nullptr) - status.st_ctime) < kRecentPeriod;
-}
 
 // The agent ignores SIGCHLD, so the wait tells nothing but that the program has ended.
 void run_to_end(std::vector<std::string> argv) {
@@ -38,9 +27,21 @@ void run_to_end(std::vector<std::string> argv) {
 
 }  // namespace
 
+control::DiskUse use_of(const struct stat& status) {
+  return {Bytes{status.st_blocks * 512}, 1};
+}
+
+// A job can set a file's mtime, as tar does, but not its ctime. That can be a tick of the kernel's clock behind.
+bool has_changed_since(const struct stat& status, Time since) {
+  constexpr Duration kTick = std::chrono::milliseconds(20);
+  return Time(std::chrono::seconds(status.st_ctim.tv_sec) + Duration(status.st_ctim.tv_nsec / 1'000'000)) + kTick >=
+         since;
+}
+
 Result<DiskReading> read_disk(const std::string& path) {
   struct stat status{};
   struct statvfs figures{};
+  const Time began = os::now();
   if (::stat(path.c_str(), &status) != 0 || ::statvfs(path.c_str(), &figures) != 0)
     return os::system_failure("measure", path);
   // Some network file systems stand in the largest number for one that they do not know.
@@ -52,7 +53,8 @@ Result<DiskReading> read_disk(const std::string& path) {
                                .total_bytes = {bounded(figures.f_blocks, figures.f_frsize)},
                                .free_bytes = {bounded(figures.f_bavail, figures.f_frsize)}},
                       .device = status.st_dev,
-                      .is_read_only = (figures.f_flag & ST_RDONLY) != 0};
+                      .is_read_only = (figures.f_flag & ST_RDONLY) != 0,
+                      .at = began};
   if (figures.f_files > 0) {
     reading.disk.total_inodes = bounded(figures.f_files, 1);
     reading.disk.free_inodes = bounded(figures.f_favail, 1);
@@ -72,7 +74,7 @@ Result<> try_writing(const std::string& folder) {
   return os::write_all(file.get(), "to " + folder, "probe");
 }
 
-Measurement measure_tree(const std::string& path) {
+Measurement measure_tree(const std::string& path, Time since) {
   struct stat status{};
   if (::lstat(path.c_str(), &status) != 0) return {};
   Measurement found{.device = status.st_dev};
@@ -93,37 +95,10 @@ Measurement measure_tree(const std::string& path) {
         own.bytes = own.bytes / std::max(static_cast<std::int64_t>(status.st_nlink), std::int64_t{1});
       }
       found.use += own;
-      if (is_recent(status)) found.recent += own;
+      if (has_changed_since(status, since)) found.recent += own;
     }
   }
   return found;
-}
-
-control::DiskUse measure_open_files(const std::vector<pid_t>& processes, dev_t device,
-                                    const std::vector<std::string>& known) {
-  control::DiskUse sum;
-  std::set<ino_t> seen;
-  for (const pid_t pid : processes) {
-    const std::string folder = fmt::format("/proc/{}/fd", pid);
-    for (const std::string& name : os::list_folder(folder).value_or(std::vector<std::string>())) {
-      // The link's own mode says how the file is open. Without a sync, a hung server of another disk does not hold us.
-      const std::string link = fmt::format("{}/{}", folder, name);
-      struct stat status{};
-      struct statx cached{};
-      if (::lstat(link.c_str(), &status) != 0 || (status.st_mode & S_IWUSR) == 0 ||
-          ::statx(AT_FDCWD, link.c_str(), AT_STATX_DONT_SYNC, STATX_TYPE, &cached) != 0 ||
-          makedev(cached.stx_dev_major, cached.stx_dev_minor) != device || ::stat(link.c_str(), &status) != 0 ||
-          !S_ISREG(status.st_mode) || !is_recent(status))
-        continue;
-      std::error_code code;
-      const std::string target = fs::read_symlink(link, code);
-      const bool is_known = status.st_nlink > 0 && std::ranges::any_of(known, [&](const std::string& each) {
-                              return target.starts_with(each + "/");
-                            });
-      if (!is_known && seen.insert(status.st_ino).second) sum += use_of(status);
-    }
-  }
-  return sum;
 }
 
 bool delete_tree(const std::string& path) {

@@ -1,9 +1,9 @@
 // Probes a disk, and measures and deletes what is on one. Every function here can block.
 #pragma once
 
+#include <sys/stat.h>
 #include <sys/types.h>
 
-#include <chrono>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,6 +18,7 @@ struct DiskReading {
   NodeDisk disk;
   dev_t device = 0;
   bool is_read_only = false;
+  Time at;
 };
 
 Result<DiskReading> read_disk(const std::string& path);
@@ -25,20 +26,17 @@ Result<DiskReading> read_disk(const std::string& path);
 // Writes to a file in the folder, and leaves nothing behind.
 Result<> try_writing(const std::string& folder);
 
-inline constexpr std::chrono::minutes kRecentPeriod{10};
+control::DiskUse use_of(const struct stat& status);
+bool has_changed_since(const struct stat& status, Time since);
 
 struct Measurement {
   dev_t device = 0;  // 0 if there is nothing at that path.
   control::DiskUse use;
-  control::DiskUse recent;  // What has changed within kRecentPeriod.
+  control::DiskUse recent;  // What has changed since the time that was given.
 };
 
 // It follows no link, and does not enter what is mounted there.
-Measurement measure_tree(const std::string& path);
-
-// Adds up the files on that device that the processes have open for writing, but for those below the `known` folders.
-control::DiskUse measure_open_files(const std::vector<pid_t>& processes, dev_t device,
-                                    const std::vector<std::string>& known);
+Measurement measure_tree(const std::string& path, Time since = Time::max());
 
 // It does not enter what is mounted there either. Gives whether the path is gone.
 bool delete_tree(const std::string& path);

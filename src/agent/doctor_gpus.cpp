@@ -10,6 +10,7 @@
 #include "agent/gpu_watch/faults.h"
 #include "agent/gpu_watch/self_test.h"
 #include "agent/identity.h"
+#include "agent/self_test_folders.h"
 #include "json/codec.h"
 #include "model/text.h"
 #include "os/home.h"
@@ -82,6 +83,9 @@ Judgement judge(const SelfTest::Findings& found) {
 std::vector<Finding> check_gpus(net::Loop& loop, const gpu_helper::Monitor& monitor) {
   const AgentNotes notes;
   std::map<Judgement, std::set<int>, std::greater<>> indices;
+  BlockingQueue disk(loop);
+  const ShareFolders folders =
+      share_folders_on(disk, "inspan-doctor-" + os::random_hex(8), [] { return Result<std::string>(kScratchFolder); });
   std::list<SelfTest> tests;
   for (const Gpu& gpu : monitor.gpus()) {
     if (gpu.vendor != GpuVendor::nvidia) continue;
@@ -97,8 +101,7 @@ std::vector<Finding> check_gpus(net::Loop& loop, const gpu_helper::Monitor& moni
       indices[*result].insert(gpu.index);
       continue;
     }
-    tests.emplace_back(loop, monitor.environment(), gpu,
-                       fmt::format("{}/inspan-doctor-{}", kScratchFolder, os::random_hex(8)),
+    tests.emplace_back(loop, monitor.environment(), gpu, folders,
                        [&](const SelfTest::Findings& found) { indices[judge(found)].insert(gpu.index); });
   }
   loop.run_until([&] { return std::ranges::all_of(tests, &SelfTest::is_done); });

@@ -234,6 +234,20 @@ void HealthMonitor::examine(bool in_container, bool with_trial,
   }
 }
 
+void HealthMonitor::read_disks(net::Callback then) {
+  // A job's end does not wait for a disk that has only just begun to hang.
+  constexpr Duration kLongestWait = std::chrono::seconds(1);
+  const auto waiter = std::make_shared<net::Callback>(std::move(then));
+  const auto conclude = [waiter] {
+    if (*waiter) std::exchange(*waiter, nullptr)();
+  };
+  loop_.after(kLongestWait, conclude);
+  std::vector<Check*> wanted{data_.get(), work_.get()};
+  std::erase(wanted, nullptr);
+  const auto left = std::make_shared<std::size_t>(wanted.size());
+  for (Check* check : wanted) check->run([left, conclude] { --*left > 0 ? void() : conclude(); });
+}
+
 void HealthMonitor::on_job_ended() {
   has_job_ended_ = true;
   if (script_) script_->run();

@@ -49,6 +49,9 @@ class HealthMonitor {
 
   void on_job_ended();
 
+  // `then` is called once `disks_in_use` has new figures, or has had a moment to get them.
+  void read_disks(net::Callback then);
+
   // A job does not start while the health script runs, since its answer may be no and it may be using the GPUs.
   bool is_script_running() const;
   void after_script(net::Callback then);

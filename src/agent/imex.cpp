@@ -41,7 +41,11 @@ Result<> make_file(const DeviceFile& file) {
 
 }  // namespace
 
-Result<> grant_imex_channel(const AttemptKey& key, attempt::Job& job) {
+std::optional<int> imex_channels() {
+  return is_set_up() && gpus::major_number("", kDriver) ? std::optional(channel_count()) : std::nullopt;
+}
+
+Result<> grant_imex_channel(const Grant& grant, attempt::Job& job) {
   const std::optional<int> major = is_set_up() ? gpus::major_number("", kDriver) : std::nullopt;
   if (!major) return {};
   cgroups::Limits& limits = job.limits;
@@ -50,8 +54,7 @@ Result<> grant_imex_channel(const AttemptKey& key, attempt::Job& job) {
   if (limits.granted_gpu_minors.empty()) return {};
 
   if (job.enforcement.devices) {
-    // The nodes agree on the number without asking one another. Channel 0 is left to programs outside inspan.
-    const DeviceFile channel = channel_file(*major, count > 1 ? 1 + static_cast<int>(key.run % (count - 1)) : 0);
+    const DeviceFile channel = channel_file(*major, grant.imex_channel.value_or(0));
     INSPAN_CHECK(make_file(channel));
     limits.granted_files.push_back(channel);
   } else if (job.container) {

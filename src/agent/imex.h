@@ -6,9 +6,11 @@
 
 namespace inspan::agent {
 
-// On a node that is set up for IMEX, adds a channel to the limits of a job that has NVIDIA's GPUs, and keeps any job
-// from the other channels. All jobs of a run get the same channel. The job's `limits` and `container` must be filled
-// in.
-Result<> grant_imex_channel(const AttemptKey& key, attempt::Job& job);
+// How many channels the driver has. It is absent on a node that is not set up for IMEX.
+std::optional<int> imex_channels();
+
+// On such a node, adds the granted channel to the limits of a job that has NVIDIA's GPUs, and keeps any job from the
+// other channels. The job's `limits` and `container` must be filled in.
+Result<> grant_imex_channel(const Grant& grant, attempt::Job& job);
 
 }  // namespace inspan::agent

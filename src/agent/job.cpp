@@ -58,6 +58,7 @@ void set_outputs(const api::Assignment& assignment, attempt::Job& job) {
   job.outputs = spec.outputs;
   // As a rule only the first job of a gang writes the results.
   job.optional_outputs = assignment.key.job == 0 ? spec.optional_outputs : spec.outputs;
+  if (assignment.key.number > 1 || spec.nodes > 1) job.own_since = assignment.submitted_at;
   job.terms.takes_folder &= spec.outputs.empty() && job.uploads.empty() && !spec.service && !spec.dev;
 }
 
@@ -162,8 +163,6 @@ Result<attempt::Launch> launch_of_pod(const api::Assignment& assignment, const H
 api::Assignment inside_pod(api::Assignment assignment, const api::Caller& image) {
   assignment.image.reset();
   assignment.secret.caller = image;
-  // What a pod can reach is for its cluster's network policies to say.
-  assignment.terms.blocked_addresses.clear();
   return assignment;
 }
 
@@ -225,7 +224,7 @@ Result<attempt::Launch> launch_of(const api::Assignment& assignment, const Host&
   }
   set_environment(assignment, host, job);
   set_gpu_variables(assignment, host.hardware, conditions, job);
-  INSPAN_CHECK(grant_imex_channel(assignment.key, job));
+  INSPAN_CHECK(grant_imex_channel(grant, job));
   if (!job.in_pod && ((grant.cpu_limit && !enforced.cpu) || (grant.memory_limit && !enforced.memory) ||
                       (!grant.devices.empty() && !enforced.devices))) {
     job.notices.push_back(not_enforced(host.hardware).value_or(""));
@@ -243,7 +242,15 @@ Result<attempt::Launch> launch_of(const api::Assignment& assignment, const Host&
                          .spans_nodes = job.gang.has_value()};
   if (!job.container && !job.in_pod) record.temp_folder = temp_folder_of(assignment);
   record.leased = assignment.leased;
-  record.provenance = {assignment.run, assignment.project, assignment.user, spec.nodes, grant};
+  record.provenance = {assignment.run,
+                       assignment.project,
+                       assignment.user,
+                       spec.nodes,
+                       grant,
+                       assignment.origin.parent,
+                       assignment.origin.element,
+                       spec.max_duration,
+                       spec.stop_criteria == StopCriteria::master_done};
   if (!shares::shares_in(grant.devices).empty())
     record.share_folder = shares::folder_name(fmt::format("{}.{}", job.work_folder, assignment.key.job));
   return attempt::Launch{std::move(record), std::move(job)};

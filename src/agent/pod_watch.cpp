@@ -7,7 +7,6 @@
 #include <set>
 #include <utility>
 
-#include "agent/attempt/blame.h"
 #include "agent/attempt/processes.h"
 #include "agent/discover.h"
 #include "api/pods.h"
@@ -38,46 +37,49 @@ std::vector<std::string> device_files_of(const std::vector<std::string>& uuids, 
   return {paths.begin(), paths.end()};
 }
 
-}  // namespace
-
-std::string PodWatch::handover_of(const Supervised& attempt) const {
-  return api::handover_path(folder_, attempt.record.project, attempt.record.pod->name);
+std::string handover_of(const std::string& agent_folder, const attempt::Record& record) {
+  return api::handover_path(agent_folder, record.project, record.pod->name);
 }
 
-Result<> PodWatch::take(Supervised& attempt) {
-  const attempt::Record& record = attempt.record;
-  const auto saved = os::read_file(attempt.folder.progress()).and_then([](const std::string& text) {
-    return json::decode<Progress>(text);
-  });
-  attempt.progress = saved.value_or(
-      Progress{.notices = {"it is a pod, whose log `kubectl logs` shows"}, .preparing = "waits for the kubelet"});
-  if (!saved) {
-    api::Handover handover{record.pod->uid, record.pod->container, {}, record.share_folder};
-    for (const DeviceGrant& device : record.devices) handover.uuids.push_back(device.uuid);
-    handover.device_files = device_files_of(handover.uuids, load_known_gpus(folder_));
-    // A pod's name can be as long as a file's, which leaves no room for a draft's ending.
-    const std::string draft = attempt.folder.path + "/handover";
-    INSPAN_CHECK(os::make_folder(os::parent_of(handover_of(attempt))));
-    INSPAN_CHECK(os::replace_file(draft, json::encode(handover), os::Durability::process_crash));
-    if (std::rename(draft.c_str(), handover_of(attempt).c_str()) != 0)
-      return os::system_failure("write", handover_of(attempt));
-    INSPAN_CHECK(
-        os::replace_file(attempt.folder.progress(), json::encode(attempt.progress), os::Durability::process_crash));
-  }
+}  // namespace
+
+Result<Progress> hand_over(const std::string& agent_folder, const attempt::Folder& folder,
+                           const attempt::Record& record) {
+  if (Result<Progress> saved = json::decode<Progress>(os::read_file(folder.progress()).value_or(""))) return saved;
+  api::Handover handover{record.pod->uid, record.pod->container, {}, record.share_folder};
+  for (const DeviceGrant& device : record.devices) handover.uuids.push_back(device.uuid);
+  handover.device_files = device_files_of(handover.uuids, load_known_gpus(agent_folder));
+  // A pod's name can be as long as a file's, which leaves no room for a draft's ending.
+  const std::string draft = folder.path + "/handover";
+  const std::string path = handover_of(agent_folder, record);
+  INSPAN_CHECK(os::make_folder(os::parent_of(path)));
+  INSPAN_CHECK(os::replace_file(draft, json::encode(handover), os::Durability::process_crash));
+  if (std::rename(draft.c_str(), path.c_str()) != 0) return os::system_failure("write", path);
+  Progress progress{.notices = {"it is a pod, whose log `kubectl logs` shows"}, .preparing = "waits for the kubelet"};
+  INSPAN_CHECK(os::replace_file(folder.progress(), json::encode(progress), os::Durability::process_crash));
+  return progress;
+}
+
+void PodWatch::take(Supervised& attempt, Progress progress) {
+  attempt.progress = std::move(progress);
   watched_[attempt.key] = {&attempt};
   on_news_(attempt);
   look_within(kEvery);
-  return {};
+}
+
+void PodWatch::withdraw(const attempt::Record& record) {
+  disk_.post([path = handover_of(folder_, record), uid = record.pod->uid] {
+    // A later pod may have its name by now.
+    const auto handover = json::decode<api::Handover>(os::read_file(path).value_or(""));
+    if (handover && handover->uid == uid) ::unlink(path.c_str());
+  });
 }
 
 void PodWatch::order(const AttemptKey& key, Want want) {
   const auto found = watched_.find(key);
   if (found == watched_.end()) return;
   found->second.want = std::max(found->second.want, want);
-  // A later pod may have its name by now.
-  const Supervised& attempt = *found->second.attempt;
-  const auto handover = json::decode<api::Handover>(os::read_file(handover_of(attempt)).value_or(""));
-  if (handover && handover->uid == attempt.record.pod->uid) ::unlink(handover_of(attempt).c_str());
+  withdraw(found->second.attempt->record);
   look_within(kSoon);
 }
 
@@ -122,12 +124,15 @@ void PodWatch::tend(Watched& watched, const std::vector<int>& processes) {
   for (const int pid : watched.want == Want::kill || watched.punished ? processes : std::vector<int>()) {
     if (attempt::pod_of(pid) == attempt.record.pod->uid && !is_sandbox(pid)) ::kill(pid, SIGKILL);
   }
-  if (const auto blame = std::exchange(watched.punished, false) ? read_blame(attempt) : fail(Error())) {
+  if (std::exchange(watched.punished, false) && attempt.blame) {
     progress.notices.resize(1);
-    progress.notices.push_back("its processes were killed: " + blame->detail);
+    progress.notices.push_back("its processes were killed: " + attempt.blame->detail);
   }
-  if (progress != before)
-    std::ignore = os::replace_file(attempt.folder.progress(), json::encode(progress), os::Durability::process_crash);
+  if (progress != before) {
+    disk_.post([path = attempt.folder.progress(), text = json::encode(progress)] {
+      std::ignore = os::replace_file(path, text, os::Durability::process_crash);
+    });
+  }
   if (watched.want != Want::run) progress.held_up = processes.empty() ? "" : "its pod has yet to go";
   if (watched.want != Want::run && processes.empty()) {
     progress.ending = {.kind = EndKind::stopped, .at = os::now()};

@@ -6,17 +6,27 @@
 #include <map>
 
 #include "agent/attempt/supervised.h"
+#include "agent/blocking_queue.h"
 #include "net/loop.h"
 
 namespace inspan::agent {
 
+// Tells the device plugin of a pod's GPUs, unless an earlier agent has, and gives how far the pod has come. It can
+// block.
+Result<Progress> hand_over(const std::string& agent_folder, const attempt::Folder& folder,
+                           const attempt::Record& record);
+
 class PodWatch {
  public:
-  PodWatch(net::Loop& loop, std::string agent_folder, std::function<void(const Supervised&)> on_news)
-      : folder_(std::move(agent_folder)), on_news_(std::move(on_news)), timer_(loop) {}
+  PodWatch(net::Loop& loop, std::string agent_folder, BlockingQueue& disk,
+           std::function<void(const Supervised&)> on_news)
+      : folder_(std::move(agent_folder)), disk_(disk), on_news_(std::move(on_news)), timer_(loop) {}
 
-  // One that is new, or an earlier agent's. It must stay where it is until it has an ending.
-  Result<> take(Supervised& attempt);
+  // For one that has been handed over. It must stay where it is until it has an ending.
+  void take(Supervised& attempt, Progress progress);
+
+  // Undoes `hand_over`.
+  void withdraw(const attempt::Record& record);
 
   // Nothing new starts in it from then on.
   void order(const AttemptKey& key, Want want);
@@ -33,12 +43,12 @@ class PodWatch {
     bool is_settled = false;  // a runtime moves a process to its cgroup just after making it
   };
 
-  std::string handover_of(const Supervised& attempt) const;
   void look_within(Duration delay);
   void look();
   void tend(Watched& watched, const std::vector<int>& processes);
 
   std::string folder_;
+  BlockingQueue& disk_;
   std::function<void(const Supervised&)> on_news_;
   std::map<AttemptKey, Watched> watched_;
   std::map<int, Seen> seen_;

@@ -77,6 +77,8 @@ std::vector<GpuSample> Sampler::read_gpus(const Supervised& attempt, Duration sp
 
 void Sampler::take(Subject& subject) {
   const Supervised& attempt = subject.attempt;
+  // Its processes have ended, and its GPUs may be another job's by now.
+  if (attempt.progress.exit) return;
   const auto now = os::Steady::now();
   const Duration span = std::max(1ms, std::chrono::round<Duration>(now - subject.last));
   const cgroups::Usage usage = attempt::measure(attempt.group, attempt.supervisor, attempt.pod_processes);

@@ -8,6 +8,7 @@
 #include <csignal>
 #include <utility>
 
+#include "agent/attempt/blame.h"
 #include "agent/attempt/processes.h"
 #include "agent/identity.h"
 #include "agent/shares/folder.h"
@@ -68,10 +69,11 @@ struct Supervisors::Tracked : Supervised, std::enable_shared_from_this<Tracked> 
 
 Supervisors::Supervisors(net::Loop& loop, const std::string& folder, std::function<void(const Supervised&)> on_news)
     : loop_(loop),
+      agent_folder_(folder),
       folder_(attempts_path(folder)),
       on_news_(std::move(on_news)),
-      pods_(std::make_unique<PodWatch>(loop, folder, on_news_)),
-      disk_(loop) {}
+      disk_(loop),
+      pods_(std::make_unique<PodWatch>(loop, folder, disk_, on_news_)) {}
 
 Supervisors::~Supervisors() = default;
 
@@ -90,8 +92,10 @@ Result<> Supervisors::take_over() {
     if (!key) continue;
     Tracked& tracked = track(*key);
     tracked.record = read_json<attempt::Record>(tracked.folder.record()).value_or(attempt::Record());
+    if (const auto saved = read_json<attempt::Blame>(tracked.folder.blame())) tracked.blame = *saved;
     if (tracked.record.pod) {
-      INSPAN_CHECK(pods_->take(tracked));
+      INSPAN_TRY(progress, hand_over(agent_folder_, tracked.folder, tracked.record));
+      pods_->take(tracked, progress);
       continue;
     }
     if (const auto cut = read_json<attempt::Blame>(cut_short_path(tracked.folder))) tracked.cut = *cut;
@@ -118,13 +122,15 @@ void Supervisors::start(const AttemptKey& key, const attempt::Launch& launch) {
 }
 
 void Supervisors::start_pod(Tracked& tracked, const attempt::Launch& launch) {
-  disk_.run([folder = tracked.folder, launch] { return prepare_folder(folder, launch); },
-            [this, known = tracked.weak_from_this()](const Result<>& prepared) {
-              const std::shared_ptr<Tracked> pod = known.lock();
-              if (!pod || pod->is_decided->exchange(true)) return;
-              const Result<> taken = prepared.and_then([&] { return pods_->take(*pod); });
-              if (!taken) end(*pod, failed_start(Culprit::node, taken.error().message));
-            });
+  disk_.run(
+      [agent_folder = agent_folder_, folder = tracked.folder, launch] {
+        return prepare_folder(folder, launch).and_then([&] { return hand_over(agent_folder, folder, launch.record); });
+      },
+      [this, known = tracked.weak_from_this(), record = launch.record](const Result<Progress>& progress) {
+        const std::shared_ptr<Tracked> pod = known.lock();
+        if (!pod || pod->is_decided->exchange(true)) return pods_->withdraw(record);
+        progress ? pods_->take(*pod, *progress) : end(*pod, failed_start(Culprit::node, progress.error().message));
+      });
 }
 
 void Supervisors::spawn(Tracked& tracked, const attempt::Launch& launch) {
@@ -206,11 +212,12 @@ void Supervisors::end(Tracked& tracked, Ending ending) {
 void Supervisors::tell(Tracked& tracked) {
   Progress& progress = tracked.progress;
   progress.held_up = tracked.held_up.empty() ? tracked.own_held_up : tracked.held_up;
-  // The supervisor reports an exit only while the disk has no room for the job's last output.
+  // The supervisor reports an exit while it packs large outputs, or the disk has no room for the job's last output.
   if (std::optional<Ending>& exit = progress.exit) {
     if (exit->outputs) exit->outputs = control::kUndeliveredOutputs;
     apply_cut(tracked.cut, *exit);
-    progress.held_up = fmt::format("{} until the node's disk can take it", control::kLogIsStuck);
+    if (!tracked.own_held_up.empty())
+      progress.held_up = fmt::format("{} until the node's disk can take it", control::kLogIsStuck);
   }
   for (const std::string& notice : tracked.notices) {
     if (std::ranges::count(progress.notices, notice) == 0) progress.notices.push_back(notice);
@@ -266,8 +273,23 @@ bool Supervisors::has_job_ended(const AttemptKey& key) const {
 void Supervisors::cut_short(Tracked& tracked, EndKind kind, const std::string& detail) {
   if (is_killed_over_disk(tracked.key)) return;
   tracked.cut = {kind, os::now(), detail};
-  // The file is only for an agent that takes the attempt over.
-  disk_.post([path = cut_short_path(tracked.folder), text = json::encode(*tracked.cut)] {
+  write_note(cut_short_path(tracked.folder), *tracked.cut);
+}
+
+void Supervisors::blame(const AttemptKey& key, const attempt::Blame& blame) {
+  Tracked& tracked = *attempts_.at(key);
+  if (!replaces(blame, tracked.blame)) return;
+  // One bad kernel can raise hundreds of errors.
+  const bool is_repeat =
+      tracked.blame && tracked.blame->detail == blame.detail && blame.at - tracked.blame->at < std::chrono::seconds(1);
+  if (is_repeat) return;
+  tracked.blame = blame;
+  write_note(tracked.folder.blame(), blame);
+}
+
+// The file is only for an agent that takes the attempt over.
+void Supervisors::write_note(const std::string& path, const attempt::Blame& blame) {
+  disk_.post([path, text = json::encode(blame)] {
     std::ignore = os::replace_file(path, text, os::Durability::process_crash);
   });
 }
@@ -345,6 +367,12 @@ std::vector<const Supervised*> Supervisors::all() const {
   std::vector<const Supervised*> found;
   found.reserve(attempts_.size());
   for (const auto& [key, tracked] : attempts_) found.push_back(tracked.get());
+  return found;
+}
+
+std::vector<const Supervised*> Supervisors::holding() const {
+  std::vector<const Supervised*> found = live();
+  std::erase_if(found, [](const Supervised* attempt) { return attempt->progress.exit.has_value(); });
   return found;
 }
 

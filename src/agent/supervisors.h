@@ -34,6 +34,9 @@ class Supervisors {
 
   void order(const AttemptKey& key, Want want);
 
+  // Notes something that would explain a bad end.
+  void blame(const AttemptKey& key, const attempt::Blame& blame);
+
   // For what it has been blamed for. A job ends, and a pod loses its processes, which the kubelet may start again.
   void punish(const AttemptKey& key);
 
@@ -55,6 +58,9 @@ class Supervisors {
   const Supervised* find(const AttemptKey& key) const;
   std::vector<const Supervised*> all() const;
   std::vector<const Supervised*> live() const;
+
+  // The live ones whose processes have not ended. The grants of the others may have gone to new jobs.
+  std::vector<const Supervised*> holding() const;
   int running() const { return static_cast<int>(live().size()); }
 
  private:
@@ -69,19 +75,21 @@ class Supervisors {
   void clear_up(Tracked& tracked);
   void watch(Tracked& tracked, const std::optional<std::string>& hung_disk, Duration timeout);
   void cut_short(Tracked& tracked, EndKind kind, const std::string& detail);
+  void write_note(const std::string& path, const attempt::Blame& blame);
   void abandon(Tracked& tracked, const std::string& cause);
   void end(Tracked& tracked, Ending ending);
   void tell(Tracked& tracked);
   void remove_folder(const attempt::Folder& folder);
 
   net::Loop& loop_;
+  std::string agent_folder_;
   std::string folder_;
   std::function<void(const Supervised&)> on_news_;
   std::map<AttemptKey, std::shared_ptr<Tracked>> attempts_;
   std::map<AttemptKey, std::shared_ptr<Tracked>>
       abandoned_;  // Until their supervisors have died and been cleared up after.
-  std::unique_ptr<PodWatch> pods_;
   BlockingQueue disk_;
+  std::unique_ptr<PodWatch> pods_;
 };
 
 }  // namespace inspan::agent

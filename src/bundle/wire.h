@@ -1,7 +1,8 @@
 // The messages between a supervisor and `serve`.
 //
 //   put   -> skip, or end; then entries and content, and end -> end
-//   get   -> busy while it searches, entries and content, notices, and end
+//   stamp -> busy while it searches, and end, with the outputs and their stamps
+//   get   -> busy while it searches, entries and content, notices, and end, which names what is wrong with the outputs
 //
 // A failure can come at any point, and is the last message.
 #pragma once
@@ -16,8 +17,9 @@
 namespace inspan::bundle {
 
 enum class Word : char {
-  put = 'P',  // an Existing, then the destination
-  get = 'G',  // the limit in bytes and the paths, each ended by a zero byte; see kRequiredOutput
+  put = 'P',    // an Existing, then the destination
+  stamp = 'T',  // an OutputRequest as JSON, as is the next
+  get = 'G',
   entry = 'E',
   content = 'C',
   busy = 'B',
@@ -27,11 +29,6 @@ enum class Word : char {
   failure = 'F',    // its message
   disk_full = 'D',  // likewise
 };
-
-// A `get`'s limit may be followed by a space and one of these for each path. What fits is then saved, and the closing
-// `end` names what was not. Without them, passing the limit is a failure.
-inline constexpr char kRequiredOutput = 'r';
-inline constexpr char kOptionalOutput = 'o';
 
 // What to do if a destination has files.
 enum class Existing : char { merge = 'm', refuse = 'r', skip = 's' };

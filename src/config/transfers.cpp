@@ -1,10 +1,12 @@
 #include "config/transfers.h"
 
 #include <algorithm>
+#include <cctype>
 
 #include "config/codecs.h"
 #include "config/paths.h"
 #include "config/words.h"
+#include "model/template.h"
 
 namespace inspan::config {
 namespace {
@@ -148,6 +150,11 @@ Result<std::string> read_output_path(const Field& field) {
   if (path.find_first_of("*?") != std::string::npos) {
     return field.error("{} is a pattern, which is not expanded; name the file, or a folder that the job writes into",
                        shown(path));
+  }
+  const std::string plain = with_array_index(path, 0);
+  for (std::size_t sign = plain.find('$'); sign != std::string::npos; sign = plain.find('$', sign + 1)) {
+    if (plain[sign + 1] == '{' || std::isupper(static_cast<unsigned char>(plain[sign + 1])) != 0)
+      return field.error("{} has a variable, and only $INSPAN_ARRAY_INDEX is expanded there", shown(path));
   }
   if (climbs(path) || path.starts_with('~')) {
     return field.error("{} is not an absolute path, or one below where the job starts, without '..'", shown(path));

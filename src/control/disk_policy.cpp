@@ -6,6 +6,8 @@
 #include <optional>
 #include <utility>
 
+#include "model/disk_room.h"
+
 namespace inspan::control {
 namespace {
 
@@ -13,13 +15,14 @@ using Kind = Holding::Kind;
 
 constexpr double kCapOfDisk = 0.5;
 constexpr double kMaxKeptFolders = 100'000;
-constexpr Bytes kLeastOutputCut = kMegabyte * 16;
+constexpr Bytes kLeastLogCut = kMegabyte * 16;
+constexpr Duration kLongestDrop = std::chrono::minutes(10);
+constexpr std::size_t kMostReadings = 2000;
 constexpr Duration kSparedByCap = std::chrono::hours(1);
 
 // With less than this free, a disk is full. It is in service again with twice as much.
 DiskUse reserve_of(const NodeDisk& disk) {
-  return {std::min(disk.total_bytes / 64, kMegabyte * 256),
-          std::min<std::int64_t>(disk.total_inodes.value_or(0) / 64, 1000)};
+  return {least_free_room(disk.total_bytes) / 2, std::min<std::int64_t>(disk.total_inodes.value_or(0) / 64, 1000)};
 }
 
 // With less than this free, a disk is low.
@@ -33,8 +36,9 @@ DiskUse recovery_of(const NodeDisk& disk) {
   return twice += reserve_of(disk);
 }
 
-DiskUse free_of(const NodeDisk& disk) {
-  return {disk.free_bytes, disk.free_inodes.value_or(0)};
+// The figure that the disk is shortest of.
+std::int64_t amount_on(const NodeDisk& disk, const DiskUse& use) {
+  return lacks_inodes(disk) ? use.inodes : use.bytes.value;
 }
 
 bool covers(const DiskUse& free, const DiskUse& wanted) {
@@ -66,6 +70,14 @@ class Ranking {
     return heaviest->offers[heaviest->taken++];
   }
 
+  double weight_of(const std::string& user) const { return users_.at(user).weight; }
+
+  double most_of_others(const std::string& user) const {
+    double most = 0;
+    for (const auto& [name, other] : users_) most = std::max(most, name == user ? 0 : other.weight);
+    return most;
+  }
+
  private:
   struct User {
     double weight = 0;
@@ -91,10 +103,57 @@ DiskLevel level_of(const NodeDisk& disk, bool was_full) {
   return covers(free_of(disk), headroom_of(disk)) ? DiskLevel::ample : DiskLevel::low;
 }
 
+bool has_run_out(const NodeDisk& disk) {
+  const DiskUse reserve = reserve_of(disk);
+  return !covers(free_of(disk), {reserve.bytes / 2, reserve.inodes / 2});
+}
+
 bool lacks_inodes(const NodeDisk& disk) {
   const DiskUse headroom = headroom_of(disk);
   return headroom.inodes > 0 &&
          ratio(free_of(disk).inodes, headroom.inodes) < ratio(disk.free_bytes.value, headroom.bytes.value);
+}
+
+void FreeRoomHistory::add(Time at, const NodeDisk& disk) {
+  if (!readings_.empty() && at == readings_.back().first) return;
+  if (!readings_.empty() && at < readings_.back().first) readings_.clear();
+  readings_.emplace_back(at, free_of(disk));
+  while (at - readings_.front().first > kLongestDrop || readings_.size() > kMostReadings) readings_.pop_front();
+}
+
+Drop FreeRoomHistory::latest_drop(const NodeDisk& disk) const {
+  // An agent that has just started has seen no loss, and goes by all that jobs have lately written.
+  Drop largest{.since = readings_.empty() ? Time() : readings_.back().first - kLongestDrop};
+  for (std::size_t position = readings_.size(); position-- > 0;) {
+    const auto& [at, free] = readings_[position];
+    const DiskUse lost = free - free_of(disk);
+    if (amount_on(disk, lost) >= amount_on(disk, headroom_of(disk))) return {at, lost};
+    if (amount_on(disk, lost) > amount_on(disk, largest.lost)) largest.lost = lost;
+  }
+  return largest;
+}
+
+std::vector<bool> fillers_among(const NodeDisk& disk, const std::vector<Holding>& holdings, const DiskUse& lost) {
+  const auto written = [&](const Holding& holding) {
+    return amount_on(disk, holding.kind == Kind::log ? holding.use : holding.recent);
+  };
+  std::map<std::string, std::int64_t> by_user;
+  std::int64_t all = 0;
+  std::int64_t most = 0;
+  for (const Holding& holding : holdings) {
+    all += written(holding);
+    most = std::max(most, by_user[holding.user] += written(holding));
+  }
+  // A user may fill it with many jobs at once. One who has only saved a checkpoint meanwhile is not filling it.
+  const std::int64_t headroom = amount_on(disk, headroom_of(disk));
+  std::vector<bool> fillers;
+  fillers.reserve(holdings.size());
+  for (const Holding& holding : holdings) {
+    const std::int64_t users = by_user[holding.user];
+    fillers.push_back(all >= amount_on(disk, lost) / 2 && users >= std::max(headroom / 4, most / 2) &&
+                      written(holding) >= std::max<std::int64_t>(users / 32, 1));
+  }
+  return fillers;
 }
 
 bool may_be_over_cap(const NodeDisk& disk, std::size_t folders) {
@@ -142,19 +201,17 @@ std::vector<std::size_t> to_reclaim(const NodeDisk& disk, const std::vector<Hold
   std::vector<std::size_t> chosen;
   if (level == DiskLevel::ample) return chosen;
   const bool by_inodes = lacks_inodes(disk);
-  const auto amount = [by_inodes](const DiskUse& use) { return by_inodes ? use.inodes : use.bytes.value; };
+  const auto amount = [&disk](const DiskUse& use) { return amount_on(disk, use); };
   const std::int64_t headroom = amount(headroom_of(disk));
   std::int64_t free = amount(free_of(disk));
 
-  std::int64_t written = 0;
-  for (const Holding& holding : holdings)
-    written += amount(holding.kind == Kind::output ? holding.use : holding.recent);
-  const bool jobs_fill_it = written >= amount(lost) / 2;
-  // A job that has written little of late is not what fills the disk, and a little output is not worth a gap in a log.
-  const auto may_go = [&](const Holding& holding) {
-    if (holding.kind == Kind::job) return jobs_fill_it && amount(holding.recent) >= headroom;
-    if (holding.kind == Kind::output && by_inodes) return false;
-    return amount(holding.use) >= (holding.kind == Kind::output ? std::min(headroom / 4, kLeastOutputCut.value) : 1);
+  const std::vector<bool> fillers = fillers_among(disk, holdings, lost);
+  // A little of a log is not worth a gap in it.
+  const auto may_go = [&](std::size_t position) {
+    const Holding& holding = holdings[position];
+    if (holding.kind >= Kind::job) return holding.kind == Kind::job && fillers[position];
+    if (holding.kind == Kind::log && by_inodes) return false;
+    return amount(holding.use) >= (holding.kind == Kind::log ? std::min(headroom / 4, kLeastLogCut.value) : 1);
   };
   Ranking ranking;
   std::int64_t within_reach = free;
@@ -167,9 +224,9 @@ std::vector<std::size_t> to_reclaim(const NodeDisk& disk, const std::vector<Hold
       free += size;
     } else if (holding.kind != Kind::cache) {
       ranking.weigh(holding.user, static_cast<double>(size));
-      if (may_go(holding)) ranking.offer(holding.user, position, static_cast<double>(size));
+      if (may_go(position)) ranking.offer(holding.user, position, static_cast<double>(size));
     }
-    within_reach += may_go(holding) ? size : 0;
+    within_reach += may_go(position) ? size : 0;
   }
   // Where something else has taken the disk, users' files are not given up in vain.
   const std::int64_t target =
@@ -180,7 +237,10 @@ std::vector<std::size_t> to_reclaim(const NodeDisk& disk, const std::vector<Hold
     if (!next) break;
     const Holding& holding = holdings[next->first];
     // A live job has until the disk is full, since it may yet stop writing. Nobody else pays for it meanwhile.
-    if (holding.kind >= Kind::output && level != DiskLevel::full) break;
+    if (holding.kind >= Kind::log && level != DiskLevel::full) break;
+    // Outputs cannot be had again, so nobody loses them while another user has more.
+    const bool is_outputs = holding.kind == Kind::refused_outputs || holding.kind == Kind::outputs;
+    if (is_outputs && ranking.most_of_others(holding.user) > ranking.weight_of(holding.user) + next->second) continue;
     chosen.push_back(next->first);
     free += amount(holding.use);
   }

@@ -150,6 +150,7 @@ Result<std::optional<api::Assignment>> assignment_of(const Server& server, store
                              .terms = {settings.log_quota, settings.max_upload, settings.max_outputs,
                                        settings.work_retention, settings.blocked_addresses}};
   assignment.terms.takes_folder = true;
+  assignment.submitted_at = submission.at;
   assignment.leased = run.jobs.at(key.job).leased;
   RunSpec& spec = assignment.spec;
   Group group = spec.group_of(key.job);
@@ -157,6 +158,10 @@ Result<std::optional<api::Assignment>> assignment_of(const Server& server, store
       std::tuple(std::move(group.commands), group.resources, group.ports);
   spec.groups.clear();
   if (spec.terminal) control::hold_for_terminal(spec);
+  for (std::vector<std::string>* paths : {&spec.outputs, &spec.optional_outputs}) {
+    for (std::string& path : *paths)
+      path = submission.origin.parent ? with_array_index(path, submission.origin.element) : path;
+  }
   for (Volume& volume : spec.volumes) {
     if (volume.name) volume.instance_path = volume_folder(submission.project + "/" + *volume.name);
   }

@@ -8,6 +8,7 @@
 #include "config/task.h"
 #include "control/terminal_runs.h"
 #include "json/text.h"
+#include "model/template.h"
 #include "model/text.h"
 #include "os/file.h"
 #include "server/assignment.h"
@@ -77,6 +78,27 @@ Result<> check_allowed(const RunSpec& spec, const Project& project) {
 
 namespace {
 
+// Each element would save whatever one of them had written there last.
+Result<> check_elements_have_own_outputs(const RunSpec& spec, const std::optional<api::Caller>& caller) {
+  if (!spec.array || spec.array->size() == 1 || spec.array->limit == 1) return {};
+  const bool has_own_folder =
+      !spec.working_dir && (!spec.files.empty() || !spec.repos.empty() || !caller || !caller->directory);
+  const auto is_shared = [&](const std::string& path) {
+    if (!spec.in_container()) return path.starts_with('/') || !has_own_folder;
+    const std::string whole = path.starts_with('/') ? path : spec.working_dir.value_or("") + "/" + path;
+    return std::ranges::any_of(spec.volumes,
+                               [&](const Volume& volume) { return (whole + "/").starts_with(volume.path + "/"); });
+  };
+  for (const std::string& path : spec.outputs) {
+    if (!is_shared(path) || with_array_index(path, 0) != path) continue;
+    return fail(ErrorKind::invalid,
+                "the array's elements would all have the same output '{}', since they share its folder; put "
+                "$INSPAN_ARRAY_INDEX in the path, or send the code in `repos` so that each has a folder of its own",
+                printable(path));
+  }
+  return {};
+}
+
 // To its user the name means their own run, so nothing that they submit may change or replace a colleague's.
 Result<> check_name_is_not_a_colleagues(const Submission& submission, store::Database& db) {
   if (!submission.spec.name) return {};
@@ -102,6 +124,7 @@ Result<Submission> read_submission(const Call& call, Readers& store) {
   INSPAN_TRY(terminal, take_switch(body, "terminal"));
   INSPAN_TRY(spec, is_yaml ? config::task_from_yaml(call.request.body) : config::task_from_json(body));
   if (caller) INSPAN_CHECK(check_caller(*caller));
+  INSPAN_CHECK(check_elements_have_own_outputs(spec, caller));
   spec.terminal = terminal;
   if (spec.terminal && (spec.array || !spec.schedule.empty() || spec.service || spec.dev))
     return fail(ErrorKind::invalid, "only a task with neither `array` nor `schedule` can run on a terminal");

@@ -101,6 +101,10 @@ void add_live_facts(const Server& server, const control::State& state, api::RunV
   if (held != view.jobs.end()) reasons.push_back(*held->reason);
   if (server.logs->stalls(view.id)) reasons.emplace_back("its output waits until the server's disk can take it");
   view.held_up = reasons.size() > (view.reason ? 1 : 0);
+  const auto is_delivering = [](const Attempt& job) { return !job.live() || job.progress.exit; };
+  if (reasons.empty() && !live->second.jobs.empty() && view.status == Status::running &&
+      std::ranges::all_of(live->second.jobs, is_delivering))
+    reasons.emplace_back("its command has ended and its grant is free; its log and outputs are being saved");
   view.reason = said(joined(reasons, "; "));
 }
 

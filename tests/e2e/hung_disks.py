@@ -22,11 +22,11 @@ def frozen(lab, host, folder: Path):
         freezer.communicate("\n", DEADLINE)
 
 
-def mount_freezable_disk(lab, host, folder: Path) -> None:
+def mount_freezable_disk(lab, host, folder: Path, size: str = "32M") -> None:
     """Only this host has it, and it goes with the host."""
     for program in ("fsfreeze", "mkfs.ext4"):
         needs_program(program)
     if not os.access("/dev/loop-control", os.W_OK):
         pytest.skip("needs loop devices")
     image = lab.root / f"{host.name}.img"
-    host.sh(f"truncate -s 32M {image}; mkfs.ext4 -q {image}; mkdir -p {folder}; mount -o loop {image} {folder}")
+    host.sh(f"truncate -s {size} {image}; mkfs.ext4 -q {image}; mkdir -p {folder}; mount -o loop {image} {folder}")

@@ -284,6 +284,16 @@ def test_each_run_can_open_one_imex_channel_of_its_own(imex_cluster, image):
     assert output(cluster, cluster.submit(opens)) == []
 
 
+def test_no_two_live_runs_have_the_same_imex_channel_whatever_their_ids(imex_cluster):
+    cluster, one_gpu = imex_cluster, {"resources": {"gpu": 1}}
+    earlier = cluster.submit(until_exists("go"), OPENS_CHANNELS, **one_gpu)
+    for _ in range(6):
+        cluster.submit("true")
+    later = output(cluster, cluster.submit(OPENS_CHANNELS, **one_gpu))
+    cluster.touch("go")
+    assert len(later) == 1 and later != output(cluster, earlier)
+
+
 def test_a_gangs_containers_have_the_same_imex_channel(imex_cluster, image):
     with second_node(imex_cluster, imex_cluster.daemon_prefix):
         run = imex_cluster.submit(OPENS_CHANNELS, image=image, nodes=2, resources={"gpu": 1})

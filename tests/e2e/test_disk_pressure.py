@@ -1,9 +1,12 @@
 """On a node whose disk runs out, the one who fills it pays, is told, and the others run on."""
 
+import json
+
 import pytest
 
 from cluster import until_exists
-from machine import MB, eventually
+from hung_disks import mount_freezable_disk
+from machine import MB, eventually, fill_disk
 
 pytestmark = pytest.mark.root
 
@@ -103,3 +106,64 @@ def test_a_flood_of_output_while_the_server_is_away_costs_only_its_own_job(lab, 
     shown = lab.until(flooder, "failed")
     assert "killed for filling its node's disk" in shown["reason"]
     assert "part of its output was dropped" in " ".join(shown["jobs"][0]["notices"])
+
+
+def folder_on(node, name: str) -> dict:
+    """The `caller` of a run that is submitted from a folder on the small disk."""
+    (node.disk / name).mkdir(exist_ok=True)
+    return {"directory": str(node.lab.root / "small" / name), "environment": node.lab.env}
+
+
+def test_a_job_that_fills_the_disk_from_the_folder_that_it_was_submitted_from_is_killed(lab, node):
+    beside = lab.submit(f"cd {lab.root}/small/home", until_exists(lab.work / "go"), caller=folder_on(node, "home"))
+    lab.until(beside, "running")
+    fill = "mkdir -p runs/1; for step in $(seq 99); do head -c 1M /dev/zero >runs/1/$step; done; sleep 1000"
+    offender = lab.submit(fill, caller=folder_on(node, "home"))
+    assert "killed for filling its node's disk" in lab.until(offender, "failed")["reason"]
+    assert len(list(node.disk.glob("home/runs/1/*"))) > 50, "the user's own files are not the agent's to delete"
+    lab.touch("go")
+    assert lab.until(beside, "done")["jobs"][0]["attempts"] == 1
+
+
+def test_a_job_that_fails_on_a_disk_that_something_else_has_filled_runs_again(lab, node):
+    run = in_own_folder(lab, until_exists(lab.work / "go"), "head -c 1M /dev/zero >checkpoint")
+    lab.until(run, "running")
+    fill_disk(node.disk / "filler")
+    lab.touch("go")
+    eventually(lambda: "while its node's disk" in json.dumps(lab.call("GET", "events")), "the cause to be named")
+    (node.disk / "filler").unlink()
+    assert lab.until(run, "done")["jobs"][0]["attempts"] == 2
+
+
+def test_a_job_that_fails_on_a_disk_that_it_has_filled_does_not(lab, node):
+    shown = lab.until(lab.submit("cat /dev/zero >filler", caller=folder_on(node, "home")), "failed")
+    assert "its node's disk" in shown["reason"] and shown["jobs"][0]["attempts"] == 1
+
+
+@pytest.mark.cluster(config="files: {max_size: 20MB}")
+def test_one_users_waiting_outputs_give_way_to_a_neighbours_job(lab):
+    host = lab.add_host("one")
+    mount_freezable_disk(lab, host, lab.root / "disk", "1G")
+    host.data = lab.root / "disk/data"
+    host.join()
+    make = "head -c 60M /dev/urandom >out"
+    hog = lab.submit(make, outputs=["out"], caller={"environment": lab.env, "directory": str(lab.work)})
+    eventually(lambda: "its outputs wait on its node" in (lab.show(hog)["reason"] or ""), "the server to refuse them")
+    host.sh(f"fallocate -l $(($(df --output=avail -BM {host.data} | tr -dc 0-9) - 72))M {lab.root}/disk/other")
+
+    hers = {"commands": ["head -c 28M /dev/zero >scratch; head -c 12M /dev/urandom >out"], "outputs": ["out"]}
+    lab.until(lab.call("POST", "runs", hers, token=lab.add_user("ann")["INSPAN_TOKEN"])["name"], "done")
+    assert "on its node, the disk was running out of room" in lab.until(hog, "failed")["reason"]
+
+
+def test_a_larger_user_who_has_stopped_writing_is_not_taken_for_the_one_who_fills_the_disk(lab, node):
+    resting = in_own_folder(
+        lab, "head -c 40M /dev/zero >model", f"echo >{lab.work}/ready", until_exists(lab.work / "go")
+    )
+    lab.read_when_written("ready")
+    # A failure has the agent read its disks.
+    lab.until(lab.submit("false"), "failed")
+    offender = in_own_folder(lab, "cat /dev/zero >filler; sleep 1000", token=lab.add_user("ann")["INSPAN_TOKEN"])
+    assert "killed for filling its node's disk" in lab.until(offender, "failed")["reason"]
+    lab.touch("go")
+    assert lab.until(resting, "done")["jobs"][0]["attempts"] == 1

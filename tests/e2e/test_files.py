@@ -314,7 +314,7 @@ def test_a_full_server_refuses_uploads_and_outputs_wait(offline, small_disk):
     cluster = offline.start()
     write(cluster, {"large": os.urandom(12 * MB)})
     assert "the server's disk is full" in apply(cluster, "true", files=["large"], code=1).stderr
-    run = cluster.submit("true", outputs=["large"])
+    run = cluster.submit("touch large", outputs=["large"])
     eventually(lambda: "the server's disk is full" in (cluster.show(run)["reason"] or ""), "the outputs to wait")
     cluster.until(cluster.submit("true"), "done")
     enlarge()

@@ -28,6 +28,10 @@ class SmallDisk:
     def fill(self) -> None:
         fill_disk(self._filler)
 
+    def take_ballast(self) -> None:
+        """As when earlier jobs have used up the room that the agent sets aside."""
+        self._filler.with_name("ballast").unlink()
+
     def free(self) -> None:
         self._filler.unlink()
 
@@ -101,6 +105,22 @@ def test_a_server_that_ends_on_a_full_disk_loses_nothing(offline, ending):
     assert cluster.log(run) == numbered_lines(LINES)
 
 
+def requeued(cluster, run) -> str:
+    return "".join(each["message"] for each in cluster.json("event", "--run", run) if each["kind"] == "run.requeued")
+
+
+def test_on_a_full_node_a_job_that_has_ended_gets_room_for_its_last_output(offline):
+    disk = SmallDisk(offline, offline.agent_data)
+    cluster = offline.start()
+    run = cluster.submit(until_exists("go"), "seq 5000")
+    cluster.until(run, "running")
+    disk.fill()
+    cluster.touch("go")
+    cluster.until(run, "done")
+    assert cluster.log(run) == numbered_lines(5000)
+    disk.free()
+
+
 def test_on_a_full_node_output_waits_and_so_do_new_jobs(offline):
     disk = SmallDisk(offline, offline.agent_data)
     cluster = offline.start()
@@ -117,9 +137,10 @@ def test_on_a_full_node_output_waits_and_so_do_new_jobs(offline):
     assert "node's disk" in eventually(lambda: cluster.show(talker)["reason"], "the reason that it waits")
     cluster.kill_agent()
     cluster.touch("end")
-    assert cluster.until(quiet, "failed")["exit_code"] == 6
+    assert "exited with code 6 while its node's disk" in eventually(lambda: requeued(cluster, quiet), "its end")
 
     disk.free()
+    assert cluster.until(quiet, "failed")["reason"] == "exited with code 6"
     cluster.until(talker, "done")
     assert cluster.log(talker) == numbered_lines(LINES)
     cluster.until(later, "done")
@@ -131,6 +152,7 @@ def test_on_a_full_node_a_job_that_has_ended_frees_its_grant_and_can_be_aborted(
     kept, aborted = (cluster.submit(until_exists("go"), "seq 5000", "exit 5") for _ in range(2))
     for run in (kept, aborted):
         cluster.until(run, "running")
+    disk.take_ballast()
     disk.fill()
     cluster.touch("go")
 

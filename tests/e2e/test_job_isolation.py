@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import psutil
@@ -235,3 +236,16 @@ def test_without_cgroup_rights_jobs_leave_some_processes_for_the_agent(make_clus
     if cluster.start().node()["enforced"].get("processes"):
         pytest.skip("needs a user to whom no cgroup is delegated")
     assert cluster.cli("run", "--", "bash", "-c", "ulimit -Hu").stdout == "3000\n"
+
+
+@pytest.mark.root
+@pytest.mark.cluster(config="nodes: {blocked_addresses: [127.0.0.77]}")
+def test_a_pod_that_can_reach_a_blocked_address_takes_no_ordinary_users_job(lab):
+    pod = lab.add_node("pod", "--in-pod")
+    hers = lab.add_user("ann")["INSPAN_TOKEN"]
+    lab.until(lab.call("POST", "runs", {"commands": ["true"]}, token=hers)["name"], "done")
+    listen = "import socket, signal; s = socket.create_server(('127.0.0.77', 80)); print(flush=True); signal.pause()"
+    lab.spawn([sys.executable, "-c", listen], host=pod).stdout.readline()
+    refused = lab.call("POST", "runs", {"commands": ["true"]}, token=hers)["name"]
+    assert "its pod can reach 127.0.0.77" in lab.until(refused, "failed")["reason"]
+    lab.until(lab.submit("true"), "done")

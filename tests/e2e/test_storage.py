@@ -66,6 +66,11 @@ def finish(cluster, name, *commands, **fields) -> dict:
     return cluster.until(name, "done")
 
 
+def existing(*paths) -> list[dict]:
+    """Outputs that the test has written, and the job need not."""
+    return [{"path": path, "optional": True} for path in paths]
+
+
 def random_file(cluster, name, megabytes) -> bytes:
     (cluster.work / name).write_bytes(content := os.urandom(int(megabytes * MB)))
     return content
@@ -194,12 +199,12 @@ def test_an_abort_ends_a_run_whose_log_is_stuck(stuck):
 def test_the_largest_users_outputs_wait_without_their_gpus_and_nobodys_are_deleted(start):
     cluster = start({"files": {"max_size": "8MB"}}, **TWO_GPUS)
     first, second, small = (random_file(cluster, name, size) for name, size in (("a", 5), ("b", 4), ("c", 1)))
-    finish(cluster, "first", "true", outputs=["a"])
-    apply(cluster, "second", "true", outputs=["b"], resources={"gpu": 2})
+    finish(cluster, "first", "true", outputs=existing("a"))
+    apply(cluster, "second", "true", outputs=existing("b"), resources={"gpu": 2})
     reason = eventually(lambda: cluster.show("second")["reason"], "the outputs to wait")
     assert "files.max_size" in reason and "inspan purge" in reason
     assert "files.max_size" in apply(cluster, "third", "true", files=["b"], code=1).stderr
-    finish(cluster, "other", "true", outputs=["c"], resources={"gpu": 2}, env=colleague(cluster))
+    finish(cluster, "other", "true", outputs=existing("c"), resources={"gpu": 2}, env=colleague(cluster))
 
     def fetched(run, name):
         cluster.cli("cp", f"{run}:{name}", f"got-{name}")
@@ -214,7 +219,7 @@ def test_the_largest_users_outputs_wait_without_their_gpus_and_nobodys_are_delet
 def test_an_abort_gives_up_outputs_that_the_server_refuses(start):
     cluster = start({"files": {"max_size": "1MB"}})
     random_file(cluster, "large", 2)
-    apply(cluster, "job", "echo kept", outputs=["large"])
+    apply(cluster, "job", "echo kept", outputs=existing("large"))
     eventually(lambda: cluster.show("job")["reason"], "the outputs to wait")
     assert cluster.json("stop", "-y", "-x", "job")[0]["status"] == "terminated"
     assert "the run was aborted" in cluster.cli("cp", "job", code=1).stderr and cluster.log("job") == "kept\n"
@@ -260,9 +265,9 @@ def test_purge_deletes_a_runs_log_and_files_and_spares_what_another_run_has_too(
     cluster = start()
     random_file(cluster, "own", 2)
     shared = random_file(cluster, "shared", 1)
-    finish(cluster, "kept", "echo kept", files=["shared"], outputs=["shared"])
-    finish(cluster, "twin", "true", files=["shared"], outputs=["shared"])
-    finish(cluster, "gone", "echo secret", files=["own", "shared"], outputs=["own", "shared"])
+    finish(cluster, "kept", "echo kept", files=["shared"], outputs=existing("shared"))
+    finish(cluster, "twin", "true", files=["shared"], outputs=existing("shared"))
+    finish(cluster, "gone", "echo secret", files=["own", "shared"], outputs=existing("own", "shared"))
     cluster.cli("purge", "gone", code=None)
     assert cluster.log("gone") == "secret\n"
 

@@ -1,16 +1,16 @@
 // What the agent has seen of a job's GPUs, which its supervisor cannot know when it writes the ending.
 #pragma once
 
+#include <optional>
+
 #include "agent/attempt/supervised.h"
 
 namespace inspan::agent {
 
-// A lesser one does not replace a graver.
-void record_blame(const Supervised& attempt, const attempt::Blame& blame);
+// A lesser blame does not replace a graver.
+bool replaces(const attempt::Blame& blame, const std::optional<attempt::Blame>& before);
 
-Result<attempt::Blame> read_blame(const Supervised& attempt);
-
-// For one that has an ending.
+// For an attempt that has an ending.
 void amend_ending(const Supervised& attempt, Progress& progress);
 
 }  // namespace inspan::agent

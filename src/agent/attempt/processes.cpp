@@ -133,4 +133,16 @@ cgroups::Usage measure(const cgroups::Group& group, pid_t supervisor, const std:
   return usage;
 }
 
+Writes writes_of(pid_t pid) {
+  const std::string figures = os::read_file(fmt::format("/proc/{}/io", pid)).value_or("");
+  const auto figure = [&](std::string_view label) {
+    std::int64_t value = 0;
+    if (const std::size_t start = figures.find(label); start != std::string::npos)
+      std::from_chars(figures.data() + start + label.size(), figures.data() + figures.size(), value);
+    return value;
+  };
+  // Only the second counts what is written through a mapping, and only the first what goes to a tmpfs.
+  return {Bytes{std::max(figure("\nwchar: "), figure("\nwrite_bytes: "))}, figure("\nsyscw: ")};
+}
+
 }  // namespace inspan::attempt

@@ -32,4 +32,11 @@ bool catches_signal(pid_t pid, int signal);
 // From the group, and from /proc for whatever the group does not account for.
 cgroups::Usage measure(const cgroups::Group& group, pid_t supervisor, const std::vector<pid_t>& of_pod = {});
 
+// What a process, with the children that it has waited for, has passed to calls such as write().
+struct Writes {
+  Bytes bytes;
+  std::int64_t calls = 0;
+};
+Writes writes_of(pid_t pid);
+
 }  // namespace inspan::attempt

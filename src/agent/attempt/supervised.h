@@ -17,7 +17,7 @@ struct Supervised {
   cgroups::Group group;  // where its processes are, once it has started
   Progress progress;     // with an ending once the supervisor is gone
   std::vector<int> pod_processes;
-  mutable std::optional<attempt::Blame> blame;  // This copy of its blame.json serves when the disk is full.
+  std::optional<attempt::Blame> blame;
 
   const DeviceGrant* grant_on(const std::string& gpu_uuid) const {
     const auto found = std::ranges::find(record.devices, gpu_uuid, &DeviceGrant::uuid);

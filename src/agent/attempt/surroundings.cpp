@@ -69,7 +69,7 @@ Result<UnixAccount> account_for(const Job& job) {
   if (!job.account.unix_user) return own_account_of(job.user);
   const passwd* mapped = ::getpwnam(job.account.unix_user->c_str());
   if (mapped == nullptr) {
-    return fail(ErrorKind::not_found, "the node has no account {}, which {} is mapped to", *job.account.unix_user,
+    return fail(ErrorKind::unfit, "the node has no account {}, which {} is mapped to", *job.account.unix_user,
                 job.user);
   }
   if (mapped->pw_uid == 0 && !job.account.admin) {
@@ -125,7 +125,7 @@ Result<> require_room(const std::string& folder, std::optional<Bytes> needed, st
   if (!needed) return {};
   INSPAN_TRY(room, os::free_space(folder));
   if (room >= *needed) return {};
-  return fail(ErrorKind::no_space, "{} asks for {}, but {} has {} free on the node", field, to_text(*needed), folder,
+  return fail(ErrorKind::unfit, "{} asks for {}, but {} has {} free on the node", field, to_text(*needed), folder,
               to_text(room));
 }
 

@@ -142,7 +142,7 @@ Result<> filter_addresses(const Group& group, const std::vector<AddressRule>& ru
   if (rules.empty()) return {};
   const std::string& folder = group.unified.empty() ? group.hybrid : group.unified;
   if (folder.empty()) {
-    return fail(ErrorKind::failed,
+    return fail(ErrorKind::unfit,
                 "the node cannot keep the job from nodes.blocked_addresses, which takes root and a mounted cgroup v2");
   }
   std::vector<Match> matches;

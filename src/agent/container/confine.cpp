@@ -85,7 +85,7 @@ Result<Group> confine(pid_t first_process, const boost::json::value& details, co
 
 Result<> require_own_gpus(const std::vector<int>& usable_minors, const attempt::Job& job, bool is_podman) {
   if (const auto lacking = without(job.limits.granted_gpu_minors, usable_minors); !lacking.empty()) {
-    return fail(ErrorKind::failed, "the container cannot open {}, which the job was granted; {}",
+    return fail(ErrorKind::unfit, "the container cannot open {}, which the job was granted; {}",
                 gpus_named(lacking, job),
                 is_podman ? "the node's CDI file may be out of date: run nvidia-ctk cdi generate"
                           : "check the node's NVIDIA Container Toolkit");

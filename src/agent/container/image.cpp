@@ -133,7 +133,7 @@ Error explain(const Error& error, const attempt::Container& wanted, const Refere
     return {ErrorKind::not_found,
             fmt::format("the image {} does not exist; check its name and tag ({})", wanted.image, error.message)};
   }
-  return {ErrorKind::failed, fmt::format("cannot pull {}: {}", wanted.image, error.message)};
+  return {ErrorKind::unfit, fmt::format("cannot pull {}: {}", wanted.image, error.message)};
 }
 
 Result<> pull(const std::string& socket, const attempt::Container& wanted, const Reference& reference,

@@ -29,7 +29,7 @@ Error explain(const Error& error) {
         "; the node's CDI spec is missing or out of date: install the NVIDIA Container Toolkit there, and run "
         "nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml";
   }
-  return {ErrorKind::failed, fmt::format("the container did not start: {}{}", error.message, hint)};
+  return {ErrorKind::unfit, fmt::format("the container did not start: {}{}", error.message, hint)};
 }
 
 class ContainerRuntime final : public attempt::Runtime {

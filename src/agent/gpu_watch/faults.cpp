@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "agent/attempt/blame.h"
 #include "json/codec_impl.h"
 #include "os/log.h"
 #include "os/system.h"
@@ -25,9 +24,13 @@ gpus::Health::Faults saved_faults(const std::string& folder) {
       .value_or(gpus::Health::Faults());
 }
 
-GpuFaults::GpuFaults(const gpu_helper::Monitor& monitor, const std::string& folder,
+GpuFaults::GpuFaults(const gpu_helper::Monitor& monitor, NodeJobs jobs, const std::string& folder,
                      std::function<void(const std::string&, bool)> on_suspect)
-    : monitor_(monitor), folder_(folder), on_suspect_(std::move(on_suspect)), health_(saved_faults(folder)) {}
+    : monitor_(monitor),
+      jobs_(std::move(jobs)),
+      folder_(folder),
+      on_suspect_(std::move(on_suspect)),
+      health_(saved_faults(folder)) {}
 
 void GpuFaults::on_report(const gpu_helper::CardReport& report, const Attempts& attempts) {
   if (report.no_xids) no_xids_ = report.no_xids;
@@ -69,9 +72,9 @@ void GpuFaults::take(const gpus::Xid& xid, const Attempts& attempts) {
     for (const Supervised* attempt : attempts) {
       if (attempt->grant_on(gpu.uuid) == nullptr) continue;
       if (diagnosis.gravity >= Gravity::contained)
-        record_blame(*attempt, {EndKind::gpu_error, os::now(), "hardware fault: " + what});
+        jobs_.blame(attempt->key, {EndKind::gpu_error, os::now(), "hardware fault: " + what});
       if (diagnosis.gravity == Gravity::program || diagnosis.gravity == Gravity::suspect)
-        record_blame(*attempt, {EndKind::exited, os::now(), what + ", which does not set it aside"});
+        jobs_.blame(attempt->key, {EndKind::exited, os::now(), what + ", which does not set it aside"});
     }
   }
 }

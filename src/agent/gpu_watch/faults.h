@@ -8,6 +8,7 @@
 
 #include "agent/attempt/supervised.h"
 #include "agent/gpu_helper/monitor.h"
+#include "agent/gpu_watch/jobs.h"
 #include "agent/gpus/health.h"
 #include "agent/gpus/kernel_log.h"
 
@@ -21,7 +22,7 @@ class GpuFaults {
   using Attempts = std::vector<const Supervised*>;
 
   // `on_suspect` is given each GPU that must pass its self-test again, and whether it has a fault.
-  GpuFaults(const gpu_helper::Monitor& monitor, const std::string& folder,
+  GpuFaults(const gpu_helper::Monitor& monitor, NodeJobs jobs, const std::string& folder,
             std::function<void(const std::string& uuid, bool has_fault)> on_suspect);
 
   // `attempts` are those that an error may have hit.
@@ -41,6 +42,7 @@ class GpuFaults {
   void save();
 
   const gpu_helper::Monitor& monitor_;
+  NodeJobs jobs_;
   std::string folder_;
   std::function<void(const std::string&, bool)> on_suspect_;
   gpus::Health health_;

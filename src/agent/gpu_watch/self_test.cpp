@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "agent/shares/folder.h"
 #include "share/api/protocol.h"
 
 namespace inspan::agent {
@@ -20,12 +19,12 @@ constexpr Bytes kShareSize = kGigabyte * 2;
 
 }  // namespace
 
-SelfTest::SelfTest(net::Loop& loop, gpu_helper::Environment environment, Gpu gpu, const Result<std::string>& scratch,
+SelfTest::SelfTest(net::Loop& loop, gpu_helper::Environment environment, Gpu gpu, ShareFolders folders,
                    std::function<void(const Findings&)> on_done)
     : loop_(loop),
       environment_(std::move(environment)),
       gpu_(std::move(gpu)),
-      share_folder_(scratch.map(shares::folder_name)),
+      folders_(std::move(folders)),
       on_done_(std::move(on_done)) {
   environment_["CUDA_VISIBLE_DEVICES"] = gpu_.uuid;
   environment_["CUDA_CACHE_DISABLE"] = "1";
@@ -46,28 +45,35 @@ void SelfTest::run(const std::vector<std::string>& arguments, std::function<void
 
 void SelfTest::test_share() {
   const Bytes limit = std::min(kShareSize, gpu_.memory / 2);
-  // An agent that was killed during its test has left the folder behind.
-  shares::remove_folder(share_folder_.value_or(""));
-  const Result<> made = share_folder_.and_then([&](const std::string& folder) {
-    return shares::make_folder(folder, {{.uuid = gpu_.uuid, .memory = limit, .shared = true}});
-  });
-  if (!made) {
-    const Error& error = made.error();
-    return finish({{}, {error.kind == ErrorKind::no_space ? Verdict::skipped : Verdict::failed, error.message}});
-  }
-  environment_["LD_PRELOAD"] = fmt::format("{}/{}", *share_folder_, share::kLibraryName);
-  run({gpu_helper::kShareTestRole, std::to_string(limit.value)}, [this](const Outcome& share) { finish({{}, share}); });
+  folders_.make(
+      std::to_string(gpu_.index), {.uuid = gpu_.uuid, .memory = limit, .shared = true},
+      [this, limit, is_wanted = is_wanted_, remove = folders_.remove](const Result<std::string>& made) {
+        if (!*is_wanted) return made ? remove(*made) : void();
+        if (!made) {
+          const Error& error = made.error();
+          return finish({{}, {error.kind == ErrorKind::no_space ? Verdict::skipped : Verdict::failed, error.message}});
+        }
+        share_folder_ = *made;
+        environment_["LD_PRELOAD"] = fmt::format("{}/{}", *made, share::kLibraryName);
+        run({gpu_helper::kShareTestRole, std::to_string(limit.value)},
+            [this](const Outcome& share) { finish({{}, share}); });
+      });
+}
+
+void SelfTest::remove_folder() {
+  if (const auto folder = std::exchange(share_folder_, std::nullopt)) folders_.remove(*folder);
 }
 
 void SelfTest::cancel() {
   on_done_ = nullptr;
+  *is_wanted_ = false;
   helper_->cancel();
-  shares::remove_folder(share_folder_.value_or(""));
+  remove_folder();
 }
 
 // The handler may destroy this object.
 void SelfTest::finish(const Findings& findings) {
-  shares::remove_folder(share_folder_.value_or(""));
+  remove_folder();
   std::exchange(on_done_, nullptr)(findings);
 }
 

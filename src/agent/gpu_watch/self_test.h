@@ -3,11 +3,21 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "agent/gpu_helper/helper.h"
+#include "model/grant.h"
 
 namespace inspan::agent {
+
+// Makes and removes the folders of the tests' shares. That can wait for a disk, so neither does it on the loop.
+struct ShareFolders {
+  using Made = std::function<void(const Result<std::string>& folder)>;
+
+  std::function<void(const std::string& name, const DeviceGrant& share, Made then)> make;
+  std::function<void(const std::string& folder)> remove;
+};
 
 class SelfTest {
  public:
@@ -16,8 +26,8 @@ class SelfTest {
     gpu_helper::Outcome share;  // A GPU that gives no shares anyway passes.
   };
 
-  // The share's files go into a folder whose path begins with `scratch`. `on_done` is never called at once.
-  SelfTest(net::Loop& loop, gpu_helper::Environment environment, Gpu gpu, const Result<std::string>& scratch,
+  // `on_done` is never called at once.
+  SelfTest(net::Loop& loop, gpu_helper::Environment environment, Gpu gpu, ShareFolders folders,
            std::function<void(const Findings&)> on_done);
   ~SelfTest();
   SelfTest(const SelfTest&) = delete;
@@ -33,12 +43,15 @@ class SelfTest {
  private:
   void run(const std::vector<std::string>& arguments, std::function<void(const gpu_helper::Outcome&)> on_outcome);
   void test_share();
+  void remove_folder();
   void finish(const Findings& findings);
 
   net::Loop& loop_;
   gpu_helper::Environment environment_;
   Gpu gpu_;
-  Result<std::string> share_folder_;
+  ShareFolders folders_;
+  std::optional<std::string> share_folder_;
+  std::shared_ptr<bool> is_wanted_ = std::make_shared<bool>(true);
   std::function<void(const Findings&)> on_done_;
   std::vector<int> pids_;
   std::unique_ptr<gpu_helper::TimedHelper> helper_;

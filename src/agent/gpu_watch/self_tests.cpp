@@ -17,11 +17,10 @@ constexpr Duration kMaxDelayInService = 30min;
 
 }  // namespace
 
-SelfTests::SelfTests(net::Loop& loop, gpu_helper::Environment environment,
-                     std::function<Result<std::string>()> scratch_folder, OnDone on_done)
+SelfTests::SelfTests(net::Loop& loop, gpu_helper::Environment environment, ShareFolders share_folders, OnDone on_done)
     : loop_(loop),
       environment_(std::move(environment)),
-      scratch_folder_(std::move(scratch_folder)),
+      share_folders_(std::move(share_folders)),
       on_done_(std::move(on_done)) {}
 
 void SelfTests::tend(const Gpu& gpu, bool is_wanted) {
@@ -32,9 +31,7 @@ void SelfTests::tend(const Gpu& gpu, bool is_wanted) {
   if (!is_due && !(record.repeat_at && *record.repeat_at <= os::Steady::now())) return;
   record.is_repeat = !std::exchange(record.is_due, false);
   record.repeat_at.reset();
-  const auto scratch = scratch_folder_().map(
-      [&](const std::string& folder) { return fmt::format("{}/self-test-{}", folder, gpu.index); });
-  record.test = std::make_unique<SelfTest>(loop_, environment_, gpu, scratch,
+  record.test = std::make_unique<SelfTest>(loop_, environment_, gpu, share_folders_,
                                            [this, gpu](const SelfTest::Findings& findings) { take(gpu, findings); });
 }
 

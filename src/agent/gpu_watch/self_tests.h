@@ -19,9 +19,7 @@ class SelfTests {
  public:
   using OnDone = std::function<void(const Gpu&, const SelfTest::Findings&)>;
 
-  // `scratch_folder` gives a place from which a share's library can be preloaded.
-  SelfTests(net::Loop& loop, gpu_helper::Environment environment, std::function<Result<std::string>()> scratch_folder,
-            OnDone on_done);
+  SelfTests(net::Loop& loop, gpu_helper::Environment environment, ShareFolders share_folders, OnDone on_done);
 
   // Starts the test of a GPU that is empty, if it is due. `is_wanted` says that a job waits for the GPU.
   void tend(const Gpu& gpu, bool is_wanted);
@@ -55,7 +53,7 @@ class SelfTests {
 
   net::Loop& loop_;
   gpu_helper::Environment environment_;
-  std::function<Result<std::string>()> scratch_folder_;
+  ShareFolders share_folders_;
   OnDone on_done_;
   std::map<std::string, Record> records_;  // by UUID
 };

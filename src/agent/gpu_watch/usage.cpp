@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "agent/attempt/blame.h"
 #include "agent/shares/folder.h"
 #include "share/api/protocol.h"
 
@@ -125,9 +124,9 @@ void GpuUsage::end_those_over(const Gpu& gpu, Watched& watched, const GpuUsers::
     if (own.memory <= (grant != nullptr ? grant->memory : Bytes{}) + kLeeway) continue;
     watched.over_since[key] = before.contains(key) ? before.at(key) : now;
     if (now - watched.over_since[key] < kOverFor) continue;
-    record_blame(attempt, {EndKind::over_share, os::now(),
-                           fmt::format("over its share: it held {} of GPU {}, and was granted {}", to_text(*own.memory),
-                                       gpu.index, grant != nullptr ? to_text(grant->memory) : "none of it")});
+    jobs_.blame(key, {EndKind::over_share, os::now(),
+                      fmt::format("over its share: it held {} of GPU {}, and was granted {}", to_text(*own.memory),
+                                  gpu.index, grant != nullptr ? to_text(grant->memory) : "none of it")});
     jobs_.kill(key);
   }
 }

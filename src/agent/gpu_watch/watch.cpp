@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "agent/attempt/blame.h"
 #include "os/log.h"
 
 namespace inspan::agent {
@@ -22,12 +21,12 @@ void log_news(const Gpu& gpu, const GpuCondition& before, const GpuCondition& no
 }  // namespace
 
 GpuWatch::GpuWatch(net::Loop& loop, gpu_helper::Monitor& monitor, const NodeJobs& jobs, const std::string& folder,
-                   std::function<Result<std::string>()> scratch_folder, Handlers handlers)
+                   ShareFolders share_folders, Handlers handlers)
     : monitor_(monitor),
       jobs_(jobs),
       handlers_(std::move(handlers)),
       usage_(monitor, jobs),
-      self_tests_(loop, monitor.environment(), std::move(scratch_folder),
+      self_tests_(loop, monitor.environment(), std::move(share_folders),
                   [this](const Gpu& gpu, const SelfTest::Findings& findings) {
                     // A card that is wrong only now and then would pass the next test, so this is a fault and not an
                     // outage.
@@ -37,7 +36,7 @@ GpuWatch::GpuWatch(net::Loop& loop, gpu_helper::Monitor& monitor, const NodeJobs
                     }
                     update();
                   }),
-      faults_(monitor, folder,
+      faults_(monitor, jobs, folder,
               [this](const std::string& uuid, bool has_fault) { self_tests_.make_due(uuid, has_fault); }),
       reset_(loop, {monitor, self_tests_, faults_, [this](const Gpu& gpu) { return outage_of(gpu); }, jobs,
                     [this](const ResetProgress& progress) {
@@ -184,8 +183,8 @@ void GpuWatch::examine(const Supervised& attempt, const net::Callback& then) {
       const Gpu* gpu = find(device.uuid);
       if (const auto outage = gpu != nullptr ? driver_outage(*gpu) : std::nullopt;
           has_just_ended && outage && !outage->routine) {
-        record_blame(*jobs_.find(key), {EndKind::gpu_error, os::now(),
-                                        fmt::format("GPU {} is set aside: {}", gpu->index, outage->cause)});
+        jobs_.blame(key,
+                    {EndKind::gpu_error, os::now(), fmt::format("GPU {} is set aside: {}", gpu->index, outage->cause)});
       }
       if (--*unanswered > 0) return;
       examined_.erase(key);

@@ -23,9 +23,9 @@ class GpuWatch {
     std::function<void(const ResetProgress&)> on_reset;
   };
 
-  // `folder` is the agent's, and `scratch_folder` is as for SelfTests.
+  // `folder` is the agent's.
   GpuWatch(net::Loop& loop, gpu_helper::Monitor& monitor, const NodeJobs& jobs, const std::string& folder,
-           std::function<Result<std::string>()> scratch_folder, Handlers handlers);
+           ShareFolders share_folders, Handlers handlers);
 
   // Call it once the jobs that an earlier agent left have been taken over, so that no self-test runs beside them.
   void start();

@@ -11,6 +11,7 @@
 #include <array>
 #include <csignal>
 #include <functional>
+#include <thread>
 
 #include "agent/attempt/processes.h"
 #include "agent/attempt/surroundings.h"
@@ -21,6 +22,7 @@
 #include "agent/supervisor/temp_folder.h"
 #include "os/process.h"
 #include "os/system.h"
+#include "session/sockets.h"
 
 namespace inspan::supervisor {
 namespace {
@@ -50,6 +52,23 @@ Bytes shm_size_of(const attempt::Job& job) {
   return std::max(whole, std::min(*job.needs_shm, Bytes{::sysconf(_SC_PHYS_PAGES)} * ::sysconf(_SC_PAGESIZE)));
 }
 
+// A pod may not filter its own traffic, so its cluster must. A network policy can take a moment to reach a new pod.
+Result<> require_unreachable(const std::vector<std::string>& addresses) {
+  using namespace std::chrono_literals;
+  constexpr int kMetadataPort = 80;
+  const auto deadline = os::Steady::now() + 3s;
+  for (const std::string& address : addresses) {
+    for (; session::connect_to(address, kMetadataPort, 150ms); std::this_thread::sleep_for(500ms)) {
+      if (os::Steady::now() < deadline) continue;
+      return fail(ErrorKind::forbidden,
+                  "its pod can reach {}, where a cloud serves credentials; an administrator must block that with a "
+                  "network policy, or take it out of the server's nodes.blocked_addresses",
+                  address);
+    }
+  }
+  return {};
+}
+
 class HostRuntime final : public attempt::Runtime {
  public:
   HostRuntime(const attempt::Record& record, const attempt::Job& job) : record_(record), job_(job) {}
@@ -77,7 +96,8 @@ class HostRuntime final : public attempt::Runtime {
     environment_ = attempt::job_environment(account_variables(), mended, places_);
     if (!job_.enforcement.processes && !job_.in_pod) account_process_limit_ = cgroups::machine_process_budget();
     INSPAN_CHECK(cgroups::create(group_, job_.enforcement, job_.limits));
-    return cgroups::block_addresses(group_, job_.terms.blocked_addresses);
+    const std::vector<std::string>& blocked = job_.terms.blocked_addresses;
+    return job_.in_pod ? require_unreachable(blocked) : cgroups::block_addresses(group_, blocked);
   }
 
   Result<> run_errand(inside::Errand errand, os::Fd socket) override {
@@ -210,8 +230,11 @@ class HostRuntime final : public attempt::Runtime {
   Result<std::string> choose_folder(std::vector<std::string>& notices) const {
     if (job_.required_folder) {
       if (job_.in_pod && !os::exists(*job_.required_folder)) INSPAN_CHECK(os::make_folder(*job_.required_folder));
-      if (!can_enter(*job_.required_folder)) return os::system_failure("enter working_dir", *job_.required_folder);
-      return *job_.required_folder;
+      if (can_enter(*job_.required_folder)) return *job_.required_folder;
+      // Nodes differ in what they have mounted.
+      Error error = os::system_failure("enter working_dir", *job_.required_folder).value();
+      if (error.kind != ErrorKind::forbidden) error.kind = ErrorKind::unfit;
+      return fail(error);
     }
     // Uploads must not land among the caller's own files.
     const bool prefers_callers = job_.preferred_folder && job_.uploads.empty();

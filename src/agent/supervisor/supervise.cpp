@@ -19,11 +19,12 @@
 #include "agent/container/container.h"
 #include "agent/supervisor/capture.h"
 #include "agent/supervisor/doors.h"
-#include "agent/supervisor/files.h"
 #include "agent/supervisor/host.h"
 #include "agent/supervisor/lease_keeper.h"
 #include "agent/supervisor/meter.h"
+#include "agent/supervisor/outputs.h"
 #include "agent/supervisor/temp_folder.h"
+#include "agent/supervisor/uploads.h"
 #include "os/process.h"
 #include "os/system.h"
 
@@ -105,7 +106,7 @@ class Supervision {
         time_up_at_(job.max_duration ? began + *job.max_duration : kNever),
         warn_at_(job.max_duration && job.warning ? time_up_at_ - job.warning->before : kNever) {}
 
-  Ending run() {
+  Ending run(Outputs& outputs) {
     take_requests();
     while (check()) {
       act_on_deadlines();
@@ -123,29 +124,37 @@ class Supervision {
                   .used = meter_.total(lifetime, runtime_.largest_process())};
     describe_exit(ending);
     meter_.tell_of_processes(ending, journal_.progress.notices);
+    // The kernel adds the figure of each process that has been waited for to its parent's.
+    if (ending.exit_code != 0 && !job_.container) ending.written = attempt::writes_of(::getpid()).bytes;
 
     journal_.progress.held_up.clear();
     capture_.on_job_ended();
     while (capture_.copy() || capture_.stalled()) {
-      if (capture_.stalled()) tell_of_exit(ending);
+      if (capture_.stalled()) tell_of_exit(ending, outputs.exist());
       publish();
       if (capture_.stalled()) std::this_thread::sleep_for(200ms);
     }
-    journal_.progress.exit.reset();
+    journal_.progress.held_up.clear();
     ending.output = capture_.total();
+    outputs.save(ending, [&] {
+      tell_of_exit(ending, true);
+      journal_.publish();
+    });
+    journal_.progress.exit.reset();
     return ending;
   }
 
  private:
   std::vector<pid_t> processes() const { return runtime_.processes(); }
 
-  // The job's GPUs must not wait for room for its last output. Outputs that have no hash yet are still to be saved.
-  void tell_of_exit(const Ending& ending) {
+  // The job's GPUs must not wait while its last output and its outputs are stored. Those have no hash yet.
+  void tell_of_exit(const Ending& ending, bool has_outputs) {
     journal_.progress.exit = {.kind = ending.kind,
                               .at = ending.at,
                               .exit_code = ending.exit_code,
                               .detail = ending.detail,
-                              .outputs = job_.outputs.empty() ? std::nullopt : std::optional("")};
+                              .outputs = has_outputs ? std::optional("") : std::nullopt,
+                              .written = ending.written};
   }
 
   // Gives whether any process is left.
@@ -178,7 +187,8 @@ class Supervision {
     time_up_at_ = warn_at_ = kNever;
     if (job_.stop_duration) kill_at_ = os::Steady::now() + *job_.stop_duration;
     for (const pid_t pid : processes()) {
-      runtime_.signal(pid, SIGINT);
+      // A program that saves its work at the signal would die of a broken pipe. tee ends with its input.
+      if (attempt::process_name(pid) != "tee") runtime_.signal(pid, SIGINT);
       runtime_.signal(pid, SIGCONT);
     }
   }
@@ -279,8 +289,8 @@ void tell_of_leftovers(const cgroups::Group& group, std::vector<std::string>& no
   const Bytes left = cgroups::shared_memory(group);
   if (left < kMegabyte * 8 || left < kKilobyte * 256 * ::sysconf(_SC_NPROCESSORS_ONLN)) return;
   notices.push_back(
-      fmt::format("it left {} of files in the node's memory, as in a /tmp that is a tmpfs; delete them, and "
-                  "write scratch files under $TMPDIR, which goes with the job",
+      fmt::format("it has written {} to a file system that is kept in memory, such as a /tmp that is a tmpfs; write "
+                  "scratch files under $TMPDIR, which goes with the job",
                   to_text(left)));
 }
 
@@ -292,9 +302,10 @@ Ending see_through(const attempt::Folder& folder, const attempt::Record& record,
     return {.kind = EndKind::start_failed, .at = os::now(), .detail = opened.error().message};
   const attempt::Preparation preparation{journal.progress, [&] { journal.publish(); }, [&] { return requests.read(); }};
   const Result<> prepared = runtime.prepare(preparation);
-  Result<Doors> doors = prepared.and_then([&] { return put_uploads(runtime, job, preparation); }).and_then([&] {
-    return Doors::open(folder, job);
-  });
+  Outputs outputs(runtime, job, folder, record.temp_folder, journal.progress);
+  Result<Doors> doors = prepared.and_then([&] { return put_uploads(runtime, job, preparation); })
+                            .and_then([&] { return outputs.stamp(preparation.stop_asked); })
+                            .and_then([&] { return Doors::open(folder, job); });
   if (const Result<> held = doors ? lease.await(preparation.stop_asked) : Result<>(); !held) doors = fail(held.error());
   journal.progress.preparing.clear();
   journal.progress.pulling = false;
@@ -304,8 +315,7 @@ Ending see_through(const attempt::Folder& folder, const attempt::Record& record,
     return {.kind = EndKind::start_failed,
             .at = os::now(),
             .detail = doors.error().message,
-            .culprit = prepared ? attempt::culprit_of(doors.error(), Culprit::job)
-                                : attempt::culprit_of_preparation(doors.error(), job)};
+            .culprit = attempt::culprit_of(doors.error(), prepared || job.container ? Culprit::job : Culprit::node)};
   }
 
   const Moment began = os::Steady::now();
@@ -325,9 +335,7 @@ Ending see_through(const attempt::Folder& folder, const attempt::Record& record,
   if (job.keeps_folder) std::ignore = os::replace_file(job.work_folder + attempt::kLastStarted, job.key);
   if (job.terminal) output->front() = std::move(doors->terminal_log.read);
   Capture capture(std::move(*output), logs::Writer(folder.log(), job.terms.log_quota), journal);
-  Ending ending = Supervision(job, runtime, *doors, journal, requests, lease, std::move(capture), began).run();
-  save_outputs(runtime, job, folder, journal.progress, ending);
-  return ending;
+  return Supervision(job, runtime, *doors, journal, requests, lease, std::move(capture), began).run(outputs);
 }
 
 }  // namespace

@@ -6,7 +6,8 @@
 #include <array>
 #include <thread>
 
-#include "bundle/wire.h"
+#include "bundle/outputs.h"
+#include "json/codec.h"
 #include "unit/bundle/support.h"
 
 namespace inspan::bundle {
@@ -41,10 +42,8 @@ class Serving : public InFolder {
   }
 
   // Paths, content and notices, as they come.
-  Result<std::vector<std::string>> get(const std::vector<std::string>& fields) {
-    std::string request;
-    for (const std::string& field : fields) request.append(field).append(1, '\0');
-    INSPAN_CHECK(wire->send(Word::get, request));
+  Result<std::vector<std::string>> get(const OutputRequest& request) {
+    INSPAN_CHECK(wire->send(Word::get, json::encode(request)));
     std::vector<std::string> heard;
     while (true) {
       INSPAN_TRY(message, wire->receive());
@@ -87,7 +86,7 @@ TEST_F(Serving, ReadsEachOutputOnceAndNoSpecialFile) {
   fs::create_symlink("runs/7", at("latest"));
   fs::create_symlink("/", at("out/link"));
   ASSERT_EQ(::mkfifo(at("out/fifo").c_str(), 0600), 0);
-  EXPECT_THAT(get({"100", "out/a", "./out/", "latest", "gone"}).value(),
+  EXPECT_THAT(get({{{"out/a"}, {"./out/"}, {"latest"}, {"gone"}}, Bytes{100}, true}).value(),
               ElementsAre("latest", "latest/b", "two", "out", "out/a", "one", "out/link", HasSubstr("out/fifo"),
                           "it did not make its output 'gone'"));
 }
@@ -96,7 +95,7 @@ TEST_F(Serving, RefusesOutputsPastTheLimitBeforeReadingAny) {
   write("a", "small");
   write("sparse", "");
   fs::resize_file(at("sparse"), kGigabyte.value * 100);
-  EXPECT_EQ(error_of(get({"1024", "."})),
+  EXPECT_EQ(error_of(get({.outputs = {{"."}}, .limit = kKilobyte, .all_or_nothing = true})),
             "the outputs pass the limit of 1KB (the server's files.max_outputs) at 'sparse', which is 100GB");
 }
 

@@ -43,7 +43,7 @@ TEST(DiskPolicy, NobodyElsePaysForALiveJobWhichIsKilledOnlyOnAFullDisk) {
 }
 
 TEST(DiskPolicy, OutputIsCutBeforeItsJobIsKilled) {
-  EXPECT_THAT(control::to_reclaim(kFull, {held(Kind::job, "bob", 20), held(Kind::output, "bob", 10)}), ElementsAre(1));
+  EXPECT_THAT(control::to_reclaim(kFull, {held(Kind::job, "bob", 20), held(Kind::log, "bob", 10)}), ElementsAre(1));
 }
 
 TEST(DiskPolicy, NothingIsGivenUpInVainForADiskThatSomethingElseHasFilled) {
@@ -57,6 +57,33 @@ TEST(DiskPolicy, AJobIsNotKilledForRoomThatSomethingElseHasTaken) {
   const std::vector holdings{held(Kind::job, "bob", 10)};
   EXPECT_THAT(control::to_reclaim(kFull, holdings, {gigabytes(100)}), IsEmpty());
   EXPECT_THAT(control::to_reclaim(kFull, holdings, {gigabytes(15)}), ElementsAre(0));
+}
+
+TEST(DiskPolicy, ALargerUserWhoHasOnlySavedACheckpointMeanwhileIsNotKilled) {
+  Holding trainer = held(Kind::job, "bob", 500);
+  trainer.recent = {kMegabyte * 1200};
+  const std::vector holdings{trainer, held(Kind::job, "ann", 2), held(Kind::job, "ann", 2)};
+  EXPECT_THAT(control::to_reclaim(kFull, holdings, {gigabytes(5)}), ElementsAre(1, 2));
+}
+
+TEST(DiskPolicy, ADropBeginsWhenTheDiskLastHadRoom) {
+  control::FreeRoomHistory history;
+  const Time began(1000h);
+  int second = 0;
+  for (const int free : {300, 100, 100, 6, 3, 1}) history.add(began + 1s * second++, disk_with(gigabytes(free)));
+  EXPECT_EQ(history.latest_drop(kLow).since, began + 3s);
+  EXPECT_EQ(history.latest_drop(kLow).lost.bytes, gigabytes(5));
+  history.add(began + 1h, kLow);
+  EXPECT_EQ(history.latest_drop(kLow).lost.bytes, Bytes());
+}
+
+TEST(DiskPolicy, WaitingOutputsGoOnlyWhileTheirUserHasTheMost) {
+  const auto outputs = [](Kind kind) { return Holding{kind, "ann", {gigabytes(20), 1}}; };
+  const Holding resting{Kind::job, "bob", {gigabytes(100), 1}};
+  EXPECT_THAT(control::to_reclaim(kLow, {outputs(Kind::refused_outputs)}), ElementsAre(0));
+  EXPECT_THAT(control::to_reclaim(kLow, {outputs(Kind::outputs)}), IsEmpty());
+  EXPECT_THAT(control::to_reclaim(kFull, {outputs(Kind::outputs)}), ElementsAre(0));
+  EXPECT_THAT(control::to_reclaim(kFull, {outputs(Kind::refused_outputs), resting}), IsEmpty());
 }
 
 TEST(DiskPolicy, InodesAreWonBackFromTheUserWithTheMostFiles) {

@@ -1,0 +1,168 @@
+#include "agent/supervisor/outputs.h"
+
+#include <algorithm>
+#include <thread>
+
+#include "agent/attempt/surroundings.h"
+#include "agent/supervisor/file_errand.h"
+#include "bundle/store.h"
+#include "json/codec.h"
+#include "model/disk_room.h"
+#include "model/text.h"
+#include "os/disk_size.h"
+
+namespace inspan::supervisor {
+namespace {
+
+using namespace std::chrono_literals;
+using bundle::Word;
+
+constexpr std::size_t kMostNotices = 10;
+constexpr std::size_t kLongestNotice = 500;
+constexpr std::size_t kLongestShortfall = 2000;
+constexpr std::int64_t kMostAsides = 100'000;
+
+// Nearly all outputs are packed sooner, and then cost the server no report of their own.
+constexpr Duration kUsualPacking = 200ms;
+
+// The agent notices within a second or two that a disk is low, and then wins back what room it can.
+constexpr Duration kWaitForRoom = 8s;
+
+// The copy of the outputs must not take the room that the node's other jobs need.
+Result<> wait_for_room(const std::string& folder, Bytes wanted, const std::function<void()>& on_wait) {
+  Bytes most_free;
+  for (auto deadline = os::Steady::now() + kWaitForRoom;; std::this_thread::sleep_for(100ms)) {
+    INSPAN_TRY(disk, os::disk_size(folder));
+    const Bytes reserve = std::max(least_free_room(disk.total), bundle::kReserve);
+    if (wanted + reserve <= disk.free) return {};
+    if (disk.free > std::exchange(most_free, std::max(most_free, disk.free)) + kMegabyte)
+      deadline = os::Steady::now() + kWaitForRoom;
+    if (os::Steady::now() >= deadline) {
+      return fail(ErrorKind::no_space,
+                  "there is no room for a second copy of them beside the {} that is kept for other jobs",
+                  to_text(reserve));
+    }
+    on_wait();
+  }
+}
+
+struct Packed {
+  std::optional<std::string> bundle;  // Its hash, if there was anything to save.
+  std::string shortfall;              // Names what should have been saved and was not.
+};
+
+Result<Packed> pack(attempt::Runtime& runtime, const bundle::OutputRequest& request, const std::string& folder,
+                    std::vector<std::string>& notices, const std::function<void()>& on_step) {
+  INSPAN_TRY(socket, start_file_errand(runtime));
+  Patience patience;
+  bundle::Wire wire(std::move(socket), [&](int fd, short events) {
+    on_step();
+    return patience.wait(fd, events);
+  });
+  INSPAN_CHECK(wire.send(Word::get, json::encode(request)));
+
+  const bundle::Store store = bundle::Store(folder).metered(
+      {.admit = [&](Bytes wanted) { return wait_for_room(os::parent_of(folder), wanted, on_step); }});
+  bundle::Tally tally = bundle::Tally::of_outputs(request.limit);
+  bundle::Builder builder(tally, [&](bundle::Batch batch) { return store.put(std::move(batch)); });
+  const std::size_t most_notices = notices.size() + kMostNotices;
+  for (std::int64_t asides = 0; asides < kMostAsides; on_step()) {
+    INSPAN_TRY(message, wire.receive());
+    patience.earn(message.word == Word::busy ? bundle::kChunkSize.value : message.body.size());
+    if (message.word == Word::entry) {
+      std::string_view body = message.body;
+      INSPAN_TRY(entry, bundle::take_entry(body));
+      INSPAN_CHECK(builder.add(entry));
+    } else if (message.word == Word::content) {
+      INSPAN_CHECK(builder.add_content(message.body));
+    } else if (message.word == Word::end) {
+      const std::string shortfall = printable(printable(message.body).substr(0, kLongestShortfall));
+      if (builder.empty()) return Packed{std::nullopt, shortfall};
+      INSPAN_TRY(hash, builder.finish());
+      INSPAN_CHECK(store.keep(hash));
+      return Packed{hash, shortfall};
+    } else if (message.word == Word::notice || message.word == Word::busy) {
+      ++asides;
+      if (message.word == Word::notice && notices.size() < most_notices) {
+        notices.push_back("outputs: " + printable(message.body.substr(0, kLongestNotice)));
+      }
+    } else {
+      break;
+    }
+  }
+  return out_of_turn();
+}
+
+}  // namespace
+
+Outputs::Outputs(attempt::Runtime& runtime, const attempt::Job& job, const attempt::Folder& folder,
+                 std::string temp_folder, Progress& progress)
+    : runtime_(runtime), job_(job), folder_(folder), temp_folder_(std::move(temp_folder)), progress_(progress) {
+  for (const std::string& path : job.outputs)
+    named_.push_back({.path = path, .optional = std::ranges::count(job.optional_outputs, path) > 0});
+}
+
+Result<> Outputs::stamp(const std::function<bool()>& stop_asked) {
+  if (job_.keeps_folder || std::ranges::all_of(named_, &bundle::Output::optional)) return {};
+  INSPAN_TRY(socket, start_file_errand(runtime_));
+  Patience patience;
+  bundle::Wire wire(std::move(socket), [&](int fd, short events) {
+    return stop_asked() ? fail(ErrorKind::failed, "it was stopped") : patience.wait(fd, events);
+  });
+  INSPAN_CHECK(
+      wire.send(Word::stamp, json::encode(bundle::OutputRequest{.outputs = named_, .own_since = job_.own_since})));
+  for (std::int64_t beats = 0; beats < kMostAsides; ++beats) {
+    INSPAN_TRY(message, wire.receive());
+    patience.earn(bundle::kChunkSize.value);
+    if (message.word == Word::busy) continue;
+    INSPAN_TRY(stamped, json::decode<std::vector<bundle::Output>>(message.body));
+    named_ = std::move(stamped);
+    return {};
+  }
+  return out_of_turn();
+}
+
+// A job that was given a new, empty folder could deliver nothing from it unless that folder were saved.
+std::vector<bundle::Output> Outputs::wanted() const {
+  const std::string& working_dir = progress_.folder;
+  if (!job_.terms.takes_folder || job_.container || job_.required_folder || !working_dir.starts_with(job_.work_folder))
+    return named_;
+  const Result<std::vector<std::string>> names = os::list_folder(working_dir);
+  if (names ? names->empty() : names.error().kind == ErrorKind::not_found) return {};
+  return {{.path = "."}};
+}
+
+bundle::Scratch Outputs::scratch() const {
+  // A dev environment's folder must come back as it was.
+  if (job_.keeps_folder) return {};
+  bundle::Scratch scratch{.since = *progress_.started_at};
+  if (job_.container || job_.in_pod) {
+    scratch.folders = {"/"};
+    scratch.exceptions = {"/proc", "/sys"};
+    for (const Volume& volume : job_.container ? job_.container->volumes : std::vector<Volume>())
+      scratch.exceptions.push_back(volume.path);
+    return scratch;
+  }
+  scratch.folders = {"/dev/shm"};
+  if (!temp_folder_.empty()) scratch.folders.push_back(temp_folder_);
+  if (progress_.folder.starts_with(job_.work_folder)) scratch.folders.push_back(progress_.folder);
+  return scratch;
+}
+
+void Outputs::save(Ending& ending, const std::function<void()>& on_slow) {
+  // A part of a dev environment's folder must not take the place of an earlier whole.
+  const bundle::OutputRequest request{wanted(), job_.terms.max_outputs, job_.keeps_folder, scratch()};
+  if (request.outputs.empty()) return;
+  const Result<Packed> packed =
+      pack(runtime_, request, folder_.outputs(), progress_.notices, [&, began = os::Steady::now()] {
+        if (os::Steady::now() - began >= kUsualPacking) on_slow();
+      });
+  if (!packed) {
+    std::ignore = os::remove_tree(folder_.outputs());
+    return attempt::lose_outputs(ending, progress_.notices, {packed.error().kind, cause_of(packed.error())});
+  }
+  ending.outputs = packed->bundle;
+  if (!packed->shortfall.empty()) attempt::report_shortfall(ending, progress_.notices, packed->shortfall);
+}
+
+}  // namespace inspan::supervisor

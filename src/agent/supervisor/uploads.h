@@ -1,0 +1,10 @@
+// Moves a job's files in before it starts, with the job's own rights.
+#pragma once
+
+#include "agent/attempt/runtime.h"
+
+namespace inspan::supervisor {
+
+Result<> put_uploads(attempt::Runtime& runtime, const attempt::Job& job, const attempt::Preparation& preparation);
+
+}  // namespace inspan::supervisor
