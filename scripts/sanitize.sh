@@ -4,7 +4,12 @@
 source "$(dirname "$0")/sanitizers.sh"
 source scripts/tools.sh
 
-[[ $* =~ ^(address|thread)( --all)?$ ]] || die "sanitize takes address or thread, and then perhaps --all"
+[[ $* =~ ^((address|thread)( --all)?|core)$ ]] || die "sanitize takes core, or address or thread and then perhaps --all"
+if [[ $1 == core ]]; then
+  build_sanitized address inspan-simulation
+  say "The simulation under AddressSanitizer and UndefinedBehaviorSanitizer"
+  ASAN_OPTIONS=log_path=stderr UBSAN_OPTIONS=log_path=stderr exec build/address/tests/inspan-simulation --seeds 6
+fi
 chosen="not heavy and not as_released"
 if (($# == 2)); then
   need_packages "${test_packages[@]}" "${heavy_test_packages[@]}"
