@@ -31,7 +31,7 @@ inspan_library(share/api)
 inspan_share_library(share USES share/api agent/gpus)
 
 inspan_library(store USES model os json logs bundle LINKS archive::SQLiteCpp)
-inspan_library(ledger USES model control json api store)
+inspan_library(ledger USES model os control json api store)
 inspan_page_library(page)
 inspan_library(proxy USES model control os json net api session)
 inspan_library(server USES model scheduler autoscaler control os json config flags api net logs metrics store bundle session

@@ -83,7 +83,7 @@ def test_what_jobs_leave_in_memory_takes_nothing_from_a_reservation(start_node, 
     for _ in range(3):
         job = cluster.until(cluster.submit(leave, resources={"memory": "100MB"}), "done")["jobs"][0]
         if (os.cpu_count() or 1) < 200:
-            assert ("of files in the node's memory" in "".join(job["notices"])) == ("shared/" in leave)
+            assert ("that is kept in memory" in "".join(job["notices"])) == ("shared/" in leave)
     assert on_node(cluster, "ls /dev/shm; tail -n +2 /proc/sysvipc/shm") == ""
     run = cluster.submit(hold_memory(150), resources={"memory": "200MB"})
     eventually(lambda: (cluster.work / "holding").exists() or cluster.until(run, "running") is None)
