@@ -82,11 +82,11 @@ void on_seen(State& state, RentalState& rental, const Sighting& seen, const Erra
 // Whether a listing from that time can lack the machine although it exists.
 bool may_be_unlisted(const State& state, const RentalState& rental, Time listed_at) {
   if (rental.deleted_knowingly && rental.deleted_at && *rental.deleted_at <= listed_at) return false;
-  Time until = rental.record.doubt_until;
-  // The stored time may be dated by a clock that was stepped before a restart.
-  if (rental.record.stage == Stage::booting)
-    until = std::max(until, rental.stage_since + traits_of(state, rental.record)->listing_lag);
-  return listed_at < until;
+  // An earlier server may have dated the doubt by a clock that has since been stepped, so this one counts for itself
+  // too.
+  const bool is_unconfirmed = rental.record.stage == Stage::booting || (rental.inherited && !rental.record.made);
+  return listed_at < rental.record.doubt_until ||
+         (is_unconfirmed && listed_at < rental.stage_since + traits_of(state, rental.record)->listing_lag);
 }
 
 void on_missing(State& state, RentalState& rental, const Errand& errand, Time now) {

@@ -80,8 +80,12 @@ Result<> on_volume(State& state, const std::string& project, const VolumeSpec& s
   INSPAN_CHECK(check_volume(state, project, spec));
   const auto [entry, is_new] = state.cloud.volumes.try_emplace(project + "/" + spec.name);
   if (!is_new && entry->second.record.status != VolumeStatus::failed) return {};
-  const std::string id = fmt::format("{}-{:x}-v{}", tag_of(state.settings.cluster), now.time_since_epoch().count(),
-                                     state.cloud.volumes.size());
+  // Two volumes with one id would be one volume to the backend, and the count alone repeats after a deletion.
+  std::string id;
+  const auto has_it = [&](const auto& other) { return other.second.record.id == id; };
+  for (std::size_t count = state.cloud.volumes.size(); id.empty() || std::ranges::any_of(state.cloud.volumes, has_it);
+       ++count)
+    id = fmt::format("{}-{:x}-v{}", tag_of(state.settings.cluster), now.time_since_epoch().count(), count);
   entry->second = {{.project = project, .spec = spec, .id = id, .created_at = now}};
   log_volume(state, entry->second.record, "requested", "was requested", now, user);
   return {};

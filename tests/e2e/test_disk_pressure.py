@@ -158,7 +158,7 @@ def test_one_users_waiting_outputs_give_way_to_a_neighbours_job(lab):
 
 def test_a_larger_user_who_has_stopped_writing_is_not_taken_for_the_one_who_fills_the_disk(lab, node):
     resting = in_own_folder(
-        lab, "head -c 40M /dev/zero >model", f"echo >{lab.work}/ready", until_exists(lab.work / "go")
+        lab, "head -c 40M /dev/zero >model", f"echo >{lab.work}/ready", until_exists(lab.work / "go"), "rm model"
     )
     lab.read_when_written("ready")
     # A failure has the agent read its disks.

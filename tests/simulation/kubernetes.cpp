@@ -95,7 +95,8 @@ bool offer_pod_once_calm(World& world) {
 // It would be booked anywhere. This one is put on a free GPU, so that the other promises still hold.
 bool find_placed_pod(World& world) {
   const KubePod* pod = pick_open_pod(world);
-  if (pod == nullptr) return false;
+  // After a restore, the books do not show every GPU that is in use.
+  if (pod == nullptr || world.server->state.is_paused()) return false;
   const scheduler::Books& books = world.server->state.scheduler.books();
   const auto* entry = world.random.pick(books.by_name(), [&](const auto& each) {
     const scheduler::Node& node = books.node(each.second);

@@ -92,6 +92,7 @@ void a_ready_replica_goes_only_if_it_can_be_spared(const World& world, const Run
 
 void a_good_replica_is_tried_for_as_long_as_it_is_wanted(const World& world, const Run& /*before*/, const Run& run) {
   if (!run.state.replica || !is_final(run.state.status) || run.state.replica->fate != Fate::serves) return;
+  if (!run.state.barred.empty()) return;
   const RunId parent = *run.submission->origin.parent;
   const Run& service = world.store.before.at(parent);
   const int version = run.submission->origin.version;

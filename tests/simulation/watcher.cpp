@@ -38,10 +38,15 @@ void judge(World& world, Vigil& vigil) {
   const std::optional<Finding> finding = vigil.judge(world.now);
   if (!finding) return;
   const Attempt& job = vigil.run().jobs.front();
+  // A jump of the clock moves the times only of those jobs that are live.
+  const auto has_had_its_time = [&](const Attempt& each) {
+    return each.live() && world.now >= each.assigned_at + kPatience;
+  };
   const bool stops = finding->kind == Finding::Kind::stop || finding->kind == Finding::Kind::stalled;
-  INSPAN_PROMISE(finding->kind == Finding::Kind::clear ||
-                     (is_idle(world, vigil.run()) && (!stops || world.now >= job.assigned_at + kPatience)),
-                 "{} is in use, or has not had its time, and is found idle: {}", to_text(job.key), finding->message);
+  INSPAN_PROMISE(
+      finding->kind == Finding::Kind::clear ||
+          (is_idle(world, vigil.run()) && (!stops || std::ranges::any_of(vigil.run().jobs, has_had_its_time))),
+      "{} is in use, or has not had its time, and is found idle: {}", to_text(job.key), finding->message);
   if (stops) world.count(finding->kind == Finding::Kind::stop ? "stopped as idle" : "stopped as stalled");
   world.letters.push_back({fmt::format("a finding on {}: {}", to_text(job.key), finding->message),
                            [key = job.key, finding, stops](World& later) {
