@@ -106,8 +106,19 @@ bool delete_fleet(World& world) {
   return true;
 }
 
-bool resume_fleet(World& world) {
+// A machine that is found after a restore stays until an administrator has read the warning.
+bool remove_spared_machine(World& world) {
+  for (const auto& [id, rental] : world.server->state.cloud.rentals) {
+    if (!rental.record.spared || !rental.record.warned_at) continue;
+    world.note("an administrator removes " + id);
+    return control::on_remove_node(world.engine(), std::string(id), false, "root", world.now).has_value();
+  }
+  return false;
+}
+
+bool heed_warnings(World& world) {
   if (!world.is_between_steps()) return false;
+  if (remove_spared_machine(world)) return true;
   control::State& state = world.server->state;
   for (const auto& [name, fleet] : state.cloud.fleets) {
     if (control::suspensions_of(state, fleet).empty()) continue;
@@ -155,17 +166,6 @@ bool let_users_in(World& world) {
   return true;
 }
 
-// A machine that is found after a restore stays until an administrator has read the warning.
-bool remove_spared_machine(World& world) {
-  if (!world.is_between_steps()) return false;
-  for (const auto& [id, rental] : world.server->state.cloud.rentals) {
-    if (!rental.record.spared || !rental.record.warned_at) continue;
-    world.note("an administrator removes " + id);
-    return control::on_remove_node(world.engine(), std::string(id), false, "root", world.now).has_value();
-  }
-  return false;
-}
-
 bool make_volume(World& world) {
   if (!world.server || !world.has_cloud) return false;
   const std::string project = world.random.one_of({"main", "vision"});
@@ -193,10 +193,9 @@ std::vector<Action> admin_actions() {
           INSPAN_ACTION(load, 6, set_fleet),
           INSPAN_ACTION(fault, 1, delete_fleet),
           INSPAN_ACTION(work, 5, open_fleets_once_calm),
-          INSPAN_ACTION(work, 5, resume_fleet),
+          INSPAN_ACTION(work, 5, heed_warnings),
           INSPAN_ACTION(fault, 1, lock_out_user),
           INSPAN_ACTION(work, 1, let_users_in),
-          INSPAN_ACTION(work, 5, remove_spared_machine),
           INSPAN_ACTION(load, 4, make_volume),
           INSPAN_ACTION(load, 2, delete_volume)};
 }

@@ -156,6 +156,34 @@ TEST(Keeping, AnUnansweredCreateCountsAsAbsentOnlyAfterTheListingLag) {
   EXPECT_EQ(world.status(run), Status::running);
 }
 
+TEST(Keeping, ANewServerWaitsOutTheListingLagByItsOwnClock) {
+  World world(usual_offers(), {});
+  world.set_fleet(1, 1);
+  world.weather.lost_replies = 100;
+  world.weather.lag = 50s;
+  world.pass(2s);
+  ASSERT_EQ(world.made(), 1);
+  // The stored doubt is over early, as after a step of the clock.
+  const std::string id = world.rentals.begin()->first;
+  world.rentals.at(id).doubt_until = world.now;
+  world.restart(1ms);
+  world.pass(30s);
+  EXPECT_TRUE(world.rentals.contains(id));
+  EXPECT_EQ(world.made(), 1);
+}
+
+TEST(Keeping, VolumesThatAreAskedForAtOnceHaveIdsOfTheirOwn) {
+  World world({{"one", 1.5, 8, 32, 1}}, {.idempotent = true, .has_volumes = true});
+  const auto id_of_new = [&](const std::string& project) {
+    EXPECT_TRUE(control::on_volume(world.state, project, {"data", "sky", "east"}, "ann", world.now));
+    return world.state.cloud.volumes.at(project + "/data").record.id;
+  };
+  id_of_new("old");
+  const std::string first = id_of_new("main");
+  world.state.cloud.volumes.erase("old/data");
+  EXPECT_NE(id_of_new("vision"), first);
+}
+
 TEST(Keeping, DeletesThatFailForAnHourLeaveTheMachineOnRecord) {
   World world;
   world.set_fleet(0, 4);
