@@ -2,8 +2,10 @@
 
 import contextlib
 import json
+import os
 import shutil
 import signal
+from pathlib import Path
 
 import psutil
 import pytest
@@ -69,6 +71,26 @@ def test_a_frozen_job_is_killed_where_it_stands(cluster):
     cluster.start_agent()
     cluster.until(run, "terminated")
     assert not is_alive(pid) and (cluster.work / "beats").read_text() == before
+
+
+@ONE_NODE
+def test_a_job_that_may_be_replaced_dies_with_its_supervisor_though_its_agent_is_gone_too(cluster):
+    # The second process is in a session of its own, as torchrun's workers are.
+    cluster.submit("setsid sleep 1000 & echo $! >worker", *BEATING, retry=RETRY)
+    first, worker = (int(cluster.read_when_written(name)) for name in ("pid1", "worker"))
+    supervisor = psutil.Process(first).parent()
+
+    def armed_ends() -> int:
+        with contextlib.suppress(FileNotFoundError):
+            infos = [path.read_text() for path in Path(f"/proc/{supervisor.pid}/fdinfo").iterdir()]
+            return sum(bool(int(info.split()[3], 8) & os.O_ASYNC) for info in infos)
+
+    eventually(lambda: armed_ends() == 4, "both process groups to be tied to the supervisor")
+    cluster.kill_agent()
+    supervisor.kill()
+    eventually(lambda: not is_alive(first) and not is_alive(worker), "the job to die")
+    cluster.start_agent()
+    cluster.touch("go")
 
 
 @ONE_NODE

@@ -66,6 +66,10 @@ Duration LeaseKeeper::enforce() {
   return stood;
 }
 
+void LeaseKeeper::tie_to_supervisor() {
+  if (pipe_) switch_.cover(runtime_.processes());
+}
+
 void LeaseKeeper::release() {
   if (!pipe_) return;
   if (is_frozen() || has_lapsed_ || !lease_.holds(os::uptime())) {

@@ -11,6 +11,7 @@
 
 #include "agent/attempt/freezer.h"
 #include "agent/attempt/runtime.h"
+#include "agent/supervisor/dead_mans_switch.h"
 #include "agent/supervisor/journal.h"
 #include "model/attempt_lease.h"
 
@@ -33,6 +34,9 @@ class LeaseKeeper {
   // Freezes or thaws the job. Gives the time for which it has stood still since the last call.
   Duration enforce();
 
+  // At the job's start and then every second: sees to it that its processes die with their supervisor.
+  void tie_to_supervisor();
+
   // Kills a frozen job where it stands. Call it before any other kill, and when the job has ended.
   void release();
 
@@ -52,6 +56,7 @@ class LeaseKeeper {
   os::Fd pipe_;
   os::Fd alarm_;  // on the boot clock, so that it rings as soon as a suspended machine wakes
   AttemptLease lease_;
+  DeadMansSwitch switch_;
   bool has_lapsed_ = false;               // since the last `enforce`
   std::optional<Duration> frozen_since_;  // or since the last `enforce`
   Duration frozen_in_all_{};

@@ -107,6 +107,7 @@ class Supervision {
         warn_at_(job.max_duration && job.warning ? time_up_at_ - job.warning->before : kNever) {}
 
   Ending run(Outputs& outputs) {
+    lease_.tie_to_supervisor();
     take_requests();
     while (check()) {
       act_on_deadlines();
@@ -219,6 +220,7 @@ class Supervision {
     if (now >= time_up_at_ && !lease_.is_frozen()) stop(EndKind::max_duration);
     if (now >= next_check_) {
       next_check_ = now + 1s;
+      lease_.tie_to_supervisor();
       // On cgroup v1 the kernel kills one process, and the rest would limp on.
       if (meter_.check()) kill_now(EndKind::out_of_memory);
       if (!status_ && meter_.crowds_node()) kill_now(EndKind::exited);
