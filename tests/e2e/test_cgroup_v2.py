@@ -62,7 +62,7 @@ def test_devices_cpu_and_memory_are_enforced(build):
         pytest.skip(f"needs {', '.join(lacking)}")
     programs = [build / f"bin/inspan{part}" for part in ("", "-server", "-agent", "-supervisor")]
     programs += [build / "bin/libinspan-share.so", *(build / "test-gpu").glob("*.so.1")]
-    output = guest.run_in_guest(kernel, programs, SCRIPT.format(build=build), memory_mb=768, timeout=600)
+    output = guest.run_in_guest(kernel, programs, SCRIPT.format(build=build), memory_mb=1024, timeout=600)
     print(output)
     reports = dict(re.findall(r"^@ (\S+)\n(.*?)^@$", output, re.MULTILINE | re.DOTALL))
     runs = {name: json.loads(text) for name, text in reports.items() if text.startswith("{")}

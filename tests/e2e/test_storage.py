@@ -71,6 +71,10 @@ def existing(*paths) -> list[dict]:
     return [{"path": path, "optional": True} for path in paths]
 
 
+def until_outputs_wait(cluster, run) -> str:
+    return eventually(lambda: "wait" in (why := cluster.show(run)["reason"] or "") and why, "the outputs to wait")
+
+
 def random_file(cluster, name, megabytes) -> bytes:
     (cluster.work / name).write_bytes(content := os.urandom(int(megabytes * MB)))
     return content
@@ -201,7 +205,7 @@ def test_the_largest_users_outputs_wait_without_their_gpus_and_nobodys_are_delet
     first, second, small = (random_file(cluster, name, size) for name, size in (("a", 5), ("b", 4), ("c", 1)))
     finish(cluster, "first", "true", outputs=existing("a"))
     apply(cluster, "second", "true", outputs=existing("b"), resources={"gpu": 2})
-    reason = eventually(lambda: cluster.show("second")["reason"], "the outputs to wait")
+    reason = until_outputs_wait(cluster, "second")
     assert "files.max_size" in reason and "inspan purge" in reason
     assert "files.max_size" in apply(cluster, "third", "true", files=["b"], code=1).stderr
     finish(cluster, "other", "true", outputs=existing("c"), resources={"gpu": 2}, env=colleague(cluster))
@@ -220,7 +224,7 @@ def test_an_abort_gives_up_outputs_that_the_server_refuses(start):
     cluster = start({"files": {"max_size": "1MB"}})
     random_file(cluster, "large", 2)
     apply(cluster, "job", "echo kept", outputs=existing("large"))
-    eventually(lambda: cluster.show("job")["reason"], "the outputs to wait")
+    until_outputs_wait(cluster, "job")
     assert cluster.json("stop", "-y", "-x", "job")[0]["status"] == "terminated"
     assert "the run was aborted" in cluster.cli("cp", "job", code=1).stderr and cluster.log("job") == "kept\n"
 

@@ -113,7 +113,7 @@ void add_transfers(RunSpec& spec) {
                 {.url = "git@example.org:a/b", .branch = "1.10", .hash = "1e10", .path = "/b"}};
   spec.single_branch = between(0, 1) == 0;
   spec.outputs = {"x" + any_text(), "/out"};
-  std::erase_if(spec.outputs.front(), [](char each) { return each == '*' || each == '?'; });
+  std::erase_if(spec.outputs.front(), [](char each) { return each == '*' || each == '?' || each == '$'; });
 }
 
 void add_timing(RunSpec& spec) {
