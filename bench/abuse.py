@@ -163,7 +163,8 @@ def memory_for_strangers_over_tls(binaries: Path, count: int) -> float:
         before = peak_megabytes(lab.server.pid)
         for _ in range(count):
             held.enter_context(lab.connect()).sendall(unfinished_request())
-        return peak_megabytes(lab.server.pid) - before
+        after = peak_megabytes(lab.server.pid)
+    return after - before
 
 
 def failures_beside_a_full_disk(binaries: Path, jobs: int) -> int:

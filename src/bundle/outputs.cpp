@@ -93,7 +93,7 @@ bool leads_to_scratch(const Listing::Found& link, const Scratch& scratch) {
   std::error_code code;
   const std::string target = fs::canonical(link.source, code);
   const std::optional<struct statx> status = code ? std::nullopt : status_of(target);
-  if (!status || !(S_ISREG(status->stx_mode) || S_ISDIR(status->stx_mode))) return false;
+  if (!status || (!S_ISREG(status->stx_mode) && !S_ISDIR(status->stx_mode))) return false;
   const Time made = time_of((status->stx_mask & STATX_BTIME) != 0 ? status->stx_btime : status->stx_ctime);
   const auto holds_it = [&](const std::string& folder) { return is_below(target, folder); };
   const bool holds_the_link = is_below(fs::canonical(os::parent_of(link.source), code), target);

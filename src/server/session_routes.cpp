@@ -38,28 +38,21 @@ Result<Attempt> running_attempt(Readers& store, const Run& run, int job) {
               attempt && !attempt->live() ? "has ended" : "has not started");
 }
 
-// Counts each user's sessions. It lives on the loop's thread.
-class SessionCounts {
- public:
-  // Gives false if the user has no room for another.
-  bool add(const std::string& user, const net::ChannelPtr& channel) {
-    std::vector<std::weak_ptr<net::Channel>>& own = by_user_[user];
-    std::erase_if(own, [](const auto& each) { return each.expired(); });
-    if (own.size() >= kMostSessions) return false;
-    own.push_back(channel);
-    return true;
-  }
-
- private:
-  std::map<std::string, std::vector<std::weak_ptr<net::Channel>>> by_user_;
-};
+// Gives false if the user has no room for another session. It is called only on the loop's thread.
+bool count_session(const std::string& user, const net::ChannelPtr& channel) {
+  static std::map<std::string, std::vector<std::weak_ptr<net::Channel>>> by_user;
+  std::vector<std::weak_ptr<net::Channel>>& own = by_user[user];
+  std::erase_if(own, [](const auto& each) { return each.expired(); });
+  if (own.size() >= kMostSessions) return false;
+  own.push_back(channel);
+  return true;
+}
 
 // One caller's connection. It lives on the loop's thread.
 class Sessions : public std::enable_shared_from_this<Sessions> {
  public:
-  Sessions(const Call& call, api::SessionParams params, SessionCounts& counts)
+  Sessions(const Call& call, api::SessionParams params)
       : server_(call.server),
-        counts_(counts),
         user_(call.user.name),
         request_(call.request),
         dispatch_(call.handle),
@@ -67,10 +60,10 @@ class Sessions : public std::enable_shared_from_this<Sessions> {
 
   void take(const net::ChannelPtr& channel) {
     std::erase_if(channels_, [](const auto& each) { return each.expired(); });
-    if (!counts_.add(user_, channel)) {
+    if (!count_session(user_, channel)) {
       return session::refuse(
-          *channel, fmt::format("no more than {} connections can be open at once for one user, with their sessions",
-                                kMostSessions));
+          *channel,
+          fmt::format("a user can have no more than {} sessions and connections open at once", kMostSessions));
     }
     channels_.push_back(channel);
     const auto waiting = std::make_shared<Waiting>(Waiting{channel});
@@ -161,7 +154,6 @@ class Sessions : public std::enable_shared_from_this<Sessions> {
   }
 
   Server& server_;
-  SessionCounts& counts_;
   const std::string user_;
   const net::Request request_;
   const std::function<Result<>(Call&, Readers&)> dispatch_;
@@ -171,7 +163,7 @@ class Sessions : public std::enable_shared_from_this<Sessions> {
   std::shared_ptr<void> presence_;
 };
 
-Result<> open_sessions(Call& call, Readers& store, api::SessionParams params, SessionCounts& counts) {
+Result<> open_sessions(Call& call, Readers& store, api::SessionParams params) {
   INSPAN_TRY(run, call.find_run(store, params.run));
   INSPAN_CHECK(call.require_owner(run));
   if (params.purpose == api::Purpose::ssh && run.submission->user != call.user.name)
@@ -183,9 +175,8 @@ Result<> open_sessions(Call& call, Readers& store, api::SessionParams params, Se
   if (is_final(run.state.status)) return fail(ErrorKind::conflict, "{} is over", run.submission->name);
   INSPAN_CHECK(find_attempt(store, run, params.job, std::nullopt));
   params.run = std::to_string(run.id());
-  call.reply.upgrade(api::kLinkProtocol, [&server = call.server,
-                                          sessions = std::make_shared<Sessions>(call, params, counts), run, params,
-                                          user = call.token.subject](net::Upgraded connection) {
+  call.reply.upgrade(api::kLinkProtocol, [&server = call.server, sessions = std::make_shared<Sessions>(call, params),
+                                          run, params, user = call.token.subject](net::Upgraded connection) {
     if (params.purpose == api::Purpose::ssh) sessions->be_present_at(run.id());
     if (params.purpose == api::Purpose::attach || params.purpose == api::Purpose::ssh)
       record(server, run, params, user);
@@ -208,10 +199,7 @@ Result<> open_sessions(Call& call, Readers& store, api::SessionParams params, Se
 }  // namespace
 
 void add_session_routes(Router& router) {
-  router.add(api::kSessions,
-             [counts = std::make_shared<SessionCounts>()](Call& call, Readers& store, api::SessionParams params) {
-               return open_sessions(call, store, std::move(params), *counts);
-             });
+  router.add(api::kSessions, open_sessions);
 }
 
 }  // namespace inspan::server
