@@ -69,7 +69,8 @@ Agent::Agent(net::Loop& loop, Setup setup, gpu_helper::Monitor& monitor)
                   },
                   [this](const AttemptKey& key) {
                     if (!ended_.contains(key) || !transferring_.contains(key)) return Delivery::none;
-                    return transfers_->why_stuck(key).empty() ? Delivery::under_way : Delivery::refused;
+                    if (!uplink_.connected()) return Delivery::awaits_server;
+                    return transfers_->why_stuck(key).empty() ? Delivery::none : Delivery::refused;
                   },
                   [this](const AttemptKey& key, const std::string& cause) { give_up_outputs(key, cause); }}) {}
 

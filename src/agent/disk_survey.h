@@ -13,8 +13,8 @@
 
 namespace inspan::agent {
 
-// How the outputs of an attempt that has ended stand with the server.
-enum class Delivery : std::uint8_t { none, under_way, refused };
+// Why the outputs of an attempt that has ended stay on the node. Those that are moving will soon leave by themselves.
+enum class Delivery : std::uint8_t { none, awaits_server, refused };
 
 // Where the part of a log ends that can be dropped. Its supervisor may be writing the last segment.
 std::int64_t cuttable_end(const logs::Segments& segments);

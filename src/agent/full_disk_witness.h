@@ -20,7 +20,7 @@ class FullDiskWitness {
   // A disk that is low has been measured.
   void on_measured(const AttemptKey& key, Finding finding);
 
-  // A job that failed while the disk was full ends as `disk_full`, unless it may have filled the disk itself.
+  // A job that failed to write while the disk was full ends as `disk_full`, unless it may have filled the disk itself.
   void amend_ending(const AttemptKey& key, Progress& progress) const;
 
  private:

@@ -99,6 +99,12 @@ bool goes_to_background(std::string_view command) {
   return line.ends_with('&') && !line.ends_with("&&") && !line.ends_with("\\&") && !may_be_comment;
 }
 
+// Whether it is a loop whose body ends in the shell's `&`.
+bool fans_out(const std::string& command) {
+  const std::string whole = boost::trim_copy(command);
+  return whole.ends_with("done") && goes_to_background(std::string_view(whole).substr(0, whole.size() - 4));
+}
+
 std::vector<std::string> with_arguments(std::vector<std::string> argv, const std::vector<std::string>& arguments) {
   argv.insert(argv.end(), arguments.begin(), arguments.end());
   return argv;
@@ -117,6 +123,9 @@ std::vector<std::string> shell_argv(const std::string& shell, const std::vector<
     if (goes_to_background(all.back())) {
       all.emplace_back("wait $!");
       with_pipefail.push_back(with_pipefail.back());
+    } else if (fans_out(all.back())) {
+      // The subshell waits only for its own children, and not for a helper that an earlier command has started.
+      all.back() = fmt::format("( {}\nwait )", all.back());
     }
     const bool any_needs_it = std::ranges::count(with_pipefail, true) > 0;
     if (all.size() == 1 && !any_needs_it) return {shell, "-c", kTrap + all.front()};

@@ -81,7 +81,7 @@ struct Holding {
     environment,      // The folder that a stopped dev environment would start with again.
     refused_outputs,  // A finished job's outputs, for which the server has no room.
     log,              // What can be cut from a log that the server has not taken yet.
-    outputs,          // A finished job's outputs that are on their way, or wait for the server to return.
+    outputs,          // A finished job's outputs that wait for the server to return.
     job,              // All else that a live job has.
     stray,            // What a job that has ended left in folders that are not the node's to delete.
   };

@@ -105,10 +105,6 @@ def test_a_server_that_ends_on_a_full_disk_loses_nothing(offline, ending):
     assert cluster.log(run) == numbered_lines(LINES)
 
 
-def requeued(cluster, run) -> str:
-    return "".join(each["message"] for each in cluster.json("event", "--run", run) if each["kind"] == "run.requeued")
-
-
 def test_on_a_full_node_a_job_that_has_ended_gets_room_for_its_last_output(offline):
     disk = SmallDisk(offline, offline.agent_data)
     cluster = offline.start()
@@ -137,10 +133,9 @@ def test_on_a_full_node_output_waits_and_so_do_new_jobs(offline):
     assert "node's disk" in eventually(lambda: cluster.show(talker)["reason"], "the reason that it waits")
     cluster.kill_agent()
     cluster.touch("end")
-    assert "exited with code 6 while its node's disk" in eventually(lambda: requeued(cluster, quiet), "its end")
+    assert "exited with code 6 while its node's disk" in cluster.until(quiet, "failed")["reason"]
 
     disk.free()
-    assert cluster.until(quiet, "failed")["reason"] == "exited with code 6"
     cluster.until(talker, "done")
     assert cluster.log(talker) == numbered_lines(LINES)
     cluster.until(later, "done")

@@ -147,6 +147,11 @@ def test_tee_does_not_hide_a_failure_and_other_pipes_are_left_alone(cluster, she
     cluster.until(cluster.submit("set +o pipefail", "false | tee log"), "done")
 
 
+def test_a_last_loop_that_starts_its_work_in_the_background_is_waited_for(cluster):
+    run = cluster.submit("sleep 1000 &", "for seed in 1 2; do (sleep 1; touch $seed) & done", outputs=["1", "2"])
+    cluster.until(run, "done")
+
+
 def test_a_job_behind_tee_can_still_write_when_it_is_stopped(cluster):
     saves = "trap 'sleep 0.2; echo saving; echo >saved; exit' INT; echo >ready; while :; do sleep 0.1; done"
     run = cluster.submit(f"sh {cluster.write('train.sh', saves)} | tee log")

@@ -2,15 +2,26 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <utility>
 
 namespace inspan::supervisor {
 namespace {
 
 constexpr Duration kPause = std::chrono::milliseconds(500);
+// This holds a traceback, and the summary that a launcher prints after it.
+constexpr std::size_t kTailSize = 16 << 10;
+// The C library's message, the error's name, SQLite's message, and the two that `torch.save` gives instead.
+constexpr std::array kFullDiskMessages = {"No space left", "ENOSPC", "disk is full",
+                                          "PytorchStreamWriter failed writing", "unexpected pos"};
 
 std::optional<Error> error_of(const Result<>& outcome) {
   return outcome ? std::nullopt : std::optional(outcome.error());
+}
+
+void add_to_tail(std::string& tail, std::string_view bytes) {
+  tail += bytes.substr(bytes.size() - std::min(bytes.size(), kTailSize));
+  if (tail.size() > 2 * kTailSize) tail.erase(0, tail.size() - kTailSize);
 }
 
 }  // namespace
@@ -55,8 +66,16 @@ bool Capture::copy(Stream& stream) {
   } else if (stream.masker.is_holding() && os::Steady::now() - stream.heard_at >= kPause) {
     bytes = stream.masker.on_pause();
   }
+  add_to_tail(stream.tail, bytes);
   write(stream, bytes);
   return count > 0 || !bytes.empty();
+}
+
+bool Capture::mentions_full_disk() const {
+  return std::ranges::any_of(kFullDiskMessages, [&](const char* message) {
+    return std::ranges::any_of(streams_,
+                               [&](const Stream& each) { return each.tail.find(message) != std::string::npos; });
+  });
 }
 
 // What was held back can make the bytes more than one frame takes.

@@ -30,6 +30,9 @@ class Capture {
   // From now on, a pipe that is empty is at its end.
   void on_job_ended() { has_job_ended_ = true; }
 
+  // Whether the end of the output has one of the usual messages of a write to a full disk.
+  bool mentions_full_disk() const;
+
   const std::optional<Error>& stalled() const { return stalled_; }
   Bytes total() const { return writer_.output(); }
 
@@ -40,6 +43,7 @@ class Capture {
     MaskedStream masker;
     os::Steady::time_point heard_at;
     std::string unwritten;  // What follows the frame that the disk refused.
+    std::string tail;
   };
 
   bool copy(Stream& stream);

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "agent/attempt/culprit.h"
+#include "agent/attempt/exit_detail.h"
 #include "agent/attempt/phases.h"
 #include "agent/attempt/processes.h"
 #include "agent/attempt/surroundings.h"
@@ -137,6 +138,8 @@ class Supervision {
     }
     journal_.progress.held_up.clear();
     ending.output = capture_.total();
+    if (ending.kind == EndKind::exited && ending.exit_code != 0 && capture_.mentions_full_disk())
+      ending.detail = attempt::detail_of_exit(ending) + std::string(attempt::kFailedToWrite);
     outputs.save(ending, [&] {
       tell_of_exit(ending, true);
       journal_.publish();
