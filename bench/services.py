@@ -1,4 +1,4 @@
-"""Measures of the proxy, beside nginx in front of the same replica."""
+"""Measures of the proxy, beside nginx in front of the same program."""
 
 import json
 import os
@@ -18,7 +18,8 @@ from bench.measures import seconds_of
 from bench.processes import BenchError, Programs, listens
 from bench.table import Row, Target, at_most, ratio_at_least
 
-REPLICA, STREAMER, PEER = 8001, 8002, 8003
+# Only the proxy can connect to a replica, so nginx is given twins of the two replicas.
+REPLICA, STREAMER, PEER, REPLICA_TWIN, STREAMER_TWIN = 8001, 8002, 8003, 8004, 8005
 ROLLOUTS = 20
 CHUNKS = 200
 
@@ -26,14 +27,14 @@ CONFIG = """daemon off; pid %s.pid; user root; worker_processes %s; events { wor
 http { access_log off; keepalive_requests 100000000;
   client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .; %s }"""
 ANSWERING = "server { listen 127.0.0.1:PORT; return 200 'a short answer'; }"
-PROXYING = f"""upstream replica {{ server 127.0.0.1:{REPLICA}; keepalive 128; keepalive_requests 100000000; }}
+PROXYING = f"""upstream replica {{ server 127.0.0.1:{REPLICA_TWIN}; keepalive 128; keepalive_requests 100000000; }}
 server {{ listen 127.0.0.1:{PEER}; proxy_http_version 1.1; proxy_set_header Connection "";
   location / {{ proxy_pass http://replica; }}
-  location /events {{ proxy_pass http://127.0.0.1:{STREAMER}; proxy_buffering off; }} }}"""
+  location /events {{ proxy_pass http://127.0.0.1:{STREAMER_TWIN}; proxy_buffering off; }} }}"""
 
 # Each line is the time at which it was sent.
 STREAMING = f"""
-import http.server, time
+import http.server, sys, time
 class Lines(http.server.BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
     def do_GET(self):
@@ -42,7 +43,7 @@ class Lines(http.server.BaseHTTPRequestHandler):
         for _ in range({CHUNKS}):
             time.sleep(0.005)
             self.wfile.write(b"%f\\n" % time.time())
-http.server.ThreadingHTTPServer(("127.0.0.1", {STREAMER}), Lines).serve_forever()
+http.server.ThreadingHTTPServer(("127.0.0.1", int(sys.argv[1])), Lines).serve_forever()
 """
 
 
@@ -80,7 +81,7 @@ class Front:
 
     def serve(self, name: str, port: int | str, *flags: str) -> str:
         nginx = f'sed "s/PORT/$PORT/" replica.conf > $PORT.conf; exec {self.nginx} -e stderr -p . -c $PORT.conf'
-        command = f"exec {sys.executable} streamer.py" if port == STREAMER else nginx
+        command = f"exec {sys.executable} streamer.py $PORT" if port == STREAMER else nginx
         file = self.folder / f"{name}.yml"
         file.write_text(json.dumps({"type": "service", "name": name, "port": port, "commands": [command]}))
         return str(json.loads(self.inspan.call("apply", "-y", "--json", "-f", str(file), *flags))["service"]["url"])
@@ -117,7 +118,13 @@ class Front:
 @contextmanager
 def start_peer(front: Front) -> Iterator[None]:
     (front.folder / "peer.conf").write_text(CONFIG % ("peer", "auto", PROXYING))
-    with front.programs.daemon(front.nginx, "-e", "stderr", "-p", ".", "-c", "peer.conf", ready=lambda: listens(PEER)):
+    (front.folder / "twin.conf").write_text(CONFIG % ("twin", 1, ANSWERING.replace("PORT", str(REPLICA_TWIN))))
+    daemon, nginx = front.programs.daemon, (front.nginx, "-e", "stderr", "-p", ".", "-c")
+    with (
+        daemon(*nginx, "twin.conf", ready=lambda: listens(REPLICA_TWIN)),
+        daemon(sys.executable, "streamer.py", str(STREAMER_TWIN), ready=lambda: listens(STREAMER_TWIN)),
+        daemon(*nginx, "peer.conf", ready=lambda: listens(PEER)),
+    ):
         yield
 
 
@@ -129,7 +136,7 @@ def beside_nginx(front: Front) -> Iterator[Row]:
     yield Row("Requests on 64 connections", "a second", rates, ratio_at_least(0.5), 0)
     close_behind = Target("at most 1 ms more", lambda figures: figures[0] - figures[1] <= 1)
     yield Row("Their median latency", "ms", medians, close_behind, 2)
-    direct = front.load(f"http://127.0.0.1:{REPLICA}/", 1).median_ms
+    direct = front.load(f"http://127.0.0.1:{REPLICA_TWIN}/", 1).median_ms
     added = [front.load(url, 1).median_ms - direct for url in urls]
     yield Row("Added to the median, on one connection", "ms", added, at_most(1, "ms"), 3)
     yield Row(

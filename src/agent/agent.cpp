@@ -10,7 +10,6 @@
 #include "agent/sessions.h"
 #include "agent/shares/folder.h"
 #include "api/pods.h"
-#include "control/delivery.h"
 #include "metrics/gpus.h"
 #include "model/text.h"
 #include "os/clock.h"
@@ -56,7 +55,7 @@ Agent::Agent(net::Loop& loop, Setup setup, gpu_helper::Monitor& monitor)
               {setup_.host, setup_.folder, work_folders_.roots(), [this] { return supervisors_.running(); },
                [this] { return temp_roots(); }, [this] { on_health(); },
                [this](const container::Engine& engine) { on_engine_found(engine); }}),
-      reclaimer_(loop, setup_.folder + "/cache", supervisors_, work_folders_,
+      reclaimer_(loop, setup_.folder, supervisors_, work_folders_,
                  {[this] {
                     const auto has_started = [](const Supervised* attempt) {
                       return attempt->record.pod || attempt->progress.started_at;
@@ -117,19 +116,8 @@ void Agent::watch_node() {
 void Agent::on_health() {
   ledger_.on_health(health_.health());
   report_soon();
-  if (!health_.hung_disk()) tend_disks();
+  if (!health_.hung_disk()) reclaimer_.tend(health_.disks_in_use());
   dial_if_ready();
-}
-
-void Agent::tend_disks() {
-  const std::vector<DiskReading> disks = health_.disks_in_use();
-  reclaimer_.look(disks);
-  const bool log_waits = std::ranges::any_of(supervisors_.live(), [](const Supervised* attempt) {
-    return attempt->progress.exit && attempt->progress.held_up.starts_with(control::kLogIsStuck);
-  });
-  for (const DiskReading& reading : disks) {
-    if (std::ranges::count(reading.disk.uses, "data") > 0) ballast_.tend(reading.disk, log_waits);
-  }
 }
 
 std::set<std::string> Agent::temp_roots() const {

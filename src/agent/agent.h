@@ -5,7 +5,6 @@
 #include <set>
 #include <string>
 
-#include "agent/ballast.h"
 #include "agent/blocking_queue.h"
 #include "agent/delivery_watch.h"
 #include "agent/discover.h"
@@ -75,7 +74,6 @@ class Agent {
   void start_now(const AttemptKey& key, const attempt::Launch& ready);
   void deliver_outputs(const Supervised& attempt);
   void on_news(const Supervised& attempt);
-  void tend_disks();
   void examine_failure(const Supervised& attempt);
   void give_up_outputs(const AttemptKey& key, const std::string& cause);
   void on_end(const Supervised& attempt, const std::optional<std::string>& node_fault = std::nullopt);
@@ -124,7 +122,6 @@ class Agent {
   std::unique_ptr<Transfers> transfers_;
   HealthMonitor health_;
   DiskReclaimer reclaimer_;
-  Ballast ballast_{work_folders_.disk(), setup_.folder};
   net::Timer watch_due_{loop_};
   std::set<AttemptKey> starting_;  // ordered to run, and not yet given to `supervisors_`
   std::map<RunId, bool> purges_;   // ordered, and whether each has begun

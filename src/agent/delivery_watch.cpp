@@ -32,7 +32,7 @@ void DeliveryWatch::check() {
     progress.exit = std::exchange(progress.ending, std::nullopt);
     progress.exit->used.reset();
     if (parts_.transfers.is_under_way(key)) progress.exit->outputs = control::kUndeliveredOutputs;
-    progress.held_up = why_stuck(key, watched);
+    find_obstacle(key, watched, progress);
     const Duration waited = std::chrono::floor<std::chrono::hours>(os::Steady::now() - watched.ended_at);
     if (!progress.held_up.empty() && waited > Duration())
       progress.held_up += fmt::format(" ({} so far)", to_text(waited));
@@ -41,21 +41,23 @@ void DeliveryWatch::check() {
   if (!watched_.empty()) due_.set(kUsualDelivery, [this] { check(); });
 }
 
-std::string DeliveryWatch::why_stuck(const AttemptKey& key, Watched& watched) const {
+void DeliveryWatch::find_obstacle(const AttemptKey& key, Watched& watched, Progress& progress) const {
   const auto now = os::Steady::now();
   const LogSender::Standing log = parts_.logs.standing(key);
   const bool is_connected = parts_.uplink.connected();
   if (std::exchange(watched.log_stored, log.stored) != log.stored || !is_connected) watched.moved_at = now;
-  if (!is_connected) return "";
+  progress.held_up.clear();
+  if (!is_connected) return;
   const auto still_for = now - watched.moved_at;
-  if (still_for > (log.is_refused ? kRefusedFor : kUnansweredFor) && !parts_.logs.delivered(key))
-    return std::string(control::kLogIsStuck) + ", since the server does not take it";
-  if (const std::string cause = parts_.transfers.why_stuck(key); !cause.empty())
-    return "its outputs wait on its node, since " + cause;
-  // An abort must not give up outputs that are moving for the sake of samples.
-  if (still_for > kUnansweredFor && !parts_.samples.delivered(key) && !parts_.transfers.is_under_way(key))
-    return "its samples wait on its node, since the server does not take them";
-  return "";
+  progress.log_is_stuck = still_for > (log.is_refused ? kRefusedFor : kUnansweredFor) && !parts_.logs.delivered(key);
+  if (progress.log_is_stuck) {
+    progress.held_up = "its log waits on its node, since the server does not take it";
+  } else if (const std::string cause = parts_.transfers.why_stuck(key); !cause.empty()) {
+    progress.held_up = "its outputs wait on its node, since " + cause;
+  } else if (still_for > kUnansweredFor && !parts_.samples.delivered(key) && !parts_.transfers.is_under_way(key)) {
+    // An abort must not give up outputs that are moving for the sake of samples.
+    progress.held_up = "its samples wait on its node, since the server does not take them";
+  }
 }
 
 }  // namespace inspan::agent

@@ -40,7 +40,7 @@ class DeliveryWatch {
   };
 
   void check();
-  std::string why_stuck(const AttemptKey& key, Watched& watched) const;
+  void find_obstacle(const AttemptKey& key, Watched& watched, Progress& progress) const;
 
   Parts parts_;
   std::map<AttemptKey, Watched> watched_;

@@ -23,14 +23,24 @@ constexpr std::size_t kMaxCuts = 2;
 
 }  // namespace
 
-DiskReclaimer::DiskReclaimer(net::Loop& loop, std::string cache_folder, Supervisors& supervisors, WorkFolders& folders,
-                             Handlers handlers)
+DiskReclaimer::DiskReclaimer(net::Loop& loop, const std::string& data_folder, Supervisors& supervisors,
+                             WorkFolders& folders, Handlers handlers)
     : loop_(loop),
-      cache_folder_(std::move(cache_folder)),
+      cache_folder_(data_folder + "/cache"),
       supervisors_(supervisors),
       folders_(folders),
       handlers_(std::move(handlers)),
+      ballast_(folders.disk(), data_folder),
       surveyor_(loop) {}
+
+void DiskReclaimer::tend(const std::vector<DiskReading>& disks) {
+  look(disks);
+  const auto log_waits = [](const Supervised* attempt) { return attempt->progress.log_is_stuck; };
+  for (const DiskReading& reading : disks) {
+    if (std::ranges::count(reading.disk.uses, "data") > 0)
+      ballast_.tend(reading.disk, std::ranges::any_of(supervisors_.live(), log_waits));
+  }
+}
 
 void DiskReclaimer::look(const std::vector<DiskReading>& disks) {
   const auto now = os::Steady::now();
@@ -88,14 +98,16 @@ DiskSurvey DiskReclaimer::begin_survey(const DiskReading& reading, const Watched
     if (attempt->record.pod) continue;
     const Progress& progress = attempt->progress;
     const std::optional<Ending>& ending = progress.ending ? progress.ending : progress.exit;
-    Writer writer{.processes = ending ? std::vector<pid_t>() : live_processes(*attempt),
+    const bool has_job_ended = supervisors_.has_job_ended(attempt->key);
+    const std::vector<pid_t> processes = !ending || has_job_ended ? live_processes(*attempt) : std::vector<pid_t>();
+    Writer writer{.processes = ending ? std::vector<pid_t>() : processes,
                   .supervisor = attempt->supervisor,
                   .since = std::max({survey.drop.since, progress.started_at.value_or(os::now()), killed_at_}),
                   .written = ending ? ending->written : std::nullopt};
     if (writer.written) writer.known_folders.insert(progress.folder);
     // A killed job's supervisor cannot finish on a full disk, so its folder cannot wait for that.
     const bool is_over = progress.ending || supervisors_.is_killed_over_disk(attempt->key);
-    const bool is_saving = supervisors_.has_job_ended(attempt->key) && !live_processes(*attempt).empty();
+    const bool is_saving = has_job_ended && !processes.empty();
     const auto history = watched.jobs.find(attempt->key);
     survey.attempts.push_back({attempt->key, attempt->folder, attempt->record, std::move(writer),
                                history == watched.jobs.end() ? JobHistory() : history->second,
@@ -104,11 +116,8 @@ DiskSurvey DiskReclaimer::begin_survey(const DiskReading& reading, const Watched
   return survey;
 }
 
-// A job is not held to have filled a disk on which another user has more.
 void DiskReclaimer::tell_witness(const DiskSurvey& survey) {
-  std::map<std::string, Bytes> by_user;
-  Bytes most;
-  for (const Holding& holding : survey.holdings) most = std::max(most, by_user[holding.user] += holding.use.bytes);
+  const std::vector<bool> are_largest = control::of_largest_user(survey.reading.disk, survey.holdings);
   for (std::size_t position = 0; position < survey.holdings.size(); ++position) {
     const Holding& holding = survey.holdings[position];
     const DiskSurvey::Subject& subject = survey.subjects[position];
@@ -117,8 +126,7 @@ void DiskReclaimer::tell_witness(const DiskSurvey& survey) {
     const AttemptKey& key = is_folder ? subject.folder.key : survey.attempts[subject.attempt].key;
     using enum FullDiskWitness::Finding;
     if (survey.fillers[position]) {
-      witness_.on_measured(
-          key, by_user[holding.user] < most && !control::lacks_inodes(survey.reading.disk) ? bystander : filler);
+      witness_.on_measured(key, are_largest[position] ? filler : bystander);
     } else if (!is_folder && !survey.attempts[subject.attempt].writer.processes.empty()) {
       witness_.on_measured(key, bystander);
     }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "agent/ballast.h"
 #include "agent/blocking_queue.h"
 #include "agent/disk_survey.h"
 #include "agent/full_disk_witness.h"
@@ -26,11 +27,11 @@ class DiskReclaimer {
     std::function<void(const AttemptKey&, const std::string& cause)> give_up_outputs;
   };
 
-  DiskReclaimer(net::Loop& loop, std::string cache_folder, Supervisors& supervisors, WorkFolders& folders,
+  DiskReclaimer(net::Loop& loop, const std::string& data_folder, Supervisors& supervisors, WorkFolders& folders,
                 Handlers handlers);
 
   // About once a second. It measures nothing while the disks have room.
-  void look(const std::vector<DiskReading>& disks);
+  void tend(const std::vector<DiskReading>& disks);
 
   // These two are for a job that has failed. If one of the disks is full, `then` waits until it has been measured.
   void examine(const std::vector<DiskReading>& disks, net::Callback then);
@@ -44,6 +45,7 @@ class DiskReclaimer {
     std::map<AttemptKey, JobHistory> jobs;
   };
 
+  void look(const std::vector<DiskReading>& disks);
   DiskSurvey begin_survey(const DiskReading& reading, const Watched& watched) const;
   void tell_witness(const DiskSurvey& survey);
   void act(const DiskSurvey& survey);
@@ -57,6 +59,7 @@ class DiskReclaimer {
   Supervisors& supervisors_;
   WorkFolders& folders_;
   Handlers handlers_;
+  Ballast ballast_;
   bool is_busy_ = false;
   std::map<dev_t, Watched> watched_;
   std::multimap<AttemptKey, os::Steady::time_point> cuts_;  // Those of the last minute.

@@ -4,7 +4,6 @@
 
 #include <fmt/core.h>
 
-#include "agent/attempt/exit_detail.h"
 #include "control/disk_policy.h"
 #include "os/system.h"
 
@@ -44,9 +43,7 @@ void FullDiskWitness::amend_ending(const AttemptKey& key, Progress& progress) co
   if (ending.kind != EndKind::exited || ending.exit_code == 0 || !disk_ || full_at_ < progress.started_at ||
       ending.at >= full_at_ + kExplainsFor || ending.at < full_since_ - kNoticedWithin)
     return;
-  ending.detail = attempt::detail_of_exit(ending);
-  const bool has_failed_to_write = ending.detail.ends_with(attempt::kFailedToWrite);
-  if (has_failed_to_write) ending.detail.resize(ending.detail.size() - attempt::kFailedToWrite.size());
+  if (ending.detail.empty()) ending.detail = fmt::format("exited with code {}", ending.exit_code.value_or(-1));
   const auto own = sightings_.find(key);
   if (own != sightings_.end() && own->second.fills_it) {
     ending.detail += fmt::format(" after it had filled its node's disk at {}", disk_->path);
@@ -54,7 +51,7 @@ void FullDiskWitness::amend_ending(const AttemptKey& key, Progress& progress) co
   }
   ending.detail += fmt::format(" while its node's disk at {} was full", disk_->path);
   // A job that failed for a reason of its own must not run twice unless its owner asked for that.
-  if (!has_failed_to_write) return;
+  if (!ending.found_no_space) return;
   const bool is_anothers_doing = std::ranges::any_of(
       sightings_, [&](const auto& each) { return each.second.fills_it && ending.at - each.second.at < kExplainsFor; });
   // On a disk that has only been nearly full, a failure is more likely the job's own.

@@ -101,7 +101,8 @@ void set_environment(const api::Assignment& assignment, const Host& host, attemp
     variables["INSPAN_PEER_SECRET"] = assignment.peer_secret;
   }
   if (const auto& service = assignment.spec.service) {
-    const std::string port = std::to_string(service->port.value_or(assignment.master_port));
+    job.service_port = service->port.value_or(assignment.master_port);
+    const std::string port = std::to_string(*job.service_port);
     variables["INSPAN_PORT"] = port;
     if (!service->port || !assignment.secret.env.contains("PORT")) variables["PORT"] = port;
     if (!service->port && !assignment.secret.env.contains("MASTER_PORT")) variables.erase("MASTER_PORT");

@@ -216,9 +216,9 @@ void Supervisors::tell(Tracked& tracked) {
   if (std::optional<Ending>& exit = progress.exit) {
     if (exit->outputs) exit->outputs = control::kUndeliveredOutputs;
     apply_cut(tracked.cut, *exit);
-    if (!tracked.own_held_up.empty())
-      progress.held_up = fmt::format("{} until the node's disk can take it", control::kLogIsStuck);
   }
+  progress.log_is_stuck = progress.exit && !tracked.own_held_up.empty();
+  if (progress.log_is_stuck) progress.held_up = "its log waits on its node until the node's disk can take it";
   for (const std::string& notice : tracked.notices) {
     if (std::ranges::count(progress.notices, notice) == 0) progress.notices.push_back(notice);
   }

@@ -93,6 +93,7 @@ void end_attempt(State& state, Run& run, Attempt& attempt, Ending ending, Time n
   if (verdict && verdict->setback && !verdict->job && ending.kind == EndKind::stopped) ending.detail = verdict->reason;
   attempt.progress.ending = std::move(ending);
   attempt.progress.held_up.clear();
+  attempt.progress.log_is_stuck = false;
   if (end_delivery(attempt)) state.scheduler.release(run.id(), attempt.key.job, now);
   state.changed(run, attempt);
   NodeState& node = state.nodes.at(attempt.node);
@@ -257,6 +258,7 @@ void on_progress(State& state, Attempt& attempt, const Progress& progress, Time 
                       progress.folder,
                       progress.frozen};
   attempt.progress.exit = known_exit;  // An agent that has started again reports it only after a moment.
+  attempt.progress.log_is_stuck = progress.log_is_stuck;
   state.changed(run, attempt);
   if (has_just_started) note_start(state, run, attempt, now);
   const auto started = [](const Attempt& job) { return job.progress.started_at.has_value(); };

@@ -58,7 +58,7 @@ void abandon(State& state, const Run& run, Attempt& attempt, const std::string& 
   const std::string cause = fmt::format("{} before they had left node {}", why, attempt.node);
   Progress last = attempt.progress;
   Ending& ending = last.ending.emplace(*last.exit);
-  if (last.held_up.starts_with(kLogIsStuck)) attempt.log_loss = cause;
+  if (last.log_is_stuck) attempt.log_loss = cause;
   if (ending.outputs == kUndeliveredOutputs) {
     ending.outputs.reset();
     attempt.outputs_loss = cause;

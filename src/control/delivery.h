@@ -11,9 +11,6 @@
 
 namespace inspan::control {
 
-// `Progress::held_up` begins so when it is the log that is stuck.
-inline constexpr std::string_view kLogIsStuck = "its log waits on its node";
-
 // An exit has this in place of the hash of outputs that the server does not have yet.
 inline constexpr std::string_view kUndeliveredOutputs = "undelivered";
 

@@ -156,6 +156,16 @@ std::vector<bool> fillers_among(const NodeDisk& disk, const std::vector<Holding>
   return fillers;
 }
 
+std::vector<bool> of_largest_user(const NodeDisk& disk, const std::vector<Holding>& holdings) {
+  std::map<std::string, Bytes> by_user;
+  Bytes most;
+  for (const Holding& holding : holdings) most = std::max(most, by_user[holding.user] += holding.use.bytes);
+  std::vector<bool> are_largest;
+  are_largest.reserve(holdings.size());
+  for (const Holding& holding : holdings) are_largest.push_back(by_user[holding.user] == most || lacks_inodes(disk));
+  return are_largest;
+}
+
 bool may_be_over_cap(const NodeDisk& disk, std::size_t folders) {
   const DiskUse free = free_of(disk);
   const std::int64_t inodes = disk.total_inodes.value_or(0);

@@ -97,6 +97,10 @@ struct Holding {
 // that.
 std::vector<bool> fillers_among(const NodeDisk& disk, const std::vector<Holding>& holdings, const DiskUse& lost);
 
+// Which of the holdings belong to the user who has the most bytes on the disk. A job is not blamed for filling a disk
+// on which another user has more. On a disk that lacks inodes, bytes excuse nobody, so every holding counts.
+std::vector<bool> of_largest_user(const NodeDisk& disk, const std::vector<Holding>& holdings);
+
 // Finished jobs' folders may take half of a disk. This tells, without measuring them, whether they could be past that.
 bool may_be_over_cap(const NodeDisk& disk, std::size_t folders);
 

@@ -65,10 +65,11 @@ struct Ending {
   std::optional<std::string> outputs;  // the hash of the bundle that was saved
   std::optional<Culprit> culprit;      // Set when it failed to start. Older agents do not say.
   std::optional<Bytes> written;        // What the processes of a failed host job passed to write(), for files or not.
+  bool found_no_space = false;         // The last output of a job that failed says that a disk was full.
 
   friend bool operator==(const Ending&, const Ending&) = default;
 };
-INSPAN_FIELDS(Ending, kind, at, exit_code, detail, output, used, outputs, culprit, written)
+INSPAN_FIELDS(Ending, kind, at, exit_code, detail, output, used, outputs, culprit, written, found_no_space)
 
 // What the node knows of an attempt. It has an ending only once every process is gone and the server has the log.
 struct Progress {
@@ -82,10 +83,11 @@ struct Progress {
   bool frozen = false;  // Its lease has ended, and its processes stand still.
   // How its processes ended, while its log, samples or outputs are still on their way. See control/delivery.h.
   std::optional<Ending> exit;
+  bool log_is_stuck = false;  // The job has exited, and `held_up` says why the rest of its log cannot leave the node.
 
   friend bool operator==(const Progress&, const Progress&) = default;
 };
-INSPAN_FIELDS(Progress, started_at, notices, held_up, ending, preparing, pulling, folder, frozen, exit)
+INSPAN_FIELDS(Progress, started_at, notices, held_up, ending, preparing, pulling, folder, frozen, exit, log_is_stuck)
 
 // What a node keeps about an attempt for a server whose store lacks it, as after a restore.
 struct Provenance {

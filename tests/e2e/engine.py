@@ -236,6 +236,10 @@ class Engine:
             self._children.append(subprocess.Popen([*enter, *argv], **options))
         return self._children[-1]
 
+    def run_beside(self, *argv) -> int:
+        """Runs a command in the engine's own network, where its containers' addresses lead to them."""
+        return self._spawn(*argv).wait(DEADLINE)
+
     def _file(self, name: str, text: str) -> str:
         (self.root / name).write_text(text)
         return str(self.root / name)

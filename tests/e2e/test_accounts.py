@@ -1,5 +1,7 @@
 """Whose Unix account a host job has, and what that keeps it from."""
 
+import json
+
 import pytest
 
 from cluster import until_exists
@@ -80,3 +82,18 @@ def test_an_ordinary_users_job_cannot_reach_a_blocked_address(lab):
     ann = lab.add_user("ann")
     assert reaches({}, "127.0.0.77") and reaches(ann, "127.0.0.78")
     assert not reaches(ann, "127.0.0.77") and not reaches(ann, "::ffff:127.0.0.77")
+
+
+@pytest.mark.parametrize("listens_on", ["127.0.0.1", "::"])
+def test_a_replica_answers_only_the_proxy_and_its_own_processes(lab, listens_on):
+    lab.add_node("one")
+    ann, bob = lab.add_user("ann"), lab.add_user("bob")
+    server = f"/usr/bin/python3 -m http.server 8000 --bind {listens_on}"
+    file = lab.write("web.yml", json.dumps({"type": "service", "name": "web", "port": 8000, "commands": [server]}))
+    lab.cli("apply", "-y", "-f", file, env=ann)
+    assert lab.api("GET", "/proxy/services/main/web/").status == 200
+
+    for address in ["127.0.0.1", "::1"] if listens_on == "::" else ["127.0.0.1"]:
+        connect = ["--", "timeout", "2", "bash", "-c", f": < /dev/tcp/{address}/8000"]
+        lab.cli("exec", "web.1", *connect, env=ann)
+        lab.cli("run", *connect, env=bob, code=124)

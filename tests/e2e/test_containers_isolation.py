@@ -16,6 +16,7 @@ from cluster import NOBODY, until_exists
 from containers import ITS_GPUS, failure, member, notices, output, running_on, until_engine_lets_go, until_logged
 from engine import GPUS, OPEN
 from machine import DEADLINE, GB, eventually
+from services import ask, serve
 
 pytestmark = [pytest.mark.heavy, pytest.mark.root]
 
@@ -172,16 +173,25 @@ def test_only_a_privileged_container_may_mount(cluster, image):
 
 def test_a_container_cannot_reach_another(cluster, image):
     address = "$(ip -4 -o address show eth0 | awk '{print $4}' | cut -d/ -f1)"
-    serve = [
+    script = [
         "echo page >/tmp/index.html",
         "httpd -h /tmp",
         f"wget -qO- {address}",
         f"echo {address} ready",
         "sleep 500",
     ]
-    page, own, _ = until_logged(cluster, cluster.submit(*serve, image=image), "ready").split()
+    page, own, _ = until_logged(cluster, cluster.submit(*script, image=image), "ready").split()
     assert page == "page"
     assert "not permitted" in output(cluster, cluster.submit(f"! wget -qO- {own}", image=image))[0]
+
+
+def test_a_replica_that_listens_on_every_address_cannot_be_reached_from_its_node(cluster, engine, image):
+    address = "$(ip -4 -o address show eth0 | awk '{print $4}' | cut -d/ -f1)"
+    script = [f"echo {address} >/tmp/index.html", "httpd -h /tmp -p 8001", "httpd -f -h /tmp -p 8000"]
+    serve(cluster, image=image, port=8000, commands=script)
+    own = ask(cluster).body.decode().strip()
+    assert engine.run_beside("bash", "-c", f": < /dev/tcp/{own}/8001") == 0
+    assert engine.run_beside("timeout", "2", "bash", "-c", f": < /dev/tcp/{own}/8000") == 124
 
 
 @pytest.mark.cluster(config=BLOCKED)

@@ -149,7 +149,10 @@ bool end_process(World& world, Eligible is_due) {
   machine->busy_at = world.uptime();
   if (!is_pod(world, key) && world.random.one_in(4)) {
     machine->disk.at(key).exit = Ending{.kind = kind, .at = world.now, .exit_code = code};
-    if (world.random.one_in(2)) machine->disk.at(key).held_up = control::kLogIsStuck;
+    if (world.random.one_in(2)) {
+      machine->disk.at(key).held_up = "its log waits on its node";
+      machine->disk.at(key).log_is_stuck = true;
+    }
     if (machine->agent) machine->agent->changed.insert(key);
   } else if (!is_pod(world, key)) {
     end_on_disk(world, *machine, key, kind, code);

@@ -150,15 +150,17 @@ struct Job {
   std::vector<std::string> inherited;                      // The names in `environment` whose values are the caller's.
   std::map<std::string, std::string> default_environment;  // The image and `environment` override these.
   std::vector<std::string> masked;                         // These values are kept out of the job's log and notices.
-  bool terminal = false;          // `argv` only holds the grant, and the run's command comes as a session.
-  std::optional<Time> own_since;  // An output from after then may be the work of another job or attempt of the run.
+  bool terminal = false;            // `argv` only holds the grant, and the run's command comes as a session.
+  std::optional<Time> own_since;    // An output from after then may be the work of another job or attempt of the run.
+  std::optional<int> service_port;  // Only the job's own processes, such as the proxy's tunnel, may connect to it.
 
   std::string kept_folder() const { return work_folder + "/work"; }
 };
 INSPAN_FIELDS(Job, argv, environment, user, account, container, gang, host_file, required_folder, preferred_folder,
               work_folder, umask, uploads, blob_folder, outputs, needs_disk, needs_shm, enforcement, limits,
               node_memory, max_duration, stop_duration, warning, terms, notices, is_environment, keeps_folder,
-              saved_folder, key, in_pod, optional_outputs, inherited, default_environment, masked, terminal, own_since)
+              saved_folder, key, in_pod, optional_outputs, inherited, default_environment, masked, terminal, own_since,
+              service_port)
 
 struct Launch {
   Record record;

@@ -9,7 +9,7 @@ namespace inspan::attempt {
 namespace {
 
 bool set_freezer(const cgroups::Group& group, bool frozen) {
-  const std::string& folder = group.unified.empty() ? group.hybrid : group.unified;
+  const std::string& folder = group.v2_folder();
   return !folder.empty() && cgroups::write_setting(folder, "cgroup.freeze", frozen ? 1 : 0);
 }
 

@@ -24,6 +24,8 @@ struct Group {
   std::string devices;
   std::string hybrid;  // v2 beside v1: it has no controller, but takes the programs that filter packets
   std::string pids;    // v1
+
+  const std::string& v2_folder() const { return unified.empty() ? hybrid : unified; }
 };
 INSPAN_FIELDS(Group, unified, cpu, cpuacct, memory, devices, hybrid, pids)
 

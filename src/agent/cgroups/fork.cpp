@@ -76,7 +76,7 @@ Result<pid_t> fork_and_enter(const std::string& v2_folder, std::vector<std::stri
 }  // namespace
 
 Result<pid_t> fork_into(const Group& group) {
-  const std::string& v2_folder = group.unified.empty() ? group.hybrid : group.unified;
+  const std::string& v2_folder = group.v2_folder();
   std::vector<std::string> v1_folders = folders_of(group);
   std::erase(v1_folders, v2_folder);
   return fork_and_enter(v2_folder, std::move(v1_folders));

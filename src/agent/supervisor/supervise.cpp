@@ -12,10 +12,10 @@
 #include <utility>
 
 #include "agent/attempt/culprit.h"
-#include "agent/attempt/exit_detail.h"
 #include "agent/attempt/phases.h"
 #include "agent/attempt/processes.h"
 #include "agent/attempt/surroundings.h"
+#include "agent/cgroups/private_port.h"
 #include "agent/cgroups/resources.h"
 #include "agent/container/container.h"
 #include "agent/supervisor/capture.h"
@@ -138,8 +138,7 @@ class Supervision {
     }
     journal_.progress.held_up.clear();
     ending.output = capture_.total();
-    if (ending.kind == EndKind::exited && ending.exit_code != 0 && capture_.mentions_full_disk())
-      ending.detail = attempt::detail_of_exit(ending) + std::string(attempt::kFailedToWrite);
+    ending.found_no_space = ending.exit_code != 0 && capture_.mentions_full_disk();
     outputs.save(ending, [&] {
       tell_of_exit(ending, true);
       journal_.publish();
@@ -299,6 +298,15 @@ void tell_of_leftovers(const cgroups::Group& group, std::vector<std::string>& no
                   to_text(left)));
 }
 
+// Whoever could connect to a replica directly would get past the proxy's authentication.
+void guard_service_port(const attempt::Job& job, const cgroups::Group& group, std::vector<std::string>& notices) {
+  if (!job.service_port || job.in_pod) return;
+  if (const Result<> guarded = cgroups::make_port_private(group, *job.service_port); !guarded) {
+    notices.push_back(fmt::format("the node cannot keep its other accounts from connecting to port {}: {}",
+                                  *job.service_port, guarded.error().message));
+  }
+}
+
 Ending see_through(const attempt::Folder& folder, const attempt::Record& record, const attempt::Job& job,
                    attempt::Runtime& runtime, Journal& journal) {
   Requests requests;
@@ -323,6 +331,7 @@ Ending see_through(const attempt::Folder& folder, const attempt::Record& record,
             .culprit = attempt::culprit_of(doors.error(), prepared || job.container ? Culprit::job : Culprit::node)};
   }
 
+  guard_service_port(job, runtime.group(), journal.progress.notices);
   const Moment began = os::Steady::now();
   const Time started_at = os::now();
   attempt::announce(attempt::kJobStarts);

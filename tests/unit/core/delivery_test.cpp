@@ -13,7 +13,10 @@ class Deliveries : public Cluster {
   void SetUp() override { join("a"); }
 
   Progress exited(int code, const std::string& held_up = "") const {
-    return {.started_at = now, .held_up = held_up, .exit = Ending{.at = now, .exit_code = code}};
+    return {.started_at = now,
+            .held_up = held_up,
+            .exit = Ending{.at = now, .exit_code = code},
+            .log_is_stuck = held_up == stuck};
   }
   void tell(RunId id, const Progress& progress, int index = 0) {
     report(job(id, index).node, job(id, index).key, progress);
@@ -28,7 +31,7 @@ class Deliveries : public Cluster {
     return spec;
   }
 
-  const std::string stuck{control::kLogIsStuck};
+  const std::string stuck = "its log waits on its node";
 };
 
 TEST_F(Deliveries, FreeTheGrantButNotTheRunOrTheNode) {
@@ -91,7 +94,9 @@ TEST_F(Deliveries, AnEvictionEndsWithTheProcessesAndGivesUpNothing) {
   RunSpec urgent = gpus(8);
   urgent.priority = 50;
   const RunId newcomer = submit(urgent);
-  tell(victim, {.started_at = now, .held_up = stuck, .exit = Ending{.kind = EndKind::stopped, .at = now}});
+  tell(
+      victim,
+      {.started_at = now, .held_up = stuck, .exit = Ending{.kind = EndKind::stopped, .at = now}, .log_is_stuck = true});
   EXPECT_EQ(status(newcomer), Status::provisioning);
   pass(2min);
   EXPECT_TRUE(job(victim).live());
