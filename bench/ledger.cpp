@@ -2,9 +2,9 @@
 #include <cstdio>
 #include <random>
 
-#include "ledger/entries.h"
-#include "os/system.h"
-#include "store/store.h"
+#include "server/accounting/entries.h"
+#include "base/os/system.h"
+#include "server/store/store.h"
 
 namespace inspan::ledger {
 namespace {

@@ -1,16 +1,16 @@
 // inspan-bench-nodes URL JOIN_TOKEN COUNT: so many nodes with 8 GPUs, each on a connection of its own. They have the
 // agent's own link, ledger and sender of samples, and no processes: a job starts at once and is sampled every second.
 // One whose command is `true` ends at once too, and one whose command begins with `wait` is taken but never starts.
-#include "api/nodes.h"
+#include "protocol/api/nodes.h"
 
 #include <cstdio>
 #include <deque>
 #include <set>
 
-#include "agent/sample_sender.h"
-#include "api/token.h"
-#include "control/node_ledger.h"
-#include "json/codec.h"
+#include "agent/link/sample_sender.h"
+#include "protocol/api/token.h"
+#include "protocol/agent_sync/agent_sync.h"
+#include "base/json/codec.h"
 
 namespace inspan::agent {
 namespace {

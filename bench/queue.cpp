@@ -13,7 +13,7 @@
 
 #include <fmt/core.h>
 
-#include "scheduler/scheduler.h"
+#include "core/scheduler/scheduler.h"
 
 namespace inspan::bench {
 namespace {

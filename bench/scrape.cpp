@@ -1,11 +1,11 @@
 // Times a scrape of 10,000 GPUs, each with two jobs in shares. Prints milliseconds: in all, the longest that the engine
 // is held at a time, and then the size in MB.
-#include "server/scrape.h"
+#include "server/http/views/scrape.h"
 
 #include <algorithm>
 #include <chrono>
 
-#include "control/control.h"
+#include "core/control/control.h"
 
 namespace inspan::bench {
 namespace {

@@ -8,10 +8,10 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
-#include "api/routes.h"
-#include "api/token.h"
-#include "net/http_client.h"
-#include "os/system.h"
+#include "protocol/api/routes.h"
+#include "protocol/api/token.h"
+#include "base/net/http_client.h"
+#include "base/os/system.h"
 
 namespace inspan {
 namespace {

@@ -7,17 +7,17 @@
 #include <boost/algorithm/string/trim.hpp>
 
 #include "agent/agent.h"
-#include "agent/discover.h"
-#include "agent/doctor.h"
+#include "agent/node/discover.h"
+#include "agent/node/doctor.h"
 #include "agent/gpu_helper/roles.h"
-#include "agent/join.h"
-#include "config/encoding.h"
-#include "config/units.h"
-#include "flags/daemons.h"
-#include "os/clock.h"
-#include "os/home.h"
-#include "os/log.h"
-#include "os/system.h"
+#include "agent/link/join.h"
+#include "base/text/encoding.h"
+#include "config/schema/units.h"
+#include "term/flags/daemons.h"
+#include "base/os/clock.h"
+#include "base/os/home.h"
+#include "base/os/log.h"
+#include "base/os/system.h"
 
 namespace inspan::agent {
 namespace {

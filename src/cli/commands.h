@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "flags/command.h"
+#include "term/flags/command.h"
 
 namespace inspan::cli {
 

@@ -1,9 +1,9 @@
 // Shell completion. The scripts ask the program itself, so they never go out of date.
 #include <algorithm>
 
-#include "cli/client.h"
+#include "client/client.h"
 #include "cli/commands.h"
-#include "cli/terminal.h"
+#include "term/terminal.h"
 
 namespace inspan::cli {
 namespace {

@@ -1,8 +1,8 @@
 // inspan: the command line.
 #include "cli/commands.h"
 #include "cli/manual.h"
-#include "cli/purge.h"
-#include "cli/terminal.h"
+#include "cli/commands/runs/purge.h"
+#include "term/terminal.h"
 
 int main(int argc, char** argv) {
   using namespace inspan::cli;

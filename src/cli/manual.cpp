@@ -4,8 +4,8 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
-#include "model/text.h"
-#include "os/file.h"
+#include "base/text/text.h"
+#include "base/os/file.h"
 
 namespace inspan::cli {
 namespace {

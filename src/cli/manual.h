@@ -1,7 +1,7 @@
 // Man pages, from the same declarations as the help.
 #pragma once
 
-#include "flags/command.h"
+#include "term/flags/command.h"
 
 namespace inspan::cli {
 

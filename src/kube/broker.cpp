@@ -2,9 +2,9 @@
 
 #include <condition_variable>
 
-#include "model/text.h"
-#include "os/log.h"
-#include "os/system.h"
+#include "base/text/text.h"
+#include "base/os/log.h"
+#include "base/os/system.h"
 
 namespace inspan::kube {
 namespace {

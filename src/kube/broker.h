@@ -6,7 +6,7 @@
 #include "kube/api/client.h"
 #include "kube/census.h"
 #include "kube/line.h"
-#include "os/mailbox.h"
+#include "base/os/mailbox.h"
 
 namespace inspan::kube {
 

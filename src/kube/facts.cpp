@@ -7,8 +7,8 @@
 #include <boost/algorithm/string/split.hpp>
 #include <boost/algorithm/string/trim.hpp>
 
-#include "config/number.h"
-#include "model/text.h"
+#include "base/text/number.h"
+#include "base/text/text.h"
 
 namespace inspan::kube {
 namespace {

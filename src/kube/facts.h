@@ -1,7 +1,7 @@
 // What inspan needs to know of a pod, and HAMi's ways of asking for GPUs.
 #pragma once
 
-#include "api/pods.h"
+#include "protocol/api/pods.h"
 #include "kube/api/values.h"
 
 namespace inspan::kube {

@@ -3,17 +3,17 @@
 
 #include <boost/algorithm/string/trim.hpp>
 
-#include "flags/command.h"
+#include "term/flags/command.h"
 #include "kube/broker.h"
 #include "kube/plugin/plugin.h"
 #include "kube/webhook.h"
-#include "net/http_server.h"
-#include "net/tls.h"
-#include "os/file.h"
-#include "os/home.h"
-#include "os/log.h"
-#include "os/system.h"
-#include "os/tether.h"
+#include "base/net/http_server.h"
+#include "base/net/tls.h"
+#include "base/os/file.h"
+#include "base/os/home.h"
+#include "base/os/log.h"
+#include "base/os/system.h"
+#include "base/os/tether.h"
 
 namespace inspan::kube {
 namespace {

@@ -1,7 +1,7 @@
 #include "kube/webhook.h"
 
 #include "kube/facts.h"
-#include "os/digest.h"
+#include "base/os/digest.h"
 
 namespace inspan::kube {
 namespace {

@@ -8,17 +8,17 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
-#include "ledger/entries.h"
-#include "model/text.h"
-#include "os/disk_size.h"
-#include "os/home.h"
-#include "os/system.h"
-#include "server/identity.h"
-#include "server/keys.h"
-#include "store/copy.h"
-#include "store/lease.h"
-#include "store/revocations.h"
-#include "store/schema.h"
+#include "server/accounting/entries.h"
+#include "base/text/text.h"
+#include "base/os/disk_size.h"
+#include "base/os/home.h"
+#include "base/os/system.h"
+#include "server/auth/identity.h"
+#include "server/auth/keys.h"
+#include "server/store/copy.h"
+#include "server/store/lease.h"
+#include "server/store/revocations.h"
+#include "server/store/schema.h"
 
 namespace inspan::server {
 namespace {

@@ -1,9 +1,9 @@
 // `inspan server backup`, `restore` and `migrate`. A backup is a data folder with SQLite, whatever it was made from.
 #pragma once
 
-#include "config/server_settings.h"
-#include "flags/daemons.h"
-#include "store/store.h"
+#include "config/cluster/server_settings.h"
+#include "term/flags/daemons.h"
+#include "server/store/store.h"
 
 namespace inspan::server {
 

@@ -5,8 +5,8 @@
 
 #include <cstdio>
 
-#include "os/log_rotation.h"
-#include "os/process.h"
+#include "base/os/log_rotation.h"
+#include "base/os/process.h"
 
 namespace inspan::server {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <openssl/crypto.h>
 
-#include "os/home.h"
-#include "os/system.h"
-#include "os/tether.h"
+#include "base/os/home.h"
+#include "base/os/system.h"
+#include "base/os/tether.h"
 #include "server/backups.h"
 #include "server/process.h"
 

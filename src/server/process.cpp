@@ -9,19 +9,19 @@
 #include <thread>
 #include <utility>
 
-#include "api/login.h"
-#include "api/problem.h"
-#include "model/text.h"
-#include "net/http_client.h"
-#include "os/clock.h"
-#include "os/home.h"
-#include "os/log.h"
-#include "os/process.h"
-#include "server/identity.h"
-#include "server/local_agent.h"
-#include "server/router.h"
-#include "server/succession.h"
-#include "store/sqlite.h"
+#include "protocol/api/login.h"
+#include "protocol/api/problem.h"
+#include "base/text/text.h"
+#include "base/net/http_client.h"
+#include "base/os/clock.h"
+#include "base/os/home.h"
+#include "base/os/log.h"
+#include "base/os/process.h"
+#include "server/auth/identity.h"
+#include "server/agents/local_agent.h"
+#include "server/http/router.h"
+#include "server/ha/leader_election.h"
+#include "server/store/sqlite.h"
 
 namespace inspan::server {
 namespace {

@@ -2,9 +2,9 @@
 // serves until it is told to stop, and leaves jobs running.
 #pragma once
 
-#include "flags/daemons.h"
+#include "term/flags/daemons.h"
 #include "server/detach.h"
-#include "server/open.h"
+#include "server/startup.h"
 
 namespace inspan::server {
 

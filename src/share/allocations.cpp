@@ -1,7 +1,7 @@
 // Memory that one call allocates and another frees: plain, pitched, managed, and arrays.
 #include <algorithm>
 
-#include "share/books.h"
+#include "share/process_memory.h"
 
 namespace inspan::share {
 namespace {

@@ -4,7 +4,7 @@
 #include <array>
 #include <cstdint>
 
-#include "share/api/cuda.h"
+#include "gpu/api/cuda_api.h"
 
 namespace inspan::share {
 

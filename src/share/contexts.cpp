@@ -1,8 +1,8 @@
 // A context takes hundreds of megabytes that no allocation shows, and its end frees all that was allocated in it.
 #include <algorithm>
 
-#include "share/books.h"
-#include "share/turns.h"
+#include "share/process_memory.h"
+#include "share/time_slices.h"
 
 namespace inspan::share {
 namespace {

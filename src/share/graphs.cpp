@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <vector>
 
-#include "share/books.h"
+#include "share/process_memory.h"
 #include "share/hidden.h"
-#include "share/turns.h"
+#include "share/time_slices.h"
 
 namespace inspan::share {
 namespace {

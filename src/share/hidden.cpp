@@ -1,6 +1,6 @@
 #include "share/hidden.h"
 
-#include "share/books.h"
+#include "share/process_memory.h"
 
 namespace inspan::share {
 namespace {

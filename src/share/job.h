@@ -4,7 +4,7 @@
 #include <array>
 #include <atomic>
 
-#include "share/api/cuda.h"
+#include "gpu/api/cuda_api.h"
 #include "share/api/protocol.h"
 #include "share/support.h"
 

@@ -3,7 +3,7 @@
 #include <atomic>
 
 #include "share/hidden.h"
-#include "share/turns.h"
+#include "share/time_slices.h"
 
 namespace inspan::share {
 namespace {

@@ -1,6 +1,6 @@
 // Virtual memory management. Physical memory lives until its last handle is released and its last mapping is gone.
 // Another process's, which is imported, is charged to that one.
-#include "share/books.h"
+#include "share/process_memory.h"
 
 namespace inspan::share {
 namespace {

@@ -1,6 +1,6 @@
 // Stream-ordered memory. A pool takes from the card when it must, and gives back when it is trimmed or at a
 // synchronisation, so it is charged for what it keeps and not for what it has handed out.
-#include "share/books.h"
+#include "share/process_memory.h"
 
 namespace inspan::share {
 namespace {

@@ -1,7 +1,7 @@
 // CUDA's and NVML's answers about memory, which show the share as if it were the card.
 #include <algorithm>
 
-#include "share/books.h"
+#include "share/process_memory.h"
 
 namespace inspan::share {
 namespace {

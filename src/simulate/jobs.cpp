@@ -3,9 +3,9 @@
 
 #include <boost/describe/enum_from_string.hpp>
 
-#include "config/document.h"
-#include "config/words.h"
-#include "sheet/sheet.h"
+#include "config/schema/document.h"
+#include "base/text/ascii.h"
+#include "base/csv/reader.h"
 #include "simulate/trace.h"
 
 namespace inspan::simulate {

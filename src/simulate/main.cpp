@@ -4,14 +4,14 @@
 #include <algorithm>
 #include <array>
 
-#include "catalog/source.h"
-#include "cli/csv.h"
-#include "cli/terminal.h"
-#include "config/task.h"
-#include "config/units.h"
-#include "flags/simulate.h"
-#include "model/text.h"
-#include "os/file.h"
+#include "config/catalog/source.h"
+#include "base/csv/writer.h"
+#include "term/terminal.h"
+#include "config/task/task.h"
+#include "config/schema/units.h"
+#include "term/flags/simulate.h"
+#include "base/text/text.h"
+#include "base/os/file.h"
 #include "simulate/renting.h"
 
 namespace inspan::simulate {

@@ -3,14 +3,14 @@
 #include <functional>
 #include <map>
 
-#include "autoscaler/machines.h"
-#include "catalog/source.h"
-#include "control/control.h"
-#include "control/node_ledger.h"
-#include "control/renting.h"
-#include "json/codec_impl.h"
-#include "model/text.h"
-#include "model/usage.h"
+#include "core/autoscaler/machines.h"
+#include "config/catalog/source.h"
+#include "core/control/control.h"
+#include "protocol/agent_sync/agent_sync.h"
+#include "core/control/cloud/renting.h"
+#include "base/json/codec_impl.h"
+#include "base/text/text.h"
+#include "core/model/usage.h"
 
 INSPAN_JSON(std::vector<inspan::simulate::RentingReport>);
 

@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "model/catalog.h"
-#include "model/rental.h"
+#include "core/model/catalog.h"
+#include "core/model/rental.h"
 #include "simulate/report.h"
 
 namespace inspan::simulate {

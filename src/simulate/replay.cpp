@@ -5,10 +5,10 @@
 #include <numeric>
 #include <set>
 
-#include "control/projects.h"
-#include "model/text.h"
-#include "model/usage.h"
-#include "scheduler/explain.h"
+#include "core/control/projects.h"
+#include "base/text/text.h"
+#include "core/model/usage.h"
+#include "core/scheduler/explain/explain.h"
 
 namespace inspan::simulate {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "model/grant.h"
+#include "core/model/grant.h"
 #include "simulate/trace.h"
 
 namespace inspan::simulate {

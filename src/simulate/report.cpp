@@ -5,8 +5,8 @@
 #include <cmath>
 #include <map>
 
-#include "json/codec_impl.h"
-#include "model/text.h"
+#include "base/json/codec_impl.h"
+#include "base/text/text.h"
 
 INSPAN_JSON(inspan::simulate::Report);
 INSPAN_JSON(std::vector<inspan::simulate::Report>);

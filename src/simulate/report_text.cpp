@@ -1,8 +1,8 @@
 // Reports as tables.
 #include <cmath>
 
-#include "cli/table.h"
-#include "model/text.h"
+#include "term/table.h"
+#include "base/text/text.h"
 #include "simulate/renting.h"
 #include "simulate/report.h"
 

@@ -4,10 +4,10 @@
 #include <map>
 #include <set>
 
-#include "config/document.h"
-#include "config/task.h"
-#include "config/words.h"
-#include "sheet/sheet.h"
+#include "config/schema/document.h"
+#include "config/task/task.h"
+#include "base/text/ascii.h"
+#include "base/csv/reader.h"
 
 namespace inspan::simulate {
 namespace {

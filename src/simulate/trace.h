@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "model/result.h"
-#include "model/terms.h"
-#include "scheduler/demand.h"
+#include "base/types/result.h"
+#include "core/model/terms.h"
+#include "core/scheduler/queue/demand.h"
 
 namespace inspan::simulate {
 

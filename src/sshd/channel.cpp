@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "model/text.h"
+#include "base/text/text.h"
 
 namespace inspan::sshd {
 namespace {

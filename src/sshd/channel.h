@@ -6,8 +6,8 @@
 #include <optional>
 #include <string>
 
-#include "net/link.h"
-#include "session/inbox.h"
+#include "base/net/link.h"
+#include "protocol/session/inbox.h"
 
 namespace inspan::sshd {
 

@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "net/link.h"
-#include "os/file.h"
+#include "base/net/link.h"
+#include "base/os/file.h"
 
 namespace inspan::sshd {
 

@@ -8,10 +8,10 @@
 #include <csignal>
 #include <thread>
 
-#include "api/sessions.h"
+#include "protocol/api/sessions.h"
 #include "cli/commands.h"
-#include "cli/exec.h"
-#include "session/sockets.h"
+#include "client/exec.h"
+#include "protocol/session/sockets.h"
 #include "sshd/connection.h"
 
 namespace inspan::sshd {

@@ -124,7 +124,7 @@ def test_the_driver_part_saves_every_answer_of_nvml_and_can_fail(check):
     passed = check.passes("driver")
 
     calls = check.lines("nvml.jsonl")
-    declared = set(re.findall(r"EACH\((nvml\w+)", (REPOSITORY / "src/agent/gpus/nvml_api.h").read_text()))
+    declared = set(re.findall(r"EACH\((nvml\w+)", (REPOSITORY / "src/gpu/api/nvml_api.h").read_text()))
     only_with_mig = {"nvmlGpuInstanceGetInfo", "nvmlGpmMigSampleGet"}
     for moment in ("idle", "under load"):
         called = {call["function"] for call in calls if call["moment"] == moment}

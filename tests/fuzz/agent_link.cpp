@@ -2,14 +2,14 @@
 #include <ranges>
 #include <set>
 
-#include "control/capacity.h"
-#include "control/control.h"
-#include "control/node_ledger.h"
+#include "core/control/nodes/capacity.h"
+#include "core/control/control.h"
+#include "protocol/agent_sync/agent_sync.h"
 #include "fuzz/targets.h"
-#include "json/codec.h"
-#include "server/plausible.h"
-#include "server/views.h"
-#include "store/chunk.h"
+#include "base/json/codec.h"
+#include "server/agents/validate.h"
+#include "server/http/views/run_view.h"
+#include "server/store/chunk.h"
 
 namespace inspan::fuzz {
 namespace {

@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "os/system.h"
+#include "base/os/system.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

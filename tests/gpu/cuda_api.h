@@ -1,7 +1,7 @@
-// The functions of CUDA's driver API that the test jobs call beside those of share/api/cuda.h, in the same form.
+// The functions of CUDA's driver API that the test jobs call beside those of gpu/api/cuda_api.h, in the same form.
 #pragma once
 
-#include "share/api/cuda.h"
+#include "gpu/api/cuda_api.h"
 
 // clang-format off
 #define INSPAN_CUDA_FOR_JOBS(EACH) \

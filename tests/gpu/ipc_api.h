@@ -1,7 +1,7 @@
-// The functions with which one CUDA process opens another's memory, in the form of share/api/cuda.h.
+// The functions with which one CUDA process opens another's memory, in the form of gpu/api/cuda_api.h.
 #pragma once
 
-#include "share/api/cuda.h"
+#include "gpu/api/cuda_api.h"
 
 namespace inspan::cuda {
 

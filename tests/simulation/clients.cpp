@@ -1,9 +1,9 @@
 // Users, who submit runs until they have an answer, and change and stop some of them.
 #include <algorithm>
 
-#include "control/elements.h"
-#include "control/revisions.h"
-#include "scheduler/forecast.h"
+#include "core/control/runs/child_runs.h"
+#include "core/control/runs/revisions.h"
+#include "core/scheduler/explain/forecast.h"
 #include "simulation/actions.h"
 #include "simulation/checkers.h"
 #include "unit/core/machines.h"

@@ -1,7 +1,7 @@
 // Checkers of what is committed, and of the core's state at that moment.
 #include <algorithm>
 
-#include "control/delivery.h"
+#include "core/control/runs/delivery.h"
 #include "simulation/checkers.h"
 #include "simulation/room.h"
 

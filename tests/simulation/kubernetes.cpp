@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "control/pods.h"
+#include "core/control/runs/pods.h"
 #include "simulation/actions.h"
 #include "simulation/room.h"
 

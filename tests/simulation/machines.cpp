@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "control/delivery.h"
+#include "core/control/runs/delivery.h"
 #include "simulation/actions.h"
 #include "simulation/room.h"
 

@@ -1,5 +1,5 @@
 // The proxy, which probes services' replicas, drains them, and asks for more or fewer.
-#include "control/services.h"
+#include "core/control/services/services.h"
 #include "simulation/actions.h"
 
 namespace inspan::simulation {

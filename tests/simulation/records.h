@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "model/changes.h"
+#include "core/model/changes.h"
 
 namespace inspan::testing {
 

@@ -1,7 +1,7 @@
 // Checkers of arrays, schedules and `after`: which runs are made, and when they may start.
 #include <algorithm>
 
-#include "model/cron.h"
+#include "base/text/cron.h"
 #include "simulation/checkers.h"
 
 namespace inspan::simulation {

@@ -2,7 +2,7 @@
 // while a standby takes over.
 #include <algorithm>
 
-#include "control/restoring.h"
+#include "core/control/restoring.h"
 #include "simulation/actions.h"
 #include "simulation/checkers.h"
 #include "simulation/coverage.h"

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "control/backlog.h"
+#include "core/control/runs/backlog.h"
 #include "simulation/actions.h"
 #include "simulation/checkers.h"
 

@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "model/catalog.h"
-#include "model/rental.h"
+#include "core/model/catalog.h"
+#include "core/model/rental.h"
 #include "unit/core/machines.h"
 
 namespace inspan::testing {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "model/changes.h"
+#include "core/model/changes.h"
 
 namespace inspan::simulation {
 

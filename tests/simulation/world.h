@@ -12,11 +12,11 @@
 #include <variant>
 #include <vector>
 
-#include "control/control.h"
-#include "control/leases.h"
-#include "control/node_ledger.h"
-#include "control/vigil.h"
-#include "model/attempt_lease.h"
+#include "core/control/control.h"
+#include "core/control/nodes/leases.h"
+#include "protocol/agent_sync/agent_sync.h"
+#include "core/control/runs/idle_detector.h"
+#include "core/policy/attempt_lease.h"
 #include "simulation/random.h"
 #include "simulation/store.h"
 

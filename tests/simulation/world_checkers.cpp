@@ -1,7 +1,7 @@
 // Checkers of what clients were told and of what really runs on the machines.
 #include <algorithm>
 
-#include "control/failed_starts.h"
+#include "core/control/runs/failed_starts.h"
 #include "simulation/checkers.h"
 #include "simulation/room.h"
 

@@ -5,7 +5,7 @@
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 #include <nvml.h>
 
-#include "agent/gpus/nvml_api.h"
+#include "gpu/api/nvml_api.h"
 #include "nvml/tools_api.h"
 #include "same_as_real.h"
 

@@ -6,7 +6,7 @@
 
 #include <gtest/gtest.h>
 
-#include "os/file.h"
+#include "base/os/file.h"
 
 namespace inspan {
 

@@ -3,9 +3,9 @@
 
 #include <gtest/gtest.h>
 
-#include "os/system.h"
-#include "store/pipeline.h"
-#include "store/store.h"
+#include "base/os/system.h"
+#include "server/store/pipeline.h"
+#include "server/store/store.h"
 
 namespace inspan {
 

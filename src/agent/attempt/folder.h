@@ -21,8 +21,8 @@
 #include <vector>
 
 #include "agent/cgroups/cgroups.h"
-#include "api/link.h"
-#include "model/attempt.h"
+#include "protocol/api/link.h"
+#include "core/model/attempt.h"
 
 namespace inspan::attempt {
 

@@ -1,5 +1,5 @@
 #include "agent/attempt/folder.h"
-#include "json/codec_impl.h"
+#include "base/json/codec_impl.h"
 
 INSPAN_JSON(inspan::attempt::Record);
 INSPAN_JSON(inspan::attempt::Launch);

@@ -8,8 +8,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "model/orders.h"
-#include "os/file.h"
+#include "core/model/orders.h"
+#include "base/os/file.h"
 
 namespace inspan::attempt {
 

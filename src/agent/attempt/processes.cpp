@@ -7,7 +7,7 @@
 #include <ranges>
 #include <set>
 
-#include "os/file.h"
+#include "base/os/file.h"
 
 namespace inspan::attempt {
 namespace {

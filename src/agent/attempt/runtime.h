@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "agent/attempt/folder.h"
-#include "agent/inside/errand.h"
-#include "os/file.h"
+#include "agent/job_process/job_process.h"
+#include "base/os/file.h"
 
 namespace inspan::attempt {
 

@@ -8,7 +8,7 @@
 #include <bpf/bpf.h>
 
 #include "agent/cgroups/cgroups.h"
-#include "os/file.h"
+#include "base/os/file.h"
 
 namespace inspan::cgroups::bpf {
 

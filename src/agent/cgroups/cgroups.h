@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "model/describe.h"
-#include "model/hardware.h"
-#include "model/result.h"
+#include "base/types/describe.h"
+#include "core/model/hardware.h"
+#include "base/types/result.h"
 
 namespace inspan::cgroups {
 

@@ -10,7 +10,7 @@
 #include <thread>
 
 #include "agent/cgroups/files.h"
-#include "os/file.h"
+#include "base/os/file.h"
 
 namespace inspan::cgroups {
 namespace {

@@ -9,7 +9,7 @@
 #include <bpf/bpf.h>
 
 #include "agent/cgroups/files.h"
-#include "os/file.h"
+#include "base/os/file.h"
 
 namespace inspan::cgroups {
 namespace {

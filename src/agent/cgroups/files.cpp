@@ -8,7 +8,7 @@
 #include <cerrno>
 #include <charconv>
 
-#include "os/file.h"
+#include "base/os/file.h"
 
 namespace inspan::cgroups {
 namespace {

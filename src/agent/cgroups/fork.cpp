@@ -12,7 +12,7 @@
 
 #include "agent/cgroups/cgroups.h"
 #include "agent/cgroups/files.h"
-#include "os/file.h"
+#include "base/os/file.h"
 
 namespace inspan::cgroups {
 namespace {

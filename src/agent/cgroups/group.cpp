@@ -13,7 +13,7 @@
 #include "agent/cgroups/mounts.h"
 #include "agent/cgroups/pids.h"
 #include "agent/cgroups/resources.h"
-#include "os/file.h"
+#include "base/os/file.h"
 
 namespace inspan::cgroups {
 namespace {

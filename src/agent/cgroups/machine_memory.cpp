@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "agent/cgroups/files.h"
-#include "os/file.h"
+#include "base/os/file.h"
 
 namespace inspan::cgroups {
 namespace {

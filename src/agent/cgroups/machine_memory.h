@@ -1,7 +1,7 @@
 // How much memory the machine has for its processors.
 #pragma once
 
-#include "model/quantity.h"
+#include "base/types/quantity.h"
 
 namespace inspan::cgroups {
 

@@ -12,7 +12,7 @@
 #include "agent/cgroups/bpf.h"
 #include "agent/cgroups/files.h"
 #include "agent/cgroups/mounts.h"
-#include "os/file.h"
+#include "base/os/file.h"
 
 namespace inspan::cgroups {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "agent/cgroups/files.h"
 #include "agent/cgroups/mounts.h"
-#include "os/file.h"
+#include "base/os/file.h"
 
 namespace inspan::cgroups {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "agent/container/engine.h"
 #include "agent/init/protocol.h"
-#include "model/text.h"
-#include "os/file.h"
+#include "base/text/text.h"
+#include "base/os/file.h"
 
 namespace inspan::container {
 namespace {

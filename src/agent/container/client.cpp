@@ -3,9 +3,9 @@
 #include <ranges>
 #include <thread>
 
-#include "json/text.h"
-#include "model/text.h"
-#include "net/local_http.h"
+#include "base/json/text.h"
+#include "base/text/text.h"
+#include "base/net/local_http.h"
 
 namespace inspan::container {
 namespace {

@@ -10,7 +10,7 @@
 
 #include <boost/json/value.hpp>
 
-#include "net/http.h"
+#include "base/net/http.h"
 
 namespace inspan::container {
 

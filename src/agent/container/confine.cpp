@@ -7,7 +7,7 @@
 #include "agent/cgroups/files.h"
 #include "agent/cgroups/network.h"
 #include "agent/container/client.h"
-#include "model/text.h"
+#include "base/text/text.h"
 
 namespace inspan::container {
 namespace {

@@ -9,8 +9,8 @@
 
 #include "agent/container/client.h"
 #include "agent/container/container.h"
-#include "json/codec_impl.h"
-#include "os/system.h"
+#include "base/json/codec_impl.h"
+#include "base/os/system.h"
 
 INSPAN_JSON(inspan::container::EngineFacts);
 

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "model/describe.h"
-#include "model/result.h"
+#include "base/types/describe.h"
+#include "base/types/result.h"
 
 namespace inspan::container {
 

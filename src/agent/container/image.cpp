@@ -9,10 +9,10 @@
 #include <boost/algorithm/string/erase.hpp>
 
 #include "agent/container/client.h"
-#include "json/text.h"
-#include "model/text.h"
-#include "os/digest.h"
-#include "os/system.h"
+#include "base/json/text.h"
+#include "base/text/text.h"
+#include "base/os/digest.h"
+#include "base/os/system.h"
 
 namespace inspan::container {
 namespace {

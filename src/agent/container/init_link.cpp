@@ -14,9 +14,9 @@
 #include <sstream>
 
 #include "agent/attempt/processes.h"
-#include "model/text.h"
-#include "os/process.h"
-#include "os/system.h"
+#include "base/text/text.h"
+#include "base/os/process.h"
+#include "base/os/system.h"
 
 namespace inspan::container {
 namespace {

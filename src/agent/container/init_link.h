@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "agent/init/protocol.h"
-#include "agent/inside/errand.h"
+#include "agent/job_process/job_process.h"
 
 namespace inspan::container {
 

@@ -5,10 +5,10 @@
 
 #include <algorithm>
 
-#include "agent/container/lent.h"
+#include "agent/container/rsync_bundle.h"
 #include "agent/container/set_up.h"
-#include "bundle/store.h"
-#include "os/system.h"
+#include "protocol/bundle/store.h"
+#include "base/os/system.h"
 #include "share/api/protocol.h"
 
 namespace inspan::container {

@@ -8,7 +8,7 @@
 #include "agent/container/init_link.h"
 #include "agent/container/layout.h"
 #include "agent/container/set_up.h"
-#include "os/system.h"
+#include "base/os/system.h"
 
 namespace inspan::container {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <ranges>
 
-#include "model/text.h"
+#include "base/text/text.h"
 
 namespace inspan::container {
 namespace {

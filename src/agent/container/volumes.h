@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "agent/attempt/surroundings.h"
+#include "agent/attempt/job_environment.h"
 
 namespace inspan::container {
 

@@ -11,11 +11,11 @@
 #include <boost/algorithm/string/classification.hpp>
 #include <boost/algorithm/string/split.hpp>
 
-#include "json/codec.h"
-#include "model/text.h"
-#include "os/process.h"
-#include "os/system.h"
-#include "session/sockets.h"
+#include "base/json/codec.h"
+#include "base/text/text.h"
+#include "base/os/process.h"
+#include "base/os/system.h"
+#include "protocol/session/sockets.h"
 
 namespace inspan::gpu_helper {
 

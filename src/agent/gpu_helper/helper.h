@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "agent/gpu_helper/protocol.h"
-#include "net/loop.h"
-#include "os/file.h"
+#include "base/net/loop.h"
+#include "base/os/file.h"
 
 namespace inspan::gpu_helper {
 

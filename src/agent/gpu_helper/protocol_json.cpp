@@ -1,5 +1,5 @@
 #include "agent/gpu_helper/protocol.h"
-#include "json/codec_impl.h"
+#include "base/json/codec_impl.h"
 
 INSPAN_JSON(inspan::gpu_helper::Request);
 INSPAN_BRIEF_JSON(inspan::gpu_helper::Message);

@@ -10,9 +10,9 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/algorithm/string/trim.hpp>
 
-#include "json/codec.h"
-#include "model/text.h"
-#include "os/process.h"
+#include "base/json/codec.h"
+#include "base/text/text.h"
+#include "base/os/process.h"
 
 namespace inspan::gpu_helper {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "agent/gpu_helper/roles.h"
-#include "share/api/cuda.h"
+#include "gpu/api/cuda_api.h"
 
 namespace inspan::gpu_helper {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "json/codec_impl.h"
-#include "os/log.h"
-#include "os/system.h"
+#include "base/json/codec_impl.h"
+#include "base/os/log.h"
+#include "base/os/system.h"
 
 INSPAN_JSON(inspan::gpus::Health::Faults);
 

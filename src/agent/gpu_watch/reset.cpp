@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "model/text.h"
-#include "os/log.h"
+#include "base/text/text.h"
+#include "base/os/log.h"
 
 namespace inspan::agent {
 namespace {

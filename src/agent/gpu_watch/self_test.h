@@ -7,7 +7,7 @@
 #include <string>
 
 #include "agent/gpu_helper/helper.h"
-#include "model/grant.h"
+#include "core/model/grant.h"
 
 namespace inspan::agent {
 

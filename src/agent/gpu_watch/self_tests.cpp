@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "os/log.h"
+#include "base/os/log.h"
 
 namespace inspan::agent {
 namespace {

@@ -11,7 +11,7 @@
 #include <string>
 
 #include "agent/gpu_watch/self_test.h"
-#include "os/system.h"
+#include "base/os/system.h"
 
 namespace inspan::agent {
 

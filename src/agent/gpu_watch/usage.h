@@ -8,7 +8,7 @@
 
 #include "agent/gpu_helper/monitor.h"
 #include "agent/gpu_watch/users.h"
-#include "os/system.h"
+#include "base/os/system.h"
 
 namespace inspan::agent {
 

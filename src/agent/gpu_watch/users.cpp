@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "agent/attempt/processes.h"
-#include "os/file.h"
+#include "base/os/file.h"
 
 namespace inspan::agent {
 namespace {

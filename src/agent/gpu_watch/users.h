@@ -7,7 +7,7 @@
 
 #include "agent/gpu_watch/jobs.h"
 #include "agent/gpus/vendor.h"
-#include "model/condition.h"
+#include "core/model/condition.h"
 
 namespace inspan::agent {
 

@@ -9,9 +9,9 @@
 #include <algorithm>
 
 #include "agent/gpus/facts.h"
-#include "agent/gpus/names.h"
+#include "gpu/names/names.h"
 #include "agent/gpus/vendor.h"
-#include "model/text.h"
+#include "base/text/text.h"
 
 namespace inspan::gpus {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "model/hardware.h"
+#include "core/model/hardware.h"
 
 namespace inspan::gpus {
 

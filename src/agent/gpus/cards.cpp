@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "agent/gpus/facts.h"
-#include "agent/gpus/names.h"
+#include "gpu/names/names.h"
 #include "agent/gpus/topology.h"
-#include "model/text.h"
+#include "base/text/text.h"
 
 namespace inspan::gpus {
 namespace {

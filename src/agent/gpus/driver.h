@@ -7,8 +7,8 @@
 #include <memory>
 #include <string>
 
-#include "agent/gpus/nvml_api.h"
-#include "model/result.h"
+#include "gpu/api/nvml_api.h"
+#include "base/types/result.h"
 
 namespace inspan::gpus {
 

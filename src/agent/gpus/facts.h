@@ -7,7 +7,7 @@
 #include <sstream>
 #include <string>
 
-#include "os/file.h"
+#include "base/os/file.h"
 
 namespace inspan::gpus {
 

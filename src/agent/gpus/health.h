@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "agent/gpus/vendor.h"
-#include "model/condition.h"
+#include "core/model/condition.h"
 
 namespace inspan::gpus {
 

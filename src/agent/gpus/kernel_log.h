@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "os/file.h"
+#include "base/os/file.h"
 
 namespace inspan::gpus {
 

@@ -4,7 +4,7 @@
 
 #include "agent/gpus/activity.h"
 #include "agent/gpus/cards.h"
-#include "os/system.h"
+#include "base/os/system.h"
 
 namespace inspan::gpus {
 namespace {

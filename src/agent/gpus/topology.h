@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "agent/gpus/driver.h"
-#include "model/hardware.h"
+#include "core/model/hardware.h"
 
 namespace inspan::gpus {
 

@@ -10,9 +10,9 @@
 #include <string>
 #include <vector>
 
-#include "model/condition.h"
-#include "model/hardware.h"
-#include "model/result.h"
+#include "core/model/condition.h"
+#include "core/model/hardware.h"
+#include "base/types/result.h"
 
 namespace inspan::gpus {
 

@@ -17,10 +17,10 @@
 #include <csignal>
 
 #include "agent/init/protocol.h"
-#include "agent/init/survey.h"
-#include "agent/inside/errand.h"
-#include "os/process.h"
-#include "os/system.h"
+#include "agent/init/image_probe.h"
+#include "agent/job_process/job_process.h"
+#include "base/os/process.h"
+#include "base/os/system.h"
 
 namespace inspan::init {
 namespace {

@@ -3,9 +3,9 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#include "json/codec_impl.h"
-#include "os/process.h"
-#include "session/packets.h"
+#include "base/json/codec_impl.h"
+#include "base/os/process.h"
+#include "protocol/session/packets.h"
 
 INSPAN_JSON(inspan::init::Order);
 INSPAN_JSON(inspan::init::Report);

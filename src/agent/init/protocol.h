@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "model/describe.h"
-#include "os/file.h"
+#include "base/types/describe.h"
+#include "base/os/file.h"
 
 namespace inspan::init {
 

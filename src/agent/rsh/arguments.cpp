@@ -1,6 +1,6 @@
 #include "agent/rsh/arguments.h"
 
-#include "model/text.h"
+#include "base/text/text.h"
 
 namespace inspan::rsh {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "model/result.h"
+#include "base/types/result.h"
 
 namespace inspan::rsh {
 

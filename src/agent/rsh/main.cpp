@@ -5,7 +5,7 @@
 
 #include "agent/rsh/arguments.h"
 #include "agent/rsh/peers.h"
-#include "session/caller.h"
+#include "protocol/session/caller.h"
 
 namespace inspan::rsh {
 namespace {

@@ -9,10 +9,10 @@
 #include <ranges>
 #include <thread>
 
-#include "model/text.h"
-#include "os/system.h"
-#include "session/proof.h"
-#include "session/sockets.h"
+#include "base/text/text.h"
+#include "base/os/system.h"
+#include "protocol/session/proof.h"
+#include "protocol/session/sockets.h"
 
 namespace inspan::rsh {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "os/file.h"
+#include "base/os/file.h"
 
 namespace inspan::rsh {
 

@@ -8,8 +8,8 @@
 #include <cstring>
 #include <memory>
 
-#include "os/file.h"
-#include "os/system.h"
+#include "base/os/file.h"
+#include "base/os/system.h"
 #include "share/api/protocol.h"
 
 namespace inspan::shares {

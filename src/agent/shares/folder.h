@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "model/grant.h"
-#include "model/result.h"
+#include "core/model/grant.h"
+#include "base/types/result.h"
 
 namespace inspan::shares {
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "agent/shares/load.h"
-#include "model/grant.h"
+#include "core/model/grant.h"
 #include "share/api/protocol.h"
 
 namespace inspan::shares {

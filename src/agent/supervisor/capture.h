@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "agent/supervisor/journal.h"
-#include "logs/segments.h"
-#include "model/masking.h"
-#include "os/system.h"
+#include "protocol/logs/segments.h"
+#include "core/policy/masking.h"
+#include "base/os/system.h"
 
 namespace inspan::supervisor {
 

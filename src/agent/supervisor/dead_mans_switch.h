@@ -10,7 +10,7 @@
 #include <map>
 #include <vector>
 
-#include "os/process.h"
+#include "base/os/process.h"
 
 namespace inspan::supervisor {
 

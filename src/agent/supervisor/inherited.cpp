@@ -10,8 +10,8 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "bundle/manifest.h"
-#include "os/file.h"
+#include "protocol/bundle/manifest.h"
+#include "base/os/file.h"
 
 namespace inspan::supervisor {
 namespace {

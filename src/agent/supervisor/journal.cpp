@@ -5,7 +5,7 @@
 
 #include <thread>
 
-#include "json/codec.h"
+#include "base/json/codec.h"
 
 namespace inspan::supervisor {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "agent/attempt/folder.h"
 #include "agent/supervisor/secrets.h"
-#include "os/file.h"
+#include "base/os/file.h"
 
 namespace inspan::supervisor {
 

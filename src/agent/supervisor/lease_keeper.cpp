@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "agent/attempt/lease_pipe.h"
-#include "os/clock.h"
+#include "base/os/clock.h"
 
 namespace inspan::supervisor {
 

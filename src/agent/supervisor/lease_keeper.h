@@ -13,7 +13,7 @@
 #include "agent/attempt/runtime.h"
 #include "agent/supervisor/dead_mans_switch.h"
 #include "agent/supervisor/journal.h"
-#include "model/attempt_lease.h"
+#include "core/policy/attempt_lease.h"
 
 namespace inspan::supervisor {
 

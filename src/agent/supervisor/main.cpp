@@ -5,10 +5,10 @@
 #include <cstdio>
 
 #include "agent/cgroups/files.h"
-#include "agent/supervisor/host.h"
+#include "agent/supervisor/host_runtime.h"
 #include "agent/supervisor/supervise.h"
 #include "agent/supervisor/temp_folder.h"
-#include "json/codec.h"
+#include "base/json/codec.h"
 
 namespace inspan::supervisor {
 namespace {

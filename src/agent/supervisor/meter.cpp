@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "agent/attempt/surroundings.h"
+#include "agent/attempt/job_environment.h"
 #include "agent/cgroups/pids.h"
-#include "os/system.h"
+#include "base/os/system.h"
 
 namespace inspan::supervisor {
 

@@ -8,8 +8,8 @@
 #include <set>
 #include <string>
 
-#include "os/file.h"
-#include "os/system.h"
+#include "base/os/file.h"
+#include "base/os/system.h"
 
 namespace inspan::supervisor {
 

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <thread>
 
-#include "agent/attempt/surroundings.h"
-#include "agent/supervisor/file_errand.h"
-#include "bundle/store.h"
-#include "json/codec.h"
-#include "model/disk_room.h"
-#include "model/text.h"
-#include "os/disk_size.h"
+#include "agent/attempt/job_environment.h"
+#include "agent/supervisor/file_helper.h"
+#include "protocol/bundle/store.h"
+#include "base/json/codec.h"
+#include "core/policy/disk_room.h"
+#include "base/text/text.h"
+#include "base/os/disk_size.h"
 
 namespace inspan::supervisor {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "agent/attempt/runtime.h"
-#include "bundle/outputs.h"
+#include "protocol/bundle/outputs.h"
 
 namespace inspan::supervisor {
 

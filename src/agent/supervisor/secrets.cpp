@@ -5,7 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include "json/text.h"
+#include "base/json/text.h"
 
 namespace inspan::supervisor {
 namespace {

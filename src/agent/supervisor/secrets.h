@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/attempt/folder.h"
-#include "model/masking.h"
+#include "core/policy/masking.h"
 
 namespace inspan::supervisor {
 

@@ -15,8 +15,8 @@
 #include <string_view>
 #include <utility>
 
-#include "os/digest.h"
-#include "os/system.h"
+#include "base/os/digest.h"
+#include "base/os/system.h"
 
 namespace inspan::supervisor {
 namespace {

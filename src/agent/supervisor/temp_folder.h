@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "agent/attempt/surroundings.h"
-#include "os/file.h"
+#include "agent/attempt/job_environment.h"
+#include "base/os/file.h"
 
 namespace inspan::supervisor {
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "agent/supervisor/file_errand.h"
-#include "bundle/store.h"
-#include "bundle/wire.h"
-#include "model/text.h"
-#include "os/system.h"
+#include "agent/supervisor/file_helper.h"
+#include "protocol/bundle/store.h"
+#include "protocol/bundle/wire.h"
+#include "base/text/text.h"
+#include "base/os/system.h"
 
 namespace inspan::supervisor {
 namespace {

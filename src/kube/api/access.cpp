@@ -5,10 +5,10 @@
 #include <boost/algorithm/string/split.hpp>
 #include <boost/algorithm/string/trim.hpp>
 
-#include "config/yaml.h"
-#include "os/digest.h"
-#include "os/file.h"
-#include "os/system.h"
+#include "config/schema/yaml.h"
+#include "base/os/digest.h"
+#include "base/os/file.h"
+#include "base/os/system.h"
 
 namespace inspan::kube {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "fetch/fetch.h"
+#include "base/fetch/fetch.h"
 
 namespace inspan::kube {
 

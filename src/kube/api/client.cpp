@@ -2,11 +2,11 @@
 
 #include <boost/algorithm/string/trim.hpp>
 
-#include "backends/program.h"
-#include "json/time.h"
-#include "model/text.h"
-#include "os/file.h"
-#include "os/system.h"
+#include "base/os/program.h"
+#include "base/json/time.h"
+#include "base/text/text.h"
+#include "base/os/file.h"
+#include "base/os/system.h"
 
 namespace inspan::kube {
 

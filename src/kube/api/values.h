@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "json/text.h"
+#include "base/json/text.h"
 
 namespace inspan::kube {
 

@@ -2,10 +2,10 @@
 
 #include <unistd.h>
 
-#include "config/yaml.h"
-#include "json/text.h"
+#include "config/schema/yaml.h"
+#include "base/json/text.h"
 #include "kube/plugin/host_driver.h"
-#include "os/file.h"
+#include "base/os/file.h"
 
 namespace inspan::kube {
 namespace {

@@ -8,7 +8,7 @@
 #include <optional>
 #include <string>
 
-#include "model/result.h"
+#include "base/types/result.h"
 
 namespace inspan::kube {
 

@@ -6,10 +6,10 @@
 #include <thread>
 
 #include "kube/plugin/cdi.h"
-#include "model/text.h"
-#include "os/file.h"
-#include "os/log.h"
-#include "os/process.h"
+#include "base/text/text.h"
+#include "base/os/file.h"
+#include "base/os/log.h"
+#include "base/os/process.h"
 
 namespace inspan::kube {
 namespace {

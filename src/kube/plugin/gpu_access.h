@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "api/pods.h"
+#include "protocol/api/pods.h"
 #include "kube/plugin/host_driver.h"
 
 namespace inspan::kube {

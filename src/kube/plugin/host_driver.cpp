@@ -6,9 +6,9 @@
 #include <filesystem>
 #include <set>
 
-#include "model/text.h"
-#include "os/file.h"
-#include "os/library.h"
+#include "base/text/text.h"
+#include "base/os/file.h"
+#include "base/os/library.h"
 
 namespace inspan::kube {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "model/result.h"
+#include "base/types/result.h"
 
 namespace inspan::kube {
 

@@ -11,12 +11,12 @@
 #include <mutex>
 #include <thread>
 
-#include "api/pods.h"
-#include "config/number.h"
+#include "protocol/api/pods.h"
+#include "base/text/number.h"
 #include "kube/plugin/cdi.h"
-#include "os/file.h"
-#include "os/log.h"
-#include "os/system.h"
+#include "base/os/file.h"
+#include "base/os/log.h"
+#include "base/os/system.h"
 #include "share/api/protocol.h"
 
 namespace inspan::kube {

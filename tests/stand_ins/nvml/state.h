@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "activity.h"
-#include "agent/gpus/nvml_api.h"
+#include "gpu/api/nvml_api.h"
 #include "machine.h"
 
 namespace nvml = inspan::gpus::nvml;

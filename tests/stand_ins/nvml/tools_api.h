@@ -1,7 +1,7 @@
 // The functions of NVML that inspan does not call, but that its users' tools do.
 #pragma once
 
-#include "agent/gpus/nvml_api.h"
+#include "gpu/api/nvml_api.h"
 
 // Calls EACH(symbol, parameter types...) for each of them.
 #define INSPAN_NVML_TOOL_FUNCTIONS(EACH)                                          \

@@ -1,4 +1,4 @@
-#include "os/digest.h"
+#include "base/os/digest.h"
 
 #include <gtest/gtest.h>
 

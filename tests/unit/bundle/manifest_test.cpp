@@ -2,7 +2,7 @@
 
 #include <rapidcheck.h>
 
-#include "bundle/git.h"
+#include "protocol/bundle/git.h"
 #include "unit/bundle/support.h"
 
 namespace inspan::bundle {

@@ -1,4 +1,4 @@
-#include "bundle/serve.h"
+#include "protocol/bundle/serve.h"
 
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -6,8 +6,8 @@
 #include <array>
 #include <thread>
 
-#include "bundle/outputs.h"
-#include "json/codec.h"
+#include "protocol/bundle/outputs.h"
+#include "base/json/codec.h"
 #include "unit/bundle/support.h"
 
 namespace inspan::bundle {

@@ -7,9 +7,9 @@
 
 #include <gmock/gmock.h>
 
-#include "bundle/store.h"
-#include "os/digest.h"
-#include "os/file.h"
+#include "protocol/bundle/store.h"
+#include "base/os/digest.h"
+#include "base/os/file.h"
 
 namespace inspan::bundle {
 

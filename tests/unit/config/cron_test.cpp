@@ -1,5 +1,5 @@
 // Cron expressions, and when they fire.
-#include "model/cron.h"
+#include "base/text/cron.h"
 
 #include "unit/config/files.h"
 

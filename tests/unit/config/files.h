@@ -10,10 +10,10 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "config/task.h"
-#include "json/text.h"
-#include "os/file.h"
-#include "os/system.h"
+#include "config/task/task.h"
+#include "base/json/text.h"
+#include "base/os/file.h"
+#include "base/os/system.h"
 
 namespace inspan::config {
 

@@ -1,9 +1,9 @@
 // The long form reads back as the same task, and the schema describes it.
 #include <rapidcheck.h>
 
-#include "config/encoding.h"
-#include "json/text.h"
-#include "model/template.h"
+#include "base/text/encoding.h"
+#include "base/json/text.h"
+#include "base/text/template.h"
 #include "unit/config/files.h"
 
 namespace inspan::config {

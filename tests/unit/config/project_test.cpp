@@ -1,5 +1,5 @@
 // A project's file, and the fields of a task that the scheduler reads.
-#include "config/project.h"
+#include "config/cluster/project.h"
 
 #include "unit/config/files.h"
 

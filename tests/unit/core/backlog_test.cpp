@@ -1,4 +1,4 @@
-#include "control/backlog.h"
+#include "core/control/runs/backlog.h"
 
 #include "unit/core/cluster.h"
 

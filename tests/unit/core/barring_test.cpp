@@ -1,6 +1,6 @@
-#include "control/barring.h"
+#include "core/control/runs/barring.h"
 
-#include "control/services.h"
+#include "core/control/services/services.h"
 #include "unit/core/cluster.h"
 
 namespace inspan::testing {

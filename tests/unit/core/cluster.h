@@ -8,7 +8,7 @@
 
 #include <gmock/gmock.h>
 
-#include "control/control.h"
+#include "core/control/control.h"
 #include "unit/core/machines.h"
 
 namespace inspan {

@@ -1,5 +1,5 @@
 // Attempts whose processes have ended while their logs or outputs are still on their way.
-#include "control/delivery.h"
+#include "core/control/runs/delivery.h"
 
 #include "unit/core/cluster.h"
 

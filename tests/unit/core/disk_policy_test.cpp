@@ -1,5 +1,5 @@
 // Who gives up room on a node's disk.
-#include "control/disk_policy.h"
+#include "core/policy/disk_policy.h"
 
 #include "unit/core/cluster.h"
 

@@ -1,5 +1,5 @@
 // Guarantees, evictions and projects' defaults, through the control core and its store.
-#include "control/pods.h"
+#include "core/control/runs/pods.h"
 #include "unit/core/cluster.h"
 
 namespace inspan::testing {

@@ -5,9 +5,9 @@
 #include <string>
 #include <utility>
 
-#include "model/hardware.h"
-#include "model/spec.h"
-#include "model/terms.h"
+#include "core/model/hardware.h"
+#include "core/model/spec.h"
+#include "core/model/terms.h"
 
 namespace inspan::testing {
 

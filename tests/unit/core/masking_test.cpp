@@ -1,4 +1,4 @@
-#include "model/masking.h"
+#include "core/policy/masking.h"
 
 #include <algorithm>
 #include <random>

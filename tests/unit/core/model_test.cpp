@@ -1,7 +1,7 @@
 // How amounts are written, and what thinning keeps.
 #include <gmock/gmock.h>
 
-#include "model/sample.h"
+#include "core/model/sample.h"
 #include "unit/core/cluster.h"
 
 namespace inspan::testing {

@@ -1,6 +1,6 @@
 // Nodes that go silent, are lost and return, and both halves of the protocol with them.
-#include "control/node_ledger.h"
-#include "control/vigil.h"
+#include "protocol/agent_sync/agent_sync.h"
+#include "core/control/runs/idle_detector.h"
 #include "unit/core/cluster.h"
 
 namespace inspan::testing {

@@ -5,7 +5,7 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
-#include "model/sample.h"
+#include "core/model/sample.h"
 
 namespace inspan::testing {
 namespace {

@@ -1,5 +1,5 @@
 // A run's life: submission, its end, retry, gangs and stopping.
-#include "control/names.h"
+#include "core/control/runs/names.h"
 #include "unit/core/cluster.h"
 
 namespace inspan::testing {

@@ -1,7 +1,7 @@
 // Runs that follow one another: arrays, schedules and `after`.
 #include <stdexcept>
 
-#include "control/elements.h"
+#include "core/control/runs/child_runs.h"
 #include "unit/core/cluster.h"
 
 namespace inspan::testing {

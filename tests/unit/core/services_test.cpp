@@ -1,9 +1,9 @@
-#include "control/services.h"
+#include "core/control/services/services.h"
 
 #include <random>
 
-#include "control/revisions.h"
-#include "control/scaler.h"
+#include "core/control/runs/revisions.h"
+#include "core/policy/replica_scaler.h"
 #include "unit/core/cluster.h"
 
 namespace inspan::testing {

@@ -1,7 +1,7 @@
 // Unhealthy nodes, failures to start, and purges, through the control core and its store.
-#include "control/health.h"
-#include "control/node_ledger.h"
-#include "control/purge.h"
+#include "core/control/nodes/health.h"
+#include "protocol/agent_sync/agent_sync.h"
+#include "core/control/runs/purge.h"
 #include "unit/core/cluster.h"
 
 namespace inspan::testing {

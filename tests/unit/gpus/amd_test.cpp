@@ -6,8 +6,8 @@
 #include <gmock/gmock.h>
 
 #include "agent/gpus/vendor.h"
-#include "os/file.h"
-#include "os/process.h"
+#include "base/os/file.h"
+#include "base/os/process.h"
 
 namespace inspan::gpus {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "agent/gpus/driver.h"
 #include "agent/gpus/gpus.h"
-#include "os/process.h"
+#include "base/os/process.h"
 
 namespace inspan::gpus {
 namespace {

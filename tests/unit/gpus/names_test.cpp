@@ -1,4 +1,4 @@
-#include "agent/gpus/names.h"
+#include "gpu/names/names.h"
 
 #include <gtest/gtest.h>
 

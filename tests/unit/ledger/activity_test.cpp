@@ -1,5 +1,5 @@
 // Energy, and GPUs that are busy with idle SMs: in the ledger and in the advice.
-#include "control/advice.h"
+#include "core/control/runs/advice.h"
 #include "unit/ledger/books.h"
 
 namespace inspan::testing {

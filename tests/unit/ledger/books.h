@@ -1,13 +1,13 @@
 // The ledger of a simulated cluster, with the real core and real databases.
 #pragma once
 
-#include "ledger/booking.h"
-#include "ledger/entries.h"
-#include "ledger/folding.h"
-#include "ledger/report.h"
-#include "store/runs.h"
-#include "store/samples.h"
-#include "store/schema.h"
+#include "server/accounting/booking.h"
+#include "server/accounting/entries.h"
+#include "server/accounting/folding.h"
+#include "server/accounting/report.h"
+#include "server/store/runs.h"
+#include "server/store/samples.h"
+#include "server/store/schema.h"
 #include "unit/renting/world.h"
 #include "unit/stores.h"
 

@@ -1,5 +1,5 @@
 // A project's rule of 60 minutes, on a clock of the test's own.
-#include "control/vigil.h"
+#include "core/control/runs/idle_detector.h"
 
 #include "unit/renting/world.h"
 

@@ -1,5 +1,5 @@
 // A log on disk: its segments, its quota, and reading or writing on from anywhere.
-#include "logs/segments.h"
+#include "protocol/logs/segments.h"
 
 #include <unistd.h>
 

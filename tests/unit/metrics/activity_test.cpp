@@ -1,9 +1,9 @@
 // The figures of GPU activity on their way from an agent to a scrape.
 #include <gmock/gmock.h>
 
-#include "json/codec.h"
-#include "metrics/gpus.h"
-#include "server/gpu_activity.h"
+#include "base/json/codec.h"
+#include "protocol/metrics/gpus.h"
+#include "server/agents/gpu_activity.h"
 
 namespace inspan {
 namespace {

@@ -1,5 +1,5 @@
 // Whatever an agent can produce, the server accepts. The messages are filled by reflection, so every field is covered.
-#include "api/bounds.h"
+#include "protocol/api/bounds.h"
 
 #include <limits>
 #include <random>
@@ -9,10 +9,10 @@
 #include <boost/mp11/algorithm.hpp>
 #include <gmock/gmock.h>
 
-#include "control/control.h"
-#include "json/codec.h"
-#include "net/link.h"
-#include "server/plausible.h"
+#include "core/control/control.h"
+#include "base/json/codec.h"
+#include "base/net/link.h"
+#include "server/agents/validate.h"
 #include "unit/seeds.h"
 
 namespace inspan {

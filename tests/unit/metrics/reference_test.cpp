@@ -5,8 +5,8 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include "metrics/page.h"
-#include "os/file.h"
+#include "protocol/metrics/page.h"
+#include "base/os/file.h"
 
 namespace inspan::metrics {
 namespace {

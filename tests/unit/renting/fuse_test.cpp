@@ -1,8 +1,8 @@
 // Renting that keeps failing stops, and no machine is paid for long without doing work.
-#include "control/fuse.h"
+#include "core/control/cloud/circuit_breaker.h"
 
-#include "control/failed_machines.h"
-#include "control/renting.h"
+#include "core/control/cloud/failed_machines.h"
+#include "core/control/cloud/renting.h"
 #include "unit/renting/world.h"
 
 namespace inspan::testing {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "autoscaler/machines.h"
-#include "control/fuse.h"
+#include "core/autoscaler/machines.h"
+#include "core/control/cloud/circuit_breaker.h"
 #include "simulation/records.h"
 
 namespace inspan::testing {

@@ -9,8 +9,8 @@
 
 #include <gmock/gmock.h>
 
-#include "control/control.h"
-#include "control/node_ledger.h"
+#include "core/control/control.h"
+#include "protocol/agent_sync/agent_sync.h"
 #include "simulation/random.h"
 #include "simulation/sky.h"
 #include "unit/core/machines.h"

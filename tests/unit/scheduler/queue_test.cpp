@@ -1,5 +1,5 @@
 // The order of the queue, holds, limits, and what is said of a run that waits.
-#include "scheduler/forecast.h"
+#include "core/scheduler/explain/forecast.h"
 #include "unit/scheduler/site.h"
 
 namespace inspan::testing {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "scheduler/shortfall.h"
+#include "core/scheduler/guarantees/shortfall.h"
 
 namespace inspan::testing {
 

@@ -10,7 +10,7 @@
 
 #include <gmock/gmock.h>
 
-#include "scheduler/explain.h"
+#include "core/scheduler/explain/explain.h"
 #include "unit/core/machines.h"
 
 namespace inspan::testing {

@@ -1,4 +1,4 @@
-#include "server/fair_queue.h"
+#include "server/engine/fair_queue.h"
 
 #include <gtest/gtest.h>
 

@@ -12,7 +12,7 @@
 #include <random>
 #include <vector>
 
-#include "agent/shares/arbiter.h"
+#include "agent/shares/time_slicer.h"
 #include "share/launch_gate.h"
 #include "stand_ins/round_robin.h"
 

@@ -1,9 +1,9 @@
 // Format versions, migrations and transactions, and the times that records hold.
-#include "store/database.h"
+#include "server/store/database.h"
 
 #include <gmock/gmock.h>
 
-#include "json/time.h"
+#include "base/json/time.h"
 #include "unit/stores.h"
 
 namespace inspan::store {

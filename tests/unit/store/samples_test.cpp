@@ -1,11 +1,11 @@
 // Stored samples: their chunks, their thinning and their end.
-#include "store/samples.h"
+#include "server/store/samples.h"
 
 #include <algorithm>
 
-#include "config/server_settings.h"
-#include "store/chunk.h"
-#include "store/schema.h"
+#include "config/cluster/server_settings.h"
+#include "server/store/chunk.h"
+#include "server/store/schema.h"
 #include "unit/stores.h"
 
 namespace inspan::store {

@@ -1,11 +1,11 @@
 // Logs and files in the store, and copying a whole store.
 #include <gmock/gmock.h>
 
-#include "os/digest.h"
-#include "store/cluster.h"
-#include "store/copy.h"
-#include "store/lease.h"
-#include "store/schema.h"
+#include "base/os/digest.h"
+#include "server/store/cluster.h"
+#include "server/store/copy.h"
+#include "server/store/lease.h"
+#include "server/store/schema.h"
 #include "unit/stores.h"
 
 namespace inspan::store {

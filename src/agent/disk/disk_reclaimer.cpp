@@ -1,0 +1,208 @@
+#include "agent/disk/disk_reclaimer.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "agent/jobs/watchdog.h"
+#include "protocol/logs/segments.h"
+#include "base/text/text.h"
+#include "base/os/log.h"
+
+namespace inspan::agent {
+namespace {
+
+using namespace std::chrono_literals;
+using control::DiskLevel;
+using control::Holding;
+using Kind = Holding::Kind;
+
+constexpr Duration kCapInterval = 1min;
+constexpr Duration kTimeToMeasure = 2s;
+constexpr Duration kCutsRemembered = 1min;
+constexpr std::size_t kMaxCuts = 2;
+
+}  // namespace
+
+DiskReclaimer::DiskReclaimer(net::Loop& loop, const std::string& data_folder, Supervisors& supervisors,
+                             WorkFolders& folders, Handlers handlers)
+    : loop_(loop),
+      cache_folder_(data_folder + "/cache"),
+      supervisors_(supervisors),
+      folders_(folders),
+      handlers_(std::move(handlers)),
+      ballast_(folders.disk(), data_folder),
+      surveyor_(loop) {}
+
+void DiskReclaimer::tend(const std::vector<DiskReading>& disks) {
+  look(disks);
+  const auto log_waits = [](const Supervised* attempt) { return attempt->progress.log_is_stuck; };
+  for (const DiskReading& reading : disks) {
+    if (std::ranges::count(reading.disk.uses, "data") > 0)
+      ballast_.tend(reading.disk, std::ranges::any_of(supervisors_.live(), log_waits));
+  }
+}
+
+void DiskReclaimer::look(const std::vector<DiskReading>& disks) {
+  const auto now = os::Steady::now();
+  std::erase_if(cuts_, [&](const auto& cut) { return now - cut.second > kCutsRemembered; });
+  for (const DiskReading& reading : disks) {
+    Watched& watched = watched_[reading.device];
+    watched.free_room.add(reading.at, reading.disk);
+    const DiskLevel level = control::level_of(reading.disk, true);
+    if (level == DiskLevel::full)
+      witness_.on_full(reading.disk, watched.free_room.latest_drop(reading.disk).lost.bytes);
+    if (level == DiskLevel::ample) watched.jobs.clear();
+    if (is_busy_) continue;
+    const bool is_due = std::exchange(watched.level, level) < level || now >= watched.next_survey;
+    const std::size_t kept = folders_.kept().size();
+    if (!is_due || (level == DiskLevel::ample && (kept == 0 || !control::may_be_over_cap(reading.disk, kept))))
+      continue;
+    is_busy_ = true;
+    folders_.when_settled([this, reading, level] {
+      surveyor_.run(
+          [survey = begin_survey(reading, watched_[reading.device])]() mutable {
+            survey.measure();
+            return std::move(survey);
+          },
+          [this, level, began = os::Steady::now()](const DiskSurvey& survey) {
+            if (!survey.was_ample) tell_witness(survey);
+            act(survey);
+            // A disk that stays low spends at most a tenth of its time being measured in vain.
+            const auto ended = os::Steady::now();
+            auto& next = watched_[survey.reading.device].next_survey =
+                survey.doomed.empty() ? ended + (ended - began) * 9 : ended;
+            if (level == DiskLevel::ample) next += kCapInterval;
+            is_busy_ = false;
+          });
+    });
+  }
+}
+
+void DiskReclaimer::examine(const std::vector<DiskReading>& disks, net::Callback then) {
+  const auto is_full = [](const DiskReading& reading) {
+    return control::level_of(reading.disk, true) == DiskLevel::full;
+  };
+  if (std::ranges::none_of(disks, is_full)) return then();
+  look(disks);
+  loop_.after(kTimeToMeasure, std::move(then));
+}
+
+DiskSurvey DiskReclaimer::begin_survey(const DiskReading& reading, const Watched& watched) const {
+  DiskSurvey survey;
+  survey.reading = reading;
+  survey.drop = watched.free_room.latest_drop(reading.disk);
+  survey.cache = handlers_.needs_cache() ? "" : cache_folder_;
+  survey.kept.reserve(folders_.kept().size());
+  for (const auto& [path, kept] : folders_.kept()) survey.kept.push_back(kept);
+  for (const Supervised* attempt : supervisors_.all()) {
+    if (attempt->record.pod) continue;
+    const Progress& progress = attempt->progress;
+    const std::optional<Ending>& ending = progress.ending ? progress.ending : progress.exit;
+    const bool has_job_ended = supervisors_.has_job_ended(attempt->key);
+    const std::vector<pid_t> processes = !ending || has_job_ended ? live_processes(*attempt) : std::vector<pid_t>();
+    Writer writer{.processes = ending ? std::vector<pid_t>() : processes,
+                  .supervisor = attempt->supervisor,
+                  .since = std::max({survey.drop.since, progress.started_at.value_or(os::now()), killed_at_}),
+                  .written = ending ? ending->written : std::nullopt};
+    if (writer.written) writer.known_folders.insert(progress.folder);
+    // A killed job's supervisor cannot finish on a full disk, so its folder cannot wait for that.
+    const bool is_over = progress.ending || supervisors_.is_killed_over_disk(attempt->key);
+    const bool is_saving = has_job_ended && !processes.empty();
+    const auto history = watched.jobs.find(attempt->key);
+    survey.attempts.push_back({attempt->key, attempt->folder, attempt->record, std::move(writer),
+                               history == watched.jobs.end() ? JobHistory() : history->second,
+                               handlers_.delivery_of(attempt->key), is_over, outruns_cuts(attempt->key), is_saving});
+  }
+  return survey;
+}
+
+void DiskReclaimer::tell_witness(const DiskSurvey& survey) {
+  const std::vector<bool> are_largest = control::of_largest_user(survey.reading.disk, survey.holdings);
+  for (std::size_t position = 0; position < survey.holdings.size(); ++position) {
+    const Holding& holding = survey.holdings[position];
+    const DiskSurvey::Subject& subject = survey.subjects[position];
+    if (holding.kind == Kind::cache) continue;
+    const bool is_folder = holding.kind == Kind::folder || holding.kind == Kind::environment;
+    const AttemptKey& key = is_folder ? subject.folder.key : survey.attempts[subject.attempt].key;
+    using enum FullDiskWitness::Finding;
+    if (survey.fillers[position]) {
+      witness_.on_measured(key, are_largest[position] ? filler : bystander);
+    } else if (!is_folder && !survey.attempts[subject.attempt].writer.processes.empty()) {
+      witness_.on_measured(key, bystander);
+    }
+  }
+}
+
+void DiskReclaimer::act(const DiskSurvey& survey) {
+  for (const WorkFolders::Kept& kept : survey.kept) folders_.set_size(kept.folder, *kept.size);
+  std::map<AttemptKey, JobHistory>& histories = watched_[survey.reading.device].jobs;
+  histories.clear();
+  for (const DiskSurvey::Attempt& attempt : survey.attempts) histories[attempt.key] = attempt.history;
+  const NodeDisk& disk = survey.reading.disk;
+  const bool by_inodes = control::lacks_inodes(disk);
+  const std::string shortage = fmt::format("the disk was running out of {}", by_inodes ? "inodes" : "room");
+  for (const std::size_t position : survey.doomed) {
+    const Holding& holding = survey.holdings[position];
+    const DiskSurvey::Subject& subject = survey.subjects[position];
+    switch (holding.kind) {
+      case Kind::cache:
+        if (!handlers_.needs_cache()) folders_.discard(cache_folder_);
+        break;
+      case Kind::folder:
+      case Kind::environment:
+        remove_folder(subject.folder, holding.use.bytes,
+                      survey.is_for_cap ? "finished jobs' folders took over half of the disk" : shortage);
+        break;
+      case Kind::refused_outputs:
+      case Kind::outputs:
+        drop_outputs(survey.attempts[subject.attempt].key, survey.attempts[subject.attempt].folder, shortage);
+        break;
+      case Kind::log:
+        cut_output(survey.attempts[subject.attempt].key, survey.attempts[subject.attempt].folder.log());
+        break;
+      case Kind::stray:
+        break;
+      case Kind::job: {
+        const DiskSurvey::Attempt& offender = survey.attempts[subject.attempt];
+        killed_at_ = os::now() + kTimeToMeasure;
+        supervisors_.kill_over_disk(
+            offender.key,
+            fmt::format("killed for filling its node's disk: it had {} on {}, which has {} in all",
+                        by_inodes ? counted(holding.use.inodes, "file") : to_text(holding.use.bytes), disk.path,
+                        by_inodes ? counted(*disk.total_inodes, "inode") : to_text(disk.total_bytes)));
+        if (!offender.record.temp_folder.empty()) folders_.remove({.path = offender.record.temp_folder});
+        break;
+      }
+    }
+  }
+}
+
+void DiskReclaimer::remove_folder(const KeptFolder& folder, Bytes size, const std::string& cause) {
+  folders_.remove(folder, [this, removal = FolderRemoval{folder.key.run, folder.project, folder.run, folder.path, size,
+                                                         cause}](bool is_gone) {
+    if (!is_gone) return;
+    log::warn("{} ({}) was deleted, since {}", removal.path, to_text(removal.size), removal.cause);
+    handlers_.on_removal(removal);
+  });
+}
+
+void DiskReclaimer::drop_outputs(const AttemptKey& key, const attempt::Folder& folder, const std::string& cause) {
+  if (handlers_.delivery_of(key) == Delivery::none) return;
+  log::warn("the outputs of attempt {} are dropped, since {}", to_text(key), cause);
+  handlers_.give_up_outputs(key, "on its node, " + cause);
+  surveyor_.post([path = folder.outputs()] { std::ignore = os::remove_tree(path); });
+}
+
+void DiskReclaimer::cut_output(const AttemptKey& key, const std::string& log_folder) {
+  log::warn("the disk is full, so output of attempt {} that the server has not taken is dropped", to_text(key));
+  cuts_.emplace(key, os::Steady::now());
+  supervisors_.add_notice(key,
+                          "part of its output was dropped, since it filled its node's disk before the server took it");
+  surveyor_.post([segments = logs::Segments(log_folder)] { segments.drop_before(cuttable_end(segments)); });
+}
+
+bool DiskReclaimer::outruns_cuts(const AttemptKey& key) const {
+  return cuts_.count(key) >= kMaxCuts;
+}
+
+}  // namespace inspan::agent

@@ -1,0 +1,71 @@
+// Wins back room on the node's disks: measures what is on one that runs low, and carries out core/policy/disk_policy.h.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "agent/disk/ballast.h"
+#include "agent/disk/blocking_queue.h"
+#include "agent/disk/disk_scan.h"
+#include "agent/disk/full_disk_witness.h"
+#include "agent/jobs/supervisors.h"
+#include "agent/disk/work_folders.h"
+#include "core/model/orders.h"
+#include "base/os/system.h"
+
+namespace inspan::agent {
+
+class DiskReclaimer {
+ public:
+  struct Handlers {
+    std::function<bool()> needs_cache;  // Whether any attempt may yet read the cache of uploads.
+    std::function<void(FolderRemoval)> on_removal;
+    std::function<Delivery(const AttemptKey&)> delivery_of;
+    std::function<void(const AttemptKey&, const std::string& cause)> give_up_outputs;
+  };
+
+  DiskReclaimer(net::Loop& loop, const std::string& data_folder, Supervisors& supervisors, WorkFolders& folders,
+                Handlers handlers);
+
+  // About once a second. It measures nothing while the disks have room.
+  void tend(const std::vector<DiskReading>& disks);
+
+  // These two are for a job that has failed. If one of the disks is full, `then` waits until it has been measured.
+  void examine(const std::vector<DiskReading>& disks, net::Callback then);
+  void amend_ending(const AttemptKey& key, Progress& progress) const { witness_.amend_ending(key, progress); }
+
+ private:
+  struct Watched {
+    control::DiskLevel level = control::DiskLevel::ample;
+    os::Steady::time_point next_survey;
+    control::FreeRoomHistory free_room;
+    std::map<AttemptKey, JobHistory> jobs;
+  };
+
+  void look(const std::vector<DiskReading>& disks);
+  DiskSurvey begin_survey(const DiskReading& reading, const Watched& watched) const;
+  void tell_witness(const DiskSurvey& survey);
+  void act(const DiskSurvey& survey);
+  void remove_folder(const KeptFolder& folder, Bytes size, const std::string& cause);
+  void drop_outputs(const AttemptKey& key, const attempt::Folder& folder, const std::string& cause);
+  void cut_output(const AttemptKey& key, const std::string& log_folder);
+  bool outruns_cuts(const AttemptKey& key) const;
+
+  net::Loop& loop_;
+  std::string cache_folder_;
+  Supervisors& supervisors_;
+  WorkFolders& folders_;
+  Handlers handlers_;
+  Ballast ballast_;
+  bool is_busy_ = false;
+  std::map<dev_t, Watched> watched_;
+  std::multimap<AttemptKey, os::Steady::time_point> cuts_;  // Those of the last minute.
+  Time killed_at_;  // When a job was last killed. The files that it has left are no other job's.
+  FullDiskWitness witness_;
+  BlockingQueue surveyor_;
+};
+
+}  // namespace inspan::agent

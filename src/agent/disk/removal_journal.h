@@ -1,0 +1,31 @@
+// Keeps the early removals of working folders that the server may not have heard of, so that a restart of the agent
+// leaves none unannounced.
+#pragma once
+
+#include <string>
+
+#include "agent/disk/blocking_queue.h"
+#include "protocol/agent_sync/agent_sync.h"
+
+namespace inspan::agent {
+
+class RemovalJournal {
+ public:
+  // Gives the ledger those that an earlier agent left. `folder` is the agent's.
+  RemovalJournal(const std::string& folder, control::NodeLedger& ledger, BlockingQueue& disk);
+
+  void add(FolderRemoval removal);
+
+  // Brings the file up to date, if it is not.
+  void save();
+
+ private:
+  std::string path_;
+  control::NodeLedger& ledger_;
+  BlockingQueue& disk_;
+  std::size_t saved_count_ = 0;
+  bool is_stale_ = false;
+  bool is_saving_ = false;
+};
+
+}  // namespace inspan::agent

@@ -1,0 +1,136 @@
+#include "agent/jobs/sampler.h"
+
+#include <algorithm>
+
+#include "agent/attempt/processes.h"
+#include "base/json/codec.h"
+#include "base/os/system.h"
+
+namespace inspan::agent {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kFirstInterval = 100ms;
+constexpr Duration kInterval = 1s;
+constexpr int kSamplesBetweenSaves = 10;
+
+std::optional<Sample> saved_tally(const attempt::Folder& folder) {
+  const auto tally =
+      os::read_file(folder.usage()).and_then([](const std::string& text) { return json::decode<Sample>(text); });
+  return tally ? std::optional(*tally) : std::nullopt;
+}
+
+void add(std::optional<Sample>& tally, const Sample& sample) {
+  absorb(tally ? *tally : tally.emplace(), sample);
+}
+
+}  // namespace
+
+struct Sampler::Subject {
+  Subject(net::Loop& loop, const Supervised& supervised) : attempt(supervised), timer(loop) {}
+
+  const Supervised& attempt;
+  net::Timer timer;
+  os::Steady::time_point began = os::Steady::now();
+  os::Steady::time_point last = began;
+  std::optional<std::chrono::microseconds> cpu_time;
+  std::optional<Sample> tally;
+  int taken = 0;
+  std::weak_ptr<std::string> saving;
+};
+
+Sampler::Sampler(net::Loop& loop, const GpuUsage& gpus, std::function<void(const AttemptKey&, const Sample&)> on_sample)
+    : loop_(loop), gpus_(gpus), on_sample_(std::move(on_sample)), disk_(loop) {}
+
+Sampler::~Sampler() = default;
+
+void Sampler::begin(const Supervised& attempt) {
+  if (subjects_.contains(attempt.key)) return;
+  Subject& subject = *(subjects_[attempt.key] = std::make_unique<Subject>(loop_, attempt));
+  if (const Duration age = os::now() - *attempt.progress.started_at; age >= 0ms && age < kInterval) {
+    subject.last -= age;
+    subject.cpu_time = 0us;
+  } else {
+    subject.tally = saved_tally(attempt.folder);
+    subject.cpu_time = attempt::measure(attempt.group, attempt.supervisor, attempt.pod_processes).cpu_time;
+  }
+  subject.timer.set(kFirstInterval, [this, &subject] { take(subject); });
+}
+
+std::vector<GpuSample> Sampler::read_gpus(const Supervised& attempt, Duration span) const {
+  std::vector<GpuSample> gpus;
+  for (const DeviceGrant& device : attempt.record.devices) {
+    const gpus::Reading reading = gpus_.reading_of(attempt.key, device);
+    GpuSample& gpu = gpus.emplace_back(GpuSample{.index = device.index});
+    if (reading.utilization_percent) gpu.utilization = steady(*reading.utilization_percent, span);
+    if (reading.memory_used) gpu.memory = steady(reading.memory_used->value, span);
+    const GpuActivity& activity = reading.activity;
+    if (activity.sm_percent) gpu.sm = steady(*activity.sm_percent, span);
+    if (activity.tensor_percent) gpu.tensor = steady(*activity.tensor_percent, span);
+    if (activity.memory_bandwidth_percent) gpu.memory_bandwidth = steady(*activity.memory_bandwidth_percent, span);
+    if (activity.power_milliwatts) gpu.power = steady(*activity.power_milliwatts, span);
+    if (activity.throttle) gpu.throttled = steady(activity.throttle == Throttle::none ? 0 : 100, span);
+  }
+  return gpus;
+}
+
+void Sampler::take(Subject& subject) {
+  const Supervised& attempt = subject.attempt;
+  // Its processes have ended, and its GPUs may be another job's by now.
+  if (attempt.progress.exit) return;
+  const auto now = os::Steady::now();
+  const Duration span = std::max(1ms, std::chrono::round<Duration>(now - subject.last));
+  const cgroups::Usage usage = attempt::measure(attempt.group, attempt.supervisor, attempt.pod_processes);
+  Sample sample{.time = os::now(), .span = span, .gpus = read_gpus(attempt, span)};
+  if (usage.cpu_time && subject.cpu_time && usage.cpu_time >= subject.cpu_time) {
+    sample.cpu = steady((*usage.cpu_time - *subject.cpu_time).count() / span.count(), span);
+  }
+  if (usage.working_set) sample.memory = steady(usage.working_set->value, span);
+  subject.last = now;
+  subject.cpu_time = usage.cpu_time;
+  const Duration age = std::chrono::round<Duration>(now - subject.began);
+  subject.timer.set(std::clamp(age, kFirstInterval, kInterval), [this, &subject] { take(subject); });
+  // Without memory, the job's processes are gone and its end is on its way.
+  if (!sample.memory) return;
+
+  add(subject.tally, sample);
+  if (++subject.taken % kSamplesBetweenSaves == 0) {
+    // While the disk hangs, a job has at most one write waiting.
+    if (subject.saving.expired()) {
+      const auto text = std::make_shared<std::string>(json::encode(*subject.tally));
+      subject.saving = text;
+      disk_.post([path = attempt.folder.usage(), text] {
+        std::ignore = os::replace_file(path, *text, os::Durability::process_crash);
+      });
+    }
+  }
+  on_sample_(attempt.key, sample);
+}
+
+std::optional<Sample> Sampler::end(const Supervised& attempt) {
+  const auto subject = subjects_.extract(attempt.key);
+  std::optional<Sample> tally = subject ? subject.mapped()->tally : saved_tally(attempt.folder);
+  const std::optional<Sample>& total = attempt.progress.ending->used;
+  if (!total) return tally;
+  if (!tally) {
+    // It ended before its first sample, so its totals are that sample. Its GPUs are read only if it has just ended.
+    tally = total;
+    if (os::now() - total->time < kInterval) tally->gpus = read_gpus(attempt, total->span);
+    on_sample_(attempt.key, *tally);
+  }
+  // Other peaks between samples have no known time, but this one came last.
+  if (attempt.progress.ending->kind == EndKind::out_of_memory && total->memory && total->time > tally->time) {
+    const Duration span = std::min(total->time - tally->time, kInterval);
+    on_sample_(attempt.key, {.time = total->time, .span = span, .memory = steady(total->memory->peak, span)});
+  }
+  tally->time = total->time;
+  tally->span = total->span;
+  const std::int64_t peak_cpu = tally->cpu ? tally->cpu->peak : 0;
+  tally->cpu = total->cpu;
+  if (tally->cpu) tally->cpu->peak = std::max(tally->cpu->peak, peak_cpu);
+  if (total->memory && tally->memory) tally->memory->peak = std::max(tally->memory->peak, total->memory->peak);
+  return tally;
+}
+
+}  // namespace inspan::agent

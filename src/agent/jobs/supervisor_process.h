@@ -1,0 +1,45 @@
+// Starts a supervisor, and reads what it says. The functions here can block on the node's disks.
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <string>
+
+#include "agent/attempt/folder.h"
+#include "base/json/codec.h"
+#include "base/os/file.h"
+
+namespace inspan::agent {
+
+inline constexpr const char* kSupervisorProgram = "inspan-supervisor";
+
+// The agent's end of a supervisor's news FIFO. It never blocks.
+struct NewsReader {
+  // Reads all that has come, and gives whether the supervisor lives.
+  bool drain();
+
+  os::Fd fifo;
+  std::string last_words;    // These are from a supervisor that could write to no file.
+  bool heard_start = false;  // These two are for the bytes of attempt/phases.h.
+  bool heard_end = false;
+};
+
+struct SupervisorProcess {
+  pid_t pid = 0;
+  os::Fd news;
+};
+
+// Makes the folder, with a record if the launch is that of a job or a pod.
+Result<> prepare_folder(const attempt::Folder& folder, const attempt::Launch& launch);
+
+// `may_start` is asked last of all, when nothing is left to do on a disk.
+Result<SupervisorProcess> spawn_supervisor(const attempt::Folder& folder, const attempt::Launch& launch,
+                                           const std::function<bool()>& may_start);
+
+template <class T>
+Result<T> read_json(const std::string& path) {
+  return os::read_file(path).and_then([](const std::string& text) { return json::decode<T>(text); });
+}
+
+}  // namespace inspan::agent

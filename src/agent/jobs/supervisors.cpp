@@ -1,0 +1,385 @@
+#include "agent/jobs/supervisors.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+#include <utility>
+
+#include "agent/attempt/failure_cause.h"
+#include "agent/attempt/processes.h"
+#include "agent/link/identity.h"
+#include "agent/shares/folder.h"
+#include "agent/jobs/watchdog.h"
+#include "core/control/runs/delivery.h"
+#include "base/json/codec.h"
+#include "base/os/log.h"
+#include "base/os/system.h"
+
+namespace inspan::agent {
+namespace {
+
+// By the agent: why it has signalled the job itself, which the supervisor cannot know.
+std::string cut_short_path(const attempt::Folder& folder) {
+  return folder.path + "/cut-short.json";
+}
+
+Ending failed_start(Culprit culprit, const std::string& cause) {
+  return {.kind = EndKind::start_failed,
+          .at = os::now(),
+          .detail = "the node could not start it: " + cause,
+          .culprit = culprit};
+}
+
+Ending stopped() {
+  return {.kind = EndKind::stopped, .at = os::now()};
+}
+
+// A job that the agent has signalled did not end by itself, whatever its exit code.
+void apply_cut(const std::optional<attempt::Blame>& cut, Ending& ending) {
+  if (!cut || (ending.kind > EndKind::stopped && cut->kind != EndKind::over_disk)) return;
+  ending.kind = cut->kind;
+  ending.detail = cut->detail;
+  // Its folder may have been deleted while they were being read.
+  if (cut->kind == EndKind::over_disk) ending.outputs.reset();
+}
+
+}  // namespace
+
+struct Supervisors::Tracked : Supervised, std::enable_shared_from_this<Tracked> {
+  explicit Tracked(net::Loop& loop) : retry(loop) {}
+
+  // Succeeds if its supervisor has not been started, and now never will be.
+  bool cancel_spawn() const { return is_decided && !is_decided->exchange(true); }
+
+  NewsReader news;
+  std::optional<net::Watch> watch;
+  net::Timer retry;
+  int clear_ups = 0;
+  std::shared_ptr<std::atomic<bool>> is_decided;  // The thread that would start it and `cancel_spawn` race to set this.
+  bool was_spawned_here = false;
+  Watchdog watchdog;
+  std::string own_held_up;  // The supervisor's word, which `held_up` hides.
+  std::string held_up;      // These three are the agent's additions to what the supervisor says.
+  std::vector<std::string> notices;
+  std::optional<attempt::Blame> cut;
+};
+
+Supervisors::Supervisors(net::Loop& loop, const std::string& folder, std::function<void(const Supervised&)> on_news)
+    : loop_(loop),
+      agent_folder_(folder),
+      folder_(attempts_path(folder)),
+      on_news_(std::move(on_news)),
+      disk_(loop),
+      pods_(std::make_unique<PodWatch>(loop, folder, disk_, on_news_)) {}
+
+Supervisors::~Supervisors() = default;
+
+Supervisors::Tracked& Supervisors::track(const AttemptKey& key) {
+  Tracked& tracked = *(attempts_[key] = std::make_shared<Tracked>(loop_));
+  tracked.key = key;
+  tracked.folder = {fmt::format("{}/{}", folder_, to_text(key))};
+  return tracked;
+}
+
+Result<> Supervisors::take_over() {
+  INSPAN_CHECK(os::make_folder(folder_));
+  INSPAN_TRY(names, os::list_folder(folder_));
+  for (const std::string& name : names) {
+    const std::optional<AttemptKey> key = parse_attempt_key(name);
+    if (!key) continue;
+    Tracked& tracked = track(*key);
+    tracked.record = read_json<attempt::Record>(tracked.folder.record()).value_or(attempt::Record());
+    if (const auto saved = read_json<attempt::Blame>(tracked.folder.blame())) tracked.blame = *saved;
+    if (tracked.record.pod) {
+      INSPAN_TRY(progress, hand_over(agent_folder_, tracked.folder, tracked.record));
+      pods_->take(tracked, progress);
+      continue;
+    }
+    if (const auto cut = read_json<attempt::Blame>(cut_short_path(tracked.folder))) tracked.cut = *cut;
+    auto news = os::open_file(tracked.folder.news(), O_RDONLY | O_NONBLOCK);
+    if (!news && news.error().kind != ErrorKind::not_found) return fail(news.error());
+    if (news) tracked.news.fifo = std::move(*news);
+    // Without a supervisor and without its claim, the job never started, and may yet be ordered to.
+    if (!tracked.news.drain() && !os::exists(tracked.folder.ending())) {
+      if (!tracked.record.share_folder.empty()) shares::remove_folder(tracked.record.share_folder);
+      forget(*key);
+    } else {
+      read_news(tracked);
+    }
+  }
+  return {};
+}
+
+void Supervisors::start(const AttemptKey& key, const attempt::Launch& launch) {
+  Tracked& tracked = track(key);
+  tracked.record = launch.record;
+  tracked.is_decided = std::make_shared<std::atomic<bool>>();
+  tracked.was_spawned_here = true;
+  launch.record.pod ? start_pod(tracked, launch) : spawn(tracked, launch);
+}
+
+void Supervisors::start_pod(Tracked& tracked, const attempt::Launch& launch) {
+  disk_.run(
+      [agent_folder = agent_folder_, folder = tracked.folder, launch] {
+        return prepare_folder(folder, launch).and_then([&] { return hand_over(agent_folder, folder, launch.record); });
+      },
+      [this, known = tracked.weak_from_this(), record = launch.record](const Result<Progress>& progress) {
+        const std::shared_ptr<Tracked> pod = known.lock();
+        if (!pod || pod->is_decided->exchange(true)) return pods_->withdraw(record);
+        progress ? pods_->take(*pod, *progress) : end(*pod, failed_start(Culprit::node, progress.error().message));
+      });
+}
+
+void Supervisors::spawn(Tracked& tracked, const attempt::Launch& launch) {
+  disk_.run(
+      [folder = tracked.folder, launch, is_decided = launch.job ? tracked.is_decided : nullptr] {
+        return spawn_supervisor(folder, launch, [&] { return !is_decided || !is_decided->exchange(true); });
+      },
+      [this, known = tracked.weak_from_this(), has_job = launch.job.has_value()](Result<SupervisorProcess> spawned) {
+        const std::shared_ptr<Tracked> own = known.lock();
+        if (!own) return;
+        if (spawned) return adopt(*own, std::move(*spawned));
+        if (!has_job) return clear_up(*own);
+        if (!own->progress.ending) end(*own, failed_start(Culprit::node, spawned.error().message));
+      });
+}
+
+void Supervisors::adopt(Tracked& tracked, SupervisorProcess process) {
+  tracked.supervisor = process.pid;
+  tracked.news.fifo = std::move(process.news);
+  tracked.watch.emplace(loop_, tracked.news.fifo.get()).when_readable([this, &tracked] { read_news(tracked); });
+  // An order that came meanwhile found no supervisor to take it.
+  if (const Want want = tracked.watchdog.want(); want != Want::run) order(tracked.key, want);
+}
+
+void Supervisors::read_news(Tracked& tracked) {
+  const bool alive = tracked.news.drain();
+  const bool is_abandoned = abandoned_.contains(tracked.key);
+  if (auto seen = is_abandoned ? fail(Error()) : read_json<attempt::Supervised>(tracked.folder.progress())) {
+    if (tracked.supervisor == 0) tracked.supervisor = seen->supervisor;
+    tracked.group = seen->group.value_or(tracked.group);
+    if (!seen->progress.started_at) seen->progress.started_at = tracked.progress.started_at;
+    tracked.progress = std::move(seen->progress);
+    tracked.own_held_up = tracked.progress.held_up;
+  }
+  if (!alive) return on_gone(tracked);
+  if (!tracked.watch) tracked.watch.emplace(loop_, tracked.news.fifo.get());
+  tracked.watch->when_readable([this, &tracked] { read_news(tracked); });
+  if (!is_abandoned) tell(tracked);
+}
+
+void Supervisors::on_gone(Tracked& tracked) {
+  tracked.watch.reset();
+  tracked.news.fifo.close();
+  tracked.held_up.clear();
+  Result<Progress> last = read_json<Progress>(tracked.folder.ending());
+  const bool has_ending = last && last->ending;
+  if (abandoned_.contains(tracked.key)) {
+    if (!has_ending) return clear_up(tracked);
+    if (find(tracked.key) == nullptr) remove_folder(tracked.folder);
+    abandoned_.erase(AttemptKey(tracked.key));
+  } else if (!os::exists(tracked.folder.ending()) && !tracked.progress.started_at) {
+    const std::string& words = tracked.news.last_words;
+    end(tracked, failed_start(Culprit::node, words.empty() ? "its supervisor ended before it began" : words));
+  } else if (has_ending) {
+    if (!last->started_at) last->started_at = tracked.progress.started_at;
+    tracked.progress = *last;
+    end(tracked, *last->ending);
+  } else {
+    log::warn("the supervisor of attempt {} died; killing what it left", to_text(tracked.key));
+    clear_up(tracked);
+    tell(tracked);
+  }
+}
+
+void Supervisors::clear_up(Tracked& tracked) {
+  tracked.retry.set(std::chrono::seconds(tracked.clear_ups++ == 0 ? 0 : 1),
+                    [this, &tracked] { spawn(tracked, {tracked.record, {}}); });
+}
+
+void Supervisors::end(Tracked& tracked, Ending ending) {
+  apply_cut(tracked.cut, ending);
+  tracked.progress.exit.reset();
+  tracked.progress.ending = std::move(ending);
+  tracked.held_up.clear();
+  tracked.own_held_up.clear();
+  tell(tracked);
+}
+
+void Supervisors::tell(Tracked& tracked) {
+  Progress& progress = tracked.progress;
+  progress.held_up = tracked.held_up.empty() ? tracked.own_held_up : tracked.held_up;
+  // The supervisor reports an exit while it packs large outputs, or the disk has no room for the job's last output.
+  if (std::optional<Ending>& exit = progress.exit) {
+    if (exit->outputs) exit->outputs = control::kUndeliveredOutputs;
+    apply_cut(tracked.cut, *exit);
+  }
+  progress.log_is_stuck = progress.exit && !tracked.own_held_up.empty();
+  if (progress.log_is_stuck) progress.held_up = "its log waits on its node until the node's disk can take it";
+  for (const std::string& notice : tracked.notices) {
+    if (std::ranges::count(progress.notices, notice) == 0) progress.notices.push_back(notice);
+  }
+  on_news_(tracked);
+}
+
+void Supervisors::fail_start(const AttemptKey& key, Culprit culprit, const std::string& cause) {
+  end(track(key), failed_start(culprit, cause));
+}
+
+void Supervisors::give_up(const AttemptKey& key, EndKind kind, std::string detail) {
+  end(track(key), {.kind = kind, .at = os::now(), .detail = std::move(detail)});
+}
+
+void Supervisors::order(const AttemptKey& key, Want want) {
+  const auto found = attempts_.find(key);
+  if (found == attempts_.end() || found->second->progress.ending) return;
+  Tracked& tracked = *found->second;
+  tracked.watchdog.on_order(want);
+  if (tracked.cancel_spawn()) return end(tracked, stopped());
+  if (tracked.record.pod) return pods_->order(key, want);
+  if (!tracked.news.fifo) return;
+  // It cannot be opened once the supervisor is gone, and then there is nothing left to order.
+  if (const auto orders = os::open_file(tracked.folder.orders(), O_WRONLY | O_NONBLOCK)) {
+    const char order = want == Want::kill ? attempt::kKillOrder : attempt::kStopOrder;
+    std::ignore = ::write(orders->get(), &order, 1);
+  }
+}
+
+void Supervisors::punish(const AttemptKey& key) {
+  find(key)->record.pod ? pods_->punish(key) : order(key, Want::kill);
+}
+
+void Supervisors::kill_over_disk(const AttemptKey& key, const std::string& detail) {
+  const auto found = attempts_.find(key);
+  if (found == attempts_.end() || found->second->progress.ending) return;
+  log::warn("attempt {}: {}", to_text(key), detail);
+  cut_short(*found->second, EndKind::over_disk, detail);
+  order(key, Want::kill);
+}
+
+bool Supervisors::is_killed_over_disk(const AttemptKey& key) const {
+  const auto found = attempts_.find(key);
+  return found != attempts_.end() && found->second->cut && found->second->cut->kind == EndKind::over_disk;
+}
+
+bool Supervisors::has_job_ended(const AttemptKey& key) const {
+  const auto found = attempts_.find(key);
+  return found != attempts_.end() && found->second->news.heard_end;
+}
+
+void Supervisors::cut_short(Tracked& tracked, EndKind kind, const std::string& detail) {
+  if (is_killed_over_disk(tracked.key)) return;
+  tracked.cut = {kind, os::now(), detail};
+  write_note(cut_short_path(tracked.folder), *tracked.cut);
+}
+
+void Supervisors::blame(const AttemptKey& key, const attempt::Blame& blame) {
+  Tracked& tracked = *attempts_.at(key);
+  if (!replaces(blame, tracked.blame)) return;
+  // One bad kernel can raise hundreds of errors.
+  const bool is_repeat =
+      tracked.blame && tracked.blame->detail == blame.detail && blame.at - tracked.blame->at < std::chrono::seconds(1);
+  if (is_repeat) return;
+  tracked.blame = blame;
+  write_note(tracked.folder.blame(), blame);
+}
+
+// The file is only for an agent that takes the attempt over.
+void Supervisors::write_note(const std::string& path, const attempt::Blame& blame) {
+  disk_.post([path, text = json::encode(blame)] {
+    std::ignore = os::replace_file(path, text, os::Durability::process_crash);
+  });
+}
+
+void Supervisors::add_notice(const AttemptKey& key, const std::string& notice) {
+  const auto found = attempts_.find(key);
+  if (found == attempts_.end() || std::ranges::count(found->second->notices, notice) > 0) return;
+  found->second->notices.push_back(notice);
+  if (!found->second->progress.ending) tell(*found->second);
+}
+
+std::optional<std::string> Supervisors::watch(const std::optional<std::string>& hung_disk, Duration timeout) {
+  std::optional<std::string> fault;
+  for (const auto& [key, tracked] : attempts_) {
+    if (tracked->progress.ending) continue;
+    watch(*tracked, hung_disk, timeout);
+    if (!tracked->progress.ending && tracked->news.fifo && tracked->watchdog.is_node_at_fault())
+      fault = fmt::format("the supervisor of attempt {} (process {}) is stuck", to_text(key), tracked->supervisor);
+  }
+  return fault;
+}
+
+void Supervisors::watch(Tracked& tracked, const std::optional<std::string>& hung_disk, Duration timeout) {
+  if (hung_disk && tracked.cancel_spawn()) return end(tracked, failed_start(Culprit::node, *hung_disk));
+  // A process's id can be trusted only while it holds the FIFO. Its children can hold that too, for a moment.
+  if (!tracked.news.fifo || tracked.clear_ups > 0 ||
+      !attempt::process_name(tracked.supervisor).starts_with("inspan-superv"))
+    return;
+  const Watchdog::Findings findings =
+      tracked.watchdog.look({tracked, tracked.news, tracked.was_spawned_here, hung_disk, timeout});
+  if (findings.cut_short) cut_short(tracked, *findings.cut_short, "");
+  if (findings.give_up) return abandon(tracked, hung_disk.value_or(findings.held_up));
+  if (std::exchange(tracked.held_up, findings.held_up) != findings.held_up) tell(tracked);
+}
+
+// A process that is stuck in the kernel may die only much later, but it runs none of its own code meanwhile.
+void Supervisors::abandon(Tracked& tracked, const std::string& cause) {
+  log::warn("the supervisor of attempt {} does not act, and is killed", to_text(tracked.key));
+  const std::vector<pid_t> processes = live_processes(tracked);
+  ::kill(tracked.supervisor, SIGKILL);
+  for (const pid_t pid : processes) ::kill(pid, SIGKILL);
+  // It may have started the job just before the signal came.
+  tracked.news.drain();
+  const bool never_started = tracked.was_spawned_here && !tracked.news.heard_start;
+  // Without a cgroup, nothing but the supervisor's death shows that a container is gone.
+  const bool is_unseen = tracked.record.engine && tracked.group.memory.empty() && tracked.group.unified.empty();
+  const bool is_ending = tracked.cut || tracked.watchdog.want() != Want::run;
+  if (!never_started && (!is_ending || is_unseen || !live_processes(tracked).empty())) return;
+  abandoned_[tracked.key] = tracked.shared_from_this();
+  if (!never_started)
+    tracked.notices.emplace_back(
+        "its supervisor was stuck and was killed, so the end of its log may be missing, and no outputs were saved");
+  // A folder of the job's own can hang too. The node's checks tell whether it was the node's fault.
+  end(tracked, is_ending ? stopped() : failed_start(Culprit::mismatch, cause));
+}
+
+void Supervisors::forget(const AttemptKey& key) {
+  const auto tracked = attempts_.extract(key);
+  if (tracked && !abandoned_.contains(key)) remove_folder(tracked.mapped()->folder);
+}
+
+void Supervisors::remove_folder(const attempt::Folder& folder) {
+  disk_.run([path = folder.path] { return os::remove_tree(path); },
+            [](const Result<>& removed) {
+              if (!removed) log::warn("{}", removed.error().message);
+            });
+}
+
+const Supervised* Supervisors::find(const AttemptKey& key) const {
+  const auto found = attempts_.find(key);
+  return found == attempts_.end() ? nullptr : found->second.get();
+}
+
+std::vector<const Supervised*> Supervisors::all() const {
+  std::vector<const Supervised*> found;
+  found.reserve(attempts_.size());
+  for (const auto& [key, tracked] : attempts_) found.push_back(tracked.get());
+  return found;
+}
+
+std::vector<const Supervised*> Supervisors::holding() const {
+  std::vector<const Supervised*> found = live();
+  std::erase_if(found, [](const Supervised* attempt) { return attempt->progress.exit.has_value(); });
+  return found;
+}
+
+std::vector<const Supervised*> Supervisors::live() const {
+  std::vector<const Supervised*> found = all();
+  std::erase_if(found, [](const Supervised* attempt) { return attempt->progress.ending.has_value(); });
+  return found;
+}
+
+}  // namespace inspan::agent

@@ -1,0 +1,120 @@
+#include "agent/link/leases.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <csignal>
+#include <utility>
+
+#include "agent/attempt/lease_pipe.h"
+#include "agent/attempt/processes.h"
+#include "base/os/clock.h"
+
+namespace inspan::agent {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int kRequestsPerLease = 5;
+constexpr Duration kShortestPause = 50ms;
+constexpr Duration kLongestPause = 20s;
+
+// An older agent's record says only so much, which is enough to name the attempt and too little to adopt it.
+Provenance provenance_in(const attempt::Record& record) {
+  return record.provenance.value_or(Provenance{.name = record.run, .project = record.project, .jobs = 0});
+}
+
+}  // namespace
+
+attempt::Freezable Leases::Holder::job() const {
+  // A record that names no supervisor must not stand for every process of the machine.
+  const auto processes = [this] {
+    return attempt::with_members(supervisor > 0 ? attempt::descendants(supervisor) : std::vector<pid_t>(), group);
+  };
+  return {group, processes, [](pid_t pid, int number) { ::kill(pid, number); }};
+}
+
+void Leases::on_message(const api::FromServer& message) {
+  if (message.welcome) {
+    length_.reset();
+    has_renewed_ = false;
+    message.welcome->gives_leases ? ask() : next_request_.cancel();
+  }
+  if (message.lease) on_renewal(*message.lease);
+  if (!message.orders) return;
+  for (const auto& [key, want] : message.orders->attempts) {
+    if (want == Want::kill && origins_.contains(key)) killed_.insert(key);
+    if (want != Want::forget) continue;
+    killed_.erase(key);
+    origins_.erase(key);
+  }
+}
+
+void Leases::on_news(const Supervised& attempt) {
+  const AttemptKey& key = attempt.key;
+  const auto [origin, is_new] = origins_.try_emplace(key);
+  if (is_new) origin->second = {key, provenance_in(attempt.record), attempt.record.leased};
+  if (attempt.progress.ending) holders_.erase(key);
+  if (attempt.progress.ending || !origin->second.leased) return;
+  if (!holders_.contains(key)) {
+    Result<os::Fd> pipe = os::open_file(attempt.folder.lease(), O_WRONLY | O_NONBLOCK);
+    // A supervisor that has started its job without making the FIFO is too old to keep a lease.
+    if (!pipe && pipe.error().kind == ErrorKind::not_found && attempt.progress.started_at)
+      origin->second.leased = false;
+    if (!pipe) return;
+    Holder& holder = holders_[key] = {std::move(*pipe)};
+    if (!killed_.contains(key) && lease_.holds(os::uptime())) pass_on(holder, lease_.handed_on());
+    freeze_overdue();
+  }
+  Holder& holder = holders_.at(key);
+  holder.group = attempt.group;
+  holder.supervisor = attempt.progress.started_at ? attempt.supervisor : 0;
+}
+
+void Leases::describe(Hello& hello) const {
+  hello.version = INSPAN_VERSION;
+  hello.keeps_leases = true;
+  for (const auto& [key, origin] : origins_) hello.origins.push_back(origin);
+}
+
+void Leases::ask() {
+  uplink_.send(api::kControlChannel, {.lease = LeaseRequest{os::uptime(), has_renewed_}});
+  const Duration pause = length_ ? *length_ / kRequestsPerLease : kLongestPause;
+  if (uplink_.connected()) next_request_.set(std::clamp(pause, kShortestPause, kLongestPause), [this] { ask(); });
+}
+
+void Leases::on_renewal(const LeaseRenewal& renewal) {
+  lease_.renew(renewal, os::uptime());
+  bool all_have_it = renewal.thaws;
+  for (auto& [key, holder] : holders_) {
+    if (!killed_.contains(key)) all_have_it &= pass_on(holder, renewal);
+  }
+  freeze_overdue();
+  // The server waits to hear of either.
+  const bool is_first = all_have_it && !std::exchange(has_renewed_, true);
+  if (std::exchange(length_, renewal.length) != renewal.length || is_first) ask();
+}
+
+bool Leases::pass_on(Holder& holder, const LeaseRenewal& renewal) {
+  holder.lease.renew(renewal, os::uptime());
+  const bool holds = holder.lease.holds(os::uptime());
+  holder.has_held |= holds;
+  if (holds && std::exchange(holder.frozen_here, false)) attempt::thaw(holder.job());
+  return attempt::write_renewal(holder.pipe, renewal);
+}
+
+// A supervisor may be stopped, or stuck on its disk, just when the link is cut.
+void Leases::freeze_overdue() {
+  const Duration now = os::uptime();
+  Duration next = Duration::max();
+  for (auto& [key, holder] : holders_) {
+    if (holder.lease.holds(now)) {
+      next = std::min(next, holder.lease.ends_at());
+    } else if (holder.has_held && !killed_.contains(key) && !std::exchange(holder.frozen_here, true)) {
+      attempt::freeze(holder.job());
+    }
+  }
+  next == Duration::max() ? next_end_.cancel() : next_end_.set(next - now, [this] { freeze_overdue(); });
+}
+
+}  // namespace inspan::agent

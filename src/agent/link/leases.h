@@ -1,0 +1,57 @@
+// Renews the node's lease with the server, and passes each renewal to the supervisors of leased attempts.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "agent/attempt/freezer.h"
+#include "agent/attempt/supervised.h"
+#include "agent/link/uplink.h"
+#include "core/policy/attempt_lease.h"
+#include "base/os/file.h"
+
+namespace inspan::agent {
+
+class Leases {
+ public:
+  Leases(net::Loop& loop, Uplink& uplink) : uplink_(uplink), next_request_(loop), next_end_(loop) {}
+
+  // Call it for every message from the server, after a welcome's hello has been sent and before orders are carried out.
+  void on_message(const api::FromServer& message);
+
+  void on_news(const Supervised& attempt);
+
+  // What a hello says of leases, and of the attempts that have been in the news.
+  void describe(Hello& hello) const;
+
+ private:
+  struct Holder {
+    os::Fd pipe;
+    AttemptLease lease;  // as its supervisor has it
+    cgroups::Group group;
+    int supervisor = 0;
+    bool has_held = false;  // Until then, the supervisor may have a lease from an earlier agent.
+    bool frozen_here = false;
+
+    attempt::Freezable job() const;
+  };
+
+  void ask();
+  void on_renewal(const LeaseRenewal& renewal);
+  static bool pass_on(Holder& holder, const LeaseRenewal& renewal);
+  void freeze_overdue();
+
+  Uplink& uplink_;
+  net::Timer next_request_;
+  net::Timer next_end_;
+  AttemptLease lease_;
+  std::optional<Duration> length_;  // of the last renewal on this connection
+  bool has_renewed_ = false;
+  std::map<AttemptKey, Holder> holders_;
+  std::map<AttemptKey, AttemptOrigin> origins_;
+  std::set<AttemptKey> killed_;  // Their leases are never renewed again.
+};
+
+}  // namespace inspan::agent

@@ -1,0 +1,52 @@
+// Copies logs to the server, a piece of each in turn, and deletes what the server has on disk.
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "agent/disk/blocking_queue.h"
+#include "agent/link/uplink.h"
+#include "protocol/logs/segments.h"
+
+namespace inspan::agent {
+
+class LogSender {
+ public:
+  struct Standing {
+    std::int64_t stored = 0;
+    bool is_refused = false;  // The server has sent the last piece back.
+  };
+
+  LogSender(Uplink& uplink, BlockingQueue& disk) : uplink_(uplink), disk_(disk) {}
+
+  // The attempt's log may have grown.
+  void wake(const AttemptKey& key, const std::string& folder);
+  void forget(const AttemptKey& key) { logs_.erase(key); }
+  bool delivered(const AttemptKey& key) const;
+  Standing standing(const AttemptKey& key) const;
+
+  void on_connected();
+  void on_stored(const api::LogStored& stored);
+
+ private:
+  struct Log {
+    logs::Segments segments;
+    std::int64_t sent = 0;
+    std::int64_t stored = 0;
+    bool queued = false;
+    bool has_old_segments = false;
+    int in_flight = 0;
+    bool is_refused = false;  // It sends one small piece at a time, which takes no other log's turn.
+  };
+
+  void queue(const AttemptKey& key, Log& log);
+  void pump();
+  bool send_piece(const AttemptKey& key, Log& log);
+
+  Uplink& uplink_;
+  BlockingQueue& disk_;
+  std::map<AttemptKey, Log> logs_;
+  std::deque<AttemptKey> turns_;
+};
+
+}  // namespace inspan::agent

@@ -1,0 +1,51 @@
+// Sends samples to the server: in batches, or as they are taken while someone watches. They are kept until it has them.
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <vector>
+
+#include "agent/link/uplink.h"
+#include "base/os/system.h"
+
+namespace inspan::agent {
+
+class SampleSender {
+ public:
+  explicit SampleSender(Uplink& uplink) : uplink_(uplink) {}
+
+  Duration pace() const { return pace_; }
+  void set_pace(Duration pace) { pace_ = std::max(pace, api::kUsualPace); }
+
+  void add(const AttemptKey& key, const Sample& sample);
+  void watch(const AttemptKey& key);
+
+  // Sends what is left of an attempt that has ended.
+  void flush(const AttemptKey& key);
+  bool delivered(const AttemptKey& key) const;
+  void forget(const AttemptKey& key) { queues_.erase(key); }
+
+  void on_connected();
+
+  // Gives the attempts whose samples were in the message.
+  std::vector<AttemptKey> on_stored();
+
+ private:
+  struct Queue {
+    std::vector<Sample> unsent;
+    std::vector<Sample> in_flight;
+    os::Steady::time_point watched_until;
+    bool due = false;
+  };
+
+  bool is_slow() const { return pace_ > api::kUsualPace; }
+  std::size_t batch_size() const { return pace_ / std::chrono::seconds(1); }
+  void pump();
+
+  Uplink& uplink_;
+  std::map<AttemptKey, Queue> queues_;
+  Duration pace_ = api::kUsualPace;
+  bool awaiting_answer_ = false;
+};
+
+}  // namespace inspan::agent

@@ -1,0 +1,78 @@
+#include "agent/link/transfer.h"
+
+#include <utility>
+
+#include "protocol/bundle/gatherer.h"
+
+namespace inspan::agent {
+namespace {
+
+class Fetch : public Transfer {
+ public:
+  Fetch(const attempt::Job& job, const bundle::Store& cache) {
+    parts_.push_back({bundle::Gatherer::of_uploads(cache, uploads_of(job), job.terms.max_upload)});
+    if (job.saved_folder)
+      parts_.push_back(
+          {bundle::Gatherer::of_outputs(cache, *job.saved_folder, job.terms.max_outputs), job.saved_folder});
+  }
+
+  Result<std::optional<FileRequest>> next() override {
+    for (; !parts_.empty(); parts_.pop_back()) {
+      INSPAN_TRY(wanted, parts_.back().gatherer.wanted());
+      if (!wanted.empty()) return FileRequest{{.wanted = std::move(wanted), .saved = parts_.back().saved}};
+    }
+    return std::nullopt;
+  }
+
+  Result<> take(const FileAnswer& answer) override { return parts_.back().gatherer.take(answer.batch); }
+
+ private:
+  struct Part {
+    bundle::Gatherer gatherer;
+    std::optional<std::string> saved;
+  };
+
+  std::vector<Part> parts_;
+};
+
+class Delivery : public Transfer {
+ public:
+  Delivery(bundle::Store saved, std::string outputs) : saved_(std::move(saved)), outputs_(std::move(outputs)) {}
+
+  Result<std::optional<FileRequest>> next() override {
+    if (complete_) return std::nullopt;
+    INSPAN_TRY(batch, saved_.read(std::exchange(wanted_, {})));
+    return FileRequest{{.outputs = outputs_}, bundle::encode(batch)};
+  }
+
+  Result<> take(const FileAnswer& answer) override {
+    wanted_ = answer.head.wanted;
+    complete_ = wanted_.empty();
+    return {};
+  }
+
+ private:
+  bundle::Store saved_;
+  std::string outputs_;
+  std::vector<std::string> wanted_;
+  bool complete_ = false;
+};
+
+}  // namespace
+
+std::vector<std::string> uploads_of(const attempt::Job& job) {
+  std::vector<std::string> bundles;
+  bundles.reserve(job.uploads.size());
+  for (const Upload& upload : job.uploads) bundles.push_back(upload.bundle);
+  return bundles;
+}
+
+std::unique_ptr<Transfer> Transfer::fetch(const attempt::Job& job, const bundle::Store& cache) {
+  return std::make_unique<Fetch>(job, cache);
+}
+
+std::unique_ptr<Transfer> Transfer::delivery(bundle::Store saved, std::string outputs) {
+  return std::make_unique<Delivery>(std::move(saved), std::move(outputs));
+}
+
+}  // namespace inspan::agent

@@ -1,0 +1,49 @@
+// The node's cache of uploads and saved folders, with a store for each project. It takes at most a tenth of its disk,
+// apart from what the node's attempts need, and the project that has the most there pays first.
+#pragma once
+
+#include <atomic>
+#include <string>
+#include <vector>
+
+#include "protocol/bundle/pins.h"
+#include "protocol/bundle/store.h"
+#include "core/model/attempt.h"
+
+namespace inspan::agent {
+
+class UploadCache {
+ public:
+  explicit UploadCache(std::string folder) : folder_(std::move(folder)) {}
+
+  // These are for any thread, and do not touch the disk.
+  std::string folder_of(const std::string& project) const { return bundle::project_folder(folder_, project); }
+  void stop() { stopping_ = true; }
+
+  // A store that makes room for what it is given. Only the thread that fetches may use it.
+  bundle::Store store_in(const std::string& folder);
+
+  // These are for that thread too. The bundles stay until the attempt is released.
+  void hold(const AttemptKey& key, const std::string& folder, const std::vector<std::string>& bundles);
+  void release(const AttemptKey& key);
+
+  // Deletes bundles until so much more fits.
+  void make_room(Bytes wanted);
+
+  // Deletes what has not been used for a week, and counts the rest. It may run beside fetches.
+  void expire();
+
+ private:
+  struct Project;
+
+  std::vector<Project> sweep(Time cutoff);
+
+  std::string folder_;
+  Time started_at_ = os::now();
+  bundle::Pins pins_;
+  std::atomic<std::int64_t> size_bytes_ = 0;
+  std::atomic<bool> may_shrink_ = true;  // Something has changed since it last had nothing more to delete.
+  std::atomic<bool> stopping_ = false;
+};
+
+}  // namespace inspan::agent

@@ -1,0 +1,22 @@
+// `--metrics-listen`: serves this node's part of the metrics.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/net/stream.h"
+
+namespace inspan::agent {
+
+struct ExporterSetup {
+  net::Address address;
+  std::optional<std::string> token;
+};
+
+// It serves for as long as the listener lives. Off loopback it needs a token.
+Result<std::unique_ptr<net::Listener>> serve_metrics(net::Loop& loop, const ExporterSetup& setup,
+                                                     std::function<std::string()> page);
+
+}  // namespace inspan::agent

@@ -1,0 +1,56 @@
+// Answers the processes of jobs that hold shares: gives them their turns, and tells them what NVML says they hold.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "agent/gpus/vendor.h"
+#include "agent/shares/time_slicer.h"
+#include "base/net/loop.h"
+#include "base/os/file.h"
+
+namespace inspan::shares {
+
+class Desk {
+ public:
+  // It asks the driver which processes are on the GPU with that UUID, and answers later.
+  using Processes = std::vector<gpus::Process>;
+  using ListProcesses = std::function<void(const std::string&, std::function<void(const Processes&)>)>;
+
+  Desk(net::Loop& loop, ListProcesses list_processes);
+  ~Desk();
+
+  // Both are safe to repeat.
+  Result<> open(const AttemptKey& key, const std::string& folder, const std::vector<DeviceGrant>& devices,
+                bool spans_nodes);
+  void close(const AttemptKey& key);
+
+ private:
+  struct Socket;
+  struct Tenant;
+  struct Client;
+
+  void accept(const AttemptKey& key);
+  void read(ClientId id);
+  void drop(ClientId id);
+  void decide();
+  void measure();
+  void tell_holdings(const std::vector<ClientId>& askers, const Processes& processes) const;
+
+  net::Loop& loop_;
+  ListProcesses list_processes_;
+  std::map<AttemptKey, std::unique_ptr<Tenant>> tenants_;
+  std::map<ClientId, std::unique_ptr<Client>> clients_;
+  Arbiter arbiter_;
+  std::map<std::string, std::vector<ClientId>> measuring_;  // by UUID
+  ClientId last_client_ = 0;
+  net::Timer tick_;
+  std::optional<Moment> tick_at_;
+  net::Timer measure_;
+  Moment measured_at_;
+};
+
+}  // namespace inspan::shares

@@ -1,4 +1,0 @@
-#include "api/lockout.h"
-#include "json/codec_impl.h"
-
-INSPAN_JSON(inspan::api::Lockout);

@@ -1,4 +1,0 @@
-#include "api/sessions.h"
-#include "json/codec_impl.h"
-
-INSPAN_JSON(inspan::api::SessionParams);

@@ -1,0 +1,337 @@
+// How each kind of C++ type is written, read and described in JSON.
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include <boost/describe/enum_from_string.hpp>
+#include <boost/describe/members.hpp>
+#include <boost/json/monotonic_resource.hpp>
+#include <boost/json/value.hpp>
+#include <boost/mp11/algorithm.hpp>
+
+#include "base/json/codec.h"
+#include "base/json/text.h"
+#include "base/json/time.h"
+#include "base/types/describe.h"
+#include "base/types/quantity.h"
+
+#define INSPAN_JSON(...) template struct inspan::json::Codec<__VA_ARGS__>
+
+// For what only our own programs read. A field that is null, false or empty is left out if that is its default, and so
+// is a struct that has only such fields.
+#define INSPAN_BRIEF_JSON(...)                                      \
+  template <>                                                       \
+  inline constexpr bool inspan::json::kIsBrief<__VA_ARGS__> = true; \
+  INSPAN_JSON(__VA_ARGS__)
+
+namespace inspan::json {
+
+namespace bj = boost::json;
+
+template <class T>
+inline constexpr bool kIsBrief = false;
+
+struct Writing {
+  bool brief = false;
+  std::string text;
+
+  // Each item is followed by a comma, and the last one's gives way to the bracket.
+  void open(char bracket) { text += bracket; }
+  void field(std::string_view name);
+  void key(std::string_view name);
+  void next() { text += ','; }
+  void close(char bracket);
+};
+
+// Why a read failed. The path is built on the way out, so a read that succeeds pays nothing for it.
+struct Reading {
+  UnknownKeys unknown;
+  std::string path;
+  std::string problem;
+
+  bool expected(std::string_view what);
+  bool within(std::string_view key);
+  Error error() const;
+};
+
+bj::value schema_of_type(std::string_view type);
+
+template <class T>
+struct Mapping;
+
+template <>
+struct Mapping<bool> {
+  static void write(bool item, Writing& out) { out.text += item ? "true" : "false"; }
+  static bool read(const bj::value& value, bool& item, Reading& reading);
+  static bj::value schema() { return schema_of_type("boolean"); }
+};
+
+template <>
+struct Mapping<std::int64_t> {
+  static void write(std::int64_t item, Writing& out);
+  static bool read(const bj::value& value, std::int64_t& item, Reading& reading);
+  static bj::value schema() { return schema_of_type("integer"); }
+};
+
+template <>
+struct Mapping<int> : Mapping<std::int64_t> {
+  static bool read(const bj::value& value, int& item, Reading& reading);
+};
+
+template <>
+struct Mapping<double> {
+  static void write(double item, Writing& out) { append_number(out.text, item); }
+  static bool read(const bj::value& value, double& item, Reading& reading);
+  static bj::value schema() { return schema_of_type("number"); }
+};
+
+template <>
+struct Mapping<std::string> {
+  static void write(std::string_view item, Writing& out) { append_string(out.text, item); }
+  static bool read(const bj::value& value, std::string& item, Reading& reading);
+  static bj::value schema() { return schema_of_type("string"); }
+};
+
+template <>
+struct Mapping<Time> {
+  static void write(Time item, Writing& out) { append_string(out.text, format_time(item)); }
+  static bool read(const bj::value& value, Time& item, Reading& reading);
+  static bj::value schema();
+};
+
+// In milliseconds.
+template <>
+struct Mapping<Duration> : Mapping<std::int64_t> {
+  static void write(Duration item, Writing& out) { Mapping<std::int64_t>::write(item.count(), out); }
+  static bool read(const bj::value& value, Duration& item, Reading& reading);
+};
+
+template <class Unit>
+struct Mapping<Quantity<Unit>> : Mapping<std::int64_t> {
+  static void write(Quantity<Unit> item, Writing& out) { Mapping<std::int64_t>::write(item.value, out); }
+  static bool read(const bj::value& value, Quantity<Unit>& item, Reading& reading) {
+    return Mapping<std::int64_t>::read(value, item.value, reading);
+  }
+};
+
+template <class T>
+  requires std::is_enum_v<T>
+struct Mapping<T> {
+  static void write(T item, Writing& out) { append_string(out.text, name_of(item)); }
+  static bool read(const bj::value& value, T& item, Reading& reading) {
+    if (value.is_string() && boost::describe::enum_from_string(value.get_string().c_str(), item)) return true;
+    return reading.expected("one of " + compact(schema().at("enum")));
+  }
+  static bj::value schema() {
+    bj::value described = schema_of_type("string");
+    bj::array& names = described.get_object()["enum"].emplace_array();
+    boost::mp11::mp_for_each<boost::describe::describe_enumerators<T>>(
+        [&](auto each) { names.emplace_back(each.name); });
+    return described;
+  }
+};
+
+template <class T>
+struct Mapping<std::optional<T>> {
+  static void write(const std::optional<T>& item, Writing& out) {
+    item ? Mapping<T>::write(*item, out) : void(out.text += "null");
+  }
+  static bool read(const bj::value& value, std::optional<T>& item, Reading& reading) {
+    item.reset();
+    return value.is_null() || Mapping<T>::read(value, item.emplace(T{}), reading);
+  }
+  static bj::value schema() {
+    bj::object described;
+    bj::array& choices = described["anyOf"].emplace_array();
+    choices.push_back(Mapping<T>::schema());
+    choices.push_back(schema_of_type("null"));
+    return described;
+  }
+};
+
+template <class T>
+struct Mapping<std::vector<T>> {
+  static void write(const std::vector<T>& items, Writing& out) {
+    out.open('[');
+    for (const T& item : items) {
+      Mapping<T>::write(item, out);
+      out.next();
+    }
+    out.close(']');
+  }
+  static bool read(const bj::value& value, std::vector<T>& items, Reading& reading) {
+    if (!value.is_array()) return reading.expected("a list");
+    items.clear();
+    for (const bj::value& element : value.get_array()) {
+      if (!Mapping<T>::read(element, items.emplace_back(), reading))
+        return reading.within(std::to_string(items.size() - 1));
+    }
+    return true;
+  }
+  static bj::value schema() {
+    bj::value described = schema_of_type("array");
+    described.get_object()["items"] = Mapping<T>::schema();
+    return described;
+  }
+};
+
+template <class T>
+struct Mapping<std::map<std::string, T>> {
+  static void write(const std::map<std::string, T>& items, Writing& out) {
+    out.open('{');
+    for (const auto& [key, item] : items) {
+      out.key(key);
+      Mapping<T>::write(item, out);
+      out.next();
+    }
+    out.close('}');
+  }
+  static bool read(const bj::value& value, std::map<std::string, T>& items, Reading& reading) {
+    if (!value.is_object()) return reading.expected("an object");
+    for (const auto& member : value.get_object()) {
+      if (!Mapping<T>::read(member.value(), items[member.key()], reading)) return reading.within(member.key());
+    }
+    return true;
+  }
+  static bj::value schema() {
+    bj::value described = schema_of_type("object");
+    described.get_object()["additionalProperties"] = Mapping<T>::schema();
+    return described;
+  }
+};
+
+// A list of types, each with the `name` of a field and a `pointer` to it.
+template <class T>
+struct Fields {
+  using List = boost::describe::describe_members<T, boost::describe::mod_public>;
+};
+
+// NOLINTBEGIN(readability-identifier-naming): as in Boost.Describe
+template <class T>
+struct Fields<Range<T>> {
+  struct Min {
+    static constexpr const char* name = "min";
+    static constexpr auto pointer = &Range<T>::min;
+  };
+  struct Max {
+    static constexpr const char* name = "max";
+    static constexpr auto pointer = &Range<T>::max;
+  };
+  using List = boost::mp11::mp_list<Min, Max>;
+};
+// NOLINTEND(readability-identifier-naming)
+
+struct FieldReader {
+  std::string_view name;
+  bool (*read)(const bj::value& value, void* owner, Reading& reading);
+};
+
+bool read_fields(const bj::value& value, std::span<const FieldReader> fields, void* owner, Reading& reading);
+
+template <class T>
+bool is_blank(const T& item) {
+  if constexpr (std::is_same_v<T, bool> || requires { item.has_value(); }) {
+    return !item;
+  } else if constexpr (std::ranges::range<T>) {
+    return item.empty();
+  } else if constexpr (boost::describe::has_describe_members<T>::value) {
+    bool blank = true;
+    boost::mp11::mp_for_each<typename Fields<T>::List>(
+        [&]<class Field>(Field /*unused*/) { blank = blank && is_blank(item.*Field::pointer); });
+    return blank;
+  } else {
+    return false;
+  }
+}
+
+template <class T>
+struct Mapping {
+  using List = typename Fields<T>::List;
+
+  template <class Field>
+  using Of = Mapping<std::remove_cvref_t<decltype(std::declval<T>().*Field::pointer)>>;
+
+  static void write(const T& item, Writing& out) {
+    static const T kDefaults{};
+    write(item, kDefaults, out);
+  }
+
+  // `defaults` is what a reader begins with, which for a field of a field may be the outer type's choice.
+  static void write([[maybe_unused]] const T& item, [[maybe_unused]] const T& defaults, Writing& out) {
+    out.open('{');
+    boost::mp11::mp_for_each<List>([&]<class Field>(Field /*unused*/) {
+      const auto& own = item.*Field::pointer;
+      const auto& usual = defaults.*Field::pointer;
+      if (out.brief && is_blank(own) && is_blank(usual)) return;
+      out.field(Field::name);
+      if constexpr (requires { Of<Field>::write(own, usual, out); }) {
+        Of<Field>::write(own, usual, out);
+      } else {
+        Of<Field>::write(own, out);
+      }
+      out.next();
+    });
+    out.close('}');
+  }
+
+  template <class Field>
+  static bool read_field(const bj::value& value, void* owner, Reading& reading) {
+    return Of<Field>::read(value, static_cast<T*>(owner)->*Field::pointer, reading);
+  }
+
+  static bool read(const bj::value& value, T& item, Reading& reading) {
+    static constexpr auto kReaders = []<template <class...> class Any, class... Field>(Any<Field...> /*unused*/) {
+      return std::array<FieldReader, sizeof...(Field)>{{{Field::name, read_field<Field>}...}};
+    }(List());
+    return read_fields(value, kReaders, &item, reading);
+  }
+
+  static bj::value schema() {
+    bj::value described = schema_of_type("object");
+    [[maybe_unused]] bj::object& properties = described.get_object()["properties"].emplace_object();
+    boost::mp11::mp_for_each<List>(
+        [&]<class Field>(Field /*unused*/) { properties[Field::name] = Of<Field>::schema(); });
+    return described;
+  }
+};
+
+template <class T>
+bj::value Codec<T>::to_value(const T& item) {
+  return parse(encode(item)).value();
+}
+
+template <class T>
+Result<T> Codec<T>::from_value(const bj::value& value, UnknownKeys unknown) {
+  Result<T> item = T{};
+  Reading reading{unknown};
+  if (!Mapping<T>::read(value, *item, reading)) item = fail(reading.error());
+  return item;
+}
+
+template <class T>
+std::string Codec<T>::encode(const T& item) {
+  Writing out{kIsBrief<T>};
+  out.text.reserve(256);
+  Mapping<T>::write(item, out);
+  return std::move(out.text);
+}
+
+template <class T>
+Result<T> Codec<T>::decode(std::string_view text, UnknownKeys unknown) {
+  std::array<unsigned char, 8192> room;  // NOLINT(cppcoreguidelines-pro-type-member-init): it is only lent out
+  bj::monotonic_resource memory(room.data(), room.size());
+  INSPAN_TRY(value, parse(text, &memory));
+  return from_value(value, unknown);
+}
+
+template <class T>
+bj::value Codec<T>::schema() {
+  return Mapping<T>::schema();
+}
+
+}  // namespace inspan::json

@@ -1,0 +1,116 @@
+#include "base/os/tether.h"
+
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+#include <set>
+#include <sstream>
+#include <string_view>
+#include <thread>
+#include <tuple>
+
+#include "base/os/process.h"
+
+namespace inspan::os {
+namespace {
+
+constexpr std::string_view kWatchdogFlag = "--watchdog-of";
+constexpr int kSocket = 3;
+constexpr int kGraceMilliseconds = 2000;
+constexpr int kMaxScans = 100;
+
+// Adds the processes that are in the session, or are children of the family, and gives whether there were any.
+bool add_relatives(pid_t session, std::set<pid_t>& family, int signal) {
+  const std::size_t before = family.size();
+  for (const std::string& name : list_folder("/proc").value_or(std::vector<std::string>())) {
+    const auto pid = static_cast<pid_t>(std::strtol(name.c_str(), nullptr, 10));
+    const std::string stat = pid > 0 ? read_file("/proc/" + name + "/stat").value_or("") : "";
+    std::istringstream fields(stat.substr(stat.rfind(')') + 1));
+    char status = 0;
+    pid_t parent = 0;
+    pid_t group = 0;
+    pid_t own_session = 0;
+    if (!(fields >> status >> parent >> group >> own_session)) continue;
+    if ((own_session == session || family.contains(parent)) && family.insert(pid).second) ::kill(pid, signal);
+  }
+  return family.size() > before;
+}
+
+// They are stopped as they are found, so that none can start another unseen.
+void signal_family(pid_t leader, std::set<pid_t>& family, int signal) {
+  for (const pid_t pid : family) ::kill(pid, SIGSTOP);
+  int scans = 0;
+  while (add_relatives(leader, family, SIGSTOP) && scans < kMaxScans) ++scans;
+  for (const int each : {signal, SIGCONT}) {
+    for (const pid_t pid : family) ::kill(pid, each);
+  }
+}
+
+int watch(std::vector<std::string> argv) {
+  ::prctl(PR_SET_NAME, "inspan-watchdog");
+  const Result<pid_t> pid = spawn({.argv = std::move(argv), .own_session = true});
+  const Result<Fd> program = pid.and_then(watch_process);
+  if (!program) {
+    if (pid) ::kill(*pid, SIGKILL);
+    std::ignore = write_all(STDERR_FILENO, "standard error", program.error().message);
+    ::send(kSocket, "!", 1, MSG_NOSIGNAL);
+    return 127;
+  }
+  // A signal that is meant for all of a service's processes must not leave the program unwatched.
+  for (const int signal : {SIGTERM, SIGINT, SIGHUP}) std::signal(signal, SIG_IGN);
+  std::array<pollfd, 2> awaited{{{program->get(), POLLIN, 0}, {kSocket, POLLIN, 0}}};
+  TEMP_FAILURE_RETRY(::poll(awaited.data(), awaited.size(), -1));
+  if (awaited[0].revents != 0) return wait_for(*pid);
+  std::set<pid_t> family{*pid};
+  signal_family(*pid, family, SIGTERM);
+  ::poll(awaited.data(), 1, kGraceMilliseconds);
+  signal_family(*pid, family, SIGKILL);
+  // One that is stuck in the kernel is not waited for.
+  if (::poll(awaited.data(), 1, kGraceMilliseconds) == 1) wait_for(*pid);
+  return 128 + SIGKILL;
+}
+
+}  // namespace
+
+Result<Tethered> Tethered::start(std::vector<std::string> argv, std::array<int, 3> streams) {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    return system_failure("run", argv.front());
+  Fd ours(ends[0]);
+  const Fd theirs(ends[1]);
+  // This path is good even when the executable has been replaced.
+  argv.insert(argv.begin(), {"/proc/self/exe", std::string(kWatchdogFlag)});
+  INSPAN_TRY(pid, spawn({.argv = std::move(argv),
+                         .descriptors = {streams[0], streams[1], streams[2], theirs.get()},
+                         .own_session = true}));
+  Tethered started(pid, std::move(ours), Fd());
+  INSPAN_TRY(watchdog, watch_process(pid));
+  started.watchdog_ = std::move(watchdog);
+  return started;
+}
+
+Tethered::~Tethered() {
+  if (!socket_) return;
+  socket_.close();
+  if (::waitpid(pid_, nullptr, WNOHANG) == 0) std::thread(wait_for, pid_).detach();
+}
+
+std::optional<int> Tethered::finish() {
+  const Fd socket = std::move(socket_);
+  ::shutdown(socket.get(), SHUT_WR);
+  const int code = wait_for(pid_);
+  char failed = 0;
+  return ::recv(socket.get(), &failed, 1, MSG_DONTWAIT) == 1 ? std::nullopt : std::optional(code);
+}
+
+void serve_if_watchdog(int argc, char** argv) {
+  if (argc > 2 && argv[1] == kWatchdogFlag) ::_exit(watch({argv + 2, argv + argc}));
+}
+
+}  // namespace inspan::os

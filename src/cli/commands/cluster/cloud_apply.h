@@ -1,0 +1,16 @@
+// Applies and deletes fleets that rent their machines, and volumes. Each gives the exit code.
+#pragma once
+
+#include "term/prompt.h"
+#include "client/client.h"
+#include "core/model/rental.h"
+
+namespace inspan::cli {
+
+Result<int> apply_cloud_fleet(Client& client, const CloudFleet& fleet, const Asking& asking);
+Result<int> delete_cloud_fleet(Client& client, const std::string& name, const Asking& asking);
+Result<> resume_cloud_fleet(Client& client, const std::string& name);
+Result<int> apply_volume(Client& client, const VolumeSpec& volume, const Asking& asking);
+Result<int> delete_volume(Client& client, const std::string& name, const Asking& asking);
+
+}  // namespace inspan::cli

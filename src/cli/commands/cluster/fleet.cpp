@@ -1,0 +1,109 @@
+#include <algorithm>
+
+#include "cli/commands/cluster/admin.h"
+#include "cli/views/agent_version.h"
+#include "cli/commands/cluster/cloud_apply.h"
+#include "cli/views/disk_view.h"
+#include "cli/views/renting_view.h"
+#include "base/text/text.h"
+
+namespace inspan::cli {
+namespace {
+
+struct Given : Common {
+  std::string name;
+  bool yes = false;
+};
+
+std::vector<Cell> row_of(const api::NodeView& node) {
+  std::vector<std::string> labels;
+  labels.reserve(node.labels.size());
+  for (const auto& [name, value] : node.labels) labels.push_back(fmt::format("{}={}", name, value));
+  const std::string gpus =
+      node.gpus.empty() ? kUnknown : fmt::format("{}:{}", node.gpus.front().name, node.gpus.size());
+  const NodeDisk* disk = work_disk_of(node);
+  return {node.fleet,
+          node.name,
+          std::string(name_of(node.status)),
+          node.address,
+          agent_version_text(node),
+          number_text(node.total.cpus),
+          size_text(node.total.memory_bytes),
+          gpus,
+          disk != nullptr ? size_text(disk->total_bytes) : "",
+          node.blocks ? std::to_string(*node.blocks) : "",
+          node.container_engine.value_or(kUnknown),
+          node.offer ? fmt::format("{}{} at {}", node.offer->instance.resources.spot ? "spot " : "",
+                                   node.offer->instance.name, place_of({node.offer->backend, node.offer->region}))
+                     : "",
+          joined(labels, " ")};
+}
+
+Result<> list(Client& client, const Given& given) {
+  INSPAN_TRY(state, client.call(api::kClusterState));
+  std::vector<api::FleetView> fleets;
+  std::ranges::stable_sort(state.nodes, {}, &api::NodeView::fleet);
+  Table table({{"FLEET"},
+               {"NODE"},
+               {"STATUS"},
+               {"ADDRESS"},
+               {"AGENT"},
+               {"CPUS"},
+               {"MEMORY"},
+               {"GPUS"},
+               {"DISK", Fit::spare},
+               {"BLOCKS"},
+               {"CONTAINERS", Fit::shrink},
+               {"RENTED AS", Fit::shrink},
+               {"LABELS", Fit::shrink}});
+  std::string faults;
+  for (const api::NodeView& node : state.nodes) {
+    for (const NodeFault& fault : node.faults) {
+      faults += paragraph(fmt::format("{} {}: {}", node.name,
+                                      fault.containers_only ? "takes no container jobs" : "is unhealthy", fault.cause),
+                          Colour::yellow);
+    }
+    if (fleets.empty() || fleets.back().name != node.fleet) fleets.push_back({node.fleet, {}});
+    fleets.back().nodes.push_back(node);
+    table.add(row_of(node));
+  }
+  for (const api::RentingView& renting : state.fleets) {
+    const auto known = std::ranges::find(fleets, renting.name, &api::FleetView::name);
+    (known == fleets.end() ? fleets.emplace_back(api::FleetView{renting.name}) : *known).renting = renting;
+  }
+  given.json ? print_json(fleets)
+             : print((table.empty() ? "The cluster has no nodes.\n" : table.render()) + fleets_text(state) +
+                     (faults.empty() ? "" : "\n" + faults));
+  return {};
+}
+
+Result<> remove(Client& client, const Given& given) {
+  return delete_cloud_fleet(client, given.name, {.yes = given.yes}).map([](int /*unused*/) {});
+}
+
+Result<> resume(Client& client, const Given& given) {
+  return resume_cloud_fleet(client, given.name);
+}
+
+}  // namespace
+
+flags::Command fleet_command() {
+  const auto given = std::make_shared<Given>();
+  return listing(
+      connected({.name = "fleet",
+                 .summary = "List fleets and their nodes",
+                 .examples = "`inspan apply -f FILE` makes or changes one, and `inspan delete -f FILE` removes it.",
+                 .options = {json_option(*given)}},
+                given, list),
+      {connected(
+           {.name = "delete",
+            .summary = "Delete a fleet that rents its machines; no job is stopped",
+            .options = {{"NAME", &given->name, "", "The fleet", true}, {"-y,--yes", &given->yes, "", "Do not ask"}}},
+           given, remove),
+       connected({.name = "resume",
+                  .summary = "Let a fleet rent again after its machines kept failing",
+                  .options = {{"NAME", &given->name, "", "The fleet", true}}},
+                 given, resume)});
+}
+
+}  // namespace inspan::cli

@@ -1,0 +1,206 @@
+#include "cli/commands/cluster/fleet_apply.h"
+
+#include <algorithm>
+#include <atomic>
+#include <thread>
+
+#include <boost/algorithm/string/case_conv.hpp>
+
+#include "protocol/api/nodes.h"
+#include "term/table.h"
+#include "term/flags/command.h"
+#include "base/json/text.h"
+#include "base/text/text.h"
+#include "base/os/system.h"
+#include "protocol/install/installation.h"
+
+namespace inspan::cli {
+namespace {
+
+constexpr std::size_t kHostsAtOnce = 16;
+constexpr Duration kTimeToConnect = std::chrono::minutes(1);
+
+struct HostWork {
+  api::FleetHost host;
+  const SshHost* wanted = nullptr;  // absent for one that the file no longer lists
+  bool known = false;               // from an earlier apply
+  bool connected = false;
+  bool started = false;
+  bool forgotten = false;
+  Result<std::string> outcome;
+};
+
+// The host's name as the file gives it, so that it stays the same when others are added or removed.
+std::string node_name(const SshHost& host) {
+  std::string name = boost::to_lower_copy(host.login.hostname);
+  std::ranges::replace_if(
+      name, [](char letter) { return std::isalnum(letter) == 0 && letter != '.' && letter != '_'; }, '-');
+  name.erase(0, name.find_first_not_of("-._"));
+  return host.login.port.value_or(22) == 22 ? name : fmt::format("{}-{}", name, *host.login.port);
+}
+
+bool is_connected(const api::ClusterState& state, const std::string& fleet, const std::string& name) {
+  const auto node = std::ranges::find(state.nodes, name, &api::NodeView::name);
+  return node != state.nodes.end() && node->fleet == fleet && node->status != NodeStatus::unknown &&
+         node->status != NodeStatus::lost;
+}
+
+Result<std::vector<HostWork>> plan(Client& client, const FleetSpec& fleet) {
+  INSPAN_TRY(earlier, client.call(api::kFleetHosts, {fleet.name}));
+  INSPAN_TRY(state, client.call(api::kClusterState));
+  std::vector<HostWork> work;
+  for (const SshHost& host : fleet.hosts) {
+    const std::string node = node_name(host);
+    if (std::ranges::any_of(work, [&](const HostWork& other) { return other.host.node == node; })) {
+      return fail(ErrorKind::invalid,
+                  "two hosts would both be node {}; give them different names in your SSH configuration", node);
+    }
+    const bool known = std::erase_if(earlier.hosts, [&](const api::FleetHost& old) { return old.node == node; }) > 0;
+    work.push_back({{node, host.login, host.proxy_jump}, &host, known, is_connected(state, fleet.name, node)});
+  }
+  for (api::FleetHost& old : earlier.hosts) work.push_back({.host = std::move(old), .known = true});
+  return work;
+}
+
+std::vector<std::string> agent_arguments(const FleetSpec& fleet, const HostWork& work, const std::string& server) {
+  const SshHost& host = *work.wanted;
+  std::vector<std::string> words{"--server", server, "--name", work.host.node};
+  if (const auto address = host.internal_ip ? host.internal_ip : fleet.network)
+    words.insert(words.end(), {"--address", *address});
+  if (host.blocks)
+    words.insert(words.end(), {"--blocks", host.blocks == kAutoBlocks ? "auto" : std::to_string(*host.blocks)});
+  for (const auto& [name, value] : fleet.labels) words.push_back(fmt::format("--label={}={}", name, value));
+  if (fleet.health_check) words.push_back("--health-check=" + *fleet.health_check);
+  for (const auto& [flag, duration] :
+       {std::pair("timeout", fleet.health_check_timeout), {"interval", fleet.health_check_interval}}) {
+    if (duration)
+      words.push_back(
+          fmt::format("--health-check-{}={}s", flag, std::chrono::ceil<std::chrono::seconds>(*duration).count()));
+  }
+  return words;
+}
+
+Result<std::string> install(const FleetSpec& fleet, HostWork& work, const api::NewToken& join,
+                            const std::string& digest) {
+  const std::string& node = work.host.node;
+  INSPAN_TRY(there, ssh::Installation::inspect({work.host.login, work.host.proxy_jump}, node));
+  const std::vector<std::string> arguments = agent_arguments(fleet, work, join.server);
+  const std::string rights =
+      there.as_root() ? "" : "; without root or sudo it runs only administrators' jobs and enforces no limit";
+  if (there.has_programs(digest) && there.has_arguments(arguments) && work.connected) return "unchanged" + rights;
+  if (!there.has_programs(digest)) {
+    note(node + ": copying the agent");
+    INSPAN_CHECK(there.copy_programs(digest));
+  }
+  note(node + ": starting the agent");
+  INSPAN_CHECK(there.start(arguments, join.token).map_error([&](Error error) {
+    if (join.server.starts_with("http:") && error.message.starts_with("cannot reach")) {
+      error.message += "; the server listens only on loopback, so start it with --listen 0.0.0.0:3000";
+    }
+    return error;
+  }));
+  work.started = true;
+  return (work.known ? "updated" : "added") + rights;
+}
+
+// Its token is revoked by now, so an agent that cannot be reached does no harm.
+std::string uninstall(const api::FleetHost& host) {
+  const Result<> removed =
+      ssh::Installation::inspect({host.login, host.proxy_jump}, host.node).and_then(&ssh::Installation::remove);
+  return removed ? "removed" : "removed from the cluster, but its files are left: " + removed.error().message;
+}
+
+// Drained first, so that one that is busy now can be removed by applying again later.
+void release(Client& client, HostWork& work) {
+  std::ignore = client.call(api::kDrainNode, {work.host.node});
+  const auto removed = client.call(api::kRemoveNode, {work.host.node});
+  work.forgotten = removed || removed.error().kind == ErrorKind::not_found;
+  if (!work.forgotten)
+    work.outcome =
+        fail(removed.error().kind, "it is draining; apply again once it is idle ({})", removed.error().message);
+}
+
+Result<> record(Client& client, const std::string& fleet, const std::vector<HostWork>& work) {
+  api::FleetHosts hosts;
+  for (const HostWork& each : work) {
+    if (!each.forgotten) hosts.hosts.push_back(each.host);
+  }
+  return client.call(api::kSetFleetHosts, {fleet}, hosts).map([](api::None /*unused*/) {});
+}
+
+Result<> await_agents(Client& client, const std::string& fleet, std::vector<HostWork>& work) {
+  const auto deadline = os::Steady::now() + kTimeToConnect;
+  while (true) {
+    INSPAN_TRY(state, client.call(api::kClusterState));
+    const auto missing = [&](const HostWork& each) {
+      return each.started && !is_connected(state, fleet, each.host.node);
+    };
+    if (std::ranges::none_of(work, missing)) return {};
+    if (os::Steady::now() < deadline) {
+      client.sleep(std::chrono::milliseconds(100));
+      continue;
+    }
+    for (HostWork& each : work) {
+      if (missing(each))
+        each.outcome =
+            fail(ErrorKind::failed, "its agent joined but has not connected; see agent.log or the journal there");
+    }
+    return {};
+  }
+}
+
+Result<> carry_out(Client& client, const FleetSpec& fleet, std::vector<HostWork>& work) {
+  INSPAN_TRY(digest, ssh::digest_of_programs());
+  // Before any host is touched, so that one that is left half done is still known.
+  INSPAN_CHECK(record(client, fleet.name, work));
+  INSPAN_TRY(join, client.call(api::kJoinToken, {}, {fleet.name, std::chrono::hours(2)}));
+  for (HostWork& each : work) {
+    if (each.wanted == nullptr) release(client, each);
+  }
+  {
+    std::atomic<std::size_t> next = 0;
+    std::vector<std::jthread> threads(std::min(kHostsAtOnce, work.size()));
+    for (std::jthread& thread : threads) {
+      thread = std::jthread([&] {
+        for (std::size_t i = next++; i < work.size(); i = next++) {
+          if (work[i].wanted != nullptr) work[i].outcome = install(fleet, work[i], join, digest);
+          if (work[i].forgotten) work[i].outcome = uninstall(work[i].host);
+        }
+      });
+    }
+  }
+  INSPAN_CHECK(client.call(api::kRevokeToken, {join.id}));
+  if (std::ranges::any_of(work, &HostWork::forgotten)) INSPAN_CHECK(record(client, fleet.name, work));
+  return await_agents(client, fleet.name, work);
+}
+
+void report(const std::vector<HostWork>& work, bool json, const char* title) {
+  Table table({{"NODE"}, {title, Fit::wrap}});
+  boost::json::array rows;
+  for (const HostWork& each : work) {
+    const std::string text = each.outcome ? *each.outcome : "failed: " + each.outcome.error().message;
+    table.add({each.host.node, {text, each.outcome ? Colour::none : Colour::red}});
+    rows.emplace_back(
+        boost::json::object{{"node", each.host.node}, {"ok", each.outcome.has_value()}, {"outcome", text}});
+  }
+  print(json ? json::indented(rows) + "\n" : table.render());
+}
+
+}  // namespace
+
+Result<int> apply_fleet(Client& client, const FleetSpec& fleet, const Asking& asking) {
+  INSPAN_TRY(work, plan(client, fleet));
+  if (work.empty()) return fail(ErrorKind::not_found, "no fleet named {} has been applied", fleet.name);
+  for (HostWork& each : work)
+    each.outcome = each.wanted == nullptr ? "remove" : each.known ? "update if it differs" : "add";
+  if (asking.dry_run || !asking.json) report(work, asking.json, "PLAN");
+  if (asking.dry_run) return 0;
+  INSPAN_CHECK(
+      require_consent(asking.yes, fmt::format("{} fleet {}?", fleet.hosts.empty() ? "Delete" : "Apply", fleet.name)));
+  INSPAN_CHECK(carry_out(client, fleet, work));
+  if (!asking.json) print("\n");
+  report(work, asking.json, "RESULT");
+  return std::ranges::all_of(work, [](const HostWork& each) { return each.outcome.has_value(); }) ? 0 : flags::kFailure;
+}
+
+}  // namespace inspan::cli

@@ -1,0 +1,12 @@
+// `inspan apply` and `inspan delete` for project files.
+#pragma once
+
+#include "term/prompt.h"
+#include "client/client.h"
+#include "config/task/task.h"
+
+namespace inspan::cli {
+
+Result<int> apply_projects(Client& client, const config::Projects& projects, const Asking& how, bool create = true);
+
+}  // namespace inspan::cli

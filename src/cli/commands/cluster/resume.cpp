@@ -1,0 +1,86 @@
+#include <algorithm>
+
+#include "protocol/api/restore.h"
+#include "term/prompt.h"
+#include "client/client.h"
+#include "cli/commands.h"
+#include "term/terminal.h"
+#include "base/text/text.h"
+#include "base/os/system.h"
+
+namespace inspan::cli {
+namespace {
+
+struct Given : Asking {
+  bool kill = false;
+};
+
+std::vector<std::string> jobs_of(const api::NodeDifference& node, api::Resolution wanted, bool kills) {
+  std::vector<std::string> names;
+  for (std::size_t i = 0; i < node.unknown.size(); ++i) {
+    // An older server has no such list, and kills them all.
+    const bool is_listed = i < node.jobs.size();
+    if ((is_listed && !kills ? node.jobs[i].resolution : api::Resolution::killed) == wanted)
+      names.push_back(node.unknown[i] + (is_listed && node.jobs[i].ended ? ", which has ended" : ""));
+  }
+  return names;
+}
+
+std::string text_of(const api::Differences& found, bool kills) {
+  std::string text;
+  const auto add = [&](const std::string& heading, const std::vector<std::string>& names) {
+    if (!names.empty()) text += paragraph(heading, Colour::bold) + "  " + joined(names, "\n  ") + "\n";
+  };
+  std::vector<std::string> silent;
+  for (const api::NodeDifference& node : found.nodes) {
+    if (!node.connected) silent.push_back(node.name);
+    add(fmt::format("On {}, and not in the backup. They will be adopted, and run on:", node.name),
+        jobs_of(node, api::Resolution::adopted, kills));
+    add(fmt::format("On {0}, and not in the backup. They will be left to end, and {0} takes no work until then:",
+                    node.name),
+        jobs_of(node, api::Resolution::left_to_end, kills));
+    add(fmt::format("On {}, and {}. Those that still run will be killed:", node.name,
+                    kills ? "not live in the backup" : "since stopped or replaced"),
+        jobs_of(node, api::Resolution::killed, kills));
+    add(fmt::format("In the backup, and no longer on {}. They will fail, be retried or start:", node.name),
+        node.missing);
+  }
+  add("Waiting at the time of the backup. They will start, though they may have run since:", found.pending);
+  add(kills
+          ? "Rented since the backup. They will be deleted, with any jobs that they have:"
+          : "Rented since the backup. They may have jobs, so they stay, and are paid for, until `inspan node remove`:",
+      found.machines);
+  add("Not connected, so nothing is known of them:", silent);
+  return paragraph(fmt::format("The backup's last change was {} ago.",
+                               to_text(std::max(os::now() - *found.restored_from, Duration())))) +
+         (text.empty() ? "The nodes do not differ from it.\n" : text);
+}
+
+Result<int> resume(const Given& given) {
+  INSPAN_TRY(client, Client::open({}));
+  INSPAN_TRY(found, client->call(api::kRestore));
+  if (given.json) print_json(found);
+  if (!given.json) print(found.restored_from ? text_of(found, given.kill) : "The cluster is not paused.\n");
+  if (!found.restored_from || given.dry_run) return 0;
+  INSPAN_CHECK(require_consent(given.yes, "Resume?", "the cluster stays paused"));
+  INSPAN_CHECK(client->call(api::kResume, {}, {given.kill}));
+  if (!given.json) print("The cluster has resumed.\n");
+  return 0;
+}
+
+}  // namespace
+
+flags::Command resume_command() {
+  const auto given = std::make_shared<Given>();
+  return {.name = "resume",
+          .summary = "After a restore: show how the nodes differ from the backup, and end the pause",
+          .examples = "Stop any run that must not start again first.\n\nExample:\n  inspan server resume --dry-run",
+          .options = {{"-y,--yes", &given->yes, "", "Do not ask"},
+                      {"--dry-run", &given->dry_run, "", "Only show the differences"},
+                      {"--kill", &given->kill, "",
+                       "Kill the jobs and delete the machines that the backup lacks, instead of keeping them"},
+                      {"--json", &given->json, "", "Print JSON"}},
+          .run = [given] { return resume(*given); }};
+}
+
+}  // namespace inspan::cli

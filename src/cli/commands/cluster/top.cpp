@@ -1,0 +1,196 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "protocol/api/overview.h"
+#include "cli/commands/cluster/admin.h"
+#include "cli/views/offer_view.h"
+#include "cli/views/usage_view.h"
+#include "base/text/text.h"
+
+namespace inspan::cli {
+namespace {
+
+struct Given : Common {
+  std::optional<std::string> node;
+  std::optional<std::string> fleet;
+  bool once = false;
+};
+
+// Solid for what is used, shaded for what is granted beside that, and dotted for the rest.
+std::string bar_of(const api::GpuNow& gpu) {
+  constexpr int kCells = 10;
+  double granted = 0;
+  for (const api::TenantNow& tenant : gpu.tenants) granted += tenant.part;
+  std::string bar;
+  for (int cell = 0; cell < kCells; ++cell) {
+    const double middle = (cell + 0.5) / kCells;
+    bar += middle < gpu.busy_percent.value_or(0) / 100.0 ? "█" : middle < granted ? "░" : "·";
+  }
+  return bar;
+}
+
+std::string percent_text(std::optional<int> percent) {
+  return percent ? fmt::format("{}%", *percent) : kUnknown;
+}
+
+// A cell is not bound to GPUs until it is used, so which of a node's are held cannot be said.
+const char* spare_text(const api::NodeNow& node) {
+  if (node.status == NodeStatus::draining) return "draining";
+  if (node.status == NodeStatus::unhealthy) return "unhealthy";
+  if (node.capacity.held > 0) return node.capacity.free > 0 ? "free or held" : "held";
+  return node.capacity.free > 0 ? "free" : "stranded";
+}
+
+// How many of a GPU's own figures the terminal has room for.
+enum class Detail : std::uint8_t { sm_only, with_power, all };
+
+// A figure that the GPU does not give is blank, so a column that no GPU fills is left out.
+std::vector<Cell> activity_cells(const api::GpuNow& gpu, Detail detail) {
+  const auto text = [&](std::optional<double> value, const char* unit, Detail least) {
+    return value && detail >= least ? fmt::format("{:.0f}{}", *value, unit) : "";
+  };
+  const bool is_low = std::ranges::any_of(gpu.tenants, &api::TenantNow::low_sm);
+  // A GPU at its power limit is simply working hard, which is not worth a column of a narrow terminal.
+  const Throttle throttle = gpu.throttle.value_or(Throttle::none);
+  const bool is_ailing = throttle == Throttle::thermal || throttle == Throttle::hardware;
+  const bool shows_throttle = is_ailing || (throttle == Throttle::power && detail == Detail::all);
+  return {{text(gpu.sm_percent, "%", Detail::sm_only), is_low ? Colour::yellow : Colour::none},
+          text(gpu.tensor_percent, "%", Detail::all),
+          text(gpu.memory_bandwidth_percent, "%", Detail::all),
+          text(gpu.power_watts, "W", Detail::with_power),
+          text(gpu.temperature_celsius, "C", Detail::all),
+          {shows_throttle ? std::string(name_of(throttle)) : "", is_ailing ? Colour::red : Colour::none}};
+}
+
+void add_gpu(const api::NodeNow& node, const api::GpuNow& gpu, Detail detail, Table& table) {
+  const bool is_silent = node.status == NodeStatus::unknown || node.status == NodeStatus::lost;
+  std::vector<Cell> first{&gpu == node.gpus.data() ? node.name : "", std::to_string(gpu.index), gpu.name, bar_of(gpu)};
+  std::ranges::move(activity_cells(gpu, detail), std::back_inserter(first));
+  bool says_no_shares = gpu.whole_only.has_value();
+  const auto add = [&](std::vector<Cell> rest, bool low_sm) {
+    std::vector<Cell> cells = std::exchange(first, std::vector<Cell>(first.size()));
+    std::ranges::move(rest, std::back_inserter(cells));
+    std::vector<std::string> notes;
+    if (low_sm) notes.emplace_back("low SM");
+    if (std::exchange(says_no_shares, false)) notes.emplace_back("no shares");
+    cells.emplace_back(joined(notes, ", "), low_sm ? Colour::yellow : Colour::dim);
+    table.add(std::move(cells));
+  };
+  for (const api::TenantNow& tenant : gpu.tenants) {
+    add({fmt::format("{:.0f}%", tenant.part * 100),
+         {percent_text(tenant.busy_percent),
+          tenant.busy_percent.value_or(100) < kIdlePercent ? Colour::yellow : Colour::none},
+         size_text(tenant.used_bytes) + "/" + to_text(tenant.memory_bytes),
+         tenant.user,
+         tenant.run.value_or("(of " + tenant.project + ")")},
+        tenant.low_sm);
+  }
+  const auto note = is_silent ? std::optional<std::string>("its node is silent") : gpu.out_of_service;
+  if (note || gpu.tenants.empty()) {
+    add({"", "", "", "", note ? Cell(*note, Colour::red) : Cell(spare_text(node), Colour::dim)}, false);
+  }
+}
+
+Table table_of(const api::Overview& view, Detail detail) {
+  Table table({{"NODE", Fit::shrink},
+               {"GPU", Fit::right},
+               {"MODEL", Fit::spare},
+               {""},
+               {"SM", Fit::right},
+               {"TENSOR", Fit::right},
+               {"BANDWIDTH", Fit::right},
+               {"POWER", Fit::right},
+               {"TEMP", Fit::right},
+               {"THROTTLE"},
+               {"GRANTED", Fit::right},
+               {"BUSY", Fit::right},
+               {"MEMORY", Fit::right},
+               {"USER", Fit::spare},
+               {"RUN", Fit::shrink},
+               {"NOTE"}});
+  for (const api::NodeNow& node : view.nodes) {
+    for (const api::GpuNow& gpu : node.gpus) add_gpu(node, gpu, detail, table);
+  }
+  return table;
+}
+
+// Explains the table's NOTE column. It goes above the table, whose end a terminal may have no room for.
+std::string notes_text(const api::Overview& view) {
+  int low_sm = 0;
+  std::map<std::string, int> whole_only;
+  for (const api::NodeNow& node : view.nodes) {
+    for (const api::GpuNow& gpu : node.gpus) {
+      if (std::ranges::any_of(gpu.tenants, &api::TenantNow::low_sm)) ++low_sm;
+      if (gpu.whole_only) ++whole_only[*gpu.whole_only];
+    }
+  }
+  std::string text;
+  if (low_sm > 0) {
+    text += paragraph(fmt::format("Low SM: {} {} busy but hardly working, with nearly all SMs idle.",
+                                  counted(low_sm, "GPU"), low_sm == 1 ? "is" : "are"),
+                      Colour::yellow);
+  }
+  for (const auto& [cause, count] : whole_only) {
+    text += paragraph(fmt::format("No shares: {} granted only whole, since {}.",
+                                  count == 1 ? "1 GPU is" : fmt::format("each of {} GPUs is", count), cause));
+  }
+  return text;
+}
+
+std::string top_text(const api::Overview& view) {
+  Table table = table_of(view, Detail::all);
+  for (const Detail less : {Detail::with_power, Detail::sm_only}) {
+    if (const auto room = terminal_width(); room && table.width() > *room) table = table_of(view, less);
+  }
+  Capacity capacity;
+  for (const api::NodeNow& node : view.nodes) add_to(capacity, node.capacity);
+  if (table.empty()) return "There is no GPU to show. `inspan status` shows the nodes.\n";
+  return paragraph(fmt::format("{}: {}", counted(std::llround(capacity.total), "GPU"), parts_text(capacity)),
+                   Colour::bold) +
+         fmt::format("{} waiting{}\n", counted(view.pending_count, "run"),
+                     view.hourly_cost > 0 ? "; the cluster costs " + price_text(view.hourly_cost) + " an hour" : "") +
+         notes_text(view) +
+         paragraph(
+             "GRANTED and BUSY are of one GPU's time; MEMORY is used of granted. The figures before GRANTED are the "
+             "whole GPU's.",
+             Colour::dim) +
+         "\n" + table.render();
+}
+
+Result<> top(Client& client, const Given& given) {
+  const bool is_live = !given.once && !given.json && is_terminal(STDOUT_FILENO);
+  LiveView live;
+  while (true) {
+    INSPAN_TRY(view, client.call(api::kOverview, {}, {}, is_live ? kWaiting : Sending()));
+    std::erase_if(view.nodes, [&](const api::NodeNow& node) {
+      return node.name != given.node.value_or(node.name) || node.fleet != given.fleet.value_or(node.fleet);
+    });
+    if (view.nodes.empty() && (given.node || given.fleet))
+      return fail(ErrorKind::not_found, "there is no such node; `inspan fleet` lists them");
+    if (!is_live) {
+      given.json ? print_json(view) : print(top_text(view));
+      return {};
+    }
+    live.show(top_text(view));
+    client.sleep(std::chrono::seconds(2));
+  }
+}
+
+}  // namespace
+
+flags::Command top_command() {
+  const auto given = std::make_shared<Given>();
+  return connected({.name = "top",
+                    .summary = "Watch every GPU and its tenants",
+                    .examples = "On a terminal it updates until Ctrl-C.\n\nExample:\n  inspan top --fleet lab",
+                    .options = {{"--node", &given->node, "NAME", "Only this node"},
+                                {"--fleet", &given->fleet, "NAME", "Only this fleet's nodes"},
+                                {"--once", &given->once, "", "Print it once"},
+                                json_option(*given)}},
+                   given, top);
+}
+
+}  // namespace inspan::cli

@@ -1,0 +1,50 @@
+#include "protocol/api/page.h"
+#include "cli/commands/cluster/admin.h"
+#include "base/os/home.h"
+#include "base/os/process.h"
+#include "base/os/system.h"
+
+namespace inspan::cli {
+namespace {
+
+struct Given : Common {
+  bool print = false;
+};
+
+// Through a file of the user's own, since others can read a program's arguments.
+Result<> open_in_browser(const std::string& link) {
+  const std::optional<std::string> browser = os::variable("BROWSER");
+  if (!browser && !os::variable("DISPLAY") && !os::variable("WAYLAND_DISPLAY"))
+    return fail(ErrorKind::not_found, "there is no display");
+  INSPAN_TRY(folder, os::data_folder("ui"));
+  INSPAN_CHECK(os::make_folder(folder));
+  const std::string path = folder + "/open.html";
+  INSPAN_CHECK(
+      os::replace_file(path, fmt::format(R"(<!doctype html><meta http-equiv="refresh" content="0;url={}">)", link)));
+  return os::spawn({.argv = {browser.value_or("xdg-open"), path}, .descriptors = {-1, -1, -1}, .own_session = true})
+      .map([](pid_t /*unused*/) {});
+}
+
+Result<> ui(Client& client, const Given& given) {
+  INSPAN_TRY(ticket, client.call(api::kCreateTicket));
+  const std::string link = fmt::format("{}/#/login?ticket={}", client.server(), ticket.token);
+  const bool opened = !given.print && open_in_browser(link);
+  note(fmt::format("{} logs a browser in, once and within 2 minutes",
+                   opened ? "opening the page; if nothing comes up, this link" : "this link"));
+  print(link + "\n");
+  return {};
+}
+
+}  // namespace
+
+flags::Command ui_command() {
+  const auto given = std::make_shared<Given>();
+  return connected(
+      {.name = "ui",
+       .summary = "Open the web page, logged in",
+       .examples = "It starts BROWSER, or else xdg-open. Over SSH, forward the server's port and open the link.",
+       .options = {{"--print", &given->print, "", "Only print the link"}}},
+      given, ui);
+}
+
+}  // namespace inspan::cli

@@ -1,0 +1,170 @@
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "protocol/api/files.h"
+#include "protocol/bundle/bundle.h"
+#include "protocol/bundle/unpacker.h"
+#include "client/client.h"
+#include "cli/commands.h"
+#include "term/progress_line.h"
+#include "cli/views/formatting.h"
+#include "base/text/text.h"
+
+namespace inspan::cli {
+namespace {
+
+using bundle::Entry;
+using bundle::Kind;
+using Entries = std::vector<Entry>;
+
+struct Given : Common {
+  std::string source;
+  std::optional<std::string> destination;
+  std::optional<int> job;
+  std::optional<int> attempt;
+  bool list = false;
+  bool force = false;
+};
+
+// Keeps the entry of that name, which comes first, and what is inside it.
+Result<> select(Entries& entries, const std::string& name, const std::string& run) {
+  const std::string inside = name + "/";
+  if (std::ranges::find(entries, name, &Entry::path) == entries.end()) {
+    return fail(ErrorKind::not_found, "the outputs of {0} have no {1}; `inspan cp {0} --list` shows them", run,
+                bundle::in_quotes(name));
+  }
+  std::erase_if(entries, [&](const Entry& entry) { return entry.path != name && !entry.path.starts_with(inside); });
+  return {};
+}
+
+// As cp does: into a folder that exists, or else under the destination's own name. Gives the folder that the entries'
+// paths are now relative to.
+std::string aim(Entries& entries, const std::string& name, const std::string& destination) {
+  std::error_code code;
+  const bool into = destination.ends_with('/') || std::filesystem::is_directory(destination, code);
+  const std::string top(bundle::last_name(into ? name : destination));
+  for (Entry& entry : entries) entry.path = bundle::moved(entry.path, name, top);
+  return into ? destination : os::parent_of(destination);
+}
+
+std::string path_at(const std::string& folder, const Entry& entry) {
+  return bundle::path_in(folder == "." ? "" : folder, entry.path);
+}
+
+Result<> check_nothing_in_the_way(const Entries& entries, const std::string& folder) {
+  for (const Entry& entry : entries) {
+    const std::string path = path_at(folder, entry);
+    struct stat status{};
+    if (::lstat(path.c_str(), &status) != 0 || (S_ISDIR(status.st_mode) && entry.kind == Kind::folder)) continue;
+    return fail(ErrorKind::conflict, "{} exists, so nothing was copied; --force overwrites", bundle::in_quotes(path));
+  }
+  return {};
+}
+
+std::vector<api::OutputEntry> views_of(const Entries& entries, const std::string& folder) {
+  std::vector<api::OutputEntry> views;
+  views.reserve(entries.size());
+  for (const Entry& entry : entries) {
+    api::OutputEntry& view = views.emplace_back(api::OutputEntry{printable(path_at(folder, entry)),
+                                                                 entry.kind == Kind::folder ? "folder" : "file",
+                                                                 entry.size, fmt::format("{:03o}", entry.mode)});
+    if (entry.time > 0) view.modified_at = Time(std::chrono::floor<Duration>(std::chrono::nanoseconds(entry.time)));
+    if (entry.kind == Kind::link) {
+      view.type = "link";
+      view.target = printable(entry.target);
+    }
+  }
+  return views;
+}
+
+void print_list(const std::vector<api::OutputEntry>& views) {
+  Table table({{"SIZE", Fit::right}, {"MODIFIED"}, {"PATH"}});
+  for (const api::OutputEntry& view : views) {
+    table.add({view.type == "file" ? to_text(view.size_bytes) : kUnknown,
+               view.modified_at ? local_time(*view.modified_at) : kUnknown,
+               view.path + (view.type == "folder" ? "/" : "") + (view.target ? " -> " + *view.target : "")});
+  }
+  print(table.render());
+}
+
+Result<> copy(const Entries& entries, const std::string& folder, const bundle::Fetch& fetch, bool quietly) {
+  Bytes total;
+  for (const Entry& entry : entries) total += entry.size;
+  const mode_t mask = ::umask(0);
+  ::umask(mask);
+  bundle::Unpacker unpacker(folder, static_cast<int>(mask));
+  ProgressLine progress;
+  Bytes done;
+  const bundle::Fetch with_progress = [&](const std::vector<bundle::Need>& needs) {
+    progress.show("copying", done, total);
+    for (const bundle::Need& need : needs) done += need.size;
+    return fetch(needs);
+  };
+  INSPAN_CHECK(bundle::pour(entries, with_progress, unpacker));
+  INSPAN_CHECK(unpacker.finish());
+  progress.clear();
+  if (quietly) return {};
+  print(fmt::format("Copied {} ({}) to {}\n", counted(std::ranges::count(entries, Kind::file, &Entry::kind), "file"),
+                    to_text(total), printable(folder)));
+  return {};
+}
+
+Result<int> cp(const Given& given) {
+  const std::size_t colon = std::min(given.source.find(':'), given.source.size());
+  const std::string run = given.source.substr(0, colon);
+  const std::string name = bundle::output_name(given.source.substr(std::min(colon + 1, given.source.size())));
+  if (run.empty() || run.find('/') != std::string::npos || run.starts_with('.')) {
+    return fail(ErrorKind::invalid, "cp copies from a run, as RUN or RUN:PATH; `files` in a task copies to one");
+  }
+  if (given.destination && (given.list || given.destination->empty())) {
+    return fail(ErrorKind::invalid, "{}", given.list ? "--list copies nothing, so it takes no DEST" : "DEST is empty");
+  }
+  INSPAN_TRY(client, Client::open(given.project));
+  INSPAN_TRY(outputs,
+             client->call(api::kOutputs, {.run = run, .job = given.job.value_or(0), .attempt = given.attempt}));
+  if (outputs.jobs > 1 && !given.job) note(fmt::format("this is job 0 of {}; --job names another", outputs.jobs));
+
+  const api::OutputParams exactly{std::to_string(outputs.key.run), {}, outputs.key.job, outputs.key.number};
+  const bundle::Fetch fetch = [&](const std::vector<bundle::Need>& needs) -> Result<bundle::Batch> {
+    INSPAN_TRY(response, client->call(api::kOutputChunks, exactly, {bundle::hashes_of(needs)}));
+    return bundle::decode_batch(response.body);
+  };
+  bundle::Tally tally = bundle::Tally::of_outputs(outputs.size);
+  INSPAN_TRY(entries, bundle::load(outputs.bundle, fetch, tally));
+  if (!name.empty()) INSPAN_CHECK(select(entries, name, run));
+
+  std::string folder = given.destination.value_or(".");
+  if (!given.list) {
+    if (!name.empty()) folder = aim(entries, name, folder);
+    if (!given.force) INSPAN_CHECK(check_nothing_in_the_way(entries, folder));
+    INSPAN_CHECK(copy(entries, folder, fetch, given.json));
+  }
+  if (given.json) {
+    print_json(views_of(entries, folder));
+  } else if (given.list) {
+    print_list(views_of(entries, folder));
+  }
+  return 0;
+}
+
+}  // namespace
+
+flags::Command cp_command() {
+  const auto given = std::make_shared<Given>();
+  return with_common(
+      {.name = "cp",
+       .summary = "Copy a run's saved outputs to this machine",
+       .examples = "Examples:\n  inspan cp train --list\n  inspan cp train results/\n  inspan cp train:out/model.pt .",
+       .options = {{"RUN", &given->source, "", "A run's name or id, or RUN:PATH for one file or folder of its outputs",
+                    true, flags::Offers::runs},
+                   {"DEST", &given->destination, "", "Where to (default: this folder)", false, flags::Offers::files},
+                   {"--job", &given->job, "N", "Which of the run's jobs (default: 0)"},
+                   {"--attempt", &given->attempt, "N", "Which attempt, from 1 (default: the latest)"},
+                   {"-l,--list", &given->list, "", "List the outputs, and copy nothing"},
+                   {"-f,--force", &given->force, "", "Overwrite files that exist"}}},
+      given, cp);
+}
+
+}  // namespace inspan::cli

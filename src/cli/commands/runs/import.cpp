@@ -1,0 +1,47 @@
+#include "config/import/import.h"
+
+#include "cli/commands.h"
+#include "term/terminal.h"
+#include "base/json/text.h"
+
+namespace inspan::cli {
+namespace {
+
+struct Given {
+  std::string file;
+  bool json = false;
+};
+
+Result<int> import_file(const Given& given) {
+  INSPAN_TRY(imported, importing::import_file(given.file));
+  if (given.json) {
+    const boost::json::array notes(imported.notes.begin(), imported.notes.end());
+    print(json::indented({{"kind", imported.kind}, {"yaml", imported.yaml}, {"notes", notes}}) + "\n");
+    return 0;
+  }
+  print(imported.yaml);
+  for (const std::string& each : imported.notes) note(each);
+  return 0;
+}
+
+}  // namespace
+
+flags::Command import_command() {
+  const auto given = std::make_shared<Given>();
+  return {.name = "import",
+          .summary = "Turn a file of dstack's server, HiveD or OpenPAI into one of inspan's",
+          .examples =
+              "It tells which of these the file is, and needs no server:\n"
+              "  dstack's server/config.yml    gives the server's config.yml\n"
+              "  a HiveD configuration         gives projects with guarantees\n"
+              "  an OpenPAI job (protocol v2)  gives a task\n\n"
+              "The YAML goes to stdout. What is not carried over goes to stderr, with its line\n"
+              "and what to do instead. Credentials and secrets are never printed.\n\n"
+              "Examples:\n  inspan import ~/.dstack/server/config.yml > config.yml\n"
+              "  inspan import services-configuration.yaml > projects.yml\n  inspan import job.yaml > task.yml",
+          .options = {{"FILE", &given->file, "", "The file (- is standard input)", true, flags::Offers::files},
+                      {"--json", &given->json, "", "Print JSON: kind, yaml and notes"}},
+          .run = [given] { return import_file(*given); }};
+}
+
+}  // namespace inspan::cli

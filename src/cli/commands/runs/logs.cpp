@@ -1,0 +1,88 @@
+#include <array>
+#include <map>
+
+#include <boost/nowide/convert.hpp>
+
+#include "cli/commands.h"
+#include "client/follow.h"
+#include "term/terminal.h"
+#include "base/json/text.h"
+#include "base/json/time.h"
+
+namespace inspan::cli {
+namespace {
+
+struct Given : Common {
+  std::string run;
+  bool follow = false;
+  std::optional<int> job;
+  std::optional<int> attempt;
+};
+
+// JSON holds only UTF-8, and a frame can end in the middle of a character.
+class JsonLines {
+ public:
+  void add(const logs::Frame& frame, int attempt) {
+    std::string& bytes = unfinished_[frame.source];
+    bytes += frame.bytes;
+    namespace utf = boost::nowide::utf;
+    auto end = bytes.begin();
+    for (auto next = end; next != bytes.end() && utf::utf_traits<char>::decode(next, bytes.end()) != utf::incomplete;)
+      end = next;
+    const std::string text = boost::nowide::narrow(boost::nowide::widen(std::string(bytes.begin(), end)));
+    bytes.erase(bytes.begin(), end);
+    constexpr std::array kSources{"", "stdout", "stderr", "inspan"};
+    print(json::compact({{"time", json::format_time(frame.time)},
+                         {"attempt", attempt},
+                         {"stream", kSources.at(static_cast<std::size_t>(frame.source))},
+                         {"text", text}}) +
+          "\n");
+  }
+
+ private:
+  std::map<logs::Source, std::string> unfinished_;
+};
+
+Result<int> print_logs(const Given& given) {
+  INSPAN_TRY(client, Client::open(given.project));
+  INSPAN_TRY(run, client->call(api::kShowRun, {.run = given.run}));
+  if (run.latest_element) {
+    note(fmt::format("this is {}, the latest; `inspan ps -a --of {}` lists the others", *run.latest_element, run.name));
+    Given element = given;
+    element.run = std::to_string(run.id) + run.latest_element->substr(run.name.size());
+    return print_logs(element);
+  }
+  if (run.user == kPodUser) return fail(ErrorKind::conflict, "{} is a pod; use kubectl logs", run.name);
+  const int job = given.job.value_or(0);
+  INSPAN_CHECK(require_job(run, job));
+  const int latest = run.jobs[job].attempts;
+  if (latest > 1 && !given.attempt) note(fmt::format("this is attempt {}; --attempt shows an earlier one", latest));
+  if (latest == 0 && !given.follow && !given.attempt) {
+    note(fmt::format("{} has not started{}", run.name, run.reason ? ": " + *run.reason : ""));
+    return 0;
+  }
+  JsonLines lines;
+  Follower follower(*client, std::move(run), job, given.attempt.value_or(std::max(latest, 1)),
+                    [&](const logs::Frame& frame, int attempt) {
+                      given.json ? lines.add(frame, attempt) : print(frame.bytes);
+                      return Result<>();
+                    });
+  return (given.follow ? follower.follow() : follower.print_stored()).map([] { return 0; });
+}
+
+}  // namespace
+
+flags::Command logs_command() {
+  const auto given = std::make_shared<Given>();
+  return with_common(
+      {.name = "logs",
+       .summary = "Print what a job wrote to stdout and stderr",
+       .examples = "With --json, each piece is a line with its time and stream.\n\nExample:\n  inspan logs train -f",
+       .options = {run_argument(given->run),
+                   {"-f,--follow", &given->follow, "", "Keep printing until the run is over"},
+                   {"--job", &given->job, "N", "Which of the run's jobs (default: 0)"},
+                   {"--attempt", &given->attempt, "N", "Which attempt, from 1 (default: the latest)"}}},
+      given, print_logs);
+}
+
+}  // namespace inspan::cli

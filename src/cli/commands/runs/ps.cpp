@@ -1,0 +1,143 @@
+#include <algorithm>
+#include <set>
+
+#include <boost/algorithm/string/replace.hpp>
+
+#include "client/client.h"
+#include "cli/commands.h"
+#include "cli/views/service_view.h"
+#include "cli/views/formatting.h"
+#include "base/os/system.h"
+
+namespace inspan::cli {
+namespace {
+
+constexpr int kRowsInTable = 100;
+
+struct Given : Common {
+  bool all = false;
+  bool watch = false;
+  bool verbose = false;
+  std::optional<int> last;
+  std::optional<std::string> of;
+};
+
+Result<std::vector<api::RunView>> fetch(Client& client, const Given& given, bool all, std::size_t most,
+                                        const Sending& sending) {
+  std::vector<api::RunView> runs;
+  while (runs.size() < most) {
+    const int limit = static_cast<int>(std::min<std::size_t>(most - runs.size(), api::kLargestPage));
+    const auto before = runs.empty() ? std::nullopt : std::optional(runs.back().id);
+    INSPAN_TRY(
+        page, client.call(api::kListRuns, {.all = all, .limit = limit, .before = before, .of = given.of}, {}, sending));
+    std::ranges::move(page, std::back_inserter(runs));
+    if (std::ssize(page) < limit) break;
+  }
+  return runs;
+}
+
+std::string reason_of(const api::RunView& run) {
+  const bool is_called = run.service && run.service->traffic.requests > 0;
+  return run.reason.value_or("") + (is_called ? "; " + traffic_text(run.service->traffic) : "");
+}
+
+std::vector<Cell> row_of(const api::RunView& run, bool verbose) {
+  const api::JobView& first = run.jobs.front();
+  const bool placed = first.node && run.status != Status::pending;
+  double gpus = 0;
+  for (const api::JobView& job : run.jobs) gpus += job.granted.gpus.value_or(0);
+  const auto with_gpus = std::ranges::find_if(run.jobs, [](const api::JobView& job) { return !job.devices.empty(); });
+  const std::string others = run.jobs.size() > 1 ? fmt::format("+{}", run.jobs.size() - 1) : "";
+  std::string where = placed ? *first.node + others : kUnknown;
+  std::string held =
+      placed && gpus > 0 ? fmt::format("{}:{}", with_gpus->devices.front().name, number_text(gpus)) : kUnknown;
+  std::set<std::string> nodes;
+  for (const api::ReplicaView& replica : run.service ? run.service->replicas : std::vector<api::ReplicaView>()) {
+    if (!replica.node) continue;
+    nodes.insert(*replica.node);
+    gpus += replica.gpus;
+    where = *nodes.begin() + (nodes.size() > 1 ? fmt::format("+{}", nodes.size() - 1) : "");
+    if (gpus > 0) held = number_text(gpus);
+  }
+  const Duration time = std::max(run.finished_at.value_or(os::now()) - first.started_at.value_or(Time()), Duration());
+  return {run.name,
+          run.user,
+          status_cell(run.status),
+          where,
+          held,
+          placed && first.started_at
+              ? to_text(is_final(run.status) ? time : std::chrono::floor<std::chrono::seconds>(time))
+              : kUnknown,
+          ago(run.submitted_at),
+          verbose ? run.resources : "",
+          verbose ? boost::replace_all_copy(run.command, "\n", "; ") : "",
+          verbose && run.service ? run.service->url.value_or("") : "",
+          reason_of(run)};
+}
+
+Result<std::string> table_text(Client& client, const Given& given, const Sending& sending) {
+  const bool all = given.all || given.last;
+  const std::size_t most = given.last.value_or(kRowsInTable);
+  INSPAN_TRY(runs, fetch(client, given, all, most + 1, sending));
+  std::string footer;
+  if (runs.size() > most) {
+    runs.pop_back();
+    if (!given.last) footer = fmt::format("These are the latest {}; -n shows more.", most);
+  }
+  if (runs.empty() && !all) {
+    INSPAN_TRY(latest, fetch(client, given, true, 1, sending));
+    runs = std::move(latest);
+    footer = "No run is active; this is the latest, and -a shows the others.";
+  }
+  if (runs.empty()) return "No runs yet. Try: inspan run -- echo hello\n";
+  Table table({{"NAME"},
+               {"USER", Fit::spare},
+               {"STATUS"},
+               {"NODE", Fit::shrink},
+               {"GPU"},
+               {"TIME"},
+               {"SUBMITTED", Fit::spare},
+               {"RESOURCES", Fit::shrink},
+               {"COMMAND", Fit::shrink},
+               {"ADDRESS"},
+               {"REASON", Fit::shrink}});
+  for (const api::RunView& run : runs) table.add(row_of(run, given.verbose));
+  return table.render() + (footer.empty() ? "" : painted(footer, Colour::dim) + "\n");
+}
+
+Result<int> ps(const Given& given) {
+  if (given.last == 0) return fail(ErrorKind::invalid, "-n takes 1 or more");
+  INSPAN_TRY(client, Client::open(given.project));
+  const Sending sending = given.watch ? kWaiting : Sending();
+  LiveView live;
+  while (true) {
+    if (given.json) {
+      INSPAN_TRY(runs, fetch(*client, given, given.all || given.last, given.last.value_or(INT32_MAX), sending));
+      print_json(runs, given.watch ? Layout::line : Layout::document);
+    } else {
+      INSPAN_TRY(text, table_text(*client, given, sending));
+      given.watch ? live.show(text) : print(text);
+    }
+    if (!given.watch) return 0;
+    client->sleep(std::chrono::seconds(1));
+  }
+}
+
+}  // namespace
+
+flags::Command ps_command() {
+  const auto given = std::make_shared<Given>();
+  return with_common(
+      {.name = "ps",
+       .summary = "List runs that have not finished, newest first",
+       .examples = "Examples:\n  inspan ps -w\n  inspan ps -a --json",
+       .options = {{"-a,--all", &given->all, "", "Finished runs too"},
+                   {"-n,--last", &given->last, "N", "The latest N runs, finished or not"},
+                   {"--of", &given->of, "RUN", "The elements of this array, schedule or service", false,
+                    flags::Offers::runs},
+                   {"-v,--verbose", &given->verbose, "", "Add each run's resources, command and address"},
+                   {"-w,--watch", &given->watch, "", "Update every second"}}},
+      given, ps);
+}
+
+}  // namespace inspan::cli

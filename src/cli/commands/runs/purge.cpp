@@ -1,0 +1,71 @@
+#include "cli/commands/runs/purge.h"
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "protocol/api/purge.h"
+#include "term/prompt.h"
+#include "client/client.h"
+#include "cli/commands.h"
+#include "base/text/text.h"
+
+namespace inspan::cli {
+namespace {
+
+struct Given : Common {
+  std::vector<std::string> runs;
+  bool yes = false;
+};
+
+// The server takes a run's elements a page at a time.
+Result<api::Purged> purge_whole(Client& client, RunId id) {
+  api::Purged whole{.next = 0};
+  while (whole.next) {
+    INSPAN_TRY(page, client.call(api::kPurge, {.run = std::to_string(id)}, {*whole.next}));
+    whole = {page.name, id, whole.elements + page.elements, whole.freed_bytes + page.freed_bytes, page.next};
+  }
+  return whole;
+}
+
+Result<int> purge(const Given& given) {
+  INSPAN_TRY(client, Client::open(given.project));
+  std::vector<RunId> ids;
+  std::vector<std::string> names;
+  for (const std::string& name : given.runs) {
+    INSPAN_TRY(run, client->call(api::kShowRun, {.run = name}));
+    if (!is_final(run.status))
+      return fail(ErrorKind::conflict, "{0} has not finished, so nothing was deleted; `inspan stop {0}` stops it",
+                  run.name);
+    ids.push_back(run.id);
+    names.push_back(run.elements ? fmt::format("{} with its {}", run.name, counted(run.elements->made, "run"))
+                                 : run.name);
+  }
+  INSPAN_CHECK(require_consent(
+      given.yes, fmt::format("Delete the logs, uploads, outputs and working folders of {}?", listed(names)),
+      "nothing was deleted"));
+  std::vector<api::Purged> all;
+  for (const RunId id : ids) {
+    INSPAN_TRY(purged, purge_whole(*client, id));
+    if (!given.json)
+      print(fmt::format("purged {}, which freed {} on the server\n", purged.name, to_text(purged.freed_bytes)));
+    all.push_back(std::move(purged));
+  }
+  if (given.json) print_json(all);
+  return 0;
+}
+
+}  // namespace
+
+flags::Command purge_command() {
+  const auto given = std::make_shared<Given>();
+  return with_common({.name = "purge",
+                      .summary = "Delete finished runs' logs, files and working folders",
+                      .examples = "The runs stay in `ps -a` and in `usage`. An array's elements are purged with it.\n\n"
+                                  "Example:\n  inspan purge train -y",
+                      .options = {{"RUN", &given->runs, "", "Runs' names or ids", true, flags::Offers::runs},
+                                  {"-y,--yes", &given->yes, "", "Do not ask"}}},
+                     given, purge);
+}
+
+}  // namespace inspan::cli

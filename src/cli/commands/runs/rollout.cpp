@@ -1,0 +1,58 @@
+#include "cli/commands/runs/rollout.h"
+
+#include <unistd.h>
+
+#include <csignal>
+
+#include "client/follow.h"
+#include "cli/views/service_view.h"
+#include "term/terminal.h"
+#include "base/os/file.h"
+
+namespace inspan::cli {
+namespace {
+
+// With the end of what the replica that failed wrote, which is mostly the whole story.
+Result<int> report_failure(Client& client, const api::RunView& run) {
+  INSPAN_TRY(failed, client.call(api::kListRuns, {.limit = 1, .of = std::to_string(run.id), .status = Status::failed}));
+  if (!failed.empty()) {
+    INSPAN_TRY(log, client.call(api::kLogs, {.run = std::to_string(failed.front().id), .tail = kKilobyte * 2}));
+    if (!log.body.empty()) note(fmt::format("the end of `inspan logs {}`:", failed.front().name));
+    std::ignore = os::write_all(STDERR_FILENO, "the job's output", log.body);
+  }
+  note(is_final(run.status) ? outcome_text(run) : *run.service->setback);
+  return exit_code_of(run);
+}
+
+// A wait that counts down is no news.
+std::string news_of(const api::RunView& run) {
+  const std::string news = run.reason.value_or("");
+  return news.substr(0, news.find("; trying again in"));
+}
+
+}  // namespace
+
+Result<int> await_rollout(Client& client, api::RunView run, bool json) {
+  std::string told;
+  while (!is_final(run.status) && !run.service->settled && !run.service->setback) {
+    if (const std::string news = news_of(run); news != std::exchange(told, news)) note(news);
+    client.sleep(std::chrono::milliseconds(100));
+    Result<api::RunView> later = client.call(api::kShowRun, {.run = std::to_string(run.id)}, {}, kWaiting);
+    if (client.take_signal()) {
+      note(fmt::format("{0} carries on; see `inspan show {0}` and `inspan stop {0}`", run.name));
+      return 128 + SIGINT;
+    }
+    INSPAN_CHECK(later);
+    run = std::move(*later);
+  }
+  if (json) print_json(run);
+  if (is_final(run.status) || run.service->setback) return report_failure(client, run);
+  Table facts({{""}, {""}});
+  add_access(run, facts);
+  if (!json)
+    print(fmt::format("{} is {}: {}\n{}", run.name, run.service->wanted > 0 ? "up" : "on call", run.reason.value_or(""),
+                      facts.render()));
+  return 0;
+}
+
+}  // namespace inspan::cli

@@ -1,0 +1,101 @@
+#include <csignal>
+
+#include "protocol/api/sessions.h"
+#include "cli/commands/runs/batch_scripts.h"
+#include "cli/commands.h"
+#include "client/exec.h"
+#include "client/follow.h"
+#include "client/forward.h"
+#include "cli/views/renting_view.h"
+#include "cli/commands/runs/submit.h"
+#include "term/terminal.h"
+#include "base/net/link.h"
+
+namespace inspan::cli {
+namespace {
+
+struct Given : Common {
+  config::TaskFlags task;
+  std::vector<std::string> argv;
+  config::ProfileChoice profile;
+  bool detach = false;
+  bool pty = false;
+  bool yes = false;
+};
+
+// The command is a session, and the job only holds the grant. The run ends as the command does.
+Result<int> use_terminal(Client& client, const api::RunView& run, const std::vector<std::string>& argv) {
+  const std::string id = std::to_string(run.id);
+  const std::shared_ptr<void> forwarding = forward_own_ports(run);
+  // So that the server gives the grant back if we are killed or cut off.
+  std::shared_ptr<net::Link> lifeline;
+  const Result<SessionEnd> end =
+      client.upgrade(api::kSessions, {.run = id, .purpose = api::Purpose::lifeline})
+          .and_then([&](net::Upgraded connection) {
+            lifeline = net::Link::start(client.loop(), std::move(connection), net::Link::Role::opens_channels);
+            return exec_in(client, run, 0, {.argv = argv, .terminal = true, .recorded = true});
+          });
+  if (!end) note(end.error().message);
+  const bool exited = end && !end->hung_up;
+  const Result<api::RunView> over =
+      client
+          .call(api::kStop, {.run = id}, {.abort = true, .exit_code = exited ? std::optional(end->code) : std::nullopt})
+          .and_then([&](api::RunView ending) { return see_out(client, std::move(ending)); });
+  if (!over) note(fmt::format("the end of {} was not seen: {}", run.name, over.error().message));
+  if (end && end->hung_up) return end->code;
+  if (!over) return exited && end->code != 0 ? end->code : kCouldNotRun;
+  if (exited && !is_plain_exit(*over)) note(outcome_text(*over));
+  return exit_code_of(*over);
+}
+
+Result<api::RunView> submit_or_ask(Client& client, const api::Configuration& configuration, bool yes) {
+  Result<api::RunView> run = submit(client, configuration, {.ask = !yes});
+  if (run || run.error().kind != ErrorKind::would_rent) return run;
+  INSPAN_TRY(plan, client.call(api::kPlan, {}, configuration));
+  INSPAN_TRY(agreed, plan.may_rent ? confirm(fmt::format("This rents {}.\nGo ahead?", rents_text(plan))) : true);
+  if (!agreed) return fail(ErrorKind::failed, "nothing was submitted");
+  return submit(client, configuration, {});
+}
+
+Result<int> run(const Given& given) {
+  if (given.argv.empty() && !given.pty)
+    return fail(ErrorKind::invalid, "give a command to run, as in `inspan run -- python train.py`");
+  if (given.pty && (given.detach || given.task.array))
+    return fail(ErrorKind::invalid, "--pty goes with neither -d nor --array");
+  INSPAN_TRY(base, config::profile_task(given.profile));
+  base.argv = given.argv;
+  if (given.argv.empty()) base.commands = {"$SHELL"};
+  base.terminal = given.pty;
+  INSPAN_TRY(spec, config::with_flags(std::move(base), given.task, callers_variable));
+  note_batch_directives(spec);
+  INSPAN_TRY(client, Client::open(given.project));
+  // From before the submission, so that no interrupt can leave a job behind.
+  if (!given.detach) client->catch_signals({SIGINT, SIGTERM});
+  INSPAN_TRY(submitted, submit_or_ask(*client, configuration_of(spec, {}), given.yes));
+  if (given.pty) return use_terminal(*client, submitted, given.argv);
+  if (!given.detach) return attach(*client, std::move(submitted), OnInterrupt::stop, given.json);
+  given.json ? print_json(submitted) : print(submitted.name + "\n");
+  return 0;
+}
+
+}  // namespace
+
+flags::Command run_command() {
+  const auto given = std::make_shared<Given>();
+  flags::Command command{.name = "run",
+                         .summary = "Run a command as a job, and exit with its code",
+                         .examples =
+                             "The job gets your environment and starts in your folder. Ctrl-C stops it.\n\n"
+                             "Examples:\n  inspan run --gpu 2 --memory 64GB -- python train.py\n"
+                             "  inspan run -d -n sweep-3 --max-duration 12h -e LR=0.1 -- ./train.sh",
+                         .options = task_options(given->task, given->profile),
+                         .rest = &given->argv,
+                         .failure_code = kCouldNotRun};
+  command.options.push_back({"-d,--detach", &given->detach, "", "Print the run's name and return at once"});
+  command.options.push_back(
+      {"--pty", &given->pty, "", "Give the command (default: a shell) a terminal; the run ends with it"});
+  command.options.push_back({"-y,--yes", &given->yes, "", "Do not ask before a machine is rented"});
+  return with_common(std::move(command), given, run);
+}
+
+}  // namespace inspan::cli

@@ -1,0 +1,109 @@
+#include <sstream>
+
+#include "client/client.h"
+#include "cli/commands.h"
+#include "cli/views/offer_view.h"
+#include "cli/views/service_view.h"
+#include "cli/views/formatting.h"
+#include "base/text/text.h"
+#include "base/os/system.h"
+
+namespace inspan::cli {
+namespace {
+
+struct Given : Common {
+  std::string run;
+};
+
+std::string running_time(const api::JobView& job) {
+  return job.started_at ? to_text(std::max(job.finished_at.value_or(os::now()) - *job.started_at, Duration()))
+                        : kUnknown;
+}
+
+std::string facts_text(const api::RunView& run) {
+  Table facts({{""}, {"", Fit::wrap}});
+  const auto add = [&](const char* label, Cell value) {
+    if (!value.text.empty()) facts.add({{label, Colour::bold}, std::move(value)});
+  };
+  const auto when = [](Time time) { return fmt::format("{} ({})", local_time(time), ago(time)); };
+  add("Run", fmt::format("{} (id {})", run.name, run.id));
+  add("Project", run.project);
+  add("User", run.user);
+  add("Status", status_cell(run.status));
+  add("Reason", run.reason.value_or(""));
+  add("Warning", {run.warning.value_or(""), Colour::yellow});
+  add_access(run, facts);
+  add("Exit code", run.exit_code ? std::to_string(*run.exit_code) : "");
+  add("Image", printable(run.image.value_or("")));
+  std::istringstream command(run.command);
+  const char* label = "Command";
+  for (std::string line; std::getline(command, line);) add(std::exchange(label, ""), line);
+  add("Resources", run.resources);
+  add("Variables", joined(run.env, ", "));
+  add("Priority", run.priority == 0 ? "" : std::to_string(run.priority));
+  add("Preemptible", !run.preemptible     ? ""
+                     : run.evictions == 0 ? "yes"
+                                          : "yes; evicted " + counted(run.evictions, "time"));
+  add("Max duration", run.max_duration_ms ? to_text(*run.max_duration_ms) : "");
+  add("Submitted", when(run.submitted_at));
+  add("Finished", run.finished_at ? when(*run.finished_at) : "");
+  return facts.render();
+}
+
+std::string job_text(const api::JobView& job) {
+  const Cell status = status_cell(job.status);
+  std::string heading = fmt::format("\nJob {}: {}", job.job, painted(status.text, status.colour));
+  if (job.node)
+    heading +=
+        fmt::format(" on {}{}, attempt {}", *job.node, job.guaranteed ? " in a guaranteed cell" : "", job.attempts);
+  if (job.started_at) heading += fmt::format(", {} {}", job.finished_at ? "ran" : "for", running_time(job));
+  if (job.price) heading += fmt::format(", at {} an hour", price_text(*job.price));
+  if (job.preparing) heading += ": " + *job.preparing;
+  return heading + "\n" + grant_text(job, true) + (job.folder ? fmt::format("  its folder is {}\n", *job.folder) : "") +
+         (job.outputs ? "  its outputs are saved; `inspan cp` fetches them\n" : "");
+}
+
+std::string attempts_text(const std::vector<api::JobView>& attempts) {
+  Table table({{"ATTEMPT"}, {"JOB"}, {"NODE"}, {"STATUS"}, {"STARTED", Fit::spare}, {"TIME"}, {"REASON", Fit::shrink}});
+  for (const api::JobView& attempt : attempts) {
+    table.add({std::to_string(attempt.attempts), std::to_string(attempt.job), *attempt.node,
+               status_cell(attempt.status), attempt.started_at ? local_time(*attempt.started_at) : kUnknown,
+               running_time(attempt), attempt.reason.value_or("")});
+  }
+  return "\n" + table.render();
+}
+
+Result<int> show(const Given& given) {
+  INSPAN_TRY(client, Client::open(given.project));
+  INSPAN_TRY(run, client->call(api::kShowRun, {.run = given.run, .fresh = true}));
+  if (given.json) {
+    print_json(run);
+    return 0;
+  }
+  std::string text = facts_text(run);
+  if (run.service) text += replicas_text(*run.service);
+  if (run.elements)
+    text += fmt::format("\n`inspan ps -a --of {}` lists {}.\n", run.name,
+                        run.service ? "all the replicas that it has had" : "its elements");
+  for (const api::JobView& job : run.jobs) text += run.elements ? "" : job_text(job);
+  for (const std::string& advice : run.advice) text += "\n" + paragraph("Advice: it " + advice, Colour::cyan);
+  if (run.jobs.front().attempts > 1) {
+    INSPAN_TRY(attempts, client->call(api::kAttempts, {.run = std::to_string(run.id)}));
+    text += attempts_text(attempts);
+  }
+  print(text);
+  return 0;
+}
+
+}  // namespace
+
+flags::Command show_command() {
+  const auto given = std::make_shared<Given>();
+  return with_common({.name = "show",
+                      .summary = "Show a run: its status, and what it requested, was granted and used",
+                      .examples = "Example:\n  inspan show train --json",
+                      .options = {run_argument(given->run)}},
+                     given, show);
+}
+
+}  // namespace inspan::cli

@@ -1,0 +1,90 @@
+#include "cli/commands/runs/why.h"
+
+#include "client/client.h"
+#include "cli/commands.h"
+#include "cli/views/formatting.h"
+#include "base/text/text.h"
+#include "base/os/system.h"
+
+namespace inspan::cli {
+namespace {
+
+struct Given : Common {
+  std::string run;
+};
+
+std::string from_now(Time time) {
+  const Duration left = std::chrono::ceil<std::chrono::seconds>(time - os::now());
+  return left.count() > 0 ? "within " + to_text(left) : "any moment";
+}
+
+std::string holders_text(const std::vector<api::HolderView>& holders) {
+  Table table({{"HELD BY"},
+               {"PROJECT"},
+               {"GPUS", Fit::right},
+               {"CORES", Fit::right},
+               {"MEMORY", Fit::right},
+               {"FIRST ENDS"},
+               {"RUNS", Fit::shrink}});
+  for (const api::HolderView& holder : holders) {
+    const auto more = holder.runs - std::ssize(holder.names);
+    table.add({holder.user, holder.project, number_text(holder.granted.gpus), number_text(holder.granted.cpus),
+               size_text(holder.granted.memory_bytes), holder.first_end ? from_now(*holder.first_end) : "no limit",
+               holder.names.empty()
+                   ? counted(holder.runs, "run")
+                   : joined(holder.names, ", ") + (more > 0 ? fmt::format(" and {} more", more) : "")});
+  }
+  return table.empty() ? "" : "\n" + table.render();
+}
+
+Result<int> why(const Given& given) {
+  INSPAN_TRY(client, Client::open(given.project));
+  INSPAN_TRY(answer, client->call(api::kWhy, {.run = given.run}));
+  if (given.json) {
+    print_json(answer);
+  } else if (answer.reasons.empty()) {
+    INSPAN_TRY(run, client->call(api::kShowRun, {.run = given.run}));
+    print(fmt::format("{0} is not waiting: it is {1}{2}. `inspan show {0}` has more.\n", answer.run,
+                      name_of(run.status), run.reason ? "; " + *run.reason : ""));
+  } else {
+    Table facts({{""}, {"", Fit::wrap}});
+    facts.add({{"Run", Colour::bold}, answer.run});
+    for (const api::Reason& reason : answer.reasons) {
+      facts.add({{&reason == answer.reasons.data() ? "Waits because" : "and", Colour::bold},
+                 {reason.message, Colour::yellow}});
+    }
+    add_outlook(answer, facts);
+    print(facts.render() + holders_text(answer.holders));
+  }
+  return 0;
+}
+
+}  // namespace
+
+void add_outlook(const api::Why& why, Table& facts) {
+  const auto add = [&](const char* label, Cell value) { facts.add({{label, Colour::bold}, std::move(value)}); };
+  if (why.position) {
+    add("Position",
+        fmt::format("{} of {}{}", *why.position, *why.queue_length, why.guaranteed ? " for its project's cells" : ""));
+  }
+  if (why.estimated_start) {
+    add("Estimated start", fmt::format("{} (by {}), unless other runs come ahead of it", from_now(*why.estimated_start),
+                                       local_time(*why.estimated_start)));
+  } else if (why.position && why.reasons.front().kind != "launch") {
+    add("Estimated start", "unknown: the time limits of the runs before it do not settle it");
+  }
+  for (const std::string& change : why.changes) {
+    add(&change == why.changes.data() ? "Would start now" : "or", {change, Colour::green});
+  }
+}
+
+flags::Command why_command() {
+  const auto given = std::make_shared<Given>();
+  return with_common({.name = "why",
+                      .summary = "Say why a run waits, when it may start, and what would start it now",
+                      .examples = "Example:\n  inspan why train",
+                      .options = {run_argument(given->run)}},
+                     given, why);
+}
+
+}  // namespace inspan::cli

@@ -1,0 +1,12 @@
+// A run's metrics as a table with sparklines.
+#pragma once
+
+#include <string>
+
+#include "protocol/api/metrics.h"
+
+namespace inspan::cli {
+
+std::string metrics_text(const api::RunMetrics& run);
+
+}  // namespace inspan::cli

@@ -1,0 +1,120 @@
+// Calls the server that the CLI is logged in to.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "protocol/api/login.h"
+#include "protocol/api/routes.h"
+#include "base/net/http_client.h"
+
+namespace inspan::cli {
+
+struct Sending {
+  // How long to keep trying a server that has gone away after it was reached, as over a restart.
+  Duration patience = std::chrono::seconds(5);
+  // A signal ends the call, which then fails. Only for calls that change nothing.
+  bool interruptible = false;
+  net::Headers headers;
+  // The call is not one that the user asked for, so neither its notices nor the loss of the server are shown.
+  bool quiet = false;
+};
+
+// For calls that wait on a run, which may outlast any number of servers.
+inline const Sending kWaiting{.patience = std::chrono::years(10), .interruptible = true};
+
+class Client {
+ public:
+  // The project is the flag's, or else the environment's, or else the login's.
+  static Result<std::unique_ptr<Client>> open(const std::optional<std::string>& project_flag);
+
+  // With a login that is not saved yet.
+  static Result<std::unique_ptr<Client>> open_with(const api::Login& login);
+
+  template <class Params, class Body, class Answer>
+  auto call(const api::Route<Params, Body, Answer>& route, const std::type_identity_t<Params>& given = {},
+            const std::type_identity_t<Body>& body = {}, const Sending& sending = {}) {
+    Result<net::Response> response = send(route, json::encode(in_project(given)), body_text(body), sending);
+    if constexpr (std::is_same_v<Answer, api::Raw>) {
+      return response;
+    } else {
+      return response.and_then(
+          [](const net::Response& good) { return json::decode<Answer>(good.body).map_error(not_understood); });
+    }
+  }
+
+  // Calls a route that upgrades the connection, on a connection of its own. The result lives on `loop()`.
+  template <class Params>
+  Result<net::Upgraded> upgrade(const api::Route<Params, api::None, api::Raw>& route,
+                                std::type_identity_t<Params> params) {
+    params.project = project_;
+    return send_upgrade(route, json::encode(params));
+  }
+
+  // Whatever else waits on it also runs during every call.
+  net::Loop& loop() { return loop_; }
+
+  // From now on these signals are counted instead of ending the program.
+  void catch_signals(const std::vector<int>& signals);
+
+  // Counts as a signal does. It is for the loop's own callbacks.
+  void interrupt() { ++signals_; }
+
+  // Whether one has come since the last time this was asked.
+  bool take_signal();
+
+  // The first of its addresses.
+  std::string server() const {
+    return login_.server.substr(0, login_.server.find_last_not_of('/', login_.server.find(',') - 1) + 1);
+  }
+
+  // Whether any request may have reached the server.
+  bool reached() const { return reached_; }
+
+  void sleep(Duration length);
+
+ private:
+  template <class Params>
+  Params in_project(Params params) const {
+    if constexpr (requires { params.project; }) params.project = project_;
+    return params;
+  }
+
+  explicit Client(std::optional<std::string> project) : project_(std::move(project)) {}
+
+  static std::string body_text(api::None /*unused*/) { return {}; }
+  static std::string body_text(const api::Raw& body) { return body.bytes; }
+  template <class Body>
+  static std::string body_text(const Body& body) {
+    if constexpr (std::is_base_of_v<api::Configuration, Body>) {
+      return body.json;
+    } else {
+      return json::encode(body);
+    }
+  }
+  static Error not_understood(const Error& cause);
+
+  void pass_on_notices(const net::Response& response);
+  Result<> log_in();
+  Result<> use(api::Login login);
+  Error unreachable(const Error& cause) const;
+  Result<net::Upgraded> send_upgrade(const api::RouteInfo& route, const std::string& params);
+  Result<net::Response> send(const api::RouteInfo& route, const std::string& params, std::string body,
+                             const Sending& sending);
+  Result<net::Response> send_once(net::Request request, bool interruptible);
+
+  net::Loop loop_;
+  api::Login login_;
+  bool is_local_ = false;
+  std::optional<std::string> project_;
+  std::optional<net::HttpClient> http_;
+  bool reached_ = false;
+  int signals_ = 0;
+  std::set<std::string> notices_;  // Each is shown once.
+};
+
+}  // namespace inspan::cli

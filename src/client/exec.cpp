@@ -1,0 +1,221 @@
+#include "client/exec.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <mutex>
+
+#include "protocol/api/sessions.h"
+#include "cli/commands.h"
+#include "client/follow.h"
+#include "client/quiet_thread.h"
+#include "term/terminal.h"
+#include "base/os/process.h"
+#include "base/os/system.h"
+#include "protocol/session/splice/splice.h"
+
+namespace inspan::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A session ends before its node has told the server why.
+constexpr Duration kNewsOfTheEnd = 5s;
+
+struct Given : Common {
+  std::string run;
+  std::optional<int> job;
+  bool terminal = false;
+  bool no_terminal = false;
+  std::vector<std::string> argv;
+};
+
+// While it lives every key, Ctrl-C too, is passed on as typed.
+class RawTerminal {
+ public:
+  explicit RawTerminal(bool wanted) {
+    if (termios modes{}; wanted && ::tcgetattr(STDIN_FILENO, &modes) == 0) {
+      before_ = modes;
+      ::cfmakeraw(&modes);
+      ::tcsetattr(STDIN_FILENO, TCSANOW, &modes);
+    }
+  }
+  ~RawTerminal() {
+    if (before_) ::tcsetattr(STDIN_FILENO, TCSANOW, &*before_);
+  }
+  RawTerminal(const RawTerminal&) = delete;
+  RawTerminal& operator=(const RawTerminal&) = delete;
+
+ private:
+  std::optional<termios> before_;
+};
+
+// The standard streams are shared with other programs and must keep blocking. So a thread of its own works on them,
+// while the loop keeps the connection alive.
+struct Conversation {
+  os::Fd socket;
+  os::Pipe resized;
+  int signal = 0;
+
+  std::mutex mutex;
+  net::Loop* to_wake = nullptr;
+  std::optional<Result<std::optional<int>>> ending;
+};
+
+// It is absent if the session was cut off.
+Result<std::optional<SessionEnd>> converse(Client& client, net::Link& link, session::Calling calling) {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    return os::system_failure("open", "a session");
+  const auto shared = std::make_shared<Conversation>();
+  shared->socket = os::Fd(ends[0]);
+  shared->to_wake = &client.loop();
+  session::splice(client.loop(), link.open("exec"), os::Fd(ends[1]));
+  INSPAN_TRY(resized, os::make_pipe());
+  for (const os::Fd* end : {&resized.read, &resized.write}) ::fcntl(end->get(), F_SETFL, O_NONBLOCK);
+  shared->resized = std::move(resized);
+
+  std::signal(SIGPIPE, SIG_IGN);
+  const std::vector<int> fatal{SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+  client.loop().on_signals(fatal, [shared](int signal) { shared->signal = signal; });
+  client.catch_signals(fatal);
+  client.loop().on_signals({SIGWINCH},
+                           [shared](int /*unused*/) { std::ignore = ::write(shared->resized.write.get(), "", 1); });
+
+  const RawTerminal raw(calling.terminal);
+  calling.resized = shared->resized.read.get();
+  start_quiet_thread([shared, calling] {
+    auto ending = session::call(std::move(shared->socket), calling);
+    const std::scoped_lock lock(shared->mutex);
+    shared->ending = std::move(ending);
+    if (shared->to_wake != nullptr) shared->to_wake->post([] {});
+  });
+  client.loop().run_until([&] {
+    const std::scoped_lock lock(shared->mutex);
+    return shared->ending || (shared->signal != 0 && client.take_signal());
+  });
+  const std::scoped_lock lock(shared->mutex);
+  shared->to_wake = nullptr;
+  if (!shared->ending) return SessionEnd{128 + shared->signal, true};
+  return shared->ending->map(
+      [](std::optional<int> code) { return code ? std::optional(SessionEnd{*code}) : std::nullopt; });
+}
+
+std::string name_of_job(const api::RunView& run, int job) {
+  return run.jobs.size() == 1 ? run.name : fmt::format("job {} of {}", job, run.name);
+}
+
+// What has become of the attempt that was running in `before`, if anything has within `patience`.
+std::optional<std::string> fate_of_job(Client& client, const api::RunView& before, int job, Duration patience) {
+  const std::string name = name_of_job(before, job);
+  for (const auto deadline = os::Steady::now() + patience;; client.sleep(100ms)) {
+    const auto run =
+        client.call(api::kShowRun, {.run = std::to_string(before.id)}, {}, {.patience = 0s, .interruptible = true});
+    if (!run && (run.error().kind == ErrorKind::unauthorized || run.error().kind == ErrorKind::forbidden))
+      return run.error().message;
+    if (!run || job >= std::ssize(run->jobs)) return std::nullopt;
+    const api::JobView& view = run->jobs[job];
+    if (view.status == Status::unknown) return view.reason.value_or("its node is silent");
+    if (view.status == Status::terminating) return name + " is being stopped";
+    if (view.attempts != before.jobs[job].attempts) return name + " has ended, and is being tried again";
+    if (view.status != Status::running) return name + " has ended" + (view.reason ? " (" + *view.reason + ")" : "");
+    if (os::Steady::now() >= deadline) return std::nullopt;
+  }
+}
+
+Result<int> exec(const Given& given) {
+  if (given.terminal && given.no_terminal) return fail(ErrorKind::invalid, "give -t or -T, not both");
+  INSPAN_TRY(client, Client::open(given.project));
+  INSPAN_TRY(run, client->call(api::kShowRun, {.run = given.run}));
+  // A refusal should not wait for the run to start.
+  if (run.status == Status::pending) INSPAN_CHECK(client->upgrade(api::kSessions, {.run = std::to_string(run.id)}));
+  const bool on_terminal = is_terminal(STDIN_FILENO) && is_terminal(STDOUT_FILENO);
+  return exec_in(*client, std::move(run), given.job.value_or(0),
+                 {.argv = given.argv, .terminal = given.terminal || (on_terminal && !given.no_terminal)})
+      .map([](SessionEnd end) { return end.code; });
+}
+
+}  // namespace
+
+Result<api::RunView> wait_until_started(Client& client, api::RunView run, int job) {
+  for (bool said_so = false;;) {
+    INSPAN_CHECK(require_live_job(run, job));
+    const api::JobView& view = run.jobs[job];
+    const std::string name = name_of_job(run, job);
+    if (view.status == Status::running || (view.status == Status::terminating && view.started_at)) return run;
+    if (view.status == Status::unknown) {
+      return fail(ErrorKind::unavailable, "{} cannot be reached: {}", name, view.reason.value_or("its node is silent"));
+    }
+    if (is_final(view.status) && run.status == Status::running) return fail(ErrorKind::conflict, "{} has ended", name);
+    const bool takes_a_while = (run.status == Status::pending && run.reason) || view.status == Status::pulling;
+    if (takes_a_while && !std::exchange(said_so, true)) {
+      note(fmt::format("waiting for {} to start: {}", name, run.reason.value_or("its image is being pulled")));
+    }
+    INSPAN_TRY(changed, wait_for_change(client, run));
+    run = std::move(changed);
+  }
+}
+
+Result<> require_live_job(const api::RunView& run, int job) {
+  if (is_final(run.status)) {
+    return fail(ErrorKind::conflict, "{0} is over ({1}{2}); `inspan logs {0}` has its output", run.name,
+                name_of(run.status), run.reason ? ": " + *run.reason : "");
+  }
+  if (run.elements)
+    return fail(ErrorKind::conflict, "{0} has no job of its own; `inspan ps --of {0}` lists its {1}", run.name,
+                run.service ? "replicas" : "elements");
+  return require_job(run, job);
+}
+
+Result<SessionEnd> exec_in(Client& client, api::RunView run, int job, const session::Calling& calling) {
+  const Result<api::RunView> started = wait_until_started(client, std::move(run), job);
+  if (client.take_signal()) return SessionEnd{128 + SIGINT, true};
+  if (!started) return fail(started.error());
+  INSPAN_TRY(connection, client.upgrade(api::kSessions, {.run = std::to_string(started->id), .job = job}));
+  const auto link = net::Link::start(client.loop(), std::move(connection), net::Link::Role::opens_channels);
+  const auto lost = std::make_shared<std::optional<std::string>>();
+  link->on_closed = [lost](const std::string& reason) { *lost = reason; };
+  const Result<std::optional<SessionEnd>> ended = converse(client, *link, calling);
+  link->close("the session is over");
+  if (!ended) return fail(ended.error());
+
+  if (const std::optional<SessionEnd>& end = *ended) {
+    // The signals that end a job reach its sessions' commands too.
+    const int signal = end->code - 128;
+    if (!end->hung_up && (signal == SIGINT || signal == SIGTERM || signal == SIGKILL)) {
+      if (const auto fate = fate_of_job(client, *started, job, 0s)) note("the session ended because " + *fate);
+    }
+    return *end;
+  }
+  if (*lost) {
+    return fail(ErrorKind::unavailable, "the session ended because the server was lost ({}){}", **lost,
+                calling.recorded ? "" : "; the job carries on");
+  }
+  return fail(
+      ErrorKind::unavailable, "the session ended because {}",
+      fate_of_job(client, *started, job, kNewsOfTheEnd).value_or("the job is ending, or its node's connection broke"));
+}
+
+flags::Command exec_command() {
+  const auto given = std::make_shared<Given>();
+  return {.name = "exec",
+          .summary = "Run a command or a shell in a running job, and exit with its code",
+          .examples =
+              "It has the job's account, folder, variables, GPUs and limits, and ends when the job does.\n\n"
+              "Examples:\n  inspan exec train\n  inspan exec train --job 1 -- nvidia-smi\n"
+              "  inspan exec train -- tar c checkpoints | tar x",
+          .options = {run_argument(given->run),
+                      {"--job", &given->job, "N", "Which of the run's jobs (default: 0)"},
+                      {"-t,--pty", &given->terminal, "", "Give it a terminal (default: when stdin and stdout are one)"},
+                      {"-T,--no-pty", &given->no_terminal, "", "Give it no terminal"},
+                      {"--project", &given->project, "NAME", "The project (default: INSPAN_PROJECT, or your first)"}},
+          .run = [given] { return exec(*given); },
+          .rest = &given->argv,
+          .failure_code = kCouldNotRun};
+}
+
+}  // namespace inspan::cli

@@ -1,0 +1,148 @@
+#include "client/follow.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "term/terminal.h"
+#include "base/text/text.h"
+
+namespace inspan::cli {
+namespace {
+
+Result<api::RunView> fetch(Client& client, RunId id, std::optional<std::int64_t> after_version) {
+  return client.call(api::kShowRun, {.run = std::to_string(id), .after_version = after_version}, {}, kWaiting);
+}
+
+}  // namespace
+
+int exit_code_of(const api::RunView& run) {
+  if (run.status == Status::done) return 0;
+  return run.exit_code.value_or(0) == 0 ? kCouldNotRun : *run.exit_code;
+}
+
+bool is_plain_exit(const api::RunView& run) {
+  return run.status == Status::done || run.reason == fmt::format("exited with code {}", exit_code_of(run));
+}
+
+std::string outcome_text(const api::RunView& run) {
+  return fmt::format("{} {}{}", run.name, name_of(run.status), run.reason ? ": " + *run.reason : "");
+}
+
+Result<> require_job(const api::RunView& run, int job) {
+  if (job < std::ssize(run.jobs)) return {};
+  return fail(ErrorKind::not_found, "{} has {}, numbered from 0", run.name, counted(std::ssize(run.jobs), "job"));
+}
+
+Result<api::RunView> wait_for_change(Client& client, const api::RunView& run) {
+  return fetch(client, run.id, run.version);
+}
+
+Result<api::RunView> wait_until_over(Client& client, api::RunView run) {
+  while (!is_final(run.status)) {
+    INSPAN_TRY(changed, wait_for_change(client, run));
+    run = std::move(changed);
+  }
+  return run;
+}
+
+Result<api::RunView> see_out(Client& client, api::RunView run) {
+  while (!is_final(run.status)) {
+    INSPAN_TRY(changed, wait_for_change(client, run));
+    const bool stuck = changed.version == run.version && changed.held_up;
+    run = std::move(changed);
+    if (stuck) break;
+  }
+  return run;
+}
+
+Result<std::vector<std::optional<api::RunView>>> look_up_each(Client& client, const std::vector<std::string>& names) {
+  std::vector<std::optional<api::RunView>> runs(names.size());
+  for (std::size_t index = 0; index < names.size(); ++index) {
+    Result<api::RunView> run = client.call(api::kShowRun, {.run = names[index]});
+    if (run) {
+      runs[index] = std::move(*run);
+    } else if (run.error().kind == ErrorKind::unavailable || run.error().kind == ErrorKind::unauthorized ||
+               run.error().kind == ErrorKind::forbidden) {
+      // Every other name would fail in the same way.
+      return fail(run.error());
+    } else {
+      note(run.error().message);
+    }
+  }
+  return runs;
+}
+
+Follower::Follower(Client& client, api::RunView run, int job, int attempt, Sink sink)
+    : client_(client), run_(std::move(run)), job_(job), attempt_(attempt), sink_(std::move(sink)) {}
+
+Result<> Follower::refresh(std::optional<std::int64_t> after_version) {
+  INSPAN_TRY(changed, fetch(client_, run_.id, after_version));
+  run_ = std::move(changed);
+  tell_changes();
+  return {};
+}
+
+void Follower::tell_changes() {
+  const api::JobView& job = run_.jobs.at(job_);
+  const auto tell_once = [&](const std::string& subject, const std::string& message) {
+    const std::string key = fmt::format("{} {}", job.attempts, subject);
+    if (std::ranges::find(told_, key) != told_.end()) return;
+    told_.push_back(key);
+    note(message);
+  };
+  for (const std::string& notice : job.notices) tell_once(notice, notice);
+  if (run_.warning) tell_once(*run_.warning, fmt::format("{}: {}", run_.name, *run_.warning));
+  // A line for each step that it takes to get ready, and for a pull's progress every few seconds.
+  if (job.preparing && (job.status == Status::pulling || is_terminal(STDERR_FILENO)) &&
+      os::Steady::now() >= next_progress_) {
+    tell_once(*job.preparing, *job.preparing);
+    next_progress_ = os::Steady::now() + std::chrono::seconds(is_terminal(STDERR_FILENO) ? 2 : 15);
+  }
+  if (run_.status == Status::pending && run_.reason && !run_.elements)
+    tell_once("waits", fmt::format("{} is waiting: {}", run_.name, *run_.reason));
+  if (!is_final(job.status) && job.status != Status::unknown && job.reason) tell_once(*job.reason, *job.reason);
+}
+
+Result<Follower::Piece> Follower::pass_on(bool wait) {
+  INSPAN_TRY(response, client_.call(api::kLogs,
+                                    {.run = std::to_string(run_.id),
+                                     .job = job_,
+                                     .attempt = attempt_,
+                                     .cursor = cursor_,
+                                     .after_version = wait ? std::optional(run_.version) : std::nullopt,
+                                     .format = api::LogFormat::frames},
+                                    {}, wait ? kWaiting : Sending()));
+  if (wait && net::header(response.headers, api::kVersionHeader) != std::to_string(run_.version)) {
+    INSPAN_CHECK(refresh(std::nullopt));
+  }
+  cursor_ = net::header(response.headers, api::kCursorHeader);
+  std::string_view frames = response.body;
+  while (const auto frame = logs::take_frame(frames)) INSPAN_CHECK(sink_(*frame, attempt_));
+  return Piece{response.body.empty(), net::header(response.headers, api::kCompleteHeader) == "true"};
+}
+
+Result<> Follower::print_stored() {
+  while (true) {
+    INSPAN_TRY(piece, pass_on(false));
+    if (piece.empty || piece.complete) return {};
+  }
+}
+
+Result<> Follower::follow() {
+  tell_changes();
+  while (true) {
+    if (attempt_ <= run_.jobs.at(job_).attempts) {
+      INSPAN_TRY(piece, pass_on(true));
+      if (!piece.complete) continue;
+      ++attempt_;
+      cursor_.reset();
+    } else if (is_final(run_.status)) {
+      return {};
+    } else {
+      INSPAN_CHECK(refresh(run_.version));
+    }
+  }
+}
+
+}  // namespace inspan::cli

@@ -1,0 +1,14 @@
+// One connection to a forwarded port.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "base/net/link.h"
+
+namespace inspan::cli {
+
+// Carries the connection over a session's channel, each direction until its own end. It looks after itself.
+void carry(net::StreamPtr local, net::ChannelPtr channel, std::function<void(const std::string&)> on_failure);
+
+}  // namespace inspan::cli

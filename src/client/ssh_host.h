@@ -1,0 +1,12 @@
+// Makes `ssh RUN` work on this machine.
+#pragma once
+
+#include "protocol/api/runs.h"
+#include "base/types/result.h"
+
+namespace inspan::cli {
+
+// Writes a host of its own for OpenSSH, has ~/.ssh/config include it, and prints how to get in.
+Result<> set_up_ssh(const api::RunView& run);
+
+}  // namespace inspan::cli

@@ -1,0 +1,16 @@
+// A project's file: its guarantees and limits.
+#pragma once
+
+#include <vector>
+
+#include "config/schema/table.h"
+#include "core/model/terms.h"
+
+namespace inspan::config {
+
+extern const Codec<ProjectTerms> kProject;
+
+// No two may have the same name.
+Result<std::vector<ProjectTerms>> read_projects(const std::vector<Field>& roots);
+
+}  // namespace inspan::config

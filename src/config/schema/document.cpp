@@ -1,0 +1,139 @@
+#include "config/schema/document.h"
+
+#include <boost/json/value.hpp>
+
+#include "base/text/ascii.h"
+#include "base/json/text.h"
+#include "base/text/text.h"
+
+namespace inspan::config {
+namespace bj = boost::json;
+namespace {
+
+std::string excerpt(std::string_view text) {
+  constexpr std::size_t kLongest = 60;
+  if (text.size() <= kLongest) return printable(text);
+  std::size_t end = kLongest;
+  while (end > kLongest - 3 && (static_cast<unsigned char>(text[end]) & 0xc0U) == 0x80) --end;  // inside a character
+  return printable(text.substr(0, end)) + "...";
+}
+
+Result<TreePtr> tree_from_json(const bj::value& value, int depth, Extent& extent) {
+  Tree tree;
+  if (value.is_structured()) {
+    tree.kind = value.is_array() ? Tree::Kind::list : Tree::Kind::mapping;
+    ++depth;
+  } else if (!value.is_null()) {
+    tree.kind = Tree::Kind::scalar;
+    tree.text = value.is_string() ? std::string(value.get_string()) : json::compact(value);
+  }
+  ++extent.values;
+  extent.text += Bytes{std::ssize(tree.text)};
+  if (const auto limit = broken_limit(extent, depth)) return fail(ErrorKind::invalid, "the JSON {}", *limit);
+
+  if (const auto* array = value.if_array()) {
+    for (const bj::value& element : *array) {
+      INSPAN_TRY(child, tree_from_json(element, depth, extent));
+      tree.children.push_back({.tree = child});
+    }
+  } else if (const auto* object = value.if_object()) {
+    for (const bj::key_value_pair& member : *object) {
+      ++extent.values;
+      extent.text += Bytes{std::ssize(member.key())};
+      INSPAN_TRY(child, tree_from_json(member.value(), depth, extent));
+      tree.children.push_back({.key = member.key(), .tree = child});
+    }
+  }
+  return std::make_shared<const Tree>(std::move(tree));
+}
+
+}  // namespace
+
+std::optional<std::string> broken_limit(const Extent& extent, int depth) {
+  if (depth > kMaxDepth) return fmt::format("is nested deeper than the limit of {} levels", kMaxDepth);
+  if (extent.values > kMaxValues) return fmt::format("holds more than the limit of {} values", kMaxValues);
+  if (extent.text > kMaxText) return fmt::format("holds more than the limit of {} of text", to_text(kMaxText));
+  return std::nullopt;
+}
+
+Result<Document> document_from_json(const bj::value& value) {
+  Extent extent;
+  INSPAN_TRY(root, tree_from_json(value, 0, extent));
+  return Document{.root = {.tree = root}};
+}
+
+std::string shown(std::string_view text) {
+  return "'" + excerpt(text) + "'";
+}
+
+Field::Field(const Document& document, Schema schema)
+    : file_(document.file), folder_(document.folder), schema_(schema), child_(document.root) {}
+
+Field Field::of_flag(std::string flag, std::string text) {
+  Field field;
+  field.path_ = std::move(flag);
+  field.child_.tree = std::make_shared<const Tree>(Tree{.kind = Tree::Kind::scalar, .text = std::move(text)});
+  return field;
+}
+
+Field Field::descend(const Child& child, std::size_t index) const {
+  Field field = *this;
+  field.child_ = child;
+  field.path_ += is_list() ? fmt::format("[{}]", index) : (path_.empty() ? "" : ".") + excerpt(child.key);
+  return field;
+}
+
+std::vector<Field> Field::children() const {
+  std::vector<Field> fields;
+  fields.reserve(child_.tree->children.size());
+  for (const Child& child : child_.tree->children) fields.push_back(descend(child, fields.size()));
+  return fields;
+}
+
+std::vector<Field> Field::one_or_many() const {
+  return is_list() ? children() : std::vector<Field>{*this};
+}
+
+std::optional<Field> Field::find(std::string_view key) const {
+  for (const Child& child : child_.tree->children) {
+    if (child.key == key) return descend(child, 0);
+  }
+  return std::nullopt;
+}
+
+std::optional<Field> Field::given(std::string_view key) const {
+  std::optional<Field> found = find(key);
+  if (found && found->is_null()) found.reset();
+  return found;
+}
+
+Field Field::at(const Field& child) const {
+  Field field = *this;
+  field.child_.line = child.line();
+  return field;
+}
+
+Result<std::string> Field::text(std::string_view expected) const {
+  if (!is_scalar()) return mismatch(expected);
+  if (child_.tree->text.find('\0') != std::string::npos) return error("a NUL byte is not allowed in text; remove it");
+  return child_.tree->text;
+}
+
+tl::unexpected<Error> Field::mismatch(std::string_view expected) const {
+  const char* const found = is_null() ? "nothing" : is_scalar() ? "a single value" : is_list() ? "a list" : "a mapping";
+  return error("expected {}, but found {}", expected, found);
+}
+
+std::optional<bool> Field::as_switch() const {
+  const std::string word = lower_case(child_.tree->text);
+  if (word == "true" || word == "yes" || word == "on") return true;
+  if (word == "false" || word == "no" || word == "off") return false;
+  return std::nullopt;
+}
+
+tl::unexpected<Error> Field::located(std::string_view message) const {
+  return fail(ErrorKind::invalid, "{}{}{}", file_.empty() ? "" : fmt::format("{}:{}: ", file_, line()),
+              path_.empty() ? "" : path_ + ": ", message);
+}
+
+}  // namespace inspan::config

@@ -1,0 +1,102 @@
+#include "config/schema/table.h"
+
+#include <map>
+
+#include "base/text/ascii.h"
+#include "base/text/text.h"
+
+namespace inspan::config {
+namespace {
+
+// For each key of a document, the shallowest mappings that take it, such as "under 'resources'".
+using Homes = std::map<std::string, std::vector<std::string>>;
+
+Homes homes_in(const bj::object& schema) {
+  using Level = std::vector<std::pair<std::string, const bj::object*>>;
+  Homes homes;
+  for (Level level = {{"", &schema}}; !level.empty();) {
+    Homes found;
+    Level deeper;
+    for (const auto& [path, mapping] : level) {
+      const bj::value* const properties = mapping->if_contains("properties");
+      if (properties == nullptr) continue;
+      for (const bj::key_value_pair& property : properties->get_object()) {
+        const std::string key = property.key();
+        found[key].push_back(path.empty() ? "at the top level" : fmt::format("under '{}'", path));
+        deeper.emplace_back(path.empty() ? key : fmt::format("{}.{}", path, key), &property.value().get_object());
+      }
+    }
+    homes.merge(found);
+    level = std::move(deeper);
+  }
+  return homes;
+}
+
+const Refused* refusal_of(const std::string& key, const std::vector<Refused>& refused) {
+  const auto found = std::find_if(refused.begin(), refused.end(), [&key](const Refused& some) {
+    return std::count(some.keys.begin(), some.keys.end(), key) > 0;
+  });
+  return found == refused.end() ? nullptr : &*found;
+}
+
+std::string advice(const std::string& key, const std::vector<std::string>& keys, const std::vector<Refused>& refused,
+                   const Homes& homes) {
+  // Among equally near keys the first wins, so those of this mapping go first.
+  std::vector<std::string> candidates = keys;
+  for (const Refused& some : refused) candidates.insert(candidates.end(), some.keys.begin(), some.keys.end());
+  // A slip and a wrong level at once are unlikely, so a key from elsewhere must also begin the same.
+  for (const auto& home : homes) {
+    if (home.first.starts_with(lower_case(key.substr(0, 2)))) candidates.push_back(home.first);
+  }
+
+  if (const std::optional<std::string> meant = nearest(key, candidates)) {
+    if (std::count(keys.begin(), keys.end(), *meant) > 0) return fmt::format("did you mean '{}'?", *meant);
+    if (const Refused* const refusal = refusal_of(*meant, refused)) {
+      return fmt::format("the nearest, '{}', {}", *meant, refusal->reason);
+    }
+    return fmt::format("{} goes {}", *meant == key ? "it" : shown(*meant), listed(homes.at(*meant), "or"));
+  }
+  return fmt::format("the keys here are {}", listed(keys));
+}
+
+}  // namespace
+
+bj::object schema_of(std::initializer_list<const char*> types) {
+  bj::object schema;
+  schema["type"] = bj::array(types.begin(), types.end());
+  return schema;
+}
+
+tl::unexpected<Error> missing_key(const Field& mapping, std::string_view key, std::string_view description) {
+  return mapping.error("'{}' is missing; add {}{}", key, lower_case(description.substr(0, 1)), description.substr(1));
+}
+
+void add_property(bj::object& schema, std::string_view key, std::string_view description, bj::object property) {
+  property["description"] = description;
+  if (bj::value* const types = property.if_contains("type")) types->as_array().emplace_back("null");
+  if (!schema.contains("properties")) {
+    schema["additionalProperties"] = false;
+    schema["properties"].emplace_object();
+  }
+  schema["properties"].as_object()[key] = std::move(property);
+}
+
+tl::unexpected<Error> unknown_key(const Field& mapping, const Field& child, const std::vector<std::string>& keys,
+                                  const std::vector<Refused>& refused) {
+  const Field place = mapping.at(child);
+  if (const Refused* const refusal = refusal_of(child.key(), refused)) {
+    return place.error("{} {}", shown(child.key()), refusal->reason);
+  }
+  if (contains(child.key(), "\u00a0")) {
+    return place.error("this line has a no-break space, as text copied from a web page may; use ordinary spaces");
+  }
+  // What follows a = may be the value of a variable that is in the wrong place.
+  if (const std::size_t end = child.key().find_first_of("=:"); end != std::string::npos) {
+    return place.error("unknown key {}; write 'key: value', with a space after the colon",
+                       shown(child.key().substr(0, end + 1) + "..."));
+  }
+  const Homes homes = homes_in(mapping.document_schema()());
+  return place.error("unknown key {}; {}", shown(child.key()), advice(child.key(), keys, refused, homes));
+}
+
+}  // namespace inspan::config

@@ -1,0 +1,170 @@
+// A mapping's keys, declared once for its reader, its long form and its JSON Schema.
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+#include <boost/json/value.hpp>
+
+#include "config/schema/document.h"
+#include "base/types/result.h"
+
+namespace inspan::config {
+
+namespace bj = boost::json;
+
+// One kind of value. `read` never sees a null, and reads what `write` gives as the same value.
+template <class V>
+struct Codec {
+  Result<V> (*read)(const Field& field);
+  bj::value (*write)(const V& value);
+  bj::object (*schema)();
+};
+
+// {"type": [TYPES...]}
+bj::object schema_of(std::initializer_list<const char*> types);
+
+// Keys that mean something elsewhere, and why they are errors here. The reason follows the key in the message.
+struct Refused {
+  std::vector<std::string> keys;
+  std::string_view reason;
+};
+
+template <class T>
+struct Row {
+  std::string_view key;
+  std::string_view description;
+  bj::object (*schema)();
+  std::function<Result<>(const Field&, T&)> read;
+  std::function<bj::value(const T&)> write;  // empty for a key that the long form has no need of
+};
+
+template <class V>
+bj::value written(const Codec<V>& codec, const V& value) {
+  return codec.write(value);
+}
+
+template <class V>
+bj::value written(const Codec<V>& codec, const std::optional<V>& value) {
+  return value ? codec.write(*value) : bj::value();
+}
+
+// The row for a member that is a V or an optional V.
+template <class T, class Member, class V>
+Row<T> row(std::string_view key, Member T::* member, const Codec<V>& codec, std::string_view description) {
+  const auto read = [member, codec](const Field& field, T& whole) -> Result<> {
+    INSPAN_TRY(value, codec.read(field));
+    whole.*member = std::move(value);
+    return {};
+  };
+  const auto write = [member, codec](const T& whole) { return written(codec, whole.*member); };
+  return {key, description, codec.schema, read, write};
+}
+
+// The row for a key that is checked, and changes nothing.
+template <class T, class V>
+Row<T> inert_row(std::string_view key, const Codec<V>& codec, std::string_view description) {
+  const auto read = [codec](const Field& field, T& /*whole*/) -> Result<> {
+    INSPAN_CHECK(codec.read(field));
+    return {};
+  };
+  return {key, description, codec.schema, read, nullptr};
+}
+
+// The rows of a part's table, as rows of the whole that has them side by side with its own.
+template <class T, class Part>
+std::vector<Row<T>> rows_of_part(const std::vector<Row<Part>>& rows, Part T::* part) {
+  std::vector<Row<T>> lifted;
+  lifted.reserve(rows.size());
+  for (const Row<Part>& each : rows) {
+    lifted.push_back({each.key, each.description, each.schema,
+                      [&each, part](const Field& field, T& whole) { return each.read(field, whole.*part); },
+                      [&each, part](const T& whole) { return each.write(whole.*part); }});
+  }
+  return lifted;
+}
+
+// The error for a child of `mapping` whose key is none of `keys`, with the likeliest fix.
+tl::unexpected<Error> unknown_key(const Field& mapping, const Field& child, const std::vector<std::string>& keys,
+                                  const std::vector<Refused>& refused);
+
+tl::unexpected<Error> missing_key(const Field& mapping, std::string_view key, std::string_view description);
+
+void add_property(bj::object& schema, std::string_view key, std::string_view description, bj::object property);
+
+// A key that is left out or null keeps its default, and a key with no row is an error.
+template <class T>
+struct Table {
+  std::vector<Row<T>> rows;
+  std::vector<Refused> refused;
+  std::vector<std::string_view> required;
+
+  Result<> read_into(const Field& mapping, T& whole) const {
+    if (!mapping.is_mapping()) return mapping.mismatch(fmt::format("a mapping with keys such as '{}:'", rows[0].key));
+    for (const Field& child : mapping.children()) {
+      const Row<T>* const found = find(child.key());
+      if (found == nullptr) return unknown_key(mapping, child, keys(), refused);
+      if (!child.is_null()) INSPAN_CHECK(found->read(child, whole));
+    }
+    for (const std::string_view key : required) {
+      if (!mapping.given(key)) return missing_key(mapping, key, find(key)->description);
+    }
+    return {};
+  }
+
+  Result<T> read(const Field& mapping, T whole = {}) const {
+    INSPAN_CHECK(read_into(mapping, whole));
+    return whole;
+  }
+
+  bj::value write(const T& whole) const {
+    bj::object object;
+    for (const Row<T>& each : rows) {
+      if (each.write) object[each.key] = each.write(whole);
+    }
+    return object;
+  }
+
+  // `types` are those of the whole value, which may have a short form beside the mapping.
+  bj::object schema(std::initializer_list<const char*> types = {"object"}) const {
+    bj::object whole = schema_of(types);
+    for (const Row<T>& each : rows) add_property(whole, each.key, each.description, each.schema());
+    if (!required.empty()) whole["required"] = bj::array(required.begin(), required.end());
+    return whole;
+  }
+
+  const Row<T>* find(std::string_view key) const {
+    const auto found = std::find_if(rows.begin(), rows.end(), [key](const Row<T>& each) { return each.key == key; });
+    return found == rows.end() ? nullptr : &*found;
+  }
+
+  std::vector<std::string> keys() const {
+    std::vector<std::string> names;
+    names.reserve(rows.size());
+    for (const Row<T>& each : rows) names.emplace_back(each.key);
+    return names;
+  }
+};
+
+// The codec for a value that is always the mapping of a table.
+template <class T, const Table<T>& (*Keys)()>
+inline constexpr Codec<T> kMapping = {
+    [](const Field& field) { return Keys().read(field); },
+    [](const T& value) { return Keys().write(value); },
+    [] { return Keys().schema(); },
+};
+
+// The row for a mapping that only groups some of the keys of a T.
+template <class T, const Table<T>& (*Inner)()>
+Row<T> section(std::string_view key, std::string_view description) {
+  return {key, description, [] { return Inner().schema(); },
+          [](const Field& field, T& whole) { return Inner().read_into(field, whole); },
+          [](const T& whole) { return Inner().write(whole); }};
+}
+
+}  // namespace inspan::config

@@ -1,0 +1,104 @@
+#include "config/schema/units.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "config/schema/document.h"
+#include "base/text/number.h"
+#include "base/text/ascii.h"
+
+namespace inspan::config {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Bytes kLargestSize = kTerabyte * 1024;
+constexpr int kMostCores = 1'000'000;
+constexpr int kMostYears = 10;
+
+std::optional<Bytes> size_unit(std::string_view typed) {
+  if (typed.empty()) return kGigabyte;
+  const std::string unit = lower_case(typed);
+  const std::string_view suffix = std::string_view(unit).substr(1);
+  const std::size_t power = std::string_view("kmgt").find(unit.front());
+  if (power == std::string_view::npos || !(suffix.empty() || suffix == "b" || suffix == "i" || suffix == "ib")) {
+    return std::nullopt;
+  }
+  return std::array{kKilobyte, kMegabyte, kGigabyte, kTerabyte}[power];
+}
+
+// Of one or more numbers with units, largest first.
+std::optional<double> milliseconds_of(std::string_view text) {
+  using Unit = std::pair<std::string_view, Duration>;
+  constexpr std::array<Unit, 6> kUnits = {{{"w", 168h}, {"d", 24h}, {"h", 1h}, {"m", 1min}, {"s", 1s}, {"ms", 1ms}}};
+  double total = 0;
+  const auto* unit = kUnits.begin();
+  do {
+    const std::optional<double> number = take_number(text);
+    const std::string_view name = text.substr(0, std::find_if_not(text.begin(), text.end(), is_letter) - text.begin());
+    unit = std::find_if(unit, kUnits.end(), [name](const Unit& known) { return known.first == name; });
+    if (!number || unit == kUnits.end()) return std::nullopt;
+    total += *number * static_cast<double>(unit->second.count());
+    ++unit;
+    text = trimmed(text.substr(name.size()));
+  } while (!text.empty());
+  return total;
+}
+
+}  // namespace
+
+Result<Bytes> parse_size(std::string_view text) {
+  std::string_view rest = trimmed(text);
+  if (rest.starts_with('-')) return fail(ErrorKind::invalid, "{} is negative; write a size such as 8GB", shown(text));
+  const std::optional<double> number = take_number(rest);
+  const std::optional<Bytes> unit = size_unit(rest);
+  if (!number || !unit) {
+    return fail(ErrorKind::invalid, "{} is not a size; write one number with KB, MB, GB or TB, such as 512MB or 1.5GB",
+                shown(text));
+  }
+  const double bytes = *number * static_cast<double>(unit->value);
+  if (bytes > static_cast<double>(kLargestSize.value)) {
+    return fail(ErrorKind::invalid, "{} is more than the limit of 1024TB{}", shown(text),
+                rest.empty() ? "; a bare number is GB, so add a unit such as MB" : "");
+  }
+  // The long form holds a size as a double, which JSON readers may get wrong in its last bits.
+  if (bytes > static_cast<double>(kTerabyte.value) * 16) return kKilobyte * std::llround(bytes / 1024);
+  return Bytes{std::llround(bytes)};
+}
+
+Result<Millicores> parse_cores(std::string_view text) {
+  std::string_view rest = trimmed(text);
+  if (rest.starts_with('-')) return fail(ErrorKind::invalid, "{} is negative; write cores such as 4", shown(text));
+  const std::optional<double> number = take_number(rest);
+  if (number && rest == "m") {
+    return fail(ErrorKind::invalid, "{} is not a number of cores; write {}", shown(text), *number / 1000);
+  }
+  if (!number || !rest.empty()) {
+    return fail(ErrorKind::invalid, "{} is not a number of cores; write one such as 4 or 0.5", shown(text));
+  }
+  if (*number > kMostCores) {
+    return fail(ErrorKind::invalid, "{} is more than the limit of {} cores", shown(text), kMostCores);
+  }
+  return Millicores{std::llround(*number * static_cast<double>(kCore.value))};
+}
+
+Result<Duration> parse_duration(std::string_view text) {
+  const std::string_view typed = trimmed(text);
+  if (typed.starts_with('-')) {
+    return fail(ErrorKind::invalid, "{} is negative; write a duration such as 15m", shown(text));
+  }
+  const std::optional<double> seconds = only_number(typed);
+  const std::optional<double> milliseconds = seconds ? *seconds * 1000 : milliseconds_of(typed);
+  if (!milliseconds) {
+    return fail(ErrorKind::invalid,
+                "{} is not a duration; write numbers with w, d, h, m or s, largest first, such as 90s or 1h30m",
+                shown(text));
+  }
+  if (*milliseconds > static_cast<double>(Duration(std::chrono::years(kMostYears)).count())) {
+    return fail(ErrorKind::invalid, "{} is more than the limit of {} years", shown(text), kMostYears);
+  }
+  return Duration(std::llround(*milliseconds));
+}
+
+}  // namespace inspan::config

@@ -1,0 +1,22 @@
+// The fields of a task with several jobs.
+#pragma once
+
+#include <vector>
+
+#include "config/schema/table.h"
+#include "core/model/spec.h"
+
+namespace inspan::config {
+
+inline constexpr int kMostNodes = 10'000;
+
+extern const Codec<std::string> kGroupName;
+extern const Codec<std::vector<Group>> kGroups;
+extern const Codec<Within> kWithin;
+extern const Codec<StartupOrder> kStartupOrder;
+extern const Codec<StopCriteria> kStopCriteria;
+
+// Sums up `nodes`, and moves the task's resources to the groups that state none. `groups` is what they were read from.
+void settle_groups(const Field& groups, RunSpec& spec);
+
+}  // namespace inspan::config

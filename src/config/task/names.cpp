@@ -1,0 +1,122 @@
+#include "config/task/names.h"
+
+#include <arpa/inet.h>
+
+#include "config/schema/codecs.h"
+#include "base/text/number.h"
+#include "base/text/ascii.h"
+
+namespace inspan::config {
+namespace {
+
+constexpr std::size_t kLongestName = 41;
+constexpr std::size_t kLongestHostName = 253;
+
+// The valid name most like `typed`; a valid name is its own.
+std::string valid_name_like(std::string_view typed) {
+  std::string name;
+  for (const char c : lower_case(typed)) {
+    if (is_letter(c) || is_digit(c) || c == '-') {
+      name += c;
+    } else if (!name.empty() && name.back() != '-') {
+      name += '-';
+    }
+  }
+  if (name.ends_with('-') && !typed.ends_with('-')) name.pop_back();
+  if (name.empty() || !is_letter(name.front())) name.insert(0, name.empty() || name.front() == '-' ? "run" : "run-");
+  return name.substr(0, kLongestName);
+}
+
+Result<std::string> read_name(const Field& field) {
+  INSPAN_TRY(name, field.text("a name"));
+  const std::string valid = valid_name_like(name);
+  if (valid == name) return name;
+  return field.error("{} is not a valid name, which is a lowercase letter and up to {} of a-z, 0-9 and '-'; try '{}'",
+                     shown(name), kLongestName - 1, valid);
+}
+
+bj::object name_schema() {
+  return pattern_schema(fmt::format("^[a-z][a-z0-9-]{{0,{}}}$", kLongestName - 1));
+}
+
+struct FleetName {
+  std::string name;
+};
+
+const Table<FleetName>& fleet_name_table() {
+  static const Table<FleetName> table = {
+      .rows = {row("name", &FleetName::name, kName, "The fleet's name"),
+               inert_row<FleetName>("project", kText, "Its project in dstack; here a name is enough")},
+      .required = {"name"},
+  };
+  return table;
+}
+
+// Fleets belong to the cluster, so the project that dstack may put before one's name adds nothing.
+Result<std::string> read_fleet_name(const Field& field) {
+  if (field.is_mapping()) return fleet_name_table().read(field).map([](const FleetName& fleet) { return fleet.name; });
+  INSPAN_TRY(typed, field.text("a fleet's name"));
+  std::string name = typed.substr(typed.find('/') + 1);
+  if (valid_name_like(name) != name)
+    return field.error("{} is not a fleet's name; `inspan fleet` lists them", shown(typed));
+  return name;
+}
+
+constexpr Codec<std::string> kFleetName = {
+    read_fleet_name,
+    write_text,
+    [] { return fleet_name_table().schema({"string", "object"}); },
+};
+
+// 32 or 128, or 0 for what is not an address.
+int address_bits(const std::string& text) {
+  in6_addr address{};
+  if (::inet_pton(AF_INET, text.c_str(), &address) == 1) return 32;
+  return ::inet_pton(AF_INET6, text.c_str(), &address) == 1 ? 128 : 0;
+}
+
+Result<std::string> read_ip_address(const Field& field) {
+  INSPAN_TRY(address, field.text("an IP address"));
+  if (address_bits(address) == 0) return field.error("{} is not an IP address such as 10.0.0.7", shown(address));
+  return address;
+}
+
+Result<std::string> read_network(const Field& field) {
+  INSPAN_TRY(network, field.text("a network such as 10.0.0.0/24"));
+  const std::size_t slash = network.find('/');
+  const int bits = address_bits(network.substr(0, slash));
+  const std::optional<int> prefix = slash == std::string::npos ? std::nullopt : only_digits(network.substr(slash + 1));
+  if (bits == 0 || !prefix || *prefix > bits) {
+    return field.error("{} is not a network such as 10.0.0.0/24", shown(network));
+  }
+  return network;
+}
+
+Result<std::string> read_host_name(const Field& field) {
+  INSPAN_TRY(host, field.text("a host's name or address"));
+  if (address_bits(host) != 0) return host;
+  if (is_word(host, "._-") && !host.starts_with('-') && host.size() <= kLongestHostName) return host;
+  return field.error("{} is not a host's name or address; {}", shown(host),
+                     is_word(host, "._-@:") && host.find_first_of("@:") != std::string::npos
+                         ? "give the user and the port as 'user' and 'port'"
+                         : "a name has letters, digits, '.', '_' and '-', and does not begin with '-'");
+}
+
+Result<std::string> read_login_name(const Field& field) {
+  INSPAN_TRY(user, field.text("a user's name"));
+  if (is_word(user, "._-@") && !user.starts_with('-') && user.size() <= kLongestHostName) return user;
+  return field.error(
+      "{} is not a user's name, which has letters, digits, '.', '_', '@' and '-', and does not begin with '-'",
+      shown(user));
+}
+
+}  // namespace
+
+const Codec<std::string> kName = {read_name, write_text, name_schema};
+const Codec<std::vector<std::string>> kFleets = ListOf<std::string, kFleetName, kMostFleets>::kCodec;
+const Codec<std::string> kIpAddress = {read_ip_address, write_text, text_schema};
+const Codec<std::string> kNetwork = {read_network, write_text, text_schema};
+const Codec<std::string> kHostName = {read_host_name, write_text, text_schema};
+const Codec<std::string> kLoginName = {read_login_name, write_text, text_schema};
+
+}  // namespace inspan::config

@@ -1,0 +1,56 @@
+#include "config/task/ports.h"
+
+#include "config/schema/codecs.h"
+#include "base/text/number.h"
+#include "base/text/ascii.h"
+
+namespace inspan::config {
+namespace {
+
+const Table<Port>& port_table() {
+  static const Table<Port> table = {
+      .rows = {row("local_port", &Port::local, kInteger<1, kLastPort>,
+                   "The port on your machine; any free one when left out"),
+               row("container_port", &Port::job, kInteger<1, kLastPort>, "The port that the job listens on")},
+      .required = {"container_port"},
+  };
+  return table;
+}
+
+Result<Port> parse_port(std::string_view text) {
+  const auto number = [](std::string_view part) {
+    const std::optional<int> port = only_digits(part);
+    return port && *port >= 1 && *port <= kLastPort ? port : std::nullopt;
+  };
+  const std::vector<std::string_view> parts = split(text, ":");
+  const std::optional<int> local = number(parts.front());
+  const std::optional<int> job = number(parts.back());
+  if (parts.size() <= 2 && job && (local || parts.front() == "*")) return Port{local, *job};
+  return fail(ErrorKind::invalid, "{} is not PORT, LOCAL:PORT or *:PORT, with ports from 1 to {}", shown(text),
+              kLastPort);
+}
+
+Result<Port> read_port(const Field& field) {
+  return field.is_mapping() ? port_table().read(field) : field.parsed(parse_port, "a port such as 8080");
+}
+
+using Ports = ListOf<Port, kPort, 1000>;
+
+Result<std::vector<Port>> read_ports(const Field& field) {
+  INSPAN_TRY(ports, Ports::read(field));
+  INSPAN_CHECK(check_distinct(field, ports, [](const Port& port) { return fmt::format("port {}", port.job); }));
+  INSPAN_CHECK(check_distinct(
+      field, ports, [](const Port& port) { return port.local ? fmt::format("local port {}", *port.local) : ""; }));
+  return std::move(ports);
+}
+
+}  // namespace
+
+const Codec<Port> kPort = {
+    read_port,
+    [](const Port& port) { return port_table().write(port); },
+    [] { return port_table().schema({"integer", "string", "object"}); },
+};
+const Codec<std::vector<Port>> kPorts = {read_ports, Ports::write, Ports::schema};
+
+}  // namespace inspan::config

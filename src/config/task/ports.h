@@ -1,0 +1,16 @@
+// The ports that a job listens on.
+#pragma once
+
+#include <vector>
+
+#include "config/schema/table.h"
+#include "core/model/spec.h"
+
+namespace inspan::config {
+
+inline constexpr int kLastPort = 65535;
+
+extern const Codec<Port> kPort;
+extern const Codec<std::vector<Port>> kPorts;
+
+}  // namespace inspan::config

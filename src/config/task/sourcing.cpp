@@ -1,0 +1,71 @@
+#include "config/task/sourcing.h"
+
+#include "config/schema/codecs.h"
+#include "base/text/ascii.h"
+#include "base/text/text.h"
+
+namespace inspan::config {
+namespace {
+
+constexpr std::size_t kLongestName = 100;
+constexpr std::size_t kMostTags = 40;
+
+Result<std::string> read_cloud_name(const Field& field) {
+  INSPAN_TRY(name, field.text("a name"));
+  if (!name.empty() && name.size() <= kLongestName && printable(name) == name) return name;
+  return field.error("a name has 1 to {} printable characters", kLongestName);
+}
+
+Result<Tags> read_tags(const Field& field) {
+  if (!field.is_mapping()) return field.mismatch("a mapping such as {team: vision}");
+  Tags tags;
+  for (const Field& child : field.children()) {
+    INSPAN_TRY(value, child.text());
+    const std::string key = lower_case(child.key());
+    if (!is_word(key, "_-") || key.size() > 50 || value.size() > 128 || printable(value) != value)
+      return child.error("a tag's name has up to 50 letters, digits, '_' and '-', and its value up to 128 characters");
+    if (key == "name" || key.starts_with("inspan"))
+      return child.error("inspan sets this tag itself; choose another name");
+    tags.emplace(child.key(), std::move(value));
+  }
+  if (tags.size() > kMostTags) return field.error("there are more than the limit of {} tags", kMostTags);
+  return tags;
+}
+
+bj::value write_tags(const Tags& tags) {
+  bj::object object;
+  for (const auto& [name, value] : tags) object[name] = value;
+  return object;
+}
+
+Result<Microdollars> read_price(const Field& field) {
+  INSPAN_TRY(price, kDollars.read(field));
+  if (price.value == 0) return field.error("must be more than 0");
+  return price;
+}
+
+std::vector<std::string> spot_words() {
+  return {"on-demand", "spot", "auto"};
+}
+
+}  // namespace
+
+const Codec<std::string> kCloudName = {read_cloud_name, write_text, any_scalar_schema};
+const Codec<std::vector<std::string>> kCloudNames = ListOf<std::string, kCloudName, kMostCloudNames>::kCodec;
+const Codec<SpotPolicy> kSpotPolicy = kChoice<SpotPolicy, spot_words>;
+const Codec<Tags> kTags = {read_tags, write_tags, [] { return schema_of({"object"}); }};
+
+const Table<Sourcing>& sourcing_table() {
+  static const Table<Sourcing> table = {{
+      row("backends", &Sourcing::backends, kCloudNames, "Only machines of these backends"),
+      row("regions", &Sourcing::regions, kCloudNames, "Only machines in these regions"),
+      row("availability_zones", &Sourcing::zones, kCloudNames, "Only machines in these zones"),
+      row("instance_types", &Sourcing::instance_types, kCloudNames, "Only machines of these types"),
+      row("spot_policy", &Sourcing::spot, kSpotPolicy, "Whether machines may be spot; on-demand when left out"),
+      row("max_price", &Sourcing::max_price, Codec<Microdollars>{read_price, kDollars.write, kDollars.schema},
+          "The most that one machine may cost, in dollars an hour"),
+  }};
+  return table;
+}
+
+}  // namespace inspan::config

@@ -1,0 +1,18 @@
+// The fields that say which offers will do, in tasks and in fleets.
+#pragma once
+
+#include "config/schema/table.h"
+#include "core/model/rental.h"
+
+namespace inspan::config {
+
+inline constexpr std::size_t kMostCloudNames = 100;
+
+const Table<Sourcing>& sourcing_table();
+
+extern const Codec<std::string> kCloudName;  // of a backend, a region, a zone or an instance type
+extern const Codec<std::vector<std::string>> kCloudNames;
+extern const Codec<Tags> kTags;
+extern const Codec<SpotPolicy> kSpotPolicy;
+
+}  // namespace inspan::config

@@ -1,0 +1,222 @@
+#include "config/task/task.h"
+
+#include "config/cluster/cloud.h"
+#include "config/task/dstack_file.h"
+#include "config/cluster/fleet.h"
+#include "config/task/groups.h"
+#include "config/task/profile.h"
+#include "config/cluster/project.h"
+#include "config/task/rules.h"
+#include "config/task/task_table.h"
+#include "config/schema/yaml.h"
+#include "base/text/text.h"
+#include "base/os/file.h"
+
+namespace inspan::config {
+namespace {
+
+constexpr const char* kSchemaVersion = "https://json-schema.org/draft/2020-12/schema";
+
+bj::object fields_schema() {
+  return task_table().schema();
+}
+
+bj::object requiring(const char* key) {
+  bj::object schema;
+  schema["required"].emplace_array().emplace_back(key);
+  return schema;
+}
+
+// So that a misplaced key is sent to where its own type has it.
+Field root_of(const Document& document) {
+  const std::optional<Field> type = Field(document, fields_schema).given("type");
+  if (type && type->text() == "service") return {document, [] { return service_keys().schema(); }};
+  if (type && type->text() == "dev-environment") return {document, [] { return dev_keys().schema(); }};
+  return {document, fields_schema};
+}
+
+// Reads over the defaults in `spec`.
+Result<> read_task(const Field& root, RunSpec& spec, Origins& origins) {
+  if (const std::optional<Field> type = root.find("type")) INSPAN_CHECK(read_type(*type, spec));
+  // A profile is for every type, and has keys that some do not.
+  if (spec.service || spec.dev) spec.schedule.clear();
+  INSPAN_CHECK(table_for(spec).read_into(root, spec));
+  if (const std::optional<Field> groups = root.given("groups")) settle_groups(*groups, spec);
+  spec.privileged = spec.privileged || spec.docker;
+  origins.add_all(root);
+  return check_rules(spec, origins);
+}
+
+Result<RunSpec> task_in(const Document& document, const ProfileChoice& choice) {
+  const Field root = root_of(document);
+  if (root.is_null()) return root.error("the file is empty; a task needs 'type: task' and 'commands'");
+  INSPAN_TRY(profile, read_profile(choice));
+  Origins origins{root};
+  if (profile.entry) origins.add_all(*profile.entry);
+  RunSpec spec = std::move(profile.defaults);
+  spec.container = is_dstack_file(document.file);
+  INSPAN_CHECK(read_task(root, spec, origins));
+  if (!root.find("type")) return root.error("'type' is missing; add 'type: task'");
+  return spec;
+}
+
+Result<RunSpec> task_in_request(const Document& document) {
+  const Field root = root_of(document);
+  if (!root.is_mapping()) return root.mismatch("a mapping with a task's fields");
+  RunSpec spec;
+  Origins origins{root};
+  INSPAN_CHECK(read_task(root, spec, origins));
+  for (const auto& [name, value] : spec.env) {
+    if (!value)
+      return root.find("env")->error("{} has no value; give it one, since the server has no shell to take it from",
+                                     shown(name));
+  }
+  INSPAN_CHECK(complete(spec, {}, origins));
+  return spec;
+}
+
+bool is_project(const Field& root) {
+  const std::optional<Field> type = root.given("type");
+  return type ? type->text() == "project" : root.find("guarantees") || root.find("limits");
+}
+
+bj::object saying(const char* type) {
+  bj::object schema = requiring("type");
+  schema["properties"].emplace_object()["type"].emplace_object()["const"] = type;
+  return schema;
+}
+
+// Without a type it is wrong either way, but the error should be about what was meant.
+bool is_fleet(const Field& root) {
+  const std::optional<Field> type = root.given("type");
+  return type ? type->text() == "fleet" : root.find("ssh_config").has_value();
+}
+
+template <class T>
+Result<T> from_json(const bj::value& body, const Codec<T>& codec) {
+  INSPAN_TRY(document, document_from_json(body));
+  return codec.read(Field(document, codec.schema));
+}
+
+bj::object either(bj::object test, bj::object then, bj::object otherwise) {
+  bj::object schema;
+  schema["if"] = std::move(test);
+  schema["then"] = std::move(then);
+  schema["else"] = std::move(otherwise);
+  return schema;
+}
+
+bj::object whole_task_schema() {
+  bj::object task = requiring("type");
+  for (const bj::key_value_pair& member : fields_schema()) task[member.key()] = member.value();
+  bj::array& choices = task["anyOf"].emplace_array();
+  for (const char* const key : {"commands", "argv", "image", "entrypoint", "groups"})
+    choices.emplace_back(requiring(key));
+  return task;
+}
+
+}  // namespace
+
+Result<std::string> find_task_file() {
+  const std::vector<std::string> names = {"inspan.yml", "inspan.yaml", ".dstack.yml", ".dstack.yaml"};
+  const auto found = std::find_if(names.begin(), names.end(), os::exists);
+  if (found != names.end()) return *found;
+  return fail(ErrorKind::invalid, "this folder has no {}; name a file with -f", listed(names, "or"));
+}
+
+Result<Configuration> read_configuration(const std::string& path, const ProfileChoice& profile) {
+  INSPAN_TRY(documents, read_yaml_documents(path));
+  const Document& document = documents.front();
+  if (const std::vector<Field> first = Field(document, kProject.schema).one_or_many();
+      !first.empty() && is_project(first.front())) {
+    std::vector<Field> roots;
+    for (const Document& each : documents)
+      std::ranges::move(Field(each, kProject.schema).one_or_many(), std::back_inserter(roots));
+    return read_projects(roots);
+  }
+  INSPAN_CHECK(require_one(documents));
+  if (const Field root(document, kFleet.schema); is_fleet(root)) {
+    if (!root.given("type")) return root.error("'type' is missing; add 'type: fleet'");
+    if (root.given("ssh_config") || root.find("hosts")) return kFleet.read(root);
+    return kCloudFleet.read(Field(document, kCloudFleet.schema));
+  }
+  if (const Field root(document, kVolumeFile.schema); root.given("type") && root.given("type")->text() == "volume")
+    return kVolumeFile.read(root);
+  return task_in(document, profile);
+}
+
+Result<RunSpec> task_from_json(const bj::value& body) {
+  return document_from_json(body).and_then(task_in_request);
+}
+
+Result<RunSpec> task_from_yaml(std::string_view text) {
+  return read_yaml_text(text, "task").and_then(task_in_request);
+}
+
+bj::value long_form(const RunSpec& spec) {
+  return table_for(spec).write(spec);
+}
+
+std::string long_form_yaml(const RunSpec& spec) {
+  return yaml_text(long_form(spec));
+}
+
+bj::value long_form(const FleetSpec& fleet) {
+  return kFleet.write(fleet);
+}
+
+std::string long_form_yaml(const FleetSpec& fleet) {
+  return yaml_text(long_form(fleet));
+}
+
+bj::value long_form(const CloudFleet& fleet) {
+  return kCloudFleet.write(fleet);
+}
+
+std::string long_form_yaml(const CloudFleet& fleet) {
+  return yaml_text(long_form(fleet));
+}
+
+Result<CloudFleet> cloud_fleet_from_json(const bj::value& body) {
+  return from_json(body, kCloudFleet);
+}
+
+bj::value cloud_fleet_schema() {
+  return kCloudFleet.schema();
+}
+
+bj::value long_form(const VolumeSpec& volume) {
+  return kVolumeFile.write(volume);
+}
+
+std::string long_form_yaml(const VolumeSpec& volume) {
+  return yaml_text(long_form(volume));
+}
+
+Result<VolumeSpec> volume_from_json(const bj::value& body) {
+  return from_json(body, kVolumeFile);
+}
+
+bj::value volume_schema() {
+  return kVolumeFile.schema();
+}
+
+bj::value task_schema() {
+  bj::object schema = whole_task_schema();
+  schema["$schema"] = kSchemaVersion;
+  schema["title"] = "inspan task";
+  return schema;
+}
+
+bj::value file_schema() {
+  bj::object run = either(saying("service"), service_keys().schema(),
+                          either(saying("dev-environment"), dev_keys().schema(), whole_task_schema()));
+  bj::object schema = either(
+      saying("fleet"), either(requiring("ssh_config"), kFleet.schema(), kCloudFleet.schema()),
+      either(saying("project"), kProject.schema(), either(saying("volume"), kVolumeFile.schema(), std::move(run))));
+  schema["$schema"] = kSchemaVersion;
+  schema["title"] = "inspan file";
+  return schema;
+}
+
+}  // namespace inspan::config

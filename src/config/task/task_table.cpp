@@ -1,0 +1,218 @@
+#include "config/task/task_table.h"
+
+#include "config/schema/codecs.h"
+#include "config/task/container.h"
+#include "config/task/groups.h"
+#include "config/task/idleness.h"
+#include "config/task/names.h"
+#include "config/task/paths.h"
+#include "config/task/ports.h"
+#include "config/task/process.h"
+#include "config/task/resources.h"
+#include "config/task/service.h"
+#include "config/task/sourcing.h"
+#include "config/task/timing.h"
+#include "config/task/transfers.h"
+
+namespace inspan::config {
+namespace {
+
+Row<RunSpec> run_type_row() {
+  return {"type", "What the file describes", [] { return choice_schema({"task"}); },
+          [](const Field& /*unused*/, RunSpec& /*unused*/) { return Result<>(); },
+          [](const RunSpec& spec) { return bj::value(spec.type()); }};
+}
+
+// Beside groups it is their sum, which a file does not state.
+Row<RunSpec> nodes_row() {
+  Row<RunSpec> nodes =
+      row("nodes", &RunSpec::nodes, kInteger<1, kMostNodes>, "How many nodes to run on, with one job on each");
+  nodes.write = [](const RunSpec& spec) { return spec.groups.empty() ? bj::value(spec.nodes) : bj::value(); };
+  return nodes;
+}
+
+// Left out, it is the project's default, which `off` is not.
+Row<RunSpec> max_duration_row() {
+  const auto read = [](const Field& field, RunSpec& spec) -> Result<> {
+    INSPAN_TRY(limit, kMaxDuration.read(field));
+    spec.max_duration = limit;
+    spec.endless = field.as_switch() == false;
+    return {};
+  };
+  return {"max_duration",
+          "The longest that an attempt may run, such as 1h30m, or off; the project's default when left out",
+          kMaxDuration.schema, read, [](const RunSpec& spec) {
+            return spec.max_duration || spec.endless ? kMaxDuration.write(spec.max_duration) : bj::value();
+          }};
+}
+
+Result<> read_server_access(const Field& field, RunSpec& /*spec*/) {
+  INSPAN_TRY(on, kSwitch.read(field));
+  if (on) return field.error("a job cannot reach the server without credentials; give it a token as a secret");
+  return {};
+}
+
+Result<> read_setup(const Field& field, RunSpec& /*spec*/) {
+  if (field.is_list() && field.children().empty()) return {};
+  return field.error("this field is obsolete; move its entries to the start of 'commands', or of 'init'");
+}
+
+std::vector<std::string> creation_words() {
+  return {"reuse", "reuse-or-create"};
+}
+
+// `off` is as long as the fleet's, like leaving it out.
+Row<RunSpec> idle_duration_row() {
+  const auto read = [](const Field& field, RunSpec& spec) {
+    return read_offable(field, std::nullopt).map([&](std::optional<Duration> idle) { spec.idle_duration = idle; });
+  };
+  return {"idle_duration", "How long a machine rented for it is kept idle, if less than its fleet's", offable_schema,
+          read, [](const RunSpec& spec) { return written(kDuration, spec.idle_duration); }};
+}
+
+Table<RunSpec> own_keys() {
+  return {
+      {
+          run_type_row(),
+          row("name", &RunSpec::name, kName, "The run's name; one is made up when left out"),
+          row("commands", &RunSpec::commands, kCommands, "Shell commands, run in order until one fails"),
+          row("argv", &RunSpec::argv, kArgv, "In place of commands: a program and its arguments, run with no shell"),
+          row("env", &RunSpec::env, kEnv,
+              "Variables, as a mapping or a list of NAME=value. One with no value takes the caller's"),
+          row("shell", &RunSpec::shell, kShell, "The shell that runs the commands: sh, bash or an absolute path"),
+          row("working_dir", &RunSpec::working_dir, kAbsolutePath, "The absolute path that the job starts in"),
+          row("resources", &RunSpec::resources, kMapping<Resources, resources_table>, "What each job needs"),
+          nodes_row(),
+          row("within", &RunSpec::within, kWithin, "Require one rack for all the jobs, or linked GPUs for each"),
+          row("spread", &RunSpec::spread, kSwitch,
+              "Prefer the emptiest nodes and different racks, and not the fullest"),
+          row("priority", &RunSpec::priority, kInteger<0, 100>,
+              "Orders your own runs, the highest first; it counts against others' as far as the project allows"),
+          row("preemptible", &RunSpec::preemptible, kSwitch, "May borrow idle guaranteed GPUs, and may be evicted"),
+          max_duration_row(),
+          row("stop_duration", &RunSpec::stop_duration, kStopDuration,
+              "The time from the stop signal to the kill, or off to wait without limit; 10s when left out"),
+          row("retry", &RunSpec::retry, kRetry, "Whether to try again after a failure, and after which"),
+          row("warning", &RunSpec::warning, kWarning, "A signal that the job gets some time before max_duration"),
+          row("utilization_policy", &RunSpec::utilization_policy, kUtilizationPolicy,
+              "Stop it if any of its GPUs stays idle"),
+          row("progress_timeout", &RunSpec::progress_timeout, kPatience, "Stop it if it writes no output for so long"),
+
+          row("image", &RunSpec::image, kImage, "The container image to run in"),
+          row("container", &RunSpec::container, kSwitch,
+              "Run in the default image if no other is asked for; true in a file named *.dstack.yml"),
+          row("python", &RunSpec::python, kPython, "Run in the default image, with this version of Python"),
+          row("nvcc", &RunSpec::nvcc, kSwitch, "Run in the default image that has the CUDA compiler"),
+          row("docker", &RunSpec::docker, kSwitch, "Run in a privileged container with a Docker engine of its own"),
+          row("privileged", &RunSpec::privileged, kSwitch, "Give the container every device and capability"),
+          row("user", &RunSpec::user, kUser, "USER or USER:GROUP in the container, as names or ids"),
+          row("entrypoint", &RunSpec::entrypoint, kEntrypoint,
+              "In place of the image's entry point; the commands are then its arguments"),
+          row("registry_auth", &RunSpec::registry_auth, kRegistryAuth, "The login for pulling the image"),
+          row("volumes", &RunSpec::volumes, kVolumes, "Paths of the node to mount, as /ON/NODE:/IN/CONTAINER"),
+
+          row("files", &RunSpec::files, kFiles, "Your files and folders to send to the job, as LOCAL[:PATH]"),
+          row("repos", &RunSpec::repos, kRepos, "Git repositories to give the job, as LOCAL[:PATH] or URL[:PATH]"),
+          row("single_branch", &RunSpec::single_branch, kSwitch,
+              "Fetch one branch of each repository; true when left out"),
+          outputs_row(),
+          row("ports", &RunSpec::ports, kPorts, "Ports that the job listens on, as PORT, LOCAL:PORT or *:PORT"),
+
+          row("fleets", &RunSpec::fleets, kFleets, "The fleets whose nodes may be used; any when left out"),
+          row("creation_policy", &RunSpec::may_rent, kChoice<bool, creation_words>,
+              "reuse keeps it to the machines that there are"),
+          idle_duration_row(),
+          row("groups", &RunSpec::groups, kGroups, "In place of nodes, commands and ports: sets of jobs that differ"),
+          row("startup_order", &RunSpec::startup_order, kStartupOrder, "Which jobs start first; any when left out"),
+          row("stop_criteria", &RunSpec::stop_criteria, kStopCriteria,
+              "Whose end is the run's; all-done when left out"),
+
+          row("array", &RunSpec::array, kArray, "Run once for each index: a range such as 0..99, or a count"),
+          row("after", &RunSpec::after, kAfter, "Runs that must succeed, or end, before this one starts"),
+          row("schedule", &RunSpec::schedule, kSchedule, "When to start, again and again: cron expressions in UTC"),
+
+          {"dstack", "Accepted from dstack's files when false", kSwitch.schema, read_server_access, nullptr},
+          inert_row<RunSpec>("home_dir", kText, "Obsolete in dstack, and without effect"),
+          {"setup", "Obsolete in dstack; accepted when empty", [] { return schema_of({"array"}); }, read_setup,
+           nullptr},
+      },
+      {
+          Refused{{"reservation", "tags"}, "belongs in the fleet's file, since runs share machines; move it there"},
+          Refused{{"backend_options"}, "is for Vast.ai, which inspan does not rent from; remove it"},
+          Refused{{"instances"},
+                  "is not supported; put those machines in a fleet of their own, and name it in 'fleets'"},
+      },
+  };
+}
+
+Table<RunSpec> task_keys() {
+  Table<RunSpec> keys = own_keys();
+  std::ranges::move(rows_of_part(sourcing_table().rows, &RunSpec::sourcing), std::back_inserter(keys.rows));
+  return keys;
+}
+
+// A task's keys, less those that are refused or that `own` has anew.
+Table<RunSpec> keys_of_type(bj::object (*type)(), const std::vector<Row<RunSpec>>& own, std::vector<Refused> refused) {
+  Table<RunSpec> keys = task_keys();
+  keys.rows.front().schema = type;
+  std::erase_if(keys.rows, [&](const Row<RunSpec>& each) {
+    const auto names_it = [&](const Refused& some) { return std::ranges::count(some.keys, each.key) > 0; };
+    return std::ranges::any_of(refused, names_it) || std::ranges::count(own, each.key, &Row<RunSpec>::key) > 0;
+  });
+  keys.rows.insert(keys.rows.begin() + 2, own.begin(), own.end());
+  keys.refused.insert(keys.refused.end(), refused.begin(), refused.end());
+  return keys;
+}
+
+}  // namespace
+
+const Table<RunSpec>& task_table() {
+  static const Table<RunSpec> table = task_keys();
+  return table;
+}
+
+const Table<RunSpec>& service_keys() {
+  static const Table<RunSpec> table = [] {
+    Table<RunSpec> keys = keys_of_type(
+        [] { return choice_schema({"service"}); }, service_rows(),
+        {{{"nodes"}, "is for tasks: each replica has one node; write 'replicas' for more of them"},
+         {{"ports"}, "is for tasks; a service has one 'port'"},
+         {{"schedule"}, "is not for services; scale it to zero while it is not called, with 'replicas: 0..1'"},
+         {{"array", "outputs", "startup_order", "stop_criteria"}, "is for tasks; remove it"}});
+    keys.required = {"port"};
+    return keys;
+  }();
+  return table;
+}
+
+const Table<RunSpec>& dev_keys() {
+  static const Table<RunSpec> table = keys_of_type(
+      [] { return choice_schema({"dev-environment"}); }, dev_rows(),
+      {{{"commands", "argv", "entrypoint"}, "is not for dev environments; write 'init' for what sets one up"},
+       {{"version"}, "is not needed, since the editor installs its own server when it connects; remove it"},
+       {{"outputs"}, "is not needed, since the whole working folder is saved; remove it"},
+       {{"schedule"}, "is not for dev environments; apply the file when you want it, and it has its folder back"},
+       {{"nodes", "groups", "array", "startup_order", "stop_criteria", "progress_timeout"},
+        "is for tasks; remove it"}});
+  return table;
+}
+
+const Table<RunSpec>& table_for(const RunSpec& spec) {
+  if (spec.service) return service_keys();
+  return spec.dev ? dev_keys() : task_table();
+}
+
+Result<> read_type(const Field& field, RunSpec& spec) {
+  INSPAN_TRY(type, field.text("'task'"));
+  if (type == "service") spec.service.emplace();
+  if (type == "dev-environment") spec.dev.emplace();
+  if (type == spec.type()) return {};
+  if (type == "fleet" || type == "project" || type == "volume")
+    return field.error("a {} is not a run; give its file to `inspan apply`", type);
+  if (type == "gateway")
+    return field.error("the server is the gateway; give it services.domain and a certificate in its config.yml");
+  if (type == "preset") return field.error("presets are not supported; write the service's file yourself");
+  return field.error("{} is not a type; write task, service, dev-environment, fleet, project or volume", shown(type));
+}
+
+}  // namespace inspan::config

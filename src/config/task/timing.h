@@ -1,0 +1,24 @@
+// The fields that say when a task runs, how often and for how long.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/schema/table.h"
+#include "core/model/spec.h"
+
+namespace inspan::config {
+
+inline constexpr int kMostElements = 1'000'000;
+inline constexpr std::size_t kMostDependencies = 1000;
+
+extern const Codec<std::optional<Duration>> kMaxDuration;
+extern const Codec<std::optional<Duration>> kStopDuration;
+extern const Codec<std::optional<Retry>> kRetry;
+extern const Codec<std::optional<Warning>> kWarning;
+extern const Codec<Array> kArray;
+extern const Codec<std::vector<Dependency>> kAfter;
+extern const Codec<std::vector<std::string>> kSchedule;
+
+}  // namespace inspan::config

@@ -1,0 +1,16 @@
+// The fields that say how a service's requests are treated, and how its replicas are checked and counted.
+#pragma once
+
+#include <vector>
+
+#include "config/schema/table.h"
+#include "core/model/service.h"
+
+namespace inspan::config {
+
+extern const Codec<std::vector<Probe>> kProbes;
+extern const Codec<std::vector<RateLimit>> kRateLimits;
+extern const Codec<Scaling> kScaling;
+extern const Codec<ServedModel> kModel;
+
+}  // namespace inspan::config

@@ -1,0 +1,181 @@
+#include "core/autoscaler/cover.h"
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+namespace inspan::autoscaler {
+namespace {
+
+constexpr int kFewJobs = 48;
+constexpr int kMostMisses = 32;  // after so many wants that do not fit, a machine counts as full
+
+// Where a fleet's maximum leaves jobs waiting, machines a third dearer for each job are worth it to start more.
+constexpr double kWaitingCosts = 1.34;
+
+struct Left {
+  std::vector<int> counts;  // by want
+  Allowance allowance;
+
+  int jobs() const { return std::accumulate(counts.begin(), counts.end(), 0); }
+};
+
+struct Filled {
+  Purchase purchase;
+  double value = 0;
+
+  double price() const { return static_cast<double>(purchase.choice->offer.price.value) + 1; }
+};
+
+struct Covering {
+  const std::vector<Want>& wants;
+  std::vector<std::size_t> by_value;
+
+  double value_of(std::size_t want) const { return static_cast<double>(wants[want].alone().value) + 1; }
+
+  std::optional<Filled> fill(const ChoicePtr& choice, std::size_t anchor, const Left& left) const {
+    Filled filled{{choice, anchor}};
+    scheduler::Room room = choice->node.free;
+    std::set<int> ports;
+    const bool single_job = choice->node.hardware->lease->single_job;
+    const auto take = [&](std::size_t index) {
+      const scheduler::Demand& demand = wants[index].demand;
+      const scheduler::Part& part = demand.parts.front();
+      const std::string& project = wants[index].project;
+      const auto limit = left.allowance.cost.find(project);
+      const bool pays_part = limit != left.allowance.cost.end() && project != wants[anchor].project;
+      int taken = 0;
+      for (; taken < (single_job ? 1 : left.counts[index]); ++taken) {
+        const auto use = choice->fit(demand, part, room);
+        if (!use || std::ranges::any_of(part.ports, [&](int port) { return ports.contains(port); })) break;
+        if (pays_part && filled.purchase.parts[project] + use->cost > limit->second) break;
+        if (pays_part) filled.purchase.parts[project] += use->cost;
+        room -= *use;
+        ports.insert(part.ports.begin(), part.ports.end());
+      }
+      if (taken > 0) filled.purchase.jobs.emplace_back(index, taken);
+      filled.value += taken * value_of(index);
+      return taken > 0;
+    };
+    if (!take(anchor)) return std::nullopt;
+    int misses = single_job ? kMostMisses : 0;
+    for (auto want = by_value.begin(); want != by_value.end() && misses < kMostMisses; ++want) {
+      if (*want != anchor && left.counts[*want] > 0 && !take(*want)) ++misses;
+    }
+    return filled;
+  }
+
+  bool can_be_had(std::size_t want, const Left& left) const {
+    return left.counts[want] > 0 && std::ranges::any_of(wants[want].choices, [&](const ChoicePtr& choice) {
+             return left.allowance.covers(*choice, wants[want].project);
+           });
+  }
+
+  // Whether the jobs may need more machines than can be had.
+  static bool is_tight(const Left& left) {
+    std::int64_t nodes = 0;
+    for (const auto& [fleet, room] : left.allowance.nodes) nodes += std::max(room, 0);
+    return nodes < left.jobs();
+  }
+
+  std::vector<Filled> options(const Left& left) const {
+    const auto dearest = std::ranges::find_if(by_value, [&](std::size_t want) { return can_be_had(want, left); });
+    if (dearest == by_value.end()) return {};
+    std::size_t anchor = 0;
+    while (!can_be_had(anchor, left)) ++anchor;
+    if (!is_tight(left)) anchor = *dearest;
+    std::vector<Filled> all;
+    for (const std::size_t want : std::set{anchor, *dearest}) {
+      for (const ChoicePtr& choice : wants[want].choices) {
+        if (!left.allowance.covers(*choice, wants[want].project)) continue;
+        std::optional<Filled> filled = fill(choice, anchor, left);
+        // Another's choice is open to the first in line only if that other is on it too.
+        if (!filled || std::ranges::count(filled->purchase.jobs, want, &std::pair<std::size_t, int>::first) == 0)
+          continue;
+        filled->purchase.anchor = want;
+        all.push_back(std::move(*filled));
+      }
+    }
+    return all;
+  }
+
+  Left after(Left left, const Purchase& purchase) const {
+    for (const auto& [want, count] : purchase.jobs) left.counts[want] -= count;
+    left.allowance.spend(*purchase.choice, wants[purchase.anchor].project);
+    for (const auto& [project, part] : purchase.parts)
+      if (project != wants[purchase.anchor].project) left.allowance.cost.at(project) -= part;
+    return left;
+  }
+
+  double value_of(const Left& left) const {
+    double sum = 0;
+    for (std::size_t want = 0; want < wants.size(); ++want) sum += left.counts[want] * value_of(want);
+    return sum;
+  }
+
+  // Of equals the first, which is the smallest, and so the soonest to be given back.
+  const Filled& best_buy(const std::vector<Filled>& all, const Left& left) const {
+    const Filled& thriftiest =
+        *std::ranges::max_element(all, {}, [](const Filled& each) { return each.value / each.price(); });
+    if (left.allowance.nodes.at(thriftiest.purchase.choice->fleet) * thriftiest.value >= value_of(left))
+      return thriftiest;
+    return *std::ranges::max_element(all, {},
+                                     [](const Filled& each) { return kWaitingCosts * each.value - each.price(); });
+  }
+
+  double cost_to_the_end(Left left) const {
+    double cost = 0;
+    for (std::vector<Filled> all = options(left); !all.empty(); all = options(left)) {
+      const Filled& best = best_buy(all, left);
+      cost += best.price();
+      left = after(std::move(left), best.purchase);
+    }
+    return cost + kWaitingCosts * value_of(left);
+  }
+
+  std::optional<Purchase> next(const Left& left) const {
+    const std::vector<Filled> all = options(left);
+    if (all.empty()) return std::nullopt;
+    if (all.size() == 1 || left.jobs() > kFewJobs) return best_buy(all, left).purchase;
+    std::vector<double> costs;
+    costs.reserve(all.size());
+    for (const Filled& each : all) costs.push_back(each.price() + cost_to_the_end(after(left, each.purchase)));
+    // Within a thousandth they are equal, and the smaller machine is taken.
+    const double least = std::ranges::min(costs);
+    return all[std::ranges::find_if(costs, [least](double cost) { return cost <= least * 1.001; }) - costs.begin()]
+        .purchase;
+  }
+};
+
+}  // namespace
+
+bool Allowance::covers(const Choice& choice, const std::string& project, int count) const {
+  const auto limit = cost.find(project);
+  return nodes.at(choice.fleet) >= count && (limit == cost.end() || limit->second >= choice.offer.price * count);
+}
+
+void Allowance::spend(const Choice& choice, const std::string& project, int count) {
+  nodes.at(choice.fleet) -= count;
+  if (const auto limit = cost.find(project); limit != cost.end()) limit->second -= choice.offer.price * count;
+}
+
+std::vector<Purchase> cover(const std::vector<Want>& wants, Allowance allowance, std::size_t most) {
+  Covering covering{wants, std::vector<std::size_t>(wants.size())};
+  std::iota(covering.by_value.begin(), covering.by_value.end(), 0);
+  // At one price the larger goes first, as in any bin packing.
+  std::ranges::stable_sort(covering.by_value, std::greater(), [&](std::size_t want) {
+    return std::pair(wants[want].alone(), wants[want].demand.least().weight());
+  });
+  Left left{.allowance = std::move(allowance)};
+  for (const Want& want : wants) left.counts.push_back(want.count);
+  std::vector<Purchase> purchases;
+  while (purchases.size() < most) {
+    std::optional<Purchase> purchase = covering.next(left);
+    if (!purchase) break;
+    left = covering.after(std::move(left), *purchase);
+    purchases.push_back(std::move(*purchase));
+  }
+  return purchases;
+}
+
+}  // namespace inspan::autoscaler

@@ -1,0 +1,150 @@
+// Machines for a run on several nodes: all that it lacks or none, and all in one zone.
+#include <algorithm>
+#include <set>
+#include <tuple>
+#include <utility>
+
+#include "core/autoscaler/planning.h"
+#include "core/scheduler/explain/explain.h"
+
+namespace inspan::autoscaler {
+
+namespace {
+
+bool has_earlier_run(const scheduler::Node& node, const scheduler::Request& gang) {
+  return std::ranges::any_of(node.tenants, [&](const scheduler::Tenant& tenant) { return tenant.run < gang.run; });
+}
+
+std::vector<const scheduler::Node*> nodes_of(const scheduler::Books& books, const std::string& fleet) {
+  std::vector<const scheduler::Node*> nodes;
+  for (const scheduler::Shelf& shelf : books.shelves()) {
+    if (shelf.kind->machine.fleet != fleet) continue;
+    for (const scheduler::NodeId id : shelf.nodes) nodes.push_back(&books.node(id));
+  }
+  return nodes;
+}
+
+}  // namespace
+
+struct Planning::Muster {
+  std::vector<ChoicePtr> machines;  // to be rented
+  double cost = 0;                  // of an hour, with those that it finds there
+};
+
+std::optional<Planning::Muster> Planning::muster_at(RunId run, const std::string& fleet, const Site& site) const {
+  // One that is there has been booted and paid for, and so wins over a new one that is a little cheaper.
+  constexpr double kAlreadyThere = 0.8;
+  const scheduler::Demand& demand = *request_of(run).demand;
+  const scheduler::Books& books = sandbox_.books();
+  const std::string name = scheduler::site_of(fleet, {site.backend, site.region, site.zone});
+  Muster muster;
+  std::set<scheduler::NodeId> found;
+  for (std::size_t index = 0; index < demand.parts.size(); ++index) {
+    const scheduler::Part& part = demand.parts[index];
+    int lacking = part.nodes;
+    for (const scheduler::Shelf& shelf : books.shelves()) {
+      const auto suited = suited_gpus(demand, part, *shelf.kind);
+      if (shelf.kind->site != name || !suited) continue;
+      for (const scheduler::NodeId id : shelf.nodes) {
+        const scheduler::Node& node = books.node(id);
+        if (lacking == 0 || !node.open() || !fit({demand, part}, node, node.free, *suited) || !found.insert(id).second)
+          continue;
+        --lacking;
+        muster.cost += kAlreadyThere * static_cast<double>(node.hardware->price->value);
+      }
+    }
+    if (lacking == 0) continue;
+    const Choices choices = market_.choices({fleet, bare(demand), index, site});
+    if (choices.empty()) return std::nullopt;
+    muster.machines.insert(muster.machines.end(), lacking, choices.front());
+    muster.cost += lacking * static_cast<double>(choices.front()->offer.price.value);
+  }
+  return muster;
+}
+
+// Whether runs that were submitted before the gang hold so many of the fleet's places that too few are left for it.
+bool Planning::waits_for_earlier_runs(const scheduler::Request& gang, const std::string& fleet) const {
+  const auto is_held = [&](const scheduler::Node* node) {
+    return has_earlier_run(*node, gang) && !has_room_for(*gang.demand, *node);
+  };
+  const int places = market_.fleets().at(fleet).nodes.max.value_or(kMostRented);
+  return places - std::ranges::count_if(nodes_of(sandbox_.books(), fleet), is_held) < gang.demand->nodes();
+}
+
+// The scheduler holds nodes only for a run that the nodes there are could run. For any other, later runs would keep the
+// fleet's nodes busy for ever, so enough of those take no new work and are given back.
+void Planning::drain_for(const scheduler::Request& gang, const std::string& fleet, std::int64_t places) {
+  if (reserved_.contains(fleet) || !plan_.to_drain.empty() || !scheduler::why_never(sandbox_, gang)) return;
+  std::vector<const scheduler::Node*> nodes = nodes_of(sandbox_.books(), fleet);
+  places = std::min<std::int64_t>(places, std::ssize(nodes) - market_.fleets().at(fleet).nodes.min);
+  // A machine that was rented for another run first does that work, or the two runs could replace it for ever.
+  std::erase_if(nodes, [&](const scheduler::Node* node) {
+    return unborn_.contains(node->name) || plan_.needed.contains(node->name) || has_earlier_run(*node, gang) ||
+           (node->open() && has_room_for(*gang.demand, *node));
+  });
+  // Those that are being drained come first, so that the choice stays the same.
+  std::ranges::sort(
+      nodes, {}, [](const scheduler::Node* node) { return std::tuple(node->open(), node->tenants.size(), node->id); });
+  for (std::int64_t at = 0; at < std::min(places, std::ssize(nodes)); ++at) plan_.to_drain.insert(nodes[at]->name);
+}
+
+// The scheduler puts last what the present nodes could never run, so later runs would take every place before such a
+// gang.
+std::vector<RunId> Planning::with_gangs_in_turn(std::vector<RunId> queue) const {
+  int gangs = 0;
+  for (auto gang = queue.begin(); gang != queue.end() && gangs < kMostGangs; ++gang) {
+    const scheduler::Request& request = request_of(*gang);
+    if (request.demand->nodes() == 1) continue;
+    ++gangs;
+    if (!scheduler::why_never(sandbox_, request)) continue;
+    const auto is_later = [&](RunId other) {
+      return other > request.run && request_of(other).priority <= request.priority;
+    };
+    std::rotate(std::find_if(queue.begin(), gang, is_later), gang, gang + 1);
+  }
+  return queue;
+}
+
+void Planning::rent_for_gang(RunId run) {
+  const scheduler::Request& request = request_of(run);
+  std::set<std::pair<std::string, Site>> sites;
+  for (std::size_t part = 0; part < request.demand->parts.size(); ++part) {
+    for (const ChoicePtr& choice : choices_for(request, part, std::nullopt))
+      sites.emplace(choice->fleet, Site::of(choice->offer));
+  }
+  std::set<std::string> fleets;
+  for (const auto& [fleet, site] : sites) fleets.insert(fleet);
+  for (const scheduler::Shelf& shelf : sandbox_.books().shelves()) {
+    const scheduler::Machine& machine = shelf.kind->machine;
+    if (!shelf.nodes.empty() && shelf.kind->is_rented() && fleets.contains(machine.fleet))
+      sites.emplace(machine.fleet, Site::of(machine.hardware.lease->offer));
+  }
+  std::vector<Muster> musters;
+  for (const auto& [fleet, site] : sites) {
+    std::optional<Muster> muster = muster_at(run, fleet, site);
+    if (muster && !muster->machines.empty()) musters.push_back(std::move(*muster));
+  }
+  std::ranges::stable_sort(musters, {}, &Muster::cost);
+
+  for (const Muster& muster : musters) {
+    Allowance left = allowance_;
+    std::vector<Draft> drafts;
+    for (const ChoicePtr& choice : muster.machines) {
+      if (!left.covers(*choice, request.project)) break;
+      left.spend(*choice, request.project);
+      drafts.push_back(draft_of(choice, {run}));
+    }
+    if (drafts.size() == muster.machines.size()) try_out(std::move(drafts));
+    if (!waits(run)) return;
+  }
+  if (musters.empty()) return;
+  // Smaller runs may use the free places while the gang could not start anyway. After that they may not, or they would
+  // take each place as it came free.
+  const std::string& fleet = musters.front().machines.front()->fleet;
+  int& free = allowance_.nodes.at(fleet);
+  if (free >= std::ssize(musters.front().machines) || waits_for_earlier_runs(request, fleet)) return;
+  drain_for(request, fleet, std::ssize(musters.front().machines) - free);
+  if (std::exchange(free, 0) > 0) reserved_.try_emplace(fleet, run);
+}
+
+}  // namespace inspan::autoscaler

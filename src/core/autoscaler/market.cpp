@@ -1,0 +1,185 @@
+// The market's books. choices.cpp searches them.
+#include "core/autoscaler/market.h"
+
+#include <algorithm>
+
+#include "core/autoscaler/machines.h"
+
+namespace inspan::autoscaler {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kFirstPause = 5s;
+constexpr Duration kLongestPause = 10min;
+constexpr Duration kRemembered = 1h;
+constexpr Duration kDistrustedFor = 3h;
+
+// The disk is chosen at each launch.
+std::pair<std::string, MachineType> type_of(const Offer& offer) {
+  MachineType machine = offer.machine;
+  machine.disk.reset();
+  return {offer.backend, std::move(machine)};
+}
+
+}  // namespace
+
+void Market::changed() {
+  choices_.clear();
+  models_.clear();
+}
+
+void Market::set_seller(const std::string& name, Seller seller) {
+  sellers_[name] = std::move(seller);
+  changed();
+}
+
+void Market::set_fleet(const CloudFleet& fleet) {
+  fleets_[fleet.name] = fleet;
+  changed();
+}
+
+void Market::remove_fleet(const std::string& name) {
+  fleets_.erase(name);
+  changed();
+}
+
+Market::PauseKey Market::key_of(const Offer& offer) {
+  return {offer.backend, offer.region, offer.machine.name, offer.spot, offer.zone};
+}
+
+Market::PauseKey Market::key_in_any_zone(const Offer& offer) {
+  return {offer.backend, offer.region, offer.machine.name, offer.spot, ""};
+}
+
+// Those of every pause that would hold for the offer.
+std::array<Market::PauseKey, 5> Market::keys_over(const Offer& offer) {
+  return {key_of(offer), key_in_any_zone(offer), PauseKey{offer.backend, offer.region, "", false, ""},
+          PauseKey{offer.backend, "", "", offer.spot, ""}, PauseKey{offer.backend, "", "", false, ""}};
+}
+
+Duration Market::pause(const Offer& offer, const std::string& cause, Time now) {
+  Pause& pause = pauses_[key_of(offer)];
+  pause.cause = cause;
+  // Launches that went out together are refused together, which counts once.
+  if (pause.until > now) return pause.until - now;
+  const Duration length = std::min(kFirstPause * (1 << std::min(pause.count++, 10)), kLongestPause);
+  pause.until = now + length;
+  pause.over = false;
+  choices_.clear();
+  return length;
+}
+
+void Market::forgive(const Offer& offer) {
+  for (const PauseKey& key : keys_over(offer)) {
+    if (const auto pause = pauses_.find(key); pause != pauses_.end() && pause->second.over) pauses_.erase(pause);
+  }
+}
+
+const Market::Pause* Market::pause_of(const Offer& offer) const {
+  if (pauses_.empty()) return nullptr;
+  for (const PauseKey& key : keys_over(offer)) {
+    if (const auto pause = pauses_.find(key); pause != pauses_.end() && !pause->second.over) return &pause->second;
+  }
+  return nullptr;
+}
+
+std::optional<std::string> Market::why_paused(const Offer& offer) const {
+  const Pause* pause = pause_of(offer);
+  return pause == nullptr ? std::nullopt : std::optional(pause->cause);
+}
+
+void Market::distrust(const Offer& offer, Time now) {
+  distrusted_[key_in_any_zone(offer)] = now + kDistrustedFor;
+  choices_.clear();
+}
+
+void Market::trust(const Offer& offer) {
+  if (distrusted_.erase(key_in_any_zone(offer)) > 0) choices_.clear();
+}
+
+void Market::forget_failures() {
+  pauses_.clear();
+  distrusted_.clear();
+  findings_.clear();
+  changed();
+}
+
+bool Market::is_distrusted(const Offer& offer, Query::Berth berth) const {
+  if (berth == Query::Berth::none) return false;
+  if (distrusted_.contains(key_in_any_zone(offer))) return true;
+  const auto is_near = [&](const auto& entry) {
+    const auto& [backend, region, type, spot, zone] = entry.first;
+    return backend == offer.backend && (berth == Query::Berth::backend || region == offer.region);
+  };
+  return berth != Query::Berth::offer && std::ranges::count_if(distrusted_, is_near) >= 2;
+}
+
+std::vector<std::string> Market::paused_zones(const Offer& offer) const {
+  std::vector<std::string> zones;
+  for (const auto& [key, pause] : pauses_) {
+    const auto& [backend, region, type, spot, zone] = key;
+    const bool same =
+        std::tie(backend, region, type, spot) == std::tie(offer.backend, offer.region, offer.machine.name, offer.spot);
+    if (same && !pause.over && !zone.empty()) zones.push_back(zone);
+  }
+  return zones;
+}
+
+std::optional<Time> Market::expire(Time now) {
+  std::erase_if(pauses_,
+                [now](const auto& entry) { return entry.second.over && entry.second.until + kRemembered <= now; });
+  if (std::erase_if(findings_, [now](const auto& entry) { return entry.second.first <= now; }) > 0) changed();
+  if (std::erase_if(distrusted_, [now](const auto& entry) { return entry.second <= now; }) > 0) choices_.clear();
+  std::optional<Time> next;
+  for (auto& [key, pause] : pauses_) {
+    if (pause.until > now) next = std::min(next.value_or(pause.until), pause.until);
+    if (pause.until <= now && !std::exchange(pause.over, true)) choices_.clear();
+  }
+  for (const auto& [type, finding] : findings_) next = std::min(next.value_or(finding.first), finding.first);
+  return next;
+}
+
+void Market::learn(const Offer& offer, const Hardware& found, Time now) {
+  Hardware typical{.arch = found.arch,
+                   .cpus = found.cpus,
+                   .memory = found.memory,
+                   .gpus = found.gpus,
+                   .enforcement = found.enforcement,
+                   .container_engine = found.container_engine,
+                   .as_root = found.as_root,
+                   .blocks = found.blocks,
+                   .allows_unisolated = found.allows_unisolated};
+  for (Gpu& gpu : typical.gpus) gpu.uuid = std::to_string(&gpu - typical.gpus.data());
+  const auto [entry, is_new] = findings_.try_emplace(type_of(offer));
+  if (is_new || entry->second.second != typical) changed();
+  entry->second = {now + kRemembered, std::move(typical)};
+}
+
+Hardware Market::hardware_for(const CloudFleet& fleet, Lease lease) const {
+  if (const auto seller = sellers_.find(lease.offer.backend); seller != sellers_.end())
+    lease.single_job = seller->second.traits.single_job;
+  if (const auto known = findings_.find(type_of(lease.offer)); known != findings_.end())
+    return leased(known->second.second, fleet, lease);
+  Hardware expected = expected_of(lease.offer.machine);
+  // These two come from the backend's image, whatever the type.
+  const auto sibling = findings_.lower_bound({lease.offer.backend, {}});
+  if (sibling != findings_.end() && sibling->first.first == lease.offer.backend) {
+    expected.container_engine = sibling->second.second.container_engine;
+    expected.as_root = sibling->second.second.as_root;
+  }
+  return leased(std::move(expected), fleet, lease);
+}
+
+bool Market::is_undecided() const {
+  return !fleets_.empty() && std::ranges::any_of(sellers_, [](const auto& entry) {
+    return !entry.second.catalog && !entry.second.trouble;
+  });
+}
+
+Microdollars worth_of(Microdollars alone) {
+  // Ten cents an hour are not worth waiting for a boot.
+  return alone + Microdollars{100'000};
+}
+
+}  // namespace inspan::autoscaler

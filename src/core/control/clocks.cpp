@@ -1,0 +1,134 @@
+#include "core/control/clocks.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <set>
+#include <utility>
+
+#include "core/control/nodes/leases.h"
+#include "core/control/runs/outcome.h"
+#include "base/text/cron.h"
+#include "base/types/wall_clock.h"
+
+namespace inspan::control {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A node's times are left as they are if they are no further out than this.
+constexpr Duration kUsualSkew = 2s;
+
+// No lease is longer, and no call to a backend takes longer, unless an administrator has gone out of their way.
+constexpr Duration kLongestWait = 24h;
+
+// A schedule goes by the time of day. After a short step the runs in the queue are left alone, since they can be many.
+bool moves_with_clock(const State& state, const Run& run, Duration step, Time now) {
+  if (!run.spec().schedule.empty() || is_final(run.state.status)) return false;
+  if (std::chrono::abs(step) >= WallClock::kSmallestJump || run.state.evicted_by) return true;
+  const bool is_queued = run.state.status == Status::pending && state.scheduler.stays().contains(run.id());
+  return !is_queued && run.state.queued_at > now - step;
+}
+
+void move_waits(State& state, Duration step, Time now) {
+  std::set<RunId> moved;
+  for (auto& [id, run] : state.runs) {
+    if (!moves_with_clock(state, run, step, now)) continue;
+    moved.insert(id);
+    run.state.queued_at += step;
+    if (run.state.evicted_by) *run.state.evicted_by += step;
+    if (run.state.streak) run.state.streak->began += step;
+    state.changed(run);
+  }
+  for (const auto& [due, id] : std::exchange(state.run_timers, {}))
+    state.run_timers.emplace(moved.contains(id) ? due + step : due, id);
+}
+
+// The latest time at which the run can rightly be due in the queue.
+Time latest_due(const Run& run, const Settings& settings, Time now) {
+  if (!run.spec().schedule.empty()) return next_firing(run.spec().schedule, now).value_or(Time::max());
+  const auto may_hold_lease = [](const Attempt& job) {
+    return job.leased && !job.live() && job.progress.ending->kind == EndKind::interrupted;
+  };
+  if (std::ranges::any_of(run.jobs, may_hold_lease)) {
+    const Duration longest = std::max(settings.lost_after, wait_for_lease(settings.lease_over_restart));
+    return run.state.queued_at <= now + kLongestWait ? Time::max() : now + longest;
+  }
+  const bool waits_to_retry = run.state.status == Status::pending && !run.jobs.empty();
+  return waits_to_retry ? now + wait_before_retry({.length = INT32_MAX}) : now;
+}
+
+}  // namespace
+
+void on_clock_step(State& state, Duration step, Time now) {
+  for (auto& [name, node] : state.nodes) {
+    if (state.node_timers.erase({node.lost_at, name}) > 0) state.node_timers.emplace(node.lost_at + step, name);
+    for (Time* time : {&node.lost_at, &node.leases_end, &node.silent_since, &node.disconnected_at}) *time += step;
+    if (node.idle_since) *node.idle_since += step;
+  }
+  for (auto& [id, rental] : state.cloud.rentals) {
+    rental.stage_since += step;
+    if (step > Duration() && rental.record.doubt_until <= now - step) continue;
+    rental.record.doubt_until += step;
+    state.cloud.changed_rentals.insert(id);
+  }
+  move_waits(state, step, now);
+  if (std::chrono::abs(step) < WallClock::kSmallestJump) return;
+  state.pending.events.push_back(
+      {.time = now,
+       .kind = "cluster.clock_jumped",
+       .message = fmt::format("the server's clock was set {} by {}", step > Duration() ? "forward" : "back",
+                              to_text(std::chrono::abs(step)))});
+}
+
+bool mend_future_times(Run& run, const Settings& settings, Time now) {
+  bool mended = false;
+  const auto keep_by = [&](Time& time, Time latest) {
+    if (time - WallClock::kSmallestJump < latest) return;
+    time = latest;
+    mended = true;
+  };
+  RunState& own = run.state;
+  // Most runs are due already, and finding a schedule's next turn takes a while.
+  if (own.queued_at > now) keep_by(own.queued_at, latest_due(run, settings, now));
+  if (own.evicted_by) keep_by(*own.evicted_by, now + settings.eviction_grace);
+  if (own.streak) keep_by(own.streak->began, now);
+  if (own.claim) keep_by(own.claim->at, now);
+  for (Attempt& attempt : run.jobs) {
+    if (!attempt.live()) continue;
+    keep_by(attempt.assigned_at, now);
+    if (attempt.progress.started_at) keep_by(*attempt.progress.started_at, now);
+  }
+  return mended;
+}
+
+bool mend_future_times(Rental& rental, Time now) {
+  if (rental.doubt_until <= now + kLongestWait) return false;
+  rental.doubt_until = now + 1h;
+  rental.requested_at = std::min(rental.requested_at, now);
+  return true;
+}
+
+Progress on_server_clock(Progress progress, const Attempt& attempt, Time now) {
+  const auto lies_after = [&](Time time, Time earliest) {
+    return earliest - kUsualSkew <= time && time <= now + kUsualSkew;
+  };
+  const std::optional<Time> said_start = progress.started_at;
+  std::optional<Ending>& ending = progress.ending ? progress.ending : progress.exit;
+  // How long it ran is right on a clock that is merely off, and is kept.
+  const Duration lasted = said_start && ending ? ending->at - *said_start : Duration();
+  const bool is_off = said_start && !lies_after(*said_start, attempt.assigned_at);
+  if (attempt.progress.started_at) {
+    progress.started_at = attempt.progress.started_at;
+  } else if (is_off) {
+    progress.started_at = std::max(attempt.assigned_at, now - std::max(lasted, Duration()));
+  }
+  if (!ending) return progress;
+  Time& end = ending->at;
+  if (is_off) end = *progress.started_at + lasted;
+  if (lasted < Duration() || !lies_after(end, attempt.assigned_at))
+    end = std::max(now, progress.started_at.value_or(now));
+  if (ending->used) ending->used->time = std::min(ending->used->time, end + kUsualSkew);
+  return progress;
+}
+
+}  // namespace inspan::control

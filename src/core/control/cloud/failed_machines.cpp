@@ -1,0 +1,230 @@
+#include "core/control/cloud/failed_machines.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/control/runs/attempts.h"
+#include "core/control/control.h"
+#include "core/control/cloud/circuit_breaker.h"
+#include "core/control/nodes/nodes.h"
+#include "core/control/cloud/instances.h"
+#include "core/control/cloud/reconciliation.h"
+#include "base/text/text.h"
+
+namespace inspan::control {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kWarmUp = 5min;
+constexpr Duration kLeaveTimeout = 5min;   // For the consent of a defective machine's agent.
+constexpr Duration kStuckTimeout = 30min;  // For a GPU's self-test or reset, a stalled job, or a deletion.
+constexpr Duration kWarnEvery = 4h;
+
+// Several nodes that fall silent together point to the server, and so have this many times `lost_after`.
+constexpr int kSharedSilenceFactor = 3;
+
+const Attempt& attempt_of(const State& state, const AttemptKey& key) {
+  return state.runs.at(key.run).jobs.at(key.job);
+}
+
+// When its supervisor has surely ended it. A job whose start was never reported may have begun as the node fell silent.
+std::optional<Time> overdue_at(const State& state, const NodeState& node, const Attempt& attempt) {
+  const RunSpec& spec = state.runs.at(attempt.key.run).spec();
+  if (!spec.max_duration) return std::nullopt;
+  Time started = std::max(attempt.progress.started_at.value_or(node.disconnected_at), attempt.assigned_at);
+  // The start is by the node's clock, which may be ahead.
+  if (!node.connected) started = std::min(started, std::max(node.disconnected_at, attempt.assigned_at));
+  return started + *spec.max_duration + spec.stop_duration.value_or(kStuckTimeout) + state.settings.lost_after;
+}
+
+bool is_overdue(State& state, const NodeState& node, const Attempt& attempt, Time now) {
+  const std::optional<Time> due = overdue_at(state, node, attempt);
+  if (due && now < *due) state.cloud.review_by(*due);
+  return due && now >= *due;
+}
+
+// Whether each job on a lost node is ending anyway, has agreed to be replaced, or must have ended.
+bool has_only_expendable_jobs(State& state, const NodeState& node, Time now) {
+  return std::ranges::all_of(node.attempts, [&](const AttemptKey& key) {
+    const Run& run = state.runs.at(key.run);
+    return run.state.verdict || run.state.replica || (run.spec().retry && run.spec().retry->on_interruption) ||
+           is_overdue(state, node, attempt_of(state, key), now);
+  });
+}
+
+bool has_only_stalled_jobs(State& state, const NodeState& node, Time now) {
+  return std::ranges::all_of(node.attempts, [&](const AttemptKey& key) {
+    const Attempt& attempt = attempt_of(state, key);
+    return attempt.want != Want::run || !attempt.progress.started_at || is_overdue(state, node, attempt, now);
+  });
+}
+
+// The node stays, with its attempts, so that none of them is replaced while it may still run.
+void delete_under_jobs(State& state, RentalState& rental, const NodeState& node, const std::string& reason, Time now) {
+  if (node.connected) {
+    state.pending.hang_ups.push_back(node.link);
+    on_link_lost(state, {node.record.name, node.record.fleet, node.link}, now);
+  }
+  rental.record.keeps_node = !node.attempts.empty();
+  give_back(state, rental, reason, now);
+}
+
+void count_silence(State& state, RentalState& rental, const NodeState& node, Time now) {
+  if (node.reclaimed) return;
+  const Run* suspect = run_started_on(state, node);
+  const std::string what = suspect == nullptr ? "it joined and fell silent" : "it fell silent under a job";
+  if (suspect != nullptr) suspect_run(state, rental, *suspect, what);
+  const bool is_on_probation = rental.record.suspicion.has_value();
+  count_waste(state, rental, {what}, now);
+  if (is_on_probation && suspect != nullptr && keeps_wasting(state.cloud.fleets.at(node.record.fleet), *suspect)) {
+    stop_attempts(state, state.runs.at(suspect->id()), Want::kill,
+                  "stopped, since one new machine after another fell silent under it", now);
+  }
+}
+
+struct Defect {
+  std::string what;
+  Duration timeout;
+};
+
+std::optional<Defect> defect_of(const State& state, const Rental& rental, const Node& node) {
+  const Duration warm_up = warm_up_of(state, rental);
+  if (const std::optional<std::string> why = node.why_unhealthy())
+    return Defect{"it stayed unhealthy: " + *why, warm_up};
+  if (const int sold = rental.lease.offer.machine.gpus; std::ssize(node.hardware.gpus) < sold)
+    return Defect{fmt::format("its agent finds {} of its {}", node.hardware.gpus.size(), counted(sold, "GPU")),
+                  warm_up};
+  std::optional<Defect> worst;
+  for (const Gpu& gpu : node.hardware.gpus) {
+    const GpuCondition* condition = node.condition_of(gpu.uuid);
+    std::optional<Defect> own;
+    if (const GpuFault* fault = node.standing_fault(gpu.uuid)) {
+      // An administrator may want to reset one that has worked. A new machine is cheaper to replace.
+      own = {fmt::format("GPU {} failed: {}", gpu.index, printable(fault->cause)),
+             rental.worked ? warm_up : Duration()};
+    } else if (condition != nullptr && condition->outage) {
+      const GpuOutage& outage = *condition->outage;
+      own = {fmt::format("GPU {} {} {}", gpu.index,
+                         outage.routine ? "waited too long for" : "stayed out of service:", printable(outage.cause)),
+             outage.routine ? kStuckTimeout : warm_up};
+    }
+    if (own && (!worst || own->timeout < worst->timeout)) worst = std::move(own);
+  }
+  return worst;
+}
+
+void check_connected(State& state, RentalState& rental, const NodeState& node, Time now) {
+  const std::optional<Defect> defect = defect_of(state, rental.record, node.record);
+  const bool is_empty = node.attempts.empty();
+  const bool is_useless = defect && node.strays.empty() && !node.record.draining &&
+                          (is_empty || (node.record.is_unhealthy() && has_only_stalled_jobs(state, node, now)));
+  if (!is_useless) {
+    rental.defective_since.reset();
+    rental.defect.reset();
+    if (!defect || run_started_on(state, node) != nullptr) on_sound_node(state, rental, node, now);
+    return;
+  }
+  if (!rental.defective_since) rental.defective_since = now;
+  const Time due = *rental.defective_since + (is_empty ? defect->timeout : kStuckTimeout);
+  if (now < due) return state.cloud.review_by(due);
+  rental.defect = defect->what;
+  count_waste(state, rental, {defect->what}, now);
+  // The review asks its agent, which may have output to send first.
+  if (is_empty && now < due + kLeaveTimeout) return state.cloud.review_by(due + kLeaveTimeout);
+  delete_under_jobs(state, rental, node, defect->what, now);
+}
+
+std::optional<Time> stranded_from(const State& state, const RentalState& rental) {
+  const Rental& record = rental.record;
+  if (record.spared) return rental.stage_since;
+  if (record.stage == Stage::deleting && record.made) return rental.stage_since + kStuckTimeout;
+  if (record.stage != Stage::joined || state.nodes.at(record.node).connected) return std::nullopt;
+  return state.nodes.at(record.node).disconnected_at + state.settings.lost_after;
+}
+
+void warn_if_stranded(State& state, RentalState& rental, Time now) {
+  Rental& record = rental.record;
+  std::optional<Time> due = stranded_from(state, rental);
+  if (!due) return;
+  if (record.warned_at) due = std::max(*due, std::min(*record.warned_at, now) + kWarnEvery);
+  if (now < *due) return state.cloud.review_by(*due);
+  record.warned_at = now;
+  state.cloud.changed_rentals.insert(record.id);
+  state.cloud.review_by(now + kWarnEvery);
+  log_rental(state, record, "machine.stranded", *why_stranded(state, rental, now), now);
+}
+
+}  // namespace
+
+Duration warm_up_of(const State& state, const Rental& rental) {
+  const Traits* traits = traits_of(state, rental);
+  return traits == nullptr ? kWarmUp : std::min(kWarmUp, traits->boot_limit);
+}
+
+bool outlasts_general_silence(const State& state, const NodeState& node, Time now) {
+  const RentalState* rental = state.cloud.rental_of(node.record.name);
+  if (rental == nullptr) return false;
+  // After a cut, its agent needs time to dial again.
+  if (!has_been_reachable(state, rental->record.lease.offer, state.settings.lost_after / 2, now)) return false;
+  const auto is_silent = [](const auto& entry) { return !entry.second.connected && !entry.second.record.lost; };
+  return std::ranges::count_if(state.nodes, is_silent) == 1 ||
+         now - node.disconnected_at >= state.settings.lost_after * kSharedSilenceFactor;
+}
+
+bool delete_if_expendable(State& state, NodeState& node, bool general_silence, Time now) {
+  const std::string name = node.record.name;
+  RentalState* rental = state.cloud.rental_of(name);
+  if (rental == nullptr) return node.record.hardware.lease.has_value();  // Its deletion is under way already.
+  // Whoever's fault the silence is, a machine with no job has none to lose, and it costs money.
+  if (general_silence && !node.attempts.empty()) return false;
+  count_silence(state, *rental, node, now);
+  state.cloud.review_by(now);
+  if (!has_only_expendable_jobs(state, node, now)) return false;
+  const std::string silence = "silent for " + to_text(state.settings.lost_after);
+  if (!node.attempts.empty() && !std::exchange(node.record.lost, true)) {
+    state.pending.nodes.insert(name);
+    open_or_close(state, node, now);
+    state.log(node, "node.lost", silence + "; its jobs are given up once its machine is gone", now);
+  }
+  delete_under_jobs(state, *rental, node,
+                    fmt::format("it was {}{}", silence, node.attempts.empty() ? ", with no job" : ""), now);
+  return true;
+}
+
+void check_machine(State& state, RentalState& rental, Time now) {
+  if (rental.record.stage == Stage::joined) {
+    const NodeState& node = state.nodes.at(rental.record.node);
+    if (node.connected) {
+      check_connected(state, rental, node, now);
+    } else if (node.record.lost && has_only_expendable_jobs(state, node, now)) {
+      delete_under_jobs(state, rental, node,
+                        node.attempts.empty() ? "it is lost" : "it is lost, and no job there can still finish", now);
+    }
+  }
+  warn_if_stranded(state, rental, now);
+}
+
+std::optional<std::string> why_stranded(const State& state, const RentalState& rental, Time now) {
+  const std::optional<Time> from = stranded_from(state, rental);
+  if (!from || now < *from) return std::nullopt;
+  const Rental& record = rental.record;
+  const std::string name = printable(record.node);
+  if (record.spared) {
+    return fmt::format(
+        "{0} at {1} is still paid for, since it was rented after the backup and may have jobs; "
+        "`inspan node remove {0}` gives it back",
+        name, record.lease.offer.backend);
+  }
+  if (record.stage == Stage::deleting) {
+    return fmt::format("{} may still be paid for, since {} has not confirmed its deletion within {}; look for {} there",
+                       name, record.lease.offer.backend, to_text(kStuckTimeout), printable(record.id));
+  }
+  return fmt::format(
+      "{0} is silent and still costs {1} an hour, since {2}; `inspan node remove {0} --force` gives it back", name,
+      to_text(record.lease.offer.price),
+      state.nodes.at(record.node).record.lost ? "a job without `retry` may be running there"
+                                              : "the server itself may be cut off");
+}
+
+}  // namespace inspan::control

@@ -1,0 +1,175 @@
+// Starting from the store, and ending a step.
+#include "core/control/control.h"
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+#include "core/control/runs/backlog.h"
+#include "core/control/clocks.h"
+#include "core/control/decisions.h"
+#include "core/control/nodes/health.h"
+#include "core/control/nodes/nodes.h"
+#include "core/control/cloud/instances.h"
+#include "core/control/restoring.h"
+#include "core/control/runs/runs.h"
+#include "core/control/cloud/scaling.h"
+#include "core/control/cloud/reconciliation.h"
+
+namespace inspan::control {
+namespace {
+
+// Thousands of one user's schedules can be due at once. The rest fire in the next steps, between other work.
+constexpr std::size_t kRunTimersPerStep = 256;
+
+template <class Key, class Fire>
+void fire_due(std::set<std::pair<Time, Key>>& timers, Time now, Fire fire, std::size_t most = SIZE_MAX) {
+  for (; most > 0 && !timers.empty() && timers.begin()->first <= now; --most) {
+    const auto timer = timers.extract(timers.begin());
+    fire(timer.value().second);
+  }
+}
+
+template <class Record, class Kept, class Part>
+void take_updates(std::set<std::string>& keys, const std::map<std::string, Kept>& kept, Part part,
+                  Updates<Record>& updates) {
+  for (const std::string& key : std::exchange(keys, {})) {
+    const auto found = kept.find(key);
+    updates[key] = found == kept.end() ? std::nullopt : std::optional(std::invoke(part, found->second));
+  }
+}
+
+void decide(State& state, Time now) {
+  pass_on_endings(state, now);
+  while (std::optional<scheduler::Decision> decision = state.scheduler.next(now)) {
+    carry_out(state, std::move(*decision), now);
+    pass_on_endings(state, now);
+  }
+}
+
+void move_on(State& state, Time now) {
+  std::optional<bool> general_silence;
+  fire_due(state.node_timers, now, [&](const std::string& node) {
+    if (!general_silence) general_silence = all_silent(state);
+    on_node_timer(state, node, *general_silence, now);
+  });
+  fire_due(state.trial_timers, now, [&](const std::string& node) { on_trial_timer(state, node, now); });
+  // Before the timers too, or a schedule would skip its turn for a run that has just ended.
+  pass_on_endings(state, now);
+  fire_due(state.run_timers, now, [&](RunId run) { on_run_timer(state, run, now); }, kRunTimersPerStep);
+  decide(state, now);
+  if (state.cloud.review_at && *state.cloud.review_at <= now) {
+    review_fleets(state, now);
+    decide(state, now);
+  }
+}
+
+void restore_cloud(State& state, Snapshot& snapshot, Time now) {
+  Cloud& cloud = state.cloud;
+  for (const auto& [name, seller] : state.settings.sellers) cloud.market.set_seller(name, seller);
+  for (FleetRecord& fleet : snapshot.fleets) {
+    if (!fleet.deleted) cloud.market.set_fleet(fleet.spec);
+    cloud.fleets[fleet.spec.name] = fleet;
+    for (const Waste& waste : fleet.wasted) {
+      if (waste.user.empty()) cloud.market.distrust(waste.offer, waste.at);
+    }
+  }
+  for (Rental& rental : snapshot.rentals) {
+    if (mend_future_times(rental, now)) cloud.changed_rentals.insert(rental.id);
+    restore_rental(state, std::move(rental), now);
+  }
+  for (const VolumeRecord& volume : snapshot.volumes) cloud.volumes[volume.key()] = {volume, {.failures = 1}};
+  if (!cloud.is_unused()) cloud.review_by(now);
+}
+
+void store_again(State& state, Run& run) {
+  state.changed(run);
+  for (const Attempt& attempt : run.jobs) {
+    if (attempt.live()) state.changed(run, attempt);
+  }
+}
+
+Changes take_changes(State& state, Pending& pending) {
+  Changes changes;
+  for (const RunId id : pending.new_runs) changes.submissions.push_back(state.runs.at(id).submission);
+  for (const RunId id : pending.runs) {
+    Run& run = state.runs.at(id);
+    recount(state, run);
+    changes.runs.emplace_back(id, run.state);
+    if (!is_final(run.state.status)) continue;
+    if (state.is_paused()) on_finished_while_paused(state, id);
+    forget_run(state, id);
+  }
+  for (auto& [key, attempt] : pending.attempts) changes.attempts.push_back(std::move(attempt));
+  for (const std::string& name : pending.nodes) changes.nodes.push_back(state.nodes.at(name).record);
+  changes.events = std::move(pending.events);
+  changes.removed_nodes = std::move(pending.removed_nodes);
+  changes.projects = state.scheduler.take_projects();
+  changes.uses = state.scheduler.take_uses();
+  Cloud& cloud = state.cloud;
+  take_updates(cloud.changed_fleets, cloud.fleets, std::identity(), changes.fleets);
+  take_updates(cloud.changed_rentals, cloud.rentals, &RentalState::record, changes.rentals);
+  take_updates(cloud.changed_volumes, cloud.volumes, &VolumeState::record, changes.volumes);
+  changes.revoked_nodes = std::exchange(cloud.revoked_nodes, {});
+  return changes;
+}
+
+}  // namespace
+
+State restore(Snapshot snapshot, const Settings& settings, Time now) {
+  State state{.settings = settings, .next_run = snapshot.next_run};
+  restore_cloud(state, snapshot, now);
+  for (Node& node : snapshot.nodes) restore_node(state, std::move(node), now);
+  for (const ProjectRecord& project : snapshot.projects) state.scheduler.restore_project(project);
+  for (Run& run : snapshot.live_runs) {
+    const RunId id = run.id();
+    const bool mended = mend_future_times(run, settings, now);
+    restore_run(state, std::move(run), now);
+    if (mended) store_again(state, state.runs.at(id));
+  }
+  for (RecentUse& use : snapshot.uses) {
+    use.at = std::min(use.at, now);
+    state.scheduler.restore_use(use);
+  }
+  state.scheduler.take_uses();
+  return state;
+}
+
+Outcome settle(State& state, Time now) {
+  state.is_paused() ? pass_on_endings(state, now) : move_on(state, now);
+  // Lists change nothing at a backend, and show what a restored store does not know.
+  if (state.is_paused() && std::exchange(state.cloud.review_at, std::nullopt)) state.cloud.survey_at = now;
+  if (state.cloud.survey_at && *state.cloud.survey_at <= now) tend_surveys(state, now);
+  if (!state.pending.runs.empty() || !state.pending.nodes.empty() || !state.pending.events.empty())
+    stir_fleets(state, now);
+
+  Pending pending = std::exchange(state.pending, {});
+  Outcome outcome{.changes = take_changes(state, pending),
+                  .hang_ups = std::move(pending.hang_ups),
+                  .errands = std::exchange(state.cloud.errands, {})};
+  outcome.changes.at = now;
+  for (const auto& [name, idle] : pending.leaves) pending.orders[name];
+  for (const auto& [name, reset] : pending.resets) pending.orders[name];
+  list_health_orders(state, pending);
+  for (auto& [name, orders] : pending.orders) {
+    NodeState& node = state.nodes.at(name);
+    Dispatch& dispatch = outcome.dispatches.emplace_back(Dispatch{node.link, {++node.orders_sent, std::move(orders)}});
+    if (pending.leaves.contains(name)) dispatch.orders.leave = pending.leaves.at(name);
+    if (pending.resets.contains(name)) dispatch.orders.reset = pending.resets.at(name);
+    add_health_orders(pending, name, dispatch.orders);
+  }
+  return outcome;
+}
+
+std::optional<Time> next_timer(const State& state) {
+  if (state.is_paused()) return state.cloud.review_at ? state.cloud.review_at : state.cloud.survey_at;
+  std::optional<Time> next = state.scheduler.review_at();
+  if (!state.run_timers.empty()) next = std::min(next.value_or(Time::max()), state.run_timers.begin()->first);
+  if (!state.node_timers.empty()) next = std::min(next.value_or(Time::max()), state.node_timers.begin()->first);
+  if (!state.trial_timers.empty()) next = std::min(next.value_or(Time::max()), state.trial_timers.begin()->first);
+  for (const std::optional<Time>& due : {state.cloud.review_at, state.cloud.survey_at})
+    if (due) next = std::min(next.value_or(Time::max()), *due);
+  return next;
+}
+
+}  // namespace inspan::control

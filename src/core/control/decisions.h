@@ -1,0 +1,10 @@
+// Turns the scheduler's decisions into changes to runs.
+#pragma once
+
+#include "core/control/state.h"
+
+namespace inspan::control {
+
+void carry_out(State& state, scheduler::Decision decision, Time now);
+
+}  // namespace inspan::control

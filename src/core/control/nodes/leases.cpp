@@ -1,0 +1,113 @@
+#include "core/control/nodes/leases.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "core/control/nodes/nodes.h"
+
+namespace inspan::control {
+namespace {
+
+// The last tenth of the silence is for the freezing, and for clocks that run at different rates.
+Duration usual_length(const Settings& settings) {
+  return settings.lost_after * 9 / 10;
+}
+
+bool has_agreed_to_replacement(const Run& run) {
+  return run.state.replica || (run.spec().retry && run.spec().retry->on_interruption);
+}
+
+bool could_be_tried_again(const Run& run) {
+  if (run.state.replica) return run.state.replica->fate == Fate::serves;
+  return has_agreed_to_replacement(run) && (!run.state.verdict || run.state.verdict->setback);
+}
+
+void set_longest_lease(State& state, NodeState& node, std::optional<Duration> length) {
+  if (std::exchange(node.record.longest_lease, length) != length) state.pending.nodes.insert(node.record.name);
+}
+
+}  // namespace
+
+Duration wait_for_lease(Duration length) {
+  return length + length / 9;
+}
+
+std::optional<LeaseTerms> lease_terms(const State& state, const Peer& peer) {
+  const auto node = state.nodes.find(peer.node);
+  if (node == state.nodes.end() || !speaks_on(node->second, peer.link) || !node->second.record.longest_lease)
+    return std::nullopt;
+  // A paused cluster cannot know what has been replaced since its backup.
+  return LeaseTerms{state.is_stopping ? *node->second.record.longest_lease : usual_length(state.settings),
+                    !state.is_paused()};
+}
+
+std::optional<LeaseTerms> interim_lease_terms(const State& state, const std::string& node) {
+  const auto known = state.nodes.find(node);
+  if (known == state.nodes.end() || !known->second.record.longest_lease) return std::nullopt;
+  return LeaseTerms{std::min(*known->second.record.longest_lease, usual_length(state.settings))};
+}
+
+void on_lease_taken(State& state, const Peer& peer) {
+  if (!state.is_stopping && lease_terms(state, peer))
+    set_longest_lease(state, state.nodes.at(peer.node), usual_length(state.settings));
+}
+
+void on_leasing_link_closed(State& state, const Peer& peer, Time now) {
+  const auto node = state.nodes.find(peer.node);
+  if (node != state.nodes.end() && !node->second.connected) start_silence(state, node->second, now);
+}
+
+void on_stopping(State& state) {
+  state.is_stopping = true;
+  const auto is_leased = [&](const AttemptKey& key) { return state.live_attempt(key)->leased; };
+  for (auto& [name, node] : state.nodes) {
+    if (node.connected && node.record.longest_lease && std::ranges::any_of(node.attempts, is_leased))
+      set_longest_lease(state, node, std::max(*node.record.longest_lease, state.settings.lease_over_restart));
+  }
+}
+
+bool gets_lease(const Run& run, const Node& node) {
+  return node.longest_lease && has_agreed_to_replacement(run) && !run.submission->origin.pod;
+}
+
+void take_leases(State& state, NodeState& node, const Hello& hello) {
+  const Duration longest = std::max(node.record.longest_lease.value_or(Duration()), usual_length(state.settings));
+  set_longest_lease(state, node, hello.keeps_leases ? std::optional(longest) : std::nullopt);
+  std::set<AttemptKey> unkept = hello.keeps_leases ? std::set<AttemptKey>() : node.attempts;
+  for (const AttemptOrigin& origin : hello.origins) {
+    if (!origin.leased && node.attempts.contains(origin.key)) unkept.insert(origin.key);
+  }
+  for (const AttemptKey& key : unkept) {
+    Attempt& attempt = *state.live_attempt(key);
+    if (std::exchange(attempt.leased, false)) state.changed(state.runs.at(key.run), attempt);
+  }
+}
+
+bool may_give_up(const Run& run, const Attempt& attempt, const NodeState& node) {
+  if (!node.record.lost) return false;
+  if (!could_be_tried_again(run)) return run.state.verdict || run.state.replica;
+  return attempt.held || (attempt.leased && !node.record.longest_lease);
+}
+
+void hold_back_successor(State& state, const Attempt& attempt, const NodeState& node) {
+  if (!attempt.leased || attempt.held) return;
+  Time& earliest = state.runs.at(attempt.key.run).state.queued_at;
+  earliest = std::max(earliest, node.leases_end);
+}
+
+std::string silence_text(const Run& run, int job, const NodeState& node, Time now) {
+  std::string text = fmt::format("node {} is {}", node.record.name, node.record.lost ? "lost" : "silent");
+  if (!could_be_tried_again(run) || job >= std::ssize(run.jobs) || run.jobs[job].held) return text;
+  if (!run.jobs[job].leased) {
+    return text + (node.record.lost ? "; the job has no lease and may still run, so it is not replaced until the node "
+                                      "returns or is removed"
+                                    : "");
+  }
+  const Time due = std::max(node.leases_end, node.lost_at);
+  const Duration left = std::chrono::ceil<std::chrono::seconds>(std::max(due - now, Duration()));
+  return fmt::format("{}; the job is frozen when its lease ends, and replaced in {} at the earliest", text,
+                     to_text(left));
+}
+
+}  // namespace inspan::control

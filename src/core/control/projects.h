@@ -1,0 +1,12 @@
+// What a project's terms mean for its runs.
+#pragma once
+
+#include "base/types/result.h"
+#include "core/model/terms.h"
+
+namespace inspan::control {
+
+// Fills in the project's defaults. Fails if the run asks for longer than it allows.
+Result<> apply_terms(const ProjectTerms& terms, RunSpec& spec);
+
+}  // namespace inspan::control

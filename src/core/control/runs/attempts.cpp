@@ -1,0 +1,326 @@
+#include "core/control/runs/attempts.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/control/runs/barring.h"
+#include "core/control/control.h"
+#include "core/control/runs/delivery.h"
+#include "core/control/runs/child_runs.h"
+#include "core/control/runs/failed_starts.h"
+#include "core/control/cloud/circuit_breaker.h"
+#include "core/control/nodes/gpus.h"
+#include "core/control/runs/imex.h"
+#include "core/control/nodes/leases.h"
+#include "core/control/nodes/nodes.h"
+#include "core/control/runs/runs.h"
+#include "core/control/services/services.h"
+#include "core/control/runs/terminal_runs.h"
+#include "core/control/runs/outcome.h"
+#include "base/types/result.h"
+#include "base/text/text.h"
+
+namespace inspan::control {
+namespace {
+
+// A program that itself brings GPUs down, or fills disks, must not work its way through the cluster.
+constexpr int kMostGpuFaults = 2;
+
+// Once no attempt is live, the run ends or goes back to the queue.
+void conclude(State& state, Run& run, Time now) {
+  if (const auto deadline = std::exchange(run.state.evicted_by, std::nullopt))
+    state.run_timers.erase({*deadline, run.id()});
+  run.state.warning.clear();
+  Verdict verdict = final_verdict(run);
+  forgo_retry(run, verdict);
+  const bool has_run =
+      std::ranges::any_of(run.jobs, [](const Attempt& job) { return job.progress.started_at.has_value(); });
+  if (verdict.setback == Setback::hardware && has_run && ++run.state.gpu_faults > kMostGpuFaults) {
+    const bool is_disk = verdict.job && run.jobs.at(*verdict.job).progress.ending->kind == EndKind::disk_full;
+    verdict = {Status::failed, verdict.job,
+               fmt::format("{}; not tried again, since {} have failed under it {} times", verdict.reason,
+                           is_disk ? "nodes" : "GPUs", run.state.gpu_faults)};
+  }
+  if (verdict.setback == Setback::node) verdict = judge_failed_start(state, run, std::move(verdict));
+  const bool was_ready = run.state.replica && std::exchange(run.state.replica->ready, false);
+  if (is_blameless(verdict)) {
+    run.state.status = Status::pending;
+    run.state.reason = verdict.reason;
+    run.state.verdict.reset();
+    run.state.queued_at = std::max(run.state.queued_at, now);  // See hold_back_successor.
+    if (verdict.setback == Setback::eviction) ++run.state.evictions;
+    state.log(run, "run.requeued",
+              verdict.setback == Setback::eviction ? "back in the queue" : verdict.reason + "; back in the queue", now);
+    return enqueue(state, run, now);
+  }
+  const auto streak = verdict.setback ? extend_streak(run, *verdict.setback, now) : std::nullopt;
+  std::optional<Duration> wait = streak ? std::optional(wait_before_retry(*streak)) : std::nullopt;
+  if (run.state.replica) {
+    if (verdict.status == Status::done) verdict = {Status::failed, 0, "exited with code 0, and a service must stay up"};
+    wait = wait_before_restart(state, run, verdict, {was_ready, streak.has_value()}, now);
+    if (run.state.replica->fate == Fate::serves)
+      state.log(state.runs.at(*run.submission->origin.parent), "replica.failed",
+                run.submission->name + ": " + verdict.reason, now);
+  }
+  if (!wait) {
+    if (!run.submission->origin.pod)
+      run.state.exit_code = run.jobs.at(verdict.job.value_or(0)).progress.ending->exit_code;
+    finish(state, run, verdict.status, verdict.reason, now);
+    return;
+  }
+  run.state.status = Status::pending;
+  run.state.reason = verdict.reason;
+  run.state.verdict.reset();
+  run.state.streak = streak;
+  // A dev environment is better off where its folder is.
+  if (verdict.job && !run.spec().keeps_folder()) avoid_node(run, run.jobs.at(*verdict.job).node);
+  run.state.queued_at = std::max(run.state.queued_at, now + *wait);
+  state.log(run, "run.retrying",
+            fmt::format("{}; trying again in {}", verdict.reason, to_text(run.state.queued_at - now)), now);
+  enqueue(state, run, now);
+}
+
+void end_attempt(State& state, Run& run, Attempt& attempt, Ending ending, Time now) {
+  take_terminal_exit(run, attempt, ending);
+  // It was killed for a GPU's fault, whatever its own end says.
+  const std::optional<Verdict>& verdict = run.state.verdict;
+  if (verdict && verdict->setback == Setback::hardware && attempt.want == Want::kill && ending.exit_code != 0 &&
+      ending.kind <= EndKind::stopped) {
+    ending.kind = EndKind::gpu_error;
+    ending.detail = verdict->reason;
+  }
+  // The run's own reason goes when it is tried again.
+  if (verdict && verdict->setback && !verdict->job && ending.kind == EndKind::stopped) ending.detail = verdict->reason;
+  attempt.progress.ending = std::move(ending);
+  attempt.progress.held_up.clear();
+  attempt.progress.log_is_stuck = false;
+  if (end_delivery(attempt)) state.scheduler.release(run.id(), attempt.key.job, now);
+  state.changed(run, attempt);
+  NodeState& node = state.nodes.at(attempt.node);
+  node.attempts.erase(attempt.key);
+  node.last_run = run.id();
+  judge_rental_by(state, run, attempt);
+  if (const auto& lease = node.record.hardware.lease; lease && lease->single_job) {
+    node.record.spent = node.retiring = true;
+    state.pending.nodes.insert(node.record.name);
+    open_or_close(state, node, now);
+  }
+  note_failed_start(state, run, attempt, now);
+  run.state.verdict = verdict_with_exits(run, attempt);
+  if (run.state.verdict) run.state.reason = run.state.verdict->reason;
+}
+
+Ending unreported(EndKind kind, std::string detail, Time now) {
+  return {.kind = kind, .at = now, .detail = std::move(detail)};
+}
+
+// Tells every live attempt to stop. One on a lost node cannot answer; it is killed if that node returns.
+void wind_down(State& state, Run& run, Want want, Time now) {
+  run.state.status = Status::terminating;
+  run.state.reason = run.state.verdict->reason;
+  state.changed(run);
+  for (Attempt& attempt : run.jobs) {
+    if (!attempt.live()) continue;
+    if (attempt.held) {
+      end_attempt(state, run, attempt, unreported(EndKind::stopped, "", now), now);
+    } else if (may_give_up(run, attempt, state.nodes.at(attempt.node))) {
+      end_attempt(state, run, attempt,
+                  unreported(EndKind::interrupted, fmt::format("node {} was lost", attempt.node), now), now);
+    } else if (attempt.want < want) {
+      attempt.want = want;
+      state.changed(run, attempt);
+      state.order(attempt.node, {attempt.key, want});
+    }
+  }
+}
+
+void bring_down(State& state, Run& run, Want want, Time now) {
+  wind_down(state, run, want, now);
+  if (std::ranges::none_of(run.jobs, &Attempt::live)) conclude(state, run, now);
+}
+
+void on_ended(State& state, Attempt& attempt, Ending ending, Time now) {
+  Run& run = state.runs.at(attempt.key.run);
+  // A job whose peer is stuck on a silent GPU fails first, when its collective times out.
+  if (!run.state.verdict && run.jobs.size() > 1 && ending.kind == EndKind::exited && ending.exit_code != 0) {
+    if (const std::optional<std::string> trouble = trouble_under(state, run)) {
+      ending.kind = EndKind::gpu_error;
+      ending.detail = *trouble;
+    }
+  }
+  end_attempt(state, run, attempt, std::move(ending), now);
+  if (run.state.verdict) wind_down(state, run, Want::stop, now);
+  if (std::ranges::none_of(run.jobs, &Attempt::live)) conclude(state, run, now);
+}
+
+std::string describe(const Attempt& attempt) {
+  std::vector<std::string> gpus;
+  gpus.reserve(attempt.grant.devices.size());
+  for (const DeviceGrant& device : attempt.grant.devices) gpus.push_back(std::to_string(device.index));
+  return attempt.node + (gpus.empty() ? "" : fmt::format(" (GPU {})", joined(gpus, ",")));
+}
+
+bool starts_later(const RunSpec& spec, int job) {
+  return spec.nodes > 1 && spec.startup_order == (job == 0 ? StartupOrder::workers_first : StartupOrder::master_first);
+}
+
+void release_held(State& state, Run& run) {
+  const auto ready = [](const Attempt& job) { return job.held || job.progress.started_at || !job.live(); };
+  if (run.state.verdict || !std::ranges::all_of(run.jobs, ready)) return;
+  for (Attempt& attempt : run.jobs) {
+    if (!std::exchange(attempt.held, false)) continue;
+    attempt.incarnation = state.nodes.at(attempt.node).record.incarnation;
+    state.changed(run, attempt);
+    state.order(attempt.node, {attempt.key, Want::run});
+  }
+}
+
+void book_ports(State& state, const Run& run, Attempt& attempt) {
+  // Not the lowest free one: a port that was just in use may linger, and two agents may share a machine.
+  std::uint64_t seed = (run.id() * 131 + attempt.key.number) * 16 + attempt.key.job * 2;
+  for (const char letter : attempt.incarnation) seed = seed * 31 + static_cast<unsigned char>(letter);
+  Grant& grant = attempt.grant;
+  const auto add = [&](std::uint64_t from) {
+    const std::optional<int> port = state.scheduler.add_port(run.id(), attempt.key.job, from);
+    if (port) grant.ports.push_back(*port);
+    return port;
+  };
+  if (attempt.key.job == 0) grant.master_port = add(seed);
+  if (run.spec().nodes > 1) grant.peer_port = add(seed + 1);
+}
+
+}  // namespace
+
+void restore_attempts(State& state, const Run& run, Time now) {
+  using scheduler::Phase;
+  if (const std::optional<Claim>& claim = run.state.claim) {
+    return state.scheduler.restore_run(request_of(run), {claim->placements.begin(), claim->placements.end()},
+                                       Phase::claimed, claim->at, now);
+  }
+  if (std::ranges::none_of(run.jobs, &Attempt::live)) return;
+  std::vector<std::optional<Placement>> jobs(run.jobs.size());
+  Time started = run.jobs.front().assigned_at;
+  for (const Attempt& attempt : run.jobs) {
+    started = std::max(started, attempt.progress.started_at.value_or(started));
+    if (!attempt.live()) continue;
+    if (!attempt.released_grant) jobs[attempt.key.job] = {attempt.node, attempt.grant, attempt.seat};
+    state.nodes.at(attempt.node).attempts.insert(attempt.key);
+  }
+  if (run.state.evicted_by) state.run_timers.emplace(*run.state.evicted_by, run.id());
+  if (std::ranges::none_of(jobs, &std::optional<Placement>::has_value)) return;
+  state.scheduler.restore_run(scheduler::Request::of(*run.submission), jobs,
+                              run.state.evicted_by ? Phase::leaving : Phase::running, run.jobs.front().assigned_at,
+                              now);
+  state.scheduler.on_started(run.id(), std::min(started, now));
+}
+
+void assign(State& state, Run& run, std::vector<Placement> placements, Time now) {
+  dequeue(state, run, now);
+  const int number = run.jobs.empty() ? 1 : run.jobs.front().key.number + 1;
+  run.state.status = Status::provisioning;
+  run.state.reason.clear();
+  run.jobs.clear();
+  std::vector<std::string> places;
+  for (Placement& placement : placements) {
+    NodeState& node = state.nodes.at(placement.node);
+    Attempt& attempt = run.jobs.emplace_back(Attempt{.key = {run.id(), static_cast<int>(run.jobs.size()), number},
+                                                     .node = placement.node,
+                                                     .incarnation = node.record.incarnation,
+                                                     .grant = std::move(placement.grant),
+                                                     .assigned_at = now,
+                                                     .seat = std::move(placement.seat),
+                                                     .fleet = node.record.fleet});
+    attempt.leased = gets_lease(run, node.record);
+    attempt.held = starts_later(run.spec(), attempt.key.job);
+    if (!run.submission->origin.pod) book_ports(state, run, attempt);
+    node.attempts.insert(attempt.key);
+    state.changed(run, attempt);
+    if (!attempt.held) state.order(attempt.node, {attempt.key, Want::run});
+    places.push_back(describe(attempt));
+  }
+  book_imex_channel(state, run);
+  state.log(run, "run.placed", fmt::format("attempt {} placed on {}", number, listed(places)), now);
+  if (run.submission->origin.parent) on_element_placed(state, run, now);
+}
+
+void on_progress(State& state, Attempt& attempt, const Progress& progress, Time now) {
+  // A node knows nothing of a held attempt, whatever it says.
+  if (attempt.held || progress == attempt.progress) return;
+  Run& run = state.runs.at(attempt.key.run);
+  const bool has_just_started = progress.started_at && !attempt.progress.started_at;
+  const std::optional<Ending> known_exit = attempt.progress.exit;
+  attempt.progress = {attempt.progress.started_at ? attempt.progress.started_at : progress.started_at,
+                      progress.notices,
+                      progress.held_up,
+                      std::nullopt,
+                      progress.preparing,
+                      progress.pulling,
+                      progress.folder,
+                      progress.frozen};
+  attempt.progress.exit = known_exit;  // An agent that has started again reports it only after a moment.
+  attempt.progress.log_is_stuck = progress.log_is_stuck;
+  state.changed(run, attempt);
+  if (has_just_started) note_start(state, run, attempt, now);
+  const auto started = [](const Attempt& job) { return job.progress.started_at.has_value(); };
+  if (run.state.status == Status::provisioning && std::ranges::all_of(run.jobs, started)) {
+    run.state.status = Status::running;
+    state.scheduler.on_started(run.id(), now);
+    state.log(run, "run.running", "started", now);
+  }
+  if (progress.ending) on_ended(state, attempt, *progress.ending, now);
+  if (progress.exit && !progress.ending) on_exit(state, attempt, *progress.exit, now);
+  if (run.state.status == Status::provisioning) release_held(state, run);
+}
+
+void write_off(State& state, Attempt& attempt, EndKind kind, std::string detail, Time now) {
+  on_ended(state, attempt, unreported(kind, std::move(detail), now), now);
+}
+
+void evict(State& state, Run& run, const Run& other, Time now) {
+  const std::string reason =
+      "evicted for " + names_within(run.submission->project)(scheduler::Request::of(*other.submission));
+  state.log(run, "run.evicted", reason, now);
+  // One that is ending anyway is only hurried.
+  if (!run.state.verdict)
+    run.state.verdict = Verdict{.status = Status::terminated, .reason = reason, .setback = Setback::eviction};
+  run.state.evicted_by = now + state.settings.eviction_grace;
+  state.run_timers.emplace(*run.state.evicted_by, run.id());
+  bring_down(state, run, Want::stop, now);
+}
+
+void on_gpu_fault(State& state, Attempt& attempt, const std::string& reason, Time now) {
+  Run& run = state.runs.at(attempt.key.run);
+  // A peer may have crashed for it, and been heard of first.
+  if (std::optional<Verdict>& verdict = run.state.verdict; !verdict || verdict->setback == Setback::error)
+    verdict = Verdict{.status = Status::terminated, .reason = reason, .setback = Setback::hardware};
+  wind_down(state, run, Want::stop, now);
+  if (attempt.live()) {
+    attempt.want = Want::kill;
+    state.changed(run, attempt);
+    state.order(attempt.node, {attempt.key, Want::kill});
+  }
+  if (std::ranges::none_of(run.jobs, &Attempt::live)) conclude(state, run, now);
+}
+
+void interrupt(State& state, Run& run, const std::string& reason, Setback setback, Time now) {
+  // What `retry` has to cover is a failure.
+  const Status status = is_blameless({.setback = setback}) ? Status::terminated : Status::failed;
+  if (!run.state.verdict) run.state.verdict = Verdict{.status = status, .reason = reason, .setback = setback};
+  bring_down(state, run, Want::stop, now);
+}
+
+void end_grace(State& state, Run& run, Time now) {
+  bring_down(state, run, Want::kill, now);
+}
+
+void stop_attempts(State& state, Run& run, Want want, const std::string& reason, Time now) {
+  if (auto& replica = run.state.replica; replica && replica->fate == Fate::serves) replica->fate = Fate::halted;
+  // A failure that is already bringing the run down stays its cause, but it is not tried again.
+  if (!run.state.verdict || is_blameless(*run.state.verdict))
+    run.state.verdict = Verdict{.status = Status::terminated, .reason = reason};
+  run.state.verdict->setback.reset();
+  bring_down(state, run, want, now);
+  abandon_stuck_deliveries(state, run, now);
+}
+
+}  // namespace inspan::control

@@ -1,0 +1,68 @@
+#include "core/control/runs/barring.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/control/runs/attempts.h"
+#include "core/control/runs/child_runs.h"
+#include "core/control/runs/runs.h"
+#include "core/control/services/services.h"
+#include "core/control/runs/outcome.h"
+
+namespace inspan::control {
+namespace {
+
+bool has_started(const Run& run) {
+  return run.state.status != Status::pending &&
+         std::ranges::all_of(run.jobs, [](const Attempt& job) { return job.progress.started_at.has_value(); });
+}
+
+// Whether all that the parent will ever start is running or has run, or else the service has a replica that runs.
+bool can_go_on(const State& state, const Run& parent) {
+  if (parent.state.serving)
+    return std::ranges::any_of(replicas_of(state, parent), [](const Run* replica) { return has_started(*replica); });
+  return parent.spec().array && parent.state.elements->made == parent.spec().array->size() &&
+         std::ranges::all_of(paired_with(state.elements, parent.id()),
+                             [&](RunId element) { return has_started(state.runs.at(element)); });
+}
+
+}  // namespace
+
+bool bar(State& state, Run& run, const std::string& reason, Time now) {
+  if (is_final(run.state.status) || run.state.barred == reason) return false;
+  run.state.barred = reason;
+  state.changed(run);
+  if (run.state.elements) {
+    if (run.state.verdict || can_go_on(state, run)) return false;
+    dequeue(state, run, now);
+    run.state.status = Status::terminating;
+    run.state.verdict = Verdict{.status = Status::terminated, .reason = reason};
+    advance(state, run, now);
+  } else if (has_started(run)) {
+    return false;
+  } else if (run.state.replica) {
+    retire(state, run, reason, now);
+  } else if (run.state.status == Status::pending) {
+    dequeue(state, run, now);
+    finish(state, run, Status::terminated, reason, now);
+  } else {
+    // Its node may yet ask for the assignment, which would have the secrets as they are then.
+    stop_attempts(state, run, Want::kill, reason, now);
+  }
+  return true;
+}
+
+void unbar(State& state, Run& run) {
+  if (is_final(run.state.status) || std::exchange(run.state.barred, "").empty()) return;
+  state.changed(run);
+  if (run.state.serving) state.pending.services.insert(run.id());
+}
+
+void forgo_retry(const Run& run, Verdict& verdict) {
+  if (run.state.barred.empty() || !verdict.setback) return;
+  if (is_blameless(verdict) || run.spec().retry || run.state.replica)
+    verdict.reason += "; not tried again: " + run.state.barred;
+  verdict.setback.reset();
+}
+
+}  // namespace inspan::control

@@ -1,0 +1,34 @@
+// An attempt delivers from the end of its processes until the server has its log, its samples and its outputs.
+//
+// Meanwhile it is live, so its run is not over and its node is not idle. But its grant is free, and a failure already
+// stops the other jobs of its run. A node reports this stage, in `Progress::exit`, only if it lasts.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "core/control/state.h"
+
+namespace inspan::control {
+
+// An exit has this in place of the hash of outputs that the server does not have yet.
+inline constexpr std::string_view kUndeliveredOutputs = "undelivered";
+
+// What the attempt was granted, whether or not it still holds that.
+inline const Grant& granted_to(const Attempt& attempt) {
+  return attempt.released_grant ? *attempt.released_grant : attempt.grant;
+}
+
+// The node says that this is how the processes of a live attempt have ended.
+void on_exit(State& state, Attempt& attempt, const Ending& exit, Time now);
+
+// For an attempt that has just got its ending. Returns whether the scheduler still has its grant.
+bool end_delivery(Attempt& attempt);
+
+// As `verdict_after`, for a run whose jobs may be delivering.
+std::optional<Verdict> verdict_with_exits(const Run& run, const Attempt& ended);
+
+// Ends the attempts of an aborted run whose delivery is stuck. One that is moving is left to finish.
+void abandon_stuck_deliveries(State& state, Run& run, Time now);
+
+}  // namespace inspan::control

@@ -1,0 +1,11 @@
+// Gives each run on nodes with NVLink between them an IMEX channel, through which only its own jobs share GPU memory.
+#pragma once
+
+#include "core/control/state.h"
+
+namespace inspan::control {
+
+// For a run whose attempts have just been made. It gets a channel that no live run has, while there is one.
+void book_imex_channel(const State& state, Run& run);
+
+}  // namespace inspan::control

@@ -1,0 +1,13 @@
+// Names for runs that were given none.
+#pragma once
+
+#include <string>
+
+#include "core/model/attempt.h"
+
+namespace inspan::control {
+
+// Such as brave-otter-12. Each `variant` gives another, for when a user has taken the first.
+std::string made_up_name(RunId id, int variant);
+
+}  // namespace inspan::control

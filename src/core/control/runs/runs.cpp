@@ -1,0 +1,312 @@
+#include "core/control/runs/runs.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/control/runs/attempts.h"
+#include "core/control/runs/backlog.h"
+#include "core/control/control.h"
+#include "core/control/runs/child_runs.h"
+#include "core/control/runs/failed_starts.h"
+#include "core/control/runs/names.h"
+#include "core/control/projects.h"
+#include "core/control/restoring.h"
+#include "core/control/cloud/scaling.h"
+#include "core/control/services/services.h"
+#include "core/control/cloud/volumes.h"
+#include "base/text/cron.h"
+#include "base/text/text.h"
+
+namespace inspan::control {
+namespace {
+
+void join_queue(State& state, const Run& run, Time now) {
+  state.scheduler.enqueue(with_worth(state, request_of(run)));
+  stir_fleets(state, now);
+}
+
+// Absent if a node could hold it, or a fleet could rent one that does.
+std::optional<std::string> why_never(const State& state, const Submission& submission) {
+  const scheduler::Request request = scheduler::Request::of(submission);
+  std::optional<std::string> never = scheduler::why_never(state.scheduler, request);
+  const Result<> rented = never ? could_rent(state, request) : Result<>();
+  if (rented) return std::nullopt;
+  if (rented.error().message.empty()) return never;
+  return state.nodes.empty() ? rented.error().message : *never + "; " + rented.error().message;
+}
+
+// When a run that no node could hold stops waiting for one to join.
+std::optional<Time> gives_up_at(const Run& run) {
+  const std::optional<Retry>& retry = run.spec().retry;
+  if (!retry || !retry->on_no_capacity) return std::nullopt;
+  return run.state.queued_at + retry->duration;
+}
+
+// A replica of a version that has been ready would only be made again, at once and for ever.
+bool may_give_up(const State& state, const Run& run) {
+  if (!run.state.replica) return true;
+  const Run& service = state.runs.at(*run.submission->origin.parent);
+  return !service.state.serving->proven && service.submission->origin.version == run.submission->origin.version;
+}
+
+// When a run that waits for nothing else is first due.
+Time first_due(const RunSpec& spec, Time now) {
+  return spec.schedule.empty() ? now : next_firing(spec.schedule, now).value_or(now);
+}
+
+void on_prerequisite_finished(State& state, Run& run, const Run& other, Time now) {
+  const auto is_other = [&](const Prerequisite& each) { return each.run == other.id(); };
+  const bool ruled_out =
+      other.state.status != Status::done && std::ranges::any_of(run.state.waits_for, [&](const Prerequisite& each) {
+        return is_other(each) && each.needs_success;
+      });
+  if (ruled_out) {
+    return finish(state, run, Status::failed,
+                  fmt::format("not started: {} ended as {}", other.submission->name, name_of(other.state.status)), now);
+  }
+  state.dependents.erase({other.id(), run.id()});
+  std::erase_if(run.state.waits_for, is_other);
+  run.state.queued_at = first_due(run.spec(), now);
+  state.changed(run);
+  enqueue(state, run, now);
+}
+
+Run& remember(State& state, Run run) {
+  const Submission& submission = *run.submission;
+  state.by_name[{submission.project, submission.name}] = submission.id;
+  if (!submission.idempotency_key.empty()) {
+    state.by_idempotency_key[{submission.project, submission.user, submission.idempotency_key}] = submission.id;
+  }
+  for (const Prerequisite& other : run.state.waits_for) state.dependents.emplace(other.run, submission.id);
+  if (submission.origin.parent) state.elements.emplace(*submission.origin.parent, submission.id);
+  run.counted = {};
+  recount(state, run);
+  return state.runs.emplace(submission.id, std::move(run)).first->second;
+}
+
+}  // namespace
+
+std::vector<RunId> paired_with(const std::set<std::pair<RunId, RunId>>& pairs, RunId first) {
+  std::vector<RunId> seconds;
+  for (auto pair = pairs.lower_bound({first, 0}); pair != pairs.end() && pair->first == first; ++pair)
+    seconds.push_back(pair->second);
+  return seconds;
+}
+
+void enqueue(State& state, Run& run, Time now) {
+  const std::optional<Pod>& pod = run.submission->origin.pod;
+  if (!run.state.waits_for.empty() || (pod && !pod->hold.empty())) return;
+  if (run.state.elements) return advance(state, run, now);
+  if (run.state.queued_at > now) {
+    state.run_timers.emplace(run.state.queued_at, run.id());
+    return;
+  }
+  join_queue(state, run, now);
+  if (const auto deadline = gives_up_at(run)) state.run_timers.emplace(*deadline, run.id());
+}
+
+void dequeue(State& state, Run& run, Time now) {
+  state.scheduler.withdraw(run.id(), now);
+  run.state.claim.reset();
+  state.run_timers.erase({run.state.queued_at, run.id()});
+  if (const auto deadline = gives_up_at(run)) state.run_timers.erase({*deadline, run.id()});
+}
+
+void finish(State& state, Run& run, Status status, std::string reason, Time now) {
+  run.state.status = status;
+  run.state.reason = std::move(reason);
+  run.state.finished_at = now;
+  run.state.verdict.reset();
+  if (run.state.serving) run.state.serving->fallback.reset();  // with its secrets
+  for (const Prerequisite& other : std::exchange(run.state.waits_for, {}))
+    state.dependents.erase({other.run, run.id()});
+  state.changed(run);
+  recount(state, run);  // Its array may make another run in this very step.
+  state.pending.finished.push_back(run.id());
+  state.by_name.erase({run.submission->project, run.submission->name});
+  state.log(run, fmt::format("run.{}", name_of(status)), run.state.reason.empty() ? "finished" : run.state.reason, now);
+}
+
+void restore_run(State& state, Run restored, Time now) {
+  Run& run = remember(state, std::move(restored));
+  // An array or a service needs no push: whatever it waits for is restored too.
+  if (!run.spec().schedule.empty() && !run.state.verdict && run.state.waits_for.empty()) {
+    state.run_timers.emplace(run.state.queued_at, run.id());
+  }
+  // While paused, nothing would pass on the scheduler's word that a claim is lost, as when its node is removed.
+  if (state.is_paused() && std::exchange(run.state.claim, std::nullopt)) state.changed(run);
+  restore_attempts(state, run, now);
+  if (run.state.status == Status::pending && !run.state.elements) enqueue(state, run, now);
+}
+
+Run& admit(State& state, Submission submission, std::vector<Prerequisite> waits_for, Time now) {
+  submission.id = state.next_run++;
+  submission.at = now;
+  const RunSpec& spec = submission.spec;
+  RunState first{.queued_at = first_due(spec, now), .waits_for = std::move(waits_for)};
+  if (spec.service && submission.origin.parent) {
+    first.replica.emplace();
+  } else if (spec.service) {
+    first.serving.emplace();
+    submission.origin.version = 1;
+  }
+  if (spec.array || !spec.schedule.empty() || first.serving) first.elements.emplace();
+  Run& run = remember(state, {std::make_shared<const Submission>(std::move(submission)), std::move(first), {}});
+  state.pending.new_runs.insert(run.id());
+  state.changed(run);
+  if (!run.submission->origin.parent) {
+    const std::string resources = resources_text(run.spec());
+    state.log(run, "run.submitted", resources.empty() ? "submitted" : "submitted with " + resources, now,
+              run.submission->user);
+  }
+  enqueue(state, run, now);
+  return run;
+}
+
+void pass_on_endings(State& state, Time now) {
+  // A list and not recursion, since a chain of dependencies can be as long as it likes.
+  for (std::size_t next = 0; next < state.pending.finished.size() || !state.pending.services.empty();) {
+    if (next == state.pending.finished.size()) {
+      advance(state, state.runs.at(state.pending.services.extract(state.pending.services.begin()).value()), now);
+      continue;
+    }
+    const Run& run = state.runs.at(state.pending.finished[next++]);
+    for (const RunId dependent : paired_with(state.dependents, run.id()))
+      on_prerequisite_finished(state, state.runs.at(dependent), run, now);
+    if (const auto& parent = run.submission->origin.parent) {
+      state.elements.erase({*parent, run.id()});
+      on_element_finished(state, run, now);
+    }
+  }
+  state.pending.finished.clear();
+}
+
+void forget_run(State& state, RunId id) {
+  const Submission& submission = *state.runs.at(id).submission;
+  state.by_idempotency_key.erase({submission.project, submission.user, submission.idempotency_key});
+  state.runs.erase(id);
+}
+
+Result<> complete_spec(const State& state, Submission& submission) {
+  const auto check = [&](const Submission& job) -> Result<> {
+    if (!job.spec.volumes.empty()) INSPAN_CHECK(site_of_volumes(state, *scheduler::Request::of(job).demand));
+    if (job.spec.retry && job.spec.retry->on_no_capacity) return {};
+    if (const auto never = why_never(state, job))
+      return fail(ErrorKind::unfit, "this run could never start: {}", *never);
+    return {};
+  };
+  INSPAN_CHECK(check_backlog(state, submission));
+  const ProjectTerms* terms = state.scheduler.terms_of(submission.project);
+  INSPAN_CHECK(apply_terms(terms == nullptr ? ProjectTerms{submission.project} : *terms, submission.spec));
+  if (!submission.spec.service) return check(submission);
+  Submission replica = submission;
+  for (RunSpec& kind : submission.spec.kinds_of_job()) {
+    replica.spec = std::move(kind);
+    INSPAN_CHECK(check(replica));
+  }
+  return {};
+}
+
+Result<> complete_submission(const State& state, Submission& submission) {
+  const std::string& project = submission.project;
+  const RunSpec& spec = submission.spec;
+  if (spec.name && state.by_name.contains({project, *spec.name})) {
+    return fail(ErrorKind::conflict, "a run named {} is still active; stop it or choose another name", *spec.name);
+  }
+  if (state.runs.size() >= state.settings.max_live_runs) {
+    return fail(ErrorKind::conflict, "the server is at its limit of {} unfinished runs", state.settings.max_live_runs);
+  }
+  INSPAN_CHECK(check_addresses(state, submission));
+  return complete_spec(state, submission);
+}
+
+Result<RunId> on_submit(State& state, Submission submission, Time now, std::vector<Prerequisite> waits_for) {
+  const auto same = state.by_idempotency_key.find({submission.project, submission.user, submission.idempotency_key});
+  if (same != state.by_idempotency_key.end()) return same->second;
+  INSPAN_CHECK(complete_submission(state, submission));
+
+  submission.name = submission.spec.name.value_or(made_up_name(state.next_run, 0));
+  for (int variant = 1; state.by_name.contains({submission.project, submission.name}); ++variant) {
+    submission.name = made_up_name(state.next_run, variant);
+  }
+  return admit(state, std::move(submission), std::move(waits_for), now).id();
+}
+
+void on_stop(State& state, RunId id, Want want, const std::string& user, Time now) {
+  const auto found = state.runs.find(id);
+  if (found == state.runs.end() || is_final(found->second.state.status)) return;
+  Run& run = found->second;
+  const std::string reason = fmt::format("{} by {}", want == Want::kill ? "aborted" : "stopped", user);
+  state.log(run, "run.stopping", want == Want::kill ? "asked to abort" : "asked to stop", now, user);
+  if (run.state.replica) {
+    const bool drains = want == Want::stop && drains_before_stop(state, run);
+    run.state.replica->fate = drains ? Fate::drains : Fate::retired;
+    if (drains) {
+      run.state.reason = reason;
+      return state.changed(run);
+    }
+  }
+  if (run.state.elements) {
+    dequeue(state, run, now);
+    run.state.status = Status::terminating;
+    run.state.verdict = Verdict{.status = Status::terminated, .reason = reason};
+    state.changed(run);
+    for (const RunId element : paired_with(state.elements, id)) on_stop(state, element, want, user, now);
+    return advance(state, run, now);
+  }
+  if (run.state.status == Status::pending) {
+    dequeue(state, run, now);
+    finish(state, run, Status::terminated, reason, now);
+    return;
+  }
+  run.state.abort_requested |= want == Want::kill;
+  stop_attempts(state, run, want, reason, now);
+}
+
+void on_run_timer(State& state, RunId id, Time now) {
+  Run& run = state.runs.at(id);
+  if (run.state.evicted_by) return end_grace(state, run, now);
+  if (const auto deadline = gives_up_at(run); run.state.elements || !deadline || now < *deadline) {
+    enqueue(state, run, now);
+  } else if (const auto never = may_give_up(state, run) ? why_never(state, *run.submission) : std::nullopt) {
+    dequeue(state, run, now);
+    finish(state, run, Status::failed,
+           fmt::format("no capacity within {}: {}", to_text(run.spec().retry->duration), *never), now);
+  } else {
+    join_queue(state, run, now);
+  }
+}
+
+std::optional<std::string> why_not_queued(const State& state, const Run& run, Time now) {
+  if (state.is_paused()) return kPausedWords;
+  if (const std::size_t count = run.state.waits_for.size(); count > 0) {
+    return fmt::format("waits for {}{}", state.runs.at(run.state.waits_for.front().run).submission->name,
+                       count > 1 ? fmt::format(" and {} more", count - 1) : "");
+  }
+  if (state.scheduler.stays().contains(run.id())) return std::nullopt;
+  if (run.submission->origin.pod) return run.submission->origin.pod->hold;
+  const Duration wait = std::chrono::ceil<std::chrono::seconds>(std::max(run.state.queued_at - now, Duration()));
+  return fmt::format("{}; trying again in {}", run.state.reason, to_text(wait));
+}
+
+std::string why_pending(const State& state, const Run& run, Time now) {
+  if (auto reason = why_not_queued(state, run, now)) return std::move(*reason);
+  return (run.state.reason.empty() ? "" : run.state.reason + "; ") +
+         first_blocker(state, run.id(), now, names_within(run.submission->project));
+}
+
+std::string first_blocker(const State& state, RunId run, Time now, const scheduler::Namer& name) {
+  if (state.is_paused()) return kPausedWords;
+  if (auto news = renting_news(state, run)) return std::move(*news);
+  const scheduler::Blocker first = scheduler::blockers_of(state.scheduler, run, now, name).front();
+  if (first.kind != scheduler::Obstacle::never || state.cloud.market.fleets().empty()) return first.message;
+  return why_never(state, *state.runs.at(run).submission).value_or("waits for a machine to be rented");
+}
+
+scheduler::Namer names_within(std::string project) {
+  return [project = std::move(project)](const scheduler::Request& other) {
+    return other.project == project ? other.name : "a run of " + other.project;
+  };
+}
+
+}  // namespace inspan::control

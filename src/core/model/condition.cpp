@@ -1,0 +1,25 @@
+#include "core/model/condition.h"
+
+#include <fmt/core.h>
+
+#include "base/text/text.h"
+
+namespace inspan {
+
+bool are_slight(const std::vector<Outsider>& outsiders) {
+  Bytes all;
+  Bytes for_cuda;
+  for (const Outsider& outsider : outsiders) {
+    all += outsider.memory;
+    if (!outsider.graphics) for_cuda += outsider.memory;
+  }
+  return all <= kGigabyte * 2 && for_cuda <= kMegabyte * 512;
+}
+
+std::string to_text(const Outsider& outsider) {
+  if (outsider.name.empty()) return fmt::format("unknown processes hold {}", to_text(outsider.memory));
+  return fmt::format("{} (process {} of {}) holds {}", printable(outsider.name), outsider.pid,
+                     printable(outsider.owner), to_text(outsider.memory));
+}
+
+}  // namespace inspan

@@ -1,0 +1,260 @@
+#include "core/policy/disk_policy.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <optional>
+#include <utility>
+
+#include "core/policy/disk_room.h"
+
+namespace inspan::control {
+namespace {
+
+using Kind = Holding::Kind;
+
+constexpr double kCapOfDisk = 0.5;
+constexpr double kMaxKeptFolders = 100'000;
+constexpr Bytes kLeastLogCut = kMegabyte * 16;
+constexpr Duration kLongestDrop = std::chrono::minutes(10);
+constexpr std::size_t kMostReadings = 2000;
+constexpr Duration kSparedByCap = std::chrono::hours(1);
+
+// With less than this free, a disk is full. It is in service again with twice as much.
+DiskUse reserve_of(const NodeDisk& disk) {
+  return {least_free_room(disk.total_bytes) / 2, std::min<std::int64_t>(disk.total_inodes.value_or(0) / 64, 1000)};
+}
+
+// With less than this free, a disk is low.
+DiskUse headroom_of(const NodeDisk& disk) {
+  return {std::min(disk.total_bytes / 16, kGigabyte * 4),
+          std::min<std::int64_t>(disk.total_inodes.value_or(0) / 16, 20'000)};
+}
+
+DiskUse recovery_of(const NodeDisk& disk) {
+  DiskUse twice = reserve_of(disk);
+  return twice += reserve_of(disk);
+}
+
+// The figure that the disk is shortest of.
+std::int64_t amount_on(const NodeDisk& disk, const DiskUse& use) {
+  return lacks_inodes(disk) ? use.inodes : use.bytes.value;
+}
+
+bool covers(const DiskUse& free, const DiskUse& wanted) {
+  return free.bytes >= wanted.bytes && free.inodes >= wanted.inodes;
+}
+
+double ratio(std::int64_t part, std::int64_t whole) {
+  return whole > 0 ? static_cast<double>(part) / static_cast<double>(whole) : 0;
+}
+
+// The holdings that may still go, by user, and each user's weight.
+class Ranking {
+ public:
+  void weigh(const std::string& user, double weight) { users_[user].weight += weight; }
+
+  // A user's holdings are offered in the order in which they are to go.
+  void offer(const std::string& user, std::size_t position, double weight) {
+    users_[user].offers.emplace_back(position, weight);
+  }
+
+  // The next holding of the heaviest user who has one left, and its weight.
+  std::optional<std::pair<std::size_t, double>> take() {
+    User* heaviest = nullptr;
+    for (auto& [name, user] : users_) {
+      if (user.taken < user.offers.size() && (heaviest == nullptr || user.weight > heaviest->weight)) heaviest = &user;
+    }
+    if (heaviest == nullptr) return std::nullopt;
+    heaviest->weight -= heaviest->offers[heaviest->taken].second;
+    return heaviest->offers[heaviest->taken++];
+  }
+
+  double weight_of(const std::string& user) const { return users_.at(user).weight; }
+
+  double most_of_others(const std::string& user) const {
+    double most = 0;
+    for (const auto& [name, other] : users_) most = std::max(most, name == user ? 0 : other.weight);
+    return most;
+  }
+
+ private:
+  struct User {
+    double weight = 0;
+    std::vector<std::pair<std::size_t, double>> offers;
+    std::size_t taken = 0;
+  };
+
+  std::map<std::string, User> users_;
+};
+
+template <class Key>
+std::vector<std::size_t> positions_by(const std::vector<Holding>& holdings, Key key) {
+  std::vector<std::size_t> positions(holdings.size());
+  std::iota(positions.begin(), positions.end(), 0);
+  std::ranges::stable_sort(positions, {}, [&](std::size_t position) { return key(holdings[position]); });
+  return positions;
+}
+
+}  // namespace
+
+DiskLevel level_of(const NodeDisk& disk, bool was_full) {
+  if (!covers(free_of(disk), was_full ? recovery_of(disk) : reserve_of(disk))) return DiskLevel::full;
+  return covers(free_of(disk), headroom_of(disk)) ? DiskLevel::ample : DiskLevel::low;
+}
+
+bool has_run_out(const NodeDisk& disk) {
+  const DiskUse reserve = reserve_of(disk);
+  return !covers(free_of(disk), {reserve.bytes / 2, reserve.inodes / 2});
+}
+
+bool lacks_inodes(const NodeDisk& disk) {
+  const DiskUse headroom = headroom_of(disk);
+  return headroom.inodes > 0 &&
+         ratio(free_of(disk).inodes, headroom.inodes) < ratio(disk.free_bytes.value, headroom.bytes.value);
+}
+
+void FreeRoomHistory::add(Time at, const NodeDisk& disk) {
+  if (!readings_.empty() && at == readings_.back().first) return;
+  if (!readings_.empty() && at < readings_.back().first) readings_.clear();
+  readings_.emplace_back(at, free_of(disk));
+  while (at - readings_.front().first > kLongestDrop || readings_.size() > kMostReadings) readings_.pop_front();
+}
+
+Drop FreeRoomHistory::latest_drop(const NodeDisk& disk) const {
+  // An agent that has just started has seen no loss, and goes by all that jobs have lately written.
+  Drop largest{.since = readings_.empty() ? Time() : readings_.back().first - kLongestDrop};
+  for (std::size_t position = readings_.size(); position-- > 0;) {
+    const auto& [at, free] = readings_[position];
+    const DiskUse lost = free - free_of(disk);
+    if (amount_on(disk, lost) >= amount_on(disk, headroom_of(disk))) return {at, lost};
+    if (amount_on(disk, lost) > amount_on(disk, largest.lost)) largest.lost = lost;
+  }
+  return largest;
+}
+
+std::vector<bool> fillers_among(const NodeDisk& disk, const std::vector<Holding>& holdings, const DiskUse& lost) {
+  const auto written = [&](const Holding& holding) {
+    return amount_on(disk, holding.kind == Kind::log ? holding.use : holding.recent);
+  };
+  std::map<std::string, std::int64_t> by_user;
+  std::int64_t all = 0;
+  std::int64_t most = 0;
+  for (const Holding& holding : holdings) {
+    all += written(holding);
+    most = std::max(most, by_user[holding.user] += written(holding));
+  }
+  // A user may fill it with many jobs at once. One who has only saved a checkpoint meanwhile is not filling it.
+  const std::int64_t headroom = amount_on(disk, headroom_of(disk));
+  std::vector<bool> fillers;
+  fillers.reserve(holdings.size());
+  for (const Holding& holding : holdings) {
+    const std::int64_t users = by_user[holding.user];
+    fillers.push_back(all >= amount_on(disk, lost) / 2 && users >= std::max(headroom / 4, most / 2) &&
+                      written(holding) >= std::max<std::int64_t>(users / 32, 1));
+  }
+  return fillers;
+}
+
+std::vector<bool> of_largest_user(const NodeDisk& disk, const std::vector<Holding>& holdings) {
+  std::map<std::string, Bytes> by_user;
+  Bytes most;
+  for (const Holding& holding : holdings) most = std::max(most, by_user[holding.user] += holding.use.bytes);
+  std::vector<bool> are_largest;
+  are_largest.reserve(holdings.size());
+  for (const Holding& holding : holdings) are_largest.push_back(by_user[holding.user] == most || lacks_inodes(disk));
+  return are_largest;
+}
+
+bool may_be_over_cap(const NodeDisk& disk, std::size_t folders) {
+  const DiskUse free = free_of(disk);
+  const std::int64_t inodes = disk.total_inodes.value_or(0);
+  return ratio((disk.total_bytes - free.bytes).value, disk.total_bytes.value) + ratio(inodes - free.inodes, inodes) +
+             kCapOfDisk * static_cast<double>(folders) / kMaxKeptFolders >
+         kCapOfDisk;
+}
+
+std::vector<std::size_t> over_cap(const NodeDisk& disk, const std::vector<Holding>& holdings) {
+  // The least weight of a folder bounds their number.
+  const auto weight_of = [&](const Holding& holding) {
+    return std::max({ratio(holding.use.bytes.value, disk.total_bytes.value),
+                     ratio(holding.use.inodes, disk.total_inodes.value_or(0)), kCapOfDisk / kMaxKeptFolders});
+  };
+  const auto is_folder = [](const Holding& holding) {
+    return holding.kind == Kind::folder || holding.kind == Kind::environment;
+  };
+  double total = 0;
+  for (const Holding& holding : holdings) total += is_folder(holding) ? weight_of(holding) : 0;
+  std::vector<std::size_t> chosen;
+  if (total <= kCapOfDisk) return chosen;
+
+  Ranking ranking;
+  for (const std::size_t position :
+       positions_by(holdings, [](const Holding& holding) { return std::pair(holding.kind, -holding.age); })) {
+    const Holding& holding = holdings[position];
+    if (!is_folder(holding)) continue;
+    ranking.weigh(holding.user, weight_of(holding));
+    ranking.offer(holding.user, position, weight_of(holding));
+  }
+  while (total > kCapOfDisk) {
+    const auto next = ranking.take();
+    if (!next) break;
+    total -= next->second;
+    // The disk has room, so a user gets some time to fetch what a job has just made. Nobody else pays for it meanwhile.
+    if (holdings[next->first].age >= kSparedByCap) chosen.push_back(next->first);
+  }
+  return chosen;
+}
+
+std::vector<std::size_t> to_reclaim(const NodeDisk& disk, const std::vector<Holding>& holdings, const DiskUse& lost) {
+  const DiskLevel level = level_of(disk, true);
+  std::vector<std::size_t> chosen;
+  if (level == DiskLevel::ample) return chosen;
+  const bool by_inodes = lacks_inodes(disk);
+  const auto amount = [&disk](const DiskUse& use) { return amount_on(disk, use); };
+  const std::int64_t headroom = amount(headroom_of(disk));
+  std::int64_t free = amount(free_of(disk));
+
+  const std::vector<bool> fillers = fillers_among(disk, holdings, lost);
+  // A little of a log is not worth a gap in it.
+  const auto may_go = [&](std::size_t position) {
+    const Holding& holding = holdings[position];
+    if (holding.kind >= Kind::job) return holding.kind == Kind::job && fillers[position];
+    if (holding.kind == Kind::log && by_inodes) return false;
+    return amount(holding.use) >= (holding.kind == Kind::log ? std::min(headroom / 4, kLeastLogCut.value) : 1);
+  };
+  Ranking ranking;
+  std::int64_t within_reach = free;
+  for (const std::size_t position :
+       positions_by(holdings, [&](const Holding& holding) { return std::pair(holding.kind, -amount(holding.use)); })) {
+    const Holding& holding = holdings[position];
+    const std::int64_t size = amount(holding.use);
+    if (holding.kind == Kind::cache && size > 0) {
+      chosen.push_back(position);
+      free += size;
+    } else if (holding.kind != Kind::cache) {
+      ranking.weigh(holding.user, static_cast<double>(size));
+      if (may_go(position)) ranking.offer(holding.user, position, static_cast<double>(size));
+    }
+    within_reach += may_go(position) ? size : 0;
+  }
+  // Where something else has taken the disk, users' files are not given up in vain.
+  const std::int64_t target =
+      within_reach >= headroom || level != DiskLevel::full ? headroom : amount(recovery_of(disk));
+  if (within_reach < target) return chosen;
+  while (free < target) {
+    const auto next = ranking.take();
+    if (!next) break;
+    const Holding& holding = holdings[next->first];
+    // A live job has until the disk is full, since it may yet stop writing. Nobody else pays for it meanwhile.
+    if (holding.kind >= Kind::log && level != DiskLevel::full) break;
+    // Outputs cannot be had again, so nobody loses them while another user has more.
+    const bool is_outputs = holding.kind == Kind::refused_outputs || holding.kind == Kind::outputs;
+    if (is_outputs && ranking.most_of_others(holding.user) > ranking.weight_of(holding.user) + next->second) continue;
+    chosen.push_back(next->first);
+    free += amount(holding.use);
+  }
+  return chosen;
+}
+
+}  // namespace inspan::control

@@ -1,0 +1,269 @@
+#include "core/scheduler/explain/forecast.h"
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/core.h>
+
+#include "base/text/text.h"
+#include "core/scheduler/placement/grants.h"
+#include "core/scheduler/queue/backfill.h"
+#include "core/scheduler/explain/fit_diagnosis.h"
+
+namespace inspan::scheduler {
+namespace {
+
+// An estimate that takes more than this is not worth waiting for.
+constexpr int kMostEndsForeseen = 20'000;
+
+std::vector<RunId> served(const Scheduler& scheduler, const Pool& pool, std::size_t most, std::optional<RunId> last,
+                          Time now) {
+  std::vector<int> first;
+  for (const auto& [line, hold] : pool.holds) {
+    if (hold.gathering) first.push_back(line);
+  }
+  return Ranking(pool.queue, scheduler.teams(), now).served(first, most, last);
+}
+
+// The first that can ever hold it.
+const Pool* pool_for(const Scheduler& scheduler, const Request& request) {
+  const std::optional<Load> ceiling = scheduler.teams().ceiling(request.project, request.user);
+  for (const Pool* pool : {scheduler.cells_for(request), &scheduler.cluster()}) {
+    if (pool != nullptr && pool->place_if_empty(*request.demand, ceiling)) return pool;
+  }
+  return nullptr;
+}
+
+// In a cell, which is not bound yet, the node is the cell.
+std::vector<Placement> placements_if_empty(const Scheduler& scheduler, const Request& request) {
+  const Pool* pool = pool_for(scheduler, request);
+  if (pool == nullptr) return {};
+  const Demand& demand = *request.demand;
+  const Spots spots = *pool->place_if_empty(demand, scheduler.teams().ceiling(request.project, request.user));
+  std::vector<Placement> placements;
+  for (int job = 0; job < std::ssize(spots); ++job) {
+    const Node& node = pool->empty.node(spots[job].node);
+    placements.push_back({node.name, grant_of(demand, demand.part_of(job), spots[job].use, node, node)});
+    if (pool != &scheduler.cluster()) placements.back().seat.emplace();
+  }
+  return placements;
+}
+
+// Tries changed demands in the run's place.
+class Trials {
+ public:
+  Trials(const Scheduler& scheduler, RunId run, Time now)
+      : scheduler_(scheduler), request_(*scheduler.stays().at(run).request), now_(now) {}
+
+  const Demand& demand() const { return *request_.demand; }
+
+  // Gives whether it would start.
+  template <class Change>
+  bool with(const std::string& text, Change change) {
+    Demand changed = demand();
+    change(changed);
+    Request request = request_;
+    request.demand = std::make_shared<const Demand>(std::move(changed));
+    // A trial in which nothing happened has left the sandbox as it was.
+    if (!sandbox_) sandbox_ = scheduler_;
+    sandbox_->withdraw(request.run, now_);
+    sandbox_->enqueue(std::move(request));
+    bool starts = false;
+    bool disturbed = false;
+    while (const auto decision = starts ? std::nullopt : sandbox_->next(now_)) {
+      starts = decision->run == request_.run;
+      disturbed = true;
+    }
+    if (disturbed) sandbox_.reset();
+    if (starts) found.push_back(text);
+    return starts;
+  }
+
+  // The largest amount below `asked` that starts it, given that less never hurts.
+  template <class Text, class Change>
+  void with_fewer(std::int64_t asked, Text text, Change change) {
+    std::int64_t works = 0;
+    for (std::int64_t fails = asked, amount = 1; works + 1 < fails; amount = (works + fails) / 2) {
+      const bool starts = with(text(amount), [&](Demand& changed) { change(changed, amount); });
+      if (starts && works > 0) found.erase(found.end() - 2);
+      if (!starts && works == 0) return;
+      (starts ? works : fails) = amount;
+    }
+  }
+
+  std::vector<std::string> found;
+
+ private:
+  const Scheduler& scheduler_;
+  Request request_;
+  Time now_;
+  std::optional<Scheduler> sandbox_;
+};
+
+void try_less(Trials& trials, const Pool& pool) {
+  const Part& part = trials.demand().parts.front();
+  const auto resources = [](Demand& demand) -> Resources& { return demand.parts.front().resources; };
+  const int gpus = part.least_gpus();
+  trials.with_fewer(
+      gpus, [&](std::int64_t count) { return fmt::format("{} instead of {}", counted(count, "GPU"), gpus); },
+      [&](Demand& demand, std::int64_t count) {
+        resources(demand).gpu->count = {static_cast<int>(count), static_cast<int>(count)};
+      });
+  trials.with_fewer(
+      part.nodes,
+      [&](std::int64_t count) { return fmt::format("{} instead of {}", counted(count, "node"), part.nodes); },
+      [](Demand& demand, std::int64_t count) {
+        demand.parts.front().nodes = static_cast<int>(count);
+        if (count == 1 && demand.within == Within::rack) demand.within.reset();
+      });
+  if (gpus == 1 && trials.found.empty()) {
+    const std::int64_t twentieths =
+        part.share() == nullptr ? 20 : (part.share()->compute.value_or(MilliGpus{}).value + 49) / 50;
+    trials.with_fewer(
+        twentieths,
+        [&](std::int64_t count) {
+          return fmt::format("{} of a GPU instead of {}", to_text(MilliGpus{count * 50}), to_text(part.least().gpus));
+        },
+        [&](Demand& demand, std::int64_t count) {
+          auto& share = resources(demand).gpu->share;
+          share = Share{share ? share->memory : std::nullopt, MilliGpus{count * 50}};
+        });
+  }
+  const std::optional<Shortage> shortage = nearest_shortage(pool.books, trials.demand());
+  if (!shortage || shortage->free <= 0) return;
+  const Millicores cores{shortage->free};
+  const Bytes bytes = shortage->free > kGigabyte.value ? kGigabyte * (shortage->free / kGigabyte.value)
+                                                       : kMegabyte * (shortage->free / kMegabyte.value);
+  if (shortage->lack == Lack::cpus && part.least().cpus.value > 0) {
+    trials.with(fmt::format("{} instead of {}", to_text(Caps{.cpus = cores}), to_text(part.least().cpus)),
+                [&](Demand& demand) { resources(demand).cpu->count = {cores, cores}; });
+  } else if (shortage->lack == Lack::memory && part.least().memory.value > 0 && bytes.value > 0) {
+    trials.with(fmt::format("{} of memory instead of {}", to_text(bytes), to_text(part.least().memory)),
+                [&](Demand& demand) { resources(demand).memory = {bytes, bytes}; });
+  } else if (shortage->lack == Lack::share_memory && part.share()->memory && bytes.value > 0) {
+    trials.with(fmt::format("{} of GPU memory instead of {}", to_text(bytes), to_text(*part.share()->memory)),
+                [&](Demand& demand) { resources(demand).gpu->share->memory = bytes; });
+  }
+}
+
+void try_shorter(Trials& trials, const Pool& pool, Time now) {
+  const Duration grace = trials.demand().stop_duration.value_or(*RunSpec().stop_duration);
+  for (const auto& [line, hold] : pool.holds) {
+    const auto left =
+        std::chrono::floor<std::chrono::minutes>(hold.by.value_or(now) - now - grace - std::chrono::seconds(30));
+    const auto shorten = [&](Demand& demand) {
+      demand.max_duration = left;
+      demand.stop_duration = grace;
+    };
+    if (left.count() > 0 && trials.with(fmt::format("max_duration: {}m", left.count()), shorten)) return;
+  }
+}
+
+}  // namespace
+
+Preview preview(Scheduler& sandbox, Request request, Time now) {
+  const RunId run = request.run;
+  sandbox.enqueue(std::move(request));
+  Preview preview;
+  while (std::optional<Decision> decision = sandbox.next(now)) {
+    if (decision->kind == Decision::Kind::evict && decision->other == run) preview.victims.push_back(decision->run);
+    if (decision->run != run || decision->placements.empty()) continue;
+    preview.admitted = true;
+    preview.placements = std::move(decision->placements);
+  }
+  if (!preview.admitted) preview.placements = placements_if_empty(sandbox, *sandbox.stays().at(run).request);
+  return preview;
+}
+
+std::optional<Time> estimate_start(Scheduler sandbox, RunId run, Time now, Duration grace) {
+  std::set<std::pair<Time, RunId>> ends;
+  const auto expect = [&](RunId id) {
+    const Stay& stay = sandbox.stays().at(id);
+    const Time end = stay.phase == Phase::leaving ? std::min(stay.ends, now + grace) : stay.ends;
+    if (stay.phase >= Phase::running && end != Time::max()) ends.emplace(end, id);
+  };
+  for (const auto& [id, stay] : sandbox.stays()) expect(id);
+  for (int foreseen = 0; foreseen < kMostEndsForeseen; ++foreseen) {
+    while (const std::optional<Decision> decision = sandbox.next(now)) {
+      if (decision->kind == Decision::Kind::start && decision->run == run) return now;
+      if (decision->kind == Decision::Kind::start) sandbox.on_started(decision->run, now);
+      expect(decision->run);
+    }
+    if (ends.empty()) break;
+    const auto [time, id] = ends.extract(ends.begin()).value();
+    const auto stay = sandbox.stays().find(id);
+    if (stay == sandbox.stays().end() || stay->second.phase < Phase::running) continue;
+    now = std::max(now, time);
+    const Stay ended = stay->second;
+    ends.erase({ended.ends, id});
+    for (int job = 0; job < std::ssize(ended.jobs); ++job) {
+      if (ended.jobs[job].node) sandbox.release(id, job, now);
+    }
+    if (ended.phase == Phase::leaving) sandbox.enqueue(*ended.request);
+  }
+  return std::nullopt;
+}
+
+std::vector<std::string> changes_that_start(const Scheduler& scheduler, RunId run, Time now) {
+  if (scheduler.stays().at(run).phase != Phase::waiting) return {};
+  Trials trials(scheduler, run, now);
+  const Demand& demand = trials.demand();
+  const Pool* own = pool_for(scheduler, *scheduler.stays().at(run).request);
+  const Pool& pool = own != nullptr ? *own : scheduler.cluster();
+  if (demand.parts.size() == 1) try_less(trials, pool);
+  try_shorter(trials, pool, now);
+  if (demand.within)
+    trials.with(fmt::format("without `within: {}`", name_of(*demand.within)),
+                [](Demand& changed) { changed.within.reset(); });
+  if (const auto& gpu = demand.parts.front().resources.gpu; demand.parts.size() == 1 && gpu && !gpu->names.empty()) {
+    trials.with("any GPU instead of " + listed(gpu->names, "or"),
+                [](Demand& changed) { changed.parts.front().resources.gpu->names.clear(); });
+  }
+  if (!demand.fleets.empty()) trials.with("any fleet", [](Demand& changed) { changed.fleets.clear(); });
+  if (!demand.preemptible) trials.with("preemptible: true", [](Demand& changed) { changed.preemptible = true; });
+  return std::move(trials.found);
+}
+
+std::optional<Position> position_of(const Scheduler& scheduler, RunId run, Time now) {
+  const Stay& stay = scheduler.stays().at(run);
+  const Pool* pool = stay.phase == Phase::waiting ? pool_for(scheduler, *stay.request) : nullptr;
+  if (pool == nullptr) return std::nullopt;
+  if (!stay.in_cells) pool = &scheduler.cluster();
+  Position position{served(scheduler, *pool, SIZE_MAX, run, now).size(), 0, pool != &scheduler.cluster()};
+  for (const Line& line : pool->queue.lines()) position.of += line.hopeless ? 0 : line.tickets.size();
+  position.of = std::max(position.of, position.place);
+  return position;
+}
+
+std::vector<RunId> first_waiting(const Scheduler& scheduler, std::size_t most, Time now) {
+  return served(scheduler, scheduler.cluster(), most, std::nullopt, now);
+}
+
+std::vector<Holder> holders_against(const Scheduler& scheduler, RunId run) {
+  const Request& request = *scheduler.stays().at(run).request;
+  const std::optional<Load> ceiling = scheduler.teams().ceiling(request.project, request.user);
+  // A run that only its project's cells can hold waits for nobody else.
+  const Pool* own = pool_for(scheduler, request);
+  const Pool& pool =
+      own == nullptr || scheduler.cluster().place_if_empty(*request.demand, ceiling) ? scheduler.cluster() : *own;
+  const KindMask kinds = kinds_for(pool.books, *request.demand);
+  std::map<int, std::pair<Load, std::set<std::pair<Time, RunId>>>> owners;
+  for (const auto& [name, id] : pool.books.by_name()) {
+    const Node& node = pool.books.node(id);
+    for (const Tenant& tenant : node.tenants) {
+      if ((kinds & kind_bit(node.shelf)) == 0 || tenant.run == run) continue;
+      owners[tenant.owner].first += tenant.use.load();
+      owners[tenant.owner].second.emplace(scheduler.stays().at(tenant.run).ends, tenant.run);
+    }
+  }
+  std::vector<Holder> holders;
+  for (const auto& [owner, held] : owners) {
+    Holder& holder = holders.emplace_back(Holder{owner, held.first});
+    for (const auto& [end, id] : held.second) holder.runs.push_back(id);
+    if (const Time end = held.second.begin()->first; end != Time::max()) holder.first_end = end;
+  }
+  std::ranges::stable_sort(holders, {}, [](const Holder& holder) { return -holder.load.weight(); });
+  return holders;
+}
+
+}  // namespace inspan::scheduler

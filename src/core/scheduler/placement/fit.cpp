@@ -1,0 +1,328 @@
+#include "core/scheduler/placement/fit.h"
+
+#include <algorithm>
+
+#include <boost/algorithm/string/predicate.hpp>
+
+#include "core/model/isolation.h"
+#include "base/text/text.h"
+#include "core/scheduler/placement/packing_score.h"
+
+namespace inspan::scheduler {
+namespace {
+
+// With less than this left, a GPU job waits: it would start only to be killed.
+constexpr Bytes kLeastGpuJobMemory = kMegabyte * 64;
+
+using Chosen = tl::expected<GpuMask, Shortage>;
+
+tl::unexpected<Shortage> lacking(Lack lack, std::int64_t needed = 0, std::int64_t free = 0) {
+  return tl::unexpected(Shortage{lack, needed, free});
+}
+
+bool accepts(const GpuRequest& request, const Gpu& gpu) {
+  // A process can use only one MIG instance.
+  if (gpu.mig && (request.count.min > 1 || request.total_memory)) return false;
+  return (!request.vendor || request.vendor == gpu.vendor) &&
+         (request.names.empty() || has_name(request.names, gpu.name)) &&
+         (!request.memory || request.memory->contains(nominal_memory(gpu))) &&
+         (!request.compute_capability || gpu.compute_capability >= request.compute_capability);
+}
+
+GpuMask first_of(GpuMask gpus, int count) {
+  GpuMask rest = gpus;
+  while (count-- > 0) rest &= rest - 1;
+  return gpus & ~rest;
+}
+
+// A job's choice of GPUs on one node.
+struct Choosing {
+  const Job& job;
+  const GpuRequest& request;
+  const Node& node;
+  const Room& room;
+  Range<int> count;
+  const Kind& kind = *node.kind;
+  GpuMask whole = room.whole_gpus(kind.hardware());
+
+  bool spread = job.demand.pod ? job.demand.pod->spread_gpus : job.demand.spread;
+
+  int least() const { return count.min.value_or(0); }
+  const Gpu& gpu(int position) const { return kind.hardware().gpus[position]; }
+
+  // From the models in that order, as few as give the count and the total memory.
+  template <class Models>
+  Chosen from_models(const Models& models, GpuMask usable) const {
+    GpuMask offered = 0;
+    for (const GpuMask model : models) offered |= model & usable;
+    if (std::popcount(offered) < least()) return lacking(Lack::gpus, least(), std::popcount(offered));
+    const Range<Bytes> wanted = request.total_memory.value_or(Range<Bytes>{});
+    GpuMask chosen = 0;
+    Bytes total;
+    int taken = 0;
+    for (const GpuMask model : models) {
+      const Bytes each = request.total_memory ? nominal_memory(gpu(std::countr_zero(model))) : Bytes{};
+      int own = 0;
+      for (; own < std::popcount(model & usable); ++own, ++taken, total += each) {
+        if (taken >= least() && (taken == count.max || total >= wanted.min.value_or(Bytes{}))) break;
+      }
+      chosen |= job.mix == nullptr ? first_of(model & usable, own) : kind.closest(model & usable, own, whole);
+    }
+    if (!wanted.contains(total)) return lacking(Lack::gpu_total_memory, 0, total.value);
+    return chosen;
+  }
+
+  // GPUs of one model if it can, and the smallest that will do. Else it mixes models: the smallest, or the largest if
+  // total_memory asks for more.
+  Chosen whole_gpus(GpuMask suited) const {
+    const GpuMask usable = suited & whole;
+    for (std::size_t model = 0; kind.models.size() > 1 && model < kind.models.size(); ++model) {
+      if (const Chosen alike = from_models(std::array{kind.models[model]}, usable)) return alike;
+    }
+    const Chosen mixed = from_models(kind.models, usable);
+    if (mixed || kind.models.size() < 2 || !request.total_memory) return mixed;
+    return from_models(std::vector(kind.models.rbegin(), kind.models.rend()), usable);
+  }
+
+  Chosen shares(GpuMask suited) const {
+    boost::container::small_vector<std::pair<double, int>, 8> roomy;
+    Shortage nearest{Lack::share_memory, 0, -1};
+    each_gpu(suited, [&](int position) {
+      const DeviceUse share = share_of(*request.share, gpu(position), position);
+      DeviceRoom free = room.devices[position];
+      // A fraction is booked in full, and granted as that part of what a desktop leaves.
+      if (request.share->memory) free.memory -= node.slightly_withheld(position);
+      if (share.memory <= free.memory && share.compute <= free.compute) {
+        const int left = thousandths(free.memory, gpu(position).memory);
+        double cost = spread ? -left : left;
+        if (job.mix != nullptr && !spread)
+          cost = job.mix->cost_on_gpu(left, thousandths(share.memory, gpu(position).memory));
+        roomy.emplace_back(cost, position);
+        return;
+      }
+      const Shortage own = share.memory > free.memory
+                               ? Shortage{Lack::share_memory, share.memory.value, std::max(free.memory, {}).value}
+                               : Shortage{Lack::share_compute, share.compute.value, std::max(free.compute, {}).value};
+      if (std::pair(own.lack, own.free) > std::pair(nearest.lack, nearest.free)) nearest = own;
+    });
+    if (roomy.empty() && suited != 0) return tl::unexpected(nearest);
+    if (std::ssize(roomy) < least()) return lacking(Lack::gpus, least(), std::ssize(roomy));
+    std::partial_sort(roomy.begin(), roomy.begin() + least(), roomy.end());
+    GpuMask chosen = 0;
+    for (int at = 0; at < least(); ++at) chosen |= bit(roomy[at].second);
+    // Of the GPUs that nobody has, it opens the one that breaks up the least.
+    if (job.mix == nullptr || kind.models.size() > 1 || spread) return chosen;
+    return (chosen & ~whole) | kind.closest(suited & whole, std::popcount(chosen & whole), whole);
+  }
+
+  Chosen among(GpuMask suited) const { return request.share ? shares(suited) : whole_gpus(suited); }
+
+  Chosen choose(GpuMask suited) const {
+    if (least() > 1) each_gpu(suited, [&](int position) { suited &= gpu(position).mig ? ~bit(position) : suited; });
+    const Chosen anywhere = among(suited);
+    if (!anywhere || job.demand.within != Within::link || std::popcount(*anywhere) < 2) return anywhere;
+    Chosen best = lacking(Lack::link, std::popcount(*anywhere), 0);
+    int tightest = INT32_MAX;
+    for (const GpuMask group : kind.link_groups) {
+      const int free = std::popcount(group & suited & whole);
+      if (const Chosen linked = among(group & suited); linked && free < tightest) {
+        best = linked;
+        tightest = free;
+      } else if (!best) {
+        best.error().free = std::max<std::int64_t>(best.error().free, free);
+      }
+    }
+    return best;
+  }
+};
+
+// The rules are the same for CPU and memory.
+template <class Amount>
+struct Supply {
+  Lack lack;
+  Amount total;
+  Amount free;
+  Amount plain_default;
+  Amount least_for_gpu_job;
+};
+
+template <class Amount>
+tl::expected<Amount, Shortage> reserve(const Range<Amount>& asked, const Supply<Amount>& supply, const Node& node,
+                                       const Use& use) {
+  const Amount free = std::max(supply.free, {});
+  Amount wanted;
+  Amount needed;
+  if (asked.min) {
+    wanted = needed = *asked.min;
+  } else if (use.devices.empty()) {
+    wanted = needed = std::min({supply.plain_default, supply.total, asked.max.value_or(supply.total)});
+  } else {
+    const Amount proportion = proportion_for(sizing_gpus(use, node), node, supply.total, supply.plain_default);
+    wanted = std::min(proportion, asked.max.value_or(proportion));
+    needed = std::min(wanted, supply.least_for_gpu_job);
+  }
+  if (needed > free) return lacking(supply.lack, needed.value, free.value);
+  return std::min(wanted, free);
+}
+
+tl::expected<Use, Shortage> fit_exactly(const Job& job, const Resources& resources, const Node& node, const Room& room,
+                                        GpuMask suited) {
+  const Hardware& has = node.kind->hardware();
+  Use use;
+  if (const auto& request = resources.gpu) {
+    const Range<int> count = job.gpu_count ? Range<int>{job.gpu_count, job.gpu_count} : request->count;
+    const Chosen gpus = Choosing{job, *request, node, room, count}.choose(suited);
+    if (!gpus) return tl::unexpected(gpus.error());
+    each_gpu(*gpus, [&](int at) {
+      use.devices.push_back(request->share ? share_of(*request->share, has.gpus[at], at)
+                                           : DeviceUse{at, has.gpus[at].memory, kWholeGpu, kWholeGpu});
+    });
+  }
+  const auto cores = reserve(resources.cpu ? resources.cpu->count : Range<Millicores>{},
+                             {Lack::cpus, has.cpus, room.cpus, kDefaultCpus, {}}, node, use);
+  if (!cores) return tl::unexpected(cores.error());
+  const auto bytes = reserve(resources.memory.value_or(Range<Bytes>{}),
+                             {Lack::memory, node.memory, room.memory, kDefaultMemory, kLeastGpuJobMemory}, node, use);
+  if (!bytes) return tl::unexpected(bytes.error());
+  use.cpus = *cores;
+  use.memory = *bytes;
+  return use;
+}
+
+// The fewest equal parts of the node that hold what the job would get without them. A share becomes whole GPUs.
+tl::expected<Use, Shortage> fit_in_blocks(const Job& job, const Node& node, const Room& room, GpuMask suited) {
+  Resources resources = job.part.resources;
+  auto exact = fit_exactly(job, resources, node, room, suited);
+  if (!exact) return exact;
+  const Hardware& has = node.kind->hardware();
+  const std::int64_t blocks = *has.blocks;
+  Range<Millicores>& cpus = (resources.cpu ? *resources.cpu : resources.cpu.emplace()).count;
+  Range<Bytes>& memory = resources.memory ? *resources.memory : resources.memory.emplace();
+  const auto needs = [blocks](std::int64_t amount, std::int64_t total) {
+    const std::int64_t block = std::max<std::int64_t>(total / blocks, 1);
+    return std::min((amount + block - 1) / block, blocks);
+  };
+  const std::int64_t taken = std::max({std::int64_t{1}, needs(cpus.min.value_or(Millicores{}).value, has.cpus.value),
+                                       needs(memory.min.value_or(Bytes{}).value, node.memory.value),
+                                       needs(std::ssize(exact->devices), std::ssize(has.gpus))});
+  const auto round_up = [&](auto& range, auto total) {
+    range.min = taken == blocks ? total : std::max(total / blocks * taken, range.min.value_or(decltype(total){}));
+  };
+  round_up(cpus, has.cpus);
+  round_up(memory, node.memory);
+  const int gpus = exact->devices.empty() ? 0 : static_cast<int>(std::ssize(has.gpus) * taken / blocks);
+  if (resources.gpu) {
+    if (resources.gpu->total_memory) resources.gpu->total_memory->max.reset();
+    resources.gpu->share.reset();
+  }
+  return fit_exactly({job.demand, job.part, gpus, job.mix}, resources, node, room, suited);
+}
+
+// What differs between rented machines of one kind.
+bool lease_suits(const Job& job, const Node& node) {
+  const Demand& demand = job.demand;
+  if (!node.kind->is_rented()) return demand.volumes.empty();
+  const Lease& lease = *node.hardware->lease;
+  const std::optional<Range<Bytes>>& disk = job.part.resources.disk;
+  const auto is_here = [&](const std::string& volume) { return std::ranges::count(lease.volumes, volume) > 0; };
+  // Beside others it costs nothing for as long as they last, which makes a dearer machine worth the risk.
+  const int leeway = node.tenants.empty() ? 1 : 2;
+  return lease.offer.price <= demand.sourcing.max_price.value_or(lease.offer.price) &&
+         lease.worth <= demand.worth.value_or(lease.worth) * leeway && (!lease.single_job || node.tenants.empty()) &&
+         (!lease.image || lease.image == demand.pod_image) &&
+         (!disk || !lease.offer.machine.disk || disk->min <= lease.offer.machine.disk) &&
+         std::ranges::all_of(demand.volumes, is_here);
+}
+
+bool is_wished(const PodWishes& wishes, const Gpu& gpu) {
+  const auto is_type = [&](const std::string& part) {
+    return boost::icontains(gpu.product, part, std::locale::classic());
+  };
+  return (wishes.types.empty() || std::ranges::any_of(wishes.types, is_type)) &&
+         std::ranges::none_of(wishes.not_types, is_type) &&
+         (wishes.uuids.empty() || has_name(wishes.uuids, gpu.uuid)) && !has_name(wishes.not_uuids, gpu.uuid) &&
+         gpu.memory <= wishes.largest_gpu.value_or(gpu.memory);
+}
+
+tl::expected<Use, Shortage> fit_among(const Job& job, const Node& node, const Room& room, GpuMask suited) {
+  return node.kind->hardware().blocks ? fit_in_blocks(job, node, room, suited)
+                                      : fit_exactly(job, job.part.resources, node, room, suited);
+}
+
+tl::expected<Use, Shortage> fit_wishes(const Job& job, const Node& node, const Room& room, GpuMask suited) {
+  const PodWishes& wishes = *job.demand.pod;
+  if (std::ranges::binary_search(wishes.barred, node.name)) return lacking(Lack::barred);
+  std::map<std::optional<int>, GpuMask> groups;
+  each_gpu(suited, [&](int position) {
+    const Gpu& gpu = node.hardware->gpus[position];
+    if (is_wished(wishes, gpu)) groups[wishes.one_numa_node ? gpu.numa_node : std::nullopt] |= bit(position);
+  });
+  const GpuMask usable = wishes.alone ? room.whole_gpus(*node.hardware) : suited;
+  tl::expected<Use, Shortage> use = lacking(Lack::wishes);
+  for (auto group = groups.begin(); !use && group != groups.end(); ++group)
+    use = fit_among(job, node, room, group->second & usable);
+  return use;
+}
+
+}  // namespace
+
+MilliGpus sizing_gpus(const Use& use, const Node& node) {
+  MilliGpus sum;
+  for (const DeviceUse& device : use.devices) {
+    sum.value += std::max(thousandths(device.memory, node.kind->hardware().gpus[device.position].memory), 1);
+  }
+  return sum;
+}
+
+DeviceUse share_of(const Share& share, const Gpu& gpu, int position) {
+  const MilliGpus compute = share.compute.value_or(MilliGpus{});
+  if (const auto& part = share.memory_part)
+    return {position, std::max(gpu.memory * part->value / 1000, Bytes{1}), compute, std::max(compute, *part)};
+  if (!share.memory) return {position, std::max(gpu.memory * compute.value / 1000, Bytes{1}), compute, compute};
+  const Bytes counted = std::min(*share.memory, gpu.memory);
+  const MilliGpus of_memory{(counted.value * 1000 + gpu.memory.value - 1) / gpu.memory.value};
+  return {position, *share.memory, compute, std::max(compute, of_memory)};
+}
+
+tl::expected<GpuMask, Shortage> suited_gpus(const Demand& demand, const Part& part, const Kind& kind) {
+  const Hardware& has = kind.hardware();
+  if (!demand.fleets.empty() && std::ranges::count(demand.fleets, kind.machine.fleet) == 0) return lacking(Lack::fleet);
+  if (!demand.sourcing.allows(has.lease ? &has.lease->offer : nullptr)) return lacking(Lack::sourcing);
+  if (!demand.parts.empty() && has.pods == (demand.pod ? Pods::none : Pods::only)) return lacking(Lack::pods);
+  if (demand.needs_root && !takes_ordinary_users(has)) return lacking(Lack::root);
+  if (demand.needs_engine && !has.container_engine) return lacking(Lack::engine);
+  const Resources& asked = part.resources;
+  if (asked.cpu && asked.cpu->arch && asked.cpu->arch != has.arch) return lacking(Lack::architecture);
+  GpuMask suited = 0;
+  for (const GpuMask model : kind.models) {
+    if (asked.gpu && accepts(*asked.gpu, has.gpus[std::countr_zero(model)])) suited |= model;
+  }
+  if (asked.gpu && asked.gpu->share)
+    each_gpu(suited, [&](int position) { suited &= has.gpus[position].can_be_shared() ? suited : ~bit(position); });
+  const bool needs_gpus =
+      part.least_gpus() > 0 || (asked.gpu && asked.gpu->total_memory && asked.gpu->total_memory->min);
+  if (suited == 0 && needs_gpus) return lacking(Lack::gpu_kind);
+  if (kind.machine.partial && demand.nodes() > 1) return lacking(Lack::whole_node);
+  return suited;
+}
+
+std::optional<Lack> refusal_of(const Demand& demand, const Node& node) {
+  if (std::ranges::find(demand.barred, node.name) != demand.barred.end()) return Lack::failed_there;
+  if (demand.needs_engine && !node.faults.of_containers.empty()) return Lack::engine_down;
+  return std::nullopt;
+}
+
+tl::expected<Use, Shortage> fit(const Job& job, const Node& node, const Room& room, GpuMask suited) {
+  if (!lease_suits(job, node)) return lacking(Lack::lease);
+  if (const std::optional<Lack> refusal = refusal_of(job.demand, node)) return lacking(*refusal);
+  auto use = job.demand.is_choosy() ? fit_wishes(job, node, room, suited) : fit_among(job, node, room, suited);
+  if (use && node.hardware->price) use->cost = part_of_price(*node.hardware, use->load().gpus, use->cpus, use->memory);
+  return use;
+}
+
+std::optional<int> busy_port(const Part& part, const Node& node) {
+  const auto busy = std::ranges::find_if(part.ports, [&](int port) { return node.has_port(port); });
+  return busy == part.ports.end() ? std::nullopt : std::optional(*busy);
+}
+
+}  // namespace inspan::scheduler

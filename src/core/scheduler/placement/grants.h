@@ -1,0 +1,15 @@
+// Between what the books keep of a job and the grant that everyone else sees.
+#pragma once
+
+#include "core/model/grant.h"
+#include "core/scheduler/placement/fit.h"
+
+namespace inspan::scheduler {
+
+// `sized_on` is where the amounts were worked out: the node itself, or the job's cell.
+Grant grant_of(const Demand& demand, const Part& part, const Use& use, const Node& node, const Node& sized_on);
+
+// Without the GPUs that the node no longer has.
+Use use_of(const Grant& grant, const Node& node);
+
+}  // namespace inspan::scheduler

@@ -1,0 +1,108 @@
+// Uploads and outputs: their routes, and the messages on an agent's file channel. src/bundle has the formats.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "protocol/api/link.h"
+#include "protocol/api/problem.h"
+#include "protocol/api/routes.h"
+
+namespace inspan::api {
+
+struct UploadLimits {
+  Bytes max_upload;  // of one run's files and repos together
+};
+INSPAN_FIELDS(UploadLimits, max_upload)
+
+struct Chunks {
+  std::vector<std::string> hashes;
+};
+INSPAN_FIELDS(Chunks, hashes)
+
+inline constexpr Route<InProject, None, UploadLimits> kUploadLimits{
+    {"GET", "/api/v1/uploads/limits", "getUploadLimits", Access::member, "How much a run may upload"}};
+
+inline constexpr Route<InProject, Chunks, Chunks> kMissingChunks{
+    {"POST", "/api/v1/uploads/missing", "findMissingChunks", Access::member,
+     "Which of up to 2048 chunks the project lacks. The others stay for at least an hour"}};
+
+inline constexpr Route<InProject, Raw, None> kPutChunks{
+    {"POST", "/api/v1/uploads/chunks", "putChunks", Access::member,
+     "Stores up to 7MB of chunks, each sent as its SHA-256 in hex, its length in four bytes and its content"}};
+
+struct OutputParams {
+  std::string run;
+  std::optional<std::string> project;
+  int job = 0;
+  std::optional<int> attempt;
+};
+INSPAN_FIELDS(OutputParams, run, project, job, attempt)
+
+struct Outputs {
+  AttemptKey key;
+  int jobs = 1;  // of the run
+  std::string bundle;
+  Bytes size;
+};
+INSPAN_FIELDS(Outputs, key, jobs, bundle, size)
+
+inline constexpr Route<OutputParams, None, Outputs> kOutputs{
+    {"GET", "/api/v1/runs/{run}/outputs", "getOutputs", Access::viewer,
+     "The bundle of a job's saved outputs, for the run's owner and administrators"}};
+
+inline constexpr Route<OutputParams, Chunks, Raw> kOutputChunks{
+    {"POST", "/api/v1/runs/{run}/outputs/chunks", "getOutputChunks", Access::viewer,
+     "Up to 7MB of that bundle's chunks, in the form that uploads take"}};
+
+// What `inspan cp --json` prints, for each file, folder and link.
+struct OutputEntry {
+  std::string path;
+  std::string type;
+  Bytes size_bytes;
+  std::string mode;
+  std::optional<Time> modified_at;
+  std::optional<std::string> target;
+};
+INSPAN_FIELDS(OutputEntry, path, type, size_bytes, mode, modified_at, target)
+
+// The agent asks, and the server answers each request. A batch of chunks may follow either, after a line feed.
+struct FileRequest {
+  int protocol = kProtocolVersion;
+  std::int64_t id = 0;
+  AttemptKey key;
+  std::vector<std::string> wanted;     // chunks of the attempt's uploads
+  std::optional<std::string> outputs;  // or the bundle that it delivers, with the chunks that were last wanted of it
+  std::optional<std::string> saved;    // the working folder that `wanted` is of, if not of the uploads
+};
+INSPAN_FIELDS(FileRequest, protocol, id, key, wanted, outputs, saved)
+
+struct FileAnswer {
+  int protocol = kProtocolVersion;
+  std::int64_t id = 0;
+  std::vector<std::string> wanted;  // chunks of the outputs; none once the server has them all on disk
+  std::optional<Problem> problem;   // asking again can help only if it is `no_space` or `unavailable`
+};
+INSPAN_FIELDS(FileAnswer, protocol, id, wanted, problem)
+
+template <class Head>
+struct FileMessage {
+  Head head;
+  std::string batch;
+
+  std::string encode() const { return json::encode(head).append("\n").append(batch); }
+
+  static Result<FileMessage> decode(std::string_view bytes) {
+    constexpr std::size_t kLongestHead = 256 << 10;
+    const std::size_t end = bytes.find('\n');
+    if (end > kLongestHead) return fail(ErrorKind::invalid, "a message about files has no head");
+    INSPAN_TRY(decoded, json::decode<Head>(bytes.substr(0, end)));
+    if (decoded.protocol != kProtocolVersion) return fail(ErrorKind::invalid, "a message is for another protocol");
+    return FileMessage{std::move(decoded), std::string(bytes.substr(end + 1))};
+  }
+};
+
+}  // namespace inspan::api

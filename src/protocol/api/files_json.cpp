@@ -1,0 +1,16 @@
+#include "protocol/api/files.h"
+#include "protocol/api/purge.h"
+#include "base/json/codec_impl.h"
+
+namespace api = inspan::api;
+
+INSPAN_JSON(api::UploadLimits);
+INSPAN_JSON(api::Chunks);
+INSPAN_JSON(api::OutputParams);
+INSPAN_JSON(api::Outputs);
+INSPAN_JSON(std::vector<api::OutputEntry>);
+INSPAN_JSON(api::PurgeRequest);
+INSPAN_JSON(api::Purged);
+INSPAN_JSON(std::vector<api::Purged>);
+INSPAN_JSON(api::FileRequest);
+INSPAN_JSON(api::FileAnswer);

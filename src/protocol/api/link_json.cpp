@@ -1,0 +1,6 @@
+#include "protocol/api/link.h"
+#include "base/json/codec_impl.h"
+
+INSPAN_BRIEF_JSON(inspan::api::Private);
+INSPAN_BRIEF_JSON(inspan::api::FromServer);
+INSPAN_BRIEF_JSON(inspan::api::FromAgent);

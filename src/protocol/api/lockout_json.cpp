@@ -1,0 +1,4 @@
+#include "protocol/api/lockout.h"
+#include "base/json/codec_impl.h"
+
+INSPAN_JSON(inspan::api::Lockout);

@@ -1,0 +1,65 @@
+// What a run has used, as the API shows it. A figure that was not measured is null.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "protocol/api/runs.h"
+
+namespace inspan::api {
+
+// Each figure is the mean over its sample's span, with the peak beside it.
+struct GpuSampleView {
+  int index = 0;
+  std::optional<double> utilization_percent;
+  std::optional<double> peak_utilization_percent;
+  std::optional<Bytes> memory_bytes;
+  std::optional<Bytes> peak_memory_bytes;
+
+  // Utilisation is the time in which any kernel ran. These say how much of the GPU the kernels put to work.
+  std::optional<double> sm_percent;
+  std::optional<double> tensor_percent;
+  std::optional<double> memory_bandwidth_percent;
+  std::optional<double> power_watts;
+  std::optional<double> throttled_percent;  // of the time
+};
+INSPAN_FIELDS(GpuSampleView, index, utilization_percent, peak_utilization_percent, memory_bytes, peak_memory_bytes,
+              sm_percent, tensor_percent, memory_bandwidth_percent, power_watts, throttled_percent)
+
+struct SampleView {
+  Time time;  // the end of the span
+  Duration span_ms{};
+  std::optional<double> cpu_percent;  // 100 is one core
+  std::optional<double> peak_cpu_percent;
+  std::optional<Bytes> memory_bytes;
+  std::optional<Bytes> peak_memory_bytes;
+  std::vector<GpuSampleView> gpus;
+};
+INSPAN_FIELDS(SampleView, time, span_ms, cpu_percent, peak_cpu_percent, memory_bytes, peak_memory_bytes, gpus)
+
+struct JobMetrics {
+  int job = 0;
+  Status status = Status::pending;
+  std::optional<std::string> node;
+  int attempt = 0;
+  Amounts granted;
+  Amounts limit;
+  std::vector<DeviceView> devices;
+  std::optional<Bytes> peak_memory_bytes;
+  std::optional<SampleView> overall;  // the whole attempt as one sample
+  std::vector<SampleView> samples;    // oldest first
+};
+INSPAN_FIELDS(JobMetrics, job, status, node, attempt, granted, limit, devices, peak_memory_bytes, overall, samples)
+
+struct RunMetrics {
+  std::string run;
+  RunId id = 0;
+  Status status = Status::pending;
+  std::optional<std::string> reason;
+  std::optional<Time> finished_at;
+  std::vector<JobMetrics> jobs;
+};
+INSPAN_FIELDS(RunMetrics, run, id, status, reason, finished_at, jobs)
+
+}  // namespace inspan::api

@@ -1,0 +1,116 @@
+// Machines on sale, as the API and `inspan offer` show them. The shapes are dstack's, and prices are dollars an hour.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "protocol/api/route.h"
+#include "core/policy/offer_filter.h"
+
+namespace inspan::api {
+
+struct OfferedGpu {
+  std::string name;
+  GpuVendor vendor = GpuVendor::nvidia;
+  std::optional<std::int64_t> memory_mib;
+  double part = 1;  // of a card
+};
+INSPAN_FIELDS(OfferedGpu, name, vendor, memory_mib, part)
+
+struct OfferedDisk {
+  std::int64_t size_mib = 0;
+};
+INSPAN_FIELDS(OfferedDisk, size_mib)
+
+struct OfferedResources {
+  double cpus = 0;
+  CpuArch cpu_arch = CpuArch::x86;
+  std::int64_t memory_mib = 0;
+  bool spot = false;
+  std::vector<OfferedGpu> gpus;
+  std::optional<OfferedDisk> disk;
+  std::string description;
+};
+INSPAN_FIELDS(OfferedResources, cpus, cpu_arch, memory_mib, spot, gpus, disk, description)
+
+struct OfferedInstance {
+  std::string name;
+  OfferedResources resources;
+};
+INSPAN_FIELDS(OfferedInstance, name, resources)
+
+struct OfferView {
+  std::string backend;
+  std::string region;
+  double price = 0;
+  std::optional<double> price_per_gpu;
+  OfferedInstance instance;
+  std::string availability = "unknown";  // or, for what is free of a node, idle or busy
+  std::vector<std::string> availability_zones;
+  std::optional<std::string> node;
+};
+INSPAN_FIELDS(OfferView, backend, region, price, price_per_gpu, instance, availability, availability_zones, node)
+
+OfferView view_of(const Offer& offer);
+
+struct Span {
+  double min = 0;
+  double max = 0;
+};
+INSPAN_FIELDS(Span, min, max)
+
+struct GpuGroup {
+  std::string name;
+  std::optional<std::int64_t> memory_mib;
+  GpuVendor vendor = GpuVendor::nvidia;
+  std::vector<std::string> availability;
+  std::vector<std::string> spot;  // spot, on-demand or both
+  Span count;
+  Span price;  // of one GPU
+  std::vector<std::string> backends;
+  std::vector<std::string> regions;
+};
+INSPAN_FIELDS(GpuGroup, name, memory_mib, vendor, availability, spot, count, price, backends, regions)
+
+struct CatalogView {
+  std::string backend;
+  std::optional<std::string> source;
+  std::optional<Time> as_of;
+  std::int64_t offers = 0;
+  std::vector<std::string> notes;
+  std::optional<std::string> error;  // of the latest try to read it
+};
+INSPAN_FIELDS(CatalogView, backend, source, as_of, offers, notes, error)
+
+enum class Grouping : std::uint8_t { gpu, backend, region, count };
+INSPAN_VALUES(Grouping, gpu, backend, region, count)
+
+struct OfferQuery {
+  Resources resources;  // ranges that a machine is within
+  Sourcing sourcing;    // with no `spot`, both kinds
+  std::optional<std::string> fleet;
+  std::vector<Grouping> group_by;
+  bool by_gpu_price = false;
+  int max_offers = 50;
+};
+INSPAN_FIELDS(OfferQuery, resources, sourcing, fleet, group_by, by_gpu_price, max_offers)
+
+inline constexpr int kMostOffers = 1'000'000;
+inline constexpr int kMostOffersFromServer = 10'000;
+
+struct Offers {
+  std::vector<OfferView> offers;
+  std::int64_t total_offers = 0;
+  std::optional<double> highest_price;
+  std::vector<GpuGroup> gpus;  // with `group_by`, in place of the offers
+  std::vector<Removal> filters;
+  std::vector<CatalogView> catalogs;
+};
+INSPAN_FIELDS(Offers, offers, total_offers, highest_price, gpus, filters, catalogs)
+
+inline constexpr Route<None, OfferQuery, Offers> kOffers{
+    {"POST", "/api/v1/offers", "findOffers", Access::user,
+     "What is free on the nodes and what the backends sell, the cheapest first"}};
+
+}  // namespace inspan::api

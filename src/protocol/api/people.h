@@ -1,0 +1,179 @@
+// The routes for users, tokens, projects and secrets.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "protocol/api/routes.h"
+#include "core/model/people.h"
+
+namespace inspan::api {
+
+struct Named {
+  std::string name;
+};
+INSPAN_FIELDS(Named, name)
+
+struct UserView {
+  std::string name;
+  bool admin = false;
+  std::optional<std::string> unix_user;
+  std::vector<Membership> projects;   // the first is their default
+  std::optional<std::string> banner;  // for the caller, from the server's settings
+  bool disabled = false;
+};
+INSPAN_FIELDS(UserView, name, admin, unix_user, projects, banner, disabled)
+
+// The only time that the token is shown.
+struct NewToken {
+  std::int64_t id = 0;
+  std::string token;
+  std::string server;  // where others reach it
+  std::optional<Time> expires_at;
+};
+INSPAN_FIELDS(NewToken, id, token, server, expires_at)
+
+inline constexpr Route<None, None, UserView> kWhoAmI{{"GET", "/api/v1/me", "getMe", Access::user, "The caller"}};
+
+inline constexpr Route<None, None, std::vector<UserView>> kListUsers{
+    {"GET", "/api/v1/users", "listUsers", Access::admin, "Every user"}};
+
+struct NewUser {
+  std::string name;
+  bool admin = false;
+  std::optional<std::string> unix_user;
+  std::string project = "main";
+  Role role = Role::member;
+  bool returning = false;  // is the removed user who had this name
+};
+INSPAN_FIELDS(NewUser, name, admin, unix_user, project, role, returning)
+
+inline constexpr Route<None, NewUser, NewToken> kAddUser{
+    {"POST", "/api/v1/users", "addUser", Access::admin,
+     "Adds a user to a project, which is made if need be, and gives their first token"}};
+
+// What is null stays as it is. An empty `unix_user` removes the mapping.
+struct UserChange {
+  std::optional<bool> admin;
+  std::optional<std::string> unix_user;
+};
+INSPAN_FIELDS(UserChange, admin, unix_user)
+
+inline constexpr Route<Named, UserChange, None> kChangeUser{
+    {"PATCH", "/api/v1/users/{name}", "changeUser", Access::admin, "Changes a user"}};
+
+inline constexpr Route<Named, None, None> kRemoveUser{{"DELETE", "/api/v1/users/{name}", "removeUser", Access::admin,
+                                                       "Removes a user who has no unfinished runs, with their tokens"}};
+
+inline constexpr Route<None, None, std::vector<Token>> kListTokens{
+    {"GET", "/api/v1/tokens", "listTokens", Access::user,
+     "The caller's tokens or, for an administrator, everyone's and the nodes'"}};
+
+struct TokenRequest {
+  std::optional<std::string> user;  // only an administrator may name another
+  std::string label;
+  std::optional<Duration> lasts_ms;
+  bool metrics = false;     // an administrator's token that can only read /metrics
+  bool kubernetes = false;  // one for inspan-kube, which can only place pods
+};
+INSPAN_FIELDS(TokenRequest, user, label, lasts_ms, metrics, kubernetes)
+
+inline constexpr Route<None, TokenRequest, NewToken> kCreateToken{
+    {"POST", "/api/v1/tokens", "createToken", Access::user,
+     "Makes a user's token, or one for metrics or for Kubernetes"}};
+
+// What becomes of the tokens that an administrator's token has made for other users and for machines.
+enum class Issued : std::uint8_t { keep, revoke };
+INSPAN_VALUES(Issued, keep, revoke)
+
+struct Revocation {
+  std::vector<Token> revoked;  // The token that was named comes first.
+  std::vector<Token> kept;     // They were made with a revoked token, and stay.
+};
+INSPAN_FIELDS(Revocation, revoked, kept)
+
+struct TokenParams {
+  std::int64_t id = 0;
+  std::optional<std::int64_t> keep;  // A token that was made with it and stays, as its replacement.
+  std::optional<Issued> issued;      // This is needed if it made tokens for other users or for machines.
+};
+INSPAN_FIELDS(TokenParams, id, keep, issued)
+
+inline constexpr Route<TokenParams, None, Revocation> kRevokeToken{
+    {"DELETE", "/api/v1/tokens/{id}", "revokeToken", Access::user,
+     "Revokes a token, and those that were made with it"}};
+
+struct ProjectView {
+  std::string name;
+  bool allow_privileged = false;
+  std::vector<std::string> mount_prefixes;
+  std::vector<Membership> members;
+  std::string guarantees;
+  std::string limits;
+  std::vector<std::string> shortfall;  // why the hardware does not cover the guarantees just now
+};
+INSPAN_FIELDS(ProjectView, name, allow_privileged, mount_prefixes, members, guarantees, limits, shortfall)
+
+inline constexpr Route<None, None, std::vector<ProjectView>> kListProjects{
+    {"GET", "/api/v1/projects", "listProjects", Access::user, "The caller's projects or, for an administrator, all"}};
+
+inline constexpr Route<None, Named, None> kAddProject{
+    {"POST", "/api/v1/projects", "addProject", Access::admin, "Adds a project"}};
+
+// What is null stays as it is.
+struct ProjectChange {
+  std::optional<bool> allow_privileged;
+  std::optional<std::vector<std::string>> mount_prefixes;
+};
+INSPAN_FIELDS(ProjectChange, allow_privileged, mount_prefixes)
+
+inline constexpr Route<Named, ProjectChange, None> kChangeProject{{"PATCH", "/api/v1/projects/{name}", "changeProject",
+                                                                   Access::admin,
+                                                                   "Sets what a project's containers are allowed"}};
+
+inline constexpr Route<Named, None, None> kRemoveProject{{"DELETE", "/api/v1/projects/{name}", "removeProject",
+                                                          Access::admin, "Removes a project that has never had a run"}};
+
+struct NamedInProject {
+  std::string name;
+  std::optional<std::string> project;
+};
+INSPAN_FIELDS(NamedInProject, name, project)
+
+struct RoleRequest {
+  Role role = Role::member;
+};
+INSPAN_FIELDS(RoleRequest, role)
+
+inline constexpr Route<NamedInProject, RoleRequest, None> kSetMember{
+    {"PUT", "/api/v1/members/{name}", "setMember", Access::manager,
+     "Adds a user to the project, or changes their role"}};
+
+inline constexpr Route<NamedInProject, None, None> kRemoveMember{
+    {"DELETE", "/api/v1/members/{name}", "removeMember", Access::manager, "Takes a user out of the project"}};
+
+struct SecretView {
+  std::string name;
+  Time updated_at;
+};
+INSPAN_FIELDS(SecretView, name, updated_at)
+
+inline constexpr Route<InProject, None, std::vector<SecretView>> kListSecrets{
+    {"GET", "/api/v1/secrets", "listSecrets", Access::member,
+     "The names of the project's secrets. No route gives a value"}};
+
+struct SecretValue {
+  std::string value;
+};
+INSPAN_FIELDS(SecretValue, value)
+
+inline constexpr Route<NamedInProject, SecretValue, None> kSetSecret{
+    {"PUT", "/api/v1/secrets/{name}", "setSecret", Access::manager,
+     "Sets a secret, for attempts that start from now on"}};
+
+inline constexpr Route<NamedInProject, None, None> kDeleteSecret{
+    {"DELETE", "/api/v1/secrets/{name}", "deleteSecret", Access::manager, "Deletes a secret"}};
+
+}  // namespace inspan::api

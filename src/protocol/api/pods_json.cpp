@@ -1,0 +1,11 @@
+#include "protocol/api/pods.h"
+#include "base/json/codec_impl.h"
+
+namespace api = inspan::api;
+
+INSPAN_JSON(api::PodOffer);
+INSPAN_JSON(api::PodState);
+INSPAN_JSON(api::PodNews);
+INSPAN_JSON(api::PodParams);
+INSPAN_JSON(api::PodChanges);
+INSPAN_JSON(api::Handover);

@@ -1,0 +1,29 @@
+// Deleting a finished run's logs, files and working folders.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "protocol/api/routes.h"
+
+namespace inspan::api {
+
+struct PurgeRequest {
+  RunId after = 0;  // The `next` of the last answer.
+};
+INSPAN_FIELDS(PurgeRequest, after)
+
+struct Purged {
+  std::string name;
+  RunId id = 0;
+  int elements = 0;           // So many of the runs that it made were purged with it.
+  Bytes freed_bytes;          // On the server.
+  std::optional<RunId> next;  // It has more elements. Ask again, with this as `after`.
+};
+INSPAN_FIELDS(Purged, name, id, elements, freed_bytes, next)
+
+inline constexpr Route<RunParams, PurgeRequest, Purged> kPurge{
+    {"POST", "/api/v1/runs/{run}/purge", "purgeRun", Access::member,
+     "Deletes the logs, uploads, outputs and working folders of a finished run, and of up to 500 runs that it made"}};
+
+}  // namespace inspan::api

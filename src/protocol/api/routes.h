@@ -1,0 +1,186 @@
+// Every route of the API.
+//
+// `project` defaults to the caller's first. `run` is a run's id or a name. A name means the caller's own latest run
+// that has it, or else the project's.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "protocol/api/cluster.h"
+#include "protocol/api/metrics.h"
+#include "protocol/api/route.h"
+#include "protocol/api/runs.h"
+#include "core/model/event.h"
+
+namespace inspan::api {
+
+// The longest that a request waits for something to happen. Then it answers with things as they are.
+inline constexpr Duration kLongestWait = std::chrono::seconds(20);
+inline constexpr int kLargestPage = 1000;
+
+inline constexpr Route<None, None, Raw> kHealth{
+    {"GET", "/healthz", "getHealth", Access::anyone, "Answers 200 once a run can be submitted and started"}};
+
+inline constexpr Route<None, None, Raw> kScrape{
+    {"GET", "/metrics", "scrape", Access::monitor,
+     "Metrics for Prometheus: of every project for a metrics token or an administrator, and else of the caller's"}};
+
+inline constexpr Route<None, None, Raw> kOpenApi{
+    {"GET", "/api/v1/openapi.json", "getOpenApi", Access::user, "This description"}};
+
+inline constexpr Route<None, None, ClusterState> kClusterState{
+    {"GET", "/api/v1/cluster/state", "getClusterState", Access::user, "Nodes and the queue at one moment"}};
+
+struct InProject {
+  std::optional<std::string> project;
+};
+INSPAN_FIELDS(InProject, project)
+
+struct SubmitParams {
+  std::optional<std::string> project;
+  bool ask = false;                     // it is refused as `would_rent` if a fleet could grow for it
+  std::optional<std::string> files_of;  // a run of the caller's, whose uploads this one gets too
+  bool update = false;                  // a live run with its name is changed instead, if it can be as it runs
+  bool restart = false;                 // and a service gets new replicas even if nothing has changed
+};
+INSPAN_FIELDS(SubmitParams, project, ask, files_of, update, restart)
+
+struct PlanParams {
+  std::optional<std::string> project;
+  bool restart = false;
+};
+INSPAN_FIELDS(PlanParams, project, restart)
+
+inline constexpr Route<SubmitParams, Configuration, RunView> kSubmit{
+    {"POST", "/api/v1/runs", "submitRun", Access::member,
+     "Submits a run. It is on disk before the answer. Repeating an Idempotency-Key header gives the same run"}};
+
+inline constexpr Route<PlanParams, Configuration, Plan> kPlan{
+    {"POST", "/api/v1/plans", "planRun", Access::member, "Says what submitting would do, and submits nothing"}};
+
+struct ListParams {
+  std::optional<std::string> project;
+  bool all = false;
+  int limit = 100;
+  std::optional<RunId> before;
+  std::optional<std::string> of;
+  std::optional<std::string> search;  // part of the name, the user or the commands
+  std::optional<std::string> user;
+  std::optional<Status> status;  // as it is stored, so that `running` covers `unknown`
+};
+INSPAN_FIELDS(ListParams, project, all, limit, before, of, search, user, status)
+
+inline constexpr Route<ListParams, None, std::vector<RunView>> kListRuns{
+    {"GET", "/api/v1/runs", "listRuns", Access::viewer,
+     "Unfinished runs, or `all`, newest first; with `of`, the elements of that array, schedule or service. For the "
+     "next page, "
+     "pass the last id as `before`"}};
+
+struct RunParams {
+  std::string run;
+  std::optional<std::string> project;
+};
+INSPAN_FIELDS(RunParams, run, project)
+
+struct ShowParams {
+  std::string run;
+  std::optional<std::string> project;
+  std::optional<std::int64_t> after_version;
+  bool fresh = false;
+};
+INSPAN_FIELDS(ShowParams, run, project, after_version, fresh)
+
+inline constexpr Route<ShowParams, None, RunView> kShowRun{
+    {"GET", "/api/v1/runs/{run}", "getRun", Access::viewer,
+     "One run. With `after_version` it waits for a change; with `fresh`, for the nodes' latest samples"}};
+
+inline constexpr Route<RunParams, None, std::vector<JobView>> kAttempts{{"GET", "/api/v1/runs/{run}/attempts",
+                                                                         "listAttempts", Access::viewer,
+                                                                         "The last 1000 attempts of a run, in order"}};
+
+inline constexpr Route<RunParams, None, Raw> kTask{
+    {"GET", "/api/v1/runs/{run}/task", "getTask", Access::viewer,
+     "A task file for running it again. Its variables have no values, since those are not kept"}};
+
+inline constexpr Route<RunParams, None, Why> kWhy{
+    {"GET", "/api/v1/runs/{run}/why", "explainRun", Access::viewer,
+     "What keeps a run waiting, when it may start, and what would start it now"}};
+
+inline constexpr Route<RunParams, EntranceRequest, Entrance> kEntrance{
+    {"POST", "/api/v1/runs/{run}/entrances", "createEntrance", Access::member,
+     "An address that lets a browser into a service as the caller, if it is opened within a minute"}};
+
+struct StopRequest {
+  bool abort = false;
+  std::optional<int> exit_code;  // The command of a run with a terminal has ended with this code.
+};
+INSPAN_FIELDS(StopRequest, abort, exit_code)
+
+inline constexpr Route<RunParams, StopRequest, RunView> kStop{
+    {"POST", "/api/v1/runs/{run}/stop", "stopRun", Access::member,
+     "Begins to stop a run: a signal and its grace period or, with `abort`, a kill"}};
+
+enum class LogFormat : std::uint8_t { text, frames };
+INSPAN_VALUES(LogFormat, text, frames)
+
+struct LogParams {
+  std::string run;
+  std::optional<std::string> project;
+  int job = 0;
+  std::optional<int> attempt;
+  std::optional<std::string> cursor;
+  std::optional<std::int64_t> after_version;
+  LogFormat format = LogFormat::text;
+  std::optional<Bytes> tail;  // in place of a cursor: about so many bytes from the end
+};
+INSPAN_FIELDS(LogParams, run, project, job, attempt, cursor, after_version, format, tail)
+
+inline constexpr const char* kCursorHeader = "inspan-cursor";
+inline constexpr const char* kOffsetHeader = "inspan-offset";  // how much output comes before this piece
+inline constexpr const char* kCompleteHeader = "inspan-complete";
+inline constexpr const char* kVersionHeader = "inspan-run-version";
+
+inline constexpr Route<LogParams, None, Raw> kLogs{
+    {"GET", "/api/v1/runs/{run}/logs", "getLog", Access::viewer,
+     "Up to 1MB of a job's output. Pass the Inspan-Cursor header back as `cursor` until Inspan-Complete is true. With "
+     "`after_version` (from Inspan-Run-Version) it waits for more output or a change to the run"}};
+
+struct MetricsParams {
+  std::string run;
+  std::optional<std::string> project;
+  std::optional<int> job;
+  std::optional<int> attempt;
+  std::optional<int> points;
+};
+INSPAN_FIELDS(MetricsParams, run, project, job, attempt, points)
+
+inline constexpr Route<MetricsParams, None, RunMetrics> kMetrics{
+    {"GET", "/api/v1/runs/{run}/metrics", "getMetrics", Access::viewer,
+     "What a run's jobs have used. `points` thins each job's samples to about so many"}};
+
+struct EventParams {
+  std::optional<std::string> project;
+  std::optional<std::string> run;
+  std::optional<Time> since;
+  std::optional<std::int64_t> after;
+  int limit = 100;
+  bool wait = false;
+};
+INSPAN_FIELDS(EventParams, project, run, since, after, limit, wait)
+
+inline constexpr Route<EventParams, None, std::vector<Event>> kEvents{
+    {"GET", "/api/v1/events", "listEvents", Access::viewer,
+     "Events in order: the latest, or the first whose id is past `after`. With `wait` it waits for one"}};
+
+struct LinkParams {
+  int protocol = 0;
+};
+INSPAN_FIELDS(LinkParams, protocol)
+
+inline constexpr Route<LinkParams, None, Raw> kAgentLink{
+    {"GET", "/api/v1/agent/link", "openAgentLink", Access::agent, "Upgrades to an agent's connection"}};
+
+}  // namespace inspan::api

@@ -1,0 +1,4 @@
+#include "protocol/api/sessions.h"
+#include "base/json/codec_impl.h"
+
+INSPAN_JSON(inspan::api::SessionParams);

@@ -1,0 +1,94 @@
+// The routes for what projects are guaranteed, what they have now, and what they have run.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "protocol/api/routes.h"
+
+namespace inspan::api {
+
+struct TermsParams {
+  bool dry_run = false;
+  bool create = true;
+};
+INSPAN_FIELDS(TermsParams, dry_run, create)
+
+struct TermsChange {
+  std::string name;
+  bool is_new = false;
+  std::string guarantees;
+  std::string limits;
+  std::string guarantees_before;
+  std::string limits_before;
+  std::vector<std::string> unknown_users;  // that its limits name
+};
+INSPAN_FIELDS(TermsChange, name, is_new, guarantees, limits, guarantees_before, limits_before, unknown_users)
+
+inline constexpr Route<TermsParams, ProjectFiles, std::vector<TermsChange>> kSetTerms{
+    {"PUT", "/api/v1/terms", "setTerms", Access::admin,
+     "Replaces the guarantees and limits of one project or several, all or none. A project is made if need be"}};
+
+inline constexpr Route<None, None, Raw> kGetTerms{
+    {"GET", "/api/v1/terms", "getTerms", Access::admin, "Every project's guarantees and limits, as one YAML file"}};
+
+struct ProjectUsage {
+  std::string name;
+  Amounts guaranteed;
+  Amounts requested;  // by its running jobs; where one names no amount, what it was granted
+  Amounts granted;
+  Amounts used;      // null where a job's is not known
+  Amounts in_cells;  // the part of `granted` that is guaranteed
+  Amounts limit;
+  Amounts waiting;  // the least that its queued runs ask for
+  std::vector<std::string> shortfall;
+};
+INSPAN_FIELDS(ProjectUsage, name, guaranteed, requested, granted, used, in_cells, limit, waiting, shortfall)
+
+struct Usage {
+  std::vector<ProjectUsage> projects;
+};
+INSPAN_FIELDS(Usage, projects)
+
+inline constexpr Route<None, None, Usage> kUsage{{"GET", "/api/v1/usage", "getUsage", Access::user,
+                                                  "What the caller's projects, or for an administrator all, have now"}};
+
+// A run that has started, as `inspan simulate` needs it. The amounts are of each of its jobs.
+struct TraceRow {
+  std::string name;
+  std::string project;
+  std::string user;
+  Time queued_at;
+  Duration duration_ms{};  // of its last attempt, so far
+  int nodes = 1;
+  std::optional<Millicores> millicores;
+  std::optional<Bytes> memory_bytes;
+  int gpus = 0;
+  std::optional<Share> share;
+  std::vector<std::string> gpu_names;
+  int priority = 0;
+  bool preemptible = false;
+  std::optional<Duration> max_duration_ms;
+  std::optional<Within> within;
+};
+INSPAN_FIELDS(TraceRow, name, project, user, queued_at, duration_ms, nodes, millicores, memory_bytes, gpus, share,
+              gpu_names, priority, preemptible, max_duration_ms, within)
+
+struct TraceParams {
+  RunId after = 0;
+};
+INSPAN_FIELDS(TraceParams, after)
+
+struct TracePage {
+  std::vector<TraceRow> runs;
+  int never_started = 0;
+  std::optional<RunId> next;
+};
+INSPAN_FIELDS(TracePage, runs, never_started, next)
+
+inline constexpr Route<TraceParams, None, TracePage> kTrace{
+    {"GET", "/api/v1/trace", "getTrace", Access::admin,
+     "Every project's runs, oldest first. Pass `next` as `after` until it is null"}};
+
+}  // namespace inspan::api

@@ -1,0 +1,10 @@
+#include "protocol/api/usage.h"
+#include "base/json/codec_impl.h"
+
+namespace api = inspan::api;
+
+INSPAN_JSON(api::TermsParams);
+INSPAN_JSON(api::TraceParams);
+INSPAN_JSON(api::TracePage);
+INSPAN_JSON(api::Usage);
+INSPAN_JSON(std::vector<api::TermsChange>);

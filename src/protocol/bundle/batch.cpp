@@ -1,0 +1,49 @@
+#include "protocol/bundle/batch.h"
+
+#include "protocol/bundle/length.h"
+#include "base/os/digest.h"
+
+namespace inspan::bundle {
+
+std::vector<std::string> hashes_of(const std::vector<Need>& needs) {
+  std::vector<std::string> hashes;
+  hashes.reserve(needs.size());
+  for (const Need& need : needs) hashes.push_back(need.hash);
+  return hashes;
+}
+
+bool Room::take(Bytes size) {
+  if (chunks_ == kBatchChunks || size_ + size > kBatchSize) return false;
+  size_ += size;
+  ++chunks_;
+  return true;
+}
+
+std::string encode(const Batch& batch) {
+  std::string bytes;
+  for (const auto& [hash, content] : batch) bytes.append(hash).append(encode_length(content.size())).append(content);
+  return bytes;
+}
+
+Result<Batch> decode_batch(std::string_view bytes) {
+  constexpr std::size_t kHead = kHashLength + kLengthSize;
+  Batch batch;
+  Room room;
+  while (!bytes.empty()) {
+    if (bytes.size() < kHead || bytes.size() - kHead < decode_length(bytes.substr(kHashLength))) {
+      return fail(ErrorKind::invalid, "a chunk is cut short");
+    }
+    const std::string_view hash = bytes.substr(0, kHashLength);
+    const std::string_view content = bytes.substr(kHead, decode_length(bytes.substr(kHashLength)));
+    if (const Bytes size{std::ssize(content)}; size > kChunkSize || !room.take(size)) {
+      return fail(ErrorKind::too_large, "the limits are {} for a chunk, and {} and {} chunks at a time",
+                  to_text(kChunkSize), to_text(kBatchSize), kBatchChunks);
+    }
+    if (os::sha256_hex(content) != hash) return fail(ErrorKind::invalid, "a chunk does not match its hash");
+    batch.emplace(hash, content);
+    bytes.remove_prefix(kHead + content.size());
+  }
+  return batch;
+}
+
+}  // namespace inspan::bundle

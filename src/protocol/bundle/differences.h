@@ -1,0 +1,57 @@
+// The ways in which what a job gets differs from what its user has, gathered so that each is named once.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "protocol/bundle/listing.h"
+
+namespace inspan::bundle {
+
+enum class Difference : std::uint8_t {
+  link_leads_out,
+  lfs_pointer,
+  empty_submodule,
+  not_checked_out,
+  ignored_by_git,
+  ignored_by_rules,
+  sent_although_ignored,
+  git_credentials,
+  hard_link,
+  assumed_unchanged,
+  no_git,
+};
+
+class Differences {
+ public:
+  // Paths below this folder are shown as relative to it.
+  void show_paths_from(const std::string& folder) { folder_ = folder; }
+  std::string shown(std::string_view path) const;
+
+  void add(Difference kind, std::string example);
+  void add_path(Difference kind, std::string_view path) { add(kind, shown(path)); }
+
+  // There is a sentence for each kind that was added, with its first few examples.
+  std::vector<std::string> notices() const;
+
+ private:
+  struct Examples {
+    std::vector<std::string> first;
+    std::int64_t count = 0;
+  };
+
+  std::string folder_;
+  std::map<Difference, Examples> found_;
+};
+
+// Whether it is a symbolic link to something that exists, but is not in the listing.
+bool leads_out(const Listing& listing, const Listing::Found& found);
+
+// Finds the symbolic links that lead to something which is not in the listing, the hard links, and the files that only
+// point at content in Git LFS.
+void find_differences(const Listing& listing, Differences& differences);
+
+}  // namespace inspan::bundle

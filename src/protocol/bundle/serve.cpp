@@ -1,0 +1,113 @@
+#include "protocol/bundle/serve.h"
+
+#include <filesystem>
+#include <optional>
+
+#include "protocol/bundle/outputs.h"
+#include "protocol/bundle/unpacker.h"
+#include "protocol/bundle/wire.h"
+#include "base/json/codec.h"
+#include "base/text/text.h"
+#include "base/os/system.h"
+
+namespace inspan::bundle {
+namespace {
+
+namespace fs = std::filesystem;
+
+tl::unexpected<Error> out_of_turn() {
+  return fail(ErrorKind::invalid, "a message about files came out of turn");
+}
+
+Result<std::string> resolved(const std::string& path) {
+  if (path != "~" && !path.starts_with("~/")) return path;
+  const std::optional<std::string> home = os::variable("HOME");
+  if (!home) return fail(ErrorKind::failed, "the job has no HOME, which {} needs", in_quotes(path));
+  return *home + path.substr(1);
+}
+
+// Empty folders do not count: a container's working_dir is made first, and may be inside its repo.
+bool has_files(const std::string& path) {
+  std::error_code code;
+  if (!fs::exists(path, code)) return false;
+  for (fs::recursive_directory_iterator each(path, code); !code && each != end(each); each.increment(code)) {
+    if (!fs::is_directory(each->symlink_status(code))) return true;
+  }
+  return static_cast<bool>(code);
+}
+
+struct Spot {
+  std::string folder;
+  std::string name;  // of the upload's top there; empty if the folder itself stands for it
+};
+
+Spot spot_for(const std::string& destination, const Entry& top) {
+  const std::string name(last_name(destination));
+  std::error_code code;
+  if (name.empty() || name == "." || name == ".." || fs::is_directory(destination, code)) {
+    return {destination, top.kind == Kind::folder ? "" : top.path};
+  }
+  return {os::parent_of(destination), name};
+}
+
+Result<> unpack(Wire& wire, const std::string& destination) {
+  std::optional<Unpacker> unpacker;
+  std::string top;
+  Spot spot;
+  while (true) {
+    INSPAN_TRY(message, wire.receive());
+    if (unpacker && message.word == Word::end) return unpacker->finish();
+    if (unpacker && message.word == Word::content) {
+      INSPAN_CHECK(unpacker->add_content(message.body));
+      continue;
+    }
+    if (message.word != Word::entry) return out_of_turn();
+    std::string_view body = message.body;
+    INSPAN_TRY(entry, take_entry(body));
+    if (!unpacker) {
+      top = entry.path;
+      spot = spot_for(destination, entry);
+      unpacker.emplace(spot.folder, 0);
+    }
+    entry.path = moved(entry.path, top, spot.name);
+    if (!entry.path.empty()) INSPAN_CHECK(unpacker->add(entry));
+  }
+}
+
+Result<> put(Wire& wire, const std::string& request) {
+  if (request.size() < 2) return out_of_turn();
+  const auto existing = static_cast<Existing>(request.front());
+  INSPAN_TRY(destination, resolved(request.substr(1)));
+  if (existing != Existing::merge && has_files(destination)) {
+    if (existing == Existing::skip) return wire.send(Word::skip);
+    return fail(ErrorKind::conflict, "{} already has files; give the repo another `path`, or `if_exists: skip`",
+                in_quotes(os::absolute(destination)));
+  }
+  INSPAN_CHECK(wire.send(Word::end));
+  INSPAN_CHECK(unpack(wire, destination));
+  return wire.send(Word::end);
+}
+
+Result<> answer(Wire& wire, const Message& request) {
+  if (request.word == Word::put) return put(wire, request.body);
+  if (request.word != Word::stamp && request.word != Word::get) return out_of_turn();
+  INSPAN_TRY(wanted, json::decode<OutputRequest>(request.body));
+  return request.word == Word::stamp ? stamp_outputs(wire, wanted) : send_outputs(wire, wanted);
+}
+
+}  // namespace
+
+int serve(os::Fd socket) {
+  Wire wire(std::move(socket));
+  while (const Result<Message> request = wire.receive()) {
+    const Result<> outcome = answer(wire, *request);
+    if (outcome) continue;
+    const Error& error = outcome.error();
+    std::ignore = wire.send(error.kind == ErrorKind::no_space ? Word::disk_full : Word::failure, error.message);
+    std::ignore = wire.flush();
+    return 1;
+  }
+  return 0;
+}
+
+}  // namespace inspan::bundle

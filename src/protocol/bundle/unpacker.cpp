@@ -1,0 +1,116 @@
+#include "protocol/bundle/unpacker.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <filesystem>
+
+#include "base/os/system.h"
+
+namespace inspan::bundle {
+namespace {
+
+// A file system that keeps no times is no reason to fail.
+void set_time(int folder, const std::string& name, std::int64_t time) {
+  constexpr std::int64_t kSecond = 1'000'000'000;
+  if (time <= 0) return;
+  const std::array<timespec, 2> times{{{0, UTIME_OMIT}, {time / kSecond, time % kSecond}}};
+  ::utimensat(folder, name.c_str(), times.data(), AT_SYMLINK_NOFOLLOW);
+}
+
+}  // namespace
+
+Unpacker::Unpacker(std::string folder, int mask)
+    : folder_(std::move(folder)), mask_(mask), draft_name_(".inspan-" + os::random_hex(8)) {}
+
+Unpacker::~Unpacker() {
+  if (draft_) ::unlinkat(here(), draft_name_.c_str(), 0);
+}
+
+std::string Unpacker::shown(const std::string& path) const {
+  return in_quotes(path_in(folder_ == "." ? "" : folder_, path));
+}
+
+Result<> Unpacker::open_top() {
+  if (!levels_.empty()) return {};
+  const std::string name = in_quotes(folder_);
+  std::error_code code;
+  std::filesystem::create_directories(folder_, code);
+  errno = code.value();
+  if (code) return os::system_failure("create", name);
+  os::Fd top(::open(folder_.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  if (!top) return os::system_failure("open", name);
+  levels_.push_back({std::move(top)});
+  return {};
+}
+
+Result<> Unpacker::enter(const Entry& entry) {
+  const std::string name(last_name(entry.path));
+  const std::string whole = shown(entry.path);
+  struct stat status{};
+  if (::fstatat(here(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0 && !S_ISDIR(status.st_mode)) {
+    ::unlinkat(here(), name.c_str(), 0);
+  }
+  const bool made = ::mkdirat(here(), name.c_str(), 0700) == 0;
+  if (!made && errno != EEXIST) return os::system_failure("create", whole);
+  os::Fd folder(::openat(here(), name.c_str(), (made ? O_RDONLY : O_PATH) | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  if (!folder || ::fstat(folder.get(), &status) != 0) return os::system_failure("open", whole);
+  // A shared folder hands its group down through this bit.
+  if (made) ::fchmod(folder.get(), (entry.mode & ~mask_ & 0777) | 0700 | (status.st_mode & S_ISGID));
+  levels_.push_back({std::move(folder), entry.path, made ? entry.time : 0});
+  return {};
+}
+
+void Unpacker::leave_for(std::string_view folder) {
+  for (; levels_.back().path != folder; levels_.pop_back()) set_time(here(), ".", levels_.back().time);
+}
+
+Result<> Unpacker::publish() {
+  if (!draft_) return {};
+  // A network file system tells of a full disk only now.
+  if (file_ && ::close(file_.release()) != 0) return os::system_failure("write", draft_shown_);
+  set_time(here(), draft_name_, draft_->time);
+  const std::string name(last_name(draft_->path));
+  if (::renameat(here(), draft_name_.c_str(), here(), name.c_str()) != 0) {
+    return os::system_failure("write", draft_shown_);
+  }
+  draft_.reset();
+  return {};
+}
+
+Result<> Unpacker::add(const Entry& entry) {
+  INSPAN_CHECK(publish());
+  INSPAN_CHECK(shape_.add(entry));
+  INSPAN_CHECK(open_top());
+  leave_for(folder_of(entry.path));
+  if (entry.kind == Kind::folder) return enter(entry);
+  draft_shown_ = shown(entry.path);
+  if (entry.kind == Kind::link) {
+    if (::symlinkat(entry.target.c_str(), here(), draft_name_.c_str()) != 0) {
+      return os::system_failure("create", draft_shown_);
+    }
+  } else {
+    file_ = os::Fd(::openat(here(), draft_name_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+    if (!file_) return os::system_failure("create", draft_shown_);
+    ::fchmod(file_.get(), entry.mode & ~mask_ & 0777);
+  }
+  draft_ = Entry{.time = entry.time, .path = entry.path};
+  return {};
+}
+
+Result<> Unpacker::add_content(std::string_view chunk) {
+  if (!file_) return fail(ErrorKind::invalid, "content came that fits no file");
+  return os::write_all(file_.get(), draft_shown_, chunk);
+}
+
+Result<> Unpacker::finish() {
+  INSPAN_CHECK(publish());
+  INSPAN_CHECK(open_top());
+  leave_for("");
+  return {};
+}
+
+}  // namespace inspan::bundle

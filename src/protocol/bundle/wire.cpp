@@ -1,0 +1,86 @@
+#include "protocol/bundle/wire.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <utility>
+
+#include "protocol/bundle/length.h"
+#include "base/text/text.h"
+
+namespace inspan::bundle {
+namespace {
+
+constexpr std::size_t kHead = 1 + kLengthSize;
+constexpr std::size_t kBlock = 128 << 10;
+constexpr std::size_t kLongestFailure = 1000;
+
+tl::unexpected<Error> gone() {
+  return fail(ErrorKind::unavailable, "the process that moves the job's files ended early");
+}
+
+}  // namespace
+
+Result<> Wire::wait(short events) {
+  if (errno == EINTR) return {};
+  if (errno != EAGAIN) return gone();
+  if (wait_) return wait_(socket_.get(), events);
+  pollfd watched{socket_.get(), events, 0};
+  ::poll(&watched, 1, -1);
+  return {};
+}
+
+Result<> Wire::send(Word word, std::string_view body) {
+  outgoing_.append(1, static_cast<char>(word)).append(encode_length(body.size())).append(body);
+  return outgoing_.size() < kBlock ? Result<>() : flush();
+}
+
+Result<> Wire::add(const Entry& entry) {
+  Entry bare = entry;
+  bare.chunks.clear();
+  return send(Word::entry, encode(bare));
+}
+
+Result<> Wire::flush() {
+  Result<> outcome;
+  for (std::string_view rest = outgoing_; outcome && !rest.empty();) {
+    const ssize_t count = ::send(socket_.get(), rest.data(), rest.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+    if (count < 0) outcome = wait(POLLOUT);
+    rest.remove_prefix(std::max<ssize_t>(count, 0));
+  }
+  outgoing_.clear();
+  return outcome;
+}
+
+Result<> Wire::fill(std::size_t size) {
+  if (end_ - begin_ >= size) return {};
+  std::memmove(incoming_.data(), incoming_.data() + begin_, end_ - begin_);
+  end_ -= std::exchange(begin_, 0);
+  incoming_.resize(std::max({incoming_.size(), size, kBlock}));
+  while (end_ < size) {
+    const ssize_t count = ::recv(socket_.get(), &incoming_[end_], incoming_.size() - end_, MSG_DONTWAIT);
+    if (count == 0) return gone();
+    if (count < 0) INSPAN_CHECK(wait(POLLIN));
+    end_ += std::max<ssize_t>(count, 0);
+  }
+  return {};
+}
+
+Result<Message> Wire::receive() {
+  // One that has gone may have said why.
+  if (const Result<> sent = flush(); !sent && sent.error().kind != ErrorKind::unavailable) return fail(sent.error());
+  INSPAN_CHECK(fill(kHead));
+  const std::size_t size = decode_length(std::string_view(incoming_).substr(begin_ + 1));
+  if (std::cmp_greater(size, kChunkSize.value)) return fail(ErrorKind::invalid, "a message about files is too long");
+  INSPAN_CHECK(fill(kHead + size));
+  Message message{static_cast<Word>(incoming_[begin_]), incoming_.substr(begin_ + kHead, size)};
+  begin_ += kHead + size;
+  if (message.word != Word::failure && message.word != Word::disk_full) return message;
+  return fail(message.word == Word::disk_full ? ErrorKind::no_space : ErrorKind::failed, "{}",
+              printable(message.body.substr(0, kLongestFailure)));
+}
+
+}  // namespace inspan::bundle

@@ -1,0 +1,22 @@
+// Messages that carry open descriptors over a Unix socket.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/os/file.h"
+
+namespace inspan::session {
+
+struct Packet {
+  std::string message;
+  std::vector<os::Fd> descriptors;
+};
+
+// It takes up to two descriptors. `flags` are those of sendmsg.
+Result<> send_packet(const os::Fd& socket, std::string text, const std::vector<int>& descriptors, int flags);
+
+// It fails as `unavailable` once the other end has gone.
+Result<Packet> receive_packet(const os::Fd& socket);
+
+}  // namespace inspan::session

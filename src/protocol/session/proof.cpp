@@ -1,0 +1,30 @@
+#include "protocol/session/proof.h"
+
+#include <fmt/core.h>
+
+#include "base/os/digest.h"
+#include "base/os/system.h"
+
+namespace inspan::session {
+
+std::string make_nonce() {
+  return os::random_hex(kNonceSize / 2);
+}
+
+std::string proof(Prover prover, const std::string& secret, const Challenge& challenge) {
+  return os::hmac_hex(secret, fmt::format("{} {} {} {}", prover == Prover::caller ? "caller" : "supervisor",
+                                          challenge.rank, challenge.supervisors_nonce, challenge.callers_nonce));
+}
+
+std::string refusal() {
+  return fmt::format("{:{}}", "refused", kProofSize);
+}
+
+bool proves(std::string_view given, std::string_view expected) {
+  if (given.size() != expected.size()) return false;
+  volatile int difference = 0;
+  for (std::size_t i = 0; i < given.size(); ++i) difference = difference | (given[i] ^ expected[i]);
+  return difference == 0;
+}
+
+}  // namespace inspan::session

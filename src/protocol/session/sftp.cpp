@@ -1,0 +1,296 @@
+// As draft-ietf-secsh-filexfer-02 has it, with OpenSSH's order of a link's arguments and three of its extensions.
+#include "protocol/session/sftp.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstring>
+#include <filesystem>
+#include <map>
+#include <memory>
+
+#include "base/os/file.h"
+#include "base/os/system.h"
+#include "protocol/session/wire.h"
+
+namespace inspan::session {
+namespace {
+
+enum class Ask : std::uint8_t {
+  init = 1,
+  open = 3,
+  close,
+  read,
+  write,
+  lstat,
+  fstat,
+  setstat,
+  fsetstat,
+  opendir,
+  readdir,
+  remove,
+  mkdir,
+  rmdir,
+  realpath,
+  stat,
+  rename,
+  readlink,
+  symlink,
+  extended = 200
+};
+enum class Say : std::uint8_t { version = 2, status = 101, handle, data, name, attributes };
+enum class Code : std::uint8_t { ok, end, no_such_file, denied, failure, unsupported = 8 };
+
+constexpr std::uint32_t kSize = 1;
+constexpr std::uint32_t kOwner = 2;
+constexpr std::uint32_t kMode = 4;
+constexpr std::uint32_t kTimes = 8;
+constexpr std::size_t kLargestPacket = 1 << 18;
+constexpr std::size_t kNamesAtOnce = 100;
+
+std::string text(std::string_view bytes) {
+  return number(bytes.size()).append(bytes);
+}
+
+// What is missing reads as nothing.
+struct Packet {
+  std::string_view rest;
+
+  std::string_view take(std::size_t count) {
+    const std::string_view taken = rest.substr(0, count);
+    rest.remove_prefix(taken.size());
+    return taken;
+  }
+  std::uint32_t word() { return number_in(take(kNumberSize)); }
+  std::string string() { return std::string(take(word())); }
+  off_t offset() {
+    const std::uint64_t high = word();
+    return static_cast<off_t>((high << 32) | word());
+  }
+};
+
+struct Attributes {
+  explicit Attributes(Packet& packet) : given(packet.word()) {
+    if (has(kSize)) size = packet.offset();
+    if (has(kOwner)) owner = {packet.word(), packet.word()};
+    if (has(kMode)) mode = packet.word() & 07777;
+    if (has(kTimes)) times = {{{packet.word(), 0}, {packet.word(), 0}}};
+  }
+
+  bool has(std::uint32_t part) const { return (given & part) != 0; }
+
+  bool apply(const std::string& path) const {
+    return (!has(kSize) || ::truncate(path.c_str(), size) == 0) && (!has(kMode) || ::chmod(path.c_str(), mode) == 0) &&
+           (!has(kTimes) || ::utimensat(AT_FDCWD, path.c_str(), times.data(), 0) == 0) &&
+           (!has(kOwner) || ::chown(path.c_str(), owner[0], owner[1]) == 0);
+  }
+
+  std::uint32_t given;
+  off_t size = 0;
+  std::array<std::uint32_t, 2> owner{};
+  mode_t mode = 0;
+  std::array<timespec, 2> times{};
+};
+
+std::string attributes_of(const struct stat& status) {
+  return number(kSize | kOwner | kMode | kTimes) + number(status.st_size >> 32) + number(status.st_size) +
+         number(status.st_uid) + number(status.st_gid) + number(status.st_mode) + number(status.st_atime) +
+         number(status.st_mtime);
+}
+
+// As ls -l would.
+std::string listing_of(const struct stat& status, std::string_view name) {
+  std::string mode = S_ISDIR(status.st_mode) ? "drwxrwxrwx" : S_ISLNK(status.st_mode) ? "lrwxrwxrwx" : "-rwxrwxrwx";
+  for (int bit = 0; bit < 9; ++bit) {
+    if ((status.st_mode & (1 << bit)) == 0) mode[9 - bit] = '-';
+  }
+  std::tm parts{};
+  std::array<char, 32> date{};
+  if (::gmtime_r(&status.st_mtime, &parts) != nullptr) std::strftime(date.data(), date.size(), "%b %e %H:%M", &parts);
+  return fmt::format("{} {:4} {:<8} {:<8} {:8} {} {}", mode, status.st_nlink, status.st_uid, status.st_gid,
+                     status.st_size, date.data(), name);
+}
+
+struct Answer {
+  Say kind = Say::status;
+  std::string bytes;
+};
+
+Answer status(Code code, std::string_view message) {
+  return {Say::status, number(static_cast<std::uint32_t>(code)) + text(message) + text("")};
+}
+
+// By errno.
+Answer outcome(bool succeeded) {
+  if (succeeded) return status(Code::ok, "");
+  const Code code = errno == ENOENT || errno == ENOTDIR ? Code::no_such_file
+                    : errno == EACCES || errno == EPERM ? Code::denied
+                                                        : Code::failure;
+  return status(code, std::strerror(errno));
+}
+
+Answer one_name(const std::filesystem::path& path, const std::error_code& code) {
+  errno = code.value();
+  return code ? outcome(false) : Answer{Say::name, number(1) + text(path.native()) + text("") + number(0)};
+}
+
+Answer real_path(const std::string& path) {
+  std::error_code code;
+  const auto whole = std::filesystem::weakly_canonical(os::absolute(path.empty() ? "." : path), code);
+  return one_name(whole.has_filename() ? whole : whole.parent_path(), code);
+}
+
+Answer described(int result, const struct stat& found) {
+  return result == 0 ? Answer{Say::attributes, attributes_of(found)} : outcome(false);
+}
+
+Answer extension(const std::string& name, Packet& packet) {
+  const std::string first = packet.string();
+  const std::string second = packet.string();
+  if (name == "posix-rename@openssh.com") return outcome(::rename(first.c_str(), second.c_str()) == 0);
+  if (name == "hardlink@openssh.com") return outcome(::link(first.c_str(), second.c_str()) == 0);
+  if (name != "expand-path@openssh.com") return status(Code::unsupported, "not supported");
+  const bool in_home = first == "~" || first.starts_with("~/");
+  return real_path(in_home ? os::variable("HOME").value_or(".") + first.substr(1) : first);
+}
+
+class Server {
+ public:
+  Answer answer(Ask ask, Packet& packet) {
+    const std::string subject = packet.string();  // a path, a handle or an extension
+    const char* path = subject.c_str();
+    struct stat found{};
+    std::error_code code;
+    switch (ask) {
+      case Ask::open:
+        return open(subject, packet);
+      case Ask::opendir:
+        return keep(::open(path, O_RDONLY | O_DIRECTORY));
+      case Ask::stat:
+        return described(::stat(path, &found), found);
+      case Ask::lstat:
+        return described(::lstat(path, &found), found);
+      case Ask::setstat:
+        return outcome(Attributes(packet).apply(subject));
+      case Ask::remove:
+        return outcome(::unlink(path) == 0);
+      case Ask::mkdir: {
+        const Attributes wanted(packet);
+        return outcome(::mkdir(path, wanted.has(kMode) ? wanted.mode : 0777) == 0);
+      }
+      case Ask::rmdir:
+        return outcome(::rmdir(path) == 0);
+      case Ask::realpath:
+        return real_path(subject);
+      case Ask::rename: {
+        const std::string to = packet.string();
+        return os::exists(to) ? status(Code::failure, "the new name is taken")
+                              : outcome(::rename(path, to.c_str()) == 0);
+      }
+      case Ask::readlink:
+        return one_name(std::filesystem::read_symlink(subject, code), code);
+      case Ask::symlink:
+        return outcome(::symlink(path, packet.string().c_str()) == 0);
+      case Ask::extended:
+        return extension(subject, packet);
+      default:
+        return handles_.contains(subject) ? use(ask, subject, packet) : status(Code::failure, "no such handle");
+    }
+  }
+
+ private:
+  struct Handle {
+    os::Fd file;
+    std::shared_ptr<DIR> folder;  // once it is being listed
+  };
+
+  Answer keep(int fd) {
+    if (fd < 0) return outcome(false);
+    handles_[std::to_string(fd)] = {os::Fd(fd)};
+    return {Say::handle, text(std::to_string(fd))};
+  }
+
+  Answer open(const std::string& path, Packet& packet) {
+    const std::uint32_t wanted = packet.word();
+    const Attributes attributes(packet);
+    int flags = std::array{O_RDONLY, O_RDONLY, O_WRONLY, O_RDWR}.at(wanted & 3);
+    for (const auto& [bit, flag] : {std::pair{4, O_APPEND}, {8, O_CREAT}, {16, O_TRUNC}, {32, O_EXCL}})
+      flags |= (wanted & bit) != 0 ? flag : 0;
+    return keep(::open(path.c_str(), flags | O_NOCTTY, attributes.has(kMode) ? attributes.mode : 0666));
+  }
+
+  static Answer list(Handle& handle) {
+    DIR* folder = handle.folder ? handle.folder.get() : ::fdopendir(::dup(handle.file.get()));
+    if (folder == nullptr) return outcome(false);
+    if (!handle.folder) handle.folder = {folder, ::closedir};
+    std::uint32_t count = 0;
+    std::string names;
+    while (const dirent* entry = count < kNamesAtOnce ? ::readdir(folder) : nullptr) {
+      struct stat found{};
+      if (::fstatat(handle.file.get(), entry->d_name, &found, AT_SYMLINK_NOFOLLOW) != 0) continue;
+      names += text(entry->d_name) + text(listing_of(found, entry->d_name)) + attributes_of(found);
+      ++count;
+    }
+    return count == 0 ? status(Code::end, "") : Answer{Say::name, number(count) + names};
+  }
+
+  Answer use(Ask ask, const std::string& name, Packet& packet) {
+    Handle& handle = handles_.at(name);
+    if (ask == Ask::readdir) return list(handle);
+    if (ask == Ask::fsetstat) return outcome(Attributes(packet).apply("/proc/self/fd/" + name));
+    if (struct stat found{}; ask == Ask::fstat) return described(::fstat(handle.file.get(), &found), found);
+    // A network file system tells of a full disk only now.
+    if (ask == Ask::close) return outcome(::close(handles_.extract(name).mapped().file.release()) == 0);
+    const off_t offset = packet.offset();
+    if (ask == Ask::write) {
+      const Result<> written = os::write_at(handle.file, "the file", offset, packet.take(packet.word()));
+      return written ? outcome(true) : status(Code::failure, written.error().message);
+    }
+    if (ask != Ask::read) return status(Code::unsupported, "not supported");
+    const auto bytes =
+        os::read_at(handle.file, "the file", offset, std::min<std::size_t>(packet.word(), kLargestPacket / 2));
+    if (!bytes) return status(Code::failure, bytes.error().message);
+    return bytes->empty() ? status(Code::end, "") : Answer{Say::data, text(*bytes)};
+  }
+
+  std::map<std::string, Handle> handles_;
+};
+
+bool read_exactly(std::string& bytes, std::size_t count) {
+  bytes.resize(count);
+  for (std::size_t filled = 0; filled < count;) {
+    const ssize_t got = TEMP_FAILURE_RETRY(::read(STDIN_FILENO, &bytes[filled], count - filled));
+    if (got <= 0) return false;
+    filled += got;
+  }
+  return true;
+}
+
+}  // namespace
+
+int serve_sftp() {
+  Server server;
+  for (std::string bytes; read_exactly(bytes, kNumberSize);) {
+    const std::size_t length = number_in(bytes);
+    if (length == 0 || length > kLargestPacket + 1024 || !read_exactly(bytes, length)) return 1;
+    Packet packet{bytes};
+    const auto ask = static_cast<Ask>(packet.take(1).front());
+    std::string reply;
+    if (ask == Ask::init) {
+      reply = static_cast<char>(Say::version) + number(3);
+      for (const char* name : {"posix-rename@openssh.com", "hardlink@openssh.com", "expand-path@openssh.com"})
+        reply += text(name) + text("1");
+    } else {
+      const std::uint32_t id = packet.word();
+      const Answer answer = server.answer(ask, packet);
+      reply = static_cast<char>(answer.kind) + number(id) + answer.bytes;
+    }
+    if (!os::write_all(STDOUT_FILENO, "an answer", text(reply))) return 1;
+  }
+  return 0;
+}
+
+}  // namespace inspan::session

@@ -1,0 +1,80 @@
+#include "server/accounting/folding.h"
+
+#include <algorithm>
+#include <charconv>
+#include <map>
+#include <set>
+
+#include "server/accounting/entries.h"
+#include "base/os/digest.h"
+
+namespace inspan::ledger {
+namespace {
+
+using store::Database;
+
+constexpr std::int64_t kRunsAtOnce = 500;
+
+// Sums that have the same names have the same key, also when the hours of a day are merged.
+AttemptKey key_for(const Names& names) {
+  const std::string digest =
+      os::sha256_hex(fmt::format("{}/{}/{}/{}", names.project, names.user, names.node, names.fleet));
+  constexpr int kDigits = 7;
+  AttemptKey key{kFolded};
+  std::from_chars(&digest[0], &digest[kDigits], key.job, 16);
+  std::from_chars(&digest[kDigits], &digest[kDigits] + kDigits, key.number, 16);
+  return key;
+}
+
+struct Holder {
+  std::string user;
+  std::int64_t entries = 0;
+  RunId reached = kFolded;  // The user's runs up to this one have been folded, or are live.
+};
+
+// Gives how many entries have gone into sums. It is absent once the user has no run left.
+Result<std::optional<std::int64_t>> fold_some(Database& db, Holder& holder, const std::set<RunId>& live) {
+  INSPAN_TRY(runs, db.numbers("SELECT DISTINCT run FROM jobs WHERE run > ? AND user_name = ? ORDER BY run LIMIT ?",
+                              {holder.reached, holder.user, kRunsAtOnce}));
+  if (runs.empty()) return std::nullopt;
+  holder.reached = runs.back();
+  std::map<std::pair<Time, AttemptKey>, JobEntry> sums;
+  std::int64_t count = 0;
+  for (const RunId run : runs) {
+    if (live.contains(run)) continue;
+    INSPAN_TRY(entries, db.all(INSPAN_JOB_ENTRIES " WHERE run = ?", {run}, job_entry_in));
+    INSPAN_CHECK(db.run("DELETE FROM jobs WHERE run = ?", {run}));
+    count += std::ssize(entries);
+    for (JobEntry& entry : entries) {
+      entry.names.run.clear();
+      const AttemptKey key = key_for(entry.names);
+      JobEntry& sum = sums.try_emplace({entry.period, key}, JobEntry{entry.period, key, entry.names}).first->second;
+      sum.extent.include(entry.extent);
+      add_to(sum.tally, entry.tally);
+    }
+  }
+  for (auto& [key, sum] : sums) INSPAN_CHECK(add_entry(db, std::move(sum)));
+  return count;
+}
+
+}  // namespace
+
+Result<> fold_to(Database& db, std::int64_t most_entries) {
+  INSPAN_TRY(count, db.number("SELECT count(*) FROM jobs WHERE run > ?", {kFolded}));
+  if (count <= most_entries) return {};
+  INSPAN_TRY(holders, db.all("SELECT user_name, count(*) FROM jobs WHERE run > ? GROUP BY user_name", {kFolded},
+                             [](const store::Row& row) { return Result<Holder>(Holder{row.text(0), row.number(1)}); }));
+  INSPAN_TRY(live_runs, db.numbers("SELECT DISTINCT run FROM live_attempts"));
+  const std::set<RunId> live(live_runs.begin(), live_runs.end());
+  for (std::int64_t excess = *count - most_entries; excess > 0 && !holders.empty();) {
+    const auto largest = std::ranges::max_element(holders, {}, &Holder::entries);
+    std::optional<std::int64_t> folded;
+    INSPAN_CHECK(db.transaction([&] { return fold_some(db, *largest, live).map([&](auto done) { folded = done; }); }));
+    excess -= folded.value_or(0);
+    largest->entries -= folded.value_or(0);
+    if (!folded) holders.erase(largest);
+  }
+  return {};
+}
+
+}  // namespace inspan::ledger

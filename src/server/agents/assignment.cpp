@@ -1,0 +1,188 @@
+#include "server/agents/assignment.h"
+
+#include <set>
+
+#include <boost/algorithm/string/replace.hpp>
+
+#include "core/control/runs/delivery.h"
+#include "core/control/runs/terminal_runs.h"
+#include "base/json/codec.h"
+#include "base/text/template.h"
+#include "base/text/text.h"
+#include "base/os/digest.h"
+#include "server/proxy/paths.h"
+#include "server/auth/run_rights.h"
+#include "server/server.h"
+#include "server/store/accounts.h"
+#include "server/store/runs.h"
+
+namespace inspan::server {
+namespace {
+
+Result<> resolve(std::string& text, const std::function<Result<std::string>(const std::string&)>& value_of) {
+  return substitute(text, value_of).map([&](std::string plain) { text = std::move(plain); });
+}
+
+Result<std::string> address_named(const std::string& name, const RunSpec& spec, const std::vector<api::Peer>& peers) {
+  if (name == "run.args") return "";
+  const std::vector<Group> groups = spec.all_groups();
+  std::size_t rank = 0;
+  for (std::size_t group = 0; group < groups.size(); ++group) {
+    for (int node = 0; node < groups[group].nodes; ++node, ++rank) {
+      if (name == fmt::format("groups[{}].nodes[{}].IP_ADDRESS", group, node)) return peers.at(rank).address;
+    }
+  }
+  return fail(ErrorKind::invalid, "${{{{ {} }}}} names nothing in this run", printable(name));
+}
+
+Result<api::Resumption> resumption_of(const Server& server, store::Database& db, const Submission& submission) {
+  INSPAN_TRY(earlier, store::earlier_work(db, submission));
+  if (!earlier.last) return api::Resumption();
+  api::Resumption resumption{earlier.last->key};
+  if (!submission.spec.keeps_folder()) return resumption;
+  INSPAN_TRY(is_kept, earlier.saved
+                          ? server.store.outputs(submission.project).use(*earlier.saved->progress.ending->outputs)
+                          : false);
+  if (is_kept) resumption.saved = earlier.saved->progress.ending->outputs;
+  if (is_kept && earlier.saved->key == earlier.last->key) return resumption;
+  resumption.caveat = fmt::format(
+      "its working folder is {}: what it last had was empty, was not saved or has expired; node {} may still have that",
+      is_kept ? "an older copy" : "new", earlier.last->node);
+  return resumption;
+}
+
+// A run is barred when its user loses a right. This catches one that was submitted at that very moment, and one whose
+// user lost the right under a release that did not bar runs.
+Result<> hold_to_rights(const Server& server, store::Database& db, const Submission& submission,
+                        api::Assignment& assignment) {
+  INSPAN_TRY(rights, rights_of(db, submission));
+  assignment.origin.account.admin = rights.is_admins;
+  if (rights.is_admins) assignment.terms.blocked_addresses.clear();
+  if (rights.barred.empty()) return {};
+  server.engine->tell([filter = RunFilter{submission.user, submission.project}](Step& step) {
+    std::ignore = review_runs(step, filter);
+  });
+  return fail(ErrorKind::forbidden, "{}", rights.barred);
+}
+
+Result<> fill_in(const Server& server, store::Database& db, const Submission& submission, api::Assignment& assignment) {
+  INSPAN_CHECK(hold_to_rights(server, db, submission, assignment));
+  INSPAN_TRY(secret, private_of(server, db, submission));
+  INSPAN_TRY(resumption, submission.spec.dev ? resumption_of(server, db, submission) : api::Resumption());
+  assignment.resumption = std::move(resumption);
+  assignment.secret = std::move(secret);
+  for (std::string& command : assignment.spec.commands) {
+    INSPAN_CHECK(resolve(
+        command, [&](const std::string& name) { return address_named(name, submission.spec, assignment.peers); }));
+  }
+  return {};
+}
+
+}  // namespace
+
+std::optional<std::string> image_for(const RunSpec& spec, const config::ServerSettings& settings) {
+  if (spec.image || !spec.in_container()) return spec.image;
+  const std::string& usual = spec.nvcc ? settings.nvcc_image : settings.default_image;
+  return boost::replace_all_copy(spec.docker ? settings.docker_image : usual, "{python}",
+                                 spec.python.value_or(settings.default_python));
+}
+
+Result<api::Private> private_of(const Server& server, store::Database& db, const Submission& submission) {
+  INSPAN_TRY(plain, server.sealer.open(submission.sealed));
+  INSPAN_TRY(templates, json::decode<api::Private>(plain));
+  return with_secrets(server, db, submission.project, std::move(templates));
+}
+
+Result<api::Private> with_secrets(const Server& server, store::Database& db, const std::string& project,
+                                  api::Private secret) {
+  std::set<std::string> used;
+  const auto value_of = [&](const std::string& name) -> Result<std::string> {
+    const std::string key = name.substr(name.find('.') + 1);
+    if (name.starts_with("env.")) {
+      if (!secret.env.contains(key))
+        return fail(ErrorKind::invalid, "registry_auth names env.{}, which `env` does not have", printable(key));
+      return secret.env.at(key);
+    }
+    INSPAN_TRY(sealed, store::find_secret(db, project, key));
+    if (!sealed)
+      return fail(ErrorKind::invalid, "project {0} has no secret {1}; `inspan secret set {1}` adds it", project,
+                  printable(key));
+    INSPAN_TRY(value, server.sealer.open(*sealed));
+    if (used.insert(key).second) secret.masked.push_back(value);
+    return value;
+  };
+  Bytes size;
+  for (auto& [name, value] : secret.env) {
+    // Each piece is counted as it is made, so that a short template cannot grow without bound.
+    INSPAN_CHECK(resolve(value, [&](const std::string& inner) {
+      return value_of(inner).and_then([&](std::string piece) -> Result<std::string> {
+        size += Bytes{std::ssize(piece)};
+        if (size <= kMegabyte / 2) return piece;
+        return fail(ErrorKind::too_large, "the secrets in `env` come to more than {}", to_text(kMegabyte / 2));
+      });
+    }));
+  }
+  if (secret.registry_auth) {
+    INSPAN_CHECK(resolve(secret.registry_auth->username, value_of));
+    INSPAN_CHECK(resolve(secret.registry_auth->password, value_of));
+  }
+  return secret;
+}
+
+Result<std::optional<api::Assignment>> assignment_of(const Server& server, store::Database& db,
+                                                     const control::State& state, const AttemptKey& key) {
+  const auto found = state.runs.find(key.run);
+  if (found == state.runs.end() || found->second.jobs.at(key.job).key != key) return std::nullopt;
+  const Run& run = found->second;
+  const Submission& submission = *run.submission;
+  const config::ServerSettings& settings = server.settings;
+  api::Assignment assignment{.key = key,
+                             .run = submission.name,
+                             .project = submission.project,
+                             .user = submission.user,
+                             .spec = submission.spec,
+                             .origin = submission.origin,
+                             .image = image_for(submission.spec, settings),
+                             .grant = run.jobs.at(key.job).grant,
+                             .master_port = control::granted_to(run.jobs.front()).master_port.value_or(0),
+                             // The sealed bytes begin with a random nonce and never leave the server.
+                             .peer_secret = os::hmac_hex(submission.sealed, fmt::format("{}-{}", key.run, key.number)),
+                             .terms = {settings.log_quota, settings.max_upload, settings.max_outputs,
+                                       settings.work_retention, settings.blocked_addresses}};
+  assignment.terms.takes_folder = true;
+  assignment.submitted_at = submission.at;
+  assignment.leased = run.jobs.at(key.job).leased;
+  RunSpec& spec = assignment.spec;
+  Group group = spec.group_of(key.job);
+  std::tie(spec.commands, spec.resources, spec.ports) =
+      std::tuple(std::move(group.commands), group.resources, group.ports);
+  spec.groups.clear();
+  if (spec.terminal) control::hold_for_terminal(spec);
+  for (std::vector<std::string>* paths : {&spec.outputs, &spec.optional_outputs}) {
+    for (std::string& path : *paths)
+      path = submission.origin.parent ? with_array_index(path, submission.origin.element) : path;
+  }
+  for (Volume& volume : spec.volumes) {
+    if (volume.name) volume.instance_path = volume_folder(submission.project + "/" + *volume.name);
+  }
+  if (assignment.image && !spec.image && !spec.docker) spec.python = spec.python.value_or(settings.default_python);
+  for (const Attempt& job : run.jobs) {
+    const auto node = state.nodes.find(job.node);
+    assignment.peers.push_back({node == state.nodes.end() ? "" : node->second.record.hardware.address,
+                                control::granted_to(job).peer_port.value_or(0),
+                                static_cast<int>(control::granted_to(job).devices.size())});
+  }
+  // A job alone may have a network of its own, in which the node's address is not its own.
+  if (run.jobs.size() == 1) assignment.peers.front().address = "127.0.0.1";
+  const Result<> filled = fill_in(server, db, submission, assignment);
+  if (!filled && filled.error().kind == ErrorKind::unavailable) return fail(filled.error());
+  if (!filled) assignment.refusal = filled.error().message;
+  if (submission.origin.adopted) assignment.refusal = "it was adopted after a restore, so its commands are not known";
+  if (run.state.replica) {
+    assignment.secret.env["INSPAN_PATH_PREFIX"] =
+        proxy::path_of_service(submission.project, state.runs.at(*submission.origin.parent).submission->name);
+  }
+  return assignment;
+}
+
+}  // namespace inspan::server

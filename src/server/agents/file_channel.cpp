@@ -1,0 +1,174 @@
+#include "server/agents/file_channel.h"
+
+#include <deque>
+#include <map>
+#include <memory>
+
+#include "protocol/api/files.h"
+#include "protocol/bundle/gatherer.h"
+#include "base/os/log.h"
+#include "server/workers/file_store.h"
+#include "server/server.h"
+#include "server/store/runs.h"
+
+namespace inspan::server {
+namespace {
+
+using Request = api::FileMessage<api::FileRequest>;
+using Answer = api::FileMessage<api::FileAnswer>;
+
+constexpr std::size_t kMostDeliveries = 1024;
+
+// The agent asks again after trouble that is the server's own.
+Error passing(const Error& error) {
+  const bool is_ours = error.kind == ErrorKind::failed || error.kind == ErrorKind::damaged;
+  return as_servers({is_ours ? ErrorKind::unavailable : error.kind, error.message});
+}
+
+// Used by one of the keeper's threads at a time.
+class Answerer {
+ public:
+  Answerer(Server& server, std::string node) : server_(server), node_(std::move(node)) {}
+
+  std::string answer(store::Database& state, const Request& request) {
+    Answer answer{{.id = request.head.id}};
+    if (const Result<> filled = fill(state, request, answer); !filled) {
+      deliveries_.erase(request.head.key);
+      answer.head.problem = api::Problem{filled.error().kind, filled.error().message};
+    }
+    return answer.encode();
+  }
+
+ private:
+  struct Delivery {
+    std::string outputs;
+    bundle::Gatherer gatherer;
+  };
+
+  Result<> fill(store::Database& state, const Request& request, Answer& answer) {
+    const AttemptKey& key = request.head.key;
+    // This is read first, since the resume that ends the pause also stores the attempts that it adopts.
+    const bool is_paused = server_.paused;
+    INSPAN_TRY(attempt, store::find_attempt(state, key).map_error(passing));
+    if (!attempt && is_paused) return fail(ErrorKind::unavailable, "the cluster is paused after a restore");
+    if (!attempt || attempt->node != node_) return fail(ErrorKind::forbidden, "the attempt is not this node's");
+    if (!attempt->live() && (!request.head.outputs || attempt->progress.ending->outputs != request.head.outputs)) {
+      return fail(ErrorKind::conflict, "the server has already recorded the attempt's end");
+    }
+    INSPAN_TRY(run, store::load_run(state, key.run).map_error(passing));
+    const Submission& submission = *run.submission;
+    FileKeeper& keeper = *server_.files;
+    if (request.head.outputs) {
+      // A task that lists none may still have its working folder saved.
+      if (submission.spec.service) return fail(ErrorKind::invalid, "the run has no outputs");
+      INSPAN_TRY(wanted, receive(submission, request).map_error(passing));
+      answer.head.wanted = std::move(wanted);
+    } else if (request.head.saved) {
+      INSPAN_TRY(earlier, store::earlier_work(state, submission).map_error(passing));
+      if (!earlier.saved || earlier.saved->progress.ending->outputs != request.head.saved)
+        return fail(ErrorKind::forbidden, "that is not the run's working folder");
+      INSPAN_TRY(batch,
+                 keeper.read(server_.store.outputs(submission.project), {*request.head.saved}, request.head.wanted));
+      answer.batch = std::move(batch);
+    } else {
+      INSPAN_TRY(batch, keeper.read(server_.store.uploads(submission.project), bundles_of(submission.origin.uploads),
+                                    request.head.wanted));
+      answer.batch = std::move(batch);
+    }
+    return {};
+  }
+
+  // The node asks again after a refusal, and by then the janitor may have made room.
+  bundle::Store shelf_for(const Submission& submission) const {
+    const std::string shelf = store::outputs_shelf(submission.project);
+    bundle::Meter meter = server_.budget.meter_for(shelf, submission.user);
+    meter.admit = [&server = server_, user = submission.user, admit = meter.admit](Bytes wanted) {
+      Result<> admitted = admit(wanted);
+      if (!admitted) server.janitor->make_room(user, wanted, [] {});
+      return admitted;
+    };
+    return server_.store.files(shelf).metered(std::move(meter));
+  }
+
+  Result<std::vector<std::string>> receive(const Submission& submission, const Request& request) {
+    const std::string& outputs = *request.head.outputs;
+    if (!bundle::is_hash(outputs)) return fail(ErrorKind::invalid, "the outputs' name is not a hash");
+    const bundle::Store store = shelf_for(submission);
+    auto delivery = deliveries_.find(request.head.key);
+    if (delivery != deliveries_.end() && delivery->second.outputs == outputs && !request.batch.empty()) {
+      INSPAN_CHECK(delivery->second.gatherer.take(request.batch));
+    } else {
+      // One that is dropped here only starts again, from what the store has.
+      if (deliveries_.size() >= kMostDeliveries) deliveries_.erase(deliveries_.begin());
+      Delivery fresh{outputs, bundle::Gatherer::of_outputs(store, outputs, server_.settings.max_outputs)};
+      delivery = deliveries_.insert_or_assign(request.head.key, std::move(fresh)).first;
+    }
+    server_.budget.pins.add({store.name(), outputs, to_text(request.head.key), submission.user});
+    INSPAN_TRY(wanted, delivery->second.gatherer.wanted());
+    if (wanted.empty()) deliveries_.erase(delivery);
+    return wanted;
+  }
+
+  Server& server_;
+  std::string node_;
+  std::map<AttemptKey, Delivery> deliveries_;
+};
+
+// The channel's callbacks own it.
+class Conversation : public std::enable_shared_from_this<Conversation> {
+ public:
+  Conversation(Server& server, const std::string& node, const net::ChannelPtr& channel)
+      : server_(server), node_(node), channel_(channel), answerer_(server, node) {}
+
+  void take(std::string_view bytes) {
+    Result<Request> request = Request::decode(bytes);
+    if (!request) return hang_up(request.error());
+    waiting_.push_back(std::move(*request));
+    go_on();
+  }
+
+  void go_on() {
+    const net::ChannelPtr channel = channel_.lock();
+    if (!channel) return;
+    if (!busy_ && !waiting_.empty() && channel->backlog() == 0) {
+      busy_ = true;
+      server_.files->post([self = shared_from_this(), request = std::move(waiting_.front())](store::Database& state) {
+        self->server_.loop.post([self, answer = self->answerer_.answer(state, request)] { self->send(answer); });
+      });
+      waiting_.pop_front();
+    }
+    waiting_.empty() ? channel->resume() : channel->pause();
+  }
+
+ private:
+  // The link's owner takes the end of one of its channels as the end of the link.
+  void hang_up(const Error& error) {
+    log::warn("the agent of {} sent nonsense: {}", node_, error.message);
+    const net::ChannelPtr channel = channel_.lock();
+    channel->close();
+    if (channel->on_closed) channel->on_closed();
+  }
+
+  void send(const std::string& answer) {
+    busy_ = false;
+    if (const net::ChannelPtr channel = channel_.lock()) channel->send(answer);
+    go_on();
+  }
+
+  Server& server_;
+  std::string node_;
+  std::weak_ptr<net::Channel> channel_;
+  Answerer answerer_;
+  std::deque<Request> waiting_;
+  bool busy_ = false;
+};
+
+}  // namespace
+
+void serve_file_channel(Server& server, const std::string& node, const net::ChannelPtr& channel) {
+  const auto conversation = std::make_shared<Conversation>(server, node, channel);
+  channel->on_message = [conversation](std::string_view bytes) { conversation->take(bytes); };
+  channel->on_drained = [conversation] { conversation->go_on(); };
+}
+
+}  // namespace inspan::server

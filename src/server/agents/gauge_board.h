@@ -1,0 +1,48 @@
+// Each node's latest gauges. They go from the agents' links to scrapes, and neither the engine nor the store sees them.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "protocol/api/link.h"
+#include "base/os/system.h"
+
+namespace inspan::server {
+
+class GaugeBoard {
+ public:
+  using Gauges = std::shared_ptr<const std::vector<GpuGauges>>;
+
+  void put(const std::string& node, std::vector<GpuGauges> gauges, Duration pace = api::kUsualPace) {
+    Entry entry{os::Steady::now() + 4 * pace, std::make_shared<const std::vector<GpuGauges>>(std::move(gauges))};
+    const std::scoped_lock lock(mutex_);
+    std::swap(nodes_[node], entry);
+  }
+
+  void forget(const std::string& node) {
+    const std::scoped_lock lock(mutex_);
+    nodes_.erase(node);
+  }
+
+  // Null unless they are fresh.
+  Gauges of(const std::string& node) const {
+    const std::scoped_lock lock(mutex_);
+    const auto entry = nodes_.find(node);
+    const bool fresh = entry != nodes_.end() && os::Steady::now() < entry->second.fresh_until;
+    return fresh ? entry->second.gauges : nullptr;
+  }
+
+ private:
+  struct Entry {
+    os::Steady::time_point fresh_until;
+    Gauges gauges;
+  };
+
+  mutable std::mutex mutex_;
+  std::map<std::string, Entry> nodes_;
+};
+
+}  // namespace inspan::server

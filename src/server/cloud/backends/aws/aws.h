@@ -1,0 +1,13 @@
+// Amazon's EC2, with EBS volumes.
+#pragma once
+
+#include <memory>
+
+#include "server/cloud/backends/backend.h"
+#include "config/cluster/server_settings.h"
+
+namespace inspan::backends {
+
+std::unique_ptr<Backend> make_aws(const config::BackendSettings& settings, Context context);
+
+}  // namespace inspan::backends

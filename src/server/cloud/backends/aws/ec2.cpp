@@ -1,0 +1,147 @@
+#include "server/cloud/backends/aws/ec2.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <thread>
+
+#include "core/policy/redaction.h"
+#include "base/text/ascii.h"
+#include "base/fetch/fetch.h"
+#include "base/text/text.h"
+
+namespace inspan::backends::aws {
+namespace {
+
+using Kind = Answer::Kind;
+using Scope = Answer::Scope;
+
+constexpr int kMostTries = 4;
+constexpr int kMostPages = 1000;
+
+bool is_among(std::string_view code, std::initializer_list<std::string_view> codes) {
+  return std::ranges::count(codes, code) > 0;
+}
+
+Answer denial(Scope scope, std::string message) {
+  return {.kind = Kind::denied, .message = std::move(message), .scope = scope};
+}
+
+Answer answer_of(int status, const std::string& code, const std::string& said) {
+  if (code.empty()) return {Kind::unknown, fmt::format("EC2 answered with status {}", status)};
+  const std::string message = printable(fmt::format("{} ({})", said.substr(0, 500), code));
+  if (is_among(code, {"RequestLimitExceeded", "Throttling"})) return {Kind::busy, "throttled: " + message};
+  if (is_among(code, {"InvalidClientTokenId", "SignatureDoesNotMatch", "ExpiredToken", "RequestExpired", "Blocked"}))
+    return denial(Scope::backend, "AWS does not accept the credentials: " + message);
+  if (is_among(code, {"AuthFailure", "OptInRequired", "PendingVerification"}))
+    return denial(Scope::region, "AWS does not accept the credentials in this region: " + message);
+  if (code == "AuthFailure.ServiceLinkedRoleCreationNotPermitted")
+    return denial(Scope::spot, "the account's first spot machine takes iam:CreateServiceLinkedRole: " + message);
+  if (code.ends_with("LimitExceeded") || code == "MaxSpotInstanceCountExceeded")
+    return {Kind::unavailable, "the quota is used up: " + message};
+  if (code.starts_with("Insufficient") ||
+      is_among(code, {"Unsupported", "UnfulfillableCapacity", "SpotMaxPriceTooLow", "ReservationCapacityExceeded"}))
+    return {Kind::unavailable, "no capacity: " + message};
+  // As for a type that the region lacks.
+  if (is_among(code, {"InvalidParameterValue", "InvalidParameterCombination", "InvalidInstanceType"}))
+    return {Kind::unavailable, message};
+  if (status >= 500 || code == "IdempotentParameterMismatch") return {Kind::unknown, message};
+  // As from a policy that allows only some types.
+  return denial(Scope::offer, message);
+}
+
+int next_index(const Fields& fields, std::string_view list, std::string_view part) {
+  int index = 1;
+  while (fields.contains(fmt::format("{}.{}.{}", list, index, part))) ++index;
+  return index;
+}
+
+}  // namespace
+
+std::vector<Xml> Xml::items(const char* path) const {
+  std::vector<Xml> all;
+  for (const pugi::xml_node item : node.first_element_by_path(path).children("item")) all.push_back({document, item});
+  return all;
+}
+
+void add_filter(Fields& fields, const std::string& name, const std::vector<std::string>& values) {
+  const int index = next_index(fields, "Filter", "Name");
+  fields[fmt::format("Filter.{}.Name", index)] = name;
+  for (std::size_t at = 0; at < values.size(); ++at)
+    fields[fmt::format("Filter.{}.Value.{}", index, at + 1)] = values[at];
+}
+
+void add_tags(Fields& fields, const std::string& resource, const Tags& tags) {
+  const std::string own = fmt::format("TagSpecification.{}", next_index(fields, "TagSpecification", "ResourceType"));
+  fields[own + ".ResourceType"] = resource;
+  int index = 0;
+  for (const auto& [name, value] : tags) {
+    fields[fmt::format("{}.Tag.{}.Key", own, ++index)] = name;
+    fields[fmt::format("{}.Tag.{}.Value", own, index)] = value;
+  }
+}
+
+tl::unexpected<Refusal> denied(std::string message, Answer::Scope scope) {
+  return tl::unexpected(Refusal{"", denial(scope, std::move(message))});
+}
+
+Outcome<Xml> unless_duplicate(Outcome<Xml> outcome) {
+  return !outcome && outcome.error().code.ends_with(".Duplicate") ? Xml() : std::move(outcome);
+}
+
+Outcome<Xml> Ec2::call_once(const std::string& region, const Fields& fields) {
+  // It comes from a catalog, and becomes part of a host's name.
+  if (!config::is_word(region, "-")) return denied(fmt::format("'{}' is not a region", printable(region)));
+  const Result<Keys> keys = credentials.keys();
+  if (!keys) return denied("no credentials for AWS: " + keys.error().message, Scope::backend);
+  fetch::Request request{.method = "POST",
+                         .url = endpoint_.value_or(fmt::format("https://ec2.{}.amazonaws.com{}", region,
+                                                               region.starts_with("cn-") ? ".cn" : "")) +
+                                "/",
+                         .headers = {{"Content-Type", "application/x-www-form-urlencoded"}},
+                         .body = fetch::encoded(fields),
+                         .aws_scope = region + ":ec2",
+                         .aws_keys = keys->id + ":" + keys->secret,
+                         .stop = stop_};
+  if (!keys->token.empty()) request.headers["X-Amz-Security-Token"] = keys->token;
+  const Result<fetch::Response> response = fetch::send(request);
+  if (!response) {
+    return tl::unexpected(Refusal{"",
+                                  {response.error().kind == ErrorKind::unavailable ? Kind::busy : Kind::unknown,
+                                   "no answer from EC2: " + response.error().message}});
+  }
+  const auto document = std::make_shared<pugi::xml_document>();
+  const bool is_whole = document->load_buffer(response->body.data(), response->body.size());
+  Xml root{document, document->document_element()};
+  if (response->status == 200 && is_whole && root.node.name() == fields.at("Action") + "Response") return root;
+  const std::string code = root.text("Errors/Error/Code");
+  const std::string said = redacted(root.text("Errors/Error/Message"), {keys->id, keys->secret, keys->token});
+  return tl::unexpected(Refusal{code, answer_of(response->status, code, said)});
+}
+
+Outcome<Xml> Ec2::call(const std::string& region, const std::string& action, Fields fields) {
+  fields["Action"] = action;
+  fields["Version"] = "2016-11-15";
+  Outcome<Xml> outcome = call_once(region, fields);
+  for (int tries = 1;
+       tries < kMostTries && !outcome && outcome.error().answer.kind == Kind::busy && !outcome.error().code.empty();
+       ++tries) {
+    if (stop_.stop_requested()) break;
+    std::this_thread::sleep_for(Duration((100 + ::arc4random() % 100) << tries));
+    outcome = call_once(region, fields);
+  }
+  return outcome;
+}
+
+Outcome<std::vector<Xml>> Ec2::describe(const std::string& region, const std::string& action, Fields fields,
+                                        const char* set) {
+  std::vector<Xml> all;
+  for (int page = 0; page < kMostPages; ++page) {
+    INSPAN_ASK(answer, call(region, action, fields));
+    std::ranges::move(answer.items(set), std::back_inserter(all));
+    fields["NextToken"] = answer.text("nextToken");
+    if (fields["NextToken"].empty()) return all;
+  }
+  return tl::unexpected(Refusal{"", {Kind::unknown, fmt::format("the answer to {} does not end", action)}});
+}
+
+}  // namespace inspan::backends::aws

@@ -1,0 +1,73 @@
+// What a machine is launched into: its image, subnet, security group and placement group. Each is found or made once an
+// hour at most.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <mutex>
+
+#include "server/cloud/backends/aws/ec2.h"
+
+namespace inspan::backends::aws {
+
+inline constexpr const char* kClusterTag = "inspan-cluster";
+
+struct Image {
+  std::string id;
+  std::string root_device;
+  int gigabytes = 0;
+};
+
+// Where a subnet's default route leads. `other` is a NAT gateway, a transit gateway or the like.
+enum class Exit : std::uint8_t { unknown, internet_gateway, other, none };
+
+struct Subnet {
+  std::string id;
+  std::string vpc;
+  std::string zone;
+  std::string zone_id;
+  Exit exit = Exit::unknown;
+};
+
+class Grounds {
+ public:
+  Grounds(Ec2& ec2, const config::BackendSettings& settings, std::string tag)
+      : ec2_(ec2), settings_(settings), tag_(std::move(tag)) {}
+
+  Outcome<Image> image(const std::string& region, CpuArch arch);
+
+  // Of those with the best way out, one in each zone, by the zones' names.
+  Outcome<std::vector<Subnet>> subnets(const std::string& region);
+
+  // It admits the fleet's own machines. ssh_access.h adds the rule for a tunnel.
+  Outcome<std::string> security_group(const std::string& region, const std::string& vpc, const std::string& fleet,
+                                      bool tunnel);
+  Outcome<std::string> placement_group(const std::string& region, const std::string& zone, const std::string& fleet);
+
+  // How many EFA interfaces the type takes.
+  Outcome<int> efas(const std::string& region, const std::string& type);
+
+  // After a refusal, which may be for something that has since been deleted.
+  void forget();
+
+ private:
+  template <class T>
+  using Known = std::map<std::string, T>;
+
+  template <class T, class Find>
+  Outcome<T> remembered(Known<T>& known, const std::string& key, Find find);
+  Outcome<std::string> find_vpc(const std::string& region);
+  Outcome<std::vector<Subnet>> candidate_subnets(const std::string& region);
+
+  Ec2& ec2_;
+  const config::BackendSettings& settings_;
+  std::string tag_;
+  std::mutex mutex_;  // held while asking, so that launches that come together make one group
+  Time known_since_;
+  Known<Image> images_;
+  Known<std::vector<Subnet>> subnets_;
+  Known<std::string> groups_;
+  Known<int> efas_;
+};
+
+}  // namespace inspan::backends::aws

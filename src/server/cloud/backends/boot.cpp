@@ -1,0 +1,101 @@
+#include "server/cloud/backends/boot.h"
+
+#include <fmt/core.h>
+
+#include "base/text/text.h"
+#include "protocol/install/installation.h"
+
+namespace inspan::backends {
+namespace {
+
+constexpr const char* kPowerOffAfter = "1h";
+
+// The key can open that one port, and run nothing. sshd frees the port soon after a laptop has gone to sleep.
+constexpr const char* kAdmitServer = R"sh(
+(umask 077; mkdir -p /root/.ssh
+ echo "restrict,port-forwarding,permitlisten=\"127.0.0.1:$port\",command=\"cat\" $key" >> /root/.ssh/authorized_keys)
+mkdir -p /etc/ssh/sshd_config.d
+echo 'ClientAliveInterval 15' > /etc/ssh/sshd_config.d/inspan.conf
+if [ -d /run/systemd/system ]; then systemctl reload ssh || true; fi
+)sh";
+
+// cloud-init is written in Python, so every image has that. The listener gives up root, and ignores what it is sent.
+constexpr const char* kEchoAddresses = R"sh(
+setsid python3 -c '
+import contextlib, os, socket, sys
+listener = socket.create_server(("", int(sys.argv[1])))
+os.setgroups([]); os.setgid(65534); os.setuid(65534)
+while True:
+    with contextlib.suppress(OSError):
+        caller, (address, _) = listener.accept()
+        with caller:
+            caller.settimeout(0.5)
+            caller.recv(4096)
+            caller.sendall(b"HTTP/1.0 200 OK\r\n\r\n" + address.encode())
+' "$echo_port" < /dev/null > /dev/null 2>&1 &
+)sh";
+
+// For up to half an hour in all. A volume is formatted only if blkid finds nothing at all on it.
+constexpr const char* kFunctions = R"sh(
+tries=0
+patiently() { until "$@"; do [ $((tries += 1)) -lt 900 ]; sleep 2; done; }
+find_device() { for device; do [ -b "$device" ] && return; done; false; }
+mount_volume() {
+  place=$1; shift
+  patiently find_device "$@"
+  found=0; blkid -p "$device" || found=$?
+  if [ $found = 2 ]; then mkfs.ext4 -q "$device"; fi
+  mkdir -p "$place"; chmod 700 /mnt/inspan
+  mount "$device" "$place"
+  if [ $found = 2 ]; then chmod 1777 "$place"; fi
+  echo "UUID=$(blkid -p -o value -s UUID "$device") $place auto defaults 0 0" >> /etc/fstab
+}
+)sh";
+
+// `url` may list several servers, of which only the leader gives the programs.
+constexpr const char* kFetch = R"sh(
+fetch_program() {
+  for each in $(echo "$url" | tr , ' '); do
+    curl -fsS --connect-timeout 10 --speed-time 60 -H "@$folder/header" -o "$folder/bin/$1" "$each/api/v1/agent/programs/$1" && return
+  done
+  false
+}
+mkdir -p "$folder/bin"
+(umask 077; echo "$token" > "$folder/token"; echo "Authorization: Bearer $token" > "$folder/header")
+if [ -n "$authority" ]; then echo "$authority" > "$folder/ca.pem"; export CURL_CA_BUNDLE="$folder/ca.pem"; fi
+for program in $programs; do
+  patiently fetch_program "$program"
+  chmod 755 "$folder/bin/$program"
+done
+rm "$folder/header"
+unset CURL_CA_BUNDLE
+)sh";
+
+}  // namespace
+
+std::vector<std::string> agent_arguments(const Rental& rental, const Joining& joining) {
+  return {"--server", joining.url, "--name", rental.node};
+}
+
+std::string boot_script(const Rental& rental, const Joining& joining, const Boot& boot) {
+  using ssh::setting;
+  std::string script = "#!/bin/sh\nset -e\numask 022\n";
+  if (boot.powers_off) script += "trap '[ $? = 0 ] || poweroff' EXIT\n";
+  const std::string folder = "/var/lib/inspan/" + rental.node;
+  script += setting("node", rental.node) + setting("folder", folder) + setting("url", joining.url) +
+            setting("token", joining.token) + setting("authority", joining.authority) +
+            setting("programs", joined(ssh::agent_programs(), " "));
+  if (joining.tunnel)
+    script += setting("port", std::to_string(kTunnelPort)) + setting("key", joining.public_key) + kAdmitServer;
+  if (boot.echoes_address) script += setting("echo_port", std::to_string(kAddressEchoPort)) + kEchoAddresses;
+  script += std::string(kFunctions) + kFetch;
+  for (std::size_t volume = 0; volume < boot.devices.size(); ++volume)
+    script += fmt::format("mount_volume {} {}\n", shell_line({volume_folder(rental.lease.volumes.at(volume))}),
+                          shell_line(boot.devices[volume]));
+  std::vector<std::string> arguments = agent_arguments(rental, joining);
+  arguments.insert(arguments.end(), boot.more_arguments.begin(), boot.more_arguments.end());
+  if (boot.powers_off) arguments.insert(arguments.end(), {"--power-off-after", kPowerOffAfter});
+  return script + ssh::service_script(folder, arguments);
+}
+
+}  // namespace inspan::backends

@@ -1,0 +1,82 @@
+#include "server/cloud/backends/command/command.h"
+
+#include <algorithm>
+
+#include "server/cloud/backends/boot.h"
+#include "base/os/program.h"
+#include "base/json/text.h"
+
+namespace inspan::backends {
+namespace {
+
+namespace bj = boost::json;
+using Kind = Answer::Kind;
+
+constexpr int kNoCapacity = 75;
+
+class Command : public Backend {
+ public:
+  Command(config::BackendSettings settings, Context context)
+      : settings_(std::move(settings)), context_(std::move(context)) {}
+
+  Traits traits() const override {
+    return {.idempotent = true,
+            .single_job = settings_.single_job,
+            .regions = settings_.regions,
+            .call_limit = settings_.call_timeout,
+            .listing_lag = settings_.listing_lag,
+            .boot_limit = settings_.boot_timeout};
+  }
+
+  Answer create(const Rental& rental, const Joining& joining) override {
+    const Offer& offer = rental.lease.offer;
+    std::vector<std::string> arguments = agent_arguments(rental, joining);
+    arguments.insert(arguments.end(), {"--token", joining.token});
+    bj::object input{{"id", rental.id},        {"instance_type", offer.machine.name},
+                     {"region", offer.region}, {"zone", offer.zone},
+                     {"spot", offer.spot},     {"fleet", rental.fleet}};
+    input["agent_args"] = bj::array(arguments.begin(), arguments.end());
+    bj::object& tags = input["tags"].emplace_object();
+    for (const auto& [name, value] : rental.tags) tags[name] = value;
+    const Result<Ran> ran = run("create", input);
+    if (!ran) return {ran.error().kind == ErrorKind::not_found ? Kind::denied : Kind::unknown, ran.error().message};
+    if (ran->code == kNoCapacity)
+      return {.kind = Kind::unavailable, .message = "no capacity: " + ran->complaint, .zone = offer.zone};
+    return ran->code == 0 ? Answer{.cloud_id = rental.id} : answer_of(ran);
+  }
+
+  Answer remove(const Rental& rental) override { return answer_of(run("delete", {{"id", rental.id}})); }
+
+  Answer list(const std::vector<std::string>& /*regions*/) override {
+    const Result<Ran> ran = run("list", {});
+    Answer answer = answer_of(ran);
+    if (answer.kind != Kind::done) return answer;
+    const Result<bj::value> ids = json::parse(ran->output);
+    if (!ids || !ids->is_array() || !std::ranges::all_of(ids->get_array(), &bj::value::is_string))
+      return {Kind::unknown, "`list` did not print a JSON array of ids"};
+    for (const bj::value& id : ids->get_array())
+      answer.machines.push_back({std::string(id.get_string()), std::string(id.get_string())});
+    return answer;
+  }
+
+ private:
+  Result<Ran> run(const std::string& verb, const bj::object& input) const {
+    return run_program({settings_.program, verb}, json::compact(input) + "\n", settings_.call_timeout, context_.stop);
+  }
+
+  static Answer answer_of(const Result<Ran>& ran) {
+    if (ran && ran->code == 0) return {};
+    return {Kind::unknown, ran ? ran->complaint : ran.error().message};
+  }
+
+  config::BackendSettings settings_;
+  Context context_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_command(const config::BackendSettings& settings, Context context) {
+  return std::make_unique<Command>(settings, std::move(context));
+}
+
+}  // namespace inspan::backends

@@ -1,0 +1,13 @@
+// A site's own program as a backend. docs/backends.md has what it is asked.
+#pragma once
+
+#include <memory>
+
+#include "server/cloud/backends/backend.h"
+#include "config/cluster/server_settings.h"
+
+namespace inspan::backends {
+
+std::unique_ptr<Backend> make_command(const config::BackendSettings& settings, Context context);
+
+}  // namespace inspan::backends

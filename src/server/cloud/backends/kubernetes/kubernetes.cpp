@@ -1,0 +1,249 @@
+#include "server/cloud/backends/kubernetes/kubernetes.h"
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+
+#include "server/cloud/backends/boot.h"
+#include "server/cloud/backends/kubernetes/shapes.h"
+#include "base/json/time.h"
+#include "kube/api/client.h"
+#include "base/text/text.h"
+#include "base/os/system.h"
+
+namespace inspan::backends {
+namespace {
+
+namespace bj = boost::json;
+using json::text_at;
+using kube::array_at;
+using kube::Json;
+using Kind = Answer::Kind;
+using Plight = Sighting::Plight;
+
+constexpr const char* kClusterLabel = "inspan.io/cluster";
+
+// Where deploy/image/kit.sh has put the programs with a C library of their own, so that they run in any image.
+constexpr const char* kKit = "/inspan";
+
+constexpr const char* kNvidiaRuntime = "nvidia";
+
+// An evicted pod's agent exits as soon as its job has stopped, so this only bounds the job's stop_duration.
+constexpr int kEvictionGraceSeconds = 3600;
+// inspan deletes a pod only after its job has ended or been given up.
+constexpr int kDeletionGraceSeconds = 30;
+
+// Container runtimes older than containerd 2 report no handlers at all.
+bool is_gpu_node_without_nvidia_runtime(const Json& node) {
+  const bj::array& handlers = array_at(node, "/status/runtimeHandlers");
+  return kube::amount_in(kube::object_at(node, "/status/allocatable"), kGpuResource) > 0 && !handlers.empty() &&
+         std::ranges::none_of(handlers, [](const Json& each) { return text_at(each, "/name") == kNvidiaRuntime; });
+}
+
+template <class Items, class Make>
+bj::array array_of(const Items& items, Make make) {
+  bj::array all;
+  for (const auto& item : items) all.emplace_back(make(item));
+  return all;
+}
+
+class Kubernetes : public Backend {
+ public:
+  Kubernetes(config::BackendSettings settings, const Context& context, kube::Access access)
+      : settings_(std::move(settings)), tag_(context.tag), client_(std::move(access), context.stop) {}
+
+  Traits traits() const override {
+    return {.idempotent = true,
+            .single_job = true,
+            .pod_image = settings_.image,
+            .regions = settings_.regions,
+            .listing_lag = settings_.listing_lag,
+            .boot_limit = settings_.boot_timeout + settings_.schedule_timeout};
+  }
+
+  Result<Catalog> catalog() override {
+    std::set<MachineType> shapes;
+    bool lacks_runtime = false;
+    const Result<std::string> listed = client_.list(
+        "/api/v1/nodes", {{"labelSelector", joined(settings_.node_selector, ",")}}, [&] { shapes.clear(); },
+        [&](const Json& node) {
+          add_shapes(node, shapes);
+          lacks_runtime |= is_gpu_node_without_nvidia_runtime(node);
+        });
+    if (!listed && listed.error().kind == ErrorKind::forbidden)
+      return fail(ErrorKind::forbidden, "{}; allow that, or give the backend a catalog", listed.error().message);
+    INSPAN_CHECK(listed);
+    lacks_nvidia_runtime_ = lacks_runtime;
+    const std::scoped_lock lock(mutex_);
+    std::ranges::copy_if(shapes, std::inserter(scalable_shapes_, scalable_shapes_.end()), can_scale_from_zero);
+    shapes.insert(scalable_shapes_.begin(), scalable_shapes_.end());
+    return catalog_of(shapes, name_space());
+  }
+
+  Answer create(const Rental& rental, const Joining& joining) override {
+    const Result<kube::Reply> reply = create_pod(rental, joining);
+    if (!reply)
+      return {reply.error().kind == ErrorKind::unavailable ? Kind::busy : Kind::unknown, reply.error().message};
+    if (reply->ok() || text_at(reply->body, "/reason") == "AlreadyExists") return {.cloud_id = rental.id};
+    const std::string message = reply->refusal().message;
+    if (message.find("exceeded quota") != std::string::npos)
+      return {Kind::unavailable, "the quota is used up: " + message};
+    if (reply->status == 429 || reply->status == 409) return {Kind::busy, message};
+    return {reply->status >= 500 ? Kind::unknown : Kind::denied, message};
+  }
+
+  Answer remove(const Rental& rental) override {
+    const Result<kube::Reply> reply =
+        client_.call("DELETE", fmt::format("{}/{}?gracePeriodSeconds={}", pods(), rental.id, kDeletionGraceSeconds));
+    if (reply && (reply->ok() || reply->status == 404)) return {};
+    return {Kind::unknown, reply ? reply->refusal().message : reply.error().message};
+  }
+
+  Answer list(const std::vector<std::string>& /*regions*/) override {
+    Answer answer;
+    const Result<std::string> listed = client_.list(
+        pods(), {{"labelSelector", fmt::format("{}={}", kClusterLabel, tag_)}}, [&] { answer = {}; },
+        [&](const Json& pod) { answer.machines.push_back(sighting_of(pod)); });
+    return listed ? answer : Answer{Kind::unknown, listed.error().message};
+  }
+
+ private:
+  std::string name_space() const { return settings_.name_space.value_or(client_.name_space()); }
+  std::string pods() const { return fmt::format("/api/v1/namespaces/{}/pods", name_space()); }
+
+  // On k3s, a pod gets its GPUs only through the RuntimeClass nvidia. The API server refuses a class that it does not
+  // have, so trying that class takes no right to read RuntimeClasses.
+  Result<kube::Reply> create_pod(const Rental& rental, const Joining& joining) {
+    const bj::object plain = pod_for(rental, joining);
+    const std::string runtime_class = settings_.runtime_class.value_or(lacks_nvidia_runtime_ ? "none" : kNvidiaRuntime);
+    if (rental.lease.offer.machine.gpus == 0 || runtime_class == "none") return client_.call("POST", pods(), plain);
+    bj::object with_class = plain;
+    with_class["spec"].as_object()["runtimeClassName"] = runtime_class;
+    Result<kube::Reply> reply = client_.call("POST", pods(), with_class);
+    const bool is_refused =
+        reply && reply->status == 403 && text_at(reply->body, "/message").find("RuntimeClass") != std::string::npos;
+    return is_refused && !settings_.runtime_class ? client_.call("POST", pods(), plain) : reply;
+  }
+
+  bj::object nodes_for(const MachineType& shape) const {
+    bj::object labels{{"kubernetes.io/arch", shape.arch == CpuArch::arm ? "arm64" : "amd64"}};
+    for (const std::string& label : settings_.node_selector)
+      labels[label.substr(0, label.find('='))] = label.substr(label.find('=') + 1);
+    if (const auto label = node_label_of(shape)) labels[label->first] = label->second;
+    return labels;
+  }
+
+  // It asks for nothing that the Pod Security Standards' baseline forbids.
+  bj::object pod_for(const Rental& rental, const Joining& joining) const {
+    const MachineType& shape = rental.lease.offer.machine;
+    bj::object amounts{{"cpu", fmt::format("{}m", shape.cpus.value)}, {"memory", std::to_string(shape.memory.value)}};
+    const bj::object for_copying{{"requests", amounts}, {"limits", amounts}};
+    if (shape.gpus > 0) amounts[kGpuResource] = std::to_string(shape.gpus);
+    std::vector<std::string> command = agent_arguments(rental, joining);
+    command.insert(command.begin(), fmt::format("{}/inspan-agent", kKit));
+    command.insert(command.end(), {"--in-pod", "--data-dir", fmt::format("{}/data", kKit), "--work-dir",
+                                   fmt::format("{}/work", kKit), "--cpus", to_text(shape.cpus), "--memory",
+                                   fmt::format("{}MB", shape.memory.value / kMegabyte.value)});
+    const auto mount = [](const char* name, const char* path) {
+      return bj::object{{"name", name}, {"mountPath", path}};
+    };
+    const bj::object security{{"allowPrivilegeEscalation", false},
+                              {"seccompProfile", bj::object{{"type", "RuntimeDefault"}}}};
+    bj::array variables{bj::object{{"name", "INSPAN_JOIN_TOKEN"}, {"value", joining.token}}};
+    // CUDA's images ask for all of the node's.
+    if (shape.gpus == 0) variables.emplace_back(bj::object{{"name", "NVIDIA_VISIBLE_DEVICES"}, {"value", "void"}});
+    // The agent tests each GPU with CUDA, even if the image asks NVIDIA's runtime for less than that.
+    if (shape.gpus > 0) variables.emplace_back(bj::object{{"name", "NVIDIA_DRIVER_CAPABILITIES"}, {"value", "all"}});
+    std::vector<std::string> tolerated = settings_.tolerations;
+    if (shape.gpus > 0) tolerated.emplace_back(kGpuResource);
+
+    const bj::object copier{{"name", "agent"},
+                            {"image", *settings_.image},
+                            {"resources", for_copying},
+                            {"securityContext", security},
+                            {"command", bj::array{"cp", "-R", fmt::format("{}/.", kKit), "/copy"}},
+                            {"volumeMounts", bj::array{mount("inspan", "/copy")}}};
+    const bj::object job{{"name", "job"},
+                         {"image", rental.lease.image.value_or(*settings_.image)},
+                         {"command", bj::array(command.begin(), command.end())},
+                         {"env", variables},
+                         {"resources", bj::object{{"requests", amounts}, {"limits", amounts}}},
+                         {"securityContext", security},
+                         {"terminationMessagePolicy", "FallbackToLogsOnError"},
+                         {"volumeMounts", bj::array{mount("inspan", kKit), mount("shm", "/dev/shm")}}};
+    bj::object spec{
+        {"restartPolicy", "Never"},
+        {"terminationGracePeriodSeconds", kEvictionGraceSeconds},
+        {"automountServiceAccountToken", false},
+        {"enableServiceLinks", false},
+        {"nodeSelector", nodes_for(shape)},
+        {"tolerations",
+         array_of(tolerated, [](const std::string& key) { return bj::object{{"key", key}, {"operator", "Exists"}}; })},
+        {"imagePullSecrets",
+         array_of(settings_.pull_secrets, [](const std::string& name) { return bj::object{{"name", name}}; })},
+        {"volumes", bj::array{bj::object{{"name", "inspan"}, {"emptyDir", bj::object()}},
+                              bj::object{{"name", "shm"}, {"emptyDir", bj::object{{"medium", "Memory"}}}}}}};
+    spec["initContainers"].emplace_array().emplace_back(copier);
+    spec["containers"].emplace_array().emplace_back(job);
+    bj::object annotations{
+        {"inspan.io/node", rental.node}, {"inspan.io/shape", shape.name}, {"inspan.io/project", rental.project}};
+    // These keep the nodes' autoscalers from interrupting the job in order to empty its node.
+    annotations["karpenter.sh/do-not-disrupt"] = "true";
+    annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] = "false";
+    for (const auto& [name, value] : rental.tags) annotations["tag.inspan.io/" + name] = value;
+    return {
+        {"metadata",
+         bj::object{{"name", rental.id}, {"labels", bj::object{{kClusterLabel, tag_}}}, {"annotations", annotations}}},
+        {"spec", spec}};
+  }
+
+  Sighting sighting_of(const Json& pod) const {
+    const std::string name = text_at(pod, "/metadata/name");
+    Sighting seen{name, name};
+    const auto set = [&](Plight plight, std::string message) {
+      std::tie(seen.plight, seen.message) = std::pair(plight, std::move(message));
+    };
+    for (const Json& condition : array_at(pod, "/status/conditions")) {
+      if (text_at(condition, "/type") != "PodScheduled" || text_at(condition, "/status") != "False") continue;
+      const Time since = json::parse_time(text_at(condition, "/lastTransitionTime")).value_or(os::now());
+      set(os::now() - since >= settings_.schedule_timeout ? Plight::no_room : Plight::none,
+          "no capacity: " + text_at(condition, "/message"));
+    }
+    std::string last_words;
+    for (const std::string part : {"initContainerStatuses", "containerStatuses"}) {
+      const std::string state = "/status/" + part + "/0/state/";
+      const std::string reason = text_at(pod, state + "waiting/reason");
+      const std::string message =
+          fmt::format("the pod's image cannot be had: {}", text_at(pod, state + "waiting/message"));
+      const bool is_missing =
+          message.find("not found") != std::string::npos || message.find("denied") != std::string::npos;
+      if (reason == "InvalidImageName" || reason.find("ImagePull") != std::string::npos) set(Plight::none, message);
+      if (reason == "InvalidImageName" || (reason.find("ImagePull") != std::string::npos && is_missing))
+        seen.plight = part == "containerStatuses" ? Plight::bad_image : Plight::ended;
+      if (const std::string ended = text_at(pod, state + "terminated/reason"); !ended.empty())
+        last_words = fmt::format("{} {}", ended, text_at(pod, state + "terminated/message").substr(0, 300));
+    }
+    if (const std::string phase = text_at(pod, "/status/phase"); phase == "Failed" || phase == "Succeeded") {
+      const std::string reason = text_at(pod, "/status/reason");
+      set(Plight::ended,
+          "its pod has ended: " + (reason.empty() ? last_words : reason + ": " + text_at(pod, "/status/message")));
+    }
+    return seen;
+  }
+
+  config::BackendSettings settings_;
+  std::string tag_;
+  kube::Client client_;
+  std::atomic<bool> lacks_nvidia_runtime_ = false;  // A GPU node has reported that it lacks the handler.
+  std::mutex mutex_;
+  std::set<MachineType> scalable_shapes_;  // These stay on offer after their pools have shrunk to no nodes.
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Backend>> make_kubernetes(const config::BackendSettings& settings, const Context& context) {
+  INSPAN_TRY(access, kube::read_access(settings.kubeconfig, settings.context));
+  return std::make_unique<Kubernetes>(settings, context, std::move(access));
+}
+
+}  // namespace inspan::backends

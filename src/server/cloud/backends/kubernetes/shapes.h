@@ -1,0 +1,23 @@
+// The sizes of pod that a cluster's nodes can hold, as a catalog.
+#pragma once
+
+#include <set>
+
+#include "kube/api/values.h"
+#include "core/model/catalog.h"
+
+namespace inspan::backends {
+
+inline constexpr const char* kGpuResource = "nvidia.com/gpu";
+
+void add_shapes(const kube::Json& node, std::set<MachineType>& shapes);
+
+// A shape named LABEL=VALUE:SIZE is for nodes with that label. In VALUE:SIZE, the label is nvidia.com/gpu.product.
+std::optional<std::pair<std::string, std::string>> node_label_of(const MachineType& shape);
+
+// Whether a cloud's autoscaler knows the shape's label, and so can add a node for it to a pool that has none left.
+bool can_scale_from_zero(const MachineType& shape);
+
+Catalog catalog_of(const std::set<MachineType>& shapes, const std::string& region);
+
+}  // namespace inspan::backends

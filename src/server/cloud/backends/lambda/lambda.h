@@ -1,0 +1,13 @@
+// Lambda's cloud.
+#pragma once
+
+#include <memory>
+
+#include "server/cloud/backends/backend.h"
+#include "config/cluster/server_settings.h"
+
+namespace inspan::backends {
+
+std::unique_ptr<Backend> make_lambda(const config::BackendSettings& settings, Context context);
+
+}  // namespace inspan::backends

@@ -1,0 +1,176 @@
+#include "server/engine/engine.h"
+
+#include <malloc.h>
+
+#include <algorithm>
+
+#include "base/os/log.h"
+#include "base/os/system.h"
+#include "server/engine/fair_queue.h"
+#include "server/store/cluster.h"
+#include "server/store/runs.h"
+
+namespace inspan::server {
+namespace {
+
+constexpr int kLargestGroup = 512;
+// A step takes no more of callers' work than is likely to cost this, so that the next caller does not wait long.
+constexpr CpuTime kCallersTimePerStep = std::chrono::milliseconds(4);
+// A step may also do work that no caller asked for, so a change is never blamed for more than this.
+constexpr CpuTime kMaxCostOfChange = std::chrono::milliseconds(50);
+constexpr double kPacedShare = 0.2;
+// Timers are on the wall clock, which can be set while we sleep.
+constexpr Duration kLongestSleep = std::chrono::seconds(10);
+constexpr Duration kPauseAfterFailure = std::chrono::milliseconds(200);
+
+bool is_the_stores(const Error& error) {
+  return error.kind == ErrorKind::no_space || error.kind == ErrorKind::damaged || error.kind == ErrorKind::failed;
+}
+
+// Gives the system back what a burst of work has freed, once the burst is over.
+class Trimmer {
+ public:
+  void on_work() { due_ = std::max(os::Steady::now() + kQuiet, not_before_); }
+
+  // Gives the time until it has to be called again.
+  Duration tend() {
+    const auto now = os::Steady::now();
+    if (due_ && now >= *due_) {
+      ::malloc_trim(0);
+      due_.reset();
+      not_before_ = now + 1000 * (os::Steady::now() - now);
+    }
+    return due_ ? std::chrono::ceil<Duration>(*due_ - now) : Duration::max();
+  }
+
+ private:
+  static constexpr Duration kQuiet = std::chrono::milliseconds(500);
+
+  std::optional<os::Steady::time_point> due_;
+  os::Steady::time_point not_before_;  // so that it takes a thousandth of the time at most
+};
+
+}  // namespace
+
+struct Engine::Group {
+  std::vector<FairQueue<Work>::Turn> changes;
+};
+
+Engine::Engine(store::Database db, control::State state, Effects effects)
+    : db_(std::move(db)),
+      state_(std::move(state)),
+      effects_(std::move(effects)),
+      clock_(effects_.clock_stepped),
+      queue_(std::make_shared<FairQueue<Work>>(FairQueue<Work>::Rules{kLargestGroup, kPacedShare})) {}
+
+void Engine::start() {
+  thread_ = std::thread([this] { run(); });
+}
+
+void Engine::stop() {
+  queue_->close();
+  if (thread_.joinable()) thread_.join();
+}
+
+void Engine::put(Work work) {
+  queue_->put(LaneScope::current(), std::move(work));
+}
+
+void Engine::look_for_everyone(std::function<void(const control::State&)> read) {
+  queue_->put({"everyone", true}, {.read = std::move(read)});
+}
+
+void Engine::tell(std::function<void(Step&)> change) {
+  put({.change = [change = std::move(change)](Step& step) {
+    change(step);
+    return Result<>();
+  }});
+}
+
+void Engine::run() {
+  Trimmer trimmer;
+  while (true) {
+    const Duration longest = std::min(kLongestSleep, trimmer.tend());
+    const Time wake = control::next_timer(state_).value_or(Time::max());
+    const Group group = gather(std::clamp(wake - os::now(), Duration(), longest));
+    if (queue_->is_closed()) return;
+    if (group.changes.empty() && os::now() < wake && !clock_.has_stepped()) continue;
+
+    trimmer.on_work();
+    ++version_;
+    const auto began = os::Steady::now();
+    const CpuTime cpu_before = thread_cpu_time();
+    const Result<> commit = step(group);
+    tally_.busy_microseconds += (os::Steady::now() - began) / std::chrono::microseconds(1);
+    ++(commit ? tally_.steps : tally_.failed);
+    for (const auto& turn : group.changes) {
+      if (turn.item.done) turn.item.done(commit);
+    }
+    const CpuTime spent = thread_cpu_time() - cpu_before;
+    for (const auto& turn : group.changes)
+      queue_->finish(turn, std::min(spent / std::ssize(group.changes), kMaxCostOfChange));
+    const bool has_jumped = clock_.take_jump();
+    if (const Result<> recovered = !commit ? roll_back(commit.error()) : has_jumped ? reload() : commit; !recovered) {
+      return effects_.cannot_go_on(recovered.error());
+    }
+  }
+}
+
+// Looks are done as they are taken, which is before any of the changes.
+Engine::Group Engine::gather(Duration patience) {
+  Group group;
+  CpuTime cost{};
+  for (int taken = 0; taken < kLargestGroup && cost < kCallersTimePerStep; ++taken) {
+    auto turn = queue_->take(taken == 0 ? patience : Duration());
+    if (!turn) break;
+    if (turn->item.change) {
+      if (!turn->lane.name.empty()) cost += turn->estimate;
+      group.changes.push_back(std::move(*turn));
+      continue;
+    }
+    const LaneScope scope(turn->lane);
+    const CpuTime began = thread_cpu_time();
+    turn->item.read(state_);
+    const CpuTime spent = thread_cpu_time() - began;
+    cost += spent;
+    tally_.busy_microseconds += spent / std::chrono::microseconds(1);
+    queue_->finish(*turn, spent);
+  }
+  return group;
+}
+
+Result<> Engine::step(const Group& group) {
+  control::Outcome outcome;
+  INSPAN_CHECK(db_.transaction([&]() -> Result<> {
+    INSPAN_TRY(now, clock_.read(state_, db_));
+    Step step{state_, db_, now};
+    for (const auto& turn : group.changes) {
+      if (Result<> changed = turn.item.change(step); !changed && is_the_stores(changed.error())) return changed;
+    }
+    outcome = control::settle(state_, step.now);
+    return store::write(db_, outcome.changes);
+  }));
+  effects_.committed(state_, db_, outcome);
+  return {};
+}
+
+// The same as a restart, so it needs no rules of its own.
+Result<> Engine::roll_back(const Error& cause) {
+  // A commit whose answer was lost may yet land. Only taking the lead anew settles that.
+  if (cause.kind == ErrorKind::damaged || cause.kind == ErrorKind::unavailable) return fail(cause);
+  log::warn("nothing can be recorded: {}", cause.message);
+  INSPAN_CHECK(reload());
+  std::this_thread::sleep_for(kPauseAfterFailure);
+  return {};
+}
+
+Result<> Engine::reload() {
+  INSPAN_TRY(snapshot, store::load_snapshot(db_));
+  INSPAN_TRY(cluster, store::read_cluster(db_));
+  state_.settings.restored_from = cluster.restored_from;
+  state_ = control::restore(std::move(snapshot), state_.settings, clock_.start_afresh());
+  effects_.rolled_back();
+  return {};
+}
+
+}  // namespace inspan::server

@@ -1,0 +1,61 @@
+#include "server/engine/engine_clock.h"
+
+#include "core/control/clocks.h"
+#include "base/json/codec.h"
+#include "base/types/wall_clock.h"
+#include "server/store/tokens.h"
+
+namespace inspan::server {
+namespace {
+
+// Smaller steps are left to add up.
+constexpr Duration kSmallestStep = std::chrono::milliseconds(50);
+
+// A token that was made while the clock was ahead would outlast its term by as much.
+Result<> mend_future_tokens(store::Database& db, Time now) {
+  for (Token& token : store::all_tokens(db).value_or(std::vector<Token>())) {
+    const Duration ahead = token.created_at - now;
+    if (ahead < WallClock::kSmallestJump) continue;
+    token.created_at = now;
+    if (token.expires_at) *token.expires_at -= ahead;
+    if (token.grants_until) *token.grants_until -= ahead;
+    INSPAN_CHECK(db.run("UPDATE tokens SET record = ? WHERE id = ?", {json::encode(token), token.id}));
+    db.connection().changed_rights = true;
+  }
+  return {};
+}
+
+}  // namespace
+
+Time EngineClock::start_afresh() {
+  const os::Clocks clocks = os::read_clocks();
+  boot_ = clocks.now - clocks.uptime;
+  return clocks.now;
+}
+
+// A short step back only makes timers late by as much, and is let pass.
+Duration EngineClock::step_until(const os::Clocks& clocks) {
+  const Duration step = clocks.now - clocks.uptime - boot_;
+  if (step >= kSmallestStep || step <= -WallClock::kSmallestJump) return step;
+  if (step <= -kSmallestStep) boot_ += step;
+  return {};
+}
+
+bool EngineClock::has_stepped() {
+  return step_until(os::read_clocks()) != Duration();
+}
+
+Result<Time> EngineClock::read(control::State& state, store::Database& db) {
+  const os::Clocks clocks = os::read_clocks();
+  const Time now = clocks.now;
+  if (const Duration step = step_until(clocks); step != Duration()) {
+    boot_ += step;
+    has_jumped_ = std::chrono::abs(step) >= WallClock::kSmallestJump;
+    control::on_clock_step(state, step, now);
+    on_step_();
+  }
+  if (!std::exchange(has_checked_tokens_, true) || has_jumped_) INSPAN_CHECK(mend_future_tokens(db, now));
+  return now;
+}
+
+}  // namespace inspan::server

@@ -1,0 +1,159 @@
+#include "server/engine/forecaster.h"
+
+#include <algorithm>
+#include <map>
+
+#include "core/control/cloud/renting.h"
+#include "server/http/call.h"
+#include "server/engine/fair_queue.h"
+
+namespace inspan::server {
+namespace {
+
+using Kind = SchedulerSnapshot::Kind;
+
+// One user has only one of the threads at a time, so a second user never waits for the first.
+constexpr int kThreads = 2;
+constexpr double kPacedShare = 0.25;
+
+// Answers give times, so they grow stale even if the state does not change.
+constexpr Duration kAnswersKeptFor = std::chrono::seconds(1);
+constexpr std::size_t kMaxAnswersKept = 4UL << 20;
+constexpr Duration kSnapshotsKeptFor = std::chrono::seconds(5);
+
+SchedulerSnapshot snapshot_of(const control::State& state, Kind kind) {
+  if (kind == Kind::scheduler) return {state.next_run, {state.scheduler}, {}};
+  return {state.next_run, control::situation_of(state, os::now()), state.cloud.market};
+}
+
+}  // namespace
+
+struct Forecaster::Task {
+  CallPtr call;
+  Kind kind = Kind::scheduler;
+  std::int64_t least_version = 0;
+  std::string question;
+  Forecast forecast;
+};
+
+// A snapshot, and the answers that it has lately given.
+class Forecaster::Shared {
+ public:
+  Shared(std::int64_t own_version, SchedulerSnapshot snapshot) : version(own_version), snapshot_(std::move(snapshot)) {}
+
+  std::optional<std::string> answer(const Task& task) {
+    std::unique_lock lock(mutex_);
+    const auto found = answers_.find(task.question);
+    if (found != answers_.end() && os::Steady::now() < found->second.until) return found->second.text;
+    lock.unlock();
+    std::optional<std::string> text = task.forecast(snapshot_);
+    if (!text || text->size() > kMaxAnswersKept) return text;
+    lock.lock();
+    size_ += task.question.size() + text->size();
+    if (size_ > kMaxAnswersKept) {
+      answers_.clear();
+      size_ = task.question.size() + text->size();
+    }
+    answers_[task.question] = {*text, os::Steady::now() + kAnswersKeptFor};
+    return text;
+  }
+
+  const std::int64_t version;
+
+ private:
+  struct Kept {
+    std::string text;
+    os::Steady::time_point until;
+  };
+
+  const SchedulerSnapshot snapshot_;
+  std::mutex mutex_;
+  std::map<std::string, Kept> answers_;
+  std::size_t size_ = 0;
+};
+
+Forecaster::Forecaster(Engine& engine)
+    : engine_(engine), queue_(std::make_shared<FairQueue<Task>>(FairQueue<Task>::Rules{1, kPacedShare})) {
+  for (int count = 0; count < kThreads; ++count) threads_.emplace_back([this] { run(); });
+}
+
+void Forecaster::stop() {
+  queue_->close();
+  {
+    const std::scoped_lock lock(mutex_);
+    is_stopping_ = true;
+  }
+  refreshed_.notify_all();
+  threads_.clear();
+}
+
+void Forecaster::answer(Call& call, Kind kind, std::string question, Forecast forecast) {
+  queue_->put(call.lane, {call.shared_from_this(), kind, engine_.version(), std::move(question), std::move(forecast)});
+}
+
+void Forecaster::run() {
+  while (!queue_->is_closed()) {
+    const auto turn = queue_->take(has_snapshots() ? kSnapshotsKeptFor : std::chrono::hours(1));
+    if (!turn) {
+      drop_snapshots();
+      continue;
+    }
+    const CpuTime began = thread_cpu_time();
+    turn->item.call->guard([&] {
+      carry_out(turn->item);
+      return Result<>();
+    });
+    queue_->finish(*turn, thread_cpu_time() - began);
+  }
+}
+
+void Forecaster::carry_out(const Task& task) {
+  const std::shared_ptr<Shared> snapshot = snapshot_for(task);
+  if (!snapshot) return;
+  task.call->resume([call = task.call, text = snapshot->answer(task)](Readers& store) mutable -> Result<> {
+    if (!text) return call->handle(*call, store);
+    call->send("application/json", std::move(*text));
+    return {};
+  });
+}
+
+// Gives null if the server is stopping.
+std::shared_ptr<Forecaster::Shared> Forecaster::snapshot_for(const Task& task) {
+  Slot& slot = slots_.at(static_cast<std::size_t>(task.kind));
+  std::unique_lock lock(mutex_);
+  while (!is_stopping_ && (!slot.latest || slot.latest->version < task.least_version)) {
+    if (std::exchange(slot.is_ordered, true)) {
+      refreshed_.wait(lock);
+      continue;
+    }
+    // The old one is freed here, and first, so that the engine neither spends time on that nor makes a second beside
+    // it.
+    std::shared_ptr<Shared> outdated = std::move(slot.latest);
+    lock.unlock();
+    outdated.reset();
+    engine_.look_for_everyone([this, &slot, kind = task.kind](const control::State& state) {
+      auto made = std::make_shared<Shared>(engine_.version(), snapshot_of(state, kind));
+      ++snapshots_made_;
+      const std::scoped_lock publishing(mutex_);
+      slot = {std::move(made), false};
+      refreshed_.notify_all();
+    });
+    lock.lock();
+  }
+  return is_stopping_ ? nullptr : slot.latest;
+}
+
+bool Forecaster::has_snapshots() {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::any_of(slots_, [](const Slot& slot) { return slot.latest != nullptr; });
+}
+
+void Forecaster::drop_snapshots() {
+  for (Slot& slot : slots_) {
+    std::unique_lock lock(mutex_);
+    const std::shared_ptr<Shared> unused = std::move(slot.latest);
+    lock.unlock();
+  }
+}
+
+}  // namespace inspan::server

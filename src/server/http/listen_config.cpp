@@ -1,0 +1,73 @@
+#include "server/http/listen_config.h"
+
+#include "base/os/file.h"
+#include "base/os/network.h"
+#include "base/os/system.h"
+#include "server/auth/identity.h"
+
+namespace inspan::server {
+namespace {
+
+// For curl and browsers that are given ca.pem. Our own programs go by the fingerprint.
+std::vector<std::string> own_names(const Front& front) {
+  std::vector<std::string> names = os::own_addresses();
+  names.insert(names.end(), {"localhost", "127.0.0.1", "::1", os::host_name()});
+  for (const net::Address& address : net::parse_server_urls(front.public_url).value_or(std::vector<net::Address>())) {
+    names.push_back(address.host);
+  }
+  return names;
+}
+
+Result<net::Credentials> read_credentials(const std::string& chain_path, const std::string& key_path) {
+  INSPAN_TRY(chain, os::read_file(chain_path));
+  INSPAN_TRY(key, os::read_file(key_path));
+  return net::Credentials{chain, key};
+}
+
+}  // namespace
+
+Result<std::shared_ptr<net::TlsServer>> open_tls(const Front& front, const std::string& folder,
+                                                 const config::ServerSettings& settings) {
+  if (!front.tls) return nullptr;
+  std::vector<std::string> names = own_names(front);
+  if (settings.service_domain) names.push_back("*." + *settings.service_domain);
+  INSPAN_TRY(authority, open_authority(folder, false));
+  INSPAN_TRY(own, net::issue_certificate(authority, names));
+  std::optional<net::Credentials> given;
+  std::optional<net::Wildcard> wildcard;
+  if (settings.tls_certificate && !front.only_ours) {
+    INSPAN_TRY(read, read_credentials(*settings.tls_certificate, *settings.tls_key));
+    given = std::move(read);
+  }
+  if (settings.service_certificate) {
+    INSPAN_TRY(read, read_credentials(*settings.service_certificate, *settings.service_key));
+    wildcard = {*settings.service_domain, std::move(read)};
+  }
+  return net::TlsServer::make(own, given, wildcard);
+}
+
+Front front_of(const net::Listener& listener, const config::ServerSettings& settings) {
+  const bool tls = !listener.on_loopback() || settings.tls_certificate || settings.service_certificate;
+  const net::Address bound = listener.address();
+  const auto url = [&](const std::string& host) {
+    return (tls ? "https://" : "http://") + to_text(net::Address{host, bound.port});
+  };
+  const bool is_wild = bound.host == "0.0.0.0" || bound.host == "::";
+  const std::string local = !is_wild ? bound.host : bound.host == "::" ? "::1" : "127.0.0.1";
+  // An address, since a machine's name often means nothing to the others.
+  const std::vector<std::string> addresses = is_wild ? os::own_addresses() : std::vector<std::string>();
+  const std::string own = url(addresses.empty() ? local : addresses.front());
+  return {tls, url(local), settings.url.value_or(own), false, bound.host, own};
+}
+
+void accept_requests(net::Loop& loop, net::Listener& listener, const std::shared_ptr<net::TlsServer>& tls,
+                     const std::function<void(net::StreamPtr)>& serve) {
+  listener.accept([&loop, serve, tls](net::StreamPtr stream) {
+    if (!tls) return serve(std::move(stream));
+    tls->secure(loop, std::move(stream), [serve](Result<net::StreamPtr> secured) {
+      if (secured) serve(std::move(*secured));
+    });
+  });
+}
+
+}  // namespace inspan::server

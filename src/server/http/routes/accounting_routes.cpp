@@ -1,0 +1,51 @@
+// Usage over a period.
+#include "protocol/api/ledger.h"
+#include "server/accounting/entries.h"
+#include "server/accounting/report.h"
+#include "base/text/text.h"
+#include "server/http/router.h"
+
+namespace inspan::server {
+namespace {
+
+using Projects = std::optional<std::vector<std::string>>;
+
+Result<Projects> projects_for(const Call& call, Readers& store, const std::optional<std::string>& wanted) {
+  if (call.user.admin && !wanted) return std::nullopt;
+  INSPAN_TRY(own, store::memberships_of(store.state, call.user.name));
+  std::vector<std::string> names;
+  names.reserve(own.size());
+  for (const Membership& each : own) names.push_back(each.project);
+  if (!wanted) return names;
+  INSPAN_TRY(project, store::find_project(store.state, *wanted));
+  if (call.user.admin ? project.has_value() : std::ranges::count(names, *wanted) > 0) return std::vector{*wanted};
+  return fail(ErrorKind::not_found, "you are in no project '{}'", printable(wanted->substr(0, 100)));
+}
+
+Result<> get_ledger(Call& call, Readers& store, api::LedgerParams question) {
+  if (question.limit < 1 || question.limit > api::kMostUsageRows)
+    return fail(ErrorKind::invalid, "the limit must be from 1 to {}", api::kMostUsageRows);
+  if (question.since >= question.until.value_or(os::now()))
+    return fail(ErrorKind::invalid, "the period must begin before it ends, and before now");
+  INSPAN_TRY(projects, projects_for(call, store, question.in_project));
+  call.server.books->catch_up([kept = call.shared_from_this(), question, projects](const Result<>& booked) mutable {
+    const Time now = os::now();
+    question.until = std::min(question.until.value_or(now), now);
+    question.since =
+        std::min(std::max(question.since, ledger::start_of(now - ledger::kKeptFor, ledger::kDay)), *question.until);
+    kept->resume([kept, question, projects, booked](Readers& readers) -> Result<> {
+      if (!booked) return fail(booked.error().kind, "the ledger is not up to date: {}", booked.error().message);
+      INSPAN_TRY(db, kept->server.store.open_beside(readers.state, ledger::format()));
+      return ledger::report(db, question, projects).map([&](const api::UsageReport& report) { kept->answer(report); });
+    });
+  });
+  return {};
+}
+
+}  // namespace
+
+void add_ledger_routes(Router& router) {
+  router.add(api::kLedger, get_ledger);
+}
+
+}  // namespace inspan::server

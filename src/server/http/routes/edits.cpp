@@ -1,0 +1,33 @@
+#include "server/http/routes/edits.h"
+
+#include "protocol/api/token.h"
+#include "base/text/text.h"
+
+namespace inspan::server {
+
+void record(Step& step, const Call& call, std::string kind, std::string message, std::optional<std::string> project) {
+  step.state.pending.events.push_back({.time = step.now,
+                                       .kind = std::move(kind),
+                                       .actor = call.token.subject,
+                                       .project = std::move(project),
+                                       .message = std::move(message)});
+}
+
+Result<User> existing_user(store::Database& db, const std::string& name) {
+  INSPAN_TRY(user, store::find_user(db, name));
+  if (!user) return fail(ErrorKind::not_found, "there is no user '{}'", printable(name.substr(0, 100)));
+  return *user;
+}
+
+Result<api::NewToken> issue_token(Step& step, const Server& server, Token token, std::optional<Duration> lasts) {
+  constexpr Duration kLongest = std::chrono::years(10);
+  if (lasts && (*lasts <= Duration() || *lasts > kLongest))
+    return fail(ErrorKind::invalid, "a token can last up to 10 years");
+  token.created_at = step.now;
+  if (lasts) token.expires_at = step.now + *lasts;
+  std::string text = api::make_token(token.kind, server.fingerprint);
+  INSPAN_TRY(id, store::add_token(step.db, api::hash_of(text), token));
+  return api::NewToken{id, std::move(text), server.public_url, token.expires_at};
+}
+
+}  // namespace inspan::server

@@ -1,0 +1,33 @@
+// What the routes that change users, projects and nodes share.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "protocol/api/people.h"
+#include "server/http/call.h"
+
+namespace inspan::server {
+
+// Runs `change(Step&)` on the engine, and answers with what it gives once that is on disk.
+template <class Change>
+Result<> edit(Call& call, Change change) {
+  call.server.engine->apply(std::move(change), [kept = call.shared_from_this()](const auto& result) {
+    if (!result) return kept->refuse(result.error());
+    if constexpr (std::is_void_v<typename std::decay_t<decltype(result)>::value_type>) {
+      kept->answer(api::None());
+    } else {
+      kept->answer(*result);
+    }
+  });
+  return {};
+}
+
+// Records who did it. Without a project, only administrators see it.
+void record(Step& step, const Call& call, std::string kind, std::string message,
+            std::optional<std::string> project = {});
+
+Result<User> existing_user(store::Database& db, const std::string& name);
+Result<api::NewToken> issue_token(Step& step, const Server& server, Token token, std::optional<Duration> lasts);
+
+}  // namespace inspan::server

@@ -1,0 +1,150 @@
+// Uploading content, and reading a job's outputs.
+#include "protocol/api/files.h"
+#include "server/workers/file_store.h"
+#include "server/http/routes/purge.h"
+#include "server/http/router.h"
+#include "server/http/views/run_view.h"
+#include "server/store/runs.h"
+
+namespace inspan::server {
+namespace {
+
+// Carries on in one of the keeper's threads. An error is the answer.
+Result<> hand_over(Call& call, std::function<Result<>(Call&, FileKeeper&)> next) {
+  call.server.files->post([kept = call.shared_from_this(), next = std::move(next)](store::Database& /*unused*/) {
+    if (const Result<> outcome = next(*kept, *kept->server.files); !outcome) kept->refuse(outcome.error());
+  });
+  return {};
+}
+
+Result<> check(const api::Chunks& chunks) {
+  if (chunks.hashes.size() > bundle::kBatchChunks) {
+    return fail(ErrorKind::too_large, "the limit is {} chunks at a time", bundle::kBatchChunks);
+  }
+  for (const std::string& hash : chunks.hashes) {
+    if (!bundle::is_hash(hash)) return fail(ErrorKind::invalid, "{} is not a SHA-256 hash", bundle::in_quotes(hash));
+  }
+  return {};
+}
+
+Result<> upload_limits(Call& call, Readers& /*unused*/, const api::InProject& /*unused*/) {
+  call.answer(api::UploadLimits{call.server.settings.max_upload});
+  return {};
+}
+
+Result<> find_missing(Call& call, Readers& /*unused*/, const api::InProject& /*unused*/, const api::Chunks& chunks) {
+  INSPAN_CHECK(check(chunks));
+  return hand_over(call, [chunks](Call& kept, FileKeeper& /*unused*/) -> Result<> {
+    const bundle::Store store = kept.server.store.uploads(kept.project);
+    api::Chunks missing;
+    for (const std::string& hash : chunks.hashes) {
+      INSPAN_TRY(found, store.find(hash));
+      if (!found) missing.hashes.push_back(hash);
+    }
+    kept.answer(missing);
+    return Result<>();
+  });
+}
+
+// If there is no room, it is tried once more after the janitor has deleted what it may.
+Result<> store_chunks(Call& call, bool is_last_try) {
+  return hand_over(call, [is_last_try](Call& kept, FileKeeper& /*unused*/) -> Result<> {
+    INSPAN_TRY(batch, bundle::decode_batch(kept.request.body));
+    const Bytes size = bundle::size_of(batch);
+    const std::string shelf = store::uploads_shelf(kept.project);
+    const bundle::Meter meter = kept.server.budget.meter_for(shelf, kept.user.name);
+    const Result<> stored = kept.server.store.files(shelf).metered(meter).put(std::move(batch));
+    if (stored) {
+      kept.answer(api::None());
+    } else if (stored.error().kind == ErrorKind::no_space && !is_last_try) {
+      kept.server.janitor->make_room(kept.user.name, size,
+                                     [again = kept.shared_from_this()] { std::ignore = store_chunks(*again, true); });
+    } else {
+      return fail(as_servers(stored.error()));
+    }
+    return {};
+  });
+}
+
+Result<> put_chunks(Call& call, Readers& /*unused*/, const api::InProject& /*unused*/) {
+  return store_chunks(call, false);
+}
+
+struct Saved {
+  std::string run;
+  api::Outputs outputs;
+
+  Error unreadable(const Error& cause) const {
+    return {cause.kind, fmt::format("cannot read the outputs of {}: {}", run, cause.message)};
+  }
+};
+
+Result<Saved> find_outputs(const Call& call, Readers& store, const api::OutputParams& params) {
+  INSPAN_TRY(run, call.find_run(store, params.run));
+  INSPAN_CHECK(call.require_owner(run));
+  const std::string& name = run.submission->name;
+  const auto has_saved = [](const Attempt& job) { return !job.live() && job.progress.ending->outputs; };
+  if (run.spec().outputs.empty() && !run.spec().keeps_folder() && !params.attempt &&
+      std::ranges::none_of(run.jobs, has_saved)) {
+    return fail(ErrorKind::not_found, "{} has no outputs{}; list the paths to save under `outputs` in its task", name,
+                is_final(run.state.status) ? "" : " so far");
+  }
+  if (run.state.elements) {
+    return fail(ErrorKind::not_found, "{} has no outputs of its own; name one of the runs that it made", name);
+  }
+  INSPAN_TRY(attempt, find_attempt(store, run, params.job, params.attempt));
+  if (attempt ? attempt->live() : !is_final(run.state.status)) {
+    return fail(ErrorKind::conflict,
+                "{0} has not ended, and its outputs are saved when it does; `inspan wait {0}` waits", name);
+  }
+  if (run.spec().dev && !params.attempt && (!attempt || !attempt->progress.started_at)) {
+    INSPAN_TRY(earlier, store::earlier_work(store.state, *run.submission));
+    if (earlier.saved) attempt = earlier.saved;
+  }
+  if (!attempt || !attempt->progress.started_at) {
+    return fail(ErrorKind::not_found, "{} never started, so it has no outputs", name);
+  }
+  const std::optional<std::string>& saved = attempt->progress.ending->outputs;
+  // Another run may have the same outputs, and so keep a purged run's bundle in the store.
+  if (!attempt->outputs_loss.empty() && (!saved || run.state.purged_at))
+    return fail(ErrorKind::not_found, "the server does not have the outputs of {}: {}", name, attempt->outputs_loss);
+  if (!saved) return fail(ErrorKind::not_found, "{0} saved no outputs; `inspan show {0}` says why", name);
+  return Saved{name, {.key = attempt->key, .jobs = run.spec().nodes, .bundle = *saved}};
+}
+
+Result<> show_outputs(Call& call, Readers& store, const api::OutputParams& params) {
+  INSPAN_TRY(found, find_outputs(call, store, params));
+  return hand_over(call, [saved = found](Call& kept, FileKeeper& keeper) mutable -> Result<> {
+    const auto contents = keeper.contents(kept.server.store.outputs(kept.project), {saved.outputs.bundle});
+    if (!contents) return fail(saved.unreadable(contents.error()));
+    saved.outputs.size = (*contents)->size;
+    kept.answer(saved.outputs);
+    return {};
+  });
+}
+
+Result<> read_chunks(Call& call, Readers& store, const api::OutputParams& params, const api::Chunks& chunks) {
+  INSPAN_TRY(found, find_outputs(call, store, params));
+  INSPAN_CHECK(check(chunks));
+  return hand_over(call, [saved = found, chunks](Call& kept, FileKeeper& keeper) -> Result<> {
+    auto batch = keeper.read(kept.server.store.outputs(kept.project), {saved.outputs.bundle}, chunks.hashes);
+    if (!batch) return fail(saved.unreadable(batch.error()));
+    kept.reply.send({200,
+                     {{"content-type", "application/octet-stream"}, {"x-content-type-options", "nosniff"}},
+                     std::move(*batch)});
+    return {};
+  });
+}
+
+}  // namespace
+
+void add_file_routes(Router& router) {
+  router.add(api::kUploadLimits, upload_limits);
+  router.add(api::kMissingChunks, find_missing);
+  router.add(api::kPutChunks, put_chunks);
+  router.add(api::kOutputs, show_outputs);
+  router.add(api::kOutputChunks, read_chunks);
+  add_purge_route(router);
+}
+
+}  // namespace inspan::server

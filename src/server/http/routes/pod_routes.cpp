@@ -1,0 +1,154 @@
+// The routes of inspan-kube.
+#include "protocol/api/link.h"
+#include "protocol/api/pods.h"
+#include "protocol/api/routes.h"
+#include "core/control/runs/pods.h"
+#include "base/text/text.h"
+#include "server/auth/access.h"
+#include "server/http/routes/edits.h"
+#include "server/http/router.h"
+#include "server/store/runs.h"
+
+namespace inspan::server {
+namespace {
+
+bool is_sane(Millicores cpus, Bytes memory) {
+  return cpus.value >= 0 && cpus <= kCore * 1'000'000 && memory.value >= 0 && memory <= kTerabyte * 256;
+}
+
+bool is_sane(const Share& share) {
+  const auto is_part = [](const std::optional<MilliGpus>& part) {
+    return !part || (part->value >= 0 && part <= kWholeGpu);
+  };
+  return (share.memory > Bytes{} || share.memory_part > MilliGpus{}) && is_sane({}, share.memory.value_or(Bytes{})) &&
+         is_part(share.compute) && is_part(share.memory_part) && !(share.memory && share.memory_part);
+}
+
+Result<Submission> submission_of(const Server& server, const api::PodOffer& offer) {
+  constexpr std::size_t kLongestName = 253;
+  const auto is_name = [](const std::string& text) {
+    return !text.empty() && text.size() <= kLongestName && text.front() != '.' &&
+           text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.-") == std::string::npos;
+  };
+  INSPAN_CHECK(check_name("project", offer.project));
+  const Resources& asked = offer.resources;
+  const auto is_device = [](const api::PodDevice& device) { return is_sane({device.memory, device.compute}); };
+  if (!is_name(offer.pod.uid) || !is_name(offer.pod.name) || !is_name(offer.pod.container) || !asked.gpu ||
+      asked.gpu->count.min < 1 || asked.gpu->count.min > 1000 || (asked.gpu->share && !is_sane(*asked.gpu->share)) ||
+      !asked.cpu || !asked.cpu->count.min || !asked.memory || !asked.memory->min ||
+      !is_sane(*asked.cpu->count.min, *asked.memory->min) || !std::ranges::all_of(offer.devices, is_device)) {
+    return fail(ErrorKind::invalid, "the pod's names or amounts make no sense");
+  }
+  const int count = *asked.gpu->count.min;
+  Submission submission{
+      .project = offer.project,
+      .user = kPodUser,
+      .idempotency_key = offer.pod.uid,
+      .spec = {.resources = {CpuRequest{.count = {asked.cpu->count.min}}, Range<Bytes>{asked.memory->min},
+                             GpuRequest{
+                                 .vendor = GpuVendor::nvidia, .count = {count, count}, .share = asked.gpu->share}},
+               .spread = offer.spread,
+               .preemptible = offer.preemptible,
+               .image = printable(offer.image)},
+      .sealed = server.sealer.seal(json::encode(api::Private())),
+      .origin = {.pod = offer.pod}};
+  submission.origin.pod->wishes.barred.clear();
+  return submission;
+}
+
+// Sees to its project. A pod is one run for good, so it gives false for one whose run has ended.
+Result<bool> is_open(Step& step, Server& server, const Submission& submission) {
+  if (control::find_pod(step.state, submission.project, submission.idempotency_key) != nullptr) return true;
+  INSPAN_TRY(earlier, store::run_with_key(step.db, submission));
+  if (earlier) {
+    INSPAN_TRY(run, store::load_run(step.db, *earlier));
+    server.pods.put(pod_state_of(run));
+    server.waiters.notify({Topic::Kind::pods});
+    return false;
+  }
+  INSPAN_TRY(project, store::find_project(step.db, submission.project));
+  if (project) return true;
+  step.state.pending.events.push_back(
+      {.time = step.now, .kind = "project.added", .project = submission.project, .message = "added for its namespace"});
+  return store::put_project(step.db, {submission.project}).map([] { return true; });
+}
+
+Result<> offer_pod(Step& step, Server& server, const Submission& submission, const api::PodOffer& offer) {
+  INSPAN_TRY(open, is_open(step, server, submission));
+  if (!open) return {};
+  if (offer.devices.empty()) {
+    control::on_pod_offered(step.state, submission, offer.nodes, step.now);
+    return {};
+  }
+  std::vector<control::FoundDevice> devices;
+  devices.reserve(offer.devices.size());
+  for (const api::PodDevice& device : offer.devices) devices.push_back({device.uuid, {device.memory, device.compute}});
+  if (!offer.nodes.empty()) control::on_pod_found(step.state, submission, offer.nodes.front(), devices, step.now);
+  return {};
+}
+
+void answer_with_state(const CallPtr& call, api::PodState pod) {
+  if (pod.phase != api::PodPhase::waiting) return call->answer(pod);
+  call->server.engine->look([call, pod = std::move(pod)](const control::State& state) mutable {
+    const auto id = state.by_idempotency_key.find({pod.project, kPodUser, pod.uid});
+    const Run* run = id == state.by_idempotency_key.end() ? nullptr : &state.runs.at(id->second);
+    if (run != nullptr) pod = pod_state_of(*run);
+    if (run != nullptr && run->state.status == Status::pending)
+      pod.reason = control::why_pending(state, *run, os::now());
+    call->answer(pod);
+  });
+}
+
+Result<> place(Call& call, Readers& /*unused*/, api::None /*unused*/, const api::PodOffer& offer) {
+  INSPAN_TRY(wanted, submission_of(call.server, offer));
+  call.server.engine->apply([&server = call.server, submission = wanted,
+                             offer](Step& step) { return offer_pod(step, server, submission, offer); },
+                            [kept = call.shared_from_this(), uid = offer.pod.uid](const Result<>& taken) {
+                              const std::optional<api::PodState> pod = kept->server.pods.find(uid);
+                              if (!taken) return kept->refuse(taken.error());
+                              pod ? answer_with_state(kept, *pod)
+                                  : kept->refuse({ErrorKind::not_found, "its node takes no pods"});
+                            });
+  return {};
+}
+
+// One pod that makes no sense does not stop the others.
+Result<> take_news(Call& call, Readers& /*unused*/, api::None /*unused*/, const api::PodNews& news) {
+  return edit(call, [&server = call.server, news](Step& step) -> Result<> {
+    for (const api::PodEnding& ending : news.ended) {
+      Run* run = is_final(ending.status) ? control::find_pod(step.state, ending.project, ending.uid) : nullptr;
+      if (run != nullptr)
+        control::on_pod_ended(step.state, *run, ending.status, ending.exit_code, printable(ending.reason), step.now);
+    }
+    for (const std::vector<api::PodOffer>* offers : {&news.found, &news.held}) {
+      for (const api::PodOffer& offer : *offers) {
+        if (const auto submission = submission_of(server, offer))
+          INSPAN_CHECK(offer_pod(step, server, *submission, offer));
+      }
+    }
+    for (const auto& [node, others] : news.nodes) {
+      if (is_sane(others.cpus, others.memory)) control::on_other_pods(step.state, node, others, step.now);
+    }
+    return {};
+  });
+}
+
+Result<> watch(Call& call, Readers& /*unused*/, const api::PodParams& params) {
+  api::PodChanges changes =
+      call.server.pods.since(params.leader == call.server.leader ? std::optional(params.after) : std::nullopt);
+  if (!changes.whole && changes.next.after == params.after && call.wait_for({Topic::Kind::pods}, api::kLongestWait))
+    return {};
+  changes.next.leader = call.server.leader;
+  call.answer(changes);
+  return {};
+}
+
+}  // namespace
+
+void add_pod_routes(Router& router) {
+  router.add(api::kPlacePod, place);
+  router.add(api::kTellOfPods, take_news);
+  router.add(api::kWatchPods, watch);
+}
+
+}  // namespace inspan::server

@@ -1,0 +1,145 @@
+#include "server/http/routes/purge.h"
+
+#include <map>
+#include <memory>
+#include <set>
+#include <utility>
+
+#include "protocol/api/purge.h"
+#include "core/control/runs/purge.h"
+#include "server/workers/cleanup.h"
+#include "server/http/router.h"
+#include "server/store/history.h"
+#include "server/store/runs.h"
+
+namespace inspan::server {
+namespace {
+
+constexpr int kMaxElements = 500;
+
+// What one request deletes.
+class Purge {
+ public:
+  Purge(Cleanup& cleanup, std::string actor)
+      : cleanup_(cleanup), actor_(std::move(actor)), cause_(actor_ + " purged the run") {}
+
+  Result<api::Purged> run(const Run& top, RunId after) {
+    const Submission& submission = *top.submission;
+    INSPAN_TRY(ids, store::elements_after(cleanup_.state, submission, after, kMaxElements));
+    api::Purged purged{submission.name, submission.id, static_cast<int>(ids.size())};
+    if (purged.elements == kMaxElements) {
+      purged.next = ids.back();
+    } else {
+      ids.push_back(top.id());
+    }
+    for (const RunId id : ids) INSPAN_CHECK(add(id));
+    INSPAN_CHECK(delete_bundles());
+    INSPAN_CHECK(record(top.id()));
+    const Result<> forgotten = cleanup_.inventory.transaction([&]() -> Result<> {
+      for (const store::BundleUse& use : uses_) INSPAN_CHECK(cleanup_.inventory.remove(use));
+      return {};
+    });
+    INSPAN_CHECK(forgotten);
+    INSPAN_CHECK(cleanup_.settle(logs_));
+    std::set<std::string> shelves;
+    for (const store::BundleUse& use : uses_) shelves.insert(use.shelf);
+    for (const std::string& shelf : shelves) INSPAN_CHECK(recount(cleanup_, shelf));
+    purged.freed_bytes = freed_;
+    return purged;
+  }
+
+ private:
+  // Deletes the run's logs, and notes the rest of what it has.
+  Result<> add(RunId id) {
+    INSPAN_TRY(summary, store::summary_of(cleanup_.state, id));
+    if (!summary) return {};
+    if (summary->has_live_namesake) {
+      return fail(ErrorKind::conflict, "{} has been started again, and needs its working folder; stop it first",
+                  summary->name);
+    }
+    INSPAN_TRY(attempts, store::attempts_of(cleanup_.state, id));
+    const std::shared_ptr<store::LogShelf> shelf = cleanup_.server.store.logs();
+    for (const Attempt& attempt : attempts) {
+      INSPAN_TRY(size, shelf->size_of(attempt.key));
+      INSPAN_CHECK(shelf->remove(attempt.key));
+      freed_ += size;
+      logs_.push_back({store::Item::Kind::log, attempt.key, summary->user});
+      const std::optional<Ending>& ending = attempt.progress.ending;
+      if (size > Bytes() || (ending && ending->output > Bytes()))
+        losses_.push_back({Loss::Kind::log_deleted, attempt.key, cause_});
+      if (ending && ending->outputs) losses_.push_back({Loss::Kind::outputs_deleted, attempt.key, cause_});
+    }
+    INSPAN_TRY(uses, cleanup_.inventory.uses_by(id));
+    uses_.insert(uses_.end(), uses.begin(), uses.end());
+    runs_.push_back(id);
+    return {};
+  }
+
+  // A bundle stays if any other run has it too.
+  Result<> delete_bundles() {
+    std::map<std::pair<std::string, std::string>, int> own;
+    for (const store::BundleUse& use : uses_) ++own[{use.shelf, use.hash}];
+    std::map<std::string, std::vector<std::string>> by_shelf;
+    for (const auto& [bundle, count] : own) {
+      INSPAN_TRY(all, cleanup_.inventory.uses_of(bundle.first, bundle.second, count + 1));
+      if (std::ssize(all) == count) by_shelf[bundle.first].push_back(bundle.second);
+    }
+    return remove_bundles(cleanup_, by_shelf).map([this](Bytes size) { freed_ += size; });
+  }
+
+  Result<> record(RunId top) {
+    return cleanup_.commit([top, ids = runs_, losses = losses_, actor = actor_](Step& step) -> Result<> {
+      for (const Loss& loss : losses) INSPAN_CHECK(mark_loss(step, loss));
+      for (const RunId id : ids) {
+        INSPAN_TRY(run, store::load_run(step.db, id));
+        control::purge_work_folders(step.state, run, step.now);
+        if (run.state.purged_at) continue;
+        run.state.purged_at = step.now;
+        ++run.state.version;
+        INSPAN_CHECK(store::rewrite(step.db, id, run.state));
+        if (id == top)
+          step.state.log(run, "run.purged", "its logs, files and working folders were deleted", step.now, actor);
+      }
+      return {};
+    });
+  }
+
+  Cleanup& cleanup_;
+  std::string actor_;
+  std::string cause_;
+  Bytes freed_;
+  std::vector<RunId> runs_;
+  std::vector<Loss> losses_;
+  std::vector<store::Item> logs_;
+  std::vector<store::BundleUse> uses_;
+};
+
+Result<> purge_run(Call& call, Readers& store, const api::RunParams& params, const api::PurgeRequest& request) {
+  INSPAN_TRY(found, call.find_run(store, params.run));
+  const Submission& submission = *found.submission;
+  if (call.role < Role::manager && submission.user != call.user.name) {
+    return fail(ErrorKind::forbidden, "{} is {}'s, so only they or a manager of the project may purge it",
+                submission.name, submission.user);
+  }
+  if (!is_final(found.state.status))
+    return fail(ErrorKind::conflict, "{0} has not finished; `inspan stop {0}` stops it", submission.name);
+  const CallPtr kept = call.shared_from_this();
+  call.server.janitor->post(
+      {[kept, run = found, request](Cleanup& cleanup) {
+         return Purge(cleanup, kept->user.name).run(run, request.after).map([&](const api::Purged& purged) {
+           kept->answer(purged);
+         });
+       },
+       [kept](const Result<>& outcome) {
+         if (!outcome) kept->refuse(outcome.error());
+       }});
+  return {};
+}
+
+}  // namespace
+
+void add_purge_route(Router& router) {
+  router.add(api::kPurge, purge_run);
+}
+
+}  // namespace inspan::server

@@ -1,0 +1,103 @@
+// The pause that follows a restore.
+#include <map>
+#include <set>
+
+#include "protocol/api/restore.h"
+#include "core/control/restoring.h"
+#include "base/text/text.h"
+#include "server/http/routes/edits.h"
+#include "server/http/router.h"
+#include "server/store/cluster.h"
+
+namespace inspan::server {
+namespace {
+
+std::string name_of(const control::State& state, RunId id) {
+  const auto run = state.runs.find(id);
+  if (run == state.runs.end()) return fmt::format("run {}", id);
+  return fmt::format("{}/{}", run->second.submission->project, run->second.submission->name);
+}
+
+api::UnknownJob job_of(const control::State& state, const control::NodeState& node, const AttemptKey& key,
+                       control::Keeping keeping) {
+  const auto said = [](const std::string& text) {
+    return text.empty() ? std::nullopt : std::optional(printable(text));
+  };
+  Provenance whose = node.origins.contains(key) ? node.origins.at(key).provenance : Provenance();
+  if (const auto run = state.runs.find(key.run); run != state.runs.end()) {
+    const Submission& submission = *run->second.submission;
+    whose = {submission.name, submission.project, submission.user};
+  }
+  using enum control::Keeping;
+  return {to_text(key),
+          said(whose.name),
+          said(whose.project),
+          said(whose.user),
+          node.unknown_ended.contains(key),
+          keeping == adopted                                                    ? api::Resolution::adopted
+          : keeping == left_to_end || control::is_left_to_end(node.record, key) ? api::Resolution::left_to_end
+                                                                                : api::Resolution::killed};
+}
+
+api::Differences differences_in(const control::State& state) {
+  api::Differences found{state.settings.restored_from};
+  if (!state.is_paused()) return found;
+  const std::map<AttemptKey, control::Keeping> plan = control::plan_keeping(state);
+  std::set<RunId> kept;
+  for (const auto& [key, keeping] : plan) {
+    if (keeping != control::Keeping::killed) kept.insert(key.run);
+  }
+  for (const auto& [name, node] : state.nodes) {
+    api::NodeDifference& own = found.nodes.emplace_back(api::NodeDifference{name, node.connected});
+    for (const AttemptKey& key : node.unknown) {
+      const api::UnknownJob& job =
+          own.jobs.emplace_back(job_of(state, node, key, plan.contains(key) ? plan.at(key) : control::Keeping::killed));
+      own.unknown.push_back(fmt::format("{}{} (attempt {})",
+                                        job.run ? job.project.value_or("") + "/" + *job.run : name_of(state, key.run),
+                                        job.user ? " of " + *job.user : "", job.attempt));
+      const auto origin = node.origins.find(key);
+      if (origin == node.origins.end()) continue;
+      if (const auto& parent = origin->second.provenance.parent; parent && !state.runs.contains(*parent))
+        own.unknown.back() += "; the backup lacks the array, schedule or service that made it, so submit that again";
+    }
+    for (const AttemptKey& key : node.missing) {
+      if (node.attempts.contains(key) && !kept.contains(key.run)) own.missing.push_back(name_of(state, key.run));
+    }
+  }
+  for (const auto& [id, run] : state.runs) {
+    const std::optional<Array>& array = run.spec().array;
+    const bool has_elements_left = array && !run.state.verdict && run.state.elements->made < array->size();
+    if ((run.state.status == Status::pending || has_elements_left) && run.submission->at <= *found.restored_from &&
+        !kept.contains(id))
+      found.pending.push_back(name_of(state, id));
+  }
+  for (const auto& [id, rental] : state.cloud.rentals) {
+    if (rental.record.spared)
+      found.machines.push_back(printable(fmt::format("{} at {}", id, rental.record.lease.offer.backend)));
+  }
+  return found;
+}
+
+Result<> show(Call& call, Readers& /*unused*/, api::None /*unused*/) {
+  call.server.engine->look(
+      [kept = call.shared_from_this()](const control::State& state) { kept->answer(differences_in(state)); });
+  return {};
+}
+
+Result<> resume(Call& call, Readers& /*unused*/, api::None /*unused*/, const api::ResumeRequest& request) {
+  const control::Unrecorded unrecorded = request.kill ? control::Unrecorded::kill : control::Unrecorded::keep;
+  return edit(call, [user = call.user.name, unrecorded](Step& step) {
+    return control::on_resume(step.state, user, step.now, unrecorded).and_then([&] {
+      return store::clear_restored(step.db);
+    });
+  });
+}
+
+}  // namespace
+
+void add_restore_routes(Router& router) {
+  router.add(api::kRestore, show);
+  router.add(api::kResume, resume);
+}
+
+}  // namespace inspan::server

@@ -1,0 +1,114 @@
+// Listing, showing and stopping runs.
+#include <algorithm>
+
+#include "protocol/api/routes.h"
+#include "config/task/task.h"
+#include "base/text/ascii.h"
+#include "server/http/router.h"
+#include "server/http/routes/submission.h"
+#include "server/http/views/run_view.h"
+#include "server/http/views/why.h"
+#include "server/store/runs.h"
+
+namespace inspan::server {
+namespace {
+
+Result<api::RunView> entry_in_list(AbridgedRuns& abridged, Readers& store, RunId id) {
+  const std::optional<AbridgedRuns::Abridged> known = abridged.find(id);
+  INSPAN_TRY(run, known ? store::load_run(store.state, known->submission) : store::load_run(store.state, id));
+  // The engine gives it the runs that have not finished, whose submissions may yet change.
+  if (!known && is_final(run.state.status)) abridged.put(*run.submission);
+  INSPAN_TRY(view, view_of(store, run, Extent::for_list));
+  if (known) view.env_count = known->env_count;
+  return std::move(view);
+}
+
+Result<> list_runs(Call& call, Readers& store, const api::ListParams& params) {
+  store::RunPage page{call.project, params.all, std::clamp(params.limit, 1, api::kLargestPage), params.before};
+  if (params.search) page.search = config::lower_case(*params.search);
+  std::tie(page.user, page.status) = std::tie(params.user, params.status);
+  if (params.status) page.finished_too = is_final(*params.status);
+  if (params.of) {
+    INSPAN_TRY(parent, call.find_run(store, *params.of));
+    page.parent = parent.id();
+  }
+  INSPAN_TRY(ids, store::list_run_ids(store.state, page));
+  std::vector<api::RunView> views;
+  for (const RunId id : ids) {
+    INSPAN_TRY(view, entry_in_list(call.server.abridged, store, id));
+    views.push_back(std::move(view));
+  }
+  with_live_facts(call, std::move(views), [&call](Readers& /*unused*/, const std::vector<api::RunView>& complete) {
+    call.answer(complete);
+    return Result<>();
+  });
+  return {};
+}
+
+Result<> show_run(Call& call, Readers& store, const api::ShowParams& params) {
+  INSPAN_TRY(run, call.find_run(store, params.run));
+  const bool unchanged = !is_final(run.state.status) && run.state.version <= params.after_version;
+  if (unchanged && call.wait_for({Topic::Kind::run, run.id()}, api::kLongestWait)) return {};
+  if (params.fresh) {
+    INSPAN_TRY(waits, wait_for_fresh_samples(call, store, run));
+    if (waits) return {};
+  }
+  return answer_with_run(call, store, run);
+}
+
+Result<> list_attempts(const Call& call, Readers& store, const api::RunParams& params) {
+  INSPAN_TRY(run, call.find_run(store, params.run));
+  INSPAN_TRY(attempts, store::last_attempts(store.state, run.id(), api::kLargestPage));
+  std::vector<api::JobView> views;
+  views.reserve(attempts.size());
+  for (const Attempt& attempt : attempts) views.push_back(view_of(run, attempt));
+  call.answer(views);
+  return {};
+}
+
+Result<> task_of_run(const Call& call, Readers& store, const api::RunParams& params) {
+  INSPAN_TRY(run, call.find_run(store, params.run));
+  call.send("application/yaml", config::short_form_yaml(run.spec()));
+  return {};
+}
+
+Result<> stop_run(Call& call, Readers& store, const api::RunParams& params, const api::StopRequest& request) {
+  INSPAN_TRY(run, call.find_run(store, params.run));
+  if (request.exit_code) return end_terminal_run(call, run, *request.exit_code);
+  if (call.role < Role::manager && run.submission->user != call.user.name) {
+    return fail(ErrorKind::forbidden, "{} is {}'s, so only they or a manager of the project may stop it",
+                run.submission->name, run.submission->user);
+  }
+  call.server.engine->apply(
+      [id = run.id(), want = request.abort ? Want::kill : Want::stop, user = call.user.name](Step& step) {
+        control::on_stop(step.state, id, want, user, step.now);
+        return Result<RunId>(id);
+      },
+      answer_with_run_later(call));
+  return {};
+}
+
+Result<> create_entrance(const Call& call, Readers& store, const api::RunParams& params,
+                         const api::EntranceRequest& request) {
+  // The name is from a service's address, so it means the live service, whoever's that is.
+  INSPAN_TRY(run, store::find_run(store.state, call.project, params.run));
+  const auto url = call.server.services->proxy().entrance(run.id(), call.token.id, request.path);
+  if (!url)
+    return fail(ErrorKind::conflict, "{} is not a live service with an address for browsers", run.submission->name);
+  call.answer(api::Entrance{*url});
+  return {};
+}
+
+}  // namespace
+
+void add_run_routes(Router& router) {
+  router.add(api::kListRuns, list_runs);
+  router.add(api::kShowRun, show_run);
+  router.add(api::kAttempts, list_attempts);
+  router.add(api::kTask, task_of_run);
+  router.add(api::kWhy, explain_run);
+  router.add(api::kEntrance, create_entrance);
+  router.add(api::kStop, stop_run);
+}
+
+}  // namespace inspan::server

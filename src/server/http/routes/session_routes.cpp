@@ -1,0 +1,205 @@
+// Commands in a running job, and connections to its ports: each channel of the caller's is joined to one to its node.
+#include <charconv>
+#include <map>
+
+#include <boost/range/join.hpp>
+
+#include "protocol/api/link.h"
+#include "protocol/api/problem.h"
+#include "protocol/api/sessions.h"
+#include "server/http/router.h"
+#include "server/http/views/run_view.h"
+#include "protocol/session/splice/splice.h"
+#include "protocol/session/wire.h"
+
+namespace inspan::server {
+namespace {
+
+// For one user, over all their connections. It is well below the channels that a node's connection has for everyone,
+// and it bounds the memory that sessions take whose readers have stalled.
+constexpr std::size_t kMostSessions = 256;
+constexpr Duration kJudgedEvery = std::chrono::seconds(2);
+
+void record(Server& server, const Run& run, const api::SessionParams& params, const std::string& user) {
+  server.engine->tell([run, params, user](Step& step) {
+    const char* deed = "attached to";
+    if (params.purpose == api::Purpose::exec) deed = "ran a command in";
+    if (params.purpose == api::Purpose::ssh) deed = "logged in to";
+    step.state.log(run, fmt::format("run.{}", name_of(params.purpose)), fmt::format("{} job {}", deed, params.job),
+                   step.now, user);
+  });
+}
+
+Result<Attempt> running_attempt(Readers& store, const Run& run, int job) {
+  if (run.submission->origin.pod) return fail(ErrorKind::conflict, "{} is a pod; use kubectl", run.submission->name);
+  INSPAN_TRY(attempt, find_attempt(store, run, job, std::nullopt));
+  if (attempt && attempt->live() && attempt->progress.started_at) return std::move(*attempt);
+  return fail(ErrorKind::conflict, "job {} of {} {}", job, run.submission->name,
+              attempt && !attempt->live() ? "has ended" : "has not started");
+}
+
+// Gives false if the user has no room for another session. It is called only on the loop's thread.
+bool count_session(const std::string& user, const net::ChannelPtr& channel) {
+  static std::map<std::string, std::vector<std::weak_ptr<net::Channel>>> by_user;
+  std::vector<std::weak_ptr<net::Channel>>& own = by_user[user];
+  std::erase_if(own, [](const auto& each) { return each.expired(); });
+  if (own.size() >= kMostSessions) return false;
+  own.push_back(channel);
+  return true;
+}
+
+// One caller's connection. It lives on the loop's thread.
+class Sessions : public std::enable_shared_from_this<Sessions> {
+ public:
+  Sessions(const Call& call, api::SessionParams params)
+      : server_(call.server),
+        user_(call.user.name),
+        request_(call.request),
+        dispatch_(call.handle),
+        params_(std::move(params)) {}
+
+  void take(const net::ChannelPtr& channel) {
+    std::erase_if(channels_, [](const auto& each) { return each.expired(); });
+    if (!count_session(user_, channel)) {
+      return session::refuse(
+          *channel,
+          fmt::format("a user can have no more than {} sessions and connections open at once", kMostSessions));
+    }
+    channels_.push_back(channel);
+    const auto waiting = std::make_shared<Waiting>(Waiting{channel});
+    if (params_.purpose == api::Purpose::attach) {
+      // The request is ours, so the channel can be nothing but what was recorded.
+      std::uint16_t port = 0;
+      std::from_chars(channel->name().data(), channel->name().data() + channel->name().size(), port);
+      waiting->bytes = session::frame(session::Kind::port, session::number(port));
+    }
+    channel->pause();
+    channel->on_message = [waiting](std::string_view message) { waiting->bytes += message; };
+    channel->on_closed = [waiting] { waiting->closed = true; };
+    admit(waiting);
+  }
+
+  void be_present_at(RunId run) {
+    if (!presence_) presence_ = server_.watcher->presence_at(run);
+  }
+
+  // Sessions end once their caller's token has been revoked or has expired, or their role has gone.
+  void keep_judging(const std::weak_ptr<net::Link>& link) {
+    server_.loop.after(kJudgedEvery, [self = shared_from_this(), link] {
+      if (link.expired()) return self->presence_.reset();
+      const net::Reply verdict([self, link](const net::Response& response, const auto& /*upgrade*/) {
+        self->server_.loop.post([self, link, denied = response.status == 401 || response.status == 403] {
+          if (denied) self->end_all(link);
+          if (denied || !self->is_in_use()) self->presence_.reset();
+          self->keep_judging(link);
+        });
+      });
+      const auto call = std::make_shared<Call>(self->server_, self->request_, verdict);
+      call->resume([self, call](Readers& store) { return self->dispatch_(*call, store); });
+    });
+  }
+
+ private:
+  struct Waiting {
+    net::ChannelPtr channel;
+    std::string bytes;  // at most one window
+    bool closed = false;
+  };
+
+  // The link goes a moment later, so that the caller first hears of each session's end, and then asks why.
+  void end_all(const std::weak_ptr<net::Link>& link) {
+    server_.loop.after(kJudgedEvery / 2, [link] {
+      if (const auto open = link.lock()) open->close("its caller is no longer let in");
+    });
+    for (const auto& each : boost::join(channels_, onward_)) {
+      if (const net::ChannelPtr channel = each.lock()) channel->close();
+    }
+  }
+
+  // An `attach` that forwards nothing is no sign of anybody.
+  bool is_in_use() const {
+    return params_.purpose == api::Purpose::ssh ||
+           !std::ranges::all_of(channels_, [](const auto& each) { return each.expired(); });
+  }
+
+  // The request is judged again for each session: since it was made a token may have been revoked, or a job retried.
+  void admit(const std::shared_ptr<Waiting>& waiting) {
+    const net::Reply refusals([&loop = server_.loop, waiting](const net::Response& response, const auto& upgrade) {
+      if (upgrade) return;
+      loop.post([waiting, error = api::error_of(response)] { session::refuse(*waiting->channel, error.message); });
+    });
+    const auto call = std::make_shared<Call>(server_, request_, refusals);
+    call->resume([self = shared_from_this(), call, waiting](Readers& store) -> Result<> {
+      INSPAN_CHECK(self->dispatch_(*call, store));
+      INSPAN_TRY(run, call->find_run(store, self->params_.run));
+      INSPAN_TRY(attempt, running_attempt(store, run, self->params_.job));
+      self->server_.loop.post(
+          [self, waiting, run, attempt, user = call->token.subject] { self->join(*waiting, run, attempt, user); });
+      return {};
+    });
+  }
+
+  void join(Waiting& waiting, const Run& run, const Attempt& attempt, const std::string& user) {
+    if (waiting.closed) return;
+    const net::ChannelPtr onward =
+        server_.links.open_channel(attempt.node, api::kSessionChannel + to_text(attempt.key));
+    if (!onward) return session::refuse(*waiting.channel, fmt::format("node {} is silent", attempt.node));
+    if (params_.purpose == api::Purpose::exec) record(server_, run, params_, user);
+    be_present_at(run.id());
+    std::erase_if(onward_, [](const auto& each) { return each.expired(); });
+    onward_.push_back(onward);
+    onward->send(waiting.bytes);
+    session::splice(waiting.channel, onward);
+    waiting.channel->resume();
+  }
+
+  Server& server_;
+  const std::string user_;
+  const net::Request request_;
+  const std::function<Result<>(Call&, Readers&)> dispatch_;
+  const api::SessionParams params_;
+  std::vector<std::weak_ptr<net::Channel>> channels_;
+  std::vector<std::weak_ptr<net::Channel>> onward_;  // to the node
+  std::shared_ptr<void> presence_;
+};
+
+Result<> open_sessions(Call& call, Readers& store, api::SessionParams params) {
+  INSPAN_TRY(run, call.find_run(store, params.run));
+  INSPAN_CHECK(call.require_owner(run));
+  if (params.purpose == api::Purpose::ssh && run.submission->user != call.user.name)
+    return fail(ErrorKind::forbidden, "{} is {}'s, and only they may log in to it", run.submission->name,
+                run.submission->user);
+  // A session is a new process with the run's privileges.
+  if (!run.state.barred.empty() && !call.user.admin)
+    return fail(ErrorKind::forbidden, "{} takes no sessions: {}", run.submission->name, run.state.barred);
+  if (is_final(run.state.status)) return fail(ErrorKind::conflict, "{} is over", run.submission->name);
+  INSPAN_CHECK(find_attempt(store, run, params.job, std::nullopt));
+  params.run = std::to_string(run.id());
+  call.reply.upgrade(api::kLinkProtocol, [&server = call.server, sessions = std::make_shared<Sessions>(call, params),
+                                          run, params, user = call.token.subject](net::Upgraded connection) {
+    if (params.purpose == api::Purpose::ssh) sessions->be_present_at(run.id());
+    if (params.purpose == api::Purpose::attach || params.purpose == api::Purpose::ssh)
+      record(server, run, params, user);
+    const auto link = net::Link::start(server.loop, std::move(connection), net::Link::Role::accepts_channels);
+    if (params.purpose == api::Purpose::lifeline) {
+      link->on_channel = [](const net::ChannelPtr& channel) {
+        session::refuse(*channel, "a lifeline has no sessions");
+      };
+      link->on_closed = [&server, id = run.id(), user](const std::string& /*reason*/) {
+        server.engine->tell([id, user](Step& step) { control::on_stop(step.state, id, Want::kill, user, step.now); });
+      };
+      return;
+    }
+    link->on_channel = [sessions](const net::ChannelPtr& channel) { sessions->take(channel); };
+    sessions->keep_judging(link);
+  });
+  return {};
+}
+
+}  // namespace
+
+void add_session_routes(Router& router) {
+  router.add(api::kSessions, open_sessions);
+}
+
+}  // namespace inspan::server

@@ -1,0 +1,169 @@
+// What projects have now, and the history of their runs.
+#include <algorithm>
+#include <cmath>
+
+#include "protocol/api/usage.h"
+#include "core/model/usage.h"
+#include "server/http/views/cluster_view.h"
+#include "server/http/router.h"
+#include "server/http/views/run_view.h"
+#include "server/store/runs.h"
+
+namespace inspan::server {
+namespace {
+
+using scheduler::Load;
+
+// A project's figures from the engine, and the attempts whose samples give the rest.
+struct Holdings {
+  api::ProjectUsage usage;
+  Load requested;
+  Load granted;
+  Load in_cells;
+  Load waiting;
+  std::vector<std::pair<AttemptKey, Grant>> attempts;
+};
+
+Load guaranteed_to(const scheduler::Scheduler& scheduler, const std::string& project) {
+  const ProjectTerms* terms = scheduler.terms_of(project);
+  if (terms == nullptr) return {};
+  Load load{.gpus = kWholeGpu * terms->guaranteed_gpus()};
+  const auto estate = scheduler.cells().estates.find(*scheduler.teams().find_team(project));
+  if (estate == scheduler.cells().estates.end()) return load;
+  for (const auto& [node, member] : estate->second.members) {
+    const Hardware& cell = *estate->second.pool.books.node(node).hardware;
+    load += {.cpus = cell.cpus, .memory = cell.memory};
+  }
+  return load;
+}
+
+api::Amounts limit_of(const Caps& caps) {
+  const api::Amounts all = amounts_of(caps.cpus.value_or(Millicores{}), {}, caps.gpus.value_or(MilliGpus{}));
+  return {caps.cpus ? all.cpus : std::nullopt, caps.memory, caps.gpus ? all.gpus : std::nullopt};
+}
+
+void add_attempt(const scheduler::Part& part, const Attempt& attempt, Holdings& tally) {
+  const Grant& grant = attempt.grant;
+  const Load granted{grant.gpus(), grant.cpus, grant.memory};
+  const Requested requested = requested_of(part.resources, grant);
+  tally.requested += {requested.gpus, requested.cpus, requested.memory};
+  tally.granted += granted;
+  if (attempt.seat) tally.in_cells += granted;
+  if (attempt.progress.started_at) tally.attempts.emplace_back(attempt.key, Grant{.devices = grant.devices});
+}
+
+std::map<std::string, Holdings> tallies_of(const control::State& state, const std::vector<std::string>& projects) {
+  std::map<std::string, Holdings> tallies;
+  for (const std::string& name : projects) {
+    const ProjectTerms* terms = state.scheduler.terms_of(name);
+    tallies[name].usage = {.name = name,
+                           .guaranteed = amounts_of(guaranteed_to(state.scheduler, name)),
+                           .limit = limit_of(terms == nullptr ? Caps() : terms->limits.project),
+                           .shortfall = shortfall_of(state, name)};
+  }
+  for (const auto& [id, stay] : state.scheduler.stays()) {
+    const auto tally = tallies.find(stay.request->project);
+    if (tally == tallies.end()) continue;
+    if (stay.phase <= scheduler::Phase::claimed) tally->second.waiting += stay.request->demand->least();
+    for (const Attempt& attempt : state.runs.at(id).jobs) {
+      if (attempt.live()) add_attempt(stay.request->demand->part_of(attempt.key.job), attempt, tally->second);
+    }
+  }
+  return tallies;
+}
+
+Result<api::ProjectUsage> usage_of(Readers& store, Holdings& tally) {
+  api::ProjectUsage& usage = tally.usage;
+  usage.requested = amounts_of(tally.requested);
+  usage.granted = amounts_of(tally.granted);
+  usage.in_cells = amounts_of(tally.in_cells);
+  usage.waiting = amounts_of(tally.waiting);
+  usage.used = amounts_of(Load());
+  const auto add = [](auto& sum, const auto& part) { sum = sum && part ? std::optional(*sum + *part) : std::nullopt; };
+  for (const auto& [key, grant] : tally.attempts) {
+    INSPAN_TRY(used, used_now(store, key, grant));
+    add(usage.used.cpus, used.cpus);
+    add(usage.used.memory_bytes, used.memory_bytes);
+    if (!grant.devices.empty()) add(usage.used.gpus, used.gpus);
+  }
+  for (std::optional<double>* sum : {&usage.used.cpus, &usage.used.gpus}) {
+    if (*sum) **sum = std::round(**sum * 1000) / 1000;
+  }
+  return std::move(usage);
+}
+
+Result<> get_usage(Call& call, Readers& store, api::None /*unused*/) {
+  INSPAN_TRY(visible, visible_to(call, store));
+  INSPAN_TRY(projects, store::all_projects(store.state));
+  std::vector<std::string> names;
+  for (const Project& project : projects) {
+    if (visible(project.name)) names.push_back(project.name);
+  }
+  call.server.engine->look([kept = call.shared_from_this(), names](const control::State& state) {
+    kept->resume([kept, tallies = tallies_of(state, names)](Readers& readers) mutable -> Result<> {
+      api::Usage usage;
+      for (auto& [name, tally] : tallies) {
+        INSPAN_TRY(own, usage_of(readers, tally));
+        usage.projects.push_back(std::move(own));
+      }
+      kept->answer(usage);
+      return {};
+    });
+  });
+  return {};
+}
+
+// A run whose jobs differ is given as that many of its largest.
+std::optional<api::TraceRow> row_of(const Run& run, Time now) {
+  std::optional<Time> began;
+  Time ended;
+  for (const Attempt& attempt : run.jobs) {
+    if (const auto& at = attempt.progress.started_at) began = std::min(began.value_or(*at), *at);
+    ended = std::max(ended, attempt.live() ? now : attempt.progress.ending->at);
+  }
+  if (!began) return std::nullopt;
+  const Submission& submission = *run.submission;
+  const RunSpec& spec = run.spec();
+  const Attempt& largest = *std::ranges::max_element(run.jobs, {}, [](const Attempt& job) { return job.grant.gpus(); });
+  const Resources asked = spec.group_of(largest.key.job).resources;
+  // Each new try, and each wait for one, resets that.
+  const bool first_wait = largest.key.number == 1 && run.state.queued_at <= largest.assigned_at;
+  api::TraceRow row{.name = submission.name,
+                    .project = submission.project,
+                    .user = submission.user,
+                    .queued_at = first_wait ? run.state.queued_at : submission.at,
+                    .duration_ms = std::max(ended - *began, Duration()),
+                    .nodes = spec.nodes,
+                    .millicores = asked.cpu ? asked.cpu->count.min : std::nullopt,
+                    .memory_bytes = asked.memory ? asked.memory->min : std::nullopt,
+                    .gpus = static_cast<int>(largest.grant.devices.size()),
+                    .priority = spec.priority.value_or(0),
+                    .preemptible = spec.preemptible.value_or(false),
+                    .max_duration_ms = spec.max_duration,
+                    .within = spec.within};
+  if (asked.gpu) std::tie(row.share, row.gpu_names) = std::tie(asked.gpu->share, asked.gpu->names);
+  return row;
+}
+
+Result<> get_trace(const Call& call, Readers& store, const api::TraceParams& params) {
+  INSPAN_TRY(runs, store::runs_after(store.state, params.after, api::kLargestPage));
+  api::TracePage page;
+  for (const Run& run : runs) {
+    if (run.state.elements) continue;
+    std::optional<api::TraceRow> row = row_of(run, os::now());
+    page.never_started += row ? 0 : 1;
+    if (row) page.runs.push_back(std::move(*row));
+  }
+  if (std::ssize(runs) == api::kLargestPage) page.next = runs.back().id();
+  call.answer(page);
+  return {};
+}
+
+}  // namespace
+
+void add_usage_routes(Router& router) {
+  router.add(api::kUsage, get_usage);
+  router.add(api::kTrace, get_trace);
+}
+
+}  // namespace inspan::server

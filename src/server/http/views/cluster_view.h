@@ -1,0 +1,25 @@
+// Nodes and the queue in the API's terms.
+#pragma once
+
+#include <functional>
+
+#include "protocol/api/cluster.h"
+#include "core/control/state.h"
+#include "core/scheduler/explain/explain.h"
+#include "server/http/call.h"
+
+namespace inspan::server {
+
+// Whether the caller may know the names of a project's runs. That they hold or want hardware is for everyone to see.
+using Visible = std::function<bool(const std::string& project)>;
+
+Result<Visible> visible_to(const Call& call, Readers& store);
+scheduler::Namer names_for(Visible visible);
+
+// Why the hardware does not cover the project's guarantees just now.
+std::vector<std::string> shortfall_of(const control::State& state, const std::string& project);
+
+api::ClusterState view_of(const control::State& state, const Visible& visible, Time now);
+api::ClusterState summary_of(const control::State& state, const Visible& visible, Time now);  // all but the nodes
+
+}  // namespace inspan::server

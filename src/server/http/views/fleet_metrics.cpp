@@ -1,0 +1,28 @@
+#include "server/http/views/fleet_metrics.h"
+
+#include <map>
+
+#include "core/control/cloud/failed_machines.h"
+#include "core/control/cloud/circuit_breaker.h"
+
+namespace inspan::server {
+
+std::vector<FleetFigures> fleet_figures(const control::State& state, Time now) {
+  std::map<std::string, int> stranded;
+  for (const auto& [id, rental] : state.cloud.rentals)
+    stranded[rental.record.fleet] += control::why_stranded(state, rental, now) ? 1 : 0;
+  std::vector<FleetFigures> fleets;
+  fleets.reserve(state.cloud.fleets.size());
+  for (const auto& [name, fleet] : state.cloud.fleets)
+    fleets.push_back({name, !control::suspensions_of(state, fleet).empty(), stranded[name]});
+  return fleets;
+}
+
+void write_fleets(metrics::Page& page, const std::vector<FleetFigures>& fleets) {
+  for (const FleetFigures& fleet : fleets) {
+    page.add(metrics::series::inspan_fleet_suspended, fleet.suspended ? 1 : 0, {fleet.name});
+    page.add(metrics::series::inspan_fleet_stranded_machines, fleet.stranded, {fleet.name});
+  }
+}
+
+}  // namespace inspan::server

@@ -1,0 +1,21 @@
+// The metrics of fleets that rent their machines.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/control/state.h"
+#include "protocol/metrics/page.h"
+
+namespace inspan::server {
+
+struct FleetFigures {
+  std::string name;
+  bool suspended = false;
+  int stranded = 0;
+};
+
+std::vector<FleetFigures> fleet_figures(const control::State& state, Time now);
+void write_fleets(metrics::Page& page, const std::vector<FleetFigures>& fleets);
+
+}  // namespace inspan::server

@@ -1,0 +1,136 @@
+#include "server/http/views/scrape.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/text/text.h"
+
+namespace inspan::server {
+
+using namespace metrics::series;
+
+void Scrape::take_node(const control::State& state, const control::NodeState& node, Time now) {
+  const Node& record = node.record;
+  const scheduler::Books& books = state.scheduler.books();
+  NodeCopy& copy = nodes_.emplace_back(NodeCopy{{.name = record.name,
+                                                 .fleet = record.fleet,
+                                                 .conditions = record.conditions,
+                                                 .returned_gpus = record.returned_gpus,
+                                                 .drained_gpus = record.drained_gpus},
+                                                books.node(*books.find(record.name)).hardware,
+                                                node.status()});
+  if (node.connected) copy.idle = node.idle_duration(now);
+  if (node.connected) copy.disks = node.disks;
+  for (const NodeFault& fault : record.faults) copy.failed_checks.insert(fault.check);
+  if (record.quarantine) copy.failed_checks.insert("starts");
+  for (const AttemptKey& key : node.attempts) {
+    const Run& run = state.runs.at(key.run);
+    const Grant& grant = run.jobs.at(key.job).grant;
+    copy.granted += {.cpus = grant.cpus, .memory = grant.memory};
+    ProjectCopy& project = projects_[run.submission->project];
+    ++project.jobs;
+    project.granted += grant.gpus();
+    for (const DeviceGrant& device : grant.devices) project.gpu_memory += device.memory;
+    if (grant.devices.empty()) continue;
+    metrics::Tenant& tenant =
+        copy.tenants.emplace_back(metrics::Tenant{key, run.submission->project, run.submission->name, grant.devices});
+    if (const auto& pod = run.submission->origin.pod)
+      std::tie(tenant.pod, tenant.container) = std::tie(pod->name, pod->container);
+  }
+}
+
+void Scrape::take_projects(const control::State& state, Time now) {
+  const scheduler::Teams& teams = state.scheduler.teams();
+  std::vector<ProjectCopy*> by_team(teams.by_name().size());
+  for (const auto& [name, team] : teams.by_name()) {
+    ProjectCopy& project = *(by_team[team] = &projects_[name]);
+    project.guaranteed = teams.team(team).terms.guaranteed_gpus();
+    project.limit = teams.team(team).terms.limits.project.gpus;
+  }
+  std::map<int, RunId> oldest;
+  for (const scheduler::Line& line : state.scheduler.cluster().queue.lines()) {
+    if (!line.live) continue;
+    const int team = teams.owner(line.owner).team;
+    by_team[team]->waiting += std::ssize(line.tickets);
+    by_team[team]->wanted += line.least.gpus * std::ssize(line.tickets);
+    RunId& first = oldest.try_emplace(team, line.head.run).first->second;
+    first = std::min(first, line.head.run);
+  }
+  for (const auto& [team, run] : oldest)
+    by_team[team]->longest_wait = std::max(now - state.runs.at(run).state.queued_at, Duration());
+}
+
+bool Scrape::take_some(const control::State& state, Time now) {
+  constexpr std::size_t kMostAtOnce = 200;  // nodes and jobs
+  auto next = nodes_.empty() ? state.nodes.begin() : state.nodes.upper_bound(nodes_.back().record.name);
+  if (next == state.nodes.end()) {
+    take_projects(state, now);
+    fleets_ = fleet_figures(state, now);
+    return false;
+  }
+  for (std::size_t taken = 0; next != state.nodes.end() && taken < kMostAtOnce; ++next) {
+    take_node(state, next->second, now);
+    taken += 1 + next->second.attempts.size();
+  }
+  return true;
+}
+
+void Scrape::write_node(metrics::Page& page, const NodeCopy& node) {
+  const std::string& name = node.record.name;
+  page.add(inspan_node_status, 1, {name, node.record.fleet, name_of(node.status)});
+  if (node.failed_checks.empty()) page.add(inspan_node_fault, 0, {name, "none"});
+  for (const std::string& check : node.failed_checks) page.add(inspan_node_fault, 1, {name, check});
+  for (const NodeDisk& disk : node.disks) {
+    const std::string uses = joined(disk.uses, ",");
+    page.add(inspan_node_disk_bytes, disk.total_bytes, {name, disk.path, uses});
+    page.add(inspan_node_disk_free_bytes, disk.free_bytes, {name, disk.path, uses});
+    page.add(inspan_node_disk_free_inodes, disk.free_inodes, {name, disk.path, uses});
+  }
+  page.add(inspan_node_idle_seconds, node.idle, {name});
+  if (const auto& price = node.hardware->price)
+    page.add(inspan_node_price_dollars, in_dollars(*price), {name, node.record.fleet});
+  page.add(inspan_node_cpu_cores, node.hardware->cpus, {name});
+  page.add(inspan_node_granted_cpu_cores, node.granted.cpus, {name});
+  page.add(inspan_node_memory_bytes, node.hardware->memory, {name});
+  page.add(inspan_node_granted_memory_bytes, node.granted.memory, {name});
+  for (const Gpu& gpu : node.hardware->gpus) {
+    const std::string index = std::to_string(gpu.index);
+    const std::array<std::string_view, 4> labels{name, gpu.uuid, index, gpu.product};
+    page.add(inspan_gpu_in_service, node.record.why_set_aside(gpu.uuid) ? 0 : 1, labels);
+    Bytes outside;
+    if (const GpuCondition* condition = node.record.condition_of(gpu.uuid)) {
+      for (const Outsider& outsider : condition->outsiders) outside += outsider.memory;
+    }
+    page.add(inspan_gpu_outside_memory_bytes, outside, labels);
+  }
+}
+
+void Scrape::write_project(metrics::Page& page, const std::string& name, const ProjectCopy& project) {
+  // A limit counts a share by the larger of its parts, and so must what is set against it.
+  const auto limit = project.limit ? std::optional(*project.limit * 100) : std::nullopt;
+  page.add(hami_resource_quota_used, project.gpu_memory.value / kMegabyte.value, {name, "nvidia.com/gpumem", "0"});
+  page.add(hami_resource_quota_used, project.granted * 100,
+           {name, "nvidia.com/gpucores", to_text(limit.value_or(MilliGpus{}))});
+  page.add(hami_resource_quota_limit, limit, {name, "nvidia.com/gpucores"});
+  page.add(inspan_jobs, project.jobs, {name});
+  page.add(inspan_project_granted_gpus, project.granted, {name});
+  page.add(inspan_project_guaranteed_gpus, project.guaranteed, {name});
+  page.add(inspan_queue_runs, project.waiting, {name});
+  page.add(inspan_queue_gpus, project.wanted, {name});
+  page.add(inspan_queue_wait_seconds, project.longest_wait, {name});
+}
+
+void Scrape::write(metrics::Page& page, const GaugeBoard& gauges, const std::vector<std::string>& projects) const {
+  const metrics::Shown shown(projects.begin(), projects.end());
+  for (const NodeCopy& node : nodes_) {
+    write_node(page, node);
+    const metrics::NodeGpus gpus{node.record.name, node.hardware->gpus, node.tenants, &shown};
+    metrics::add_grants(page, gpus);
+    if (const GaugeBoard::Gauges own = gauges.of(node.record.name)) metrics::add_use(page, gpus, *own);
+  }
+  write_fleets(page, fleets_);
+  for (const std::string& name : projects)
+    write_project(page, name, projects_.contains(name) ? projects_.at(name) : ProjectCopy());
+}
+
+}  // namespace inspan::server

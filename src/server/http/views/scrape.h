@@ -1,0 +1,58 @@
+// The cluster's metrics. What they need is copied from the engine a few nodes at a time, and written out elsewhere.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "core/control/state.h"
+#include "protocol/metrics/gpus.h"
+#include "server/http/views/fleet_metrics.h"
+#include "server/agents/gauge_board.h"
+
+namespace inspan::server {
+
+class Scrape {
+ public:
+  // Gives whether there is more.
+  bool take_some(const control::State& state, Time now);
+
+  // `projects` are those to show.
+  void write(metrics::Page& page, const GaugeBoard& gauges, const std::vector<std::string>& projects) const;
+
+ private:
+  struct NodeCopy {
+    Node record;  // with no hardware
+    std::shared_ptr<const Hardware> hardware;
+    NodeStatus status = NodeStatus::unknown;
+    std::optional<Duration> idle;
+    scheduler::Load granted;
+    std::vector<metrics::Tenant> tenants;
+    std::set<std::string> failed_checks;
+    std::vector<NodeDisk> disks;
+  };
+
+  struct ProjectCopy {
+    int jobs = 0;
+    MilliGpus granted;
+    Bytes gpu_memory;
+    int guaranteed = 0;
+    std::optional<MilliGpus> limit;
+    std::int64_t waiting = 0;
+    MilliGpus wanted;
+    Duration longest_wait{};
+  };
+
+  void take_node(const control::State& state, const control::NodeState& node, Time now);
+  void take_projects(const control::State& state, Time now);
+  static void write_node(metrics::Page& page, const NodeCopy& node);
+  static void write_project(metrics::Page& page, const std::string& name, const ProjectCopy& project);
+
+  std::vector<NodeCopy> nodes_;
+  std::vector<FleetFigures> fleets_;
+  std::map<std::string, ProjectCopy> projects_;
+};
+
+}  // namespace inspan::server

@@ -1,0 +1,243 @@
+#include "server/proxy/client_connection.h"
+
+#include "base/text/text.h"
+#include "server/proxy/models.h"
+
+namespace inspan::proxy {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t kSmallRead = 4096;
+constexpr std::size_t kLargeRead = 1 << 16;
+constexpr std::size_t kMostInput = 1 << 17;
+constexpr std::size_t kMostOutput = 1 << 16;
+
+// For the whole of a request's head, and for any progress in sending a body or in taking an answer.
+constexpr Duration kPatience = 2min;
+constexpr Duration kLinger = 2s;
+
+}  // namespace
+
+Visit::Visit(net::Loop& loop, Directory& directory, net::Upgraded connection, std::optional<RunId> door)
+    : loop_(loop),
+      directory_(directory),
+      stream_(std::move(connection.stream)),
+      slot_(*net::slot_of(*stream_)),
+      caller_{stream_->peer(), stream_->is_secure()},
+      door_(door),
+      buffer_(kSmallRead, '\0'),
+      input_(std::move(connection.early_bytes)) {}
+
+void Visit::close() {
+  if (const auto exchange = std::exchange(exchange_, nullptr)) exchange->cancel();
+  drop_gathered();
+  if (const auto stream = std::exchange(stream_, nullptr)) stream->close();
+}
+
+void Visit::proceed_soon() {
+  loop_.post([self = shared_from_this()] { self->proceed(); });
+}
+
+void Visit::proceed() {
+  if (is_closed() || std::exchange(is_proceeding_, true)) return;
+  std::string_view rest = input_;
+  while (!is_closed() && !is_leaving_ && !is_for_api_ && !is_checking_ && step(rest)) {
+  }
+  input_.erase(0, is_leaving_ ? input_.size() : input_.size() - rest.size());
+  is_proceeding_ = false;
+  if (is_closed()) return;
+  if (!is_for_api_) return read();
+  // Only a caller that does not wait for its answers can have anything under way here.
+  if (is_reading_) return close();
+  if (writing_.empty()) directory_.hooks().give_back({std::exchange(stream_, nullptr), head_bytes_ + input_});
+}
+
+// Gives whether there may be more to do.
+bool Visit::step(std::string_view& input) {
+  if (exchange_ && exchange_->is_websocket()) {
+    if (!input.empty() && exchange_->wants_body()) exchange_->add_body(std::exchange(input, {}), false);
+    return false;
+  }
+  if (input.empty() || (request_ ? request_->is_done() : output_.size() >= kMostOutput)) return false;
+  if (exchange_ && !exchange_->wants_body()) return false;
+  if (!request_) request_ = net::MessageReader::make(net::MessageReader::Kind::request);
+
+  const std::string_view before = input;
+  const bool had_head = request_->has_head();
+  std::string body;
+  if (const Result<> read = request_->read(input, body); !read) {
+    if (exchange_) {
+      close();
+    } else {
+      request_->head.keep_alive = false;
+      answer(problem(read.error().kind == ErrorKind::too_large ? 431 : 400, read.error().message));
+    }
+    return false;
+  }
+  if (!had_head) {
+    head_bytes_.append(before.substr(0, before.size() - input.size()));
+    if (request_->has_head()) on_head();
+  } else if (exchange_) {
+    if (request_->is_done()) slot_.begin_request(budget_name_, SIZE_MAX);
+    exchange_->add_body(body, request_->is_done());
+  } else {
+    gather(body);
+  }
+  return input.size() < before.size();
+}
+
+void Visit::on_head() {
+  net::Head& head = request_->head;
+  moved_at_ = os::Steady::now();
+  is_for_api_ = !door_ && !directory_.claims(head.target, head["host"]);
+  if (is_for_api_) return;
+  head_bytes_.clear();
+  if (const std::string_view coding = head["transfer-encoding"]; !coding.empty() && !same_letters(coding, "chunked")) {
+    head.keep_alive = false;
+    return answer(problem(501, "the only Transfer-Encoding that is taken is chunked"));
+  }
+  route();
+}
+
+void Visit::check_then(const Credential& credential, void (Visit::*again)()) {
+  is_checking_ = true;
+  directory_.access().check(credential, [weak = weak_from_this(), credential, again](const Result<>& admitted) {
+    const auto self = weak.lock();
+    if (!self || self->is_closed()) return;
+    self->is_checking_ = false;
+    self->caller_.checked.insert_or_assign(credential, admitted);
+    (*self.*again)();
+    self->proceed();
+  });
+}
+
+void Visit::route() {
+  const net::Head& head = request_->head;
+  Routing routing = directory_.route(head, caller_, door_);
+  if (const auto* credential = std::get_if<Credential>(&routing)) return check_then(*credential, &Visit::route);
+  caller_.checked.clear();
+  if (const auto* response = std::get_if<net::Response>(&routing)) return answer(*response);
+  if (!request_->is_done() && same_letters(head["expect"], "100-continue")) {
+    output_ += "HTTP/1.1 100 Continue\r\n\r\n";
+    flush();
+  }
+  if (auto* destination = std::get_if<Destination>(&routing)) return begin(std::move(*destination), std::nullopt);
+  model_project_ = std::get<ToModel>(routing).project;
+  gather("");
+}
+
+void Visit::gather(std::string_view piece) {
+  gathered_ += piece;
+  directory_.gathered += piece.size();
+  if (const auto refusal = check_model_body(
+          std::max<std::uint64_t>(gathered_.size(), request_->head.length.value_or(0)), directory_.gathered))
+    return answer(*refusal);
+  if (request_->is_done()) route_to_model();
+}
+
+void Visit::route_to_model() {
+  Routing routing = route_by_model(directory_, *model_project_, request_->head, gathered_, caller_);
+  if (const auto* credential = std::get_if<Credential>(&routing))
+    return check_then(*credential, &Visit::route_to_model);
+  caller_.checked.clear();
+  if (const auto* response = std::get_if<net::Response>(&routing)) return answer(*response);
+  begin(std::get<Destination>(std::move(routing)), gathered_);
+}
+
+void Visit::drop_gathered() {
+  directory_.gathered -= std::exchange(gathered_, {}).size();
+  model_project_.reset();
+}
+
+void Visit::begin(Destination destination, const std::optional<std::string>& whole_body) {
+  // A request with no token counts as a stranger's until all of it has come.
+  const ServiceFacts& facts = destination.service->facts();
+  budget_name_ = fmt::format("service {}", facts.id);
+  if (facts.spec.auth || request_->is_done()) slot_.begin_request(budget_name_, SIZE_MAX);
+  const auto exchange = exchange_ = std::make_shared<Exchange>(*this, destination.service, request_->head,
+                                                               std::move(destination.passage), whole_body);
+  destination.service->dispatch(exchange);
+}
+
+bool Visit::may_stay() const {
+  return request_->head.keep_alive && request_->is_done();
+}
+
+void Visit::answer(const net::Response& response) {
+  const bool stays = may_stay();
+  output_ += bytes_of(response, request_->head.method != "HEAD", stays);
+  on_answered(stays);
+}
+
+void Visit::on_answered(bool stays) {
+  exchange_.reset();
+  request_.reset();
+  if (model_project_) drop_gathered();
+  is_leaving_ = !stays;
+  moved_at_ = os::Steady::now();
+  flush();
+  if (!input_.empty() || !is_reading_) proceed();
+}
+
+bool Visit::flush() {
+  if (!writing_.empty()) return output_.size() < kMostOutput;
+  if (output_.empty()) {
+    // Closing with unread input would reset the connection and lose the answer.
+    if (is_leaving_) stream_->end_output();
+    return true;
+  }
+  std::swap(writing_, output_);
+  moved_at_ = os::Steady::now();
+  stream_->write(writing_, [self = shared_from_this()](const Result<std::size_t>& written) {
+    if (!written || self->is_closed()) return self->close();
+    self->writing_.clear();
+    if (!self->exchange_ && self->output_.empty()) self->slot_.end_request();
+    self->moved_at_ = os::Steady::now();
+    if (self->flush() && self->exchange_) self->exchange_->on_caller_drained();
+    if (!self->input_.empty() || self->is_for_api_) self->proceed();
+  });
+  return true;
+}
+
+// Also while a request is answered, which is how its caller's leaving is noticed.
+void Visit::read() {
+  if (is_reading_ || input_.size() >= kMostInput) return;
+  is_reading_ = true;
+  stream_->read(buffer_, [self = shared_from_this()](const Result<std::size_t>& count) {
+    self->is_reading_ = false;
+    if (!count) return self->close();
+    self->input_.append(self->buffer_, 0, *count);
+    if (*count == kSmallRead) self->buffer_.resize(kLargeRead);
+    if (self->request_ && self->request_->has_head() && self->writing_.empty()) self->moved_at_ = os::Steady::now();
+    self->proceed();
+  });
+}
+
+bool Visit::awaits_caller() const {
+  return !writing_.empty() || !exchange_ || (!request_->is_done() && exchange_->wants_body());
+}
+
+// A request ends with its caller's right to make it. While the store cannot say, it goes on.
+void Visit::recheck_access() {
+  if (!exchange_ || !exchange_->credential()) return;
+  const Credential& credential = *exchange_->credential();
+  if (const std::optional<Result<>> known = directory_.access().find(credential); known && *known) return;
+  directory_.access().check(credential, [weak = std::weak_ptr(exchange_)](const Result<>& admitted) {
+    const auto exchange = weak.lock();
+    if (exchange && !admitted && is_refusal(admitted.error()))
+      exchange->give_up(problem(admitted.error()).status, admitted.error().message);
+  });
+}
+
+void Visit::tend(os::Steady::time_point now) {
+  if (is_closed()) return;
+  recheck_access();
+  if (!awaits_caller()) {
+    moved_at_ = now;
+    return slot_.is_open() ? std::shared_ptr(exchange_)->tend(now) : close();
+  }
+  if (now - moved_at_ >= (is_leaving_ && writing_.empty() ? kLinger : kPatience)) close();
+}
+
+}  // namespace inspan::proxy

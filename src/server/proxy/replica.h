@@ -1,0 +1,76 @@
+// One running attempt of a replica: the tunnel to it, its probes, and whether it can be given a request.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "server/proxy/proxy.h"
+#include "server/proxy/tunnel.h"
+
+namespace inspan::proxy {
+
+class Replica : public std::enable_shared_from_this<Replica> {
+ public:
+  // `on_usable` is called when it may have become so.
+  Replica(net::Loop& loop, const Hooks& hooks, ReplicaFacts facts, net::Callback on_usable);
+
+  void dial();
+  void update(const ReplicaFacts& facts);
+
+  // It is no longer running. Requests that it has may still end well.
+  void dismiss();
+
+  // Once a second.
+  void tend(Duration drain_timeout);
+
+  // Gives what the store answered since the last call, and asks it again.
+  std::optional<double> busy_gpus();
+
+  bool is_usable() const;
+  const ReplicaFacts& facts() const { return facts_; }
+  const std::shared_ptr<Tunnel>& tunnel() const { return tunnel_; }
+  int in_flight() const { return in_flight_; }
+  void describe(api::ReplicaView& view) const;
+
+  void on_request_begun() { ++in_flight_; }
+  void on_request_ended();
+  void on_refusal();
+
+ private:
+  class Trial;
+
+  // A probe or, for the first, that its port takes a connection.
+  struct Check {
+    explicit Check(net::Loop& loop) : timer(loop) {}
+
+    std::optional<Probe> probe;
+    std::size_t number = 0;
+    net::Timer timer;
+    int streak = 0;
+    bool passes = false;
+    std::optional<os::Steady::time_point> failing_since;
+    std::string failure;
+  };
+
+  void on_tunnel_changed();
+  void try_after(Check& check, Duration delay);
+  void on_tried(Check& check, const Result<>& outcome);
+  const Check* failing() const;
+  void tell_if_drained(bool out_of_time);
+
+  net::Loop& loop_;
+  const Hooks& hooks_;
+  ReplicaFacts facts_;
+  net::Callback on_usable_;
+  std::shared_ptr<Tunnel> tunnel_;
+  net::Timer redial_;
+  std::deque<Check> checks_;
+  int in_flight_ = 0;
+  bool dismissed_ = false;
+  std::optional<double> busy_gpus_;
+  bool is_reading_gpus_ = false;
+  os::Steady::time_point reachable_since_;
+  os::Steady::time_point draining_since_ = os::Steady::now();
+};
+
+}  // namespace inspan::proxy

@@ -1,0 +1,21 @@
+#include "base/json/codec_impl.h"
+#include "core/model/node.h"
+#include "core/model/people.h"
+#include "core/model/rental.h"
+#include "core/model/run.h"
+#include "core/model/terms.h"
+
+INSPAN_BRIEF_JSON(inspan::RunSpec);
+INSPAN_BRIEF_JSON(inspan::RunState);
+INSPAN_BRIEF_JSON(inspan::Attempt);
+INSPAN_BRIEF_JSON(inspan::Node);
+INSPAN_BRIEF_JSON(inspan::Origin);
+INSPAN_JSON(inspan::User);
+INSPAN_JSON(inspan::Project);
+INSPAN_JSON(inspan::Membership);
+INSPAN_JSON(inspan::Token);
+INSPAN_JSON(inspan::ProjectRecord);
+INSPAN_JSON(inspan::RecentUse);
+INSPAN_JSON(inspan::FleetRecord);
+INSPAN_JSON(inspan::Rental);
+INSPAN_JSON(inspan::VolumeRecord);

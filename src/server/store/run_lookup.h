@@ -1,0 +1,22 @@
+// Which run a user means by a name.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/model/run.h"
+#include "server/store/database.h"
+
+namespace inspan::store {
+
+struct NamedRun {
+  Run run;
+  std::optional<std::string> notice;  // This is set if the user may have meant another run.
+};
+
+// A name means the user's own latest run that has it, or else the project's latest. `PARENT.N` is an element of the run
+// that the name or id `PARENT` means. It fails as `find_run` does.
+Result<NamedRun> look_up_run(Database& db, const std::string& project, const std::string& user,
+                             const std::string& name_or_id);
+
+}  // namespace inspan::store

@@ -1,0 +1,128 @@
+#include "server/store/samples.h"
+
+#include <algorithm>
+#include <array>
+
+#include "server/store/chunk.h"
+
+namespace inspan::store {
+namespace {
+
+using namespace std::chrono_literals;
+
+struct Tier {
+  Duration step;
+  Duration from_age;
+};
+constexpr std::array<Tier, 4> kTiers{{{1s, 0s}, {10s, 1h}, {1min, 6h}, {10min, 72h}}};
+constexpr std::int64_t kCoarsest = kTiers.size() - 1;
+constexpr int kSamplesInChunk = 60;
+constexpr int kAttemptsAtOnce = 100;
+
+Result<> insert(Database& db, const AttemptKey& key, std::int64_t tier, const std::vector<Sample>& samples) {
+  if (samples.empty()) return {};
+  return db.run("INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?)",
+                {key.run, key.job, key.number, samples.back().time, tier, pack(samples)});
+}
+
+Result<std::vector<Sample>> gather(Database& db, const char* sql, Database::Values values) {
+  std::vector<Sample> samples;
+  INSPAN_CHECK(db.each(sql, values, [&](const Row& row) {
+    // One bad chunk is a gap; it must not hide the rest or stop their thinning.
+    for (Sample& sample : unpack(row.text(0)).value_or(std::vector<Sample>())) samples.push_back(std::move(sample));
+    return Result<>();
+  }));
+  return samples;
+}
+
+// Moves some attempts' chunks that end before `cutoff` to the next tier, and says whether there were any.
+Result<bool> coarsen(Database& db, std::int64_t tier, Time cutoff) {
+  INSPAN_TRY(
+      keys,
+      db.all(
+          "SELECT DISTINCT run, job, number FROM (SELECT run, job, number FROM chunks WHERE tier = ? AND last_time < ?"
+          " ORDER BY last_time LIMIT ?) AS oldest",
+          {tier, cutoff, kAttemptsAtOnce}, key_in));
+  for (const AttemptKey& key : keys) {
+    INSPAN_TRY(samples, gather(db,
+                               "DELETE FROM chunks WHERE run = ? AND job = ? AND number = ? AND last_time < ?"
+                               " AND +tier = ? RETURNING samples",
+                               {key.run, key.job, key.number, cutoff, tier}));
+    std::ranges::sort(samples, {}, &Sample::time);
+    INSPAN_CHECK(insert(db, key, tier + 1, thinned(samples, kTiers.at(tier + 1).step)));
+  }
+  return !keys.empty();
+}
+
+Result<bool> delete_oldest(Database& db, Time cutoff) {
+  INSPAN_TRY(deleted, db.number("DELETE FROM chunks WHERE (run, job, number, last_time) IN (SELECT run, job, number, "
+                                "last_time FROM chunks WHERE tier = ?"
+                                " AND last_time < ? ORDER BY last_time LIMIT 100) RETURNING run",
+                                {kCoarsest, cutoff}));
+  return deleted.has_value();
+}
+
+Result<bool> tidy_by_age(Database& db, Duration retention, Time now) {
+  for (std::int64_t tier = 0; tier < kCoarsest; ++tier) {
+    // Cutting at whole chunks keeps a long job from leaving a small one behind at every pass.
+    const Tier& next = kTiers.at(tier + 1);
+    const Time due = now - next.from_age;
+    const Time cutoff = due - due.time_since_epoch() % (next.step * kSamplesInChunk);
+    INSPAN_TRY(moved, coarsen(db, tier, std::max(cutoff, now - retention)));
+    if (moved) return true;
+  }
+  return delete_oldest(db, now - retention);
+}
+
+Result<bool> tidy_by_size(Database& db, Bytes max_size, Time now) {
+  INSPAN_TRY(size, db.connection().size_of("chunks", max_size));
+  if (size <= max_size) return false;
+  // The last minute stays as it is, for whoever is watching.
+  const Time recent = now - 1min;
+  for (std::int64_t tier = 0; tier < kCoarsest; ++tier) {
+    INSPAN_TRY(moved, coarsen(db, tier, recent));
+    if (moved) return true;
+  }
+  return delete_oldest(db, recent);
+}
+
+}  // namespace
+
+Result<> add_samples(Database& db, const AttemptKey& key, std::vector<Sample> samples) {
+  INSPAN_TRY(last, db.number("SELECT max(last_time) FROM chunks WHERE run = ? AND job = ? AND number = ?",
+                             {key.run, key.job, key.number}));
+  std::erase_if(samples, [&](const Sample& sample) { return last && sample.time <= Time(Duration(*last)); });
+  std::ranges::sort(samples, {}, &Sample::time);
+  return insert(db, key, 0, samples);
+}
+
+Result<std::vector<Sample>> read_samples(Database& db, const AttemptKey& key, Time after) {
+  INSPAN_TRY(samples, gather(db,
+                             "SELECT samples FROM chunks WHERE run = ? AND job = ? AND number = ? AND last_time > ?"
+                             " ORDER BY last_time",
+                             {key.run, key.job, key.number, after}));
+  std::erase_if(samples, [after](const Sample& sample) { return sample.time <= after; });
+  return std::move(samples);
+}
+
+Result<std::optional<Sample>> latest_sample(Database& db, const AttemptKey& key) {
+  INSPAN_TRY(
+      samples,
+      gather(db, "SELECT samples FROM chunks WHERE run = ? AND job = ? AND number = ? ORDER BY last_time DESC LIMIT 1",
+             {key.run, key.job, key.number}));
+  if (samples.empty()) return std::nullopt;
+  return samples.back();
+}
+
+Result<bool> tidy_samples(Database& db, const Keeping& keeping, Time now) {
+  bool more = false;
+  INSPAN_CHECK(db.transaction([&]() -> Result<> {
+    INSPAN_TRY(aged, tidy_by_age(db, keeping.retention, now));
+    INSPAN_TRY(shrunk, aged ? Result<bool>(false) : tidy_by_size(db, keeping.max_size, now));
+    more = aged || shrunk;
+    return {};
+  }));
+  return more;
+}
+
+}  // namespace inspan::store

@@ -1,0 +1,56 @@
+// The thread that deletes logs, files and history: when they expire, when they pass their caps, and when a user purges
+// a run.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <optional>
+#include <string>
+#include <thread>
+
+#include "base/os/mailbox.h"
+#include "server/store/database.h"
+
+namespace inspan::server {
+
+struct Cleanup;
+struct Server;
+
+class Janitor {
+ public:
+  struct Task {
+    std::function<Result<>(Cleanup&)> work;     // It is called once the inventory is up to date.
+    std::function<void(const Result<>&)> done;  // It is called in any case, unless the server stops.
+  };
+
+  Janitor(Server& server, store::Database state) : server_(server), state_(std::move(state)) {}
+  ~Janitor() { stop(); }
+  Janitor(const Janitor&) = delete;
+  Janitor& operator=(const Janitor&) = delete;
+
+  // Once there is an engine.
+  void start();
+  void stop();
+
+  // Has it look at the logs' budget now.
+  void wake();
+
+  // A task fails as `unavailable` if too many are waiting.
+  void post(Task task);
+
+  // Deletes uploads that no live run needs, if that makes room for so much more from this user, and then calls `then`.
+  void make_room(const std::string& user, Bytes wanted, std::function<void()> then);
+
+ private:
+  void run();
+
+  Server& server_;
+  store::Database state_;
+  std::atomic<bool> stopping_ = false;
+  std::atomic<bool> is_woken_ = false;
+  std::atomic<int> waiting_tasks_ = 0;
+  os::Mailbox<std::optional<Task>> mailbox_;
+  std::thread thread_;
+};
+
+}  // namespace inspan::server

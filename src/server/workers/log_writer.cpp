@@ -1,0 +1,258 @@
+#include "server/workers/log_writer.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "base/os/log.h"
+#include "server/workers/losses.h"
+#include "server/server.h"
+#include "server/store/history.h"
+#include "server/store/runs.h"
+
+namespace inspan::server {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t kLargestGroup = 64;
+constexpr std::size_t kMostOpen = 256;
+constexpr Duration kIdle = 5s;
+
+// A node sends a piece again as soon as it is refused, so the refusal is held back for this long.
+constexpr Duration kRetryPause = 200ms;
+
+// A run's log counts as stalled for this long after a refusal, unless a piece is stored meanwhile.
+constexpr Duration kStallLasts = 3s;
+
+// Up to this position a log may use half of the reserve, so that short runs finish on a disk that is nearly full.
+constexpr Bytes kShortLog = kKilobyte * 64;
+
+}  // namespace
+
+// What is to be done with some deliveries, if their pieces can be written.
+struct LogKeeper::Plan {
+  struct Answer {
+    const Delivery* delivery = nullptr;
+    api::LogStored stored;
+    bool is_refusal = false;
+    std::optional<std::string> stall;
+  };
+
+  Allowance allowance;
+  std::optional<Overdraft> overdraft;
+  std::map<AttemptKey, Break> breaks;  // Those of the deliveries' logs, as they will be.
+  std::vector<store::LogPiece> pieces;
+  std::vector<Answer> answers;
+};
+
+LogKeeper::LogKeeper(Server& server, store::Database state)
+    : server_(server), shelf_(server.store.logs()), state_(std::move(state)), thread_([this] { run(); }) {}
+
+void LogKeeper::stop() {
+  mailbox_.close();
+  if (thread_.joinable()) thread_.join();
+}
+
+std::optional<std::string> LogKeeper::stalled() const {
+  const std::scoped_lock lock(mutex_);
+  return stalled_at_.empty() ? std::nullopt : std::optional(stall_);
+}
+
+bool LogKeeper::stalls(RunId run) const {
+  const std::scoped_lock lock(mutex_);
+  return stalled_at_.contains(run);
+}
+
+void LogKeeper::run() {
+  const auto patience = [this] {
+    return refusals_.empty() ? kIdle : std::chrono::ceil<Duration>(refusals_.front().due - os::Steady::now());
+  };
+  while (const auto group = mailbox_.take(kLargestGroup, patience())) {
+    store_group(*group);
+    const auto now = os::Steady::now();
+    for (; !refusals_.empty() && refusals_.front().due <= now; refusals_.pop_front())
+      refusals_.front().stored(refusals_.front().answer);
+    const std::scoped_lock lock(mutex_);
+    std::erase_if(stalled_at_, [now](const auto& run) { return now - run.second > kStallLasts; });
+  }
+}
+
+void LogKeeper::store_group(const std::vector<Delivery>& group) {
+  const std::scoped_lock lock(writing_);
+  if (group.empty() || open_.size() > kMostOpen) {
+    open_.clear();
+    std::erase_if(breaks_, [this](const auto& log) { return !server_.budget.logs.is_open(log.first); });
+  }
+  Deliveries all;
+  all.reserve(group.size());
+  for (const Delivery& delivery : group) all.push_back(&delivery);
+  if (all.empty() || store_all(all)) return;
+
+  // Each log is tried by itself, to find out which are at fault.
+  std::map<AttemptKey, Deliveries> by_log;
+  for (const Delivery* delivery : all) by_log[delivery->piece.key].push_back(delivery);
+  for (const auto& [key, deliveries] : by_log) {
+    open_.erase(key);
+    if (const Result<> stored = store_all(deliveries); !stored) on_failure(deliveries, stored.error());
+  }
+}
+
+Result<LogKeeper::Open*> LogKeeper::open(const AttemptKey& key) {
+  if (const auto known = open_.find(key); known != open_.end()) return &known->second;
+  INSPAN_TRY(attempt, store::find_attempt(state_, key));
+  if (!attempt) return &open_[key];
+  INSPAN_TRY(owner, store::owner_of(state_, key.run));
+  INSPAN_TRY(end, shelf_->of(key)->length());
+  const bool has_loss = !attempt->log_loss.empty();
+  return &(open_[key] = {attempt->node, owner.user, end, has_loss, has_loss && !attempt->live()});
+}
+
+Result<> LogKeeper::add_to(Plan& plan, const Delivery& delivery) {
+  const api::LogPiece& piece = delivery.piece;
+  const Bytes size{std::ssize(delivery.bytes)};
+  const std::int64_t piece_end = piece.position + size.value;
+  const auto answer = [&](std::int64_t position, bool rewind = false) {
+    plan.answers.push_back({&delivery, {piece.key, position, rewind}});
+    return Result<>();
+  };
+  const bool is_paused = server_.paused;
+  INSPAN_TRY(log, open(piece.key));
+  // An agent speaks only for its own node. After a restore, the node keeps what the store does not know.
+  if (log->node != delivery.node) {
+    // The attempt may be adopted before its next piece comes.
+    if (log->node.empty()) open_.erase(piece.key);
+    return answer(is_paused ? 0 : piece_end);
+  }
+  if (log->is_closed) return answer(piece_end);
+  if (LogBudget& budget = server_.budget.logs; !budget.is_open(piece.key)) {
+    INSPAN_TRY(stored, log->end == 0 ? Bytes() : shelf_->size_of(piece.key));
+    budget.set_open(piece.key, log->user, stored);
+  }
+
+  const auto earlier = breaks_.find(piece.key);
+  Break& own = plan.breaks.try_emplace(piece.key, earlier == breaks_.end() ? Break() : earlier->second).first->second;
+  if (own.skips && piece.position != piece.segment) return answer(piece_end);
+  // The pieces that were on their way behind a refused one must not be taken for what follows a gap.
+  const bool is_stale = own.refused_at && piece.position > std::max(log->end, *own.refused_at);
+  const bool is_past_cap = plan.overdraft && plan.overdraft->is_past_cap && plan.overdraft->user == log->user;
+  const bool lacks_room = plan.allowance.free - size < plan.allowance.reserve / (piece_end <= kShortLog.value ? 2 : 1);
+  if (is_stale || is_past_cap || lacks_room) {
+    own.refused_at = piece.position;
+    const auto stall = lacks_room ? std::optional<std::string>("the server's disk is full") : std::nullopt;
+    plan.answers.push_back({&delivery, {piece.key, log->end}, true, stall});
+    return {};
+  }
+  if (piece.position > std::max(log->end, piece.segment)) return answer(log->end, true);
+  own = {};
+  plan.allowance.free -= size;
+  plan.pieces.push_back({piece.key, piece.segment, piece.position, delivery.bytes, log->end});
+  return answer(log->end = std::max(log->end, piece_end));
+}
+
+Result<> LogKeeper::store_all(const Deliveries& deliveries) {
+  Plan plan{server_.budget.for_logs()};
+  plan.overdraft = server_.budget.logs.overdraft(plan.allowance);
+  for (const Delivery* delivery : deliveries) INSPAN_CHECK(add_to(plan, *delivery));
+  INSPAN_CHECK(shelf_->append(plan.pieces, server_.settings.log_quota, [&] {
+    for (const store::LogPiece& piece : plan.pieces) server_.waiters.notify({Topic::Kind::log, piece.key.run});
+  }));
+  for (const auto& [key, own] : plan.breaks) {
+    breaks_.erase(key);
+    if (own.skips || own.refused_at) breaks_[key] = own;
+  }
+  for (const store::LogPiece& piece : plan.pieces) on_stored(piece);
+  for (const Plan::Answer& answer : plan.answers) {
+    answer.is_refusal ? refuse(*answer.delivery, answer.stored.position, answer.stall)
+                      : answer.delivery->stored(answer.stored);
+  }
+  if (server_.budget.logs.overdraft(plan.allowance)) server_.janitor->wake();
+  return {};
+}
+
+void LogKeeper::on_stored(const store::LogPiece& piece) {
+  const std::int64_t piece_end = piece.position + std::ssize(piece.bytes);
+  LogBudget& budget = server_.budget.logs;
+  budget.grow(piece.key, {std::max<std::int64_t>(piece_end - std::max(piece.position, piece.known_end), 0)});
+  {
+    const std::scoped_lock lock(mutex_);
+    stalled_at_.erase(piece.key.run);
+  }
+  // The middle of a log is dropped only as a segment past its quota begins.
+  if (piece.position != piece.segment || piece.segment <= server_.settings.log_quota.value) return;
+  const Result<Bytes> size = shelf_->size_of(piece.key);
+  if (!size) return;
+  Open& log = open_.at(piece.key);
+  budget.set_open(piece.key, log.user, *size);
+  if (size->value < log.end && !std::exchange(log.has_loss, true))
+    announce_cut(piece.key, std::string(logs::kPastQuota));
+}
+
+// If a log that belongs to no run can be written, then the fault is this log's own, and waiting would not mend it.
+void LogKeeper::on_failure(const Deliveries& of_one_log, const Error& error) {
+  const AttemptKey key = of_one_log.front()->piece.key;
+  open_.erase(key);
+  const Result<Open*> log = open(key);
+  const std::array probe{store::LogPiece{.bytes = "?"}};
+  const bool is_its_own = log && error.kind != ErrorKind::no_space && error.kind != ErrorKind::unavailable &&
+                          shelf_->append(probe, kMegabyte, [] {}) && shelf_->remove(probe.front().key);
+  if (!is_its_own) {
+    const std::int64_t end = log ? (*log)->end : of_one_log.front()->piece.position;
+    for (const Delivery* delivery : of_one_log) refuse(*delivery, end, error.message);
+    breaks_[key].refused_at = of_one_log.back()->piece.position;
+    return;
+  }
+  if (!breaks_[key].skips) {
+    log::warn("the log of attempt {} gets a gap: {}", to_text(key), error.message);
+    announce_cut(key, "the server could not write them: " + error.message);
+  }
+  breaks_[key] = {.skips = true};
+  for (const Delivery* delivery : of_one_log)
+    delivery->stored({key, delivery->piece.position + std::ssize(delivery->bytes)});
+}
+
+void LogKeeper::refuse(const Delivery& delivery, std::int64_t end, const std::optional<std::string>& stall) {
+  const api::LogPiece& piece = delivery.piece;
+  const auto now = os::Steady::now();
+  refusals_.push_back({now + kRetryPause, delivery.stored, {piece.key, std::min(end, piece.position), true}});
+  // By its next try, its attempt may have been given up.
+  open_.erase(piece.key);
+  if (!stall) return;
+  std::unique_lock lock(mutex_);
+  const bool is_first = stalled_at_.empty();
+  stalled_at_[piece.key.run] = now;
+  stall_ = *stall;
+  lock.unlock();
+  if (is_first) log::warn("logs wait on their nodes: {}", *stall);
+}
+
+void LogKeeper::announce_cut(const AttemptKey& key, const std::string& cause) {
+  server_.engine->apply(
+      [loss = Loss{Loss::Kind::log_cut, key, cause}](Step& step) { return announce_loss(step, loss); },
+      [](const Result<>& /*unused*/) {});
+}
+
+Result<> LogKeeper::cut(const AttemptKey& key, Bytes excess, const std::string& cause) {
+  const std::scoped_lock lock(writing_);
+  INSPAN_TRY(owner, store::owner_of(state_, key.run));
+  INSPAN_TRY(segments, shelf_->sizes_of(key));
+  if (segments.size() > 2) std::rotate(segments.begin(), segments.begin() + 1, segments.end() - 1);
+  open_.erase(key);
+  if (!segments.empty()) announce_cut(key, cause);
+  Bytes kept;
+  for (const store::SegmentSize& segment : segments) {
+    // The segment that is being written goes only if nothing else is left, since what follows it is lost as well.
+    const bool is_last = &segment == &segments.back();
+    if (excess <= Bytes() || (is_last && segments.size() > 1)) {
+      kept += segment.size;
+      continue;
+    }
+    if (is_last) breaks_[key] = {.skips = true};
+    INSPAN_CHECK(shelf_->drop_segment(key, segment.start));
+    excess -= segment.size;
+  }
+  server_.budget.logs.set_open(key, owner.user, kept);
+  return {};
+}
+
+}  // namespace inspan::server

@@ -1,0 +1,231 @@
+// Deletes logs and history that have expired, or that are past their caps.
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "base/text/text.h"
+#include "base/os/clock.h"
+#include "base/os/log.h"
+#include "server/workers/cleanup.h"
+#include "server/store/history.h"
+#include "server/store/runs.h"
+
+namespace inspan::server {
+namespace {
+
+using store::Area;
+using store::Item;
+
+// This bounds what one step asks of the engine.
+constexpr int kAtOnce = 64;
+
+// A log that cannot be deleted is given up, or it would stand in the way of all the others for ever.
+Result<> remove_log(const Cleanup& cleanup, const AttemptKey& key) {
+  Result<> removed = cleanup.server.store.logs()->remove(key);
+  if (removed || cleanup.server.store.is_shared()) return removed;
+  log::warn("{}", removed.error().message);
+  return {};
+}
+
+Result<> delete_logs(Cleanup& cleanup, const std::vector<Item>& logs, const std::string& cause) {
+  std::vector<Loss> losses;
+  for (const Item& log : logs) {
+    INSPAN_CHECK(remove_log(cleanup, log.key));
+    losses.push_back({Loss::Kind::log_deleted, log.key, cause});
+  }
+  return cleanup.announce(std::move(losses)).and_then([&] { return cleanup.settle(logs); });
+}
+
+// The first items that together have at least that size.
+std::vector<Item> enough_of(std::vector<Item> items, Bytes size) {
+  auto end = items.begin();
+  for (; end != items.end() && size > Bytes(); ++end) size -= end->size;
+  items.erase(end, items.end());
+  return items;
+}
+
+// Sorts items of history into those that may go and those that something still depends on, and deletes the former.
+class Pruning {
+ public:
+  explicit Pruning(Cleanup& cleanup) : cleanup_(cleanup) {}
+
+  // Returns false if it had to leave items that the ledger has yet to take in.
+  Result<bool> prune(const std::vector<Item>& items, const std::string& cause) {
+    INSPAN_TRY(last_ending, store::last_ending(cleanup_.state));
+    INSPAN_TRY(last_event, store::last_event(cleanup_.state));
+    last_ending_ = last_ending;
+    first_kept_event_ = last_event;
+    for (const auto& hook : cleanup_.server.webhooks)
+      first_kept_event_ = std::min(first_kept_event_, hook->last_told() + 1);
+    for (const Item& item : items) INSPAN_CHECK(item.kind == Item::Kind::run ? sort_run(item) : sort_events(item));
+    if (awaits_ledger_) cleanup_.server.books->catch_up([](const Result<>& /*unused*/) {});
+    if (!removed_.empty()) INSPAN_CHECK(delete_records(cause));
+    const Result<> forgotten = cleanup_.inventory.transaction([&]() -> Result<> {
+      for (const store::BundleUse& use : uses_) INSPAN_CHECK(cleanup_.inventory.remove(use));
+      return {};
+    });
+    INSPAN_CHECK(forgotten);
+    return cleanup_.settle(removed_, postponed_).map([&] { return !awaits_ledger_; });
+  }
+
+ private:
+  Result<> postpone(Item item) {
+    item.since = os::now();
+    postponed_.push_back(std::move(item));
+    return {};
+  }
+
+  Result<> sort_events(const Item& block) {
+    if ((block.key.run + 1) * store::kEventsInBlock > first_kept_event_) return postpone(block);
+    removed_.push_back(block);
+    return {};
+  }
+
+  Result<bool> is_in_live_array(const store::RunSummary& run) {
+    if (!run.origin.parent) return false;
+    INSPAN_TRY(parent, store::summary_of(cleanup_.state, *run.origin.parent));
+    if (!parent || parent->state.finished_at) return false;
+    return store::load_run(cleanup_.state, parent->id).map([](const Run& live) {
+      return live.spec().array.has_value();
+    });
+  }
+
+  Result<> sort_run(const Item& item) {
+    INSPAN_TRY(run, store::summary_of(cleanup_.state, item.key.run));
+    INSPAN_TRY(uses, cleanup_.inventory.uses_by(item.key.run));
+    // It is live again if the state database has been put back to an earlier time.
+    if (run && run->state.finished_at) {
+      INSPAN_TRY(in_live_array, is_in_live_array(*run));
+      const bool has_outputs = !std::ranges::all_of(uses, &store::BundleUse::is_upload);
+      const bool ended_last = last_ending_ > 0 && run->last_ending == last_ending_;
+      if (in_live_array || has_outputs || ended_last || run->has_live_namesake) return postpone(item);
+      if (run->last_ending > cleanup_.server.books->booked_ending()) {
+        awaits_ledger_ = true;
+        return {};
+      }
+      INSPAN_TRY(attempts, store::attempts_of(cleanup_.state, run->id));
+      for (const Attempt& attempt : attempts) {
+        INSPAN_CHECK(remove_log(cleanup_, attempt.key));
+        removed_.push_back({Item::Kind::log, attempt.key, item.user});
+      }
+      runs_[{run->project, run->user}].push_back(std::move(*run));
+    }
+    uses_.insert(uses_.end(), uses.begin(), uses.end());
+    removed_.push_back(item);
+    return {};
+  }
+
+  Result<> delete_records(const std::string& cause) {
+    return cleanup_.commit([runs = runs_, items = removed_, cause](Step& step) -> Result<> {
+      const auto announce = [&](const std::optional<std::string>& project, const std::string& what) {
+        step.state.pending.events.push_back({.time = step.now,
+                                             .kind = "history.pruned",
+                                             .project = project,
+                                             .message = fmt::format("{}: {}", what, cause)});
+      };
+      for (const auto& [owner, own] : runs) {
+        for (const store::RunSummary& run : own) INSPAN_CHECK(store::delete_run(step.db, run.id));
+        announce(owner.first,
+                 fmt::format("deleted {} of {}, up to {} (id {}), with their logs",
+                             counted(std::ssize(own), "finished run"), owner.second, own.back().name, own.back().id));
+      }
+      std::int64_t last = 0;
+      for (const Item& item : items) {
+        if (item.kind != Item::Kind::events) continue;
+        const std::int64_t first = item.key.run * store::kEventsInBlock;
+        INSPAN_CHECK(store::delete_events(step.db, item.user, first, first + store::kEventsInBlock - 1));
+        last = std::max(last, first + store::kEventsInBlock - 1);
+      }
+      if (last > 0) announce(std::nullopt, fmt::format("deleted old events, with ids up to {}", last));
+      return {};
+    });
+  }
+
+  Cleanup& cleanup_;
+  std::int64_t last_ending_ = 0;
+  std::int64_t first_kept_event_ = 0;
+  bool awaits_ledger_ = false;
+  std::vector<Item> removed_;
+  std::vector<Item> postponed_;
+  std::vector<store::BundleUse> uses_;
+  std::map<std::pair<std::string, std::string>, std::vector<store::RunSummary>> runs_;  // By project and user.
+};
+
+}  // namespace
+
+Result<bool> trim_logs(Cleanup& cleanup) {
+  DiskBudget& budget = cleanup.server.budget;
+  const std::optional<Overdraft> overdraft = budget.logs.overdraft(budget.for_logs());
+  if (!overdraft) return false;
+  INSPAN_TRY(ended, cleanup.inventory.oldest(Area::logs, overdraft->user, Time::max(), kAtOnce));
+  if (!ended.empty()) {
+    INSPAN_CHECK(delete_logs(cleanup, enough_of(std::move(ended), overdraft->excess), overdraft->cause));
+    return true;
+  }
+  const std::optional<AttemptKey> largest = budget.logs.largest_open_log(overdraft->user);
+  if (largest) INSPAN_CHECK(cleanup.server.logs->cut(*largest, overdraft->excess, overdraft->cause));
+  return largest.has_value();
+}
+
+Result<bool> expire_logs(Cleanup& cleanup) {
+  const std::optional<Duration>& retention = cleanup.server.settings.log_retention;
+  if (!retention) return false;
+  const Time cutoff = os::trusted_now() - *retention;
+  INSPAN_TRY(old, cleanup.inventory.oldest(Area::logs, std::nullopt, cutoff, kAtOnce));
+  if (old.empty()) return false;
+  std::vector<Item> expired;
+  std::vector<Item> postponed;
+  for (Item& log : old) {
+    INSPAN_TRY(run, store::summary_of(cleanup.state, log.key.run));
+    if (run) log.since = run->state.finished_at.value_or(os::now());
+    (log.since < cutoff ? expired : postponed).push_back(log);
+  }
+  INSPAN_CHECK(delete_logs(cleanup, expired,
+                           fmt::format("the server keeps a log for {} after its run ends", to_text(*retention))));
+  return cleanup.settle({}, postponed).map([] { return true; });
+}
+
+Result<bool> expire_history(Cleanup& cleanup) {
+  const std::optional<Duration>& retention = cleanup.server.settings.history_retention;
+  if (!retention) return false;
+  INSPAN_TRY(old, cleanup.inventory.oldest(Area::history, std::nullopt, os::trusted_now() - *retention, kAtOnce));
+  if (old.empty()) return false;
+  return Pruning(cleanup).prune(
+      old, fmt::format("the server keeps history for {} (history.retention)", to_text(*retention)));
+}
+
+Result<bool> HistoryPruner::step(Cleanup& cleanup) {
+  const auto began = os::Steady::now();
+  const Bytes cap = cleanup.server.budget.for_history();
+  const SizeByUser sizes = cleanup.inventory.sizes(Area::history);
+  if (!is_under_way_ && (began < due_ || sum_of(sizes) <= cap)) return false;
+  if (!std::exchange(is_under_way_, true)) began_at_ = os::now();
+
+  // A pass goes some way below the cap, so that passes are few. A user within an equal share loses nothing.
+  const Bytes goal = cap - cap / 10;
+  const Bytes excess = sum_of(sizes) - goal;
+  std::optional<std::string> largest;
+  const Bytes share = goal / std::max<std::int64_t>(std::ssize(sizes), 1);
+  Bytes most = share;
+  for (const auto& [user, size] : sizes) {
+    if (size > most && !exhausted_.contains(user)) std::tie(largest, most) = std::pair(user, size);
+  }
+  if (excess <= Bytes() || !largest) {
+    // The next pass would look again at all that this one had to leave.
+    due_ = exhausted_.empty() ? began : began + 9 * spent_;
+    exhausted_.clear();
+    spent_ = {};
+    is_under_way_ = false;
+    return false;
+  }
+  INSPAN_TRY(oldest, cleanup.inventory.oldest(Area::history, largest, began_at_, kAtOnce));
+  const std::string cause = fmt::format("history may take {} (history.max_size), and {} had the most", to_text(cap),
+                                        largest->empty() ? "the cluster itself" : *largest);
+  INSPAN_TRY(went_on,
+             oldest.empty() ? false : Pruning(cleanup).prune(enough_of(oldest, std::min(excess, most - share)), cause));
+  if (!went_on) exhausted_.insert(*largest);
+  spent_ += os::Steady::now() - began;
+  return true;
+}
+
+}  // namespace inspan::server

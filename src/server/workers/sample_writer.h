@@ -1,0 +1,46 @@
+// The thread that writes, thins and deletes samples.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "protocol/api/link.h"
+#include "base/os/mailbox.h"
+#include "server/engine/waiters.h"
+#include "server/store/samples.h"
+
+namespace inspan::server {
+
+class SampleKeeper {
+ public:
+  struct Delivery {
+    std::string node;
+    std::vector<api::SampleBatch> batches;
+    std::function<void()> done;  // called on the keeper's thread
+  };
+
+  SampleKeeper(store::Database samples, store::Database state, store::Keeping keeping, Waiters& waiters);
+  ~SampleKeeper() { stop(); }
+  SampleKeeper(const SampleKeeper&) = delete;
+  SampleKeeper& operator=(const SampleKeeper&) = delete;
+
+  void stop();
+
+  // Samples that cannot be written leave a gap rather than hold up a job's end, which carries its own means and peaks.
+  void deliver(Delivery delivery) { mailbox_.put(std::move(delivery)); }
+
+ private:
+  void run();
+  Result<> write(std::vector<Delivery>& group);
+
+  store::Database samples_;
+  store::Database state_;
+  store::Keeping keeping_;
+  Waiters& waiters_;
+  os::Mailbox<Delivery> mailbox_;
+  std::thread thread_;
+};
+
+}  // namespace inspan::server

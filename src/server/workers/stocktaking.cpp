@@ -1,0 +1,153 @@
+// Keeps the inventory up to date with the state database.
+#include <algorithm>
+#include <tuple>
+
+#include "server/workers/cleanup.h"
+#include "server/store/history.h"
+#include "server/store/runs.h"
+
+namespace inspan::server {
+namespace {
+
+using store::Item;
+
+constexpr int kAtOnce = 500;
+
+// A submission that is refused leaves a pin that no run releases.
+constexpr Duration kSubmissionTakes = std::chrono::minutes(5);
+
+// So do outputs that a node delivers again after their attempt's end.
+constexpr Duration kDeliveryTakes = std::chrono::days(1);
+
+// One transaction of the inventory, and what may be let go once that has been committed.
+struct Intake {
+  Cleanup& cleanup;
+  std::vector<AttemptKey> closed;
+  std::vector<bundle::Pin> submitted;
+
+  Result<> take_run(const store::RunSummary& run) const {
+    // An element has the uploads of what made it.
+    for (const Upload& upload : run.origin.parent || run.state.purged_at ? std::vector<Upload>() : run.origin.uploads)
+      INSPAN_CHECK(cleanup.inventory.put(
+          store::BundleUse{{run.id}, store::uploads_shelf(run.project), upload.bundle, run.user}));
+    if (!run.state.finished_at) return {};
+    return cleanup.inventory.put(Item{Item::Kind::run, {run.id}, run.user, *run.state.finished_at, run.size});
+  }
+
+  Result<> take_log(const Attempt& attempt, const std::string& user, Time ended_at) {
+    INSPAN_TRY(size, cleanup.server.store.logs()->size_of(attempt.key));
+    const bool is_there = size > Bytes() || cleanup.server.budget.logs.is_open(attempt.key);
+    closed.push_back(attempt.key);
+    if (!is_there) return {};
+    return cleanup.inventory.put(Item{Item::Kind::log, attempt.key, user, ended_at, size + LogBudget::kOverhead});
+  }
+
+  Result<> take_runs(RunId& cursor) {
+    INSPAN_TRY(runs, store::summaries_after(cleanup.state, cursor, kAtOnce));
+    for (const store::RunSummary& run : runs) {
+      INSPAN_CHECK(take_run(run));
+      for (const Upload& upload : run.origin.parent ? std::vector<Upload>() : run.origin.uploads)
+        submitted.push_back({cleanup.server.store.uploads(run.project).name(), upload.bundle, "", run.user});
+      cursor = run.id;
+    }
+    return {};
+  }
+
+  Result<> take_endings(std::int64_t& cursor) {
+    INSPAN_TRY(endings, store::endings_after(cleanup.state, cursor, kAtOnce));
+    for (const store::EndedAttempt& ended : endings) {
+      const Attempt& attempt = ended.attempt;
+      INSPAN_TRY(owner, store::owner_of(cleanup.state, attempt.key.run));
+      INSPAN_CHECK(take_log(attempt, owner.user, ended.heard_at));
+      if (const auto& outputs = attempt.progress.ending->outputs; outputs && attempt.outputs_loss.empty())
+        INSPAN_CHECK(cleanup.inventory.put(
+            store::BundleUse{attempt.key, store::outputs_shelf(owner.project), *outputs, owner.user}));
+      cursor = ended.ending;
+    }
+    return {};
+  }
+
+  Result<> take_events(std::int64_t& cursor) const {
+    INSPAN_TRY(events, store::event_summaries_after(cleanup.state, cursor, kAtOnce));
+    std::map<std::pair<std::int64_t, std::string>, Item> blocks;
+    for (const store::EventSummary& event : events) {
+      const std::int64_t number = event.id / store::kEventsInBlock;
+      Item& block = blocks[{number, event.user}];
+      block = {Item::Kind::events, {number}, event.user, event.time, block.size + event.size};
+      INSPAN_TRY(run, event.finished ? store::summary_of(cleanup.state, *event.finished) : std::nullopt);
+      if (run) INSPAN_CHECK(take_run(*run));
+      cursor = event.id;
+    }
+    for (const auto& [key, block] : blocks) INSPAN_CHECK(cleanup.inventory.add(block));
+    return {};
+  }
+
+  Result<> commit(const std::function<Result<>()>& work) {
+    INSPAN_CHECK(cleanup.inventory.transaction([&] { return cleanup.state.transaction(work); }));
+    DiskBudget& budget = cleanup.server.budget;
+    budget.logs.set_ended(cleanup.inventory.sizes(store::Area::logs), closed);
+    for (const bundle::Pin& pin : submitted) budget.pins.release(pin);
+    std::ranges::sort(closed);
+    budget.pins.release_if([&](const bundle::Pin& pin, Duration age) {
+      const std::optional<AttemptKey> holder = parse_attempt_key(pin.holder);
+      return holder ? std::ranges::binary_search(closed, *holder) || age > kDeliveryTakes : age > kSubmissionTakes;
+    });
+    return {};
+  }
+};
+
+}  // namespace
+
+Result<> take_stock(Cleanup& cleanup) {
+  INSPAN_TRY(stored, cleanup.inventory.cursor());
+  INSPAN_TRY(run, store::last_run(cleanup.state));
+  INSPAN_TRY(ending, store::last_ending(cleanup.state));
+  INSPAN_TRY(event, store::last_event(cleanup.state));
+  // The inventory is ahead of a state database that has been put back to an earlier time.
+  store::Inventory::Cursor cursor{std::min(stored.run, run), std::min(stored.ending, ending),
+                                  std::min(stored.event, event)};
+  while (cursor != stored || cursor.run < run || cursor.ending < ending || cursor.event < event) {
+    if (cleanup.stopping) return fail(ErrorKind::unavailable, "the server is stopping");
+    Intake intake{cleanup};
+    const Result<> committed = intake.commit([&]() -> Result<> {
+      INSPAN_CHECK(intake.take_runs(cursor.run));
+      INSPAN_CHECK(intake.take_endings(cursor.ending));
+      INSPAN_CHECK(intake.take_events(cursor.event));
+      return cleanup.inventory.move_to(cursor);
+    });
+    INSPAN_CHECK(committed);
+    if (std::exchange(stored, cursor) == cursor) break;
+  }
+  return {};
+}
+
+Result<> count_live_logs(Cleanup& cleanup) {
+  LogBudget& budget = cleanup.server.budget.logs;
+  budget.set_ended(cleanup.inventory.sizes(store::Area::logs));
+  INSPAN_TRY(ids, store::live_run_ids(cleanup.state));
+  for (const RunId id : ids) {
+    if (cleanup.stopping) return fail(ErrorKind::unavailable, "the server is stopping");
+    INSPAN_TRY(run, store::load_run(cleanup.state, id));
+    for (const Attempt& attempt : run.jobs) {
+      if (!attempt.live()) continue;
+      INSPAN_TRY(size, cleanup.server.store.logs()->size_of(attempt.key));
+      if (size > Bytes() && !budget.is_open(attempt.key)) budget.set_open(attempt.key, run.submission->user, size);
+    }
+  }
+  return {};
+}
+
+Result<> close_late_logs(Cleanup& cleanup) {
+  Intake intake{cleanup};
+  return intake.commit([&]() -> Result<> {
+    for (const AttemptKey& key : cleanup.server.budget.logs.open_logs()) {
+      INSPAN_TRY(attempt, store::find_attempt(cleanup.state, key));
+      if (attempt && attempt->live()) continue;
+      INSPAN_TRY(owner, store::owner_of(cleanup.state, key.run));
+      INSPAN_CHECK(intake.take_log(attempt.value_or(Attempt{key}), owner.user, os::now()));
+    }
+    return {};
+  });
+}
+
+}  // namespace inspan::server

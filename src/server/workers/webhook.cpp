@@ -1,0 +1,147 @@
+#include "server/workers/webhook.h"
+
+#include <boost/algorithm/string/replace.hpp>
+#include <boost/algorithm/string/trim.hpp>
+
+#include "base/fetch/fetch.h"
+#include "base/json/text.h"
+#include "base/text/text.h"
+#include "base/os/digest.h"
+#include "base/os/log.h"
+#include "server/server.h"
+#include "server/store/events.h"
+
+namespace inspan::server {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t kMostInMessage = 20;
+constexpr int kMostReadAtOnce = 1000;
+constexpr Duration kGivenUpAfter = 24h;
+
+// Slack takes one message a second.
+constexpr Duration kLeastPause = 1s;
+constexpr Duration kLongestPause = 5min;
+
+Result<std::string> signing_key(const std::string& folder) {
+  const std::string path = folder + "/webhook-key";
+  if (!os::exists(path)) INSPAN_CHECK(os::replace_file(path, os::random_hex(32) + "\n"));
+  return os::read_file(path).map([](const std::string& text) { return boost::trim_copy(text); });
+}
+
+// Slack reads < as the start of a link or a mention.
+std::string line_of(const Event& event) {
+  const std::string subject = event.run ? *event.project + "/" + *event.run : event.node.value_or("cluster");
+  std::string line = fmt::format("{} {}: {}", event.kind, subject, event.message);
+  for (const auto& [special, plain] : {std::pair("&", "&amp;"), {"<", "&lt;"}, {">", "&gt;"}})
+    boost::replace_all(line, special, plain);
+  return line;
+}
+
+}  // namespace
+
+Result<std::vector<std::unique_ptr<Webhook>>> Webhook::open_all(Server& server, store::Database& db) {
+  std::vector<std::unique_ptr<Webhook>> all;
+  while (all.size() < server.settings.webhooks.size()) {
+    INSPAN_TRY(key, signing_key(server.folder));
+    INSPAN_TRY(state, server.open_reader());
+    std::unique_ptr<Webhook> hook(new Webhook(server, all.size(), std::move(state), key));
+    INSPAN_TRY(told, store::open_webhook(db, hook->hash()));
+    hook->told_ = told;
+    all.push_back(std::move(hook));
+  }
+  return all;
+}
+
+const config::WebhookSettings& Webhook::settings() const {
+  return server_.settings.webhooks.at(place_);
+}
+
+std::string Webhook::hash() const {
+  return os::sha256_hex(
+      joined({settings().url, joined(settings().events, ","), joined(settings().projects, ",")}, " "));
+}
+
+void Webhook::start() {
+  thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
+}
+
+void Webhook::on_events() {
+  const std::scoped_lock lock(mutex_);
+  has_news_ = true;
+  wake_.notify_all();
+}
+
+std::optional<std::string> Webhook::trouble() const {
+  const std::scoped_lock lock(mutex_);
+  return trouble_;
+}
+
+bool Webhook::wants(const Event& event) const {
+  // Elements that succeed or are stopped would drown the rest, and the end of what made them follows.
+  const bool is_routine =
+      (event.kind == "run.done" || event.kind == "run.terminated") && event.run->find('.') != std::string::npos;
+  return !is_routine && has_name(settings().events, event.kind) && os::now() - event.time < kGivenUpAfter &&
+         (settings().projects.empty() || has_name(settings().projects, event.project.value_or("")));
+}
+
+Result<> Webhook::post(const std::vector<Event>& events, const std::stop_token& stop) const {
+  std::vector<std::string> lines;
+  std::ranges::transform(events, std::back_inserter(lines), line_of);
+  boost::json::object message{{"text", joined(lines, "\n")}, {"mrkdwn", false}};
+  message["events"] = json::Codec<std::vector<Event>>::to_value(events);
+  const std::string body = json::compact(message);
+  const std::string time = std::to_string(os::now().time_since_epoch() / 1s);
+  INSPAN_TRY(response,
+             fetch::send({.method = "POST",
+                          .url = settings().url,
+                          .headers = {{"Content-Type", "application/json"},
+                                      {"Inspan-Timestamp", time},
+                                      {"Inspan-Signature", "sha256=" + os::hmac_hex(key_, time + "." + body)}},
+                          .body = body,
+                          .timeout = 10s,
+                          .stop = stop}));
+  return response.status / 100 == 2 ? Result<>() : fail(ErrorKind::failed, "it answers {}", response.status);
+}
+
+// Gives whether a message was sent.
+Result<bool> Webhook::announce_some(const std::stop_token& stop) {
+  std::vector<Event> wanted;
+  std::int64_t seen = told_;
+  for (bool more = true; more && wanted.empty() && !stop.stop_requested();) {
+    INSPAN_TRY(events, store::events_after(state_, seen, kMostReadAtOnce));
+    more = std::ssize(events) == kMostReadAtOnce;
+    for (auto event = events.begin(); event != events.end() && wanted.size() < kMostInMessage; ++event) {
+      seen = event->id;
+      event->message = printable(event->message);
+      if (wants(*event)) wanted.push_back(std::move(*event));
+    }
+  }
+  if (!wanted.empty()) {
+    INSPAN_CHECK(post(wanted, stop));
+    server_.engine->apply([hash = hash(), seen](Step& step) { return store::advance_webhook(step.db, hash, seen); },
+                          [](const Result<>& /*unused*/) {});
+  }
+  told_ = seen;
+  return !wanted.empty();
+}
+
+void Webhook::run(const std::stop_token& stop) {
+  Duration pause = kLeastPause;
+  std::unique_lock lock(mutex_);
+  while (wake_.wait(lock, stop, [this] { return has_news_; }) && !stop.stop_requested()) {
+    has_news_ = false;
+    lock.unlock();
+    const Result<bool> sent = announce_some(stop);
+    lock.lock();
+    has_news_ |= sent != false;
+    if (!sent && !trouble_) log::warn("webhook {} fails: {}", place_ + 1, sent.error().message);
+    trouble_ = sent ? std::nullopt
+                    : std::optional(fmt::format("webhook {} fails: {}", place_ + 1, printable(sent.error().message)));
+    wake_.wait_for(lock, stop, sent == false ? Duration(100) : sent ? kLeastPause : pause, [] { return false; });
+    pause = sent ? kLeastPause : std::min(pause * 2, kLongestPause);
+  }
+}
+
+}  // namespace inspan::server

@@ -1,0 +1,42 @@
+// One line on standard error that shows how far a transfer has come, if that is a terminal.
+#pragma once
+
+#include <unistd.h>
+
+#include <string>
+
+#include "term/terminal.h"
+#include "base/os/file.h"
+#include "base/os/system.h"
+
+namespace inspan::cli {
+
+class ProgressLine {
+ public:
+  ProgressLine() = default;
+  ~ProgressLine() { clear(); }
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+
+  void show(const char* doing, Bytes done, Bytes total) {
+    if (!enabled_ || os::Steady::now() < next_) return;
+    next_ = os::Steady::now() + std::chrono::milliseconds(100);
+    shown_ = true;
+    draw(fmt::format("inspan: {} {} of {}", doing, to_text(done), to_text(total)));
+  }
+
+  void clear() {
+    if (std::exchange(shown_, false)) draw("");
+  }
+
+ private:
+  static void draw(const std::string& text) {
+    std::ignore = os::write_all(STDERR_FILENO, "standard error", "\r\x1b[K" + text);
+  }
+
+  bool enabled_ = is_terminal(STDERR_FILENO) && os::variable("TERM") != "dumb";
+  bool shown_ = false;
+  os::Steady::time_point next_;
+};
+
+}  // namespace inspan::cli
