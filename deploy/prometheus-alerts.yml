@@ -1,4 +1,4 @@
-# Add this file to `rule_files` in prometheus.yml. docs/metrics.md says how to scrape the server.
+# Add this file to `rule_files` in prometheus.yml. docs/operators/metrics.md says how to scrape the server.
 groups:
   - name: inspan
     rules:

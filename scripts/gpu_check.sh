@@ -18,5 +18,5 @@ To carry it and run it in one go:
 
   tar -C build -cz gpu-check | ssh HOST 'tar -xz && bash gpu-check/check.sh --out results'
 
-docs/gpu-check.md says what it checks, and how to read the results.
+docs/operators/gpu-check.md says what it checks, and how to read the results.
 TEXT

@@ -1,4 +1,4 @@
-// inspan-kube: GPU shares for ordinary pods. docs/kubernetes.md says how its commands are deployed.
+// inspan-kube: GPU shares for ordinary pods. docs/operators/kubernetes.md says how its commands are deployed.
 #include <csignal>
 
 #include <boost/algorithm/string/trim.hpp>

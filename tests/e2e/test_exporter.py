@@ -66,7 +66,7 @@ def busy(make_cluster, free_address):
 def documented() -> dict[str, tuple[set[str], bool]]:
     """The labels of each series, and whether agents have it."""
     rows = re.findall(
-        r"^\| `((?:hami|inspan)_\w+)`( \*)? \|(.*?)\|", (REPOSITORY / "docs/metrics.md").read_text(), re.M
+        r"^\| `((?:hami|inspan)_\w+)`( \*)? \|(.*?)\|", (REPOSITORY / "docs/operators/metrics.md").read_text(), re.M
     )
     return {name: (set(re.findall(r"\w+", labels)), bool(star)) for name, star, labels in rows}
 

@@ -68,7 +68,7 @@ def test_validate_needs_no_server_and_its_output_is_a_valid_file(offline):
 
 
 def test_the_documented_task_is_valid(offline):
-    example = re.search(r"```yaml\n(.*?)```", (REPOSITORY / "docs/tasks.md").read_text(), re.DOTALL)[1]
+    example = re.search(r"```yaml\n(.*?)```", (REPOSITORY / "docs/users/tasks.md").read_text(), re.DOTALL)[1]
     assert offline.json("validate", "-f", "-", input=example)["name"] == "train"
 
 

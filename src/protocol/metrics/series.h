@@ -1,4 +1,4 @@
-// Every series that the exporters have. docs/metrics.md is generated from these, and a test holds it to them.
+// Every series that the exporters have. docs/operators/metrics.md is generated from these, and a test holds it to them.
 #pragma once
 
 #include <array>

@@ -1,4 +1,4 @@
-// docs/metrics.md ends with tables that are made from the series' definitions. INSPAN_WRITE_DOCS=1 writes them.
+// docs/operators/metrics.md ends with tables that are made from the series' definitions. INSPAN_WRITE_DOCS=1 writes them.
 #include <algorithm>
 #include <cstdlib>
 
@@ -29,7 +29,7 @@ std::string reference() {
 }
 
 TEST(Metrics, TheReferenceIsWhatTheExportersDefine) {
-  const std::string path = INSPAN_CHECKOUT "/docs/metrics.md";
+  const std::string path = INSPAN_CHECKOUT "/docs/operators/metrics.md";
   const std::string page = os::read_file(path).value();
   const std::string wanted = page.substr(0, page.find("## Reference")) + reference();
   if (std::getenv("INSPAN_WRITE_DOCS") != nullptr) {

@@ -1,4 +1,4 @@
-// A site's own program as a backend. docs/backends.md has what it is asked.
+// A site's own program as a backend. docs/operators/backends.md has what it is asked.
 #pragma once
 
 #include <memory>
