@@ -11,7 +11,7 @@
 
 #include "agent/supervisor/journal.h"
 #include "protocol/logs/segments.h"
-#include "core/policy/masking.h"
+#include "base/text/masking.h"
 #include "base/os/system.h"
 
 namespace inspan::supervisor {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/attempt/folder.h"
-#include "core/policy/masking.h"
+#include "base/text/masking.h"
 
 namespace inspan::supervisor {
 

@@ -4,7 +4,7 @@
 
 #include <boost/algorithm/string/trim.hpp>
 
-#include "core/policy/redaction.h"
+#include "base/os/redaction.h"
 #include "base/text/text.h"
 #include "base/os/process.h"
 #include "base/os/system.h"

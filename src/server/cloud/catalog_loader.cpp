@@ -2,7 +2,7 @@
 
 #include <condition_variable>
 
-#include "core/policy/redaction.h"
+#include "base/os/redaction.h"
 #include "base/os/log.h"
 #include "server/server.h"
 

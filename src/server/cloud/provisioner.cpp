@@ -8,7 +8,7 @@
 #include "server/cloud/backends/command/command.h"
 #include "server/cloud/backends/kubernetes/kubernetes.h"
 #include "server/cloud/backends/lambda/lambda.h"
-#include "core/policy/redaction.h"
+#include "base/os/redaction.h"
 #include "base/os/log.h"
 #include "server/server.h"
 #include "server/store/tokens.h"

@@ -7,7 +7,7 @@
 
 #include "protocol/api/problem.h"
 #include "base/json/text.h"
-#include "core/policy/masking.h"
+#include "base/text/masking.h"
 #include "base/text/text.h"
 #include "server/proxy/scope.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
-#include "core/policy/masking.h"
+#include "base/text/masking.h"
 
 #define EVENTS_WHERE "SELECT id, time, kind, actor, project, run_name, run, node, message FROM events WHERE "
 #define OF_RUN "run = ?1 AND time >= ?2 AND id > ?3 AND (?5 = 1 OR project IS NOT NULL)"

@@ -1,4 +1,4 @@
-#include "core/policy/masking.h"
+#include "base/text/masking.h"
 
 #include <algorithm>
 #include <random>

@@ -1,5 +1,5 @@
 #include "cli/commands/cluster/admin.h"
-#include "core/policy/masking.h"
+#include "base/text/masking.h"
 
 namespace inspan::cli {
 namespace {

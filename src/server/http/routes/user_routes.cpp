@@ -5,7 +5,7 @@
 
 #include "protocol/api/lockout.h"
 #include "protocol/api/token_text.h"
-#include "core/policy/masking.h"
+#include "base/text/masking.h"
 #include "base/text/text.h"
 #include "server/auth/access.h"
 #include "server/http/routes/edits.h"

@@ -12,7 +12,7 @@
 #include "core/control/runs/exit_code.h"
 #include "core/control/nodes/leases.h"
 #include "core/control/runs/outcome.h"
-#include "core/policy/masking.h"
+#include "base/text/masking.h"
 #include "core/policy/sm_activity.h"
 #include "base/text/text.h"
 #include "server/http/views/recent_use.h"

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <thread>
 
-#include "core/policy/redaction.h"
+#include "base/os/redaction.h"
 #include "base/text/ascii.h"
 #include "base/fetch/fetch.h"
 #include "base/text/text.h"

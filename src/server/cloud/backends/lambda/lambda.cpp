@@ -10,7 +10,7 @@
 #include <boost/algorithm/string/trim.hpp>
 
 #include "server/cloud/backends/boot.h"
-#include "core/policy/redaction.h"
+#include "base/os/redaction.h"
 #include "base/text/encoding.h"
 #include "base/fetch/fetch.h"
 #include "base/json/text.h"

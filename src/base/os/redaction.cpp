@@ -1,10 +1,10 @@
-#include "core/policy/redaction.h"
+#include "base/os/redaction.h"
 
 #include <algorithm>
 #include <array>
 #include <regex>
 
-#include "core/policy/masking.h"
+#include "base/text/masking.h"
 #include "base/os/system.h"
 
 namespace inspan::backends {
