@@ -2,11 +2,11 @@
 #include <cstdio>
 #include <random>
 
-#include "server/accounting/entries.h"
 #include "base/os/system.h"
+#include "server/accounting/entries.h"
 #include "server/store/store.h"
 
-namespace inspan::ledger {
+namespace inspan::accounting {
 namespace {
 
 constexpr int kNodes = 1000;
@@ -59,11 +59,11 @@ Result<> fill(const std::string& folder, std::int64_t jobs) {
 }
 
 }  // namespace
-}  // namespace inspan::ledger
+}  // namespace inspan::accounting
 
 int main(int argc, char** argv) {
   if (argc != 3) return 2;
-  const inspan::Result<> filled = inspan::ledger::fill(argv[1], std::stoll(argv[2]));
+  const inspan::Result<> filled = inspan::accounting::fill(argv[1], std::stoll(argv[2]));
   if (!filled) std::fprintf(stderr, "%s\n", filled.error().message.c_str());
   return filled ? 0 : 1;
 }

@@ -8,9 +8,9 @@
 #include <set>
 
 #include "agent/link/sample_sender.h"
-#include "protocol/api/token.h"
-#include "protocol/agent_sync/agent_sync.h"
 #include "base/json/codec.h"
+#include "protocol/agent_sync/agent_sync.h"
+#include "protocol/api/token.h"
 
 namespace inspan::agent {
 namespace {
@@ -112,7 +112,7 @@ class Node {
 
   int number_;
   Uplink uplink_;
-  control::NodeLedger ledger_;
+  AgentSync ledger_;
   SampleSender samples_{uplink_};
   std::map<AttemptKey, std::vector<DeviceGrant>> lasting_;
   std::set<AttemptKey> waiting_;

@@ -8,10 +8,10 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
-#include "protocol/api/routes.h"
-#include "protocol/api/token.h"
 #include "base/net/http_client.h"
 #include "base/os/system.h"
+#include "protocol/api/routes.h"
+#include "protocol/api/token.h"
 
 namespace inspan {
 namespace {

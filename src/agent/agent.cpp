@@ -3,18 +3,18 @@
 #include <algorithm>
 #include <utility>
 
-#include "agent/attempt/failure_cause.h"
 #include "agent/attempt/culprit.h"
+#include "agent/attempt/failure_cause.h"
 #include "agent/attempt/job_environment.h"
-#include "agent/node/self_test_folders.h"
 #include "agent/link/sessions.h"
+#include "agent/node/self_test_folders.h"
 #include "agent/shares/folder.h"
-#include "protocol/api/pods.h"
-#include "protocol/metrics/gpus.h"
-#include "base/text/text.h"
 #include "base/os/clock.h"
 #include "base/os/log.h"
 #include "base/os/network.h"
+#include "base/text/text.h"
+#include "protocol/api/pods.h"
+#include "protocol/metrics/gpus.h"
 
 namespace inspan::agent {
 

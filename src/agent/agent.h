@@ -6,24 +6,24 @@
 #include <string>
 
 #include "agent/disk/blocking_queue.h"
-#include "agent/link/delivery_watch.h"
-#include "agent/node/discover.h"
 #include "agent/disk/disk_reclaimer.h"
-#include "agent/node/exporter.h"
+#include "agent/disk/removal_journal.h"
+#include "agent/disk/work_folders.h"
 #include "agent/gpu_watch/watch.h"
-#include "agent/node/health_monitor.h"
-#include "agent/link/identity.h"
-#include "agent/node/idle_clock.h"
 #include "agent/jobs/job.h"
+#include "agent/jobs/sampler.h"
+#include "agent/link/delivery_watch.h"
+#include "agent/link/identity.h"
 #include "agent/link/leases.h"
 #include "agent/link/log_sender.h"
-#include "agent/disk/removal_journal.h"
-#include "agent/node/rented.h"
 #include "agent/link/sample_sender.h"
-#include "agent/jobs/sampler.h"
-#include "agent/shares/share_server.h"
 #include "agent/link/transfers.h"
-#include "agent/disk/work_folders.h"
+#include "agent/node/discover.h"
+#include "agent/node/exporter.h"
+#include "agent/node/health_monitor.h"
+#include "agent/node/idle_clock.h"
+#include "agent/node/rented.h"
+#include "agent/shares/share_server.h"
 #include "protocol/agent_sync/agent_sync.h"
 
 namespace inspan::agent {
@@ -97,7 +97,7 @@ class Agent {
 
   net::Loop& loop_;
   Setup setup_;
-  control::NodeLedger ledger_;
+  AgentSync ledger_;
   BlockingQueue data_disk_{loop_};
   IdleClock clock_{setup_.folder, data_disk_};
   RemovalJournal removals_{setup_.folder, ledger_, data_disk_};

@@ -7,24 +7,24 @@
 #include <boost/algorithm/string/trim.hpp>
 
 #include "agent/agent.h"
-#include "agent/node/discover.h"
-#include "agent/node/doctor.h"
 #include "agent/gpu_helper/roles.h"
 #include "agent/link/join.h"
-#include "base/text/encoding.h"
-#include "config/schema/units.h"
-#include "term/flags/daemons.h"
+#include "agent/node/discover.h"
+#include "agent/node/doctor.h"
 #include "base/os/clock.h"
 #include "base/os/home.h"
 #include "base/os/log.h"
 #include "base/os/system.h"
+#include "base/text/encoding.h"
+#include "config/schema/units.h"
+#include "term/flags/daemons.h"
 
 namespace inspan::agent {
 namespace {
 
 Result<std::string> read_token(const std::string& path) {
   return os::read_file(path)
-      .and_then([&](const std::string& bytes) { return config::decoded(bytes, path); })
+      .and_then([&](const std::string& bytes) { return decoded(bytes, path); })
       .map([](const std::string& text) { return boost::trim_copy(text); });
 }
 

@@ -1,8 +1,8 @@
 // Shell completion. The scripts ask the program itself, so they never go out of date.
 #include <algorithm>
 
-#include "client/client.h"
 #include "cli/commands.h"
+#include "client/client.h"
 #include "term/terminal.h"
 
 namespace inspan::cli {

@@ -1,7 +1,7 @@
 // inspan: the command line.
 #include "cli/commands.h"
-#include "cli/manual.h"
 #include "cli/commands/runs/purge.h"
+#include "cli/manual.h"
 #include "term/terminal.h"
 
 int main(int argc, char** argv) {

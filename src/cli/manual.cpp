@@ -4,8 +4,8 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
-#include "base/text/text.h"
 #include "base/os/file.h"
+#include "base/text/text.h"
 
 namespace inspan::cli {
 namespace {

@@ -5,13 +5,13 @@
 #include <boost/algorithm/string/classification.hpp>
 #include <boost/algorithm/string/split.hpp>
 
+#include "base/os/system.h"
+#include "base/text/text.h"
 #include "protocol/api/link.h"
 #include "protocol/api/notices.h"
 #include "protocol/api/problem.h"
 #include "protocol/api/token.h"
 #include "term/terminal.h"
-#include "base/text/text.h"
-#include "base/os/system.h"
 
 namespace inspan::cli {
 namespace {

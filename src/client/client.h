@@ -8,9 +8,9 @@
 #include <type_traits>
 #include <vector>
 
+#include "base/net/http_client.h"
 #include "protocol/api/login.h"
 #include "protocol/api/routes.h"
-#include "base/net/http_client.h"
 
 namespace inspan::cli {
 

@@ -9,14 +9,13 @@
 #include <csignal>
 #include <mutex>
 
-#include "protocol/api/sessions.h"
-#include "cli/commands.h"
-#include "client/follow.h"
-#include "client/quiet_thread.h"
-#include "term/terminal.h"
 #include "base/os/process.h"
 #include "base/os/system.h"
+#include "client/follow.h"
+#include "client/quiet_thread.h"
+#include "protocol/api/sessions.h"
 #include "protocol/session/splice/splice.h"
+#include "term/terminal.h"
 
 namespace inspan::cli {
 namespace {
@@ -25,14 +24,6 @@ using namespace std::chrono_literals;
 
 // A session ends before its node has told the server why.
 constexpr Duration kNewsOfTheEnd = 5s;
-
-struct Given : Common {
-  std::string run;
-  std::optional<int> job;
-  bool terminal = false;
-  bool no_terminal = false;
-  std::vector<std::string> argv;
-};
 
 // While it lives every key, Ctrl-C too, is passed on as typed.
 class RawTerminal {
@@ -127,18 +118,6 @@ std::optional<std::string> fate_of_job(Client& client, const api::RunView& befor
   }
 }
 
-Result<int> exec(const Given& given) {
-  if (given.terminal && given.no_terminal) return fail(ErrorKind::invalid, "give -t or -T, not both");
-  INSPAN_TRY(client, Client::open(given.project));
-  INSPAN_TRY(run, client->call(api::kShowRun, {.run = given.run}));
-  // A refusal should not wait for the run to start.
-  if (run.status == Status::pending) INSPAN_CHECK(client->upgrade(api::kSessions, {.run = std::to_string(run.id)}));
-  const bool on_terminal = is_terminal(STDIN_FILENO) && is_terminal(STDOUT_FILENO);
-  return exec_in(*client, std::move(run), given.job.value_or(0),
-                 {.argv = given.argv, .terminal = given.terminal || (on_terminal && !given.no_terminal)})
-      .map([](SessionEnd end) { return end.code; });
-}
-
 }  // namespace
 
 Result<api::RunView> wait_until_started(Client& client, api::RunView run, int job) {
@@ -198,24 +177,6 @@ Result<SessionEnd> exec_in(Client& client, api::RunView run, int job, const sess
   return fail(
       ErrorKind::unavailable, "the session ended because {}",
       fate_of_job(client, *started, job, kNewsOfTheEnd).value_or("the job is ending, or its node's connection broke"));
-}
-
-flags::Command exec_command() {
-  const auto given = std::make_shared<Given>();
-  return {.name = "exec",
-          .summary = "Run a command or a shell in a running job, and exit with its code",
-          .examples =
-              "It has the job's account, folder, variables, GPUs and limits, and ends when the job does.\n\n"
-              "Examples:\n  inspan exec train\n  inspan exec train --job 1 -- nvidia-smi\n"
-              "  inspan exec train -- tar c checkpoints | tar x",
-          .options = {run_argument(given->run),
-                      {"--job", &given->job, "N", "Which of the run's jobs (default: 0)"},
-                      {"-t,--pty", &given->terminal, "", "Give it a terminal (default: when stdin and stdout are one)"},
-                      {"-T,--no-pty", &given->no_terminal, "", "Give it no terminal"},
-                      {"--project", &given->project, "NAME", "The project (default: INSPAN_PROJECT, or your first)"}},
-          .run = [given] { return exec(*given); },
-          .rest = &given->argv,
-          .failure_code = kCouldNotRun};
 }
 
 }  // namespace inspan::cli

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "term/terminal.h"
 #include "base/text/text.h"
+#include "term/terminal.h"
 
 namespace inspan::cli {
 namespace {

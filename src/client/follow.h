@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "base/os/system.h"
 #include "client/client.h"
 #include "protocol/logs/frame.h"
-#include "base/os/system.h"
 
 namespace inspan::cli {
 

@@ -4,13 +4,13 @@
 #include <atomic>
 #include <future>
 
-#include "protocol/api/sessions.h"
+#include "base/net/local_peer.h"
+#include "base/os/system.h"
 #include "client/forwarded.h"
 #include "client/network_probe.h"
 #include "client/quiet_thread.h"
+#include "protocol/api/sessions.h"
 #include "term/terminal.h"
-#include "base/net/local_peer.h"
-#include "base/os/system.h"
 
 namespace inspan::cli {
 namespace {

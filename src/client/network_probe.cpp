@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "base/text/text.h"
 #include "base/net/stream.h"
+#include "base/text/text.h"
 #include "protocol/session/wire.h"
 
 namespace inspan::cli {

@@ -5,11 +5,11 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
-#include "protocol/api/login.h"
-#include "term/terminal.h"
-#include "base/text/text.h"
 #include "base/os/home.h"
 #include "base/os/system.h"
+#include "base/text/text.h"
+#include "protocol/api/login.h"
+#include "term/terminal.h"
 
 namespace inspan::cli {
 namespace {

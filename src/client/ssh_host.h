@@ -1,8 +1,8 @@
 // Makes `ssh RUN` work on this machine.
 #pragma once
 
-#include "protocol/api/runs.h"
 #include "base/types/result.h"
+#include "protocol/api/runs.h"
 
 namespace inspan::cli {
 

@@ -8,13 +8,13 @@
 #include <filesystem>
 #include <set>
 
+#include "base/text/text.h"
 #include "protocol/api/files.h"
 #include "protocol/bundle/bundle.h"
 #include "protocol/bundle/git.h"
 #include "protocol/bundle/git_snapshot.h"
 #include "protocol/bundle/ignore_rules.h"
 #include "term/progress_line.h"
-#include "base/text/text.h"
 
 namespace inspan::cli {
 namespace {

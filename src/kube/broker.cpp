@@ -2,9 +2,9 @@
 
 #include <condition_variable>
 
-#include "base/text/text.h"
 #include "base/os/log.h"
 #include "base/os/system.h"
+#include "base/text/text.h"
 
 namespace inspan::kube {
 namespace {

@@ -3,10 +3,10 @@
 
 #include <thread>
 
+#include "base/os/mailbox.h"
 #include "kube/api/client.h"
 #include "kube/census.h"
 #include "kube/line.h"
-#include "base/os/mailbox.h"
 
 namespace inspan::kube {
 

@@ -130,8 +130,8 @@ std::vector<api::PodDevice> devices_in(const std::string& text, std::size_t init
   for (std::size_t at = 0; at < containers.size(); ++at) {
     for (const std::string& card : words_of(containers[at], ":")) {
       const std::vector<std::string> parts = words_of(card, ",");
-      const std::optional<int> megabytes = parts.size() == 4 ? config::only_digits(parts[2]) : std::nullopt;
-      const std::optional<int> cores = megabytes > 0 ? config::only_digits(parts[3]) : std::nullopt;
+      const std::optional<int> megabytes = parts.size() == 4 ? only_digits(parts[2]) : std::nullopt;
+      const std::optional<int> cores = megabytes > 0 ? only_digits(parts[3]) : std::nullopt;
       if (!cores) continue;
       const std::pair own(kMegabyte * std::min(*megabytes, 1'000'000),
                           MilliGpus{std::min(*cores, 100) * std::int64_t{10}});

@@ -1,8 +1,8 @@
 // What inspan needs to know of a pod, and HAMi's ways of asking for GPUs.
 #pragma once
 
-#include "protocol/api/pods.h"
 #include "kube/api/values.h"
+#include "protocol/api/pods.h"
 
 namespace inspan::kube {
 

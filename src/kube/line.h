@@ -3,10 +3,10 @@
 
 #include <deque>
 
+#include "base/net/http_client.h"
 #include "protocol/api/problem.h"
 #include "protocol/api/routes.h"
 #include "protocol/api/token.h"
-#include "base/net/http_client.h"
 
 namespace inspan::kube {
 

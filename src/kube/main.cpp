@@ -3,10 +3,6 @@
 
 #include <boost/algorithm/string/trim.hpp>
 
-#include "term/flags/command.h"
-#include "kube/broker.h"
-#include "kube/plugin/plugin.h"
-#include "kube/webhook.h"
 #include "base/net/http_server.h"
 #include "base/net/tls.h"
 #include "base/os/file.h"
@@ -14,6 +10,10 @@
 #include "base/os/log.h"
 #include "base/os/system.h"
 #include "base/os/tether.h"
+#include "kube/broker.h"
+#include "kube/plugin/plugin.h"
+#include "kube/webhook.h"
+#include "term/flags/command.h"
 
 namespace inspan::kube {
 namespace {

@@ -1,7 +1,7 @@
 #include "kube/webhook.h"
 
-#include "kube/facts.h"
 #include "base/os/digest.h"
+#include "kube/facts.h"
 
 namespace inspan::kube {
 namespace {

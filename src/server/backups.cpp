@@ -8,11 +8,11 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
-#include "server/accounting/entries.h"
-#include "base/text/text.h"
 #include "base/os/disk_size.h"
 #include "base/os/home.h"
 #include "base/os/system.h"
+#include "base/text/text.h"
+#include "server/accounting/entries.h"
 #include "server/auth/identity.h"
 #include "server/auth/keys.h"
 #include "server/store/copy.h"
@@ -137,7 +137,7 @@ Result<> restore_in_place(const Store& store) {
 
 Result<> check_backup(const std::string& backup) {
   const Store store(backup);
-  for (const store::Format& format : {store::state_format(), store::samples_format(), ledger::format()}) {
+  for (const store::Format& format : {store::state_format(), store::samples_format(), accounting::format()}) {
     if (!os::exists(store.path_of(format)))
       return fail(ErrorKind::damaged, "the backup lacks {}", store.path_of(format));
     INSPAN_CHECK(store.open(format, store::Mode::write));
@@ -168,7 +168,7 @@ Result<store::Copied> copy_in(const std::string& backup, const Site& site, const
   INSPAN_CHECK(store::witness(site.store, 1));
   if (!os::exists(site.secret_key())) INSPAN_CHECK(os::replace_file(site.secret_key(), key));
   INSPAN_CHECK(copy_own_files(backup, folder));
-  return store::copy_store(Store(backup), site.store, ledger::format(), [&](Database& db) -> Result<> {
+  return store::copy_store(Store(backup), site.store, accounting::format(), [&](Database& db) -> Result<> {
     INSPAN_CHECK(store::mark_restored(db, os::now()));
     INSPAN_TRY(sealer, Sealer::load(site.secret_key(), true));
     return site.store.is_shared() ? share_keys(db, folder, sealer) : Result<>();
@@ -236,7 +236,7 @@ Result<store::Copied> copy_out(const Site& site, Database& db, const Sealer& sea
   INSPAN_CHECK(os::make_folder(backup));
   // Whoever starts a server on the backup itself is told to restore it.
   INSPAN_CHECK(store::witness(Store(backup), INT64_MAX / 16));
-  INSPAN_TRY(copied, store::copy_store(site.store, Store(backup), ledger::format(),
+  INSPAN_TRY(copied, store::copy_store(site.store, Store(backup), accounting::format(),
                                        [](Database& /*unused*/) { return Result<>(); }));
   INSPAN_CHECK(copy_file(site.folder() + "/config.yml", backup + "/config.yml"));
   INSPAN_CHECK(copy_file(site.secret_key(), backup + "/secret-key"));
@@ -327,7 +327,7 @@ Result<> migrate(const flags::ServerFlags& given) {
   const Store sqlite(folder);
   INSPAN_TRY(sealer,
              store::open_state(sqlite).and_then([&](Database db) { return open_sealer(sqlite, db, site.settings); }));
-  const Result<store::Copied> copied = store::copy_store(sqlite, site.store, ledger::format(),
+  const Result<store::Copied> copied = store::copy_store(sqlite, site.store, accounting::format(),
                                                          [&](Database& db) { return share_keys(db, folder, sealer); });
   if (!copied) return with_outcome(naming_disk(copied.error(), folder), "the cluster is still in " + folder);
   const auto aside = set_aside(folder, "migration", with_store_files({}));

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "config/cluster/server_settings.h"
-#include "term/flags/daemons.h"
 #include "server/store/store.h"
+#include "term/flags/daemons.h"
 
 namespace inspan::server {
 

@@ -9,18 +9,18 @@
 #include <thread>
 #include <utility>
 
-#include "protocol/api/login.h"
-#include "protocol/api/problem.h"
-#include "base/text/text.h"
 #include "base/net/http_client.h"
 #include "base/os/clock.h"
 #include "base/os/home.h"
 #include "base/os/log.h"
 #include "base/os/process.h"
-#include "server/auth/identity.h"
+#include "base/text/text.h"
+#include "protocol/api/login.h"
+#include "protocol/api/problem.h"
 #include "server/agents/local_agent.h"
-#include "server/http/router.h"
+#include "server/auth/identity.h"
 #include "server/ha/leader_election.h"
+#include "server/http/router.h"
 #include "server/store/sqlite.h"
 
 namespace inspan::server {

@@ -2,9 +2,9 @@
 // serves until it is told to stop, and leaves jobs running.
 #pragma once
 
-#include "term/flags/daemons.h"
 #include "server/detach.h"
 #include "server/startup.h"
+#include "term/flags/daemons.h"
 
 namespace inspan::server {
 

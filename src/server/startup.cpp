@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "server/accounting/entries.h"
-#include "base/text/text.h"
 #include "base/os/clock.h"
 #include "base/os/system.h"
+#include "base/text/text.h"
+#include "server/accounting/entries.h"
 #include "server/auth/identity.h"
 #include "server/auth/keys.h"
 #include "server/store/cluster.h"
@@ -58,7 +58,7 @@ Result<> start_helpers(Server& server) {
   server.logs = std::make_unique<LogKeeper>(server, std::move(for_logs));
   server.samples = std::make_unique<SampleKeeper>(std::move(*samples), std::move(for_samples), keeping, server.waiters);
 
-  INSPAN_TRY(books, from.open(ledger::format(), store::Mode::write_unflushed));
+  INSPAN_TRY(books, from.open(accounting::format(), store::Mode::write_unflushed));
   INSPAN_TRY(for_books, Readers::open(from));
   INSPAN_TRY(for_watcher, from.open(store::samples_format(), store::Mode::read));
   server.books = std::make_unique<Bookkeeper>(server, std::move(books), std::move(for_books));

@@ -4,8 +4,8 @@
 #include <atomic>
 #include <cstdint>
 
-#include "gpu/api/nvml_api.h"
 #include "gpu/api/cuda_api.h"
+#include "gpu/api/nvml_api.h"
 
 #define INSPAN_NVML_WRAPPED(EACH)                            \
   EACH(nvmlDeviceGetMemoryInfo, nvml::Device, nvml::Memory*) \

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "share/process_memory.h"
 #include "share/hidden.h"
+#include "share/process_memory.h"
 #include "share/time_slices.h"
 
 namespace inspan::share {

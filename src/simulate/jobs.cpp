@@ -3,16 +3,16 @@
 
 #include <boost/describe/enum_from_string.hpp>
 
-#include "config/schema/document.h"
-#include "base/text/ascii.h"
 #include "base/csv/reader.h"
+#include "base/text/ascii.h"
+#include "config/schema/document.h"
 #include "simulate/trace.h"
 
 namespace inspan::simulate {
 namespace {
 
-using sheet::Column;
-using sheet::Sheet;
+using csv::Column;
+using csv::Sheet;
 
 constexpr std::int64_t kMostJobs = 5'000'000;
 constexpr std::int64_t kMostNodes = 4096;
@@ -78,7 +78,7 @@ struct Reader {
     if (thousandths > 0 && (gpu.share || thousandths < kWholeGpu.value))
       (gpu.share ? *gpu.share : gpu.share.emplace()).compute = MilliGpus{*thousandths};
     if (sheet.text(models).empty()) return {};
-    for (const std::string_view model : config::split(sheet.text(models), "|")) gpu.names.emplace_back(model);
+    for (const std::string_view model : split(sheet.text(models), "|")) gpu.names.emplace_back(model);
     return {};
   }
 
@@ -91,9 +91,9 @@ struct Reader {
     INSPAN_TRY(said, sheet.boolean(preemptible));
     demand.preemptible = said.value_or(false);
     job.says_preemptible = said.has_value();
-    const std::string level = config::lower_case(sheet.text(within));
+    const std::string level = lower_case(sheet.text(within));
     if (!level.empty() && !boost::describe::enum_from_string(level.c_str(), demand.within.emplace())) {
-      return sheet.error(within, config::shown(level) + " is not rack, node or link");
+      return sheet.error(within, shown(level) + " is not rack, node or link");
     }
     if (demand.within == Within::node && demand.nodes() > 1)
       return sheet.error(within, "several nodes cannot be within one");
@@ -103,8 +103,8 @@ struct Reader {
 
   Result<TraceJob> read(std::size_t number, bool timed) {
     TraceJob job{.name = sheet.text(name).empty() ? fmt::format("job-{}", number) : std::string(sheet.text(name)),
-                 .project = sheet.text(project).empty() ? "main" : config::lower_case(sheet.text(project)),
-                 .user = config::lower_case(sheet.text(user))};
+                 .project = sheet.text(project).empty() ? "main" : lower_case(sheet.text(project)),
+                 .user = lower_case(sheet.text(user))};
     if (timed) INSPAN_CHECK(read_times(job));
     auto demand = std::make_shared<scheduler::Demand>();
     scheduler::Part& part = demand->parts.emplace_back();

@@ -4,15 +4,15 @@
 #include <algorithm>
 #include <array>
 
-#include "config/catalog/source.h"
 #include "base/csv/writer.h"
-#include "term/terminal.h"
-#include "config/task/task.h"
-#include "config/schema/units.h"
-#include "term/flags/simulate.h"
-#include "base/text/text.h"
 #include "base/os/file.h"
+#include "base/text/text.h"
+#include "config/catalog/source.h"
+#include "config/schema/units.h"
+#include "config/task/task.h"
 #include "simulate/renting.h"
+#include "term/flags/simulate.h"
+#include "term/terminal.h"
 
 namespace inspan::simulate {
 namespace {
@@ -42,7 +42,7 @@ std::string placements_csv(const Trace& trace, const Filled& filled) {
       nodes.push_back(placement.node);
       gpus.push_back(joined(indices, "|"));
     }
-    text += cli::csv_row({trace.jobs[job].name, joined(nodes, ";"), joined(gpus, ";")});
+    text += csv::format_row({trace.jobs[job].name, joined(nodes, ";"), joined(gpus, ";")});
   }
   return text;
 }
@@ -54,8 +54,8 @@ std::string waits_csv(const Trace& trace, const Replay& replayed) {
     const auto seconds = [&](Duration time) {
       return fate.ran ? fmt::format("{}", std::chrono::duration<double>(time).count()) : "";
     };
-    text += cli::csv_row({trace.jobs[job].name, trace.jobs[job].project, seconds(fate.queued), seconds(fate.delay),
-                          std::to_string(fate.evictions)});
+    text += csv::format_row({trace.jobs[job].name, trace.jobs[job].project, seconds(fate.queued), seconds(fate.delay),
+                             std::to_string(fate.evictions)});
   }
   return text;
 }

@@ -3,14 +3,14 @@
 #include <functional>
 #include <map>
 
-#include "core/autoscaler/machines.h"
-#include "config/catalog/source.h"
-#include "core/control/control.h"
-#include "protocol/agent_sync/agent_sync.h"
-#include "core/control/cloud/renting.h"
 #include "base/json/codec_impl.h"
 #include "base/text/text.h"
+#include "config/catalog/source.h"
+#include "core/autoscaler/machines.h"
+#include "core/control/cloud/renting.h"
+#include "core/control/control.h"
 #include "core/model/usage.h"
+#include "protocol/agent_sync/agent_sync.h"
 
 INSPAN_JSON(std::vector<inspan::simulate::RentingReport>);
 
@@ -70,7 +70,7 @@ class World {
     Microdollars price;
     Time since;
     control::Peer peer;
-    control::NodeLedger ledger;
+    AgentSync ledger;
     std::optional<Time> last_end;
   };
 
@@ -121,7 +121,7 @@ class World {
   void boot(const Rental& rental) {
     const auto machine = machines_.find(rental.node);
     if (machine == machines_.end()) return;
-    control::NodeLedger& ledger = machine->second.ledger;
+    AgentSync& ledger = machine->second.ledger;
     ledger.keep_time(now_.time_since_epoch());
     control::on_hello(
         state_, machine->second.peer,

@@ -5,8 +5,8 @@
 #include <numeric>
 #include <set>
 
-#include "core/control/projects.h"
 #include "base/text/text.h"
+#include "core/control/projects.h"
 #include "core/model/usage.h"
 #include "core/scheduler/explain/explain.h"
 

@@ -1,10 +1,10 @@
 // Reports as tables.
 #include <cmath>
 
-#include "term/table.h"
 #include "base/text/text.h"
 #include "simulate/renting.h"
 #include "simulate/report.h"
+#include "term/table.h"
 
 namespace inspan::simulate {
 namespace {

@@ -4,16 +4,16 @@
 #include <map>
 #include <set>
 
+#include "base/csv/reader.h"
+#include "base/text/ascii.h"
 #include "config/schema/document.h"
 #include "config/task/task.h"
-#include "base/text/ascii.h"
-#include "base/csv/reader.h"
 
 namespace inspan::simulate {
 namespace {
 
-using sheet::Column;
-using sheet::Sheet;
+using csv::Column;
+using csv::Sheet;
 
 constexpr std::int64_t kMostNodes = 200'000;
 constexpr std::int64_t kMostMebibytes = std::int64_t{1} << 30;
@@ -49,8 +49,7 @@ Result<std::vector<TraceNode>> read_nodes(Sheet& sheet) {
   std::set<std::string, std::less<>> names;
   INSPAN_CHECK(sheet.each_row([&]() -> Result<> {
     if (sheet.text(name).empty()) return sheet.error(name, "the node has no name");
-    if (!names.emplace(sheet.text(name)).second)
-      return sheet.error(name, config::shown(sheet.text(name)) + " is given twice");
+    if (!names.emplace(sheet.text(name)).second) return sheet.error(name, shown(sheet.text(name)) + " is given twice");
     if (std::ssize(nodes) == kMostNodes)
       return sheet.error(name, fmt::format("there are more than the limit of {} nodes", kMostNodes));
     INSPAN_TRY(millicores, sheet.needed_integer(cpu, 1'000'000'000));
@@ -80,13 +79,13 @@ Result<NodeCounts> read_node_counts(Sheet& sheet) {
   std::int64_t sum = 0;
   INSPAN_CHECK(sheet.each_row([&]() -> Result<> {
     if (sheet.text(project).empty()) return sheet.error(project, "the project has no name");
-    if (!names.insert(config::lower_case(sheet.text(project))).second)
-      return sheet.error(project, config::shown(sheet.text(project)) + " is given twice");
+    if (!names.insert(lower_case(sheet.text(project))).second)
+      return sheet.error(project, shown(sheet.text(project)) + " is given twice");
     INSPAN_TRY(count, sheet.needed_integer(nodes, kMostNodes));
     sum += count;
     if (sum > kMostNodes)
       return sheet.error(nodes, fmt::format("there are more than the limit of {} nodes", kMostNodes));
-    counts.emplace_back(config::lower_case(sheet.text(project)), count);
+    counts.emplace_back(lower_case(sheet.text(project)), count);
     return {};
   }));
   return counts;
@@ -111,7 +110,7 @@ void add_unlisted(NodeCounts& counts, const std::vector<TraceJob>& jobs) {
 
 Result<std::vector<ProjectTerms>> read_projects(const std::string& path, int node_gpus,
                                                 const std::vector<TraceJob>& jobs) {
-  const std::string name = config::lower_case(path);
+  const std::string name = lower_case(path);
   if (name.ends_with(".csv") || name.ends_with(".tsv")) {
     INSPAN_TRY(sheet, Sheet::open(path, {"node_num"}));
     INSPAN_TRY(counts, read_node_counts(sheet));

@@ -8,11 +8,11 @@
 #include <csignal>
 #include <thread>
 
-#include "protocol/api/sessions.h"
-#include "cli/commands.h"
 #include "client/exec.h"
+#include "protocol/api/sessions.h"
 #include "protocol/session/sockets.h"
 #include "sshd/connection.h"
+#include "term/flags/command.h"
 
 namespace inspan::sshd {
 namespace {
@@ -55,7 +55,7 @@ int main(int argc, char** argv) {
   return inspan::flags::run(
       {.name = "inspan-sshd",
        .summary = "Speaks SSH for a run, on standard input and output. `inspan attach` sets it up.",
-       .options = {inspan::cli::run_argument(run), {"--project", &project, "NAME", "The run's project"}},
+       .options = {{"RUN", &run, "", "A run's name or id", true}, {"--project", &project, "NAME", "The run's project"}},
        .run = [&] { return inspan::sshd::log_in(run, project); }},
       {argv + 1, argv + argc});
 }

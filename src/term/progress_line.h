@@ -5,9 +5,9 @@
 
 #include <string>
 
-#include "term/terminal.h"
 #include "base/os/file.h"
 #include "base/os/system.h"
+#include "term/terminal.h"
 
 namespace inspan::cli {
 

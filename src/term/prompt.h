@@ -3,8 +3,8 @@
 
 #include <string_view>
 
-#include "term/terminal.h"
 #include "base/types/result.h"
+#include "term/terminal.h"
 
 namespace inspan::cli {
 

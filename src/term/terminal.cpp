@@ -10,10 +10,10 @@
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/trim.hpp>
 
-#include "term/flags/wrap.h"
 #include "base/json/text.h"
 #include "base/os/file.h"
 #include "base/os/system.h"
+#include "term/flags/wrap.h"
 
 namespace inspan::cli {
 namespace {

@@ -12,8 +12,13 @@
 
 #include "agent/attempt/folder.h"
 #include "agent/container/engine.h"
-#include "agent/link/identity.h"
 #include "agent/init/protocol.h"
+#include "agent/link/identity.h"
+#include "base/json/codec_impl.h"
+#include "core/control/runs/revisions.h"
+#include "core/model/rental.h"
+#include "core/model/terms.h"
+#include "core/scheduler/explain/explain.h"
 #include "protocol/api/files.h"
 #include "protocol/api/ledger.h"
 #include "protocol/api/login.h"
@@ -26,17 +31,12 @@
 #include "protocol/api/restore.h"
 #include "protocol/api/sessions.h"
 #include "protocol/api/usage.h"
-#include "core/control/runs/revisions.h"
-#include "base/json/codec_impl.h"
-#include "server/accounting/entries.h"
-#include "core/model/rental.h"
-#include "core/model/terms.h"
-#include "core/scheduler/explain/explain.h"
 #include "protocol/session/wire.h"
+#include "server/accounting/entries.h"
+#include "server/store/price_intervals.h"
 #include "share/api/protocol.h"
 #include "simulate/renting.h"
 #include "simulate/report.h"
-#include "server/store/price_intervals.h"
 
 namespace inspan {
 namespace {
@@ -187,8 +187,8 @@ bj::object numbers() {
           NUMBER(Kind::output), NUMBER(Kind::errors), NUMBER(Kind::taken), NUMBER(Kind::resize), NUMBER(Kind::exit),
           NUMBER(Kind::failure),
           // The ledger's table of totals has these as a column.
-          NUMBER(ledger::Dimension::project), NUMBER(ledger::Dimension::user), NUMBER(ledger::Dimension::node),
-          NUMBER(ledger::Dimension::fleet)};
+          NUMBER(accounting::Dimension::project), NUMBER(accounting::Dimension::user),
+          NUMBER(accounting::Dimension::node), NUMBER(accounting::Dimension::fleet)};
 }
 
 }  // namespace

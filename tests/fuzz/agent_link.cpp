@@ -2,11 +2,11 @@
 #include <ranges>
 #include <set>
 
-#include "core/control/nodes/capacity.h"
-#include "core/control/control.h"
-#include "protocol/agent_sync/agent_sync.h"
-#include "fuzz/targets.h"
 #include "base/json/codec.h"
+#include "core/control/control.h"
+#include "core/control/nodes/capacity.h"
+#include "fuzz/targets.h"
+#include "protocol/agent_sync/agent_sync.h"
 #include "server/agents/validate.h"
 #include "server/http/views/run_view.h"
 #include "server/store/chunk.h"
@@ -64,7 +64,7 @@ void from_agent(std::string_view bytes) {
 }
 
 void from_server(std::string_view bytes) {
-  control::NodeLedger ledger;
+  AgentSync ledger;
   std::set<AttemptKey> here;
   each_message<api::FromServer>(bytes, [&](const api::FromServer& message) {
     if (message.welcome) ledger.on_connected();

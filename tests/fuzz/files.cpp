@@ -1,14 +1,14 @@
 // What people write, or fetch from elsewhere.
 #include <boost/json/value.hpp>
 
+#include "base/json/text.h"
+#include "base/os/file.h"
 #include "config/catalog/layouts.h"
 #include "config/cluster/server_settings.h"
+#include "config/import/import.h"
 #include "config/task/task.h"
 #include "fuzz/targets.h"
-#include "config/import/import.h"
-#include "base/json/text.h"
 #include "kube/facts.h"
-#include "base/os/file.h"
 #include "simulate/trace.h"
 
 namespace inspan::fuzz {

@@ -12,9 +12,9 @@
 
 #include <boost/pfr/core.hpp>
 
-#include "gpu/api/nvml_api.h"
 #include "base/json/text.h"
 #include "base/os/library.h"
+#include "gpu/api/nvml_api.h"
 #include "requests.h"
 
 namespace inspan::gpu_check {

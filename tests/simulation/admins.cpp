@@ -1,6 +1,6 @@
 // Administrators, who drain, resume and remove nodes, set projects' terms, and manage fleets and volumes.
-#include "core/control/runs/barring.h"
 #include "core/control/cloud/circuit_breaker.h"
+#include "core/control/runs/barring.h"
 #include "simulation/actions.h"
 #include "simulation/checkers.h"
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/control/clocks.h"
 #include "base/types/wall_clock.h"
+#include "core/control/clocks.h"
 #include "simulation/actions.h"
 #include "simulation/checkers.h"
 

@@ -20,7 +20,7 @@ std::string describe(const std::vector<AttemptReport>& reports) {
   return text;
 }
 
-control::NodeLedger& ledger_of(const World& world, Machine& machine) {
+AgentSync& ledger_of(const World& world, Machine& machine) {
   machine.agent->ledger.keep_time(world.uptime());
   return machine.agent->ledger;
 }
@@ -54,7 +54,7 @@ void doom_tenants(World& world, const std::string& name, const std::vector<GpuCo
 }
 
 void an_agent_leaves_only_once_idle_for_so_long(const World& world, const Machine& machine, Duration asked) {
-  const std::optional<Report> answer = control::NodeLedger(machine.agent->ledger).take_report();
+  const std::optional<Report> answer = AgentSync(machine.agent->ledger).take_report();
   if (!answer || answer->leaves != true) return;
   const auto is_used = [](const GpuCondition& gpu) { return !are_slight(gpu.outsiders); };
   INSPAN_PROMISE(machine.processes.empty() && std::ranges::none_of(machine.conditions, is_used) &&
@@ -216,7 +216,7 @@ bool connect(World& world) {
   Link& link = world.links.emplace_back(
       Link{{machine->name, machine->fleet, ++world.server->last_link}, machine, machine->rental});
   world.note(label(link) + " connects");
-  control::NodeLedger& ledger = ledger_of(world, *machine);
+  AgentSync& ledger = ledger_of(world, *machine);
   Hello hello{std::to_string(machine->incarnation),
               machine->hardware,
               ledger.on_connected(),

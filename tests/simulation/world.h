@@ -14,9 +14,9 @@
 
 #include "core/control/control.h"
 #include "core/control/nodes/leases.h"
-#include "protocol/agent_sync/agent_sync.h"
 #include "core/control/runs/idle_detector.h"
 #include "core/policy/attempt_lease.h"
+#include "protocol/agent_sync/agent_sync.h"
 #include "simulation/random.h"
 #include "simulation/store.h"
 
@@ -40,7 +40,7 @@ struct Process {
 
 // What an agent has in memory.
 struct Agent {
-  control::NodeLedger ledger;
+  AgentSync ledger;
   std::deque<Order> due;         // carried out one at a time, so that a crash can fall between any two
   std::set<AttemptKey> changed;  // on disk, and not yet read
   std::int64_t leader = 0;       // the latest that has welcomed it

@@ -1,8 +1,8 @@
 // Tells from an error whose fault it is that an attempt did not start.
 #pragma once
 
-#include "core/model/attempt.h"
 #include "base/types/result.h"
+#include "core/model/attempt.h"
 
 namespace inspan::attempt {
 

@@ -21,8 +21,8 @@
 #include <vector>
 
 #include "agent/cgroups/cgroups.h"
-#include "protocol/api/link.h"
 #include "core/model/attempt.h"
+#include "protocol/api/link.h"
 
 namespace inspan::attempt {
 

@@ -8,11 +8,11 @@
 
 #include <algorithm>
 
-#include "base/text/text.h"
 #include "base/os/digest.h"
 #include "base/os/file.h"
 #include "base/os/process.h"
 #include "base/os/system.h"
+#include "base/text/text.h"
 #include "protocol/session/launchers.h"
 #include "share/api/protocol.h"
 

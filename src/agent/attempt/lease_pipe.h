@@ -8,8 +8,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "core/model/orders.h"
 #include "base/os/file.h"
+#include "core/model/orders.h"
 
 namespace inspan::attempt {
 

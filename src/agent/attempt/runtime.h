@@ -38,10 +38,10 @@ class Runtime {
 
   // Has a new process serve the socket as the job would: with its account, folder, environment, limits and view of the
   // machine. It works from `prepare` until `clean_up`, also after the job has ended, and does not wait.
-  virtual Result<> run_errand(inside::Errand errand, os::Fd socket) = 0;
+  virtual Result<> run_errand(job_process::Errand errand, os::Fd socket) = 0;
 
   // Gives the job's stdout and stderr, which do not block.
-  virtual tl::expected<std::array<os::Fd, 2>, inside::StartFailure> start() = 0;
+  virtual tl::expected<std::array<os::Fd, 2>, job_process::StartFailure> start() = 0;
 
   // From `prepare` on.
   virtual const cgroups::Group& group() const = 0;

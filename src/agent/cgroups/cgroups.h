@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "base/types/describe.h"
-#include "core/model/hardware.h"
 #include "base/types/result.h"
+#include "core/model/hardware.h"
 
 namespace inspan::cgroups {
 

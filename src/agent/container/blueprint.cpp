@@ -4,8 +4,8 @@
 
 #include "agent/container/engine.h"
 #include "agent/init/protocol.h"
-#include "base/text/text.h"
 #include "base/os/file.h"
+#include "base/text/text.h"
 
 namespace inspan::container {
 namespace {

@@ -4,8 +4,8 @@
 #include <thread>
 
 #include "base/json/text.h"
-#include "base/text/text.h"
 #include "base/net/local_http.h"
+#include "base/text/text.h"
 
 namespace inspan::container {
 namespace {

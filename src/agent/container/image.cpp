@@ -10,9 +10,9 @@
 
 #include "agent/container/client.h"
 #include "base/json/text.h"
-#include "base/text/text.h"
 #include "base/os/digest.h"
 #include "base/os/system.h"
+#include "base/text/text.h"
 
 namespace inspan::container {
 namespace {

@@ -14,9 +14,9 @@
 #include <sstream>
 
 #include "agent/attempt/processes.h"
-#include "base/text/text.h"
 #include "base/os/process.h"
 #include "base/os/system.h"
+#include "base/text/text.h"
 
 namespace inspan::container {
 namespace {
@@ -128,9 +128,9 @@ Result<init::Findings> InitLink::survey(const init::Survey& survey) {
   return *answer.message.findings;
 }
 
-tl::expected<std::array<os::Fd, 2>, inside::StartFailure> InitLink::start(const init::Command& command) {
+tl::expected<std::array<os::Fd, 2>, job_process::StartFailure> InitLink::start(const init::Command& command) {
   const auto failure = [](std::string detail, std::optional<int> code = {}) {
-    return tl::unexpected(inside::StartFailure{std::move(detail), code});
+    return tl::unexpected(job_process::StartFailure{std::move(detail), code});
   };
   auto answer = ask({.command = command});
   status_.reset();

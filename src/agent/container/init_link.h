@@ -30,7 +30,7 @@ class InitLink {
   Result<init::Findings> survey(const init::Survey& survey);
 
   // Gives its stdout and stderr, which do not block.
-  tl::expected<std::array<os::Fd, 2>, inside::StartFailure> start(const init::Command& command);
+  tl::expected<std::array<os::Fd, 2>, job_process::StartFailure> start(const init::Command& command);
 
   // Readable when `listen` may have news, or once the container has ended.
   int news_fd() const { return socket_ ? socket_.get() : process_.get(); }

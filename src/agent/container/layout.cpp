@@ -7,8 +7,8 @@
 
 #include "agent/container/rsync_bundle.h"
 #include "agent/container/set_up.h"
-#include "protocol/bundle/store.h"
 #include "base/os/system.h"
+#include "protocol/bundle/store.h"
 #include "share/api/protocol.h"
 
 namespace inspan::container {

@@ -61,14 +61,14 @@ class ContainerRuntime final : public attempt::Runtime {
     return set_up(link_, *job_.container, preparation);
   }
 
-  Result<> run_errand(inside::Errand errand, os::Fd socket) override {
-    const bool for_files = errand == inside::Errand::files;
+  Result<> run_errand(job_process::Errand errand, os::Fd socket) override {
+    const bool for_files = errand == job_process::Errand::files;
     // Once told to end, inspan-init goes with the job's last process, whether or not we have seen that yet.
     if (for_files && (link_.has_ended() || link_.told_to_end())) INSPAN_CHECK(start_again());
     return link_.send({.action = for_files ? init::Action::serve_files : init::Action::serve_session}, socket);
   }
 
-  tl::expected<std::array<os::Fd, 2>, inside::StartFailure> start() override {
+  tl::expected<std::array<os::Fd, 2>, job_process::StartFailure> start() override {
     // If the container has gone, the start says so.
     if (attempt::add_deadline(environment_, job_)) std::ignore = link_.send({.environment = environment_});
     return link_.start({layout_.argv});

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "core/policy/disk_policy.h"
 #include "base/os/file.h"
+#include "core/policy/disk_policy.h"
 
 namespace inspan::agent {
 namespace {
@@ -25,7 +25,7 @@ void shrink(const std::string& path) {
 }  // namespace
 
 void Ballast::tend(const NodeDisk& data_disk, bool is_needed) {
-  if (is_busy_ || (!is_needed && (is_whole_ || control::level_of(data_disk) != control::DiskLevel::ample))) return;
+  if (is_busy_ || (!is_needed && (is_whole_ || policy::level_of(data_disk) != policy::DiskLevel::ample))) return;
   is_busy_ = true;
   is_whole_ = !is_needed;
   const Bytes size = std::clamp(data_disk.total_bytes / 128, kPart, kPart * 64);

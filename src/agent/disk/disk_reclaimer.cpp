@@ -4,16 +4,16 @@
 #include <utility>
 
 #include "agent/jobs/watchdog.h"
-#include "protocol/logs/segments.h"
-#include "base/text/text.h"
 #include "base/os/log.h"
+#include "base/text/text.h"
+#include "protocol/logs/segments.h"
 
 namespace inspan::agent {
 namespace {
 
 using namespace std::chrono_literals;
-using control::DiskLevel;
-using control::Holding;
+using policy::DiskLevel;
+using policy::Holding;
 using Kind = Holding::Kind;
 
 constexpr Duration kCapInterval = 1min;
@@ -48,15 +48,14 @@ void DiskReclaimer::look(const std::vector<DiskReading>& disks) {
   for (const DiskReading& reading : disks) {
     Watched& watched = watched_[reading.device];
     watched.free_room.add(reading.at, reading.disk);
-    const DiskLevel level = control::level_of(reading.disk, true);
+    const DiskLevel level = policy::level_of(reading.disk, true);
     if (level == DiskLevel::full)
       witness_.on_full(reading.disk, watched.free_room.latest_drop(reading.disk).lost.bytes);
     if (level == DiskLevel::ample) watched.jobs.clear();
     if (is_busy_) continue;
     const bool is_due = std::exchange(watched.level, level) < level || now >= watched.next_survey;
     const std::size_t kept = folders_.kept().size();
-    if (!is_due || (level == DiskLevel::ample && (kept == 0 || !control::may_be_over_cap(reading.disk, kept))))
-      continue;
+    if (!is_due || (level == DiskLevel::ample && (kept == 0 || !policy::may_be_over_cap(reading.disk, kept)))) continue;
     is_busy_ = true;
     folders_.when_settled([this, reading, level] {
       surveyor_.run(
@@ -80,7 +79,7 @@ void DiskReclaimer::look(const std::vector<DiskReading>& disks) {
 
 void DiskReclaimer::examine(const std::vector<DiskReading>& disks, net::Callback then) {
   const auto is_full = [](const DiskReading& reading) {
-    return control::level_of(reading.disk, true) == DiskLevel::full;
+    return policy::level_of(reading.disk, true) == DiskLevel::full;
   };
   if (std::ranges::none_of(disks, is_full)) return then();
   look(disks);
@@ -117,7 +116,7 @@ DiskSurvey DiskReclaimer::begin_survey(const DiskReading& reading, const Watched
 }
 
 void DiskReclaimer::tell_witness(const DiskSurvey& survey) {
-  const std::vector<bool> are_largest = control::of_largest_user(survey.reading.disk, survey.holdings);
+  const std::vector<bool> are_largest = policy::of_largest_user(survey.reading.disk, survey.holdings);
   for (std::size_t position = 0; position < survey.holdings.size(); ++position) {
     const Holding& holding = survey.holdings[position];
     const DiskSurvey::Subject& subject = survey.subjects[position];
@@ -139,7 +138,7 @@ void DiskReclaimer::act(const DiskSurvey& survey) {
   histories.clear();
   for (const DiskSurvey::Attempt& attempt : survey.attempts) histories[attempt.key] = attempt.history;
   const NodeDisk& disk = survey.reading.disk;
-  const bool by_inodes = control::lacks_inodes(disk);
+  const bool by_inodes = policy::lacks_inodes(disk);
   const std::string shortage = fmt::format("the disk was running out of {}", by_inodes ? "inodes" : "room");
   for (const std::size_t position : survey.doomed) {
     const Holding& holding = survey.holdings[position];

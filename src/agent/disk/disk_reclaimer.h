@@ -11,10 +11,10 @@
 #include "agent/disk/blocking_queue.h"
 #include "agent/disk/disk_scan.h"
 #include "agent/disk/full_disk_witness.h"
-#include "agent/jobs/supervisors.h"
 #include "agent/disk/work_folders.h"
-#include "core/model/orders.h"
+#include "agent/jobs/supervisors.h"
 #include "base/os/system.h"
+#include "core/model/orders.h"
 
 namespace inspan::agent {
 
@@ -39,9 +39,9 @@ class DiskReclaimer {
 
  private:
   struct Watched {
-    control::DiskLevel level = control::DiskLevel::ample;
+    policy::DiskLevel level = policy::DiskLevel::ample;
     os::Steady::time_point next_survey;
-    control::FreeRoomHistory free_room;
+    policy::FreeRoomHistory free_room;
     std::map<AttemptKey, JobHistory> jobs;
   };
 

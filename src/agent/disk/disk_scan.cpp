@@ -10,8 +10,8 @@ namespace inspan::agent {
 namespace {
 
 using namespace std::chrono_literals;
-using control::DiskUse;
-using control::Holding;
+using policy::DiskUse;
+using policy::Holding;
 using Kind = Holding::Kind;
 
 DiskUse cuttable_log(const std::string& log_folder) {
@@ -62,7 +62,7 @@ DiskUse DiskSurvey::stray_writes_of(Attempt& own, const std::string& work_folder
 // A large file counts as new once a byte is added to it. But a job cannot have written more than it has grown since it
 // was first measured, and than the disk had lost before then.
 DiskUse DiskSurvey::most_written(const DiskUse& use, JobHistory& history) const {
-  const DiskUse free = control::free_of(reading.disk);
+  const DiskUse free = policy::free_of(reading.disk);
   if (!history.first || reading.at - history.first->at > 10min) {
     history.first = {reading.at, use, free};
     return use;
@@ -100,7 +100,7 @@ void DiskSurvey::add_attempt(std::size_t position) {
     job.recent += part.recent;
   }
   job.use = job.use - log;
-  job.recent = control::least_of(job.recent - log, most_written(job.use, own.history));
+  job.recent = policy::least_of(job.recent - log, most_written(job.use, own.history));
   if (own.is_saving) job.recent = {};
   add(std::move(job), {{}, position});
 }
@@ -112,21 +112,21 @@ void DiskSurvey::measure() {
     add_folder(each.folder, *each.size);
     each.size->recent = {};
   }
-  was_ample = control::level_of(reading.disk, true) == control::DiskLevel::ample;
+  was_ample = policy::level_of(reading.disk, true) == policy::DiskLevel::ample;
   if (!was_ample) {
     for (std::size_t position = 0; position < attempts.size(); ++position) add_attempt(position);
     if (const Measurement size = measure_tree(cache); size.device == reading.device)
       add({.kind = Kind::cache, .use = size.use}, {});
   }
-  fillers = control::fillers_among(reading.disk, holdings, drop.lost);
+  fillers = policy::fillers_among(reading.disk, holdings, drop.lost);
   // Room that has come free meanwhile counts, but what has been taken does not, since its taker may be unmeasured.
   const Result<DiskReading> later = read_disk(reading.disk.path);
   if (!later) return;
   reading.disk.free_bytes = std::max(reading.disk.free_bytes, later->disk.free_bytes);
   reading.disk.free_inodes = std::max(reading.disk.free_inodes, later->disk.free_inodes);
-  doomed = control::to_reclaim(reading.disk, holdings, drop.lost);
+  doomed = policy::to_reclaim(reading.disk, holdings, drop.lost);
   is_for_cap = doomed.empty();
-  if (is_for_cap) doomed = control::over_cap(reading.disk, holdings);
+  if (is_for_cap) doomed = policy::over_cap(reading.disk, holdings);
 }
 
 }  // namespace inspan::agent

@@ -23,8 +23,8 @@ std::int64_t cuttable_end(const logs::Segments& segments);
 struct JobHistory {
   struct Baseline {
     Time at;
-    control::DiskUse use;
-    control::DiskUse free;  // of the disk
+    policy::DiskUse use;
+    policy::DiskUse free;  // of the disk
   };
 
   std::optional<Baseline> first;
@@ -51,13 +51,13 @@ struct DiskSurvey {
   };
 
   DiskReading reading;
-  control::Drop drop;
+  policy::Drop drop;
   std::string cache;  // Empty while it is needed.
   std::vector<WorkFolders::Kept> kept;
   std::vector<Attempt> attempts;
 
   // `measure` fills these in. It can block.
-  std::vector<control::Holding> holdings;
+  std::vector<policy::Holding> holdings;
   std::vector<Subject> subjects;  // These and the next are in the order of the holdings.
   std::vector<bool> fillers;
   std::vector<std::size_t> doomed;
@@ -67,11 +67,11 @@ struct DiskSurvey {
   void measure();
 
  private:
-  void add(control::Holding holding, Subject subject);
+  void add(policy::Holding holding, Subject subject);
   void add_folder(const KeptFolder& folder, const Measurement& size);
   void add_attempt(std::size_t position);
-  control::DiskUse stray_writes_of(Attempt& own, const std::string& work_folder) const;
-  control::DiskUse most_written(const control::DiskUse& use, JobHistory& history) const;
+  policy::DiskUse stray_writes_of(Attempt& own, const std::string& work_folder) const;
+  policy::DiskUse most_written(const policy::DiskUse& use, JobHistory& history) const;
 };
 
 }  // namespace inspan::agent

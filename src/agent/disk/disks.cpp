@@ -27,7 +27,7 @@ void run_to_end(std::vector<std::string> argv) {
 
 }  // namespace
 
-control::DiskUse use_of(const struct stat& status) {
+policy::DiskUse use_of(const struct stat& status) {
   return {Bytes{status.st_blocks * 512}, 1};
 }
 
@@ -87,7 +87,7 @@ Measurement measure_tree(const std::string& path, Time since) {
     folders.pop_back();
     for (; !code && entry != fs::directory_iterator(); entry.increment(code)) {
       if (::lstat(entry->path().c_str(), &status) != 0 || status.st_dev != found.device) continue;
-      control::DiskUse own = use_of(status);
+      policy::DiskUse own = use_of(status);
       if (S_ISDIR(status.st_mode)) {
         folders.push_back(entry->path());
       } else {

@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "core/policy/disk_policy.h"
-#include "core/model/condition.h"
 #include "base/types/result.h"
+#include "core/model/condition.h"
+#include "core/policy/disk_policy.h"
 
 namespace inspan::agent {
 
@@ -26,13 +26,13 @@ Result<DiskReading> read_disk(const std::string& path);
 // Writes to a file in the folder, and leaves nothing behind.
 Result<> try_writing(const std::string& folder);
 
-control::DiskUse use_of(const struct stat& status);
+policy::DiskUse use_of(const struct stat& status);
 bool has_changed_since(const struct stat& status, Time since);
 
 struct Measurement {
   dev_t device = 0;  // 0 if there is nothing at that path.
-  control::DiskUse use;
-  control::DiskUse recent;  // What has changed since the time that was given.
+  policy::DiskUse use;
+  policy::DiskUse recent;  // What has changed since the time that was given.
 };
 
 // It follows no link, and does not enter what is mounted there.

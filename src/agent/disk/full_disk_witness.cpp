@@ -4,8 +4,8 @@
 
 #include <fmt/core.h>
 
-#include "core/policy/disk_policy.h"
 #include "base/os/system.h"
+#include "core/policy/disk_policy.h"
 
 namespace inspan::agent {
 namespace {
@@ -25,7 +25,7 @@ void FullDiskWitness::on_full(const NodeDisk& disk, Bytes lost) {
   disk_ = disk;
   lost_ = lost;
   full_at_ = now;
-  has_run_out_ |= control::has_run_out(disk);
+  has_run_out_ |= policy::has_run_out(disk);
 }
 
 void FullDiskWitness::on_measured(const AttemptKey& key, Finding finding) {

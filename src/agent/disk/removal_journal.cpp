@@ -10,7 +10,7 @@ INSPAN_JSON(std::vector<inspan::FolderRemoval>);
 
 namespace inspan::agent {
 
-RemovalJournal::RemovalJournal(const std::string& folder, control::NodeLedger& ledger, BlockingQueue& disk)
+RemovalJournal::RemovalJournal(const std::string& folder, AgentSync& ledger, BlockingQueue& disk)
     : path_(folder + "/removals.json"), ledger_(ledger), disk_(disk) {
   for (FolderRemoval& removal : read_json<std::vector<FolderRemoval>>(path_).value_or(std::vector<FolderRemoval>())) {
     ledger_.on_removal(std::move(removal));

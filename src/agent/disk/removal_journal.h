@@ -12,7 +12,7 @@ namespace inspan::agent {
 class RemovalJournal {
  public:
   // Gives the ledger those that an earlier agent left. `folder` is the agent's.
-  RemovalJournal(const std::string& folder, control::NodeLedger& ledger, BlockingQueue& disk);
+  RemovalJournal(const std::string& folder, AgentSync& ledger, BlockingQueue& disk);
 
   void add(FolderRemoval removal);
 
@@ -21,7 +21,7 @@ class RemovalJournal {
 
  private:
   std::string path_;
-  control::NodeLedger& ledger_;
+  AgentSync& ledger_;
   BlockingQueue& disk_;
   std::size_t saved_count_ = 0;
   bool is_stale_ = false;

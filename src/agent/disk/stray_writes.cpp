@@ -18,7 +18,7 @@ namespace inspan::agent {
 namespace {
 
 namespace fs = std::filesystem;
-using control::DiskUse;
+using policy::DiskUse;
 
 // A job may work in a home folder with millions of files. The search goes breadth first, and ends after so many.
 constexpr std::int64_t kMostEntries = 100'000;
@@ -45,7 +45,7 @@ class Search {
       const attempt::Writes own = attempt::writes_of(pid);
       most = {most.bytes + own.bytes, most.calls + own.calls};
     }
-    return open_ += control::least_of(closed_, {most.bytes, most.calls});
+    return open_ += policy::least_of(closed_, {most.bytes, most.calls});
   }
 
  private:

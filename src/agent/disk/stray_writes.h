@@ -26,6 +26,6 @@ struct Writer {
 };
 
 // It adds to the writer's `known_folders`.
-control::DiskUse measure_stray_writes(Writer& writer, dev_t device);
+policy::DiskUse measure_stray_writes(Writer& writer, dev_t device);
 
 }  // namespace inspan::agent

@@ -12,9 +12,9 @@
 #include <boost/algorithm/string/split.hpp>
 
 #include "base/json/codec.h"
-#include "base/text/text.h"
 #include "base/os/process.h"
 #include "base/os/system.h"
+#include "base/text/text.h"
 #include "protocol/session/sockets.h"
 
 namespace inspan::gpu_helper {

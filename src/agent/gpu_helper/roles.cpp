@@ -11,8 +11,8 @@
 #include <boost/algorithm/string/trim.hpp>
 
 #include "base/json/codec.h"
-#include "base/text/text.h"
 #include "base/os/process.h"
+#include "base/text/text.h"
 
 namespace inspan::gpu_helper {
 namespace {

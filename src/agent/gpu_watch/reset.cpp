@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/text/text.h"
 #include "base/os/log.h"
+#include "base/text/text.h"
 
 namespace inspan::agent {
 namespace {

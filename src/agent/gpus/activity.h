@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "agent/gpus/driver.h"
-#include "core/model/condition.h"
 #include "base/os/system.h"
+#include "core/model/condition.h"
 
 namespace inspan::gpus {
 

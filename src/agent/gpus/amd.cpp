@@ -9,9 +9,9 @@
 #include <algorithm>
 
 #include "agent/gpus/facts.h"
-#include "gpu/names/names.h"
 #include "agent/gpus/vendor.h"
 #include "base/text/text.h"
+#include "gpu/names/names.h"
 
 namespace inspan::gpus {
 namespace {

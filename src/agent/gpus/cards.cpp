@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "agent/gpus/facts.h"
-#include "gpu/names/names.h"
 #include "agent/gpus/topology.h"
 #include "base/text/text.h"
+#include "gpu/names/names.h"
 
 namespace inspan::gpus {
 namespace {

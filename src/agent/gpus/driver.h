@@ -7,8 +7,8 @@
 #include <memory>
 #include <string>
 
-#include "gpu/api/nvml_api.h"
 #include "base/types/result.h"
+#include "gpu/api/nvml_api.h"
 
 namespace inspan::gpus {
 

@@ -10,9 +10,9 @@
 #include <string>
 #include <vector>
 
+#include "base/types/result.h"
 #include "core/model/condition.h"
 #include "core/model/hardware.h"
-#include "base/types/result.h"
 
 namespace inspan::gpus {
 

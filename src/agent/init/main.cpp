@@ -16,8 +16,8 @@
 #include <array>
 #include <csignal>
 
-#include "agent/init/protocol.h"
 #include "agent/init/image_probe.h"
+#include "agent/init/protocol.h"
 #include "agent/job_process/job_process.h"
 #include "base/os/process.h"
 #include "base/os/system.h"
@@ -61,8 +61,9 @@ class Init {
       const Result<pid_t> pid = fork_child(true);
       if (::getpid() == 1) return {};
       if (!pid) ::_exit(1);
-      inside::serve(order.action == Action::serve_files ? inside::Errand::files : inside::Errand::session,
-                    std::move(received.descriptors.front()));
+      job_process::serve(
+          order.action == Action::serve_files ? job_process::Errand::files : job_process::Errand::session,
+          std::move(received.descriptors.front()));
     }
     return {};
   }
@@ -78,7 +79,7 @@ class Init {
   Result<> start(const Command& command) {
     // A process can open /dev/stdout only if it owns the pipe.
     if (command.as_job && identity_) ::setfsuid(identity_->uid);
-    const auto started = inside::start_job(command.argv, [&] {
+    const auto started = job_process::start_job(command.argv, [&] {
       ::setfsuid(::geteuid());
       return fork_child(command.as_job);
     });

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "base/types/describe.h"
 #include "base/os/file.h"
+#include "base/types/describe.h"
 
 namespace inspan::init {
 

@@ -5,11 +5,11 @@
 
 #include <csignal>
 
-#include "protocol/bundle/serve.h"
 #include "base/os/process.h"
+#include "protocol/bundle/serve.h"
 #include "protocol/session/serve.h"
 
-namespace inspan::inside {
+namespace inspan::job_process {
 namespace {
 
 constexpr int kOurFault = 125;
@@ -95,4 +95,4 @@ tl::expected<Started, StartFailure> start_job(const std::vector<std::string>& ar
   });
 }
 
-}  // namespace inspan::inside
+}  // namespace inspan::job_process

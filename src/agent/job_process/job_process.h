@@ -12,7 +12,7 @@
 
 #include "base/os/file.h"
 
-namespace inspan::inside {
+namespace inspan::job_process {
 
 enum class Errand : std::uint8_t {
   session,  // exec, or a forwarded port
@@ -37,4 +37,4 @@ struct Started {
 tl::expected<Started, StartFailure> start_job(const std::vector<std::string>& argv,
                                               const std::function<Result<pid_t>()>& fork_as_job);
 
-}  // namespace inspan::inside
+}  // namespace inspan::job_process

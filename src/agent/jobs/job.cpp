@@ -5,16 +5,16 @@
 #include <algorithm>
 
 #include "agent/jobs/caller_environment.h"
-#include "agent/node/imex.h"
 #include "agent/jobs/job_limits.h"
 #include "agent/jobs/job_script.h"
 #include "agent/jobs/pool_sizes.h"
-#include "agent/shares/folder.h"
 #include "agent/jobs/visible_gpus.h"
-#include "base/text/text.h"
+#include "agent/node/imex.h"
+#include "agent/shares/folder.h"
 #include "base/os/digest.h"
 #include "base/os/file.h"
 #include "base/os/system.h"
+#include "base/text/text.h"
 #include "protocol/session/sockets.h"
 
 namespace inspan::agent {

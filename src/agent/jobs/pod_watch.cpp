@@ -9,9 +9,9 @@
 
 #include "agent/attempt/processes.h"
 #include "agent/node/discover.h"
-#include "protocol/api/pods.h"
 #include "base/os/file.h"
 #include "base/os/system.h"
+#include "protocol/api/pods.h"
 
 namespace inspan::agent {
 namespace {

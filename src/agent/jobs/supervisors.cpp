@@ -10,10 +10,9 @@
 
 #include "agent/attempt/failure_cause.h"
 #include "agent/attempt/processes.h"
+#include "agent/jobs/watchdog.h"
 #include "agent/link/identity.h"
 #include "agent/shares/folder.h"
-#include "agent/jobs/watchdog.h"
-#include "core/control/runs/delivery.h"
 #include "base/json/codec.h"
 #include "base/os/log.h"
 #include "base/os/system.h"
@@ -214,7 +213,7 @@ void Supervisors::tell(Tracked& tracked) {
   progress.held_up = tracked.held_up.empty() ? tracked.own_held_up : tracked.held_up;
   // The supervisor reports an exit while it packs large outputs, or the disk has no room for the job's last output.
   if (std::optional<Ending>& exit = progress.exit) {
-    if (exit->outputs) exit->outputs = control::kUndeliveredOutputs;
+    if (exit->outputs) exit->outputs = kUndeliveredOutputs;
     apply_cut(tracked.cut, *exit);
   }
   progress.log_is_stuck = progress.exit && !tracked.own_held_up.empty();

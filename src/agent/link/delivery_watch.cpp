@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "core/control/runs/delivery.h"
-
 namespace inspan::agent {
 namespace {
 
@@ -31,7 +29,7 @@ void DeliveryWatch::check() {
     Progress progress = parts_.ended.at(key);
     progress.exit = std::exchange(progress.ending, std::nullopt);
     progress.exit->used.reset();
-    if (parts_.transfers.is_under_way(key)) progress.exit->outputs = control::kUndeliveredOutputs;
+    if (parts_.transfers.is_under_way(key)) progress.exit->outputs = kUndeliveredOutputs;
     find_obstacle(key, watched, progress);
     const Duration waited = std::chrono::floor<std::chrono::hours>(os::Steady::now() - watched.ended_at);
     if (!progress.held_up.empty() && waited > Duration())

@@ -3,14 +3,14 @@
 #include <thread>
 
 #include "agent/link/identity.h"
-#include "protocol/api/link.h"
-#include "protocol/api/nodes.h"
-#include "protocol/api/problem.h"
-#include "protocol/api/token.h"
 #include "base/net/http_client.h"
 #include "base/os/digest.h"
 #include "base/os/log.h"
 #include "base/os/system.h"
+#include "protocol/api/link.h"
+#include "protocol/api/nodes.h"
+#include "protocol/api/problem.h"
+#include "protocol/api/token.h"
 
 namespace inspan::agent {
 namespace {

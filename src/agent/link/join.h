@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "base/types/quantity.h"
 #include "base/net/address.h"
+#include "base/types/quantity.h"
 
 namespace inspan::agent {
 

@@ -9,8 +9,8 @@
 #include "agent/attempt/freezer.h"
 #include "agent/attempt/supervised.h"
 #include "agent/link/uplink.h"
-#include "core/policy/attempt_lease.h"
 #include "base/os/file.h"
+#include "core/policy/attempt_lease.h"
 
 namespace inspan::agent {
 

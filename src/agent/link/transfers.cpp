@@ -7,10 +7,10 @@
 
 #include "agent/link/transfer.h"
 #include "agent/link/upload_cache.h"
-#include "base/text/text.h"
 #include "base/os/log.h"
 #include "base/os/mailbox.h"
 #include "base/os/system.h"
+#include "base/text/text.h"
 
 namespace inspan::agent {
 namespace {

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "base/os/log.h"
 #include "protocol/api/bounds.h"
 #include "protocol/api/problem.h"
 #include "protocol/api/routes.h"
 #include "protocol/api/token.h"
-#include "base/os/log.h"
 
 namespace inspan::agent {
 namespace {

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "protocol/api/link.h"
 #include "base/net/http_client.h"
 #include "base/net/link.h"
+#include "protocol/api/link.h"
 
 namespace inspan::agent {
 

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "core/model/attempt.h"
 #include "protocol/bundle/pins.h"
 #include "protocol/bundle/store.h"
-#include "core/model/attempt.h"
 
 namespace inspan::agent {
 

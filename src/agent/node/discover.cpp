@@ -8,11 +8,11 @@
 #include "agent/container/container.h"
 #include "agent/node/imex.h"
 #include "base/json/codec.h"
-#include "base/text/text.h"
 #include "base/net/address.h"
 #include "base/os/file.h"
 #include "base/os/network.h"
 #include "base/os/system.h"
+#include "base/text/text.h"
 
 namespace inspan::agent {
 namespace {

@@ -3,8 +3,8 @@
 
 #include "agent/container/container.h"
 #include "agent/gpu_watch/inventory.h"
-#include "agent/link/identity.h"
 #include "agent/jobs/job.h"
+#include "agent/link/identity.h"
 #include "term/flags/daemons.h"
 
 namespace inspan::agent {

@@ -8,15 +8,15 @@
 #include "agent/cgroups/cgroups.h"
 #include "agent/container/container.h"
 #include "agent/node/doctor_gpus.h"
+#include "base/net/http_client.h"
+#include "base/os/file.h"
+#include "base/os/system.h"
+#include "base/text/text.h"
 #include "protocol/api/login.h"
 #include "protocol/api/problem.h"
 #include "protocol/api/routes.h"
 #include "protocol/api/token.h"
 #include "term/flags/wrap.h"
-#include "base/text/text.h"
-#include "base/net/http_client.h"
-#include "base/os/file.h"
-#include "base/os/system.h"
 
 namespace inspan::agent {
 namespace {

@@ -12,9 +12,9 @@
 #include "agent/link/identity.h"
 #include "agent/node/self_test_folders.h"
 #include "base/json/codec.h"
-#include "base/text/text.h"
 #include "base/os/home.h"
 #include "base/os/system.h"
+#include "base/text/text.h"
 
 namespace inspan::agent {
 namespace {

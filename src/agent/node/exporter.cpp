@@ -1,11 +1,11 @@
 #include "agent/node/exporter.h"
 
-#include "protocol/api/problem.h"
-#include "protocol/metrics/page.h"
 #include "base/net/connection_budget.h"
 #include "base/net/http_server.h"
 #include "base/os/digest.h"
 #include "base/os/log.h"
+#include "protocol/api/problem.h"
+#include "protocol/metrics/page.h"
 
 namespace inspan::agent {
 namespace {

@@ -12,10 +12,10 @@
 #include "agent/attempt/processes.h"
 #include "agent/container/client.h"
 #include "agent/container/engine.h"
-#include "agent/node/discover.h"
-#include "agent/link/identity.h"
-#include "agent/jobs/supervisor_process.h"
 #include "agent/disk/work_folders.h"
+#include "agent/jobs/supervisor_process.h"
+#include "agent/link/identity.h"
+#include "agent/node/discover.h"
 #include "base/os/process.h"
 #include "base/os/system.h"
 #include "protocol/session/sockets.h"
@@ -36,9 +36,9 @@ Result<> add_disk(const std::string& use, const std::string& path, bool has_fail
   reading.disk.uses = {use};
   result.disks.push_back(reading);
   if (reading.is_read_only) return fail(ErrorKind::failed, "its {} disk ({}) is read-only", use, path);
-  if (control::level_of(reading.disk, has_failed) != control::DiskLevel::full) return {};
+  if (policy::level_of(reading.disk, has_failed) != policy::DiskLevel::full) return {};
   return fail(ErrorKind::no_space, "its {} disk ({}) is {}", use, path,
-              control::lacks_inodes(reading.disk) ? "out of inodes" : "full");
+              policy::lacks_inodes(reading.disk) ? "out of inodes" : "full");
 }
 
 Result<> require_program(const char* name) {

@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "agent/disk/blocking_queue.h"
-#include "base/text/text.h"
 #include "base/os/log.h"
 #include "base/os/system.h"
+#include "base/text/text.h"
 
 namespace inspan::agent {
 namespace {

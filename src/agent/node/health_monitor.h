@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "agent/node/health_checks.h"
 #include "agent/jobs/job.h"
+#include "agent/node/health_checks.h"
 #include "base/net/loop.h"
 
 namespace inspan::agent {

@@ -1,7 +1,7 @@
 #include "agent/node/self_test_folders.h"
 
-#include "agent/shares/folder.h"
 #include "agent/disk/work_folders.h"
+#include "agent/shares/folder.h"
 
 namespace inspan::agent {
 namespace {

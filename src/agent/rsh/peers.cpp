@@ -9,8 +9,8 @@
 #include <ranges>
 #include <thread>
 
-#include "base/text/text.h"
 #include "base/os/system.h"
+#include "base/text/text.h"
 #include "protocol/session/proof.h"
 #include "protocol/session/sockets.h"
 

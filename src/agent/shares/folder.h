@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "core/model/grant.h"
 #include "base/types/result.h"
+#include "core/model/grant.h"
 
 namespace inspan::shares {
 

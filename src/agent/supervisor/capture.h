@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "agent/supervisor/journal.h"
-#include "protocol/logs/segments.h"
-#include "base/text/masking.h"
 #include "base/os/system.h"
+#include "base/text/masking.h"
+#include "protocol/logs/segments.h"
 
 namespace inspan::supervisor {
 

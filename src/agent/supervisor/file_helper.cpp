@@ -12,7 +12,7 @@ using namespace std::chrono_literals;
 
 Result<os::Fd> start_file_errand(attempt::Runtime& runtime) {
   INSPAN_TRY(ends, session::socket_pair());
-  INSPAN_CHECK(runtime.run_errand(inside::Errand::files, std::move(ends.second)));
+  INSPAN_CHECK(runtime.run_errand(job_process::Errand::files, std::move(ends.second)));
   return std::move(ends.first);
 }
 

@@ -13,8 +13,8 @@
 #include <functional>
 #include <thread>
 
-#include "agent/attempt/processes.h"
 #include "agent/attempt/job_environment.h"
+#include "agent/attempt/processes.h"
 #include "agent/cgroups/network.h"
 #include "agent/cgroups/pids.h"
 #include "agent/supervisor/inherited.h"
@@ -100,20 +100,21 @@ class HostRuntime final : public attempt::Runtime {
     return job_.in_pod ? require_unreachable(blocked) : cgroups::block_addresses(group_, blocked);
   }
 
-  Result<> run_errand(inside::Errand errand, os::Fd socket) override {
+  Result<> run_errand(job_process::Errand errand, os::Fd socket) override {
     const pid_t supervisor = ::getpid();
     const Result<pid_t> child = fork_as_job();
     if (::getpid() == supervisor) return child.map([](pid_t /*unused*/) {});
     if (!child) ::_exit(1);
-    inside::serve(errand, std::move(socket));
+    job_process::serve(errand, std::move(socket));
   }
 
-  tl::expected<std::array<os::Fd, 2>, inside::StartFailure> start() override {
+  tl::expected<std::array<os::Fd, 2>, job_process::StartFailure> start() override {
     attempt::add_deadline(environment_, job_);
-    return inside::start_job(job_.argv, [this] { return fork_as_job(); }).map([this](inside::Started started) {
-      first_ = started.pid;
-      return std::move(started.output);
-    });
+    return job_process::start_job(job_.argv, [this] { return fork_as_job(); })
+        .map([this](job_process::Started started) {
+          first_ = started.pid;
+          return std::move(started.output);
+        });
   }
 
   const cgroups::Group& group() const override { return group_; }

@@ -10,8 +10,8 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "protocol/bundle/manifest.h"
 #include "base/os/file.h"
+#include "protocol/bundle/manifest.h"
 
 namespace inspan::supervisor {
 namespace {

@@ -5,11 +5,11 @@
 
 #include "agent/attempt/job_environment.h"
 #include "agent/supervisor/file_helper.h"
-#include "protocol/bundle/store.h"
 #include "base/json/codec.h"
-#include "core/policy/disk_room.h"
-#include "base/text/text.h"
 #include "base/os/disk_size.h"
+#include "base/text/text.h"
+#include "core/policy/disk_room.h"
+#include "protocol/bundle/store.h"
 
 namespace inspan::supervisor {
 namespace {

@@ -26,7 +26,7 @@ bool say(const os::Fd& socket, std::string_view bytes) {
 void let_in(const os::Fd& socket, attempt::Runtime& runtime, const os::Fd& log = os::Fd()) {
   os::Fd copy =
       log ? session::with_log(socket, log).value_or(os::Fd()) : os::Fd(::fcntl(socket.get(), F_DUPFD_CLOEXEC, 0));
-  const Result<> served = copy ? runtime.run_errand(inside::Errand::session, std::move(copy))
+  const Result<> served = copy ? runtime.run_errand(job_process::Errand::session, std::move(copy))
                                : Result<>(os::system_failure("open", "a session"));
   if (!served) say(socket, session::frame(session::Kind::failure, served.error().message));
 }

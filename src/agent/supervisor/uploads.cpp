@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "agent/supervisor/file_helper.h"
+#include "base/os/system.h"
+#include "base/text/text.h"
 #include "protocol/bundle/store.h"
 #include "protocol/bundle/wire.h"
-#include "base/text/text.h"
-#include "base/os/system.h"
 
 namespace inspan::supervisor {
 namespace {

@@ -8,13 +8,12 @@
 #include <ctime>
 #include <memory>
 
-#include "config/schema/document.h"
-#include "base/text/encoding.h"
-#include "base/text/ascii.h"
-#include "base/text/text.h"
 #include "base/os/file.h"
+#include "base/text/ascii.h"
+#include "base/text/encoding.h"
+#include "base/text/text.h"
 
-namespace inspan::sheet {
+namespace inspan::csv {
 namespace {
 
 constexpr Bytes kLargestFile = kGigabyte;
@@ -23,7 +22,7 @@ constexpr double kMostSeconds = 1e11;
 
 // node num, Node_Num and NODE-NUM are one name.
 std::string plain(std::string_view name) {
-  std::string word = config::lower_case(config::trimmed(name));
+  std::string word = lower_case(trimmed(name));
   std::ranges::replace_if(word, [](char c) { return c == ' ' || c == '-'; }, '_');
   return word;
 }
@@ -34,7 +33,7 @@ struct Fields {
 };
 
 void on_field(void* text, std::size_t size, void* fields) {
-  static_cast<Fields*>(fields)->row.emplace_back(config::trimmed({static_cast<const char*>(text), size}));
+  static_cast<Fields*>(fields)->row.emplace_back(trimmed({static_cast<const char*>(text), size}));
 }
 
 // As a spreadsheet adds below a table.
@@ -84,7 +83,7 @@ Result<bool> Sheet::next_row() {
   for (bool begun = false; offset_ < text_.size() && !fields.ended; ++next_line_) {
     const std::string_view line = std::string_view(text_).substr(offset_, text_.find('\n', offset_) + 1 - offset_);
     if (!begun) line_ = next_line_;
-    begun |= !config::is_blank(line);
+    begun |= !is_blank(line);
     offset_ += line.size();
     if (csv_parse(&parser, line.data(), line.size(), on_field, on_row, &fields) != line.size()) {
       return error(
@@ -107,8 +106,8 @@ Result<Sheet> Sheet::of_bytes(std::string_view bytes, const std::string& name,
                               const std::vector<std::string>& telltales) {
   Sheet sheet;
   sheet.name_ = printable(name);
-  INSPAN_TRY(text, config::decoded(bytes, sheet.name_));
-  if (config::is_blank(text)) return fail(ErrorKind::invalid, "{}:1: the file is empty", sheet.name_);
+  INSPAN_TRY(text, decoded(bytes, sheet.name_));
+  if (is_blank(text)) return fail(ErrorKind::invalid, "{}:1: the file is empty", sheet.name_);
   sheet.text_ = std::move(text);
   for (std::size_t offset = 0; sheet.header_line_ <= kMostLinesBeforeHeader && offset < sheet.text_.size();
        ++sheet.header_line_) {
@@ -120,7 +119,7 @@ Result<Sheet> Sheet::of_bytes(std::string_view bytes, const std::string& name,
     sheet.offset_ = offset;
     sheet.next_line_ = sheet.header_line_;
     offset += line.size();
-    if (config::is_blank(line) || sheet.next_row() != true) continue;
+    if (is_blank(line) || sheet.next_row() != true) continue;
     for (std::string& title : sheet.row_) title = plain(title);
     if (std::ranges::find_first_of(sheet.row_, telltales) == sheet.row_.end()) continue;
     sheet.header_ = sheet.row_;
@@ -148,7 +147,7 @@ Result<Column> Sheet::required(std::initializer_list<std::string_view> names) co
   const std::optional<std::string> near = nearest(*names.begin(), header_);
   return fail(ErrorKind::invalid, "{}:{}: there is no column {}{}", name_, header_line_,
               listed({names.begin(), names.end()}, "or"),
-              near ? fmt::format("; is {} meant to be it?", config::shown(*near)) : "");
+              near ? fmt::format("; is {} meant to be it?", shown(*near)) : "");
 }
 
 Result<> Sheet::each_row(const std::function<Result<>()>& visit) {
@@ -177,11 +176,11 @@ std::string_view Sheet::text(const Column& column) const {
 }
 
 Result<std::optional<bool>> Sheet::boolean(const Column& column) const {
-  const std::string said = config::lower_case(text(column));
+  const std::string said = lower_case(text(column));
   if (said.empty()) return std::nullopt;
   if (said == "true" || said == "yes" || said == "1") return true;
   if (said == "false" || said == "no" || said == "0") return false;
-  return error(column, config::shown(said) + " is neither true nor false");
+  return error(column, shown(said) + " is neither true nor false");
 }
 
 Result<std::optional<double>> Sheet::number(const Column& column, double most) const {
@@ -195,8 +194,8 @@ Result<std::optional<double>> Sheet::number(const Column& column, double most) c
       decimal_marks_.insert(typed[mark]);
     } else if (!doubts_.contains(typed[mark])) {
       doubts_[typed[mark]] =
-          error(column, fmt::format("{} may have a decimal point or group its digits; write it with neither",
-                                    config::shown(typed)))
+          error(column,
+                fmt::format("{} may have a decimal point or group its digits; write it with neither", shown(typed)))
               .value();
     }
     typed = pointed.assign(typed).replace(mark, 1, ".");
@@ -204,7 +203,7 @@ Result<std::optional<double>> Sheet::number(const Column& column, double most) c
   double value = 0;
   const auto [end, code] = std::from_chars(typed.begin(), typed.end(), value);
   if (code != std::errc() || end != typed.end() || std::isnan(value) || value < 0 || value > most) {
-    return error(column, fmt::format("{} is not a number from 0 to {:.0f}", config::shown(text(column)), most));
+    return error(column, fmt::format("{} is not a number from 0 to {:.0f}", shown(text(column)), most));
   }
   return value;
 }
@@ -212,8 +211,7 @@ Result<std::optional<double>> Sheet::number(const Column& column, double most) c
 Result<std::optional<std::int64_t>> Sheet::integer(const Column& column, std::int64_t most) const {
   INSPAN_TRY(value, number(column, static_cast<double>(most)));
   if (!value) return std::nullopt;
-  if (*value != std::floor(*value))
-    return error(column, fmt::format("{} is not a whole number", config::shown(text(column))));
+  if (*value != std::floor(*value)) return error(column, fmt::format("{} is not a whole number", shown(text(column))));
   return static_cast<std::int64_t>(*value);
 }
 
@@ -236,8 +234,7 @@ Result<std::optional<Time>> Sheet::time(const Column& column) {
     return error(column, "the file has both dates and seconds; give all its times in one way");
   if (is_date) {
     if (const std::optional<Time> date = parse_date(std::string(typed))) return date;
-    return error(column,
-                 fmt::format("{} is neither seconds nor a time such as 2017-10-09 07:01:55", config::shown(typed)));
+    return error(column, fmt::format("{} is neither seconds nor a time such as 2017-10-09 07:01:55", shown(typed)));
   }
   INSPAN_TRY(since, seconds(column));
   // A spreadsheet counts days, which for the years 2000 to 2100 gives these numbers.
@@ -247,7 +244,7 @@ Result<std::optional<Time>> Sheet::time(const Column& column) {
   if (point != std::string_view::npos && typed.size() - point > 4 && !day_count_)
     day_count_ = error(column, fmt::format("{} looks like a spreadsheet's count of days; format the column as "
                                            "2017-10-09 07:01:55",
-                                           config::shown(typed)))
+                                           shown(typed)))
                      .value();
   return Time(*since);
 }
@@ -261,4 +258,4 @@ tl::unexpected<Error> Sheet::error(std::string_view what) const {
   return fail(ErrorKind::invalid, "{}:{}: {}", name_, line_, what);
 }
 
-}  // namespace inspan::sheet
+}  // namespace inspan::csv

@@ -12,7 +12,7 @@
 #include "base/types/quantity.h"
 #include "base/types/result.h"
 
-namespace inspan::sheet {
+namespace inspan::csv {
 
 // Absent from the file, it is like one that is empty in every row.
 struct Column {
@@ -79,4 +79,4 @@ class Sheet {
   std::optional<Error> day_count_;
 };
 
-}  // namespace inspan::sheet
+}  // namespace inspan::csv

@@ -2,9 +2,9 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
-namespace inspan::cli {
+namespace inspan::csv {
 
-std::string csv_row(const std::vector<std::string>& fields) {
+std::string format_row(const std::vector<std::string>& fields) {
   std::string row;
   for (const std::string& field : fields) {
     if (&field != fields.data()) row += ',';
@@ -15,4 +15,4 @@ std::string csv_row(const std::vector<std::string>& fields) {
   return row + '\n';
 }
 
-}  // namespace inspan::cli
+}  // namespace inspan::csv

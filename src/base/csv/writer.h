@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-namespace inspan::cli {
+namespace inspan::csv {
 
 // With its line feed. A field that a spreadsheet would take for a formula gets an apostrophe in front.
-std::string csv_row(const std::vector<std::string>& fields);
+std::string format_row(const std::vector<std::string>& fields);
 
-}  // namespace inspan::cli
+}  // namespace inspan::csv

@@ -6,9 +6,9 @@
 #include <openssl/pem.h>
 #include <openssl/x509v3.h>
 
-#include "base/text/text.h"
 #include "base/net/address.h"
 #include "base/os/system.h"
+#include "base/text/text.h"
 
 namespace inspan::net {
 namespace {

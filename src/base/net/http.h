@@ -5,9 +5,9 @@
 #include <map>
 #include <string>
 
-#include "base/types/quantity.h"
 #include "base/net/address.h"
 #include "base/net/stream.h"
+#include "base/types/quantity.h"
 
 namespace inspan::net {
 

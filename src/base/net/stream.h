@@ -7,9 +7,9 @@
 #include <string>
 #include <string_view>
 
-#include "base/types/result.h"
 #include "base/net/address.h"
 #include "base/net/loop.h"
+#include "base/types/result.h"
 
 namespace inspan::net {
 

@@ -7,9 +7,9 @@
 #include <optional>
 #include <sstream>
 
-#include "base/types/wall_clock.h"
 #include "base/os/file.h"
 #include "base/os/system.h"
+#include "base/types/wall_clock.h"
 
 namespace inspan::os {
 namespace {

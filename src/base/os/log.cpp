@@ -7,8 +7,8 @@
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
-#include "base/text/text.h"
 #include "base/os/log_rotation.h"
+#include "base/text/text.h"
 
 namespace inspan::log {
 

@@ -4,13 +4,13 @@
 
 #include <boost/algorithm/string/trim.hpp>
 
-#include "base/os/redaction.h"
-#include "base/text/text.h"
 #include "base/os/process.h"
+#include "base/os/redaction.h"
 #include "base/os/system.h"
 #include "base/os/tether.h"
+#include "base/text/text.h"
 
-namespace inspan::backends {
+namespace inspan::os {
 
 Result<Ran> run_program(const std::vector<std::string>& argv, const std::string& input, Duration limit,
                         const std::stop_token& stop) {
@@ -39,4 +39,4 @@ Result<Ran> run_program(const std::vector<std::string>& argv, const std::string&
   return Ran{*code, std::move(output), said.empty() ? fmt::format("exit code {}", *code) : said};
 }
 
-}  // namespace inspan::backends
+}  // namespace inspan::os

@@ -8,7 +8,7 @@
 #include "base/types/quantity.h"
 #include "base/types/result.h"
 
-namespace inspan::backends {
+namespace inspan::os {
 
 struct Ran {
   int code = 0;
@@ -21,4 +21,4 @@ struct Ran {
 Result<Ran> run_program(const std::vector<std::string>& argv, const std::string& input, Duration limit,
                         const std::stop_token& stop);
 
-}  // namespace inspan::backends
+}  // namespace inspan::os

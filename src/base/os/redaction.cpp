@@ -4,10 +4,10 @@
 #include <array>
 #include <regex>
 
-#include "base/text/masking.h"
 #include "base/os/system.h"
+#include "base/text/masking.h"
 
-namespace inspan::backends {
+namespace inspan::os {
 namespace {
 
 constexpr std::size_t kMaxLength = 2000;
@@ -64,4 +64,4 @@ std::string redacted(std::string_view text, std::vector<std::string> secrets) {
   return without_credentials(without_pieces(without_tokens(text.substr(0, kMaxLength)), secrets));
 }
 
-}  // namespace inspan::backends
+}  // namespace inspan::os

@@ -5,10 +5,10 @@
 #include <string_view>
 #include <vector>
 
-namespace inspan::backends {
+namespace inspan::os {
 
 // It masks our tokens, any piece of the given secrets and of those in the server's environment, and whatever has the
 // form of a credential. Only the first 2,000 bytes of the text are kept.
 std::string redacted(std::string_view text, std::vector<std::string> secrets = {});
 
-}  // namespace inspan::backends
+}  // namespace inspan::os

@@ -6,8 +6,8 @@
 #include <boost/algorithm/string/split.hpp>
 #include <boost/algorithm/string/trim.hpp>
 
-#include "base/text/text.h"
 #include "base/os/process.h"
+#include "base/text/text.h"
 
 namespace inspan::ssh {
 namespace {

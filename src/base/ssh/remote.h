@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "core/model/fleet.h"
 #include "base/types/result.h"
+#include "core/model/fleet.h"
 
 namespace inspan::ssh {
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace inspan::config {
+namespace inspan {
 
 constexpr bool is_digit(char c) {
   return c >= '0' && c <= '9';
@@ -61,4 +61,4 @@ inline std::vector<std::string_view> split(std::string_view text, std::string_vi
   }
 }
 
-}  // namespace inspan::config
+}  // namespace inspan

@@ -4,7 +4,7 @@
 
 #include <boost/nowide/utf/convert.hpp>
 
-namespace inspan::config {
+namespace inspan {
 namespace utf = boost::nowide::utf;
 namespace {
 
@@ -65,4 +65,4 @@ bool is_unicode_text(std::string_view text) {
   return true;
 }
 
-}  // namespace inspan::config
+}  // namespace inspan

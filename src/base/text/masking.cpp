@@ -6,7 +6,7 @@
 #include <boost/mp11/algorithm.hpp>
 #include <fmt/core.h>
 
-#include "core/model/people.h"
+#include "base/types/token_kind.h"
 
 namespace inspan {
 namespace {

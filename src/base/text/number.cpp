@@ -5,7 +5,7 @@
 
 #include "base/text/ascii.h"
 
-namespace inspan::config {
+namespace inspan {
 
 std::optional<double> take_number(std::string_view& text) {
   if (text.empty() || (!is_digit(text.front()) && text.front() != '.')) return std::nullopt;
@@ -27,4 +27,4 @@ std::optional<int> only_digits(std::string_view text) {
   return static_cast<int>(*only_number(text));
 }
 
-}  // namespace inspan::config
+}  // namespace inspan

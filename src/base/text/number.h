@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-namespace inspan::config {
+namespace inspan {
 
 // Removes the number, and the blanks after it, from `text`. It has no sign and is never NaN; one that a double cannot
 // hold comes back as infinity, which is past every limit.
@@ -16,4 +16,4 @@ std::optional<double> only_number(std::string_view text);
 // One to nine digits, and nothing else.
 std::optional<int> only_digits(std::string_view text);
 
-}  // namespace inspan::config
+}  // namespace inspan

@@ -102,4 +102,16 @@ std::string shell_line(const std::vector<std::string>& words) {
   return joined(quoted, " ");
 }
 
+std::string excerpt(std::string_view text) {
+  constexpr std::size_t kLongest = 60;
+  if (text.size() <= kLongest) return printable(text);
+  std::size_t end = kLongest;
+  while (end > kLongest - 3 && (static_cast<unsigned char>(text[end]) & 0xc0U) == 0x80) --end;  // inside a character
+  return printable(text.substr(0, end)) + "...";
+}
+
+std::string shown(std::string_view text) {
+  return "'" + excerpt(text) + "'";
+}
+
 }  // namespace inspan

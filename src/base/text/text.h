@@ -31,4 +31,10 @@ std::string printable(std::string_view text);
 // A command line as it would be typed to a shell.
 std::string shell_line(const std::vector<std::string>& words);
 
+// Returns a user's text, safe to print and cut when it is long.
+std::string excerpt(std::string_view text);
+
+// Returns the excerpt in quotes.
+std::string shown(std::string_view text);
+
 }  // namespace inspan

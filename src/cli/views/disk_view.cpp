@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "term/table.h"
-#include "cli/views/formatting.h"
 #include "base/text/text.h"
+#include "cli/views/formatting.h"
+#include "term/table.h"
 
 namespace inspan::cli {
 

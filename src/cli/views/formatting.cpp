@@ -5,8 +5,8 @@
 #include <ctime>
 #include <map>
 
-#include "base/text/text.h"
 #include "base/os/system.h"
+#include "base/text/text.h"
 
 namespace inspan::cli {
 

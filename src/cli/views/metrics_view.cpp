@@ -4,9 +4,9 @@
 #include <array>
 #include <functional>
 
-#include "term/sparkline.h"
-#include "cli/views/formatting.h"
 #include "base/os/system.h"
+#include "cli/views/formatting.h"
+#include "term/sparkline.h"
 
 namespace inspan::cli {
 namespace {

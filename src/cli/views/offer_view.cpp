@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cli/views/formatting.h"
 #include "base/text/text.h"
+#include "cli/views/formatting.h"
 
 namespace inspan::cli {
 namespace {

@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <span>
 
-#include "cli/views/offer_view.h"
-#include "cli/views/renting_view.h"
-#include "cli/commands/runs/why.h"
-#include "cli/views/formatting.h"
-#include "base/text/cron.h"
-#include "base/text/text.h"
 #include "base/os/file.h"
 #include "base/os/system.h"
+#include "base/text/cron.h"
+#include "base/text/text.h"
+#include "cli/commands/runs/why.h"
+#include "cli/views/formatting.h"
+#include "cli/views/offer_view.h"
+#include "cli/views/renting_view.h"
 
 namespace inspan::cli {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <span>
 
-#include "cli/views/offer_view.h"
-#include "cli/views/formatting.h"
-#include "base/text/text.h"
 #include "base/os/system.h"
+#include "base/text/text.h"
+#include "cli/views/formatting.h"
+#include "cli/views/offer_view.h"
 
 namespace inspan::cli {
 

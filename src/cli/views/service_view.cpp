@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "cli/views/formatting.h"
 #include "base/text/text.h"
+#include "cli/views/formatting.h"
 
 namespace inspan::cli {
 namespace {

@@ -4,9 +4,9 @@
 #include <map>
 
 #include "base/csv/writer.h"
-#include "cli/views/formatting.h"
 #include "base/json/time.h"
 #include "base/text/text.h"
+#include "cli/views/formatting.h"
 
 namespace inspan::cli {
 namespace {
@@ -183,7 +183,7 @@ std::string period_csv(const UsageReport& report) {
   }
   header.insert(header.end(), {"job_hours", "cost", "unused_cost", "energy_kwh", "energy_measured_gpu_hours",
                                "low_sm_gpu_hours", "low_sm_cost"});
-  std::string text = csv_row(header);
+  std::string text = csv::format_row(header);
   for (const UsageRow* row : rows_of(report)) {
     std::vector<std::string> cells{row->name};
     if (of_runs)
@@ -195,7 +195,7 @@ std::string period_csv(const UsageReport& report) {
     cells.insert(cells.end(),
                  {exact(row->job_hours), exact(row->cost), exact(row->unused_cost), exact(row->energy_kwh),
                   exact(row->energy_measured_gpu_hours), exact(row->low_sm_gpu_hours), exact(row->low_sm_cost)});
-    text += csv_row(cells);
+    text += csv::format_row(cells);
   }
   return text;
 }
@@ -243,14 +243,15 @@ std::string waste_text(const UsageReport& report) {
 }
 
 std::string waste_csv(const UsageReport& report) {
-  std::string text = csv_row({"run", "run_id", "project", "user", "node", "gpu", "busy_percent", "granted_gpu_hours",
-                              "unused_gpu_hours", "unused_cost", "sm_percent", "low_sm_gpu_hours", "low_sm_cost"});
+  std::string text =
+      csv::format_row({"run", "run_id", "project", "user", "node", "gpu", "busy_percent", "granted_gpu_hours",
+                       "unused_gpu_hours", "unused_cost", "sm_percent", "low_sm_gpu_hours", "low_sm_cost"});
   for (const UsageRow& row : report.rows) {
     for (const api::GpuUsage& gpu : row.gpus) {
-      text +=
-          csv_row({row.name, std::to_string(*row.run_id), *row.project, *row.user, gpu.node, std::to_string(gpu.index),
-                   exact(gpu.busy_percent), exact(gpu.granted_hours), exact(gpu.unused_hours), exact(gpu.unused_cost),
-                   exact(gpu.sm_percent), exact(gpu.low_sm_hours), exact(gpu.low_sm_cost)});
+      text += csv::format_row({row.name, std::to_string(*row.run_id), *row.project, *row.user, gpu.node,
+                               std::to_string(gpu.index), exact(gpu.busy_percent), exact(gpu.granted_hours),
+                               exact(gpu.unused_hours), exact(gpu.unused_cost), exact(gpu.sm_percent),
+                               exact(gpu.low_sm_hours), exact(gpu.low_sm_cost)});
     }
   }
   return text;

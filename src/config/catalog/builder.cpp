@@ -64,18 +64,17 @@ Catalog Builder::finish() {
   return std::move(catalog_);
 }
 
-Result<std::optional<Microdollars>> price_in(const sheet::Sheet& sheet, const sheet::Column& column) {
+Result<std::optional<Microdollars>> price_in(const csv::Sheet& sheet, const csv::Column& column) {
   INSPAN_TRY(dollars, sheet.number(column, 1e6));
   return dollars ? std::optional(Microdollars{std::llround(*dollars * 1e6)}) : std::nullopt;
 }
 
-Result<std::optional<Bytes>> gigabytes_in(const sheet::Sheet& sheet, const sheet::Column& column) {
+Result<std::optional<Bytes>> gigabytes_in(const csv::Sheet& sheet, const csv::Column& column) {
   INSPAN_TRY(gigabytes, sheet.number(column, 1e6));
   return gigabytes > 0 ? std::optional(Bytes{std::llround(*gigabytes * kGigabyte.value)}) : std::nullopt;
 }
 
-Result<> read_host(const sheet::Sheet& sheet, const sheet::Column& cpus, const sheet::Column& memory,
-                   MachineType& machine) {
+Result<> read_host(const csv::Sheet& sheet, const csv::Column& cpus, const csv::Column& memory, MachineType& machine) {
   INSPAN_TRY(cores, sheet.number(cpus, 1e5));
   INSPAN_TRY(bytes, gigabytes_in(sheet, memory));
   machine.cpus = {std::llround(cores.value_or(0) * kCore.value)};
@@ -90,8 +89,7 @@ void set_gpus(MachineType& machine, double count, std::string_view name, std::op
   // A100-80GB and H100-MEGA are an A100 and an H100.
   if (const std::size_t dash = name.rfind('-'); dash != std::string_view::npos && !is_tpu) {
     const std::string_view detail = name.substr(dash + 1);
-    const auto gigabytes =
-        detail.ends_with("GB") ? config::only_digits(detail.substr(0, detail.size() - 2)) : std::nullopt;
+    const auto gigabytes = detail.ends_with("GB") ? only_digits(detail.substr(0, detail.size() - 2)) : std::nullopt;
     if (gigabytes && !memory) memory = kGigabyte * *gigabytes;
     if (gigabytes || detail == "MEGA") name = name.substr(0, dash);
   }

@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "core/model/catalog.h"
 #include "base/csv/reader.h"
+#include "core/model/catalog.h"
 
 namespace inspan::catalog {
 
@@ -37,10 +37,9 @@ class Builder {
 };
 
 // These read the sheet's current row. An empty field is absent.
-Result<std::optional<Microdollars>> price_in(const sheet::Sheet& sheet, const sheet::Column& column);
-Result<std::optional<Bytes>> gigabytes_in(const sheet::Sheet& sheet, const sheet::Column& column);
-Result<> read_host(const sheet::Sheet& sheet, const sheet::Column& cpus, const sheet::Column& memory,
-                   MachineType& machine);
+Result<std::optional<Microdollars>> price_in(const csv::Sheet& sheet, const csv::Column& column);
+Result<std::optional<Bytes>> gigabytes_in(const csv::Sheet& sheet, const csv::Column& column);
+Result<> read_host(const csv::Sheet& sheet, const csv::Column& cpus, const csv::Column& memory, MachineType& machine);
 
 // Gives the machine so many of such a GPU, under the name that agents have for it. A count below 1 is a slice of a
 // card.

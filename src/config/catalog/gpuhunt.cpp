@@ -4,22 +4,21 @@
 
 #include <boost/describe/enum_from_string.hpp>
 
-#include "config/catalog/layouts.h"
-#include "config/schema/document.h"
 #include "base/text/ascii.h"
 #include "base/text/text.h"
+#include "config/catalog/layouts.h"
 
 namespace inspan::catalog {
 namespace {
 
-using sheet::Column;
+using csv::Column;
 
 // Any other flag marks an offer that takes more to rent than the row says.
 constexpr std::array<std::string_view, 7> kKnownFlags{
     "oci-spot", "lambda-arm", "gcp-a4", "gcp-g4", "gcp-dws-calendar-mode", "runpod-cpu", "runpod-cluster"};
 
 struct Reader {
-  sheet::Sheet& sheet;
+  csv::Sheet& sheet;
   Builder& builder;
   Column name = sheet.column({"instance_name"});
   Column location = sheet.column({"location"});
@@ -37,9 +36,9 @@ struct Reader {
 
   template <class Enum>
   Result<> read_word(const Column& column, const char* what, Enum& value) const {
-    const std::string word = config::lower_case(sheet.text(column));
+    const std::string word = lower_case(sheet.text(column));
     if (word.empty() || boost::describe::enum_from_string(word.c_str(), value)) return {};
-    return sheet.error(column, fmt::format("{} is not {}", config::shown(word), what));
+    return sheet.error(column, fmt::format("{} is not {}", shown(word), what));
   }
 
   Result<MachineType> read_machine() const {
@@ -64,11 +63,11 @@ struct Reader {
     INSPAN_TRY(is_spot, sheet.boolean(spot));
     if (sheet.text(location).empty()) return sheet.error(location, "it is empty, and needs the name of a region");
     const auto place = builder.place(sheet.text(location), "");
-    const std::vector<std::string_view> marks = config::split(sheet.text(flags), " ");
+    const std::vector<std::string_view> marks = split(sheet.text(flags), " ");
     const auto unknown = std::ranges::find_if(
         marks, [](std::string_view flag) { return !flag.empty() && std::ranges::count(kKnownFlags, flag) == 0; });
     if (unknown != marks.end()) {
-      builder.leave_out(sheet.line(), "the unknown flag " + config::shown(*unknown));
+      builder.leave_out(sheet.line(), "the unknown flag " + shown(*unknown));
     } else if (!dollars) {
       builder.leave_out(sheet.line(), "no price");
     } else if (machine.cpus.value == 0 || machine.memory.value == 0) {
@@ -82,7 +81,7 @@ struct Reader {
 
 }  // namespace
 
-Result<> read_gpuhunt(sheet::Sheet& sheet, Builder& builder) {
+Result<> read_gpuhunt(csv::Sheet& sheet, Builder& builder) {
   for (const std::string_view name : {"location", "price", "cpu", "memory", "gpu_count"})
     INSPAN_CHECK(sheet.required({name}));
   const Reader reader{sheet, builder};

@@ -7,7 +7,7 @@ namespace inspan::catalog {
 Result<Catalog> read_catalog(std::string_view bytes, const std::string& name) {
   if (bytes.starts_with("\x1f\x8b"))
     return fail(ErrorKind::invalid, "{}:1: it is compressed; unpack it with gunzip", printable(name));
-  INSPAN_TRY(sheet, sheet::Sheet::of_bytes(bytes, name, {"instance_name", "instancetype"}));
+  INSPAN_TRY(sheet, csv::Sheet::of_bytes(bytes, name, {"instance_name", "instancetype"}));
   Builder builder;
   INSPAN_CHECK(sheet.column({"instance_name"}) ? read_gpuhunt(sheet, builder) : read_skypilot(sheet, builder));
   Catalog catalog = builder.finish();

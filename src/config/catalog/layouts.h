@@ -11,7 +11,7 @@ namespace inspan::catalog {
 // Whichever it is. A value that cannot be read fails it with "NAME:LINE: ...", and so does a list with no offer.
 Result<Catalog> read_catalog(std::string_view bytes, const std::string& name);
 
-Result<> read_gpuhunt(sheet::Sheet& sheet, Builder& builder);
-Result<> read_skypilot(sheet::Sheet& sheet, Builder& builder);
+Result<> read_gpuhunt(csv::Sheet& sheet, Builder& builder);
+Result<> read_skypilot(csv::Sheet& sheet, Builder& builder);
 
 }  // namespace inspan::catalog

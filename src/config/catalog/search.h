@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "protocol/api/offers.h"
 #include "config/catalog/source.h"
+#include "protocol/api/offers.h"
 
 namespace inspan::catalog {
 

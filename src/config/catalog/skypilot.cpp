@@ -2,23 +2,23 @@
 #include <algorithm>
 #include <array>
 
+#include "base/text/ascii.h"
+#include "base/text/number.h"
+#include "base/text/text.h"
 #include "config/catalog/gcp.h"
 #include "config/catalog/layouts.h"
-#include "base/text/number.h"
-#include "base/text/ascii.h"
-#include "base/text/text.h"
 
 namespace inspan::catalog {
 namespace {
 
-using sheet::Column;
+using csv::Column;
 
 // From a Python dictionary.
 std::optional<double> number_under(std::string_view key, std::string_view info) {
   const std::size_t colon = info.find(':', info.find(key));
   if (colon == std::string_view::npos) return std::nullopt;
-  info = config::trimmed(info.substr(colon + 1));
-  const std::optional<double> number = config::take_number(info);
+  info = trimmed(info.substr(colon + 1));
+  const std::optional<double> number = take_number(info);
   return number > 0 && number < 1e9 ? number : std::nullopt;
 }
 
@@ -28,7 +28,7 @@ std::optional<Bytes> gpu_memory_in(std::string_view info, double count) {
   // Lambda's list and Vast's both give one figure as the size and as the total. Only Vast's, which names no maker,
   // means the total.
   const bool is_sum = count > 1 && size == number_under("TotalGpuMemoryInMiB", info) &&
-                      (!config::contains(info, "Manufacturer") || *size > 300 * 1024);
+                      (!contains(info, "Manufacturer") || *size > 300 * 1024);
   return kMegabyte * static_cast<std::int64_t>(is_sum ? *size / count : *size);
 }
 
@@ -41,7 +41,7 @@ bool is_arm(const MachineType& machine) {
   // Azure has a p among the letters that follow the size, as in Standard_D4ps_v5.
   constexpr std::string_view kAzure = "Standard_";
   return name.starts_with(kAzure) &&
-         config::contains(name.substr(kAzure.size(), name.find('_', kAzure.size()) - kAzure.size()), "p");
+         contains(name.substr(kAzure.size(), name.find('_', kAzure.size()) - kAzure.size()), "p");
 }
 
 // Azure's list counts a part of an MI25 as one, and does not tell its larger H100 from the usual.
@@ -54,7 +54,7 @@ void correct_azure(MachineType& machine) {
 }
 
 struct Reader {
-  sheet::Sheet& sheet;
+  csv::Sheet& sheet;
   Builder& builder;
   Column name = sheet.column({"instancetype"});
   Column model = sheet.column({"acceleratorname"});
@@ -133,7 +133,7 @@ struct Reader {
 
 }  // namespace
 
-Result<> read_skypilot(sheet::Sheet& sheet, Builder& builder) {
+Result<> read_skypilot(csv::Sheet& sheet, Builder& builder) {
   for (const std::string_view name : {"region", "price", "vcpus", "memorygib", "acceleratorname", "acceleratorcount"})
     INSPAN_CHECK(sheet.required({name}));
   // Azure's has V1,V2 there, with no quotes.

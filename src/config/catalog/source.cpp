@@ -5,12 +5,12 @@
 #include <array>
 #include <filesystem>
 
-#include "config/catalog/layouts.h"
 #include "base/fetch/fetch.h"
-#include "base/text/text.h"
 #include "base/os/digest.h"
 #include "base/os/process.h"
 #include "base/os/system.h"
+#include "base/text/text.h"
+#include "config/catalog/layouts.h"
 
 namespace inspan::catalog {
 namespace {

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "core/model/catalog.h"
 #include "base/types/result.h"
+#include "core/model/catalog.h"
 
 namespace inspan::catalog {
 

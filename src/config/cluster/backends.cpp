@@ -1,11 +1,11 @@
 #include "config/cluster/backends.h"
 
+#include "base/text/ascii.h"
+#include "base/text/text.h"
 #include "config/schema/codecs.h"
 #include "config/task/names.h"
 #include "config/task/paths.h"
 #include "config/task/sourcing.h"
-#include "base/text/ascii.h"
-#include "base/text/text.h"
 
 namespace inspan::config {
 namespace {

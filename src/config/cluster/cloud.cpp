@@ -1,12 +1,12 @@
 #include "config/cluster/cloud.h"
 
-#include "config/schema/codecs.h"
-#include "config/cluster/fleet.h"
-#include "config/task/names.h"
+#include "base/text/ascii.h"
 #include "base/text/number.h"
+#include "config/cluster/fleet.h"
+#include "config/schema/codecs.h"
+#include "config/task/names.h"
 #include "config/task/resources.h"
 #include "config/task/sourcing.h"
-#include "base/text/ascii.h"
 
 namespace inspan::config {
 namespace {

@@ -1,11 +1,11 @@
 #include "config/cluster/fleet.h"
 
+#include "base/text/ascii.h"
 #include "config/schema/codecs.h"
 #include "config/task/groups.h"
 #include "config/task/names.h"
 #include "config/task/paths.h"
 #include "config/task/ports.h"
-#include "base/text/ascii.h"
 
 namespace inspan::config {
 namespace {

@@ -3,16 +3,16 @@
 #include <cmath>
 #include <set>
 
+#include "base/text/ascii.h"
+#include "base/text/number.h"
+#include "base/text/text.h"
 #include "config/schema/codecs.h"
+#include "config/schema/yaml.h"
 #include "config/task/groups.h"
 #include "config/task/idleness.h"
-#include "base/text/number.h"
 #include "config/task/resource_text.h"
 #include "config/task/resources.h"
 #include "config/task/task.h"
-#include "base/text/ascii.h"
-#include "config/schema/yaml.h"
-#include "base/text/text.h"
 
 namespace inspan::config {
 namespace {

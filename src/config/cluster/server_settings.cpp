@@ -2,18 +2,18 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
+#include "base/os/file.h"
+#include "base/text/ascii.h"
+#include "base/text/number.h"
+#include "base/text/text.h"
 #include "config/cluster/backends.h"
 #include "config/schema/codecs.h"
+#include "config/schema/yaml.h"
 #include "config/task/container.h"
 #include "config/task/idleness.h"
 #include "config/task/names.h"
-#include "base/text/number.h"
 #include "config/task/paths.h"
 #include "config/task/ports.h"
-#include "base/text/ascii.h"
-#include "config/schema/yaml.h"
-#include "base/text/text.h"
-#include "base/os/file.h"
 
 namespace inspan::config {
 namespace {

@@ -13,7 +13,6 @@
 namespace inspan::importing {
 namespace {
 
-using config::split;
 using Number = std::optional<std::int64_t>;
 
 constexpr std::int64_t kMaxNumber = 100'000'000;
@@ -45,8 +44,8 @@ class Request {
     const auto [first, second] = split_once(text, ':');
     const bool has_model = !first.empty() && !number_in(first);
     const std::string_view count = has_model ? second : text;
-    if ((has_model && !config::is_word(first, "-_.")) || !set(gpus_, count.empty() ? "1" : count)) return false;
-    gpu_model_ = has_model && config::is_letter(first.front()) ? std::string(first) + ":" : "";
+    if ((has_model && !is_word(first, "-_.")) || !set(gpus_, count.empty() ? "1" : count)) return false;
+    gpu_model_ = has_model && is_letter(first.front()) ? std::string(first) + ":" : "";
     gpus_in_all_ = in_all;
     return true;
   }
@@ -54,7 +53,7 @@ class Request {
   // A bare number has `usual_unit`, and is not understood if that is empty.
   bool set_memory(std::string_view text, std::string_view usual_unit, bool per_cpu = false) {
     const std::size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
-    std::string unit = config::lower_case(digits == text.size() ? usual_unit : text.substr(digits));
+    std::string unit = lower_case(digits == text.size() ? usual_unit : text.substr(digits));
     if (unit.ends_with('b')) unit.pop_back();
     const std::size_t power = unit.size() == 1 ? std::string_view("kmgt").find(unit) : std::string_view::npos;
     if (power == std::string_view::npos || number_in(text.substr(0, digits)).value_or(0) == 0) return false;
@@ -85,9 +84,9 @@ class Request {
   }
 
   bool set_name(std::string_view text) {
-    if (text.empty() || !config::is_letter(text.front())) return false;
-    name_ = config::lower_case(text.substr(0, kMaxNameLength));
-    std::ranges::replace_if(name_, [](char each) { return !config::is_word({&each, 1}, ""); }, '-');
+    if (text.empty() || !is_letter(text.front())) return false;
+    name_ = lower_case(text.substr(0, kMaxNameLength));
+    std::ranges::replace_if(name_, [](char each) { return !is_word({&each, 1}, ""); }, '-');
     return true;
   }
 
@@ -142,7 +141,7 @@ class Request {
 
 // The forms are M, M:S, H:M:S, D-H, D-H:M and D-H:M:S.
 bool take_slurm_time(Request& request, std::string_view text) {
-  if (!config::contains(text, "-")) return request.set_time(text, config::contains(text, ":") ? 1 : 60);
+  if (!contains(text, "-")) return request.set_time(text, contains(text, ":") ? 1 : 60);
   const auto [days, clock] = split_once(text, '-');
   const auto colons = std::ranges::count(clock, ':');
   return number_in(days) && request.set_time(clock, colons == 0 ? 3600 : colons == 1 ? 60 : 1, *number_in(days));
@@ -255,7 +254,7 @@ std::optional<BatchDirectives> read_batch_directives(std::string_view script) {
   Request request;
   std::vector<std::string> untranslated;
   for (const std::string_view line : split(script, "\n")) {
-    if (!config::is_blank(line) && !line.starts_with('#')) break;
+    if (!is_blank(line) && !line.starts_with('#')) break;
     const std::string_view marker = line.substr(0, line.find_first_of(" \t"));
     const auto* const named = std::ranges::find(kSchedulers, marker, &Scheduler::marker);
     if (named == kSchedulers.end() || (scheduler != nullptr && scheduler != named)) continue;

@@ -4,10 +4,10 @@
 
 #include <boost/json/value.hpp>
 
-#include "config/task/sourcing.h"
 #include "base/text/ascii.h"
-#include "config/schema/yaml.h"
 #include "config/import/converters.h"
+#include "config/schema/yaml.h"
+#include "config/task/sourcing.h"
 
 namespace inspan::importing {
 namespace bj = boost::json;
@@ -98,11 +98,11 @@ struct Backends {
   bj::array ours;
 
   Result<> add(const Field& from, const std::string& project, Notes& notes) {
-    INSPAN_TRY(type, notes.text(from, "type").map(config::lower_case));
+    INSPAN_TRY(type, notes.text(from, "type").map(lower_case));
     if (type != "aws" && type != "lambda") {
       notes.add(from, fmt::format("inspan has no backend for {}; join its machines as a fleet over SSH, or rent them "
                                   "with a program of yours and 'type: command'",
-                                  config::shown(type)));
+                                  shown(type)));
       return {};
     }
     for (const auto& [name, source] : sources) {

@@ -5,17 +5,15 @@
 
 #include <boost/json/value.hpp>
 
-#include "config/task/task.h"
 #include "base/text/ascii.h"
-#include "config/schema/yaml.h"
-#include "config/import/converters.h"
 #include "base/text/text.h"
+#include "config/import/converters.h"
+#include "config/schema/yaml.h"
+#include "config/task/task.h"
 
 namespace inspan::importing {
 namespace bj = boost::json;
 namespace {
-
-using config::shown;
 
 constexpr int kMostLeaves = 1'000'000;  // in a cell
 constexpr int kMostLevels = 32;
@@ -100,7 +98,7 @@ class Converter {
     INSPAN_TRY(path, notes_.text(cell, "cellType"));
     const Field place = *cell.given("cellType");
     std::string type;
-    for (const std::string_view step : config::split(path, ".")) {
+    for (const std::string_view step : split(path, ".")) {
       if (!types_.contains(std::string(step))) return place.error("{} is not in 'cellTypes'", shown(step));
       if (!type.empty() && types_.at(type).child != step)
         return place.error("{} is not the childCellType of {}", shown(step), shown(type));

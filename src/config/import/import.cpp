@@ -1,7 +1,7 @@
 #include "config/import/import.h"
 
-#include "config/schema/yaml.h"
 #include "config/import/converters.h"
+#include "config/schema/yaml.h"
 
 namespace inspan::importing {
 namespace {

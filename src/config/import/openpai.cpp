@@ -3,20 +3,19 @@
 
 #include <boost/json/value.hpp>
 
-#include "base/text/number.h"
-#include "config/task/task.h"
 #include "base/text/ascii.h"
-#include "config/schema/yaml.h"
+#include "base/text/number.h"
+#include "base/text/template.h"
 #include "config/import/converters.h"
 #include "config/import/openpai_roles.h"
 #include "config/import/openpai_text.h"
-#include "base/text/template.h"
+#include "config/schema/yaml.h"
+#include "config/task/task.h"
 
 namespace inspan::importing {
 namespace bj = boost::json;
 namespace {
 
-using config::shown;
 using openpai::Role;
 
 class Converter {
@@ -44,12 +43,12 @@ class Converter {
  private:
   Result<> read_heading() {
     INSPAN_TRY(version, notes_.text(root_, "protocolVersion"));
-    if (config::only_number(version) != 2.0) return root_.given("protocolVersion")->error("only version 2 is read");
+    if (only_number(version) != 2.0) return root_.given("protocolVersion")->error("only version 2 is read");
     INSPAN_TRY(type, notes_.text(root_, "type"));
     if (type != "job") return root_.given("type")->error("only 'type: job' is read");
     INSPAN_TRY(typed, notes_.text(root_, "name"));
     std::string name = name_like(typed, "-", 41);
-    if (!config::is_letter(name.front())) name = ("run-" + name).substr(0, 41);
+    if (!is_letter(name.front())) name = ("run-" + name).substr(0, 41);
     if (name != typed) notes_.add(*root_.given("name"), fmt::format("the task is named {}", name));
     task_ = {{"type", "task"}, {"name", name}};
     constexpr std::string_view kComment = "a task has no such field; keep it as a comment";
@@ -90,7 +89,7 @@ class Converter {
 
   Result<Field> prerequisite(const Role& role, const std::string& key) {
     INSPAN_TRY(name, notes_.text(role.field, key));
-    const std::string type = config::lower_case(key);
+    const std::string type = lower_case(key);
     const auto found = prerequisites_.find({type, name});
     if (found == prerequisites_.end())
       return role.field.given(key)->error("'prerequisites' has no {} named {}", type, shown(name));
@@ -238,7 +237,7 @@ class Converter {
       notes_.take(*list);
       for (const Field& command : list->one_or_many()) {
         INSPAN_TRY(text, expander_.command(command, scopes));
-        if (!config::is_blank(text)) expanded.emplace_back(command, std::move(text));
+        if (!is_blank(text)) expanded.emplace_back(command, std::move(text));
       }
     }
     std::vector<std::string> commands =

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <set>
 
-#include "config/task/groups.h"
 #include "base/text/number.h"
-#include "config/import/openpai_text.h"
 #include "base/text/template.h"
 #include "base/text/text.h"
+#include "config/import/openpai_text.h"
+#include "config/task/groups.h"
 
 namespace inspan::importing::openpai {
 namespace {
@@ -65,7 +65,7 @@ std::optional<std::string> variable_of_role(std::string_view name, const Role& r
   if (!is_host && !name.starts_with(port)) return std::nullopt;
   name.remove_prefix(is_host ? host.size() : port.size());
   const std::size_t end = is_host ? name.size() : name.find('_');
-  const std::optional<int> index = config::only_digits(name.substr(0, end));
+  const std::optional<int> index = only_digits(name.substr(0, end));
   if (!index || *index >= role.instances) return std::nullopt;
   if (is_host) return fmt::format("${{{{ groups[{}].nodes[{}].IP_ADDRESS }}}}", group, *index);
   const auto list = role.port_lists.find(std::string(name.substr(end + 1)));
@@ -143,7 +143,7 @@ bool put_decider_first(const Field& root, std::vector<Role>& roles, Notes& notes
     notes.remark(role.field.given("completion").value_or(role.field),
                  fmt::format("the run ends when the first instance of {} succeeds; have that one wait for the "
                              "others, or remove 'stop_criteria' to wait for all",
-                             config::shown(roles[0].name())));
+                             shown(roles[0].name())));
   }
   return true;
 }
@@ -162,7 +162,7 @@ std::vector<std::string> exports_for(const Commands& commands, const Job& job, N
       } else if (text[at + name.size()] != '=') {
         notes.remark(field, fmt::format("{} is not set; give it in 'env', or use inspan's variables, such as "
                                         "INSPAN_NODES_IPS",
-                                        config::shown(name)));
+                                        shown(name)));
       }
     }
   }

@@ -17,7 +17,7 @@ Result<std::string> filled(const Field& place, std::string_view text, const Fill
     const std::size_t open = text.substr(0, close).rfind("<%");
     std::optional<std::string> value;
     result += text.substr(0, std::min(open, close));
-    if (open != std::string_view::npos) value = fill(config::trimmed(text.substr(open + 2, close - open - 2)), result);
+    if (open != std::string_view::npos) value = fill(trimmed(text.substr(open + 2, close - open - 2)), result);
     result += value ? std::string_view(*value) : text.substr(std::min(open, close), close + 2 - std::min(open, close));
     text.remove_prefix(close + 2);
     if (Bytes{std::ssize(result)} > config::kMaxFileSize) return place.error("it expands to too much text");
@@ -30,14 +30,14 @@ std::optional<Field> value_at(std::optional<Field> field, std::string_view path)
   std::string dotted(path);
   std::erase(dotted, ']');
   std::ranges::replace(dotted, '[', '.');
-  for (const std::string_view step : config::split(dotted, ".")) {
+  for (const std::string_view step : split(dotted, ".")) {
     if (!field) break;
     if (!field->is_list()) {
       field = field->given(step);
       continue;
     }
     const std::vector<Field> entries = field->children();
-    const std::optional<int> index = config::only_digits(step);
+    const std::optional<int> index = only_digits(step);
     field = index && *index < std::ssize(entries) ? std::optional(entries[*index]) : std::nullopt;
   }
   return field && field->is_scalar() ? field : std::nullopt;
@@ -53,7 +53,7 @@ bool ends_in_single_quotes(std::string_view shell) {
       quote = 0;
     } else if (quote == 0 && (c == '\'' || c == '"')) {
       quote = c;
-    } else if (quote == 0 && c == '#' && (i == 0 || config::is_blank(shell.substr(i - 1, 1)))) {
+    } else if (quote == 0 && c == '#' && (i == 0 || is_blank(shell.substr(i - 1, 1)))) {
       i = std::min(shell.find('\n', i), shell.size());
     }
   }
@@ -68,7 +68,7 @@ std::string reference_to(const std::string& secret) {
 
 std::string Expander::new_secret(const Field& source, std::string name) {
   std::ranges::replace_if(name, std::not_fn(is_name_letter), '_');
-  if (name.empty() || config::is_digit(name.front())) name.insert(0, "_");
+  if (name.empty() || is_digit(name.front())) name.insert(0, "_");
   while (!secret_names_.insert(name).second) name += '_';
   notes_.add(source, fmt::format("its value is not copied; enter it with `inspan secret set {}`", name));
   return name;
@@ -87,10 +87,10 @@ std::optional<std::string> Expander::secret_named(std::string_view reference) {
 }
 
 std::string Expander::as_secret(const Field& source, std::string_view text, const std::string& name) {
-  const std::string_view whole = config::trimmed(text);
+  const std::string_view whole = trimmed(text);
   std::optional<std::string> secret;
   if (whole.starts_with("<%") && whole.ends_with("%>"))
-    secret = secret_named(config::trimmed(whole.substr(2, whole.size() - 4)));
+    secret = secret_named(trimmed(whole.substr(2, whole.size() - 4)));
   return reference_to(secret ? *secret : new_secret(source, name));
 }
 
@@ -109,11 +109,11 @@ Result<std::string> Expander::command(const Field& field, const Scopes& scopes) 
   const auto secret = [&](std::string_view name, std::string_view before) -> std::optional<std::string> {
     const std::optional<std::string> ours = secret_named(name);
     if (!ours) {
-      notes_.remark(field, fmt::format("{} has no single value, so it is left as it is", config::shown(name)));
+      notes_.remark(field, fmt::format("{} has no single value, so it is left as it is", shown(name)));
       return std::nullopt;
     }
     env_["SECRET_" + *ours] = reference_to(*ours);
-    if (config::contains(before, "<<"))
+    if (contains(before, "<<"))
       notes_.remark(field, "a secret is now a variable; check that this here-document expands it");
     const std::string variable = "${SECRET_" + *ours + "}";
     return ends_in_single_quotes(before) ? "'\"" + variable + "\"'" : variable;

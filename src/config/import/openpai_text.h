@@ -15,7 +15,7 @@
 namespace inspan::importing::openpai {
 
 inline bool is_name_letter(char c) {
-  return config::is_word({&c, 1}, "_");
+  return is_word({&c, 1}, "_");
 }
 
 using Scopes = std::map<std::string, std::optional<Field>, std::less<>>;  // by their names, such as $parameters

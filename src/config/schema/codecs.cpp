@@ -4,8 +4,8 @@
 #include <map>
 
 #include "base/text/number.h"
-#include "config/schema/units.h"
 #include "base/text/text.h"
+#include "config/schema/units.h"
 
 namespace inspan::config {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "config/schema/table.h"
 #include "base/types/quantity.h"
+#include "config/schema/table.h"
 
 namespace inspan::config {
 

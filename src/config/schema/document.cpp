@@ -2,21 +2,13 @@
 
 #include <boost/json/value.hpp>
 
-#include "base/text/ascii.h"
 #include "base/json/text.h"
+#include "base/text/ascii.h"
 #include "base/text/text.h"
 
 namespace inspan::config {
 namespace bj = boost::json;
 namespace {
-
-std::string excerpt(std::string_view text) {
-  constexpr std::size_t kLongest = 60;
-  if (text.size() <= kLongest) return printable(text);
-  std::size_t end = kLongest;
-  while (end > kLongest - 3 && (static_cast<unsigned char>(text[end]) & 0xc0U) == 0x80) --end;  // inside a character
-  return printable(text.substr(0, end)) + "...";
-}
 
 Result<TreePtr> tree_from_json(const bj::value& value, int depth, Extent& extent) {
   Tree tree;
@@ -60,10 +52,6 @@ Result<Document> document_from_json(const bj::value& value) {
   Extent extent;
   INSPAN_TRY(root, tree_from_json(value, 0, extent));
   return Document{.root = {.tree = root}};
-}
-
-std::string shown(std::string_view text) {
-  return "'" + excerpt(text) + "'";
 }
 
 Field::Field(const Document& document, Schema schema)

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/text/text.h"
 #include "base/types/quantity.h"
 #include "base/types/result.h"
 
@@ -57,9 +58,6 @@ struct Document {
 };
 
 Result<Document> document_from_json(const boost::json::value& value);
-
-// A user's text in quotes, safe to print and cut when long.
-std::string shown(std::string_view text);
 
 // One value of a document, or of a flag.
 class Field {

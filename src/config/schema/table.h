@@ -11,8 +11,8 @@
 
 #include <boost/json/value.hpp>
 
-#include "config/schema/document.h"
 #include "base/types/result.h"
+#include "config/schema/document.h"
 
 namespace inspan::config {
 

@@ -4,9 +4,9 @@
 #include <array>
 #include <cmath>
 
-#include "config/schema/document.h"
-#include "base/text/number.h"
 #include "base/text/ascii.h"
+#include "base/text/number.h"
+#include "config/schema/document.h"
 
 namespace inspan::config {
 namespace {

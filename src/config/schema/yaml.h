@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "config/schema/document.h"
 #include "base/types/result.h"
+#include "config/schema/document.h"
 
 namespace inspan::config {
 

@@ -7,12 +7,12 @@
 #include <yaml-cpp/exceptions.h>
 #include <yaml-cpp/parser.h>
 
-#include "base/text/encoding.h"
-#include "config/schema/tree_builder.h"
-#include "base/text/ascii.h"
-#include "config/schema/yaml.h"
-#include "base/text/text.h"
 #include "base/os/file.h"
+#include "base/text/ascii.h"
+#include "base/text/encoding.h"
+#include "base/text/text.h"
+#include "config/schema/tree_builder.h"
+#include "config/schema/yaml.h"
 
 namespace inspan::config {
 namespace {

@@ -5,10 +5,10 @@
 #include <yaml-cpp/binary.h>
 #include <yaml-cpp/emitter.h>
 
-#include "base/text/encoding.h"
-#include "base/text/ascii.h"
-#include "config/schema/yaml.h"
 #include "base/json/text.h"
+#include "base/text/ascii.h"
+#include "base/text/encoding.h"
+#include "config/schema/yaml.h"
 
 namespace inspan::config {
 namespace bj = boost::json;

@@ -1,10 +1,10 @@
 #include "config/task/container.h"
 
+#include "base/text/ascii.h"
 #include "config/schema/codecs.h"
 #include "config/task/names.h"
 #include "config/task/paths.h"
 #include "config/task/references.h"
-#include "base/text/ascii.h"
 
 namespace inspan::config {
 namespace {

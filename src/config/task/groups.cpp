@@ -1,10 +1,10 @@
 #include "config/task/groups.h"
 
+#include "base/text/ascii.h"
 #include "config/schema/codecs.h"
 #include "config/task/ports.h"
 #include "config/task/process.h"
 #include "config/task/resources.h"
-#include "base/text/ascii.h"
 
 namespace inspan::config {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <arpa/inet.h>
 
-#include "config/schema/codecs.h"
-#include "base/text/number.h"
 #include "base/text/ascii.h"
+#include "base/text/number.h"
+#include "config/schema/codecs.h"
 
 namespace inspan::config {
 namespace {

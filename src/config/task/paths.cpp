@@ -2,10 +2,10 @@
 
 #include <climits>
 
-#include "config/schema/codecs.h"
-#include "base/text/ascii.h"
 #include "base/os/file.h"
 #include "base/os/system.h"
+#include "base/text/ascii.h"
+#include "config/schema/codecs.h"
 
 namespace inspan::config {
 namespace {

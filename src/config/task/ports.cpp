@@ -1,8 +1,8 @@
 #include "config/task/ports.h"
 
-#include "config/schema/codecs.h"
-#include "base/text/number.h"
 #include "base/text/ascii.h"
+#include "base/text/number.h"
+#include "config/schema/codecs.h"
 
 namespace inspan::config {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <map>
 
+#include "base/text/ascii.h"
+#include "base/text/template.h"
 #include "config/schema/codecs.h"
 #include "config/task/paths.h"
 #include "config/task/references.h"
-#include "base/text/ascii.h"
-#include "base/text/template.h"
 
 namespace inspan::config {
 namespace {

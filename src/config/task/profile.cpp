@@ -1,12 +1,12 @@
 #include "config/task/profile.h"
 
-#include "config/schema/codecs.h"
-#include "config/task/task_table.h"
-#include "config/schema/yaml.h"
-#include "base/text/text.h"
 #include "base/os/file.h"
 #include "base/os/home.h"
 #include "base/os/system.h"
+#include "base/text/text.h"
+#include "config/schema/codecs.h"
+#include "config/schema/yaml.h"
+#include "config/task/task_table.h"
 
 namespace inspan::config {
 namespace {

@@ -1,10 +1,10 @@
 #include "config/task/references.h"
 
-#include "config/schema/document.h"
-#include "base/text/number.h"
 #include "base/text/ascii.h"
+#include "base/text/number.h"
 #include "base/text/template.h"
 #include "base/text/text.h"
+#include "config/schema/document.h"
 
 namespace inspan::config {
 namespace {

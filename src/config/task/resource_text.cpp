@@ -6,10 +6,10 @@
 
 #include <boost/describe/enum_from_string.hpp>
 
-#include "config/schema/document.h"
-#include "base/text/number.h"
-#include "config/schema/units.h"
 #include "base/text/ascii.h"
+#include "base/text/number.h"
+#include "config/schema/document.h"
+#include "config/schema/units.h"
 
 namespace inspan::config {
 namespace {

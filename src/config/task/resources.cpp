@@ -1,8 +1,8 @@
 #include "config/task/resources.h"
 
+#include "base/text/ascii.h"
 #include "config/schema/codecs.h"
 #include "config/task/resource_text.h"
-#include "base/text/ascii.h"
 
 namespace inspan::config {
 namespace {

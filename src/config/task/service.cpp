@@ -1,17 +1,17 @@
 #include "config/task/service.h"
 
+#include "base/text/ascii.h"
+#include "base/text/number.h"
 #include "config/schema/codecs.h"
 #include "config/task/container.h"
 #include "config/task/groups.h"
 #include "config/task/idleness.h"
-#include "base/text/number.h"
 #include "config/task/ports.h"
 #include "config/task/process.h"
 #include "config/task/references.h"
 #include "config/task/resources.h"
 #include "config/task/sourcing.h"
 #include "config/task/traffic.h"
-#include "base/text/ascii.h"
 
 namespace inspan::config {
 namespace {

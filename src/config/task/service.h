@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "config/task/rules.h"
 #include "config/schema/table.h"
+#include "config/task/rules.h"
 
 namespace inspan::config {
 

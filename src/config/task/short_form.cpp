@@ -1,6 +1,6 @@
+#include "config/schema/yaml.h"
 #include "config/task/task.h"
 #include "config/task/task_table.h"
-#include "config/schema/yaml.h"
 
 namespace inspan::config {
 namespace {

@@ -1,8 +1,8 @@
 #include "config/task/sourcing.h"
 
-#include "config/schema/codecs.h"
 #include "base/text/ascii.h"
 #include "base/text/text.h"
+#include "config/schema/codecs.h"
 
 namespace inspan::config {
 namespace {

@@ -1,16 +1,16 @@
 #include "config/task/task.h"
 
+#include "base/os/file.h"
+#include "base/text/text.h"
 #include "config/cluster/cloud.h"
-#include "config/task/dstack_file.h"
 #include "config/cluster/fleet.h"
+#include "config/cluster/project.h"
+#include "config/schema/yaml.h"
+#include "config/task/dstack_file.h"
 #include "config/task/groups.h"
 #include "config/task/profile.h"
-#include "config/cluster/project.h"
 #include "config/task/rules.h"
 #include "config/task/task_table.h"
-#include "config/schema/yaml.h"
-#include "base/text/text.h"
-#include "base/os/file.h"
 
 namespace inspan::config {
 namespace {

@@ -8,9 +8,9 @@
 #include <variant>
 #include <vector>
 
+#include "base/types/result.h"
 #include "core/model/fleet.h"
 #include "core/model/rental.h"
-#include "base/types/result.h"
 #include "core/model/spec.h"
 #include "core/model/terms.h"
 

@@ -2,11 +2,11 @@
 
 #include <array>
 
-#include "config/schema/codecs.h"
-#include "base/text/number.h"
 #include "base/text/ascii.h"
 #include "base/text/cron.h"
+#include "base/text/number.h"
 #include "base/text/text.h"
+#include "config/schema/codecs.h"
 
 namespace inspan::config {
 namespace {

@@ -2,12 +2,12 @@
 
 #include <boost/algorithm/string/case_conv.hpp>
 
+#include "base/text/ascii.h"
+#include "base/text/number.h"
+#include "base/text/text.h"
 #include "config/schema/codecs.h"
 #include "config/task/idleness.h"
-#include "base/text/number.h"
 #include "config/task/references.h"
-#include "base/text/ascii.h"
-#include "base/text/text.h"
 
 namespace inspan::config {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cctype>
 
-#include "config/schema/codecs.h"
-#include "config/task/paths.h"
 #include "base/text/ascii.h"
 #include "base/text/template.h"
+#include "config/schema/codecs.h"
+#include "config/task/paths.h"
 
 namespace inspan::config {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <fmt/core.h>
 
+#include "base/text/text.h"
 #include "core/autoscaler/market.h"
 #include "core/model/fleet.h"
-#include "base/text/text.h"
 
 namespace inspan::autoscaler {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "core/autoscaler/planning.h"
 #include "base/text/text.h"
+#include "core/autoscaler/planning.h"
 #include "core/scheduler/explain/forecast.h"
 
 namespace inspan::autoscaler {

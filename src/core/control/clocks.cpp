@@ -5,10 +5,10 @@
 #include <set>
 #include <utility>
 
-#include "core/control/nodes/leases.h"
-#include "core/control/runs/outcome.h"
 #include "base/text/cron.h"
 #include "base/types/wall_clock.h"
+#include "core/control/nodes/leases.h"
+#include "core/control/runs/outcome.h"
 
 namespace inspan::control {
 namespace {

@@ -5,16 +5,16 @@
 #include <functional>
 #include <utility>
 
-#include "core/control/runs/backlog.h"
 #include "core/control/clocks.h"
+#include "core/control/cloud/instances.h"
+#include "core/control/cloud/reconciliation.h"
+#include "core/control/cloud/scaling.h"
 #include "core/control/decisions.h"
 #include "core/control/nodes/health.h"
 #include "core/control/nodes/nodes.h"
-#include "core/control/cloud/instances.h"
 #include "core/control/restoring.h"
+#include "core/control/runs/backlog.h"
 #include "core/control/runs/runs.h"
-#include "core/control/cloud/scaling.h"
-#include "core/control/cloud/reconciliation.h"
 
 namespace inspan::control {
 namespace {

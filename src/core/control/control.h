@@ -9,10 +9,10 @@
 #include <string>
 #include <vector>
 
+#include "base/types/result.h"
 #include "core/control/cloud/renting.h"
 #include "core/control/state.h"
 #include "core/model/changes.h"
-#include "base/types/result.h"
 #include "core/scheduler/explain/explain.h"
 
 namespace inspan::control {

@@ -1,7 +1,7 @@
 #include "core/control/projects.h"
 
-#include "core/control/control.h"
 #include "base/text/text.h"
+#include "core/control/control.h"
 
 namespace inspan::control {
 

@@ -5,11 +5,11 @@
 #include <utility>
 #include <vector>
 
+#include "base/text/text.h"
+#include "core/control/nodes/nodes.h"
 #include "core/control/runs/attempts.h"
 #include "core/control/runs/child_runs.h"
-#include "core/control/nodes/nodes.h"
 #include "core/control/runs/runs.h"
-#include "base/text/text.h"
 
 namespace inspan::control {
 namespace {

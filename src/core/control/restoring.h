@@ -10,8 +10,8 @@
 #include <set>
 #include <string>
 
-#include "core/control/state.h"
 #include "base/types/result.h"
+#include "core/control/state.h"
 
 namespace inspan::control {
 

@@ -71,6 +71,9 @@ struct Ending {
 };
 INSPAN_FIELDS(Ending, kind, at, exit_code, detail, output, used, outputs, culprit, written, found_no_space)
 
+// An exit has this in place of the hash of outputs that the server does not have yet.
+inline constexpr std::string_view kUndeliveredOutputs = "undelivered";
+
 // What the node knows of an attempt. It has an ending only once every process is gone and the server has the log.
 struct Progress {
   std::optional<Time> started_at;
@@ -81,7 +84,8 @@ struct Progress {
   bool pulling = false;
   std::string folder;   // that a dev environment works in
   bool frozen = false;  // Its lease has ended, and its processes stand still.
-  // How its processes ended, while its log, samples or outputs are still on their way. See core/control/runs/delivery.h.
+  // How its processes ended, while its log, samples or outputs are still on their way. See
+  // core/control/runs/delivery.h.
   std::optional<Ending> exit;
   bool log_is_stuck = false;  // The job has exited, and `held_up` says why the rest of its log cannot leave the node.
 

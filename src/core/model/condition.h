@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "core/model/attempt.h"
 #include "base/types/describe.h"
+#include "core/model/attempt.h"
 
 namespace inspan {
 

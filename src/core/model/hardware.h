@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "base/types/describe.h"
-#include "core/model/offer.h"
 #include "base/types/quantity.h"
+#include "core/model/offer.h"
 
 namespace inspan {
 

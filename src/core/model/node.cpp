@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/model/gpu_outages.h"
 #include "base/text/text.h"
+#include "core/model/gpu_outages.h"
 
 namespace inspan {
 

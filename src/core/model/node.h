@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "base/types/describe.h"
 #include "core/model/attempt.h"
 #include "core/model/condition.h"
-#include "base/types/describe.h"
 #include "core/model/hardware.h"
 #include "core/model/pod.h"
 

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "base/types/describe.h"
 #include "core/model/attempt.h"
 #include "core/model/condition.h"
-#include "base/types/describe.h"
 #include "core/model/hardware.h"
 
 namespace inspan {

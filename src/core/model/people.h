@@ -8,6 +8,7 @@
 
 #include "base/types/describe.h"
 #include "base/types/quantity.h"
+#include "base/types/token_kind.h"
 
 namespace inspan {
 
@@ -36,9 +37,6 @@ struct Project {
   std::vector<std::string> mount_prefixes;  // of the host paths that its containers may mount
 };
 INSPAN_FIELDS(Project, name, allow_privileged, mount_prefixes)
-
-enum class TokenKind : std::uint8_t { user, join, node, metrics, ticket, kubernetes };
-INSPAN_VALUES(TokenKind, user, join, node, metrics, ticket, kubernetes)
 
 // All but the token itself, which is not kept.
 struct Token {

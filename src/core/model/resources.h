@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "base/types/describe.h"
-#include "core/model/hardware.h"
 #include "base/types/quantity.h"
+#include "core/model/hardware.h"
 
 namespace inspan {
 

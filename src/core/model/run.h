@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "core/model/attempt.h"
 #include "base/types/describe.h"
+#include "core/model/attempt.h"
 #include "core/model/pod.h"
 #include "core/model/spec.h"
 

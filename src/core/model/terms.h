@@ -30,7 +30,8 @@ struct Caps {
   std::optional<Millicores> cpus;
   std::optional<Bytes> memory;
   std::optional<int> runs;
-  // Runs that have been submitted and have no nodes. Where it is absent, the default of core/control/runs/backlog.h holds.
+  // Runs that have been submitted and have no nodes. Where it is absent, the default of core/control/runs/backlog.h
+  // holds.
   std::optional<int> waiting_runs;
 
   friend bool operator==(const Caps&, const Caps&) = default;

@@ -92,4 +92,10 @@ struct Requested {
 };
 Requested requested_of(const Resources& asked, const Grant& grant);
 
+// How one node's capacity is divided at one moment.
+struct NodeCapacity {
+  ByResource<Parts> parts;
+  ByResource<double> granted{};
+};
+
 }  // namespace inspan

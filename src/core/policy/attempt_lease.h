@@ -1,5 +1,5 @@
-// The node's side of a lease: until when an attempt that may be replaced is allowed to run. core/control/nodes/leases.h has the
-// server's side. All times here are on the node's boot clock.
+// The node's side of a lease: until when an attempt that may be replaced is allowed to run. core/control/nodes/leases.h
+// has the server's side. All times here are on the node's boot clock.
 #pragma once
 
 #include "core/model/orders.h"

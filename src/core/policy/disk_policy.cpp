@@ -8,7 +8,7 @@
 
 #include "core/policy/disk_room.h"
 
-namespace inspan::control {
+namespace inspan::policy {
 namespace {
 
 using Kind = Holding::Kind;
@@ -257,4 +257,4 @@ std::vector<std::size_t> to_reclaim(const NodeDisk& disk, const std::vector<Hold
   return chosen;
 }
 
-}  // namespace inspan::control
+}  // namespace inspan::policy

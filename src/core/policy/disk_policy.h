@@ -13,7 +13,7 @@
 
 #include "core/model/condition.h"
 
-namespace inspan::control {
+namespace inspan::policy {
 
 struct DiskUse {
   Bytes bytes;
@@ -109,4 +109,4 @@ std::vector<std::size_t> over_cap(const NodeDisk& disk, const std::vector<Holdin
 std::vector<std::size_t> to_reclaim(const NodeDisk& disk, const std::vector<Holding>& holdings,
                                     const DiskUse& lost = {});
 
-}  // namespace inspan::control
+}  // namespace inspan::policy

@@ -6,7 +6,7 @@
 
 #include <fmt/core.h>
 
-namespace inspan::control {
+namespace inspan::policy {
 
 void Scaler::on_second(const Traffic& traffic) {
   constexpr std::size_t kLongestWindow = 3600;
@@ -51,4 +51,4 @@ std::optional<Resize> Scaler::resize(const ReplicaGroup& group, int count, Need 
                                     mean, to_text(scaling.window), scaling.target));
 }
 
-}  // namespace inspan::control
+}  // namespace inspan::policy

@@ -8,7 +8,7 @@
 
 #include "core/model/service.h"
 
-namespace inspan::control {
+namespace inspan::policy {
 
 // One second's.
 struct Traffic {
@@ -42,4 +42,4 @@ class Scaler {
   std::map<std::string, Time> changed_at_;  // by group
 };
 
-}  // namespace inspan::control
+}  // namespace inspan::policy

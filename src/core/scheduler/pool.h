@@ -8,11 +8,11 @@
 #include <set>
 #include <vector>
 
-#include "core/scheduler/queue/reservation.h"
 #include "core/scheduler/placement/packing_score.h"
-#include "core/scheduler/queue/openings.h"
 #include "core/scheduler/placement/place.h"
+#include "core/scheduler/queue/openings.h"
 #include "core/scheduler/queue/queue.h"
+#include "core/scheduler/queue/reservation.h"
 
 namespace inspan::scheduler {
 

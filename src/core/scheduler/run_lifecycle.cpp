@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/scheduler/guarantees/cell_binding.h"
 #include "core/scheduler/placement/grants.h"
 #include "core/scheduler/scheduler.h"
-#include "core/scheduler/guarantees/cell_binding.h"
 
 namespace inspan::scheduler {
 

@@ -11,8 +11,8 @@
 #include "base/types/result.h"
 #include "core/model/terms.h"
 #include "core/scheduler/guarantees/cells.h"
-#include "core/scheduler/queue/scheduling_pass.h"
 #include "core/scheduler/queue/projects.h"
+#include "core/scheduler/queue/scheduling_pass.h"
 
 namespace inspan::scheduler {
 

@@ -5,10 +5,10 @@
 #include <boost/algorithm/string/split.hpp>
 #include <boost/algorithm/string/trim.hpp>
 
-#include "config/schema/yaml.h"
 #include "base/os/digest.h"
 #include "base/os/file.h"
 #include "base/os/system.h"
+#include "config/schema/yaml.h"
 
 namespace inspan::kube {
 namespace {
@@ -42,7 +42,7 @@ Result<Field> entry_of(const std::vector<Field>& files, const std::string& kind,
       if (text_in(each, "name") == name && each.given(kind)) return *each.given(kind);
     }
   }
-  return files.front().error("it has no {} named {}{}", kind, config::shown(name),
+  return files.front().error("it has no {} named {}{}", kind, shown(name),
                              files.size() > 1 ? ", nor have the other files of KUBECONFIG" : "");
 }
 

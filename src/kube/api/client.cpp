@@ -2,11 +2,11 @@
 
 #include <boost/algorithm/string/trim.hpp>
 
-#include "base/os/program.h"
 #include "base/json/time.h"
-#include "base/text/text.h"
 #include "base/os/file.h"
+#include "base/os/program.h"
 #include "base/os/system.h"
+#include "base/text/text.h"
 
 namespace inspan::kube {
 
@@ -22,7 +22,7 @@ Error Reply::refusal() const {
 }
 
 Result<> Client::ask_helper() {
-  INSPAN_TRY(ran, backends::run_program(access_.helper, "", 1min, stop_));
+  INSPAN_TRY(ran, os::run_program(access_.helper, "", 1min, stop_));
   const Json said = json::parse(ran.output).value_or(Json());
   access_.token = text_at(said, "/status/token");
   if (const std::string certificate = text_at(said, "/status/clientCertificateData"); !certificate.empty())

@@ -2,10 +2,10 @@
 
 #include <unistd.h>
 
-#include "config/schema/yaml.h"
 #include "base/json/text.h"
-#include "kube/plugin/host_driver.h"
 #include "base/os/file.h"
+#include "config/schema/yaml.h"
+#include "kube/plugin/host_driver.h"
 
 namespace inspan::kube {
 namespace {

@@ -5,11 +5,11 @@
 #include <cstdlib>
 #include <thread>
 
-#include "kube/plugin/cdi.h"
-#include "base/text/text.h"
 #include "base/os/file.h"
 #include "base/os/log.h"
 #include "base/os/process.h"
+#include "base/text/text.h"
+#include "kube/plugin/cdi.h"
 
 namespace inspan::kube {
 namespace {

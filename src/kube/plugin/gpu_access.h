@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "protocol/api/pods.h"
 #include "kube/plugin/host_driver.h"
+#include "protocol/api/pods.h"
 
 namespace inspan::kube {
 

@@ -6,9 +6,9 @@
 #include <filesystem>
 #include <set>
 
-#include "base/text/text.h"
 #include "base/os/file.h"
 #include "base/os/library.h"
+#include "base/text/text.h"
 
 namespace inspan::kube {
 namespace {

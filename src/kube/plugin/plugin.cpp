@@ -11,12 +11,12 @@
 #include <mutex>
 #include <thread>
 
-#include "protocol/api/pods.h"
-#include "base/text/number.h"
-#include "kube/plugin/cdi.h"
 #include "base/os/file.h"
 #include "base/os/log.h"
 #include "base/os/system.h"
+#include "base/text/number.h"
+#include "kube/plugin/cdi.h"
+#include "protocol/api/pods.h"
 #include "share/api/protocol.h"
 
 namespace inspan::kube {
@@ -57,7 +57,7 @@ class Plugin final : public v1beta1::DevicePlugin::Service {
   grpc::Status ListAndWatch(grpc::ServerContext* context, const v1beta1::Nothing* /*unused*/,
                             grpc::ServerWriter<v1beta1::Devices>* stream) override {
     for (int told = -1; !context->IsCancelled(); std::this_thread::sleep_for(500ms)) {
-      const int gpus = config::only_digits(os::read_file(api::gpu_count_path(folders_.agent)).value_or("")).value_or(0);
+      const int gpus = only_digits(os::read_file(api::gpu_count_path(folders_.agent)).value_or("")).value_or(0);
       if (std::exchange(told, gpus) == gpus) continue;
       v1beta1::Devices slots;
       for (int slot = 0; slot < gpus * kSlotsForEachGpu; ++slot) {

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <utility>
 
-namespace inspan::control {
+namespace inspan {
 namespace {
 
 constexpr std::size_t kMaxRemovalsInReport = 100;
@@ -24,41 +24,41 @@ bool is_much_the_same(const NodeDisk& a, const NodeDisk& b) {
 
 }  // namespace
 
-void NodeLedger::on_progress(const AttemptKey& key, const Progress& progress) {
+void AgentSync::on_progress(const AttemptKey& key, const Progress& progress) {
   Progress& known = attempts_[key];
   if (known == progress) return;
   known = progress;
   unreported_.insert(key);
 }
 
-void NodeLedger::on_conditions(const std::vector<GpuCondition>& gpus) {
+void AgentSync::on_conditions(const std::vector<GpuCondition>& gpus) {
   gpus_unreported_ |= std::exchange(gpus_, gpus) != gpus;
 }
 
-void NodeLedger::on_reset(const ResetProgress& progress) {
+void AgentSync::on_reset(const ResetProgress& progress) {
   reset_ = progress;
   reset_unreported_ = true;
 }
 
-void NodeLedger::on_health(const NodeHealth& health) {
+void AgentSync::on_health(const NodeHealth& health) {
   if (health.faults == health_.faults && std::ranges::equal(health.disks, health_.disks, is_much_the_same)) return;
   health_ = health;
   health_unreported_ = true;
 }
 
-void NodeLedger::on_removal(FolderRemoval removal) {
+void AgentSync::on_removal(FolderRemoval removal) {
   removals_.push_back({std::move(removal), std::nullopt});
   if (removals_.size() > kMaxRemovalsKept) removals_.pop_front();
 }
 
-std::vector<FolderRemoval> NodeLedger::unconfirmed_removals() const {
+std::vector<FolderRemoval> AgentSync::unconfirmed_removals() const {
   std::vector<FolderRemoval> all;
   all.reserve(removals_.size());
   for (const Removal& each : removals_) all.push_back(each.removal);
   return all;
 }
 
-std::vector<FolderRemoval> NodeLedger::take_removals() {
+std::vector<FolderRemoval> AgentSync::take_removals() {
   while (!removals_.empty() && now_ - removals_.front().reported_at.value_or(now_) > kRemovalArrivesWithin)
     removals_.pop_front();
   std::vector<FolderRemoval> due;
@@ -71,7 +71,7 @@ std::vector<FolderRemoval> NodeLedger::take_removals() {
   return due;
 }
 
-std::vector<AttemptReport> NodeLedger::on_connected() {
+std::vector<AttemptReport> AgentSync::on_connected() {
   gpus_unreported_ = reset_unreported_ = health_unreported_ = has_news_ = false;
   trial_.reset();
   purged_.clear();
@@ -86,7 +86,7 @@ std::vector<AttemptReport> NodeLedger::on_connected() {
   return all;
 }
 
-Result<std::vector<Order>> NodeLedger::on_orders(const Orders& orders) {
+Result<std::vector<Order>> AgentSync::on_orders(const Orders& orders) {
   std::vector<Order> due;
   if (orders.sequence <= orders_seen_) return due;
   if (orders.sequence != orders_seen_ + 1) return fail(ErrorKind::unavailable, "orders from the server went missing");
@@ -111,7 +111,7 @@ Result<std::vector<Order>> NodeLedger::on_orders(const Orders& orders) {
   return due;
 }
 
-void NodeLedger::keep_time(Duration now) {
+void AgentSync::keep_time(Duration now) {
   now_ = now;
   const bool is_busy = std::ranges::any_of(attempts_, [](const auto& attempt) { return !attempt.second.ending; }) ||
                        std::ranges::any_of(gpus_, [](const GpuCondition& gpu) { return !are_slight(gpu.outsiders); });
@@ -121,15 +121,15 @@ void NodeLedger::keep_time(Duration now) {
   has_news_ |= !is_busy;
 }
 
-std::optional<Duration> NodeLedger::idle() const {
+std::optional<Duration> AgentSync::idle() const {
   return idle_since_ ? std::optional(now_ - *idle_since_) : std::nullopt;
 }
 
-void NodeLedger::on_reclaimed() {
+void AgentSync::on_reclaimed() {
   has_news_ |= !std::exchange(reclaimed_, true);
 }
 
-std::optional<Report> NodeLedger::take_report() {
+std::optional<Report> AgentSync::take_report() {
   const bool gpus_have_news = gpus_unreported_ || unreported_hardware_ || reset_unreported_;
   std::vector<FolderRemoval> removals = take_removals();
   has_news_ |= health_unreported_ || trial_ || !purged_.empty() || !removals.empty();
@@ -149,4 +149,4 @@ std::optional<Report> NodeLedger::take_report() {
   return report;
 }
 
-}  // namespace inspan::control
+}  // namespace inspan

@@ -9,12 +9,12 @@
 #include <utility>
 #include <vector>
 
-#include "core/model/orders.h"
 #include "base/types/result.h"
+#include "core/model/orders.h"
 
-namespace inspan::control {
+namespace inspan {
 
-class NodeLedger {
+class AgentSync {
  public:
   // For an attempt found on disk, and for each change to one.
   void on_progress(const AttemptKey& key, const Progress& progress);
@@ -89,4 +89,4 @@ class NodeLedger {
   std::int64_t reports_sent_ = 0;
 };
 
-}  // namespace inspan::control
+}  // namespace inspan

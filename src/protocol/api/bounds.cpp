@@ -12,9 +12,9 @@
 #include <boost/mp11/algorithm.hpp>
 
 #include "base/json/codec.h"
-#include "base/text/text.h"
 #include "base/net/address.h"
 #include "base/net/link.h"
+#include "base/text/text.h"
 
 namespace inspan::api {
 namespace {

@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "protocol/api/runs.h"
 #include "core/model/node.h"
 #include "core/model/orders.h"
 #include "core/model/rental.h"
+#include "protocol/api/runs.h"
 
 namespace inspan::api {
 

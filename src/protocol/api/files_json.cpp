@@ -1,6 +1,6 @@
+#include "base/json/codec_impl.h"
 #include "protocol/api/files.h"
 #include "protocol/api/purge.h"
-#include "base/json/codec_impl.h"
 
 namespace api = inspan::api;
 

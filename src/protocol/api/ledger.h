@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "protocol/api/route.h"
 #include "core/model/attempt.h"
 #include "core/model/usage.h"
+#include "protocol/api/route.h"
 
 namespace inspan::api {
 

@@ -1,6 +1,6 @@
+#include "base/json/codec_impl.h"
 #include "protocol/api/ledger.h"
 #include "protocol/api/overview.h"
-#include "base/json/codec_impl.h"
 
 namespace api = inspan::api;
 

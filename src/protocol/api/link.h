@@ -8,9 +8,9 @@
 #include <string_view>
 #include <vector>
 
-#include "protocol/api/runs.h"
-#include "core/model/orders.h"
 #include "base/types/result.h"
+#include "core/model/orders.h"
+#include "protocol/api/runs.h"
 
 namespace inspan::api {
 

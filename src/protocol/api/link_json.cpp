@@ -1,5 +1,5 @@
-#include "protocol/api/link.h"
 #include "base/json/codec_impl.h"
+#include "protocol/api/link.h"
 
 INSPAN_BRIEF_JSON(inspan::api::Private);
 INSPAN_BRIEF_JSON(inspan::api::FromServer);

@@ -1,4 +1,4 @@
-#include "protocol/api/lockout.h"
 #include "base/json/codec_impl.h"
+#include "protocol/api/lockout.h"
 
 INSPAN_JSON(inspan::api::Lockout);

@@ -1,10 +1,10 @@
 #include "protocol/api/login.h"
 
 #include "base/json/codec_impl.h"
-#include "base/text/text.h"
 #include "base/os/file.h"
 #include "base/os/home.h"
 #include "base/os/system.h"
+#include "base/text/text.h"
 
 namespace inspan::api {
 namespace {

@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "core/model/fleet.h"
 #include "protocol/api/cluster.h"
 #include "protocol/api/people.h"
 #include "protocol/api/route.h"
-#include "core/model/fleet.h"
 
 namespace inspan::api {
 

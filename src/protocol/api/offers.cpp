@@ -1,7 +1,7 @@
 #include "protocol/api/offers.h"
 
-#include "protocol/api/renting.h"
 #include "base/json/codec_impl.h"
+#include "protocol/api/renting.h"
 
 INSPAN_JSON(inspan::api::OfferQuery);
 INSPAN_JSON(inspan::api::Offers);

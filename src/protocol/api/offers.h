@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "protocol/api/route.h"
 #include "core/policy/offer_filter.h"
+#include "protocol/api/route.h"
 
 namespace inspan::api {
 

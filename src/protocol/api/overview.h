@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "protocol/api/routes.h"
 #include "core/model/condition.h"
 #include "core/model/usage.h"
+#include "protocol/api/routes.h"
 
 namespace inspan::api {
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "protocol/api/routes.h"
 #include "core/model/people.h"
+#include "protocol/api/routes.h"
 
 namespace inspan::api {
 

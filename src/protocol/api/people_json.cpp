@@ -1,6 +1,6 @@
+#include "base/json/codec_impl.h"
 #include "protocol/api/nodes.h"
 #include "protocol/api/people.h"
-#include "base/json/codec_impl.h"
 
 namespace api = inspan::api;
 

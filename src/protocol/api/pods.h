@@ -4,8 +4,8 @@
 #include <map>
 #include <vector>
 
-#include "protocol/api/route.h"
 #include "core/model/run.h"
+#include "protocol/api/route.h"
 
 namespace inspan::api {
 

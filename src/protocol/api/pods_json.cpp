@@ -1,5 +1,5 @@
-#include "protocol/api/pods.h"
 #include "base/json/codec_impl.h"
+#include "protocol/api/pods.h"
 
 namespace api = inspan::api;
 

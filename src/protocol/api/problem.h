@@ -3,9 +3,9 @@
 
 #include <string>
 
+#include "base/net/http.h"
 #include "base/types/describe.h"
 #include "base/types/result.h"
-#include "base/net/http.h"
 
 namespace inspan {
 INSPAN_VALUES(ErrorKind, invalid, too_large, unauthorized, forbidden, not_found, conflict, unfit, would_rent, no_space,

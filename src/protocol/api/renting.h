@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "core/model/rental.h"
 #include "protocol/api/offers.h"
 #include "protocol/api/people.h"
 #include "protocol/api/routes.h"
-#include "core/model/rental.h"
 
 namespace inspan::api {
 

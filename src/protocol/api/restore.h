@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "protocol/api/route.h"
 #include "base/types/quantity.h"
+#include "protocol/api/route.h"
 
 namespace inspan::api {
 

@@ -1,5 +1,5 @@
-#include "protocol/api/restore.h"
 #include "base/json/codec_impl.h"
+#include "protocol/api/restore.h"
 
 INSPAN_JSON(inspan::api::Differences);
 INSPAN_JSON(inspan::api::ResumeRequest);

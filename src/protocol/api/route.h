@@ -8,8 +8,8 @@
 #include <string_view>
 
 #include "base/json/codec.h"
-#include "base/types/describe.h"
 #include "base/net/address.h"
+#include "base/types/describe.h"
 
 namespace inspan::api {
 

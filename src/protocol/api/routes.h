@@ -9,11 +9,11 @@
 #include <string>
 #include <vector>
 
+#include "core/model/event.h"
 #include "protocol/api/cluster.h"
 #include "protocol/api/metrics.h"
 #include "protocol/api/route.h"
 #include "protocol/api/runs.h"
-#include "core/model/event.h"
 
 namespace inspan::api {
 

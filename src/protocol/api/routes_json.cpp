@@ -1,6 +1,6 @@
+#include "base/json/codec_impl.h"
 #include "protocol/api/problem.h"
 #include "protocol/api/routes.h"
-#include "base/json/codec_impl.h"
 
 namespace api = inspan::api;
 

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "core/model/run.h"
 #include "protocol/api/offers.h"
 #include "protocol/api/services.h"
-#include "core/model/run.h"
 
 namespace inspan::api {
 

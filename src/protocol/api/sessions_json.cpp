@@ -1,4 +1,4 @@
-#include "protocol/api/sessions.h"
 #include "base/json/codec_impl.h"
+#include "protocol/api/sessions.h"
 
 INSPAN_JSON(inspan::api::SessionParams);

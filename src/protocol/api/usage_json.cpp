@@ -1,5 +1,5 @@
-#include "protocol/api/usage.h"
 #include "base/json/codec_impl.h"
+#include "protocol/api/usage.h"
 
 namespace api = inspan::api;
 

@@ -1,7 +1,7 @@
 #include "protocol/bundle/batch.h"
 
-#include "protocol/bundle/length.h"
 #include "base/os/digest.h"
+#include "protocol/bundle/length.h"
 
 namespace inspan::bundle {
 

@@ -6,8 +6,8 @@
 #include <filesystem>
 #include <set>
 
-#include "base/text/text.h"
 #include "base/os/file.h"
+#include "base/text/text.h"
 
 namespace inspan::bundle {
 namespace {

@@ -13,12 +13,12 @@
 #include <filesystem>
 #include <mutex>
 
-#include "protocol/bundle/length.h"
-#include "protocol/bundle/blob_store.h"
 #include "base/os/clock.h"
 #include "base/os/digest.h"
 #include "base/os/file.h"
 #include "base/os/system.h"
+#include "protocol/bundle/blob_store.h"
+#include "protocol/bundle/length.h"
 
 namespace inspan::bundle {
 namespace {

@@ -7,8 +7,8 @@
 #include <boost/algorithm/string/predicate.hpp>
 #include <boost/algorithm/string/replace.hpp>
 
-#include "base/text/text.h"
 #include "base/os/file.h"
+#include "base/text/text.h"
 
 namespace inspan::bundle {
 namespace {

@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
+#include "core/model/spec.h"
 #include "protocol/bundle/differences.h"
 #include "protocol/bundle/git_command.h"
 #include "protocol/bundle/listing.h"
-#include "core/model/spec.h"
 
 namespace inspan::bundle {
 

@@ -13,8 +13,8 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
-#include "protocol/bundle/git.h"
 #include "base/os/file.h"
+#include "protocol/bundle/git.h"
 
 namespace inspan::bundle {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "base/os/file.h"
 #include "protocol/bundle/git_command.h"
 #include "protocol/bundle/manifest.h"
-#include "base/os/file.h"
 
 namespace inspan::bundle {
 namespace {

@@ -8,8 +8,8 @@
 #include <filesystem>
 #include <utility>
 
-#include "base/text/text.h"
 #include "base/os/file.h"
+#include "base/text/text.h"
 
 namespace inspan::bundle {
 namespace {

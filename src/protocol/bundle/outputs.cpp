@@ -9,11 +9,11 @@
 
 #include <boost/container_hash/hash.hpp>
 
+#include "base/json/codec.h"
+#include "base/os/system.h"
+#include "base/text/text.h"
 #include "protocol/bundle/differences.h"
 #include "protocol/bundle/listing.h"
-#include "base/json/codec.h"
-#include "base/text/text.h"
-#include "base/os/system.h"
 
 namespace inspan::bundle {
 namespace {

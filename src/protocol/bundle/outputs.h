@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "protocol/bundle/wire.h"
 #include "base/types/describe.h"
+#include "protocol/bundle/wire.h"
 
 namespace inspan::bundle {
 

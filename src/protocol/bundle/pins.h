@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "base/types/result.h"
 #include "base/os/system.h"
+#include "base/types/result.h"
 
 namespace inspan::bundle {
 

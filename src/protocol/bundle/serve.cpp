@@ -3,12 +3,12 @@
 #include <filesystem>
 #include <optional>
 
+#include "base/json/codec.h"
+#include "base/os/system.h"
+#include "base/text/text.h"
 #include "protocol/bundle/outputs.h"
 #include "protocol/bundle/unpacker.h"
 #include "protocol/bundle/wire.h"
-#include "base/json/codec.h"
-#include "base/text/text.h"
-#include "base/os/system.h"
 
 namespace inspan::bundle {
 namespace {

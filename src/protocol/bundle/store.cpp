@@ -6,9 +6,9 @@
 #include <set>
 #include <utility>
 
-#include "protocol/bundle/pins.h"
 #include "base/os/clock.h"
 #include "base/os/digest.h"
+#include "protocol/bundle/pins.h"
 
 namespace inspan::bundle {
 

@@ -3,8 +3,8 @@
 
 #include <unordered_set>
 
-#include "protocol/bundle/bundle.h"
 #include "protocol/bundle/blob_store.h"
+#include "protocol/bundle/bundle.h"
 
 namespace inspan::bundle {
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "protocol/bundle/manifest.h"
 #include "base/os/file.h"
+#include "protocol/bundle/manifest.h"
 
 namespace inspan::bundle {
 

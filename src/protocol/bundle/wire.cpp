@@ -8,8 +8,8 @@
 #include <cstring>
 #include <utility>
 
-#include "protocol/bundle/length.h"
 #include "base/text/text.h"
+#include "protocol/bundle/length.h"
 
 namespace inspan::bundle {
 namespace {

@@ -11,8 +11,8 @@
 #include <string>
 #include <string_view>
 
-#include "protocol/bundle/manifest.h"
 #include "base/os/file.h"
+#include "protocol/bundle/manifest.h"
 
 namespace inspan::bundle {
 

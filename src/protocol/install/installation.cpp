@@ -6,10 +6,10 @@
 #include <map>
 #include <sstream>
 
-#include "base/text/text.h"
 #include "base/os/digest.h"
 #include "base/os/process.h"
 #include "base/os/system.h"
+#include "base/text/text.h"
 
 namespace inspan::ssh {
 namespace {

@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "protocol/logs/frame.h"
-#include "base/types/result.h"
 #include "base/os/file.h"
+#include "base/types/result.h"
+#include "protocol/logs/frame.h"
 
 namespace inspan::logs {
 

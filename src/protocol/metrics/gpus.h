@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "protocol/metrics/page.h"
 #include "core/model/condition.h"
 #include "core/model/hardware.h"
+#include "protocol/metrics/page.h"
 
 namespace inspan::metrics {
 

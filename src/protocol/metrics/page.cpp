@@ -5,8 +5,8 @@
 
 #include <fmt/core.h>
 
-#include "base/types/result.h"
 #include "base/text/text.h"
+#include "base/types/result.h"
 
 namespace inspan::metrics {
 namespace {

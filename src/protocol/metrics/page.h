@@ -7,8 +7,8 @@
 #include <span>
 #include <string>
 
-#include "protocol/metrics/series.h"
 #include "base/types/quantity.h"
+#include "protocol/metrics/series.h"
 
 namespace inspan::metrics {
 

@@ -5,8 +5,8 @@
 
 #include <csignal>
 
-#include "base/text/text.h"
 #include "base/os/system.h"
+#include "base/text/text.h"
 #include "protocol/session/pump.h"
 
 namespace inspan::session {

@@ -9,9 +9,9 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "base/text/text.h"
 #include "base/os/process.h"
 #include "base/os/system.h"
+#include "base/text/text.h"
 
 namespace inspan::session {
 namespace {

@@ -9,11 +9,11 @@
 
 #include "base/os/process.h"
 #include "protocol/session/command.h"
-#include "protocol/session/streams.h"
 #include "protocol/session/pump.h"
 #include "protocol/session/recording.h"
 #include "protocol/session/sftp.h"
 #include "protocol/session/sockets.h"
+#include "protocol/session/streams.h"
 
 namespace inspan::session {
 namespace {

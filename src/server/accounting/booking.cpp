@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "server/accounting/entries.h"
+#include "server/store/price_intervals.h"
 #include "server/store/runs.h"
 #include "server/store/samples.h"
-#include "server/store/price_intervals.h"
 
-namespace inspan::ledger {
+namespace inspan::accounting {
 namespace {
 
 using store::Database;
@@ -260,4 +260,4 @@ Result<> catch_up(Database& ledger, const Sources& sources, const Moment& moment
   return {};
 }
 
-}  // namespace inspan::ledger
+}  // namespace inspan::accounting

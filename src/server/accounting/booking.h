@@ -8,10 +8,10 @@
 #include <map>
 #include <string>
 
-#include "core/control/nodes/capacity.h"
+#include "core/model/usage.h"
 #include "server/store/database.h"
 
-namespace inspan::ledger {
+namespace inspan::accounting {
 
 struct Sources {
   store::Database& state;
@@ -21,7 +21,7 @@ struct Sources {
 struct Moment {
   Time now;
   Time serving_since;  // before it, no server could have started anything
-  std::map<std::string, control::Standing> nodes;
+  std::map<std::string, NodeCapacity> nodes;
   Time trusted_now = Time::max();  // Nothing expires by a later time than this. See base/os/clock.h.
 };
 
@@ -30,4 +30,4 @@ Result<std::int64_t> booked_ending(store::Database& ledger);
 
 Result<> catch_up(store::Database& ledger, const Sources& sources, const Moment& moment);
 
-}  // namespace inspan::ledger
+}  // namespace inspan::accounting

@@ -1,12 +1,13 @@
-// Times are Unix milliseconds. A blob is the doubles of a type in core/model/usage.h, or of a list of GpuHours, in order and
-// little-endian. So those types' fields are part of the format. The zeros that a type's doubles end in are left out.
+// Times are Unix milliseconds. A blob is the doubles of a type in core/model/usage.h, or of a list of GpuHours, in
+// order and little-endian. So those types' fields are part of the format. The zeros that a type's doubles end in are
+// left out.
 #include "server/accounting/entries.h"
 
 #include <algorithm>
 #include <map>
 #include <utility>
 
-namespace inspan::ledger {
+namespace inspan::accounting {
 namespace {
 
 using store::Database;
@@ -257,4 +258,4 @@ Result<bool> tidy(Database& db, Time now) {
   return db.run("UPDATE progress SET merged_until = ?", {std::min(day + kDay, due)}).map([] { return true; });
 }
 
-}  // namespace inspan::ledger
+}  // namespace inspan::accounting

@@ -6,11 +6,11 @@
 #include <vector>
 
 #include "core/model/attempt.h"
-#include "core/policy/sm_activity.h"
 #include "core/model/usage.h"
+#include "core/policy/sm_activity.h"
 #include "server/store/database.h"
 
-namespace inspan::ledger {
+namespace inspan::accounting {
 
 inline constexpr Duration kHour = std::chrono::hours(1);
 inline constexpr Duration kDay = std::chrono::days(1);
@@ -99,4 +99,4 @@ Sums sums_in(std::string_view bytes) {
   return std::bit_cast<Sums>(raw);
 }
 
-}  // namespace inspan::ledger
+}  // namespace inspan::accounting

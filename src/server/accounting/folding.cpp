@@ -5,10 +5,10 @@
 #include <map>
 #include <set>
 
-#include "server/accounting/entries.h"
 #include "base/os/digest.h"
+#include "server/accounting/entries.h"
 
-namespace inspan::ledger {
+namespace inspan::accounting {
 namespace {
 
 using store::Database;
@@ -77,4 +77,4 @@ Result<> fold_to(Database& db, std::int64_t most_entries) {
   return {};
 }
 
-}  // namespace inspan::ledger
+}  // namespace inspan::accounting

@@ -7,7 +7,7 @@
 #include "core/model/attempt.h"
 #include "server/store/database.h"
 
-namespace inspan::ledger {
+namespace inspan::accounting {
 
 // The sums have this in place of a run's id.
 inline constexpr RunId kFolded = 0;
@@ -17,4 +17,4 @@ inline constexpr Bytes kEntrySize{400};
 
 Result<> fold_to(store::Database& db, std::int64_t most_entries);
 
-}  // namespace inspan::ledger
+}  // namespace inspan::accounting

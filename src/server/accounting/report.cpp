@@ -9,7 +9,7 @@
 #include "server/accounting/entries.h"
 #include "server/accounting/folding.h"
 
-namespace inspan::ledger {
+namespace inspan::accounting {
 namespace {
 
 using api::UsageBy;
@@ -302,4 +302,4 @@ Result<api::UsageReport> report(Database& ledger, const api::LedgerParams& quest
   return report;
 }
 
-}  // namespace inspan::ledger
+}  // namespace inspan::accounting

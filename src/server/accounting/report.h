@@ -8,10 +8,10 @@
 #include "protocol/api/ledger.h"
 #include "server/store/database.h"
 
-namespace inspan::ledger {
+namespace inspan::accounting {
 
 // `question.until` is given. Without `projects` it is about all.
 Result<api::UsageReport> report(store::Database& ledger, const api::LedgerParams& question,
                                 const std::optional<std::vector<std::string>>& projects);
 
-}  // namespace inspan::ledger
+}  // namespace inspan::accounting

@@ -4,10 +4,10 @@
 #include <set>
 #include <utility>
 
-#include "core/control/nodes/leases.h"
 #include "base/json/codec.h"
 #include "base/net/link.h"
 #include "base/os/log.h"
+#include "core/control/nodes/leases.h"
 #include "server/agents/assignment.h"
 #include "server/agents/validate.h"
 #include "server/server.h"

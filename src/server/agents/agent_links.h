@@ -7,11 +7,11 @@
 #include <memory>
 #include <string>
 
-#include "protocol/api/link.h"
-#include "core/control/control.h"
-#include "core/model/people.h"
 #include "base/net/link.h"
 #include "base/os/system.h"
+#include "core/control/control.h"
+#include "core/model/people.h"
+#include "protocol/api/link.h"
 #include "server/store/database.h"
 
 namespace inspan::server {

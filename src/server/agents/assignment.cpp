@@ -4,14 +4,14 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
-#include "core/control/runs/delivery.h"
-#include "core/control/runs/terminal_runs.h"
 #include "base/json/codec.h"
+#include "base/os/digest.h"
 #include "base/text/template.h"
 #include "base/text/text.h"
-#include "base/os/digest.h"
-#include "server/proxy/paths.h"
+#include "core/control/runs/delivery.h"
+#include "core/control/runs/terminal_runs.h"
 #include "server/auth/run_rights.h"
+#include "server/proxy/paths.h"
 #include "server/server.h"
 #include "server/store/accounts.h"
 #include "server/store/runs.h"

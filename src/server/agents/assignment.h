@@ -3,9 +3,9 @@
 
 #include <optional>
 
-#include "protocol/api/link.h"
 #include "config/cluster/server_settings.h"
 #include "core/control/state.h"
+#include "protocol/api/link.h"
 #include "server/store/database.h"
 
 namespace inspan::server {

@@ -4,12 +4,12 @@
 #include <map>
 #include <memory>
 
+#include "base/os/log.h"
 #include "protocol/api/files.h"
 #include "protocol/bundle/gatherer.h"
-#include "base/os/log.h"
-#include "server/workers/file_store.h"
 #include "server/server.h"
 #include "server/store/runs.h"
+#include "server/workers/file_store.h"
 
 namespace inspan::server {
 namespace {

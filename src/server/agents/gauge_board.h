@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "protocol/api/link.h"
 #include "base/os/system.h"
+#include "protocol/api/link.h"
 
 namespace inspan::server {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "protocol/api/bounds.h"
 #include "base/types/wall_clock.h"
+#include "protocol/api/bounds.h"
 #include "server/agents/gpu_activity.h"
 
 namespace inspan::server {

@@ -5,9 +5,9 @@
 
 namespace inspan::server {
 
-// Brings a message within the bounds of protocol/api/bounds.h, so that one bad record cannot silence its node. It refuses only
-// what no agent sends: a message with no part or with several, a machine that cannot exist, or a misplaced piece of
-// log.
+// Brings a message within the bounds of protocol/api/bounds.h, so that one bad record cannot silence its node. It
+// refuses only what no agent sends: a message with no part or with several, a machine that cannot exist, or a misplaced
+// piece of log.
 Result<> make_plausible(api::FromAgent& message, Time now);
 
 }  // namespace inspan::server

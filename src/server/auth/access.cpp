@@ -4,8 +4,8 @@
 
 #include <boost/algorithm/string/predicate.hpp>
 
-#include "protocol/api/token.h"
 #include "base/text/text.h"
+#include "protocol/api/token.h"
 #include "server/auth/identity.h"
 
 namespace inspan::server {

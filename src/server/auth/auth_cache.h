@@ -6,8 +6,8 @@
 #include <string>
 #include <unordered_map>
 
-#include "core/model/people.h"
 #include "base/os/system.h"
+#include "core/model/people.h"
 
 namespace inspan::server {
 

@@ -9,9 +9,9 @@
 #include <string>
 #include <unordered_map>
 
-#include "core/model/people.h"
 #include "base/net/http_server.h"
 #include "base/os/system.h"
+#include "core/model/people.h"
 #include "server/engine/work_owner.h"
 
 namespace inspan::server {

@@ -7,12 +7,12 @@
 
 #include <boost/algorithm/string/trim.hpp>
 
-#include "protocol/api/token.h"
-#include "protocol/api/token_text.h"
-#include "core/model/node.h"
 #include "base/os/file.h"
 #include "base/os/log.h"
 #include "base/os/system.h"
+#include "core/model/node.h"
+#include "protocol/api/token.h"
+#include "protocol/api/token_text.h"
 #include "server/auth/keys.h"
 #include "server/auth/revocation.h"
 #include "server/store/accounts.h"

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "config/cluster/server_settings.h"
 #include "base/net/certificates.h"
+#include "config/cluster/server_settings.h"
 #include "server/auth/crypto.h"
 #include "server/store/store.h"
 

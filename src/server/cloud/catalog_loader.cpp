@@ -2,8 +2,8 @@
 
 #include <condition_variable>
 
-#include "base/os/redaction.h"
 #include "base/os/log.h"
+#include "base/os/redaction.h"
 #include "server/server.h"
 
 namespace inspan::server {
@@ -17,7 +17,7 @@ std::optional<Time> written_at(const std::string& path) {
 }
 
 catalog::Loaded without_secrets(catalog::Loaded loaded) {
-  if (loaded.trouble) loaded.trouble = backends::redacted(*loaded.trouble);
+  if (loaded.trouble) loaded.trouble = os::redacted(*loaded.trouble);
   return loaded;
 }
 

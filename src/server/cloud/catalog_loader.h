@@ -3,9 +3,9 @@
 
 #include <thread>
 
+#include "config/catalog/source.h"
 #include "core/autoscaler/market.h"
 #include "server/cloud/backends/backend.h"
-#include "config/catalog/source.h"
 
 namespace inspan::server {
 

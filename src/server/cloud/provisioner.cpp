@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <future>
 
+#include "base/os/log.h"
+#include "base/os/redaction.h"
 #include "protocol/api/token.h"
 #include "server/cloud/backends/aws/aws.h"
 #include "server/cloud/backends/command/command.h"
 #include "server/cloud/backends/kubernetes/kubernetes.h"
 #include "server/cloud/backends/lambda/lambda.h"
-#include "base/os/redaction.h"
-#include "base/os/log.h"
 #include "server/server.h"
 #include "server/store/tokens.h"
 
@@ -76,8 +76,7 @@ void Renter::keep_tunnel(const std::string& id, const std::optional<Rental>& ren
 void Renter::on_tunnel_failure(const std::string& id) {
   if (is_admitting_.exchange(true)) return;
   start_runner([this, rental = tunnelled_.at(id)] {
-    const std::string error =
-        backends::redacted(backends_.at(rental.lease.offer.backend)->admit_server(rental).message);
+    const std::string error = os::redacted(backends_.at(rental.lease.offer.backend)->admit_server(rental).message);
     if (std::exchange(admission_error_, error) != error && !error.empty())
       log::warn("the firewall of {} may not admit the server: {}", rental.node, error);
     is_admitting_ = false;
@@ -149,9 +148,9 @@ void Renter::run(const Errand& errand) {
   if (errand.kind == Kind::create_volume) answer = backend.create_volume(errand.volume);
   if (errand.kind == Kind::remove_volume) answer = backend.remove_volume(errand.volume);
   if (stopping_.stop_requested()) return;
-  answer.message = backends::redacted(answer.message, {join_secret(errand.rental)});
-  for (Sighting& machine : answer.machines) machine.message = backends::redacted(machine.message);
-  for (auto& [region, cause] : answer.unlisted) cause = backends::redacted(cause);
+  answer.message = os::redacted(answer.message, {join_secret(errand.rental)});
+  for (Sighting& machine : answer.machines) machine.message = os::redacted(machine.message);
+  for (auto& [region, cause] : answer.unlisted) cause = os::redacted(cause);
   server_.engine->tell([errand, answer](Step& step) { control::on_answer(step.state, errand, answer, step.now); });
 }
 

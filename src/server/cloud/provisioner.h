@@ -10,9 +10,9 @@
 #include <mutex>
 #include <thread>
 
-#include "server/cloud/backends/backend.h"
 #include "config/cluster/server_settings.h"
 #include "core/control/control.h"
+#include "server/cloud/backends/backend.h"
 #include "server/cloud/catalog_loader.h"
 #include "server/cloud/tunnels.h"
 

@@ -5,13 +5,13 @@
 
 #include <boost/algorithm/string/trim.hpp>
 
-#include "server/cloud/backends/backend.h"
-#include "base/os/program.h"
-#include "base/text/text.h"
 #include "base/net/address.h"
 #include "base/os/log.h"
 #include "base/os/process.h"
+#include "base/os/program.h"
 #include "base/os/tether.h"
+#include "base/text/text.h"
+#include "server/cloud/backends/backend.h"
 
 namespace inspan::server {
 namespace {
@@ -24,9 +24,9 @@ std::string key_path(const std::string& folder) {
 
 Result<std::string> ensure_ssh_key(const std::string& folder) {
   if (!os::exists(key_path(folder))) {
-    INSPAN_TRY(ran, backends::run_program(
-                        {"ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "inspan", "-f", key_path(folder)}, "",
-                        std::chrono::minutes(1), {}));
+    INSPAN_TRY(ran,
+               os::run_program({"ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "inspan", "-f", key_path(folder)},
+                               "", std::chrono::minutes(1), {}));
     if (ran.code != 0) return fail(ErrorKind::failed, "ssh-keygen failed: {}", ran.complaint);
   }
   return os::read_file(key_path(folder) + ".pub").map([](const std::string& key) { return boost::trim_copy(key); });

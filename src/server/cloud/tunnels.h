@@ -7,8 +7,8 @@
 #include <memory>
 #include <string>
 
-#include "base/types/result.h"
 #include "base/net/loop.h"
+#include "base/types/result.h"
 
 namespace inspan::server {
 

@@ -1,8 +1,8 @@
 #include "server/engine/engine_clock.h"
 
-#include "core/control/clocks.h"
 #include "base/json/codec.h"
 #include "base/types/wall_clock.h"
+#include "core/control/clocks.h"
 #include "server/store/tokens.h"
 
 namespace inspan::server {

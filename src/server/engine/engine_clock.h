@@ -4,8 +4,8 @@
 #include <functional>
 #include <utility>
 
-#include "core/control/state.h"
 #include "base/os/clock.h"
+#include "core/control/state.h"
 #include "server/store/database.h"
 
 namespace inspan::server {

@@ -4,8 +4,8 @@
 #include <map>
 
 #include "core/control/cloud/renting.h"
-#include "server/http/call.h"
 #include "server/engine/fair_queue.h"
+#include "server/http/call.h"
 
 namespace inspan::server {
 namespace {

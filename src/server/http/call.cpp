@@ -2,10 +2,10 @@
 
 #include <zlib.h>
 
+#include "base/os/log.h"
+#include "base/text/text.h"
 #include "protocol/api/notices.h"
 #include "protocol/api/problem.h"
-#include "base/text/text.h"
-#include "base/os/log.h"
 #include "server/store/run_lookup.h"
 #include "server/store/runs.h"
 

@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "protocol/api/route.h"
-#include "core/model/run.h"
 #include "base/net/http_server.h"
 #include "base/os/system.h"
+#include "core/model/run.h"
+#include "protocol/api/route.h"
 #include "server/server.h"
 #include "server/store/accounts.h"
 #include "server/store/tokens.h"

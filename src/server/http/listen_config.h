@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "config/cluster/server_settings.h"
 #include "base/net/tls.h"
+#include "config/cluster/server_settings.h"
 
 namespace inspan::server {
 

@@ -1,9 +1,9 @@
 // The API's description, generated from the routes that the server really has.
-#include "protocol/api/problem.h"
-#include "protocol/api/routes.h"
+#include "base/json/text.h"
 #include "config/task/task.h"
 #include "config/task/task_table.h"
-#include "base/json/text.h"
+#include "protocol/api/problem.h"
+#include "protocol/api/routes.h"
 #include "server/http/router.h"
 
 namespace inspan::server {

@@ -3,13 +3,13 @@
 #include <future>
 #include <set>
 
-#include "protocol/api/link.h"
-#include "core/control/services/services.h"
 #include "base/text/template.h"
-#include "server/auth/access.h"
-#include "server/agents/assignment.h"
-#include "server/http/views/run_view.h"
+#include "core/control/services/services.h"
+#include "protocol/api/link.h"
 #include "protocol/session/splice/splice.h"
+#include "server/agents/assignment.h"
+#include "server/auth/access.h"
+#include "server/http/views/run_view.h"
 
 namespace inspan::server {
 namespace {

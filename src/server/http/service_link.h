@@ -4,10 +4,10 @@
 #include <memory>
 #include <optional>
 
-#include "core/model/changes.h"
 #include "base/net/http_server.h"
-#include "server/proxy/proxy.h"
+#include "core/model/changes.h"
 #include "server/http/request_pool.h"
+#include "server/proxy/proxy.h"
 
 namespace inspan::server {
 

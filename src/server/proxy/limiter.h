@@ -6,9 +6,9 @@
 #include <unordered_map>
 #include <vector>
 
-#include "core/model/service.h"
 #include "base/net/messages.h"
 #include "base/os/system.h"
+#include "core/model/service.h"
 
 namespace inspan::proxy {
 

@@ -29,12 +29,12 @@ void Meter::on_departure(bool failed) {
   current_.failures += failed ? 1 : 0;
 }
 
-control::Traffic Meter::end_second() {
+policy::Traffic Meter::end_second() {
   constexpr std::size_t kKept = 60;
   integrate();
   const double length = Seconds(counted_until_ - std::exchange(began_, counted_until_)).count();
-  const control::Traffic traffic{static_cast<double>(current_.requests),
-                                 Seconds(std::exchange(stayed_, {})).count() / std::max(length, 1.0)};
+  const policy::Traffic traffic{static_cast<double>(current_.requests),
+                                Seconds(std::exchange(stayed_, {})).count() / std::max(length, 1.0)};
   past_.push_back(std::exchange(current_, {}));
   if (past_.size() > kKept) past_.pop_front();
   return traffic;

@@ -4,9 +4,9 @@
 #include <array>
 #include <deque>
 
-#include "protocol/api/services.h"
-#include "core/policy/replica_scaler.h"
 #include "base/os/system.h"
+#include "core/policy/replica_scaler.h"
+#include "protocol/api/services.h"
 
 namespace inspan::proxy {
 
@@ -19,7 +19,7 @@ class Meter {
   int present() const { return present_; }
 
   // Begins the next.
-  control::Traffic end_second();
+  policy::Traffic end_second();
   api::TrafficView last_minute() const;
 
  private:

@@ -7,9 +7,9 @@
 
 #include "base/os/digest.h"
 #include "base/os/log.h"
+#include "server/proxy/client_connection.h"
 #include "server/proxy/models.h"
 #include "server/proxy/session_cookies.h"
-#include "server/proxy/client_connection.h"
 
 namespace inspan::proxy {
 namespace {

@@ -8,12 +8,12 @@
 #include <string>
 #include <vector>
 
-#include "protocol/api/services.h"
-#include "core/control/state.h"
-#include "core/model/people.h"
 #include "base/net/http.h"
 #include "base/net/tls.h"
 #include "base/os/file.h"
+#include "core/control/state.h"
+#include "core/model/people.h"
+#include "protocol/api/services.h"
 
 namespace inspan::proxy {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/control/services/services.h"
-#include "base/text/text.h"
 #include "base/net/messages.h"
+#include "base/text/text.h"
+#include "core/control/services/services.h"
 #include "protocol/session/sockets.h"
 
 namespace inspan::proxy {

@@ -5,10 +5,10 @@
 
 #include <boost/algorithm/string/find.hpp>
 
-#include "protocol/api/problem.h"
 #include "base/json/text.h"
 #include "base/text/masking.h"
 #include "base/text/text.h"
+#include "protocol/api/problem.h"
 #include "server/proxy/scope.h"
 
 namespace inspan::proxy {

@@ -5,8 +5,8 @@
 #include <ranges>
 #include <vector>
 
-#include "base/text/text.h"
 #include "base/os/digest.h"
+#include "base/text/text.h"
 #include "server/proxy/paths.h"
 #include "server/proxy/rewrite.h"
 

@@ -103,7 +103,7 @@ void Served::scale() {
     const auto count = facts_.wanted.find(group.name);
     if (count == facts_.wanted.end()) continue;
     // While another group serves, this one is not needed merely because there are requests.
-    const control::Need need{.is_called = meter.present() > 0, .is_alone = count->second == all};
+    const policy::Need need{.is_called = meter.present() > 0, .is_alone = count->second == all};
     auto resize = scaler_.resize(group, count->second, need, os::now());
     if (!resize) continue;
     all += resize->count - count->second;
@@ -114,7 +114,7 @@ void Served::scale() {
 }
 
 void Served::tend() {
-  control::Traffic traffic = meter.end_second();
+  policy::Traffic traffic = meter.end_second();
   const auto by_gpus = [](const ReplicaGroup& group) {
     return group.scaling && group.scaling->metric == ScalingMetric::gpu_utilization;
   };

@@ -50,7 +50,7 @@ class Served : public std::enable_shared_from_this<Served> {
   std::vector<std::shared_ptr<Replica>> replicas_;
   std::size_t turn_ = 0;  // among those that are equally busy
   std::list<std::weak_ptr<Exchange>> waiting_;
-  control::Scaler scaler_{os::now()};
+  policy::Scaler scaler_{os::now()};
   std::vector<std::shared_ptr<void>> presence_;
   bool ended_ = false;
 };

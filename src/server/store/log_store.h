@@ -5,8 +5,8 @@
 #include <memory>
 #include <span>
 
-#include "protocol/logs/segments.h"
 #include "core/model/attempt.h"
+#include "protocol/logs/segments.h"
 
 namespace inspan::store {
 

@@ -1,8 +1,8 @@
 #include "server/workers/accountant.h"
 
-#include "server/accounting/folding.h"
 #include "base/os/clock.h"
 #include "base/os/log.h"
+#include "server/accounting/folding.h"
 #include "server/server.h"
 
 namespace inspan::server {
@@ -35,21 +35,22 @@ void Bookkeeper::ask_engine() {
   answered_next_ = std::exchange(waiting_, {});
   server_.engine->look([this](const control::State& state) {
     mailbox_.put(
-        {.moment = ledger::Moment{os::now(), server_.started_at, control::standings_of(state), os::trusted_now()}});
+        {.moment = accounting::Moment{os::now(), server_.started_at, control::standings_of(state), os::trusted_now()}});
   });
 }
 
-void Bookkeeper::book(const ledger::Moment& moment) {
+void Bookkeeper::book(const accounting::Moment& moment) {
   const auto began = os::Steady::now();
-  const Result<> outcome = ledger::catch_up(ledger_, {readers_.state, readers_.samples}, moment);
+  const Result<> outcome = accounting::catch_up(ledger_, {readers_.state, readers_.samples}, moment);
   if (began >= fold_due_ && !server_.paused) {
     fold_due_ = began + kBetweenFoldings;
-    const Result<> folded = ledger::fold_to(ledger_, server_.budget.for_history().value / ledger::kEntrySize.value);
+    const Result<> folded =
+        accounting::fold_to(ledger_, server_.budget.for_history().value / accounting::kEntrySize.value);
     if (!folded) log::warn("the ledger stays above its cap for now: {}", folded.error().message);
   }
   if (!outcome && outcome_) log::warn("the ledger is falling behind: {}", outcome.error().message);
   outcome_ = outcome;
-  booked_ending_ = ledger::booked_ending(ledger_).value_or(0);
+  booked_ending_ = accounting::booked_ending(ledger_).value_or(0);
   const auto ended = os::Steady::now();
   fresh_until_ = ended - began < kTrifling ? ended : ended + 9 * (ended - began);
   due_ = std::max(ended + kEvery, fresh_until_);

@@ -7,9 +7,9 @@
 #include <memory>
 #include <thread>
 
-#include "server/accounting/booking.h"
 #include "base/os/mailbox.h"
 #include "base/os/system.h"
+#include "server/accounting/booking.h"
 #include "server/http/request_pool.h"
 
 namespace inspan::server {
@@ -40,12 +40,12 @@ class Bookkeeper {
   // A question, or the engine's word on the nodes.
   struct Message {
     Done done;
-    std::optional<ledger::Moment> moment;
+    std::optional<accounting::Moment> moment;
   };
 
   void run();
   void ask_engine();
-  void book(const ledger::Moment& moment);
+  void book(const accounting::Moment& moment);
 
   Server& server_;
   os::Steady::time_point fold_due_ = os::Steady::now() + std::chrono::minutes(1);

@@ -12,9 +12,9 @@
 #include <vector>
 
 #include "base/os/system.h"
-#include "server/workers/losses.h"
 #include "server/server.h"
 #include "server/store/inventory.h"
+#include "server/workers/losses.h"
 
 namespace inspan::server {
 

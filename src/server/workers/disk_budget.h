@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "protocol/bundle/pins.h"
 #include "config/cluster/server_settings.h"
+#include "protocol/bundle/pins.h"
 #include "server/store/inventory.h"
 
 namespace inspan::server {

@@ -6,9 +6,9 @@
 #include <mutex>
 #include <thread>
 
-#include "protocol/bundle/gatherer.h"
-#include "base/text/text.h"
 #include "base/os/mailbox.h"
+#include "base/text/text.h"
+#include "protocol/bundle/gatherer.h"
 #include "server/agents/file_channel.h"
 #include "server/server.h"
 

@@ -7,10 +7,10 @@
 #include <unordered_set>
 #include <vector>
 
-#include "protocol/bundle/store.h"
+#include "base/net/link.h"
 #include "config/cluster/server_settings.h"
 #include "core/model/run.h"
-#include "base/net/link.h"
+#include "protocol/bundle/store.h"
 #include "server/store/database.h"
 
 namespace inspan::server {

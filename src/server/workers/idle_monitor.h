@@ -7,9 +7,9 @@
 #include <set>
 #include <thread>
 
+#include "base/os/mailbox.h"
 #include "core/control/runs/idle_detector.h"
 #include "core/model/changes.h"
-#include "base/os/mailbox.h"
 #include "server/store/database.h"
 
 namespace inspan::server {

@@ -5,10 +5,10 @@
 #include <utility>
 
 #include "base/os/log.h"
-#include "server/workers/losses.h"
 #include "server/server.h"
 #include "server/store/history.h"
 #include "server/store/runs.h"
+#include "server/workers/losses.h"
 
 namespace inspan::server {
 namespace {

@@ -11,9 +11,9 @@
 #include <thread>
 #include <vector>
 
-#include "protocol/api/link.h"
 #include "base/os/mailbox.h"
 #include "base/os/system.h"
+#include "protocol/api/link.h"
 #include "server/store/store.h"
 
 namespace inspan::server {

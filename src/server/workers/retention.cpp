@@ -3,12 +3,12 @@
 #include <limits>
 #include <utility>
 
-#include "base/text/text.h"
 #include "base/os/clock.h"
 #include "base/os/log.h"
-#include "server/workers/cleanup.h"
+#include "base/text/text.h"
 #include "server/store/history.h"
 #include "server/store/runs.h"
+#include "server/workers/cleanup.h"
 
 namespace inspan::server {
 namespace {

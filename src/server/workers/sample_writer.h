@@ -6,8 +6,8 @@
 #include <thread>
 #include <vector>
 
-#include "protocol/api/link.h"
 #include "base/os/mailbox.h"
+#include "protocol/api/link.h"
 #include "server/engine/waiters.h"
 #include "server/store/samples.h"
 

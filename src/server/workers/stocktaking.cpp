@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <tuple>
 
-#include "server/workers/cleanup.h"
 #include "server/store/history.h"
 #include "server/store/runs.h"
+#include "server/workers/cleanup.h"
 
 namespace inspan::server {
 namespace {

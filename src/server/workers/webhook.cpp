@@ -5,9 +5,9 @@
 
 #include "base/fetch/fetch.h"
 #include "base/json/text.h"
-#include "base/text/text.h"
 #include "base/os/digest.h"
 #include "base/os/log.h"
+#include "base/text/text.h"
 #include "server/server.h"
 #include "server/store/events.h"
 

@@ -8,8 +8,8 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
-#include "term/flags/wrap.h"
 #include "base/text/text.h"
+#include "term/flags/wrap.h"
 
 namespace inspan::flags {
 namespace {

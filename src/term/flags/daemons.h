@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "term/flags/command.h"
 #include "base/types/quantity.h"
+#include "term/flags/command.h"
 
 namespace inspan::flags {
 

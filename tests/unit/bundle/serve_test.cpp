@@ -6,8 +6,8 @@
 #include <array>
 #include <thread>
 
-#include "protocol/bundle/outputs.h"
 #include "base/json/codec.h"
+#include "protocol/bundle/outputs.h"
 #include "unit/bundle/support.h"
 
 namespace inspan::bundle {

@@ -1,7 +1,7 @@
+#include "base/os/system.h"
 #include "protocol/bundle/gatherer.h"
 #include "protocol/bundle/listing.h"
 #include "protocol/bundle/unpacker.h"
-#include "base/os/system.h"
 #include "unit/bundle/support.h"
 
 namespace inspan::bundle {

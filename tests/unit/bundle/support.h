@@ -7,9 +7,9 @@
 
 #include <gmock/gmock.h>
 
-#include "protocol/bundle/store.h"
 #include "base/os/digest.h"
 #include "base/os/file.h"
+#include "protocol/bundle/store.h"
 
 namespace inspan::bundle {
 

@@ -10,10 +10,10 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "config/task/task.h"
 #include "base/json/text.h"
 #include "base/os/file.h"
 #include "base/os/system.h"
+#include "config/task/task.h"
 
 namespace inspan::config {
 

@@ -1,8 +1,8 @@
 // The long form reads back as the same task, and the schema describes it.
 #include <rapidcheck.h>
 
-#include "base/text/encoding.h"
 #include "base/json/text.h"
+#include "base/text/encoding.h"
 #include "base/text/template.h"
 #include "unit/config/files.h"
 

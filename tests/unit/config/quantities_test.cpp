@@ -1,7 +1,7 @@
 // Sizes, cores, durations, the resource grammar and the server's settings.
+#include "base/json/text.h"
 #include "config/cluster/server_settings.h"
 #include "config/schema/units.h"
-#include "base/json/text.h"
 #include "unit/config/files.h"
 
 namespace inspan::config {

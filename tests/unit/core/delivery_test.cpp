@@ -131,7 +131,7 @@ TEST_F(Deliveries, ARentedMachineWaitsADayForOutputsThatAreStuck) {
   const RunId id = started(gpus(1));
   state.nodes.at("a").record.hardware.lease.emplace();
   Progress progress = exited(0, "its outputs wait");
-  progress.exit->outputs = control::kUndeliveredOutputs;
+  progress.exit->outputs = kUndeliveredOutputs;
   tell(id, progress);
   EXPECT_NE(run(id).warning, "");
   for (int hours = 1; hours <= 24; ++hours) {

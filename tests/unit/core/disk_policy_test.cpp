@@ -6,8 +6,8 @@
 namespace inspan::testing {
 namespace {
 
-using control::DiskLevel;
-using control::Holding;
+using policy::DiskLevel;
+using policy::Holding;
 using Kind = Holding::Kind;
 
 NodeDisk disk_with(Bytes free, std::int64_t free_inodes = 1'000'000) {
@@ -22,52 +22,52 @@ const NodeDisk kLow = disk_with(gigabytes(1));
 const NodeDisk kFull = disk_with(kMegabyte);
 
 TEST(DiskPolicy, AFullDiskNeedsMoreRoomToReturnThanItHadWhenItLeft) {
-  EXPECT_EQ(control::level_of(disk_with(gigabytes(4))), DiskLevel::ample);
-  EXPECT_EQ(control::level_of(disk_with(kMegabyte * 300)), DiskLevel::low);
-  EXPECT_EQ(control::level_of(disk_with(kMegabyte * 300), true), DiskLevel::full);
-  EXPECT_EQ(control::level_of(disk_with(gigabytes(500), 10)), DiskLevel::full);
-  EXPECT_EQ(control::level_of({}), DiskLevel::ample);
+  EXPECT_EQ(policy::level_of(disk_with(gigabytes(4))), DiskLevel::ample);
+  EXPECT_EQ(policy::level_of(disk_with(kMegabyte * 300)), DiskLevel::low);
+  EXPECT_EQ(policy::level_of(disk_with(kMegabyte * 300), true), DiskLevel::full);
+  EXPECT_EQ(policy::level_of(disk_with(gigabytes(500), 10)), DiskLevel::full);
+  EXPECT_EQ(policy::level_of({}), DiskLevel::ample);
 }
 
 TEST(DiskPolicy, TheCacheGoesFirstAndThenTheLargestUsersFoldersWithEnvironmentsLast) {
   const std::vector holdings{held(Kind::folder, "ann", 5), held(Kind::environment, "bob", 9),
                              held(Kind::folder, "bob", 1), held(Kind::cache, "", 1)};
-  EXPECT_THAT(control::to_reclaim(kLow, holdings), ElementsAre(3, 2, 1));
-  EXPECT_THAT(control::to_reclaim(disk_with(gigabytes(5)), holdings), IsEmpty());
+  EXPECT_THAT(policy::to_reclaim(kLow, holdings), ElementsAre(3, 2, 1));
+  EXPECT_THAT(policy::to_reclaim(disk_with(gigabytes(5)), holdings), IsEmpty());
 }
 
 TEST(DiskPolicy, NobodyElsePaysForALiveJobWhichIsKilledOnlyOnAFullDisk) {
   const std::vector holdings{held(Kind::folder, "ann", 50), held(Kind::job, "ann", 10), held(Kind::job, "bob", 900)};
-  EXPECT_THAT(control::to_reclaim(kLow, holdings), IsEmpty());
-  EXPECT_THAT(control::to_reclaim(kFull, holdings), ElementsAre(2));
+  EXPECT_THAT(policy::to_reclaim(kLow, holdings), IsEmpty());
+  EXPECT_THAT(policy::to_reclaim(kFull, holdings), ElementsAre(2));
 }
 
 TEST(DiskPolicy, OutputIsCutBeforeItsJobIsKilled) {
-  EXPECT_THAT(control::to_reclaim(kFull, {held(Kind::job, "bob", 20), held(Kind::log, "bob", 10)}), ElementsAre(1));
+  EXPECT_THAT(policy::to_reclaim(kFull, {held(Kind::job, "bob", 20), held(Kind::log, "bob", 10)}), ElementsAre(1));
 }
 
 TEST(DiskPolicy, NothingIsGivenUpInVainForADiskThatSomethingElseHasFilled) {
   Holding resting = held(Kind::job, "bob", 100);
   resting.recent = {};
   const Holding small{Kind::folder, "ann", {kMegabyte, 1}};
-  EXPECT_THAT(control::to_reclaim(kFull, {resting, small}), IsEmpty());
+  EXPECT_THAT(policy::to_reclaim(kFull, {resting, small}), IsEmpty());
 }
 
 TEST(DiskPolicy, AJobIsNotKilledForRoomThatSomethingElseHasTaken) {
   const std::vector holdings{held(Kind::job, "bob", 10)};
-  EXPECT_THAT(control::to_reclaim(kFull, holdings, {gigabytes(100)}), IsEmpty());
-  EXPECT_THAT(control::to_reclaim(kFull, holdings, {gigabytes(15)}), ElementsAre(0));
+  EXPECT_THAT(policy::to_reclaim(kFull, holdings, {gigabytes(100)}), IsEmpty());
+  EXPECT_THAT(policy::to_reclaim(kFull, holdings, {gigabytes(15)}), ElementsAre(0));
 }
 
 TEST(DiskPolicy, ALargerUserWhoHasOnlySavedACheckpointMeanwhileIsNotKilled) {
   Holding trainer = held(Kind::job, "bob", 500);
   trainer.recent = {kMegabyte * 1200};
   const std::vector holdings{trainer, held(Kind::job, "ann", 2), held(Kind::job, "ann", 2)};
-  EXPECT_THAT(control::to_reclaim(kFull, holdings, {gigabytes(5)}), ElementsAre(1, 2));
+  EXPECT_THAT(policy::to_reclaim(kFull, holdings, {gigabytes(5)}), ElementsAre(1, 2));
 }
 
 TEST(DiskPolicy, ADropBeginsWhenTheDiskLastHadRoom) {
-  control::FreeRoomHistory history;
+  policy::FreeRoomHistory history;
   const Time began(1000h);
   int second = 0;
   for (const int free : {300, 100, 100, 6, 3, 1}) history.add(began + 1s * second++, disk_with(gigabytes(free)));
@@ -80,15 +80,15 @@ TEST(DiskPolicy, ADropBeginsWhenTheDiskLastHadRoom) {
 TEST(DiskPolicy, WaitingOutputsGoOnlyWhileTheirUserHasTheMost) {
   const auto outputs = [](Kind kind) { return Holding{kind, "ann", {gigabytes(20), 1}}; };
   const Holding resting{Kind::job, "bob", {gigabytes(100), 1}};
-  EXPECT_THAT(control::to_reclaim(kLow, {outputs(Kind::refused_outputs)}), ElementsAre(0));
-  EXPECT_THAT(control::to_reclaim(kLow, {outputs(Kind::outputs)}), IsEmpty());
-  EXPECT_THAT(control::to_reclaim(kFull, {outputs(Kind::outputs)}), ElementsAre(0));
-  EXPECT_THAT(control::to_reclaim(kFull, {outputs(Kind::refused_outputs), resting}), IsEmpty());
+  EXPECT_THAT(policy::to_reclaim(kLow, {outputs(Kind::refused_outputs)}), ElementsAre(0));
+  EXPECT_THAT(policy::to_reclaim(kLow, {outputs(Kind::outputs)}), IsEmpty());
+  EXPECT_THAT(policy::to_reclaim(kFull, {outputs(Kind::outputs)}), ElementsAre(0));
+  EXPECT_THAT(policy::to_reclaim(kFull, {outputs(Kind::refused_outputs), resting}), IsEmpty());
 }
 
 TEST(DiskPolicy, InodesAreWonBackFromTheUserWithTheMostFiles) {
   const Holding many{Kind::folder, "bob", {kMegabyte, 1'500'000}};
-  EXPECT_THAT(control::to_reclaim(disk_with(gigabytes(500), 10), {held(Kind::folder, "ann", 400), many}),
+  EXPECT_THAT(policy::to_reclaim(disk_with(gigabytes(500), 10), {held(Kind::folder, "ann", 400), many}),
               ElementsAre(1));
 }
 
@@ -96,16 +96,16 @@ TEST(DiskPolicy, FinishedFoldersKeepToHalfOfTheDiskAndTheLargestUsersOldestGoFir
   const NodeDisk disk = disk_with(gigabytes(300));
   std::vector holdings{held(Kind::folder, "ann", 150, 100h), held(Kind::folder, "bob", 200, 3h),
                        held(Kind::folder, "bob", 200, 5h)};
-  EXPECT_TRUE(control::may_be_over_cap(disk, holdings.size()));
-  EXPECT_THAT(control::over_cap(disk, holdings), ElementsAre(2));
+  EXPECT_TRUE(policy::may_be_over_cap(disk, holdings.size()));
+  EXPECT_THAT(policy::over_cap(disk, holdings), ElementsAre(2));
   holdings[1].age = holdings[2].age = 10min;
-  EXPECT_THAT(control::over_cap(disk, holdings), IsEmpty());
-  EXPECT_FALSE(control::may_be_over_cap(disk_with(gigabytes(900), 1'900'000), holdings.size()));
+  EXPECT_THAT(policy::over_cap(disk, holdings), IsEmpty());
+  EXPECT_FALSE(policy::may_be_over_cap(disk_with(gigabytes(900), 1'900'000), holdings.size()));
 }
 
 TEST(DiskPolicy, TheNumberOfFoldersIsBoundedToo) {
   const std::vector holdings(100'100, Holding{.kind = Kind::folder, .user = "ann", .age = 2h});
-  EXPECT_NEAR(control::over_cap(disk_with(gigabytes(1000)), holdings).size(), 100, 1);
+  EXPECT_NEAR(policy::over_cap(disk_with(gigabytes(1000)), holdings).size(), 100, 1);
 }
 
 }  // namespace

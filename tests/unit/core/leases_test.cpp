@@ -1,10 +1,10 @@
 // When the server may give up an attempt on a silent node, and what a restored store does with attempts that it lacks.
 #include "core/control/nodes/leases.h"
 
+#include "base/types/wall_clock.h"
 #include "core/control/clocks.h"
 #include "core/control/restoring.h"
 #include "core/policy/attempt_lease.h"
-#include "base/types/wall_clock.h"
 #include "unit/core/cluster.h"
 
 namespace inspan::testing {

@@ -1,6 +1,6 @@
 // Nodes that go silent, are lost and return, and both halves of the protocol with them.
-#include "protocol/agent_sync/agent_sync.h"
 #include "core/control/runs/idle_detector.h"
+#include "protocol/agent_sync/agent_sync.h"
 #include "unit/core/cluster.h"
 
 namespace inspan::testing {
@@ -187,19 +187,19 @@ TEST_F(Links, AnAgentSpeaksOnlyForItsOwnNode) {
   EXPECT_EQ(status(id), Status::running);
 }
 
-TEST(NodeLedger, AnAttemptStartsOnceHoweverOftenItIsOrdered) {
+TEST(AgentSync, AnAttemptStartsOnceHoweverOftenItIsOrdered) {
   const Order order{{1, 0, 1}, Want::run};
-  control::NodeLedger ledger;
+  AgentSync ledger;
   EXPECT_THAT(ledger.on_orders({1, {order}}).value(), ElementsAre(order));
   EXPECT_THAT(ledger.on_orders({2, {order}}).value(), IsEmpty());
   EXPECT_EQ(ledger.on_connected().size(), 1);
   EXPECT_THAT(ledger.on_orders({1, {order}}).value(), IsEmpty());
 }
 
-TEST(NodeLedger, OnlyAnEndedAttemptIsForgottenAndAReplayDoesNotBringItBack) {
+TEST(AgentSync, OnlyAnEndedAttemptIsForgottenAndAReplayDoesNotBringItBack) {
   const Order start{{1, 0, 1}, Want::run};
   const Order forget{start.key, Want::forget};
-  control::NodeLedger ledger;
+  AgentSync ledger;
   EXPECT_THAT(ledger.on_orders({1, {start, forget}}).value(), ElementsAre(start));
   ledger.on_progress(start.key, {.ending = Ending{}});
   EXPECT_THAT(ledger.on_orders({2, {forget}}).value(), ElementsAre(forget));
@@ -208,12 +208,12 @@ TEST(NodeLedger, OnlyAnEndedAttemptIsForgottenAndAReplayDoesNotBringItBack) {
   EXPECT_TRUE(ledger.on_connected().empty());
 }
 
-TEST(NodeLedger, AGapInTheOrdersIsAnError) {
-  EXPECT_FALSE(control::NodeLedger().on_orders({2, {}}));
+TEST(AgentSync, AGapInTheOrdersIsAnError) {
+  EXPECT_FALSE(AgentSync().on_orders({2, {}}));
 }
 
-TEST(NodeLedger, EachChangeIsReportedOnce) {
-  control::NodeLedger ledger;
+TEST(AgentSync, EachChangeIsReportedOnce) {
+  AgentSync ledger;
   ledger.on_progress({1, 0, 1}, {.started_at = Time{1s}});
   EXPECT_EQ(ledger.take_report().value().sequence, 1);
   ledger.on_progress({1, 0, 1}, {.started_at = Time{1s}});

@@ -211,7 +211,7 @@ TEST_F(Services, AfterAnyFaultsAndScalingItSettlesAndLeavesNothingBehind) {
 class Scaling : public ::testing::Test {
  protected:
   // Gives the count after so many seconds of that traffic.
-  int after(int seconds, const control::Traffic& traffic) {
+  int after(int seconds, const policy::Traffic& traffic) {
     for (int second = 0; second < seconds; ++second) {
       scaler.on_second(traffic);
       now += 1s;
@@ -221,7 +221,7 @@ class Scaling : public ::testing::Test {
   }
 
   Time now;
-  control::Scaler scaler{now};
+  policy::Scaler scaler{now};
   ReplicaGroup group{.replicas = {0, 8}, .scaling = inspan::Scaling{.target = 10}};
   int count = 0;
 };

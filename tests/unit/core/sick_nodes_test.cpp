@@ -1,7 +1,7 @@
 // Unhealthy nodes, failures to start, and purges, through the control core and its store.
 #include "core/control/nodes/health.h"
-#include "protocol/agent_sync/agent_sync.h"
 #include "core/control/runs/purge.h"
+#include "protocol/agent_sync/agent_sync.h"
 #include "unit/core/cluster.h"
 
 namespace inspan::testing {
@@ -327,8 +327,8 @@ TEST_F(SickNodes, APurgeReachesANodeThatReturnsLaterUntilItIsConfirmed) {
   EXPECT_THAT(stored_nodes.at("a").purges, IsEmpty());
 }
 
-TEST(NodeLedger, ARemovalIsReportedAgainUntilAConnectionHasOutlastedIt) {
-  control::NodeLedger ledger;
+TEST(AgentSync, ARemovalIsReportedAgainUntilAConnectionHasOutlastedIt) {
+  AgentSync ledger;
   ledger.on_removal({.run_id = 7});
   EXPECT_EQ(ledger.take_report()->removals.size(), 1);
   EXPECT_FALSE(ledger.take_report());

@@ -34,7 +34,7 @@ class Activity : public ::testing::Test {
   void SetUp() override {
     books.world.add_own_node("a", machine(64, gigabytes(256), 8));
     ASSERT_TRUE(control::on_price(books.world.state, "a", Microdollars{8'000'000}, "root", books.world.now));
-    books.pass(ledger::start_of(books.world.now, ledger::kHour) + 1h - books.world.now);
+    books.pass(accounting::start_of(books.world.now, accounting::kHour) + 1h - books.world.now);
     books.add_activity = [this](const AttemptKey& key, Duration span, GpuSample& gpu) {
       gpu = loads.at(key.run).over(span, gpu.index);
     };
@@ -54,7 +54,9 @@ class Activity : public ::testing::Test {
   api::UsageReport waste() { return books.report({.since = began, .waste = true}); }
 
   // This comes from the days' totals, and not from the entries.
-  api::UsageRow total() { return books.report({ledger::start_of(began, ledger::kDay), books.world.now + 48h}).total; }
+  api::UsageRow total() {
+    return books.report({accounting::start_of(began, accounting::kDay), books.world.now + 48h}).total;
+  }
 
   Books books{1};
   Time began = books.world.now;
@@ -108,7 +110,7 @@ TEST_F(Activity, AnHourIsJudgedAsAWholeAndItsVerdictOutlastsTheMergingOfDays) {
   pass(1h);
   loads[run] = kTraining;
   pass(50min);
-  for (const Duration later : {Duration(2h), ledger::kHoursKeptFor + 2 * ledger::kDay}) {
+  for (const Duration later : {Duration(2h), accounting::kHoursKeptFor + 2 * accounting::kDay}) {
     pass(later);
     EXPECT_NEAR(*total().low_sm_gpu_hours, 2, 1e-3);
     EXPECT_NEAR(*waste().rows.at(0).gpus.at(1).low_sm_hours, 1, 1e-3);
@@ -142,16 +144,17 @@ TEST(Ledger, OfTheFirstFormatOpensWholeAndIsAddedTo) {
     return store::Blob{{reinterpret_cast<const char*>(cells.data()), sizeof(cells)}};
   };
   {
-    store::Format first = ledger::format();
+    store::Format first = accounting::format();
     first.migrations = first.migrations.first(1);
     store::Database old = kept.open(first, store::Mode::write_unflushed).value();
     ASSERT_TRUE(old.run("INSERT INTO jobs VALUES (?, 1, 0, 1, 'main', 'ann', 'a', 'lab', 'train', ?, ?, ?, ?)",
                         {day, day, day + 1h, blob(tally), blob(gpus)}));
     ASSERT_TRUE(old.run("INSERT INTO totals VALUES (0, '', ?, 'main', ?)", {day, blob(tally)}));
   }
-  store::Database db = kept.open(ledger::format(), store::Mode::write_unflushed).value();
+  store::Database db = kept.open(accounting::format(), store::Mode::write_unflushed).value();
   const auto expect_history = [&](std::optional<double> energy) {
-    const api::UsageReport report = ledger::report(db, {.since = day, .until = day + 24h, .waste = true}, {}).value();
+    const api::UsageReport report =
+        accounting::report(db, {.since = day, .until = day + 24h, .waste = true}, {}).value();
     for (const api::UsageRow& row : {report.total, report.rows.at(0)}) {
       EXPECT_EQ(std::tuple(row.gpu_hours.granted, row.gpu_hours.unused, row.memory_gb_hours.used, row.cost,
                            row.unused_cost, row.energy_kwh),
@@ -162,12 +165,12 @@ TEST(Ledger, OfTheFirstFormatOpensWholeAndIsAddedTo) {
     EXPECT_THAT(unused, ElementsAre(std::pair(0, 0.5), std::pair(1, 1.0)));
   };
   expect_history(std::nullopt);
-  ASSERT_TRUE(ledger::add_jobs(db, {{day,
-                                     {1, 0, 1},
-                                     {"main", "ann", "a", "lab", "train"},
-                                     {day, day + 1h},
-                                     {.energy_kwh = 0.25, .power_measured = 1},
-                                     {{.index = 1, .sm = {1, 1, 1, 1}}}}}));
+  ASSERT_TRUE(accounting::add_jobs(db, {{day,
+                                         {1, 0, 1},
+                                         {"main", "ann", "a", "lab", "train"},
+                                         {day, day + 1h},
+                                         {.energy_kwh = 0.25, .power_measured = 1},
+                                         {{.index = 1, .sm = {1, 1, 1, 1}}}}}));
   expect_history(0.25);
 }
 

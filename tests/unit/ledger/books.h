@@ -43,15 +43,15 @@ class Books {
 
   void book() {
     const Result<> booked =
-        ledger::catch_up(books, {state, samples}, {world.now, started, control::standings_of(world.state)});
+        accounting::catch_up(books, {state, samples}, {world.now, started, control::standings_of(world.state)});
     ASSERT_TRUE(booked) << booked.error().message;
   }
 
-  void fold_to(std::int64_t most_entries) { ASSERT_TRUE(ledger::fold_to(books, most_entries)); }
+  void fold_to(std::int64_t most_entries) { ASSERT_TRUE(accounting::fold_to(books, most_entries)); }
 
   api::UsageReport report(api::LedgerParams question, const std::optional<std::vector<std::string>>& projects = {}) {
     question.until = question.until.value_or(world.now + 1ms);
-    return ledger::report(books, question, projects).value();
+    return accounting::report(books, question, projects).value();
   }
 
   double granted(const std::string& project, Time since, Time until) const {
@@ -74,7 +74,7 @@ class Books {
   ScratchStore kept;
   store::Database state = kept.open(store::state_format(), store::Mode::write_unflushed).value();
   store::Database samples = kept.open(store::samples_format(), store::Mode::write_unflushed).value();
-  store::Database books = kept.open(ledger::format(), store::Mode::write_unflushed).value();
+  store::Database books = kept.open(accounting::format(), store::Mode::write_unflushed).value();
   std::map<AttemptKey, Attempt> attempts;
   std::map<AttemptKey, Time> sampled;
 };

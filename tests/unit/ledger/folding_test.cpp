@@ -37,8 +37,8 @@ TEST(Folding, KeepsEverySumAndTheRunsThatAreLive) {
               1e-2);
 
   // The days are merged once they are old.
-  const api::LedgerParams those_days{ledger::start_of(began, ledger::kDay), ledger::start_of(began + 72h, ledger::kDay),
-                                     UsageBy::run};
+  const api::LedgerParams those_days{accounting::start_of(began, accounting::kDay),
+                                     accounting::start_of(began + 72h, accounting::kDay), UsageBy::run};
   books.pass(96h);
   books.book();
   const double folded = books.report(those_days).others->gpu_hours.granted;

@@ -62,7 +62,7 @@ TEST(Ledger, ThePartsSumToTheWholeAndTheJobsToTheirProjectAcrossRestarts) {
     ASSERT_TRUE(control::on_price(world.state, "a", Microdollars{8'000'000}, "root", world.now));
     ASSERT_TRUE(control::on_projects(world.state, {{"vision", {cells(2, 2)}}}, "root", world.now));
     if (seed % 2 == 0) world.set_fleet(0, 2);
-    for (int turn = 0; turn < 80 || world.now - began < ledger::kHoursKeptFor + 2 * ledger::kDay; ++turn) {
+    for (int turn = 0; turn < 80 || world.now - began < accounting::kHoursKeptFor + 2 * accounting::kDay; ++turn) {
       RunSpec spec = random.one_of({gpus(1), gpus(2), gpus(8), share(250), cores(60), on_nodes(2, gpus(2))});
       spec.preemptible = random.one_in(3);
       // Compilers differ in the order in which they evaluate arguments.

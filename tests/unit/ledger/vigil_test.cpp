@@ -1,6 +1,5 @@
 // A project's rule of 60 minutes, on a clock of the test's own.
 #include "core/control/runs/idle_detector.h"
-
 #include "unit/renting/world.h"
 
 namespace inspan::testing {

@@ -9,9 +9,9 @@
 #include <boost/mp11/algorithm.hpp>
 #include <gmock/gmock.h>
 
-#include "core/control/control.h"
 #include "base/json/codec.h"
 #include "base/net/link.h"
+#include "core/control/control.h"
 #include "server/agents/validate.h"
 #include "unit/seeds.h"
 

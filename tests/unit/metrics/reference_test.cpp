@@ -1,12 +1,13 @@
-// docs/operators/metrics.md ends with tables that are made from the series' definitions. INSPAN_WRITE_DOCS=1 writes them.
+// docs/operators/metrics.md ends with tables that are made from the series' definitions. INSPAN_WRITE_DOCS=1 writes
+// them.
 #include <algorithm>
 #include <cstdlib>
 
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include "protocol/metrics/page.h"
 #include "base/os/file.h"
+#include "protocol/metrics/page.h"
 
 namespace inspan::metrics {
 namespace {

@@ -34,7 +34,7 @@ class World {
     bool cut = false;
     Time silent_since;
     LinkId link = 0;  // 0 while it is not connected
-    control::NodeLedger ledger;
+    AgentSync ledger;
     std::set<AttemptKey> running;
   };
 

@@ -2,10 +2,10 @@
 
 #include <unistd.h>
 
-#include "config/schema/units.h"
 #include "base/json/time.h"
-#include "base/text/text.h"
 #include "base/os/system.h"
+#include "base/text/text.h"
+#include "config/schema/units.h"
 
 namespace inspan::cli {
 

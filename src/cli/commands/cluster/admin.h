@@ -3,10 +3,10 @@
 
 #include <functional>
 
-#include "protocol/api/people.h"
-#include "client/client.h"
 #include "cli/commands.h"
 #include "cli/views/formatting.h"
+#include "client/client.h"
+#include "protocol/api/people.h"
 
 namespace inspan::cli {
 

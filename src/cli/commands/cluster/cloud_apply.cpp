@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "protocol/api/renting.h"
-#include "cli/views/offer_view.h"
-#include "cli/views/formatting.h"
-#include "config/task/task.h"
 #include "base/json/text.h"
 #include "base/text/text.h"
+#include "cli/views/formatting.h"
+#include "cli/views/offer_view.h"
+#include "config/task/task.h"
+#include "protocol/api/renting.h"
 
 namespace inspan::cli {
 namespace {

@@ -1,9 +1,9 @@
 // Applies and deletes fleets that rent their machines, and volumes. Each gives the exit code.
 #pragma once
 
-#include "term/prompt.h"
 #include "client/client.h"
 #include "core/model/rental.h"
+#include "term/prompt.h"
 
 namespace inspan::cli {
 

@@ -5,13 +5,13 @@
 
 #include <csignal>
 
-#include "cli/commands.h"
-#include "term/terminal.h"
-#include "term/flags/doctor.h"
-#include "term/flags/simulate.h"
 #include "base/os/home.h"
 #include "base/os/process.h"
 #include "base/os/system.h"
+#include "cli/commands.h"
+#include "term/flags/doctor.h"
+#include "term/flags/simulate.h"
+#include "term/terminal.h"
 
 namespace inspan::cli {
 namespace {

@@ -1,11 +1,11 @@
 #include <algorithm>
 
+#include "base/text/text.h"
 #include "cli/commands/cluster/admin.h"
-#include "cli/views/agent_version.h"
 #include "cli/commands/cluster/cloud_apply.h"
+#include "cli/views/agent_version.h"
 #include "cli/views/disk_view.h"
 #include "cli/views/renting_view.h"
-#include "base/text/text.h"
 
 namespace inspan::cli {
 namespace {

@@ -6,13 +6,13 @@
 
 #include <boost/algorithm/string/case_conv.hpp>
 
-#include "protocol/api/nodes.h"
-#include "term/table.h"
-#include "term/flags/command.h"
 #include "base/json/text.h"
-#include "base/text/text.h"
 #include "base/os/system.h"
+#include "base/text/text.h"
+#include "protocol/api/nodes.h"
 #include "protocol/install/installation.h"
+#include "term/flags/command.h"
+#include "term/table.h"
 
 namespace inspan::cli {
 namespace {

@@ -1,9 +1,9 @@
 // Makes a fleet's hosts what its file says.
 #pragma once
 
-#include "term/prompt.h"
 #include "client/client.h"
 #include "core/model/fleet.h"
+#include "term/prompt.h"
 
 namespace inspan::cli {
 

@@ -1,9 +1,9 @@
 // `inspan login` and `inspan context`.
 #include <algorithm>
 
-#include "cli/commands/cluster/admin.h"
 #include "base/json/text.h"
 #include "base/text/text.h"
+#include "cli/commands/cluster/admin.h"
 
 namespace inspan::cli {
 namespace {

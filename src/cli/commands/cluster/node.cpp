@@ -1,11 +1,11 @@
 #include <thread>
 #include <utility>
 
-#include "protocol/api/nodes.h"
+#include "base/os/system.h"
+#include "base/text/text.h"
 #include "cli/commands/cluster/admin.h"
 #include "config/schema/codecs.h"
-#include "base/text/text.h"
-#include "base/os/system.h"
+#include "protocol/api/nodes.h"
 
 namespace inspan::cli {
 namespace {

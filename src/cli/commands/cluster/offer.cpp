@@ -3,14 +3,14 @@
 
 #include <boost/describe/enum_from_string.hpp>
 
-#include "config/catalog/search.h"
-#include "cli/commands.h"
-#include "cli/views/offer_view.h"
-#include "cli/commands/runs/submit.h"
-#include "cli/views/formatting.h"
+#include "base/os/system.h"
 #include "base/text/ascii.h"
 #include "base/text/text.h"
-#include "base/os/system.h"
+#include "cli/commands.h"
+#include "cli/commands/runs/submit.h"
+#include "cli/views/formatting.h"
+#include "cli/views/offer_view.h"
+#include "config/catalog/search.h"
 
 namespace inspan::cli {
 namespace {
@@ -38,7 +38,7 @@ Result<api::OfferQuery> query_of(const Given& given) {
   // Any GPU that can be shared will do, however many the machine has.
   if (auto& gpu = query.resources.gpu; gpu && gpu->share) gpu->count.max.reset();
   for (const std::string& typed : given.group_by) {
-    for (const std::string_view word : config::split(typed, ",")) {
+    for (const std::string_view word : split(typed, ",")) {
       if (!boost::describe::enum_from_string(std::string(word).c_str(), query.group_by.emplace_back()))
         return fail(ErrorKind::invalid, "--group-by: '{}' is not gpu, backend, region or count", printable(word));
     }

@@ -1,5 +1,5 @@
-#include "cli/commands/cluster/admin.h"
 #include "base/text/text.h"
+#include "cli/commands/cluster/admin.h"
 
 namespace inspan::cli {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/json/text.h"
 #include "protocol/api/usage.h"
 #include "term/table.h"
-#include "base/json/text.h"
 
 namespace inspan::cli {
 namespace {

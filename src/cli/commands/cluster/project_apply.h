@@ -1,9 +1,9 @@
 // `inspan apply` and `inspan delete` for project files.
 #pragma once
 
-#include "term/prompt.h"
 #include "client/client.h"
 #include "config/task/task.h"
+#include "term/prompt.h"
 
 namespace inspan::cli {
 

@@ -1,12 +1,12 @@
 #include <algorithm>
 
+#include "base/os/system.h"
+#include "base/text/text.h"
+#include "cli/commands.h"
+#include "client/client.h"
 #include "protocol/api/restore.h"
 #include "term/prompt.h"
-#include "client/client.h"
-#include "cli/commands.h"
 #include "term/terminal.h"
-#include "base/text/text.h"
-#include "base/os/system.h"
 
 namespace inspan::cli {
 namespace {

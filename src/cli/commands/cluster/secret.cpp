@@ -1,5 +1,5 @@
-#include "cli/commands/cluster/admin.h"
 #include "base/text/masking.h"
+#include "cli/commands/cluster/admin.h"
 
 namespace inspan::cli {
 namespace {

@@ -1,11 +1,11 @@
-#include "cli/views/agent_version.h"
-#include "client/client.h"
+#include "base/text/text.h"
 #include "cli/commands.h"
+#include "cli/views/agent_version.h"
 #include "cli/views/disk_view.h"
+#include "cli/views/formatting.h"
 #include "cli/views/offer_view.h"
 #include "cli/views/renting_view.h"
-#include "cli/views/formatting.h"
-#include "base/text/text.h"
+#include "client/client.h"
 
 namespace inspan::cli {
 namespace {

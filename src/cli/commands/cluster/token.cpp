@@ -1,5 +1,5 @@
-#include "protocol/api/token_text.h"
 #include "cli/commands/cluster/admin.h"
+#include "protocol/api/token_text.h"
 
 namespace inspan::cli {
 namespace {

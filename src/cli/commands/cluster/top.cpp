@@ -4,11 +4,11 @@
 #include <cmath>
 #include <map>
 
-#include "protocol/api/overview.h"
+#include "base/text/text.h"
 #include "cli/commands/cluster/admin.h"
 #include "cli/views/offer_view.h"
 #include "cli/views/usage_view.h"
-#include "base/text/text.h"
+#include "protocol/api/overview.h"
 
 namespace inspan::cli {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "protocol/api/usage.h"
 #include "base/csv/writer.h"
-#include "term/terminal.h"
 #include "base/text/text.h"
+#include "protocol/api/usage.h"
+#include "term/terminal.h"
 
 namespace inspan::cli {
 namespace {
@@ -50,7 +50,7 @@ Result<> print_jobs(Client& client, const std::optional<std::string>& project) {
           "gpu_spec,priority,preemptible,max_duration,within\n");
     }
     for (const api::TraceRow& run : page.runs) {
-      if (!project || run.project == project) print(csv_row(fields_of(run)));
+      if (!project || run.project == project) print(csv::format_row(fields_of(run)));
     }
     never_started += page.never_started;
     after = page.next;
@@ -66,10 +66,10 @@ Result<> print_nodes(Client& client) {
   for (const api::NodeView& node : state.nodes) {
     const api::GpuView first = node.gpus.empty() ? api::GpuView() : node.gpus.front();
     const auto linked = 1 + std::ranges::count(first.links, LinkKind::nvlink, &GpuLink::kind);
-    print(csv_row({node.name, std::to_string(std::llround(*node.total.cpus * 1000)), mebibytes(node.total.memory_bytes),
-                   std::to_string(node.gpus.size()), first.name, node.gpus.empty() ? "" : mebibytes(first.memory_bytes),
-                   linked > 1 ? std::to_string(linked) : "",
-                   node.labels.contains("rack") ? node.labels.at("rack") : ""}));
+    print(csv::format_row(
+        {node.name, std::to_string(std::llround(*node.total.cpus * 1000)), mebibytes(node.total.memory_bytes),
+         std::to_string(node.gpus.size()), first.name, node.gpus.empty() ? "" : mebibytes(first.memory_bytes),
+         linked > 1 ? std::to_string(linked) : "", node.labels.contains("rack") ? node.labels.at("rack") : ""}));
   }
   return {};
 }

@@ -1,8 +1,8 @@
-#include "protocol/api/page.h"
-#include "cli/commands/cluster/admin.h"
 #include "base/os/home.h"
 #include "base/os/process.h"
 #include "base/os/system.h"
+#include "cli/commands/cluster/admin.h"
+#include "protocol/api/page.h"
 
 namespace inspan::cli {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <boost/describe/enum_from_string.hpp>
 
+#include "base/os/system.h"
+#include "base/text/text.h"
 #include "cli/commands/cluster/admin.h"
 #include "cli/commands/cluster/trace.h"
 #include "cli/views/usage_view.h"
-#include "base/text/text.h"
-#include "base/os/system.h"
 
 namespace inspan::cli {
 namespace {

@@ -1,10 +1,10 @@
 #include <algorithm>
 
+#include "base/text/text.h"
+#include "cli/commands/cluster/admin.h"
 #include "protocol/api/lockout.h"
 #include "protocol/api/token_text.h"
-#include "cli/commands/cluster/admin.h"
 #include "term/prompt.h"
-#include "base/text/text.h"
 
 namespace inspan::cli {
 namespace {

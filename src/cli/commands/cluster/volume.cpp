@@ -1,6 +1,6 @@
-#include "protocol/api/renting.h"
 #include "cli/commands/cluster/admin.h"
 #include "cli/commands/cluster/cloud_apply.h"
+#include "protocol/api/renting.h"
 
 namespace inspan::cli {
 namespace {

@@ -1,19 +1,19 @@
 #include <csignal>
 
-#include "cli/commands/runs/batch_scripts.h"
-#include "cli/commands/cluster/cloud_apply.h"
 #include "cli/commands.h"
-#include "client/exec.h"
+#include "cli/commands/cluster/cloud_apply.h"
 #include "cli/commands/cluster/fleet_apply.h"
-#include "client/follow.h"
-#include "cli/views/plan_view.h"
 #include "cli/commands/cluster/project_apply.h"
+#include "cli/commands/runs/batch_scripts.h"
 #include "cli/commands/runs/rollout.h"
-#include "client/ssh_host.h"
 #include "cli/commands/runs/submit.h"
-#include "term/terminal.h"
+#include "cli/views/plan_view.h"
+#include "client/exec.h"
+#include "client/follow.h"
+#include "client/ssh_host.h"
 #include "client/uploads.h"
 #include "config/task/dstack_file.h"
+#include "term/terminal.h"
 
 namespace inspan::cli {
 namespace {

@@ -3,16 +3,16 @@
 #include <algorithm>
 #include <csignal>
 
-#include "protocol/api/people.h"
+#include "base/os/file.h"
 #include "cli/commands.h"
+#include "cli/commands/runs/submit.h"
 #include "client/exec.h"
 #include "client/follow.h"
 #include "client/forward.h"
 #include "client/ssh_host.h"
-#include "cli/commands/runs/submit.h"
-#include "term/terminal.h"
 #include "config/task/task.h"
-#include "base/os/file.h"
+#include "protocol/api/people.h"
+#include "term/terminal.h"
 
 namespace inspan::cli {
 namespace {

@@ -7,12 +7,12 @@
 #include <filesystem>
 #include <set>
 
+#include "base/os/file.h"
+#include "base/text/ascii.h"
+#include "base/text/text.h"
+#include "config/import/batch_directives.h"
 #include "protocol/bundle/manifest.h"
 #include "term/terminal.h"
-#include "base/text/ascii.h"
-#include "config/import/batch_directives.h"
-#include "base/text/text.h"
-#include "base/os/file.h"
 
 namespace inspan::cli {
 namespace {
@@ -42,15 +42,15 @@ void add_script_of_command(const Words& words, std::set<std::string>& scripts) {
     if (is_launcher(word) || word.starts_with('-')) continue;
     // As in `sh -c LINE`. A script's name may have spaces too.
     if (launched && word.find_first_of(" \n") != std::string::npos) add_scripts_of_lines(word, scripts);
-    if (config::contains(word, "=")) continue;
-    if (scripts.size() < kMaxScripts && (launched || config::contains(word, "/"))) scripts.insert(word);
+    if (contains(word, "=")) continue;
+    if (scripts.size() < kMaxScripts && (launched || contains(word, "/"))) scripts.insert(word);
     return;
   }
 }
 
 void add_scripts_of_lines(std::string text, std::set<std::string>& scripts) {
   std::ranges::replace_if(text, [](char each) { return each == ';' || each == '&' || each == '|'; }, '\n');
-  for (const std::string_view line : config::split(text, "\n"))
+  for (const std::string_view line : split(text, "\n"))
     add_script_of_command(importing::words_before_comment(line), scripts);
 }
 

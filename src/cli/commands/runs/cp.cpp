@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "base/text/text.h"
+#include "cli/commands.h"
+#include "cli/views/formatting.h"
+#include "client/client.h"
 #include "protocol/api/files.h"
 #include "protocol/bundle/bundle.h"
 #include "protocol/bundle/unpacker.h"
-#include "client/client.h"
-#include "cli/commands.h"
 #include "term/progress_line.h"
-#include "cli/views/formatting.h"
-#include "base/text/text.h"
 
 namespace inspan::cli {
 namespace {

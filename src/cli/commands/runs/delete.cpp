@@ -1,5 +1,5 @@
-#include "cli/commands/cluster/cloud_apply.h"
 #include "cli/commands.h"
+#include "cli/commands/cluster/cloud_apply.h"
 #include "cli/commands/cluster/fleet_apply.h"
 #include "cli/commands/cluster/project_apply.h"
 #include "config/task/task.h"

@@ -1,8 +1,8 @@
 #include "config/import/import.h"
 
+#include "base/json/text.h"
 #include "cli/commands.h"
 #include "term/terminal.h"
-#include "base/json/text.h"
 
 namespace inspan::cli {
 namespace {

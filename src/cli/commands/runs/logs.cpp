@@ -3,11 +3,11 @@
 
 #include <boost/nowide/convert.hpp>
 
+#include "base/json/text.h"
+#include "base/json/time.h"
 #include "cli/commands.h"
 #include "client/follow.h"
 #include "term/terminal.h"
-#include "base/json/text.h"
-#include "base/json/time.h"
 
 namespace inspan::cli {
 namespace {

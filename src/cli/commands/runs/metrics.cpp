@@ -1,8 +1,8 @@
-#include "client/client.h"
+#include "base/os/system.h"
 #include "cli/commands.h"
 #include "cli/views/metrics_view.h"
+#include "client/client.h"
 #include "term/terminal.h"
-#include "base/os/system.h"
 
 namespace inspan::cli {
 namespace {

@@ -3,11 +3,11 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
-#include "client/client.h"
-#include "cli/commands.h"
-#include "cli/views/service_view.h"
-#include "cli/views/formatting.h"
 #include "base/os/system.h"
+#include "cli/commands.h"
+#include "cli/views/formatting.h"
+#include "cli/views/service_view.h"
+#include "client/client.h"
 
 namespace inspan::cli {
 namespace {

@@ -4,11 +4,11 @@
 #include <string>
 #include <vector>
 
+#include "base/text/text.h"
+#include "cli/commands.h"
+#include "client/client.h"
 #include "protocol/api/purge.h"
 #include "term/prompt.h"
-#include "client/client.h"
-#include "cli/commands.h"
-#include "base/text/text.h"
 
 namespace inspan::cli {
 namespace {

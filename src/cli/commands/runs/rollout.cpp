@@ -4,10 +4,10 @@
 
 #include <csignal>
 
-#include "client/follow.h"
-#include "cli/views/service_view.h"
-#include "term/terminal.h"
 #include "base/os/file.h"
+#include "cli/views/service_view.h"
+#include "client/follow.h"
+#include "term/terminal.h"
 
 namespace inspan::cli {
 namespace {

@@ -1,15 +1,15 @@
 #include <csignal>
 
-#include "protocol/api/sessions.h"
-#include "cli/commands/runs/batch_scripts.h"
+#include "base/net/link.h"
 #include "cli/commands.h"
+#include "cli/commands/runs/batch_scripts.h"
+#include "cli/commands/runs/submit.h"
+#include "cli/views/renting_view.h"
 #include "client/exec.h"
 #include "client/follow.h"
 #include "client/forward.h"
-#include "cli/views/renting_view.h"
-#include "cli/commands/runs/submit.h"
+#include "protocol/api/sessions.h"
 #include "term/terminal.h"
-#include "base/net/link.h"
 
 namespace inspan::cli {
 namespace {

@@ -1,12 +1,12 @@
 #include <sstream>
 
-#include "client/client.h"
+#include "base/os/system.h"
+#include "base/text/text.h"
 #include "cli/commands.h"
+#include "cli/views/formatting.h"
 #include "cli/views/offer_view.h"
 #include "cli/views/service_view.h"
-#include "cli/views/formatting.h"
-#include "base/text/text.h"
-#include "base/os/system.h"
+#include "client/client.h"
 
 namespace inspan::cli {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "term/prompt.h"
+#include "base/text/text.h"
 #include "cli/commands.h"
 #include "client/follow.h"
+#include "term/prompt.h"
 #include "term/terminal.h"
-#include "base/text/text.h"
 
 namespace inspan::cli {
 namespace {

@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <csignal>
 
-#include "client/follow.h"
-#include "client/forward.h"
-#include "term/terminal.h"
 #include "base/json/text.h"
 #include "base/os/file.h"
 #include "base/os/system.h"
+#include "client/follow.h"
+#include "client/forward.h"
+#include "term/terminal.h"
 
 namespace inspan::cli {
 namespace {

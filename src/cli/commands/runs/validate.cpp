@@ -1,7 +1,7 @@
-#include "cli/commands.h"
-#include "term/terminal.h"
-#include "config/task/task.h"
 #include "base/json/text.h"
+#include "cli/commands.h"
+#include "config/task/task.h"
+#include "term/terminal.h"
 
 namespace inspan::cli {
 namespace {

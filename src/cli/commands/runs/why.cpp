@@ -1,10 +1,10 @@
 #include "cli/commands/runs/why.h"
 
-#include "client/client.h"
+#include "base/os/system.h"
+#include "base/text/text.h"
 #include "cli/commands.h"
 #include "cli/views/formatting.h"
-#include "base/text/text.h"
-#include "base/os/system.h"
+#include "client/client.h"
 
 namespace inspan::cli {
 namespace {

@@ -5,9 +5,9 @@
 #include <set>
 #include <utility>
 
+#include "base/text/text.h"
 #include "core/control/cloud/instances.h"
 #include "core/control/cloud/renting.h"
-#include "base/text/text.h"
 
 namespace inspan::control {
 namespace {

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/control/runs/attempts.h"
-#include "core/control/control.h"
+#include "base/text/text.h"
 #include "core/control/cloud/circuit_breaker.h"
-#include "core/control/nodes/nodes.h"
 #include "core/control/cloud/instances.h"
 #include "core/control/cloud/reconciliation.h"
-#include "base/text/text.h"
+#include "core/control/control.h"
+#include "core/control/nodes/nodes.h"
+#include "core/control/runs/attempts.h"
 
 namespace inspan::control {
 namespace {

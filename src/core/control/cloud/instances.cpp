@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/text/text.h"
 #include "core/autoscaler/machines.h"
 #include "core/control/cloud/circuit_breaker.h"
 #include "core/control/nodes/nodes.h"
-#include "base/text/text.h"
 
 namespace inspan::control {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "base/text/text.h"
+#include "base/types/wall_clock.h"
 #include "core/control/cloud/circuit_breaker.h"
 #include "core/control/cloud/instances.h"
 #include "core/control/runs/runs.h"
-#include "base/text/text.h"
-#include "base/types/wall_clock.h"
 
 namespace inspan::control {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/text/text.h"
 #include "core/control/cloud/instances.h"
 #include "core/control/cloud/reconciliation.h"
 #include "core/control/cloud/volumes.h"
-#include "base/text/text.h"
 
 namespace inspan::control {
 namespace {

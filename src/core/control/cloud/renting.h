@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "core/control/state.h"
 #include "base/types/result.h"
+#include "core/control/state.h"
 
 namespace inspan::control {
 

@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
-#include "core/control/cloud/failed_machines.h"
-#include "core/control/runs/failed_starts.h"
+#include "base/text/text.h"
 #include "core/control/cloud/circuit_breaker.h"
+#include "core/control/cloud/failed_machines.h"
+#include "core/control/cloud/instances.h"
+#include "core/control/cloud/reconciliation.h"
+#include "core/control/cloud/renting.h"
+#include "core/control/cloud/volumes.h"
 #include "core/control/nodes/gpus.h"
 #include "core/control/nodes/nodes.h"
-#include "core/control/cloud/instances.h"
-#include "core/control/cloud/renting.h"
-#include "core/control/cloud/reconciliation.h"
-#include "core/control/cloud/volumes.h"
-#include "base/text/text.h"
+#include "core/control/runs/failed_starts.h"
 
 namespace inspan::control {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/text/text.h"
 #include "core/control/cloud/instances.h"
 #include "core/control/cloud/renting.h"
-#include "base/text/text.h"
 
 namespace inspan::control {
 namespace {

@@ -17,7 +17,7 @@ double gpus_in(const scheduler::Node& node, const Room& room, std::size_t positi
 
 // Free GPUs that work which cannot be evicted could have, were it not for the cells that are owed and not yet bound.
 struct Loose {
-  Standing* standing = nullptr;
+  NodeCapacity* standing = nullptr;
   double gpus = 0;
 };
 
@@ -27,7 +27,7 @@ struct Owed {
 };
 
 // Gives its loose GPUs.
-double divide_gpus(const State& state, const NodeState& own, const scheduler::Node& node, Standing& standing) {
+double divide_gpus(const State& state, const NodeState& own, const scheduler::Node& node, NodeCapacity& standing) {
   const bool guaranteed = state.scheduler.books().shelves()[node.shelf].guaranteed;
   const bool starved = node.free.cpus < scheduler::kDefaultCpus || node.free.memory < scheduler::kDefaultMemory;
   std::map<std::string_view, MilliGpus> granted;
@@ -67,7 +67,7 @@ void hold_for_owed(const scheduler::Shelf& shelf, Owed& owed) {
 }
 
 // A cell has its GPUs' proportion of these.
-void divide_the_rest(const scheduler::Node& node, Standing& standing) {
+void divide_the_rest(const scheduler::Node& node, NodeCapacity& standing) {
   const Parts& gpus = standing.parts[kGpus];
   for (const std::size_t resource : {kCpus, kMemory}) {
     Parts& parts = standing.parts[resource];
@@ -80,14 +80,14 @@ void divide_the_rest(const scheduler::Node& node, Standing& standing) {
 
 }  // namespace
 
-std::map<std::string, Standing> standings_of(const State& state) {
+std::map<std::string, NodeCapacity> standings_of(const State& state) {
   const scheduler::Books& books = state.scheduler.books();
-  std::map<std::string, Standing> standings;
+  std::map<std::string, NodeCapacity> standings;
   std::map<int, Owed> by_shelf;
   for (const auto& [name, own] : state.nodes) {
     const Hardware& has = own.record.hardware;
     const scheduler::Node& node = books.node(*books.find(name));
-    Standing& standing = standings[name];
+    NodeCapacity& standing = standings[name];
     for (const AttemptKey& key : own.attempts) {
       const Grant& grant = state.runs.at(key.run).jobs.at(key.job).grant;
       add_to(standing.granted, in_units(grant.gpus(), grant.cpus, grant.memory));

@@ -10,12 +10,7 @@
 
 namespace inspan::control {
 
-struct Standing {
-  ByResource<Parts> parts;
-  ByResource<double> granted{};
-};
-
-std::map<std::string, Standing> standings_of(const State& state);
+std::map<std::string, NodeCapacity> standings_of(const State& state);
 
 struct Opening {
   std::string gpu;  // the model

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "core/control/runs/attempts.h"
+#include "base/text/text.h"
 #include "core/control/control.h"
 #include "core/control/nodes/nodes.h"
+#include "core/control/runs/attempts.h"
 #include "core/model/gpu_outages.h"
-#include "base/text/text.h"
 
 namespace inspan::control {
 namespace {

@@ -5,9 +5,9 @@
 
 #include <fmt/core.h>
 
+#include "base/text/text.h"
 #include "core/control/nodes/nodes.h"
 #include "core/control/runs/purge.h"
-#include "base/text/text.h"
 
 namespace inspan::control {
 namespace {

@@ -3,17 +3,17 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/control/runs/attempts.h"
+#include "base/text/text.h"
 #include "core/control/clocks.h"
-#include "core/control/control.h"
 #include "core/control/cloud/failed_machines.h"
+#include "core/control/cloud/instances.h"
+#include "core/control/cloud/scaling.h"
+#include "core/control/control.h"
 #include "core/control/nodes/gpus.h"
 #include "core/control/nodes/health.h"
 #include "core/control/nodes/leases.h"
-#include "core/control/cloud/instances.h"
 #include "core/control/restoring.h"
-#include "core/control/cloud/scaling.h"
-#include "base/text/text.h"
+#include "core/control/runs/attempts.h"
 
 namespace inspan::control {
 namespace {

@@ -5,9 +5,9 @@
 
 #include <fmt/core.h>
 
-#include "core/policy/sm_activity.h"
 #include "base/text/text.h"
 #include "core/model/usage.h"
+#include "core/policy/sm_activity.h"
 
 namespace inspan::control {
 namespace {

@@ -3,22 +3,22 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/control/runs/barring.h"
-#include "core/control/control.h"
-#include "core/control/runs/delivery.h"
-#include "core/control/runs/child_runs.h"
-#include "core/control/runs/failed_starts.h"
+#include "base/text/text.h"
+#include "base/types/result.h"
 #include "core/control/cloud/circuit_breaker.h"
+#include "core/control/control.h"
 #include "core/control/nodes/gpus.h"
-#include "core/control/runs/imex.h"
 #include "core/control/nodes/leases.h"
 #include "core/control/nodes/nodes.h"
-#include "core/control/runs/runs.h"
-#include "core/control/services/services.h"
-#include "core/control/runs/terminal_runs.h"
+#include "core/control/runs/barring.h"
+#include "core/control/runs/child_runs.h"
+#include "core/control/runs/delivery.h"
+#include "core/control/runs/failed_starts.h"
+#include "core/control/runs/imex.h"
 #include "core/control/runs/outcome.h"
-#include "base/types/result.h"
-#include "base/text/text.h"
+#include "core/control/runs/runs.h"
+#include "core/control/runs/terminal_runs.h"
+#include "core/control/services/services.h"
 
 namespace inspan::control {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "core/control/runs/footprint.h"
 #include "base/text/text.h"
+#include "core/control/runs/footprint.h"
 
 namespace inspan::control {
 namespace {

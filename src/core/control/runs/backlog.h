@@ -1,8 +1,8 @@
 // The limits on waiting work: how many runs a user or a project may have waiting, and how much memory those may take.
 #pragma once
 
-#include "core/control/state.h"
 #include "base/types/result.h"
+#include "core/control/state.h"
 
 namespace inspan::control {
 

@@ -5,9 +5,9 @@
 
 #include "core/control/runs/attempts.h"
 #include "core/control/runs/child_runs.h"
+#include "core/control/runs/outcome.h"
 #include "core/control/runs/runs.h"
 #include "core/control/services/services.h"
-#include "core/control/runs/outcome.h"
 
 namespace inspan::control {
 namespace {

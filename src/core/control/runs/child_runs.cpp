@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "core/control/runs/backlog.h"
-#include "core/control/control.h"
-#include "core/control/runs/runs.h"
-#include "core/control/services/services.h"
 #include "base/text/cron.h"
 #include "base/text/text.h"
+#include "core/control/control.h"
+#include "core/control/runs/backlog.h"
+#include "core/control/runs/runs.h"
+#include "core/control/services/services.h"
 
 namespace inspan::control {
 namespace {

@@ -6,8 +6,8 @@
 
 #include <fmt/core.h>
 
-#include "core/control/runs/attempts.h"
 #include "core/control/nodes/gpus.h"
+#include "core/control/runs/attempts.h"
 #include "core/control/runs/outcome.h"
 
 namespace inspan::control {

@@ -11,9 +11,6 @@
 
 namespace inspan::control {
 
-// An exit has this in place of the hash of outputs that the server does not have yet.
-inline constexpr std::string_view kUndeliveredOutputs = "undelivered";
-
 // What the attempt was granted, whether or not it still holds that.
 inline const Grant& granted_to(const Attempt& attempt) {
   return attempt.released_grant ? *attempt.released_grant : attempt.grant;

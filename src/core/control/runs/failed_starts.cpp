@@ -8,9 +8,9 @@
 
 #include <fmt/core.h>
 
+#include "base/text/text.h"
 #include "core/control/nodes/health.h"
 #include "core/control/runs/outcome.h"
-#include "base/text/text.h"
 #include "core/scheduler/explain/explain.h"
 
 namespace inspan::control {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/control/runs/attempts.h"
 #include "base/text/text.h"
+#include "core/control/runs/attempts.h"
 
 namespace inspan::control {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "core/control/runs/attempts.h"
 #include "core/control/nodes/gpus.h"
 #include "core/control/nodes/nodes.h"
-#include "core/control/runs/runs.h"
+#include "core/control/runs/attempts.h"
 #include "core/control/runs/outcome.h"
+#include "core/control/runs/runs.h"
 #include "core/scheduler/placement/fit.h"
 
 namespace inspan::control {

@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "core/control/state.h"
 #include "base/types/result.h"
+#include "core/control/state.h"
 
 namespace inspan::control {
 

@@ -3,19 +3,19 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/text/cron.h"
+#include "base/text/text.h"
+#include "core/control/cloud/scaling.h"
+#include "core/control/cloud/volumes.h"
+#include "core/control/control.h"
+#include "core/control/projects.h"
+#include "core/control/restoring.h"
 #include "core/control/runs/attempts.h"
 #include "core/control/runs/backlog.h"
-#include "core/control/control.h"
 #include "core/control/runs/child_runs.h"
 #include "core/control/runs/failed_starts.h"
 #include "core/control/runs/names.h"
-#include "core/control/projects.h"
-#include "core/control/restoring.h"
-#include "core/control/cloud/scaling.h"
 #include "core/control/services/services.h"
-#include "core/control/cloud/volumes.h"
-#include "base/text/cron.h"
-#include "base/text/text.h"
 
 namespace inspan::control {
 namespace {

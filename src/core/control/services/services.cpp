@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "core/control/runs/attempts.h"
+#include "base/text/text.h"
 #include "core/control/control.h"
+#include "core/control/runs/attempts.h"
 #include "core/control/runs/revisions.h"
 #include "core/control/runs/runs.h"
-#include "base/text/text.h"
 
 namespace inspan::control {
 namespace {

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "core/control/state.h"
 #include "base/types/result.h"
+#include "core/control/state.h"
 
 namespace inspan::control {
 

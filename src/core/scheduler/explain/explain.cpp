@@ -6,11 +6,11 @@
 #include <fmt/core.h>
 
 #include "base/text/text.h"
-#include "core/scheduler/placement/fit.h"
-#include "core/scheduler/queue/backfill.h"
+#include "core/scheduler/explain/fit_diagnosis.h"
 #include "core/scheduler/explain/node_faults.h"
 #include "core/scheduler/guarantees/shortfall.h"
-#include "core/scheduler/explain/fit_diagnosis.h"
+#include "core/scheduler/placement/fit.h"
+#include "core/scheduler/queue/backfill.h"
 
 namespace inspan::scheduler {
 namespace {

@@ -6,9 +6,9 @@
 #include <fmt/core.h>
 
 #include "base/text/text.h"
+#include "core/scheduler/explain/fit_diagnosis.h"
 #include "core/scheduler/placement/grants.h"
 #include "core/scheduler/queue/backfill.h"
-#include "core/scheduler/explain/fit_diagnosis.h"
 
 namespace inspan::scheduler {
 namespace {

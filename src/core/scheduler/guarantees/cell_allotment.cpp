@@ -4,8 +4,8 @@
 #include <map>
 #include <set>
 
-#include "core/model/isolation.h"
 #include "base/text/text.h"
+#include "core/model/isolation.h"
 #include "core/scheduler/explain/explain.h"
 #include "core/scheduler/placement/fit.h"
 

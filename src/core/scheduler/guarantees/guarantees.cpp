@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/scheduler/scheduler.h"
 #include "core/scheduler/guarantees/shortfall.h"
+#include "core/scheduler/scheduler.h"
 
 namespace inspan::scheduler {
 

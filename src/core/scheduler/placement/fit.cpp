@@ -4,8 +4,8 @@
 
 #include <boost/algorithm/string/predicate.hpp>
 
-#include "core/model/isolation.h"
 #include "base/text/text.h"
+#include "core/model/isolation.h"
 #include "core/scheduler/placement/packing_score.h"
 
 namespace inspan::scheduler {

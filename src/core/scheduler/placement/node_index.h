@@ -13,8 +13,8 @@
 
 #include "core/model/attempt.h"
 #include "core/model/pod.h"
-#include "core/scheduler/placement/node_kind.h"
 #include "core/scheduler/guarantees/supply.h"
+#include "core/scheduler/placement/node_kind.h"
 
 namespace inspan::scheduler {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/scheduler/placement/victims.h"
 #include "core/scheduler/placement/probe.h"
+#include "core/scheduler/placement/victims.h"
 
 namespace inspan::scheduler {
 namespace {

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "base/types/result.h"
 #include "core/model/catalog.h"
 #include "core/model/rental.h"
-#include "base/types/result.h"
 
 namespace inspan::backends {
 

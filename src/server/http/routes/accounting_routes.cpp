@@ -1,8 +1,8 @@
 // Usage over a period.
+#include "base/text/text.h"
 #include "protocol/api/ledger.h"
 #include "server/accounting/entries.h"
 #include "server/accounting/report.h"
-#include "base/text/text.h"
 #include "server/http/router.h"
 
 namespace inspan::server {
@@ -31,12 +31,14 @@ Result<> get_ledger(Call& call, Readers& store, api::LedgerParams question) {
   call.server.books->catch_up([kept = call.shared_from_this(), question, projects](const Result<>& booked) mutable {
     const Time now = os::now();
     question.until = std::min(question.until.value_or(now), now);
-    question.since =
-        std::min(std::max(question.since, ledger::start_of(now - ledger::kKeptFor, ledger::kDay)), *question.until);
+    question.since = std::min(
+        std::max(question.since, accounting::start_of(now - accounting::kKeptFor, accounting::kDay)), *question.until);
     kept->resume([kept, question, projects, booked](Readers& readers) -> Result<> {
       if (!booked) return fail(booked.error().kind, "the ledger is not up to date: {}", booked.error().message);
-      INSPAN_TRY(db, kept->server.store.open_beside(readers.state, ledger::format()));
-      return ledger::report(db, question, projects).map([&](const api::UsageReport& report) { kept->answer(report); });
+      INSPAN_TRY(db, kept->server.store.open_beside(readers.state, accounting::format()));
+      return accounting::report(db, question, projects).map([&](const api::UsageReport& report) {
+        kept->answer(report);
+      });
     });
   });
   return {};

@@ -1,10 +1,10 @@
 // Health, the cluster's state and events.
 #include <algorithm>
 
-#include "protocol/api/routes.h"
 #include "base/text/text.h"
-#include "server/http/views/cluster_view.h"
+#include "protocol/api/routes.h"
 #include "server/http/router.h"
+#include "server/http/views/cluster_view.h"
 #include "server/store/events.h"
 
 namespace inspan::server {

@@ -1,7 +1,7 @@
 #include "server/http/routes/edits.h"
 
-#include "protocol/api/token.h"
 #include "base/text/text.h"
+#include "protocol/api/token.h"
 
 namespace inspan::server {
 

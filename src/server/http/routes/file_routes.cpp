@@ -1,10 +1,10 @@
 // Uploading content, and reading a job's outputs.
 #include "protocol/api/files.h"
-#include "server/workers/file_store.h"
-#include "server/http/routes/purge.h"
 #include "server/http/router.h"
+#include "server/http/routes/purge.h"
 #include "server/http/views/run_view.h"
 #include "server/store/runs.h"
+#include "server/workers/file_store.h"
 
 namespace inspan::server {
 namespace {

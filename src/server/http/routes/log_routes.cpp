@@ -1,6 +1,6 @@
 // Reading a job's output.
-#include "protocol/api/routes.h"
 #include "base/text/text.h"
+#include "protocol/api/routes.h"
 #include "server/http/router.h"
 #include "server/http/views/run_view.h"
 

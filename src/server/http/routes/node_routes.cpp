@@ -2,13 +2,13 @@
 #include <cmath>
 #include <mutex>
 
+#include "core/control/nodes/health.h"
 #include "protocol/api/link.h"
 #include "protocol/api/nodes.h"
-#include "core/control/nodes/health.h"
 #include "server/auth/access.h"
-#include "server/http/routes/edits.h"
 #include "server/auth/revocation.h"
 #include "server/http/router.h"
+#include "server/http/routes/edits.h"
 
 namespace inspan::server {
 namespace {

@@ -3,15 +3,15 @@
 #include <cmath>
 #include <map>
 
-#include "protocol/api/overview.h"
-#include "core/control/runs/advice.h"
+#include "base/text/text.h"
 #include "core/control/nodes/capacity.h"
 #include "core/control/projects.h"
+#include "core/control/runs/advice.h"
 #include "core/policy/sm_activity.h"
-#include "base/text/text.h"
+#include "protocol/api/overview.h"
+#include "server/http/router.h"
 #include "server/http/views/cluster_view.h"
 #include "server/http/views/recent_use.h"
-#include "server/http/router.h"
 #include "server/http/views/run_view.h"
 
 namespace inspan::server {
@@ -133,7 +133,7 @@ struct Survey {
     return view;
   }
 
-  api::NodeNow node_now(const control::NodeState& node, const control::Standing& standing, std::size_t position) const {
+  api::NodeNow node_now(const control::NodeState& node, const NodeCapacity& standing, std::size_t position) const {
     const Hardware& has = node.record.hardware;
     api::NodeNow view{.name = node.record.name,
                       .fleet = node.record.fleet,

@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "protocol/api/page.h"
-#include "server/page/files.h"
-#include "server/http/routes/edits.h"
 #include "server/auth/revocation.h"
 #include "server/http/router.h"
+#include "server/http/routes/edits.h"
+#include "server/page/files.h"
 #include "server/store/cluster.h"
 
 namespace inspan::server {

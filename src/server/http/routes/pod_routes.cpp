@@ -1,12 +1,12 @@
 // The routes of inspan-kube.
+#include "base/text/text.h"
+#include "core/control/runs/pods.h"
 #include "protocol/api/link.h"
 #include "protocol/api/pods.h"
 #include "protocol/api/routes.h"
-#include "core/control/runs/pods.h"
-#include "base/text/text.h"
 #include "server/auth/access.h"
-#include "server/http/routes/edits.h"
 #include "server/http/router.h"
+#include "server/http/routes/edits.h"
 #include "server/store/runs.h"
 
 namespace inspan::server {

@@ -1,14 +1,14 @@
 // Projects, their members and their secrets.
 #include <algorithm>
 
-#include "base/text/text.h"
 #include "base/os/file.h"
+#include "base/text/text.h"
 #include "server/auth/access.h"
-#include "server/http/views/cluster_view.h"
-#include "server/http/routes/edits.h"
 #include "server/auth/identity.h"
-#include "server/http/router.h"
 #include "server/auth/run_rights.h"
+#include "server/http/router.h"
+#include "server/http/routes/edits.h"
+#include "server/http/views/cluster_view.h"
 #include "server/store/runs.h"
 
 namespace inspan::server {

@@ -5,12 +5,12 @@
 #include <set>
 #include <utility>
 
-#include "protocol/api/purge.h"
 #include "core/control/runs/purge.h"
-#include "server/workers/cleanup.h"
+#include "protocol/api/purge.h"
 #include "server/http/router.h"
 #include "server/store/history.h"
 #include "server/store/runs.h"
+#include "server/workers/cleanup.h"
 
 namespace inspan::server {
 namespace {

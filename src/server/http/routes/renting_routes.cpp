@@ -1,17 +1,17 @@
 // Offers, fleets that rent, and volumes.
 #include <algorithm>
 
-#include "protocol/api/renting.h"
+#include "base/json/text.h"
+#include "base/text/text.h"
 #include "config/catalog/search.h"
 #include "config/task/task.h"
 #include "core/control/cloud/circuit_breaker.h"
 #include "core/control/cloud/volumes.h"
-#include "base/json/text.h"
-#include "base/text/text.h"
+#include "protocol/api/renting.h"
+#include "protocol/install/installation.h"
+#include "server/http/router.h"
 #include "server/http/routes/edits.h"
 #include "server/http/views/renting_view.h"
-#include "server/http/router.h"
-#include "protocol/install/installation.h"
 
 namespace inspan::server {
 namespace {

@@ -2,11 +2,11 @@
 #include <map>
 #include <set>
 
-#include "protocol/api/restore.h"
-#include "core/control/restoring.h"
 #include "base/text/text.h"
-#include "server/http/routes/edits.h"
+#include "core/control/restoring.h"
+#include "protocol/api/restore.h"
 #include "server/http/router.h"
+#include "server/http/routes/edits.h"
 #include "server/store/cluster.h"
 
 namespace inspan::server {

@@ -1,9 +1,9 @@
 // Listing, showing and stopping runs.
 #include <algorithm>
 
-#include "protocol/api/routes.h"
-#include "config/task/task.h"
 #include "base/text/ascii.h"
+#include "config/task/task.h"
+#include "protocol/api/routes.h"
 #include "server/http/router.h"
 #include "server/http/routes/submission.h"
 #include "server/http/views/run_view.h"
@@ -25,7 +25,7 @@ Result<api::RunView> entry_in_list(AbridgedRuns& abridged, Readers& store, RunId
 
 Result<> list_runs(Call& call, Readers& store, const api::ListParams& params) {
   store::RunPage page{call.project, params.all, std::clamp(params.limit, 1, api::kLargestPage), params.before};
-  if (params.search) page.search = config::lower_case(*params.search);
+  if (params.search) page.search = lower_case(*params.search);
   std::tie(page.user, page.status) = std::tie(params.user, params.status);
   if (params.status) page.finished_too = is_final(*params.status);
   if (params.of) {

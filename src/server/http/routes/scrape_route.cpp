@@ -1,7 +1,7 @@
 // /metrics.
 #include "protocol/api/routes.h"
-#include "server/http/views/cluster_view.h"
 #include "server/http/router.h"
+#include "server/http/views/cluster_view.h"
 #include "server/http/views/scrape.h"
 
 namespace inspan::server {

@@ -7,10 +7,10 @@
 #include "protocol/api/link.h"
 #include "protocol/api/problem.h"
 #include "protocol/api/sessions.h"
-#include "server/http/router.h"
-#include "server/http/views/run_view.h"
 #include "protocol/session/splice/splice.h"
 #include "protocol/session/wire.h"
+#include "server/http/router.h"
+#include "server/http/views/run_view.h"
 
 namespace inspan::server {
 namespace {

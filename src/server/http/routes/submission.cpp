@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <climits>
 
-#include "protocol/api/link.h"
-#include "protocol/bundle/git.h"
-#include "config/task/task.h"
-#include "core/control/runs/terminal_runs.h"
 #include "base/json/text.h"
+#include "base/os/file.h"
 #include "base/text/template.h"
 #include "base/text/text.h"
-#include "base/os/file.h"
+#include "config/task/task.h"
+#include "core/control/runs/terminal_runs.h"
+#include "protocol/api/link.h"
+#include "protocol/bundle/git.h"
 #include "server/agents/assignment.h"
 #include "server/http/views/run_view.h"
 #include "server/store/runs.h"

@@ -1,9 +1,9 @@
 // Projects' guarantees and limits.
-#include "protocol/api/usage.h"
-#include "config/task/task.h"
 #include "base/json/text.h"
-#include "server/http/routes/edits.h"
+#include "config/task/task.h"
+#include "protocol/api/usage.h"
 #include "server/http/router.h"
+#include "server/http/routes/edits.h"
 
 namespace inspan::server {
 namespace {

@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "protocol/api/usage.h"
 #include "core/model/usage.h"
-#include "server/http/views/cluster_view.h"
+#include "protocol/api/usage.h"
 #include "server/http/router.h"
+#include "server/http/views/cluster_view.h"
 #include "server/http/views/run_view.h"
 #include "server/store/runs.h"
 

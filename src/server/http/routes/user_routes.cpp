@@ -3,16 +3,16 @@
 #include <ranges>
 #include <utility>
 
-#include "protocol/api/lockout.h"
-#include "protocol/api/token_text.h"
 #include "base/text/masking.h"
 #include "base/text/text.h"
+#include "protocol/api/lockout.h"
+#include "protocol/api/token_text.h"
 #include "server/auth/access.h"
-#include "server/http/routes/edits.h"
 #include "server/auth/identity.h"
 #include "server/auth/revocation.h"
-#include "server/http/router.h"
 #include "server/auth/run_rights.h"
+#include "server/http/router.h"
+#include "server/http/routes/edits.h"
 #include "server/store/runs.h"
 
 namespace inspan::server {

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "base/text/text.h"
 #include "core/control/control.h"
-#include "core/policy/disk_policy.h"
 #include "core/control/restoring.h"
 #include "core/model/gpu_outages.h"
 #include "core/model/isolation.h"
-#include "base/text/text.h"
+#include "core/policy/disk_policy.h"
 #include "core/scheduler/explain/forecast.h"
 #include "core/scheduler/guarantees/shortfall.h"
 #include "server/http/views/renting_view.h"
@@ -75,10 +75,10 @@ void add_health(const control::NodeState& node, api::NodeView& view) {
   for (NodeDisk& disk : view.disks) {
     disk.path = printable(disk.path);
     for (std::string& use : disk.uses) use = printable(use);
-    if (control::level_of(disk) != control::DiskLevel::low) continue;
+    if (policy::level_of(disk) != policy::DiskLevel::low) continue;
     view.warnings.push_back(fmt::format(
         "its {} disk ({}) has only {} free", listed(disk.uses), disk.path,
-        control::lacks_inodes(disk) ? counted(disk.free_inodes.value_or(0), "inode") : to_text(disk.free_bytes)));
+        policy::lacks_inodes(disk) ? counted(disk.free_inodes.value_or(0), "inode") : to_text(disk.free_bytes)));
   }
   if (record.hardware.as_root && !takes_ordinary_users(record.hardware)) {
     view.warnings.push_back(

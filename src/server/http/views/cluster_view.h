@@ -3,9 +3,9 @@
 
 #include <functional>
 
-#include "protocol/api/cluster.h"
 #include "core/control/state.h"
 #include "core/scheduler/explain/explain.h"
+#include "protocol/api/cluster.h"
 #include "server/http/call.h"
 
 namespace inspan::server {

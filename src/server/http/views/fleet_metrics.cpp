@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "core/control/cloud/failed_machines.h"
 #include "core/control/cloud/circuit_breaker.h"
+#include "core/control/cloud/failed_machines.h"
 
 namespace inspan::server {
 

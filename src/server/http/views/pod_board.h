@@ -4,9 +4,9 @@
 #include <map>
 #include <mutex>
 
-#include "protocol/api/pods.h"
 #include "core/control/state.h"
 #include "core/model/changes.h"
+#include "protocol/api/pods.h"
 
 namespace inspan::server {
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "config/catalog/search.h"
-#include "core/control/cloud/failed_machines.h"
-#include "core/control/cloud/circuit_breaker.h"
-#include "core/control/cloud/renting.h"
 #include "base/text/text.h"
+#include "config/catalog/search.h"
+#include "core/control/cloud/circuit_breaker.h"
+#include "core/control/cloud/failed_machines.h"
+#include "core/control/cloud/renting.h"
 
 namespace inspan::server {
 

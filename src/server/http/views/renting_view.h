@@ -1,8 +1,8 @@
 // Rented machines in the API's terms.
 #pragma once
 
-#include "protocol/api/cluster.h"
 #include "core/control/state.h"
+#include "protocol/api/cluster.h"
 
 namespace inspan::server {
 

@@ -6,15 +6,15 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
-#include "core/control/runs/advice.h"
-#include "core/control/runs/delivery.h"
-#include "core/control/runs/child_runs.h"
-#include "core/control/runs/exit_code.h"
-#include "core/control/nodes/leases.h"
-#include "core/control/runs/outcome.h"
 #include "base/text/masking.h"
-#include "core/policy/sm_activity.h"
 #include "base/text/text.h"
+#include "core/control/nodes/leases.h"
+#include "core/control/runs/advice.h"
+#include "core/control/runs/child_runs.h"
+#include "core/control/runs/delivery.h"
+#include "core/control/runs/exit_code.h"
+#include "core/control/runs/outcome.h"
+#include "core/policy/sm_activity.h"
 #include "server/http/views/recent_use.h"
 #include "server/http/views/service_view.h"
 #include "server/store/runs.h"

@@ -9,8 +9,8 @@
 
 #include "core/control/state.h"
 #include "protocol/metrics/gpus.h"
-#include "server/http/views/fleet_metrics.h"
 #include "server/agents/gauge_board.h"
+#include "server/http/views/fleet_metrics.h"
 
 namespace inspan::server {
 

@@ -1,7 +1,7 @@
 #include "server/http/views/service_view.h"
 
-#include "core/control/services/services.h"
 #include "base/text/text.h"
+#include "core/control/services/services.h"
 
 namespace inspan::server {
 namespace {

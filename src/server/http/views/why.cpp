@@ -1,7 +1,7 @@
 #include "server/http/views/why.h"
 
-#include "core/control/runs/child_runs.h"
 #include "base/text/text.h"
+#include "core/control/runs/child_runs.h"
 #include "core/scheduler/explain/forecast.h"
 #include "server/http/views/run_view.h"
 

@@ -5,12 +5,12 @@
 
 #include <boost/algorithm/string/erase.hpp>
 
+#include "base/os/digest.h"
+#include "base/os/system.h"
+#include "base/text/text.h"
 #include "server/cloud/backends/aws/launch_resources.h"
 #include "server/cloud/backends/aws/ssh_access.h"
 #include "server/cloud/backends/boot.h"
-#include "base/text/text.h"
-#include "base/os/digest.h"
-#include "base/os/system.h"
 
 namespace inspan::backends {
 namespace aws {

@@ -8,13 +8,13 @@
 #include <boost/algorithm/string/trim.hpp>
 #include <boost/property_tree/ini_parser.hpp>
 
-#include "base/os/program.h"
-#include "base/text/encoding.h"
 #include "base/fetch/fetch.h"
 #include "base/json/text.h"
-#include "base/text/text.h"
 #include "base/os/file.h"
+#include "base/os/program.h"
 #include "base/os/system.h"
+#include "base/text/encoding.h"
+#include "base/text/text.h"
 
 namespace inspan::backends::aws {
 namespace {
@@ -27,7 +27,7 @@ Result<> read_section(const char* variable, const char* name, const std::string&
       os::variable(variable).value_or(fmt::format("{}/.aws/{}", os::variable("HOME").value_or(""), name));
   if (!os::exists(path)) return {};
   INSPAN_TRY(bytes, os::read_file(path));
-  INSPAN_TRY(text, config::decoded(bytes, path));
+  INSPAN_TRY(text, decoded(bytes, path));
   boost::property_tree::ptree sections;
   try {
     std::istringstream stream(text);
@@ -57,7 +57,7 @@ Result<Keys> keys_in(const std::string& text, const char* source) {
 }
 
 Result<Keys> from_program(const std::vector<std::string>& argv, const char* what, const std::stop_token& stop) {
-  const Result<Ran> ran = run_program(argv, "", 30s, stop);
+  const Result<os::Ran> ran = os::run_program(argv, "", 30s, stop);
   if (ran && ran->code == 0) return keys_in(ran->output, what);
   return fail(ErrorKind::failed, "{} failed: {}", what, ran ? ran->complaint : ran.error().message);
 }

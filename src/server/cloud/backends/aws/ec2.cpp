@@ -4,9 +4,9 @@
 #include <cstdlib>
 #include <thread>
 
+#include "base/fetch/fetch.h"
 #include "base/os/redaction.h"
 #include "base/text/ascii.h"
-#include "base/fetch/fetch.h"
 #include "base/text/text.h"
 
 namespace inspan::backends::aws {
@@ -90,7 +90,7 @@ Outcome<Xml> unless_duplicate(Outcome<Xml> outcome) {
 
 Outcome<Xml> Ec2::call_once(const std::string& region, const Fields& fields) {
   // It comes from a catalog, and becomes part of a host's name.
-  if (!config::is_word(region, "-")) return denied(fmt::format("'{}' is not a region", printable(region)));
+  if (!is_word(region, "-")) return denied(fmt::format("'{}' is not a region", printable(region)));
   const Result<Keys> keys = credentials.keys();
   if (!keys) return denied("no credentials for AWS: " + keys.error().message, Scope::backend);
   fetch::Request request{.method = "POST",
@@ -114,7 +114,7 @@ Outcome<Xml> Ec2::call_once(const std::string& region, const Fields& fields) {
   Xml root{document, document->document_element()};
   if (response->status == 200 && is_whole && root.node.name() == fields.at("Action") + "Response") return root;
   const std::string code = root.text("Errors/Error/Code");
-  const std::string said = redacted(root.text("Errors/Error/Message"), {keys->id, keys->secret, keys->token});
+  const std::string said = os::redacted(root.text("Errors/Error/Message"), {keys->id, keys->secret, keys->token});
   return tl::unexpected(Refusal{code, answer_of(response->status, code, said)});
 }
 

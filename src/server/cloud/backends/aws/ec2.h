@@ -9,9 +9,9 @@
 
 #include <tl/expected.hpp>
 
+#include "config/cluster/server_settings.h"
 #include "server/cloud/backends/aws/credentials.h"
 #include "server/cloud/backends/backend.h"
-#include "config/cluster/server_settings.h"
 
 namespace inspan::backends::aws {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/text/text.h"
 #include "base/os/system.h"
+#include "base/text/text.h"
 
 namespace inspan::backends::aws {
 namespace {

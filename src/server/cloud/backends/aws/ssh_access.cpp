@@ -10,10 +10,10 @@
 #include <optional>
 #include <utility>
 
-#include "server/cloud/backends/boot.h"
 #include "base/fetch/fetch.h"
 #include "base/os/file.h"
 #include "base/os/network.h"
+#include "server/cloud/backends/boot.h"
 
 namespace inspan::backends::aws {
 namespace {

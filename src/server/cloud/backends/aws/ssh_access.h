@@ -8,8 +8,8 @@
 #include <mutex>
 #include <string>
 
-#include "server/cloud/backends/aws/ec2.h"
 #include "base/os/system.h"
+#include "server/cloud/backends/aws/ec2.h"
 
 namespace inspan::backends::aws {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "server/cloud/backends/boot.h"
-#include "base/os/program.h"
 #include "base/json/text.h"
+#include "base/os/program.h"
+#include "server/cloud/backends/boot.h"
 
 namespace inspan::backends {
 namespace {
@@ -38,7 +38,7 @@ class Command : public Backend {
     input["agent_args"] = bj::array(arguments.begin(), arguments.end());
     bj::object& tags = input["tags"].emplace_object();
     for (const auto& [name, value] : rental.tags) tags[name] = value;
-    const Result<Ran> ran = run("create", input);
+    const Result<os::Ran> ran = run("create", input);
     if (!ran) return {ran.error().kind == ErrorKind::not_found ? Kind::denied : Kind::unknown, ran.error().message};
     if (ran->code == kNoCapacity)
       return {.kind = Kind::unavailable, .message = "no capacity: " + ran->complaint, .zone = offer.zone};
@@ -48,7 +48,7 @@ class Command : public Backend {
   Answer remove(const Rental& rental) override { return answer_of(run("delete", {{"id", rental.id}})); }
 
   Answer list(const std::vector<std::string>& /*regions*/) override {
-    const Result<Ran> ran = run("list", {});
+    const Result<os::Ran> ran = run("list", {});
     Answer answer = answer_of(ran);
     if (answer.kind != Kind::done) return answer;
     const Result<bj::value> ids = json::parse(ran->output);
@@ -60,11 +60,12 @@ class Command : public Backend {
   }
 
  private:
-  Result<Ran> run(const std::string& verb, const bj::object& input) const {
-    return run_program({settings_.program, verb}, json::compact(input) + "\n", settings_.call_timeout, context_.stop);
+  Result<os::Ran> run(const std::string& verb, const bj::object& input) const {
+    return os::run_program({settings_.program, verb}, json::compact(input) + "\n", settings_.call_timeout,
+                           context_.stop);
   }
 
-  static Answer answer_of(const Result<Ran>& ran) {
+  static Answer answer_of(const Result<os::Ran>& ran) {
     if (ran && ran->code == 0) return {};
     return {Kind::unknown, ran ? ran->complaint : ran.error().message};
   }

@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "server/cloud/backends/backend.h"
 #include "config/cluster/server_settings.h"
+#include "server/cloud/backends/backend.h"
 
 namespace inspan::backends {
 

@@ -4,12 +4,12 @@
 #include <atomic>
 #include <mutex>
 
+#include "base/json/time.h"
+#include "base/os/system.h"
+#include "base/text/text.h"
+#include "kube/api/client.h"
 #include "server/cloud/backends/boot.h"
 #include "server/cloud/backends/kubernetes/shapes.h"
-#include "base/json/time.h"
-#include "kube/api/client.h"
-#include "base/text/text.h"
-#include "base/os/system.h"
 
 namespace inspan::backends {
 namespace {

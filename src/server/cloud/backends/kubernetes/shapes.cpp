@@ -6,10 +6,10 @@
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/replace.hpp>
 
-#include "gpu/names/names.h"
-#include "config/catalog/builder.h"
 #include "base/text/number.h"
+#include "config/catalog/builder.h"
 #include "core/model/hardware.h"
+#include "gpu/names/names.h"
 
 namespace inspan::backends {
 namespace {
@@ -65,8 +65,7 @@ NodeGpu gpu_of(const boost::json::object& labels) {
     if (const double megabytes = kube::amount_in(labels, source.megabytes).value_or(0); megabytes >= 1) {
       gpu.memory = nominal_size(kMegabyte * static_cast<std::int64_t>(std::min(megabytes, 1e7)));
     } else if (last_word.ends_with("GB")) {
-      if (const auto size = config::only_digits(last_word.substr(0, last_word.size() - 2)))
-        gpu.memory = kGigabyte * *size;
+      if (const auto size = only_digits(last_word.substr(0, last_word.size() - 2))) gpu.memory = kGigabyte * *size;
     }
     return gpu;
   }

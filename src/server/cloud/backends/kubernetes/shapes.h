@@ -3,8 +3,8 @@
 
 #include <set>
 
-#include "kube/api/values.h"
 #include "core/model/catalog.h"
+#include "kube/api/values.h"
 
 namespace inspan::backends {
 

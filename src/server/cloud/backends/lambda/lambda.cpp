@@ -9,15 +9,15 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/algorithm/string/trim.hpp>
 
-#include "server/cloud/backends/boot.h"
-#include "base/os/redaction.h"
-#include "base/text/encoding.h"
 #include "base/fetch/fetch.h"
 #include "base/json/text.h"
-#include "base/text/text.h"
 #include "base/os/digest.h"
 #include "base/os/file.h"
+#include "base/os/redaction.h"
 #include "base/os/system.h"
+#include "base/text/encoding.h"
+#include "base/text/text.h"
+#include "server/cloud/backends/boot.h"
 
 namespace inspan::backends {
 namespace {
@@ -122,9 +122,7 @@ class Lambda : public Backend {
                  : fail(ErrorKind::invalid, "there is no API key; set api_key_file, or LAMBDA_API_KEY for the server");
     }
     INSPAN_TRY(bytes, os::read_file(*settings_.api_key_file));
-    return config::decoded(bytes, *settings_.api_key_file).map([](const std::string& text) {
-      return boost::trim_copy(text);
-    });
+    return decoded(bytes, *settings_.api_key_file).map([](const std::string& text) { return boost::trim_copy(text); });
   }
 
   Reply call(const std::string& path, const bj::value& body = {}) const {
@@ -142,7 +140,7 @@ class Lambda : public Backend {
     bj::value parsed = json::parse(response->body).value_or(bj::value());
     if (response->status == 200) return parsed;
     Answer refused = answer_of(response->status, parsed);
-    refused.message = redacted(refused.message, {*key});
+    refused.message = os::redacted(refused.message, {*key});
     return tl::unexpected(std::move(refused));
   }
 

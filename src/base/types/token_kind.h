@@ -1,0 +1,13 @@
+// The kinds of token. A token's text begins with its kind, which is how masking recognises one.
+#pragma once
+
+#include <cstdint>
+
+#include "base/types/describe.h"
+
+namespace inspan {
+
+enum class TokenKind : std::uint8_t { user, join, node, metrics, ticket, kubernetes };
+INSPAN_VALUES(TokenKind, user, join, node, metrics, ticket, kubernetes)
+
+}  // namespace inspan
