@@ -97,12 +97,14 @@ Result<> Agent::start() {
   }
   is_counting_down_ = setup_.power_off_after.has_value();
   if (is_counting_down_) count_down();
-  // A node whose self-tests and checks are quick joins with their results. Any other joins first, and its runs wait.
+  // A node whose self-tests and checks are quick joins with their results. A slower node joins when this timer fires,
+  // and its runs wait for the results.
   dial_due_.set(std::chrono::seconds(3), [this] { dial_once(); });
   watch_node();
   return {};
 }
 
+// Runs once a second: starts the health checks that are due, and has each supervisor's watchdog check it.
 void Agent::watch_node() {
   watch_due_.set(std::chrono::seconds(1), [this] { watch_node(); });
   health_.tick();
@@ -138,7 +140,7 @@ void Agent::on_engine_found(const container::Engine& engine) {
   ledger_.on_hardware(offered_hardware());
 }
 
-// A GPU's self-test writes there, so it is put off while that disk has a fault.
+// Returns the folder in which GPUs' self-tests write. It fails while that disk has a fault, which postpones the tests.
 Result<std::string> Agent::scratch_folder() const {
   if (health_.hung_disk() || !health_.is_work_disk_sound())
     return fail(ErrorKind::unavailable, "{}", health_.fault().value_or(""));
@@ -170,7 +172,7 @@ void Agent::on_inventory(const GpuInventory& inventory) {
 
 Hardware Agent::offered_hardware() const {
   Hardware offered = setup_.host.hardware;
-  // There it is the kubelet that holds jobs to their limits.
+  // In these two cases the kubelet, and not the agent, holds jobs to their limits.
   if (setup_.host.pod_image || offered.pods == Pods::only) offered.enforcement = {true, true, true};
   return offered;
 }
@@ -181,13 +183,14 @@ void Agent::on_signal() {
   report_soon();
 }
 
+// Gives the protocol state the current time, and saves the time at which the node became idle.
 void Agent::keep_time() {
   if (!has_started_) return;
   ledger_.keep_time(os::uptime());
   clock_.note(ledger_.idle_since());
 }
 
-// From when it last had its server.
+// Starts the countdown to powering off, which runs from the moment when the agent last had its server.
 void Agent::count_down() {
   power_off_due_.set(*setup_.power_off_after, [this] {
     keep_time();
@@ -204,7 +207,7 @@ void Agent::on_channel(const net::ChannelPtr& channel) {
 }
 
 void Agent::on_refused(const Error& error) {
-  // One that is to power off stays to do so.
+  // An agent that is due to power off its machine keeps running so that it can do so.
   if (!is_idle() || setup_.power_off_after) return;
   refusal_ = {error.kind, error.message + "; if the node was removed, join again with a new token"};
   loop_.stop();
@@ -279,7 +282,8 @@ Result<> Agent::on_orders(const Orders& orders) {
   return {};
 }
 
-// A run's folders are purged once the node has none of its attempts left. A replaced one may first have to be killed.
+// Purges a run's folders once the node has none of the run's attempts left. An attempt that was replaced may have to be
+// killed first.
 void Agent::purge_released() {
   for (auto& [run, has_begun] : purges_) {
     const auto is_of_run = [id = run](const Supervised* attempt) { return attempt->key.run == id; };
@@ -287,7 +291,7 @@ void Agent::purge_released() {
     has_begun = true;
     work_folders_.purge(setup_.host.cluster, run, [this, id = run](bool are_gone) {
       if (!are_gone) {
-        // The disk may be read-only for a while.
+        // The disk may be read-only for a while, so the purge is retried.
         purges_[id] = false;
         return purge_due_.set(std::chrono::seconds(10), [this] { purge_released(); });
       }
@@ -298,6 +302,7 @@ void Agent::purge_released() {
   }
 }
 
+// Applies one of the server's orders. A `run` order begins the start of its attempt.
 void Agent::carry_out(const Order& order) {
   const AttemptKey& key = order.key;
   if (order.want == Want::run) {
@@ -317,7 +322,9 @@ void Agent::carry_out(const Order& order) {
   }
 }
 
-// Each of the steps from here to `start_now` goes on only while the attempt is among the `starting_`.
+// Takes the first step of an attempt's start, which is to build its Launch and prepare its working folder. The steps
+// that follow are `on_prepared`, `start_when_node_is_ready` and `start_supervisor`. Each step goes on only while the
+// attempt is still in `starting_`.
 void Agent::begin(const api::Assignment& assignment) {
   const AttemptKey key = assignment.key;
   starting_.insert(key);
@@ -333,6 +340,7 @@ void Agent::begin(const api::Assignment& assignment) {
   });
 }
 
+// Fetches the attempt's uploads and saved folder, if it has any, and then goes on with the start.
 void Agent::on_prepared(const AttemptKey& key, const Result<attempt::Launch>& ready) {
   if (!starting_.contains(key)) return;
   if (!ready) return fail_start(key, attempt::culprit_of(ready.error(), Culprit::mismatch), ready.error().message);
@@ -346,6 +354,7 @@ void Agent::on_prepared(const AttemptKey& key, const Result<attempt::Launch>& re
   });
 }
 
+// Waits for the administrator's health script and for the self-tests of the attempt's GPUs, and then goes on.
 void Agent::launch(const AttemptKey& key, const attempt::Launch& ready) {
   if (health_.is_script_running()) report(key, {.preparing = "waiting for its node's health check"});
   health_.after_script([this, key, ready] {
@@ -361,6 +370,7 @@ void Agent::launch(const AttemptKey& key, const attempt::Launch& ready) {
   });
 }
 
+// Sets up the attempt's GPU share, if it has one, and hands the attempt to `Supervisors::start`.
 void Agent::start_now(const AttemptKey& key, const attempt::Launch& ready) {
   const auto start = [this, key, ready] {
     starting_.erase(key);
@@ -382,7 +392,7 @@ void Agent::start_now(const AttemptKey& key, const attempt::Launch& ready) {
       });
 }
 
-// Gives whether it was still starting.
+// Cancels an attempt's start, and returns whether the attempt was still starting.
 bool Agent::cancel_start(const AttemptKey& key) {
   if (starting_.erase(key) == 0) return false;
   if (transferring_.erase(key) > 0) transfers_->cancel(key);
@@ -416,6 +426,8 @@ void Agent::give_up_outputs(const AttemptKey& key, const std::string& cause) {
   report_end_if_delivered(key);
 }
 
+// Reports an attempt's new progress. If the attempt has failed, the node is checked for a cause before the exit status
+// is reported.
 void Agent::on_news(const Supervised& attempt) {
   leases_.on_news(attempt);
   logs_.wake(attempt.key, attempt.folder.log());
@@ -431,17 +443,18 @@ void Agent::on_news(const Supervised& attempt) {
   const bool has_failed = ending->kind == EndKind::exited && ending->exit_code != 0;
   const bool did_not_start = ending->kind == EndKind::start_failed;
   if (!did_not_start && (!has_failed || attempt.record.pod)) return on_end(attempt);
-  // The server cannot have it forgotten before it has heard of its end.
+  // The exit status is held back, so the server cannot order the attempt forgotten. That keeps `attempt` valid for the
+  // callbacks below.
   Progress so_far = attempt.progress;
   so_far.ending.reset();
   report(attempt.key, so_far);
   if (!did_not_start) return examine_failure(attempt);
-  // The server hears of the node's fault no later than of the failure that it explains.
+  // The server hears of the node's fault no later than of the failure that the fault explains.
   health_.examine(attempt.record.engine.has_value(), ending->culprit == Culprit::node,
                   [this, &attempt](const std::optional<std::string>& fault) { on_end(attempt, fault); });
 }
 
-// A GPU or a full disk may explain it.
+// Checks whether a GPU error or a full disk explains a job's failure, and then goes on to `on_attempt_ended`.
 void Agent::examine_failure(const Supervised& attempt) {
   const auto examine_disks = [this, &attempt] {
     health_.read_disks(
@@ -450,6 +463,8 @@ void Agent::examine_failure(const Supervised& attempt) {
   attempt.record.devices.empty() ? examine_disks() : gpus_.examine(attempt, examine_disks);
 }
 
+// Completes an attempt's exit status, and begins to deliver its log, samples and outputs. The exit status is reported
+// only once the server has all three.
 void Agent::on_end(const Supervised& attempt, const std::optional<std::string>& node_fault) {
   Progress progress = attempt.progress;
   if (node_fault) progress.ending->culprit = Culprit::node;
@@ -476,6 +491,7 @@ void Agent::report(const AttemptKey& key, const Progress& progress) {
   report_soon();
 }
 
+// Sends a report from the loop's next iteration, so that several changes share one message.
 void Agent::report_soon() {
   if (std::exchange(report_due_, true)) return;
   loop_.post([this] {

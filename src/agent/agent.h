@@ -1,4 +1,13 @@
-// Joins the server's orders to the node's supervisors, and their news to the server.
+// The node agent, which is to inspan what the kubelet is to Kubernetes or slurmd to Slurm. The agent carries out the
+// server's orders for the attempts on its node, and reports their progress back.
+//
+// The agent does not start a job's process itself. The path from an order to that process is:
+//   1. agent.h (here): `Agent::execute_order` turns an assignment into an `attempt::Launch`, prepares the working
+//      folder, fetches the uploads, and waits until the node and the GPUs are fit for use.
+//   2. jobs/supervisors.h: `Supervisors::start` spawns one inspan-supervisor process for the attempt.
+//   3. supervisor/supervise.h: `supervise` runs the attempt inside that process.
+//   4. attempt/runtime.h: `Runtime::start` starts the job on the host or in a container.
+//   5. job_process/job_process.h: `start_job` forks, and calls execvp() on the job's command.
 #pragma once
 
 #include <map>
@@ -28,33 +37,42 @@
 
 namespace inspan::agent {
 
+// What an Agent is started with: its flags, its saved identity and what was discovered of its machine.
 struct Setup {
+  // The agent's data folder.
   std::string folder;
   std::vector<net::Address> servers;
   std::string token;
   Identity identity;
   Host host;
-  std::string work_root;  // if it was given
+  std::string work_root;  // The value of --work-dir, or empty if the flag was not given.
   std::optional<ExporterSetup> exporter;
+  // A rented machine powers off once it is idle and has had no server for this long.
   std::optional<Duration> power_off_after;
+  // The metadata service to poll for a spot interruption notice.
   std::optional<net::Address> spot_notices;
   Description description;
   HealthSettings health;
 };
 
+// The object that owns the agent's parts and passes events between them. Every method runs on the event loop's thread,
+// and calls that can block go through a BlockingQueue.
 class Agent {
  public:
   Agent(net::Loop& loop, Setup setup, gpu_helper::Monitor& monitor);
 
+  // Recovers the attempts that an earlier agent left, starts the node's checks, and arranges to dial the server.
   Result<> start();
 
-  // It stops the loop, unless it is in a job's pod, which would end with it. Then it has the server stop the job.
+  // Handles SIGINT and SIGTERM by stopping the loop. An agent inside a job's pod would take its running job down with
+  // it, so that agent has the server stop the job instead.
   void on_signal();
 
-  // It stops the loop when it has met another cluster's server and has no job left running.
+  // Returns whether the agent stopped the loop to join another cluster. The agent does that when it has met another
+  // cluster's server and has no running job.
   bool changes_cluster() const { return changes_cluster_; }
 
-  // It also stops the loop when the server refuses it while it has no job to look after.
+  // Returns the error if the agent stopped the loop because the server refused it while it had no running job.
   const std::optional<Error>& refusal() const { return refusal_; }
 
   bool is_idle() const { return supervisors_.running() == 0; }
@@ -65,6 +83,7 @@ class Agent {
   Result<> on_orders(const Orders& orders);
   void on_channel(const net::ChannelPtr& channel);
   void on_refused(const Error& error);
+  // These methods take an attempt from its `run` order to `Supervisors::start`, or end it on the way.
   void begin(const api::Assignment& assignment);
   void launch(const AttemptKey& key, const attempt::Launch& ready);
   void on_prepared(const AttemptKey& key, const Result<attempt::Launch>& ready);
@@ -123,13 +142,16 @@ class Agent {
   HealthMonitor health_;
   DiskReclaimer reclaimer_;
   net::Timer watch_due_{loop_};
-  std::set<AttemptKey> starting_;  // ordered to run, and not yet given to `supervisors_`
-  std::map<RunId, bool> purges_;   // ordered, and whether each has begun
+  // The attempts that were ordered to run and have not yet been given to `supervisors_`.
+  std::set<AttemptKey> starting_;
+  std::map<RunId, bool> purges_;  // The runs whose folders must be purged, and whether each purge has begun.
   net::Timer purge_due_{loop_};
-  std::set<AttemptKey> transferring_;  // their uploads are being fetched or their outputs delivered
+  // The attempts whose uploads are being fetched or whose outputs are being delivered.
+  std::set<AttemptKey> transferring_;
   std::optional<Error> refusal_;
-  std::map<AttemptKey, api::Assignment> assignments_;  // until their orders come
-  std::map<AttemptKey, Progress> ended_;               // until the server has their logs and samples
+  std::map<AttemptKey, api::Assignment> assignments_;  // The assignments whose `run` orders have yet to arrive.
+  // The final progress of each ended attempt, held back until the server has its log, samples and outputs.
+  std::map<AttemptKey, Progress> ended_;
   DeliveryWatch deliveries_{loop_,
                             {uplink_, logs_, samples_, *transfers_, ended_,
                              [this](const AttemptKey& key, const Progress& progress) { report(key, progress); }}};

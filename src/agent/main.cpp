@@ -1,4 +1,5 @@
-// inspan-agent: finds what its machine has, and runs what the server assigns to it. Jobs outlive it.
+// The entry point of inspan-agent, which discovers its machine's hardware, joins a cluster, and runs what the server
+// assigns to it. Jobs outlive the agent. See agent.h for how they are started.
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -79,11 +80,12 @@ Result<std::string> token_of(const flags::AgentFlags& given, const std::string& 
   return given.token ? *given.token : read_token(*given.token_file);
 }
 
-// An event loop, with the monitor of the GPUs already at work on it.
+// An event loop on which the GPU monitor is already running.
 struct Session {
   Session(const std::string& folder, gpu_helper::Environment environment)
       : monitor(loop, std::move(environment), load_known_gpus(folder)) {
-    // Without an earlier list, a node that joined early would have runs refused for want of the GPUs that it has.
+    // The wait is longer if no earlier agent saved a list of GPUs. A node that joined before it knew its GPUs would
+    // cause runs that need them to be refused.
     monitor.wait_until_settled(std::chrono::seconds(monitor.gpus().empty() ? 60 : 5));
   }
 
@@ -93,7 +95,7 @@ struct Session {
   gpu_helper::Monitor monitor;
 };
 
-// Gives whether the agent left its cluster for another, and so must start afresh.
+// Runs an Agent until it stops. Returns whether the agent left its cluster for another, and so must start afresh.
 Result<bool> serve(Setup setup, Session& session) {
   INSPAN_TRY(identity, load_identity(setup.folder));
   setup.identity = identity;
@@ -113,7 +115,8 @@ Result<bool> serve(Setup setup, Session& session) {
   return leave_cluster(setup.folder, old).map([] { return true; });
 }
 
-// The agent of a server that was killed ends by itself, which on a busy machine can take seconds.
+// Takes the lock that keeps a second agent out of the data folder. An agent that a server started waits for the lock,
+// because the agent of a server that was killed can take seconds to exit on a busy machine.
 Result<os::Fd> claim(const std::string& folder, const flags::AgentFlags& given) {
   const auto give_up = os::Steady::now() + std::chrono::seconds(given.parent ? 8 : 0);
   while (true) {
@@ -139,7 +142,7 @@ Result<int> start(const flags::AgentFlags& given) {
   INSPAN_TRY(lock, claim(folder, given));
   os::recall_clocks(folder, os::Recall::trusted_time);
   std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGCHLD, SIG_IGN);  // supervisors are followed through their folders, and need no waiting for
+  std::signal(SIGCHLD, SIG_IGN);  // The agent follows supervisors through their folders, so it never has to reap them.
   os::raise_open_file_limit();
 
   const gpu_helper::Environment helper_environment = gpu_helper::helper_environment();
@@ -152,7 +155,7 @@ Result<int> start(const flags::AgentFlags& given) {
   INSPAN_CHECK(own_token);
   if (given.join_only) return 0;
   const std::string work_root = given.work_dir ? os::absolute(*given.work_dir) : "";
-  // Neither we nor the supervisors should keep someone's folder busy.
+  // Neither the agent nor its supervisors should keep someone's folder busy.
   if (::chdir("/") != 0) return os::system_failure("enter", "/");
   const Setup setup{folder,   servers,         *own_token,   {},          {.node = name}, work_root,
                     exporter, power_off_after, spot_notices, description, health};
@@ -168,7 +171,7 @@ int main(int argc, char** argv) {
   const std::vector<std::string> arguments(argv + 1, argv + argc);
   if (!arguments.empty() && arguments.front() == inspan::gpu_helper::kCommand)
     inspan::gpu_helper::run_role(std::span(arguments).subspan(1));
-  std::ignore = inspan::os::sibling_program("");  // The first call settles where the programs are.
+  std::ignore = inspan::os::sibling_program("");  // The first call fixes the folder of the programs.
   inspan::flags::AgentFlags given;
   inspan::flags::Command command = inspan::flags::agent_command(given);
   command.name = "inspan-agent";

@@ -1,4 +1,4 @@
-// The CLI's commands, one to a file.
+// Declares the CLI's commands. Each is defined in a file under commands/, with an Args struct that its flags fill in.
 #pragma once
 
 #include <memory>
@@ -9,13 +9,13 @@
 
 namespace inspan::cli {
 
-// Flags that most commands have.
+// The flags that most commands have.
 struct Common {
   std::optional<std::string> project;
   bool json = false;
 };
 
-// Adds those flags to a command whose other options point into `given`, and has it run `act`.
+// Adds --project and --json to a command whose other options point into `args`, and makes the command call `act`.
 template <class Given>
 flags::Command with_common(flags::Command command, const std::shared_ptr<Given>& given,
                            Result<int> (*act)(const Given&)) {
@@ -67,11 +67,12 @@ flags::Command doctor_command(std::vector<std::string> arguments);
 flags::Command simulate_command(const std::vector<std::string>& arguments);
 flags::Command completion_command();
 
-// As `inspan stop` does.
+// Stops runs as `inspan stop` does, and returns the exit code.
 Result<int> stop_runs(std::vector<std::string> runs, const Common& common, bool yes);
 
-// What the completion scripts call. The last word is the one being typed.
+// The hidden command that the completion scripts call.
 inline constexpr const char* kCompleteWord = "__complete";
+// Prints the completions of the last word, which is the one being typed.
 void print_completions(const flags::Command& program, const std::vector<std::string>& words);
 
 }  // namespace inspan::cli

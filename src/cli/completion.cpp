@@ -1,4 +1,4 @@
-// Shell completion. The scripts ask the program itself, so they never go out of date.
+// Shell completion for bash, zsh and fish. The scripts ask the program itself, so they never go out of date.
 #include <algorithm>
 
 #include "cli/commands.h"
@@ -8,7 +8,7 @@
 namespace inspan::cli {
 namespace {
 
-// Stands for file names, which the shell completes better than we could.
+// This word tells a script to complete file names, which the shell does better than the CLI could.
 constexpr const char* kFiles = ":files";
 
 constexpr const char* kBash = R"sh(_inspan() {

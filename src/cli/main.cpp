@@ -1,4 +1,4 @@
-// inspan: the command line.
+// The `inspan` program, which lists the commands and runs the one that is named.
 #include "cli/commands.h"
 #include "cli/commands/runs/purge.h"
 #include "cli/manual.h"

@@ -10,7 +10,7 @@
 namespace inspan::cli {
 namespace {
 
-// A line of text, which roff must not take for a request.
+// Escapes a line of text, so that roff does not take it for a request.
 std::string escaped(std::string text) {
   for (const auto& [plain, roff] :
        {std::pair("\\", "\\e"), {"-", "\\-"}, {"'", "\\(aq"}, {"`", "\\(ga"}, {"~", "\\(ti"}})

@@ -20,7 +20,7 @@ using namespace std::chrono_literals;
 
 constexpr Duration kTimeout = api::kLongestWait + 20s;
 constexpr Duration kSilentRetrying = 2s;
-constexpr Duration kTakeover = 15s;  // how long a standby is waited for
+constexpr Duration kTakeover = 15s;  // How long to wait for a standby to take over.
 
 }  // namespace
 
@@ -156,7 +156,7 @@ Result<net::Response> Client::send(const api::RouteInfo& route, const std::strin
            "; jobs keep running; trying again");
     }
     sleep(pause);
-    // A server that starts again may listen elsewhere.
+    // A local server that restarts may listen on another address.
     if (const auto local = api::load_login(api::local_context());
         is_local_ && local && local->server != login_.server) {
       INSPAN_CHECK(use({local->server, login_.token, login_.project}));

@@ -1,4 +1,4 @@
-// Calls the server that the CLI is logged in to.
+// The API client, which calls the server that the user is logged in to.
 #pragma once
 
 #include <memory>
@@ -15,26 +15,30 @@
 namespace inspan::cli {
 
 struct Sending {
-  // How long to keep trying a server that has gone away after it was reached, as over a restart.
+  // How long to keep retrying a server that has gone away after it was reached, as it does over a restart.
   Duration patience = std::chrono::seconds(5);
-  // A signal ends the call, which then fails. Only for calls that change nothing.
+  // A signal ends the call, which then fails. This is only for calls that change nothing.
   bool interruptible = false;
   net::Headers headers;
   // The call is not one that the user asked for, so neither its notices nor the loss of the server are shown.
   bool quiet = false;
 };
 
-// For calls that wait on a run, which may outlast any number of servers.
+// The options for calls that wait on a run, which may outlast any number of restarts of the server.
 inline const Sending kWaiting{.patience = std::chrono::years(10), .interruptible = true};
 
+// A blocking client of the API, with retries and exponential backoff. It owns an event loop, which runs during each
+// call. Only one thread may use a client.
 class Client {
  public:
-  // The project is the flag's, or else the environment's, or else the login's.
+  // Opens the current login. The project is the flag's, or else INSPAN_PROJECT, or else the login's.
   static Result<std::unique_ptr<Client>> open(const std::optional<std::string>& project_flag);
 
-  // With a login that is not saved yet.
+  // Opens a login that is not saved yet.
   static Result<std::unique_ptr<Client>> open_with(const api::Login& login);
 
+  // Calls a route, with the client's project filled into its parameters. Returns the decoded answer or, for a route
+  // whose answer is api::Raw, the whole response.
   template <class Params, class Body, class Answer>
   auto call(const api::Route<Params, Body, Answer>& route, const std::type_identity_t<Params>& given = {},
             const std::type_identity_t<Body>& body = {}, const Sending& sending = {}) {
@@ -55,26 +59,27 @@ class Client {
     return send_upgrade(route, json::encode(params));
   }
 
-  // Whatever else waits on it also runs during every call.
+  // Returns the event loop. Other callbacks on it also run during every call.
   net::Loop& loop() { return loop_; }
 
-  // From now on these signals are counted instead of ending the program.
+  // Counts these signals from now on, instead of letting them end the program.
   void catch_signals(const std::vector<int>& signals);
 
-  // Counts as a signal does. It is for the loop's own callbacks.
+  // Interrupts a call as a signal would. Only the loop's own callbacks may call this.
   void interrupt() { ++signals_; }
 
-  // Whether one has come since the last time this was asked.
+  // Returns whether a signal has come since the last call of this function.
   bool take_signal();
 
-  // The first of its addresses.
+  // Returns the first of the server's addresses, without a trailing slash.
   std::string server() const {
     return login_.server.substr(0, login_.server.find_last_not_of('/', login_.server.find(',') - 1) + 1);
   }
 
-  // Whether any request may have reached the server.
+  // Returns whether any request may have reached the server.
   bool reached() const { return reached_; }
 
+  // Runs the loop for that long, or until a signal comes.
   void sleep(Duration length);
 
  private:
@@ -114,7 +119,7 @@ class Client {
   std::optional<net::HttpClient> http_;
   bool reached_ = false;
   int signals_ = 0;
-  std::set<std::string> notices_;  // Each is shown once.
+  std::set<std::string> notices_;  // The notices that have been shown, so that none is shown twice.
 };
 
 }  // namespace inspan::cli

@@ -22,10 +22,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A session ends before its node has told the server why.
+// How long to wait for the reason why a session was cut off. A session ends before its node has told the server why.
 constexpr Duration kNewsOfTheEnd = 5s;
 
-// While it lives every key, Ctrl-C too, is passed on as typed.
+// A guard that puts the terminal in raw mode, in which every key, even Ctrl-C, is passed on as typed.
 class RawTerminal {
  public:
   explicit RawTerminal(bool wanted) {
@@ -45,8 +45,8 @@ class RawTerminal {
   std::optional<termios> before_;
 };
 
-// The standard streams are shared with other programs and must keep blocking. So a thread of its own works on them,
-// while the loop keeps the connection alive.
+// The state that the main thread shares with a session's I/O thread. The standard streams are shared with other
+// programs and must stay blocking, so a separate thread works on them while the loop keeps the connection alive.
 struct Conversation {
   os::Fd socket;
   os::Pipe resized;
@@ -57,7 +57,7 @@ struct Conversation {
   std::optional<Result<std::optional<int>>> ending;
 };
 
-// It is absent if the session was cut off.
+// Runs the session to its end. Returns nothing if the session was cut off.
 Result<std::optional<SessionEnd>> converse(Client& client, net::Link& link, session::Calling calling) {
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
@@ -100,7 +100,8 @@ std::string name_of_job(const api::RunView& run, int job) {
   return run.jobs.size() == 1 ? run.name : fmt::format("job {} of {}", job, run.name);
 }
 
-// What has become of the attempt that was running in `before`, if anything has within `patience`.
+// Says what has happened to the attempt that was running in `before`. It polls for up to `retry_timeout`, and returns
+// nothing if the attempt still runs or the server cannot say.
 std::optional<std::string> fate_of_job(Client& client, const api::RunView& before, int job, Duration patience) {
   const std::string name = name_of_job(before, job);
   for (const auto deadline = os::Steady::now() + patience;; client.sleep(100ms)) {

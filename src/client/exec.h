@@ -1,4 +1,4 @@
-// Runs a command in a job, on this program's standard streams.
+// Runs a command in a job, connected to this program's standard streams.
 #pragma once
 
 #include "client/client.h"
@@ -11,8 +11,9 @@ struct SessionEnd {
   bool hung_up = false;  // This program was interrupted, so the code is not the command's.
 };
 
-// Waits for the job to start, and gives the command's exit code; no arguments mean the shell. Signal N hangs up on the
-// command and gives 128+N. Once the command has started the client catches SIGINT, SIGTERM, SIGHUP and SIGQUIT.
+// Waits for the job to start, runs the command, and returns its exit code. With no arguments, the command is the shell.
+// Signal N hangs up on the command, and makes the code 128+N. Once the command has started, the client catches SIGINT,
+// SIGTERM, SIGHUP and SIGQUIT.
 Result<SessionEnd> exec_in(Client& client, api::RunView run, int job, const session::Calling& calling);
 
 Result<api::RunView> wait_until_started(Client& client, api::RunView run, int job);

@@ -93,7 +93,7 @@ void Follower::tell_changes() {
   };
   for (const std::string& notice : job.notices) tell_once(notice, notice);
   if (run_.warning) tell_once(*run_.warning, fmt::format("{}: {}", run_.name, *run_.warning));
-  // A line for each step that it takes to get ready, and for a pull's progress every few seconds.
+  // A line is printed for each step of the job's preparation, and every few seconds for the progress of a pull.
   if (job.preparing && (job.status == Status::pulling || is_terminal(STDERR_FILENO)) &&
       os::Steady::now() >= next_progress_) {
     tell_once(*job.preparing, *job.preparing);

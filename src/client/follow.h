@@ -1,4 +1,4 @@
-// Passes a job's output on as it comes, through retries and restarts of the server.
+// Follows a run: streams a job's output and waits for the run's end, through retries and restarts of the server.
 #pragma once
 
 #include <functional>
@@ -12,29 +12,31 @@
 
 namespace inspan::cli {
 
-// What `run`, `apply` and `wait` exit with when inspan could not run the job.
+// The exit code of `run`, `apply` and `wait` when inspan could not run the job.
 inline constexpr int kCouldNotRun = 125;
 
-// It is 0 only for a run that is done.
+// Returns the exit code that stands for a finished run. It is 0 only for a run that is done.
 int exit_code_of(const api::RunView& run);
 
-// Whether it simply ended with its command, which has then had its own say.
+// Returns whether the run simply ended with its command, in which case inspan has nothing to add to the output.
 bool is_plain_exit(const api::RunView& run);
 
-// "NAME failed: why", for a run that did not simply succeed.
+// Returns a text such as "NAME failed: why".
 std::string outcome_text(const api::RunView& run);
 
+// Reads one job's log from the server and passes its frames to a sink. While it follows, it goes on from each attempt
+// to the next, and prints the run's notices and changes on standard error.
 class Follower {
  public:
-  // An error from it ends the following.
+  // An error from the sink ends the following.
   using Sink = std::function<Result<>(const logs::Frame&, int attempt)>;
 
   Follower(Client& client, api::RunView run, int job, int attempt, Sink sink);
 
-  // What there is now of the one attempt.
+  // Passes on what the server has now of the one attempt, without waiting.
   Result<> print_stored();
 
-  // Until the run is over. It fails if a signal comes, and can then be called again to carry on.
+  // Passes on output until the run is over. It fails if a signal comes, and can then be called again to carry on.
   Result<> follow();
 
   const api::RunView& run() const { return run_; }
@@ -59,14 +61,15 @@ class Follower {
   os::Steady::time_point next_progress_;
 };
 
-// Gives the run once it has changed, or as it is when the server has held the call for as long as it will.
+// Long-polls for the run. Returns it once it has changed, or unchanged when the poll times out.
 Result<api::RunView> wait_for_change(Client& client, const api::RunView& run);
 Result<api::RunView> wait_until_over(Client& client, api::RunView run);
 
-// Waits until the run is over, or until something that waiting may not cure holds it up.
+// Waits until the run is over, or until it has been stuck (RunView::held_up) for a whole long poll.
 Result<api::RunView> see_out(Client& client, api::RunView run);
 
-// Gives an entry for each name, in order. One that means no run is reported, and is absent.
+// Returns an entry for each name, in order. A name that means no run is reported on standard error, and has an empty
+// entry.
 Result<std::vector<std::optional<api::RunView>>> look_up_each(Client& client, const std::vector<std::string>& names);
 
 // Fails unless the run has a job of that number.

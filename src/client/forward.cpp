@@ -15,7 +15,7 @@
 namespace inspan::cli {
 namespace {
 
-// In a run of more jobs, only those on a node with this machine's name are asked whether they are here.
+// In a run of more jobs than this, only those on a node with this machine's name are probed for being local.
 constexpr std::size_t kMaxJobsProbed = 8;
 constexpr Duration kStopTimeout = std::chrono::seconds(2);
 
@@ -23,8 +23,8 @@ bool listens_on(const std::vector<Port>& ports, std::optional<int> number) {
   return number && std::ranges::count(ports, *number, &Port::job) > 0;
 }
 
-// It has a client and a thread of its own. Connections then go on while the program waits for a key or for the reader
-// of its output, and reaching the server again never happens in the middle of another call.
+// Forwards one job's ports. It has a client and a thread of its own, so connections go on while the program waits for a
+// key or for the reader of its output, and reconnecting never happens in the middle of another call.
 class Forwarder {
  public:
   Forwarder(std::unique_ptr<Client> client, api::RunView run, int job, std::vector<Port> ports)
@@ -41,7 +41,7 @@ class Forwarder {
       INSPAN_TRY(line, listen(port, listeners_));
       lines.push_back(std::move(line));
     }
-    // Now, so that one who may not attach hears of it at once. Whatever else is wrong, the run's own news will show.
+    // Connecting now tells a user who may not attach at once. Any other failure will show in the run's own status.
     if (Result<> connected = connect(); !connected && connected.error().kind == ErrorKind::forbidden) return connected;
     for (const std::string& line : lines) note(line);
     return follow_attempt();
@@ -70,7 +70,7 @@ class Forwarder {
     ended_.set_value();
   }
 
-  // From any thread. It waits a moment, so that the program does not end in the middle of a call.
+  // Stops forwarding, from any thread. It waits briefly, so that the program does not end in the middle of a call.
   void stop() {
     stopped_ = true;
     client_->loop().post([this] { client_->interrupt(); });
@@ -87,7 +87,7 @@ class Forwarder {
 
   const std::vector<Port>& ports_of(const api::JobView& job) const { return job.job == job_ ? ports_ : job.ports; }
 
-  // Gives the line that says where it listens.
+  // Starts to listen, and returns the line that tells the user where.
   Result<std::string> listen(const Port& port, Listeners& listeners) {
     auto listener =
         net::Listener::open(client_->loop(), {"127.0.0.1", static_cast<std::uint16_t>(port.local.value_or(0))});
@@ -99,7 +99,7 @@ class Forwarder {
           run_.name, port.job);
     }
     (*listener)->accept([this, port](net::StreamPtr local) {
-      // The connection would reach the job with this user's rights.
+      // Another account's connection is refused, since it would reach the job with this user's permissions.
       if (net::is_from_another_account(*local)) return local->close();
       arrivals_.push_back({std::move(local), port.job});
       link_ ? serve_arrivals() : client_->interrupt();
@@ -133,7 +133,7 @@ class Forwarder {
     }
   }
 
-  // The running jobs that have our loopback address, and want a port that we would take.
+  // Returns the running jobs that share our loopback interface, and that listen on a port that we would take.
   Result<std::vector<const api::JobView*>> neighbours() {
     std::vector<const api::JobView*> found;
     for (const api::JobView& job : run_.jobs) {
@@ -149,7 +149,8 @@ class Forwarder {
     return found;
   }
 
-  // Contested ports are given up as soon as an attempt ends, since the next may be placed on this machine.
+  // Opens the conflicting ports once an attempt runs, where it is safe to. They are closed as soon as the attempt ends,
+  // since the next attempt may be placed on this machine.
   Result<> follow_attempt() {
     const api::JobView& job = run_.jobs.at(job_);
     if (job.attempts != settled_attempt_ || job.status >= Status::terminating) contested_listeners_.clear();
@@ -177,7 +178,7 @@ class Forwarder {
     return outcome;
   }
 
-  // A browser tries again and again.
+  // Prints a failure unless it repeats the last one, since a browser retries again and again.
   void tell(const std::string& failure) {
     if (!stopped_ && failure != std::exchange(last_failure_, failure)) note(failure);
   }
@@ -186,10 +187,10 @@ class Forwarder {
   api::RunView run_;
   int job_;
   std::vector<Port> ports_;
-  std::vector<Port> contested_;  // Those of `ports_` whose local number one of the run's jobs listens on.
+  std::vector<Port> contested_;  // Those of `ports_` on whose local number one of the run's jobs listens.
   Listeners listeners_;
   Listeners contested_listeners_;
-  int settled_attempt_ = 0;  // The attempt that `contested_listeners_` were chosen for.
+  int settled_attempt_ = 0;  // The attempt for which `conflicting_listeners_` were opened.
   std::shared_ptr<net::Link> link_;
   std::vector<Arrival> arrivals_;
   std::string last_failure_;

@@ -44,7 +44,7 @@ class Forwarded : public std::enable_shared_from_this<Forwarded> {
     reading_ = true;
     local_->read(buffer_, [self = shared_from_this()](const Result<std::size_t>& count) {
       self->channel_->send(session::frame(Kind::input, {self->buffer_.data(), count.value_or(0)}));
-      if (!count) return;  // and never again
+      if (!count) return;  // After the end of the input, `reading_` stays set, so nothing is read again.
       self->untaken_ += *count;
       self->reading_ = false;
       self->read();
@@ -71,7 +71,7 @@ class Forwarded : public std::enable_shared_from_this<Forwarded> {
     });
   }
 
-  // What has come is still written.
+  // Closes the channel. Output that has already arrived is still written.
   void finish() {
     finished_ = true;
     channel_->close();

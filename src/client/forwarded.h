@@ -1,4 +1,4 @@
-// One connection to a forwarded port.
+// Relays one TCP connection to a forwarded port.
 #pragma once
 
 #include <functional>
@@ -8,7 +8,8 @@
 
 namespace inspan::cli {
 
-// Carries the connection over a session's channel, each direction until its own end. It looks after itself.
+// Relays the connection over a session's channel, each direction until its own end. It returns at once, and the relay
+// keeps itself alive until it is finished.
 void carry(net::StreamPtr local, net::ChannelPtr channel, std::function<void(const std::string&)> on_failure);
 
 }  // namespace inspan::cli

@@ -11,7 +11,7 @@ namespace {
 
 constexpr Duration kTimeout = std::chrono::seconds(40);
 
-// What a session says when its connection is refused. Any other failure means that it never tried.
+// The start of a session's message when its connection is refused. Any other failure means that it never tried.
 constexpr std::string_view kRefused = "nothing answers";
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Work that goes on beside the main thread.
+// Starts a background thread that the program does not wait for.
 #pragma once
 
 #include <csignal>
@@ -7,8 +7,8 @@
 
 namespace inspan::cli {
 
-// Signals go to other threads. Nothing waits for it, since it may be stuck on a reader or a server when the program
-// should end; so it must own all that it uses.
+// Runs `work` on a detached thread that blocks signals, so that they go to other threads. Nothing joins the thread,
+// since it may be stuck on a reader or a server when the program should end. So `work` must own all that it uses.
 inline void start_quiet_thread(std::function<void()> work) {
   std::thread([work = std::move(work)] {
     sigset_t signals;

@@ -27,7 +27,7 @@ bool names_host(const std::string& config, const std::string& name) {
   return false;
 }
 
-// With the login that is in use now, whichever is later.
+// Returns the ProxyCommand. It names the context that is in use now, so a later switch of context does not affect it.
 std::string proxy_command(const api::RunView& run) {
   std::vector<std::string> words{"env", "INSPAN_CONTEXT=" + api::current_context()};
   if (const auto home = os::variable("INSPAN_HOME")) words.push_back("INSPAN_HOME=" + os::absolute(*home));
@@ -41,7 +41,7 @@ std::string proxy_command(const api::RunView& run) {
 Result<> set_up_ssh(const api::RunView& run) {
   const std::optional<std::string> home = os::variable("HOME");
   if (!home) return fail(ErrorKind::failed, "HOME is not set, so there is no ~/.ssh/config to add {} to", run.name);
-  // The name comes from the server, and goes into a file that runs commands.
+  // The name is checked since it comes from the server, and goes into a file that runs commands.
   if (run.name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-.") != std::string::npos ||
       printable(run.project) != run.project)
     return fail(ErrorKind::failed, "'{}' cannot name a host", printable(run.name));
@@ -61,7 +61,7 @@ Result<> set_up_ssh(const api::RunView& run) {
                                    "  # That program is the server, on this machine, with a new key each time.\n"
                                    "  StrictHostKeyChecking no\n  UserKnownHostsFile /dev/null\n  LogLevel ERROR\n",
                                    is_taken ? "" : run.name + " ", run.name, proxy_command(run))));
-  // At the top, since below a Host line it would apply only to that host.
+  // The Include line goes at the top, since below a Host line it would apply only to that host.
   if (const std::string line = fmt::format("Include \"{}/*.conf\"\n", folder); config.find(line) == std::string::npos) {
     if (const Result<> added = os::replace_file(path, line + config); !added)
       return fail(added.error().kind, "{}; put this at its top yourself: {}", added.error().message, line);

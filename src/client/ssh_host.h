@@ -6,7 +6,8 @@
 
 namespace inspan::cli {
 
-// Writes a host of its own for OpenSSH, has ~/.ssh/config include it, and prints how to get in.
+// Writes an OpenSSH Host entry for the run to a file of its own, makes ~/.ssh/config include that file, and prints how
+// to log in.
 Result<> set_up_ssh(const api::RunView& run);
 
 }  // namespace inspan::cli

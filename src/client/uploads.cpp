@@ -23,7 +23,7 @@ using bundle::Difference;
 using bundle::Listing;
 using Names = std::vector<std::string>;
 
-// For clones, and for the .git folders that go with work trees. It is made when first needed.
+// A temporary folder for clones, and for the .git folders that go with work trees. It is made when first needed.
 class Scratch {
  public:
   Scratch() = default;
@@ -82,10 +82,10 @@ class FileFilter {
   bundle::IgnoreRules own_rules_;
   bundle::IgnoreRules git_rules_;
   bundle::Differences& differences_;
-  std::string named_folder_;  // What is in it is not named again.
+  std::string named_folder_;  // The last folder that a notice named. Its contents are not named again.
 };
 
-// Finds all that a run's `repos` and `files` send, and how it will differ from what is here.
+// Lists all that a run's `repos` and `files` send, and how the job's copy will differ from what is on this machine.
 class Sources {
  public:
   Sources(const RunSpec& spec, Gitignored gitignored, Bytes limit)
@@ -94,7 +94,7 @@ class Sources {
   Result<> list() {
     for (const Repo& repo : spec_.repos) INSPAN_CHECK(list_repo(repo));
     for (const FileMapping& mapping : spec_.files) INSPAN_CHECK(list_files(mapping));
-    // These come last, so that they never take the room of a file.
+    // The .git folders come last, so that they never use up the room that a file needs under the size limit.
     for (const auto& [listing, tree] : work_trees_) {
       differences_.show_paths_from(here_);
       if (const Result<> added = add_git(*listing, tree); !added)
@@ -110,7 +110,7 @@ class Sources {
   };
 
   std::deque<Source>& all() { return sources_; }
-  std::int64_t files() const { return files_; }  // Those of a work tree's .git are not counted.
+  std::int64_t files() const { return files_; }  // The files in a work tree's .git are not counted.
   Bytes size() const { return tally_.size(); }
   std::vector<std::string> notices() const { return differences_.notices(); }
 
@@ -122,8 +122,8 @@ class Sources {
 
   void finish_source(const std::string& top) {
     auto& [upload, listing] = sources_.back();
-    // Where the node has what a link leads to, the other upload would be written through the link and over the
-    // original.
+    // A link is dropped if another upload goes to its path. On a node that has the link's target, that upload would be
+    // written through the link and over the original.
     std::set<std::string> destinations;
     for (const FileMapping& mapping : spec_.files) destinations.insert(normal_path(mapping.path));
     std::vector<std::string> replaced;
@@ -172,7 +172,7 @@ class Sources {
 
   Result<> add_git(Listing& listing, const bundle::WorkTree& tree) {
     INSPAN_TRY(folder, scratch_.new_path());
-    // People edit and commit in a dev environment.
+    // A dev environment gets the full snapshot, since people edit and commit there.
     const auto copies = spec_.dev ? bundle::SecondCopies::all : bundle::SecondCopies::within_budget;
     INSPAN_CHECK(bundle::make_git_snapshot(tree.folder, folder, copies, differences_));
     bundle::Tally trial = tally_;
@@ -191,6 +191,7 @@ class Sources {
   std::vector<std::pair<Listing*, bundle::WorkTree>> work_trees_;
 };
 
+// Turns a listing into a bundle, and sends the chunks that the server lacks.
 class Sender : public bundle::Sink {
  public:
   Sender(Client& client, Bytes limit, Bytes total)

@@ -12,10 +12,11 @@ namespace inspan::cli {
 // Whether `files` leaves out what a .gitignore lists, as dstack does.
 enum class Gitignored : std::uint8_t { sent, left_out };
 
-// Sends only content that the server lacks. A path that does not exist is `invalid`.
+// Uploads the task's files and repos, and sends only the chunks that the server lacks. Fails as `invalid` if a path
+// does not exist.
 Result<std::vector<Upload>> upload(Client& client, const RunSpec& spec, Gitignored gitignored);
 
-// Whether what `files` and `repos` name is there.
+// Fails unless all the local paths in `files` and `repos` exist.
 Result<> check_sources(const RunSpec& spec);
 
 }  // namespace inspan::cli

@@ -21,7 +21,8 @@ std::string path_of(const Census::Name& pod) {
   return fmt::format("/api/v1/namespaces/{}/pods/{}", pod.name_space, pod.name);
 }
 
-// kube-scheduler puts the reason in an event on the pod. It would gain nothing by evicting pods.
+// Returns a filter result that refuses all the nodes. kube-scheduler puts the reason in an event on the pod. The nodes
+// are marked unresolvable, because kube-scheduler would gain nothing by preempting pods.
 Json refusal(const std::vector<std::string>& nodes, const std::string& reason) {
   bj::object reasons;
   for (const std::string& node : nodes) reasons[node] = "inspan: " + reason;
@@ -129,7 +130,7 @@ void Broker::follow_quotas() {
 void Broker::follow_server() {
   watching_.call(api::kWatchPods, cursor_, {}, [this](Result<api::PodChanges> changes) {
     note(kFollowing, changes ? Result<>() : fail(changes.error()));
-    // The pause gathers changes.
+    // The pause lets changes gather into one answer.
     watch_due_.set(changes ? 20ms : 1000ms, [this] { follow_server(); });
     if (!changes) return;
     cursor_ = changes->next;
@@ -161,7 +162,8 @@ void Broker::do_chores() {
   for (const Census::Name& pod : chores.to_delete)
     call_later("DELETE", path_of(pod), bj::object{{"preconditions", bj::object{{"uid", pod.uid}}}},
                noted("deleting pods"));
-  // It looks at a pod again when that changes. The right to write a status is its own, and covers no pod's spec.
+  // kube-scheduler retries a pod when the pod changes, so an annotation wakes it. The patch goes to the status
+  // subresource, because the right to write that is separate, and covers no pod's spec.
   const bj::object annotations{{"inspan.io/woken", std::to_string(os::now().time_since_epoch().count())}};
   for (const Census::Name& pod : chores.to_wake)
     call_later("PATCH", path_of(pod) + "/status",
@@ -199,7 +201,8 @@ void Broker::filter(const Json& asked, const Answered& answer) {
   if (!troubles_.contains(kFollowing)) offer_ahead(census_.offers_ahead(uid, nodes, os::now()));
 }
 
-// On the line of the other offers, so that a guess never comes after the truth.
+// These requests use the same client as the other pod requests, so that a guessed request never arrives after the real
+// one.
 void Broker::offer_ahead(const std::vector<api::PodOffer>& offers) {
   if (offers.empty()) return;
   placing_.call(api::kTellOfPods, {}, api::PodNews{.held = offers}, [this, offers](const Result<api::None>& told) {
@@ -216,7 +219,7 @@ void Broker::bind(const Json& asked, Answered answer) {
   if (!try_binding(binding)) bindings_.push_back(std::move(binding));
 }
 
-// The kubelet fails a pod for good if its devices are not ready, so that is waited for here.
+// The kubelet fails a pod for good if its devices are not ready, so the binding waits until they are.
 bool Broker::try_binding(Binding& binding) {
   const api::PodState* state = census_.state_of(binding.pod.uid);
   const bool is_there = state != nullptr && state->node == binding.node;
@@ -229,7 +232,7 @@ bool Broker::try_binding(Binding& binding) {
     finish(fail(ErrorKind::unavailable, "{} is not ready for it", binding.node));
     return true;
   }
-  // One write binds it and records its grant.
+  // A single write binds the pod and records its grant.
   bj::object metadata{{"name", binding.pod.name}, {"uid", binding.pod.uid}};
   if (has_gpus) metadata["annotations"] = bj::object{{kDevicesAnnotation, annotation_of(state->devices)}};
   call_later("POST", path_of(binding.pod) + "/binding",

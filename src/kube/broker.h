@@ -1,4 +1,5 @@
-// Between Kubernetes and inspan's server: kube-scheduler's extender, and the watches that keep both sides' books alike.
+// The link between Kubernetes and inspan's server: kube-scheduler's extender, and the watches that keep both sides'
+// records of pods alike.
 #pragma once
 
 #include <thread>
@@ -10,7 +11,8 @@
 
 namespace inspan::kube {
 
-// It lives on the loop's thread. Calls to Kubernetes block, so they have threads of their own.
+// The I/O around a `PodReconciler`. It lives on the event loop's thread. Calls to Kubernetes block, so they have
+// threads of their own.
 class Broker {
  public:
   using Answered = std::function<void(const Json&)>;
@@ -21,11 +23,11 @@ class Broker {
   Broker(const Broker&) = delete;
   Broker& operator=(const Broker&) = delete;
 
-  // The extender's two verbs. The first leaves the one node that inspan has chosen, or none.
+  // These functions serve the extender's two verbs. `filter` leaves the one node that inspan has chosen, or none.
   void filter(const Json& asked, const Answered& answer);
   void bind(const Json& asked, Answered answer);
 
-  // What keeps it from placing pods, if anything.
+  // Returns what keeps the extender from placing pods, or an empty string if nothing does.
   std::string trouble() const;
 
  private:
@@ -36,7 +38,10 @@ class Broker {
     Time due;
   };
 
+  // Records whether one activity works, and logs each change.
   void note(const std::string& part, const Result<>& outcome);
+  // Lists the objects at `path` and then watches them, as an informer does, until the extender stops. It lists them
+  // again whenever the watch has expired. It blocks, and calls the handlers on its own thread.
   void follow(const std::string& path, const std::function<void()>& on_start,
               const std::function<void(const Json&)>& on_listed, const std::function<void()>& on_end,
               const std::function<void(const Json&, bool)>& on_change);
@@ -45,6 +50,8 @@ class Broker {
   void follow_server();
   void do_chores();
   void offer_ahead(const std::vector<api::PodOffer>& offers);
+  // Returns false if the binding must wait longer for the node's agent. Otherwise it binds the pod or answers with an
+  // error.
   bool try_binding(Binding& binding);
   void call_later(const char* verb, const std::string& path, Json body, std::function<void(const Result<>&)> done);
 
@@ -56,7 +63,7 @@ class Broker {
   Line telling_;
   Line watching_;
   api::PodParams cursor_;
-  std::vector<Binding> bindings_;  // that wait for their agents
+  std::vector<Binding> bindings_;  // The bindings that wait for their nodes' agents.
   std::map<std::string, std::string> troubles_;
   net::Timer chores_due_{loop_};
   net::Timer watch_due_{loop_};

@@ -12,10 +12,10 @@ using enum api::PodPhase;
 constexpr Duration kRepeatAfter = 3s;
 constexpr Duration kBoundWithin = 1min;
 
-// kube-scheduler may yet ask about a pod that is gone.
+// A deleted pod is remembered for this long, because kube-scheduler may yet ask about it.
 constexpr Duration kRememberedFor = 5min;
 
-// So that the news fits in a request.
+// These limits make a report to the server fit in one request.
 constexpr std::size_t kMostAtOnce = 1000;
 constexpr std::size_t kMostNodesNamed = 10'000;
 
@@ -80,7 +80,7 @@ void Census::on_state(api::PodState state, Time now) {
   Amounts granted;
   for (const api::PodDevice& device : state.devices)
     granted = {granted.memory + device.memory, granted.compute + device.compute};
-  // One that is in the queue counts for what it was let in with.
+  // A pod that waits in the queue keeps counting for the amounts that it was admitted with.
   if (state.phase != waiting || pod.held) count(pod, state.project, granted);
   pod.state = std::move(state);
 }
@@ -95,7 +95,9 @@ const api::PodState* Census::state_of(const std::string& uid) const {
   return found == pods_.end() || !found->second.state ? nullptr : &*found->second.state;
 }
 
-// What is a part of a GPU is counted on the largest that the quota leaves room for, and kept off the larger ones.
+// Returns the amounts that a pod counts for, or fails if they exceed a ResourceQuota. Memory that is asked for as a
+// part of a GPU is counted on the largest GPU that the quota leaves room for, and the request is changed to keep the
+// pod off the larger GPUs.
 Result<Census::Amounts> Census::within_quota(const Known& pod, api::PodOffer& offer) const {
   const GpuRequest& request = *offer.resources.gpu;
   const int gpus = *request.count.min;
@@ -194,7 +196,7 @@ bool Census::settle_unbound(Known& pod, Chores& chores, Time now) {
     chores.to_wake.push_back({facts.name_space, facts.name, facts.uid});
     return true;
   };
-  // Its last try may have been while inspan was away.
+  // kube-scheduler's last try at the pod may have been while inspan was unavailable.
   if (facts.unschedulable.find("inspan: ") != std::string::npos &&
       (!pod.state ||
        (pod.state->phase == waiting && !pod.held && pod.counted.memory.value == 0 && !gpu_sizes_.empty())))
@@ -208,7 +210,7 @@ bool Census::settle_unbound(Known& pod, Chores& chores, Time now) {
   return pod.over_quota && within_quota(pod, offer) && wake();
 }
 
-// Gives whether it needed something.
+// Adds the action that one pod needs, and returns whether it needed one.
 bool Census::settle(const std::string& uid, Known& pod, Chores& chores, Time now) {
   const bool is_live = pod.state && pod.state->live;
   if (!pod.facts || pod.gone_at || pod.facts->ending) {
@@ -264,7 +266,8 @@ Census::Chores Census::chores(Time now) {
   for (auto& [likeness, queue] : arrivals_)
     std::erase_if(queue, [this](const std::string& uid) { return !is_untried(uid); });
   std::erase_if(arrivals_, [](const auto& entry) { return entry.second.empty(); });
-  // A new node takes work once it has been counted, so that waits until all its pods are in the books.
+  // A new node takes work once its other pods have been counted, so that count waits until the server knows all the
+  // node's GPU pods.
   for (const auto& [name, node] : nodes_) {
     if (!unsettled.contains(name) && node.others != others[name]) chores.news.nodes[name] = others[name];
   }

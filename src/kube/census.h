@@ -1,5 +1,5 @@
-// All that is known of the cluster's pods, from Kubernetes and from the server, and what follows from the difference.
-// It has no clock or I/O, and keeps nothing that it could not learn again.
+// All that is known of the cluster's pods, from Kubernetes and from inspan's server, and the actions that follow from
+// the difference.
 #pragma once
 
 #include <deque>
@@ -12,32 +12,35 @@ namespace inspan::kube {
 
 bool is_placed_among(const api::PodState& state, const std::vector<std::string>& nodes);
 
+// A reconciler, as in a Kubernetes controller. It has no clock or I/O, and keeps nothing that it could not learn again.
+// The `SchedulerExtender` owns it, and calls it only on the event loop.
 class Census {
  public:
   explicit Census(std::string scheduler) : scheduler_(std::move(scheduler)) {}
 
-  // From Kubernetes. A list has all the pods that there were at `began`.
+  // These functions take what Kubernetes says. The list of `on_pods` has all the pods that there were at `began`.
   void on_pods(std::vector<Facts> all, Time began, Time now);
   void on_pod(Facts pod, bool gone, Time now);
-  void on_quotas(std::map<std::pair<std::string, std::string>, Quota> all);  // by namespace and name
+  void on_quotas(std::map<std::pair<std::string, std::string>, Quota> all);  // The key is the namespace and the name.
 
-  // From the server.
+  // These functions take what inspan's server says.
   void on_changes(api::PodChanges changes, Time now);
   void on_state(api::PodState state, Time now);
 
-  // Whether it has heard from all three.
+  // Returns whether the pods, the quotas and the server's states have all arrived.
   bool is_ready() const { return has_pods_ && quotas_ && has_states_; }
 
-  // For a pod that kube-scheduler asks about: what to tell the server, with a hold if its quota is used up. `on_state`
-  // or `on_unanswered` must follow.
+  // Returns the request to send to the server for a pod that kube-scheduler asks about. The request has a `hold` reason
+  // if the pod's quota is used up. A call of `on_state` or `on_unanswered` must follow.
   Result<api::PodOffer> offer(Facts pod, std::vector<std::string> nodes, Time now);
   void on_unanswered(const std::string& uid);
 
-  // kube-scheduler asks about one pod at a time. So that it need not wait for the server each time, this gives offers
-  // for the pods like that one which it has yet to ask about. A wrong guess of their nodes is mended when it does.
+  // Returns requests for the pods that are equivalent to this one and that kube-scheduler has yet to ask about.
+  // kube-scheduler asks about one pod at a time, and sending these ahead spares it waiting for the server each time. A
+  // wrong guess at a pod's allowed nodes is corrected when kube-scheduler does ask.
   std::vector<api::PodOffer> offers_ahead(const std::string& uid, const std::vector<std::string>& nodes, Time now);
 
-  // It has been sent to its node.
+  // Notes that kube-scheduler has been told the pod's node.
   void on_bound(const std::string& uid);
 
   bool asks_for_gpus(const std::string& uid) const;
@@ -49,11 +52,12 @@ class Census {
     std::string uid;
   };
 
-  // Each is asked for again, after a while, for as long as it has had no effect.
+  // What must be done to make the two sides agree. Each action is returned again, after a while, for as long as it has
+  // had no effect.
   struct Chores {
     api::PodNews news;
     std::vector<Name> to_delete;
-    std::vector<Name> to_wake;  // kube-scheduler must try them again
+    std::vector<Name> to_wake;  // The pods that kube-scheduler must try again.
   };
   Chores chores(Time now);
 
@@ -64,21 +68,25 @@ class Census {
   };
 
   struct Known {
+    // What Kubernetes says of the pod.
     std::optional<Facts> facts;
     Time seen_at;
     std::optional<Time> gone_at;
+    // What inspan's server says of the pod.
     std::optional<api::PodState> state;
     Time placed_at;
-    Amounts counted;  // against its quota
+    Amounts counted;  // The amounts that count against the pod's quota.
+    // The pod's last request had a `hold` reason, which keeps it out of the queue.
     bool held = false;
     bool over_quota = false;
-    bool is_sent = false;  // to its node, since it was placed
+    bool is_sent = false;  // kube-scheduler has been told the pod's node since the pod was placed.
     bool is_told_to_go = false;
     bool was_offered = false;
-    bool is_behind = false;  // another in its batch of offers ahead
+    bool is_behind = false;  // The pod's request was sent ahead, and was not the first of its batch.
     Time next_chore;
   };
 
+  // Sets the amounts that a pod counts for, and updates its namespace's sum.
   void count(Known& pod, const std::string& name_space, Amounts amounts);
   Result<Amounts> within_quota(const Known& pod, api::PodOffer& offer) const;
   bool is_untried(const std::string& uid) const;
@@ -86,12 +94,13 @@ class Census {
   bool settle_unbound(Known& pod, Chores& chores, Time now);
 
   std::string scheduler_;
-  std::map<std::string, Known> pods_;  // by UID
+  std::map<std::string, Known> pods_;  // The key is the pod's UID.
   std::optional<std::map<std::pair<std::string, std::string>, Quota>> quotas_;
-  std::map<std::string, Amounts> used_;  // by namespace
+  std::map<std::string, Amounts> used_;  // The key is the namespace.
   std::map<std::string, api::PodNode> nodes_;
   std::set<Bytes> gpu_sizes_;
-  std::map<std::string, std::deque<std::string>> arrivals_;  // UIDs, by likeness
+  // The UIDs of the pods that have had no request yet, by equivalence key and in their order of arrival.
+  std::map<std::string, std::deque<std::string>> arrivals_;
   bool has_pods_ = false;
   bool has_states_ = false;
 };

@@ -15,12 +15,12 @@ namespace {
 
 using json::text_at;
 
-// No node has more of anything, and sums cannot overflow.
+// Rounds an amount up, and caps it at `most`. No node has more than the caps, which keep sums from overflowing.
 std::int64_t whole(double amount, double most) {
   return static_cast<std::int64_t>(std::ceil(std::min(amount, most)));
 }
 
-// Its limit, or else its request.
+// Returns a container's limit on a resource, or else its request.
 std::optional<std::int64_t> asked(const Json& container, const char* name) {
   for (const char* part : {"/resources/limits", "/resources/requests"}) {
     if (const auto amount = amount_in(object_at(container, part), name)) return whole(*amount, 1e8);
@@ -32,7 +32,7 @@ bool is_sidecar(const Json& container) {
   return text_at(container, "/restartPolicy") == "Always";
 }
 
-// As kube-scheduler counts it.
+// Returns a pod's effective request for a resource, as kube-scheduler counts it.
 double requested(const Json& pod, const char* name) {
   const auto of = [name](const Json& container) {
     return amount_in(object_at(container, "/resources/requests"), name).value_or(0);
@@ -121,8 +121,9 @@ Result<GpuRequest> request_of(const Json& container) {
   return request;
 }
 
-// UUID,NVIDIA,MiB,cores: for each card and ; after each container, init containers first. Per card, a pod has the
-// larger of its largest init container and its others' sum.
+// Parses HAMi's annotation of devices. It has "UUID,NVIDIA,MiB,cores:" for each card and ";" after each container, with
+// the init containers first. On each card, a pod holds the larger of its largest init container's amount and its other
+// containers' sum.
 std::vector<api::PodDevice> devices_in(const std::string& text, std::size_t init_containers) {
   std::map<std::string, std::array<std::pair<Bytes, MilliGpus>, 2>> cards;
   std::vector<std::string> containers;
@@ -152,14 +153,15 @@ std::vector<api::PodDevice> devices_in(const std::string& text, std::size_t init
 std::vector<api::PodDevice> devices_of(const Json& pod) {
   const std::string ours = annotation(pod, kDevicesAnnotation);
   if (!ours.empty()) return devices_in(ours, 0);
-  // Older versions list no init containers.
+  // Older versions of HAMi list no init containers.
   const std::string hamis = annotation(pod, "hami.io/vgpu-devices-allocated");
   const std::size_t inits = array_at(pod, "/spec/initContainers").size();
   const auto listed = static_cast<std::size_t>(std::ranges::count(hamis, ';'));
   return devices_in(hamis, listed >= inits + array_at(pod, "/spec/containers").size() ? inits : 0);
 }
 
-// One that is running already is booked whatever it asked for.
+// Returns what to ask the server for. A pod that is bound already is accounted for whatever it asked for, so its
+// resources and annotations are not validated.
 Result<api::PodOffer> offer_of(const Json& pod, const Facts& facts, const std::vector<const Json*>& askers) {
   const Json& first = *askers.front();
   api::PodOffer offer{facts.name_space,
@@ -187,6 +189,7 @@ Result<api::PodOffer> offer_of(const Json& pod, const Facts& facts, const std::v
   return offer;
 }
 
+// Returns an empty key for a pod whose allowed nodes depend on other pods, on volumes or on scheduling gates.
 std::string likeness_of(const Json& pod, const Facts& facts) {
   boost::json::object spec = object_at(pod, "/spec");
   for (const char* rule : {"topologySpreadConstraints", "schedulingGates", "resourceClaims"}) {

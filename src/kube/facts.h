@@ -1,4 +1,4 @@
-// What inspan needs to know of a pod, and HAMi's ways of asking for GPUs.
+// Parses what inspan needs to know of a pod, including HAMi's ways of asking for GPUs.
 #pragma once
 
 #include "kube/api/values.h"
@@ -11,7 +11,7 @@ inline constexpr const char* kGpuMemory = "nvidia.com/gpumem";
 inline constexpr const char* kGpuPercent = "nvidia.com/gpumem-percentage";
 inline constexpr const char* kGpuCores = "nvidia.com/gpucores";
 
-// The grant, written with the binding. It has the format of HAMi's.
+// The annotation that records a pod's grant, and is written with the binding. It has the format of HAMi's annotation.
 inline constexpr const char* kDevicesAnnotation = "inspan.io/devices";
 
 struct Facts {
@@ -19,14 +19,19 @@ struct Facts {
   std::string name_space;
   std::string name;
   std::string scheduler;
-  std::string node;  // empty until it is bound
+  std::string node;  // The node is empty until the pod is bound.
+  // The pod's requests for CPU and memory.
   OtherPods requests;
   bool asks_for_gpus = false;
-  Result<api::PodOffer> offer;  // if it does; with its devices, if it is bound and says which it has
-  std::string unschedulable;    // as kube-scheduler says
-  std::string likeness;         // the same for pods that it will likely allow on the same nodes; empty if none is known
+  // What to ask the server for, if the pod asks for GPUs. It has the pod's devices if the pod is bound and says which
+  // it has.
+  Result<api::PodOffer> offer;
+  std::string unschedulable;  // kube-scheduler's reason why the pod cannot be scheduled, if it has given one.
+  // A key that is the same for pods which kube-scheduler will likely allow on the same nodes. It is empty if no such
+  // key is known.
+  std::string likeness;
   bool is_deleting = false;
-  std::optional<api::PodEnding> ending;  // once no container will run again
+  std::optional<api::PodEnding> ending;  // The ending is set once no container will run again.
 };
 
 Facts facts_of(const Json& pod);
@@ -34,7 +39,7 @@ Facts facts_of(const Json& pod);
 bool asks_for_gpus(const Json& container);
 std::string annotation_of(const std::vector<api::PodDevice>& devices);
 
-// Of a ResourceQuota, the amounts that Kubernetes does not count itself.
+// The limits of a ResourceQuota that Kubernetes does not enforce itself.
 struct Quota {
   std::optional<Bytes> memory;
   std::optional<MilliGpus> compute;

@@ -1,4 +1,4 @@
-// Calls to inspan's server from the loop's thread, one after another.
+// A client for inspan's server, for use on the event loop's thread.
 #pragma once
 
 #include <deque>
@@ -10,6 +10,7 @@
 
 namespace inspan::kube {
 
+// A queue of API calls, which are sent one after another and so arrive in order.
 class Line {
  public:
   Line(net::Loop& loop, std::vector<net::Address> servers, std::string token, Duration patience)
@@ -34,7 +35,8 @@ class Line {
   bool is_idle() const { return waiting_.empty(); }
 
  private:
-  // Every call can be repeated, and the server closes a connection that has been idle.
+  // Sends the first call in the queue, and tries it once more if it fails. Every call is safe to repeat, and the server
+  // closes a connection that has been idle.
   void send_first(bool may_repeat) {
     client_.send(waiting_.front().first, patience_, [this, may_repeat](Result<net::Response> response) {
       if (!response && may_repeat) return send_first(false);

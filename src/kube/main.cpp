@@ -1,4 +1,5 @@
-// inspan-kube: GPU shares for ordinary pods. docs/operators/kubernetes.md says how its commands are deployed.
+// The program inspan-kube, which gives GPU shares to ordinary pods. docs/operators/kubernetes.md says how its commands
+// are deployed.
 #include <csignal>
 
 #include <boost/algorithm/string/trim.hpp>
@@ -36,7 +37,8 @@ Result<std::unique_ptr<net::Listener>> listen(net::Loop& loop, const std::string
       [&](const net::Address& address) { return net::Listener::open(loop, address); });
 }
 
-// `verbs` gives false for a path that it does not have.
+// Returns an HTTP handler that answers healthz, and passes other requests' JSON to `verbs`. `verbs` returns false for a
+// path that it does not have.
 net::Handler handler_for(const Broker& broker,
                          std::function<bool(const std::string&, const Json&, const Broker::Answered&)> verbs) {
   return net::with_bodies(

@@ -26,7 +26,7 @@ Result<bj::array> patch_for(const Json& pod, const std::string& scheduler, const
       if (const Json* privileged = object_at(container, "/securityContext").if_contains("privileged");
           privileged != nullptr && *privileged == true)
         return fail(ErrorKind::invalid, "a privileged container can open every GPU, so it cannot be held to a grant");
-      // It is what makes the kubelet call the device plugin.
+      // The limit on nvidia.com/gpu is what makes the kubelet call the device plugin.
       bj::object limits = object_at(container, "/resources/limits");
       if (limits.emplace(kGpus, "1").second) add(resources + "/limits", limits);
     }

@@ -1,11 +1,12 @@
-// The admission webhook, which hands pods that ask for GPUs to our scheduler.
+// The mutating admission webhook, which hands pods that ask for GPUs to inspan's scheduler.
 #pragma once
 
 #include "kube/api/values.h"
 
 namespace inspan::kube {
 
-// Takes and gives an AdmissionReview. A pod that names no RuntimeClass gets `runtime_class`, unless that is empty.
+// Takes an AdmissionReview request and returns the response. A pod that names no RuntimeClass gets `runtime_class`,
+// unless that is empty.
 Json review(const Json& asked, const std::string& scheduler, const std::string& runtime_class);
 
 }  // namespace inspan::kube

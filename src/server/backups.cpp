@@ -26,13 +26,14 @@ namespace {
 using store::Database;
 using store::Store;
 
-// Written last, so that a backup that was cut short is known.
+// This file is written last, so a backup that lacks it was cut short.
 constexpr const char* kSeal = "/backup-is-whole";
 
 constexpr const char* kRightsAreBack =
     "Users and tokens are as they were at the backup. Disable or revoke again any that you have disabled or revoked "
     "since.";
 
+// The settings and the store of the server on this machine.
 struct Site {
   config::ServerSettings settings;
   Store store;
@@ -57,7 +58,8 @@ Result<> copy_file(const std::string& from, const std::string& to) {
   return os::read_file(from).and_then([&](const std::string& bytes) { return os::replace_file(to, bytes); });
 }
 
-// With the tokens, so that logins go on working.
+// Returns the names of the key files and token files. A backup has the tokens, so that logins go on working after a
+// restore.
 std::vector<std::string> own_files() {
   std::vector<std::string> names(kKeyFiles.begin(), kKeyFiles.end());
   names.insert(names.end(), {"admin-token", "agent-token"});
@@ -70,7 +72,7 @@ Result<> copy_own_files(const std::string& from, const std::string& to) {
   return {};
 }
 
-// The names of a store's files in a folder, after `names`.
+// Appends to `names` the names of the files that an SQLite store has in its folder.
 std::vector<std::string> with_store_files(std::vector<std::string> names) {
   names.insert(names.end(), {"logs", "files"});
   for (const char* database : {"state.db", "samples.db", "ledger.db", "inventory.db"}) {
@@ -88,7 +90,8 @@ Result<> move_files(const std::string& from, const std::string& to, const std::v
   return os::sync_path(from).and_then([&] { return os::sync_path(to); });
 }
 
-// Gives where they went, if there were any. Nothing is deleted, and after a failure they are where they were.
+// Moves the named files into a new subfolder, and returns its path, or nothing if none of them exists. Nothing is
+// deleted, and after a failure the files are moved back.
 Result<std::optional<std::string>> set_aside(const std::string& folder, std::string_view why,
                                              const std::vector<std::string>& names) {
   if (std::ranges::none_of(names, [&](const std::string& name) { return os::exists(folder + "/" + name); }))
@@ -100,12 +103,13 @@ Result<std::optional<std::string>> set_aside(const std::string& folder, std::str
   return moved.map([&] { return std::optional(aside); });
 }
 
-// Removes a file or a folder, and the draft of it that `os::replace_file` may have left.
+// Removes a file or a folder, and the temporary file that `os::replace_file` may have left beside it.
 Result<> remove_with_draft(const std::string& path) {
   return os::remove_tree(path).and_then([&] { return os::remove_tree(path + ".new"); });
 }
 
-// For a failure to write to `folder`. SQLite and the file store take any full disk for the server's.
+// Rewords a failure to write to `folder` so that it names the disk that is full. SQLite and the file store would call
+// any full disk the server's.
 Error naming_disk(const Error& error, const std::string& folder) {
   if (error.kind != ErrorKind::no_space || error.message.starts_with("the disk of")) return error;
   const Result<os::DiskSize> disk = os::disk_size(folder);
@@ -147,7 +151,8 @@ Result<> check_backup(const std::string& backup) {
   return open_sealer(store, db, {}).map([](const Sealer& /*unused*/) {});
 }
 
-// Without its database, which is that of the cluster that was backed up.
+// Copies the backup's config.yml, unless the folder has its own. The `database` line is commented out, since it names
+// the database of the cluster that was backed up.
 Result<> bring_settings(const std::string& backup, const std::string& folder) {
   if (os::exists(folder + "/config.yml") || !os::exists(backup + "/config.yml")) return {};
   INSPAN_TRY(text, os::read_file(backup + "/config.yml"));
@@ -155,7 +160,8 @@ Result<> bring_settings(const std::string& backup, const std::string& folder) {
                           boost::replace_all_copy('\n' + text, "\ndatabase:", "\n# database:").substr(1));
 }
 
-// Or the next start would be on another cluster.
+// Fails if config.yml names another database than the flag or the environment does. The next start would then be on
+// another cluster.
 Result<> check_one_database(const Site& site, const std::optional<std::string>& flag) {
   const std::optional<std::string> given = flag ? flag : os::variable("INSPAN_DATABASE");
   if (!site.settings.database || !given || given == site.settings.database) return {};
@@ -164,7 +170,8 @@ Result<> check_one_database(const Site& site, const std::optional<std::string>& 
 
 Result<store::Copied> copy_in(const std::string& backup, const Site& site, const std::string& key) {
   const std::string& folder = site.folder();
-  // Until the copy is whole, no server takes the folder for a new one.
+  // The leader file is written first, so that no server makes a new cluster in this folder while the copy is
+  // incomplete.
   INSPAN_CHECK(store::witness(site.store, 1));
   if (!os::exists(site.secret_key())) INSPAN_CHECK(os::replace_file(site.secret_key(), key));
   INSPAN_CHECK(copy_own_files(backup, folder));
@@ -175,7 +182,9 @@ Result<store::Copied> copy_in(const std::string& backup, const Site& site, const
   });
 }
 
-// The state that a restore replaces is often damaged, so a failure here only leaves the work to the administrator.
+// Applies to the restored store the revocations that were made since the backup, and returns a message for the
+// administrator. The state that a restore replaces is often damaged, so a failure here only leaves that work to the
+// administrator.
 std::string keep_revocations(const std::optional<std::string>& aside, const Store& restored) {
   if (!aside || !has_sqlite(*aside)) return kRightsAreBack;
   Result<Database> later = Store(*aside).open(store::state_format(), store::Mode::read);
@@ -221,7 +230,7 @@ Result<> restore_from(const std::string& backup, const Site& site) {
     for (const std::string& name : replaced) INSPAN_CHECK(remove_with_draft(fmt::format("{}/{}", folder, name)));
     if (aside) INSPAN_CHECK(move_files(*aside, folder, replaced).and_then([&] { return os::remove_tree(*aside); }));
     if (!last_start) return os::remove_tree(witness);
-    // It is written in place, which needs no room.
+    // The file is overwritten in place, which needs no free space.
     INSPAN_TRY(file, os::open_file(witness, O_WRONLY | O_SYNC));
     return os::write_all(file.get(), witness, *last_start);
   }();
@@ -231,10 +240,10 @@ Result<> restore_from(const std::string& backup, const Site& site) {
                                            aside.value_or(folder), undone.error().message));
 }
 
-// The keys are written last, so that a backup that is killed has none either.
+// Writes the backup. The keys are written last, so a backup that is killed midway leaves no keys behind.
 Result<store::Copied> copy_out(const Site& site, Database& db, const Sealer& sealer, const std::string& backup) {
   INSPAN_CHECK(os::make_folder(backup));
-  // Whoever starts a server on the backup itself is told to restore it.
+  // With this high leader number, a server that is started on the backup itself refuses, and says to restore it.
   INSPAN_CHECK(store::witness(Store(backup), INT64_MAX / 16));
   INSPAN_TRY(copied, store::copy_store(site.store, Store(backup), accounting::format(),
                                        [](Database& /*unused*/) { return Result<>(); }));
@@ -245,7 +254,8 @@ Result<store::Copied> copy_out(const Site& site, Database& db, const Sealer& sea
   return os::replace_file(backup + kSeal, "").map([&] { return copied; });
 }
 
-// Empties the backup's folder, and removes it and those above it up to `existed`, which was there before.
+// Empties the backup's folder, and removes it and its parents up to `existed`, the nearest folder that was there
+// before.
 Result<> remove_backup(const std::string& backup, const std::string& existed) {
   for (const std::string& name : os::list_folder(backup).value_or(std::vector<std::string>()))
     INSPAN_CHECK(os::remove_tree(fmt::format("{}/{}", backup, name)));
@@ -312,7 +322,8 @@ Result<> restore(const flags::ServerFlags& given) {
   INSPAN_TRY(lock, os::claim_folder(folder, "server"));
   const bool had_settings = os::exists(folder + "/config.yml");
   Result<> outcome = restore_into(folder, given);
-  // A backup's settings may have a database's password, or a webhook's address.
+  // The settings that came from the backup are removed, since they may have a database's password or a webhook's
+  // address.
   if (!outcome && !had_settings) std::ignore = remove_with_draft(folder + "/config.yml");
   return outcome;
 }

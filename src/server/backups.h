@@ -1,4 +1,5 @@
-// `inspan server backup`, `restore` and `migrate`. A backup is a data folder with SQLite, whatever it was made from.
+// The commands `inspan server backup`, `restore` and `migrate`. A backup is always a data folder with SQLite databases,
+// even if it was made from PostgreSQL.
 #pragma once
 
 #include "config/cluster/server_settings.h"
@@ -7,7 +8,8 @@
 
 namespace inspan::server {
 
-// The flag wins over the environment, and that over the settings.
+// Returns the store that the server is configured to use. The --database flag wins over INSPAN_DATABASE, which wins
+// over the settings.
 Result<store::Store> store_of(const std::string& folder, const std::optional<std::string>& flag,
                               const config::ServerSettings& settings);
 

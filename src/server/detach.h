@@ -1,4 +1,4 @@
-// Going to the background, while whoever started the server still learns how its start went.
+// Turns the server into a daemon, in such a way that whoever started it still learns whether it came up.
 #pragma once
 
 #include <string>
@@ -7,13 +7,15 @@
 
 namespace inspan::server {
 
+// Reports the result of the server's start, much as sd_notify does. A default-constructed notifier is for a server in
+// the foreground.
 class Launcher {
  public:
-  // Call before any thread starts. It returns in a new process, whose output goes to the log file; the old process
-  // prints what the new one tells it and exits.
+  // Forks, and returns in the child, whose output goes to the log file. The parent prints what the child reports and
+  // exits. Call this before any thread starts.
   static Result<Launcher> detach(const std::string& log_path);
 
-  // Only the first of these reaches whoever started a detached server.
+  // Report the result. Only the first call of either reaches whoever started a detached server.
   void started(const std::string& message);
   void failed(const Error& error);
 

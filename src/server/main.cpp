@@ -1,4 +1,5 @@
-// inspan-server: reads its flags and settings, and then serves or copies its store.
+// The entry point of inspan-server. It reads the flags and settings, and then serves, or backs up, restores or migrates
+// the store.
 #include <csignal>
 
 #include <openssl/crypto.h>
@@ -41,9 +42,9 @@ Result<int> start(flags::ServerFlags given) {
 
 int main(int argc, char** argv) {
   inspan::os::serve_if_watchdog(argc, argv);
-  // OpenSSL is linked in, so a machine's or an image's own configuration is for another one.
+  // OpenSSL is linked statically, so any configuration on the machine or in the image is meant for another build of it.
   OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, nullptr);
-  std::ignore = inspan::os::sibling_program("");  // The first call settles where the programs are.
+  std::ignore = inspan::os::sibling_program("");  // The first call fixes the folder of the sibling programs.
   inspan::flags::ServerFlags given;
   inspan::flags::Command command = inspan::flags::server_command(given);
   command.name = "inspan-server";

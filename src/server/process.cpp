@@ -46,6 +46,8 @@ void add_offer(const flags::OfferFlags& offer, std::vector<std::string>& argumen
   if (offer.memory) arguments.insert(arguments.end(), {"--memory", *offer.memory});
 }
 
+// Owns the event loop, the listeners, the leader election, the local agent and, once this process leads, the Server. It
+// runs on the main thread, which is the event loop's.
 class Process {
  public:
   Process(flags::ServerFlags given, Opening opening, Launcher& launcher)
@@ -56,10 +58,12 @@ class Process {
 
   Result<> run(const net::Address& address) {
     INSPAN_CHECK(listen(address));
-    // One that has stepped down did this before, and must outlast a database that is away.
+    // A server that has stepped down prepared the store before its restart. It skips that now, so that it can outlast a
+    // database that is down.
     std::optional<store::Database> state;
     if (!given_.stepped_down) INSPAN_CHECK(join().map([&](store::Database db) { state = std::move(db); }));
-    // While a large store is read, its agents would fill the queue of connections, and users' would be dropped.
+    // The port is closed while a large store is loaded. Otherwise agents would fill the listen backlog, and users'
+    // connections would be dropped.
     if (kept().unchecked().empty()) {
       INSPAN_CHECK(accept());
     } else {
@@ -93,7 +97,8 @@ class Process {
   const Front& front() const { return opening_.front; }
   std::string own_name() const { return fmt::format("{}:{}", os::host_name(), listener_->address().port); }
 
-  // For this machine's CLI and agent. A standby tells them where the leader is, unless it cannot know.
+  // Returns the server URLs for this machine's CLI and agent. A standby redirects them to the leader, and the public
+  // URL is there for when it cannot know the leader.
   std::string local_urls() const {
     return front().local_url + (kept().is_shared() && opening_.settings.url ? "," + front().public_url : "");
   }
@@ -125,6 +130,8 @@ class Process {
     return accept();
   }
 
+  // Opens the state database, bootstraps the cluster's identity, and saves the administrator's login for this machine's
+  // CLI.
   Result<store::Database> join() {
     INSPAN_TRY(db, store::open_state(kept()));
     INSPAN_TRY(token, settle_in(kept(), db, opening_.settings, own_name()));
@@ -137,7 +144,7 @@ class Process {
   Result<> accept() {
     const auto serve = [this](net::StreamPtr stream) {
       if (server_) return server_->services->serve({std::move(stream)});
-      // The connection may outlast the wait for the lead.
+      // This server is a standby now, but may become the leader while the connection is still open.
       net::serve_http(loop_, {std::move(stream)},
                       [this](Result<net::Request> request, net::Reply reply) {
                         server_ ? router_.take(*server_, std::move(request), std::move(reply))
@@ -200,7 +207,8 @@ class Process {
       server_->ready = true;
       announce("none on this machine");
     }
-    // A GPU driver can take long to start, and an agent can be busy with another cluster's jobs.
+    // The start is reported after 10 seconds even without the local agent. A GPU driver can take long to start, and an
+    // agent can be busy with another cluster's jobs.
     loop_.after(10s, [this] {
       if (!server_->ready) announce("not connected yet; see the server's log");
     });
@@ -222,14 +230,16 @@ class Process {
     });
   }
 
+  // Ends the server with the error. If a shared store is unavailable, the server steps down instead.
   void give_up(const Error& error) {
     const bool steps_down = kept().is_shared() && error.kind == ErrorKind::unavailable;
     outcome_ = fail(steps_down ? step_down(error) : error);
     loop_.stop();
   }
 
-  // It starts again, as a standby. That waits for no thread, which may itself be waiting for the database, and is no
-  // different from being killed, which every part allows for.
+  // Gives up the lead by executing the server's program again, as a standby, and returns only if that fails. This waits
+  // for no thread, since a thread may itself be waiting for the database. It is no different from being killed, which
+  // every part of the server allows for.
   Error step_down(const Error& cause) {
     log::warn("stepping down: {}", cause.message);
     agent_.reset();
@@ -251,11 +261,13 @@ class Process {
   Launcher& launcher_;
   net::Loop loop_;
   std::unique_ptr<net::Listener> listener_;
-  std::optional<net::Address> shut_address_;  // the listener's, if it is closed until the store has been read
+  // The listener's address, if the port is closed until the store has been loaded.
+  std::optional<net::Address> shut_address_;
+  // Accepts the connections that rented machines make through SSH tunnels.
   std::unique_ptr<net::Listener> tunnel_end_;
   Router router_;
   std::optional<Succession> succession_;
-  std::unique_ptr<Server> server_;  // once it leads
+  std::unique_ptr<Server> server_;  // Null until this process leads.
   std::optional<LocalAgent> agent_;
   bool is_stopping_ = false;
   Result<> outcome_;

@@ -1,5 +1,5 @@
-// A server's process from its start to its end: it takes its folder and its port, stands by while another server leads,
-// serves until it is told to stop, and leaves jobs running.
+// The life of a server process. It locks its folder, opens its port, stands by while another server leads, and serves
+// until it is told to stop. Jobs keep running when it stops.
 #pragma once
 
 #include "server/detach.h"

@@ -1,4 +1,4 @@
-// The parts of a running server, for its routes and agent links to use.
+// The parts of a running server, gathered for the routes, the agents' links and the background workers to use.
 #pragma once
 
 #include <atomic>
@@ -35,21 +35,25 @@
 
 namespace inspan::server {
 
+// Exists only while this process is the leader. `open_server` makes it, and `stop_threads` must be called before it is
+// destroyed. The header of each part says which threads may call that part.
 struct Server {
   net::Loop& loop;
   store::Store store;
   std::string folder;
   config::ServerSettings settings;
+  // The cluster's id.
   std::string cluster;
+  // This server's leader number, which is the fencing token for the store and for agents.
   std::int64_t leader = 0;
   Sealer sealer;
-  std::string fingerprint;  // of its certificate authority
-  std::string public_url;   // where other machines reach it
+  std::string fingerprint;  // The fingerprint of the cluster's certificate authority.
+  std::string public_url;  // The address at which other machines reach the server.
 
-  // False until this machine's agent has connected, if it has one.
+  // This is false until the local agent has connected, if the server has one.
   std::atomic<bool> ready = false;
 
-  // While nothing may be deleted, after a restore.
+  // This is true while the cluster is paused after a restore. Nothing may be deleted then.
   std::atomic<bool> paused = false;
 
   Time started_at = os::now();
@@ -77,7 +81,7 @@ struct Server {
 
   Result<store::Database> open_reader() const { return store.open(store::state_format(), store::Mode::read); }
 
-  // Of its own, and not of the cluster's.
+  // Returns the warnings about the server process itself. Those about the cluster come from the engine's state.
   std::vector<std::string> warnings() const {
     std::vector<std::string> all;
     if (const auto cause = logs->stalled()) all.push_back("logs wait on their nodes: " + *cause);

@@ -17,6 +17,7 @@ namespace {
 
 using store::Database;
 
+// Passes a commit on to the caches, the long polls, the idle monitor and the webhooks. It runs on the engine's thread.
 void announce(Server& server, const control::State& state, const Changes& changes, const Opening& opening) {
   server.paused = state.is_paused();
   const auto own = server.ready ? state.nodes.end() : state.nodes.find(os::host_name());
@@ -89,7 +90,7 @@ Result<std::unique_ptr<Server>> open_server(net::Loop& loop, const Opening& open
   INSPAN_TRY(cluster, store::read_cluster(db));
   INSPAN_TRY(snapshot, store::load_snapshot(db));
   INSPAN_TRY(sealer, open_sealer(led, db, opening.settings));
-  // Before and after the parts that make a key when there is none.
+  // The key files are synchronized both before and after the steps that create a missing key.
   const auto share = [&] { return led.is_shared() ? share_keys(db, folder, sealer) : Result<>(); };
   INSPAN_CHECK(share());
   INSPAN_TRY(authority, open_authority(folder, false));
@@ -108,7 +109,7 @@ Result<std::unique_ptr<Server>> open_server(net::Loop& loop, const Opening& open
   INSPAN_CHECK(start_helpers(*server));
   INSPAN_TRY(for_proxy, Readers::open(led));
   INSPAN_TRY(tls, open_tls(opening.front, folder, opening.settings));
-  // Of several, the others may be standbys'.
+  // If the public URL lists several servers, the others may be standbys, so services use this server's own address.
   const std::string services_url =
       server->public_url.find(',') == std::string::npos ? server->public_url : opening.front.own_url;
   server->services =

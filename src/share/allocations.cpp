@@ -1,4 +1,4 @@
-// Memory that one call allocates and another frees: plain, pitched, managed, and arrays.
+// The wrappers for memory that one call allocates and another frees: plain, pitched and managed memory, and arrays.
 #include <algorithm>
 
 #include "share/process_memory.h"
@@ -19,7 +19,7 @@ std::size_t times(std::size_t a, std::size_t b) {
   return __builtin_mul_overflow(a, b, &product) ? SIZE_MAX : product;
 }
 
-// `call` may correct `bytes`.
+// Reserves `bytes` in the current share, makes the call and records the allocation. `call` may correct `bytes`.
 template <class Made, class Call>
 Status allocate(const Made* made, const std::size_t& bytes, bool managed, Call call) {
   const int share = Job::get().current_share();
@@ -41,7 +41,8 @@ std::size_t padded(std::size_t row) {
   return times(row / kAlignment + (row % kAlignment != 0 ? 1 : 0), kAlignment);
 }
 
-// Formats that pack or compress have at most two bytes for each channel. Any error is mended at the next measuring.
+// Returns the bytes of one channel of a CUarray_format. Formats that pack or compress have at most two bytes for each
+// channel. The next measurement corrects any error.
 std::size_t channel_bytes(unsigned format) {
   if (format == 0x03 || format == 0x0a || format == 0x20) return 4;
   return format == 0x01 || format == 0x08 || (format >= 0x91 && format <= 0x9e) ? 1 : 2;
@@ -50,7 +51,7 @@ std::size_t channel_bytes(unsigned format) {
 std::size_t array_bytes(cuda::Shape shape, unsigned levels) {
   constexpr unsigned kLayeredOrCube = 0x05;
   constexpr unsigned kMostLevels = 64;
-  // These get their memory by being mapped.
+  // Sparse and deferred arrays get their memory by being mapped.
   if ((shape.flags & (cuda::kSparseArray | cuda::kDeferredArray)) != 0) return 0;
   std::size_t sum = 0;
   for (unsigned level = 0; level < std::clamp(levels, 1U, kMostLevels) && shape.width > 0; ++level) {

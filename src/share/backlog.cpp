@@ -11,8 +11,9 @@ namespace {
 
 constexpr std::int64_t kQueuedWork = 4 * kMillisecond;
 
-// One that failed will not run either. The context is made current only if the driver insists, because a green context
-// may be current in only one thread, and the program may be using it.
+// Returns whether an event has completed. An event whose query fails counts as completed, since its work will not run
+// either. The context is made current only if the driver insists, because a green context may be current in only one
+// thread, and the program may be using it.
 bool is_finished(cuda::Context context, cuda::Event event) {
   Status status = real::cuEventQuery(event);
   if (status == Status::invalid_context) status = (InContext(context), real::cuEventQuery(event));

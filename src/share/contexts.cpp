@@ -1,4 +1,5 @@
-// A context takes hundreds of megabytes that no allocation shows, and its end frees all that was allocated in it.
+// The wrappers that create and destroy contexts. A context takes hundreds of megabytes that no allocation shows, and
+// destroying it frees all that was allocated in it.
 #include <algorithm>
 
 #include "share/process_memory.h"
@@ -10,12 +11,13 @@ namespace {
 constexpr std::int64_t kGuessedSize = 512 * kMegabyte;
 constexpr std::int64_t kGuessLasts = 3 * kSecond;
 
+// A device's primary context, and how many times the program has retained it.
 struct Primary {
   cuda::Context context = nullptr;
   int users = 0;
 };
 
-// Under the books' mutex.
+// The contexts of this process. `ProcessMemory::mutex` guards them.
 struct Contexts {
   static Contexts& get() { return PerProcess<Contexts>::get(); }
 
@@ -27,7 +29,8 @@ struct Contexts {
   std::array<Primary, kMostShares> primaries;
 };
 
-// Gives the size that it has reserved, or 0. Other processes' guesses may be too large, so it waits for those.
+// Reserves memory for a context, and returns the size, or 0 if there is no room. Other processes' guesses at their
+// contexts' sizes may be too large, so it waits for those to be corrected.
 std::int64_t reserve_context(Books& books, int share) {
   Account& account = Job::get().account(share);
   const std::int64_t give_up = now() + kGuessLasts;
@@ -44,7 +47,8 @@ std::int64_t reserve_context(Books& books, int share) {
   }
 }
 
-// Its events must not be asked after once it is gone, so this comes first.
+// Makes a call that destroys a context, and refunds the context and its allocations. The context's events must not be
+// queried once it is gone, so they are forgotten first.
 template <class Call>
 Status close_context(cuda::Context context, Call call) {
   Turns::forget(context);
@@ -69,6 +73,8 @@ Status close_context(cuda::Context context, Call call) {
   return status;
 }
 
+// Makes a call that creates a context, and charges the context's measured size. If that exceeds the limit, it calls
+// `undo`.
 template <class Call, class Undo>
 Status open_context(const cuda::Context* context, cuda::Device device, Call call, Undo undo) {
   const int share = Job::get().share_of(device);
@@ -97,7 +103,7 @@ Status create(const cuda::Context* context, cuda::Device device, Call call) {
   return open_context(context, device, call, [&] { return real::cuCtxDestroy_v2(*context); });
 }
 
-// Changes the number of its users, and gives what it then is.
+// Changes the reference count of a device's primary context, and returns the new state.
 Primary count_user(cuda::Device device, int change, cuda::Context context = nullptr) {
   const int share = Job::get().share_of(device);
   if (share == kNoShare) return {};
@@ -117,7 +123,8 @@ template <auto& kReal>
 Status release_primary(cuda::Device device) {
   const Primary primary = count_user(device, -1);
   if (primary.users > 0) return kReal(device);
-  // A green context retains the primary one unseen, which then stays open and keeps its memory.
+  // A green context retains the primary context without passing through this library. The primary context then stays
+  // open and keeps its memory.
   Status status = Status::success;
   close_context(primary.context, [&] {
     status = kReal(device);

@@ -11,10 +11,10 @@ Dlsym* real_dlsym() {
 }
 
 void* Entry::find() {
-  // The handle is never closed, so the address stays good.
+  // The handle is never closed, so the address stays valid.
   void* const library = ::dlopen(name != nullptr ? "libcuda.so.1" : "libnvidia-ml.so.1", RTLD_LAZY | RTLD_NOLOAD);
   found = library != nullptr ? real_dlsym()(library, symbol) : nullptr;
-  if (found == nullptr) ::dlerror();  // which is not the program's to see
+  if (found == nullptr) ::dlerror();  // This clears an error that the program must not see.
   return found;
 }
 

@@ -1,4 +1,5 @@
-// NVIDIA's own functions, found when they are first needed: the library loads in processes that have no driver.
+// NVIDIA's real functions, and scope guards for calling them. Each function is looked up when it is first needed,
+// because the library is also loaded into processes that have no driver.
 #pragma once
 
 #include <atomic>
@@ -17,18 +18,20 @@ namespace nvml = gpus::nvml;
 using cuda::ok;
 using cuda::Status;
 
-// The C library's, which ours hides.
+// `real_dlsym` returns the C library's dlsym, which this library's own dlsym hides.
 using Dlsym = void*(void*, const char*);
 Dlsym* real_dlsym();
 
+// A function of NVIDIA's libraries, with its address once that has been found.
 struct Entry {
   const char* symbol;
-  const char* name = nullptr;  // for cuGetProcAddress, as are the next two; NVML's have none
+  // This field and the next two are for cuGetProcAddress. NVML's functions have no such name.
+  const char* name = nullptr;
   int version = 0;
   bool per_thread = false;
   std::atomic<void*> found = nullptr;
 
-  // Null unless the process has loaded a library that has it.
+  // Returns the function's address, or null unless the process has loaded a library that has the function.
   void* address() {
     void* const known = found.load(std::memory_order_relaxed);
     return known != nullptr ? known : find();
@@ -36,6 +39,7 @@ struct Entry {
   void* find();
 };
 
+// A callable for a real function, which returns `kMissing` if the function is not found.
 template <auto kMissing, class... Parameters>
 struct Real : Entry {
   auto operator()(Parameters... arguments) {
@@ -58,7 +62,7 @@ INSPAN_REAL(nvmlDeviceGetUUID, nvml::Device, char*, unsigned)
 #undef INSPAN_REAL
 }  // namespace real
 
-// Ours, which are all that the library exports but for dlsym.
+// The wrappers, which are all that the library exports apart from dlsym.
 #pragma GCC visibility push(default)
 #define INSPAN_WRAPPER(name, version, suffix, twin, ...) extern "C" Status name##suffix##twin(__VA_ARGS__);
 INSPAN_CUDA_WRAPPED(INSPAN_WRAPPER)
@@ -68,19 +72,22 @@ INSPAN_NVML_WRAPPED(INSPAN_WRAPPER)
 #undef INSPAN_WRAPPER
 #pragma GCC visibility pop
 
-// The stream that a call of `entry` means, as any other function would take it.
+// Returns the stream that a call of `entry` uses, in the form that any other function would take. To a _ptsz function,
+// the null stream is the thread's own default stream.
 inline cuda::Stream stream_meant(const Entry& entry, cuda::Stream stream) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   return stream == nullptr && entry.per_thread ? reinterpret_cast<cuda::Stream>(cuda::kPerThreadStream) : stream;
 }
 
-// Work given to such a stream is only written down, and asking after it would spoil the graph.
+// Returns whether a stream is capturing a graph. Work on such a stream is only recorded, and querying it would
+// invalidate the capture.
 inline bool is_capturing(cuda::Stream stream) {
   cuda::Capture capture = cuda::Capture::none;
   return !ok(real::cuStreamIsCapturing(stream, &capture)) || capture != cuda::Capture::none;
 }
 
-// While it lives, this thread's calls do not spoil what other streams are capturing.
+// A scope in which this thread has the relaxed capture mode, so that its calls do not invalidate what other streams are
+// capturing.
 class Relaxed {
  public:
   Relaxed() { real::cuThreadExchangeStreamCaptureMode(&mode_); }
@@ -98,13 +105,13 @@ inline cuda::Context current_context() {
   return context;
 }
 
-// Work on a stream runs in the stream's context, which need not be the current one.
+// Returns a stream's context. Work on the stream runs there, and that need not be the current context.
 inline cuda::Context context_of(cuda::Stream stream) {
   cuda::Context context = nullptr;
   return ok(real::cuStreamGetCtx(stream, &context)) ? context : current_context();
 }
 
-// Makes the context current in this thread for as long as it lives.
+// A scope in which a context is current in this thread.
 class InContext {
  public:
   explicit InContext(cuda::Context context)

@@ -1,5 +1,6 @@
-// Graphs that allocate. They get their memory when they are uploaded or launched, and how much only the driver can
-// tell. So each is uploaded before it is launched, and does not run if that took too much.
+// The wrappers for CUDA graphs. A graph that allocates gets its memory when it is uploaded or launched, and only the
+// driver can tell how much. So each such graph is uploaded before it is launched, and does not run if the upload took
+// too much.
 #include <algorithm>
 #include <vector>
 
@@ -11,11 +12,11 @@ namespace inspan::share {
 namespace {
 
 struct Needs {
-  Map<cuda::Device, std::int64_t> least;  // its largest allocation on each
-  std::int64_t uploaded = -1;             // Books::graph_trims at the time
+  Map<cuda::Device, std::int64_t> least;  // The graph's largest allocation on each device.
+  std::int64_t uploaded = -1;  // The value of `ProcessMemory::graph_trims` at the last upload, or -1.
 };
 
-// Under the books' mutex.
+// The graphs of this process that allocate. `ProcessMemory::mutex` guards them.
 struct Graphs {
   Map<cuda::Executable, Needs> all;
 };
@@ -65,7 +66,8 @@ bool reserve_least(Books& books, const Needs& needs) {
   });
 }
 
-// Succeeds at once for a graph that allocates nothing. For another it sees that the memory is there, within the limit.
+// Uploads a graph that allocates, so that its memory is there, and fails if that exceeds the limit. It succeeds at once
+// for a graph that allocates nothing.
 Status upload(cuda::Executable executable, cuda::Stream stream) {
   Graphs* const graphs = PerProcess<Graphs>::if_made();
   if (graphs == nullptr) return Status::success;
@@ -91,7 +93,8 @@ Status upload(cuda::Executable executable, cuda::Stream stream) {
   return Status::out_of_memory;
 }
 
-// A launch can take more than its upload did, as when it runs beside another graph. The next upload will know.
+// Recounts the graphs' memory, and returns `status`. A launch can take more than its upload did, as when it runs beside
+// another graph, and the next upload must know that.
 Status recounted(Status status) {
   if (PerProcess<Graphs>::if_made() == nullptr) return status;
   Books& books = Books::get();

@@ -20,7 +20,7 @@ std::int64_t free_on_card() {
   return ok(real::cuMemGetInfo_v2(&free, &total)) ? static_cast<std::int64_t>(free) : -1;
 }
 
-// Neighbours change the card's free memory too, so it only says when asking the agent is worth the wait.
+// Neighbours change the card's free memory too, so a drop in it only says when asking the agent is worth the wait.
 bool took_too_much(std::int64_t free_before) {
   const std::int64_t free_after = free_before < 0 ? -1 : free_on_card();
   if (free_after < 0 || free_after >= free_before) return false;

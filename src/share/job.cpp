@@ -35,7 +35,7 @@ Job::Job() : folder_(open_own_folder()), ledger_(::openat(folder_, kLedgerName, 
   if (mapped_ != MAP_FAILED) shares_ = static_cast<int>(header.shares);
 }
 
-// The mapping, like the descriptor, would keep the parent's lock on its holdings after its death.
+// The child's mapping, like its descriptor, would keep the parent's lock on its slot after the parent's death.
 void Job::abandon() {
   if (shares_ > 0) ::munmap(mapped_, account_offset(shares_));
   ::close(ledger_);
@@ -67,7 +67,7 @@ int Job::current_share() {
 }
 
 int Job::call_agent() const {
-  // Through the descriptor, since the folder's path may be longer than an address can be.
+  // The socket is named through the folder's descriptor, since the folder's path may be too long for a socket address.
   sockaddr_un address{.sun_family = AF_UNIX};
   std::snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/%s", folder_, kSocketName);
   const int line = ::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);

@@ -1,4 +1,5 @@
-// The job's folder, which is the one that this library was loaded from, and the shares that its ledger lists.
+// The job's share folder, which is the folder that this library was loaded from, and the shares that its account file
+// lists.
 #pragma once
 
 #include <array>
@@ -12,13 +13,15 @@ namespace inspan::share {
 
 inline constexpr int kNoShare = -1;
 
+// The job's shares and their mapped account file. Each process has one such object, which any thread may use.
 class Job {
  public:
   static Job& get() { return PerProcess<Job>::get(); }
   Job();
   void abandon();
 
-  // None where the ledger cannot be opened. Every call is then passed on as it is.
+  // Returns the number of shares. That is 0 if the account file cannot be opened, and every call is then passed on
+  // unchanged.
   int shares() const { return shares_; }
   Header& header() const { return *static_cast<Header*>(mapped_); }
   Account& account(int share) const {
@@ -26,13 +29,14 @@ class Job {
   }
   int ledger_file() const { return ledger_; }
 
-  // CUDA and NVML number GPUs differently, so they are known by their UUIDs.
+  // These functions return the index of a share, or kNoShare. CUDA and NVML number GPUs differently, so a share is
+  // matched by its GPU's UUID.
   int share_named(const char* uuid) const;
   int share_of(cuda::Device device);
   int share_at(const cuda::Location& location);
   int current_share();
 
-  // A new connection that does not block, or -1 while no agent listens.
+  // Returns a new non-blocking connection to the agent, or -1 while no agent listens.
   int call_agent() const;
 
  private:
@@ -40,7 +44,7 @@ class Job {
   int ledger_ = -1;
   void* mapped_ = nullptr;
   int shares_ = 0;
-  std::array<std::atomic<int>, kMostShares> by_device_{};  // two more than the share, once it is known
+  std::array<std::atomic<int>, kMostShares> by_device_{};  // Each device's share plus 2, or 0 until it is known.
 };
 
 }  // namespace inspan::share

@@ -12,7 +12,8 @@ constexpr std::int64_t kReportInterval = 10 * kMillisecond;
 // At the start of a probe the process works off what it queued beside others, which says nothing of its demand.
 constexpr std::int64_t kProbeWarmUp = 2 * kMillisecond;
 
-// A turn keeps other jobs off the GPU, so it is given up quickly. A process with another gate keeps asking for longer.
+// A time slice keeps other jobs off the GPU, so an idle process gives it up quickly. With any other gate, the process
+// keeps its request for longer.
 constexpr std::int64_t kTurnIdleAfter = kMillisecond;
 constexpr std::int64_t kIdleAfter = 100 * kMillisecond;
 
@@ -91,7 +92,7 @@ void LaunchGate::obey(const Order& order, std::int64_t now) {
   const Gate gate = order.gate == Gate::pass ? Gate::shut : order.gate;
   wants_ = gate != Gate::shut;
   draining_ = !wants_;
-  // One launch may go whatever comes next, so that even the shortest turn is of use.
+  // A waiting thread may make one launch whatever order comes next, so that even the shortest time slice is of use.
   if (wants_) passes_ = state() == Gate::shut && waiting_ > 0 ? 1 : 0;
   if (order.gate == Gate::pass) passes_ = order.launches;
   warming_up_ = gate == Gate::probe;

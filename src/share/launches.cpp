@@ -1,4 +1,5 @@
-// Kernels wait for the job's turn. Graphs do too, in graphs.cpp.
+// The wrappers that launch kernels, each of which passes through the job's launch gate. Graph launches do too, in
+// graphs.cpp.
 #include <array>
 #include <atomic>
 
@@ -8,10 +9,11 @@
 namespace inspan::share {
 namespace {
 
-// The kernels that have been launched, as a hash set that needs no lock. One that finds no room counts as launched.
+// The kernels that have been launched, as a lock-free hash set with linear probing. A kernel that finds no room counts
+// as launched.
 class LaunchedKernels {
  public:
-  // Null if the kernel has been launched, and otherwise the place to note that it has.
+  // Returns null if the kernel has been launched, and otherwise the place in which to record its launch.
   std::atomic<cuda::Kernel>* place_for_new(cuda::Kernel kernel) {
     const std::uint64_t hash = reinterpret_cast<std::uintptr_t>(kernel) * 0x9e3779b97f4a7c15ULL >> (64U - kBits);
     for (std::size_t at = hash; at < hash + kMostTries; ++at) {
@@ -31,8 +33,8 @@ class LaunchedKernels {
 
 constinit LaunchedKernels launched_kernels;
 
-// A first launch that takes too much has been queued by the time that is known. Its stack can be given back, while the
-// code that the driver loaded for it cannot.
+// Launches a kernel, and checks the limit after its first launch. A first launch that takes too much memory has been
+// queued by the time that is known. Its stack can be given back, while the code that the driver loaded for it cannot.
 template <auto& kReal, class... Arguments>
 Status launch_kernel(cuda::Kernel kernel, cuda::Stream stream, Arguments... arguments) {
   const auto launch = [&] { return in_turn<kReal>(stream, arguments...); };

@@ -1,5 +1,6 @@
-// Hands out our wrappers where a program looks NVIDIA's functions up. The real lookup is always made first, and its
-// answer is swapped by address, so that a name can never get a wrapper with another version's parameters.
+// Intercepts dlsym and cuGetProcAddress, so that a program which looks NVIDIA's functions up gets the wrappers. The
+// real lookup is always made first, and its answer is replaced by comparing addresses, so that a name can never get a
+// wrapper with another version's parameters.
 #include <dlfcn.h>
 
 #include <array>
@@ -33,7 +34,8 @@ const Hook* hook_named(const char* symbol) {
   return found != nullptr && found == drivers ? hook.wrapper() : found;
 }
 
-// The driver need not give out the address that it exports, so it is also asked for each version that we wrap.
+// Replaces the address that cuGetProcAddress has found with its wrapper's, if it has one. The driver need not give out
+// the address that it exports, so the driver is also asked for each wrapped version.
 Status swapped(Status status, const char* name, void** found) {
   if (!ok(status) || *found == nullptr) return status;
   for (const Hook& hook : kHooks) {
@@ -52,8 +54,8 @@ Status swapped(Status status, const char* name, void** found) {
 
 extern "C" {
 
-// RTLD_DEFAULT and RTLD_NEXT depend on the caller, whom the real one knows by its return address. So that must be a
-// tail call, and this file is always optimised. Those two find our exports as the linker does.
+// RTLD_DEFAULT and RTLD_NEXT depend on the caller, which the real dlsym knows by its return address. So the last call
+// must be a tail call, and this file is always optimised. Those two handles find the wrappers as the linker does.
 [[gnu::visibility("default")]] void* dlsym(void* __restrict handle, const char* __restrict name) noexcept {
   const Hook* const hook = handle == RTLD_DEFAULT || handle == RTLD_NEXT ? nullptr : hook_named(name);
   if (hook != nullptr) return look_up(handle, *hook);

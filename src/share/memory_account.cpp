@@ -14,7 +14,7 @@ std::int64_t Ledger::used(int share) const {
   std::int64_t sum = 0;
   for (int slot = 0, end = slots(); slot < end; ++slot) {
     Holding& holding = job_.account(share).holdings[slot];
-    // In this order, since a context's size moves from the first to the second.
+    // The two counters are read in this order, since a context's size moves from the first to the second.
     sum += shared(holding.allocated);
     sum += shared(holding.unseen);
   }
@@ -33,6 +33,7 @@ void Ledger::clear(int slot) const {
   }
 }
 
+// A slot whose byte can be locked belongs to no living process.
 void Ledger::sweep() const {
   for (int slot = 0; slot < slots(); ++slot) {
     if (slot == slot_ || !lock(slot, F_WRLCK)) continue;
@@ -52,8 +53,8 @@ bool Ledger::has_slot() {
   return slot_ >= 0;
 }
 
-// Each process writes and then reads, so of two that race for the last room at least one sees the other. If both do,
-// they try again at different times.
+// This is the idea of Dekker's algorithm. Each process writes its own counter and then reads the others, so of two that
+// race for the last room at least one sees the other. If both do, they back off for different times and try again.
 bool Ledger::take(int share, std::int64_t bytes) {
   constexpr int kMostTries = 20;
   for (int tries = 1; tries <= kMostTries && has_slot() && bytes <= limit(share) - used(share); ++tries) {

@@ -1,5 +1,5 @@
-// Virtual memory management. Physical memory lives until its last handle is released and its last mapping is gone.
-// Another process's, which is imported, is charged to that one.
+// The wrappers for CUDA's virtual memory management. Physical memory lives until its last handle is released and its
+// last mapping is gone. Memory that is imported from another process is charged to that process.
 #include "share/process_memory.h"
 
 namespace inspan::share {
@@ -14,10 +14,10 @@ struct Physical {
 
 struct Mapping {
   std::size_t bytes = 0;
-  Physical* memory = nullptr;  // null if it is not charged here
+  Physical* memory = nullptr;  // This is null if the memory is not charged to this process.
 };
 
-// Under the books' mutex.
+// The handles and mappings of this process. `ProcessMemory::mutex` guards them.
 struct Tables {
   static Tables& get() { return PerProcess<Tables>::get(); }
 
@@ -31,7 +31,8 @@ void settle(Books& books, const Physical* memory) {
   delete memory;
 }
 
-// The mutex is kept, since an address or a handle that the call frees may be given out again at once.
+// Makes the call and, if it succeeds, lets `then` update the tables. The mutex is held throughout, since an address or
+// a handle that the call frees may be given out again at once.
 template <class Call, class Then>
 Status noting(Call call, Then then) {
   Books& books = Books::get();
@@ -93,7 +94,7 @@ Status cuMemMap(cuda::Address address, std::size_t bytes, std::size_t offset, cu
                 });
 }
 
-// One call may undo several mappings that lie end to end.
+// A single call may undo several mappings that lie end to end.
 Status cuMemUnmap(cuda::Address address, std::size_t bytes) {
   return noting([&] { return real::cuMemUnmap(address, bytes); },
                 [&](Books& books, Tables& tables) {

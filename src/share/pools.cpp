@@ -1,11 +1,12 @@
-// Stream-ordered memory. A pool takes from the card when it must, and gives back when it is trimmed or at a
-// synchronisation, so it is charged for what it keeps and not for what it has handed out.
+// The wrappers for stream-ordered memory. A pool takes memory from the card when it must, and gives it back when it is
+// trimmed or at a synchronisation. So a pool is charged for what it keeps, and not for what it has handed out.
 #include "share/process_memory.h"
 
 namespace inspan::share {
 namespace {
 
-// One that was not made through us is a device's own, or else the host's or another process's.
+// Returns the share of a pool that was not made through this library. Such a pool is a device's default pool, or else
+// the host's or another process's, which have no share.
 int share_of_default(cuda::Pool pool) {
   int devices = 0;
   real::cuDeviceGetCount(&devices);
@@ -25,7 +26,7 @@ cuda::Pool pool_of(cuda::Stream stream) {
   return pool;
 }
 
-// Charges ahead for as much as the pool must grow by, if all that it keeps can be used.
+// Charges in advance for as much as the pool must grow by, assuming that all the memory that it keeps can be used.
 bool reserve_growth(Books& books, cuda::Pool handle, std::size_t bytes) {
   for (int tries = 0; tries < 2; ++tries) {
     Books::Pool& pool = books.pools[handle];
@@ -45,7 +46,7 @@ bool reserve_growth(Books& books, cuda::Pool handle, std::size_t bytes) {
 
 template <class Call>
 Status allocate(const cuda::Address* address, std::size_t bytes, cuda::Pool handle, cuda::Stream stream, Call call) {
-  // What is captured takes nothing until its graph runs.
+  // A captured allocation takes nothing until its graph runs.
   if (is_capturing(stream)) return call();
   if (handle == nullptr) handle = pool_of(stream);
   Books& books = Books::get();
@@ -78,7 +79,7 @@ Status from_pool(cuda::Address* address, std::size_t bytes, cuda::Pool pool, cud
                   [&] { return kReal(address, bytes, pool, stream); });
 }
 
-// The job's other processes should have what the pools have given back.
+// Recounts the pools and returns `status`, so that the job's other processes can have what the pools have given back.
 Status recounted(Status status) {
   Books* const books = PerProcess<Books>::if_made();
   if (books == nullptr || !books->keeps_pools) return status;
@@ -123,7 +124,8 @@ Status cuMemPoolCreate(cuda::Pool* pool, const cuda::PoolProperties* properties)
   return status;
 }
 
-// What it has handed out lives on where we cannot see it freed. So that counts as unseen, which measuring corrects.
+// A destroyed pool's allocations live on, and the library cannot see them freed. So they count as unseen memory, which
+// the next measurement corrects.
 Status cuMemPoolDestroy(cuda::Pool handle) {
   Books& books = Books::get();
   const std::lock_guard lock(books.mutex);

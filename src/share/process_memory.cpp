@@ -12,9 +12,10 @@ namespace inspan::share {
 namespace {
 
 constexpr std::int64_t kAgentsPatience = 5 * kSecond;
-constexpr std::int64_t kSilence = 60 * kSecond;  // an agent that did not answer is not waited for again so soon
+constexpr std::int64_t kSilence = 60 * kSecond;  // An agent that did not answer is not asked again for this long.
 
-// Negative when the agent cannot tell. Sets `late` if it did not answer at all.
+// Returns the bytes that NVML says this process holds, or a negative number if the agent cannot tell. Sets `late` if
+// the agent did not answer in time.
 std::int64_t ask_agent(int share, bool& late) {
   const int line = Job::get().call_agent();
   if (line < 0) return -1;
@@ -44,7 +45,7 @@ bool Books::reserve(int share, std::int64_t bytes) {
   if (bytes <= 0) return true;
   measure(share, kSecond);
   if (ledger.take(share, bytes)) return true;
-  // As the driver does before it refuses.
+  // Pools are trimmed before a refusal, as the driver itself does.
   trim(share);
   ledger.sweep();
   measure(share, 100 * kMillisecond);

@@ -1,4 +1,4 @@
-// What this process has on the GPUs, and the charges for it. All of it is used under `mutex`.
+// The memory that this process holds on the GPUs, and the charges for it in the job's memory accounts.
 #pragma once
 
 #include <array>
@@ -9,9 +9,11 @@
 
 namespace inspan::share {
 
-// What a size takes of a card: large allocations have whole pages to themselves.
+// Returns what an allocation of this size takes of a card. A large allocation has whole pages to itself.
 std::int64_t footprint(std::size_t bytes);
 
+// The allocations, pools and graph memory of this process. Each process has one such object, and all of it is used
+// under `mutex`.
 class Books {
  public:
   static Books& get() { return PerProcess<Books>::get(); }
@@ -19,8 +21,8 @@ class Books {
   struct Allocation {
     int share = kNoShare;
     std::int64_t bytes = 0;
-    cuda::Context context = nullptr;  // whose end frees it
-    bool managed = false;             // NVML does not count those
+    cuda::Context context = nullptr;  // Destroying this context frees the allocation.
+    bool managed = false;  // The allocation is managed memory, which NVML does not count.
   };
 
   // Pools and graphs keep memory that is not in use, and they are charged for all that they keep.
@@ -29,19 +31,20 @@ class Books {
     std::int64_t charged = 0;
   };
   struct Gpu {
-    cuda::Device graphs_device = -1;  // once a graph has allocated there
+    cuda::Device graphs_device = -1;  // The device, once a graph has allocated there.
     std::int64_t graphs_charged = 0;
     std::int64_t managed = 0;
     std::int64_t measured_at = 0;
-    std::int64_t suspected = 0;  // bytes that the calls of hidden.h may have taken since then
+    std::int64_t suspected = 0;  // The bytes that the calls of implicit_memory.h may have taken since `measured_at`.
     int calls_under_way = 0;
   };
 
-  // Charges for it if there is room, or can be made.
+  // Charges the bytes to the share if there is room, or if trimming and measuring can make room. Returns whether it
+  // did.
   bool reserve(int share, std::int64_t bytes);
   bool is_over(int share);
 
-  // Calls the driver, which may block, with the mutex let go.
+  // Calls the driver, which may block, with the mutex released. The share is not measured meanwhile.
   template <class Call>
   Status meanwhile(int share, Call call) {
     ++gpus[share].calls_under_way;
@@ -52,35 +55,38 @@ class Books {
 
   void refund(const Allocation& allocation);
 
-  // Brings the charges for pools and graphs into line with what the driver says that they keep.
+  // These functions correct the charges for pools and graphs to what the driver says that they keep.
   void recount(cuda::Pool handle, Pool& pool);
   void recount_graphs(int share);
   void recount(int share);
+  // Makes the share's pools and graphs give back the memory that they keep unused.
   void trim(int share);
 
-  // Has the agent ask NVML what the process holds, unless it has within `age`, and charges what is not accounted for.
+  // Has the agent ask NVML what the process holds, and charges what is not accounted for as unseen memory. Returns
+  // false if it did not measure, as when the last measurement is newer than `age`.
   bool measure(int share, std::int64_t age);
 
   Mutex mutex;
   Ledger ledger;
-  Map<std::uint64_t, Allocation> allocations;  // by address, or an array's handle
+  Map<std::uint64_t, Allocation> allocations;  // The key is the address, or an array's handle.
   Map<cuda::Pool, Pool> pools;
   std::array<Gpu, kMostShares> gpus;
   std::int64_t graph_trims = 0;
-  std::atomic<bool> keeps_pools = false;  // may be read without the mutex
+  std::atomic<bool> keeps_pools = false;  // This flag may be read without the mutex.
 
  private:
   std::int64_t agent_silent_until_ = 0;
 };
 
-// Frees an allocation, known or not, by whichever call.
+// Frees an allocation with `call`, and refunds it if it is a recorded one.
 template <class Call>
 Status release(std::uint64_t key, Call call) {
   Books& books = Books::get();
   const std::lock_guard lock(books.mutex);
   const auto known = books.allocations.find(key);
   if (known == books.allocations.end()) return Unlocked(books.mutex), call();
-  // Taken out first, since another thread may be given the same address before this one is back.
+  // The record is taken out first, since another thread may be given the same address before this thread has the mutex
+  // back.
   const Books::Allocation allocation = known->second;
   books.allocations.erase(known);
   const Status status = books.meanwhile(allocation.share, call);

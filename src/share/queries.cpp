@@ -1,4 +1,4 @@
-// CUDA's and NVML's answers about memory, which show the share as if it were the card.
+// The wrappers for CUDA's and NVML's queries about memory, which show the share as if it were the card.
 #include <algorithm>
 
 #include "share/process_memory.h"

@@ -1,4 +1,4 @@
-// The few functions of libstdc++ and Boost that their headers call. None is exported.
+// Definitions of the few functions that the headers of libstdc++ and Boost call. None of them is exported.
 #include "share/support.h"
 
 void* operator new(std::size_t size) {

@@ -1,4 +1,5 @@
-// What the library has in place of libstdc++, which a job's image may lack or have in any version.
+// The few utilities that the share library has in place of libstdc++, which a job's image may lack or have in any
+// version.
 #pragma once
 
 #include <pthread.h>
@@ -14,7 +15,7 @@
 namespace inspan::share {
 
 inline constexpr std::int64_t kMegabyte = std::int64_t{1} << 20;
-inline constexpr std::int64_t kMillisecond = 1'000'000;  // times are in nanoseconds
+inline constexpr std::int64_t kMillisecond = 1'000'000;  // All times in the library are in nanoseconds.
 inline constexpr std::int64_t kSecond = 1000 * kMillisecond;
 
 inline std::int64_t now(clockid_t clock = CLOCK_MONOTONIC) {
@@ -39,7 +40,7 @@ struct Mutex {
   pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 };
 
-// Lets go of a mutex for as long as it lives.
+// A scope in which a locked mutex is released.
 class Unlocked {
  public:
   explicit Unlocked(Mutex& mutex) : mutex_(mutex) { mutex_.unlock(); }
@@ -54,8 +55,9 @@ class Unlocked {
 template <class Key, class Value>
 using Map = boost::unordered_flat_map<Key, Value>;
 
-// Made at its first use, which may come before any constructor of ours has run, and never destroyed, since other
-// threads run on while a process exits. A forked child makes its own; `T::abandon` closes the parent's files there.
+// A lazy singleton for each process. The object is made at its first use, which may come before any of the library's
+// constructors has run. It is never destroyed, since other threads run on while a process exits. A forked child makes
+// its own, after `T::close_after_fork` has closed the parent's files there.
 template <class T>
 class PerProcess {
  public:

@@ -18,7 +18,8 @@ namespace {
 
 constexpr std::int64_t kRedialAfter = kSecond / 2;
 
-// An agent that works lets nobody wait so long.
+// An agent that works lets no launch wait this long. After this timeout the connection is shut down, which opens the
+// gates.
 constexpr std::int64_t kAgentPatience = 15 * kSecond;
 
 void sleep_while(std::atomic<std::uint32_t>& word, std::uint32_t value, std::int64_t longest) {
@@ -36,8 +37,8 @@ void Turns::abandon() const {
   ::close(line_);
 }
 
-// A stream nearly always belongs to the current context, and asking takes three more calls to the driver. So the answer
-// is remembered for as long as the program keeps to one stream.
+// Returns a stream's share. A stream nearly always belongs to the current context, and checking that takes three more
+// calls to the driver. So the answer is remembered for as long as the program keeps to one stream.
 int Turns::share_of(cuda::Stream stream) {
   const int current = job_.current_share();
   if (reinterpret_cast<std::uintptr_t>(stream) <= cuda::kPerThreadStream) return current;
@@ -73,12 +74,12 @@ void Turns::hang_up() {
 void Turns::start() {
   started_ = true;
   line_ = job_.call_agent();
-  // This runs before the driver's own handlers, which were registered earlier.
+  // This exit handler runs before the driver's own, which were registered earlier.
   std::ignore = std::atexit([] {
     Turns* const turns = PerProcess<Turns>::if_made();
     if (turns != nullptr) (std::lock_guard(turns->mutex_), turns->exiting_ = true);
   });
-  // The program's signals are for its own threads.
+  // The listener thread blocks every signal, because the program's signals are for its own threads.
   sigset_t all;
   sigset_t before;
   sigfillset(&all);

@@ -1,5 +1,5 @@
 // Joins the gates of launch_gate.h to the program's threads and to the agent's socket. While nobody else wants a GPU,
-// or no agent listens, its gate stands open and nothing is recorded.
+// or no agent listens, the GPU's gate stands open and nothing is recorded.
 #pragma once
 
 #include <array>
@@ -12,13 +12,16 @@
 
 namespace inspan::share {
 
+// This process's client of the agent's time slicer. Any of the program's threads may call it. The first launch that
+// reaches a gate starts a listener thread, which reads the agent's orders and polls the gates.
 class Turns {
  public:
   static Turns& get() { return PerProcess<Turns>::get(); }
   Turns();
   void abandon() const;
 
-  // The share whose gate tracks a launch on the stream, and which must then be left; or kNoShare.
+  // Waits until a launch on the stream may go. Returns the share whose gate tracks the launch, for which the caller
+  // must then call `leave`, or else kNoShare.
   int enter(cuda::Stream stream) {
     const int share = job_.shares() == 1 ? 0 : share_of(stream);
     if (share == kNoShare) return kNoShare;
@@ -30,7 +33,7 @@ class Turns {
   }
   void leave(int share, cuda::Stream stream);
 
-  // Before the context is destroyed.
+  // Drops the gates' events in a context. Call it before the context is destroyed.
   static void forget(cuda::Context context);
 
  private:
@@ -41,14 +44,16 @@ class Turns {
   void after_change(int share);
   void hang_up();
 
-  // On the thread of our own.
+  // These functions run on the listener thread.
   void listen();
   void read_order();
 
   Job& job_ = Job::get();
   std::vector<LaunchGate> gates_ = std::vector<LaunchGate>(job_.shares());
-  std::array<std::atomic<std::uint32_t>, kMostShares> changes_{};      // of each gate, to sleep on
-  std::array<std::atomic<cuda::Stream>, kMostShares> last_streams_{};  // that were found to belong to each share
+  // A count of each gate's changes, which is the futex that threads wait on.
+  std::array<std::atomic<std::uint32_t>, kMostShares> changes_{};
+  // The last stream that was found to belong to each share.
+  std::array<std::atomic<cuda::Stream>, kMostShares> last_streams_{};
   std::vector<Message> outbox_;
   Mutex mutex_;
   int line_ = -1;
@@ -56,6 +61,7 @@ class Turns {
   bool exiting_ = false;
 };
 
+// Calls a real function that launches on the stream, once the stream's gate lets it.
 template <auto& kReal, class... Arguments>
 Status in_turn(cuda::Stream stream, Arguments... arguments) {
   Turns& turns = Turns::get();

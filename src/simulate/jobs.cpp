@@ -1,4 +1,5 @@
-// The jobs of a trace. openb's columns, Philly's and our own are one set, of which a file has some.
+// Reads the jobs of a trace. The columns of the openb and Philly traces and our own are one set, of which a file has
+// some.
 #include <set>
 
 #include <boost/describe/enum_from_string.hpp>
@@ -52,7 +53,7 @@ struct Reader {
       job.lasts = *lasts;
       return {};
     }
-    // One that was never scheduled is taken to have needed the time until it was deleted.
+    // A job that was never scheduled is taken to have needed the time until it was deleted.
     INSPAN_TRY(began, sheet.time(scheduled));
     INSPAN_TRY(ended, sheet.time(deleted));
     if (!ended) return sheet.error(deleted, "it is empty, and needs a time");

@@ -17,7 +17,8 @@
 namespace inspan::simulate {
 namespace {
 
-constexpr std::array<std::string_view, 4> kSharings{"private", "guarantees", "borrowing", "quotas"};  // as Sharing
+// The names are in the order of `Sharing`.
+constexpr std::array<std::string_view, 4> kSharings{"private", "guarantees", "borrowing", "quotas"};
 
 template <class Outcome>
 void show(const Outcome& outcome, bool json) {
@@ -29,7 +30,7 @@ Result<> write_file(const std::string& path, const std::string& text) {
   return os::write_all(file.get(), path, text);
 }
 
-// The nodes of a gang are joined by ';', and so are their GPUs.
+// Formats the placements. The nodes of a gang are joined by ';', and so are their GPUs.
 std::string placements_csv(const Trace& trace, const Filled& filled) {
   std::string text = "job,node,gpus\n";
   for (std::size_t job = 0; job < trace.jobs.size(); ++job) {

@@ -24,7 +24,7 @@ void add_machine(Bill& bill, Microdollars price, Duration span, Duration idle, i
   bill.machine_hours += in_hours(span) * count;
 }
 
-// Without its GPU models, since a trace's names for them are not a catalog's.
+// Returns the job as a spec without its GPU models, since a trace's names for them are not a catalog's.
 RunSpec spec_of(const TraceJob& job) {
   const scheduler::Part& part = job.demand->parts.front();
   RunSpec spec{.resources = part.resources,
@@ -35,6 +35,7 @@ RunSpec spec_of(const TraceJob& job) {
   return spec;
 }
 
+// A discrete-event simulation that plays the users, the backend and the agents around the control core.
 class World {
  public:
   World(const Trace& trace, const Renting& renting)
@@ -51,7 +52,7 @@ class World {
     INSPAN_CHECK(control::on_projects(state_, trace_.projects, "", now_));
     for (std::size_t job = 0; job < trace_.jobs.size(); ++job)
       at(trace_.jobs[job].arrives, [this, job] { arrive(job); });
-    // What is still there a day after the last job is a fleet's minimum, or is kept however idle.
+    // A machine that is still there a day after the last job is part of a fleet's minimum, or is kept however idle.
     for (Time last = now_;
          !agenda_.empty() || control::next_timer(state_).value_or(Time::max()) < last + std::chrono::days(1);) {
       now_ = std::max(now_, std::min(agenda_.empty() ? Time::max() : agenda_.begin()->first,
@@ -200,8 +201,8 @@ class World {
   Time last_job_at_;
   std::multimap<Time, std::function<void()>> agenda_;
   std::map<RunId, std::size_t> jobs_;
-  std::map<std::string, Machine> machines_;  // by node
-  std::vector<std::string> nodes_;           // by link
+  std::map<std::string, Machine> machines_;  // The machines, by the names of their nodes.
+  std::vector<std::string> nodes_;  // The nodes' names, in the order of their link ids, which begin at 1.
   RentingReport report_;
 };
 

@@ -13,14 +13,15 @@ namespace inspan::simulate {
 
 struct Renting {
   std::shared_ptr<const Catalog> catalog;
-  CloudFleet fleet;  // with an idle duration
+  CloudFleet fleet;  // The fleet must have an idle duration.
   Duration boot_time{};
 };
 
+// What one way of renting would cost. `way` is its name.
 struct Bill {
   std::string way;
   double dollars = 0;
-  double idle_dollars = 0;  // of those, for machines whose last job had ended
+  double idle_dollars = 0;  // The part of `dollars` that went on machines whose last job had ended.
   int machines = 0;
   double machine_hours = 0;
   Waits waits;
@@ -30,7 +31,7 @@ INSPAN_FIELDS(Bill, way, dollars, idle_dollars, machines, machine_hours, waits)
 struct RentingReport {
   std::string catalog;
   Bill autoscaled;
-  Bill one_each;  // the cheapest machine for each job, with the same boot time and idle duration
+  Bill one_each;  // The baseline: the cheapest machine for each job, with the same boot time and idle duration.
   double saved_percent = 0;
   std::optional<std::string> first_refusal;
 };

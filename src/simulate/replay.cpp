@@ -28,7 +28,7 @@ Result<Scheduler> scheduler_for(const std::vector<TraceNode>& nodes, const std::
   return scheduler;
 }
 
-// Submits jobs as the server would, with their projects' defaults.
+// Makes requests of jobs as the server would, with their projects' defaults.
 class Requests {
  public:
   Requests(const Scheduler& scheduler, bool borrowing) : scheduler_(scheduler), borrowing_(borrowing) {}
@@ -55,7 +55,7 @@ class Requests {
   std::set<scheduler::DemandPtr, scheduler::ByDemand> changed_;
 };
 
-// A run's id is its place in the order of arrival.
+// Replays jobs on one scheduler. A run's id is its position in the order of arrival.
 class Replaying {
  public:
   Replaying(const Trace& trace, Scheduler scheduler, bool borrowing, std::optional<Duration> checkpoint,
@@ -66,7 +66,7 @@ class Replaying {
         checkpoint_(checkpoint),
         outcome_(outcome) {}
 
-  // Adds the changes in what is allocated and waiting to the outcome's moments.
+  // Replays the jobs, and adds each change in what is allocated and waiting to the outcome's timeline.
   void run(std::vector<std::size_t> jobs) {
     order_ = std::move(jobs);
     std::ranges::stable_sort(order_, {}, [&](std::size_t job) { return trace_.jobs[job].arrives; });
@@ -86,7 +86,7 @@ class Replaying {
  private:
   struct Live {
     Duration left{};
-    Time since;  // it has been waiting, or running
+    Time since;  // When the job last began to wait or to run.
     std::optional<Time> evicted_at;
   };
 
@@ -120,7 +120,7 @@ class Replaying {
     ends_.emplace(now() + live.left, run);
   }
 
-  // It takes the usual stop_duration to leave, unless it is done before that.
+  // An evicted job takes the default stop_duration to leave, unless it is done before that.
   void evict(RunId run) {
     Live& live = live_.at(run);
     const Time gone = now() + *RunSpec().stop_duration;
@@ -163,7 +163,7 @@ class Replaying {
   Moment change_;
 };
 
-// A project's cells, as the nodes of a cluster.
+// Returns a project's cells as the nodes of a private cluster.
 std::vector<TraceNode> cells_of(const Scheduler& shared, const std::string& project) {
   std::vector<TraceNode> nodes;
   const auto estate = shared.cells().estates.find(shared.teams().find_team(project).value_or(-1));

@@ -10,17 +10,18 @@
 
 namespace inspan::simulate {
 
+// How the projects share the cluster in a replay.
 enum class Sharing : std::uint8_t {
-  alone,       // each project on a cluster of its own, which is its cells
-  guarantees,  // as the files say
-  borrowing,   // the same, with every job preemptible
-  quotas       // no cells: each project is limited to as many GPUs
+  alone,  // Each project is on a private cluster, which is made of its cells.
+  guarantees,  // The projects have the guarantees that the files give.
+  borrowing,  // The projects have those guarantees, and every job is preemptible.
+  quotas  // There are no cells. Each project is limited to as many GPUs as it was guaranteed.
 };
 
 struct Fate {
   bool ran = false;
-  Duration queued{};  // in all, until its last start
-  Duration delay{};   // that, and the time lost to evictions
+  Duration queued{};  // All the time in the queue, until the job's last start.
+  Duration delay{};  // The time in the queue, and the time lost to evictions.
   int evictions = 0;
 };
 
@@ -31,20 +32,22 @@ struct Moment {
 };
 
 struct Replay {
-  std::vector<Fate> fates;      // by job
-  std::vector<Moment> moments;  // each change, in order
+  std::vector<Fate> fates;  // The results, in the order of the trace's jobs.
+  std::vector<Moment> moments;  // The totals after each change, in order of time.
   double lost_gpu_hours = 0;
   std::optional<std::string> first_refusal;
 };
 
+// Replays the trace. With a `checkpoint`, an evicted job keeps its work up to the last multiple of that interval.
 Result<Replay> replay(const Trace& trace, Sharing sharing, std::optional<Duration> checkpoint);
 
 struct Filled {
-  std::vector<std::vector<Placement>> placements;  // by job; none for one that was dropped
+  std::vector<std::vector<Placement>> placements;  // The placements of each job. A job that was dropped has none.
   MilliGpus asked;
   MilliGpus allocated;
 };
 
+// Places the jobs in file order, with none ever ending, to measure packing. A job that does not fit is dropped.
 Result<Filled> fill(const Trace& trace);
 
 }  // namespace inspan::simulate

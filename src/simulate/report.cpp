@@ -31,7 +31,7 @@ double percent_of(double thousandths, int gpus) {
   return gpus == 0 ? 0 : rounded(thousandths / 10 / gpus);
 }
 
-// No GPU, a share, and then up to each power of two.
+// Returns the sort key and the name of a job's size: no GPU, a share, and then up to each power of two.
 std::pair<int, std::string> size_of(const scheduler::Demand& demand) {
   const std::int64_t thousandths = demand.least().gpus.value;
   if (thousandths == 0) return {-1, "no GPU"};

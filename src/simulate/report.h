@@ -1,4 +1,4 @@
-// What a replay comes to.
+// The reports that sum up a replay, as data and as text.
 #pragma once
 
 #include <optional>
@@ -9,8 +9,8 @@
 
 namespace inspan::simulate {
 
-// Of the jobs that ran. A wait is all that a job's end was put off by: its time in the queue, and work lost to
-// evictions.
+// Statistics of waits, whose times cover only the jobs that ran. A wait is all that a job's end was put off by: its
+// time in the queue, and work lost to evictions.
 struct Waits {
   std::string name;
   int jobs = 0;
@@ -23,9 +23,9 @@ struct Waits {
 };
 INSPAN_FIELDS(Waits, name, jobs, refused, evictions, mean_seconds, median_seconds, p95_seconds, max_seconds)
 
-// Means over a stretch of the replay.
+// The means over one period of the replay.
 struct Period {
-  double from_seconds = 0;  // after the first arrival
+  double from_seconds = 0;  // The period's start, counted from the first arrival.
   double allocated_percent = 0;
   double waiting_jobs = 0;
 };
@@ -43,7 +43,7 @@ struct Report {
   std::vector<Waits> by_project;
   std::vector<Waits> by_size;
   std::vector<Period> allocation;
-  // With --compare: against each job's wait on its project's private cluster.
+  // With --compare, these two measure against each job's wait on its project's private cluster.
   std::optional<int> jobs_waiting_longer;
   std::optional<double> most_longer_seconds;
 };
@@ -60,7 +60,7 @@ struct FillReport {
 };
 INSPAN_FIELDS(FillReport, nodes, gpus, jobs, dropped, asked_percent, allocated_percent)
 
-double rounded(double number);  // to hundredths
+double rounded(double number);  // Rounds to hundredths.
 
 Waits waits_of(const std::string& name, const std::vector<const Fate*>& fates);
 Report report_of(const Trace& trace, const Replay& replay, std::string sharing, const Replay* alone);

@@ -1,4 +1,4 @@
-// Reports as tables.
+// Renders the reports as tables.
 #include <cmath>
 
 #include "base/text/text.h"

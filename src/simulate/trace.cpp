@@ -18,11 +18,11 @@ using csv::Sheet;
 constexpr std::int64_t kMostNodes = 200'000;
 constexpr std::int64_t kMostMebibytes = std::int64_t{1} << 30;
 
-// For what a file does not say.
+// These are the defaults for what a file does not say.
 constexpr Bytes kUsualGpuMemory = kGigabyte * 80;
 constexpr int kUsualNodeGpus = 8;
 
-using NodeCounts = std::vector<std::pair<std::string, int>>;  // by project, in file order
+using NodeCounts = std::vector<std::pair<std::string, int>>;  // The number of nodes of each project, in file order.
 
 Hardware with_gpus(Hardware hardware, int count, const std::string& model, Bytes memory, int linked) {
   for (int index = 0; index < count; ++index) {
@@ -100,7 +100,7 @@ std::vector<ProjectTerms> terms_of(const NodeCounts& counts, int node_gpus) {
   return projects;
 }
 
-// One node for each project that has jobs and is not listed.
+// Adds one node for each project that has jobs and is not listed.
 void add_unlisted(NodeCounts& counts, const std::vector<TraceJob>& jobs) {
   std::set<std::string> unlisted;
   for (const TraceJob& job : jobs) unlisted.insert(job.project);

@@ -1,4 +1,4 @@
-// What is replayed: nodes, projects and jobs, from their files.
+// A trace is what is replayed: nodes, projects and jobs, read from their files.
 #pragma once
 
 #include <optional>
@@ -23,21 +23,21 @@ struct TraceJob {
   Time arrives;
   Duration lasts{};
   std::optional<int> priority;
-  bool says_preemptible = false;  // or leaves it to its project
+  bool says_preemptible = false;  // The trace says whether the job is preemptible. Otherwise its project decides.
   scheduler::DemandPtr demand;
 };
 
 struct Trace {
   std::vector<TraceNode> nodes;
   std::vector<ProjectTerms> projects;
-  std::vector<TraceJob> jobs;  // in file order
+  std::vector<TraceJob> jobs;  // The jobs are in file order.
 };
 
-// `timed` needs each job's arrival and duration.
+// Reads the files. With `timed`, each job must have an arrival and a duration.
 Result<Trace> read_trace(const std::optional<std::string>& nodes, const std::string& jobs,
                          const std::optional<std::string>& projects, bool timed);
 
-// `node_gpus` is what a larger job is split by, where the file does not say.
+// Reads the jobs. Where the file does not give a job's nodes, the job is split into nodes of `node_gpus`.
 Result<std::vector<TraceJob>> read_jobs(const std::string& path, int node_gpus, bool timed);
 
 }  // namespace inspan::simulate

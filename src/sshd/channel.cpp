@@ -11,7 +11,7 @@ namespace {
 
 using session::Kind;
 
-constexpr int kCutOff = 255;  // as ssh itself has it
+constexpr int kCutOff = 255;  // The code that ssh itself exits with when a connection is lost.
 
 std::string size_of(int columns, int rows) {
   return session::number((static_cast<std::uint32_t>(rows) << 16) | static_cast<std::uint16_t>(columns));
@@ -55,7 +55,7 @@ Channel::Channel(ssh_channel own, net::ChannelPtr onward, const net::Callback& w
 
 Channel::~Channel() {
   onward_->close();
-  // Left to send the end of the stream itself, the library omits the close whenever the socket is full.
+  // EOF is sent explicitly. If libssh is left to send it, it omits the close whenever the socket is full.
   ssh_channel_send_eof(own_);
   ssh_remove_channel_callbacks(own_, &callbacks_);
   ssh_channel_free(own_);
@@ -89,7 +89,8 @@ void Channel::take(std::string_view message) {
   }
 }
 
-// The library opens the window again at every read, so it is read only when all that it gave last has gone on.
+// Sends the client's input to the job. libssh reopens the SSH window at every read, so it is read only when all of the
+// last read has been sent on. That gives backpressure.
 void Channel::pass_input() {
   while (!input_has_ended_ && untaken_ < session::kWindow) {
     const int waiting = input_.empty() ? ssh_channel_poll(own_, 0) : 0;

@@ -1,4 +1,4 @@
-// One channel of an SSH connection, joined to one session in the job.
+// Joins one channel of an SSH connection to one session in the job.
 #pragma once
 
 #include <libssh/callbacks.h>
@@ -11,18 +11,20 @@
 
 namespace inspan::sshd {
 
+// A relay between an SSH channel and a session's channel, which owns both. It runs on the event loop's thread.
 class Channel {
  public:
-  // `wake` has `tend` called soon.
+  // `wake` must arrange for `pump` to be called soon.
   Channel(ssh_channel own, net::ChannelPtr onward, const net::Callback& wake);
   ~Channel();
   Channel(const Channel&) = delete;
   Channel& operator=(const Channel&) = delete;
 
-  // Asks the job for a session. Gives 0, as the library wants, unless it has one already.
+  // Asks the job to start a session. Returns 0 for success, as libssh expects, or 1 if the channel has a session
+  // already.
   int start(session::Kind kind, std::string_view bytes);
 
-  // Moves what it can both ways. Gives false once it is over.
+  // Moves as much data as it can in both directions. Returns false once the channel is finished.
   bool tend();
 
  private:

@@ -18,7 +18,8 @@ struct Freeing {
 };
 using Session = std::unique_ptr<ssh_session_struct, Freeing<ssh_free>>;
 
-// With a host key for this connection alone: it never leaves the user's machine.
+// Does the key exchange with a new host key for this connection alone. That is safe, since the SSH connection never
+// leaves the user's machine.
 Result<Session> shake_hands(os::Fd socket) {
   const std::unique_ptr<ssh_bind_struct, Freeing<ssh_bind_free>> bind(ssh_bind_new());
   Session session(ssh_new());
@@ -47,17 +48,17 @@ class Connection {
         session_.get(),
         [](auto, ssh_message message, void* self) { return static_cast<Connection*>(self)->grant(message) ? 0 : 1; },
         this);
-    // Without these, the library would not call those of the channels.
+    // Unless server callbacks are set, even empty ones, libssh does not call the channels' callbacks.
     ssh_callbacks_init(&callbacks_);
     ssh_set_server_callbacks(session_.get(), &callbacks_);
   }
 
   bool is_due() const { return is_due_; }
 
-  // Gives false once the client has gone.
+  // Handles all pending packets and channels. Returns false once the client has gone.
   bool tend() {
     is_due_ = false;
-    // Any call of the library's may take in packets, for any channel.
+    // Any libssh call may read packets for any channel, so this repeats until no new packet has come.
     for (std::uint64_t seen = UINT64_MAX; std::exchange(seen, traffic_.in_packets) != traffic_.in_packets;) {
       ssh_execute_message_callbacks(session_.get());
       std::erase_if(channels_, [](Channel& channel) { return !channel.tend(); });
@@ -81,7 +82,8 @@ class Connection {
     if (forwards ? !net::is_loopback(ssh_message_channel_request_open_destination(message))
                  : ssh_message_subtype(message) != SSH_CHANNEL_SESSION)
       return false;
-    // Before it is accepted, since the library may take in its first request while it sends that.
+    // The channel is set up before it is accepted, since libssh may read its first request while it sends the
+    // acceptance.
     ssh_channel own = ssh_channel_new(session_.get());
     Channel& channel = channels_.emplace_back(own, link_.open("ssh"), [this] { is_due_ = true; });
     if (forwards)
@@ -94,7 +96,7 @@ class Connection {
   ssh_counter_struct traffic_{};
   Session session_;
   net::Link& link_;
-  os::Fd socket_;  // which stays open when the library closes its own
+  os::Fd socket_;  // A duplicate, which stays open when libssh closes its own descriptor.
   net::Watch watch_;
   std::list<Channel> channels_;
   bool is_due_ = true;

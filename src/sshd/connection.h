@@ -8,7 +8,8 @@
 
 namespace inspan::sshd {
 
-// Until either side hangs up. It asks for no key, since the link has shown the user's token.
+// Serves the connection until either side hangs up. The client needs no key, since the link was opened with the user's
+// token.
 Result<> serve(net::Loop& loop, os::Fd socket, const std::shared_ptr<net::Link>& link);
 
 }  // namespace inspan::sshd

@@ -1,5 +1,5 @@
-// inspan-sshd: the ProxyCommand of the hosts that `inspan attach` sets up. It is the SSH server, on the user's own
-// machine, so a job needs none and no key.
+// inspan-sshd is the ProxyCommand of the hosts that `inspan attach` sets up. It is the SSH server, and runs on the
+// user's own machine, so a job needs neither an SSH server nor a key.
 #include <fcntl.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -25,7 +25,7 @@ void copy(int from, int to) {
   ::shutdown(to, SHUT_WR);
 }
 
-// ssh gives two pipes, and the library takes one socket.
+// Returns a socket that is joined to standard input and output, since ssh gives two pipes and libssh takes one socket.
 Result<os::Fd> standard_streams() {
   INSPAN_TRY(ends, session::socket_pair());
   const int ours = ends.first.release();

@@ -1,4 +1,4 @@
-// One line on standard error that shows how far a transfer has come, if that is a terminal.
+// A progress indicator for uploads and downloads.
 #pragma once
 
 #include <unistd.h>
@@ -11,6 +11,7 @@
 
 namespace inspan::cli {
 
+// One line on standard error, which is redrawn at most ten times a second. It shows nothing unless that is a terminal.
 class ProgressLine {
  public:
   ProgressLine() = default;

@@ -1,4 +1,4 @@
-// A series over time in one row of characters.
+// Sparklines, which draw a time series in one row of characters.
 #pragma once
 
 #include <optional>
@@ -15,8 +15,8 @@ struct Point {
   std::optional<double> value;
 };
 
-// `width` characters from `from` to `to`. Each shows the highest value in its time as a part of `full`, and is blank
-// where nothing was measured.
+// Returns `width` characters for the time between `from` and `to`. Each shows the highest value in its time as a
+// fraction of `full`, and is blank where nothing was measured.
 std::string sparkline(const std::vector<Point>& points, Time from, Time to, double full, int width);
 
 }  // namespace inspan::cli

@@ -14,7 +14,7 @@ constexpr int kGap = 2;
 constexpr int kNarrowest = 10;
 constexpr int kReadable = 24;
 
-// In the terminal's columns, of which a wide character takes two.
+// Returns the text's width in the terminal's columns, of which a wide character takes two.
 int width_of(std::string_view text) {
   const std::size_t padded = fmt::formatted_size("{:{}}", text, text.size());
   return static_cast<int>(2 * text.size() - padded);

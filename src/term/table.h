@@ -1,4 +1,4 @@
-// Aligned columns that fit the terminal.
+// Tables with aligned columns, which are fitted to the terminal's width.
 #pragma once
 
 #include <string>
@@ -16,12 +16,13 @@ struct Cell {
   Colour colour = Colour::none;
 };
 
+// How a column is aligned, and what happens to it when the table is too wide.
 enum class Fit : std::uint8_t {
   left,
   right,
-  shrink,  // to the left; cut short when the table is too wide
-  spare,   // to the left; left out when the table is too wide
-  wrap     // to the left, and last; goes on to further lines
+  shrink,  // Aligned left, and truncated when the table is too wide.
+  spare,  // Aligned left, and left out when the table is too wide.
+  wrap  // Aligned left, and wrapped onto further lines. It must be the last column.
 };
 
 struct Column {
@@ -29,7 +30,8 @@ struct Column {
   Fit fit = Fit::left;
 };
 
-// A table whose titles are all empty has no title row, and a column that is empty in every row is left out.
+// A table of text. It has no title row if all its titles are empty, and a column that is empty in every row is left
+// out.
 class Table {
  public:
   explicit Table(std::vector<Column> columns) : columns_(std::move(columns)) {}
@@ -37,7 +39,7 @@ class Table {
   void add(std::vector<Cell> row);
   bool empty() const { return rows_.empty(); }
 
-  // Uncut.
+  // Returns the table's natural width, before it is fitted to the terminal.
   int width() const;
   std::string render() const;
 

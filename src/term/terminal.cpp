@@ -29,7 +29,8 @@ bool takes_escapes() {
   return takes;
 }
 
-// Ctrl-C is taken as the end of the line and not as a signal, so that the terminal always gets its echo back.
+// Reads a line from the terminal. Ctrl-C ends the line instead of raising a signal, so that the echo is always
+// restored.
 Result<std::string> read_unseen(std::string_view what) {
   termios before{};
   if (::tcgetattr(STDIN_FILENO, &before) != 0) return os::system_failure("read", "the terminal");
@@ -38,7 +39,7 @@ Result<std::string> read_unseen(std::string_view what) {
   quiet.c_cc[VEOL] = before.c_cc[VINTR];
   ::tcsetattr(STDIN_FILENO, TCSAFLUSH, &quiet);
   fmt::print(stderr, "{}: ", what);
-  std::string line(4096, '\0');  // the most that a terminal takes as one line
+  std::string line(4096, '\0');  // A terminal takes no more than this as one line.
   line.resize(std::max<ssize_t>(::read(STDIN_FILENO, line.data(), line.size()), 0));
   ::tcsetattr(STDIN_FILENO, TCSAFLUSH, &before);
   fmt::print(stderr, "\n");
@@ -112,7 +113,8 @@ void LiveView::show(const std::string& view, bool last) {
     return;
   }
   shown_ = view;
-  // Wrapping is off meanwhile, so that a line is one row and the way back up is known.
+  // The terminal's line wrapping is off while drawing, so that each line is one row and the cursor can be moved back up
+  // by the number of lines.
   std::string drawn = lines_ == 0 ? "\x1b[?7l" : fmt::format("\x1b[?7l\r\x1b[{}A", lines_);
   const int most = last ? INT32_MAX : window().value_or(winsize{.ws_row = 24}).ws_row - 1;
   lines_ = 0;

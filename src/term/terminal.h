@@ -1,4 +1,4 @@
-// Standard output and error, which may or may not be a terminal.
+// Printing and prompting on the standard streams, which may or may not be a terminal.
 #pragma once
 
 #include <cstdint>
@@ -15,18 +15,19 @@ enum class Colour : std::uint8_t { none = 0, bold = 1, dim = 2, red = 31, green 
 
 bool is_terminal(int fd);
 
-// Of standard output; absent when it is not a terminal.
+// Returns the width of standard output, or nothing if it is not a terminal.
 std::optional<int> terminal_width();
 
-// Only on a terminal, and never with NO_COLOR.
+// Adds the colour's ANSI escape codes to the text, but only on a terminal and never with NO_COLOR.
 std::string painted(std::string_view text, Colour colour);
 
-// A line with its line feed, broken between words where the terminal is too narrow for it.
+// Returns the line with a line feed added, and word-wrapped if the terminal is too narrow for it.
 std::string paragraph(std::string_view line, Colour colour = Colour::none);
 
+// Writes to standard output, and ends the program if that fails.
 void print(std::string_view text);
 
-// Indented, or as one line of a stream.
+// Whether JSON is printed as an indented document, or as one line of a stream (JSON Lines).
 enum class Layout : std::uint8_t { document, line };
 void print_json_text(std::string_view compact, Layout layout);
 
@@ -35,19 +36,19 @@ void print_json(const T& item, Layout layout = Layout::document) {
   print_json_text(json::encode(item), layout);
 }
 
-// A line of inspan's own on standard error, where it stays apart from a job's output and from JSON.
+// Prints a message of inspan's own on standard error, where it stays apart from a job's output and from JSON.
 void note(std::string_view message);
 
-// Fails when there is nobody to ask.
+// Asks a yes-or-no question. Fails if standard input is at its end and not a terminal, since there is nobody to ask.
 Result<bool> confirm(std::string_view question);
 
-// Asks without showing what is typed, or else takes all of standard input less a final line break.
+// Prompts for a secret without echoing it. Without a terminal, returns all of standard input less a final line break.
 Result<std::string> read_hidden(std::string_view what);
 
-// Redraws a view in place on a terminal. Elsewhere it prints each view that differs from the last.
+// A view that is redrawn in place on a terminal. Without a terminal, it prints each view that differs from the last.
 class LiveView {
  public:
-  // The last view is left whole; earlier ones are cut to the terminal's height.
+  // Draws the view. The last view is printed whole, and earlier ones are cut to the terminal's height.
   void show(const std::string& view, bool last = false);
 
  private:

@@ -1,4 +1,4 @@
-// Tells from an error whose fault it is that an attempt did not start.
+// Classifies the error of a failed start as the fault of the job, of the node, or of a mismatch between the two.
 #pragma once
 
 #include "base/types/result.h"
@@ -6,9 +6,9 @@
 
 namespace inspan::attempt {
 
-// An error is `unfit` if another node may have what this one lacks, such as an account or a way to a registry.
-// `otherwise` is for an error that could be anybody's. Whatever this says, the agent then checks its node, and puts the
-// failure down to any fault that it finds.
+// Returns the culprit that an error's kind implies, or `otherwise` if the error could be anybody's. An `unfit` error is
+// a mismatch: another node may have what this one lacks, such as an account or a route to a registry. Whatever the
+// result, the agent then checks its node, and attributes the failure to any fault that it finds.
 Culprit culprit_of(const Error& error, Culprit otherwise);
 
 }  // namespace inspan::attempt

@@ -3,7 +3,7 @@
 namespace inspan::agent {
 namespace {
 
-// NCCL waits ten minutes for a rank that has died.
+// A cause explains a failure for this long, because NCCL waits ten minutes for a rank that has died.
 constexpr Duration kExplainsFor = std::chrono::minutes(15);
 
 }  // namespace

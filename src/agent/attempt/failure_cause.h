@@ -1,4 +1,5 @@
-// What the agent has seen of a job's GPUs, which its supervisor cannot know when it writes the ending.
+// Applies what the agent has seen of a job's GPUs to the job's exit status. The supervisor cannot know those facts when
+// it writes the status.
 #pragma once
 
 #include <optional>
@@ -7,10 +8,11 @@
 
 namespace inspan::agent {
 
-// A lesser blame does not replace a graver.
+// Returns whether a new cause replaces the one recorded before. A lesser cause does not replace a recent graver one.
 bool replaces(const attempt::Blame& blame, const std::optional<attempt::Blame>& before);
 
-// For an attempt that has an ending.
+// Amends the exit status in `progress` by the attempt's failure cause, unless the job succeeded. The attempt must have
+// an exit status.
 void amend_ending(const Supervised& attempt, Progress& progress);
 
 }  // namespace inspan::agent

@@ -1,18 +1,22 @@
-// An attempt's folder on its node, which is all that an agent and a supervisor share.
+// The layout and the file formats of an attempt's folder on its node. The folder is all that an agent and a supervisor
+// share, so a new agent recovers its attempts by reading their folders.
 //
-//   record.json    by the agent, before the supervisor starts
-//   news           a FIFO that the supervisor holds open and pokes after each change; it ends with the supervisor
-//   orders         a FIFO that the supervisor reads
-//   lease          a FIFO from which the supervisor of a leased attempt reads each renewal
-//   ending.json    made by the supervisor before it starts the job, with room for the ending, which is written last
-//   progress.json  by the supervisor
-//   usage.json     by the agent: the sum of its samples so far
-//   blame.json     by the agent: what it knows of the job's GPUs that would explain a bad end
-//   log/           the job's output
-//   door           a socket on which the supervisor takes sessions
-//   outputs/       the job's outputs, until the server has them
+//   record.json     The Record, which the agent writes before the supervisor starts.
+//   news            A FIFO to which the supervisor writes a byte after each change. Its end of file tells the agent
+//                   that the supervisor has exited.
+//   orders          A FIFO from which the supervisor reads the agent's orders to stop or kill the job.
+//   lease           A FIFO from which the supervisor of a leased attempt reads each renewal.
+//   ending.json     The final Progress, with the exit status. The supervisor creates the file, at full size, before
+//                   it starts the job, and fills it in last.
+//   progress.json   The SupervisorStatus, which the supervisor rewrites as the attempt goes on.
+//   usage.json      The sum of the agent's samples so far.
+//   blame.json      The FailureCause that the agent has seen on the job's GPUs.
+//   cut-short.json  The reason why the agent has signalled or killed the job itself.
+//   log/            The job's stdout and stderr.
+//   door            The session socket, on which the supervisor accepts sessions.
+//   outputs/        The job's outputs, until the server has them.
 //
-// No process id is needed to find or signal a supervisor, so none can be stale.
+// No process id is needed to find a supervisor or to give it an order, so none can be stale.
 #pragma once
 
 #include <map>
@@ -26,6 +30,7 @@
 
 namespace inspan::attempt {
 
+// The paths in one attempt's folder.
 struct Folder {
   std::string path;
 
@@ -42,14 +47,15 @@ struct Folder {
   std::string outputs() const { return path + "/outputs"; }
 };
 
-// The supervisor's descriptors. It reads its Launch from standard input.
+// The descriptors that a supervisor inherits. The supervisor reads its Launch from standard input.
 inline constexpr int kNewsFd = 3;
 inline constexpr int kOrdersFd = 4;
 
+// The bytes that the agent writes to the `orders` FIFO.
 inline constexpr char kStopOrder = 's';
 inline constexpr char kKillOrder = 'k';
 
-// What an agent needs to stand in for a supervisor that no longer acts, and to say whose a working folder is.
+// The time limits that an agent enforces in place of a stuck supervisor, and the user who owns the working folder.
 struct Oversight {
   std::string user;
   std::optional<Duration> max_duration;
@@ -57,36 +63,42 @@ struct Oversight {
 };
 INSPAN_FIELDS(Oversight, user, max_duration, stop_duration)
 
-// What a later agent needs to take the attempt over. It holds nothing secret.
+// What a later agent needs to recover the attempt. The record is written to disk, so it holds nothing secret.
 struct Record {
   cgroups::Group group;
   std::vector<DeviceGrant> devices;
-  std::string mark;  // NAME=value in the environment of the job's processes, to find them by when nothing else can
-  std::optional<std::string> engine;  // the container engine's socket, for a job in a container
-  std::string container;              // that container's name
+  // A NAME=value in the environment of the job's processes, by which they can be found when nothing else identifies
+  // them.
+  std::string mark;
+  std::optional<std::string> engine;  // The container engine's socket, for a job in a container.
+  std::string container;  // The name of the job's container.
   std::string work_folder;
+  // How long the working folder is kept after the attempt.
   Duration work_retention{};
   std::string project;
   std::string run;
-  std::string share_folder;  // for a job that holds a share
+  std::string share_folder;  // The folder of the job's GPU share, or empty if it has no share.
   bool keeps_folder = false;
-  std::optional<Pod> pod;    // which has no supervisor, and whose progress.json is the agent's
-  bool spans_nodes = false;  // the job is one of a gang
+  // Set for an ordinary Kubernetes pod. A pod has no supervisor, so the agent writes its progress.json.
+  std::optional<Pod> pod;
+  bool spans_nodes = false;  // The job is one of a gang.
   Oversight oversight;
-  bool leased = false;  // Its supervisor reads leases from the folder's `lease`.
+  bool leased = false;  // The supervisor reads lease renewals from the folder's `lease` FIFO.
   std::optional<Provenance> provenance;
   std::string temp_folder;  // A host job's own TMPDIR, which is removed when the job ends.
 };
 INSPAN_FIELDS(Record, group, devices, mark, engine, container, work_folder, work_retention, project, run, share_folder,
               keeps_folder, pod, spans_nodes, oversight, leased, provenance, temp_folder)
 
+// An event that the agent has seen and that would explain why a job ends badly, such as a GPU error.
 struct Blame {
-  EndKind kind = EndKind::exited;  // which leaves the ending as it is, with a notice
+  EndKind kind = EndKind::exited;  // The value `exited` leaves the exit status as it is, and only adds a notice.
   Time at;
   std::string detail;
 };
 INSPAN_FIELDS(Blame, kind, at, detail)
 
+// The settings of a job that runs in a container.
 struct Container {
   std::string image;
   bool is_default_image = false;
@@ -97,12 +109,12 @@ struct Container {
   std::optional<std::vector<std::string>> entrypoint;
   std::optional<RegistryAuth> registry_auth;
   std::vector<Volume> volumes;
-  std::vector<Gpu> node_gpus;  // all of them; Record::devices has the granted ones
+  std::vector<Gpu> node_gpus;  // All of the node's GPUs. Record::devices has the granted ones.
 };
 INSPAN_FIELDS(Container, image, is_default_image, python, docker, privileged, user, entrypoint, registry_auth, volumes,
               node_gpus)
 
-// The jobs of a run on several nodes.
+// The jobs of a run on several nodes, and this job's place among them.
 struct Gang {
   std::vector<api::Peer> peers;
   int rank = 0;
@@ -110,31 +122,38 @@ struct Gang {
 };
 INSPAN_FIELDS(Gang, peers, rank, secret)
 
-// In a work folder that is kept: the keys of the last attempt that started there, and of the last that was given it.
+// Two files in a working folder that is kept between starts. They hold the key of the last attempt that started there,
+// and the key of the last attempt that was assigned the folder.
 inline constexpr const char* kLastStarted = "/last";
 inline constexpr const char* kLastGiven = "/given";
 
+// Everything that a supervisor needs to run a job. A Job holds secrets, so it reaches the supervisor on standard input
+// and is never written to disk.
 struct Job {
-  // Empty for a container that runs its image's own command. With `Container::entrypoint`, that one's arguments.
+  // The job's command. It is empty for a container that runs its image's own command. If `Container::entrypoint` is
+  // set, these are the entrypoint's arguments.
   std::vector<std::string> argv;
-  // Without what the account or the image gives, which these override. See `job_environment`.
+  // The job's variables, which override those of the account or the image. See `job_environment`.
   std::map<std::string, std::string> environment;
-  std::string user;  // inspan's name for whose it is
+  std::string user;  // The job's owner, by their name in inspan.
   Account account;
   std::optional<Container> container;
   std::optional<Gang> gang;
-  std::string host_file;                        // its contents
-  std::optional<std::string> required_folder;   // working_dir
-  std::optional<std::string> preferred_folder;  // the caller's
+  std::string host_file;  // The contents of the MPI host file.
+  std::optional<std::string> required_folder;  // The task's `working_dir`.
+  std::optional<std::string> preferred_folder;  // The folder from which the run was submitted.
+  // The job is a dev environment.
   bool is_environment = false;
-  bool in_pod = false;                      // that was made for it, and in which it has the agent's account
-  bool keeps_folder = false;                // it starts in `kept_folder`, which is saved as its outputs
-  std::optional<std::string> saved_folder;  // the bundle to fill that from
-  std::string key;                          // the attempt's
-  std::string work_folder;  // not yet made; ours to make, in a folder that every account can pass through
+  bool in_pod = false;  // The job runs in a pod that was made for it, under the agent's account.
+  bool keeps_folder = false;  // The job starts in `kept_folder`, which is saved as its outputs.
+  std::optional<std::string> saved_folder;  // The bundle from which `kept_folder` is restored.
+  std::string key;  // The attempt's key, as text.
+  // The working folder that inspan provides. It may not exist yet, and its parent is a folder that every account can
+  // pass through.
+  std::string work_folder;
   int umask = 022;
   std::vector<Upload> uploads;
-  std::string blob_folder;  // has the uploads' content
+  std::string blob_folder;  // The blob store that has the uploads' content.
   std::vector<std::string> outputs;
   std::optional<Bytes> needs_disk;
   std::optional<Bytes> needs_shm;
@@ -146,12 +165,13 @@ struct Job {
   std::optional<Warning> warning;
   api::Terms terms;
   std::vector<std::string> notices;
-  std::vector<std::string> optional_outputs;               // Those of `outputs` that it need not make.
+  std::vector<std::string> optional_outputs;  // The entries of `outputs` that the job need not produce.
   std::vector<std::string> inherited;                      // The names in `environment` whose values are the caller's.
   std::map<std::string, std::string> default_environment;  // The image and `environment` override these.
   std::vector<std::string> masked;                         // These values are kept out of the job's log and notices.
-  bool terminal = false;            // `argv` only holds the grant, and the run's command comes as a session.
-  std::optional<Time> own_since;    // An output from after then may be the work of another job or attempt of the run.
+  bool terminal = false;  // The run is on a terminal: `argv` only holds the grant, and the command comes as a session.
+  // An output that changed after this time may be the work of another job or attempt of the run.
+  std::optional<Time> own_since;
   std::optional<int> service_port;  // Only the job's own processes, such as the proxy's tunnel, may connect to it.
 
   std::string kept_folder() const { return work_folder + "/work"; }
@@ -162,17 +182,19 @@ INSPAN_FIELDS(Job, argv, environment, user, account, container, gang, host_file,
               saved_folder, key, in_pod, optional_outputs, inherited, default_environment, masked, terminal, own_since,
               service_port)
 
+// The message with which an agent starts a supervisor.
 struct Launch {
   Record record;
-  std::optional<Job> job;  // absent: clear up after a supervisor that died
+  std::optional<Job> job;  // Without a job, the supervisor cleans up after an earlier one that died.
 };
 INSPAN_FIELDS(Launch, record, job)
 
-// progress.json. The id is good only while `news` shows that the supervisor lives.
+// The contents of progress.json.
 struct Supervised {
+  // The supervisor's process id, which is valid only while the `news` FIFO shows that the supervisor lives.
   int supervisor = 0;
   Progress progress;
-  std::optional<cgroups::Group> group;  // where its processes are, once it has started
+  std::optional<cgroups::Group> group;  // The job's cgroup, once the job has started.
 };
 INSPAN_FIELDS(Supervised, supervisor, progress, group)
 

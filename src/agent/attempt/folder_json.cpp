@@ -1,3 +1,4 @@
+// Instantiates the JSON codecs of the files in an attempt's folder.
 #include "agent/attempt/folder.h"
 #include "base/json/codec_impl.h"
 

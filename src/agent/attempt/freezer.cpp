@@ -17,7 +17,7 @@ bool set_freezer(const cgroups::Group& group, bool frozen) {
 
 void freeze(const Freezable& job) {
   if (set_freezer(job.group, true)) return;
-  // A process can fork between the listing and its signal, so the last pass is one that finds nobody new.
+  // A process can fork between being listed and being signalled, so the passes go on until one finds no new process.
   constexpr int kMostPasses = 100;
   std::set<pid_t> stopped;
   for (int pass = 0; pass < kMostPasses; ++pass) {
@@ -31,7 +31,7 @@ void freeze(const Freezable& job) {
 
 void thaw(const Freezable& job) {
   if (set_freezer(job.group, false)) return;
-  // Children go first, or a shell would see them as stopped and move on.
+  // Children are continued first. Otherwise a shell would see them as stopped and move on.
   const std::vector<pid_t> processes = job.processes();
   for (auto pid = processes.rbegin(); pid != processes.rend(); ++pid) job.signal(*pid, SIGCONT);
 }

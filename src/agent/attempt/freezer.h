@@ -1,7 +1,8 @@
-// Makes a job's processes stand still, and lets them go on.
+// Freezes and thaws a job's processes.
 //
-// It uses cgroup v2's freezer, which a process cannot notice or undo, wherever the job has a v2 group, as on a hybrid
-// host too. Elsewhere it sends SIGSTOP. The v1 freezer is not used, since what it holds cannot even be killed.
+// Wherever the job has a cgroup v2 group, as it does on a hybrid host too, this uses the cgroup freezer, which a
+// process cannot notice or undo. Elsewhere it sends SIGSTOP. The v1 freezer is not used, because a process that it
+// holds cannot even be killed.
 #pragma once
 
 #include <sys/types.h>
@@ -13,13 +14,14 @@
 
 namespace inspan::attempt {
 
+// A job as the freezer needs it: its cgroup, and ways to list and signal its processes where the cgroup cannot freeze.
 struct Freezable {
   cgroups::Group group;
   std::function<std::vector<pid_t>()> processes;
   std::function<void(pid_t, int)> signal;
 };
 
-// Both are safe to repeat, and neither waits.
+// Freezes or thaws the job. Both calls are safe to repeat, and neither waits for its effect.
 void freeze(const Freezable& job);
 void thaw(const Freezable& job);
 

@@ -29,7 +29,8 @@ UnixAccount account_of(const passwd& entry) {
   return account;
 }
 
-// Supervisors of one user's first jobs may race here; then one of them makes it and all find it.
+// Returns the account of a user who has no mapping, and creates it if it is missing. The supervisors of a user's first
+// jobs may race here; then one of them creates the account and all of them find it.
 Result<UnixAccount> own_account_of(const std::string& user) {
   constexpr std::size_t kLongestName = 32;
   std::string name = "inspan-" + user;
@@ -142,8 +143,9 @@ void report_shortfall(Ending& ending, std::vector<std::string>& notices, const s
 }
 
 int oom_rank(const Job& job, bool above_reservation) {
-  // The kernel's score is a process's memory plus this many thousandths of the node's. With the reservation taken off,
-  // it is what the process uses beyond it. A job of many small processes needs the second rule.
+  // The kernel's score is a process's memory plus this many thousandths of the node's memory. With the reservation
+  // subtracted, the score ranks a process by what it uses beyond its reservation. That would miss a job of many small
+  // processes, so a job that is above its reservation as a whole gets the maximum.
   const std::int64_t reserved = job.limits.reserved_memory.value * 1000 / job.node_memory.value;
   return above_reservation ? 1000 : static_cast<int>(std::clamp<std::int64_t>(1000 - reserved, 1, 999));
 }

@@ -1,4 +1,5 @@
-// What a job has around it, on the host and in a container alike.
+// What the host runtime and the container runtime have in common: a job's Unix account, variables, free space and OOM
+// score, and the handling of outputs that were not saved.
 #pragma once
 
 #include <sys/types.h>
@@ -20,19 +21,21 @@ struct UnixAccount {
   std::string shell;
 };
 
-// Through NSS. A user with no mapping gets an account of their own, made on first use. An agent that is not root has
-// only its own account, which only an administrator's job may have.
+// Returns the job's account, resolved through NSS. A user with no mapping gets an account of their own, which is
+// created on first use. An agent that is not root has only its own account, and only an administrator's job may use
+// that.
 Result<UnixAccount> account_for(const Job& job);
 
-// Those that own the files of the job's GPUs, such as `render`. Its account need not be in them.
+// Returns the groups that own the device files of the job's GPUs, such as `render`. The job's account need not be a
+// member of them.
 std::vector<gid_t> gpu_groups(const Job& job);
 
-// Paths as the job sees them.
+// Paths that go into the job's variables, as the job sees them.
 struct Places {
   std::string working_dir;
-  std::string host_file;     // has Job::host_file
-  std::string rsh;           // inspan-rsh
-  std::string share_folder;  // empty for a job without a share
+  std::string host_file;  // The file that holds Job::host_file.
+  std::string rsh;  // The inspan-rsh program.
+  std::string share_folder;  // The GPU share's folder, or empty for a job without a share.
 };
 
 // This variable lists the defaults that a job was given, as NAME=value, so that a run which the job submits can tell
@@ -40,23 +43,23 @@ struct Places {
 inline constexpr const char* kDefaultsVariable = "INSPAN_DEFAULTS";
 inline constexpr const char* kDefaultsSeparator = ";";
 
-// `base`, the account's or the image's variables, with the job's over them and those that name its places. The job's
-// defaults fill in the rest.
+// Returns the job's complete environment. The job's own variables and those that name its paths override `base`, which
+// has the account's or the image's variables. The job's defaults fill in the rest.
 std::map<std::string, std::string> job_environment(std::map<std::string, std::string> base, const Job& job,
                                                    const Places& places);
 
-// For a job that starts now. Gives whether it has a deadline.
+// Sets INSPAN_DEADLINE for a job that starts now, and returns whether the job has a deadline.
 bool add_deadline(std::map<std::string, std::string>& variables, const Job& job);
 
-// Fails, naming `field`, if the folder's file system has less free.
+// Fails, with an error that names `field`, if the folder's file system has less than `needed` free.
 Result<> require_room(const std::string& folder, std::optional<Bytes> needed, std::string_view field);
 
-// After either of these a job that succeeded counts as failed, so that nobody takes its results for granted. Any other
-// job gets a notice. The first is for outputs that were saved only in part, and the second for those that were not.
+// Records that a job's outputs were saved only in part (the first function) or not at all (the second). A job that
+// succeeded then counts as failed, so that nobody takes its results for granted. Any other job gets a notice.
 void report_shortfall(Ending& ending, std::vector<std::string>& notices, const std::string& what);
 void lose_outputs(Ending& ending, std::vector<std::string>& notices, const Error& cause);
 
-// Makes the kernel choose, when the node runs out of memory, the job that is furthest above its reservation.
+// Returns the oom_score_adj that makes the kernel's OOM killer choose the job that is furthest above its reservation.
 int oom_rank(const Job& job, bool above_reservation);
 void set_oom_rank(pid_t pid, int rank);
 

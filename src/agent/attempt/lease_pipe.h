@@ -1,5 +1,5 @@
-// The FIFO through which an agent passes each renewal of its lease to a supervisor. It needs no room on a disk, and no
-// disk that answers.
+// The FIFO through which an agent passes each renewal of its lease to a supervisor. A FIFO keeps working while the disk
+// is full or hung.
 #pragma once
 
 #include <unistd.h>
@@ -13,8 +13,8 @@
 
 namespace inspan::attempt {
 
-// Supervisors outlive an upgrade of their agent, so this form never changes: the end of the lease in milliseconds of
-// the boot clock, and 1 if it thaws. A write of this size is never split.
+// A renewal as it is written to the FIFO: the end of the lease in milliseconds of the boot clock, and 1 if the renewal
+// thaws. Supervisors outlive an upgrade of their agent, so this format never changes. A write of this size is atomic.
 using LeaseMessage = std::array<std::int64_t, 2>;
 
 inline bool write_renewal(const os::Fd& pipe, const LeaseRenewal& renewal) {

@@ -12,7 +12,7 @@
 namespace inspan::attempt {
 namespace {
 
-// A process can end at any moment, which is no failure.
+// Returns an empty string if the file cannot be read, since a process can end at any moment.
 std::string read_proc(pid_t pid, std::string_view file) {
   return os::read_file(fmt::format("/proc/{}/{}", pid, file)).value_or("");
 }
@@ -29,7 +29,8 @@ std::uint64_t field_of(std::string_view lines, std::string_view name, int base =
   return start == std::string_view::npos ? 0 : number_in(lines.substr(start + name.size() + 2), base);
 }
 
-// Numbered as in proc(5). The second, the name, can hold anything, so counting starts after it.
+// Returns a field of /proc/PID/stat, numbered as in proc(5). The second field is the name, which can hold any
+// character, so counting starts after it.
 std::uint64_t stat_field(std::string_view stat, int field) {
   std::size_t place = stat.rfind(')');
   for (int passed = 2; passed < field && place != std::string_view::npos; ++passed) place = stat.find(' ', place + 1);
@@ -69,7 +70,8 @@ std::vector<pid_t> with_members(const std::vector<pid_t>& processes, const cgrou
 }
 
 std::vector<pid_t> marked_processes(const std::string& mark) {
-  // A record that a loss of power took has none, and would match each process that has blanked its environment.
+  // A record that was lost in a power failure has no mark. An empty mark would match every process that has blanked its
+  // environment.
   if (mark.empty()) return {};
   std::vector<pid_t> marked = all_processes();
   const std::string entry = '\0' + mark + '\0';
@@ -81,7 +83,7 @@ std::vector<pid_t> all_processes() {
   return numbers_in_folder("/proc");
 }
 
-// The kubelet writes /podUID/ or, with systemd, -podU_I_D.slice.
+// The kubelet names a pod's cgroup /podUID/ or, with the systemd driver, -podU_I_D.slice.
 std::string pod_of(pid_t pid) {
   constexpr std::size_t kLength = 36;
   const std::string groups = read_proc(pid, "cgroup");
@@ -107,8 +109,8 @@ bool catches_signal(pid_t pid, int signal) {
 }
 
 cgroups::Usage measure(const cgroups::Group& group, pid_t supervisor, const std::vector<pid_t>& of_pod) {
-  constexpr int kOwnTime = 14;       // user, then system
-  constexpr int kChildrenTime = 16;  // of those it has waited for
+  constexpr int kOwnTime = 14;  // The field utime, which stime follows.
+  constexpr int kChildrenTime = 16;  // The field cutime, which cstime follows. Both count reaped children.
   cgroups::Usage usage = cgroups::usage(group);
   if (usage.cpu_time && usage.working_set) return usage;
 
@@ -122,7 +124,7 @@ cgroups::Usage measure(const cgroups::Group& group, pid_t supervisor, const std:
     const std::string stat = read_proc(pid, "stat");
     ticks += ticks_at(stat, kOwnTime) + ticks_at(stat, kChildrenTime);
     if (usage.working_set) continue;
-    // Forked workers share pages, which only the dearer file counts once.
+    // Forked workers share pages, and only smaps_rollup, which costs more to read, counts those once.
     const std::string shares = processes.size() > 1 ? read_proc(pid, "smaps_rollup") : "";
     const std::string sizes = shares.empty() ? read_proc(pid, "status") : shares;
     for (const std::string_view name : {"Pss_Anon", "Pss_Shmem", "RssAnon", "RssShmem"})
@@ -141,7 +143,7 @@ Writes writes_of(pid_t pid) {
       std::from_chars(figures.data() + start + label.size(), figures.data() + figures.size(), value);
     return value;
   };
-  // Only the second counts what is written through a mapping, and only the first what goes to a tmpfs.
+  // Only write_bytes counts what is written through a mapping, and only wchar counts what goes to a tmpfs.
   return {Bytes{std::max(figure("\nwchar: "), figure("\nwrite_bytes: "))}, figure("\nsyscw: ")};
 }
 

@@ -1,4 +1,10 @@
-// Where a job runs: on the host or in a container. A supervisor drives either in the same way.
+// The interface through which a supervisor (supervisor/supervise.h) runs a job, whether on the host or in a container.
+// It is step 4 of the path that agent.h lists, and it has two implementations:
+//   - HostRuntime (supervisor/host_runtime.cpp) calls `start_job` in the supervisor's own process.
+//   - ContainerRuntime (container/container_runtime.cpp) creates a container whose first process is inspan-init
+//     (init/main.cpp), and has inspan-init call `start_job`.
+//
+// Either way the job's process is forked and executed by `start_job`, in job_process/job_process.h.
 #pragma once
 
 #include <sys/types.h>
@@ -16,55 +22,61 @@
 
 namespace inspan::attempt {
 
+// The means by which a slow step before the job's start reports its progress and learns that it should give up.
 struct Preparation {
-  Progress& progress;                // `preparing`, `pulling` and `notices` are the runtime's to fill in
-  std::function<void()> publish;     // after changing it; at most about once a second
-  std::function<bool()> stop_asked;  // never blocks; once it is true, give up with any error
+  Progress& progress;  // The runtime fills in the fields `preparing`, `pulling`, `notices` and `folder`.
+  std::function<void()> publish;  // Publishes a change to `progress`. Call it at most about once a second.
+  std::function<bool()> stop_asked;  // Never blocks. Once it returns true, the step should give up with any error.
 };
 
+// The state of a job's processes, as `Runtime::check` finds it.
 struct Liveness {
-  std::optional<int> status;                // of the job's first process, as waitpid gives it, once that has ended
-  bool any_left = false;                    // processes of the job
-  bool out_of_memory = false;               // where the group can no longer tell
-  std::optional<std::string> interruption;  // what took the job away, if it was no fault of its own
+  std::optional<int> status;  // The wait status of the job's first process, once that process has ended.
+  bool any_left = false;  // Whether any process of the job is left.
+  bool out_of_memory = false;  // Reports an OOM kill where the cgroup is gone and can no longer tell of it.
+  std::optional<std::string> interruption;  // What took the job away, if that was no fault of its own.
 };
 
+// The place where one job runs. The supervisor owns it, and calls `prepare`, `start`, `check` until no process is left,
+// and `clean_up`, all from its main thread.
 class Runtime {
  public:
   virtual ~Runtime() = default;
 
-  // All that comes before the job's files are put in place: its account, folder, image, container and limits.
+  // Does all that must come before the job's files are put in place: the account, folder, image, container and limits.
   virtual Result<> prepare(const Preparation& preparation) = 0;
 
-  // Has a new process serve the socket as the job would: with its account, folder, environment, limits and view of the
-  // machine. It works from `prepare` until `clean_up`, also after the job has ended, and does not wait.
+  // Starts a helper process that serves the socket with the job's account, folder, environment, limits and view of the
+  // machine. The call does not wait for the helper. It works from `prepare` until `clean_up`, even after the job has
+  // ended.
   virtual Result<> run_errand(job_process::Errand errand, os::Fd socket) = 0;
 
-  // Gives the job's stdout and stderr, which do not block.
+  // Starts the job's command, and returns non-blocking pipes with its stdout and stderr.
   virtual tl::expected<std::array<os::Fd, 2>, job_process::StartFailure> start() = 0;
 
-  // From `prepare` on.
+  // Returns the job's cgroup, which is valid from `prepare` on.
   virtual const cgroups::Group& group() const = 0;
 
-  // Readable when `check` may have news, beside SIGCHLD; or -1.
+  // Returns a descriptor that becomes readable when `check` may have a new result, or -1 if SIGCHLD is the only such
+  // sign.
   virtual int news_fd() const = 0;
 
-  // Never blocks. It waits for all the supervisor's children that have ended.
+  // Reaps all of the supervisor's children that have ended, and returns the job's state. It must not block.
   virtual Liveness check() = 0;
 
-  // The job's and its errands', as this machine numbers them, for signals.
+  // Returns the processes of the job and of its helpers, by their ids on the host, so that they can be signalled.
   virtual std::vector<pid_t> processes() const = 0;
 
-  // To one of those.
+  // Sends a signal to one of the processes that `processes` returned.
   virtual void signal(pid_t pid, int number) = 0;
 
-  // SIGKILL to all of them, without waiting.
+  // Sends SIGKILL to all processes of the job and of its helpers, without waiting for them.
   virtual void kill() = 0;
 
-  // The most that any one of its processes that have ended held, where that is known.
+  // Returns the largest resident size of any one of the job's processes that have ended, where that is known.
   virtual std::optional<Bytes> largest_process() const = 0;
 
-  // Called in every case, however far `prepare` got.
+  // Undoes `prepare`. The supervisor calls it in every case, however far `prepare` got.
   virtual void clean_up() = 0;
 };
 

@@ -9,13 +9,16 @@
 
 namespace inspan::agent {
 
+// The agent's view of one attempt. `Supervisors` owns each of these until the server orders the attempt forgotten.
 struct Supervised {
   AttemptKey key;
   attempt::Folder folder;
   attempt::Record record;
+  // The supervisor's process id, or 0 while none is known.
   int supervisor = 0;
-  cgroups::Group group;  // where its processes are, once it has started
-  Progress progress;     // with an ending once the supervisor is gone
+  cgroups::Group group;  // The job's cgroup, once the job has started.
+  Progress progress;  // The progress has an exit status (`ending`) once the supervisor is gone.
+  // The processes of an ordinary pod, which has no supervisor.
   std::vector<int> pod_processes;
   std::optional<attempt::Blame> blame;
 

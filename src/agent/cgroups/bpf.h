@@ -24,7 +24,7 @@ bpf_insn call(bpf_func_id helper);
 // Loads a value of `size`, which is BPF_B, BPF_H or BPF_W, from the address in the register `base` plus the offset.
 bpf_insn load(int destination, int base, std::ptrdiff_t offset, int size = BPF_W);
 
-// Each of these two jumps over `count` instructions.
+// Each of these two instructions jumps over `count` instructions.
 bpf_insn skip(std::ptrdiff_t count);
 bpf_insn skip_unless_equal(int tested, std::uint32_t value, std::ptrdiff_t count);
 
@@ -34,12 +34,12 @@ Code stack_address(int destination, int offset);
 // Copies bytes of the packet in register 1, from the offset in register 2, to the stack.
 Code read_packet(int stack_offset, std::uint32_t size);
 
-// Ends the program, and lets the packet or the call pass or not.
+// Ends the program with a verdict, which lets the packet or the call pass or not.
 Code answer(bool allowed);
 
 Result<os::Fd> open_cgroup(const Group& group);
 
-// The program stays attached for as long as the cgroup exists.
+// Loads a program and attaches it to a cgroup. The program stays attached for as long as the cgroup exists.
 Result<> attach(const os::Fd& cgroup, bpf_prog_type type, bpf_attach_type hook, const Code& code);
 
 }  // namespace inspan::cgroups::bpf

@@ -16,7 +16,7 @@ namespace inspan::cgroups {
 namespace {
 namespace fs = std::filesystem;
 
-// These decide where the node's group goes. `pids` is added wherever that is.
+// These controllers decide where the node's group goes. `pids` is added wherever that is.
 constexpr std::array<std::string_view, 2> kControllers{"cpu", "memory"};
 constexpr const char* kLeaf = "/inspan-daemons";
 
@@ -29,7 +29,7 @@ int count_listed(const std::string& folder, std::string_view file) {
   return static_cast<int>(std::ranges::count_if(kControllers, [&](auto name) { return lists(folder, file, name); }));
 }
 
-// A namespace's root looks like the root in /proc, but has this file as any other cgroup does.
+// A cgroup namespace's root looks like the real root in /proc, but has this file as any other cgroup does.
 bool is_true_root(const std::string& folder) {
   return !os::exists(folder + "/cgroup.type");
 }
@@ -42,24 +42,27 @@ bool is_writable(const std::string& folder) {
   return may_write(folder) && may_write(folder + "/cgroup.procs");
 }
 
-// The folder alone does not tell, since an installed inspan shares /usr/bin with the shell that started it.
+// Returns whether all the processes in a cgroup run inspan's programs. A program's folder alone does not tell, since an
+// installed inspan shares /usr/bin with the shell that started it.
 bool holds_only_inspan(const std::string& folder) {
   std::error_code code;
   const fs::path ours = fs::read_symlink("/proc/self/exe", code);
   return std::ranges::all_of(processes_in(folder), [&](pid_t pid) {
     const fs::path program = fs::read_symlink(fmt::format("/proc/{}/exe", pid), code);
-    if (code) return code == std::errc::no_such_file_or_directory;  // it has ended
+    if (code) return code == std::errc::no_such_file_or_directory;  // The process has ended.
     return program == ours ||
            (program.parent_path() == ours.parent_path() && program.filename().string().starts_with("inspan"));
   });
 }
 
-// Like `cpu`, it must not be the first controller to be enabled where processes may remain.
+// Enables `pids` if `memory` is enabled already. Like `cpu`, `pids` must not be the first controller to be enabled
+// where processes may remain.
 void delegate_pids(const std::string& folder) {
   if (lists(folder, "cgroup.subtree_control", "memory") && has_controller(folder, "pids"))
     std::ignore = write_setting(folder, "cgroup.subtree_control", "+pids");
 }
 
+// Moves a cgroup's processes to a leaf below it, so that it can give controllers to its children.
 void vacate_and_delegate(const std::string& folder) {
   const std::string leaf = folder + kLeaf;
   if (!make_cgroup(leaf) && errno != EEXIST) return;
@@ -69,7 +72,8 @@ void vacate_and_delegate(const std::string& folder) {
     for (const pid_t pid : processes_in(folder)) {
       if (!write_setting(leaf, "cgroup.procs", pid) && errno != ESRCH) return;
     }
-    // Enabling `cpu` where processes remain would succeed, and turn the folder into one that only threads can be under.
+    // Enabling `cpu` where processes remain would succeed, and would make the folder the root of a threaded subtree,
+    // which cannot hold jobs.
     if (read_setting(folder, "cgroup.procs").empty() && delegate_controllers(folder)) return;
     std::this_thread::sleep_for(std::chrono::milliseconds(1 << pass));
   }
@@ -83,8 +87,8 @@ std::string claim_parent(const std::string& own) {
   if (folders.empty()) return own;
   const std::string& home = folders.front();
 
-  // The nearest place with the most controllers wins. At the top of the mount we are in a container, whose processes
-  // are all ours to arrange.
+  // The nearest cgroup with the most controllers wins. At the top of the mount the agent is in a container, all of
+  // whose processes it may move.
   const bool may_vacate = folders.size() == 1 || holds_only_inspan(home);
   std::string best = home;
   int most = 0;
@@ -100,7 +104,7 @@ std::string claim_parent(const std::string& own) {
     delegate_pids(best);
     return best;
   }
-  // What these fail to enable shows when the node is probed.
+  // A controller that these calls fail to enable is found missing when the node is probed.
   if (is_true_root(best)) {
     delegate_controllers(best);
   } else {
@@ -110,7 +114,7 @@ std::string claim_parent(const std::string& own) {
 }
 
 bool delegate_controllers(const std::string& folder) {
-  // One at a time, so that a refusal of one leaves the other.
+  // The controllers are enabled one at a time, so that a refusal of one leaves the other.
   bool all = true;
   for (const std::string_view controller : kControllers) {
     if (!has_controller(folder, controller)) continue;

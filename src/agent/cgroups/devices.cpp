@@ -15,9 +15,10 @@ namespace inspan::cgroups {
 namespace {
 
 constexpr int kNvidiaMajor = 195;
-constexpr int kFirstControlMinor = 254;  // nvidia-modeset, then nvidiactl
+constexpr int kFirstControlMinor = 254;  // The minors from here on are nvidia-modeset and nvidiactl.
 
-// The kernel runs this at each open() and mknod() of a device; 1 allows and 0 refuses.
+// Returns the eBPF device filter for cgroup v2. The kernel runs it at each open() and mknod() of a device; a result of
+// 1 allows the call and 0 refuses it.
 std::vector<bpf_insn> gpu_filter(const Limits& limits) {
   constexpr std::uint8_t kAllowIfEqual = BPF_JMP | BPF_JEQ | BPF_K;
   constexpr std::uint8_t kAllowUnlessEqual = BPF_JMP | BPF_JNE | BPF_K;
@@ -68,7 +69,8 @@ std::vector<bpf_insn> gpu_filter(const Limits& limits) {
   return program;
 }
 
-// The program lives as long as the cgroup. ALLOW_MULTI lets a container engine add its own below, and all must agree.
+// The program lives as long as the cgroup. BPF_F_ALLOW_MULTI lets a container engine add its own program below, and all
+// the programs must then allow a call.
 Result<> attach_filter(const std::string& folder, const Limits& limits) {
   const std::vector<bpf_insn> code = gpu_filter(limits);
   const os::Fd program(bpf_prog_load(BPF_PROG_TYPE_CGROUP_DEVICE, nullptr, "", code.data(), code.size(), nullptr));
@@ -80,8 +82,8 @@ Result<> attach_filter(const std::string& folder, const Limits& limits) {
   return {};
 }
 
-// v1 cannot deny a major and then allow some of its minors, so each GPU is named. /dev also has those that the driver
-// failed to report.
+// Denies the other GPUs on cgroup v1, which cannot deny a major and then allow some of its minors, so each GPU is
+// named. /dev is searched too, because it also has the GPUs that the driver failed to report.
 Result<> deny_others(const std::string& folder, const Limits& limits) {
   constexpr std::string_view kPrefix = "nvidia";
   std::set<std::int64_t> denied(limits.other_gpu_minors.begin(), limits.other_gpu_minors.end());
@@ -91,7 +93,8 @@ Result<> deny_others(const std::string& folder, const Limits& limits) {
     if (minor >= 0 && minor < kFirstControlMinor) denied.insert(*minor);
   }
   for (const int minor : limits.granted_gpu_minors) denied.erase(minor);
-  // Not mknod, which gives no access: runc allows it for every device, so a job's own Docker could start nothing.
+  // mknod is not denied. It gives no access, and runc allows it for every device, so a job's own Docker could otherwise
+  // start nothing.
   const auto deny = [&](int major, std::int64_t minor) {
     return write_setting(folder, "devices.deny", fmt::format("c {}:{} rw", major, minor));
   };
@@ -117,7 +120,7 @@ Result<> restrict_gpus(const Group& group, const Limits& limits) {
 bool gpus_allowed_by_wildcard(const Group& group) {
   const std::string rules = read_setting(group.devices, "devices.list");
   for (const std::string_view rule : split(rules, "\n")) {
-    const auto words = split(rule, " :");  // type, major, minor, access
+    const auto words = split(rule, " :");  // The words are the type, major, minor and access.
     if (words.size() != 4 || words[0] != "c" || words[3] == "m") continue;
     if (words[1] == "*" || (leading_number(words[1]) == kNvidiaMajor && words[2] == "*")) return true;
   }

@@ -5,11 +5,12 @@
 
 namespace inspan::cgroups {
 
-// For a group that has just been made. The driver's control devices, and all other devices, stay as they were.
+// Denies a newly made group the GPUs that it was not granted. The driver's control devices, and all other devices, stay
+// as they were.
 Result<> restrict_gpus(const Group& group, const Limits& limits);
 
-// Whether a v1 group lists its devices and has the GPUs under a wildcard. The kernel then accepts the denial of one GPU
-// and ignores it.
+// Returns whether a v1 group has a list of allowed devices in which a wildcard covers the GPUs. The kernel then accepts
+// the denial of one GPU and ignores it.
 bool gpus_allowed_by_wildcard(const Group& group);
 
 }  // namespace inspan::cgroups

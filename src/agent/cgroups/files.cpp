@@ -13,7 +13,7 @@
 namespace inspan::cgroups {
 namespace {
 
-// Leaves errno alone, so that callers can tell the kernel's refusals apart.
+// Makes an error from errno and leaves errno as it was, so that callers can tell the kernel's refusals apart.
 tl::unexpected<Error> refusal(std::string_view verb, std::string_view object) {
   const int code = errno;
   auto failure = os::system_failure(verb, object);
@@ -102,7 +102,7 @@ std::vector<std::string> subtree(const std::string& folder) {
     struct stat status{};
     if (::lstat(next.c_str(), &status) != 0 || !S_ISDIR(status.st_mode)) continue;
     folders.push_back(next);
-    // Two links mean no subfolder, which spares nearly every job the listing.
+    // A folder with two links has no subfolder, which spares nearly every job the listing.
     if (status.st_nlink == 2) continue;
     for (const std::string& name : os::list_folder(next).value_or(std::vector<std::string>())) {
       unvisited.push_back(fmt::format("{}/{}", next, name));
@@ -116,7 +116,7 @@ std::vector<pid_t> processes_in(const std::string& folder) {
   std::vector<pid_t> processes;
   const std::string listing = read_setting(folder, "cgroup.procs");
   for (const std::string_view line : split(listing)) {
-    // A process of another namespace is listed as 0, which kill() would take for our own process group.
+    // A process of another namespace is listed as 0, which kill() would take for the caller's own process group.
     if (const auto pid = leading_number(line); pid > 0) processes.push_back(static_cast<pid_t>(*pid));
   }
   return processes;

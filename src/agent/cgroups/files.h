@@ -1,4 +1,4 @@
-// Reading and writing the kernel's cgroup files, and walking its folders.
+// Helpers that read and write the kernel's cgroup files, and walk its folders.
 #pragma once
 
 #include <sys/types.h>
@@ -17,39 +17,40 @@ namespace inspan::cgroups {
 inline constexpr std::array kHierarchies{&Group::unified, &Group::cpu,    &Group::cpuacct, &Group::memory,
                                          &Group::devices, &Group::hybrid, &Group::pids};
 
-// The pieces between any of the separators, without empty ones.
+// Returns the pieces between any of the separators, without empty ones.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators = " \n");
 
-// The integer that `text` starts with; absent for "max".
+// Returns the integer that `text` starts with, or nothing for a text such as "max".
 std::optional<std::int64_t> leading_number(std::string_view text);
 
-// The value of `key` in a file of "key value" lines.
+// Returns the value of `key` in a text of "key value" lines.
 std::optional<std::int64_t> keyed_number(std::string_view text, std::string_view key);
 
-// Empty when the folder is, or when the file cannot be read.
+// Returns the text of a file in a cgroup, or an empty string if `folder` is empty or the file cannot be read.
 std::string read_setting(const std::string& folder, std::string_view file);
 std::optional<std::int64_t> read_number(const std::string& folder, std::string_view file);
 
-// On failure errno holds the kernel's answer.
+// These functions write a file in a cgroup. On failure errno holds the kernel's answer.
 Result<> write_setting(const std::string& folder, std::string_view file, std::string_view value);
 Result<> write_setting(const std::string& folder, std::string_view file, std::int64_t value);
 
-// Readable by all, because runtimes size their heaps and pools from their own limits. On failure errno holds the cause.
+// Makes a cgroup that everyone can read, because language runtimes size their heaps and pools from their own limits. On
+// failure errno holds the cause.
 Result<> make_cgroup(const std::string& folder);
 
-// Each folder once, though controllers that are mounted together share one.
+// Returns each of the group's folders once, though controllers that are mounted together share one.
 std::vector<std::string> folders_of(const Group& group);
 
-// `remove` for a group that no container engine has used, which spares reading the list of mounts.
+// Does what `remove` does, for a group that no container engine has used. This spares reading the list of mounts.
 Result<> remove_folders(const Group& group);
 
-// `folder` and its ancestors, nearest first, up to the top of the mount.
+// Returns `folder` and its ancestors, the nearest first, up to the top of the mount.
 std::vector<std::string> lineage(const std::string& folder);
 
-// `folder` and every cgroup below it, children before their parents. Empty if it does not exist.
+// Returns `folder` and every cgroup below it, children before their parents, or nothing if `folder` does not exist.
 std::vector<std::string> subtree(const std::string& folder);
 
-// The processes in this folder itself that our PID namespace can see.
+// Returns the processes in this cgroup itself that this process's PID namespace can see.
 std::vector<pid_t> processes_in(const std::string& folder);
 
 }  // namespace inspan::cgroups

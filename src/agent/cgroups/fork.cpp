@@ -1,5 +1,5 @@
-// Starts a process inside a group. Moving one there through cgroup.procs takes a global lock that waits for an RCU
-// grace period, often 10 ms or more, so that is the last resort.
+// Starts a process inside a cgroup. Moving a process there through cgroup.procs takes a global lock that waits for an
+// RCU grace period, often 10 ms or more, so that is the last resort.
 #include <fcntl.h>
 #include <linux/sched.h>
 #include <sys/syscall.h>
@@ -17,14 +17,14 @@
 namespace inspan::cgroups {
 namespace {
 
-// What a child that could not enter tells its parent.
+// What a child that could not enter its cgroup tells its parent: the index of the file that refused it, and errno.
 struct Refusal {
   std::size_t door = 0;
   int code = 0;
 };
 
-// Negative before Linux 5.7, and under the seccomp filters that container engines use. glibc has no wrapper, so no
-// atfork handler runs.
+// Forks into a v2 cgroup with clone3. It returns a negative number before Linux 5.7, and under the seccomp filters that
+// container engines use. glibc has no wrapper for clone3, so no atfork handler runs.
 pid_t clone_into(const std::string& folder) {
   const Result<os::Fd> cgroup = os::open_file(folder, O_PATH | O_DIRECTORY);
   if (!cgroup) return -1;
@@ -35,8 +35,8 @@ pid_t clone_into(const std::string& folder) {
   return static_cast<pid_t>(::syscall(SYS_clone3, &arguments, sizeof arguments));
 }
 
-// The child starts in the v2 folder, if there is one, and enters each v1 folder by writing 0, which means itself. A
-// thread that moves only itself does without the global lock, except on old kernels.
+// The child starts in the v2 folder, if there is one, and enters each v1 folder by writing 0, which means itself, to
+// the `tasks` file. A thread that moves only itself does without the global lock, except on old kernels.
 Result<pid_t> fork_and_enter(const std::string& v2_folder, std::vector<std::string> folders) {
   std::vector<os::Fd> doors;
   for (const std::string& folder : folders) {

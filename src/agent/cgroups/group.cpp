@@ -1,4 +1,4 @@
-// A job's group from its creation to its removal.
+// Creates a job's cgroup, lists and kills its members, and removes it.
 #include <unistd.h>
 
 #include <algorithm>
@@ -28,7 +28,7 @@ Result<> remove_folder(const std::string& top) {
   if (!std::ranges::all_of(folders, [](const std::string& folder) { return processes_in(folder).empty(); })) {
     return fail(ErrorKind::conflict, "cannot remove {}: it still has processes", top);
   }
-  // A process leaves the listing a moment before it lets go of its cgroup.
+  // A process leaves cgroup.procs a moment before it releases its cgroup.
   int pauses_left = 50;
   for (const std::string& folder : folders) {
     while (!try_remove(folder)) {
@@ -39,7 +39,8 @@ Result<> remove_folder(const std::string& top) {
   return {};
 }
 
-// A leftover is not reused, because its counters and its device rules cannot be reset.
+// Makes a cgroup, and first removes any old one of that name. An old cgroup is not reused, because its counters and its
+// device rules cannot be reset.
 Result<> make_afresh(const std::string& folder) {
   Result<> made = make_cgroup(folder);
   if (made || errno != EEXIST) return made;
@@ -90,8 +91,8 @@ std::vector<pid_t> members(const Group& group) {
 
 void kill_members(const Group& group) {
   if (!group.unified.empty() && write_setting(group.unified, "cgroup.kill", 1)) return;
-  // On v1, and before Linux 5.14, a member can fork between the listing and its signal. One that has been signalled
-  // cannot, so a pass that finds nobody new is the last.
+  // On v1, and before Linux 5.14, a member can fork between the listing and its signal. A member that has been
+  // signalled cannot, so a pass that finds no new member is the last.
   constexpr int kMostPasses = 100;
   std::set<pid_t> signalled;
   for (int pass = 0; pass < kMostPasses; ++pass) {

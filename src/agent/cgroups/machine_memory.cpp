@@ -22,7 +22,7 @@ Bytes memory_of_nodes_with_cpus() {
   for (const std::string& name : os::list_folder(nodes).value_or(std::vector<std::string>())) {
     if (!leading_number(read_setting(nodes + name, "cpulist"))) continue;
     const std::string figures = read_setting(nodes + name, "meminfo");
-    const auto words = split(figures, " \n");  // Node 0 MemTotal: 490000000 kB
+    const auto words = split(figures, " \n");  // A line reads "Node 0 MemTotal: 490000000 kB".
     const auto label = std::ranges::find(words, "MemTotal:");
     if (words.end() - label > 1) total += kKilobyte * leading_number(label[1]).value_or(0);
   }

@@ -1,11 +1,11 @@
-// How much memory the machine has for its processors.
+// Finds how much memory the machine has for its processors.
 #pragma once
 
 #include "base/types/quantity.h"
 
 namespace inspan::cgroups {
 
-// Leaves out the memory of GH200's and GB200's GPUs, which the kernel counts as the machine's own.
+// Returns the machine's memory without that of GH200's and GB200's GPUs, which the kernel counts as the machine's own.
 Bytes machine_memory();
 
 }  // namespace inspan::cgroups

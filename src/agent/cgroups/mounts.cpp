@@ -16,7 +16,7 @@ bool lists(std::string_view commas, std::string_view word) {
   return std::ranges::count(split(commas, ","), word) > 0;
 }
 
-// mountinfo writes a space as \040.
+// Undoes the octal escapes of mountinfo, which writes a space as \040.
 std::string unescaped(std::string_view field) {
   std::string text;
   while (!field.empty()) {
@@ -35,7 +35,7 @@ std::vector<Mount> cgroup_mounts(std::string_view mountinfo) {
   return mounts;
 }
 
-// Lines read ID:CONTROLLERS:PATH, and a path may hold colons.
+// Returns the process's cgroup path for a controller. The lines read ID:CONTROLLERS:PATH, and a path may hold colons.
 std::optional<std::string_view> own_path(std::string_view memberships, std::string_view controller) {
   for (std::string_view line : split(memberships, "\n")) {
     line.remove_prefix(line.find(':') + 1);
@@ -46,7 +46,7 @@ std::optional<std::string_view> own_path(std::string_view memberships, std::stri
   return std::nullopt;
 }
 
-// Empty when the mount does not show that cgroup.
+// Returns the folder of the cgroup with this path, or an empty string if the mount does not show that cgroup.
 std::string folder_in(const Mount& mount, std::string_view path) {
   const auto root = split(mount.root, "/");
   const auto steps = split(path, "/");

@@ -1,4 +1,4 @@
-// Where a process's own cgroups are in the file system.
+// Finds where a process's cgroups are in the file system.
 #pragma once
 
 #include <string>
@@ -9,25 +9,27 @@
 
 namespace inspan::cgroups {
 
+// A line of /proc/PID/mountinfo.
 struct Mount {
-  std::string root;  // the folder of its file system, or the cgroup, that appears at `point`
+  std::string root;  // The folder of the mounted file system, or the cgroup, that appears at `point`.
   std::string point;
   std::string_view device;
   std::string_view type;
   std::string_view options;
-  bool is_shared = false;  // What is mounted below it also appears in the namespaces that were copied from this one.
+  // What is mounted below this mount also appears in the namespaces that were copied from this one.
+  bool is_shared = false;
 };
 
-// The last mount at each point, from the text of /proc/PID/mountinfo, which must outlive the answer.
+// Returns the last mount at each point, from the text of /proc/PID/mountinfo. The text must outlive the result.
 std::vector<Mount> visible_mounts(std::string_view mountinfo);
 
-// From the texts of /proc/PID/mountinfo and /proc/PID/cgroup. The answer is v1, with `hybrid`, where v1 has the CPU or
-// the memory controller, and otherwise all v2.
+// Returns a process's cgroup, from the texts of /proc/PID/mountinfo and /proc/PID/cgroup. The result has v1 folders and
+// `hybrid` if v1 has the CPU or the memory controller, and otherwise only `unified`.
 Group locate(std::string_view mountinfo, std::string_view memberships);
 
 Group own_group();
 
-// On v1, the folder at the group's `engine_path` in each mounted hierarchy, whether or not it exists.
+// Returns, on v1, the folder at the group's `engine_path` in each mounted hierarchy, whether or not that folder exists.
 std::vector<std::string> namesakes(const Group& group);
 
 }  // namespace inspan::cgroups

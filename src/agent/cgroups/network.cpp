@@ -19,8 +19,8 @@ namespace {
 
 using namespace bpf;
 
-// Every address is taken as IPv6, with IPv4 mapped into it, in four words of network byte order. A program's head puts
-// them in four registers, and its tail judges them.
+// Every address is taken as IPv6, with IPv4 mapped into it, in four words of network byte order. A program's head loads
+// the words into four registers, and its tail matches them against the rules.
 constexpr int kWords = 4;
 constexpr int kFirstWord = BPF_REG_6;
 constexpr int kLastWord = kFirstWord + kWords - 1;
@@ -51,7 +51,7 @@ Code take_v6(int base, std::ptrdiff_t offset) {
   return code;
 }
 
-// The packet starts at its IP header.
+// Returns code that loads a packet's destination address. The packet starts at its IP header.
 Code take_destination() {
   constexpr int kOnStack = -16;
   const Code v6 = Code{set(BPF_REG_2, offsetof(ip6_hdr, ip6_dst))} + read_packet(kOnStack, sizeof(in6_addr)) +
@@ -66,7 +66,7 @@ Code take_destination() {
 Code judge(const std::vector<Match>& matches) {
   Code code;
   for (const Match& match : matches) {
-    // Built backwards, since each test skips all that follows it.
+    // The rule is built backwards, since each test skips all that follows it.
     Code rule = answer(match.allowed);
     for (int word = 0; word < kWords && word * 32 < match.bits; ++word) {
       const std::uint32_t mask = htonl(~0U << std::max(0, (word + 1) * 32 - match.bits));
@@ -100,7 +100,7 @@ Result<> filter_addresses(const Group& group, const std::vector<AddressRule>& ru
   const Code tail = judge(matches);
   INSPAN_TRY(cgroup, open_cgroup(group));
   INSPAN_CHECK(attach(cgroup, BPF_PROG_TYPE_CGROUP_SKB, BPF_CGROUP_INET_EGRESS, take_destination() + tail));
-  // With its packets dropped and no more, a connection would take minutes to give up.
+  // If only its packets were dropped, a connection would take minutes to give up, so connect() is filtered too.
   INSPAN_CHECK(attach(cgroup, BPF_PROG_TYPE_CGROUP_SOCK_ADDR, BPF_CGROUP_INET4_CONNECT,
                       take_v4(BPF_REG_1, offsetof(bpf_sock_addr, user_ip4)) + tail));
   return attach(cgroup, BPF_PROG_TYPE_CGROUP_SOCK_ADDR, BPF_CGROUP_INET6_CONNECT,

@@ -9,12 +9,12 @@
 
 namespace inspan::cgroups {
 
-// The groups that a process is in.
+// Returns the cgroup that a process is in.
 Result<Group> group_of(pid_t pid);
 
 struct AddressRule {
-  std::string address;        // IPv4 or IPv6
-  std::optional<int> prefix;  // how many of its bits count; absent is all
+  std::string address;  // An IPv4 or IPv6 address.
+  std::optional<int> prefix;  // The CIDR prefix length. Without it, the whole address must match.
   bool allowed = false;
 };
 

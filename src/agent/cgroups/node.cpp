@@ -1,4 +1,4 @@
-// The node's own group: where it goes, what it offers, and which limits really hold in it.
+// Prepares the node's own cgroup: where it goes, what it offers, and which limits really hold in it.
 #include <sched.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -23,7 +23,7 @@ Millicores machine_cpus() {
   return kCore * ::sysconf(_SC_NPROCESSORS_ONLN);
 }
 
-// Takes a job that does nothing through its whole life.
+// Tests the limits by taking a job that does nothing through its whole life: its group is created, entered and removed.
 Result<> probe(const Group& node, const Enforcement& enforcement) {
   const Group trial = child(node, ".probe");
   const Limits limits{.reserved_cpu = kCore,
@@ -40,7 +40,7 @@ Result<> probe(const Group& node, const Enforcement& enforcement) {
   return pid ? removed : fail(pid.error());
 }
 
-// Makes the node's folder in one hierarchy, and sees that a process can enter a group below it.
+// Makes the node's folder in one hierarchy, and checks that a process can enter a group below it.
 Result<> open_hierarchy(const Group& alone) {
   const std::string folder = folders_of(alone).front();
   Result<> made = make_cgroup(folder);
@@ -63,7 +63,7 @@ Result<> require_controller(const Group& node, const std::string& v1_folder, std
 
 Result<> enforce_cpu(const Group& node, Millicores offered) {
   INSPAN_CHECK(require_controller(node, node.cpu, "cpu"));
-  // A quota of the whole machine could only throttle by mistake.
+  // A quota of the whole machine could only throttle by mistake, so none is set then.
   INSPAN_CHECK(limit_node_cpu(node, offered < machine_cpus() ? std::optional(offered) : std::nullopt));
   return probe(node, {.cpu = true});
 }
@@ -94,7 +94,7 @@ Result<> enforce_devices(const Group& node) {
 
 Capacity own_capacity() {
   Capacity capacity{machine_cpus(), machine_memory()};
-  std::array<cpu_set_t, 8> affinity{};  // one set ends at 1,024 CPUs and the kernel at 8,192
+  std::array<cpu_set_t, 8> affinity{};  // A single cpu_set_t ends at 1,024 CPUs, and the kernel at 8,192.
   if (::sched_getaffinity(0, sizeof affinity, affinity.data()) == 0) {
     capacity.cpus = kCore * CPU_COUNT_S(sizeof affinity, affinity.data());
   }
@@ -110,7 +110,7 @@ NodeGroup prepare_node(const std::string& name, const Capacity& offered) {
   if (!parent.unified.empty()) parent.unified = claim_parent(parent.unified);
 
   NodeGroup node{.group = child(parent, name)};
-  // The first failure is the one that the others follow from.
+  // Only the first failure is reported, since the others follow from it.
   const auto holds = [&](const Result<>& outcome) {
     if (!outcome && node.enforcement.cause.empty()) node.enforcement.cause = outcome.error().message;
     return outcome.has_value();

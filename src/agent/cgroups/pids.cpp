@@ -51,7 +51,8 @@ Result<> limit_processes(const Group& group, int limit) {
 std::optional<RefusedBy> refused_processes(const Group& job, int job_limit) {
   const std::string& folder = folder_of(job);
   if (keyed_number(read_setting(folder, "pids.events"), "max").value_or(0) == 0) return std::nullopt;
-  // Most kernels count a refusal here whichever limit caused it. Those before Linux 6.1 keep no peak.
+  // Most kernels count a refusal in the job's group whichever limit caused it, so the job's peak tells which it was.
+  // Kernels before Linux 6.1 keep no peak.
   return read_number(folder, "pids.peak").value_or(job_limit) < job_limit ? RefusedBy::node_limit
                                                                           : RefusedBy::job_limit;
 }

@@ -8,22 +8,23 @@
 
 namespace inspan::cgroups {
 
-// The most that jobs may have together by the limits of the kernel and of this process's account. It leaves a part for
-// the agent, the supervisors and whoever logs in.
+// Returns the most processes that jobs may have together, by the limits of the kernel and of this process's account. It
+// leaves a part for the agent, the supervisors and whoever logs in.
 int machine_process_budget();
 
-// The same, but also within the limits of this process's cgroups.
+// Returns the same budget, but also within the limits of this process's cgroups.
 int node_process_budget();
 
-// Nothing happens for a group that lacks the folder.
+// Sets pids.max. It does nothing for a group that lacks the folder.
 Result<> limit_processes(const Group& group, int limit);
 
-// Why the kernel has refused a job a new process or thread, if it has.
+// The limit under which the kernel has refused a job a new process or thread. `refused_processes` returns nothing if
+// none was refused.
 enum class RefusedBy : std::uint8_t { job_limit, node_limit };
 std::optional<RefusedBy> refused_processes(const Group& job, int job_limit);
 
-// How many a job has, if its node is running out of them and the job has more than both the average job and
-// `reserved_part` of the node's limit.
+// Returns how many processes a job has, if its node is running out of them and the job has more than both the average
+// job and `reserved_part` of the node's limit.
 std::optional<int> excess_processes(const Group& job, double reserved_part);
 
 }  // namespace inspan::cgroups

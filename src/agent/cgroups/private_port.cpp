@@ -1,6 +1,7 @@
-// A packet does not say which cgroup has sent it. So one program records the initial sequence number of each connection
-// that the group opens to the port, and another lets a SYN in only if its number is on record. The kernel makes those
-// numbers unguessable, and they pass unchanged through the bridges and NAT of an engine inside the job.
+// A packet does not say which cgroup has sent it. So one eBPF program records the initial sequence number of each
+// connection that the group opens to the port, and another lets a SYN in only if its number is on record. The kernel
+// makes those numbers unguessable, and they pass unchanged through the bridges and NAT of a container engine inside the
+// job.
 #include "agent/cgroups/private_port.h"
 
 #include <arpa/inet.h>
@@ -16,7 +17,7 @@ namespace {
 
 using namespace bpf;
 
-// A number is needed only while its SYN crosses the machine, and the oldest one makes room for the next.
+// A number is needed only while its SYN crosses the machine, so the map is an LRU cache of this size.
 constexpr std::uint32_t kMaxRecordedNumbers = 4096;
 
 constexpr int kPacket = BPF_REG_6;

@@ -5,8 +5,8 @@
 
 namespace inspan::cgroups {
 
-// After this call, a socket of the group that listens on the port accepts connections only from the group itself.
-// Anyone else's attempt is dropped, as by a firewall. It needs root and cgroup v2, and lasts as long as the group.
+// Makes a socket of the group that listens on the port accept connections only from the group itself. Anyone else's
+// attempt is dropped, as by a firewall. It needs root and cgroup v2, and lasts as long as the group.
 Result<> make_port_private(const Group& group, int port);
 
 }  // namespace inspan::cgroups

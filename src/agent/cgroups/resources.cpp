@@ -10,11 +10,13 @@
 namespace inspan::cgroups {
 namespace {
 
-constexpr std::int64_t kPeriodMicroseconds = 100'000;  // the kernel's default, which we leave alone
+// This is the kernel's default period, which inspan leaves alone.
+constexpr std::int64_t kPeriodMicroseconds = 100'000;
 constexpr std::int64_t kLeastQuotaMicroseconds = 1'000;
 constexpr std::int64_t kUnlimitedV1 = -1;
 
-// Only ratios between jobs matter. v2's weights end at 10,000, so this keeps them true from 0.05 to 500 cores.
+// Only the ratios between jobs matter. v2's weights end at 10,000, so these scales keep the ratios true from 0.05 to
+// 500 cores.
 constexpr std::int64_t kWeightPerCore = 20;
 constexpr std::int64_t kSharesPerCore = 500;
 
@@ -43,16 +45,18 @@ std::optional<Millicores> quota_v2(const std::string& folder) {
   return words.size() == 2 ? cores_of(leading_number(words[0]), leading_number(words[1])) : std::nullopt;
 }
 
-// v1 refuses a quota above an ancestor's.
+// Sets a v1 CPU quota, lowered to the ancestors' ceiling, since v1 refuses a quota above an ancestor's.
 Result<> set_quota_v1(const std::string& folder, Millicores limit) {
   const Millicores allowed = *tighter({limit}, cpu_ceiling({.cpu = os::parent_of(folder)}));
   Result<> written = write_setting(folder, "cpu.cfs_quota_us", quota_microseconds(allowed));
-  // The tighter ancestor is then above the top of our mount, and holds the group without our help.
+  // EINVAL means that a tighter ancestor is above the top of the visible mount. That ancestor limits the group by
+  // itself.
   if (!written && errno == EINVAL) return {};
   return written;
 }
 
-// A kernel without swap accounting has no swap files.
+// Sets the hard memory limit, and keeps the group from swapping. A kernel without swap accounting lacks the files for
+// swap.
 Result<> cap_memory(const Group& group, Bytes limit) {
   if (!group.unified.empty()) {
     INSPAN_CHECK(write_setting(group.unified, "memory.max", limit.value));
@@ -68,7 +72,7 @@ Bytes shared_memory_in(const std::string& folder, bool is_unified) {
   return {keyed_number(read_setting(folder, "memory.stat"), is_unified ? "shmem" : "total_shmem").value_or(0)};
 }
 
-// The shared memory of the node's group that belongs to none of its jobs, in whole megabytes.
+// Returns the shared memory of the node's group that belongs to none of its jobs, in whole megabytes.
 Bytes leftovers_of(const Group& node) {
   Bytes left = shared_memory(node);
   if (left < kMegabyte) return {};
@@ -119,7 +123,7 @@ Result<> limit_job_memory(const Group& group, Bytes reserved, std::optional<Byte
     INSPAN_CHECK(write_setting(group.unified, "memory.low", reserved.value));
     INSPAN_CHECK(write_setting(group.unified, "memory.oom.group", 1));
   } else if (!group.memory.empty()) {
-    // Real-time kernels have no soft limit, and the hard one is worth having without it.
+    // Real-time kernels have no soft limit, and the hard limit is worth having without it.
     Result<> soft = write_setting(group.memory, "memory.soft_limit_in_bytes", reserved.value);
     if (!soft && errno != EOPNOTSUPP && errno != ENOENT) return soft;
   } else {
@@ -134,7 +138,7 @@ Result<> limit_node_cpu(const Group& group, std::optional<Millicores> limit) {
   }
   if (group.cpu.empty()) return {};
   if (!limit) return write_setting(group.cpu, "cpu.cfs_quota_us", kUnlimitedV1);
-  // v1 also refuses a quota below a descendant's, so jobs from before a restart come down first.
+  // v1 also refuses a quota below a descendant's, so the quotas of jobs from before a restart are lowered first.
   for (const std::string& folder : subtree(group.cpu)) {
     if (folder == group.cpu || quota_v1(folder) > limit) INSPAN_CHECK(set_quota_v1(folder, *limit));
   }
@@ -162,7 +166,7 @@ Result<> limit_node_memory(const Group& group, Bytes offered) {
     if (read_number(group.memory, "memory.use_hierarchy") == 0) {
       INSPAN_CHECK(write_setting(group.memory, "memory.use_hierarchy", 1));
     }
-    // The limit may never be above that of memory and swap together.
+    // The memory limit may never be above the limit on memory and swap together, so that one is raised first.
     if (const auto old = read_number(group.memory, "memory.memsw.limit_in_bytes"); old && *old < limit.value) {
       INSPAN_CHECK(write_setting(group.memory, "memory.memsw.limit_in_bytes", limit.value));
     }

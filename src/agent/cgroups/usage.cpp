@@ -1,4 +1,4 @@
-// What a group has used, with the cgroups below it.
+// Reads what a cgroup has used, together with the cgroups below it.
 #include <algorithm>
 
 #include "agent/cgroups/cgroups.h"
@@ -40,7 +40,7 @@ Usage usage_v1(const Group& group) {
   if (const auto nanoseconds = read_number(group.cpuacct, "cpuacct.usage")) {
     used.cpu_time = std::chrono::microseconds(*nanoseconds / 1000);
   }
-  // v1 counts a kill only in the victim's own cgroup.
+  // v1 counts an OOM kill only in the victim's own cgroup.
   for (const std::string& folder : subtree(group.memory)) used.oom_kills += oom_kills_in(folder, "memory.oom_control");
   return used;
 }

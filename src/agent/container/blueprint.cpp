@@ -35,7 +35,8 @@ bj::array dropped_capabilities(const Blueprint& blueprint) {
   return blueprint.raw_sockets ? bj::array() : bj::array{"NET_RAW"};
 }
 
-// NVIDIA's hook makes these nodes behind the engine's back, and then a reload of systemd takes them away again.
+// Returns the devices with NVIDIA's device nodes added. NVIDIA's hook creates those nodes without the engine's
+// knowledge, and then a reload of systemd would take them away again.
 std::vector<std::string> with_gpu_nodes(const Blueprint& blueprint) {
   std::vector<std::string> devices = blueprint.devices;
   for (const int minor : blueprint.gpu_minors) devices.push_back(fmt::format("/dev/nvidia{}", minor));
@@ -46,7 +47,7 @@ std::vector<std::string> with_gpu_nodes(const Blueprint& blueprint) {
 }
 
 bj::object docker_host_config(const Blueprint& blueprint) {
-  // With SELinux's labels, it could neither reach its supervisor nor read a volume.
+  // With SELinux's labels, the container could neither reach its supervisor nor read a volume.
   bj::array security{"label=disable"};
   if (blueprint.account) security.emplace_back("no-new-privileges");
   bj::array mounts;
@@ -86,7 +87,7 @@ bj::object docker_host_config(const Blueprint& blueprint) {
   if (blueprint.reserved_memory) host["MemoryReservation"] = blueprint.reserved_memory->value;
   if (blueprint.memory_limit) {
     host["Memory"] = blueprint.memory_limit->value;
-    host["MemorySwap"] = blueprint.memory_limit->value;  // of both together
+    host["MemorySwap"] = blueprint.memory_limit->value;  // This limits memory and swap together.
   }
   if (blueprint.process_limit) host["PidsLimit"] = *blueprint.process_limit;
   return host;
@@ -107,7 +108,7 @@ bj::object podman_resources(const Blueprint& blueprint) {
   return resources;
 }
 
-// Those of a host job. Podman's own may be more than it is allowed to set.
+// Returns the rlimits that a host job would have. Podman's defaults may be more than it is allowed to set.
 bj::array podman_limits(const Blueprint& blueprint) {
   bj::array limits;
   for (const auto& [resource, name] : {std::pair(RLIMIT_NOFILE, "nofile"), std::pair(RLIMIT_NPROC, "nproc")}) {
@@ -123,7 +124,7 @@ bj::array podman_limits(const Blueprint& blueprint) {
 }  // namespace
 
 Call docker_creation(const Blueprint& blueprint) {
-  // Where NVIDIA's runtime is the default one, it would give an image whatever this variable asks for.
+  // Where NVIDIA's runtime is the default one, it would give an image whatever GPUs the image's own variable asks for.
   const std::string visible =
       "NVIDIA_VISIBLE_DEVICES=" + (blueprint.gpu_uuids.empty() ? "void" : joined(blueprint.gpu_uuids, ","));
   return {.method = "POST",

@@ -1,4 +1,4 @@
-// A container as we want it, and how each engine is asked for that.
+// The specification of a job's container, and its translation into the create calls of Docker and Podman.
 #pragma once
 
 #include <optional>
@@ -16,15 +16,17 @@ struct Mount {
   bool read_only = false;
 };
 
-// Its first process is always inspan-init. Nothing here is secret.
+// A container to create, in terms that fit either engine. Its first process is always inspan-init. Nothing here is
+// secret.
 struct Blueprint {
   std::string name;
   std::string attempt_folder;
   std::string image;
-  std::optional<attempt::UnixAccount> account;  // that everything in it has, with no way to gain rights; absent is root
+  // The account of everything in the container, with no way to gain rights. Without one, the container starts as root.
+  std::optional<attempt::UnixAccount> account;
   std::vector<Mount> mounts;
   std::vector<std::string> devices;
-  std::vector<std::string> gpu_uuids;  // NVIDIA's, or the one word "all"
+  std::vector<std::string> gpu_uuids;  // The UUIDs of NVIDIA GPUs, or the one word "all".
   std::vector<int> gpu_minors;
   bool privileged = false;
   bool host_network = false;
@@ -40,7 +42,7 @@ struct Blueprint {
 
 Call docker_creation(const Blueprint& blueprint);
 
-// Through Podman's own API, since its imitation of Docker's has no way to name a CDI device before version 5.
+// Returns a call to Podman's own API, since its imitation of Docker's has no way to name a CDI device before version 5.
 Call podman_creation(const Blueprint& blueprint);
 
 }  // namespace inspan::container

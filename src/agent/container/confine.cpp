@@ -15,7 +15,8 @@ namespace {
 using cgroups::AddressRule;
 using cgroups::Group;
 
-// An engine with no right to make cgroups leaves a container in its own, among other processes.
+// Keeps only the hierarchies in which the container has a cgroup to itself. An engine with no right to create cgroups
+// leaves a container in the engine's cgroup, among other processes.
 Group only_its_own(Group group, const std::string& container_id) {
   for (const auto hierarchy : cgroups::kHierarchies) {
     if (container_id.empty() || (group.*hierarchy).find(container_id) == std::string::npos) (group.*hierarchy).clear();
@@ -23,8 +24,8 @@ Group only_its_own(Group group, const std::string& container_id) {
   return group;
 }
 
-// All of the engine's bridge but the container itself and its gateway. A network for each job would do the same, but
-// takes as long to make as a container, and Docker has addresses for only thirty.
+// Returns rules that block all of the engine's bridge but the container itself and its gateway. A network for each job
+// would do the same, but takes as long to create as a container, and Docker has addresses for only thirty.
 std::vector<AddressRule> neighbours_of(const boost::json::value& details) {
   std::vector<AddressRule> rules;
   boost::json::error_code ignored;
@@ -68,7 +69,7 @@ Result<Group> confine(pid_t first_process, const boost::json::value& details, co
                       std::vector<std::string>& notices) {
   INSPAN_TRY(all, cgroups::group_of(first_process));
   Group group = only_its_own(all, text_at(details, "/Id"));
-  // The engine has set the hard limits, and only root can add to what it made.
+  // The engine has set the hard limits, and only root can add settings to the engine's cgroups.
   if (::geteuid() == 0) INSPAN_CHECK(cgroups::adopt(group, job.enforcement, job.limits));
 
   std::vector<AddressRule> rules;

@@ -12,11 +12,12 @@
 
 namespace inspan::container {
 
-// `details` is the engine's description of the container. Gives its cgroups, in those hierarchies where it has its own.
+// Applies the job's limits and address filter to the container, and returns its cgroups in those hierarchies where it
+// has its own. `details` is the engine's description of the container.
 Result<cgroups::Group> confine(pid_t first_process, const boost::json::value& details, const attempt::Job& job,
                                std::vector<std::string>& notices);
 
-// Fails, with the likely cause, unless these are exactly the job's GPUs.
+// Fails, with the likely cause, unless the GPUs that the container can open are exactly the job's.
 Result<> require_own_gpus(const std::vector<int>& usable_minors, const attempt::Job& job, bool is_podman);
 
 }  // namespace inspan::container

@@ -1,4 +1,4 @@
-// Jobs in containers, through the Docker Engine API, which Podman has too.
+// The entry points for running jobs in containers, through the Docker Engine API, which Podman has too.
 #pragma once
 
 #include <memory>
@@ -11,19 +11,19 @@ namespace inspan::container {
 
 struct Engine {
   std::string socket;
-  std::string name;  // with its version
+  std::string name;  // The engine's name and version.
 };
 
-// The one that DOCKER_HOST or CONTAINER_HOST names, or else the first that answers at the usual sockets. Absent if
-// there is none, or if the variable is `none`; an error if there is one that cannot be used. It takes at most a few
-// seconds.
+// Returns the engine that DOCKER_HOST or CONTAINER_HOST names, or else the first that answers at the usual sockets.
+// Returns nothing if there is no engine or if the variable is `none`, and an error if there is one that cannot be used.
+// The call takes at most a few seconds.
 Result<std::optional<Engine>> find_engine();
 
-// All three must outlive it.
+// Returns the runtime (attempt/runtime.h) for a job in a container. All three arguments must outlive it.
 std::unique_ptr<attempt::Runtime> make_runtime(const attempt::Folder& folder, const attempt::Record& record,
                                                const attempt::Job& job);
 
-// For an attempt whose supervisor died. Succeeds once its container is gone.
+// Removes the container of an attempt whose supervisor died. Succeeds once the container is gone.
 Result<> remove_leftover(const attempt::Record& record);
 
 }  // namespace inspan::container

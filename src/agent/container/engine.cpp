@@ -46,8 +46,8 @@ std::string root_in_containerd_config(const std::string& path) {
   return "/var/lib/containerd";
 }
 
-// Docker does not report this folder, and its data-root does not move it. A containerd that Docker started itself has
-// its configuration beside its socket.
+// Returns containerd's root, if Docker keeps its images there. Docker does not report this folder, and its data-root
+// does not move it. A containerd that Docker started itself has its configuration beside its socket.
 std::optional<std::string> containerd_root_of(const boost::json::value& info) {
   const auto is_containerd_store = [](const auto& row) { return text_at(row, "/1").starts_with("io.containerd.snap"); };
   if (std::ranges::none_of(list_at(info, "/DriverStatus"), is_containerd_store)) return std::nullopt;
@@ -57,7 +57,7 @@ std::optional<std::string> containerd_root_of(const boost::json::value& info) {
   return os::exists(root) ? std::optional(root) : std::nullopt;
 }
 
-// A socket that was made since the note may be another engine's.
+// Returns whether the cached facts can be used. A socket that is newer than the cache file may be another engine's.
 bool is_fresh(const std::string& note, const std::string& socket) {
   const Result<Time> noted = os::modified_at(note);
   const Result<Time> made = os::modified_at(socket);
@@ -105,7 +105,7 @@ Result<EngineFacts> engine_facts(const std::string& socket, const std::string& n
                     .takes_cgroup_path = text_at(info, "/CgroupDriver") == "cgroupfs",
                     .root = text_at(info, "/DockerRootDir"),
                     .containerd_root = containerd_root_of(info)};
-  // A note that is missing or spoilt costs only time.
+  // A cache file that is missing or damaged costs only time.
   if (os::make_folder(notes)) std::ignore = os::replace_file(note, json::encode(facts), os::Durability::process_crash);
   sweep(socket, attempts);
   return facts;

@@ -22,9 +22,9 @@ using namespace std::chrono_literals;
 
 constexpr const char* kHub = "index.docker.io";
 
-// [REGISTRY/]PATH[:TAG][@DIGEST], with what Docker takes for granted filled in.
+// An image reference, [REGISTRY/]PATH[:TAG][@DIGEST], with Docker's defaults filled in.
 struct Reference {
-  std::string name;  // as it was written, without the version
+  std::string name;  // The name as it was written, without the tag or digest.
   std::string version;
   std::string registry;
   std::string path;
@@ -47,7 +47,7 @@ Reference reference_of(const std::string& text) {
   return reference;
 }
 
-// The name goes into the path of a request to the engine.
+// Returns whether the name is safe to put into the path of a request to the engine.
 bool is_well_formed(const std::string& name) {
   const auto fits = [](unsigned char letter) {
     return std::isalnum(letter) != 0 ||
@@ -60,7 +60,8 @@ std::string private_mark(const std::string& notes, const Reference& reference) {
   return fmt::format("{}/private-{}", notes, os::sha256_hex(reference.registry + "/" + reference.path));
 }
 
-// By any of its names, so that asking for it by its id changes nothing.
+// Returns whether any of the image's names is marked as private, so that asking for the image by its id changes
+// nothing.
 bool is_private(const bj::value& image, const std::string& notes) {
   const auto marked = [&](const std::string& name) { return os::exists(private_mark(notes, reference_of(name))); };
   return std::ranges::any_of(texts_at(image, "/RepoTags"), marked) ||
@@ -75,7 +76,7 @@ std::string auth_header(const RegistryAuth& auth, const Reference& reference) {
   return encoded;
 }
 
-// Follows the lines of a pull. A layer's size is known only once it is on its way.
+// The progress of a pull, gathered from the engine's lines. A layer's size is known only once its download has begun.
 class Layers {
  public:
   void take(const bj::value& line) {
@@ -110,7 +111,7 @@ class Layers {
   std::map<std::string, Layer> layers_;
 };
 
-// Engines pass on a registry's answer only as text, and under any status.
+// Classifies a failed pull by its words, since engines pass on a registry's answer only as text, and under any status.
 Error explain(const Error& error, const attempt::Container& wanted, const Reference& reference) {
   if (error.kind == ErrorKind::no_space || error.kind == ErrorKind::unavailable) {
     return {error.kind, fmt::format("cannot pull {}: {}", wanted.image, error.message)};
@@ -156,7 +157,7 @@ Result<> pull(const std::string& socket, const attempt::Container& wanted, const
       if (const std::string words = text_at(line, pointer); !words.empty()) failure = refusal(0, words);
     }
   };
-  // Podman says nothing while it unpacks.
+  // The timeout is long because Podman says nothing while it unpacks.
   Call request{.method = "POST",
                .path = "images/create",
                .query = {{"fromImage", reference.name}, {"tag", reference.version}},
@@ -171,7 +172,8 @@ Result<> pull(const std::string& socket, const attempt::Container& wanted, const
   return {};
 }
 
-// The mark is made first, so that the image is never there without it.
+// Pulls the image, and marks it as private if the pull used credentials. The mark is made first, so that the image is
+// never there without it.
 Result<> pull_and_mark(const std::string& socket, const attempt::Container& wanted, const Reference& reference,
                        const std::string& notes, const attempt::Preparation& preparation) {
   const std::string mark = private_mark(notes, reference);
@@ -184,7 +186,7 @@ Result<> pull_and_mark(const std::string& socket, const attempt::Container& want
   const bool was_marked = os::exists(mark);
   if (wanted.registry_auth) INSPAN_CHECK(make_mark());
   Result<> pulled = pull(socket, wanted, reference, preparation);
-  // Another job's failure may have taken it away meanwhile.
+  // Another job's failed pull may have removed the mark meanwhile.
   if (wanted.registry_auth && pulled) return make_mark();
   // A pull that was cut off may yet have brought the image.
   const bool brought_nothing = !pulled && pulled.error().kind != ErrorKind::unavailable;

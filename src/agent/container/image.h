@@ -1,4 +1,4 @@
-// Gets a job's image onto its node.
+// Finds or pulls a job's image on its node.
 #pragma once
 
 #include <map>
@@ -14,12 +14,13 @@ struct Image {
   std::vector<std::string> entrypoint;
   std::vector<std::string> command;
   std::map<std::string, std::string> environment;
-  std::string working_dir;  // empty if it names none, as is the next
+  std::string working_dir;  // This field and `user` are empty if the image does not set them.
   std::string user;
 };
 
-// Pulls it if it is missing, if its tag is `latest`, or if it came with credentials, since only its registry can tell
-// who else may have it. Which repositories those are is kept in `notes`.
+// Returns the image, after pulling it if it is missing, if its tag is `latest`, or if it was pulled with credentials.
+// Only the registry can tell who else may have such a private image. Marker files in `state_folder` record which
+// repositories are private.
 Result<Image> get_image(const std::string& socket, const attempt::Container& wanted, const std::string& notes,
                         const attempt::Preparation& preparation);
 

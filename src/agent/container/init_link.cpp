@@ -30,7 +30,8 @@ bool is_readable(const os::Fd& fd, Duration within) {
   return TEMP_FAILURE_RETRY(::poll(&watched, 1, static_cast<int>(std::max(within, 0ms).count()))) > 0;
 }
 
-// Through the folder's descriptor, since its path may be longer than a socket's address.
+// Listens on a socket in the folder. The socket is named through the folder's descriptor, since the folder's path may
+// be longer than a socket's address can be.
 Result<os::Fd> listen_in(const os::Fd& folder) {
   const std::string path = fmt::format("/proc/self/fd/{}/{}", folder.get(), init::kSocketName);
   sockaddr_un address{.sun_family = AF_UNIX};
@@ -56,7 +57,7 @@ Result<os::Fd> accept_from(const os::Fd& listener, const std::function<bool()>& 
   return socket;
 }
 
-// From our PID namespace inwards.
+// Returns a process's ids in each PID namespace, from the supervisor's inwards.
 std::vector<pid_t> numbers_of(pid_t pid) {
   constexpr std::string_view kField = "\nNSpid:";
   const std::string status = os::read_file(fmt::format("/proc/{}/status", pid)).value_or("");
@@ -66,7 +67,7 @@ std::vector<pid_t> numbers_of(pid_t pid) {
   return {std::istream_iterator<pid_t>(numbers), {}};
 }
 
-// 0 for one that is gone.
+// Returns a process's id inside the container, or 0 if the process is gone.
 pid_t number_inside(pid_t pid, pid_t first_process) {
   const std::size_t depth = numbers_of(first_process).size();
   const std::vector<pid_t> numbers = numbers_of(pid);
@@ -160,11 +161,11 @@ bool InitLink::has_ended() const {
 
 std::vector<pid_t> InitLink::processes() const {
   std::vector<pid_t> found = has_ended() ? std::vector<pid_t>() : attempt::descendants(pid_);
-  // Its number may have gone to another meanwhile.
+  // If inspan-init has ended meanwhile, its id may have gone to another process.
   return has_ended() ? std::vector<pid_t>() : found;
 }
 
-// An agent that is not root may not signal a container's processes itself.
+// An agent that is not root may be unable to signal a container's processes, and then inspan-init does it.
 void InitLink::signal(pid_t pid, int number) const {
   if (::kill(pid, number) == 0 || errno != EPERM) return;
   if (const pid_t inside = number_inside(pid, pid_); inside > 1)
@@ -173,7 +174,7 @@ void InitLink::signal(pid_t pid, int number) const {
 
 void InitLink::hang_up() {
   socket_.close();
-  // For one that is stopped or no longer listens.
+  // The signal ends an inspan-init that is stopped or no longer listens.
   if (process_) ::syscall(SYS_pidfd_send_signal, process_.get(), SIGKILL, nullptr, 0);
 }
 

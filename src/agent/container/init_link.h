@@ -1,5 +1,4 @@
-// The supervisor's end of its connection to inspan-init. A job that is root in its container may have tampered with the
-// other end, so nothing that comes from there can make us wait for ever or is taken as a process's number.
+// The supervisor's end of its connection to inspan-init (see init/protocol.h).
 #pragma once
 
 #include <sys/types.h>
@@ -15,10 +14,12 @@
 
 namespace inspan::container {
 
+// The connection to one container's inspan-init. A job that is root in its container may have tampered with the other
+// end. So nothing that comes from there can make the supervisor wait for ever, or is trusted as a process id.
 class InitLink {
  public:
-  // Listens in `folder` while `start_container` runs. Once it has the connection, there is no socket left to connect
-  // to.
+  // Listens in `folder` while `start_container` runs, and accepts inspan-init's connection. The socket file is then
+  // removed, so nothing else can connect.
   static Result<InitLink> open(const std::string& folder, const std::function<Result<>()>& start_container,
                                const std::function<bool()>& is_running);
 
@@ -29,28 +30,30 @@ class InitLink {
   }
   Result<init::Findings> survey(const init::Survey& survey);
 
-  // Gives its stdout and stderr, which do not block.
+  // Has inspan-init start a command, and returns non-blocking pipes with its stdout and stderr.
   tl::expected<std::array<os::Fd, 2>, job_process::StartFailure> start(const init::Command& command);
 
-  // Readable when `listen` may have news, or once the container has ended.
+  // Returns a descriptor that is readable when `read_reports` may have something to read, or once the container has
+  // ended.
   int news_fd() const { return socket_ ? socket_.get() : process_.get(); }
 
-  // Takes in what has been reported, without waiting.
+  // Reads the reports that have arrived, without waiting.
   void listen();
 
-  std::optional<int> status() const { return status_; }  // of the last command
+  std::optional<int> status() const { return status_; }  // Returns the wait status of the last command.
   std::optional<Bytes> largest_process() const { return largest_process_; }
   bool told_to_end() const { return told_to_end_; }
 
-  // The kernel ends a container's first process last.
+  // Returns whether inspan-init has exited. The kernel ends a container's first process last, so the others are gone
+  // too.
   bool has_ended() const;
 
-  // All but inspan-init.
+  // Returns all of the container's processes but inspan-init.
   std::vector<pid_t> processes() const;
 
   void signal(pid_t pid, int number) const;
 
-  // Ends the container.
+  // Closes the connection, which ends the container.
   void hang_up();
 
  private:

@@ -37,7 +37,8 @@ std::string working_dir_of(const attempt::Job& job, const Image& image) {
   return at_root ? "/" : image.working_dir;
 }
 
-// Uploads are written as the job's user, who may not be able to make a folder such as /data.
+// Returns the folders that inspan-init must create for uploads. Uploads are written as the job's user, who may be
+// unable to create a folder such as /data.
 Result<std::vector<std::string>> upload_folders(const attempt::Job& job) {
   const bundle::Store store(job.blob_folder);
   bundle::Tally tally = bundle::Tally::of_uploads(job.terms.max_upload);
@@ -51,7 +52,8 @@ Result<std::vector<std::string>> upload_folders(const attempt::Job& job) {
   return folders;
 }
 
-// An ordinary user's rights on the node's files are their account's.
+// Returns the account that the container must run as, if any. An ordinary user's container with volumes has only their
+// account's rights on the node's files.
 Result<std::optional<attempt::UnixAccount>> confining_account(const attempt::Job& job,
                                                               std::vector<std::string>& notices) {
   const attempt::Container& wanted = *job.container;
@@ -65,7 +67,8 @@ Result<std::optional<attempt::UnixAccount>> confining_account(const attempt::Job
   return account;
 }
 
-// In the job's work folder, which stays root's so that the account cannot put a link where the engine will look.
+// Creates a folder for the account inside the job's working folder. The working folder stays root's, so that the
+// account cannot put a symbolic link where the engine will look.
 Result<std::string> make_own_folder(const attempt::Job& job, const attempt::UnixAccount& account,
                                     std::string_view name) {
   // Two jobs of a gang may be on one machine.
@@ -78,7 +81,8 @@ Result<std::string> make_own_folder(const attempt::Job& job, const attempt::Unix
   return folder;
 }
 
-// The image's user is not known out here, so it is the folder above that keeps other accounts out.
+// Creates the folder that a dev environment keeps. The image's user is not known outside the container, so the folder
+// is open to all and its parent keeps other accounts out.
 Result<std::string> make_kept_folder(const attempt::Job& job, const std::optional<attempt::UnixAccount>& account) {
   std::string folder = job.kept_folder();
   INSPAN_CHECK(os::make_folder(folder));
@@ -115,12 +119,12 @@ Blueprint blueprint_of(const attempt::Record& record, const attempt::Job& job, c
                       .gpu_minors = limits.granted_gpu_minors,
                       .privileged = job.container->privileged || job.container->docker,
                       .host_network = job.gang.has_value(),
-                      .raw_sockets = job.terms.blocked_addresses.empty(),  // their packets pass the filter by
+                      .raw_sockets = job.terms.blocked_addresses.empty(),  // Raw packets bypass the address filter.
                       .unlimited_locked_memory = job.gang.has_value(),
                       .cpu_limit = limits.cpu_limit,
                       .reserved_memory = std::max(limits.reserved_memory, kLeastForDocker),
                       .process_limit = limits.process_limit,
-                      // Only what is used counts, and against the job's memory.
+                      // Only the part that is used counts, and it counts against the job's memory.
                       .shared_memory = job.needs_shm.value_or(limits.memory_limit.value_or(job.node_memory))};
   if (limits.memory_limit) blueprint.memory_limit = std::max(*limits.memory_limit, kLeastForDocker);
   for (const DeviceGrant& device : record.devices) {
@@ -163,7 +167,7 @@ Result<Layout> lay_out(const attempt::Folder& folder, const attempt::Record& rec
                       {layout.shared_folder, init::kSharedFolder, true}};
   if (job.gang) blueprint.mounts.push_back({os::sibling_program("inspan-rsh"), init::kRsh, true});
   if (!record.share_folder.empty()) {
-    // The agent works in that folder as root, so the job must not be able to put a link there.
+    // The folder is read-only because the agent works in it as root, so the job must not be able to put a link there.
     const std::string ledger = fmt::format("/{}", share::kLedgerName);
     blueprint.mounts.push_back({record.share_folder, init::kGpuShareFolder, true});
     blueprint.mounts.push_back({record.share_folder + ledger, init::kGpuShareFolder + ledger});
@@ -193,7 +197,7 @@ Result<Layout> lay_out(const attempt::Folder& folder, const attempt::Record& rec
 
 bool mount_working_dir(Layout& layout, const attempt::Job& job) {
   const std::string& wanted = layout.survey.working_dir;
-  // In a volume, the engine would make the place to mount on with root's rights.
+  // Inside a volume, the engine would create the mount point with root's rights.
   const auto covers = [&](const Mount& mount) {
     return os::absolute(wanted + "/").starts_with(os::absolute(mount.target + "/"));
   };

@@ -1,4 +1,4 @@
-// Decides what a job's container has in it, and makes the files on the node that it mounts.
+// Decides what a job's container has in it, and creates the files on the node that the container mounts.
 #pragma once
 
 #include <string>
@@ -12,9 +12,10 @@
 
 namespace inspan::container {
 
+// All that is needed to create a job's container and to start the job in it.
 struct Layout {
   Blueprint blueprint;
-  std::string shared_folder;  // on the node
+  std::string shared_folder;  // The folder on the node that is mounted at init::kSharedFolder.
   std::vector<CheckedVolume> volumes;
   init::Survey survey;
   std::vector<std::string> argv;
@@ -24,7 +25,8 @@ struct Layout {
 Result<Layout> lay_out(const attempt::Folder& folder, const attempt::Record& record, const attempt::Job& job,
                        const EngineFacts& engine, const Image& image, std::vector<std::string>& notices);
 
-// For a container with no right to make its working folder: mounts one there. False if that cannot help.
+// Adds a mount at the working folder, for a container with no right to create that folder. Returns false if a mount
+// cannot help.
 bool mount_working_dir(Layout& layout, const attempt::Job& job);
 
 std::map<std::string, std::string> environment_of(const Layout& layout, const attempt::Job& job, const Image& image,

@@ -15,7 +15,7 @@ namespace fs = std::filesystem;
 
 constexpr const char* kProgram = "/usr/bin/rsync";
 
-// As ldd prints it: lines with "NAME => PATH (ADDRESS)", and one with only "PATH (ADDRESS)" for the loader.
+// Returns ldd's output: lines with "NAME => PATH (ADDRESS)", and one with only "PATH (ADDRESS)" for the loader.
 Result<std::string> libraries_of_program() {
   INSPAN_TRY(pipe, os::make_pipe());
   INSPAN_TRY(child, os::spawn({.argv = {"ldd", kProgram}, .descriptors = {-1, pipe.write.get(), -1}}));

@@ -1,14 +1,15 @@
-// The node's rsync, for dev environments whose images have none.
+// The rsync bundle: a copy of the node's rsync for dev environments whose images have none.
 #pragma once
 
 #include <string>
 
 namespace inspan::container {
 
-// In the folder that is shared with the container. It goes at the end of PATH.
+// The bundle's name within the folder that is shared with the container. The bundle goes at the end of PATH.
 inline constexpr const char* kLentFolder = "lent";
 
-// With its libraries and their loader, so that it needs only a shell. Does nothing on a node that has none.
+// Copies rsync with its libraries and their loader, so that it needs only a shell. It does nothing on a node without
+// rsync.
 void lend_rsync(const std::string& shared_folder);
 
 }  // namespace inspan::container

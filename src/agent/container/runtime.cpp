@@ -1,4 +1,5 @@
-// One job's container, from its image to its removal.
+// The runtime (attempt/runtime.h) for a job in a container, from the pull of its image to the container's removal. The
+// container's first process is inspan-init (init/main.cpp), which starts the job when `start` orders it to.
 #include <sys/wait.h>
 
 #include <csignal>
@@ -45,7 +46,7 @@ class ContainerRuntime final : public attempt::Runtime {
     const std::string notes = os::parent_of(attempts) + "/engine";
     INSPAN_TRY(engine, engine_facts(socket_, notes, attempts));
     engine_ = engine;
-    // Before the pull, which could only make it worse, and after.
+    // The disk is checked before the pull, which could only make a shortage worse, and again after it.
     INSPAN_CHECK(require_disk());
     INSPAN_TRY(image, get_image(socket_, *job_.container, notes, preparation));
     INSPAN_CHECK(require_disk());
@@ -63,13 +64,13 @@ class ContainerRuntime final : public attempt::Runtime {
 
   Result<> run_errand(job_process::Errand errand, os::Fd socket) override {
     const bool for_files = errand == job_process::Errand::files;
-    // Once told to end, inspan-init goes with the job's last process, whether or not we have seen that yet.
+    // Once told to end, inspan-init exits with the job's last process, whether or not the supervisor has seen that yet.
     if (for_files && (link_.has_ended() || link_.told_to_end())) INSPAN_CHECK(start_again());
     return link_.send({.action = for_files ? init::Action::serve_files : init::Action::serve_session}, socket);
   }
 
   tl::expected<std::array<os::Fd, 2>, job_process::StartFailure> start() override {
-    // If the container has gone, the start says so.
+    // If the container has gone, the start that follows reports it.
     if (attempt::add_deadline(environment_, job_)) std::ignore = link_.send({.environment = environment_});
     return link_.start({layout_.argv});
   }
@@ -101,7 +102,7 @@ class ContainerRuntime final : public attempt::Runtime {
 
   void signal(pid_t pid, int number) override { link_.signal(pid, number); }
 
-  // inspan-init is spared, so that the outputs can be read, unless it does not do as it is told.
+  // inspan-init is spared, so that the outputs can be read, unless it fails to kill the job within five seconds.
   void kill() override {
     if (!killed_at_) killed_at_ = os::Steady::now();
     if (!link_.send({.action = init::Action::kill_all}) || os::Steady::now() - *killed_at_ > 5s) link_.hang_up();
@@ -109,7 +110,7 @@ class ContainerRuntime final : public attempt::Runtime {
 
   std::optional<Bytes> largest_process() const override { return link_.largest_process(); }
 
-  // A container that stays, because the engine is down, is dead and is removed later with the like.
+  // If the engine is down, the dead container stays, and `engine_facts` removes it later.
   void clean_up() override { std::ignore = remove(); }
 
  private:
@@ -130,7 +131,8 @@ class ContainerRuntime final : public attempt::Runtime {
     return remove_container(socket_, record_.container);
   }
 
-  // Neither of these two can be known without trying.
+  // Creates the container, and tries again if the engine may not raise the limit on locked memory or the job may not
+  // create its working folder. Neither can be known without trying.
   Result<init::Findings> create_as_far_as_allowed(std::vector<std::string>& notices) {
     Result<init::Findings> findings = create(notices);
     if (!findings && layout_.blueprint.unlimited_locked_memory &&
@@ -176,15 +178,17 @@ class ContainerRuntime final : public attempt::Runtime {
     return findings;
   }
 
+  // Starts the ended container again, so that a file helper can read the job's outputs.
   Result<> start_again() {
-    check();  // how it ended is settled before the engine forgets
+    check();  // The final status is settled before the engine forgets it.
     INSPAN_CHECK(ask("POST", "wait", 30s));
     std::vector<std::string> said_before;
     INSPAN_CHECK(start_container(said_before));
     return link_.send({.environment = environment_});
   }
 
-  // The container's cgroup goes with it, so only the engine can tell. This is the one wait in `check`, and a short one.
+  // Returns whether the OOM killer ended the container. Its cgroup disappears with it, so often only the engine can
+  // tell. This is the one wait in `check`, and a short one.
   bool ran_out_of_memory() const {
     if (cgroups::usage(group_).oom_kills > 0) return true;
     return ask("POST", "wait", 5s) && flag_at(ask("GET", "json", 5s).value_or(nullptr), "/State/OOMKilled");
@@ -201,7 +205,7 @@ class ContainerRuntime final : public attempt::Runtime {
   InitLink link_;
   cgroups::Group group_;
   std::optional<os::Steady::time_point> killed_at_;
-  std::optional<attempt::Liveness> ending_;  // once the container has ended
+  std::optional<attempt::Liveness> ending_;  // Set once the container has ended.
 };
 
 }  // namespace

@@ -40,7 +40,7 @@ has uv || echo "the image has no uv, and it could not be installed" >&3
   { has "python$1" && "python$1" -m venv --clear "$INSPAN_VENV_DIR"; }
 )sh";
 
-// Docker's own image has a script that prepares cgroups and mounts for it. The socket is for any `user`.
+// Docker's own image has a script that prepares cgroups and mounts for dockerd. The socket is opened to any `user`.
 constexpr const char* kDocker = R"sh(
 command -v dockerd >/dev/null || { echo "the image has no dockerd" >&2; exit 1; }
 mkdir -p /var/log
@@ -54,7 +54,7 @@ done
 chmod 666 /var/run/docker.sock
 )sh";
 
-// Gives whether there was any.
+// Appends one read to `kept`, of which only the end is kept. Returns whether anything was read.
 bool keep_end(os::Fd& pipe, std::string& kept) {
   constexpr std::size_t kKept = 500;
   std::array<char, 16384> block{};
@@ -83,7 +83,8 @@ Result<> run_step(InitLink& link, const std::string& doing, const init::Command&
   auto& [out, err] = *pipes;
   std::string notices;
   std::string complaints;
-  // What it leaves running may hold the pipes open, and go on writing.
+  // The reads after the step's end are limited, since a process that it leaves running may hold the pipes open and go
+  // on writing.
   for (int reads_left = 16; reads_left > 0;) {
     if (preparation.stop_asked()) return fail(ErrorKind::failed, "stopped while {}", doing);
     link.listen();
@@ -117,7 +118,7 @@ Result<> set_up(InitLink& link, const attempt::Container& wanted, const attempt:
     const std::string version = wanted.python.value_or("3");
     const Result<> made =
         run_step(link, "setting up Python " + version, {{"/bin/sh", "-c", kEnvironment, "sh", version}}, preparation);
-    // A job that came for Docker may well do without.
+    // A job that asked for Docker may well do without Python.
     if (!made && !wanted.docker) return fail(made.error());
     if (!made) preparation.progress.notices.push_back(made.error().message);
   }

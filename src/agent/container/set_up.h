@@ -1,4 +1,5 @@
-// What is done in a container before its job starts: the default image's tools, and Docker inside.
+// The steps that run in a container before its job starts: installing the default image's tools, and starting
+// Docker-in-Docker.
 #pragma once
 
 #include <map>
@@ -9,10 +10,10 @@
 
 namespace inspan::container {
 
-// Puts the default image's environment and tools in reach.
+// Puts the default image's Python environment and tools on PATH.
 void add_tool_variables(std::map<std::string, std::string>& variables);
 
-// The container must have the job's environment by now.
+// Runs the steps that the job needs. The container must have the job's environment by now.
 Result<> set_up(InitLink& link, const attempt::Container& wanted, const attempt::Preparation& preparation);
 
 }  // namespace inspan::container

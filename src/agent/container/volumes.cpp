@@ -16,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Files are reached with the account's rights, and none of root's, while it lives.
+// A guard that makes file access use the account's rights, and none of root's, for as long as the guard lives.
 class AsAccount {
  public:
   explicit AsAccount(const attempt::UnixAccount& account) : own_groups_(::getgroups(0, nullptr)) {
@@ -24,7 +24,8 @@ class AsAccount {
     holds_ = ::setgroups(account.groups.size(), account.groups.data()) == 0;
     ::setfsgid(account.gid);
     ::setfsuid(account.uid);
-    holds_ &= static_cast<uid_t>(::setfsuid(account.uid)) == account.uid;  // it only ever gives the last one
+    // setfsuid() reports no errors, and only returns the previous id.
+    holds_ &= static_cast<uid_t>(::setfsuid(account.uid)) == account.uid;
   }
   AsAccount(const AsAccount&) = delete;
   AsAccount& operator=(const AsAccount&) = delete;
@@ -74,7 +75,7 @@ Result<std::vector<CheckedVolume>> check_volumes(const std::vector<Volume>& volu
     if (os::absolute(volume.path + "/").starts_with(fmt::format("{}/", init::kMounts))) {
       return fail(ErrorKind::invalid, "a volume cannot be mounted at {}, which inspan uses itself", volume.path);
     }
-    // The project's own, in a folder that only root can enter.
+    // A named volume is the project's own, in a folder that only root can enter.
     if (volume.name) {
       checked.push_back({volume});
       continue;

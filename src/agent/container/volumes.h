@@ -1,4 +1,4 @@
-// The node's folders and files that a container is given.
+// Checks the node's folders and files that a container is given as volumes.
 #pragma once
 
 #include <optional>
@@ -11,12 +11,13 @@ namespace inspan::container {
 
 struct CheckedVolume {
   Volume volume;
-  // What was checked, since the engine looks the path up again. Empty where any file will do.
+  // The `file_identity` of what was checked. The engine looks the path up again, so comparing the two closes a TOCTOU
+  // race. It is empty where any file will do.
   std::string identity;
 };
 
-// Makes a missing folder, or leaves it out if it is optional. With an account, that is done as the account, which must
-// be able to use each path without following a symbolic link.
+// Returns the volumes to mount. A missing folder is created, or left out if it is optional. With an account, the work
+// is done as that account, which must be able to use each path without following a symbolic link.
 Result<std::vector<CheckedVolume>> check_volumes(const std::vector<Volume>& volumes,
                                                  const std::optional<attempt::UnixAccount>& account);
 

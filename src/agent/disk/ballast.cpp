@@ -11,7 +11,7 @@
 namespace inspan::agent {
 namespace {
 
-// This is more than a job's two pipes and its supervisor hold.
+// Each part is more than a job's two pipes and its supervisor hold.
 constexpr Bytes kPart = kKilobyte * 256;
 
 void grow(const std::string& path, Bytes size) {

@@ -1,5 +1,6 @@
-// A file that holds some room on the agent's data disk. When that disk is full, the room lets jobs that have ended
-// store the last of their output, so that their runs end, or go elsewhere, without waiting for an administrator.
+// A ballast file, which reserves some space on the agent's data disk. When that disk is full, the space lets jobs that
+// have ended store the last of their output. Their runs then end, or go elsewhere, without waiting for an
+// administrator.
 #pragma once
 
 #include <string>
@@ -13,7 +14,8 @@ class Ballast {
  public:
   Ballast(BlockingQueue& disk, const std::string& data_folder) : disk_(disk), path_(data_folder + "/ballast") {}
 
-  // About once a second. It gives up a part of its room each time that it is needed, and grows back once it can.
+  // Shrinks the file by one part if space is needed, and grows it back once the disk has ample space. Call it about
+  // once a second.
   void tend(const NodeDisk& data_disk, bool is_needed);
 
  private:

@@ -26,7 +26,7 @@ struct BlockingQueue::Shared {
       self->tasks.pop_front();
       self->changed.notify_all();
       if (self->loop == nullptr || !task.done) continue;
-      // Only the loop's own thread clears `loop`, so it can read it without the lock.
+      // Only the loop's own thread clears `loop`, so that thread can read it without the lock.
       self->loop->post([self, done = std::move(task.done)] {
         if (self->loop != nullptr) done();
       });
@@ -35,9 +35,9 @@ struct BlockingQueue::Shared {
 
   std::mutex mutex;
   std::condition_variable changed;
-  std::deque<Task> tasks;     // The first may be running.
-  net::Loop* loop = nullptr;  // Null once the queue is gone.
-  std::thread thread;         // It starts with the first task.
+  std::deque<Task> tasks;  // The first task may be running.
+  net::Loop* loop = nullptr;  // The pointer is null once the queue is gone.
+  std::thread thread;  // The thread starts with the first task.
 };
 
 BlockingQueue::BlockingQueue(net::Loop& loop) : shared_(std::make_shared<Shared>()) {

@@ -1,4 +1,4 @@
-// A thread for calls that can block for any length of time, as those to a disk do. Its tasks run in order.
+// A worker thread for calls that can block for any length of time, as calls to a disk can. Its tasks run in order.
 #pragma once
 
 #include <memory>
@@ -10,20 +10,21 @@
 
 namespace inspan::agent {
 
-// A task may outlive the queue and its owner, so its `work` must refer to neither.
+// A queue of tasks that the event loop's thread posts. A task may outlive the queue and its owner, so its `work` must
+// refer to neither.
 class BlockingQueue {
  public:
   explicit BlockingQueue(net::Loop& loop);
 
-  // Waits a moment for the tasks that are left, and then leaves the thread to the call that it is stuck in.
+  // Waits half a second for the remaining tasks, and then detaches a thread that is still stuck in one.
   ~BlockingQueue();
   BlockingQueue(const BlockingQueue&) = delete;
   BlockingQueue& operator=(const BlockingQueue&) = delete;
 
-  // `done` is called on the loop, unless the queue is gone by then.
+  // Runs `work` on the queue's thread, and then `done` on the event loop, unless the queue is gone by then.
   void post(net::Callback work, net::Callback done = nullptr);
 
-  // The same, with what `work` returns passed to `done`.
+  // Acts like `post`, and passes the result of `work` to `done`.
   template <class Work, class Done>
   void run(Work work, Done done) {
     const auto result = std::make_shared<std::optional<std::invoke_result_t<Work>>>();

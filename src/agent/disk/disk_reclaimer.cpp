@@ -66,7 +66,7 @@ void DiskReclaimer::look(const std::vector<DiskReading>& disks) {
           [this, level, began = os::Steady::now()](const DiskSurvey& survey) {
             if (!survey.was_ample) tell_witness(survey);
             act(survey);
-            // A disk that stays low spends at most a tenth of its time being measured in vain.
+            // A disk that stays low spends at most a tenth of its time in scans that free nothing.
             const auto ended = os::Steady::now();
             auto& next = watched_[survey.reading.device].next_survey =
                 survey.doomed.empty() ? ended + (ended - began) * 9 : ended;
@@ -86,6 +86,7 @@ void DiskReclaimer::examine(const std::vector<DiskReading>& disks, net::Callback
   loop_.after(kTimeToMeasure, std::move(then));
 }
 
+// Gathers, on the event loop, all that a scan needs to know of the node's folders and attempts.
 DiskSurvey DiskReclaimer::begin_survey(const DiskReading& reading, const Watched& watched) const {
   DiskSurvey survey;
   survey.reading = reading;
@@ -104,7 +105,7 @@ DiskSurvey DiskReclaimer::begin_survey(const DiskReading& reading, const Watched
                   .since = std::max({survey.drop.since, progress.started_at.value_or(os::now()), killed_at_}),
                   .written = ending ? ending->written : std::nullopt};
     if (writer.written) writer.known_folders.insert(progress.folder);
-    // A killed job's supervisor cannot finish on a full disk, so its folder cannot wait for that.
+    // A killed job's supervisor cannot finish on a full disk, so the deletion of its folder must not wait for that.
     const bool is_over = progress.ending || supervisors_.is_killed_over_disk(attempt->key);
     const bool is_saving = has_job_ended && !processes.empty();
     const auto history = watched.jobs.find(attempt->key);
@@ -132,6 +133,7 @@ void DiskReclaimer::tell_witness(const DiskSurvey& survey) {
   }
 }
 
+// Deletes, truncates or kills what the scan has chosen.
 void DiskReclaimer::act(const DiskSurvey& survey) {
   for (const WorkFolders::Kept& kept : survey.kept) folders_.set_size(kept.folder, *kept.size);
   std::map<AttemptKey, JobHistory>& histories = watched_[survey.reading.device].jobs;
@@ -200,6 +202,7 @@ void DiskReclaimer::cut_output(const AttemptKey& key, const std::string& log_fol
   surveyor_.post([segments = logs::Segments(log_folder)] { segments.drop_before(cuttable_end(segments)); });
 }
 
+// Returns whether the job's log grows faster than truncation frees space.
 bool DiskReclaimer::outruns_cuts(const AttemptKey& key) const {
   return cuts_.count(key) >= kMaxCuts;
 }

@@ -1,4 +1,5 @@
-// Wins back room on the node's disks: measures what is on one that runs low, and carries out core/policy/disk_policy.h.
+// Reclaims space on the node's disks, as the kubelet's eviction does under disk pressure. It scans a disk that runs
+// low, and carries out what core/policy/disk_policy.h decides.
 #pragma once
 
 #include <cstdint>
@@ -18,6 +19,8 @@
 
 namespace inspan::agent {
 
+// The reclaimer for all of the node's disks. The Agent calls it on the event loop, and one scan at a time runs on its
+// own thread.
 class DiskReclaimer {
  public:
   struct Handlers {
@@ -30,10 +33,12 @@ class DiskReclaimer {
   DiskReclaimer(net::Loop& loop, const std::string& data_folder, Supervisors& supervisors, WorkFolders& folders,
                 Handlers handlers);
 
-  // About once a second. It measures nothing while the disks have room.
+  // Starts a scan if one is due. Call it about once a second. A disk with ample space is scanned only if finished jobs'
+  // folders may be over their cap.
   void tend(const std::vector<DiskReading>& disks);
 
-  // These two are for a job that has failed. If one of the disks is full, `then` waits until it has been measured.
+  // These two methods explain a job's failure by a full disk. If one of the disks is full, `examine` allows time for a
+  // scan before it calls `then`.
   void examine(const std::vector<DiskReading>& disks, net::Callback then);
   void amend_ending(const AttemptKey& key, Progress& progress) const { witness_.amend_ending(key, progress); }
 
@@ -62,8 +67,8 @@ class DiskReclaimer {
   Ballast ballast_;
   bool is_busy_ = false;
   std::map<dev_t, Watched> watched_;
-  std::multimap<AttemptKey, os::Steady::time_point> cuts_;  // Those of the last minute.
-  Time killed_at_;  // When a job was last killed. The files that it has left are no other job's.
+  std::multimap<AttemptKey, os::Steady::time_point> cuts_;  // The truncations of logs in the last minute.
+  Time killed_at_;  // When a job was last killed. The files that it has left must not count against another job.
   FullDiskWitness witness_;
   BlockingQueue surveyor_;
 };

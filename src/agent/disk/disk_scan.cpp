@@ -24,7 +24,7 @@ DiskUse cuttable_log(const std::string& log_folder) {
   return sum;
 }
 
-// What a container has written outside its mounts.
+// Returns the size of what a container has written outside its mounts.
 DiskUse writable_layer(const attempt::Record& record) {
   const auto details = container::call(
       *record.engine,
@@ -59,8 +59,8 @@ DiskUse DiskSurvey::stray_writes_of(Attempt& own, const std::string& work_folder
   return found;
 }
 
-// A large file counts as new once a byte is added to it. But a job cannot have written more than it has grown since it
-// was first measured, and than the disk had lost before then.
+// Returns an upper bound on what a job has written lately. A large file counts as new once a byte is added to it. But a
+// job cannot have written more than its growth since it was first measured, plus what the disk had lost before then.
 DiskUse DiskSurvey::most_written(const DiskUse& use, JobHistory& history) const {
   const DiskUse free = policy::free_of(reading.disk);
   if (!history.first || reading.at - history.first->at > 10min) {
@@ -107,7 +107,7 @@ void DiskSurvey::add_attempt(std::size_t position) {
 
 void DiskSurvey::measure() {
   for (WorkFolders::Kept& each : kept) {
-    // A folder is measured once, unless its job has written during the drop.
+    // A folder is measured only once, unless its job was running during the latest drop in free space.
     if (!each.size || each.folder.ended_at >= drop.since) each.size = measure_tree(each.folder.path, drop.since);
     add_folder(each.folder, *each.size);
     each.size->recent = {};
@@ -119,7 +119,8 @@ void DiskSurvey::measure() {
       add({.kind = Kind::cache, .use = size.use}, {});
   }
   fillers = policy::fillers_among(reading.disk, holdings, drop.lost);
-  // Room that has come free meanwhile counts, but what has been taken does not, since its taker may be unmeasured.
+  // Space that was freed during the scan counts. Space that was taken does not, since whoever took it may not have been
+  // measured.
   const Result<DiskReading> later = read_disk(reading.disk.path);
   if (!later) return;
   reading.disk.free_bytes = std::max(reading.disk.free_bytes, later->disk.free_bytes);

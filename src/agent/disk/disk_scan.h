@@ -1,4 +1,4 @@
-// Measures what is on one of the node's disks, and asks core/policy/disk_policy.h what must go.
+// Measures what is on one of the node's disks, and asks core/policy/disk_policy.h what must be deleted.
 #pragma once
 
 #include <optional>
@@ -13,24 +13,27 @@
 
 namespace inspan::agent {
 
-// Why the outputs of an attempt that has ended stay on the node. Those that are moving will soon leave by themselves.
+// Why the outputs of an ended attempt stay on the node. Outputs that are moving count as `none`, since they will soon
+// leave by themselves.
 enum class Delivery : std::uint8_t { none, awaits_server, refused };
 
-// Where the part of a log ends that can be dropped. Its supervisor may be writing the last segment.
+// Returns the position up to which a log can be dropped. The last segment stays, since the supervisor may be writing
+// it.
 std::int64_t cuttable_end(const logs::Segments& segments);
 
-// What the earlier surveys of a disk that is low have seen of one job.
+// What the earlier scans of a low disk have seen of one job.
 struct JobHistory {
   struct Baseline {
     Time at;
     policy::DiskUse use;
-    policy::DiskUse free;  // of the disk
+    policy::DiskUse free;  // The disk's free space.
   };
 
   std::optional<Baseline> first;
-  std::set<std::string> folders;  // It has been seen to write there.
+  std::set<std::string> folders;  // The folders in which the job has been seen to write.
 };
 
+// A scan of one disk. The DiskReclaimer fills in the inputs on the event loop, and calls `measure` on another thread.
 struct DiskSurvey {
   struct Attempt {
     AttemptKey key;
@@ -39,12 +42,13 @@ struct DiskSurvey {
     Writer writer;
     JobHistory history;
     Delivery delivery = Delivery::none;
-    bool is_over = false;       // Its folder is no longer in use.
-    bool outruns_cuts = false;  // Its log then counts as the job itself.
-    bool is_saving = false;     // If its outputs do not fit, saving them fails, and its folder still has them.
+    bool is_over = false;  // The attempt's working folder is no longer in use.
+    bool outruns_cuts = false;  // Truncation cannot keep up, so the log counts as part of the job itself.
+    // The job is saving its outputs. If they do not fit, the saving fails, and the job's folder still has them.
+    bool is_saving = false;
   };
 
-  // What a holding stands for: a folder, or one of the `attempts`.
+  // What a holding stands for: a kept folder, or an index into `attempts`.
   struct Subject {
     KeptFolder folder;
     std::size_t attempt = 0;
@@ -52,14 +56,15 @@ struct DiskSurvey {
 
   DiskReading reading;
   policy::Drop drop;
-  std::string cache;  // Empty while it is needed.
+  std::string cache;  // The upload cache's folder, or empty while the cache is needed.
   std::vector<WorkFolders::Kept> kept;
   std::vector<Attempt> attempts;
 
-  // `measure` fills these in. It can block.
+  // The results, which `measure` fills in. That call can block.
   std::vector<policy::Holding> holdings;
-  std::vector<Subject> subjects;  // These and the next are in the order of the holdings.
+  std::vector<Subject> subjects;  // This list and `fillers` are in the order of `holdings`.
   std::vector<bool> fillers;
+  // The indices of the holdings that must go.
   std::vector<std::size_t> doomed;
   bool was_ample = false;
   bool is_for_cap = false;

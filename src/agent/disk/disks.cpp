@@ -20,7 +20,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The agent ignores SIGCHLD, so the wait tells nothing but that the program has ended.
+// Runs a program until it ends. The agent ignores SIGCHLD, so the exit code is not available.
 void run_to_end(std::vector<std::string> argv) {
   if (const Result<pid_t> pid = os::spawn({.argv = std::move(argv), .descriptors = {-1, -1, -1}})) os::wait_for(*pid);
 }
@@ -31,7 +31,8 @@ policy::DiskUse use_of(const struct stat& status) {
   return {Bytes{status.st_blocks * 512}, 1};
 }
 
-// A job can set a file's mtime, as tar does, but not its ctime. That can be a tick of the kernel's clock behind.
+// The test goes by ctime, since a job can set a file's mtime, as tar does. The ctime can be one tick of the kernel's
+// clock behind.
 bool has_changed_since(const struct stat& status, Time since) {
   constexpr Duration kTick = std::chrono::milliseconds(20);
   return Time(std::chrono::seconds(status.st_ctim.tv_sec) + Duration(status.st_ctim.tv_nsec / 1'000'000)) + kTick >=
@@ -44,7 +45,7 @@ Result<DiskReading> read_disk(const std::string& path) {
   const Time began = os::now();
   if (::stat(path.c_str(), &status) != 0 || ::statvfs(path.c_str(), &figures) != 0)
     return os::system_failure("measure", path);
-  // Some network file systems stand in the largest number for one that they do not know.
+  // Some network file systems report the largest number for a figure that they do not know.
   const auto bounded = [](std::uint64_t count, std::uint64_t unit) {
     return static_cast<std::int64_t>(std::min(count, (std::uint64_t{1} << 60) / std::max<std::uint64_t>(unit, 1)) *
                                      unit);
@@ -64,7 +65,7 @@ Result<DiskReading> read_disk(const std::string& path) {
 
 Result<> try_writing(const std::string& folder) {
   os::Fd file(::open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600));
-  // NFS has no files without names.
+  // NFS does not support O_TMPFILE.
   if (!file) {
     std::string path = folder + "/.probe-XXXXXX";
     file = os::Fd(::mkostemp(path.data(), O_CLOEXEC));
@@ -79,7 +80,8 @@ Measurement measure_tree(const std::string& path, Time since) {
   if (::lstat(path.c_str(), &status) != 0) return {};
   Measurement found{.device = status.st_dev};
   if (!S_ISDIR(status.st_mode)) return found;
-  // A list of folders, and not a recursive iterator, so that one which vanishes or is too deep hides only itself.
+  // A list of folders is used in place of a recursive iterator, so that a folder that vanishes or is too deep hides
+  // only itself.
   std::vector<fs::path> folders{path};
   while (!folders.empty()) {
     std::error_code code;
@@ -91,7 +93,7 @@ Measurement measure_tree(const std::string& path, Time since) {
       if (S_ISDIR(status.st_mode)) {
         folders.push_back(entry->path());
       } else {
-        // Each of a file's hard links counts for its part.
+        // Each of a file's hard links counts for an equal part of its size.
         own.bytes = own.bytes / std::max(static_cast<std::int64_t>(status.st_nlink), std::int64_t{1});
       }
       found.use += own;

@@ -14,6 +14,7 @@
 
 namespace inspan::agent {
 
+// The size and the free space of one file system at one time.
 struct DiskReading {
   NodeDisk disk;
   dev_t device = 0;
@@ -23,22 +24,22 @@ struct DiskReading {
 
 Result<DiskReading> read_disk(const std::string& path);
 
-// Writes to a file in the folder, and leaves nothing behind.
+// Writes a test file in the folder, and leaves nothing behind.
 Result<> try_writing(const std::string& folder);
 
 policy::DiskUse use_of(const struct stat& status);
 bool has_changed_since(const struct stat& status, Time since);
 
 struct Measurement {
-  dev_t device = 0;  // 0 if there is nothing at that path.
+  dev_t device = 0;  // The device is 0 if there is nothing at the path.
   policy::DiskUse use;
-  policy::DiskUse recent;  // What has changed since the time that was given.
+  policy::DiskUse recent;  // The part that has changed since the given time.
 };
 
-// It follows no link, and does not enter what is mounted there.
+// Measures a folder's contents. It follows no symbolic link, and does not enter other file systems.
 Measurement measure_tree(const std::string& path, Time since = Time::max());
 
-// It does not enter what is mounted there either. Gives whether the path is gone.
+// Deletes a folder without entering other file systems, and returns whether the path is gone.
 bool delete_tree(const std::string& path);
 
 }  // namespace inspan::agent

@@ -10,7 +10,7 @@
 namespace inspan::agent {
 namespace {
 
-// A program that cannot write may take so long to give up and exit.
+// A program that cannot write may take this long to give up and exit.
 constexpr Duration kExplainsFor = std::chrono::seconds(30);
 constexpr Duration kNoticedWithin = std::chrono::seconds(3);
 

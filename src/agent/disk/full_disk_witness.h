@@ -1,4 +1,4 @@
-// Remembers when a disk was full and who was filling it, so that a job which fails meanwhile is told the cause.
+// Remembers when a disk was full and which jobs were filling it, so that a job that fails meanwhile is told the cause.
 #pragma once
 
 #include <cstdint>
@@ -14,13 +14,14 @@ class FullDiskWitness {
  public:
   enum class Finding : std::uint8_t { bystander, filler };
 
-  // `lost` is the room that the disk has lost in its latest drop.
+  // Records that the disk is full now. `lost` is the space that the disk has lost in its latest drop.
   void on_full(const NodeDisk& disk, Bytes lost);
 
-  // A disk that is low has been measured.
+  // Records whether a scan of a low disk found that the job was filling it.
   void on_measured(const AttemptKey& key, Finding finding);
 
-  // A job that failed to write while the disk was full ends as `disk_full`, unless it may have filled the disk itself.
+  // Amends the exit status of a job that failed while the disk was full. A job that failed to write ends as
+  // `disk_full`, unless it may have filled the disk itself.
   void amend_ending(const AttemptKey& key, Progress& progress) const;
 
  private:
@@ -33,7 +34,7 @@ class FullDiskWitness {
   Bytes lost_;
   Time full_since_;
   Time full_at_;
-  bool has_run_out_ = false;  // At some time between those two.
+  bool has_run_out_ = false;  // Whether the disk ran out entirely between `full_since_` and `full_at_`.
   Time pruned_at_;
   std::map<AttemptKey, Sighting> sightings_;
 };

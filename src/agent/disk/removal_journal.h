@@ -1,5 +1,5 @@
-// Keeps the early removals of working folders that the server may not have heard of, so that a restart of the agent
-// leaves none unannounced.
+// Keeps on disk the early removals of working folders that the server may not have heard of, so that a restart of the
+// agent leaves none unreported.
 #pragma once
 
 #include <string>
@@ -11,12 +11,12 @@ namespace inspan::agent {
 
 class RemovalJournal {
  public:
-  // Gives the ledger those that an earlier agent left. `folder` is the agent's.
+  // Loads the removals that an earlier agent left into `agent_sync`. `folder` is the agent's data folder.
   RemovalJournal(const std::string& folder, AgentSync& ledger, BlockingQueue& disk);
 
   void add(FolderRemoval removal);
 
-  // Brings the file up to date, if it is not.
+  // Rewrites the file in the background if it is out of date.
   void save();
 
  private:

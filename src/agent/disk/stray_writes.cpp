@@ -20,7 +20,7 @@ namespace {
 namespace fs = std::filesystem;
 using policy::DiskUse;
 
-// A job may work in a home folder with millions of files. The search goes breadth first, and ends after so many.
+// A job may work in a home folder with millions of files, so the breadth-first search ends after this many entries.
 constexpr std::int64_t kMostEntries = 100'000;
 constexpr std::size_t kMostKnownFolders = 100;
 
@@ -49,7 +49,8 @@ class Search {
   }
 
  private:
-  // It is absent for a file on another device. The first call makes no sync, so that disk's server may even hang.
+  // Returns a file's status, or nothing if the file is on another device. The device is checked from cached attributes,
+  // so the call returns even if another file system's server hangs.
   std::optional<struct stat> status_here(const std::string& path, int flags = 0) const {
     struct statx cached{};
     struct stat status{};
@@ -60,7 +61,8 @@ class Search {
     return status;
   }
 
-  // It goes by inodes, since a container has other paths for the job's folders.
+  // Returns whether the folder is within one of the job's own. It compares inodes, since a container has other paths
+  // for those folders.
   bool is_in_own_folder(std::string folder) const {
     for (ino_t below = 0;; folder += "/..") {
       const auto status = status_here(folder);

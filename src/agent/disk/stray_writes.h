@@ -1,7 +1,7 @@
-// Measures what a job has lately written outside the folders that inspan made for it. It can block.
+// Measures a job's stray writes, which are what it has lately written outside the folders that inspan made for it.
 //
-// No file says which job wrote it. So this counts the files that the job has open for writing, and its account's new
-// files in the folders where its processes work or write. The latter count only up to what those processes have
+// No file says which job wrote it. So the measure counts the files that the job has open for writing, and its account's
+// new files in the folders where its processes work or write. The latter count only up to what those processes have
 // written.
 #pragma once
 
@@ -16,16 +16,17 @@
 
 namespace inspan::agent {
 
+// What is known of the job whose stray writes are measured.
 struct Writer {
   std::vector<pid_t> processes;
-  pid_t supervisor = 0;  // It has the figures of the job's processes that have ended.
-  Time since;            // No file that was last changed before then counts.
+  pid_t supervisor = 0;  // The supervisor's write counters include those of the job's ended processes.
+  Time since;  // A file that was last changed before this time does not count.
   std::vector<std::string> own_folders;
-  std::set<std::string> known_folders;  // It has been seen to write there.
-  std::optional<Bytes> written;         // For a job that has ended, this stands in for its processes' figures.
+  std::set<std::string> known_folders;  // The folders in which the job has been seen to write.
+  std::optional<Bytes> written;  // This total stands in for the write counters of a job that has ended.
 };
 
-// It adds to the writer's `known_folders`.
+// Returns the job's stray writes on the device, and adds to its `known_folders`. The call can block.
 policy::DiskUse measure_stray_writes(Writer& writer, dev_t device);
 
 }  // namespace inspan::agent

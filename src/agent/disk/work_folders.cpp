@@ -20,7 +20,7 @@ INSPAN_JSON(inspan::agent::KeptFolder);
 namespace inspan::agent {
 namespace {
 
-// For other accounts' jobs when the agent's data is out of their reach, as under /root.
+// The root for other accounts' jobs when the agent's data folder is out of their reach, as under /root.
 constexpr const char* kSharedRoot = "/var/lib/inspan-work";
 
 constexpr Duration kNoteRetryInterval = std::chrono::seconds(10);
@@ -50,7 +50,8 @@ Result<> save_note(const std::string& notes, const KeptFolder& folder) {
   return os::replace_file(note_of(notes, folder), json::encode(folder), os::Durability::process_crash);
 }
 
-// An older agent's note is only the path. The folder of a job that does not keep it is named CLUSTER-RUN-ATTEMPT.
+// Reads an older agent's expiry file, which holds only the path. The folder of a job that does not keep it is named
+// CLUSTER-RUN-ATTEMPT.
 KeptFolder from_older_note(const std::string& note_name, const std::string& path) {
   std::int64_t milliseconds = 0;
   std::from_chars(note_name.data(), note_name.data() + note_name.size(), milliseconds);
@@ -63,14 +64,15 @@ KeptFolder from_older_note(const std::string& note_name, const std::string& path
   return folder;
 }
 
-// The next attempt of a dev environment can have its folder before the last one is forgotten.
+// Returns whether a later attempt has the folder. A dev environment's next attempt can get it before the last attempt
+// is forgotten.
 bool is_taken_up(const KeptFolder& folder) {
   if (!folder.may_be_resumed || folder.key.run == 0) return false;
   const Result<std::string> holder = os::read_file(folder.path + attempt::kLastGiven);
   return holder && *holder != to_text(folder.key);
 }
 
-// Gives the folder a name at which nothing will look for it again.
+// Renames the folder to a name at which nothing will look for it again.
 Result<KeptFolder> move_aside(KeptFolder folder) {
   const std::string from = std::exchange(folder.path, fmt::format("{}.{}", folder.path, os::random_hex(4)));
   if (std::rename(from.c_str(), folder.path.c_str()) != 0) return os::system_failure("move", from);
@@ -169,7 +171,7 @@ void WorkFolders::prepare(attempt::Launch launch, const api::Resumption& resumpt
         return Prepared{outcome.map([&] { return std::move(ready); }), std::move(set_aside)};
       },
       [this, path, then = std::move(done)](Prepared prepared) {
-        // Its last attempt may have been released meanwhile.
+        // The folder's last attempt may have been released meanwhile.
         kept_.erase(path);
         if (prepared.set_aside) {
           keep(*prepared.set_aside, true);
@@ -202,7 +204,7 @@ void WorkFolders::keep(const KeptFolder& folder, bool is_noted) {
   sweep_by(now + (is_noted ? left : std::min(left, kNoteRetryInterval)));
 }
 
-// A note that a full disk refuses is written again later.
+// Writes the folder's expiry file. If a full disk refuses the file, it is written again later.
 void WorkFolders::write_note(const KeptFolder& folder) {
   disk_.run([notes = notes_, folder] { return save_note(notes, folder).has_value(); },
             [this, path = folder.path](bool is_noted) {
@@ -216,7 +218,8 @@ void WorkFolders::write_note(const KeptFolder& folder) {
 void WorkFolders::remove(const KeptFolder& folder, std::function<void(bool)> done) {
   disk_.run(
       [own = folder, notes = notes_, is_kept = kept_.contains(folder.path)]() mutable -> std::optional<KeptFolder> {
-        // A folder of an older agent's note cannot tell that it has been taken up, but is then no longer kept.
+        // An older agent's expiry file has no key, so `is_reused` cannot tell. But a reused folder is no longer in
+        // `kept_`.
         if (is_taken_up(own) || (own.may_be_resumed && own.key.run == 0 && !is_kept)) return std::nullopt;
         const std::string note = note_of(notes, own);
         if (!os::exists(own.path)) {
@@ -224,7 +227,7 @@ void WorkFolders::remove(const KeptFolder& folder, std::function<void(bool)> don
           return std::nullopt;
         }
         if (!own.may_be_resumed) return own;
-        // A start of the environment must neither take up what is half deleted, nor have its new folder deleted.
+        // A start of the environment must neither reuse a half-deleted folder nor have its new folder deleted.
         ::unlink((own.path + attempt::kLastStarted).c_str());
         const Result<KeptFolder> aside = move_aside(own);
         if (!aside) return own;
@@ -262,7 +265,7 @@ void WorkFolders::delete_now(const KeptFolder& folder, const std::function<void(
       [this, folder, done](bool is_gone) {
         if (!is_gone) {
           log::warn("{} could not be deleted, and is tried again later", folder.path);
-          // It counts as empty meanwhile, since deleting it wins no room.
+          // The folder counts as empty meanwhile, since trying to delete it frees no space.
           const auto due = os::Steady::now() + kDeletionRetryInterval;
           kept_.insert_or_assign(folder.path, Kept{folder, due, Measurement()});
           sweep_by(due);

@@ -1,4 +1,4 @@
-// Where jobs' working folders are made, and their removal a stated time after their jobs end. Nothing here blocks.
+// Chooses where jobs' working folders go, and removes each folder a stated time after its job has ended.
 #pragma once
 
 #include <functional>
@@ -15,70 +15,75 @@
 
 namespace inspan::agent {
 
-// A finished job's working folder. It has a note in the agent's data folder, which is named for when it expires.
+// A finished job's working folder. It is stored as an expiry file in the agent's data folder, whose name begins with
+// the time of expiry.
 struct KeptFolder {
   std::string path;
   Time ended_at;
   Time expires_at;
   AttemptKey
-      key;  // A note of an older agent has only the path and the times, and what the folder's name tells of this.
+      // An older agent's expiry file has only the path and the times, so the key has only what the folder's name tells.
+      key;
   std::string project;
   std::string run;
   std::string user;
-  bool may_be_resumed = false;  // It is a dev environment's, and that environment's next start would take it up.
+  bool may_be_resumed = false;  // The folder is a dev environment's, and that environment's next start would reuse it.
 };
 INSPAN_FIELDS(KeptFolder, path, ended_at, expires_at, key, project, run, user, may_be_resumed)
 
 KeptFolder kept_folder_of(const attempt::Record& record, const AttemptKey& key);
 
-// The folder that the job really had, which for one of a gang may not be the record's. It can block.
+// Returns the folder that the job really had, which for a job of a gang may not be the record's. The call can block.
 std::string actual_folder(const KeptFolder& folder);
 
-// Makes a folder that every account can pass through, if it is not there. It can block.
+// Creates a folder that every account can pass through, if it is missing. The call can block.
 Result<> make_work_root(const std::string& root);
 
+// The manager of the node's working folders. The Agent calls it on the event loop. No method blocks, since the work on
+// disk runs on two BlockingQueues.
 class WorkFolders {
  public:
   struct Kept {
     KeptFolder folder;
-    os::Steady::time_point due;  // A jump of the wall clock does not move it.
+    os::Steady::time_point due;  // When the folder is deleted. A jump of the wall clock does not move this time.
     std::optional<Measurement> size;
     bool is_noted = true;
   };
 
-  // `given_root` may be empty.
+  // Loads the expiry files that earlier agents left. `given_root` is the value of --work-dir, and may be empty.
   WorkFolders(net::Loop& loop, const std::string& data_folder, std::string given_root);
 
-  // A folder that the account can pass through.
+  // Returns a root for working folders that the account can pass through.
   const std::string& root_for(const Account& account) const;
 
-  // The agent's own comes first. Another is made only when a job needs it.
+  // Returns the roots, with the agent's own first. A second root is created only when a job needs it.
   std::vector<std::string> roots() const;
 
-  // Makes the job's root. A job that keeps its folder takes up what it left here, if that is the latest, and otherwise
-  // the way is cleared for the server's copy.
+  // Creates the job's root. A job that keeps its folder reuses what it left on this node, if that is the latest copy.
+  // Otherwise any older copy is moved aside to make way for the server's.
   void prepare(attempt::Launch launch, const api::Resumption& resumption,
                std::function<void(Result<attempt::Launch>)> done);
 
+  // Starts the retention period of a finished attempt's folder. An empty folder is removed at once.
   void release(const attempt::Record& record, const AttemptKey& key);
 
-  // Deletes a folder now, whether or not it has been released. `done` learns whether there was one, and it is gone.
+  // Deletes a folder now, whether or not it has been released. `done` gets true if the folder existed and is now gone.
   void remove(const KeptFolder& folder, std::function<void(bool)> done = nullptr);
 
-  // The same for a folder that may be made again at once, such as a cache. It is moved out of the way first.
+  // Deletes a folder that may be created again at once, such as a cache. The folder is moved out of the way first.
   void discard(const std::string& path);
 
-  // Deletes all of the run's that have been released. `done` learns whether they are gone.
+  // Deletes all of the run's folders that have been released. `done` learns whether they are gone.
   void purge(const std::string& cluster, RunId run, std::function<void(bool)> done);
 
-  // `then` is called once every folder that has been released so far is among the `kept`, and each that is being
-  // removed is gone.
+  // Calls `then` once every folder that has been released so far is in `kept`, and each that is being removed is gone.
   void when_settled(net::Callback then);
 
   const std::map<std::string, Kept>& kept() const { return kept_; }
   void set_size(const KeptFolder& folder, const Measurement& size);
 
-  // For other work on the disk of the working folders. It is done in order with theirs.
+  // Returns the queue for other work on the disk of the working folders. Such work is done in order with this class's
+  // own.
   BlockingQueue& disk() { return disk_; }
 
  private:
@@ -91,11 +96,12 @@ class WorkFolders {
   std::string notes_;
   std::string root_;
   std::string others_root_;
-  std::map<std::string, Kept> kept_;  // by path
+  std::map<std::string, Kept> kept_;  // The released folders, by path.
   net::Timer timer_;
   os::Steady::time_point next_sweep_ = os::Steady::time_point::max();
   BlockingQueue disk_;
-  BlockingQueue deleter_;  // A folder can have millions of files, and no job's start waits for their deletion.
+  // Deletions have their own queue, so that no job's start waits for a folder with millions of files.
+  BlockingQueue deleter_;
 };
 
 }  // namespace inspan::agent

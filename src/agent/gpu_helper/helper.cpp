@@ -60,7 +60,8 @@ void Helper::send(const Request& request) const {
 
 void Helper::kill() {
   if (std::exchange(is_killed_, true) || pid_ == 0) return;
-  // The id is its own for as long as it has its end of the socket. Its group holds the programs that it has started.
+  // The process id cannot have been reused while the helper still has its end of the socket open. The signal goes to
+  // its process group, which holds the programs that it has started.
   if (!session::ready_within(socket_, POLLRDHUP, Duration())) ::kill(-pid_, SIGKILL);
 }
 

@@ -1,4 +1,4 @@
-// The agent's handle on one helper process. Nothing here blocks.
+// The agent's handles on GPU helper processes. They are used on the agent's event loop, and nothing here blocks.
 #pragma once
 
 #include <functional>
@@ -15,27 +15,30 @@ namespace inspan::gpu_helper {
 
 using Environment = std::map<std::string, std::string>;
 
-// This process's variables, with a library path that holds in any folder and has the places where GKE and WSL2 put
-// NVIDIA's driver.
+// Returns this process's variables, adapted for a helper. The library path is made absolute, so that it holds in any
+// folder, and gains the places where GKE and WSL2 put NVIDIA's driver.
 Environment helper_environment();
 
+// A GPU helper process and the socket to it. The destructor kills the process.
 class Helper {
  public:
   struct Handlers {
     std::function<void(Message&)> on_message;
-    net::Callback on_exit;  // The process has let go of the driver by now. This handler may destroy the Helper.
+    // The process has released the driver by the time of this call. This handler may destroy the Helper.
+    net::Callback on_exit;
   };
 
-  // A helper that cannot be started exits at once, with the cause in `start_failure`.
+  // Starts the process. If it cannot be started, `on_exit` is called soon after, and `start_failure` has the cause.
   Helper(net::Loop& loop, const std::vector<std::string>& arguments, const Environment& environment, Handlers handlers);
   ~Helper() { kill(); }
   Helper(const Helper&) = delete;
   Helper& operator=(const Helper&) = delete;
 
-  // The request is dropped if the helper has stopped reading.
+  // Sends a request, or drops it if the helper has stopped reading.
   void send(const Request& request) const;
 
-  // No message follows. A process that is stuck in the driver exits only when the driver lets it.
+  // Kills the process, after which no message is delivered. A process that is stuck in the driver exits only when the
+  // driver lets it.
   void kill();
 
   pid_t pid() const { return pid_; }
@@ -57,17 +60,17 @@ class Helper {
   net::Timer failed_;
 };
 
-// Runs a helper that has one outcome to give, within a time limit.
+// A helper that reports one result, and is killed if it passes a time limit.
 class TimedHelper {
  public:
   // `on_outcome` is called once, when the process has exited or its time is up.
   TimedHelper(net::Loop& loop, const std::vector<std::string>& arguments, const Environment& environment,
               Duration timeout, std::function<void(const Outcome&)> on_outcome);
 
-  // No outcome follows.
+  // Kills the process, after which `on_outcome` is not called.
   void cancel();
 
-  // This can still be true after its time is up, if it is stuck in the driver.
+  // Returns whether the process has yet to exit. A process that is stuck in the driver can outlive its time limit.
   bool is_alive() const { return !has_exited_; }
   pid_t pid() const { return helper_.pid(); }
 

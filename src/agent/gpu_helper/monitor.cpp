@@ -18,8 +18,8 @@ constexpr Duration kStaleAfter = 2500ms;
 constexpr Duration kSilentAfter = 5s;
 constexpr Duration kHungAfter = 15s;
 
-// A job that pins or frees much memory holds the driver's lock for many seconds. With other cards that shows as all
-// being silent, but a card that is alone has nothing to be compared with.
+// A job that pins or frees much memory holds the driver's lock for many seconds. With several cards that shows as all
+// of them being silent, but a single card has nothing to be compared with, and so gets this longer time.
 constexpr Duration kHungAloneAfter = 2min;
 
 // Without persistence mode the driver takes seconds for each card at its start.
@@ -27,7 +27,7 @@ constexpr Duration kUsualStart = 30s;
 constexpr Duration kStartTimeout = 3min;
 constexpr Duration kHeartbeatTimeout = 15s;
 
-// A process with a thread that is stuck in the driver cannot be killed, and must not pile up.
+// A process with a thread that is stuck in the driver cannot be killed, and such processes must not pile up.
 constexpr std::size_t kMaxStuckHelpers = 4;
 
 constexpr Duration kMinRestartDelay = 250ms;
@@ -62,7 +62,8 @@ void Monitor::start() {
       Helper::Handlers{[this](Message& message) { on_message(message); }, [this, number] { on_exit(number); }});
 }
 
-// A driver that was not ready, or not yet installed, is found by a later try.
+// Schedules a restart with exponential backoff. A later monitor finds a driver that was not ready, or not yet
+// installed.
 void Monitor::restart_later() {
   restart_delay_ = std::clamp(restart_delay_ * 2, kMinRestartDelay, kMaxRestartDelay);
   restart_.set(restart_delay_, [this] { start(); });
@@ -96,7 +97,7 @@ void Monitor::count_heartbeat() {
   // A monitor that has lived until its first heartbeat is not one that crashes at every start.
   restart_delay_ = Duration();
   crash_.reset();
-  // While several are silent and none answers, it is the driver that is held up, and no card is to blame.
+  // While several cards are silent and none answers, it is the driver that is held up, and no card is to blame.
   const bool any_answers = std::ranges::any_of(cards_, [this](const auto& card) { return latest(card.first); });
   const auto could_answer = std::ranges::count_if(cards_, [this](const auto& card) {
     return !is_hung(card.first) && (!card.second.failure || card.second.is_dead);
@@ -108,7 +109,8 @@ void Monitor::count_heartbeat() {
   }
 }
 
-// The card is tried again later by another monitor, whose start costs the other cards only a moment.
+// Makes the next monitor skip a card on which the last one crashed. Later another monitor tries the card again, and its
+// start costs the other cards only a moment.
 void Monitor::leave_alone(int index) {
   crashers_.insert(index);
   restart_delay_ = Duration();
@@ -196,7 +198,7 @@ void Monitor::answer(const std::function<bool(const Question&)>& is_due, const C
 }
 
 void Monitor::tick() {
-  // A machine without GPUs has nothing to count until the next look for them.
+  // A machine without GPUs needs no ticks until the next monitor starts.
   is_ticking_ = !helpers_.empty() || !cards_.empty() || !questions_.empty();
   if (is_ticking_) tick_.set(kPollInterval, [this] { tick(); });
   for (auto& [uuid, card] : cards_) ++card.silent_ticks;

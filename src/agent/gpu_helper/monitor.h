@@ -1,4 +1,4 @@
-// The agent's view of its GPUs' driver, which it gets from a monitor process that it keeps running.
+// The agent's view of the GPU drivers, which it gets from a helper process, the monitor, that it keeps running.
 //
 // Silence is counted in ticks and heartbeats, and not by the clock, so that an agent or a monitor that was itself held
 // up does not blame a GPU for it.
@@ -14,10 +14,12 @@
 
 namespace inspan::gpu_helper {
 
+// The agent's end of the monitor process. It restarts the process with exponential backoff, keeps each card's latest
+// report, and detects cards that have stopped answering. Only the thread of its event loop may call it.
 class Monitor {
  public:
-  // `known` are the GPUs that an earlier agent found. One that does not answer stays among the node's GPUs, out of
-  // service, so that runs which need it wait and are not refused.
+  // `known` has the GPUs that an earlier agent found. A known GPU that does not answer stays among the node's GPUs, out
+  // of service, so that runs which need it wait and are not refused.
   Monitor(net::Loop& loop, Environment environment, std::vector<Gpu> known);
 
   std::function<void(const CardReport&)> on_report;
@@ -27,41 +29,45 @@ class Monitor {
   std::vector<std::string> problems() const;
   const Environment& environment() const { return environment_; }
 
-  // Whether the driver has listed its GPUs, and each that it listed has been reported on.
+  // Returns whether the driver has listed its GPUs and each has a report or a failure, or else the monitor has crashed.
   bool is_settled() const;
 
-  // Runs the loop until then, or for so long.
+  // Runs the event loop until `is_ready` is true or the timeout has passed.
   void wait_until_settled(Duration timeout);
 
-  // The latest report on a card, unless that is too old to stand for the present.
+  // Returns the latest report on a card or a GPU, or null if there is none or it is stale.
   const CardReport* latest(const std::string& card) const;
   const GpuReport* latest(const Gpu& gpu) const;
 
-  // Why the card's state is not known, if it is not.
+  // Returns the reason why the card's state is not known, if it is not.
   std::optional<GpuOutage> outage(const std::string& card) const;
 
-  // Whether the card has been silent for so long, and so much alone, that its jobs cannot be getting anywhere.
+  // Returns whether the card is hung, so that its jobs cannot be making progress. A card is hung if it has long been
+  // silent while another card answered, or for much longer if there is no other card to compare it with.
   bool is_hung(const std::string& card) const;
 
-  // Calls `done`, never at once, with a report that was begun after this call, or with null if the card gives none.
+  // `request_report` calls `done` with a report that was begun after the request, or with null if the card gives none.
+  // It never calls `done` before it has returned.
   using Answer = std::function<void(const CardReport*)>;
   void ask(const std::string& card, bool processes_only, Answer done);
 
-  // Ends the monitor process, and starts none until `resume`.
+  // Kills the monitor process, so that it releases the driver, and starts no other until `resume`.
   void release();
   bool holds_driver() const { return !helpers_.empty(); }
 
-  // The GPUs with the UUIDs in `forgettable` stop being the node's if the driver no longer answers for them.
+  // Starts a monitor again. The GPUs whose UUIDs are in `forgettable` are dropped from the node if the driver no longer
+  // answers for them.
   void resume(std::set<std::string> forgettable);
 
  private:
   struct Card {
     std::optional<CardReport> report;
+    // The ticks since the card's last report.
     int silent_ticks = 0;
-    int missed_heartbeats = 0;           // while another card answered
-    int missed_alone = 0;                // while there was no other card that could have
-    bool is_dead = false;                // It was not listed because it hangs or is off the bus.
-    std::optional<std::string> failure;  // Why the driver did not list it.
+    int missed_heartbeats = 0;  // The heartbeats since that report at which another card was answering.
+    int missed_alone = 0;  // The heartbeats since that report at which no other card could have answered.
+    bool is_dead = false;  // The driver did not list the card because it hangs or is off the bus.
+    std::optional<std::string> failure;  // Why the driver did not list the card.
   };
 
   struct Question {
@@ -86,22 +92,25 @@ class Monitor {
   Environment environment_;
   std::vector<Gpu> gpus_;
   std::vector<std::string> problems_;
-  std::map<std::string, Card> cards_;  // by UUID
+  std::map<std::string, Card> cards_;  // The key is the card's UUID.
   std::list<Question> questions_;
   std::int64_t last_request_ = 0;
   bool is_listed_ = false;      // The driver has listed its GPUs since the start or the last `resume`.
-  bool has_inventory_ = false;  // The current monitor has sent one.
+  bool has_inventory_ = false;  // The current monitor has sent its list of GPUs.
   bool is_released_ = false;
   bool is_ticking_ = false;
   std::set<std::string> forgettable_;
-  std::set<int> crashers_;  // The indices of the cards on which a monitor has crashed, and which the next leaves alone.
+  // The indices of the cards on which a monitor has crashed, and which the next monitor skips.
+  std::set<int> crashers_;
   Duration crasher_delay_{};
   net::Timer retry_crashers_{loop_};
-  bool expects_exit_ = false;         // The monitor has found nothing to report on.
-  std::optional<std::string> crash_;  // How the last monitor ended, until the next reports.
-  int quiet_ticks_ = 0;               // since any message
+  bool expects_exit_ = false;  // The monitor has found no GPU to report on, and so will exit.
+  std::optional<std::string> crash_;  // How the last monitor crashed, until the next one sends a heartbeat.
+  int quiet_ticks_ = 0;  // The ticks since the monitor's last message of any kind.
   Duration restart_delay_{};
-  std::map<int, std::unique_ptr<Helper>> helpers_;  // The newest may be at work. The others are killed but stuck.
+  // The monitor processes, by the order of their starts. Only the newest may be at work; the others have been killed
+  // but are stuck in the driver.
+  std::map<int, std::unique_ptr<Helper>> helpers_;
   int helpers_started_ = 0;
   net::Timer restart_;
   net::Timer tick_;

@@ -1,4 +1,5 @@
-// The monitor. Each card has threads of its own, so that a call that never returns holds up no other card.
+// The monitor process, which lists the GPUs and reports on them. Each card has threads of its own, so that a call that
+// never returns holds up no other card.
 //
 // The process ends only by _exit or by a signal, so its threads are never joined and what they use is never freed.
 #include <unistd.h>
@@ -24,11 +25,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Without persistence mode the cards start one after another, so this counts from the last one that answered.
+// Without persistence mode the cards start one after another, so this timeout counts from the last card that answered.
 constexpr Duration kProbeTimeout = 4s;
 constexpr Duration kProbeRetryInterval = 2s;
 
-// What this thread tells the agent if the driver's library crashes in it.
+// The message that this thread sends to the agent if the driver's library crashes in it.
 thread_local const std::string* last_words = nullptr;
 
 void answer_for_card(int index) {
@@ -41,7 +42,7 @@ void on_crash(int /*signal*/) {
   ::_exit(EXIT_FAILURE);
 }
 
-// Learns which of NVIDIA's cards answer, and keeps trying those that do not.
+// A thread for each of NVIDIA's cards, which learns whether the card answers and keeps trying if it does not.
 class Probes {
  public:
   explicit Probes(const gpus::Hazards& left_alone) : driver_(gpus::Nvml::start().value_or(nullptr)) {
@@ -55,7 +56,7 @@ class Probes {
     }
   }
 
-  // Waits for the answers to stop coming, and gives the cards that have not answered.
+  // Waits until answers stop coming, and returns the cards whose first call has not returned.
   std::set<int> settle() {
     std::unique_lock lock(mutex_);
     for (std::size_t before = 0; !hung_.empty() && std::exchange(before, hung_.size()) != hung_.size();)
@@ -64,6 +65,7 @@ class Probes {
     return hung_;
   }
 
+  // Waits until a hung card's call has returned, or a failing card has begun to work.
   void wait_for_news() {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [this] { return has_news_; });
@@ -108,7 +110,8 @@ GpuReport report_on(const gpus::Vendor& vendor, const Gpu& gpu, bool processes_o
   return report;
 }
 
-// Reports on one card whenever it is asked to and, unless it reports only processes, at every interval too.
+// A thread that reports on one card whenever it is asked to. Unless it reports only processes, it also reports at every
+// interval.
 class Poller {
  public:
   Poller(std::shared_ptr<const gpus::Devices> devices, std::string card, bool processes_only)
@@ -159,9 +162,10 @@ class Poller {
   std::int64_t asked_ = 0;
 };
 
+// The two pollers of each card: one for full reports, and one for quick reports of processes only.
 class Pollers {
  public:
-  // Starts on the cards that it does not have yet.
+  // Starts pollers for the cards that have none yet.
   void add(const std::shared_ptr<const gpus::Devices>& devices) {
     const std::scoped_lock lock(mutex_);
     for (const Gpu& gpu : devices->found()) {

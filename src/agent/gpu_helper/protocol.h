@@ -1,6 +1,6 @@
-// What an agent and its GPU helpers say to each other: one line of JSON for each message, on a socket.
+// The protocol between an agent and its GPU helpers: one line of JSON for each message, on a socket.
 //
-// A call to a GPU driver can block for minutes, or crash. So the agent makes none itself. It runs its own program again
+// A call to a GPU driver can block for minutes, or crash, so the agent makes none itself. It runs its own program again
 // as a helper, in one of the roles below, and gives up on a helper that takes too long.
 #pragma once
 
@@ -13,28 +13,31 @@
 
 namespace inspan::gpu_helper {
 
-// The first argument of a helper. The role is the second, and what the role needs follows.
+// A helper's first argument. The role is the second, and the role's own arguments follow.
 inline constexpr const char* kCommand = "gpu-helper";
+// This role lists the GPUs, apart from those whose indices are given, and reports on each.
 inline constexpr const char* kMonitorRole =
-    "monitor";  // Lists the GPUs but those whose indices are given, and reports on each.
-inline constexpr const char* kCudaTestRole = "test-cuda";    // Runs a kernel on the one GPU that CUDA shows it.
-inline constexpr const char* kShareTestRole = "test-share";  // Tries to pass a share's limit, which is given in bytes.
-inline constexpr const char* kResetRole = "reset";           // Has nvidia-smi reset the card whose UUID is given.
+    "monitor";
+inline constexpr const char* kCudaTestRole = "test-cuda";  // This role runs a kernel on the one GPU that CUDA shows it.
+// This role tries to exceed a share's limit, which is given in bytes.
+inline constexpr const char* kShareTestRole = "test-share";
+inline constexpr const char* kResetRole = "reset";  // This role has nvidia-smi reset the card whose UUID is given.
 
-// The socket has a number of its own, since drivers print on the standard streams.
+// The helper's descriptor for the socket. It is not a standard stream, since drivers print on those.
 inline constexpr int kSocket = 3;
 
-// How often the monitor reports on each card, and sends a heartbeat.
+// The interval at which the monitor reports on each card, and sends a heartbeat.
 inline constexpr Duration kPollInterval{500};
 
-// Asks the monitor for a report on a card now.
+// A request to the monitor for a report on a card now.
 struct Request {
   std::int64_t id = 0;
   std::string card;
-  bool processes_only = false;  // These are quick to get, and a job's allocation may be waiting for them.
+  bool processes_only = false;  // A list of processes is quick to get, and a job's allocation may be waiting for it.
 };
 INSPAN_FIELDS(Request, id, card, processes_only)
 
+// A process's utilisation of a GPU over the last second.
 struct ProcessUse {
   int pid = 0;
   int percent = 0;
@@ -53,14 +56,15 @@ INSPAN_FIELDS(GpuReport, uuid, vitals, reading, processes, busy_processes)
 struct CardReport {
   std::string card;
   bool processes_only = false;
-  std::int64_t answers = 0;     // It was begun after the request with this id had come.
+  std::int64_t answers = 0;  // The report was begun after the request with this id had arrived.
   std::vector<GpuReport> gpus;  // The card itself, or its MIG instances.
   std::vector<gpus::Xid> xids;
-  std::optional<std::string> no_xids;  // Why NVML will not report them.
+  std::optional<std::string> no_xids;  // Why NVML will not report Xids.
 };
 INSPAN_FIELDS(CardReport, card, processes_only, answers, gpus, xids, no_xids)
 
-// How a test or a reset went. `skipped` says nothing about the GPU: it was too busy, or a tool was missing.
+// The status of a test or a reset. `skipped` says nothing about the GPU's health: the GPU was too busy, or a tool was
+// missing.
 enum class Verdict : std::uint8_t { passed, failed, miscalculated, skipped };
 INSPAN_VALUES(Verdict, passed, failed, miscalculated, skipped)
 
@@ -70,12 +74,12 @@ struct Outcome {
 };
 INSPAN_FIELDS(Outcome, verdict, cause)
 
-// From a helper. A message with none of its parts is a heartbeat.
+// A message from a helper to the agent. A message with none of its parts is a heartbeat.
 struct Message {
   std::optional<gpus::Found> inventory;
   std::optional<CardReport> report;
   std::optional<Outcome> outcome;
-  std::optional<int> crashed_on;  // A monitor's last words: the index of the card that it was asking about.
+  std::optional<int> crashed_on;  // The index of the card that a monitor was querying when it crashed.
 };
 INSPAN_FIELDS(Message, inventory, report, outcome, crashed_on)
 

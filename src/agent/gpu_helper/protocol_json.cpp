@@ -1,3 +1,4 @@
+// Instantiates the JSON codecs of the GPU helpers' protocol.
 #include "agent/gpu_helper/protocol.h"
 #include "base/json/codec_impl.h"
 

@@ -17,7 +17,7 @@
 namespace inspan::gpu_helper {
 namespace {
 
-// NVML has no call that resets a GPU, so this takes NVIDIA's program.
+// Resets a card by running nvidia-smi, since NVML has no call that does so.
 Result<Outcome> reset_card(const std::string& uuid) {
   constexpr std::size_t kMaxOutput = 2000;
   INSPAN_TRY(output, os::make_pipe());

@@ -1,4 +1,4 @@
-// The helper's side: what the agent's program does when it is run as `inspan-agent gpu-helper ROLE`.
+// The helper's side of the protocol: what the agent's program does when it is run as `inspan-agent gpu-helper ROLE`.
 #pragma once
 
 #include <span>
@@ -8,13 +8,13 @@
 
 namespace inspan::gpu_helper {
 
-// Takes the arguments that follow kCommand.
+// Runs a role and exits. `arguments` are those that follow kCommand.
 [[noreturn]] void run_role(std::span<const std::string> arguments);
 
-// Any thread may call it. It ends the process if the agent has gone.
+// Sends a message to the agent, or ends the process if the agent has gone. Any thread may call it.
 void send(const Message& message);
 
-// Returns only if the machine has no GPU to report on.
+// Runs the monitor role. It returns only if the machine has no GPU to report on.
 void monitor_gpus(const gpus::Hazards& left_alone);
 
 Outcome test_cuda();

@@ -1,4 +1,5 @@
-// The self-test of a GPU: CUDA starts, a kernel gives the right answer, and a share's limit holds.
+// The helper roles of a GPU's self-test. They check that CUDA starts, that a kernel gives the right answer, and that a
+// share's limit holds.
 #include <dlfcn.h>
 
 #include <array>
@@ -16,7 +17,8 @@ constexpr unsigned kThreadsPerBlock = 256;
 constexpr unsigned kWords = 1U << 20U;  // This is enough blocks to reach every multiprocessor many times.
 constexpr std::uint32_t kFactor = 2654435761U;
 
-// It writes index * factor + 1 to each word. The driver compiles it for whichever GPU it has.
+// The test kernel writes index * factor + 1 to each word. It is PTX, which the driver compiles for whichever GPU it
+// has.
 constexpr const char* kKernel = R"ptx(
 .version 6.0
 .target sm_50
@@ -42,7 +44,7 @@ constexpr const char* kKernel = R"ptx(
 }
 )ptx";
 
-// One of CUDA's functions. Where the driver lacks it, a call answers not_found.
+// A callable for one of CUDA's functions. If the driver lacks the function, a call returns not_found.
 template <class... Parameters>
 struct Function {
   Status operator()(Parameters... arguments) const {
@@ -67,7 +69,8 @@ std::string_view hint_for(Status status) {
 }
 
 struct Cuda {
-  // The error is `unavailable` if other programs have the GPU or its memory, which says nothing about its health.
+  // Converts a status to a result. The error is `unavailable` if other programs have the GPU or its memory, which says
+  // nothing about the GPU's health.
   Result<> check(Status status, std::string_view what_failed) const {
     if (ok(status)) return {};
     const char* name = nullptr;
@@ -85,7 +88,7 @@ struct Cuda {
 #undef INSPAN_MEMBER
 };
 
-// Leaves the thread with a context on the first GPU that CUDA shows.
+// Loads CUDA, and gives this thread a context on the first GPU that CUDA shows.
 Result<Cuda> start_cuda() {
   void* const library = ::dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) return fail(ErrorKind::failed, "CUDA's driver library cannot be loaded: {}", ::dlerror());
@@ -106,7 +109,7 @@ Result<> run_kernel(const Cuda& cuda) {
   INSPAN_CHECK(cuda.check(cuda.cuMemAlloc_v2(&address, bytes), "CUDA cannot allocate memory"));
   cuda::Module module = nullptr;
   const Status loaded = cuda.cuModuleLoadData(&module, kKernel);
-  // Programs that bring compiled kernels work without the driver's compiler, so its absence condemns no GPU.
+  // Programs that bring compiled kernels work without the driver's compiler, so its absence does not fail the GPU.
   if (loaded == Status::no_jit_compiler) return fail(ErrorKind::unavailable, "the driver has no PTX compiler");
   INSPAN_CHECK(cuda.check(loaded, "CUDA cannot load a kernel"));
   cuda::Kernel kernel = nullptr;
@@ -125,11 +128,14 @@ Result<> run_kernel(const Cuda& cuda) {
   return {};
 }
 
+// Checks that the preloaded share library shows the limit as the GPU's size and enforces it, and that a kernel still
+// runs.
 Result<> check_limit(const Cuda& cuda, std::size_t limit_bytes) {
   std::size_t total = 0;
   INSPAN_CHECK(cuda.check(cuda.cuDeviceTotalMem_v2(&total, 0), "CUDA does not tell its memory"));
   if (total != limit_bytes) return fail(ErrorKind::failed, "a program in a share sees the whole GPU");
-  // CUDA's runtime library finds the driver's functions in this second way, where the driver has it.
+  // CUDA's runtime library finds the driver's functions through cuGetProcAddress, where the driver has it, so that way
+  // is tested too.
   auto looked_up = cuda.cuMemAlloc_v2;
   cuda.cuGetProcAddress_v2("cuMemAlloc", &looked_up.address, 12000, 0, nullptr);
   for (const auto& allocate : {cuda.cuMemAlloc_v2, looked_up}) {

@@ -18,7 +18,7 @@ std::string faults_path(const std::string& folder) {
 
 }  // namespace
 
-// If the file is damaged, the server still keeps the faults that it has been told of.
+// A damaged file reads as empty. The server still keeps the faults that it has been told of.
 gpus::Health::Faults saved_faults(const std::string& folder) {
   return json::decode<gpus::Health::Faults>(os::read_file(faults_path(folder)).value_or("{}"))
       .value_or(gpus::Health::Faults());
@@ -35,7 +35,7 @@ GpuFaults::GpuFaults(const gpu_helper::Monitor& monitor, NodeJobs jobs, const st
 void GpuFaults::on_report(const gpu_helper::CardReport& report, const Attempts& attempts) {
   if (report.no_xids) no_xids_ = report.no_xids;
   for (const gpus::Xid& xid : report.xids) take(xid, attempts);
-  // An Xid names the cause, of which the vitals show only the effect, so those come last.
+  // An Xid names the cause, while the vitals show only its effect, so the vitals are handled last.
   check(attempts);
   for (const gpu_helper::GpuReport& gpu : report.gpus) health_.on_vitals(gpu.uuid, gpu.vitals, os::now());
   save();
@@ -66,7 +66,7 @@ void GpuFaults::take(const gpus::Xid& xid, const Attempts& attempts) {
     }
     health_.on_xid({gpu.uuid, xid.code}, os::now());
     const std::string what = fmt::format("GPU {} reported {}", gpu.index, diagnosis.cause);
-    // Most Xids come from both sources, and one bad kernel can raise hundreds.
+    // Repeats are not logged, since most Xids come from both sources and one bad kernel can raise hundreds.
     if (std::exchange(last_logged_, what) != what) log::warn("{}", what);
     if (diagnosis.gravity == Gravity::suspect || diagnosis.gravity == Gravity::contained) on_suspect_(gpu.uuid, false);
     for (const Supervised* attempt : attempts) {

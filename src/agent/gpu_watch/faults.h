@@ -1,5 +1,5 @@
-// Gathers what NVML and the kernel's log say of the GPUs' health, keeps their faults over restarts, and notes on each
-// job what would explain its failure.
+// Gathers what NVML and the kernel's log say of the GPUs' health, keeps their faults across restarts, and records on
+// each job the GPU error that would explain its failure.
 #pragma once
 
 #include <map>
@@ -14,18 +14,19 @@
 
 namespace inspan::agent {
 
-// The latest fault of each GPU, as the agent with this folder has noted them.
+// Returns the latest fault of each GPU, as saved by the agent that has this folder.
 gpus::Health::Faults saved_faults(const std::string& folder);
 
+// The GPUs' faults, with the I/O that `gpus::FaultTracker` lacks. `GpuWatch` owns it, and calls it on the event loop.
 class GpuFaults {
  public:
   using Attempts = std::vector<const Supervised*>;
 
-  // `on_suspect` is given each GPU that must pass its self-test again, and whether it has a fault.
+  // `on_suspect` is called with each GPU that must pass its self-test again, and with whether that GPU has a fault.
   GpuFaults(const gpu_helper::Monitor& monitor, NodeJobs jobs, const std::string& folder,
             std::function<void(const std::string& uuid, bool has_fault)> on_suspect);
 
-  // `attempts` are those that an error may have hit.
+  // Handles the Xids and vitals of a card's report. `attempts` are the attempts that an error may have hit.
   void on_report(const gpu_helper::CardReport& report, const Attempts& attempts);
 
   // Reads the kernel's log and looks for hung cards, neither of which comes with a report.
@@ -34,11 +35,12 @@ class GpuFaults {
   const GpuFault* fault_of(const std::string& uuid) const;
   void on_miscalculation(const std::string& uuid, const std::string& cause);
 
-  // A sentence if neither source of Xids works for some GPU.
+  // Returns a sentence for the operator if neither source of Xids works for some GPU.
   std::optional<std::string> problem() const;
 
  private:
   void take(const gpus::Xid& xid, const Attempts& attempts);
+  // Writes the faults to disk if they have changed, and calls `on_suspect_` for each new one.
   void save();
 
   const gpu_helper::Monitor& monitor_;
@@ -48,8 +50,8 @@ class GpuFaults {
   gpus::Health health_;
   gpus::Health::Faults saved_ = health_.faults();
   gpus::Health::Faults announced_ = health_.faults();
-  std::optional<gpus::KernelLog> kernel_log_;  // It is opened once there is a card that its Xids could name.
-  std::optional<std::string> no_xids_;         // Why NVML reports none.
+  std::optional<gpus::KernelLog> kernel_log_;  // The log is opened once there is a card that its Xids could name.
+  std::optional<std::string> no_xids_;  // Why NVML reports no Xids.
   std::string last_logged_;
 };
 

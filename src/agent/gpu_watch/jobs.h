@@ -1,4 +1,4 @@
-// What the watch on the GPUs needs of the node's jobs.
+// The callbacks through which `GpuWatch` reaches the node's jobs.
 #pragma once
 
 #include <functional>
@@ -11,8 +11,9 @@ namespace inspan::agent {
 struct NodeJobs {
   std::function<std::vector<const Supervised*>()> live;
   std::function<const Supervised*(const AttemptKey&)> find;
+  // This records a cause that would explain the job's failure.
   std::function<void(const AttemptKey&, const attempt::Blame&)> blame;
-  std::function<void(const AttemptKey&)> kill;  // This is for a job that has been blamed for something.
+  std::function<void(const AttemptKey&)> kill;  // This kills a job for which a failure cause has been recorded.
 };
 
 }  // namespace inspan::agent

@@ -96,7 +96,7 @@ std::optional<std::string> GpuReset::why_still_aside(const Gpu& gpu) const {
   const GpuFault* fault = parts_.faults.fault_of(gpu.uuid);
   if (fault == nullptr) return std::nullopt;
   if (fault->lasts || fault->at >= began_at_) return fault->cause;
-  // A card that could not be reset is returned only on the driver's word that it needs no reset.
+  // A card that could not be reset returns to service only if the driver says that it needs no reset.
   const gpu_helper::GpuReport* report = parts_.monitor.latest(gpu);
   const bool needs_none = report != nullptr && report->vitals.recovery == gpus::Recovery::none;
   if (card_outcome_.verdict != Verdict::skipped || needs_none) return std::nullopt;

@@ -1,4 +1,4 @@
-// Carries out `inspan node reset`: lets go of the driver, resets a card if asked to, and finds and tests the GPUs
+// Carries out `inspan node reset`: releases the driver, resets a card if asked to, and discovers and tests the GPUs
 // again.
 #pragma once
 
@@ -12,6 +12,7 @@
 
 namespace inspan::agent {
 
+// The steps of a reset, which a timer drives on the agent's event loop. Only one reset is under way at a time.
 class GpuReset {
  public:
   struct Parts {
@@ -25,10 +26,11 @@ class GpuReset {
 
   GpuReset(net::Loop& loop, Parts parts) : loop_(loop), parts_(std::move(parts)), timer_(loop) {}
 
-  // An order that comes during a pause ends the pause, and takes the place of the earlier one.
+  // Begins a reset. An order that comes during a pause ends the pause, and takes the place of the earlier order.
   void begin(const ResetOrder& order);
 
  private:
+  // Polls `is_over` until it is true or the timeout has passed, and calls `then` in either case.
   void wait_until(std::function<bool()> is_over, Duration timeout, net::Callback then);
   void reset_card();
   void pause();
@@ -40,7 +42,7 @@ class GpuReset {
 
   net::Loop& loop_;
   Parts parts_;
-  std::optional<ResetOrder> order_;  // while one is under way
+  std::optional<ResetOrder> order_;  // The order of the reset that is under way, if there is one.
   std::string card_;                 // The UUID of the card to reset, if there is one.
   gpu_helper::Outcome card_outcome_;
   ResetProgress progress_;

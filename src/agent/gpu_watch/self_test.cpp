@@ -14,7 +14,7 @@ using gpu_helper::Verdict;
 // CUDA can take half a minute to start on eight cards at once without persistence mode.
 constexpr Duration kTimeout = std::chrono::seconds(90);
 
-// This leaves room for a context on any card.
+// The size of the test's share, which leaves room for a context on any card.
 constexpr Bytes kShareSize = kGigabyte * 2;
 
 }  // namespace

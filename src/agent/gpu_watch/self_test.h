@@ -1,4 +1,4 @@
-// One run of a GPU's self-test, in helper processes: first CUDA alone, and then inside a share.
+// A single run of a GPU's self-test, in helper processes: first CUDA alone, and then inside a share.
 #pragma once
 
 #include <functional>
@@ -11,7 +11,8 @@
 
 namespace inspan::agent {
 
-// Makes and removes the folders of the tests' shares. That can wait for a disk, so neither does it on the loop.
+// The functions that make and remove the share folders of self-tests. Both can wait for a disk, so neither does its
+// work on the event loop.
 struct ShareFolders {
   using Made = std::function<void(const Result<std::string>& folder)>;
 
@@ -19,14 +20,15 @@ struct ShareFolders {
   std::function<void(const std::string& folder)> remove;
 };
 
+// A self-test of one GPU, which the constructor starts and the destructor cancels.
 class SelfTest {
  public:
   struct Findings {
     gpu_helper::Outcome cuda;
-    gpu_helper::Outcome share;  // A GPU that gives no shares anyway passes.
+    gpu_helper::Outcome share;  // This is `passed` if no share was tested.
   };
 
-  // `on_done` is never called at once.
+  // `on_done` is never called before the constructor has returned.
   SelfTest(net::Loop& loop, gpu_helper::Environment environment, Gpu gpu, ShareFolders folders,
            std::function<void(const Findings&)> on_done);
   ~SelfTest();
@@ -36,7 +38,7 @@ class SelfTest {
   void cancel();
   bool is_done() const { return on_done_ == nullptr; }
 
-  // This can still be true when it is done, if its process is stuck in the driver.
+  // Returns whether the test's process is alive. A process that is stuck in the driver can outlive the test.
   bool has_process() const { return helper_->is_alive(); }
   const std::vector<int>& pids() const { return pids_; }
 

@@ -1,8 +1,8 @@
-// Decides when each GPU takes its self-test, and remembers how that went.
+// Decides when each GPU takes its self-test, and remembers the results.
 //
-// A test is due when the GPU is found, after a reset, and after an error that may be the hardware's. It runs only while
-// the GPU is empty, so on a busy GPU it waits, and then goes ahead of the next job. A test that did not pass is
-// repeated.
+// A test is due when the GPU is found, after a reset, and after an error that may be the hardware's. A test runs only
+// while the GPU is empty, so on a busy GPU it waits, and then goes ahead of the next job. A test that did not pass is
+// repeated with exponential backoff.
 #pragma once
 
 #include <map>
@@ -21,10 +21,11 @@ class SelfTests {
 
   SelfTests(net::Loop& loop, gpu_helper::Environment environment, ShareFolders share_folders, OnDone on_done);
 
-  // Starts the test of a GPU that is empty, if it is due. `is_wanted` says that a job waits for the GPU.
+  // Starts the GPU's test if it is due. The GPU must be empty. `is_wanted` says that a job waits for the GPU.
   void tend(const Gpu& gpu, bool is_wanted);
 
-  // With `only_when_wanted`, the GPU is left alone until a job comes for it, as befits one that has been set aside.
+  // Makes a GPU's test due. With `only_when_wanted`, the test waits until a job comes for the GPU, which suits a GPU
+  // that is out of service.
   void make_due(const std::string& uuid, bool only_when_wanted);
 
   // Ends the tests that are running, forgets all results, and makes every GPU's test due.
@@ -34,6 +35,7 @@ class SelfTests {
   bool has_processes() const;
   std::vector<int> pids(const std::string& uuid) const;
   std::optional<GpuOutage> outage(const std::string& uuid) const;
+  // Returns the reason why the GPU can be granted only whole, or an empty string if its test of a share has not failed.
   std::string why_whole_only(const std::string& uuid) const;
 
  private:
@@ -55,7 +57,7 @@ class SelfTests {
   gpu_helper::Environment environment_;
   ShareFolders share_folders_;
   OnDone on_done_;
-  std::map<std::string, Record> records_;  // by UUID
+  std::map<std::string, Record> records_;  // The key is the GPU's UUID.
 };
 
 }  // namespace inspan::agent

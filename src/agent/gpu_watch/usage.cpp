@@ -13,13 +13,15 @@ using namespace std::chrono_literals;
 
 constexpr Duration kOverFor = 900ms;
 
-// For the modules and local memory that the driver takes by itself, after a job has filled its share.
+// A job may exceed its limit by this much, for the modules and local memory that the driver takes by itself after the
+// job has filled its share.
 constexpr Bytes kLeeway{share::kLeewayBytes};
 
-// A smaller change in what an outsider holds is not worth a write to the server's disk.
+// A smaller change in what a foreign process holds is not worth a write to the server's disk.
 constexpr Bytes kNotable = kMegabyte * 64;
 
-// Unknown memory counts only beyond what the jobs there have yet to be seen to hold, since it may be theirs.
+// Returns the foreign processes to report, the largest first. Memory of unknown owners counts as foreign only beyond
+// the part of the jobs' grants that they have not been seen to hold, since it may be theirs.
 std::vector<Outsider> outsiders_in(const GpuUsers::Census& census, const Gpu& gpu,
                                    const std::vector<const Supervised*>& attempts) {
   Bytes rest = census.unknown;
@@ -42,14 +44,15 @@ bool much_the_same(const Outsider& a, const Outsider& b) {
   return a.pid == b.pid && a.graphics == b.graphics && std::abs((a.memory - b.memory).value) < kNotable.value;
 }
 
-// The open driver leaves the processes of other namespaces out of its list, but still counts their memory as used.
+// Returns the used memory that no listed process holds. NVIDIA's open driver leaves the processes of other PID
+// namespaces out of its list, but still counts their memory as used.
 Bytes unlisted_memory(const gpu_helper::GpuReport& report) {
   Bytes rest = report.reading.memory_used.value_or(Bytes{});
   for (const gpus::Process& process : *report.processes) rest -= process.memory.value_or(rest);
   return rest > kLeeway ? rest : Bytes{};
 }
 
-// The part of a GPU's figures that is down to the job with one of its shares.
+// Returns the part of a GPU's figures that is due to the job with one of its shares.
 gpus::Reading share_of(const gpu_helper::GpuReport& report, const GpuUsers::Own& own, const DeviceGrant& grant) {
   const GpuActivity& all = report.reading.activity;
   gpus::Reading reading{.memory_used = own.memory, .activity = {.throttle = all.throttle}};
@@ -64,14 +67,14 @@ gpus::Reading share_of(const gpu_helper::GpuReport& report, const GpuUsers::Own&
     total_percent += percent;
   }
   reading.utilization_percent = std::min(own_percent, 100);
-  // The card measures its activity only as a whole, so that is unknown for a job that is busy beside another.
+  // The card measures its activity only as a whole, so the activity of a job that is busy beside another is unknown.
   for (const auto figure :
        {&GpuActivity::sm_percent, &GpuActivity::tensor_percent, &GpuActivity::memory_bandwidth_percent}) {
     if (all.*figure && own_percent == 0) reading.activity.*figure = 0;
     if (own_percent > 0 && own_percent == total_percent) reading.activity.*figure = all.*figure;
   }
   if (const auto power = all.power_milliwatts) {
-    // The power of a GPU that nobody uses falls on its shares by their sizes.
+    // The power of a GPU that nobody uses is divided among its shares by their sizes.
     reading.activity.power_milliwatts =
         total_percent > 0 ? *power * own_percent / total_percent : *power * grant.part.value / kWholeGpu.value;
   }
@@ -119,7 +122,8 @@ void GpuUsage::end_those_over(const Gpu& gpu, Watched& watched, const GpuUsers::
   for (const auto& [key, own] : census.jobs) {
     const Supervised& attempt = *jobs_.find(key);
     const DeviceGrant* grant = attempt.grant_on(gpu.uuid);
-    // CUDA shows a job with a whole GPU all that there is, which with unified memory is more than was booked.
+    // CUDA shows a job with a whole GPU all the memory that there is, which with unified memory is more than the job
+    // was granted.
     if (grant != nullptr && !grant->shared && gpu.unified_memory) continue;
     if (own.memory <= (grant != nullptr ? grant->memory : Bytes{}) + kLeeway) continue;
     watched.over_since[key] = before.contains(key) ? before.at(key) : now;

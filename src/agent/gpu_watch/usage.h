@@ -1,5 +1,6 @@
-// Works out from the driver's reports what each job uses of each GPU, and what others do, and ends a job that holds
-// more than it was granted. It goes by the agent's own records, and by nothing in a job's reach.
+// Works out from the driver's reports what each job and each foreign process uses of each GPU, and kills a job that
+// holds more memory than it was granted. The killing depends only on the agent's own records, and on nothing that a job
+// can write.
 #pragma once
 
 #include <map>
@@ -12,16 +13,18 @@
 
 namespace inspan::agent {
 
+// The use of each GPU, by job. `GpuWatch` owns it and passes it each report, on the agent's event loop.
 class GpuUsage {
  public:
   GpuUsage(const gpu_helper::Monitor& monitor, NodeJobs jobs) : monitor_(monitor), jobs_(std::move(jobs)) {}
 
-  // `own_pids` are the agent's own processes on the GPU, which are not outsiders.
+  // Takes in one GPU's report. `own_pids` are the agent's own processes on the GPU, which do not count as foreign.
   void on_report(const Gpu& gpu, const gpu_helper::GpuReport& report, const std::vector<int>& own_pids);
 
   const std::vector<Outsider>& outsiders(const std::string& uuid) const;
 
-  // A share's reading is of its job alone. There is none from before the job, or from a card that has fallen silent.
+  // Returns a job's use of one of its GPUs. For a share, the reading covers only that job. The reading is empty if the
+  // last report is from before the job, or if the card has fallen silent.
   gpus::Reading reading_of(const AttemptKey& key, const DeviceGrant& device) const;
 
   std::vector<GpuGauges> gauges() const;
@@ -30,10 +33,11 @@ class GpuUsage {
   struct Watched {
     std::string card;
     GpuUsers users;
-    Bytes unlisted;                   // The memory of no listed process, in the last report.
-    std::vector<Outsider> outsiders;  // as they were last reported
+    Bytes unlisted;  // The memory that belonged to no listed process in the last report.
+    std::vector<Outsider> outsiders;  // The foreign processes as they were last reported.
     gpus::Reading whole;
     std::map<AttemptKey, gpus::Reading> jobs;
+    // The time since which each job has been over its limit.
     std::map<AttemptKey, os::Steady::time_point> over_since;
   };
 
@@ -42,7 +46,7 @@ class GpuUsage {
 
   const gpu_helper::Monitor& monitor_;
   NodeJobs jobs_;
-  std::map<std::string, Watched> watched_;  // by UUID
+  std::map<std::string, Watched> watched_;  // The key is the GPU's UUID.
 };
 
 }  // namespace inspan::agent

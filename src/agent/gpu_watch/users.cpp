@@ -12,9 +12,12 @@
 namespace inspan::agent {
 namespace {
 
+// A process that is traced to no job is looked up again until it has been in this many reports.
 constexpr int kSightingsToSettle = 6;
 
-// Some drivers give the host's ids. Where the agent is in a container, such an id may be another process's there.
+// Returns whether the driver's process id names the same process in /proc. Some drivers report the host's ids, and
+// where the agent is in a container, such an id may be another process's there. So the process must then have a GPU
+// driver mapped.
 bool is_the_one_meant(int pid) {
   if (sees_all_processes()) return true;
   const std::string maps = os::read_file(fmt::format("/proc/{}/maps", pid)).value_or("");

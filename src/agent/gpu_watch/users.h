@@ -1,4 +1,4 @@
-// Whose the processes are that the driver lists on one GPU.
+// Attributes each process that the driver lists on one GPU to a job, or finds that it is a foreign process.
 #pragma once
 
 #include <map>
@@ -11,25 +11,28 @@
 
 namespace inspan::agent {
 
-// Whether the agent is in the host's namespace of process ids.
+// Returns whether the agent is in the host's PID namespace, and so can see every process.
 bool sees_all_processes();
 
+// The owners of one GPU's processes, which it remembers from report to report so as to look each up only a few times.
 class GpuUsers {
  public:
   struct Own {
     std::vector<int> processes;
+    // The sum of the processes' memory. It is absent if the driver does not report it for one of them.
     std::optional<Bytes> memory = Bytes{};
   };
 
   struct Census {
     std::map<AttemptKey, Own> jobs;
     std::vector<Outsider> outsiders;
-    bool has_unknown = false;  // processes that may be a job's or not
+    bool has_unknown = false;  // Some process could not be identified, and so may be a job's or not.
+    // The memory of those processes.
     Bytes unknown;
   };
 
-  // One that belongs to no job counts once it has been seen twice, unless it was there at the first census. It may be
-  // of a job that is only starting or has just ended.
+  // Attributes the processes of one report. A process that belongs to no job counts only once it has been seen twice,
+  // unless it was in the first report, because it may belong to a job that is only starting or has just ended.
   Census take(const std::vector<gpus::Process>& processes, const std::vector<const Supervised*>& attempts);
 
  private:

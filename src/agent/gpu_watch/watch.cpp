@@ -8,7 +8,7 @@
 namespace inspan::agent {
 namespace {
 
-// The server refuses a longer one, and a driver's own words can be part of it.
+// The server refuses a longer cause, and a driver's own message can be part of a cause.
 constexpr std::size_t kMaxCause = 400;
 
 void log_news(const Gpu& gpu, const GpuCondition& before, const GpuCondition& now) {
@@ -28,8 +28,8 @@ GpuWatch::GpuWatch(net::Loop& loop, gpu_helper::Monitor& monitor, const NodeJobs
       usage_(monitor, jobs),
       self_tests_(loop, monitor.environment(), std::move(share_folders),
                   [this](const Gpu& gpu, const SelfTest::Findings& findings) {
-                    // A card that is wrong only now and then would pass the next test, so this is a fault and not an
-                    // outage.
+                    // A card that is wrong only now and then would pass the next test, so a wrong answer is a fault and
+                    // not an outage.
                     for (const gpu_helper::Outcome& outcome : {findings.cuda, findings.share}) {
                       if (outcome.verdict == gpu_helper::Verdict::miscalculated)
                         faults_.on_miscalculation(gpu.uuid, outcome.cause);
@@ -175,7 +175,7 @@ void GpuWatch::refresh(const std::vector<DeviceGrant>& devices) {
 void GpuWatch::examine(const Supervised& attempt, const net::Callback& then) {
   const AttemptKey key = attempt.key;
   examined_.insert(key);
-  // Of a job that ended while the agent was down, the state of its GPUs now says nothing.
+  // The present state of the GPUs says nothing about a job that ended while the agent was down.
   const bool has_just_ended = os::now() - attempt.progress.ending->at < std::chrono::seconds(2);
   const auto unanswered = std::make_shared<std::size_t>(attempt.record.devices.size());
   for (const DeviceGrant& device : attempt.record.devices) {
@@ -194,7 +194,7 @@ void GpuWatch::examine(const Supervised& attempt, const net::Callback& then) {
 }
 
 void GpuWatch::list_processes(const std::string& uuid, std::function<void(const std::vector<gpus::Process>&)> then) {
-  // A GPU that gives shares is a whole card, so the report has no other.
+  // A GPU that gives shares is a whole card, so its report has no other GPU.
   monitor_.ask(uuid, true, [then = std::move(then)](const gpu_helper::CardReport* report) {
     const bool is_known = report != nullptr && !report->gpus.empty() && report->gpus.front().processes;
     then(is_known ? *report->gpus.front().processes : std::vector<gpus::Process>());

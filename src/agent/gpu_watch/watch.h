@@ -1,5 +1,5 @@
 // Joins what the agent knows of its GPUs: the driver's reports, their use, their faults and their self-tests. From
-// those it says what the node offers, which GPUs take work, and when a job may start on them.
+// those it works out what the node offers, which GPUs take work, and when a job may start on them.
 #pragma once
 
 #include <functional>
@@ -14,26 +14,29 @@
 
 namespace inspan::agent {
 
+// The agent's one interface to the state of its GPUs. The agent owns it, and calls it only on the event loop.
 class GpuWatch {
  public:
-  // Each is called when its value has changed.
+  // Each handler is called when its value has changed.
   struct Handlers {
     std::function<void(const GpuInventory&)> on_inventory;
     std::function<void(const std::vector<GpuCondition>&)> on_conditions;
     std::function<void(const ResetProgress&)> on_reset;
   };
 
-  // `folder` is the agent's.
+  // `folder` is the agent's data folder.
   GpuWatch(net::Loop& loop, gpu_helper::Monitor& monitor, const NodeJobs& jobs, const std::string& folder,
            ShareFolders share_folders, Handlers handlers);
 
-  // Call it once the jobs that an earlier agent left have been taken over, so that no self-test runs beside them.
+  // Starts watching. Call it once the jobs that an earlier agent left have been taken over, so that no self-test runs
+  // beside them.
   void start();
 
-  // Whether no GPU waits for its first report or for its self-test.
+  // Returns whether no GPU waits for its first report, its self-test or a reset.
   bool is_ready() const;
 
-  // Calls `then`, perhaps at once, when a job may start on these GPUs, or with the reason why it may not.
+  // Calls `then`, perhaps before it returns, when a job may start on these GPUs, or with the reason why the job may
+  // not.
   void when_usable(const AttemptKey& key, std::vector<DeviceGrant> devices, std::function<void(const Result<>&)> then);
   bool is_waiting(const AttemptKey& key) const { return waiting_.contains(key); }
   bool stop_waiting(const AttemptKey& key) { return waiting_.erase(key) > 0; }
@@ -41,13 +44,15 @@ class GpuWatch {
   // Asks for new reports on a job's GPUs now, so that even a short job is measured.
   void refresh(const std::vector<DeviceGrant>& devices);
 
-  // Looks at the GPUs of a job that has just failed, since the next report would come too late to explain that. It
-  // records what it finds as the job's blame, and then calls `then`, never at once.
+  // Asks for new reports on the GPUs of a job that has just failed, since the next regular report would come too late
+  // to explain the failure. It records what it finds as the job's failure cause, and then calls `then`, never before it
+  // has returned.
   void examine(const Supervised& attempt, const net::Callback& then);
 
   void reset(const ResetOrder& order) { reset_.begin(order); }
 
-  // Calls `then`, never at once, with the processes that are on a GPU now, or with none if the driver does not say.
+  // Calls `then` with the processes that are on a GPU now, or with none if the driver does not say. It never calls
+  // `then` before it has returned.
   void list_processes(const std::string& uuid, std::function<void(const std::vector<gpus::Process>&)> then);
 
   const GpuUsage& usage() const { return usage_; }
@@ -60,6 +65,7 @@ class GpuWatch {
 
   const Gpu* find(const std::string& uuid) const;
   std::string card_of(const std::string& uuid) const;
+  // Returns the attempts that a GPU error may have hit: the live ones, and those that are being examined.
   GpuFaults::Attempts exposed_attempts() const;
   void on_report(const gpu_helper::CardReport& report);
   void update();
@@ -76,9 +82,9 @@ class GpuWatch {
   SelfTests self_tests_;
   GpuFaults faults_;
   GpuReset reset_;
-  std::map<std::string, gpus::Vitals> vitals_;  // the latest, by UUID
+  std::map<std::string, gpus::Vitals> vitals_;  // The latest vitals of each GPU, by UUID.
   std::map<AttemptKey, Waiter> waiting_;
-  std::set<AttemptKey> examined_;  // These have ended, and their GPUs are being looked at.
+  std::set<AttemptKey> examined_;  // The attempts that have ended and whose GPUs `examine` is checking.
   std::optional<GpuInventory> inventory_;
   std::vector<GpuCondition> conditions_;
 };

@@ -7,11 +7,12 @@
 namespace inspan::gpus {
 namespace {
 
-// The driver refreshes its counters every 100 ms, and asks for more than that between two samples.
+// The driver refreshes its counters every 100 ms, and requires more than that between two samples.
 constexpr Duration kMinInterval{250};
 
 std::optional<int> percent_of(const nvml::GpmMetric& metric) {
-  // The counters are not read at the same instant, so a full GPU can read a little over 100. A NaN fails the test.
+  // The counters are not read at the same instant, so a fully busy GPU can read a little over 100. A NaN fails these
+  // comparisons.
   const bool is_valid = ok(metric.status) && metric.value >= 0 && metric.value < 110;
   return is_valid ? std::optional(std::min(static_cast<int>(std::lround(metric.value)), 100)) : std::nullopt;
 }

@@ -9,15 +9,18 @@
 
 namespace inspan::gpus {
 
+// A meter for one GPU, which compares two samples of its counters. Only the thread that polls the GPU's card may use
+// it.
 class ActivityMeter {
  public:
-  // With `gpu_instance`, it measures that MIG instance of the card.
+  // With `gpu_instance`, the meter measures that MIG instance of the card.
   ActivityMeter(const Nvml& driver, nvml::Device card, std::optional<int> gpu_instance);
   ~ActivityMeter();
   ActivityMeter(const ActivityMeter&) = delete;
   ActivityMeter& operator=(const ActivityMeter&) = delete;
 
-  // The SM, tensor and memory activity since an earlier call. The first call gives none.
+  // Returns the SM, tensor and memory activity since the previous sample. The first call returns no figures, and a call
+  // that comes too soon after a sample repeats the last answer.
   GpuActivity measure();
 
  private:

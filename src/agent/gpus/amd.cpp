@@ -1,9 +1,9 @@
-// AMD's GPUs, from the files of the kernel's amdgpu driver and of KFD, its part for computing. Nothing of ROCm is
-// needed.
+// The `Vendor` for AMD's GPUs. It reads the sysfs files of the kernel's amdgpu driver and of KFD (the Kernel Fusion
+// Driver, amdgpu's part for computing), and needs nothing of ROCm.
 //
-// KFD has a node for each GPU. An MI300 can be split into partitions, each of which is such a node with a render node
-// of its own. Only the first partition's render node leads to the card's folder in sysfs, whose figures are the whole
-// card's.
+// KFD's topology has a node for each GPU. An MI300 can be split into partitions, each of which is such a node with a
+// render node of its own. Only the first partition's render node leads to the card's folder in sysfs, whose figures are
+// the whole card's.
 #include "agent/gpus/amd.h"
 
 #include <algorithm>
@@ -23,11 +23,12 @@ constexpr std::uint64_t kPrivateFrameBuffer = 2;
 constexpr std::uint64_t kMi300aDeviceId = 0x74a0;
 constexpr std::string_view kAmdVendorId = "0x1002";
 
-// Firmware gives all ones for a figure that it does not have, which these bounds leave out.
+// Firmware reports all ones for a figure that it does not have. These bounds leave such values out.
 constexpr std::int64_t kMaxMilliwatts = 10'000'000;
 constexpr std::int64_t kMaxCelsius = 200;
 
-// A processor's built-in graphics, which a job that asks for any GPU does not mean.
+// A GPU with no more memory than this is taken for a processor's built-in graphics, and is not offered. A job that asks
+// for any GPU does not mean such a one.
 constexpr Bytes kBuiltInMemory = kGigabyte * 4;
 
 std::vector<std::string> names_in(const std::string& folder) {
@@ -49,8 +50,9 @@ std::optional<int> percent_in(const std::string& path) {
   return percent >= 0 && percent <= 100 ? percent : std::nullopt;
 }
 
-// A card gives either its mean or its present power, in microwatts. Its first temperature, in thousandths of a degree,
-// is that of the chip's edge. An MI300 has only the second, which is the junction's.
+// Reads a card's power and temperature from hwmon. A card reports either its mean or its present power, in microwatts.
+// Its first temperature, in thousandths of a degree, is that of the chip's edge. An MI300 has only the second, which is
+// the junction's.
 void read_sensors(const std::string& card_folder, Reading& reading) {
   const std::vector<std::string> monitors = names_in(card_folder + "/hwmon");
   if (monitors.empty()) return;
@@ -75,10 +77,10 @@ struct KfdNode {
   std::uint64_t unique_id = 0;
   std::uint64_t device_id = 0;
   std::uint64_t instruction_set = 0;  // 90402 is gfx942.
-  std::string card_folder;            // Empty if no card was found for it.
+  std::string card_folder;  // The card's folder in sysfs, or empty if no card was found.
 };
 
-// KFD's nodes that are GPUs, by their numbers.
+// Returns the nodes of KFD's topology that are GPUs, sorted by their numbers.
 std::vector<KfdNode> gpu_nodes(const std::string& root) {
   const std::string topology = root + "/sys/class/kfd/kfd/topology/nodes/";
   std::vector<KfdNode> nodes;
@@ -99,6 +101,7 @@ std::vector<KfdNode> gpu_nodes(const std::string& root) {
   return nodes;
 }
 
+// Sets each node's `card_folder`. A partition that has no such folder takes that of an earlier node in its PCI slot.
 void find_cards(const std::string& root, std::vector<KfdNode>& nodes) {
   std::map<std::string, std::string> folder_by_slot;
   for (KfdNode& node : nodes) {
@@ -109,7 +112,7 @@ void find_cards(const std::string& root, std::vector<KfdNode>& nodes) {
   }
 }
 
-// What ROCm lets a program allocate on this node.
+// Returns the memory that ROCm lets a program allocate on this KFD node.
 Bytes memory_in_banks(const KfdNode& node) {
   Bytes total;
   for (const std::string& name : names_in(node.folder + "/mem_banks")) {
@@ -120,7 +123,7 @@ Bytes memory_in_banks(const KfdNode& node) {
   return total;
 }
 
-// Only some cards for servers know their name. The others go by their instruction set.
+// Returns the product name. Only some data-center cards report one, and the others are named for their instruction set.
 std::string product_of(const KfdNode& node) {
   if (std::string name = first_line_in(node.card_folder + "/product_name"); !name.empty()) return name;
   if (node.device_id == kMi300aDeviceId) return "AMD Instinct MI300A";
@@ -128,6 +131,7 @@ std::string product_of(const KfdNode& node) {
   return fmt::format("gfx{}{:x}{:x}", set / 10000, set / 100 % 100, set % 100);
 }
 
+// Returns the numbers of the KFD nodes that this one reaches over XGMI, which is AMD's counterpart of NVLink.
 std::vector<std::uint64_t> xgmi_peers(const KfdNode& node) {
   std::vector<std::uint64_t> peers;
   for (const std::string& name : names_in(node.folder + "/io_links")) {
@@ -198,6 +202,7 @@ class Amd final : public Vendor {
  private:
   struct Card {
     std::string folder;
+    // The GPU's id in KFD, which names its files under each process.
     std::uint64_t id = 0;
     bool is_partition = false;
   };
@@ -216,7 +221,7 @@ class Amd final : public Vendor {
       return std::nullopt;
     };
     if (node.card_folder.empty()) return leave_out("its card is not in /sys/class/drm");
-    // An MI300A has no memory of its own. Some kernels give it a total of 0, and others no such file.
+    // An MI300A has no memory of its own. Some kernels report a total of 0 for it, and others have no such file.
     const Bytes own_memory = bytes_in(node.card_folder + "/mem_info_vram_total").value_or(Bytes{});
     if (own_memory > Bytes{} && own_memory <= kBuiltInMemory) return std::nullopt;
     const std::optional<int> kfd = major_number(root_, "kfd");
@@ -246,7 +251,7 @@ class Amd final : public Vendor {
   }
 
   std::string root_;
-  std::map<std::string, Card> cards_;  // by UUID
+  std::map<std::string, Card> cards_;  // The offered GPUs, by UUID.
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-// What the kernel says of all AMD's GPUs, those that are not offered included. `root` is put before /sys.
+// The kernel's lists of all of AMD's GPUs, including those that the node does not offer. `root` is put before /sys.
 #pragma once
 
 #include <string>
@@ -8,10 +8,10 @@
 
 namespace inspan::gpus {
 
-// The minor of each GPU's render node, in the order in which ROCm numbers the GPUs.
+// Returns the minor number of each GPU's render node, in the order in which ROCm numbers the GPUs.
 std::vector<int> rocm_render_minors(const std::string& root = "");
 
-// The files in /dev/dri, apart from those of other makers' devices.
+// Returns the device files in /dev/dri, apart from those of other vendors' devices.
 std::vector<DeviceFile> amd_drm_files(const std::string& root = "");
 
 }  // namespace inspan::gpus

@@ -13,7 +13,8 @@
 namespace inspan::gpus {
 namespace {
 
-// So that cards whose drivers differ a little are still alike.
+// The driver's reserved memory is rounded up to a multiple of this, so that cards whose drivers differ a little still
+// have the same size.
 constexpr Bytes kReserveStep = kMegabyte * 128;
 
 Bytes bytes_of(unsigned long long count) {
@@ -27,7 +28,7 @@ Result<std::string> text_of(const Nvml& driver, const NvmlFunction<nvml::Device,
   return printable(text.data());
 }
 
-// The facts that a grant needs.
+// Reads the GPU's UUID and product name, which a grant needs.
 Result<> identify(const Nvml& driver, nvml::Device device, Gpu& gpu) {
   INSPAN_TRY(uuid, text_of(driver, driver.nvmlDeviceGetUUID, device));
   INSPAN_TRY(product, text_of(driver, driver.nvmlDeviceGetName, device));
@@ -38,7 +39,7 @@ Result<> identify(const Nvml& driver, nvml::Device device, Gpu& gpu) {
 }
 
 Result<> add_memory(const Nvml& driver, nvml::Device device, Gpu& gpu) {
-  // An integrated GPU, such as the GB10, answers that the question is not supported.
+  // An integrated GPU, such as the GB10, answers that the query is not supported. It uses the machine's memory.
   if (nvml::Memory none{}; !gpu.mig && driver.nvmlDeviceGetMemoryInfo(device, &none) == nvml::Status::not_supported) {
     gpu.unified_memory = true;
     gpu.memory = Bytes{::sysconf(_SC_PHYS_PAGES)} * ::sysconf(_SC_PAGESIZE);
@@ -54,7 +55,7 @@ Result<> add_memory(const Nvml& driver, nvml::Device device, Gpu& gpu) {
 struct Card {
   Gpu gpu;
   nvml::Device handle = nullptr;
-  bool divided = false;  // into MIG instances
+  bool divided = false;  // The card is in MIG mode, and so is divided into instances.
 };
 
 Result<Card> discover(const Nvml& driver, unsigned index) {
@@ -69,7 +70,7 @@ Result<Card> discover(const Nvml& driver, unsigned index) {
   unsigned mode = 0;
   unsigned pending = 0;
   card.divided = ok(driver.nvmlDeviceGetMigMode(card.handle, &mode, &pending)) && mode == nvml::kMigEnabled;
-  // Only a privileged process may ask for the memory of a divided card, and its instances tell their own.
+  // Only a privileged process may ask for the memory of a card in MIG mode, and its instances report their own.
   if (!card.divided) INSPAN_CHECK(add_memory(driver, card.handle, gpu));
   gpu.name = compact_name(gpu.product);
   if (ComputeCapability level; ok(driver.nvmlDeviceGetCudaComputeCapability(card.handle, &level.major, &level.minor)))
@@ -82,7 +83,7 @@ tl::unexpected<Error> failure_of(Hazard hazard) {
                                  : fail(ErrorKind::failed, "NVIDIA's library crashes when asked about it");
 }
 
-// An instance is reached through its card's device and two capabilities.
+// Returns the two capability files that a job must open, beside the card's device, to use a MIG instance.
 std::vector<DeviceFile> capabilities_of(const Gpu& gpu, const std::string& root) {
   const std::optional<int> major = major_number(root, "nvidia-caps");
   const auto minors = numbers_in(root + "/proc/driver/nvidia-caps/mig-minors");
@@ -105,7 +106,7 @@ Result<Gpu> discover_instance(Nvml& driver, const Gpu& card, nvml::Device device
   Gpu gpu = card;
   gpu.links.clear();
   INSPAN_CHECK(identify(driver, device, gpu));
-  // "NVIDIA A100-SXM4-40GB MIG 1g.5gb"
+  // The profile is the last word of a product name such as "NVIDIA A100-SXM4-40GB MIG 1g.5gb".
   MigSlice& slice = gpu.mig.emplace(MigSlice{card.uuid, card.index, gpu.product.substr(gpu.product.rfind(' ') + 1),
                                              static_cast<int>(instance), static_cast<int>(compute)});
   gpu.name = fmt::format("{}-{}", card.name, slice.profile);
@@ -148,7 +149,7 @@ void add_instances(Nvml& driver, const Gpu& card, const std::string& root, Found
 
 }  // namespace
 
-// Only the newer call leaves the driver's own reserve out of `used`.
+// The older call is only a fallback, because it counts the driver's own reserve as `used`.
 Result<MemoryFigures> memory_of(const Nvml& driver, nvml::Device device) {
   nvml::MemoryV2 memory{.version = nvml::kMemoryV2Version};
   if (!ok(driver.nvmlDeviceGetMemoryInfo_v2(device, &memory))) {

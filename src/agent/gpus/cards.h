@@ -1,4 +1,4 @@
-// What NVML says that a card, or a MIG instance, is.
+// Discovery of NVIDIA's cards and their MIG instances through NVML.
 #pragma once
 
 #include <string>
@@ -9,7 +9,7 @@
 
 namespace inspan::gpus {
 
-// Answers beyond these are nonsense.
+// A driver that reports more cards or more bytes than these is taken to be wrong.
 inline constexpr unsigned kMaxCards = 256;
 inline constexpr unsigned long long kMaxMemory = 1ULL << 46U;
 
@@ -20,10 +20,11 @@ struct MemoryFigures {
 };
 Result<MemoryFigures> memory_of(const Nvml& driver, nvml::Device device);
 
-// Asks a card what `add_cards` would ask it first, to learn whether it answers.
+// Makes the calls that `add_cards` would make first for this card, to learn whether the card answers.
 Result<> probe_card(const Nvml& driver, unsigned index);
 
-// Leaves the driver with a handle for each, and for the card of each MIG instance.
+// Adds the cards that answer to `found`, or their instances if they are in MIG mode, and notes a problem for each other
+// card. Afterwards `driver.handles` has each added GPU, and the card of each MIG instance.
 void add_cards(Nvml& driver, const std::string& root, Found& found, const Hazards& hazards);
 
 }  // namespace inspan::gpus

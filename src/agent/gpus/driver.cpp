@@ -6,7 +6,7 @@ namespace inspan::gpus {
 
 Result<std::unique_ptr<Nvml>> Nvml::start() {
   constexpr const char* kLibrary = "libnvidia-ml.so.1";
-  // Never closed: the library may leave threads of its own running.
+  // The library is never closed, because it may leave threads of its own running.
   void* const library = ::dlopen(kLibrary, RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) {
     const std::string_view cause = ::dlerror();

@@ -1,4 +1,4 @@
-// NVIDIA's management library, loaded at run time and started.
+// NVML, which is NVIDIA's management library, loaded with dlopen and initialised.
 #pragma once
 
 #include <dlfcn.h>
@@ -12,7 +12,8 @@
 
 namespace inspan::gpus {
 
-// One of the library's functions. Where the driver is too old to have it, a call answers function_not_found.
+// A callable for one of NVML's functions. If the driver is too old to have the function, a call returns
+// function_not_found.
 template <class... Parameters>
 class NvmlFunction {
  public:
@@ -31,24 +32,26 @@ inline bool ok(nvml::Status status) {
   return status == nvml::Status::success;
 }
 
+// An initialised NVML, with a member for each of its functions. The destructor shuts NVML down.
 class Nvml {
-  void* library_;  // first, because the functions are found in it
+  void* library_;  // This member comes first, because the function members are initialised from it.
 
  public:
-  // Null on a machine that does not have the library.
+  // Loads and initialises NVML. Returns null on a machine that does not have the library.
   static Result<std::unique_ptr<Nvml>> start();
   ~Nvml();
   Nvml(const Nvml&) = delete;
   Nvml& operator=(const Nvml&) = delete;
 
-  // A failure in the driver's own words. It is `unavailable` if the GPU is off the bus.
+  // Converts a status to a result, with the driver's own message. The error is `unavailable` if the GPU has fallen off
+  // the bus.
   Result<> check(nvml::Status status) const;
 
 #define INSPAN_NVML_MEMBER(symbol, ...) const NvmlFunction<__VA_ARGS__> symbol{library_, #symbol};
   INSPAN_NVML_FUNCTIONS(INSPAN_NVML_MEMBER)
 #undef INSPAN_NVML_MEMBER
 
-  // By UUID. Asking the driver for one would make it wake other GPUs, broken ones too, as it searches.
+  // The device handles, by UUID. NVML's own lookup by UUID would wake other GPUs as it searches, broken ones too.
   std::map<std::string, nvml::Device> handles;
 
  private:

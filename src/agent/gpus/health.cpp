@@ -11,7 +11,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A count of errors and the Xid that says how bad they are come separately, in either order.
+// A rise in the count of ECC errors and the Xid that says how bad they are arrive separately, in either order.
 constexpr Duration kXidFollowsWithin = 2s;
 constexpr Duration kCountFollowsWithin = 1min;
 
@@ -21,8 +21,8 @@ struct Known {
   const char* meaning;
 };
 
-// An Xid is fatal here only if NVIDIA's catalog asks for a reset and no program can bring it about. After any other,
-// the driver's recovery action decides whether the GPU stays in service.
+// An Xid is fatal here only if NVIDIA's catalog asks for a reset and no program can bring it about. After any other
+// Xid, the driver's recovery action decides whether the GPU stays in service.
 constexpr std::array kKnown{
     Known{kUnavailableXid, Gravity::fatal, "the driver reports that it is unavailable"},
     Known{13, Gravity::program, "an exception in a kernel"},
@@ -84,7 +84,7 @@ std::optional<std::string> why_unusable(const Vitals& vitals) {
 
 void Health::record(const std::string& uuid, const std::string& cause, bool lasts, Time now) {
   GpuFault& fault = faults_[uuid];
-  // One fault brings others in its wake, and the first says the most.
+  // A fault often causes others, and the first cause is the most informative, so that cause is kept.
   const bool follows = now - fault.at < 10s && lasts;
   fault = {std::max(now, fault.at + 1ms), follows ? fault.cause : cause, lasts || fault.lasts};
 }

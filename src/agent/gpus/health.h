@@ -1,4 +1,5 @@
-// Tells a GPU's own faults from those of the programs on it, and remembers them.
+// The rules that tell a GPU's own faults from the errors of the programs on it. An Xid is the number by which NVIDIA's
+// driver reports an error.
 #pragma once
 
 #include <cstdint>
@@ -12,34 +13,37 @@
 
 namespace inspan::gpus {
 
+// How serious an Xid is, from the least to the most.
 enum class Gravity : std::uint8_t {
-  harmless,   // or only the echo of another
-  program,    // most likely the fault of the program that was running
+  harmless,  // The Xid needs no action, or only follows from another.
+  program,  // The running program most likely caused the Xid.
   suspect,    // A program or the hardware can raise it, so the GPU must pass its self-test again.
-  contained,  // the hardware's, but it ends only the program that it hit
-  fatal       // the GPU needs a reset, or more
+  contained,  // The hardware caused the Xid, but only the program that it hit is ended.
+  fatal  // The GPU needs a reset, or more.
 };
 
 struct Diagnosis {
   Gravity gravity = Gravity::program;
-  std::string cause;  // "Xid 79, it has fallen off the bus"
+  std::string cause;  // A text for users, such as "Xid 79, it has fallen off the bus".
 };
+// Looks an Xid up in the catalog. An unknown Xid is `suspect`.
 Diagnosis diagnose(int xid);
 
-// Why the vitals keep new work off a GPU whose jobs may run on, if they do.
+// Returns the reason why the vitals keep new work off a GPU, if they do. The GPU's running jobs may go on.
 std::optional<std::string> why_unusable(const Vitals& vitals);
 
+// The latest fault of each GPU, worked out from Xids, vitals, hangs and self-tests. It has no clock or I/O of its own.
 class Health {
  public:
-  using Faults = std::map<std::string, GpuFault>;  // by UUID
+  using Faults = std::map<std::string, GpuFault>;  // The key is the GPU's UUID.
 
   explicit Health(Faults known) : faults_(std::move(known)) {}
 
   Diagnosis on_xid(const Xid& xid, Time now);
   void on_vitals(const std::string& uuid, const Vitals& vitals, Time now);
 
-  // Notes that an Xid accounts for a rise in the GPU's count of errors. MIG instances have their card's count in
-  // common.
+  // Notes that an Xid accounts for a rise in the GPU's count of ECC errors, so that the rise is not another fault. MIG
+  // instances have their card's count in common.
   void explain_errors(const std::string& uuid, Time now) { errors_[uuid].explained_at = now; }
 
   // Records that the driver has stopped answering about this GPU. The fault lasts until its vitals come again.
@@ -47,6 +51,7 @@ class Health {
     record_lasting(uuid, "the driver has stopped answering about it", now);
   }
 
+  // Records that the GPU's self-test computed a wrong answer.
   void on_miscalculation(const std::string& uuid, const std::string& cause, Time now) {
     record(uuid, cause, false, now);
   }
@@ -55,12 +60,15 @@ class Health {
 
  private:
   struct Errors {
+    // The driver's latest count of uncorrected errors.
     std::optional<std::int64_t> counted;
+    // When the count rose, until that rise has been judged.
     std::optional<Time> rose_at;
-    std::optional<Time> explained_at;  // by an Xid
+    std::optional<Time> explained_at;  // When an Xid last accounted for such errors.
   };
 
   void record(const std::string& uuid, const std::string& cause, bool lasts, Time now);
+  // Records a fault that the GPU still shows, unless the GPU has such a fault already.
   void record_lasting(const std::string& uuid, const std::string& cause, Time now);
 
   Faults faults_;

@@ -11,10 +11,10 @@
 namespace inspan::gpus {
 namespace {
 
-// A flood of messages is worked off over several calls.
+// This bounds the work of one call, so a flood of messages is read over several calls.
 constexpr int kMaxReadsAtOnce = 20'000;
 
-// The number that follows the first `marker`.
+// Returns the number that follows the first `marker`.
 template <class Number>
 std::optional<Number> number_after(std::string_view text, std::string_view marker) {
   const std::size_t at = text.find(marker);
@@ -27,7 +27,7 @@ std::optional<Number> number_after(std::string_view text, std::string_view marke
 }  // namespace
 
 std::optional<LoggedXid> parse_xid(std::string_view message) {
-  // Only the start counts, since the rest of any message may hold a name that a user chose.
+  // The marker counts only at the start, since the rest of any message may hold a name that a user chose.
   constexpr std::string_view kStart = "NVRM: Xid (PCI:";
   const std::size_t end = message.find(')');
   if (!message.starts_with(kStart) || end == std::string_view::npos) return std::nullopt;
@@ -55,8 +55,8 @@ KernelLog::KernelLog(std::string position_path, const std::string& device)
   save_position();
 }
 
-// The note has one length and is overwritten in place, which works on a full disk too. A note that fell behind would
-// have the next agent take mended faults for new ones.
+// The file has a fixed length and is overwritten in place, which works on a full disk too. If the write fails the file
+// is removed, because a stale position would make the next agent take mended faults for new ones.
 void KernelLog::save_position() const {
   const Result<os::Fd> file = os::open_file(position_path_, O_WRONLY | O_CREAT);
   const std::string note = fmt::format("{}next={:020}\n", boot_, sequence_ + 1);

@@ -1,5 +1,5 @@
-// Reads NVIDIA's Xids from the kernel's log. NVML does not deliver several of the gravest, nor any that were raised
-// while the agent was down.
+// A reader of NVIDIA's Xids in the kernel's log. NVML does not deliver several of the gravest Xids, nor any that were
+// raised while the agent was down.
 #pragma once
 
 #include <cstdint>
@@ -15,26 +15,26 @@ namespace inspan::gpus {
 inline constexpr const char* kKernelLog = "/dev/kmsg";
 
 struct LoggedXid {
-  std::string pci_address;  // as in Gpu
+  std::string pci_address;  // The address has the form of `Gpu::pci_address`.
   int code = 0;
   std::optional<int> gpu_instance;
 
   friend bool operator==(const LoggedXid&, const LoggedXid&) = default;
 };
 
-// Takes a message such as "NVRM: Xid (PCI:0000:3b:00): 79, pid=1, name=x, GPU has fallen off the bus".
+// Parses a message such as "NVRM: Xid (PCI:0000:3b:00): 79, pid=1, name=x, GPU has fallen off the bus".
 std::optional<LoggedXid> parse_xid(std::string_view message);
 
 class KernelLog {
  public:
-  // `position_path` is where it notes how far it has read, so that the next agent carries on from there. Without such a
-  // note it skips what is in the log already, since those faults may have been mended long ago.
+  // The reader saves how far it has read in `position_path`, so that the next agent carries on from there. Without a
+  // saved position it skips what is in the log already, since those faults may have been mended long ago.
   explicit KernelLog(std::string position_path, const std::string& device = kKernelLog);
 
-  // Why the log cannot be read, if it cannot.
+  // Returns the reason why the log cannot be read, if it cannot.
   const std::optional<std::string>& failure() const { return failure_; }
 
-  // The Xids since the last call. It never blocks.
+  // Returns the Xids that have been logged since the last call. It never blocks.
   std::vector<LoggedXid> take_xids();
 
  private:
@@ -45,7 +45,7 @@ class KernelLog {
   os::Fd log_;
   std::optional<std::string> failure_;
   std::string unread_;
-  std::int64_t sequence_ = -1;  // of the last record that has been seen
+  std::int64_t sequence_ = -1;  // The sequence number of the last record that was read.
 };
 
 }  // namespace inspan::gpus

@@ -1,4 +1,4 @@
-// NVIDIA's GPUs, through NVML.
+// The `Vendor` for NVIDIA's GPUs, which measures them and checks their health through NVML.
 #include <algorithm>
 #include <climits>
 
@@ -9,7 +9,8 @@
 namespace inspan::gpus {
 namespace {
 
-// For a call that says how many items it has when they do not fit.
+// Returns the items of an NVML call that fills an array. Such a call reports the size that it needs when the array is
+// too small, and is then repeated with a larger one.
 template <class Item, class Call>
 tl::expected<std::vector<Item>, nvml::Status> listed_by(Call call) {
   constexpr unsigned kMaxItems = 100'000;
@@ -84,7 +85,7 @@ class Nvidia final : public Vendor {
     return reading;
   }
 
-  // One that does both is in both lists, with all its memory in each.
+  // A process that does both graphics and compute is in both of NVML's lists, with all its memory in each.
   std::optional<std::vector<Process>> processes(const Gpu& gpu) const override {
     std::map<int, Process> all;
     for (const bool graphics : {true, false}) {
@@ -130,7 +131,7 @@ class Nvidia final : public Vendor {
     if (unsigned long long count = 0;
         ok(nvml_->nvmlDeviceGetTotalEccErrors(card, nvml::ErrorClass::uncorrected, nvml::Counted::since_load, &count)))
       vitals.uncorrected_errors = static_cast<std::int64_t>(count);
-    std::array<unsigned, 4> rows{};  // corrected, uncorrected, pending, failed
+    std::array<unsigned, 4> rows{};  // The figures are the corrected, uncorrected, pending and failed rows.
     const nvml::Status has_rows = nvml_->nvmlDeviceGetRemappedRows(card, rows.data(), &rows[1], &rows[2], &rows[3]);
     vitals.out_of_spare_rows = ok(has_rows) && rows[3] != 0;
     if (nvml::FieldValue action{.field = nvml::kRecoveryActionField};
@@ -164,7 +165,8 @@ class Nvidia final : public Vendor {
   static constexpr unsigned kMaxMilliwatts = 20'000'000;
   static constexpr unsigned long long kMaxMillijoules = 1ULL << 53U;
 
-  // Registering for a kind of event that the driver lacks would fail for all the kinds.
+  // Creates an event set for the card's Xids. It also registers for "GPU unavailable" events, but only if the driver
+  // has them, since one unsupported kind would make the whole call fail.
   Result<> listen(nvml::Device card, nvml::EventSet& events) const {
     unsigned long long supported = 0;
     nvml_->nvmlDeviceGetSupportedEventTypes(card, &supported);
@@ -181,9 +183,10 @@ class Nvidia final : public Vendor {
   nvml::Device card_handle(const Gpu& gpu) const { return nvml_->handles.at(card_of(gpu)); }
 
   std::unique_ptr<Nvml> nvml_;
-  // Each entry is made at the start, and is then touched only by the thread that asks about its card.
-  mutable std::map<std::string, ActivityMeter> meters_;   // by the GPU's UUID
-  mutable std::map<std::string, nvml::EventSet> events_;  // by the card's UUID
+  // The constructor makes every entry of these two maps. After that, only the thread that polls a card touches its
+  // entries.
+  mutable std::map<std::string, ActivityMeter> meters_;  // The key is the GPU's UUID.
+  mutable std::map<std::string, nvml::EventSet> events_;  // The key is the card's UUID.
 };
 
 }  // namespace

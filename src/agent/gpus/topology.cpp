@@ -9,13 +9,13 @@
 namespace inspan::gpus {
 namespace {
 
-// Where one GPU's working NVLinks lead.
+// The far ends of one GPU's working NVLinks: the devices that they reach directly, and how many lead to an NVSwitch.
 struct LinkEnds {
   std::vector<std::string> pci_addresses;
   int switches = 0;
 };
 
-// As sysfs and lspci write it.
+// Formats a PCI address as sysfs and lspci write it.
 std::string address_of(const nvml::PciInfo& pci) {
   return fmt::format("{:04x}:{:02x}:{:02x}.0", pci.domain, pci.bus, pci.device);
 }
@@ -26,7 +26,8 @@ std::optional<int> numa_node_in_sysfs(const std::string& pci_address) {
   return node >= 0 ? node : std::nullopt;
 }
 
-// nvmlDeviceGetNumaNodeId answers another question: which node the GPU's own memory is, on machines where it is one.
+// Returns the NUMA node nearest to the GPU, if there is exactly one. nvmlDeviceGetNumaNodeId answers another question:
+// which node the GPU's own memory is, on machines where that memory is a node.
 std::optional<int> numa_node_in_driver(const Nvml& driver, nvml::Device device) {
   constexpr int kNodesPerWord = std::numeric_limits<unsigned long>::digits;
   std::array<unsigned long, 16> mask{};
@@ -81,7 +82,7 @@ void add_topology(const Nvml& driver, std::vector<Gpu>& gpus) {
     if (!gpu.numa_node) gpu.numa_node = numa_node_in_driver(driver, device);
     ends.push_back(link_ends(driver, device));
   }
-  // Each pair is judged once, so that its two ends agree.
+  // Each pair's link is worked out once, so that its two ends agree.
   for (std::size_t a = 0; a < gpus.size(); ++a) {
     for (std::size_t b = a + 1; b < gpus.size(); ++b) {
       const auto direct = static_cast<int>(std::ranges::count(ends[a].pci_addresses, gpus[b].pci_address));

@@ -1,4 +1,4 @@
-// Where a node's GPUs sit, and how they reach each other.
+// Discovery of the topology of NVIDIA's GPUs: their PCI addresses, their NUMA nodes, and the links between them.
 #pragma once
 
 #include <vector>
@@ -8,7 +8,7 @@
 
 namespace inspan::gpus {
 
-// Fills in each GPU's PCI address, NUMA node and link to every other. The driver must have a handle for each.
+// Fills in each GPU's PCI address, NUMA node and link to every other GPU. `driver.handles` must have each GPU.
 void add_topology(const Nvml& driver, std::vector<Gpu>& gpus);
 
 }  // namespace inspan::gpus

@@ -23,11 +23,11 @@ std::optional<id_t> as_id(const std::string& text) {
   const std::string_view digits = text;
   id_t id = 0;
   const auto [end, code] = std::from_chars(digits.begin(), digits.end(), id);
-  // The largest means "leave it as it is" to the kernel.
+  // The kernel takes the largest id to mean "leave it as it is".
   return code == std::errc() && end == digits.end() && id != static_cast<id_t>(-1) ? std::optional(id) : std::nullopt;
 }
 
-// Straight from the image's files, as the engines do. NSS would load the image's libraries.
+// Visits the entries of the image's own passwd or group file, as the engines do. NSS would load the image's libraries.
 template <class Entry, class Visit>
 void each_entry(const char* path, Entry* (*next)(FILE*), Visit visit) {
   struct stat status{};
@@ -77,7 +77,7 @@ Result<Identity> identity_of(const std::string& user, Variables& variables) {
   return identity;
 }
 
-// With its parents. What it makes belongs to the job, and what was there stays as it was.
+// Creates a folder with its parents. New folders belong to the job, and existing ones stay as they were.
 Result<> make_for(const std::optional<Identity>& owner, const std::string& folder) {
   for (std::size_t end = 0; end != std::string::npos;) {
     end = folder.find('/', end + 1);
@@ -89,7 +89,8 @@ Result<> make_for(const std::optional<Identity>& owner, const std::string& folde
   return {};
 }
 
-// access() asks the device cgroup as open() does, without waking the GPU, which can take seconds.
+// Returns the NVIDIA GPUs that the container may open. access() asks the device cgroup as open() does, but without
+// waking the GPU, which can take seconds.
 std::vector<int> usable_gpu_minors() {
   constexpr unsigned kNvidiaMajor = 195;
   constexpr unsigned kFirstControlMinor = 254;
@@ -126,7 +127,7 @@ Result<Surveyed> carry_out(const Survey& survey) {
     if (surveyed.identity && status.st_gid != 0) surveyed.identity->groups.push_back(status.st_gid);
   }
   INSPAN_CHECK(make_for(surveyed.identity, kSpareHome));
-  // The upload that needs one says why it is not there.
+  // Errors are ignored here, since the upload that needs a folder says why it is not there.
   for (const std::string& folder : survey.folders) std::ignore = make_for(surveyed.identity, folder);
   const Result<> made = make_for(surveyed.identity, survey.working_dir);
   findings.lacks_working_dir = !made && !survey.user;

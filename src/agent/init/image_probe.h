@@ -1,4 +1,5 @@
-// Finds the job's account in the image, makes its folders, and sees what the engine has given the container.
+// Carries out an ImageProbe inside the container: finds the job's account in the image, creates its folders, and sees
+// what the engine has given the container.
 #pragma once
 
 #include <sys/types.h>
@@ -18,7 +19,7 @@ struct Identity {
 };
 
 struct Surveyed {
-  std::optional<Identity> identity;  // absent where the job has our own
+  std::optional<Identity> identity;  // Absent where the job runs under inspan-init's own account.
   Findings findings;
 };
 

@@ -1,5 +1,6 @@
-// inspan-init: the first process of a job's container. It starts what its supervisor orders, reaps orphans, and ends,
-// taking the container with it, when the supervisor hangs up.
+// The program inspan-init, which is the first process (PID 1) of a job's container. It starts what its supervisor
+// orders, through job_process/job_process.h, and reaps orphans. When the supervisor hangs up, inspan-init exits and
+// takes the container with it.
 #include <fcntl.h>
 #include <grp.h>
 #include <poll.h>
@@ -57,7 +58,7 @@ class Init {
     } else if (order.action == Action::kill_all) {
       ::kill(-1, SIGKILL);
     } else if (!received.descriptors.empty()) {
-      // Whoever asked learns of a failure when the socket closes.
+      // Whoever asked for the helper learns of a failure when the socket closes.
       const Result<pid_t> pid = fork_child(true);
       if (::getpid() == 1) return {};
       if (!pid) ::_exit(1);
@@ -76,8 +77,9 @@ class Init {
     return send(socket_, Report{.findings = surveyed->findings});
   }
 
+  // Starts the job's command or a set-up step, and sends its output pipes to the supervisor.
   Result<> start(const Command& command) {
-    // A process can open /dev/stdout only if it owns the pipe.
+    // The pipes are created as the job's account, since a process can open /dev/stdout only if it owns the pipe.
     if (command.as_job && identity_) ::setfsuid(identity_->uid);
     const auto started = job_process::start_job(command.argv, [&] {
       ::setfsuid(::geteuid());
@@ -95,7 +97,7 @@ class Init {
     if (pid < 0) return os::system_failure("start", "a process");
     if (pid > 0) return pid;
     socket_.close();
-    ::prctl(PR_SET_DUMPABLE, 1);  // or only root could write the next file
+    ::prctl(PR_SET_DUMPABLE, 1);  // Otherwise only root could write oom_score_adj.
     if (const auto rank = os::open_file("/proc/self/oom_score_adj", O_WRONLY)) {
       std::ignore = os::write_all(rank->get(), "oom_score_adj", std::to_string(survey_.oom_rank));
     }
@@ -113,7 +115,7 @@ class Init {
   Result<> take_signals() {
     signalfd_siginfo signal{};
     while (::read(signals_.get(), &signal, sizeof signal) > 0) {
-      // A sender outside the container has no number in it.
+      // Only a SIGTERM from outside the container counts. Such a sender has no process id inside it.
       if (signal.ssi_signo != SIGTERM || signal.ssi_pid != 0) continue;
       told_to_end_ = true;
       INSPAN_CHECK(send(socket_, Report{.told_to_end = true}));
@@ -122,7 +124,7 @@ class Init {
     return {};
   }
 
-  // Gives whether any process is left.
+  // Reaps the children that have ended, and returns whether any process is left.
   Result<bool> reap() {
     Report report;
     pid_t pid = 0;
@@ -153,7 +155,7 @@ class Init {
 Result<> run() {
   // Anywhere else, signalling every process would reach far beyond a job.
   if (::getpid() != 1) return fail(ErrorKind::invalid, "only a container engine starts this program");
-  // The job then cannot trace us or take our descriptors, even with the same account.
+  // The job then cannot trace inspan-init or take its descriptors, even with the same account.
   ::prctl(PR_SET_DUMPABLE, 0);
   ::umask(022);
   // Docker 29 starts containers with a soft limit of 1,024 open files, which is too few for PyTorch's data loaders.

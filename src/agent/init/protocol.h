@@ -1,5 +1,5 @@
-// What a supervisor and the first process of its container, inspan-init, tell each other. Secrets come this way, so the
-// container engine never has them.
+// The protocol between a supervisor and inspan-init, the first process of its container. Secrets travel this way, so
+// the container engine never has them.
 #pragma once
 
 #include <cstdint>
@@ -13,37 +13,42 @@
 
 namespace inspan::init {
 
-// Paths in the container.
-inline constexpr const char* kMounts = "/.inspan";  // read-only, as is all below it
+// These are paths in the container.
+inline constexpr const char* kMounts = "/.inspan";  // This folder and the mounts below it are read-only.
 inline constexpr const char* kProgram = "/.inspan/inspan-init";
 inline constexpr const char* kRsh = "/.inspan/inspan-rsh";
 inline constexpr const char* kSharedFolder = "/.inspan/shared";
-inline constexpr const char* kGpuShareFolder = "/.inspan/gpu";  // but for the ledger in it
-inline constexpr const char* kSocketName = "socket";            // in the shared folder, until inspan-init has connected
-inline constexpr const char* kOwnFolder = "/inspan";            // the job's account can write it, in any image
+inline constexpr const char* kGpuShareFolder = "/.inspan/gpu";  // Only the memory account in it is writable.
+// The socket in the shared folder, until inspan-init has connected.
+inline constexpr const char* kSocketName = "socket";
+inline constexpr const char* kOwnFolder = "/inspan";  // The job's account can write here, in any image.
 inline constexpr const char* kSpareHome = "/inspan/home";
 
-// The first order. It is answered with Findings.
+// The first order, which inspects the image and prepares the job's folders. It is answered with Findings.
 struct Survey {
-  std::optional<std::string> user;   // NAME[:GROUP], in the image's terms; absent is the account that the engine gave
-  std::string working_dir;           // made if it is missing
-  std::vector<std::string> folders;  // likewise, as far as they can be
+  // NAME[:GROUP] in the image's terms. Without it, the job has the account that the engine gave.
+  std::optional<std::string> user;
+  std::string working_dir;  // This folder is created if it is missing.
+  std::vector<std::string> folders;  // These folders are created as far as they can be.
+  // The mount points whose `file_identity` is wanted.
   std::vector<std::string> volumes;
   int umask = 022;
+  // The oom_score_adj of the job's processes.
   int oom_rank = 0;
-  std::vector<std::string> gpu_files;  // that it must be able to open, as `user` too
+  std::vector<std::string> gpu_files;  // The device files that the job must be able to open, as `user` too.
 };
 INSPAN_FIELDS(Survey, user, working_dir, folders, volumes, umask, oom_rank, gpu_files)
 
-// It is answered with `started`, which brings its stdout and stderr, and later with `status`.
+// An order to start a process. It is answered with `started`, which brings the process's stdout and stderr, and later
+// with `status`.
 struct Command {
   std::vector<std::string> argv;
-  bool as_job = true;  // or else with inspan-init's own account
+  bool as_job = true;  // If false, the command runs with inspan-init's own account.
 };
 INSPAN_FIELDS(Command, argv, as_job)
 
 struct Signal {
-  int process = 0;  // as the container numbers it
+  int process = 0;  // The process's id inside the container.
   int number = 0;
 };
 INSPAN_FIELDS(Signal, process, number)
@@ -51,37 +56,41 @@ INSPAN_FIELDS(Signal, process, number)
 enum class Action : std::uint8_t { none, serve_session, serve_files, kill_all };
 INSPAN_VALUES(Action, none, serve_session, serve_files, kill_all)
 
-// Has one of its parts. An errand's socket comes with it.
+// A message from the supervisor, with exactly one field set. An action that starts a helper comes with the helper's
+// socket.
 struct Order {
+  // The `survey` field keeps its old name on the wire, and carries the image probe.
   std::optional<Survey> survey;
-  std::optional<std::map<std::string, std::string>> environment;  // of all that starts from now on
+  // The variables of every process that starts from now on.
+  std::optional<std::map<std::string, std::string>> environment;
   std::optional<Command> command;
   std::optional<Signal> signal;
   Action action = Action::none;
 };
 INSPAN_FIELDS(Order, survey, environment, command, signal, action)
 
+// The answer to an ImageProbe.
 struct Findings {
-  std::map<std::string, std::string> variables;  // HOME and the like
-  std::vector<int> gpu_minors;                   // that it may open
-  std::vector<std::string> volumes;              // the `file_identity` of each
-  bool lacks_working_dir = false;                // and may not make it
+  std::map<std::string, std::string> variables;  // HOME and the other variables of the job's account.
+  std::vector<int> gpu_minors;  // The NVIDIA GPUs that the container may open.
+  std::vector<std::string> volumes;  // The `file_identity` of each volume.
+  bool lacks_working_dir = false;  // The working folder is missing, and the container may not create it.
 };
 INSPAN_FIELDS(Findings, variables, gpu_minors, volumes, lacks_working_dir)
 
-// One with nothing in it says that a process has ended.
+// A message from inspan-init. An empty report says that a process has ended.
 struct Report {
   std::optional<Findings> findings;
   bool started = false;
-  std::optional<std::string> failure;  // instead of either of those
-  std::optional<int> exit_code;        // with a failure that is the command's
-  std::optional<int> status;           // of the command, as waitpid gives it
+  std::optional<std::string> failure;  // The error, in place of `findings` or `started`.
+  std::optional<int> exit_code;  // Set with a failure that is the command's fault.
+  std::optional<int> status;  // The command's wait status.
   Bytes largest_process;
-  bool told_to_end = false;  // by the engine
+  bool told_to_end = false;  // The engine has sent SIGTERM.
 };
 INSPAN_FIELDS(Report, findings, started, failure, exit_code, status, largest_process, told_to_end)
 
-// The same through any mount. Empty for a file that is missing.
+// Returns a file's device and inode, which are the same through any mount, or an empty string for a missing file.
 std::string file_identity(int fd);
 
 template <class Message>
@@ -90,11 +99,11 @@ struct Received {
   std::vector<os::Fd> descriptors;
 };
 
-// On a socket of packets. Sending an order never blocks, and one of any size takes one packet.
+// Sends a message on a SOCK_SEQPACKET socket. Sending an order never blocks, and an order of any size takes one packet.
 Result<> send(const os::Fd& socket, const Order& order, const os::Fd& errand = {});
 Result<> send(const os::Fd& socket, const Report& report, const std::vector<int>& descriptors = {});
 
-// These block, and fail once the other side has gone.
+// Waits for a message, and fails once the other side has gone.
 Result<Received<Order>> receive_order(const os::Fd& socket);
 Result<Received<Report>> receive_report(const os::Fd& socket);
 

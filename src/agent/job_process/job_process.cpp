@@ -16,13 +16,15 @@ constexpr int kOurFault = 125;
 constexpr int kCannotRun = 126;
 constexpr int kNotFound = 127;
 
-// The child tells its parent through a pipe that closes by itself on a successful exec.
+// Reports a failure from the child to its parent, and exits. The pipe is close-on-exec, so the parent reads nothing
+// from it after a successful exec.
 [[noreturn]] void give_up(const os::Fd& failure, int code, const std::string& detail) {
   std::ignore = os::write_all(failure.get(), "the supervisor", detail);
   ::_exit(code);
 }
 
-// Its own session, so that a job that signals its process group does not hit what started it.
+// Resets the signals and standard input, and starts a new Unix session, so that a job that signals its process group
+// does not hit its parent.
 void stand_alone() {
   sigset_t none;
   sigemptyset(&none);
@@ -32,6 +34,7 @@ void stand_alone() {
   ::dup2(::open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
 }
 
+// Replaces this process with the job's command. If that fails, it exits with the code that a shell would give.
 [[noreturn]] void become(const std::vector<std::string>& argv, const os::Fd& failure) {
   const std::string& command = argv.front();
   ::execvp(command.c_str(), os::c_strings(argv).data());
@@ -78,7 +81,8 @@ Result<Started> fork_job(const std::vector<std::string>& argv, const std::functi
 }  // namespace
 
 void serve(Errand errand, os::Fd socket) {
-  // Nothing of its parent's stays open: not the job's output, and not the FIFO that shows that a supervisor lives.
+  // No descriptor of the parent's may stay open: neither the job's output nor the FIFO that shows that a supervisor
+  // lives.
   constexpr int kSocketFd = 3;
   stand_alone();
   ::dup2(socket.release(), kSocketFd);

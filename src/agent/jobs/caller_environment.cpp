@@ -14,7 +14,7 @@ namespace inspan::agent {
 namespace {
 
 using Variables = std::map<std::string, std::string>;
-using Patterns = std::initializer_list<std::string_view>;  // A last * stands for any ending.
+using Patterns = std::initializer_list<std::string_view>;  // A final * matches any suffix.
 
 bool matches(std::string_view name, Patterns patterns) {
   return std::ranges::any_of(patterns, [&](std::string_view pattern) {
@@ -31,13 +31,14 @@ void drop(Variables& variables, Patterns patterns, Patterns spared = {}) {
                 [&](const auto& each) { return matches(each.first, patterns) && !matches(each.first, spared); });
 }
 
-// The value, which is then gone from the variables.
+// Removes a variable, and returns its value.
 std::string take(Variables& variables, const std::string& name) {
   const auto entry = variables.extract(name);
   return entry ? entry.mapped() : "";
 }
 
-// A variable that the caller has changed since inspan set it is the caller's own. A path below inspan's is not.
+// Drops a variable that still has the value that inspan gave it, or a path below that value. A variable that the caller
+// has changed since then is the caller's own.
 void drop_if_unchanged(Variables& variables, const std::string& name, const std::string& value) {
   const auto found = variables.find(name);
   if (found == variables.end() || value.empty()) return;
@@ -73,8 +74,9 @@ void drop_parent_job(Variables& variables) {
   drop_share_library(variables);
 }
 
-// Libraries go by these to find their rank and their peers. Each set is dropped only on a sign that a scheduler or a
-// launcher made it, since someone who types `RANK=8 inspan run` means something else.
+// Drops the variables by which libraries find their rank and their peers, and returns the kinds of job that they came
+// from. Each set is dropped only on a sign that a scheduler or a launcher made it, since someone who types `RANK=8
+// inspan run` means something else.
 std::vector<std::string> drop_foreign_jobs(Variables& variables) {
   // A scheduler deletes the temporary folder that it made for its job when that job ends.
   for (const char* name : {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"}) {

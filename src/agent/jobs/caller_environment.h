@@ -1,4 +1,4 @@
-// What a host job inherits of the environment that its run was submitted from.
+// Decides what a host job inherits of the environment from which its run was submitted.
 #pragma once
 
 #include <map>
@@ -7,8 +7,8 @@
 
 namespace inspan::agent {
 
-// Leaves out the variables that describe the caller's terminal and login, or a job or a rank that the caller ran in.
-// Those that name something on a machine are checked later, by the job's supervisor.
+// Returns the variables without those that describe the caller's terminal and login, or a job or a rank that the caller
+// ran in. Variables that name something on a machine are checked later, by the job's supervisor.
 std::map<std::string, std::string> inheritable(std::map<std::string, std::string> variables,
                                                std::vector<std::string>& notices);
 

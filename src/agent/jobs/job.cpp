@@ -29,7 +29,7 @@ std::vector<std::string> argv_of(RunSpec spec) {
   }
   if (!spec.argv.empty()) return spec.argv;
   if (spec.entrypoint || spec.commands.empty()) return spec.commands;
-  // Any image has sh, and not every one has bash.
+  // Every image has sh, but not every image has bash.
   const bool has_bash = spec.in_container() ? !spec.image && !spec.docker : os::exists("/bin/bash");
   std::string shell = spec.shell.value_or(has_bash ? "bash" : "sh");
   if (!shell.starts_with('/')) shell = "/bin/" + shell;
@@ -40,8 +40,9 @@ std::string job_id(const api::Assignment& assignment, const Host& host) {
   return fmt::format("{}-{}", host.cluster, to_text(assignment.key));
 }
 
-// The path is short, since that of a Unix socket has at most 107 bytes and Ray adds 68. It is the same for all the jobs
-// of a gang, since Ray's workers use their head's. Nobody who lacks the attempt's secret can foresee it.
+// Returns the path of a host job's TMPDIR. The path is short, since a Unix socket's path has at most 107 bytes and Ray
+// adds 68. It is the same for all the jobs of a gang, since Ray's workers use their head's path. Nobody who lacks the
+// attempt's secret can predict it.
 std::string temp_folder_of(const api::Assignment& assignment) {
   static const std::string parent = [] {
     constexpr std::size_t kLongest = 16;
@@ -62,19 +63,19 @@ void set_outputs(const api::Assignment& assignment, attempt::Job& job) {
   job.terms.takes_folder &= spec.outputs.empty() && job.uploads.empty() && !spec.service && !spec.dev;
 }
 
-// Nothing comes from the agent's own environment.
+// Fills in the job's variables. None of them comes from the agent's own environment.
 void set_environment(const api::Assignment& assignment, const Host& host, attempt::Job& job) {
   Environment& variables = job.environment;
-  variables["PYTHONUNBUFFERED"] = "1";  // or a log would show nothing until the job ended
+  variables["PYTHONUNBUFFERED"] = "1";  // Otherwise a log would show nothing until the job ended.
   if (const auto& caller = assignment.secret.caller) {
-    // In a pod they are the image's, and hold there.
+    // In a pod these are the image's variables, which are all valid there.
     const Environment passed = host.pod_image ? caller->environment : inheritable(caller->environment, job.notices);
     for (const auto& [name, value] : passed) {
       variables[name] = value;
       if (!host.pod_image && !assignment.secret.env.contains(name)) job.inherited.push_back(name);
     }
   }
-  // They describe the caller's account, which need not be the job's.
+  // These variables describe the caller's account, which need not be the job's.
   const std::optional<std::string>& mapped = assignment.origin.account.unix_user;
   const bool same_account =
       mapped && (variables.contains("USER") ? variables["USER"] == *mapped : assignment.origin.account.admin);
@@ -126,7 +127,7 @@ void set_environment(const api::Assignment& assignment, const Host& host, attemp
   job.default_environment = pool_size_variables(assignment);
 }
 
-// What its user has made of a dev environment's uploads since an earlier start is not overwritten.
+// Keeps a dev environment's uploads from overwriting what its user has made of them since an earlier start.
 void spare_earlier_work(const RunSpec& spec, std::vector<Upload>& uploads) {
   for (Upload& upload : uploads) {
     const auto is_in = [&](const std::string& folder) { return upload.path.starts_with(folder); };
@@ -137,7 +138,7 @@ void spare_earlier_work(const RunSpec& spec, std::vector<Upload>& uploads) {
   }
 }
 
-// Or the proxy would take whatever listens there for the replica.
+// Fails if a host replica's port is in use, since the proxy would take whatever listens there for the replica.
 Result<> require_free_port(const api::Assignment& assignment) {
   if (!assignment.spec.service || assignment.image) return {};
   const int port = assignment.spec.service->port.value_or(assignment.master_port);
@@ -203,7 +204,7 @@ Result<attempt::Launch> launch_of(const api::Assignment& assignment, const Host&
     job.keeps_folder = true;
     job.key = to_text(assignment.key);
     job.outputs = {"."};
-    // The same at each start, since paths get written into what is kept there.
+    // The path is the same at each start, since paths get written into the files that are kept there.
     job.work_folder = fmt::format("{}/{}-{}-{}", work_root, host.cluster, assignment.run,
                                   os::sha256_hex(assignment.project + "/" + assignment.user).substr(0, 8));
   }

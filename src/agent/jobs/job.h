@@ -1,4 +1,5 @@
-// Turns an assignment into what a supervisor runs: a command line, an environment and limits.
+// Turns the server's assignment into the `attempt::Launch` that a supervisor runs: a command line, an environment and
+// limits.
 #pragma once
 
 #include "agent/attempt/folder.h"
@@ -11,18 +12,22 @@ struct Host {
   std::string cluster;
   std::string node;
   Hardware hardware;
+  // The node's cgroup, of which each job's cgroup is a child.
   cgroups::Group group;
-  std::optional<std::string> engine;     // the container engine's socket
-  std::optional<api::Caller> pod_image;  // what the image sets, if this agent is in a job's pod
+  std::optional<std::string> engine;  // The container engine's socket.
+  // The variables and folder that the image sets, if this agent runs in a job's pod.
+  std::optional<api::Caller> pod_image;
 };
 
-// For an ordinary pod. `folder` is the agent's.
+// Returns the Launch of an ordinary Kubernetes pod, which has a record and no job. `folder` is the agent's data folder.
 Result<attempt::Launch> launch_of_pod(const api::Assignment& assignment, const Host& host, const std::string& folder);
 
-// A job in the pod that was made for it is a host job there, with the image's variables and folder.
+// Rewrites the assignment for an agent that runs in the pod that was made for the job. There the job is a host job,
+// with the image's variables and folder.
 api::Assignment inside_pod(api::Assignment assignment, const api::Caller& image);
 
-// Fails if a granted GPU is no longer there. `conditions` are those of the node's GPUs.
+// Returns the Launch of a job. Fails if a granted GPU is no longer there, among other causes. `conditions` are those of
+// the node's GPUs.
 Result<attempt::Launch> launch_of(const api::Assignment& assignment, const Host& host, const std::string& work_root,
                                   std::string blob_folder, const std::vector<GpuCondition>& conditions);
 

@@ -9,8 +9,8 @@
 namespace inspan::agent {
 namespace {
 
-// A job may have its part of the node's processes, by its cores. A small job may have more, since libraries start
-// threads by the size of the node. No job may have them all.
+// Returns the job's limit on processes and threads, which is its part of the node's budget by its cores. A small job
+// may have more, since libraries start threads by the size of the node. No job may have the whole budget.
 int process_limit_of(const Grant& grant, const Hardware& hardware) {
   constexpr std::int64_t kAmple = 32'768;
   static const std::int64_t budget = cgroups::node_process_budget();
@@ -29,7 +29,8 @@ Result<cgroups::Limits> limits_of(const Grant& grant, const Hardware& hardware) 
   if (std::ranges::count_if(hardware.gpus, is_granted) != std::ssize(grant.devices)) {
     return fail(ErrorKind::failed, "the node no longer has a GPU that was granted");
   }
-  // MIG instances have their card's minor in common, and AMD's GPUs one of their files.
+  // The lists must not have duplicates: MIG instances share their card's minor, and AMD's GPUs share one of their
+  // files.
   const auto add = [](auto& list, const auto& item, const auto& granted) {
     if (std::ranges::count(list, item) + std::ranges::count(granted, item) == 0) list.push_back(item);
   };

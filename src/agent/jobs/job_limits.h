@@ -6,7 +6,7 @@
 
 namespace inspan::agent {
 
-// Fails if a granted GPU is no longer there.
+// Returns the limits for a grant. Fails if a granted GPU is no longer there.
 Result<cgroups::Limits> limits_of(const Grant& grant, const Hardware& hardware);
 
 }  // namespace inspan::agent

@@ -15,10 +15,10 @@
 namespace inspan::agent {
 namespace {
 
-// With it, the shell waits for a command that is cleaning up after a stop, and then does not go on to the next.
+// With this trap, the shell waits for a command that is cleaning up after a stop, and then does not go on to the next.
 constexpr const char* kTrap = "trap exit INT; ";
 
-// A shell that lacks the option would exit at `set`.
+// The option is tried in a subshell first, since a shell that lacks it would exit at `set`.
 constexpr const char* kPipefail = "(set -o pipefail) 2>/dev/null && set {}o pipefail; ";
 
 // Debian's and Ubuntu's sh may lack pipefail, but they have bash, which these options make behave as that sh does.
@@ -36,9 +36,10 @@ bool runs_program(const std::string& stage, const std::string& name) {
                              [&](const std::string& word) { return word == name || word.ends_with("/bin/" + name); });
 }
 
-// tee succeeds whatever became of the program whose output it copies. But pipefail also fails a pipe whose reader
-// leaves early, or whose first part may find nothing. So it is only for a command whose every pipe ends in tee, and has
-// neither head nor yes. Quotes are not understood, so a bar in one counts as a pipe.
+// Returns whether the command should run with pipefail. tee succeeds whatever became of the program whose output it
+// copies. But pipefail also fails a pipe whose reader leaves early, or whose first part may find nothing. So the option
+// is only for a command whose every pipe ends in tee and has neither head nor yes. Quotes are not parsed, so a bar
+// inside quotes counts as a pipe.
 bool needs_pipefail(std::string command) {
   for (const char* continued : {"\\\n", "\r"}) boost::replace_all(command, continued, " ");
   for (const char* separator : {"&&", "||"}) boost::replace_all(command, separator, ";");
@@ -58,7 +59,7 @@ bool needs_pipefail(std::string command) {
   return pipes_into_tee;
 }
 
-// Whether it has an option such as -o, +o or -euo before that word.
+// Returns whether the command has an option such as -o, +o or -euo before the word pipefail.
 bool sets_pipefail(const std::string& command) {
   const std::vector<std::string> words = split(command, " \t\r\n;&");
   return std::ranges::adjacent_find(words, [](const std::string& option, const std::string& name) {
@@ -66,7 +67,7 @@ bool sets_pipefail(const std::string& command) {
          }) != words.end();
 }
 
-// A task that sets the option has made its own choice.
+// Returns which commands should run with pipefail. None does if the task sets the option itself.
 std::vector<bool> needing_pipefail(const std::vector<std::string>& commands) {
   const bool has_chosen = std::ranges::any_of(commands, sets_pipefail);
   std::vector<bool> needs;
@@ -75,7 +76,8 @@ std::vector<bool> needing_pipefail(const std::vector<std::string>& commands) {
   return needs;
 }
 
-// The arguments are moved to variables first, so that the commands start with none, and may set their own.
+// Returns the script that evaluates each of its arguments as a command. The arguments are moved to variables first, so
+// that the commands start with no arguments and may set their own.
 std::string bourne_script(const std::vector<bool>& with_pipefail) {
   const std::size_t count = with_pipefail.size();
   std::string script = kTrap;
@@ -91,7 +93,8 @@ std::string bourne_script(const std::vector<bool>& with_pipefail) {
   return script;
 }
 
-// Whether it ends in the shell's `&`. One at the end of a comment, or after a backslash, is not that.
+// Returns whether the command ends in the shell's `&` operator. An `&` in a comment or after a backslash does not
+// count.
 bool goes_to_background(std::string_view command) {
   command = command.substr(0, command.find_last_not_of(" \t\r\n") + 1);
   const std::string_view line = command.substr(command.rfind('\n') + 1);
@@ -99,7 +102,7 @@ bool goes_to_background(std::string_view command) {
   return line.ends_with('&') && !line.ends_with("&&") && !line.ends_with("\\&") && !may_be_comment;
 }
 
-// Whether it is a loop whose body ends in the shell's `&`.
+// Returns whether the command is a loop whose body ends in the shell's `&` operator.
 bool fans_out(const std::string& command) {
   const std::string whole = boost::trim_copy(command);
   return whole.ends_with("done") && goes_to_background(std::string_view(whole).substr(0, whole.size() - 4));
@@ -119,7 +122,7 @@ std::vector<std::string> shell_argv(const std::string& shell, const std::vector<
   if (is_among({"sh", "bash", "dash", "ash", "ksh", "ksh93", "mksh", "yash", "zsh"})) {
     std::vector<std::string> all = commands;
     std::vector<bool> with_pipefail = needing_pipefail(all);
-    // Otherwise the job would end at once, as a success, and that command would be killed.
+    // Without a wait, the job would end at once, as a success, and its background command would be killed.
     if (goes_to_background(all.back())) {
       all.emplace_back("wait $!");
       with_pipefail.push_back(with_pipefail.back());

@@ -6,7 +6,7 @@
 
 namespace inspan::agent {
 
-// The commands run in that one shell, in order, until one fails. `shell` is an absolute path.
+// Returns a command line that runs the commands in one shell, in order, until one fails. `shell` is an absolute path.
 std::vector<std::string> shell_argv(const std::string& shell, const std::vector<std::string>& commands);
 
 }  // namespace inspan::agent

@@ -21,7 +21,7 @@ using namespace std::chrono_literals;
 constexpr Duration kEvery = 1s;
 constexpr Duration kSoon = 100ms;
 
-// It keeps the pod's namespaces, also between two lives of a container.
+// Returns whether the process is the pause process, which keeps a pod's namespaces even while its container restarts.
 bool is_sandbox(int pid) {
   return attempt::process_name(pid) == "pause";
 }
@@ -49,7 +49,7 @@ Result<Progress> hand_over(const std::string& agent_folder, const attempt::Folde
   api::Handover handover{record.pod->uid, record.pod->container, {}, record.share_folder};
   for (const DeviceGrant& device : record.devices) handover.uuids.push_back(device.uuid);
   handover.device_files = device_files_of(handover.uuids, load_known_gpus(agent_folder));
-  // A pod's name can be as long as a file's, which leaves no room for a draft's ending.
+  // A pod's name can be as long as a file's name may be, which leaves no room for a temporary file's suffix.
   const std::string draft = folder.path + "/handover";
   const std::string path = handover_of(agent_folder, record);
   INSPAN_CHECK(os::make_folder(os::parent_of(path)));
@@ -69,7 +69,7 @@ void PodWatch::take(Supervised& attempt, Progress progress) {
 
 void PodWatch::withdraw(const attempt::Record& record) {
   disk_.post([path = handover_of(folder_, record), uid = record.pod->uid] {
-    // A later pod may have its name by now.
+    // A later pod may have the same name by now.
     const auto handover = json::decode<api::Handover>(os::read_file(path).value_or(""));
     if (handover && handover->uid == uid) ::unlink(path.c_str());
   });

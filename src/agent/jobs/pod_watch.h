@@ -1,5 +1,6 @@
-// Follows the Kubernetes pods that hold this node's GPUs. The kubelet starts and ends them, so they have no supervisor:
-// one has started when it has a process, and has ended when the server says so and its last process is gone.
+// Follows the ordinary Kubernetes pods that hold this node's GPUs. The kubelet starts and ends pods, so they have no
+// supervisor. A pod has started when it has a process, and has ended when the server says so and its last process is
+// gone.
 #pragma once
 
 #include <functional>
@@ -11,25 +12,28 @@
 
 namespace inspan::agent {
 
-// Tells the device plugin of a pod's GPUs, unless an earlier agent has, and gives how far the pod has come. It can
-// block.
+// Tells the device plugin which GPUs a pod has, unless an earlier agent has done so, and returns the pod's progress.
+// The call can block.
 Result<Progress> hand_over(const std::string& agent_folder, const attempt::Folder& folder,
                            const attempt::Record& record);
 
+// The stand-in for the supervisors of pods, which scans /proc for their processes once a second. `Supervisors` owns it,
+// and calls it on the event loop.
 class PodWatch {
  public:
   PodWatch(net::Loop& loop, std::string agent_folder, BlockingQueue& disk,
            std::function<void(const Supervised&)> on_news)
       : folder_(std::move(agent_folder)), disk_(disk), on_news_(std::move(on_news)), timer_(loop) {}
 
-  // For one that has been handed over. It must stay where it is until it has an ending.
+  // Begins to follow a pod that has been handed over. `attempt` must stay at its address until it has an exit status.
   void take(Supervised& attempt, Progress progress);
 
   // Undoes `hand_over`.
   void withdraw(const attempt::Record& record);
 
-  // Nothing new starts in it from then on.
+  // Applies a stop or kill order. The pod's handover is withdrawn, so nothing new starts in it from then on.
   void order(const AttemptKey& key, Want want);
+  // Kills the pod's processes once. The kubelet may start them again.
   void punish(const AttemptKey& key);
 
  private:
@@ -40,7 +44,7 @@ class PodWatch {
   };
   struct Seen {
     std::string pod;
-    bool is_settled = false;  // a runtime moves a process to its cgroup just after making it
+    bool is_settled = false;  // False at first, since a runtime moves a process to its cgroup just after creating it.
   };
 
   void look_within(Duration delay);

@@ -35,10 +35,10 @@ class CommandWords {
   std::vector<std::string_view> words_;
 };
 
-// How many processes will each start thread pools of their own. torchrun gives each of its workers one thread if
-// OMP_NUM_THREADS is unset, but passes on a value that is set, so that value must be one worker's part.
+// Returns how many processes will each start thread pools of their own. torchrun gives each of its workers one thread
+// if OMP_NUM_THREADS is unset, but passes on a value that is set, so that value must be one worker's part.
 int worker_count(const CommandWords& words, int cpus, int gpus) {
-  // A launcher starts one for each GPU, even from inside a script where it cannot be seen.
+  // A launcher starts one worker for each GPU, even from inside a script where it cannot be seen.
   const int if_unstated = gpus > 0 ? gpus : cpus;
   for (const char* flag : {"--nproc_per_node", "--nproc-per-node", "--nproc", "--num_processes", "--num-processes"}) {
     if (const std::optional<std::string_view> count = words.after(flag))
@@ -61,12 +61,12 @@ void add_cpu_variables(int cpus, const api::Assignment& assignment, const Comman
 
   for (const char* name : {"PYTHON_CPU_COUNT", "LOKY_MAX_CPU_COUNT", "GOMAXPROCS"})
     variables[name] = std::to_string(cpus);
-  // Otherwise Ray prefers what the top of the cgroup tree says, which is right only in a container.
+  // Without this variable Ray goes by the root of the cgroup tree, which is right only in a container.
   // RAY_OVERRIDE_RESOURCES is not used for CPUs, since it would override the `num_cpus` of the job's own code.
   if (!assignment.spec.in_container()) variables["RAY_USE_MULTIPROCESSING_CPU_COUNT"] = "1";
 }
 
-// Ray's own proportions: three tenths for its object store, and the rest for tasks.
+// Divides the memory in Ray's own proportions: three tenths for its object store, and the rest for tasks.
 void add_memory_variables(Bytes memory, const CommandWords& words, Variables& variables) {
   constexpr Bytes kSmallestObjectStore = kMegabyte * 75;
   variables["RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES"] =

@@ -1,4 +1,5 @@
-// Tells libraries what a job was granted. Left alone, they size themselves to the whole node.
+// Sets the variables that size libraries' thread pools and memory pools to a job's grant. Without them, libraries size
+// their pools to the whole node.
 #pragma once
 
 #include <map>
@@ -8,10 +9,11 @@
 
 namespace inspan::agent {
 
-// Rounded down, but at least one.
+// Returns the number of cores, rounded down but at least one.
 int whole_cpus(Millicores cpus);
 
-// The defaults for a job that states `cpu` or `memory`. One that leaves them out may use what the node has spare.
+// Returns the default variables for a job that states `cpu` or `memory`. A job that states neither gets none, and may
+// use what the node has spare.
 std::map<std::string, std::string> pool_size_variables(const api::Assignment& assignment);
 
 }  // namespace inspan::agent

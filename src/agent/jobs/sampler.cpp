@@ -77,7 +77,7 @@ std::vector<GpuSample> Sampler::read_gpus(const Supervised& attempt, Duration sp
 
 void Sampler::take(Subject& subject) {
   const Supervised& attempt = subject.attempt;
-  // Its processes have ended, and its GPUs may be another job's by now.
+  // The job's processes have ended, and its GPUs may be another job's by now.
   if (attempt.progress.exit) return;
   const auto now = os::Steady::now();
   const Duration span = std::max(1ms, std::chrono::round<Duration>(now - subject.last));
@@ -91,7 +91,7 @@ void Sampler::take(Subject& subject) {
   subject.cpu_time = usage.cpu_time;
   const Duration age = std::chrono::round<Duration>(now - subject.began);
   subject.timer.set(std::clamp(age, kFirstInterval, kInterval), [this, &subject] { take(subject); });
-  // Without memory, the job's processes are gone and its end is on its way.
+  // A sample without memory means that the job's processes are gone and its exit status is on its way.
   if (!sample.memory) return;
 
   add(subject.tally, sample);
@@ -114,12 +114,13 @@ std::optional<Sample> Sampler::end(const Supervised& attempt) {
   const std::optional<Sample>& total = attempt.progress.ending->used;
   if (!total) return tally;
   if (!tally) {
-    // It ended before its first sample, so its totals are that sample. Its GPUs are read only if it has just ended.
+    // The job ended before its first sample, so its totals are that sample. Its GPUs are read only if it has just
+    // ended.
     tally = total;
     if (os::now() - total->time < kInterval) tally->gpus = read_gpus(attempt, total->span);
     on_sample_(attempt.key, *tally);
   }
-  // Other peaks between samples have no known time, but this one came last.
+  // Other peaks between samples have no known time, but the peak before an OOM kill came at the end.
   if (attempt.progress.ending->kind == EndKind::out_of_memory && total->memory && total->time > tally->time) {
     const Duration span = std::min(total->time - tally->time, kInterval);
     on_sample_(attempt.key, {.time = total->time, .span = span, .memory = steady(total->memory->peak, span)});

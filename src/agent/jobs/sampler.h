@@ -1,4 +1,5 @@
-// Measures running attempts: quickly at first, so that short ones are seen, and then once a second.
+// Samples the CPU, memory and GPU use of running attempts: often at first, so that short attempts are seen, and then
+// once a second.
 #pragma once
 
 #include <functional>
@@ -11,15 +12,17 @@
 
 namespace inspan::agent {
 
+// The sampler of all attempts on the node, which runs on the event loop. It saves each attempt's sum to usage.json,
+// from which a later agent carries on.
 class Sampler {
  public:
   Sampler(net::Loop& loop, const GpuUsage& gpus, std::function<void(const AttemptKey&, const Sample&)> on_sample);
   ~Sampler();
 
-  // Does nothing for one that it is measuring already.
+  // Begins to sample an attempt that has started. It does nothing if the attempt is being sampled already.
   void begin(const Supervised& attempt);
 
-  // Stops measuring, and gives the use over the attempt's whole life: its samples, and its supervisor's totals.
+  // Stops sampling the attempt, and returns its use over its whole life, from its samples and its supervisor's totals.
   std::optional<Sample> end(const Supervised& attempt);
 
  private:

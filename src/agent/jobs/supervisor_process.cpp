@@ -47,7 +47,8 @@ Result<> prepare_folder(const attempt::Folder& folder, const attempt::Launch& la
 Result<SupervisorProcess> spawn_supervisor(const attempt::Folder& folder, const attempt::Launch& launch,
                                            const std::function<bool()>& may_start) {
   INSPAN_CHECK(prepare_folder(folder, launch));
-  // The supervisor's ends are open before it exists, so there is no moment at which it lives and looks dead.
+  // The supervisor's ends of the FIFOs are open before it exists, so there is no moment at which it is alive and looks
+  // dead.
   INSPAN_TRY(its_news, open_fifo(folder.news()));
   INSPAN_TRY(its_orders, open_fifo(folder.orders()));
   INSPAN_TRY(news, os::open_file(folder.news(), O_RDONLY | O_NONBLOCK));

@@ -1,4 +1,4 @@
-// Starts a supervisor, and reads what it says. The functions here can block on the node's disks.
+// Spawns a supervisor process, and reads what it writes. The free functions here can block on the node's disks.
 #pragma once
 
 #include <sys/types.h>
@@ -14,14 +14,14 @@ namespace inspan::agent {
 
 inline constexpr const char* kSupervisorProgram = "inspan-supervisor";
 
-// The agent's end of a supervisor's news FIFO. It never blocks.
+// The agent's end of a supervisor's `news` FIFO. Reading it never blocks.
 struct NewsReader {
-  // Reads all that has come, and gives whether the supervisor lives.
+  // Reads all that has arrived, and returns whether the supervisor is alive.
   bool drain();
 
   os::Fd fifo;
-  std::string last_words;    // These are from a supervisor that could write to no file.
-  bool heard_start = false;  // These two are for the bytes of attempt/phases.h.
+  std::string last_words;  // The error of a supervisor that could not write to any file.
+  bool heard_start = false;  // These two record the bytes of attempt/phases.h.
   bool heard_end = false;
 };
 
@@ -30,10 +30,11 @@ struct SupervisorProcess {
   os::Fd news;
 };
 
-// Makes the folder, with a record if the launch is that of a job or a pod.
+// Creates the attempt's folder, and writes record.json if the launch is that of a job or a pod.
 Result<> prepare_folder(const attempt::Folder& folder, const attempt::Launch& launch);
 
-// `may_start` is asked last of all, when nothing is left to do on a disk.
+// Creates the folder and its FIFOs, and spawns inspan-supervisor with the launch on its standard input. `may_start` is
+// asked last of all, when nothing is left to do on a disk.
 Result<SupervisorProcess> spawn_supervisor(const attempt::Folder& folder, const attempt::Launch& launch,
                                            const std::function<bool()>& may_start);
 

@@ -20,7 +20,7 @@
 namespace inspan::agent {
 namespace {
 
-// By the agent: why it has signalled the job itself, which the supervisor cannot know.
+// Returns the file in which the agent records why it has signalled the job itself, which the supervisor cannot know.
 std::string cut_short_path(const attempt::Folder& folder) {
   return folder.path + "/cut-short.json";
 }
@@ -36,32 +36,34 @@ Ending stopped() {
   return {.kind = EndKind::stopped, .at = os::now()};
 }
 
-// A job that the agent has signalled did not end by itself, whatever its exit code.
+// Applies the agent's reason for signalling a job. Such a job did not end by itself, whatever its exit code.
 void apply_cut(const std::optional<attempt::Blame>& cut, Ending& ending) {
   if (!cut || (ending.kind > EndKind::stopped && cut->kind != EndKind::over_disk)) return;
   ending.kind = cut->kind;
   ending.detail = cut->detail;
-  // Its folder may have been deleted while they were being read.
+  // The job's folder may have been deleted while its outputs were being read.
   if (cut->kind == EndKind::over_disk) ending.outputs.reset();
 }
 
 }  // namespace
 
+// An attempt, with the state that only Supervisors needs.
 struct Supervisors::Tracked : Supervised, std::enable_shared_from_this<Tracked> {
   explicit Tracked(net::Loop& loop) : retry(loop) {}
 
-  // Succeeds if its supervisor has not been started, and now never will be.
+  // Returns true if the supervisor has not been spawned, and now never will be.
   bool cancel_spawn() const { return is_decided && !is_decided->exchange(true); }
 
   NewsReader news;
   std::optional<net::Watch> watch;
   net::Timer retry;
   int clear_ups = 0;
-  std::shared_ptr<std::atomic<bool>> is_decided;  // The thread that would start it and `cancel_spawn` race to set this.
+  // The thread that would spawn the supervisor and `cancel_spawn` race to set this flag.
+  std::shared_ptr<std::atomic<bool>> is_decided;
   bool was_spawned_here = false;
   Watchdog watchdog;
-  std::string own_held_up;  // The supervisor's word, which `held_up` hides.
-  std::string held_up;      // These three are the agent's additions to what the supervisor says.
+  std::string own_held_up;  // The supervisor's own `held_up` text, which the agent's takes precedence over.
+  std::string held_up;  // This field and the next two are the agent's additions to what the supervisor says.
   std::vector<std::string> notices;
   std::optional<attempt::Blame> cut;
 };
@@ -101,7 +103,7 @@ Result<> Supervisors::take_over() {
     auto news = os::open_file(tracked.folder.news(), O_RDONLY | O_NONBLOCK);
     if (!news && news.error().kind != ErrorKind::not_found) return fail(news.error());
     if (news) tracked.news.fifo = std::move(*news);
-    // Without a supervisor and without its claim, the job never started, and may yet be ordered to.
+    // With no supervisor and no ending.json, the job never started, and the server may yet order it to run.
     if (!tracked.news.drain() && !os::exists(tracked.folder.ending())) {
       if (!tracked.record.share_folder.empty()) shares::remove_folder(tracked.record.share_folder);
       forget(*key);
@@ -132,6 +134,7 @@ void Supervisors::start_pod(Tracked& tracked, const attempt::Launch& launch) {
       });
 }
 
+// Spawns a supervisor from the disk's thread. A launch without a job makes that supervisor clean up after a dead one.
 void Supervisors::spawn(Tracked& tracked, const attempt::Launch& launch) {
   disk_.run(
       [folder = tracked.folder, launch, is_decided = launch.job ? tracked.is_decided : nullptr] {
@@ -150,7 +153,7 @@ void Supervisors::adopt(Tracked& tracked, SupervisorProcess process) {
   tracked.supervisor = process.pid;
   tracked.news.fifo = std::move(process.news);
   tracked.watch.emplace(loop_, tracked.news.fifo.get()).when_readable([this, &tracked] { read_news(tracked); });
-  // An order that came meanwhile found no supervisor to take it.
+  // An order that came during the spawn found no supervisor to take it.
   if (const Want want = tracked.watchdog.want(); want != Want::run) order(tracked.key, want);
 }
 
@@ -170,6 +173,7 @@ void Supervisors::read_news(Tracked& tracked) {
   if (!is_abandoned) tell(tracked);
 }
 
+// Handles the end of file on the `news` FIFO: takes the supervisor's exit status, or cleans up if it left none.
 void Supervisors::on_gone(Tracked& tracked) {
   tracked.watch.reset();
   tracked.news.fifo.close();
@@ -208,10 +212,12 @@ void Supervisors::end(Tracked& tracked, Ending ending) {
   tell(tracked);
 }
 
+// Merges the agent's additions into the attempt's progress, and tells the Agent of the change.
 void Supervisors::tell(Tracked& tracked) {
   Progress& progress = tracked.progress;
   progress.held_up = tracked.held_up.empty() ? tracked.own_held_up : tracked.held_up;
-  // The supervisor reports an exit while it packs large outputs, or the disk has no room for the job's last output.
+  // The supervisor reports an early `exit` while it packs large outputs, or while the disk has no space for the job's
+  // last output.
   if (std::optional<Ending>& exit = progress.exit) {
     if (exit->outputs) exit->outputs = kUndeliveredOutputs;
     apply_cut(tracked.cut, *exit);
@@ -240,7 +246,7 @@ void Supervisors::order(const AttemptKey& key, Want want) {
   if (tracked.cancel_spawn()) return end(tracked, stopped());
   if (tracked.record.pod) return pods_->order(key, want);
   if (!tracked.news.fifo) return;
-  // It cannot be opened once the supervisor is gone, and then there is nothing left to order.
+  // The FIFO cannot be opened once the supervisor is gone, and then there is nothing left to order.
   if (const auto orders = os::open_file(tracked.folder.orders(), O_WRONLY | O_NONBLOCK)) {
     const char order = want == Want::kill ? attempt::kKillOrder : attempt::kStopOrder;
     std::ignore = ::write(orders->get(), &order, 1);
@@ -278,7 +284,7 @@ void Supervisors::cut_short(Tracked& tracked, EndKind kind, const std::string& d
 void Supervisors::blame(const AttemptKey& key, const attempt::Blame& blame) {
   Tracked& tracked = *attempts_.at(key);
   if (!replaces(blame, tracked.blame)) return;
-  // One bad kernel can raise hundreds of errors.
+  // A single bad GPU kernel can raise hundreds of errors.
   const bool is_repeat =
       tracked.blame && tracked.blame->detail == blame.detail && blame.at - tracked.blame->at < std::chrono::seconds(1);
   if (is_repeat) return;
@@ -286,7 +292,7 @@ void Supervisors::blame(const AttemptKey& key, const attempt::Blame& blame) {
   write_note(tracked.folder.blame(), blame);
 }
 
-// The file is only for an agent that takes the attempt over.
+// Writes a cause to disk in the background. Only a later agent that recovers the attempt reads the file.
 void Supervisors::write_note(const std::string& path, const attempt::Blame& blame) {
   disk_.post([path, text = json::encode(blame)] {
     std::ignore = os::replace_file(path, text, os::Durability::process_crash);
@@ -313,7 +319,8 @@ std::optional<std::string> Supervisors::watch(const std::optional<std::string>& 
 
 void Supervisors::watch(Tracked& tracked, const std::optional<std::string>& hung_disk, Duration timeout) {
   if (hung_disk && tracked.cancel_spawn()) return end(tracked, failed_start(Culprit::node, *hung_disk));
-  // A process's id can be trusted only while it holds the FIFO. Its children can hold that too, for a moment.
+  // A supervisor's process id can be trusted only while it holds the FIFO. Its children can hold the FIFO too, for a
+  // moment, so the name is checked as well.
   if (!tracked.news.fifo || tracked.clear_ups > 0 ||
       !attempt::process_name(tracked.supervisor).starts_with("inspan-superv"))
     return;
@@ -324,13 +331,14 @@ void Supervisors::watch(Tracked& tracked, const std::optional<std::string>& hung
   if (std::exchange(tracked.held_up, findings.held_up) != findings.held_up) tell(tracked);
 }
 
-// A process that is stuck in the kernel may die only much later, but it runs none of its own code meanwhile.
+// Kills a stuck supervisor and its job, and ends the attempt without waiting where that is safe. A process that is
+// stuck in the kernel may die only much later, but it runs none of its own code meanwhile.
 void Supervisors::abandon(Tracked& tracked, const std::string& cause) {
   log::warn("the supervisor of attempt {} does not act, and is killed", to_text(tracked.key));
   const std::vector<pid_t> processes = live_processes(tracked);
   ::kill(tracked.supervisor, SIGKILL);
   for (const pid_t pid : processes) ::kill(pid, SIGKILL);
-  // It may have started the job just before the signal came.
+  // The supervisor may have started the job just before the signal came.
   tracked.news.drain();
   const bool never_started = tracked.was_spawned_here && !tracked.news.heard_start;
   // Without a cgroup, nothing but the supervisor's death shows that a container is gone.
@@ -341,7 +349,7 @@ void Supervisors::abandon(Tracked& tracked, const std::string& cause) {
   if (!never_started)
     tracked.notices.emplace_back(
         "its supervisor was stuck and was killed, so the end of its log may be missing, and no outputs were saved");
-  // A folder of the job's own can hang too. The node's checks tell whether it was the node's fault.
+  // A folder of the job's own can hang too, so the node's checks decide whether this was the node's fault.
   end(tracked, is_ending ? stopped() : failed_start(Culprit::mismatch, cause));
 }
 

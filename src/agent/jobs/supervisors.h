@@ -1,4 +1,9 @@
-// The attempts on this node: starts their supervisors, finds them again after a restart, and follows what they write.
+// The agent's table of the attempts on its node. It spawns their supervisors, finds them again after a restart, and
+// follows what they write in their folders (attempt/folder.h).
+//
+// This is step 2 of the path to a job's process that agent.h lists. `Supervisors::start` calls `spawn_supervisor`
+// (jobs/supervisor_process.h), which runs one inspan-supervisor process for the attempt. The path goes on inside that
+// process, in supervisor/supervise.h.
 #pragma once
 
 #include <functional>
@@ -16,50 +21,59 @@
 
 namespace inspan::agent {
 
+// The owner of every LocalAttempt, from its start until the server orders it forgotten. The Agent calls it on the event
+// loop, and its writes to disk run on a BlockingQueue.
 class Supervisors {
  public:
-  // `folder` is the agent's. `on_news` is called when an attempt is first seen, and whenever it or its log may have
-  // changed.
+  // `folder` is the agent's data folder. `on_attempt_changed` is called when an attempt is first seen, and whenever the
+  // attempt or its log may have changed.
   Supervisors(net::Loop& loop, const std::string& folder, std::function<void(const Supervised&)> on_news);
   ~Supervisors();
 
+  // Recovers the attempts that an earlier agent left, by reading their folders.
   Result<> take_over();
 
-  // One that cannot be started is reported as ended.
+  // Spawns the attempt's supervisor, or hands a pod over to the kubelet. An attempt that cannot be started is reported
+  // as ended.
   void start(const AttemptKey& key, const attempt::Launch& launch);
 
-  // These two are for one that has not been given to `start`.
+  // Ends an attempt that has not been given to `start`, as a failed start or with the given kind of exit status.
   void fail_start(const AttemptKey& key, Culprit culprit, const std::string& cause);
   void give_up(const AttemptKey& key, EndKind kind = EndKind::stopped, std::string detail = "");
 
+  // Passes a stop or kill order to the attempt's supervisor, or cancels a supervisor that has not been spawned yet.
   void order(const AttemptKey& key, Want want);
 
-  // Notes something that would explain a bad end.
+  // Records an event that would explain why the attempt ends badly.
   void blame(const AttemptKey& key, const attempt::Blame& blame);
 
-  // For what it has been blamed for. A job ends, and a pod loses its processes, which the kubelet may start again.
+  // Kills an attempt for the failure cause that has been recorded. A job ends, and a pod loses its processes, which the
+  // kubelet may start again.
   void punish(const AttemptKey& key);
 
-  // Kills a job that is filling a disk. It ends as `over_disk`, and its outputs are not kept.
+  // Kills a job that is filling a disk. The job ends as `over_disk`, and its outputs are not kept.
   void kill_over_disk(const AttemptKey& key, const std::string& detail);
   bool is_killed_over_disk(const AttemptKey& key) const;
 
-  // Whether its own processes are known to be gone, so that any that it has are saving its outputs.
+  // Returns whether the job's own processes are known to be gone, so that any process left is saving its outputs.
   bool has_job_ended(const AttemptKey& key) const;
 
-  // Adds to the notices that its supervisor gives.
+  // Adds a notice to those that the attempt's supervisor gives.
   void add_notice(const AttemptKey& key, const std::string& notice);
 
-  // Has each supervisor's Watchdog look at it. Gives the node's fault, if one of them shows that it has one.
+  // Has each supervisor's Watchdog check it. Returns the node's fault, if a stuck supervisor shows that the node has
+  // one.
   std::optional<std::string> watch(const std::optional<std::string>& hung_disk, Duration timeout);
 
+  // Drops the attempt, and removes its folder.
   void forget(const AttemptKey& key);
 
   const Supervised* find(const AttemptKey& key) const;
   std::vector<const Supervised*> all() const;
+  // Returns the attempts that have no exit status yet.
   std::vector<const Supervised*> live() const;
 
-  // The live ones whose processes have not ended. The grants of the others may have gone to new jobs.
+  // Returns the live attempts whose processes have not ended. The grants of the others may have gone to new jobs.
   std::vector<const Supervised*> holding() const;
   int running() const { return static_cast<int>(live().size()); }
 
@@ -87,7 +101,7 @@ class Supervisors {
   std::function<void(const Supervised&)> on_news_;
   std::map<AttemptKey, std::shared_ptr<Tracked>> attempts_;
   std::map<AttemptKey, std::shared_ptr<Tracked>>
-      abandoned_;  // Until their supervisors have died and been cleared up after.
+      abandoned_;  // These stay until their supervisors have died and been cleaned up after.
   BlockingQueue disk_;
   std::unique_ptr<PodWatch> pods_;
 };

@@ -14,7 +14,7 @@ namespace {
 using Gpus = std::vector<Gpu>;
 
 struct VendorGpus {
-  Gpus all;  // The node's, in the order of their indices.
+  Gpus all;  // The node's GPUs of this vendor, in the order of their indices.
   Gpus granted;
 };
 
@@ -39,14 +39,15 @@ std::string numbered_from_zero(const Gpus& gpus) {
   return list_of(gpus, [next = 0](const Gpu& /*gpu*/) mutable { return next++; });
 }
 
-// A container that can open another job's GPU is never started. WSL2 is the exception, as all its GPUs have one file.
+// Returns whether the job is confined to its own GPUs. A container that can open another job's GPU is never started.
+// WSL2 is the exception, since all of its GPUs have one device file.
 bool opens_only_own_gpus(const Hardware& hardware, const attempt::Job& job) {
   if (std::ranges::count(hardware.gpus, kNoDeviceMinor, &Gpu::device_minor) > 0) return false;
   return hardware.enforcement.devices || job.container;
 }
 
-// For a job that can open every GPU: why CUDA might not give the granted ones the numbers that NVML gives them. A wrong
-// number would put the job on another job's GPU.
+// Returns why CUDA might not give the granted GPUs the numbers that NVML gives them, for a job that can open every GPU.
+// A wrong number would put the job on another job's GPU.
 std::optional<std::string> why_indices_are_unsafe(const VendorGpus& nvidia,
                                                   const std::vector<GpuCondition>& conditions) {
   if (std::ranges::any_of(nvidia.all, [](const Gpu& gpu) { return gpu.mig.has_value(); }))
@@ -68,7 +69,8 @@ std::string cuda_visible_devices(const VendorGpus& nvidia, bool confined, const 
                                  attempt::Job& job) {
   if (nvidia.granted.empty()) return "";
   if (nvidia.granted.front().mig) {
-    // Elsewhere a job may be able to open an instance that is not offered, and CUDA would take the first that it finds.
+    // In other cases a job may be able to open a MIG instance that is not offered, and CUDA would take the first that
+    // it finds.
     const bool has_no_other = job.container ? !job.container->privileged : job.in_pod && nvidia.all.size() == 1;
     return has_no_other ? "0" : list_of(nvidia.granted, &Gpu::uuid);
   }
@@ -82,7 +84,8 @@ std::string cuda_visible_devices(const VendorGpus& nvidia, bool confined, const 
   return list_of(nvidia.granted, &Gpu::uuid);
 }
 
-// ROCm knows a whole card by its UUID, if the card has one, and any GPU by its place among all that the kernel has.
+// Returns ROCR_VISIBLE_DEVICES. ROCm knows a whole card by its UUID, if the card has one, and any GPU by its position
+// among all that the kernel has.
 std::string rocr_visible_devices(const Gpus& granted) {
   const std::vector<int> minors = gpus::rocm_render_minors();
   return list_of(granted, [&](const Gpu& gpu) {
@@ -109,7 +112,8 @@ void set_gpu_variables(const api::Assignment& assignment, const Hardware& hardwa
   if (amd.granted.empty() || !nvidia.granted.empty() || (!confined && !nvidia.all.empty()))
     variables["CUDA_VISIBLE_DEVICES"] = cuda_visible_devices(nvidia, confined, conditions, job);
 
-  // ROCr's variable hides GPUs from all of ROCm, and HIP numbers those that are left. Ray refuses ROCr's without HIP's.
+  // ROCr's variable hides GPUs from all of ROCm, and HIP numbers those that are left. Ray refuses ROCr's variable
+  // without HIP's.
   const bool can_open_others = !confined && !amd.all.empty() && !(job.in_pod && amd.granted == amd.all);
   if (can_open_others) variables["ROCR_VISIBLE_DEVICES"] = rocr_visible_devices(amd.granted);
   if (can_open_others || !amd.granted.empty()) variables["HIP_VISIBLE_DEVICES"] = numbered_from_zero(amd.granted);

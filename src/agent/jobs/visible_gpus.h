@@ -1,4 +1,4 @@
-// The variables, such as CUDA_VISIBLE_DEVICES, by which a job's programs find the GPUs that the job was granted.
+// Sets the variables, such as CUDA_VISIBLE_DEVICES, by which a job's programs find the GPUs that the job was granted.
 #pragma once
 
 #include <vector>

@@ -12,7 +12,7 @@
 namespace inspan::agent {
 namespace {
 
-// The letters are those of proc(5).
+// A process's state, by the letters of proc(5), and a counter that changes whenever the process runs.
 struct Activity {
   char state = 'X';
   std::uint64_t context_switches = 0;
@@ -61,7 +61,8 @@ Watchdog::Findings Watchdog::look(const Facts& facts) {
   if (attempt.progress.started_at) started_at_ = attempt.progress.started_at;
   if (facts.news.heard_start && !started_at_) started_at_ = os::now();
 
-  // While its job runs a supervisor wakes every second. At other times it may rightly sleep for long, as in a pull.
+  // While its job runs, a supervisor wakes every second. At other times it may rightly sleep for long, as when it pulls
+  // an image.
   const bool should_wake = facts.news.heard_start && !facts.news.heard_end;
   const bool is_held = activity.state == 'D' || activity.state == 't';
   const bool is_stuck = now - moved_at_ >= facts.timeout && (should_wake || is_held || facts.hung_disk);
@@ -85,12 +86,13 @@ Watchdog::Findings Watchdog::look(const Facts& facts) {
     findings.cut_short = enforce(facts, processes);
     return findings;
   }
-  // One that waits for a disk may yet save the job's outputs, so only an order to kill gives it up.
+  // A supervisor that waits for a disk may yet save the job's outputs, so only a kill order abandons it.
   const bool is_ending = want_ != Want::run || interrupted_at_;
   findings.give_up = want_ == Want::kill || (is_ending && is_node_at_fault_ && !facts.hung_disk);
   return findings;
 }
 
+// Signals the job in place of its stuck supervisor. Returns the reason when this call has cut the job short.
 std::optional<EndKind> Watchdog::enforce(const Facts& facts, const std::vector<pid_t>& processes) {
   const attempt::Oversight& limits = facts.attempt.record.oversight;
   const bool is_overdue = limits.max_duration && os::now() - *started_at_ >= *limits.max_duration;

@@ -1,5 +1,5 @@
-// Watches one supervisor through /proc. It continues one that has been stopped, and holds the job of one that is stuck
-// to its max_duration and to the server's orders.
+// Watches a supervisor through /proc. The watchdog continues a supervisor that has been stopped. If the supervisor is
+// stuck, the watchdog holds its job to `max_duration` and to the server's orders.
 #pragma once
 
 #include <sys/types.h>
@@ -15,9 +15,10 @@
 
 namespace inspan::agent {
 
-// The job's processes that have not exited, without the supervisor. It never blocks.
+// Returns the job's processes that have not exited, without the supervisor. The call never blocks.
 std::vector<pid_t> live_processes(const Supervised& attempt);
 
+// The watchdog of one supervisor. `Supervisors` owns it, calls it on the event loop, and acts on its Decision.
 class Watchdog {
  public:
   struct Facts {
@@ -29,7 +30,7 @@ class Watchdog {
   };
 
   struct Findings {
-    std::string held_up;               // For Progress::held_up.
+    std::string held_up;  // The text for Progress::held_up.
     std::optional<EndKind> cut_short;  // The watchdog has just signalled the job's processes, for this reason.
     bool give_up = false;              // The supervisor is to be killed, and the attempt ended without it.
   };
@@ -37,10 +38,10 @@ class Watchdog {
   void on_order(Want want);
   Want want() const { return want_; }
 
-  // For a supervisor that lives, about once a second.
+  // Checks the supervisor, which must be alive. Call it about once a second.
   Findings look(const Facts& facts);
 
-  // Whether it was found stuck while its job ran. Nothing that a job does can bring that about.
+  // Returns whether the supervisor was found stuck while its job ran. Nothing that a job does can bring that about.
   bool is_node_at_fault() const { return is_node_at_fault_; }
 
  private:

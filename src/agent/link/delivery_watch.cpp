@@ -7,10 +7,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Nearly every delivery is over sooner, and then costs the server no report of its own.
+// Nearly every delivery is over within this time, and then costs the server no report of its own.
 constexpr Duration kUsualDelivery = 100ms;
 
-// A delivery is stuck once it has not moved for so long, while the server refuses it or says nothing.
+// A delivery is stuck once it has not moved for this long, while the server refuses it or does not answer.
 constexpr Duration kRefusedFor = 2s;
 constexpr Duration kUnansweredFor = 30s;
 

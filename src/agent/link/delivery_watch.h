@@ -1,5 +1,5 @@
 // Tells the server of attempts whose processes have ended while their logs, samples or outputs are still on their way,
-// and of why those are stuck. See core/control/runs/delivery.h.
+// and says why a delivery is stuck. See core/control/runs/delivery.h.
 #pragma once
 
 #include <cstdint>
@@ -16,6 +16,7 @@
 
 namespace inspan::agent {
 
+// The poller of deliveries that are under way. The Agent owns it, and it runs on the event loop.
 class DeliveryWatch {
  public:
   struct Parts {
@@ -23,13 +24,13 @@ class DeliveryWatch {
     const LogSender& logs;
     const SampleSender& samples;
     const Transfers& transfers;
-    const std::map<AttemptKey, Progress>& ended;  // An attempt leaves it once all is delivered.
+    const std::map<AttemptKey, Progress>& ended;  // An attempt leaves this map once all is delivered.
     std::function<void(const AttemptKey&, const Progress&)> report;
   };
 
   DeliveryWatch(net::Loop& loop, Parts parts) : parts_(std::move(parts)), due_(loop) {}
 
-  // The attempt has been added to `ended`.
+  // Begins to watch an attempt that has been added to `ended`.
   void watch(const AttemptKey& key);
 
  private:

@@ -40,8 +40,8 @@ Result<> save_identity(const std::string& folder, const Identity& identity) {
 }
 
 Result<> leave_cluster(const std::string& folder, const Identity& old) {
-  // In this order, a crash between the two leaves an agent that says it has lost its attempts, and not one that would
-  // start them again.
+  // The incarnation changes before the attempts are moved. A crash between the two steps then leaves an agent that says
+  // it has lost its attempts, and not one that would start them again.
   INSPAN_CHECK(save_identity(folder, {old.cluster, os::random_hex(6), old.token, old.joined_with}));
   const std::string attempts = attempts_path(folder);
   if (::rmdir(attempts.c_str()) != 0 &&

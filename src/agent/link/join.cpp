@@ -42,7 +42,8 @@ Result<std::string> join(const std::string& folder, const std::vector<net::Addre
   INSPAN_TRY(identity, load_identity(folder));
   if (identity.joined_with == os::sha256_hex(token)) return identity.token;
 
-  // On disk before the server hears of it, so that a lost answer can be asked for again.
+  // The node's token is on disk before the server hears of it, so that the request can be repeated if the answer is
+  // lost.
   const std::string fingerprint = api::fingerprint_in(token);
   const bool same_server = !identity.token.empty() && api::fingerprint_in(identity.token) == fingerprint;
   std::string own = same_server ? identity.token : api::make_token(api::TokenKind::node, fingerprint);

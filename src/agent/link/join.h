@@ -1,4 +1,4 @@
-// Trades a join token for an identity of the node's own.
+// Exchanges a join token for a token of the node's own, as `kubeadm join` does with a bootstrap token.
 #pragma once
 
 #include <string>
@@ -9,9 +9,9 @@
 
 namespace inspan::agent {
 
-// Gives the token to connect with. A folder that has joined with this token before does not ask again, so the token
-// may since have expired, and a node that was removed does not come back by itself. A server that cannot be reached is
-// waited for as long as `patience`.
+// Returns the token to connect with. A folder that has joined with this token before does not ask again, so the token
+// may have expired since, and a node that was removed does not come back by itself. The call waits up to `timeout` for
+// a server that cannot be reached.
 Result<std::string> join(const std::string& folder, const std::vector<net::Address>& servers, const std::string& token,
                          const std::string& name, Duration patience);
 

@@ -19,7 +19,8 @@ constexpr int kRequestsPerLease = 5;
 constexpr Duration kShortestPause = 50ms;
 constexpr Duration kLongestPause = 20s;
 
-// An older agent's record says only so much, which is enough to name the attempt and too little to adopt it.
+// Returns the record's provenance. An older agent's record has enough to name the attempt, and too little for the
+// server to adopt it.
 Provenance provenance_in(const attempt::Record& record) {
   return record.provenance.value_or(Provenance{.name = record.run, .project = record.project, .jobs = 0});
 }
@@ -90,7 +91,7 @@ void Leases::on_renewal(const LeaseRenewal& renewal) {
     if (!killed_.contains(key)) all_have_it &= pass_on(holder, renewal);
   }
   freeze_overdue();
-  // The server waits to hear of either.
+  // The server waits to hear that the supervisors have their first renewal, or a renewal of a new length.
   const bool is_first = all_have_it && !std::exchange(has_renewed_, true);
   if (std::exchange(length_, renewal.length) != renewal.length || is_first) ask();
 }
@@ -103,7 +104,8 @@ bool Leases::pass_on(Holder& holder, const LeaseRenewal& renewal) {
   return attempt::write_renewal(holder.pipe, renewal);
 }
 
-// A supervisor may be stopped, or stuck on its disk, just when the link is cut.
+// Freezes the jobs whose leases have expired. Their supervisors do that too, but a supervisor may be stopped, or stuck
+// on its disk, just when the link is cut.
 void Leases::freeze_overdue() {
   const Duration now = os::uptime();
   Duration next = Duration::max();

@@ -14,25 +14,29 @@
 
 namespace inspan::agent {
 
+// The agent's end of the lease. It also freezes a job whose lease has expired, in case the job's supervisor is stuck.
+// The Agent owns it, and calls it on the event loop.
 class Leases {
  public:
   Leases(net::Loop& loop, Uplink& uplink) : uplink_(uplink), next_request_(loop), next_end_(loop) {}
 
-  // Call it for every message from the server, after a welcome's hello has been sent and before orders are carried out.
+  // Handles a message from the server. Call it for every message, after a welcome's hello has been sent and before
+  // orders are carried out.
   void on_message(const api::FromServer& message);
 
   void on_news(const Supervised& attempt);
 
-  // What a hello says of leases, and of the attempts that have been in the news.
+  // Adds the agent's version, its support for leases and the origins of its attempts to a hello.
   void describe(Hello& hello) const;
 
  private:
+  // A leased attempt whose supervisor has opened its `lease` FIFO.
   struct Holder {
     os::Fd pipe;
-    AttemptLease lease;  // as its supervisor has it
+    AttemptLease lease;  // The lease as the attempt's supervisor has it.
     cgroups::Group group;
     int supervisor = 0;
-    bool has_held = false;  // Until then, the supervisor may have a lease from an earlier agent.
+    bool has_held = false;  // Until this is set, the supervisor may have a lease from an earlier agent.
     bool frozen_here = false;
 
     attempt::Freezable job() const;
@@ -47,11 +51,11 @@ class Leases {
   net::Timer next_request_;
   net::Timer next_end_;
   AttemptLease lease_;
-  std::optional<Duration> length_;  // of the last renewal on this connection
+  std::optional<Duration> length_;  // The length of the last renewal on this connection.
   bool has_renewed_ = false;
   std::map<AttemptKey, Holder> holders_;
   std::map<AttemptKey, AttemptOrigin> origins_;
-  std::set<AttemptKey> killed_;  // Their leases are never renewed again.
+  std::set<AttemptKey> killed_;  // The attempts that were ordered killed. Their leases are never renewed again.
 };
 
 }  // namespace inspan::agent

@@ -45,7 +45,7 @@ void LogSender::on_stored(const api::LogStored& stored) {
     log.in_flight = std::max(log.in_flight - 1, 0);
     if (stored.rewind) log.stored = log.sent = stored.position;
     if (std::exchange(log.is_refused, stored.rewind) || stored.rewind) queue(stored.key, log);
-    // After our restart the server may be far ahead of the piece we began with.
+    // After the agent's restart, the server may be far ahead of the first piece that was sent.
     log.stored = std::max(log.stored, stored.position);
     log.sent = std::max(log.sent, log.stored);
     if (log.has_old_segments && !stored.rewind)

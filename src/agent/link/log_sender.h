@@ -1,4 +1,5 @@
-// Copies logs to the server, a piece of each in turn, and deletes what the server has on disk.
+// Copies attempts' logs to the server, one piece of each in round-robin order, and deletes the segments that the server
+// has stored.
 #pragma once
 
 #include <deque>
@@ -10,16 +11,18 @@
 
 namespace inspan::agent {
 
+// The sender of all logs on the node. The Agent owns it, and calls it on the event loop.
 class LogSender {
  public:
   struct Standing {
+    // The position up to which the server has stored the log.
     std::int64_t stored = 0;
     bool is_refused = false;  // The server has sent the last piece back.
   };
 
   LogSender(Uplink& uplink, BlockingQueue& disk) : uplink_(uplink), disk_(disk) {}
 
-  // The attempt's log may have grown.
+  // Sends whatever is new in the attempt's log, which may have grown.
   void wake(const AttemptKey& key, const std::string& folder);
   void forget(const AttemptKey& key) { logs_.erase(key); }
   bool delivered(const AttemptKey& key) const;
@@ -36,7 +39,8 @@ class LogSender {
     bool queued = false;
     bool has_old_segments = false;
     int in_flight = 0;
-    bool is_refused = false;  // It sends one small piece at a time, which takes no other log's turn.
+    // A refused log sends one small piece at a time, which does not count against the limit on pieces in flight.
+    bool is_refused = false;
   };
 
   void queue(const AttemptKey& key, Log& log);

@@ -5,7 +5,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t kMostKept = 1200;  // of each attempt while the server is away; past it they are thinned
+// An attempt's unsent samples are thinned beyond this number, as when the server is away.
+constexpr std::size_t kMostKept = 1200;
 constexpr std::size_t kMostInMessage = 1000;
 constexpr Duration kWatchLasts = 5s;
 
@@ -28,7 +29,7 @@ void SampleSender::add(const AttemptKey& key, const Sample& sample) {
   }
   const bool is_full = queue.unsent.size() >= batch_size();
   queue.due |= first || is_full || os::Steady::now() < queue.watched_until;
-  // So that the node's jobs share one message.
+  // At a slow pace, all of the node's jobs share one message.
   if (is_full && is_slow()) {
     for (auto& [other_key, other] : queues_) other.due = !other.unsent.empty();
   }
@@ -58,7 +59,7 @@ void SampleSender::on_connected() {
   awaiting_answer_ = false;
   for (auto& [key, queue] : queues_) {
     queue.unsent.insert(queue.unsent.begin(), queue.in_flight.begin(), queue.in_flight.end());
-    // A large cluster's server has enough to do just now.
+    // A slow pace means a large cluster, whose server is busy after a reconnection, so only what was in flight is due.
     queue.due |= is_slow() ? !queue.in_flight.empty() : !queue.unsent.empty();
     queue.in_flight.clear();
   }

@@ -1,4 +1,5 @@
-// Sends samples to the server: in batches, or as they are taken while someone watches. They are kept until it has them.
+// Sends samples to the server: in batches, or as they are taken while someone watches. Samples are kept until the
+// server has stored them.
 #pragma once
 
 #include <algorithm>
@@ -10,10 +11,12 @@
 
 namespace inspan::agent {
 
+// The sender of all attempts' samples, with at most one message in flight. It runs on the event loop.
 class SampleSender {
  public:
   explicit SampleSender(Uplink& uplink) : uplink_(uplink) {}
 
+  // Returns the interval between batches, which the server raises when it is busy.
   Duration pace() const { return pace_; }
   void set_pace(Duration pace) { pace_ = std::max(pace, api::kUsualPace); }
 
@@ -27,7 +30,7 @@ class SampleSender {
 
   void on_connected();
 
-  // Gives the attempts whose samples were in the message.
+  // Handles the server's acknowledgement, and returns the attempts whose samples were in the message.
   std::vector<AttemptKey> on_stored();
 
  private:

@@ -1,4 +1,4 @@
-// Joins a session's channel from the server to the door of the attempt's supervisor.
+// Connects a session's channel from the server to the session socket of the attempt's supervisor.
 #pragma once
 
 #include "agent/jobs/supervisors.h"
@@ -6,7 +6,8 @@
 
 namespace inspan::agent {
 
-// For a channel whose name begins with api::kSessionChannel. It looks after itself from here.
+// Splices the channel to the supervisor, or refuses it. The channel's name must begin with api::kSessionChannel. The
+// connection then needs nothing more from the caller.
 void join_session(net::Loop& loop, const Supervisors& supervisors, const net::ChannelPtr& channel);
 
 }  // namespace inspan::agent

@@ -1,4 +1,4 @@
-// One fetch or delivery, as requests and their answers. These wait for the disk, so the loop's thread calls none.
+// A fetch of uploads or a delivery of outputs, as a sequence of requests and answers.
 #pragma once
 
 #include <memory>
@@ -17,16 +17,18 @@ using FileAnswer = api::FileMessage<api::FileAnswer>;
 
 std::vector<std::string> uploads_of(const attempt::Job& job);
 
+// The state of one transfer. Its methods can block on the disk, so the event loop's thread must not call them.
 class Transfer {
  public:
   static std::unique_ptr<Transfer> fetch(const attempt::Job& job, const bundle::Store& cache);
   static std::unique_ptr<Transfer> delivery(bundle::Store saved, std::string outputs);
   virtual ~Transfer() = default;
 
-  // Absent when it is complete. A request may go unanswered, and the next then makes up for it.
+  // Returns the next request, or nothing once the transfer is complete. A request may go unanswered, and the next one
+  // then makes up for it.
   virtual Result<std::optional<FileRequest>> next() = 0;
 
-  // An answer that has no problem.
+  // Takes the server's answer, which must not have a `problem`.
   virtual Result<> take(const FileAnswer& answer) = 0;
 };
 

@@ -21,11 +21,12 @@ constexpr Duration kBetweenSweeps = 1h;
 constexpr Duration kFirstPause = 250ms;
 constexpr Duration kLongestPause = 10s;
 
-// A server may delete something to make room, so its first refusals mean little.
+// A transfer counts as stuck once its backoff is this long. A server may delete something to make space, so its first
+// refusals mean little.
 constexpr Duration kStuckFromPause = 2s;
 constexpr Duration kLongestTurn = 2min;
 
-// A thread for what waits for the disk.
+// A thread for work that can block on the disk.
 class DiskThread {
  public:
   DiskThread()
@@ -50,19 +51,20 @@ struct Task {
   std::unique_ptr<Transfer> transfer;
   Transfers::Done done;
   bool cancelled = false;
-  Duration pause{};  // before its next try, while the server cannot take it
+  Duration pause{};  // The delay before the next try, while the server cannot take the transfer.
   std::string refusal;
 };
 using TaskPtr = std::shared_ptr<Task>;
 
-// Its tasks take turns, one request at a time. So a large one holds up no small one, memory is bounded, and content
-// that two of them need is sent once.
+// The transfers of one direction, served in round-robin order with one request at a time. So a large transfer holds up
+// no small one, memory is bounded, and content that two transfers need is sent once.
 struct Lane {
+  // The text with which this queue's errors begin.
   const char* failure = nullptr;
   std::deque<TaskPtr> turns;
   TaskPtr current;
   os::Steady::time_point turn_began;
-  std::int64_t awaited = 0;  // the id of the request that is out
+  std::int64_t awaited = 0;  // The id of the request that is in flight, or 0.
   DiskThread disk;
 };
 
@@ -115,7 +117,7 @@ class Lanes : public Transfers {
   }
 
  private:
-  // For the loop to call later, by when this object may be gone.
+  // Wraps work for the loop to call later, so that it is skipped if this object is gone by then.
   net::Callback guarded(net::Callback work) const {
     return [alive = std::weak_ptr(alive_), work = std::move(work)] {
       if (!alive.expired()) work();
@@ -142,7 +144,8 @@ class Lanes : public Transfers {
     });
   }
 
-  // On a connection that has broken, the request waits for `on_channel`.
+  // Sends the current transfer's request, or finishes the transfer. On a broken connection, the request waits for
+  // `on_channel`.
   void ask(Lane& lane, Result<std::optional<FileRequest>>& request) {
     if (!request) return finish(lane, fail(request.error()));
     if (!*request || lane.current->cancelled) return finish(lane, {});
@@ -217,7 +220,7 @@ class Lanes : public Transfers {
   std::int64_t last_id_ = 0;
   std::map<AttemptKey, TaskPtr> tasks_;
   net::Timer next_sweep_;
-  // Last, so that their threads end first.
+  // These members come last, so that their threads end before the rest is destroyed.
   Lane fetches_{"cannot fetch its files"};
   Lane deliveries_{"its outputs did not reach the server"};
   DiskThread sweeper_;

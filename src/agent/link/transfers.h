@@ -1,4 +1,4 @@
-// Fetches uploads from the server into the node's cache, and takes outputs to it.
+// Fetches uploads from the server into the node's cache, and delivers outputs to the server.
 #pragma once
 
 #include <functional>
@@ -10,35 +10,36 @@
 
 namespace inspan::agent {
 
-// Work that is under way carries on over a new connection. No `done` is called before the call that took it returns.
+// The node's file transfers, which the Agent calls on the event loop. A transfer that is under way carries on over a
+// new connection. No `done` is called before the call that took it returns.
 class Transfers {
  public:
   using Done = std::function<void(Result<>)>;
 
-  // `folder` is the cache's own.
+  // Creates the implementation. `folder` is the cache's folder.
   static std::unique_ptr<Transfers> make(net::Loop& loop, std::string folder);
   virtual ~Transfers() = default;
 
-  // The api::kFileChannel of each new connection.
+  // Takes the api::kFileChannel of each new connection.
   virtual void on_channel(const net::ChannelPtr& channel) = 0;
 
-  // For Job::blob_folder.
+  // Returns the project's folder in the cache, for Job::blob_folder.
   virtual std::string blob_folder(const std::string& project) const = 0;
 
   virtual void fetch(const AttemptKey& key, const attempt::Job& job, Done done) = 0;
 
-  // It fails only if the server will never take them.
+  // Delivers an attempt's outputs. The delivery is retried unless the server will never take them.
   virtual void deliver(const AttemptKey& key, const attempt::Folder& folder, const std::string& outputs, Done done) = 0;
 
-  // Ends either; its `done` is not called.
+  // Cancels the attempt's fetch or delivery, whose `done` is then not called.
   virtual void cancel(const AttemptKey& key) = 0;
 
-  // The attempt has ended, so the cache may delete what was fetched for it.
+  // Lets the cache delete what was fetched for an attempt that has ended.
   virtual void release(const AttemptKey& key) = 0;
 
   virtual bool is_under_way(const AttemptKey& key) const = 0;
 
-  // Why an attempt's outputs wait on this node. It is empty while they move.
+  // Returns why an attempt's outputs wait on this node, or an empty string while they move.
   virtual std::string why_stuck(const AttemptKey& key) const = 0;
 };
 

@@ -36,7 +36,7 @@ void Uplink::dial() {
     if (!response) return dial_later("cannot reach the server: " + response.error().message);
     if (response->status == 101) return on_upgraded();
     const Error refusal = api::error_of(*response);
-    // One of the servers will lead in a moment.
+    // A standby has answered, so one of the servers will lead in a moment.
     if (response->headers.contains(net::kStandbyHeader)) pause_ = std::min<Duration>(pause_, 1s);
     if (refusal.kind == ErrorKind::unauthorized) events_.on_refused(refusal);
     dial_later(refusal.message);
@@ -86,7 +86,8 @@ Result<> Uplink::take(std::string_view bytes) {
   for (const net::ChannelPtr& channel : std::exchange(early_channels_, {})) events_.on_other_channel(channel);
   if (message.welcome && !last_complaint_.empty()) log::info("connected as node {}", message.welcome->node);
   if (message.welcome) last_complaint_.clear();
-  // Only a connection that lasts ends the backing off, or a server that hangs up at once would be dialled in a rush.
+  // Only a connection that lasts resets the backoff. Otherwise a server that hangs up at once would be dialled in a
+  // tight loop.
   if (message.welcome) redial_.set(kLongestPause, [this] { pause_ = {}; });
   return {};
 }
@@ -104,7 +105,7 @@ void Uplink::dial_later(const std::string& reason) {
   if (reason != std::exchange(last_complaint_, reason))
     log::warn("{}; any jobs keep running while their leases last", reason);
   pause_ = std::clamp(pause_ * 3 / 2, kShortestPause, kLongestPause);
-  // Spread out, so that a restarted server is not met by every agent at once.
+  // The delay has jitter, so that a restarted server is not met by every agent at once.
   redial_.set(pause_ / 2 + Duration(::arc4random() % (pause_.count() / 2)), [this] { dial(); });
 }
 

@@ -1,4 +1,5 @@
-// The agent's connection to its server, which it dials again for as long as it lives.
+// The agent's connection to its server, which is dialled again, with exponential backoff, for as long as the agent
+// lives.
 #pragma once
 
 #include <functional>
@@ -13,14 +14,17 @@
 
 namespace inspan::agent {
 
+// The connection, with its control, log and sample channels. It rejects a server whose leader number is older than one
+// that it has seen. All calls and events are on the event loop.
 class Uplink {
  public:
   struct Events {
-    // An error breaks the connection. The first message is a welcome, and nothing can be sent before it is accepted.
+    // Called for each message. An error breaks the connection. The first message is a welcome, and nothing can be sent
+    // before that has come.
     std::function<Result<>(api::FromServer&)> on_message;
     net::Callback on_disconnected;
-    std::function<void(const net::ChannelPtr&)> on_other_channel;  // files and sessions
-    std::function<void(const Error&)> on_refused;                  // the server will not have this agent
+    std::function<void(const net::ChannelPtr&)> on_other_channel;  // Called for the channels of files and sessions.
+    std::function<void(const Error&)> on_refused;  // Called when the server rejects the agent's token.
   };
 
   Uplink(net::Loop& loop, std::vector<net::Address> servers, const std::string& token, Events events);
@@ -28,7 +32,7 @@ class Uplink {
   void dial();
   bool connected() const { return welcomed_; }
 
-  // Dropped while there is no connection.
+  // Sends a message, or drops it while there is no connection.
   void send(const char* channel, api::FromAgent message, std::string_view bytes = {});
 
  private:
@@ -42,7 +46,8 @@ class Uplink {
   Events events_;
   std::shared_ptr<net::Link> link_;
   std::map<std::string, net::ChannelPtr> channels_;
-  std::vector<net::ChannelPtr> early_channels_;  // not to be used until the server is known to be ours
+  // These must not be used until the server is known to be the node's own.
+  std::vector<net::ChannelPtr> early_channels_;
   bool welcomed_ = false;
   std::int64_t leader_ = 0;
   std::string cluster_;

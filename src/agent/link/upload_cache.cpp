@@ -15,8 +15,8 @@ namespace {
 constexpr Duration kRetention = std::chrono::days(7);
 constexpr int kPartsOfDisk = 10;
 
-// An agent does not know what the attempts that it took over have yet to unpack. So for this long it keeps whatever was
-// used within this time before its start.
+// An agent does not know what the attempts that it recovered have yet to unpack. So for this long after its start, it
+// keeps whatever was used within this time before its start.
 constexpr Duration kStartTakes = std::chrono::hours(1);
 
 }  // namespace
@@ -93,7 +93,7 @@ void UploadCache::make_room(Bytes wanted) {
       return may_be_needed || std::ranges::count(pins, kept.hash, &bundle::Pin::bundle) > 0;
     });
   }
-  // It goes some way below the cap, so that it does not have to count again for each job.
+  // Eviction goes some way below the cap, so that the cache need not be counted again for each job.
   Bytes excess = std::max(Bytes{size_bytes_} + wanted - (cap - cap / 10), shortfall);
   while (excess > Bytes()) {
     const auto largest = std::ranges::max_element(

@@ -1,5 +1,6 @@
-// The node's cache of uploads and saved folders, with a store for each project. It takes at most a tenth of its disk,
-// apart from what the node's attempts need, and the project that has the most there pays first.
+// The node's cache of uploads and saved folders, with a store for each project. The cache takes at most a tenth of its
+// disk, apart from what the node's attempts need. It evicts the least recently used bundles of the project that has the
+// most there.
 #pragma once
 
 #include <atomic>
@@ -16,21 +17,23 @@ class UploadCache {
  public:
   explicit UploadCache(std::string folder) : folder_(std::move(folder)) {}
 
-  // These are for any thread, and do not touch the disk.
+  // These two methods may be called from any thread, and do not touch the disk.
   std::string folder_of(const std::string& project) const { return bundle::project_folder(folder_, project); }
   void stop() { stopping_ = true; }
 
-  // A store that makes room for what it is given. Only the thread that fetches may use it.
+  // Returns a store that evicts bundles to make space for what it is given. Only the thread that fetches may use the
+  // store.
   bundle::Store store_in(const std::string& folder);
 
-  // These are for that thread too. The bundles stay until the attempt is released.
+  // Pins an attempt's bundles, which then stay until the attempt is released. Only the thread that fetches may call
+  // these.
   void hold(const AttemptKey& key, const std::string& folder, const std::vector<std::string>& bundles);
   void release(const AttemptKey& key);
 
-  // Deletes bundles until so much more fits.
+  // Evicts bundles until `wanted` more bytes fit.
   void make_room(Bytes wanted);
 
-  // Deletes what has not been used for a week, and counts the rest. It may run beside fetches.
+  // Deletes what has not been used for a week, and counts the rest. The call may run beside fetches.
   void expire();
 
  private:
@@ -42,7 +45,7 @@ class UploadCache {
   Time started_at_ = os::now();
   bundle::Pins pins_;
   std::atomic<std::int64_t> size_bytes_ = 0;
-  std::atomic<bool> may_shrink_ = true;  // Something has changed since it last had nothing more to delete.
+  std::atomic<bool> may_shrink_ = true;  // False once nothing more could be evicted, until something changes.
   std::atomic<bool> stopping_ = false;
 };
 

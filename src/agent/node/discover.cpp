@@ -47,7 +47,8 @@ Result<std::optional<int>> blocks_of(const std::optional<std::string>& given, co
   return blocks;
 }
 
-// The GPUs of a GB10 or an MI300A take their memory from the machine's, so it is divided and each byte is booked once.
+// Divides unified memory between the host and the GPUs, so that each byte is granted only once. The GPUs of a GB10 or
+// an MI300A take their memory from the machine's.
 void divide_unified_memory(Hardware& hardware, Bytes for_host, Bytes physical) {
   const auto sharers = std::ranges::count_if(hardware.gpus, &Gpu::unified_memory);
   if (sharers == 0) return;
@@ -72,7 +73,7 @@ std::vector<Gpu> load_known_gpus(const std::string& folder) {
   return gpus.size() <= kMostGpusOnNode && std::ranges::all_of(gpus, is_sound) ? gpus : std::vector<Gpu>();
 }
 
-// The list is only a help at the next start, so a failure to write it is no matter.
+// The list is only a help at the next start, so a failure to write it is ignored.
 void save_known_gpus(const std::string& folder, const std::vector<Gpu>& gpus) {
   if (gpus != load_known_gpus(folder))
     std::ignore = os::replace_file(folder + kKnownGpusFile, json::encode(gpus), os::Durability::process_crash);

@@ -1,4 +1,4 @@
-// What this machine has to offer, from the machine itself and the agent's flags.
+// Discovers what this machine has to offer, from the machine itself and from the agent's flags.
 #pragma once
 
 #include "agent/container/container.h"
@@ -9,31 +9,34 @@
 
 namespace inspan::agent {
 
+// The parts of a node's description that do not depend on its GPUs.
 struct Description {
-  Hardware machine;  // This has no GPUs, since those can change while the agent runs.
+  Hardware machine;  // The hardware without its GPUs, since those can change while the agent runs.
+  // The container engine's socket.
   std::optional<std::string> engine;
-  std::optional<api::Caller> pod_image;  // as in Host
-  std::optional<std::string> blocks;     // as the flag gives it
-  Bytes memory_for_host;                 // How much is left for jobs' own memory where GPUs take theirs from it too.
+  std::optional<api::Caller> pod_image;  // See HostInfo::pod_image.
+  std::optional<std::string> blocks;  // The value of --blocks.
+  // The memory that is left for jobs' own use on a node whose GPUs take theirs from the same memory.
+  Bytes memory_for_host;
   Bytes physical_memory;
-  std::string engine_problem;  // The one of the machine's `problems` that says why it has no engine, if any does.
+  std::string engine_problem;  // The entry of `machine.problems` that says why the node has no engine, if there is one.
 
   void set_engine(const container::Engine& found);
 
-  // What the node offers with these GPUs.
+  // Returns the hardware that the node offers with these GPUs.
   Hardware with(const GpuInventory& inventory) const;
 };
 
-// The GPUs that the agent with this folder last found.
+// Loads or saves the GPUs that the agent with this data folder last found.
 std::vector<Gpu> load_known_gpus(const std::string& folder);
 void save_known_gpus(const std::string& folder, const std::vector<Gpu>& gpus);
 
 inline constexpr const char* kTokenVariable = "INSPAN_JOIN_TOKEN";
 
-// It changes nothing. A flag that does not suit the machine is `invalid`.
+// Describes the machine without changing anything on it. A flag that does not suit the machine is an `invalid` error.
 Result<Description> describe_node(const flags::AgentFlags& given, const GpuInventory& inventory);
 
-// Sets up the node's cgroup, and adds what that enforces to the description.
+// Sets up the node's cgroup, and adds to the description which limits the cgroup enforces.
 Host prepare_host(const Identity& identity, Description& description, const GpuInventory& inventory);
 
 }  // namespace inspan::agent

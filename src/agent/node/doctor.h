@@ -1,11 +1,11 @@
-// Tries on this machine what an agent would need of it.
+// The command `inspan doctor`, which checks that this machine has what an agent needs.
 #pragma once
 
 #include "term/flags/doctor.h"
 
 namespace inspan::agent {
 
-// Prints a line for each check, and gives the exit code.
+// Prints a line for each check, and returns the exit code.
 Result<int> examine(const flags::DoctorFlags& given);
 
 }  // namespace inspan::agent

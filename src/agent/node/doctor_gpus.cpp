@@ -21,12 +21,12 @@ namespace {
 
 using gpu_helper::Verdict;
 
-// Unlike /tmp, this is seldom mounted noexec, which would keep a share's library from being loaded.
+// Unlike /tmp, this folder is seldom mounted noexec, which would keep a share's library from being loaded.
 constexpr const char* kScratchFolder = "/var/tmp";
 
-// What the machine's agent knows, if it has its folder in a usual place.
+// What the machine's agent has saved, if its data folder is in a usual place.
 struct AgentNotes {
-  std::set<std::string> granted;  // by UUID
+  std::set<std::string> granted;  // The UUIDs of the GPUs that jobs hold.
   gpus::Health::Faults faults;
 
   AgentNotes() {
@@ -42,10 +42,10 @@ struct AgentNotes {
   }
 };
 
-// The remedy, which is empty if there is nothing to fix, and then what is said of the GPU.
+// A remedy, which is empty if there is nothing to fix, and the text that describes the GPU.
 using Judgement = std::pair<std::string, std::string>;
 
-// For a GPU that is not to be tested.
+// Returns the diagnosis of a GPU that must not be tested, or nothing if the test should run.
 std::optional<Judgement> judge_without_test(const Gpu& gpu, const gpu_helper::GpuReport* report,
                                             const AgentNotes& notes) {
   constexpr const char* kReset = "reset the GPU with `inspan node reset`, or reboot";

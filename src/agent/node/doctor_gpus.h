@@ -1,4 +1,4 @@
-// The part of `inspan doctor` that takes the agent's self-test on each of NVIDIA's GPUs that nobody is using.
+// The part of `inspan doctor` that runs the agent's self-test on each NVIDIA GPU that nobody is using.
 #pragma once
 
 #include <string>
@@ -9,13 +9,14 @@
 
 namespace inspan::agent {
 
+// A line of the doctor's output.
 struct Finding {
   std::string_view part;
   std::string found;
-  std::string remedy;  // empty if all is well
+  std::string remedy;  // The remedy is empty if all is well.
 };
 
-// GPUs of which the same is found have one finding in common, and those that need fixing come first.
+// Returns one finding for each set of GPUs with the same result. Findings that need fixing come first.
 std::vector<Finding> check_gpus(net::Loop& loop, const gpu_helper::Monitor& monitor);
 
 }  // namespace inspan::agent

@@ -14,7 +14,7 @@ namespace {
 constexpr std::size_t kMaxScrapers = 64;
 
 Result<> admit(const net::Request& request, const std::optional<std::string>& token) {
-  // By their hashes, so that the time taken tells nothing of the token.
+  // The hashes are compared, so that the time taken tells a timing attack nothing of the token.
   if (token && os::sha256_hex(net::header(request.headers, "authorization")) != os::sha256_hex("Bearer " + *token))
     return fail(ErrorKind::unauthorized, "the token of --metrics-token-file is needed, as Authorization: Bearer TOKEN");
   if (request.method != "GET" || to_text(net::Target{request.target.path, {}}) != "/metrics")

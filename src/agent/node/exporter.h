@@ -1,4 +1,4 @@
-// `--metrics-listen`: serves this node's part of the metrics.
+// The Prometheus exporter behind `--metrics-listen`, which serves this node's part of the metrics.
 #pragma once
 
 #include <functional>
@@ -15,7 +15,7 @@ struct ExporterSetup {
   std::optional<std::string> token;
 };
 
-// It serves for as long as the listener lives. Off loopback it needs a token.
+// Serves GET /metrics for as long as the returned listener lives. An address off loopback needs a token.
 Result<std::unique_ptr<net::Listener>> serve_metrics(net::Loop& loop, const ExporterSetup& setup,
                                                      std::function<std::string()> page);
 

@@ -30,7 +30,8 @@ CheckResult with_outcome(CheckResult result, const Result<>& outcome) {
   return result;
 }
 
-// A cause has no figures, since the server stores and announces each change of it.
+// Adds a disk's reading to the result, and fails if the disk is read-only or full. The error has no figures, since the
+// server stores and announces each change of its text.
 Result<> add_disk(const std::string& use, const std::string& path, bool has_failed, CheckResult& result) {
   INSPAN_TRY(reading, read_disk(path));
   reading.disk.uses = {use};
@@ -49,7 +50,7 @@ Result<> require_program(const char* name) {
 Result<> examine_engine(const std::string& socket, const std::string& data_folder,
                         const std::vector<DiskReading>& known, bool has_failed, CheckResult& result) {
   INSPAN_CHECK(require_program("inspan-init"));
-  // The check has its own time limit.
+  // The HealthMonitor's own time limit covers this call.
   INSPAN_CHECK(container::call(socket, {.path = "version"}));
   std::vector<std::string> roots;
   roots.reserve(known.size());
@@ -79,7 +80,7 @@ Result<> await_trial(const attempt::Folder& folder, const attempt::Launch& launc
   return fail(ErrorKind::failed, "{}", last->ending->detail);
 }
 
-// Gives whether there may be more. Only the end is kept.
+// Appends one read to `text`, of which only the end is kept. Returns whether there may be more.
 bool read_some(const os::Fd& pipe, std::string& text) {
   constexpr std::size_t kMaxKept = 4096;
   std::array<char, 4096> bytes{};
@@ -97,7 +98,8 @@ std::string last_line(std::string text) {
 
 constexpr const char* kMarkVariable = "INSPAN_HEALTH_AGENT";
 
-// This finds those of a health script that have left its process group, as `timeout` and `setsid` make them do.
+// Kills a health script's processes by their variable. That finds those that have left the script's process group, as
+// `timeout` and `setsid` make them do.
 void kill_marked_processes() {
   for (const pid_t pid : attempt::marked_processes(fmt::format("{}={}", kMarkVariable, ::getpid())))
     ::kill(pid, SIGKILL);
@@ -140,7 +142,7 @@ CheckResult HealthScript::run(const std::map<std::string, std::string>& variable
 }
 
 Result<> HealthScript::run_command(const std::map<std::string, std::string>& variables) {
-  // Runs that are stuck in a driver must not pile up.
+  // A new run waits for the processes of a killed one, so that runs that are stuck in a driver do not pile up.
   for (std::string ignored; killed_output_;) {
     kill_marked_processes();
     if (!session::ready_within(killed_output_, POLLIN, 1s) || is_cancelled_)

@@ -15,7 +15,7 @@ namespace {
 using namespace std::chrono_literals;
 using Work = std::function<CheckResult()>;
 
-// A little less than a whole number of ticks.
+// The first three intervals are a little less than a whole number of ticks.
 constexpr Duration kBusyInterval = 500ms;
 constexpr Duration kIdleInterval = 4500ms;
 constexpr Duration kEngineSearchInterval = 9500ms;
@@ -23,12 +23,12 @@ constexpr Duration kFailedScriptInterval = 30s;
 
 }  // namespace
 
-// One check. It has at most one run at a time, so a call that hangs takes one thread however long it lasts.
+// A health check. It has at most one run at a time, so a call that hangs takes one thread however long it lasts.
 class HealthMonitor::Check {
  public:
   struct Setup {
     const char* name = "";
-    std::string subject;  // What has not answered, when the time is up.
+    std::string subject;  // What the error names as not having answered, when the time is up.
     Duration timeout{};
     std::function<Work(const Check&)> make_work;
     net::Callback on_change;
@@ -36,7 +36,7 @@ class HealthMonitor::Check {
 
   Check(net::Loop& loop, Setup setup) : setup_(std::move(setup)), timeout_(loop), thread_(loop) {}
 
-  // `then` follows a run that began after this call, or the timeout of one that began before it.
+  // Runs the check. `then` follows a run that began after this call, or the timeout of a run that began before it.
   void run(net::Callback then = nullptr) {
     if (is_hung_) return then ? then() : void();
     (is_running_ ? next_waiters_ : waiters_).push_back(std::move(then));
@@ -47,7 +47,7 @@ class HealthMonitor::Check {
     if (!is_running_ && (!began_at_ || os::Steady::now() - *began_at_ >= interval)) run();
   }
 
-  // `then` follows the runs that have been asked for so far.
+  // Calls `then` after the runs that have been asked for so far.
   void join(net::Callback then) {
     if (!is_running()) return then();
     (next_waiters_.empty() ? waiters_ : next_waiters_).push_back(std::move(then));
@@ -76,7 +76,7 @@ class HealthMonitor::Check {
   }
 
   void on_timeout() {
-    // An agent that was itself held still, as in a paused machine, has not given the check its time.
+    // If the agent itself was paused, as in a suspended machine, the check has not had its time.
     if (const auto now = os::Steady::now(); now - *began_at_ > setup_.timeout + 2s) {
       began_at_ = now;
       return timeout_.set(setup_.timeout, [this] { on_timeout(); });
@@ -125,7 +125,7 @@ HealthMonitor::HealthMonitor(net::Loop& loop, HealthSettings settings, Node node
   data_ = disk_check("data", {node_.data_folder});
   if (settings_.script) {
     script_runner_ = std::make_shared<HealthScript>(*settings_.script, settings_.script_timeout);
-    // The script is killed at its own limit. This one is for a disk on which it cannot even be started.
+    // The script is killed at its own time limit. This longer limit is for a disk on which it cannot even be started.
     script_ = make_check("script", "its health check", settings_.script_timeout + timeout, [this](const Check& own) {
       const char* reason = own.has_failed() ? "unhealthy" : "idle";
       const std::map<std::string, std::string> variables{
@@ -170,7 +170,7 @@ std::unique_ptr<HealthMonitor::Check> HealthMonitor::make_check(const char* name
 }
 
 Work HealthMonitor::trial_work() const {
-  // No run has the id 0. The number sets the trials of agents that share a machine apart.
+  // No real run has the id 0. The attempt's number sets apart the trials of agents that share a machine.
   const int number = 1 + static_cast<int>(std::hash<std::string>()(node_.data_folder) % 1'000'000'000);
   api::Assignment assignment{.key = {0, 0, number},
                              .run = "trial",

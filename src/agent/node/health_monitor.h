@@ -1,4 +1,4 @@
-// Decides when the node's checks run, each on a thread of its own and with a time limit, and sums up what they find.
+// Schedules the node's health checks (health_checks.h), and sums up what they find.
 #pragma once
 
 #include <functional>
@@ -15,20 +15,23 @@
 namespace inspan::agent {
 
 struct HealthSettings {
-  Duration stall_timeout = std::chrono::seconds(30);  // For a disk, the container engine and a supervisor.
+  // How long a disk, the container engine or a supervisor may fail to answer.
+  Duration stall_timeout = std::chrono::seconds(30);
   std::optional<std::string> script;
   Duration script_timeout = std::chrono::minutes(1);
-  Duration script_interval = std::chrono::minutes(5);  // While the node is idle.
+  Duration script_interval = std::chrono::minutes(5);  // The interval applies while the node is idle.
 };
 
+// The owner of the node's checks. The Agent calls it on the event loop. Each check runs on a thread of its own with a
+// time limit, so a hung disk cannot hold up the loop.
 class HealthMonitor {
  public:
   struct Node {
     const Host& host;
     std::string data_folder;
     std::vector<std::string> work_roots;
-    std::function<int()> jobs;                          // The number of those that run.
-    std::function<std::set<std::string>()> temp_roots;  // Where those have their TMPDIRs.
+    std::function<int()> jobs;  // Returns the number of running jobs.
+    std::function<std::set<std::string>()> temp_roots;  // Returns the folders that hold those jobs' TMPDIRs.
     net::Callback on_change;
     std::function<void(const container::Engine&)> on_engine_found;
   };
@@ -36,23 +39,24 @@ class HealthMonitor {
   HealthMonitor(net::Loop& loop, HealthSettings settings, Node node);
   ~HealthMonitor();
 
-  // Starts the checks that are due. It is called once a second, and the first call starts them all.
+  // Starts the checks that are due. Call it once a second; the first call starts all of them but the trial job.
   void tick();
 
-  // Whether the first checks have answered.
+  // Returns whether the first checks have answered.
   bool is_ready() const;
 
   void set_supervisor_fault(std::optional<std::string> cause);
 
-  // Checks afresh whatever could have kept a job from starting. `then` learns the fault, if there is one.
+  // Checks afresh whatever could have kept a job from starting, and passes the fault to `then` if there is one.
   void examine(bool in_container, bool with_trial, std::function<void(const std::optional<std::string>&)> then);
 
   void on_job_ended();
 
-  // `then` is called once `disks_in_use` has new figures, or has had a moment to get them.
+  // Calls `then` once `disks_in_use` has new figures, or has had a second to get them.
   void read_disks(net::Callback then);
 
-  // A job does not start while the health script runs, since its answer may be no and it may be using the GPUs.
+  // These two methods keep a job from starting while the health script runs, since the script may fail the node and may
+  // be using the GPUs.
   bool is_script_running() const;
   void after_script(net::Callback then);
 
@@ -62,7 +66,8 @@ class HealthMonitor {
   std::vector<DiskReading> disks() const;  // Each file system is listed once.
   NodeHealth health() const;
 
-  // With those that only hold jobs' TMPDIRs. Anybody can fill such a disk, so that does not make the node unhealthy.
+  // Returns `disks` and also the disks that only hold jobs' TMPDIRs. Anybody can fill such a disk, so a full one does
+  // not make the node unhealthy.
   std::vector<DiskReading> disks_in_use() const;
 
  private:
@@ -77,15 +82,15 @@ class HealthMonitor {
   HealthSettings settings_;
   Node node_;
   std::shared_ptr<HealthScript> script_runner_;
-  bool has_job_ended_ = false;  // Since the script last began.
+  bool has_job_ended_ = false;  // Whether a job has ended since the script last began.
   std::optional<std::string> supervisor_fault_;
   std::unique_ptr<Check> data_;
-  std::unique_ptr<Check> work_;  // This and the rest are null where the node has no use for them.
+  std::unique_ptr<Check> work_;  // This check and the rest are null where the node has no use for them.
   std::unique_ptr<Check> programs_;
   std::unique_ptr<Check> script_;
   std::unique_ptr<Check> trial_;
   std::unique_ptr<Check> engine_;
-  std::unique_ptr<Check> temp_;  // It only takes readings, and is not among the `checks`.
+  std::unique_ptr<Check> temp_;  // This check only takes readings, and is not among the `checks`.
 };
 
 }  // namespace inspan::agent

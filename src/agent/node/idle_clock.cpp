@@ -22,7 +22,7 @@ IdleClock::IdleClock(const std::string& folder, BlockingQueue& disk)
 void IdleClock::note(std::optional<Duration> idle_since) {
   if (std::exchange(noted_, idle_since) == idle_since) return;
   disk_.post([path = path_, boot = boot_, idle_since] {
-    // If it cannot be written, the count starts afresh with the next agent.
+    // If the file cannot be written, the count starts afresh with the next agent.
     if (!idle_since ||
         !os::replace_file(path, boot + std::to_string(idle_since->count()), os::Durability::process_crash))
       ::unlink(path.c_str());

@@ -1,4 +1,5 @@
-// Keeps when a node fell idle, as `os::uptime` gives it, so that its idle time goes on when the agent is restarted.
+// Keeps on disk the time at which a node became idle, as `os::uptime` gives it, so that its idle time goes on across a
+// restart of the agent.
 #pragma once
 
 #include <optional>
@@ -13,7 +14,7 @@ class IdleClock {
  public:
   IdleClock(const std::string& folder, BlockingQueue& disk);
 
-  // What was last noted, if that was since this boot.
+  // Returns the last saved time, if it was saved since this boot.
   std::optional<Duration> noted() const { return noted_; }
   void note(std::optional<Duration> idle_since);
 

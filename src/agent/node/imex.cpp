@@ -15,7 +15,8 @@ constexpr const char* kDriver = "nvidia-caps-imex-channels";
 constexpr const char* kFolder = "/dev/nvidia-caps-imex-channels";
 constexpr int kDefaultChannelCount = 2048;
 
-// Every recent driver registers the device, but only a node in an IMEX domain has a use for it.
+// Returns whether the node is in an IMEX domain. The device alone proves nothing, since every recent driver registers
+// it.
 bool is_set_up() {
   return os::exists(kFolder) || os::exists("/etc/nvidia-imex/nodes_config.cfg");
 }
@@ -30,7 +31,8 @@ DeviceFile channel_file(int major, int number) {
   return {fmt::format("{}/channel{}", kFolder, number), major, number};
 }
 
-// The driver leaves the making of these files to the administrator. It is the device cgroup that guards them.
+// Creates a channel's device file, which the driver leaves to the administrator. The device cgroup, and not the file's
+// mode, guards the channel.
 Result<> make_file(const DeviceFile& file) {
   if (os::exists(file.path)) return {};
   if (::mkdir(kFolder, 0755) == 0) ::chmod(kFolder, 0755);

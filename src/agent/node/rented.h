@@ -1,4 +1,4 @@
-// What only the agent of a rented machine does.
+// The duties that only the agent of a rented machine has: watching for a spot interruption, and powering off.
 #pragma once
 
 #include <string>
@@ -7,7 +7,7 @@
 
 namespace inspan::agent {
 
-// Asks EC2's metadata service every few seconds whether the machine is about to be taken back.
+// A poller that asks EC2's metadata service every few seconds whether the spot instance is about to be taken back.
 class SpotWatch {
  public:
   SpotWatch(net::Loop& loop, const net::Address& address, net::Callback on_notice);

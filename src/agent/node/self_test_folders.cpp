@@ -9,7 +9,7 @@ namespace {
 Result<std::string> make_in(const std::string& root, const std::string& name, const DeviceGrant& share) {
   if (!os::exists(root)) INSPAN_CHECK(make_work_root(root));
   std::string folder = shares::folder_name(fmt::format("{}/{}", root, name));
-  // An agent that was killed during its test has left the folder behind.
+  // An agent that was killed during its test may have left the folder behind.
   shares::remove_folder(folder);
   const Result<> made = shares::make_folder(folder, {share});
   if (!made) shares::remove_folder(folder);

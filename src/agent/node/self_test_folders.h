@@ -1,4 +1,4 @@
-// The folders of the shares in which GPUs' self-tests run.
+// Creates and removes the folders of the shares in which GPUs' self-tests run.
 #pragma once
 
 #include <functional>
@@ -9,8 +9,8 @@
 
 namespace inspan::agent {
 
-// `root` gives the folder to make them in, from which a library can be preloaded, or why there is none just now. Their
-// names begin with `prefix`.
+// Returns the functions that do so on `disk`. `root` returns the parent folder, from which a library can be preloaded,
+// or an error that says why there is none just now. The folders' names begin with `prefix`.
 ShareFolders share_folders_on(BlockingQueue& disk, std::string prefix, std::function<Result<std::string>()> root);
 
 }  // namespace inspan::agent

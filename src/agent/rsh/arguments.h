@@ -1,4 +1,4 @@
-// The command line of inspan-rsh, which launchers write as they would for ssh or rsh.
+// Parses the command line of inspan-rsh, which MPI launchers write as they would for ssh or rsh.
 #pragma once
 
 #include <string>
@@ -10,11 +10,11 @@ namespace inspan::rsh {
 
 struct Arguments {
   std::string host;
-  std::string command;  // for sh
-  bool input = true;    // -n turns it off
+  std::string command;  // The command line to give to sh.
+  bool input = true;  // Whether standard input is forwarded. The option -n turns that off.
 };
 
-// Every other option of ssh's is skipped, before the host or after it, and so is a user's name.
+// Parses the arguments. Every option of ssh's but -n is skipped, before the host or after it, and so is a user's name.
 Result<Arguments> parse_arguments(const std::vector<std::string>& words);
 
 }  // namespace inspan::rsh

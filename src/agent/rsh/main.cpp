@@ -1,5 +1,5 @@
-// inspan-rsh: runs a command in another job of the same run, as ssh would on its host. It goes straight to that job's
-// supervisor, so what it started outlives any server and agent.
+// The program inspan-rsh, which runs a command in another job of the same run, as ssh would on that job's host. It
+// connects straight to that job's supervisor, so what it starts outlives any server and agent.
 #include <csignal>
 #include <cstdio>
 
@@ -10,7 +10,7 @@
 namespace inspan::rsh {
 namespace {
 
-constexpr int kOurFailure = 255;  // as ssh's
+constexpr int kOurFailure = 255;  // ssh exits with this code for its own errors too.
 
 Result<int> run(const std::vector<std::string>& words) {
   INSPAN_TRY(arguments, parse_arguments(words));

@@ -20,7 +20,7 @@ namespace {
 using namespace std::chrono_literals;
 using Moment = os::Steady::time_point;
 
-constexpr Duration kLongestStart = 30min;  // it may be pulling an image
+constexpr Duration kLongestStart = 30min;  // The peer may be pulling an image.
 constexpr Duration kSilentWaiting = 15s;
 constexpr Duration kConnectTimeout = 10s;
 
@@ -59,12 +59,13 @@ Result<std::string> receive(const os::Fd& socket, std::size_t size, Moment deadl
   return bytes;
 }
 
+// Connects to the peer's supervisor. Each side proves, by challenge and response, that it knows the gang's secret.
 Result<os::Fd> knock(const Peer& peer, const std::string& secret, Moment deadline) {
   INSPAN_TRY(socket, session::connect_to(peer.address, peer.port, kConnectTimeout));
   INSPAN_TRY(nonce, receive(socket, session::kNonceSize, deadline));
   const session::Challenge challenge{peer.rank, nonce, session::make_nonce()};
   const std::string ours = challenge.callers_nonce + session::proof(session::Prover::caller, secret, challenge);
-  ::send(socket.get(), ours.data(), ours.size(), MSG_NOSIGNAL);  // a failure shows as no answer
+  ::send(socket.get(), ours.data(), ours.size(), MSG_NOSIGNAL);  // A failure here shows as a missing answer.
   INSPAN_TRY(theirs, receive(socket, session::kProofSize, deadline));
   if (theirs == session::refusal()) {
     return fail(ErrorKind::unauthorized, "job {} on {} does not accept INSPAN_PEER_SECRET", peer.rank, peer.address);

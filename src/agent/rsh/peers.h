@@ -1,4 +1,4 @@
-// Reaches another job of the run that this process is part of.
+// Connects to another job of the run that this process is part of.
 #pragma once
 
 #include <string>
@@ -7,7 +7,8 @@
 
 namespace inspan::rsh {
 
-// By its address or its rank. Waits for a job that has not started, and gives a socket that is ready for a session.
+// Returns a socket that is ready for a session with the job that has this address or rank. The call waits for a job
+// that has not started yet.
 Result<os::Fd> reach_peer(const std::string& host);
 
 }  // namespace inspan::rsh

@@ -8,20 +8,21 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// The most seconds of the GPU that a job can be owed: for having asked for less than its part, or for having waited.
+// The most seconds of the GPU that a tenant can be owed. The first limit is for having asked for less than its part,
+// and the second for having been kept waiting.
 constexpr double kMostSaved = 0.100;
 constexpr double kMostOwed = 0.500;
-constexpr auto kPauseLasts = 100ms;  // a shorter gap in a job's work is not idleness
+constexpr auto kPauseLasts = 100ms;  // A shorter gap in a tenant's work does not count as idleness.
 
 constexpr double kLeastWeight = 0.01;
-constexpr MilliGpus kLeastLeft{40};  // for shares of memory alone, where all the time is reserved
+constexpr MilliGpus kLeastLeft{40};  // Shares of memory alone divide this much even where all the time is reserved.
 
-// Whether a probe has it alone on the GPU, and so has the others waiting.
+// Returns whether a probe has the occupant alone on the GPU, and so keeps the others waiting.
 bool is_in_probe(const Occupant& occupant) {
   return occupant.tenant->probing && occupant.tenant->is_alone && occupant.seat->holds();
 }
 
-// The fraction of the GPU's time that it would take now, if the driver let it.
+// Returns the fraction of the GPU's time that the occupant would take now, if the driver let it.
 double claim_of(const Occupant& occupant, bool has_company) {
   const auto& [tenant, seat] = occupant;
   if (tenant->takes_turns || !tenant->reports()) return 1;
@@ -32,7 +33,8 @@ double claim_of(const Occupant& occupant, bool has_company) {
                                                             : estimate.demand;
 }
 
-// The driver serves processes round robin, which divides the time by max-min fairness.
+// Charges the occupants that have work on the GPU. The driver serves processes round robin, which divides the time by
+// max-min fairness.
 void charge_those_on(const Occupants& gpu, double seconds) {
   std::vector<std::pair<double, Occupant>> claims;
   for (const Occupant& each : gpu) {
@@ -50,8 +52,8 @@ void charge_those_on(const Occupants& gpu, double seconds) {
   }
 }
 
-// A job that follows the clock is charged for a collective that waits for a rank which is held back. It can do nothing
-// about that, so its debt is kept small.
+// Limits how far ahead of the others a tenant that uses time windows can be. Such a tenant is charged for a collective
+// that waits for a rank which is held back. It can do nothing about that, so its debt is kept small.
 void forgive_debt(const Occupants& gpu, Seat& own) {
   std::optional<double> least;
   for (const Occupant& each : gpu) {
@@ -85,13 +87,14 @@ void charge(const Occupants& gpu, double seconds, Moment now) {
   for (const auto& [tenant, seat] : gpu) {
     if (tenant->follows_clock()) forgive_debt(gpu, *seat);
   }
-  double pace = 0;  // the progress that a job which runs now is known to have been due
+  double pace = 0;  // The virtual time that a running tenant is known to have been due.
   for (const auto& [tenant, seat] : gpu) {
     seat->balance = std::min(seat->balance + seconds * seat->weight, kLead + kMostSaved * seat->weight);
     if (seat->wants() || seat->is_draining()) seat->active_at = now;
     if (seat->holds() && !tenant->follows_clock())
       pace = std::max(pace, seat->progress - 2 * lead_of(*tenant) / seat->weight);
   }
+  // No share's virtual time may lag far behind, or an idle tenant could save up and then take the GPU for long.
   for (const auto& [tenant, seat] : gpu) {
     const bool is_kept_waiting =
         tenant->takes_turns && seat->active_at >= now - kPauseLasts && (!seat->strict || seat->balance > 0);

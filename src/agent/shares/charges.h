@@ -1,5 +1,5 @@
-// Charges the jobs on one GPU for its time. A job's progress is its charge over its weight, as in weighted fair
-// queueing.
+// Charges the tenants of one GPU for its time, by weighted fair queueing. A share's virtual time is the seconds that it
+// has been charged, divided by its weight.
 #pragma once
 
 #include <vector>
@@ -8,25 +8,28 @@
 
 namespace inspan::shares {
 
+// A tenant together with its share of one particular GPU.
 struct Occupant {
   Tenant* tenant = nullptr;
   Seat* seat = nullptr;
 
-  // Whether it would use time that another job was made to leave.
+  // Returns whether the tenant would use time that another tenant was made to give up.
   bool wants_more() const;
 };
-using Occupants = std::vector<Occupant>;  // of one GPU
+using Occupants = std::vector<Occupant>;  // All the occupants of one GPU.
 
-// How many seconds past its due a turn goes, so that changing over is rare. It takes a gang longer to leave its GPUs.
+// The seconds by which a time slice runs past the tenant's due, so that switches are rare. A gang gets more, because it
+// takes longer to leave its GPUs.
 inline constexpr double kLead = 0.010;
 inline double lead_of(const Tenant& tenant) {
   return tenant.is_gang() ? 5 * kLead : kLead;
 }
 
-// Jobs that reserve no time divide what the others have not reserved.
+// Sets each share's weight to the fraction of the time that it reserves. Shares that reserve no time divide what the
+// others have not reserved.
 void weigh(const Occupants& gpu);
 
-// For the `seconds` up to `now`, in which no gate changed.
+// Charges the occupants for the `seconds` up to `now`, during which no gate changed.
 void charge(const Occupants& gpu, double seconds, Moment now);
 
 }  // namespace inspan::shares

@@ -42,7 +42,8 @@ Result<> make_folder(const std::string& folder, const std::vector<DeviceGrant>& 
   INSPAN_CHECK(os::make_folder(folder));
   if (::chmod(outer.c_str(), 0711) != 0 || ::chmod(folder.c_str(), 0755) != 0)
     return os::system_failure("open up", outer);
-  // The loader would only print a line, and run the job with no limit.
+  // If the library cannot be preloaded, the loader only prints a line and runs the job with no limit. So that is
+  // checked here.
   struct statvfs mount{};
   if (folder.find_first_of(" :$") != std::string::npos ||
       (::statvfs(folder.c_str(), &mount) == 0 && (mount.f_flag & ST_NOEXEC) != 0)) {
@@ -54,7 +55,7 @@ Result<> make_folder(const std::string& folder, const std::vector<DeviceGrant>& 
   INSPAN_TRY(library, os::read_file(os::sibling_program(share::kLibraryName)));
   INSPAN_CHECK(write_with_mode(fmt::format("{}/{}", folder, share::kLibraryName), library, 0755));
 
-  // Every byte is written, so that a full disk cannot fault a process that has it mapped.
+  // Every byte of the account file is written, so that a full disk cannot fault a process that has the file mapped.
   const share::Header header{.shares = std::ssize(shares)};
   std::string ledger(bytes_of(header));
   for (const DeviceGrant& each : shares) {
@@ -70,7 +71,7 @@ void remove_folder(const std::string& folder) {
   if (!folder.empty()) std::ignore = os::remove_tree(os::parent_of(folder));
 }
 
-// Read and not mapped, since the job could cut the file short.
+// The file is read and not mapped, since the job could truncate it.
 std::optional<Account> read_account(const std::string& folder, int share) {
   const auto file = os::open_file(fmt::format("{}/{}", folder, share::kLedgerName), O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
   const auto offset = static_cast<std::int64_t>(share::account_offset(share));

@@ -1,4 +1,4 @@
-// The folder through which a job's processes are held to its shares. See share/api/protocol.h.
+// The share folder, through which a job's processes are held to the job's shares. See share/api/protocol.h.
 #pragma once
 
 #include <optional>
@@ -10,21 +10,25 @@
 
 namespace inspan::shares {
 
-// Those that the ledger lists, in its order.
+// Returns the grants that are shares, in the order in which the account file lists them.
 std::vector<DeviceGrant> shares_in(const std::vector<DeviceGrant>& devices);
 
-// A path below `beside` + ".share". The job may have any account, so it is the name that keeps others out.
+// Returns a new path with a random name below `beside` + ".share". The job may run as any user, so it is the
+// unguessable name that keeps others out.
 std::string folder_name(const std::string& beside);
 
+// Makes the folder, with a copy of the library and an account file. The `ShareServer` adds the socket.
 Result<> make_folder(const std::string& folder, const std::vector<DeviceGrant>& shares);
 void remove_folder(const std::string& folder);
 
-// As the job's living processes tell it, and so not to be trusted with anything but display.
+// The sums of one share's memory account, as the job's living processes report them. The job can write anything there,
+// so these figures are only for display.
 struct Account {
   Bytes allocated;
   Bytes unseen;
   std::optional<Duration> since_launch;
 };
+// Reads the account of the share that has this index in the job's account file.
 std::optional<Account> read_account(const std::string& folder, int share);
 
 }  // namespace inspan::shares

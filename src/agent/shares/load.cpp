@@ -8,10 +8,10 @@ namespace inspan::shares {
 namespace {
 
 constexpr double kMemorySeconds = 0.100;
-constexpr double kLeastSeconds = 0.025;  // a hundred of the library's looks
+constexpr double kLeastSeconds = 0.025;  // This is a hundred of the library's polls.
 constexpr double kGuessedDemand = 0.5;
 
-// Two reports in a row that are so far from the demand, on the same side, mean that the process has changed.
+// Two reports in a row that are this far from the demand, on the same side, mean that the process has changed.
 constexpr double kSurprisingDifference = 0.35;
 constexpr int kShortestSurpriseUs = 5000;
 
@@ -29,7 +29,7 @@ void Load::Sums::add(const share::Usage& usage) {
 
 void Load::add(const share::Usage& usage) {
   if (usage.gate == share::Gate::counted) return beside_.add(usage);
-  // Probes are rare, so an average would take minutes to forget.
+  // Probes are rare, so an average would take minutes to forget. After two surprises in a row it is started afresh.
   if (usage.gate == share::Gate::probe && usage.span_us >= kShortestSurpriseUs && is_measured()) {
     const double difference = busy_fraction(usage) - demand();
     const int surprise =

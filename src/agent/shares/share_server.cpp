@@ -17,7 +17,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kBetweenMeasurings = 20ms;  // so that a job cannot keep the agent in the driver
+// This interval keeps a job from holding the agent's helper in the driver.
+constexpr Duration kBetweenMeasurings = 20ms;
 constexpr std::size_t kMostClients = 2 * share::kMostProcesses;
 
 }  // namespace
@@ -25,7 +26,7 @@ constexpr std::size_t kMostClients = 2 * share::kMostProcesses;
 struct Desk::Socket {
   Socket(net::Loop& loop, os::Fd own) : fd(std::move(own)), watch(loop, fd.get()) {}
 
-  // One that does not read is hung up on, which it is soon found to be.
+  // Sends a message. If the client has stopped reading, the socket is shut down, and the next read drops the client.
   template <class Message>
   void send(const Message& message) const {
     if (::send(fd.get(), &message, sizeof message, MSG_NOSIGNAL | MSG_DONTWAIT) != sizeof message)
@@ -138,7 +139,7 @@ void Desk::tell_holdings(const std::vector<ClientId>& askers, const Processes& p
   for (const ClientId id : askers) {
     const auto client = clients_.find(id);
     if (client == clients_.end()) continue;
-    // The kernel gives its id as the host numbers it, which a process in a container cannot learn.
+    // SO_PEERCRED gives the client's process id in the agent's namespace, which a process in a container cannot learn.
     ucred peer{};
     socklen_t size = sizeof peer;
     ::getsockopt(client->second->fd.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size);

@@ -1,4 +1,5 @@
-// Answers the processes of jobs that hold shares: gives them their turns, and tells them what NVML says they hold.
+// The agent's server for the processes of jobs that hold shares. It gives them their time slices, and tells them how
+// much memory NVML says that they hold.
 #pragma once
 
 #include <functional>
@@ -14,16 +15,18 @@
 
 namespace inspan::shares {
 
+// The sockets and timers around a `TimeSlicer`, with a listening socket in each job's share folder. The agent owns it,
+// and calls it only on the event loop.
 class Desk {
  public:
-  // It asks the driver which processes are on the GPU with that UUID, and answers later.
+  // `ListProcesses` asks the driver which processes are on the GPU with a UUID, and answers later.
   using Processes = std::vector<gpus::Process>;
   using ListProcesses = std::function<void(const std::string&, std::function<void(const Processes&)>)>;
 
   Desk(net::Loop& loop, ListProcesses list_processes);
   ~Desk();
 
-  // Both are safe to repeat.
+  // These start and stop serving a job. Both are safe to repeat.
   Result<> open(const AttemptKey& key, const std::string& folder, const std::vector<DeviceGrant>& devices,
                 bool spans_nodes);
   void close(const AttemptKey& key);
@@ -45,7 +48,8 @@ class Desk {
   std::map<AttemptKey, std::unique_ptr<Tenant>> tenants_;
   std::map<ClientId, std::unique_ptr<Client>> clients_;
   Arbiter arbiter_;
-  std::map<std::string, std::vector<ClientId>> measuring_;  // by UUID
+  // The clients that wait for a measurement, by the GPU's UUID.
+  std::map<std::string, std::vector<ClientId>> measuring_;
   ClientId last_client_ = 0;
   net::Timer tick_;
   std::optional<Moment> tick_at_;

@@ -8,9 +8,9 @@ namespace {
 using namespace std::chrono_literals;
 using share::Gate;
 
-constexpr auto kStalledAfter = 500us;  // two of the library's looks
+constexpr auto kStalledAfter = 500us;  // This is two of the library's polls.
 
-// Ranks without collectives only look stuck, and are not to keep their GPUs for long that way.
+// Ranks without collectives only look stuck, and this limit stops them from keeping their GPUs for long that way.
 constexpr int kMostSettlingRounds = 10;
 constexpr auto kSettlesAgainAfter = 200ms;
 constexpr int kLongestPass = 64;
@@ -99,11 +99,11 @@ void Tenant::set_gates(Gate gate, bool of_contested_seats, std::vector<Command>&
   }
 }
 
-// When a turn ends, one rank may have launched a collective that another has not. Its kernel would stay on the GPU
-// through the neighbours' turns. So if one rank's backlog stands still while others have none, those may launch as
-// many more as that backlog holds. Ranks that run the same program cannot overtake the stuck one that way. If that is
-// too little to reach the collective, each round doubles the distance, which then stays less than the distance between
-// two collectives.
+// When a time slice ends, one rank may have launched a collective that another has not. That kernel would stay on the
+// GPU through the neighbours' time slices. So if one rank's backlog stands still while other ranks have none, those
+// ranks may launch as many more kernels as that backlog holds. Ranks that run the same program cannot overtake the
+// stuck one that way. If that is too little to reach the collective, each round doubles the distance, which then stays
+// less than the distance between two collectives.
 void Tenant::settle(Moment now, std::vector<Command>& commands) {
   if (now - settling.heard_at >= kSettlesAgainAfter) settling.rounds = 0;
   if (now - settling.heard_at < kStalledAfter || settling.rounds >= kMostSettlingRounds) return;

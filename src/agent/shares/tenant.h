@@ -1,4 +1,4 @@
-// What the arbiter knows of one job: its share of each GPU, and its processes there.
+// The time slicer's state for one tenant, which is a job with shares: its share of each GPU, and its processes there.
 #pragma once
 
 #include <chrono>
@@ -15,92 +15,107 @@
 namespace inspan::shares {
 
 using Moment = std::chrono::steady_clock::time_point;
-using ClientId = std::int64_t;  // a process's connection
+using ClientId = std::int64_t;  // The id of a process's connection to the agent.
 
+// An order that sets a gate, and the process to send it to.
 struct Command {
   ClientId client = 0;
   share::Order order;
 };
 
-// One process on one GPU.
+// The state of one process on one GPU.
 struct Process {
+  // The number of the process's latest request.
   std::uint32_t request = 0;
+  // The process wants to launch.
   bool wants = false;
+  // The process's gate is shut, but its work on the GPU has not finished.
   bool draining = false;
   share::Gate gate = share::Gate::shut;
-  bool reports = false;  // the library of the first release does not, and knows only the gates shut, turn and open
-  int backlog = 0;       // its unfinished launches, while it drains
+  // The process reports its usage. The library of the first release does not, and knows only the gates `shut`, `turn`
+  // and `open`.
+  bool reports = false;
+  int backlog = 0;  // The number of unfinished launches, while the process drains.
   Load load;
 };
 
-// A job's share of one GPU.
+// A tenant's share of one GPU.
 struct Seat {
   std::string uuid;
   MilliGpus compute;
   bool strict = false;
   std::map<ClientId, Process> processes;
-  bool contested = false;  // otherwise its gates are open, and the rest of the arbiter passes it over
+  // The GPU's time must be divided. Otherwise the share's gates are open, and the time slicer skips it.
+  bool contested = false;
   double weight = 1;
-  double progress = 0;  // the seconds that it has been charged, over its weight
-  double balance = 0;   // of a strict one: the seconds that it may yet have
+  double progress = 0;  // The seconds that the share has been charged, divided by its weight.
+  double balance = 0;  // The token bucket of a strict share: the seconds that it may still use.
+  // When the share last wanted the GPU or had work on it.
   Moment active_at;
 
+  // These return whether some process wants the GPU, has a gate that is not shut, or is draining.
   bool wants() const;
   bool holds() const;
   bool is_draining() const;
   bool has_gate(share::Gate gate) const;
   bool competes() const { return contested && wants(); }
 
-  // Sums over the processes that want the GPU, as fractions of its time. See load.h.
+  // Sums over the processes that want the GPU or are draining, as fractions of its time. See load_estimator.h.
   struct Estimate {
-    bool complete = true;  // every process has been measured
+    bool complete = true;  // Every process has been measured.
     bool doubtful = false;
-    double measured_demand = 0;  // of those that have been
+    double measured_demand = 0;  // The demand of the processes that have been measured.
     double demand = 0;
-    double received = 0;  // beside others
+    double received = 0;  // The time that the processes get beside other tenants.
 
     double speed() const { return demand > 0 ? received / demand : 1; }
   };
   Estimate estimate() const;
 };
 
+// A job with shares on this node.
 struct Tenant {
-  std::vector<Seat> seats;  // in the order of the ledger
+  std::vector<Seat> seats;  // The shares are in the order of the job's account file.
   bool spans_nodes = false;
+  // The tenant's library is too old for `quiesce`, and a collective of its was left stranded.
   bool cannot_settle = false;
 
-  bool takes_turns = true;  // otherwise it runs beside the others
-  bool saturates = true;    // as far as is known
-  bool probing = false;     // it is due to have its GPUs to itself, or has them
-  bool woke = false;        // it was idle until the last request
-  bool catches_up = false;  // that is to make up for its neighbours, and not to measure it
-  bool is_alone = false;    // the others have made way for it
-  double probe_credit = 0;  // in seconds, as is the next
+  bool takes_turns = true;  // The tenant gets time slices. Otherwise it runs beside the others.
+  bool saturates = true;  // The tenant would keep a GPU busy, as far as is known.
+  bool probing = false;  // The tenant is due to have its GPUs to itself, or has them.
+  bool woke = false;  // The tenant was idle until its last request.
+  bool catches_up = false;  // The probe is to make up for the tenant's neighbours, and not to measure the tenant.
+  bool is_alone = false;  // The others have made way for the tenant's probe.
+  double probe_credit = 0;  // This credit and the next are in seconds.
   double catch_up_credit = 0;
-  double catch_up_rate = 0;  // the fraction of the time for which it earns that credit
-  Moment turn_ended_at;      // or when it began to wait
+  double catch_up_rate = 0;  // The fraction of the time for which the tenant earns catch-up credit.
+  Moment turn_ended_at;  // When the last time slice ended, or when the tenant began to wait.
+  // A tenant with several GPUs that could not run beside the others gets time slices until then.
   Moment takes_turns_until;
 
-  // The state of `settle`, since the turn ended.
+  // The state of `quiesce`, since the last time slice ended.
   struct Settling {
     Moment heard_at;
     int rounds = 0;
-    int backlog = 0;  // at the last round
-    int passed = 0;   // launches let through since that backlog last changed
+    int backlog = 0;  // The largest backlog at the last round.
+    int passed = 0;  // The launches that were let through since that backlog last changed.
   };
   Settling settling;
 
-  // These look only at contested seats.
+  // These functions consider only the contested shares. A gang is a tenant with more than one of those.
   bool competes() const;
   bool holds() const;
   bool is_draining() const;
   bool is_gang() const;
   bool reports() const;
 
-  // Whether the arbiter cannot bring its ranks to rest together, so that only the time of day can keep them in step.
+  // Returns whether the time slicer cannot bring the tenant's ranks to rest together, so that only windows of
+  // wall-clock time can keep them in step.
   bool follows_clock() const { return spans_nodes || cannot_settle; }
 
+  // Adds the commands that give this gate to each process that wants the GPU, in the contested shares or in the others.
   void set_gates(share::Gate gate, bool of_contested_seats, std::vector<Command>& commands);
+  // Brings the ranks of a gang to rest together, after its time slice has ended.
   void settle(Moment now, std::vector<Command>& commands);
 };
 

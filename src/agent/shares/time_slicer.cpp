@@ -11,22 +11,24 @@ namespace {
 using namespace std::chrono_literals;
 using share::Gate;
 
-constexpr auto kContendsFor = 1s;  // after it last wanted the GPU
+constexpr auto kContendsFor = 1s;  // A share contends for this long after it last wanted the GPU.
+// A tenant that has been held back for this long is overdue, and goes first.
 constexpr auto kLongestWait = 10s;
 
-// A kernel cannot be stopped, and may be waiting for one that is held back, here or on another GPU.
+// A drain is waited for only this long. A kernel cannot be stopped, and may be waiting for one that is held back, here
+// or on another GPU.
 constexpr auto kDrainPatience = 500ms;
 constexpr auto kGangDrainPatience = 30ms;
-constexpr auto kUntilNextTry = 10s;  // to let a job with several GPUs run beside others
+constexpr auto kUntilNextTry = 10s;  // After this, a tenant with several GPUs may try running beside the others again.
 
-// A job's demand. Between the two it stays what it was.
+// The thresholds of demand that class a tenant as saturating or light. Between the two it keeps its class (hysteresis).
 constexpr double kSaturatingAbove = 0.93;
 constexpr double kLightBelow = 0.85;
 
-// A job's speed beside others.
+// The thresholds of a tenant's speed beside others, where 1 is its speed alone.
 constexpr double kFullSpeed = 0.93;
 constexpr double kSlowedBelow = 0.8;
-constexpr double kHasNoQueueBelow = 0.55;  // With a queue, it gets half of the time beside a saturating job.
+constexpr double kHasNoQueueBelow = 0.55;  // A tenant with a queue gets half of the time beside a saturating one.
 constexpr double kGangSlowedBelow = 0.5;
 constexpr double kChangedAbove = 1.5;
 
@@ -35,16 +37,16 @@ constexpr double kClearlyMore = 1.5;
 
 // The length of a probe in seconds, and the fractions of the time that go to probes.
 constexpr double kProbe = 0.010;
-constexpr double kRoutineProbes = 0.01;  // for all the jobs on a GPU together
+constexpr double kRoutineProbes = 0.01;  // This rate is for all the tenants of a GPU together.
 constexpr double kUrgentProbes = 0.1;
 constexpr double kDemandError = 0.05;
 
-// A job's time for catching up is set by an integral controller. These are its gain, for each second, and the most that
-// a job is taken to get beyond its due, which keeps one wrong estimate from undoing it.
+// An integral controller sets a tenant's time for catching up. These are its gain, for each second, and the most that a
+// tenant is taken to get beyond its due, which keeps one wrong estimate from undoing the controller's state.
 constexpr double kCatchUpGain = 3;
 constexpr double kLargestSurplus = 0.1;
 
-// The ranks of a job that follows the clock all launch in the first part of each such period of the time of day.
+// The ranks of a tenant that uses time windows all launch in the first part of each such period of wall-clock time.
 constexpr Duration kWindowPeriod = 200ms;
 
 bool is_in_window(double fraction, Time wall) {
@@ -68,17 +70,19 @@ bool is_far_ahead(const Occupant& own, const Seat& other) {
   return (own.seat->progress - other.progress) * own.seat->weight > (own.tenant->holds() ? 2 : 1) * kLead;
 }
 
-// Shutting the gates of such a job beside others could strand a collective, unseen.
+// Returns whether the tenant keeps running during other tenants' probes. Shutting the gates of such a tenant could
+// strand a collective, unseen.
 bool runs_through_probes(const Tenant& tenant) {
   return !tenant.takes_turns && (tenant.follows_clock() || tenant.is_gang());
 }
 
-// A job's place in the line for a GPU's turn. The holder keeps the first place until it is some way past its due.
+// Returns a tenant's key in the queue for a GPU's time slice, where the least key goes first. The holder stays first
+// until it is some way past its due.
 double place_of(const Tenant& tenant, const Seat& seat) {
   return seat.progress - (tenant.holds() ? lead_of(tenant) / seat.weight : 0);
 }
 
-// The first place in the line for each GPU, by UUID.
+// Returns the least key in each GPU's queue, by the GPU's UUID.
 std::map<std::string, double> first_places(const std::vector<Tenant*>& tenants) {
   std::map<std::string, double> places;
   for (const Tenant* tenant : tenants) {
@@ -91,7 +95,7 @@ std::map<std::string, double> first_places(const std::vector<Tenant*>& tenants) 
   return places;
 }
 
-// How far the job is from the first place, on the GPU where that is furthest.
+// Returns how far the tenant's key is from the least key, on the GPU where that is furthest.
 double distance_from_first(const Tenant& tenant, const std::map<std::string, double>& first_places) {
   double distance = 0;
   for (const Seat& seat : tenant.seats) {
@@ -102,7 +106,7 @@ double distance_from_first(const Tenant& tenant, const std::map<std::string, dou
 
 void on_request(Tenant& tenant, Process& process, const share::Request& request, Moment now) {
   const bool was_idle = !tenant.competes() && !tenant.is_draining();
-  // An old request may be repeated after its turn has come and gone.
+  // An old request may be repeated after its time slice has come and gone.
   if (std::exchange(process.request, request.number) != request.number || !request.wants) {
     process.wants = request.wants;
     process.gate = Gate::shut;
@@ -140,7 +144,7 @@ bool Arbiter::on_message(const AttemptKey& key, ClientId client, const share::Me
   if (!share::makes_sense(message, tenant.seats.size())) return false;
   if (share::kind_of(message) == Kind::usage) {
     auto usage = std::bit_cast<share::Usage>(message);
-    // A job that follows the clock does not have the GPU to itself at this gate, which only keeps its queue short.
+    // A tenant that uses time windows does not have the GPU to itself at this gate, which only keeps its queue short.
     if (tenant.follows_clock() && usage.gate == Gate::turn) usage.gate = Gate::counted;
     Process& process = tenant.seats[usage.share].processes[client];
     process.reports = true;
@@ -172,7 +176,7 @@ void Arbiter::charge_until(Moment now) {
   }
 }
 
-// Whether another job on its GPU has had more for its weight.
+// Returns whether another tenant of the share's GPU has had more time for its weight.
 bool Arbiter::is_behind(const Seat& seat) const {
   const auto received = [](const Seat& each) {
     const Seat::Estimate estimate = each.estimate();
@@ -180,12 +184,12 @@ bool Arbiter::is_behind(const Seat& seat) const {
   };
   return std::ranges::any_of(gpus_.at(seat.uuid), [&](const Occupant& each) {
     if (!each.seat->wants() || (each.seat->progress - seat.progress) * seat.weight <= kLead) return false;
-    // Estimates err, so of two jobs that get the same for their weights one always drifts behind.
+    // Estimates err, so of two tenants that get the same for their weights one always drifts behind.
     return each.tenant->takes_turns || received(*each.seat) > kClearlyMore * received(seat);
   });
 }
 
-// The driver gives such a neighbour half of the time.
+// Returns whether another tenant would keep the GPU busy. The driver gives such a neighbour half of the time.
 bool Arbiter::has_saturating_neighbour(const Seat& seat) const {
   return std::ranges::any_of(gpus_.at(seat.uuid), [&](const Occupant& each) {
     return each.seat != &seat && each.tenant->saturates && each.wants_more();
@@ -202,7 +206,7 @@ void Arbiter::earn_probes(Tenant& tenant, double seconds) const {
     rate = std::max(rate, kRoutineProbes / static_cast<double>(beside));
     const bool has_sped_up = estimate.demand < kLightBelow && estimate.speed() > kChangedAbove;
     if (!estimate.complete || estimate.doubtful || has_sped_up) rate = std::max(rate, kUrgentProbes);
-    // Such a job waits for each kernel, so it has no queue with which to catch up.
+    // A tenant that is slowed this much waits for each kernel, so it has no queue with which to catch up.
     const bool is_slowed = estimate.speed() < (tenant.catch_up_rate > kDemandError ? kHasNoQueueBelow : kSlowedBelow);
     if (is_slowed && is_behind(seat)) rate = std::max(rate, std::min(estimate.demand, 1.0) - kDemandError);
   }
@@ -210,7 +214,8 @@ void Arbiter::earn_probes(Tenant& tenant, double seconds) const {
   tenant.probe_credit = std::clamp(tenant.probe_credit + seconds * rate - spent, 0.0, 2 * kProbe);
 }
 
-// Its gaps go unused while it catches up, so it does that no more than it must to get its percentage, or its demand.
+// Updates the tenant's credit for catching up. Its gaps go unused while it catches up, so it earns no more than it
+// needs to get its percentage, or its demand.
 void Arbiter::earn_catching_up(Tenant& tenant, double seconds) const {
   double shortfall = -kLargestSurplus;
   double most = 0;
@@ -221,7 +226,7 @@ void Arbiter::earn_catching_up(Tenant& tenant, double seconds) const {
     most = std::max(most, demand - kDemandError);
     const bool has_queue = estimate.complete && demand > 0.5 && estimate.speed() >= kHasNoQueueBelow;
     if (!has_queue || !is_behind(seat) || !has_saturating_neighbour(seat)) continue;
-    // A job that works off a queue in its probes launches little in them, so its speed can seem higher than it is.
+    // A tenant that works off a queue in its probes launches little in them, so its speed can seem higher than it is.
     const double received = std::min(estimate.received, (1 + tenant.catch_up_rate) / 2);
     shortfall = std::max(shortfall, std::min(seat.weight + kDemandError, kFullSpeed * demand) - received);
   }
@@ -230,6 +235,8 @@ void Arbiter::earn_catching_up(Tenant& tenant, double seconds) const {
   tenant.catch_up_credit = std::clamp(tenant.catch_up_credit + earned, 0.0, 2 * kProbe);
 }
 
+// Marks a GPU's shares as contested if a strict share is active, or if several are active and one of them reserves
+// time.
 void Arbiter::find_contests(Moment now) {
   for (const auto& [uuid, gpu] : gpus_) {
     int contenders = 0;
@@ -245,7 +252,7 @@ void Arbiter::find_contests(Moment now) {
   }
 }
 
-// Decides whether the job takes turns or runs beside the others.
+// Decides whether the tenant gets time slices or runs beside the others, and whether it is due a probe.
 void Arbiter::classify(Tenant& tenant, Moment now) {
   double measured_demand = 0;
   bool complete = true;
@@ -260,15 +267,15 @@ void Arbiter::classify(Tenant& tenant, Moment now) {
   if (!tenant.reports() || measured_demand > kSaturatingAbove) tenant.saturates = true;
   if (complete && measured_demand < kLightBelow) tenant.saturates = false;
   if (needs_turns && tenant.seats.size() > 1) tenant.takes_turns_until = now + kUntilNextTry;
-  // The library of the first release cannot settle, so a collective of such a job stays stranded for as long as it is
-  // held.
+  // The library of the first release cannot quiesce, so a collective of such a tenant stays stranded for as long as the
+  // tenant is held back.
   const auto rests = [](const Seat& seat) { return seat.competes() && !seat.is_draining(); };
   tenant.cannot_settle |= !tenant.reports() && tenant.is_draining() && now - tenant.turn_ended_at >= kDrainPatience &&
                           std::ranges::any_of(tenant.seats, rests);
 
   const bool takes_turns = !tenant.follows_clock() && (tenant.saturates || now < tenant.takes_turns_until);
   if (std::exchange(tenant.takes_turns, takes_turns) != takes_turns) {
-    // The job has changed, so what was measured no longer describes it.
+    // The tenant has changed, so what was measured no longer describes it.
     for (Seat& seat : tenant.seats) {
       for (auto& [id, process] : seat.processes) process.load = {};
     }
@@ -305,12 +312,13 @@ Arbiter::Owners Arbiter::choose_owners(const std::vector<Tenant*>& eligible, Mom
   return owners;
 }
 
-// Whether the jobs that must make way for its turn or probe have finished their work, or had long enough to.
+// Returns whether the tenants that must make way for this one's time slice or probe have finished their work, or have
+// had long enough to.
 bool Arbiter::is_clear_for(const Tenant& tenant, Moment now) const {
   const auto is_in_the_way = [&](const Occupant& each) {
     const Tenant& other = *each.tenant;
     if (&other == &tenant || (!other.takes_turns && (tenant.takes_turns || runs_through_probes(other)))) return false;
-    // Until a gang has settled, a rank that is at rest may yet have to launch.
+    // Until a gang has quiesced, a rank that is at rest may yet have to launch.
     if (other.is_gang() && !other.holds()) return other.is_draining() && now - other.turn_ended_at < kGangDrainPatience;
     return each.seat->holds() || (each.seat->is_draining() && now - other.turn_ended_at < kDrainPatience);
   };
@@ -319,9 +327,9 @@ bool Arbiter::is_clear_for(const Tenant& tenant, Moment now) const {
   });
 }
 
-// The gate of a job that follows the clock, outside its probes. The driver gives it half of the time beside a
-// saturating neighbour, so a window of twice its percentage gives it its due. After the window it runs on unless it is
-// ahead.
+// Returns the gate of a tenant that uses time windows, outside its probes. The driver gives it half of the time beside
+// a saturating neighbour, so a window of twice its percentage gives it its due. After the window it runs on unless it
+// is ahead.
 Gate Arbiter::gate_by_clock(Tenant& tenant, Time wall) const {
   for (Seat& seat : tenant.seats) {
     if (!seat.competes() || is_in_window(2 * seat.weight, wall)) continue;
@@ -330,11 +338,11 @@ Gate Arbiter::gate_by_clock(Tenant& tenant, Time wall) const {
     };
     if (std::ranges::any_of(gpus_.at(seat.uuid), is_owed)) return Gate::shut;
   }
-  // A long queue would run on after the window.
+  // The `turn` gate keeps the queue short. A long queue would run on after the window.
   return tenant.saturates ? Gate::turn : Gate::counted;
 }
 
-// The gate of any other job that takes no turns, outside its probes.
+// Returns the gate of any other tenant that gets no time slices, outside its probes.
 Gate Arbiter::gate_beside(Tenant& tenant, const Owners& owners, Moment now) const {
   bool is_strict_and_alone = true;
   for (Seat& seat : tenant.seats) {
@@ -350,7 +358,8 @@ Gate Arbiter::gate_beside(Tenant& tenant, const Owners& owners, Moment now) cons
       tenant.takes_turns_until = now + kUntilNextTry;
     }
   }
-  // Measuring costs nobody else anything then, and keeps a strict job's charge exact.
+  // A strict tenant that is alone is measured all the time, which costs nobody else anything and keeps its charge
+  // exact.
   return is_strict_and_alone ? Gate::probe : Gate::counted;
 }
 
@@ -388,11 +397,13 @@ std::vector<Command> Arbiter::decide(Moment now, Time wall) {
   }
   for (Tenant* tenant : eligible) {
     if (!is_owner(tenant)) continue;
-    // A job that wakes with time owed to it, as a service does at a request, starts while the last turn's work drains.
+    // A tenant that wakes with time owed to it, as a service does at a request, starts while the last time slice's work
+    // drains.
     const bool starts_at_once = tenant->takes_turns && (tenant->holds() || (tenant->woke && !tenant->is_gang()));
     if (!starts_at_once && !is_clear_for(*tenant, now)) continue;
     tenant->is_alone = !tenant->takes_turns;
-    // A probe keeps the job's queue short. One that catches up must go on launching while it works its queue off.
+    // The `probe` gate keeps the tenant's queue short. A tenant that catches up must go on launching while it works its
+    // queue off.
     const Gate alone = tenant->catches_up && !tenant->follows_clock() ? Gate::counted : Gate::probe;
     tenant->set_gates(tenant->takes_turns ? Gate::turn : alone, true, commands);
   }

@@ -1,17 +1,19 @@
-// Divides the time of a node's GPUs among the jobs that share them. It has no clock or I/O of its own.
+// Divides the time of a node's GPUs among the tenants, which are the jobs that share them. It has no clock or I/O of
+// its own.
 //
-// The driver already divides a GPU evenly, and fills one job's gaps with another's kernels. The arbiter holds a job
+// The driver already divides a GPU evenly, and fills one job's gaps with another's kernels. The time slicer holds a job
 // back only where that would not give the others their percentages.
 //
-// - Jobs that would saturate a GPU take turns, and are charged from the start of a turn until its work is done. The
-//   next turn goes to the job with the least progress (charges.h). A job has its turn on all its GPUs at once, which is
-//   gang scheduling, since a collective needs every rank.
-// - Lighter jobs run beside whoever has the turn, unless they are ahead of it. They are charged by an estimate
-// (load.h).
-// - A probe gives a lighter job the GPU to itself for a moment, to renew that estimate. One that its neighbours slow
-//   to less than its percentage gets further such moments, in which to catch up.
-// - A job with peers on other nodes takes no turns, because theirs cannot be seen from here. It follows the clock: it
-//   runs beside the others in a window of the time of day, and is held back after that window if it is ahead.
+// - Jobs that would saturate a GPU get time slices, and are charged from the start of a slice until its work is done.
+//   The next slice goes to the job with the least virtual time, which is weighted fair queueing (charges.h). A job has
+//   its slice on all its GPUs at once, which is gang scheduling, since a collective needs every rank.
+// - Lighter jobs run beside the job that has the time slice, unless they are ahead of it. They are charged by an
+//   estimate (load_estimator.h).
+// - A probe gives a lighter job the GPU to itself for a moment, to renew that estimate. A job that its neighbours slow
+//   to less than its percentage gets further probes, in which to catch up.
+// - A job with peers on other nodes gets no time slices, because those of its peers cannot be seen from here. It uses
+//   time windows: it runs beside the others in a window of wall-clock time, and is held back after that window if it is
+//   ahead.
 #pragma once
 
 #include <chrono>
@@ -26,24 +28,26 @@
 
 namespace inspan::shares {
 
+// A state machine that takes the processes' messages and decides their gates. The `ShareServer` owns it, and the
+// simulation in tests/unit/shares runs the same code.
 class Arbiter {
  public:
   void add_tenant(const AttemptKey& key, const std::vector<DeviceGrant>& shares, bool spans_nodes);
   void remove_tenant(const AttemptKey& key);
 
-  // Call `decide` after a request for a turn, and after `on_gone`. `on_message` is false, and does nothing, for bytes
-  // that no library would send.
+  // Call `decide` after a request of the kind `turn`, and after `on_gone`. `on_message` returns false, and does
+  // nothing, for bytes that no library would send.
   bool on_message(const AttemptKey& key, ClientId client, const share::Message& message, Moment now);
   void on_gone(const AttemptKey& key, ClientId client, Moment now);
 
-  // `wall` is the time of day, on which nodes agree.
+  // Returns the gates to change now. `wall` is the wall-clock time, on which nodes agree.
   std::vector<Command> decide(Moment now, Time wall);
 
-  // How soon to call `decide` again if nothing happens. Absent while no GPU is contested.
+  // Returns how soon to call `decide` again if nothing happens, or nothing while no GPU is contested.
   std::optional<Duration> next_decision() const;
 
  private:
-  // The job that has each GPU's turn or probe, or is next to, by UUID.
+  // The tenant that has each GPU's time slice or probe, or will have it next, by the GPU's UUID.
   using Owners = std::map<std::string, Occupant>;
 
   void charge_until(Moment now);
@@ -59,7 +63,7 @@ class Arbiter {
   share::Gate gate_beside(Tenant& tenant, const Owners& owners, Moment now) const;
 
   std::map<AttemptKey, Tenant> tenants_;
-  std::map<std::string, Occupants> gpus_;  // by UUID
+  std::map<std::string, Occupants> gpus_;  // The key is the GPU's UUID.
   std::optional<Moment> charged_at_;
 };
 

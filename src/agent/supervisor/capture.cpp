@@ -9,9 +9,9 @@ namespace inspan::supervisor {
 namespace {
 
 constexpr Duration kPause = std::chrono::milliseconds(500);
-// This holds a traceback, and the summary that a launcher prints after it.
+// The tail is large enough for a traceback and the summary that a launcher prints after it.
 constexpr std::size_t kTailSize = 16 << 10;
-// The C library's message, the error's name, SQLite's message, and the two that `torch.save` gives instead.
+// These are the C library's message, the error's name, SQLite's message, and the two that `torch.save` gives instead.
 constexpr std::array kFullDiskMessages = {"No space left", "ENOSPC", "disk is full",
                                           "PytorchStreamWriter failed writing", "unexpected pos"};
 
@@ -78,7 +78,7 @@ bool Capture::mentions_full_disk() const {
   });
 }
 
-// What was held back can make the bytes more than one frame takes.
+// Appends the bytes to the log. Output that the masker held back can make them more than one frame takes.
 void Capture::write(Stream& stream, std::string_view bytes) {
   while (!bytes.empty() && !stalled_) {
     const std::string_view frame = bytes.substr(0, logs::kMaxFramePayload);

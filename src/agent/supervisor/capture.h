@@ -1,5 +1,5 @@
-// Copies a job's output into its log, with its secrets masked. While the disk is full it reads no more, so the job
-// waits and nothing is lost.
+// Copies a job's stdout and stderr into its log, with its secrets masked. While the disk is full nothing more is read,
+// so the job blocks on its pipes and no output is lost.
 #pragma once
 
 #include <poll.h>
@@ -16,23 +16,25 @@
 
 namespace inspan::supervisor {
 
+// The reader of a job's two output pipes. The supervisor's poll loop drives it.
 class Capture {
  public:
-  // The journal has the secrets, and gets a notice when the first one is masked.
+  // `status_writer` supplies the secrets, and gets a notice when the first one is masked.
   Capture(std::array<os::Fd, 2> pipes, logs::Writer writer, Journal& journal);
 
   void add_to(std::vector<pollfd>& watched) const;
 
-  // Copies some of what is there, and gives whether there was any. It must also be called about once a second while the
-  // job is silent, to show the end of a prompt that was held back as the possible start of a secret.
+  // Copies some of the waiting output, and returns whether there was any. It must also be called about once a second
+  // while the job is silent, to show the end of a prompt that was held back as the possible start of a secret.
   bool copy();
 
-  // From now on, a pipe that is empty is at its end.
+  // Treats an empty pipe as ended from now on.
   void on_job_ended() { has_job_ended_ = true; }
 
-  // Whether the end of the output has one of the usual messages of a write to a full disk.
+  // Returns whether the end of the output has one of the usual messages of a write to a full disk.
   bool mentions_full_disk() const;
 
+  // Returns the error for as long as the log cannot be written.
   const std::optional<Error>& stalled() const { return stalled_; }
   Bytes total() const { return writer_.output(); }
 
@@ -42,7 +44,7 @@ class Capture {
     os::Fd pipe;
     MaskedStream masker;
     os::Steady::time_point heard_at;
-    std::string unwritten;  // What follows the frame that the disk refused.
+    std::string unwritten;  // The output that follows the frame that the disk refused.
     std::string tail;
   };
 

@@ -10,7 +10,7 @@
 namespace inspan::supervisor {
 namespace {
 
-// Each takes two descriptors. torchrun makes one group for each GPU.
+// Each process group takes two descriptors, and torchrun makes one group for each GPU.
 constexpr std::size_t kMostGroups = 128;
 
 // Both ends are armed, since the kernel may close either first.

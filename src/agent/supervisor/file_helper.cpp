@@ -25,7 +25,7 @@ Result<> Patience::wait(int fd, short events) {
   pollfd watched{fd, events, 0};
   const auto began = os::Steady::now();
   ::poll(&watched, 1, 200);
-  // A longer time is this process having been paused.
+  // A wait of over a second means that this process was paused, which does not count against the helper.
   left_ -= std::min<os::Steady::duration>(os::Steady::now() - began, 1s);
   if (left_ > 0s) return {};
   return fail(ErrorKind::failed, "the job's file system has hardly answered for {}", to_text(kLongestSilence));

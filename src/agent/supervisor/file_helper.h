@@ -1,4 +1,4 @@
-// The supervisor's end of the process that moves a job's files. See protocol/bundle/wire.h.
+// The supervisor's end of the helper process that moves a job's files. See protocol/bundle/wire.h for their protocol.
 #pragma once
 
 #include <cstddef>
@@ -9,14 +9,15 @@
 
 namespace inspan::supervisor {
 
+// Starts a file helper in the job, and returns a socket that is connected to it.
 Result<os::Fd> start_file_errand(attempt::Runtime& runtime);
 
-// Waiting spends it and progress earns it back, so neither silence nor a trickle can last for ever.
+// A timeout that waiting uses up and progress refills, so that neither silence nor a trickle can last for ever.
 class Patience {
  public:
   void earn(std::size_t bytes);
 
-  // Waits a moment for these poll events.
+  // Waits up to 200 ms for these poll events. Fails once the timeout is used up.
   Result<> wait(int fd, short events);
 
  private:
@@ -25,9 +26,10 @@ class Patience {
   os::Steady::duration left_ = kLongestSilence;
 };
 
+// Returns the error for a message that the helper should not have sent.
 tl::unexpected<Error> out_of_turn();
 
-// The error's message, which also says so if the disk is full.
+// Returns the error's message, with a preface if the cause is a full disk.
 std::string cause_of(const Error& error);
 
 }  // namespace inspan::supervisor

@@ -35,7 +35,8 @@ Result<> write_public(const std::string& path, std::string_view bytes, mode_t mo
   return os::write_all(file.get(), path, bytes);
 }
 
-// Beside the working folder, since the job's account may not be able to reach ours or our programs'.
+// Returns paths beside the working folder, since the job's account may be unable to reach the agent's folder or
+// programs.
 attempt::Places places_of(const attempt::Record& record, int rank) {
   const std::string beside = fmt::format("{}.{}", record.work_folder, rank);
   return {"", beside + ".hosts", beside + ".rsh", record.share_folder};
@@ -45,14 +46,16 @@ bool is_in_shm(const std::string& path) {
   return (path + "/").starts_with("/dev/shm/");
 }
 
-// It can hold all of the job's memory, and more if `shm_size` asks for no more than the machine has.
+// Returns the size of the job's /dev/shm. That is all of the job's memory, or more if `shm_size` asks for more, up to
+// the machine's memory.
 Bytes shm_size_of(const attempt::Job& job) {
   const Bytes whole = job.limits.memory_limit.value_or(job.node_memory);
   if (job.needs_shm <= whole) return whole;
   return std::max(whole, std::min(*job.needs_shm, Bytes{::sysconf(_SC_PHYS_PAGES)} * ::sysconf(_SC_PAGESIZE)));
 }
 
-// A pod may not filter its own traffic, so its cluster must. A network policy can take a moment to reach a new pod.
+// Fails if the job's pod can reach a blocked address. A pod may not filter its own traffic, so its cluster must do
+// that. A network policy can take a moment to reach a new pod, so the check allows a few seconds.
 Result<> require_unreachable(const std::vector<std::string>& addresses) {
   using namespace std::chrono_literals;
   constexpr int kMetadataPort = 80;
@@ -69,6 +72,7 @@ Result<> require_unreachable(const std::vector<std::string>& addresses) {
   return {};
 }
 
+// The runtime whose job is a child of the supervisor, in the job's cgroup and under the job's account.
 class HostRuntime final : public attempt::Runtime {
  public:
   HostRuntime(const attempt::Record& record, const attempt::Job& job) : record_(record), job_(job) {}
@@ -148,7 +152,7 @@ class HostRuntime final : public attempt::Runtime {
   }
 
   void clean_up() override {
-    // The errand that read the outputs, so that its group can be removed.
+    // The helper that read the outputs must be gone before the cgroup can be removed.
     for (int tries = 0; check().any_left && tries < 300; ++tries) {
       kill();
       ::usleep(10'000);
@@ -170,8 +174,9 @@ class HostRuntime final : public attempt::Runtime {
     return {};
   }
 
-  // Looks at files as the account itself, since root is refused on NFS what their owner is allowed. Only the effective
-  // ids change, so the account's processes cannot signal the supervisor meanwhile. `access` would go by the real ones.
+  // Runs `action` with the account's rights, since NFS refuses root what it allows a file's owner. Only the effective
+  // ids change, so the account's processes cannot signal the supervisor meanwhile. `action` must not call access(),
+  // which goes by the real ids.
   Result<> as_account(const std::function<void()>& look) const {
     if (!changes_account()) {
       look();
@@ -188,7 +193,7 @@ class HostRuntime final : public attempt::Runtime {
     return has_changed && is_back ? Result<>() : os::system_failure("become", account_.name);
   }
 
-  // Sets errno.
+  // Returns whether the job's account can enter the folder, and sets errno to the reason if it cannot.
   bool can_enter(const std::string& folder) const {
     int code = EPERM;
     std::ignore = as_account([&] {
@@ -199,7 +204,8 @@ class HostRuntime final : public attempt::Runtime {
     return code == 0;
   }
 
-  // A client of NVIDIA's MPS talks to its daemon through /dev/shm, and CUDA uses any daemon that it finds.
+  // Returns whether an NVIDIA MPS daemon runs outside the job. CUDA uses any such daemon that it finds, and talks to it
+  // through /dev/shm.
   bool has_outside_mps() const {
     if (record_.devices.empty()) return false;
     const auto named = job_.environment.find(kMpsVariable);
@@ -219,7 +225,7 @@ class HostRuntime final : public attempt::Runtime {
     } else {
       namespaces_.enter(shm_size_of(job_));
     }
-    // An agent of an earlier release names none.
+    // An agent of an earlier release names no temporary folder.
     if (record_.temp_folder.empty()) return;
     if (const Result<> made = temp_folder_.make(record_, account_); !made)
       return notices.push_back("the job has no TMPDIR of its own: " + made.error().message);
@@ -228,11 +234,12 @@ class HostRuntime final : public attempt::Runtime {
     if (!record_.devices.empty() && !uses_outside_mps) job.default_environment[kMpsVariable] = temp_folder_.path();
   }
 
+  // Returns the folder that the job starts in: its `working_dir`, else the caller's folder, else a new working folder.
   Result<std::string> choose_folder(std::vector<std::string>& notices) const {
     if (job_.required_folder) {
       if (job_.in_pod && !os::exists(*job_.required_folder)) INSPAN_CHECK(os::make_folder(*job_.required_folder));
       if (can_enter(*job_.required_folder)) return *job_.required_folder;
-      // Nodes differ in what they have mounted.
+      // Nodes differ in what they have mounted, so another node may have the folder.
       Error error = os::system_failure("enter working_dir", *job_.required_folder).value();
       if (error.kind != ErrorKind::forbidden) error.kind = ErrorKind::unfit;
       return fail(error);
@@ -242,7 +249,8 @@ class HostRuntime final : public attempt::Runtime {
     if (prefers_callers && can_enter(*job_.preferred_folder)) return *job_.preferred_folder;
     const bool refused = errno == EACCES;
 
-    // A gang's jobs have the same path where they can, as mpirun expects; not where two agents share a machine.
+    // A gang's jobs have the same path on every node, as mpirun expects. That is impossible where two agents share a
+    // machine.
     std::string folder = job_.work_folder;
     if (job_.gang && ::mkdir(folder.c_str(), 0700) != 0) folder += fmt::format(".{}", job_.gang->rank);
     if (job_.keeps_folder) {
@@ -273,16 +281,19 @@ class HostRuntime final : public attempt::Runtime {
             {"SHELL", account_.shell}};
   }
 
+  // Forks a child into the job's cgroup, and gives it the job's limits, account, folder and environment. Returns 0 in
+  // the child, as fork() does.
   Result<pid_t> fork_as_job() {
     variables_ = os::assignments(environment_);
     pointers_ = os::c_strings(variables_);
     INSPAN_TRY(pid, cgroups::fork_into(group_));
     if (pid != 0) return pid;
     attempt::set_oom_rank(::getpid(), attempt::oom_rank(job_, false));
-    // RDMA pins its buffers. An agent that may not raise the limit passes on its own.
+    // RDMA pins its buffers in memory. An agent that may not raise the limit passes on its own.
     const rlimit unlimited{RLIM_INFINITY, RLIM_INFINITY};
     if (job_.gang) ::setrlimit(RLIMIT_MEMLOCK, &unlimited);
-    // This counts all the account's processes together, but still leaves some for the agent and for others.
+    // RLIMIT_NPROC counts all of the account's processes together, but it still leaves some for the agent and for
+    // others.
     if (account_process_limit_) {
       const auto most = static_cast<rlim_t>(*account_process_limit_);
       if (rlimit limit{}; ::getrlimit(RLIMIT_NPROC, &limit) == 0 && most < limit.rlim_cur) {
@@ -304,7 +315,7 @@ class HostRuntime final : public attempt::Runtime {
   attempt::Places places_;
   Namespaces namespaces_;
   TempFolder temp_folder_;
-  std::optional<int> account_process_limit_;  // where no cgroup counts the job's processes
+  std::optional<int> account_process_limit_;  // Set where no cgroup counts the job's processes.
   std::map<std::string, std::string> environment_;
   std::vector<std::string> variables_;
   std::vector<char*> pointers_;

@@ -23,7 +23,8 @@ bool is_reachable(const std::string& path) {
   return ::stat(path.c_str(), &status) == 0;
 }
 
-// What a login session made for another account is not the job's to use, even where the job could.
+// Returns whether the job's account owns the path. A job must not use what a login session made for another account,
+// even where it could.
 bool is_own(const std::string& path) {
   struct stat status{};
   return ::stat(path.c_str(), &status) == 0 && status.st_uid == ::geteuid();
@@ -40,7 +41,7 @@ std::string value_in(const Variables& variables, const std::string& name) {
   return found == variables.end() ? "" : found->second;
 }
 
-// A program's bare name is looked up in PATH, and is left alone.
+// Accepts a path that exists, and any value that is not an absolute path, such as a program's name to look up in PATH.
 bool names_path(const std::string& value, const Variables& /*all*/) {
   return !value.starts_with('/') || is_reachable(value);
 }
@@ -66,16 +67,17 @@ bool names_bus(const std::string& value, const Variables& /*all*/) {
   return value.starts_with(kStart) && is_own(value.substr(kStart.size(), value.find_first_of(",;") - kStart.size()));
 }
 
-// A cache that the kernel or a daemon keeps is found by the account, on any machine.
+// Accepts any Kerberos cache that the kernel or a daemon keeps, since the account finds such a cache on any machine.
 bool names_ticket_cache(const std::string& value, const Variables& /*all*/) {
   const bool is_path = value.starts_with('/') || value.starts_with("FILE:") || value.starts_with("DIR:");
   return !is_path || is_own(value.substr(std::min(value.find('/'), value.size())));
 }
 
+// The check for one variable. If the check fails, the variable's `companions` are removed with it.
 struct Rule {
   const char* name = nullptr;
   bool (*is_valid)(const std::string& value, const Variables& all) = nullptr;
-  const char* consequence = nullptr;  // It is null where programs do as well without the variable.
+  const char* consequence = nullptr;  // The end of the notice, or null if programs do as well without the variable.
   std::vector<const char*> companions;
 };
 
@@ -125,7 +127,7 @@ void drop_invalid_variables(attempt::Job& job, std::vector<std::string>& notices
   for (const char* name : {"TMP", "TEMP"}) {
     if (is_inherited(name) && variables[name].starts_with('/') && !can_write_in(variables[name])) drop(name);
   }
-  // A relative path is meant from where the job starts, and only the job can tell whether it is there.
+  // A relative path is relative to where the job starts, so only the job can tell whether it exists.
   if (const auto given = variables.find("TMPDIR"); given != variables.end()) {
     const std::string& path = given->second;
     if (path.starts_with('/') ? !can_write_in(path) : path.empty()) {

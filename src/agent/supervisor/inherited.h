@@ -1,5 +1,5 @@
-// Checks a host job's variables against the node, which may lack what they named where the run was submitted.
-// These functions must be called with the rights of the job's account.
+// Checks the variables that a host job inherits from its caller. They may name files or sockets that exist where the
+// run was submitted and not on this node.
 #pragma once
 
 #include <string>
@@ -9,8 +9,9 @@
 
 namespace inspan::supervisor {
 
-// Takes out each of the caller's variables that is of no use here, with a notice where the user would miss it. A TMPDIR
-// that cannot be written goes too, whoever set it.
+// Removes each of the caller's variables that is of no use on this node, with a notice where the user would miss it. A
+// TMPDIR that cannot be written is removed too, whoever set it. The call must be made with the rights of the job's
+// account.
 void drop_invalid_variables(attempt::Job& job, std::vector<std::string>& notices);
 
 }  // namespace inspan::supervisor

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::size_t kRoomForEnding = 8192;
 
-// In place and padded with spaces, so that it needs no new block of the disk.
+// Writes the file in place and pads it with spaces, so that rewriting it needs no new disk block.
 Result<> overwrite(const std::string& path, std::string text, std::size_t room = kRoomForEnding) {
   text.resize(std::max(text.size(), room), ' ');
   INSPAN_TRY(file, os::open_file(path, O_WRONLY | O_CREAT));
@@ -31,7 +31,8 @@ void Journal::publish() {
   if (progress == published_) return;
   const std::string text = json::encode(attempt::Supervised{::getpid(), masked(secrets, progress), group});
   const std::string path = folder_.progress();
-  // A full disk is itself news. An agent that reads half of this write reads again at the poke.
+  // The agent must hear of a full disk too, so the fallback is a write in place. An agent that reads half of that write
+  // reads again when it is woken.
   if (!os::replace_file(path, text, os::Durability::process_crash) &&
       !overwrite(path, text, os::file_size(path).value_or(0))) {
     return;
@@ -48,7 +49,7 @@ void Journal::publish_ending() {
 }
 
 void Journal::poke() {
-  // A full FIFO already says all that another byte would.
+  // The write fails only if the FIFO is full, and then the agent has a reason to wake already.
   std::ignore = ::write(attempt::kNewsFd, "!", 1);
 }
 

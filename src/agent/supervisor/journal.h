@@ -1,4 +1,5 @@
-// What a supervisor writes down for agents to read, whether or not one is running.
+// Writes an attempt's progress.json and ending.json (see attempt/folder.h), whether or not an agent is running to read
+// them.
 #pragma once
 
 #include "agent/attempt/folder.h"
@@ -7,26 +8,27 @@
 
 namespace inspan::supervisor {
 
+// The supervisor's record of its attempt. The supervisor's parts change `progress` and then call `publish`.
 class Journal {
  public:
   explicit Journal(attempt::Folder folder) : folder_(std::move(folder)) {}
 
-  // Records, so that it survives a loss of power, that the job may have started. It also takes the room for the ending,
-  // which can then be written on a full disk.
+  // Records that the job may have started, in a way that survives a loss of power, by creating ending.json. The file
+  // also reserves the space for the exit status, which can then be written on a full disk.
   Result<> claim();
 
   // Writes `progress` if it has changed. If that fails, the next call tries again.
   void publish();
 
-  // Does not return until it has.
+  // Writes the final `progress` to ending.json. It retries until it succeeds or the attempt's folder is gone.
   void publish_ending();
 
-  // Wakes the agent.
+  // Wakes the agent by writing a byte to the `news` FIFO.
   static void poke();
 
   Progress progress;
   std::optional<cgroups::Group> group;
-  Secrets secrets = Secrets({});  // These are masked in what is written.
+  Secrets secrets = Secrets({});  // The values to mask in all that is written.
 
  private:
   attempt::Folder folder_;

@@ -53,7 +53,7 @@ Duration LeaseKeeper::enforce() {
   frozen_in_all_ += stood;
   itimerspec alarm{};
   if (lease_.holds(now)) {
-    // The agent freezes a job whose supervisor is stuck, so any lapse may have left it frozen.
+    // The agent freezes a job whose supervisor is stuck, so any lapse of the lease may have left the job frozen.
     if (std::exchange(has_lapsed_, false) || is_frozen()) attempt::thaw(job());
     if (std::exchange(frozen_since_, std::nullopt)) note_freeze();
     alarm.it_value = {lease_.ends_at().count() / 1000, lease_.ends_at().count() % 1000 * 1'000'000};

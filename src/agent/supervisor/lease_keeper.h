@@ -1,5 +1,5 @@
-// Keeps a job to its lease: freezes it when the lease ends, and thaws it when the server says that it is still wanted.
-// For an attempt without a lease it does nothing.
+// Holds a job to its lease: freezes the job when the lease expires, and thaws it when the server says that it is still
+// wanted. This fencing keeps two attempts of a job from running at once.
 #pragma once
 
 #include <poll.h>
@@ -17,32 +17,35 @@
 
 namespace inspan::supervisor {
 
+// The supervisor's end of an attempt's lease. For an attempt without a lease, `open` is not called and the other
+// methods do nothing.
 class LeaseKeeper {
  public:
   LeaseKeeper(attempt::Runtime& runtime, Journal& journal) : runtime_(runtime), journal_(journal) {}
 
-  // Makes the FIFO, and wakes the agent to write to it.
+  // Creates the `lease` FIFO, and wakes the agent to write to it.
   Result<> open(const attempt::Folder& folder);
 
-  // A job starts only under a lease. This waits for one, or until `stop_asked` is true.
+  // Waits until the lease is valid or `stop_requested` returns true. A leased job starts only under a valid lease.
   Result<> await(const std::function<bool()>& stop_asked);
 
-  // Reads the renewals that have come. Read the agent's orders after this and before `enforce`, so that a job that was
-  // ordered killed ahead of a renewal is never thawed.
+  // Reads the renewals that have arrived. Read the agent's orders after this call and before `enforce`, so that a job
+  // whose kill order came before a renewal is never thawed.
   void listen();
 
-  // Freezes or thaws the job. Gives the time for which it has stood still since the last call.
+  // Freezes or thaws the job, and returns how long the job has been frozen since the last call.
   Duration enforce();
 
-  // At the job's start and then every second: sees to it that its processes die with their supervisor.
+  // Makes sure that the job's processes die with their supervisor. Call it at the job's start and then every second.
   void tie_to_supervisor();
 
-  // Kills a frozen job where it stands. Call it before any other kill, and when the job has ended.
+  // Stops enforcing the lease, and kills a frozen job without letting it run again. Call it before any other kill, and
+  // when the job has ended.
   void release();
 
   bool is_frozen() const { return frozen_since_.has_value(); }
 
-  // Whether the attempt's folder has been deleted, so that no agent can ever renew the lease.
+  // Returns whether the attempt's folder has been deleted, so that no agent can ever renew the lease.
   bool is_orphaned() const;
 
   void add_to(std::vector<pollfd>& watched) const;
@@ -54,11 +57,11 @@ class LeaseKeeper {
   attempt::Runtime& runtime_;
   Journal& journal_;
   os::Fd pipe_;
-  os::Fd alarm_;  // on the boot clock, so that it rings as soon as a suspended machine wakes
+  os::Fd alarm_;  // A timerfd on the boot clock, so that it fires as soon as a suspended machine wakes.
   AttemptLease lease_;
   DeadMansSwitch switch_;
-  bool has_lapsed_ = false;               // since the last `enforce`
-  std::optional<Duration> frozen_since_;  // or since the last `enforce`
+  bool has_lapsed_ = false;  // Whether the lease has expired since the last `enforce`.
+  std::optional<Duration> frozen_since_;  // While the job is frozen, the time of the last `enforce`.
   Duration frozen_in_all_{};
   std::string notice_;
 };

@@ -1,4 +1,5 @@
-// inspan-supervisor FOLDER: owns one attempt. It keeps the output and the ending on disk, and outlives the agent.
+// The entry point of `inspan-supervisor FOLDER`, which owns one attempt and outlives the agent that started it. The
+// supervisor keeps the job's log and exit status on disk. See supervise.h for what it does.
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -29,16 +30,16 @@ Result<> run(const attempt::Folder& folder) {
   } else if (const Result<> claimed = journal.claim()) {
     journal.progress.ending = supervise(folder, launch.record, *launch.job, journal);
   } else {
-    // Nothing has started and nothing can be written. The agent learns the cause from the FIFO.
+    // Nothing has started and no file can be written, so the agent learns the cause from the FIFO.
     ::unlink(folder.ending().c_str());
     std::ignore = os::write_all(attempt::kNewsFd, "the agent", claimed.error().message);
     return claimed;
   }
-  // An empty cgroup that stays behind does no harm, and must not hide the ending.
+  // An empty cgroup that stays behind does no harm, and must not hide the exit status.
   std::ignore = cgroups::remove_folders(launch.record.group);
   journal.publish_ending();
-  // The agent hears of the end now. It need not wait for an empty folder to go, or for the kernel to take apart the
-  // job's namespaces as this process exits.
+  // Closing the FIFO tells the agent of the end now. The agent need not wait for an empty folder to be removed, or for
+  // the kernel to take apart the job's namespaces as this process exits.
   ::close(attempt::kNewsFd);
   remove_temp_folder(launch.record);
   return {};

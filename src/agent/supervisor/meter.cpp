@@ -11,7 +11,7 @@
 namespace inspan::supervisor {
 
 bool Meter::check() {
-  // A container's group goes with its first process, and then the last look stands.
+  // A container's cgroup disappears with its first process, and then the last reading stands.
   const cgroups::Usage usage = cgroups::usage(group_);
   if (usage.cpu_time || usage.working_set) last_ = usage;
   if (!usage.working_set) return false;
@@ -54,8 +54,8 @@ Sample Meter::total(Duration lifetime, std::optional<Bytes> largest_process) {
   const auto in_micros = [](timeval time) { return seconds(time.tv_sec) + microseconds(time.tv_usec); };
   const microseconds cpu_time = last_.cpu_time.value_or(in_micros(children.ru_utime) + in_micros(children.ru_stime));
 
-  // A peak between two looks. The largest process counts the files it mapped, and the group's high-water mark counts
-  // page cache that may since have gone; each of them rules out the other's error.
+  // The real peak may lie between two readings. The largest process overstates it by the files that it mapped, and the
+  // cgroup's high-water mark overstates it by page cache that may since have gone. The lesser of the two is used.
   if (last_.peak_charged && last_.oom_kills > 0) {
     peak_ = std::max(peak_, *last_.peak_charged);
   } else if (last_.peak_charged) {

@@ -1,4 +1,5 @@
-// What a job used in all, measured by its supervisor so that it holds for the shortest job and while no agent runs.
+// Measures a job's total use of CPU and memory. The supervisor does this, so that the totals are right even for the
+// shortest job and while no agent runs.
 #pragma once
 
 #include <optional>
@@ -9,20 +10,22 @@
 
 namespace inspan::supervisor {
 
+// The reader of one job's cgroup. It also watches for OOM kills and for limits on processes.
 class Meter {
  public:
   Meter(const attempt::Job& job, const cgroups::Group& group) : job_(job), group_(group) {}
 
-  // Notes the peak, ranks the job for the kernel's killer, and gives whether that has struck.
+  // Records the peak of memory, updates the job's OOM score, and returns whether the OOM killer has struck the job.
   bool check();
 
-  // Whether the node is running out of processes, and this job is among the causes.
+  // Returns whether the node is running out of processes, with this job among the causes.
   bool crowds_node();
 
-  // Says in a failed job's reason, or else in a notice, that it ran into a limit on processes.
+  // Reports a limit on processes that the job ran into: in the exit status if the job failed, and otherwise in a
+  // notice.
   void tell_of_processes(Ending& ending, std::vector<std::string>& notices) const;
 
-  // Once every process has been waited for.
+  // Returns the job's use over its whole life. Every process must have been reaped.
   Sample total(Duration lifetime, std::optional<Bytes> largest_process);
 
  private:
@@ -31,7 +34,7 @@ class Meter {
   cgroups::Usage last_;
   Bytes peak_;
   bool above_reservation_ = false;
-  std::optional<int> crowd_;  // How many processes it had when it crowded the node.
+  std::optional<int> crowd_;  // How many processes the job had when the node ran out of them.
 };
 
 }  // namespace inspan::supervisor

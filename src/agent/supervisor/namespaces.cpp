@@ -37,7 +37,8 @@ std::set<std::string> identities_of(const std::vector<Mount>& mounts) {
   return identities;
 }
 
-// Each comes before those below it. The job's own mounts under /dev must not be covered or taken away.
+// Returns the wanted mount points, each before those below it. Points under /dev are left out, because the job's own
+// mounts there must not be covered or taken away.
 template <class Test>
 std::vector<std::string> points_of(const std::vector<Mount>& mounts, Test is_wanted) {
   std::vector<std::string> points;
@@ -48,7 +49,8 @@ std::vector<std::string> points_of(const std::vector<Mount>& mounts, Test is_wan
   return points;
 }
 
-// These calls came with Linux 5.2, and glibc names their flags only since 2.36.
+// Copies mounts from the namespace `from` into this process's namespace. The system calls open_tree and move_mount came
+// with Linux 5.2, and glibc names their flags only since 2.36.
 void copy_mounts(const os::Fd& from, const std::vector<std::string>& points) {
   constexpr unsigned kOpenTreeClone = 1;
   constexpr unsigned kMoveMountFromEmptyPath = 4;
@@ -112,7 +114,8 @@ void Namespaces::follow_node_mounts() {
   const std::vector<std::string> removed =
       points_of(own, [&](const std::string& mount) { return before.contains(mount) && !seen_->contains(mount); });
   if (added.empty() && removed.empty()) return;
-  // In a child, since a network file system can hang, and since changing namespaces resets the current folder.
+  // A child does the work, since a network file system can hang, and since changing namespaces resets the current
+  // folder.
   copier_ = ::fork();
   if (copier_ != 0) return;
   for (const std::string& point : removed) ::umount2(point.c_str(), MNT_DETACH | UMOUNT_NOFOLLOW);
@@ -122,7 +125,7 @@ void Namespaces::follow_node_mounts() {
 
 void Namespaces::free_memory() const {
   if (has_own_ipc_) remove_segments();
-  // Unmounting waits for the other processors, which most jobs can be spared.
+  // Unmounting waits for the other processors, so it is skipped for the many jobs whose /dev/shm is empty.
   if (struct statvfs shm{}; has_own_shm_ && ::statvfs(kShm, &shm) == 0 && shm.f_bfree != shm.f_blocks)
     ::umount2(kShm, MNT_DETACH);
 }

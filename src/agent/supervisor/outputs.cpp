@@ -22,13 +22,14 @@ constexpr std::size_t kLongestNotice = 500;
 constexpr std::size_t kLongestShortfall = 2000;
 constexpr std::int64_t kMostAsides = 100'000;
 
-// Nearly all outputs are packed sooner, and then cost the server no report of their own.
+// Nearly all outputs are packed within this time, and then cost the server no report of their own.
 constexpr Duration kUsualPacking = 200ms;
 
-// The agent notices within a second or two that a disk is low, and then wins back what room it can.
+// The agent notices within a second or two that a disk is low, and then reclaims what space it can.
 constexpr Duration kWaitForRoom = 8s;
 
-// The copy of the outputs must not take the room that the node's other jobs need.
+// Waits until `wanted` fits beside a reserve, because the copy of the outputs must not take the space that the node's
+// other jobs need.
 Result<> wait_for_room(const std::string& folder, Bytes wanted, const std::function<void()>& on_wait) {
   Bytes most_free;
   for (auto deadline = os::Steady::now() + kWaitForRoom;; std::this_thread::sleep_for(100ms)) {
@@ -47,8 +48,8 @@ Result<> wait_for_room(const std::string& folder, Bytes wanted, const std::funct
 }
 
 struct Packed {
-  std::optional<std::string> bundle;  // Its hash, if there was anything to save.
-  std::string shortfall;              // Names what should have been saved and was not.
+  std::optional<std::string> bundle;  // The bundle's hash, if there was anything to save.
+  std::string shortfall;  // Says what should have been saved and was not.
 };
 
 Result<Packed> pack(attempt::Runtime& runtime, const bundle::OutputRequest& request, const std::string& folder,
@@ -122,7 +123,8 @@ Result<> Outputs::stamp(const std::function<bool()>& stop_asked) {
   return out_of_turn();
 }
 
-// A job that was given a new, empty folder could deliver nothing from it unless that folder were saved.
+// Returns the paths to save. Where `takes_folder` allows it, a host job that was given a new, empty folder has that
+// whole folder saved, since it could deliver nothing from there otherwise.
 std::vector<bundle::Output> Outputs::wanted() const {
   const std::string& working_dir = progress_.folder;
   if (!job_.terms.takes_folder || job_.container || job_.required_folder || !working_dir.starts_with(job_.work_folder))
@@ -150,7 +152,7 @@ bundle::Scratch Outputs::scratch() const {
 }
 
 void Outputs::save(Ending& ending, const std::function<void()>& on_slow) {
-  // A part of a dev environment's folder must not take the place of an earlier whole.
+  // A partial copy of a dev environment's folder must not replace an earlier complete one.
   const bundle::OutputRequest request{wanted(), job_.terms.max_outputs, job_.keeps_folder, scratch()};
   if (request.outputs.empty()) return;
   const Result<Packed> packed =

@@ -1,4 +1,4 @@
-// Packs a job's outputs into the attempt's folder, from which the agent takes them to the server.
+// Packs a job's outputs into the attempt's folder, from which the agent delivers them to the server.
 #pragma once
 
 #include <functional>
@@ -10,18 +10,21 @@
 
 namespace inspan::supervisor {
 
+// The saver of one job's outputs. It reads them through a file helper, and so with the job's own rights.
 class Outputs {
  public:
   Outputs(attempt::Runtime& runtime, const attempt::Job& job, const attempt::Folder& folder, std::string temp_folder,
           Progress& progress);
 
-  // Before the job starts: notes what is already at the paths, so that it is not taken for the job's work.
+  // Records what is already at the output paths, so that it is not taken for the job's work. Call it before the job
+  // starts.
   Result<> stamp(const std::function<bool()>& stop_asked);
 
-  // The other two are for a job that has ended.
+  // Returns whether the job has outputs to save. The job must have ended.
   bool exist() const { return !wanted().empty(); }
 
-  // Amends the ending by how the saving went, and adds notices. `on_slow` is called over and over once it takes long.
+  // Saves the outputs of a job that has ended, amends its exit status by the result, and adds notices. Once the saving
+  // has taken longer than usual, `on_slow` is called repeatedly.
   void save(Ending& ending, const std::function<void()>& on_slow);
 
  private:

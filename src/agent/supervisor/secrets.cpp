@@ -10,8 +10,9 @@
 namespace inspan::supervisor {
 namespace {
 
-// The value must look the part too, since PAD_TOKEN=<|endoftext|> and CLIENT_SECRET=/etc/app/secret are ordinary text.
-// One of AWS's keys in 64 begins with a slash.
+// Returns whether both the name and the value look like a credential's. The value matters because
+// PAD_TOKEN=<|endoftext|> and CLIENT_SECRET=/etc/app/secret are ordinary text. An AWS key is never taken for a path,
+// although one in 64 begins with a slash.
 bool is_credential(const std::string& name, const std::string& value) {
   constexpr std::array kEndings{"_TOKEN", "_SECRET", "PASSWORD", "_KEY"};
   const std::size_t shortest = name.ends_with("PASSWORD") ? 8 : 16;
@@ -20,7 +21,7 @@ bool is_credential(const std::string& name, const std::string& value) {
          std::ranges::any_of(kEndings, [&](const char* ending) { return name.ends_with(ending); });
 }
 
-// For scheme://user:password@host this gives ":password@", so that a password such as "postgres" is masked only there.
+// Returns ":password@" for scheme://user:password@host, so that a password such as "postgres" is masked only there.
 std::optional<std::string> password_in_url(const std::string& value) {
   const std::size_t scheme_end = value.find("://");
   if (scheme_end == std::string::npos) return std::nullopt;
@@ -31,7 +32,8 @@ std::optional<std::string> password_in_url(const std::string& value) {
   return value.substr(colon, end + 1 - colon);
 }
 
-// A program that logs its settings as JSON escapes quotes and backslashes.
+// Adds the JSON-escaped form of each value, because a program that logs its settings as JSON escapes quotes and
+// backslashes.
 void add_json_forms(std::vector<std::string>& values) {
   for (const std::string& value : std::vector(values)) {
     if (value.size() < kShortestSecret || value.find_first_of("\"\\\n") == std::string::npos) continue;

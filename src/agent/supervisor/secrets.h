@@ -1,4 +1,4 @@
-// What a supervisor keeps out of all that it writes to the node's disk.
+// Finds the secrets that a supervisor masks in all that it writes to the node's disk.
 #pragma once
 
 #include "agent/attempt/folder.h"
@@ -6,8 +6,8 @@
 
 namespace inspan::supervisor {
 
-// These are the project's secrets that the job was given, its registry's password, its peers' secret, and the variables
-// that are named as credentials are.
+// Returns the project's secrets that the job was given, its registry's password, its peers' secret, and the values of
+// variables that look like credentials.
 Secrets secrets_of(const attempt::Job& job);
 
 Progress masked(const Secrets& secrets, Progress progress);

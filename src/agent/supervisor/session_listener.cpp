@@ -13,12 +13,12 @@
 namespace inspan::supervisor {
 namespace {
 
-// The oldest makes room for a newcomer, so those who connect and say nothing cannot keep a peer out. A turn takes in
-// far fewer, so a peer is heard several times before it can become the oldest.
+// The oldest pending peer makes room for a new one, so silent connections cannot keep a real peer out. One poll accepts
+// far fewer than the limit, so a peer is read several times before it can become the oldest.
 constexpr std::size_t kMostUnproven = 256;
 constexpr int kMostPerTurn = 16;
 
-// For a few bytes on a new connection, which always has room for them.
+// Sends a few bytes without blocking. A new connection always has room for them.
 bool say(const os::Fd& socket, std::string_view bytes) {
   return ::send(socket.get(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL) == std::ssize(bytes);
 }

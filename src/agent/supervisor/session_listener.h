@@ -1,4 +1,5 @@
-// The ways into a running job: for its agent, and for the other jobs of its run.
+// Accepts sessions into a running job, such as `exec` or a forwarded port: from its agent on a Unix socket, and from
+// the other jobs of its run over TCP.
 #pragma once
 
 #include <poll.h>
@@ -11,20 +12,23 @@
 
 namespace inspan::supervisor {
 
+// The listening sockets of one job. Each accepted connection is served by a new helper process in the job. A peer must
+// first pass a challenge-response handshake on the gang's secret.
 class Doors {
  public:
-  // Before the job starts. A peer that knocks early waits.
+  // Opens the sockets. Call it before the job starts; a peer that connects early waits.
   static Result<Doors> open(const attempt::Folder& folder, const attempt::Job& job);
 
   void add_to(std::vector<pollfd>& watched) const;
 
-  // After the poll, with what it gave. Never blocks.
+  // Accepts and authenticates connections, given the results of poll(). It never blocks.
   void answer(const std::vector<pollfd>& watched, attempt::Runtime& runtime);
 
-  // In a run on a terminal, this carries the command's output in place of the job's standard output.
+  // In a run on a terminal, this pipe carries the command's output in place of the job's standard output.
   os::Pipe terminal_log;
 
  private:
+  // A peer that has connected and has not yet proved that it knows the gang's secret.
   struct Unproven {
     os::Fd socket;
     std::string nonce;
@@ -34,13 +38,14 @@ class Doors {
   Doors(os::Fd for_agent, os::Fd for_peers, attempt::Gang gang)
       : for_agent_(std::move(for_agent)), for_peers_(std::move(for_peers)), gang_(std::move(gang)) {}
 
-  // Gives whether the caller has more to say.
+  // Reads more of the peer's proof, and starts its session if the proof is complete and valid. Returns whether more
+  // bytes are awaited.
   bool hear(Unproven& caller, attempt::Runtime& runtime) const;
 
-  os::Fd for_agent_;  // in a folder that only the agent's account can enter
-  os::Fd for_peers_;  // none in a run of one job
+  os::Fd for_agent_;  // The session socket, in a folder that only the agent's account can enter.
+  os::Fd for_peers_;  // The TCP socket, which a run of one job does not have.
   attempt::Gang gang_;
-  std::vector<Unproven> unproven_;  // the oldest first
+  std::vector<Unproven> unproven_;  // The oldest comes first.
 };
 
 }  // namespace inspan::supervisor

@@ -36,7 +36,8 @@ using namespace std::chrono_literals;
 using Moment = os::Steady::time_point;
 
 constexpr Moment kNever = Moment::max();
-// For what outlives the first process to finish its output, as the tee in `command > >(tee file)` must.
+// A process that outlives the first one gets this long to finish its output, as the tee in `command > >(tee file)`
+// must.
 constexpr Duration kStragglersGrace = 500ms;
 constexpr Duration kUnkillableAfter = 3s;
 
@@ -64,7 +65,7 @@ int signal_named(std::string_view name) {
 
 constexpr const char* kShutDown = "its supervisor was told to end, as at a shutdown";
 
-// Requests to end the job: the agent's orders, and the SIGTERM of a machine that shuts down.
+// The requests to end the job: the agent's orders, and the SIGTERM of a machine that shuts down.
 struct Requests {
   Requests() {
     sigset_t taken;
@@ -74,7 +75,7 @@ struct Requests {
     signals = os::Fd(::signalfd(-1, &taken, SFD_NONBLOCK | SFD_CLOEXEC));
   }
 
-  // Gives whether there has been one.
+  // Reads the pending signals and orders, and returns whether any request has come so far.
   bool read() {
     for (signalfd_siginfo signal{}; ::read(signals.get(), &signal, sizeof signal) > 0;) {
       if (signal.ssi_signo == SIGTERM) end = end.value_or(EndKind::interrupted);
@@ -91,6 +92,7 @@ struct Requests {
   bool at_once = false;
 };
 
+// The poll loop that follows a started job through the states from Running to Finishing. See supervise.h.
 class Supervision {
  public:
   Supervision(const attempt::Job& job, attempt::Runtime& runtime, Doors& doors, Journal& journal, Requests& requests,
@@ -126,7 +128,7 @@ class Supervision {
                   .used = meter_.total(lifetime, runtime_.largest_process())};
     describe_exit(ending);
     meter_.tell_of_processes(ending, journal_.progress.notices);
-    // The kernel adds the figure of each process that has been waited for to its parent's.
+    // The kernel adds the write counters of each reaped process to its parent's, so the supervisor has the job's total.
     if (ending.exit_code != 0 && !job_.container) ending.written = attempt::writes_of(::getpid()).bytes;
 
     journal_.progress.held_up.clear();
@@ -150,7 +152,8 @@ class Supervision {
  private:
   std::vector<pid_t> processes() const { return runtime_.processes(); }
 
-  // The job's GPUs must not wait while its last output and its outputs are stored. Those have no hash yet.
+  // Reports the job's exit ahead of its final status, because its GPUs must not wait while its last output and its
+  // outputs are stored. The outputs have no hash yet.
   void tell_of_exit(const Ending& ending, bool has_outputs) {
     journal_.progress.exit = {.kind = ending.kind,
                               .at = ending.at,
@@ -160,14 +163,14 @@ class Supervision {
                               .written = ending.written};
   }
 
-  // Gives whether any process is left.
+  // Polls the runtime, and returns whether any process is left.
   bool check() {
     last_ = runtime_.check();
     if (last_.status && !status_) {
       status_ = last_.status;
       time_up_at_ = warn_at_ = kNever;
       if (!cause_) kill_at_ = os::Steady::now() + kStragglersGrace;
-      // A shell starts background commands deaf to SIGINT, and they would sit out the whole grace period.
+      // A shell starts background commands with SIGINT ignored, so they would sit out the whole grace period.
       for (const pid_t left : cause_ ? processes() : std::vector<pid_t>()) {
         if (attempt::ignores_signal(left, SIGINT)) runtime_.signal(left, SIGTERM);
       }
@@ -175,7 +178,8 @@ class Supervision {
     return last_.any_left;
   }
 
-  // Only to those that have a handler: the signal would kill the others, such as the shell and data loaders.
+  // Sends the warning signal to the processes that have a handler for it. The signal would kill the others, such as the
+  // shell and data loaders.
   void warn() {
     warn_at_ = kNever;
     const int signal = signal_named(job_.warning->signal);
@@ -184,13 +188,15 @@ class Supervision {
     }
   }
 
+  // Begins a graceful stop: SIGINT now, and SIGKILL after `stop_duration`.
   void stop(EndKind cause) {
     if (cause_ || status_) return;
     cause_ = cause;
     time_up_at_ = warn_at_ = kNever;
     if (job_.stop_duration) kill_at_ = os::Steady::now() + *job_.stop_duration;
     for (const pid_t pid : processes()) {
-      // A program that saves its work at the signal would die of a broken pipe. tee ends with its input.
+      // tee is spared, or a program that saves its work at the signal would die of a broken pipe. tee ends with its
+      // input.
       if (attempt::process_name(pid) != "tee") runtime_.signal(pid, SIGINT);
       runtime_.signal(pid, SIGCONT);
     }
@@ -201,7 +207,8 @@ class Supervision {
     kill_at_ = std::min(kill_at_, os::Steady::now());
   }
 
-  // A frozen job cannot act on a signal, so its stop waits for the thaw, and its max_duration does not run.
+  // Acts on lease renewals and stop requests. A frozen job cannot act on a signal, so its stop waits for the thaw, and
+  // its max_duration does not run.
   void take_requests() {
     lease_.listen();
     requests_.read();
@@ -284,11 +291,12 @@ class Supervision {
   Moment kill_at_ = kNever;
   Moment next_check_ = began_ + 1s;
   bool has_named_stragglers_ = false;
-  std::optional<int> status_;     // of the first process, once it has ended
-  std::optional<EndKind> cause_;  // why we are ending it, if we are
+  std::optional<int> status_;  // The wait status of the first process, once that has ended.
+  std::optional<EndKind> cause_;  // Why the supervisor is ending the job, if it is.
 };
 
-// The kernel's figure can be behind by a batch of pages for each processor.
+// Adds a notice if the job left files in a memory file system. Small amounts are ignored, since the kernel's figure can
+// be behind by a batch of pages for each processor.
 void tell_of_leftovers(const cgroups::Group& group, std::vector<std::string>& notices) {
   const Bytes left = cgroups::shared_memory(group);
   if (left < kMegabyte * 8 || left < kKilobyte * 256 * ::sysconf(_SC_NPROCESSORS_ONLN)) return;
@@ -298,7 +306,7 @@ void tell_of_leftovers(const cgroups::Group& group, std::vector<std::string>& no
                   to_text(left)));
 }
 
-// Whoever could connect to a replica directly would get past the proxy's authentication.
+// Keeps other accounts away from a replica's port, since a direct connection would bypass the proxy's authentication.
 void guard_service_port(const attempt::Job& job, const cgroups::Group& group, std::vector<std::string>& notices) {
   if (!job.service_port || job.in_pod) return;
   if (const Result<> guarded = cgroups::make_port_private(group, *job.service_port); !guarded) {
@@ -307,6 +315,7 @@ void guard_service_port(const attempt::Job& job, const cgroups::Group& group, st
   }
 }
 
+// Prepares the job, starts it with `Runtime::start`, and runs the SupervisorLoop until the job has ended.
 Ending see_through(const attempt::Folder& folder, const attempt::Record& record, const attempt::Job& job,
                    attempt::Runtime& runtime, Journal& journal) {
   Requests requests;
@@ -345,7 +354,7 @@ Ending see_through(const attempt::Folder& folder, const attempt::Record& record,
   }
   journal.progress.started_at = started_at;
   journal.group = runtime.group();
-  // Without it, the next start takes the server's copy.
+  // If this file cannot be written, the next start uses the server's copy of the folder.
   if (job.keeps_folder) std::ignore = os::replace_file(job.work_folder + attempt::kLastStarted, job.key);
   if (job.terminal) output->front() = std::move(doors->terminal_log.read);
   Capture capture(std::move(*output), logs::Writer(folder.log(), job.terms.log_quota), journal);
@@ -378,7 +387,7 @@ Ending clear_up(const attempt::Record& record, Journal& journal) {
     std::this_thread::sleep_for(journal.progress.held_up.empty() ? 20ms : 1s);
   }
   remove_temp_folder(record);
-  // Its first process ends with its supervisor, so a container that cannot be removed holds nothing.
+  // A container's first process ends with its supervisor, so a container that cannot be removed holds no resources.
   if (const Result<> removed = container::remove_leftover(record); !removed) {
     journal.progress.notices.push_back("its container was left behind: " + removed.error().message);
   }

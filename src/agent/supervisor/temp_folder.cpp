@@ -21,7 +21,7 @@
 namespace inspan::supervisor {
 namespace {
 
-// The second path is for a job whose gang has another job on the same machine.
+// Returns the paths that the folder can have. The second is for a job whose gang has another job on the same machine.
 std::array<std::string, 2> possible_paths(const attempt::Record& record) {
   return {record.temp_folder, record.temp_folder + "." + os::sha256_hex(record.mark).substr(0, 4)};
 }
@@ -40,8 +40,9 @@ void for_each_name(const os::Fd& folder, Visit visit) {
   }
 }
 
-// Empties a folder that another account has filled, so it follows no link and enters no mount. Each subfolder is moved
-// up to the top before it is opened: the kernel refuses that for a mount point, and no depth needs more descriptors.
+// A remover of the contents of a folder that another account has filled. It follows no symbolic link and enters no
+// mount. Each subfolder is moved up to the top before it is opened: the kernel refuses that move for a mount point, and
+// a deep tree needs no more descriptors than a shallow one.
 class Remover {
  public:
   explicit Remover(const os::Fd& top) : top_(top) {}
@@ -58,11 +59,12 @@ class Remover {
   }
 
  private:
-  // Gives a folder's new name.
+  // Unlinks a file, or moves a folder up to the top. Returns the folder's new name, or an empty string if there is
+  // none.
   std::string remove_or_move_up(const os::Fd& parent, const std::string& name) {
     if (::unlinkat(parent.get(), name.c_str(), 0) == 0) return progress();
     if (errno != EISDIR) return unmount_if_busy(parent, name);
-    // Only an account that is not root is kept out of a read-only folder, and then the folder is its own.
+    // A read-only folder keeps out only a supervisor that is not root, and such a supervisor owns the folder.
     if (::geteuid() != 0) ::fchmodat(parent.get(), name.c_str(), 0700, 0);
     if (prefix_.empty()) prefix_ = os::random_hex(8) + "-";
     if (name.starts_with(prefix_) && &parent == &top_) return name;
@@ -71,7 +73,7 @@ class Remover {
     return progress(std::move(moved));
   }
 
-  // What the mount covered is removed in the next pass.
+  // Unmounts a mount point. Whatever the mount covered is removed in the next pass.
   std::string unmount_if_busy(const os::Fd& parent, const std::string& name) {
     if (errno != EBUSY) return "";
     const std::string point = fmt::format("/proc/self/fd/{}/{}", parent.get(), name);
@@ -120,7 +122,7 @@ void remove_temp_folder(const attempt::Record& record) {
   if (record.temp_folder.empty()) return;
   for (const std::string& path : possible_paths(record)) {
     const os::Fd folder = open_folder(AT_FDCWD, path.c_str());
-    // One that is locked belongs to a supervisor that lives.
+    // A locked folder belongs to a supervisor that is still alive.
     if (!folder || (::flock(folder.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)) continue;
     Remover(folder).run();
     ::rmdir(path.c_str());

@@ -1,4 +1,4 @@
-// A host job's own TMPDIR, from its making to its removal.
+// Creates and removes a host job's own TMPDIR.
 #pragma once
 
 #include <string>
@@ -8,15 +8,16 @@
 
 namespace inspan::supervisor {
 
+// A job's TMPDIR while its supervisor lives. The object holds a lock on the folder.
 class TempFolder {
  public:
-  // Makes the folder that the record names, for the account alone.
+  // Creates the folder that the record names, for the owner alone.
   Result<> make(const attempt::Record& record, const attempt::UnixAccount& owner);
 
-  // Empty until it is made.
+  // Returns the folder's path, which is empty until `make` has succeeded.
   const std::string& path() const { return path_; }
 
-  // Removes what is in it, once the job's processes are gone.
+  // Removes the folder's contents. The job's processes must be gone.
   void clear() const;
 
  private:

@@ -14,6 +14,7 @@ namespace {
 using namespace std::chrono_literals;
 using bundle::Word;
 
+// The sender of bundles from the node's cache to a file helper, which writes them as the job.
 class Putter : public bundle::Sink {
  public:
   Putter(os::Fd socket, const attempt::Job& job, const attempt::Preparation& preparation)
@@ -29,7 +30,8 @@ class Putter : public bundle::Sink {
     return put(upload, entries);
   }
 
-  // Outputs are a folder's contents, and an upload is the folder itself.
+  // Restores a saved folder as an upload. A bundle of outputs has a folder's contents, whereas an upload has the folder
+  // itself, so a top entry is added.
   Result<> put_back(const std::string& saved, Bytes limit) {
     bundle::Tally tally = bundle::Tally::of_outputs(limit);
     INSPAN_TRY(entries, bundle::load(saved, store_.reader(), tally));
@@ -52,7 +54,7 @@ class Putter : public bundle::Sink {
     }
     if (answer.word != Word::end) return out_of_turn();
     Result<> sent = bundle::pour(entries, store_.reader(), *this).and_then([&] { return wire_.send(Word::end); });
-    // If the other end has gone, its last message says why.
+    // If the helper has gone, its last message says why.
     if (!sent && sent.error().kind != ErrorKind::unavailable) return sent;
     INSPAN_TRY(verdict, wire_.receive());
     if (verdict.word != Word::end) return out_of_turn();

@@ -1,4 +1,4 @@
-// Moves a job's files in before it starts, with the job's own rights.
+// Puts a job's uploads and saved folder in place before the job starts, with the job's own rights.
 #pragma once
 
 #include "agent/attempt/runtime.h"

@@ -20,13 +20,14 @@ constexpr Bytes kLargestFile = kGigabyte;
 constexpr int kMostLinesBeforeHeader = 20;
 constexpr double kMostSeconds = 1e11;
 
-// node num, Node_Num and NODE-NUM are one name.
+// Normalizes a column's title, so that "node num", "Node_Num" and "NODE-NUM" are the same name.
 std::string plain(std::string_view name) {
   std::string word = lower_case(trimmed(name));
   std::ranges::replace_if(word, [](char c) { return c == ' ' || c == '-'; }, '_');
   return word;
 }
 
+// The row that libcsv's callbacks are filling in.
 struct Fields {
   std::vector<std::string>& row;
   bool ended = false;
@@ -36,18 +37,20 @@ void on_field(void* text, std::size_t size, void* fields) {
   static_cast<Fields*>(fields)->row.emplace_back(trimmed({static_cast<const char*>(text), size}));
 }
 
-// As a spreadsheet adds below a table.
+// Returns whether a row looks like the totals that a spreadsheet adds below a table.
 bool is_total(std::string_view first_field) {
   if (first_field.size() > 11) return false;
   const std::string word = plain(first_field);
   return word == "total" || word == "totals" || word == "sum" || word == "grand_total";
 }
 
+// Returns whether the mark at this index could be a thousands separator, as in 64.000.
 bool may_be_grouped(std::string_view number, std::size_t mark) {
   return mark >= 1 && mark <= 3 && number.size() == mark + 4 && number.front() != '0';
 }
 
-// 2017-10-09 07:01, then perhaps seconds and their fraction, and then perhaps Z or an offset.
+// Parses a time such as 2017-10-09 07:01, optionally followed by seconds and their fraction, and then by Z or a zone
+// offset.
 std::optional<Time> parse_date(std::string typed) {
   if (const std::size_t at = typed.find('T'); at != std::string::npos) typed[at] = ' ';
   std::tm parts{};
@@ -186,7 +189,7 @@ Result<std::optional<bool>> Sheet::boolean(const Column& column) const {
 Result<std::optional<double>> Sheet::number(const Column& column, double most) const {
   std::string_view typed = text(column);
   if (typed.empty()) return std::nullopt;
-  // Where commas do not separate fields, one may be a decimal point.
+  // A comma may be a decimal point in a file whose fields are not separated by commas.
   std::string pointed;
   if (const std::size_t mark = separator_ == ',' ? std::string_view::npos : typed.find_first_of(".,");
       mark != std::string_view::npos) {
@@ -237,7 +240,7 @@ Result<std::optional<Time>> Sheet::time(const Column& column) {
     return error(column, fmt::format("{} is neither seconds nor a time such as 2017-10-09 07:01:55", shown(typed)));
   }
   INSPAN_TRY(since, seconds(column));
-  // A spreadsheet counts days, which for the years 2000 to 2100 gives these numbers.
+  // Spreadsheets store a date as a count of days. The years 2000 to 2100 give the range of counts below.
   const double count = std::chrono::duration<double>(*since).count();
   const std::size_t point = typed.find_first_of(".,");
   if (count < 36526 || count > 73051) all_may_be_days_ = false;

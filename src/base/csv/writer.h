@@ -1,4 +1,4 @@
-// Rows for a spreadsheet or for `inspan simulate`.
+// A writer of CSV rows, for a spreadsheet or for `inspan simulate`.
 #pragma once
 
 #include <string>
@@ -6,7 +6,8 @@
 
 namespace inspan::csv {
 
-// With its line feed. A field that a spreadsheet would take for a formula gets an apostrophe in front.
+// Returns one row, ending in a line feed. To prevent CSV injection, a field that a spreadsheet would take for a formula
+// gets an apostrophe in front.
 std::string format_row(const std::vector<std::string>& fields);
 
 }  // namespace inspan::csv

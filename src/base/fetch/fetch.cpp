@@ -19,6 +19,7 @@ namespace {
 
 constexpr Bytes kLargestAnswer = kMegabyte * 256;
 
+// The functions of libcurl, looked up at run time.
 struct Curl {
   os::Library library{"libcurl.so.4"};
 
@@ -69,7 +70,7 @@ Result<Response> send(const Request& request) {
   const auto handle =
       request.keeps_connection && kept ? kept : std::shared_ptr<CURL>(curl.easy_init(), curl.easy_cleanup);
   if (request.keeps_connection) kept = handle;
-  // It must not be left pointing at what is ours.
+  // The handle is reset on return, so that a kept handle has no pointers to this call's variables.
   const std::unique_ptr<CURL, decltype(curl.easy_reset)> cleared(handle.get(), curl.easy_reset);
   std::unique_ptr<curl_slist, decltype(curl.slist_free_all)> headers(nullptr, curl.slist_free_all);
   for (const auto& [name, value] : request.headers) {
@@ -93,7 +94,8 @@ Result<Response> send(const Request& request) {
     set(CURLOPT_CONNECT_TO, detours.get());
     set(CURLOPT_URL, boost::urls::url(*parsed).set_host(request.tls.server_name).c_str());
   }
-  set(CURLOPT_PROTOCOLS, static_cast<long>(CURLPROTO_HTTP | CURLPROTO_HTTPS));  // its successor needs libcurl 7.85
+  // The successor of this option needs libcurl 7.85.
+  set(CURLOPT_PROTOCOLS, static_cast<long>(CURLPROTO_HTTP | CURLPROTO_HTTPS));
   set(CURLOPT_USERAGENT, "inspan/" INSPAN_VERSION);
   set(CURLOPT_HTTPHEADER, headers.get());
   set(CURLOPT_FOLLOWLOCATION, request.follows ? 1L : 0L);
@@ -135,7 +137,7 @@ Result<Response> send(const Request& request) {
     set(CURLOPT_POSTFIELDS, request.body.c_str());
   }
   if (!request.aws_scope.empty()) {
-    // Otherwise the keys would go out as a password.
+    // Without SigV4 support, libcurl would send the keys as a password.
     if (set(CURLOPT_AWS_SIGV4, ("aws:amz:" + request.aws_scope).c_str()) != CURLE_OK)
       return fail(ErrorKind::unavailable, "this libcurl cannot sign requests for AWS; that takes 7.75 or later");
     set(CURLOPT_USERPWD, request.aws_keys.c_str());

@@ -1,5 +1,5 @@
-// Blocking HTTP requests to other people's services, through the system's libcurl. That is loaded at the first request,
-// so a program that makes none neither needs it nor pays for it.
+// Blocking HTTP requests to outside services, through the system's libcurl. The library is loaded at the first request,
+// so a program that makes none neither needs it nor pays for loading it.
 #pragma once
 
 #include <functional>
@@ -18,26 +18,29 @@ struct Request {
   std::map<std::string, std::string> headers;
   std::string body;
   Duration timeout = std::chrono::seconds(30);
-  std::string aws_scope;  // REGION:SERVICE, to sign it with `aws_keys`
-  std::string aws_keys;   // ID:SECRET
-  bool follows = false;   // redirects
-  bool direct = false;    // through no proxy
+  std::string aws_scope;  // REGION:SERVICE. If set, the request is signed with `aws_keys` (AWS SigV4).
+  std::string aws_keys;  // ID:SECRET.
+  bool follows = false;
+  bool direct = false;
   std::stop_token stop;
 
-  struct Tls {  // as PEM, and each may be empty
+  struct Tls {  // The certificates and the key are PEM text, and each may be empty.
     std::string authority;
     std::string certificate;
     std::string key;
     bool unchecked = false;
-    std::string server_name;  // The certificate is asked for and checked by this name, in place of the URL's host.
+    std::string server_name;  // Replaces the URL's host in SNI and in the check of the certificate.
   };
   Tls tls;
-  bool keeps_connection = false;  // for its thread's next request. On one that has broken, it may be sent twice
+  // Keeps the connection open for this thread's next request. If a reused connection has broken, the request may be
+  // sent twice.
+  bool keeps_connection = false;
 
-  // Gets each line of an answer of 200 as it comes, in place of the body.
+  // If set, this callback gets each line of a 200 response as it arrives, and the lines are not kept in the body.
   std::function<void(std::string_view)> on_line;
 
-  std::string proxy;  // This URL replaces the proxy that the environment names, and the exceptions to that one.
+  // A proxy's URL. If set, it overrides both the proxy that the environment names and the environment's exceptions.
+  std::string proxy;
 };
 
 struct Response {
@@ -45,13 +48,14 @@ struct Response {
   std::string body;
 };
 
-// Fails as `unavailable` if nothing was sent, and as `failed` if something may have been.
+// Sends a request and waits for the response. Fails as `unavailable` if nothing was sent, and as `failed` if something
+// may have been sent.
 Result<Response> send(const Request& request);
 
-// The body of an answer of 200.
+// Sends a request and returns the response's body. Any status but 200 is an error.
 Result<std::string> body_of(const Request& request);
 
-// For a form or a query.
+// Returns the fields percent-encoded, for a form's body or a query string.
 std::string encoded(const std::map<std::string, std::string>& fields);
 
 }  // namespace inspan::fetch

@@ -1,5 +1,6 @@
-// Described types to and from JSON. One source file of the folder that owns a type instantiates these for it, with
-// INSPAN_JSON from base/json/codec_impl.h, so that no other file pays for compiling them.
+// Converts described types (see base/types/describe.h) to and from JSON. One source file in the folder that owns a type
+// instantiates the codec for it, with INSPAN_JSON from base/json/codec_impl.h, so that no other file pays for compiling
+// it.
 #pragma once
 
 #include <cstdint>
@@ -14,10 +15,12 @@ class value;
 
 namespace inspan::json {
 
-// Programs of different versions skip what they do not know. What a person wrote is never skipped.
+// What decoding does with an unknown key. Messages between programs skip such keys, since versions may differ. Input
+// that a person wrote must refuse them.
 enum class UnknownKeys : std::uint8_t { skip, refuse };
 
-// An absent key leaves the field's default, and an error names the field.
+// The JSON encoder, decoder and JSON Schema of one type. In decoding, an absent key leaves the field's default, and an
+// error names the field.
 template <class T>
 struct Codec {
   static boost::json::value to_value(const T& item);

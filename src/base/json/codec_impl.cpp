@@ -43,7 +43,7 @@ bj::value schema_of_type(std::string_view type) {
   return described;
 }
 
-// Keys mostly come in the order of the fields, so each search goes on from the last one's end.
+// Keys mostly arrive in the order of the fields, so each search starts after the previous match.
 bool read_fields(const bj::value& value, std::span<const FieldReader> fields, void* owner, Reading& reading) {
   if (!value.is_object()) return reading.expected("an object");
   auto next = fields.begin();

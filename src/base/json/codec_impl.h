@@ -1,4 +1,4 @@
-// How each kind of C++ type is written, read and described in JSON.
+// The implementation of json::Codec: how each kind of C++ type is written, read and described in JSON Schema.
 #pragma once
 
 #include <array>
@@ -20,10 +20,11 @@
 #include "base/types/describe.h"
 #include "base/types/quantity.h"
 
+// Instantiates the codec for a type. Exactly one source file does so for each type.
 #define INSPAN_JSON(...) template struct inspan::json::Codec<__VA_ARGS__>
 
-// For what only our own programs read. A field that is null, false or empty is left out if that is its default, and so
-// is a struct that has only such fields.
+// Instantiates a codec that writes brief JSON, for data that only our own programs read. A field that is null, false or
+// empty is left out if that is its default, and so is a struct that has only such fields.
 #define INSPAN_BRIEF_JSON(...)                                      \
   template <>                                                       \
   inline constexpr bool inspan::json::kIsBrief<__VA_ARGS__> = true; \
@@ -36,11 +37,12 @@ namespace bj = boost::json;
 template <class T>
 inline constexpr bool kIsBrief = false;
 
+// The output of one encoding, and its options.
 struct Writing {
   bool brief = false;
   std::string text;
 
-  // Each item is followed by a comma, and the last one's gives way to the bracket.
+  // Every item is followed by a comma (`next`), and `close` replaces the last comma with the bracket.
   void open(char bracket) { text += bracket; }
   void field(std::string_view name);
   void key(std::string_view name);
@@ -48,12 +50,14 @@ struct Writing {
   void close(char bracket);
 };
 
-// Why a read failed. The path is built on the way out, so a read that succeeds pays nothing for it.
+// The options of one decoding, and why it failed. The path to the bad value is built while the calls unwind, so a
+// decoding that succeeds pays nothing for it.
 struct Reading {
   UnknownKeys unknown;
   std::string path;
   std::string problem;
 
+  // Record the problem, and prepend a key to its path. Both return false, for the caller to return.
   bool expected(std::string_view what);
   bool within(std::string_view key);
   Error error() const;
@@ -61,6 +65,8 @@ struct Reading {
 
 bj::value schema_of_type(std::string_view type);
 
+// The JSON form of one C++ type: `write`, `read` and `schema`. The primary template, further down, handles described
+// structs.
 template <class T>
 struct Mapping;
 
@@ -104,7 +110,7 @@ struct Mapping<Time> {
   static bj::value schema();
 };
 
-// In milliseconds.
+// A duration is written as a number of milliseconds.
 template <>
 struct Mapping<Duration> : Mapping<std::int64_t> {
   static void write(Duration item, Writing& out) { Mapping<std::int64_t>::write(item.count(), out); }
@@ -205,7 +211,7 @@ struct Mapping<std::map<std::string, T>> {
   }
 };
 
-// A list of types, each with the `name` of a field and a `pointer` to it.
+// The fields of a struct, as a list of types. Each type has the `name` of a field and a `pointer` to that member.
 template <class T>
 struct Fields {
   using List = boost::describe::describe_members<T, boost::describe::mod_public>;
@@ -226,6 +232,7 @@ struct Fields<Range<T>> {
 };
 // NOLINTEND(readability-identifier-naming)
 
+// A type-erased reader of one field, so that the loop in `read_fields` is compiled only once.
 struct FieldReader {
   std::string_view name;
   bool (*read)(const bj::value& value, void* owner, Reading& reading);
@@ -233,6 +240,7 @@ struct FieldReader {
 
 bool read_fields(const bj::value& value, std::span<const FieldReader> fields, void* owner, Reading& reading);
 
+// Returns whether a value is null, false or empty, or is a struct with only such fields.
 template <class T>
 bool is_blank(const T& item) {
   if constexpr (std::is_same_v<T, bool> || requires { item.has_value(); }) {
@@ -261,7 +269,8 @@ struct Mapping {
     write(item, kDefaults, out);
   }
 
-  // `defaults` is what a reader begins with, which for a field of a field may be the outer type's choice.
+  // Writes a struct, given the values that a reader will start from. For a nested struct those `defaults` come from the
+  // outer type's initializer, and may differ from the struct's own.
   static void write([[maybe_unused]] const T& item, [[maybe_unused]] const T& defaults, Writing& out) {
     out.open('{');
     boost::mp11::mp_for_each<List>([&]<class Field>(Field /*unused*/) {

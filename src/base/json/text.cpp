@@ -11,7 +11,8 @@ namespace inspan::json {
 namespace bj = boost::json;
 namespace {
 
-// Boost.JSON cannot indent, and writes 1.5 as 1.5E0; strings are left to it.
+// A JSON printer. Boost.JSON's own cannot indent, and writes 1.5 as 1.5E0, so only the escaping of strings is left to
+// Boost.
 class Writer {
  public:
   explicit Writer(bool indent) : indent_(indent) {}

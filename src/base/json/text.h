@@ -1,4 +1,4 @@
-// JSON values to and from text, within limits.
+// Parses and prints untyped JSON values, with a limit on nesting.
 #pragma once
 
 #include <string>
@@ -12,14 +12,14 @@ namespace inspan::json {
 
 inline constexpr int kMaxDepth = 32;
 
-// Strings may hold any bytes, since a command's arguments and environment need not be UTF-8.
+// Parses JSON text. Strings may hold any bytes, since a command's arguments and environment need not be UTF-8.
 Result<boost::json::value> parse(std::string_view text, boost::json::storage_ptr memory = {});
 
-// The string that a JSON Pointer leads to, or else an empty one.
+// Returns the string that a JSON Pointer leads to, or an empty string if there is none.
 std::string text_at(const boost::json::value& value, std::string_view pointer);
 
 void append_string(std::string& text, std::string_view bytes);
-void append_number(std::string& text, double number);  // null unless it is finite
+void append_number(std::string& text, double number);  // Appends null for a number that is not finite.
 
 std::string compact(const boost::json::value& value);
 std::string indented(const boost::json::value& value);

@@ -37,10 +37,10 @@ std::optional<Time> parse_time(const std::string& text) {
   const std::chrono::seconds zone(parts.tm_gmtoff);
   const int day = parts.tm_mday;
   const Time time(std::chrono::seconds(::timegm(&parts)) - zone + fraction);
-  // Its zone can move it into a year that would be written but could not be read again.
+  // The zone offset can move the time into a year that could be written but not parsed again.
   const std::chrono::year_month_day date(std::chrono::floor<std::chrono::days>(time));
   if (date.year() < std::chrono::year(0) || date.year() > std::chrono::year(9999)) return std::nullopt;
-  // The 30th of February has been moved into March.
+  // timegm has moved an impossible date, such as 30 February, into the next month. Such a date is refused.
   return parts.tm_mday == day ? std::optional(time) : std::nullopt;
 }
 

@@ -1,4 +1,4 @@
-// Times in JSON: RFC 3339 in UTC, with milliseconds.
+// The format of times in JSON: RFC 3339 in UTC, with milliseconds.
 #pragma once
 
 #include <optional>

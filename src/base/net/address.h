@@ -1,4 +1,4 @@
-// Hosts, ports and the parts of a URL.
+// Parses and formats hosts, ports and the parts of a URL.
 #pragma once
 
 #include <cstdint>
@@ -18,16 +18,17 @@ struct Address {
 };
 
 std::string to_text(const Address& address);
-Result<Address> parse_address(std::string_view text);  // HOST:PORT
+Result<Address> parse_address(std::string_view text);  // Parses HOST:PORT.
 
 bool is_ip_address(const std::string& text);
 bool is_loopback(const std::string& host);
 bool is_in_network(const std::string& address, const std::string& cidr);
 
-// https://HOST:PORT, or several joined by commas. Plain http is taken only for loopback, so no token travels in clear.
+// Parses https://HOST:PORT, or several such URLs joined by commas. Plain http is accepted only for loopback, so that no
+// token travels in clear text.
 Result<std::vector<Address>> parse_server_urls(std::string_view text);
 
-// What follows the host in a URL, decoded.
+// An HTTP request target: the path and the query of a URL, percent-decoded.
 struct Target {
   std::vector<std::string> path;
   std::map<std::string, std::string> query;
@@ -36,9 +37,10 @@ struct Target {
 std::string to_text(const Target& target);
 Result<Target> parse_target(std::string_view text);
 
-// The path of a target as a lenient server would take it: decoded, with no dot segments and no empty ones.
+// Returns a target's path as a lenient server would interpret it: decoded, without dot segments and without empty
+// segments.
 std::string plain_path(std::string_view target);
 
-std::string percent_encoded(std::string_view text);  // all but its slashes
+std::string percent_encoded(std::string_view text);  // Encodes all reserved characters except slashes.
 
 }  // namespace inspan::net

@@ -22,7 +22,7 @@ using Certificate = std::unique_ptr<X509, Deleter<X509_free>>;
 using Key = std::unique_ptr<EVP_PKEY, Deleter<EVP_PKEY_free>>;
 
 constexpr int kDaysValid = 30 * 365;
-// For a node whose clock is behind.
+// Certificates are backdated so that a node whose clock is behind accepts them.
 constexpr int kDaysBackdated = 365;
 
 Bio reading(const std::string& text) {
@@ -38,7 +38,7 @@ std::string pem(Write write) {
   return {bytes, static_cast<std::size_t>(size)};
 }
 
-// With no issuer, it signs itself.
+// Makes a key and a certificate for it. With a null issuer the certificate is self-signed.
 Result<Credentials> make(const std::string& name, const std::vector<std::pair<int, std::string>>& extensions,
                          X509* issuer, EVP_PKEY* issuer_key) {
   const Key key(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"));

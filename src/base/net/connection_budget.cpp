@@ -12,10 +12,10 @@
 namespace inspan::net {
 namespace {
 
-// With TLS, each takes about 120KB.
+// With TLS, each connection takes about 120KB.
 constexpr std::size_t kMaxStrangers = 1024;
 constexpr std::size_t kMaxUnpinned = 16'384;
-// Users get so many connections even if agents have taken all the rest.
+// Users get at least this many connections, even if agents have taken all the rest.
 constexpr std::size_t kLeastUnpinned = 32;
 constexpr std::size_t kClosedWhenOutOfFiles = 16;
 
@@ -23,7 +23,8 @@ constexpr Bytes kMaxBodiesPerHolder = kMegabyte * 32;
 constexpr Bytes kMaxBodies = kMegabyte * 128;
 constexpr Bytes kSmallBody = kKilobyte * 64;
 
-// A part of the limit on open files is left for databases, logs and the connections that the process dials.
+// Returns how many descriptors accepted connections may use. Part of the limit on open files is set aside for
+// databases, logs and the connections that the process dials.
 std::size_t descriptors_for_connections() {
   rlimit files{};
   if (::getrlimit(RLIMIT_NOFILE, &files) != 0) return kMaxUnpinned;
@@ -31,6 +32,7 @@ std::size_t descriptors_for_connections() {
   return std::max<std::size_t>(files.rlim_cur, kept + kLeastUnpinned) - kept;
 }
 
+// The memory that is reserved for request bodies, by holder and in total.
 struct BodyTable {
   std::mutex mutex;
   std::map<std::string, Bytes> held;
@@ -39,12 +41,13 @@ struct BodyTable {
 
 }  // namespace
 
-// There is one for the process, since the limit on open files is the process's. Its callers hold its mutex.
+// All slots, grouped by state and by holder. There is one table for the process, since the limit on open files is per
+// process. Callers must hold `mutex`.
 class ConnectionTable {
  public:
   using State = ConnectionSlot::State;
 
-  // It is never destroyed, since a connection may outlive `main`.
+  // The table is never destroyed, since a connection may outlive `main`.
   static ConnectionTable& instance() {
     static auto* const table = new ConnectionTable;
     return *table;
@@ -75,7 +78,7 @@ class ConnectionTable {
     const std::size_t& strangers = pool(State::stranger).size;
     while (strangers >= std::min(max_strangers, most / 2)) close_one(State::stranger, &loop);
     while (strangers + pool(State::idle).size + pool(State::busy).size >= most) {
-      // Every caller is a stranger at first, so some room is kept for strangers however many others there are.
+      // Every connection is anonymous at first, so some room is kept for anonymous ones however many others there are.
       if (strangers > most / 4) {
         close_one(State::stranger, &loop);
       } else {
@@ -100,7 +103,7 @@ class ConnectionTable {
   std::size_t max_strangers = kMaxStrangers;
 
  private:
-  using Group = std::list<ConnectionSlot*>;  // One holder's slots are here, the oldest first.
+  using Group = std::list<ConnectionSlot*>;  // One holder's slots, the oldest first.
   using Rank = std::pair<std::size_t, std::int64_t>;
 
   struct Pool {
@@ -111,6 +114,7 @@ class ConnectionTable {
 
   Pool& pool(State state) { return pools_.at(static_cast<std::size_t>(state)); }
 
+  // Applies a change to the slot's group, and keeps the pool's ranking up to date.
   template <class Change>
   void change(const ConnectionSlot& slot, Change apply) {
     Pool& own = pool(slot.state_);
@@ -126,13 +130,15 @@ class ConnectionTable {
     }
   }
 
-  // Of busy connections the newest goes, since the oldest are the sessions that people are working in.
+  // Evicts one connection of the holder that has the most in this state. Among busy connections the newest is evicted,
+  // since the oldest are the sessions that people are working in.
   void close_one(State state, const Loop* running) {
     const Group& largest = *pool(state).ranking.rbegin()->second;
     close(state == State::busy ? *largest.back() : *largest.front(), running);
   }
 
-  // A connection of another thread is only shut down. Its next read or write fails, and then that thread closes it.
+  // Closes a connection of the running loop. A connection of another thread is only shut down: its next read or write
+  // fails, and then its own thread closes it.
   void close(ConnectionSlot& slot, const Loop* running) {
     move(slot, State::closed, {});
     if (running != nullptr && slot.loop_ == running) return slot.close_();
@@ -208,7 +214,8 @@ std::shared_ptr<void> reserve_body(const std::string& holder, bool is_stranger, 
   const std::scoped_lock lock(shared->mutex);
   const auto found = shared->held.find(holder);
   const Bytes held = found == shared->held.end() ? Bytes() : found->second;
-  // A holder's only body is read even when others have filled the budget, so that they cannot shut it out.
+  // A holder's only body is read even when others have filled the budget, so that they cannot starve it. For an
+  // anonymous holder this applies only to a small body.
   const bool is_guaranteed = held == Bytes() && (!is_stranger || size <= kSmallBody);
   if (!is_guaranteed && (held + size > kMaxBodiesPerHolder || shared->total + size > kMaxBodies)) return nullptr;
   shared->held[holder] += size;

@@ -1,4 +1,4 @@
-// HTTP messages, whole and in memory.
+// HTTP requests and responses that are held whole in memory.
 #pragma once
 
 #include <functional>
@@ -14,9 +14,9 @@ namespace inspan::net {
 inline constexpr Bytes kMaxHeaderSize = kKilobyte * 16;
 inline constexpr Bytes kMaxRequestBody = kMegabyte * 8;
 
-using Headers = std::map<std::string, std::string>;  // names in lower case
+using Headers = std::map<std::string, std::string>;  // Header names are in lower case.
 
-// Empty when the header is absent.
+// Returns a header's value, or an empty string if the header is absent.
 inline std::string header(const Headers& headers, const std::string& name) {
   const auto found = headers.find(name);
   return found == headers.end() ? "" : found->second;
@@ -35,13 +35,15 @@ struct Response {
   std::string body;
 };
 
-// A connection that has left HTTP behind, and what was already read of the new protocol.
+// A connection that the HTTP code has handed over, as after a protocol upgrade, with the bytes that were already read
+// from it but not consumed.
 struct Upgraded {
   StreamPtr stream;
   std::string early_bytes;
 };
 
-// Whether a request is for someone else to read, from its target as it was sent and its Host header.
+// Decides, from a request's raw target and its Host header, whether other code takes over the connection and reads the
+// request. See Hijacker in base/net/http_server.h.
 using Claims = std::function<bool(std::string_view target, std::string_view host)>;
 
 }  // namespace inspan::net

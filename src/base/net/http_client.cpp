@@ -65,7 +65,8 @@ void HttpClient::try_next(Result<Response> outcome) {
   finish(refusal_ ? *refusal_ : std::move(outcome));
 }
 
-// A plain address is on loopback, and means the same to us only if the standby's does too.
+// Switches to the leader that a standby has named. A plain http address is on loopback, so it names the same machine
+// for us only if the standby's address is on loopback too.
 void HttpClient::take_hint(const std::string& url) {
   const auto named = parse_server_urls(url);
   if (!named || named->front().tls != addresses_[current_].tls) return;
@@ -92,7 +93,8 @@ void HttpClient::exchange() {
     if (is_standby) reached_ = reached_before;
     is_standby ? try_next(std::move(response)) : finish(std::move(response));
   };
-  // A server that refuses a request may answer and close before it is all written, so read in either case.
+  // A server that refuses a request may answer and close before the request is all written, so the response is read
+  // even if the write failed.
   wire_->write_request(request_, [this, attempt, take](const Result<std::size_t>& /*unused*/) {
     if (!attempt.expired()) wire_->read_response(take);
   });
@@ -107,7 +109,7 @@ void HttpClient::ask_health(std::size_t address, const std::function<void(bool)>
               [leads](const Result<Response>& answer) { leads(answer && answer->status == 200); });
 }
 
-// Two addresses may be one server's, so the one in use is asked too.
+// Two addresses may belong to one server, so the address in use is probed too.
 void HttpClient::look_for_leader(const Callback& found) {
   for (std::size_t other = 0; other < addresses_.size(); ++other) {
     if (other == current_) continue;

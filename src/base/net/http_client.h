@@ -1,4 +1,4 @@
-// Makes HTTP requests to whichever of a cluster's servers leads, one at a time, on a connection that it keeps.
+// An HTTP client for a cluster's servers, which finds the leader among them and fails over when the leader changes.
 #pragma once
 
 #include <functional>
@@ -12,34 +12,37 @@ namespace inspan::net {
 
 class HttpWire;
 
-// On the answers of a server that does not lead. It has the address of the one that does, or `unknown`.
+// A standby server sets this header on its responses. The value is the leader's address, or `unknown`.
 inline constexpr const char* kStandbyHeader = "inspan-standby";
 
+// Makes one request at a time, on a connection that it keeps alive. Only the loop's thread may use it.
 class HttpClient {
  public:
   using Answered = std::function<void(Result<Response>)>;
 
-  // The addresses are tried in turn until one takes the connection and is no standby.
+  // The addresses are tried in turn until one accepts the connection and is not a standby.
   HttpClient(Loop& loop, std::vector<Address> addresses, std::string fingerprint = {});
 
   ~HttpClient();
   HttpClient(const HttpClient&) = delete;
   HttpClient& operator=(const HttpClient&) = delete;
 
-  // Fails as `unavailable` or, if the server is not the one that the fingerprint names, `unauthorized`.
+  // Sends a request and calls `done` with the response. Fails as `unavailable`, or as `unauthorized` if the server's
+  // certificate does not match the fingerprint.
   void send(Request request, Duration timeout, Answered done);
 
-  // Calls `found` if another server leads and the last one that it used does not answer, as when that is paused. The
-  // next request goes there. A request that takes long does this by itself.
+  // Probes the other servers, and calls `found` if one of them leads while the server in use no longer answers as
+  // leader, as when that server is paused. The next request then goes to the new leader. A slow request makes this
+  // check by itself.
   void look_for_leader(const Callback& found);
 
-  // Whether the last request may have reached the server.
+  // Returns whether the last request may have reached the server.
   bool reached() const { return reached_; }
 
-  // Makes a request that is under way fail.
+  // Makes the request in flight fail, if there is one.
   void cancel();
 
-  // After an answer of 101.
+  // Hands over the connection after a 101 response.
   Upgraded upgrade();
 
  private:
@@ -54,11 +57,13 @@ class HttpClient {
   Loop& loop_;
   std::vector<Address> addresses_;
   std::string fingerprint_;
-  std::size_t given_count_;  // after those comes the one that a standby last named
+  // The number of addresses that were given. After them comes the address that a standby last named.
+  std::size_t given_count_;
   std::size_t current_ = 0;
   std::set<std::size_t> tried_;
-  std::optional<Response> refusal_;  // a standby's, which says more than a failure to connect
-  std::shared_ptr<bool> attempt_;    // what was begun for an earlier one is ignored
+  std::optional<Response> refusal_;  // A standby's response, kept because it says more than a failure to connect.
+  std::shared_ptr<bool> attempt_;  // Callbacks hold this weakly, so that those of an earlier try are ignored.
+  // The clients for health checks, by index of address.
   std::map<std::size_t, std::unique_ptr<HttpClient>> probes_;
   bool is_probe_ = false;
   Timer look_;

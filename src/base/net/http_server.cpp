@@ -9,14 +9,15 @@
 namespace inspan::net {
 namespace {
 
-// A new connection has so long to send the headers of its first request.
+// A new connection has this long to send the headers of its first request.
 constexpr Duration kFirstHeadersTimeout = std::chrono::seconds(20);
-// A client has so long to begin another request, to send a body, or to take an answer.
+// A client has this long to begin another request, to send a body, or to read a response.
 constexpr Duration kPatience = std::chrono::minutes(2);
 constexpr Duration kLinger = std::chrono::seconds(2);
 constexpr Duration kBetweenTriesForRoom = std::chrono::milliseconds(50);
 constexpr Bytes kLargeAnswer = kKilobyte * 8;
 
+// The server's side of one connection, which handles one request at a time. Its pending callbacks keep it alive.
 class Session final : public Reply::Connection, public std::enable_shared_from_this<Session> {
  public:
   Session(Loop& loop, Upgraded connection, Handler handler, const Detour& detour)
@@ -119,6 +120,8 @@ class Session final : public Reply::Connection, public std::enable_shared_from_t
     });
   }
 
+  // Does a lingering close: it discards input for a while before it closes, so that no TCP reset destroys the last
+  // response.
   void linger() {
     if (slot_ != nullptr) slot_->end_request();
     wire_->end_output();
@@ -129,15 +132,16 @@ class Session final : public Reply::Connection, public std::enable_shared_from_t
   }
 
   Loop& loop_;
-  ConnectionSlot* slot_;  // The wire's stream owns it.
+  ConnectionSlot* slot_;  // Owned by the wire's stream.
   const std::string peer_;
   std::shared_ptr<HttpWire> wire_;
   Handler handler_;
   std::function<void(Upgraded)> divert_;
   Timer timeout_;
+  // The number of responses so far. A Reply to an earlier request is ignored.
   std::uint64_t turn_ = 0;
 
-  // These are of the request that is under way.
+  // These fields describe the request in flight.
   bool keep_alive_ = false;
   bool is_agent_ = false;
   std::string body_;

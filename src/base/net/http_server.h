@@ -1,4 +1,5 @@
-// Serves HTTP on one connection. A request's body is read only once its handler has seen the headers and asks for it.
+// Serves HTTP/1.1 on one connection. A request's body is read only once its handler has seen the headers and asks for
+// the body.
 #pragma once
 
 #include <functional>
@@ -9,21 +10,24 @@
 
 namespace inspan::net {
 
-// Whose budget of connections and bodies a request counts against.
+// The holder whose budget of connections and bodies a request counts against. See base/net/connection_budget.h.
 struct Sender {
-  std::string name;       // It is empty for a stranger, who is known only by address.
-  bool is_agent = false;  // An agent's upgraded connection is never closed to make room.
+  std::string name;  // Empty for an anonymous sender, who is known only by address.
+  bool is_agent = false;  // An agent's upgraded connection is never evicted.
 };
 
-// Answers one request. It can be copied, and used from any thread; only the first answer counts.
+// The handle through which one request is answered. It can be copied, and used from any thread; only the first response
+// counts.
 class Reply {
  public:
   using Deliver = std::function<void(Response, std::function<void(Upgraded)>)>;
   using TakeBody = std::function<void(Result<std::string>)>;
 
-  // It is called with the size of a large answer, and its result is kept until the other side has taken that answer.
+  // Accounts for a large response. It is called with the response's size, and its result is kept until the response has
+  // been written to the client.
   using Meter = std::function<std::shared_ptr<void>(Bytes)>;
 
+  // The connection that the request arrived on.
   class Connection {
    public:
     virtual ~Connection() = default;
@@ -31,10 +35,10 @@ class Reply {
     virtual bool is_open() const = 0;
 
     // Counts the request as the sender's, and calls `take` on the loop's thread with the whole body. The error is
-    // `unavailable` if the sender has too many requests under way. If the connection breaks, `take` is not called.
+    // `unavailable` if the sender has too many requests in flight. If the connection breaks, `take` is not called.
     virtual void read_body(Sender sender, TakeBody take) = 0;
 
-    // Keeps `held` until the other side has taken the next answer.
+    // Keeps `held` alive until the next response has been written.
     virtual void keep_until_sent(std::shared_ptr<void> held) = 0;
   };
 
@@ -44,12 +48,12 @@ class Reply {
   void send(Response response) const;
   void set_meter(Meter meter) { meter_ = std::move(meter); }
 
-  // Answers 101, and then hands the connection over on the loop's thread.
+  // Responds with 101, and then hands the connection to `take` on the loop's thread.
   void upgrade(const std::string& protocol, std::function<void(Upgraded)> take) const {
     deliver_({101, {{"connection", "upgrade"}, {"upgrade", protocol}}, ""}, std::move(take));
   }
 
-  // Only a reply that `serve_http` has made has one.
+  // Returns the request's connection. Only a Reply that `serve_http` has made has one.
   Connection& connection() const { return *connection_; }
 
  private:
@@ -58,19 +62,22 @@ class Reply {
   Meter meter_;
 };
 
-// Called on the loop's thread, with a request that has no body yet. What is not a valid request arrives as an error, to
-// be answered like any other.
+// Handles a request, on the loop's thread, before its body has been read. A malformed request arrives as an error, and
+// must be answered like any other.
 using Handler = std::function<void(Result<Request>, Reply)>;
 
-// For a port that takes no token: `handler` gets each request with its body.
+// Wraps a handler so that it gets each request with its body already read. This suits a port that takes no token.
 Handler with_bodies(Handler handler);
 
-// Gets the connection from a request that it claims on, with that request unread.
+// Lets other code take over (hijack) a connection. At the first request for which `should_hijack` is true, `take` gets
+// the connection with that request still unread.
 struct Detour {
   Claims claims;
   std::function<void(Upgraded)> take;
 };
 
+// Serves requests until the connection closes, is upgraded or is hijacked. It returns at once, and the work goes on in
+// the loop.
 void serve_http(Loop& loop, Upgraded connection, const Handler& handler, const Detour& detour = {});
 
 }  // namespace inspan::net

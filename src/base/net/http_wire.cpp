@@ -17,7 +17,7 @@ constexpr Bytes kMaxResponseBody = kMegabyte * 256;
 constexpr std::size_t kHeaderRead = 4096;
 constexpr std::size_t kBodyRead = 256UL * 1024;
 constexpr std::size_t kDiscardRead = 16UL * 1024;
-// Each header costs far more memory than its text does.
+// The number of headers is limited because each costs far more memory than its text does.
 constexpr std::ptrdiff_t kMaxHeaders = 100;
 
 template <bool IsRequest>

@@ -10,17 +10,21 @@
 
 namespace inspan::net {
 
+// A request or a response that has been read.
 struct Incoming {
-  std::string method;  // of a request
+  std::string method;  // Set only for a request, as is `target`.
   std::string target;
-  int status = 0;  // of a response
+  int status = 0;  // Set only for a response.
   Headers headers;
   std::string body;
   bool keep_alive = false;
-  bool claimed = false;              // and then nothing else is filled in, and none of it has been consumed
-  std::optional<Bytes> unread_body;  // If a request's body did not come with its headers, it has at most this size.
+  bool claimed = false;  // If true, no other field is filled in, and none of the request has been consumed.
+  // Set if a request's body did not arrive with its headers. The body has at most this size.
+  std::optional<Bytes> unread_body;
 };
 
+// The HTTP/1.1 framing of one stream, with its read buffer. It must be owned by a shared_ptr, and used on the stream's
+// loop.
 class HttpWire : public std::enable_shared_from_this<HttpWire> {
  public:
   using Received = std::function<void(Result<Incoming>)>;
@@ -28,8 +32,10 @@ class HttpWire : public std::enable_shared_from_this<HttpWire> {
   explicit HttpWire(StreamPtr stream, std::string unread = {}, Claims claims = nullptr)
       : stream_(std::move(stream)), unread_(std::move(unread)), claims_(std::move(claims)) {}
 
-  // A broken connection is `unavailable`, a malformed message `invalid`, and one past the limits `too_large`.
-  // A request may come with an `unread_body`, for which nothing has been set aside. `read_body` gives it again, whole.
+  // These functions read one message. A broken connection is `unavailable`, a malformed message is `invalid`, and a
+  // message past the limits is `too_large`.
+  // A request may arrive with `unread_body` set, and then no memory has been allocated for the body. `read_body`
+  // delivers that request again, with its body.
   void read_request(Received done);
   void read_body(Received done);
   void read_response(Received done);
@@ -37,7 +43,7 @@ class HttpWire : public std::enable_shared_from_this<HttpWire> {
   void write_request(const Request& request, Stream::Done done);
   void write_response(const Response& response, Stream::Done done);
 
-  // Reads and drops whatever comes. Closing with unread input would reset the connection and lose our last answer.
+  // Reads and drops all further input. Closing with unread input would reset the connection and lose our last response.
   void discard_input();
 
   Upgraded upgrade() { return {stream_, std::move(unread_)}; }
@@ -55,7 +61,7 @@ class HttpWire : public std::enable_shared_from_this<HttpWire> {
   StreamPtr stream_;
   std::string unread_;
   Claims claims_;
-  std::string head_;  // what has been consumed of a request that may yet be claimed
+  std::string head_;  // The consumed part of the headers of a request that may yet be hijacked.
   std::function<void(HttpWire&, Received)> read_body_;
 };
 

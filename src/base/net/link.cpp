@@ -20,7 +20,8 @@ constexpr std::size_t kLengthSize = 4;
 constexpr std::size_t kIdleRead = 4096;
 constexpr std::size_t kBusyRead = 1 << 18;
 constexpr Duration kBeat = std::chrono::seconds(3);
-// Beats are counted, not timed, so a process that was paused does not blame the other side.
+// Silence is counted in heartbeats and not in elapsed time, so a process that was itself paused does not blame the
+// other side.
 constexpr int kSilentBeatsAllowed = 5;
 
 nghttp2_nv field(std::string_view name, std::string_view value) {
@@ -58,7 +59,8 @@ void Channel::close() {
   resume();
   nghttp2_session_resume_data(link->session_, id_);
   link->flush_soon();
-  // Later, since one of them may be running. They often hold their own channel, which would otherwise never be freed.
+  // The callbacks are cleared later, since one of them may be running now. They often hold their own channel, which
+  // would otherwise never be freed.
   link->loop_.post([self = link->channel(id_)] {
     if (!self) return;
     self->on_message = nullptr;
@@ -90,6 +92,7 @@ bool Channel::receive(std::string_view bytes) {
   return true;
 }
 
+// The callbacks that nghttp2 makes. Their `user` argument is the Link.
 struct Link::Callbacks {
   static Link& link_of(void* user) { return *static_cast<Link*>(user); }
 
@@ -113,7 +116,8 @@ struct Link::Callbacks {
 
   static constexpr nghttp2_data_provider kProvider{{}, supply};
 
-  // nghttp2's buffer grows to this, and stays so.
+  // Chooses the size of the next DATA frame. nghttp2's buffer grows to this size and never shrinks, so large frames are
+  // used only for a large backlog.
   static ssize_t frame_size(nghttp2_session* /*unused*/, std::uint8_t /*unused*/, std::int32_t id,
                             std::int32_t /*unused*/, std::int32_t /*unused*/, std::uint32_t most, void* user) {
     const ChannelPtr channel = link_of(user).channel(id);
@@ -146,7 +150,7 @@ struct Link::Callbacks {
 
   static int on_data(nghttp2_session* session, std::uint8_t /*unused*/, std::int32_t id, const std::uint8_t* data,
                      std::size_t size, void* user) {
-    // Only a channel's own window holds its sender back.
+    // The connection's window is credited at once, so that only a channel's own window holds its sender back.
     nghttp2_session_consume_connection(session, size);
     const ChannelPtr channel = link_of(user).channel(id);
     if (channel && !channel->receive({reinterpret_cast<const char*>(data), size})) {
@@ -189,7 +193,7 @@ Link::Link(Loop& loop, StreamPtr stream, Role role)
 
 Link::~Link() {
   nghttp2_session_del(session_);
-  // The callbacks often hold their own channel.
+  // The callbacks often hold their own channel, so clearing them breaks the cycle.
   for (const auto& [id, channel] : channels_) {
     channel->closing_ = true;
     channel->on_message = nullptr;

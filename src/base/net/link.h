@@ -1,5 +1,5 @@
-// Channels of messages that share one connection without holding each other up: HTTP/2 streams, each with its own flow
-// control. Everything here happens on the loop's thread.
+// Named channels of messages, multiplexed on one connection. Each channel is an HTTP/2 stream with its own flow
+// control, so no channel can hold up another. Everything here must be used on the loop's thread.
 #pragma once
 
 #include <cstdint>
@@ -19,24 +19,27 @@ inline constexpr Bytes kMaxMessageSize = kMegabyte * 16;
 
 class Link;
 
+// One two-way stream of length-prefixed messages on a Link.
 class Channel {
  public:
   const std::string& name() const { return name_; }
 
-  // Never blocks. A sender with much to send watches `backlog` and waits for `on_drained`.
+  // Queues a message, and never blocks. For backpressure, a sender with much to send watches `backlog` and waits for
+  // `on_drained`.
   void send(std::string_view message);
   std::size_t backlog() const { return outgoing_.size() - sent_; }
 
-  // While paused, the other side can send at most one window more. Those messages are still delivered.
+  // Stops granting flow-control credit. While the channel is paused, the other side can send at most one more window,
+  // and those messages are still delivered.
   void pause() { paused_ = true; }
   void resume();
 
-  // Ends the channel once its backlog is sent. No callback is made after this.
+  // Ends the channel once its backlog has been sent. No callback is made after this call.
   void close();
 
   std::function<void(std::string_view)> on_message;
   Callback on_drained;
-  Callback on_closed;  // by the other side, or with the link
+  Callback on_closed;  // Called when the other side closes the channel, or when the link closes.
 
  private:
   friend class Link;
@@ -50,6 +53,7 @@ class Channel {
   std::string incoming_;
   std::string outgoing_;
   std::size_t sent_ = 0;
+  // The bytes received for which no flow-control credit has been returned yet.
   std::size_t uncredited_ = 0;
   bool paused_ = false;
   bool closing_ = false;
@@ -57,12 +61,13 @@ class Channel {
 
 using ChannelPtr = std::shared_ptr<Channel>;
 
-// Lives until it is closed, by either side or by silence.
+// An HTTP/2 connection that carries channels, such as the one between an agent and the server. A link keeps itself
+// alive until either side closes it, or until its heartbeats go unanswered.
 class Link : public std::enable_shared_from_this<Link> {
  public:
   enum class Role : std::uint8_t { opens_channels, accepts_channels };
 
-  // Nothing happens until the loop next runs, so callbacks can be set first.
+  // Starts a link. Nothing happens until the loop next runs, so the caller can set the callbacks first.
   static std::shared_ptr<Link> start(Loop& loop, Upgraded connection, Role role);
 
   Link(Loop& loop, StreamPtr stream, Role role);
@@ -72,12 +77,12 @@ class Link : public std::enable_shared_from_this<Link> {
 
   ChannelPtr open(const std::string& name);
 
-  // No message is delivered after this. The callbacks for closing follow from the loop.
+  // Closes the link. No message is delivered after this call, and the `on_closed` callbacks run later from the loop.
   void close(const std::string& reason);
 
   std::function<void(const ChannelPtr&)> on_channel;
   std::function<void(const std::string& reason)> on_closed;
-  Callback on_silence;  // every few seconds, while the other side says nothing
+  Callback on_silence;  // Called every few seconds while nothing arrives from the other side.
 
  private:
   friend class Channel;
@@ -101,8 +106,9 @@ class Link : public std::enable_shared_from_this<Link> {
   std::string read_buffer_;
   std::string write_buffer_;
   Timer heartbeat_;
+  // The number of heartbeats since anything was received.
   int silent_beats_ = 0;
-  int quiet_beats_ = 0;  // since much was read or written at once
+  int quiet_beats_ = 0;  // The number of heartbeats since the last large read or write.
   bool flushing_ = false;
   bool closed_ = false;
 };

@@ -29,7 +29,7 @@ Result<> send_request(int fd, const LocalCall& call) {
   if (call.socket.size() >= sizeof address.sun_path)
     return fail(ErrorKind::unavailable, "the socket's path is too long");
   call.socket.copy(address.sun_path, call.socket.size());
-  // It bounds the wait for a place in the server's queue too.
+  // The send timeout also bounds the wait for a place in the server's listen backlog.
   const timeval patience{.tv_sec = std::chrono::ceil<std::chrono::seconds>(call.patience).count()};
   ::setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
   if (::connect(fd, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) return broken();
@@ -46,7 +46,7 @@ Result<> send_request(int fd, const LocalCall& call) {
   return {};
 }
 
-// Gives how many bytes it added.
+// Waits for more input and appends it to `unread`. Returns the number of bytes added.
 Result<std::size_t> receive(int fd, const LocalCall& call, std::string& unread) {
   constexpr int kGlanceMilliseconds = 100;
   const auto give_up = std::chrono::steady_clock::now() + call.patience;

@@ -1,4 +1,4 @@
-// One HTTP request over a Unix socket, for a program that has no event loop.
+// Makes one blocking HTTP request over a Unix socket, for a program that has no event loop.
 #pragma once
 
 #include <functional>
@@ -12,13 +12,13 @@ namespace inspan::net {
 struct LocalCall {
   std::string socket;
   Request request;
-  Duration patience{};            // with a silent server
-  std::function<bool()> abandon;  // if set, asked several times a second
-  // If set, it gets the body of a 200 as that comes, and the response has none.
+  Duration patience{};  // How long the server may stay silent.
+  std::function<bool()> abandon;  // If set, this is polled several times a second.
+  // If set, this callback gets the body of a 200 response as it arrives, and the returned response has no body.
   std::function<void(std::string_view)> on_body;
 };
 
-// Fails as `unavailable`, or as `forbidden` for a socket that we may not use.
+// Makes the request. Fails as `unavailable`, or as `forbidden` if this process may not use the socket.
 Result<Response> call_local(const LocalCall& call);
 
 }  // namespace inspan::net

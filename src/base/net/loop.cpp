@@ -70,7 +70,7 @@ struct Timer::Parts {
   explicit Parts(asio::io_context& context) : timer(context) {}
 
   asio::steady_timer timer;
-  std::uint64_t setting = 0;  // Asio cannot take back a wait that has already expired
+  std::uint64_t setting = 0;  // Identifies the current wait, since Asio cannot cancel a wait that has already expired.
 };
 
 Timer::Timer(Loop& loop) : parts_(std::make_shared<Parts>(loop.context())) {}

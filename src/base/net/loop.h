@@ -15,6 +15,7 @@ namespace inspan::net {
 
 using Callback = std::function<void()>;
 
+// An event loop over Boost.Asio. Its callbacks all run on the thread that calls `run`.
 class Loop {
  public:
   Loop();
@@ -22,16 +23,16 @@ class Loop {
   Loop(const Loop&) = delete;
   Loop& operator=(const Loop&) = delete;
 
-  // Until `stop`.
+  // Runs callbacks until `stop` is called.
   void run();
   void run_until(const std::function<bool()>& done);
 
-  // These three may be called from any thread.
+  // These three functions may be called from any thread.
   void stop();
   void post(Callback work);
   void after(Duration delay, Callback work);
 
-  // For as long as the loop lives.
+  // Calls `handle` for each of these signals, for as long as the loop lives.
   void on_signals(const std::vector<int>& signals, std::function<void(int)> handle);
 
   boost::asio::io_context& context();
@@ -41,7 +42,7 @@ class Loop {
   std::unique_ptr<Parts> parts_;
 };
 
-// Never fires once it has been cancelled, set again or destroyed.
+// A one-shot timer on a loop. Its callback never fires once the timer has been cancelled, set again or destroyed.
 class Timer {
  public:
   explicit Timer(Loop& loop);
@@ -57,7 +58,8 @@ class Timer {
   std::shared_ptr<Parts> parts_;
 };
 
-// Waits on a descriptor that someone else owns, and that must outlive it. Never fires once destroyed.
+// Waits until a descriptor is readable or writable, and fires once for each wait. The caller owns the descriptor, which
+// must outlive the watcher. No callback fires once the watcher is destroyed.
 class Watch {
  public:
   Watch(Loop& loop, int fd);

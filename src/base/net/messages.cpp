@@ -14,7 +14,7 @@ namespace http = boost::beast::http;
 using boost::beast::error_code;
 using Text = boost::beast::string_view;
 
-// Browsers send every cookie that any program on the host has set.
+// The limit is generous, because browsers send every cookie that any program on the host has set.
 constexpr Bytes kLargestHead = kMaxHeaderSize * 4;
 
 template <bool IsRequest>
@@ -69,7 +69,7 @@ class Reader final : public MessageReader, private http::basic_parser<IsRequest>
   }
 
   void on_field_impl(http::field /*unused*/, Text name, Text value, error_code& /*unused*/) override {
-    if (has_head()) return;  // a trailer
+    if (has_head()) return;  // Trailers are dropped.
     std::string& lower = head.fields.emplace_back(Head::Field{name, value}).name;
     std::ranges::transform(lower, lower.begin(), boost::beast::detail::ascii_tolower);
   }

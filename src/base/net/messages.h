@@ -1,4 +1,4 @@
-// Reads HTTP/1 messages piece by piece, for whoever passes them on without waiting for their end.
+// A streaming parser of HTTP/1 messages, for a proxy that passes them on without waiting for their end.
 #pragma once
 
 #include <cstdint>
@@ -12,27 +12,28 @@
 
 namespace inspan::net {
 
+// The start line and the headers of a request or a response.
 struct Head {
   struct Field {
-    std::string name;  // in lower case
+    std::string name;  // In lower case.
     std::string value;
   };
 
-  std::string method;  // of a request
+  std::string method;  // Set only for a request, as is `target`.
   std::string target;
-  int status = 0;  // of a response
+  int status = 0;  // Set only for a response, as is `reason`.
   std::string reason;
-  bool is_old = false;  // HTTP/1.0
+  bool is_old = false;
   std::vector<Field> fields;
   std::optional<std::uint64_t> length;
   bool chunked = false;
   bool keep_alive = false;
 
-  // The first with that name, or else nothing.
+  // Returns the value of the first header with this name, or an empty view.
   std::string_view operator[](std::string_view name) const;
 };
 
-// One message.
+// Parses one message incrementally. Each message needs a new reader.
 class MessageReader {
  public:
   enum class Kind : std::uint8_t { request, response, response_to_head };
@@ -40,8 +41,8 @@ class MessageReader {
   static std::unique_ptr<MessageReader> make(Kind kind);
   virtual ~MessageReader() = default;
 
-  // Drops from `bytes` what it has read. It stops at the end of the head, and at the end of the message. What it reads
-  // of the body is added to `body`, without the chunks' framing. A head past the limit is `too_large`.
+  // Parses the front of `bytes`, and removes what it has parsed. It stops at the end of the head, and at the end of the
+  // message. Body bytes are appended to `body` without the chunked framing. A head past the limit fails as `too_large`.
   virtual Result<> read(std::string_view& bytes, std::string& body) = 0;
 
   virtual bool has_head() const = 0;

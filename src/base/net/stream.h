@@ -1,4 +1,4 @@
-// Connections as streams of bytes, and how they are made.
+// Asynchronous byte streams, and the TCP connector and listener that make them.
 #pragma once
 
 #include <functional>
@@ -13,27 +13,28 @@
 
 namespace inspan::net {
 
-// At most one read and one write are under way at a time, and their buffers must live until they are done.
+// A connection that belongs to one loop's thread. At most one read and one write may be in flight at a time, and their
+// buffers must live until they are done.
 class Stream {
  public:
   using Done = std::function<void(Result<std::size_t>)>;
 
   virtual ~Stream() = default;
 
-  // Some bytes. The other side's closing is an error.
+  // Reads at least one byte. The end of the stream is reported as an error.
   virtual void read(std::span<char> into, Done done) = 0;
   virtual void write(std::string_view all, Done done) = 0;
 
-  // Tells the other side that we will write no more.
+  // Half-closes the stream, which tells the other side that we will write no more.
   virtual void end_output() = 0;
 
-  // What is under way fails.
+  // Closes the stream. A read or write in flight fails.
   virtual void close() = 0;
 
-  // From now on it belongs to that loop's thread. Nothing may be under way.
+  // Moves the stream to another loop's thread. No read or write may be in flight.
   virtual void move_to(Loop& loop) = 0;
 
-  // The other side's IP address.
+  // Returns the other side's IP address.
   virtual std::string peer() const = 0;
   virtual bool is_secure() const = 0;
 };
@@ -41,15 +42,16 @@ class Stream {
 using StreamPtr = std::shared_ptr<Stream>;
 using Connected = std::function<void(Result<StreamPtr>)>;
 
-// Failures are `unavailable`.
+// Opens a TCP connection. Every failure is `unavailable`.
 void connect(Loop& loop, const Address& address, Connected done);
 
+// A listening TCP socket. Each connection that it accepts takes a slot in the process's connection budget.
 class Listener {
  public:
   static Result<std::unique_ptr<Listener>> open(Loop& loop, const Address& address);
   virtual ~Listener() = default;
 
-  // With the port that the system chose, if 0 was asked for.
+  // Returns the bound address, with the port that the system chose if port 0 was asked for.
   virtual Address address() const = 0;
   virtual bool on_loopback() const = 0;
   virtual void accept(std::function<void(StreamPtr)> each) = 0;

@@ -1,3 +1,4 @@
+// The TCP implementation of base/net/stream.h and base/net/local_peer.h, on Boost.Asio.
 #include <optional>
 
 #include <boost/asio/connect.hpp>
@@ -19,8 +20,9 @@ using boost::system::error_code;
 
 constexpr Duration kConnectTimeout = std::chrono::seconds(10);
 constexpr Duration kPauseAfterFailure = std::chrono::milliseconds(20);
-// If a busy loop took only one in each of its rounds, members would wait in the kernel's queue behind strangers. It is
-// no more than the fewest strangers that the budget ever has room for, so that no newcomer is closed unheard.
+// Connections are accepted in batches. If a busy loop accepted only one in each round, authenticated callers would wait
+// in the kernel's backlog behind anonymous ones. The batch is no larger than the least room that the budget has for
+// anonymous connections, so that no new connection is evicted before it has been read.
 constexpr int kAcceptedAtOnce = 16;
 
 class TcpStream final : public Stream, public Accepted {
@@ -87,7 +89,8 @@ class TcpStream final : public Stream, public Accepted {
   }
 
   tcp::socket socket_;
-  std::optional<ConnectionSlot> slot_;  // It follows the socket, so that it is released before the socket is closed.
+  // Declared after the socket, so that it is released before the socket is closed.
+  std::optional<ConnectionSlot> slot_;
 };
 
 class TcpListener final : public Listener {
@@ -132,6 +135,7 @@ class TcpListener final : public Listener {
   std::shared_ptr<bool> alive_ = std::make_shared<bool>();
 };
 
+// One outgoing connection attempt: resolving the name, connecting, and the timeout on both.
 struct Dial : std::enable_shared_from_this<Dial> {
   Dial(Loop& loop, Connected on_done)
       : resolver(loop.context()), socket(loop.context()), timeout(loop), done(std::move(on_done)) {}
@@ -164,7 +168,7 @@ struct Dial : std::enable_shared_from_this<Dial> {
 void connect(Loop& loop, const Address& address, Connected done) {
   const auto dial = std::make_shared<Dial>(loop, std::move(done));
   dial->timeout.set(kConnectTimeout, [raw = dial.get()] { raw->finish(asio::error::timed_out); });
-  // The resolver starts a thread, which a number does not need.
+  // A numeric address skips the resolver, which would start a thread.
   error_code is_name;
   const asio::ip::address number = asio::ip::make_address(address.host, is_name);
   if (!is_name) return dial->try_each({{number, address.port}});

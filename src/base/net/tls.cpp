@@ -16,10 +16,10 @@ namespace ssl = asio::ssl;
 using boost::system::error_code;
 
 constexpr Duration kHandshakeTimeout = std::chrono::seconds(15);
-// The name by which a client asks for the certificate from the server's own authority.
+// The SNI name by which a client asks for the certificate from the server's own authority.
 constexpr std::string_view kOwnAuthority = "own-authority.inspan.invalid";
 
-// One of our streams as one of Asio's.
+// Adapts a Stream to the interface that Asio's TLS stream needs from its next layer.
 class Carrier {
  public:
   using executor_type = asio::io_context::executor_type;
@@ -83,7 +83,7 @@ class TlsStream final : public Stream, public Accepted, public std::enable_share
     asio::async_write(tls_, asio::buffer(all), completion(std::move(done)));
   }
 
-  // Every message says how long it is, so none can be cut short unnoticed, and TLS's own farewell is not needed.
+  // Every message states its length, so truncation cannot go unnoticed, and TLS's close_notify is not needed.
   void end_output() override { tls_.next_layer().stream->end_output(); }
   void close() override { tls_.next_layer().stream->close(); }
   void move_to(Loop& loop) override { tls_.next_layer().move_to(loop); }
@@ -102,7 +102,8 @@ class TlsStream final : public Stream, public Accepted, public std::enable_share
     }
   };
 
-  // Asio's stream keeps timers of its first loop, which would otherwise call back on that loop's thread.
+  // Binds a completion to the current loop. Asio's TLS stream keeps timers of its first loop, which would otherwise
+  // call back on that loop's thread after `move_to`.
   asio::executor_binder<Completion, Carrier::executor_type> completion(Done done) {
     return asio::bind_executor(tls_.next_layer().get_executor(), Completion{shared_from_this(), std::move(done)});
   }
@@ -119,7 +120,7 @@ std::shared_ptr<ssl::context> make_context(ssl::context::method method) {
   return context;
 }
 
-// Trusts the certificate in the server's chain that has the fingerprint, and nothing else.
+// Verifies the server's chain, trusting only the certificate in it that has the pinned fingerprint.
 int verify_by_fingerprint(X509_STORE_CTX* check, void* fingerprint) {
   STACK_OF(X509)* chain = X509_STORE_CTX_get0_untrusted(check);
   const std::unique_ptr<STACK_OF(X509), void (*)(STACK_OF(X509)*)> trusted(sk_X509_new_null(),

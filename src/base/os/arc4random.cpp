@@ -1,4 +1,5 @@
-// libstdc++'s archive refers to arc4random, which glibc has only from 2.36. With this one, the programs run on 2.35.
+// A replacement for arc4random. libstdc++'s archive refers to that function, which glibc has only from 2.36. With this
+// definition the programs also run on glibc 2.35.
 #include <sys/random.h>
 #include <unistd.h>
 

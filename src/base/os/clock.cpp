@@ -16,15 +16,17 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Two readings of clocks that nobody has set differ by no more than this.
+// Two readings of the boot time differ by no more than this, unless somebody has set the clock.
 constexpr Duration kJitter = 5ms;
 
 std::mutex clock_mutex;
 std::optional<WallClock> wall_clock;
-// While the machine's clock is believed: the time of the boot by it. `now` then needs no lock.
+// The boot time according to the machine's clock while that clock is believed, and otherwise Time::min(). It gives
+// `now` a fast path that needs no lock.
 std::atomic<Time> believed_boot = Time::min();
 
-// The thread may be put aside between the two clocks, which would look like a step.
+// Reads the machine's clock and the uptime together. It retries if the thread was preempted between the two, which
+// would look like a step of the clock.
 WallClock::Reading read_machine() {
   while (true) {
     const Duration before = uptime();
@@ -93,7 +95,7 @@ void recall_clocks(const std::string& folder, Recall what) {
   if (note >> boot >> noted_uptime >> own >> trusted && is_sane(noted_uptime) && is_sane(own) && is_sane(trusted)) {
     const std::scoped_lock lock(clock_mutex);
     const WallClock::Reading reading = read_machine();
-    // After a reboot, all that is known is that time has not gone back.
+    // After a reboot, all that is known is that time has not gone backwards.
     const bool same_boot = boot == boot_id() && Duration(noted_uptime) <= reading.uptime;
     const Duration passed = same_boot ? reading.uptime - Duration(noted_uptime) : Duration();
     const Time least = Time(Duration(own)) + passed;

@@ -1,4 +1,5 @@
-// The clocks behind `os::now`, which rides out a jump of the machine's clock as base/types/wall_clock.h describes.
+// The clocks behind `os::now`, which ignores a brief jump of the machine's clock as base/types/wall_clock.h describes.
+// Any thread may call these functions.
 #pragma once
 
 #include <cstdint>
@@ -8,24 +9,29 @@
 
 namespace inspan::os {
 
-// The time since the machine's boot, with any suspension. Nobody can set it, and all processes read the same.
+// Returns the time since the machine's boot, including any suspension. Nobody can set this clock, and all processes
+// read the same value.
 Duration uptime();
 
-// The time from which retention counts ages. It lags behind `now` for some hours after the clock has jumped forward.
+// Returns the time from which retention counts ages. It lags behind `now` for some hours after the clock has jumped
+// forward.
 Time trusted_now();
 
-// The machine's own clock, however it has jumped. Files get their times from it.
+// Returns the machine's own clock, however it has jumped. Files get their times from that clock.
 Time machine_time();
 
-// `now` and `uptime` at one moment. Their difference changes only when `now` is stepped.
+// The values of `now` and `uptime` at one moment. Their difference changes only when `now` is stepped.
 struct Clocks {
   Time now;
   Duration uptime{};
 };
 Clocks read_clocks();
 
-// A daemon notes its clocks in its data folder, so that its successor notices a jump that falls between the two.
-// Without a note the machine's clock is believed. A note that cannot be read or written is no failure.
+// A daemon saves its clocks in its data folder and restores them at its next start, so that it notices a jump that
+// happened while it was down. Without a saved file the machine's clock is believed. A file that cannot be read or
+// written is not an error.
+//
+// RestoredTimes says whether only `trusted_now` continues from the file, or `now` as well.
 enum class Recall : std::uint8_t { trusted_time, both_times };
 void recall_clocks(const std::string& folder, Recall what);
 void note_clocks(const std::string& folder);

@@ -13,8 +13,8 @@
 namespace inspan::os {
 namespace {
 
-// OpenSSL's newer calls, and its HMAC, bring all of its algorithms into a program. That would add a millisecond to the
-// start of each job's supervisor.
+// Hashes the pieces with OpenSSL's deprecated calls. The newer calls, and OpenSSL's HMAC, link all of its algorithms
+// into a program, which would add a millisecond to the start of each job's supervisor.
 std::string sha256(std::initializer_list<std::string_view> pieces) {
   SHA256_CTX context{};
   SHA256_Init(&context);
@@ -30,7 +30,7 @@ std::string sha256_hex(std::string_view bytes) {
   return to_hex(sha256({bytes}));
 }
 
-// RFC 2104.
+// This is HMAC as RFC 2104 defines it.
 std::string hmac_hex(std::string_view key, std::string_view bytes) {
   const auto padded = [block = key.size() > SHA256_CBLOCK ? sha256({key}) : std::string(key)](char pad) {
     std::string mixed(SHA256_CBLOCK, pad);

@@ -1,4 +1,4 @@
-// Hashes, in lower-case hex, and Base64.
+// SHA-256 and HMAC-SHA-256, in lower-case hex, and Base64.
 #pragma once
 
 #include <optional>

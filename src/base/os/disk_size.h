@@ -1,4 +1,4 @@
-// The size of the file system that a path is on, or will be on once it is made.
+// Measures the file system that a path is on, or will be on once the path is created.
 #pragma once
 
 #include <string>
@@ -16,7 +16,7 @@ struct DiskSize {
 Result<DiskSize> disk_size(const std::string& path);
 std::string mount_point_of(const std::string& path);
 
-// The path itself, or else the nearest folder above it that exists.
+// Returns the path itself if it exists, or else the nearest folder above it that does.
 std::string nearest_existing(const std::string& path);
 
 }  // namespace inspan::os

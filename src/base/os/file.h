@@ -1,4 +1,4 @@
-// Files and descriptors, with errors that name the path and the cause.
+// Operations on files and descriptors, with errors that name the path and the cause.
 #pragma once
 
 #include <sys/types.h>
@@ -13,7 +13,7 @@
 
 namespace inspan::os {
 
-// Owns a descriptor.
+// An owned file descriptor, which is closed on destruction.
 class Fd {
  public:
   Fd() = default;
@@ -36,12 +36,14 @@ class Fd {
   int fd_ = -1;
 };
 
-// "cannot VERB OBJECT: " and what errno says. A missing file is not_found and a full disk is no_space.
+// Returns the error "cannot VERB OBJECT: CAUSE" for the current errno. A missing file is `not_found`, and a full disk
+// is `no_space`.
 tl::unexpected<Error> system_failure(std::string_view verb, std::string_view object);
 
-// Always close-on-exec. New files are private to their owner.
+// Opens a file, always with O_CLOEXEC. A new file is private to its owner.
 Result<Fd> open_file(const std::string& path, int flags);
 
+// In these functions, `name` is what an error message calls the file.
 Result<std::string> read_all(const Fd& file, std::string_view name, Bytes limit);
 Result<std::string> read_file(const std::string& path, Bytes limit = kMegabyte * 64);
 Result<std::string> read_at(const Fd& file, std::string_view name, std::int64_t offset, std::size_t most);
@@ -51,17 +53,18 @@ Result<std::int64_t> file_size(const std::string& path);
 Result<Time> modified_at(const std::string& path);
 bool exists(const std::string& path);
 
+// The worst event that a write must survive.
 enum class Durability : std::uint8_t { process_crash, power_loss };
 
-// Readers see the old contents or the new, never a mixture.
+// Replaces a file atomically, so that readers see the old contents or the new, and never a mixture.
 Result<> replace_file(const std::string& path, std::string_view bytes, Durability survives = Durability::power_loss);
 
 // Flushes a file's contents, or a folder's list of names, to the disk.
 Result<> sync_path(const std::string& path);
 
-// With its parents. The last one is private to its owner.
+// Creates a folder and its parents. The folder itself is private to its owner.
 Result<> make_folder(const std::string& path);
-Result<std::vector<std::string>> list_folder(const std::string& path);  // names, sorted
+Result<std::vector<std::string>> list_folder(const std::string& path);  // Returns the names, sorted.
 Result<> remove_tree(const std::string& path);
 std::string parent_of(const std::string& path);
 std::string absolute(const std::string& path);

@@ -33,7 +33,8 @@ Result<std::string> xdg_folder(const std::string& setting, std::string_view belo
   return fail(ErrorKind::failed, "HOME is not set; set INSPAN_HOME to the folder where inspan may keep its files");
 }
 
-// Anyone can make a folder in /var/tmp, so it is used only if it is ours and private.
+// Returns a local folder to use when the home folder is on a network file system. Anyone can create a folder in
+// /var/tmp, so an existing one is used only if it is ours.
 Result<std::string> local_stand_by_folder() {
   std::string path = ::geteuid() == 0 ? "/var/lib/inspan" : fmt::format("/var/tmp/inspan-{}", ::geteuid());
   INSPAN_CHECK(make_folder(path));
@@ -68,7 +69,7 @@ Result<> make_data_folder(const std::string& path) {
 
 Result<Fd> claim_folder(const std::string& path, std::string_view program) {
   INSPAN_TRY(file, open_file(path + "/lock", O_RDWR | O_CREAT));
-  // One that was killed a moment ago may not have let go yet.
+  // A process that was killed a moment ago may not have released the lock yet.
   for (int tries = 0; tries < 20; ++tries) {
     struct flock whole{.l_type = F_WRLCK};
     if (::fcntl(file.get(), F_SETLK, &whole) == 0) return std::move(file);

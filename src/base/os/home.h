@@ -1,4 +1,4 @@
-// Where inspan keeps things on this machine.
+// The folders in which inspan keeps its files on this machine, and the lock on a data folder.
 #pragma once
 
 #include <optional>
@@ -9,19 +9,22 @@
 
 namespace inspan::os {
 
-// For the CLI's logins, which may be shared between machines.
+// Returns the folder for the CLI's logins. It may be shared between machines.
 Result<std::string> config_folder();
 
-// For the data of "server" or "agent": of this host alone, and on a local disk. It is not created.
+// Returns the data folder of "server" or "agent", which belongs to this host alone and is on a local disk. The folder
+// is not created.
 Result<std::string> data_folder(std::string_view program);
 
-// Creates a data folder. Locks and SQLite are not safe on a network file system, so one there is refused.
+// Creates a data folder. Locks and SQLite are not safe on a network file system, so a folder there is refused.
 Result<> make_data_folder(const std::string& path);
 
-// Keeps other processes out of a data folder until the descriptor closes. Fails as `conflict` while one has it.
+// Locks a data folder against other processes until the returned descriptor is closed. Fails as `conflict` while
+// another process holds the lock.
 Result<Fd> claim_folder(const std::string& path, std::string_view program);
 
-// The process that has claimed it, as the kernel knows; never an id left behind by one that has ended.
+// Returns the process that holds a folder's lock. The kernel is asked, so the id is never a stale one from a process
+// that has ended.
 std::optional<pid_t> claimant(const std::string& path);
 
 }  // namespace inspan::os

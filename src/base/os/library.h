@@ -1,4 +1,5 @@
-// A shared library that is loaded when it is first needed, so that a program neither requires it nor pays for it.
+// A shared library that is loaded with dlopen when it is first needed, so that a program neither requires it nor pays
+// for loading it at start-up.
 #pragma once
 
 #include <dlfcn.h>
@@ -9,7 +10,7 @@ class Library {
  public:
   explicit Library(const char* name) : handle_(::dlopen(name, RTLD_NOW | RTLD_LOCAL)) {}
 
-  // Whether it has had every function that was asked for.
+  // Returns whether every call of `find` so far has found its function.
   bool is_whole() const { return is_whole_; }
 
   template <class Function>

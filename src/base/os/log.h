@@ -1,4 +1,4 @@
-// The server's and the agent's own diagnostics, on standard error.
+// The server's and the agent's own diagnostic log, which goes to standard error. Any thread may write to it.
 #pragma once
 
 #include <cstdint>

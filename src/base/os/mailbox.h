@@ -1,4 +1,4 @@
-// Hands items from any threads to the threads that work on them.
+// A thread-safe, unbounded queue that hands items from any threads to the worker threads that take them in batches.
 #pragma once
 
 #include <algorithm>
@@ -23,7 +23,8 @@ class Mailbox {
     arrived_.notify_one();
   }
 
-  // Up to `most` items, or none after `patience`. Absent once the mailbox is closed.
+  // Waits for items and returns up to `max_items` of them, or an empty batch after `timeout`. Returns nullopt once the
+  // mailbox is closed, even if items are left.
   std::optional<std::vector<Item>> take(std::size_t most, std::chrono::milliseconds patience) {
     std::unique_lock lock(mutex_);
     arrived_.wait_for(lock, patience, [this] { return closed_ || !items_.empty(); });

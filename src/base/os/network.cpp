@@ -16,7 +16,7 @@
 namespace inspan::os {
 namespace {
 
-// The words of each line of a table in /proc, without its heading.
+// Returns the words of each line of a table in /proc, without its heading.
 std::vector<std::vector<std::string>> rows_of(const std::string& path) {
   std::vector<std::vector<std::string>> rows;
   std::istringstream table(read_file(path).value_or(""));

@@ -1,4 +1,4 @@
-// This machine's addresses and ports.
+// This machine's network addresses and listening ports.
 #pragma once
 
 #include <string>
@@ -6,11 +6,11 @@
 
 namespace inspan::os {
 
-// Of its interfaces that are up, but for loopback and link-local ones: IPv4 first, and the default route's before
-// others.
+// Returns the addresses of the interfaces that are up, except loopback and link-local ones. IPv4 addresses come first,
+// and within each family those of the default route's interface.
 std::vector<std::string> own_addresses();
 
-// TCP ports that something listens on, in order.
+// Returns the TCP ports that some process listens on, in ascending order.
 std::vector<int> listening_ports();
 
 }  // namespace inspan::os

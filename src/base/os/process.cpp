@@ -30,7 +30,8 @@ std::vector<std::string> assignments(const std::map<std::string, std::string>& v
 
 Result<pid_t> spawn(const Spawn& request) {
   const int count = static_cast<int>(request.descriptors.size());
-  // Copies above the range being filled, so that no move overwrites the source of a later one.
+  // The descriptors are first copied above the range being filled, so that no dup2 overwrites the source of a later
+  // one.
   std::vector<Fd> sources;
   for (const int fd : request.descriptors) {
     const Fd null(fd < 0 ? ::open("/dev/null", O_RDWR | O_CLOEXEC) : -1);

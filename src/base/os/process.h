@@ -1,4 +1,4 @@
-// Starting other programs.
+// Starts other programs and waits for them.
 #pragma once
 
 #include <sys/types.h>
@@ -13,22 +13,24 @@
 namespace inspan::os {
 
 struct Spawn {
-  std::vector<std::string> argv;  // the first is looked up in PATH unless it has a slash
-  std::optional<std::map<std::string, std::string>> environment;  // absent passes ours on
-  std::vector<int> descriptors{0, 1, 2};                          // its 0, 1, 2, ...; -1 is /dev/null; no other is open
-  bool own_session = false;                                       // out of reach of the terminal's signals
+  std::vector<std::string> argv;  // The first element is looked up in PATH unless it has a slash.
+  std::optional<std::map<std::string, std::string>> environment;  // If absent, the child inherits our environment.
+  // These become the child's descriptors 0, 1, 2 and so on, and no other is left open. -1 stands for /dev/null.
+  std::vector<int> descriptors{0, 1, 2};
+  bool own_session = false;  // Calls setsid, so that the terminal's signals do not reach the child.
 };
 
-// It starts with no signal blocked or ignored.
+// Starts a program, with no signal blocked or ignored.
 Result<pid_t> spawn(const Spawn& request);
 
-// Returns only if the program cannot be run.
+// Replaces this process with execv. Returns only if the program cannot be run.
 Error replace_process(const std::vector<std::string>& argv);
 
-// Becomes readable when the process ends.
+// Returns a pidfd, which becomes readable when the process ends.
 Result<Fd> watch_process(pid_t pid);
 
-// As a shell reports it: the code, or 128+N for signal N.
+// Returns the exit code as a shell reports it: the process's own code, or 128+N for signal N. `wait_for` reaps a child
+// and returns the same.
 int exit_code_of(int wait_status);
 int wait_for(pid_t child);
 
@@ -38,11 +40,13 @@ struct Pipe {
 };
 Result<Pipe> make_pipe();
 
-// A file that is in no folder, to hand a child bytes that must not reach a disk or the process list.
+// Returns an anonymous file in memory (a memfd). It can hand a child bytes that must not reach a disk or the process
+// list.
 Result<Fd> memory_file(std::string_view bytes);
 
-// For the exec family. The pointers live as long as the strings.
+// Returns a null-terminated array for the exec family. The pointers are valid as long as the strings are.
 std::vector<char*> c_strings(const std::vector<std::string>& strings);
+// Returns NAME=VALUE for each variable.
 std::vector<std::string> assignments(const std::map<std::string, std::string>& variables);
 
 }  // namespace inspan::os

@@ -14,7 +14,7 @@ namespace inspan::os {
 
 Result<Ran> run_program(const std::vector<std::string>& argv, const std::string& input, Duration limit,
                         const std::stop_token& stop) {
-  // Files and not pipes, since what it leaves running may keep them open.
+  // The streams are files and not pipes, since processes that the program leaves running may keep them open.
   INSPAN_TRY(in, os::memory_file(input));
   INSPAN_TRY(out, os::memory_file(""));
   INSPAN_TRY(errors, os::memory_file(""));

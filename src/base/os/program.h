@@ -1,4 +1,4 @@
-// Runs a site's own program to its end.
+// Runs an external program, such as a site's own script, to its end, and captures its output.
 #pragma once
 
 #include <stop_token>
@@ -13,11 +13,12 @@ namespace inspan::os {
 struct Ran {
   int code = 0;
   std::string output;
-  std::string complaint;  // the last line of its standard error with no secrets, or else its code
+  std::string complaint;  // The last line of standard error with secrets redacted, or else the exit code in words.
 };
 
-// Fails as `not_found` if it was never started. It is killed, with its descendants, when it takes too long, at
-// `stop`, and when this process ends. See base/os/tether.h.
+// Runs a program with `input` as its standard input. Fails as `not_found` if the program could not be started. The
+// program and its descendants are killed when `limit` passes, when `stop` is requested, and when this process ends; see
+// ScopedProcess.
 Result<Ran> run_program(const std::vector<std::string>& argv, const std::string& input, Duration limit,
                         const std::stop_token& stop);
 

@@ -41,14 +41,14 @@ std::string without_credentials(std::string text) {
   static const std::array patterns{
       pattern(R"((-----BEGIN [A-Z ]*PRIVATE KEY-----).*)"), pattern(R"((://[^/\s:@]*:)[^/\s@]+(?=@))"),
       pattern(R"((\b(?:Bearer|Basic)(?: |%20))(?=[a-z]*[^a-z\s.,;])[\w.~+/=%-]{8,})"),
-      // As in password=x, "api_key": "x" and 'secret': b'x'.
+      // This pattern matches password=x, "api_key": "x" and 'secret': b'x'.
       pattern(
           R"(((?:token|secret|passw(?:or)?d|(?:api|access|private)[_-]?key|signature|\bsig)\w*[\\"']*\s*[=:]\s*(?:b?[\\"']+)?)[^\s"'\\&,;]{6,})"),
-      // As in --password x and '--token', 'x'.
+      // This pattern matches --password x and '--token', 'x'.
       pattern(R"((--[a-z-]*(?:token|secret|password|key)[\\"',]* [\\"']*)[^\s"'\\]{6,})"),
-      // AWS's key ids, and JSON web tokens.
+      // This pattern matches AWS's key ids and JSON Web Tokens.
       std::regex(R"((\b)(?:A[KS]IA[A-Z0-9]{16}|eyJ[\w.-]{16,}))"),
-      // Anything long in hexadecimal or in base64, but for a path.
+      // These patterns match any long hexadecimal or Base64 string, except a path.
       std::regex(R"(()[0-9a-f]{32,})"),
       std::regex(
           R"((^|[^A-Za-z0-9+/])(?=[a-z0-9+/]*[A-Z])(?=[A-Z0-9+/]*[a-z])(?=[A-Za-z+/]*[0-9])[A-Za-z0-9+][A-Za-z0-9+/]{39,}=*)")};

@@ -1,4 +1,4 @@
-// Takes secrets out of what a backend says, which may quote its request or its credentials in any way.
+// Redacts secrets from a backend's messages, which may quote the request or the credentials in any form.
 #pragma once
 
 #include <string>
@@ -7,8 +7,9 @@
 
 namespace inspan::os {
 
-// It masks our tokens, any piece of the given secrets and of those in the server's environment, and whatever has the
-// form of a credential. Only the first 2,000 bytes of the text are kept.
+// Returns the text with these masked: inspan's tokens, any piece of the given secrets or of the secrets in this
+// process's environment, and anything that has the form of a credential. Only the first 2,000 bytes of the text are
+// kept.
 std::string redacted(std::string_view text, std::vector<std::string> secrets = {});
 
 }  // namespace inspan::os

@@ -11,7 +11,7 @@
 
 namespace inspan::os {
 
-// See sock_diag(7).
+// The kernel is asked over netlink; see sock_diag(7).
 bool is_peer_a_stranger(int socket) {
   sockaddr_in ours{};
   sockaddr_in theirs{};

@@ -3,8 +3,9 @@
 
 namespace inspan::os {
 
-// Whether the other end of this IPv4 socket is neither this process's account's nor root's, or has been abandoned,
-// which hides whose it was. It is false where the kernel does not know that end, as for a caller on Windows under WSL2.
+// Returns whether the peer of this IPv4 socket belongs neither to this process's account nor to root, or is an orphaned
+// socket, whose owner is hidden. Returns false if the kernel does not know the peer's socket, as for a caller on
+// Windows under WSL2.
 bool is_peer_a_stranger(int socket);
 
 }  // namespace inspan::os

@@ -59,7 +59,8 @@ std::map<std::string, std::string> environment() {
 }
 
 std::string sibling_program(std::string_view name) {
-  // The link follows a folder that is moved or deleted, so a daemon asks once, and then finds a new copy in its place.
+  // The link /proc/self/exe follows a folder that is moved or deleted. It is read only once, so that a daemon later
+  // finds the new programs that were installed at the original path.
   static const std::string folder = [] {
     std::array<char, PATH_MAX> path{};
     invariant(::readlink("/proc/self/exe", path.data(), path.size() - 1) > 0, "/proc is mounted");

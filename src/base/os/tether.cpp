@@ -25,7 +25,8 @@ constexpr int kSocket = 3;
 constexpr int kGraceMilliseconds = 2000;
 constexpr int kMaxScans = 100;
 
-// Adds the processes that are in the session, or are children of the family, and gives whether there were any.
+// Adds to `tree` the processes that are in the session or whose parent is in `tree`, and sends each new one the signal.
+// Returns whether it added any.
 bool add_relatives(pid_t session, std::set<pid_t>& family, int signal) {
   const std::size_t before = family.size();
   for (const std::string& name : list_folder("/proc").value_or(std::vector<std::string>())) {
@@ -42,7 +43,7 @@ bool add_relatives(pid_t session, std::set<pid_t>& family, int signal) {
   return family.size() > before;
 }
 
-// They are stopped as they are found, so that none can start another unseen.
+// Sends a signal to a whole process tree. The processes are stopped as they are found, so that none can fork unseen.
 void signal_family(pid_t leader, std::set<pid_t>& family, int signal) {
   for (const pid_t pid : family) ::kill(pid, SIGSTOP);
   int scans = 0;
@@ -52,6 +53,7 @@ void signal_family(pid_t leader, std::set<pid_t>& family, int signal) {
   }
 }
 
+// Runs the watchdog: starts the program, and waits until the program ends or the socket to our parent closes.
 int watch(std::vector<std::string> argv) {
   ::prctl(PR_SET_NAME, "inspan-watchdog");
   const Result<pid_t> pid = spawn({.argv = std::move(argv), .own_session = true});
@@ -62,7 +64,7 @@ int watch(std::vector<std::string> argv) {
     ::send(kSocket, "!", 1, MSG_NOSIGNAL);
     return 127;
   }
-  // A signal that is meant for all of a service's processes must not leave the program unwatched.
+  // A signal that is sent to all of a service's processes must not kill the watchdog and leave the program unwatched.
   for (const int signal : {SIGTERM, SIGINT, SIGHUP}) std::signal(signal, SIG_IGN);
   std::array<pollfd, 2> awaited{{{program->get(), POLLIN, 0}, {kSocket, POLLIN, 0}}};
   TEMP_FAILURE_RETRY(::poll(awaited.data(), awaited.size(), -1));
@@ -71,7 +73,7 @@ int watch(std::vector<std::string> argv) {
   signal_family(*pid, family, SIGTERM);
   ::poll(awaited.data(), 1, kGraceMilliseconds);
   signal_family(*pid, family, SIGKILL);
-  // One that is stuck in the kernel is not waited for.
+  // A program that is stuck in the kernel is not waited for.
   if (::poll(awaited.data(), 1, kGraceMilliseconds) == 1) wait_for(*pid);
   return 128 + SIGKILL;
 }
@@ -84,7 +86,7 @@ Result<Tethered> Tethered::start(std::vector<std::string> argv, std::array<int, 
     return system_failure("run", argv.front());
   Fd ours(ends[0]);
   const Fd theirs(ends[1]);
-  // This path is good even when the executable has been replaced.
+  // This path works even when the executable's file has been replaced.
   argv.insert(argv.begin(), {"/proc/self/exe", std::string(kWatchdogFlag)});
   INSPAN_TRY(pid, spawn({.argv = std::move(argv),
                          .descriptors = {streams[0], streams[1], streams[2], theirs.get()},

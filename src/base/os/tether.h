@@ -1,8 +1,9 @@
-// Runs a program that ends with this process, even if this process is killed.
+// Runs a child program that ends when this process does, even if this process is killed.
 //
-// The program's parent is a watchdog, which is this executable started anew. When its socket to us closes, it ends the
-// program, its descendants and the rest of its session. What the program leaves behind when it exits by itself is left
-// alone, as is a daemon that has left both its parent and its session, since either may be a machine that it made.
+// The program's parent is a watchdog, which is a new process of this executable. When the watchdog's socket to us
+// closes, it kills the program, its descendants and the rest of its session. Processes that the program leaves behind
+// when it exits by itself are left alone, as is a daemon that has left both its parent and its session, since either
+// may be a machine that the program created.
 #pragma once
 
 #include <array>
@@ -16,7 +17,7 @@ namespace inspan::os {
 
 class Tethered {
  public:
-  // `streams` become its standard input, output and error, and -1 is /dev/null.
+  // Starts a program. `streams` become its standard input, output and error, and -1 stands for /dev/null.
   static Result<Tethered> start(std::vector<std::string> argv, std::array<int, 3> streams);
 
   Tethered(Tethered&&) = default;
@@ -24,14 +25,14 @@ class Tethered {
   Tethered(const Tethered&) = delete;
   Tethered& operator=(const Tethered&) = delete;
 
-  // Has the program ended, and does not wait for that.
+  // Makes the watchdog end the program, and does not wait for that.
   ~Tethered();
 
-  // Becomes readable when the program has ended.
+  // Returns a descriptor that becomes readable when the program has ended.
   int ended() const { return watchdog_.get(); }
 
-  // Ends the program if it still runs, which takes at most a few seconds, and gives its exit code. That is absent if it
-  // could not be started, and then its standard error says why.
+  // Ends the program if it still runs, which takes at most a few seconds, and returns its exit code. Returns nullopt if
+  // the program could not be started, and then its standard error says why.
   std::optional<int> finish();
 
  private:
@@ -42,7 +43,8 @@ class Tethered {
   Fd watchdog_;
 };
 
-// The `main` of each program that uses Tethered calls this first. It does not return in a watchdog.
+// Runs the watchdog, and never returns, if this process was started as one. The `main` of each program that uses
+// ScopedProcess must call this first.
 void serve_if_watchdog(int argc, char** argv);
 
 }  // namespace inspan::os

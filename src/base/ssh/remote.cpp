@@ -14,7 +14,8 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-// It never asks anything, since many run at once. A host that is new is trusted; one whose key has changed is not.
+// Returns the ssh command for a login, without the host. It never prompts, since many run at once. A new host is
+// trusted on first use, and a host whose key has changed is refused.
 Words ssh_to(const SshLogin& login) {
   Words words{"ssh",
               "-T",
@@ -52,7 +53,7 @@ std::string cause_in(const std::string& errors) {
 Result<std::string> Remote::run(const Words& command, int input) const {
   Words argv = ssh_to(login);
   if (proxy_jump) {
-    // Not -J, which would pass on neither the key nor the options.
+    // ProxyCommand is used because -J would pass on neither the key nor the options.
     const std::string jump = boost::replace_all_copy(shell_line(ssh_to(*proxy_jump)), "%", "%%");
     argv.push_back(fmt::format("-oProxyCommand={} -W '[%h]:%p' -- {}", jump, shell_line({proxy_jump->hostname})));
   }

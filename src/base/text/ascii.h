@@ -1,4 +1,4 @@
-// ASCII letters and tokens, whatever the locale.
+// Helpers for ASCII text that do not depend on the locale.
 #pragma once
 
 #include <algorithm>
@@ -20,7 +20,7 @@ inline bool has_letter(std::string_view text) {
   return std::any_of(text.begin(), text.end(), is_letter);
 }
 
-// Not empty, and nothing but letters, digits and `others`.
+// Returns whether the text is not empty and has only letters, digits and characters of `others`.
 inline bool is_word(std::string_view text, std::string_view others) {
   const auto allowed = [others](char c) {
     return is_letter(c) || is_digit(c) || others.find(c) != std::string_view::npos;
@@ -50,7 +50,7 @@ inline std::string_view trimmed(std::string_view text) {
   return text.substr(first, text.find_last_not_of(" \t") - first + 1);
 }
 
-// Every part, trimmed, the empty ones too.
+// Splits the text at each separator. Every part is trimmed, and empty parts are kept.
 inline std::vector<std::string_view> split(std::string_view text, std::string_view separator) {
   std::vector<std::string_view> parts;
   while (true) {

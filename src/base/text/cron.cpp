@@ -14,11 +14,12 @@ namespace chrono = std::chrono;
 
 using Values = std::bitset<64>;
 
+// The name and the allowed values of one of an expression's five fields.
 struct Unit {
   std::string_view name;
   int least;
   int most;
-  std::string_view words;  // three letters and a space for each value, where values have names
+  std::string_view words;  // The values' names, if they have any: three letters and a space for each.
   std::string_view expected;
 };
 
@@ -78,7 +79,7 @@ Result<int> parse_value(std::string_view text, const Unit& unit) {
               unit.expected);
 }
 
-// *, N or N-M, each with an optional /STEP.
+// Adds the values of one term: *, N or N-M, each with an optional /STEP.
 Result<> add_term(std::string_view term, const Unit& unit, Values& values) {
   const int count = unit.most - unit.least + 1;
   const std::size_t slash = term.find('/');
@@ -92,7 +93,7 @@ Result<> add_term(std::string_view term, const Unit& unit, Values& values) {
   INSPAN_TRY(first, range == "*" ? unit.least : parse_value(range.substr(0, dash), unit));
   const int implied_last = range == "*" || stepped ? unit.most : first;
   INSPAN_TRY(last, dash == std::string_view::npos ? implied_last : parse_value(range.substr(dash + 1), unit));
-  // A week has no agreed first day, so its ranges may wrap.
+  // A week has no agreed first day, so a range of weekdays may wrap around.
   if (last < first && &unit == &kWeekday) last += count;
   if (last < first) {
     return fail(ErrorKind::invalid, "the {} runs backwards; write {}-{},{}-{}", unit.name, first, unit.most, unit.least,
@@ -156,7 +157,8 @@ std::optional<chrono::minutes> first_time_of_day(const Cron& cron, int from_minu
   return std::nullopt;
 }
 
-// Ends within eight years, the longest gap between leap days, since `parse` refuses what never fires.
+// Returns the next firing. The search ends within eight years, the longest gap between leap days, since `parse` refuses
+// an expression that never fires.
 Time next_of(const Cron& cron, Time after) {
   const auto start = chrono::floor<chrono::minutes>(after) + chrono::minutes(1);
   for (chrono::sys_days day = chrono::floor<chrono::days>(start);; day += chrono::days(1)) {

@@ -1,4 +1,4 @@
-// Five-field cron expressions, in UTC.
+// Parses and evaluates five-field cron expressions, in UTC.
 #pragma once
 
 #include <optional>
@@ -11,10 +11,12 @@
 
 namespace inspan {
 
-// Says what is wrong and how to fix it. One that can never fire is wrong.
+// Validates an expression. The error says what is wrong and how to fix it. An expression that can never fire is
+// invalid.
 Result<> check_cron(std::string_view expression);
 
-// The first whole minute after `after` at which any of them fires. One that is wrong never does.
+// Returns the first whole minute after `after` at which any of the expressions fires. An invalid expression never
+// fires.
 std::optional<Time> next_firing(const std::vector<std::string>& expressions, Time after);
 
 }  // namespace inspan

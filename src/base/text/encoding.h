@@ -1,4 +1,4 @@
-// A file's bytes as the one kind of text that the YAML parser reads faithfully.
+// Converts a file's bytes to the one form of text that the YAML parser reads faithfully.
 #pragma once
 
 #include <string>
@@ -8,11 +8,12 @@
 
 namespace inspan {
 
-// UTF-8 with no byte order mark, in which every line ends in \n. Control characters are refused, as YAML requires:
-// yaml-cpp would take some of them for the end of the file.
+// Returns the bytes (UTF-8, or UTF-16 with a byte order mark) as UTF-8 with no byte order mark, in which every line
+// ends in a line feed. Control characters are refused, as YAML requires: yaml-cpp would take some of them for the end
+// of the file. `file` is the name for errors.
 Result<std::string> decoded(std::string_view bytes, std::string_view file);
 
-// Whether YAML can hold this as text: UTF-8 with none of Unicode's noncharacters.
+// Returns whether YAML can hold these bytes as text, which means UTF-8 with none of Unicode's noncharacters.
 bool is_unicode_text(std::string_view text);
 
 }  // namespace inspan

@@ -11,12 +11,13 @@
 namespace inspan {
 namespace {
 
-// A token has 40 digits. A name such as the metric inspan_node_gpus has far fewer.
+// A token has 40 hex digits after its prefix. A name such as the metric inspan_node_gpus has far fewer.
 constexpr std::size_t kFewestDigits = 16;
 
 constexpr std::size_t kShownOnPause = 3;
 
-// Every pattern has a 4-gram at each of its first three places, so the filter looks at every third place of a text.
+// Every pattern has a 4-gram at each of its first three offsets, so the filter needs to look at only every third offset
+// of a text.
 constexpr std::size_t kStride = kShortestSecret - sizeof(std::uint32_t) + 1;
 constexpr unsigned kFilterBits = 18;
 
@@ -32,7 +33,8 @@ std::string_view trimmed(std::string_view text) {
   return text.substr(0, text.find_last_not_of(kBlank) + 1);
 }
 
-// A value is a pattern as a whole only if its lines do not cover it.
+// Returns the patterns for one secret: each of its lines that is long enough, and also the whole value if some line is
+// too short to be a pattern.
 std::vector<std::string_view> patterns_of(std::string_view value) {
   std::vector<std::string_view> patterns;
   bool has_short_line = false;
@@ -94,7 +96,7 @@ Secrets::Node& Secrets::insert(std::string_view pattern, bool is_secret) {
   return nodes_[node];
 }
 
-// It goes breadth first, since a node's fallback is nearer to the root.
+// The nodes are visited breadth first, since a node's failure link points nearer to the root.
 void Secrets::link_fallbacks() {
   std::vector<std::uint32_t> queue{0};
   for (std::size_t turn = 0; turn < queue.size(); ++turn) {
@@ -155,7 +157,7 @@ std::string_view MaskedStream::finish() {
 }
 
 void MaskedStream::scan(std::string_view piece) {
-  std::size_t filtered_to = 0;  // The filter let through the places before this one.
+  std::size_t filtered_to = 0;  // The filter has let through the offsets before this one.
   for (std::size_t at = 0; at < piece.size(); ++at) {
     // The filter takes over again from the start of a short partial match.
     if (const std::size_t depth = secrets_->nodes_[node_].depth;
@@ -176,7 +178,7 @@ void MaskedStream::scan(std::string_view piece) {
   }
 }
 
-// The fingerprint that follows a token's digits, after an underscore, goes with them.
+// Follows a token by one byte. The fingerprint that comes after a token's digits and an underscore is masked with them.
 void MaskedStream::follow_token(char byte, std::size_t end) {
   const bool is_digit = (byte >= '0' && byte <= '9') || (byte >= 'a' && byte <= 'f');
   in_token_ = is_digit || (byte == '_' && token_digits_ >= kFewestDigits);
@@ -194,7 +196,7 @@ std::size_t MaskedStream::undecided() const {
   return std::max<std::size_t>(digits, secrets_->nodes_[node_].undecided);
 }
 
-// Gives out what is held before `end`, and the whole of a span that begins before it.
+// Releases the held text before `end`, and the whole of any span that begins before `end`.
 std::string_view MaskedStream::release(std::size_t end) {
   const std::size_t first = size_ - held_.size();
   std::size_t at = first;

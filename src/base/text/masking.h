@@ -15,22 +15,24 @@ inline constexpr std::string_view kMask = "***";
 // A shorter value, such as "1" or "true", is not masked, because ordinary output is full of such words.
 inline constexpr std::size_t kShortestSecret = 6;
 
-// Tokens of every kind keep only their start, as in inspan_join_***.
+// Returns the text with inspan's tokens masked. A token of any kind keeps only its prefix, as in inspan_join_***.
 std::string without_tokens(std::string_view text);
 
-// What is to be masked: the given values and any token. Each line of a value is also masked by itself, since terminals
-// and loggers change what is between lines. It is an Aho-Corasick automaton behind a filter of 4-grams, so its time is
-// linear in the text however many or long the values are.
+// Finds what must be masked: the given values, and any of inspan's tokens. Each line of a value is also masked by
+// itself, since terminals and loggers change what is between lines. The matcher is an Aho-Corasick automaton behind a
+// filter of 4-grams, so its time is linear in the text however many or long the values are. It does not change once
+// built, so threads may share it.
 class Secrets {
  public:
   explicit Secrets(const std::vector<std::string>& values);
 
-  // Masks a text that is complete.
+  // Returns a complete text with its secrets masked. MaskedStream does the same for text that arrives in pieces.
   std::string masked(std::string_view text) const;
 
  private:
   friend class MaskedStream;
 
+  // A node of the trie. Its text is the path from the root, which is node 0.
   struct Node {
     std::uint32_t first_child = 0;
     std::uint32_t next_sibling = 0;
@@ -47,34 +49,36 @@ class Secrets {
   std::uint32_t child(std::uint32_t node, unsigned char byte) const;
   std::uint32_t next(std::uint32_t node, unsigned char byte) const;
 
-  // Gives the first place from `at` on where a pattern may start.
+  // Returns the first offset, from `at` on, at which the filter says that a pattern may start.
   std::size_t skip(std::string_view text, std::size_t at) const;
 
   std::vector<Node> nodes_{1};
+  // The root's children, by byte.
   std::array<std::uint32_t, 256> first_nodes_{};
   std::vector<std::uint64_t> filter_;
 };
 
-// Masks one stream. It holds back only an end that may be the start of a secret. What a call gives is valid until the
-// next call, and for as long as the piece that was passed.
+// Masks one stream of text, piece by piece. It holds back only a tail that may be the start of a secret. A returned
+// view is valid until the next call, and only as long as the piece that was passed in.
 class MaskedStream {
  public:
   explicit MaskedStream(const Secrets& secrets) : secrets_(&secrets) {}
 
   std::string_view add(std::string_view piece);
 
-  // Lets go of the first three bytes of what may be a secret, so that a prompt that happens to end so is shown. If the
-  // secret then follows, its rest is masked.
+  // Releases the first three bytes of a possible secret when the stream pauses, so that a prompt that happens to end
+  // like one is shown. If the secret then follows, the rest of it is masked.
   std::string_view on_pause();
 
-  // Gives the rest. The start of a secret that was cut off is masked, unless it is shorter than any secret.
+  // Returns the rest of the stream. The start of a secret that was cut off is masked, unless it is shorter than
+  // kMinSecretLength.
   std::string_view finish();
 
   bool is_holding() const { return !held_.empty(); }
   bool has_masked() const { return masked_to_ > 0; }
 
  private:
-  // These are offsets in the stream.
+  // A range to be masked, as offsets in the stream.
   struct Span {
     std::size_t begin = 0;
     std::size_t end = 0;
@@ -90,9 +94,9 @@ class MaskedStream {
   std::uint32_t node_ = 0;
   bool in_token_ = false;
   std::size_t token_digits_ = 0;
-  std::size_t size_ = 0;       // How much of the stream has come.
-  std::size_t masked_to_ = 0;  // Where the last span that was given out ended.
-  std::string held_;           // The end of the stream, which has not been given out.
+  std::size_t size_ = 0;  // The number of bytes that have arrived.
+  std::size_t masked_to_ = 0;  // The end of the last masked span that was released.
+  std::string held_;  // The tail of the stream, which has not been released.
   std::vector<Span> spans_;
   std::string out_;
 };

@@ -1,4 +1,4 @@
-// The decimal number at the start of a size, a count or a duration.
+// Parses the decimal number at the start of a size, a count or a duration.
 #pragma once
 
 #include <optional>
@@ -6,14 +6,14 @@
 
 namespace inspan {
 
-// Removes the number, and the blanks after it, from `text`. It has no sign and is never NaN; one that a double cannot
-// hold comes back as infinity, which is past every limit.
+// Removes the leading number, and the blanks after it, from `text`, and returns the number. It has no sign and is never
+// NaN. A number that a double cannot hold comes back as infinity, which is past every limit.
 std::optional<double> take_number(std::string_view& text);
 
-// The same, when the number is all there is.
+// Parses a text that is only such a number, apart from blanks.
 std::optional<double> only_number(std::string_view text);
 
-// One to nine digits, and nothing else.
+// Parses a text that is one to nine digits and nothing else.
 std::optional<int> only_digits(std::string_view text);
 
 }  // namespace inspan

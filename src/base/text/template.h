@@ -1,4 +1,4 @@
-// Text with ${{ NAME }} in it. $${{ stands for a plain ${{, and nothing else is special.
+// Templates, which are texts with ${{ NAME }} in them. $${{ stands for a literal ${{, and nothing else is special.
 #pragma once
 
 #include <functional>
@@ -10,17 +10,18 @@
 
 namespace inspan {
 
-// The names, such as "secrets.TOKEN" or "groups[0].nodes[1].IP_ADDRESS". Fails on a ${{ that is not closed.
+// Returns the names that a template refers to, such as "secrets.TOKEN" or "groups[0].nodes[1].IP_ADDRESS". Fails on a
+// ${{ that is not closed.
 Result<std::vector<std::string>> names_in(std::string_view text);
 
-// The plain text. What `value_of` gives is not looked into again.
+// Expands a template. The values that `value_of` returns are not expanded again.
 Result<std::string> substitute(std::string_view text,
                                const std::function<Result<std::string>(const std::string&)>& value_of);
 
-// The template whose plain text is `text`.
+// Returns the template that expands to exactly `text`.
 std::string escaped(std::string_view text);
 
-// An output's path, with an element's index in place of $INSPAN_ARRAY_INDEX or ${INSPAN_ARRAY_INDEX}.
+// Returns an output's path with an array task's index in place of $INSPAN_ARRAY_INDEX or ${INSPAN_ARRAY_INDEX}.
 std::string with_array_index(std::string path, int index);
 
 }  // namespace inspan

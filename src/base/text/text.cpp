@@ -14,7 +14,8 @@ char folded(char letter) {
   return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
 }
 
-// Edits between two words, where case is free and swapping neighbours is one edit.
+// Returns the Damerau-Levenshtein distance (optimal string alignment) between two words. A change of case is free, and
+// swapping neighbours is one edit.
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> older(b.size() + 1);
   std::vector<std::size_t> previous(b.size() + 1);
@@ -106,7 +107,8 @@ std::string excerpt(std::string_view text) {
   constexpr std::size_t kLongest = 60;
   if (text.size() <= kLongest) return printable(text);
   std::size_t end = kLongest;
-  while (end > kLongest - 3 && (static_cast<unsigned char>(text[end]) & 0xc0U) == 0x80) --end;  // inside a character
+  // The cut must not fall inside a UTF-8 character.
+  while (end > kLongest - 3 && (static_cast<unsigned char>(text[end]) & 0xc0U) == 0x80) --end;
   return printable(text.substr(0, end)) + "...";
 }
 

@@ -1,4 +1,4 @@
-// Small pieces of wording shared by messages and tables.
+// String helpers for wording messages and tables.
 #pragma once
 
 #include <cstdint>
@@ -11,24 +11,24 @@ namespace inspan {
 
 std::string joined(const std::vector<std::string>& parts, std::string_view separator);
 
-// But for the case of ASCII letters.
+// These functions compare without regard to the case of ASCII letters.
 bool same_letters(std::string_view a, std::string_view b);
 bool has_name(const std::vector<std::string>& names, std::string_view name);
 
-// "a", "a and b", "a, b and c".
+// Joins the parts as English does: "a", "a and b", "a, b and c".
 std::string listed(const std::vector<std::string>& parts, std::string_view conjunction = "and");
 
-// "1 GPU", "2 GPUs".
+// Returns a count with its noun: "1 GPU", "2 GPUs".
 std::string counted(std::int64_t count, std::string_view noun);
 
-// The candidate that `typed` is most likely a slip for, if any is close.
+// Returns the candidate that `typed` is most likely a misspelling of, if any is close. It serves "did you mean" hints.
 std::optional<std::string> nearest(std::string_view typed, const std::vector<std::string>& candidates);
 
-// Someone else's text made safe for one line of a terminal or of JSON: control characters and bytes that are not
-// UTF-8 become \xNN.
+// Makes untrusted text safe for one line of a terminal or of JSON: control characters and bytes that are not UTF-8
+// become \xNN.
 std::string printable(std::string_view text);
 
-// A command line as it would be typed to a shell.
+// Returns a command line, quoted as it would be typed to a shell.
 std::string shell_line(const std::vector<std::string>& words);
 
 // Returns a user's text, safe to print and cut when it is long.

@@ -1,4 +1,5 @@
-// Lists a type's fields or values once, for JSON and for the API description. The names are stored and sent.
+// Reflection, through Boost.Describe. A type's fields or an enum's values are listed once, for JSON and for the API
+// description. The listed names are stored and sent, so renaming one changes a format.
 #pragma once
 
 #include <string_view>

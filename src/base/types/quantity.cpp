@@ -5,7 +5,7 @@
 namespace inspan {
 namespace {
 
-// At most `decimals` decimals, with trailing zeros dropped.
+// Formats a number with at most `decimals` decimals, and drops trailing zeros.
 std::string trimmed(double number, int decimals) {
   std::string text = fmt::format("{:.{}f}", number, decimals);
   text.erase(text.find_last_not_of('0') + 1);
@@ -21,7 +21,7 @@ std::string to_text(Bytes size) {
   if (size < kKilobyte) return fmt::format("{}B", size.value);
   if (rounded(kKilobyte) < 1024) return fmt::format("{}KB", rounded(kKilobyte));
   if (rounded(kMegabyte) < 1024) return fmt::format("{}MB", rounded(kMegabyte));
-  // There is no TB: two decimals of one would hide ten gigabytes.
+  // Sizes are never shown in TB, since two decimals of a terabyte would hide ten gigabytes.
   return trimmed(static_cast<double>(size.value) / static_cast<double>(kGigabyte.value), 2) + "GB";
 }
 

@@ -1,4 +1,4 @@
-// Amounts as integers with their own types, and how they are written for people.
+// Amounts as integers with a distinct type for each unit, and how they are written for people.
 #pragma once
 
 #include <chrono>
@@ -24,7 +24,7 @@ struct Quantity {
 
 using Bytes = Quantity<struct ByteUnit>;
 using Millicores = Quantity<struct MillicoreUnit>;
-using MilliGpus = Quantity<struct MilliGpuUnit>;  // thousandths of one GPU's time
+using MilliGpus = Quantity<struct MilliGpuUnit>;  // Thousandths of one GPU's time.
 using Microdollars = Quantity<struct MicrodollarUnit>;
 
 // Sizes are 1024-based everywhere.
@@ -42,7 +42,7 @@ constexpr double in_dollars(Microdollars money) {
 using Duration = std::chrono::milliseconds;
 using Time = std::chrono::sys_time<Duration>;
 
-// Inclusive bounds; an absent one is open.
+// A range with inclusive bounds. An absent bound leaves that end open.
 template <class T>
 struct Range {
   std::optional<T> min;
@@ -61,7 +61,7 @@ inline std::string to_text(int count) {
   return std::to_string(count);
 }
 
-// 8GB, 8GB.., ..8GB, 8GB..16GB
+// Formats a range as 8GB, 8GB.., ..8GB or 8GB..16GB.
 template <class T>
 std::string to_text(const Range<T>& range) {
   if (range.min && range.min == range.max) return to_text(*range.min);

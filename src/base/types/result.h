@@ -1,4 +1,4 @@
-// Expected failures as values, and the check for broken invariants.
+// Result<T>, which returns expected failures as values, and the check for broken invariants.
 #pragma once
 
 #include <cstdint>
@@ -11,25 +11,25 @@
 
 namespace inspan {
 
-// Decides the HTTP status, the exit code, and whether trying again can help.
+// The class of an error. It decides the HTTP status, the exit code, and whether trying again can help.
 enum class ErrorKind : std::uint8_t {
-  invalid,       // a bad flag, file or request
-  too_large,     // past a stated limit of size
-  unauthorized,  // no token, or a wrong one
-  forbidden,     // the token is good, but its holder may not do this
+  invalid,  // A flag, a file or a request is bad.
+  too_large,  // The input is past a stated limit of size.
+  unauthorized,  // There is no token, or a wrong one.
+  forbidden,  // The token is good, but its holder may not do this.
   not_found,
-  conflict,     // at odds with what exists, such as a name in use
-  unfit,        // no node could ever hold the run; on a node, that this one does not suit the job
-  would_rent,   // the run may rent a machine, and the caller wanted to be asked first
-  no_space,     // a disk is full; trying again can help
-  unavailable,  // the other side cannot answer now; trying again can help
-  damaged,      // stored data cannot be trusted
-  failed,       // anything else
+  conflict,  // The request is at odds with what exists, such as a name in use.
+  unfit,  // No node could ever hold the run. On a node, it means that this node does not suit the job.
+  would_rent,  // The run may rent a machine, and the caller wanted to be asked first.
+  no_space,  // A disk is full. Trying again can help.
+  unavailable,  // The other side cannot answer now. Trying again can help.
+  damaged,  // Stored data cannot be trusted.
+  failed,  // Any other failure.
 };
 
 struct Error {
   ErrorKind kind = ErrorKind::failed;
-  std::string message;  // one sentence for a person, with no capital and no full stop
+  std::string message;  // One sentence for a person, with no capital and no full stop.
 };
 
 template <class T = void>
@@ -44,7 +44,7 @@ inline tl::unexpected<Error> fail(Error error) {
   return tl::unexpected(std::move(error));
 }
 
-// Aborts, in every build, when our own bookkeeping is wrong. Never for input.
+// Aborts, in every build, if a condition on our own state does not hold. Never use it to check input.
 void invariant(bool holds, const char* what, std::source_location where = std::source_location::current());
 
 }  // namespace inspan

@@ -1,4 +1,5 @@
-// The kinds of token. A token's text begins with its kind, which is how masking recognises one.
+// The kinds of access token. A token's text begins with its kind, which is how masking recognises one. A `ticket` is a
+// login link's one-time token, which is traded for a user's token.
 #pragma once
 
 #include <cstdint>

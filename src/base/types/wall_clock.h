@@ -1,20 +1,24 @@
-// The time of day for a program that must outlast a wrong clock. It compares the machine's clock with its boot clock,
-// which cannot be set, and believes a jump only once the jump has lasted.
+// The time of day for a program that must survive a wrong system clock. It compares the machine's clock with the boot
+// clock, which cannot be set, and accepts a jump only once the jump has lasted.
 #pragma once
 
 #include "base/types/quantity.h"
 
 namespace inspan {
 
+// A filter on readings of the machine's clock. It reads no clock itself; base/os/clock.h feeds the process's one
+// instance.
 class WallClock {
  public:
-  // A smaller correction is followed at once.
+  // `now` follows a correction below kMinJump at once, and a larger jump once it has lasted for kFollowedAfter.
   static constexpr Duration kSmallestJump = std::chrono::minutes(1);
   static constexpr Duration kFollowedAfter = std::chrono::minutes(10);
-  // Retention may delete so much too early. It waits longer than anything else before it believes a larger jump.
+  // Retention may delete data up to kRetentionTolerance too early. `trusted` follows a larger forward jump only once it
+  // has lasted for kTrustedAfter, which is longer than anything else waits.
   static constexpr Duration kHarmlessToRetention = std::chrono::hours(1);
   static constexpr Duration kTrustedAfter = std::chrono::hours(6);
 
+  // The machine's clock and the boot clock, read at the same moment.
   struct Reading {
     Time machine;
     Duration uptime{};
@@ -22,20 +26,20 @@ class WallClock {
 
   explicit WallClock(const Reading& first) : WallClock(first, first.machine, first.machine) {}
 
-  // Starts from what an earlier program would have given for `now` and `trusted` at this moment.
+  // Starts from the values that an earlier process would have returned from `now` and `trusted` at this moment.
   WallClock(const Reading& first, Time own, Time trusted_time);
 
   Time now(const Reading& reading);
 
-  // The time from which the age of data may be counted in order to delete it. It is never later than `now`.
+  // Returns the time from which the age of data may be counted in order to delete it. It is never later than `now`.
   Time trusted(const Reading& reading);
 
  private:
-  // Each of these is the time of the boot, as that clock has it.
+  // Each of these fields is the time of the boot according to one clock: the machine's, `now` and `trusted`.
   Time machine_boot_;
   Time own_boot_;
   Time trusted_boot_;
-  Duration jumped_at_;  // the uptime when the machine's clock last jumped, or was first read
+  Duration jumped_at_;  // The uptime when the machine's clock last jumped, or was first read.
 };
 
 }  // namespace inspan

@@ -1,4 +1,4 @@
-// How a table shows the version of a node's agent.
+// Formats the version of a node's agent for a table.
 #pragma once
 
 #include <string>
@@ -7,7 +7,7 @@
 
 namespace inspan::cli {
 
-// An agent that does not say its version is older than any that does.
+// Returns "older" for an agent that does not report its version, since it is older than any that does.
 inline std::string agent_version_text(const api::NodeView& node) {
   return node.agent_version.value_or("older");
 }

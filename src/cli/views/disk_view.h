@@ -1,4 +1,4 @@
-// A node's disks in tables.
+// Formats nodes' disks for tables.
 #pragma once
 
 #include <string>
@@ -8,10 +8,10 @@
 
 namespace inspan::cli {
 
-// The disk of the node's working folders, if its agent has reported one.
+// Returns the disk of the node's working folders, or null if its agent has not reported one.
 const NodeDisk* work_disk_of(const api::NodeView& node);
 
-// A table of every disk, or nothing if there are none.
+// Returns a table of every disk, or an empty text if there are none.
 std::string disks_text(const std::vector<api::NodeView>& nodes);
 
 }  // namespace inspan::cli

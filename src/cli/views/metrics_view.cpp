@@ -21,12 +21,12 @@ struct Figures {
   std::optional<double> peak;
 };
 
-// One measure of one job, such as a GPU's memory.
+// A time series of one job, such as a GPU's memory, and how to format it.
 struct Series {
   std::function<Figures(const api::SampleView&)> figures;
   std::function<std::string(double)> text;
-  std::string against;  // what follows the figure: "/8GB"
-  double full = 0;      // the sparkline's top, unless the job went higher
+  std::string against;  // The text that follows the figure, such as "/8GB".
+  double full = 0;  // The top of the sparkline, unless the job went higher.
 };
 
 Figures bytes_figures(std::optional<Bytes> mean, std::optional<Bytes> peak) {
@@ -44,7 +44,7 @@ api::GpuSampleView gpu_in(const api::SampleView& sample, int index) {
   return gpu == sample.gpus.end() ? api::GpuSampleView() : *gpu;
 }
 
-// Null if the job has sent no sample lately.
+// Returns the job's latest sample, or null if it has sent none lately.
 const api::SampleView* current_sample(const api::JobMetrics& job) {
   return !job.samples.empty() && os::now() - job.samples.back().time < kStaleAfter ? &job.samples.back() : nullptr;
 }
@@ -53,7 +53,7 @@ std::string label_of(const api::DeviceView& device) {
   return fmt::format("gpu {} {}", device.index, device.name);
 }
 
-// The sparkline, and beside it the figure now or, for a job that is over, the average and the peak.
+// Adds the sparkline, and beside it the current figure or, for a job that is over, the average and the peak.
 void add_cells(const api::JobMetrics& job, const Series& series, int width, std::vector<Cell>& row) {
   const Figures overall = job.overall ? series.figures(*job.overall) : Figures();
   std::vector<Point> points;
@@ -125,7 +125,8 @@ constexpr auto kActivityColumns = std::to_array<ActivityColumn>({
     {"THROTTLED", &api::GpuSampleView::throttled_percent, "%"},
 });
 
-// How hard each GPU works now or, for a job that is over, on average. A figure that no GPU ever gave has no column.
+// Returns a table of how hard each GPU works now or, for a job that is over, on average. A figure that no GPU ever
+// reported has no column.
 std::string activity_text(const api::JobMetrics& job) {
   if (!job.overall) return "";
   const bool over = is_final(job.status);

@@ -1,4 +1,4 @@
-// A run's metrics as a table with sparklines.
+// Formats a run's metrics as tables with sparklines.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// Offers and prices as tables and phrases.
+// Formats offers and prices as tables and phrases.
 #pragma once
 
 #include <string>
@@ -11,7 +11,7 @@ namespace inspan::cli {
 std::string price_text(double dollars);
 std::string offers_table(const std::vector<api::OfferView>& offers);
 
-// All that `inspan offer` prints below its heading.
+// Returns all that `inspan offer` prints below its heading.
 std::string offers_text(const api::Offers& found, const api::OfferQuery& query);
 
 }  // namespace inspan::cli

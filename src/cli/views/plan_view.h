@@ -1,4 +1,4 @@
-// What submitting a task would do, for a person to agree to.
+// Formats a plan, which says what submitting a task would do, for the user to confirm.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// Services and dev environments, for people.
+// Formats services and dev environments for the CLI.
 #pragma once
 
 #include <string>
@@ -8,7 +8,7 @@
 
 namespace inspan::cli {
 
-// Rows of a label and a value: addresses and traffic, or how to get in.
+// Adds rows that say how to reach the run: a service's addresses and callers, or a dev environment's folder and login.
 void add_access(const api::RunView& run, Table& facts);
 
 std::string replicas_text(const api::ServiceView& service);

@@ -15,7 +15,7 @@ using api::UsageBy;
 using api::UsageReport;
 using api::UsageRow;
 
-// To three digits or more, without trailing zeros.
+// Formats an amount with up to three decimals, fewer as it gets larger, and no trailing zeros.
 std::string amount_text(std::optional<double> amount) {
   if (!amount) return kUnknown;
   if (*amount > 0 && *amount < 0.0005) return "<0.001";
@@ -28,7 +28,7 @@ std::string money_text(double dollars) {
   return dollars == 0 ? "" : dollars < 0.005 ? "<$0.01" : fmt::format("${:.2f}", dollars);
 }
 
-// The figure is a lower bound where a noticeable part of the granted time has no measured power.
+// Formats the energy. It is marked as a lower bound if over 5% of the granted time has no measured power.
 std::string energy_text(const UsageRow& row) {
   if (!row.energy_kwh) return "";
   const bool is_partial = row.energy_measured_gpu_hours < row.gpu_hours.granted * 0.95;
@@ -82,7 +82,7 @@ struct GpuGroup {
   double unused = 0;
   double low_sm = 0;
   double cost = 0;
-  double busy = 0;  // These two are percentages times hours.
+  double busy = 0;  // This field and the next are percentages multiplied by hours.
   double sm = 0;
   double sm_hours = 0;
 };

@@ -86,7 +86,7 @@ void set_gpus(MachineType& machine, double count, std::string_view name, std::op
   if (count == 0) return;
   const bool is_tpu = name.starts_with("tpu-");
   if (is_tpu) name.remove_prefix(4);
-  // A100-80GB and H100-MEGA are an A100 and an H100.
+  // Drop the suffix of names such as A100-80GB and H100-MEGA, which are an A100 and an H100.
   if (const std::size_t dash = name.rfind('-'); dash != std::string_view::npos && !is_tpu) {
     const std::string_view detail = name.substr(dash + 1);
     const auto gigabytes = detail.ends_with("GB") ? only_digits(detail.substr(0, detail.size() - 2)) : std::nullopt;

@@ -1,4 +1,4 @@
-// Gathers the rows of a price list into a catalog.
+// Collects the rows of a price list into a `Catalog`, and reads the columns that both layouts have.
 #pragma once
 
 #include <map>
@@ -10,8 +10,11 @@
 
 namespace inspan::catalog {
 
+// Builds one catalog. It stores each machine type and each region once, and counts the rows that are skipped.
 class Builder {
  public:
+  // A region, as its index in the catalog, and a zone, as one bit of a mask over the region's zones. The mask is 0 if
+  // the row names no zone.
   struct Place {
     std::int32_t region = 0;
     std::uint64_t zone = 0;
@@ -19,29 +22,32 @@ class Builder {
     friend auto operator<=>(const Place&, const Place&) = default;
   };
 
+  // These two return the catalog's reference to a machine type or a zone, which they add if it is new. A region can
+  // have up to 64 zones.
   std::int32_t type(const MachineType& machine);
   Result<Place> place(std::string_view region, std::string_view zone);
   void add(std::int32_t type, Place place, bool spot, Microdollars price);
 
-  // `cause` goes on from "3 rows are left out: ".
+  // Counts a row that is not used. `cause` completes a note such as "3 rows left out, from line 7: ".
   void leave_out(int line, const std::string& cause);
 
-  // Rows that differ only in their zone become one offer.
+  // Returns the catalog, in which rows that differ only in their zone have become one offer.
   Catalog finish();
 
  private:
   Catalog catalog_;
   std::map<MachineType, std::int32_t> types_;
   std::map<std::string, std::int32_t, std::less<>> regions_;
-  std::map<std::string, std::pair<int, int>> left_out_;  // by cause: how many, and the first one's line
+  // The number of skipped rows and the first one's line, by cause.
+  std::map<std::string, std::pair<int, int>> left_out_;
 };
 
-// These read the sheet's current row. An empty field is absent.
+// These read columns of the current CSV row. An empty field gives an absent value.
 Result<std::optional<Microdollars>> price_in(const csv::Sheet& sheet, const csv::Column& column);
 Result<std::optional<Bytes>> gigabytes_in(const csv::Sheet& sheet, const csv::Column& column);
 Result<> read_host(const csv::Sheet& sheet, const csv::Column& cpus, const csv::Column& memory, MachineType& machine);
 
-// Gives the machine so many of such a GPU, under the name that agents have for it. A count below 1 is a slice of a
+// Sets the machine's GPUs, and normalizes their name to the one that agents report. A count below 1 is a slice of a
 // card.
 void set_gpus(MachineType& machine, double count, std::string_view name, std::optional<Bytes> memory);
 

@@ -7,7 +7,7 @@
 namespace inspan::catalog {
 namespace {
 
-// Hosts that come with one model. Their names end in the count, as in a2-highgpu-4g.
+// The families of hosts that always come with one model of GPU. A host's name ends in the count, as in a2-highgpu-4g.
 constexpr auto kFamilies = std::to_array<std::pair<std::string_view, std::string_view>>({{"a2-highgpu", "A100"},
                                                                                          {"a2-megagpu", "A100"},
                                                                                          {"a2-ultragpu", "A100-80GB"},
@@ -18,7 +18,8 @@ constexpr auto kFamilies = std::to_array<std::pair<std::string_view, std::string
                                                                                          {"a4-highgpu", "B200"},
                                                                                          {"g2-standard", "L4"}});
 
-// Models that go on an N1 host of up to so many cores, with 6.5GB for each.
+// A number of GPUs of one model that can be attached to an N1 host with up to `cores` cores, and up to 6.5GB for each
+// of those.
 struct Attachable {
   std::string_view model;
   int count;
@@ -52,7 +53,8 @@ bool go_together(const MachineType& host, const PricedPart& part) {
     });
   }
   if (family->second != part.model) return false;
-  // G2 goes by its cores: 24, 48 and 96 have an L4 for every 12, and the others have one.
+  // A G2 host's count of GPUs follows from its cores. Those with 24, 48 and 96 have an L4 for every 12 cores, and the
+  // others have one.
   const std::int64_t cores = host.cpus.value / kCore.value;
   if (part.model == "L4") return count == (cores % 24 == 0 ? cores / 12 : 1);
   return std::string_view(host.name).substr(family->first.size()).starts_with(fmt::format("-{}g", count));

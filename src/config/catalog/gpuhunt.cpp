@@ -1,4 +1,4 @@
-// gpuhunt's layout: a row for each offer.
+// Reads a price list in gpuhunt's layout, which has one row for each offer.
 #include <algorithm>
 #include <array>
 
@@ -13,7 +13,7 @@ namespace {
 
 using csv::Column;
 
-// Any other flag marks an offer that takes more to rent than the row says.
+// A row with any other flag is skipped, because renting such an offer takes more than the row says.
 constexpr std::array<std::string_view, 7> kKnownFlags{
     "oci-spot", "lambda-arm", "gcp-a4", "gcp-g4", "gcp-dws-calendar-mode", "runpod-cpu", "runpod-cluster"};
 

@@ -1,4 +1,4 @@
-// The two layouts that price lists come in.
+// Reads price lists, which are CSV files in gpuhunt's layout or in SkyPilot's.
 #pragma once
 
 #include <string>
@@ -8,7 +8,8 @@
 
 namespace inspan::catalog {
 
-// Whichever it is. A value that cannot be read fails it with "NAME:LINE: ...", and so does a list with no offer.
+// Reads a price list in either layout, which its columns tell apart. An unreadable value is an error "NAME:LINE: ...",
+// and so is a list with no offer.
 Result<Catalog> read_catalog(std::string_view bytes, const std::string& name);
 
 Result<> read_gpuhunt(csv::Sheet& sheet, Builder& builder);

@@ -20,7 +20,7 @@ struct Match {
   const std::string& region() const { return stock->loaded.catalog->regions[listing.region].name; }
   Microdollars per_gpu() const { return listing.price * kWholeGpu.value / (machine().gpu_part.value * machine().gpus); }
 
-  // By names at the last, so that the order of a file's rows makes no difference.
+  // Ties are broken by name, so that the order of a file's rows makes no difference.
   friend bool operator<(const Match& a, const Match& b) {
     if (a.rank != b.rank) return a.rank < b.rank;
     return std::tie(a.listing.price, a.stock, a.machine(), a.region(), a.listing.spot) <

@@ -1,4 +1,4 @@
-// Finds the offers that pass a query's filters.
+// Searches catalogs for the offers that pass a query's filters, for `inspan offer`.
 #pragma once
 
 #include <vector>
@@ -8,17 +8,19 @@
 
 namespace inspan::catalog {
 
+// A catalog to search, with the backend that its offers are from.
 struct Stock {
   std::string backend;
   Loaded loaded;
-  std::optional<std::string> node;  // for a catalog of what is free there
+  std::optional<std::string> node;  // The node's name, if the catalog describes the free room on an existing node.
   std::string availability = "unknown";
-  std::vector<std::string> regions;  // the only ones that its backend rents in
+  std::vector<std::string> regions;  // If this is not empty, the backend rents only in these regions.
 };
 
 api::CatalogView view_of(const std::string& backend, const Loaded& loaded);
 
-// `sieve` has any filters that come before the query's own.
+// Returns the matching offers, cheapest first, or their groups if the query asks for those. `filter` has any conditions
+// that apply before the query's own.
 Result<api::Offers> search(const std::vector<Stock>& stocks, const api::OfferQuery& query, Sieve sieve = {});
 
 }  // namespace inspan::catalog

@@ -1,4 +1,5 @@
-// SkyPilot's layout: a row for each machine and place, with both its prices.
+// Reads a price list in SkyPilot's layout, which has one row for each machine type and zone, with both the on-demand
+// price and the spot price.
 #include <algorithm>
 #include <array>
 
@@ -13,7 +14,7 @@ namespace {
 
 using csv::Column;
 
-// From a Python dictionary.
+// Returns the number that follows `key` in the text of a Python dictionary.
 std::optional<double> number_under(std::string_view key, std::string_view info) {
   const std::size_t colon = info.find(':', info.find(key));
   if (colon == std::string_view::npos) return std::nullopt;
@@ -25,26 +26,27 @@ std::optional<double> number_under(std::string_view key, std::string_view info) 
 std::optional<Bytes> gpu_memory_in(std::string_view info, double count) {
   const std::optional<double> size = number_under("SizeInMiB", info);
   if (!size) return std::nullopt;
-  // Lambda's list and Vast's both give one figure as the size and as the total. Only Vast's, which names no maker,
-  // means the total.
+  // Lambda's list and Vast's both give the same figure as one GPU's size and as the total. Only in Vast's, which names
+  // no manufacturer, is that figure really the total.
   const bool is_sum = count > 1 && size == number_under("TotalGpuMemoryInMiB", info) &&
                       (!contains(info, "Manufacturer") || *size > 300 * 1024);
   return kMegabyte * static_cast<std::int64_t>(is_sum ? *size / count : *size);
 }
 
-// Only AWS's list says.
+// Guesses the CPU architecture from the names, since only AWS's list has a column for it.
 bool is_arm(const MachineType& machine) {
   const std::string_view name = machine.name;
   if (machine.gpu.starts_with("GH") || machine.gpu.starts_with("GB") || name.starts_with("t2a-") ||
       name.starts_with("c4a-"))
     return true;
-  // Azure has a p among the letters that follow the size, as in Standard_D4ps_v5.
+  // An Azure type is ARM if it has a p among the letters that follow the size, as in Standard_D4ps_v5.
   constexpr std::string_view kAzure = "Standard_";
   return name.starts_with(kAzure) &&
          contains(name.substr(kAzure.size(), name.find('_', kAzure.size()) - kAzure.size()), "p");
 }
 
-// Azure's list counts a part of an MI25 as one, and does not tell its larger H100 from the usual.
+// Corrects two errors in Azure's list, which counts a part of an MI25 as a whole one, and does not tell its 94GB H100
+// from the usual one.
 void correct_azure(MachineType& machine) {
   constexpr double kCoresOfWholeCard = 32'000;
   if (machine.name.starts_with("Standard_NV") && machine.name.ends_with("as_v4"))
@@ -70,12 +72,12 @@ struct Reader {
   std::vector<PricedPart> hosts;
   std::vector<PricedPart> accelerators;
 
-  // Rows of one machine follow each other, so it is read only when its fields change.
+  // The rows of one machine type follow each other, so the type is parsed again only when its fields change.
   std::array<std::string, 7> last_fields;
   MachineType machine;
   std::optional<std::int32_t> type;
   HostUse use = HostUse::alone;
-  bool is_nameless = false;  // as Azure's FPGAs are
+  bool is_nameless = false;  // The row has accelerators but no name for them, as with Azure's FPGAs.
 
   Result<> read_machine() {
     bool is_same = true;
@@ -136,7 +138,7 @@ struct Reader {
 Result<> read_skypilot(csv::Sheet& sheet, Builder& builder) {
   for (const std::string_view name : {"region", "price", "vcpus", "memorygib", "acceleratorname", "acceleratorcount"})
     INSPAN_CHECK(sheet.required({name}));
-  // Azure's has V1,V2 there, with no quotes.
+  // Azure's list has the value V1,V2 in that column, without quotes.
   sheet.let_overflow(sheet.column({"generation"}));
   Reader reader{sheet, builder};
   INSPAN_CHECK(sheet.each_row([&] { return reader.read_row(); }));

@@ -32,7 +32,7 @@ std::string url_of(const std::string& source, const Library& library) {
                      source.substr(kSkypilot.size()));
 }
 
-// Its one file.
+// Returns the contents of the first file in a zip archive.
 Result<std::string> unzipped(const std::string& bytes) {
   INSPAN_TRY(file, os::memory_file(bytes));
   const std::unique_ptr<void, decltype(&unzClose)> zip(unzOpen64(fmt::format("/proc/self/fd/{}", file.get()).c_str()),
@@ -62,7 +62,7 @@ Result<std::shared_ptr<const Catalog>> read_file(const std::string& path, const 
   return catalog_in(bytes, source, as_of);
 }
 
-// The copy is replaced only by one that can be read.
+// Downloads a catalog. The cached copy is replaced only if the download can be parsed.
 Result<std::shared_ptr<const Catalog>> refresh(const std::string& source, const std::string& url,
                                                const std::string& copy, const Library& library) {
   Result<std::string> bytes =
@@ -70,7 +70,7 @@ Result<std::shared_ptr<const Catalog>> refresh(const std::string& source, const 
   if (url.ends_with(".zip")) bytes = bytes.and_then(unzipped);
   if (!bytes) return fail(ErrorKind::unavailable, "cannot fetch {}: {}", url, bytes.error().message);
   INSPAN_TRY(catalog, catalog_in(*bytes, source, os::now()));
-  // Without room for a copy, it is fetched again next time.
+  // A failure to write the copy is ignored, and the catalog is then downloaded again next time.
   if (os::make_folder(library.cache)) std::ignore = os::replace_file(copy, *bytes, os::Durability::process_crash);
   return catalog;
 }

@@ -1,4 +1,4 @@
-// Where a catalog comes from: a file, a URL, gpuhunt:NAME or skypilot:NAME. What is fetched is kept in a folder.
+// Loads a catalog from its source: a file, a URL, gpuhunt:NAME or skypilot:NAME. Downloads are cached in a folder.
 #pragma once
 
 #include <memory>
@@ -16,29 +16,32 @@ namespace inspan::catalog {
 inline constexpr Duration kFreshFor = std::chrono::hours(1);
 
 struct Library {
+  // The folder in which downloads are cached.
   std::string cache;
-  std::optional<std::string> gpuhunt_url;  // in place of the public ones
+  std::optional<std::string> gpuhunt_url;  // These two replace the public addresses.
   std::optional<std::string> skypilot_url;
   std::stop_token stop;
 };
 
 struct Loaded {
-  std::shared_ptr<const Catalog> catalog;  // an older copy if there is trouble, or else null
+  std::shared_ptr<const Catalog> catalog;  // After an error, this is the older cached copy, or null if there is none.
   std::optional<std::string> trouble;
 };
 
+// Returns whether the source has to be downloaded.
 bool is_fetched(const std::string& source);
 
-// Fetches it unless the copy is younger than `fresh_for`. Without that it fetches nothing.
+// Loads a catalog, and may block. A remote source is downloaded unless its cached copy is younger than `max_age`.
+// Without `max_age`, nothing is downloaded.
 Loaded load(const std::string& source, const Library& library, std::optional<Duration> fresh_for);
 
-// aws for aws.csv, aws/vms.csv and gpuhunt:aws.
+// Returns the provider's name for a source, such as aws for aws.csv, aws/vms.csv and gpuhunt:aws.
 std::string provider_of(const std::string& source);
 
-// gpuhunt's, for when none is named.
+// Returns gpuhunt's public catalogs, which are used when the user names none.
 std::vector<std::string> public_sources();
 
-// The CSV files under a folder, or else the source itself.
+// Returns the CSV files under `source` if it is a folder, and otherwise the source itself.
 Result<std::set<std::string>> sources_in(const std::string& source);
 
 }  // namespace inspan::catalog

@@ -59,6 +59,8 @@ Table<Backend> with_cloud_keys(Table<Backend> own) {
   return with_common_keys(std::move(own));
 }
 
+// Returns the table for one type of backend. The tables are in the order of the enumeration, as the words of
+// `type_words` are.
 const Table<Backend>& table_for(Backend::Type type) {
   static const std::array tables{
       with_common_keys(

@@ -1,4 +1,4 @@
-// The backends in the server's config.yml.
+// The codec for the list of backends in the server's config.yml.
 #pragma once
 
 #include "config/cluster/server_settings.h"

@@ -1,4 +1,4 @@
-// The files of fleets that rent their machines, and of volumes.
+// Codecs for the file of a fleet that rents its machines, and for a volume's file.
 #pragma once
 
 #include "config/schema/table.h"

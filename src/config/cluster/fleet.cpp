@@ -16,14 +16,14 @@ constexpr std::size_t kLongestLabel = 63;
 
 using Labels = std::map<std::string, std::string>;
 
-// What a host may state or inherit, side by side as in the file.
+// The settings that a host may state or inherit, in one flat struct as the file has them.
 struct Host : SshLogin {
   std::optional<SshLogin> proxy_jump;
   std::optional<std::string> internal_ip;
   std::optional<int> blocks;
 };
 
-// Its own members as a Host are its hosts' defaults.
+// A fleet as its file has it. The members of the `Host` base are the defaults of the fleet's hosts.
 struct FleetFile : Host {
   std::string name;
   std::vector<Host> hosts;
@@ -34,7 +34,7 @@ struct FleetFile : Host {
   std::optional<Duration> health_check_interval;
 };
 
-// The row for a member that T has from a base.
+// Returns the row for a member that T inherits from a base class.
 template <class T, class Base, class Member, class V>
 Row<T> base_row(std::string_view key, Member Base::* member, const Codec<V>& codec, std::string_view description) {
   return row(key, static_cast<Member T::*>(member), codec, description);
@@ -50,7 +50,7 @@ Table<T> with_login_keys(Table<T> table) {
   return table;
 }
 
-// A mapping, or the host's name alone.
+// The codec for a host, which is given as a mapping or by its name alone.
 template <class T, const Table<T>& (*Keys)()>
 constexpr Codec<T> kMachine = {
     [](const Field& field) -> Result<T> {
@@ -176,7 +176,8 @@ SshHost flattened(Host host, const Host& defaults) {
   return {static_cast<const SshLogin&>(host), host.proxy_jump, host.internal_ip, host.blocks};
 }
 
-// One address can be different machines at different ports, or behind different hosts.
+// Returns the text by which duplicate hosts are found. One address can be different machines at different ports, or
+// behind different jump hosts.
 std::string identity_of(const SshHost& host) {
   const auto where = [](const SshLogin& login) {
     const int port = login.port.value_or(22);

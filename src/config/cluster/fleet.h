@@ -1,4 +1,4 @@
-// A fleet's file.
+// The codec for the file of a fleet whose hosts are reached over SSH.
 #pragma once
 
 #include "config/schema/table.h"
@@ -6,10 +6,11 @@
 
 namespace inspan::config {
 
-// Each host comes with what it inherits filled in, and is written so.
+// Reading fills in each host with the settings that it inherits from the fleet, and the long form has them on each
+// host.
 extern const Codec<FleetSpec> kFleet;
 
-// These are also a rented fleet's.
+// The file of a fleet that rents its machines uses these codecs too.
 extern const Codec<std::string> kFleetName;
 extern const Codec<int> kBlocks;
 extern const Codec<std::map<std::string, std::string>> kLabels;

@@ -17,7 +17,7 @@
 namespace inspan::config {
 namespace {
 
-constexpr int kMostCellNodes = 20'000;  // of one project, counting each node of each cell
+constexpr int kMostCellNodes = 20'000;  // The limit for one project, counting each node of each cell.
 constexpr std::size_t kMostGuarantees = 100;
 constexpr std::size_t kMostNamedUsers = 1000;
 constexpr std::size_t kMostProjects = 1000;

@@ -1,4 +1,4 @@
-// A project's file: its guarantees and limits.
+// Reads a project's file, which has its guarantees and limits.
 #pragma once
 
 #include <vector>
@@ -10,7 +10,7 @@ namespace inspan::config {
 
 extern const Codec<ProjectTerms> kProject;
 
-// No two may have the same name.
+// Reads one project from each field. No two projects may have the same name.
 Result<std::vector<ProjectTerms>> read_projects(const std::vector<Field>& roots);
 
 }  // namespace inspan::config

@@ -243,7 +243,8 @@ const Settings& settings_table() {
 }  // namespace
 
 Result<ServerSettings> read_server_settings(const std::string& path) {
-  // Any other failure must be reported: running on defaults could delete what the file says to keep.
+  // Only a missing file gives the defaults. Any other failure must be reported, because running on the defaults could
+  // delete what the file says to keep.
   if (const auto size = os::file_size(path); !size && size.error().kind == ErrorKind::not_found) {
     return ServerSettings{};
   }

@@ -1,4 +1,4 @@
-// The server's config.yml.
+// The settings in the server's config.yml.
 #pragma once
 
 #include <optional>
@@ -10,40 +10,48 @@
 
 namespace inspan::config {
 
+// The settings of one backend. The struct has the fields of every type of backend, and each type reads only its own.
 struct BackendSettings {
   enum class Type : std::uint8_t { command, aws, lambda, kubernetes };
 
   std::string name;
   Type type = Type::command;
-  std::string catalog;  // an absolute path, a URL, gpuhunt:NAME or skypilot:NAME
+  std::string catalog;  // An absolute path, a URL, gpuhunt:NAME or skypilot:NAME.
   std::vector<std::string> regions;
   Duration listing_lag = std::chrono::minutes(1);
   Duration boot_timeout = std::chrono::minutes(20);
 
+  // These are for the command backend.
   std::string program;
   Duration call_timeout = std::chrono::minutes(5);
   bool single_job = false;
 
+  // These are for AWS and Lambda.
   std::optional<std::string> endpoint;
   std::optional<bool> tunnel;
 
+  // These are for AWS. Kubernetes uses `image` too.
   std::optional<std::string> profile;
   std::optional<std::string> image;
   std::optional<std::string> vpc;
   bool public_ips = true;
   std::optional<std::string> instance_profile;
-  std::optional<std::string> ssh_from;  // When it is absent, only the server's own address is admitted.
+  // The network that may reach port 22. Without it, only the server's own address may.
+  std::optional<std::string> ssh_from;
   std::vector<std::string> subnets;     // Machines are put only in these, if any are named.
 
+  // This is for Lambda.
   std::optional<std::string> api_key_file;
 
+  // These are for Kubernetes.
   std::optional<std::string> kubeconfig;
   std::optional<std::string> context;
   std::optional<std::string> name_space;
-  std::vector<std::string> node_selector;  // as NAME=VALUE
+  std::vector<std::string> node_selector;  // Each label is NAME=VALUE.
   std::vector<std::string> tolerations;
   std::vector<std::string> pull_secrets;
-  std::optional<std::string> runtime_class;  // Pods with GPUs get it. `none` means the nodes' default runtime.
+  // The RuntimeClass of pods with GPUs. `none` means the nodes' default runtime.
+  std::optional<std::string> runtime_class;
   Duration schedule_timeout = std::chrono::minutes(10);
 };
 
@@ -53,45 +61,52 @@ struct WebhookSettings {
                                   "run.idle",        "gpu.failed",         "node.lost",      "node.unhealthy",
                                   "node.healthy",    "run.folder_removed", "machine.failed", "service.rolled_back",
                                   "fleet.suspended", "machine.stranded"};
-  std::vector<std::string> projects;  // empty means all, and what concerns no project too
+  std::vector<std::string> projects;  // An empty list means all projects, and also the events that concern no project.
 };
 
+// The whole of config.yml, with its defaults. A member's comment begins with its key in the file.
 struct ServerSettings {
-  // These stand in for the flags of the same names.
+  // These are the defaults for the server's flags of the same names.
   std::string listen = "127.0.0.1:3000";
   bool no_agent = false;
   std::optional<Millicores> cpus;
   std::optional<Bytes> memory;
   std::optional<std::string> database;
 
-  std::optional<std::string> secret_key_file;  // in place of secret-key in the server's folder
+  std::optional<std::string> secret_key_file;  // secret_key_file: replaces the file secret-key in the server's folder.
 
-  Bytes log_quota = kGigabyte * 2;                                // logs.quota: kept of each attempt; at least 1MB
-  std::optional<Duration> log_retention = std::chrono::days(90);  // logs.retention: after a run ends; off keeps all
+  Bytes log_quota = kGigabyte * 2;  // logs.quota: how much of each attempt's log is kept, at least 1MB.
+  // logs.retention: how long logs are kept after a run ends. With `off`, they are kept forever.
+  std::optional<Duration> log_retention = std::chrono::days(90);
   Duration metrics_retention = std::chrono::days(30);             // metrics.retention
   Bytes metrics_max_size = kGigabyte * 2;                         // metrics.max_size: at least 1MB
 
   Duration lost_after = std::chrono::minutes(5);  // nodes.lost_after: at least 1s
-  // nodes.blocked_addresses: IP addresses that ordinary users' jobs cannot reach. These serve clouds' credentials.
+  // nodes.blocked_addresses: IP addresses that ordinary users' jobs cannot reach. The defaults are the clouds' metadata
+  // services, which give out credentials.
   std::vector<std::string> blocked_addresses{"169.254.169.254", "169.254.170.2", "169.254.170.23", "100.100.100.200",
                                              "fd00:ec2::254",   "fd00:ec2::23",  "fd20:ce::254"};
 
   Duration eviction_grace = std::chrono::seconds(30);  // scheduler.eviction_grace
 
-  std::optional<std::string> tls_certificate;  // tls.certificate and tls.key: absolute paths, both or neither
+  // tls.certificate and tls.key: absolute paths. Both are set, or neither is.
+  std::optional<std::string> tls_certificate;
   std::optional<std::string> tls_key;
-  std::optional<std::string> url;  // url: where others reach the server, or its several, if not at its host name
+  // url: where others reach the server, if not at its host name. Several servers' URLs are joined by commas.
+  std::optional<std::string> url;
 
-  // images.default, images.nvcc and images.docker. {python} stands for the version.
+  // images.default, images.nvcc and images.docker. In each, {python} stands for the version of Python.
   std::string default_image = "ghcr.io/astral-sh/uv:python{python}-trixie";
   std::string nvcc_image = "nvidia/cuda:12.8.1-devel-ubuntu24.04";
   std::string docker_image = "docker:dind";
   std::string default_python = "3.12";  // images.python
 
-  Bytes max_upload = kGigabyte * 2;                  // files.max_upload: of one run's files and repos
-  Bytes max_outputs = kGigabyte * 50;                // files.max_outputs: of one job
-  Duration files_retention = std::chrono::days(30);  // files.retention: of uploads and outputs, after their last use
-  Duration work_retention = std::chrono::days(7);    // files.work_retention: of a working folder, after its job ends
+  Bytes max_upload = kGigabyte * 2;  // files.max_upload: the limit on one run's files and repos.
+  Bytes max_outputs = kGigabyte * 50;  // files.max_outputs: the limit on one job's outputs.
+  // files.retention: how long uploads and outputs are kept after their last use.
+  Duration files_retention = std::chrono::days(30);
+  // files.work_retention: how long a working folder is kept after its job ends.
+  Duration work_retention = std::chrono::days(7);
 
   std::optional<std::string> service_domain;       // services.domain: each service is at RUN.DOMAIN
   std::optional<std::string> service_certificate;  // services.certificate and services.key, for *.DOMAIN
@@ -99,25 +114,30 @@ struct ServerSettings {
   Range<int> service_ports{3001, 3999};  // services.ports: without a domain, each service has one of these
 
   std::vector<BackendSettings> backends;
-  std::optional<std::string> gpuhunt_url;  // catalogs.gpuhunt and catalogs.skypilot: in place of the public addresses
+  // catalogs.gpuhunt and catalogs.skypilot: these replace the public addresses of the catalogs.
+  std::optional<std::string> gpuhunt_url;
   std::optional<std::string> skypilot_url;
 
   std::vector<WebhookSettings> webhooks;
   std::optional<std::string> banner;
-  // These bound what the server keeps in all. An absent size is a part of the disk: see server/workers/disk_budget.h.
+  // These bound the total that the server keeps. An absent size defaults to a part of the disk: see
+  // server/workers/disk_budget.h.
   std::optional<Bytes> logs_max_size;                                   // logs.max_size
-  std::optional<Bytes> files_max_size;                                  // files.max_size: of uploads and outputs
-  std::optional<Bytes> history_max_size;                                // history.max_size: of finished runs and events
-  std::optional<Duration> history_retention = std::chrono::days(3650);  // history.retention: off keeps all
-  std::optional<Bytes> disk_reserve;  // disk.reserve: the free space that logs and files leave to the store
+  std::optional<Bytes> files_max_size;  // files.max_size: for uploads and outputs.
+  std::optional<Bytes> history_max_size;  // history.max_size: for finished runs and events.
+  std::optional<Duration> history_retention = std::chrono::days(3650);  // history.retention: `off` keeps everything.
+  std::optional<Bytes> disk_reserve;  // disk.reserve: the free space that logs and files leave to the store.
 
+  // Returns whether the backend's nodes reach the server through a reverse SSH tunnel, which is the default for a cloud
+  // if the server has no `url`.
   bool tunnels_to(const BackendSettings& backend) const {
     using enum BackendSettings::Type;
     return (backend.type == aws || backend.type == lambda) && backend.tunnel.value_or(!url);
   }
 };
 
-// A missing or empty file gives the defaults. Errors are `invalid`, as "FILE:LINE: what is wrong and how to fix it".
+// Reads config.yml. A missing or empty file gives the defaults. Errors are `invalid`, as "FILE:LINE: what is wrong and
+// how to fix it".
 Result<ServerSettings> read_server_settings(const std::string& path);
 
 }  // namespace inspan::config

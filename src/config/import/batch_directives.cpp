@@ -31,7 +31,7 @@ std::pair<std::string_view, std::string_view> split_once(std::string_view text, 
   return {text.substr(0, at), text.substr(std::min(at + 1, text.size()))};
 }
 
-// What a script asks for. Each setter gives whether it understood the value.
+// The resources that a script asks for. Each setter returns whether it understood the value.
 class Request {
  public:
   bool set_nodes(std::string_view text) { return set(nodes_, text); }
@@ -50,7 +50,7 @@ class Request {
     return true;
   }
 
-  // A bare number has `usual_unit`, and is not understood if that is empty.
+  // A bare number has the unit `default_unit`, and is not understood if that is empty.
   bool set_memory(std::string_view text, std::string_view usual_unit, bool per_cpu = false) {
     const std::size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
     std::string unit = lower_case(digits == text.size() ? usual_unit : text.substr(digits));
@@ -63,7 +63,7 @@ class Request {
     return true;
   }
 
-  // The parts are between colons, and the last one counts `last_unit` seconds.
+  // `clock` has up to three parts between colons, and one unit of the last part is `last_unit` seconds.
   bool set_time(std::string_view clock, std::int64_t last_unit, std::int64_t days = 0) {
     const std::vector<std::string_view> parts = split(clock, ":");
     if (parts.size() > 3 || !std::ranges::all_of(parts, [](auto part) { return number_in(part).has_value(); }))
@@ -129,7 +129,7 @@ class Request {
   Number tasks_;
   Number tasks_per_node_;
   Number gpus_;
-  std::string gpu_model_;  // It ends in a colon unless it is empty.
+  std::string gpu_model_;  // The model and a colon, or nothing.
   bool gpus_in_all_ = false;
   Number memory_;
   std::string memory_unit_;
@@ -139,7 +139,7 @@ class Request {
   std::string name_;
 };
 
-// The forms are M, M:S, H:M:S, D-H, D-H:M and D-H:M:S.
+// Parses a Slurm time limit, whose forms are M, M:S, H:M:S, D-H, D-H:M and D-H:M:S.
 bool take_slurm_time(Request& request, std::string_view text) {
   if (!contains(text, "-")) return request.set_time(text, contains(text, ":") ? 1 : 60);
   const auto [days, clock] = split_once(text, '-');
@@ -147,7 +147,7 @@ bool take_slurm_time(Request& request, std::string_view text) {
   return number_in(days) && request.set_time(clock, colons == 0 ? 3600 : colons == 1 ? 60 : 1, *number_in(days));
 }
 
-// It gives whether all of the parts were understood, and tries each of them.
+// Parses every part of a list, even after a failure, and returns whether all were understood.
 template <class Take>
 bool take_each(std::string_view text, std::string_view separator, const Take& take) {
   const std::vector<std::string_view> parts = split(text, separator);
@@ -208,10 +208,11 @@ bool take_lsf_option(Request& request, std::string_view option, std::string_view
   return request.set_name(name) && (range.empty() || request.set_array(range));
 }
 
+// The syntax of the directives of one scheduler: Slurm, PBS or LSF.
 struct Scheduler {
   std::string_view marker;
   std::string_view variable_prefix;
-  bool joins_short_values;  // As in -N2.
+  bool joins_short_values;  // A short option's value may follow it without a space, as in -N2.
   bool (*take_option)(Request&, std::string_view option, std::string_view value);
 };
 

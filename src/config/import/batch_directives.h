@@ -1,4 +1,5 @@
-// Reads the #SBATCH, #PBS or #BSUB lines of a batch script, to say which flags ask inspan for the same.
+// Reads the #SBATCH, #PBS or #BSUB lines of a batch script, and translates them into the equivalent flags of `inspan
+// run`.
 #pragma once
 
 #include <optional>
@@ -9,16 +10,16 @@
 namespace inspan::importing {
 
 struct BatchDirectives {
-  std::string marker;                     // Such as #SBATCH.
-  std::string variable_prefix;            // That of the variables which the script's own scheduler sets.
+  std::string marker;  // The directives' prefix, such as #SBATCH.
+  std::string variable_prefix;  // The prefix of the variables that the script's own scheduler sets.
   std::vector<std::string> flags;         // Each is a flag of `inspan run` with its value.
   std::vector<std::string> untranslated;  // The names of the other options.
 };
 
-// As for those schedulers, only the lines before the first command count. It is absent if there are none.
+// Reads the directives before the script's first command, as those schedulers do. Returns nothing if there are none.
 std::optional<BatchDirectives> read_batch_directives(std::string_view script);
 
-// The words of a line up to its comment, without their quotes.
+// Returns the words of a line up to its comment, without their quotes.
 std::vector<std::string> words_before_comment(std::string_view line);
 
 }  // namespace inspan::importing

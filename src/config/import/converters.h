@@ -1,4 +1,5 @@
-// One converter for each kind of file, and what they share. Each gives our YAML.
+// The converters, one for each kind of foreign file, and the helpers that they share. Each converter returns inspan's
+// YAML.
 #pragma once
 
 #include <optional>
@@ -13,11 +14,13 @@ Result<std::string> from_dstack_server(const Field& root, Notes& notes);
 Result<std::string> from_hived(const Field& root, Notes& notes);
 Result<std::string> from_openpai_job(const Field& root, Notes& notes);
 
-// In lower case, beginning with a letter or digit, and with '-' for whatever is not one of those or of `others`.
+// Turns text into a lower-case name that begins with a letter or digit. A '-' replaces the characters that are neither
+// letters, digits nor in `others`.
 std::string name_like(std::string_view text, std::string_view others, std::size_t longest);
 std::string project_like(std::string_view text);
 
-// The GPUs that a SKU's name speaks of, as in a task: "A100:80GB" for DGX-A100-80GB. Notes a guess, and a failure.
+// Guesses the GPUs from a SKU's name, and returns them as a task writes them: "A100:80GB" for DGX-A100-80GB. Adds a
+// note if the result is a guess, or if there is none.
 std::optional<std::string> gpu_of_sku(const Field& place, const std::string& sku, Notes& notes);
 
 }  // namespace inspan::importing

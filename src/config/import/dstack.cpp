@@ -1,4 +1,4 @@
-// dstack's server/config.yml, as our server's.
+// Converts dstack's server/config.yml into the config.yml of inspan's server.
 #include <algorithm>
 #include <map>
 
@@ -92,9 +92,10 @@ Result<bj::object> backend_of(const Field& from, const std::string& type, const 
   return backend;
 }
 
-// Backends are a project's there and the cluster's here, so those that are alike become one.
+// The backends converted so far. A backend belongs to a project in dstack and to the cluster in inspan, so identical
+// backends become one.
 struct Backends {
-  std::map<std::string, Field> sources;  // by our name
+  std::map<std::string, Field> sources;  // Each backend's mapping in dstack's file, by its name in inspan.
   bj::array ours;
 
   Result<> add(const Field& from, const std::string& project, Notes& notes) {

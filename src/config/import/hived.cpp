@@ -1,4 +1,4 @@
-// HiveD's virtual clusters, as projects with guarantees.
+// Converts HiveD's virtual clusters into projects with guarantees.
 #include <algorithm>
 #include <bit>
 #include <map>
@@ -15,14 +15,14 @@ namespace inspan::importing {
 namespace bj = boost::json;
 namespace {
 
-constexpr int kMostLeaves = 1'000'000;  // in a cell
+constexpr int kMostLeaves = 1'000'000;  // The limit on the devices in one cell.
 constexpr int kMostLevels = 32;
 
 struct CellType {
-  std::string child;  // empty for a leaf
+  std::string child;  // The type of the cell's children, which is empty for a leaf.
   std::string sku;
   int leaves = 1;
-  int nodes = 0;  // 0 for a part of a node
+  int nodes = 0;  // The number of nodes, which is 0 for a part of a node.
   bool is_node = false;
 };
 
@@ -93,7 +93,7 @@ class Converter {
     return types_[name] = {child_name, child.sku, child.leaves * count, is_node ? 1 : child.nodes * count, is_node};
   }
 
-  // The last of a path such as RACK.NODE.
+  // Validates a cell's `cellType`, which is a path such as RACK.NODE, and returns the last type in it.
   Result<std::string> type_named_in(const Field& cell) {
     INSPAN_TRY(path, notes_.text(cell, "cellType"));
     const Field place = *cell.given("cellType");
@@ -135,7 +135,8 @@ class Converter {
     return cell;
   }
 
-  // A node has one label, so a rack is the largest cell that is guaranteed, or else the smallest of several nodes.
+  // Adds the notes that say how to join a physical cell's nodes. A node has only one rack label, so a rack is the
+  // largest cell that is guaranteed, or else the smallest cell that has several nodes.
   void label_racks(const PhysicalCell& cell) {
     const CellType& type = types_.at(cell.type);
     if (cell.hosts.empty()) return;
@@ -222,9 +223,9 @@ class Converter {
 
   Notes& notes_;
   std::map<std::string, Field> declared_;
-  std::map<std::string, CellType> types_;  // those, and the leaves
-  std::set<std::string> without_gpus_;     // SKUs
-  std::set<std::string> guaranteed_;       // types of several nodes
+  std::map<std::string, CellType> types_;  // The declared types, resolved, and the leaf types.
+  std::set<std::string> without_gpus_;  // The SKUs that have no GPUs.
+  std::set<std::string> guaranteed_;  // The guaranteed types that span several nodes.
   std::map<std::string, Pin> pins_;
   int racks_ = 0;
 };

@@ -25,7 +25,7 @@ Result<Imported> convert(const Field& root, Notes& notes) {
       "OpenPAI job (with 'taskRoles')");
 }
 
-// HiveD's configuration within OpenPAI's services-configuration.yaml, or within a ConfigMap.
+// Finds HiveD's configuration inside OpenPAI's services-configuration.yaml or inside a Kubernetes ConfigMap.
 std::optional<Field> wrapped_in(const Field& root) {
   if (const std::optional<Field> section = root.given("hivedscheduler")) return section->given("config");
   if (const std::optional<Field> data = root.given("data")) return data->given("hivedscheduler.yaml");
@@ -48,7 +48,8 @@ Result<Imported> import_file(const std::string& path) {
   config::Document inner;
   if (wrapped->is_scalar()) {
     INSPAN_TRY(text, wrapped->text());
-    // A block's text begins on the line after its key, so this gives each of its keys its line in the file.
+    // A block scalar's text begins on the line after its key, so the blank lines give each inner key its line in the
+    // file.
     INSPAN_TRY(read, config::read_yaml_text(std::string(wrapped->line(), '\n') + text, document.file));
     inner = std::move(read);
   }

@@ -7,7 +7,7 @@
 namespace inspan::importing {
 namespace {
 
-// "FILE:LINE: PATH: ", which also tells apart the uses of an anchor.
+// Returns "FILE:LINE: PATH: ", which identifies a field. The path tells apart the uses of one YAML anchor.
 std::string place_of(const Field& field) {
   return field.error("").value().message;
 }

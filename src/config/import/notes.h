@@ -1,4 +1,4 @@
-// Reads a foreign file and remembers what became of each key, so that none is dropped in silence.
+// Tracks what became of each key of a foreign file, so that an import drops none silently.
 #pragma once
 
 #include <initializer_list>
@@ -17,10 +17,11 @@ using config::Field;
 
 Result<Field> required(const Field& parent, std::string_view key);
 
-// What is under `key`, which may be left out.
+// These return the members of the mapping, or the mappings in the list, under `key`. A missing key gives none.
 Result<std::vector<Field>> members_of(const Field& parent, std::string_view key);
 Result<std::vector<Field>> mappings_in(const Field& parent, std::string_view key);
 
+// The notes for the user about one imported file. A field counts as handled once it has been converted or has a note.
 class Notes {
  public:
   struct Advice {
@@ -28,20 +29,21 @@ class Notes {
     std::string_view text;
   };
 
-  // The field is carried over, with all that is under it.
+  // Records that the field has been converted, with everything under it.
   void take(const Field& field);
 
-  // These take what they read. Without a `standard`, the key is required.
+  // These read the value under `key` and mark it as handled. Without a `default_value`, the key is required.
   Result<std::string> text(const Field& parent, std::string_view key);
   Result<int> number(const Field& parent, std::string_view key, int least, int most, std::optional<int> standard = {});
   Result<bool> is_on(const Field& parent, std::string_view key, bool standard);
 
-  // `add` speaks for all that is under the field; after `remark`, that has still to be accounted for.
+  // `add` adds a note and marks the field as handled, with everything under it. `add_shallow` only adds the note, so
+  // the field has still to be handled. `add_for_keys` calls `add` for each of the keys that `parent` has.
   void add(const Field& field, std::string_view text);
   void remark(const Field& field, std::string_view text);
   void advise(const Field& parent, std::initializer_list<Advice> advice);
 
-  // Notes whatever under `field` has been neither taken nor noted.
+  // Adds a note for everything under `field` that has not been handled.
   void add_rest(const Field& field, std::string_view text);
 
   std::vector<std::string> in_order() const;

@@ -1,4 +1,4 @@
-// A job of OpenPAI's protocol v2, as a task.
+// Converts a job of OpenPAI's protocol v2 into a task.
 #include <map>
 
 #include <boost/json/value.hpp>
@@ -124,7 +124,7 @@ class Converter {
 
   Result<> carry_retry() {
     INSPAN_TRY(count, notes_.number(root_, "jobRetryCount", 0, openpai::kMost, 0));
-    bj::array events{"interruption"};  // OpenPAI retries those whatever the count
+    bj::array events{"interruption"};  // OpenPAI retries interruptions whatever the count is.
     if (count > 0) {
       events.emplace_back("error");
       notes_.add(*root_.given("jobRetryCount"),
@@ -259,8 +259,8 @@ class Converter {
   Notes& notes_;
   openpai::Expander expander_;
   bj::object task_;
-  std::vector<Role> roles_;                                             // in the order of our groups
-  std::map<std::pair<std::string, std::string>, Field> prerequisites_;  // by type and name
+  std::vector<Role> roles_;  // The roles are in the order of the task's groups.
+  std::map<std::pair<std::string, std::string>, Field> prerequisites_;  // The key is the type and the name.
   std::optional<std::string> project_;
   std::optional<Field> deployment_;
   std::optional<Field> hived_;

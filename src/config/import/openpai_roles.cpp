@@ -12,8 +12,8 @@
 namespace inspan::importing::openpai {
 namespace {
 
-constexpr int kFirstPort = 20'000;  // OpenPAI draws a job's ports at random
-constexpr int kMostPorts = 100;     // of one label
+constexpr int kFirstPort = 20'000;  // OpenPAI draws a job's ports at random. The task gets fixed ones from here up.
+constexpr int kMostPorts = 100;
 
 Result<> read_completion(Role& role, Notes& notes) {
   const std::optional<Field> completion = role.field.given("completion");
@@ -72,7 +72,7 @@ std::optional<std::string> variable_of_role(std::string_view name, const Role& r
   return list == role.port_lists.end() ? std::nullopt : std::optional(list->second);
 }
 
-// As a word for the shell, in a command.
+// Returns the value of a PAI_ variable as one shell word for a command, or nothing if inspan cannot provide it.
 std::optional<std::string> variable(const std::string& name, const Job& job) {
   const auto word = [](const std::string& text) { return escaped(shell_line({text})); };
   if (name == "PAI_JOB_NAME") return "$INSPAN_RUN_NAME";

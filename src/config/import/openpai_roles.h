@@ -1,4 +1,4 @@
-// The task roles of an OpenPAI job, and the PAI_ variables that describe them.
+// Reads the task roles of an OpenPAI job, and sets the PAI_ variables that describe them.
 #pragma once
 
 #include <map>
@@ -11,7 +11,7 @@
 
 namespace inspan::importing::openpai {
 
-inline constexpr int kMost = 100'000'000;  // of any count or amount
+inline constexpr int kMost = 100'000'000;  // The limit on any count or amount.
 
 struct Role {
   Field field;
@@ -21,7 +21,7 @@ struct Role {
   int memory_mb = 0;
   int shm_mb = 0;
   int min_failed = 1;
-  int min_succeeded = 0;  // 0 if it is not stated, and -1 if the role never ends the job
+  int min_succeeded = 0;  // This is 0 if the file does not state it, and -1 if the role never ends the job.
   std::map<std::string, std::string> port_lists;
   std::vector<int> ports;
 
@@ -30,22 +30,24 @@ struct Role {
 
 Result<std::vector<Role>> read_roles(const Field& root, Notes& notes);
 
-// In OpenPAI, enough successes of any one role end the job. Here only the first job's can, so that role goes first.
-// Gives whether there is such a role.
+// Moves the role whose success ends the job to the front, and returns whether there is such a role. In OpenPAI, enough
+// successes of any one role end the job. In inspan, only the success of the first job can end the run.
 bool put_decider_first(const Field& root, std::vector<Role>& roles, Notes& notes);
 
-using Commands = std::vector<std::pair<Field, std::string>>;  // each with where it came from
+// Each command is paired with the field that it came from.
+using Commands = std::vector<std::pair<Field, std::string>>;
 
-// What one role's variables are made from.
+// The values from which one role's PAI_ variables are made.
 struct Job {
   const Field& root;
-  const std::vector<Role>& roles;  // in the order of our groups
+  const std::vector<Role>& roles;  // The roles are in the order of the task's groups.
   const std::optional<std::string>& project;
   const Role& own;
-  int first_rank = 0;  // of its instances, among all
+  int first_rank = 0;  // The rank of the role's first instance among all instances.
 };
 
-// Commands that set the PAI_ variables that these mention and do not set themselves.
+// Returns `export` commands for the PAI_ variables that `commands` mention. A variable that cannot be provided gets a
+// note, unless the commands set it themselves.
 std::vector<std::string> exports_for(const Commands& commands, const Job& job, Notes& notes);
 
 }  // namespace inspan::importing::openpai

@@ -8,7 +8,8 @@
 namespace inspan::importing::openpai {
 namespace {
 
-// What stands for the name in a <% NAME %>, given the text before it. Nothing leaves it as it is.
+// A function that returns the replacement for a <% NAME %>, given the text before it. If it returns nothing, the
+// placeholder stays as it is.
 using Filler = std::function<std::optional<std::string>(std::string_view name, std::string_view before)>;
 
 Result<std::string> filled(const Field& place, std::string_view text, const Filler& fill) {
@@ -25,7 +26,7 @@ Result<std::string> filled(const Field& place, std::string_view text, const Fill
   return result.append(text);
 }
 
-// The single value at a path such as uri[0] or db.host.
+// Returns the scalar at a path such as uri[0] or db.host.
 std::optional<Field> value_at(std::optional<Field> field, std::string_view path) {
   std::string dotted(path);
   std::erase(dotted, ']');
@@ -74,7 +75,8 @@ std::string Expander::new_secret(const Field& source, std::string name) {
   return name;
 }
 
-// Our name for a $secrets.NAME. An exported job has its secrets masked, so the file need not have it.
+// Returns inspan's name for a $secrets.NAME. A job that was exported from OpenPAI has its secrets masked, so the file
+// need not define the name.
 std::optional<std::string> Expander::secret_named(std::string_view reference) {
   constexpr std::string_view kPrefix = "$secrets.";
   if (!reference.starts_with(kPrefix)) return std::nullopt;
@@ -94,7 +96,7 @@ std::string Expander::as_secret(const Field& source, std::string_view text, cons
   return reference_to(secret ? *secret : new_secret(source, name));
 }
 
-// In two passes, as in OpenPAI, so that a parameter may name a secret.
+// The expansion has two passes, as in OpenPAI, so that a parameter may refer to a secret.
 Result<std::string> Expander::command(const Field& field, const Scopes& scopes) {
   INSPAN_TRY(typed, field.text("a command"));
   const auto plain = [&](std::string_view name, std::string_view /*before*/) -> std::optional<std::string> {

@@ -1,4 +1,5 @@
-// The <% NAME %> in an OpenPAI job's text: parameters become their values, and secrets become ours.
+// Expands the <% NAME %> placeholders of an OpenPAI job. A parameter becomes its value, and a secret becomes a
+// reference to one of inspan's secrets.
 #pragma once
 
 #include <map>
@@ -18,16 +19,17 @@ inline bool is_name_letter(char c) {
   return is_word({&c, 1}, "_");
 }
 
-using Scopes = std::map<std::string, std::optional<Field>, std::less<>>;  // by their names, such as $parameters
+// The key is the scope's name, such as $parameters.
+using Scopes = std::map<std::string, std::optional<Field>, std::less<>>;
 
 class Expander {
  public:
   Expander(std::optional<Field> secrets, Notes& notes) : given_secrets_(std::move(secrets)), notes_(notes) {}
 
-  // A secret in it becomes a variable of `env`.
+  // Expands one command. A secret in the command becomes a variable, which is added to `env`.
   Result<std::string> command(const Field& field, const Scopes& scopes);
 
-  // A reference to a secret: the one that the text names, or else a new one with about that `name`.
+  // Returns a reference to a secret: the one that `text` names, or else a new one whose name is derived from `name`.
   std::string as_secret(const Field& source, std::string_view text, const std::string& name);
 
   const boost::json::object& env() const { return env_; }
@@ -39,7 +41,7 @@ class Expander {
   std::optional<Field> given_secrets_;
   Notes& notes_;
   boost::json::object env_;
-  std::map<std::string, std::string> secrets_;  // our names, by theirs
+  std::map<std::string, std::string> secrets_;  // The secrets' names in inspan, by their names in OpenPAI.
   std::set<std::string> secret_names_;
 };
 

@@ -10,7 +10,8 @@
 namespace inspan::config {
 namespace {
 
-// With the fewest decimals that name the same byte, so that 0.1GB comes back as 0.1.
+// Returns the size in GB, with the fewest decimals that read back as the same number of bytes, so that 0.1GB is written
+// as 0.1.
 double gigabytes(Bytes size) {
   const auto unit = static_cast<double>(kGigabyte.value);
   const double exact = static_cast<double>(size.value) / unit;

@@ -1,4 +1,4 @@
-// Codecs for the kinds of value that any file may have.
+// Codecs for the kinds of value that any configuration file may have: sizes, durations, numbers, choices and lists.
 #pragma once
 
 #include <optional>
@@ -10,16 +10,16 @@
 
 namespace inspan::config {
 
-extern const Codec<Bytes> kSize;         // written as GB
-extern const Codec<Millicores> kCores;   // written as cores
-extern const Codec<Duration> kDuration;  // written as seconds
+extern const Codec<Bytes> kSize;  // The long form has a size in GB.
+extern const Codec<Millicores> kCores;  // The long form has a number of cores.
+extern const Codec<Duration> kDuration;  // The long form has a duration in seconds.
 
 extern const Codec<Duration> kDurationAboveZero;
 extern const Codec<Microdollars> kDollars;
 extern const Codec<bool> kSwitch;
 extern const Codec<std::string> kText;
 
-// A duration, or `off` for no limit. `true` gives `standard`.
+// Reads a duration, or `off` for no limit, which gives nothing. A value of `true` gives `default_value`.
 Result<std::optional<Duration>> read_offable(const Field& field, std::optional<Duration> standard);
 Result<std::optional<Duration>> read_offable_above_zero(const Field& field, std::optional<Duration> standard);
 bj::value write_offable(const std::optional<Duration>& duration);
@@ -35,17 +35,18 @@ inline constexpr Codec<int> kInteger = {
     [] { return integer_schema(Least, Most); },
 };
 
+// Returns `thousandths` / 1000 as a JSON number, which is an integer if the division is exact.
 bj::value from_thousandths(std::int64_t thousandths);
 bj::value write_text(const std::string& text);
 bj::value write_texts(const std::vector<std::string>& texts);
 bj::object text_schema();
 bj::object pattern_schema(std::string_view pattern);
 
-// Which of `choices` the field is.
+// Returns the index in `choices` of the field's text.
 Result<std::size_t> read_choice(const Field& field, const std::vector<std::string>& choices);
 bj::object choice_schema(const std::vector<std::string>& choices);
 
-// A value with a word for each of 0, 1 and so on: an enumeration, or a bool.
+// The codec for an enumeration or a bool. `Words` returns the words that stand for the values 0, 1 and so on.
 template <class V, std::vector<std::string> (*Words)()>
 inline constexpr Codec<V> kChoice = {
     [](const Field& field) {
@@ -55,27 +56,30 @@ inline constexpr Codec<V> kChoice = {
     [] { return choice_schema(Words()); },
 };
 
-// The row that says what a file describes, which its reader has already gone by.
+// Returns the row for a file's `type` key. The row reads nothing, because the type has already selected the table.
 template <class T>
 Row<T> type_row(const char* type, bj::object (*schema)()) {
   return {"type", "What the file describes", schema, [](const Field& /*unused*/, T& /*unused*/) { return Result<>(); },
           [type](const T& /*unused*/) { return bj::value(type); }};
 }
 
-// An editor's YAML reader takes some text for numbers and switches, which we keep as typed.
+// Returns the schema of free text. An editor's YAML parser takes some text for a number or a boolean, so the schema
+// allows those too. inspan keeps such a value as it was typed.
 bj::object any_scalar_schema();
 
-// `items` describes the entries of the list among `types`.
+// Returns the schema of a value that has one of `types`, with `items` as the schema of the entries if it is a list.
 bj::object list_schema(std::initializer_list<const char*> types, bj::object items);
 
-// A list's entries, or the one value that stands for a list of itself. None is null.
+// Returns a list's entries. A single value counts as a list of one. A null entry is an error, and so are more than
+// `max` entries.
 Result<std::vector<Field>> entries_of(const Field& field, std::size_t most);
 bj::object one_or_many_schema(const bj::object& each);
 
-// Fails on two entries of `list` with the same identity, which also names them in the message. An empty identity
-// is like no other.
+// Fails if two entries of `list` have the same identity, which also names them in the message. An empty identity never
+// counts as a duplicate.
 Result<> check_distinct(const Field& list, const std::vector<std::string>& identities);
 
+// The codec for a list of up to `Max` values that `Each` reads and writes. A single value counts as a list of one.
 template <class V, const Codec<V>& Each, std::size_t Most>
 struct ListOf {
   static Result<std::vector<V>> read(const Field& field) {

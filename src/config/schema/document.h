@@ -1,4 +1,5 @@
-// The tree that YAML and JSON both become, and a place in it that knows how to report an error.
+// The tree that both YAML and JSON are parsed into, and `Field`, a position in that tree that can report an error with
+// its file, line and path.
 #pragma once
 
 #include <cstdint>
@@ -21,15 +22,15 @@ namespace inspan::config {
 
 inline constexpr Bytes kMaxFileSize = kMegabyte;
 inline constexpr int kMaxDepth = 32;
-inline constexpr std::int64_t kMaxValues = 100'000;  // keys included, with every alias expanded
-inline constexpr Bytes kMaxText = kMegabyte * 4;     // likewise
+inline constexpr std::int64_t kMaxValues = 100'000;  // This limit counts keys too, with every alias expanded.
+inline constexpr Bytes kMaxText = kMegabyte * 4;  // This limit also counts keys and expanded aliases.
 
 struct Tree;
-using TreePtr = std::shared_ptr<const Tree>;  // an alias shares the tree of its anchor
+using TreePtr = std::shared_ptr<const Tree>;  // A YAML alias shares the tree of its anchor.
 
 struct Child {
-  std::string key;  // empty in a list
-  int line = 0;     // from 1; 0 where there are no lines
+  std::string key;  // The key is empty for a list's entry.
+  int line = 0;  // Lines count from 1. The line is 0 for JSON values and flags, which have none.
   TreePtr tree;
 };
 
@@ -37,34 +38,35 @@ struct Tree {
   enum class Kind : std::uint8_t { null, scalar, list, mapping };
 
   Kind kind = Kind::null;
-  std::string text;  // of a scalar, as typed: only its reader knows whether 3.10 is a number
+  std::string text;  // A scalar's text as it was typed. Only the field's codec knows whether 3.10 is a number.
   std::vector<Child> children;
 };
 
-// How much of a tree there is.
+// The size of a tree, as the limits above count it.
 struct Extent {
   std::int64_t values = 0;
   Bytes text;
 };
 
-// The limit that a tree of this extent and depth breaks, if any.
+// Describes the limit that a tree of this size and depth exceeds, or returns nothing if it exceeds none.
 std::optional<std::string> broken_limit(const Extent& extent, int depth);
 
 struct Document {
-  std::string file;  // empty for a request's body
+  std::string file;  // The file's name, which is empty for a request's body.
   Child root;
-  std::string folder;  // absolute: what its local paths are relative to; empty for a request's body
-  int begins_at = 0;   // the line, in a file with several
+  std::string folder;  // The absolute folder that local paths are relative to. It is empty for a request's body.
+  int begins_at = 0;  // The document's first line, for errors about a file with several documents.
 };
 
 Result<Document> document_from_json(const boost::json::value& value);
 
-// One value of a document, or of a flag.
+// A value in a document or of a command-line flag, with its location for error messages.
 class Field {
  public:
   using Schema = boost::json::object (*)();
 
-  // The document must outlive its fields. `schema` describes all of it, so that a misplaced key can be sent home.
+  // Makes the root field of a document, which must outlive its fields. `schema` describes the whole document, so that
+  // the error for a misplaced key can say where the key belongs.
   Field(const Document& document, Schema schema);
   static Field of_flag(std::string flag, std::string text);
 
@@ -80,33 +82,35 @@ class Field {
   Schema document_schema() const { return schema_; }
 
   std::vector<Field> children() const;
-  std::vector<Field> one_or_many() const;  // a list's entries, or else this field alone
+  std::vector<Field> one_or_many() const;  // Returns a list's entries, or else this field alone.
   std::optional<Field> find(std::string_view key) const;
-  std::optional<Field> given(std::string_view key) const;  // found, and not null
+  std::optional<Field> given(std::string_view key) const;  // Works like `find`, but treats a null value as missing.
 
-  // This field at the line of one of its children, for errors about the child's key.
+  // Returns this field with the line of one of its children, for errors about the child's key.
   Field at(const Field& child) const;
 
-  // `expected` completes "expected ...". The value itself is never echoed, since it may be a secret.
+  // Returns a scalar's text. `expected` completes the error message "expected ...". These errors never echo the value,
+  // since it may be a secret.
   Result<std::string> text(std::string_view expected = "a single value") const;
   tl::unexpected<Error> mismatch(std::string_view expected) const;
 
-  // true, yes and on, or false, no and off, in any letter case.
+  // Reads true, yes and on, or false, no and off, in any letter case. Returns nothing for any other value.
   std::optional<bool> as_switch() const;
 
-  // "FILE:LINE: resources.gpu: MESSAGE", less the parts that this field does not have.
+  // Returns the error "FILE:LINE: resources.gpu: MESSAGE", without the parts that this field does not have.
   template <class... Args>
   tl::unexpected<Error> error(fmt::format_string<Args...> format, Args&&... args) const {
     return located(fmt::format(format, std::forward<Args>(args)...));
   }
 
-  // Gives an error of `result` this field's place.
+  // Puts this field's location before the message of the error in `result`, if there is one.
   template <class T>
   Result<T> placed(Result<T> result) const {
     if (!result) return located(result.error().message);
     return result;
   }
 
+  // Applies `parse` to the field's text, and gives any error the field's location.
   template <class T>
   Result<T> parsed(Result<T> (*parse)(std::string_view), std::string_view expected) const {
     INSPAN_TRY(typed, text(expected));

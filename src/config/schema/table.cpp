@@ -8,7 +8,8 @@
 namespace inspan::config {
 namespace {
 
-// For each key of a document, the shallowest mappings that take it, such as "under 'resources'".
+// A map from each key in a document's schema to the shallowest mappings that accept it, in words such as "under
+// 'resources'".
 using Homes = std::map<std::string, std::vector<std::string>>;
 
 Homes homes_in(const bj::object& schema) {
@@ -39,12 +40,14 @@ const Refused* refusal_of(const std::string& key, const std::vector<Refused>& re
   return found == refused.end() ? nullptr : &*found;
 }
 
+// Returns the second half of the error for an unknown key: the key that was probably meant, or where the key belongs.
 std::string advice(const std::string& key, const std::vector<std::string>& keys, const std::vector<Refused>& refused,
                    const Homes& homes) {
-  // Among equally near keys the first wins, so those of this mapping go first.
+  // Among equally close keys the first wins, so the keys of this mapping go first.
   std::vector<std::string> candidates = keys;
   for (const Refused& some : refused) candidates.insert(candidates.end(), some.keys.begin(), some.keys.end());
-  // A slip and a wrong level at once are unlikely, so a key from elsewhere must also begin the same.
+  // A typo and a wrong level at once are unlikely, so a key of another mapping must also begin with the same two
+  // letters.
   for (const auto& home : homes) {
     if (home.first.starts_with(lower_case(key.substr(0, 2)))) candidates.push_back(home.first);
   }
@@ -90,7 +93,7 @@ tl::unexpected<Error> unknown_key(const Field& mapping, const Field& child, cons
   if (contains(child.key(), "\u00a0")) {
     return place.error("this line has a no-break space, as text copied from a web page may; use ordinary spaces");
   }
-  // What follows a = may be the value of a variable that is in the wrong place.
+  // The text after a '=' is not echoed, because it may be the value of a variable that is in the wrong place.
   if (const std::size_t end = child.key().find_first_of("=:"); end != std::string::npos) {
     return place.error("unknown key {}; write 'key: value', with a space after the colon",
                        shown(child.key().substr(0, end + 1) + "..."));

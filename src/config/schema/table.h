@@ -1,4 +1,5 @@
-// A mapping's keys, declared once for its reader, its long form and its JSON Schema.
+// The schema framework. A `Table` declares each key of a mapping once, as a `Row`, and from that come the mapping's
+// parser, its long form (JSON with every field spelt out) and its JSON Schema.
 #pragma once
 
 #include <algorithm>
@@ -18,7 +19,8 @@ namespace inspan::config {
 
 namespace bj = boost::json;
 
-// One kind of value. `read` never sees a null, and reads what `write` gives as the same value.
+// How one kind of value is read, written and described in JSON Schema. `read` is never given a null, and must read the
+// output of `write` back as the same value.
 template <class V>
 struct Codec {
   Result<V> (*read)(const Field& field);
@@ -26,22 +28,24 @@ struct Codec {
   bj::object (*schema)();
 };
 
-// {"type": [TYPES...]}
+// Returns the schema {"type": [TYPES...]}.
 bj::object schema_of(std::initializer_list<const char*> types);
 
-// Keys that mean something elsewhere, and why they are errors here. The reason follows the key in the message.
+// Keys that are valid elsewhere, such as in dstack or in another kind of file, but are errors in this table. In the
+// message, the reason follows the key.
 struct Refused {
   std::vector<std::string> keys;
   std::string_view reason;
 };
 
+// A key of a mapping that is read into a T.
 template <class T>
 struct Row {
   std::string_view key;
   std::string_view description;
   bj::object (*schema)();
   std::function<Result<>(const Field&, T&)> read;
-  std::function<bj::value(const T&)> write;  // empty for a key that the long form has no need of
+  std::function<bj::value(const T&)> write;  // This is empty for a key that the long form leaves out.
 };
 
 template <class V>
@@ -54,7 +58,7 @@ bj::value written(const Codec<V>& codec, const std::optional<V>& value) {
   return value ? codec.write(*value) : bj::value();
 }
 
-// The row for a member that is a V or an optional V.
+// Returns the row for a data member whose type is V or an optional V.
 template <class T, class Member, class V>
 Row<T> row(std::string_view key, Member T::* member, const Codec<V>& codec, std::string_view description) {
   const auto read = [member, codec](const Field& field, T& whole) -> Result<> {
@@ -66,7 +70,7 @@ Row<T> row(std::string_view key, Member T::* member, const Codec<V>& codec, std:
   return {key, description, codec.schema, read, write};
 }
 
-// The row for a key that is checked, and changes nothing.
+// Returns the row for a key whose value is validated and then ignored.
 template <class T, class V>
 Row<T> inert_row(std::string_view key, const Codec<V>& codec, std::string_view description) {
   const auto read = [codec](const Field& field, T& /*whole*/) -> Result<> {
@@ -76,7 +80,8 @@ Row<T> inert_row(std::string_view key, const Codec<V>& codec, std::string_view d
   return {key, description, codec.schema, read, nullptr};
 }
 
-// The rows of a part's table, as rows of the whole that has them side by side with its own.
+// Turns the rows of a member's table into rows of the enclosing type, whose mapping has those keys beside its own. The
+// result refers to `rows`, which must outlive it.
 template <class T, class Part>
 std::vector<Row<T>> rows_of_part(const std::vector<Row<Part>>& rows, Part T::* part) {
   std::vector<Row<T>> lifted;
@@ -89,7 +94,7 @@ std::vector<Row<T>> rows_of_part(const std::vector<Row<Part>>& rows, Part T::* p
   return lifted;
 }
 
-// The error for a child of `mapping` whose key is none of `keys`, with the likeliest fix.
+// Returns the error for a child of `mapping` whose key is not in `keys`, with the likeliest fix.
 tl::unexpected<Error> unknown_key(const Field& mapping, const Field& child, const std::vector<std::string>& keys,
                                   const std::vector<Refused>& refused);
 
@@ -97,7 +102,8 @@ tl::unexpected<Error> missing_key(const Field& mapping, std::string_view key, st
 
 void add_property(bj::object& schema, std::string_view key, std::string_view description, bj::object property);
 
-// A key that is left out or null keeps its default, and a key with no row is an error.
+// The keys of a mapping that is read into a T. A key that is left out or null keeps its default, and a key with no row
+// is an error.
 template <class T>
 struct Table {
   std::vector<Row<T>> rows;
@@ -130,7 +136,8 @@ struct Table {
     return object;
   }
 
-  // `types` are those of the whole value, which may have a short form beside the mapping.
+  // Returns the mapping's JSON Schema. `types` are the JSON types of the whole value, which may have a short form
+  // beside the mapping.
   bj::object schema(std::initializer_list<const char*> types = {"object"}) const {
     bj::object whole = schema_of(types);
     for (const Row<T>& each : rows) add_property(whole, each.key, each.description, each.schema());
@@ -151,7 +158,7 @@ struct Table {
   }
 };
 
-// The codec for a value that is always the mapping of a table.
+// The codec for a value that is always a mapping, with the table that `Keys` returns.
 template <class T, const Table<T>& (*Keys)()>
 inline constexpr Codec<T> kMapping = {
     [](const Field& field) { return Keys().read(field); },
@@ -159,7 +166,7 @@ inline constexpr Codec<T> kMapping = {
     [] { return Keys().schema(); },
 };
 
-// The row for a mapping that only groups some of the keys of a T.
+// Returns the row for a nested mapping that has no type of its own, and only groups some of the keys of a T.
 template <class T, const Table<T>& (*Inner)()>
 Row<T> section(std::string_view key, std::string_view description) {
   return {key, description, [] { return Inner().schema(); },

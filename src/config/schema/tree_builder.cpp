@@ -27,7 +27,8 @@ std::vector<std::pair<int, Child>> TreeBuilder::roots() const {
 }
 
 void TreeBuilder::OnDocumentStart(const YAML::Mark& mark) {
-  // yaml-cpp starts a new document at any text that it cannot attach to the last one, for a stray comma without end.
+  // yaml-cpp starts a new document at any text that it cannot attach to the previous one. At a stray comma it would
+  // start new documents forever.
   if (document_line_ != 0 && !source_.substr(offset_of(mark, source_)).starts_with("---")) {
     throw YamlRefusal(mark.line + 1, "this does not continue the lines above; check its indentation and brackets");
   }
@@ -77,11 +78,11 @@ void TreeBuilder::OnScalar(const YAML::Mark& mark, const std::string& tag, YAML:
 void TreeBuilder::check_tag(const YAML::Mark& mark, std::string_view tag) const {
   constexpr std::array kKnown = {"str", "int", "float", "bool", "binary", "seq", "map", "merge"};
   if (std::any_of(kKnown.begin(), kKnown.end(), [tag](const char* name) { return is_standard(tag, name); })) return;
-  // "!" is what yaml-cpp reports for quoted text, and also for a bare ! that it would drop from `! grep -q x log`.
+  // yaml-cpp reports the tag "!" for quoted text, and also for a bare ! that it would drop from `! grep -q x log`.
   const std::string_view rest = source_.substr(offset_of(mark, source_));
   const bool typed = rest.starts_with('!') && !rest.starts_with("!!");
   if ((tag == "?" || tag == "!") && !typed) return;
-  // The tag is not echoed: it may be a password that begins with !.
+  // The tag is not echoed, because it may be a password that begins with '!'.
   throw YamlRefusal(mark.line + 1, "unknown YAML tag; put a value that begins with '!' in quotes");
 }
 
@@ -104,7 +105,7 @@ void TreeBuilder::open(Tree::Kind kind, const YAML::Mark& mark, std::string_view
 void TreeBuilder::close() {
   Open done = std::move(open_.back());
   open_.pop_back();
-  // A mapping's own keys win over merged ones, and earlier merges over later.
+  // A mapping's own keys win over merged ones, and earlier merges win over later ones.
   for (const TreePtr& source : done.merged) {
     for (const Child& child : source->children) {
       if (done.key_lines.emplace(child.key, child.line).second) done.tree.children.push_back(child);
@@ -140,7 +141,7 @@ void TreeBuilder::add_key(Open& mapping, const Built& key, int line) {
   }
   const std::string& text = key.tree->text;
   if (const auto [first, is_new] = mapping.key_lines.emplace(text, line); !is_new) {
-    // In `{A=1, A=1}` a variable's value is part of the key.
+    // In `{A=1, A=1}` a variable's value is part of the key, so the key is shown only up to its '='.
     throw YamlRefusal(line, fmt::format("{} is given twice, here and on line {}; keep one",
                                         shown(text.substr(0, text.find('='))), first->second));
   }

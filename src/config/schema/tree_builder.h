@@ -1,4 +1,4 @@
-// Turns yaml-cpp's events into a tree, holding it to the limits as it grows.
+// Builds a `Tree` from the events of yaml-cpp's parser, and enforces the limits on size and depth as the tree grows.
 #pragma once
 
 #include <map>
@@ -14,7 +14,8 @@
 
 namespace inspan::config {
 
-// An exception is the only way for a handler to stop the parser. It never leaves read_yaml_file.
+// An error at a line of a YAML file. It is thrown because an exception is the only way for an event handler to stop the
+// parser. The functions of yaml.h catch it, so their callers never see it.
 struct YamlRefusal : std::runtime_error {
   YamlRefusal(int at_line, const std::string& message, bool is_past_limit = false)
       : std::runtime_error(message), line(at_line), past_limit(is_past_limit) {}
@@ -23,15 +24,19 @@ struct YamlRefusal : std::runtime_error {
   bool past_limit;
 };
 
+// The event handler for one parse of one text. It resolves aliases and merge keys (<<), and rejects duplicate keys and
+// unknown tags.
 class TreeBuilder : public YAML::EventHandler {
  public:
-  // `source` is the text being parsed.
+  // `source` is the text being parsed, and must outlive the builder.
   explicit TreeBuilder(std::string_view source) : source_(source) {}
 
-  // Of the documents that are not empty, each with the line at which it begins. An empty file has one that is null.
+  // Returns the root of each document that is not empty, with the line at which the document begins. An empty file
+  // gives one null root.
   std::vector<std::pair<int, Child>> roots() const;
   int last_scalar_line() const { return last_scalar_line_; }
-  int open_line() const { return open_.empty() ? 1 : open_.back().line; }  // of the innermost unfinished collection
+  // Returns the line of the innermost list or mapping that has not ended yet.
+  int open_line() const { return open_.empty() ? 1 : open_.back().line; }
 
   void OnDocumentStart(const YAML::Mark& mark) override;
   void OnDocumentEnd() override {}
@@ -51,22 +56,22 @@ class TreeBuilder : public YAML::EventHandler {
   void OnMapEnd() override { close(); }
 
  private:
-  // A finished tree, with what each alias of it costs.
+  // A finished subtree, with the size and height that each alias of it adds to the document.
   struct Built {
     TreePtr tree;
     Extent extent;
     int height = 0;
-    bool merges = false;  // an unquoted <<
+    bool merges = false;  // The subtree is an unquoted <<.
   };
 
-  // A list or mapping whose end has not come yet.
+  // A list or mapping whose end has not been parsed yet.
   struct Open {
     Tree tree;
     int line = 0;
     YAML::anchor_t anchor = YAML::NullAnchor;
     Extent before;
     int height = 1;
-    std::optional<Child> pending;  // a key that waits for its value
+    std::optional<Child> pending;  // A key that waits for its value.
     bool pending_merges = false;
     std::map<std::string, int> key_lines;
     std::vector<TreePtr> merged;

@@ -28,7 +28,7 @@ std::optional<Bytes> size_unit(std::string_view typed) {
   return std::array{kKilobyte, kMegabyte, kGigabyte, kTerabyte}[power];
 }
 
-// Of one or more numbers with units, largest first.
+// Sums one or more numbers with units, such as 1h30m. The largest unit must come first.
 std::optional<double> milliseconds_of(std::string_view text) {
   using Unit = std::pair<std::string_view, Duration>;
   constexpr std::array<Unit, 6> kUnits = {{{"w", 168h}, {"d", 24h}, {"h", 1h}, {"m", 1min}, {"s", 1s}, {"ms", 1ms}}};
@@ -62,7 +62,8 @@ Result<Bytes> parse_size(std::string_view text) {
     return fail(ErrorKind::invalid, "{} is more than the limit of 1024TB{}", shown(text),
                 rest.empty() ? "; a bare number is GB, so add a unit such as MB" : "");
   }
-  // The long form holds a size as a double, which JSON readers may get wrong in its last bits.
+  // The long form holds a size as a double, whose last bits a JSON parser may get wrong. So a very large size is
+  // rounded to whole KB.
   if (bytes > static_cast<double>(kTerabyte.value) * 16) return kKilobyte * std::llround(bytes / 1024);
   return Bytes{std::llround(bytes)};
 }

@@ -1,4 +1,4 @@
-// YAML to a document, within limits, and JSON values to YAML.
+// Reads YAML into a `Document`, within the limits of document.h, and writes JSON values as YAML.
 #pragma once
 
 #include <string>
@@ -8,17 +8,19 @@
 
 namespace inspan::config {
 
-// "-" is standard input. An empty file has a null root. Errors are `invalid`.
+// Reads a file that has one document. The path "-" is standard input. An empty file has a null root. Errors are
+// `invalid`.
 Result<Document> read_yaml_file(const std::string& path);
 
-// The same for text that came some other way. Its paths must be absolute.
+// Reads one document from text that is not in a file. The document has no folder, so its paths must be absolute.
 Result<Document> read_yaml_text(std::string_view bytes, const std::string& name);
 
-// The same, for a file that may have several. There is at least one.
+// Reads a file that may have several documents, and returns at least one.
 Result<std::vector<Document>> read_yaml_documents(const std::string& path);
 Result<> require_one(const std::vector<Document>& documents);
 
-// Strings are quoted wherever a YAML reader, ours or another, could take them for something else.
+// Writes a JSON value as YAML. Strings are quoted wherever a YAML parser, ours or another, could take them for
+// something else.
 std::string yaml_text(const boost::json::value& value);
 
 }  // namespace inspan::config

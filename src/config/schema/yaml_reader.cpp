@@ -1,3 +1,4 @@
+// The reading half of yaml.h. It runs yaml-cpp's parser, and rewords the parser's errors so that they say what to fix.
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -19,17 +20,18 @@ namespace {
 
 namespace message = YAML::ErrorMsg;
 
-// Throws YamlRefusal or YAML::Exception.
+// Feeds the whole text to the builder. Throws `YamlError` or YAML::Exception.
 void run_parser(const std::string& text, TreeBuilder& builder) {
-  // yaml-cpp accepts a quote that is never closed if the input ends with a line break, so a comment goes last.
+  // yaml-cpp accepts a quote that is never closed if the input ends with a line break, so a comment is appended.
   std::istringstream stream(text + "#");
   YAML::Parser parser(stream);
   while (parser.HandleNextDocument(builder)) {
   }
 }
 
-// yaml-cpp holds every token between [ and ] before it reports the first, which for a megabyte of brackets takes
-// hundreds of megabytes. A limit that the start of a file breaks is broken by the whole, so starts are tried first.
+// Checks the limits on growing prefixes of the text. yaml-cpp buffers every token between [ and ] before it reports the
+// first, which for a megabyte of brackets takes hundreds of megabytes. If a prefix exceeds a limit, so does the whole
+// file.
 void check_limits_early(const std::string& text) {
   for (std::size_t size = 8192; size < text.size(); size *= 4) {
     const std::string start = text.substr(0, size) + "\n";
@@ -39,12 +41,13 @@ void check_limits_early(const std::string& text) {
     } catch (const YamlRefusal& refusal) {
       if (refusal.past_limit) throw;
     } catch (const YAML::Exception&) {
-      continue;  // the cut itself is bad syntax
+      continue;  // Cutting the text can itself make a syntax error.
     }
   }
 }
 
-// The parser notices only at the end of the file. With the quote closed there, the last scalar is the one it opened.
+// Returns the line of a quote that is never closed, which the parser notices only at the end of the file. Once the
+// quote is closed there, the last scalar is the one that it opened.
 int line_of_open_quote(const std::string& text) {
   int line = 1;
   for (const char* const quote : {"\" ", "' "}) {
@@ -61,7 +64,7 @@ int line_of_open_quote(const std::string& text) {
   return line;
 }
 
-// What an editor or a paste left on a line, which the parser may notice only further down.
+// Looks on one line for characters that an editor or a paste has left, which the parser may notice only further down.
 std::optional<YamlRefusal> stray_characters(std::string_view text, int line) {
   for (int i = 1; i < line; ++i) text.remove_prefix(text.find('\n') + 1);
   text = text.substr(0, text.find('\n'));
@@ -74,7 +77,7 @@ std::optional<YamlRefusal> stray_characters(std::string_view text, int line) {
   return std::nullopt;
 }
 
-// Our own words, since some of yaml-cpp's quote the text, which may be a secret.
+// Puts a parser's error in our own words, since some of yaml-cpp's messages quote the text, which may be a secret.
 YamlRefusal explained(const YAML::Exception& error, const std::string& text, const TreeBuilder& builder) {
   const std::string& what = error.msg;
   const int line = std::clamp(error.mark.line + 1, 1, static_cast<int>(std::count(text.begin(), text.end(), '\n')));
@@ -128,7 +131,8 @@ Result<std::string> read_bytes(const std::string& path, std::string_view name) {
   return os::read_all(os::Fd(::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)), name, kMaxFileSize);
 }
 
-// With links followed, so that .. means what it does to a shell. A pipe's paths are relative to the current folder.
+// Returns the folder that a file's relative paths start from. Symbolic links are resolved, so that .. means what it
+// does to a shell. For a pipe, the folder is the current one.
 std::string folder_of(const std::string& path) {
   std::error_code code;
   const std::string folder = path != "-" && std::filesystem::is_regular_file(path, code) ? os::parent_of(path) : ".";

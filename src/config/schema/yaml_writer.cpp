@@ -1,3 +1,4 @@
+// The writing half of yaml.h. It emits JSON values as YAML that any parser reads back the same.
 #include <algorithm>
 #include <array>
 
@@ -14,7 +15,7 @@ namespace inspan::config {
 namespace bj = boost::json;
 namespace {
 
-// The emitter quotes what would be bad syntax, but not what YAML 1.1 takes for a number, a date or a switch.
+// yaml-cpp's emitter quotes what would be bad syntax, but not what YAML 1.1 takes for a number, a date or a boolean.
 bool needs_quotes(const std::string& text) {
   constexpr std::array kKeywords = {"true", "false", "yes", "no", "on", "off", "y", "n", "null"};
   if (text.empty() || (!is_letter(text.front()) && text.front() != '/' && text.front() != '_')) return true;

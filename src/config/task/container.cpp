@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::size_t kLongestImage = 512;
 constexpr std::size_t kLongestUser = 255;
-constexpr Bytes kLongestLogin = kKilobyte * 16;  // some registries take a whole key file as the password
+constexpr Bytes kLongestLogin = kKilobyte * 16;  // Some registries take a whole key file as the password.
 
 Result<std::string> read_image(const Field& field) {
   INSPAN_TRY(image, field.text("an image such as python:3.12"));
@@ -21,7 +21,7 @@ Result<std::string> read_image(const Field& field) {
 
 Result<std::string> read_python(const Field& field) {
   const std::vector<std::string> versions = {"3.9", "3.10", "3.11", "3.12", "3.13", "3.14"};
-  // What is left of 3.10 once JSON or another program's YAML has taken it for a number.
+  // 3.1 is what is left of 3.10 once JSON or another program's YAML parser has taken it for a number.
   if (field.text() == "3.1") return "3.10";
   INSPAN_TRY(index, read_choice(field, versions));
   return versions[index];
@@ -62,7 +62,8 @@ const Table<RegistryAuth>& login_table() {
   return table;
 }
 
-// Engines put a colon between a mount's paths and before its options.
+// Validates and normalizes one path of a mount. The path may have no colon, because container engines put one between a
+// mount's paths and before its options.
 Result<std::string> mount_path(std::string_view typed, const Field& place) {
   if (!typed.starts_with('/') || climbs(typed) || contains(typed, ":")) {
     return place.error("{} is not an absolute path without '..' or ':'", shown(typed));

@@ -1,4 +1,4 @@
-// The fields that describe a job's container.
+// Codecs for the fields that describe a job's container.
 #pragma once
 
 #include <string>
@@ -16,7 +16,7 @@ extern const Codec<std::string> kUser;
 extern const Codec<RegistryAuth> kRegistryAuth;
 extern const Codec<std::vector<Volume>> kVolumes;
 
-// One that passes is safe in the path of a URL.
+// Validates an image reference. A valid reference is safe to use in the path of a URL.
 Result<> check_image(std::string_view image);
 
 }  // namespace inspan::config

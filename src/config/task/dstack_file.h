@@ -1,4 +1,4 @@
-// A file that has one of dstack's names gets dstack's defaults.
+// Recognizes the names of dstack's task files. A file with such a name gets dstack's defaults.
 #pragma once
 
 #include <string_view>

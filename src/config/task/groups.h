@@ -1,4 +1,4 @@
-// The fields of a task with several jobs.
+// Codecs for the fields of a task with several jobs.
 #pragma once
 
 #include <vector>
@@ -16,7 +16,8 @@ extern const Codec<Within> kWithin;
 extern const Codec<StartupOrder> kStartupOrder;
 extern const Codec<StopCriteria> kStopCriteria;
 
-// Sums up `nodes`, and moves the task's resources to the groups that state none. `groups` is what they were read from.
+// Sets `nodes` to the sum over the groups, and moves the task's resources to the groups that state none. `groups` is
+// the field that they were read from.
 void settle_groups(const Field& groups, RunSpec& spec);
 
 }  // namespace inspan::config

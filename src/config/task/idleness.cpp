@@ -5,7 +5,7 @@
 namespace inspan::config {
 namespace {
 
-// A bare number is seconds, and a job is sampled once a second.
+// The minimum is one second, because a job is sampled once a second. A bare number is seconds.
 Result<Duration> read_patience(const Field& field) {
   INSPAN_TRY(duration, kDuration.read(field));
   if (duration < std::chrono::seconds(1)) return field.error("must be at least 1s");

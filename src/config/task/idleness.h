@@ -1,4 +1,4 @@
-// The fields that stop runs which do nothing.
+// Codecs for the fields that stop idle runs.
 #pragma once
 
 #include "config/schema/table.h"
@@ -8,6 +8,6 @@ namespace inspan::config {
 
 extern const Codec<UtilizationPolicy> kUtilizationPolicy;
 extern const Codec<IdleRule> kIdleRule;
-extern const Codec<Duration> kPatience;  // at least a second
+extern const Codec<Duration> kPatience;  // A duration of at least one second.
 
 }  // namespace inspan::config

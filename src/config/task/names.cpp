@@ -12,7 +12,7 @@ namespace {
 constexpr std::size_t kLongestName = 41;
 constexpr std::size_t kLongestHostName = 253;
 
-// The valid name most like `typed`; a valid name is its own.
+// Returns the valid name that is most like `typed`. A valid name is returned unchanged.
 std::string valid_name_like(std::string_view typed) {
   std::string name;
   for (const char c : lower_case(typed)) {
@@ -52,7 +52,7 @@ const Table<FleetName>& fleet_name_table() {
   return table;
 }
 
-// Fleets belong to the cluster, so the project that dstack may put before one's name adds nothing.
+// Reads a fleet's name, and drops the project that dstack may put before it, since fleets belong to the whole cluster.
 Result<std::string> read_fleet_name(const Field& field) {
   if (field.is_mapping()) return fleet_name_table().read(field).map([](const FleetName& fleet) { return fleet.name; });
   INSPAN_TRY(typed, field.text("a fleet's name"));
@@ -68,7 +68,7 @@ constexpr Codec<std::string> kFleetName = {
     [] { return fleet_name_table().schema({"string", "object"}); },
 };
 
-// 32 or 128, or 0 for what is not an address.
+// Returns 32 for an IPv4 address, 128 for an IPv6 address, and 0 for anything else.
 int address_bits(const std::string& text) {
   in6_addr address{};
   if (::inet_pton(AF_INET, text.c_str(), &address) == 1) return 32;

@@ -1,4 +1,4 @@
-// The names of runs, fleets and machines.
+// Codecs for the names of runs, fleets and machines, and for network addresses.
 #pragma once
 
 #include <string>
@@ -10,13 +10,13 @@ namespace inspan::config {
 
 inline constexpr std::size_t kMostFleets = 100;
 
-extern const Codec<std::string> kName;  // of a run or a fleet
+extern const Codec<std::string> kName;  // The name of a run, a fleet, a volume or a backend.
 extern const Codec<std::vector<std::string>> kFleets;
 
 extern const Codec<std::string> kIpAddress;
-extern const Codec<std::string> kNetwork;  // CIDR
+extern const Codec<std::string> kNetwork;  // A network in CIDR notation.
 
-// Neither can be taken for an option of ssh, or means anything to a shell.
+// These two accept only names that ssh cannot take for an option, and that mean nothing to a shell.
 extern const Codec<std::string> kHostName;
 extern const Codec<std::string> kLoginName;
 

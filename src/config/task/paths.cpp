@@ -68,7 +68,7 @@ Result<std::string> local_path(std::string_view typed, const Field& place) {
 Result<std::string> job_path(std::string_view typed, const Field& place) {
   INSPAN_CHECK(place.placed(check_path(typed)));
   INSPAN_CHECK(place.placed(check_home(typed)));
-  // With its slash, so that one test tells every path under the home.
+  // A bare ~ gets a slash, so that one test for "~/" recognizes every path under the home.
   return std::string(typed == "~" ? "~/" : typed);
 }
 

@@ -1,4 +1,4 @@
-// Paths on the caller's machine and in a job.
+// Codecs and checks for paths on the caller's machine and in a job.
 #pragma once
 
 #include <string>
@@ -12,19 +12,19 @@ extern const Codec<std::string> kAbsolutePath;
 extern const Codec<std::string> kLocalPath;
 extern const Codec<std::string> kJobPath;
 
-// Not empty, and short enough for the kernel.
+// Checks that a path is not empty, and is short enough for the kernel.
 Result<> check_path(std::string_view path);
 
-bool climbs(std::string_view path);  // whether .. is one of its parts
+bool climbs(std::string_view path);  // Returns whether .. is one of the path's components.
 
-// An absolute path without repeated or trailing slashes, and with . and .. worked out.
+// Returns an absolute path without repeated or trailing slashes, and with . and .. resolved.
 std::string tidied(const std::string& path);
 
-// Absolute, from the caller's home for ~ and otherwise from the folder of the file that `place` is in. A request's path
-// is on another machine, and stays as it is.
+// Makes a path on the caller's machine absolute. A ~ is the caller's home, and a relative path starts from the folder
+// of the file that `location` is in. A path in a request is on another machine, and stays as it is.
 Result<std::string> local_path(std::string_view typed, const Field& place);
 
-// Absolute, under ~, or relative to where the job starts.
+// Validates a path in a job, which may be absolute, under ~, or relative to where the job starts.
 Result<std::string> job_path(std::string_view typed, const Field& place);
 
 }  // namespace inspan::config

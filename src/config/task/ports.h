@@ -1,4 +1,4 @@
-// The ports that a job listens on.
+// Codecs for the ports that a job listens on.
 #pragma once
 
 #include <vector>

@@ -13,16 +13,16 @@ namespace {
 
 constexpr std::size_t kMostCommands = 1000;
 constexpr Bytes kMostCommandText = kKilobyte * 64;
-constexpr Bytes kStringLimit = kKilobyte * 128;  // exclusive, since the closing NUL counts
+constexpr Bytes kStringLimit = kKilobyte * 128;  // This limit is exclusive, since the closing NUL counts.
 constexpr Bytes kMostStrings = kKilobyte * 512;
-constexpr Bytes kStringOverhead{9};  // exec also counts each string's pointer and NUL
+constexpr Bytes kStringOverhead{9};  // The kernel also counts each string's pointer and NUL.
 constexpr std::size_t kLongestVariableName = 255;
 
 Bytes size_of(std::string_view text) {
   return {std::ssize(text)};
 }
 
-// What a shell takes for text, YAML may not.
+// Reads text for a shell. YAML may take such text for a list or a mapping, so the error says how to quote it.
 Result<std::string> read_shell_text(const Field& field) {
   if (field.is_scalar()) return field.text();
   if (field.is_null()) return field.error("this entry is empty or null; remove it, or put its text in quotes");
@@ -30,7 +30,7 @@ Result<std::string> read_shell_text(const Field& field) {
                      field.is_list() ? "list, because of its '[' or '-'" : "mapping, because of its ': ' or '{'");
 }
 
-// An even number of backslashes stand for themselves.
+// Returns whether a command ends in a line continuation. An even number of backslashes stand for themselves.
 bool ends_in_continuation(std::string_view command) {
   if (command.ends_with('\n')) command.remove_suffix(1);
   const std::size_t backslashes = command.size() - (command.find_last_not_of('\\') + 1);
@@ -78,7 +78,7 @@ Result<std::vector<std::string>> read_argv(const Field& field) {
   return argv;
 }
 
-// Quotes and backslashes work as in a shell, and nothing is expanded.
+// Splits a line into words. Quotes and backslashes work as in a shell, and nothing is expanded.
 Result<std::vector<std::string>> shell_words(std::string_view line) {
   std::vector<std::string> words;
   bool in_word = false;
@@ -121,7 +121,8 @@ bool is_variable_name(std::string_view name) {
   return is_word(name, "_") && name.size() <= kLongestVariableName && !is_digit(name.front());
 }
 
-// A bad name may hold a value, as in `TOKEN abc=` or `{TOKEN=abc}`, so it is shown only up to its first separator.
+// An invalid name may contain a value, as in `TOKEN abc=` or `{TOKEN=abc}`, so it is shown only up to its first
+// separator.
 tl::unexpected<Error> bad_name(std::string_view name, const Field& place) {
   const std::size_t end = name.find_first_of("=: \t\n");
   return place.error(
@@ -222,7 +223,7 @@ Result<Variable> read_assignment(const Field& field) {
   const std::size_t equals = text.find('=');
   std::string name = text.substr(0, equals);
   if (equals == std::string::npos) {
-    // Not echoed: it may be the rest of a value that was cut at a comma.
+    // The text is not echoed, because it may be the rest of a value that YAML cut at a comma.
     if (!is_variable_name(name)) return field.error("expected NAME=value, or a NAME of letters, digits and '_'");
     return Variable{std::move(name), std::nullopt, field};
   }

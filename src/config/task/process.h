@@ -1,5 +1,5 @@
-// The fields that become a job's process: its commands, arguments and variables. Their limits keep exec within
-// Linux's own, which are 128KB for one string and, with the usual stack, 2MB for all.
+// Codecs for the fields that become a job's process: its commands, arguments and variables. Their limits keep exec
+// within Linux's own, which are 128KB for one string and, with the usual stack size, 2MB for all strings.
 #pragma once
 
 #include <string>
@@ -15,21 +15,26 @@ extern const Codec<std::vector<std::string>> kCommands;
 extern const Codec<std::vector<std::string>> kArgv;
 extern const Codec<Variables> kEnv;
 extern const Codec<std::string> kShell;
-extern const Codec<std::vector<std::string>> kEntrypoint;  // a list, or a line that is split as a shell would
+// This reads a list, or a line that is split into words as a shell would split it.
+extern const Codec<std::vector<std::string>> kEntrypoint;
 
+// An entry of `env`. An entry without a value takes the one in the caller's environment.
 struct Variable {
   std::string name;
   std::optional<std::string> value;
   Field place;
 };
 
-// The entries of `env` in their order, repeats included.
+// Returns the entries of `env` in their order, duplicates included.
 Result<std::vector<Variable>> list_variables(const Field& env);
 
-// NAME=value or NAME.
+// Reads NAME=value or NAME.
 Result<Variable> read_assignment(const Field& field);
 
-// Errors have no place, and never hold a value. What `look_up` finds is plain text, and it gives the template of that.
+// Finds a variable's value with `lookup`. The value is plain text, so it is returned escaped, as a template that
+// expands to it.
+//
+// The errors of these three functions have no location, and never contain a value.
 Result<std::string> look_up(const std::string& name, const Lookup& lookup);
 Result<> check_sizes(const Variables& variables);
 Result<> check_sizes(const std::vector<std::string>& commands);

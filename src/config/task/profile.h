@@ -1,4 +1,4 @@
-// Profiles: named sets of defaults for when and where tasks run.
+// Reads profiles, which are named sets of defaults for when and where tasks run.
 #pragma once
 
 #include <memory>
@@ -11,11 +11,11 @@ namespace inspan::config {
 
 struct Profile {
   RunSpec defaults;
-  std::optional<Field> entry;                // absent when no profile applies
-  std::shared_ptr<const Document> document;  // which `entry` is part of
+  std::optional<Field> entry;  // The profile's mapping, which is absent when no profile applies.
+  std::shared_ptr<const Document> document;  // The document that `entry` points into.
 };
 
-// Of the profiles that are not chosen, only `name` and `default` are read.
+// Finds the profiles file and reads the chosen profile. Of the other profiles, only `name` and `default` are read.
 Result<Profile> read_profile(const ProfileChoice& flags);
 
 }  // namespace inspan::config

@@ -14,6 +14,7 @@ constexpr std::string_view kSecrets = "secrets.";
 constexpr std::string_view kVariables = "env.";
 constexpr std::string_view kHowToEscape = "write $${{ for a plain ${{";
 
+// The job that a reference groups[I].nodes[J].IP_ADDRESS names.
 struct Address {
   int group;
   int node;
@@ -36,7 +37,8 @@ bool is_one_of(std::string_view family, std::string_view name) {
   return name.starts_with(family) && is_word(name.substr(family.size()), "_-");
 }
 
-// Text has no NUL, so a pair of them can hold a name's place while the text around it is plain.
+// Fills in ${{ run.args }}, and keeps the other references. Text never has a NUL, so a pair of NULs marks each of those
+// while the text around them is escaped again.
 Result<std::string> with_args(std::string_view command, const std::string& args) {
   INSPAN_TRY(plain, substitute(command,
                                [&args](const std::string& name) { return name == kArgs ? args : '\0' + name + '\0'; }));

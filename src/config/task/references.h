@@ -1,4 +1,4 @@
-// Which ${{ NAME }} each template of a task may use.
+// Checks which ${{ NAME }} references each template of a task may use, and fills in ${{ run.args }}.
 #pragma once
 
 #include <string>
@@ -10,21 +10,22 @@
 
 namespace inspan::config {
 
-// Errors have no place, and only those about a command quote it: the others' text may be a secret.
+// These check the references in one template. Their errors have no location. Only the errors about a command quote the
+// reference, because the text of the other templates may be a secret.
 Result<> check_names_in_command(std::string_view command);
 Result<> check_names_in_variable(std::string_view value);
 Result<> check_names_in_login(std::string_view value);
 Result<> check_names_in_probe(std::string_view value);
 
-// Every address that the command uses is that of a job of `spec`.
+// Checks that every node address that the command refers to belongs to a job of `spec`.
 Result<> check_addresses(std::string_view command, const RunSpec& spec);
 
-// Every variable that `registry_auth` uses is in `env`, and every one that a service's probes use.
+// These check that `env` sets every variable that `registry_auth` uses, and every variable that a service's probes use.
 Result<> check_login_variables(const RunSpec& spec);
 Result<> check_probe_variables(const RunSpec& spec);
 
-// Puts `args` in place of every ${{ run.args }}, and drops a command that this leaves blank. Gives whether there was
-// one.
+// Puts `args` in place of every ${{ run.args }}, and drops any command that this leaves blank. Returns whether any
+// command had that reference.
 Result<bool> fill_in_args(const std::vector<std::string>& args, std::vector<std::string>& commands);
 
 }  // namespace inspan::config

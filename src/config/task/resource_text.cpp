@@ -47,7 +47,7 @@ Result<Range<T>> parse_range(std::string_view text, Result<T> (*parse_bound)(std
   return range;
 }
 
-// The parts between colons, of which no two may be of one kind.
+// Splits a short form at its colons, and rejects two tokens of the same kind.
 class Tokens {
  public:
   Tokens(std::string_view text, std::string_view example) : text_(text), example_(example) {}
@@ -77,7 +77,8 @@ class Tokens {
   std::map<std::string_view, std::string_view> seen_;
 };
 
-// A token with a letter that does not come first is a size, however much it looks like a name.
+// Parses a token that has a letter but does not begin with one. Such a token is a size, even if it looks like a name,
+// as 4090Ti does.
 Result<Range<Bytes>> parse_gpu_memory(std::string_view token) {
   if (contains(token, "..") || contains(token, "-") || parse_size(token)) {
     return parse_size_range(token);

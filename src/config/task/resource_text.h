@@ -1,4 +1,4 @@
-// The short forms of resources: 8GB.., arm:4..8, A100,H100:40GB..:2.
+// Parses the short forms of resources, such as "8GB..", "arm:4..8" and "A100,H100:40GB..:2".
 #pragma once
 
 #include <string>
@@ -10,21 +10,22 @@
 
 namespace inspan::config {
 
-// What dstack gives a `cpu` that names no count.
+// The cores of a `cpu` that names no count, as in dstack.
 inline constexpr Range<Millicores> kUnstatedCores = {kCore * 2, std::nullopt};
 
 Result<Range<Bytes>> parse_size_range(std::string_view text);
 Result<Range<Millicores>> parse_core_range(std::string_view text);
 Result<int> parse_gpu_count(std::string_view text);
 Result<Range<int>> parse_gpu_range(std::string_view text);
-Result<MilliGpus> parse_gpu_amount(std::string_view text);  // 8, 0.5
+Result<MilliGpus> parse_gpu_amount(std::string_view text);  // Takes 8 or 0.5.
 
 inline constexpr MilliGpus kLeastShare{10};
 Result<Share> parse_fraction(std::string_view text);
 
 Result<CpuArch> parse_arch(std::string_view text);
 Result<GpuVendor> parse_vendor(std::string_view text);
-Result<std::vector<std::string>> parse_gpu_names(std::string_view text);  // one, or several joined by commas
+// Takes one name, or several joined by commas.
+Result<std::vector<std::string>> parse_gpu_names(std::string_view text);
 Result<ComputeCapability> parse_compute_capability(std::string_view text);
 
 Result<CpuRequest> parse_cpu(std::string_view text);

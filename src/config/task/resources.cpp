@@ -7,13 +7,13 @@
 namespace inspan::config {
 namespace {
 
-// Below these the kernel cannot start a process, or cannot hold it to the limit.
+// Below these limits the kernel cannot start a process, or cannot enforce the limit.
 constexpr Bytes kLeastMemoryLimit = kMegabyte * 4;
 constexpr Millicores kLeastCpuLimit = kCore / 100;
 
 constexpr std::size_t kMostGpuNames = 100;
 
-// A range of `Bound`, as text for `Parse` or as {min, max}.
+// The codec for a range, given either as text for `Parse` or as a mapping {min, max} whose values `Bound` reads.
 template <class T, const Codec<T>& Bound, Result<Range<T>> (*Parse)(std::string_view)>
 struct RangeOf {
   static const Table<Range<T>>& table() {
@@ -195,7 +195,7 @@ constexpr Codec<Share> kShare = {
     [] { return share_table().schema({"string", "number", "object"}); },
 };
 
-// With no count given, a share is of one GPU.
+// Validates a request for GPUs that has a share. If the request gives no count, the share is of one GPU.
 Result<> check_shared(const Field& place, GpuRequest& gpu) {
   if (gpu.count == GpuRequest().count) gpu.count = {1, 1};
   if (gpu.count.min != gpu.count.max || gpu.count.min == 0) {
@@ -229,7 +229,7 @@ Result<GpuRequest> read_gpu(const Field& field) {
   return gpu;
 }
 
-// Without a share it has the shape of dstack's.
+// Leaves out an absent `share`, so that the mapping has the same keys as dstack's.
 bj::value write_gpu(const GpuRequest& gpu) {
   bj::value whole = gpu_table().write(gpu);
   if (!gpu.share) whole.get_object().erase("share");

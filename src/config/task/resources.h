@@ -1,4 +1,4 @@
-// The `resources` mapping.
+// The table of the `resources` mapping, and the codec for its GPUs.
 #pragma once
 
 #include "config/schema/table.h"
@@ -10,7 +10,8 @@ const Table<Resources>& resources_table();
 
 extern const Codec<GpuRequest> kGpu;
 
-// `key` is memory or compute.
+// Applies --gpu-memory, --gpu-compute or --gpu-strict to the share in `resources`. `key` is "memory", "compute" or
+// "strict".
 Result<> read_share_flag(std::string_view key, const Field& flag, Resources& resources);
 
 }  // namespace inspan::config

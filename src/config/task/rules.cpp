@@ -15,7 +15,7 @@ const Field& place_of(std::string_view key, const Origins& origins) {
   return found == origins.keys.end() ? origins.whole : found->second;
 }
 
-// The key, with its line if it has one, and its file if that is not the task's.
+// Returns the quoted key, with its line if it has one, and with its file if that is not the task's.
 std::string named(std::string_view key, const Origins& origins) {
   const Field& field = place_of(key, origins);
   if (!origins.keys.contains(key) || field.line() == 0) return shown(key);
@@ -23,7 +23,7 @@ std::string named(std::string_view key, const Origins& origins) {
   return fmt::format("{} ({}:{})", shown(key), field.file(), field.line());
 }
 
-// The one that was given last, and so made the two clash.
+// Returns the field of whichever key was given last, since that key caused the conflict.
 const Field& later_of(std::string_view a, std::string_view b, const Origins& origins) {
   const auto order = [&origins](std::string_view key) {
     const Field& field = place_of(key, origins);

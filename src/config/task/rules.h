@@ -1,4 +1,4 @@
-// What must hold between a task's fields.
+// Validates the rules that involve several of a task's fields.
 #pragma once
 
 #include <map>
@@ -10,18 +10,20 @@
 
 namespace inspan::config {
 
-// Where a task's keys were given: in a file, a profile, a request or a flag. Errors about any other go to `whole`.
+// Where each of a task's keys was given: in a file, a profile, a request or a flag. An error about any other key is
+// reported at `whole`.
 struct Origins {
   Field whole;
   std::map<std::string, Field, std::less<>> keys;
 
-  // Its keys replace those that were added before.
+  // Adds the mapping's keys that are not null. They replace the same keys that were added before.
   void add_all(const Field& mapping);
 };
 
 Result<> check_rules(const RunSpec& spec, const Origins& origins);
 
-// The last step before a task can run, once nothing more will be added to it: puts in `args`, and checks the rules.
+// Fills in ${{ run.args }} from `args`, and checks the rules. This is the last step before a task can run, once nothing
+// more will be added to it.
 Result<> complete(RunSpec& spec, const std::vector<std::string>& args, const Origins& origins);
 
 }  // namespace inspan::config

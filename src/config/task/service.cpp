@@ -95,7 +95,7 @@ Result<std::vector<ReplicaGroup>> read_groups(const Field& field) {
   return std::move(groups);
 }
 
-// A list is dstack's older spelling of groups.
+// Returns the row for `replicas`, which also takes a list, as dstack's older spelling of `groups`.
 Row<Service> replicas_row() {
   const auto read = [](const Field& field, Service& service) {
     if (field.is_list()) return read_groups(field).map([&](auto groups) { service.groups = std::move(groups); });
@@ -172,6 +172,7 @@ const Table<DevEnvironment>& dev_table() {
   return table;
 }
 
+// Works like `rows_of_part`, for an optional member that is known to be set.
 template <class Part>
 std::vector<Row<RunSpec>> lifted(const Table<Part>& table, std::optional<Part> RunSpec::* part) {
   std::vector<Row<RunSpec>> rows;

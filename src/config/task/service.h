@@ -1,4 +1,4 @@
-// The fields that only a service has, and those that only a dev environment has.
+// The rows for the fields that only a service has, and for those that only a dev environment has.
 #pragma once
 
 #include <vector>
@@ -8,7 +8,7 @@
 
 namespace inspan::config {
 
-// For a spec that has `service`, or `dev`.
+// The rows of these two functions require that the spec's `service` or `dev`, respectively, is set.
 std::vector<Row<RunSpec>> service_rows();
 std::vector<Row<RunSpec>> dev_rows();
 

@@ -1,3 +1,4 @@
+// Writes a task as a person would: `short_form_yaml` of task.h.
 #include "config/schema/yaml.h"
 #include "config/task/task.h"
 #include "config/task/task_table.h"
@@ -5,7 +6,8 @@
 namespace inspan::config {
 namespace {
 
-// Text is rounded, so it replaces the long form only where it reads back as the same.
+// Replaces the value at a JSON Pointer with `text`. Such text is rounded, so it is kept only if it reads back as the
+// same value.
 void shorten(bj::value& task, const RunSpec& blank, const char* pointer, const std::string& text) {
   const bj::value exact = std::exchange(task.at_pointer(pointer), bj::string_view(text));
   const Result<RunSpec> read = document_from_json(task).and_then([&](const Document& document) {
@@ -31,7 +33,7 @@ std::string short_form_yaml(const RunSpec& spec) {
   if (spec.service) blank.service.emplace();
   if (spec.dev) blank.dev.emplace();
   bj::value task = without_defaults(long_form(spec).get_object(), long_form(blank).get_object());
-  // With groups, the long form has their resources instead.
+  // With groups, the long form has the resources in each group instead.
   const Resources asked = task.get_object().contains("resources") && spec.groups.empty() ? spec.resources : Resources();
   if (asked.gpu) shorten(task, blank, "/resources/gpu", to_text(*asked.gpu));
   if (asked.cpu) shorten(task, blank, "/resources/cpu", to_text(asked.cpu->count));

@@ -1,4 +1,4 @@
-// The fields that say which offers will do, in tasks and in fleets.
+// The fields that restrict which offers may be rented. Tasks and fleets both have them.
 #pragma once
 
 #include "config/schema/table.h"
@@ -10,7 +10,7 @@ inline constexpr std::size_t kMostCloudNames = 100;
 
 const Table<Sourcing>& sourcing_table();
 
-extern const Codec<std::string> kCloudName;  // of a backend, a region, a zone or an instance type
+extern const Codec<std::string> kCloudName;  // The name of a backend, a region, a zone or an instance type.
 extern const Codec<std::vector<std::string>> kCloudNames;
 extern const Codec<Tags> kTags;
 extern const Codec<SpotPolicy> kSpotPolicy;

@@ -27,7 +27,8 @@ bj::object requiring(const char* key) {
   return schema;
 }
 
-// So that a misplaced key is sent to where its own type has it.
+// Returns the root field with the schema of the document's own type, so that the error for a misplaced key says where
+// that type has it.
 Field root_of(const Document& document) {
   const std::optional<Field> type = Field(document, fields_schema).given("type");
   if (type && type->text() == "service") return {document, [] { return service_keys().schema(); }};
@@ -35,10 +36,10 @@ Field root_of(const Document& document) {
   return {document, fields_schema};
 }
 
-// Reads over the defaults in `spec`.
+// Reads a run's keys over the defaults that `spec` already has.
 Result<> read_task(const Field& root, RunSpec& spec, Origins& origins) {
   if (const std::optional<Field> type = root.find("type")) INSPAN_CHECK(read_type(*type, spec));
-  // A profile is for every type, and has keys that some do not.
+  // A profile applies to every type of run, but only a task can have its schedule.
   if (spec.service || spec.dev) spec.schedule.clear();
   INSPAN_CHECK(table_for(spec).read_into(root, spec));
   if (const std::optional<Field> groups = root.given("groups")) settle_groups(*groups, spec);
@@ -86,7 +87,8 @@ bj::object saying(const char* type) {
   return schema;
 }
 
-// Without a type it is wrong either way, but the error should be about what was meant.
+// A file without a type is invalid in any case. Its type is still guessed, so that the error is about what the user
+// meant.
 bool is_fleet(const Field& root) {
   const std::optional<Field> type = root.given("type");
   return type ? type->text() == "fleet" : root.find("ssh_config").has_value();

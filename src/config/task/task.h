@@ -1,4 +1,6 @@
-// Tasks, services and dev environments from files, flags and request bodies, and back to their long form.
+// The entry point to configuration files. It reads tasks, services, dev environments, fleets, volumes and projects from
+// files, flags and request bodies, and writes them back. The long form of each is JSON or YAML with every field spelt
+// out.
 #pragma once
 
 #include <functional>
@@ -20,39 +22,41 @@ class value;
 
 namespace inspan::config {
 
-// Looks up a variable that `env` names without a value.
+// A function that finds the value of a variable that `env` names without one.
 using Lookup = std::function<std::optional<std::string>(const std::string& name)>;
 
-// The task file in the current folder, for when none is named.
+// Returns the name of the task file in the current folder, for when the user names none.
 Result<std::string> find_task_file();
 
-// Which profile fills in what a file and the flags leave out: the one named, or else the default one, if any.
+// The choice of the profile that fills in what a file and the flags leave out: the one that is named, or else the
+// default one, if there is any.
 struct ProfileChoice {
   std::optional<std::string> name;  // --profile, or INSPAN_PROFILE
   bool none = false;                // --no-profile
 };
 
-// A task with nothing but the profile's fields, for `inspan run`.
+// Returns a task that has nothing but the profile's fields, for `inspan run`.
 Result<RunSpec> profile_task(const ProfileChoice& choice);
 
-using Projects = std::vector<ProjectTerms>;  // a file can have several, as documents
+using Projects = std::vector<ProjectTerms>;  // A file can have several projects, each as a YAML document.
 using Configuration = std::variant<RunSpec, FleetSpec, CloudFleet, VolumeSpec, Projects>;
 
-// Reads a YAML or JSON file, whichever of the two it is; "-" is standard input. The profile applies to a task, whose
-// variables without a value and ${{ run.args }} are left for `with_flags`. Errors are `invalid`, as "FILE:LINE: what is
+// Reads a YAML or JSON file; "-" is standard input. The profile applies only to a run. A run's variables without a
+// value and its ${{ run.args }} are left for `with_flags` to fill in. Errors are `invalid`, as "FILE:LINE: what is
 // wrong and how to fix it".
 Result<Configuration> read_configuration(const std::string& path, const ProfileChoice& profile);
 
-// The same grammar, for a request's body, where every variable needs a value. Errors name the field.
+// Reads a request's body, which has the same grammar as a file, except that every variable needs a value. Errors name
+// the field.
 Result<RunSpec> task_from_json(const boost::json::value& body);
 
-// Every field spelt out. Reading either back gives an equal RunSpec.
+// Returns the spec with every field spelt out. Reading this JSON back, or its YAML, gives an equal `RunSpec`.
 boost::json::value long_form(const RunSpec& spec);
 
-// As `task_from_json`, with the lines of its mistakes.
+// Works like `task_from_json`, but its errors have line numbers.
 Result<RunSpec> task_from_yaml(std::string_view text);
 
-// As a person would write it: with no field that has its default, and with amounts as text.
+// Returns the spec as a person would write it: without the fields that have their default, and with amounts as text.
 std::string short_form_yaml(const RunSpec& spec);
 std::string long_form_yaml(const RunSpec& spec);
 
@@ -69,19 +73,19 @@ std::string long_form_yaml(const VolumeSpec& volume);
 Result<VolumeSpec> volume_from_json(const boost::json::value& body);
 boost::json::value volume_schema();
 
-// For one project an object, and for several an array.
+// Returns an object for one project, and an array for several.
 boost::json::value long_form(const Projects& projects);
 std::string long_form_yaml(const Projects& projects);
 Result<Projects> projects_from_json(const boost::json::value& body);
 boost::json::value projects_schema();
 
-// For editors: any of those.
+// Returns the JSON Schema of a file of any type, for editors.
 boost::json::value file_schema();
 
-// The JSON Schema of a task file, for editors and the API description.
+// Returns the JSON Schema of a task file, for editors and for the OpenAPI description.
 boost::json::value task_schema();
 
-// Flags as they were typed. Each replaces the file's whole field, but for `env`, which adds to it.
+// A task's flags as they were typed. Each replaces the file's whole field, except `env` and `ports`, which add to it.
 struct TaskFlags {
   std::optional<std::string> name;           // --name
   std::optional<std::string> gpu;            // --gpu
@@ -104,8 +108,9 @@ struct TaskFlags {
   std::optional<std::string> array_limit;    // --array-limit
   std::vector<std::string> after;            // --after RUN
   std::vector<std::string> fleets;           // --fleet NAME
-  std::vector<std::string> ports;           // --port [LOCAL:]JOB; adds to the file's, or replaces one for that job port
-  std::vector<std::string> args;            // what follows `--` in apply, for ${{ run.args }}
+  // --port [LOCAL:]JOB adds to the file's ports, or replaces the entry for that job port.
+  std::vector<std::string> ports;
+  std::vector<std::string> args;  // The words after `--` in `inspan apply`, for ${{ run.args }}.
   std::vector<std::string> env;             // --env NAME=value or --env NAME
   std::vector<std::string> backends;        // --backend
   std::vector<std::string> regions;         // --region
@@ -120,7 +125,8 @@ struct TaskFlags {
   std::optional<std::string> idle_duration;  // --idle-duration
 };
 
-// Errors are `invalid`, as "--flag: what is wrong and how to fix it".
+// Applies the flags to a spec, fills in its variables and arguments, and validates the result. Errors are `invalid`, as
+// "--flag: what is wrong and how to fix it".
 Result<RunSpec> with_flags(RunSpec spec, const TaskFlags& flags, const Lookup& lookup);
 
 }  // namespace inspan::config

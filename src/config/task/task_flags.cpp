@@ -1,4 +1,5 @@
-// Flags are read by the same rows as the fields that they replace.
+// Applies command-line flags to a task: `with_flags` of task.h. A flag is read by the same row as the field that it
+// replaces.
 #include <algorithm>
 #include <array>
 
@@ -82,7 +83,7 @@ Result<> apply_sourcing(const TaskFlags& flags, Sourcing& sourcing) {
   return apply("max_price", flags.max_price);
 }
 
-// With groups, a port that none of them declares goes to the first.
+// Adds or replaces one port. With groups, a port that none of them declares goes to the first group.
 Result<> apply_port(const Field& flag, RunSpec& spec) {
   INSPAN_TRY(port, kPort.read(flag));
   std::vector<std::vector<Port>*> lists;

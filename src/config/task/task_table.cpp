@@ -23,7 +23,8 @@ Row<RunSpec> run_type_row() {
           [](const RunSpec& spec) { return bj::value(spec.type()); }};
 }
 
-// Beside groups it is their sum, which a file does not state.
+// Returns the row for `nodes`. With groups, `nodes` is their sum, which a file must not state, so the long form has
+// null.
 Row<RunSpec> nodes_row() {
   Row<RunSpec> nodes =
       row("nodes", &RunSpec::nodes, kInteger<1, kMostNodes>, "How many nodes to run on, with one job on each");
@@ -31,7 +32,7 @@ Row<RunSpec> nodes_row() {
   return nodes;
 }
 
-// Left out, it is the project's default, which `off` is not.
+// Returns the row for `max_duration`. Leaving the key out gives the project's default, while `off` asks for no limit.
 Row<RunSpec> max_duration_row() {
   const auto read = [](const Field& field, RunSpec& spec) -> Result<> {
     INSPAN_TRY(limit, kMaxDuration.read(field));
@@ -61,7 +62,7 @@ std::vector<std::string> creation_words() {
   return {"reuse", "reuse-or-create"};
 }
 
-// `off` is as long as the fleet's, like leaving it out.
+// Returns the row for `idle_duration`. Both `off` and leaving the key out give the fleet's duration.
 Row<RunSpec> idle_duration_row() {
   const auto read = [](const Field& field, RunSpec& spec) {
     return read_offable(field, std::nullopt).map([&](std::optional<Duration> idle) { spec.idle_duration = idle; });
@@ -151,7 +152,8 @@ Table<RunSpec> task_keys() {
   return keys;
 }
 
-// A task's keys, less those that are refused or that `own` has anew.
+// Returns the table of another type of run: a task's rows, less those that are rejected or that `own` redefines, and
+// with `own` added.
 Table<RunSpec> keys_of_type(bj::object (*type)(), const std::vector<Row<RunSpec>>& own, std::vector<Refused> refused) {
   Table<RunSpec> keys = task_keys();
   keys.rows.front().schema = type;

@@ -1,4 +1,5 @@
-// The fields of a task. A new one is a row in this table, with a codec if none fits.
+// The tables of the fields of a task, a service and a dev environment. A new field is a row in task_table.cpp, with a
+// new codec if none fits.
 #pragma once
 
 #include "config/schema/table.h"
@@ -11,7 +12,7 @@ const Table<RunSpec>& service_keys();
 const Table<RunSpec>& dev_keys();
 const Table<RunSpec>& table_for(const RunSpec& spec);
 
-// Before any other key, since it says which there are.
+// Reads the `type` key. It must be read before any other key, since it selects the table.
 Result<> read_type(const Field& field, RunSpec& spec);
 
 }  // namespace inspan::config

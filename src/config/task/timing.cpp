@@ -71,7 +71,7 @@ Result<std::optional<Retry>> read_retry(const Field& field) {
   return retry;
 }
 
-// Those that a job can catch, and that do not report a fault of its own.
+// Accepts only the signals that a job can catch, and that do not report a fault of the job's own.
 Result<std::string> read_signal(const Field& field) {
   const std::vector<std::string> signals = {"USR1", "USR2", "HUP", "INT", "TERM", "QUIT", "ALRM", "URG", "XCPU"};
   INSPAN_TRY(typed, field.text("a signal such as USR1"));

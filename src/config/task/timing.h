@@ -1,4 +1,4 @@
-// The fields that say when a task runs, how often and for how long.
+// Codecs for the fields that say when a task runs, how often and for how long.
 #pragma once
 
 #include <optional>

@@ -1,4 +1,4 @@
-// The fields that say how a service's requests are treated, and how its replicas are checked and counted.
+// Codecs for a service's probes, rate limits, autoscaling and model.
 #pragma once
 
 #include <vector>

@@ -19,7 +19,7 @@ struct Pair {
   std::optional<std::string_view> path;
 };
 
-// SOURCE[:PATH], where colons before `from` belong to the source.
+// Splits SOURCE[:PATH]. Any colon before the offset `from` belongs to the source.
 Result<Pair> pair_in(std::string_view typed, std::size_t from, const Field& place) {
   const std::size_t colon = typed.find(':', from);
   if (colon == std::string_view::npos) return Pair{typed};
@@ -53,14 +53,15 @@ constexpr Codec<FileMapping> kFile = {
     [] { return file_table().schema({"string", "object"}); },
 };
 
-// Git would take a leading dash for an option.
+// Guards against argument injection, since git would take a leading dash for an option.
 bool is_operand(std::string_view text) {
   const auto is_visible = [](char c) { return static_cast<unsigned char>(c) > ' ' && c != '\x7f'; };
   return !text.empty() && text.size() <= kLongestForGit && !text.starts_with('-') &&
          std::all_of(text.begin(), text.end(), is_visible);
 }
 
-// Not echoed, since it may hold a token. NAME::ADDRESS would have git run a helper program.
+// Validates a repository's URL. The URL is not echoed, since it may contain a token. The form NAME::ADDRESS is
+// rejected, because it would make git run a remote helper program.
 Result<std::string> parse_url(std::string_view url) {
   const bool names_helper = contains(url, "::") && is_word(url.substr(0, url.find("::")), "+.-");
   if (is_operand(url) && !names_helper) return std::string(url);
@@ -105,7 +106,7 @@ const Table<Repo>& repo_table() {
   return table;
 }
 
-// Where the colons of a URL end, or 0 for a local path.
+// Returns an offset that is past the colons of a URL's scheme, host and port, or 0 for a local path.
 std::size_t past_url_colons(std::string_view typed) {
   const std::size_t colon = typed.find(':');
   if (colon == std::string_view::npos) return 0;

@@ -1,4 +1,4 @@
-// The fields that name what goes to a job and what comes back.
+// Codecs for the files and repositories that are sent to a job, and for the outputs that come back.
 #pragma once
 
 #include <string>
@@ -12,7 +12,7 @@ namespace inspan::config {
 extern const Codec<std::vector<FileMapping>> kFiles;
 extern const Codec<std::vector<Repo>> kRepos;
 
-// It fills in both `outputs` and `optional_outputs`.
+// Returns the row for `outputs`, which fills in both `outputs` and `optional_outputs` of the spec.
 Row<RunSpec> outputs_row();
 
 }  // namespace inspan::config

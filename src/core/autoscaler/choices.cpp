@@ -1,4 +1,4 @@
-// Which offers a fleet may rent for a job.
+// Finds the offers that a fleet may rent for a job.
 #include <algorithm>
 
 #include <fmt/core.h>
@@ -29,7 +29,7 @@ Sieve sieve_of(const CloudFleet& fleet) {
   return sieve;
 }
 
-// dstack's, for what the run leaves out.
+// Adds dstack's defaults for the resources that the run leaves out.
 void add_defaults(const Resources& asked, Sieve& sieve) {
   Resources defaults;
   if (!asked.cpu) defaults.cpu = CpuRequest{.count = {kCore * 2, std::nullopt}};
@@ -38,7 +38,8 @@ void add_defaults(const Resources& asked, Sieve& sieve) {
   sieve.add_ranges(defaults, "the default for renting");
 }
 
-// A query for the dearest offer allows for a run that would name it.
+// Returns whether machine types are asked for by name. A search for the dearest offer allows for a run that would name
+// it.
 bool names_types(const Query& query, const CloudFleet& fleet) {
   return !query.demand.sourcing.instance_types.empty() || !fleet.sourcing.instance_types.empty() || query.dearer_too;
 }
@@ -67,7 +68,7 @@ Sieve sieve_of(const Query& query, const CloudFleet& fleet) {
   return sieve;
 }
 
-// About how many such jobs it holds.
+// Returns about how many such jobs the machine holds.
 std::int64_t copies_on(const MachineType& machine, const Part& part) {
   scheduler::Load each = part.least();
   if (each.gpus.value == 0) {
@@ -113,7 +114,7 @@ ChoicePtr Market::choice_of(const CloudFleet& fleet, const Offer& offer) const {
   return known = std::make_shared<const Choice>(Choice{fleet.name, offer, std::move(kind), std::move(node)});
 }
 
-// In the first of its zones that will do.
+// Returns the listing as an offer, in the first of its zones that will do.
 std::optional<Offer> Market::offer_of(const std::string& backend, const Catalog::Listing& listing, const Query& query,
                                       const CloudFleet& fleet) const {
   const Catalog& catalog = *sellers_.at(backend).catalog;
@@ -141,7 +142,7 @@ std::optional<Offer> Market::offer_of(const std::string& backend, const Catalog:
   return std::nullopt;
 }
 
-// The cheapest of each type, the cheapest first.
+// Returns the cheapest offer of each type that passes the filters, the cheapest first.
 std::vector<Offer> Market::sift(const Query& query, const CloudFleet& fleet, std::vector<Removal>* removals) const {
   std::vector<Offer> offers;
   for (const auto& entry : sellers_) {
@@ -176,7 +177,7 @@ std::vector<Offer> Market::sift(const Query& query, const CloudFleet& fleet, std
       same == removals->end() ? removals->push_back(std::move(each)) : void(same->removed += each.removed);
     }
   }
-  // At one price, the larger machine, and the smaller pod.
+  // At one price, the larger machine goes first, but the smaller pod.
   std::ranges::stable_sort(offers, {}, [this](const Offer& offer) {
     const MachineType& machine = offer.machine;
     const int sign = sellers_.at(offer.backend).traits.pod_image ? 1 : -1;

@@ -7,14 +7,15 @@
 namespace inspan::autoscaler {
 namespace {
 
+// With at most this many jobs left, each choice is played out to the end.
 constexpr int kFewJobs = 48;
-constexpr int kMostMisses = 32;  // after so many wants that do not fit, a machine counts as full
+constexpr int kMostMisses = 32;  // After this many job types that do not fit, a machine counts as full.
 
 // Where a fleet's maximum leaves jobs waiting, machines a third dearer for each job are worth it to start more.
 constexpr double kWaitingCosts = 1.34;
 
 struct Left {
-  std::vector<int> counts;  // by want
+  std::vector<int> counts;  // The number of jobs of each type.
   Allowance allowance;
 
   int jobs() const { return std::accumulate(counts.begin(), counts.end(), 0); }
@@ -71,7 +72,7 @@ struct Covering {
            });
   }
 
-  // Whether the jobs may need more machines than can be had.
+  // Returns whether the jobs may need more machines than can be had.
   static bool is_tight(const Left& left) {
     std::int64_t nodes = 0;
     for (const auto& [fleet, room] : left.allowance.nodes) nodes += std::max(room, 0);
@@ -89,7 +90,7 @@ struct Covering {
       for (const ChoicePtr& choice : wants[want].choices) {
         if (!left.allowance.covers(*choice, wants[want].project)) continue;
         std::optional<Filled> filled = fill(choice, anchor, left);
-        // Another's choice is open to the first in line only if that other is on it too.
+        // Another job type's choice is open to the first in the queue only if a job of that type is on it too.
         if (!filled || std::ranges::count(filled->purchase.jobs, want, &std::pair<std::size_t, int>::first) == 0)
           continue;
         filled->purchase.anchor = want;
@@ -113,7 +114,8 @@ struct Covering {
     return sum;
   }
 
-  // Of equals the first, which is the smallest, and so the soonest to be given back.
+  // Returns the best value for the price or, where the fleet has too few places for that, the best gain. Among equals
+  // it takes the first, which is the smallest and so the soonest to be given back.
   const Filled& best_buy(const std::vector<Filled>& all, const Left& left) const {
     const Filled& thriftiest =
         *std::ranges::max_element(all, {}, [](const Filled& each) { return each.value / each.price(); });
@@ -140,7 +142,7 @@ struct Covering {
     std::vector<double> costs;
     costs.reserve(all.size());
     for (const Filled& each : all) costs.push_back(each.price() + cost_to_the_end(after(left, each.purchase)));
-    // Within a thousandth they are equal, and the smaller machine is taken.
+    // Costs within a thousandth count as equal, and the smaller machine is taken.
     const double least = std::ranges::min(costs);
     return all[std::ranges::find_if(costs, [least](double cost) { return cost <= least * 1.001; }) - costs.begin()]
         .purchase;
@@ -162,7 +164,7 @@ void Allowance::spend(const Choice& choice, const std::string& project, int coun
 std::vector<Purchase> cover(const std::vector<Want>& wants, Allowance allowance, std::size_t most) {
   Covering covering{wants, std::vector<std::size_t>(wants.size())};
   std::iota(covering.by_value.begin(), covering.by_value.end(), 0);
-  // At one price the larger goes first, as in any bin packing.
+  // At one price the larger job goes first, as in first-fit decreasing.
   std::ranges::stable_sort(covering.by_value, std::greater(), [&](std::size_t want) {
     return std::pair(wants[want].alone(), wants[want].demand.least().weight());
   });

@@ -1,4 +1,4 @@
-// Machines for a run on several nodes: all that it lacks or none, and all in one zone.
+// Rents machines for a gang, which is a run on several nodes: all that it lacks or none, and all in one zone.
 #include <algorithm>
 #include <set>
 #include <tuple>
@@ -26,13 +26,14 @@ std::vector<const scheduler::Node*> nodes_of(const scheduler::Books& books, cons
 
 }  // namespace
 
+// What it would take to complete a gang at one site.
 struct Planning::Muster {
-  std::vector<ChoicePtr> machines;  // to be rented
-  double cost = 0;                  // of an hour, with those that it finds there
+  std::vector<ChoicePtr> machines;  // The machines to be rented.
+  double cost = 0;  // The cost for an hour, including the machines that the gang finds there.
 };
 
 std::optional<Planning::Muster> Planning::muster_at(RunId run, const std::string& fleet, const Site& site) const {
-  // One that is there has been booted and paid for, and so wins over a new one that is a little cheaper.
+  // A machine that is there has been booted and paid for, and so wins over a new one that is a little cheaper.
   constexpr double kAlreadyThere = 0.8;
   const scheduler::Demand& demand = *request_of(run).demand;
   const scheduler::Books& books = sandbox_.books();
@@ -62,7 +63,8 @@ std::optional<Planning::Muster> Planning::muster_at(RunId run, const std::string
   return muster;
 }
 
-// Whether runs that were submitted before the gang hold so many of the fleet's places that too few are left for it.
+// Returns whether runs that were submitted before the gang hold so many of the fleet's places that too few are left for
+// it.
 bool Planning::waits_for_earlier_runs(const scheduler::Request& gang, const std::string& fleet) const {
   const auto is_held = [&](const scheduler::Node* node) {
     return has_earlier_run(*node, gang) && !has_room_for(*gang.demand, *node);
@@ -71,8 +73,9 @@ bool Planning::waits_for_earlier_runs(const scheduler::Request& gang, const std:
   return places - std::ranges::count_if(nodes_of(sandbox_.books(), fleet), is_held) < gang.demand->nodes();
 }
 
-// The scheduler holds nodes only for a run that the nodes there are could run. For any other, later runs would keep the
-// fleet's nodes busy for ever, so enough of those take no new work and are given back.
+// Chooses nodes to drain. The scheduler reserves nodes only for a gang that the present nodes could run. For any other
+// gang, later runs would keep the fleet's nodes busy for ever, so enough of those nodes take no new work and are given
+// back.
 void Planning::drain_for(const scheduler::Request& gang, const std::string& fleet, std::int64_t places) {
   if (reserved_.contains(fleet) || !plan_.to_drain.empty() || !scheduler::why_never(sandbox_, gang)) return;
   std::vector<const scheduler::Node*> nodes = nodes_of(sandbox_.books(), fleet);
@@ -82,14 +85,14 @@ void Planning::drain_for(const scheduler::Request& gang, const std::string& flee
     return unborn_.contains(node->name) || plan_.needed.contains(node->name) || has_earlier_run(*node, gang) ||
            (node->open() && has_room_for(*gang.demand, *node));
   });
-  // Those that are being drained come first, so that the choice stays the same.
+  // Nodes that are already being drained come first, so that the choice stays the same.
   std::ranges::sort(
       nodes, {}, [](const scheduler::Node* node) { return std::tuple(node->open(), node->tenants.size(), node->id); });
   for (std::int64_t at = 0; at < std::min(places, std::ssize(nodes)); ++at) plan_.to_drain.insert(nodes[at]->name);
 }
 
-// The scheduler puts last what the present nodes could never run, so later runs would take every place before such a
-// gang.
+// Moves infeasible gangs up to their proper place in the queue. The scheduler puts last what the present nodes could
+// never run, so later runs would otherwise take every place in the fleet before such a gang.
 std::vector<RunId> Planning::with_gangs_in_turn(std::vector<RunId> queue) const {
   int gangs = 0;
   for (auto gang = queue.begin(); gang != queue.end() && gangs < kMostGangs; ++gang) {
@@ -138,8 +141,8 @@ void Planning::rent_for_gang(RunId run) {
     if (!waits(run)) return;
   }
   if (musters.empty()) return;
-  // Smaller runs may use the free places while the gang could not start anyway. After that they may not, or they would
-  // take each place as it came free.
+  // Smaller runs may use the fleet's free places while the gang could not start anyway. After that they may not, or
+  // they would take each place as it came free.
   const std::string& fleet = musters.front().machines.front()->fleet;
   int& free = allowance_.nodes.at(fleet);
   if (free >= std::ssize(musters.front().machines) || waits_for_earlier_runs(request, fleet)) return;

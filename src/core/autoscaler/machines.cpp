@@ -12,7 +12,8 @@ Hardware expected_of(const MachineType& machine) {
   hardware.enforcement = {true, true, true};
   const GpuModel* model = known_gpu(machine.gpu);
   const Bytes sold = machine.gpu_memory.value_or(kGigabyte * 16);
-  // At worst; a share of so many bytes must not be sent to a card that turns out to lack them.
+  // The driver keeps this much at worst. A share of so many bytes must not be sent to a card that turns out to lack
+  // them.
   const Bytes reserved = sold * 6 / 100;
   for (int index = 0; index < machine.gpus; ++index) {
     Gpu& gpu = hardware.gpus.emplace_back(Gpu{.uuid = std::to_string(index),
@@ -33,7 +34,8 @@ Hardware expected_of(const MachineType& machine) {
 Hardware leased(Hardware found, const CloudFleet& fleet, Lease lease) {
   const MachineType& sold = lease.offer.machine;
   lease.found_memory = found.memory;
-  // The kernel and the hypervisor keep a few percent. More than that is another machine.
+  // The kernel and the hypervisor keep a few percent of the memory. A machine that lacks more than that is not what was
+  // sold.
   if (found.memory < sold.memory && found.memory * 100 >= sold.memory * 85) found.memory = sold.memory;
   for (Gpu& gpu : found.gpus) {
     if (std::ssize(found.gpus) == sold.gpus && gpu.vendor == sold.vendor && !gpu.mig) gpu.name = sold.gpu;

@@ -1,4 +1,4 @@
-// A rented machine as the scheduler sees it, before and after its agent has spoken.
+// Describes a rented machine as the scheduler sees it, before and after its agent has reported.
 #pragma once
 
 #include <optional>
@@ -9,10 +9,11 @@
 
 namespace inspan::autoscaler {
 
-// What its agent is likely to find, going by the catalog.
+// Returns the hardware that the machine's agent is likely to find, going by the catalog.
 Hardware expected_of(const MachineType& machine);
 
-// What was found, with the terms of its fleet and its lease, and with the size and the names that it was sold under.
+// Returns the hardware that was found, with its fleet's settings and its InstanceSpec, and with the size and the GPU
+// names that it was sold under.
 Hardware leased(Hardware found, const CloudFleet& fleet, Lease lease);
 
 }  // namespace inspan::autoscaler

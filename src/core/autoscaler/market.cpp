@@ -1,4 +1,4 @@
-// The market's books. choices.cpp searches them.
+// The market's records of backends, fleets and failures. choices.cpp searches them.
 #include "core/autoscaler/market.h"
 
 #include <algorithm>
@@ -15,7 +15,7 @@ constexpr Duration kLongestPause = 10min;
 constexpr Duration kRemembered = 1h;
 constexpr Duration kDistrustedFor = 3h;
 
-// The disk is chosen at each launch.
+// Returns the offer's backend and type. The disk is left out, since it is chosen at each launch.
 std::pair<std::string, MachineType> type_of(const Offer& offer) {
   MachineType machine = offer.machine;
   machine.disk.reset();
@@ -52,7 +52,7 @@ Market::PauseKey Market::key_in_any_zone(const Offer& offer) {
   return {offer.backend, offer.region, offer.machine.name, offer.spot, ""};
 }
 
-// Those of every pause that would hold for the offer.
+// Returns the key of every pause that would hold for the offer.
 std::array<Market::PauseKey, 5> Market::keys_over(const Offer& offer) {
   return {key_of(offer), key_in_any_zone(offer), PauseKey{offer.backend, offer.region, "", false, ""},
           PauseKey{offer.backend, "", "", offer.spot, ""}, PauseKey{offer.backend, "", "", false, ""}};
@@ -162,7 +162,7 @@ Hardware Market::hardware_for(const CloudFleet& fleet, Lease lease) const {
   if (const auto known = findings_.find(type_of(lease.offer)); known != findings_.end())
     return leased(known->second.second, fleet, lease);
   Hardware expected = expected_of(lease.offer.machine);
-  // These two come from the backend's image, whatever the type.
+  // These two facts come from the backend's image, whatever the type.
   const auto sibling = findings_.lower_bound({lease.offer.backend, {}});
   if (sibling != findings_.end() && sibling->first.first == lease.offer.backend) {
     expected.container_engine = sibling->second.second.container_engine;

@@ -1,5 +1,5 @@
-// What can be rented: the backends' catalogs, the fleets, what has been refused of late, and what machines turned out
-// to be. It is a value, as the scheduler is.
+// The market knows what can be rented: the backends' catalogs, the fleets, which offers have failed of late, and what
+// machines turned out to be.
 #pragma once
 
 #include <array>
@@ -17,30 +17,32 @@
 
 namespace inspan::autoscaler {
 
+// What the core knows of one backend.
 struct Seller {
   Traits traits;
-  std::shared_ptr<const Catalog> catalog;  // null until one has been read
-  std::optional<std::string> trouble;      // with the latest try to read it
+  std::shared_ptr<const Catalog> catalog;  // The catalog is null until one has been read.
+  std::optional<std::string> trouble;  // The error of the latest try to read the catalog.
 };
 using Sellers = std::map<std::string, Seller>;
 
-// An offer as an empty node, for the scheduler's own `fit`.
+// An offer that a fleet could rent, modelled as an empty node so that the scheduler's own `fit` can judge it.
 struct Choice {
   std::string fleet;
   Offer offer;
   std::unique_ptr<const scheduler::Kind> kind;
   scheduler::Node node;
 
-  // Of a demand that has been through `bare`.
+  // Fits one job in `room`. The demand must have been through `offer_demand`.
   std::optional<scheduler::Use> fit(const scheduler::Demand& demand, const scheduler::Part& part,
                                     const scheduler::Room& room) const;
 };
 using ChoicePtr = std::shared_ptr<const Choice>;
 using Choices = std::vector<ChoicePtr>;
 
-// Without what has no bearing on which offers hold it.
+// Returns the demand without what has no bearing on which offers hold it, so that more searches share a cache entry.
 scheduler::Demand bare(scheduler::Demand demand);
 
+// A zone of a backend. A gang's machines, and a run's volumes, are all at one site.
 struct Site {
   std::string backend;
   std::string region;
@@ -50,21 +52,24 @@ struct Site {
   friend auto operator<=>(const Site&, const Site&) = default;
 };
 
+// A search of one fleet's offers, for a job of one part of a demand.
 struct Query {
   std::string fleet;
-  scheduler::Demand demand;  // bare; with no parts, any machine of the fleet will do
+  // The demand has been through `offer_demand`. With no parts, any machine of the fleet will do.
+  scheduler::Demand demand;
   std::size_t part = 0;
   std::optional<Site> site;
   bool paused_too = false;
-  bool dearer_too = false;  // than the cheapest of each type
+  bool dearer_too = false;  // Dearer offers are listed too, and not only the cheapest of each type.
 
-  // How widely it keeps away from offers whose machines did no work. `Market::choices` sets it.
+  // How widely the search keeps away from offers whose machines did no work. `Market::choices` sets it.
   enum class Berth : std::uint8_t { none, offer, region, backend };
   Berth berth = Berth::none;
 
   friend auto operator<=>(const Query&, const Query&) = default;
 };
 
+// The market is a plain value, as the scheduler is. Its const functions fill caches, so each thread needs its own copy.
 class Market {
  public:
   void set_seller(const std::string& name, Seller seller);
@@ -73,42 +78,47 @@ class Market {
   const Sellers& sellers() const { return sellers_; }
   const std::map<std::string, CloudFleet>& fleets() const { return fleets_; }
 
-  // For 5 seconds, and for twice as long each further time, up to 10 minutes. With no zone it is for all zones, with no
-  // type for all of the region's, and with no region for the backend or for its spot offers. Gives for how long.
+  // Pauses an offer with exponential backoff: for 5 seconds, and twice as long each further time, up to 10 minutes.
+  // Returns for how long.
+  //
+  // An offer with no zone pauses all zones, and one with no type pauses all of the region's types. One with no region
+  // pauses the backend, or its spot offers.
   Duration pause(const Offer& offer, const std::string& cause, Time now);
+  // Forgets the pauses over the offer that have ended, so that the next pause is short again.
   void forgive(const Offer& offer);
   std::vector<std::string> paused_zones(const Offer& offer) const;
   std::optional<std::string> why_paused(const Offer& offer) const;
 
-  // A machine of that offer did no work. For some hours any other offer comes first, and after two such offers in a
-  // region or a backend, so does any other region or backend.
+  // Records that a machine of that offer did no work. For some hours any other offer comes first. After two such offers
+  // in a region or a backend, so does any other region or backend.
   void distrust(const Offer& offer, Time now);
   void trust(const Offer& offer);
   void forget_failures();
 
-  // Ends the pauses and forgets the findings whose time is up, and gives when that is next due.
+  // Ends the pauses, the distrust and the records of hardware whose time is up. Returns when a pause or a record next
+  // ends.
   std::optional<Time> expire(Time now);
 
-  // For an hour, others of its type are expected to be the same.
+  // Records what a machine turned out to have. For an hour, others of its type are expected to have the same.
   void learn(const Offer& offer, const Hardware& found, Time now);
   Hardware hardware_for(const CloudFleet& fleet, Lease lease) const;
 
-  // The cheapest offer that holds one job, and after it the cheapest that hold ever more of them.
+  // Returns the cheapest offer that holds one job, and after it the cheapest offers that hold ever more of them.
   Choices choices(const Query& query) const;
 
-  // The fleets that the run may grow, or whose fixed nodes it may use.
+  // Returns the fleets that the run may grow, or whose fixed nodes it may use.
   std::vector<const CloudFleet*> fleets_for(const scheduler::Demand& demand) const;
 
-  // The least that machines for the run's jobs cost an hour, refusals aside.
+  // Returns the least that machines for the run's jobs cost an hour, counting paused offers too.
   std::optional<Microdollars> least_price(const scheduler::Demand& demand, const std::optional<Site>& site) const;
 
-  // Whether a catalog that might have an offer is yet to be read.
+  // Returns whether a catalog that might have an offer is yet to be read.
   bool is_undecided() const;
 
-  // For a query with no choices: what removed the offers.
+  // Explains which filters removed the offers, for a search that found no choices.
   std::string why_none(const Query& query, const CloudFleet& fleet) const;
 
-  // Those that the fleet's own terms allow, for a fleet that need not have been set.
+  // Returns the offers that the fleet's own settings allow. The fleet need not have been set.
   std::vector<Offer> offers_for(const CloudFleet& fleet) const;
   Microdollars highest_price(const CloudFleet& fleet) const;
   bool allows(const CloudFleet& fleet, const Offer& offer) const;
@@ -120,6 +130,7 @@ class Market {
     bool over = false;
     std::string cause;
   };
+  // An offer's backend, region, type, whether it is spot, and zone.
   using PauseKey = std::tuple<std::string, std::string, std::string, bool, std::string>;
 
   static PauseKey key_of(const Offer& offer);
@@ -136,13 +147,14 @@ class Market {
   Sellers sellers_;
   std::map<std::string, CloudFleet> fleets_;
   std::map<PauseKey, Pause> pauses_;
-  std::map<PauseKey, Time> distrusted_;                                                // until when
-  std::map<std::pair<std::string, MachineType>, std::pair<Time, Hardware>> findings_;  // by backend and type
+  std::map<PauseKey, Time> distrusted_;  // The time until which each offer is distrusted.
+  // By backend and type, when the record expires and what it says.
+  std::map<std::pair<std::string, MachineType>, std::pair<Time, Hardware>> findings_;
   mutable std::map<Query, Choices> choices_;
   mutable std::map<std::pair<std::string, Offer>, ChoicePtr> models_;
 };
 
-// What keeping a rented machine up is worth to a job whose cheapest machine of its own costs so much.
+// Returns what keeping a rented machine up is worth to a job whose cheapest machine of its own costs `alone`.
 Microdollars worth_of(Microdollars alone);
 
 }  // namespace inspan::autoscaler

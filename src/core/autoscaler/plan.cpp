@@ -11,7 +11,7 @@ namespace {
 
 using scheduler::Demand;
 
-// These bound the time of one pass. The rest has the next.
+// These bound the time that one plan takes. The rest is left for the next plan.
 constexpr std::size_t kMostRuns = 4000;
 constexpr std::size_t kMostLaunches = 100;
 
@@ -20,8 +20,9 @@ constexpr int kMostRounds = 3;
 
 constexpr Bytes kLeastDisk = kGigabyte * 100;
 
-// Left to its backend, a machine may come up beside the fleet's others, and there be held for a gang that the plan took
-// to be out of reach. It would be given back and rented again for ever. So while a gang waits, it is asked for there.
+// Returns the zone to ask for. Left to its backend, a machine may come up beside the fleet's others, and there be
+// reserved for a gang that the plan took to be out of reach. It would be given back and rented again for ever. So while
+// a gang waits, the machine is asked for in the others' zone, where the plan can see that.
 std::string zone_for(const Choice& choice, const scheduler::Scheduler& sandbox, const Market& market) {
   const Offer& offer = choice.offer;
   const auto is_gang = [](const auto& family) { return family.first->nodes() > 1; };
@@ -79,7 +80,8 @@ void Planning::add_followers() {
   }
 }
 
-// A project answers for the whole of a machine that it has to itself, or that was rented for it and is empty.
+// Works out what each project may still spend. A project pays for the whole of a rented machine that it has to itself,
+// or that was rented for it and is empty.
 void Planning::reckon_costs() {
   const scheduler::Teams& teams = sandbox_.teams();
   allowance_.cost.clear();
@@ -107,7 +109,8 @@ void Planning::reckon_costs() {
   }
 }
 
-// So that no effort goes into runs that the scheduler would not start on any machine.
+// Returns the waiting runs that may rent and that their quotas allow, so that no effort goes into runs that the
+// scheduler would not start on any machine.
 std::vector<RunId> Planning::within_limits(const std::vector<RunId>& runs) const {
   const scheduler::Teams& teams = sandbox_.teams();
   std::map<int, scheduler::Load> by_team;
@@ -173,7 +176,8 @@ std::optional<std::string> Planning::why_no_choice(const scheduler::Request& req
   return std::nullopt;
 }
 
-// A spot machine's price moves, and a catalog has that of the cheapest zone. A project's limit goes by the catalog.
+// Returns the highest price to accept. A spot machine's price moves, and a catalog has that of the cheapest zone. A
+// project's cost limit goes by the catalog, so it allows only a quarter more.
 std::optional<Microdollars> Planning::max_price_of(const Choice& choice, const std::vector<RunId>& runs) const {
   std::optional<Microdollars> lowest = market_.fleets().at(choice.fleet).sourcing.max_price;
   const auto keep_to = [&](Microdollars price) { lowest = std::min(lowest.value_or(price), price); };
@@ -244,11 +248,13 @@ std::size_t Planning::try_out(std::vector<Draft> drafts) {
 }
 
 void Planning::rent_for_singles(const std::vector<RunId>& runs, const std::optional<Site>& site) {
-  // A volume can be on one machine only.
+  // A `site` is given for a run with volumes. It gets one round and one machine, since a volume can be on one machine
+  // only.
   for (int round = 0; round < (site ? 1 : kMostRounds); ++round) {
     std::vector<Want> wants;
     std::vector<std::vector<RunId>> members;
-    using Buyer = std::pair<std::string, std::vector<std::string>>;  // A project, and the fleets that are closed to it.
+    // A buyer is a project, and the fleets that are closed to it.
+    using Buyer = std::pair<std::string, std::vector<std::string>>;
     std::map<Buyer, std::map<scheduler::DemandPtr, std::optional<std::size_t>, scheduler::ByDemand>> known;
     for (const RunId run : within_limits(runs)) {
       const scheduler::Request& request = request_of(run);
@@ -291,7 +297,7 @@ void Planning::rent_for_volumes(RunId run) {
   }
   if (plan_.hindrances.contains(run)) return;
   rent_for_singles({run}, situation_.volumes.at(demand.volumes.front()).site);
-  // The machine has them even if the scheduler has given it to another run.
+  // The new machine has the volumes even if the scheduler has given it to another run.
   for (const auto& [name, launch] : launches_) {
     for (const std::string& volume : launch.lease.volumes) situation_.volumes.at(volume).holder = "a new machine";
   }
@@ -304,7 +310,7 @@ bool Planning::has_room_for(const Demand& demand, const scheduler::Node& node) {
   });
 }
 
-// Idle nodes that are of no use to it, in a fleet that is full.
+// Returns the idle nodes of a full fleet that are of no use to the run, up to as many places as the run lacks.
 std::vector<std::string> Planning::in_the_way_of(const Demand& demand, const std::string& fleet) const {
   std::vector<std::string> nodes;
   const int wanted = demand.nodes() - std::max(allowance_.nodes.at(fleet), 0);
@@ -345,7 +351,7 @@ void Planning::explain(RunId run) {
     plan_.hindrances[run] =
         fmt::format("fleet {} is limited to {}{}", fleet.name, counted(fleet.nodes.max.value_or(kMostRented), "node"),
                     idle.empty() ? "" : ", so " + listed(idle) + " will be given back to make room");
-    // While it holds out for a cheap machine, an idle one may yet do.
+    // While the run holds out for a cheap machine, an idle one may yet do.
     if (!demand.worth) plan_.in_the_way.insert(idle.begin(), idle.end());
   } else if (!allowance_.covers(**open, request.project, demand.nodes())) {
     plan_.hindrances[run] = fmt::format("{} more an hour would take project {} past its limit of {}",

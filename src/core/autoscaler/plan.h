@@ -1,8 +1,8 @@
-// Which machines to rent, and which of those that are there or coming are needed.
+// The autoscaler's plan: which machines to rent, and which of those that are there or booting are needed.
 //
-// A copy of the scheduler is given the machines that are booting. Machines are chosen for the runs that then still
-// wait, and are given to it too. One on which it starts nothing is not rented, so queue, limits and guarantees have no
-// second model here.
+// A copy of the scheduler is given the machines that are booting. More machines are chosen for the runs that then still
+// wait, and are given to the copy too. A machine on which the copy starts nothing is not rented. So the autoscaler
+// needs no second model of the queue, quotas and guarantees.
 #pragma once
 
 #include <map>
@@ -23,13 +23,13 @@ struct Coming {
 
 struct VolumePlace {
   Site site;
-  std::string holder;  // the node that has it, if any
+  std::string holder;  // The node that has the volume, if any.
 };
 
-// A fleet rents nothing for these runs until an administrator resumes it.
+// The runs for which a fleet rents nothing until an administrator resumes it.
 struct Suspension {
   std::string user;  // Empty means everyone.
-  RunId run = 0;     // 0 means all of that user's.
+  RunId run = 0;  // 0 means all of that user's runs.
   std::string reason;
 
   bool covers(const scheduler::Request& request) const {
@@ -37,37 +37,42 @@ struct Suspension {
   }
 };
 
+// A copy of all that a plan depends on, but for the market.
 struct Situation {
   scheduler::Scheduler sandbox;
   std::vector<Coming> coming;
-  std::vector<std::string> expected;           // nodes that have only just gone silent
-  std::map<std::string, int> room;             // by fleet: how many more nodes it may have
-  std::map<std::string, std::string> payers;   // by rented node: the project that it was rented for
-  std::map<RunId, int> followers;              // of an array's waiting element: how many more could run with it
-  std::map<std::string, VolumePlace> volumes;  // those that are ready
+  // The nodes that are not ready but count as ready, such as those that have only just gone silent.
+  std::vector<std::string> expected;
+  std::map<std::string, int> room;  // How many more nodes each fleet may have.
+  std::map<std::string, std::string> payers;  // The project that each rented node was rented for.
+  std::map<RunId, int> followers;  // For an array's waiting child run, how many more children could run with it.
+  std::map<std::string, VolumePlace> volumes;  // The volumes that are ready.
+  // The run whose placements the plan is to report.
   std::optional<RunId> watched;
-  std::map<std::string, std::vector<Suspension>> suspensions;  // by fleet
+  std::map<std::string, std::vector<Suspension>> suspensions;  // The suspensions of each fleet.
 };
 
+// One machine to rent.
 struct Launch {
   std::string fleet;
   Lease lease;
   std::string project;
   std::optional<Duration> idle_duration;
   std::vector<RunId> runs;
-  std::optional<Microdollars> max_price;  // as in Rental
+  std::optional<Microdollars> max_price;  // The highest price to accept, as in Instance.
 };
 
 struct Plan {
   std::vector<Launch> launches;
-  std::set<std::string> needed;             // nodes on which a waiting run is to start
-  std::map<RunId, std::string> awaited;     // one of those that is coming
-  std::map<RunId, std::string> hindrances;  // why nothing is rented for a run that a fleet could hold
-  std::vector<RunId> stuck;                 // waiting runs for which nothing is coming
-  std::set<std::string> in_the_way;         // nodes whose place in their fleet, or whose volume, another needs
-  std::set<std::string> to_drain;           // busy nodes whose places a gang needs
-  std::vector<Placement> watched;           // where that run would start
-  bool unfinished = false;                  // there was too much for one pass
+  std::set<std::string> needed;  // The nodes on which a waiting run is to start.
+  std::map<RunId, std::string> awaited;  // For each run that is to start on booting nodes, one of those nodes.
+  // The reason, for each run that a fleet could hold but that nothing is rented for.
+  std::map<RunId, std::string> hindrances;
+  std::vector<RunId> stuck;  // The waiting runs for which no machine is coming.
+  std::set<std::string> in_the_way;  // The nodes whose place in their fleet, or whose volume, another machine needs.
+  std::set<std::string> to_drain;  // The busy nodes whose places in their fleet a gang needs.
+  std::vector<Placement> watched;  // Where the input's `previewed` run would start.
+  bool unfinished = false;  // There was too much for one plan, so another should follow.
 };
 
 Plan plan(Situation situation, const Market& market, Time now);

@@ -1,11 +1,11 @@
-// The working state of one plan.
+// The working state of one plan. Only plan.cpp and gangs.cpp use it.
 #pragma once
 
 #include "core/autoscaler/plan.h"
 
 namespace inspan::autoscaler {
 
-inline constexpr int kMostGangs = 32;  // This bounds the time of one pass.
+inline constexpr int kMostGangs = 32;  // This bounds the time that one plan takes.
 
 class Planning {
  public:
@@ -14,6 +14,7 @@ class Planning {
   Plan finish();
 
  private:
+  // A machine that may be rented, if the sandbox turns out to use it.
   struct Draft {
     ChoicePtr choice;
     Launch launch;
@@ -23,6 +24,7 @@ class Planning {
   bool waits(RunId run) const { return sandbox_.stays().at(run).phase == scheduler::Phase::waiting; }
   void add_node(const std::string& name, const std::string& fleet, const Hardware& hardware);
   void let_scheduler_place();
+  // Enqueues stand-ins for the child runs that arrays have yet to make, so that machines are rented for those too.
   void add_followers();
   void reckon_costs();
   std::vector<RunId> within_limits(const std::vector<RunId>& runs) const;
@@ -30,23 +32,25 @@ class Planning {
   const Suspension* suspension_of(const std::string& fleet, const scheduler::Request& request) const;
   std::vector<std::string> fleets_closed_to(const scheduler::Request& request) const;
 
-  // Of every fleet that can grow for it, the cheapest first.
+  // Returns the choices of every fleet that can grow for the run, the cheapest first.
   Choices choices_for(const scheduler::Request& request, std::size_t part, const std::optional<Site>& site,
                       bool paused_too = false) const;
   std::optional<std::string> why_no_choice(const scheduler::Request& request, const std::optional<Site>& site) const;
   std::optional<Microdollars> max_price_of(const Choice& choice, const std::vector<RunId>& runs) const;
   Draft draft_of(const ChoicePtr& choice, const std::vector<RunId>& runs) const;
 
-  // Gives them to the scheduler, and keeps those that it uses. Gives how many those are.
+  // Gives the drafts to the sandbox as nodes, and keeps those that it uses. Returns how many it kept.
   std::size_t try_out(std::vector<Draft> drafts);
 
   void rent_for_singles(const std::vector<RunId>& runs, const std::optional<Site>& site = {});
   void rent_for_volumes(RunId run);
+  // Records why nothing is rented for the run, and which idle nodes are in its way.
   void explain(RunId run);
-  static bool has_room_for(const scheduler::Demand& demand, const scheduler::Node& node);  // for one of its jobs
+  // One job of the run is enough.
+  static bool has_room_for(const scheduler::Demand& demand, const scheduler::Node& node);
   std::vector<std::string> in_the_way_of(const scheduler::Demand& demand, const std::string& fleet) const;
 
-  // In gangs.cpp.
+  // These are in gangs.cpp.
   struct Muster;
   std::vector<RunId> with_gangs_in_turn(std::vector<RunId> queue) const;
   void rent_for_gang(RunId run);
@@ -59,10 +63,10 @@ class Planning {
   const Market& market_;
   Time now_;
   Allowance allowance_;
-  std::set<std::string> unborn_;            // the nodes that are coming or drafted
-  std::map<RunId, RunId> leaders_;          // of the stand-ins for an array's later elements
-  std::map<std::string, Launch> launches_;  // by the name that the sandbox has for it
-  std::map<std::string, RunId> reserved_;   // by fleet: the gang for which its free places are kept
+  std::set<std::string> unborn_;  // The nodes that are booting or drafted.
+  std::map<RunId, RunId> leaders_;  // For each stand-in, the waiting child run that it is a copy of.
+  std::map<std::string, Launch> launches_;  // The launches, by the name that the sandbox has for the node.
+  std::map<std::string, RunId> reserved_;  // By fleet, the gang for which the fleet's free places are kept.
   int drafted_ = 0;
   Plan plan_;
 };

@@ -15,13 +15,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A node's times are left as they are if they are no further out than this.
+// A node's times are left as they are if they are off by no more than this.
 constexpr Duration kUsualSkew = 2s;
 
-// No lease is longer, and no call to a backend takes longer, unless an administrator has gone out of their way.
+// No lease and no call to a backend takes longer than this, unless an administrator has gone out of their way.
 constexpr Duration kLongestWait = 24h;
 
-// A schedule goes by the time of day. After a short step the runs in the queue are left alone, since they can be many.
+// Returns whether the run's times shift with the clock. A schedule's do not, since it goes by the time of day. After a
+// short step the runs in the queue are left alone too, since they can be many.
 bool moves_with_clock(const State& state, const Run& run, Duration step, Time now) {
   if (!run.spec().schedule.empty() || is_final(run.state.status)) return false;
   if (std::chrono::abs(step) >= WallClock::kSmallestJump || run.state.evicted_by) return true;
@@ -43,7 +44,7 @@ void move_waits(State& state, Duration step, Time now) {
     state.run_timers.emplace(moved.contains(id) ? due + step : due, id);
 }
 
-// The latest time at which the run can rightly be due in the queue.
+// Returns the latest time at which the run can rightly be due in the queue.
 Time latest_due(const Run& run, const Settings& settings, Time now) {
   if (!run.spec().schedule.empty()) return next_firing(run.spec().schedule, now).value_or(Time::max());
   const auto may_hold_lease = [](const Attempt& job) {
@@ -88,7 +89,7 @@ bool mend_future_times(Run& run, const Settings& settings, Time now) {
     mended = true;
   };
   RunState& own = run.state;
-  // Most runs are due already, and finding a schedule's next turn takes a while.
+  // Most runs are due already, and finding a schedule's next firing takes a while.
   if (own.queued_at > now) keep_by(own.queued_at, latest_due(run, settings, now));
   if (own.evicted_by) keep_by(*own.evicted_by, now + settings.eviction_grace);
   if (own.streak) keep_by(own.streak->began, now);
@@ -114,7 +115,7 @@ Progress on_server_clock(Progress progress, const Attempt& attempt, Time now) {
   };
   const std::optional<Time> said_start = progress.started_at;
   std::optional<Ending>& ending = progress.ending ? progress.ending : progress.exit;
-  // How long it ran is right on a clock that is merely off, and is kept.
+  // A clock that is merely offset still measures the attempt's duration correctly, so the duration is kept.
   const Duration lasted = said_start && ending ? ending->at - *said_start : Duration();
   const bool is_off = said_start && !lies_after(*said_start, attempt.assigned_at);
   if (attempt.progress.started_at) {

@@ -1,4 +1,4 @@
-// Starting from the store, and ending a step.
+// Restores the state from the store, and ends each step of the control loop.
 #include "core/control/control.h"
 
 #include <algorithm>
@@ -54,7 +54,8 @@ void move_on(State& state, Time now) {
     on_node_timer(state, node, *general_silence, now);
   });
   fire_due(state.trial_timers, now, [&](const std::string& node) { on_trial_timer(state, node, now); });
-  // Before the timers too, or a schedule would skip its turn for a run that has just ended.
+  // Finished runs are propagated before the timers too, or a schedule would skip a firing for a run that has just
+  // ended.
   pass_on_endings(state, now);
   fire_due(state.run_timers, now, [&](RunId run) { on_run_timer(state, run, now); }, kRunTimersPerStep);
   decide(state, now);
@@ -137,7 +138,8 @@ State restore(Snapshot snapshot, const Settings& settings, Time now) {
 
 Outcome settle(State& state, Time now) {
   state.is_paused() ? pass_on_endings(state, now) : move_on(state, now);
-  // Lists change nothing at a backend, and show what a restored store does not know.
+  // A paused cluster still lists its machines. Listings change nothing at a backend, and show what a restored store
+  // does not know.
   if (state.is_paused() && std::exchange(state.cloud.review_at, std::nullopt)) state.cloud.survey_at = now;
   if (state.cloud.survey_at && *state.cloud.survey_at <= now) tend_surveys(state, now);
   if (!state.pending.runs.empty() || !state.pending.nodes.empty() || !state.pending.events.empty())

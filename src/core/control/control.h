@@ -1,7 +1,22 @@
-// The control core: events go in, changes and effects come out. It has no clock, I/O or threads.
+// The control core: events go in, and changes and effects come out. The core has no clock, I/O or threads.
 //
-// A step is any number of the calls below and then `settle`. The caller commits the changes, and only then sends the
-// orders and answers whoever asked. If the commit fails, it throws the state away and restores it from the store.
+// A step is any number of event handlers (the `on_` functions, here and in runs/, nodes/, services/ and cloud/) and
+// then `finish_step`. The caller commits the step's changes, and only then sends its orders, makes its backend calls
+// and answers whoever asked. If the commit fails, the caller throws the state away and restores it from the store.
+//
+// States of the cluster:
+//   - Active: `finish_step` fires timers, schedules runs and reviews fleets.
+//   - Paused: after a restore from a backup, `finish_step` does none of that until `on_resume`. See restoring.h.
+//   - Stopping: the server has announced its stop, and leases last over its restart. See nodes/leases.h.
+// state.h has the states of a node, and runs/attempts.h those of a run and an attempt.
+//
+// Invariants:
+//   - Determinism: the result of a step depends only on the state, the events and the times that are passed in.
+//   - Commit first: handlers only queue effects, and `finish_step` returns them with the changes that they rest on.
+//   - Idempotent effects: an order states a desired state. After a break, the next hello finds what was lost.
+//   - One link: a node has at most one current link, and a report on any other link is ignored and breaks that link.
+//   - No gaps: orders and reports are numbered on each link, and a gap in the reports breaks the link.
+//   - Live runs only: a run that finishes leaves the state at the end of that step.
 #pragma once
 
 #include <optional>
@@ -17,81 +32,86 @@
 
 namespace inspan::control {
 
+// Builds the live state from what the store has. Every node starts out disconnected.
 State restore(Snapshot snapshot, const Settings& settings, Time now);
 
-// Gives the submission its id, its time and, if its spec has none, a name. One that repeats the idempotency key of a
-// live run gives that run. `waits_for` names runs that have not ended.
+// Accepts a run, and gives the submission its id, its time and, if its spec has none, a name. A submission that repeats
+// the idempotency key of a live run returns that run. `waits_for` must name runs that have not ended.
 Result<RunId> on_submit(State& state, Submission submission, Time now, std::vector<Prerequisite> waits_for = {});
 
 // Fills in what the spec leaves to its project. Fails if `on_submit` would refuse it.
 Result<> complete_submission(const State& state, Submission& submission);
 
-// Takes effect at once, and stops no run. Fails if the hardware cannot honour the guarantees.
+// Applies project policies. The change takes effect at once, and stops no run. Fails if the hardware cannot honour the
+// guarantees.
 Result<> on_projects(State& state, const std::vector<ProjectTerms>& projects, const std::string& user, Time now);
 
-// `want` is stop or kill. Does nothing to a run that is over.
+// Stops or aborts a run, as `want` is stop or kill. Does nothing to a run that is over.
 void on_stop(State& state, RunId id, Want want, const std::string& user, Time now);
 
-// Who a link belongs to, as the server has authenticated it.
+// The node that a link belongs to, as the server has authenticated it.
 struct Peer {
   std::string node;
   std::string fleet;
   LinkId link = 0;
 };
 
-// `never_stored` has the runs that the hello names and that the store lacks altogether, as after a restore.
+// Makes the link its node's current one, and reconciles the node's attempts with the server's. `never_stored` has the
+// runs that the hello names and that the store lacks altogether, as after a restore.
 void on_hello(State& state, const Peer& peer, const Hello& hello, Time now, const std::set<RunId>& never_stored = {});
 void on_report(State& state, const Peer& peer, const Report& report, Time now);
 
-// For every link that closes, those that the core asked to hang up on included.
+// Must be called for every link that closes, including those that the core asked to hang up on.
 void on_link_lost(State& state, const Peer& peer, Time now);
 
 Result<> on_drain(State& state, const std::string& node, bool draining, const std::string& user, Time now);
 
-// What an hour of one of the group's own machines costs, from now on for its running jobs too.
+// Sets the hourly price of one of the operator's own machines. The price applies to its running jobs too, from now on.
 Result<> on_price(State& state, const std::string& node, std::optional<Microdollars> price, const std::string& user,
                   Time now);
 
-// Sets one GPU aside, where its jobs run on, or returns one that was set aside for any reason.
+// Drains one GPU, whose jobs run on, or returns to service a GPU that was set aside for any reason.
 Result<> on_drain_gpu(State& state, const std::string& node, int index, bool draining, const std::string& user,
                       Time now);
 
 // Has the node's agent let go of the GPU driver for at least `pause`, and reset the GPU with that index if one is
-// given. `NodeState::reset` then follows it.
+// given. `NodeState::reset` then tracks the progress.
 Result<ResetProgress> on_reset(State& state, const std::string& node, std::optional<int> index, Duration pause,
                                const std::string& user, Time now);
 
-// Only one that has no jobs or, with `force`, is silent. A rented machine is given back.
+// Removes a node that has no jobs or, with `force`, is silent. A rented machine is given back.
 Result<> on_remove_node(State& state, const std::string& node, bool force, const std::string& user, Time now);
 
+// The orders to send on one link.
 struct Dispatch {
   LinkId link = 0;
   Orders orders;
 };
 
+// What one step produced: the changes to commit, and the effects to carry out once they are committed.
 struct Outcome {
   Changes changes;
   std::vector<Dispatch> dispatches;
-  std::vector<LinkId> hang_ups;  // links to break, so that both sides compare their full sets again
-  std::vector<Errand> errands;   // each is answered through `on_answer`
+  std::vector<LinkId> hang_ups;  // The links to break, so that both sides compare their full sets of attempts again.
+  std::vector<Errand> errands;  // The caller must answer each call through `on_backend_answer`.
 };
 
 // Fires the timers that are due, starts what fits, and ends the step.
 Outcome settle(State& state, Time now);
 
-// When `settle` next has something to do without an event.
+// Returns when `finish_step` next has something to do without an event.
 std::optional<Time> next_timer(const State& state);
 
-// What a pending run waits for before it joins the queue, if anything.
+// Returns what a pending run waits for before it joins the queue, if anything.
 std::optional<std::string> why_not_queued(const State& state, const Run& run, Time now);
 
-// Why a pending run has not started, in a phrase for the members of its project.
+// Returns why a pending run has not started, in a phrase for the members of its project.
 std::string why_pending(const State& state, const Run& run, Time now);
 
-// The same for a run that is in the queue, less why it went back there.
+// Returns why a run that is in the queue has not started, without the reason why it went back to the queue.
 std::string first_blocker(const State& state, RunId run, Time now, const scheduler::Namer& name);
 
-// Another project's run is known only by its project.
+// Returns a function that names runs for the members of `project`. They see only the project of another project's run.
 scheduler::Namer names_within(std::string project);
 
 }  // namespace inspan::control

@@ -1,4 +1,4 @@
-// What a project's terms mean for its runs.
+// Applies a project's policy to its runs.
 #pragma once
 
 #include "base/types/result.h"
@@ -6,7 +6,7 @@
 
 namespace inspan::control {
 
-// Fills in the project's defaults. Fails if the run asks for longer than it allows.
+// Fills in the project's defaults. Fails if the run asks for a longer `max_duration` than the project allows.
 Result<> apply_terms(const ProjectTerms& terms, RunSpec& spec);
 
 }  // namespace inspan::control

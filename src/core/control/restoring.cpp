@@ -14,7 +14,7 @@
 namespace inspan::control {
 namespace {
 
-// The ledger books an adopted attempt from its start, which is believed only so far back.
+// Accounting charges an adopted attempt from its reported start, which is believed only this far back.
 constexpr Duration kLongestUnrecorded = std::chrono::days(30);
 
 struct Found {
@@ -37,7 +37,7 @@ bool is_unrecorded(const State& state, const AttemptKey& key, const std::set<Run
   return !is_ending && !own.elements && key.number > latest_number(run->second);
 }
 
-// Of each run, only the latest attempt that was found.
+// Returns, for each run, the jobs of the latest attempt that the nodes have.
 std::map<RunId, FoundJobs> latest_found(const std::vector<const NodeState*>& nodes) {
   std::map<RunId, FoundJobs> runs;
   for (const NodeState* node : nodes) {
@@ -69,13 +69,15 @@ Run* parent_of(State& state, const Provenance& provenance) {
   return parent == state.runs.end() ? nullptr : &parent->second;
 }
 
-// A service that the backup has makes its own replicas. One that it does not know would only hold its GPUs.
+// A service that is in the backup makes its own replicas. A replica that the service does not know would only hold
+// GPUs.
 bool is_unknown_replica(const State& state, RunId id, const FoundJobs& jobs) {
   const std::optional<RunId>& parent = jobs.begin()->second.origin->provenance.parent;
   return !state.runs.contains(id) && parent && state.runs.contains(*parent) && state.runs.at(*parent).state.serving;
 }
 
-// Its name must not be taken for that of an element, which a schedule in the backup may make again.
+// Makes up a submission for a run whose spec is lost. Its name gets no dots, so that it cannot be taken for the name of
+// a child run, which a schedule in the backup may make again.
 Submission submission_without_spec(const State& state, RunId id, const Provenance& provenance) {
   std::string name = printable(provenance.name);
   std::ranges::replace(name, '.', '-');
@@ -110,7 +112,8 @@ Run& make_run(State& state, RunId id, const Provenance& provenance, Time now) {
   return state.runs.at(id);
 }
 
-// The backup's attempts of the run were over before its later one began. Any that is still on a node is a stray.
+// Ends the run's attempts from the backup, which were over before its later attempt began. Any of them that is still on
+// a node is a stray.
 void end_earlier_attempts(State& state, Run& run, Time now) {
   for (Attempt& attempt : run.jobs) {
     if (!attempt.live()) continue;
@@ -161,7 +164,7 @@ void leave_to_end(State& state, RunId id, const FoundJobs& jobs, Time now) {
     state.log(node, "node.unrecorded",
               fmt::format("attempt {} is not in the store, and is left to end", to_text(found.origin->key)), now);
   }
-  // Its next attempt would run beside that one.
+  // The run must finish, or its next attempt would run beside the one that is left to end.
   if (const auto run = state.runs.find(id); run != state.runs.end()) {
     finish(state, run->second, Status::terminated,
            fmt::format("it started again on {} after the backup, and is left to end there",
@@ -170,7 +173,8 @@ void leave_to_end(State& state, RunId id, const FoundJobs& jobs, Time now) {
   }
 }
 
-// What the backup has on the node and the node lacks may be booked on the very hardware that an adopted job holds.
+// Ends the attempts that the backup has on the node and that the node lacks. Their grants may cover the very hardware
+// that an adopted job holds.
 void write_off_missing(State& state, NodeState& node, Time now) {
   for (const AttemptKey& key : std::exchange(node.missing, {})) {
     if (!node.attempts.contains(key)) continue;
@@ -199,7 +203,7 @@ void keep(State& state, const std::vector<const NodeState*>& nodes, Time now) {
     adopt(state, id, jobs, now);
     adopted.push_back(id);
   }
-  // An array makes its next element only now that it knows which of them it has.
+  // An array makes its next child only now that it knows which of its children it has.
   for (const RunId id : adopted) {
     if (const Run& run = state.runs.at(id); run.submission->origin.parent) on_element_placed(state, run, now);
   }
@@ -237,14 +241,14 @@ std::map<AttemptKey, Keeping> plan_keeping(const State& state) {
 }
 
 void take_unrecorded(State& state, NodeState& node, const Hello& hello, const std::set<RunId>& never_stored, Time now) {
-  // The administrator who resumed the cluster has decided about these.
+  // The administrator who resumed the cluster has already decided about these attempts.
   const std::map<AttemptKey, AttemptOrigin> decided = std::exchange(node.origins, {});
   std::set<AttemptKey> reported;
   for (const AttemptReport& report : hello.attempts) reported.insert(report.key);
   if (std::erase_if(node.record.left_to_end, [&](const AttemptKey& key) { return !reported.contains(key); }) > 0)
     state.pending.nodes.insert(node.record.name);
   for (const AttemptKey& key : reported) {
-    // An id that the server has yet to give out is no run's.
+    // An id that the server has yet to give out belongs to no run.
     const bool is_open = state.is_paused() || (!decided.contains(key) && key.run < state.next_run);
     if (is_open && key.run > 0 && key.run <= INT64_MAX / 2 && key.number > 0 && key.number <= INT32_MAX / 2 &&
         !is_left_to_end(node.record, key) && is_unrecorded(state, key, never_stored))

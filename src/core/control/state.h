@@ -1,4 +1,21 @@
-// The live state of a cluster. Finished runs leave it for the store.
+// The live, in-memory state of a cluster. Finished runs leave it, and are then only in the store.
+//
+// States of a node (`NodeState::status`):
+//   - idle, running: the agent is connected, and the node has no attempts or has some.
+//   - draining: the agent is connected, but the node is drained, retiring, reclaimed or has been asked to leave.
+//   - unhealthy: the agent is connected, but the node has a fault or is in quarantine.
+//   - unknown: the agent is not connected (the node is silent). The node's attempts keep their grants.
+//   - lost: the node has been silent for `lost_after`. nodes/leases.h says which attempts are then given up.
+//
+// Invariants between steps:
+//   - Live runs: `runs` has exactly the unfinished runs, and `by_name`, `by_idempotency_key`, `dependents`, `elements`
+//     and `backlogs` are indexes derived from it.
+//   - Live attempts: `NodeState::attempts` has exactly the keys of the live attempts that are assigned to the node.
+//   - Grants: the scheduler holds each live attempt's grant, unless runs/delivery.h has released it.
+//   - Write-through: code that changes a stored record notes it in `pending`, or in one of Cloud's `changed_` sets.
+//     Nothing else reaches the store, apart from the scheduler's own records.
+//   - Restartable: whatever is not stored is safe to lose, or is rebuilt by `restore`, by the agents' hellos or by the
+//     backends' listings.
 #pragma once
 
 #include <cstdint>
@@ -20,63 +37,67 @@
 namespace inspan::control {
 
 struct Settings {
+  // How long a node may be silent before it is lost.
   Duration lost_after = std::chrono::minutes(5);
-  Duration eviction_grace = std::chrono::seconds(30);  // the most that a victim gets of its stop_duration
+  Duration eviction_grace = std::chrono::seconds(30);  // The most that an evicted run gets of its stop_duration.
   std::size_t max_live_runs = 1'000'000;
-  std::string cluster;  // its id
+  std::string cluster;  // The cluster's id.
   autoscaler::Sellers sellers;
+  // How often a backend's machines are listed while none is coming, going or silent.
   Duration sweep_every = std::chrono::minutes(5);
-  bool services_have_hosts = false;   // so that their names are one set for all projects
-  std::optional<Time> restored_from;  // a backup of that time; see restoring.h
+  bool services_have_hosts = false;  // Services have host names, so their names must be unique across all projects.
+  std::optional<Time> restored_from;  // The time of the restored backup, while the cluster is paused. See restoring.h.
   // How long leases last once the server has announced its stop.
   Duration lease_over_restart = std::chrono::hours(1);
 };
 
-// What the server holds against a node that fails to start jobs. See health.h.
+// A node's recent failures to start jobs, which lead to its quarantine. See nodes/health.h.
 struct StartRecord {
-  int failures = 0;                // Those since it last started a job.
-  std::set<std::string> users;     // Whose jobs those were.
-  int trials = 0;                  // Those since it last started a job. Each is preceded by a longer wait.
-  std::optional<Time> trial_at;    // Its entry in `State::trial_timers`.
-  std::int64_t awaited_trial = 0;  // The id of the one that is under way, or 0.
+  int failures = 0;  // The failures since the node last started a job.
+  std::set<std::string> users;  // The users whose jobs failed.
+  int trials = 0;  // The trials since the node last started a job. Each is preceded by a longer wait.
+  std::optional<Time> trial_at;  // The time of the node's entry in `State::trial_timers`.
+  std::int64_t awaited_trial = 0;  // The id of the trial that is under way, or 0.
 };
 
+// What the server knows of a node. Only `record` is stored.
 struct NodeState {
   Node record;
-  LinkId link = 0;  // the newest that said hello
+  LinkId link = 0;  // The newest link that said hello.
   bool connected = false;
   std::int64_t reports_seen = 0;
   std::int64_t orders_sent = 0;
   Time silent_since;
   Time disconnected_at;
-  std::optional<Time> idle_since;  // as its agent last said
+  std::optional<Time> idle_since;  // As the agent last reported it.
   RunId last_run = 0;
-  bool retiring = false;   // its fleet has no place for it, so it takes no work
-  bool reclaimed = false;  // by its cloud
+  bool retiring = false;  // The node's fleet has no place for it, so it takes no work.
+  bool reclaimed = false;  // The node's cloud is taking the machine back.
   bool asked_to_leave = false;
-  std::set<AttemptKey> attempts;       // live and booked here
-  std::set<AttemptKey> strays;         // running here but no longer ours; the node takes no work until they are killed
-  std::set<AttemptKey> unknown;        // while paused: those that it has and the store does not, running or ended
-  std::set<AttemptKey> missing;        // and the other way round
-  std::optional<ResetProgress> reset;  // the latest that was ordered
+  std::set<AttemptKey> attempts;  // The live attempts that are assigned to the node.
+  // Attempts that run here but are no longer the server's. The node takes no work until they are killed.
+  std::set<AttemptKey> strays;
+  std::set<AttemptKey> unknown;  // While paused: the attempts, running or ended, that the node has and the store lacks.
+  std::set<AttemptKey> missing;  // While paused: the attempts that the store has and the node lacks.
+  std::optional<ResetProgress> reset;  // The latest reset that was ordered.
   std::vector<NodeDisk> disks;
-  bool checks_itself = false;  // Its agent reports its health, and knows trials and purges.
+  bool checks_itself = false;  // The agent reports its health, and knows trials and purges.
   StartRecord starts;
-  Time lost_at;                                 // While it is silent: when its timer fires.
-  Time leases_end;                              // While it is silent: by when all its leased attempts are frozen.
-  std::map<AttemptKey, AttemptOrigin> origins;  // While paused: of those in `unknown`.
-  std::set<AttemptKey> unknown_ended;           // While paused: those in `unknown` that have ended.
+  Time lost_at;  // While the node is silent: when its timer fires.
+  Time leases_end;  // While the node is silent: by when all its leased attempts are frozen.
+  std::map<AttemptKey, AttemptOrigin> origins;  // While paused: the origins of the attempts in `unknown`.
+  std::set<AttemptKey> unknown_ended;  // While paused: the attempts in `unknown` that have ended.
 
   NodeStatus status() const;
 
-  // It may have pods that are not yet in the books.
+  // Returns whether the node may have pods that the scheduler does not count yet.
   bool awaits_census() const { return record.hardware.pods != Pods::none && !record.other_pods; }
 
-  // 0 while anything holds it, and absent while that is not known.
+  // Returns how long the node has been idle: 0 while anything keeps it busy, and nothing while that is not known.
   std::optional<Duration> idle_duration(Time now) const;
 };
 
-// What a step has touched so far. `settle` turns it into changes and effects.
+// The journal of what the current step has touched so far. `finish_step` turns it into changes and effects.
 struct Pending {
   std::set<RunId> new_runs;
   std::set<RunId> runs;
@@ -88,20 +109,22 @@ struct Pending {
   std::map<std::string, ResetOrder> resets;
   std::vector<LinkId> hang_ups;
   std::vector<std::string> removed_nodes;
-  std::set<RunId> services;     // whose replicas have changed
-  std::vector<RunId> finished;  // whose parents and dependents have not been told
+  std::set<RunId> services;  // The services whose replicas have changed.
+  std::vector<RunId> finished;  // The finished runs whose parents and dependents have not been told.
   std::map<std::string, std::int64_t> trials;
   std::map<std::string, std::vector<RunId>> purges;
 };
 
+// All that the control core knows. The engine owns the state, and only the engine's thread may change it.
 struct State {
   Settings settings;
   RunId next_run = 1;
   std::map<RunId, Run> runs;
-  std::map<std::pair<std::string, std::string>, RunId> by_name;                           // project and name
-  std::map<std::tuple<std::string, std::string, std::string>, RunId> by_idempotency_key;  // project, user and key
-  std::set<std::pair<RunId, RunId>> dependents;  // a run, and one that waits for it
-  std::set<std::pair<RunId, RunId>> elements;    // a run that makes others, and one of its unfinished elements
+  std::map<std::pair<std::string, std::string>, RunId> by_name;  // The key is a project and a run's name.
+  // The key is a project, a user and an idempotency key.
+  std::map<std::tuple<std::string, std::string, std::string>, RunId> by_idempotency_key;
+  std::set<std::pair<RunId, RunId>> dependents;  // Each pair is a run, and a run that waits for it.
+  std::set<std::pair<RunId, RunId>> elements;  // Each pair is a parent run, and one of its unfinished children.
   std::map<std::string, NodeState> nodes;
   scheduler::Scheduler scheduler;
   std::set<std::pair<Time, RunId>> run_timers;
@@ -115,14 +138,17 @@ struct State {
   bool is_stopping = false;  // The server has announced its stop.
 
   bool is_paused() const { return settings.restored_from.has_value(); }
+  // Returns the attempt, or null if it has ended or has been replaced.
   Attempt* live_attempt(const AttemptKey& key);
 
+  // Marks the run, and optionally one of its attempts, to be stored at the end of the step.
   void changed(Run& run);
   void changed(Run& run, const Attempt& attempt);
 
-  // Dropped if the node is not connected: its next hello brings it up to date.
+  // Queues an order. The order is dropped if the node is not connected, since its next hello brings it up to date.
   void order(const std::string& node, Order order);
 
+  // Queues an event for the audit log.
   void log(const Run& run, std::string kind, std::string message, Time now, std::optional<std::string> actor = {});
   void log(const NodeState& node, std::string kind, std::string message, Time now,
            std::optional<std::string> actor = {});

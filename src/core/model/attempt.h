@@ -1,4 +1,4 @@
-// One try at one job.
+// An attempt is one try at one job. This file has its key, what the server wants of it, and what its node reports.
 #pragma once
 
 #include <cstdint>
@@ -18,73 +18,79 @@ using RunId = std::int64_t;
 struct AttemptKey {
   RunId run = 0;
   int job = 0;
-  int number = 0;  // from 1
+  int number = 0;  // Counts the run's attempts, from 1.
 
   friend auto operator<=>(const AttemptKey&, const AttemptKey&) = default;
 };
 INSPAN_FIELDS(AttemptKey, run, job, number)
 
-std::string to_text(const AttemptKey& key);  // 12-0-1; names its folders and cgroups
+// Returns text such as 12-0-1, which names the attempt's folders and cgroups.
+std::string to_text(const AttemptKey& key);
 std::optional<AttemptKey> parse_attempt_key(std::string_view text);
 
-// What the server wants of an attempt. It only ever moves down this list.
+// The state that the server wants an attempt to be in. An attempt's desired state only ever moves down this list.
 enum class Want : std::uint8_t { run, stop, kill, forget };
 INSPAN_VALUES(Want, run, stop, kill, forget)
 
 enum class EndKind : std::uint8_t {
-  exited,  // by itself, with any code
+  exited,  // The job exited by itself, with any code.
   stopped,
   max_duration,
   out_of_memory,
   start_failed,
-  interrupted,   // its supervisor or its node went away
-  outputs_lost,  // it succeeded, but what it made could not be saved
-  over_share,    // it held more of a GPU's memory than it was granted
-  gpu_error,     // it failed after an error in a GPU that stays in service
-  over_disk,     // it was filling a disk that the node's other jobs need
-  disk_full,     // it failed while something else was filling such a disk
+  interrupted,  // The job's supervisor or its node went away.
+  outputs_lost,  // The job succeeded, but its outputs could not be saved.
+  over_share,  // The job held more of a GPU's memory than it was granted.
+  gpu_error,  // The job failed after an error in a GPU that stays in service.
+  over_disk,  // The job was filling a disk that the node's other jobs need.
+  disk_full,  // The job failed while something else was filling such a disk.
 };
 INSPAN_VALUES(EndKind, exited, stopped, max_duration, out_of_memory, start_failed, interrupted, outputs_lost,
               over_share, gpu_error, over_disk, disk_full)
 
-// Why an attempt failed to start.
+// Whose fault it is that an attempt failed to start.
 enum class Culprit : std::uint8_t {
-  job,       // It would fail anywhere, as with a command that does not exist.
-  mismatch,  // The node is sound, but lacks something that this job needs, such as its account or room for its `disk`.
+  job,  // The job would fail anywhere, as with a command that does not exist.
+  // The node is healthy, but lacks something that this job needs, such as its account or room for its `disk`.
+  mismatch,
   node,      // The node would have failed other jobs too.
 };
 INSPAN_VALUES(Culprit, job, mismatch, node)
 
+// How an attempt ended. Fields of this type are stored under the names `ending` and `exit`.
 struct Ending {
   EndKind kind = EndKind::exited;
   Time at;
-  std::optional<int> exit_code;  // 128+N for signal N
+  std::optional<int> exit_code;  // Signal N gives 128+N.
   std::string detail;
-  Bytes output;                        // all it wrote to stdout and stderr
-  std::optional<Sample> used;          // over its whole life
-  std::optional<std::string> outputs;  // the hash of the bundle that was saved
-  std::optional<Culprit> culprit;      // Set when it failed to start. Older agents do not say.
-  std::optional<Bytes> written;        // What the processes of a failed host job passed to write(), for files or not.
-  bool found_no_space = false;         // The last output of a job that failed says that a disk was full.
+  Bytes output;  // The size of all that the job wrote to stdout and stderr.
+  std::optional<Sample> used;  // The job's resource usage over its whole life.
+  std::optional<std::string> outputs;  // The hash of the bundle of outputs that was saved.
+  std::optional<Culprit> culprit;  // Set if the attempt failed to start. Older agents leave it out.
+  // The bytes that the processes of a failed host job passed to write(), for files or not.
+  std::optional<Bytes> written;
+  bool found_no_space = false;  // The last output of a failed job says that a disk was full.
 
   friend bool operator==(const Ending&, const Ending&) = default;
 };
 INSPAN_FIELDS(Ending, kind, at, exit_code, detail, output, used, outputs, culprit, written, found_no_space)
 
-// An exit has this in place of the hash of outputs that the server does not have yet.
+// `Progress::exit` has this value in place of the hash of outputs that the server does not have yet.
 inline constexpr std::string_view kUndeliveredOutputs = "undelivered";
 
-// What the node knows of an attempt. It has an ending only once every process is gone and the server has the log.
+// An attempt's status as its node reports it. `ending` is set only once every process is gone and the server has the
+// log.
 struct Progress {
   std::optional<Time> started_at;
-  std::vector<std::string> notices;  // for the user, such as that it starts in another folder than theirs
-  std::string held_up;               // why it cannot end or go on just now
+  // Messages for the user, such as that the job starts in another folder than theirs.
+  std::vector<std::string> notices;
+  std::string held_up;  // Why the attempt cannot end or go on just now.
   std::optional<Ending> ending;
-  std::string preparing;  // what it is doing before it starts, such as how far its image has come
+  std::string preparing;  // What the attempt is doing before it starts, such as how far the pull of its image has come.
   bool pulling = false;
-  std::string folder;   // that a dev environment works in
-  bool frozen = false;  // Its lease has ended, and its processes stand still.
-  // How its processes ended, while its log, samples or outputs are still on their way. See
+  std::string folder;  // The folder that a dev environment works in.
+  bool frozen = false;  // The attempt's lease has ended, and its processes are frozen.
+  // How the attempt's processes ended, while its log, samples or outputs are still on their way to the server. See
   // core/control/runs/delivery.h.
   std::optional<Ending> exit;
   bool log_is_stuck = false;  // The job has exited, and `held_up` says why the rest of its log cannot leave the node.
@@ -93,37 +99,43 @@ struct Progress {
 };
 INSPAN_FIELDS(Progress, started_at, notices, held_up, ending, preparing, pulling, folder, frozen, exit, log_is_stuck)
 
-// What a node keeps about an attempt for a server whose store lacks it, as after a restore.
+// What a node keeps about an attempt, so that a server whose store lacks the attempt, as after a restore, can adopt it.
 struct Provenance {
-  std::string name;  // of the run
+  std::string name;  // The run's name.
   std::string project;
   std::string user;
-  int jobs = 1;  // in the run
+  int jobs = 1;  // The number of jobs in the run.
   Grant grant;
-  std::optional<RunId> parent;  // These two are as in Origin.
+  std::optional<RunId> parent;  // `parent` and `element` are as in Origin.
   int element = 0;
   std::optional<Duration> max_duration;
-  bool master_decides = false;  // Its `stop_criteria` is master-done.
+  bool master_decides = false;  // The run's `stop_criteria` is master-done.
 
   friend bool operator==(const Provenance&, const Provenance&) = default;
 };
 INSPAN_FIELDS(Provenance, name, project, user, jobs, grant, parent, element, max_duration, master_decides)
 
+// The server's record of one try at one job. An attempt is live from its assignment until it has an `ending`.
 struct Attempt {
   AttemptKey key;
   std::string node;
-  std::string incarnation;  // the node's, when it was assigned
+  std::string incarnation;  // The node's incarnation when the attempt was assigned.
   Grant grant;
   Time assigned_at;
+  // The desired state.
   Want want = Want::run;
   Progress progress;
-  bool held = false;  // booked, but its node is not told until the jobs before it in the startup order have started
+  // The grant is reserved, but the node is not told until the jobs before this one in the startup order have started.
+  bool held = false;
+  // The cell binding of a guaranteed job.
   std::optional<Seat> seat;
-  std::string fleet;         // its node's
-  bool leased = false;       // Its supervisor freezes it when its node's lease ends, so it may be replaced.
-  std::string log_loss;      // Says what the server has cut or deleted of its log, and why. Empty if it has all of it.
-  std::string outputs_loss;  // Says why the server has deleted its outputs. Empty while it keeps them.
-  std::optional<Grant> released_grant;  // While it only delivers, `grant` is empty and this is what it had.
+  std::string fleet;  // The node's fleet when the attempt was assigned.
+  bool leased = false;  // The supervisor freezes the job when its node's lease ends, so the attempt may be replaced.
+  // What the server has cut or deleted of the log, and why. Empty if the server has the whole log.
+  std::string log_loss;
+  std::string outputs_loss;  // Why the server has deleted the outputs. Empty while it keeps them.
+  // While the attempt only delivers its log and outputs, `grant` is empty and this field has the former grant.
+  std::optional<Grant> released_grant;
 
   bool live() const { return !progress.ending; }
   friend bool operator==(const Attempt&, const Attempt&) = default;

@@ -1,4 +1,5 @@
-// One backend's price list. It can have a million offers, so each names its machine and region by an index.
+// One backend's price list. A catalog can have a million offers, so each refers to its machine type and region by
+// index.
 #pragma once
 
 #include <cstdint>
@@ -18,7 +19,7 @@ struct Catalog {
 
   struct Listing {
     Microdollars price;
-    std::uint64_t zones = 0;  // a bit for each of its region's; none where the catalog does not say
+    std::uint64_t zones = 0;  // One bit for each zone of the region. Zero if the catalog names no zones.
     std::int32_t type = 0;
     std::int32_t region = 0;
     bool spot = false;
@@ -26,11 +27,11 @@ struct Catalog {
 
   std::vector<MachineType> types;
   std::vector<Region> regions;
-  std::vector<Listing> listings;  // by type, and the cheapest of each first
+  std::vector<Listing> listings;  // Sorted by type, and the cheapest first within a type.
 
   std::string source;
   Time as_of;
-  std::vector<std::string> notes;  // on the rows that gave no offer
+  std::vector<std::string> notes;  // Notes on the source's rows that gave no offer.
 
   std::span<const Listing> of_type(std::int32_t type) const;
   std::vector<std::string> zones_of(const Listing& listing) const;

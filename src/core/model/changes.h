@@ -1,4 +1,4 @@
-// What passes between the control core and the store.
+// The data that passes between the control core and the store.
 #pragma once
 
 #include <map>
@@ -14,7 +14,7 @@
 
 namespace inspan {
 
-// All that a server needs to carry on.
+// Everything that a server loads from the store in order to carry on.
 struct Snapshot {
   RunId next_run = 1;
   std::vector<Run> live_runs;
@@ -26,13 +26,13 @@ struct Snapshot {
   std::vector<VolumeRecord> volumes;
 };
 
-// By key. One that is absent has been removed.
+// Changed records by key. An absent value means that the record has been removed.
 template <class Record>
 using Updates = std::map<std::string, std::optional<Record>>;
 
-// Committed together or not at all.
+// The writes of one step of the control loop. They are committed in one transaction.
 struct Changes {
-  std::vector<std::shared_ptr<const Submission>> submissions;  // new, or applied again
+  std::vector<std::shared_ptr<const Submission>> submissions;  // Submissions that are new or were applied again.
   std::vector<std::pair<RunId, RunState>> runs;
   std::vector<Attempt> attempts;
   std::vector<Node> nodes;
@@ -43,7 +43,7 @@ struct Changes {
   Updates<FleetRecord> fleets;
   Updates<Rental> rentals;
   Updates<VolumeRecord> volumes;
-  std::vector<std::string> revoked_nodes;  // whose tokens go
+  std::vector<std::string> revoked_nodes;  // The nodes whose tokens are to be revoked.
   Time at;
 
   bool empty() const {

@@ -1,4 +1,4 @@
-// Kinds of CPU and GPU, and what is known of GPUs that a price list gives only the name of.
+// CPU architectures, GPU vendors, and the known facts about GPU models, of which a price list gives only the name.
 #pragma once
 
 #include <cstdint>
@@ -32,15 +32,16 @@ INSPAN_FIELDS(ComputeCapability, major, minor)
 
 struct GpuModel {
   std::string_view name;
-  int gigabytes = 0;  // of the version that goes by the bare name
+  int gigabytes = 0;  // The memory of the variant that goes by the bare name.
   std::optional<ComputeCapability> compute_capability;
-  bool nvlink = false;  // where a machine has several
+  bool nvlink = false;  // A machine with several of these GPUs connects them with NVLink.
   GpuVendor vendor = GpuVendor::nvidia;
 };
 
+// Returns the model of that name, in any letter case, or null if it is unknown.
 const GpuModel* known_gpu(std::string_view name);
 
-// The size a card is sold as, which is what requests name: one that reports 22.5GB is a 24GB card.
+// Returns the size that a card is sold as, which is what requests name. A card that reports 22.5GB is a 24GB card.
 Bytes nominal_size(Bytes reported);
 
 }  // namespace inspan

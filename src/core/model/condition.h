@@ -1,4 +1,4 @@
-// What can change about a node's GPUs while its agent runs: their health, and their use.
+// What can change about a node and its GPUs while its agent runs: their health and their use.
 #pragma once
 
 #include <cstdint>
@@ -11,9 +11,9 @@
 
 namespace inspan {
 
-// Something that keeps a node from running jobs. It passes when the check that found it succeeds again.
+// A problem that keeps a node from running jobs. The fault clears when the check that found it succeeds again.
 struct NodeFault {
-  std::string check;  // One of disk, programs, engine, supervisor, script and starts.
+  std::string check;  // The check's name: disk, programs, engine, supervisor, script or starts.
   std::string cause;
   bool containers_only = false;  // Host jobs still run.
 
@@ -23,11 +23,12 @@ INSPAN_FIELDS(NodeFault, check, cause, containers_only)
 
 // A file system that a node's jobs depend on.
 struct NodeDisk {
-  std::vector<std::string> uses;  // Any of data, work and engine.
+  std::vector<std::string> uses;  // What the disk is used for: any of data, work and engine.
   std::string path;
   Bytes total_bytes;
   Bytes free_bytes;
-  std::optional<std::int64_t> total_inodes;  // Both are absent where the file system has no fixed number of them.
+  // Both inode counts are absent if the file system has no fixed number of inodes.
+  std::optional<std::int64_t> total_inodes;
   std::optional<std::int64_t> free_inodes;
 
   friend bool operator==(const NodeDisk&, const NodeDisk&) = default;
@@ -43,10 +44,11 @@ struct NodeHealth {
 };
 INSPAN_FIELDS(NodeHealth, faults, disks)
 
+// A GPU error that ends the GPU's jobs, and takes the GPU out of service until an administrator resumes or resets it.
 struct GpuFault {
-  Time at;  // on the node's clock; it tells one fault from the next
+  Time at;  // The time on the node's clock, which tells one fault from the next.
   std::string cause;
-  bool lasts = false;  // the GPU still shows it, so it cannot be returned
+  bool lasts = false;  // The GPU still shows the fault, so it cannot be returned to service.
 
   friend bool operator==(const GpuFault&, const GpuFault&) = default;
 };
@@ -55,16 +57,16 @@ INSPAN_FIELDS(GpuFault, at, cause, lasts)
 // A process on a GPU that inspan did not start.
 struct Outsider {
   int pid = 0;
-  std::string name;  // empty where the agent cannot see it, as is the owner
+  std::string name;  // The name and the owner are empty if the agent cannot see the process.
   std::string owner;
   Bytes memory;
-  bool graphics = false;  // and no CUDA
+  bool graphics = false;  // The process uses the GPU for graphics only, and not for CUDA.
 
   friend bool operator==(const Outsider&, const Outsider&) = default;
 };
 INSPAN_FIELDS(Outsider, pid, name, owner, memory, graphics)
 
-// Why a GPU takes no new work for the time being. Unlike a fault, it ends no running job and it passes by itself.
+// Why a GPU takes no new work for the time being. Unlike a fault, an outage ends no running job and clears by itself.
 struct GpuOutage {
   std::string cause;
   bool routine = false;  // A self-test or a reset is under way, and nothing is known to be wrong.
@@ -75,8 +77,8 @@ INSPAN_FIELDS(GpuOutage, cause, routine)
 
 struct GpuCondition {
   std::string uuid;
-  std::optional<GpuFault> fault;    // its latest
-  std::vector<Outsider> outsiders;  // the largest first
+  std::optional<GpuFault> fault;  // The GPU's latest fault.
+  std::vector<Outsider> outsiders;  // The foreign processes, the largest first.
   std::optional<GpuOutage> outage;
 
   friend bool operator==(const GpuCondition&, const GpuCondition&) = default;
@@ -85,10 +87,11 @@ INSPAN_FIELDS(GpuCondition, uuid, fault, outsiders, outage)
 
 inline constexpr std::size_t kMostOutsiders = 16;
 
-// Whether they are no more than a desktop, or a monitor with a context of its own.
+// Returns whether the processes hold no more memory than a desktop would, or a monitoring tool with a context of its
+// own.
 bool are_slight(const std::vector<Outsider>& outsiders);
 
-// "python (process 4242 of ann) holds 20GB"
+// Returns text such as "python (process 4242 of ann) holds 20GB".
 std::string to_text(const Outsider& outsider);
 
 // What holds a GPU's clocks down, if anything does.
@@ -105,18 +108,19 @@ struct GpuActivity {
 };
 INSPAN_FIELDS(GpuActivity, sm_percent, tensor_percent, memory_bandwidth_percent, power_milliwatts, throttle)
 
-// The latest figures, for exporters. One that the driver does not give is absent.
+// One attempt's latest figures on one GPU, for metrics exporters. A figure that the driver does not give is absent.
 struct TenantGauges {
   AttemptKey key;
   std::optional<Bytes> memory;
   std::optional<int> utilization_percent;
-  std::optional<Bytes> allocated;  // these three are from a share's ledger
+  std::optional<Bytes> allocated;  // `allocated`, `unseen` and `since_launch` come from a share's memory account.
   std::optional<Bytes> unseen;
   std::optional<Duration> since_launch;
-  GpuActivity activity;  // As much of the GPU's as can be put down to this job.
+  GpuActivity activity;  // The part of the GPU's activity that can be attributed to this job.
 };
 INSPAN_FIELDS(TenantGauges, key, memory, utilization_percent, allocated, unseen, since_launch, activity)
 
+// One GPU's latest figures, for metrics exporters. `tenants` has those of the attempts that use the GPU.
 struct GpuGauges {
   std::string uuid;
   std::optional<Bytes> memory;
@@ -125,7 +129,7 @@ struct GpuGauges {
   std::vector<TenantGauges> tenants;
   GpuActivity activity;
   std::optional<int> temperature_celsius;
-  std::optional<std::int64_t> energy_millijoules;  // since the driver was loaded
+  std::optional<std::int64_t> energy_millijoules;  // The energy used since the driver was loaded.
 };
 INSPAN_FIELDS(GpuGauges, uuid, memory, utilization_percent, memory_busy_percent, tenants, activity, temperature_celsius,
               energy_millijoules)

@@ -1,4 +1,4 @@
-// A line of the cluster's history.
+// One entry of the cluster's audit log.
 #pragma once
 
 #include <cstdint>
@@ -11,10 +11,10 @@
 namespace inspan {
 
 struct Event {
-  std::int64_t id = 0;  // given by the store, in order
+  std::int64_t id = 0;  // The store assigns ids, in ascending order.
   Time time;
-  std::string kind;                  // such as run.started or node.silent
-  std::optional<std::string> actor;  // the user who did it; absent for what inspan did itself
+  std::string kind;  // A name such as run.started or node.silent.
+  std::optional<std::string> actor;  // The user who caused the event. Absent for what inspan did by itself.
   std::optional<std::string> project;
   std::optional<std::string> run;
   std::optional<std::int64_t> run_id;

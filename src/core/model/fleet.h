@@ -1,4 +1,4 @@
-// Machines that the group has, reached over SSH to install their agents.
+// Fleets of machines that the operator already has, which are reached over SSH to install their agents.
 #pragma once
 
 #include <map>
@@ -11,26 +11,26 @@
 
 namespace inspan {
 
-// What is absent is left to the user's own SSH configuration.
+// How to log in to a host. Absent fields are left to the user's own SSH configuration.
 struct SshLogin {
   std::string hostname;
   std::optional<int> port;
   std::optional<std::string> user;
-  std::optional<std::string> identity_file;  // absolute
+  std::optional<std::string> identity_file;  // An absolute path.
 
   friend bool operator==(const SshLogin&, const SshLogin&) = default;
 };
 INSPAN_FIELDS(SshLogin, hostname, port, user, identity_file)
 
-// `blocks: auto`: as many as the node has GPUs, or cores if it has none.
+// The value of `blocks: auto`, which gives a node one block for each GPU, or for each core if it has no GPU.
 inline constexpr int kAutoBlocks = 0;
 
-// With what it inherits from the fleet and from `ssh_config` filled in.
+// One host of a fleet, with the settings that it inherits from the fleet and from `ssh_config` filled in.
 struct SshHost {
   SshLogin login;
   std::optional<SshLogin> proxy_jump;
   std::optional<std::string> internal_ip;
-  std::optional<int> blocks;  // absent rounds nothing
+  std::optional<int> blocks;  // If this is absent, grants are not rounded.
 
   friend bool operator==(const SshHost&, const SshHost&) = default;
 };
@@ -38,9 +38,10 @@ struct SshHost {
 struct FleetSpec {
   std::string name;
   std::vector<SshHost> hosts;
-  std::optional<std::string> network;  // CIDR: each node's address for its peers is its own in this network
+  // A CIDR range. Each node tells its peers the address that it has in this network.
+  std::optional<std::string> network;
   std::map<std::string, std::string> labels;
-  std::optional<std::string> health_check;  // These three are the agent's flags of the same names.
+  std::optional<std::string> health_check;  // The three health check fields become the agent's flags of the same names.
   std::optional<Duration> health_check_timeout;
   std::optional<Duration> health_check_interval;
 

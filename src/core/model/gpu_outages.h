@@ -1,4 +1,4 @@
-// Tells a GPU's trouble from its routine outages.
+// Separates the outages that mean trouble with a GPU from routine ones, such as a self-test.
 #pragma once
 
 #include <string>
@@ -7,7 +7,7 @@
 
 namespace inspan {
 
-// The outage that sets the GPU aside, as a routine one does not.
+// Returns the GPU's outage, or null if it has none or only a routine one. Only such an outage sets the GPU aside.
 inline const GpuOutage* troubling_outage(const Node& node, const std::string& uuid) {
   const GpuCondition* condition = node.condition_of(uuid);
   if (condition == nullptr || !condition->outage || node.routine_outage(uuid) != nullptr) return nullptr;

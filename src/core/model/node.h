@@ -1,4 +1,4 @@
-// What is kept about a node.
+// The stored record of a node. What the server knows of a node only in memory is in `control::NodeState`.
 #pragma once
 
 #include <cstdint>
@@ -24,35 +24,43 @@ inline constexpr std::string_view kLocalFleet = "local";
 struct Node {
   std::string name;
   std::string fleet;
-  // Made with the agent's data folder. An attempt given to an earlier one may have started without leaving a trace.
+  // An id that is made with the agent's data folder. An attempt that was given to an earlier incarnation may have
+  // started without leaving a trace.
   std::string incarnation;
   Hardware hardware;
+  // The node has been silent for longer than `lost_after`.
   bool lost = false;
-  bool draining = false;                            // takes no new work
-  bool spent = false;                               // it serves one job, and that has ended
-  std::vector<GpuCondition> conditions;             // of the GPUs that have a fault or outsiders
-  std::map<std::string, Time> returned_gpus;        // by UUID: the fault after which an administrator returned it
-  std::map<std::string, std::string> drained_gpus;  // by UUID: who set it aside
-  std::optional<OtherPods> other_pods;              // a node that takes pods gets no work until this is known
-  std::vector<NodeFault> faults;                    // What its agent last reported.
-  std::optional<std::string> quarantine;            // Why the server has taken it out until it passes a trial.
+  bool draining = false;  // The node takes no new work.
+  bool spent = false;  // The node serves a single job, and that job has ended.
+  // The conditions of the GPUs that have a fault, an outage or foreign processes.
+  std::vector<GpuCondition> conditions;
+  // By UUID: the time of the fault after which the GPU was returned to service.
+  std::map<std::string, Time> returned_gpus;
+  std::map<std::string, std::string> drained_gpus;  // By UUID: the user who drained the GPU.
+  std::optional<OtherPods> other_pods;  // A node that takes pods gets no work until this is known.
+  std::vector<NodeFault> faults;  // The faults that the agent last reported.
+  std::optional<std::string> quarantine;  // Why the server has taken the node out of service until it passes a trial.
   std::optional<Time> unhealthy_since;              // Set while `is_unhealthy`.
-  std::vector<RunId> purges;                        // The runs whose working folders it has yet to delete.
+  std::vector<RunId> purges;  // The runs whose working folders the node has yet to delete.
   std::string agent_version;                        // Empty for an agent that is too old to say.
-  // The longest lease that its supervisors may hold. Absent if its agent keeps no leases.
+  // The longest lease that the node's supervisors may hold. Absent if its agent keeps no leases.
   std::optional<Duration> longest_lease;
-  std::vector<AttemptKey> left_to_end;  // Such attempts that could not be adopted. It takes no work while they run.
+  // The attempts that were found after a restore and could not be adopted. The node takes no work while they run.
+  std::vector<AttemptKey> left_to_end;
 
-  // Whether it can run no job at all just now. A node that has lost only its container engine is not unhealthy.
+  // Returns whether the node can run no job at all just now. A node that has lost only its container engine is not
+  // unhealthy.
   bool is_unhealthy() const { return why_unhealthy().has_value(); }
   std::optional<std::string> why_unhealthy() const;
   std::optional<std::string> why_no_containers() const;
 
-  // The self-test or reset that a GPU waits for, if nothing is known to be wrong with it.
+  // Returns the self-test or reset that a GPU waits for, or null if its outage is not a routine one.
   const GpuOutage* routine_outage(const std::string& uuid) const;
 
   const GpuCondition* condition_of(const std::string& uuid) const;
+  // Returns the GPU's latest fault, or null if it has none or has been returned to service since.
   const GpuFault* standing_fault(const std::string& uuid) const;
+  // Returns why the GPU is out of service: an active fault, a non-routine outage or a drain.
   std::optional<std::string> why_set_aside(const std::string& uuid) const;
 
   friend bool operator==(const Node&, const Node&) = default;

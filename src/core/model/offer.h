@@ -1,4 +1,4 @@
-// Machines on sale, the terms on which one may be taken, and one that has been.
+// Machines that are for rent, the constraints on choosing one, and the description of one that has been chosen.
 #pragma once
 
 #include <cstdint>
@@ -15,12 +15,12 @@ struct MachineType {
   CpuArch arch = CpuArch::x86;
   Millicores cpus;
   Bytes memory;
-  std::optional<Bytes> disk;  // absent where it is unknown or can be chosen
+  std::optional<Bytes> disk;  // Absent if the size is unknown or can be chosen.
   int gpus = 0;
   GpuVendor vendor = GpuVendor::nvidia;
   std::string gpu;
-  std::optional<Bytes> gpu_memory;  // of each; absent where it is unknown
-  MilliGpus gpu_part = kWholeGpu;   // less where a slice of a card is sold as one GPU
+  std::optional<Bytes> gpu_memory;  // The memory of each GPU. Absent if it is unknown.
+  MilliGpus gpu_part = kWholeGpu;  // Less than a whole GPU where a slice of a card is sold as one GPU.
 
   friend auto operator<=>(const MachineType&, const MachineType&) = default;
 };
@@ -29,9 +29,9 @@ INSPAN_FIELDS(MachineType, name, arch, cpus, memory, disk, gpus, vendor, gpu, gp
 struct Offer {
   std::string backend;
   std::string region;
-  std::string zone;  // empty where the backend has none, or has yet to choose
+  std::string zone;  // Empty if the backend has no zones, or has yet to choose one.
   bool spot = false;
-  Microdollars price;  // of an hour
+  Microdollars price;  // The price of an hour.
   MachineType machine;
 
   friend auto operator<=>(const Offer&, const Offer&) = default;
@@ -41,42 +41,46 @@ INSPAN_FIELDS(Offer, backend, region, zone, spot, price, machine)
 enum class SpotPolicy : std::uint8_t { on_demand, spot, either };
 INSPAN_VALUES(SpotPolicy, on_demand, spot, either)
 
-// Which offers will do. An empty list allows any, and letter case does not matter.
+// Which offers are acceptable. An empty list allows any value, and letter case does not matter. Fields of this type are
+// stored under the name `sourcing`.
 struct Sourcing {
   std::vector<std::string> backends;
   std::vector<std::string> regions;
   std::vector<std::string> zones;
   std::vector<std::string> instance_types;
-  std::optional<SpotPolicy> spot;  // for a run or a fleet, absent is on demand
+  std::optional<SpotPolicy> spot;  // For a run or a fleet, absent means on demand.
   std::optional<Microdollars> max_price;
 
-  // Price aside. Null stands for one of the group's own machines.
+  // Returns whether the offer meets every constraint but the price. Null stands for one of the operator's own machines.
   bool allows(const Offer* offer) const;
 
   friend auto operator<=>(const Sourcing&, const Sourcing&) = default;
 };
 INSPAN_FIELDS(Sourcing, backends, regions, zones, instance_types, spot, max_price)
 
-// What dstack's files call the backend of one's own machines.
+// The name that dstack's files give to the backend of the operator's own machines.
 inline constexpr const char* kOwnBackend = "remote";
 
+// What a rented machine is, and what it was rented for. Fields of this type are stored under the name `lease`, but have
+// nothing to do with the time-limited leases of attempts or of the leader.
 struct Lease {
-  Offer offer;         // with the size of the disk that it was given
-  Bytes found_memory;  // by its agent
-  // Work that is worth less an hour than this does better on a machine of its own than keeping this one up.
+  Offer offer;  // The offer, with the size of the disk that the machine was given.
+  Bytes found_memory;  // The memory that the machine's agent found.
+  // An hourly threshold. Work that is worth less does better on a machine of its own than by keeping this one up.
   Microdollars worth;
-  std::optional<std::int64_t> sole_run;  // that it was rented for
-  bool single_job = false;               // it goes once that has ended
-  std::vector<std::string> volumes;      // as PROJECT/NAME
-  std::optional<std::string> image;      // of a machine that is a pod, and so takes only jobs with that image
+  std::optional<std::int64_t> sole_run;  // The one run that the machine was rented for.
+  bool single_job = false;  // The machine is given back once its one job has ended.
+  std::vector<std::string> volumes;  // The attached volumes, each as PROJECT/NAME.
+  std::optional<std::string> image;  // Set if the machine is a pod, which takes only jobs with this image.
 
   friend bool operator==(const Lease&, const Lease&) = default;
 };
 INSPAN_FIELDS(Lease, offer, found_memory, worth, sole_run, single_job, volumes, image)
 
-std::string to_text(const MachineType& machine);  // cpu=x86:8 mem=32GB disk=100GB gpu=H100:80GB:2
-std::string place_of(const Offer& offer);         // aws (us-east-1a)
-std::string to_text(const Offer& offer);          // spot g4dn.xlarge at aws (us-east-1a)
+// Returns text such as "cpu=x86:8 mem=32GB disk=100GB gpu=H100:80GB:2".
+std::string to_text(const MachineType& machine);
+std::string place_of(const Offer& offer);  // Returns text such as "aws (us-east-1a)".
+std::string to_text(const Offer& offer);  // Returns text such as "spot g4dn.xlarge at aws (us-east-1a)".
 std::string_view to_text(SpotPolicy policy);
 
 }  // namespace inspan

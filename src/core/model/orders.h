@@ -1,4 +1,5 @@
-// What a server and an agent tell each other about attempts.
+// The messages of the agent protocol's control channel. Orders state what should be and reports state what is, so each
+// message is safe to repeat.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +14,7 @@
 
 namespace inspan {
 
-// Rises with each connection that a server accepts from an agent.
+// Identifies one connection from an agent. The id rises with each connection that a server accepts.
 using LinkId = std::int64_t;
 
 struct AttemptReport {
@@ -22,7 +23,7 @@ struct AttemptReport {
 };
 INSPAN_FIELDS(AttemptReport, key, progress)
 
-// Asks an agent to let go of the GPU driver, and then to find and test its GPUs again.
+// An order to an agent to let go of the GPU driver, and then to find and test its GPUs again.
 struct ResetOrder {
   std::int64_t id = 0;
   std::optional<std::string> gpu;  // The UUID of a card to reset meanwhile.
@@ -39,9 +40,9 @@ struct ResetProgress {
   std::int64_t id = 0;
   ResetStatus status = ResetStatus::running;
   std::string message;
-  bool pausing = false;           // Another reset may take its place, which ends the pause.
-  std::vector<std::string> gpus;  // The UUIDs of the card that it is for. Without any, it is for the whole node.
-  std::optional<Time> mends;      // Those GPUs' faults from before this time, on the node's clock, are mended.
+  bool pausing = false;  // The reset is in its pause. Another reset may take its place, which ends the pause.
+  std::vector<std::string> gpus;  // The UUIDs of the card that is reset. Empty if the reset is for the whole node.
+  std::optional<Time> mends;  // The reset clears those GPUs' faults from before this time, on the node's clock.
 
   friend bool operator==(const ResetProgress&, const ResetProgress&) = default;
 };
@@ -54,9 +55,9 @@ struct TrialResult {
 };
 INSPAN_FIELDS(TrialResult, id, failure)
 
-// A finished job's working folder that its node deleted before its time, to win back room.
+// A finished job's working folder that its node deleted early, to free disk space.
 struct FolderRemoval {
-  RunId run_id = 0;  // 0 if the node no longer knows whose it was.
+  RunId run_id = 0;  // 0 if the node no longer knows whose folder it was.
   std::string project;
   std::string run;
   std::string path;
@@ -72,41 +73,44 @@ struct AttemptOrigin {
 };
 INSPAN_FIELDS(AttemptOrigin, key, provenance, leased)
 
-// The agent's first message on a connection: every attempt that exists on its node.
+// The agent's first message on a connection. The hello lists every attempt that exists on the node.
 struct Hello {
   std::string incarnation;
   Hardware hardware;
   std::vector<AttemptReport> attempts;
   std::vector<GpuCondition> gpus;
-  std::optional<Duration> idle;        // for how long, by its own monotonic clock; absent while anything holds it
-  bool reclaimed = false;              // its cloud has given notice
-  std::optional<ResetProgress> reset;  // the latest since the agent started
-  std::optional<NodeHealth> health;    // An agent that does not send it knows neither trials nor purges.
-  std::string version;                 // of the agent
+  // How long the node has been idle, by its own monotonic clock. Absent while it is busy.
+  std::optional<Duration> idle;
+  bool reclaimed = false;  // The node's cloud has given notice that it is taking the machine back.
+  std::optional<ResetProgress> reset;  // The latest reset since the agent started.
+  std::optional<NodeHealth> health;  // An agent that does not send its health knows neither trials nor purges.
+  std::string version;  // The agent's version.
   bool keeps_leases = false;
-  std::vector<AttemptOrigin> origins;  // of the attempts that have a record
+  std::vector<AttemptOrigin> origins;  // The origins of the attempts that have a record on the node.
 };
 INSPAN_FIELDS(Hello, incarnation, hardware, attempts, gpus, idle, reclaimed, reset, health, version, keeps_leases,
               origins)
 
-// Those that changed since. Reports, like orders, are numbered from 1 on each connection.
+// What has changed on a node since its hello or its last report. Reports, like orders, are numbered from 1 on each
+// connection.
 struct Report {
   std::int64_t sequence = 0;
   std::vector<AttemptReport> attempts;
-  std::optional<std::vector<GpuCondition>> gpus;  // all of them, if any has changed
-  std::optional<Duration> idle;                   // these two as in Hello
+  std::optional<std::vector<GpuCondition>> gpus;  // The conditions of all GPUs, if any has changed.
+  std::optional<Duration> idle;  // `idle` and `reclaimed` are as in Hello.
   bool reclaimed = false;
-  std::optional<bool> leaves;        // answers `Orders::leave`
-  std::optional<Hardware> hardware;  // these two if they have changed
+  std::optional<bool> leaves;  // The answer to `Orders::leave`.
+  std::optional<Hardware> hardware;  // `hardware`, `reset` and `health` are sent only if they have changed.
   std::optional<ResetProgress> reset;
-  std::optional<NodeHealth> health;  // If it has changed.
+  std::optional<NodeHealth> health;
   std::optional<TrialResult> trial;
-  std::vector<RunId> purged;  // Answers `Orders::purge`, once the folders are gone.
+  std::vector<RunId> purged;  // The answer to `Orders::purge`, sent once the folders are gone.
   std::vector<FolderRemoval> removals;
 };
 INSPAN_FIELDS(Report, sequence, attempts, gpus, idle, reclaimed, leaves, hardware, reset, health, trial, purged,
               removals)
 
+// The desired state of one attempt.
 struct Order {
   AttemptKey key;
   Want want = Want::run;
@@ -115,25 +119,28 @@ struct Order {
 };
 INSPAN_FIELDS(Order, key, want)
 
-// An agent asks for its node's lease to be renewed.
+// An agent's request to renew its node's lease.
 struct LeaseRequest {
-  Duration sent_at{};        // on the node's boot clock
-  bool has_renewed = false;  // Its supervisors have been given a lease of this connection, in place of any earlier one.
+  Duration sent_at{};  // The time on the node's boot clock.
+  // The node's supervisors have been given a lease of this connection, in place of any earlier one.
+  bool has_renewed = false;
 };
 INSPAN_FIELDS(LeaseRequest, sent_at, has_renewed)
 
-// The node's leased attempts may run until `sent_at` plus `length`, on the node's boot clock.
+// The answer to a LeaseRequest. The node's leased attempts may run until `sent_at` plus `length`, on its boot clock.
 struct LeaseRenewal {
-  Duration sent_at{};  // of the request that it answers
+  Duration sent_at{};  // Copied from the request.
   Duration length{};
-  bool thaws = false;  // Every attempt that is no longer wanted has been ordered killed, so the others may go on.
+  // Every attempt that is no longer wanted has been ordered killed, so the other frozen attempts may go on.
+  bool thaws = false;
 };
 INSPAN_FIELDS(LeaseRenewal, sent_at, length, thaws)
 
+// One message from the server to an agent.
 struct Orders {
   std::int64_t sequence = 0;
   std::vector<Order> attempts;
-  std::optional<Duration> leave;  // asks whether the node, which now gets no work, has been idle for so long
+  std::optional<Duration> leave;  // Asks whether the node, which now gets no work, has been idle for this long.
   std::optional<ResetOrder> reset;
   std::optional<std::int64_t> trial;  // Asks the node to prove that it can start a job. The answer has this id.
   std::vector<RunId> purge;           // Finished runs whose working folders are to be deleted.

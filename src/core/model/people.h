@@ -1,4 +1,4 @@
-// Users, projects, and the tokens that say who is asking.
+// Users, projects, and the tokens that authenticate callers.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +12,7 @@
 
 namespace inspan {
 
-// In a project. Each may do all that the one before may.
+// A user's role in a project. Each role may do all that the one before it may.
 enum class Role : std::uint8_t { read_only, member, manager };
 INSPAN_VALUES(Role, read_only, member, manager)
 
@@ -26,30 +26,31 @@ INSPAN_FIELDS(Membership, project, user, role)
 struct User {
   std::string name;
   bool admin = false;
-  std::optional<std::string> unix_user;  // absent: each node makes an account for them
-  bool disabled = false;                 // None of their tokens is accepted, and their runs start nothing more.
+  std::optional<std::string> unix_user;  // If this is absent, each node makes an account for the user.
+  bool disabled = false;  // None of the user's tokens is accepted, and their runs start nothing more.
 };
 INSPAN_FIELDS(User, name, admin, unix_user, disabled)
 
 struct Project {
   std::string name;
   bool allow_privileged = false;
-  std::vector<std::string> mount_prefixes;  // of the host paths that its containers may mount
+  std::vector<std::string> mount_prefixes;  // The prefixes of the host paths that the project's containers may mount.
 };
 INSPAN_FIELDS(Project, name, allow_privileged, mount_prefixes)
 
-// All but the token itself, which is not kept.
+// The record of a token. The secret itself is not kept.
 struct Token {
   std::int64_t id = 0;
   TokenKind kind = TokenKind::user;
-  std::string subject;  // the user or the node; for the other kinds, the user who made it
+  // The user or the node that the token stands for. For the other kinds, the user who made the token.
+  std::string subject;
   std::string label;
-  std::optional<std::string> fleet;  // that the node is in, or joins
+  std::optional<std::string> fleet;  // The fleet that the node is in, or joins.
   Time created_at;
   std::optional<Time> expires_at;
-  bool for_rental = false;             // a join token for the one node that is its subject
-  std::optional<Time> grants_until;    // for a ticket, which is traded once for a user's token: when that expires
-  std::optional<std::int64_t> parent;  // The token that it was made with, and with which it ends.
+  bool for_rental = false;  // This is the join token of a rented machine, and is valid only for the node in `subject`.
+  std::optional<Time> grants_until;  // A ticket is traded once for a user's token. This is when that token expires.
+  std::optional<std::int64_t> parent;  // The token that this one was made with, and with which it ends.
 };
 INSPAN_FIELDS(Token, id, kind, subject, label, fleet, created_at, expires_at, for_rental, grants_until, parent)
 

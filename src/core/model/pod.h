@@ -1,4 +1,5 @@
-// An ordinary Kubernetes pod that asks for GPUs. It is a run like any other, but that the kubelet starts and ends it.
+// An ordinary Kubernetes pod that asks for GPUs. Such a pod is a run like any other, except that the kubelet starts and
+// ends it.
 #pragma once
 
 #include <optional>
@@ -10,22 +11,24 @@
 
 namespace inspan {
 
-// Whose runs they are. No user can have that name.
+// The owner of pods' runs. No real user can have this name.
 inline const std::string kPodUser = "k8s:pod";
 
-// Where it may go, beside what its resources say.
+// Where a pod may be placed, beside what its resources say. The field of this type is stored under the name `wishes`.
 struct PodWishes {
-  std::vector<std::string> barred;  // nodes that kube-scheduler has ruled out, in order
-  std::vector<std::string> types;   // parts of a GPU's product name, in any letter case; empty allows any
+  std::vector<std::string> barred;  // The nodes that kube-scheduler has ruled out, sorted.
+  // Substrings of a GPU's product name, in any letter case. An empty list allows any GPU.
+  std::vector<std::string> types;
   std::vector<std::string> not_types;
   std::vector<std::string> uuids;
   std::vector<std::string> not_uuids;
-  std::optional<Bytes> largest_gpu;  // of which its part is within its namespace's quota
-  bool alone = false;                // on GPUs that nobody has yet
+  // The largest GPU of which the pod's fraction is still within its namespace's quota.
+  std::optional<Bytes> largest_gpu;
+  bool alone = false;  // The pod needs GPUs that nobody else has yet.
   bool one_numa_node = false;
   bool spread_gpus = false;
 
-  // Whether two nodes of one kind can differ for it.
+  // Returns whether the constraints can tell two nodes of one kind apart.
   bool is_choosy() const { return *this != PodWishes{.spread_gpus = spread_gpus}; }
   friend auto operator<=>(const PodWishes&, const PodWishes&) = default;
 };
@@ -34,15 +37,15 @@ INSPAN_FIELDS(PodWishes, barred, types, not_types, uuids, not_uuids, largest_gpu
 struct Pod {
   std::string uid;
   std::string name;
-  std::string container;  // that has the GPUs
+  std::string container;  // The container that has the GPUs.
   PodWishes wishes;
-  std::string hold;  // what keeps it out of the queue, if anything
+  std::string hold;  // What keeps the pod out of the queue, if anything (like a scheduling gate).
 
   friend bool operator==(const Pod&, const Pod&) = default;
 };
 INSPAN_FIELDS(Pod, uid, name, container, wishes, hold)
 
-// What the pods on a node that are no runs have requested.
+// The total requests of the pods on a node that are not inspan's runs.
 struct OtherPods {
   Millicores cpus;
   Bytes memory;

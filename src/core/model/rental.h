@@ -1,4 +1,5 @@
-// Fleets that rent their machines, those machines, and volumes that outlive them.
+// Fleets that rent their machines, the records of those machines (instances), the volumes that outlive them, and the
+// calls to backends.
 #pragma once
 
 #include <cstdint>
@@ -14,11 +15,11 @@ namespace inspan {
 
 using Tags = std::map<std::string, std::string>;
 
-inline constexpr int kMostRented = 10'000;  // in a fleet that names no maximum
+inline constexpr int kMostRented = 10'000;  // The limit for a fleet that names no maximum.
 
 struct FleetSize {
   int min = 0;
-  int target = 0;  // rented when the file is applied
+  int target = 0;  // The number of machines to rent when the fleet's file is applied.
   std::optional<int> max;
 
   friend bool operator==(const FleetSize&, const FleetSize&) = default;
@@ -28,11 +29,11 @@ INSPAN_FIELDS(FleetSize, min, target, max)
 struct CloudFleet {
   std::string name;
   FleetSize nodes;
-  Resources resources;  // ranges that its machines are within
+  Resources resources;  // The ranges that the fleet's machines must be within.
   Sourcing sourcing;
-  std::optional<Duration> idle_duration = std::chrono::minutes(5);  // absent keeps idle nodes
-  bool cluster = false;                                             // its machines are put close together
-  std::optional<int> blocks;                                        // as in SshHost
+  std::optional<Duration> idle_duration = std::chrono::minutes(5);  // If this is absent, idle nodes are kept.
+  bool cluster = false;  // The fleet's machines are placed close together.
+  std::optional<int> blocks;  // As in SshHost.
   std::map<std::string, std::string> labels;
   Tags tags;
   std::optional<std::string> reservation;
@@ -41,28 +42,29 @@ struct CloudFleet {
 };
 INSPAN_FIELDS(CloudFleet, name, nodes, resources, sourcing, idle_duration, cluster, blocks, labels, tags, reservation)
 
-// A machine that was paid for and did no work.
+// A machine that was paid for and did no work. The fleet's circuit breaker counts these.
 struct Waste {
   Time at;
   std::string node;
   Offer offer;
-  std::string what;  // How it failed, in words that anyone may read.
+  std::string what;  // How the machine failed, in words that anyone may read.
   Microdollars cost;
   Time requested_at;
-  std::string user;  // Whose job may be to blame. It is empty where only the machine can be.
+  std::string user;  // The user whose job may be to blame. Empty if only the machine can be.
   std::int64_t run = 0;
 };
 INSPAN_FIELDS(Waste, at, node, offer, what, cost, requested_at, user, run)
 
-// Kept until the last of its machines is gone.
+// The stored record of a rented fleet. The record is kept until the last of the fleet's machines is gone.
 struct FleetRecord {
   CloudFleet spec;
-  std::int64_t made = 0;  // numbers its nodes
-  int owed = 0;           // the target, until it has been reached
+  std::int64_t made = 0;  // A counter that numbers the fleet's nodes.
+  int owed = 0;  // The target size until it has been reached, and then 0.
   bool deleted = false;
   std::vector<Waste> wasted;         // The machines that have done no work since one last did.
-  std::optional<Time> suspended_at;  // It rents nothing until an administrator resumes it.
-  std::optional<Time> resumed_at;    // Machines that were requested before this no longer count.
+  // The circuit breaker is open: the fleet rents nothing until an administrator resumes it.
+  std::optional<Time> suspended_at;
+  std::optional<Time> resumed_at;  // The circuit breaker ignores machines that were requested before this time.
 };
 INSPAN_FIELDS(FleetRecord, spec, made, owed, deleted, wasted, suspended_at, resumed_at)
 
@@ -72,7 +74,7 @@ struct VolumeSpec {
   std::string region;
   std::optional<std::string> zone;
   std::optional<Bytes> size;
-  std::optional<std::string> volume_id;  // of one that exists, and that is never deleted
+  std::optional<std::string> volume_id;  // The cloud's id of an existing volume, which inspan never deletes.
   Tags tags;
 
   friend bool operator==(const VolumeSpec&, const VolumeSpec&) = default;
@@ -85,7 +87,7 @@ INSPAN_VALUES(VolumeStatus, creating, ready, failed, deleting)
 struct VolumeRecord {
   std::string project;
   VolumeSpec spec;
-  std::string id;  // ours, which makes its creation safe to repeat
+  std::string id;  // The id that inspan chose, which makes the volume's creation idempotent.
   VolumeStatus status = VolumeStatus::creating;
   std::string cloud_id;
   std::string zone;
@@ -96,67 +98,73 @@ struct VolumeRecord {
 };
 INSPAN_FIELDS(VolumeRecord, project, spec, id, status, cloud_id, zone, error, created_at)
 
-// Where a volume is mounted on the machine that has it.
+// Returns the folder at which a volume is mounted on the machine that has it.
 inline std::string volume_folder(const std::string& key) {
   return "/mnt/inspan/" + key;
 }
 
+// Where a rented machine is in its life. An instance only moves down this list.
 enum class Stage : std::uint8_t {
-  requested,  // it may or may not exist
+  requested,  // The machine may or may not exist.
   booting,
   joined,
-  deleting  // until the backend confirms it gone
+  deleting  // This stage lasts until the backend confirms that the machine is gone.
 };
 INSPAN_VALUES(Stage, requested, booting, joined, deleting)
 
-// One machine. It has all that its request was made from, so that a repeat of that is the same.
+// The stored record of one rented machine. The record has everything that the machine's request was made from, so that
+// a repeated request is identical.
 struct Rental {
-  std::string id;  // begins with the cluster's tag
+  std::string id;  // Begins with the cluster's tag.
   std::string node;
-  std::string fleet;  // empty for one that a sweep found
+  std::string fleet;  // Empty for a machine that a listing found without a record.
   Lease lease;
   Stage stage = Stage::requested;
   Time requested_at;
-  Time doubt_until;   // a listing from before this may lack it though it exists
-  bool made = false;  // it is known to have existed
+  Time doubt_until;  // A listing from before this time may lack the machine although it exists.
+  bool made = false;  // The machine is known to have existed.
   std::string cloud_id;
-  std::string address;                     // public
-  std::string project;                     // that it was rented for
-  std::string reason;                      // why it is being deleted
-  std::optional<Duration> idle_duration;   // its run's, where that is shorter than its fleet's
-  std::vector<std::string> avoided_zones;  // for a backend that chooses the zone
-  std::vector<std::string> volume_ids;     // of those in its lease
+  std::string address;  // The public address.
+  std::string project;  // The project that the machine was rented for.
+  std::string reason;  // Why the machine is being deleted.
+  // The `idle_duration` of the machine's run, if that is shorter than its fleet's.
+  std::optional<Duration> idle_duration;
+  std::vector<std::string> avoided_zones;  // The zones to avoid, for a backend that chooses the zone.
+  std::vector<std::string> volume_ids;  // The cloud's ids of the volumes in `lease.volumes`.
   Tags tags;
   bool cluster = false;
   std::optional<std::string> reservation;
   std::optional<Microdollars> max_price;  // The most that a spot machine may cost an hour.
   std::optional<Time> joined_at;
-  bool worked = false;             // It has proved that it can work.
-  bool keeps_node = false;         // It is being deleted, and its attempts stay booked until it is gone.
-  std::optional<Waste> suspicion;  // What it counts as, if it goes without having worked.
-  std::optional<Time> warned_at;   // When it was last announced that it is lost and still billed.
-  bool spared = false;  // It was rented after the backup that was restored, so it goes only at an administrator's word.
+  bool worked = false;  // The machine has passed its probation.
+  bool keeps_node = false;  // The machine is being deleted, and its attempts keep their grants until it is gone.
+  std::optional<Waste> suspicion;  // What the circuit breaker counts the machine as, if it goes without having worked.
+  std::optional<Time> warned_at;  // When the last event announced that the machine is lost and still billed.
+  // The machine was rented after the backup that was restored, so only an administrator can have it deleted.
+  bool spared = false;
 };
 INSPAN_FIELDS(Rental, id, node, fleet, lease, stage, requested_at, doubt_until, made, cloud_id, address, project,
               reason, idle_duration, avoided_zones, volume_ids, tags, cluster, reservation, max_price, joined_at,
               worked, keeps_node, suspicion, warned_at, spared)
 
-// What the core must know of a backend.
+// What the pure core must know about a backend.
 struct Traits {
-  bool idempotent = false;  // a repeated create makes no second machine
+  bool idempotent = false;  // A repeated create call makes no second machine.
   bool has_volumes = false;
   bool sizes_disk = false;
-  bool single_job = false;               // each node serves one job, as a pod does
-  std::optional<std::string> pod_image;  // its machines are pods, which have this image unless they are made for a job
-  std::optional<CpuArch> arch;           // the only one that it can start an agent on
-  std::vector<std::string> regions;      // the only ones to rent in; empty allows any
+  bool single_job = false;  // Each node serves one job, as a pod does.
+  // Set if the backend's machines are pods. They have this image unless they are made for a job.
+  std::optional<std::string> pod_image;
+  std::optional<CpuArch> arch;  // The only architecture on which the backend can start an agent.
+  std::vector<std::string> regions;  // The only regions to rent in. An empty list allows any.
   Duration call_limit = std::chrono::minutes(2);
-  Duration listing_lag = std::chrono::minutes(1);  // a machine is listed within this of its creation
+  Duration listing_lag = std::chrono::minutes(1);  // A machine appears in listings within this time of its creation.
   Duration boot_limit = std::chrono::minutes(20);
-  std::vector<std::string> only_if_named;  // Types whose names begin so are rented only for those who name them.
+  // Machine types whose names have one of these prefixes are rented only for those who name them.
+  std::vector<std::string> only_if_named;
 };
 
-// A call to a backend.
+// A call that the control core asks the server to make to a backend.
 struct Errand {
   enum class Kind : std::uint8_t { create, attach, remove, list, create_volume, remove_volume };
 
@@ -165,10 +173,10 @@ struct Errand {
   Time at;
   Rental rental;
   VolumeRecord volume;
-  std::vector<std::string> regions;  // to list, beside the backend's own
+  std::vector<std::string> regions;  // The regions to list, beside the backend's own.
 };
 
-// A machine that carries the cluster's tag.
+// A machine that a backend's listing shows with the cluster's tag.
 struct Sighting {
   std::string id;
   std::string cloud_id;
@@ -178,41 +186,42 @@ struct Sighting {
 
   enum class Plight : std::uint8_t {
     none,
-    no_room,    // it has waited too long for hardware
-    bad_image,  // the job's cannot be had
-    ended       // it will never run again, and has yet to be deleted
+    no_room,  // The machine has waited too long for hardware.
+    bad_image,  // The job's image cannot be pulled.
+    ended  // The machine will never run again, and has yet to be deleted.
   };
   Plight plight = Plight::none;
-  std::string message;  // on that, or on what it waits for
+  std::string message;  // Describes the problem, or what the machine waits for.
 };
 
+// The result of a BackendCall.
 struct Answer {
   enum class Kind : std::uint8_t {
     done,
-    // With these three, nothing was done.
-    unavailable,  // this offer: for want of capacity or quota
-    denied,       // whatever is asked, as with wrong credentials
-    busy,         // ask again soon
-    unknown       // it may have been done
+    // With the next three kinds, the backend has done nothing.
+    unavailable,  // This offer is refused, for lack of capacity or quota.
+    denied,  // Any request would be refused, as with wrong credentials.
+    busy,  // The call should be repeated soon.
+    unknown  // The call may or may not have taken effect.
   };
 
   Kind kind = Kind::done;
   std::string message;
   std::string cloud_id;
-  std::string zone;  // that it was made or refused in
+  std::string zone;  // The zone that the machine was made or refused in.
   std::vector<Sighting> machines;
 
-  // What a denial holds for.
+  // What a denial applies to.
   enum class Scope : std::uint8_t { backend, region, spot, offer };
   Scope scope = Scope::backend;
   std::map<std::string, std::string> unlisted;  // The regions that a listing had to leave out, each with its cause.
 };
 
-// What the ids of a cluster's machines and volumes begin with.
+// Returns the prefix of the ids of a cluster's machines and volumes.
 inline std::string tag_of(const std::string& cluster) {
   return "inspan-" + cluster;
 }
 
-std::string to_text(const FleetSize& size);  // 2, 0..8, 1..
+std::string to_text(const FleetSize& size);  // Returns text such as "2", "0..8" or "1..".
 
 }  // namespace inspan

@@ -1,4 +1,4 @@
-// What one job asks for.
+// The resources that one job requests.
 #pragma once
 
 #include <optional>
@@ -19,12 +19,14 @@ struct CpuRequest {
 };
 INSPAN_FIELDS(CpuRequest, arch, count)
 
-// Part of each GPU. At least one amount is given.
+// A request for a fraction of each GPU. At least one amount is given.
 struct Share {
-  std::optional<Bytes> memory;           // absent: the same part as of its time
-  std::optional<MilliGpus> compute;      // absent reserves none
-  bool strict = false;                   // it gets no more time than that even while the GPU is idle
-  std::optional<MilliGpus> memory_part;  // in place of `memory`: a pod's, or that of a share whose time was raised
+  // If this is absent, the share has the same fraction of the GPU's memory as of its time.
+  std::optional<Bytes> memory;
+  std::optional<MilliGpus> compute;  // If this is absent, no GPU time is reserved.
+  bool strict = false;  // The job gets no more time than `compute`, even while the GPU is idle.
+  // A fraction in place of `memory`, for a pod or for a share whose time was raised.
+  std::optional<MilliGpus> memory_part;
 
   friend auto operator<=>(const Share&, const Share&) = default;
 };
@@ -32,18 +34,18 @@ INSPAN_FIELDS(Share, memory, compute, strict, memory_part)
 
 struct GpuRequest {
   std::optional<GpuVendor> vendor;
-  std::vector<std::string> names;  // any of these; empty means any name
+  std::vector<std::string> names;  // The acceptable models. An empty list allows any.
   Range<int> count{1, std::nullopt};
-  std::optional<Range<Bytes>> memory;  // of each GPU
+  std::optional<Range<Bytes>> memory;  // The memory of each GPU.
   std::optional<Range<Bytes>> total_memory;
-  std::optional<ComputeCapability> compute_capability;  // a minimum
+  std::optional<ComputeCapability> compute_capability;  // A minimum.
   std::optional<Share> share;
 
   friend auto operator<=>(const GpuRequest&, const GpuRequest&) = default;
 };
 INSPAN_FIELDS(GpuRequest, vendor, names, count, memory, total_memory, compute_capability, share)
 
-// For each job. What was left out stays absent, since its default depends on the node.
+// The request of each job. A field that the user left out stays absent, since its default depends on the node.
 struct Resources {
   std::optional<CpuRequest> cpu;
   std::optional<Range<Bytes>> memory;

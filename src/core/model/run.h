@@ -1,4 +1,4 @@
-// A run: what was submitted, where it stands, and its jobs.
+// A run: what was submitted, the run's state, and its jobs.
 #pragma once
 
 #include <cstdint>
@@ -32,19 +32,19 @@ constexpr bool is_final(Status status) {
   return status >= Status::done;
 }
 
-// Whose Unix account a job has.
+// The Unix account that a job runs under.
 struct Account {
-  std::optional<std::string> unix_user;  // absent: one made for the user
+  std::optional<std::string> unix_user;  // If this is absent, the node makes an account for the user.
   bool admin = false;
 
   friend bool operator==(const Account&, const Account&) = default;
 };
 INSPAN_FIELDS(Account, unix_user, admin)
 
-// Content for one of a spec's `files` or `repos`, which the server has.
+// The uploaded content for one of a spec's `files` or `repos`.
 struct Upload {
-  std::string bundle;  // its hash
-  std::string path;    // as in FileMapping
+  std::string bundle;  // The bundle's hash.
+  std::string path;  // As in FileMapping.
   bool is_repo = false;
   bool skip_if_exists = false;
 
@@ -56,47 +56,52 @@ INSPAN_FIELDS(Upload, bundle, path, is_repo, skip_if_exists)
 struct Origin {
   Account account;
   std::vector<Upload> uploads;
-  std::optional<RunId> parent;  // the array, the schedule or the service that made this run
-  int element = 0;              // its index there
-  int version = 0;              // of a service or a replica, from 1
-  std::string group;            // of a replica
+  std::optional<RunId> parent;  // The array, the schedule or the service that made this run.
+  int element = 0;  // The run's index among its parent's children.
+  int version = 0;  // The version of a service or a replica, from 1.
+  std::string group;  // A replica's group.
   std::optional<Pod> pod;
-  bool adopted = false;  // It was found running after a restore, so its spec is not known and it cannot start again.
+  bool adopted = false;  // The run was found running after a restore, so its spec is unknown and it cannot start again.
 
   friend bool operator==(const Origin&, const Origin&) = default;
 };
 INSPAN_FIELDS(Origin, account, uploads, parent, element, version, group, pod, adopted)
 
-// The part of a run that only applying it again changes.
+// The part of a run that changes only when the run is applied again.
 struct Submission {
   RunId id = 0;
   std::string name;
   std::string project;
   std::string user;
-  std::string idempotency_key;  // empty when the caller gave none
+  std::string idempotency_key;  // Empty if the caller gave none.
   Time at;
-  RunSpec spec;        // its variables have names only
-  std::string sealed;  // their values and the caller's environment, encrypted; dropped when the run ends
+  RunSpec spec;  // The spec's variables have their names only.
+  // The variables' values and the caller's environment, encrypted. This is dropped when the run ends.
+  std::string sealed;
   Origin origin;
 };
 
+// Why a run might be tried again. `error` and `interruption` are retried only if the spec's `retry` covers them. The
+// other causes put the run back in the queue by themselves.
 enum class Setback : std::uint8_t { error, interruption, eviction, hardware, node };
 INSPAN_VALUES(Setback, error, interruption, eviction, hardware, node)
 
-// How a run will end, settled by the first thing that goes wrong. It takes effect once all its attempts are over.
+// How a run will end. The first thing that goes wrong decides the outcome, which takes effect once all the run's
+// attempts are over. The field of this type is stored under the name `verdict`.
 struct Verdict {
   Status status = Status::failed;
-  std::optional<int> job;  // whose exit code is the run's
+  std::optional<int> job;  // The job whose exit code is the run's.
   std::string reason;
-  std::optional<Setback> setback;  // what `retry` must cover for another try; only the first two need it
-  std::optional<int> exit_code;    // This is the run's exit code when no job's code is.
-  bool awaits_delivery = false;    // It rests on how `job` exited, and that job's ending may yet say more.
+  std::optional<Setback> setback;  // The retry cause. If this is absent, the run is not tried again.
+  std::optional<int> exit_code;  // The run's exit code, if it is no job's.
+  // The outcome rests on how `job` exited, and that job's final `ending` may yet say more.
+  bool awaits_delivery = false;
 
   friend bool operator==(const Verdict&, const Verdict&) = default;
 };
 INSPAN_FIELDS(Verdict, status, job, reason, setback, exit_code, awaits_delivery)
 
-// Setbacks in close succession, which `retry` waits longer and longer between.
+// Failures in close succession, between which `retry` backs off for longer and longer.
 struct Streak {
   Time began;
   int length = 0;
@@ -105,7 +110,8 @@ struct Streak {
 };
 INSPAN_FIELDS(Streak, began, length)
 
-// An array, a schedule or a service has no attempts. It makes runs, its elements, one at a time as they are due.
+// The counts of a parent run's children. An array, a schedule or a service has no attempts, and instead makes child
+// runs, one at a time as they are due. The field of this type is stored under the name `elements`.
 struct Elements {
   int made = 0;
   int done = 0;
@@ -121,37 +127,39 @@ INSPAN_FIELDS(Elements, made, done, failed, terminated)
 struct Revision {
   RunSpec spec;
   Origin origin;
-  std::string sealed;  // in hex
+  std::string sealed;  // `Submission::sealed`, in hex.
 
   friend bool operator==(const Revision&, const Revision&) = default;
 };
 INSPAN_FIELDS(Revision, spec, origin, sealed)
 
+// The state of a service's parent run. The field of this type is stored under the name `serving`.
 struct Serving {
-  std::map<std::string, int> wanted;  // replicas, by group
-  int versions = 1;                   // that it has had
-  bool proven = false;                // its version has had a ready replica
-  std::optional<Revision> fallback;   // until then, the last one that did
-  std::string setback;                // why the last version that it was given was given up
+  std::map<std::string, int> wanted;  // The desired number of replicas, by group.
+  int versions = 1;  // How many versions the service has had.
+  bool proven = false;  // The current version has had a ready replica.
+  std::optional<Revision> fallback;  // Until the current version is proven: the last version that was.
+  std::string setback;  // Why the latest version was rolled back.
 
   friend bool operator==(const Serving&, const Serving&) = default;
 };
 INSPAN_FIELDS(Serving, wanted, versions, proven, fallback, setback)
 
-// A replica that drains gets no new requests. One that is retired is stopped, and replaced if it is still wanted. One
-// that a rule has halted takes its service with it.
+// Where a replica is in its life. A replica that `drains` gets no new requests. A `retired` replica is stopped, and
+// replaced if it is still wanted. A replica that a rule has `halted` takes its service down with it.
 enum class Fate : std::uint8_t { serves, drains, retired, halted };
 INSPAN_VALUES(Fate, serves, drains, retired, halted)
 
 struct Replica {
   Fate fate = Fate::serves;
-  bool ready = false;  // this attempt has passed its probes
-  int failures = 0;    // in close succession
+  bool ready = false;  // The current attempt has passed its readiness probes.
+  int failures = 0;  // The number of failures in close succession.
 
   friend bool operator==(const Replica&, const Replica&) = default;
 };
 INSPAN_FIELDS(Replica, fate, ready, failures)
 
+// A run that another run waits for: a Dependency whose name has been resolved to an id.
 struct Prerequisite {
   RunId run = 0;
   bool needs_success = true;
@@ -160,7 +168,7 @@ struct Prerequisite {
 };
 INSPAN_FIELDS(Prerequisite, run, needs_success)
 
-// Places that a run has been given, and starts in once the runs evicted for it are gone.
+// The placements that a run has been nominated for. The run starts there once the runs evicted for it are gone.
 struct Claim {
   Time at;
   std::vector<Placement> placements;
@@ -173,36 +181,44 @@ INSPAN_FIELDS(Claim, at, placements)
 struct FailedStart {
   std::string node;
   Culprit culprit = Culprit::node;
-  bool explained = false;  // The node was known to be at fault, so this says nothing about the run.
+  bool explained = false;  // The node was known to be at fault, so the failure says nothing about the run.
 
   friend bool operator==(const FailedStart&, const FailedStart&) = default;
 };
 INSPAN_FIELDS(FailedStart, node, culprit, explained)
 
+// The part of a run that changes as it goes. core/control/runs/attempts.h describes the transitions.
 struct RunState {
-  std::int64_t version = 0;  // rises with every change to the run or its attempts
+  std::int64_t version = 0;  // Rises with every change to the run or its attempts.
   Status status = Status::pending;
   std::string reason;
   std::optional<int> exit_code;
+  // The outcome, from when it is decided until the last attempt has ended.
   std::optional<Verdict> verdict;
   std::optional<Streak> streak;
-  Time queued_at;  // when it joined the queue, or will once its wait for a retry or its schedule is over
+  Time queued_at;  // When the run joined the queue, or will join it after its retry backoff or at its scheduled time.
   std::optional<Time> finished_at;
-  std::vector<Prerequisite> waits_for;  // runs that must end before it joins the queue
+  std::vector<Prerequisite> waits_for;  // The runs that must end before this one joins the queue.
+  // The counts of child runs. Set exactly for an array, a schedule or a service.
   std::optional<Elements> elements;
+  // The nomination, while the run waits for evicted runs to leave.
   std::optional<Claim> claim;
-  std::optional<Time> evicted_by;  // while it is being evicted: when whatever is left of it is killed
+  // While the run is being evicted: the deadline at which whatever is left of it is killed.
+  std::optional<Time> evicted_by;
   int evictions = 0;
-  int gpu_faults = 0;   // that have ended an attempt; a full disk counts as one
-  std::string warning;  // that it will be stopped unless something changes
+  int gpu_faults = 0;  // How many GPU faults have ended an attempt. A full disk counts as one.
+  std::string warning;  // Tells the user that the run will be stopped unless something changes.
   std::optional<Serving> serving;
   std::optional<Replica> replica;
-  std::vector<FailedStart> failed_starts;  // Since it last started.
-  std::vector<std::string> avoided_nodes;  // Those that failed it last. It goes there only if no other has room.
-  std::optional<Time> purged_at;           // When `inspan purge` deleted its logs and files.
-  std::string barred;              // Why it may start no more attempts, elements or replicas. It is empty if it may.
-  bool abort_requested = false;    // It was stopped with `--abort`, so it waits for no log or outputs that are stuck.
-  std::vector<int> adopted_turns;  // An array's elements that were found after a restore, and that it has yet to reach.
+  std::vector<FailedStart> failed_starts;  // The failed starts since the run last started.
+  // The nodes that failed the run last. It goes to one of them only if no other has room.
+  std::vector<std::string> avoided_nodes;
+  std::optional<Time> purged_at;  // When `inspan purge` deleted the run's logs and files.
+  std::string barred;  // Why the run may start no more attempts or child runs. Empty if it may.
+  // The run was stopped with `--abort`, so it does not wait for a log or outputs that are stuck.
+  bool abort_requested = false;
+  // The ordinals of an array's children that were adopted after a restore, and that the array has yet to reach.
+  std::vector<int> adopted_turns;
 
   friend bool operator==(const RunState&, const RunState&) = default;
 };
@@ -213,14 +229,14 @@ INSPAN_FIELDS(RunState, version, status, reason, exit_code, verdict, streak, que
 // Unfinished runs, as the limits on waiting work count them.
 struct Backlog {
   std::int64_t waiting_runs = 0;
-  Bytes memory;  // This is an estimate of what they take of the server's memory.
+  Bytes memory;  // An estimate of how much of the server's memory the runs take.
 };
 
 struct Run {
   std::shared_ptr<const Submission> submission;
   RunState state;
-  std::vector<Attempt> jobs;  // the latest attempt of each; empty until the run is first placed
-  Backlog counted;            // This is the run's part of its owner's backlog. It is not stored.
+  std::vector<Attempt> jobs;  // The latest attempt of each job. Empty until the run is first placed.
+  Backlog counted;  // The run's part of its owner's backlog. This field is not stored.
 
   RunId id() const { return submission->id; }
   const RunSpec& spec() const { return submission->spec; }

@@ -1,4 +1,4 @@
-// What a job was measured to use over a span of time: a second, or its whole life.
+// A job's measured resource usage over a span of time, which can be one second or the job's whole life.
 #pragma once
 
 #include <array>
@@ -11,54 +11,56 @@
 
 namespace inspan {
 
+// The mean and the peak of one quantity over a span of time.
 struct Level {
   double mean = 0;
   std::int64_t peak = 0;
-  Duration covers{};  // how much of the span was measured; the weight of the mean
+  Duration covers{};  // How much of the span was measured, which is the weight of the mean.
 
   friend bool operator==(const Level&, const Level&) = default;
 };
 INSPAN_FIELDS(Level, mean, peak, covers)
 
-// A level that could not be measured is absent, never zero.
+// One GPU's part of a sample. A quantity that could not be measured is absent, never zero.
 struct GpuSample {
   int index = 0;
-  std::optional<Level> utilization;  // percent
-  std::optional<Level> memory;       // bytes
+  std::optional<Level> utilization;  // In percent.
+  std::optional<Level> memory;  // In bytes.
 
-  // Utilisation is the time in which any kernel ran. These say how much of the GPU the kernels put to work.
-  std::optional<Level> sm;                // percent of the streaming multiprocessors' cycles
-  std::optional<Level> tensor;            // percent of the tensor cores' cycles
-  std::optional<Level> memory_bandwidth;  // percent
-  std::optional<Level> power;             // milliwatts
-  std::optional<Level> throttled;         // percent of the time that power or heat held the clocks down
+  // Utilisation is the time in which any kernel ran. The next fields say how much of the GPU the kernels put to work.
+  std::optional<Level> sm;  // In percent of the streaming multiprocessors' cycles.
+  std::optional<Level> tensor;  // In percent of the tensor cores' cycles.
+  std::optional<Level> memory_bandwidth;  // In percent.
+  std::optional<Level> power;  // In milliwatts.
+  std::optional<Level> throttled;  // In percent of the time. Power or heat held the clocks down for so long.
 
   friend bool operator==(const GpuSample&, const GpuSample&) = default;
 };
 INSPAN_FIELDS(GpuSample, index, utilization, memory, sm, tensor, memory_bandwidth, power, throttled)
 
-// Every level of a GPU's sample. Stored samples have them in this order, so a new one goes last.
+// Every measurement of a GPU's sample. Stored samples have them in this order, so a new one goes last.
 inline constexpr std::array kGpuLevels{&GpuSample::utilization, &GpuSample::memory,           &GpuSample::sm,
                                        &GpuSample::tensor,      &GpuSample::memory_bandwidth, &GpuSample::power,
                                        &GpuSample::throttled};
 
 struct Sample {
-  Time time;  // the end of the span
+  Time time;  // The end of the span.
   Duration span{};
-  std::optional<Level> cpu;     // millicores
-  std::optional<Level> memory;  // bytes of working set
+  std::optional<Level> cpu;  // In millicores.
+  std::optional<Level> memory;  // The working set, in bytes.
   std::vector<GpuSample> gpus;
 
   friend bool operator==(const Sample&, const Sample&) = default;
 };
 INSPAN_FIELDS(Sample, time, span, cpu, memory, gpus)
 
+// Returns the measurement of a quantity that had `value` throughout `span`.
 Level steady(std::int64_t value, Duration span);
 
 // Extends `earlier` over `later`, keeping means and peaks.
 void absorb(Sample& earlier, const Sample& later);
 
-// One sample for each `step` of time that has any. The input is oldest first.
+// Returns one merged sample for each `step` of time that has any samples. The input is oldest first.
 std::vector<Sample> thinned(const std::vector<Sample>& samples, Duration step);
 
 }  // namespace inspan

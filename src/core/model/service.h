@@ -1,4 +1,4 @@
-// What a service asks for, beside what any run does.
+// The parts of a spec that only a service has.
 #pragma once
 
 #include <cstdint>
@@ -20,7 +20,8 @@ struct Header {
 };
 INSPAN_FIELDS(Header, name, value)
 
-// The url, the body and the headers' values are templates. An answer of 2xx is a success.
+// An HTTP readiness and liveness probe. The URL, the body and the headers' values are templates. A 2xx response is a
+// success.
 struct Probe {
   std::string url = "/";
   std::string method = "GET";
@@ -28,9 +29,10 @@ struct Probe {
   std::optional<std::string> body;
   Duration timeout = std::chrono::seconds(10);
   Duration interval = std::chrono::seconds(15);
-  int ready_after = 1;  // successes in a row
+  int ready_after = 1;  // The number of successes in a row that make a replica ready.
   bool until_ready = false;
-  Duration fail_after = std::chrono::minutes(1);  // of failing, after which a replica that was ready is replaced
+  // A replica that was ready is replaced once the probe has failed for this long.
+  Duration fail_after = std::chrono::minutes(1);
 
   friend bool operator==(const Probe&, const Probe&) = default;
 };
@@ -38,7 +40,8 @@ INSPAN_FIELDS(Probe, url, method, headers, body, timeout, interval, ready_after,
 
 struct RateLimit {
   std::string prefix = "/";
-  std::optional<std::string> header;  // whose value tells callers apart; absent, their address does
+  // The header whose value tells callers apart. If this is absent, their address does.
+  std::optional<std::string> header;
   double per_second = 0;
   int burst = 0;
 
@@ -51,9 +54,9 @@ INSPAN_VALUES(ScalingMetric, rps, in_flight, gpu_utilization)
 
 struct Scaling {
   ScalingMetric metric = ScalingMetric::rps;
-  double target = 0;  // for each replica
+  double target = 0;  // The target value of the metric for each replica.
   Duration window = std::chrono::minutes(1);
-  Duration up_delay = std::chrono::minutes(5);  // since the last change, as is the next
+  Duration up_delay = std::chrono::minutes(5);  // Both delays count from the last change.
   Duration down_delay = std::chrono::minutes(10);
 
   friend bool operator==(const Scaling&, const Scaling&) = default;
@@ -68,7 +71,7 @@ struct ReplicaCount {
 };
 INSPAN_FIELDS(ReplicaCount, least, most)
 
-// Replicas that are alike. What is absent is as the service has it.
+// Replicas that are alike. An absent field takes the service's value.
 struct ReplicaGroup {
   std::string name;
   ReplicaCount replicas;
@@ -88,31 +91,31 @@ INSPAN_FIELDS(ReplicaGroup, name, replicas, scaling, resources, commands, image,
 
 struct ServedModel {
   std::string name;
-  std::string prefix = "/v1";  // of its OpenAI-compatible paths
+  std::string prefix = "/v1";  // The prefix of the model's OpenAI-compatible paths.
 
   friend bool operator==(const ServedModel&, const ServedModel&) = default;
 };
 INSPAN_FIELDS(ServedModel, name, prefix)
 
 struct Service {
-  std::optional<int> port;  // absent: a free one for each replica
+  std::optional<int> port;  // If this is absent, each replica gets a free port.
   bool auth = true;
   bool strip_prefix = true;
   std::optional<ServedModel> model;
   ReplicaCount replicas;
   std::optional<Scaling> scaling;
-  std::vector<ReplicaGroup> groups;  // in place of those two
+  std::vector<ReplicaGroup> groups;  // Groups take the place of `replicas` and `scaling`.
   std::optional<std::vector<Probe>> probes;
   std::vector<RateLimit> rate_limits;
-  Duration start_timeout = std::chrono::hours(1);        // for a replica that has started to become ready
-  Duration wait_timeout = std::chrono::minutes(10);      // for a request to get a replica
-  Duration response_timeout = std::chrono::minutes(10);  // for a replica to send more of its answer
-  Duration drain_timeout = std::chrono::minutes(10);     // for a replica that is to go to finish its requests
+  Duration start_timeout = std::chrono::hours(1);  // How long a replica that has started may take to become ready.
+  Duration wait_timeout = std::chrono::minutes(10);  // How long a request may wait for a replica.
+  Duration response_timeout = std::chrono::minutes(10);  // How long a replica may take to send more of its response.
+  Duration drain_timeout = std::chrono::minutes(10);  // How long a draining replica may take to finish its requests.
 
-  // Its groups, or the one that its own fields amount to.
+  // Returns the service's groups, or the one group that its own fields amount to.
   std::vector<ReplicaGroup> all_groups() const;
 
-  // Those that were given or else, for a model, a request for one token.
+  // Returns the probes that were given or else, for a model, a probe that requests one token.
   std::vector<Probe> all_probes() const;
 
   friend bool operator==(const Service&, const Service&) = default;
@@ -120,6 +123,6 @@ struct Service {
 INSPAN_FIELDS(Service, port, auth, strip_prefix, model, replicas, scaling, groups, probes, rate_limits, start_timeout,
               wait_timeout, response_timeout, drain_timeout)
 
-std::string to_text(const ReplicaCount& count);  // 2, 0..4
+std::string to_text(const ReplicaCount& count);  // Returns text such as "2" or "0..4".
 
 }  // namespace inspan

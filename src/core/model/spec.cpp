@@ -40,7 +40,7 @@ RunSpec RunSpec::replica(const ReplicaGroup& group) const {
   own.privileged = group.privileged.value_or(privileged) || own.docker;
   if (service->port) own.ports = {{.job = *service->port}};
   own.after.clear();
-  // What is not here is the proxy's business, and changes without new replicas.
+  // The service's other fields concern only the proxy, so they can change without new replicas.
   own.service =
       Service{.port = service->port, .probes = service->all_probes(), .start_timeout = service->start_timeout};
   return own;

@@ -1,4 +1,4 @@
-// What a user asks for.
+// The spec of a run: what a user asks for, from a task file or from flags.
 #pragma once
 
 #include <cstdint>
@@ -24,11 +24,12 @@ struct Retry {
 };
 INSPAN_FIELDS(Retry, on_no_capacity, on_interruption, on_error, duration)
 
-// A variable without a value takes the caller's, which the CLI fills in before it submits.
+// Environment variables by name. A variable without a value takes the caller's, which the CLI fills in before it
+// submits.
 using Variables = std::map<std::string, std::optional<std::string>>;
 
 struct RegistryAuth {
-  std::string username;  // templates, as is the password
+  std::string username;  // The user name and the password are templates.
   std::string password;
 
   friend bool operator==(const RegistryAuth&, const RegistryAuth&) = default;
@@ -38,16 +39,16 @@ INSPAN_FIELDS(RegistryAuth, username, password)
 struct Volume {
   std::string instance_path;
   std::string path;
-  bool optional = false;            // left out on a node that lacks the path
-  std::optional<std::string> name;  // of one of the project's volumes, in place of `instance_path`
+  bool optional = false;  // The mount is left out on a node that lacks the path.
+  std::optional<std::string> name;  // The name of one of the project's volumes, in place of `instance_path`.
 
   friend bool operator==(const Volume&, const Volume&) = default;
 };
 INSPAN_FIELDS(Volume, instance_path, path, optional, name)
 
-// A `path` is absolute, under the job's home with ~/, or relative to where the job starts.
+// A file or folder to upload. `path` is absolute, under the job's home with ~/, or relative to where the job starts.
 struct FileMapping {
-  std::string local_path;  // absolute, on the caller's machine
+  std::string local_path;  // An absolute path on the caller's machine.
   std::string path;
 
   friend bool operator==(const FileMapping&, const FileMapping&) = default;
@@ -55,26 +56,27 @@ struct FileMapping {
 INSPAN_FIELDS(FileMapping, local_path, path)
 
 struct Repo {
-  std::optional<std::string> local_path;  // absolute; or else `url`
+  std::optional<std::string> local_path;  // An absolute path. A repo has either this or `url`.
   std::optional<std::string> url;
   std::optional<std::string> branch;
   std::optional<std::string> hash;
   std::string path = ".";
-  bool skip_if_exists = false;  // otherwise a `path` that has files is an error
+  bool skip_if_exists = false;  // If this is false, a `path` that already has files is an error.
 
   friend bool operator==(const Repo&, const Repo&) = default;
 };
 INSPAN_FIELDS(Repo, local_path, url, branch, hash, path, skip_if_exists)
 
 struct Port {
-  std::optional<int> local;  // on the caller's machine while attached; absent is any free one
+  // The port on the caller's machine while attached. If this is absent, any free port is used.
+  std::optional<int> local;
   int job = 0;
 
   friend bool operator==(const Port&, const Port&) = default;
 };
 INSPAN_FIELDS(Port, local, job)
 
-// Jobs of a run that are alike. Ranks count on from one group to the next.
+// Jobs of a run that are alike. Ranks continue from one group to the next.
 struct Group {
   std::string name;
   int nodes = 1;
@@ -92,14 +94,14 @@ INSPAN_VALUES(StartupOrder, any, master_first, workers_first)
 enum class StopCriteria : std::uint8_t { all_done, master_done };
 INSPAN_VALUES(StopCriteria, all_done, master_done)
 
-// How close together a run's GPUs must be. `link` is about each job's own.
+// How close together a run's GPUs must be. `link` applies to each job's own GPUs.
 enum class Within : std::uint8_t { link, node, rack };
 INSPAN_VALUES(Within, link, node, rack)
 
 struct Array {
   int first = 0;
   int last = 0;
-  std::optional<int> limit;  // on how many run at once
+  std::optional<int> limit;  // The maximum number of the array's children that run at once.
 
   int size() const { return last - first + 1; }
   friend bool operator==(const Array&, const Array&) = default;
@@ -108,15 +110,16 @@ INSPAN_FIELDS(Array, first, last, limit)
 
 struct Dependency {
   std::string run;
-  bool needs_success = true;  // otherwise any end will do
+  bool needs_success = true;  // If this is false, the other run may end in any way.
 
   friend bool operator==(const Dependency&, const Dependency&) = default;
 };
 INSPAN_FIELDS(Dependency, run, needs_success)
 
+// A signal that a job gets shortly before its `max_duration`, like Slurm's `--signal`.
 struct Warning {
-  std::string signal = "USR1";  // without SIG
-  Duration before{};            // max_duration
+  std::string signal = "USR1";  // The signal's name, without SIG.
+  Duration before{};  // How long before `max_duration` the signal is sent.
 
   friend bool operator==(const Warning&, const Warning&) = default;
 };
@@ -133,7 +136,8 @@ INSPAN_FIELDS(UtilizationPolicy, least_percent, window)
 enum class Ide : std::uint8_t { vscode, cursor, windsurf, zed };
 INSPAN_VALUES(Ide, vscode, cursor, windsurf, zed)
 
-// Its spec's `commands` are its `init`. It stays up after them.
+// The parts of a spec that only a dev environment has. The spec's `commands` are the environment's `init`, and it stays
+// up after them.
 struct DevEnvironment {
   std::optional<Ide> ide;
   std::optional<Duration> inactivity_duration;
@@ -142,76 +146,80 @@ struct DevEnvironment {
 };
 INSPAN_FIELDS(DevEnvironment, ide, inactivity_duration)
 
-// Commands and the values of `env` are templates (base/text/template.h); `argv` is not.
+// What a user asks to run. Commands and the values of `env` are templates (base/text/template.h), and `argv` is not.
 struct RunSpec {
   std::optional<std::string> name;
-  std::vector<std::string> commands;  // run by `shell`, one after another
-  std::vector<std::string> argv;      // or one program and its arguments, with no shell
+  std::vector<std::string> commands;  // `shell` runs the commands one after another.
+  std::vector<std::string> argv;  // In place of `commands`: one program and its arguments, with no shell.
   Variables env;
   std::optional<std::string> shell;
   std::optional<std::string> working_dir;
   Resources resources;
-  int nodes = 1;  // in all; with groups, their sum
+  int nodes = 1;  // The total number of nodes. With groups, this is their sum.
   std::optional<Within> within;
   bool spread = false;
-  // The project's defaults fill in these three at submission.
+  // The project's defaults fill in the next three fields at submission.
   std::optional<int> priority;
   std::optional<bool> preemptible;
-  std::optional<Duration> max_duration;                              // of each attempt; absent is no limit
-  bool endless = false;                                              // max_duration is off, and not just left out
-  std::optional<Duration> stop_duration = std::chrono::seconds(10);  // from the signal to the kill; absent is no limit
+  std::optional<Duration> max_duration;  // The time limit of each attempt. Absent means no limit.
+  bool endless = false;  // `max_duration` was turned off, and not just left out.
+  // The grace period from the signal to the kill. Absent means no limit.
+  std::optional<Duration> stop_duration = std::chrono::seconds(10);
   std::optional<Retry> retry;
   std::optional<Warning> warning;
   std::optional<UtilizationPolicy> utilization_policy;
-  std::optional<Duration> progress_timeout;  // for which all its jobs may write nothing
+  std::optional<Duration> progress_timeout;  // How long all the run's jobs may go without writing any output.
 
   std::optional<std::string> image;
-  bool container = false;  // in the default image even if nothing else asks for it, as a dstack file does
+  // The run uses the default image even if nothing else asks for a container, as a dstack file does.
+  bool container = false;
   std::optional<std::string> python;
   bool nvcc = false;
   bool docker = false;
   bool privileged = false;
   std::optional<std::string> user;
-  std::optional<std::vector<std::string>> entrypoint;  // `commands` are then its arguments
+  std::optional<std::vector<std::string>> entrypoint;  // With an entrypoint, `commands` are its arguments.
   std::optional<RegistryAuth> registry_auth;
   std::vector<Volume> volumes;
 
   std::vector<FileMapping> files;
   std::vector<Repo> repos;
   bool single_branch = true;
-  std::vector<std::string> outputs;  // absolute, or relative to where the job starts
+  std::vector<std::string> outputs;  // Each path is absolute, or relative to where the job starts.
   std::vector<Port> ports;
 
-  std::vector<std::string> fleets;  // empty means any
+  std::vector<std::string> fleets;  // An empty list allows any fleet.
   Sourcing sourcing;
   bool may_rent = true;
-  std::optional<Duration> idle_duration;  // for a machine that is rented for it, if shorter than its fleet's
-  std::vector<Group> groups;              // instead of `commands`, `resources` and `ports`
+  // Applies to a machine that is rented for the run, if it is shorter than the fleet's.
+  std::optional<Duration> idle_duration;
+  std::vector<Group> groups;  // Groups take the place of `commands`, `resources` and `ports`.
   StartupOrder startup_order = StartupOrder::any;
   StopCriteria stop_criteria = StopCriteria::all_done;
 
   std::optional<Array> array;
   std::vector<Dependency> after;
-  std::vector<std::string> schedule;  // cron expressions (base/text/cron.h)
+  std::vector<std::string> schedule;  // Cron expressions (base/text/cron.h).
 
-  std::optional<Service> service;  // a task has neither of these
+  std::optional<Service> service;  // A task has neither `service` nor `dev`.
   std::optional<DevEnvironment> dev;
-  std::vector<std::string> optional_outputs;  // Those of `outputs` that a job need not make.
-  bool terminal = false;                      // `argv` runs on its submitter's terminal, and the run ends with it.
+  std::vector<std::string> optional_outputs;  // The paths in `outputs` that a job need not make.
+  bool terminal = false;  // `argv` runs on its submitter's terminal, and the run ends with it.
 
   bool in_container() const;
-  const char* type() const;  // as a file names it
+  const char* type() const;  // Returns the `type` as a task file writes it.
 
-  // Whether inspan keeps its working folder from one start to the next. A node's folder or a volume lasts by itself.
+  // Returns whether inspan keeps the run's working folder from one start to the next. A node's folder or a volume lasts
+  // by itself.
   bool keeps_folder() const;
 
-  // For a service: what a replica of that group runs.
+  // Returns the spec that a replica of this service runs in that group.
   RunSpec replica(const ReplicaGroup& group) const;
 
-  // Those of all its groups or, for any other run, itself.
+  // Returns the replica spec of each group of a service or, for any other run, this spec alone.
   std::vector<RunSpec> kinds_of_job() const;
 
-  // Its groups, or the one that its own fields amount to.
+  // Returns the run's groups, or the one group that its own fields amount to.
   std::vector<Group> all_groups() const;
   Group group_of(int job) const;
 
@@ -223,9 +231,9 @@ INSPAN_FIELDS(RunSpec, name, commands, argv, env, shell, working_dir, resources,
               groups, startup_order, stop_criteria, array, after, schedule, sourcing, may_rent, idle_duration,
               utilization_policy, progress_timeout, service, dev, optional_outputs, terminal)
 
-std::string to_text(const Share& share);          // 0.25, 10GB, 10GB/30%
-std::string to_text(const GpuRequest& gpu);       // A100,H100:40GB..:2..4
-std::string resources_text(const RunSpec& spec);  // with its nodes or groups
-std::string to_text(const Resources& resources);  // cpu=4 mem=8GB.. gpu=H100:2
+std::string to_text(const Share& share);  // Returns text such as "0.25", "10GB" or "10GB/30%".
+std::string to_text(const GpuRequest& gpu);  // Returns text such as "A100,H100:40GB..:2..4".
+std::string resources_text(const RunSpec& spec);  // Returns the resources as text, with the spec's nodes or groups.
+std::string to_text(const Resources& resources);  // Returns text such as "cpu=4 mem=8GB.. gpu=H100:2".
 
 }  // namespace inspan

@@ -1,4 +1,4 @@
-// Amounts as the ledger counts them: GPUs, cores and GB, at one moment or multiplied by hours.
+// Amounts as usage accounting counts them: GPUs, cores and GB, either at one moment or multiplied by hours.
 #pragma once
 
 #include <array>
@@ -19,41 +19,43 @@ inline constexpr std::size_t kMemory = 2;
 // A GPU that is less busy than this is called idle.
 inline constexpr int kIdlePercent = 5;
 
+// The usage of one resource by jobs, in GPU-hours, core-hours or GB-hours.
 struct Hours {
   double requested = 0;
   double granted = 0;
-  double used = 0;      // which a burst can take past `granted`
-  double measured = 0;  // the part of `granted` for which there are samples
-  double unused = 0;    // the part of that which was not used
+  double used = 0;  // A burst can take this past `granted`.
+  double measured = 0;  // The part of `granted` for which there are samples.
+  double unused = 0;  // The part of `measured` that was not used.
 };
 
-// The ledger stores these doubles in their order, so a new one goes last.
+// The summed usage and cost of some jobs. The ledger stores these doubles in their order, so a new one goes last.
 struct Tally {
   ByResource<Hours> of;
   double job_hours = 0;
   double cost = 0;
-  double unused_cost = 0;  // the same part of it as is unused of the GPUs
+  double unused_cost = 0;  // The same fraction of `cost` as is unused of the GPUs.
   double energy_kwh = 0;
-  double power_measured = 0;  // the granted GPU-hours that `energy_kwh` covers
-  double sm_measured = 0;     // the granted GPU-hours for which SM activity is known
-  double low_sm = 0;          // the used GPU-hours in which `has_low_sm_activity`
+  double power_measured = 0;  // The granted GPU-hours that `energy_kwh` covers.
+  double sm_measured = 0;  // The granted GPU-hours for which SM activity is known.
+  double low_sm = 0;  // The used GPU-hours for which `has_low_sm_activity` holds.
   double low_sm_cost = 0;
 };
 
-// What is not named of the total is granted or free.
+// How the capacity of one resource is divided. The part of the total that no field names is granted or free.
 struct Parts {
   double total = 0;
-  double held = 0;       // for guarantees
-  double stranded = 0;   // for want of something else on its node
-  double unhealthy = 0;  // or otherwise out of service
+  double held = 0;  // Held back for guarantees.
+  double stranded = 0;  // Unusable because the node lacks some other resource.
+  double unhealthy = 0;  // Unhealthy, or otherwise out of service.
 };
 
+// The summed capacity of some nodes, and what it cost.
 struct Supply {
   ByResource<Parts> of;
   double bill = 0;
 };
 
-// For a type that has nothing but doubles.
+// Adds `more` times `factor` to `sums`, field by field. The type must consist of nothing but doubles.
 template <class Sums>
 void add_to(Sums& sums, const Sums& more, double factor = 1) {
   using Cells = std::array<double, sizeof(Sums) / sizeof(double)>;
@@ -63,7 +65,9 @@ void add_to(Sums& sums, const Sums& more, double factor = 1) {
   sums = std::bit_cast<Sums>(cells);
 }
 
-// total + overlap = granted + held + stranded + unhealthy + free, and granted = used + unused + unmeasured.
+// The breakdown of one resource's capacity that users see, in which:
+//   total + overlap = granted + held + stranded + unhealthy + free
+//   granted = used + unused + unmeasured
 struct Capacity {
   double total = 0;
   double granted = 0;
@@ -74,17 +78,19 @@ struct Capacity {
   double stranded = 0;
   double unhealthy = 0;
   double free = 0;
-  double overlap = 0;  // shares count by the larger of their memory and their time, so a GPU's can add up to over one
+  // A share counts by the larger of its memory and its time, so one GPU's shares can add up to more than one GPU.
+  double overlap = 0;
 };
 INSPAN_FIELDS(Capacity, total, granted, used, unused, unmeasured, held, stranded, unhealthy, free, overlap)
 
-// Of one node. The grants are exact and the parts are sampled, so where the two disagree the parts give way.
+// Returns the breakdown for one node. The grants are exact and the parts are sampled, so where the two disagree the
+// parts give way.
 Capacity capacity_of(const Parts& parts, const Hours& jobs);
 
 double in_hours(Duration span);
 ByResource<double> in_units(MilliGpus gpus, Millicores cpus, Bytes memory);
 
-// The lower bounds or, for what the job names no amount of, the grant.
+// What a job requested: the lower bounds of its ranges or, for a resource that it names no amount of, its grant.
 struct Requested {
   MilliGpus gpus;
   Millicores cpus;

@@ -20,12 +20,12 @@ constexpr Duration kLongestDrop = std::chrono::minutes(10);
 constexpr std::size_t kMostReadings = 2000;
 constexpr Duration kSparedByCap = std::chrono::hours(1);
 
-// With less than this free, a disk is full. It is in service again with twice as much.
+// Returns the free space below which a disk is full. The disk is in service again with twice as much.
 DiskUse reserve_of(const NodeDisk& disk) {
   return {least_free_room(disk.total_bytes) / 2, std::min<std::int64_t>(disk.total_inodes.value_or(0) / 64, 1000)};
 }
 
-// With less than this free, a disk is low.
+// Returns the free space below which a disk is low.
 DiskUse headroom_of(const NodeDisk& disk) {
   return {std::min(disk.total_bytes / 16, kGigabyte * 4),
           std::min<std::int64_t>(disk.total_inodes.value_or(0) / 16, 20'000)};
@@ -36,7 +36,7 @@ DiskUse recovery_of(const NodeDisk& disk) {
   return twice += reserve_of(disk);
 }
 
-// The figure that the disk is shortest of.
+// Returns the bytes or the inodes of `use`, whichever the disk is shorter of.
 std::int64_t amount_on(const NodeDisk& disk, const DiskUse& use) {
   return lacks_inodes(disk) ? use.inodes : use.bytes.value;
 }
@@ -49,17 +49,17 @@ double ratio(std::int64_t part, std::int64_t whole) {
   return whole > 0 ? static_cast<double>(part) / static_cast<double>(whole) : 0;
 }
 
-// The holdings that may still go, by user, and each user's weight.
+// Orders holdings for eviction, the heaviest user's first. A user's weight falls as their holdings are taken.
 class Ranking {
  public:
   void weigh(const std::string& user, double weight) { users_[user].weight += weight; }
 
-  // A user's holdings are offered in the order in which they are to go.
+  // Makes a holding a candidate. A user's holdings must be offered in the order in which they are to go.
   void offer(const std::string& user, std::size_t position, double weight) {
     users_[user].offers.emplace_back(position, weight);
   }
 
-  // The next holding of the heaviest user who has one left, and its weight.
+  // Returns the position and the weight of the next holding of the heaviest user who has one left.
   std::optional<std::pair<std::size_t, double>> take() {
     User* heaviest = nullptr;
     for (auto& [name, user] : users_) {
@@ -122,7 +122,7 @@ void FreeRoomHistory::add(Time at, const NodeDisk& disk) {
 }
 
 Drop FreeRoomHistory::latest_drop(const NodeDisk& disk) const {
-  // An agent that has just started has seen no loss, and goes by all that jobs have lately written.
+  // An agent that has just started has seen no loss, and so counts all that jobs have lately written.
   Drop largest{.since = readings_.empty() ? Time() : readings_.back().first - kLongestDrop};
   for (std::size_t position = readings_.size(); position-- > 0;) {
     const auto& [at, free] = readings_[position];
@@ -144,7 +144,8 @@ std::vector<bool> fillers_among(const NodeDisk& disk, const std::vector<Holding>
     all += written(holding);
     most = std::max(most, by_user[holding.user] += written(holding));
   }
-  // A user may fill it with many jobs at once. One who has only saved a checkpoint meanwhile is not filling it.
+  // A user may fill the disk with many jobs at once. A user who has only saved a checkpoint meanwhile is not filling
+  // it.
   const std::int64_t headroom = amount_on(disk, headroom_of(disk));
   std::vector<bool> fillers;
   fillers.reserve(holdings.size());
@@ -175,7 +176,7 @@ bool may_be_over_cap(const NodeDisk& disk, std::size_t folders) {
 }
 
 std::vector<std::size_t> over_cap(const NodeDisk& disk, const std::vector<Holding>& holdings) {
-  // The least weight of a folder bounds their number.
+  // Each folder has a minimum weight, which bounds the number of folders.
   const auto weight_of = [&](const Holding& holding) {
     return std::max({ratio(holding.use.bytes.value, disk.total_bytes.value),
                      ratio(holding.use.inodes, disk.total_inodes.value_or(0)), kCapOfDisk / kMaxKeptFolders});
@@ -200,7 +201,8 @@ std::vector<std::size_t> over_cap(const NodeDisk& disk, const std::vector<Holdin
     const auto next = ranking.take();
     if (!next) break;
     total -= next->second;
-    // The disk has room, so a user gets some time to fetch what a job has just made. Nobody else pays for it meanwhile.
+    // The disk has room, so a user gets some time to fetch what a job has just made. Nobody else loses a folder in its
+    // place meanwhile.
     if (holdings[next->first].age >= kSparedByCap) chosen.push_back(next->first);
   }
   return chosen;
@@ -216,7 +218,7 @@ std::vector<std::size_t> to_reclaim(const NodeDisk& disk, const std::vector<Hold
   std::int64_t free = amount(free_of(disk));
 
   const std::vector<bool> fillers = fillers_among(disk, holdings, lost);
-  // A little of a log is not worth a gap in it.
+  // A small amount of space is not worth a gap in a log.
   const auto may_go = [&](std::size_t position) {
     const Holding& holding = holdings[position];
     if (holding.kind >= Kind::job) return holding.kind == Kind::job && fillers[position];
@@ -238,7 +240,7 @@ std::vector<std::size_t> to_reclaim(const NodeDisk& disk, const std::vector<Hold
     }
     within_reach += may_go(position) ? size : 0;
   }
-  // Where something else has taken the disk, users' files are not given up in vain.
+  // If something else has filled the disk, users' files are not deleted in vain.
   const std::int64_t target =
       within_reach >= headroom || level != DiskLevel::full ? headroom : amount(recovery_of(disk));
   if (within_reach < target) return chosen;
@@ -246,9 +248,10 @@ std::vector<std::size_t> to_reclaim(const NodeDisk& disk, const std::vector<Hold
     const auto next = ranking.take();
     if (!next) break;
     const Holding& holding = holdings[next->first];
-    // A live job has until the disk is full, since it may yet stop writing. Nobody else pays for it meanwhile.
+    // A live job is spared until the disk is full, since it may yet stop writing. Nobody else loses anything in its
+    // place meanwhile.
     if (holding.kind >= Kind::log && level != DiskLevel::full) break;
-    // Outputs cannot be had again, so nobody loses them while another user has more.
+    // Outputs cannot be recreated, so nobody loses them while another user holds more.
     const bool is_outputs = holding.kind == Kind::refused_outputs || holding.kind == Kind::outputs;
     if (is_outputs && ranking.most_of_others(holding.user) > ranking.weight_of(holding.user) + next->second) continue;
     chosen.push_back(next->first);

@@ -1,4 +1,4 @@
-// How much free room a node's disk must keep.
+// How much free space a node's disk must keep.
 #pragma once
 
 #include <algorithm>
@@ -7,7 +7,7 @@
 
 namespace inspan {
 
-// With less than this free, a disk of that size is nearly full, and whoever is filling it must stop.
+// Returns the free space below which a disk of that size is nearly full, so that whoever is filling it must stop.
 inline Bytes least_free_room(Bytes total) {
   return std::min(total / 32, kMegabyte * 512);
 }

@@ -12,7 +12,7 @@ namespace {
 using Names = std::vector<std::string>;
 
 bool has_gpus(const GpuRequest& request, const MachineType& machine) {
-  // So that `0..:H100` means "H100s, or none".
+  // A machine without GPUs matches a count from 0, so that `0..:H100` means "H100s, or none".
   if (machine.gpus == 0) return request.count.min == 0;
   const auto within = [&](const std::optional<Range<Bytes>>& range, int times) {
     return !range || (machine.gpu_memory && range->contains(*machine.gpu_memory * times));
@@ -25,7 +25,8 @@ bool has_gpus(const GpuRequest& request, const MachineType& machine) {
          (!request.compute_capability || (model != nullptr && model->compute_capability >= request.compute_capability));
 }
 
-// Where the catalog names no zones, one is taken to be in the region that its name begins with.
+// Removes the unwanted zones from the listing, and returns whether any is left. If the catalog names no zones, a zone
+// is taken to be in the region that its name begins with.
 bool narrow_zones(const Names& wanted, Catalog::Listing& listing, const Catalog::Region& region) {
   if (listing.zones == 0) {
     return std::ranges::any_of(
@@ -142,7 +143,6 @@ void Sieve::sift(const std::string& backend, const Catalog& catalog,
   }
 }
 
-// In the order in which they are applied.
 std::vector<Removal> Sieve::removals() const {
   std::vector<Removal> all;
   for (const bool of_listings : {false, true}) {

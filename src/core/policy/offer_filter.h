@@ -1,5 +1,5 @@
-// Filters for offers, in order. Each knows where it came from and counts what it removes, so that an empty result can
-// be explained.
+// Filters the offers in catalogs. Each filter knows where it came from and counts what it removes, so that an empty
+// result can be explained.
 #pragma once
 
 #include <functional>
@@ -11,35 +11,39 @@
 
 namespace inspan {
 
+// How many offers one filter removed.
 struct Removal {
   std::string filter;
   std::string from;
-  std::int64_t removed = 0;  // of those that the filters before it left
+  std::int64_t removed = 0;  // Counts only offers that the earlier filters left.
 };
 INSPAN_FIELDS(Removal, filter, from, removed)
 
-// "gpu=H100:8 (the run) removed 410; ...", leaving out those that removed none.
+// Returns text such as "gpu=H100:8 (the run) removed 410; ...", without the filters that removed nothing.
 std::string to_text(const std::vector<Removal>& removals);
 
+// An ordered chain of filters over offers.
 class Sieve {
  public:
-  // What a filter says that it came from. Empty stands for the flag of its name.
+  // Says where a filter came from, such as "the run". An empty string stands for the filter's command-line flag.
   using From = std::string;
 
   void add(const Sourcing& sourcing, const From& from);
 
-  // The machine must be within every range.
+  // Adds filters that keep the machines that are within every range.
   void add_ranges(const Resources& resources, const From& from);
 
-  // The machine must be able to hold a job that asks for this, and may be larger.
+  // Adds filters that keep the machines that can hold a job with this request. They may be larger.
   void add_room_for(const Resources& resources, const From& from);
 
   void add(std::string filter, std::string from, std::function<bool(const MachineType&)> keeps);
 
-  // Visits each type's listings, the cheapest first, with only the zones that are left, until `visit` gives false.
+  // Visits each machine type's listings that pass, the cheapest first, with only the zones that are left. When `visit`
+  // returns false, the rest of that type is skipped.
   void sift(const std::string& backend, const Catalog& catalog,
             const std::function<bool(const Catalog::Listing&)>& visit);
 
+  // Returns each filter's count, in the order in which the filters are applied.
   std::vector<Removal> removals() const;
 
  private:

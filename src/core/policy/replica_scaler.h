@@ -1,4 +1,5 @@
-// How many replicas a service's traffic calls for. What was not measured never scales it down.
+// The horizontal autoscaler of a service: how many replicas its traffic calls for. A period that was not measured never
+// scales a service down.
 #pragma once
 
 #include <deque>
@@ -10,11 +11,12 @@
 
 namespace inspan::policy {
 
-// One second's.
+// A service's traffic in one second.
 struct Traffic {
   double requests = 0;
-  double in_flight = 0;               // on average, with those that wait
-  std::optional<double> gpu_percent;  // summed over the ready replicas, each of its own grant
+  double in_flight = 0;  // The mean number of requests in flight, including those that wait.
+  // GPU utilisation summed over the ready replicas, each as a percentage of its own grant.
+  std::optional<double> gpu_percent;
 };
 
 struct Resize {
@@ -23,23 +25,24 @@ struct Resize {
 };
 
 struct Need {
-  bool is_called = false;  // a request is waiting or in flight
-  bool is_alone = true;    // no other group has replicas
+  bool is_called = false;  // A request is waiting or in flight.
+  bool is_alone = true;  // No other group has replicas.
 };
 
+// Keeps one service's recent traffic, and compares its mean over the scaling window with the target. The proxy owns it.
 class Scaler {
  public:
   explicit Scaler(Time now) : began_(now) {}
 
   void on_second(const Traffic& traffic);
 
-  // Absent while `count` will do. A change starts the delays.
+  // Returns the group's new number of replicas, or nothing while `count` will do. A change restarts the scaling delays.
   std::optional<Resize> resize(const ReplicaGroup& group, int count, Need need, Time now);
 
  private:
-  std::deque<Traffic> seconds_;  // the latest first
+  std::deque<Traffic> seconds_;  // The latest second is first.
   Time began_;
-  std::map<std::string, Time> changed_at_;  // by group
+  std::map<std::string, Time> changed_at_;  // By group.
 };
 
 }  // namespace inspan::policy

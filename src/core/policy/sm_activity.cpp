@@ -10,8 +10,8 @@ namespace {
 // SM activity comes in whole percents, which are too coarse to judge a GPU that is less busy than this.
 constexpr double kMinBusy = 0.2;
 
-// These two are parts of the busy time. A warp that waits for memory keeps its SM active, so memory-bound kernels are
-// far above the first limit, and so is NCCL with the 16 SMs that it takes on a DGX.
+// Both limits are fractions of the busy time. A warp that waits for memory keeps its SM active, so memory-bound kernels
+// are far above the first limit, and so is NCCL with the 16 SMs that it takes on a DGX.
 constexpr double kLowSmActivity = 0.05;
 constexpr double kLowBandwidth = 0.2;
 

@@ -51,7 +51,7 @@ void Pool::set_health(NodeId node, Health health) {
 void Pool::enqueue(const Request& request, int owner) {
   mix.observe(*request.demand, books);
   const int line = queue.add(request, owner);
-  // Behind others that wait it would fare no better.
+  // A run behind others of its class would fare no better than they have, so only a new head wakes the class.
   if (queue.lines()[line].head.run == request.run) wake(line);
 }
 
@@ -67,7 +67,7 @@ void Pool::book(NodeId node, Tenant tenant, Time now) {
   if (!tenant.seated) queue.charge(tenant.owner, tenant.charge, now);
   count_evictable(*this, tenant, 1);
   if (tenant.phase == Phase::leaving) ++leaving;
-  // It may break up a cell that runs behind a hold had to leave whole, and they can then use the rest.
+  // The allocation may break up a cell that runs behind a reservation had to leave whole. They can then use the rest.
   if (tenant.is_firm() && !holds.empty() && books.node(node).offer != Counts{}) books.mark_freed(node);
   books.book(node, std::move(tenant));
 }
@@ -151,7 +151,7 @@ void Pool::drop_hold(int line) {
   if (!dropped) return;
   for (const auto& [node, use] : dropped.mapped().places) {
     books.mark_freed(node);
-    // It counts towards the guarantees again, which can let others be used.
+    // The node counts towards the guarantees again, which can let other nodes be used.
     books.mark_spare(books.node(node).shelf);
   }
 }

@@ -1,7 +1,18 @@
-// Nodes, and the queue for them. The cluster is a pool, and so are each project's cells.
+// A pool is a set of nodes and the queue for them. The cluster is a pool, and so is each project's virtual cluster,
+// whose nodes are the project's cells.
 //
-// Nothing in a pool depends on what happens outside it, but for a project's own limits. That is what makes a guarantee:
-// a project's cells admit its runs as a cluster of their own would.
+// States:
+// - Idle: no waiting run fits, as far as the events so far have shown, so a scheduling pass costs nothing.
+// - Has work: an equivalence class has been woken, or a node has gained room. `next_proposal` (queue/scheduling_pass.h)
+//   is then called until the pool is idle again.
+//
+// Invariants:
+// - Isolation: nothing in a pool depends on what happens outside it, but for a project's own quotas. This is what makes
+//   a guarantee: a project's cells admit its runs just as a cluster of their own would.
+// - Same nodes: `empty_index` has the nodes of `node_index`, under the same ids.
+// - Reservations: an equivalence class has at most one backfill reservation, and so has a kind of node. A reservation
+//   is dropped when its run leaves the queue, or when one of its nodes stops being ready.
+// - Fair share: an allocation is charged to one queue. A guaranteed job is charged in its project's pool only.
 #pragma once
 
 #include <map>
@@ -16,24 +27,28 @@
 
 namespace inspan::scheduler {
 
+// The Scheduler owns every pool. Ids of equivalence classes are indices into `queue.eq_classes()`.
 struct Pool {
   Books books;
-  Books empty;  // the same nodes, all open and with no tenants: what could ever run
+  Books empty;  // The same nodes, all ready and with no allocations. They show what could ever run.
   Mix mix;
   Queue queue;
-  std::map<int, Hold> holds;  // by line
+  std::map<int, Hold> holds;  // The backfill reservations, by equivalence class.
 
-  // Where a pass has got to. Between passes these are empty.
+  // These three hold the progress of a scheduling pass, and are cleared when it ends. They are the classes that must be
+  // tried, the nodes that have gained room, and whether the pass has given up making reservations for classes that are
+  // only senior (see Ranking::is_senior).
   std::vector<int> due;
   Openings openings;
   bool seniors_waived = false;
 
-  std::int64_t gains = 0;                // counts the times that nodes have gained room
-  std::map<int, std::set<int>> limited;  // by team: its lines that are capped or pinched, and some that were
+  std::int64_t gains = 0;  // The epoch goes up each time that a pass finds that nodes have gained room.
+  // By project, the classes that are over or near a quota, and some that no longer are.
+  std::map<int, std::set<int>> limited;
 
-  std::map<std::pair<int, int>, int> evictable;  // tenants, by owner and priority
-  int leaving = 0;                               // tenants
-  std::map<DemandPtr, bool, ByDemand> possible;  // what `empty` has said of demands with no limits on them
+  std::map<std::pair<int, int>, int> evictable;  // The number of evictable allocations, by owner and priority.
+  int leaving = 0;  // The number of allocations whose runs are leaving.
+  std::map<DemandPtr, bool, ByDemand> possible;  // Whether each demand fits in `empty_index`, quotas aside.
 
   NodeId set_node(const std::string& name, const Machine& machine, const std::string& rack);
   void remove_node(NodeId node);
@@ -47,23 +62,27 @@ struct Pool {
   void set_seated(NodeId node, RunId run, bool seated, Time now);
 
   bool has_work() const { return !due.empty() || books.has_news() || !openings.empty() || seniors_waived; }
+  // Makes the next pass try the class, whether or not any node has gained room.
   void wake(int line);
+  // Wakes the project's classes that wait for a quota, but for those that still need more than it leaves.
   void wake_limited(const Teams& teams, int team);
 
-  // After a change to the nodes, guarantees or limits: every line is judged anew.
+  // Wakes every class, and forgets which are feasible. Call it after a change to the nodes, guarantees or quotas.
   void reconsider();
+  // Works out which kinds of node suit the class and whether it is infeasible, unless that is known already.
   void learn(Line& line, const Teams& teams);
 
-  // Where the run would go if the pool were empty and its owner had nothing else.
+  // Returns where the run would go if the pool were empty and its owner had nothing else.
   std::optional<Spots> place_if_empty(const Demand& demand, const std::optional<Load>& ceiling,
                                       bool without_gpus = false) const;
-  bool can_hold(const DemandPtr& demand);  // the same, with no limits
+  bool can_hold(const DemandPtr& demand);  // Returns whether the run fits in the empty pool, quotas aside.
 
   void drop_hold(int line);
   void drop_holds_on(NodeId node);
 };
 
-// The most that each of a run's jobs should take of what its limits leave, where that could make a difference.
+// Returns the most that each of a run's jobs should take of what its quotas leave, or nothing where that could make no
+// difference.
 std::optional<Load> cap_for(const Demand& demand, const std::optional<Load>& headroom);
 
 }  // namespace inspan::scheduler

@@ -1,4 +1,4 @@
-// A run's way through the books: queued, admitted, started, perhaps evicted, and released.
+// A run's way through the scheduler: it is queued, admitted, started, perhaps evicted, and released.
 #include <algorithm>
 #include <utility>
 
@@ -8,7 +8,8 @@
 
 namespace inspan::scheduler {
 
-// A cluster of the project's own would refuse what it could never hold, and so learn nothing from it.
+// Puts the run in its project's queue too, if the cells could ever hold it. A cluster of the project's own would refuse
+// any other run, so such a run must not shape the packing score there.
 void Scheduler::queue_for_cells(Stay& stay) {
   if (stay.in_cells || cells_for(*stay.request) == nullptr) return;
   Pool& pool = cells_.estates.at(teams_.owner(stay.owner).team).pool;
@@ -34,6 +35,8 @@ void Scheduler::wake_limited(int team) {
     estate->second.pool.wake_limited(teams_, team);
 }
 
+// Admits the next run that fits in the project's cells, and binds those cells to hardware. Returns whether there was
+// such a run.
 bool Scheduler::admit_guaranteed(int team, Time now) {
   Pool& pool = cells_.estates.at(team).pool;
   std::vector<Seated> seats;
@@ -60,7 +63,7 @@ bool Scheduler::admit_guaranteed(int team, Time now) {
   return true;
 }
 
-// A run on a machine that was rented for it alone takes as many GPUs as its range allows.
+// Gives a run as many GPUs as its range allows, if it is on a machine that was rented for it alone.
 void Scheduler::widen(const Stay& stay, Spot& spot) const {
   const Node& host = books().node(spot.node);
   const Demand& demand = *stay.request->demand;
@@ -76,6 +79,7 @@ void Scheduler::widen(const Stay& stay, Spot& spot) const {
   }
 }
 
+// Admits the next run that fits in the cluster, outside any cell. Returns whether there was such a run.
 bool Scheduler::admit_open(Time now) {
   auto proposal = next_proposal(cluster_, teams_, now, nullptr);
   if (!proposal) return false;
@@ -100,6 +104,7 @@ void Scheduler::hold(Stay& stay, Time since) {
   teams_.set_end(stay.owner, stay.request->run, Time::max(), stay.ends, stay.load);
 }
 
+// Allocates the run's room and evicts its victims. The run starts if the room is free, and is nominated otherwise.
 void Scheduler::admit(Stay& stay, const Spots& spots, std::vector<Placement> placements, Time now) {
   const RunId run = stay.request->run;
   const auto fits_now = [&](int job) {
@@ -151,7 +156,7 @@ void Scheduler::book(Stay& stay, int job, NodeId host, Use use, const Placement&
   cluster_.book(host, std::move(tenant), now);
 }
 
-// In its cell it has its place from now on, whoever has yet to leave the hardware.
+// Allocates the job in its cell. It counts as running there from now on, whoever has yet to leave the hardware.
 void Scheduler::book_in_cell(Stay& stay, Tenant tenant, const Seat& seat, Time now) {
   const MemberId id{seat.cell, seat.member};
   stay.jobs[tenant.job].member = id;
@@ -162,6 +167,7 @@ void Scheduler::book_in_cell(Stay& stay, Tenant tenant, const Seat& seat, Time n
   cells_.estates.at(teams_.owner(stay.owner).team).pool.book(cells_.member(id).self, std::move(tenant), now);
 }
 
+// Takes the job out of its cell. If it is still on its node, it carries on as opportunistic work.
 void Scheduler::unseat(Stay& stay, int job, Time now) {
   Stay::Job& own = stay.jobs[job];
   const MemberId id = *std::exchange(own.member, std::nullopt);
@@ -187,7 +193,7 @@ void Scheduler::release_job(Stay& stay, int job, Time now) {
   }
   wake_limited(teams_.owner(stay.owner).team);
   cells_.wake_troubled(host);
-  // What was in the way of a cell may be gone without any cell having come free.
+  // The job may have obstructed a cell, so mark the node class for reconciliation even if no cell has come free.
   if (const int shelf = books().node(host).shelf; cells_.ailing.contains(shelf)) cluster_.books.debt_of(shelf);
   claims_due_ = true;
 }
@@ -226,7 +232,8 @@ void Scheduler::unclaim(Stay& stay, Time now) {
   decisions_.push_back({Decision::Kind::unclaim, stay.request->run});
 }
 
-// Other claims do not count: once every victim is gone there is room for them all.
+// Returns whether a nominated run's nodes are ready, with its room and ports free. Other nominations do not count,
+// since once every victim is gone there is room for them all.
 bool Scheduler::is_clear(const Stay& stay) const {
   return std::ranges::all_of(stay.jobs, [&](const Stay::Job& job) {
     const Node& host = books().node(*job.node);

@@ -1,4 +1,4 @@
-// What the scheduler is told, and the order in which it acts on it.
+// The scheduler's inputs, and the order in which it acts on them.
 #include "core/scheduler/scheduler.h"
 
 #include <algorithm>
@@ -9,7 +9,7 @@
 namespace inspan::scheduler {
 namespace {
 
-// Even once the runs that are leaving have left.
+// Returns whether the node lacks cores or memory even once the runs that are leaving have left.
 bool is_overbooked(const Node& node) {
   Room room = node.free;
   for (const Tenant& tenant : node.tenants) {
@@ -63,7 +63,7 @@ void Scheduler::set_withheld(const std::string& name, std::vector<Withheld> with
   if (node.withheld != withheld && !std::ranges::all_of(withheld, &Withheld::slight)) disturb(node.id, true, now);
   if (!node.bound.empty()) cells_.ailing.insert(node.shelf);
   cluster_.books.set_withheld(node.id, std::move(withheld), others);
-  // Or a claim would wait for pods that may never end, though another node has room.
+  // Otherwise a nominated run would wait for pods that may never end, though another node has room.
   if (others_changed && is_overbooked(node)) disturb(node.id, true, now);
   cells_.wake_troubled(std::nullopt);
 }
@@ -83,7 +83,7 @@ const ProjectTerms* Scheduler::terms_of(const std::string& project) const {
 const Pool* Scheduler::cells_for(const Request& request) const {
   const auto estate = cells_.estates.find(teams_.find_team(request.project).value_or(-1));
   if (estate == cells_.estates.end() || estate->second.members.empty()) return nullptr;
-  // A cell may be bound to any node of its kind.
+  // A cell may be bound to any node of its kind, so it cannot serve a pod that accepts only some of them.
   if (request.demand->is_choosy()) return nullptr;
   const bool uses_gpus =
       std::ranges::any_of(request.demand->parts, [](const Part& part) { return part.resources.gpu.has_value(); });
@@ -103,7 +103,7 @@ void Scheduler::withdraw(RunId run, Time now) {
   if (entry == stays_.end() || entry->second.phase > Phase::claimed) return;
   Stay& stay = entry->second;
   stay.phase == Phase::claimed ? drop_claim(stay, now) : unqueue(stay);
-  // Others may have been keeping their limit for it.
+  // Other runs may have been held back to keep their quota for this one.
   wake_limited(teams_.owner(stay.owner).team);
   std::erase_if(decisions_, [run](const Decision& decision) { return decision.run == run; });
   stays_.erase(entry);
@@ -113,7 +113,8 @@ void Scheduler::on_started(RunId run, Time at) {
   Stay& stay = stays_.at(run);
   const std::optional<Duration>& limit = stay.request->demand->max_duration;
   if (!limit) return;
-  // In its project's cells it still counts from its admission, so that others' borrowers make no difference there.
+  // In its project's cells the run's time still counts from its admission. So the wait for other projects' preemptible
+  // runs to leave makes no difference there.
   teams_.set_end(stay.owner, run, stay.ends, at + *limit, stay.load);
   stay.ends = at + *limit;
   for (const Stay::Job& job : stay.jobs) {
@@ -138,7 +139,8 @@ void Scheduler::regrant(RunId run, int job, const Grant& grant) {
 }
 
 std::optional<int> Scheduler::add_port(RunId run, int job, std::uint64_t seed) {
-  // Below the range from which the kernel picks for outgoing connections, and clear of torch's own default.
+  // These ports are below the range from which the kernel picks for outgoing connections, and clear of torch's own
+  // default.
   constexpr int kFirst = 20000;
   constexpr int kCount = 9000;
   const Node& node = books().node(*stays_.at(run).jobs.at(job).node);
@@ -151,6 +153,7 @@ std::optional<int> Scheduler::add_port(RunId run, int job, std::uint64_t seed) {
   return std::nullopt;
 }
 
+// Plans a review of the whole queue, or starts the one that is due. Returns whether it started one.
 bool Scheduler::review(Time now) {
   const bool stirred = std::exchange(stirred_, false);
   if (cluster_.queue.size() == 0) review_at_.reset();
@@ -163,7 +166,7 @@ bool Scheduler::review(Time now) {
   review_at_.reset();
   for (const auto& [name, id] : books().by_name()) cluster_.books.mark_freed(id);
   if (cells_.ailing.empty()) return true;
-  // Hardware that is too little for a cell may now hold what never fits while all guarantees are met.
+  // Hardware that is too little for a cell may now hold a run that never fits while all guarantees are met.
   cluster_.reconsider();
   cells_.wake_troubled(std::nullopt);
   return true;

@@ -1,5 +1,25 @@
-// The scheduler: it is told of nodes, projects and runs, and decides who starts where and who must leave. The server,
-// its plans and explanations, and `inspan simulate` all use this one class. It is a value, and a copy is a sandbox.
+// The scheduler is told about nodes, projects and runs, and decides which runs start where and which are evicted. The
+// server, its plans and explanations, and `inspan simulate` all use this one class.
+//
+// A run is guaranteed if its project's cells admit it (guarantees/cells.h). Any other run is opportunistic, and is
+// admitted by the cluster's own queue (queue/queue.h).
+//
+// States of a run (`Phase`):
+// - Waiting: the run is queued and has no nodes. It becomes running if its room is free, and otherwise nominated.
+// - Nominated: the run has its nodes, as a pod has a nominated node in Kubernetes, but other runs have yet to leave
+//   them. It becomes running when they have left, or waiting if it loses a node.
+// - Running: the caller has been told to start the run.
+// - Leaving: the run has been evicted. Once its jobs are released, the caller may enqueue it again.
+// The scheduler forgets a run when the run is withdrawn, or when its last job is released.
+//
+// Invariants:
+// - Gang admission: all the jobs of a run get their nodes at once, or none does. They are released one at a time.
+// - Two queues: a waiting run is in the cluster's queue, and also in its project's queue if the project's cells could
+//   hold it. Admission by either queue removes it from both.
+// - Two allocations: a guaranteed job has one allocation in its cell and one on the real node.
+// - No early start: a nominated run may overlap the runs that are leaving, but starts only once its room is free.
+// - Consent: only a preemptible run is evicted.
+// - Safety of guarantees: non-preemptible opportunistic work goes only where every owed cell can still be bound.
 #pragma once
 
 #include <deque>
@@ -16,13 +36,14 @@
 
 namespace inspan::scheduler {
 
+// Something that the scheduler has decided about one run, and that the caller must carry out.
 struct Decision {
   enum class Kind : std::uint8_t {
-    start,    // in `placements`
-    claim,    // it has those, and starts once the runs evicted for it have been released
-    unclaim,  // it has lost them again, and is back in the queue
-    evict,    // it must leave, for `other`
-    reseat    // its `job` carries on in `seat`, or without one as open work
+    start,  // The run starts in `placements`.
+    claim,  // The run has `placements`, and starts once the runs evicted for it have been released.
+    unclaim,  // The run has lost its nomination, and is back in the queue.
+    evict,  // The run must leave, to make room for `preemptor`.
+    reseat  // The run's `job` carries on in the cell binding `seat`, or without one as opportunistic work.
   };
 
   Kind kind = Kind::start;
@@ -33,67 +54,81 @@ struct Decision {
   std::optional<Seat> seat;
 };
 
-// A run that waits or has room.
+// The scheduler's record of a run that waits or has nodes.
 struct Stay {
   struct Job {
-    std::optional<NodeId> node;  // absent once it is released
+    std::optional<NodeId> node;  // The node is absent once the job is released.
+    // The cell member that the job is in, if the job is guaranteed.
     std::optional<MemberId> member;
     Load load;
   };
 
   std::shared_ptr<const Request> request;
+  // The run's user within its project, as an id in the ProjectTable.
   int owner = 0;
   Phase phase = Phase::waiting;
-  bool in_cells = false;  // waits for its project's cells too
+  bool in_cells = false;  // The run is in its project's queue as well as the cluster's.
   std::vector<Job> jobs;
+  // The placements of a nominated run, which are handed over when it starts.
   std::vector<Placement> claimed;
   Load load;
+  // When the run reaches its max_duration.
   Time ends = Time::max();
 };
 
+// The scheduler is a plain value with no clock, I/O or lock, so only one thread may change it. A copy is a sandbox, in
+// which plans and forecasts are tried out.
 class Scheduler {
  public:
-  // A new node is paused. One that is removed must have no running jobs.
+  // Adds a node, which is not ready at first, or updates one.
   void set_node(const std::string& name, const Hardware& hardware, const std::string& fleet, Time now);
   void set_health(const std::string& name, Health health, Time now);
   void set_faults(const std::string& name, Faults faults, Time now);
-  // After each set_node too.
+  // Sets what is withheld on a node, and what other pods have there. Call it after each set_node too, which clears
+  // both.
   void set_withheld(const std::string& name, std::vector<Withheld> withheld, OtherPods others, Time now);
+  // Removes a node, which must have no running jobs.
   void remove_node(const std::string& name, Time now);
 
-  // Fails, and changes nothing, if the hardware cannot honour the guarantees.
+  // Both functions fail, and change nothing, if the hardware cannot honour the guarantees.
   Result<> check_projects(std::span<const ProjectTerms> projects) const;
   Result<> set_projects(std::span<const ProjectTerms> projects, Time now);
 
+  // Adds a waiting run. It does nothing if the run is known already.
   void enqueue(Request request);
 
-  // Of a run that has not started. Safe to repeat.
+  // Forgets a run that has not started. Repeating the call is safe.
   void withdraw(RunId run, Time now);
 
-  // Its max_duration counts from here.
+  // Records when the run really started. Its max_duration counts from then.
   void on_started(RunId run, Time at);
+  // Frees what a job that has ended was granted.
   void release(RunId run, int job, Time now);
 
-  // After its node has said what it has: the job gets back any GPU of its grant that had gone missing there.
+  // Gives the job back any GPU of its grant that had gone missing on its node. Call it after the node has reported its
+  // hardware.
   void regrant(RunId run, int job, const Grant& grant);
 
-  // Books for the job a port that nothing on its node has: the first from a place that `seed` picks.
+  // Allocates the job a port that nothing on its node has. The search begins at a port that `seed` picks.
   std::optional<int> add_port(RunId run, int job, std::uint64_t seed);
 
-  // What follows from all it has been told, one decision at a time. The caller may tell it more in between.
+  // Returns the next decision that follows from all that the scheduler has been told, or nothing when none is left. The
+  // caller may tell it more between calls.
   std::optional<Decision> next(Time now);
 
-  // An event wakes only the runs that it is likely to help. Where guarantees and holds interlock it can miss one, so a
-  // minute later the whole queue is looked at again, by the first call of `next` from this time on.
+  // Returns when the next review is due. An event wakes only the runs that it is likely to help, and can miss one where
+  // guarantees and reservations interact. So a minute later the whole queue is reviewed, by the first call of `next`
+  // from this time on.
   std::optional<Time> review_at() const { return review_at_; }
 
-  // In this order, after the nodes. A job that has ended has no placement.
+  // These functions restore stored state. Call them in this order, after setting the nodes. A job that has ended has no
+  // placement.
   void restore_project(const ProjectRecord& record);
   void restore_run(Request request, const std::vector<std::optional<Placement>>& jobs, Phase phase, Time since,
                    Time now);
   void restore_use(const RecentUse& use);
 
-  // What has changed of those since the last call.
+  // These functions return the records that have changed since their last call, for the caller to store.
   std::vector<ProjectRecord> take_projects();
   std::vector<RecentUse> take_uses();
 
@@ -104,13 +139,14 @@ class Scheduler {
   const std::map<RunId, Stay>& stays() const { return stays_; }
   const ProjectTerms* terms_of(const std::string& project) const;
 
-  // The project's cells, if the run may use them. One without GPUs leaves them alone where other nodes can take it.
+  // Returns the pool of the project's cells, or null if the run may not use them. A run without GPUs leaves the cells
+  // alone where nodes without GPUs could take it.
   const Pool* cells_for(const Request& request) const;
 
  private:
   bool review(Time now);
 
-  // In placing.cpp.
+  // These functions are in run_lifecycle.cpp.
   void queue_for_cells(Stay& stay);
   void queue(Stay& stay);
   void unqueue(Stay& stay);
@@ -131,7 +167,7 @@ class Scheduler {
   void set_phase(Stay& stay, Phase phase);
   void wake_limited(int team);
 
-  // In guarantees.cpp.
+  // These functions are in guarantees/guarantees.cpp.
   Allotment allotment() const;
   void install(const Allotment& cells, Time now);
   void vacate(MemberId id, Time now);
@@ -139,7 +175,7 @@ class Scheduler {
   void keep_guarantees(Time now);
   bool restore_seat(const Stay& stay, const Node& host, const Placement& placement);
 
-  // In adoption.cpp.
+  // This function is in guarantees/adoption.cpp.
   void adopt_running(const std::vector<std::int64_t>& new_cells, Time now);
 
   Pool cluster_;
@@ -147,11 +183,12 @@ class Scheduler {
   Teams teams_;
   std::map<RunId, Stay> stays_;
   std::set<RunId> claims_;
+  // The decisions that `next` has yet to return.
   std::deque<Decision> decisions_;
   std::set<int> changed_teams_;
   bool nodes_changed_ = false;
   bool claims_due_ = false;
-  bool stirred_ = false;  // since the last review was planned
+  bool stirred_ = false;  // Something has happened since the last review was planned.
   std::optional<Time> review_at_;
 };
 

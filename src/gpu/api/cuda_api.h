@@ -1,5 +1,5 @@
-// The part of CUDA's driver API that we wrap or call, declared here so that the build needs nothing of NVIDIA's.
-// tests/stand_ins/cuda_header_check.cpp compares it with the real headers.
+// The part of CUDA's driver API that inspan wraps or calls, declared here so that the build needs nothing of NVIDIA's.
+// tests/stand_ins/cuda_header_check.cpp compares it with the real headers, and so shows NVIDIA's name for each type.
 #pragma once
 
 #include <array>
@@ -38,7 +38,7 @@ enum class Place : unsigned { none = 0, device = 1, host = 2 };
 
 using Device = int;
 using Address = unsigned long long;
-using Handle = unsigned long long;  // of physical memory
+using Handle = unsigned long long;  // A handle of physical memory, from cuMemCreate.
 using Flags = unsigned long long;
 using Uuid = std::array<unsigned char, 16>;
 using Context = struct OpaqueContext*;
@@ -118,7 +118,7 @@ inline bool ok(Status status) {
   return status == Status::success;
 }
 
-// "GPU-" and 36 more, as NVML writes it.
+// Formats a UUID as NVML does: "GPU-", 36 more characters and a terminating zero.
 inline std::array<char, 41> uuid_text(const Uuid& uuid) {
   std::array<char, 41> text{"GPU"};
   std::size_t end = 3;
@@ -132,15 +132,17 @@ inline std::array<char, 41> uuid_text(const Uuid& uuid) {
 
 }  // namespace inspan::cuda
 
-// The lists below call EACH(name, version, suffix, twin, parameter types...) for functions that return a Status. The
-// library exports one as name, suffix and twin joined, and cuGetProcAddress gives it for that name and version. A twin
-// takes the null stream to be the calling thread's own.
+// The lists below are X macros. They call EACH(name, version, suffix, ptsz, parameter types...) for functions that
+// return a Status. The library exports such a function as name, suffix and ptsz joined, and cuGetProcAddress returns it
+// for that name and version. A function's _ptsz variant takes the null stream to be the calling thread's own default
+// stream.
 #define INSPAN_CUDA_TWINS(EACH, name, version, twins_version, suffix, ...) \
   EACH(name, version, suffix, , __VA_ARGS__) EACH(name, twins_version, suffix, _ptsz, __VA_ARGS__)
 
 #define INSPAN_CUDA_GRID unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned
 
 // clang-format off
+// The functions that libinspan-share.so intercepts.
 #define INSPAN_CUDA_WRAPPED(EACH) \
   EACH(cuGetProcAddress, 11030, , , const char*, void**, int, std::uint64_t) \
   EACH(cuGetProcAddress, 12000, _v2, , const char*, void**, int, std::uint64_t, cuda::Lookup*) \
@@ -198,6 +200,7 @@ inline std::array<char, 41> uuid_text(const Uuid& uuid) {
   INSPAN_CUDA_TWINS(EACH, cuLaunchKernelEx, 11060, 11060, , const cuda::Launch*, cuda::Kernel, void**, void**) \
   INSPAN_CUDA_TWINS(EACH, cuLaunchCooperativeKernel, 9000, 9000, , cuda::Kernel, INSPAN_CUDA_GRID, cuda::Stream, void**)
 
+// The functions that libinspan-share.so calls but does not intercept.
 #define INSPAN_CUDA_CALLED(EACH) \
   EACH(cuDeviceGetCount, 2000, , , int*) \
   EACH(cuDeviceGetUuid, 11040, _v2, , cuda::Uuid*, cuda::Device) \
@@ -224,7 +227,7 @@ inline std::array<char, 41> uuid_text(const Uuid& uuid) {
   EACH(cuGraphMemAllocNodeGetParams, 11040, , , cuda::GraphNode, cuda::AllocationNode*) \
   EACH(cuDeviceGetGraphMemAttribute, 11040, , , cuda::Device, cuda::GraphFigure, void*)
 
-// What the agent's self-test of a GPU calls beside those.
+// The further functions that the agent's self-test of a GPU calls.
 #define INSPAN_CUDA_FOR_SELF_TEST(EACH) \
   EACH(cuGetErrorName, 6000, , , cuda::Status, const char**) \
   EACH(cuInit, 2000, , , unsigned) \

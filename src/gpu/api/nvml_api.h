@@ -1,5 +1,5 @@
-// The part of NVIDIA's management library that we call, declared here so that the build needs nothing of NVIDIA's.
-// tests/stand_ins/nvml_header_check.cpp compares it with the real nvml.h.
+// The part of NVML, NVIDIA's management library, that inspan calls. It is declared here so that the build needs nothing
+// of NVIDIA's. tests/stand_ins/nvml_header_check.cpp compares it with the real nvml.h.
 #pragma once
 
 #include <array>
@@ -28,7 +28,7 @@ enum class Status : unsigned {
 enum class LinkState : unsigned { down = 0, up = 1 };
 enum class LinkEnd : unsigned { gpu = 0, nvswitch = 2, unknown = 0xff };
 
-// The nearest thing in the PCIe tree that two GPUs have in common.
+// The nearest common ancestor of two GPUs in the PCIe tree.
 enum class Ancestor : unsigned { board = 0, one_switch = 10, switches = 20, host_bridge = 30, node = 40, system = 50 };
 
 enum class ErrorClass : unsigned { uncorrected = 1 };
@@ -45,8 +45,9 @@ using EventSet = struct EventSetRecord*;
 using Instance = struct InstanceRecord*;
 using GpmSample = struct GpmSampleRecord*;  // Counters of GPU Performance Monitoring, which Hopper and later have.
 
-inline constexpr unsigned kTextSize = 96;   // holds any name or UUID
-inline constexpr unsigned kMostLinks = 64;  // more than any card has; the driver refuses the numbers it lacks
+inline constexpr unsigned kTextSize = 96;  // A buffer of this size holds any name or UUID.
+// No card has this many NVLinks. The driver refuses the numbers that a card lacks.
+inline constexpr unsigned kMostLinks = 64;
 inline constexpr unsigned kNumaNodeScope = 0;
 inline constexpr unsigned kMigEnabled = 1;
 inline constexpr unsigned kNoInstance = ~0U;
@@ -74,7 +75,7 @@ struct PciInfo {
 struct Memory {
   unsigned long long total;
   unsigned long long free;
-  unsigned long long used;  // with what the driver reserves
+  unsigned long long used;  // This figure includes what the driver reserves.
 };
 
 struct MemoryV2 {
@@ -119,7 +120,7 @@ struct InstanceInfo {
   Device device;
   unsigned id;
   unsigned profile;
-  std::array<unsigned, 2> placement;  // its start and size
+  std::array<unsigned, 2> placement;  // The instance's start and size on its card.
 };
 
 struct FieldValue {
@@ -144,14 +145,14 @@ struct GpmQuery {
   unsigned count;
   GpmSample earlier;
   GpmSample later;
-  std::array<GpmMetric, 1024> metrics;  // NVIDIA's array grows with its releases, so ours has room to spare.
+  std::array<GpmMetric, 1024> metrics;  // NVIDIA's array grows with its releases, so this one has room to spare.
 };
 
-using ErrorString = const char*(Status);  // the type of nvmlErrorString
+using ErrorString = const char*(Status);  // The type of nvmlErrorString.
 
 }  // namespace inspan::gpus::nvml
 
-// Calls EACH(symbol, parameter types...) for every function that returns a Status.
+// This X macro calls EACH(symbol, parameter types...) for every function that returns a Status.
 #define INSPAN_NVML_FUNCTIONS(EACH)                                                                        \
   EACH(nvmlInit_v2)                                                                                        \
   EACH(nvmlShutdown)                                                                                       \

@@ -16,12 +16,12 @@ bool is_size(std::string_view word) {
   return unit != 0 && unit != std::string_view::npos && (word.substr(unit) == "GB" || word.substr(unit) == "G");
 }
 
-// The model's name is over once its packaging, memory or edition begins.
+// Returns whether a word gives the packaging, memory or edition. The model's name ends before such a word.
 bool is_detail(std::string_view word) {
   return is_size(word) || std::ranges::any_of(kDetails, [&](auto detail) { return word.starts_with(detail); });
 }
 
-// The Ampere workstation cards go without their RTX: A6000.
+// Returns whether a word is the model of an Ampere workstation card. Such a card is named without its RTX, as in A6000.
 bool is_ampere_model(std::string_view word) {
   return word.size() > 1 && word[0] == 'A' && word[1] >= '0' && word[1] <= '9';
 }

@@ -1,4 +1,4 @@
-// The short names that users ask for GPUs by.
+// The short names by which users ask for GPUs.
 #pragma once
 
 #include <string>
@@ -6,8 +6,8 @@
 
 namespace inspan::gpus {
 
-// "NVIDIA A100-SXM4-40GB" is A100 and "NVIDIA RTX 6000 Ada Generation" is RTX6000Ada. It goes by rules and not by a
-// list of models, so that a card newer than this program gets a sensible name.
+// Returns the short name of a product: "NVIDIA A100-SXM4-40GB" is A100, and "NVIDIA RTX 6000 Ada Generation" is
+// RTX6000Ada. It follows rules and has no list of models, so that a card newer than this program gets a sensible name.
 std::string compact_name(std::string_view product);
 
 }  // namespace inspan::gpus

@@ -24,7 +24,7 @@ Result<std::string> path_in(const Field& entry, std::string_view key) {
   return path.empty() || path.starts_with('/') ? path : fmt::format("{}/{}", entry.folder(), path);
 }
 
-// From KEY-data, or else from the file that KEY names.
+// Reads a PEM text from the field KEY-data, or else from the file that the field KEY names.
 Result<> read_pem(const Field& entry, const std::string& key, std::string& pem) {
   INSPAN_TRY(data, text_in(entry, key + "-data"));
   INSPAN_TRY(path, path_in(entry, key));
@@ -35,7 +35,8 @@ Result<> read_pem(const Field& entry, const std::string& key, std::string& pem) 
   return {};
 }
 
-// `kind` is cluster, user or context. The first file that has the name gives the whole entry.
+// Returns the named entry of a `kind`, which is cluster, user or context. The first file that has the name gives the
+// whole entry.
 Result<Field> entry_of(const std::vector<Field>& files, const std::string& kind, const std::string& name) {
   for (const Field& root : files) {
     for (const Field& each : root.given(kind + "s") ? root.given(kind + "s")->children() : std::vector<Field>()) {

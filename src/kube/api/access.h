@@ -1,4 +1,4 @@
-// How Kubernetes' API server is reached: from a kubeconfig, or from a pod's service account.
+// Reads how to reach Kubernetes' API server, from a kubeconfig or from a pod's service account.
 #pragma once
 
 #include <optional>
@@ -9,18 +9,19 @@
 
 namespace inspan::kube {
 
+// The address and credentials for Kubernetes' API server, like client-go's rest.Config.
 struct Access {
   std::string server;
   std::string name_space = "default";
   fetch::Request::Tls tls;
   std::string token;
-  std::string token_file;           // which is replaced now and then
-  std::vector<std::string> helper;  // a command that prints an ExecCredential
+  std::string token_file;  // A file with the token, which is replaced now and then.
+  std::vector<std::string> helper;  // A credential plugin: a command that prints an ExecCredential.
   std::string proxy;
 };
 
-// With no path: the files of KUBECONFIG, merged as kubectl merges them, or else the service account, or else
-// ~/.kube/config.
+// Reads the kubeconfig at `path`. Without a path it reads the files of KUBECONFIG, merged as kubectl merges them, or
+// else the service account, or else ~/.kube/config.
 Result<Access> read_access(const std::optional<std::string>& path, const std::optional<std::string>& context);
 
 }  // namespace inspan::kube

@@ -1,4 +1,4 @@
-// Blocking calls to Kubernetes' API server, from any threads.
+// A blocking client for Kubernetes' API server. Any threads may call it at the same time.
 #pragma once
 
 #include <mutex>
@@ -16,7 +16,8 @@ struct Reply {
 
   bool ok() const { return status / 100 == 2; }
 
-  // With the server's own words, which for a missing right name the account, the verb and the resource.
+  // Returns the error of a failed call. It has the API server's own message, which for a missing RBAC right names the
+  // account, the verb and the resource.
   Error refusal() const;
 };
 
@@ -26,14 +27,17 @@ class Client {
 
   const std::string& name_space() const { return access_.name_space; }
 
-  // Fails as fetch::send does. A PATCH is a merge patch.
+  // Makes one request. It fails as fetch::send does, so an HTTP error is a Reply and no failure. A PATCH is a JSON
+  // merge patch.
   Result<Reply> call(const std::string& method, const std::string& path, const Json& body = {});
 
-  // Page by page, and from the start again if that takes too long. Gives the list's version.
+  // Lists objects page by page, and returns the list's resourceVersion. If the continue token expires, it calls
+  // `on_start` again and starts over.
   Result<std::string> list(const std::string& path, Query query, const std::function<void()>& on_start,
                            const std::function<void(const Json&)>& on_item);
 
-  // For some minutes, moving `version` on. Fails as `not_found` if that is too old, and then it takes a new list.
+  // Watches objects for some minutes, and advances `version` as it goes. It fails with `not_found` if that
+  // resourceVersion is too old, and the caller must then list again.
   Result<> watch(const std::string& path, std::string& version,
                  const std::function<void(const Json&, bool gone)>& on_item);
 
@@ -44,8 +48,9 @@ class Client {
 
   Access access_;
   std::stop_token stop_;
+  // The mutex guards the credentials in `access_`, and their expiry.
   std::mutex mutex_;
-  Time fresh_until_;  // of the credentials
+  Time fresh_until_;  // The time at which the credentials must be renewed.
 };
 
 }  // namespace inspan::kube

@@ -1,4 +1,4 @@
-// Reading Kubernetes' objects, in which any part may be missing.
+// Helpers for reading Kubernetes' objects, in which any part may be missing.
 #pragma once
 
 #include <optional>
@@ -11,12 +11,13 @@ namespace inspan::kube {
 
 using Json = boost::json::value;
 
-// What a JSON Pointer leads to, or else an empty one.
+// These functions return what a JSON Pointer leads to, or else an empty array or object.
 const boost::json::array& array_at(const Json& value, std::string_view pointer);
 const boost::json::object& object_at(const Json& value, std::string_view pointer);
 
-// For labels, annotations and resources, whose names have slashes that a pointer would have to escape.
+// These functions read labels, annotations and resources, whose names have slashes that a pointer would have to escape.
 std::string text_in(const boost::json::object& texts, std::string_view name);
-std::optional<double> amount_in(const boost::json::object& amounts, std::string_view name);  // 500m, 2Gi or 1e3
+// An amount is a Kubernetes quantity, such as 500m, 2Gi or 1e3.
+std::optional<double> amount_in(const boost::json::object& amounts, std::string_view name);
 
 }  // namespace inspan::kube

@@ -18,7 +18,8 @@ constexpr const char* kOwnSpec = "/inspan.io-driver.json";
 constexpr const char* kOwnKind = "inspan.io/driver";
 constexpr const char* kOwnDevice = "nvidia";
 
-// Every scalar of a spec's variables, mounts and hooks is a string, except a hook's timeout.
+// Converts a spec's YAML to JSON. Every scalar of a spec's variables, mounts and hooks is a string, except a hook's
+// timeout.
 bj::value json_of(const Field& field) {
   if (field.is_null()) return nullptr;
   if (field.is_scalar()) {

@@ -24,9 +24,10 @@ void mount_libraries(const HostDriver& driver, const std::string& folder, GpuAcc
   for (const auto& [name, file] : driver.libraries) access.mounts[fmt::format("{}/{}", folder, name)] = file;
 }
 
-// A variable would replace the image's own LD_LIBRARY_PATH, so the libraries go where the loader looks by default:
-// /usr/lib in Debian's family of images, and /usr/lib64 in Red Hat's. The toolkit makes links in the folder that it
-// fills, and fails on a mount of ours there. That is the node's own folder, or /usr/lib64 for its older hook.
+// Mounts the libraries where the loader looks by default, since a variable would replace the image's own
+// LD_LIBRARY_PATH. That is /usr/lib in Debian's family of images, and /usr/lib64 in Red Hat's. The toolkit makes links
+// in the folder that it fills, and fails on a mount of the plugin's there, so that folder is left out. It is the node's
+// own library folder, or /usr/lib64 for the toolkit's older hook.
 void mount_in_default_folders(const HostDriver& driver, bool uses_runtime, GpuAccess& access) {
   const bool uses_toolkit = uses_runtime || access.cdi_device;
   for (const std::string folder : {"/usr/lib", "/usr/lib64"}) {
@@ -62,14 +63,16 @@ Result<GpuAccess> gpu_access_for(const NodeFolders& folders, const api::Handover
                 "RuntimeClass in the chart's shares.runtimeClassName",
                 driver ? nodes.error().message : driver.error().message);
   }
-  // Nodes that only NVIDIA's hook has made are lost when systemd reloads, so they are named even with its runtime.
+  // Device nodes that only NVIDIA's hook has made are lost when systemd reloads, so they are named even with NVIDIA's
+  // runtime.
   GpuAccess access{.device_nodes = nodes.value_or(std::vector<DeviceNode>())};
   const Result<std::optional<std::string>> published = publish_driver_device(folders.host, folders.cdi);
   if (!published) log::warn("pods get the driver without the GPU Operator's CDI spec: {}", published.error().message);
   const bool has_cdi = published && *published;
   const bool uses_runtime = has_runtime && (!has_cdi || !nodes);
   if (uses_runtime) {
-    // Beside that spec, the runtime takes a bare UUID for a management device. This prefix makes it find the GPU.
+    // Where the management spec exists, the runtime takes a bare UUID for a management device. This prefix makes it
+    // find the GPU.
     const std::string prefix = has_cdi ? "runtime.nvidia.com/gpu=" : "";
     access.variables[kVisibleDevices] = prefix + joined(pod.uuids, "," + prefix);
   } else {

@@ -1,8 +1,8 @@
 // What a container needs in order to use its GPUs, however the node's driver and container runtime were installed.
 //
-// The container gets its device nodes and the driver's libraries from us, which works with any runtime. Where the node
-// has NVIDIA's toolkit, as the GPU Operator's CDI spec or as the runtime of our own container, the toolkit is asked as
-// well, because it adds the graphics libraries and updates the loader's cache.
+// The container gets its device nodes and the driver's libraries from the plugin, which works with any runtime. Where
+// the node has NVIDIA's toolkit, as the GPU Operator's CDI spec or as the runtime of the plugin's own container, the
+// toolkit is asked as well, because it adds the graphics libraries and updates the loader's cache.
 #pragma once
 
 #include <map>
@@ -14,11 +14,11 @@
 
 namespace inspan::kube {
 
-// These are where the plugin's container sees the node's folders.
+// The paths at which the plugin's container sees the node's folders.
 struct NodeFolders {
   std::string kubelet = "/var/lib/kubelet";
   std::string agent;
-  std::string host;  // It has the node's root. Without it, all is left to NVIDIA's container runtime.
+  std::string host;  // The node's root folder. Without it, everything is left to NVIDIA's container runtime.
   std::string cdi = "/var/run/cdi";
 };
 
@@ -29,7 +29,7 @@ struct GpuAccess {
   std::optional<std::string> cdi_device;
 };
 
-// The error says why a container could not use the pod's GPUs.
+// Returns what a pod's container needs. The error says why the container could not use the pod's GPUs.
 Result<GpuAccess> gpu_access_for(const NodeFolders& folders, const api::Handover& pod);
 
 // Waits until the node has a driver, and replaces this process with a program that can load the driver's libraries.

@@ -99,7 +99,7 @@ bool has_injected_driver() {
 Result<std::vector<DeviceNode>> device_nodes_for(const std::string& host, const std::string& driver_root,
                                                  std::vector<std::string> gpu_files) {
   std::vector<DeviceNode> nodes;
-  // A driver container has a /dev of its own, and the node's /dev may then lack the nodes.
+  // A driver container has a /dev of its own, and the node's /dev may then lack the device nodes.
   const auto add = [&](const std::string& path) {
     const std::string host_path = os::exists(host + driver_root + path) ? driver_root + path : path;
     if (!os::exists(host + host_path)) return false;

@@ -30,7 +30,8 @@ constexpr const char* kSlot = "inspan-";
 constexpr const char* kInside = "/usr/local/inspan";
 constexpr int kSlotsForEachGpu = 64;
 
-// A pod that another scheduler has bound gets its grant only after inspan has seen that.
+// Allocate waits this long for a grant. A pod that another scheduler has bound gets its grant only after inspan has
+// seen the binding.
 constexpr Duration kPatience = 10s;
 
 std::shared_ptr<grpc::Channel> channel_to(const std::string& socket) {
@@ -86,7 +87,7 @@ class Plugin final : public v1beta1::DevicePlugin::Service {
 
   grpc::Status PreStartContainer(grpc::ServerContext* /*unused*/, const v1beta1::DeviceIds* slots,
                                  v1beta1::Nothing* /*unused*/) override {
-    // Others are of the plugin that was here before.
+    // Devices with other names belong to the plugin that was on the node before.
     if (slots->ids().empty() || !slots->ids(0).starts_with(kSlot)) return grpc::Status::OK;
     const std::string& slot = slots->ids(0);
     const auto owners = granted([&](const std::vector<std::string>& has) { return std::ranges::count(has, slot) > 0; });
@@ -95,7 +96,8 @@ class Plugin final : public v1beta1::DevicePlugin::Service {
     if (owners->empty()) return refusal({ErrorKind::forbidden, "the pod no longer has its grant"});
     if (served_.contains(slot) && served_.at(slot) != owners->front().uid)
       return refusal({ErrorKind::conflict, "the pod was given another's GPUs; delete it"});
-    // The spec is lost when the node restarts, and the kubelet then starts containers without calling Allocate again.
+    // The CDI spec is lost when the node restarts, and the kubelet then starts containers without calling Allocate
+    // again.
     if (!folders_.host.empty()) std::ignore = publish_driver_device(folders_.host, folders_.cdi);
     return grpc::Status::OK;
   }
@@ -106,7 +108,7 @@ class Plugin final : public v1beta1::DevicePlugin::Service {
     return {grpc::StatusCode::FAILED_PRECONDITION, "inspan: " + error.message};
   }
 
-  // The pods that the agent is ready for, and whose slots pass the test.
+  // Returns the pods that the agent has prepared, and whose slots pass the test.
   Result<std::vector<api::Handover>> granted(const std::function<bool(const std::vector<std::string>&)>& passes) const {
     grpc::ClientContext context;
     set_deadline(context);
@@ -140,7 +142,7 @@ class Plugin final : public v1beta1::DevicePlugin::Service {
                               : "the kubelet lists several new pods, so it is not known which it asks for");
   }
 
-  // The job cannot write to the host but in its ledger.
+  // Fills in a container's variables, mounts and devices. Every mount is read-only except the share's account file.
   Result<> fill(const api::Handover& pod, v1beta1::Allocations::Allocation& allocation) const {
     const auto mount = [&](const std::string& inside, const std::string& outside, bool read_only) {
       auto* added = allocation.add_mounts();
@@ -160,7 +162,8 @@ class Plugin final : public v1beta1::DevicePlugin::Service {
     }
     if (access.cdi_device) allocation.add_cdi_devices()->set_name(*access.cdi_device);
     if (pod.share_folder.empty()) return {};
-    // A variable would replace the image's own LD_PRELOAD, and the pod's would replace it.
+    // The library is preloaded through /etc/ld.so.preload. An LD_PRELOAD variable would replace the image's own, and
+    // the pod's own would replace it.
     const std::string preload = os::parent_of(pod.share_folder) + "/preload";
     INSPAN_CHECK(
         os::replace_file(preload, fmt::format("{}/{}\n", kInside, share::kLibraryName), os::Durability::process_crash));
@@ -174,7 +177,7 @@ class Plugin final : public v1beta1::DevicePlugin::Service {
 
   NodeFolders folders_;
   std::mutex mutex_;
-  std::map<std::string, std::string> served_;  // the UID that each slot was last filled for
+  std::map<std::string, std::string> served_;  // The UID of the pod that each slot was last allocated for.
 };
 
 Result<> introduce(const std::string& folder) {
@@ -195,7 +198,7 @@ Result<> introduce(const std::string& folder) {
 
 }  // namespace
 
-// A kubelet that starts again deletes the plugins' sockets.
+// A kubelet that restarts deletes the plugins' sockets, which is how the plugin notices the restart.
 void run_plugin(const NodeFolders& folders, const std::stop_token& stop) {
   const std::string folder = folders.kubelet + "/device-plugins";
   const std::string socket = fmt::format("{}/{}", folder, kSocket);

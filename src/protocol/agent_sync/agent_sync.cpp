@@ -11,7 +11,7 @@ constexpr std::size_t kMaxRemovalsInReport = 100;
 constexpr std::size_t kMaxRemovalsKept = 100'000;
 constexpr Duration kRemovalArrivesWithin = std::chrono::minutes(1);
 
-// Free room changes all the time, and the server hears only of changes that a reader would notice.
+// Free space changes all the time, so the server hears only of changes that a reader would notice.
 bool is_much_the_same(const NodeDisk& a, const NodeDisk& b) {
   const auto is_near = [](std::int64_t one, std::int64_t other, std::int64_t total) {
     return std::abs(one - other) <= std::min(total / 200, std::max(one, other) / 10);
@@ -117,7 +117,7 @@ void AgentSync::keep_time(Duration now) {
                        std::ranges::any_of(gpus_, [](const GpuCondition& gpu) { return !are_slight(gpu.outsiders); });
   if (is_busy != idle_since_.has_value()) return;
   idle_since_ = is_busy ? std::nullopt : std::optional(now);
-  // That it is busy goes with whatever makes it so.
+  // Becoming busy needs no report of its own, since whatever made the node busy is reported.
   has_news_ |= !is_busy;
 }
 

@@ -1,4 +1,4 @@
-// The agent's half of the protocol: which attempts exist on a node, and what the server's orders mean for them.
+// The agent's half of the agent protocol: which attempts exist on a node, and what the server's orders mean for them.
 #pragma once
 
 #include <cstdint>
@@ -14,15 +14,18 @@
 
 namespace inspan {
 
+// Tracks what the node has and what the server has yet to hear of, drops orders that were already carried out, and
+// numbers the reports. The class has no clock or I/O, so the agent and the simulation both run it. It is not
+// thread-safe.
 class AgentSync {
  public:
-  // For an attempt found on disk, and for each change to one.
+  // Records an attempt that was found on disk, or a change to an attempt.
   void on_progress(const AttemptKey& key, const Progress& progress);
 
   void on_conditions(const std::vector<GpuCondition>& gpus);
   const std::vector<GpuCondition>& conditions() const { return gpus_; }
 
-  // For a change since the hello, which has the hardware in full.
+  // Records a change to the hardware since the hello, which has the hardware in full.
   void on_hardware(Hardware hardware) { unreported_hardware_ = std::move(hardware); }
 
   void on_reset(const ResetProgress& progress);
@@ -31,33 +34,38 @@ class AgentSync {
   void on_health(const NodeHealth& health);
   const NodeHealth& health() const { return health_; }
 
-  // These two answer orders, which the server repeats on a new connection.
+  // `on_trial` and `on_purged` record answers to orders. A new connection drops them, since the server repeats the
+  // orders.
   void on_trial(TrialResult result) { trial_ = std::move(result); }
   void on_purged(RunId run) { purged_.push_back(run); }
 
-  // A removal is reported again on each new connection, until a connection has outlasted its report by a minute.
+  // Records a deleted folder. The removal is reported again on each new connection, until a connection has outlasted
+  // its report by a minute.
   void on_removal(FolderRemoval removal);
   std::vector<FolderRemoval> unconfirmed_removals() const;
 
-  // Begins a connection, and gives the full set for its hello.
+  // Begins a connection, and returns all the node's attempts for its hello.
   std::vector<AttemptReport> on_connected();
 
-  // Gives the orders that must be carried out, without those that already have been. The caller must make a lasting
-  // record of an attempt before it starts it. An error means that a message went missing: break the connection.
+  // Returns the orders that must be carried out, without those that already have been. The caller must make a durable
+  // record of an attempt before it starts it. An error means that a message went missing, and the caller must then
+  // break the connection.
   Result<std::vector<Order>> on_orders(const Orders& orders);
 
+  // Returns the next report, or nothing if the server has heard of every change.
   std::optional<Report> take_report();
 
-  // Gives it the time on a monotonic clock, before it is given orders and after anything may have changed.
+  // Sets the time, from a monotonic clock. Call this before `on_orders`, and after anything may have changed.
   void keep_time(Duration now);
   std::optional<Duration> idle_since() const { return idle_since_; }
-  void resume_idleness(Duration since) { idle_since_ = since; }  // from before the agent's start
+  // Carries the idle time over from before the agent's start.
+  void resume_idleness(Duration since) { idle_since_ = since; }
   std::optional<Duration> idle() const;
 
   void on_reclaimed();
   bool reclaimed() const { return reclaimed_; }
 
-  // Whether the server has all that ever ran here.
+  // Returns whether the server has acknowledged the end of every attempt that ever ran here.
   bool is_settled() const { return attempts_.empty(); }
 
  private:

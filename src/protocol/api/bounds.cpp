@@ -27,14 +27,15 @@ constexpr Duration kLongestSpan = std::chrono::years(20);
 constexpr Time kLatestTime(std::chrono::years(8000));
 constexpr std::int64_t kHighestId = std::int64_t{1} << 52;
 constexpr std::size_t kLongestCause = 512;
-constexpr std::size_t kLongestName = 256;  // Names and ids are no longer, so no cut ever changes one.
+constexpr std::size_t kLongestName = 256;  // No name or id is longer, so truncation never changes one.
 constexpr std::size_t kMostItems = 4096;
-constexpr std::size_t kMostNumbers = 1 << 16;  // as many as there are ports
+constexpr std::size_t kMostNumbers = 1 << 16;  // A list of numbers may name every port.
 constexpr std::string_view kCutMark = "...";
 
 template <class T>
 using FieldsOf = boost::describe::describe_members<T, boost::describe::mod_public>;
 
+// Shortens the text to `max_length` bytes, ellipsis included, without splitting a UTF-8 character.
 void cut(std::string& text, std::size_t longest) {
   if (text.size() <= longest) return;
   std::size_t end = longest - kCutMark.size();
@@ -54,14 +55,15 @@ bool can_be_measured(const Level& level) {
          level.mean <= static_cast<double>(kMostMemory.value);
 }
 
-// Lists whose every item the server must have.
+// Lists of these types are never truncated, since the server must get every item.
 template <class T>
 constexpr bool kIsKeptWhole =
     std::is_same_v<T, AttemptReport> || std::is_same_v<T, AttemptOrigin> || std::is_same_v<T, SampleBatch>;
 
+// A visitor that brings every field of a message within its bounds, recursively and by the field's type.
 class Fitter {
  public:
-  // Each halving makes texts and lists half as long as the bounds allow, down to a floor.
+  // Each halving halves the permitted length of texts and lists, down to a floor.
   explicit Fitter(int halvings)
       : longest_text_(std::max(kLongestText >> halvings, kLongestName)),
         longest_texts_(kLongestNotices >> halvings),
@@ -94,7 +96,7 @@ class Fitter {
     for (T& item : items) fit(item);
   }
 
-  // The last line says how many were left out.
+  // Drops texts from the end until their total length fits, and then adds one that says how many were left out.
   void fit(std::vector<std::string>& texts) const {
     constexpr std::size_t kRoomForCount = 32;
     std::size_t size = 0;
@@ -108,7 +110,7 @@ class Fitter {
     texts.push_back(fmt::format("and {} more", count - texts.size()));
   }
 
-  // Neighbours are merged, which keeps the means and the peaks.
+  // Merges neighbouring samples until they are few enough, which preserves the means and the peaks.
   void fit(std::vector<Sample>& samples) const {
     for (Sample& sample : samples) fit(sample);
     while (samples.size() > most_items_) {
@@ -139,14 +141,15 @@ class Fitter {
   template <class T>
   std::size_t most_of() const {
     if constexpr (std::is_same_v<T, Outsider>) return std::min(kMostOutsiders, most_items_);
-    if constexpr (std::is_same_v<T, Gpu>) return kMostGpusOnNode + 1;  // so that `refine` can tell of the others
+    // One extra GPU is kept, so that `refine` can report the excess.
+    if constexpr (std::is_same_v<T, Gpu>) return kMostGpusOnNode + 1;
     constexpr bool kIsOnePerGpu = std::is_same_v<T, GpuLink> || std::is_same_v<T, GpuSample> ||
                                   std::is_same_v<T, GpuCondition> || std::is_same_v<T, GpuGauges> ||
                                   std::is_same_v<T, DeviceGrant>;
     return kIsOnePerGpu ? kMostGpusOnNode : std::max<std::size_t>(most_items_, 16);
   }
 
-  // The rules that a field's type alone does not give.
+  // The `refine` overloads apply the rules that do not follow from a field's type alone.
   template <class T>
   static void refine(T& /*unused*/) {}
   static void refine(GpuFault& fault) { cut(fault.cause, kLongestCause); }
@@ -193,7 +196,7 @@ class Fitter {
   }
 
   std::size_t longest_text_;
-  std::size_t longest_texts_;  // of one list together
+  std::size_t longest_texts_;  // The limit on all the texts of one list together.
   std::size_t most_items_;
 };
 

@@ -1,7 +1,7 @@
-// The bounds on what an agent tells its server. The agent keeps to them as it sends, and the server applies the same
-// ones as it receives, since an older agent does not know them.
+// The bounds on the values in an agent's messages. The agent clamps each message as it sends it. The server clamps it
+// again on receipt, since an older agent does not know the bounds.
 //
-// They go by the types of a message's fields, so a new field is bounded without a word here.
+// The bounds are chosen by the type of each field, so a new field is bounded without any change here.
 #pragma once
 
 #include <cstddef>
@@ -12,19 +12,20 @@
 namespace inspan::api {
 
 inline constexpr std::size_t kLongestText = 8 << 10;
-inline constexpr std::size_t kLongestNotices = 12 << 10;  // those of one attempt together
+inline constexpr std::size_t kLongestNotices = 12 << 10;  // The total length of one attempt's notices.
 
-// Cuts texts and lists short, brings amounts within what sums can hold, and drops figures that cannot have been
-// measured. No attempt is ever dropped. A GPU that cannot be booked is left out, and named among the node's problems.
+// Truncates texts and lists, clamps amounts so that their sums cannot overflow, and drops figures that cannot have been
+// measured. No attempt is ever dropped. A GPU that cannot be scheduled is left out, and named among the node's
+// problems.
 void fit_to_bounds(FromAgent& message);
 
-// Fits the message, and cuts it shorter still if it would be too large for the link.
+// Clamps and encodes the message, and truncates it further if it would be too large for the link.
 std::string encode_within_bounds(FromAgent message);
 
-// How many of its optional parts the message has.
+// Returns how many of the message's optional fields are set.
 int count_parts(const FromAgent& message);
 
-// Whether it has cores, memory and an address, as everything that has been fitted does.
+// Returns whether the hardware has cores, memory and an IP address, which is always true after clamping.
 bool can_exist(const Hardware& hardware);
 
 }  // namespace inspan::api

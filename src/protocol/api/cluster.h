@@ -1,4 +1,4 @@
-// The cluster at one moment, as the API shows it.
+// The API's view of the cluster at one moment: nodes, GPUs, fleets, rented machines and the queue.
 #pragma once
 
 #include <cstdint>
@@ -22,15 +22,16 @@ struct GpuView {
   std::optional<int> device_minor;
   std::optional<int> numa_node;
   std::vector<GpuLink> links;
-  std::vector<std::string> runs;  // that hold it
+  std::vector<std::string> runs;  // The runs that hold the GPU.
   GpuVendor vendor = GpuVendor::nvidia;
-  Bytes reserved_bytes;  // of its memory, by the driver
+  Bytes reserved_bytes;  // The memory that the driver reserves for itself.
   std::optional<MigSlice> mig;
-  std::optional<std::string> set_aside;  // why
+  std::optional<std::string> set_aside;  // Why the GPU is out of service, if it is.
+  // The processes on the GPU that inspan did not start.
   std::vector<Outsider> outsiders;
-  std::optional<std::string> waiting_for;  // A self-test or a reset, after which it takes work again.
-  std::optional<std::string> whole_only;   // Why it gives no shares, where a card of its kind usually does.
-  bool unified_memory = false;             // Its memory is a part of the machine's.
+  std::optional<std::string> waiting_for;  // A self-test or a reset, after which the GPU takes work again.
+  std::optional<std::string> whole_only;  // Why the GPU gives no shares, though its model usually does.
+  bool unified_memory = false;  // The GPU's memory is a part of the machine's.
 };
 INSPAN_FIELDS(GpuView, index, uuid, name, product, memory_bytes, device_minor, numa_node, links, runs, vendor,
               reserved_bytes, mig, set_aside, outsiders, waiting_for, whole_only, unified_memory)
@@ -39,40 +40,41 @@ struct NodeView {
   std::string name;
   std::string fleet;
   NodeStatus status = NodeStatus::unknown;
-  std::optional<Duration> idle_duration_ms;  // 0 while anything holds the node; null while it is silent
+  std::optional<Duration> idle_duration_ms;  // 0 while anything holds the node, and null while it is silent.
   std::vector<std::string> activity;
   Amounts total;
   Amounts available;
   std::vector<GpuView> gpus;
   Enforcement enforced;
-  bool draining = false;  // also while it is silent
+  bool draining = false;  // This stays set while the node is silent.
   std::string address;
   std::optional<int> blocks;
   std::optional<std::string> container_engine;
   std::map<std::string, std::string> labels;
   std::vector<std::string> warnings;
-  std::optional<double> price;         // dollars an hour
-  std::optional<OfferView> offer;      // that it was rented as
-  std::optional<ResetProgress> reset;  // the latest `inspan node reset`
-  std::vector<NodeFault> faults;       // Why it is unhealthy, or takes no container jobs.
+  std::optional<double> price;  // Dollars an hour.
+  std::optional<OfferView> offer;  // The offer under which the machine was rented.
+  std::optional<ResetProgress> reset;  // The progress of the latest `inspan node reset`.
+  std::vector<NodeFault> faults;  // Why the node is unhealthy, or takes no container jobs.
   std::optional<Time> unhealthy_since;
   std::vector<NodeDisk> disks;
-  std::optional<std::string> agent_version;  // null for an agent that is too old to say
+  std::optional<std::string> agent_version;  // Null for an agent that is too old to report its version.
 };
 INSPAN_FIELDS(NodeView, name, fleet, status, idle_duration_ms, activity, total, available, gpus, enforced, draining,
               address, blocks, container_engine, labels, warnings, price, offer, reset, faults, unhealthy_since, disks,
               agent_version)
 
+// The state of a fleet that rents its machines.
 struct RentingView {
   std::string name;
   int min = 0;
   std::optional<int> max;
-  int machines = 0;  // nodes and launches
+  int machines = 0;  // The fleet's nodes and launches together.
   double hourly_cost = 0;
   std::optional<Duration> idle_duration_ms;
   bool deleted = false;
-  std::optional<std::string> suspended;  // Why it rents nothing until an administrator resumes it.
-  int failed_machines = 0;               // How many in a row were paid for and did no work.
+  std::optional<std::string> suspended;  // Why the fleet rents nothing until an administrator resumes it.
+  int failed_machines = 0;  // How many machines in a row were paid for and did no work.
 };
 INSPAN_FIELDS(RentingView, name, min, max, machines, hourly_cost, idle_duration_ms, deleted, suspended, failed_machines)
 
@@ -87,7 +89,7 @@ INSPAN_FIELDS(FleetView, name, nodes, renting)
 struct LaunchView {
   std::string id;
   std::string node;
-  std::string fleet;  // empty for one that a sweep found
+  std::string fleet;  // Empty for a machine that reconciliation found in a backend's list.
   Stage status = Stage::requested;
   std::string backend;
   std::string region;
@@ -100,6 +102,7 @@ struct LaunchView {
 };
 INSPAN_FIELDS(LaunchView, id, node, fleet, status, backend, region, zone, instance_type, spot, price, since, message)
 
+// A failed try to rent a machine.
 struct FailureView {
   Time time;
   std::string fleet;
@@ -111,13 +114,14 @@ struct FailureView {
 };
 INSPAN_FIELDS(FailureView, time, fleet, backend, region, instance_type, message, retry_at)
 
+// A run that waits in the queue.
 struct PendingView {
   std::string name;
   std::string project;
   std::string user;
   std::string resources;
   std::string reason;
-  std::optional<RunId> run_id;  // null in a project that the caller is not in
+  std::optional<RunId> run_id;  // Null in a project that the caller is not in.
   Time queued_at;
 };
 INSPAN_FIELDS(PendingView, name, project, user, resources, reason, run_id, queued_at)
@@ -125,15 +129,15 @@ INSPAN_FIELDS(PendingView, name, project, user, resources, reason, run_id, queue
 struct ClusterState {
   std::string version;
   std::vector<NodeView> nodes;
-  std::vector<PendingView> pending;  // the head of the queue
+  std::vector<PendingView> pending;  // The head of the queue.
   std::int64_t pending_count = 0;
   std::vector<LaunchView> launches;
-  std::vector<FailureView> failures;  // of the last hour, oldest first
-  std::vector<RentingView> fleets;    // those that rent
+  std::vector<FailureView> failures;  // The failures of the last hour, oldest first.
+  std::vector<RentingView> fleets;  // Only the fleets that rent their machines.
   std::vector<CatalogView> catalogs;
-  Amounts total;  // of the nodes that are not lost
+  Amounts total;  // The sum over the nodes that are not lost.
   Amounts granted;
-  double hourly_cost = 0;  // of the rented machines
+  double hourly_cost = 0;  // The cost of the rented machines.
   std::vector<std::string> warnings;
 };
 INSPAN_FIELDS(ClusterState, version, nodes, pending, pending_count, launches, failures, fleets, catalogs, total,

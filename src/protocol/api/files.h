@@ -1,4 +1,5 @@
-// Uploads and outputs: their routes, and the messages on an agent's file channel. src/bundle has the formats.
+// The routes for uploads and outputs, and the messages on an agent's file channel. protocol/bundle defines the formats
+// of chunks and bundles.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +15,7 @@
 namespace inspan::api {
 
 struct UploadLimits {
-  Bytes max_upload;  // of one run's files and repos together
+  Bytes max_upload;  // The limit on one run's files and repos together.
 };
 INSPAN_FIELDS(UploadLimits, max_upload)
 
@@ -44,7 +45,8 @@ INSPAN_FIELDS(OutputParams, run, project, job, attempt)
 
 struct Outputs {
   AttemptKey key;
-  int jobs = 1;  // of the run
+  int jobs = 1;  // The number of jobs in the run.
+  // The hash of the bundle.
   std::string bundle;
   Bytes size;
 };
@@ -58,7 +60,7 @@ inline constexpr Route<OutputParams, Chunks, Raw> kOutputChunks{
     {"POST", "/api/v1/runs/{run}/outputs/chunks", "getOutputChunks", Access::viewer,
      "Up to 7MB of that bundle's chunks, in the form that uploads take"}};
 
-// What `inspan cp --json` prints, for each file, folder and link.
+// A file, folder or link, as `inspan cp --json` prints it.
 struct OutputEntry {
   std::string path;
   std::string type;
@@ -69,25 +71,30 @@ struct OutputEntry {
 };
 INSPAN_FIELDS(OutputEntry, path, type, size_bytes, mode, modified_at, target)
 
-// The agent asks, and the server answers each request. A batch of chunks may follow either, after a line feed.
+// An agent's request on the file channel. The server answers each with a FileAnswer. A batch of chunks may follow
+// either message, after a line feed.
 struct FileRequest {
   int protocol = kProtocolVersion;
   std::int64_t id = 0;
   AttemptKey key;
-  std::vector<std::string> wanted;     // chunks of the attempt's uploads
-  std::optional<std::string> outputs;  // or the bundle that it delivers, with the chunks that were last wanted of it
-  std::optional<std::string> saved;    // the working folder that `wanted` is of, if not of the uploads
+  std::vector<std::string> wanted;  // The hashes of the chunks to download.
+  // The hash of a bundle of outputs that the agent delivers instead. The batch has the chunks that the server last
+  // asked for.
+  std::optional<std::string> outputs;
+  std::optional<std::string> saved;  // The saved working folder that `wanted` belongs to, if not to the uploads.
 };
 INSPAN_FIELDS(FileRequest, protocol, id, key, wanted, outputs, saved)
 
 struct FileAnswer {
   int protocol = kProtocolVersion;
   std::int64_t id = 0;
-  std::vector<std::string> wanted;  // chunks of the outputs; none once the server has them all on disk
-  std::optional<Problem> problem;   // asking again can help only if it is `no_space` or `unavailable`
+  // The chunks of the outputs that the server lacks. It is empty once all are on disk.
+  std::vector<std::string> wanted;
+  std::optional<Problem> problem;  // A retry can help only if the kind is `no_space` or `unavailable`.
 };
 INSPAN_FIELDS(FileAnswer, protocol, id, wanted, problem)
 
+// A message on the file channel: a JSON head, a line feed, and an encoded batch of chunks, which may be empty.
 template <class Head>
 struct FileMessage {
   Head head;

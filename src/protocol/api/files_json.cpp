@@ -1,3 +1,4 @@
+// Instantiates the JSON codecs for files.h and purge.h.
 #include "base/json/codec_impl.h"
 #include "protocol/api/files.h"
 #include "protocol/api/purge.h"

@@ -1,3 +1,4 @@
+// Instantiates the JSON codecs for ledger.h and overview.h.
 #include "base/json/codec_impl.h"
 #include "protocol/api/ledger.h"
 #include "protocol/api/overview.h"

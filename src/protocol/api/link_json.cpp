@@ -1,3 +1,4 @@
+// Instantiates the JSON codecs for link.h.
 #include "base/json/codec_impl.h"
 #include "protocol/api/link.h"
 

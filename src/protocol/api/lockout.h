@@ -1,4 +1,4 @@
-// The routes that lock a user out, and let them in again.
+// The routes that disable a user, and enable them again.
 #pragma once
 
 #include <cstdint>
@@ -15,15 +15,17 @@ struct RunInProject {
 };
 INSPAN_FIELDS(RunInProject, project, name)
 
+// A count of runs, with the names of the first ones.
 struct SomeRuns {
   std::int64_t count = 0;
-  std::vector<RunInProject> first;  // It names up to 100.
+  std::vector<RunInProject> first;  // At most 100 runs.
 };
 INSPAN_FIELDS(SomeRuns, count, first)
 
+// The effects of disabling or enabling a user.
 struct Lockout {
-  std::vector<Token> tokens;  // These are the user's, which are now refused, or accepted again.
-  SomeRuns ended;             // These are the waiting runs, arrays, schedules and services that start nothing more.
+  std::vector<Token> tokens;  // The user's tokens, which are now refused or accepted again.
+  SomeRuns ended;  // The waiting runs, arrays, schedules and services that will start nothing more.
   SomeRuns running;
 };
 INSPAN_FIELDS(Lockout, tokens, ended, running)

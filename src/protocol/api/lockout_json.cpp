@@ -1,3 +1,4 @@
+// Instantiates the JSON codec for lockout.h.
 #include "base/json/codec_impl.h"
 #include "protocol/api/lockout.h"
 

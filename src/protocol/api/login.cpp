@@ -38,7 +38,7 @@ std::string current_context() {
 
 Result<> choose_context(const std::string& context) {
   INSPAN_CHECK(load_login(context));
-  // Each machine that shares the home has a local one of its own.
+  // The alias is stored, since each machine that shares the home folder has a local context of its own.
   return os::replace_file(choice_path(), context == local_context() ? kLocal : context);
 }
 

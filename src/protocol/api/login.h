@@ -1,4 +1,5 @@
-// How the CLI finds a server: named contexts, each a file that only its owner can read.
+// The CLI's saved logins. As in kubectl, a context is a name for a server, a token and a default project. Each context
+// is a file that only its owner can read.
 #pragma once
 
 #include <optional>
@@ -17,10 +18,12 @@ struct Login {
 };
 INSPAN_FIELDS(Login, server, token, project)
 
-// The context that `inspan server` writes. It has the host in its name, since a home may be shared between machines.
+// Returns the name of the context that `inspan server` writes. The name includes the host's, since a home folder may be
+// shared between machines.
 std::string local_context();
 
-// INSPAN_CONTEXT, or else the one last chosen, or else the local one. `local` stands for that everywhere.
+// Returns INSPAN_CONTEXT, or else the context that was last chosen, or else the local one. Every function here takes
+// the name `local` to mean the local context.
 std::string current_context();
 Result<> choose_context(const std::string& context);
 std::vector<std::string> contexts();

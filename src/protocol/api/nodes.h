@@ -1,4 +1,4 @@
-// The routes for nodes and fleets.
+// The routes that join, drain, reset, price and remove nodes, and that record the hosts of an SSH fleet.
 #pragma once
 
 #include <optional>
@@ -25,7 +25,7 @@ inline constexpr Route<None, JoinTokenRequest, NewToken> kJoinToken{
 struct JoinRequest {
   int protocol = 0;
   std::string name;
-  std::string token_hash;  // of the token that the agent has made for itself
+  std::string token_hash;  // The hash of the token that the agent has made for itself.
 };
 INSPAN_FIELDS(JoinRequest, protocol, name, token_hash)
 
@@ -47,7 +47,7 @@ inline constexpr Route<Named, None, None> kForbidUnisolated{{"DELETE", "/api/v1/
                                                              "Takes that back; its jobs run on"}};
 
 struct PriceRequest {
-  std::optional<double> price;  // dollars an hour
+  std::optional<double> price;  // Dollars an hour. Null removes the price.
 };
 INSPAN_FIELDS(PriceRequest, price)
 
@@ -86,7 +86,8 @@ inline constexpr Route<RemoveNodeParams, None, None> kRemoveNode{
     {"DELETE", "/api/v1/nodes/{name}", "removeNode", Access::admin,
      "Forgets a node that has no jobs, and revokes its token. With `force`, the jobs of a silent one are given up"}};
 
-// How a fleet file reached a node, so that it can be reached again once the file no longer lists it.
+// The SSH login by which a fleet file reached a node. It is kept so that the agent can be uninstalled once the file no
+// longer lists the host.
 struct FleetHost {
   std::string node;
   SshLogin login;

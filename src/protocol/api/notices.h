@@ -1,4 +1,5 @@
-// What a server has to tell a caller beside its answer, such as that a name was taken to mean a colleague's run.
+// The HTTP header in which the server sends notices beside an answer, such as that a name was taken to mean a
+// colleague's run.
 #pragma once
 
 #include <cstddef>

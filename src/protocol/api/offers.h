@@ -1,4 +1,5 @@
-// Machines on sale, as the API and `inspan offer` show them. The shapes are dstack's, and prices are dollars an hour.
+// Offers (machines for rent, and free capacity on nodes) as the API and `inspan offer` show them. The JSON has the same
+// shape as dstack's, and prices are dollars an hour.
 #pragma once
 
 #include <optional>
@@ -14,7 +15,7 @@ struct OfferedGpu {
   std::string name;
   GpuVendor vendor = GpuVendor::nvidia;
   std::optional<std::int64_t> memory_mib;
-  double part = 1;  // of a card
+  double part = 1;  // The fraction of one card.
 };
 INSPAN_FIELDS(OfferedGpu, name, vendor, memory_mib, part)
 
@@ -46,7 +47,7 @@ struct OfferView {
   double price = 0;
   std::optional<double> price_per_gpu;
   OfferedInstance instance;
-  std::string availability = "unknown";  // or, for what is free of a node, idle or busy
+  std::string availability = "unknown";  // For the free part of a node, this is idle or busy.
   std::vector<std::string> availability_zones;
   std::optional<std::string> node;
 };
@@ -60,26 +61,28 @@ struct Span {
 };
 INSPAN_FIELDS(Span, min, max)
 
+// A summary of the offers that have the same GPU, for `group_by`.
 struct GpuGroup {
   std::string name;
   std::optional<std::int64_t> memory_mib;
   GpuVendor vendor = GpuVendor::nvidia;
   std::vector<std::string> availability;
-  std::vector<std::string> spot;  // spot, on-demand or both
+  std::vector<std::string> spot;  // The list has spot, on-demand or both.
   Span count;
-  Span price;  // of one GPU
+  Span price;  // The price of one GPU.
   std::vector<std::string> backends;
   std::vector<std::string> regions;
 };
 INSPAN_FIELDS(GpuGroup, name, memory_mib, vendor, availability, spot, count, price, backends, regions)
 
+// The state of one backend's price list.
 struct CatalogView {
   std::string backend;
   std::optional<std::string> source;
   std::optional<Time> as_of;
   std::int64_t offers = 0;
   std::vector<std::string> notes;
-  std::optional<std::string> error;  // of the latest try to read it
+  std::optional<std::string> error;  // Why the latest try to read the catalog failed.
 };
 INSPAN_FIELDS(CatalogView, backend, source, as_of, offers, notes, error)
 
@@ -87,8 +90,8 @@ enum class Grouping : std::uint8_t { gpu, backend, region, count };
 INSPAN_VALUES(Grouping, gpu, backend, region, count)
 
 struct OfferQuery {
-  Resources resources;  // ranges that a machine is within
-  Sourcing sourcing;    // with no `spot`, both kinds
+  Resources resources;  // The ranges that a whole machine must be within.
+  Sourcing sourcing;  // If `spot` is absent, both spot and on-demand offers match.
   std::optional<std::string> fleet;
   std::vector<Grouping> group_by;
   bool by_gpu_price = false;
@@ -103,7 +106,8 @@ struct Offers {
   std::vector<OfferView> offers;
   std::int64_t total_offers = 0;
   std::optional<double> highest_price;
-  std::vector<GpuGroup> gpus;  // with `group_by`, in place of the offers
+  std::vector<GpuGroup> gpus;  // With `group_by`, these replace the offers.
+  // How many offers each filter removed.
   std::vector<Removal> filters;
   std::vector<CatalogView> catalogs;
 };

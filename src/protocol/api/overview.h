@@ -1,4 +1,4 @@
-// The routes for what every GPU is doing now, and for what could start.
+// The routes for what every GPU is doing now, and for the largest runs that could start.
 #pragma once
 
 #include <optional>
@@ -11,17 +11,17 @@
 
 namespace inspan::api {
 
-// The figures of use are up to five seconds old, and null where they are not known.
+// A tenant, which is one job on one GPU. The figures of use are up to five seconds old, and null where unknown.
 struct TenantNow {
-  std::optional<std::string> run;  // null in a project that the caller is not in, as is its id
+  std::optional<std::string> run;  // Like `run_id`, this is null in a project that the caller is not in.
   std::optional<RunId> run_id;
   std::string project;
   std::string user;
-  double part = 1;  // of the GPU
+  double part = 1;  // The fraction of the GPU that is granted.
   Bytes memory_bytes;
-  std::optional<int> busy_percent;  // of the whole GPU's time
+  std::optional<int> busy_percent;  // A percentage of the whole GPU's time.
   std::optional<Bytes> used_bytes;
-  std::optional<int> sm_percent;  // null for a share while another job is busy on its GPU
+  std::optional<int> sm_percent;  // Null for a share while another job is busy on its GPU.
   std::optional<double> power_watts;
   bool low_sm = false;  // The job keeps the GPU busy with nearly all SMs idle, both now and over the last minute.
 };
@@ -34,7 +34,7 @@ struct GpuNow {
   Bytes memory_bytes;
   std::optional<int> busy_percent;
   std::optional<Bytes> used_bytes;
-  std::optional<std::string> out_of_service;  // why
+  std::optional<std::string> out_of_service;  // Why the GPU takes no work, if it takes none.
   std::vector<TenantNow> tenants;
   std::optional<int> sm_percent;
   std::optional<int> tensor_percent;
@@ -42,7 +42,7 @@ struct GpuNow {
   std::optional<double> power_watts;
   std::optional<int> temperature_celsius;
   std::optional<Throttle> throttle;
-  std::optional<std::string> whole_only;  // Why it gives no shares, where a card of its kind usually does.
+  std::optional<std::string> whole_only;  // Why the GPU gives no shares, though its model usually does.
 };
 INSPAN_FIELDS(GpuNow, index, name, memory_bytes, busy_percent, used_bytes, out_of_service, tenants, sm_percent,
               tensor_percent, memory_bandwidth_percent, power_watts, temperature_celsius, throttle, whole_only)
@@ -53,21 +53,21 @@ struct NodeNow {
   std::optional<std::string> rack;
   NodeStatus status = NodeStatus::unknown;
   std::optional<Duration> idle_duration_ms;
-  std::optional<Duration> leaves_after_ms;  // so long idle, a rented one is given back
+  std::optional<Duration> leaves_after_ms;  // The idle time after which a rented machine is given back.
   std::optional<double> price;
   bool rented = false;
   Amounts total;
   Amounts granted;
-  Capacity capacity;  // of its GPUs
+  Capacity capacity;  // The node's GPU capacity.
   std::vector<GpuNow> gpus;
 };
 INSPAN_FIELDS(NodeNow, name, fleet, rack, status, idle_duration_ms, leaves_after_ms, price, rented, total, granted,
               capacity, gpus)
 
 struct Overview {
-  Capacity capacity;       // of all GPUs
-  double hourly_cost = 0;  // of all machines that have a price
-  double hourly_rent = 0;  // the part of that which is for rented ones
+  Capacity capacity;  // The capacity of all GPUs.
+  double hourly_cost = 0;  // The cost of all machines that have a price.
+  double hourly_rent = 0;  // The part of `hourly_cost` that is for rented machines.
   std::vector<NodeNow> nodes;
   std::vector<PendingView> pending;
   std::int64_t pending_count = 0;
@@ -79,10 +79,12 @@ INSPAN_FIELDS(Overview, capacity, hourly_cost, hourly_rent, nodes, pending, pend
 inline constexpr Route<None, None, Overview> kOverview{
     {"GET", "/api/v1/overview", "getOverview", Access::user, "Every GPU and its tenants, with what they use now"}};
 
+// The largest runs that would start now on one model of GPU.
 struct LargestRun {
   std::string gpu;
+  // The most GPUs for a run on a single node.
   int on_one_node = 0;
-  int nodes = 0;  // of the largest run in all
+  int nodes = 0;  // This field and the next describe the largest run on any number of nodes.
   int gpus_on_each = 0;
 };
 INSPAN_FIELDS(LargestRun, gpu, on_one_node, nodes, gpus_on_each)

@@ -1,4 +1,4 @@
-// The routes of the web page's files, and of logging in to it.
+// The routes that serve the web page's files, and that log a browser in with a one-time ticket.
 #pragma once
 
 #include "protocol/api/people.h"

@@ -11,6 +11,7 @@
 
 namespace inspan::api {
 
+// Parameters or a body that consist of one name.
 struct Named {
   std::string name;
 };
@@ -20,17 +21,17 @@ struct UserView {
   std::string name;
   bool admin = false;
   std::optional<std::string> unix_user;
-  std::vector<Membership> projects;   // the first is their default
-  std::optional<std::string> banner;  // for the caller, from the server's settings
+  std::vector<Membership> projects;  // The first is the user's default project.
+  std::optional<std::string> banner;  // The banner in the server's settings, for the caller.
   bool disabled = false;
 };
 INSPAN_FIELDS(UserView, name, admin, unix_user, projects, banner, disabled)
 
-// The only time that the token is shown.
+// A token that has just been made. This answer is the only time that the token is shown.
 struct NewToken {
   std::int64_t id = 0;
   std::string token;
-  std::string server;  // where others reach it
+  std::string server;  // The address at which others reach the server.
   std::optional<Time> expires_at;
 };
 INSPAN_FIELDS(NewToken, id, token, server, expires_at)
@@ -46,7 +47,7 @@ struct NewUser {
   std::optional<std::string> unix_user;
   std::string project = "main";
   Role role = Role::member;
-  bool returning = false;  // is the removed user who had this name
+  bool returning = false;  // Confirms that this is the removed user who had the same name.
 };
 INSPAN_FIELDS(NewUser, name, admin, unix_user, project, role, returning)
 
@@ -54,7 +55,7 @@ inline constexpr Route<None, NewUser, NewToken> kAddUser{
     {"POST", "/api/v1/users", "addUser", Access::admin,
      "Adds a user to a project, which is made if need be, and gives their first token"}};
 
-// What is null stays as it is. An empty `unix_user` removes the mapping.
+// A partial update of a user. A null field stays as it is, and an empty `unix_user` removes the mapping.
 struct UserChange {
   std::optional<bool> admin;
   std::optional<std::string> unix_user;
@@ -72,11 +73,11 @@ inline constexpr Route<None, None, std::vector<Token>> kListTokens{
      "The caller's tokens or, for an administrator, everyone's and the nodes'"}};
 
 struct TokenRequest {
-  std::optional<std::string> user;  // only an administrator may name another
+  std::optional<std::string> user;  // Only an administrator may name another user.
   std::string label;
   std::optional<Duration> lasts_ms;
-  bool metrics = false;     // an administrator's token that can only read /metrics
-  bool kubernetes = false;  // one for inspan-kube, which can only place pods
+  bool metrics = false;  // Makes a token that can only read /metrics. This takes an administrator.
+  bool kubernetes = false;  // Makes a token for inspan-kube, which can only place pods.
 };
 INSPAN_FIELDS(TokenRequest, user, label, lasts_ms, metrics, kubernetes)
 
@@ -84,20 +85,20 @@ inline constexpr Route<None, TokenRequest, NewToken> kCreateToken{
     {"POST", "/api/v1/tokens", "createToken", Access::user,
      "Makes a user's token, or one for metrics or for Kubernetes"}};
 
-// What becomes of the tokens that an administrator's token has made for other users and for machines.
+// What revoking an administrator's token does to the tokens that it has made for other users and for machines.
 enum class Issued : std::uint8_t { keep, revoke };
 INSPAN_VALUES(Issued, keep, revoke)
 
 struct Revocation {
   std::vector<Token> revoked;  // The token that was named comes first.
-  std::vector<Token> kept;     // They were made with a revoked token, and stay.
+  std::vector<Token> kept;  // The tokens that were made with a revoked token, and stay valid.
 };
 INSPAN_FIELDS(Revocation, revoked, kept)
 
 struct TokenParams {
   std::int64_t id = 0;
-  std::optional<std::int64_t> keep;  // A token that was made with it and stays, as its replacement.
-  std::optional<Issued> issued;      // This is needed if it made tokens for other users or for machines.
+  std::optional<std::int64_t> keep;  // A token that was made with the revoked one, and stays as its replacement.
+  std::optional<Issued> issued;  // This is required if the token made tokens for other users or for machines.
 };
 INSPAN_FIELDS(TokenParams, id, keep, issued)
 
@@ -112,7 +113,7 @@ struct ProjectView {
   std::vector<Membership> members;
   std::string guarantees;
   std::string limits;
-  std::vector<std::string> shortfall;  // why the hardware does not cover the guarantees just now
+  std::vector<std::string> shortfall;  // Why the hardware does not cover the guarantees just now.
 };
 INSPAN_FIELDS(ProjectView, name, allow_privileged, mount_prefixes, members, guarantees, limits, shortfall)
 
@@ -122,7 +123,7 @@ inline constexpr Route<None, None, std::vector<ProjectView>> kListProjects{
 inline constexpr Route<None, Named, None> kAddProject{
     {"POST", "/api/v1/projects", "addProject", Access::admin, "Adds a project"}};
 
-// What is null stays as it is.
+// A partial update of a project. A null field stays as it is.
 struct ProjectChange {
   std::optional<bool> allow_privileged;
   std::optional<std::vector<std::string>> mount_prefixes;

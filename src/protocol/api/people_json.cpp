@@ -1,3 +1,4 @@
+// Instantiates the JSON codecs for the routes of users, tokens, projects, secrets and nodes.
 #include "base/json/codec_impl.h"
 #include "protocol/api/nodes.h"
 #include "protocol/api/people.h"

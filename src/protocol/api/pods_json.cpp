@@ -1,3 +1,4 @@
+// Instantiates the JSON codecs for pods.h.
 #include "base/json/codec_impl.h"
 #include "protocol/api/pods.h"
 

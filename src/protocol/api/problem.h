@@ -1,4 +1,4 @@
-// Errors over HTTP.
+// Converts errors to HTTP responses, and back.
 #pragma once
 
 #include <string>

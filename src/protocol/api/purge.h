@@ -1,4 +1,4 @@
-// Deleting a finished run's logs, files and working folders.
+// The route that deletes a finished run's logs, files and working folders.
 #pragma once
 
 #include <optional>
@@ -9,16 +9,16 @@
 namespace inspan::api {
 
 struct PurgeRequest {
-  RunId after = 0;  // The `next` of the last answer.
+  RunId after = 0;  // The `next` of the previous answer.
 };
 INSPAN_FIELDS(PurgeRequest, after)
 
 struct Purged {
   std::string name;
   RunId id = 0;
-  int elements = 0;           // So many of the runs that it made were purged with it.
-  Bytes freed_bytes;          // On the server.
-  std::optional<RunId> next;  // It has more elements. Ask again, with this as `after`.
+  int elements = 0;  // How many of the run's child runs were purged with it.
+  Bytes freed_bytes;  // The space that was freed on the server.
+  std::optional<RunId> next;  // Set if the run has more child runs. Ask again, with this as `after`.
 };
 INSPAN_FIELDS(Purged, name, id, elements, freed_bytes, next)
 

@@ -17,16 +17,17 @@ struct FleetParams {
 };
 INSPAN_FIELDS(FleetParams, dry_run)
 
+// What applying a fleet file would do.
 struct FleetPlan {
   std::string name;
   bool is_new = true;
-  int machines = 0;               // that it has now
-  std::vector<OfferView> offers;  // the first few: the cheapest of each type
+  int machines = 0;  // How many machines the fleet has now.
+  std::vector<OfferView> offers;  // The first few of the cheapest offers of each instance type.
   std::int64_t types = 0;
-  int rents = 0;             // at once, of the first offer
-  double hourly_price = 0;   // of those
-  double highest_price = 0;  // of one machine, by today's prices
-  bool suspended = false;    // It rents nothing until it is resumed.
+  int rents = 0;  // How many machines of the first offer the fleet would rent at once.
+  double hourly_price = 0;  // The price of those machines together.
+  double highest_price = 0;  // The most that one machine could cost, at today's prices.
+  bool suspended = false;  // The fleet rents nothing until it is resumed.
 };
 INSPAN_FIELDS(FleetPlan, name, is_new, machines, offers, types, rents, hourly_price, highest_price, suspended)
 
@@ -51,7 +52,7 @@ struct VolumeView {
   std::optional<Bytes> size_bytes;
   VolumeStatus status = VolumeStatus::creating;
   std::optional<std::string> volume_id;
-  std::optional<std::string> node;  // that has it
+  std::optional<std::string> node;  // The node that the volume is attached to.
   std::optional<std::string> error;
   Time created_at;
 };

@@ -1,4 +1,5 @@
-// How the nodes differ from a store that has been restored.
+// The routes that show how the nodes differ from a store that has been restored from a backup, and that resume the
+// paused cluster.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +16,8 @@ namespace inspan::api {
 enum class Resolution : std::uint8_t { adopted, left_to_end, killed };
 INSPAN_VALUES(Resolution, adopted, left_to_end, killed)
 
-// A name is null where its node's agent is too old to have kept it.
+// An attempt that a node has, and that the backup does not have as live. The names are null if the node's agent is too
+// old to have kept them.
 struct UnknownJob {
   std::string attempt;
   std::optional<std::string> run;
@@ -29,17 +31,18 @@ INSPAN_FIELDS(UnknownJob, attempt, run, project, user, ended, resolution)
 struct NodeDifference {
   std::string name;
   bool connected = false;
-  std::vector<std::string> unknown;  // attempts that the store does not have as live, in words
-  std::vector<std::string> missing;  // runs that it should have; resuming fails them, or starts those that never had
-  std::vector<UnknownJob> jobs;      // the same attempts as `unknown`
+  std::vector<std::string> unknown;  // Descriptions of the attempts that the store does not have as live.
+  // The runs that the node should have, and lacks. Resuming fails them, or starts those that had never started.
+  std::vector<std::string> missing;
+  std::vector<UnknownJob> jobs;  // The same attempts as in `unknown`, in the same order.
 };
 INSPAN_FIELDS(NodeDifference, name, connected, unknown, missing, jobs)
 
 struct Differences {
-  std::optional<Time> restored_from;  // null unless the cluster is paused
+  std::optional<Time> restored_from;  // The time of the backup. It is null unless the cluster is paused.
   std::vector<NodeDifference> nodes;
-  std::vector<std::string> pending;   // runs that waited at the time of the backup, and may have run since
-  std::vector<std::string> machines;  // rented since; resuming deletes them only if it kills
+  std::vector<std::string> pending;  // The runs that waited at the time of the backup, and may have run since.
+  std::vector<std::string> machines;  // The machines rented since the backup. Resuming deletes them only with `kill`.
 };
 INSPAN_FIELDS(Differences, restored_from, nodes, pending, machines)
 

@@ -1,3 +1,4 @@
+// Instantiates the JSON codecs for restore.h.
 #include "base/json/codec_impl.h"
 #include "protocol/api/restore.h"
 

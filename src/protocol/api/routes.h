@@ -1,7 +1,8 @@
-// Every route of the API.
+// The core routes of the API: health, the cluster's state, runs, logs, metrics, events and the agent's link. The other
+// headers of this folder declare the rest.
 //
-// `project` defaults to the caller's first. `run` is a run's id or a name. A name means the caller's own latest run
-// that has it, or else the project's.
+// In every route, `project` defaults to the caller's first project, and `run` is a run's id or name. A name means the
+// caller's own latest run of that name, or else the project's latest.
 #pragma once
 
 #include <cstdint>
@@ -17,7 +18,7 @@
 
 namespace inspan::api {
 
-// The longest that a request waits for something to happen. Then it answers with things as they are.
+// How long a long poll waits for something to happen. After that, the server answers with things as they are.
 inline constexpr Duration kLongestWait = std::chrono::seconds(20);
 inline constexpr int kLargestPage = 1000;
 
@@ -41,10 +42,10 @@ INSPAN_FIELDS(InProject, project)
 
 struct SubmitParams {
   std::optional<std::string> project;
-  bool ask = false;                     // it is refused as `would_rent` if a fleet could grow for it
-  std::optional<std::string> files_of;  // a run of the caller's, whose uploads this one gets too
-  bool update = false;                  // a live run with its name is changed instead, if it can be as it runs
-  bool restart = false;                 // and a service gets new replicas even if nothing has changed
+  bool ask = false;  // Refuses the run with `would_rent` if a fleet could grow for it.
+  std::optional<std::string> files_of;  // A run of the caller's, whose uploads the new run gets too.
+  bool update = false;  // Updates a live run of the same name instead, if that can be changed while it runs.
+  bool restart = false;  // Gives an updated service new replicas even if nothing has changed.
 };
 INSPAN_FIELDS(SubmitParams, project, ask, files_of, update, restart)
 
@@ -66,10 +67,11 @@ struct ListParams {
   bool all = false;
   int limit = 100;
   std::optional<RunId> before;
+  // Lists the child runs of this run instead.
   std::optional<std::string> of;
-  std::optional<std::string> search;  // part of the name, the user or the commands
+  std::optional<std::string> search;  // A part of the name, the user or the commands.
   std::optional<std::string> user;
-  std::optional<Status> status;  // as it is stored, so that `running` covers `unknown`
+  std::optional<Status> status;  // The stored status, so `running` also matches runs that are shown as `unknown`.
 };
 INSPAN_FIELDS(ListParams, project, all, limit, before, of, search, user, status)
 
@@ -134,12 +136,12 @@ struct LogParams {
   std::optional<std::string> cursor;
   std::optional<std::int64_t> after_version;
   LogFormat format = LogFormat::text;
-  std::optional<Bytes> tail;  // in place of a cursor: about so many bytes from the end
+  std::optional<Bytes> tail;  // Starts about this many bytes before the end, in place of a cursor.
 };
 INSPAN_FIELDS(LogParams, run, project, job, attempt, cursor, after_version, format, tail)
 
 inline constexpr const char* kCursorHeader = "inspan-cursor";
-inline constexpr const char* kOffsetHeader = "inspan-offset";  // how much output comes before this piece
+inline constexpr const char* kOffsetHeader = "inspan-offset";  // The amount of output before this piece.
 inline constexpr const char* kCompleteHeader = "inspan-complete";
 inline constexpr const char* kVersionHeader = "inspan-run-version";
 

@@ -1,3 +1,4 @@
+// Instantiates the JSON codecs for routes.h and for the views that its routes return.
 #include "base/json/codec_impl.h"
 #include "protocol/api/problem.h"
 #include "protocol/api/routes.h"

@@ -1,4 +1,4 @@
-// Runs, plans and attempts as the API shows them. An unknown value is null.
+// The API's views of runs, attempts and plans. An unknown value is null.
 #pragma once
 
 #include <cstdint>
@@ -26,36 +26,36 @@ struct DeviceView {
   std::string name;
   Bytes memory_bytes;
   double compute_percent = 0;
-  double part = 1;  // of the GPU: the larger of its parts of the memory and the time
+  double part = 1;  // The fraction of the GPU: the larger of the fractions of its memory and of its time.
   bool shared = false;
   bool strict = false;
 };
 INSPAN_FIELDS(DeviceView, uuid, index, name, memory_bytes, compute_percent, part, shared, strict)
 
-// One attempt of a job, or a job that has had none yet.
+// A job at one of its attempts, or a job that has had none yet.
 struct JobView {
   int job = 0;
   std::optional<std::string> node;
   Status status = Status::pending;
-  int attempts = 0;  // so far, which is also this attempt's number
+  int attempts = 0;  // The number of attempts so far, which is also this attempt's number.
   std::optional<int> exit_code;
   std::optional<std::string> reason;
-  Amounts requested;  // lower bounds; null where the run left the amount out
+  Amounts requested;  // The lower bounds. An amount that the run left out is null.
   Amounts granted;
-  Amounts limit;  // null where it may burst
-  Amounts used;   // while it runs, the latest sample; afterwards mean cores, peak memory and mean busy GPUs
+  Amounts limit;  // An amount is null where the job may burst.
+  Amounts used;  // While the job runs, the latest sample. Afterwards, mean cores, peak memory and mean busy GPUs.
   std::vector<std::string> grant_reasons;
   std::vector<DeviceView> devices;
   std::vector<std::string> notices;
   std::optional<Time> assigned_at;
   std::optional<Time> started_at;
   std::optional<Time> finished_at;
-  std::optional<std::string> preparing;  // what it is doing before it starts
+  std::optional<std::string> preparing;  // What the job is doing before it starts.
   std::vector<Port> ports;
-  std::optional<std::string> outputs;  // the hash of its saved outputs
-  bool guaranteed = false;             // is in one of its project's cells
-  std::optional<double> price;         // its part of its node's, in dollars an hour
-  std::optional<std::string> folder;   // The folder on its node that it starts in.
+  std::optional<std::string> outputs;  // The hash of the job's saved outputs.
+  bool guaranteed = false;  // The job is in one of its project's guaranteed cells.
+  std::optional<double> price;  // The job's part of its node's price, in dollars an hour.
+  std::optional<std::string> folder;  // The folder on its node in which the job starts.
 };
 INSPAN_FIELDS(JobView, job, node, status, attempts, exit_code, reason, requested, granted, limit, used, grant_reasons,
               devices, notices, assigned_at, started_at, finished_at, preparing, ports, outputs, guaranteed, price,
@@ -68,7 +68,8 @@ struct RunView {
   Status status = Status::pending;
   std::optional<int> exit_code;
   std::optional<std::string> reason;
-  bool held_up = false;  // by a silent node, a full disk or a process that cannot be killed; `reason` says which
+  // The run is stuck on a silent node, a full disk or a process that cannot be killed. `reason` says which.
+  bool held_up = false;
   RunId id = 0;
   std::int64_t version = 0;
   std::string command;
@@ -77,17 +78,19 @@ struct RunView {
   bool preemptible = false;
   int evictions = 0;
   std::optional<Duration> max_duration_ms;
-  std::vector<std::string> env;  // names only
+  std::vector<std::string> env;  // The variables' names only.
   Time submitted_at;
   std::optional<Time> finished_at;
   std::optional<std::string> image;
-  std::optional<Elements> elements;  // of an array, a schedule or a service, which has no attempts of its own
+  // The counts of child runs, for an array, a schedule or a service. Such a run has no attempts of its own.
+  std::optional<Elements> elements;
   std::optional<int> array_size;
   std::optional<std::string> latest_element;
   std::vector<JobView> jobs;
-  std::optional<std::string> warning;  // that it will be stopped unless something changes
-  std::vector<std::string> advice;     // GPUs that hardly work and, once it is over, smaller requests that would do
-  std::string type;                    // task, service, replica or dev-environment
+  std::optional<std::string> warning;  // A warning that the run will be stopped unless something changes.
+  // Advice on GPUs that hardly work and, once the run is over, on smaller requests that would do.
+  std::vector<std::string> advice;
+  std::string type;  // One of task, service, replica and dev-environment.
   std::optional<ServiceView> service;
   std::optional<EnvironmentView> environment;
   int job_count = 0;  // A list of runs has only the first few `jobs` of a run that has had no nodes.
@@ -97,45 +100,51 @@ INSPAN_FIELDS(RunView, name, project, user, status, exit_code, reason, held_up, 
               priority, preemptible, evictions, max_duration_ms, env, submitted_at, finished_at, image, elements,
               array_size, latest_element, jobs, warning, advice, type, service, environment, job_count, env_count)
 
+// One reason why a run waits.
 struct Reason {
-  std::string kind;  // never, limit, capacity, nodes, guarantee, queue, eviction, launch, dependency, retry or schedule
+  // One of never, limit, capacity, nodes, guarantee, queue, eviction, launch, dependency, retry and schedule.
+  std::string kind;
   std::string message;
 };
 INSPAN_FIELDS(Reason, kind, message)
 
-// One user's runs on the nodes that a waiting run could use.
+// A summary of one user's runs on the nodes that a waiting run could use.
 struct HolderView {
   std::string project;
   std::string user;
   Amounts granted;
   int runs = 0;
-  std::vector<std::string> names;  // of the first few to end; none for a project that the caller is not in
+  // The first few runs to end. The list is empty for a project that the caller is not in.
+  std::vector<std::string> names;
   std::optional<Time> first_end;
 };
 INSPAN_FIELDS(HolderView, project, user, granted, runs, names, first_end)
 
-// Why a run has not started, from the scheduler itself. One that does not wait has no reasons.
+// The scheduler's own explanation of why a run has not started. A run that does not wait has no reasons.
 struct Why {
   std::string run;
   Status status = Status::pending;
-  std::optional<std::int64_t> position;  // from 1
+  std::optional<std::int64_t> position;  // The position in the queue, from 1.
   std::optional<std::int64_t> queue_length;
-  bool guaranteed = false;              // the queue is that for its project's cells
-  std::optional<Time> estimated_start;  // if every run uses all its max_duration and no other comes
+  bool guaranteed = false;  // The queue is the one for the project's guaranteed cells.
+  // The estimate assumes that every run uses all of its max_duration, and that no other run arrives.
+  std::optional<Time> estimated_start;
   std::vector<Reason> reasons;
   std::vector<HolderView> holders;
-  std::vector<std::string> changes;  // each of which would start it now, the smallest first
+  std::vector<std::string> changes;  // Changes to the run, each of which would start it now. The smallest comes first.
 };
 INSPAN_FIELDS(Why, run, status, position, queue_length, guaranteed, estimated_start, reasons, holders, changes)
 
+// A run that would be evicted.
 struct Victim {
-  std::optional<std::string> name;  // null in a project that the caller is not in
+  std::optional<std::string> name;  // Null in a project that the caller is not in.
   std::string project;
   std::string user;
   Amounts granted;
 };
 INSPAN_FIELDS(Victim, name, project, user, granted)
 
+// Machines of one offer that a fleet would rent for the run.
 struct Rent {
   std::string fleet;
   int count = 0;
@@ -143,27 +152,28 @@ struct Rent {
 };
 INSPAN_FIELDS(Rent, fleet, count, offer)
 
-// What submitting would do, from the scheduler itself.
+// The scheduler's own forecast of what submitting a run would do (a dry run).
 struct Plan {
   std::string project;
   std::string user;
-  std::string runs_in;  // "host" or "container"
+  std::string runs_in;  // Either "host" or "container".
   std::optional<std::string> image;
-  std::string unix_user;                  // of a host job
-  std::optional<std::string> waits_for;   // why it would not start now
-  std::optional<std::string> active_run;  // the run that has its name, which must end first
-  std::optional<std::string> update;      // unless it can be changed as it runs: none, in_place or rolling
-  std::vector<JobView> jobs;              // where each would run: now or, if it must wait, once there is room
+  std::string unix_user;  // The account of a host job.
+  std::optional<std::string> waits_for;  // Why the run would not start now.
+  std::optional<std::string> active_run;  // The live run of the same name, which must end first unless `update` is set.
+  std::optional<std::string> update;  // How that run would be changed while it runs: none, in_place or rolling.
+  std::vector<JobView> jobs;  // Where each job would run: now or, if it must wait, once there is room.
   std::optional<Why> why;
   std::vector<Victim> evicts;
-  // With the project's defaults filled in.
+  // The next four fields have the project's defaults filled in.
   int priority = 0;
   int priority_against_others = 0;
   bool preemptible = false;
   std::optional<Duration> max_duration_ms;
-  bool may_rent = false;  // now, or once it has waited its turn
+  bool may_rent = false;  // A machine may be rented for the run, now or after it has waited in the queue.
   std::vector<Rent> rents;
-  std::optional<double> hourly_price;  // of those or, if it rents later, of the cheapest that would do
+  // The price of `rents` or, if the run rents later, of the cheapest offer that would do.
+  std::optional<double> hourly_price;
   std::optional<double> max_price;
   std::vector<std::string> notices;
 };
@@ -171,7 +181,8 @@ INSPAN_FIELDS(Plan, project, user, runs_in, image, unix_user, waits_for, active_
               priority, priority_against_others, preemptible, max_duration_ms, may_rent, rents, hourly_price, max_price,
               notices)
 
-// Where a submission comes from, for a host job to start there. It goes in the configuration under `caller`.
+// The submitter's environment, folder and umask, which a host job starts with. The CLI puts it into the submitted
+// configuration under the key `caller`.
 struct Caller {
   std::map<std::string, std::string> environment;
   std::optional<std::string> directory;

@@ -1,4 +1,4 @@
-// Services and dev environments as the API shows them.
+// The API's views of services and dev environments.
 #pragma once
 
 #include <optional>
@@ -13,7 +13,7 @@ struct ReplicaView {
   std::string name;
   std::string group;
   int version = 0;
-  std::string state;  // pending, starting, ready, failing, unreachable, draining or stopping
+  std::string state;  // One of pending, starting, ready, failing, unreachable, draining and stopping.
   std::optional<std::string> node;
   int attempts = 0;
   double gpus = 0;
@@ -22,15 +22,16 @@ struct ReplicaView {
 };
 INSPAN_FIELDS(ReplicaView, name, group, version, state, node, attempts, gpus, in_flight, reason)
 
-// Over the last minute, or the part of it that has been seen. A latency is the time until an answer begins.
+// A service's traffic over the last minute, or over the part of it that the proxy has seen. A latency is the time to
+// the first byte of the answer.
 struct TrafficView {
   Duration span_ms{};
   int requests = 0;
-  int failures = 0;  // answered with 5xx, or cut off
+  int failures = 0;  // The requests that were answered with 5xx, or cut off.
   double requests_per_second = 0;
   std::optional<double> median_latency_ms;
   std::optional<double> p99_latency_ms;
-  int in_flight = 0;  // now, as is the next
+  int in_flight = 0;  // This field and the next are the counts at present.
   int waiting = 0;
 };
 INSPAN_FIELDS(TrafficView, span_ms, requests, failures, requests_per_second, median_latency_ms, p99_latency_ms,
@@ -38,13 +39,15 @@ INSPAN_FIELDS(TrafficView, span_ms, requests, failures, requests_per_second, med
 
 struct ServiceView {
   std::optional<std::string> url;
-  std::optional<std::string> own_url;  // an origin of its own, which is where browsers go
+  // The service's address with an origin of its own, which is the one for browsers.
+  std::optional<std::string> own_url;
   bool auth = true;
   std::optional<std::string> model;
-  std::optional<std::string> model_url;  // the base_url of an OpenAI client
+  std::optional<std::string> model_url;  // The base_url for an OpenAI client.
   int version = 0;
-  bool settled = false;                // it has the replicas that it wants, all ready and of that version
-  std::optional<std::string> setback;  // why the last version that it was given was given up
+  // The rollout is complete: the service has the replicas that it wants, all ready and of `version`.
+  bool settled = false;
+  std::optional<std::string> setback;  // Why the rollout of the last version was abandoned.
   int wanted = 0;
   int ready = 0;
   std::vector<ReplicaView> replicas;
@@ -53,7 +56,7 @@ struct ServiceView {
 INSPAN_FIELDS(ServiceView, url, own_url, auth, model, model_url, version, settled, setback, wanted, ready, replicas,
               traffic)
 
-// `link` and `ssh` work once `inspan attach` has been run.
+// How to get into a dev environment. `link` and `ssh` work once `inspan attach` has been run.
 struct EnvironmentView {
   std::optional<Ide> ide;
   std::optional<std::string> link;
@@ -64,6 +67,7 @@ struct EnvironmentView {
 };
 INSPAN_FIELDS(EnvironmentView, ide, link, ssh, folder, keeps_folder, inactivity_duration_ms)
 
+// A short-lived URL that logs a browser in to a service. The route's path calls it an entrance.
 struct Entrance {
   std::string url;
 };

@@ -1,4 +1,5 @@
-// The way into a running job, for `exec` and `attach`. protocol/session/wire.h has what is said on a channel.
+// The route that opens sessions in a running job, for `exec` and `attach`. protocol/session/wire.h defines the frames
+// on a session's channel.
 #pragma once
 
 #include <cstdint>
@@ -9,8 +10,9 @@
 
 namespace inspan::api {
 
-// The caller opens a channel for each session. One for `attach` is named by the job's port, and needs no request. A
-// `lifeline` has no channels: the run is aborted when it closes. `ssh` is `exec` for one login, and only for the owner.
+// What an upgraded connection is for. The caller opens one channel for each session. With `attach`, a channel is named
+// after the job's port, and needs no request. A `lifeline` has no channels, and the run is aborted when it closes.
+// `ssh` is like `exec`, but for one SSH login and only for the run's owner.
 enum class Purpose : std::uint8_t { exec, attach, lifeline, ssh };
 INSPAN_VALUES(Purpose, exec, attach, lifeline, ssh)
 

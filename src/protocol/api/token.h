@@ -1,5 +1,5 @@
-// Tokens: inspan_KIND_SECRET_FINGERPRINT. The fingerprint is that of the server's own certificate authority, so whoever
-// has a token can tell the real server from any other without being sent a file.
+// The format of tokens, which is inspan_KIND_SECRET_FINGERPRINT. The fingerprint is that of the server's own
+// certificate authority (certificate pinning), so whoever has a token can verify the server without being sent a file.
 #pragma once
 
 #include <cstdint>
@@ -13,14 +13,16 @@ namespace inspan::api {
 
 using inspan::TokenKind;
 
+// Returns a token with a new random secret.
 std::string make_token(TokenKind kind, std::string_view fingerprint);
 std::string token_of(TokenKind kind, std::string_view secret, std::string_view fingerprint);
 std::optional<TokenKind> kind_of(std::string_view token);
 
-// Empty if it has been cut off, and then the system's authorities are trusted instead.
+// Returns the token's fingerprint. It is empty if it has been cut off, and the client then trusts the system's
+// certificate authorities instead.
 std::string fingerprint_in(std::string_view token);
 
-// What the server stores. The fingerprint is no part of it.
+// Returns the hash that the server stores in place of the token. The hash does not cover the fingerprint.
 std::string hash_of(std::string_view token);
 
 }  // namespace inspan::api

@@ -1,4 +1,4 @@
-// Names tokens for people.
+// Describes tokens in messages for people.
 #pragma once
 
 #include <string>
@@ -8,7 +8,7 @@
 
 namespace inspan::api {
 
-// As in "token 7 (ann's, laptop), token 9 (join) and 3 more".
+// Returns a text such as "token 7 (ann's, laptop), token 9 (join) and 3 more".
 std::string tokens_text(const std::vector<Token>& tokens);
 
 }  // namespace inspan::api

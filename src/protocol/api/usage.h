@@ -1,4 +1,5 @@
-// The routes for what projects are guaranteed, what they have now, and what they have run.
+// The routes for projects' policies (guarantees and limits, which the API's paths call terms), for what projects have
+// now, and for the trace of what they have run.
 #pragma once
 
 #include <optional>
@@ -22,7 +23,7 @@ struct TermsChange {
   std::string limits;
   std::string guarantees_before;
   std::string limits_before;
-  std::vector<std::string> unknown_users;  // that its limits name
+  std::vector<std::string> unknown_users;  // The names in the project's limits that are not users.
 };
 INSPAN_FIELDS(TermsChange, name, is_new, guarantees, limits, guarantees_before, limits_before, unknown_users)
 
@@ -36,12 +37,12 @@ inline constexpr Route<None, None, Raw> kGetTerms{
 struct ProjectUsage {
   std::string name;
   Amounts guaranteed;
-  Amounts requested;  // by its running jobs; where one names no amount, what it was granted
+  Amounts requested;  // The requests of the running jobs. Where a job names no amount, its grant counts.
   Amounts granted;
-  Amounts used;      // null where a job's is not known
-  Amounts in_cells;  // the part of `granted` that is guaranteed
+  Amounts used;  // An amount is null if any job's use of it is unknown.
+  Amounts in_cells;  // The part of `granted` that is guaranteed.
   Amounts limit;
-  Amounts waiting;  // the least that its queued runs ask for
+  Amounts waiting;  // The least that the project's queued runs ask for.
   std::vector<std::string> shortfall;
 };
 INSPAN_FIELDS(ProjectUsage, name, guaranteed, requested, granted, used, in_cells, limit, waiting, shortfall)
@@ -54,13 +55,13 @@ INSPAN_FIELDS(Usage, projects)
 inline constexpr Route<None, None, Usage> kUsage{{"GET", "/api/v1/usage", "getUsage", Access::user,
                                                   "What the caller's projects, or for an administrator all, have now"}};
 
-// A run that has started, as `inspan simulate` needs it. The amounts are of each of its jobs.
+// A run that has started, in the form that `inspan simulate` needs. The amounts are for each of its jobs.
 struct TraceRow {
   std::string name;
   std::string project;
   std::string user;
   Time queued_at;
-  Duration duration_ms{};  // of its last attempt, so far
+  Duration duration_ms{};  // The duration of the run's last attempt, so far.
   int nodes = 1;
   std::optional<Millicores> millicores;
   std::optional<Bytes> memory_bytes;

@@ -1,3 +1,4 @@
+// Instantiates the JSON codecs for usage.h.
 #include "base/json/codec_impl.h"
 #include "protocol/api/usage.h"
 

@@ -1,4 +1,4 @@
-// Chunks that travel together, in one request, and reach a disk together, with one flush.
+// Batches: sets of chunks that travel together in one request, and reach a disk together with one flush.
 #pragma once
 
 #include <map>
@@ -10,13 +10,13 @@
 
 namespace inspan::bundle {
 
-// With its hashes, a batch fits in one request.
+// These limits let a batch, with its hashes, fit in one request.
 inline constexpr Bytes kBatchSize = kMegabyte * 7;
 inline constexpr std::size_t kBatchChunks = 2048;
 
-using Batch = std::map<std::string, std::string>;  // by hash
+using Batch = std::map<std::string, std::string>;  // The chunks' contents, by hash.
 
-// A chunk that someone needs, and the most that it may be.
+// A reference to a chunk: its hash, and the largest size that it may have.
 struct Need {
   std::string hash;
   Bytes size;
@@ -24,10 +24,10 @@ struct Need {
 
 std::vector<std::string> hashes_of(const std::vector<Need>& needs);
 
-// What is left of one batch.
+// Tracks how much of one batch's limits has been used.
 class Room {
  public:
-  // Takes nothing if the chunk does not fit.
+  // Counts a chunk and returns true if it fits. Otherwise it counts nothing.
   bool take(Bytes size);
 
  private:
@@ -35,10 +35,10 @@ class Room {
   std::size_t chunks_ = 0;
 };
 
-// Each chunk as its hash, its length in four bytes with the highest first, and its content.
+// Encodes each chunk as its hash, its length in four big-endian bytes, and its content.
 std::string encode(const Batch& batch);
 
-// Checks every hash.
+// Decodes a batch, and verifies every chunk against its hash.
 Result<Batch> decode_batch(std::string_view bytes);
 
 }  // namespace inspan::bundle

@@ -51,7 +51,7 @@ Result<std::string> load_manifest(const std::string& bundle, const Fetch& fetch)
   return std::move(text.bytes);
 }
 
-// The chunks that come next, as many as fit in a batch.
+// Returns the chunks from this position on, as many as fit in a batch.
 std::vector<Need> needs_from(const std::vector<Entry>& entries, std::size_t entry, std::size_t chunk) {
   std::vector<Need> needs;
   Room room;

@@ -1,7 +1,8 @@
-// Makes a bundle out of entries, and entries out of a bundle.
+// Builds a bundle out of entries, and loads the entries of a bundle. A bundle is a content-addressed tree of files, in
+// which uploads and outputs are stored and sent.
 //
-// A manifest is its encoded entries, kept in chunks like any file. A bundle is named by the hash of its root: one more
-// chunk, which is the encoded entry of that file.
+// A bundle's manifest is its encoded entries, kept in chunks like any file. A bundle is named by the hash of its root,
+// which is one more chunk: the encoded entry of the manifest's file.
 #pragma once
 
 #include <functional>
@@ -15,7 +16,8 @@ namespace inspan::bundle {
 
 inline constexpr Bytes kLargestManifest = kMegabyte * 64;
 
-// Trusts nothing that it is given. A file may turn out shorter than its entry says, but not longer.
+// A sink that makes a bundle, and passes its chunks to `flush` in batches. It validates all its input. A file may turn
+// out shorter than its entry says, but not longer.
 class Builder : public Sink {
  public:
   using Flush = std::function<Result<>(Batch)>;
@@ -27,7 +29,7 @@ class Builder : public Sink {
 
   bool empty() const { return !open_; }
 
-  // Gives the bundle's hash.
+  // Writes the manifest and the root, and returns the bundle's hash.
   Result<std::string> finish();
 
  private:
@@ -44,16 +46,16 @@ class Builder : public Sink {
   Room room_;
 };
 
-// Gives chunks whose hashes it has checked. It is asked for no more than fit in a batch.
+// Returns the requested chunks, whose hashes it must have verified. It is never asked for more than fit in one batch.
 using Fetch = std::function<Result<Batch>(const std::vector<Need>&)>;
 
-// The entries, which are known to be well formed and within the tally's limit.
+// Returns a bundle's entries, after checking that they are well formed and within the tally's limit.
 Result<std::vector<Entry>> load(const std::string& bundle, const Fetch& fetch, Tally& tally);
 
-// Loads an upload, which is one file or one folder.
+// Loads an upload, which must be one file or one folder.
 Result<std::vector<Entry>> load_upload(const std::string& bundle, const Fetch& fetch, Tally& tally);
 
-// Gives entries that were loaded, with their content, to the sink.
+// Passes loaded entries to the sink, with their content, which it fetches a batch at a time.
 Result<> pour(const std::vector<Entry>& entries, const Fetch& fetch, Sink& sink);
 
 Result<> check_chunk_size(const Entry& entry, std::size_t index, Bytes actual);

@@ -55,7 +55,8 @@ std::string sentence_for(Difference kind, const std::string& examples) {
   return examples;
 }
 
-// Follows the link as the job's kernel will, without ever leaving the upload's top folder.
+// Resolves a link within the listing as the job's kernel will. Returns false if that leaves the upload's top folder or
+// reaches no entry.
 bool leads_to_an_entry(const Listing& listing, const Entry& link) {
   std::string place(folder_of(link.path));
   std::deque<std::string> names{std::string(last_name(link.path))};
@@ -110,7 +111,7 @@ std::vector<std::string> Differences::notices() const {
   return notices;
 }
 
-// One that leads nowhere here arrives as it was.
+// A link that is dangling here is no difference, since it arrives just as it was.
 bool leads_out(const Listing& listing, const Listing::Found& found) {
   std::error_code ignored;
   return found.entry.kind == Kind::link && !leads_to_an_entry(listing, found.entry) &&

@@ -1,4 +1,5 @@
-// The ways in which what a job gets differs from what its user has, gathered so that each is named once.
+// Collects the ways in which the files that a job gets differ from its user's own, so that each kind of difference is
+// reported once.
 #pragma once
 
 #include <cstdint>
@@ -27,14 +28,14 @@ enum class Difference : std::uint8_t {
 
 class Differences {
  public:
-  // Paths below this folder are shown as relative to it.
+  // Makes paths below this folder appear relative to it.
   void show_paths_from(const std::string& folder) { folder_ = folder; }
   std::string shown(std::string_view path) const;
 
   void add(Difference kind, std::string example);
   void add_path(Difference kind, std::string_view path) { add(kind, shown(path)); }
 
-  // There is a sentence for each kind that was added, with its first few examples.
+  // Returns one sentence for each kind that was added, with its first few examples.
   std::vector<std::string> notices() const;
 
  private:
@@ -47,7 +48,7 @@ class Differences {
   std::map<Difference, Examples> found_;
 };
 
-// Whether it is a symbolic link to something that exists, but is not in the listing.
+// Returns whether an entry is a symbolic link to something that exists but is not in the listing.
 bool leads_out(const Listing& listing, const Listing::Found& found);
 
 // Finds the symbolic links that lead to something which is not in the listing, the hard links, and the files that only

@@ -1,9 +1,10 @@
-// Chunks and bundles in a folder.
+// The BlobStore that keeps chunks and bundles in a folder:
 //
-//   chunks/HASH    a hard link to the pack that has the chunk. A pack is one batch, so it costs one flush, and the
-//                  file system is the index and frees it with its last name. Its time is when it was last asked for
-//   bundles/HASH   an empty file, there once all the bundle's chunks are; its time is the bundle's last use
-//   drafts/        packs being written
+//   chunks/HASH    A hard link to the pack that has the chunk. Its mtime is when the pack was last asked for.
+//   bundles/HASH   An empty file that exists once all the bundle's chunks do. Its mtime is the bundle's last use.
+//   drafts/        Packs that are being written.
+//
+// A pack is one batch, so it costs one flush. The file system serves as the index, and frees a pack with its last link.
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -23,23 +24,23 @@
 namespace inspan::bundle {
 namespace {
 
-// A pack is the number of its chunks, a row for each in the order of their hashes (hash, offset, size), and their
-// content.
+// A pack consists of the number of its chunks, a row for each chunk (hash, offset, size) sorted by hash, and the
+// chunks' content.
 constexpr std::size_t kRowSize = kHashLength + 2 * kLengthSize;
 
-// Nothing is touched between a sweep's look at its time and its deletion.
+// This mutex keeps a file from being touched between a sweep's check of its time and its deletion.
 std::mutex sweeping;
 
 bool touch(const std::string& path) {
   const std::scoped_lock lock(sweeping);
-  // The machine's own clock may have jumped, so the time is given.
+  // The machine's own clock may have jumped, so the time is passed explicitly.
   const timespec now{.tv_sec = std::chrono::floor<std::chrono::seconds>(os::now().time_since_epoch()).count()};
   return ::utimensat(AT_FDCWD, path.c_str(), std::array{now, now}.data(), 0) == 0;
 }
 
 bool delete_if_older(const std::string& path, Time cutoff) {
   const std::scoped_lock lock(sweeping);
-  // Times are read in whole seconds.
+  // Times are read in whole seconds, so the file may be up to a second newer than it seems.
   return os::modified_at(path).value_or(cutoff) + std::chrono::seconds(1) <= cutoff && ::unlink(path.c_str()) == 0;
 }
 
@@ -54,6 +55,7 @@ tl::unexpected<Error> drop_damaged(const std::string& path) {
   return fail(ErrorKind::damaged, "stored content was damaged on disk, and has been dropped: {}", path);
 }
 
+// Finds a chunk in its pack by binary search. If the pack is damaged, the chunk's link is removed.
 Result<Place> locate(const std::string& path, const std::string& hash) {
   INSPAN_TRY(pack, os::open_file(path, O_RDONLY));
   std::array<char, kRowSize> buffer{};
@@ -92,7 +94,7 @@ std::string pack_of(const Batch& batch) {
   return pack;
 }
 
-// One at a time, since there may be millions.
+// Visits a folder's names one at a time, since there may be millions.
 void each_name(const std::string& folder, const std::function<bool(const std::string&)>& visit) {
   namespace fs = std::filesystem;
   std::error_code code;
@@ -135,7 +137,7 @@ class FolderShelf : public Shelf {
     const Result<> outcome = [&]() -> Result<> {
       INSPAN_TRY(file, os::open_file(draft, O_WRONLY | O_CREAT | O_EXCL));
       INSPAN_CHECK(os::write_all(file.get(), draft, pack));
-      // First, so that no name leads to content that a loss of power took.
+      // The pack is flushed before it is linked, so that after a loss of power no name leads to missing content.
       if (::fdatasync(file.get()) != 0) return os::system_failure("write", draft);
       touch(draft);
       for (const auto& [hash, content] : batch) {
@@ -181,7 +183,7 @@ class FolderShelf : public Shelf {
     return kept;
   }
 
-  // It is flushed, so that no loss of power brings back a bundle whose chunks are gone.
+  // The deletion is flushed, so that a loss of power cannot bring back a bundle whose chunks are gone.
   Result<> drop_bundle(const std::string& bundle) const override {
     if (!os::exists(bundle_path(bundle))) return {};
     return os::remove_tree(bundle_path(bundle)).and_then([&] { return os::sync_path(folder_ + "/bundles"); });

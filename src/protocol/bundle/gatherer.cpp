@@ -14,7 +14,8 @@ Gatherer Gatherer::of_outputs(Store store, std::string bundle, Bytes limit) {
   return {std::move(store), {std::move(bundle)}, Tally::of_outputs(limit), load};
 }
 
-// Goes as far as the store allows: a root shows its manifest's chunks, and a manifest its files'.
+// Finds the missing chunks, as far as the store's content reveals them: a root names its manifest's chunks, and a
+// manifest names its files' chunks.
 Result<> Gatherer::survey() {
   std::unordered_set<std::string> listed;
   Bytes size;
@@ -62,7 +63,7 @@ Result<std::vector<std::string>> Gatherer::wanted() {
       break;
     }
     for (Room room; !missing_.empty() && room.take(missing_.front().size); missing_.pop_front()) {
-      // Another transfer may have brought it meanwhile.
+      // Another transfer may have brought this chunk in the meantime.
       INSPAN_TRY(found, store_.find(missing_.front().hash));
       if (!found) asked_.push_back(std::move(missing_.front()));
     }

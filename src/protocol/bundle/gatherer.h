@@ -1,4 +1,4 @@
-// The receiving end of a transfer: it works out which chunks a store lacks, and takes only those.
+// The receiving end of a transfer of bundles. It works out which chunks a store lacks, and accepts only those.
 #pragma once
 
 #include <deque>
@@ -9,16 +9,17 @@
 
 namespace inspan::bundle {
 
+// The state of one transfer. Its owner alternates `wanted` and `take` until nothing more is wanted.
 class Gatherer {
  public:
   static Gatherer of_uploads(Store store, std::vector<std::string> bundles, Bytes limit);
   static Gatherer of_outputs(Store store, std::string bundle, Bytes limit);
 
-  // The next batch to ask for. Empty once the bundles are whole, well formed, within the limit and kept. It fails as
-  // soon as it knows that the disk cannot take them.
+  // Returns the hashes of the next batch to ask for. The list is empty once the bundles are complete, well formed,
+  // within the limit and committed. Fails as soon as it is known that the disk cannot take them.
   Result<std::vector<std::string>> wanted();
 
-  // The encoded batch that was last wanted.
+  // Stores an encoded batch, which must have exactly the chunks that `wanted` last returned.
   Result<> take(std::string_view bytes);
 
  private:

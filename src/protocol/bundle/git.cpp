@@ -15,7 +15,8 @@ namespace {
 
 constexpr int kMaxSubmoduleDepth = 10;
 
-// Where the secret part of a URL is: all before the @ for HTTP, which takes a token as a user, and else the password.
+// Returns the secret part of a URL. For HTTP that is everything before the @, since a token may stand as the user name.
+// For other schemes it is the password.
 std::string_view credentials_in(std::string_view url) {
   const std::size_t scheme_end = url.find("://");
   if (scheme_end == std::string_view::npos) return {};
@@ -28,14 +29,15 @@ std::string_view credentials_in(std::string_view url) {
   return authority.substr(colon, at - colon);
 }
 
-// Git's complaint, fit to be shown.
+// Returns git's error message without the URL's credentials, and safe to print.
 std::string cause_of(const Error& error, std::string_view url) {
   std::string cause = error.message;
   if (const std::string_view secret = credentials_in(url); !secret.empty()) boost::replace_all(cause, secret, "");
   return printable(cause.substr(0, 1000));
 }
 
-// A URL's credentials serve its whole host, where its submodules mostly are, and no other host.
+// Returns a Git for cloning from this URL. The URL's credentials are used for its whole host, where its submodules
+// mostly are, and for no other host.
 Git git_for(const std::string& url) {
   Git git(".");
   git.configure("protocol.ext.allow", "never");
@@ -44,7 +46,7 @@ Git git_for(const std::string& url) {
     const std::string host = path == std::string::npos ? url : url.substr(0, path + 1);
     git.configure("url." + host + ".insteadOf", without_credentials(host));
   }
-  // A repo from elsewhere may not name this machine's repos as its submodules, and git's default forbids that.
+  // Only a local repo may name this machine's repos as its submodules. For a remote repo, git's default forbids that.
   if (url.starts_with('/') || url.starts_with("file://")) git.configure("protocol.file.allow", "always");
   return git;
 }
@@ -53,7 +55,7 @@ Result<> clone_from(const Git& git, const std::string& url, const Repo& repo, bo
                     const std::string& folder) {
   std::vector<std::string> arguments{"clone", "--quiet", "--no-local", "--template="};
   if (repo.branch) arguments.push_back("--branch=" + *repo.branch);
-  // A commit on its own may be on any branch.
+  // A commit that is given without a branch may be on any branch.
   if (single_branch && (repo.branch || !repo.hash)) arguments.emplace_back("--single-branch");
   arguments.insert(arguments.end(), {"--", without_credentials(url), folder});
   INSPAN_CHECK(git.run(arguments));
@@ -66,13 +68,14 @@ Result<> clone_from(const Git& git, const std::string& url, const Repo& repo, bo
   return {};
 }
 
-// Fills in the submodules of a clone. One that cannot be had is left empty, since the job may not need it.
+// Clones the submodules of a clone, recursively. A submodule that cannot be fetched is left empty, since the job may
+// not need it.
 class SubmoduleCloner {
  public:
   SubmoduleCloner(Git git, std::string url, std::string top, Differences& differences)
       : git_(std::move(git)), url_(std::move(url)), top_(std::move(top)), differences_(differences) {}
 
-  // The path is from the top of the clone.
+  // Clones the submodules of the repo at `path`, which is relative to the top of the clone.
   Result<> clone_all_in(const std::string& path, int depth) {
     INSPAN_TRY(index, read_index(git_.in(path_in(top_, path))));
     for (const IndexEntry& entry : index) {
@@ -104,7 +107,7 @@ class SubmoduleCloner {
   Result<> clone_one(const std::string& parent, const std::string& path) const {
     Git git = git_.in(path_in(top_, parent));
     const std::string folder = path_in(path_in(top_, parent), path);
-    // A local repo's own copy may have commits that were never pushed.
+    // A local repo's own copy of the submodule is preferred, since it may have commits that were never pushed.
     if (const std::string own = path_in(path_in(url_, parent), path);
         own.starts_with('/') && os::exists(own + "/.git")) {
       if (const std::string name = name_of_submodule(git, path); !name.empty()) git.configure(name + ".url", own);
@@ -113,7 +116,7 @@ class SubmoduleCloner {
     const bool is_there = os::exists(folder + "/.git");
     if (updated) return is_there ? Result<>() : fail(ErrorKind::invalid, ".gitmodules says not to update it");
     if (is_there) {
-      // What was fetched for it must not be sent either.
+      // The objects that were fetched for the failed submodule must not be sent either.
       const std::string fetched = git.in(folder).line({"rev-parse", "--absolute-git-dir"});
       if (fetched.find("/.git/modules/") != std::string::npos) INSPAN_CHECK(os::remove_tree(fetched));
       INSPAN_CHECK(os::remove_tree(folder).and_then([&] { return os::make_folder(folder); }));
@@ -127,7 +130,7 @@ class SubmoduleCloner {
   Differences& differences_;
 };
 
-// Nobody misses these.
+// Returns whether a path is a cache that nobody would miss, and so needs no notice.
 bool is_cache(std::string_view path) {
   return path.ends_with("__pycache__/") || path.ends_with(".pyc") || path.ends_with(".DS_Store");
 }
@@ -163,7 +166,8 @@ Result<std::vector<std::string>> paths_to_send(const Git& git) {
   std::ranges::move(folders, std::back_inserter(paths));
   for (std::string& path : paths) path.erase(path.find_last_not_of('/') + 1);
   std::erase(paths, ".");
-  // A link that has taken the place of a tracked folder then comes before the files that git still lists in it.
+  // In this order, a link that has replaced a tracked folder comes before the files that git still lists in that
+  // folder.
   std::ranges::sort(paths, PathOrder());
   paths.erase(std::unique(paths.begin(), paths.end()), paths.end());
   return std::move(paths);

@@ -12,11 +12,11 @@
 namespace inspan::bundle {
 
 Git::Git(std::string folder) : folder_(std::move(folder)), environment_(os::environment()) {
-  // Inside a hook these point at the hook's own repo.
+  // Inside a git hook, these variables point at the hook's own repo.
   for (const char* name : {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"}) {
     environment_.erase(name);
   }
-  // Some of its messages are read here.
+  // Some of git's messages are parsed, so they must not be translated.
   environment_["LANGUAGE"] = "C";
 }
 

@@ -11,32 +11,34 @@
 namespace inspan::bundle {
 
 struct GitStreams {
-  int input = -1;                   // By default it reads nothing.
-  int output = -1;                  // By default its output is returned.
-  std::string* warnings = nullptr;  // This gets its standard error even if it succeeds.
+  int input = -1;  // By default git reads nothing.
+  int output = -1;  // By default git's output is returned.
+  std::string* warnings = nullptr;  // If set, this gets git's standard error even on success.
 };
 
+// A folder and an environment in which to run git commands.
 class Git {
  public:
-  // It has the user's settings and credentials.
+  // Runs git with the user's settings and credentials.
   explicit Git(std::string folder);
 
-  // It has none of the user's settings, so that what it writes in a repo of ours is the same for everyone.
+  // Returns a Git with none of the user's settings, so that what it writes in a repo of ours is the same for everyone.
   static Git without_settings(std::string folder);
 
   Git in(std::string folder) const;
 
-  // A setting that is given so reaches neither git's arguments nor a clone's configuration.
+  // Adds a setting through the environment, so that it reaches neither git's arguments nor a clone's configuration.
   void configure(const std::string& key, const std::string& value);
 
-  // These give its output. Its complaint is the error.
+  // These functions run a command and return its output. If the command fails, its standard error is the error's
+  // message.
   Result<std::string> run(std::vector<std::string> arguments, const GitStreams& streams = {}) const;
   Result<std::string> feed(std::vector<std::string> arguments, std::string_view input, int output = -1) const;
 
-  // This gives the first line of its output, or nothing if it fails.
+  // Returns the first line of a command's output, or an empty string if the command fails.
   std::string line(std::vector<std::string> arguments) const;
 
-  // For a command that is given -z.
+  // Returns the NUL-terminated records that a command prints when it is given -z.
   Result<std::vector<std::string>> records(std::vector<std::string> arguments, const GitStreams& streams = {}) const;
 
  private:
@@ -44,7 +46,7 @@ class Git {
   std::map<std::string, std::string> environment_;
 };
 
-// The pieces of the text that are each ended by that byte.
+// Splits a text into the records that are each terminated by `end`. An unterminated tail is dropped.
 std::vector<std::string> records_in(std::string_view text, char end = '\0');
 
 }  // namespace inspan::bundle

@@ -30,7 +30,7 @@ std::string each_ended_by(const Texts& texts, char end) {
   return all;
 }
 
-// As a value or a subsection's name in git's configuration.
+// Quotes a text as a value or a subsection's name in git's configuration.
 std::string quoted(std::string text) {
   boost::replace_all(text, "\\", "\\\\");
   boost::replace_all(text, "\"", "\\\"");
@@ -38,14 +38,16 @@ std::string quoted(std::string text) {
   return "\"" + text + "\"";
 }
 
-// A token may also be in a query, or among the arguments of a transport's helper.
+// Returns a remote's URL without anything that could be a token: the credentials and the query. Returns nullopt for the
+// URL of a transport helper, whose arguments may have a token too.
 std::optional<std::string> harmless_url(const std::string& url) {
   if (url.find("::") < url.find_first_of("/[")) return std::nullopt;
   const std::string plain = without_credentials(url);
   return plain.find("://") == std::string::npos ? plain : plain.substr(0, plain.find_first_of("?#"));
 }
 
-// Times and the umask would make an unchanged repo look changed.
+// Resets the times and modes of all files. Otherwise they would vary with the clock and the umask, and make an
+// unchanged repo look changed.
 Result<> make_uniform(const std::string& folder) {
   namespace fs = std::filesystem;
   const auto reset = [](const fs::path& path, bool is_folder) {
@@ -94,7 +96,7 @@ class Snapshot {
   Result<> write_config() const {
     const bool is_sha256 = empty_tree_.size() == kSha256Length;
     std::string text = fmt::format("[core]\n\trepositoryformatversion = {}\n\tbare = false\n", is_sha256 ? 1 : 0);
-    // These decide whether a file counts as changed. Git fails if no setting matches.
+    // These settings decide whether a file counts as changed. Git fails if no setting matches, so the error is ignored.
     const auto settings = source_.records(
         {"config", "-z", "--get-regexp", R"(^(core\.(filemode|symlinks|autocrlf|eol)|remote\..*\.url)$)"});
     std::string remotes;
@@ -109,7 +111,7 @@ class Snapshot {
         const std::string name = setting.substr(dot + 1, setting.rfind('.', end) - dot - 1);
         remotes += fmt::format("[remote {}]\n\turl = {}\n\tfetch = {}\n", quoted(name), quoted(*url),
                                quoted(fmt::format("+refs/heads/*:refs/remotes/{}/*", name)));
-        // A commit that is made there lacks all that is outside the subfolder.
+        // Pushing is disabled, since a commit made in the job would lack everything outside the subfolder.
         if (!prefix_.empty()) remotes += "\tpushurl = this-is-only-a-subfolder-of-the-repo\n";
       }
     }
@@ -133,7 +135,7 @@ class Snapshot {
     std::string tree =
         prefix_.empty() ? top : source_.line({"rev-parse", "--quiet", "--verify", commit_ + ":" + prefix_});
     if (tree.empty()) tree = empty_tree_;
-    // The commit keeps its hash, and git reads the subfolder's tree in place of the whole one.
+    // With this replace ref the commit keeps its hash, and git reads the subfolder's tree in place of the whole one.
     if (tree != top) refs_["refs/replace/" + top] = tree;
     objects_.insert(tree);
     INSPAN_TRY(records, source_.records({"ls-tree", "-z", "-r", "-t", "--full-tree", tree}));
@@ -148,7 +150,7 @@ class Snapshot {
     return {};
   }
 
-  // Those that a program such as git-lfs turns into something else before git compares them.
+  // Returns the paths that a filter such as git-lfs converts before git compares them.
   Result<std::set<std::string>> filtered_paths() const {
     std::string paths;
     for (const IndexEntry& entry : index_) paths.append(entry.path).push_back('\0');
@@ -172,7 +174,7 @@ class Snapshot {
       const bool is_staged = committed == committed_.end() || committed->second != entry.object;
       if (!is_staged) committed_.erase(committed);
       const bool is_changed = changed.contains(entry.path);
-      // The job has no such program, and would see a change where there is none.
+      // The job has no such filter program, and would see a change where there is none.
       const bool is_filtered = !is_changed && filtered.contains(entry.path);
       entry.assumed_unchanged |= is_filtered;
       if (is_staged || is_changed) {
@@ -183,7 +185,7 @@ class Snapshot {
         unchanged.emplace_back(Bytes{is_filtered ? 0 : status.st_size}, &entry);
       }
     }
-    // What is left of the commit's files differs from the index.
+    // The files that remain in `committed_` differ from the index, so their blobs are needed.
     for (const auto& [path, object] : committed_) objects_.insert(object);
 
     std::ranges::sort(unchanged);
@@ -212,7 +214,7 @@ class Snapshot {
     return {};
   }
 
-  // The entries have no times, so git compares the files' contents the first time that it is asked.
+  // Writes the index. Its entries have no times, so git compares the files' contents the first time that it is asked.
   Result<> write_index() const {
     std::string entries;
     std::map<std::string, std::vector<std::string>> paths_by_flag;
@@ -240,7 +242,7 @@ class Snapshot {
   std::string git_dir_;
   Git source_;
   Git target_;
-  std::string commit_;  // It is empty in a repo that has none yet.
+  std::string commit_;  // Empty in a repo that has no commit yet.
   std::string prefix_;  // The work tree's path in its repo, which ends in a slash unless it is empty.
   std::string empty_tree_;
   std::vector<IndexEntry> index_;

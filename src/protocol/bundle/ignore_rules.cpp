@@ -45,7 +45,7 @@ Result<> IgnoreRules::load(const std::string& folder) {
     const std::string path = path_in(path_in(top_, folder), name);
     if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored)) continue;
     INSPAN_TRY(text, os::read_file(path, kMegabyte));
-    // Its rules would match nothing, and what they are to keep back would be sent.
+    // The rules of such a file would match nothing, and the files that they should exclude would be sent.
     if (text.find('\0') != std::string::npos)
       return fail(ErrorKind::invalid, "{} is in UTF-16, or is not text; save it as UTF-8", in_quotes(path));
     if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
@@ -58,7 +58,7 @@ Result<> IgnoreRules::load(const std::string& folder) {
       rule.names = names_in(line);
       if (rule.names.empty()) continue;
       if (rule.names.size() == 1 && !line.starts_with('/')) rule.names.insert(rule.names.begin(), "**");
-      // At the end it stands for all that is inside a folder, and not for the folder itself.
+      // A trailing ** stands for everything inside a folder, and not for the folder itself.
       if (rule.names.back() == "**") rule.names.emplace_back("*");
       rules.push_back(std::move(rule));
     }

@@ -1,7 +1,6 @@
-// What the files of ignore rules in a folder and below it list. They have the syntax of .gitignore.
+// Matches paths against the ignore files in a folder and below it. The files have the syntax of .gitignore.
 //
-// Git itself cannot be asked, since `files` needs no git, and git would not look
-// inside a nested repo.
+// Git itself cannot be asked, since `files` must work without git, and git would not look inside a nested repo.
 #pragma once
 
 #include <map>
@@ -17,7 +16,8 @@ class IgnoreRules {
   IgnoreRules(std::string top, std::vector<std::string> file_names)
       : top_(std::move(top)), file_names_(std::move(file_names)) {}
 
-  // The path is relative to the top, and no folder above it is ignored. It fails if a file of rules cannot be read.
+  // Returns whether a path is ignored. The path must be relative to the top, and no folder above it may be ignored.
+  // Fails if an ignore file cannot be read.
   Result<bool> ignores(const std::string& path, bool is_folder);
 
  private:
@@ -31,7 +31,7 @@ class IgnoreRules {
 
   std::string top_;
   std::vector<std::string> file_names_;
-  std::map<std::string, std::vector<Rule>> rules_;  // The key is the folder whose files have them.
+  std::map<std::string, std::vector<Rule>> rules_;  // The rules, by the folder of their ignore files.
 };
 
 }  // namespace inspan::bundle

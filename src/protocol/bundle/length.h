@@ -1,4 +1,4 @@
-// Lengths and offsets as four bytes, the highest first.
+// Encodes lengths and offsets as four big-endian bytes.
 #pragma once
 
 #include <string>
@@ -18,7 +18,7 @@ inline std::string encode_length(std::size_t length) {
   return bytes;
 }
 
-// From the start of `bytes`, which must be long enough.
+// Decodes the length at the start of `bytes`, which must be long enough.
 inline std::size_t decode_length(std::string_view bytes) {
   invariant(bytes.size() >= kLengthSize, "a length is whole");
   return boost::endian::load_big_u32(reinterpret_cast<const unsigned char*>(bytes.data()));

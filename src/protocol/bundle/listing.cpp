@@ -101,7 +101,7 @@ Result<bool> Listing::insert_folders_above(const std::string& name) {
   return true;
 }
 
-// Gives whether it is a folder whose contents belong under that name.
+// Adds one entry. Returns whether it is a folder whose contents should be added under that name.
 Result<bool> Listing::insert(const std::string& source, const std::string& name, const struct stat& status) {
   if (on_found_) INSPAN_CHECK(on_found_());
   Entry entry{.mode = static_cast<int>(status.st_mode & 0777), .time = time_of(status), .path = name};
@@ -131,7 +131,7 @@ Result<bool> Listing::insert(const std::string& source, const std::string& name,
   INSPAN_TRY(has_place, insert_folders_above(name));
   if (!has_place || earlier != found_.end() || name.empty()) {
     const std::string text = fmt::format("left out {}, since something else has its place", in_quotes(source));
-    // A link that is named, and is also in a folder that is named, is only there twice.
+    // A link that is named by itself, and is also inside a named folder, is merely listed twice, so nothing is lost.
     const bool is_other =
         earlier != found_.end() && earlier->second.entry.kind != Kind::link && entry.kind != Kind::link;
     is_other ? lose(text) : notice(text);
@@ -174,7 +174,7 @@ Result<> Listing::add_one(const std::string& source, const std::string& name) {
 }
 
 Result<> Listing::pour_file(const Found& found, Sink& sink) {
-  // It may have become a FIFO since it was found.
+  // The file is opened without blocking, since it may have become a FIFO since it was listed.
   const os::Fd file(::open(found.source.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
   struct stat status{};
   if (!file || ::fstat(file.get(), &status) != 0) return cannot_read(unreadable(found.source));

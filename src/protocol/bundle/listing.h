@@ -1,4 +1,5 @@
-// Finds the files for a bundle, all before any is read, so that too much is refused at once.
+// Lists the files for a bundle. All are listed before any is read, so that a bundle that is too large is refused at
+// once.
 #pragma once
 
 #include <sys/stat.h>
@@ -12,12 +13,14 @@
 
 namespace inspan::bundle {
 
+// The files, folders and links that will go into a bundle, in the manifest's order.
 class Listing {
  public:
-  // Whether what cannot be read is an error, is left out with a notice, or is among the `losses`, as what passes the
-  // tally's limit then is too.
+  // What to do about a path that cannot be read: fail, leave it out with a notice, or record it in `losses`. With
+  // `lost`, an entry that passes the tally's limit is also a loss and not an error.
   enum class Unreadable : std::uint8_t { fails, left_out, lost };
 
+  // An entry, and the file on this machine that it comes from.
   struct Found {
     Entry entry;
     std::string source;
@@ -25,32 +28,33 @@ class Listing {
     ino_t inode = 0;
   };
 
-  // It says whether to leave something out, with all that is in it.
+  // Returns whether to leave out a path, with everything in it.
   using Filter = std::function<Result<bool>(const std::string& source, bool is_folder)>;
 
-  // `on_found` hears of each entry, and can end the search.
+  // `on_found` is called for each entry, and can end the search by failing.
   Listing(Tally& tally, Unreadable unreadable, std::function<Result<>()> on_found = nullptr)
       : tally_(tally), unreadable_(unreadable), on_found_(std::move(on_found)) {}
 
-  // A file, or a folder with all that is in it, as `name`; with no name, a folder's contents go at the top. If `source`
-  // itself is a link it is followed, but no other is.
+  // Adds a file, or a folder with everything in it, as `name`. With an empty name, a folder's contents go at the top.
+  // If `source` itself is a link it is followed, but no other link is.
   Result<> add_tree(const std::string& source, const std::string& name);
 
-  // One file, link or folder, without what is in it. One that is not there is no error.
+  // Adds one file, link or folder, without the folder's contents. A missing source is not an error.
   Result<> add_one(const std::string& source, const std::string& name);
 
-  // It is asked about what `add_tree` finds inside a folder.
+  // Sets the filter that is asked about each path that `add_tree` finds inside a folder.
   void leave_out(Filter filter) { leaves_out_ = std::move(filter); }
 
   void remove_link(const std::string& name) { found_.erase(name); }
 
   const std::map<std::string, Found, PathOrder>& found() const { return found_; }
   bool has_folder(const std::string& name) const;
+  // Passes every entry to the sink, reading the files' content from disk.
   Result<> pour(Sink& sink);
 
   std::int64_t files() const { return files_; }
 
-  // Each of these gives the first few, and how many more there were.
+  // Each of these functions returns the first few messages, and a line that counts the rest.
   std::vector<std::string> losses() const;
   std::vector<std::string> notices() const;
 

@@ -1,4 +1,4 @@
-// What a bundle holds, and the rules that keep it inside its folder and its limits.
+// The entries of a bundle's manifest, and the checks that keep them inside their folder and within their limits.
 #pragma once
 
 #include <cstdint>
@@ -20,23 +20,25 @@ inline constexpr std::size_t kDeepest = 256;
 
 enum class Kind : char { folder = 'd', file = 'f', link = 'l' };
 
+// One file, folder or symbolic link in a bundle.
 struct Entry {
   Kind kind = Kind::file;
-  int mode = 0;                     // permissions only
-  std::int64_t time = 0;            // nanoseconds since 1970; 0 is unknown
-  Bytes size;                       // of a file
-  std::string path;                 // relative
-  std::string target;               // of a link
-  std::vector<std::string> chunks;  // hashes; every chunk but the last is kChunkSize long
+  int mode = 0;  // The permission bits only.
+  std::int64_t time = 0;  // The mtime in nanoseconds since 1970, or 0 if unknown.
+  Bytes size;  // Zero except for a file.
+  std::string path;  // Relative to the bundle's top.
+  std::string target;  // Set only for a link.
+  std::vector<std::string> chunks;  // The chunks' hashes. Every chunk but the last is kChunkSize long.
 
   Bytes size_of_chunk(std::size_t index) const;
   friend bool operator==(const Entry&, const Entry&) = default;
 };
 
-// SHA-256 in lower-case hex, and so safe as a file name.
+// Returns whether the text is a SHA-256 hash in lower-case hex, and therefore safe as a file name.
 bool is_hash(std::string_view text);
 
-// Six fields, each ended by a zero byte: kind, mode in octal, time, size, path, and the target or the joined hashes.
+// An encoded entry has six fields, each ended by a zero byte: kind, mode in octal, time, size, path, and the link's
+// target or the joined hashes. `take_entry` removes one entry from the front of `bytes`.
 std::string encode(const Entry& entry);
 Result<Entry> take_entry(std::string_view& bytes);
 
@@ -45,20 +47,23 @@ struct PathOrder {
   bool operator()(std::string_view a, std::string_view b) const;
 };
 
-std::string_view folder_of(std::string_view path);  // empty at the top
+std::string_view folder_of(std::string_view path);  // Returns an empty path for an entry at the top.
 std::string_view last_name(std::string_view path);
 std::string path_in(std::string_view folder, std::string_view name);
 
-// With `from`, which is the path or a folder above it, replaced by `to`. Either may be empty, for the top.
+// Returns the path with its prefix `from` replaced by `to`. `from` must be the path itself or a folder above it. Either
+// may be empty, for the top.
 std::string moved(std::string_view path, std::string_view from, std::string_view to);
 
-// Where a job's path goes among its outputs: without a leading /, ~/ or ../. Empty for the top.
+// Returns where a job's path goes among its outputs, which is the path without a leading /, ~/ or ../. The result is
+// empty for the top.
 std::string output_name(const std::string& path);
 
-// For messages.
+// Returns a path for a message: quoted, safe to print, and cut if it is long.
 std::string in_quotes(std::string_view path);
 
-// Accepts entries only in order and each inside a folder that came before it, so none can pass through a link.
+// Guards against path traversal. It accepts entries only in order, and each only inside a folder that came before it,
+// so that no path can pass through a link.
 class Shape {
  public:
   Result<> add(const Entry& entry);
@@ -68,7 +73,7 @@ class Shape {
   bool last_is_folder_ = false;
 };
 
-// Counts entries against a limit that several bundles may share.
+// Counts entries and their bytes against limits that several bundles may share.
 class Tally {
  public:
   static Tally of_uploads(Bytes limit) { return {"the files and repos", "files.max_upload", limit}; }
@@ -87,7 +92,7 @@ class Tally {
   std::int64_t entries_ = 0;
 };
 
-// Takes entries in order, each file followed by its chunks.
+// A consumer of a bundle's entries. They arrive in order, and each file is followed by its chunks.
 class Sink {
  public:
   virtual ~Sink() = default;

@@ -21,10 +21,10 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
-// File systems date a change by the kernel's last tick, which is at most this far behind.
+// File systems date a change by the kernel's last tick, which is at most this far behind the clock.
 constexpr Duration kTick = 20ms;
 
-// Shows the supervisor that a long search is getting on. It is called for each entry.
+// Shows the supervisor that a long search is making progress. It is called for each entry.
 using Heartbeat = std::function<Result<>()>;
 
 Heartbeat heartbeat_on(Wire& wire) {
@@ -40,7 +40,8 @@ Time time_of(const statx_timestamp& stamp) {
               Duration(stamp.tv_nsec / 1'000'000));
 }
 
-// Another node may have written the file, so an NFS client's cached answer will not do.
+// Stats a path with a forced sync. Another node may have written the file, so an NFS client's cached attributes will
+// not do.
 std::optional<struct statx> status_of(const std::string& path, int flags = 0) {
   struct statx status{};
   const int code =
@@ -48,14 +49,16 @@ std::optional<struct statx> status_of(const std::string& path, int flags = 0) {
   return code == 0 ? std::optional(status) : std::nullopt;
 }
 
-// A summary of a file or a tree, which any write to it changes. A program can set a file's mtime, but not its ctime.
+// A summary of a file or a tree, which changes with any write to it. It uses the ctime, since a program can set a
+// file's mtime but not its ctime.
 struct Fingerprint {
   std::size_t sum = 0;
   Time modified;
   Time changed;
 
   void add(const struct statx& status) {
-    // A folder's other figures change with any temporary file that comes and goes in it.
+    // Only a folder's inode and birth time count, since its other attributes change with any temporary file that comes
+    // and goes in it.
     const bool is_folder = S_ISDIR(status.stx_mode);
     const statx_timestamp& time = is_folder ? status.stx_btime : status.stx_ctime;
     sum += boost::hash_value(std::tuple(status.stx_ino, is_folder ? 0 : status.stx_size, time.tv_sec, time.tv_nsec));
@@ -66,7 +69,8 @@ struct Fingerprint {
   std::string text() const { return std::to_string(sum); }
 };
 
-// It is absent if there is nothing at the path, or more than could be saved, or if not all of it can be read.
+// Returns a path's fingerprint. Returns nullopt if there is nothing at the path, if there is more than could be saved,
+// or if not all of it can be read.
 Result<std::optional<Fingerprint>> fingerprint_of(const std::string& path, const Heartbeat& heartbeat) {
   const std::optional<struct statx> top = status_of(path);
   if (!top) return std::nullopt;
@@ -101,7 +105,8 @@ bool leads_to_scratch(const Listing::Found& link, const Scratch& scratch) {
          std::ranges::none_of(scratch.exceptions, holds_it);
 }
 
-// What such a link leads to may have links of its own. The number of rounds bounds those that lead in a circle.
+// Replaces the links into scratch storage with their targets' content. That content may have links of its own, and the
+// limit on rounds bounds any cycle.
 Result<> follow_links_to_scratch(Listing& listing, const Scratch& scratch) {
   constexpr int kMostRounds = 4;
   for (int round = 0; round < kMostRounds; ++round) {
@@ -132,7 +137,7 @@ Result<> tell_of_links(const Listing& listing, Wire& wire) {
   return {};
 }
 
-// "its output 'a'", or "its outputs 'a', 'b' and 3 others".
+// Returns a phrase such as "its output 'a'", or "its outputs 'a', 'b' and 3 others".
 std::string named(std::vector<std::string> outputs) {
   constexpr std::size_t kMostNamed = 10;
   const std::size_t count = outputs.size();
@@ -141,7 +146,7 @@ std::string named(std::vector<std::string> outputs) {
   return fmt::format("its output{} {}", count > 1 ? "s" : "", listed(outputs));
 }
 
-// It is empty if the job has made all its outputs, and all are saved.
+// Returns what is wrong with the outputs. The text is empty if the job has made all its outputs and all are saved.
 std::string shortfall_of(const std::vector<std::string>& missing, const std::vector<std::string>& stale,
                          const Listing& listing) {
   std::vector<std::string> parts = listing.losses();
@@ -166,7 +171,7 @@ Result<> stamp_outputs(Wire& wire, OutputRequest request) {
     output.stamp = found->text();
     changed = std::max(changed, found->changed);
   }
-  // The job's own write must get a later time than an upload that has only just been put there.
+  // The wait ensures that the job's own write gets a later time than an upload that has only just been put there.
   if (std::chrono::abs(os::now() - changed) < kTick) std::this_thread::sleep_for(kTick);
   return wire.send(Word::end, json::encode(request.outputs));
 }
@@ -176,7 +181,7 @@ Result<> send_outputs(Wire& wire, const OutputRequest& request) {
   Tally tally = Tally::of_outputs(request.limit);
   Listing listing(tally, request.all_or_nothing ? Listing::Unreadable::left_out : Listing::Unreadable::lost, heartbeat);
   std::vector<Output> outputs = request.outputs;
-  // The required outputs have the first claim on the room.
+  // The required outputs go first, so that optional ones cannot use up the size limit.
   std::ranges::stable_sort(outputs, {}, &Output::optional);
   std::vector<std::string> missing;
   std::vector<std::string> stale;

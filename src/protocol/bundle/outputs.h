@@ -1,4 +1,5 @@
-// Reads a job's outputs for its supervisor. It runs with the job's rights and its view of the machine.
+// Reads a job's outputs for its supervisor. This code runs in a process that has the job's rights and the job's view of
+// the machine.
 #pragma once
 
 #include <optional>
@@ -13,11 +14,13 @@ namespace inspan::bundle {
 struct Output {
   std::string path;
   bool optional = false;
-  std::string stamp;  // What was at the path before the job started, or empty. A required output must differ from it.
+  // A fingerprint of what was at the path before the job started, or empty. A required output must differ from it.
+  std::string stamp;
 };
 INSPAN_FIELDS(Output, path, optional, stamp)
 
-// Whatever the job has made below one of the `folders` since it started goes with it, unless it is below an exception.
+// The storage that is deleted when the job ends: whatever the job has created below one of `folders` after `since`,
+// unless it is below one of `exceptions`.
 struct Scratch {
   Time since;
   std::vector<std::string> folders;
@@ -28,13 +31,13 @@ INSPAN_FIELDS(Scratch, since, folders, exceptions)
 struct OutputRequest {
   std::vector<Output> outputs;
   Bytes limit;
-  bool all_or_nothing = false;    // Passing the limit is then a failure. Otherwise what fits is saved.
-  Scratch scratch;                // A link to that is saved as the content that it leads to.
-  std::optional<Time> own_since;  // An output that has been modified since then is the run's own, and gets no stamp.
+  bool all_or_nothing = false;  // If true, passing the limit is a failure. Otherwise what fits is saved.
+  Scratch scratch;  // A link into this storage is saved as the content that it leads to.
+  std::optional<Time> own_since;  // An output that was modified since this time is the run's own, and gets no stamp.
 };
 INSPAN_FIELDS(OutputRequest, outputs, limit, all_or_nothing, scratch, own_since)
 
-// These two answer Word::stamp and Word::get.
+// These two functions answer MessageType::stamp and MessageType::get.
 Result<> stamp_outputs(Wire& wire, OutputRequest request);
 Result<> send_outputs(Wire& wire, const OutputRequest& request);
 

@@ -1,3 +1,4 @@
+// Instantiates the JSON codecs for the types of protocol/bundle/outputs.h.
 #include "base/json/codec_impl.h"
 #include "protocol/bundle/outputs.h"
 

@@ -1,4 +1,4 @@
-// The bundles that are in use though no record says so yet, and that must therefore not be removed.
+// Pins protect bundles from removal while they are in use but no stored record refers to them yet.
 #pragma once
 
 #include <functional>
@@ -13,27 +13,27 @@
 namespace inspan::bundle {
 
 struct Pin {
-  std::string store;  // As in Store::name.
+  std::string store;  // The store's name, as Store::name returns it.
   std::string bundle;
-  std::string holder;  // The key of an attempt. It is empty for a submission, and those are counted.
+  std::string holder;  // The key of an attempt, or empty for a submission. Submissions' pins are reference-counted.
   std::string user;
 
   friend auto operator<=>(const Pin&, const Pin&) = default;
 };
 
-// Any thread may use it. Pin a bundle before checking that it is whole: a removal that began earlier has then either
-// spared its chunks or already taken them.
+// The set of pins, which any thread may use. Pin a bundle before checking that it is complete: a removal that began
+// earlier has then either spared the bundle's chunks or already deleted them.
 class Pins {
  public:
   void add(const Pin& pin);
 
-  // Takes away one of a submission's.
+  // Removes one reference to a submission's pin.
   void release(const Pin& pin);
 
-  // Takes away those for which `is_over` is true. It is given the time since the pin was last added.
+  // Removes the pins for which `is_over` returns true. It is given the time since the pin was last added.
   void release_if(const std::function<bool(const Pin&, Duration age)>& is_over);
 
-  // Calls `work` with a store's pins. None is added until it returns.
+  // Calls `work` with a store's pins. No pin can be added until `work` returns.
   Result<> hold(const std::string& store, const std::function<Result<>(const std::vector<Pin>&)>& work) const;
 
   std::vector<Pin> of(const std::string& store) const;

@@ -26,7 +26,8 @@ Result<std::string> resolved(const std::string& path) {
   return *home + path.substr(1);
 }
 
-// Empty folders do not count: a container's working_dir is made first, and may be inside its repo.
+// Returns whether there are files at or below a path. Empty folders do not count, since a container's working_dir is
+// created first, and may be inside its repo.
 bool has_files(const std::string& path) {
   std::error_code code;
   if (!fs::exists(path, code)) return false;
@@ -36,9 +37,11 @@ bool has_files(const std::string& path) {
   return static_cast<bool>(code);
 }
 
+// Where an upload is unpacked.
 struct Spot {
   std::string folder;
-  std::string name;  // of the upload's top there; empty if the folder itself stands for it
+  // The name of the upload's top entry in `folder`, or empty if `folder` itself stands for that entry.
+  std::string name;
 };
 
 Spot spot_for(const std::string& destination, const Entry& top) {

@@ -90,7 +90,8 @@ Result<bool> Store::each_chunk_of(const std::string& bundle, const std::function
   };
   Tally tally = Tally::of_outputs({std::numeric_limits<std::int64_t>::max()});
   const auto entries = load(bundle, visiting, tally);
-  // One that may be readable another time must keep its chunks. One that is broken must not stop every sweep.
+  // A bundle that may be readable later must keep its chunks, so a passing error is returned. A corrupt bundle must not
+  // stop every sweep.
   if (!entries && (entries.error().kind == ErrorKind::failed || entries.error().kind == ErrorKind::unavailable))
     return fail(entries.error());
   if (!entries) return false;
@@ -129,7 +130,7 @@ Result<Census> Store::sweep(Time cutoff, const std::function<bool()>& stop_asked
 }
 
 Result<Bytes> Store::remove(const std::vector<std::string>& bundles, const Pins& pins) const {
-  // Whoever pins a bundle waits for the deletion of at most so many chunks.
+  // Chunks are deleted in small groups, so that a thread that pins a bundle waits for at most this many deletions.
   constexpr int kChunksAtOnce = 32;
   std::map<std::string, Bytes> chunks;
   for (const std::string& bundle : bundles) {

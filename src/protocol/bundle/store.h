@@ -1,4 +1,4 @@
-// Chunks and bundles, by their content. Copies share one shelf, and any threads may use them.
+// The content-addressed store of chunks and bundles, and its garbage collection.
 #pragma once
 
 #include <unordered_set>
@@ -10,17 +10,18 @@ namespace inspan::bundle {
 
 class Pins;
 
-// Short digests of chunks' hashes, which save memory. Two that are alike only keep a chunk for longer.
+// Short digests of chunks' hashes, which save memory. A collision only keeps a chunk for longer.
 using Digests = std::unordered_set<std::size_t>;
 std::size_t digest_of(const std::string& hash);
 
-// What a store has after a sweep.
+// What is left in a store after a sweep.
 struct Census {
   std::vector<KeptBundle> bundles;  // The least recently used come first.
-  Digests loose;                    // The chunks that are in no bundle, and still within their grace.
+  Digests loose;  // The chunks that are in no bundle, and are still within their grace period.
 };
 
-// Decides whether a store may take more, and is told of what it has taken.
+// The hooks through which a quota is enforced. `admit` decides whether a store may take more bytes, and `charge` is
+// told of each batch that it has taken.
 struct Meter {
   std::function<Result<>(Bytes wanted)> admit;
   std::function<void(const Batch&)> charge;
@@ -28,6 +29,8 @@ struct Meter {
 
 Bytes size_of(const Batch& batch);
 
+// A handle on a BlobStore that validates hashes, verifies content and applies a quota. Copies share one BlobStore, and
+// any thread may use them.
 class Store {
  public:
   explicit Store(std::shared_ptr<const Shelf> shelf) : shelf_(std::move(shelf)) {}
@@ -35,38 +38,38 @@ class Store {
 
   const std::string& name() const { return shelf_->name(); }
 
-  // The size of a chunk that is there, whose grace then starts again.
+  // Returns the size of a chunk if it is present, and restarts its grace period.
   Result<std::optional<Bytes>> find(const std::string& hash) const;
 
-  // A damaged chunk is an error, and is dropped so that it is sent again.
+  // Reads chunks and verifies them. A damaged chunk is an error, and is deleted so that it will be sent again.
   Result<Batch> read(const std::vector<std::string>& hashes) const;
   Fetch reader() const;
 
-  // The same store, which from now on asks the meter before it takes anything.
+  // Returns a handle on the same store that consults the quota before it stores anything.
   Store metered(Meter meter) const;
 
   Result<> check_room(Bytes wanted) const;
   Result<> put(Batch batch) const;
 
-  // For a bundle that is whole. It is then on disk, and used now.
+  // Records durably that a bundle is complete, and marks it as used now. All its chunks must be present.
   Result<> keep(const std::string& bundle) const;
 
-  // Marks a bundle as used now. Gives whether it is kept.
+  // Marks a bundle as used now. Returns whether the store has that bundle committed.
   Result<bool> use(const std::string& bundle) const;
 
-  // Deletes the bundles last used before the cutoff, and then the chunks that are past their grace and in no bundle.
-  // It fails as `unavailable` once it is asked to stop.
+  // Collects garbage by mark and sweep. It deletes the bundles last used before the cutoff, and then the chunks that
+  // are in no bundle and past their grace period. Fails as `unavailable` once it is asked to stop.
   Result<Census> sweep(Time cutoff, const std::function<bool()>& stop_asked) const;
 
-  // Deletes those of these bundles that are not pinned, and with no grace all their chunks that no other bundle has.
-  // Returns the size of those chunks.
+  // Deletes those of the given bundles that are not pinned. Their chunks that no other bundle has are deleted at once,
+  // without a grace period. Returns the size of those chunks.
   Result<Bytes> remove(const std::vector<std::string>& bundles, const Pins& pins) const;
 
-  // All that is here, which may be in use meanwhile.
+  // Copies all chunks and bundles to another store. This store may be in use meanwhile.
   Result<> copy_to(const Store& other) const;
 
  private:
-  // Calls `visit` for each chunk of the bundle. Returns false for a bundle that is broken, or not yet all here.
+  // Calls `visit` for each chunk of the bundle. Returns false for a bundle that is corrupt or incomplete.
   Result<bool> each_chunk_of(const std::string& bundle, const std::function<void(const Need&)>& visit) const;
 
   std::shared_ptr<const Shelf> shelf_;

@@ -13,7 +13,7 @@
 namespace inspan::bundle {
 namespace {
 
-// A file system that keeps no times is no reason to fail.
+// Sets a file's mtime. Errors are ignored, since some file systems keep no times.
 void set_time(int folder, const std::string& name, std::int64_t time) {
   constexpr std::int64_t kSecond = 1'000'000'000;
   if (time <= 0) return;
@@ -58,7 +58,7 @@ Result<> Unpacker::enter(const Entry& entry) {
   if (!made && errno != EEXIST) return os::system_failure("create", whole);
   os::Fd folder(::openat(here(), name.c_str(), (made ? O_RDONLY : O_PATH) | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
   if (!folder || ::fstat(folder.get(), &status) != 0) return os::system_failure("open", whole);
-  // A shared folder hands its group down through this bit.
+  // The setgid bit is kept, since a shared folder hands its group down through it.
   if (made) ::fchmod(folder.get(), (entry.mode & ~mask_ & 0777) | 0700 | (status.st_mode & S_ISGID));
   levels_.push_back({std::move(folder), entry.path, made ? entry.time : 0});
   return {};
@@ -70,7 +70,7 @@ void Unpacker::leave_for(std::string_view folder) {
 
 Result<> Unpacker::publish() {
   if (!draft_) return {};
-  // A network file system tells of a full disk only now.
+  // A network file system may report a full disk only when the file is closed.
   if (file_ && ::close(file_.release()) != 0) return os::system_failure("write", draft_shown_);
   set_time(here(), draft_name_, draft_->time);
   const std::string name(last_name(draft_->path));

@@ -1,4 +1,4 @@
-// Writes entries into a folder, and never through a link inside it.
+// Extracts a bundle's entries into a folder, and never writes through a link inside that folder.
 #pragma once
 
 #include <optional>
@@ -10,11 +10,11 @@
 
 namespace inspan::bundle {
 
-// A file or a link replaces one that is there, and has its name only once it is whole. A folder that is there stays as
-// it is; a new one is always open to its owner.
+// A sink that writes to disk. A file or a link replaces an existing one, and is renamed into place only once it is
+// complete. An existing folder stays as it is, and a new folder is always accessible to its owner.
 class Unpacker : public Sink {
  public:
-  // The folder is made if need be. The bits of `mask` are taken from every mode.
+  // The folder is created if it is missing. The bits of `mask` are cleared from every mode, as with a umask.
   Unpacker(std::string folder, int mask);
   ~Unpacker() override;
   Unpacker(const Unpacker&) = delete;
@@ -25,6 +25,7 @@ class Unpacker : public Sink {
   Result<> finish();
 
  private:
+  // One open folder on the path from the top to the current entry.
   struct Level {
     os::Fd folder;
     std::string path;
@@ -43,6 +44,7 @@ class Unpacker : public Sink {
   std::string draft_name_;
   Shape shape_;
   std::vector<Level> levels_;
+  // The file or link that is being written under the temporary name.
   std::optional<Entry> draft_;
   std::string draft_shown_;
   os::Fd file_;

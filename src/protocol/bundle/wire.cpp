@@ -70,7 +70,7 @@ Result<> Wire::fill(std::size_t size) {
 }
 
 Result<Message> Wire::receive() {
-  // One that has gone may have said why.
+  // A peer that has closed the socket may have sent the reason first, so reading goes on.
   if (const Result<> sent = flush(); !sent && sent.error().kind != ErrorKind::unavailable) return fail(sent.error());
   INSPAN_CHECK(fill(kHead));
   const std::size_t size = decode_length(std::string_view(incoming_).substr(begin_ + 1));

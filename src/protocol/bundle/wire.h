@@ -1,8 +1,8 @@
-// The messages between a supervisor and `serve`.
+// The file transfer protocol between a supervisor and `bundle::serve`. There are three exchanges:
 //
-//   put   -> skip, or end; then entries and content, and end -> end
-//   stamp -> busy while it searches, and end, with the outputs and their stamps
-//   get   -> busy while it searches, entries and content, notices, and end, which names what is wrong with the outputs
+//   put    The answer is `skip` or `end`. After `end`, the supervisor sends entries, content and `end`, and gets `end`.
+//   stamp  The answer is `busy` during the search, and then `end` with the outputs and their stamps.
+//   get    The answer is `busy` during the search, then entries and content, notices, and `end` with any problems.
 //
 // A failure can come at any point, and is the last message.
 #pragma once
@@ -17,8 +17,8 @@
 namespace inspan::bundle {
 
 enum class Word : char {
-  put = 'P',    // an Existing, then the destination
-  stamp = 'T',  // an OutputRequest as JSON, as is the next
+  put = 'P',  // The body is an IfExists, and then the destination.
+  stamp = 'T',  // The body is an OutputRequest as JSON, as it is for `get`.
   get = 'G',
   entry = 'E',
   content = 'C',
@@ -26,11 +26,11 @@ enum class Word : char {
   notice = 'N',
   skip = 'S',
   end = 'Z',
-  failure = 'F',    // its message
-  disk_full = 'D',  // likewise
+  failure = 'F',  // The body is the error's message.
+  disk_full = 'D',  // The body is the error's message.
 };
 
-// What to do if a destination has files.
+// What to do if a destination already has files.
 enum class Existing : char { merge = 'm', refuse = 'r', skip = 's' };
 
 struct Message {
@@ -38,19 +38,21 @@ struct Message {
   std::string body;
 };
 
+// One end of the protocol's socket. Its calls block. As a Sink, it sends entries and content to the other end.
 class Wire : public Sink {
  public:
-  // Called when the socket is not ready for these poll events. It may return before it is.
+  // Called when the socket is not ready for these poll events. It may return before the socket is ready.
   using Wait = std::function<Result<>(int fd, short events)>;
 
-  // With no `wait`, it waits for as long as it takes.
+  // With no `wait`, the wire waits for as long as it takes.
   explicit Wire(os::Fd socket, Wait wait = nullptr) : socket_(std::move(socket)), wait_(std::move(wait)) {}
 
-  // Small messages are held back until there are many, or until `flush` or `receive`.
+  // Queues a message. Small messages are buffered until there are many, or until `flush` or `receive`.
   Result<> send(Word word, std::string_view body = {});
   Result<> flush();
 
-  // The other end's failure is an error, and its going away is `unavailable`.
+  // Returns the next message. A failure that the other end reports becomes an error, and a closed socket is
+  // `unavailable`.
   Result<Message> receive();
 
   Result<> add(const Entry& entry) override;

@@ -14,7 +14,7 @@
 namespace inspan::ssh {
 namespace {
 
-// The same path on every node, as mpirun expects.
+// The work folder has the same path on every node, as mpirun expects.
 const std::vector<std::string> kCommonWorkDir{"--work-dir", "/var/lib/inspan-work"};
 
 constexpr const char* kInspect = R"sh(
@@ -43,8 +43,8 @@ elif pid=$(cat "$folder/pid" 2>/dev/null); then
 fi
 )sh";
 
-// The shell stays, to start the agent again. On cgroup v2 it also makes the agent put jobs beside the service's cgroup
-// and not below it, where they would keep systemd from restarting the service.
+// The shell stays alive to restart the agent. On cgroup v2 its presence also makes the agent put jobs beside the
+// service's cgroup and not below it, where they would keep systemd from restarting the service.
 constexpr const char* kRunner = R"sh(
 echo $$ > "$folder/pid"
 trap 'kill $! 2>/dev/null; wait; exit' TERM
@@ -156,8 +156,8 @@ Result<> Installation::run(const std::string& script) const {
 }
 
 Result<> Installation::copy_programs(const std::string& digest) const {
-  // Each is renamed into place, so that a running one is not disturbed. Without the arguments' digest, an agent that is
-  // not restarted now will be next time.
+  // Each program is renamed into place, so that a running one is not disturbed. The arguments' digest is removed, so
+  // that an agent that is not restarted now will be restarted next time.
   const std::string script =
       R"(set -e; umask 022; mkdir -p "$1/bin" "$1/new"; cd "$1"; rm -f arguments.sha256; tar -xof - -C new; )"
       R"(mv new/* bin; rmdir new; echo "$2" > programs.sha256)";

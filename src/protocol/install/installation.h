@@ -1,7 +1,7 @@
-// An agent on another machine: what is there, putting it there, and taking it away.
+// Inspects, installs and removes an agent on another machine, over SSH.
 //
-// It lives in one folder, /var/lib/inspan/NODE, or ~/.local/state/inspan/NODE for a login without root or sudo. Where
-// there is systemd and root, a unit starts it at boot.
+// The agent lives in one folder: /var/lib/inspan/NODE, or ~/.local/state/inspan/NODE for a login without root or sudo.
+// Where there is systemd and root, a unit starts the agent at boot.
 #pragma once
 
 #include <string>
@@ -11,20 +11,23 @@
 
 namespace inspan::ssh {
 
+// Returns the names of the files that a node needs.
 std::vector<std::string> agent_programs();
 
-// A line of a script that sets a variable.
+// Returns a line of shell that sets a variable to a quoted value.
 std::string setting(std::string_view name, const std::string& value);
 
-// Starts the agent, as root, now and at each boot. $node and $folder are set, and that has `bin` and `token`.
+// Returns a script that starts the agent as root, now and at each boot. The caller's script must have set $node and
+// $folder, and that folder must have `bin` and `token`.
 std::string service_script(const std::string& folder, const std::vector<std::string>& arguments);
 
-// Tells one build of the agent's programs from another.
+// Returns a hash of the agent's programs, which tells one build from another.
 Result<std::string> digest_of_programs();
 
+// The state of the agent on one remote machine, as `inspect` found it, and the operations that change it.
 class Installation {
  public:
-  // Fails for a machine that our programs cannot run on.
+  // Finds out what is installed on a machine. Fails for a machine that our programs cannot run on.
   static Result<Installation> inspect(Remote remote, const std::string& node);
 
   bool as_root() const { return as_root_; }
@@ -33,7 +36,7 @@ class Installation {
 
   Result<> copy_programs(const std::string& digest) const;
 
-  // Joins, and then starts the agent in place of any that runs. Jobs keep running.
+  // Joins the cluster, and then starts the agent in place of any that is running. Jobs keep running.
   Result<> start(const std::vector<std::string>& arguments, const std::string& join_token) const;
 
   Result<> remove() const;
@@ -46,6 +49,7 @@ class Installation {
   std::string folder_;
   bool as_root_ = false;
   bool needs_sudo_ = false;
+  // The digests of the installed programs and of their arguments.
   std::string programs_;
   std::string arguments_;
 };

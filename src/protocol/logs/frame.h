@@ -1,7 +1,7 @@
-// A job's output as frames, on disk and on the way to the CLI.
+// The frames in which a job's output is stored on disk and sent to the CLI.
 //
-// A frame is, little-endian: 8 bytes of offset in the job's output, 8 of Unix time in milliseconds, 1 for the source
-// and 3 for the length, and then that many bytes.
+// A frame has a little-endian header: 8 bytes for the offset in the job's output, 8 for the Unix time in milliseconds,
+// 1 for the source and 3 for the payload's length. The payload follows.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +16,8 @@ namespace inspan::logs {
 inline constexpr std::size_t kFrameHeaderSize = 20;
 inline constexpr std::size_t kMaxFramePayload = 64UL * 1024;
 
-// `gap` is inspan's own note of what was dropped. It is sent, and never stored.
+// The stream that a frame comes from. A `gap` frame is inspan's own note that output was dropped; it is sent, and never
+// stored.
 enum class Source : std::uint8_t { out = 1, err = 2, gap = 3 };
 
 struct Frame {
@@ -28,7 +29,7 @@ struct Frame {
 
 void append_frame(std::string& to, const Frame& frame);
 
-// Takes one whole frame off the front, if there is one.
+// Removes the first frame from `from` and returns it, if a complete and valid one is there.
 std::optional<Frame> take_frame(std::string_view& from);
 
 }  // namespace inspan::logs

@@ -127,12 +127,13 @@ Result<std::string> read_frames(const Copy& segments, Cursor& cursor, std::strin
     cursor.position = std::max(cursor.position, start);
     INSPAN_TRY(bytes, segments.read(start, cursor.position, kReadSize));
     std::string_view rest = bytes;
-    std::string gap;  // only whole segments are dropped, so it comes before the first frame
+    std::string gap;  // Only whole segments are dropped, so a gap can only come before the first frame.
     while (const auto frame = take_frame(rest)) {
       if (frame->offset > cursor.offset) append_gap(gap, cursor, frame->offset, frame->time, why);
       cursor.offset = frame->offset + std::ssize(frame->bytes);
     }
-    // The frames go on in the buffer that they were read into: a second one costs more in page faults than the read.
+    // The frames are returned in the buffer that they were read into, since a second buffer would cost more in page
+    // faults than the read.
     bytes.resize(bytes.size() - rest.size());
     cursor.position += std::ssize(bytes);
     if (!bytes.empty()) return std::move(bytes.insert(0, gap));
@@ -145,7 +146,7 @@ Result<Cursor> cursor_near_end(const Copy& segments, Bytes length) {
   INSPAN_TRY(starts, segments.segment_starts());
   const std::int64_t wanted = end - length.value;
   if (wanted <= 0 || starts.empty()) return Cursor();
-  // Only a segment's start is known to be that of a frame.
+  // Only a segment's start is known to be a frame boundary, so the search begins there.
   const std::int64_t start = from(starts, wanted).front();
   Cursor found;
   for (std::int64_t position = start;;) {

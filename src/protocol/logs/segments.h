@@ -1,7 +1,8 @@
-// One attempt's log on disk: a folder of segments that hold whole frames, each named for its position in the log.
+// One attempt's log on disk: a folder of segment files that hold whole frames, each named for its position in the log.
+// A position counts the log's bytes, with the frames' headers. An offset counts only the job's output.
 //
-// The server's copy has the same bytes at the same positions as the node's, so copying can resume anywhere and is safe
-// to repeat. Past the quota, both keep the start and the end of the log and drop the middle.
+// The server's copy has the same bytes at the same positions as the node's, so copying can resume anywhere and is
+// idempotent. Past the quota, both copies keep the start and the end of the log and drop the middle.
 #pragma once
 
 #include <cstdint>
@@ -14,33 +15,34 @@
 
 namespace inspan::logs {
 
-// A log that can be read, wherever it is kept.
+// The interface for reading a log, whether it is kept in a folder or in a database.
 class Copy {
  public:
   virtual ~Copy() = default;
 
-  virtual Result<std::vector<std::int64_t>> segment_starts() const = 0;  // in order
+  virtual Result<std::vector<std::int64_t>> segment_starts() const = 0;  // In ascending order.
   virtual Result<std::int64_t> length() const = 0;
 
-  // Empty if the segment has been dropped.
+  // Reads from the segment that begins at `start`. Returns nothing if that segment has been dropped.
   virtual Result<std::string> read(std::int64_t start, std::int64_t position, std::size_t most) const = 0;
 };
 
-// Of a log's segments, those in its middle that must go.
+// Returns the starts of the segments in the middle of a log that must be dropped to keep to the quota.
 std::vector<std::int64_t> past_quota(const std::vector<std::int64_t>& starts, Bytes quota);
 
+// A log that is kept in a folder.
 class Segments : public Copy {
  public:
-  // The folder is made with the first byte.
+  // The folder is created when the first byte is written.
   explicit Segments(std::string folder) : folder_(std::move(folder)) {}
 
   const std::string& folder() const { return folder_; }
   std::string path(std::int64_t start) const;
-  std::vector<std::int64_t> starts() const;  // in order
+  std::vector<std::int64_t> starts() const;  // In ascending order.
   std::int64_t end() const;
 
-  // The segment that holds `position`, or last could have, and those after it. All but the last are as long as they
-  // will ever be.
+  // Returns the start of the last segment that begins at or before `position`, and the starts of all later segments.
+  // All but the last segment have their final length.
   std::vector<std::int64_t> starts_from(std::int64_t position) const;
 
   Result<os::Fd> open_for_writing(std::int64_t start) const;
@@ -56,14 +58,16 @@ class Segments : public Copy {
   std::string folder_;
 };
 
+// Appends a job's output to a new log. It starts a new segment when the current one is full, and enforces the quota.
 class Writer {
  public:
   Writer(std::string folder, Bytes quota) : segments_(std::move(folder)), quota_(quota) {}
 
-  // Takes at most kMaxFramePayload bytes.
+  // Appends one frame. `bytes` may be at most kMaxFramePayload long.
   Result<> append(Source source, std::string_view bytes, Time now);
 
-  // After a failure the frame is kept. This must write it, in the same place, before the next is appended.
+  // Writes the frame that a failed `append` has kept, at the same position. This must succeed before the next frame is
+  // appended.
   Result<> retry();
 
   Bytes output() const { return {offset_}; }
@@ -78,7 +82,7 @@ class Writer {
   std::string unwritten_;
 };
 
-// Where a reader is. The offset tells it how much output a jump in position has skipped.
+// A reader's place in a log. The offset tells the reader how much output a jump in position has skipped.
 struct Cursor {
   std::int64_t position = 0;
   std::int64_t offset = 0;
@@ -89,14 +93,15 @@ Result<Cursor> parse_cursor(std::string_view text);
 
 inline constexpr std::string_view kPastQuota = "the log is past its quota";
 
-// The next frames, with one of source `gap` that says `why` where output was dropped. Empty at the end of what is
-// there.
+// Returns the next frames and advances the cursor. Where output was dropped, it inserts a `gap` frame that says `why`.
+// The result is empty at the current end of the log.
 Result<std::string> read_frames(const Copy& segments, Cursor& cursor, std::string_view why = kPastQuota);
 
-// At a frame, with at least so much of the log after it, or else all.
+// Returns a cursor at a frame that has at least `length` of the log from there on, or at the start if the log is
+// shorter.
 Result<Cursor> cursor_near_end(const Copy& segments, Bytes length);
 
-// The frame that tells a reader of output that is gone.
+// Appends the `gap` frame that tells a reader of dropped output.
 void append_gap(std::string& to, Cursor cursor, std::int64_t resumes_at, Time time, std::string_view why);
 
 }  // namespace inspan::logs

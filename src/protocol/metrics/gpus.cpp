@@ -39,7 +39,7 @@ void add_activity(Page& page, const ActivitySeries& series, const GpuActivity& a
   page.add(series.power, divided(activity.power_milliwatts, 1000), labels);
 }
 
-// Calls `visit` with each job on the GPU, its grant there, and that grant's place among the job's.
+// Calls `visit` with each job on the GPU, its grant there, and that grant's index among the job's.
 template <class Visit>
 void each_tenant(const NodeGpus& node, const Gpu& gpu, Visit visit) {
   for (const Tenant& tenant : node.tenants) {
@@ -81,7 +81,7 @@ void add_grants(Page& page, const NodeGpus& node) {
     MilliGpus compute;
     int tenants = 0;
     each_tenant(node, gpu, [&](const Tenant& tenant, const DeviceGrant& device, std::ptrdiff_t /*unused*/) {
-      // The grant of a whole GPU names the driver's part too.
+      // The grant of a whole GPU includes the driver's reserve, which these series leave out.
       const Bytes granted = std::min(device.memory, gpu.memory);
       memory += granted;
       compute += device.compute;

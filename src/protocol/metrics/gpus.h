@@ -1,4 +1,4 @@
-// The series of one node's GPUs and the jobs on them.
+// Writes the Prometheus series of one node's GPUs and of the jobs on them.
 #pragma once
 
 #include <set>
@@ -11,12 +11,13 @@
 
 namespace inspan::metrics {
 
+// A job on the node's GPUs, with the values of its labels.
 struct Tenant {
   AttemptKey key;
   std::string project;
   std::string run;
   std::vector<DeviceGrant> devices;
-  std::string pod;  // these two are empty unless it is one of Kubernetes'
+  std::string pod;  // This field and the next are empty unless the job is a Kubernetes pod.
   std::string container;
 };
 
@@ -26,15 +27,15 @@ struct NodeGpus {
   const std::string& node;
   const std::vector<Gpu>& gpus;
   const std::vector<Tenant>& tenants;
-  const Shown* projects = nullptr;  // whose jobs have series of their own; null is all
+  const Shown* projects = nullptr;  // The projects whose jobs get series of their own. Null means all.
 
   bool shows(const Tenant& tenant) const { return projects == nullptr || projects->contains(tenant.project); }
 };
 
-// What has been granted, which only the server knows.
+// Adds the series of what has been granted, which only the server knows.
 void add_grants(Page& page, const NodeGpus& node);
 
-// What is used. Gauges of other GPUs and jobs are ignored.
+// Adds the series of what is used. Gauges of GPUs and jobs that `node` does not have are ignored.
 void add_use(Page& page, const NodeGpus& node, const std::vector<GpuGauges>& gauges);
 
 }  // namespace inspan::metrics

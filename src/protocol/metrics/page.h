@@ -1,4 +1,4 @@
-// One answer to a scrape, in Prometheus's text format.
+// The answer to one scrape, in Prometheus's text exposition format.
 #pragma once
 
 #include <initializer_list>
@@ -16,7 +16,7 @@ inline constexpr const char* kContentType = "text/plain; version=0.0.4; charset=
 
 using Labels = std::span<const std::string_view>;
 
-// In Prometheus's own units.
+// A sample's value, converted to Prometheus's base units.
 struct Value {
   Value(double own) : number(own) {}
   Value(std::int64_t count) : number(static_cast<double>(count)) {}
@@ -26,7 +26,7 @@ struct Value {
   Value(MilliGpus gpus) : number(static_cast<double>(gpus.value) / 1000) {}
   Value(Duration duration) : number(static_cast<double>(duration.count()) / 1000) {}
 
-  // What is not known is left out, and never shown as zero.
+  // An unknown value is left out, and never shown as zero.
   template <class T>
   Value(const std::optional<T>& known) : number(known ? Value(*known).number : std::nullopt) {}
 
@@ -37,7 +37,8 @@ class Page {
  public:
   Page();
 
-  // The values of its labels, in their order: first `labels`, and then `more`.
+  // Adds a sample. The values of the series' labels are `labels` and then `more`, in the order in which the series
+  // names them.
   void add(const Series& series, Value value, Labels labels, std::initializer_list<std::string_view> more = {});
   void add(const Series& series, Value value, std::initializer_list<std::string_view> labels = {}) {
     add(series, value, {}, labels);

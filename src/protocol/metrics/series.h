@@ -1,4 +1,5 @@
-// Every series that the exporters have. docs/operators/metrics.md is generated from these, and a test holds it to them.
+// Every Prometheus series that the server and the agent export. docs/operators/metrics.md is generated from these, and
+// a test holds it to them.
 #pragma once
 
 #include <array>
@@ -9,11 +10,11 @@ namespace inspan::metrics {
 struct Series {
   std::string_view name;
   std::string_view type;
-  std::string_view labels;  // joined by spaces. Those of HAMi also have `zone`
+  std::string_view labels;  // The names of the labels, joined by spaces. HAMi's series also have `zone`.
   std::string_view unit;
   std::string_view help;
-  std::string_view old_name;  // in HAMi
-  bool on_agents = false;     // as well as on the server
+  std::string_view old_name;  // The name that the series used to have in HAMi.
+  bool on_agents = false;  // Agents export the series, as well as the server.
 
   constexpr bool has_zone() const { return name.starts_with("hami_") && name != "hami_build_info"; }
 };

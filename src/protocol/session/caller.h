@@ -1,4 +1,4 @@
-// The caller's end of a session that runs a command, on this process's standard streams.
+// The caller's end of a session that runs a command in a job, connected to this process's standard streams.
 #pragma once
 
 #include <optional>
@@ -10,15 +10,15 @@
 namespace inspan::session {
 
 struct Calling {
-  std::vector<std::string> argv;  // none for the shell
-  bool terminal = false;          // with our TERM, and the size of the one that we are on
-  bool input = true;              // or else the command's is empty
-  int resized = -1;               // does not block, and has a byte to read when that size has changed
-  bool recorded = false;          // It is the command of a run on a terminal, so its output goes into the log too.
+  std::vector<std::string> argv;  // Empty to run the shell.
+  bool terminal = false;  // Asks for a pseudo-terminal with our TERM and our terminal's size.
+  bool input = true;  // If false, the command's standard input is empty.
+  int resized = -1;  // A non-blocking descriptor that has a byte to read when our terminal's size has changed.
+  bool recorded = false;  // Marks the command of a run on a terminal, whose output also goes into the job's log.
 };
 
-// Gives the command's exit code once all its output is written, or nothing if the session was cut off before that.
-// SIGPIPE must be ignored; when the reader of our output has left, the code is that signal's.
+// Runs the command, and returns its exit code once all its output is written. Returns nullopt if the session was cut
+// off before that. SIGPIPE must be ignored; if the reader of our output has left, the exit code is that of SIGPIPE.
 Result<std::optional<int>> call(os::Fd socket, const Calling& calling);
 
 }  // namespace inspan::session

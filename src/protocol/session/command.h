@@ -1,4 +1,4 @@
-// Starts a session's command, on pipes or on a terminal of its own.
+// Starts a session's command, on pipes or on a pseudo-terminal of its own.
 #pragma once
 
 #include <sys/types.h>
@@ -14,25 +14,27 @@
 namespace inspan::session {
 
 struct Terminal {
-  std::uint32_t size = 0;  // rows in the upper half and columns in the lower
-  std::string type;        // TERM
+  std::uint32_t size = 0;  // The rows are in the upper 16 bits, and the columns in the lower.
+  std::string type;  // The value of TERM.
 };
 
-// Our ends, which do not block. On a terminal the first two are its master, and there is no third.
+// A started command, with our non-blocking ends of its standard streams. On a terminal, `input` and `output` are both
+// the master, and `errors` is not open.
 struct Command {
-  pid_t pid = 0;  // also its process group
+  pid_t pid = 0;  // Also the id of the command's process group.
   os::Fd input;
   os::Fd output;
   os::Fd errors;
 };
 
-// What a new process does, on its standard streams. Gives its exit code.
+// The function that a forked child runs on its standard streams. It returns the exit code.
 using Program = std::function<int()>;
 
-// One that cannot be run says so itself, and exits as it would in a shell.
+// Returns a Program that execs `argv`. If that fails, the child prints the reason and exits with 126 or 127, as in a
+// shell.
 Program program_of(std::vector<std::string> argv);
 
-std::string shell();  // the account's
+std::string shell();  // Returns the account's shell, or else bash or sh.
 
 Result<Command> start_command(const Program& program, const std::optional<Terminal>& terminal);
 

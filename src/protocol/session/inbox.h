@@ -1,4 +1,5 @@
-// Data that has come from the other end of a session and is not yet passed on, in the order that it came.
+// The receive buffer of a session: data frames that have arrived and have not been passed on yet, in their order of
+// arrival.
 #pragma once
 
 #include <deque>
@@ -9,7 +10,7 @@ namespace inspan::session {
 
 class Inbox {
  public:
-  // Gives false, and keeps nothing, if the sender has not kept to the window.
+  // Queues a frame. Returns false, and keeps nothing, if the sender has exceeded the flow-control window.
   bool put(Frame data) {
     if (size_ >= kWindow + kLargestPiece || pieces_.size() > kWindow + kLargestPiece) return false;
     size_ += data.bytes.size();
@@ -19,10 +20,10 @@ class Inbox {
 
   bool empty() const { return pieces_.empty(); }
 
-  // It stays in place while more is put.
+  // Returns the oldest frame. The reference stays valid while more frames are put.
   const Frame& front() const { return pieces_.front(); }
 
-  // The first so many bytes of the front piece, which goes once it has none left.
+  // Drops `count` bytes from the front frame, and removes that frame once it is empty.
   void drop(std::size_t count) {
     size_ -= count;
     if (pieces_.front().bytes.erase(0, count).empty()) pieces_.pop_front();

@@ -1,4 +1,4 @@
-// Messages that carry open descriptors over a Unix socket.
+// Messages that carry open descriptors over a Unix socket (SCM_RIGHTS).
 #pragma once
 
 #include <string>
@@ -13,10 +13,10 @@ struct Packet {
   std::vector<os::Fd> descriptors;
 };
 
-// It takes up to two descriptors. `flags` are those of sendmsg.
+// Sends a message with up to two descriptors. `flags` are those of sendmsg.
 Result<> send_packet(const os::Fd& socket, std::string text, const std::vector<int>& descriptors, int flags);
 
-// It fails as `unavailable` once the other end has gone.
+// Receives one message. Fails as `unavailable` once the other end has closed the socket.
 Result<Packet> receive_packet(const os::Fd& socket);
 
 }  // namespace inspan::session

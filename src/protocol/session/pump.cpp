@@ -31,7 +31,8 @@ std::vector<Frame> Pump::step(int wake) {
   for (std::size_t i = 0; i < streams.size() && untaken_ < kWindow; ++i) {
     if (draining_ || watched[first_source + i].revents != 0) read_source(streams[i]);
   }
-  // Before receiving, so that data that comes along with a request is kept until there is a sink for it.
+  // This comes before receiving, so that data that arrives together with a request is kept until the caller has set a
+  // sink for it.
   settle_front();
   return (watched[0].revents & ~POLLOUT) != 0 ? receive() : std::vector<Frame>();
 }
@@ -57,7 +58,7 @@ std::vector<Frame> Pump::receive() {
   return others;
 }
 
-// A failure is left for `receive` to find, after whatever the other end said last.
+// A failed send is left for `receive` to find, after it has read whatever the other end sent last.
 void Pump::flush() {
   if (unsent_.empty()) return;
   const ssize_t count = ::send(socket_.get(), unsent_.data(), unsent_.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
@@ -88,7 +89,7 @@ void Pump::write_front() {
   inbox_.drop(count);
 }
 
-// Deals with the pieces that need no write: ends of streams, and data that has nowhere to go.
+// Handles the frames that need no write: ends of streams, and data that has no sink.
 void Pump::settle_front() {
   while (!inbox_.empty()) {
     const Frame& piece = inbox_.front();

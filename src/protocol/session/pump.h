@@ -1,4 +1,4 @@
-// One end of a session: moves data between its socket and local descriptors, within the window.
+// One end of a session, which moves data between the session's socket and local descriptors under flow control.
 #pragma once
 
 #include <functional>
@@ -10,7 +10,8 @@
 
 namespace inspan::session {
 
-// The descriptors stay their owner's, and keep their flags. One that blocks holds up the pump while it does.
+// A poll loop that its owner drives by calling `step`. The local descriptors are not owned, and their flags are not
+// changed. A blocking descriptor holds up the pump while it blocks.
 class Pump {
  public:
   explicit Pump(os::Fd socket) : socket_(std::move(socket)) {}
@@ -19,16 +20,17 @@ class Pump {
   void write_to(Kind stream, int fd, std::function<void()> at_end = {}) { sinks_[stream] = {fd, std::move(at_end)}; }
   void send(Kind kind, std::string_view bytes) { unsent_ += frame(kind, bytes); }
 
-  // Waits until something can move or `wake` is readable, and moves it. Gives the frames that are not about data.
+  // Waits until some data can move or `wake` is readable, and moves the data. Returns the received frames that are
+  // neither data nor acknowledgements.
   std::vector<Frame> step(int wake = -1);
 
-  // From now on a source that has nothing ready has ended. They must not block.
+  // From now on, treats a source that has nothing ready as ended. The sources must be non-blocking.
   void drain() { draining_ = true; }
 
-  // It is shown each piece that is read from a source, before the piece is sent.
+  // If set, this callback sees each piece that is read from a source, before the piece is sent.
   std::function<void(std::string_view)> on_read;
 
-  // For what follows to be no frames.
+  // Gives up the socket, for a caller that will speak another protocol on it.
   os::Fd release() { return std::move(socket_); }
 
   bool connected() const { return static_cast<bool>(socket_); }
@@ -36,7 +38,8 @@ class Pump {
   bool has_sinks() const { return !sinks_.empty(); }
   bool has_unwritten() const { return !inbox_.empty(); }
 
-  // The errno of a sink that failed. Its data is dropped but not `taken`, so that the sender soon stops.
+  // Returns the errno of a sink that failed. That sink's data is dropped without being acknowledged, so that the sender
+  // soon stops.
   std::optional<int> write_error() const { return write_error_; }
 
  private:
@@ -58,6 +61,7 @@ class Pump {
   Inbox inbox_;
   std::string unsent_;
   std::string buffer_ = std::string(kLargestPiece, '\0');
+  // The bytes sent that the other end has not yet acknowledged with `taken`.
   std::size_t untaken_ = 0;
   bool draining_ = false;
   std::optional<int> write_error_;

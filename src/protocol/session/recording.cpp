@@ -11,7 +11,7 @@
 namespace inspan::session {
 namespace {
 
-// No frame begins with this byte.
+// This byte marks the message with the descriptors. No frame begins with it.
 constexpr char kHandover = '\0';
 
 }  // namespace
@@ -45,7 +45,7 @@ void Recorder::record(std::string_view shown) {
   text += shown;
   holds_return_ = shown.ends_with('\r');
   if (holds_return_) text.pop_back();
-  // It was the terminal that put a carriage return before each of the command's line feeds.
+  // The terminal has put a carriage return before each of the command's line feeds, and the log should not have them.
   boost::replace_all(text, "\r\n", "\n");
   if (!os::write_all(log_.get(), "the job's log", text)) log_.close();
 }

@@ -1,7 +1,8 @@
-// Copies what the command of a run on a terminal shows into its job's log.
+// Copies the terminal output of a run on a terminal into its job's log.
 //
-// That command is a session. Its process is started as any other, on the host or in a container, but its socket first
-// brings it the caller's connection and a pipe that the supervisor reads as the job's standard output.
+// The command of such a run is a session. Its process is started like any other session's, on the host or in a
+// container. But the first message on its socket passes it two descriptors: the caller's connection, and a pipe that
+// the supervisor reads as the job's standard output.
 #pragma once
 
 #include <string_view>
@@ -11,18 +12,22 @@
 
 namespace inspan::session {
 
-// Its reading end does not block, like those of a job's own output.
+// Returns the pipe for the log. Its reading end is non-blocking, like those of a job's own output.
 Result<os::Pipe> make_log_pipe();
 
-// Gives a socket to serve the session on, in place of the connection.
+// Returns a socket on which to serve the session in place of `connection`. The socket's first message carries both
+// descriptors.
 Result<os::Fd> with_log(const os::Fd& connection, const os::Fd& log);
 
+// The session process's end of a recording.
 class Recorder {
  public:
-  // If the socket came from `with_log`, it is replaced by the connection. Otherwise nothing will be recorded.
+  // Replaces `socket` with the caller's connection if the socket came from `attach_log`. Otherwise nothing will be
+  // recorded.
   explicit Recorder(os::Fd& socket);
 
-  // It waits while the log does, as a job that writes would. No bytes mean the end of the output.
+  // Writes output to the log. It blocks while the pipe is full, as a job's own write would. An empty piece marks the
+  // end of the output.
   void record(std::string_view shown);
 
  private:

@@ -20,7 +20,8 @@ namespace {
 
 constexpr Duration kConnectTimeout = std::chrono::seconds(30);
 
-// Every signal that is meant for the job's processes reaches this one too, so none may end it.
+// Blocks all signals and returns a signalfd for them. Every signal that is meant for the job's processes reaches this
+// process too, so none may end it.
 os::Fd take_signals() {
   sigset_t signals;
   sigfillset(&signals);
@@ -47,12 +48,14 @@ class Session {
     const auto code = request->kind == Kind::port ? forward(number_in(request->bytes)) : execute(program_for(*request));
     if (code && !*code) return;
     code ? pump_.send(Kind::exit, number(**code)) : pump_.send(Kind::failure, code.error().message);
-    // Closing first, with the caller's last frames unread, would reset the connection and lose ours.
+    // The caller hangs up first. Closing with its last frames unread would reset the connection and lose our own last
+    // frames.
     while (pump_.connected()) step();
   }
 
  private:
-  // Absent when there is nobody to tell, or no time to.
+  // The exit code to report. It is absent if the caller has gone, or if the job is stopping and there is no time to
+  // report.
   using Ending = Result<std::optional<int>>;
 
   std::vector<Frame> step() {
@@ -109,11 +112,12 @@ class Session {
 
     std::optional<int> code;
     while (!code || pump_.has_sources()) {
-      // A shell on a terminal ignores the signal that stops a job, and would sit out the whole grace period. Any other
-      // command, such as a rank that saves a checkpoint, has the same grace as the job.
+      // A shell on a terminal ignores the signal that stops a job, and would sit out the whole grace period, so it gets
+      // SIGHUP. Any other command, such as a rank that saves a checkpoint, has the same grace period as the job.
       if (!pump_.connected() || (job_stopping_ && terminal_)) {
         for (const int signal : {SIGHUP, SIGCONT}) {
-          if (::kill(-command_.pid, signal) != 0 && !code) ::kill(command_.pid, signal);  // not yet a group
+          // The child may not have called setsid yet.
+          if (::kill(-command_.pid, signal) != 0 && !code) ::kill(command_.pid, signal);
         }
         return std::nullopt;
       }
@@ -122,7 +126,7 @@ class Session {
       }
       if (int status = 0; !code && ::waitpid(command_.pid, &status, WNOHANG) > 0) {
         code = os::exit_code_of(status);
-        // What it left in the background keeps a terminal open, but nobody expects to wait for that.
+        // Processes that the command left in the background keep a terminal open, but nobody expects to wait for them.
         if (terminal_) pump_.drain();
       }
     }

@@ -1,4 +1,5 @@
-// As draft-ietf-secsh-filexfer-02 has it, with OpenSSH's order of a link's arguments and three of its extensions.
+// The protocol follows draft-ietf-secsh-filexfer-02, with OpenSSH's order of a symlink's arguments and three of
+// OpenSSH's extensions.
 #include "protocol/session/sftp.h"
 
 #include <dirent.h>
@@ -44,6 +45,7 @@ enum class Ask : std::uint8_t {
 enum class Say : std::uint8_t { version = 2, status = 101, handle, data, name, attributes };
 enum class Code : std::uint8_t { ok, end, no_such_file, denied, failure, unsupported = 8 };
 
+// These flags say which attributes a packet has (SSH_FILEXFER_ATTR_*).
 constexpr std::uint32_t kSize = 1;
 constexpr std::uint32_t kOwner = 2;
 constexpr std::uint32_t kMode = 4;
@@ -55,7 +57,7 @@ std::string text(std::string_view bytes) {
   return number(bytes.size()).append(bytes);
 }
 
-// What is missing reads as nothing.
+// Reads the fields of one packet in order. A field past the packet's end reads as zero or empty.
 struct Packet {
   std::string_view rest;
 
@@ -101,7 +103,7 @@ std::string attributes_of(const struct stat& status) {
          number(status.st_mtime);
 }
 
-// As ls -l would.
+// Returns a file's line as `ls -l` would print it.
 std::string listing_of(const struct stat& status, std::string_view name) {
   std::string mode = S_ISDIR(status.st_mode) ? "drwxrwxrwx" : S_ISLNK(status.st_mode) ? "lrwxrwxrwx" : "-rwxrwxrwx";
   for (int bit = 0; bit < 9; ++bit) {
@@ -123,7 +125,7 @@ Answer status(Code code, std::string_view message) {
   return {Say::status, number(static_cast<std::uint32_t>(code)) + text(message) + text("")};
 }
 
-// By errno.
+// Returns the status response for a system call, taking the cause of a failure from errno.
 Answer outcome(bool succeeded) {
   if (succeeded) return status(Code::ok, "");
   const Code code = errno == ENOENT || errno == ENOTDIR ? Code::no_such_file
@@ -160,7 +162,7 @@ Answer extension(const std::string& name, Packet& packet) {
 class Server {
  public:
   Answer answer(Ask ask, Packet& packet) {
-    const std::string subject = packet.string();  // a path, a handle or an extension
+    const std::string subject = packet.string();  // A path, a handle or an extension's name.
     const char* path = subject.c_str();
     struct stat found{};
     std::error_code code;
@@ -204,7 +206,7 @@ class Server {
  private:
   struct Handle {
     os::Fd file;
-    std::shared_ptr<DIR> folder;  // once it is being listed
+    std::shared_ptr<DIR> folder;  // Set once the folder is being listed.
   };
 
   Answer keep(int fd) {
@@ -242,7 +244,7 @@ class Server {
     if (ask == Ask::readdir) return list(handle);
     if (ask == Ask::fsetstat) return outcome(Attributes(packet).apply("/proc/self/fd/" + name));
     if (struct stat found{}; ask == Ask::fstat) return described(::fstat(handle.file.get(), &found), found);
-    // A network file system tells of a full disk only now.
+    // A network file system may report a full disk only when the file is closed.
     if (ask == Ask::close) return outcome(::close(handles_.extract(name).mapped().file.release()) == 0);
     const off_t offset = packet.offset();
     if (ask == Ask::write) {

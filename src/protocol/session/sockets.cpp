@@ -23,10 +23,11 @@ struct Endpoint {
     sockaddr any;
   };
   socklen_t size = 0;
-  os::Fd folder;  // that `local` goes through
+  os::Fd folder;  // The open folder that the path in `local` goes through.
 };
 
-// A socket's path has room for 108 bytes, which its folder alone may exceed.
+// A socket's path has room for 108 bytes, which its folder alone may exceed. So the path goes through the folder's
+// descriptor in /proc.
 Result<Endpoint> endpoint_at(const std::string& path) {
   INSPAN_TRY(folder, os::open_file(os::parent_of(path), O_PATH | O_DIRECTORY));
   Endpoint endpoint;
@@ -60,7 +61,7 @@ os::Fd socket_for(const Endpoint& endpoint) {
   const auto set = [&](int level, int option, int value) {
     ::setsockopt(socket.get(), level, option, &value, sizeof value);
   };
-  // Accepted sockets inherit these. A peer that has vanished is given up after six minutes.
+  // Accepted sockets inherit these options. TCP keepalive gives up on a vanished peer after six minutes.
   set(IPPROTO_TCP, TCP_NODELAY, 1);
   set(SOL_SOCKET, SO_KEEPALIVE, 1);
   set(IPPROTO_TCP, TCP_KEEPIDLE, 60);

@@ -1,4 +1,5 @@
-// The plain sockets that sessions arrive on. None blocks, and addresses are numeric, since there may be no resolver.
+// The plain sockets that sessions arrive on. All are non-blocking, and addresses must be numeric, since there may be no
+// resolver.
 #pragma once
 
 #include <cerrno>
@@ -8,31 +9,32 @@
 
 namespace inspan::session {
 
-// For what a read or a write has just given.
+// Returns whether the result of a read or a write means that the call should be tried again (EAGAIN or EINTR).
 inline bool must_wait(ssize_t count) {
   return count < 0 && (errno == EAGAIN || errno == EINTR);
 }
 
-// Unix sockets, whose paths may be of any length.
+// These functions use Unix sockets, whose folders' paths may be of any length.
 Result<os::Fd> listen_at(const std::string& path);
 Result<os::Fd> connect_to(const std::string& path);
 
-// On every interface if this machine does not have the address itself, as behind NAT.
+// Listens on a TCP port. If this machine does not have the address itself, as behind NAT, it listens on every
+// interface.
 Result<os::Fd> listen_on(const std::string& address, int port);
 
-// A failure that trying again can mend is `unavailable`, and its message is only the cause.
+// Connects to a TCP port. A failure that a retry might cure is `unavailable`, and its message is only the cause.
 Result<os::Fd> connect_to(const std::string& address, int port, Duration timeout);
 
-// The socket becomes writable once it is connected, or has failed to.
+// Starts to connect. The socket becomes writable once the connection has succeeded or failed.
 Result<os::Fd> begin_connecting(const std::string& address, int port);
 
-// Two ends of one connection.
+// Returns the two ends of one Unix connection.
 Result<std::pair<os::Fd, os::Fd>> socket_pair();
 
-// Empty when nobody waits.
+// Accepts a connection. The result is not open if no connection is pending.
 os::Fd accept_from(const os::Fd& listener);
 
-// Whether it became ready for the poll events in time.
+// Returns whether the socket became ready for the poll events within the timeout.
 bool ready_within(const os::Fd& socket, short events, Duration timeout);
 
 }  // namespace inspan::session

@@ -17,10 +17,12 @@ namespace inspan::session {
 namespace {
 
 constexpr std::size_t kHeadSize = 1 + 2 * kNumberSize;
+// These are the epoll keys of the tunnel's own descriptors. A stream's key is its 32-bit number.
 constexpr std::uint64_t kCaller = 1ULL << 32;
 constexpr std::uint64_t kSignals = kCaller + 1;
 
-// Every socket is watched for edges, and remembers what it has been found ready for.
+// The job's end of a tunnel. It uses edge-triggered epoll, so each stream remembers whether its socket is still
+// readable.
 class Tunnel {
  public:
   Tunnel(os::Fd socket, int port, const os::Fd& signals) : socket_(std::move(socket)), port_(port), signals_(signals) {
@@ -45,13 +47,14 @@ class Tunnel {
   struct Lane {
     os::Fd socket;
     bool over_v6 = false;
-    bool tried_both = false;  // loopback addresses
+    bool tried_both = false;  // Whether both loopback addresses, IPv4 and IPv6, have been tried.
     bool connected = false;
     bool readable = false;
-    bool ending = false;  // so that a short read is not the last
+    bool ending = false;  // The service has closed its end, so reading must go on after a short read.
     std::string unwritten;
     std::uint32_t written = 0;
-    std::size_t unreported = 0;  // of those
+    std::size_t unreported = 0;  // The bytes written that have not been acknowledged to the caller yet.
+    // The bytes sent that the caller has not acknowledged yet.
     std::size_t untaken = 0;
   };
 
@@ -131,7 +134,7 @@ class Tunnel {
     read(id, lane);
   }
 
-  // A failure is left for `read` to find, after whatever the service said last.
+  // A failed send is left for `read` to find, after it has read whatever the service sent last.
   void write(std::uint32_t id, Lane& lane) {
     if (!lane.connected || lane.unwritten.empty()) return;
     const ssize_t count =

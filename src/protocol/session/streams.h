@@ -1,5 +1,6 @@
-// A tunnel carries any number of connections to one port of a job, each in a lane of its own. So a request to a service
-// starts no process, and what many of them send at one moment passes the server and the agent as one piece.
+// The tunnel protocol, which multiplexes any number of connections to one port of a job, each as a stream of its own. A
+// request to a service therefore starts no process, and the data that many requests send at one moment passes the
+// server and the agent as one piece.
 #pragma once
 
 #include <cstdint>
@@ -11,17 +12,19 @@
 
 namespace inspan::session {
 
-// The caller numbers the lanes, and never uses a number twice. Either side may close one, and neither answers that.
+// The type of a tunnel message. The caller numbers the streams, and never reuses a number. Either side may close a
+// stream, and a close gets no answer.
 enum class Signal : char {
-  open = 'o',  // which the job repeats once it is connected
+  open = 'o',  // The job echoes this once it has connected to the port.
   data = 'd',
-  taken = 't',  // a number: so many more bytes have been passed on
-  close = 'c',  // from the job, a number: how many bytes it wrote to the connection, modulo 2^32
+  taken = 't',  // A window update, with the number of further bytes that have been passed on.
+  close = 'c',  // From the job, this has the number of bytes that it wrote to the connection, modulo 2^32.
 };
 
-// No more data is sent on a lane while so much is not yet `taken`.
+// The flow-control window of a stream. No more data is sent while this much has not been acknowledged with `taken`.
 inline constexpr std::size_t kLaneWindow = 1 << 18;
 
+// One message of a tunnel. It is encoded as its signal, its stream, the length of its bytes, and the bytes.
 struct Parcel {
   Signal signal = Signal::data;
   std::uint32_t lane = 0;
@@ -30,10 +33,12 @@ struct Parcel {
 
 void append_parcel(std::string& to, const Parcel& parcel);
 
-// Drops it from `bytes`. Absent while it is not whole, and an error if it is larger than a window.
+// Removes the first message from `bytes` and returns it. Returns nullopt while the message is incomplete, and fails if
+// it is larger than a window.
 Result<std::optional<Parcel>> take_parcel(std::string_view& bytes);
 
-// The job's end. It lasts until the caller hangs up or, once the job is told to stop, until no lane is open.
+// Runs the job's end of a tunnel. It returns when the caller hangs up or, once the job has been told to stop, when no
+// stream is open. `signals` is a signalfd.
 void serve_tunnel(os::Fd socket, int port, const os::Fd& signals);
 
 }  // namespace inspan::session

@@ -6,7 +6,7 @@ namespace inspan::session {
 namespace {
 
 constexpr std::size_t kHeaderSize = 1 + kNumberSize;
-constexpr std::size_t kLargestFrame = 4 << 20;  // more than the kernel allows a command line
+constexpr std::size_t kLargestFrame = 4 << 20;  // This is more than the kernel allows for a command line.
 
 }  // namespace
 

@@ -12,12 +12,14 @@ namespace {
 
 using store::Database;
 
-constexpr int kAtOnce = 2000;  // attempts in one transaction
-// The books are so far ahead of the present only after a wrong clock has been set back. Booking goes on from then.
+constexpr int kAtOnce = 2000;
+// The ledger is further ahead of the present than this only after a wrong clock has been set back. Recording then
+// continues from the present.
 constexpr Duration kMaxLead = std::chrono::hours(1);
 constexpr double kMilliwattsInKilowatt = 1e6;
 
-// Calls `visit` with each hour, the span's extent in it, and what part of the span that is.
+// Calls `visit` with each hour that the span touches, the span's range within that hour, and the fraction of the span
+// that this range is.
 template <class Visit>
 void each_hour(const Extent& span, Visit visit) {
   Time hour = start_of(span.first, kHour);
@@ -28,7 +30,7 @@ void each_hour(const Extent& span, Visit visit) {
   } while (hour < span.last);
 }
 
-// What one attempt adds.
+// Builds the entries that one attempt adds to the ledger, one for each hour.
 class Posting {
  public:
   Posting(const Submission& submission, const Attempt& attempt)
@@ -51,7 +53,8 @@ class Posting {
     spread(span, tally, gpus, 1);
   }
 
-  // Its node's clock may be off, so it is moved into the time that is booked.
+  // Adds the part of a sample that is after `sampled_until`. The node's clock may be off, so the sample's times are
+  // clamped to the range that is being recorded.
   void add_sample(const Sample& sample, Time sampled_until, const Extent& booked) {
     const auto hours_of = [](const Level& level, double unit, double granted) {
       const double hours = in_hours(level.covers);
@@ -79,7 +82,7 @@ class Posting {
           {.index = static_cast<double>(device.index), .measured = own.measured, .unused = own.unused, .sm = sm});
     }
     if (granted_[kGpus] > 0) tally.unused_cost = price_ * tally.of[kGpus].unused / granted_[kGpus];
-    // Samples are merged as they age, so part of this one may have been booked.
+    // Samples are merged as they age, so a part of this one may have been recorded already.
     const Extent span{sample.time - sample.span, sample.time};
     const auto moved = [&](Time time) { return std::clamp(time, booked.first, booked.last); };
     spread({moved(std::max(span.first, sampled_until)), moved(span.last)}, tally, gpus,
@@ -114,7 +117,8 @@ class Posting {
   std::map<Time, JobEntry> entries_;
 };
 
-// When its node says, which may be long before the server heard. A slow clock there does not shorten it.
+// Returns when an attempt ended according to its node, which may be long before the server heard of it. A slow clock on
+// the node does not shorten the attempt.
 Time end_of(const store::EndedAttempt& ended) {
   const Attempt& attempt = ended.attempt;
   const Time said = attempt.progress.ending->at;
@@ -122,12 +126,14 @@ Time end_of(const store::EndedAttempt& ended) {
                   ended.heard_at);
 }
 
+// One pass that brings the ledger up to date.
 struct Booking {
   Database& ledger;
   const Sources& sources;
   const Moment& moment;
   std::vector<JobEntry> entries;
 
+  // Adds an attempt's grant and samples, from where the last pass stopped up to `until`.
   Result<> book(const Submission& submission, const Attempt& attempt, Time until) {
     const AttemptKey& key = attempt.key;
     Time booked_until = attempt.assigned_at;
@@ -143,7 +149,7 @@ struct Booking {
     Posting posting(submission, attempt);
     posting.add_grant({booked_until, until});
     INSPAN_TRY(samples, store::read_samples(sources.samples, key, sampled_until));
-    // Its samples have expired, or could not be stored.
+    // If the samples have expired or could not be stored, the summary in the attempt's exit status stands in for them.
     if (samples.empty() && sampled_until == Time() && !attempt.live() && attempt.progress.ending->used)
       samples.push_back(*attempt.progress.ending->used);
     for (const Sample& sample : samples)
@@ -159,7 +165,7 @@ struct Booking {
         [&] { return work().and_then([&] { return add_jobs(ledger, std::exchange(entries, {})); }); });
   }
 
-  // Moves `ending` on.
+  // Records the next batch of ended attempts, and advances `ending` past them.
   Result<> book_some_endings(std::int64_t& ending) {
     INSPAN_TRY(batch, store::endings_after(sources.state, ending, kAtOnce));
     Run run;
@@ -174,12 +180,12 @@ struct Booking {
     return ledger.run("UPDATE progress SET ending = ?", {ending});
   }
 
-  // Takes them off the list.
+  // Records the live attempts of a batch of runs, and removes those runs from the list.
   Result<> book_some_live(std::vector<RunId>& runs) {
     for (; !runs.empty() && std::ssize(entries) < kAtOnce; runs.pop_back()) {
       INSPAN_TRY(run, store::load_run(sources.state, runs.back()));
       for (const Attempt& attempt : run.jobs) {
-        // One that only delivers is booked up to its exit once it has ended.
+        // An attempt that has exited and is only delivering its results is recorded, up to its exit, once it has ended.
         if (attempt.live() && !attempt.progress.exit) INSPAN_CHECK(book(*run.submission, attempt, moment.now));
       }
     }
@@ -189,7 +195,7 @@ struct Booking {
   Result<> book_jobs() {
     INSPAN_TRY(last, store::last_ending(sources.state));
     INSPAN_TRY(taken, booked_ending(ledger));
-    // The state database has been restored from a backup.
+    // The ledger is ahead only if the state database has been restored from a backup.
     if (taken > last) INSPAN_CHECK(ledger.run("UPDATE progress SET ending = ?", {last}));
     for (std::int64_t ending = taken; ending < last;) INSPAN_CHECK(commit([&] { return book_some_endings(ending); }));
     auto live = store::live_run_ids(sources.state);
@@ -198,7 +204,7 @@ struct Booking {
     return {};
   }
 
-  // How its capacity is divided now is taken for the whole span.
+  // Records a node's capacity and cost over a span. The way its capacity is divided now is assumed for the whole span.
   Result<> book_spell(const store::Spell& spell, const Extent& span, bool was_served) {
     if (span.last <= span.first) return {};
     const ByResource<double> totals = in_units(spell.gpus, spell.cpus, spell.memory);

@@ -1,7 +1,7 @@
-// Brings the ledger up to date from the attempts, spells and samples that are stored.
+// Brings the ledger up to date from the stored attempts, price intervals and samples.
 //
-// How far it has got is committed with what it has booked, so whenever the server ends, nothing is lost or counted
-// twice.
+// The ledger's progress is committed in the same transaction as the entries that it covers, so nothing is lost or
+// counted twice, whenever the server ends.
 #pragma once
 
 #include <cstdint>
@@ -13,21 +13,25 @@
 
 namespace inspan::accounting {
 
+// The databases from which the ledger is derived.
 struct Sources {
   store::Database& state;
   store::Database& samples;
 };
 
+// What the ledger needs from the engine: the time, and how each node's capacity is divided at that time.
 struct Moment {
   Time now;
-  Time serving_since;  // before it, no server could have started anything
+  // When this server started. Before that, nothing could have been started, so spare capacity counts as out of service.
+  Time serving_since;
   std::map<std::string, NodeCapacity> nodes;
-  Time trusted_now = Time::max();  // Nothing expires by a later time than this. See base/os/clock.h.
+  Time trusted_now = Time::max();  // No entry expires by a later time than this. See base/os/clock.h.
 };
 
-// The ledger has all the attempts up to this place in the order of their endings.
+// Returns the ending number up to which the ledger has all ended attempts. See store::EndedAttempt.
 Result<std::int64_t> booked_ending(store::Database& ledger);
 
+// Records all usage and capacity up to the snapshot's time, and then compacts the ledger.
 Result<> catch_up(store::Database& ledger, const Sources& sources, const Moment& moment);
 
 }  // namespace inspan::accounting

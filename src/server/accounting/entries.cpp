@@ -1,6 +1,5 @@
-// Times are Unix milliseconds. A blob is the doubles of a type in core/model/usage.h, or of a list of GpuHours, in
-// order and little-endian. So those types' fields are part of the format. The zeros that a type's doubles end in are
-// left out.
+// Times are Unix milliseconds. A blob holds the doubles of a type in core/model/usage.h, or of a list of GpuHours, in
+// order and little-endian. So those types' fields are part of the format. Trailing doubles that are zero are left out.
 #include "server/accounting/entries.h"
 
 #include <algorithm>
@@ -81,7 +80,7 @@ std::string_view bytes_of(const Sums& sums) {
   return {reinterpret_cast<const char*>(&sums), sizeof(Sums)};
 }
 
-// The bytes up to its last double that is not zero, and at least those of the first.
+// Returns the size of the sums up to their last double that is not zero. The first double is always included.
 template <class Sums>
 std::size_t stored_size(const Sums& sums) {
   const auto cells = std::bit_cast<std::array<double, sizeof(Sums) / sizeof(double)>>(sums);
@@ -124,8 +123,9 @@ Result<> put_job(Database& db, const JobEntry& entry) {
        static_cast<std::int64_t>(gpu_size)});
 }
 
-// Each GPU is judged by its means over the whole entry, so that a job's collectives and its start do not count against
-// it. Returns what that has added to the entry's tally, which is negative if the job has since got to work.
+// Recomputes the entry's low-SM hours and cost. Each GPU is judged by its means over the whole entry, so that a job's
+// collectives and its start-up do not count against it. Returns the change to the entry's tally, which is negative if
+// the job has since got to work.
 Tally judge_sm_activity(JobEntry& entry) {
   double low_sm = 0;
   for (GpuHours& gpu : entry.gpus) {
@@ -139,7 +139,7 @@ Tally judge_sm_activity(JobEntry& entry) {
           .low_sm_cost = cost - std::exchange(tally.low_sm_cost, cost)};
 }
 
-// An hour at a time, which bounds the memory.
+// Merges a day's hourly entries into daily ones. It reads one hour at a time, which bounds the memory.
 Result<> merge_day(Database& db, Time day) {
   for (Time hour = day + kHour; hour < day + kDay; hour += kHour) {
     INSPAN_TRY(jobs, db.all(INSPAN_JOB_ENTRIES " WHERE period = ?", {hour}, job_entry_in));

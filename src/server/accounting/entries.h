@@ -1,4 +1,4 @@
-// The ledger's database: what each attempt and each node came to, hour by hour.
+// The ledger's database, which has an entry for each attempt and each node in each hour, and daily totals.
 #pragma once
 
 #include <algorithm>
@@ -14,36 +14,39 @@ namespace inspan::accounting {
 
 inline constexpr Duration kHour = std::chrono::hours(1);
 inline constexpr Duration kDay = std::chrono::days(1);
-inline constexpr Duration kHoursKeptFor = std::chrono::days(8);  // then a day's are merged
+// After this time, a day's hourly entries are merged into one.
+inline constexpr Duration kHoursKeptFor = std::chrono::days(8);
 inline constexpr Duration kKeptFor = std::chrono::days(400);
 
 store::Format format();
 
-// The start of its hour or its day, in UTC.
+// Rounds a time down to the start of its hour or its day, in UTC.
 inline Time start_of(Time time, Duration step) {
   return time - time.time_since_epoch() % step;
 }
 
-// The part of its hour or day that an entry is about. Its sums are taken to be spread evenly over it.
+// The part of its hour or day that an entry covers. The entry's sums are assumed to be spread evenly over this range.
 struct Extent {
   Time first = Time::max();
   Time last = Time::min();
 
   void include(const Extent& other) { *this = {std::min(first, other.first), std::max(last, other.last)}; }
+  // Returns the fraction of the range that lies between the two times.
   double part_within(Time since, Time until) const;
 };
 
-// The ledger stores these doubles in their order, so a new one goes last.
+// One GPU's hours in an entry. The ledger stores these doubles in their order, so a new field must go last.
 struct GpuHours {
   double index = 0;
   double granted = 0;
   double measured = 0;
   double unused = 0;
   SmHours sm;
-  double low_sm = 0;  // as in Tally
+  double low_sm = 0;  // As in the entry's `tally`.
 };
 void add_gpus(std::vector<GpuHours>& sums, const std::vector<GpuHours>& more, double factor = 1);
 
+// What usage is grouped by. The values are stored.
 enum class Dimension : std::uint8_t { project, user, node, fleet };
 
 struct Names {
@@ -56,6 +59,7 @@ struct Names {
   const std::string& of(Dimension dimension) const;
 };
 
+// The usage of one attempt in one period, which is an hour or, after merging, a day.
 struct JobEntry {
   Time period;
   AttemptKey key;
@@ -65,6 +69,7 @@ struct JobEntry {
   std::vector<GpuHours> gpus;
 };
 
+// The capacity and the cost of one node in one period.
 struct NodeEntry {
   Time period;
   std::string node;
@@ -72,7 +77,7 @@ struct NodeEntry {
   Supply supply;
 };
 
-// The columns that `job_entry_in` and `node_entry_in` read.
+// These queries select the columns that `job_entry_in` and `node_entry_in` read.
 #define INSPAN_JOB_ENTRIES                                                                                           \
   "SELECT period, run, job, number, project, user_name, node, fleet, name, first, last, tally, gpus, gpu_size FROM " \
   "jobs"
@@ -80,18 +85,20 @@ struct NodeEntry {
 Result<JobEntry> job_entry_in(const store::Row& row);
 Result<NodeEntry> node_entry_in(const store::Row& row);
 
-// Each adds to what is there. A job's also goes into its day's totals, by each dimension. Its `low_sm` sums
-// are not taken from the entry, but worked out anew from all that is known of the entry's hour.
+// Both functions add to the entry that is already stored. A job's entry also goes into its day's totals, by each
+// dimension. Its `low_sm` sums are not taken from the argument, but recomputed from all that is known of the hour.
 Result<> add_jobs(store::Database& db, const std::vector<JobEntry>& entries);
 Result<> add_node(store::Database& db, NodeEntry entry);
 
-// Adds an entry that has been taken out, and that the totals therefore have already.
+// Adds an entry without changing the totals. This is for an entry that was taken out of the table, and so is in the
+// totals already.
 Result<> add_entry(store::Database& db, JobEntry entry);
 
-// Merges the hours of the oldest day that is due, or deletes what has expired. Says whether there may be more.
+// Merges the hourly entries of the oldest day that is due, or deletes what has expired. Returns whether there may be
+// more to do.
 Result<bool> tidy(store::Database& db, Time now);
 
-// A blob lacks the doubles that were added to its type after it was stored, and those read as zero.
+// Decodes a blob of doubles. A field that was added to the type after the blob was stored reads as zero.
 template <class Sums>
 Sums sums_in(std::string_view bytes) {
   std::array<char, sizeof(Sums)> raw{};

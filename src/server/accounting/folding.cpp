@@ -15,7 +15,8 @@ using store::Database;
 
 constexpr std::int64_t kRunsAtOnce = 500;
 
-// Sums that have the same names have the same key, also when the hours of a day are merged.
+// Returns the key of a rolled-up entry. The key is a hash of the labels, so sums with the same labels have the same
+// key, even when the hours of a day are merged.
 AttemptKey key_for(const Names& names) {
   const std::string digest =
       os::sha256_hex(fmt::format("{}/{}/{}/{}", names.project, names.user, names.node, names.fleet));
@@ -29,10 +30,11 @@ AttemptKey key_for(const Names& names) {
 struct Holder {
   std::string user;
   std::int64_t entries = 0;
-  RunId reached = kFolded;  // The user's runs up to this one have been folded, or are live.
+  RunId reached = kFolded;  // The user's runs up to this id have been rolled up, or are live.
 };
 
-// Gives how many entries have gone into sums. It is absent once the user has no run left.
+// Rolls up the user's next batch of runs. Returns how many entries went into sums, or nothing once the user has no run
+// left.
 Result<std::optional<std::int64_t>> fold_some(Database& db, Holder& holder, const std::set<RunId>& live) {
   INSPAN_TRY(runs, db.numbers("SELECT DISTINCT run FROM jobs WHERE run > ? AND user_name = ? ORDER BY run LIMIT ?",
                               {holder.reached, holder.user, kRunsAtOnce}));

@@ -1,5 +1,5 @@
-// Bounds the ledger's size. The oldest runs of the user who has the most entries are folded into sums, which keep every
-// figure by project, user, node, fleet and time. Only the runs' own rows in a report are lost.
+// Bounds the ledger's size. The oldest runs of the user who has the most entries are rolled up into sums, which keep
+// every figure by project, user, node, fleet and time. Only the runs' own rows in a report are lost.
 #pragma once
 
 #include <cstdint>
@@ -9,12 +9,13 @@
 
 namespace inspan::accounting {
 
-// The sums have this in place of a run's id.
+// A rolled-up entry has this in place of a run's id.
 inline constexpr RunId kFolded = 0;
 
-// What an entry takes of the disk with its index, rounded up.
+// The disk space that an entry takes with its index, rounded up.
 inline constexpr Bytes kEntrySize{400};
 
+// Rolls up runs until at most `max_entries` entries belong to single runs, or until only live runs are left.
 Result<> fold_to(store::Database& db, std::int64_t most_entries);
 
 }  // namespace inspan::accounting

@@ -1,4 +1,4 @@
-// Whole days come from their totals where those can answer, and the rest from the entries.
+// Whole days are read from the daily totals where those can answer the query. The rest is read from the entries.
 #include "server/accounting/report.h"
 
 #include <algorithm>
@@ -17,7 +17,7 @@ using store::Database;
 using store::Row;
 using Groups = std::map<std::string, Tally, std::less<>>;
 
-// Far below anything that matters, and above what sums of doubles are off by.
+// Rounds to a precision that is far finer than anything that matters, but coarser than the error in sums of doubles.
 double rounded(double amount) {
   return std::round(amount * 1e9) / 1e9;
 }
@@ -34,12 +34,13 @@ api::HoursView view_of(const Hours& hours) {
           rounded(burst)};
 }
 
-// Samples come a little after their time, and so can be priced after a price has risen.
+// Returns the unused cost, capped at the whole cost. Samples arrive a little after their time, and so can be priced
+// after a price has risen.
 double unused_cost_of(const Tally& tally) {
   return std::min(tally.unused_cost, tally.cost);
 }
 
-// Null unless it rests on some measured time.
+// Returns the amount, or nothing if no measured time lies behind it.
 std::optional<double> if_measured(double amount, double measured_hours) {
   return rounded(measured_hours) > 0 ? std::optional(rounded(std::max(amount, 0.0))) : std::nullopt;
 }
@@ -58,7 +59,7 @@ api::UsageRow row_of(std::string name, const Tally& tally) {
           .low_sm_cost = rounded(std::max(tally.low_sm_cost, 0.0))};
 }
 
-// `on_node` is the tally of the same run on all its GPUs of that node.
+// Returns the view of one GPU. `on_node` is the tally of the same run on all its GPUs of that node.
 api::GpuUsage view_of(const std::string& node, const GpuHours& gpu, const Tally& on_node) {
   const auto part_of = [](double cost, double own, double all) { return all > 0 ? rounded(cost * own / all) : 0; };
   api::GpuUsage view{.node = node,
@@ -73,7 +74,7 @@ api::GpuUsage view_of(const std::string& node, const GpuHours& gpu, const Tally&
   return view;
 }
 
-// Money first, and where there is none, hours.
+// What rows are ranked by: money first and, where there is no price, hours.
 using Size = std::array<double, 3>;
 
 Size size_of(const Tally& tally, bool waste) {
@@ -86,28 +87,29 @@ void add(Groups& groups, std::string_view key, const Tally& tally, double part) 
   if (part > 0) add_to(known == groups.end() ? groups[std::string(key)] : known->second, tally, part);
 }
 
-// An entry, read no further than need be.
+// The conditions and the column numbers of `each_entry`, which reads no more of an entry than it needs.
 #define INSPAN_IN_PERIOD " period >= ?1 AND period < ?3 AND last >= ?2 AND first < ?3"
 #define INSPAN_MATCHES \
   " AND (?4 IS NULL OR user_name = ?4) AND (?5 IS NULL OR node = ?5) AND (?6 IS NULL OR fleet = ?6)"
 enum Column : std::uint8_t { kRun = 4, kFirst, kLast, kTally };
 
+// The queries that make up one report.
 struct Inquiry {
   Database& db;
   const api::LedgerParams& question;
   const std::optional<std::vector<std::string>>& projects;
-  Time merged_until;  // before which an entry is for a whole day
+  Time merged_until;  // Before this time, each entry is for a whole day.
   Time since = question.since;
   Time until = *question.until;
 
-  // Entries are most of the work, so a pass over all of them also keeps what the nodes' capacity needs.
+  // Reading entries is most of the work, so an unfiltered pass also keeps the sums by node, for `capacity_in`.
   std::optional<Groups> entries_by_node;
 
   bool is_filtered() const { return question.user || question.node || question.fleet; }
 
   bool is_visible(std::string_view project) const { return !projects || std::ranges::count(*projects, project) > 0; }
 
-  // The first four columns are in the order of Dimension.
+  // Visits the matching entries in a range of time. The row's first four columns are in the order of Dimension.
   template <class Visit>
   Result<> each_entry(Time from, Time to, Visit visit) {
     if (from >= to) return {};
@@ -122,7 +124,7 @@ struct Inquiry {
         });
   }
 
-  // `name` is given the dimension's value and the day.
+  // Sums usage into groups. `name` maps the dimension's value and the day to the name of a group.
   template <class Name>
   Result<Groups> groups_by(Dimension dimension, Name name) {
     const Time first_day = is_filtered() ? until : std::min(start_of(since + kDay - Duration(1), kDay), until);
@@ -170,7 +172,7 @@ struct Inquiry {
     return groups;
   }
 
-  // The largest, and whether there are more.
+  // Returns the ids of the largest runs, and whether any usage is left outside them.
   Result<std::pair<std::vector<RunId>, bool>> largest_runs() {
     std::vector<std::pair<Size, RunId>> runs;
     bool has_folded = false;
@@ -222,7 +224,7 @@ struct Inquiry {
     return row;
   }
 
-  // Gives whether there are more, and adds to `listed`.
+  // Fills in the report's rows, and adds their usage to `listed`. Returns whether there are more rows than the limit.
   Result<bool> add_rows(api::UsageReport& report, Tally& listed) {
     if (report.by == UsageBy::run) {
       INSPAN_TRY(largest, largest_runs());

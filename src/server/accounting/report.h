@@ -1,4 +1,4 @@
-// Answers questions from the ledger.
+// Builds usage reports from the ledger.
 #pragma once
 
 #include <optional>
@@ -10,7 +10,7 @@
 
 namespace inspan::accounting {
 
-// `question.until` is given. Without `projects` it is about all.
+// Builds a report on the given projects, or on all if `projects` is absent. `params.until` must be set.
 Result<api::UsageReport> report(store::Database& ledger, const api::LedgerParams& question,
                                 const std::optional<std::vector<std::string>>& projects);
 

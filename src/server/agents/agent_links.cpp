@@ -18,7 +18,8 @@ namespace {
 
 constexpr const char* kCouldNotRecord = "the server could not record its news";
 
-// Hands a channel's messages to another thread, and stops reading it while too much waits there.
+// A channel whose messages are handed to another thread. It applies backpressure: reading is paused while too many
+// bytes wait for that thread.
 class Intake {
  public:
   explicit Intake(net::ChannelPtr from) : channel(std::move(from)) {}
@@ -42,6 +43,7 @@ class Intake {
   std::size_t waiting_ = 0;
 };
 
+// Returns the runs that the hello names and that the store does not have, as after a restore.
 Result<std::set<RunId>> runs_never_stored(Step& step, const Hello& hello) {
   std::set<RunId> runs;
   for (const AttemptReport& report : hello.attempts) {
@@ -54,6 +56,7 @@ Result<std::set<RunId>> runs_never_stored(Step& step, const Hello& hello) {
 
 }  // namespace
 
+// One agent's connection, with its channels and the state of its lease. It lives on the event loop's thread.
 class AgentLinks::Session {
  public:
   Session(Server& server, std::int64_t token, control::Peer peer, std::shared_ptr<net::Link> link)
@@ -100,7 +103,7 @@ class AgentLinks::Session {
     awaits_receipt_ = false;
     if (request.has_renewed && terms_ && terms_->thaws && !std::exchange(has_renewed_, true))
       server_.engine->tell([peer = peer_](Step& step) { control::on_lease_taken(step.state, peer); });
-    // The answer waits its turn behind any order of the engine's to hang up.
+    // The renewal is posted to the event loop, so that it comes after any order of the engine's to hang up.
     server_.links.with_session(peer_.link, [](Session& session) { session.renew_lease(); });
   }
 
@@ -110,7 +113,8 @@ class AgentLinks::Session {
     on.channel->send(json::encode(message));
   }
 
-  // Gives a function for any thread to call when it has dealt with the message.
+  // Counts a message as queued, and returns the function to call, from any thread, once the message has been dealt
+  // with. That function can send an answer.
   auto receipt(Intake Session::* intake, std::size_t size) {
     (this->*intake).taken(size);
     return [&links = server_.links, link = peer_.link, intake, size](std::optional<api::FromServer> answer) {
@@ -126,7 +130,7 @@ class AgentLinks::Session {
       if (terms) links.with_session(link, [terms](Session& session) { session.set_lease_terms(*terms); });
     };
     auto greet = [peer = peer_, token = token_, hello = std::move(hello), offer](Step& step) -> Result<> {
-      // Its token may have been revoked since it connected.
+      // The agent's token may have been revoked since it connected.
       if (!store::token_by_id(step.db, token).value_or(std::nullopt)) {
         step.state.pending.hang_ups.push_back(peer.link);
         return {};
@@ -137,7 +141,8 @@ class AgentLinks::Session {
       if (control::lease_terms(step.state, peer)) offer(interim);
       return {};
     };
-    // By now the orders to kill what has been replaced are on their way, ahead of any renewal that thaws.
+    // When the callback runs, the orders to kill replaced attempts are already on their way, ahead of any renewal that
+    // would thaw those attempts.
     server_.engine->apply(std::move(greet), [&engine = *server_.engine, &links = server_.links, peer = peer_, offer,
                                              done = receipt(&Session::control_, size)](const Result<>& committed) {
       if (committed) offer(control::lease_terms(engine.committed(), peer));
@@ -184,11 +189,12 @@ class AgentLinks::Session {
   Intake control_;
   Intake logs_;
   Intake samples_;
-  Duration pace_{};  // that its agent was last given
+  Duration pace_{};  // The interval that the agent was last told.
   std::optional<control::LeaseTerms> terms_;
-  std::optional<Duration> asked_at_;  // of its latest request for a lease, on its own clock
+  std::optional<Duration> asked_at_;  // When the agent last asked for a lease, on its own clock.
   bool has_renewed_ = false;
-  bool awaits_receipt_ = false;  // An agent asks again as soon as it has passed on a lease of a new length.
+  // An agent acknowledges a lease of a new length by asking again as soon as it has passed that lease on.
+  bool awaits_receipt_ = false;
 };
 
 net::ChannelPtr AgentLinks::open_channel(const std::string& node, const std::string& name) {
@@ -199,7 +205,7 @@ net::ChannelPtr AgentLinks::open_channel(const std::string& node, const std::str
 
 void AgentLinks::accept(const Token& token, net::Upgraded connection) {
   const control::Peer peer{token.subject, token.fleet.value_or(""), ++last_link_};
-  // One connection for each node, or one that never says hello could outlive its token.
+  // A node has only one connection. Otherwise a connection that never says hello could outlive its token.
   with_session(std::exchange(newest_[peer.node], peer.link),
                [](Session& older) { older.close("the node has connected again"); });
   const auto link = net::Link::start(server_.loop, std::move(connection), net::Link::Role::opens_channels);
@@ -223,11 +229,13 @@ void AgentLinks::with_session(LinkId link, std::function<void(Session&)> use) {
   });
 }
 
+// Lengthens the sample interval as the cluster grows, so that the server gets about `kBatchesEachSecond` batches a
+// second at most. It is worked out again once a second, or after a burst of orders.
 void AgentLinks::set_pace(const control::State& state, const control::Outcome& outcome) {
   using namespace std::chrono_literals;
   constexpr std::size_t kBatchesEachSecond = 2000;
   constexpr Duration kSlowestPace = 1min;
-  // A burst may be over within the second, with no later step to count it.
+  // A burst of orders may be over within the second, and then no later step would count it.
   constexpr std::size_t kBurst = kBatchesEachSecond / 4;
   for (const control::Dispatch& dispatch : outcome.dispatches) orders_at_this_pace_ += dispatch.orders.attempts.size();
   if (os::Steady::now() < pace_holds_until_ && orders_at_this_pace_ < kBurst) return;
@@ -245,7 +253,7 @@ void AgentLinks::carry_out(const control::State& state, store::Database& db, con
     for (const Order& order : dispatch.orders.attempts) {
       if (order.want != Want::run) continue;
       auto assignment = assignment_of(server_, db, state, order.key);
-      // Its next hello asks again.
+      // The agent reconnects, and its next hello makes the server send the assignment again.
       if (!assignment)
         with_session(dispatch.link, [](Session& session) { session.close("the store is out of reach"); });
       messages.push_back(json::encode(

@@ -1,4 +1,5 @@
-// The connections from agents: their messages go to the engine and the keepers, and the engine's orders go to them.
+// The server's end of the agents' connections, which are called links. Agents' messages go to the engine and to the log
+// and sample writers, and the engine's orders go to the agents.
 #pragma once
 
 #include <atomic>
@@ -18,27 +19,32 @@ namespace inspan::server {
 
 struct Server;
 
+// The Server owns the links. The connections live on the event loop's thread, and each function says which thread may
+// call it.
 class AgentLinks {
  public:
   explicit AgentLinks(Server& server) : server_(server) {}
 
-  // On the loop's thread, for a connection that has shown the node's token.
+  // Takes over a connection that has shown a node's token. Call it on the event loop's thread.
   void accept(const Token& token, net::Upgraded connection);
 
-  // On the loop's thread. Null if the node is not connected.
+  // Opens a channel to the node's agent, or returns null if the node is not connected. Call it on the event loop's
+  // thread.
   net::ChannelPtr open_channel(const std::string& node, const std::string& name);
 
-  // On the loop's thread. It extends the nodes' leases over a restart, and calls `then` there, once or more, when the
-  // agents have them or a few seconds have passed.
+  // Extends the nodes' leases so that they last over a restart of the server. It calls `then`, once or more, when the
+  // agents have the new leases or after a few seconds. Both run on the event loop's thread.
   void announce_stop(const net::Callback& then);
 
-  // A server that may have lost the lead to a standby must renew no lease. This is asked on the loop's thread.
+  // Is asked on the event loop's thread before each renewal. A server that may have lost the lead to a standby must
+  // renew no lease.
   std::function<bool()> leads = [] { return true; };
 
-  // On the engine's thread.
+  // Sends a committed step's assignments and orders, and closes the links that the core asked to close. Call it on the
+  // engine's thread.
   void carry_out(const control::State& state, store::Database& db, const control::Outcome& outcome);
 
-  // From any thread.
+  // Any thread may call these three. The pace is the sample interval: how often agents are to send their samples.
   Duration pace() const { return pace_; }
   void hang_up_all();
   void watch_samples(const std::string& node, const AttemptKey& key);
@@ -52,11 +58,11 @@ class AgentLinks {
 
   Server& server_;
   std::atomic<Duration> pace_ = api::kUsualPace;
-  os::Steady::time_point pace_holds_until_;  // the engine's
-  std::size_t orders_at_this_pace_ = 0;      // likewise
+  os::Steady::time_point pace_holds_until_;  // Only the engine's thread uses this.
+  std::size_t orders_at_this_pace_ = 0;  // Only the engine's thread uses this.
   LinkId last_link_ = 0;
   std::map<LinkId, std::shared_ptr<Session>> sessions_;
-  std::map<std::string, LinkId> newest_;  // by node
+  std::map<std::string, LinkId> newest_;  // Each node's newest link.
 };
 
 }  // namespace inspan::server

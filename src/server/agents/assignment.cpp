@@ -35,6 +35,7 @@ Result<std::string> address_named(const std::string& name, const RunSpec& spec, 
   return fail(ErrorKind::invalid, "${{{{ {} }}}} names nothing in this run", printable(name));
 }
 
+// Finds the working folder that a dev environment saved in an earlier attempt, with a caveat if that is not its latest.
 Result<api::Resumption> resumption_of(const Server& server, store::Database& db, const Submission& submission) {
   INSPAN_TRY(earlier, store::earlier_work(db, submission));
   if (!earlier.last) return api::Resumption();
@@ -51,8 +52,9 @@ Result<api::Resumption> resumption_of(const Server& server, store::Database& db,
   return resumption;
 }
 
-// A run is barred when its user loses a right. This catches one that was submitted at that very moment, and one whose
-// user lost the right under a release that did not bar runs.
+// Checks the user's rights once more, as the attempt is assigned. A run is normally barred when its user loses a right.
+// This catches a run that was submitted at that very moment, and one whose user lost the right under a release that did
+// not bar runs.
 Result<> hold_to_rights(const Server& server, store::Database& db, const Submission& submission,
                         api::Assignment& assignment) {
   INSPAN_TRY(rights, rights_of(db, submission));
@@ -152,6 +154,7 @@ Result<std::optional<api::Assignment>> assignment_of(const Server& server, store
   assignment.terms.takes_folder = true;
   assignment.submitted_at = submission.at;
   assignment.leased = run.jobs.at(key.job).leased;
+  // From here on, the assignment's spec describes only this job.
   RunSpec& spec = assignment.spec;
   Group group = spec.group_of(key.job);
   std::tie(spec.commands, spec.resources, spec.ports) =
@@ -172,7 +175,7 @@ Result<std::optional<api::Assignment>> assignment_of(const Server& server, store
                                 control::granted_to(job).peer_port.value_or(0),
                                 static_cast<int>(control::granted_to(job).devices.size())});
   }
-  // A job alone may have a network of its own, in which the node's address is not its own.
+  // The only job of a run may have a network namespace of its own, in which the node's address is not the job's.
   if (run.jobs.size() == 1) assignment.peers.front().address = "127.0.0.1";
   const Result<> filled = fill_in(server, db, submission, assignment);
   if (!filled && filled.error().kind == ErrorKind::unavailable) return fail(filled.error());

@@ -1,4 +1,4 @@
-// What a node is told about an attempt that it is to run.
+// Builds assignments. An assignment is everything that a node is told about an attempt that it is to run.
 #pragma once
 
 #include <optional>
@@ -12,18 +12,18 @@ namespace inspan::server {
 
 struct Server;
 
-// Absent for a host job.
+// Returns the image in which the run's jobs start, or nothing if they run on the host.
 std::optional<std::string> image_for(const RunSpec& spec, const config::ServerSettings& settings);
 
-// What it has sealed, with the project's secrets filled in.
+// Decrypts the sealed part of a submission, and fills in the project's secrets.
 Result<api::Private> private_of(const Server& server, store::Database& db, const Submission& submission);
 
-// Puts the project's secrets, as they are now, into the templates. One that is missing is `invalid`.
+// Substitutes the project's secrets, as they are now, into the templates. A missing secret fails as `invalid`.
 Result<api::Private> with_secrets(const Server& server, store::Database& db, const std::string& project,
                                   api::Private secret);
 
-// Absent if the attempt has been given up since it was ordered. What goes wrong with one run is its `refusal`.
-// It fails only while the store is out of reach.
+// Builds the attempt's assignment, or returns nothing if the attempt has been given up since it was ordered. A problem
+// with the run itself goes into the assignment's `refusal`. This fails only while the store is out of reach.
 Result<std::optional<api::Assignment>> assignment_of(const Server& server, store::Database& db,
                                                      const control::State& state, const AttemptKey& key);
 

@@ -19,13 +19,13 @@ using Answer = api::FileMessage<api::FileAnswer>;
 
 constexpr std::size_t kMostDeliveries = 1024;
 
-// The agent asks again after trouble that is the server's own.
+// Turns a failure of the server's own into `unavailable`, after which the agent retries.
 Error passing(const Error& error) {
   const bool is_ours = error.kind == ErrorKind::failed || error.kind == ErrorKind::damaged;
   return as_servers({is_ours ? ErrorKind::unavailable : error.kind, error.message});
 }
 
-// Used by one of the keeper's threads at a time.
+// Answers one agent's file requests. Only one of the FileStore's threads uses it at a time.
 class Answerer {
  public:
   Answerer(Server& server, std::string node) : server_(server), node_(std::move(node)) {}
@@ -40,6 +40,7 @@ class Answerer {
   }
 
  private:
+  // An attempt's outputs that are partly received.
   struct Delivery {
     std::string outputs;
     bundle::Gatherer gatherer;
@@ -47,7 +48,8 @@ class Answerer {
 
   Result<> fill(store::Database& state, const Request& request, Answer& answer) {
     const AttemptKey& key = request.head.key;
-    // This is read first, since the resume that ends the pause also stores the attempts that it adopts.
+    // The flag is read before the attempt, since the resume that ends the pause also stores the attempts that it
+    // adopts.
     const bool is_paused = server_.paused;
     INSPAN_TRY(attempt, store::find_attempt(state, key).map_error(passing));
     if (!attempt && is_paused) return fail(ErrorKind::unavailable, "the cluster is paused after a restore");
@@ -59,7 +61,7 @@ class Answerer {
     const Submission& submission = *run.submission;
     FileKeeper& keeper = *server_.files;
     if (request.head.outputs) {
-      // A task that lists none may still have its working folder saved.
+      // A task that lists no outputs may still have its working folder saved.
       if (submission.spec.service) return fail(ErrorKind::invalid, "the run has no outputs");
       INSPAN_TRY(wanted, receive(submission, request).map_error(passing));
       answer.head.wanted = std::move(wanted);
@@ -78,7 +80,8 @@ class Answerer {
     return {};
   }
 
-  // The node asks again after a refusal, and by then the janitor may have made room.
+  // Returns the project's store of outputs, held to the user's quota. A refusal asks the janitor to make room, which it
+  // may have done by the time that the node retries.
   bundle::Store shelf_for(const Submission& submission) const {
     const std::string shelf = store::outputs_shelf(submission.project);
     bundle::Meter meter = server_.budget.meter_for(shelf, submission.user);
@@ -98,7 +101,7 @@ class Answerer {
     if (delivery != deliveries_.end() && delivery->second.outputs == outputs && !request.batch.empty()) {
       INSPAN_CHECK(delivery->second.gatherer.take(request.batch));
     } else {
-      // One that is dropped here only starts again, from what the store has.
+      // A delivery that is dropped here only starts again, from what the store already has.
       if (deliveries_.size() >= kMostDeliveries) deliveries_.erase(deliveries_.begin());
       Delivery fresh{outputs, bundle::Gatherer::of_outputs(store, outputs, server_.settings.max_outputs)};
       delivery = deliveries_.insert_or_assign(request.head.key, std::move(fresh)).first;
@@ -114,7 +117,8 @@ class Answerer {
   std::map<AttemptKey, Delivery> deliveries_;
 };
 
-// The channel's callbacks own it.
+// Passes a channel's requests, one at a time, from the event loop to the FileStore's threads. The channel's callbacks
+// own it.
 class Conversation : public std::enable_shared_from_this<Conversation> {
  public:
   Conversation(Server& server, const std::string& node, const net::ChannelPtr& channel)
@@ -141,7 +145,7 @@ class Conversation : public std::enable_shared_from_this<Conversation> {
   }
 
  private:
-  // The link's owner takes the end of one of its channels as the end of the link.
+  // Closes the channel, and so the link: the link's owner takes the end of a channel as the end of the link.
   void hang_up(const Error& error) {
     log::warn("the agent of {} sent nonsense: {}", node_, error.message);
     const net::ChannelPtr channel = channel_.lock();

@@ -1,4 +1,4 @@
-// The server's end of an agent's file channel.
+// The server's end of an agent's file channel, over which the agent fetches uploads and delivers outputs.
 #pragma once
 
 #include <string>
@@ -9,7 +9,8 @@ namespace inspan::server {
 
 struct Server;
 
-// On the loop's thread. It answers one request at a time, and only about attempts of that node.
+// Serves the channel. It answers one request at a time, and only about attempts of that node. Call it on the event
+// loop's thread.
 void serve_file_channel(Server& server, const std::string& node, const net::ChannelPtr& channel);
 
 }  // namespace inspan::server

@@ -1,4 +1,5 @@
-// Each node's latest gauges. They go from the agents' links to scrapes, and neither the engine nor the store sees them.
+// Each node's latest GPU gauges. They go from the agents' links to /metrics and the overview, and neither the engine
+// nor the store sees them.
 #pragma once
 
 #include <map>
@@ -12,6 +13,7 @@
 
 namespace inspan::server {
 
+// The Server owns the cache. Any thread may use it.
 class GaugeBoard {
  public:
   using Gauges = std::shared_ptr<const std::vector<GpuGauges>>;
@@ -27,7 +29,7 @@ class GaugeBoard {
     nodes_.erase(node);
   }
 
-  // Null unless they are fresh.
+  // Returns the node's gauges, or null if there are none from the last four sample intervals.
   Gauges of(const std::string& node) const {
     const std::scoped_lock lock(mutex_);
     const auto entry = nodes_.find(node);

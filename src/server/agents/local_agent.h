@@ -11,9 +11,10 @@
 
 namespace inspan::server {
 
+// Starts the agent's process, and starts it again whenever it exits. It is used on the event loop's thread.
 class LocalAgent {
  public:
-  // `refused` is called if the agent says that it cannot run here at all.
+  // `refused` is called if the agent cannot be started, or says that it cannot run here at all.
   LocalAgent(net::Loop& loop, std::vector<std::string> arguments, std::function<void(const Error&)> refused);
   ~LocalAgent();
   LocalAgent(const LocalAgent&) = delete;

@@ -17,7 +17,8 @@ bool is_possible(const api::LogPiece& piece) {
          piece.position <= piece.segment + kLongestSegment.value;
 }
 
-// A sample from the future would stay the latest, and hide those that follow once the node's clock is mended.
+// Moves back the samples that are dated far in the future. Such a sample would stay the latest, and hide those that
+// follow once the node's clock is corrected.
 void bring_back(std::vector<Sample>& samples, Time now) {
   if (samples.empty()) return;
   const Duration ahead = std::ranges::max(samples, {}, &Sample::time).time - now;

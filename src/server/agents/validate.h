@@ -1,12 +1,12 @@
-// Keeps an agent's nonsense away from the books.
+// Validates agents' messages, so that impossible values never reach the core or the store.
 #pragma once
 
 #include "protocol/api/link.h"
 
 namespace inspan::server {
 
-// Brings a message within the bounds of protocol/api/bounds.h, so that one bad record cannot silence its node. It
-// refuses only what no agent sends: a message with no part or with several, a machine that cannot exist, or a misplaced
+// Clamps a message to the bounds of protocol/api/bounds.h, so that one bad record cannot silence its node. It refuses
+// only what no real agent sends: a message with no part or with several, a machine that cannot exist, or a misplaced
 // piece of log.
 Result<> make_plausible(api::FromAgent& message, Time now);
 

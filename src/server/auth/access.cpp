@@ -38,6 +38,8 @@ Result<Token> authenticate(const std::string& credentials, store::Database& db, 
   return *token;
 }
 
+// Sets the call's project, which is the user's first unless the request names one, and requires at least that role in
+// it.
 Result<> enter_project(Call& call, store::Database& db, Role least, const api::Arguments& arguments) {
   INSPAN_TRY(own, store::memberships_of(db, call.user.name));
   if (const auto named = arguments.find("project"); named != arguments.end()) {
@@ -63,7 +65,7 @@ Result<> enter_project(Call& call, store::Database& db, Role least, const api::A
               call.user.name, call.role == Role::member ? "a member" : "read-only");
 }
 
-// The user whose token it is, or who made it for a machine.
+// Returns the user whose token it is, or who made it for a machine. Fails if that user is removed or disabled.
 Result<User> holder_of(store::Database& db, const Token& token) {
   INSPAN_TRY(user, store::find_user(db, token.subject));
   if (!user) return fail(ErrorKind::unauthorized, "the server does not accept this token; its user has been removed");

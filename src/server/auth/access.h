@@ -1,4 +1,4 @@
-// Who is asking, and whether they may.
+// Authentication and authorization of API requests: who is asking, and whether they may.
 #pragma once
 
 #include "protocol/api/route.h"
@@ -6,14 +6,17 @@
 
 namespace inspan::server {
 
-// Fills in the call's token, user, project and role.
+// Checks the call's token against the access that its route needs, and fills in the call's token, user, project and
+// role.
 Result<> admit(Call& call, store::Database& db, api::Access access, const api::Arguments& arguments);
 
-// Whether the holder of a token may call a project's services: by an Authorization header, or by the token's id.
+// Checks that the holder of a token may call a project's services. The token is given by an Authorization header, or by
+// its id.
 Result<Token> admit_member(store::Database& db, const std::string& authorization, const std::string& project);
 Result<Token> admit_member(store::Database& db, std::int64_t token, const std::string& project);
 
-// Names of users, projects, fleets and nodes end up in paths, account names and commands, so they are kept plain.
+// Checks the name of a user, project, fleet or node. These names end up in paths, account names and commands, so they
+// are kept plain.
 Result<> check_name(std::string_view what, const std::string& name);
 
 }  // namespace inspan::server

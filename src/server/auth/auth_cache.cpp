@@ -3,7 +3,8 @@
 namespace inspan::server {
 namespace {
 
-// It bounds their number, and what a leader believes that has been replaced without knowing.
+// The cache's lifetime bounds its size. It also bounds how long a leader that has been replaced, and does not know it,
+// accepts a revoked token.
 constexpr std::chrono::seconds kKeptFor{1};
 
 }  // namespace

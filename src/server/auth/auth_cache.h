@@ -1,4 +1,4 @@
-// Remembers which users were let in to what, so that a burst of requests asks the store once.
+// A short-lived cache of successful authorizations, so that a burst of requests reads the store once.
 #pragma once
 
 #include <mutex>
@@ -18,15 +18,17 @@ struct Admission {
   Role role = Role::read_only;
 };
 
+// The Server owns the cache. Any thread may use it.
 class Admissions {
  public:
-  // To be taken before the store is read.
+  // Returns a number that rises at each invalidation. Take it before reading the store, and pass it to `put`, which
+  // drops a result that may be out of date.
   std::int64_t era() const;
 
   std::optional<Admission> find(const std::string& key) const;
   void keep(std::string key, Admission admission, std::int64_t era);
 
-  // After a commit that changed rights, and before it is acknowledged.
+  // Empties the cache. Call this after a commit that changed permissions, and before that commit is acknowledged.
   void forget();
 
  private:

@@ -11,7 +11,7 @@ constexpr Duration kActiveFor = std::chrono::seconds(2);
 }  // namespace
 
 Caller Caller::of(const Token& token, std::int64_t era) {
-  // A person can make any number of tokens and tickets, so all of them share one budget.
+  // A person can make any number of tokens and login tickets, so all of those share one budget.
   const bool is_person = token.kind == TokenKind::user || token.kind == TokenKind::ticket;
   const bool is_agent = token.kind == TokenKind::node;
   const std::string name = is_person || is_agent
@@ -39,7 +39,7 @@ void Callers::forget(const std::string& token_hash) {
 }
 
 Lane Callers::lane_for(const Caller& caller) {
-  // Agents share one lane, or thousands that dial at once would each get as much time as a person does.
+  // All agents are one owner. Otherwise thousands that dial at once would each get as much time as a person does.
   if (!caller.is_person) return {caller.sender.is_agent ? "agents" : caller.sender.name};
   const auto now = os::Steady::now();
   const std::scoped_lock lock(mutex_);

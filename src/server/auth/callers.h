@@ -1,5 +1,6 @@
-// Remembers whose each good token is, so that the loop can tell members and agents from strangers without the store.
-// This decides only whose budget a request counts against. What a request may do is checked for every request.
+// Remembers whose each valid token is, so that the event loop can tell users and agents from anonymous callers without
+// reading the store. This decides only whose budget a request counts against. What a request may do is checked for
+// every request.
 #pragma once
 
 #include <atomic>
@@ -16,27 +17,30 @@
 
 namespace inspan::server {
 
+// The holder of a token that was valid when it was last checked.
 struct Caller {
   net::Sender sender;
   bool is_person = false;
   std::optional<Time> expires_at;
-  std::int64_t era = 0;  // This was the era of `Admissions` before the token was checked.
+  std::int64_t era = 0;  // The AuthCache's generation before the token was checked.
 
   static Caller of(const Token& token, std::int64_t era);
 };
 
-// Any thread may use it.
+// The Server owns the cache. Any thread may use it.
 class Callers {
  public:
   std::optional<Caller> find(const std::string& token_hash) const;
   void remember(const std::string& token_hash, const Caller& caller);
   void forget(const std::string& token_hash);
 
-  // Notes that the caller has made a request. A person's work is paced while another person is using the server.
+  // Returns the owner for the caller's work, and notes that the caller is active. A person's work is throttled while
+  // another person is using the server.
   Lane lane_for(const Caller& caller);
+  // Returns the owner for a caller with no known token. Its work is throttled while any person is using the server.
   Lane lane_for_stranger(const std::string& name) const;
 
-  // So many requests with unknown tokens are waiting for a worker to check them.
+  // The number of requests that wait for a request thread to check their tokens.
   std::atomic<int> unchecked = 0;
 
  private:

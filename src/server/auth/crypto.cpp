@@ -11,7 +11,7 @@
 namespace inspan::server {
 namespace {
 
-// What is sealed is the nonce, the encrypted bytes and the tag.
+// Sealed data is the nonce, then the ciphertext, then the authentication tag.
 constexpr std::size_t kKeySize = 32;
 constexpr std::size_t kNonceSize = 12;
 constexpr std::size_t kTagSize = 16;
@@ -22,7 +22,7 @@ const unsigned char* bytes_of(std::string_view text) {
 
 enum class Direction : std::uint8_t { decrypt, encrypt };
 
-// Fills in `tag` when it encrypts, and checks it when it decrypts.
+// Encrypts or decrypts `text` in place. It fills in `tag` when it encrypts, and checks `tag` when it decrypts.
 bool run_cipher(Direction direction, std::string_view key, std::string_view nonce, std::string& text,
                 std::string& tag) {
   const std::unique_ptr<EVP_CIPHER_CTX, void (*)(EVP_CIPHER_CTX*)> context(EVP_CIPHER_CTX_new(), EVP_CIPHER_CTX_free);

@@ -1,4 +1,4 @@
-// Encrypting what must stay secret at rest.
+// Encryption at rest, for secrets, runs' variables and shared key files.
 #pragma once
 
 #include <string>
@@ -8,16 +8,17 @@
 
 namespace inspan::server {
 
-// AES-256-GCM with the key in the server's folder.
+// Seals (encrypts and authenticates) data with AES-256-GCM, under the server's secret key. Any thread may use it.
 class Sealer {
  public:
-  // A missing key is made only if nothing has been sealed with it.
+  // Reads the key from `path`. A missing key is created only if it is not `in_use`, that is, if nothing has been sealed
+  // with it.
   static Result<Sealer> load(const std::string& path, bool in_use);
 
   std::string seal(std::string_view plain) const;
   Result<std::string> open(std::string_view sealed) const;
 
-  // A secret that is the same each time that it is asked for.
+  // Derives a secret from the key by HMAC. The same purpose always gives the same secret.
   std::string derive(std::string_view purpose) const;
 
  private:

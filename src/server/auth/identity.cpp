@@ -25,13 +25,15 @@ namespace {
 
 using store::Database;
 
-// Whoever can replace the token in the server's folder is its administrator, so this is also the way back in.
+// Enables a user who was disabled. Whoever can replace the token in the server's folder is its administrator, so
+// replacing it is also the way back in.
 Result<> enable_again(Database& db, const std::string& name) {
   INSPAN_TRY(user, store::find_user(db, name));
   return user && std::exchange(user->disabled, false) ? store::put_user(db, *user) : Result<>();
 }
 
-// `wanted.label` begins with the file's name.
+// Returns the token in one of the server's token files. If the file is missing or its token is unknown, a new token is
+// made and the old one is revoked. `wanted.label` begins with the file's name.
 Result<std::string> ensure_token(const store::Store& store, Database& db, const Token& wanted,
                                  const std::string& fingerprint) {
   const std::string file = wanted.label.substr(0, wanted.label.find(' '));
@@ -145,8 +147,8 @@ Result<std::string> write_identity(const store::Store& store, Database& db, cons
 Result<std::string> settle_in(const store::Store& store, Database& db, const config::ServerSettings& settings,
                               const std::string& server) {
   if (!store.is_shared()) return write_identity(store, db, settings, server);
-  // The writes are fenced by the leader's number, so none lands after a takeover or a restore that it did not see.
-  // They are safe to repeat, which they need after a takeover, and after the database has ended a paused transaction.
+  // The writes are fenced by the leader number, so none lands after a takeover or a restore that it did not see. They
+  // are safe to repeat, and are retried after a takeover, or after the database has ended a paused transaction.
   constexpr int kMostTries = 3;
   for (int tries = 1;; ++tries) {
     INSPAN_TRY(before, store::read_cluster(db));

@@ -1,4 +1,5 @@
-// What makes a server this cluster's: its first administrator, its own tokens, its keys and its certificates.
+// Bootstraps what makes a server part of its cluster: the first administrator, the server's own tokens, its keys and
+// its certificate authority.
 #pragma once
 
 #include <optional>
@@ -11,21 +12,25 @@
 
 namespace inspan::server {
 
-// What a new cluster has.
+// The user and the project that a new cluster has.
 inline const std::string kFirstUser = "admin";
 inline const std::string kFirstProject = "main";
 
 std::string agent_token_path(const std::string& folder);
 
-// Made with the cluster, whether or not it speaks TLS yet, so that every token can carry its fingerprint.
+// Reads the cluster's certificate authority, which is created if the cluster `is_new`. A cluster has one even before it
+// uses TLS, so that every token can carry its fingerprint.
 Result<net::Credentials> open_authority(const std::string& folder, bool is_new);
 
 std::string secret_key_path(const std::string& folder, const config::ServerSettings& settings);
+// Loads the secret key, and fails unless it can decrypt what the store already has.
 Result<Sealer> open_sealer(const store::Store& store, store::Database& db, const config::ServerSettings& settings);
 
-// What a server does before it leads or stands by. It sees to the keys, the first user and project, and the token files
-// of that user and of this machine's agent, and gives the user's token. Deleting a file is the way to replace its
-// token. Each of several servers has tokens of its own, which `server` tells apart.
+// Creates whatever is missing of the keys, the first user and project, and the token files of that user and of this
+// machine's agent. Returns the user's token. A server calls this before it leads or stands by.
+//
+// Deleting a token file is the way to replace its token. Where there are several servers, each has tokens of its own,
+// which are labelled with `server`.
 Result<std::string> settle_in(const store::Store& store, store::Database& db, const config::ServerSettings& settings,
                               const std::string& server);
 

@@ -1,4 +1,4 @@
-// The key files that all of a cluster's servers need.
+// The key files that all of a cluster's servers need, and their exchange through a shared store.
 #pragma once
 
 #include <array>
@@ -8,14 +8,14 @@
 
 namespace inspan::server {
 
-// Beside the secret key, which the database never has.
+// The secret key is not among these files, since the database never has it.
 inline constexpr std::array kKeyFiles{"ca.pem", "ca-key.pem", "webhook-key", "ssh-key", "ssh-key.pub"};
 
-// For a shared store. Those that the database has are written to the folder, and those that only the folder has are
-// stored, encrypted. A folder that belongs to another cluster is refused.
+// Synchronizes the key files with a shared store. Keys that the database has are written to the folder, and keys that
+// only the folder has are stored, encrypted. A folder that belongs to another cluster is refused.
 Result<> share_keys(store::Database& db, const std::string& folder, const Sealer& sealer);
 
-// Anything that the secret key has encrypted, if it has.
+// Returns one of the stored keys, still encrypted, if there is any. It serves to check the secret key.
 Result<std::optional<std::string>> any_shared_key(store::Database& db);
 
 }  // namespace inspan::server

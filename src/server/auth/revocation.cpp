@@ -20,7 +20,7 @@ bool is_issued(const Token& token, const Token& origin) {
 
 api::Revocation plan_revocation(const std::vector<Token>& all, const std::vector<Token>& roots, const Spared& spared) {
   api::Revocation plan{.revoked = roots};
-  std::map<std::int64_t, std::optional<std::int64_t>> parents;  // These are the parents of the revoked tokens.
+  std::map<std::int64_t, std::optional<std::int64_t>> parents;  // The parent of each revoked token, by id.
   for (const Token& root : roots) parents[root.id] = root.parent;
   // A token has a higher id than its parent, so one pass reaches every depth.
   for (const Token& token : all) {
@@ -46,7 +46,7 @@ Result<> carry_out(store::Database& db, const api::Revocation& revocation) {
 Result<api::Revocation> revoke_own(store::Database& db, const std::vector<Token>& tokens) {
   if (tokens.empty()) return api::Revocation();
   INSPAN_TRY(user, store::find_user(db, tokens.front().subject));
-  // Only an administrator's tokens make others', and nobody else should cause a read of them all.
+  // Only an administrator's tokens have descendants for other users, and nobody else should cause a read of all tokens.
   INSPAN_TRY(all, user && user->admin ? store::all_tokens(db) : store::tokens_of_user(db, tokens.front().subject));
   api::Revocation revocation = plan_revocation(all, tokens, {});
   INSPAN_CHECK(carry_out(db, revocation));
@@ -54,7 +54,7 @@ Result<api::Revocation> revoke_own(store::Database& db, const std::vector<Token>
 }
 
 Result<> require_unrevoked(store::Database& db, const Token& token) {
-  // A standby that replaces its own token takes the same turn.
+  // A standby that replaces its own token takes the same lock.
   INSPAN_CHECK(store::take_turn(db));
   INSPAN_TRY(stored, store::token_by_id(db, token.id));
   return stored ? Result<>() : fail(ErrorKind::unauthorized, "this token has been revoked");

@@ -1,4 +1,5 @@
-// Revoking tokens. A token ends with the one that it was made with, through any depth.
+// Revoking tokens. Tokens form a tree, in which a token's parent is the one that it was made with, and revocation
+// cascades to any depth.
 #pragma once
 
 #include <cstdint>
@@ -11,28 +12,29 @@ namespace inspan::server {
 
 inline constexpr const char* kLoginLabel = "web page";
 
-// A login to the web page, or the ticket for one.
+// Returns whether the token is a login to the web page, or the ticket for one.
 bool is_login(const Token& token);
 
-// Whether a token that came from `origin` was made for another user or for a machine.
+// Returns whether a descendant of `origin` was issued, that is, made for another user or for a machine.
 bool is_issued(const Token& token, const Token& origin);
 
-// What stays although it came from a revoked token, with all that was made with it in turn.
+// The descendants of a revoked token that are kept, each with all of its own descendants.
 struct Spared {
   std::vector<std::int64_t> ids;
+  // Whether issued tokens are kept (see `is_issued`).
   bool issued = true;
 };
 
-// `all` is in the order of ids, and `roots` are one user's. A token that is kept takes the place of the revoked one
-// under that one's parent.
+// Works out which tokens are revoked along with `roots`, which are one user's. `all` is in the order of ids. A token
+// that is kept is reparented to its nearest ancestor that is not revoked.
 api::Revocation plan_revocation(const std::vector<Token>& all, const std::vector<Token>& roots, const Spared& spared);
 
 Result<> carry_out(store::Database& db, const api::Revocation& revocation);
 
-// Revokes tokens of one user's with all that they made for that user, and keeps what they issued.
+// Revokes tokens of one user, with their descendants for that same user. The tokens that they issued are kept.
 Result<api::Revocation> revoke_own(store::Database& db, const std::vector<Token>& tokens);
 
-// Comes before a new token is made with this one, which may have been revoked since its request was let in.
+// Fails if the token has been revoked since its request was authorized. Call this before making a new token with it.
 Result<> require_unrevoked(store::Database& db, const Token& token);
 
 }  // namespace inspan::server

@@ -11,9 +11,9 @@
 namespace inspan::server {
 namespace {
 
-// What the store has on one user in one project.
+// What the store says about one user in one project.
 struct Standing {
-  std::optional<User> user;  // A run that was found after a restore may be of a user whom the store lacks.
+  std::optional<User> user;  // A run that was adopted after a restore may belong to a user whom the store lacks.
   bool may_submit = true;
   Project project;
 };
@@ -48,7 +48,7 @@ std::string why_barred(const Standing& standing, const Submission& submission) {
 Result<std::vector<RunId>> review_runs(Step& step, const RunFilter& filter) {
   std::map<std::pair<std::string, std::string>, Standing> standings;
   std::vector<RunId> ended;
-  // A parent has a lower id than its elements, and no run leaves the map before the step is settled.
+  // A parent has a lower id than its child runs, and no run leaves the map before the step has finished.
   for (auto& [id, run] : step.state.runs) {
     const Submission& submission = *run.submission;
     if ((filter.user && filter.user != submission.user) || (filter.project && filter.project != submission.project))

@@ -1,4 +1,4 @@
-// Holds live runs to what their users may do now, and not only to what they might when they submitted them.
+// Checks live runs against what their users may do now, and not only what they were allowed at submission.
 #pragma once
 
 #include <optional>
@@ -15,12 +15,13 @@ struct RunFilter {
   std::optional<std::string> project;
 };
 
-// Follows a change of rights in the store: it bars the runs that may no longer start, and lets the others start again.
-// Gives the runs that this has ended, without their elements.
+// Applies a change of rights in the store to the live runs: it bars those that may no longer start, and lets the others
+// start again. Returns the runs that this has ended, without their child runs.
 Result<std::vector<RunId>> review_runs(Step& step, const RunFilter& filter);
 
 struct RunRights {
   std::string barred;  // Why the run may not start. It is empty if it may.
+  // Whether an administrator submitted the run, and has not been demoted since.
   bool is_admins = false;
 };
 

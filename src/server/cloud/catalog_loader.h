@@ -1,4 +1,4 @@
-// Keeps the engine's catalogs up to date with their files and addresses.
+// Keeps the engine's catalogs, which are the backends' price lists, up to date with their files and URLs.
 #pragma once
 
 #include <thread>
@@ -11,24 +11,25 @@ namespace inspan::server {
 
 struct Server;
 
+// The Provisioner owns the loader, which refreshes the catalogs on a thread of its own.
 class CatalogKeeper {
  public:
   using Backends = std::map<std::string, std::unique_ptr<backends::Backend>>;
 
   CatalogKeeper(Server& server, const Backends& backends);
 
-  // From the disk alone.
+  // Loads the catalogs for the server's start, from the disk alone.
   void read_into(autoscaler::Sellers& sellers);
 
-  // Once there is an engine.
+  // Starts the thread. Call it once the engine exists.
   void start();
 
  private:
   struct Kept {
     std::string backend;
-    std::string source;           // empty where the backend makes its own
-    Time due;                     // of one that is fetched
-    std::optional<Time> written;  // of a file
+    std::string source;  // A path or a URL. It is empty if the backend makes its own catalog.
+    Time due;  // When to refresh a catalog that is not a local file.
+    std::optional<Time> written;  // The modification time of a local file.
   };
 
   void refresh(Kept& kept);

@@ -73,6 +73,8 @@ void Renter::keep_tunnel(const std::string& id, const std::optional<Rental>& ren
   });
 }
 
+// Asks the backend to let the server through the machine's firewall, in case that is why the tunnel failed. Only one
+// such call runs at a time.
 void Renter::on_tunnel_failure(const std::string& id) {
   if (is_admitting_.exchange(true)) return;
   start_runner([this, rental = tunnelled_.at(id)] {
@@ -100,11 +102,13 @@ void Renter::carry_out(const control::Outcome& outcome) {
   for (const Errand& errand : outcome.errands) start_runner([this, errand] { run(errand); });
 }
 
-// It is the same at each repeat, as the rest of the request is.
+// Returns the secret of the instance's join token. It is derived and not random, so that a repeated request to create
+// the machine is identical.
 std::string Renter::join_secret(const Rental& rental) const {
   return server_.sealer.derive("join " + rental.id).substr(0, 40);
 }
 
+// Stores the machine's join token, and then asks the backend to create the machine.
 Answer Renter::create(const Errand& errand) {
   const Rental& rental = errand.rental;
   const bool tunnel = server_.settings.tunnels_to(*settings_of(errand.backend));

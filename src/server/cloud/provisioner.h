@@ -1,4 +1,4 @@
-// Runs the core's errands at the backends, each on a thread of its own, and brings the answers back.
+// Makes the calls to backends that the core asks for, each on a thread of its own, and posts the answers to the engine.
 #pragma once
 
 #include <atomic>
@@ -20,20 +20,23 @@ namespace inspan::server {
 
 struct Server;
 
+// Has the backends, the catalog loader and the SSH tunnels to rented machines. The Server owns it.
 class Renter {
  public:
-  // `tunnel_port` is where the server listens for what comes through tunnels.
+  // Makes the configured backends. `tunnel_port` is where the server listens for what comes through tunnels, and
+  // `authority` is the certificate of the cluster's certificate authority.
   static Result<std::unique_ptr<Renter>> open(Server& server, int tunnel_port, std::string authority);
 
   autoscaler::Sellers sellers();
 
-  // Once there is an engine, which was started from these rentals.
+  // Starts the tunnels and the catalog loader, and lets backend calls begin. Call it once the engine exists, with the
+  // instances that the engine's state was restored from.
   void start(const std::vector<Rental>& rentals);
 
-  // On the engine's thread.
+  // Starts a committed step's backend calls, and updates the tunnels of its instances. Call it on the engine's thread.
   void carry_out(const control::Outcome& outcome);
 
-  // What is under way is abandoned. The next server finds out how it went.
+  // Abandons the calls that are under way. The next server finds out how they went.
   void stop();
 
  private:
@@ -60,9 +63,10 @@ class Renter {
   std::map<std::string, std::unique_ptr<backends::Backend>> backends_;
   std::optional<CatalogKeeper> catalogs_;
   Tunnels tunnels_;
-  std::map<std::string, Rental> tunnelled_;  // By id. It is used on the loop's thread.
-  std::atomic<bool> is_admitting_ = false;   // A call of `admit_server` is under way.
-  std::string admission_error_;              // That of the latest such call.
+  // The instances that have tunnels, by id. Only the event loop's thread uses this.
+  std::map<std::string, Rental> tunnelled_;
+  std::atomic<bool> is_admitting_ = false;  // A call of `allow_server_access` is under way.
+  std::string admission_error_;  // The error of the latest such call.
   std::mutex mutex_;
   std::list<Runner> runners_;
 };

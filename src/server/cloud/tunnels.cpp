@@ -44,7 +44,7 @@ struct Tunnels::Tunnel {
   std::string rental;
   std::string address;
   std::optional<os::Tethered> ssh;
-  os::Fd input;  // It is held open, since the other end runs `cat`.
+  os::Fd input;  // The input is held open, since the other end runs `cat`.
   os::Fd errors;
   std::string last_complaint;
   std::optional<net::Watch> watch;

@@ -1,5 +1,6 @@
-// Lets rented machines reach a server that has no public address: it logs in to each over SSH, and opens a port there
-// that leads back. What goes through is TLS to the cluster's own authority, so it does not matter who answers the SSH.
+// Reverse SSH tunnels, which let rented machines reach a server that has no public address. The server logs in to each
+// machine, and opens a port there that leads back. The traffic is TLS under the cluster's own certificate authority, so
+// it does not matter who answers the SSH.
 #pragma once
 
 #include <functional>
@@ -12,17 +13,17 @@
 
 namespace inspan::server {
 
-// Gives the public half of the key in the server's folder, which is made if need be.
+// Returns the public half of the SSH key in the server's folder. The key is created if it is missing.
 Result<std::string> ensure_ssh_key(const std::string& folder);
 
-// On the loop's thread.
+// Keeps one `ssh` process running for each tunnel. The Provisioner owns it, and it is used on the event loop's thread.
 class Tunnels {
  public:
-  // `on_failure` is given the rental's id each time that a tunnel could not be opened, or has broken.
+  // `on_failure` is given the instance's id each time that its tunnel could not be opened, or has broken.
   Tunnels(net::Loop& loop, std::string folder, int port, std::function<void(const std::string&)> on_failure);
   ~Tunnels();
 
-  // An empty address closes it.
+  // Keeps the instance's tunnel open to that address. An empty address closes the tunnel.
   void set(const std::string& rental, const std::string& address);
   void close_all();
 

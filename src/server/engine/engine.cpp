@@ -16,10 +16,10 @@ namespace {
 constexpr int kLargestGroup = 512;
 // A step takes no more of callers' work than is likely to cost this, so that the next caller does not wait long.
 constexpr CpuTime kCallersTimePerStep = std::chrono::milliseconds(4);
-// A step may also do work that no caller asked for, so a change is never blamed for more than this.
+// A step may also do work that no caller asked for, so a change's owner is never charged more than this.
 constexpr CpuTime kMaxCostOfChange = std::chrono::milliseconds(50);
 constexpr double kPacedShare = 0.2;
-// Timers are on the wall clock, which can be set while we sleep.
+// Timers are on the wall clock, which can be set while the engine sleeps.
 constexpr Duration kLongestSleep = std::chrono::seconds(10);
 constexpr Duration kPauseAfterFailure = std::chrono::milliseconds(200);
 
@@ -27,12 +27,12 @@ bool is_the_stores(const Error& error) {
   return error.kind == ErrorKind::no_space || error.kind == ErrorKind::damaged || error.kind == ErrorKind::failed;
 }
 
-// Gives the system back what a burst of work has freed, once the burst is over.
+// Returns freed heap memory to the system with malloc_trim, once a burst of work is over.
 class Trimmer {
  public:
   void on_work() { due_ = std::max(os::Steady::now() + kQuiet, not_before_); }
 
-  // Gives the time until it has to be called again.
+  // Trims the heap if that is due, and returns the time until the next call is needed.
   Duration tend() {
     const auto now = os::Steady::now();
     if (due_ && now >= *due_) {
@@ -47,7 +47,7 @@ class Trimmer {
   static constexpr Duration kQuiet = std::chrono::milliseconds(500);
 
   std::optional<os::Steady::time_point> due_;
-  os::Steady::time_point not_before_;  // so that it takes a thousandth of the time at most
+  os::Steady::time_point not_before_;  // This keeps trimming to a thousandth of the time.
 };
 
 }  // namespace
@@ -116,7 +116,7 @@ void Engine::run() {
   }
 }
 
-// Looks are done as they are taken, which is before any of the changes.
+// Collects the changes for the next step. Reads run as they are dequeued, which is before any of those changes.
 Engine::Group Engine::gather(Duration patience) {
   Group group;
   CpuTime cost{};
@@ -154,9 +154,9 @@ Result<> Engine::step(const Group& group) {
   return {};
 }
 
-// The same as a restart, so it needs no rules of its own.
+// Recovers from a failed commit by reloading the state. That is the same as a restart, so it needs no rules of its own.
 Result<> Engine::roll_back(const Error& cause) {
-  // A commit whose answer was lost may yet land. Only taking the lead anew settles that.
+  // A commit whose answer was lost may yet land. Only winning the leader election again settles that.
   if (cause.kind == ErrorKind::damaged || cause.kind == ErrorKind::unavailable) return fail(cause);
   log::warn("nothing can be recorded: {}", cause.message);
   INSPAN_CHECK(reload());

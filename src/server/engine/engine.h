@@ -1,5 +1,24 @@
-// The one thread that owns the cluster's state. It takes the work that has arrived, commits the changes as one group,
-// and only then carries out the effects and answers. Work is in the lane of the thread that gives it (see `LaneScope`).
+// The engine: the one thread that owns the cluster's state. It takes the work that has arrived, commits the changes in
+// one transaction (group commit), and only then carries out the effects and answers the callers.
+//
+// States:
+// - Created: work can be queued, but none is done until start().
+// - Waiting: the thread sleeps until work arrives or a timer of the core is due. Reads run here, as they are dequeued.
+// - Stepping: in one transaction, the changes run, the core fires its timers and starts what fits, and the result is
+//   written. Then come Effects::committed and the callers' `done` callbacks, in that order.
+// - Reloading: after a failed commit or a long jump of the clock, the state is restored from the store, as at a
+//   restart. The engine then waits again.
+// - Stopped: after stop() or Effects::fatal_error. Work that is still queued is never done, and its `done` is never
+//   called.
+//
+// Invariants:
+// - Single owner: only the engine's thread touches the state and the engine's database connection.
+// - Commit first: the orders, backend calls and answers of a step go out only once it has been committed.
+// - Committed reads: a read runs between steps, so it never sees a change that is not committed.
+// - All or nothing: an error of the store undoes the whole group, and every `done` of the group gets that error.
+// - Bounded steps: a group has at most 512 items, and takes no more once callers' work is likely to cost 4 ms.
+// - Fairness: work belongs to the WorkOwner of the thread that queues it (see WorkOwnerScope). One owner's work is
+//   dequeued in order, and owners share the engine's CPU time equally.
 #pragma once
 
 #include <atomic>
@@ -15,22 +34,27 @@
 
 namespace inspan::server {
 
+// What a change gets to work with. It is valid only during that change.
 struct Step {
   control::State& state;
-  store::Database& db;  // inside the group's transaction
+  store::Database& db;  // The connection, inside the group's transaction.
   Time now;
 };
 
+// The Server owns the engine. Any thread may queue work, and every callback runs on the engine's thread.
 class Engine {
  public:
-  // Each is called on the engine's thread.
+  // The engine's callbacks to the rest of the server.
   struct Effects {
     std::function<void(const control::State&, store::Database&, const control::Outcome&)> committed;
-    std::function<void()> rolled_back;  // the state is again what the store has, with no node connected
+    // Is called after a reload. The state is again what the store has, with no node connected.
+    std::function<void()> rolled_back;
+    // Is called when the engine cannot go on. Its thread then ends.
     std::function<void(const Error&)> cannot_go_on;
     std::function<void()> clock_stepped;
   };
 
+  // Counters for /metrics, which any thread may read.
   struct Tally {
     std::atomic<std::int64_t> steps = 0;
     std::atomic<std::int64_t> failed = 0;
@@ -42,16 +66,17 @@ class Engine {
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
 
-  // Once whatever its effects reach can reach it in turn.
+  // Starts the thread. Call this only once every part that the effects reach exists, and can call the engine in turn.
   void start();
   void stop();
   const Tally& tally() const { return tally_; }
 
-  // It rises as each step begins, so two looks that find the same version see the same state.
+  // Returns a number that rises as each step begins, so two reads that find the same version see the same state.
   std::int64_t version() const { return version_; }
 
-  // `done` gets what `change` returned once that is on disk, or else why it is not. A change that returns an error must
-  // have changed nothing, unless the error is the store's, which undoes the whole group.
+  // Queues a change for the next step. `done` gets what `change` returned once that is on disk, or else the reason why
+  // it is not. A change that returns an error must have changed nothing, unless the error is the store's, which undoes
+  // the whole group.
   template <class Change, class Done>
   void apply(Change change, Done done) {
     auto result = std::make_shared<std::invoke_result_t<Change, Step&>>();
@@ -67,19 +92,20 @@ class Engine {
              }});
   }
 
-  // Only for a `done` whose change was committed.
+  // Returns the state. Only a `done` callback whose change was committed may call this.
   const control::State& committed() const { return state_; }
 
-  // For an event that nobody waits on.
+  // Queues a change whose result nobody waits for.
   void tell(std::function<void(Step&)> change);
 
-  // Sees only what is committed. It holds up scheduling, so it must be brief.
+  // Queues a function that sees only committed state. It holds up scheduling while it runs, so it must be brief.
   void look(std::function<void(const control::State&)> read) { put({.read = std::move(read)}); }
 
-  // This is for a long look whose result many callers share. All such looks together get a fifth of the engine's time.
+  // Queues a long read whose result many callers share. All such reads together get a fifth of the engine's time.
   void look_for_everyone(std::function<void(const control::State&)> read);
 
  private:
+  // An item of the queue: either a read, or a change with an optional `done`.
   struct Work {
     std::function<void(const control::State&)> read;
     std::function<Result<>(Step&)> change;

@@ -8,10 +8,11 @@
 namespace inspan::server {
 namespace {
 
-// Smaller steps are left to add up.
+// Smaller steps of the clock are ignored until they add up to this.
 constexpr Duration kSmallestStep = std::chrono::milliseconds(50);
 
-// A token that was made while the clock was ahead would outlast its term by as much.
+// Moves back the times of tokens that were made while the clock was ahead. Such a token would otherwise outlast its
+// lifetime by as much.
 Result<> mend_future_tokens(store::Database& db, Time now) {
   for (Token& token : store::all_tokens(db).value_or(std::vector<Token>())) {
     const Duration ahead = token.created_at - now;
@@ -33,7 +34,8 @@ Time EngineClock::start_afresh() {
   return clocks.now;
 }
 
-// A short step back only makes timers late by as much, and is let pass.
+// Returns the step of the clock that the core has yet to hear of, or zero. A short step back is absorbed, since it only
+// makes timers late by as much.
 Duration EngineClock::step_until(const os::Clocks& clocks) {
   const Duration step = clocks.now - clocks.uptime - boot_;
   if (step >= kSmallestStep || step <= -WallClock::kSmallestJump) return step;

@@ -1,5 +1,5 @@
-// Hands work to threads by start-time fair queueing: the lane that has had the least of their CPU time goes next, so a
-// flood of work waits only behind itself.
+// A work queue with start-time fair queueing. The WorkOwner that has had the least CPU time goes next, so a flood of
+// work waits only behind itself. The engine, the request pool and the forecaster each have one.
 #pragma once
 
 #include <algorithm>
@@ -20,22 +20,23 @@
 
 namespace inspan::server {
 
-// It must be owned by a shared_ptr. Any thread may use it.
+// A FairQueue must be owned by a shared_ptr. Any thread may use it.
 template <class Item, class Clock>
 class FairQueue : public std::enable_shared_from_this<FairQueue<Item, Clock>> {
  public:
-  // A lane may hold so much memory of each kind before its work waits.
+  // Once an owner is charged so much memory of one MemoryKind, its work waits.
   static constexpr Bytes kMaxHeld = kMegabyte * 32;
 
   struct Rules {
-    int max_running = 1;     // A named lane has at most so many turns at one time.
-    double paced_share = 1;  // Paced work gets this part of one thread's time in each lane.
+    int max_running = 1;  // The most items of one named owner that may be in progress at once.
+    double paced_share = 1;  // The part of one thread's time that each throttled owner gets.
   };
 
+  // An item that has been handed to a thread.
   struct Turn {
     Item item;
     Lane lane;
-    CpuTime estimate{};  // This is what the lane's work has lately cost.
+    CpuTime estimate{};  // What the owner's items have lately cost. It is charged now, and `finish` corrects it.
   };
 
   explicit FairQueue(Rules rules) : rules_(rules) {}
@@ -54,7 +55,8 @@ class FairQueue : public std::enable_shared_from_this<FairQueue<Item, Clock>> {
     if (may_run(entry)) changed_.notify_one();
   }
 
-  // Gives nothing once `patience` is over or the queue is closed. Every turn must be passed to `finish`.
+  // Waits for the next item. Returns nothing once `timeout` has passed or the queue is closed. Every item that is
+  // returned must be passed to `finish`.
   std::optional<Turn> take(Duration patience) {
     std::unique_lock lock(mutex_);
     const TimePoint deadline = Clock::now() + patience;
@@ -77,6 +79,7 @@ class FairQueue : public std::enable_shared_from_this<FairQueue<Item, Clock>> {
     return std::nullopt;
   }
 
+  // Charges the item's owner the CPU time that the item really took.
   void finish(const Turn& turn, CpuTime spent) {
     const std::scoped_lock lock(mutex_);
     const auto found = lanes_.find(turn.lane.name);
@@ -91,7 +94,7 @@ class FairQueue : public std::enable_shared_from_this<FairQueue<Item, Clock>> {
     state.not_before = std::min(std::max(state.not_before, now - kBurst) + owed, now + kLongestPause);
   }
 
-  // Counts that memory against the lane until the result is dropped.
+  // Charges that memory to the owner until the returned handle is dropped.
   std::shared_ptr<void> hold(const Lane& lane, Held kind, Bytes size) {
     if (lane.name.empty()) return nullptr;
     add_held(lane.name, kind, size);
@@ -100,9 +103,10 @@ class FairQueue : public std::enable_shared_from_this<FairQueue<Item, Clock>> {
             }};
   }
 
-  // Drops the work that waits.
+  // Closes the queue, and drops the work that waits in it.
   void close() {
-    std::map<std::string, State> dropped;  // An item may have a hold, so it must be destroyed after the lock is gone.
+    // An item may have a memory charge, whose release takes the lock, so items are destroyed after the lock is gone.
+    std::map<std::string, State> dropped;
     const std::scoped_lock lock(mutex_);
     closed_ = true;
     ready_.clear();
@@ -118,7 +122,7 @@ class FairQueue : public std::enable_shared_from_this<FairQueue<Item, Clock>> {
  private:
   using TimePoint = typename Clock::time_point;
 
-  // A paced lane that has been quiet may use at once its share of so long a time.
+  // A throttled owner that has been quiet may use at once its part of so long a time.
   static constexpr Duration kBurst{400};
   static constexpr Duration kLongestPause = std::chrono::seconds(5);
 
@@ -130,10 +134,13 @@ class FairQueue : public std::enable_shared_from_this<FairQueue<Item, Clock>> {
   struct State {
     std::deque<Waiting> continuing;
     std::deque<Waiting> fresh;
+    // The owner's virtual time: the CPU time that it has been charged, raised to the queue's when it becomes active.
     CpuTime used{};
     CpuTime estimate = std::chrono::microseconds(100);
+    // A throttled owner's work waits until this time.
     TimePoint not_before;
     int running = 0;
+    // The memory that is charged to the owner, by MemoryKind.
     std::array<Bytes, 2> held;
 
     bool is_empty() const { return continuing.empty() && fresh.empty(); }
@@ -158,7 +165,8 @@ class FairQueue : public std::enable_shared_from_this<FairQueue<Item, Clock>> {
     ++state.running;
     virtual_time_ = std::max(virtual_time_, state.used);
     state.used += state.estimate;
-    // This thread may have been the only one that was watching for the end of another lane's pause.
+    // Another thread is woken, since this one may have been the only one that was timing the end of a throttled owner's
+    // delay.
     if (std::ranges::any_of(ready_, [&](const Entry* each) { return may_run(*each); })) changed_.notify_one();
     return turn;
   }
@@ -172,7 +180,8 @@ class FairQueue : public std::enable_shared_from_this<FairQueue<Item, Clock>> {
     if (!could_run && may_run(entry)) changed_.notify_one();
   }
 
-  // Strangers have a lane for each address, so lanes must not be kept for ever.
+  // Evicts the owners that have no work and no charges. Each address of an anonymous caller is an owner, so owners must
+  // not be kept for ever.
   void forget_idle_lanes() {
     constexpr std::size_t kAlwaysKept = 256;
     if (lanes_.size() < std::max(kAlwaysKept, 2 * lanes_after_forgetting_)) return;
@@ -187,7 +196,7 @@ class FairQueue : public std::enable_shared_from_this<FairQueue<Item, Clock>> {
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::map<std::string, State> lanes_;
-  std::vector<Entry*> ready_;  // These lanes have work waiting.
+  std::vector<Entry*> ready_;  // The owners that have work waiting.
   std::size_t lanes_after_forgetting_ = 0;
   CpuTime virtual_time_{};
   bool closed_ = false;

@@ -16,7 +16,7 @@ using Kind = SchedulerSnapshot::Kind;
 constexpr int kThreads = 2;
 constexpr double kPacedShare = 0.25;
 
-// Answers give times, so they grow stale even if the state does not change.
+// Answers mention times, so they grow stale even if the state does not change.
 constexpr Duration kAnswersKeptFor = std::chrono::seconds(1);
 constexpr std::size_t kMaxAnswersKept = 4UL << 20;
 constexpr Duration kSnapshotsKeptFor = std::chrono::seconds(5);
@@ -36,7 +36,7 @@ struct Forecaster::Task {
   Forecast forecast;
 };
 
-// A snapshot, and the answers that it has lately given.
+// A snapshot, with a cache of the answers that were lately computed from it.
 class Forecaster::Shared {
  public:
   Shared(std::int64_t own_version, SchedulerSnapshot snapshot) : version(own_version), snapshot_(std::move(snapshot)) {}
@@ -117,7 +117,8 @@ void Forecaster::carry_out(const Task& task) {
   });
 }
 
-// Gives null if the server is stopping.
+// Returns a snapshot that is new enough for the task, and waits for the engine to make one if need be. Returns null if
+// the server is stopping.
 std::shared_ptr<Forecaster::Shared> Forecaster::snapshot_for(const Task& task) {
   Slot& slot = slots_.at(static_cast<std::size_t>(task.kind));
   std::unique_lock lock(mutex_);
@@ -126,8 +127,8 @@ std::shared_ptr<Forecaster::Shared> Forecaster::snapshot_for(const Task& task) {
       refreshed_.wait(lock);
       continue;
     }
-    // The old one is freed here, and first, so that the engine neither spends time on that nor makes a second beside
-    // it.
+    // The old snapshot is freed first, and on this thread, so that the engine neither spends time on freeing it nor
+    // makes a second one beside it.
     std::shared_ptr<Shared> outdated = std::move(slot.latest);
     lock.unlock();
     outdated.reset();

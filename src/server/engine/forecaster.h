@@ -1,5 +1,6 @@
-// The threads that try things out on copies of the scheduler, for `why`, plans and the largest runs. All callers share
-// one snapshot, which the engine makes again only when it has changed something and a caller has asked since.
+// The threads that run what-if simulations on copies of the scheduler, for `why`, plans and the largest runs. All
+// callers share one snapshot, which the engine makes again only when it has changed something and a caller has asked
+// since.
 #pragma once
 
 #include <array>
@@ -21,18 +22,21 @@ namespace inspan::server {
 
 struct Call;
 
+// A copy of the state that a forecast needs, taken between two of the engine's steps.
 struct SchedulerSnapshot {
-  // The kind `scheduler` has only `situation.sandbox`, which is then the scheduler exactly as it is.
+  // The kind `scheduler` has only `plan_input.sandbox`, which is then the scheduler exactly as it is. The kind
+  // `for_plans` has the autoscaler's whole input and the market.
   enum class Kind : std::uint8_t { scheduler, for_plans };
 
   RunId next_run = 0;
   autoscaler::Situation situation;
-  autoscaler::Market market;  // Its const functions fill caches, so it must be copied before it is used.
+  autoscaler::Market market;  // The market's const functions fill caches, so copy it before using it.
 };
 
+// The Server owns the forecaster. Any thread may call `answer`.
 class Forecaster {
  public:
-  // Gives the answer's JSON, or nothing if the snapshot has moved on so that the request must be handled again.
+  // Returns the answer's JSON, or nothing if the state has moved on so that the request must be handled again.
   using Forecast = std::function<std::optional<std::string>(const SchedulerSnapshot&)>;
 
   explicit Forecaster(Engine& engine);
@@ -40,12 +44,13 @@ class Forecaster {
   Forecaster(const Forecaster&) = delete;
   Forecaster& operator=(const Forecaster&) = delete;
 
-  // The snapshot has all that was committed before this call. Calls that give the same `question` may share an answer.
+  // Runs the forecast on a snapshot that has everything committed before this call, and answers the call with the
+  // result. Calls with the same `cache_key` may share an answer.
   void answer(Call& call, SchedulerSnapshot::Kind kind, std::string question, Forecast forecast);
 
   std::int64_t snapshots_made() const { return snapshots_made_; }
 
-  // It must not be destroyed until the engine has stopped too.
+  // Stops the threads. The forecaster must not be destroyed until the engine has stopped too.
   void stop();
 
  private:
@@ -67,7 +72,7 @@ class Forecaster {
   std::shared_ptr<FairQueue<Task>> queue_;
   std::mutex mutex_;
   std::condition_variable refreshed_;
-  std::array<Slot, 2> slots_;  // There is one for each kind of snapshot.
+  std::array<Slot, 2> slots_;  // There is one slot for each kind of snapshot.
   bool is_stopping_ = false;
   std::atomic<std::int64_t> snapshots_made_ = 0;
   std::vector<std::jthread> threads_;

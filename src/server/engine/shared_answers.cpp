@@ -8,6 +8,7 @@
 namespace inspan::server {
 namespace {
 
+// An answer that the first of its callers renders, and that the others reuse.
 class Answer {
  public:
   explicit Answer(SharedAnswers::Finish finish) : finish_(std::move(finish)) {}

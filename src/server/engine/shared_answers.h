@@ -1,4 +1,5 @@
-// Lets callers who ask the same of the cluster's state share one look at it, and one answer.
+// Request coalescing (singleflight): callers who ask the same question about the cluster share one read of its state,
+// and one answer.
 #pragma once
 
 #include <functional>
@@ -16,14 +17,17 @@ namespace inspan::server {
 
 struct Call;
 
+// The Server owns the coalescer. Any thread may use it.
 class SharedAnswers {
  public:
-  // A survey runs on the engine's thread. What it gives runs once on a worker's, and gives the answer's JSON.
+  // The read phase runs on the engine's thread. It returns the render phase, which runs once on a request thread and
+  // returns the answer's JSON.
   using Finish = std::function<Result<std::string>(Readers&)>;
   using Survey = std::function<Finish(const control::State&)>;
 
-  // Only a survey that has yet to begin is shared, so an answer is never older than its request. Calls that give the
-  // same `question` must be allowed to see the same things; see `audience_of`.
+  // Answers the call, together with the others that wait under the same `key`. Only a read that has yet to begin is
+  // shared, so an answer is never older than its request. Calls with the same `key` must be allowed to see the same
+  // things; see `visibility_key_of`.
   void answer(Call& call, const std::string& question, Survey survey);
 
  private:
@@ -31,7 +35,7 @@ class SharedAnswers {
   std::map<std::string, std::vector<std::shared_ptr<Call>>> waiting_;
 };
 
-// Gives the same text for callers who may see the same projects.
+// Returns a text that is the same for all callers who may see the same projects.
 Result<std::string> audience_of(const Call& call, Readers& store);
 
 }  // namespace inspan::server

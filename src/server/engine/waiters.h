@@ -1,4 +1,4 @@
-// Requests that wait for something to happen, without a thread each and without polling.
+// Long polling: requests wait here for something to happen, without a thread each and without polling the store.
 #pragma once
 
 #include <array>
@@ -12,6 +12,7 @@
 
 namespace inspan::server {
 
+// Something that a request can wait for. The kinds `events` and `pods` have no run.
 struct Topic {
   enum class Kind : std::uint8_t { run, log, samples, events, pods };
 
@@ -21,18 +22,19 @@ struct Topic {
   friend auto operator<=>(const Topic&, const Topic&) = default;
 };
 
-// Safe to use from any thread.
+// The Server owns the waiters. Any thread may use them.
 class Waiters {
  public:
   using Ticket = std::uint64_t;
 
   explicit Waiters(net::Loop& loop) : loop_(loop) {}
 
-  // Taken before looking at the store, so that news between the look and the wait is not missed.
+  // Returns the current sequence number. Take it before reading the store, so that a notification between the read and
+  // the wait is not lost.
   Ticket ticket();
 
-  // Calls `wake` once: at the first news of the topic since the ticket, or after `patience`. It may be woken for
-  // nothing.
+  // Calls `wake` once: at the first notification of the topic after `since`, or after `timeout`. Spurious wake-ups are
+  // possible.
   void wait(Topic topic, Ticket since, Duration patience, net::Callback wake);
 
   void notify(Topic topic);
@@ -52,9 +54,9 @@ class Waiters {
   net::Loop& loop_;
   std::mutex mutex_;
   Ticket clock_ = 0;
-  std::array<Ticket, 4096> last_news_{};  // topics share slots, which bounds the memory
+  std::array<Ticket, 4096> last_news_{};  // Topics share these slots, which bounds the memory.
   std::map<Place, Waiter> waiting_;
-  // One timer serves all of them, so that a waiter that has been woken leaves nothing behind.
+  // One timer serves all the deadlines, so that a waiter that has been woken leaves nothing behind.
   std::set<std::pair<os::Steady::time_point, Place>> deadlines_;
   os::Steady::time_point alarm_ = os::Steady::time_point::max();
 };

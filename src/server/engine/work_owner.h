@@ -1,4 +1,4 @@
-// Says whose work a piece of work is, so that the server's threads can share their time fairly.
+// Says whom each piece of work is for, so that the server's threads can share their time fairly between callers.
 #pragma once
 
 #include <chrono>
@@ -9,26 +9,27 @@ namespace inspan::server {
 
 using CpuTime = std::chrono::nanoseconds;
 
-// This is the CPU time that the calling thread has used. It leaves out waits for a disk, which are no caller's doing.
+// Returns the CPU time that the calling thread has used. That leaves out waits for a disk, which are no caller's doing.
 CpuTime thread_cpu_time();
 
-// The work of one lane is done in order, and lanes take turns.
+// The party that work is charged to in a FairQueue: a user, all agents together, or an anonymous address. It is a flow,
+// in the terms of fair queueing. One owner's work is done in order, and owners share the time.
 struct Lane {
-  std::string name;       // It is empty for the server's own work, which has no limits.
-  bool is_paced = false;  // The work gets only a part of the threads' time, even if they have nothing else to do.
+  std::string name;  // The name is empty for the server's own work, which has no limits.
+  bool is_paced = false;  // Throttled work gets only a part of the threads' time, even if they have nothing else to do.
 };
 
-// Work that continues a request goes ahead of its lane's new requests.
+// Work that continues a request goes ahead of its owner's new requests.
 enum class Arrival : std::uint8_t { fresh, continuing };
 
-// A lane that holds much memory for requests `in_progress` starts no more of them. One whose caller has left much
-// `unsent`, by not reading its answers, does no work at all.
+// The kinds of memory that are charged to an owner. An owner with much memory in requests that are `in_progress` starts
+// no more of them. An owner that has left much `unsent`, by not reading its answers, gets no work done at all.
 enum class Held : std::uint8_t { in_progress, unsent };
 
 template <class Item, class Clock = std::chrono::steady_clock>
 class FairQueue;
 
-// While this lives, whatever the thread gives to the engine is in that lane.
+// While a WorkOwnerScope lives, whatever its thread queues on the engine belongs to that owner.
 class LaneScope {
  public:
   explicit LaneScope(const Lane& lane);

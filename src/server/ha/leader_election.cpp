@@ -46,6 +46,7 @@ Result<> Succession::try_to_lead(store::Database& db) {
 }
 
 Result<> Succession::renew(store::Database& db, std::int64_t leader) {
+  // The lease is counted from before the request, so it ends here no later than it does in the database.
   const auto asked_at = os::Steady::now();
   INSPAN_TRY(is_ours, store::renew_lease(db, leader));
   const std::scoped_lock lock(mutex_);

@@ -1,4 +1,5 @@
-// The thread that waits for the lease of a shared store, and then keeps it.
+// Leader election among the servers that share a store. A thread waits for the leader's lease, and then keeps renewing
+// it.
 #pragma once
 
 #include <condition_variable>
@@ -11,25 +12,27 @@
 
 namespace inspan::server {
 
+// The server's process owns the election. Any thread may call it.
 class Succession {
  public:
   struct Standing {
-    std::string leader_url;  // of another server, if one is known to lead
+    std::string leader_url;  // The URL of another server, if one is known to lead.
     std::string words = "it is starting";
   };
 
-  // `store` must outlive it. `on_lead` is called once, on its thread, and so is `on_standby` if that comes first.
+  // Starts the election's thread. `store` must outlive it. `on_lead` is called once, on that thread, with the new
+  // leader number. So is `on_standby`, if another server is found to lead before that.
   Succession(const store::Store& store, std::string holder, std::string url, std::function<void(std::int64_t)> on_lead,
              std::function<void()> on_standby);
 
-  // Gives the lease up, so that a standby takes over at once.
+  // Releases the lease, so that a standby takes over at once.
   ~Succession() = default;
   Succession(const Succession&) = delete;
   Succession& operator=(const Succession&) = delete;
 
   Standing standing() const;
 
-  // Why it can no longer be sure that it leads, once that is so. It does not wait for the database.
+  // Returns why this server can no longer be sure that it leads, once that is so. It does not wait for the database.
   std::optional<std::string> lapse() const;
 
  private:
@@ -45,7 +48,7 @@ class Succession {
   std::optional<std::int64_t> leader_;
   mutable std::mutex mutex_;
   Standing standing_;
-  std::string trouble_;  // with the last try
+  std::string trouble_;  // The error of the last try, if that failed.
   std::optional<os::Steady::time_point> good_until_;
   std::condition_variable_any sleep_;
   std::jthread thread_;

@@ -12,11 +12,12 @@
 namespace inspan::server {
 namespace {
 
-// Answers that hold a token are far smaller, so their length gives nothing away.
+// Answers that hold a token are far smaller than this, so compression cannot leak a token through their length
+// (BREACH).
 constexpr std::size_t kWorthCompressing = 16UL * 1024;
 
-// These are what a request is taken to keep until its handler says more. Changes get less, so that many of one
-// caller's can share a commit.
+// A request is assumed to keep so much memory until its handler declares more. Changes are charged less, so that many
+// of one caller's can share a commit.
 constexpr Bytes kWeightOfRead = kMegabyte;
 constexpr Bytes kWeightOfChange = kKilobyte * 256;
 
@@ -51,7 +52,8 @@ void Call::send(const char* type, std::string body, net::Headers headers) const 
 
 void Call::refuse(const Error& error) const {
   net::Response response = api::response_of(error);
-  // What is away then is the database.
+  // With PostgreSQL, `unavailable` from a server that is ready means that the database is down, so the caller should
+  // retry.
   if (error.kind == ErrorKind::unavailable && server.store.is_shared() && server.ready)
     response.headers["retry-after"] = "1";
   reply.send(std::move(response));

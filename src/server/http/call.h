@@ -1,4 +1,4 @@
-// One request on its way to an answer, and what a route's handler is given.
+// One API request on its way to an answer. A Call is the request context that a route's handler is given.
 #pragma once
 
 #include <functional>
@@ -17,7 +17,7 @@
 
 namespace inspan::server {
 
-// It can be kept, and answered later from any thread.
+// A Call is owned by shared_ptr. A handler can keep it, and answer it later from any thread.
 struct Call : std::enable_shared_from_this<Call> {
   Call(Server& own_server, net::Request own_request, net::Reply own_reply)
       : server(own_server), request(std::move(own_request)), reply(std::move(own_reply)) {}
@@ -27,44 +27,46 @@ struct Call : std::enable_shared_from_this<Call> {
     send("application/json", json::encode(body));
   }
 
-  // A large body is compressed for a caller that takes that.
+  // Sends a successful answer. A large body is compressed if the caller accepts gzip.
   void send(const char* type, std::string body, net::Headers headers = {}) const;
   void refuse(const Error& error) const;
 
-  // Has the handler run again at the next news of the topic. Gives false, and does not, once the request has waited for
-  // `longest`.
+  // Parks the call as a long poll, so that its handler runs again at the next notification of the topic. Returns false,
+  // and does not park it, once `longest` has passed since the request arrived.
   bool wait_for(Topic topic, Duration longest);
 
-  // Has a worker run `handle`, once the caller's other requests in progress leave room for this one.
+  // Runs `handle` on a request thread, once the caller's other requests in progress leave room for this one.
   void start();
 
-  // Carries on in a worker's thread. An error is the answer.
+  // Continues the call on a request thread, inside a read transaction. An error that `next` returns becomes the answer.
   void resume(std::function<Result<>(Readers&)> next);
 
-  // An error that `action` gives, or an exception that it throws, is the answer.
+  // Runs `action`. An error that it returns, or an exception that it throws, becomes the answer.
   void guard(const std::function<Result<>()>& action) const;
 
-  // Says that the call keeps about so much more memory until it ends or waits. While one caller's calls keep much,
-  // that caller's further requests wait.
+  // Declares that the call keeps about so much more memory until it ends or is parked. While one caller's calls keep
+  // much, that caller's further requests wait.
   void weigh(Bytes memory);
 
-  // The run of the call's project that its user means by that name or id. It may add to `notices`.
+  // Finds the run in the call's project that its user means by that name or id. It may add to `notices`.
   Result<Run> find_run(Readers& store, const std::string& run) const;
 
-  // For what acts under the run's Unix account: only its owner and administrators may.
+  // Fails unless the caller is the run's owner or an administrator. It guards whatever acts under the run's Unix
+  // account.
   Result<> require_owner(const Run& run) const;
 
   Server& server;
   net::Request request;
   net::Reply reply;
-  Token token;          // its subject is the user, or the agent's node
-  User user;            // for a user's token
-  std::string project;  // for a route that needs a role in one
+  Token token;  // The token's subject is the user, or the agent's node.
+  User user;  // This is set only for a user's token.
+  std::string project;  // This is set only for a route that needs a role in a project.
   Role role = Role::read_only;
   os::Steady::time_point arrived = os::Steady::now();
+  // The waiters' sequence number from before the handler last read the store.
   Waiters::Ticket ticket = 0;
   std::function<Result<>(Call&, Readers&)> handle;
-  mutable std::vector<std::string> notices;  // They go with the answer.
+  mutable std::vector<std::string> notices;  // The notices are sent in a header of the answer.
   Lane lane;
 
  private:

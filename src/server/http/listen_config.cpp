@@ -8,7 +8,8 @@
 namespace inspan::server {
 namespace {
 
-// For curl and browsers that are given ca.pem. Our own programs go by the fingerprint.
+// Returns the subject alternative names of the server's certificate. They are for curl and browsers that are given
+// ca.pem, since inspan's own programs go by the fingerprint.
 std::vector<std::string> own_names(const Front& front) {
   std::vector<std::string> names = os::own_addresses();
   names.insert(names.end(), {"localhost", "127.0.0.1", "::1", os::host_name()});
@@ -54,7 +55,7 @@ Front front_of(const net::Listener& listener, const config::ServerSettings& sett
   };
   const bool is_wild = bound.host == "0.0.0.0" || bound.host == "::";
   const std::string local = !is_wild ? bound.host : bound.host == "::" ? "::1" : "127.0.0.1";
-  // An address, since a machine's name often means nothing to the others.
+  // The URL has an IP address, since a machine's name often means nothing to other machines.
   const std::vector<std::string> addresses = is_wild ? os::own_addresses() : std::vector<std::string>();
   const std::string own = url(addresses.empty() ? local : addresses.front());
   return {tls, url(local), settings.url.value_or(own), false, bound.host, own};

@@ -1,4 +1,4 @@
-// How the server is reached: in clear on loopback, and by TLS anywhere else.
+// How the server is reached: by plain HTTP on loopback, and by TLS anywhere else.
 #pragma once
 
 #include <string>
@@ -10,20 +10,21 @@ namespace inspan::server {
 
 struct Front {
   bool tls = false;
-  std::string local_url;   // for this machine's CLI and agent
-  std::string public_url;  // for everyone else
-  bool only_ours = false;  // shows everyone the cluster's own certificate
-  std::string host;        // that it listens on
-  std::string own_url;     // of this server, and not of whichever leads
+  std::string local_url;  // The URL for this machine's CLI and agent.
+  std::string public_url;  // The URL for everyone else.
+  // If so, every caller is shown the cluster's own certificate, and not the one in the settings.
+  bool only_ours = false;
+  std::string host;  // The address that the server listens on.
+  std::string own_url;  // The URL of this very server, and not of whichever one leads.
 };
 
 Front front_of(const net::Listener& listener, const config::ServerSettings& settings);
 
-// Null if it speaks in clear.
+// Issues the server's certificate, and loads any that the settings give. Returns null if the server does not use TLS.
 Result<std::shared_ptr<net::TlsServer>> open_tls(const Front& front, const std::string& folder,
                                                  const config::ServerSettings& settings);
 
-// `tls` may be null.
+// Passes each accepted connection to `serve`, after a TLS handshake unless `tls` is null.
 void accept_requests(net::Loop& loop, net::Listener& listener, const std::shared_ptr<net::TlsServer>& tls,
                      const std::function<void(net::StreamPtr)>& serve);
 

@@ -1,4 +1,4 @@
-// The API's description, generated from the routes that the server really has.
+// The API's OpenAPI description, which is generated from the routes that the server really has.
 #include "base/json/text.h"
 #include "config/task/task.h"
 #include "config/task/task_table.h"

@@ -6,7 +6,7 @@
 namespace inspan::server {
 namespace {
 
-constexpr double kPacedShare = 0.125;  // This is a part of all the workers' time.
+constexpr double kPacedShare = 0.125;  // This is a part of the whole pool's time.
 
 }  // namespace
 

@@ -1,5 +1,5 @@
-// The threads that answer requests, each with its own read-only view of the store. They are shared fairly between
-// lanes, and no lane has all of them.
+// The pool of request threads, which run the routes' handlers. The threads are shared fairly between callers, and no
+// caller has all of them.
 #pragma once
 
 #include <functional>
@@ -12,6 +12,7 @@
 
 namespace inspan::server {
 
+// One thread's read-only connections to the state and samples databases.
 struct Readers {
   store::Database state;
   store::Database samples;
@@ -19,6 +20,7 @@ struct Readers {
   static Result<Readers> open(const store::Store& from);
 };
 
+// Has one thread for each of the StoreReaders that it is given. Any thread may post work to it.
 class Workers {
  public:
   explicit Workers(std::vector<Readers> readers);
@@ -30,7 +32,7 @@ class Workers {
 
   void post(Work work, const Lane& lane = {}, Arrival arrival = Arrival::fresh);
 
-  // Counts that memory against the lane until the result is dropped.
+  // Charges that memory to the owner until the returned handle is dropped.
   std::shared_ptr<void> hold(const Lane& lane, Held kind, Bytes size);
 
   void stop();

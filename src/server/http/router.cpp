@@ -9,9 +9,9 @@
 namespace inspan::server {
 namespace {
 
-// Only a store that hangs lets so many pile up, since the budget of connections has far fewer strangers.
+// Only a store that hangs lets so many pile up, since the connection budget allows far fewer anonymous connections.
 constexpr int kMaxUnchecked = 8192;
-// So one large answer on a slow link does not hold up its caller's other requests.
+// The charge is capped, so that one large answer on a slow connection does not hold up its caller's other requests.
 constexpr Bytes kMostCountedOfAnswer = kMegabyte * 8;
 
 void refuse_for_now(const Call& call, const Error& error) {
@@ -20,6 +20,7 @@ void refuse_for_now(const Call& call, const Error& error) {
   call.reply.send(std::move(response));
 }
 
+// Starts the call as that owner's work. The owner is also charged for the part of the answer that is not yet sent.
 void start_in(Call& call, const Lane& lane) {
   call.lane = lane;
   call.reply.set_meter([&server = call.server, lane](Bytes size) {
@@ -81,10 +82,11 @@ Router::Match Router::match(const net::Request& request) const {
   return {};
 }
 
+// Authorizes a request whose token the CallerCache could not vouch for, before its body is read.
 Result<> Router::check_headers(Call& call, Readers& store, const std::string& token_hash) const {
   Callers& callers = call.server.callers;
   const Match found = match(call.request);
-  // No such route has a body.
+  // A route that is open to anyone has no body to read.
   if (found.access == api::Access::anyone) {
     start_in(call, callers.lane_for_stranger("strangers at " + call.reply.connection().peer()));
     return {};

@@ -1,4 +1,4 @@
-// Joins each declared route to its handler, and checks a request's token before its body is read.
+// Binds each declared route to its handler, and checks a request's token before its body is read.
 #pragma once
 
 #include <functional>
@@ -12,11 +12,12 @@ namespace inspan::server {
 
 using Schema = boost::json::value (*)();
 
+// A declared route, with its handler and the JSON Schemas that describe it.
 struct BoundRoute {
   api::RouteInfo info;
   Schema params = nullptr;
-  Schema body = nullptr;    // none
-  Schema answer = nullptr;  // not JSON of ours
+  Schema body = nullptr;  // This is null if the route has no JSON body.
+  Schema answer = nullptr;  // This is null if the answer is not the API's JSON.
   std::function<Result<>(Call&, Readers&, const api::Arguments&)> handle;
 };
 
@@ -25,16 +26,17 @@ boost::json::value project_files_schema();
 boost::json::value fleet_file_schema();
 boost::json::value volume_file_schema();
 
+// The table of routes. The server's process owns it, and it does not change once it is constructed.
 class Router {
  public:
-  // With every route. Handlers may point at it.
+  // Adds every route. Handlers may keep a pointer to the router.
   Router();
   Router(const Router&) = delete;
   Router& operator=(const Router&) = delete;
   ~Router() = default;
 
-  // The handler runs on a worker's thread, and either answers the call, now or later, or returns an error. It takes the
-  // call, the store, the route's parameters and, if the route has one, its body.
+  // Binds a route to its handler. The handler runs on a request thread, and either answers the call, now or later, or
+  // returns an error. It takes the call, the store, the route's parameters and, if the route has one, its body.
   template <class Params, class Body, class Answer, class Handler>
   void add(const api::Route<Params, Body, Answer>& route, Handler handler) {
     BoundRoute& bound = routes_.emplace_back(BoundRoute{.info = route, .params = json::Codec<Params>::schema});
@@ -63,7 +65,7 @@ class Router {
     };
   }
 
-  // On the loop's thread.
+  // Starts to handle a request whose headers have been read. Call it on the event loop's thread.
   void take(Server& server, Result<net::Request> request, net::Reply reply) const;
 
   const std::vector<BoundRoute>& routes() const { return routes_; }

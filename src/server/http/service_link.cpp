@@ -14,7 +14,8 @@
 namespace inspan::server {
 namespace {
 
-// A variable that cannot be had has kept the replica from starting, or is sent empty.
+// Returns a replica's probes with their variables filled in. A variable that cannot be resolved either has kept the
+// replica from starting, or is sent empty.
 std::vector<Probe> probes_of(const Server& server, store::Database& db, const Submission& replica) {
   std::optional<std::map<std::string, std::string>> variables;
   const auto fill_in = [&](std::string& text) {
@@ -82,7 +83,7 @@ void ServiceLink::serve(net::Upgraded connection) {
                    [this](net::Upgraded claimed) { proxy_->take(std::move(claimed)); }});
 }
 
-// It waits, so that the first request finds them.
+// This waits until the proxy has been told of the services, so that the first request finds them.
 void ServiceLink::start() {
   const auto told = std::make_shared<std::promise<void>>();
   const std::future<void> done = told->get_future();
@@ -120,7 +121,7 @@ void ServiceLink::on_committed(const control::State& state, store::Database& db,
   std::set<RunId> services;
   for (const auto& [id, changed] : changes.runs) {
     if (changed.serving) services.insert(id);
-    // One that has finished has changed its service too.
+    // A replica that has finished has also changed its service, which is then in the set already.
     if (changed.replica && !is_final(changed.status)) services.insert(*state.runs.at(id).submission->origin.parent);
   }
   for (const RunId id : services) {

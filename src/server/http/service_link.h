@@ -1,4 +1,5 @@
-// Keeps the proxy up to date with the services that the engine has, and gives it what it needs of the server.
+// Connects the service proxy to the rest of the server. It keeps the proxy up to date with the services in the engine's
+// state, and implements the proxy's hooks.
 #pragma once
 
 #include <memory>
@@ -13,21 +14,23 @@ namespace inspan::server {
 
 struct Server;
 
+// The Server owns the adapter, which owns the proxy.
 class ServiceLink {
  public:
   ServiceLink(Server& server, Readers readers, proxy::Settings settings);
 
-  // Once there is an engine.
+  // Gives the proxy the services that already exist. Call it once the engine exists.
   void start();
   proxy::Proxy& proxy() const { return *proxy_; }
 
-  // Lets go of the store, once the proxy has stopped.
+  // Closes the connections to the store. Call it once the proxy has stopped.
   void close() { reader_.reset(); }
 
-  // On the engine's thread.
+  // Passes the changes of services and replicas to the proxy. Call it on the engine's thread.
   void on_committed(const control::State& state, store::Database& db, const Changes& changes);
 
-  // On the loop's thread, for a connection to the server's own port.
+  // Serves a connection to the server's own port. Requests for services go to the proxy, and the others to `api`. Call
+  // it on the event loop's thread.
   void serve(net::Upgraded connection);
   net::Handler api;
 
@@ -37,7 +40,7 @@ class ServiceLink {
 
   Server& server_;
   std::unique_ptr<proxy::Proxy> proxy_;
-  std::optional<Workers> reader_;  // It reads the store for the proxy, which bounds what it asks.
+  std::optional<Workers> reader_;  // A thread that reads the store for the proxy, which bounds how much it asks.
 };
 
 }  // namespace inspan::server

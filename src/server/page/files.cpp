@@ -1,6 +1,6 @@
 #include "server/page/files.h"
 
-// They are text, so a NUL can end each.
+// Embeds a file in the program. The files are text, so a NUL can mark the end of each.
 #define INSPAN_EMBED(symbol, name)                                                                             \
   asm(".pushsection .rodata\n" #symbol ": .incbin \"" INSPAN_PAGE_FOLDER "/" name "\"\n.byte 0\n.popsection"); \
   extern "C" __attribute__((visibility("hidden"))) const char symbol[]

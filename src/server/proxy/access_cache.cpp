@@ -5,7 +5,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// This server's own changes of rights empty the cache at once. The lifetime is for those that a standby makes.
+// A change of rights on this server empties the cache at once. The lifetime bounds how long a change that a standby
+// makes goes unnoticed.
 constexpr Duration kLifetime = 4s;
 constexpr Duration kLongestLookup = 10s;
 constexpr std::size_t kMostEntries = 10'000;
@@ -71,7 +72,8 @@ void AccessCache::tend() {
   const auto now = os::Steady::now();
   for (auto* entries : {&admitted_, &refused_})
     std::erase_if(*entries, [&](const auto& entry) { return now - entry.second.checked_at >= kLifetime; });
-  // A lookup that is overdue stays until the store answers, so that their number keeps its bound.
+  // An overdue lookup fails its callers but stays until the store answers, so that `kMaxLookups` still bounds the
+  // store's queue.
   for (auto& [key, lookup] : lookups_) {
     if (now - lookup.began < kLongestLookup) continue;
     for (const Answer& answer : std::exchange(lookup.waiting, {}))

@@ -1,5 +1,5 @@
-// Remembers who may call which project's services. The store is asked on another thread, so no request waits for it
-// unless its own credential is not known yet.
+// Caches which credentials may call which project's services. The store is asked on another thread, so a request waits
+// for the store only if its own credential is not cached.
 #pragma once
 
 #include <functional>
@@ -14,21 +14,22 @@
 
 namespace inspan::proxy {
 
-// All of it is for the proxy's thread.
+// The proxy's cache of authorization results, both positive and negative. Only the proxy's thread may use it.
 class AccessCache {
  public:
   using Answer = std::function<void(const Result<>&)>;
 
   AccessCache(net::Loop& loop, const Hooks& hooks) : loop_(loop), hooks_(hooks) {}
 
-  // Gives nothing if the store must be asked. A good answer that is getting old is renewed meanwhile.
+  // Returns the cached result, or nothing if the store must be asked. A positive result that is past half of its
+  // lifetime is refreshed in the background.
   std::optional<Result<>> find(const Credential& credential);
 
-  // Asks the store, and calls `answer` from a later turn of the loop. An error is `unavailable` if the store is too
-  // slow or too busy.
+  // Asks the store, and calls `callback` from a later turn of the loop. Concurrent checks of one credential share a
+  // lookup. The error is `unavailable` if the store is too slow or too busy.
   void check(const Credential& credential, Answer answer);
 
-  // Once a second.
+  // Expires old entries and overdue lookups. It is called once a second.
   void tend();
 
  private:
@@ -40,7 +41,8 @@ class AccessCache {
     os::Steady::time_point began;
     std::vector<Answer> waiting;
   };
-  using LookupKey = std::pair<Credential, std::int64_t>;  // It has the version of the rights when the lookup began.
+  // The number is the version of the rights when the lookup began.
+  using LookupKey = std::pair<Credential, std::int64_t>;
 
   void follow_rights();
   void on_looked_up(const LookupKey& key, const Result<Token>& outcome);
@@ -48,13 +50,13 @@ class AccessCache {
   net::Loop& loop_;
   const Hooks& hooks_;
   std::int64_t rights_version_ = 0;
-  // They are kept apart, so that wrong tokens cannot crowd out good ones.
+  // Positive and negative results are kept apart, so that wrong tokens cannot crowd out good ones.
   std::map<Credential, Entry> admitted_;
   std::map<Credential, Entry> refused_;
   std::map<LookupKey, Lookup> lookups_;
 };
 
-// The store has answered, and the answer is no.
+// Returns whether the error means that access is denied, and not that the store could not answer.
 bool is_refusal(const Error& error);
 
 }  // namespace inspan::proxy

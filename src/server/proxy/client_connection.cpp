@@ -13,8 +13,9 @@ constexpr std::size_t kLargeRead = 1 << 16;
 constexpr std::size_t kMostInput = 1 << 17;
 constexpr std::size_t kMostOutput = 1 << 16;
 
-// For the whole of a request's head, and for any progress in sending a body or in taking an answer.
+// The timeout for the whole of a request's head, and for any progress in sending a body or in reading a response.
 constexpr Duration kPatience = 2min;
+// How long a closing connection waits for the client to close its side (a lingering close).
 constexpr Duration kLinger = 2s;
 
 }  // namespace
@@ -48,12 +49,12 @@ void Visit::proceed() {
   is_proceeding_ = false;
   if (is_closed()) return;
   if (!is_for_api_) return read();
-  // Only a caller that does not wait for its answers can have anything under way here.
+  // Only a client that pipelines its requests can have a read under way here.
   if (is_reading_) return close();
   if (writing_.empty()) directory_.hooks().give_back({std::exchange(stream_, nullptr), head_bytes_ + input_});
 }
 
-// Gives whether there may be more to do.
+// Handles the next part of `input`, and returns whether there may be more to do.
 bool Visit::step(std::string_view& input) {
   if (exchange_ && exchange_->is_websocket()) {
     if (!input.empty() && exchange_->wants_body()) exchange_->add_body(std::exchange(input, {}), false);
@@ -100,6 +101,7 @@ void Visit::on_head() {
   route();
 }
 
+// Has the store check a credential, and then calls `again` with the result in the caller's `checked`.
 void Visit::check_then(const Credential& credential, void (Visit::*again)()) {
   is_checking_ = true;
   directory_.access().check(credential, [weak = weak_from_this(), credential, again](const Result<>& admitted) {
@@ -151,7 +153,7 @@ void Visit::drop_gathered() {
 }
 
 void Visit::begin(Destination destination, const std::optional<std::string>& whole_body) {
-  // A request with no token counts as a stranger's until all of it has come.
+  // The budget counts a request that needs no token as anonymous until all of it has arrived.
   const ServiceFacts& facts = destination.service->facts();
   budget_name_ = fmt::format("service {}", facts.id);
   if (facts.spec.auth || request_->is_done()) slot_.begin_request(budget_name_, SIZE_MAX);
@@ -183,7 +185,8 @@ void Visit::on_answered(bool stays) {
 bool Visit::flush() {
   if (!writing_.empty()) return output_.size() < kMostOutput;
   if (output_.empty()) {
-    // Closing with unread input would reset the connection and lose the answer.
+    // Only the sending side is shut down, because closing with unread input would reset the connection and lose the
+    // response.
     if (is_leaving_) stream_->end_output();
     return true;
   }
@@ -200,7 +203,7 @@ bool Visit::flush() {
   return true;
 }
 
-// Also while a request is answered, which is how its caller's leaving is noticed.
+// A read is also kept pending during a response, which is how a client's disconnection is noticed.
 void Visit::read() {
   if (is_reading_ || input_.size() >= kMostInput) return;
   is_reading_ = true;
@@ -218,7 +221,7 @@ bool Visit::awaits_caller() const {
   return !writing_.empty() || !exchange_ || (!request_->is_done() && exchange_->wants_body());
 }
 
-// A request ends with its caller's right to make it. While the store cannot say, it goes on.
+// Ends a request whose client has lost the right to make it. While the store cannot answer, the request goes on.
 void Visit::recheck_access() {
   if (!exchange_ || !exchange_->credential()) return;
   const Credential& credential = *exchange_->credential();

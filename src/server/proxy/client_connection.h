@@ -1,4 +1,4 @@
-// One caller's connection, and its requests in turn.
+// A client's HTTP/1 connection to the proxy.
 #pragma once
 
 #include <memory>
@@ -11,21 +11,24 @@
 
 namespace inspan::proxy {
 
+// Reads a client's requests one at a time, routes each, and runs an `Exchange` for it. If a request is for the API, the
+// connection goes back to the server. The proxy owns the object, and only the proxy's thread may use it.
 class Visit : public std::enable_shared_from_this<Visit> {
  public:
-  // `door` is the service whose own port it came to, if it did.
+  // `own_port` is the id of the service whose own port accepted the connection, if one did.
   Visit(net::Loop& loop, Directory& directory, net::Upgraded connection, std::optional<RunId> door);
 
-  // Reads and passes on as much as there is room for.
+  // Reads and forwards as much input as there is room for. `proceed_soon` does so from a later turn of the loop.
   void proceed();
   void proceed_soon();
 
-  // Once a second.
+  // Enforces the timeouts, and checks the client's access again. It is called once a second.
   void tend(os::Steady::time_point now);
   void close();
   bool is_closed() const { return !stream_; }
 
-  // For its exchange. `flush` gives whether there is room for more output.
+  // These are for the connection's `Exchange`. `flush` starts writing the output, and returns whether there is room for
+  // more.
   const Caller& caller() const { return caller_; }
   std::string& output() { return output_; }
   bool flush();
@@ -49,8 +52,9 @@ class Visit : public std::enable_shared_from_this<Visit> {
   net::Loop& loop_;
   Directory& directory_;
   net::StreamPtr stream_;
-  net::ConnectionSlot& slot_;  // The stream owns it.
-  std::string budget_name_;    // This is whose the request under way is, once it no longer counts as a stranger's.
+  net::ConnectionSlot& slot_;  // The connection's slot in the connection budget. The stream owns it.
+  // The name under which the budget counts the current request, once it is no longer anonymous.
+  std::string budget_name_;
   Caller caller_;
   std::optional<RunId> door_;
 
@@ -60,13 +64,14 @@ class Visit : public std::enable_shared_from_this<Visit> {
   std::string writing_;
   bool is_reading_ = false;
   bool is_proceeding_ = false;
-  bool is_leaving_ = false;  // after its output
+  bool is_leaving_ = false;  // The connection closes once its output is written.
   bool is_for_api_ = false;
-  bool is_checking_ = false;  // Its request waits for the store's answer on its credential.
+  bool is_checking_ = false;  // The request waits for the store to check its credential.
 
   std::unique_ptr<net::MessageReader> request_;
+  // The raw head of the request, which goes back with the connection if it is for the API.
   std::string head_bytes_;
-  std::optional<std::string> model_project_;  // while the body is gathered, to see which model it names
+  std::optional<std::string> model_project_;  // This is set while the body is buffered, to see which model it names.
   std::string gathered_;
   std::shared_ptr<Exchange> exchange_;
   os::Steady::time_point moved_at_ = os::Steady::now();

@@ -15,7 +15,7 @@ std::string_view take_segment(std::string_view& rest) {
   return segment;
 }
 
-// What a browser would show or run, and not only hand to a script that asked for it.
+// Returns whether a browser would show or run the response, and not only hand it to a script that asked for it.
 bool is_for_a_page(const net::Head& request) {
   const std::string_view use = request["sec-fetch-dest"];
   return !use.empty() && use != "empty" && use != "websocket";
@@ -47,7 +47,7 @@ bool Directory::claims(std::string_view target, std::string_view host) const {
   return target.starts_with(kServices) || target.starts_with(kModels) || name_in(host);
 }
 
-// No name and no token is as long as what is kept, so what is cut off changes no answer.
+// The lengths bound the cache's keys. No valid name or token is that long, so cutting them changes no result.
 Credential header_credential(const net::Head& request, std::string_view project) {
   return {std::string(project.substr(0, 100)), std::string(request["authorization"].substr(0, 512))};
 }
@@ -64,7 +64,7 @@ Routing Directory::pass_on(Destination destination, const net::Head& request, co
   if (destination.passage.on_server) destination.passage.scope = service.path();
   const std::vector<RateLimit>& limits = service.facts().spec.rate_limits;
   if (limits.empty()) return destination;
-  // Prefixes are of the service's own paths, wherever it is reached.
+  // A rate limit's prefix applies to the service's own paths, at whichever address the service is reached.
   std::string_view target = destination.passage.target;
   if (const std::string path = service.path(); !service.facts().spec.strip_prefix && target.starts_with(path + "/"))
     target.remove_prefix(path.size());
@@ -110,6 +110,8 @@ Routing Directory::route_by_path(const net::Head& request, const Caller& caller)
     passage.target = rest;
     passage.prefix = path;
   }
+  // A service's pages must not run at the origin of the server's web page, so a browser is sent to the service's own
+  // origin.
   if (entry != nullptr && is_for_a_page(request)) {
     if (entry->own_url) return redirect(307, *entry->own_url + passage.target);
     return problem(503,

@@ -1,4 +1,4 @@
-// Which service a request is for, and whether it may go there.
+// Routes requests: finds the service that a request is for, and checks that the request may go there.
 #pragma once
 
 #include <map>
@@ -17,22 +17,24 @@ struct Destination {
   Passage passage;
 };
 
-// Its body will say which service.
+// The result of routing a request for a model, whose body must be read to know the service.
 struct ToModel {
   std::string project;
 };
 
-// A credential is one that must be checked first. The request is then routed again, with the answer in its `Caller`.
+// The result of routing. A response is sent to the client at once. A credential must be checked first, and the request
+// is then routed again, with the result in its `Caller`.
 using Routing = std::variant<net::Response, Destination, ToModel, Credential>;
 
 Credential header_credential(const net::Head& request, std::string_view project);
 
+// The proxy's table of services. Only the proxy's thread may use it, except where noted.
 class Directory {
  public:
   struct Entry {
     std::shared_ptr<Served> service;
-    std::unique_ptr<net::Listener> door;  // its own port
-    std::optional<std::string> own_url;   // with no slash at its end
+    std::unique_ptr<net::Listener> door;  // The listener on the service's own port, if it has one.
+    std::optional<std::string> own_url;  // The URL of the service's own origin, with no slash at its end.
   };
 
   Directory(net::Loop& loop, Settings settings, Hooks hooks)
@@ -45,19 +47,19 @@ class Directory {
   void add(Entry entry);
   void remove(RunId service);
 
-  // From any thread.
+  // Returns whether a request is for the proxy, and not for the API. Any thread may call this.
   bool claims(std::string_view target, std::string_view host) const;
 
   Routing route(const net::Head& request, const Caller& caller, std::optional<RunId> door);
 
-  // Gives nothing if the credential must be checked first.
+  // Returns whether the credential gives access, or nothing if the store must check it first.
   std::optional<Result<>> admit(const Credential& credential, const Caller& caller);
   AccessCache& access() { return access_; }
 
-  // Unless a rate limit forbids it.
+  // Completes the destination's route and returns it, or returns a 429 response if the request is over a rate limit.
   static Routing pass_on(Destination destination, const net::Head& request, const Caller& caller);
 
-  std::size_t gathered = 0;  // of the bodies of all requests for models
+  std::size_t gathered = 0;  // The total size of the buffered bodies of all requests for models.
 
  private:
   std::optional<std::string_view> name_in(std::string_view host) const;

@@ -44,7 +44,7 @@ bool Exchange::wants_body() const {
 }
 
 void Exchange::on_room() {
-  // The replica has some of it, so it will not be sent again.
+  // Once the replica has taken much of the request, it will not be retried, so the part that was sent can be freed.
   can_repeat_ = can_repeat_ && sent_ < session::kLaneWindow / 4;
   if (!can_repeat_ && sent_ > request_.size() / 2) request_.erase(0, std::exchange(sent_, 0));
   add_body("", false);
@@ -135,7 +135,8 @@ void Exchange::on_end(End end) {
     return give_up(502, end == End::lost ? fmt::format("the connection to {} was lost", name)
                                          : name + " closed the connection before it had answered");
   }
-  // A replica that refuses gets no more until it is back, so that cannot go round.
+  // A refused connection resets the count of tries. This cannot loop, because a replica that refuses gets no more
+  // requests until its port check passes again.
   if (end == End::refused) tries_ = 1;
   leave_replica(false);
   service_->dispatch(shared_from_this());
@@ -161,7 +162,7 @@ void Exchange::give_up(int status, const std::string& message) {
   if (visit_ == nullptr) return;
   const auto self = shared_from_this();
   leave_replica(false);
-  // A connection that ends before its message does is how a caller learns that the answer is not whole.
+  // Closing the connection before the message ends is how a client learns that the response is incomplete.
   if (has_answered_) return depart(true).on_answered(false);
   net::Response response = problem(status, message);
   if (status == 503) response.headers["retry-after"] = "5";
@@ -180,7 +181,8 @@ void Exchange::tend(os::Steady::time_point now) {
     give_up(503, fmt::format("{0} had no ready replica within its wait_timeout of {1}; `inspan show {0}` says why",
                              facts.name, to_text(facts.spec.wait_timeout)));
   } else if (is_websocket() && facts.is_stopping) {
-    // A page that was left open would keep the service's GPUs for the whole of its drain_timeout.
+    // A WebSocket is ended at once, because a page that was left open would keep the service's GPUs for the whole of
+    // its drain_timeout.
     give_up(503, "");
   } else if (replica_ && !is_websocket() && now - heard_at_ >= facts.spec.response_timeout) {
     give_up(504, fmt::format("{} sent nothing for its response_timeout of {}", replica_->facts().name,

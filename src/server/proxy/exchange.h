@@ -1,4 +1,4 @@
-// One request on its way to a replica, and its answer on the way back. Neither is ever held whole.
+// A request on its way to a replica, and its response on the way back. Both are streamed, and neither is held whole.
 #pragma once
 
 #include <memory>
@@ -11,9 +11,12 @@ namespace inspan::proxy {
 
 class Visit;
 
+// Forwards one request through a tunnel, and relays the response. If the replica fails before it responds, the request
+// is retried where that is safe. Only the proxy's thread may use it.
 class Exchange : public Tunnel::Traveller, public std::enable_shared_from_this<Exchange> {
  public:
-  // The visit owns it, and calls `cancel` if it goes first. `whole_body` is one that has been read already.
+  // The client's connection owns the exchange, and calls `cancel` if it closes first. `whole_body` is a body that has
+  // been read already.
   Exchange(Visit& visit, std::shared_ptr<Served> service, const net::Head& request, Passage passage,
            const std::optional<std::string>& whole_body);
 
@@ -24,10 +27,11 @@ class Exchange : public Tunnel::Traveller, public std::enable_shared_from_this<E
   void on_caller_drained();
   void cancel();
 
-  // Once a second.
+  // Enforces the service's timeouts. It is called once a second.
   void tend(os::Steady::time_point now);
 
   void go_to(const std::shared_ptr<Replica>& replica);
+  // Ends the exchange with an error response, or by closing the connection if the response has begun.
   void give_up(int status, const std::string& message);
 
  private:
@@ -41,19 +45,20 @@ class Exchange : public Tunnel::Traveller, public std::enable_shared_from_this<E
   void leave_replica(bool lane_is_reusable);
   Visit& depart(bool failed);
 
-  Visit* visit_;  // null once it is over
+  Visit* visit_;  // This is null once the exchange is over.
   std::shared_ptr<Served> service_;
   Passage passage_;
   bool is_head_;
-  bool is_safe_;  // to repeat, whatever became of it
+  bool is_safe_;  // The method is safe in HTTP's sense, so the request may be retried even if a replica got it.
   bool is_old_;
   bool sends_chunks_;
   bool asks_for_websocket_;
 
+  // The bytes for the replica. The first `sent_` of them have been sent.
   std::string request_;
   std::size_t sent_ = 0;
   bool request_is_whole_;
-  bool can_repeat_ = true;  // `request_` still begins with its head
+  bool can_repeat_ = true;  // `request_` still begins with its head, and no response has arrived.
   int tries_ = 0;
 
   std::shared_ptr<Replica> replica_;

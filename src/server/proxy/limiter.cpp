@@ -20,7 +20,7 @@ std::optional<Duration> Limiter::charge(const std::vector<RateLimit>& limits, co
   const std::hash<std::string> hash;
   std::size_t key =
       hash(limit->prefix + " " + std::string(limit->header ? head[boost::to_lower_copy(*limit->header)] : address));
-  // Newcomers past the limit are counted as one caller.
+  // Once the table is full, all new callers share one bucket.
   if (paid_at_.size() >= kMostCallers && !paid_at_.contains(key)) key = hash(limit->prefix);
   const auto cost =
       std::chrono::duration_cast<os::Steady::duration>(std::chrono::duration<double>(1 / limit->per_second));

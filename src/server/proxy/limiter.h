@@ -1,4 +1,4 @@
-// A service's rate limits.
+// Enforces a service's rate limits with the generic cell rate algorithm (GCRA), a form of leaky bucket.
 #pragma once
 
 #include <optional>
@@ -14,14 +14,16 @@ namespace inspan::proxy {
 
 class Limiter {
  public:
-  // Counts the request and gives nothing, or else gives how long its caller must wait.
+  // Counts the request and returns nothing, or else returns how long its caller must wait. Of the limits whose prefix
+  // matches, the longest applies.
   std::optional<Duration> charge(const std::vector<RateLimit>& limits, const net::Head& head, std::string_view target,
                                  std::string_view address, os::Steady::time_point now);
 
   void forget_rested(os::Steady::time_point now);
 
  private:
-  // When each caller's requests so far will have been paid for, by a hash of the prefix and the caller.
+  // Each caller's theoretical arrival time, at which its bucket is empty again. The key is a hash of the prefix and the
+  // caller.
   std::unordered_map<std::size_t, os::Steady::time_point> paid_at_;
 };
 

@@ -1,4 +1,4 @@
-// Counts one service's requests, for its scaling and for people.
+// Measures one service's requests, for its autoscaling and for display.
 #pragma once
 
 #include <array>
@@ -16,9 +16,10 @@ class Meter {
   void on_answer(os::Steady::duration latency);
   void on_departure(bool failed);
 
+  // Returns the number of requests that are in flight or wait for a replica.
   int present() const { return present_; }
 
-  // Begins the next.
+  // Returns the traffic of the second that has just ended, and begins the next second.
   policy::Traffic end_second();
   api::TrafficView last_minute() const;
 
@@ -28,7 +29,8 @@ class Meter {
   struct Second {
     int requests = 0;
     int failures = 0;
-    std::array<int, std::size_t{32} * kBucketsPerDoubling> latencies{};  // from a microsecond up
+    // A logarithmic histogram that starts at one microsecond.
+    std::array<int, std::size_t{32} * kBucketsPerDoubling> latencies{};
   };
 
   void integrate();
@@ -36,7 +38,7 @@ class Meter {
   Second current_;
   std::deque<Second> past_;
   int present_ = 0;
-  os::Steady::duration stayed_{};  // by all requests, in this second
+  os::Steady::duration stayed_{};  // The time that all requests together have been active in this second.
   os::Steady::time_point began_ = os::Steady::now();
   os::Steady::time_point counted_until_ = began_;
 };

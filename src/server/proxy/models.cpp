@@ -13,10 +13,11 @@ constexpr Bytes kMostHeld = kMegabyte * 512;
 
 struct Call {
   std::string project;
-  std::string path;  // within the API, such as /chat/completions, and any query
+  std::string path;  // The path within the API, such as /chat/completions, with any query.
 };
 
-// Clients differ in whether they add /v1 to the address that they are given.
+// Splits a target into its project and its path. A leading /v1 is dropped, since clients differ in whether they add it
+// to their base URL.
 Call call_in(std::string_view target) {
   target.remove_prefix(kModels.size());
   const std::string_view project = target.substr(0, target.find('/'));
@@ -25,7 +26,8 @@ Call call_in(std::string_view target) {
   return {std::string(project), std::string(target)};
 }
 
-// Those that the caller may use. It is refused if that is none for want of a token.
+// Returns the project's model services that the caller may use. If there are none and the caller is not authorized,
+// returns that error.
 Result<std::vector<std::shared_ptr<Served>>> models_for(const Directory& directory, const std::string& project,
                                                         const Result<>& admitted) {
   std::vector<std::shared_ptr<Served>> services;
@@ -90,7 +92,7 @@ std::optional<net::Response> check_model_body(std::uint64_t size, std::size_t al
 
 Routing route_by_model(Directory& directory, const std::string& project, const net::Head& request,
                        const std::string& body, const Caller& caller) {
-  // The body may have taken long, so the caller is judged again.
+  // Reading the body may have taken long, so the caller is authorized again.
   Credential credential = header_credential(request, project);
   const std::optional<Result<>> admitted = directory.admit(credential, caller);
   if (!admitted) return credential;

@@ -1,4 +1,4 @@
-// A project's one OpenAI-compatible endpoint, behind which requests go to the service that has their model.
+// A project's OpenAI-compatible endpoint, which sends each request to the service that has the request's model.
 #pragma once
 
 #include "server/proxy/directory.h"
@@ -7,11 +7,13 @@ namespace inspan::proxy {
 
 inline constexpr std::string_view kModels = "/proxy/models/";
 
+// Routes a request by its head. A GET for models is answered here, and a POST needs its body.
 Routing route_models(Directory& directory, const net::Head& request, const Caller& caller);
 
-// A refusal, if a body of that size is too much, or all those that are held are.
+// Returns an error response if a body of `size` bytes is too large, or if the total of `all` buffered bodies is.
 std::optional<net::Response> check_model_body(std::uint64_t size, std::size_t all);
 
+// Routes a POST by the model that its JSON body names.
 Routing route_by_model(Directory& directory, const std::string& project, const net::Head& request,
                        const std::string& body, const Caller& caller);
 

@@ -104,7 +104,8 @@ class Running final : public Proxy {
     keep_tending();
   }
 
-  // The same one each time if it is free, since a browser keeps what a page stored by its origin.
+  // Listens on a port for one service. The search starts from a hash of the name, so the service gets the same port
+  // each time if it is free. That matters because a browser keeps a page's storage by its origin.
   std::unique_ptr<net::Listener> open_door(const ServiceFacts& facts) {
     const Settings& settings = directory_.settings();
     const int count = *settings.ports.max - *settings.ports.min + 1;
@@ -134,6 +135,7 @@ class Running final : public Proxy {
     visits_.remove_if([](const auto& visit) { return visit->is_closed(); });
   }
 
+  // Stores a view of the service for other threads to read.
   void publish(const Directory::Entry& entry) {
     const Served& service = *entry.service;
     const std::string& server = directory_.settings().public_url;
@@ -146,7 +148,7 @@ class Running final : public Proxy {
     board_[service.facts().id] = std::move(view);
   }
 
-  // Once a second, for as long as there is anything to tend.
+  // Keeps the tick running once a second, for as long as there is any connection or service.
   void keep_tending() {
     if (std::exchange(is_tending_, true)) return;
     tick_.set(1s, [this] {
@@ -167,6 +169,7 @@ class Running final : public Proxy {
   std::list<std::shared_ptr<Visit>> visits_;
   net::Timer tick_{loop_};
   bool is_tending_ = false;
+  // The mutex guards `published_views_`. The other state belongs to the proxy's thread.
   mutable std::mutex mutex_;
   std::map<RunId, api::ServiceView> board_;
   std::thread thread_;

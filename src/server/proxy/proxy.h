@@ -1,4 +1,5 @@
-// The proxy in front of services. It has a thread of its own, so that its traffic holds up nothing else.
+// The reverse proxy in front of services. It has a thread and an event loop of its own, so that its traffic holds up
+// nothing else.
 #pragma once
 
 #include <functional>
@@ -17,7 +18,7 @@
 
 namespace inspan::proxy {
 
-// One that is running.
+// What the proxy is told about a running replica.
 struct ReplicaFacts {
   AttemptKey key;
   std::string name;
@@ -27,17 +28,19 @@ struct ReplicaFacts {
   bool drains = false;
   MilliGpus gpus;
   Duration start_timeout{};
-  std::vector<Probe> probes;  // with their templates filled in
+  std::vector<Probe> probes;  // The probes, with their templates filled in.
 };
 
+// What the proxy is told about a service.
 struct ServiceFacts {
   RunId id = 0;
   std::string project;
   std::string name;
   Service spec;
+  // The number of replicas that each group should have, by the group's name.
   std::map<std::string, int> wanted;
   std::vector<ReplicaFacts> replicas;
-  bool is_stopping = false;  // Its replicas finish the requests that they have, and it takes no others.
+  bool is_stopping = false;  // The replicas finish the requests that they have, and the service takes no others.
 };
 
 struct Settings {
@@ -45,48 +48,55 @@ struct Settings {
   std::string listen_host;
   std::optional<std::string> domain;
   Range<int> ports;
-  std::shared_ptr<net::TlsServer> tls;  // for those ports, if the server speaks it
+  std::shared_ptr<net::TlsServer> tls;  // The TLS settings for the services' own ports, if the server uses TLS.
 };
 
-// What a caller shows to be let in to a project's services.
+// What a caller presents to get access to a project's services.
 struct Credential {
   std::string project;
-  std::string authorization;          // This is the request's header, unless there is a `token`.
-  std::optional<std::int64_t> token;  // This is the id of the token behind the request's cookie.
+  std::string authorization;  // The request's Authorization header, unless there is a `token`.
+  std::optional<std::int64_t> token;  // The id of the token behind the request's session cookie.
 
   friend auto operator<=>(const Credential&, const Credential&) = default;
 };
 
-// What it needs of the server. Each is called on the proxy's thread, and `sign` on any. None of them blocks: those that
-// read the store answer later, from another thread.
+// The functions that the proxy needs from the server. Each is called on the proxy's thread, except that `sign` may be
+// called on any. None of them blocks: those that read the store answer later, from another thread.
 struct Hooks {
   std::function<void(const Credential&, std::function<void(Result<Token>)>)> admit;
-  std::function<std::int64_t()> rights_version;  // It rises whenever `admit` may have come to answer otherwise.
+  std::function<std::int64_t()> rights_version;  // The version rises whenever a result of `authorize` may have changed.
   std::function<std::string(const std::string&)> sign;
+  // Connects the socket to a new session in the replica's job, which carries the tunnel.
   std::function<void(const ReplicaFacts&, os::Fd)> join_session;
+  // Runs a function on the engine's thread, to report to the control loop.
   std::function<void(std::function<void(control::State&, Time)>)> tell;
+  // Reads how many GPUs' worth the attempt used in its latest sample.
   std::function<void(const AttemptKey&, std::function<void(std::optional<double>)>)> busy_gpus;
+  // Returns a handle that marks the run as in use, for the rules on idleness, for as long as it is held.
   std::function<std::shared_ptr<void>(RunId)> presence_at;
-  std::function<void(net::Upgraded)> give_back;  // a connection whose next request is for the API
+  std::function<void(net::Upgraded)> give_back;  // Hands back a connection whose next request is for the API.
 };
 
-// All of it may be called from any thread, but for `take`.
+// The server's handle on the proxy. Any thread may call it, except for `take_connection`.
 class Proxy {
  public:
   static std::unique_ptr<Proxy> start(Settings settings, Hooks hooks);
   virtual ~Proxy() = default;
   virtual void stop() = 0;
 
+  // Adds a service, or updates one that the proxy has.
   virtual void put(ServiceFacts facts) = 0;
   virtual void remove(RunId service) = 0;
 
+  // Returns whether a request is for the proxy, and not for the API.
   virtual bool claims(std::string_view target, std::string_view host) const = 0;
-  virtual void take(net::Upgraded connection) = 0;  // on the connection's thread
+  virtual void take(net::Upgraded connection) = 0;  // This must be called on the connection's thread.
 
-  // Fills in its addresses and its traffic.
+  // Fills in the service's addresses and traffic, and the state of its replicas as the proxy sees them.
   virtual void describe(RunId service, api::ServiceView& view) const = 0;
 
-  // An address that lets a browser in, for the next minute, as the holder of that token.
+  // Returns a login link, which for the next minute lets a browser in as the holder of `token`. Returns nothing if the
+  // service has no origin of its own.
   virtual std::optional<std::string> entrance(RunId service, std::int64_t token, const std::string& path) const = 0;
 };
 

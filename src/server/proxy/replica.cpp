@@ -18,7 +18,7 @@ constexpr Duration kKnockEvery = 100ms;
 constexpr Duration kRetryEvery = 1s;
 
 std::string request_of(const Probe& probe, int port) {
-  // A variable's value may have anything in it.
+  // A variable's value may contain line breaks, which must not become new headers.
   const auto one_line = [](const std::string& text) { return text.substr(0, text.find_first_of("\r\n")); };
   std::string text = fmt::format("{} {} HTTP/1.1\r\nconnection: close\r\n", probe.method, one_line(probe.url));
   for (const Header& header : probe.headers) text += fmt::format("{}: {}\r\n", header.name, one_line(header.value));
@@ -31,7 +31,8 @@ std::string request_of(const Probe& probe, int port) {
 
 }  // namespace
 
-// One try at a check. It has no outcome if the tunnel is lost, which says nothing about the replica.
+// A single execution of a health check. It reports no result if the tunnel is lost, since that says nothing about the
+// replica.
 class Replica::Trial : public Tunnel::Traveller {
  public:
   using Done = std::function<void(const Result<>&)>;
@@ -52,7 +53,7 @@ class Replica::Trial : public Tunnel::Traveller {
   void on_connected() override { unsent_.empty() ? finish({}) : on_room(); }
   void on_room() override { unsent_.erase(0, tunnel_.send(lane_, unsent_)); }
 
-  // To the answer's end, since hanging up on a server makes it log an error.
+  // The response is read to its end, because hanging up on a server makes it log an error.
   void on_data(std::string_view bytes) override {
     tunnel_.consumed(lane_);
     std::string_view rest = unread_.append(bytes);
@@ -77,7 +78,7 @@ class Replica::Trial : public Tunnel::Traveller {
 
   void finish(const Result<>& outcome) {
     const Done done = std::move(done_);
-    tunnel_.close(lane_);  // which may be the end of this object
+    tunnel_.close(lane_);  // Closing the stream may destroy this object.
     done(outcome);
   }
 
@@ -99,7 +100,7 @@ Replica::Replica(net::Loop& loop, const Hooks& hooks, ReplicaFacts facts, net::C
     check.probe = probe;
     check.number = checks_.size() - 1;
   }
-  // As an earlier server found.
+  // A replica that an earlier server found to be ready starts with all checks passing.
   for (Check& check : checks_) check.passes = facts_.ready;
 }
 
@@ -152,7 +153,7 @@ void Replica::on_tried(Check& check, const Result<>& outcome) {
   const bool had_passed = std::exchange(check.passes, check.passes || ++check.streak >= terms.ready_after);
   if (!check.passes || !terms.until_ready) try_after(check, terms.interval);
   if (had_passed) return;
-  // Probes begin once there is something to answer them.
+  // The probes begin once the port check has passed.
   for (Check& other : checks_) {
     if (!check.probe && other.probe && !other.passes && other.streak == 0 && !other.failing_since) try_after(other, {});
   }
@@ -213,7 +214,7 @@ void Replica::tell_if_drained(bool out_of_time) {
     hooks_.tell([key = facts_.key](control::State& state, Time now) { control::on_drained(state, key, now); });
 }
 
-// Whatever the core is told is told again until it shows, since a step can be undone.
+// Each report to the control loop is repeated until its effect shows, since the engine can roll a step back.
 void Replica::tend(Duration drain_timeout) {
   const auto now = os::Steady::now();
   if (facts_.drains) tell_if_drained(now - draining_since_ >= drain_timeout);

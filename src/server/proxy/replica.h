@@ -1,4 +1,4 @@
-// One running attempt of a replica: the tunnel to it, its probes, and whether it can be given a request.
+// A running attempt of a replica: the tunnel to it, its probes, and whether it can be given a request.
 #pragma once
 
 #include <memory>
@@ -9,21 +9,24 @@
 
 namespace inspan::proxy {
 
+// The proxy's state for one replica. It reports to the control loop when the replica is ready, has failed or is
+// drained. Its `ProxiedService` owns it, and only the proxy's thread may use it.
 class Replica : public std::enable_shared_from_this<Replica> {
  public:
-  // `on_usable` is called when it may have become so.
+  // `on_usable` is called whenever the replica may have become usable.
   Replica(net::Loop& loop, const Hooks& hooks, ReplicaFacts facts, net::Callback on_usable);
 
   void dial();
   void update(const ReplicaFacts& facts);
 
-  // It is no longer running. Requests that it has may still end well.
+  // Records that the replica is no longer running. Its requests in flight may still end well, so the tunnel is closed
+  // after the last of them.
   void dismiss();
 
-  // Once a second.
+  // Enforces the timeouts for starting, failing and draining. It is called once a second.
   void tend(Duration drain_timeout);
 
-  // Gives what the store answered since the last call, and asks it again.
+  // Returns the GPU use that the store has answered since the last call, if any, and asks the store again.
   std::optional<double> busy_gpus();
 
   bool is_usable() const;
@@ -39,7 +42,8 @@ class Replica : public std::enable_shared_from_this<Replica> {
  private:
   class Trial;
 
-  // A probe or, for the first, that its port takes a connection.
+  // The state of one health check. The first check only tests that the port accepts a connection, and each other check
+  // is a probe.
   struct Check {
     explicit Check(net::Loop& loop) : timer(loop) {}
 

@@ -19,10 +19,10 @@ using namespace std::string_view_literals;
 constexpr std::array kOfOneHop = {"connection"sv, "keep-alive"sv,        "proxy-connection"sv,    "te"sv,
                                   "trailer"sv,    "transfer-encoding"sv, "proxy-authorization"sv, "upgrade"sv};
 
-// What a caller could use to pass for another, or that this proxy has dealt with.
+// A client could use these headers to spoof its address, or the proxy has already dealt with them.
 constexpr std::array kOfTheProxy = {"content-length"sv, "expect"sv, "forwarded"sv, "x-real-ip"sv};
 
-// Each would reach beyond the service's own path, to the web page.
+// These response headers apply to a whole origin, so they would reach beyond the service's own path to the web page.
 constexpr std::array kOfTheOrigin = {"clear-site-data"sv, "service-worker-allowed"sv, "strict-transport-security"sv,
                                      "alt-svc"sv, "nel"sv};
 
@@ -89,7 +89,7 @@ void append_head_for_caller(std::string& to, const net::Head& response, const Pa
       append_field(to, name, value);
     }
   }
-  // For a browser that was not sent to the other origin: whatever it shows has an origin that is nobody's.
+  // If a browser shows this response instead of being redirected, the CSP sandbox gives the page an opaque origin.
   if (passage.on_server) to += "content-security-policy: sandbox\r\nx-content-type-options: nosniff\r\n";
   if (framing == Framing::chunked) to += "transfer-encoding: chunked\r\n";
   if (framing == Framing::websocket) {

@@ -25,7 +25,7 @@ std::string_view without_default_port(std::string_view host) {
   return host.ends_with(":80") || host.ends_with(":443") ? host.substr(0, host.rfind(':')) : host;
 }
 
-// Gives the path and what follows it, unless the address is relative or is of another host.
+// Returns the URL's path and what follows it, or nothing if the path is relative or the URL has another host.
 std::optional<std::string> path_at(std::string_view host, std::string_view address) {
   if (!take_prefix(address, "http://") && !take_prefix(address, "https://") && !take_prefix(address, "//"))
     return address.starts_with('/') ? std::optional<std::string>(address) : std::nullopt;
@@ -63,7 +63,8 @@ std::vector<Pair> pairs_in(std::string_view header) {
 std::string scoped_location(std::string_view location, std::string_view host, std::string_view scope) {
   std::optional<std::string> path = path_at(host, location);
   if (path && !is_under(*path, scope)) path->insert(0, scope);
-  // A browser would read the start of such a path as another host.
+  // A browser would read a path that begins with two slashes, or with a slash and a backslash, as another host (an open
+  // redirect).
   const bool is_plain = path && !path->starts_with("//") && !path->starts_with("/\\");
   return is_plain ? *path : std::string(location);
 }
@@ -94,7 +95,7 @@ std::vector<std::string> tagged_cookies(std::string_view cookie, std::string_vie
     is_deleted |=
         same_letters(attribute.name, "max-age") && (attribute.value == "0" || attribute.value.starts_with('-'));
   }
-  // A deletion need not repeat HttpOnly, so it is for both names.
+  // A deletion need not repeat HttpOnly, so it is sent for both the plain name and the tagged name.
   std::vector<std::string> headers;
   if (is_deleted || !is_hidden) headers.emplace_back(cookie);
   if (is_deleted || is_hidden) headers.push_back(std::string(cookie).insert(cookie.find(name) + name.size(), tag));

@@ -125,7 +125,7 @@ void Served::tend() {
   waiting_.remove_if([](const auto& each) { return each.expired(); });
   for (const auto& replica : replicas_) replica->tend(facts_.spec.drain_timeout);
 
-  // To a rule on idle GPUs, all its replicas are in use while it is called.
+  // The rules on idle GPUs count all of a service's replicas as in use while the service has requests.
   presence_.clear();
   if (traffic.requests == 0 && meter.present() == 0) return;
   for (const auto& replica : replicas_) {

@@ -1,4 +1,4 @@
-// One service as the proxy has it: its replicas, the requests that wait for one, and its scaling.
+// The proxy's state for one service: its replicas, the requests that wait for a replica, and its autoscaling.
 #pragma once
 
 #include <list>
@@ -15,6 +15,8 @@ namespace inspan::proxy {
 
 class Exchange;
 
+// Balances one service's requests over its replicas. The `ServiceDirectory` and the service's exchanges share it, and
+// only the proxy's thread may use it.
 class Served : public std::enable_shared_from_this<Served> {
  public:
   Served(net::Loop& loop, const Hooks& hooks) : loop_(loop), hooks_(hooks) {}
@@ -22,14 +24,14 @@ class Served : public std::enable_shared_from_this<Served> {
   void update(ServiceFacts facts);
   void end();
 
-  // Gives it to the least busy replica, now or once there is one.
+  // Sends the request to the usable replica with the fewest requests in flight, now or once there is one.
   void dispatch(const std::shared_ptr<Exchange>& exchange);
 
-  // Once a second.
+  // Measures the traffic, runs the autoscaler and ticks the replicas. It is called once a second.
   void tend();
 
   const ServiceFacts& facts() const { return facts_; }
-  std::string path() const;  // on the server, with no slash at its end
+  std::string path() const;  // Returns the service's path on the server, with no slash at its end.
   const std::string& cookie_tag() const { return cookie_tag_; }
   void describe(api::ServiceView& view) const;
 
@@ -48,9 +50,10 @@ class Served : public std::enable_shared_from_this<Served> {
   ServiceFacts facts_;
   std::string cookie_tag_;
   std::vector<std::shared_ptr<Replica>> replicas_;
-  std::size_t turn_ = 0;  // among those that are equally busy
+  std::size_t turn_ = 0;  // The round-robin position, which breaks ties between equally busy replicas.
   std::list<std::weak_ptr<Exchange>> waiting_;
   policy::Scaler scaler_{os::now()};
+  // Handles that mark the replicas as in use, for the rules on idleness.
   std::vector<std::shared_ptr<void>> presence_;
   bool ended_ = false;
 };

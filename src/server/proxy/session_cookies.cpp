@@ -9,6 +9,7 @@
 namespace inspan::proxy {
 namespace {
 
+// What a signed value is for. The name is part of the signature, so a login link's value cannot serve as a cookie.
 struct Kind {
   const char* name;
   Duration lasts;
@@ -52,6 +53,7 @@ net::Response enter(const Hooks& hooks, RunId service, const net::Head& request,
   const auto token = token_in(hooks, kForEntering, service, target.query["pass"]);
   if (!token) return problem(403, "this link has expired; open the service's address again");
   const std::string& to = target.query["to"];
+  // Only a path of this origin is accepted, to prevent an open redirect.
   const bool stays_here = to.starts_with('/') && !to.starts_with("//") &&
                           std::ranges::all_of(to, [](char letter) { return letter > ' ' && letter != '\\'; });
   net::Response response = redirect(303, stays_here ? to : "/");
@@ -64,7 +66,8 @@ net::Response enter(const Hooks& hooks, RunId service, const net::Head& request,
 }
 
 std::optional<std::int64_t> pass_in(const Hooks& hooks, RunId service, const net::Head& request) {
-  // Browsers send a host's cookies to all its ports, and count its services as one site.
+  // SameSite does not stop CSRF here, because browsers send a host's cookies to all its ports, and count its services
+  // as one site.
   const std::string_view origin = request["origin"];
   const std::string_view site = request["sec-fetch-site"];
   if (!origin.empty() && !origin.ends_with(fmt::format("://{}", request["host"]))) return std::nullopt;

@@ -1,5 +1,5 @@
-// How a browser, which sends no token, shows that its user may call a service. The web page gets it an address that is
-// good for a minute, and that address sets a cookie. Both name a token by its id, and are good only while it is.
+// Authenticates browsers, which send no token, to a service. The web page gets a login link that is valid for a minute,
+// and that link sets a session cookie. Both are signed, name a token by its id, and are valid only while that token is.
 #pragma once
 
 #include <optional>
@@ -13,11 +13,14 @@ namespace inspan::proxy {
 inline constexpr std::string_view kEntrance = "/.inspan/enter";
 
 std::string entrance_target(const Hooks& hooks, RunId service, std::int64_t token, const std::string& path);
+// Answers a request for a login link: sets the session cookie, and redirects to the page that the link names.
 net::Response enter(const Hooks& hooks, RunId service, const net::Head& request, const Caller& caller);
 
-// The token behind the request's cookie. There is none for a request that another origin's page made.
+// Returns the id of the token behind the request's session cookie. As a defence against CSRF, it returns nothing for a
+// request that a page of another origin made, unless that is a plain navigation.
 std::optional<std::int64_t> pass_in(const Hooks& hooks, RunId service, const net::Head& request);
 
+// Returns whether the request is a browser's top-level navigation with GET.
 bool is_navigation(const net::Head& request);
 
 }  // namespace inspan::proxy

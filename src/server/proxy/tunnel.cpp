@@ -14,7 +14,7 @@ using session::kLaneWindow;
 using session::Signal;
 using End = Tunnel::Traveller::End;
 
-// Servers close idle connections after two seconds or more, and a request must not cross that.
+// HTTP servers close idle connections after two seconds or more, and a request must not race with that.
 constexpr Duration kLongestRest = std::chrono::seconds(1);
 
 }  // namespace
@@ -35,11 +35,11 @@ std::shared_ptr<Tunnel> Tunnel::start(net::Loop& loop, os::Fd socket, int port, 
 
 void Tunnel::post(const session::Parcel& parcel) {
   session::append_parcel(unsent_, parcel);
-  // After the other connections that are ready, so that theirs go along.
+  // The flush runs after the other connections that are ready, so that their messages go in the same write.
   if (!std::exchange(flushing_, true)) loop_.post([self = shared_from_this()] { self->flush(); });
 }
 
-// A failure is left for `receive` to find.
+// A failure to send is left for `receive` to find.
 void Tunnel::flush() {
   if (!socket_) return;
   const ssize_t count = ::send(socket_.get(), unsent_.data(), unsent_.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
@@ -58,7 +58,8 @@ void Tunnel::receive() {
   if (watch_) watch_->when_readable([this] { receive(); });
 }
 
-// Gives false for nonsense, which the job's own programs could have made it send.
+// Handles all the complete messages that have arrived. Returns false for a protocol violation, which the job's own
+// programs could cause.
 bool Tunnel::take_all() {
   if (!is_open_) {
     const std::string greeting = session::frame(session::Kind::tunnel, "");

@@ -1,4 +1,4 @@
-// The proxy's end of a tunnel to one replica; protocol/session/streams.h has what is said on it.
+// The proxy's end of a tunnel to one replica. protocol/session/streams.h defines the protocol.
 #pragma once
 
 #include <deque>
@@ -15,41 +15,46 @@
 
 namespace inspan::proxy {
 
+// Multiplexes streams over one socket. Each stream is a TCP connection to the replica's port, with its own flow-control
+// window, and an idle stream is kept briefly for reuse. Only the proxy's thread may use a tunnel.
 class Tunnel : public std::enable_shared_from_this<Tunnel> {
  public:
   using LaneId = std::uint32_t;
 
-  // Who is using a lane. It is kept until the lane is closed or rested.
+  // The user of a stream. The tunnel keeps the handler alive until the stream is closed or becomes idle.
   class Traveller {
    public:
     virtual ~Traveller() = default;
     virtual void on_connected() {}
-    virtual void on_data(std::string_view bytes) = 0;  // each byte of which is owed a `consumed`
+    // The handler must call `consumed` once it has passed these bytes on.
+    virtual void on_data(std::string_view bytes) = 0;
     virtual void on_room() {}
 
     enum class End : std::uint8_t {
-      refused,  // nothing listens
-      unheard,  // the replica got nothing that this traveller sent
+      refused,  // Nothing listens on the port.
+      unheard,  // The replica got nothing that this handler sent.
       closed,
-      lost  // with the whole tunnel
+      lost  // The whole tunnel was lost.
     };
     virtual void on_end(End end) = 0;
   };
 
-  // `on_change` is called when it opens, and when it ends.
+  // Starts a tunnel to `port` in the job. `on_change` is called when the tunnel opens, and when it ends.
   static std::shared_ptr<Tunnel> start(net::Loop& loop, os::Fd socket, int port, net::Callback on_change);
   Tunnel(net::Loop& loop, os::Fd socket, net::Callback on_change);
 
   bool is_open() const { return is_open_; }
 
-  // A lane that has just been rested, if there is one and `may_reuse`.
+  // Gives the handler a stream: the one that became idle last, if `may_reuse` and there is one, or else a new one.
   LaneId board(std::shared_ptr<Traveller> traveller, bool may_reuse);
 
-  // As much as the window allows. Gives how much that was.
+  // Sends as much as the stream's window allows, and returns how many bytes that was.
   std::size_t send(LaneId lane, std::string_view bytes);
-  void consumed(LaneId lane);  // all that it has been given
+  // Acknowledges all the data that the stream's handler has been given.
+  void consumed(LaneId lane);
 
-  // Its traveller hears no more after either.
+  // The first of these keeps the stream idle for reuse, and the second closes it. The handler gets no more calls after
+  // either.
   void rest(LaneId lane);
   void close(LaneId lane);
 
@@ -61,7 +66,8 @@ class Tunnel : public std::enable_shared_from_this<Tunnel> {
     std::shared_ptr<Traveller> traveller;
     bool connected = false;
     std::uint32_t sent = 0;
-    std::uint32_t sent_before = 0;  // this traveller boarded
+    std::uint32_t sent_before = 0;  // The value of `sent` when the current handler acquired the stream.
+    // The bytes that have been sent, and that the job's end has not acknowledged.
     std::size_t untaken = 0;
     std::size_t unconsumed = 0;
   };

@@ -41,7 +41,7 @@ void pack(const GpuSample& gpu, Duration span, bj::array& row) {
   }
 }
 
-// Moves `at` past the GPU's cells.
+// Reads the GPU whose cells start at `at`, and moves `at` past them.
 GpuSample unpack_gpu(const bj::array& row, std::size_t& at, Duration span) {
   GpuSample gpu{row.at(at).to_number<int>(), unpack(row.at(at + 1), span), unpack(row.at(at + 2), span)};
   at += 3;

@@ -1,10 +1,11 @@
-// Samples in the compact form in which they are stored.
+// The compact encoding in which a chunk of samples is stored.
 //
-// A JSON list with a list for each sample: time, span, CPU, memory, and then index, utilisation and memory for each
-// GPU. A level is null, one number if it was steady over the span, or [mean, peak, milliseconds covered].
+// A chunk is a JSON list with one list for each sample: time, span, CPU and memory, and then index, utilisation and
+// memory for each GPU. A measurement is null, one number if it was constant over the span, or [mean, peak, milliseconds
+// covered].
 //
-// A GPU that has any of the later levels of `kGpuLevels` has a fourth cell. That cell is a list: a number with a bit
-// for each later level that is present, and then those levels.
+// A GPU that has any of the measurements after the first two in `kGpuLevels` has a fourth cell. That cell is a list: a
+// bit mask of the later measurements that are present, and then those measurements.
 #pragma once
 
 #include <string>

@@ -12,12 +12,13 @@
 namespace inspan::store {
 namespace {
 
-// Disk blocks for the write-ahead log that nothing else can take, so that stops and endings are still recorded when a
-// job has filled the disk. SQLite reuses the log from its start after each checkpoint, at about half this size.
+// The disk space that is preallocated for SQLite's write-ahead log, so that stops and exits are still recorded when a
+// job has filled the disk. SQLite reuses the log from its start after each checkpoint, which comes at about half this
+// size.
 constexpr Bytes kReservedLog = kMegabyte * 8;
 
-// A second record of the leader number, outside the database. Its width is fixed, so it can be rewritten on a full
-// disk.
+// Returns the path of the leader file, which is a second record of the leader number, outside the database. The number
+// has a fixed width, so the file can be rewritten on a full disk.
 std::string witness_path(const std::string& folder) {
   return folder + "/last-start";
 }
@@ -112,7 +113,7 @@ Result<std::int64_t> take_charge(Database& db) {
 }
 
 Result<> mark_restored(Database& db, Time now) {
-  // Nodes may hold attempts of runs that the store no longer has, and a new run must not be taken for one of those.
+  // Nodes may hold attempts of runs that the store no longer has, and a new run must not get the id of one of those.
   constexpr std::int64_t kIdsEachSecond = 100;
   constexpr std::int64_t kLeastSkipped = 10'000;
   return db.transaction([&]() -> Result<> {

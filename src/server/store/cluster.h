@@ -1,4 +1,4 @@
-// The cluster's own record: its id, and which server leads it.
+// The cluster's own row in the state database: its id, and which server leads it.
 #pragma once
 
 #include <cstdint>
@@ -9,31 +9,33 @@
 namespace inspan::store {
 
 struct Cluster {
+  // The leader number, which rises each time that a server takes the lead. It serves as a fencing token.
   std::int64_t leader = 0;
   std::string id;
-  std::string holder;  // which server leads, or last did
+  std::string holder;  // The server that leads, or that led last.
   std::string url;
-  std::optional<Time> restored_from;  // the time of the backup, until an administrator resumes
+  std::optional<Time> restored_from;  // The time of the restored backup, until an administrator resumes.
 };
 
 Result<std::optional<Cluster>> find_cluster(Database& db);
 Result<Cluster> read_cluster(Database& db);
 
-// Opens the state for writing. It makes a new cluster only for a server that never had one: a database that is missing,
-// emptied or older than what the server last saw is refused.
+// Opens the state database for writing. A new cluster is made only for a server that never had one. A database that is
+// missing, emptied or older than the leader file says is refused.
 Result<Database> open_state(const Store& store);
 
-// Servers that start together wait here for the end of each other's transaction.
+// Takes a lock until the end of the transaction, so that the transactions of servers that start together run one after
+// another.
 Result<> take_turn(Database& db);
 
-// Keeps the leader number outside the database too, for the check above.
+// Records the leader number in a file outside the database, by which `open_state` detects a lost or outdated database.
 Result<> witness(const Store& store, std::int64_t leader);
 
-// For a store that is not shared. Gives the new leader number.
+// Takes the lead of a store that is not shared, and returns the new leader number.
 Result<std::int64_t> take_charge(Database& db);
 
-// For a state that has been put back to an earlier time. It pauses the cluster, and moves the leader number and ids
-// past any that can have been used since.
+// Marks a state database that has been put back to an earlier time. This pauses the cluster, and moves the leader
+// number and the ids past any that can have been used since.
 Result<> mark_restored(Database& db, Time now);
 Result<> clear_restored(Database& db);
 

@@ -1,5 +1,5 @@
-// What SQLite and PostgreSQL each provide. Statements are written once, in the SQL that both take, with `?` or `?N` for
-// their arguments.
+// The interface that the SQLite and PostgreSQL drivers implement. Statements are written once, in the SQL that both
+// accept, with `?` or `?N` as placeholders.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +19,7 @@ struct Blob {
   std::string_view bytes;
 };
 
-// A statement's argument. One that is null still has its type.
+// An argument that is bound to a statement. A null value still has a type. Texts and blobs are not copied.
 struct Value {
   enum class Type : std::uint8_t { number, text, blob };
 
@@ -42,13 +42,14 @@ struct Value {
   std::string_view bytes;
 };
 
+// The current row of a query's result.
 class Row {
  public:
   virtual ~Row() = default;
 
   virtual bool is_null(int column) const = 0;
   virtual std::int64_t number(int column) const = 0;
-  virtual std::string_view bytes(int column) const = 0;  // good until the next row
+  virtual std::string_view bytes(int column) const = 0;  // The view is valid until the next row.
 
   Time time(int column) const { return Time(Duration(number(column))); }
   std::string text(int column) const { return std::string(bytes(column)); }
@@ -56,6 +57,7 @@ class Row {
     return is_null(column) ? std::nullopt : std::optional(text(column));
   }
 
+  // Decodes a column of JSON.
   template <class T>
   Result<T> record(int column) const {
     auto item = json::decode<T>(bytes(column));
@@ -66,13 +68,14 @@ class Row {
 
 using Visit = std::function<Result<>(const Row&)>;
 
+// The schema of one database, as the list of its migrations.
 struct Format {
   std::string_view name;
   std::int32_t application_id = 0;
-  // The script at N takes format version N to N + 1. One that has been released never changes.
+  // The script at index N takes format version N to N + 1. A script that has been released never changes.
   std::span<const std::string_view> migrations;
 
-  // Refuses a later one.
+  // Fails if the database has a later version than this program knows.
   Result<> check_version(std::int64_t version, const std::string& database) const {
     if (version <= std::ssize(migrations)) return {};
     return fail(ErrorKind::damaged, "{} has format {}, and this program knows only up to {}; run a newer inspan",
@@ -82,32 +85,35 @@ struct Format {
 
 enum class Mode : std::uint8_t {
   read,
-  write,           // a commit survives a loss of power
-  write_unflushed  // a commit survives the end of this process
+  write,  // A commit survives a loss of power.
+  write_unflushed  // A commit survives the end of this process, but perhaps not a loss of power.
 };
 
+// A connection to a database, for one thread at a time. Most code uses it through Database.
 class Connection {
  public:
   virtual ~Connection() = default;
 
-  // Statements are prepared once and found again by the address of `sql`. Within a transaction, one with no `visit` may
-  // be only queued, and its failure then fails the commit.
+  // Runs a statement, and calls `visit` with each row. Statements are prepared once, and cached by the address of
+  // `sql`. Within a transaction, a statement with no `visit` may be only queued, and its failure then fails the commit.
   virtual Result<> each(const char* sql, std::span<const Value> values, const Visit& visit) = 0;
 
-  // Commits if `work` succeeds, and otherwise undoes it. A reader sees a single moment within one. One that is begun
-  // inside another is part of that.
+  // Runs `work` in a transaction, which commits if `work` succeeds and rolls back otherwise. Within a transaction, a
+  // reader sees a single snapshot. A nested transaction is part of the outer one.
   virtual Result<> transaction(const std::function<Result<>()>& work) = 0;
 
-  // Every row, without holding them all. `visit` must not use this connection.
+  // Visits every row of a table, without holding all of them in memory. `visit` must not use this connection.
   virtual Result<> scan(const std::string& table, const Visit& visit) = 0;
 
-  // About what a table takes that is its format's only one. Below `exact_from` it may be given as more.
+  // Returns the approximate size of a table that is the only one in its format. A size below `exact_from` may be
+  // overstated.
   virtual Result<Bytes> size_of(const std::string& table, Bytes exact_from) = 0;
 
-  // For messages. It has no password.
+  // Returns the database's name for messages, which never has a password in it.
   virtual const std::string& name() const = 0;
 
-  // Set by whatever may take a user's right away, and cleared by whoever remembers rights.
+  // Every write that may take away a user's permission sets this flag. The owner of the authentication cache clears it
+  // when it invalidates the cache.
   bool changed_rights = false;
 };
 

@@ -10,7 +10,8 @@
 namespace inspan::store {
 namespace {
 
-// Statements are known by their address, which must not be used again.
+// Returns a copy of the statement that is never freed. Connections cache statements by address, so an address must not
+// be reused.
 const char* lasting(std::string sql) {
   static std::set<std::string> all;
   return all.insert(std::move(sql)).first->c_str();
@@ -32,7 +33,7 @@ Result<> copy_table(Database& from, Database& to, const std::string& table, cons
   });
 }
 
-// Within a transaction on each side.
+// Copies all tables of the format. The caller has a transaction open on each side.
 Result<> copy_tables(Database& from, Database& to, const Format& format) {
   INSPAN_TRY(model, open_sqlite(":memory:", Mode::write_unflushed, format));
   INSPAN_TRY(tables, model.texts("SELECT name FROM sqlite_schema WHERE type = 'table'"));
@@ -44,7 +45,7 @@ Result<> copy_tables(Database& from, Database& to, const Format& format) {
 }
 
 Result<> copy_format(const Store& from, const Store& to, const Format& format) {
-  // Opened as by a server, so that both sides have this program's format.
+  // Opening for writing migrates the source, so that both sides have this program's version of the format.
   INSPAN_CHECK(from.open(format, Mode::write));
   INSPAN_TRY(source, from.open(format, Mode::read));
   INSPAN_TRY(target, to.open(format, Mode::write));
@@ -66,7 +67,7 @@ Result<> copy_log(const logs::Copy& from, LogShelf& to, const AttemptKey& key) {
   return {};
 }
 
-// Takes back what a copy that failed has put into PostgreSQL. Truncating gives the room back at once.
+// Deletes what a failed copy has put into PostgreSQL. TRUNCATE frees the space at once.
 Result<> clear_shared(const Store& store, const Format& derived) {
   INSPAN_TRY(db, store.open(state_format(), Mode::write));
   INSPAN_TRY(cluster, find_cluster(db));
@@ -94,7 +95,7 @@ Result<Copied> copy_store(const Store& from, const Store& to, const Format& deri
 
   Copied copied;
   const auto copy_the_rest = [&]() -> Result<> {
-    // The first read sets the moment.
+    // The first read fixes the transaction's snapshot.
     INSPAN_TRY(runs, source.number("SELECT count(*) FROM runs"));
     INSPAN_CHECK(copy_format(from, to, samples_format()));
     INSPAN_TRY(keys, from.logs()->begun_before(Time::max()));

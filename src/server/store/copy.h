@@ -1,4 +1,5 @@
-// Copies one store into another, of either kind. It is how a backup is made and restored, and how a cluster is moved.
+// Copies one store into another, with SQLite or PostgreSQL on either side. Backups, restores and migrations all work
+// this way.
 #pragma once
 
 #include "server/store/store.h"
@@ -10,9 +11,10 @@ struct Copied {
   std::int64_t logs = 0;
 };
 
-// A server may be using `from`: the state is of one moment, and the rest has at least what belongs to it. `to` has a
-// cluster only once all is there, so a copy that fails can be made again. `finish` is part of that last commit.
-// `derived` is the format of what is worked out from the state, and so must not be ahead of it.
+// Copies everything. A server may be using `from`: the state is one snapshot, and the samples, logs and files have at
+// least what belongs to it. `to` has a cluster only after the last commit, so a copy that fails can be repeated.
+// `finish` runs within that last transaction. `derived` is the format of a database that is computed from the state; it
+// is copied first, since it must not be ahead of the state.
 Result<Copied> copy_store(const Store& from, const Store& to, const Format& derived,
                           const std::function<Result<>(Database& state)>& finish);
 

@@ -1,4 +1,4 @@
-// One thread's connection to the store, whichever that is, with its failures as values.
+// A thin query interface over a Connection, which is the same for SQLite and PostgreSQL. Failures are return values.
 #pragma once
 
 #include <memory>
@@ -14,23 +14,24 @@ std::optional<T> first_of(std::vector<T> rows) {
   return rows.empty() ? std::nullopt : std::optional(std::move(rows.front()));
 }
 
-// From a row's first three columns.
+// Reads an attempt's key from a row's first three columns.
 inline Result<AttemptKey> key_in(const Row& row) {
   return AttemptKey{row.number(0), static_cast<int>(row.number(1)), static_cast<int>(row.number(2))};
 }
 
-// Copies share the connection.
+// A handle to a connection, for one thread at a time. Copies share the connection.
 class Database {
  public:
   explicit Database(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
 
   using Values = std::initializer_list<Value>;
 
-  // `sql` must be a literal. Connection has the rules of these three.
+  // `sql` must be a string literal, here and below. Connection describes the rules of the next three functions.
   Result<> each(const char* sql, Values values, const Visit& visit) { return connection_->each(sql, values, visit); }
   Result<> run(const char* sql, Values values = {}) { return each(sql, values, nullptr); }
   Result<> transaction(const std::function<Result<>()>& work) { return connection_->transaction(work); }
 
+  // Returns the result of `read` for each row.
   template <class Read, class T = typename std::invoke_result_t<Read, const Row&>::value_type>
   Result<std::vector<T>> all(const char* sql, Values values, Read read) {
     std::vector<T> items;
@@ -39,11 +40,11 @@ class Database {
     return items;
   }
 
-  // The first column of every row.
+  // Both functions return the first column of every row.
   Result<std::vector<std::int64_t>> numbers(const char* sql, Values values = {});
   Result<std::vector<std::string>> texts(const char* sql, Values values = {});
 
-  // The first column of the first row, if there is one and it is not null.
+  // Both functions return the first column of the first row, if there is a row and the value is not null.
   Result<std::optional<std::int64_t>> number(const char* sql, Values values = {});
   Result<std::optional<std::string>> text(const char* sql, Values values = {});
 

@@ -8,7 +8,7 @@
 #define EVENTS_WHERE "SELECT id, time, kind, actor, project, run_name, run, node, message FROM events WHERE "
 #define OF_RUN "run = ?1 AND time >= ?2 AND id > ?3 AND (?5 = 1 OR project IS NOT NULL)"
 #define OF_PROJECT "project = ?1 AND time >= ?2 AND id > ?3"
-// With `project = ?1`, PostgreSQL may choose to walk back through all events by their ids.
+// BETWEEN forces the project's index. With `project = ?1`, PostgreSQL may choose to walk back through all events by id.
 #define ALL_OF_PROJECT "project BETWEEN ?1 AND ?1 AND time >= ?2 AND id > ?3"
 #define OF_CLUSTER "project IS NULL AND (?1 = 1 OR node IS NOT NULL) AND time >= ?2 AND id > ?3"
 
@@ -34,7 +34,7 @@ Result<std::vector<Event>> events_of_run(Database& db, const EventPage& page) {
       {*page.run, page.since.value_or(Time()), page.after.value_or(0), page.limit, page.for_admin ? 1 : 0}, event_in);
 }
 
-// A full page of the project's own events, and another of the cluster's. Each comes from an index of its own.
+// Returns a full page of the project's own events, and another of the cluster's. Each comes from an index of its own.
 Result<std::vector<Event>> events_of_project(Database& db, const EventPage& page) {
   const Time since = page.since.value_or(Time());
   const auto read = [&](const char* first, const char* last, Value whose) {
@@ -46,7 +46,7 @@ Result<std::vector<Event>> events_of_project(Database& db, const EventPage& page
   INSPAN_TRY(shared, read(EVENTS_WHERE OF_CLUSTER " ORDER BY id LIMIT ?4",
                           EVENTS_WHERE OF_CLUSTER " ORDER BY id DESC LIMIT ?4", page.for_admin ? 1 : 0));
   std::ranges::move(shared, std::back_inserter(events));
-  // The last page is not filtered in the query, which would go through all older events to fill it.
+  // The query for the latest page does not filter by time, since it would then scan all older events to fill the page.
   std::erase_if(events, [since](const Event& event) { return event.time < since; });
   return std::move(events);
 }

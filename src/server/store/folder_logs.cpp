@@ -1,4 +1,4 @@
-// Logs as a folder of segments for each attempt.
+// The LogStore that goes with SQLite. It keeps a folder of segment files for each attempt.
 #include <set>
 
 #include "server/store/log_store.h"
@@ -25,7 +25,7 @@ class FolderLogs : public LogShelf {
     return keys;
   }
 
-  // What is there is written again, since a loss of power may have left it half written.
+  // Bytes that the file already has are written again, since a loss of power may have left them half written.
   Result<> append(std::span<const LogPiece> pieces, Bytes quota, const std::function<void()>& readable) override {
     std::set<std::string> unflushed;
     for (const LogPiece& piece : pieces) {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-// The constants are about what a row's other columns and its entries in indexes take, here and in the inventory.
+// The constants in these sizes estimate a row's other columns and its index entries, both here and in the inventory.
 #define SUMMARIES_WHERE                                                                                     \
   "SELECT id, project, user_name, name, origin, state,"                                                     \
   " 500 + length(spec) + length(origin) + length(words) + length(state)"                                    \
@@ -17,7 +17,7 @@
 namespace inspan::store {
 namespace {
 
-// A run whose records cannot be read is taken for one that is live, so it is kept and holds up no other.
+// Reads a summary. A run whose records cannot be decoded is treated as live, so it is kept and blocks no other run.
 Result<RunSummary> summary_in(const Row& row) {
   Origin origin = row.record<Origin>(4).value_or(Origin());
   RunState state = row.record<RunState>(5).value_or(RunState());

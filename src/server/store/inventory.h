@@ -1,5 +1,6 @@
-// What the server keeps of finished work, with its size and its owner, so that retention never has to walk through all
-// of it. The inventory is worked out from the state database, and is made again if it is lost.
+// The inventory is an index of what the server keeps of finished work, with each item's size and owner, so that
+// retention never has to walk through all of it. The inventory is derived from the state database, and is rebuilt if it
+// is lost.
 #pragma once
 
 #include <cstdint>
@@ -16,13 +17,13 @@ namespace inspan::store {
 
 using SizeByUser = std::map<std::string, Bytes>;
 
-// Each area has a cap of its own.
+// A kind of data that has a size cap of its own.
 enum class Area : std::uint8_t { logs, history };
 
-// Events are pruned in blocks of so many ids.
+// Events are pruned in blocks of this many ids.
 inline constexpr std::int64_t kEventsInBlock = 256;
 
-// Something that is deleted as a whole.
+// Something that retention deletes as a whole.
 struct Item {
   enum class Kind : std::uint8_t {
     log,    // The log of an ended attempt.
@@ -32,16 +33,17 @@ struct Item {
 
   Kind kind = Kind::log;
   AttemptKey key;
-  std::string user;  // It is empty for the events that are nobody's.
-  Time since;        // Its age is counted from here.
+  std::string user;  // Empty for the events that belong to no user.
+  Time since;  // The time from which the item's age is counted.
   Bytes size;
 
   Area area() const { return kind == Kind::log ? Area::logs : Area::history; }
 };
 
-// Says that a bundle is a run's upload, or an attempt's outputs.
+// A reference to a bundle: a run has it as an upload, or an attempt has it as its outputs.
 struct BundleUse {
-  AttemptKey key;  // Its number is 0 for an upload.
+  AttemptKey key;  // The attempt's number is 0 for an upload.
+  // The name of the blob store that has the bundle. See uploads_store_name in store.h.
   std::string shelf;
   std::string hash;
   std::string user;
@@ -49,10 +51,10 @@ struct BundleUse {
   bool is_upload() const { return key.number == 0; }
 };
 
-// It is for one thread.
+// The inventory's database, with each user's total size cached in memory. Only one thread may use it.
 class Inventory {
  public:
-  // The last run, ending and event that it has taken in.
+  // The last run id, ending number and event id that the inventory has taken in from the state database.
   struct Cursor {
     RunId run = 0;
     std::int64_t ending = 0;
@@ -61,10 +63,11 @@ class Inventory {
     friend bool operator==(const Cursor&, const Cursor&) = default;
   };
 
-  // A file that is damaged is replaced by an empty one.
+  // Opens the inventory. A damaged SQLite file is replaced by an empty one.
   static Result<Inventory> open(const Store& store);
 
-  // Every change must be made within one.
+  // Runs `work` in a transaction. Every change must be made within one, so that a failure also rolls back the cached
+  // sizes.
   Result<> transaction(const std::function<Result<>()>& work);
 
   Result<Cursor> cursor();
@@ -72,12 +75,12 @@ class Inventory {
 
   const SizeByUser& sizes(Area area) const { return sizes_.at(area); }
 
-  // `put` replaces an item, and `add` adds to its size. An item without a size is removed.
+  // `put` replaces an item, and `add` adds to its size. An item whose size is zero is removed.
   Result<> put(const Item& item);
   Result<> add(Item item);
   Result<> remove(Item item);
 
-  // The oldest items from before that time, of one user or of all.
+  // Returns the oldest items from before that time, of one user or of all.
   Result<std::vector<Item>> oldest(Area area, const std::optional<std::string>& user, Time before, int most);
 
   Result<> put(const BundleUse& use);
@@ -85,7 +88,7 @@ class Inventory {
   Result<std::vector<BundleUse>> uses_by(RunId run);
   Result<std::vector<BundleUse>> uses_of(const std::string& shelf, const std::string& hash, int most);
 
-  // Gives each bundle of the shelf that has a use, with one of its users.
+  // Maps the hash of each referenced bundle in the blob store to one of the users who refer to it.
   Result<std::map<std::string, std::string>> owners_in(const std::string& shelf);
 
  private:

@@ -7,7 +7,8 @@
 namespace inspan::store {
 namespace {
 
-// A paused leader may be in the middle of a transaction, whose locks would hold up the next one.
+// Terminates a former leader's database sessions. A paused leader may be in the middle of a transaction, whose locks
+// would block the next leader.
 Result<> end_sessions_of(Database& db, std::int64_t leader) {
   return db.run(
       "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"

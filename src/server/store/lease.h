@@ -1,7 +1,8 @@
-// Leadership among the servers that share PostgreSQL: a lease in the cluster's row, on the database's clock. A lock
-// would not do, since a paused process keeps it.
+// Leader election among the servers that share PostgreSQL. The leader holds a lease in the cluster's row, which is
+// timed by the database's clock. A lock would not do, since a paused process keeps its locks.
 //
-// The lease only says when another server may try. What keeps two leaders apart is the number, which each write checks.
+// The lease only says when another server may try to take over. What keeps two leaders apart is the leader number,
+// which is a fencing token that every write checks.
 #pragma once
 
 #include "server/store/cluster.h"
@@ -10,17 +11,17 @@ namespace inspan::store {
 
 inline constexpr Duration kLease = std::chrono::seconds(6);
 
-// Gives the new leader number, or nothing while another server's lease runs. `holder` names one process at a time, so a
-// server that starts again need not wait for its own lease.
+// Takes the lease and returns the new leader number, or returns nothing while another server's lease runs. `holder`
+// names only one process at a time, so a server that restarts need not wait for its own lease to expire.
 Result<std::optional<std::int64_t>> take_lease(Database& db, const std::string& holder, const std::string& url);
 
-// Gives false once another server has taken it.
+// Extends the lease. Returns false once another server has taken it.
 Result<bool> renew_lease(Database& db, std::int64_t leader, Duration length = kLease);
 
 Result<bool> is_leased(Database& db);
 
-// Begins a transaction of a server that does not lead. If that server is paused in the middle of it, the database ends
-// it before the leader tires of waiting for its locks.
+// Does as `lock_cluster` does, at the start of a standby's transaction. If the standby is paused in the middle of the
+// transaction, the database ends it before the leader's wait for its locks times out.
 Result<> take_turn_as_standby(Database& db);
 
 }  // namespace inspan::store

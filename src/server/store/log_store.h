@@ -1,4 +1,4 @@
-// The server's copy of every log. Any thread may read, and one writes.
+// The server's copy of every attempt's log, in plain files or in PostgreSQL.
 #pragma once
 
 #include <functional>
@@ -12,12 +12,13 @@ namespace inspan::store {
 
 class Pool;
 
+// Bytes to append to a log. Positions count from the start of the log, and a segment is named by its first position.
 struct LogPiece {
   AttemptKey key;
   std::int64_t segment = 0;
-  std::int64_t position = 0;  // its segment's, or within what is there
+  std::int64_t position = 0;  // The start of the segment, or else a position that leaves no gap after what is stored.
   std::string_view bytes;
-  std::int64_t known_end = 0;  // of the log, before this piece
+  std::int64_t known_end = 0;  // The end of the log before this piece.
 };
 
 struct SegmentSize {
@@ -25,6 +26,7 @@ struct SegmentSize {
   Bytes size;
 };
 
+// The interface to the stored logs. Any thread may read, and only one thread writes.
 class LogShelf {
  public:
   virtual ~LogShelf() = default;
@@ -32,11 +34,12 @@ class LogShelf {
   virtual std::unique_ptr<logs::Copy> of(const AttemptKey& key) const = 0;
   virtual Result<std::vector<AttemptKey>> begun_before(Time time) const = 0;
 
-  // On disk when it returns. `readable` is called as soon as they can be read, which may be earlier.
+  // Appends the pieces, which are durable when this returns. `readable` is called as soon as they can be read, which
+  // may be earlier.
   virtual Result<> append(std::span<const LogPiece> pieces, Bytes quota, const std::function<void()>& readable) = 0;
   virtual Result<> remove(const AttemptKey& key) = 0;
 
-  // A log's segments, in order.
+  // Returns the sizes of a log's segments, in order.
   virtual Result<std::vector<SegmentSize>> sizes_of(const AttemptKey& key) const = 0;
   virtual Result<> drop_segment(const AttemptKey& key, std::int64_t start) = 0;
 

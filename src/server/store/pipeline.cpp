@@ -18,6 +18,7 @@
 namespace inspan::store {
 namespace {
 
+// The functions of libpq, found with dlsym.
 struct Libpq {
   os::Library library{"libpq.so.5"};
 
@@ -56,9 +57,9 @@ const Libpq& pq() {
 
 constexpr int kBinary = 1;
 constexpr Oid kText = 25;
-constexpr std::array<Oid, 3> kOids{20, kText, 17};  // by Value::Type: bigint, text and bytea
+constexpr std::array<Oid, 3> kOids{20, kText, 17};  // Bigint, text and bytea, in the order of Value::Type.
 
-// PostgreSQL's text cannot hold NUL or what is not UTF-8. Such text is stored as this mark and its hex.
+// PostgreSQL's text type cannot hold NUL or invalid UTF-8. Such a text is stored as this marker followed by its hex.
 constexpr char kMark = '\x01';
 
 bool needs_mark(std::string_view text) {
@@ -98,7 +99,7 @@ class PostgresRow : public Row {
   mutable std::map<int, std::string> unmarked_;
 };
 
-// `?` and `?N` as `$N`.
+// Rewrites the placeholders `?` and `?N` as `$N`.
 std::string with_dollars(std::string_view sql) {
   std::string text;
   int count = 0;
@@ -116,11 +117,13 @@ tl::unexpected<Error> failure_of(const PGconn* session, const PGresult* result, 
   const std::string said =
       code == nullptr ? pq().errorMessage(session) : pq().resultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
   const std::string cause = boost::trim_all_copy(said.substr(0, said.find('\n')));
-  // The check of the leader's number is the only division.
+  // This state is a division by zero. The only division is in the check of the leader number (`kFence` in
+  // postgres.cpp).
   if (state == "22012") return fail(ErrorKind::unavailable, "another server has taken the lead");
   if (state == "53100") return fail(ErrorKind::no_space, "the disk of {} is full", name);
   if (state == "XX001" || state == "XX002") return fail(ErrorKind::damaged, "{} is damaged: {}", name, cause);
-  // Connections, a read-only database, conflicts, resources, locks, and operators' doings.
+  // These SQLSTATE prefixes are for connection errors, a read-only database, conflicts between transactions, a lack of
+  // resources, locks, and an operator's intervention.
   constexpr std::array kPassing{"08", "25006", "40", "53", "55", "57"};
   const bool passes = std::ranges::any_of(kPassing, [&](const char* start) { return state.starts_with(start); });
   return fail(passes ? ErrorKind::unavailable : ErrorKind::failed, "cannot use {}: {}", name, cause);
@@ -145,7 +148,7 @@ Result<std::string> name_of_database(const std::string& url) {
 
 Result<std::unique_ptr<Pipeline>> Pipeline::open(const std::string& url, const std::string& role) {
   INSPAN_TRY(name, name_of_database(url));
-  // The URL may change what comes before it.
+  // The URL overrides the settings that come before `dbname`, and not those after it.
   const std::array<std::pair<const char*, const char*>, 9> settings{{{"connect_timeout", "4"},
                                                                      {"tcp_user_timeout", "10000"},
                                                                      {"keepalives_idle", "5"},
@@ -226,7 +229,7 @@ Result<Pipeline::Rows> Pipeline::wait() {
   if (failed_to_send_) return failure_of(session_, nullptr, name_);
   std::shared_ptr<PGresult> last;
   while (unanswered_flushes_ > 0) {
-    // Null parts one statement's answer from the next.
+    // A null result separates one statement's results from the next.
     std::shared_ptr<PGresult> result(pq().getResult(session_), pq().clear);
     if (!result && pq().status(session_) == CONNECTION_OK) continue;
     const ExecStatusType status = pq().resultStatus(result.get());

@@ -1,5 +1,5 @@
-// One session with PostgreSQL, in which statements are sent without waiting for those before them. libpq is loaded for
-// the first.
+// One session with PostgreSQL in libpq's pipeline mode, in which a statement is sent without waiting for the results of
+// those before it. libpq is loaded at run time, when it is first needed.
 #pragma once
 
 #include <map>
@@ -11,35 +11,38 @@ struct pg_conn;
 
 namespace inspan::store {
 
-// "PostgreSQL's DATABASE at HOST". Fails for what is not a postgresql:// URL, without repeating it.
+// Returns a name for messages, "PostgreSQL's DATABASE at HOST". Fails for anything but a postgresql:// URL. The error
+// does not repeat the text, which may have a password in it.
 Result<std::string> name_of_database(const std::string& url);
 
-// After any failure it is of no further use.
+// A pipelined session, for one thread at a time. After any failure it must be discarded.
 class Pipeline {
  public:
-  // `role` is shown as the session's application name.
+  // Connects. The application name is what pg_stat_activity shows for the session.
   static Result<std::unique_ptr<Pipeline>> open(const std::string& url, const std::string& role);
   ~Pipeline();
   Pipeline(const Pipeline&) = delete;
   Pipeline& operator=(const Pipeline&) = delete;
 
-  // Any number of statements with no arguments. Nothing may be queued.
+  // Runs any number of statements that have no arguments, and waits for them. Nothing may be queued at the time.
   Result<> script(const std::string& sql);
 
+  // `queue` prepares a statement once and caches it by its address. `queue_once` does not prepare it.
   void queue(const char* literal, std::span<const Value> values);
   void queue_once(const std::string& sql);
 
-  // Whether so much is queued that it should be waited for.
+  // Returns whether so much is queued that the caller should wait for it.
   bool is_full() const;
 
-  // Sends what is queued.
+  // Sends what is queued, without waiting.
   void flush();
 
-  // Waits for all that is queued, and gives what visits the rows of the last statement. That may use the session.
+  // `wait` waits for all queued statements, and returns a function that visits the rows of the last one. The visitor
+  // may use the session.
   using Rows = std::function<Result<>(const Visit&)>;
   Result<Rows> wait();
 
-  // Between transactions: false if the database has ended the session.
+  // Returns false if the database has ended the session. It must be called only between transactions.
   bool is_alive();
 
  private:

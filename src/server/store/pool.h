@@ -1,4 +1,4 @@
-// Connections to PostgreSQL for whichever thread needs one.
+// A pool of connections to PostgreSQL, for the stores of logs and files.
 #pragma once
 
 #include <mutex>
@@ -8,10 +8,12 @@
 
 namespace inspan::store {
 
+// A connection pool that any thread may use. It opens a connection whenever none is idle, and has no limit.
 class Pool {
  public:
   Pool(std::string url, std::optional<std::int64_t> leader) : url_(std::move(url)), leader_(leader) {}
 
+  // Calls `work` with a connection that no other thread uses meanwhile.
   template <class Work>
   std::invoke_result_t<Work, Database&> with(Work work) {
     INSPAN_TRY(db, take());

@@ -10,20 +10,23 @@
 namespace inspan::store {
 namespace {
 
-// Every statement is meant to use an index, and is planned once however small its tables are then.
+// The settings of every session. Each statement is meant to use an index, and is planned only once, however small its
+// tables are at that time.
 constexpr std::string_view kSettings =
     "SET search_path = inspan; SET enable_seqscan = off; SET plan_cache_mode = force_generic_plan; SET jit = off;"
     " SET default_transaction_isolation = 'read committed'; SET tcp_keepalives_idle = 10;"
     " SET tcp_keepalives_interval = 2; SET lock_timeout = '5s';";
 
-// A stricter setting, such as remote_apply, stays.
+// Makes commits durable. A stricter setting, such as remote_apply, is left as it is.
 constexpr std::string_view kFlushed =
     "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
 
-// It is sent with the commit, so a server that is paused never holds its lock. That lock makes a new leader wait for
-// the commit, and lets the lease be renewed meanwhile.
+// The fence, which divides by zero unless the leader number is still ours. It is sent together with the commit, so a
+// paused server never holds its row lock. That lock makes a new leader wait for the commit, but lets the lease be
+// renewed meanwhile.
 constexpr const char* kFence = "SELECT 1 / count(*) FROM (SELECT FROM cluster WHERE leader = ? FOR KEY SHARE) AS ours";
 
+// Translates a migration script from SQLite's dialect.
 std::string for_postgres(std::string_view script) {
   std::string text(script);
   for (const auto& [sqlite, postgres] : {std::pair(" STRICT, WITHOUT ROWID;", ";"),
@@ -43,7 +46,8 @@ class Postgres : public Connection {
 
   Result<> each(const char* sql, std::span<const Value> values, const Visit& visit) override {
     const bool writes = !std::string_view(sql).starts_with("SELECT");
-    // With no number to check, it commits by itself, so a process that is paused just then holds no lock.
+    // A leader's write needs a transaction for the fence. Any other write commits by itself, so a process that is
+    // paused just then holds no lock.
     if (writes && !current_ && leader_) return transaction([&] { return each(sql, values, visit); });
     INSPAN_CHECK(begin());
     if (writes && current_) current_->wrote = true;
@@ -53,7 +57,8 @@ class Postgres : public Connection {
 
   Result<> transaction(const std::function<Result<>()>& work) override {
     if (current_) return work();
-    // However `work` ends, an exception included. A reader does not wait for the end of its transaction.
+    // This guard rolls back what is not committed, however `work` ends, an exception included. It does not wait for the
+    // rollback, which spares a reader one round trip.
     const std::shared_ptr<Transaction> ended(&current_.emplace(), [this](const Transaction* left) {
       if (left->begun && session_) {
         session_->queue("ROLLBACK", {});
@@ -86,7 +91,7 @@ class Postgres : public Connection {
     });
   }
 
-  // A table's files do not shrink when rows are deleted, so past the mark the rows are measured.
+  // A table's files do not shrink when rows are deleted, so above `exact_from` the rows themselves are measured.
   Result<Bytes> size_of(const std::string& table, Bytes exact_from) override {
     INSPAN_CHECK(begin());
     session_->queue_once(
@@ -105,7 +110,7 @@ class Postgres : public Connection {
 
  private:
   struct Transaction {
-    bool begun = false;  // in the database, which hears of it with its first statement
+    bool begun = false;  // BEGIN has been sent, which happens only with the first statement.
     bool wrote = false;
     std::optional<Error> failure;
   };
@@ -163,7 +168,8 @@ Result<Database> open_postgres(const std::string& url, Mode mode, std::optional<
 Result<> migrate_postgres(const std::string& url, const Format& format) {
   INSPAN_TRY(name, name_of_database(url));
   INSPAN_TRY(session, Pipeline::open(url, role_of({})));
-  // Servers that start together take turns. The schema may have been made for a role that cannot make one.
+  // The advisory lock serialises servers that start together. The schema is created only if it is missing, since it may
+  // have been made for a role that cannot create one.
   INSPAN_CHECK(
       session->script("BEGIN; SET LOCAL search_path = inspan; SET LOCAL idle_in_transaction_session_timeout = '5s';"
                       " SELECT pg_advisory_xact_lock(1768846080);"

@@ -13,7 +13,7 @@ class PostgresShelf : public bundle::Shelf {
 
   const std::string& name() const override { return name_; }
 
-  // Most of its grace is enough, and saves a write.
+  // The chunk's time is renewed only once a tenth of its grace period has passed, which saves most writes.
   Result<std::optional<Bytes>> find(const std::string& hash) const override {
     const Time now = os::now();
     INSPAN_TRY(size, pool_->number("SELECT CASE WHEN used_at > ?3 THEN length(bytes) ELSE 0 END FROM file_chunks"
@@ -32,7 +32,7 @@ class PostgresShelf : public bundle::Shelf {
     return std::move(found.front());
   }
 
-  // PostgreSQL does not say how much room it has.
+  // PostgreSQL does not report its free space.
   Result<> check_room(Bytes /*wanted*/) const override { return {}; }
 
   Result<> put(const bundle::Batch& batch) const override {

@@ -1,4 +1,4 @@
-// Logs as rows, one for each piece that came.
+// The LogStore that goes with PostgreSQL. Each piece that arrives is one row, or several if it is large.
 #include <algorithm>
 
 #include "base/os/system.h"

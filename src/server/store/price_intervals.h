@@ -1,4 +1,4 @@
-// Since when each node has been there, at what size and price, for the ledger.
+// The history of each node's size and price, from which the ledger works out capacity and cost. Its table is `spells`.
 #pragma once
 
 #include <string>
@@ -9,7 +9,8 @@
 
 namespace inspan::store {
 
-// A rented machine has two at a time: one with its price, from its launch, and one with its size while it is a node.
+// The size and price that a node had for an interval of time. A rented machine has two intervals at once: one with its
+// price, from its launch, and one with its size, while it is a node.
 struct Spell {
   std::string node;
   std::string fleet;
@@ -20,16 +21,17 @@ struct Spell {
 };
 INSPAN_FIELDS(Spell, node, fleet, gpus, cpus, memory, price)
 
+// Opens and closes intervals for the nodes and rented machines that have changed.
 Result<> write_spells(Database& db, const Changes& changes);
 
 struct DatedSpell {
   std::int64_t id = 0;
   Spell spell;
   Time began;
-  Time ended;  // Time::max() until it has
+  Time ended;  // Time::max() while the interval is open.
 };
 
-// Those that had not ended by that time, and those past that id.
+// Returns the intervals that had not ended by `time`, and those whose id is past `id`.
 Result<std::vector<DatedSpell>> spells_after(Database& db, Time time, std::int64_t id);
 
 }  // namespace inspan::store

@@ -1,3 +1,4 @@
+// Instantiates the JSON codecs for the model's types that the store keeps as records.
 #include "base/json/codec_impl.h"
 #include "core/model/node.h"
 #include "core/model/people.h"

@@ -9,7 +9,8 @@
 namespace inspan::store {
 namespace {
 
-// Every change of a right is an event, so a state that has the backup's last event has all of the backup's rights too.
+// Returns whether `later` has the backup's last event. Every change of a permission is an event, so such a state has
+// seen all the changes that the backup has.
 Result<bool> descends_from(Database& later, Database& restored) {
   INSPAN_TRY(last, restored.number("SELECT max(id) FROM events"));
   if (!last) return false;
@@ -19,7 +20,8 @@ Result<bool> descends_from(Database& later, Database& restored) {
   return ours == theirs;
 }
 
-// Gives whether the user has lost anything. One who was removed is disabled, since the backup may have runs of theirs.
+// Returns whether the user has lost anything. A user who was removed is only disabled, since the backup may have runs
+// of theirs.
 Result<bool> restrict_user(Database& later, Database& restored, const User& user) {
   INSPAN_TRY(now, find_user(later, user.name));
   User restricted = now.value_or(user);

@@ -1,4 +1,4 @@
-// Keeps a restore from giving back the rights that were taken away after its backup was made.
+// Keeps a restore from giving back the permissions that were taken away after its backup was made.
 #pragma once
 
 #include <optional>
@@ -8,12 +8,12 @@
 namespace inspan::store {
 
 struct Revocations {
-  int users = 0;  // These were disabled, removed or demoted, or lost a place in a project.
+  int users = 0;  // The users who were disabled, removed or demoted, or who lost a membership or a role.
   int tokens = 0;
 };
 
-// Takes from `restored` each right that `later` no longer gives. It gives no right that `restored` lacks. It changes
-// nothing, and is absent, unless `later` is the same cluster's state from after the backup.
+// Takes from `restored` each permission that `later` no longer gives, and never adds one. Returns nothing, and changes
+// nothing, unless `later` is the same cluster's state from after the backup.
 Result<std::optional<Revocations>> repeat_revocations(Database& later, Database& restored);
 
 }  // namespace inspan::store

@@ -23,13 +23,14 @@ Result<NamedRun> own_or_latest(Database& db, const std::string& project, const s
   }
   INSPAN_TRY(own, load_run(db, *own_id));
   if (is_final(latest.state.status)) return NamedRun{std::move(own)};
-  // `inspan ps` shows the colleague's run under that name, and not the user's.
+  // The user needs a notice, since `inspan ps` shows the colleague's run under that name, and not their own.
   return NamedRun{std::move(own),
                   fmt::format("{} is your own run (id {}); {}'s unfinished run of that name has the id {}",
                               theirs->name, *own_id, theirs->user, theirs->id)};
 }
 
-// An element that is not made yet must not be mistaken for one of an earlier array with the same name.
+// Finds a child run by its index. A child that has not been made yet must not be mistaken for a child of an earlier
+// array with the same name.
 Result<Run> element_of(Database& db, const Submission& parent, const std::string& index) {
   const std::string name = parent.name + "." + index;
   INSPAN_TRY(id, db.number("SELECT min(id) FROM runs WHERE project = ? AND name = ? AND user_name = ? AND id > ?",

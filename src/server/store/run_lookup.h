@@ -1,4 +1,4 @@
-// Which run a user means by a name.
+// Resolves the name or id that a user has typed to a run.
 #pragma once
 
 #include <optional>
@@ -14,8 +14,8 @@ struct NamedRun {
   std::optional<std::string> notice;  // This is set if the user may have meant another run.
 };
 
-// A name means the user's own latest run that has it, or else the project's latest. `PARENT.N` is an element of the run
-// that the name or id `PARENT` means. It fails as `find_run` does.
+// Finds the user's own latest run of that name, or else the project's latest. `PARENT.N` means child run N of the run
+// that the name or id `PARENT` means. Fails as `find_run` does.
 Result<NamedRun> look_up_run(Database& db, const std::string& project, const std::string& user,
                              const std::string& name_or_id);
 

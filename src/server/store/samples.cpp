@@ -10,6 +10,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
+// A resolution, and the age from which samples are kept at it.
 struct Tier {
   Duration step;
   Duration from_age;
@@ -28,14 +29,15 @@ Result<> insert(Database& db, const AttemptKey& key, std::int64_t tier, const st
 Result<std::vector<Sample>> gather(Database& db, const char* sql, Database::Values values) {
   std::vector<Sample> samples;
   INSPAN_CHECK(db.each(sql, values, [&](const Row& row) {
-    // One bad chunk is a gap; it must not hide the rest or stop their thinning.
+    // A damaged chunk is only a gap. It must not hide the other chunks or stop their downsampling.
     for (Sample& sample : unpack(row.text(0)).value_or(std::vector<Sample>())) samples.push_back(std::move(sample));
     return Result<>();
   }));
   return samples;
 }
 
-// Moves some attempts' chunks that end before `cutoff` to the next tier, and says whether there were any.
+// Downsamples the chunks that end before `cutoff` into the next tier, for a batch of attempts. Returns whether there
+// were any.
 Result<bool> coarsen(Database& db, std::int64_t tier, Time cutoff) {
   INSPAN_TRY(
       keys,
@@ -64,7 +66,7 @@ Result<bool> delete_oldest(Database& db, Time cutoff) {
 
 Result<bool> tidy_by_age(Database& db, Duration retention, Time now) {
   for (std::int64_t tier = 0; tier < kCoarsest; ++tier) {
-    // Cutting at whole chunks keeps a long job from leaving a small one behind at every pass.
+    // Aligning the cutoff to whole chunks keeps a long job from leaving a small chunk behind at every pass.
     const Tier& next = kTiers.at(tier + 1);
     const Time due = now - next.from_age;
     const Time cutoff = due - due.time_since_epoch() % (next.step * kSamplesInChunk);
@@ -77,7 +79,7 @@ Result<bool> tidy_by_age(Database& db, Duration retention, Time now) {
 Result<bool> tidy_by_size(Database& db, Bytes max_size, Time now) {
   INSPAN_TRY(size, db.connection().size_of("chunks", max_size));
   if (size <= max_size) return false;
-  // The last minute stays as it is, for whoever is watching.
+  // The last minute stays at full resolution, for whoever is watching.
   const Time recent = now - 1min;
   for (std::int64_t tier = 0; tier < kCoarsest; ++tier) {
     INSPAN_TRY(moved, coarsen(db, tier, recent));

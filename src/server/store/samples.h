@@ -1,4 +1,4 @@
-// Samples in their own database, in chunks that coarsen with age.
+// Stores jobs' samples in a database of their own, in chunks that are downsampled as they age.
 #pragma once
 
 #include <optional>
@@ -10,7 +10,7 @@
 
 namespace inspan::store {
 
-// Those that are not newer than what is stored are skipped, so a batch can be sent again.
+// Stores the samples that are newer than what the attempt already has, so a batch is safe to send again.
 Result<> add_samples(Database& db, const AttemptKey& key, std::vector<Sample> samples);
 
 Result<std::vector<Sample>> read_samples(Database& db, const AttemptKey& key, Time after = {});
@@ -21,8 +21,8 @@ struct Keeping {
   Bytes max_size;
 };
 
-// Does a bounded piece of thinning and deleting, and says whether there is more. Over the size cap, the oldest samples
-// are thinned before their time, and deleted only when all are as coarse as they get.
+// Does a bounded amount of downsampling and deleting, and returns whether there may be more to do. Above the size cap,
+// the oldest samples are downsampled early. They are deleted only when all samples are at the coarsest resolution.
 Result<bool> tidy_samples(Database& db, const Keeping& keeping, Time now);
 
 }  // namespace inspan::store

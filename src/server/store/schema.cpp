@@ -1,6 +1,8 @@
-// Times are Unix milliseconds. A `record`, `spec`, `origin` or `state` is the JSON of a type in model/, so those types'
-// field names and defaults are part of the format: a field may be added, and anything else needs a migration.
-// The scripts are SQLite's; postgres.cpp changes the names of their types.
+// Times are Unix milliseconds. A `record`, `spec`, `origin` or `state` column is the JSON of a type in core/model, so
+// those types' field names and defaults are part of the format. A field may be added, and any other change needs a
+// migration.
+//
+// The scripts are in SQLite's dialect, and postgres.cpp translates the names of their column types.
 #include "server/store/schema.h"
 
 #include <array>

@@ -1,4 +1,4 @@
-// The formats of the store's tables.
+// The formats (schemas and migrations) of the store's databases.
 #pragma once
 
 #include "server/store/database.h"
@@ -9,7 +9,7 @@ Format state_format();
 Format samples_format();
 Format inventory_format();
 
-// What is in plain files beside SQLite.
+// Returns the format of the tables that only PostgreSQL has. They hold what is in plain files beside SQLite.
 Format shared_format();
 
 }  // namespace inspan::store

@@ -38,7 +38,7 @@ class Sqlite : public Connection {
     return guarded([&]() -> Result<> {
       const int flags = mode == Mode::read ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
       file_.emplace(path_, flags | SQLITE_OPEN_NOMUTEX, kBusyTimeoutMs);
-      // There are many readers, and the kernel has the pages too.
+      // A reader's cache is small, since there are many readers and the kernel caches the pages too.
       if (mode == Mode::read) file_->exec("PRAGMA cache_size = -256");
       if (mode == Mode::read) return {};
       // Until the file has passed its checks, closing it must not change it.
@@ -66,7 +66,8 @@ class Sqlite : public Connection {
   Result<> transaction(const std::function<Result<>()>& work) override {
     if (sqlite3_get_autocommit(file_->getHandle()) == 0) return work();
     INSPAN_CHECK(each("BEGIN", {}, nullptr));
-    // However `work` ends, an exception included. Some failures end the transaction by themselves.
+    // This guard rolls back what is not committed, however `work` ends, an exception included. After some failures,
+    // SQLite has rolled back by itself.
     const std::shared_ptr<sqlite3> undo(file_->getHandle(), [](sqlite3* handle) {
       if (sqlite3_get_autocommit(handle) == 0) sqlite3_exec(handle, "ROLLBACK", nullptr, nullptr, nullptr);
     });
@@ -118,6 +119,7 @@ class Sqlite : public Connection {
     return {};
   }
 
+  // Runs `work`, and turns SQLite's exceptions into errors.
   Result<> guarded(const std::function<Result<>()>& work) const {
     try {
       return work();
@@ -160,9 +162,9 @@ class Sqlite : public Connection {
 }  // namespace
 
 Result<Database> open_sqlite(const std::string& path, Mode mode, const Format& format, bool checks) {
-  // Its count of memory takes a lock that all threads share.
+  // SQLite's memory statistics are turned off, since they take a lock that all threads share.
   [[maybe_unused]] static const int kConfigured = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
-  // SQLite would make it readable by all, and it gives its other files the same mode.
+  // The file is created here since SQLite would make it readable by all. SQLite gives its other files the same mode.
   if (mode != Mode::read && path != ":memory:" && !os::exists(path))
     INSPAN_CHECK(os::open_file(path, O_WRONLY | O_CREAT));
   const auto connection = std::make_shared<Sqlite>(path);

@@ -1,4 +1,4 @@
-// Connections to an SQLite file.
+// The SQLite driver.
 #pragma once
 
 #include <stop_token>
@@ -7,11 +7,11 @@
 
 namespace inspan::store {
 
-// A writer creates the file if need be, checks it and migrates it. One that is damaged, another program's or of a later
-// format is refused and left as it is.
+// Opens a database file. A writer creates the file if need be, runs the integrity check if `checks` is set, and
+// migrates it. A file that is damaged, another program's or of a later format is refused and left as it is.
 Result<Database> open_sqlite(const std::string& path, Mode mode, const Format& format, bool checks = true);
 
-// Reads all of it, as a writer that `checks` does before it opens.
+// Runs the integrity check that `open_sqlite` would, which reads the whole file. `stop` interrupts it.
 Result<> check_sqlite(const std::string& path, const std::stop_token& stop);
 
 }  // namespace inspan::store

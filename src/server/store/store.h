@@ -1,4 +1,4 @@
-// All that a cluster keeps: SQLite and plain files in a folder, or else PostgreSQL.
+// The entry point to all that a cluster keeps, which is in SQLite and plain files in a folder, or else in PostgreSQL.
 #pragma once
 
 #include "protocol/bundle/store.h"
@@ -14,45 +14,48 @@ inline std::string outputs_shelf(const std::string& project) {
   return bundle::project_folder("outputs", project);
 }
 
-// A value, which any thread may use.
+// The location of a cluster's data, and a factory for its databases, its log store and its blob stores. It is a
+// copyable value, which any thread may use.
 class Store {
  public:
   explicit Store(std::string folder) : folder_(std::move(folder)), name_(folder_) {}
 
-  // In PostgreSQL if there is a URL. Nothing is opened yet.
+  // Returns a store in PostgreSQL if there is a URL, and otherwise one in the folder. Nothing is opened yet.
   static Result<Store> at(std::string folder, const std::optional<std::string>& url);
 
-  // One whose writes are refused once another server leads.
+  // Returns a copy whose writes are refused once another server leads.
   Store led_by(std::int64_t leader) const;
 
-  // Has `open` leave the check of each large file to the caller, so that a start takes no longer as history grows.
+  // Makes `open` skip the integrity check of each large file, so that start-up takes no longer as history grows. The
+  // caller must check the files that `unchecked` lists.
   void put_off_checks();
   const std::vector<std::string>& unchecked() const { return unchecked_; }
 
-  // Whether several servers can use it.
+  // Returns whether several servers can use the store, which is true of PostgreSQL.
   bool is_shared() const { return url_.has_value(); }
   const std::string& name() const { return name_; }
 
-  // The server's own, which it has in either case.
+  // Returns the server's own data folder, which it has with PostgreSQL too.
   const std::string& folder() const { return folder_; }
   std::string path_of(const Format& format) const { return fmt::format("{}/{}.db", folder_, format.name); }
 
-  // For a writer, the tables are made or migrated first.
+  // Opens one of the databases. For a writer, the tables are created or migrated first.
   Result<Database> open(const Format& format, Mode mode) const;
 
-  // For a shared store: a writer of the tables as they are, which connects when it is first used.
+  // Returns a writer that skips the migrations, and connects when it is first used. The store must be shared.
   Database connect() const;
 
-  // A reader of another format, for the thread that has `reader`. It shares the connection where it can.
+  // Opens a reader of another format for the thread that has `reader`. With PostgreSQL the two share one connection.
   Result<Database> open_beside(const Database& reader, const Format& format) const;
 
   std::shared_ptr<LogShelf> logs() const;
 
-  // Two stores, since a project's members see the hashes of each other's outputs and could name one as an upload.
+  // Uploads and outputs are in separate blob stores, since a project's members see the hashes of each other's outputs
+  // and could otherwise name one as an upload.
   bundle::Store uploads(const std::string& project) const { return files(uploads_shelf(project)); }
   bundle::Store outputs(const std::string& project) const { return files(outputs_shelf(project)); }
 
-  // All of those, by names that are the same in every store.
+  // Returns the names of all blob stores, which are the same with SQLite and with PostgreSQL.
   Result<std::vector<std::string>> shelves() const;
   bundle::Store files(const std::string& shelf) const;
 
@@ -61,7 +64,7 @@ class Store {
   std::string name_;
   std::optional<std::string> url_;
   std::optional<std::int64_t> leader_;
-  std::vector<std::string> unchecked_;  // paths
+  std::vector<std::string> unchecked_;  // The paths of the files whose integrity check was deferred.
   std::shared_ptr<Pool> pool_;
 };
 

@@ -1,4 +1,4 @@
-// Tokens in the state database, which has only their hashes.
+// Reads and writes tokens' records in the state database, which has only the hashes of the tokens themselves.
 #pragma once
 
 #include <optional>
@@ -10,14 +10,14 @@
 
 namespace inspan::store {
 
-// Gives its id.
+// Stores a token, and returns its id.
 Result<std::int64_t> add_token(Database& db, const std::string& hash, const Token& token);
 
 Result<std::optional<Token>> find_token(Database& db, const std::string& hash);
 Result<std::optional<Token>> token_by_id(Database& db, std::int64_t id);
 Result<std::vector<Token>> all_tokens(Database& db);
 
-// A user's tokens include the join tokens that they made.
+// Returns a user's tokens, including the join tokens that they made.
 Result<std::vector<Token>> tokens_of_user(Database& db, const std::string& user);
 Result<std::vector<Token>> tokens_of_node(Database& db, const std::string& node);
 

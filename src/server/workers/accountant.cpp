@@ -13,7 +13,7 @@ using namespace std::chrono_literals;
 constexpr Duration kEvery = 1min;
 constexpr Duration kBetweenFoldings = 1h;
 
-// A pass that is quicker than this is made for every question.
+// While passes are quicker than this, every query gets a pass of its own.
 constexpr Duration kTrifling = 200ms;
 
 }  // namespace

@@ -1,4 +1,5 @@
-// The thread that writes the ledger: every minute, and before a question is answered from it.
+// The thread that writes the ledger, which is the database of usage accounting. It updates the ledger every minute, and
+// before a query is answered from it.
 #pragma once
 
 #include <atomic>
@@ -16,6 +17,7 @@ namespace inspan::server {
 
 struct Server;
 
+// The Server owns the accountant.
 class Bookkeeper {
  public:
   using Done = std::function<void(const Result<>&)>;
@@ -25,19 +27,20 @@ class Bookkeeper {
   Bookkeeper(const Bookkeeper&) = delete;
   Bookkeeper& operator=(const Bookkeeper&) = delete;
 
-  // Once there is an engine.
+  // Starts the thread. Call it once the engine exists.
   void start();
   void stop();
 
-  // `done` is called on the keeper's thread. It works a tenth of the time at most, so on a large cluster the
-  // ledger can still be behind.
+  // Brings the ledger up to date, and then calls `done` on the accountant's thread. Any thread may call it. The
+  // accountant works for a tenth of the time at most, so on a large cluster the ledger can still be behind.
   void catch_up(Done done) { mailbox_.put({.done = std::move(done)}); }
 
-  // The ledger has all the attempts up to this place in the order of their endings. Any thread may ask.
+  // Returns the position, in the order in which attempts ended, up to which the ledger has every attempt. Any thread
+  // may call it.
   std::int64_t booked_ending() const { return booked_ending_; }
 
  private:
-  // A question, or the engine's word on the nodes.
+  // A message has either a caller of `catch_up`, or the engine's snapshot of the nodes' capacity.
   struct Message {
     Done done;
     std::optional<accounting::Moment> moment;
@@ -53,9 +56,11 @@ class Bookkeeper {
   Readers readers_;
   std::atomic<std::int64_t> booked_ending_ = 0;
   bool has_asked_ = false;
-  std::vector<Done> answered_next_;  // came before the engine was asked
+  std::vector<Done> answered_next_;  // The callers that came before the engine was asked for its snapshot.
+  // The callers that need the next pass.
   std::vector<Done> waiting_;
   os::Steady::time_point due_;
+  // Until this time, callers are answered without a new pass.
   os::Steady::time_point fresh_until_;
   Result<> outcome_;
   os::Mailbox<Message> mailbox_;

@@ -1,7 +1,7 @@
-// The janitor's chores, and what they share. All of it is for the janitor's thread.
+// The janitor's cleanup actions, and the context that they share. All of this is for the janitor's thread.
 //
-// Each chore deletes first, then records the loss, and takes the item off the inventory last. So a full disk has room
-// for the record, and a chore that is cut short is done again.
+// Each action deletes first, then records the loss, and takes the item off the inventory last. So a full disk has room
+// for the record, and an action that is cut short is done again.
 #pragma once
 
 #include <atomic>
@@ -18,18 +18,19 @@
 
 namespace inspan::server {
 
-// Keeps a chore whose cost grows with what is stored to a tenth of the time.
+// Keeps an action whose cost grows with what is stored to a tenth of the time.
 class Throttle {
  public:
   bool is_due() const { return os::Steady::now() >= due_; }
 
-  // The chore is next due after `pause` at the earliest.
+  // Runs the action. It is next due after `pause` at the earliest.
   Result<> run(Duration pause, const std::function<Result<>()>& chore);
 
  private:
   os::Steady::time_point due_;
 };
 
+// What every cleanup action works with.
 struct Cleanup {
   Server& server;
   store::Database& state;
@@ -39,30 +40,32 @@ struct Cleanup {
 
   // Makes a change on the engine's thread, and waits for its commit. The change must own all that it uses.
   Result<> commit(std::function<Result<>(Step&)> change) const;
+  // Records the losses in their attempts, each with an event.
   Result<> announce(std::vector<Loss> losses) const;
 
-  // Takes items off the inventory, and postpones others to their new `since`.
+  // Takes the `removed` items off the inventory, and stores the `postponed` ones with their new `since`.
   Result<> settle(const std::vector<store::Item>& removed, const std::vector<store::Item>& postponed = {});
 };
 
-// In stocktaking.cpp.
+// The following are in inventory_sync.cpp.
 
-// Takes into the inventory what the state database has gained.
+// Adds to the inventory the runs, ended attempts and events that the state database has gained.
 Result<> take_stock(Cleanup& cleanup);
 
 // Counts the logs that were being written when the server started.
 Result<> count_live_logs(Cleanup& cleanup);
 
-// Moves to the inventory the logs that got pieces after their attempts had ended.
+// Moves to the inventory the logs that received pieces after their attempts had ended.
 Result<> close_late_logs(Cleanup& cleanup);
 
-// In retention.cpp. Each does a bounded amount of work, and returns whether there may be more.
+// The following are in retention.cpp. Each does a bounded amount of work, and returns whether there may be more.
 
+// Deletes or cuts logs of the user who has the most, while logs take more room than they may.
 Result<bool> trim_logs(Cleanup& cleanup);
 Result<bool> expire_logs(Cleanup& cleanup);
 Result<bool> expire_history(Cleanup& cleanup);
 
-// One pass over history that is past its cap, which may take many steps.
+// Prunes history that is over its size cap. One pass may take many calls of `step`.
 class HistoryPruner {
  public:
   Result<bool> step(Cleanup& cleanup);
@@ -70,22 +73,25 @@ class HistoryPruner {
  private:
   bool is_under_way_ = false;
   Time began_at_;
-  std::set<std::string> exhausted_;  // The users who have nothing left that may go.
+  std::set<std::string> exhausted_;  // The users who have nothing left that may be deleted.
   os::Steady::duration spent_{};
   os::Steady::time_point due_;
 };
 
-// In file_retention.cpp.
+// The following are in file_retention.cpp.
 
 // Deletes the files that have expired, and counts the rest.
 Result<> sweep_files(Cleanup& cleanup);
 
+// Deletes uploads that no live run needs, least recently used first, if that makes room for `wanted` more from the
+// user.
 Result<> evict_uploads(Cleanup& cleanup, const std::string& user, Bytes wanted);
 
-// Deletes those of these bundles that no live run needs, at once, and returns what that freed. The keys are shelves.
+// Deletes at once those of these bundles that no live run needs, and returns what that freed. The map's keys are the
+// names of blob stores.
 Result<Bytes> remove_bundles(Cleanup& cleanup, const std::map<std::string, std::vector<std::string>>& bundles);
 
-// Counts a shelf again. A use whose bundle is gone leaves the inventory, and outputs are then marked as expired.
+// Counts a blob store again. A use whose bundle is gone leaves the inventory, and outputs are then marked as expired.
 Result<> recount(Cleanup& cleanup, const std::string& shelf);
 
 }  // namespace inspan::server

@@ -7,7 +7,7 @@
 namespace inspan::server {
 namespace {
 
-// This stands in for a disk whose size is not known, such as PostgreSQL's.
+// This size is assumed for a disk whose size is not known, such as PostgreSQL's.
 constexpr Bytes kAssumedSize = kGigabyte * 200;
 
 void add_sizes(SizeByUser& sizes, const SizeByUser& more, int factor = 1) {

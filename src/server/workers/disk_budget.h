@@ -1,4 +1,5 @@
-// How much the server may keep, who holds how much of it, and who must therefore wait, be refused or lose something.
+// The server's disk quotas: how much it may keep of logs, files and history, how much each user holds, and who must
+// therefore wait, be refused or lose something.
 #pragma once
 
 #include <cstdint>
@@ -22,36 +23,37 @@ Bytes sum_of(const SizeByUser& sizes);
 // The limits on logs, or on files, at one moment.
 struct Allowance {
   Bytes max_size;
-  Bytes free;     // On their disk. PostgreSQL does not say, so there it is taken to be ample.
-  Bytes reserve;  // They must leave so much of that to the databases.
-  Bytes exempt;   // A user who holds less loses nothing when something else fills the disk.
+  Bytes free;  // The free space on their disk. PostgreSQL does not report it, so there it is taken to be ample.
+  Bytes reserve;  // The part of the free space that they must leave to the databases.
+  Bytes exempt;  // A user who holds less than this loses nothing when something else fills the disk.
 };
 
-// Logs take more than they may, and this user has the most.
+// Says that logs take more room than they may, and names the user who has the most.
 struct Overdraft {
   std::string user;
-  Bytes excess;  // So much must go before anyone else is the largest, or the overdraft is over.
+  Bytes excess;  // So much must be deleted before another user has the most, or the overage is over.
   std::string cause;
-  bool is_past_cap = false;  // The user's logs wait on their nodes until room has been made.
+  bool is_past_cap = false;  // If so, the user's logs wait on their nodes until room has been made.
 };
 
-// Any thread may use it.
+// Counts the size of logs, by user. Any thread may use it.
 class LogBudget {
  public:
-  // Each log is counted as so much more, for its folder and its records.
+  // Each log is counted as so much larger, for its folder and its records.
   static constexpr Bytes kOverhead = kKilobyte * 16;
 
-  // The open logs are those that the inventory does not have yet.
+  // These functions track the open logs, which are those that the inventory does not have yet.
   bool is_open(const AttemptKey& key) const;
   void set_open(const AttemptKey& key, const std::string& user, Bytes size);
   void grow(const AttemptKey& key, Bytes more);
   std::vector<AttemptKey> open_logs() const;
   std::optional<AttemptKey> largest_open_log(const std::string& user) const;
 
-  // The inventory now has these sizes, which cover the `closed` logs.
+  // Sets the sizes of the logs that the inventory has. Those now include the `closed` logs, which stop counting as
+  // open.
   void set_ended(SizeByUser sizes, const std::vector<AttemptKey>& closed = {});
 
-  // Until this has been called, nobody is known to be the largest.
+  // Marks the first count as complete. Until then no overage is reported, since nobody is known to have the most.
   void on_all_counted();
 
   std::optional<Overdraft> overdraft(const Allowance& allowance) const;
@@ -69,30 +71,32 @@ class LogBudget {
   bool is_counted_ = false;
 };
 
-// A user may hold up to eight times the room that is left. So the largest is refused first, and the others still have
-// room. This is the dynamic threshold of Choudhury and Hahne. It fails as `no_space`.
+// Fails as `no_space` if the user may not store `wanted` more. A user may hold up to eight times the room that is left,
+// so the largest user is refused first, while the others still have room. This is the dynamic threshold of Choudhury
+// and Hahne.
 Result<> check_share(const SizeByUser& sizes, const std::string& user, Bytes wanted, const Allowance& allowance);
 
-// Counts uploads and outputs: what the last census of each shelf found, and what has come since. Any thread may use it.
+// Counts uploads and outputs, by user: what the last sweep of each blob store found, and what has come since. Any
+// thread may use it.
 class FileBudget {
  public:
   SizeByUser sizes() const;
   void charge(const std::string& shelf, const std::string& user, const bundle::Batch& batch);
 
-  // Call `begin_census` before a sweep, and give its number with the results.
+  // Call `begin_sweep` before a sweep, and pass its number to `end_sweep` with the results.
   std::int64_t begin_census();
   void end_census(const std::string& shelf, std::int64_t number, SizeByUser kept, const bundle::Digests& loose);
 
  private:
-  // A batch that may be in no bundle. One of its chunks stands for it.
+  // A batch of chunks that may be in no bundle yet. The digest of its largest chunk stands for it.
   struct Charge {
-    std::int64_t census = 0;  // The last that had begun when it came.
+    std::int64_t census = 0;  // The last sweep that had begun when the batch came.
     std::size_t digest = 0;
     Bytes size;
   };
   struct Shelf {
     SizeByUser kept;
-    std::map<std::string, std::vector<Charge>> charges;  // By user.
+    std::map<std::string, std::vector<Charge>> charges;  // The charges of each user.
   };
 
   mutable std::mutex mutex_;
@@ -101,11 +105,13 @@ class FileBudget {
   std::int64_t censuses_ = 0;
 };
 
+// Derives the limits from the settings and the disk's size, and has the counters. The Server owns it, and any thread
+// may use it.
 class DiskBudget {
  public:
   DiskBudget(const store::Store& store, const config::ServerSettings& settings) : store_(store), settings_(settings) {}
 
-  // These ask the file system, so no loop may call them.
+  // These three ask the file system and can block, so no event loop may call them.
   Allowance for_logs() const;
   Allowance for_files() const;
   Bytes for_history() const;
@@ -113,7 +119,7 @@ class DiskBudget {
   // Lowers the quota of one log, and the default cap on samples, to what the disk allows.
   void fit(config::ServerSettings& settings) const;
 
-  // Lets a shelf take only what is within the user's share, and charges them for it.
+  // Returns hooks that let a blob store take only what is within the user's quota, and that charge the user for it.
   bundle::Meter meter_for(const std::string& shelf, const std::string& user);
 
   LogBudget logs;

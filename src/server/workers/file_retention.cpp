@@ -12,12 +12,13 @@
 namespace inspan::server {
 namespace {
 
-// Each bundle is counted as so much more. That bounds their number, and so the runs that history must keep for them.
+// Each bundle is counted as so much larger. That bounds the number of bundles, and so of the runs that history must
+// keep for them.
 constexpr Bytes kOverhead = kKilobyte * 16;
 
 constexpr int kAtOnce = 200;
 
-// Gives a user for each shelf and hash.
+// The bundles that live runs need, by blob store and hash, each with one of its users.
 using Needed = std::map<std::pair<std::string, std::string>, std::string>;
 
 struct OwnedBundle {
@@ -44,6 +45,7 @@ Result<Needed> needed_by_live_runs(Cleanup& cleanup) {
   return needed;
 }
 
+// Takes uses of bundles that are gone off the inventory, and records the loss of those that were outputs.
 Result<> drop_uses(Cleanup& cleanup, const std::vector<store::BundleUse>& uses) {
   std::vector<Loss> losses;
   for (const store::BundleUse& use : uses) {
@@ -57,7 +59,7 @@ Result<> drop_uses(Cleanup& cleanup, const std::vector<store::BundleUse>& uses) 
   });
 }
 
-// Sweeps a shelf, tells the budget what is left, and gives that.
+// Sweeps a blob store, tells the budget what is left, and returns the bundles that are left.
 Result<std::vector<OwnedBundle>> count(Cleanup& cleanup, const std::string& shelf, const Needed& needed, Time cutoff) {
   DiskBudget& budget = cleanup.server.budget;
   const bundle::Store files = cleanup.server.store.files(shelf);
@@ -78,7 +80,7 @@ Result<std::vector<OwnedBundle>> count(Cleanup& cleanup, const std::string& shel
   }
   budget.files.end_census(shelf, number, std::move(sizes), census.loose);
 
-  // The owners that are left are those of bundles that are gone.
+  // The entries that remain in `owners` are those of bundles that are gone.
   std::vector<store::BundleUse> stale;
   while (!owners.empty() && !cleanup.stopping) {
     INSPAN_TRY(uses, cleanup.inventory.uses_of(shelf, owners.begin()->first, kAtOnce));
@@ -89,7 +91,7 @@ Result<std::vector<OwnedBundle>> count(Cleanup& cleanup, const std::string& shel
   return all;
 }
 
-// Gives the uploads that may be deleted, by user, with the least recently used first.
+// Returns the uploads that may be deleted, by user, with the least recently used first.
 Result<std::map<std::string, std::deque<OwnedBundle>>> spare_uploads(Cleanup& cleanup) {
   INSPAN_TRY(needed, needed_by_live_runs(cleanup));
   INSPAN_TRY(shelves, cleanup.server.store.shelves());
@@ -109,14 +111,15 @@ Result<std::map<std::string, std::deque<OwnedBundle>>> spare_uploads(Cleanup& cl
   return by_user;
 }
 
-// The largest user's go first, and nobody pays for a user who has more. Nothing goes unless that makes enough room.
+// Chooses the uploads to evict. Those of the user who has the most go first, and nobody loses any for a user who has
+// more. Nothing is chosen unless that makes enough room.
 std::vector<OwnedBundle> choose_victims(std::map<std::string, std::deque<OwnedBundle>> spare, SizeByUser sizes,
                                         const std::string& user, Bytes wanted, Allowance allowance) {
   if (check_share(sizes, user, wanted, allowance)) return {};
   std::vector<OwnedBundle> victims;
   // The rest of an upload is still to come, so more room is made than its next batch needs.
   while (!check_share(sizes, user, wanted + allowance.max_size / 20, allowance)) {
-    // The empty name has the uploads that no run has any longer.
+    // The empty user name has the uploads that belong to no run any longer.
     const auto rank = [&](const auto& entry) { return std::pair(entry.first.empty(), sizes[entry.first]); };
     const auto largest = std::ranges::max_element(spare, {}, rank);
     if (largest == spare.end()) break;
@@ -135,7 +138,7 @@ std::vector<OwnedBundle> choose_victims(std::map<std::string, std::deque<OwnedBu
 
 Result<> evict(Cleanup& cleanup, const std::vector<OwnedBundle>& victims) {
   std::map<std::string, std::vector<std::string>> by_shelf;
-  std::map<std::pair<std::string, std::string>, Bytes> sizes;  // By project and user.
+  std::map<std::pair<std::string, std::string>, Bytes> sizes;  // The sizes by project and user.
   for (const OwnedBundle& victim : victims) {
     by_shelf[victim.shelf].push_back(victim.kept.hash);
     sizes[{victim.shelf.substr(victim.shelf.find('/') + 1), victim.user}] += victim.kept.size;

@@ -28,7 +28,7 @@ Result<Contents> read_contents(const bundle::Store& store, const std::vector<std
     for (const bundle::Need& need : needs) contents.chunks.insert(need.hash);
     return store.read(bundle::hashes_of(needs));
   };
-  // What is kept was within the limit of its day.
+  // No size limit applies here, since each bundle was within the limit when it was stored.
   bundle::Tally tally = bundle::Tally::of_outputs({std::numeric_limits<std::int64_t>::max()});
   for (const std::string& hash : bundles) {
     INSPAN_TRY(entries, bundle::load(hash, noting, tally));
@@ -123,7 +123,7 @@ class Keeper : public FileKeeper {
   Server& server_;
   std::vector<store::Database> states_;
   std::mutex mutex_;
-  std::list<Remembered> remembered_;  // the latest first
+  std::list<Remembered> remembered_;  // An LRU cache, with the most recently used first.
   std::size_t remembered_chunks_ = 0;
   os::Mailbox<std::function<void(store::Database&)>> mailbox_;
   std::vector<std::jthread> threads_;

@@ -1,4 +1,5 @@
-// The server's uploads and outputs, by project and by content, on threads of their own.
+// Access to the server's uploads and outputs, which are stored by project and addressed by content. The work is done on
+// threads of its own.
 #pragma once
 
 #include <functional>
@@ -17,7 +18,7 @@ namespace inspan::server {
 
 struct Server;
 
-// All that some bundles are made of, and so all that someone who may read them may ask for.
+// All the chunks that some bundles are made of. Someone who may read the bundles may ask for these and no others.
 struct Contents {
   std::unordered_set<std::string> chunks;
   Bytes size;
@@ -25,12 +26,13 @@ struct Contents {
 
 std::vector<std::string> bundles_of(const std::vector<Upload>& uploads);
 
-// Why a bundle that was kept is gone.
+// Returns the message that explains why a bundle that was once stored is gone.
 std::string expiry_text(const config::ServerSettings& settings);
 
-// Makes an error for want of room say that it is the server that has none.
+// Rewords a `no_space` error to say that it is the server's disk that is full.
 Error as_servers(const Error& error);
 
+// A pool of threads for work on uploads and outputs, with a cache of bundles' contents. The Server owns it.
 class FileKeeper {
  public:
   static Result<std::unique_ptr<FileKeeper>> open(Server& server);
@@ -38,16 +40,19 @@ class FileKeeper {
 
   virtual void stop() = 0;
 
-  // On the loop's thread: the api::kFileChannel of an agent's connection.
+  // Serves the api::kFileChannel of an agent's connection. Call it on the event loop's thread.
   virtual void serve_agent(const std::string& node, const net::ChannelPtr& channel) = 0;
 
-  // On a worker's thread, before a submission is taken: all of it is on disk, well formed and within the limits.
+  // Checks that all of a submission's uploads are on disk, well formed and within the limits. Call it on a request
+  // thread, before the submission is accepted.
   virtual Result<> check_uploads(const Submission& submission) = 0;
 
-  // The rest is for any thread. Work that waits for the disk goes here, so that it holds up no other request.
+  // Runs `work` on one of the pool's threads. Work that waits for the disk goes here, so that it holds up no other
+  // request. Any thread may call this and the functions below.
   virtual void post(std::function<void(store::Database& state)> work) = 0;
 
-  // Both count as a use of the bundles, and fail as `not_found` if one has expired. `read` gives an encoded batch.
+  // Return what the bundles are made of, and some of their chunks as an encoded batch. Both count as a use of the
+  // bundles, and fail as `not_found` if one has expired.
   virtual Result<std::shared_ptr<const Contents>> contents(const bundle::Store& store,
                                                            const std::vector<std::string>& bundles) = 0;
   Result<std::string> read(const bundle::Store& store, const std::vector<std::string>& bundles,

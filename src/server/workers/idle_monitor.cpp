@@ -37,7 +37,7 @@ void Watcher::consider(const control::State& state, RunId id) {
 void Watcher::on_committed(const control::State& state, const Changes& changes) {
   for (const auto& [id, changed] : changes.runs) consider(state, id);
   for (const Event& event : changes.events) {
-    // Every watch begins again, or the jump would count as time without output or visitors.
+    // Every detector starts again. Otherwise the jump would count as time without output or users.
     if (event.kind == "cluster.clock_jumped") {
       mailbox_.put([this] { watches_.clear(); });
       for (const auto& [id, run] : state.runs) consider(state, id);
@@ -81,7 +81,7 @@ void Watcher::look_at(Watch& watch, Time now) {
       vigil.on_sample(job.key.job, sample);
   }
   vigil.on_output(written, now);
-  // At a slower pace, what is known is that much older.
+  // At a longer sample interval, the newest samples are that much older.
   if (auto finding = vigil.judge(now - (server_.links.pace() - api::kUsualPace))) {
     server_.engine->tell([key = run.jobs.front().key, found = std::move(*finding)](Step& step) {
       control::on_finding(step.state, key.run, key.number, found, step.now);
@@ -90,7 +90,7 @@ void Watcher::look_at(Watch& watch, Time now) {
 }
 
 void Watcher::run() {
-  // So that the watches are gone through a few times a second at most, however many there are.
+  // This pause keeps the scan of all monitored runs to a few times a second, however many there are.
   constexpr Duration kPause = 200ms;
   Time next = Time::max();
   Time last;
@@ -106,7 +106,7 @@ void Watcher::run() {
       next = std::min(next, watch.due);
     }
     std::erase_if(present_, [&](const auto& entry) {
-      // It was there until some time since the last look.
+      // A handle that has expired was still held at some time since the last scan.
       if (watches_.contains(entry.first)) watches_.at(entry.first).vigil.on_presence(now);
       return entry.second.expired();
     });

@@ -1,4 +1,4 @@
-// The thread that holds running jobs to the rules on idle GPUs and on progress.
+// The thread that checks running jobs against the rules on idle GPUs, on progress and on inactivity.
 #pragma once
 
 #include <functional>
@@ -16,6 +16,8 @@ namespace inspan::server {
 
 struct Server;
 
+// Feeds samples, log lengths and users' presence to one control::IdleDetector for each run that a rule applies to, and
+// posts the findings to the engine. The Server owns it.
 class Watcher {
  public:
   Watcher(Server& server, store::Database samples) : server_(server), samples_(std::move(samples)) {}
@@ -23,14 +25,14 @@ class Watcher {
   Watcher(const Watcher&) = delete;
   Watcher& operator=(const Watcher&) = delete;
 
-  // Once there is an engine.
+  // Starts the thread. Call it once the engine exists.
   void start();
   void stop();
 
-  // On the engine's thread.
+  // Starts, renews or ends the monitoring of the runs that a commit has changed. Call it on the engine's thread.
   void on_committed(const control::State& state, const Changes& changes);
 
-  // The run counts as in use for as long as the result is kept.
+  // Returns a handle that marks the run as in use for as long as it is held. Any thread may call it.
   std::shared_ptr<void> presence_at(RunId run);
 
  private:
@@ -45,7 +47,7 @@ class Watcher {
 
   Server& server_;
   store::Database samples_;
-  std::set<RunId> watched_;  // the engine's thread's
+  std::set<RunId> watched_;  // Only the engine's thread uses this. The next two belong to the monitor's thread.
   std::map<RunId, Watch> watches_;
   std::multimap<RunId, std::weak_ptr<void>> present_;
   os::Mailbox<std::function<void()>> mailbox_;

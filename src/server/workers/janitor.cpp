@@ -16,7 +16,7 @@ using namespace std::chrono_literals;
 constexpr int kMaxWaitingTasks = 64;
 constexpr Duration kBetweenRounds = 2s;
 
-// What the janitor does by itself.
+// The cleanup that the janitor does without being asked.
 class Rounds {
  public:
   explicit Rounds(Cleanup cleanup) : cleanup_(std::move(cleanup)) {}
@@ -32,8 +32,8 @@ class Rounds {
     return {};
   }
 
-  // Returns whether there is more to do at once. A chore that fails keeps no other from its turn, and on a full disk
-  // they go on with the inventory as it last was.
+  // Runs each action that is due, and returns whether there is more to do at once. An action that fails does not stop
+  // the others, and on a full disk they go on with the inventory as it last was.
   bool go_round(Result<>& outcome) {
     if (!is_counted_ || cleanup_.server.paused) return false;
     bool more = false;
@@ -73,7 +73,7 @@ Result<> Cleanup::commit(std::function<Result<>(Step&)> change) const {
   const auto promise = std::make_shared<std::promise<Result<>>>();
   std::future<Result<>> outcome = promise->get_future();
   server.engine->apply(std::move(change), [promise](Result<> result) { promise->set_value(std::move(result)); });
-  // An engine that has given up never answers.
+  // An engine that has stopped never answers, so the wait must be able to end without it.
   while (outcome.wait_for(100ms) != std::future_status::ready) {
     if (stopping) return fail(ErrorKind::unavailable, "the server is stopping");
   }

@@ -1,5 +1,5 @@
-// The thread that deletes logs, files and history: when they expire, when they pass their caps, and when a user purges
-// a run.
+// The garbage collector's thread. It deletes logs, files and history when they expire, when they pass their caps, and
+// when a user purges a run.
 #pragma once
 
 #include <atomic>
@@ -16,11 +16,12 @@ namespace inspan::server {
 struct Cleanup;
 struct Server;
 
+// The Server owns the janitor. Any thread may wake it or post tasks to it.
 class Janitor {
  public:
   struct Task {
-    std::function<Result<>(Cleanup&)> work;     // It is called once the inventory is up to date.
-    std::function<void(const Result<>&)> done;  // It is called in any case, unless the server stops.
+    std::function<Result<>(Cleanup&)> work;  // Is called once the inventory is up to date.
+    std::function<void(const Result<>&)> done;  // Is called in any case, unless the server stops.
   };
 
   Janitor(Server& server, store::Database state) : server_(server), state_(std::move(state)) {}
@@ -28,14 +29,14 @@ class Janitor {
   Janitor(const Janitor&) = delete;
   Janitor& operator=(const Janitor&) = delete;
 
-  // Once there is an engine.
+  // Starts the thread. Call it once the engine exists.
   void start();
   void stop();
 
-  // Has it look at the logs' budget now.
+  // Makes the janitor check the logs' budget now.
   void wake();
 
-  // A task fails as `unavailable` if too many are waiting.
+  // Queues a task. The task fails as `unavailable` if too many are waiting.
   void post(Task task);
 
   // Deletes uploads that no live run needs, if that makes room for so much more from this user, and then calls `then`.

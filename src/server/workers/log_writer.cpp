@@ -30,7 +30,7 @@ constexpr Bytes kShortLog = kKilobyte * 64;
 
 }  // namespace
 
-// What is to be done with some deliveries, if their pieces can be written.
+// The pieces to write for some deliveries, and the answers to give if the write succeeds.
 struct LogKeeper::Plan {
   struct Answer {
     const Delivery* delivery = nullptr;
@@ -41,7 +41,7 @@ struct LogKeeper::Plan {
 
   Allowance allowance;
   std::optional<Overdraft> overdraft;
-  std::map<AttemptKey, Break> breaks;  // Those of the deliveries' logs, as they will be.
+  std::map<AttemptKey, Break> breaks;  // The state of the deliveries' logs, as it will be after the write.
   std::vector<store::LogPiece> pieces;
   std::vector<Answer> answers;
 };
@@ -89,7 +89,7 @@ void LogKeeper::store_group(const std::vector<Delivery>& group) {
   for (const Delivery& delivery : group) all.push_back(&delivery);
   if (all.empty() || store_all(all)) return;
 
-  // Each log is tried by itself, to find out which are at fault.
+  // The group has failed, so each log is tried by itself, to find out which are at fault.
   std::map<AttemptKey, Deliveries> by_log;
   for (const Delivery* delivery : all) by_log[delivery->piece.key].push_back(delivery);
   for (const auto& [key, deliveries] : by_log) {
@@ -118,7 +118,8 @@ Result<> LogKeeper::add_to(Plan& plan, const Delivery& delivery) {
   };
   const bool is_paused = server_.paused;
   INSPAN_TRY(log, open(piece.key));
-  // An agent speaks only for its own node. After a restore, the node keeps what the store does not know.
+  // An agent may write only the logs of its own node. During the pause after a restore, it is told to keep what the
+  // store does not know.
   if (log->node != delivery.node) {
     // The attempt may be adopted before its next piece comes.
     if (log->node.empty()) open_.erase(piece.key);
@@ -133,7 +134,7 @@ Result<> LogKeeper::add_to(Plan& plan, const Delivery& delivery) {
   const auto earlier = breaks_.find(piece.key);
   Break& own = plan.breaks.try_emplace(piece.key, earlier == breaks_.end() ? Break() : earlier->second).first->second;
   if (own.skips && piece.position != piece.segment) return answer(piece_end);
-  // The pieces that were on their way behind a refused one must not be taken for what follows a gap.
+  // Pieces that were already in flight behind a refused one must not be mistaken for what follows a gap.
   const bool is_stale = own.refused_at && piece.position > std::max(log->end, *own.refused_at);
   const bool is_past_cap = plan.overdraft && plan.overdraft->is_past_cap && plan.overdraft->user == log->user;
   const bool lacks_room = plan.allowance.free - size < plan.allowance.reserve / (piece_end <= kShortLog.value ? 2 : 1);
@@ -188,7 +189,8 @@ void LogKeeper::on_stored(const store::LogPiece& piece) {
     announce_cut(piece.key, std::string(logs::kPastQuota));
 }
 
-// If a log that belongs to no run can be written, then the fault is this log's own, and waiting would not mend it.
+// Handles a failed write to one log. If a probe log, which belongs to no run, can be written, then the fault is this
+// log's own and waiting would not mend it, so the log gets a gap. Otherwise its pieces are refused, to be sent again.
 void LogKeeper::on_failure(const Deliveries& of_one_log, const Error& error) {
   const AttemptKey key = of_one_log.front()->piece.key;
   open_.erase(key);
@@ -215,7 +217,7 @@ void LogKeeper::refuse(const Delivery& delivery, std::int64_t end, const std::op
   const api::LogPiece& piece = delivery.piece;
   const auto now = os::Steady::now();
   refusals_.push_back({now + kRetryPause, delivery.stored, {piece.key, std::min(end, piece.position), true}});
-  // By its next try, its attempt may have been given up.
+  // The cached entry is dropped, since the attempt may have been given up by the next try.
   open_.erase(piece.key);
   if (!stall) return;
   std::unique_lock lock(mutex_);

@@ -20,13 +20,17 @@ namespace inspan::server {
 
 struct Server;
 
+// Writes the pieces of logs that agents send, in groups, and acknowledges them. The Server owns it, and any thread may
+// call it.
 class LogKeeper {
  public:
   struct Delivery {
     std::string node;
     api::LogPiece piece;
     std::string bytes;
-    std::function<void(api::LogStored)> stored;  // called on the keeper's thread, once the bytes are on disk
+    // Is called on the writer's thread, with the acknowledgement for the agent. Bytes that are stored are on disk by
+    // then.
+    std::function<void(api::LogStored)> stored;
   };
 
   LogKeeper(Server& server, store::Database state);
@@ -36,16 +40,16 @@ class LogKeeper {
 
   void stop();
 
-  // A piece for which there is no room stays on its node, which is told to send it again. A piece of the one log that
-  // cannot be written is dropped, and leaves a marked gap.
+  // Queues a piece. A piece for which there is no room stays on its node, which is told to send it again. If only this
+  // one log cannot be written, the piece is dropped, and leaves a marked gap.
   void deliver(Delivery delivery) { mailbox_.put(std::move(delivery)); }
 
-  // Why logs wait for the store, if any do, and whether a log of this run does.
+  // Return why logs are waiting for the store, if any are, and whether a log of this run is.
   std::optional<std::string> stalled() const;
   bool stalls(RunId run) const;
 
-  // Drops segments of a log that may still grow, until `excess` is freed: its middle first, and its end last. It waits
-  // for the disk.
+  // Drops segments of a log that may still grow, until `excess` is freed: its middle first, and its end last. This
+  // blocks on the disk.
   Result<> cut(const AttemptKey& key, Bytes excess, const std::string& cause);
 
   std::unique_ptr<logs::Copy> of(const AttemptKey& key) const { return shelf_->of(key); }
@@ -53,21 +57,22 @@ class LogKeeper {
  private:
   using Deliveries = std::vector<const Delivery*>;
 
-  // What the store says of a log. It is forgotten whenever it may be out of date.
+  // What the store says about a log. The entry is dropped whenever it may be out of date.
   struct Open {
-    std::string node;  // empty for an attempt that the store does not have
+    std::string node;  // This is empty for an attempt that the store does not have.
     std::string user;
     std::int64_t end = 0;
     bool has_loss = false;
-    bool is_closed = false;  // Its attempt has ended with a loss on record, so the rest is not wanted.
+    bool is_closed = false;  // The attempt has ended with a loss on record, so the rest of its log is not wanted.
   };
 
-  // A log whose pieces are not being written just now.
+  // The state of a log whose pieces are not being written just now.
   struct Break {
-    std::optional<std::int64_t> refused_at;  // The position of the last piece that was sent back.
-    bool skips = false;                      // Its pieces are dropped until the next segment begins.
+    std::optional<std::int64_t> refused_at;  // The position of the last piece that was refused.
+    bool skips = false;  // The log's pieces are dropped until the next segment begins.
   };
 
+  // An answer that tells an agent to send a piece again. It is held back until `due`.
   struct Refusal {
     os::Steady::time_point due;
     std::function<void(api::LogStored)> stored;
@@ -89,14 +94,14 @@ class LogKeeper {
   Server& server_;
   std::shared_ptr<store::LogShelf> shelf_;
 
-  std::mutex writing_;  // Guards the next three.
+  std::mutex writing_;  // This mutex guards the next three members.
   store::Database state_;
   std::map<AttemptKey, Open> open_;
   std::map<AttemptKey, Break> breaks_;
 
   std::deque<Refusal> refusals_;
 
-  mutable std::mutex mutex_;  // Guards the next two.
+  mutable std::mutex mutex_;  // This mutex guards the next two members.
   std::map<RunId, os::Steady::time_point> stalled_at_;
   std::string stall_;
 

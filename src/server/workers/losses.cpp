@@ -8,7 +8,7 @@
 namespace inspan::server {
 namespace {
 
-// Returns whether that changed the attempt.
+// Notes the loss in the attempt, and returns whether that changed it.
 bool note(Attempt& attempt, const Loss& loss) {
   std::string& cause = loss.kind == Loss::Kind::outputs_deleted ? attempt.outputs_loss : attempt.log_loss;
   return std::exchange(cause, loss.cause) != loss.cause;
@@ -27,7 +27,7 @@ Result<bool> mark_loss(Step& step, const Loss& loss) {
       return is_new;
     }
   }
-  // It may have been replaced earlier in this very step.
+  // The attempt may have been replaced earlier in this very step.
   if (const auto pending = state.pending.attempts.find(key); pending != state.pending.attempts.end())
     return note(pending->second, loss);
   INSPAN_TRY(stored, store::find_attempt(step.db, key));

@@ -16,8 +16,8 @@ struct Loss {
   std::string cause;
 };
 
-// Both are for the engine's thread, and do nothing for a loss that is on record already, or whose run has been pruned.
-// `mark_loss` makes no event, and returns whether the loss is new.
+// Record a loss, on the engine's thread. Both do nothing for a loss that is on record already, or whose run has been
+// pruned. `mark_loss` makes no event, and returns whether the loss is new.
 Result<bool> mark_loss(Step& step, const Loss& loss);
 Result<> announce_loss(Step& step, const Loss& loss);
 

@@ -16,10 +16,11 @@ namespace {
 using store::Area;
 using store::Item;
 
-// This bounds what one step asks of the engine.
+// The batch size bounds what one call asks of the engine.
 constexpr int kAtOnce = 64;
 
-// A log that cannot be deleted is given up, or it would stand in the way of all the others for ever.
+// Deletes a log. A log file that cannot be deleted is skipped with a warning, or it would block all the others for
+// ever.
 Result<> remove_log(const Cleanup& cleanup, const AttemptKey& key) {
   Result<> removed = cleanup.server.store.logs()->remove(key);
   if (removed || cleanup.server.store.is_shared()) return removed;
@@ -36,7 +37,7 @@ Result<> delete_logs(Cleanup& cleanup, const std::vector<Item>& logs, const std:
   return cleanup.announce(std::move(losses)).and_then([&] { return cleanup.settle(logs); });
 }
 
-// The first items that together have at least that size.
+// Returns the first items that together have at least that size.
 std::vector<Item> enough_of(std::vector<Item> items, Bytes size) {
   auto end = items.begin();
   for (; end != items.end() && size > Bytes(); ++end) size -= end->size;
@@ -44,12 +45,13 @@ std::vector<Item> enough_of(std::vector<Item> items, Bytes size) {
   return items;
 }
 
-// Sorts items of history into those that may go and those that something still depends on, and deletes the former.
+// Sorts a batch of history into the items that may be deleted and those that something still depends on, and deletes
+// the former.
 class Pruning {
  public:
   explicit Pruning(Cleanup& cleanup) : cleanup_(cleanup) {}
 
-  // Returns false if it had to leave items that the ledger has yet to take in.
+  // Prunes the items, and returns false if it had to leave some that the ledger has yet to record.
   Result<bool> prune(const std::vector<Item>& items, const std::string& cause) {
     INSPAN_TRY(last_ending, store::last_ending(cleanup_.state));
     INSPAN_TRY(last_event, store::last_event(cleanup_.state));
@@ -93,7 +95,7 @@ class Pruning {
   Result<> sort_run(const Item& item) {
     INSPAN_TRY(run, store::summary_of(cleanup_.state, item.key.run));
     INSPAN_TRY(uses, cleanup_.inventory.uses_by(item.key.run));
-    // It is live again if the state database has been put back to an earlier time.
+    // The run is live again if the state database has been put back to an earlier time.
     if (run && run->state.finished_at) {
       INSPAN_TRY(in_live_array, is_in_live_array(*run));
       const bool has_outputs = !std::ranges::all_of(uses, &store::BundleUse::is_upload);
@@ -148,7 +150,8 @@ class Pruning {
   std::vector<Item> removed_;
   std::vector<Item> postponed_;
   std::vector<store::BundleUse> uses_;
-  std::map<std::pair<std::string, std::string>, std::vector<store::RunSummary>> runs_;  // By project and user.
+  // The runs to delete, by project and user.
+  std::map<std::pair<std::string, std::string>, std::vector<store::RunSummary>> runs_;
 };
 
 }  // namespace

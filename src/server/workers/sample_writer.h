@@ -1,4 +1,4 @@
-// The thread that writes, thins and deletes samples.
+// The thread that writes jobs' samples, downsamples them as they age, and deletes them.
 #pragma once
 
 #include <functional>
@@ -13,12 +13,13 @@
 
 namespace inspan::server {
 
+// The Server owns the writer. Any thread may deliver to it.
 class SampleKeeper {
  public:
   struct Delivery {
     std::string node;
     std::vector<api::SampleBatch> batches;
-    std::function<void()> done;  // called on the keeper's thread
+    std::function<void()> done;  // Is called on the writer's thread, even if the samples could not be written.
   };
 
   SampleKeeper(store::Database samples, store::Database state, store::Keeping keeping, Waiters& waiters);
@@ -28,7 +29,8 @@ class SampleKeeper {
 
   void stop();
 
-  // Samples that cannot be written leave a gap rather than hold up a job's end, which carries its own means and peaks.
+  // Queues samples. Those that cannot be written leave a gap rather than hold up a job's end, which carries its own
+  // means and peaks.
   void deliver(Delivery delivery) { mailbox_.put(std::move(delivery)); }
 
  private:

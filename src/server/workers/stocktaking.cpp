@@ -1,4 +1,4 @@
-// Keeps the inventory up to date with the state database.
+// Keeps the janitor's inventory up to date with the state database.
 #include <algorithm>
 #include <tuple>
 
@@ -13,20 +13,20 @@ using store::Item;
 
 constexpr int kAtOnce = 500;
 
-// A submission that is refused leaves a pin that no run releases.
+// A submission that is refused leaves a pin that no run releases, so such pins time out.
 constexpr Duration kSubmissionTakes = std::chrono::minutes(5);
 
-// So do outputs that a node delivers again after their attempt's end.
+// Outputs that a node delivers again after their attempt's end also leave a pin that nothing releases.
 constexpr Duration kDeliveryTakes = std::chrono::days(1);
 
-// One transaction of the inventory, and what may be let go once that has been committed.
+// One transaction of the inventory, with the logs to close and the pins to release once it has been committed.
 struct Intake {
   Cleanup& cleanup;
   std::vector<AttemptKey> closed;
   std::vector<bundle::Pin> submitted;
 
   Result<> take_run(const store::RunSummary& run) const {
-    // An element has the uploads of what made it.
+    // A child run has its parent's uploads, so they are not recorded again.
     for (const Upload& upload : run.origin.parent || run.state.purged_at ? std::vector<Upload>() : run.origin.uploads)
       INSPAN_CHECK(cleanup.inventory.put(
           store::BundleUse{{run.id}, store::uploads_shelf(run.project), upload.bundle, run.user}));
@@ -103,7 +103,7 @@ Result<> take_stock(Cleanup& cleanup) {
   INSPAN_TRY(run, store::last_run(cleanup.state));
   INSPAN_TRY(ending, store::last_ending(cleanup.state));
   INSPAN_TRY(event, store::last_event(cleanup.state));
-  // The inventory is ahead of a state database that has been put back to an earlier time.
+  // The cursor is clamped, since the inventory is ahead of a state database that has been put back to an earlier time.
   store::Inventory::Cursor cursor{std::min(stored.run, run), std::min(stored.ending, ending),
                                   std::min(stored.event, event)};
   while (cursor != stored || cursor.run < run || cursor.ending < ending || cursor.event < event) {

@@ -30,7 +30,7 @@ Result<std::string> signing_key(const std::string& folder) {
   return os::read_file(path).map([](const std::string& text) { return boost::trim_copy(text); });
 }
 
-// Slack reads < as the start of a link or a mention.
+// Formats an event as one line of text. It is escaped, since Slack reads < as the start of a link or a mention.
 std::string line_of(const Event& event) {
   const std::string subject = event.run ? *event.project + "/" + *event.run : event.node.value_or("cluster");
   std::string line = fmt::format("{} {}: {}", event.kind, subject, event.message);
@@ -79,7 +79,7 @@ std::optional<std::string> Webhook::trouble() const {
 }
 
 bool Webhook::wants(const Event& event) const {
-  // Elements that succeed or are stopped would drown the rest, and the end of what made them follows.
+  // Child runs that succeed or are stopped would drown the other events, and their parent's end is reported anyway.
   const bool is_routine =
       (event.kind == "run.done" || event.kind == "run.terminated") && event.run->find('.') != std::string::npos;
   return !is_routine && has_name(settings().events, event.kind) && os::now() - event.time < kGivenUpAfter &&
@@ -105,7 +105,7 @@ Result<> Webhook::post(const std::vector<Event>& events, const std::stop_token& 
   return response.status / 100 == 2 ? Result<>() : fail(ErrorKind::failed, "it answers {}", response.status);
 }
 
-// Gives whether a message was sent.
+// Posts the next wanted events, and returns whether a message was sent.
 Result<bool> Webhook::announce_some(const std::stop_token& stop) {
   std::vector<Event> wanted;
   std::int64_t seen = told_;

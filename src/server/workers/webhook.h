@@ -1,4 +1,4 @@
-// The thread that announces events to one address: in order, and each at least once.
+// The thread that delivers events to one webhook's address: in order, and each at least once.
 #pragma once
 
 #include <atomic>
@@ -17,21 +17,26 @@ namespace inspan::server {
 
 struct Server;
 
+// One webhook of the settings. It retries with exponential backoff, and drops events that are a day old. The Server
+// owns it.
 class Webhook {
  public:
-  // One for each of the settings'. They start with the events that `db` gets from now on, or where they left off.
+  // Opens each webhook of the settings. A webhook resumes where it left off, and a new one starts with the events that
+  // `db` gets from now on.
   static Result<std::vector<std::unique_ptr<Webhook>>> open_all(Server& server, store::Database& db);
 
-  // Once there is an engine.
+  // Starts the thread. Call it once the engine exists.
   void start();
   void stop() { thread_ = {}; }
 
+  // Wakes the thread, since new events have been committed.
   void on_events();
 
-  // The id of the last event that it has dealt with. Any thread may ask.
+  // Returns the id of the last event that was delivered or skipped. Any thread may call it.
   std::int64_t last_told() const { return told_; }
 
-  // Why its messages are not getting through, if they are not. It does not give the address, which is often a secret.
+  // Returns why messages are not getting through, if they are not. The text leaves out the address, which is often a
+  // secret.
   std::optional<std::string> trouble() const;
 
  private:
@@ -46,6 +51,7 @@ class Webhook {
   void run(const std::stop_token& stop);
 
   Server& server_;
+  // The webhook's index in the settings.
   std::size_t place_;
   store::Database state_;
   std::string key_;

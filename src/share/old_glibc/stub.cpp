@@ -1,5 +1,6 @@
-// Before glibc 2.34 these were in libdl and libpthread, and its loader insists on finding each where the linker did.
-// So the library is linked against stubs of those two, as if it were built there. The stubs are not installed.
+// Stubs of libdl and libpthread. Before glibc 2.34 these functions were in those two libraries, and its loader insists
+// on finding each where the linker did. So the share library is linked against the stubs, as if it were built with such
+// a glibc. The stubs are not installed.
 extern "C" {
 #ifdef INSPAN_STUB_dl
 void dladdr() {}

@@ -49,7 +49,7 @@ void declare(CLI::App& app, const Option& option) {
 }
 
 Error unknown(std::string_view what, const std::string& typed, const Words& known, const std::string& path) {
-  // --mem is short for --memory, and two slips away from --yes.
+  // A prefix beats the edit distance: --mem is short for --memory, though it is only two typos away from --yes.
   const auto longer =
       std::ranges::find_if(known, [&](const std::string& each) { return typed.size() > 3 && each.starts_with(typed); });
   const auto meant = longer != known.end() ? *longer : nearest(typed, known);
@@ -71,7 +71,7 @@ Error unknown_word(const Command& command, const std::string& word, const std::s
   return unknown(command.commands.empty() ? "unexpected argument" : "unknown command", word, known, path);
 }
 
-// Gives false when it has printed the help or the version instead.
+// Parses the words into the options' targets. Returns false if it has printed the help or the version instead.
 Result<bool> parse(const Command& command, const std::string& path, Words words) {
   CLI::App app(command.summary, path);
   app.allow_extras()->prefix_command(command.rest != nullptr)->footer(command.examples);
@@ -107,7 +107,7 @@ Result<bool> parse(const Command& command, const std::string& path, Words words)
   } catch (const CLI::ParseError& error) {
     refused = {ErrorKind::invalid, fmt::format("{}; see `{} --help`", printable(error.what()), path)};
   }
-  // A misspelt flag is the likelier cause of whatever else is wrong.
+  // An unknown word is reported first, since a misspelt flag is the likelier cause of any other error.
   Words extra = app.remaining();
   if (!extra.empty() && (command.rest == nullptr || command.rest_needs_dashes || extra.front().starts_with('-'))) {
     return fail(unknown_word(command, extra.front(), path));
@@ -125,7 +125,7 @@ Result<bool> parse(const Command& command, const std::string& path, Words words)
   return static_cast<bool>(command.run);
 }
 
-// An error in a file begins with FILE:LINE, where an editor looks for it.
+// Returns whether a message begins with FILE:LINE. Such a message gets no prefix, so that an editor can find the line.
 bool names_a_line(const std::string& message) {
   const std::size_t end = message.find(": ");
   const std::size_t colon = end == std::string::npos ? end : message.find_last_not_of("0123456789", end - 1);

@@ -1,4 +1,4 @@
-// Command lines, declared as data. Parsing, help and shell completion all work from the declaration.
+// Command lines, declared as data. Parsing, help, man pages and shell completion all work from the same declaration.
 #pragma once
 
 #include <cstdint>
@@ -12,12 +12,14 @@
 
 namespace inspan::flags {
 
+// What shell completion suggests for an option's value.
 enum class Offers : std::uint8_t { nothing, files, runs };
 
+// A flag or a positional argument. The parser stores its value through `target`, which must outlive the parsing.
 struct Option {
-  std::string names;  // "-n,--name", or "RUN" for a positional argument
+  std::string names;  // "-n,--name" for a flag, or "RUN" for a positional argument.
   std::variant<bool*, std::string*, std::optional<std::string>*, std::optional<int>*, std::vector<std::string>*> target;
-  std::string value;  // what the help calls it
+  std::string value;  // The placeholder for the value in the help, such as FILE.
   std::string help;
   bool required = false;
   Offers offers = Offers::nothing;
@@ -25,6 +27,7 @@ struct Option {
   bool positional() const { return !names.starts_with('-'); }
 };
 
+// The exit codes of a command that has failed.
 inline constexpr int kFailure = 1;
 inline constexpr int kBadInput = 2;
 
@@ -37,18 +40,18 @@ struct Command {
   std::string summary;
   std::string examples;
   std::vector<Option> options;
-  std::function<Result<int>()> run;          // gives the exit code; a group of commands may have none
-  std::vector<std::string>* rest = nullptr;  // takes what follows `--` or the first plain word, untouched
+  std::function<Result<int>()> run;  // Returns the exit code. A group of subcommands may have no function.
+  std::vector<std::string>* rest = nullptr;  // Receives, unparsed, what follows `--` or the first plain word.
   std::string rest_name = "COMMAND [ARGUMENTS]";
   bool rest_needs_dashes = false;
   int failure_code = kFailure;
   std::vector<Command> commands;
 };
 
-// Runs the command that the arguments name, prints its error if any, and gives the exit code.
+// Runs the command that the arguments name, prints its error if it fails, and returns the exit code.
 int run(const Command& program, const std::vector<std::string>& arguments);
 
-// "-n,--name" as its two names.
+// Splits "-n,--name" into its two names.
 std::vector<std::string> names_of(const Option& option);
 
 }  // namespace inspan::flags

@@ -9,12 +9,13 @@
 
 namespace inspan::flags {
 
-// What a node offers, as typed.
+// The --cpus and --memory flags as typed. They say how much of its machine a node offers to jobs.
 struct OfferFlags {
   std::optional<std::string> cpus;
   std::optional<std::string> memory;
 };
 
+// The parsed values of those flags. An absent amount means all that the machine has.
 struct Offer {
   std::optional<Millicores> cpus;
   std::optional<Bytes> memory;
@@ -28,7 +29,7 @@ struct ServerFlags {
   bool detach = false;
   std::optional<std::string> database;
   bool stepped_down = false;
-  std::optional<std::string> backup;  // its folder
+  std::optional<std::string> backup;  // The backup's folder.
   bool in_place = false;
 };
 
@@ -58,7 +59,7 @@ struct AgentFlags {
   std::optional<int> parent;
 };
 
-// With `backup`, `restore` and `migrate`.
+// Returns the server's command, with the subcommands `backup`, `restore` and `migrate`.
 Command server_command(ServerFlags& flags);
 Command agent_command(AgentFlags& flags);
 

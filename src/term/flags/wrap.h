@@ -1,4 +1,4 @@
-// Breaking long lines between words, where a terminal would break them anywhere.
+// Word wrapping, which breaks a long line between words where a terminal would break it anywhere.
 #pragma once
 
 #include <string>
@@ -6,7 +6,8 @@
 
 namespace inspan::flags {
 
-// `line` has no line feed. Those after the first begin with `indent` spaces, and a word too long for one stays whole.
+// Wraps `line`, which must have no line feed. Each line after the first begins with `indent` spaces. A word that is too
+// long for one line stays whole.
 std::string wrapped(std::string_view line, std::size_t width, std::size_t indent);
 
 }  // namespace inspan::flags

@@ -1,4 +1,4 @@
-// What the commands for users, projects, tokens, secrets and nodes share.
+// Helpers that the commands for users, projects, tokens, secrets and nodes share.
 #pragma once
 
 #include <functional>
@@ -10,7 +10,7 @@
 
 namespace inspan::cli {
 
-// Has the command connect and then call `act`, which prints what it did.
+// Makes the command open a client and then call `act`, which prints what it did.
 template <class Given>
 flags::Command connected(flags::Command command, const std::shared_ptr<Given>& given,
                          Result<> (*act)(Client&, const Given&)) {
@@ -29,10 +29,10 @@ inline flags::Option project_option(Common& given) {
   return {"--project", &given.project, "NAME", "The project (default: INSPAN_PROJECT, or your first)"};
 }
 
-// A group of commands that by itself, or with `list`, lists.
+// Returns a group of commands whose default action is `list`, which is also its first subcommand.
 flags::Command listing(flags::Command list, std::vector<flags::Command> others);
 
-// Prints the JSON, or else the table with a row for each item.
+// Prints the items as JSON, or else as a table with a row for each.
 template <class Item, class RowOf>
 Result<> print_list(const Result<std::vector<Item>>& items, const Common& given, std::vector<Column> columns,
                     RowOf row_of) {
@@ -44,16 +44,16 @@ Result<> print_list(const Result<std::vector<Item>>& items, const Common& given,
   });
 }
 
-// Prints the sentence once the call has succeeded.
+// Prints the sentence if the call has succeeded.
 Result<> done(const Result<api::None>& call, const std::string& sentence);
 
-// Only the token goes to standard output, so that a script can take it.
+// Prints a new token. Only the token itself goes to standard output, so that a script can capture it.
 void print_token(const api::NewToken& token, const Common& given, const std::string& how_to_use);
 
 Result<Role> role_named(const std::optional<std::string>& typed);
 std::string role_text(Role role);
 Result<std::optional<bool>> yes_or_no(std::string_view flag, const std::optional<std::string>& typed);
-Result<Time> moment_of(std::string_view flag, const std::string& typed);  // an age, a date or a time
+Result<Time> moment_of(std::string_view flag, const std::string& typed);  // Takes an age, a date or a time.
 Result<std::optional<Duration>> duration_flag(std::string_view flag, const std::optional<std::string>& typed);
 
 }  // namespace inspan::cli

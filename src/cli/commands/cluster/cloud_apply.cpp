@@ -41,7 +41,7 @@ std::string plan_text(const CloudFleet& fleet, const api::FleetPlan& plan) {
          (more > 0 ? "and " + counted(more, "more type") + "\n" : "") + "\n";
 }
 
-// Until it is neither being made nor being deleted. Absent once it is gone.
+// Polls until the volume is neither being made nor being deleted. Returns nothing once it is gone.
 Result<std::optional<api::VolumeView>> await_volume(Client& client, const std::string& name) {
   for (std::optional<std::string> said;; client.sleep(std::chrono::milliseconds(200))) {
     INSPAN_TRY(volumes, client.call(api::kVolumes));

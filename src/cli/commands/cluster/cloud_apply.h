@@ -1,4 +1,5 @@
-// Applies and deletes fleets that rent their machines, and volumes. Each gives the exit code.
+// Applies and deletes fleets that rent their machines, and volumes. A function that returns a number returns the exit
+// code.
 #pragma once
 
 #include "client/client.h"

@@ -1,4 +1,4 @@
-// `inspan server`, `agent`, `doctor` and `simulate`, which become their own programs so that the CLI stays light.
+// `inspan server`, `agent`, `doctor` and `simulate`. Each execs another program, so that the CLI stays small.
 #include "term/flags/daemons.h"
 
 #include <poll.h>
@@ -16,6 +16,7 @@
 namespace inspan::cli {
 namespace {
 
+// Returns a command that checks its flags here, and then execs `program` with the same arguments.
 template <class Flags>
 flags::Command handed_to(std::string_view program, flags::Command (*declare)(Flags&), std::vector<std::string> argv) {
   const auto given = std::make_shared<Flags>();

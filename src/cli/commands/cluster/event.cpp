@@ -1,3 +1,4 @@
+// `inspan event` lists the event log, and can follow it.
 #include "cli/commands/cluster/admin.h"
 
 namespace inspan::cli {
@@ -10,7 +11,7 @@ struct Given : Common {
   bool watch = false;
 };
 
-// Not a table, since lines that come later must line up too.
+// Formats an event with fixed widths and not as a table, since lines that come later must line up too.
 std::string line_of(const Event& event) {
   const std::string subject = event.run.value_or(event.node.value_or(event.project.value_or("cluster")));
   return fmt::format("{}  {:<15} {}: {}{}\n", painted(local_time(event.time), Colour::dim), event.kind,

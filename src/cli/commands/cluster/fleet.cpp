@@ -1,3 +1,4 @@
+// `inspan fleet` lists fleets and their nodes, and deletes or resumes a fleet that rents its machines.
 #include <algorithm>
 
 #include "base/text/text.h"

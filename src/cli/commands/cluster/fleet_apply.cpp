@@ -20,17 +20,18 @@ namespace {
 constexpr std::size_t kHostsAtOnce = 16;
 constexpr Duration kTimeToConnect = std::chrono::minutes(1);
 
+// The plan for one host, and its outcome.
 struct HostWork {
   api::FleetHost host;
-  const SshHost* wanted = nullptr;  // absent for one that the file no longer lists
-  bool known = false;               // from an earlier apply
+  const SshHost* wanted = nullptr;  // Null for a host that the file no longer lists.
+  bool known = false;  // An earlier apply recorded this host.
   bool connected = false;
   bool started = false;
   bool forgotten = false;
   Result<std::string> outcome;
 };
 
-// The host's name as the file gives it, so that it stays the same when others are added or removed.
+// Derives a node's name from the host's name and port, so that it stays the same when other hosts are added or removed.
 std::string node_name(const SshHost& host) {
   std::string name = boost::to_lower_copy(host.login.hostname);
   std::ranges::replace_if(
@@ -103,14 +104,15 @@ Result<std::string> install(const FleetSpec& fleet, HostWork& work, const api::N
   return (work.known ? "updated" : "added") + rights;
 }
 
-// Its token is revoked by now, so an agent that cannot be reached does no harm.
+// Removes the agent from a host. Its token is revoked by now, so an agent that cannot be reached does no harm.
 std::string uninstall(const api::FleetHost& host) {
   const Result<> removed =
       ssh::Installation::inspect({host.login, host.proxy_jump}, host.node).and_then(&ssh::Installation::remove);
   return removed ? "removed" : "removed from the cluster, but its files are left: " + removed.error().message;
 }
 
-// Drained first, so that one that is busy now can be removed by applying again later.
+// Removes a node from the cluster. It is drained first, so that a node that is busy now can be removed by applying
+// again later.
 void release(Client& client, HostWork& work) {
   std::ignore = client.call(api::kDrainNode, {work.host.node});
   const auto removed = client.call(api::kRemoveNode, {work.host.node});
@@ -151,7 +153,7 @@ Result<> await_agents(Client& client, const std::string& fleet, std::vector<Host
 
 Result<> carry_out(Client& client, const FleetSpec& fleet, std::vector<HostWork>& work) {
   INSPAN_TRY(digest, ssh::digest_of_programs());
-  // Before any host is touched, so that one that is left half done is still known.
+  // The list is saved before any host is touched, so that a host that is left half done is still known.
   INSPAN_CHECK(record(client, fleet.name, work));
   INSPAN_TRY(join, client.call(api::kJoinToken, {}, {fleet.name, std::chrono::hours(2)}));
   for (HostWork& each : work) {

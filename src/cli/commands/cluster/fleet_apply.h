@@ -1,4 +1,4 @@
-// Makes a fleet's hosts what its file says.
+// Applies the file of an SSH fleet, by installing, updating and removing the agents on its hosts.
 #pragma once
 
 #include "client/client.h"
@@ -7,7 +7,7 @@
 
 namespace inspan::cli {
 
-// Shows the plan, asks, works on all hosts at once, and gives the exit code. A fleet with no hosts is deleted.
+// Shows the plan, asks, changes the hosts in parallel, and returns the exit code. A fleet with no hosts is deleted.
 Result<int> apply_fleet(Client& client, const FleetSpec& fleet, const Asking& asking);
 
 }  // namespace inspan::cli

@@ -1,4 +1,4 @@
-// `inspan login` and `inspan context`.
+// `inspan login` saves a login, and `inspan context` lists logins and switches between them.
 #include <algorithm>
 
 #include "base/json/text.h"

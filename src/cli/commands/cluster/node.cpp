@@ -1,3 +1,4 @@
+// `inspan node` makes join tokens, and drains, resumes, resets, prices and removes nodes.
 #include <thread>
 #include <utility>
 
@@ -44,7 +45,7 @@ Result<> resume(Client& client, const Given& given) {
   return done(client.call(api::kResumeNode, {given.name}), given.name + " takes work again");
 }
 
-// Follows the reset to its end, and shows each step.
+// Orders a reset, polls it to its end, and shows each step.
 Result<> reset(Client& client, const Given& given) {
   constexpr Duration kFirstInterval{50};
   constexpr Duration kMaxInterval{1000};
@@ -78,7 +79,7 @@ Result<> reset(Client& client, const Given& given) {
   return {};
 }
 
-// The name is a node's, or else a fleet's.
+// Returns the node of that name, or else all nodes of the fleet of that name.
 Result<std::vector<api::NodeView>> nodes_named(Client& client, const std::string& name) {
   INSPAN_TRY(cluster, client.call(api::kClusterState));
   const bool is_node = std::ranges::count(cluster.nodes, name, &api::NodeView::name) > 0;

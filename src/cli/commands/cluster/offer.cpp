@@ -1,3 +1,4 @@
+// `inspan offer` lists free capacity and machines for rent, from the server or straight from catalogs.
 #include <algorithm>
 #include <future>
 
@@ -46,7 +47,7 @@ Result<api::OfferQuery> query_of(const Given& given) {
   return query;
 }
 
-// A folder stands for the CSV files in it and below.
+// Returns the catalogs that the command line names. A folder stands for all CSV files in it and below it.
 Result<std::vector<std::string>> sources_of(const Given& given) {
   std::vector<std::string> sources;
   for (const std::vector<std::string>* typed : {&given.catalogs, &given.more_catalogs}) {

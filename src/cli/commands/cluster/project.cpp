@@ -1,3 +1,4 @@
+// `inspan project` lists and manages projects and their members.
 #include "base/text/text.h"
 #include "cli/commands/cluster/admin.h"
 

@@ -1,4 +1,4 @@
-// `inspan apply` and `inspan delete` for project files.
+// Carries out `inspan apply` and `inspan delete` for project files.
 #pragma once
 
 #include "client/client.h"

@@ -1,3 +1,4 @@
+// `inspan server resume` shows how the nodes differ from a restored backup, and ends the pause.
 #include <algorithm>
 
 #include "base/os/system.h"
@@ -18,7 +19,7 @@ struct Given : Asking {
 std::vector<std::string> jobs_of(const api::NodeDifference& node, api::Resolution wanted, bool kills) {
   std::vector<std::string> names;
   for (std::size_t i = 0; i < node.unknown.size(); ++i) {
-    // An older server has no such list, and kills them all.
+    // An older server sends no `jobs`, and kills all unknown attempts.
     const bool is_listed = i < node.jobs.size();
     if ((is_listed && !kills ? node.jobs[i].resolution : api::Resolution::killed) == wanted)
       names.push_back(node.unknown[i] + (is_listed && node.jobs[i].ended ? ", which has ended" : ""));

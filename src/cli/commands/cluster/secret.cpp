@@ -1,3 +1,4 @@
+// `inspan secret` lists, sets and deletes a project's secrets.
 #include "base/text/masking.h"
 #include "cli/commands/cluster/admin.h"
 

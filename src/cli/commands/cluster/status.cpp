@@ -1,3 +1,4 @@
+// `inspan status` shows the nodes, what is free on them, and what is waiting.
 #include "base/text/text.h"
 #include "cli/commands.h"
 #include "cli/views/agent_version.h"

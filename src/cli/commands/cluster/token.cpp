@@ -1,3 +1,4 @@
+// `inspan token` lists, creates and revokes tokens.
 #include "cli/commands/cluster/admin.h"
 #include "protocol/api/token_text.h"
 

@@ -1,3 +1,4 @@
+// `inspan top` is a live view of every GPU and the jobs on it.
 #include <unistd.h>
 
 #include <algorithm>
@@ -19,7 +20,7 @@ struct Given : Common {
   bool once = false;
 };
 
-// Solid for what is used, shaded for what is granted beside that, and dotted for the rest.
+// Draws a GPU's bar: solid for what is used, shaded for what is granted but not used, and dotted for the rest.
 std::string bar_of(const api::GpuNow& gpu) {
   constexpr int kCells = 10;
   double granted = 0;
@@ -36,7 +37,8 @@ std::string percent_text(std::optional<int> percent) {
   return percent ? fmt::format("{}%", *percent) : kUnknown;
 }
 
-// A cell is not bound to GPUs until it is used, so which of a node's are held cannot be said.
+// Labels a GPU that has no job. A guaranteed cell is not bound to GPUs until it is used, so nobody can say which of a
+// node's GPUs are the held ones.
 const char* spare_text(const api::NodeNow& node) {
   if (node.status == NodeStatus::draining) return "draining";
   if (node.status == NodeStatus::unhealthy) return "unhealthy";
@@ -47,7 +49,8 @@ const char* spare_text(const api::NodeNow& node) {
 // How many of a GPU's own figures the terminal has room for.
 enum class Detail : std::uint8_t { sm_only, with_power, all };
 
-// A figure that the GPU does not give is blank, so a column that no GPU fills is left out.
+// Returns a GPU's own figures. A figure that the GPU does not report is blank, so a column that no GPU fills is left
+// out.
 std::vector<Cell> activity_cells(const api::GpuNow& gpu, Detail detail) {
   const auto text = [&](std::optional<double> value, const char* unit, Detail least) {
     return value && detail >= least ? fmt::format("{:.0f}{}", *value, unit) : "";
@@ -117,7 +120,8 @@ Table table_of(const api::Overview& view, Detail detail) {
   return table;
 }
 
-// Explains the table's NOTE column. It goes above the table, whose end a terminal may have no room for.
+// Explains the table's NOTE column. The text goes above the table, since a terminal may have no room for the table's
+// end.
 std::string notes_text(const api::Overview& view) {
   int low_sm = 0;
   std::map<std::string, int> whole_only;

@@ -59,7 +59,7 @@ Result<> print_jobs(Client& client, const std::optional<std::string>& project) {
   return {};
 }
 
-// A node with several models is given as one with as many of its first.
+// Prints the nodes. A node with several models of GPU is written as if all its GPUs were of the first one's model.
 Result<> print_nodes(Client& client) {
   INSPAN_TRY(state, client.call(api::kClusterState));
   print("sn,cpu_milli,memory_mib,gpu,model,gpu_memory_mib,linked,rack\n");

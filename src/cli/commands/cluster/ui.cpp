@@ -1,3 +1,4 @@
+// `inspan ui` opens the web page, logged in with a one-time ticket.
 #include "base/os/home.h"
 #include "base/os/process.h"
 #include "base/os/system.h"
@@ -11,7 +12,7 @@ struct Given : Common {
   bool print = false;
 };
 
-// Through a file of the user's own, since others can read a program's arguments.
+// Opens the link through a redirect in a private file, since other users can read a program's arguments.
 Result<> open_in_browser(const std::string& link) {
   const std::optional<std::string> browser = os::variable("BROWSER");
   if (!browser && !os::variable("DISPLAY") && !os::variable("WAYLAND_DISPLAY"))

@@ -1,3 +1,4 @@
+// `inspan usage` shows what is requested, granted and used, either now or over a period.
 #include "protocol/api/usage.h"
 
 #include <boost/describe/enum_from_string.hpp>

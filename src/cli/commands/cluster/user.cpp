@@ -1,3 +1,4 @@
+// `inspan user` lists, adds, changes, disables and removes users.
 #include <algorithm>
 
 #include "base/text/text.h"

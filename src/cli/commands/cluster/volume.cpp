@@ -1,3 +1,4 @@
+// `inspan volume` lists and deletes a project's volumes.
 #include "cli/commands/cluster/admin.h"
 #include "cli/commands/cluster/cloud_apply.h"
 #include "protocol/api/renting.h"

@@ -1,3 +1,4 @@
+// `inspan apply` reads a file of any kind, shows the plan, asks, and carries the plan out.
 #include <csignal>
 
 #include "cli/commands.h"
@@ -35,7 +36,7 @@ Result<> stop_and_wait(Client& client, const std::string& name) {
   return wait_until_over(client, std::move(stopping)).map([](const api::RunView& /*unused*/) {});
 }
 
-// Absent unless it is to go ahead.
+// Shows the plan and asks. Returns the plan only if the submission is to go ahead.
 Result<std::optional<api::Plan>> plan_and_ask(Client& client, const Given& given, const RunSpec& spec,
                                               const std::vector<Upload>& uploads) {
   INSPAN_TRY(plan, client.call(api::kPlan, {.restart = given.restart}, configuration_of(spec, uploads)));
@@ -54,7 +55,7 @@ Result<std::optional<api::Plan>> plan_and_ask(Client& client, const Given& given
 
 Result<int> stay_with(Client& client, api::RunView run, bool json) {
   if (run.service) return await_rollout(client, std::move(run), json);
-  // What keeps it from starting, and an interrupt, are for the rest to tell.
+  // A failure to start and an interrupt are ignored here, since `attach` reports them.
   if (const auto started = run.environment ? wait_until_started(client, run, 0) : fail(Error())) {
     if (const Result<> set_up = set_up_ssh(*started); !set_up) note(set_up.error().message);
   }
@@ -68,8 +69,8 @@ Result<int> apply_task(const Given& given, RunSpec from_file, Gitignored gitigno
   INSPAN_CHECK(check_sources(spec));
   note_batch_directives(spec);
   INSPAN_TRY(client, Client::open(given.project));
-  // Whether a live run would change depends on its files. They also go before a run that this replaces is stopped, in
-  // case they cannot be sent.
+  // If a live run has this name, the files are uploaded before the plan, since they decide whether that run would
+  // change. In any case they are uploaded before a replaced run is stopped, in case they cannot be sent.
   const auto namesake =
       spec.name && !given.force ? client->call(api::kShowRun, {.run = *spec.name}, {}, {.quiet = true}) : fail(Error());
   const bool may_update = namesake && !is_final(namesake->status);
@@ -88,7 +89,8 @@ Result<int> apply_task(const Given& given, RunSpec from_file, Gitignored gitigno
   return 0;
 }
 
-// Only an attached apply has a job's exit code to keep its own failures apart from.
+// Applies the file. Only an attached apply exits with the job's code, so only then do its own failures need
+// `kCouldNotRun`.
 Result<int> apply(const Given& given) {
   INSPAN_TRY(file, given.file ? *given.file : config::find_task_file());
   Result<config::Configuration> read = config::read_configuration(file, given.profile);

@@ -1,3 +1,4 @@
+// `inspan attach` forwards a job's ports, can follow its output, and sets up SSH for a dev environment.
 #include <unistd.h>
 
 #include <algorithm>
@@ -24,7 +25,7 @@ struct Given : Common {
   bool logs = false;
 };
 
-// The flags change the declared ports just as they would have at submission.
+// Applies the -p flags to the declared ports, just as they would have been applied at submission.
 Result<std::vector<Port>> with_flags(const std::vector<Port>& declared, const std::vector<std::string>& flags) {
   RunSpec spec{.argv = {"true"}};
   spec.ports = declared;

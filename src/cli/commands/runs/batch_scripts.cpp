@@ -24,7 +24,7 @@ constexpr std::size_t kMaxHeaderSize = 64UL * 1024;
 constexpr std::size_t kMaxScripts = 100;
 constexpr std::size_t kMaxOptionsNamed = 12;
 
-// Programs that run a script, or another program, which they are given.
+// Returns whether the word names a program that runs a script, or another program, given as its argument.
 bool is_launcher(std::string_view word) {
   constexpr auto kLaunchers =
       std::to_array<std::string_view>({"sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "source", ".", "perl",
@@ -40,7 +40,7 @@ void add_script_of_command(const Words& words, std::set<std::string>& scripts) {
   for (const std::string& word : words) {
     launched |= is_launcher(word);
     if (is_launcher(word) || word.starts_with('-')) continue;
-    // As in `sh -c LINE`. A script's name may have spaces too.
+    // A word with spaces may be a command line, as in `sh -c LINE`. It may be a script's name too, so both are tried.
     if (launched && word.find_first_of(" \n") != std::string::npos) add_scripts_of_lines(word, scripts);
     if (contains(word, "=")) continue;
     if (scripts.size() < kMaxScripts && (launched || contains(word, "/"))) scripts.insert(word);
@@ -54,7 +54,7 @@ void add_scripts_of_lines(std::string text, std::set<std::string>& scripts) {
     add_script_of_command(importing::words_before_comment(line), scripts);
 }
 
-// Where on this machine the file that the job knows by that path may be.
+// Returns the paths on this machine at which the file that the job knows as `script` may be.
 std::vector<std::string> local_paths_of(const std::string& script, const RunSpec& spec) {
   namespace fs = std::filesystem;
   std::vector<std::string> paths;

@@ -8,10 +8,10 @@
 
 namespace inspan::cli {
 
-// Looks at the run's commands, and at the scripts on this machine that they start.
+// Warns of directives in the run's commands, and in the scripts on this machine that those commands start.
 void note_batch_directives(const RunSpec& spec);
 
-// Fails, with the command to use instead, if a file that should be a task's is such a script.
+// Fails, and suggests the command to use instead, if a file that should be a task file is such a script.
 Result<> refuse_batch_script(const std::string& path);
 
 }  // namespace inspan::cli

@@ -1,3 +1,4 @@
+// `inspan cp` lists a run's saved outputs, or copies them to this machine.
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -39,8 +40,8 @@ Result<> select(Entries& entries, const std::string& name, const std::string& ru
   return {};
 }
 
-// As cp does: into a folder that exists, or else under the destination's own name. Gives the folder that the entries'
-// paths are now relative to.
+// Rewrites the entries' paths for the destination as cp does: into a folder that exists, or else under the
+// destination's own name. Returns the folder that the paths are now relative to.
 std::string aim(Entries& entries, const std::string& name, const std::string& destination) {
   std::error_code code;
   const bool into = destination.ends_with('/') || std::filesystem::is_directory(destination, code);

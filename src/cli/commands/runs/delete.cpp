@@ -1,3 +1,4 @@
+// `inspan delete` undoes what applying a file did.
 #include "cli/commands.h"
 #include "cli/commands/cluster/cloud_apply.h"
 #include "cli/commands/cluster/fleet_apply.h"

@@ -23,7 +23,7 @@ Result<int> exec(const Given& given) {
   if (given.terminal && given.no_terminal) return fail(ErrorKind::invalid, "give -t or -T, not both");
   INSPAN_TRY(client, Client::open(given.project));
   INSPAN_TRY(run, client->call(api::kShowRun, {.run = given.run}));
-  // A refusal should not wait for the run to start.
+  // A trial connection makes a refusal come now, and not only after the run has started.
   if (run.status == Status::pending) INSPAN_CHECK(client->upgrade(api::kSessions, {.run = std::to_string(run.id)}));
   const bool on_terminal = is_terminal(STDIN_FILENO) && is_terminal(STDOUT_FILENO);
   return exec_in(*client, std::move(run), given.job.value_or(0),

@@ -1,3 +1,4 @@
+// `inspan import` converts a file of dstack, HiveD or OpenPAI into one of inspan's.
 #include "config/import/import.h"
 
 #include "base/json/text.h"

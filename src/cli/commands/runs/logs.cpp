@@ -1,3 +1,4 @@
+// `inspan logs` prints a job's output, and can follow it.
 #include <array>
 #include <map>
 
@@ -19,7 +20,8 @@ struct Given : Common {
   std::optional<int> attempt;
 };
 
-// JSON holds only UTF-8, and a frame can end in the middle of a character.
+// Prints log frames as JSON Lines. JSON holds only UTF-8, and a frame can end in the middle of a character, so an
+// incomplete character is kept for the next frame.
 class JsonLines {
  public:
   void add(const logs::Frame& frame, int attempt) {

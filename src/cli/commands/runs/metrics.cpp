@@ -1,3 +1,4 @@
+// `inspan metrics` shows a run's CPU, memory and GPU use against its grant.
 #include "base/os/system.h"
 #include "cli/commands.h"
 #include "cli/views/metrics_view.h"

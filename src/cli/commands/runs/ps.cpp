@@ -1,3 +1,4 @@
+// `inspan ps` lists runs.
 #include <algorithm>
 #include <set>
 

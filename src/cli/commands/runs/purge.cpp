@@ -18,7 +18,7 @@ struct Given : Common {
   bool yes = false;
 };
 
-// The server takes a run's elements a page at a time.
+// Purges a run with all of its child runs, which the server takes a page at a time.
 Result<api::Purged> purge_whole(Client& client, RunId id) {
   api::Purged whole{.next = 0};
   while (whole.next) {

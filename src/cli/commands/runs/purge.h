@@ -1,4 +1,4 @@
-// `inspan purge`, which deletes finished runs' logs, files and working folders.
+// `inspan purge` deletes finished runs' logs, files and working folders.
 #pragma once
 
 #include "term/flags/command.h"

@@ -12,7 +12,7 @@
 namespace inspan::cli {
 namespace {
 
-// With the end of what the replica that failed wrote, which is mostly the whole story.
+// Reports a failed rollout, with the end of the failed replica's output, which usually shows the cause.
 Result<int> report_failure(Client& client, const api::RunView& run) {
   INSPAN_TRY(failed, client.call(api::kListRuns, {.limit = 1, .of = std::to_string(run.id), .status = Status::failed}));
   if (!failed.empty()) {
@@ -24,7 +24,7 @@ Result<int> report_failure(Client& client, const api::RunView& run) {
   return exit_code_of(run);
 }
 
-// A wait that counts down is no news.
+// Returns the run's reason without the countdown to its next retry, which would otherwise be printed at every change.
 std::string news_of(const api::RunView& run) {
   const std::string news = run.reason.value_or("");
   return news.substr(0, news.find("; trying again in"));

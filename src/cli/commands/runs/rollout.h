@@ -1,4 +1,4 @@
-// Stays with a service that has been applied, until its version serves or has been given up.
+// Waits for the rollout of a service that has been applied, until the new version serves or has been abandoned.
 #pragma once
 
 #include "client/client.h"

@@ -1,3 +1,4 @@
+// `inspan run` submits a command as a job, follows its output, and exits with its code.
 #include <csignal>
 
 #include "base/net/link.h"
@@ -23,11 +24,12 @@ struct Given : Common {
   bool yes = false;
 };
 
-// The command is a session, and the job only holds the grant. The run ends as the command does.
+// Carries out --pty. The command runs as a session, and the job itself only holds the grant. The run ends when the
+// command does, with the same code.
 Result<int> use_terminal(Client& client, const api::RunView& run, const std::vector<std::string>& argv) {
   const std::string id = std::to_string(run.id);
   const std::shared_ptr<void> forwarding = forward_own_ports(run);
-  // So that the server gives the grant back if we are killed or cut off.
+  // The server aborts the run when this link closes, so the grant is given back if this program is killed or cut off.
   std::shared_ptr<net::Link> lifeline;
   const Result<SessionEnd> end =
       client.upgrade(api::kSessions, {.run = id, .purpose = api::Purpose::lifeline})
@@ -69,7 +71,7 @@ Result<int> run(const Given& given) {
   INSPAN_TRY(spec, config::with_flags(std::move(base), given.task, callers_variable));
   note_batch_directives(spec);
   INSPAN_TRY(client, Client::open(given.project));
-  // From before the submission, so that no interrupt can leave a job behind.
+  // Signals are caught from before the submission, so that no interrupt can leave a job behind.
   if (!given.detach) client->catch_signals({SIGINT, SIGTERM});
   INSPAN_TRY(submitted, submit_or_ask(*client, configuration_of(spec, {}), given.yes));
   if (given.pty) return use_terminal(*client, submitted, given.argv);

@@ -1,3 +1,4 @@
+// `inspan show` prints one run: its status, its attempts, and what it requested, was granted and used.
 #include <sstream>
 
 #include "base/os/system.h"

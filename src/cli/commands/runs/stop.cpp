@@ -1,3 +1,4 @@
+// `inspan stop` stops runs, and waits until their processes are gone.
 #include <unistd.h>
 
 #include <algorithm>

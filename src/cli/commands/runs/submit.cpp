@@ -31,7 +31,8 @@ Result<> stop(Client& client, const api::RunView& run, bool abort) {
   return client.call(api::kStop, {.run = std::to_string(run.id)}, {abort}).map([](const api::RunView& /*unused*/) {});
 }
 
-// Gives false to leave the run as it is.
+// Stops the run at the first interrupt, and kills it at the second. Returns false if the CLI should exit and leave the
+// run as it is.
 Result<bool> react(Client& client, const api::RunView& run, OnInterrupt policy, int earlier_signals) {
   if (earlier_signals == 0 && policy == OnInterrupt::ask) {
     const bool stop_it =
@@ -158,7 +159,7 @@ Result<int> attach(Client& client, api::RunView run, OnInterrupt on_interrupt, b
   if (over.status == Status::failed && over.jobs.size() > 1)
     note(fmt::format("that was job 0's output; `inspan logs {} --job N` has the others'", over.name));
   for (const std::string& advice : over.advice) note(over.name + " " + advice);
-  // A file or a pipe that lacks part of the output must not pass for whole.
+  // A file or a pipe that lacks part of the output must not be taken for complete.
   if (has_gap && !json && exit_code_of(over) == 0 && !is_terminal(STDOUT_FILENO)) {
     return fail(ErrorKind::failed, "{} succeeded, but its output came faster than it was read, and part is missing",
                 over.name);

@@ -1,4 +1,4 @@
-// What `run` and `apply` share: flags for a task, submitting it, and staying with it.
+// What `inspan run` and `inspan apply` share: the flags for a task, submitting it, and following it to its end.
 #pragma once
 
 #include <cstdint>
@@ -12,20 +12,21 @@ namespace inspan::cli {
 
 std::vector<flags::Option> task_options(config::TaskFlags& task, config::ProfileChoice& profile);
 
+// Returns the flags that restrict which machines may be rented.
 std::vector<flags::Option> sourcing_options(config::TaskFlags& task);
 
-// For variables that `env` names without a value.
+// Reads a variable of this process, for the variables that `env` names without a value.
 std::optional<std::string> callers_variable(const std::string& name);
 
-// A host job's has the caller's environment, folder and umask.
+// Builds the body of a submission. For a host job, it includes this process's environment, folder and umask.
 api::Configuration configuration_of(const RunSpec& spec, const std::vector<Upload>& uploads);
 
-// Safe over a restart of the server: it makes one run however often it has to ask.
+// Submits a run with an idempotency key, so that retries over a restart of the server make only one run.
 Result<api::RunView> submit(Client& client, const api::Configuration& configuration, const api::SubmitParams& params);
 
 enum class OnInterrupt : std::uint8_t { stop, ask };
 
-// Shows the job's output until the run is over, and gives the exit code. With `json` that output goes to standard
+// Shows the job's output until the run is over, and returns the exit code. With `json`, the output goes to standard
 // error, and standard output has only the finished run.
 Result<int> attach(Client& client, api::RunView run, OnInterrupt on_interrupt, bool json);
 

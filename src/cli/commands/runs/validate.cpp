@@ -1,3 +1,4 @@
+// `inspan validate` checks a file without a server, and prints it with every field spelt out.
 #include "base/json/text.h"
 #include "cli/commands.h"
 #include "config/task/task.h"

@@ -1,3 +1,4 @@
+// `inspan wait` waits until runs are over, and exits with the code of the first that did not succeed.
 #include <unistd.h>
 
 #include "cli/commands.h"
@@ -13,7 +14,7 @@ struct Given : Common {
 
 Result<int> wait(const Given& given) {
   INSPAN_TRY(client, Client::open(given.project));
-  // All are looked up first, so that a misspelt name shows now and not in a week.
+  // All names are looked up first, so that a misspelt one is reported now and not in a week.
   INSPAN_TRY(named, look_up_each(*client, given.runs));
   std::vector<api::RunView> runs;
   int code = 0;

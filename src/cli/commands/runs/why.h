@@ -1,4 +1,4 @@
-// What `why` and a plan both say of a run that must wait.
+// The rows that `inspan why` and a plan both show for a run that must wait.
 #pragma once
 
 #include "protocol/api/runs.h"
@@ -6,7 +6,7 @@
 
 namespace inspan::cli {
 
-// Rows for its position, its estimated start and the changes that would start it now.
+// Adds rows for the run's position in the queue, its estimated start, and the changes that would start it now.
 void add_outlook(const api::Why& why, Table& facts);
 
 }  // namespace inspan::cli

@@ -14,16 +14,17 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr int kMaxTries = 3;  // For a fleet, and for one run.
+constexpr int kMaxTries = 3;  // The limit for a fleet, and for one run.
 constexpr int kMaxTriesOfUser = 10;
 constexpr Duration kProbation = 15min;
 
-// Past the first number, the machines of one try share an entry. Past the second, the oldest entry goes.
+// Past the first number of entries, the machines of one try share an entry. Past the second, the oldest entry is
+// dropped.
 constexpr std::size_t kWastesKeptApart = 100;
 constexpr std::size_t kMaxWastes = 1000;
 constexpr std::size_t kMaxCausesShown = 6;
 
-// Whose wastes are meant. No user stands for the machines' own failures, and no run for all of the user's.
+// Selects whose wastes are counted. An empty user selects the machines' own failures, and run 0 all of the user's.
 struct Suspect {
   std::string user;
   RunId run = 0;
@@ -34,12 +35,13 @@ struct Suspect {
   friend auto operator<=>(const Suspect&, const Suspect&) = default;
 };
 
-// An array, a schedule or a service answers for all the runs that it makes.
+// An array, a schedule or a service answers for all its child runs.
 Suspect suspect_of(const Run& run) {
   return {run.submission->user, run.submission->origin.parent.value_or(run.id())};
 }
 
-// A machine starts a new try if it was requested once the last try was known to have failed.
+// Returns the number of failed tries. A machine starts a new try if it was requested once the last try was known to
+// have failed.
 int tries_of(const FleetRecord& fleet, const Suspect& suspect) {
   int tries = 0;
   Time failed_at = Time::min();
@@ -97,7 +99,8 @@ void forget_wastes(State& state, FleetRecord& fleet, Predicate is_disproved) {
     state.cloud.changed_fleets.insert(fleet.spec.name);
 }
 
-// A machine that works says nothing about those that were requested after it, or that have more GPUs.
+// Forgets the wastes that a working machine disproves. The machine says nothing about those that were requested after
+// it, or that have more GPUs.
 void vouch_for_machines(State& state, const Rental& record) {
   const Offer& offer = record.lease.offer;
   state.cloud.market.trust(offer);
@@ -165,7 +168,7 @@ void on_sound_node(State& state, RentalState& rental, const NodeState& node, Tim
   for (const AttemptKey& key : node.attempts) {
     if (state.live_attempt(key)->progress.started_at) running.push_back(&state.runs.at(key.run));
   }
-  // Whatever happens to it from now on may be the job's doing.
+  // Once a job runs on the machine, whatever happens to the machine may be the job's doing.
   if (!running.empty()) vouch_for_machines(state, record);
   if (running.empty() && record.suspicion && !record.suspicion->what.empty()) return;
   const Time ends = record.joined_at.value_or(record.requested_at) + kProbation;

@@ -28,7 +28,7 @@ Cause Cause::of(const Answer& answer) {
   return {our_words(), answer.message};
 }
 
-// A backend starts such a message with words of ours, and puts a colon before the cloud's.
+// A backend starts such a message with inspan's words, and puts a colon before the cloud's.
 Cause Cause::of(const Sighting& seen) {
   return {printable(seen.message.substr(0, seen.message.find(": "))), printable(seen.message)};
 }

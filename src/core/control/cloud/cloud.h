@@ -1,4 +1,4 @@
-// The live state of rented fleets, their machines and volumes.
+// The live state of rented fleets, their machines and their volumes.
 #pragma once
 
 #include <deque>
@@ -12,10 +12,11 @@
 
 namespace inspan::control {
 
-// Why something failed. A backend's own words may name accounts, hosts and arguments, so only administrators get them.
+// Why a machine or a backend call failed. A backend's own message may name accounts, hosts and arguments, so only
+// administrators get it.
 struct Cause {
-  std::string summary;  // In our words.
-  std::string detail;   // In the backend's, if it gave any.
+  std::string summary;  // The cause in inspan's words, which anyone may read.
+  std::string detail;  // The backend's own message, if it gave one.
 
   static Cause of(const Answer& answer);
   static Cause of(const Sighting& seen);
@@ -27,7 +28,7 @@ struct Cause {
   friend bool operator==(const Cause&, const Cause&) = default;
 };
 
-// Of the calls to a backend about one thing. None of it is stored: every call is safe to lose.
+// The retry state of the calls to a backend about one thing. None of it is stored, since every call is safe to lose.
 struct Calls {
   bool under_way = false;
   int failures = 0;
@@ -36,27 +37,31 @@ struct Calls {
 
   bool is_due(Time now) const { return !under_way && next <= now; }
 
-  // A second, and twice as long each further time, up to a minute.
+  // Backs off exponentially: for a second, and twice as long each further time, up to a minute.
   void wait(Time now);
 };
 
+// What the server knows of a rented machine. Only `record` is stored.
 struct RentalState {
   Rental record;
   Calls calls;
-  int unanswered = 0;  // creates
+  int unanswered = 0;  // The number of create calls whose result is unknown.
   bool attached = false;
-  bool inherited = false;          // from an earlier server, while it was in doubt
-  std::optional<Time> deleted_at;  // when the backend agreed to delete it
-  bool deleted_knowingly = false;  // the backend had shown it by then
+  bool inherited = false;  // The record came from an earlier server while the machine's existence was in doubt.
+  std::optional<Time> deleted_at;  // When the backend agreed to delete the machine.
+  // The delete call named the machine by the cloud's own id, so the backend cannot have missed it.
+  bool deleted_knowingly = false;
   std::optional<Time> unneeded_since;
-  std::optional<Duration> leaves_after;  // so long idle, by the last review
-  std::optional<bool> within_terms;      // of its fleet; absent until it has joined, and when those change
+  // How long the machine may be idle before it is given back, as of the last review.
+  std::optional<Duration> leaves_after;
+  // Whether the fleet still allows the machine's offer. Absent until it has joined, and when the fleet changes.
+  std::optional<bool> within_terms;
   Time stage_since;
   std::vector<RunId> rented_for;
-  bool awaits_peers = false;            // It takes no work until the other machines of its gang have joined.
-  bool token_revoked = false;           // Every try to create it has failed, so it may no longer join.
-  std::optional<Time> defective_since;  // Since when a defect has kept it from working.
-  std::optional<std::string> defect;    // Set once that has lasted too long. It is then given back.
+  bool awaits_peers = false;  // The machine takes no work until the other machines of its gang have joined.
+  bool token_revoked = false;  // Every try to create the machine has failed, so it may no longer join.
+  std::optional<Time> defective_since;  // Since when a defect has kept the machine from working.
+  std::optional<std::string> defect;  // Set once the defect has lasted too long. The machine is then given back.
 };
 
 struct VolumeState {
@@ -64,20 +69,22 @@ struct VolumeState {
   Calls calls;
 };
 
+// The state of the periodic listings of one backend. See reconciliation.h.
 struct Survey {
   Calls calls;
-  Time last;  // when the latest listing was asked for
+  Time last;  // When the latest listing was requested.
   bool hurried = false;
-  int quiet = 0;  // listings since anything was asked of the backend
+  int quiet = 0;  // The number of listings since one of the backend's machines last changed.
 
-  // The backend has answered listings from then until then, with no long break. So the server was not cut off.
+  // The backend has answered listings between these two times with no long break, so the server was not cut off.
   Time answering_since;
   Time answered_at;
-  std::map<std::string, std::string> unlisted;  // As in the latest Answer.
+  std::map<std::string, std::string> unlisted;  // As in the latest BackendAnswer.
   std::optional<Time> recheck_at;               // When a deleted machine that is still listed is believed to exist.
   bool follows_restore = false;                 // The cluster has resumed, and no whole listing has come since.
 };
 
+// A recent machine that did not come up, kept to be shown.
 struct Failure {
   Time at;
   std::string fleet;
@@ -87,17 +94,18 @@ struct Failure {
   std::optional<Time> paused_until;
 };
 
+// The part of the control state that concerns renting.
 struct Cloud {
   autoscaler::Market market;
   std::map<std::string, FleetRecord> fleets;
-  std::map<std::string, RentalState> rentals;  // by id
-  std::map<std::string, std::string> by_node;  // the id of each rental that has or will have a node
-  std::map<std::string, VolumeState> volumes;  // by key
-  std::map<std::string, Survey> surveys;       // by backend
-  std::deque<Failure> failures;                // the latest
+  std::map<std::string, RentalState> rentals;  // By id.
+  std::map<std::string, std::string> by_node;  // By node name: the id of each instance that has or will have a node.
+  std::map<std::string, VolumeState> volumes;  // By key.
+  std::map<std::string, Survey> surveys;  // By backend.
+  std::deque<Failure> failures;  // The latest failures.
   std::map<std::string, Time> tombstones;      // By id: until when a listing may still show a deleted machine.
 
-  // From the last plan.
+  // The next five fields are copied from the autoscaler's last plan.
   std::map<RunId, std::string> awaited;
   std::map<RunId, std::string> hindrances;
   std::set<std::string> needed;
@@ -105,9 +113,10 @@ struct Cloud {
   std::set<std::string> to_drain;
 
   std::optional<Time> review_at;
-  std::optional<Time> survey_at;  // apart, since a listing seldom brings news and a review makes a plan
+  // Listings have their own timer, since they seldom bring news and a review makes a whole plan.
+  std::optional<Time> survey_at;
 
-  // What the step has touched.
+  // The remaining fields hold what the current step has touched.
   std::set<std::string> changed_fleets;
   std::set<std::string> changed_rentals;
   std::set<std::string> changed_volumes;

@@ -17,18 +17,20 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration kWarmUp = 5min;
-constexpr Duration kLeaveTimeout = 5min;   // For the consent of a defective machine's agent.
-constexpr Duration kStuckTimeout = 30min;  // For a GPU's self-test or reset, a stalled job, or a deletion.
+constexpr Duration kLeaveTimeout = 5min;  // How long to wait for the consent of a defective machine's agent.
+// How long to wait for a GPU's self-test or reset, a stalled job, or a deletion.
+constexpr Duration kStuckTimeout = 30min;
 constexpr Duration kWarnEvery = 4h;
 
-// Several nodes that fall silent together point to the server, and so have this many times `lost_after`.
+// Several nodes that fall silent together point to a fault of the server, and so get this many times `lost_after`.
 constexpr int kSharedSilenceFactor = 3;
 
 const Attempt& attempt_of(const State& state, const AttemptKey& key) {
   return state.runs.at(key.run).jobs.at(key.job);
 }
 
-// When its supervisor has surely ended it. A job whose start was never reported may have begun as the node fell silent.
+// Returns when the attempt's supervisor has surely ended it. A job whose start was never reported may have begun as the
+// node fell silent.
 std::optional<Time> overdue_at(const State& state, const NodeState& node, const Attempt& attempt) {
   const RunSpec& spec = state.runs.at(attempt.key.run).spec();
   if (!spec.max_duration) return std::nullopt;
@@ -44,7 +46,7 @@ bool is_overdue(State& state, const NodeState& node, const Attempt& attempt, Tim
   return due && now >= *due;
 }
 
-// Whether each job on a lost node is ending anyway, has agreed to be replaced, or must have ended.
+// Returns whether each job on a lost node is ending anyway, has agreed to be replaced, or must have ended.
 bool has_only_expendable_jobs(State& state, const NodeState& node, Time now) {
   return std::ranges::all_of(node.attempts, [&](const AttemptKey& key) {
     const Run& run = state.runs.at(key.run);
@@ -60,7 +62,8 @@ bool has_only_stalled_jobs(State& state, const NodeState& node, Time now) {
   });
 }
 
-// The node stays, with its attempts, so that none of them is replaced while it may still run.
+// Deletes a machine that may have jobs. The node stays, with its attempts, so that none of them is replaced while it
+// may still run.
 void delete_under_jobs(State& state, RentalState& rental, const NodeState& node, const std::string& reason, Time now) {
   if (node.connected) {
     state.pending.hang_ups.push_back(node.link);
@@ -100,7 +103,7 @@ std::optional<Defect> defect_of(const State& state, const Rental& rental, const 
     const GpuCondition* condition = node.condition_of(gpu.uuid);
     std::optional<Defect> own;
     if (const GpuFault* fault = node.standing_fault(gpu.uuid)) {
-      // An administrator may want to reset one that has worked. A new machine is cheaper to replace.
+      // An administrator may want to reset a machine that has worked. A new machine is cheaper to replace.
       own = {fmt::format("GPU {} failed: {}", gpu.index, printable(fault->cause)),
              rental.worked ? warm_up : Duration()};
     } else if (condition != nullptr && condition->outage) {
@@ -130,7 +133,7 @@ void check_connected(State& state, RentalState& rental, const NodeState& node, T
   if (now < due) return state.cloud.review_by(due);
   rental.defect = defect->what;
   count_waste(state, rental, {defect->what}, now);
-  // The review asks its agent, which may have output to send first.
+  // The review first asks the machine's agent, which may have output to send.
   if (is_empty && now < due + kLeaveTimeout) return state.cloud.review_by(due + kLeaveTimeout);
   delete_under_jobs(state, rental, node, defect->what, now);
 }
@@ -165,7 +168,7 @@ Duration warm_up_of(const State& state, const Rental& rental) {
 bool outlasts_general_silence(const State& state, const NodeState& node, Time now) {
   const RentalState* rental = state.cloud.rental_of(node.record.name);
   if (rental == nullptr) return false;
-  // After a cut, its agent needs time to dial again.
+  // After a network partition, the agent needs time to dial again.
   if (!has_been_reachable(state, rental->record.lease.offer, state.settings.lost_after / 2, now)) return false;
   const auto is_silent = [](const auto& entry) { return !entry.second.connected && !entry.second.record.lost; };
   return std::ranges::count_if(state.nodes, is_silent) == 1 ||
@@ -175,7 +178,7 @@ bool outlasts_general_silence(const State& state, const NodeState& node, Time no
 bool delete_if_expendable(State& state, NodeState& node, bool general_silence, Time now) {
   const std::string name = node.record.name;
   RentalState* rental = state.cloud.rental_of(name);
-  if (rental == nullptr) return node.record.hardware.lease.has_value();  // Its deletion is under way already.
+  if (rental == nullptr) return node.record.hardware.lease.has_value();  // The machine's deletion is under way already.
   // Whoever's fault the silence is, a machine with no job has none to lose, and it costs money.
   if (general_silence && !node.attempts.empty()) return false;
   count_silence(state, *rental, node, now);

@@ -28,14 +28,14 @@ void call(State& state, RentalState& rental, Errand::Kind kind, Time now) {
   state.cloud.errands.push_back({kind, rental.record.lease.offer.backend, now, rental.record});
 }
 
-// A server that ends now cannot know for how long the call goes on.
+// The doubt lasts for the longest that the call can take, since the next server cannot know when the call ended.
 void call_create(State& state, RentalState& rental, const Traits& traits, Time now) {
   rental.record.doubt_until = now + traits.call_limit + traits.listing_lag;
   state.cloud.changed_rentals.insert(rental.record.id);
   call(state, rental, Errand::Kind::create, now);
 }
 
-// Its agent can no longer join or connect.
+// Revokes the node's tokens, so that its agent can no longer join or connect.
 void shut_out(State& state, const RentalState& rental) {
   state.cloud.by_node.erase(rental.record.node);
   state.cloud.revoked_nodes.push_back(rental.record.node);
@@ -47,7 +47,7 @@ void drop_node(State& state, const RentalState& rental, const std::string& reaso
     remove_node(state, node->second, reason, now);
 }
 
-// What a refusal says that it is no use asking for.
+// Returns a pattern for the offers that, by this refusal, it is no use asking for.
 Offer refused_by(const Answer& answer, Offer offer) {
   if (answer.kind == Answer::Kind::denied) {
     if (answer.scope == Answer::Scope::backend) return {.backend = offer.backend};
@@ -101,7 +101,7 @@ RentalState& request_machine(State& state, FleetRecord& fleet, const autoscaler:
   while (node.empty() || state.nodes.contains(node) || cloud.by_node.contains(node))
     node = fmt::format("{}-{}", fleet.spec.name, ++fleet.made);
   cloud.changed_fleets.insert(fleet.spec.name);
-  // With the time, since the count starts again for a fleet that is made anew, or a store that is restored.
+  // The id includes the time, since the count starts again for a fleet that is made anew or a store that is restored.
   std::string id;
   for (std::int64_t stamp = now.time_since_epoch().count() * 256; id.empty() || cloud.rentals.contains(id); ++stamp)
     id = fmt::format("{}-{:x}-{}", tag_of(state.settings.cluster), stamp, fleet.made);
@@ -165,7 +165,7 @@ void give_back(State& state, RentalState& rental, const std::string& reason, Tim
   record.reason = reason;
   record.warned_at.reset();
   set_stage(state, rental, Stage::deleting, now);
-  // One that a sweep found has no node, and its name is not ours to revoke.
+  // A machine that a listing found without a record has no node, and its name is not ours to revoke.
   if (!record.fleet.empty()) shut_out(state, rental);
   if (!record.fleet.empty() && !record.keeps_node) drop_node(state, rental, reason, now);
   log_rental(state, record, "machine.deleting", "giving it back: " + reason, now);
@@ -178,7 +178,7 @@ void tend_rental(State& state, RentalState& rental, Time now) {
   if (const Time limit = rental.stage_since + traits->boot_limit; record.stage != Stage::deleting && now >= limit) {
     const std::string late = "its agent did not connect within " + to_text(traits->boot_limit);
     const Cause cause = rental.calls.error.empty() ? Cause{late} : rental.calls.error.after(late + "; ");
-    // A first call that is still under way has probably made it.
+    // A first call that is still in flight has probably made the machine.
     const bool is_paid_for = record.made || (rental.calls.under_way && rental.calls.error.empty());
     is_paid_for ? count_waste(state, rental, cause, now) : note_failure(state, record, record.lease.offer, cause, now);
     give_back(state, rental, cause.summary, now);
@@ -202,7 +202,7 @@ void on_created(State& state, RentalState& rental, const Answer& answer, Time no
   Rental& record = rental.record;
   const Traits& traits = *traits_of(state, record);
   state.cloud.changed_rentals.insert(record.id);
-  // What an earlier server asked for may still be under way.
+  // An earlier server's call may still be in flight.
   if (!rental.inherited) record.doubt_until = now + traits.listing_lag;
   if (answer.kind == Kind::done) {
     record.made = true;
@@ -217,13 +217,14 @@ void on_created(State& state, RentalState& rental, const Answer& answer, Time no
   if (wanted && std::exchange(rental.calls.error, cause) != cause && answer.kind == Kind::unknown)
     log_detail(state, record.node, cause, now);
   if (answer.kind == Kind::unknown) ++rental.unanswered;
-  // What failed so often may have shown its token to anyone. Whether a machine exists is left to the listings.
+  // Calls that failed so often may have shown the join token to anyone. Whether a machine exists is left to the
+  // listings.
   if (wanted && rental.unanswered >= kMostCreates && !std::exchange(rental.token_revoked, true))
     state.cloud.revoked_nodes.push_back(record.node);
   if (wanted && (answer.kind == Kind::unknown || answer.kind == Kind::busy)) return rental.calls.wait(now);
   if (wanted) note_failure(state, record, refused_by(answer, record.lease.offer), cause, now);
   if (rental.unanswered == 0) return forget_rental(state, std::string(record.id), "refused", now);
-  // An earlier try may have made it all the same.
+  // An earlier try may have made the machine all the same.
   give_back(state, rental, "it was refused: " + cause.summary, now);
 }
 
@@ -244,7 +245,7 @@ void on_removed(State& state, RentalState& rental, const Errand& errand, const A
   rental.calls.wait(now);
   if (!done) return;
   rental.deleted_at = now;
-  // That its agent has joined is not enough: a backend that has not listed it may not have found it to delete.
+  // A joined agent is not enough: a backend that has not listed the machine may not have found it to delete.
   rental.deleted_knowingly = !errand.rental.cloud_id.empty();
   state.cloud.surveys[errand.backend].quiet = 0;
   state.cloud.surveys[errand.backend].hurried = true;
@@ -260,7 +261,7 @@ Hardware on_joined(State& state, RentalState& rental, const Hardware& found, Tim
     state.cloud.market.learn(offer, found, now);
     state.cloud.market.forgive(offer);
   } else if (std::ssize(found.gpus) >= offer.machine.gpus) {
-    // Its driver may have come late, and then its type was wrongly remembered as one without GPUs.
+    // The machine's driver may have come late, and then its type was wrongly remembered as one without GPUs.
     state.cloud.market.learn(offer, found, now);
   }
   Hardware hardware = autoscaler::leased(found, state.cloud.fleets.at(record.fleet).spec, record.lease);

@@ -1,4 +1,5 @@
-// One rented machine's life: on record before it is requested, and until its backend confirms it gone.
+// The life cycle of one rented machine. Its record exists from before it is requested until its backend confirms that
+// it is gone.
 #pragma once
 
 #include <optional>
@@ -8,33 +9,34 @@
 
 namespace inspan::control {
 
-// Null for a backend that the settings no longer have, which cannot be called.
+// Returns the traits of the machine's backend, or null if the settings no longer have that backend, which then cannot
+// be called.
 const Traits* traits_of(const State& state, const Rental& rental);
 
-// One whose job has started there and has not ended, if there is any.
+// Returns a run whose job has started on the node and has not ended, or null.
 const Run* run_started_on(const State& state, const NodeState& node);
 
 void restore_rental(State& state, Rental record, Time now);
 RentalState& request_machine(State& state, FleetRecord& fleet, const autoscaler::Launch& launch, Time now);
 
-// Makes the calls that are due, and gives up on a machine that has not joined in time.
+// Makes the backend calls that are due, and gives up on a machine that has not joined in time.
 void tend_rental(State& state, RentalState& rental, Time now);
 
-// Takes its node out of the cluster, whose attempts end as interrupted, and has the machine deleted. With
+// Has the machine deleted, and removes its node from the cluster, which ends the node's attempts as interrupted. With
 // `keeps_node`, the node stays until the machine is gone.
 void give_back(State& state, RentalState& rental, const std::string& reason, Time now);
 
-// What its agent found, as the scheduler is to see it.
+// Marks the machine as joined, and returns the hardware that its agent found as the scheduler is to see it.
 Hardware on_joined(State& state, RentalState& rental, const Hardware& found, Time now);
 
 void on_created(State& state, RentalState& rental, const Answer& answer, Time now);
 void on_attached(State& state, RentalState& rental, const Answer& answer, Time now);
 void on_removed(State& state, RentalState& rental, const Errand& errand, const Answer& answer, Time now);
 
-// Records why a machine did not come, and keeps from asking for `paused` for a while.
+// Records why a machine did not come up, and pauses requests for the offer `paused` for a while.
 void note_failure(State& state, const Rental& rental, const std::optional<Offer>& paused, const Cause& cause, Time now);
 
-// Records the backend's own words, in an event that only administrators see and that no webhook announces.
+// Records the backend's own message, in an event that only administrators see and that no webhook announces.
 void log_detail(State& state, const std::string& subject, const Cause& cause, Time now);
 
 void forget_rental(State& state, const std::string& id, const std::string& how, Time now);

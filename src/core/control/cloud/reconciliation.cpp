@@ -21,7 +21,7 @@ bool is_connected(const State& state, const Rental& rental) {
   return rental.stage == Stage::joined && state.nodes.at(rental.node).connected;
 }
 
-// No other pod would fare better.
+// Fails the pending runs that wait for this node, since no other pod would fare better with their image.
 void fail_awaiting(State& state, const std::string& node, const std::string& cause, Time now) {
   for (const auto& [id, awaited] : state.cloud.awaited) {
     const auto run = awaited == node ? state.runs.find(id) : state.runs.end();
@@ -49,7 +49,7 @@ void on_plight(State& state, RentalState& rental, const Sighting& seen, Time now
   if (record.spared && seen.plight == Sighting::Plight::ended) give_back(state, rental, cause.summary, now);
   if (seen.plight == Sighting::Plight::none || record.stage == Stage::deleting) return;
   if (seen.plight == Sighting::Plight::bad_image) {
-    // These words are about the run's own image, so its project may read them.
+    // This message is about the run's own image, so its project may read it.
     fail_awaiting(state, record.node, cause.detail, now);
   } else if (seen.plight == Sighting::Plight::ended) {
     count_disappearance(state, rental, cause, now);
@@ -73,17 +73,17 @@ void on_seen(State& state, RentalState& rental, const Sighting& seen, const Erra
   if (record.cloud_id.empty()) record.cloud_id = seen.cloud_id;
   record.made = true;
   on_plight(state, rental, seen, now);
-  // So that it is deleted again.
+  // The machine is still listed after its deletion, so it is deleted again.
   if (!rental.deleted_at || *rental.deleted_at > errand.at) return;
   rental.deleted_at.reset();
   state.cloud.review_by(now);
 }
 
-// Whether a listing from that time can lack the machine although it exists.
+// Returns whether a listing from that time can lack the machine although it exists.
 bool may_be_unlisted(const State& state, const RentalState& rental, Time listed_at) {
   if (rental.deleted_knowingly && rental.deleted_at && *rental.deleted_at <= listed_at) return false;
-  // An earlier server may have dated the doubt by a clock that has since been stepped, so this one counts for itself
-  // too.
+  // An earlier server may have set `doubt_until` by a clock that has since been stepped, so this server also waits out
+  // the listing lag by its own clock.
   const bool is_unconfirmed = rental.record.stage == Stage::booting || (rental.inherited && !rental.record.made);
   return listed_at < rental.record.doubt_until ||
          (is_unconfirmed && listed_at < rental.stage_since + traits_of(state, rental.record)->listing_lag);
@@ -109,7 +109,9 @@ void on_missing(State& state, RentalState& rental, const Errand& errand, Time no
                 now);
 }
 
-// After a restore such a machine may have jobs, which nothing can tell, since its agent's token is not in the store.
+// Makes a record for a listed machine that has none, in order to delete it. With `spares`, as after a restore, the
+// deletion waits for an administrator: the machine may have jobs, which nothing can tell, since its agent's token is
+// not in the store.
 void adopt(State& state, const Sighting& seen, const std::string& backend, bool spares, Time now) {
   // One listing may lag behind another. If the machine does exist, a later one shows it.
   if (const auto tombstone = state.cloud.tombstones.find(seen.id); tombstone != state.cloud.tombstones.end()) {
@@ -183,7 +185,7 @@ void on_listed(State& state, const Errand& errand, const Answer& answer, Time no
   Calls& calls = survey.calls;
   calls.under_way = false;
   state.cloud.survey_at = now;
-  // It was asked for before the clock jumped back, so its time would make it seem newer than it is.
+  // The listing was requested before the clock jumped back, so its time would make it seem newer than it is.
   if (errand.at - now >= WallClock::kSmallestJump) return;
   if (answer.kind != Answer::Kind::done) {
     calls.error = Cause::of(answer);

@@ -18,13 +18,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Runs that come together are planned for together.
+// A review waits this long (a debounce), so that runs that come together are planned for together.
 constexpr Duration kGathering = 40ms;
 
-// So that a queue that empties for a moment does not cancel a machine and ask for it again.
+// A machine is cancelled only after this long, so that a queue that empties for a moment does not cancel it and request
+// it again.
 constexpr Duration kCancelAfter = 3s;
 
-// For so long, nothing is rented in place of a node that has gone silent, as all do when the server restarts.
+// For this long, nothing is rented in place of a node that has gone silent, as all nodes do when the server restarts.
 constexpr Duration kExpectedBack = 30s;
 
 using Members = std::vector<RentalState*>;
@@ -46,7 +47,7 @@ int least_of(const FleetRecord& fleet) {
   return fleet.deleted ? 0 : std::max(fleet.spec.nodes.min, fleet.owed);
 }
 
-// The nodes of a gang stay while it is about to be tried again.
+// Returns whether the node's last run is a gang that is about to be tried again. The gang's nodes are kept meanwhile.
 bool awaits_gang(const State& state, const NodeState& node, Time now) {
   const auto run = state.runs.find(node.last_run);
   if (run == state.runs.end() || run->second.spec().nodes == 1 || !run->second.spec().retry) return false;
@@ -70,7 +71,8 @@ std::string why_it_goes(const Cloud& cloud, const RentalState& rental, const Nod
          to_text(std::chrono::floor<std::chrono::seconds>(node->idle_duration(now).value_or(Duration())));
 }
 
-// When the time runs out in which a rented machine's GPUs are expected to get over any outage.
+// Returns when the warm-up ends, in which a rented machine's GPUs are expected to get over any outage. Returns nothing
+// if they have none.
 std::optional<Time> warm_at(const State& state, const NodeState& node) {
   const auto has_outage = [](const GpuCondition& gpu) { return gpu.outage.has_value(); };
   if (std::ranges::none_of(node.record.conditions, has_outage)) return std::nullopt;
@@ -78,7 +80,8 @@ std::optional<Time> warm_at(const State& state, const NodeState& node) {
   return rental == nullptr ? std::nullopt : std::optional(rental->stage_since + warm_up_of(state, rental->record));
 }
 
-// Nothing is rented in place of a GPU that is only being tested, and its machine is not given back for being idle.
+// Hides transient outages from the autoscaler's copy of the scheduler. Then nothing is rented in place of a GPU that is
+// only being tested, and its machine is not given back for being idle.
 void overlook_passing_outages(const State& state, const NodeState& node, scheduler::Scheduler& sandbox, Time now) {
   const bool is_new = now < warm_at(state, node);
   const auto will_pass = [&](const GpuCondition& gpu) { return gpu.outage && (gpu.outage->routine || is_new); };
@@ -90,13 +93,15 @@ void overlook_passing_outages(const State& state, const NodeState& node, schedul
   withhold_gpus(sandbox, afterwards, now);
 }
 
-// Nothing is rented in place of a new machine that is unhealthy until it has been judged, or each would bring the next.
+// Nothing is rented in place of a new, unhealthy machine until it has been judged, or each such machine would bring the
+// next.
 bool may_yet_recover(const Cloud& cloud, const NodeState& node) {
   const RentalState* rental = node.record.is_unhealthy() ? cloud.rental_of(node.record.name) : nullptr;
   return rental != nullptr && rental->record.suspicion && rental->defective_since && node.attempts.empty();
 }
 
-// The run that an idle machine was rented for and that still waits, as when the machine is not what it was sold as.
+// Returns the run that an idle machine was rented for and that still waits, as when the machine is not what it was sold
+// as.
 const Run* run_left_waiting(const State& state, const RentalState& rental, const NodeState& node) {
   if (node.last_run != 0 || node.retiring || state.cloud.in_the_way.contains(node.record.name)) return nullptr;
   for (const RunId id : rental.rented_for) {
@@ -108,14 +113,16 @@ const Run* run_left_waiting(const State& state, const RentalState& rental, const
   return nullptr;
 }
 
+// One pass of `review_fleets`, with the counts that its phases share.
 struct Review {
   State& state;
   Time now;
   Cloud& cloud = state.cloud;
-  std::map<std::string, Members> staying;  // by fleet: those that it has a place for, the cheapest first
-  std::map<std::string, int> machines;     // by fleet: all that may exist
+  std::map<std::string, Members> staying;  // By fleet: the machines that it has a place for, the cheapest first.
+  std::map<std::string, int> machines;  // By fleet: the number of machines that may exist.
 
-  // Past the maximum go those that are not there yet, then the idle ones, and the dearest of each.
+  // Retires the machines that the fleet has no place for. Past the maximum, machines that have not joined go first,
+  // then idle ones, and the dearest first among each.
   void mark_surplus(const FleetRecord& fleet, Members members) {
     const auto is_spent = [&](RentalState* rental) {
       const NodeState* node = node_of(state, *rental);
@@ -144,7 +151,7 @@ struct Review {
     });
   }
 
-  // Their nodes open together, or smaller runs would take each as it joined.
+  // Opens the nodes that were rented for a gang together, or smaller runs would take each node as it joined.
   void open_for_gangs() {
     std::set<RunId> incomplete;
     for (const auto& [id, rental] : cloud.rentals) {
@@ -209,14 +216,15 @@ struct Review {
     }
   }
 
-  // It now takes any machine that has room, since none of its own is coming.
+  // Lets the run take any machine that has room, since none of its own is coming.
   void stop_holding_out(RunId run) {
     const auto stay = state.scheduler.stays().find(run);
     if (stay == state.scheduler.stays().end() || stay->second.phase != scheduler::Phase::waiting ||
         !stay->second.request->demand->worth)
       return;
     stir_fleets(state, now);
-    // This review has taken the node of its claim. To withdraw it now would lose the scheduler's word of that.
+    // This review has taken the node that the run is nominated for. Withdrawing the run now would lose the scheduler's
+    // decision on that.
     if (state.runs.at(run).state.claim) return;
     state.scheduler.withdraw(run, now);
     state.scheduler.enqueue(request_of(state.runs.at(run)));
@@ -260,7 +268,7 @@ struct Review {
     state.pending.leaves[node.record.name] = idle;
   }
 
-  // It is paid for whatever runs there.
+  // Opens a machine to all work, since the fleet keeps it and pays for it whatever runs there.
   void open_to_all(RentalState& rental, NodeState* node) {
     if (std::exchange(rental.record.lease.worth, {}).value == 0) return;
     cloud.changed_rentals.insert(rental.record.id);
@@ -310,7 +318,7 @@ autoscaler::Situation situation_of(const State& state, Time now) {
     situation.room[name] = most_of(fleet);
     situation.suspensions[name] = suspensions_of(state, fleet);
   }
-  // Machines that were asked for together come in one zone, which the first answer names.
+  // Machines that were requested together come in one zone, which the first answer names.
   std::map<std::tuple<Time, std::string, std::string>, std::string> zones;
   const auto batch_of = [](const Rental& rental) {
     return std::tuple(rental.requested_at, rental.fleet, rental.lease.offer.region);
@@ -382,7 +390,7 @@ void review_fleets(State& state, Time now) {
     if (!node.connected && now < node.disconnected_at + kExpectedBack)
       cloud.review_by(node.disconnected_at + kExpectedBack);
   }
-  // What this review has itself changed needs no other at once.
+  // The changes that this review has itself made need no other review at once.
   if (cloud.review_at && *cloud.review_at <= now) cloud.review_at = now + kGathering;
   for (auto& [id, rental] : cloud.rentals) tend_rental(state, rental, now);
   tend_surveys(state, now);

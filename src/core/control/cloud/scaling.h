@@ -5,13 +5,15 @@
 
 namespace inspan::control {
 
-// Something has happened that may call for a machine, or free one.
+// Schedules a review soon, because something has happened that may call for a machine or free one.
 void stir_fleets(State& state, Time now);
 
-// Once `Cloud::review_at` has come.
+// Compares each fleet with its limits and with the queue, and rents or gives back machines. Call this once
+// `Cloud::review_at` has come.
 void review_fleets(State& state, Time now);
 
-// What a node's agent has answered to being asked to leave.
+// Handles an agent's answer to `Orders::leave`, and gives the machine back if the agent agrees and the node is still
+// empty.
 void on_leave_answer(State& state, NodeState& node, bool leaves, Time now);
 
 }  // namespace inspan::control

@@ -138,7 +138,7 @@ void on_volume_answer(State& state, const Errand& errand, const Answer& answer, 
   calls.under_way = false;
   if (volume.status != errand.volume.status) return;
   const bool is_refused = answer.kind == Answer::Kind::denied || answer.kind == Answer::Kind::unavailable;
-  // After a try with no answer it may exist, and only a success can settle that.
+  // After a try with no answer the volume may exist, and only a success can settle that.
   const bool fails = is_refused && volume.status == VolumeStatus::creating && calls.failures == 0;
   if (answer.kind != Answer::Kind::done && !fails) {
     calls.error = Cause::of(answer);

@@ -15,18 +15,19 @@ double gpus_in(const scheduler::Node& node, const Room& room, std::size_t positi
   return static_cast<double>(std::clamp(device.compute, {}, std::max(of_memory, {})).value) / 1000;
 }
 
-// Free GPUs that work which cannot be evicted could have, were it not for the cells that are owed and not yet bound.
+// A node's free GPUs that non-preemptible work could have, were it not for the guaranteed cells that are not yet bound.
 struct Loose {
   NodeCapacity* standing = nullptr;
   double gpus = 0;
 };
 
+// The GPUs of one node class from which its unbound guaranteed cells would be taken.
 struct Owed {
   std::vector<Loose> loose;
-  double stock = 0;  // with what borrowers have, which they would give up
+  double stock = 0;  // The free GPUs, and those that preemptible runs have and would give up.
 };
 
-// Gives its loose GPUs.
+// Counts the node's unhealthy, stranded and held GPUs, and returns how many others are free.
 double divide_gpus(const State& state, const NodeState& own, const scheduler::Node& node, NodeCapacity& standing) {
   const bool guaranteed = state.scheduler.books().shelves()[node.shelf].guaranteed;
   const bool starved = node.free.cpus < scheduler::kDefaultCpus || node.free.memory < scheduler::kDefaultMemory;
@@ -51,7 +52,8 @@ double divide_gpus(const State& state, const NodeState& own, const scheduler::No
   return loose;
 }
 
-// The emptiest nodes are where those cells would be bound.
+// Counts as held the free GPUs that the unbound cells need. They are taken from the emptiest nodes, where the cells
+// would be bound.
 void hold_for_owed(const scheduler::Shelf& shelf, Owed& owed) {
   double spare = owed.stock;
   for (int level = 0; level <= shelf.kind->ladder.top(); ++level)
@@ -66,7 +68,7 @@ void hold_for_owed(const scheduler::Shelf& shelf, Owed& owed) {
   }
 }
 
-// A cell has its GPUs' proportion of these.
+// A cell includes its GPUs' proportion of the node's cores and memory.
 void divide_the_rest(const scheduler::Node& node, NodeCapacity& standing) {
   const Parts& gpus = standing.parts[kGpus];
   for (const std::size_t resource : {kCpus, kMemory}) {

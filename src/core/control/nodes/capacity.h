@@ -1,4 +1,4 @@
-// What becomes of each node's capacity just now, and the largest runs that it could start.
+// How each node's capacity is divided just now, and the largest runs that the cluster could start.
 #pragma once
 
 #include <map>
@@ -10,16 +10,20 @@
 
 namespace inspan::control {
 
+// Returns the division of each node's capacity, by node name.
 std::map<std::string, NodeCapacity> standings_of(const State& state);
 
+// The largest runs that could start now on one GPU model.
 struct Opening {
-  std::string gpu;  // the model
+  std::string gpu;  // The GPU model.
+  // The most GPUs that a run could get on one node.
   int on_one_node = 0;
-  int nodes = 0;  // of the largest run in all, which has `each` GPUs on each
+  int nodes = 0;  // The nodes of the run with the most GPUs in all, which has `each` GPUs on each node.
   int each = 0;
 };
 
-// For each model of which a run like that one, but for its GPUs and nodes, could start on any. The largest is first.
+// Returns an entry for each GPU model on which a run could start that differs from `like` only in its GPUs and nodes.
+// The largest is first.
 std::vector<Opening> largest_runs(const scheduler::Scheduler& scheduler, Submission like, Time now);
 
 }  // namespace inspan::control

@@ -41,7 +41,7 @@ Result<const Gpu*> gpu_numbered(const Node& node, int index) {
   return fail(ErrorKind::not_found, "{} has no GPU {}; `inspan status -v` lists them", node.name, index);
 }
 
-// A reset takes the whole card, with all its MIG instances.
+// Fails if a run has the GPU. A reset takes the whole card, so all its MIG instances must be empty.
 Result<> check_empty(const State& state, const NodeState& node, const Gpu& target) {
   for (const Gpu& gpu : node.record.hardware.gpus) {
     const bool is_sibling = gpu.mig && target.mig && gpu.mig->card_uuid == target.mig->card_uuid;
@@ -73,7 +73,8 @@ void end_tenants(State& state, const NodeState& node, const Gpu& gpu, const GpuF
   }
 }
 
-// Only an administrator clears a fault, also if the agent has lost its note of it, as to a full disk.
+// Adds the node's active faults to the reported conditions. Only an administrator clears a fault, even if the agent has
+// lost its note of it, as to a full disk.
 std::vector<GpuCondition> with_standing_faults(std::vector<GpuCondition> conditions, const Node& node) {
   // A GPU that is not listed now may come back with its driver, so its fault is kept too, within a bound.
   for (const GpuCondition& gpu : node.conditions) {
@@ -86,8 +87,8 @@ std::vector<GpuCondition> with_standing_faults(std::vector<GpuCondition> conditi
   return conditions;
 }
 
-// Returns the GPUs that a reset has mended. The reset has not done its job while one that it was for is still set
-// aside.
+// Returns to service the GPUs that a reset has repaired. The reset counts as failed if a GPU that it was for is still
+// set aside.
 void settle_reset(State& state, NodeState& node, Time now) {
   ResetProgress& reset = *node.reset;
   Node& record = node.record;
@@ -204,7 +205,7 @@ Result<ResetProgress> on_reset(State& state, const std::string& node, std::optio
     return fail(ErrorKind::invalid, "a reset can pause for an hour at most");
   if (!found->connected) return fail(ErrorKind::conflict, "the agent of {} is not connected", node);
   if (found->reset && !found->reset->pausing) INSPAN_CHECK(check_not_resetting(*found));
-  // The id rises also over a restart of the server, which keeps none.
+  // The id comes from the clock, so that it also rises over a restart of the server, which stores none.
   ResetOrder order{std::max(now.time_since_epoch().count(), found->reset ? found->reset->id + 1 : 0), {}, pause};
   if (index) {
     // A card in MIG mode can be named by its own index, as by that of any of its instances.
@@ -223,7 +224,7 @@ Result<ResetProgress> on_reset(State& state, const std::string& node, std::optio
 
 void on_reset_progress(State& state, NodeState& node, const std::optional<ResetProgress>& progress, Time now) {
   const bool was_running = node.reset && node.reset->status == ResetStatus::running;
-  // A hello repeats the outcome of a reset that is long over.
+  // A hello repeats the result of a reset that is long over.
   if (!was_running && (!progress || (node.reset && progress->id <= node.reset->id))) return;
   if (progress && (!node.reset || progress->id >= node.reset->id)) {
     node.reset = progress;

@@ -1,26 +1,27 @@
-// GPUs that are faulty, drained, or partly held by processes that inspan did not start.
+// Handles GPUs that are faulty, drained, being reset, or partly held by processes that inspan did not start.
 #pragma once
 
 #include "core/control/state.h"
 
 namespace inspan::control {
 
-// Tells the scheduler what the node's record now says.
+// Tells the scheduler which GPUs, and how much of them, the node's record now makes unavailable.
 void withhold_gpus(State& state, const NodeState& node, Time now);
 
-// Before the attempts of the same message, which may have ended because of a fault.
+// Applies the reported conditions of a node's GPUs. Call this before applying the attempts of the same message, which
+// may have ended because of a fault.
 void on_conditions(State& state, NodeState& node, const std::vector<GpuCondition>& reported,
                    const std::vector<AttemptReport>& attempts, Time now);
 
-// The same for a copy of the scheduler.
+// Does the same as the other `withhold_gpus`, for a copy of the scheduler.
 void withhold_gpus(scheduler::Scheduler& scheduler, const Node& node, Time now);
 
-// Why one of the GPUs that the run's live jobs have is set aside, if one is.
+// Returns a message if a GPU of the run's live jobs has an outage that is not routine.
 std::optional<std::string> trouble_under(const State& state, const Run& run);
 
 Result<> check_not_resetting(const NodeState& node);
 
-// Takes the latest that the node's agent knows of a reset, which after its restart is nothing.
+// Applies the agent's latest report on a reset. An agent that has restarted reports none.
 void on_reset_progress(State& state, NodeState& node, const std::optional<ResetProgress>& progress, Time now);
 
 }  // namespace inspan::control

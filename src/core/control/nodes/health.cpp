@@ -17,7 +17,7 @@ constexpr std::size_t kUsersForQuarantine = 2;
 constexpr Duration kFirstTrialAfter = std::chrono::seconds(5);
 constexpr Duration kMaxTrialInterval = std::chrono::minutes(5);
 
-// Stores, applies and announces whatever differs from `before`.
+// Stores the node's faults, tells the scheduler, and logs whatever differs from `before`.
 void on_faults_changed(State& state, NodeState& node, const scheduler::Faults& before, Time now) {
   const scheduler::Faults after = faults_of(node.record);
   std::optional<Time>& since = node.record.unhealthy_since;
@@ -56,7 +56,7 @@ void cancel_trial(State& state, NodeState& node) {
   node.starts.awaited_trial = 0;
 }
 
-// The wait doubles with each trial, so a node that passes trials and fails jobs gets few of them.
+// The wait before a trial backs off exponentially, so a node that passes trials and fails jobs gets few jobs.
 void plan_trial(State& state, NodeState& node, Time now) {
   cancel_trial(state, node);
   node.starts.trial_at = now + std::min(kFirstTrialAfter * (1 << std::min(node.starts.trials, 10)), kMaxTrialInterval);
@@ -104,7 +104,7 @@ void count_failed_start(State& state, NodeState& node, const std::string& user, 
   if (starts.users.size() == kUsersForQuarantine) confirm_failed_start(state, node, now);
 }
 
-// The cause is shown to everybody, so it has none of the jobs' own words.
+// The cause is shown to everybody, so it quotes none of the jobs' own messages.
 void confirm_failed_start(State& state, NodeState& node, Time now) {
   if (node.starts.failures < kFailuresForQuarantine || node.record.quarantine) return;
   set_quarantine(state, node, fmt::format("it has failed to start {} jobs in a row", kFailuresForQuarantine), now);
@@ -114,7 +114,7 @@ void on_trial_timer(State& state, const std::string& node, Time now) {
   const auto found = state.nodes.find(node);
   if (found == state.nodes.end() || !std::exchange(found->second.starts.trial_at, std::nullopt)) return;
   NodeState& own = found->second;
-  // Its next hello plans another.
+  // The node's next hello schedules another trial.
   if (!own.connected) return;
   ++own.starts.trials;
   // An older agent knows no trials, so the jobs that it gets next serve as one.

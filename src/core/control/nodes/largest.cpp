@@ -1,4 +1,4 @@
-// The largest runs that could start now, found by offering them to copies of the scheduler.
+// Finds the largest runs that could start now, by a binary search that offers runs to copies of the scheduler.
 #include <algorithm>
 
 #include "core/control/nodes/capacity.h"
@@ -7,7 +7,8 @@
 namespace inspan::control {
 namespace {
 
-// By model, and then by a number of GPUs: how many nodes have so many. Evictions may free what is not free now.
+// Returns, by GPU model and then by a number of GPUs, how many nodes could have that many free. Evictions may free what
+// is not free now.
 std::map<std::string, std::vector<int>> upper_bounds(const scheduler::Books& books) {
   std::map<std::string, std::vector<int>> bounds;
   for (const auto& [name, id] : books.by_name()) {
@@ -40,9 +41,9 @@ std::vector<Opening> largest_runs(const scheduler::Scheduler& scheduler, Submiss
     };
     for (int each = static_cast<int>(entry.second.size()) - 1; each > 0; --each) {
       int most = entry.second[each];
-      // Fewer would be no more than what has been found.
+      // A run on fewer nodes would be no larger than the best so far.
       int least = opening.nodes * opening.each / each + 1;
-      // The bound is most often right, so it is tried first.
+      // The upper bound is most often right, so it is tried first.
       for (int nodes = most; least <= most; nodes = (least + most + 1) / 2) {
         if (!starts(nodes, each)) {
           most = nodes - 1;

@@ -9,7 +9,7 @@
 namespace inspan::control {
 namespace {
 
-// The last tenth of the silence is for the freezing, and for clocks that run at different rates.
+// A lease is a tenth shorter than `lost_after`, to allow for the freezing and for clocks that run at different rates.
 Duration usual_length(const Settings& settings) {
   return settings.lost_after * 9 / 10;
 }
@@ -37,7 +37,7 @@ std::optional<LeaseTerms> lease_terms(const State& state, const Peer& peer) {
   const auto node = state.nodes.find(peer.node);
   if (node == state.nodes.end() || !speaks_on(node->second, peer.link) || !node->second.record.longest_lease)
     return std::nullopt;
-  // A paused cluster cannot know what has been replaced since its backup.
+  // A paused cluster thaws nothing, since it cannot know what has been replaced since its backup.
   return LeaseTerms{state.is_stopping ? *node->second.record.longest_lease : usual_length(state.settings),
                     !state.is_paused()};
 }

@@ -53,11 +53,11 @@ void take_report(State& state, NodeState& node, const AttemptReport& report, Tim
   if (ended) state.order(node.record.name, {report.key, Want::forget});
 }
 
-// An attempt of ours that the node does not have.
+// Handles a live attempt that its node's hello does not list.
 void on_missing(State& state, const NodeState& node, Attempt& attempt, Time now) {
   const bool was_wiped = attempt.incarnation != node.record.incarnation;
   if (!attempt.held && (attempt.progress.started_at || was_wiped)) {
-    // Its supervisor may have outlived the data folder, or be on another machine that had the node's name.
+    // The attempt's supervisor may have outlived the data folder, or be on another machine that had the node's name.
     if (was_wiped) hold_back_successor(state, attempt, node);
     write_off(state, attempt, EndKind::interrupted, fmt::format("{} no longer has it", node.record.name), now);
   } else if (attempt.want != Want::run) {
@@ -82,7 +82,7 @@ void take_idleness(State& state, NodeState& node, std::optional<Duration> idle, 
   }
 }
 
-// The server has already refused hardware that the books could not hold.
+// The server has already refused hardware that the scheduler's node index could not hold.
 void take_hardware(State& state, NodeState& node, const Hardware& found, Time now) {
   Node& record = node.record;
   const std::optional<Microdollars> price = record.hardware.price;
@@ -98,7 +98,8 @@ void take_hardware(State& state, NodeState& node, const Hardware& found, Time no
   for (const AttemptKey& key : node.attempts) state.scheduler.regrant(key.run, key.job, state.live_attempt(key)->grant);
 }
 
-// For hardware that changes while the agent is connected, as when the driver comes late or a card is divided anew.
+// Handles hardware that changes while the agent is connected, as when the driver comes late or a card is partitioned
+// anew.
 void on_new_hardware(State& state, NodeState& node, const Hardware& found, Time now) {
   const std::size_t had = node.record.hardware.gpus.size();
   take_hardware(state, node, found, now);
@@ -209,7 +210,7 @@ void on_hello(State& state, const Peer& peer, const Hello& hello, Time now, cons
     return;
   }
   RentalState* rental = state.cloud.rental_of(peer.node);
-  // A machine that has been given back may yet get through.
+  // A machine that has been given back may still manage to connect.
   if (rental == nullptr ? state.cloud.fleets.contains(peer.fleet) : rental->record.fleet != peer.fleet)
     return state.pending.hang_ups.push_back(peer.link);
   // The first agent to get through after a general silence gives the others their full time to follow.
@@ -292,7 +293,7 @@ void on_link_lost(State& state, const Peer& peer, Time now) {
   if (NodeState* node = speaking(state, peer)) disconnect(state, *node, now);
 }
 
-// Each node then says hello again, and what differs is dealt with as after any break.
+// After the hang-up each node says hello again, and is reconciled as after any break.
 Result<> on_resume(State& state, const std::string& user, Time now, Unrecorded unrecorded) {
   if (!state.is_paused()) return fail(ErrorKind::conflict, "the cluster is not paused");
   state.settings.restored_from.reset();

@@ -15,12 +15,12 @@ namespace {
 constexpr Duration kShortest = std::chrono::seconds(10);
 constexpr double kMargin = 1.25;
 
-// Advice from part of a job's life could be wrong for the rest.
+// Returns whether most of the job's life was measured. Advice from a part of it could be wrong for the rest.
 bool covers_most(const std::optional<Level>& level, const Sample& used) {
   return level && level->covers * 10 >= used.span * 8;
 }
 
-// The most over its jobs. A figure that is missing for any of them is absent.
+// The maxima over a run's jobs. A figure that is missing for any job is absent.
 struct Peaks {
   std::optional<Millicores> cpus = Millicores{};
   std::optional<Bytes> memory = Bytes{};
@@ -38,7 +38,7 @@ struct Peaks {
     for (const GpuSample& gpu : used.gpus) {
       gpus_known &= is_known(gpu.utilization) && is_known(gpu.memory);
       if (!gpus_known) return;
-      // One that only holds part of a model is at work too. A context alone is less than this.
+      // A GPU that only holds part of a model is at work too. A CUDA context alone takes less memory than this.
       at_work += gpu.utilization->peak >= kIdlePercent || Bytes{gpu.memory->peak} > kGigabyte ? 1 : 0;
       gpu_memory = std::max(gpu_memory, {gpu.memory->peak});
       busy_percent = std::max(busy_percent, gpu.utilization->mean);
@@ -82,7 +82,7 @@ bool was_hardly_working(const GpuSample& gpu, const Sample& used) {
   return used.span >= kShortest && covers_most(gpu.sm, used) && has_low_sm_activity(sm_hours_of(gpu));
 }
 
-// It does not suggest a share, which divides a GPU's time and so would only slow such a job down.
+// The advice does not suggest a share, which divides a GPU's time and so would only slow such a job down.
 std::optional<std::string> sm_advice(const Run& run, const std::vector<Sample>& uses) {
   std::size_t gpus = 0;
   for (const Attempt& job : run.jobs) gpus += job.grant.devices.size();

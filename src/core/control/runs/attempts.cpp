@@ -26,7 +26,7 @@ namespace {
 // A program that itself brings GPUs down, or fills disks, must not work its way through the cluster.
 constexpr int kMostGpuFaults = 2;
 
-// Once no attempt is live, the run ends or goes back to the queue.
+// Ends the run or puts it back in the queue, once none of its attempts is live.
 void conclude(State& state, Run& run, Time now) {
   if (const auto deadline = std::exchange(run.state.evicted_by, std::nullopt))
     state.run_timers.erase({*deadline, run.id()});
@@ -47,7 +47,7 @@ void conclude(State& state, Run& run, Time now) {
     run.state.status = Status::pending;
     run.state.reason = verdict.reason;
     run.state.verdict.reset();
-    run.state.queued_at = std::max(run.state.queued_at, now);  // See hold_back_successor.
+    run.state.queued_at = std::max(run.state.queued_at, now);  // See `delay_next_attempt`.
     if (verdict.setback == Setback::eviction) ++run.state.evictions;
     state.log(run, "run.requeued",
               verdict.setback == Setback::eviction ? "back in the queue" : verdict.reason + "; back in the queue", now);
@@ -82,14 +82,14 @@ void conclude(State& state, Run& run, Time now) {
 
 void end_attempt(State& state, Run& run, Attempt& attempt, Ending ending, Time now) {
   take_terminal_exit(run, attempt, ending);
-  // It was killed for a GPU's fault, whatever its own end says.
+  // An attempt that was killed for a GPU's fault records that fault, whatever its own exit status says.
   const std::optional<Verdict>& verdict = run.state.verdict;
   if (verdict && verdict->setback == Setback::hardware && attempt.want == Want::kill && ending.exit_code != 0 &&
       ending.kind <= EndKind::stopped) {
     ending.kind = EndKind::gpu_error;
     ending.detail = verdict->reason;
   }
-  // The run's own reason goes when it is tried again.
+  // The attempt keeps a copy of the reason, since the run's own is cleared when the run is tried again.
   if (verdict && verdict->setback && !verdict->job && ending.kind == EndKind::stopped) ending.detail = verdict->reason;
   attempt.progress.ending = std::move(ending);
   attempt.progress.held_up.clear();
@@ -114,7 +114,7 @@ Ending unreported(EndKind kind, std::string detail, Time now) {
   return {.kind = kind, .at = now, .detail = std::move(detail)};
 }
 
-// Tells every live attempt to stop. One on a lost node cannot answer; it is killed if that node returns.
+// Tells every live attempt to stop. An attempt on a lost node cannot answer, and is killed if that node returns.
 void wind_down(State& state, Run& run, Want want, Time now) {
   run.state.status = Status::terminating;
   run.state.reason = run.state.verdict->reason;
@@ -176,7 +176,8 @@ void release_held(State& state, Run& run) {
 }
 
 void book_ports(State& state, const Run& run, Attempt& attempt) {
-  // Not the lowest free one: a port that was just in use may linger, and two agents may share a machine.
+  // The search does not start at the lowest free port, since a port that was just in use may linger, and two agents may
+  // share a machine.
   std::uint64_t seed = (run.id() * 131 + attempt.key.number) * 16 + attempt.key.job * 2;
   for (const char letter : attempt.incarnation) seed = seed * 31 + static_cast<unsigned char>(letter);
   Grant& grant = attempt.grant;
@@ -257,7 +258,7 @@ void on_progress(State& state, Attempt& attempt, const Progress& progress, Time 
                       progress.pulling,
                       progress.folder,
                       progress.frozen};
-  attempt.progress.exit = known_exit;  // An agent that has started again reports it only after a moment.
+  attempt.progress.exit = known_exit;  // An agent that has restarted reports the exit again only after a moment.
   attempt.progress.log_is_stuck = progress.log_is_stuck;
   state.changed(run, attempt);
   if (has_just_started) note_start(state, run, attempt, now);
@@ -280,7 +281,7 @@ void evict(State& state, Run& run, const Run& other, Time now) {
   const std::string reason =
       "evicted for " + names_within(run.submission->project)(scheduler::Request::of(*other.submission));
   state.log(run, "run.evicted", reason, now);
-  // One that is ending anyway is only hurried.
+  // A run that is ending anyway keeps its outcome, and only gets the deadline.
   if (!run.state.verdict)
     run.state.verdict = Verdict{.status = Status::terminated, .reason = reason, .setback = Setback::eviction};
   run.state.evicted_by = now + state.settings.eviction_grace;
@@ -290,7 +291,7 @@ void evict(State& state, Run& run, const Run& other, Time now) {
 
 void on_gpu_fault(State& state, Attempt& attempt, const std::string& reason, Time now) {
   Run& run = state.runs.at(attempt.key.run);
-  // A peer may have crashed for it, and been heard of first.
+  // A peer may have crashed because of the fault, and been reported first.
   if (std::optional<Verdict>& verdict = run.state.verdict; !verdict || verdict->setback == Setback::error)
     verdict = Verdict{.status = Status::terminated, .reason = reason, .setback = Setback::hardware};
   wind_down(state, run, Want::stop, now);
@@ -303,7 +304,7 @@ void on_gpu_fault(State& state, Attempt& attempt, const std::string& reason, Tim
 }
 
 void interrupt(State& state, Run& run, const std::string& reason, Setback setback, Time now) {
-  // What `retry` has to cover is a failure.
+  // A cause that `retry` has to cover counts as a failure.
   const Status status = is_blameless({.setback = setback}) ? Status::terminated : Status::failed;
   if (!run.state.verdict) run.state.verdict = Verdict{.status = status, .reason = reason, .setback = setback};
   bring_down(state, run, Want::stop, now);
@@ -315,7 +316,7 @@ void end_grace(State& state, Run& run, Time now) {
 
 void stop_attempts(State& state, Run& run, Want want, const std::string& reason, Time now) {
   if (auto& replica = run.state.replica; replica && replica->fate == Fate::serves) replica->fate = Fate::halted;
-  // A failure that is already bringing the run down stays its cause, but it is not tried again.
+  // A failure that is already ending the run stays its cause, but the run is not tried again.
   if (!run.state.verdict || is_blameless(*run.state.verdict))
     run.state.verdict = Verdict{.status = Status::terminated, .reason = reason};
   run.state.verdict->setback.reset();

@@ -14,7 +14,7 @@ using Key = std::pair<std::string, std::string>;
 // The hardware bounds the number of runs that have nodes, so only what such a run takes beyond this is counted.
 constexpr Bytes kOrdinaryRun = kKilobyte * 64;
 
-// Gives how many runs it may have made and unfinished at one time with no further check.
+// Returns how many unfinished children the run may have at one time without a further check.
 int most_elements(const RunSpec& spec) {
   if (!spec.service) return spec.array || !spec.schedule.empty() ? 1 : 0;
   int replicas = spec.service->groups.empty() ? spec.service->replicas.most : 0;
@@ -22,7 +22,8 @@ int most_elements(const RunSpec& spec) {
   return replicas;
 }
 
-// Memory is set aside for the runs that it is yet to make, since making those cannot be refused.
+// Returns what a new run counts as. Memory is reserved for the children that it has yet to make, since making those
+// cannot be refused.
 Backlog backlog_of_new(const Submission& submission) {
   return {1, footprint_of(submission) * (1 + most_elements(submission.spec))};
 }
@@ -32,7 +33,7 @@ Backlog backlog_of(const Run& run) {
   const Bytes own = footprint_of(*run.submission);
   if (!run.state.elements)
     return run.state.status == Status::pending ? Backlog{1, own} : Backlog{0, std::max(own - kOrdinaryRun, Bytes())};
-  // Once it has elements, they are what waits.
+  // While a parent has live children, they count as waiting and the parent does not.
   const int live = run.state.elements->live();
   Backlog backlog{live == 0 ? 1 : 0, own * (1 + std::max(most_elements(run.spec()) - live, 0))};
   if (run.state.serving && run.state.serving->fallback) backlog.memory += footprint_of(*run.state.serving->fallback);

@@ -17,7 +17,7 @@ bool has_started(const Run& run) {
          std::ranges::all_of(run.jobs, [](const Attempt& job) { return job.progress.started_at.has_value(); });
 }
 
-// Whether all that the parent will ever start is running or has run, or else the service has a replica that runs.
+// Returns whether the parent is an array whose children have all started, or a service with a replica that has started.
 bool can_go_on(const State& state, const Run& parent) {
   if (parent.state.serving)
     return std::ranges::any_of(replicas_of(state, parent), [](const Run* replica) { return has_started(*replica); });
@@ -46,7 +46,8 @@ bool bar(State& state, Run& run, const std::string& reason, Time now) {
     dequeue(state, run, now);
     finish(state, run, Status::terminated, reason, now);
   } else {
-    // Its node may yet ask for the assignment, which would have the secrets as they are then.
+    // The attempt is killed because its node may yet ask for the assignment, which would carry the secrets as they are
+    // then.
     stop_attempts(state, run, Want::kill, reason, now);
   }
   return true;

@@ -1,5 +1,5 @@
-// Runs whose user has lost the right to start them. What is running goes on, and nothing more starts: no waiting run,
-// no retry, no element of an array or a schedule, and no replica.
+// Bars the runs of a user who has lost the right to start them. What is running goes on, and nothing more starts: no
+// waiting run, no retry, no child of an array or a schedule, and no replica.
 #pragma once
 
 #include <string>
@@ -8,14 +8,15 @@
 
 namespace inspan::control {
 
-// Gives whether that has ended the run, or has ruled out the rest of its elements. A caller bars an array, a schedule
-// or a service before it bars their elements.
+// Bars the run. Returns whether that has ended the run, or has ruled out the rest of its children. The caller must bar
+// an array, a schedule or a service before it bars their children.
 bool bar(State& state, Run& run, const std::string& reason, Time now);
 
-// A run that is still going may be tried again, and a service may start replicas. What was ended stays so.
+// Lifts the bar, so that a live run may be tried again and a service may start replicas. What the bar has ended stays
+// ended.
 void unbar(State& state, Run& run);
 
-// Changes the verdict on a barred run's last attempt to one that allows no other.
+// Clears the retry cause from the outcome of a barred run, so that it gets no further attempt.
 void forgo_retry(const Run& run, Verdict& verdict);
 
 }  // namespace inspan::control

@@ -28,7 +28,7 @@ Submission element_of(const Run& parent, int turn) {
   return element;
 }
 
-// Elements that were adopted ahead of their turn count as made.
+// Returns the ordinal of the next child to make. `made` also counts the children that were adopted ahead of it.
 int next_turn(const Run& parent) {
   return parent.state.elements->made - static_cast<int>(parent.state.adopted_turns.size());
 }
@@ -71,7 +71,7 @@ void advance_array(State& state, Run& parent, Time now) {
 
 void advance_schedule(State& state, Run& parent, Time now) {
   if (parent.state.queued_at <= now) {
-    // However many times were missed while the server was down, it runs once.
+    // However many firings were missed while the server was down, the schedule runs once.
     if (parent.state.elements->live() == 0) {
       make_element(state, parent, now);
     } else {
@@ -162,9 +162,9 @@ void on_element_finished(State& state, const Run& element, Time now) {
   const Status status = element.state.status;
   ++(status == Status::done ? elements.done : status == Status::failed ? elements.failed : elements.terminated);
   if (element.state.replica) return on_replica_finished(state, parent, element, now);
-  // The first code that is not 0 is the array's.
+  // The first exit code that is not 0 becomes the array's.
   if (!parent.state.exit_code && element.state.exit_code != 0) parent.state.exit_code = element.state.exit_code;
-  // The rest would each wait as long for the same node.
+  // A child that was never placed fails the array, since the rest would each wait as long for the same node.
   if (parent.spec().array && !parent.state.verdict && status == Status::failed && element.jobs.empty()) {
     parent.state.verdict = Verdict{.status = Status::failed, .reason = element.state.reason};
   }

@@ -1,7 +1,8 @@
-// Arrays, schedules and services: runs that make other runs, their elements. services.h has the rules of the last.
+// Arrays, schedules and services: parent runs that make child runs. Stored fields call a child run an element.
+// core/control/services/services.h has the rules for services.
 //
-// An array has at most one element in the queue, and makes the next when that one is placed. So it costs the same to
-// submit and to keep whatever its size.
+// An array has at most one child in the queue, and makes the next when that one is placed. So an array costs the same
+// to submit and to keep whatever its size.
 #pragma once
 
 #include <string>
@@ -10,20 +11,21 @@
 
 namespace inspan::control {
 
-// Of the one made at that turn, from 0. The dot is in no name that a user can give.
+// Returns the name of the child with that ordinal, which counts from 0. The name has a dot, which no user's name for a
+// run can have.
 std::string element_name(const Run& parent, int turn);
 
-// The one that waits to be placed, if any.
+// Returns the child that waits to be placed, or null.
 const Run* latest_if_unplaced(const State& state, const Run& parent);
 
-// Where it stands, in a phrase.
+// Returns a phrase that says how far the parent and its children have come.
 std::string elements_text(const State& state, const Run& parent, Time now);
 
-// Makes the element that is due, if one is, and ends the parent once it has no more to make or to wait for.
+// Makes the child that is due, if one is, and ends the parent once it has no more children to make or to wait for.
 void advance(State& state, Run& parent, Time now);
 
-// For an element that is found running after a restore: counts it as made, and gives its submission without an id. That
-// is absent if the parent is not an array that has yet to make it.
+// Counts a child that was found running after a restore as made, and returns its submission without an id. Returns
+// nothing unless the parent is an array that has yet to make that child.
 std::optional<Submission> adopt_element(State& state, Run& parent, int index);
 
 void on_element_placed(State& state, const Run& element, Time now);

@@ -17,7 +17,7 @@ namespace {
 constexpr Duration kMaxRentedWait = std::chrono::hours(24);
 constexpr std::string_view kRentWarning = "what it cannot deliver from its rented machine";
 
-// The whole ending follows, and the server checks only that.
+// Trims an early exit status. The full one follows as the `ending`, and the server validates only that.
 Ending bounded(Ending exit) {
   constexpr std::size_t kMaxText = 1000;
   exit.used.reset();
@@ -26,7 +26,7 @@ Ending bounded(Ending exit) {
   return exit;
 }
 
-// The run as it would be if every delivery were over.
+// Returns the run as it would be if every delivery were over.
 Run as_if_delivered(Run run) {
   for (Attempt& job : run.jobs) {
     if (!job.live() || !job.progress.exit) continue;
@@ -43,14 +43,15 @@ void release_grant(State& state, Attempt& attempt, Time now) {
   state.scheduler.release(attempt.key.run, attempt.key.job, now);
 }
 
-// The other jobs would otherwise hold their GPUs, waiting for a peer that is gone.
+// Stops the run's other jobs if this exit decides its outcome. They would otherwise hold their GPUs, waiting for a peer
+// that is gone.
 void stop_peers(State& state, Run& run, const Attempt& exited, Time now) {
   if (run.jobs.size() == 1 || run.state.verdict || !exited.progress.started_at) return;
   const Run delivered = as_if_delivered(run);
   run.state.verdict = verdict_after(delivered, delivered.jobs.at(exited.key.job));
   if (!run.state.verdict) return;
   run.state.verdict->awaits_delivery = true;
-  // The verdict stands, so this only stops the jobs.
+  // The outcome is already set, so this call only stops the jobs.
   interrupt(state, run, "", Setback::error, now);
 }
 
@@ -74,7 +75,8 @@ void abandon(State& state, const Run& run, Attempt& attempt, const std::string& 
   on_progress(state, attempt, last, now);
 }
 
-// It needs no timer, since the cause that the node gives changes with every hour.
+// Warns of a stuck delivery on a rented machine, and abandons it after `kMaxRentedWait`. No timer is needed, since the
+// cause that the node reports changes every hour.
 void limit_rent(State& state, Run& run, Attempt& attempt, Time now) {
   if (!attempt.live() || !state.nodes.at(attempt.node).record.hardware.lease) return;
   const bool has_warned = run.state.warning.starts_with(kRentWarning);
@@ -92,7 +94,8 @@ void limit_rent(State& state, Run& run, Attempt& attempt, Time now) {
 
 void on_exit(State& state, Attempt& attempt, const Ending& exit, Time now) {
   Run& run = state.runs.at(attempt.key.run);
-  // Such a failure may be a GPU's, which is judged at the ending, and from the grant.
+  // Such a failure may be a GPU's. That is judged at the `ending` and from the grant, so the exit is ignored until
+  // then.
   const bool is_in_doubt =
       run.jobs.size() > 1 && !run.state.verdict && exit.exit_code != 0 && trouble_under(state, run);
   if (is_in_doubt && !attempt.progress.exit) return;
@@ -107,7 +110,7 @@ void on_exit(State& state, Attempt& attempt, const Ending& exit, Time now) {
 }
 
 bool end_delivery(Attempt& attempt) {
-  // One that is written off later still ran only until then.
+  // An attempt that is written off later still ran only until its exit.
   if (const auto exit = std::exchange(attempt.progress.exit, std::nullopt)) attempt.progress.ending->at = exit->at;
   if (!attempt.released_grant) return true;
   attempt.grant = *std::exchange(attempt.released_grant, std::nullopt);
@@ -119,7 +122,7 @@ std::optional<Verdict> verdict_with_exits(const Run& run, const Attempt& ended) 
   if (!standing || !standing->awaits_delivery) return verdict_after(run, ended);
   Run delivered = as_if_delivered(run);
   if (*standing->job != ended.key.job) return verdict_after(delivered, ended);
-  // Its ending says more than its exit did, as when its outputs have been lost since.
+  // The job's `ending` can say more than its exit did, as when its outputs have been lost since.
   delivered.state.verdict.reset();
   std::optional<Verdict> verdict = verdict_after(delivered, ended);
   if (!verdict) verdict = standing;

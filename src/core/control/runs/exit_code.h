@@ -7,10 +7,12 @@
 
 namespace inspan::control {
 
-// The code of a run that is not done although its command exited with 0, as after saving at its max_duration.
+// The exit code of a run that is not done although its command exited with 0, as after saving its work at its
+// max_duration.
 inline constexpr int kCutShort = 125;
 
-// It is 0 only for a run that is done. It is absent until the run is over, and if no command gave one.
+// Returns the run's exit code, which is 0 only for a run that is done. Returns nothing until the run is over, and if no
+// command gave a code.
 inline std::optional<int> exit_code_of(const RunState& run) {
   if (!is_final(run.status)) return std::nullopt;
   return run.status != Status::done && run.exit_code == 0 ? kCutShort : run.exit_code;

@@ -18,10 +18,10 @@ namespace {
 
 constexpr std::size_t kMaxAvoidedNodes = 3;
 
-// These two are for each of the run's jobs.
+// Both limits are multiplied by the number of the run's jobs.
 constexpr std::size_t kMaxFailedStarts = 10;
 constexpr std::size_t kMaxSoundNodesFailing =
-    3;  // If so many fail a job and find no fault of their own, it is the job's.
+    3;  // If this many nodes fail a job and find no fault of their own, the fault is the job's.
 
 bool is_unexplained(const FailedStart& failure) {
   return failure.culprit == Culprit::node && !failure.explained;
@@ -37,7 +37,8 @@ std::vector<std::string> barred_nodes(const RunState& state) {
   return {barred.begin(), barred.end()};
 }
 
-// A machine that could be rented does not count, or a mistake in a task would rent one after another.
+// Returns whether some node could still take the run. A machine that could be rented does not count, or a mistake in a
+// task would rent one after another.
 bool has_node_left(const State& state, const Run& run) {
   const scheduler::Request request = request_of(run);
   const scheduler::Pool& cluster = state.scheduler.cluster();
@@ -77,7 +78,7 @@ void note_failed_start(State& state, Run& run, const Attempt& attempt, Time now)
 }
 
 void note_start(State& state, Run& run, const Attempt& attempt, Time now) {
-  // A job that was on its way as the quarantine began does not stand for its trial.
+  // A job that was on its way as the quarantine began does not count as the node's trial.
   if (NodeState& node = state.nodes.at(attempt.node); !node.record.quarantine) node.starts = {};
   if (run.state.failed_starts.empty() ||
       !std::ranges::all_of(run.jobs, [](const Attempt& job) { return job.progress.started_at.has_value(); }))

@@ -1,8 +1,8 @@
-// What becomes of a run that a node did not start, and which nodes a run keeps off.
+// What becomes of a run that a node did not start, and which nodes a run avoids.
 //
-// A run whose start failed because of its node goes back in the queue at once, with no need of `retry`. It is barred
-// from a node that does not suit it, and from one that has failed it twice with no fault to show for it. It fails when
-// no node is left, or after a bounded number of tries.
+// A run whose start failed because of its node goes back in the queue at once, with no need of `retry`. The run is
+// barred from a node that does not suit it, and from a node that has failed it twice without reporting a fault. The run
+// fails when no node is left, or after a bounded number of tries.
 #pragma once
 
 #include <string>
@@ -11,19 +11,19 @@
 
 namespace inspan::control {
 
-// What the run asks of the scheduler, with the nodes that it keeps off.
+// Returns the run's request to the scheduler, with the nodes that it is barred from or avoids.
 scheduler::Request request_of(const Run& run);
 
-// The run goes to that node again only if no other has room.
+// Makes the run go to that node again only if no other has room.
 void avoid_node(Run& run, const std::string& node);
 
-// For an attempt that has just ended, in whatever way.
+// Records the failure if the attempt did not start because of its node. Called for every attempt that has just ended.
 void note_failed_start(State& state, Run& run, const Attempt& attempt, Time now);
 
-// For an attempt that has just started.
+// Clears the failed starts of the node and of the run. Called for every attempt that has just started.
 void note_start(State& state, Run& run, const Attempt& attempt, Time now);
 
-// For a verdict of `Setback::node`. It becomes one of `Setback::error` if the run is not to go elsewhere.
+// Decides whether a run with `RetryCause::node` may try another node. If not, the cause becomes `RetryCause::error`.
 Verdict judge_failed_start(const State& state, Run& run, Verdict verdict);
 
 }  // namespace inspan::control

@@ -12,11 +12,11 @@ namespace {
 
 constexpr std::size_t kAllocationOverhead = 16;
 constexpr std::size_t kTreeNodeOverhead = 32 + kAllocationOverhead;
-// The indexes by name and by key, the timer and the place in the queue take about so much.
+// The indexes by name and by key, the timer and the queue entry take about this many bytes.
 constexpr std::size_t kIndexes = 512;
 
-// Gives what a value has allocated. It follows the described fields, so that a new field is counted with no change
-// here.
+// Returns the heap memory that a value has allocated. The function follows the described fields, so that a new field is
+// counted with no change here.
 template <class T>
 std::size_t heap_of(const T& value) {
   std::size_t size = 0;
@@ -37,7 +37,7 @@ std::size_t heap_of(const T& value) {
   return size;
 }
 
-// The scheduler has its own copy of these parts.
+// Returns the size of the scheduler's own copy of parts of the spec.
 std::size_t demand_of(const RunSpec& spec) {
   std::size_t size = sizeof(scheduler::Demand) +
                      sizeof(scheduler::Part) * std::max<std::size_t>(spec.groups.size(), 1) + heap_of(spec.resources) +

@@ -5,7 +5,8 @@
 
 namespace inspan::control {
 
-// This includes the run's entries in the state's indexes and in the scheduler, but not its attempts.
+// Returns the estimate, which includes the run's entries in the state's indexes and in the scheduler, but not its
+// attempts.
 Bytes footprint_of(const Submission& submission);
 Bytes footprint_of(const Revision& revision);
 

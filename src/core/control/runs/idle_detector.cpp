@@ -10,10 +10,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Samples that are further apart have a gap between them.
+// Samples that are further apart than this have a gap between them.
 constexpr Duration kLongestGap = 3s;
 
-// A job whose latest sample is older may have been busy since.
+// A job whose latest sample is older than this may have been busy since.
 constexpr Duration kCurrentFor = 15s;
 
 std::optional<Duration> patience_of(const RunSpec& spec) {
@@ -29,7 +29,7 @@ bool is_running(const Run& run) {
 Vigil::Vigil(Run run, std::optional<IdleRule> rule, Time now)
     : run_(std::move(run)), rule_(rule), began_(now), written_at_(now), shows_warning_(!run_.state.warning.empty()) {
   const std::optional<UtilizationPolicy>& policy = run_.spec().utilization_policy;
-  // Stored samples carry a lull over a restart.
+  // The detector starts with stored samples, which carry an idle span over a restart of the server.
   const Duration back = std::max(rule_ ? rule_->stop_after : Duration(), policy ? policy->window : Duration());
   for (const Attempt& attempt : run_.jobs) {
     if (!attempt.live() || attempt.grant.devices.empty() || (!rule_ && !policy)) continue;
@@ -122,7 +122,7 @@ std::optional<Finding> Vigil::judge_rule(Time now) {
                    fmt::format("its GPUs have been under {}% busy for {}; project {} stops it if that lasts {} more",
                                rule_->below_percent, to_text(rule_->warning_at()), project, to_text(notice))};
   }
-  // However late the warning came, its owner gets the whole notice.
+  // However late the warning came, the run's owner gets the whole period of notice.
   if (idle < rule_->stop_after || now < *warned_at_ + notice) return std::nullopt;
   return Finding{Finding::Kind::stop,
                  fmt::format("its GPUs were under {}% busy for {}, which project {} does not allow",

@@ -5,7 +5,8 @@
 
 namespace inspan::control {
 
-// For a run whose attempts have just been made. It gets a channel that no live run has, while there is one.
+// Gives a channel to a run whose attempts have just been made. The channel is one that no live run has, while there is
+// one.
 void book_imex_channel(const State& state, Run& run);
 
 }  // namespace inspan::control

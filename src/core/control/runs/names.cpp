@@ -8,7 +8,7 @@
 namespace inspan::control {
 
 std::string made_up_name(RunId id, int variant) {
-  // The lengths share no factor, so neighbouring runs differ in both words.
+  // The lengths of the two lists are coprime, so neighbouring runs differ in both words.
   constexpr auto kTraits = std::to_array<std::string_view>(
       {"able",  "bold", "brave",  "brisk", "calm",   "clever", "deft",  "eager",  "fair",  "fleet", "gentle", "hardy",
        "jolly", "keen", "lively", "merry", "nimble", "proud",  "quiet", "steady", "swift", "tough", "wise"});

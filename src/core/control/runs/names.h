@@ -1,4 +1,4 @@
-// Names for runs that were given none.
+// Generates names for runs that were given none.
 #pragma once
 
 #include <string>
@@ -7,7 +7,7 @@
 
 namespace inspan::control {
 
-// Such as brave-otter-12. Each `variant` gives another, for when a user has taken the first.
+// Returns a name such as brave-otter-12. Each `variant` gives another name, for when a user has taken the first.
 std::string made_up_name(RunId id, int variant);
 
 }  // namespace inspan::control

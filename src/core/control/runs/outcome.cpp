@@ -15,7 +15,7 @@ std::string out_of_memory(const Attempt& attempt) {
   const std::optional<Bytes>& limit = attempt.grant.memory_limit;
   const std::optional<Bytes> peak = used && used->memory ? std::optional(Bytes{used->memory->peak}) : std::nullopt;
   const std::string peak_text = peak ? to_text(*peak) : "unknown";
-  // Well under its own limit, it was the node that ran out.
+  // If the peak is well under the job's own limit, it was the node that ran out of memory.
   if (limit && (!peak || *peak * 10 >= *limit * 8)) {
     return fmt::format("out of memory: limit {}, peak {}", to_text(*limit), peak_text);
   }
@@ -23,8 +23,9 @@ std::string out_of_memory(const Attempt& attempt) {
                      limit ? "limit " + to_text(*limit) : "no limit", peak_text);
 }
 
-// Nodes report in any order, so the first failure heard of need not be the cause. An interruption is dated only when it
-// is found out, long after the other jobs crashed for want of their peer.
+// Returns whether `failure` is a likelier root cause than `blamed`. Nodes report in any order, so the first failure
+// that is reported need not be the cause. An interruption is dated only when it is found out, long after the other jobs
+// crashed for want of their peer.
 bool came_before(const Ending& failure, const Ending& blamed) {
   const auto from_outside = [](const Ending& ending) {
     return ending.kind == EndKind::interrupted || ending.kind == EndKind::gpu_error ||
@@ -40,7 +41,7 @@ bool came_before(const Ending& failure, const Ending& blamed) {
 Culprit culprit_of(const Ending& ending) {
   if (ending.kind != EndKind::start_failed) return Culprit::job;
   if (ending.culprit) return *ending.culprit;
-  // An older agent names no culprit, but its words tell the commonest faults of a node.
+  // An older agent names no culprit, but its message identifies the commonest faults of a node.
   const bool is_nodes = ending.detail.starts_with("the node could not start it") ||
                         ending.detail.find("No space left on device") != std::string::npos;
   return is_nodes ? Culprit::node : Culprit::job;
@@ -83,7 +84,7 @@ std::optional<Verdict> verdict_after(const Run& run, const Attempt& ended) {
   const std::optional<Verdict>& standing = run.state.verdict;
   std::optional<Verdict> verdict = verdict_of(run.spec(), ended);
   if (!verdict && ended.key.job == 0 && run.jobs.size() > 1 && run.spec().stop_criteria == StopCriteria::master_done) {
-    // A worker that failed after the master had finished did so for want of it, whichever was heard of first.
+    // A worker that failed after the master had finished did so for want of the master, whichever was reported first.
     const Ending* blamed = standing && standing->job ? &*run.jobs.at(*standing->job).progress.ending : nullptr;
     if (!standing ||
         (blamed != nullptr && blamed->kind == EndKind::exited && blamed->at >= ended.progress.ending->at)) {
@@ -96,7 +97,7 @@ std::optional<Verdict> verdict_after(const Run& run, const Attempt& ended) {
         !came_before(*ended.progress.ending, *run.jobs.at(*standing->job).progress.ending)) {
       return standing;
     }
-    // A stop has ruled another try out.
+    // A stop has already ruled out another try.
     if (!standing->setback) verdict->setback.reset();
   }
   verdict->job = ended.key.job;
@@ -121,7 +122,7 @@ Verdict final_verdict(const Run& run) {
   } else if (standing.job || standing.setback != Setback::error) {
     return standing;
   }
-  // One that was given up on a lost node may still be running, so it is for `retry` to say whether it is replaced.
+  // An attempt that was given up on a lost node may still be running, so `retry` must decide whether it is replaced.
   return of_kind(EndKind::interrupted).value_or(standing);
 }
 
@@ -134,7 +135,7 @@ std::optional<Streak> extend_streak(const Run& run, Setback setback, Time now) {
   const Duration lasting = std::max<Duration>(retry->duration, 10min);
   const std::optional<Streak>& streak = run.state.streak;
   if (!streak || now - run.jobs.front().assigned_at >= lasting) return Streak{now, 1};
-  // An interruption is not the job's fault, so it never uses the duration up.
+  // An interruption is not the job's fault, so it never uses up the retry duration.
   if (setback == Setback::interruption) return Streak{now, streak->length + 1};
   if (now - streak->began >= retry->duration) return std::nullopt;
   return Streak{streak->began, streak->length + 1};

@@ -7,25 +7,28 @@
 
 namespace inspan::control {
 
-// Whose fault it is that an attempt did not start. For any other ending it is `Culprit::job`.
+// Returns whose fault it is that an attempt did not start. For any other exit status, returns `Culprit::job`.
 Culprit culprit_of(const Ending& ending);
 
-// What an ended attempt amounts to by itself. Absent if it succeeded.
+// Returns the outcome that an ended attempt amounts to by itself, or nothing if it succeeded.
 std::optional<Verdict> verdict_of(const RunSpec& spec, const Attempt& attempt);
 
-// The run's verdict now that this attempt has ended too. Absent while nothing has gone wrong.
+// Returns the run's outcome now that this attempt has ended too, or nothing while the run is to go on.
 std::optional<Verdict> verdict_after(const Run& run, const Attempt& ended);
 
-// Such a run goes back in the queue at once, and it does not count as a retry.
+// Returns whether the cause was outside the run. Such a run goes back in the queue at once, which does not count as a
+// retry.
 inline bool is_blameless(const Verdict& verdict) {
   return verdict.setback == Setback::eviction || verdict.setback == Setback::hardware ||
          verdict.setback == Setback::node;
 }
 
-// Once no attempt is live. A run that ended by itself before an eviction or a fault reached it is not run again.
+// Returns the outcome of a run that has no live attempt left. A run that ended by itself before an eviction or a fault
+// reached it is not run again.
 Verdict final_verdict(const Run& run);
 
-// The run's streak with this setback added, or nothing if `retry` does not cover it or has run out.
+// Returns the run's retry streak with this failure added, or nothing if `retry` does not cover the cause or has run
+// out.
 std::optional<Streak> extend_streak(const Run& run, Setback setback, Time now);
 
 Duration wait_before_retry(const Streak& streak);

@@ -12,7 +12,7 @@
 namespace inspan::control {
 namespace {
 
-// A project's time limits are left out, since nothing would hold a pod to them.
+// A project's time limits are left out, since nothing would enforce them on a pod.
 Run& admit_pod(State& state, Submission submission, Time now) {
   const Pod& pod = *submission.origin.pod;
   RunSpec& spec = submission.spec;
@@ -100,7 +100,7 @@ void on_pod_ended(State& state, Run& run, Status status, std::optional<int> exit
     dequeue(state, run, now);
     return finish(state, run, status, run.state.reason.starts_with("evicted") ? run.state.reason : reason, now);
   }
-  // What made inspan delete it stays the cause.
+  // If inspan had the pod deleted, its reason for that stays the cause.
   std::optional<Verdict>& verdict = run.state.verdict;
   verdict = verdict ? Verdict{verdict->status, 0, verdict->reason} : Verdict{status, 0, reason};
   stop_attempts(state, run, Want::stop, reason, now);

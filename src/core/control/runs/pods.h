@@ -1,16 +1,17 @@
-// Ordinary pods as runs. Kubernetes says when one exists and when it has ended, and the scheduler where it goes. Its
-// agent holds its share, and says when its processes are gone. Each of these is safe to repeat.
+// Ordinary Kubernetes pods as runs. Kubernetes says when a pod exists and when it has ended, and the scheduler says
+// where it goes. The node's agent enforces the pod's share, and says when its processes are gone. Each handler here is
+// idempotent.
 #pragma once
 
 #include "core/control/state.h"
 
 namespace inspan::control {
 
-// Null unless it is live.
+// Returns the pod's run, or null unless that run is live.
 Run* find_pod(State& state, const std::string& project, const std::string& uid);
 
-// A pod that is not bound, with the nodes that kube-scheduler allows it. One that has been placed on another, or is now
-// held, gives its place up.
+// Handles an unbound pod, with the nodes that kube-scheduler allows it. A pod that has been placed on another node, or
+// is now held, gives up its placement.
 void on_pod_offered(State& state, Submission submission, const std::vector<std::string>& allowed, Time now);
 
 struct FoundDevice {
@@ -18,14 +19,16 @@ struct FoundDevice {
   Share share;
 };
 
-// One that is bound already, by HAMi or under another store. It is booked where it is, whether or not there is room.
+// Handles a pod that is already bound, by HAMi or under another store. The pod gets a grant where it is, whether or not
+// there is room.
 void on_pod_found(State& state, Submission submission, const std::string& node, const std::vector<FoundDevice>& devices,
                   Time now);
 
-// `status` is a final one.
+// Ends the pod's run. `status` must be a final status.
 void on_pod_ended(State& state, Run& run, Status status, std::optional<int> exit_code, const std::string& reason,
                   Time now);
 
+// Records what the pods on a node that are not runs have requested.
 void on_other_pods(State& state, const std::string& node, OtherPods others, Time now);
 
 }  // namespace inspan::control

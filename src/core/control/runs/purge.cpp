@@ -10,7 +10,7 @@
 namespace inspan::control {
 namespace {
 
-// Past this many, the oldest runs' folders are left to expire.
+// Past this many purges, the oldest runs' folders are left to expire.
 constexpr std::size_t kMaxPurgesOfNode = 100'000;
 constexpr std::ptrdiff_t kMaxPurgesInOrder = 200;
 

@@ -7,16 +7,17 @@
 
 namespace inspan::control {
 
-// The run must have finished. An array's elements are runs of their own. The order is stored with each node that may
-// have a folder, so a node that is silent carries it out when it returns. Safe to repeat.
+// Orders the deletion of a finished run's working folders. An array's children are runs of their own. The order is
+// stored with each node that may have a folder, so a silent node carries it out when it returns. The call is
+// idempotent.
 void purge_work_folders(State& state, const Run& run, Time now);
 
-// Has the step's orders to the node carry its next purges, if it has any and can be told.
+// Adds the node's next purges to this step's orders, if it has any and can be told.
 void send_purges(State& state, const NodeState& node);
 
 void on_purged(State& state, NodeState& node, const std::vector<RunId>& purged);
 
-// Announces the folders that a node has deleted before their time.
+// Logs an event for each folder that a node has deleted early.
 void on_folders_removed(State& state, const NodeState& node, const std::vector<FolderRemoval>& removals, Time now);
 
 }  // namespace inspan::control

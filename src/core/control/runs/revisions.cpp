@@ -10,7 +10,7 @@
 namespace inspan::control {
 namespace {
 
-// Less what can change under a running job.
+// Returns the spec without the fields that can change under a running job.
 RunSpec essence_of(RunSpec spec) {
   spec.name.reset();
   spec.priority.reset();
@@ -69,7 +69,7 @@ void on_update(State& state, Run& live, Submission wanted, Update update, Time n
     Serving& serving = *live.state.serving;
     if (std::exchange(serving.proven, false))
       serving.fallback = Revision{next.spec, next.origin, boost::algorithm::hex(next.sealed)};
-    // Its user may start the new version, and still not the one that was barred.
+    // The user may start the new version, but still not the one that was barred.
     if (!std::exchange(live.state.barred, "").empty()) serving.fallback.reset();
     next.origin = std::move(wanted.origin);
     next.origin.version = ++serving.versions;

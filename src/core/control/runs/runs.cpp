@@ -25,7 +25,7 @@ void join_queue(State& state, const Run& run, Time now) {
   stir_fleets(state, now);
 }
 
-// Absent if a node could hold it, or a fleet could rent one that does.
+// Returns why the run is infeasible, or nothing if a node could hold it or a fleet could rent one that does.
 std::optional<std::string> why_never(const State& state, const Submission& submission) {
   const scheduler::Request request = scheduler::Request::of(submission);
   std::optional<std::string> never = scheduler::why_never(state.scheduler, request);
@@ -35,21 +35,22 @@ std::optional<std::string> why_never(const State& state, const Submission& submi
   return state.nodes.empty() ? rented.error().message : *never + "; " + rented.error().message;
 }
 
-// When a run that no node could hold stops waiting for one to join.
+// Returns when a run that no node could hold stops waiting for one to join.
 std::optional<Time> gives_up_at(const Run& run) {
   const std::optional<Retry>& retry = run.spec().retry;
   if (!retry || !retry->on_no_capacity) return std::nullopt;
   return run.state.queued_at + retry->duration;
 }
 
-// A replica of a version that has been ready would only be made again, at once and for ever.
+// A replica of a version that has been ready must not fail for lack of capacity, since it would only be made again, at
+// once and for ever.
 bool may_give_up(const State& state, const Run& run) {
   if (!run.state.replica) return true;
   const Run& service = state.runs.at(*run.submission->origin.parent);
   return !service.state.serving->proven && service.submission->origin.version == run.submission->origin.version;
 }
 
-// When a run that waits for nothing else is first due.
+// Returns when a run that waits for nothing else is first due.
 Time first_due(const RunSpec& spec, Time now) {
   return spec.schedule.empty() ? now : next_firing(spec.schedule, now).value_or(now);
 }
@@ -117,11 +118,12 @@ void finish(State& state, Run& run, Status status, std::string reason, Time now)
   run.state.reason = std::move(reason);
   run.state.finished_at = now;
   run.state.verdict.reset();
-  if (run.state.serving) run.state.serving->fallback.reset();  // with its secrets
+  // The fallback has secrets, which must not outlive the run.
+  if (run.state.serving) run.state.serving->fallback.reset();
   for (const Prerequisite& other : std::exchange(run.state.waits_for, {}))
     state.dependents.erase({other.run, run.id()});
   state.changed(run);
-  recount(state, run);  // Its array may make another run in this very step.
+  recount(state, run);  // The backlog is updated now, since the run's array may make another child in this very step.
   state.pending.finished.push_back(run.id());
   state.by_name.erase({run.submission->project, run.submission->name});
   state.log(run, fmt::format("run.{}", name_of(status)), run.state.reason.empty() ? "finished" : run.state.reason, now);
@@ -129,11 +131,12 @@ void finish(State& state, Run& run, Status status, std::string reason, Time now)
 
 void restore_run(State& state, Run restored, Time now) {
   Run& run = remember(state, std::move(restored));
-  // An array or a service needs no push: whatever it waits for is restored too.
+  // Only a schedule needs a timer. Whatever an array or a service waits for is restored too.
   if (!run.spec().schedule.empty() && !run.state.verdict && run.state.waits_for.empty()) {
     state.run_timers.emplace(run.state.queued_at, run.id());
   }
-  // While paused, nothing would pass on the scheduler's word that a claim is lost, as when its node is removed.
+  // While the cluster is paused, nothing would act on the scheduler's decision that a nomination is lost, as when its
+  // node is removed.
   if (state.is_paused() && std::exchange(run.state.claim, std::nullopt)) state.changed(run);
   restore_attempts(state, run, now);
   if (run.state.status == Status::pending && !run.state.elements) enqueue(state, run, now);
@@ -164,7 +167,7 @@ Run& admit(State& state, Submission submission, std::vector<Prerequisite> waits_
 }
 
 void pass_on_endings(State& state, Time now) {
-  // A list and not recursion, since a chain of dependencies can be as long as it likes.
+  // This is a work list and not recursion, since a chain of dependencies can be of any length.
   for (std::size_t next = 0; next < state.pending.finished.size() || !state.pending.services.empty();) {
     if (next == state.pending.finished.size()) {
       advance(state, state.runs.at(state.pending.services.extract(state.pending.services.begin()).value()), now);

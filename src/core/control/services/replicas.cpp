@@ -1,4 +1,4 @@
-// Which replicas a service starts and which it lets go, as it scales and as it rolls a version out.
+// Decides which replicas a service starts and which it stops, as it scales and during a rolling update.
 #include <algorithm>
 
 #include "core/control/runs/attempts.h"
@@ -29,10 +29,10 @@ void let_go(State& state, Run& replica, const std::string& reason, Time now) {
   state.changed(replica);
 }
 
-// One group's replicas. Those that serve are in the order in which they are worth keeping.
+// One group's replicas. The serving replicas are sorted so that those most worth keeping come first.
 struct Muster {
   std::vector<Run*> current;
-  std::vector<Run*> others;  // of other versions
+  std::vector<Run*> others;  // The serving replicas of other versions.
   int others_leaving = 0;
 
   int serving() const { return static_cast<int>(current.size() + others.size()); }
@@ -65,7 +65,8 @@ std::map<std::string, Muster> muster(State& state, const Run& service, Time now)
   return groups;
 }
 
-// A version is of all its groups, and one of them may be broken.
+// Marks the current version as proven once each group that wants replicas has a ready one. A version covers all the
+// groups, and any one of them may be broken.
 void prove(State& state, Run& service, const std::map<std::string, Muster>& groups, Time now) {
   Serving& serving = *service.state.serving;
   bool any_ready = false;
@@ -85,7 +86,7 @@ void shrink(State& state, const Run& service, Muster& group, int wanted, Time no
   for (; std::ssize(group.current) > wanted; group.current.pop_back())
     let_go(state, *group.current.back(), "scaled down", now);
 
-  // A version that has been superseded before it was ever ready has nothing to give.
+  // Old replicas that take no requests have nothing to give, unless they are of the fallback version.
   const Serving& serving = *service.state.serving;
   const std::string replaced = fmt::format("replaced by version {}", service.submission->origin.version);
   std::erase_if(group.others, [&](Run* replica) {
@@ -96,7 +97,7 @@ void shrink(State& state, const Run& service, Muster& group, int wanted, Time no
     ++group.others_leaving;
     return true;
   });
-  // Until the new version is proven, the old one keeps its whole strength.
+  // Until the new version is proven, the old one keeps all its replicas.
   const int needed = wanted - (serving.proven ? ready_among(group.current) : 0);
   for (; std::ssize(group.others) > needed; group.others.pop_back()) {
     let_go(state, *group.others.back(), serving.proven ? replaced : "scaled down", now);
@@ -108,7 +109,8 @@ void grow(State& state, Run& service, const ReplicaGroup& group, const Muster& h
   const Serving& serving = *service.state.serving;
   int current = static_cast<int>(had.current.size());
   int all = had.serving();
-  // One spare, which an old replica has until it is gone. A version on trial gets only that one.
+  // The surge is one replica, and an old replica uses it up until it is gone. An unproven version that has a fallback
+  // gets only one replica.
   const int most = std::max(wanted, wanted + 1 - had.others_leaving);
   const int most_current = serving.fallback ? std::min(wanted, 1) : wanted;
   for (; current < most_current && all < most; ++current, ++all)
@@ -176,7 +178,7 @@ void tend_replicas(State& state, Run& service, Time now) {
     all_ready &= ready_among(own.current) == wanted.at(group.name);
     found.erase(group.name);
   }
-  // Groups that it no longer has serve until the others can do without them.
+  // The replicas of removed groups serve until the other groups can do without them.
   for (auto& [name, gone] : found) {
     gone.current.insert(gone.current.end(), gone.others.begin(), gone.others.end());
     for (Run* replica : gone.current) {

@@ -13,10 +13,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A version that has never been ready is given up after so many failures of one replica.
+// A version that has never been ready is given up after this many failures of one replica.
 constexpr int kMostFailures = 3;
 
-// An attempt that was ready and lasted so long was no part of a crash loop.
+// An attempt that was ready and lasted this long was no part of a crash loop.
 constexpr Duration kLasting = 1min;
 constexpr Duration kLongestWait = 5min;
 
@@ -142,7 +142,7 @@ void on_ready(State& state, const AttemptKey& key, Time now) {
 void on_unfit(State& state, const AttemptKey& key, const std::string& reason, Time now) {
   Run* replica = running_replica(state, key);
   if (replica == nullptr) return;
-  // It has had its whole start_timeout, which is not worth spending three times.
+  // A replica that was never ready has had its whole start_timeout, which is not worth spending three times.
   if (!replica->state.replica->ready) replica->state.replica->failures += kMostFailures;
   state.log(*replica, "run.stopping", reason, now);
   replica->state.verdict = Verdict{.status = Status::failed, .job = 0, .reason = reason, .setback = Setback::error};

@@ -1,7 +1,7 @@
-// Services: runs that keep other runs, their replicas, up. A replica is tried again for as long as it is wanted, so an
-// old version mends itself while a new one is tried beside it.
+// Services: parent runs that keep their child runs, the replicas, up. A replica is restarted for as long as it is
+// wanted, so an old version repairs itself while a new one is tried beside it.
 //
-// The proxy knows the traffic and the probes, and tells the core only what changes.
+// The proxy knows the traffic and runs the probes, and tells the core only what changes.
 #pragma once
 
 #include <optional>
@@ -13,33 +13,37 @@
 
 namespace inspan::control {
 
-// Each of these does nothing if that attempt is no longer running.
+// The proxy reports that a replica is ready, unhealthy or drained. Each handler does nothing if that attempt is no
+// longer running.
 void on_ready(State& state, const AttemptKey& key, Time now);
 void on_unfit(State& state, const AttemptKey& key, const std::string& reason, Time now);
 void on_drained(State& state, const AttemptKey& key, Time now);
 
 void on_wanted(State& state, RunId service, const std::string& group, int count, const std::string& why, Time now);
 
-// The unfinished ones, oldest first.
+// Returns the service's unfinished replicas, the oldest first.
 std::vector<const Run*> replicas_of(const State& state, const Run& service);
 
 bool takes_requests(const Run& replica);
 int wanted_replicas(const Run& service);
 
-// Whether it has what it wants, all ready and all of its own version.
+// Returns whether the service has the desired number of replicas, all ready and all of its current version.
 bool is_settled(const State& state, const Run& service);
 
-// Fails if another service has its model's name or, where services have host names, its own.
+// Fails if another service of the project has the same model name or, where services have host names, if another
+// project's service has the same name.
 Result<> check_addresses(const State& state, const Submission& submission);
 
-// The rest is for the core itself.
+// The functions below are for the other parts of the core.
 std::string service_text(const State& state, const Run& service, Time now);
 const Run* waiting_replica(const State& state, const Run& service);
+// Starts, drains and retires replicas to bring the service towards its desired counts and its current version.
 void tend_replicas(State& state, Run& service, Time now);
+// Stops the replica for good, without a drain.
 void retire(State& state, Run& replica, const std::string& reason, Time now);
 bool drains_before_stop(const State& state, const Run& replica);
 
-// Retires the replicas that were draining and no longer run, which the proxy cannot tell of.
+// Retires the replicas that were draining and no longer run, which the proxy cannot report.
 void end_cut_drains(State& state, const Run& service, Time now);
 
 void on_replica_finished(State& state, Run& service, const Run& replica, Time now);
@@ -49,7 +53,7 @@ struct LastAttempt {
   bool retry_covers_it = false;
 };
 
-// Absent if the replica is to end.
+// Returns how long a failed replica waits before its next attempt, or nothing if the replica is to end.
 std::optional<Duration> wait_before_restart(const State& state, Run& replica, const Verdict& verdict, LastAttempt last,
                                             Time now);
 

@@ -15,7 +15,7 @@
 namespace inspan::scheduler {
 namespace {
 
-// At most three, and then how many more.
+// Lists up to three names, or else two and how many more there are.
 std::string some_of(std::vector<std::string> names) {
   if (names.size() > 3) {
     names[2] = fmt::format("{} more", names.size() - 2);
@@ -30,7 +30,8 @@ bool keeps_gpus_idle(const Scheduler& scheduler, const Member& member) {
   return (host.whole & host.kind->ladder.blocks[member.block].gpus) != 0;
 }
 
-// Those with cells on such nodes; with `idle`, and if there are any, only those whose cells have GPUs free.
+// Lists the projects with cells on such nodes. With `idle` it lists only those whose cells have GPUs free, if there are
+// any.
 std::string projects_on(const Scheduler& scheduler, KindMask kinds, bool idle = false) {
   std::set<std::string> all;
   std::set<std::string> with_idle;
@@ -44,7 +45,7 @@ std::string projects_on(const Scheduler& scheduler, KindMask kinds, bool idle = 
   return some_of({projects.begin(), projects.end()});
 }
 
-// A sentence for each limit that `needed` more would pass.
+// Adds a sentence for each limit that `needed` more would pass. With `ever`, the run alone is too large.
 void add_limits(const std::string& who, const Caps& caps, const Load& held, const Load& needed, bool ever,
                 std::vector<std::string>& sentences) {
   const auto check = [&]<class T>(const std::optional<T>& cap, T has, T wants, const Caps& shown) {
@@ -68,7 +69,7 @@ void add_cost_limit(const ProjectTerms& terms, const Load& held, const Load& nee
                                   to_text(needed.cost)));
 }
 
-// As it would be granted, if it fits anywhere.
+// Returns the load that the run would be granted or, if it fits nowhere, the least that it asks for.
 Load load_needed(const Scheduler& scheduler, const Request& request, const std::optional<Load>& ceiling) {
   for (const Pool* pool : {scheduler.cells_for(request), &scheduler.cluster()}) {
     if (const auto spots = pool == nullptr ? std::nullopt : pool->place_if_empty(*request.demand, ceiling))
@@ -77,6 +78,7 @@ Load load_needed(const Scheduler& scheduler, const Request& request, const std::
   return request.demand->least();
 }
 
+// Collects the blockers of one run.
 struct Explaining {
   const Scheduler& scheduler;
   const Stay& stay;
@@ -180,7 +182,7 @@ struct Explaining {
     }
   }
 
-  // Those that alone keep the run off their node go before the blockers from `first` on.
+  // Adds the withheld GPUs. Those that alone keep the run off their node go before the blockers from `first` on.
   void explain_withheld(std::ptrdiff_t first) {
     constexpr int kMostNamed = 4;
     const Part& part = demand.parts.front();

@@ -1,4 +1,4 @@
-// Why a run does not start, in sentences with the numbers.
+// Explains why a run does not start, in sentences with the numbers.
 #pragma once
 
 #include <functional>
@@ -11,33 +11,34 @@
 namespace inspan::scheduler {
 
 enum class Obstacle : std::uint8_t {
-  never,      // nothing would hold it, however long it waited
-  limit,      // of its project or user
-  capacity,   // no node has the room
-  nodes,      // those that would do take no work
-  withheld,   // a GPU that would do is set aside, or a process that inspan did not start has it
-  guarantee,  // its project's cells are in use, or the free hardware is kept for another's
-  queue,      // what it could use is held for a run ahead of it
-  eviction    // it has a place, which others are leaving
+  never,  // Nothing would hold the run, however long it waited.
+  limit,  // A quota of the run's project or user stops it.
+  capacity,  // No node has the room.
+  nodes,  // The nodes that would do take no work.
+  withheld,  // A GPU that would do is set aside, or a process that inspan did not start has it.
+  guarantee,  // The project's cells are in use, or the free hardware is kept for another project's.
+  queue,  // What the run could use is reserved for a run ahead of it.
+  eviction  // The run is nominated, and other runs are leaving its nodes.
 };
 INSPAN_VALUES(Obstacle, never, limit, capacity, nodes, withheld, guarantee, queue, eviction)
 
+// One reason for a wait.
 struct Blocker {
   Obstacle kind = Obstacle::capacity;
   std::string message;
-  std::string detail;  // goes on from the message, where there is room for it
+  std::string detail;  // The detail continues the message, where there is room to show it.
 };
 
-// What the reader may know another run as.
+// Returns the name under which the reader may know another run.
 using Namer = std::function<std::string(const Request&)>;
 
-// Absent if the run could start once the cluster is empty.
+// Returns why the run could not start even on the empty cluster, or nothing if it could.
 std::optional<std::string> why_never(const Scheduler& scheduler, const Request& request);
 
-// Of a run that has not started, the weightiest first. There is at least one.
+// Returns why a run has not started, the weightiest reason first. There is always at least one.
 std::vector<Blocker> blockers_of(const Scheduler& scheduler, RunId run, Time now, const Namer& name);
 
-// "A100:80GB:8 and T4:16GB:2"
+// Lists the nodes' GPUs, as in "A100:80GB:8 and T4:16GB:2".
 std::string gpus_in(const Books& books);
 
 }  // namespace inspan::scheduler

@@ -24,14 +24,14 @@ std::string unusual_gpus(const Books& books, const GpuRequest& request) {
   return "";
 }
 
-// How the nodes stand towards one job of a run.
+// Counts the nodes on which one job of a run fits, and keeps the nearest miss.
 struct Survey {
   const Demand& demand;
   const Part& part;
   int fitting = 0;
-  std::map<std::string, int> racks;  // of those
+  std::map<std::string, int> racks;  // The number of fitting nodes in each rack.
   std::set<std::string_view> sites;
-  std::optional<Shortage> nearest;  // of the node that comes closest without fitting
+  std::optional<Shortage> nearest;  // The shortage of the node that comes closest without fitting.
   const Node* nearest_node = nullptr;
   int free_gpus = 0;
   int nodes_with_some = 0;
@@ -67,7 +67,7 @@ struct Survey {
     return most;
   }
 
-  // `suffix` tells what is free from what there is.
+  // Puts the nearest miss into words. `suffix` tells what is free from what there is.
   std::string describe(const Books& books, std::string_view suffix, std::string_view whole = "the cluster") const {
     const Resources& resources = part.resources;
     const Shortage& shortage = *nearest;

@@ -1,4 +1,4 @@
-// What a pool's nodes lack for a run, whoever else is waiting.
+// Says what a pool's nodes lack for a run, whoever else is waiting.
 #pragma once
 
 #include <string>
@@ -7,13 +7,13 @@
 
 namespace inspan::scheduler {
 
-// For a run that no nodes of `empty` can hold. `whole` is what to call them together.
+// Explains why the nodes cannot hold the run even when empty. `whole` is what to call them together.
 std::string why_unfit(const Books& empty, const Demand& demand, std::string_view whole);
 
-// For one that the free room of `books` cannot hold.
+// Explains why the pool's free room cannot hold the run.
 Blocker why_no_room(const Pool& pool, const Demand& demand);
 
-// The most that any open node has free of what the run is short of there, if that is an amount.
+// Returns the shortage on the ready node that comes nearest to holding the run's first job without doing so.
 std::optional<Shortage> nearest_shortage(const Books& books, const Demand& demand);
 
 }  // namespace inspan::scheduler

@@ -13,7 +13,7 @@
 namespace inspan::scheduler {
 namespace {
 
-// An estimate that takes more than this is not worth waiting for.
+// An estimate that must simulate more ends than this is not worth waiting for.
 constexpr int kMostEndsForeseen = 20'000;
 
 std::vector<RunId> served(const Scheduler& scheduler, const Pool& pool, std::size_t most, std::optional<RunId> last,
@@ -25,7 +25,7 @@ std::vector<RunId> served(const Scheduler& scheduler, const Pool& pool, std::siz
   return Ranking(pool.queue, scheduler.teams(), now).served(first, most, last);
 }
 
-// The first that can ever hold it.
+// Returns the first pool that could ever hold the run: its project's cells, or else the cluster.
 const Pool* pool_for(const Scheduler& scheduler, const Request& request) {
   const std::optional<Load> ceiling = scheduler.teams().ceiling(request.project, request.user);
   for (const Pool* pool : {scheduler.cells_for(request), &scheduler.cluster()}) {
@@ -34,7 +34,7 @@ const Pool* pool_for(const Scheduler& scheduler, const Request& request) {
   return nullptr;
 }
 
-// In a cell, which is not bound yet, the node is the cell.
+// Returns where the run would go in an empty pool. A cell is not bound yet, so the cell's name stands for the node's.
 std::vector<Placement> placements_if_empty(const Scheduler& scheduler, const Request& request) {
   const Pool* pool = pool_for(scheduler, request);
   if (pool == nullptr) return {};
@@ -49,7 +49,7 @@ std::vector<Placement> placements_if_empty(const Scheduler& scheduler, const Req
   return placements;
 }
 
-// Tries changed demands in the run's place.
+// Tries changed demands in the run's place, each on a copy of the scheduler.
 class Trials {
  public:
   Trials(const Scheduler& scheduler, RunId run, Time now)
@@ -57,7 +57,7 @@ class Trials {
 
   const Demand& demand() const { return *request_.demand; }
 
-  // Gives whether it would start.
+  // Returns whether the run would start with the change, and if so adds `text` to `found`.
   template <class Change>
   bool with(const std::string& text, Change change) {
     Demand changed = demand();
@@ -79,7 +79,7 @@ class Trials {
     return starts;
   }
 
-  // The largest amount below `asked` that starts it, given that less never hurts.
+  // Bisects for the largest amount below `asked` that starts the run, given that less never hurts.
   template <class Text, class Change>
   void with_fewer(std::int64_t asked, Text text, Change change) {
     std::int64_t works = 0;

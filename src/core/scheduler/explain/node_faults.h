@@ -8,7 +8,7 @@
 
 namespace inspan::scheduler {
 
-// Names a few such nodes. They go before the first blocker if that only says that nodes take no work.
+// Adds blockers that name a few such nodes. They go before the first blocker if that only says that nodes take no work.
 void add_node_faults(const Pool& cluster, const Demand& demand, std::vector<Blocker>& blockers);
 
 std::string why_no_containers(const Node& node);

@@ -1,5 +1,5 @@
-// New cells are bound around the jobs that their project already runs. Otherwise it would have both, and another
-// project could go short until those jobs ended.
+// Adoption, which binds new cells around the jobs that their project already runs. Otherwise the project would have
+// both the cells and those jobs' GPUs, and another project could go short until the jobs ended.
 #include <algorithm>
 
 #include "core/scheduler/scheduler.h"
@@ -7,15 +7,15 @@
 namespace inspan::scheduler {
 namespace {
 
-using Level = std::tuple<int, int, int>;  // a team, a shelf, and a level of its ladder
+using Level = std::tuple<int, int, int>;  // A project, a node class, and a level of the class's topology.
 
-// A block that one project's jobs have to themselves, but for borrowers.
+// A block that one project's jobs have to themselves, but for preemptible work.
 struct Nest {
   Level level;
   NodeId host = 0;
   int block = 0;
   std::vector<RunId> runs;
-  std::int64_t fill = 0;  // in thousandths
+  std::int64_t fill = 0;  // How full those jobs make the block, in thousandths.
 };
 
 std::optional<Nest> nest_at(const Scheduler& scheduler, int team, const Node& host, int block) {
@@ -41,7 +41,7 @@ std::optional<Nest> nest_at(const Scheduler& scheduler, int team, const Node& ho
   return nest.runs.empty() ? std::nullopt : std::optional(nest);
 }
 
-// The fullest first, and among those the largest.
+// Returns the blocks that the members could adopt, the fullest first, and among equals the largest.
 std::vector<Nest> nests_for(const Scheduler& scheduler, const std::map<Level, std::vector<MemberId>>& members) {
   std::vector<Nest> nests;
   for (const auto& [key, unused] : members) {
@@ -65,8 +65,8 @@ GpuMask unbound_gpus(const Node& host) {
   return gpus;
 }
 
-// A shelf as it will be once open work has ended. A cell in use may stay where it is for ever, so it must leave the
-// others a place there.
+// A node class's supply and debt as they will be once opportunistic work has ended. A cell in use may stay where it is
+// for ever, so it must leave the other cells a place then too.
 struct Outlook {
   Stock stock;
   Debt debt;
@@ -113,7 +113,7 @@ Seat seat_of(MemberId id, const Node& host, int block, const Use& use) {
 }  // namespace
 
 void Scheduler::adopt_running(const std::vector<std::int64_t>& new_cells, Time now) {
-  constexpr std::size_t kMostMembersTried = 16;  // they differ only in their racks
+  constexpr std::size_t kMostMembersTried = 16;  // Members of one type differ only in their racks.
   std::map<Level, std::vector<MemberId>> members;
   for (const std::int64_t id : new_cells) {
     const Cell& cell = cells_.all.at(id);

@@ -35,7 +35,7 @@ bool has_such_cells(const Kind& kind, const Guarantee& shape) {
          ladder.link(0, size_of(shape) - 1) <= LinkKind::pcie_switch;
 }
 
-// The nodes that are not lost, draining or rented, taken as empty, and the cells given to them so far.
+// Counts the cells given so far against the nodes that are neither unschedulable nor rented, which it takes as empty.
 class Tally {
  public:
   explicit Tally(const Books& books) : books_(books), stocks_(books.shelves().size()), debts_(stocks_.size()) {
@@ -54,7 +54,8 @@ class Tally {
   }
   const Racks& racks(int shelf) const { return stocks_[shelf].racks; }
 
-  // Best first: where anybody's jobs can run, where the cell is a whole node, and with the smallest GPUs.
+  // Returns the node classes that have such cells, best first: where anybody's jobs can run, where the cell is a whole
+  // node, and with the smallest GPUs.
   std::vector<int> shelves_for(const Guarantee& shape) const {
     std::vector<int> shelves;
     for (int shelf = 0; shelf < std::ssize(stocks_); ++shelf) {
@@ -80,7 +81,7 @@ class Tally {
     return false;
   }
 
-  // On the kind that it has, or else on the best that has room.
+  // Adds the cell on the kind that it has, or else on the best kind that has room.
   bool add_anywhere(CellRecord& cell) {
     if (add(cell, false)) return true;
     for (const int shelf : shelves_for(cell.shape)) {
@@ -97,7 +98,8 @@ class Tally {
   std::vector<Debt> debts_;
 };
 
-// Those with the fewest kinds to choose from go first, and then the largest. Gives the cells that found no room.
+// Gives a kind to each cell that has none and, with `moves_idle`, to each idle one. Cells with the fewest kinds to
+// choose from go first, and then the largest. Returns the cells that found no room.
 std::vector<const Allotted*> give_kinds(const Books& books, Allotment& cells, bool moves_idle) {
   Tally tally(books);
   std::vector<std::pair<std::tuple<std::size_t, int, std::int64_t>, Allotted*>> open;
@@ -136,7 +138,7 @@ std::string why_short(const Books& books, const Allotment& cells, const Guarante
   const std::vector<int> shelves = tally.shelves_for(shape);
   std::set<int> sizes;
   std::set<int> whole_sizes;
-  std::set<int> block_sizes;  // that it would split
+  std::set<int> block_sizes;  // The sizes of the fleets' `blocks` that the cell would split.
   for (int shelf = 0; shelf < std::ssize(books.shelves()); ++shelf) {
     if (tally.nodes(shelf) == 0 || !has_such_gpus(tally.kind(shelf), shape)) continue;
     sizes.insert(tally.kind(shelf).ladder.sizes.begin(), tally.kind(shelf).ladder.sizes.end());

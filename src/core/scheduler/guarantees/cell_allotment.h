@@ -1,4 +1,4 @@
-// Gives each guaranteed cell a kind of node, such that the hardware can hold them all at once.
+// Allotment, which gives each guaranteed cell a kind of node such that the hardware can hold all the cells at once.
 #pragma once
 
 #include <span>
@@ -13,20 +13,20 @@ namespace inspan::scheduler {
 struct Allotted {
   std::string project;
   CellRecord record;
-  bool in_use = false;  // and so cannot change its kind
+  bool in_use = false;  // A cell that is in use cannot change its kind.
 };
 
-using Allotment = std::vector<Allotted>;  // by id
+using Allotment = std::vector<Allotted>;  // The cells are sorted by id.
 
-// Every project's cells, with those of these replaced. The ones that are kept stay as they are. Fails with what is
-// short.
+// Returns every project's cells, with those of `projects` replaced. Cells that are still wanted stay as they are. On
+// failure, the error says what is short.
 Result<Allotment> allot(const Books& books, Allotment cells, std::span<const ProjectTerms> projects);
 
-// After the nodes have changed: moves the cells that their kind can no longer hold to one that can.
+// Moves the idle cells that their kind can no longer hold to a kind that can. Call it after the nodes have changed.
 Allotment reallot(const Books& books, Allotment cells);
 
 // Adds so many of a cell's nodes to a debt, or with a sign of -1 takes them out. `rack` is where the cell is partly
-// bound.
+// bound, if it is.
 void add_debt(Debt& debt, const Guarantee& shape, int level, int nodes, const std::string& rack, int sign);
 
 inline bool is_rack_cell(const Guarantee& shape) {

@@ -11,12 +11,12 @@
 namespace inspan::scheduler {
 namespace {
 
-// What speaks against a GPU, beside the price of its borrowers.
+// These costs count against a GPU, beside the price of evicting the preemptible work on it.
 constexpr double kShared = 1e-3;
 constexpr double kOutOfShape = 1e12;
 constexpr double kOccupied = 1e15;
 
-// Once a place is found, so many more are tried where borrowers would have to go.
+// Once a block is found, at most this many more are tried where preemptible work would have to go.
 constexpr int kMostEvictionsWeighed = 64;
 
 using Doomed = std::vector<RunId>;
@@ -25,15 +25,17 @@ bool is_gone(const Tenant& tenant, const Doomed& doomed) {
   return tenant.phase == Phase::leaving || std::ranges::count(doomed, tenant.run) > 0;
 }
 
-// Which GPU of the block each of the member's stands for. Only those in use are tied, and any GPU that is as far from
-// those as the member's is will do. So the cell keeps its shape, and borrowers can be avoided.
+// Maps the member's GPUs to the block's. Only GPUs in use are tied, and any real GPU will do that has the same links to
+// those as the member's GPU has. So the cell keeps its shape, and preemptible work can be avoided.
 struct Mapping {
   const Node& host;
   int first;
   int size;
   const Doomed& doomed;
   Time now;
-  std::array<std::int8_t, kMostGpusOnNode> places;  // by the member's GPU; -1 where it is not tied
+  // For each of the member's GPUs, its index in the block, or -1 where it is not tied.
+  std::array<std::int8_t, kMostGpusOnNode> places;
+  // The runs whose eviction is already counted in `cost`.
   boost::container::small_vector<RunId, 8> paid;
   double cost = 0;
 
@@ -76,6 +78,7 @@ struct Mapping {
   }
 };
 
+// Binds the members for the jobs of one run.
 struct Seating {
   Cells& cells;
   Pool& cluster;
@@ -100,7 +103,8 @@ struct Seating {
     return mapping;
   }
 
-  // The first GPU decides which group the others are in, so each place is tried for it.
+  // Ties the GPUs of `use` that are not tied yet. The first GPU decides which group the others are in, so each place is
+  // tried for it.
   static Mapping extended(const Mapping& tied, const Use& use) {
     std::vector<DeviceUse> loose;
     std::ranges::copy_if(use.devices, std::back_inserter(loose),
@@ -156,7 +160,8 @@ struct Seating {
     return sum;
   }
 
-  // For a cell of which `used` nodes are wanted now and `size` in all: the racks that can hold it, cheapest first.
+  // Returns the racks that can hold a cell of `size` nodes, of which `used` are wanted now. The cheapest rack comes
+  // first.
   std::vector<std::string> racks_for(const Shelf& shelf, std::size_t used, std::size_t size) const {
     std::map<std::string, std::vector<double>> racks;
     for (const NodeId id : shelf.offering.back()) {
@@ -177,8 +182,9 @@ struct Seating {
     return names;
   }
 
-  // Evicting nobody comes first, then keeping off nodes that are held or avoided, then the rack, few borrowers to evict
-  // later, and splitting least.
+  // The order of preference among blocks. Evicting nobody comes first. Then come keeping off nodes that are reserved or
+  // avoided, staying in the rack, having little to evict later, and splitting the smallest free block, as a buddy
+  // allocator does.
   using Rank = std::tuple<double, bool, bool, double, int>;
   struct Binding {
     std::optional<Seated> seated;
@@ -228,7 +234,7 @@ struct Seating {
     return std::move(best.seated);
   }
 
-  // `rack` is where the run's other jobs are, if anywhere yet.
+  // Finds the hardware for one job. `rack` is where the run's other jobs are, if anywhere yet.
   std::optional<Seated> seat_job(const Spots& spots, int job, std::string& rack) {
     const Spot& spot = spots[job];
     const Part& part = demand.part_of(job);

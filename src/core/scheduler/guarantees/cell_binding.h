@@ -1,4 +1,5 @@
-// Takes a run that a project's cells have admitted onto the hardware, evicting as few borrowers as it can.
+// Cell binding, which takes a run that a project's cells have admitted onto real hardware. It evicts as little
+// preemptible work as it can.
 #pragma once
 
 #include <tl/expected.hpp>
@@ -8,13 +9,15 @@
 
 namespace inspan::scheduler {
 
+// Where one guaranteed job goes.
 struct Seated {
-  Spot spot;  // in the cluster
+  Spot spot;  // The job's fit on the real node.
   Seat seat;
 };
 
-// Binds the members that are not yet bound. When one has no room after all, as where a port is taken or the guarantee
-// is short, it undoes that and gives the member's node in the project's pool.
+// Binds the members that are not yet bound, and returns where each job goes. A member may have no room after all, as
+// where a port is taken or the guarantee is short. The function then undoes its bindings, and returns that member's
+// node in the project's pool.
 tl::expected<std::vector<Seated>, NodeId> seat(Cells& cells, Pool& cluster, int team, const Demand& demand,
                                                const Spots& spots, Time now);
 

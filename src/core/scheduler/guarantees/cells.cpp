@@ -15,6 +15,8 @@ void change_debt(Pool& cluster, Cell& cell, Change change) {
   add_debt(debt, cell.record.shape, cell.level, cell.owed(), cell.rack, 1);
 }
 
+// Adds the cell to the debt of the cluster's `empty_index`, in which no cell is ever bound, or with a sign of -1 takes
+// it out.
 void owe_when_empty(Pool& cluster, const Cell& cell, bool guaranteed, int sign) {
   add_debt(cluster.empty.debt_of(cell.shelf), cell.record.shape, cell.level, cell.record.shape.nodes, "", sign);
   cluster.books.set_guaranteed(cell.shelf, guaranteed);
@@ -52,7 +54,7 @@ void Cells::add(Pool& cluster, int team, const CellRecord& record) {
   }
   by_shelf[cell.shelf].insert(record.id);
   owe_when_empty(cluster, cell, true, 1);
-  // The next reckoning finds hardware for it.
+  // Marking the class as changed makes the next reconciliation find hardware for the cell.
   cluster.books.debt_of(cell.shelf);
   ailing.insert(cell.shelf);
 }

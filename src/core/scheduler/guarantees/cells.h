@@ -1,7 +1,14 @@
-// Guaranteed cells, and the hardware that they are bound to while in use.
+// Guaranteed cells, and the hardware that they are bound to while in use. The design is HiveD's (Zhao et al., OSDI
+// 2020).
 //
-// Each project's cells are a pool of their own, in which a member is one node's worth of a cell. The cluster's books
-// owe every member that is not bound, and keep firm work off what that takes.
+// A project is guaranteed cells, such as two nodes or four linked GPUs, and not just a number of GPUs. Its cells form a
+// virtual cluster, which is a pool of its own. Each node of that pool is a member: one node's worth of a cell.
+//
+// A member is in one of three states:
+// - Owed: it is not bound, and the cluster keeps non-preemptible work off enough hardware to bind it (fence.h).
+// - Bound: it has a block of a real node, from its first job to its last (cell_binding.h). It is also bound while empty
+//   if other work obstructs it, so that no more moves in (shortfall.h).
+// - Short: it is neither, since the hardware is lacking. It then takes no work.
 #pragma once
 
 #include <map>
@@ -20,11 +27,13 @@ struct MemberId {
   friend auto operator<=>(const MemberId&, const MemberId&) = default;
 };
 
+// One node's worth of a cell.
 struct Member {
-  NodeId self = -1;  // in its project's pool
+  NodeId self = -1;  // The member's node in its project's pool.
+  // The real node that the member is bound to, and the block of that node's topology.
   std::optional<NodeId> host;
   int block = 0;
-  bool owed = false;  // unbound, and the hardware is there for it
+  bool owed = false;  // The member is not bound, and the hardware is there for it.
 
   friend bool operator==(const Member&, const Member&) = default;
 };
@@ -32,42 +41,46 @@ struct Member {
 struct Cell {
   CellRecord record;
   int team = 0;
-  int shelf = -1;  // none while the cluster has never had a node of its kind
+  int shelf = -1;  // The node class is -1 while the cluster has never had a node of the cell's kind.
+  // The level in the topology, which gives the number of GPUs in each member.
   int level = 0;
   std::vector<Member> members;
-  std::string rack;  // of a rack cell that is partly bound
+  std::string rack;  // The rack of a rack cell, once any of its members is bound.
 
   int owed() const;
   bool is_bound() const;
 };
 
+// One project's cells, as a cluster of their own.
 struct Estate {
   Pool pool;
   std::map<NodeId, MemberId> members;
 };
 
+// All projects' cells. The Scheduler owns them, and the functions keep the cluster's debt of cells in step.
 struct Cells {
   std::map<std::int64_t, Cell> all;
-  std::map<int, Estate> estates;  // by team
+  std::map<int, Estate> estates;  // The virtual clusters, by project.
   std::map<int, std::set<std::int64_t>> by_shelf;
-  std::set<int> ailing;         // shelves with a cell that is short, obstructed or on a node that is not open
-  std::set<MemberId> troubled;  // where a run was admitted and then found no room on the hardware
+  std::set<int> ailing;  // The node classes with a cell that is short, obstructed, or on a node that is not ready.
+  std::set<MemberId> troubled;  // The members that admitted a run which then found no room on the hardware.
 
   Member& member(MemberId id) { return all.at(id.cell).members[id.member]; }
   const Member& member(MemberId id) const { return all.at(id.cell).members[id.member]; }
   const Node& own_node(MemberId id) const;
 
   void add(Pool& cluster, int team, const CellRecord& record);
-  void remove(Pool& cluster, std::int64_t cell);  // which has no tenants
+  void remove(Pool& cluster, std::int64_t cell);  // The cell must have no allocations.
 
   void bind(Pool& cluster, MemberId id, NodeId host, int block);
   void unbind(Pool& cluster, MemberId id);
   void set_owed(Pool& cluster, MemberId id, bool owed);
 
-  // Whether all that is owed could still be bound once the member is there.
+  // Returns whether all that is owed could still be bound once the member is bound to that block.
   bool may_bind(const Pool& cluster, MemberId id, const Node& host, int block) const;
 
   std::vector<MemberId> hosted_on(const Node& host) const;
+  // Makes the blocked members try their runs again. With a `host`, it skips those that are bound to other nodes.
   void wake_troubled(std::optional<NodeId> host);
 };
 

@@ -5,8 +5,8 @@
 namespace inspan::scheduler {
 namespace {
 
-// Takes one cell out of the room: where borrowers are, so that what is really free stays usable, and else where it
-// splits the least.
+// Takes one cell out of the room. It prefers GPUs that preemptible work has, so that what is really free stays usable,
+// and then the place that splits the least.
 bool hold_back(const Node& node, int level, Room& room) {
   const Ladder& ladder = node.kind->ladder;
   std::tuple<int, int, int> best{INT32_MAX, 0, 0};

@@ -1,4 +1,5 @@
-// Keeps work that cannot be evicted off the hardware that guaranteed cells need.
+// The fence keeps non-preemptible opportunistic work off the hardware that guaranteed cells need. It enforces what
+// HiveD calls the safety of virtual clusters.
 #pragma once
 
 #include <map>
@@ -7,17 +8,18 @@
 
 namespace inspan::scheduler {
 
+// A fence is made for one placement, and is valid only while the node index does not change.
 class Fence {
  public:
   explicit Fence(const Books& books) : books_(&books) {}
 
   bool applies_to(const Node& node) const { return books_->shelves()[node.shelf].guaranteed; }
 
-  // What is left of `firm`, the node's own or what it would be, once the cells that no other node can provide are
-  // taken out of it.
+  // Returns what is left of `bindable` once the owed cells that no other node can provide are taken out of it.
+  // `bindable` is the node's own, or what it would be without some allocations.
   Room room_in(const Node& node, Room firm) const;
 
-  // From now on counts the node as if it had this tenant too, or as providing nothing.
+  // From now on the fence counts the node as if it had this use too or, after `withhold`, as providing no cells.
   void take(const Node& node, const Use& use);
   void withhold(const Node& node) { replace_offer(node, {}); }
 
@@ -27,7 +29,7 @@ class Fence {
   bool racks_need(const Node& node) const;
 
   const Books* books_;
-  std::map<int, Stock> stocks_;  // by shelf, where they differ from the books'
+  std::map<int, Stock> stocks_;  // By node class, the supplies that differ from the node index's.
   std::map<NodeId, Counts> offers_;
   mutable std::map<std::tuple<int, std::string, bool>, bool> racks_need_;
 };

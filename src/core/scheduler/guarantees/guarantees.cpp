@@ -1,4 +1,4 @@
-// Keeps the cells in step with the projects' terms and with the nodes.
+// Keeps the cells in step with the projects' policies and with the nodes.
 #include <algorithm>
 #include <utility>
 
@@ -19,6 +19,7 @@ Allotment Scheduler::allotment() const {
   return cells;
 }
 
+// Makes the member's jobs opportunistic, and unbinds it.
 void Scheduler::vacate(MemberId id, Time now) {
   while (!cells_.own_node(id).tenants.empty()) {
     const Tenant& tenant = cells_.own_node(id).tenants.back();
@@ -94,6 +95,7 @@ std::vector<ProjectRecord> Scheduler::take_projects() {
   return records;
 }
 
+// Binds the member as a stored placement says. Returns false if that binding is no longer possible.
 bool Scheduler::restore_seat(const Stay& stay, const Node& host, const Placement& placement) {
   const Seat& seat = *placement.seat;
   const auto cell = cells_.all.find(seat.cell);
@@ -113,6 +115,8 @@ bool Scheduler::restore_seat(const Stay& stay, const Node& host, const Placement
   return cells_.member(id).host == host.id;
 }
 
+// Cancels the nominations and the reservation on the node. Unless `keeps_cells`, it also vacates the members that are
+// bound there.
 void Scheduler::disturb(NodeId node, bool keeps_cells, Time now) {
   for (const RunId run : std::set(claims_)) {
     if (books().node(node).tenant(run) != nullptr) unclaim(stays_.at(run), now);
@@ -130,7 +134,7 @@ void Scheduler::keep_guarantees(Time now) {
   for (const int shelf : cluster_.books.take_restocked()) {
     while (const std::optional<MemberId> moved = reckon(cells_, cluster_, shelf)) vacate(*moved, now);
   }
-  // What a reckoning itself has changed needs no other.
+  // The changes that a reconciliation has itself made need no other reconciliation.
   cluster_.books.take_restocked();
 }
 

@@ -10,9 +10,10 @@
 namespace inspan::scheduler {
 namespace {
 
-constexpr std::int64_t kSetAside = 1'000'000;  // more than any work, since that will end
+constexpr std::int64_t kSetAside = 1'000'000;  // A withheld GPU weighs more than any work, since work will end.
 
-// Firm work that has some of the block, or that leaves the node too little for it.
+// Returns the weight of what obstructs the block, or 0 if nothing does. That is withheld GPUs, and non-preemptible work
+// that has some of the block or leaves the node too little for it.
 std::int64_t in_the_way(const Node& host, int block, bool is_bound) {
   Room room = host.firm;
   const Use cell = host.kind->cell_at(block);
@@ -32,7 +33,8 @@ struct Reckoning {
   int index;
   const Shelf& shelf = cluster.books.shelves()[index];
   const Ladder& ladder = shelf.kind->ladder;
-  std::set<std::pair<int, std::string>> exhausted;  // levels, in any rack or in one, that have nothing left to claim
+  // The levels, in any rack or in one, that have no block left to bind.
+  std::set<std::pair<int, std::string>> exhausted;
 
   bool is_covered() const { return covers(ladder, shelf.stock, shelf.debt); }
 
@@ -67,6 +69,7 @@ struct Reckoning {
     return places;
   }
 
+  // Binds the member to the least obstructed block that it may have.
   bool claim(MemberId id, const std::string& rack) {
     const int level = cells.all.at(id.cell).level;
     if (exhausted.contains({level, rack})) return false;
@@ -80,7 +83,7 @@ struct Reckoning {
     return false;
   }
 
-  // All of it in the rack that has the least in the way, or else it stays as it is.
+  // Binds all of a rack cell in the least obstructed rack, or else leaves the cell as it is.
   void claim_rack(std::int64_t id) {
     Cell& cell = cells.all.at(id);
     const int nodes = cell.record.shape.nodes;
@@ -104,8 +107,9 @@ struct Reckoning {
     }
   }
 
-  // A node that lacks the cores or memory for all its free GPUs offers the largest cells that it can: of two groups of
-  // three, a three and a one, where two twos may be wanted. Binding one of those makes it offer the other.
+  // Tries to cover the debt by binding an owed member early. A node that lacks the cores or memory for all its free
+  // GPUs supplies the largest cells that it can. Of two groups of three it may supply a three and a one, where two twos
+  // are wanted. Binding one of the twos makes it supply the other.
   bool cover_by_binding() {
     std::map<int, MemberId> by_level;
     each_member([&](MemberId other) {
@@ -125,7 +129,8 @@ struct Reckoning {
     return false;
   }
 
-  // Its jobs carry on as open work, and it is bound again elsewhere.
+  // Returns whether a member that is bound there should be bound elsewhere. Its jobs then carry on as opportunistic
+  // work.
   bool should_move(const Node& host, int block) const {
     return host.health == Health::gone || (host.withheld_use().gpus() & ladder.blocks[block].gpus) != 0;
   }

@@ -1,5 +1,5 @@
-// What becomes of guarantees when the hardware does not cover them: a node is out, or a new guarantee finds its GPUs
-// occupied. Nothing is killed. The oldest cells are served first.
+// What becomes of guarantees when the hardware does not cover them, because a node is out or a new guarantee finds its
+// GPUs occupied. Nothing is killed. The oldest cells are served first.
 #pragma once
 
 #include <string>
@@ -9,11 +9,14 @@
 
 namespace inspan::scheduler {
 
-// Decides which of a shelf's cells are owed, binds those that firm work is in the way of so that no more moves in, and
-// opens the members that can be used. Gives a member whose node is gone and that has a spare one waiting, if there is
-// any: the caller must unseat its jobs, and call again.
+// Reconciles a node class's cells with its hardware. It decides which members are owed, binds those that
+// non-preemptible work obstructs so that no more moves in, and makes the usable members ready.
+//
+// Returns a member that has lost its node or a GPU, if there is spare hardware for it. The caller must then vacate that
+// member, and call again.
 std::optional<MemberId> reckon(Cells& cells, Pool& cluster, int shelf);
 
+// How many of a project's guaranteed GPUs it cannot use now, and why.
 struct Shortfall {
   MilliGpus gpus;
   std::vector<std::string> causes;

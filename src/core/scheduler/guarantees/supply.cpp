@@ -7,10 +7,10 @@
 namespace inspan::scheduler {
 namespace {
 
-// Bin packing, which is quick for the few sizes that a cluster has. Past a bound on the steps the answer is no, which
-// only ever holds more hardware back.
+// Packs rack cells into racks. This is bin packing, which is quick for the few sizes that a cluster has. Past a bound
+// on the steps the answer is no, which only ever holds more hardware back.
 struct Packing {
-  std::map<int, int> racks;  // how many have so many free nodes
+  std::map<int, int> racks;  // For each number of free nodes, how many racks have it.
   int steps_left = 20'000;
 
   bool packs(std::span<const int> sizes) {

@@ -1,4 +1,4 @@
-// Whether the cells that are owed to projects can all be bound, on nodes of one kind.
+// Counts free cells against owed cells on one kind of node, to tell whether all the owed cells can be bound at once.
 #pragma once
 
 #include <map>
@@ -9,25 +9,25 @@
 
 namespace inspan::scheduler {
 
-using Racks = std::map<std::string, int>;  // whole nodes, by rack label
+using Racks = std::map<std::string, int>;  // The number of whole nodes, by rack label.
 
-// Free cells. Work that can be evicted does not count as occupying them.
+// The free cells of a node class. Preemptible work does not count as occupying them.
 struct Stock {
   Counts cells{};
   Racks racks;
 };
 
-// Cells that are guaranteed and not bound. The nodes of rack cells count in `cells` too.
+// The cells of a node class that are guaranteed and not bound. The nodes of rack cells count in `cells` too.
 struct Debt {
   Counts cells{};
-  Racks pinned;               // the rest of cells that are partly bound
-  std::vector<int> floating;  // the sizes of those that can still go to any rack
+  Racks pinned;  // The remaining nodes of the rack cells that are partly bound.
+  std::vector<int> floating;  // The sizes of the rack cells that can still go to any rack.
 
   bool has_racks() const { return !pinned.empty() || !floating.empty(); }
 };
 
-// By level, what is left once the debt is met, and what is missing. What is left of one level counts towards those
-// below.
+// By level, what is left once the debt is met, and what is missing. What is left of one level is split, and counts
+// towards the levels below.
 struct Balance {
   Counts spare{};
   Counts missing{};
@@ -38,7 +38,7 @@ bool racks_suffice(Racks racks, const Debt& debt);
 
 bool covers(const Ladder& ladder, const Stock& stock, const Debt& debt);
 
-// Puts a node's cells into a stock, or with a sign of -1 takes them out.
+// Adds a node's free cells to a supply, or with a sign of -1 takes them out.
 void add_offer(Stock& stock, const Ladder& ladder, const std::string& rack, const Counts& offer, int sign);
 
 }  // namespace inspan::scheduler

@@ -29,7 +29,8 @@ Room Access::narrowed(const Node& node, Room free, const Room& firm) const {
 
 void Access::respect(const Hold& hold, const Books& books) {
   holds.push_back(&hold);
-  // Or the run could take the last free node but the held ones, and leave those to be owed to a guarantee.
+  // Reserved nodes must not count towards guarantees. Otherwise the run could take the last free node but the reserved
+  // ones, and leave those to be owed to a guarantee.
   for (const auto& [node, use] : hold.places) {
     if (fence) fence->withhold(books.node(node));
   }

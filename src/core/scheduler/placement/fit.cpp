@@ -11,7 +11,7 @@
 namespace inspan::scheduler {
 namespace {
 
-// With less than this left, a GPU job waits: it would start only to be killed.
+// With less memory than this left, a GPU job waits, since it would start only to be killed.
 constexpr Bytes kLeastGpuJobMemory = kMegabyte * 64;
 
 using Chosen = tl::expected<GpuMask, Shortage>;
@@ -35,7 +35,7 @@ GpuMask first_of(GpuMask gpus, int count) {
   return gpus & ~rest;
 }
 
-// A job's choice of GPUs on one node.
+// Chooses a job's GPUs on one node.
 struct Choosing {
   const Job& job;
   const GpuRequest& request;
@@ -50,7 +50,7 @@ struct Choosing {
   int least() const { return count.min.value_or(0); }
   const Gpu& gpu(int position) const { return kind.hardware().gpus[position]; }
 
-  // From the models in that order, as few as give the count and the total memory.
+  // Takes the fewest GPUs that give the count and the total memory, from the models in the given order.
   template <class Models>
   Chosen from_models(const Models& models, GpuMask usable) const {
     GpuMask offered = 0;
@@ -72,8 +72,8 @@ struct Choosing {
     return chosen;
   }
 
-  // GPUs of one model if it can, and the smallest that will do. Else it mixes models: the smallest, or the largest if
-  // total_memory asks for more.
+  // Takes GPUs of one model if it can, and of the smallest model that will do. Otherwise it mixes models, from the
+  // smallest up, or from the largest down if total_memory asks for more.
   Chosen whole_gpus(GpuMask suited) const {
     const GpuMask usable = suited & whole;
     for (std::size_t model = 0; kind.models.size() > 1 && model < kind.models.size(); ++model) {
@@ -90,7 +90,7 @@ struct Choosing {
     each_gpu(suited, [&](int position) {
       const DeviceUse share = share_of(*request.share, gpu(position), position);
       DeviceRoom free = room.devices[position];
-      // A fraction is booked in full, and granted as that part of what a desktop leaves.
+      // A fraction is allocated in full, and granted as that part of what a desktop leaves.
       if (request.share->memory) free.memory -= node.slightly_withheld(position);
       if (share.memory <= free.memory && share.compute <= free.compute) {
         const int left = thousandths(free.memory, gpu(position).memory);
@@ -110,7 +110,7 @@ struct Choosing {
     std::partial_sort(roomy.begin(), roomy.begin() + least(), roomy.end());
     GpuMask chosen = 0;
     for (int at = 0; at < least(); ++at) chosen |= bit(roomy[at].second);
-    // Of the GPUs that nobody has, it opens the one that breaks up the least.
+    // Of the GPUs that nobody has, the share takes the one that breaks up the fewest large cells.
     if (job.mix == nullptr || kind.models.size() > 1 || spread) return chosen;
     return (chosen & ~whole) | kind.closest(suited & whole, std::popcount(chosen & whole), whole);
   }
@@ -136,7 +136,7 @@ struct Choosing {
   }
 };
 
-// The rules are the same for CPU and memory.
+// A node's CPU or its memory. The rules for reserving them are the same.
 template <class Amount>
 struct Supply {
   Lack lack;
@@ -189,7 +189,8 @@ tl::expected<Use, Shortage> fit_exactly(const Job& job, const Resources& resourc
   return use;
 }
 
-// The fewest equal parts of the node that hold what the job would get without them. A share becomes whole GPUs.
+// Fits the job in the fewest equal parts of the node (its fleet's `blocks`) that hold what the job would otherwise get.
+// A share becomes whole GPUs.
 tl::expected<Use, Shortage> fit_in_blocks(const Job& job, const Node& node, const Room& room, GpuMask suited) {
   Resources resources = job.part.resources;
   auto exact = fit_exactly(job, resources, node, room, suited);
@@ -218,14 +219,14 @@ tl::expected<Use, Shortage> fit_in_blocks(const Job& job, const Node& node, cons
   return fit_exactly({job.demand, job.part, gpus, job.mix}, resources, node, room, suited);
 }
 
-// What differs between rented machines of one kind.
+// Checks what differs between rented machines of one kind.
 bool lease_suits(const Job& job, const Node& node) {
   const Demand& demand = job.demand;
   if (!node.kind->is_rented()) return demand.volumes.empty();
   const Lease& lease = *node.hardware->lease;
   const std::optional<Range<Bytes>>& disk = job.part.resources.disk;
   const auto is_here = [&](const std::string& volume) { return std::ranges::count(lease.volumes, volume) > 0; };
-  // Beside others it costs nothing for as long as they last, which makes a dearer machine worth the risk.
+  // Beside other jobs, this job costs nothing for as long as they last, which makes a dearer machine worth the risk.
   const int leeway = node.tenants.empty() ? 1 : 2;
   return lease.offer.price <= demand.sourcing.max_price.value_or(lease.offer.price) &&
          lease.worth <= demand.worth.value_or(lease.worth) * leeway && (!lease.single_job || node.tenants.empty()) &&

@@ -1,4 +1,5 @@
-// What one job would take of one node, or what the node lacks.
+// Fits one job on one node: finds what the job would take there, or what the node lacks. Kubernetes calls this step
+// filtering.
 #pragma once
 
 #include <cstdint>
@@ -13,23 +14,29 @@ namespace inspan::scheduler {
 
 class Mix;
 
-// What a job without a GPU reserves when it names no amount.
+// A job without a GPU reserves these amounts when it names none.
 inline constexpr Millicores kDefaultCpus = kCore;
 inline constexpr Bytes kDefaultMemory = kMegabyte * 512;
 
-// In the order in which they are tested, so a later kind is nearer to fitting.
+// Why a job does not fit on a node. The reasons are in the order in which they are tested, so a later one is nearer to
+// fitting.
 enum class Lack : std::uint8_t {
   fleet,
+  // The run's OfferConstraints rule out the node.
   sourcing,
+  // The node takes only pods, or takes none.
   pods,
   root,
   engine,
   architecture,
   gpu_kind,
   whole_node,
+  // The rented machine does not suit the run, or the node lacks the run's volumes.
   lease,
+  // The node is among the demand's `barred`.
   failed_there,
   engine_down,
+  // These two are for pods: kube-scheduler has ruled out the node, or the pod's constraints rule out its GPUs.
   barred,
   wishes,
   gpus,
@@ -42,7 +49,8 @@ enum class Lack : std::uint8_t {
   port
 };
 
-// `needed` and `free` are in GPUs, thousandths, millicores or bytes, or a port, as `lack` says.
+// A reason with its numbers. `needed` and `free` are in GPUs, thousandths, millicores or bytes, or a port, as `reason`
+// says.
 struct Shortage {
   Lack lack = Lack::gpus;
   std::int64_t needed = 0;
@@ -52,35 +60,37 @@ struct Shortage {
 struct Job {
   const Demand& demand;
   const Part& part;
-  std::optional<int> gpu_count;  // absent: as few as satisfy it
-  const Mix* mix = nullptr;      // chooses among GPUs; without one, any that fit are taken
+  std::optional<int> gpu_count;  // Without a count, the job gets the fewest GPUs that satisfy it.
+  const Mix* mix = nullptr;  // The mix chooses among GPUs. Without one, any that fit are taken.
 };
 
-// The GPUs of such a node that the job accepts, unless it could never run on one.
+// Returns the GPUs that the job accepts on a node of that kind, or the reason why it could never run on one.
 tl::expected<GpuMask, Shortage> suited_gpus(const Demand& demand, const Part& part, const Kind& kind);
 
-// What keeps the run off this very node, though others of its kind may take it.
+// Returns what keeps the run off this very node, though others of its kind may take it.
 std::optional<Lack> refusal_of(const Demand& demand, const Node& node);
 
-// Ports aside.
+// Returns what the job would take of `room`, using only the `suited` GPUs. It does not check ports.
 tl::expected<Use, Shortage> fit(const Job& job, const Node& node, const Room& room, GpuMask suited);
 
-// One of the part's that another job has there.
+// Returns a port that the job needs and that another job has on the node, if there is one.
 std::optional<int> busy_port(const Part& part, const Node& node);
 
-// What a share comes to on one GPU.
+// Returns what a share comes to on one GPU.
 DeviceUse share_of(const Share& share, const Gpu& gpu, int position);
 
-// Jobs without a GPU keep a tenth of a node: at least room for one, at most half.
+// Returns how much of a node is kept for jobs without a GPU. That is a tenth, but at least room for one such job and at
+// most half.
 template <class Amount>
 Amount kept_for_plain_jobs(Amount total, Amount plain_default) {
   return std::min(std::max(total / 10, plain_default), total / 2);
 }
 
-// A share counts by its memory, so that the defaults of a node's jobs never add up to more than the node.
+// Returns the GPUs by which a job's default cores and memory are sized. A share counts by its memory, so that the
+// defaults of a node's jobs never add up to more than the node.
 MilliGpus sizing_gpus(const Use& use, const Node& node);
 
-// A GPU job's default: its GPUs' proportion of the rest.
+// Returns a GPU job's default amount: its GPUs' proportion of what is not kept for jobs without a GPU.
 template <class Amount>
 Amount proportion_for(MilliGpus gpus, const Node& node, Amount total, Amount plain_default) {
   const Amount rest = total - kept_for_plain_jobs(total, plain_default);

@@ -1,4 +1,4 @@
-// Finds nodes for several jobs together: each on its own node, in as few racks as can be.
+// Gang placement, which finds nodes for several jobs together: each on its own node, in as few racks as can be.
 #include <algorithm>
 #include <map>
 #include <set>
@@ -17,7 +17,7 @@ struct Candidate {
   double cost = 0;
 };
 
-// Places for jobs of one group, with the same number of GPUs in each.
+// The candidate nodes for the jobs of one group, with the same number of GPUs on each.
 struct Way {
   std::optional<int> gpu_count;
   std::vector<Candidate> places;
@@ -28,7 +28,7 @@ struct Gathering {
   const Demand& demand;
   const Access& access;
 
-  // The open nodes that have at least so many GPUs free or, when displacing, at all.
+  // Returns the ready nodes that have at least so many GPUs free or, for a share or when displacing, so many at all.
   std::vector<Candidate> nodes_for(const Part& part, int gpus) const {
     const Books& books = prober.books;
     std::vector<Candidate> nodes;
@@ -44,7 +44,8 @@ struct Gathering {
     return nodes;
   }
 
-  // The numbers of GPUs to try for each job, best first. A gang takes as many as its range allows and are free.
+  // Returns the numbers of GPUs to try for each job, best first. A gang takes as many as its range allows and are free,
+  // or the fewest when displacing.
   std::vector<std::optional<int>> gpu_counts(const Part& part) const {
     if (demand.nodes() == 1 || !part.resources.gpu) return {std::nullopt};
     std::vector<std::optional<int>> counts;
@@ -62,7 +63,7 @@ struct Gathering {
   std::vector<Way> ways_with(const Part& part, std::optional<int> count) const {
     const std::vector<Candidate> nodes = nodes_for(part, count.value_or(part.least_gpus()));
     if (std::ssize(nodes) < part.nodes) return {};
-    std::map<std::size_t, Way> by_gpus;  // blocks round the same count up differently on different nodes
+    std::map<std::size_t, Way> by_gpus;  // A fleet's `blocks` round the same count up differently on different nodes.
     for (const Candidate& each : nodes) {
       const Mix* choosy = each.node->kind->distances.empty() && part.share() == nullptr ? nullptr : &prober.mix;
       const auto spot = prober.probe({demand, part, count, choosy}, *each.node, each.suited, access);
@@ -80,7 +81,8 @@ struct Gathering {
     return ways;
   }
 
-  // Each job can change what the guarantees leave for the next, so it is tried again as it is taken.
+  // Takes the first candidates that fit. Each job can change what the guarantees leave for the next, so it is probed
+  // again as it is taken.
   bool take(const Part& part, const Way& way, Access& left, Spots& spots) const {
     int wanted = part.nodes;
     for (const Candidate& each : way.places) {
@@ -99,8 +101,8 @@ struct Gathering {
     return take(demand.parts.front(), way, left, spots) ? std::optional(std::move(spots)) : std::nullopt;
   }
 
-  // The racks that can hold it alone come first, the cheapest and then the smallest of them; then the others, the
-  // largest first.
+  // Splits the candidates by rack. The racks that can hold the run alone come first, the cheapest and then the smallest
+  // of them. The others follow, the largest first.
   std::vector<Way> by_rack(const Way& way) const {
     std::map<std::string_view, Way> racks;
     for (const Candidate& each : way.places)
@@ -136,7 +138,7 @@ struct Gathering {
     const std::vector<Way> racks = by_rack(way);
     const bool must = demand.within == Within::rack;
     for (const Way& rack : racks) {
-      // One rack is no reason to evict more or to wait longer, unless the run insists on it.
+      // Fitting in one rack is no reason to evict more or to wait longer, unless the run insists on it.
       if (std::ssize(rack.places) < demand.nodes() || (!must && (demand.spread || prober.displacing != nullptr))) break;
       if (auto spots = take(rack)) return spots;
     }
@@ -162,13 +164,13 @@ Wish wish_for(const Part& part, std::span<const Way> ways) {
   return wish;
 }
 
-// Picks one way for each group, the best that leaves nodes for the groups after it.
+// Picks one option for each group by backtracking: the best that leaves nodes for the groups after it.
 struct Choice {
   const Gathering& gathering;
-  std::vector<std::vector<Way>> ways;  // by group
-  std::vector<Wish> wishes;            // by group: the nodes of its chosen way or, until then, of any
+  std::vector<std::vector<Way>> ways;  // The options of each group.
+  std::vector<Wish> wishes;  // For each group, the nodes of its chosen option or, until it has one, of any option.
   std::vector<const Way*> chosen;
-  // A choice turns out wrong only where blocks, total_memory or guarantees set nodes apart. The bound keeps the search
+  // A choice turns out wrong only where blocks, total_memory or guarantees set nodes apart. This bound keeps the search
   // short.
   int second_thoughts = 64;
 

@@ -1,7 +1,8 @@
-// The cell tree of one node: its GPUs in an order in which each cell is a stretch of neighbours.
+// The cell tree of one node, which is HiveD's hierarchy of cells. The GPUs are put in an order in which each cell is a
+// contiguous range.
 //
 // The sizes of cells are those of the node's groups of linked GPUs, doublings between them, and the whole node. All
-// cells of one size are alike, so that it is enough to count them.
+// cells of one size are alike, so it is enough to count them.
 #pragma once
 
 #include <array>
@@ -12,38 +13,41 @@
 
 namespace inspan::scheduler {
 
-// Cells by level. No node of up to 64 GPUs has more levels.
+// A number of cells for each level. No node of up to 64 GPUs has more levels than this.
 using Counts = std::array<int, 12>;
 
+// A subtree of the cell tree: the real GPUs that a cell of its level can be bound to. HiveD calls it a physical cell.
+// It has nothing to do with a fleet's `blocks`.
 struct Block {
   GpuMask gpus = 0;
-  int first = 0;  // in Ladder::order
+  int first = 0;  // The index of the block's first GPU in GpuTopology::order.
   int level = 0;
-  int end = 0;  // the index past the blocks inside it
+  int end = 0;  // The index in GpuTopology::blocks just past the blocks inside this one.
 };
 
 struct Ladder {
-  // Where the GPUs fall into groups of equal size that are joined at least so well.
+  // A division of the GPUs into groups of equal size, each joined by links at least as good as `link`.
   struct Group {
     int size = 0;
     LinkKind link = LinkKind::system;
   };
 
-  std::vector<int> order;  // on a node with several models, only the GPUs of the one with the most memory in all
+  // The GPUs' positions. A node with several models lists only the model with the most memory in all.
+  std::vector<int> order;
   std::vector<Group> groups;
-  std::vector<int> sizes;     // by level, from 1 up
-  std::vector<Counts> parts;  // by level: what one cell splits into
-  std::vector<Block> blocks;  // each before those inside it
+  std::vector<int> sizes;  // The number of GPUs in a cell of each level. Level 0 has one.
+  std::vector<Counts> parts;  // By level, the smaller cells that one cell splits into.
+  std::vector<Block> blocks;  // The tree in pre-order: each block comes before those inside it.
 
   static Ladder of(const Hardware& hardware, GpuMask gpus);
 
   int top() const { return static_cast<int>(sizes.size()) - 1; }
   std::optional<int> level_of(int size) const;
 
-  // Between two places in `order`.
+  // Returns the link between the GPUs at two indices of `order`.
   LinkKind link(int a, int b) const;
 
-  // The largest blocks that lie wholly in `free`, by index.
+  // Visits the index of each largest block that lies wholly in `free`.
   template <class Visit>
   void each_free(GpuMask free, Visit visit) const {
     for (int at = 0; at < std::ssize(blocks);) {
@@ -53,11 +57,11 @@ struct Ladder {
     }
   }
 
-  // Those blocks counted, the largest first, and split to at most `most` GPUs in all.
+  // Counts those blocks, and splits them so that they have at most `most` GPUs in all. The largest are kept first.
   Counts count_free(GpuMask free, int most) const;
 };
 
-// For each of `gpus`, the lowest of them that it reaches by links of that kind or better.
+// Returns, for each of `gpus`, the lowest of them that it reaches by links of that kind or better.
 std::vector<int> islands(const Hardware& hardware, GpuMask gpus, LinkKind worst);
 
 }  // namespace inspan::scheduler

@@ -1,4 +1,4 @@
-// Between what the books keep of a job and the grant that everyone else sees.
+// Converts between a `Use`, which is what the node index keeps of a job, and the `Grant` that everyone else sees.
 #pragma once
 
 #include "core/model/grant.h"
@@ -6,10 +6,11 @@
 
 namespace inspan::scheduler {
 
-// `sized_on` is where the amounts were worked out: the node itself, or the job's cell.
+// Returns the grant, with its reasons. `sized_on` is where the amounts were worked out: the node itself, or the job's
+// cell.
 Grant grant_of(const Demand& demand, const Part& part, const Use& use, const Node& node, const Node& sized_on);
 
-// Without the GPUs that the node no longer has.
+// Returns what a grant takes of the node, without the GPUs that the node no longer has.
 Use use_of(const Grant& grant, const Node& node);
 
 }  // namespace inspan::scheduler

@@ -8,10 +8,11 @@ namespace {
 // Bipartite matching by augmenting paths.
 struct Matching {
   const std::vector<Wish>& wishes;
-  std::vector<std::size_t> tried = std::vector<std::size_t>(wishes.size());  // a taken node never comes free
+  // How far each request has got in its list. A taken node never comes free.
+  std::vector<std::size_t> tried = std::vector<std::size_t>(wishes.size());
   std::map<std::string_view, std::size_t> owners;
 
-  // Takes a free node, or else one whose owner can find another.
+  // Gives the request one more node: a free one, or else one whose owner can find another.
   bool give_one_more(std::size_t wish, std::vector<bool>& asked) {
     asked[wish] = true;
     const std::vector<std::string_view>& nodes = wishes[wish].nodes;

@@ -1,4 +1,5 @@
-// Shares nodes out among the groups of one run, so that none takes a node that another cannot do without.
+// Divides nodes among the groups of one run by bipartite matching, so that no group takes a node that another cannot do
+// without.
 #pragma once
 
 #include <map>
@@ -8,12 +9,14 @@
 
 namespace inspan::scheduler {
 
+// One group's request for `count` nodes.
 struct Wish {
   int count = 0;
-  std::vector<std::string_view> nodes;  // any of these, the earlier the better
+  std::vector<std::string_view> nodes;  // The nodes that would do, the best first.
 };
 
-// For each node that is taken, the index of the wish that has it. Absent only if there is no way to meet them all.
+// Returns, for each node that is taken, the index of the request that has it. It fails only if there is no way to meet
+// all the requests.
 std::optional<std::map<std::string_view, std::size_t>> share_out(const std::vector<Wish>& wishes);
 
 }  // namespace inspan::scheduler

@@ -8,9 +8,10 @@
 namespace inspan::scheduler {
 namespace {
 
+// Any real count of spare cells is more than this, so `take_freed` sees a gain.
 constexpr Counts kUnknownSpare{-1};
 
-// The same GPUs, by UUID, at their places in other hardware.
+// Returns the use with the same GPUs, by UUID, at their positions in other hardware.
 Use moved(const Use& use, const Hardware& from, const Hardware& to) {
   Use there{use.cpus, use.memory};
   for (DeviceUse device : use.devices) {
@@ -72,6 +73,8 @@ int Books::shelf_for(const Machine& machine) {
   return entry->second;
 }
 
+// Puts the node into its buckets, or takes it out. A node is taken out before its room or health changes, and put back
+// afterwards.
 void Books::index(Node& node, bool present) {
   const Hardware& hardware = node.kind->hardware();
   node.whole = node.free.whole_gpus(hardware);
@@ -93,7 +96,7 @@ void Books::touch(int shelf) {
   restocked_.insert(shelf);
   if (unbalanced_.contains(shelf)) return;
   const Shelf& own = shelves_[shelf];
-  // Racks have no such summary, so any change to them counts as a gain.
+  // Racks have no such summary, so any change to a class with rack cells counts as a gain.
   unbalanced_[shelf] =
       own.debt.has_racks() ? kUnknownSpare : balance_of(own.kind->ladder, own.stock.cells, own.debt.cells).spare;
 }
@@ -269,7 +272,7 @@ void Books::mark_spare(int shelf) {
 }
 
 std::vector<NodeId> Books::take_freed() {
-  // With more to spare, a node that was held back for a guarantee may no longer be.
+  // With more cells to spare, a node that was held back for a guarantee may no longer be.
   for (const auto& [index, before] : std::exchange(unbalanced_, {})) {
     const Shelf& shelf = shelves_[index];
     const Counts spare = balance_of(shelf.kind->ladder, shelf.stock.cells, shelf.debt.cells).spare;

@@ -1,6 +1,6 @@
-// The ledger: what each node has, who has what of it, and an index for finding room.
+// The node index: what each node has, what is allocated on it, and buckets for finding room quickly.
 //
-// The cluster has one. So has each project with guarantees, in which the nodes are its cells.
+// Every pool has one. In a project's virtual cluster, the nodes are the project's cells.
 #pragma once
 
 #include <cstdint>
@@ -20,7 +20,7 @@ namespace inspan::scheduler {
 
 using NodeId = int;
 
-// A bit for each kind of node. Past 64 kinds some share a bit, so that a mask may name more than it should.
+// A set of node classes, with a bit for each. Past 64 classes some share a bit, so a mask may name more than it should.
 using KindMask = std::uint64_t;
 inline constexpr KindMask kAnyKind = ~KindMask{0};
 
@@ -30,42 +30,44 @@ constexpr KindMask kind_bit(int shelf) {
 
 enum class Health : std::uint8_t {
   open,
-  paused,  // takes no work just now, but is expected back
-  gone     // lost or draining
+  paused,  // The node takes no work just now, but is expected back.
+  gone  // The node is lost, draining or unhealthy, so guarantees do not count on it.
 };
 
+// The state of a run. scheduler.h describes the transitions.
 enum class Phase : std::uint8_t {
   waiting,
-  claimed,  // placed, and waiting for runs to leave
+  claimed,  // The run is placed, and waits for other runs to leave.
   running,
-  leaving  // evicted; its room may have been claimed already
+  leaving  // The run is evicted. Its room may already be allocated to a nominated run.
 };
 
-// One job on its node.
+// What one job holds on its node.
 struct Tenant {
   RunId run = 0;
   int job = 0;
   Use use;
   boost::container::small_vector<int, 2> ports;
-  int owner = 0;  // in Teams
+  int owner = 0;  // An id in the ProjectTable.
   int priority = 0;
   bool preemptible = false;
-  bool seated = false;  // in a bound cell, which answers for it
+  bool seated = false;  // The job is in a bound cell, so its project's pool charges it and decides on its eviction.
   Phase phase = Phase::running;
-  std::int64_t weight = 0;  // of its whole run
-  std::int64_t charge = 0;  // its own, as its owner's recent use counts it
+  std::int64_t weight = 0;  // The Load::weight of the whole run, which is what an eviction loses.
+  std::int64_t charge = 0;  // The Load::weight of this job, which its owner's fair share is charged.
   Time since;
-  Time ends = Time::max();  // by its max_duration
+  Time ends = Time::max();  // When the run reaches its max_duration.
 
+  // These two functions tell the two kinds of opportunistic work apart. A job in a cell is neither.
   bool is_firm() const { return !seated && !preemptible; }
   bool is_borrower() const { return !seated && preemptible; }
 };
 
-// Memory of one GPU that cannot be granted: all of one that is set aside, or what outsiders hold.
+// Memory of one GPU that cannot be granted: all of a GPU that is set aside, or what foreign processes hold.
 struct Withheld {
   int position = 0;
   Bytes memory;
-  bool slight = false;  // as a desktop's, which is kept from shares but lets the GPU be granted whole
+  bool slight = false;  // A slight amount, such as a desktop's, is kept from shares but lets the GPU be granted whole.
   std::string cause;
 
   friend bool operator==(const Withheld&, const Withheld&) = default;
@@ -79,53 +81,59 @@ struct Faults {
   friend bool operator==(const Faults&, const Faults&) = default;
 };
 
+// A node as the scheduler sees it. Only the NodeIndex changes one that is in a pool.
 struct Node {
   NodeId id = 0;
-  int shelf = -1;  // none once it is removed
+  int shelf = -1;  // The index of the node's class, or -1 once the node is removed.
   Health health = Health::paused;
-  const Kind* kind = nullptr;  // its shelf keeps it
-  Bytes memory;                // exactly
-  GpuMask whole = 0;           // of `free`
+  const Kind* kind = nullptr;  // The node's class owns the kind.
+  Bytes memory;  // The exact amount, which the kind has rounded down.
+  GpuMask whole = 0;  // The GPUs that are wholly free.
   Room free;
   std::vector<Tenant> tenants;
-  std::vector<int> bound;  // the blocks that cells are bound to
-  Room firm;               // what neither those cells nor firm tenants have; kept only where there are guarantees
-  Counts offer{};          // the cells that this holds, while the node is open
+  std::vector<int> bound;  // The blocks that cells are bound to.
+  // The room that a cell could still be bound to: what neither bound cells nor non-preemptible work have. It is kept
+  // only where there are guarantees.
+  Room firm;
+  Counts offer{};  // The cells that `bindable` holds. There are none while the node is not ready.
   std::string name;
   std::string rack;
   std::shared_ptr<const Hardware> hardware;
-  std::int64_t last_release = 0;   // counts the releases of all nodes
-  std::vector<Withheld> withheld;  // `free` has none of it, but for what is slight
-  OtherPods others;                // nor of that
+  std::int64_t last_release = 0;  // The index's count of releases when a job last left this node.
+  std::vector<Withheld> withheld;  // `free` excludes these amounts, but for the slight ones.
+  OtherPods others;  // `free` excludes what Kubernetes' other pods have too.
   Faults faults;
 
   bool open() const { return health == Health::open; }
-  Load available() const;  // of a shared GPU, the smaller of what is left of its memory and its time
+  // Returns the free room. A shared GPU counts by the smaller of what is left of its memory and of its time.
+  Load available() const;
   const Tenant* tenant(RunId run) const;
   bool has_port(int port) const;
   Use withheld_use() const;
   Bytes slightly_withheld(int position) const;
 };
 
-// The nodes of one kind.
+// All the nodes of one NodeKind, which can stand in for each other.
 struct Shelf {
-  using Bucket = std::set<std::pair<Millicores, NodeId>>;  // open nodes, by free cores
+  using Bucket = std::set<std::pair<Millicores, NodeId>>;  // A bucket has ready nodes, ordered by their free cores.
 
   std::shared_ptr<const Kind> kind;
   std::set<NodeId> nodes;
+  // The buckets by the number of wholly free GPUs.
   std::vector<Bucket> by_whole_gpus;
-  std::map<int, Bucket> by_remainder;  // the free thousandths of the memory of a GPU that is partly taken
+  std::map<int, Bucket> by_remainder;  // The buckets by the free thousandths of the memory of a partly taken GPU.
 
-  bool guaranteed = false;  // some project has cells of this kind; only then is the rest kept
+  bool guaranteed = false;  // Some project has cells of this kind. Only then are the fields below kept up.
   Stock stock;
   Debt debt;
-  std::vector<std::set<NodeId>> offering;  // by level
+  std::vector<std::set<NodeId>> offering;  // By level, the nodes that have a free cell of that level.
 };
 
+// The nodes of one pool, grouped into node classes. A removed node's id is reused, but a class's index never changes.
 class Books {
  public:
-  // Adds the node, paused, or changes what it is. Tenants stay, on those of their GPUs that it still has; it must have
-  // no bound cell if its kind or rack changes. Nothing is withheld there afterwards.
+  // Adds the node, not ready, or changes what it is. Its allocations stay, on those of their GPUs that it still has.
+  // The node must have no bound cell if its kind or rack changes. Nothing is withheld there afterwards.
   NodeId set_node(const std::string& name, const Machine& machine, const std::string& rack);
   void remove(NodeId id);
   void set_health(NodeId id, Health health);
@@ -136,7 +144,7 @@ class Books {
   Tenant release(NodeId id, RunId run);
   void set_use(NodeId id, RunId run, Use use);
 
-  // For a change to anything but its use.
+  // Changes an allocation. The change may touch anything but its `use`.
   template <class Change>
   void amend(NodeId id, RunId run, Change change) {
     change(*find_tenant(nodes_[id], run));
@@ -146,6 +154,7 @@ class Books {
   void bind(NodeId id, int block);
   void unbind(NodeId id, int block);
   void set_guaranteed(int shelf, bool guaranteed);
+  // Returns the class's debt for the caller to change, and marks the class as changed.
   Debt& debt_of(int shelf);
 
   std::optional<NodeId> find(const std::string& name) const;
@@ -154,13 +163,13 @@ class Books {
   const std::map<std::string, NodeId>& by_name() const { return by_name_; }
   const std::vector<Shelf>& shelves() const { return shelves_; }
 
-  // The nodes on which some work may have gained room since the last call.
+  // Records that some work may have gained room on the node. `take_freed` returns all such nodes since its last call.
   void mark_freed(NodeId id) { freed_.push_back(id); }
-  void mark_spare(int shelf);  // every node of it that could be held back for a guarantee
+  void mark_spare(int shelf);  // Does the same for every node of the class that could be held back for a guarantee.
   bool has_news() const { return !freed_.empty() || !unbalanced_.empty(); }
   std::vector<NodeId> take_freed();
 
-  // The shelves whose stock or debt has changed since the last call.
+  // Returns the node classes whose supply or debt of cells has changed since the last call.
   std::set<int> take_restocked();
 
  private:
@@ -178,7 +187,7 @@ class Books {
   std::vector<Shelf> shelves_;
   std::map<std::string, int> by_key_;
   std::vector<NodeId> freed_;
-  std::map<int, Counts> unbalanced_;  // shelves that have changed, and what they had spare before
+  std::map<int, Counts> unbalanced_;  // For each class that has changed, the cells that it had spare before.
   std::set<int> restocked_;
   std::int64_t releases_ = 0;
 };

@@ -56,7 +56,7 @@ int distance(const Kind& kind, int a, int b) {
   return kind.distances.empty() ? 0 : kind.distances[a * kind.hardware().gpus.size() + b];
 }
 
-// The smaller the cell that has both, the lower.
+// Returns the level of the smallest cell that has all the GPUs, which is their lowest common ancestor.
 int apart_in_tree(const Ladder& ladder, GpuMask gpus) {
   int level = ladder.top() + 1;
   for (int at = 0; at < std::ssize(ladder.blocks);) {
@@ -68,7 +68,7 @@ int apart_in_tree(const Ladder& ladder, GpuMask gpus) {
   return level;
 }
 
-// Adds the nearest GPU again and again. Gives the sum of the distances too.
+// Grows a set of GPUs from `seed` by adding the nearest again and again. Returns the set, and the sum of its distances.
 std::pair<GpuMask, int> grown_from(const Kind& kind, int seed, GpuMask usable, int count) {
   GpuMask chosen = bit(seed);
   int sum = 0;
@@ -201,7 +201,7 @@ Machine Kind::cell_of(int level) const {
 
 Counts Kind::cells_in(const Room& room) const {
   const std::int64_t all = std::ssize(hardware().gpus);
-  // The most GPUs whose proportion, rounded down, is left.
+  // This gives the most GPUs whose proportion of the node, rounded down, is still left.
   const auto supports = [all](std::int64_t left, std::int64_t total) {
     return left < 0 ? 0 : static_cast<int>(std::min(all, ((left + 1) * all - 1) / total));
   };

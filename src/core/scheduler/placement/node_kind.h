@@ -1,4 +1,4 @@
-// What nodes that can stand in for each other have in common.
+// A kind of node: what nodes that can stand in for each other have in common.
 #pragma once
 
 #include <cstdint>
@@ -9,23 +9,28 @@
 
 namespace inspan::scheduler {
 
-// A node, or one node's worth of a project's cell.
+// The description of a node, or of one node's worth of a project's cell.
 struct Machine {
   Hardware hardware;
   std::string fleet;
-  bool partial = false;  // a cell smaller than a node, which another of the project's may be bound beside
+  // This is a cell smaller than a node, so another of the project's cells may be bound beside it.
+  bool partial = false;
 };
 
+// Returns the name of the fleet and zone in which rented machines can reach each other.
 std::string site_of(const std::string& fleet, const Offer& offer);
 
+// A kind never changes, so copies of the scheduler share it. Nodes with the same `key` are of one kind.
 struct Kind {
   std::string key;
-  Machine machine;                      // with its memory rounded down, since no two machines report quite the same
-  std::vector<GpuMask> models;          // the smallest first
-  std::vector<GpuMask> link_groups;     // joined by NVLink or, on a node that has none, by one PCIe switch
-  std::vector<std::uint8_t> distances;  // for each pair of GPUs; empty if nothing is known of their links
+  Machine machine;  // The memory is rounded down here, since no two machines report quite the same.
+  std::vector<GpuMask> models;  // The GPUs of each model, the smallest model first.
+  // The groups of GPUs that are joined by NVLink or, on a node that has none, by one PCIe switch.
+  std::vector<GpuMask> link_groups;
+  // The distance of each pair of GPUs. It is empty if nothing is known of their links.
+  std::vector<std::uint8_t> distances;
   Ladder ladder;
-  std::string site;  // of rented machines: their fleet and zone
+  std::string site;  // The fleet and zone of rented machines. It is empty for other nodes.
 
   static std::string key_of(const Machine& machine);
   static Kind of(const Machine& machine);
@@ -34,17 +39,19 @@ struct Kind {
   bool is_pod() const { return hardware().lease && hardware().lease->image; }
   bool is_rented() const { return !site.empty(); }
 
-  // The worst between any two of them: from 0, for the most NVLinks, to 100.
+  // Returns the worst distance between any two of the GPUs: from 0, for the most NVLinks, to 100.
   int width(GpuMask gpus) const;
 
-  // The best-connected of `usable`; among equals, those that leave the largest cells of `whole` intact.
+  // Returns the best-connected `count` GPUs of `usable`. Among equals, it takes those that leave the largest cells of
+  // `whole` intact.
   GpuMask closest(GpuMask usable, int count, GpuMask whole) const;
 
-  // A cell's part of the node: its GPUs, and their proportion of CPU and memory.
+  // Returns a cell's part of the node: its GPUs, and their proportion of CPU and memory.
   Use cell_at(int block) const;
+  // Describes a cell of that level as a node, for a project's virtual cluster.
   Machine cell_of(int level) const;
 
-  // The cells that a room holds.
+  // Counts the cells that fit in the room.
   Counts cells_in(const Room& room) const;
 };
 

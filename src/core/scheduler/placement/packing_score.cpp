@@ -8,18 +8,19 @@
 namespace inspan::scheduler {
 namespace {
 
-constexpr std::int64_t kMemory = 8192;  // arrivals, after which the older ones count half
+constexpr std::int64_t kMemory = 8192;  // After this many arrivals, the older ones count half.
 
-// None of these describes a workload; that is all learnt. The results change little over a wide range of each.
-constexpr double kChances = 50;  // the arrivals that a remainder is taken to be offered to before the cluster is full
+// None of these constants describes a workload, which is all learnt. The results change little over a wide range of
+// each.
+constexpr double kChances = 50;  // A remainder is taken to be offered to this many arrivals before the cluster is full.
 constexpr double kUnfitWeight = 0.03;
-constexpr double kForOpening = 10;  // a whole GPU suits any job, so a remainder is used first
+constexpr double kForOpening = 10;  // A whole GPU suits any job, so a remainder is used first.
 constexpr double kTooFewWeight = 0.02;
 constexpr double kThrift =
-    0.88;  // a GPU is usable with this much of the usual CPU and memory, since some jobs need less
+    0.88;  // A GPU is usable with this much of the usual CPU and memory, since some jobs need less.
 constexpr double kScarcityWeight = 0.3;
 
-// Among places that are otherwise equal, the fullest.
+// These weights break ties in favour of the fullest node.
 constexpr double kPerFreeThousandth = 1e-5;
 constexpr double kPerFreeMillicore = 1e-9;
 
@@ -95,7 +96,7 @@ void Mix::learn_remainders(Tables& tables) const {
   }
 }
 
-// Each set of kinds that jobs are confined to adds its part of the demand over its part of the GPUs.
+// Each set of kinds that jobs are confined to adds its part of the demand, divided by its part of the GPUs.
 void Mix::learn_pressure(Tables& tables, const Books& books) const {
   const auto gpus_on = [&](KindMask kinds) {
     double gpus = 0;
@@ -144,7 +145,8 @@ double Mix::scarcity(int shelf, MilliGpus gpus) const {
   return shelf < std::ssize(tables_->pressure) ? tables_->pressure[shelf] * static_cast<double>(gpus.value) : 0;
 }
 
-// Jobs that name no amounts take their GPUs' proportion of the node.
+// Returns how much of the `usable` GPU lacks the cores or memory to be used. Until jobs have named amounts, they are
+// taken to need their GPUs' proportion of the node.
 double Mix::stranded(const Node& node, double usable, Millicores cpus, Bytes memory) const {
   const Hardware& has = node.kind->hardware();
   const auto supports = [&](double learnt, std::int64_t free, std::int64_t total) {

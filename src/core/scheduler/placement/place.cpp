@@ -8,14 +8,14 @@
 namespace inspan::scheduler {
 namespace {
 
-// In the packing score's thousandths of a GPU.
-constexpr double kPerLinkDistance = 20;  // a slow link costs a job more than any remainder costs the cluster
-constexpr double kInBoundCell = 500;     // where its owner is likely to want the room back
+// These costs are in the packing score's unit, thousandths of a GPU.
+constexpr double kPerLinkDistance = 20;  // A slow link costs a job more than any remainder costs the cluster.
+constexpr double kInBoundCell = 500;  // The project that owns a bound cell is likely to want the room back.
 
 double score_of(const Job& job, const Node& node, const Use& use, const Mix& mix) {
   double score = use.devices.size() > 1 ? kPerLinkDistance * node.kind->width(use.gpus()) : 0;
   score += cost_of_keeping(*node.kind, node.tenants.empty(), !use.devices.empty());
-  // Of rented machines that are empty, the one that has been so the longest is left to go.
+  // Among empty rented machines, the one that has been empty the longest is left idle, so that it can be given back.
   if (node.kind->is_rented() && node.tenants.empty()) score -= 1e-6 * static_cast<double>(node.last_release);
   if (job.demand.preemptible && !node.bound.empty()) score += kInBoundCell;
   if (!job.demand.spread) return score + mix.cost(node, use);
@@ -53,7 +53,7 @@ std::optional<Spot> displacing_spot(const Job& job, const Node& node, GpuMask su
   return spot;
 }
 
-// The jobs of a run must reach each other, so all are on the group's own machines or all in one zone of one fleet.
+// The jobs of a run must reach each other, so all are on the cluster's own machines or all in one zone of one fleet.
 std::optional<Spots> gather_in_one_site(const Prober& prober, const Demand& demand, Access access) {
   std::map<std::string_view, int> sites;
   for (const Shelf& shelf : prober.books.shelves()) {
@@ -76,7 +76,8 @@ std::optional<Spots> place_anywhere(const Prober& prober, const Demand& demand, 
   return spots;
 }
 
-// Keeps off all the nodes that the run avoids or, failing that, off those that failed it last.
+// Tries to keep the run off all the nodes that it avoids or, failing that, off those that failed it last. Returns
+// `usual` if no other placement has as many GPUs.
 Spots place_elsewhere(const Prober& prober, const Demand& demand, const Access& access, Spots usual) {
   for (auto first = demand.avoided.begin(); first != demand.avoided.end(); ++first) {
     Access narrower = access;

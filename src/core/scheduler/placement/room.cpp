@@ -12,7 +12,7 @@ Load& Load::operator-=(const Load& other) {
   return *this = {gpus - other.gpus, cpus - other.cpus, memory - other.memory, runs - other.runs, cost - other.cost};
 }
 
-// What needs none of something is not stopped by others being over its limit.
+// A load that needs none of a resource is not stopped by others being over that resource's quota.
 bool Load::within(const Load& room) const {
   return gpus <= std::max(room.gpus, {}) && cpus <= std::max(room.cpus, {}) && memory <= std::max(room.memory, {}) &&
          runs <= std::max<std::int64_t>(room.runs, 0) && cost <= std::max(room.cost, {});

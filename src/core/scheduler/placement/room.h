@@ -1,4 +1,5 @@
-// What a job takes of one node, and what is left there.
+// The scheduler's amounts: what a job takes of one node (`Use`), what is left there (`Room`), and sums over nodes
+// (`Load`).
 #pragma once
 
 #include <bit>
@@ -10,7 +11,7 @@
 
 namespace inspan::scheduler {
 
-// A bit for each of a node's GPUs, by its position in Hardware::gpus.
+// A set of a node's GPUs, with a bit for each by its position in Hardware::gpus.
 using GpuMask = std::uint64_t;
 
 constexpr GpuMask bit(int position) {
@@ -22,19 +23,20 @@ void each_gpu(GpuMask gpus, Visit visit) {
   for (; gpus != 0; gpus &= gpus - 1) visit(std::countr_zero(gpus));
 }
 
-// Amounts over any number of nodes, as limits and fair shares count them.
+// Amounts summed over any number of nodes, as quotas and fair share count them.
 struct Load {
   MilliGpus gpus;
   Millicores cpus;
   Bytes memory;
   std::int64_t runs = 0;
-  Microdollars cost;  // of an hour
+  Microdollars cost;  // The cost for an hour.
 
   Load& operator+=(const Load& other);
   Load& operator-=(const Load& other);
   bool within(const Load& room) const;
 
-  // As GPUs. Work that takes more than 16 cores or 128GB for each counts by those.
+  // Returns the dominant resource, in thousandths of a GPU. Work that takes more than 16 cores or 128GB for each GPU
+  // counts by those.
   std::int64_t weight() const;
 };
 
@@ -42,9 +44,10 @@ struct DeviceUse {
   int position = 0;
   Bytes memory;
   MilliGpus compute;
-  MilliGpus part;  // as in DeviceGrant
+  MilliGpus part;  // The larger of the parts of the GPU's memory and time, as in DeviceGrant.
 };
 
+// What one job takes of one node, GPU by GPU.
 struct Use {
   Millicores cpus;
   Bytes memory;
@@ -60,7 +63,8 @@ struct DeviceRoom {
   MilliGpus compute;
 };
 
-// An amount is negative where more is booked than there is, as on a node that came back smaller.
+// What is left of one node, GPU by GPU. An amount is negative where more is allocated than there is, as on a node that
+// came back smaller.
 struct Room {
   Millicores cpus;
   Bytes memory;
@@ -73,11 +77,11 @@ struct Room {
   void keep_within(const Room& other);
   bool holds(const Use& use) const;
 
-  // Those that nobody has any part of. Every share has some memory.
+  // Returns the GPUs that nobody has any part of. Every share has some memory, so none is missed.
   GpuMask whole_gpus(const Hardware& hardware) const;
 };
 
-// From 0 to 1000. A part that was rounded down to a whole byte still counts in full.
+// Returns the ratio, from 0 to 1000. A part that was rounded down to a whole byte still counts in full.
 inline int thousandths(Bytes part, Bytes whole) {
   if (part.value <= 0) return 0;
   return part >= whole ? 1000 : static_cast<int>((part.value + 1) * 1000 / whole.value);

@@ -1,8 +1,8 @@
-// Finds a node for one job in a time that hardly grows with the cluster.
+// Finds a node for one job, in a time that hardly grows with the cluster.
 //
-// The books keep nodes in buckets by their free GPUs, for which most of the packing score is the same. Buckets are
-// tried cheapest first. The rest of the score turns on free CPU, by which a bucket is ordered, so its two ends are
-// sampled.
+// The node index keeps nodes in buckets by their free GPUs, so most of the packing score is the same throughout a
+// bucket. Buckets are tried cheapest first. The rest of the score depends on free CPU, by which a bucket is ordered, so
+// each bucket's two ends are sampled.
 #include <algorithm>
 
 #include "core/scheduler/placement/probe.h"
@@ -10,8 +10,8 @@
 namespace inspan::scheduler {
 namespace {
 
-constexpr int kEnough = 24;     // nodes that fit
-constexpr double kSlack = 400;  // what a node can gain on its bucket's cost, by having stranded GPUs to use
+constexpr int kEnough = 24;
+constexpr double kSlack = 400;  // A node can score this much below its bucket's cost, by having stranded GPUs to use.
 
 struct Lead {
   double cost = 0;
@@ -63,7 +63,8 @@ struct Search {
   int tried = 0;
   const Node* fenced_off = nullptr;
 
-  // An empty node that is wholly owed to a guarantee speaks for the others of its kind and rack.
+  // Returns whether the node is like an empty one that has already failed, as one does that is wholly owed to a
+  // guarantee. Such a node speaks for the other empty nodes of its kind and rack.
   bool is_like_fenced_off(const Node& node) const {
     return fenced_off != nullptr && node.tenants.empty() && node.shelf == fenced_off->shelf &&
            node.memory <= fenced_off->memory && node.rack == fenced_off->rack;
@@ -72,7 +73,7 @@ struct Search {
   bool try_node(NodeId id, GpuMask suited) {
     const Node& node = prober.books.node(id);
     if (std::max(node.free.memory, {}) < least.memory || is_like_fenced_off(node)) return false;
-    // Which GPUs it gets there matters to the score only for a share, or where they are linked.
+    // Which GPUs the job gets matters to the score only for a share, or where the GPUs are linked.
     const bool choosy = job.part.share() != nullptr || (least.gpus > kWholeGpu && !node.kind->distances.empty());
     std::optional<Spot> spot =
         prober.probe({job.demand, job.part, {}, choosy ? job.mix : nullptr}, node, suited, access);

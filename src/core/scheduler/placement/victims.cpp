@@ -48,7 +48,7 @@ std::optional<std::vector<const Tenant*>> clear(const Node& node, const Clearing
     if (taken == candidates.size()) return std::nullopt;
     rooms.vacate(*candidates[taken++].second);
   }
-  // The last one taken is needed. The others are spared if they can be, the dearest first.
+  // The last victim taken is needed. The others are reprieved if they can be, the dearest first.
   for (bool is_last = true; taken-- > 0; is_last = false) {
     const Tenant& tenant = *candidates[taken].second;
     rooms.reoccupy(tenant);
@@ -56,7 +56,7 @@ std::optional<std::vector<const Tenant*>> clear(const Node& node, const Clearing
     rooms.vacate(tenant);
     leaving.push_back(&tenant);
   }
-  // So that the caller's last look is at the outcome.
+  // The caller keeps the room of the last call of `suffices`, so that call must see the final choice.
   if (!clearing.suffices(rooms.free, rooms.firm)) return std::nullopt;
   return leaving;
 }

@@ -1,4 +1,5 @@
-// Which runs must leave a node for a job to fit: the victims of an eviction, or those that a hold waits for.
+// Victim selection: which runs must leave a node for a job to fit. They are either evicted, or awaited by a
+// reservation.
 #pragma once
 
 #include <functional>
@@ -11,19 +12,21 @@
 namespace inspan::scheduler {
 
 struct Clearing {
-  // The lower, the sooner a tenant is chosen. Absent for one that stays.
+  // Returns the price of an allocation, or nothing for one that must stay. The cheapest are chosen first.
   std::function<std::optional<double>(const Tenant&)> price;
-  // Tenants that count as gone already.
+  // Returns whether an allocation counts as gone already.
   std::function<bool(const Tenant&)> is_gone;
-  // Given the node's free and firm room without them.
+  // Returns whether the job fits, given the node's free and bindable room without the victims.
   std::function<bool(const Room& free, const Room& firm)> suffices;
+  // Any allocation that has one of these ports must leave.
   std::span<const int> ports;
 };
 
-// The cheapest that together suffice, and none that the others suffice without.
+// Returns the cheapest allocations that together make enough room, less any that can be spared. It fails if all
+// together are too few.
 std::optional<std::vector<const Tenant*>> clear(const Node& node, const Clearing& clearing);
 
-// Work that is lost by evicting a tenant's run: its size, and a little more the longer it has run.
+// Returns the work that is lost by evicting an allocation's run: its size, and a little more the longer it has run.
 double eviction_price(const Tenant& tenant, Time now);
 
 }  // namespace inspan::scheduler

@@ -11,8 +11,9 @@ double seconds_in(Duration duration) {
   return std::chrono::duration<double>(duration).count();
 }
 
-// One that is behind counts too if it is larger and was waiting first. Otherwise users who each ask for little could
-// keep it out for ever.
+// Returns the first class, not among `seen`, that `eq_class` would overtake on those kinds of node. A class that is
+// behind counts too if it is larger and was waiting first. Otherwise users who each ask for little could keep it out
+// for ever.
 std::optional<int> first_before(const Pool& pool, const Ranking& ranking, const Line& line, KindMask kinds,
                                 const std::vector<int>& seen) {
   const std::vector<Line>& lines = pool.queue.lines();
@@ -21,7 +22,7 @@ std::optional<int> first_before(const Pool& pool, const Ranking& ranking, const 
   for (const auto& [key, family] : pool.queue.families()) {
     if ((family.need.kinds & kinds) == 0) continue;
     for (const auto& [who, lane] : family.lanes) {
-      // The rest of a lane are behind its first, and much like it.
+      // The rest of an owner queue's classes are behind its first, and much like it.
       const auto own = std::ranges::find_if(lane.lines, [&](const auto& entry) {
         const Line& other = lines[entry.second];
         return !other.hopeless && &other != &line && std::ranges::count(seen, entry.second) == 0;
@@ -38,7 +39,8 @@ std::optional<int> first_before(const Pool& pool, const Ranking& ranking, const 
   return first;
 }
 
-// On the nodes where the line's run can start soonest. A job without a limit is expected to last as long again.
+// Plans a reservation on the nodes where the class's run can start soonest. A job without a time limit is expected to
+// last as long again as it has so far, and at least an hour.
 std::optional<Hold> plan_hold(const Pool& pool, const Ranking& ranking, int index, KindMask kinds) {
   const Line& line = pool.queue.lines()[index];
   const Time now = ranking.now;
@@ -83,6 +85,7 @@ bool same_nodes(const Hold& a, const Hold& b) {
   return std::ranges::equal(a.places, b.places, {}, node, node);
 }
 
+// Adds the reservation, in place of the class's last one and of any other on the same kinds of node.
 void put(Pool& pool, Hold hold, Time now) {
   if (const auto before = pool.holds.find(hold.line); before != pool.holds.end()) {
     hold.gathering |= before->second.gathering;
@@ -166,11 +169,12 @@ void LimitHolds::find_firsts(int of_team) {
     const Team& team = teams.team(owner.team);
     const Load own_room = room_under(owner.caps, owner.held);
     consider(by_owner_[line.owner], own_room);
-    // One that its own user's limit stops has no call on the project's.
+    // A class that its own user's quota stops has no claim on the project's quota.
     if (line.least.within(own_room)) consider(by_team_[owner.team], room_under(team.terms.limits.project, team.held));
   }
 }
 
+// Returns whether the class's run would be gone by the time that `first` has enough quota anyway.
 bool LimitHolds::ends_in_time(const Line& line, const Line& first, bool of_owner) const {
   const Time gone_by = line.demand->gone_by(ranking_.now);
   if (gone_by == Time::max()) return false;

@@ -1,6 +1,7 @@
-// Keeps big runs from starving. A run may start before one that is ahead of it only if it cannot delay it.
+// Backfill, which keeps large runs from starving. A run may start before one that is ahead of it only if it cannot
+// delay that one. As in EASY backfill, only the first blocked run has a reservation, here one for each kind of node.
 //
-// Holds are made only once a run is about to overtake, since choosing the nodes takes a look at all of them.
+// A reservation is made only once a run is about to overtake, since choosing its nodes takes a look at all of them.
 #pragma once
 
 #include <map>
@@ -10,26 +11,31 @@
 
 namespace inspan::scheduler {
 
+// Returns whether the reservation holds against the class. It does if its own class is ahead, or if it is accumulating
+// and the class has no higher priority.
 bool binds(const Pool& pool, const Ranking& ranking, const Hold& hold, const Line& line);
 
-// Of a run with that need, in the place that the line has in the queue.
+// Returns the room that a run with that need may use, at the class's position in the queue.
 Access access_for(const Pool& pool, const Ranking& ranking, const Line& line, const Need& need);
 
-// Makes the holds that the line would have to respect on those spots' kinds of node. Gives whether it made any.
+// Makes the reservations that the class would have to respect on the kinds of node that it has just been fitted to.
+// Returns whether it made any.
 bool hold_for_those_ahead(Pool& pool, const Ranking& ranking, int line, const Spots& spots);
 
-// The same for limits: what a project or user may still take is kept for the first run that is short of it.
+// Backfill for quotas: what a project or user may still take is kept for the first run that is short of it. An object
+// caches its findings, so it serves for one scan.
 class LimitHolds {
  public:
   LimitHolds(const Pool& pool, const Ranking& ranking) : pool_(pool), ranking_(ranking) {}
 
-  // The line that this one could delay, if any.
+  // Returns the class ahead that this class could delay by using up a quota, or null.
   const Line* holder_against(const Line& line);
 
  private:
+  // The first class in the queue that is short of one project's or one owner's quota.
   struct First {
     const Line* line = nullptr;
-    bool gpus_only = false;  // is all that it is short of
+    bool gpus_only = false;  // GPUs are all that the class is short of.
   };
 
   void find_firsts(int of_team);
@@ -37,7 +43,7 @@ class LimitHolds {
 
   const Pool& pool_;
   const Ranking& ranking_;
-  std::set<int> found_;  // teams
+  std::set<int> found_;  // The projects whose first blocked classes have been looked for.
   std::map<int, First> by_team_;
   std::map<int, First> by_owner_;
 };

@@ -1,4 +1,4 @@
-// What a run asks of the scheduler.
+// What a run asks of the scheduler: its demand, and whose run it is.
 #pragma once
 
 #include <memory>
@@ -11,52 +11,58 @@
 
 namespace inspan::scheduler {
 
-// Jobs that are alike, each on a node of its own.
+// One group of a run's jobs. The jobs are alike, and each is on a node of its own.
 struct Part {
   Resources resources;
   int nodes = 1;
-  std::vector<int> ports;  // of the node's own network
+  std::vector<int> ports;  // The ports that each job needs on the node's own network.
 
   int least_gpus() const { return resources.gpu ? resources.gpu->count.min.value_or(0) : 0; }
-  bool has_raised_share = false;  // Its share reserves more time than it asked for.
+  bool has_raised_share = false;  // The share reserves more time than the user asked for.
 
   const Share* share() const { return resources.gpu && resources.gpu->share ? &*resources.gpu->share : nullptr; }
 
-  // What one of them takes at least, on any node.
+  // Returns the least that one of the jobs takes, on any node.
   Load least() const;
 
   friend auto operator<=>(const Part&, const Part&) = default;
 };
 
-// Runs with equal demands fit in the same places and wait for the same things.
+// All that decides where a run fits. Runs with equal demands fit in the same places and wait for the same things.
 struct Demand {
   std::vector<Part> parts;
+  // The run needs a container engine.
   bool needs_engine = false;
-  bool needs_root = false;          // to give it an account of its own and keep it from the cloud's credentials
-  std::vector<std::string> fleets;  // empty means any
+  // The agent must be root, to give the job an account of its own and keep it from the cloud's credentials.
+  bool needs_root = false;
+  std::vector<std::string> fleets;  // An empty list allows any fleet.
   std::optional<Within> within;
   bool spread = false;
   bool preemptible = false;
   std::optional<Duration> max_duration;
   std::optional<Duration> stop_duration;
   Sourcing sourcing;
-  std::vector<std::string> volumes;  // as in Lease
+  std::vector<std::string> volumes;  // The named volumes, each as PROJECT/NAME.
   bool may_rent = true;
   std::optional<Duration> idle_duration;
-  std::optional<Microdollars> worth;  // as in Lease; absent takes any machine
-  std::string pod_image;              // empty unless a pod that is made for it can run it
-  std::optional<PodWishes> pod;       // it is a pod
-  std::vector<std::string> barred;    // These nodes cannot start it.
-  std::vector<std::string> avoided;   // These have failed it, the latest last. It goes there only if no other has room.
+  // The run keeps off rented machines whose InstanceSpec::worth is above this, or above twice this if they are busy.
+  // Without it, the run takes any machine.
+  std::optional<Microdollars> worth;
+  std::string pod_image;  // The image is empty unless a pod that is made for the run can run it.
+  std::optional<PodWishes> pod;  // This is set if the run is a Kubernetes pod.
+  std::vector<std::string> barred;  // The nodes that cannot start the run.
+  // The nodes that have failed the run, the latest last. The run goes there only if no other node has room.
+  std::vector<std::string> avoided;
 
   static Demand of(const RunSpec& spec, const Account& account, const std::string& project = {});
 
   bool is_choosy() const { return pod && pod->is_choosy(); }
   int nodes() const;
   const Part& part_of(int job) const;
+  // Returns the least that the whole run takes, over all its nodes.
   Load least() const;
 
-  // When it is gone at the latest, if it starts now.
+  // Returns the latest time at which the run is gone, if it starts now.
   Time gone_by(Time now) const;
 
   friend auto operator<=>(const Demand&, const Demand&) = default;
@@ -64,13 +70,16 @@ struct Demand {
 
 using DemandPtr = std::shared_ptr<const Demand>;
 
+// Orders pointers to demands by the demands themselves.
 struct ByDemand {
   bool operator()(const DemandPtr& a, const DemandPtr& b) const { return a != b && *a < *b; }
 };
 
+// A run as it is given to the scheduler.
 struct Request {
   RunId run = 0;
-  RunId place = run;  // among its user's runs; an array's elements have the array's
+  // The id that orders the run by age. A child run has its parent's id, so that an array keeps its position.
+  RunId place = run;
   std::string name;
   std::string project;
   std::string user;

@@ -7,12 +7,12 @@
 namespace inspan::scheduler {
 namespace {
 
-// Past so many nodes, those of a kind are merged.
+// Past this many nodes, the summaries of one kind of node are merged.
 constexpr std::size_t kMostApart = 4;
 
 }  // namespace
 
-// Within a pass they only lose room, so an old summary lets too much through and never too little.
+// Within a pass the nodes only lose room, so an old summary may let too much through, but never too little.
 void Openings::update(const Pool& pool, const Ranking& ranking, std::span<const NodeId> freed) {
   nodes_.insert(nodes_.end(), freed.begin(), freed.end());
   if (++looks_ * kMostApart < nodes_.size()) return add(pool, ranking, freed);

@@ -1,5 +1,5 @@
 // A summary of the nodes that have gained room, against which waiting runs are tested in a few nanoseconds. It lets
-// through every run that those nodes could help, and few others.
+// through every run that those nodes could help, and few others, as queueing hints do in Kubernetes.
 #pragma once
 
 #include <span>
@@ -13,23 +13,25 @@ struct Pool;
 
 class Openings {
  public:
-  // Before each look at the queue, with the nodes that have gained room since the last.
+  // Adds the nodes that have gained room since the last call. Call it before each scan of the queue.
   void update(const Pool& pool, const Ranking& ranking, std::span<const NodeId> freed);
   bool empty() const { return nodes_.empty(); }
 
   bool may_help(const Family& family) const;
 
-  // A run with that need, in the place that the line has in the queue.
+  // Returns whether the nodes may help a run with that need, at the class's position in the queue.
   bool may_help(const Pool& pool, const Ranking& ranking, const Need& need, const Line& line) const;
 
  private:
+  // The room on one node or, where several are merged, the most of each amount on any of them.
   struct Opening {
     KindMask kinds = 0;
     int whole_gpus = 0;
     MilliGpus share;
     Millicores cpus;
     Bytes memory;
-    int holder = -1;  // the line that it is held for
+    int holder = -1;  // The class that the node is reserved for, if any.
+    // Only a run with a higher priority than this can have the room, since it must evict others.
     int above_priority = -1;
 
     bool meets(const Need& need) const;
@@ -39,7 +41,7 @@ class Openings {
   void add(std::vector<Opening>& openings, const Node& node, const Room& room, int holder, int above_priority) const;
 
   std::vector<NodeId> nodes_;
-  std::size_t looks_ = 0;  // since they were all summed up
+  std::size_t looks_ = 0;  // The number of updates since the summaries were last rebuilt.
   std::vector<Opening> firm_;
   std::vector<Opening> preemptible_;
 };

@@ -24,6 +24,7 @@ Need need_of(const Demand& demand) {
   return need;
 }
 
+// Returns the key of the demand's shape group.
 DemandPtr family_of(Demand demand) {
   demand.max_duration = demand.stop_duration = std::nullopt;
   demand.barred.clear();
@@ -199,7 +200,7 @@ bool Ranking::senior(const Line& a, const Line& b) const {
 }
 
 std::vector<RunId> Ranking::served(const std::vector<int>& first, std::size_t most, std::optional<RunId> last) const {
-  // One owner's runs keep their order whatever is served, so each owner has a heap of cursors into its lines.
+  // One owner's runs keep their order whatever starts, so each owner has a heap of cursors into its classes.
   using Cursor = std::pair<const Line*, std::set<Ticket>::const_iterator>;
   Ranking then = *this;
   const auto behind = [&](const Cursor& a, const Cursor& b) {

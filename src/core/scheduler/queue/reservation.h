@@ -1,4 +1,5 @@
-// Nodes kept for a run that is first in line, so that smaller ones cannot starve it.
+// A backfill reservation: nodes that are kept for a run at the head of the queue, so that smaller runs cannot starve
+// it.
 #pragma once
 
 #include <map>
@@ -11,20 +12,22 @@ namespace inspan::scheduler {
 
 struct Hold {
   int line = 0;
-  KindMask kinds = 0;            // of its nodes. No kind has two holds
-  std::map<NodeId, Use> places;  // where the run will go
-  std::set<RunId> awaited;       // the runs that must end first
-  std::optional<Time> by;        // when they will have, if all have time limits
+  KindMask kinds = 0;  // The kinds of the reserved nodes. No kind has two reservations.
+  std::map<NodeId, Use> places;  // What the run will take of each node.
+  std::set<RunId> awaited;  // The runs that must end first.
+  // When those runs will have ended, if all have time limits. EASY backfill calls this the shadow time.
+  std::optional<Time> by;
 
-  // It needs more than one run's room, so that any run let in between could undo the wait. It then holds against runs
-  // that come ahead of it in the queue too.
+  // The run needs more than one run's room, so any run let in between could undo the wait. The reservation then holds
+  // against runs that come ahead of it in the queue too.
   bool gathering = false;
 
-  // A job without a limit may never end. So the nodes are chosen again, but less often each time.
+  // A job without a time limit may never end, so the nodes are chosen again at this time. The interval doubles whenever
+  // the choice changes.
   Time review_at;
   Duration patience = std::chrono::hours(1);
 
-  // What a run that may outlast the wait can take of one of its nodes.
+  // Returns what a run that may outlast the wait can take of one of the reserved nodes.
   Room beside(const Node& node) const {
     Room room = node.free;
     for (const Tenant& tenant : node.tenants) {
@@ -33,6 +36,7 @@ struct Hold {
     return room -= places.at(node.id);
   }
 
+  // Returns whether a run that is gone by that time can use the nodes without delaying the reserved run.
   bool lets_through(Time gone_by) const { return by && gone_by <= *by; }
 };
 

@@ -9,21 +9,24 @@
 namespace inspan::scheduler {
 namespace {
 
+// A class is tried again after each new reservation and each veto, up to this many times in one scan.
 constexpr int kMostTries = 64;
 
-// A line that is due, or the next of a lane that the openings may help.
+// A class that the scan is to look at: a woken one, or the next of an owner queue that the freed capacity may help.
 struct Turn {
   Ranking::Key key;
   int line = 0;
-  Family* family = nullptr;  // of a lane
+  Family* family = nullptr;  // This is null for a woken class.
 
   friend bool operator<(const Turn& a, const Turn& b) { return a.key > b.key; }
 };
 
-// What a sweep has learnt of a family. Lines further back must respect the same holds or more, and so fare no better.
+// What a scan has learnt of a shape group. Classes further back must respect the same reservations or more, and so fare
+// no better.
 struct Failures {
   std::vector<Need> needs;
-  std::map<std::vector<int>, bool> least_fits;  // by the holds that it must respect
+  // Whether the shape itself fits, by the reservations that it must respect.
+  std::map<std::vector<int>, bool> least_fits;
 
   bool cover(const Need& need) const {
     return std::ranges::any_of(needs, [&](const Need& failed) {
@@ -32,13 +35,14 @@ struct Failures {
   }
 };
 
-// One look at the lines that may fit, while the order and the books stay as they are.
+// One scan, in queue order, of the classes that may fit. It lasts only while the order and the node index stay as they
+// are.
 struct Sweep {
   Pool& pool;
   const Ranking& ranking;
   const Veto& veto;
   LimitHolds limit_holds{pool, ranking};
-  std::vector<Turn> turns;  // a heap
+  std::vector<Turn> turns;  // The top of the heap is the first in queue order.
   std::map<const Family*, Failures> failures;
 
   void set_capped(int index) {
@@ -61,7 +65,7 @@ struct Sweep {
     return ranking.teams.outranks(line.owner, line.priority, owner, priority);
   }
 
-  // The lowest priorities go first, and among equals the least work is lost.
+  // Places the run by evicting others. The lowest priorities go first, and among equals those that lose the least work.
   std::optional<Spots> place_evicting(const Line& line, const Demand& demand, const Access& access) const {
     const auto outranked = [&](const auto& entry) { return may_evict(line, entry.first.first, entry.first.second); };
     if (line.priority == 0 || (pool.leaving == 0 && std::ranges::none_of(pool.evictable, outranked)))
@@ -77,7 +81,7 @@ struct Sweep {
                             {price, [](const Tenant& tenant) { return tenant.phase == Phase::leaving; }});
   }
 
-  // Its priority may give it room that a line ahead of it lacks.
+  // Returns whether the class's priority may give it room that a class ahead of it lacks.
   bool outranks_any(const Line& line) const {
     const auto outranked = [&](const auto& hold) { return ranking.outranks(line, pool.queue.lines()[hold.first]); };
     return line.priority > 0 && (!pool.evictable.empty() || std::ranges::any_of(pool.holds, outranked));
@@ -96,12 +100,13 @@ struct Sweep {
     const bool typical = turns.size() > 1 && access.barred.empty() && line.demand->parts.size() == 1;
     if (typical && fails_like_another(family, line)) return std::nullopt;
     std::optional<Spots> spots = place(pool.books, pool.mix, *line.demand, access);
-    // A line that is barred from a node says nothing about the others of its family.
+    // A class that is barred from a node says nothing about the others of its shape group.
     if (typical && !spots && !access.cap && line.demand->barred.empty()) failures[&family].needs.push_back(line.need);
     return spots ? std::move(spots) : place_evicting(line, *line.demand, access);
   }
 
-  // Once a line of a family has failed: whether even the least of its demands would, from this line on.
+  // Returns whether even the group's least demand would fail, from this class on. It checks only once some class of the
+  // group has failed.
   bool rules_out_lane(const Family& family, const Line& line) {
     const auto known = failures.find(&family);
     if (known == failures.end()) return false;
@@ -130,7 +135,7 @@ struct Sweep {
     if (line.hopeless || !still_waits) pool.drop_hold(index);
   }
 
-  // A hold that the run was free to ignore is of no use once it has moved in.
+  // Records the start, and drops any reservation that the run was free to ignore and has now spoilt.
   void on_accepted(int index, const Spots& spots) {
     const Line& line = pool.queue.lines()[index];
     pool.queue.note_start(index);
@@ -143,6 +148,7 @@ struct Sweep {
     }
   }
 
+  // Tries the class's first run against its quotas, the free room, the runs ahead of it and the veto.
   std::optional<Proposal> attempt(int index) {
     Line& line = pool.queue.lines()[index];
     if (!line.known && pool.possible.contains(line.demand)) pool.learn(line, ranking.teams);
@@ -180,12 +186,14 @@ struct Sweep {
     return std::nullopt;
   }
 
+  // Fills the heap with the woken classes, and the first class of each owner queue that the freed capacity may help.
   void line_up() {
     const std::vector<NodeId> freed = pool.books.take_freed();
     const std::vector<Line>& lines = pool.queue.lines();
     if (!freed.empty()) ++pool.gains;
     pool.openings.update(pool, ranking, freed);
-    // A holder is asked even if it cannot fit, since its hold may have nothing left to wait for.
+    // A class with a reservation is tried even if it cannot fit, since the reservation may have nothing left to wait
+    // for.
     for (const auto& [index, hold] : pool.holds) {
       const bool concerned = std::ranges::any_of(freed, [&](NodeId node) { return hold.places.contains(node); });
       if (concerned || (!freed.empty() && pool.openings.may_help(pool, ranking, lines[index].need, lines[index])))
@@ -212,6 +220,7 @@ struct Sweep {
            (line.demand->parts.size() > 1 || !fails_like_another(family, line));
   }
 
+  // Pushes the owner queue's next class that is worth trying, or marks the whole owner queue as tried.
   void pass_on(const Turn& turn, bool ruled_out) {
     const std::vector<Line>& lines = pool.queue.lines();
     const Line& line = lines[turn.line];
@@ -229,7 +238,8 @@ struct Sweep {
     std::push_heap(turns.begin(), turns.end());
   }
 
-  // Stops early when the lines should be chosen again.
+  // Returns the first run that fits. The scan stops early if reservations or free room change, since the candidates
+  // must then be collected again.
   std::optional<Proposal> run() {
     line_up();
     while (!turns.empty() && !holds_changed && !pool.books.has_news()) {

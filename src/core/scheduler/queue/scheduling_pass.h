@@ -1,4 +1,4 @@
-// Finds the next run of a pool that can be placed.
+// The scheduling pass, which goes through a pool's queue in order and finds the next run that can be placed.
 #pragma once
 
 #include <functional>
@@ -7,16 +7,18 @@
 
 namespace inspan::scheduler {
 
+// A run, and the nodes that the pass has found for its jobs.
 struct Proposal {
   RunId run = 0;
   Spots spots;
 };
 
-// The last word on a proposal: a node of it that cannot be used after all, if there is one.
+// A last check of a proposal by the caller. It returns a node of the proposal that cannot be used after all, if there
+// is one, and the pass then tries the run without that node.
 using Veto = std::function<std::optional<NodeId>(const Proposal&)>;
 
-// The caller must take the run out of the queue and book it before it asks again. Absent ends the pass: no waiting run
-// fits until something changes.
+// Returns the next run that fits. The caller must dequeue the run and allocate its room before calling again. An empty
+// result ends the pass: no waiting run fits until something changes.
 std::optional<Proposal> next_proposal(Pool& pool, const Teams& teams, Time now, const Veto& veto);
 
 }  // namespace inspan::scheduler

@@ -70,7 +70,7 @@ class SocketSplice : public std::enable_shared_from_this<SocketSplice> {
           self->write();
         });
       } else {
-        // A failure is left for `read` to find, after whatever the socket's other end said last.
+        // A failed send is left for `read` to find, after it has read whatever the socket's other end sent last.
         unwritten_.erase(0, count < 0 ? unwritten_.size() : count);
       }
     }
@@ -85,7 +85,7 @@ class SocketSplice : public std::enable_shared_from_this<SocketSplice> {
 
   net::ChannelPtr channel_;
   os::Fd socket_;
-  std::optional<net::Watch> watch_;  // absent once it has ended
+  std::optional<net::Watch> watch_;  // Absent once the splice has ended.
   std::string unwritten_;
   bool awaits_readable_ = false;
   bool awaits_writable_ = false;

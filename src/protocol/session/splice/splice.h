@@ -1,5 +1,6 @@
-// Passes a session's bytes on unread, in both directions, holding each sender to the pace of its receiver. When either
-// side ends, the other gets what is left for it and ends too. A splice looks after itself.
+// Relays a session's bytes in both directions without parsing them, with backpressure from each receiver to its sender.
+// When either side ends, the other gets the remaining bytes and then ends too. A splice keeps itself alive until then,
+// so the caller holds nothing.
 #pragma once
 
 #include "base/net/link.h"
@@ -10,7 +11,7 @@ namespace inspan::session {
 void splice(const net::ChannelPtr& one, const net::ChannelPtr& other);
 void splice(net::Loop& loop, const net::ChannelPtr& channel, os::Fd socket);
 
-// Ends a session that has not begun, and tells its caller why.
+// Ends a session that has not begun, and tells its caller the reason.
 void refuse(net::Channel& channel, std::string_view reason);
 
 }  // namespace inspan::session

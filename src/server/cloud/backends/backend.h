@@ -1,5 +1,6 @@
-// Where a fleet gets its machines. Every call blocks, may be made from any thread, and may be repeated, but for
-// `create` where the traits say otherwise. tests/e2e/test_backends.py holds each backend to this.
+// The interface to a backend, which is where a fleet rents its machines. Every call blocks and may be made from any
+// thread. Every call is idempotent, except `create` where the traits say otherwise. tests/e2e/test_backends.py holds
+// each backend to this contract.
 #pragma once
 
 #include <stop_token>
@@ -12,23 +13,25 @@
 
 namespace inspan::backends {
 
-// How a new machine finds the server.
+// What a new machine needs in order to join the server.
 struct Joining {
   std::string url;
-  std::string token;       // works once
-  std::string authority;   // PEM; empty where the system's authorities vouch for the server
-  std::string public_key;  // the server's, for SSH
-  bool tunnel = false;     // the server comes to it, with that key
+  std::string token;  // The join token, which works once.
+  std::string authority;  // The server's CA certificate as PEM. It is empty if the system's CAs vouch for the server.
+  std::string public_key;  // The server's public SSH key.
+  bool tunnel = false;  // The server connects to the machine with that key, and opens a reverse tunnel.
 };
 
-// The node's end of a tunnel.
+// The port on the node at which a reverse SSH tunnel leads to the server.
 inline constexpr int kTunnelPort = 17300;
 
+// What the server gives to every backend.
 struct Context {
-  std::string tag;  // the cluster's
+  std::string tag;  // The cluster's tag, which marks its machines at the cloud.
   std::stop_token stop;
 };
 
+// A backend from the server's config.yml. The `Provisioner` owns it.
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -37,20 +40,21 @@ class Backend {
 
   virtual Answer create(const Rental& rental, const Joining& joining) = 0;
 
-  // All that has the rental's id. It is done if nothing has.
+  // Deletes every machine that has the instance's id. The call succeeds if there is none.
   virtual Answer remove(const Rental& rental) = 0;
 
-  // Every machine that is not gone and may be the cluster's. Each region is listed whole, or is named as unlisted.
+  // Lists every machine that still exists and may belong to the cluster. Each region is either listed completely or
+  // named in the answer's `unlisted`.
   virtual Answer list(const std::vector<std::string>& regions) = 0;
 
-  // The server cannot open its tunnel to the machine. This has the machine's firewall admit the server, if it keeps
-  // one.
+  // Makes the machine's firewall let the server in, if the backend manages one. This is called when the server cannot
+  // open its tunnel to the machine.
   virtual Answer admit_server(const Rental& /*rental*/) { return {}; }
 
-  // For one whose settings name no catalog.
+  // Returns the backend's own offers. This is called only if the backend's settings name no catalog.
   virtual Result<Catalog> catalog() { return fail(ErrorKind::not_found, "it has none"); }
 
-  // These are only for one that has volumes.
+  // Only a backend that has volumes implements these.
   virtual Answer attach(const Rental& /*rental*/) { return {Answer::Kind::denied, "it has no volumes"}; }
   virtual Answer create_volume(const VolumeRecord& /*volume*/) { return {Answer::Kind::denied, "it has no volumes"}; }
   virtual Answer remove_volume(const VolumeRecord& /*volume*/) { return {Answer::Kind::denied, "it has no volumes"}; }

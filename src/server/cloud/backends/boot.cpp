@@ -10,7 +10,8 @@ namespace {
 
 constexpr const char* kPowerOffAfter = "1h";
 
-// The key can open that one port, and run nothing. sshd frees the port soon after a laptop has gone to sleep.
+// The server's key can only listen on the tunnel's port, and can run nothing. The keep-alive makes sshd free that port
+// soon after a server on a laptop has gone to sleep.
 constexpr const char* kAdmitServer = R"sh(
 (umask 077; mkdir -p /root/.ssh
  echo "restrict,port-forwarding,permitlisten=\"127.0.0.1:$port\",command=\"cat\" $key" >> /root/.ssh/authorized_keys)
@@ -19,7 +20,8 @@ echo 'ClientAliveInterval 15' > /etc/ssh/sshd_config.d/inspan.conf
 if [ -d /run/systemd/system ]; then systemctl reload ssh || true; fi
 )sh";
 
-// cloud-init is written in Python, so every image has that. The listener gives up root, and ignores what it is sent.
+// The address echo is in Python, which every image has because cloud-init is written in it. The listener drops root's
+// privileges, and ignores what it is sent.
 constexpr const char* kEchoAddresses = R"sh(
 setsid python3 -c '
 import contextlib, os, socket, sys
@@ -35,7 +37,7 @@ while True:
 ' "$echo_port" < /dev/null > /dev/null 2>&1 &
 )sh";
 
-// For up to half an hour in all. A volume is formatted only if blkid finds nothing at all on it.
+// The script's retries take up to half an hour in all. A volume is formatted only if blkid finds nothing at all on it.
 constexpr const char* kFunctions = R"sh(
 tries=0
 patiently() { until "$@"; do [ $((tries += 1)) -lt 900 ]; sleep 2; done; }
@@ -52,7 +54,7 @@ mount_volume() {
 }
 )sh";
 
-// `url` may list several servers, of which only the leader gives the programs.
+// `url` may list several servers, of which only the leader serves the programs.
 constexpr const char* kFetch = R"sh(
 fetch_program() {
   for each in $(echo "$url" | tr , ' '); do

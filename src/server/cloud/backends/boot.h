@@ -1,4 +1,4 @@
-// What a new machine runs to become a node.
+// The boot script that turns a new machine into a node.
 #pragma once
 
 #include <string>
@@ -8,20 +8,23 @@
 
 namespace inspan::backends {
 
-// For `inspan agent`, less its token.
+// Returns the arguments for `inspan agent`, without the join token.
 std::vector<std::string> agent_arguments(const Rental& rental, const Joining& joining);
 
-// Only root can listen on a port so low, so no job can answer in place of the listener.
+// The port of the address echo, a listener that tells each caller its IP address. Only root can listen on so low a
+// port, so no job can answer in its place.
 inline constexpr int kAddressEchoPort = 922;
 
 struct Boot {
   std::vector<std::string> more_arguments;
-  bool powers_off = false;                        // where that ends the billing
-  std::vector<std::vector<std::string>> devices;  // for each of the lease's volumes, where it may appear
-  bool echoes_address = false;  // It tells callers their address on that port, for a server behind NAT.
+  // The machine powers off if its boot fails or it loses the server. This is for clouds where that ends the billing.
+  bool powers_off = false;
+  // The device paths at which each of the instance's volumes may appear.
+  std::vector<std::vector<std::string>> devices;
+  bool echoes_address = false;  // The machine runs the address echo, for a server behind NAT.
 };
 
-// A script for cloud-init. It fetches the agent from the server, mounts the volumes, and starts the agent.
+// Returns a script for cloud-init that fetches the agent from the server, mounts the volumes and starts the agent.
 std::string boot_script(const Rental& rental, const Joining& joining, const Boot& boot);
 
 }  // namespace inspan::backends

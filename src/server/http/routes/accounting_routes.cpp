@@ -1,4 +1,4 @@
-// Usage over a period.
+// The route that reports usage over a period, from the ledger.
 #include "base/text/text.h"
 #include "protocol/api/ledger.h"
 #include "server/accounting/entries.h"
@@ -10,6 +10,7 @@ namespace {
 
 using Projects = std::optional<std::vector<std::string>>;
 
+// Returns the projects that the report may cover, or nothing for all of them.
 Result<Projects> projects_for(const Call& call, Readers& store, const std::optional<std::string>& wanted) {
   if (call.user.admin && !wanted) return std::nullopt;
   INSPAN_TRY(own, store::memberships_of(store.state, call.user.name));

@@ -1,4 +1,4 @@
-// Health, the cluster's state and events.
+// The routes for the server's health, the cluster's state, and events.
 #include <algorithm>
 
 #include "base/text/text.h"

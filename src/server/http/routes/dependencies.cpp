@@ -9,7 +9,7 @@ namespace {
 
 Result<Status> present_status(const NamedDependency& dependency, Step& step) {
   if (is_final(dependency.status)) return dependency.status;
-  // The state has it even if it has moved on earlier in this very step.
+  // The engine's state still has the run if it has ended earlier in this very step.
   const auto live = step.state.runs.find(dependency.run->id);
   if (live != step.state.runs.end()) return live->second.state.status;
   return store::load_run(step.db, dependency.run).map([](const Run& run) { return run.state.status; });

@@ -1,4 +1,4 @@
-// What the routes that change users, projects and nodes share.
+// The functions that are shared by the routes that change users, projects and nodes.
 #pragma once
 
 #include <optional>
@@ -9,7 +9,7 @@
 
 namespace inspan::server {
 
-// Runs `change(Step&)` on the engine, and answers with what it gives once that is on disk.
+// Runs `change(Step&)` on the engine, and answers the call with its result once that is on disk.
 template <class Change>
 Result<> edit(Call& call, Change change) {
   call.server.engine->apply(std::move(change), [kept = call.shared_from_this()](const auto& result) {
@@ -23,7 +23,7 @@ Result<> edit(Call& call, Change change) {
   return {};
 }
 
-// Records who did it. Without a project, only administrators see it.
+// Adds an event to the audit log, with the caller as its actor. Only administrators see an event that has no project.
 void record(Step& step, const Call& call, std::string kind, std::string message,
             std::optional<std::string> project = {});
 

@@ -1,4 +1,4 @@
-// Uploading content, and reading a job's outputs.
+// The routes for uploading content, and for reading a job's outputs.
 #include "protocol/api/files.h"
 #include "server/http/router.h"
 #include "server/http/routes/purge.h"
@@ -9,7 +9,7 @@
 namespace inspan::server {
 namespace {
 
-// Carries on in one of the keeper's threads. An error is the answer.
+// Continues the call on one of the FileStore's threads. An error that `next` returns becomes the answer.
 Result<> hand_over(Call& call, std::function<Result<>(Call&, FileKeeper&)> next) {
   call.server.files->post([kept = call.shared_from_this(), next = std::move(next)](store::Database& /*unused*/) {
     if (const Result<> outcome = next(*kept, *kept->server.files); !outcome) kept->refuse(outcome.error());
@@ -46,7 +46,8 @@ Result<> find_missing(Call& call, Readers& /*unused*/, const api::InProject& /*u
   });
 }
 
-// If there is no room, it is tried once more after the janitor has deleted what it may.
+// Stores the chunks in the request's body. If there is no room, it tries once more after the janitor has deleted what
+// it may.
 Result<> store_chunks(Call& call, bool is_last_try) {
   return hand_over(call, [is_last_try](Call& kept, FileKeeper& /*unused*/) -> Result<> {
     INSPAN_TRY(batch, bundle::decode_batch(kept.request.body));

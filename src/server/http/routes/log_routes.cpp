@@ -1,4 +1,4 @@
-// Reading a job's output.
+// The route for reading a job's log, with long polling.
 #include "base/text/text.h"
 #include "protocol/api/routes.h"
 #include "server/http/router.h"
@@ -14,7 +14,7 @@ std::string text_of(std::string_view frames) {
 }
 
 Result<> read_log(Call& call, Readers& store, const api::LogParams& params) {
-  // The run is read first: if its attempt has ended, the log that is read after it is whole.
+  // The run is read before the log, so that if its attempt has ended, the log that is read is complete.
   INSPAN_TRY(run, call.find_run(store, params.run));
   INSPAN_TRY(attempt, find_attempt(store, run, params.job, params.attempt));
   INSPAN_TRY(cursor, params.tail && !params.cursor && attempt

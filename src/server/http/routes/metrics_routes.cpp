@@ -1,4 +1,4 @@
-// Reading what a run has used.
+// The route for reading what a run has used.
 #include <cmath>
 
 #include "protocol/api/routes.h"
@@ -9,7 +9,7 @@
 namespace inspan::server {
 namespace {
 
-// To one decimal.
+// Returns the mean, rounded to one decimal.
 std::optional<double> mean_of(const std::optional<Level>& level, double units_in_one = 1) {
   return level ? std::optional(std::round(level->mean / units_in_one * 10) / 10) : std::nullopt;
 }
@@ -44,7 +44,7 @@ api::SampleView sample_view(const Sample& sample) {
   return view;
 }
 
-// The newest sample is left as it is, since it is what the job uses now.
+// Downsamples to about `points` samples. The newest is left as it is, since it is what the job uses now.
 std::vector<Sample> at_most(std::vector<Sample> samples, int points) {
   if (std::ssize(samples) <= points) return samples;
   const Sample newest = samples.back();

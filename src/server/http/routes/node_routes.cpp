@@ -1,4 +1,4 @@
-// Nodes joining, connecting, draining and leaving, and the hosts of fleets.
+// The routes by which nodes join, connect, are drained and are removed, and those for the SSH hosts of fleets.
 #include <cmath>
 #include <mutex>
 
@@ -78,7 +78,8 @@ Result<> join(Call& call, Readers& /*unused*/, api::None /*unused*/, const api::
   });
 }
 
-// After a restart every agent dials at once, and users' requests must not wait behind them all.
+// Limits new agent connections to 500 a second, with bursts of 100, by the generic cell rate algorithm (GCRA). After a
+// restart every agent dials at once, and users' requests must not wait behind them all.
 class Turnstile {
  public:
   bool admits() {
@@ -128,7 +129,7 @@ Result<> price_node(Call& call, Readers& /*unused*/, const api::Named& params, c
   if (request.price && (*request.price < 0 || *request.price > 1e6))
     return fail(ErrorKind::invalid, "price: expected dollars an hour, from 0 to 1000000");
   const auto price = request.price ? std::optional(Microdollars{std::llround(*request.price * 1e6)}) : std::nullopt;
-  // The time until now is booked first, at the old price.
+  // The ledger is brought up to date first, so that the time until now is charged at the old price.
   call.server.books->catch_up([kept = call.shared_from_this(), price, name = params.name](const Result<>& /*unused*/) {
     kept->resume([kept, price, name](Readers& /*unused*/) {
       return edit(*kept, [kept, price, name](Step& step) {
@@ -164,7 +165,7 @@ Result<> remove_node(Call& call, Readers& /*unused*/, const api::RemoveNodeParam
     }
     if (node == step.state.nodes.end() && step.state.cloud.rental_of(params.name) != nullptr)
       return control::on_remove_node(step.state, params.name, params.force, call.user.name, step.now);
-    // One that joined and never connected has only its token.
+    // A node that joined and never connected has only its token.
     if (node != step.state.nodes.end() || tokens.empty()) {
       INSPAN_CHECK(control::on_remove_node(step.state, params.name, params.force, call.user.name, step.now));
     }

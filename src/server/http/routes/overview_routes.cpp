@@ -1,4 +1,4 @@
-// Every GPU with its tenants, and the largest runs that could start.
+// The routes for the overview, which has every GPU with the jobs on it, and for the largest runs that could start.
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -71,7 +71,7 @@ bool has_low_sm_activity_now(const TenantGauges& gauges) {
                               .bandwidth = *activity.memory_bandwidth_percent / 100.0});
 }
 
-// A tenant's positions in the overview's lists.
+// The indices at which a job on a GPU appears in the overview's lists.
 struct Place {
   std::size_t node = 0;
   std::size_t gpu = 0;
@@ -94,6 +94,7 @@ Result<> flag_low_sm(Readers& store, const Suspects& suspects, api::Overview& vi
   return {};
 }
 
+// Builds the overview from the state and the gauges, on the engine's thread.
 struct Survey {
   const control::State& state;
   const GaugeBoard& board;
@@ -101,7 +102,7 @@ struct Survey {
   Time now;
   Suspects& suspects;
 
-  // Adds its tenants' use to `jobs`, as an hour of it.
+  // Returns the view of one GPU, and adds the use of its jobs to `jobs`, as if that use lasted for an hour.
   api::GpuNow gpu_now(const control::NodeState& node, const Gpu& gpu, const GpuGauges* gauges, Place place,
                       Hours& jobs) const {
     api::GpuNow view{.index = gpu.index,

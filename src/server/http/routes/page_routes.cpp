@@ -1,7 +1,7 @@
-// The web page's files, and logging a browser in.
+// The routes for the web page's files, and for logging a browser in with a single-use ticket.
 //
-// The page sends its token in a header, like any other caller. There is no cookie, so another site cannot act as its
-// user.
+// The page sends its token in a header, like any other caller. There is no cookie, so another site cannot act as the
+// user (CSRF).
 #include <algorithm>
 
 #include "protocol/api/page.h"
@@ -33,7 +33,7 @@ Result<> send_file(const Call& call, std::string_view name) {
   return {};
 }
 
-// Nobody tidies these by hand.
+// Revokes the user's logins that have expired, and the oldest ones over the limit, since nobody removes logins by hand.
 Result<> drop_old_logins(Step& step, const Token& caller) {
   INSPAN_TRY(tokens, store::tokens_of_user(step.db, caller.subject));
   std::erase_if(tokens, [](const Token& token) { return !is_login(token); });
@@ -46,10 +46,11 @@ Result<> drop_old_logins(Step& step, const Token& caller) {
 
 Result<> create_ticket(Call& call, Readers& /*unused*/, api::None /*unused*/) {
   return edit(call, [&call](Step& step) -> Result<api::NewToken> {
-    // The caller's own token may go with the oldest logins, which are no loss if the request then fails.
+    // The caller's own token may be revoked with the oldest logins. They are no loss if the request then fails.
     INSPAN_CHECK(drop_old_logins(step, call.token));
     INSPAN_CHECK(require_unrevoked(step.db, call.token));
-    // Or a token that expires could be traded for one that lasts longer.
+    // The login ends no later than the caller's token. Otherwise a token that expires could be traded for one that
+    // lasts longer.
     const Time until = std::min(step.now + kLoginLasts, call.token.expires_at.value_or(Time::max()));
     return issue_token(step, call.server,
                        {.kind = TokenKind::ticket,

@@ -1,4 +1,4 @@
-// The routes of inspan-kube.
+// The routes that inspan-kube calls to place pods, report on them and watch them.
 #include "base/text/text.h"
 #include "core/control/runs/pods.h"
 #include "protocol/api/link.h"
@@ -56,7 +56,8 @@ Result<Submission> submission_of(const Server& server, const api::PodOffer& offe
   return submission;
 }
 
-// Sees to its project. A pod is one run for good, so it gives false for one whose run has ended.
+// Creates the pod's project if it is missing, and returns whether the pod can have a live run. A pod is one run for
+// good, so the result is false if its run has ended.
 Result<bool> is_open(Step& step, Server& server, const Submission& submission) {
   if (control::find_pod(step.state, submission.project, submission.idempotency_key) != nullptr) return true;
   INSPAN_TRY(earlier, store::run_with_key(step.db, submission));
@@ -112,7 +113,7 @@ Result<> place(Call& call, Readers& /*unused*/, api::None /*unused*/, const api:
   return {};
 }
 
-// One pod that makes no sense does not stop the others.
+// Takes in what inspan-kube has seen of pods and nodes. One invalid pod does not stop the others.
 Result<> take_news(Call& call, Readers& /*unused*/, api::None /*unused*/, const api::PodNews& news) {
   return edit(call, [&server = call.server, news](Step& step) -> Result<> {
     for (const api::PodEnding& ending : news.ended) {

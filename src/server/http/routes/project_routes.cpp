@@ -1,4 +1,4 @@
-// Projects, their members and their secrets.
+// The routes for projects, their members and their secrets.
 #include <algorithm>
 
 #include "base/os/file.h"

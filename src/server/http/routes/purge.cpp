@@ -17,7 +17,8 @@ namespace {
 
 constexpr int kMaxElements = 500;
 
-// What one request deletes.
+// The deletion that one request asks for: a run and a bounded number of its child runs. It runs on the janitor's
+// thread.
 class Purge {
  public:
   Purge(Cleanup& cleanup, std::string actor)
@@ -75,7 +76,7 @@ class Purge {
     return {};
   }
 
-  // A bundle stays if any other run has it too.
+  // Deletes the bundles of the purged runs. A bundle stays if any other run has it too.
   Result<> delete_bundles() {
     std::map<std::pair<std::string, std::string>, int> own;
     for (const store::BundleUse& use : uses_) ++own[{use.shelf, use.hash}];

@@ -1,4 +1,4 @@
-// Offers, fleets that rent, and volumes.
+// The routes for offers, for fleets that rent their machines, and for volumes.
 #include <algorithm>
 
 #include "base/json/text.h"
@@ -18,7 +18,8 @@ namespace {
 
 constexpr std::size_t kOffersInPlan = 5;
 
-// As a machine of that size. Only whole GPUs count, of the node's first model.
+// Presents the free part of a node as a catalog with one machine of that size. Only whole GPUs count, and only those of
+// the first model that is free.
 catalog::Stock stock_of(const control::NodeState& node, const scheduler::Node& books) {
   const Hardware& hardware = node.record.hardware;
   Offer offer = hardware.lease ? hardware.lease->offer : Offer{kOwnBackend};
@@ -41,6 +42,7 @@ catalog::Stock stock_of(const control::NodeState& node, const scheduler::Node& b
           books.tenants.empty() ? "idle" : "busy"};
 }
 
+// The catalogs that a query for offers searches, and the filter of the fleet that it names.
 struct Shop {
   std::vector<catalog::Stock> stocks;
   Sieve sieve;

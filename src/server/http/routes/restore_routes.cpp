@@ -1,4 +1,5 @@
-// The pause that follows a restore.
+// The routes for the pause that follows a restore: one shows how the nodes differ from the backup, and one resumes the
+// cluster.
 #include <map>
 #include <set>
 

@@ -1,4 +1,4 @@
-// Listing, showing and stopping runs.
+// The routes for listing, showing and stopping runs.
 #include <algorithm>
 
 #include "base/text/ascii.h"
@@ -16,7 +16,7 @@ namespace {
 Result<api::RunView> entry_in_list(AbridgedRuns& abridged, Readers& store, RunId id) {
   const std::optional<AbridgedRuns::Abridged> known = abridged.find(id);
   INSPAN_TRY(run, known ? store::load_run(store.state, known->submission) : store::load_run(store.state, id));
-  // The engine gives it the runs that have not finished, whose submissions may yet change.
+  // Only finished runs are cached here. The engine caches the others, whose submissions may yet change.
   if (!known && is_final(run.state.status)) abridged.put(*run.submission);
   INSPAN_TRY(view, view_of(store, run, Extent::for_list));
   if (known) view.env_count = known->env_count;
@@ -90,7 +90,7 @@ Result<> stop_run(Call& call, Readers& store, const api::RunParams& params, cons
 
 Result<> create_entrance(const Call& call, Readers& store, const api::RunParams& params,
                          const api::EntranceRequest& request) {
-  // The name is from a service's address, so it means the live service, whoever's that is.
+  // The name comes from a service's address, so it means the live service, whoever owns that.
   INSPAN_TRY(run, store::find_run(store.state, call.project, params.run));
   const auto url = call.server.services->proxy().entrance(run.id(), call.token.id, request.path);
   if (!url)

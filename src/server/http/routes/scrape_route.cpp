@@ -1,4 +1,4 @@
-// /metrics.
+// The route /metrics, which Prometheus scrapes.
 #include "protocol/api/routes.h"
 #include "server/http/router.h"
 #include "server/http/views/cluster_view.h"
@@ -7,7 +7,7 @@
 namespace inspan::server {
 namespace {
 
-// Each scrape has its own copy of the nodes, so one caller has only a few under way.
+// Each scrape has its own copy of the nodes. This charge lets one caller have only a few under way.
 constexpr Bytes kWeightOfScrape = kMegabyte * 8;
 
 void add_own_health(metrics::Page& page, const Server& server) {
@@ -35,7 +35,7 @@ Result<> answer(const Call& call, Readers& store, const Scrape& scrape) {
   return {};
 }
 
-// Whatever else has come for the engine goes in between.
+// Copies the rest of the state in several reads, so that the engine's other work runs in between.
 void take_rest(const CallPtr& call, const std::shared_ptr<Scrape>& scrape) {
   call->server.engine->look([call, scrape](const control::State& state) {
     if (scrape->take_some(state, os::now())) return take_rest(call, scrape);

@@ -1,4 +1,5 @@
-// Commands in a running job, and connections to its ports: each channel of the caller's is joined to one to its node.
+// The route for sessions, which are commands in a running job and connections to its ports. Each channel that the
+// caller opens is spliced to a channel to the job's node.
 #include <charconv>
 #include <map>
 
@@ -15,8 +16,8 @@
 namespace inspan::server {
 namespace {
 
-// For one user, over all their connections. It is well below the channels that a node's connection has for everyone,
-// and it bounds the memory that sessions take whose readers have stalled.
+// This limit is for one user, over all their connections. It is well below the number of channels that a node's
+// connection has for everyone, and it bounds the memory of sessions whose readers have stalled.
 constexpr std::size_t kMostSessions = 256;
 constexpr Duration kJudgedEvery = std::chrono::seconds(2);
 
@@ -38,7 +39,8 @@ Result<Attempt> running_attempt(Readers& store, const Run& run, int job) {
               attempt && !attempt->live() ? "has ended" : "has not started");
 }
 
-// Gives false if the user has no room for another session. It is called only on the loop's thread.
+// Counts a new session, or returns false if the user has no room for another. It is called only on the event loop's
+// thread.
 bool count_session(const std::string& user, const net::ChannelPtr& channel) {
   static std::map<std::string, std::vector<std::weak_ptr<net::Channel>>> by_user;
   std::vector<std::weak_ptr<net::Channel>>& own = by_user[user];
@@ -48,7 +50,7 @@ bool count_session(const std::string& user, const net::ChannelPtr& channel) {
   return true;
 }
 
-// One caller's connection. It lives on the loop's thread.
+// Relays the sessions of one caller's connection to the job's node. It lives on the event loop's thread.
 class Sessions : public std::enable_shared_from_this<Sessions> {
  public:
   Sessions(const Call& call, api::SessionParams params)
@@ -68,7 +70,8 @@ class Sessions : public std::enable_shared_from_this<Sessions> {
     channels_.push_back(channel);
     const auto waiting = std::make_shared<Waiting>(Waiting{channel});
     if (params_.purpose == api::Purpose::attach) {
-      // The request is ours, so the channel can be nothing but what was recorded.
+      // The server writes the session's request itself, so the channel can only forward a port, which is what the audit
+      // log says.
       std::uint16_t port = 0;
       std::from_chars(channel->name().data(), channel->name().data() + channel->name().size(), port);
       waiting->bytes = session::frame(session::Kind::port, session::number(port));
@@ -83,7 +86,8 @@ class Sessions : public std::enable_shared_from_this<Sessions> {
     if (!presence_) presence_ = server_.watcher->presence_at(run);
   }
 
-  // Sessions end once their caller's token has been revoked or has expired, or their role has gone.
+  // Authorizes the caller again every few seconds. The sessions end once the caller's token has been revoked or has
+  // expired, or their role has gone.
   void keep_judging(const std::weak_ptr<net::Link>& link) {
     server_.loop.after(kJudgedEvery, [self = shared_from_this(), link] {
       if (link.expired()) return self->presence_.reset();
@@ -100,13 +104,15 @@ class Sessions : public std::enable_shared_from_this<Sessions> {
   }
 
  private:
+  // A session whose channel is paused while it is being authorized.
   struct Waiting {
     net::ChannelPtr channel;
-    std::string bytes;  // at most one window
+    std::string bytes;  // What the caller has sent so far, which is at most one flow-control window.
     bool closed = false;
   };
 
-  // The link goes a moment later, so that the caller first hears of each session's end, and then asks why.
+  // Closes every session. The link is closed a moment later, so that the caller first hears of each session's end, and
+  // then asks why.
   void end_all(const std::weak_ptr<net::Link>& link) {
     server_.loop.after(kJudgedEvery / 2, [link] {
       if (const auto open = link.lock()) open->close("its caller is no longer let in");
@@ -116,13 +122,14 @@ class Sessions : public std::enable_shared_from_this<Sessions> {
     }
   }
 
-  // An `attach` that forwards nothing is no sign of anybody.
+  // Returns whether the connection counts as use of the run. An `attach` that forwards nothing does not.
   bool is_in_use() const {
     return params_.purpose == api::Purpose::ssh ||
            !std::ranges::all_of(channels_, [](const auto& each) { return each.expired(); });
   }
 
-  // The request is judged again for each session: since it was made a token may have been revoked, or a job retried.
+  // Authorizes the original request again for a new session. Since that request, a token may have been revoked, or a
+  // job retried.
   void admit(const std::shared_ptr<Waiting>& waiting) {
     const net::Reply refusals([&loop = server_.loop, waiting](const net::Response& response, const auto& upgrade) {
       if (upgrade) return;
@@ -159,7 +166,7 @@ class Sessions : public std::enable_shared_from_this<Sessions> {
   const std::function<Result<>(Call&, Readers&)> dispatch_;
   const api::SessionParams params_;
   std::vector<std::weak_ptr<net::Channel>> channels_;
-  std::vector<std::weak_ptr<net::Channel>> onward_;  // to the node
+  std::vector<std::weak_ptr<net::Channel>> onward_;  // The channels to the job's node.
   std::shared_ptr<void> presence_;
 };
 

@@ -21,7 +21,7 @@ namespace {
 constexpr std::size_t kLongestKey = 128;
 constexpr Bytes kMostCallerEnvironment = kKilobyte * 512;
 
-// Takes out of the body a part that is not the task's.
+// Removes from the body a key that is not part of the task, and returns its value.
 template <class Part>
 Result<std::optional<Part>> take_part(boost::json::value& body, const char* name) {
   const boost::json::value* value = body.is_object() ? body.get_object().if_contains(name) : nullptr;
@@ -78,7 +78,8 @@ Result<> check_allowed(const RunSpec& spec, const Project& project) {
 
 namespace {
 
-// Each element would save whatever one of them had written there last.
+// Fails if an array's elements would share an output path. Each would then save whatever one of them had written there
+// last.
 Result<> check_elements_have_own_outputs(const RunSpec& spec, const std::optional<api::Caller>& caller) {
   if (!spec.array || spec.array->size() == 1 || spec.array->limit == 1) return {};
   const bool has_own_folder =
@@ -99,7 +100,8 @@ Result<> check_elements_have_own_outputs(const RunSpec& spec, const std::optiona
   return {};
 }
 
-// To its user the name means their own run, so nothing that they submit may change or replace a colleague's.
+// Fails if another user's live run has the submission's name. To its user a name means their own run, so nothing that
+// they submit may change or replace a colleague's.
 Result<> check_name_is_not_a_colleagues(const Submission& submission, store::Database& db) {
   if (!submission.spec.name) return {};
   INSPAN_TRY(latest, db.number("SELECT max(id) FROM runs WHERE project = ? AND name = ?",

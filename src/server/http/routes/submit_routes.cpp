@@ -1,4 +1,4 @@
-// Submitting a run, and asking what that would do.
+// The routes for submitting a run, and for its plan, which is a dry run of the submission.
 #include "base/os/digest.h"
 #include "base/os/file.h"
 #include "base/text/text.h"
@@ -21,10 +21,11 @@
 namespace inspan::server {
 namespace {
 
-// The last of the disk is kept for recording the ends of the runs already taken.
+// The last of the disk is kept for recording the ends of the runs that were already accepted.
 constexpr Bytes kLeastFreeSpace = kMegabyte;
 
-// A server that has only just started would refuse a run for having no nodes.
+// Parks the call until the local agent has connected, and returns whether it did so. A server that has only just
+// started would otherwise refuse a run for having no nodes.
 bool waits_for_own_node(Call& call) {
   return !call.server.ready && call.wait_for({Topic::Kind::events}, std::chrono::seconds(10));
 }
@@ -41,7 +42,7 @@ bool may_rent(const control::State& state, Submission submission) {
   });
 }
 
-// The request's text, its parsed form and the answer all grow with the submission.
+// Charges the call for its memory. The request's text, its parsed form and the answer all grow with the submission.
 void weigh(Call& call, const Submission& submission) {
   call.weigh(control::footprint_of(submission) * 2 + kWeightOfJobView * submission.spec.nodes +
              Bytes{sizeof(Submission)} * std::ssize(submission.spec.after));
@@ -98,7 +99,7 @@ struct Draft {
   api::Plan plan;
   Submission submission;
   scheduler::Request request;
-  std::optional<Microdollars> least_price;  // if a fleet could grow for it
+  std::optional<Microdollars> least_price;  // This is set if a fleet could grow for the run.
 };
 
 Result<std::shared_ptr<Draft>> draft_of(const Server& server, const control::State& state, Submission submission,
@@ -136,7 +137,8 @@ Result<std::shared_ptr<Draft>> draft_of(const Server& server, const control::Sta
   return draft;
 }
 
-// Gives where the run would start on the machines that are coming or would be rented, if it would.
+// Adds to `plan` the machines that would be rented. Returns where the run would start on those and on the machines that
+// are booting, if it would.
 std::vector<Placement> plan_machines(const Draft& draft, const SchedulerSnapshot& snapshot, Time now, api::Plan& plan) {
   const RunSpec& spec = draft.submission.spec;
   const RunId run = draft.submission.id;
@@ -154,6 +156,7 @@ std::vector<Placement> plan_machines(const Draft& draft, const SchedulerSnapshot
   return machines.watched;
 }
 
+// Completes the plan on a copy of the scheduler, on one of the forecaster's threads.
 api::Plan plan_of(const Server& server, Draft& draft, const SchedulerSnapshot& snapshot, const Visible& visible) {
   // Runs that were submitted after the draft was made may have taken its id.
   draft.submission.id = draft.request.run = draft.request.place = snapshot.next_run;
@@ -163,7 +166,7 @@ api::Plan plan_of(const Server& server, Draft& draft, const SchedulerSnapshot& s
   const std::vector<Placement> rented =
       snapshot.market.fleets().empty() ? std::vector<Placement>() : plan_machines(draft, snapshot, now, plan);
   scheduler::Scheduler sandbox = snapshot.situation.sandbox;
-  // With no machine coming for it, it takes any that there is.
+  // If no machine is coming for the run, it takes any node that there is.
   scheduler::Preview preview =
       scheduler::preview(sandbox, rented.empty() ? scheduler::Request::of(draft.submission) : draft.request, now);
   if (!preview.admitted && !rented.empty()) preview.placements = rented;
@@ -214,7 +217,7 @@ Result<> plan(Call& call, Readers& store, const api::PlanParams& params) {
     Server& server = kept->server;
     const auto draft = draft_of(server, state, std::move(wanted), params.restart);
     if (!draft) return kept->refuse(draft.error());
-    // Drafts of one question differ as the state changes.
+    // The cache key has the state's version, since drafts for the same request differ as the state changes.
     server.forecaster->answer(
         *kept, SchedulerSnapshot::Kind::for_plans, fmt::format("{} at {}", question, server.engine->version()),
         [&server, visible, ready = *draft, notices = kept->notices](const SchedulerSnapshot& snapshot) {

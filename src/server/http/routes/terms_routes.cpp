@@ -1,4 +1,4 @@
-// Projects' guarantees and limits.
+// The routes for projects' policies, which are their guarantees and limits.
 #include "base/json/text.h"
 #include "config/task/task.h"
 #include "protocol/api/usage.h"

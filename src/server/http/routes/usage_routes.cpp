@@ -1,4 +1,4 @@
-// What projects have now, and the history of their runs.
+// The routes for what projects use now, and for the trace of past runs that the simulator replays.
 #include <algorithm>
 #include <cmath>
 
@@ -113,7 +113,8 @@ Result<> get_usage(Call& call, Readers& store, api::None /*unused*/) {
   return {};
 }
 
-// A run whose jobs differ is given as that many of its largest.
+// Returns the run's row of the trace, or nothing if it never started. A run whose jobs differ is given as that many of
+// its largest job.
 std::optional<api::TraceRow> row_of(const Run& run, Time now) {
   std::optional<Time> began;
   Time ended;
@@ -126,7 +127,7 @@ std::optional<api::TraceRow> row_of(const Run& run, Time now) {
   const RunSpec& spec = run.spec();
   const Attempt& largest = *std::ranges::max_element(run.jobs, {}, [](const Attempt& job) { return job.grant.gpus(); });
   const Resources asked = spec.group_of(largest.key.job).resources;
-  // Each new try, and each wait for one, resets that.
+  // Each retry, and each wait for one, resets `queued_at`, so it is used only for a first attempt.
   const bool first_wait = largest.key.number == 1 && run.state.queued_at <= largest.assigned_at;
   api::TraceRow row{.name = submission.name,
                     .project = submission.project,

@@ -1,4 +1,4 @@
-// Users and their tokens.
+// The routes for users and their tokens.
 #include <algorithm>
 #include <ranges>
 #include <utility>
@@ -42,7 +42,7 @@ std::string described(const User& user) {
                      user.unix_user ? "Unix account " + *user.unix_user : "an account of their own");
 }
 
-// Comes before the user is disabled, demoted or removed.
+// Fails unless another administrator is enabled. Call it before the user is disabled, demoted or removed.
 Result<> require_another_admin(store::Database& db, const std::string& name) {
   INSPAN_TRY(users, store::all_users(db));
   if (std::ranges::any_of(users, [&](const User& user) { return user.admin && !user.disabled && user.name != name; }))
@@ -191,7 +191,8 @@ Result<> create_token(Call& call, Readers& /*unused*/, api::None /*unused*/, api
     return fail(ErrorKind::invalid, "a token for {} is of no other user", name_of(kind));
   if (request.label.size() > kLongestLabel)
     return fail(ErrorKind::invalid, "a label has at most {} characters", kLongestLabel);
-  // Or a token that expires could be traded for one that does not.
+  // The new token ends no later than the caller's. Otherwise a token that expires could be traded for one that does
+  // not.
   if (const auto& expiry = call.token.expires_at)
     request.lasts_ms = std::min(request.lasts_ms.value_or(Duration::max()), *expiry - os::now());
   return edit(call, [kind, &call, user, request](Step& step) -> Result<api::NewToken> {
@@ -208,7 +209,8 @@ Result<> create_token(Call& call, Readers& /*unused*/, api::None /*unused*/, api
   });
 }
 
-// A revocation that would lock out others, or the caller with the token that was to be their next, must say so.
+// Refuses a revocation that would also lock out other users or machines, or end the caller's replacement token. The
+// caller must then say what is to be kept.
 Result<> require_choice(const api::Revocation& plan, const Token& caller, const api::TokenParams& params) {
   const Token& root = plan.revoked.front();
   std::vector<Token> issued;
@@ -243,7 +245,7 @@ Result<> revoke_token(Call& call, Readers& /*unused*/, const api::TokenParams& p
       return fail(ErrorKind::invalid, "there is no other token {} to keep; `inspan token` lists them", *params.keep);
     Spared spared{.issued = params.issued == api::Issued::keep};
     if (params.keep) spared.ids.push_back(*params.keep);
-    // Whoever revokes the old token with the new one is replacing it.
+    // The caller's own token is kept, since whoever revokes the old token with the new one is replacing it.
     if (!is_login(call.token)) spared.ids.push_back(call.token.id);
     api::Revocation plan = plan_revocation(all, {*token}, spared);
     if (!params.issued) INSPAN_CHECK(require_choice(plan, call.token, params));

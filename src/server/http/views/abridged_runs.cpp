@@ -17,7 +17,8 @@ void keep_first(std::vector<Item>& items, std::size_t count) {
     items = std::vector<Item>(items.begin(), items.begin() + static_cast<std::ptrdiff_t>(count));
 }
 
-// What is left is still longer than what is shown of a command, if the whole was.
+// Truncates a command. If the whole was longer than what a list shows, then what is left is still longer, so the list
+// can tell.
 void shorten(std::vector<std::string>& words) {
   std::size_t count = 0;
   for (std::size_t length = 0; count < words.size() && length <= kLongestCommandShown + 1; ++count) {
@@ -64,7 +65,7 @@ void AbridgedRuns::put(const Submission& submission) {
   if (!entry.submission) return;
   size_ += entry.size;
   kept_.emplace(submission.id, std::move(entry));
-  // Lists begin with the newest runs.
+  // The oldest runs are evicted first, since lists begin with the newest.
   while (size_ > kMaxKept) size_ -= kept_.extract(kept_.begin()).mapped().size;
 }
 

@@ -1,4 +1,4 @@
-// Keeps short forms of the largest submissions, so that a list of runs need not read and parse them.
+// A cache of shortened copies of the largest submissions, so that a list of runs need not read and parse them.
 #pragma once
 
 #include <cstddef>
@@ -11,21 +11,21 @@
 
 namespace inspan::server {
 
-// A list of runs shows so much of each.
+// A list of runs shows so much of each run.
 inline constexpr std::size_t kVariablesListed = 100;
 inline constexpr int kUnplacedJobsListed = 8;
 inline constexpr std::size_t kLongestCommandShown = 2000;
 
-// Any thread may use it.
+// The Server owns the cache. Any thread may use it.
 class AbridgedRuns {
  public:
   struct Abridged {
-    std::shared_ptr<const Submission> submission;  // It is good only for the run's entry in a list.
+    std::shared_ptr<const Submission> submission;  // The shortened copy is good only for the run's entry in a list.
     int env_count = 0;
     Bytes size;
   };
 
-  // This is for every submission that is committed. It keeps nothing of one that is small.
+  // Caches a shortened copy of the submission, if it is large. Call it for every submission that is committed.
   void put(const Submission& submission);
   std::optional<Abridged> find(RunId run) const;
 
@@ -35,7 +35,7 @@ class AbridgedRuns {
   Bytes size_;
 };
 
-// Gives whether the submission is so large that it should be handled neither on the engine's thread nor in bulk.
+// Returns whether the submission is so large that it should be handled neither on the engine's thread nor in bulk.
 bool is_large(const Submission& submission);
 
 }  // namespace inspan::server

@@ -47,7 +47,7 @@ api::GpuView gpu_view(const Node& node, const Gpu& gpu) {
   return view;
 }
 
-// What would bring back a GPU that is set aside.
+// Returns advice on how to bring back a GPU that is set aside.
 std::string remedy_for(const Node& node, const Gpu& gpu) {
   const std::string which = fmt::format("{} --gpu {}", node.name, gpu.index);
   if (const GpuFault* fault = node.standing_fault(gpu.uuid)) {
@@ -70,7 +70,7 @@ void add_health(const control::NodeState& node, api::NodeView& view) {
                                         fault.containers_only ? "takes no container jobs" : "is unhealthy",
                                         fault.cause));
   }
-  // The figures of a silent node would be stale.
+  // The figures of a node that is not connected would be stale.
   if (node.connected) view.disks = node.disks;
   for (NodeDisk& disk : view.disks) {
     disk.path = printable(disk.path);
@@ -192,7 +192,7 @@ api::ClusterState summary_of(const control::State& state, const Visible& visible
   if (state.is_paused()) view.warnings.emplace_back(control::kPausedWords);
   view.total = amounts_of(total);
   view.granted = amounts_of(granted);
-  // No project has an empty name, so only an administrator sees that one.
+  // No project has an empty name, so only a caller who sees every project passes this test.
   add_renting(state, /*for_admin=*/visible(""), now, view);
   for (const RunId id : scheduler::first_waiting(state.scheduler, kPendingShown, now)) {
     const Run& run = state.runs.at(id);

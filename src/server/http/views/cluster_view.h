@@ -1,4 +1,4 @@
-// Nodes and the queue in the API's terms.
+// Converts the nodes and the queue to the API's types.
 #pragma once
 
 #include <functional>
@@ -10,16 +10,17 @@
 
 namespace inspan::server {
 
-// Whether the caller may know the names of a project's runs. That they hold or want hardware is for everyone to see.
+// Returns whether the caller may know the names of a project's runs. Everyone may see that those runs hold or want
+// hardware.
 using Visible = std::function<bool(const std::string& project)>;
 
 Result<Visible> visible_to(const Call& call, Readers& store);
 scheduler::Namer names_for(Visible visible);
 
-// Why the hardware does not cover the project's guarantees just now.
+// Returns the reasons why the hardware does not cover the project's guarantees just now.
 std::vector<std::string> shortfall_of(const control::State& state, const std::string& project);
 
 api::ClusterState view_of(const control::State& state, const Visible& visible, Time now);
-api::ClusterState summary_of(const control::State& state, const Visible& visible, Time now);  // all but the nodes
+api::ClusterState summary_of(const control::State& state, const Visible& visible, Time now);  // Leaves out the nodes.
 
 }  // namespace inspan::server

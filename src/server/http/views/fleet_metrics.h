@@ -1,4 +1,4 @@
-// The metrics of fleets that rent their machines.
+// The Prometheus metrics of fleets that rent their machines.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// How each pod stands, as committed, and which have changed since inspan-kube last asked. Any thread may read it.
+// The committed state of each pod, and which pods have changed since inspan-kube last asked.
 #pragma once
 
 #include <map>
@@ -12,16 +12,20 @@ namespace inspan::server {
 
 api::PodState pod_state_of(const Run& run);
 
+// Serves list-and-watch for inspan-kube, as Kubernetes' watch cache does: every change gets a revision, and a reader
+// asks for what follows the last revision that it saw. The Server owns it. Only the engine's thread writes to it once
+// the engine runs, and any thread may read it.
 class PodBoard {
  public:
-  // On the engine's thread. The second gives whether there is news.
+  // `start` fills the cache before the engine runs. `on_committed` returns whether anything has changed.
   void start(const control::State& state);
   bool on_committed(const control::State& state, const Changes& changes);
   void put(api::PodState pod);
 
   std::optional<api::PodState> find(const std::string& uid) const;
 
-  // For a reader that is new or too far behind, all of them.
+  // Returns the changes after that revision. A reader that is new or too far behind gets all the live pods and all the
+  // nodes.
   api::PodChanges since(std::optional<std::int64_t> after) const;
 
  private:
@@ -29,13 +33,15 @@ class PodBoard {
 
   mutable std::mutex mutex_;
   std::int64_t clock_ = 0;
+  // Ended pods up to this revision have been dropped.
   std::int64_t forgotten_until_ = 0;
   std::int64_t nodes_changed_ = 0;
   std::map<std::int64_t, api::PodState> by_change_;
-  std::map<std::string, std::int64_t> changes_;  // by UID
+  std::map<std::string, std::int64_t> changes_;  // The latest revision of each pod, by UID.
   std::deque<std::int64_t> ended_;
+  // The project and UID of each live pod's run. They are kept here, since a run that ends leaves the engine's state.
   std::map<RunId, std::pair<std::string, std::string>>
-      runs_;  // project and UID, since a run that ends leaves the state
+      runs_;
   std::map<std::string, api::PodNode> nodes_;
 };
 

@@ -1,4 +1,4 @@
-// What a running job has used of late, by which its GPUs are judged to be busy but hardly working.
+// What a running job has used in the last minute, from which its GPUs are judged to be busy but hardly working.
 #pragma once
 
 #include <optional>
@@ -8,8 +8,8 @@
 
 namespace inspan::server {
 
-// The job's samples of the last minute, merged into one, or null if it has none. That is many rows to read, so ask only
-// about a job whose latest figures have low SM activity.
+// Returns the job's samples of the last minute, merged into one, or nothing if it has none. That is many rows to read,
+// so ask only about a job whose latest figures have low SM activity.
 Result<std::optional<Sample>> recent_use(store::Database& samples, const AttemptKey& key);
 
 }  // namespace inspan::server

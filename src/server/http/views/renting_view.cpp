@@ -43,7 +43,7 @@ void add_listing_warnings(const std::string& backend, const control::Survey& sur
 }  // namespace
 
 api::CatalogView shown_catalog(api::CatalogView catalog, bool for_admin) {
-  // A private catalog's address may have a password or a signature.
+  // The query and the user information are removed, since a private catalog's URL may have a signature or a password.
   if (catalog.source && catalog.source->find("://") != std::string::npos) {
     std::string& url = *catalog.source;
     url.erase(std::min(url.find('?'), url.size()));

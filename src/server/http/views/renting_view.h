@@ -1,4 +1,4 @@
-// Rented machines in the API's terms.
+// Converts rented machines, their fleets and their catalogs to the API's types.
 #pragma once
 
 #include "core/control/state.h"
@@ -6,11 +6,11 @@
 
 namespace inspan::server {
 
-// Only an administrator is given a backend's own words.
+// Both functions show a backend's own error messages only to an administrator.
 void add_renting(const control::State& state, bool for_admin, Time now, api::ClusterState& view);
 api::CatalogView shown_catalog(api::CatalogView catalog, bool for_admin);
 
-// What a plan for the machines means for one run, which the situation has in its queue.
+// Adds to `plan` the machines that the autoscaler would rent for one run, which was in the queue that it planned for.
 void add_rents(const autoscaler::Plan& machines, RunId run, api::Plan& plan);
 
 }  // namespace inspan::server

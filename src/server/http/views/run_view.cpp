@@ -73,7 +73,7 @@ void add_live_facts(const Server& server, const control::State& state, api::RunV
   if (is_final(view.status) || live == state.runs.end()) return;
   if (view.service) add_replicas(server, state, live->second, *view.service);
   if (view.elements) view.reason = said(control::elements_text(state, live->second, os::now()));
-  // What its probes find is known only to the proxy.
+  // Only the proxy knows what a replica's probes have found, so that is added to the reason here.
   for (const api::ReplicaView& replica : view.service ? view.service->replicas : std::vector<api::ReplicaView>()) {
     const std::string starting = replica.name + " is starting";
     if (view.reason && !replica.reason.value_or("").empty())
@@ -108,7 +108,8 @@ void add_live_facts(const Server& server, const control::State& state, api::RunV
   view.reason = said(joined(reasons, "; "));
 }
 
-// A long list takes several looks, so that other work gets the engine in between.
+// Adds the live facts to the views from `first` on. A long list takes several reads, so that other work gets the engine
+// in between.
 void add_live_facts_from(Server& server, const std::shared_ptr<std::vector<api::RunView>>& views, std::size_t first,
                          const std::function<void()>& then) {
   server.engine->look([&server, views, first, then](const control::State& state) {
@@ -151,7 +152,7 @@ api::JobView view_of(const RunSpec& spec, int job) {
   const Resources& asked = group.resources;
   api::JobView view{.job = job, .requested = {.gpus = asked.gpu ? asked.gpu->count.min.value_or(0) : 0}};
   if (asked.cpu && asked.cpu->count.min) view.requested.cpus = in_units(*asked.cpu->count.min);
-  // What part of a GPU so many bytes are depends on the GPU.
+  // A share that is given only in bytes has no fraction here, since the fraction depends on the GPU.
   if (const Share* share = asked.gpu && asked.gpu->share ? &*asked.gpu->share : nullptr) {
     const std::optional<MilliGpus> each = std::max(share->compute, share->memory_part);
     view.requested.gpus = each ? std::optional(in_units(*each * *asked.gpu->count.min)) : std::nullopt;
@@ -170,7 +171,7 @@ void show_grant(const Grant& grant, api::JobView& view) {
   for (const DeviceGrant& device : grant.devices) {
     view.devices.push_back({printable(device.uuid), device.index, printable(device.name), device.memory,
                             in_units(device.compute * 100), in_units(device.part), device.shared, device.strict});
-    // Idle time is lent out.
+    // A share that is not strict may use the GPU's idle time, so it has no limit.
     if (device.shared && !device.strict) view.limit.gpus.reset();
   }
 }
@@ -309,7 +310,8 @@ std::function<void(Result<RunId>)> answer_with_run_later(Call& call) {
   return [kept = call.shared_from_this()](Result<RunId> id) {
     const control::State& state = kept->server.engine->committed();
     const auto found = id ? state.runs.find(*id) : state.runs.end();
-    // The store has nothing to add about a run that has not begun, and a small answer costs less than handing it on.
+    // The store has nothing to add about a run that has not begun, and a small answer costs less to make here than to
+    // hand to a request thread.
     if (found != state.runs.end() && found->second.state.status <= Status::provisioning &&
         found->second.spec().nodes == 1 && !found->second.state.elements && !is_large(*found->second.submission)) {
       api::RunView view = view_of(found->second);

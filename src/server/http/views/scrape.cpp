@@ -61,7 +61,7 @@ void Scrape::take_projects(const control::State& state, Time now) {
 }
 
 bool Scrape::take_some(const control::State& state, Time now) {
-  constexpr std::size_t kMostAtOnce = 200;  // nodes and jobs
+  constexpr std::size_t kMostAtOnce = 200;  // Nodes and jobs count as one each.
   auto next = nodes_.empty() ? state.nodes.begin() : state.nodes.upper_bound(nodes_.back().record.name);
   if (next == state.nodes.end()) {
     take_projects(state, now);
@@ -106,7 +106,8 @@ void Scrape::write_node(metrics::Page& page, const NodeCopy& node) {
 }
 
 void Scrape::write_project(metrics::Page& page, const std::string& name, const ProjectCopy& project) {
-  // A limit counts a share by the larger of its parts, and so must what is set against it.
+  // A limit counts a share by the larger of its memory and its time, so the use that is compared with it must do the
+  // same.
   const auto limit = project.limit ? std::optional(*project.limit * 100) : std::nullopt;
   page.add(hami_resource_quota_used, project.gpu_memory.value / kMegabyte.value, {name, "nvidia.com/gpumem", "0"});
   page.add(hami_resource_quota_used, project.granted * 100,

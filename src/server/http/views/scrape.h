@@ -1,4 +1,5 @@
-// The cluster's metrics. What they need is copied from the engine a few nodes at a time, and written out elsewhere.
+// The cluster's Prometheus metrics. What they need is copied from the engine a few nodes at a time, and then formatted
+// on a request thread.
 #pragma once
 
 #include <map>
@@ -14,17 +15,18 @@
 
 namespace inspan::server {
 
+// The copy of the state for one request to /metrics.
 class Scrape {
  public:
-  // Gives whether there is more.
+  // Copies the next part of the state, on the engine's thread. Returns whether there is more.
   bool take_some(const control::State& state, Time now);
 
-  // `projects` are those to show.
+  // Writes the metrics to the page. Only the named `projects` are shown.
   void write(metrics::Page& page, const GaugeBoard& gauges, const std::vector<std::string>& projects) const;
 
  private:
   struct NodeCopy {
-    Node record;  // with no hardware
+    Node record;  // The record's hardware is left empty.
     std::shared_ptr<const Hardware> hardware;
     NodeStatus status = NodeStatus::unknown;
     std::optional<Duration> idle;

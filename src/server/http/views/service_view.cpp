@@ -34,7 +34,7 @@ void add_type(const Run& run, api::RunView& view) {
   view.type = run.state.replica ? "replica" : spec.type();
   if (run.state.serving) add_version(run, view.service.emplace(api::ServiceView()));
   if (!spec.dev) return;
-  // A longer name, which is never that of another of the user's hosts.
+  // The suffix keeps the name from being that of another of the user's SSH hosts.
   const std::string host = view.name + ".inspan";
   api::EnvironmentView& environment =
       view.environment.emplace(api::EnvironmentView{.ide = spec.dev->ide,
@@ -48,7 +48,8 @@ void add_type(const Run& run, api::RunView& view) {
 }
 
 void add_replicas(const Server& server, const control::State& state, const Run& service, api::ServiceView& view) {
-  // The store was read a moment earlier, and a rollout that has failed since must not pass for one that has settled.
+  // The version is set again, since the store was read a moment earlier. A rollout that has failed since must not pass
+  // for one that has settled.
   add_version(service, view);
   view.settled = control::is_settled(state, service);
   view.wanted = control::wanted_replicas(service);

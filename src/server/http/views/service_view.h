@@ -1,4 +1,4 @@
-// What the API shows of services and dev environments, beside what it shows of any run.
+// What the API shows of services and dev environments, in addition to what it shows of any run.
 #pragma once
 
 #include "protocol/api/runs.h"
@@ -6,10 +6,10 @@
 
 namespace inspan::server {
 
-// From the store alone.
+// Adds the run's type, and the details of a service or a dev environment that the store has.
 void add_type(const Run& run, api::RunView& view);
 
-// On the engine's thread.
+// Adds the service's replicas and the state of its rollout. Call it on the engine's thread.
 void add_replicas(const Server& server, const control::State& state, const Run& service, api::ServiceView& view);
 
 }  // namespace inspan::server

@@ -29,7 +29,8 @@ std::vector<api::HolderView> holders_of(const scheduler::Scheduler& scheduler, R
   return views;
 }
 
-// An array or a schedule waits as its next element does.
+// Returns the run whose wait explains this one, or null if it does not wait. For an array or a schedule, that is its
+// latest child run, if that has not been placed.
 const Run* waiting_in(const control::State& state, RunId id) {
   const auto live = state.runs.find(id);
   if (live == state.runs.end()) return nullptr;
@@ -39,6 +40,7 @@ const Run* waiting_in(const control::State& state, RunId id) {
   return run.state.status == Status::pending ? &run : nullptr;
 }
 
+// Explains a run that waits for something other than its place in the queue.
 api::Why before_the_queue(const control::State& state, const Run& run, Time now) {
   api::Why why{.run = run.submission->name};
   if (state.is_paused() || run.submission->origin.pod) {

@@ -1,4 +1,4 @@
-// Why a run waits, in the API's terms.
+// Explains why a run waits, in the API's types.
 #pragma once
 
 #include "protocol/api/routes.h"
@@ -6,8 +6,8 @@
 
 namespace inspan::server {
 
-// Of a run that the scheduler has not started. It tries things out on copies, so it is not for the engine's thread.
-// `renting` is what the autoscaler has to say of it.
+// Explains a run that the scheduler has not started. It simulates on copies of the scheduler, so do not call it on the
+// engine's thread. `renting` is what the autoscaler has to say about the run.
 api::Why why_of(const scheduler::Scheduler& scheduler, RunId run, const Visible& visible, Duration grace, Time now,
                 const std::optional<std::string>& renting);
 

@@ -28,12 +28,12 @@ std::int64_t whole_gigabytes(Bytes size) {
   return (size + kGigabyte - Bytes{1}).value / kGigabyte.value;
 }
 
-// Their cores are either throttled or billed on top of their price.
+// Returns the families of burstable instance types, whose cores are either throttled or billed on top of their price.
 std::vector<std::string> burstable_families() {
   return {"t2.", "t3.", "t3a.", "t4g."};
 }
 
-// What keeps a spot machine's or a burstable one's bill within the price that was agreed to.
+// Adds the parameters that keep the bill of a spot or burstable machine within the price that was agreed to.
 void add_price_terms(Fields& fields, const Rental& rental) {
   constexpr Microdollars kLowestMaxPrice{1001};  // EC2 refuses a tenth of a cent or less.
   const Offer& offer = rental.lease.offer;
@@ -70,7 +70,8 @@ class Aws : public Backend {
   Answer create(const Rental& rental, const Joining& joining) override {
     std::string zone;
     const Outcome<Fields> fields = launch_of(rental, joining, zone);
-    // Whatever went wrong there, no machine was asked for. What was only just made may not be found for a moment.
+    // If the preparation failed, no machine was asked for, so a retry is safe. EC2 is eventually consistent, and may
+    // not find a security group that was only just made.
     if (!fields && (fields.error().answer.kind == Kind::unknown || fields.error().code == "InvalidGroup.NotFound"))
       return {Kind::busy, fields.error().answer.message};
     const Outcome<Xml> launched = fields.and_then(
@@ -82,9 +83,10 @@ class Aws : public Backend {
     }
     Answer refusal = launched.error().answer;
     if (refusal.kind == Kind::denied) grounds_.forget();
-    // An image, a subnet and a group are the same for all of the region's offers.
+    // The image, the subnet and the security group are the same for all of the region's offers, so a failure with them
+    // holds for the whole region.
     if (!fields && refusal.scope == Answer::Scope::offer) refusal.scope = Answer::Scope::region;
-    // Capacity is a zone's, and a quota is the region's.
+    // A lack of capacity holds for one zone, while a quota holds for the whole region.
     if (refusal.message.starts_with("no capacity")) refusal.zone = zone;
     return refusal;
   }
@@ -116,7 +118,7 @@ class Aws : public Backend {
 
   Answer remove_volume(const VolumeRecord& volume) override {
     const Outcome<Xml> deleted = ec2_.call(volume.spec.region, "DeleteVolume", {{"VolumeId", volume.cloud_id}});
-    // One that was only just made is also not found.
+    // EC2 also reports a volume that was only just made as not found.
     const bool is_gone = !deleted && deleted.error().code == "InvalidVolume.NotFound" &&
                          os::now() > volume.created_at + settings_.listing_lag;
     return deleted || is_gone ? Answer() : deleted.error().answer;
@@ -128,7 +130,8 @@ class Aws : public Backend {
     return tags;
   }
 
-  // One zone for each rental, so that a repeat cannot make a second machine in another.
+  // Returns the subnet in `zone`, or if that is empty, in the first zone that is not avoided. An instance always gets
+  // the same zone, so that a repeated call cannot make a second machine in another.
   Outcome<Subnet> subnet_for(const std::string& region, const std::string& zone,
                              const std::vector<std::string>& avoided) {
     INSPAN_ASK(subnets, grounds_.subnets(region));
@@ -144,7 +147,7 @@ class Aws : public Backend {
                                 : fmt::format("no capacity: the VPC in {} has no subnet in a zone {}", region, zone)}});
   }
 
-  // EC2 gives a public address only to a machine with one interface.
+  // Adds the network interfaces. EC2 gives a public address only to a machine with one interface.
   void add_interfaces(Fields& fields, const Subnet& subnet, const std::string& group, int efas) const {
     for (int card = 0; card < (settings_.public_ips ? 1 : std::max(efas, 1)); ++card) {
       const std::string own = fmt::format("NetworkInterface.{}.", card + 1);
@@ -177,6 +180,8 @@ class Aws : public Backend {
     return os::to_base64(boot_script(rental, joining, boot));
   }
 
+  // Returns the parameters of RunInstances, after finding or making the resources that they name. Sets `zone` to the
+  // zone that was chosen.
   Outcome<Fields> launch_of(const Rental& rental, const Joining& joining, std::string& zone) {
     const Offer& offer = rental.lease.offer;
     zone = offer.zone;
@@ -227,7 +232,8 @@ class Aws : public Backend {
     return fields;
   }
 
-  // One that is shutting down costs nothing, but its jobs may still run and it still has its volumes.
+  // Lists the cluster's machines in a region, or only those with one id. A machine that is shutting down is included:
+  // it costs nothing, but its jobs may still run and it still has its volumes.
   Outcome<std::vector<Sighting>> machines_in(const std::string& region, const std::optional<std::string>& id) {
     Fields fields{{"MaxResults", "500"}};
     add_filter(fields, fmt::format("tag:{}", kClusterTag), {context_.tag});

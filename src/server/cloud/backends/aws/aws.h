@@ -1,4 +1,4 @@
-// Amazon's EC2, with EBS volumes.
+// The backend for Amazon EC2, with EBS volumes.
 #pragma once
 
 #include <memory>

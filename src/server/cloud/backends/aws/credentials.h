@@ -1,4 +1,4 @@
-// AWS credentials, from where AWS's own tools look, in their order.
+// Finds AWS credentials, in the same places and order as AWS's default credential provider chain.
 #pragma once
 
 #include <mutex>
@@ -17,12 +17,14 @@ struct Keys {
   std::string token;
 };
 
+// A cache of the credentials of one profile. Any thread may call it.
 class Credentials {
  public:
   Credentials(std::optional<std::string> profile, std::stop_token stop)
       : profile_(std::move(profile)), stop_(std::move(stop)) {}
 
-  // Looked for again each minute, since those that expire are renewed at least five minutes before.
+  // Returns the current keys. They are looked up again each minute, since temporary keys are renewed at least five
+  // minutes before they expire.
   Result<Keys> keys();
 
   std::string default_region() const;

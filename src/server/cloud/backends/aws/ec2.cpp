@@ -26,6 +26,7 @@ Answer denial(Scope scope, std::string message) {
   return {.kind = Kind::denied, .message = std::move(message), .scope = scope};
 }
 
+// Classifies an error of EC2's: whether a retry can help, and how many offers the error holds for.
 Answer answer_of(int status, const std::string& code, const std::string& said) {
   if (code.empty()) return {Kind::unknown, fmt::format("EC2 answered with status {}", status)};
   const std::string message = printable(fmt::format("{} ({})", said.substr(0, 500), code));
@@ -41,11 +42,11 @@ Answer answer_of(int status, const std::string& code, const std::string& said) {
   if (code.starts_with("Insufficient") ||
       is_among(code, {"Unsupported", "UnfulfillableCapacity", "SpotMaxPriceTooLow", "ReservationCapacityExceeded"}))
     return {Kind::unavailable, "no capacity: " + message};
-  // As for a type that the region lacks.
+  // EC2 gives these codes for an instance type that the region lacks, for example.
   if (is_among(code, {"InvalidParameterValue", "InvalidParameterCombination", "InvalidInstanceType"}))
     return {Kind::unavailable, message};
   if (status >= 500 || code == "IdempotentParameterMismatch") return {Kind::unknown, message};
-  // As from a policy that allows only some types.
+  // Any other error may come from an IAM policy that allows only some instance types, so it holds for this offer alone.
   return denial(Scope::offer, message);
 }
 
@@ -89,7 +90,7 @@ Outcome<Xml> unless_duplicate(Outcome<Xml> outcome) {
 }
 
 Outcome<Xml> Ec2::call_once(const std::string& region, const Fields& fields) {
-  // It comes from a catalog, and becomes part of a host's name.
+  // The region is validated because it comes from a catalog, and becomes part of a host name.
   if (!is_word(region, "-")) return denied(fmt::format("'{}' is not a region", printable(region)));
   const Result<Keys> keys = credentials.keys();
   if (!keys) return denied("no credentials for AWS: " + keys.error().message, Scope::backend);

@@ -1,4 +1,4 @@
-// Calls to EC2's query API.
+// A client for EC2's Query API.
 #pragma once
 
 #include <map>
@@ -17,15 +17,16 @@ namespace inspan::backends::aws {
 
 using Fields = std::map<std::string, std::string>;
 
+// A failed call to EC2, with the answer that the backend gives for it.
 struct Refusal {
-  std::string code;  // EC2's; empty where it did not answer
+  std::string code;  // EC2's error code, which is empty if EC2 gave none.
   Answer answer;
 };
 
 template <class T>
 using Outcome = tl::expected<T, Refusal>;
 
-// A part of an answer, which keeps the whole alive.
+// An element of an XML response. It keeps the whole document alive.
 struct Xml {
   std::shared_ptr<const pugi::xml_document> document;
   pugi::xml_node node;
@@ -39,18 +40,19 @@ void add_filter(Fields& fields, const std::string& name, const std::vector<std::
 void add_tags(Fields& fields, const std::string& resource, const Tags& tags);
 tl::unexpected<Refusal> denied(std::string message, Answer::Scope scope = Answer::Scope::region);
 
-// For a call that makes something, which may exist already.
+// Turns a "Duplicate" error into success, for a call that creates something which may exist already.
 Outcome<Xml> unless_duplicate(Outcome<Xml> outcome);
 
+// Signs and sends calls to EC2. Calls block, and any thread may make them.
 class Ec2 {
  public:
   Ec2(const config::BackendSettings& settings, const std::stop_token& stop)
       : credentials(settings.profile, stop), endpoint_(settings.endpoint), stop_(stop) {}
 
-  // A throttled call is tried a few times more.
+  // Makes one call. A throttled call is retried a few times, with exponential backoff and jitter.
   Outcome<Xml> call(const std::string& region, const std::string& action, Fields fields);
 
-  // The items of every page.
+  // Makes a paginated call, and returns the items under `set` of every page.
   Outcome<std::vector<Xml>> describe(const std::string& region, const std::string& action, Fields fields,
                                      const char* set);
 
@@ -65,7 +67,7 @@ class Ec2 {
 
 }  // namespace inspan::backends::aws
 
-// As INSPAN_TRY, for an Outcome.
+// Works like INSPAN_TRY, for an `Ec2Result`.
 #define INSPAN_ASK(name, expression)                                  \
   auto name##_outcome = (expression);                                 \
   if (!name##_outcome) return tl::unexpected(name##_outcome.error()); \

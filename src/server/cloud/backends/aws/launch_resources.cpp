@@ -8,13 +8,13 @@
 namespace inspan::backends::aws {
 namespace {
 
-// It has NVIDIA's driver and toolkit, Docker and EFA's libraries, and boots without a GPU too.
+// The default image has NVIDIA's driver and toolkit, Docker and EFA's libraries, and also boots without a GPU.
 std::string usual_image(CpuArch arch) {
   return fmt::format("Deep Learning {}Base OSS Nvidia Driver GPU AMI (Ubuntu 22.04) *",
                      arch == CpuArch::arm ? "ARM64 " : "");
 }
 
-// A subnet that no route table names has its VPC's main one.
+// Returns where a subnet's default route leads. A subnet that no route table names uses its VPC's main route table.
 Exit exit_of(const std::string& subnet, const std::vector<Xml>& tables) {
   const Xml* own = nullptr;
   const Xml* main_table = nullptr;
@@ -32,7 +32,8 @@ Exit exit_of(const std::string& subnet, const std::vector<Xml>& tables) {
   return Exit::none;
 }
 
-// The lowest is the best. A machine without a public address cannot use an internet gateway.
+// Ranks a subnet's route, with the lowest rank as the best. A machine without a public address cannot use an internet
+// gateway.
 int rank_of(Exit exit, bool public_ips) {
   if (exit == Exit::internet_gateway) return public_ips ? 0 : 3;
   return exit == Exit::other ? 1 : exit == Exit::unknown ? 2 : 3;
@@ -64,7 +65,7 @@ Outcome<Image> Grounds::image(const std::string& region, CpuArch arch) {
     const std::string wanted = settings_.image.value_or(usual_image(arch));
     Fields fields{{"ImageId.1", wanted}};
     if (!wanted.starts_with("ami-")) {
-      // Anybody can publish an image under any name.
+      // The owners are restricted, because anybody can publish an image under any name.
       fields = {{"Owner.1", "amazon"}, {"Owner.2", "self"}};
       add_filter(fields, "name", {wanted});
       add_filter(fields, "state", {"available"});
@@ -100,7 +101,7 @@ Outcome<std::vector<Subnet>> Grounds::candidate_subnets(const std::string& regio
   Fields fields;
   named.empty() ? add_filter(fields, "vpc-id", {vpc}) : add_filter(fields, "subnet-id", named);
   INSPAN_ASK(all, ec2_.describe(region, "DescribeSubnets", fields, "subnetSet"));
-  // Those that an administrator names are trusted to have a way out, such as through a firewall.
+  // Subnets that an administrator names are trusted to have a route out, such as through a firewall.
   INSPAN_ASK(tables, named.empty() ? ec2_.describe(region, "DescribeRouteTables", fields, "routeTableSet")
                                    : std::vector<Xml>());
   std::vector<Subnet> found;
@@ -129,7 +130,7 @@ Outcome<std::vector<Subnet>> Grounds::subnets(const std::string& region) {
 
 Outcome<std::string> Grounds::security_group(const std::string& region, const std::string& vpc,
                                              const std::string& fleet, bool tunnel) {
-  // A group that has once let some network in is never used without it.
+  // The name says who may use SSH, so a group that has once let some network in is never reused with other settings.
   const std::string name =
       fmt::format("{}-{}{}", tag_, fleet, tunnel ? " ssh " + settings_.ssh_from.value_or("server") : "");
   return remembered(groups_, fmt::format("{} {} {}", region, vpc, name), [&]() -> Outcome<std::string> {
@@ -144,7 +145,7 @@ Outcome<std::string> Grounds::security_group(const std::string& region, const st
     const Fields itself{
         {"GroupId", id}, {"IpPermissions.1.IpProtocol", "-1"}, {"IpPermissions.1.Groups.1.GroupId", id}};
     INSPAN_ASK(inward, unless_duplicate(ec2_.call(region, "AuthorizeSecurityGroupIngress", itself)));
-    // EFA's traffic is not IP, so the usual rule for everything outward does not cover it.
+    // EFA's traffic is not IP, so the default egress rule, which allows all IP traffic, does not cover it.
     INSPAN_ASK(outward, unless_duplicate(ec2_.call(region, "AuthorizeSecurityGroupEgress", itself)));
     return id;
   });

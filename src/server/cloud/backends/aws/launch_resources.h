@@ -1,5 +1,5 @@
-// What a machine is launched into: its image, subnet, security group and placement group. Each is found or made once an
-// hour at most.
+// Finds or creates the resources that a machine is launched with: its image, subnet, security group and placement
+// group.
 #pragma once
 
 #include <cstdint>
@@ -29,6 +29,7 @@ struct Subnet {
   Exit exit = Exit::unknown;
 };
 
+// A cache of those resources, which looks each one up at most once an hour. Any thread may call it.
 class Grounds {
  public:
   Grounds(Ec2& ec2, const config::BackendSettings& settings, std::string tag)
@@ -36,18 +37,19 @@ class Grounds {
 
   Outcome<Image> image(const std::string& region, CpuArch arch);
 
-  // Of those with the best way out, one in each zone, by the zones' names.
+  // Returns the subnets with the best route to the internet, one in each zone, sorted by the zones' names.
   Outcome<std::vector<Subnet>> subnets(const std::string& region);
 
-  // It admits the fleet's own machines. ssh_access.h adds the rule for a tunnel.
+  // Returns the id of the fleet's security group, which lets in the fleet's own machines. `SshAccess` adds the rule for
+  // a tunnel.
   Outcome<std::string> security_group(const std::string& region, const std::string& vpc, const std::string& fleet,
                                       bool tunnel);
   Outcome<std::string> placement_group(const std::string& region, const std::string& zone, const std::string& fleet);
 
-  // How many EFA interfaces the type takes.
+  // Returns how many Elastic Fabric Adapter (EFA) interfaces the instance type can have.
   Outcome<int> efas(const std::string& region, const std::string& type);
 
-  // After a refusal, which may be for something that has since been deleted.
+  // Empties the cache. This is called after a denial, whose cause may be a cached resource that has since been deleted.
   void forget();
 
  private:
@@ -62,7 +64,7 @@ class Grounds {
   Ec2& ec2_;
   const config::BackendSettings& settings_;
   std::string tag_;
-  std::mutex mutex_;  // held while asking, so that launches that come together make one group
+  std::mutex mutex_;  // The lock is held during calls to EC2, so that concurrent launches create only one group.
   Time known_since_;
   Known<Image> images_;
   Known<std::vector<Subnet>> subnets_;

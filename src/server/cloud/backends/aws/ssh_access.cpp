@@ -31,7 +31,7 @@ std::optional<in_addr> parse_ipv4(const std::string& text) {
   return ::inet_pton(AF_INET, text.c_str(), &address) == 1 ? std::optional(address) : std::nullopt;
 }
 
-// The ranges are those of RFC 1918, carrier-grade NAT, loopback and link-local addresses.
+// Returns whether an IPv4 address is outside the private (RFC 1918), carrier-grade NAT, loopback and link-local ranges.
 bool is_public(const std::string& text) {
   constexpr std::array<std::pair<std::uint32_t, int>, 6> kPrivate{
       {{0x0A000000, 8}, {0xAC100000, 12}, {0xC0A80000, 16}, {0x64400000, 10}, {0x7F000000, 8}, {0xA9FE0000, 16}}};
@@ -41,7 +41,8 @@ bool is_public(const std::string& text) {
          });
 }
 
-// Connecting a datagram socket only looks the route up, and sends nothing.
+// Returns the local address that packets to `destination` come from. Connecting a datagram socket only looks up the
+// route, and sends nothing.
 std::optional<std::string> source_address_for(const std::string& destination) {
   const std::optional<in_addr> parsed = parse_ipv4(destination);
   const os::Fd probe(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
@@ -82,7 +83,7 @@ Outcome<Answer> SshAccess::prepare(const std::string& region, const std::string&
   return Answer();
 }
 
-// Only rules of the kinds that are made here are revoked. One for a wider network is an administrator's own.
+// Only the kinds of rule that this class makes are revoked. A rule for a wider network is an administrator's own.
 Outcome<Answer> SshAccess::admit_only(const std::string& region, const std::string& group, const std::string& address) {
   const std::string wanted = address + "/32";
   INSPAN_ASK(opened, change(kAuthorize, region, group, kSshPort, wanted));

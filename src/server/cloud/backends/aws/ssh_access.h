@@ -1,7 +1,7 @@
 // Keeps port 22 of a fleet's security group open to the server's address, and to no other.
 //
-// Behind NAT the server does not know that address, and it asks no outside service. It asks the machine, which runs a
-// listener that only tells each caller its address. The listener's port is open until that has answered.
+// Behind NAT the server does not know its public address, and it asks no outside service. It asks the machine, which
+// runs the address echo of boot.h. The echo's port is open to everyone until the echo has answered.
 #pragma once
 
 #include <map>
@@ -13,18 +13,20 @@
 
 namespace inspan::backends::aws {
 
+// The SSH rules of all of one backend's security groups. Any thread may call it.
 class SshAccess {
  public:
   SshAccess(Ec2& ec2, const config::BackendSettings& settings, std::stop_token stop)
       : ec2_(ec2), settings_(settings), stop_(std::move(stop)) {}
 
-  // Whether machines need the listener.
+  // Returns whether machines must run the address echo.
   bool may_ask() const { return !settings_.ssh_from && settings_.public_ips; }
 
-  // Before a launch, it admits `ssh_from` or else the address of the server's own interface.
+  // Opens port 22 before a launch, to `ssh_from` or else to the address of the server's own interface.
   Outcome<Answer> prepare(const std::string& region, const std::string& group);
 
-  // After the tunnel to a machine has failed, since the server may be behind NAT or may have moved.
+  // Finds the server's address again, and opens port 22 to it. This is called after the tunnel to a machine has failed,
+  // since the server may be behind NAT or may have moved.
   Outcome<Answer> renew(const std::string& region, const std::string& group, const std::string& machine);
 
  private:
@@ -36,8 +38,8 @@ class SshAccess {
   const config::BackendSettings& settings_;
   std::stop_token stop_;
   std::mutex mutex_;
-  std::map<std::string, os::Steady::time_point> prepared_;  // by group
-  std::map<std::string, os::Steady::time_point> renew_at_;  // by group
+  std::map<std::string, os::Steady::time_point> prepared_;  // When each group was last prepared.
+  std::map<std::string, os::Steady::time_point> renew_at_;  // When each group may next be renewed.
 };
 
 }  // namespace inspan::backends::aws

@@ -12,6 +12,7 @@ namespace {
 namespace bj = boost::json;
 using Kind = Answer::Kind;
 
+// The program exits with this code, which is EX_TEMPFAIL, when it has no capacity.
 constexpr int kNoCapacity = 75;
 
 class Command : public Backend {

@@ -1,4 +1,5 @@
-// A site's own program as a backend. docs/operators/backends.md has what it is asked.
+// The backend that runs a site's own program to create, list and delete machines. docs/operators/backends.md describes
+// the program's interface.
 #pragma once
 
 #include <memory>

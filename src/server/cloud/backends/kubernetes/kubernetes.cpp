@@ -23,7 +23,8 @@ using Plight = Sighting::Plight;
 
 constexpr const char* kClusterLabel = "inspan.io/cluster";
 
-// Where deploy/image/kit.sh has put the programs with a C library of their own, so that they run in any image.
+// The folder in which deploy/image/kit.sh has put inspan's programs with a C library of their own, so that they run in
+// any image.
 constexpr const char* kKit = "/inspan";
 
 constexpr const char* kNvidiaRuntime = "nvidia";
@@ -111,8 +112,9 @@ class Kubernetes : public Backend {
   std::string name_space() const { return settings_.name_space.value_or(client_.name_space()); }
   std::string pods() const { return fmt::format("/api/v1/namespaces/{}/pods", name_space()); }
 
-  // On k3s, a pod gets its GPUs only through the RuntimeClass nvidia. The API server refuses a class that it does not
-  // have, so trying that class takes no right to read RuntimeClasses.
+  // Creates the pod, with a RuntimeClass if it has GPUs. On k3s, a pod gets its GPUs only through the RuntimeClass
+  // nvidia. The API server refuses a class that it does not have, so simply trying that class needs no permission to
+  // read RuntimeClasses.
   Result<kube::Reply> create_pod(const Rental& rental, const Joining& joining) {
     const bj::object plain = pod_for(rental, joining);
     const std::string runtime_class = settings_.runtime_class.value_or(lacks_nvidia_runtime_ ? "none" : kNvidiaRuntime);
@@ -133,7 +135,7 @@ class Kubernetes : public Backend {
     return labels;
   }
 
-  // It asks for nothing that the Pod Security Standards' baseline forbids.
+  // Returns the pod's manifest, which asks for nothing that the baseline of the Pod Security Standards forbids.
   bj::object pod_for(const Rental& rental, const Joining& joining) const {
     const MachineType& shape = rental.lease.offer.machine;
     bj::object amounts{{"cpu", fmt::format("{}m", shape.cpus.value)}, {"memory", std::to_string(shape.memory.value)}};
@@ -150,7 +152,7 @@ class Kubernetes : public Backend {
     const bj::object security{{"allowPrivilegeEscalation", false},
                               {"seccompProfile", bj::object{{"type", "RuntimeDefault"}}}};
     bj::array variables{bj::object{{"name", "INSPAN_JOIN_TOKEN"}, {"value", joining.token}}};
-    // CUDA's images ask for all of the node's.
+    // CUDA's images ask for all of the node's GPUs, so a pod that has none must override that.
     if (shape.gpus == 0) variables.emplace_back(bj::object{{"name", "NVIDIA_VISIBLE_DEVICES"}, {"value", "void"}});
     // The agent tests each GPU with CUDA, even if the image asks NVIDIA's runtime for less than that.
     if (shape.gpus > 0) variables.emplace_back(bj::object{{"name", "NVIDIA_DRIVER_CAPABILITIES"}, {"value", "all"}});
@@ -234,9 +236,9 @@ class Kubernetes : public Backend {
   config::BackendSettings settings_;
   std::string tag_;
   kube::Client client_;
-  std::atomic<bool> lacks_nvidia_runtime_ = false;  // A GPU node has reported that it lacks the handler.
+  std::atomic<bool> lacks_nvidia_runtime_ = false;  // A GPU node has reported that it lacks the nvidia runtime handler.
   std::mutex mutex_;
-  std::set<MachineType> scalable_shapes_;  // These stay on offer after their pools have shrunk to no nodes.
+  std::set<MachineType> scalable_shapes_;  // These shapes stay on offer after their node pools have scaled to zero.
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Pods of an existing cluster as machines, each for one attempt.
+// The backend that rents pods of an existing Kubernetes cluster as machines. Each pod serves one attempt.
 #pragma once
 
 #include <memory>

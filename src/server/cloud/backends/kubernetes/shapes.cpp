@@ -14,10 +14,10 @@
 namespace inspan::backends {
 namespace {
 
-// The rest is left to the pods that every node has.
+// A shape has at most this fraction of a node's allocatable cores and memory. The rest is left to DaemonSet pods.
 constexpr double kUsable = 0.8;
 
-// From `least`, doubling, and then the most, in whole units.
+// Returns sizes that start at `smallest` and double, and then `largest`. Each is rounded down to whole units.
 template <class Amount>
 std::set<Amount> steps(Amount least, Amount most, Amount unit) {
   std::set<Amount> all;
@@ -47,7 +47,8 @@ struct NodeGpu {
   std::optional<Bytes> memory;
 };
 
-// The clouds write nvidia-tesla-t4 or nvidia-h100-mega-80gb, where the driver has Tesla T4 or NVIDIA H100 80GB.
+// Turns a cloud's label into the driver's spelling. The clouds write nvidia-tesla-t4 or nvidia-h100-mega-80gb, where
+// the driver has Tesla T4 or NVIDIA H100 80GB.
 std::string product_in_cloud_label(const std::string& value) {
   std::string product = boost::to_upper_copy(value);
   for (const char* word : {"TESLA-", "-MEGA", "-VWS"}) boost::replace_all(product, word, "");
@@ -95,7 +96,8 @@ void add_shapes(const kube::Json& node, std::set<MachineType>& shapes) {
   const auto label = [&](const char* key) { return kube::text_in(kube::object_at(node, "/metadata/labels"), key); };
   const Millicores cpus{static_cast<std::int64_t>(number("/status/allocatable", "cpu") * kUsable * 1000)};
   const Bytes memory{static_cast<std::int64_t>(number("/status/allocatable", "memory") * kUsable)};
-  // A device plugin that shares GPUs offers many times as many as there are.
+  // A device plugin that shares GPUs advertises many times as many as there are, so the count is capped by the node's
+  // label, or else at 8.
   const double counted = number("/metadata/labels", "nvidia.com/gpu.count");
   const int gpus =
       static_cast<int>(std::min<double>({number("/status/allocatable", kGpuResource), counted > 0 ? counted : 8}));
@@ -104,7 +106,7 @@ void add_shapes(const kube::Json& node, std::set<MachineType>& shapes) {
   for (int count = 0; count <= std::min<int>(gpus, kMostGpusOnNode); ++count) {
     MachineType shape{.arch = label("kubernetes.io/arch") == "arm64" ? CpuArch::arm : CpuArch::x86, .gpus = count};
     if (count > 0) std::tie(shape.gpu, shape.gpu_memory) = std::tie(gpu.name, gpu.memory);
-    // With GPUs, it has at least their proportion of the node.
+    // A shape with GPUs has at least their proportion of the node's cores and memory.
     for (const Millicores own_cpus : steps(cpus * count / std::max(gpus, 1), cpus, kCore / 4)) {
       for (const Bytes own_memory : steps(memory * count / std::max(gpus, 1), memory, kMegabyte * 256)) {
         std::tie(shape.cpus, shape.memory) = std::pair(own_cpus, own_memory);

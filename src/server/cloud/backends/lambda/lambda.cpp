@@ -1,5 +1,5 @@
-// A launch has no idempotency key, so a machine is found again by its name, which is the rental's id. Powering one off
-// does not end its billing.
+// Lambda's launch call has no idempotency key, so a machine is found again by its name, which is the instance's id.
+// Powering a machine off does not end its billing.
 #include "server/cloud/backends/lambda/lambda.h"
 
 #include <algorithm>
@@ -114,7 +114,7 @@ class Lambda : public Backend {
   }
 
  private:
-  // Read at each call, so that the key can be replaced.
+  // Returns the API key, which is read at each call so that it can be replaced without a restart.
   Result<std::string> api_key() const {
     if (!settings_.api_key_file) {
       const std::optional<std::string> key = os::variable("LAMBDA_API_KEY");
@@ -144,7 +144,7 @@ class Lambda : public Backend {
     return tl::unexpected(std::move(refused));
   }
 
-  // A launch must name a key. Gives its name.
+  // Registers the server's SSH key if Lambda lacks it, and returns its name, which every launch must give.
   tl::expected<std::string, Answer> register_key(const std::string& public_key) {
     const std::scoped_lock lock(mutex_);
     std::string name = fmt::format("{}-{}", context_.tag, os::sha256_hex(public_key).substr(0, 8));

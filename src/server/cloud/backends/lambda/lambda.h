@@ -1,4 +1,4 @@
-// Lambda's cloud.
+// The backend for Lambda's GPU cloud.
 #pragma once
 
 #include <memory>
