@@ -26,7 +26,7 @@ void add_job(RunId run, Time began, std::mt19937_64& random, std::vector<JobEntr
                  {fmt::format("project-{}", user % 20), fmt::format("user-{}", user), fmt::format("node-{}", node),
                   fmt::format("fleet-{}", node % 5), fmt::format("run-{}", run)},
                  {std::max(began, hour), std::min(ended, hour + kHour)}});
-    const double hours = in_hours(entry.extent.last - entry.extent.first);
+    const double hours = in_hours(entry.time_range.last - entry.time_range.first);
     const double granted = gpus * hours;
     entry.tally = {.job_hours = hours, .cost = 2 * granted, .unused_cost = 2 * granted * (1 - busy)};
     entry.tally.of.fill({granted, granted, granted * busy, granted, granted * (1 - busy)});
@@ -42,7 +42,7 @@ Result<> add_nodes(store::Database& db, Time hour) {
 }
 
 Result<> fill(const std::string& folder, std::int64_t jobs) {
-  INSPAN_TRY(db, store::Store(folder).open(format(), store::Mode::write_unflushed));
+  INSPAN_TRY(db, store::Store(folder).open(format(), store::OpenMode::write_unflushed));
   std::mt19937_64 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp,bugprone-random-generator-seed)
   const Time now = os::now();
   RunId run = 0;
@@ -54,7 +54,7 @@ Result<> fill(const std::string& folder, std::int64_t jobs) {
     INSPAN_CHECK(db.transaction([&] { return add_nodes(db, hour).and_then([&] { return add_jobs(db, entries); }); }));
   }
   for (bool more = true; more;)
-    INSPAN_CHECK(db.transaction([&] { return tidy(db, now).map([&](bool left) { more = left; }); }));
+    INSPAN_CHECK(db.transaction([&] { return compact_ledger(db, now).map([&](bool left) { more = left; }); }));
   return {};
 }
 

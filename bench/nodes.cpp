@@ -47,12 +47,12 @@ class Node {
  public:
   Node(net::Loop& loop, const std::vector<net::Address>& servers, const std::string& token, int number)
       : number_(number),
-        uplink_(loop, servers, token,
+        server_link_(loop, servers, token,
                 {[this](api::FromServer& message) { return on_message(message); }, [] {},
                  [](const net::ChannelPtr& /*unused*/) {}, [](const Error& /*unused*/) {}}),
         second_(loop),
         gauges_due_(loop) {
-    uplink_.dial();
+    server_link_.dial();
     second_.set(Duration(number * 7 % 1000), [this] { take_samples(); });
   }
 
@@ -60,7 +60,7 @@ class Node {
   Result<> on_message(api::FromServer& message) {
     if (message.pace) samples_.set_pace(*message.pace);
     if (message.welcome) {
-      uplink_.send(api::kControlChannel, {.hello = Hello{"first", hardware_of(number_), ledger_.on_connected()}});
+      server_link_.send(api::kControlChannel, {.hello = Hello{"first", hardware_of(number_), ledger_.on_connected()}});
       samples_.on_connected();
       send_gauges();
     }
@@ -74,16 +74,16 @@ class Node {
     if (!message.orders) return {};
     INSPAN_TRY(orders, ledger_.on_orders(*message.orders));
     for (const Order& order : orders) carry_out(order);
-    if (auto report = ledger_.take_report()) uplink_.send(api::kControlChannel, {.report = std::move(report)});
+    if (auto report = ledger_.take_report()) server_link_.send(api::kControlChannel, {.report = std::move(report)});
     return {};
   }
 
   void carry_out(const Order& order) {
-    if (order.want == Want::forget) return samples_.forget(order.key);
-    if (order.want == Want::run && waiting_.erase(order.key) > 0) return;
+    if (order.want == DesiredState::forget) return samples_.forget(order.key);
+    if (order.want == DesiredState::run && waiting_.erase(order.key) > 0) return;
     Progress progress{.started_at = os::now()};
-    if (order.want != Want::run) lasting_.erase(order.key);
-    if (!lasting_.contains(order.key)) progress.ending = Ending{.at = os::now(), .exit_code = 0};
+    if (order.want != DesiredState::run) lasting_.erase(order.key);
+    if (!lasting_.contains(order.key)) progress.ending = ExitStatus{.at = os::now(), .exit_code = 0};
     ledger_.on_progress(order.key, progress);
   }
 
@@ -92,28 +92,28 @@ class Node {
     const Time now = os::now();
     const std::int64_t wobble = now.time_since_epoch().count() % 13;
     for (const auto& [key, devices] : lasting_) {
-      Sample sample{now, 1s, steady(3000 + wobble, 1s), steady((kGigabyte * 20).value + wobble * 4096, 1s)};
+      Sample sample{now, 1s, constant_over(3000 + wobble, 1s), constant_over((kGigabyte * 20).value + wobble * 4096, 1s)};
       for (const DeviceGrant& device : devices)
-        sample.gpus.push_back({device.index, steady(80 + wobble, 1s), steady((kGigabyte * 60).value, 1s)});
+        sample.gpus.push_back({device.index, constant_over(80 + wobble, 1s), constant_over((kGigabyte * 60).value, 1s)});
       samples_.add(key, sample);
     }
   }
 
   void send_gauges() {
-    if (!uplink_.connected()) return;
+    if (!server_link_.connected()) return;
     std::vector<GpuGauges> gauges;
     for (const auto& [key, devices] : lasting_) {
       for (const DeviceGrant& device : devices)
         gauges.push_back({device.uuid, kGigabyte * 60, 85, 40, {{key, kGigabyte * 60, 85}}});
     }
-    uplink_.send(api::kSampleChannel, {.gauges = std::move(gauges)});
+    server_link_.send(api::kSampleChannel, {.gauges = std::move(gauges)});
     gauges_due_.set(samples_.pace(), [this] { send_gauges(); });
   }
 
   int number_;
-  Uplink uplink_;
+  ServerLink server_link_;
   AgentSync ledger_;
-  SampleSender samples_{uplink_};
+  SampleSender samples_{server_link_};
   std::map<AttemptKey, std::vector<DeviceGrant>> lasting_;
   std::set<AttemptKey> waiting_;
   net::Timer second_;
@@ -133,7 +133,7 @@ struct Fleet {
     if (asked == count) return;
     const int number = asked++;
     const std::string own = api::make_token(api::TokenKind::node, api::fingerprint_in(join_token));
-    const api::JoinRequest request{api::kProtocolVersion, fmt::format("node-{}", number), api::hash_of(own)};
+    const api::JoinRequest request{api::kProtocolVersion, fmt::format("node-{}", number), api::hash_token(own)};
     client.send({std::string(api::kJoin.method),
                  api::target_of(api::kJoin, "{}"),
                  {{"authorization", "Bearer " + join_token}},

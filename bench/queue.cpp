@@ -86,11 +86,11 @@ int measure(std::size_t waiting, int shapes, std::string_view terms) {
   Cluster cluster{shapes};
   for (int node = 0; node < kNodes; ++node) {
     cluster.scheduler.set_node(fmt::format("n{}", node), eight_gpus(), "lab", cluster.now);
-    cluster.scheduler.set_health(fmt::format("n{}", node), scheduler::Health::open, cluster.now);
+    cluster.scheduler.set_health(fmt::format("n{}", node), scheduler::Health::ready, cluster.now);
   }
-  std::vector<ProjectTerms> projects;
+  std::vector<ProjectPolicy> projects;
   for (int project = 0; project < kProjects; ++project) {
-    ProjectTerms& own = projects.emplace_back(ProjectTerms{fmt::format("p{}", project)});
+    ProjectPolicy& own = projects.emplace_back(ProjectPolicy{fmt::format("p{}", project)});
     if (terms == "guarantees") own.guarantees = {{{.count = {8, 8}}, kNodes * 6 / 10 / kProjects}};
     if (terms == "limits") own.limits.project.gpus = kWholeGpu * 8 * kNodes / kProjects;
   }

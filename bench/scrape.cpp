@@ -37,7 +37,7 @@ control::State full_cluster() {
     submission.project = fmt::format("project-{}", run % kProjects);
     invariant(control::on_submit(state, submission, kNow).has_value(), "the benchmark's runs are accepted");
   }
-  control::settle(state, kNow);
+  control::finish_step(state, kNow);
   invariant(state.scheduler.cluster().queue.size() == 0, "the benchmark's runs all fit");
   return state;
 }
@@ -57,17 +57,17 @@ std::vector<GpuGauges> gauges_of(const control::State& state, const control::Nod
 
 void measure() {
   const control::State state = full_cluster();
-  server::GaugeBoard gauges;
+  server::GaugeCache gauges;
   for (const auto& [name, node] : state.nodes) gauges.put(name, gauges_of(state, node));
   std::vector<std::string> projects;
-  for (const auto& [name, team] : state.scheduler.teams().by_name()) projects.push_back(name);
+  for (const auto& [name, project_id] : state.scheduler.projects().by_name()) projects.push_back(name);
 
   const auto began = Clock::now();
-  server::Scrape scrape;
+  server::MetricsScrape scrape;
   Milliseconds longest{};
   for (bool more = true; more;) {
     const auto before = Clock::now();
-    more = scrape.take_some(state, kNow);
+    more = scrape.copy_some(state, kNow);
     longest = std::max<Milliseconds>(longest, Clock::now() - before);
   }
   metrics::Page page;

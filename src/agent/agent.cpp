@@ -18,113 +18,113 @@
 
 namespace inspan::agent {
 
-Agent::Agent(net::Loop& loop, Setup setup, gpu_helper::Monitor& monitor)
+Agent::Agent(net::Loop& loop, AgentOptions options, gpu_helper::Monitor& monitor)
     : loop_(loop),
-      setup_(std::move(setup)),
-      uplink_(loop, setup_.servers, setup_.token,
+      options_(std::move(options)),
+      server_link_(loop, options_.servers, options_.token,
               {[this](api::FromServer& message) { return on_message(message); },
                [this] {
                  assignments_.clear();
-                 if (setup_.power_off_after && !std::exchange(is_counting_down_, true)) count_down();
+                 if (options_.power_off_after && !std::exchange(is_power_off_timer_set_, true)) start_power_off_timer();
                },
                [this](const net::ChannelPtr& channel) { on_channel(channel); },
                [this](const Error& error) { on_refused(error); }}),
-      supervisors_(loop, setup_.folder, [this](const Supervised& attempt) { on_news(attempt); }),
-      work_folders_(loop, setup_.folder, setup_.work_root),
+      supervisors_(loop, options_.folder, [this](const LocalAttempt& attempt) { on_attempt_changed(attempt); }),
+      work_folders_(loop, options_.folder, options_.work_root),
       monitor_(monitor),
       gpus_(
           loop, monitor,
-          {[this] { return supervisors_.holding(); }, [this](const AttemptKey& key) { return supervisors_.find(key); },
-           [this](const AttemptKey& key, const attempt::Blame& blame) { supervisors_.blame(key, blame); },
-           [this](const AttemptKey& key) { supervisors_.punish(key); }},
-          setup_.folder, share_folders_on(work_folders_.disk(), "self-test", [this] { return scratch_folder(); }),
+          {[this] { return supervisors_.holding_grants(); }, [this](const AttemptKey& key) { return supervisors_.find(key); },
+           [this](const AttemptKey& key, const attempt::FailureCause& failure_cause) { supervisors_.failure_cause(key, failure_cause); },
+           [this](const AttemptKey& key) { supervisors_.kill_over_limit(key); }},
+          options_.folder, share_folders_on(work_folders_.disk(), "self-test", [this] { return self_test_root(); }),
           {[this](const GpuInventory& inventory) { on_inventory(inventory); },
            [this](const std::vector<GpuCondition>& conditions) {
-             ledger_.on_conditions(conditions);
-             report_soon();
+             sync_.on_conditions(conditions);
+             schedule_report();
              dial_if_ready();
            },
            [this](const ResetProgress& progress) {
-             ledger_.on_reset(progress);
-             report_soon();
+             sync_.on_reset(progress);
+             schedule_report();
            }}),
-      desk_(loop, [this](const std::string& uuid, auto then) { gpus_.list_processes(uuid, std::move(then)); }),
+      share_server_(loop, [this](const std::string& uuid, auto then) { gpus_.list_processes(uuid, std::move(then)); }),
       sampler_(loop, gpus_.usage(), [this](const AttemptKey& key, const Sample& sample) { samples_.add(key, sample); }),
-      transfers_(Transfers::make(loop, setup_.folder + "/cache")),
-      health_(loop, setup_.health,
-              {setup_.host, setup_.folder, work_folders_.roots(), [this] { return supervisors_.running(); },
+      transfers_(Transfers::make(loop, options_.folder + "/cache")),
+      health_(loop, options_.health,
+              {options_.host, options_.folder, work_folders_.roots(), [this] { return supervisors_.running(); },
                [this] { return temp_roots(); }, [this] { on_health(); },
                [this](const container::Engine& engine) { on_engine_found(engine); }}),
-      reclaimer_(loop, setup_.folder, supervisors_, work_folders_,
+      reclaimer_(loop, options_.folder, supervisors_, work_folders_,
                  {[this] {
-                    const auto has_started = [](const Supervised* attempt) {
+                    const auto has_started = [](const LocalAttempt* attempt) {
                       return attempt->record.pod || attempt->progress.started_at;
                     };
                     return !starting_.empty() || !std::ranges::all_of(supervisors_.live(), has_started);
                   },
                   [this](FolderRemoval removal) {
                     removals_.add(std::move(removal));
-                    report_soon();
+                    schedule_report();
                   },
                   [this](const AttemptKey& key) {
-                    if (!ended_.contains(key) || !transferring_.contains(key)) return Delivery::none;
-                    if (!uplink_.connected()) return Delivery::awaits_server;
-                    return transfers_->why_stuck(key).empty() ? Delivery::none : Delivery::refused;
+                    if (!ended_.contains(key) || !transferring_.contains(key)) return DeliveryState::none;
+                    if (!server_link_.connected()) return DeliveryState::awaits_server;
+                    return transfers_->why_stuck(key).empty() ? DeliveryState::none : DeliveryState::refused;
                   },
-                  [this](const AttemptKey& key, const std::string& cause) { give_up_outputs(key, cause); }}) {}
+                  [this](const AttemptKey& key, const std::string& cause) { abandon_outputs(key, cause); }}) {}
 
 Result<> Agent::start() {
-  if (setup_.exporter) {
-    INSPAN_TRY(listener, serve_metrics(loop_, *setup_.exporter, [this] { return metrics_page(); }));
+  if (options_.exporter) {
+    INSPAN_TRY(listener, serve_metrics(loop_, *options_.exporter, [this] { return metrics_page(); }));
     exporter_ = std::move(listener);
   }
-  INSPAN_CHECK(supervisors_.take_over());
-  for (const Supervised* attempt : supervisors_.live()) {
+  INSPAN_CHECK(supervisors_.recover());
+  for (const LocalAttempt* attempt : supervisors_.live()) {
     const Result<> opened =
-        desk_.open(attempt->key, attempt->record.share_folder, attempt->record.devices, attempt->record.spans_nodes);
+        share_server_.open(attempt->key, attempt->record.share_folder, attempt->record.devices, attempt->record.spans_nodes);
     if (!opened) log::warn("attempt {} will not take turns: {}", to_text(attempt->key), opened.error().message);
   }
-  if (setup_.host.hardware.pods != Pods::none) INSPAN_CHECK(os::make_folder(api::pods_folder(setup_.folder)));
+  if (options_.host.hardware.pods != PodMode::none) INSPAN_CHECK(os::make_folder(api::pods_folder(options_.folder)));
   gpus_.start();
-  if (clock_.noted()) ledger_.resume_idleness(*clock_.noted());
+  if (idle_clock_.saved()) sync_.restore_idle_since(*idle_clock_.saved());
   has_started_ = true;
-  keep_time();
-  if (setup_.spot_notices) {
-    spot_watch_.emplace(loop_, *setup_.spot_notices, [this] {
-      ledger_.on_reclaimed();
-      report_soon();
+  update_clock();
+  if (options_.spot_notices) {
+    spot_watch_.emplace(loop_, *options_.spot_notices, [this] {
+      sync_.on_reclaimed();
+      schedule_report();
     });
   }
-  is_counting_down_ = setup_.power_off_after.has_value();
-  if (is_counting_down_) count_down();
+  is_power_off_timer_set_ = options_.power_off_after.has_value();
+  if (is_power_off_timer_set_) start_power_off_timer();
   // A node whose self-tests and checks are quick joins with their results. A slower node joins when this timer fires,
   // and its runs wait for the results.
-  dial_due_.set(std::chrono::seconds(3), [this] { dial_once(); });
-  watch_node();
+  dial_timer_.set(std::chrono::seconds(3), [this] { dial_once(); });
+  check_node();
   return {};
 }
 
 // Runs once a second: starts the health checks that are due, and has each supervisor's watchdog check it.
-void Agent::watch_node() {
-  watch_due_.set(std::chrono::seconds(1), [this] { watch_node(); });
+void Agent::check_node() {
+  node_check_timer_.set(std::chrono::seconds(1), [this] { check_node(); });
   health_.tick();
   const std::optional<std::string> hung_disk = health_.hung_disk();
-  health_.set_supervisor_fault(supervisors_.watch(hung_disk, setup_.health.stall_timeout));
+  health_.set_supervisor_fault(supervisors_.watch(hung_disk, options_.health.stall_timeout));
   while (hung_disk && !starting_.empty()) fail_start(AttemptKey(*starting_.begin()), Culprit::node, *hung_disk);
   removals_.save();
-  report_soon();
+  schedule_report();
 }
 
 void Agent::on_health() {
-  ledger_.on_health(health_.health());
-  report_soon();
-  if (!health_.hung_disk()) reclaimer_.tend(health_.disks_in_use());
+  sync_.on_health(health_.health());
+  schedule_report();
+  if (!health_.hung_disk()) reclaimer_.update(health_.disks_in_use());
   dial_if_ready();
 }
 
 std::set<std::string> Agent::temp_roots() const {
   std::set<std::string> roots;
-  for (const Supervised* attempt : supervisors_.live()) {
+  for (const LocalAttempt* attempt : supervisors_.live()) {
     if (!attempt->record.temp_folder.empty()) roots.insert(os::parent_of(attempt->record.temp_folder));
   }
   return roots;
@@ -132,19 +132,19 @@ std::set<std::string> Agent::temp_roots() const {
 
 void Agent::on_engine_found(const container::Engine& engine) {
   log::info("found the container engine {}", engine.name);
-  setup_.description.set_engine(engine);
-  setup_.host.engine = engine.socket;
-  Hardware& hardware = setup_.host.hardware;
+  options_.description.set_engine(engine);
+  options_.host.engine = engine.socket;
+  Hardware& hardware = options_.host.hardware;
   hardware.container_engine = engine.name;
-  std::erase(hardware.problems, std::exchange(setup_.description.engine_problem, ""));
-  ledger_.on_hardware(offered_hardware());
+  std::erase(hardware.problems, std::exchange(options_.description.engine_problem, ""));
+  sync_.on_hardware(offered_hardware());
 }
 
 // Returns the folder in which GPUs' self-tests write. It fails while that disk has a fault, which postpones the tests.
-Result<std::string> Agent::scratch_folder() const {
-  if (health_.hung_disk() || !health_.is_work_disk_sound())
+Result<std::string> Agent::self_test_root() const {
+  if (health_.hung_disk() || !health_.is_work_disk_healthy())
     return fail(ErrorKind::unavailable, "{}", health_.fault().value_or(""));
-  return setup_.work_root.empty() ? setup_.folder : setup_.work_root;
+  return options_.work_root.empty() ? options_.folder : options_.work_root;
 }
 
 void Agent::dial_if_ready() {
@@ -152,63 +152,63 @@ void Agent::dial_if_ready() {
 }
 
 void Agent::dial_once() {
-  if (!std::exchange(has_dialled_, true)) uplink_.dial();
+  if (!std::exchange(has_dialled_, true)) server_link_.dial();
 }
 
 void Agent::on_inventory(const GpuInventory& inventory) {
-  Hardware& hardware = setup_.host.hardware;
+  Hardware& hardware = options_.host.hardware;
   const bool had_gpus = !hardware.gpus.empty();
-  setup_.description.machine.busy_ports = hardware.busy_ports;
-  hardware = setup_.description.with(inventory);
-  save_known_gpus(setup_.folder, monitor_.gpus());
-  if (hardware.pods != Pods::none) {
-    const Result<> written = os::replace_file(api::gpu_count_path(setup_.folder), std::to_string(hardware.gpus.size()));
+  options_.description.machine.busy_ports = hardware.busy_ports;
+  hardware = options_.description.hardware_with(inventory);
+  save_known_gpus(options_.folder, monitor_.gpus());
+  if (hardware.pods != PodMode::none) {
+    const Result<> written = os::replace_file(api::gpu_count_path(options_.folder), std::to_string(hardware.gpus.size()));
     if (!written) log::warn("{}", written.error().message);
   }
-  ledger_.on_hardware(offered_hardware());
-  report_soon();
+  sync_.on_hardware(offered_hardware());
+  schedule_report();
   if (!had_gpus) send_gauges();
 }
 
 Hardware Agent::offered_hardware() const {
-  Hardware offered = setup_.host.hardware;
+  Hardware offered = options_.host.hardware;
   // In these two cases the kubelet, and not the agent, holds jobs to their limits.
-  if (setup_.host.pod_image || offered.pods == Pods::only) offered.enforcement = {true, true, true};
+  if (options_.host.pod_image || offered.pods == PodMode::only) offered.enforcement = {true, true, true};
   return offered;
 }
 
 void Agent::on_signal() {
-  if (!setup_.host.pod_image || is_idle()) return loop_.stop();
-  ledger_.on_reclaimed();
-  report_soon();
+  if (!options_.host.pod_image || is_idle()) return loop_.stop();
+  sync_.on_reclaimed();
+  schedule_report();
 }
 
 // Gives the protocol state the current time, and saves the time at which the node became idle.
-void Agent::keep_time() {
+void Agent::update_clock() {
   if (!has_started_) return;
-  ledger_.keep_time(os::uptime());
-  clock_.note(ledger_.idle_since());
+  sync_.update_clock(os::uptime());
+  idle_clock_.save(sync_.idle_since());
 }
 
 // Starts the countdown to powering off, which runs from the moment when the agent last had its server.
-void Agent::count_down() {
-  power_off_due_.set(*setup_.power_off_after, [this] {
-    keep_time();
-    if (ledger_.is_settled() && ledger_.idle())
-      power_off("it has had no server for " + to_text(*setup_.power_off_after));
-    count_down();
+void Agent::start_power_off_timer() {
+  power_off_timer_.set(*options_.power_off_after, [this] {
+    update_clock();
+    if (sync_.is_settled() && sync_.idle())
+      power_off("it has had no server for " + to_text(*options_.power_off_after));
+    start_power_off_timer();
   });
 }
 
 void Agent::on_channel(const net::ChannelPtr& channel) {
   if (channel->name() == api::kFileChannel) return transfers_->on_channel(channel);
-  if (channel->name().starts_with(api::kSessionChannel)) return join_session(loop_, supervisors_, channel);
+  if (channel->name().starts_with(api::kSessionChannel)) return connect_session(loop_, supervisors_, channel);
   channel->close();
 }
 
 void Agent::on_refused(const Error& error) {
   // An agent that is due to power off its machine keeps running so that it can do so.
-  if (!is_idle() || setup_.power_off_after) return;
+  if (!is_idle() || options_.power_off_after) return;
   refusal_ = {error.kind, error.message + "; if the node was removed, join again with a new token"};
   loop_.stop();
 }
@@ -234,11 +234,11 @@ Result<> Agent::on_message(api::FromServer& message) {
 }
 
 Result<> Agent::on_welcome(const api::Welcome& welcome) {
-  Identity& identity = setup_.identity;
+  Identity& identity = options_.identity;
   if (identity.cluster.empty()) {
     Identity bound = identity;
     bound.cluster = welcome.cluster;
-    INSPAN_CHECK(save_identity(setup_.folder, bound));
+    INSPAN_CHECK(save_identity(options_.folder, bound));
     identity = bound;
   }
   if (identity.cluster != welcome.cluster) {
@@ -248,16 +248,16 @@ Result<> Agent::on_welcome(const api::Welcome& welcome) {
                 "it is of another cluster than this node's {}; the node joins it when those have ended",
                 counted(supervisors_.running(), "running job"));
   }
-  setup_.host.cluster = welcome.cluster;
-  setup_.host.node = welcome.node;
-  setup_.host.hardware.busy_ports = os::listening_ports();
-  power_off_due_.cancel();
-  is_counting_down_ = false;
-  keep_time();
-  Hello hello{identity.incarnation, offered_hardware(),  ledger_.on_connected(), ledger_.conditions(),
-              ledger_.idle(),       ledger_.reclaimed(), ledger_.reset(),        ledger_.health()};
-  leases_.describe(hello);
-  uplink_.send(api::kControlChannel, {.hello = std::move(hello)});
+  options_.host.cluster = welcome.cluster;
+  options_.host.node = welcome.node;
+  options_.host.hardware.busy_ports = os::listening_ports();
+  power_off_timer_.cancel();
+  is_power_off_timer_set_ = false;
+  update_clock();
+  Hello hello{identity.incarnation, offered_hardware(),  sync_.on_connected(), sync_.conditions(),
+              sync_.idle(),       sync_.reclaimed(), sync_.reset(),        sync_.health()};
+  leases_.fill_hello(hello);
+  server_link_.send(api::kControlChannel, {.hello = std::move(hello)});
   logs_.on_connected();
   samples_.on_connected();
   send_gauges();
@@ -265,60 +265,60 @@ Result<> Agent::on_welcome(const api::Welcome& welcome) {
 }
 
 Result<> Agent::on_orders(const Orders& orders) {
-  keep_time();
-  INSPAN_TRY(due, ledger_.on_orders(orders));
-  report_soon();
-  for (const Order& order : due) carry_out(order);
+  update_clock();
+  INSPAN_TRY(due, sync_.on_orders(orders));
+  schedule_report();
+  for (const Order& order : due) execute_order(order);
   assignments_.clear();
-  if (orders.reset && (!ledger_.reset() || ledger_.reset()->id != orders.reset->id)) gpus_.reset(*orders.reset);
+  if (orders.reset && (!sync_.reset() || sync_.reset()->id != orders.reset->id)) gpus_.reset(*orders.reset);
   if (orders.trial) {
     health_.examine(false, true, [this, id = *orders.trial](const std::optional<std::string>& fault) {
-      ledger_.on_trial({id, fault});
-      report_soon();
+      sync_.on_trial({id, fault});
+      schedule_report();
     });
   }
   for (const RunId run : orders.purge) purges_.try_emplace(run, false);
-  purge_released();
+  start_due_purges();
   return {};
 }
 
 // Purges a run's folders once the node has none of the run's attempts left. An attempt that was replaced may have to be
 // killed first.
-void Agent::purge_released() {
+void Agent::start_due_purges() {
   for (auto& [run, has_begun] : purges_) {
-    const auto is_of_run = [id = run](const Supervised* attempt) { return attempt->key.run == id; };
+    const auto is_of_run = [id = run](const LocalAttempt* attempt) { return attempt->key.run == id; };
     if (has_begun || std::ranges::any_of(supervisors_.all(), is_of_run)) continue;
     has_begun = true;
-    work_folders_.purge(setup_.host.cluster, run, [this, id = run](bool are_gone) {
+    work_folders_.purge(options_.host.cluster, run, [this, id = run](bool are_gone) {
       if (!are_gone) {
         // The disk may be read-only for a while, so the purge is retried.
         purges_[id] = false;
-        return purge_due_.set(std::chrono::seconds(10), [this] { purge_released(); });
+        return purge_retry_timer_.set(std::chrono::seconds(10), [this] { start_due_purges(); });
       }
       purges_.erase(id);
-      ledger_.on_purged(id);
-      report_soon();
+      sync_.on_purged(id);
+      schedule_report();
     });
   }
 }
 
 // Applies one of the server's orders. A `run` order begins the start of its attempt.
-void Agent::carry_out(const Order& order) {
+void Agent::execute_order(const Order& order) {
   const AttemptKey& key = order.key;
-  if (order.want == Want::run) {
+  if (order.want == DesiredState::run) {
     const auto assignment = assignments_.find(key);
-    if (assignment == assignments_.end()) return supervisors_.give_up(key);
-    const std::optional<api::Caller>& pod_image = setup_.host.pod_image;
-    begin(pod_image ? inside_pod(assignment->second, *pod_image) : assignment->second);
-  } else if (order.want == Want::forget) {
-    if (const Supervised* attempt = supervisors_.find(key)) work_folders_.release(attempt->record, key);
+    if (assignment == assignments_.end()) return supervisors_.end_unstarted(key);
+    const std::optional<api::CallerContext>& pod_image = options_.host.pod_image;
+    begin(pod_image ? as_host_job_in_pod(assignment->second, *pod_image) : assignment->second);
+  } else if (order.want == DesiredState::forget) {
+    if (const LocalAttempt* attempt = supervisors_.find(key)) work_folders_.release(attempt->record, key);
     logs_.forget(key);
     samples_.forget(key);
     supervisors_.forget(key);
   } else if (supervisors_.find(key) != nullptr) {
     supervisors_.order(key, order.want);
   } else if (cancel_start(key)) {
-    supervisors_.give_up(key);
+    supervisors_.end_unstarted(key);
   }
 }
 
@@ -330,61 +330,61 @@ void Agent::begin(const api::Assignment& assignment) {
   starting_.insert(key);
   if (assignment.refusal) return fail_start(key, Culprit::job, *assignment.refusal);
   if (const auto fault = health_.fault(assignment.image.has_value())) return fail_start(key, Culprit::node, *fault);
-  if (assignment.origin.pod) return on_prepared(key, launch_of_pod(assignment, setup_.host, setup_.folder));
-  Result<attempt::Launch> ready = launch_of(assignment, setup_.host, work_folders_.root_for(assignment.origin.account),
-                                            transfers_->blob_folder(assignment.project), ledger_.conditions());
-  if (!ready) return on_prepared(key, ready);
-  ready->record.oversight = {assignment.user, ready->job->max_duration, ready->job->stop_duration};
-  work_folders_.prepare(std::move(*ready), assignment.resumption, [this, key](const Result<attempt::Launch>& prepared) {
+  if (assignment.origin.pod) return on_prepared(key, make_pod_launch(assignment, options_.host, options_.folder));
+  Result<attempt::Launch> launch = make_launch(assignment, options_.host, work_folders_.root_for(assignment.origin.account),
+                                            transfers_->blob_folder(assignment.project), sync_.conditions());
+  if (!launch) return on_prepared(key, launch);
+  launch->record.oversight = {assignment.user, launch->job->max_duration, launch->job->stop_duration};
+  work_folders_.prepare(std::move(*launch), assignment.resumption, [this, key](const Result<attempt::Launch>& prepared) {
     prepared ? on_prepared(key, prepared) : fail_start(key, Culprit::node, prepared.error().message);
   });
 }
 
 // Fetches the attempt's uploads and saved folder, if it has any, and then goes on with the start.
-void Agent::on_prepared(const AttemptKey& key, const Result<attempt::Launch>& ready) {
+void Agent::on_prepared(const AttemptKey& key, const Result<attempt::Launch>& launch) {
   if (!starting_.contains(key)) return;
-  if (!ready) return fail_start(key, attempt::culprit_of(ready.error(), Culprit::mismatch), ready.error().message);
-  if (!ready->job || (ready->job->uploads.empty() && !ready->job->saved_folder)) return launch(key, *ready);
+  if (!launch) return fail_start(key, attempt::culprit_of(launch.error(), Culprit::mismatch), launch.error().message);
+  if (!launch->job || (launch->job->uploads.empty() && !launch->job->saved_folder)) return start_when_node_is_ready(key, *launch);
   transferring_.insert(key);
   report(key, {.preparing = "fetching its files"});
-  transfers_->fetch(key, *ready->job, [this, key, ready](const Result<>& fetched) {
+  transfers_->fetch(key, *launch->job, [this, key, launch](const Result<>& fetched) {
     transferring_.erase(key);
     if (!fetched) return fail_start(key, attempt::culprit_of(fetched.error(), Culprit::job), fetched.error().message);
-    launch(key, *ready);
+    start_when_node_is_ready(key, *launch);
   });
 }
 
 // Waits for the administrator's health script and for the self-tests of the attempt's GPUs, and then goes on.
-void Agent::launch(const AttemptKey& key, const attempt::Launch& ready) {
+void Agent::start_when_node_is_ready(const AttemptKey& key, const attempt::Launch& launch) {
   if (health_.is_script_running()) report(key, {.preparing = "waiting for its node's health check"});
-  health_.after_script([this, key, ready] {
+  health_.after_script([this, key, launch] {
     if (!starting_.contains(key)) return;
     if (const auto fault = health_.fault()) return fail_start(key, Culprit::node, *fault);
-    if (ready.record.devices.empty()) return start_now(key, ready);
-    gpus_.when_usable(key, ready.record.devices, [this, key, ready](const Result<>& usable) {
-      if (usable) return start_now(key, ready);
+    if (launch.record.devices.empty()) return start_supervisor(key, launch);
+    gpus_.when_usable(key, launch.record.devices, [this, key, launch](const Result<>& usable) {
+      if (usable) return start_supervisor(key, launch);
       starting_.erase(key);
-      supervisors_.give_up(key, EndKind::gpu_error, usable.error().message);
+      supervisors_.end_unstarted(key, ExitKind::gpu_error, usable.error().message);
     });
     if (gpus_.is_waiting(key)) report(key, {.preparing = "waiting for its GPUs to be tested"});
   });
 }
 
 // Sets up the attempt's GPU share, if it has one, and hands the attempt to `Supervisors::start`.
-void Agent::start_now(const AttemptKey& key, const attempt::Launch& ready) {
-  const auto start = [this, key, ready] {
+void Agent::start_supervisor(const AttemptKey& key, const attempt::Launch& launch) {
+  const auto start = [this, key, launch] {
     starting_.erase(key);
-    supervisors_.start(key, ready);
-    if (!ready.record.devices.empty()) gpus_.refresh(ready.record.devices);
+    supervisors_.start(key, launch);
+    if (!launch.record.devices.empty()) gpus_.refresh(launch.record.devices);
   };
-  const attempt::Record& record = ready.record;
+  const attempt::Record& record = launch.record;
   if (record.share_folder.empty()) return start();
   work_folders_.disk().run(
       [record] { return shares::make_folder(record.share_folder, shares::shares_in(record.devices)); },
       [this, key, record, start](const Result<>& made) {
         const bool is_wanted = starting_.contains(key);
         const Result<> opened = made.and_then([&] {
-          return is_wanted ? desk_.open(key, record.share_folder, record.devices, record.spans_nodes) : Result<>();
+          return is_wanted ? share_server_.open(key, record.share_folder, record.devices, record.spans_nodes) : Result<>();
         });
         if (is_wanted && opened) return start();
         work_folders_.disk().post([folder = record.share_folder] { shares::remove_folder(folder); });
@@ -404,23 +404,23 @@ void Agent::fail_start(const AttemptKey& key, Culprit culprit, const std::string
   if (cancel_start(key)) supervisors_.fail_start(key, culprit, cause);
 }
 
-void Agent::deliver_outputs(const Supervised& attempt) {
+void Agent::deliver_outputs(const LocalAttempt& attempt) {
   const AttemptKey key = attempt.key;
   transferring_.insert(key);
   transfers_->deliver(key, attempt.folder, *attempt.progress.ending->outputs, [this, key](const Result<>& delivered) {
     transferring_.erase(key);
     Progress& progress = ended_.at(key);
-    if (!delivered) attempt::lose_outputs(*progress.ending, progress.notices, delivered.error());
+    if (!delivered) attempt::report_lost_outputs(*progress.ending, progress.notices, delivered.error());
     report_end_if_delivered(key);
   });
 }
 
-void Agent::give_up_outputs(const AttemptKey& key, const std::string& cause) {
+void Agent::abandon_outputs(const AttemptKey& key, const std::string& cause) {
   const std::string refusal = transfers_->why_stuck(key);
   transfers_->cancel(key);
   transferring_.erase(key);
   Progress& progress = ended_.at(key);
-  attempt::lose_outputs(
+  attempt::report_lost_outputs(
       *progress.ending, progress.notices,
       {ErrorKind::no_space, cause + (refusal.empty() ? "" : "; they had waited there since " + refusal)});
   report_end_if_delivered(key);
@@ -428,48 +428,48 @@ void Agent::give_up_outputs(const AttemptKey& key, const std::string& cause) {
 
 // Reports an attempt's new progress. If the attempt has failed, the node is checked for a cause before the exit status
 // is reported.
-void Agent::on_news(const Supervised& attempt) {
-  leases_.on_news(attempt);
+void Agent::on_attempt_changed(const LocalAttempt& attempt) {
+  leases_.on_attempt_changed(attempt);
   logs_.wake(attempt.key, attempt.folder.log());
-  const std::optional<Ending>& ending = attempt.progress.ending;
+  const std::optional<ExitStatus>& ending = attempt.progress.ending;
   if (!ending) {
     if (attempt.progress.started_at) sampler_.begin(attempt);
     return report(attempt.key, attempt.progress);
   }
-  desk_.close(attempt.key);
+  share_server_.close(attempt.key);
   if (!attempt.record.share_folder.empty())
     work_folders_.disk().post([folder = attempt.record.share_folder] { shares::remove_folder(folder); });
   if (attempt.progress.started_at) health_.on_job_ended();
-  const bool has_failed = ending->kind == EndKind::exited && ending->exit_code != 0;
-  const bool did_not_start = ending->kind == EndKind::start_failed;
-  if (!did_not_start && (!has_failed || attempt.record.pod)) return on_end(attempt);
+  const bool has_failed = ending->kind == ExitKind::exited && ending->exit_code != 0;
+  const bool did_not_start = ending->kind == ExitKind::start_failed;
+  if (!did_not_start && (!has_failed || attempt.record.pod)) return on_attempt_ended(attempt);
   // The exit status is held back, so the server cannot order the attempt forgotten. That keeps `attempt` valid for the
   // callbacks below.
   Progress so_far = attempt.progress;
   so_far.ending.reset();
   report(attempt.key, so_far);
-  if (!did_not_start) return examine_failure(attempt);
+  if (!did_not_start) return diagnose_failure(attempt);
   // The server hears of the node's fault no later than of the failure that the fault explains.
   health_.examine(attempt.record.engine.has_value(), ending->culprit == Culprit::node,
-                  [this, &attempt](const std::optional<std::string>& fault) { on_end(attempt, fault); });
+                  [this, &attempt](const std::optional<std::string>& fault) { on_attempt_ended(attempt, fault); });
 }
 
 // Checks whether a GPU error or a full disk explains a job's failure, and then goes on to `on_attempt_ended`.
-void Agent::examine_failure(const Supervised& attempt) {
+void Agent::diagnose_failure(const LocalAttempt& attempt) {
   const auto examine_disks = [this, &attempt] {
     health_.read_disks(
-        [this, &attempt] { reclaimer_.examine(health_.disks_in_use(), [this, &attempt] { on_end(attempt); }); });
+        [this, &attempt] { reclaimer_.examine(health_.disks_in_use(), [this, &attempt] { on_attempt_ended(attempt); }); });
   };
   attempt.record.devices.empty() ? examine_disks() : gpus_.examine(attempt, examine_disks);
 }
 
 // Completes an attempt's exit status, and begins to deliver its log, samples and outputs. The exit status is reported
 // only once the server has all three.
-void Agent::on_end(const Supervised& attempt, const std::optional<std::string>& node_fault) {
+void Agent::on_attempt_ended(const LocalAttempt& attempt, const std::optional<std::string>& node_fault) {
   Progress progress = attempt.progress;
   if (node_fault) progress.ending->culprit = Culprit::node;
-  if (!attempt.record.pod) amend_ending(attempt, progress);
-  reclaimer_.amend_ending(attempt.key, progress);
+  if (!attempt.record.pod) amend_exit_status(attempt, progress);
+  reclaimer_.amend_exit_status(attempt.key, progress);
   progress.ending->used = sampler_.end(attempt);
   samples_.flush(attempt.key);
   ended_[attempt.key] = progress;
@@ -487,36 +487,36 @@ void Agent::report_end_if_delivered(const AttemptKey& key) {
 }
 
 void Agent::report(const AttemptKey& key, const Progress& progress) {
-  ledger_.on_progress(key, progress);
-  report_soon();
+  sync_.on_progress(key, progress);
+  schedule_report();
 }
 
 // Sends a report from the loop's next iteration, so that several changes share one message.
-void Agent::report_soon() {
-  if (std::exchange(report_due_, true)) return;
+void Agent::schedule_report() {
+  if (std::exchange(is_report_scheduled_, true)) return;
   loop_.post([this] {
-    report_due_ = false;
-    keep_time();
-    if (!uplink_.connected()) return;
-    if (auto changes = ledger_.take_report()) uplink_.send(api::kControlChannel, {.report = std::move(changes)});
+    is_report_scheduled_ = false;
+    update_clock();
+    if (!server_link_.connected()) return;
+    if (auto changes = sync_.take_report()) server_link_.send(api::kControlChannel, {.report = std::move(changes)});
   });
 }
 
 void Agent::send_gauges() {
-  if (!uplink_.connected() || setup_.host.hardware.gpus.empty()) return;
-  uplink_.send(api::kSampleChannel, {.gauges = gpus_.usage().gauges()});
-  gauges_due_.set(samples_.pace(), [this] { send_gauges(); });
+  if (!server_link_.connected() || options_.host.hardware.gpus.empty()) return;
+  server_link_.send(api::kSampleChannel, {.gauges = gpus_.usage().gauges()});
+  gauges_timer_.set(samples_.pace(), [this] { send_gauges(); });
 }
 
 std::string Agent::metrics_page() const {
   std::vector<metrics::Tenant> tenants;
-  for (const Supervised* attempt : supervisors_.holding()) {
+  for (const LocalAttempt* attempt : supervisors_.holding_grants()) {
     const attempt::Record& record = attempt->record;
     const Pod pod = record.pod.value_or(Pod());
     tenants.push_back({attempt->key, record.project, record.run, record.devices, pod.name, pod.container});
   }
   metrics::Page page;
-  metrics::add_use(page, {setup_.host.node, setup_.host.hardware.gpus, tenants}, gpus_.usage().gauges());
+  metrics::add_usage(page, {options_.host.node, options_.host.hardware.gpus, tenants}, gpus_.usage().gauges());
   return page.text();
 }
 

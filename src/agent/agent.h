@@ -38,20 +38,20 @@
 namespace inspan::agent {
 
 // What an Agent is started with: its flags, its saved identity and what was discovered of its machine.
-struct Setup {
+struct AgentOptions {
   // The agent's data folder.
   std::string folder;
   std::vector<net::Address> servers;
   std::string token;
   Identity identity;
-  Host host;
+  HostInfo host;
   std::string work_root;  // The value of --work-dir, or empty if the flag was not given.
-  std::optional<ExporterSetup> exporter;
+  std::optional<ExporterOptions> exporter;
   // A rented machine powers off once it is idle and has had no server for this long.
   std::optional<Duration> power_off_after;
   // The metadata service to poll for a spot interruption notice.
   std::optional<net::Address> spot_notices;
-  Description description;
+  NodeDescription description;
   HealthSettings health;
 };
 
@@ -59,7 +59,7 @@ struct Setup {
 // and calls that can block go through a BlockingQueue.
 class Agent {
  public:
-  Agent(net::Loop& loop, Setup setup, gpu_helper::Monitor& monitor);
+  Agent(net::Loop& loop, AgentOptions options, gpu_helper::Monitor& monitor);
 
   // Recovers the attempts that an earlier agent left, starts the node's checks, and arranges to dial the server.
   Result<> start();
@@ -85,67 +85,67 @@ class Agent {
   void on_refused(const Error& error);
   // These methods take an attempt from its `run` order to `Supervisors::start`, or end it on the way.
   void begin(const api::Assignment& assignment);
-  void launch(const AttemptKey& key, const attempt::Launch& ready);
-  void on_prepared(const AttemptKey& key, const Result<attempt::Launch>& ready);
+  void start_when_node_is_ready(const AttemptKey& key, const attempt::Launch& launch);
+  void on_prepared(const AttemptKey& key, const Result<attempt::Launch>& launch);
   void fail_start(const AttemptKey& key, Culprit culprit, const std::string& cause);
   bool cancel_start(const AttemptKey& key);
-  void carry_out(const Order& order);
-  void start_now(const AttemptKey& key, const attempt::Launch& ready);
-  void deliver_outputs(const Supervised& attempt);
-  void on_news(const Supervised& attempt);
-  void examine_failure(const Supervised& attempt);
-  void give_up_outputs(const AttemptKey& key, const std::string& cause);
-  void on_end(const Supervised& attempt, const std::optional<std::string>& node_fault = std::nullopt);
-  void watch_node();
+  void execute_order(const Order& order);
+  void start_supervisor(const AttemptKey& key, const attempt::Launch& launch);
+  void deliver_outputs(const LocalAttempt& attempt);
+  void on_attempt_changed(const LocalAttempt& attempt);
+  void diagnose_failure(const LocalAttempt& attempt);
+  void abandon_outputs(const AttemptKey& key, const std::string& cause);
+  void on_attempt_ended(const LocalAttempt& attempt, const std::optional<std::string>& node_fault = std::nullopt);
+  void check_node();
   void on_health();
   std::set<std::string> temp_roots() const;
   void on_engine_found(const container::Engine& engine);
-  void purge_released();
-  Result<std::string> scratch_folder() const;
+  void start_due_purges();
+  Result<std::string> self_test_root() const;
   void on_inventory(const GpuInventory& inventory);
   Hardware offered_hardware() const;
   void dial_if_ready();
   void dial_once();
   void report_end_if_delivered(const AttemptKey& key);
   void report(const AttemptKey& key, const Progress& progress);
-  void report_soon();
-  void keep_time();
-  void count_down();
+  void schedule_report();
+  void update_clock();
+  void start_power_off_timer();
   void send_gauges();
   std::string metrics_page() const;
 
   net::Loop& loop_;
-  Setup setup_;
-  AgentSync ledger_;
+  AgentOptions options_;
+  AgentSync sync_;
   BlockingQueue data_disk_{loop_};
-  IdleClock clock_{setup_.folder, data_disk_};
-  RemovalJournal removals_{setup_.folder, ledger_, data_disk_};
+  IdleClock idle_clock_{options_.folder, data_disk_};
+  RemovalJournal removals_{options_.folder, sync_, data_disk_};
   bool has_started_ = false;
   bool has_dialled_ = false;
-  net::Timer dial_due_{loop_};
-  bool is_counting_down_ = false;
-  net::Timer power_off_due_{loop_};
+  net::Timer dial_timer_{loop_};
+  bool is_power_off_timer_set_ = false;
+  net::Timer power_off_timer_{loop_};
   std::optional<SpotWatch> spot_watch_;
-  Uplink uplink_;
-  Leases leases_{loop_, uplink_};
+  ServerLink server_link_;
+  LeaseRenewer leases_{loop_, server_link_};
   Supervisors supervisors_;
-  LogSender logs_{uplink_, data_disk_};
-  SampleSender samples_{uplink_};
+  LogSender logs_{server_link_, data_disk_};
+  SampleSender samples_{server_link_};
   WorkFolders work_folders_;
   gpu_helper::Monitor& monitor_;
   GpuWatch gpus_;
-  shares::Desk desk_;
+  shares::ShareServer share_server_;
   Sampler sampler_;
-  net::Timer gauges_due_{loop_};
+  net::Timer gauges_timer_{loop_};
   std::unique_ptr<net::Listener> exporter_;
   std::unique_ptr<Transfers> transfers_;
   HealthMonitor health_;
   DiskReclaimer reclaimer_;
-  net::Timer watch_due_{loop_};
+  net::Timer node_check_timer_{loop_};
   // The attempts that were ordered to run and have not yet been given to `supervisors_`.
   std::set<AttemptKey> starting_;
   std::map<RunId, bool> purges_;  // The runs whose folders must be purged, and whether each purge has begun.
-  net::Timer purge_due_{loop_};
+  net::Timer purge_retry_timer_{loop_};
   // The attempts whose uploads are being fetched or whose outputs are being delivered.
   std::set<AttemptKey> transferring_;
   std::optional<Error> refusal_;
@@ -153,9 +153,9 @@ class Agent {
   // The final progress of each ended attempt, held back until the server has its log, samples and outputs.
   std::map<AttemptKey, Progress> ended_;
   DeliveryWatch deliveries_{loop_,
-                            {uplink_, logs_, samples_, *transfers_, ended_,
+                            {server_link_, logs_, samples_, *transfers_, ended_,
                              [this](const AttemptKey& key, const Progress& progress) { report(key, progress); }}};
-  bool report_due_ = false;
+  bool is_report_scheduled_ = false;
   bool changes_cluster_ = false;
 };
 

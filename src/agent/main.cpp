@@ -25,11 +25,11 @@ namespace {
 
 Result<std::string> read_token(const std::string& path) {
   return os::read_file(path)
-      .and_then([&](const std::string& bytes) { return decoded(bytes, path); })
+      .and_then([&](const std::string& bytes) { return decode_text(bytes, path); })
       .map([](const std::string& text) { return boost::trim_copy(text); });
 }
 
-Result<std::optional<ExporterSetup>> exporter_of(const flags::AgentFlags& given) {
+Result<std::optional<ExporterOptions>> exporter_of(const flags::AgentFlags& given) {
   if (!given.metrics_listen && given.metrics_token_file)
     return fail(ErrorKind::invalid, "--metrics-token-file goes with --metrics-listen");
   if (!given.metrics_listen) return std::nullopt;
@@ -38,10 +38,10 @@ Result<std::optional<ExporterSetup>> exporter_of(const flags::AgentFlags& given)
   if (!given.metrics_token_file && !net::is_loopback(address->host))
     return fail(ErrorKind::invalid,
                 "--metrics-listen: off loopback it needs --metrics-token-file, since the metrics name every run");
-  if (!given.metrics_token_file) return ExporterSetup{*address};
+  if (!given.metrics_token_file) return ExporterOptions{*address};
   INSPAN_TRY(token, read_token(*given.metrics_token_file));
   if (token.empty()) return fail(ErrorKind::invalid, "--metrics-token-file: {} is empty", *given.metrics_token_file);
-  return ExporterSetup{*address, token};
+  return ExporterOptions{*address, token};
 }
 
 template <class T>
@@ -81,12 +81,12 @@ Result<std::string> token_of(const flags::AgentFlags& given, const std::string& 
 }
 
 // An event loop on which the GPU monitor is already running.
-struct Session {
-  Session(const std::string& folder, gpu_helper::Environment environment)
+struct MonitoredLoop {
+  MonitoredLoop(const std::string& folder, gpu_helper::Environment environment)
       : monitor(loop, std::move(environment), load_known_gpus(folder)) {
     // The wait is longer if no earlier agent saved a list of GPUs. A node that joined before it knew its GPUs would
     // cause runs that need them to be refused.
-    monitor.wait_until_settled(std::chrono::seconds(monitor.gpus().empty() ? 60 : 5));
+    monitor.wait_until_ready(std::chrono::seconds(monitor.gpus().empty() ? 60 : 5));
   }
 
   GpuInventory inventory() const { return {monitor.gpus(), monitor.problems()}; }
@@ -96,33 +96,33 @@ struct Session {
 };
 
 // Runs an Agent until it stops. Returns whether the agent left its cluster for another, and so must start afresh.
-Result<bool> serve(Setup setup, Session& session) {
-  INSPAN_TRY(identity, load_identity(setup.folder));
-  setup.identity = identity;
-  const std::string name = setup.host.node;
-  setup.host = prepare_host(identity, setup.description, session.inventory());
-  setup.host.node = name;
-  net::Loop& loop = session.loop;
-  Agent agent(loop, setup, session.monitor);
+Result<bool> run_agent(AgentOptions options, MonitoredLoop& monitored) {
+  INSPAN_TRY(identity, load_identity(options.folder));
+  options.identity = identity;
+  const std::string name = options.host.node;
+  options.host = prepare_host(identity, options.description, monitored.inventory());
+  options.host.node = name;
+  net::Loop& loop = monitored.loop;
+  Agent agent(loop, options, monitored.monitor);
   loop.on_signals({SIGINT, SIGTERM}, [&](int /*unused*/) { agent.on_signal(); });
   const Result<> started = agent.start();
   if (started) loop.run();
-  if (agent.is_idle()) std::ignore = cgroups::remove(setup.host.group);
+  if (agent.is_idle()) std::ignore = cgroups::remove(options.host.group);
   INSPAN_CHECK(started);
   if (agent.refusal()) return fail(*agent.refusal());
   if (!agent.changes_cluster()) return false;
-  INSPAN_TRY(old, load_identity(setup.folder));
-  return leave_cluster(setup.folder, old).map([] { return true; });
+  INSPAN_TRY(old, load_identity(options.folder));
+  return leave_cluster(options.folder, old).map([] { return true; });
 }
 
 // Takes the lock that keeps a second agent out of the data folder. An agent that a server started waits for the lock,
 // because the agent of a server that was killed can take seconds to exit on a busy machine.
-Result<os::Fd> claim(const std::string& folder, const flags::AgentFlags& given) {
-  const auto give_up = os::Steady::now() + std::chrono::seconds(given.parent ? 8 : 0);
+Result<os::Fd> lock_data_folder(const std::string& folder, const flags::AgentFlags& given) {
+  const auto deadline = os::Steady::now() + std::chrono::seconds(given.parent ? 8 : 0);
   while (true) {
-    Result<os::Fd> lock = os::claim_folder(folder, "agent");
+    Result<os::Fd> lock = os::lock_folder(folder, "agent");
     if (lock || lock.error().kind != ErrorKind::conflict) return lock;
-    if (os::Steady::now() >= give_up) {
+    if (os::Steady::now() >= deadline) {
       return fail(ErrorKind::conflict, "{}{}", lock.error().message,
                   given.parent ? "" : "; give this one its own --data-dir");
     }
@@ -139,15 +139,15 @@ Result<int> start(const flags::AgentFlags& given) {
   INSPAN_TRY(spot_notices, parsed("--spot-notices", given.spot_notices, net::parse_address));
   INSPAN_TRY(health, health_settings_of(given));
   INSPAN_CHECK(os::make_data_folder(folder));
-  INSPAN_TRY(lock, claim(folder, given));
-  os::recall_clocks(folder, os::Recall::trusted_time);
+  INSPAN_TRY(lock, lock_data_folder(folder, given));
+  os::restore_clocks(folder, os::RestoredTimes::trusted_time);
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGCHLD, SIG_IGN);  // The agent follows supervisors through their folders, so it never has to reap them.
   os::raise_open_file_limit();
 
   const gpu_helper::Environment helper_environment = gpu_helper::helper_environment();
-  std::optional<Session> session(std::in_place, folder, helper_environment);
-  INSPAN_TRY(description, describe_node(given, session->inventory()));
+  std::optional<MonitoredLoop> monitored(std::in_place, folder, helper_environment);
+  INSPAN_TRY(description, describe_node(given, monitored->inventory()));
   const std::string name = given.name.value_or(os::host_name());
   const Result<std::string> own_token = join(
       folder, servers, token, name, given.join_only ? Duration() : power_off_after.value_or(std::chrono::years(100)));
@@ -157,10 +157,10 @@ Result<int> start(const flags::AgentFlags& given) {
   const std::string work_root = given.work_dir ? os::absolute(*given.work_dir) : "";
   // Neither the agent nor its supervisors should keep someone's folder busy.
   if (::chdir("/") != 0) return os::system_failure("enter", "/");
-  const Setup setup{folder,   servers,         *own_token,   {},          {.node = name}, work_root,
+  const AgentOptions options{folder,   servers,         *own_token,   {},          {.node = name}, work_root,
                     exporter, power_off_after, spot_notices, description, health};
-  Result<bool> again = serve(setup, *session);
-  while (again == true) again = serve(setup, session.emplace(folder, helper_environment));
+  Result<bool> again = run_agent(options, *monitored);
+  while (again == true) again = run_agent(options, monitored.emplace(folder, helper_environment));
   return again.map([](bool /*unused*/) { return 0; });
 }
 
@@ -176,8 +176,8 @@ int main(int argc, char** argv) {
   inspan::flags::Command command = inspan::flags::agent_command(given);
   command.name = "inspan-agent";
   command.run = [&] { return inspan::agent::start(given); };
-  inspan::flags::DoctorFlags examined;
-  command.commands.push_back(inspan::flags::doctor_command(examined));
-  command.commands.back().run = [&] { return inspan::agent::examine(examined); };
+  inspan::flags::DoctorFlags doctor_flags;
+  command.commands.push_back(inspan::flags::doctor_command(doctor_flags));
+  command.commands.back().run = [&] { return inspan::agent::run_doctor(doctor_flags); };
   return inspan::flags::run(command, arguments);
 }

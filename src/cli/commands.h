@@ -10,24 +10,24 @@
 namespace inspan::cli {
 
 // The flags that most commands have.
-struct Common {
+struct CommonArgs {
   std::optional<std::string> project;
   bool json = false;
 };
 
 // Adds --project and --json to a command whose other options point into `args`, and makes the command call `act`.
-template <class Given>
-flags::Command with_common(flags::Command command, const std::shared_ptr<Given>& given,
-                           Result<int> (*act)(const Given&)) {
+template <class Args>
+flags::Command with_common_flags(flags::Command command, const std::shared_ptr<Args>& args,
+                           Result<int> (*act)(const Args&)) {
   command.options.push_back(
-      {"--project", &given->project, "NAME", "The project (default: INSPAN_PROJECT, or your first)"});
-  command.options.push_back({"--json", &given->json, "", "Print JSON"});
-  command.run = [given, act] { return act(*given); };
+      {"--project", &args->project, "NAME", "The project (default: INSPAN_PROJECT, or your first)"});
+  command.options.push_back({"--json", &args->json, "", "Print JSON"});
+  command.run = [args, act] { return act(*args); };
   return command;
 }
 
 inline flags::Option run_argument(std::string& run) {
-  return {"RUN", &run, "", "A run's name or id", true, flags::Offers::runs};
+  return {"RUN", &run, "", "A run's name or id", true, flags::Completion::runs};
 }
 
 flags::Command run_command();
@@ -68,7 +68,7 @@ flags::Command simulate_command(const std::vector<std::string>& arguments);
 flags::Command completion_command();
 
 // Stops runs as `inspan stop` does, and returns the exit code.
-Result<int> stop_runs(std::vector<std::string> runs, const Common& common, bool yes);
+Result<int> stop_runs(std::vector<std::string> runs, const CommonArgs& common, bool yes);
 
 // The hidden command that the completion scripts call.
 inline constexpr const char* kCompleteWord = "__complete";

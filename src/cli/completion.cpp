@@ -43,11 +43,11 @@ end
 complete -c inspan -f -a '(__inspan_complete)'
 )sh";
 
-std::vector<std::string> offered(flags::Offers offers) {
-  if (offers == flags::Offers::files) return {kFiles};
-  if (offers != flags::Offers::runs) return {};
+std::vector<std::string> completions_for(flags::Completion completion) {
+  if (completion == flags::Completion::files) return {kFiles};
+  if (completion != flags::Completion::runs) return {};
   const auto runs = Client::open(std::nullopt).and_then([](const std::unique_ptr<Client>& client) {
-    return client->call(api::kListRuns, {.all = true}, {}, {.patience = Duration()});
+    return client->call(api::kListRuns, {.all = true}, {}, {.retry_timeout = Duration()});
   });
   std::vector<std::string> names;
   for (const api::RunView& run : runs.value_or(std::vector<api::RunView>())) names.push_back(run.name);
@@ -67,12 +67,12 @@ std::vector<std::string> candidates(const flags::Command& command, std::span<con
     if (option.positional()) positional = &option;
     for (const std::string& name : option.positional() ? std::vector<std::string>() : flags::names_of(option)) {
       if (!before.empty() && before.back() == name && !std::holds_alternative<bool*>(option.target))
-        return offered(option.offers);
+        return completions_for(option.completion);
       if (name.starts_with("--")) flag_names.push_back(name);
     }
   }
   if (typed.starts_with('-')) return flag_names;
-  if (positional != nullptr) return offered(positional->offers);
+  if (positional != nullptr) return completions_for(positional->completion);
   std::vector<std::string> names;
   names.reserve(command.commands.size());
   for (const flags::Command& each : command.commands) names.push_back(each.name);

@@ -30,7 +30,7 @@ std::string described(const flags::Command& command, const std::string& path) {
     items +=
         item(joined(flags::names_of(option), ", ") + (option.value.empty() ? "" : " " + option.value), option.help);
   }
-  if (command.rest != nullptr) usage += " [-- " + command.rest_name + "]";
+  if (command.trailing_args != nullptr) usage += " [-- " + command.trailing_args_name + "]";
   if (!command.commands.empty()) usage += command.run ? " [COMMAND]" : " COMMAND";
   std::string text = fmt::format(".PP\n.B {}\n{}.PP\n", escaped(usage), items);
   std::istringstream examples(command.examples);

@@ -18,9 +18,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kTimeout = api::kLongestWait + 20s;
-constexpr Duration kSilentRetrying = 2s;
-constexpr Duration kTakeover = 15s;  // How long to wait for a standby to take over.
+constexpr Duration kRequestTimeout = api::kLongPollTimeout + 20s;
+constexpr Duration kQuietRetryPeriod = 2s;
+constexpr Duration kFailoverTimeout = 15s;  // How long to wait for a standby to take over.
 
 }  // namespace
 
@@ -79,18 +79,18 @@ Result<net::Upgraded> Client::send_upgrade(const api::RouteInfo& route, const st
             api::target_of(route, params),
             {{"authorization", "Bearer " + login_.token}, {"connection", "upgrade"}, {"upgrade", api::kLinkProtocol}},
             ""},
-           kTimeout, [&](Result<net::Response> response) { answer = std::move(response); });
+           kRequestTimeout, [&](Result<net::Response> response) { answer = std::move(response); });
   loop_.run_until([&] { return answer.has_value(); });
   if (!*answer) return fail(unreachable(answer->error()));
   if ((*answer)->status != 101) return fail(api::error_of(**answer));
   return own.upgrade();
 }
 
-Error Client::not_understood(const Error& cause) {
+Error Client::decode_error(const Error& cause) {
   return {ErrorKind::failed, "the server's answer is not one that this CLI understands: " + cause.message};
 }
 
-void Client::pass_on_notices(const net::Response& response) {
+void Client::print_notices(const net::Response& response) {
   std::vector<std::string> notices;
   boost::split(notices, net::header(response.headers, api::kNoticeHeader), boost::is_any_of(api::kNoticeSeparator));
   for (const std::string& notice : notices) {
@@ -116,7 +116,7 @@ void Client::sleep(Duration length) {
 Result<net::Response> Client::send_once(net::Request request, bool interruptible) {
   std::optional<Result<net::Response>> answer;
   request.headers["authorization"] = "Bearer " + login_.token;
-  http_->send(std::move(request), kTimeout, [&](Result<net::Response> response) { answer = std::move(response); });
+  http_->send(std::move(request), kRequestTimeout, [&](Result<net::Response> response) { answer = std::move(response); });
   loop_.run_until([&] {
     if (interruptible && signals_ > 0) http_->cancel();
     return answer.has_value();
@@ -126,32 +126,32 @@ Result<net::Response> Client::send_once(net::Request request, bool interruptible
 }
 
 Result<net::Response> Client::send(const api::RouteInfo& route, const std::string& params, std::string body,
-                                   const Sending& sending) {
-  net::Request request{std::string(route.method), api::target_of(route, params), sending.headers, std::move(body)};
+                                   const RequestOptions& request_options) {
+  net::Request request{std::string(route.method), api::target_of(route, params), request_options.headers, std::move(body)};
   if (!request.body.empty()) request.headers["content-type"] = "application/json";
   std::optional<os::Steady::time_point> failing_since;
-  bool said_so = false;
+  bool has_reported = false;
   for (Duration pause = 20ms;; pause = std::min<Duration>(pause * 2, 1s)) {
-    Result<net::Response> response = send_once(request, sending.interruptible);
-    const bool is_away = !response || response->headers.contains("retry-after");
-    if (!is_away && said_so) note("the server is back");
-    if (!is_away && response->status != 200) return fail(api::error_of(*response));
-    if (!is_away) {
-      if (!sending.quiet) pass_on_notices(*response);
+    Result<net::Response> response = send_once(request, request_options.interruptible);
+    const bool is_unavailable = !response || response->headers.contains("retry-after");
+    if (!is_unavailable && has_reported) note("the server is back");
+    if (!is_unavailable && response->status != 200) return fail(api::error_of(*response));
+    if (!is_unavailable) {
+      if (!request_options.quiet) print_notices(*response);
       return response;
     }
 
     failing_since = failing_since.value_or(os::Steady::now());
     const auto failing_for = os::Steady::now() - *failing_since;
-    const bool interrupted = signals_ > 0 && (sending.interruptible || failing_for > kSilentRetrying);
-    const Duration patience = !response  ? sending.patience
-                              : reached_ ? std::max(sending.patience, kTakeover)
-                                         : kTakeover;
-    if (response && (interrupted || failing_for > patience)) return fail(api::error_of(*response));
+    const bool interrupted = signals_ > 0 && (request_options.interruptible || failing_for > kQuietRetryPeriod);
+    const Duration retry_timeout = !response  ? request_options.retry_timeout
+                              : reached_ ? std::max(request_options.retry_timeout, kFailoverTimeout)
+                                         : kFailoverTimeout;
+    if (response && (interrupted || failing_for > retry_timeout)) return fail(api::error_of(*response));
     if (!response &&
-        (!reached_ || interrupted || failing_for > patience || response.error().kind == ErrorKind::unauthorized))
+        (!reached_ || interrupted || failing_for > retry_timeout || response.error().kind == ErrorKind::unauthorized))
       return fail(unreachable(response.error()));
-    if (failing_for > kSilentRetrying && !sending.quiet && !std::exchange(said_so, true)) {
+    if (failing_for > kQuietRetryPeriod && !request_options.quiet && !std::exchange(has_reported, true)) {
       note((response ? api::error_of(*response).message : "lost the server at " + login_.server) +
            "; jobs keep running; trying again");
     }

@@ -14,9 +14,9 @@
 
 namespace inspan::cli {
 
-struct Sending {
+struct RequestOptions {
   // How long to keep retrying a server that has gone away after it was reached, as it does over a restart.
-  Duration patience = std::chrono::seconds(5);
+  Duration retry_timeout = std::chrono::seconds(5);
   // A signal ends the call, which then fails. This is only for calls that change nothing.
   bool interruptible = false;
   net::Headers headers;
@@ -25,7 +25,7 @@ struct Sending {
 };
 
 // The options for calls that wait on a run, which may outlast any number of restarts of the server.
-inline const Sending kWaiting{.patience = std::chrono::years(10), .interruptible = true};
+inline const RequestOptions kLongPoll{.retry_timeout = std::chrono::years(10), .interruptible = true};
 
 // A blocking client of the API, with retries and exponential backoff. It owns an event loop, which runs during each
 // call. Only one thread may use a client.
@@ -41,13 +41,13 @@ class Client {
   // whose answer is api::Raw, the whole response.
   template <class Params, class Body, class Answer>
   auto call(const api::Route<Params, Body, Answer>& route, const std::type_identity_t<Params>& given = {},
-            const std::type_identity_t<Body>& body = {}, const Sending& sending = {}) {
-    Result<net::Response> response = send(route, json::encode(in_project(given)), body_text(body), sending);
+            const std::type_identity_t<Body>& body = {}, const RequestOptions& request_options = {}) {
+    Result<net::Response> response = send(route, json::encode(in_project(given)), body_text(body), request_options);
     if constexpr (std::is_same_v<Answer, api::Raw>) {
       return response;
     } else {
       return response.and_then(
-          [](const net::Response& good) { return json::decode<Answer>(good.body).map_error(not_understood); });
+          [](const net::Response& good) { return json::decode<Answer>(good.body).map_error(decode_error); });
     }
   }
 
@@ -101,15 +101,15 @@ class Client {
       return json::encode(body);
     }
   }
-  static Error not_understood(const Error& cause);
+  static Error decode_error(const Error& cause);
 
-  void pass_on_notices(const net::Response& response);
+  void print_notices(const net::Response& response);
   Result<> log_in();
   Result<> use(api::Login login);
   Error unreachable(const Error& cause) const;
   Result<net::Upgraded> send_upgrade(const api::RouteInfo& route, const std::string& params);
   Result<net::Response> send(const api::RouteInfo& route, const std::string& params, std::string body,
-                             const Sending& sending);
+                             const RequestOptions& request_options);
   Result<net::Response> send_once(net::Request request, bool interruptible);
 
   net::Loop loop_;

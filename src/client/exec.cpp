@@ -23,7 +23,7 @@ namespace {
 using namespace std::chrono_literals;
 
 // How long to wait for the reason why a session was cut off. A session ends before its node has told the server why.
-constexpr Duration kNewsOfTheEnd = 5s;
+constexpr Duration kEndReportTimeout = 5s;
 
 // A guard that puts the terminal in raw mode, in which every key, even Ctrl-C, is passed on as typed.
 class RawTerminal {
@@ -47,7 +47,7 @@ class RawTerminal {
 
 // The state that the main thread shares with a session's I/O thread. The standard streams are shared with other
 // programs and must stay blocking, so a separate thread works on them while the loop keeps the connection alive.
-struct Conversation {
+struct SessionThreadState {
   os::Fd socket;
   os::Pipe resized;
   int signal = 0;
@@ -58,11 +58,11 @@ struct Conversation {
 };
 
 // Runs the session to its end. Returns nothing if the session was cut off.
-Result<std::optional<SessionEnd>> converse(Client& client, net::Link& link, session::Calling calling) {
+Result<std::optional<SessionEnd>> run_session(Client& client, net::Link& link, session::CallOptions calling) {
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
     return os::system_failure("open", "a session");
-  const auto shared = std::make_shared<Conversation>();
+  const auto shared = std::make_shared<SessionThreadState>();
   shared->socket = os::Fd(ends[0]);
   shared->to_wake = &client.loop();
   session::splice(client.loop(), link.open("exec"), os::Fd(ends[1]));
@@ -79,7 +79,7 @@ Result<std::optional<SessionEnd>> converse(Client& client, net::Link& link, sess
 
   const RawTerminal raw(calling.terminal);
   calling.resized = shared->resized.read.get();
-  start_quiet_thread([shared, calling] {
+  start_detached_thread([shared, calling] {
     auto ending = session::call(std::move(shared->socket), calling);
     const std::scoped_lock lock(shared->mutex);
     shared->ending = std::move(ending);
@@ -102,11 +102,11 @@ std::string name_of_job(const api::RunView& run, int job) {
 
 // Says what has happened to the attempt that was running in `before`. It polls for up to `retry_timeout`, and returns
 // nothing if the attempt still runs or the server cannot say.
-std::optional<std::string> fate_of_job(Client& client, const api::RunView& before, int job, Duration patience) {
+std::optional<std::string> why_job_ended(Client& client, const api::RunView& before, int job, Duration retry_timeout) {
   const std::string name = name_of_job(before, job);
-  for (const auto deadline = os::Steady::now() + patience;; client.sleep(100ms)) {
+  for (const auto deadline = os::Steady::now() + retry_timeout;; client.sleep(100ms)) {
     const auto run =
-        client.call(api::kShowRun, {.run = std::to_string(before.id)}, {}, {.patience = 0s, .interruptible = true});
+        client.call(api::kShowRun, {.run = std::to_string(before.id)}, {}, {.retry_timeout = 0s, .interruptible = true});
     if (!run && (run.error().kind == ErrorKind::unauthorized || run.error().kind == ErrorKind::forbidden))
       return run.error().message;
     if (!run || job >= std::ssize(run->jobs)) return std::nullopt;
@@ -122,7 +122,7 @@ std::optional<std::string> fate_of_job(Client& client, const api::RunView& befor
 }  // namespace
 
 Result<api::RunView> wait_until_started(Client& client, api::RunView run, int job) {
-  for (bool said_so = false;;) {
+  for (bool has_reported = false;;) {
     INSPAN_CHECK(require_live_job(run, job));
     const api::JobView& view = run.jobs[job];
     const std::string name = name_of_job(run, job);
@@ -132,7 +132,7 @@ Result<api::RunView> wait_until_started(Client& client, api::RunView run, int jo
     }
     if (is_final(view.status) && run.status == Status::running) return fail(ErrorKind::conflict, "{} has ended", name);
     const bool takes_a_while = (run.status == Status::pending && run.reason) || view.status == Status::pulling;
-    if (takes_a_while && !std::exchange(said_so, true)) {
+    if (takes_a_while && !std::exchange(has_reported, true)) {
       note(fmt::format("waiting for {} to start: {}", name, run.reason.value_or("its image is being pulled")));
     }
     INSPAN_TRY(changed, wait_for_change(client, run));
@@ -151,7 +151,7 @@ Result<> require_live_job(const api::RunView& run, int job) {
   return require_job(run, job);
 }
 
-Result<SessionEnd> exec_in(Client& client, api::RunView run, int job, const session::Calling& calling) {
+Result<SessionEnd> exec_in(Client& client, api::RunView run, int job, const session::CallOptions& calling) {
   const Result<api::RunView> started = wait_until_started(client, std::move(run), job);
   if (client.take_signal()) return SessionEnd{128 + SIGINT, true};
   if (!started) return fail(started.error());
@@ -159,7 +159,7 @@ Result<SessionEnd> exec_in(Client& client, api::RunView run, int job, const sess
   const auto link = net::Link::start(client.loop(), std::move(connection), net::Link::Role::opens_channels);
   const auto lost = std::make_shared<std::optional<std::string>>();
   link->on_closed = [lost](const std::string& reason) { *lost = reason; };
-  const Result<std::optional<SessionEnd>> ended = converse(client, *link, calling);
+  const Result<std::optional<SessionEnd>> ended = run_session(client, *link, calling);
   link->close("the session is over");
   if (!ended) return fail(ended.error());
 
@@ -167,7 +167,7 @@ Result<SessionEnd> exec_in(Client& client, api::RunView run, int job, const sess
     // The signals that end a job reach its sessions' commands too.
     const int signal = end->code - 128;
     if (!end->hung_up && (signal == SIGINT || signal == SIGTERM || signal == SIGKILL)) {
-      if (const auto fate = fate_of_job(client, *started, job, 0s)) note("the session ended because " + *fate);
+      if (const auto cause = why_job_ended(client, *started, job, 0s)) note("the session ended because " + *cause);
     }
     return *end;
   }
@@ -177,7 +177,7 @@ Result<SessionEnd> exec_in(Client& client, api::RunView run, int job, const sess
   }
   return fail(
       ErrorKind::unavailable, "the session ended because {}",
-      fate_of_job(client, *started, job, kNewsOfTheEnd).value_or("the job is ending, or its node's connection broke"));
+      why_job_ended(client, *started, job, kEndReportTimeout).value_or("the job is ending, or its node's connection broke"));
 }
 
 }  // namespace inspan::cli

@@ -14,7 +14,7 @@ struct SessionEnd {
 // Waits for the job to start, runs the command, and returns its exit code. With no arguments, the command is the shell.
 // Signal N hangs up on the command, and makes the code 128+N. Once the command has started, the client catches SIGINT,
 // SIGTERM, SIGHUP and SIGQUIT.
-Result<SessionEnd> exec_in(Client& client, api::RunView run, int job, const session::Calling& calling);
+Result<SessionEnd> exec_in(Client& client, api::RunView run, int job, const session::CallOptions& calling);
 
 Result<api::RunView> wait_until_started(Client& client, api::RunView run, int job);
 

@@ -11,7 +11,7 @@ namespace inspan::cli {
 namespace {
 
 Result<api::RunView> fetch(Client& client, RunId id, std::optional<std::int64_t> after_version) {
-  return client.call(api::kShowRun, {.run = std::to_string(id), .after_version = after_version}, {}, kWaiting);
+  return client.call(api::kShowRun, {.run = std::to_string(id), .after_version = after_version}, {}, kLongPoll);
 }
 
 }  // namespace
@@ -46,7 +46,7 @@ Result<api::RunView> wait_until_over(Client& client, api::RunView run) {
   return run;
 }
 
-Result<api::RunView> see_out(Client& client, api::RunView run) {
+Result<api::RunView> wait_until_over_or_stuck(Client& client, api::RunView run) {
   while (!is_final(run.status)) {
     INSPAN_TRY(changed, wait_for_change(client, run));
     const bool stuck = changed.version == run.version && changed.held_up;
@@ -73,38 +73,38 @@ Result<std::vector<std::optional<api::RunView>>> look_up_each(Client& client, co
   return runs;
 }
 
-Follower::Follower(Client& client, api::RunView run, int job, int attempt, Sink sink)
+LogFollower::LogFollower(Client& client, api::RunView run, int job, int attempt, Sink sink)
     : client_(client), run_(std::move(run)), job_(job), attempt_(attempt), sink_(std::move(sink)) {}
 
-Result<> Follower::refresh(std::optional<std::int64_t> after_version) {
+Result<> LogFollower::refresh(std::optional<std::int64_t> after_version) {
   INSPAN_TRY(changed, fetch(client_, run_.id, after_version));
   run_ = std::move(changed);
-  tell_changes();
+  report_changes();
   return {};
 }
 
-void Follower::tell_changes() {
+void LogFollower::report_changes() {
   const api::JobView& job = run_.jobs.at(job_);
-  const auto tell_once = [&](const std::string& subject, const std::string& message) {
+  const auto report_once = [&](const std::string& subject, const std::string& message) {
     const std::string key = fmt::format("{} {}", job.attempts, subject);
-    if (std::ranges::find(told_, key) != told_.end()) return;
-    told_.push_back(key);
+    if (std::ranges::find(reported_, key) != reported_.end()) return;
+    reported_.push_back(key);
     note(message);
   };
-  for (const std::string& notice : job.notices) tell_once(notice, notice);
-  if (run_.warning) tell_once(*run_.warning, fmt::format("{}: {}", run_.name, *run_.warning));
+  for (const std::string& notice : job.notices) report_once(notice, notice);
+  if (run_.warning) report_once(*run_.warning, fmt::format("{}: {}", run_.name, *run_.warning));
   // A line is printed for each step of the job's preparation, and every few seconds for the progress of a pull.
   if (job.preparing && (job.status == Status::pulling || is_terminal(STDERR_FILENO)) &&
       os::Steady::now() >= next_progress_) {
-    tell_once(*job.preparing, *job.preparing);
+    report_once(*job.preparing, *job.preparing);
     next_progress_ = os::Steady::now() + std::chrono::seconds(is_terminal(STDERR_FILENO) ? 2 : 15);
   }
   if (run_.status == Status::pending && run_.reason && !run_.elements)
-    tell_once("waits", fmt::format("{} is waiting: {}", run_.name, *run_.reason));
-  if (!is_final(job.status) && job.status != Status::unknown && job.reason) tell_once(*job.reason, *job.reason);
+    report_once("waits", fmt::format("{} is waiting: {}", run_.name, *run_.reason));
+  if (!is_final(job.status) && job.status != Status::unknown && job.reason) report_once(*job.reason, *job.reason);
 }
 
-Result<Follower::Piece> Follower::pass_on(bool wait) {
+Result<LogFollower::Piece> LogFollower::read_next_piece(bool wait) {
   INSPAN_TRY(response, client_.call(api::kLogs,
                                     {.run = std::to_string(run_.id),
                                      .job = job_,
@@ -112,7 +112,7 @@ Result<Follower::Piece> Follower::pass_on(bool wait) {
                                      .cursor = cursor_,
                                      .after_version = wait ? std::optional(run_.version) : std::nullopt,
                                      .format = api::LogFormat::frames},
-                                    {}, wait ? kWaiting : Sending()));
+                                    {}, wait ? kLongPoll : RequestOptions()));
   if (wait && net::header(response.headers, api::kVersionHeader) != std::to_string(run_.version)) {
     INSPAN_CHECK(refresh(std::nullopt));
   }
@@ -122,18 +122,18 @@ Result<Follower::Piece> Follower::pass_on(bool wait) {
   return Piece{response.body.empty(), net::header(response.headers, api::kCompleteHeader) == "true"};
 }
 
-Result<> Follower::print_stored() {
+Result<> LogFollower::print_stored() {
   while (true) {
-    INSPAN_TRY(piece, pass_on(false));
+    INSPAN_TRY(piece, read_next_piece(false));
     if (piece.empty || piece.complete) return {};
   }
 }
 
-Result<> Follower::follow() {
-  tell_changes();
+Result<> LogFollower::follow() {
+  report_changes();
   while (true) {
     if (attempt_ <= run_.jobs.at(job_).attempts) {
-      INSPAN_TRY(piece, pass_on(true));
+      INSPAN_TRY(piece, read_next_piece(true));
       if (!piece.complete) continue;
       ++attempt_;
       cursor_.reset();

@@ -26,12 +26,12 @@ std::string outcome_text(const api::RunView& run);
 
 // Reads one job's log from the server and passes its frames to a sink. While it follows, it goes on from each attempt
 // to the next, and prints the run's notices and changes on standard error.
-class Follower {
+class LogFollower {
  public:
   // An error from the sink ends the following.
   using Sink = std::function<Result<>(const logs::Frame&, int attempt)>;
 
-  Follower(Client& client, api::RunView run, int job, int attempt, Sink sink);
+  LogFollower(Client& client, api::RunView run, int job, int attempt, Sink sink);
 
   // Passes on what the server has now of the one attempt, without waiting.
   Result<> print_stored();
@@ -47,9 +47,9 @@ class Follower {
     bool complete = false;
   };
 
-  Result<Piece> pass_on(bool wait);
+  Result<Piece> read_next_piece(bool wait);
   Result<> refresh(std::optional<std::int64_t> after_version);
-  void tell_changes();
+  void report_changes();
 
   Client& client_;
   api::RunView run_;
@@ -57,7 +57,7 @@ class Follower {
   int attempt_;
   Sink sink_;
   std::optional<std::string> cursor_;
-  std::vector<std::string> told_;
+  std::vector<std::string> reported_;
   os::Steady::time_point next_progress_;
 };
 
@@ -66,7 +66,7 @@ Result<api::RunView> wait_for_change(Client& client, const api::RunView& run);
 Result<api::RunView> wait_until_over(Client& client, api::RunView run);
 
 // Waits until the run is over, or until it has been stuck (RunView::held_up) for a whole long poll.
-Result<api::RunView> see_out(Client& client, api::RunView run);
+Result<api::RunView> wait_until_over_or_stuck(Client& client, api::RunView run);
 
 // Returns an entry for each name, in order. A name that means no run is reported on standard error, and has an empty
 // entry.

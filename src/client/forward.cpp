@@ -25,9 +25,9 @@ bool listens_on(const std::vector<Port>& ports, std::optional<int> number) {
 
 // Forwards one job's ports. It has a client and a thread of its own, so connections go on while the program waits for a
 // key or for the reader of its output, and reconnecting never happens in the middle of another call.
-class Forwarder {
+class PortForwarder {
  public:
-  Forwarder(std::unique_ptr<Client> client, api::RunView run, int job, std::vector<Port> ports)
+  PortForwarder(std::unique_ptr<Client> client, api::RunView run, int job, std::vector<Port> ports)
       : client_(std::move(client)), run_(std::move(run)), job_(job), ports_(std::move(ports)) {}
 
   Result<> start() {
@@ -35,7 +35,7 @@ class Forwarder {
     for (const Port& port : ports_) {
       const auto wants_it = [&](const api::JobView& job) { return listens_on(ports_of(job), port.local); };
       if (std::ranges::any_of(run_.jobs, wants_it)) {
-        contested_.push_back(port);
+        conflicting_ports_.push_back(port);
         continue;
       }
       INSPAN_TRY(line, listen(port, listeners_));
@@ -48,16 +48,16 @@ class Forwarder {
   }
 
   void run() {
-    for (bool watches = !contested_.empty(); !stopped_;) {
-      serve_arrivals();
+    for (bool watches = !conflicting_ports_.empty(); !stopped_;) {
+      forward_pending();
       if (!watches) {
-        client_->loop().run_until([this] { return stopped_ || !arrivals_.empty(); });
+        client_->loop().run_until([this] { return stopped_ || !pending_connections_.empty(); });
         continue;
       }
-      Sending sending = kWaiting;
-      sending.quiet = true;
+      RequestOptions request_options = kLongPoll;
+      request_options.quiet = true;
       Result<api::RunView> changed =
-          client_->call(api::kShowRun, {.run = std::to_string(run_.id), .after_version = run_.version}, {}, sending);
+          client_->call(api::kShowRun, {.run = std::to_string(run_.id), .after_version = run_.version}, {}, request_options);
       const bool interrupted = client_->take_signal();
       watches = changed ? !is_final(changed->status) : interrupted;
       if (!changed || stopped_) continue;
@@ -65,7 +65,7 @@ class Forwarder {
       if (const Result<> followed = follow_attempt(); !followed) note(followed.error().message);
     }
     listeners_.clear();
-    contested_listeners_.clear();
+    conflicting_listeners_.clear();
     if (link_) link_->close("forwarding has ended");
     ended_.set_value();
   }
@@ -80,7 +80,7 @@ class Forwarder {
  private:
   using Listeners = std::vector<std::unique_ptr<net::Listener>>;
 
-  struct Arrival {
+  struct PendingConnection {
     net::StreamPtr local;
     int port = 0;
   };
@@ -101,8 +101,8 @@ class Forwarder {
     (*listener)->accept([this, port](net::StreamPtr local) {
       // Another account's connection is refused, since it would reach the job with this user's permissions.
       if (net::is_from_another_account(*local)) return local->close();
-      arrivals_.push_back({std::move(local), port.job});
-      link_ ? serve_arrivals() : client_->interrupt();
+      pending_connections_.push_back({std::move(local), port.job});
+      link_ ? forward_pending() : client_->interrupt();
     });
     return fmt::format("forwarding {} to port {} of {}",
                        to_text(listeners.emplace_back(std::move(*listener))->address()), port.job, run_.name);
@@ -111,7 +111,7 @@ class Forwarder {
   Result<std::shared_ptr<net::Link>> link_to(int job) {
     INSPAN_TRY(connection,
                client_->upgrade(api::kSessions,
-                                {.run = std::to_string(run_.id), .job = job, .purpose = api::Purpose::attach}));
+                                {.run = std::to_string(run_.id), .job = job, .purpose = api::SessionPurpose::attach}));
     return net::Link::start(client_->loop(), std::move(connection), net::Link::Role::opens_channels);
   }
 
@@ -123,23 +123,23 @@ class Forwarder {
     return {};
   }
 
-  void serve_arrivals() {
-    if (arrivals_.empty()) return;
+  void forward_pending() {
+    if (pending_connections_.empty()) return;
     const Result<> connected = connect();
-    const auto on_failure = [this](const std::string& why) { tell("a connection was not forwarded: " + why); };
+    const auto on_failure = [this](const std::string& why) { report_failure("a connection was not forwarded: " + why); };
     if (!connected) on_failure(connected.error().message);
-    for (const Arrival& arrival : std::exchange(arrivals_, {})) {
-      if (connected) carry(arrival.local, link_->open(std::to_string(arrival.port)), on_failure);
+    for (const PendingConnection& pending : std::exchange(pending_connections_, {})) {
+      if (connected) relay_connection(pending.local, link_->open(std::to_string(pending.port)), on_failure);
     }
   }
 
   // Returns the running jobs that share our loopback interface, and that listen on a port that we would take.
-  Result<std::vector<const api::JobView*>> neighbours() {
+  Result<std::vector<const api::JobView*>> local_jobs() {
     std::vector<const api::JobView*> found;
     for (const api::JobView& job : run_.jobs) {
       const bool may_be_here = job.job == job_ || run_.jobs.size() <= kMaxJobsProbed || job.node == os::host_name();
       const auto is_wanted = [&](const Port& port) { return listens_on(ports_of(job), port.local); };
-      if (job.status != Status::running || !may_be_here || std::ranges::none_of(contested_, is_wanted)) continue;
+      if (job.status != Status::running || !may_be_here || std::ranges::none_of(conflicting_ports_, is_wanted)) continue;
       INSPAN_TRY(link, job.job == job_ ? connect().map([this] { return link_; }) : link_to(job.job));
       const Result<bool> is_here = shares_our_network(client_->loop(), *link);
       if (job.job != job_) link->close("the job has been probed");
@@ -153,18 +153,18 @@ class Forwarder {
   // since the next attempt may be placed on this machine.
   Result<> follow_attempt() {
     const api::JobView& job = run_.jobs.at(job_);
-    if (job.attempts != settled_attempt_ || job.status >= Status::terminating) contested_listeners_.clear();
-    if (contested_.empty() || run_.status != Status::running || job.status != Status::running ||
+    if (job.attempts != settled_attempt_ || job.status >= Status::terminating) conflicting_listeners_.clear();
+    if (conflicting_ports_.empty() || run_.status != Status::running || job.status != Status::running ||
         job.attempts == settled_attempt_)
       return {};
-    const Result<std::vector<const api::JobView*>> here = neighbours();
+    const Result<std::vector<const api::JobView*>> here = local_jobs();
     if (!here) {
-      tell(fmt::format("the ports of {} are not forwarded yet: {}", run_.name, here.error().message));
+      report_failure(fmt::format("the ports of {} are not forwarded yet: {}", run_.name, here.error().message));
       return {};
     }
     settled_attempt_ = job.attempts;
     Result<> outcome;
-    for (Port port : contested_) {
+    for (Port port : conflicting_ports_) {
       if (port.local == port.job && std::ranges::count(*here, &job) > 0) {
         note(fmt::format("port {0} of {1} is at 127.0.0.1:{0}, since the job runs on this machine", port.job,
                          run_.name));
@@ -172,14 +172,14 @@ class Forwarder {
       }
       const auto wants_it = [&](const api::JobView* other) { return listens_on(ports_of(*other), port.local); };
       if (std::ranges::any_of(*here, wants_it)) port.local.reset();
-      const Result<> listening = listen(port, contested_listeners_).map(note);
+      const Result<> listening = listen(port, conflicting_listeners_).map(note);
       if (outcome) outcome = listening;
     }
     return outcome;
   }
 
   // Prints a failure unless it repeats the last one, since a browser retries again and again.
-  void tell(const std::string& failure) {
+  void report_failure(const std::string& failure) {
     if (!stopped_ && failure != std::exchange(last_failure_, failure)) note(failure);
   }
 
@@ -187,12 +187,12 @@ class Forwarder {
   api::RunView run_;
   int job_;
   std::vector<Port> ports_;
-  std::vector<Port> contested_;  // Those of `ports_` on whose local number one of the run's jobs listens.
+  std::vector<Port> conflicting_ports_;  // Those of `ports_` on whose local number one of the run's jobs listens.
   Listeners listeners_;
-  Listeners contested_listeners_;
+  Listeners conflicting_listeners_;
   int settled_attempt_ = 0;  // The attempt for which `conflicting_listeners_` were opened.
   std::shared_ptr<net::Link> link_;
-  std::vector<Arrival> arrivals_;
+  std::vector<PendingConnection> pending_connections_;
   std::string last_failure_;
   std::atomic<bool> stopped_ = false;
   std::promise<void> ended_;
@@ -203,9 +203,9 @@ class Forwarder {
 Result<std::shared_ptr<void>> forward_ports(const api::RunView& run, int job, const std::vector<Port>& ports) {
   if (ports.empty()) return nullptr;
   INSPAN_TRY(own_client, Client::open(run.project));
-  const auto forwarder = std::make_shared<Forwarder>(std::move(own_client), run, job, ports);
+  const auto forwarder = std::make_shared<PortForwarder>(std::move(own_client), run, job, ports);
   INSPAN_CHECK(forwarder->start());
-  start_quiet_thread([forwarder] { forwarder->run(); });
+  start_detached_thread([forwarder] { forwarder->run(); });
   return std::shared_ptr<void>(forwarder.get(), [forwarder](void* /*unused*/) { forwarder->stop(); });
 }
 

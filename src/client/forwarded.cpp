@@ -10,24 +10,24 @@ namespace {
 
 using session::Kind;
 
-class Forwarded : public std::enable_shared_from_this<Forwarded> {
+class ForwardedConnection : public std::enable_shared_from_this<ForwardedConnection> {
  public:
-  Forwarded(net::StreamPtr local, net::ChannelPtr channel, std::function<void(const std::string&)> on_failure)
+  ForwardedConnection(net::StreamPtr local, net::ChannelPtr channel, std::function<void(const std::string&)> on_failure)
       : local_(std::move(local)), channel_(std::move(channel)), on_failure_(std::move(on_failure)) {}
 
   void start() {
-    channel_->on_message = [self = shared_from_this()](std::string_view message) { self->take(message); };
+    channel_->on_message = [self = shared_from_this()](std::string_view message) { self->handle_message(message); };
     channel_->on_closed = [self = shared_from_this()] { self->finish(); };
     read();
   }
 
  private:
-  void take(std::string_view message) {
+  void handle_message(std::string_view message) {
     auto frames = reader_.add(message);
     if (!frames) return finish();
     for (session::Frame& frame : *frames) {
       if (frame.kind == Kind::taken) {
-        untaken_ -= std::min<std::size_t>(untaken_, session::number_in(frame.bytes));
+        unacknowledged_ -= std::min<std::size_t>(unacknowledged_, session::number_in(frame.bytes));
       } else if (frame.kind == Kind::output) {
         if (!inbox_.put(std::move(frame))) return finish();
       } else {
@@ -40,12 +40,12 @@ class Forwarded : public std::enable_shared_from_this<Forwarded> {
   }
 
   void read() {
-    if (reading_ || finished_ || untaken_ >= session::kWindow) return;
+    if (reading_ || finished_ || unacknowledged_ >= session::kWindow) return;
     reading_ = true;
     local_->read(buffer_, [self = shared_from_this()](const Result<std::size_t>& count) {
       self->channel_->send(session::frame(Kind::input, {self->buffer_.data(), count.value_or(0)}));
       if (!count) return;  // After the end of the input, `reading_` stays set, so nothing is read again.
-      self->untaken_ += *count;
+      self->unacknowledged_ += *count;
       self->reading_ = false;
       self->read();
     });
@@ -83,8 +83,8 @@ class Forwarded : public std::enable_shared_from_this<Forwarded> {
   std::function<void(const std::string&)> on_failure_;
   session::FrameReader reader_;
   session::Inbox inbox_;
-  std::string buffer_ = std::string(session::kLargestPiece, '\0');
-  std::size_t untaken_ = 0;
+  std::string buffer_ = std::string(session::kMaxPieceBytes, '\0');
+  std::size_t unacknowledged_ = 0;
   bool reading_ = false;
   bool writing_ = false;
   bool finished_ = false;
@@ -92,8 +92,8 @@ class Forwarded : public std::enable_shared_from_this<Forwarded> {
 
 }  // namespace
 
-void carry(net::StreamPtr local, net::ChannelPtr channel, std::function<void(const std::string&)> on_failure) {
-  std::make_shared<Forwarded>(std::move(local), std::move(channel), std::move(on_failure))->start();
+void relay_connection(net::StreamPtr local, net::ChannelPtr channel, std::function<void(const std::string&)> on_failure) {
+  std::make_shared<ForwardedConnection>(std::move(local), std::move(channel), std::move(on_failure))->start();
 }
 
 }  // namespace inspan::cli

@@ -9,7 +9,7 @@ namespace inspan::cli {
 
 // Runs `work` on a detached thread that blocks signals, so that they go to other threads. Nothing joins the thread,
 // since it may be stuck on a reader or a server when the program should end. So `work` must own all that it uses.
-inline void start_quiet_thread(std::function<void()> work) {
+inline void start_detached_thread(std::function<void()> work) {
   std::thread([work = std::move(work)] {
     sigset_t signals;
     sigemptyset(&signals);

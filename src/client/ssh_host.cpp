@@ -19,7 +19,7 @@ bool names_host(const std::string& config, const std::string& name) {
   for (std::string line; std::getline(lines, line);) {
     std::istringstream words(boost::replace_all_copy(line, "=", " "));
     std::string word;
-    if (!(words >> word) || !same_letters(word, "host")) continue;
+    if (!(words >> word) || !equals_ignore_case(word, "host")) continue;
     while (words >> word) {
       if (word == name) return true;
     }

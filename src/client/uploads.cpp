@@ -20,18 +20,18 @@ namespace inspan::cli {
 namespace {
 
 using bundle::Difference;
-using bundle::Listing;
+using bundle::FileListing;
 using Names = std::vector<std::string>;
 
 // A temporary folder for clones, and for the .git folders that go with work trees. It is made when first needed.
-class Scratch {
+class TempFolder {
  public:
-  Scratch() = default;
-  ~Scratch() {
+  TempFolder() = default;
+  ~TempFolder() {
     if (!path_.empty()) std::ignore = os::remove_tree(path_);
   }
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
+  TempFolder(const TempFolder&) = delete;
+  TempFolder& operator=(const TempFolder&) = delete;
 
   Result<std::string> new_path() {
     if (path_.empty()) {
@@ -86,10 +86,10 @@ class FileFilter {
 };
 
 // Lists all that a run's `repos` and `files` send, and how the job's copy will differ from what is on this machine.
-class Sources {
+class UploadSources {
  public:
-  Sources(const RunSpec& spec, Gitignored gitignored, Bytes limit)
-      : spec_(spec), gitignored_(gitignored), tally_(bundle::Tally::of_uploads(limit)) {}
+  UploadSources(const RunSpec& spec, Gitignored gitignored, Bytes limit)
+      : spec_(spec), gitignored_(gitignored), tally_(bundle::SizeTally::of_uploads(limit)) {}
 
   Result<> list() {
     for (const Repo& repo : spec_.repos) INSPAN_CHECK(list_repo(repo));
@@ -106,7 +106,7 @@ class Sources {
 
   struct Source {
     Upload upload;
-    Listing listing;
+    FileListing listing;
   };
 
   std::deque<Source>& all() { return sources_; }
@@ -115,9 +115,9 @@ class Sources {
   std::vector<std::string> notices() const { return differences_.notices(); }
 
  private:
-  Listing& begin_source(Upload upload, const std::string& shown_from) {
+  FileListing& begin_source(Upload upload, const std::string& shown_from) {
     differences_.show_paths_from(shown_from);
-    return sources_.emplace_back(Source{std::move(upload), {tally_, Listing::Unreadable::fails}}).listing;
+    return sources_.emplace_back(Source{std::move(upload), {tally_, FileListing::Unreadable::fails}}).listing;
   }
 
   void finish_source(const std::string& top) {
@@ -129,7 +129,7 @@ class Sources {
     std::vector<std::string> replaced;
     for (const auto& [name, found] : listing.found()) {
       if (found.entry.kind == bundle::Kind::link &&
-          destinations.contains(normal_path(bundle::moved(name, top, upload.path))))
+          destinations.contains(normal_path(bundle::rebase_path(name, top, upload.path))))
         replaced.push_back(name);
     }
     for (const std::string& name : replaced) listing.remove_link(name);
@@ -141,13 +141,13 @@ class Sources {
     const std::string name = "repo";
     Upload upload{.path = repo.path, .is_repo = true, .skip_if_exists = repo.skip_if_exists};
     if (repo.local_path && !repo.branch && !repo.hash) {
-      Listing& listing = begin_source(std::move(upload), here_);
+      FileListing& listing = begin_source(std::move(upload), here_);
       INSPAN_TRY(trees, bundle::add_work_tree(listing, {*repo.local_path, name}, differences_));
       for (bundle::WorkTree& tree : trees) work_trees_.emplace_back(&listing, std::move(tree));
     } else {
       if (repo.url && is_terminal(STDERR_FILENO)) note("cloning " + printable(bundle::without_credentials(*repo.url)));
-      INSPAN_TRY(folder, scratch_.new_path());
-      Listing& listing = begin_source(std::move(upload), folder);
+      INSPAN_TRY(folder, temp_folder_.new_path());
+      FileListing& listing = begin_source(std::move(upload), folder);
       INSPAN_CHECK(bundle::clone(repo, spec_.single_branch, folder, differences_));
       INSPAN_CHECK(listing.add_tree(folder, name));
     }
@@ -161,22 +161,22 @@ class Sources {
     if (::stat(source.c_str(), &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)) {
       return fail(ErrorKind::invalid, "files: {} is not a file or a folder", bundle::in_quotes(source));
     }
-    Listing& listing = begin_source({.path = mapping.path}, here_);
+    FileListing& listing = begin_source({.path = mapping.path}, here_);
     listing.leave_out(FileFilter(source, gitignored_, differences_));
-    std::string name(bundle::last_name(bundle::output_name(source)));
+    std::string name(bundle::base_name(bundle::output_name(source)));
     if (name.empty()) name = "files";
     INSPAN_CHECK(listing.add_tree(source, name));
     finish_source(name);
     return {};
   }
 
-  Result<> add_git(Listing& listing, const bundle::WorkTree& tree) {
-    INSPAN_TRY(folder, scratch_.new_path());
+  Result<> add_git(FileListing& listing, const bundle::WorkTree& tree) {
+    INSPAN_TRY(folder, temp_folder_.new_path());
     // A dev environment gets the full snapshot, since people edit and commit there.
-    const auto copies = spec_.dev ? bundle::SecondCopies::all : bundle::SecondCopies::within_budget;
+    const auto copies = spec_.dev ? bundle::UnchangedBlobs::all : bundle::UnchangedBlobs::within_budget;
     INSPAN_CHECK(bundle::make_git_snapshot(tree.folder, folder, copies, differences_));
-    bundle::Tally trial = tally_;
-    INSPAN_CHECK(Listing(trial, Listing::Unreadable::fails).add_tree(folder + "/.git", tree.name + "/.git"));
+    bundle::SizeTally trial = tally_;
+    INSPAN_CHECK(FileListing(trial, FileListing::Unreadable::fails).add_tree(folder + "/.git", tree.name + "/.git"));
     return listing.add_tree(folder + "/.git", tree.name + "/.git");
   }
 
@@ -184,22 +184,22 @@ class Sources {
   Gitignored gitignored_;
   std::int64_t files_ = 0;
   const std::string here_ = os::parent_of(os::absolute("."));
-  bundle::Tally tally_;
-  Scratch scratch_;
+  bundle::SizeTally tally_;
+  TempFolder temp_folder_;
   bundle::Differences differences_;
   std::deque<Source> sources_;
-  std::vector<std::pair<Listing*, bundle::WorkTree>> work_trees_;
+  std::vector<std::pair<FileListing*, bundle::WorkTree>> work_trees_;
 };
 
 // Turns a listing into a bundle, and sends the chunks that the server lacks.
-class Sender : public bundle::Sink {
+class Uploader : public bundle::Sink {
  public:
-  Sender(Client& client, Bytes limit, Bytes total)
-      : client_(client), tally_(bundle::Tally::of_uploads(limit)), total_(total) {}
+  Uploader(Client& client, Bytes limit, Bytes total)
+      : client_(client), tally_(bundle::SizeTally::of_uploads(limit)), total_(total) {}
 
-  Result<std::string> send(Listing& listing) {
+  Result<std::string> send(FileListing& listing) {
     builder_.emplace(tally_, [this](bundle::Batch batch) { return send_missing(std::move(batch)); });
-    INSPAN_CHECK(listing.pour(*this));
+    INSPAN_CHECK(listing.stream_to(*this));
     INSPAN_TRY(hash, builder_->finish());
     progress_.clear();
     for (const std::string& notice : listing.notices()) note(notice);
@@ -218,7 +218,7 @@ class Sender : public bundle::Sink {
 
  private:
   Result<> send_missing(bundle::Batch batch) {
-    api::Chunks all;
+    api::ChunkHashes all;
     for (const auto& [hash, content] : batch) all.hashes.push_back(hash);
     INSPAN_TRY(missing, client_.call(api::kMissingChunks, {}, all));
     bundle::Batch wanted;
@@ -231,7 +231,7 @@ class Sender : public bundle::Sink {
   }
 
   Client& client_;
-  bundle::Tally tally_;
+  bundle::SizeTally tally_;
   std::optional<bundle::Builder> builder_;
   ProgressLine progress_;
   Bytes total_;
@@ -258,17 +258,17 @@ Result<std::vector<Upload>> upload(Client& client, const RunSpec& spec, Gitignor
   if (spec.files.empty() && spec.repos.empty()) return uploads;
   INSPAN_TRY(limits, client.call(api::kUploadLimits));
 
-  Sources sources(spec, gitignored, limits.max_upload);
+  UploadSources sources(spec, gitignored, limits.max_upload);
   INSPAN_CHECK(sources.list());
   for (const std::string& notice : sources.notices()) note(notice);
 
-  Sender sender(client, limits.max_upload, sources.size());
-  for (Sources::Source& source : sources.all()) {
-    INSPAN_TRY(hash, sender.send(source.listing));
+  Uploader uploader(client, limits.max_upload, sources.size());
+  for (UploadSources::Source& source : sources.all()) {
+    INSPAN_TRY(hash, uploader.send(source.listing));
     uploads.emplace_back(source.upload).bundle = std::move(hash);
   }
   note(fmt::format("{} ({}) for the job; {}", counted(sources.files(), "file"), to_text(sources.size()),
-                   sender.sent() == Bytes() ? "the server had it all" : "sent " + to_text(sender.sent())));
+                   uploader.sent() == Bytes() ? "the server had it all" : "sent " + to_text(uploader.sent())));
   return uploads;
 }
 

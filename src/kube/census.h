@@ -14,14 +14,14 @@ bool is_placed_among(const api::PodState& state, const std::vector<std::string>&
 
 // A reconciler, as in a Kubernetes controller. It has no clock or I/O, and keeps nothing that it could not learn again.
 // The `SchedulerExtender` owns it, and calls it only on the event loop.
-class Census {
+class PodReconciler {
  public:
-  explicit Census(std::string scheduler) : scheduler_(std::move(scheduler)) {}
+  explicit PodReconciler(std::string scheduler) : scheduler_(std::move(scheduler)) {}
 
   // These functions take what Kubernetes says. The list of `on_pods` has all the pods that there were at `began`.
-  void on_pods(std::vector<Facts> all, Time began, Time now);
-  void on_pod(Facts pod, bool gone, Time now);
-  void on_quotas(std::map<std::pair<std::string, std::string>, Quota> all);  // The key is the namespace and the name.
+  void on_pods(std::vector<PodInfo> all, Time began, Time now);
+  void on_pod(PodInfo pod, bool gone, Time now);
+  void on_quotas(std::map<std::pair<std::string, std::string>, GpuQuota> all);  // The key is the namespace and the name.
 
   // These functions take what inspan's server says.
   void on_changes(api::PodChanges changes, Time now);
@@ -32,21 +32,21 @@ class Census {
 
   // Returns the request to send to the server for a pod that kube-scheduler asks about. The request has a `hold` reason
   // if the pod's quota is used up. A call of `on_state` or `on_unanswered` must follow.
-  Result<api::PodOffer> offer(Facts pod, std::vector<std::string> nodes, Time now);
+  Result<api::PodRequest> pod_request(PodInfo pod, std::vector<std::string> nodes, Time now);
   void on_unanswered(const std::string& uid);
 
   // Returns requests for the pods that are equivalent to this one and that kube-scheduler has yet to ask about.
   // kube-scheduler asks about one pod at a time, and sending these ahead spares it waiting for the server each time. A
   // wrong guess at a pod's allowed nodes is corrected when kube-scheduler does ask.
-  std::vector<api::PodOffer> offers_ahead(const std::string& uid, const std::vector<std::string>& nodes, Time now);
+  std::vector<api::PodRequest> requests_ahead(const std::string& uid, const std::vector<std::string>& nodes, Time now);
 
   // Notes that kube-scheduler has been told the pod's node.
-  void on_bound(const std::string& uid);
+  void on_node_chosen(const std::string& uid);
 
   bool asks_for_gpus(const std::string& uid) const;
   const api::PodState* state_of(const std::string& uid) const;
 
-  struct Name {
+  struct PodRef {
     std::string name_space;
     std::string name;
     std::string uid;
@@ -54,12 +54,12 @@ class Census {
 
   // What must be done to make the two sides agree. Each action is returned again, after a while, for as long as it has
   // had no effect.
-  struct Chores {
-    api::PodNews news;
-    std::vector<Name> to_delete;
-    std::vector<Name> to_wake;  // The pods that kube-scheduler must try again.
+  struct Actions {
+    api::PodUpdates news;
+    std::vector<PodRef> to_delete;
+    std::vector<PodRef> to_wake;  // The pods that kube-scheduler must try again.
   };
-  Chores chores(Time now);
+  Actions actions(Time now);
 
  private:
   struct Amounts {
@@ -67,9 +67,9 @@ class Census {
     MilliGpus compute;
   };
 
-  struct Known {
+  struct PodRecord {
     // What Kubernetes says of the pod.
-    std::optional<Facts> facts;
+    std::optional<PodInfo> info;
     Time seen_at;
     std::optional<Time> gone_at;
     // What inspan's server says of the pod.
@@ -80,27 +80,27 @@ class Census {
     bool held = false;
     bool over_quota = false;
     bool is_sent = false;  // kube-scheduler has been told the pod's node since the pod was placed.
-    bool is_told_to_go = false;
-    bool was_offered = false;
+    bool must_be_deleted = false;
+    bool was_requested = false;
     bool is_behind = false;  // The pod's request was sent ahead, and was not the first of its batch.
-    Time next_chore;
+    Time next_action_at;
   };
 
   // Sets the amounts that a pod counts for, and updates its namespace's sum.
-  void count(Known& pod, const std::string& name_space, Amounts amounts);
-  Result<Amounts> within_quota(const Known& pod, api::PodOffer& offer) const;
+  void count(PodRecord& pod, const std::string& name_space, Amounts amounts);
+  Result<Amounts> within_quota(const PodRecord& pod, api::PodRequest& pod_request) const;
   bool is_untried(const std::string& uid) const;
-  bool settle(const std::string& uid, Known& pod, Chores& chores, Time now);
-  bool settle_unbound(Known& pod, Chores& chores, Time now);
+  bool reconcile_pod(const std::string& uid, PodRecord& pod, Actions& actions, Time now);
+  bool reconcile_unbound(PodRecord& pod, Actions& actions, Time now);
 
   std::string scheduler_;
-  std::map<std::string, Known> pods_;  // The key is the pod's UID.
-  std::optional<std::map<std::pair<std::string, std::string>, Quota>> quotas_;
+  std::map<std::string, PodRecord> pods_;  // The key is the pod's UID.
+  std::optional<std::map<std::pair<std::string, std::string>, GpuQuota>> quotas_;
   std::map<std::string, Amounts> used_;  // The key is the namespace.
   std::map<std::string, api::PodNode> nodes_;
   std::set<Bytes> gpu_sizes_;
   // The UIDs of the pods that have had no request yet, by equivalence key and in their order of arrival.
-  std::map<std::string, std::deque<std::string>> arrivals_;
+  std::map<std::string, std::deque<std::string>> untried_;
   bool has_pods_ = false;
   bool has_states_ = false;
 };

@@ -16,14 +16,14 @@ namespace {
 using json::text_at;
 
 // Rounds an amount up, and caps it at `most`. No node has more than the caps, which keep sums from overflowing.
-std::int64_t whole(double amount, double most) {
+std::int64_t ceil_at_most(double amount, double most) {
   return static_cast<std::int64_t>(std::ceil(std::min(amount, most)));
 }
 
 // Returns a container's limit on a resource, or else its request.
-std::optional<std::int64_t> asked(const Json& container, const char* name) {
+std::optional<std::int64_t> limit_or_request(const Json& container, const char* name) {
   for (const char* part : {"/resources/limits", "/resources/requests"}) {
-    if (const auto amount = amount_in(object_at(container, part), name)) return whole(*amount, 1e8);
+    if (const auto amount = amount_in(object_at(container, part), name)) return ceil_at_most(*amount, 1e8);
   }
   return std::nullopt;
 }
@@ -63,23 +63,23 @@ std::string annotation(const Json& pod, const char* name) {
 Result<std::vector<std::string>> choices(const Json& pod, const char* name, const std::vector<std::string>& allowed) {
   std::vector<std::string> words = words_of(annotation(pod, name), ",");
   for (const std::string& word : words) {
-    if (!has_name(allowed, word))
+    if (!contains_ignore_case(allowed, word))
       return fail(ErrorKind::invalid, "the annotation {} has '{}', and takes {}", name, printable(word.substr(0, 60)),
                   listed(allowed, "or"));
   }
   return words;
 }
 
-Result<> read_annotations(const Json& pod, api::PodOffer& offer) {
-  constexpr std::size_t kMostNamed = 1000;
-  PodWishes& wishes = offer.pod.wishes;
+Result<> read_annotations(const Json& pod, api::PodRequest& pod_request) {
+  constexpr std::size_t kMaxListedNames = 1000;
+  PodConstraints& wishes = pod_request.pod.wishes;
   for (const auto& [name, list] : {std::pair("nvidia.com/use-gputype", &wishes.types),
                                    {"nvidia.com/nouse-gputype", &wishes.not_types},
                                    {"nvidia.com/use-gpuuuid", &wishes.uuids},
                                    {"nvidia.com/nouse-gpuuuid", &wishes.not_uuids}}) {
     *list = words_of(annotation(pod, name), ",");
-    if (list->size() > kMostNamed)
-      return fail(ErrorKind::invalid, "the annotation {} names more than {}", name, kMostNamed);
+    if (list->size() > kMaxListedNames)
+      return fail(ErrorKind::invalid, "the annotation {} names more than {}", name, kMaxListedNames);
   }
   INSPAN_TRY(nodes, choices(pod, "hami.io/node-scheduler-policy", {"binpack", "spread"}));
   INSPAN_TRY(gpus,
@@ -87,27 +87,27 @@ Result<> read_annotations(const Json& pod, api::PodOffer& offer) {
   INSPAN_TRY(numa, choices(pod, "nvidia.com/numa-bind", {"true", "false"}));
   INSPAN_TRY(modes, choices(pod, "nvidia.com/vgpu-mode", {"hami-core", "mig", "mps"}));
   INSPAN_TRY(preemptible, choices(pod, "inspan.io/preemptible", {"true", "false"}));
-  if (!modes.empty() && !has_name(modes, "hami-core"))
+  if (!modes.empty() && !contains_ignore_case(modes, "hami-core"))
     return fail(ErrorKind::invalid,
                 "the annotation nvidia.com/vgpu-mode must allow hami-core, which is how shares are held");
-  offer.spread = has_name(nodes, "spread");
-  if (!preemptible.empty()) offer.preemptible = has_name(preemptible, "true");
-  wishes.spread_gpus = has_name(gpus, "spread");
-  wishes.alone = has_name(gpus, "mutex");
-  wishes.one_numa_node = has_name(numa, "true");
+  pod_request.spread = contains_ignore_case(nodes, "spread");
+  if (!preemptible.empty()) pod_request.preemptible = contains_ignore_case(preemptible, "true");
+  wishes.spread_gpus = contains_ignore_case(gpus, "spread");
+  wishes.alone = contains_ignore_case(gpus, "mutex");
+  wishes.one_numa_node = contains_ignore_case(numa, "true");
   return {};
 }
 
 Result<GpuRequest> request_of(const Json& container) {
-  const std::int64_t count = asked(container, kGpus).value_or(1);
-  const std::int64_t megabytes = asked(container, kGpuMemory).value_or(0);
-  const std::int64_t percent = asked(container, kGpuPercent).value_or(0);
-  const std::int64_t cores = std::min<std::int64_t>(asked(container, kGpuCores).value_or(0), 100);
+  const std::int64_t count = limit_or_request(container, kGpus).value_or(1);
+  const std::int64_t megabytes = limit_or_request(container, kGpuMemory).value_or(0);
+  const std::int64_t percent = limit_or_request(container, kGpuPercent).value_or(0);
+  const std::int64_t cores = std::min<std::int64_t>(limit_or_request(container, kGpuCores).value_or(0), 100);
   if (percent > 100) return fail(ErrorKind::invalid, "{} is {}, and can be at most 100", kGpuPercent, percent);
   if (kMegabyte * megabytes > kTerabyte * 10)
     return fail(ErrorKind::invalid, "{} is a number of MB, with no unit, such as 3000", kGpuMemory);
-  if (count > static_cast<std::int64_t>(kMostGpusOnNode))
-    return fail(ErrorKind::invalid, "{} is {}, and no node has more than {}", kGpus, count, kMostGpusOnNode);
+  if (count > static_cast<std::int64_t>(kMaxGpusPerNode))
+    return fail(ErrorKind::invalid, "{} is {}, and no node has more than {}", kGpus, count, kMaxGpusPerNode);
   GpuRequest request{.count = {static_cast<int>(count), static_cast<int>(count)}};
   if (megabytes == 0 && percent % 100 == 0 && cores % 100 == 0) return request;
   Share& share = request.share.emplace();
@@ -116,7 +116,7 @@ Result<GpuRequest> request_of(const Json& container) {
   if (megabytes == 0) share.memory_part = percent == 0 ? kWholeGpu : MilliGpus{percent * 10};
   for (const Json& variable : array_at(container, "/env")) {
     share.strict |= cores > 0 && text_at(variable, "/name") == "GPU_CORE_UTILIZATION_POLICY" &&
-                    same_letters(text_at(variable, "/value"), "force");
+                    equals_ignore_case(text_at(variable, "/value"), "force");
   }
   return request;
 }
@@ -131,8 +131,8 @@ std::vector<api::PodDevice> devices_in(const std::string& text, std::size_t init
   for (std::size_t at = 0; at < containers.size(); ++at) {
     for (const std::string& card : words_of(containers[at], ":")) {
       const std::vector<std::string> parts = words_of(card, ",");
-      const std::optional<int> megabytes = parts.size() == 4 ? only_digits(parts[2]) : std::nullopt;
-      const std::optional<int> cores = megabytes > 0 ? only_digits(parts[3]) : std::nullopt;
+      const std::optional<int> megabytes = parts.size() == 4 ? parse_digits(parts[2]) : std::nullopt;
+      const std::optional<int> cores = megabytes > 0 ? parse_digits(parts[3]) : std::nullopt;
       if (!cores) continue;
       const std::pair own(kMegabyte * std::min(*megabytes, 1'000'000),
                           MilliGpus{std::min(*cores, 100) * std::int64_t{10}});
@@ -162,35 +162,35 @@ std::vector<api::PodDevice> devices_of(const Json& pod) {
 
 // Returns what to ask the server for. A pod that is bound already is accounted for whatever it asked for, so its
 // resources and annotations are not validated.
-Result<api::PodOffer> offer_of(const Json& pod, const Facts& facts, const std::vector<const Json*>& askers) {
-  const Json& first = *askers.front();
-  api::PodOffer offer{facts.name_space,
-                      {facts.uid, facts.name, text_at(first, "/name")},
+Result<api::PodRequest> pod_request_of(const Json& pod, const PodInfo& info, const std::vector<const Json*>& gpu_containers) {
+  const Json& first = *gpu_containers.front();
+  api::PodRequest pod_request{info.name_space,
+                      {info.uid, info.name, text_at(first, "/name")},
                       text_at(first, "/image"),
-                      {CpuRequest{.count = {facts.requests.cpus}}, Range<Bytes>{facts.requests.memory}}};
+                      {CpuRequest{.count = {info.requests.cpus}}, Range<Bytes>{info.requests.memory}}};
   const Result<GpuRequest> request = request_of(first);
-  offer.resources.gpu = request.value_or(GpuRequest());
-  const Result<> annotations = read_annotations(pod, offer);
-  if (!facts.node.empty()) {
-    offer.nodes = {facts.node};
-    offer.devices = devices_of(pod);
-    return offer;
+  pod_request.resources.gpu = request.value_or(GpuRequest());
+  const Result<> annotations = read_annotations(pod, pod_request);
+  if (!info.node.empty()) {
+    pod_request.nodes = {info.node};
+    pod_request.devices = devices_of(pod);
+    return pod_request;
   }
   INSPAN_CHECK(request);
   INSPAN_CHECK(annotations);
   const auto& containers = array_at(pod, "/spec/containers");
-  for (const Json* other : askers) {
+  for (const Json* other : gpu_containers) {
     const bool is_init = std::ranges::none_of(containers, [&](const Json& each) { return &each == other; });
     if (other == &first ? is_init
-                        : !is_init || is_sidecar(*other) || asked(*other, kGpus).value_or(1) > request->count.min)
+                        : !is_init || is_sidecar(*other) || limit_or_request(*other, kGpus).value_or(1) > request->count.min)
       return fail(ErrorKind::invalid,
                   "GPUs go to one of a pod's containers, and its init containers may ask for no more");
   }
-  return offer;
+  return pod_request;
 }
 
 // Returns an empty key for a pod whose allowed nodes depend on other pods, on volumes or on scheduling gates.
-std::string likeness_of(const Json& pod, const Facts& facts) {
+std::string equivalence_key_of(const Json& pod, const PodInfo& info) {
   boost::json::object spec = object_at(pod, "/spec");
   for (const char* rule : {"topologySpreadConstraints", "schedulingGates", "resourceClaims"}) {
     if (spec.contains(rule)) return {};
@@ -205,19 +205,19 @@ std::string likeness_of(const Json& pod, const Facts& facts) {
       if (object_at(port, "").contains("hostPort")) return {};
     }
   }
-  boost::json::array rules{facts.scheduler, facts.requests.cpus.value, facts.requests.memory.value};
+  boost::json::array rules{info.scheduler, info.requests.cpus.value, info.requests.memory.value};
   for (const char* rule : {"nodeSelector", "affinity", "tolerations", "priority"}) rules.push_back(spec[rule]);
   return json::compact(rules);
 }
 
-api::PodEnding ending_of(const Json& pod, const Facts& facts, bool succeeded) {
-  api::PodEnding ending{facts.name_space, facts.uid, succeeded ? Status::done : Status::failed};
+api::PodExit ending_of(const Json& pod, const PodInfo& info, bool succeeded) {
+  api::PodExit ending{info.name_space, info.uid, succeeded ? Status::done : Status::failed};
   if (succeeded) ending.exit_code = 0;
   for (const char* part : {"/status/containerStatuses", "/status/initContainerStatuses"}) {
     for (const Json& container : array_at(pod, part)) {
       const auto code = amount_in(object_at(container, "/state/terminated"), "exitCode");
       if (ending.exit_code || code.value_or(0) == 0) continue;
-      ending.exit_code = static_cast<int>(whole(*code, 255));
+      ending.exit_code = static_cast<int>(ceil_at_most(*code, 255));
       const bool ran_out = text_at(container, "/state/terminated/reason") == "OOMKilled";
       ending.reason =
           fmt::format("{} {}", text_at(container, "/name"),
@@ -226,42 +226,42 @@ api::PodEnding ending_of(const Json& pod, const Facts& facts, bool succeeded) {
   }
   if (const std::string message = text_at(pod, "/status/message"); !succeeded && !message.empty())
     ending.reason = message;
-  if (facts.is_deleting) std::tie(ending.status, ending.reason) = std::pair(Status::terminated, "its pod was deleted");
+  if (info.is_deleting) std::tie(ending.status, ending.reason) = std::pair(Status::terminated, "its pod was deleted");
   return ending;
 }
 
 }  // namespace
 
 bool asks_for_gpus(const Json& container) {
-  if (const auto count = asked(container, kGpus)) return *count > 0;
+  if (const auto count = limit_or_request(container, kGpus)) return *count > 0;
   return std::ranges::any_of(std::array{kGpuMemory, kGpuPercent, kGpuCores},
-                             [&](const char* name) { return asked(container, name) > 0; });
+                             [&](const char* name) { return limit_or_request(container, name) > 0; });
 }
 
-Facts facts_of(const Json& pod) {
-  Facts facts{text_at(pod, "/metadata/uid"),
+PodInfo parse_pod(const Json& pod) {
+  PodInfo info{text_at(pod, "/metadata/uid"),
               text_at(pod, "/metadata/namespace"),
               text_at(pod, "/metadata/name"),
               text_at(pod, "/spec/schedulerName"),
               text_at(pod, "/spec/nodeName"),
-              {{whole(requested(pod, "cpu") * 1000 - 1e-6, 1e7)}, {whole(requested(pod, "memory"), 1e13)}}};
-  std::vector<const Json*> askers;
+              {{ceil_at_most(requested(pod, "cpu") * 1000 - 1e-6, 1e7)}, {ceil_at_most(requested(pod, "memory"), 1e13)}}};
+  std::vector<const Json*> gpu_containers;
   for (const char* part : {"/spec/containers", "/spec/initContainers"}) {
     for (const Json& container : array_at(pod, part)) {
-      if (asks_for_gpus(container)) askers.push_back(&container);
+      if (asks_for_gpus(container)) gpu_containers.push_back(&container);
     }
   }
-  facts.asks_for_gpus = !askers.empty();
-  if (facts.asks_for_gpus) facts.offer = offer_of(pod, facts, askers);
-  if (facts.asks_for_gpus && facts.offer && facts.node.empty()) facts.likeness = likeness_of(pod, facts);
-  facts.is_deleting = !text_at(pod, "/metadata/deletionTimestamp").empty();
+  info.asks_for_gpus = !gpu_containers.empty();
+  if (info.asks_for_gpus) info.pod_request = pod_request_of(pod, info, gpu_containers);
+  if (info.asks_for_gpus && info.pod_request && info.node.empty()) info.equivalence_key = equivalence_key_of(pod, info);
+  info.is_deleting = !text_at(pod, "/metadata/deletionTimestamp").empty();
   for (const Json& condition : array_at(pod, "/status/conditions")) {
     if (text_at(condition, "/type") == "PodScheduled" && text_at(condition, "/status") == "False")
-      facts.unschedulable = text_at(condition, "/message");
+      info.unschedulable = text_at(condition, "/message");
   }
   if (const std::string phase = text_at(pod, "/status/phase"); phase == "Succeeded" || phase == "Failed")
-    facts.ending = ending_of(pod, facts, phase == "Succeeded");
-  return facts;
+    info.ending = ending_of(pod, info, phase == "Succeeded");
+  return info;
 }
 
 std::string annotation_of(const std::vector<api::PodDevice>& devices) {
@@ -273,13 +273,13 @@ std::string annotation_of(const std::vector<api::PodDevice>& devices) {
   return text + ";";
 }
 
-Quota quota_of(const Json& quota) {
+GpuQuota parse_quota(const Json& quota) {
   const auto limit = [&](const char* name) {
     return amount_in(object_at(quota, "/spec/hard"), fmt::format("limits.{}", name));
   };
-  Quota found;
-  if (const auto megabytes = limit(kGpuMemory)) found.memory = kMegabyte * whole(*megabytes, 1e11);
-  if (const auto cores = limit(kGpuCores)) found.compute = MilliGpus{whole(*cores, 1e11) * 10};
+  GpuQuota found;
+  if (const auto megabytes = limit(kGpuMemory)) found.memory = kMegabyte * ceil_at_most(*megabytes, 1e11);
+  if (const auto cores = limit(kGpuCores)) found.compute = MilliGpus{ceil_at_most(*cores, 1e11) * 10};
   return found;
 }
 

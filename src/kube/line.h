@@ -11,10 +11,10 @@
 namespace inspan::kube {
 
 // A queue of API calls, which are sent one after another and so arrive in order.
-class Line {
+class ServerClient {
  public:
-  Line(net::Loop& loop, std::vector<net::Address> servers, std::string token, Duration patience)
-      : client_(loop, std::move(servers), api::fingerprint_in(token)), token_(std::move(token)), patience_(patience) {}
+  ServerClient(net::Loop& loop, std::vector<net::Address> servers, std::string token, Duration timeout)
+      : client_(loop, std::move(servers), api::fingerprint_in(token)), token_(std::move(token)), timeout_(timeout) {}
 
   template <class Params, class Body, class Answer>
   void call(const api::Route<Params, Body, Answer>& route, const Params& params, const Body& body,
@@ -38,7 +38,7 @@ class Line {
   // Sends the first call in the queue, and tries it once more if it fails. Every call is safe to repeat, and the server
   // closes a connection that has been idle.
   void send_first(bool may_repeat) {
-    client_.send(waiting_.front().first, patience_, [this, may_repeat](Result<net::Response> response) {
+    client_.send(waiting_.front().first, timeout_, [this, may_repeat](Result<net::Response> response) {
       if (!response && may_repeat) return send_first(false);
       const net::HttpClient::Answered done = std::move(waiting_.front().second);
       waiting_.pop_front();
@@ -49,7 +49,7 @@ class Line {
 
   net::HttpClient client_;
   std::string token_;
-  Duration patience_;
+  Duration timeout_;
   std::deque<std::pair<net::Request, net::HttpClient::Answered>> waiting_;
 };
 

@@ -19,7 +19,7 @@
 namespace inspan::kube {
 namespace {
 
-struct Given {
+struct CommandLine {
   std::string server;
   std::string token_file;
   std::optional<std::string> kubeconfig;
@@ -39,14 +39,14 @@ Result<std::unique_ptr<net::Listener>> listen(net::Loop& loop, const std::string
 
 // Returns an HTTP handler that answers healthz, and passes other requests' JSON to `verbs`. `verbs` returns false for a
 // path that it does not have.
-net::Handler handler_for(const Broker& broker,
-                         std::function<bool(const std::string&, const Json&, const Broker::Answered&)> verbs) {
+net::Handler handler_for(const SchedulerExtender& scheduler_extender,
+                         std::function<bool(const std::string&, const Json&, const SchedulerExtender::Respond&)> verbs) {
   return net::with_bodies(
-      [&broker, verbs = std::move(verbs)](const Result<net::Request>& request, const net::Reply& reply) {
+      [&scheduler_extender, verbs = std::move(verbs)](const Result<net::Request>& request, const net::Reply& reply) {
         if (!request) return reply.send(api::response_of(request.error()));
         const std::string path = request->target.path.empty() ? "" : request->target.path.back();
-        if (const std::string trouble = broker.trouble(); path == "healthz")
-          return reply.send({trouble.empty() ? 200 : 503, {}, trouble + "\n"});
+        if (const std::string problem = scheduler_extender.problem(); path == "healthz")
+          return reply.send({problem.empty() ? 200 : 503, {}, problem + "\n"});
         const Result<Json> asked = json::parse(request->body);
         if (!asked) return reply.send(api::response_of(asked.error()));
         const auto answer = [reply](const Json& said) {
@@ -56,35 +56,35 @@ net::Handler handler_for(const Broker& broker,
       });
 }
 
-Result<int> schedule(const Given& given) {
-  INSPAN_TRY(servers, net::parse_server_urls(given.server));
-  INSPAN_TRY(token, os::read_file(given.token_file));
-  INSPAN_TRY(access, read_access(given.kubeconfig, {}));
+Result<int> serve_scheduler(const CommandLine& command_line) {
+  INSPAN_TRY(servers, net::parse_server_urls(command_line.server));
+  INSPAN_TRY(token, os::read_file(command_line.token_file));
+  INSPAN_TRY(access, read_client_config(command_line.kubeconfig, {}));
   std::signal(SIGPIPE, SIG_IGN);
   net::Loop loop;
-  INSPAN_TRY(extender, listen(loop, given.extender));
+  INSPAN_TRY(extender, listen(loop, command_line.extender));
   if (!extender->on_loopback())
     return fail(ErrorKind::invalid, "--extender must be on loopback, since whoever reaches it can bind pods");
-  Broker broker(loop, access, servers, boost::trim_copy(token), given.scheduler);
+  SchedulerExtender scheduler_extender(loop, access, servers, boost::trim_copy(token), command_line.scheduler);
   const net::Handler extend =
-      handler_for(broker, [&](const std::string& verb, const Json& asked, const Broker::Answered& answer) {
-        if (verb == "filter") broker.filter(asked, answer);
-        if (verb == "bind") broker.bind(asked, answer);
+      handler_for(scheduler_extender, [&](const std::string& verb, const Json& asked, const SchedulerExtender::Respond& answer) {
+        if (verb == "filter") scheduler_extender.filter(asked, answer);
+        if (verb == "bind") scheduler_extender.bind(asked, answer);
         return verb == "filter" || verb == "bind";
       });
   extender->accept([&](net::StreamPtr stream) { net::serve_http(loop, {std::move(stream)}, extend); });
 
   const net::Handler admit =
-      handler_for(broker, [&](const std::string& verb, const Json& asked, const Broker::Answered& answer) {
-        if (verb == "admit") answer(review(asked, given.scheduler, given.runtime_class));
+      handler_for(scheduler_extender, [&](const std::string& verb, const Json& asked, const SchedulerExtender::Respond& answer) {
+        if (verb == "admit") answer(review_admission(asked, command_line.scheduler, command_line.runtime_class));
         return verb == "admit";
       });
   std::unique_ptr<net::Listener> webhook;
-  if (given.tls_dir) {
-    INSPAN_TRY(chain, os::read_file(*given.tls_dir + "/tls.crt"));
-    INSPAN_TRY(key, os::read_file(*given.tls_dir + "/tls.key"));
+  if (command_line.tls_dir) {
+    INSPAN_TRY(chain, os::read_file(*command_line.tls_dir + "/tls.crt"));
+    INSPAN_TRY(key, os::read_file(*command_line.tls_dir + "/tls.key"));
     INSPAN_TRY(made, net::TlsServer::make({chain, key}, std::nullopt));
-    INSPAN_TRY(listener, listen(loop, given.webhook));
+    INSPAN_TRY(listener, listen(loop, command_line.webhook));
     webhook = std::move(listener);
     webhook->accept([&, tls = std::shared_ptr(std::move(made))](net::StreamPtr stream) {
       tls->secure(loop, std::move(stream), [&](Result<net::StreamPtr> secured) {
@@ -93,27 +93,27 @@ Result<int> schedule(const Given& given) {
     });
   }
   loop.on_signals({SIGINT, SIGTERM}, [&](int /*unused*/) { loop.stop(); });
-  log::info("placing the pods of scheduler {}", given.scheduler);
+  log::info("placing the pods of scheduler {}", command_line.scheduler);
   loop.run();
   return 0;
 }
 
-Result<int> plug_in(const Given& given) {
+Result<int> serve_plugin(const CommandLine& command_line) {
   net::Loop loop;
   loop.on_signals({SIGINT, SIGTERM}, [&](int /*unused*/) { loop.stop(); });
-  NodeFolders folders = given.folders;
+  NodeFolders folders = command_line.folders;
   folders.agent = os::absolute(folders.agent);
   const std::jthread plugin([&](const std::stop_token& stop) { run_plugin(folders, stop); });
   loop.run();
   return 0;
 }
 
-Result<int> run_command_with_driver(const Given& given) {
-  if (given.folders.host.empty() || given.command.empty())
+Result<int> run_command_with_driver(const CommandLine& command_line) {
+  if (command_line.folders.host.empty() || command_line.command.empty())
     return fail(ErrorKind::invalid, "give --host-root, and then the command to run after --");
-  std::vector<std::string> argv = given.command;
+  std::vector<std::string> argv = command_line.command;
   if (argv.front().find('/') == std::string::npos) argv.front() = os::sibling_program(argv.front());
-  return fail(run_with_driver(given.folders.host, argv));
+  return fail(run_with_driver(command_line.folders.host, argv));
 }
 
 }  // namespace
@@ -122,8 +122,8 @@ Result<int> run_command_with_driver(const Given& given) {
 int main(int argc, char** argv) {
   inspan::os::serve_if_watchdog(argc, argv);
   using namespace inspan;
-  kube::Given given;
-  const flags::Option host_root{"--host-root", &given.folders.host, "DIR",
+  kube::CommandLine command_line;
+  const flags::Option host_root{"--host-root", &command_line.folders.host, "DIR",
                                 "Where this container has the node's root folder, in which it looks for the driver"};
   const flags::Command program{
       .name = "inspan-kube",
@@ -131,30 +131,30 @@ int main(int argc, char** argv) {
       .commands = {
           {.name = "scheduler",
            .summary = "Serve kube-scheduler's extender and the admission webhook; a cluster has one",
-           .options = {{"--server", &given.server, "URL", "inspan's server, or several joined by commas", true},
-                       {"--token-file", &given.token_file, "FILE",
+           .options = {{"--server", &command_line.server, "URL", "inspan's server, or several joined by commas", true},
+                       {"--token-file", &command_line.token_file, "FILE",
                         "Has a token from `inspan token create --kubernetes`", true},
-                       {"--kubeconfig", &given.kubeconfig, "FILE", "In place of the pod's service account"},
-                       {"--scheduler-name", &given.scheduler, "NAME",
+                       {"--kubeconfig", &command_line.kubeconfig, "FILE", "In place of the pod's service account"},
+                       {"--scheduler-name", &command_line.scheduler, "NAME",
                         "Of the profile with the extender (default: inspan)"},
-                       {"--extender", &given.extender, "HOST:PORT", "Default: 127.0.0.1:8080"},
-                       {"--webhook", &given.webhook, "HOST:PORT", "Default: 0.0.0.0:8443"},
-                       {"--runtime-class", &given.runtime_class, "NAME",
+                       {"--extender", &command_line.extender, "HOST:PORT", "Default: 127.0.0.1:8080"},
+                       {"--webhook", &command_line.webhook, "HOST:PORT", "Default: 0.0.0.0:8443"},
+                       {"--runtime-class", &command_line.runtime_class, "NAME",
                         "The RuntimeClass that the webhook gives to pods with GPUs that name none"},
-                       {"--tls-dir", &given.tls_dir, "DIR",
+                       {"--tls-dir", &command_line.tls_dir, "DIR",
                         "Has the webhook's tls.crt and tls.key; without it there is no webhook"}},
-           .run = [&] { return kube::schedule(given); }},
+           .run = [&] { return kube::serve_scheduler(command_line); }},
           {.name = "plugin",
            .summary = "Serve the kubelet's device plugin, beside an agent that has --kubernetes",
-           .options = {{"--agent-dir", &given.folders.agent, "DIR",
+           .options = {{"--agent-dir", &command_line.folders.agent, "DIR",
                         "The agent's --data-dir, at the same path as on the node", true},
-                       {"--kubelet-dir", &given.folders.kubelet, "DIR", "Default: /var/lib/kubelet"},
+                       {"--kubelet-dir", &command_line.folders.kubelet, "DIR", "Default: /var/lib/kubelet"},
                        host_root},
-           .run = [&] { return kube::plug_in(given); }},
+           .run = [&] { return kube::serve_plugin(command_line); }},
           {.name = "with-driver",
            .summary = "Wait for the node's NVIDIA driver, and run another of inspan's programs with its libraries",
            .options = {host_root},
-           .run = [&] { return kube::run_command_with_driver(given); },
-           .rest = &given.command}}};
+           .run = [&] { return kube::run_command_with_driver(command_line); },
+           .trailing_args = &command_line.command}}};
   return flags::run(program, {argv + 1, argv + argc});
 }

@@ -16,7 +16,7 @@ Result<bj::array> patch_for(const Json& pod, const std::string& scheduler, const
   };
   const std::string named = text_at(pod, "/spec/schedulerName");
   if (!named.empty() && named != "default-scheduler" && named != scheduler) return patch;
-  if (!facts_of(pod).asks_for_gpus) return patch;
+  if (!parse_pod(pod).asks_for_gpus) return patch;
   if (!text_at(pod, "/spec/nodeName").empty())
     return fail(ErrorKind::invalid, "a pod with a nodeName is never granted GPUs; use a nodeSelector");
   for (const std::string part : {"/spec/containers", "/spec/initContainers"}) {
@@ -39,7 +39,7 @@ Result<bj::array> patch_for(const Json& pod, const std::string& scheduler, const
 
 }  // namespace
 
-Json review(const Json& asked, const std::string& scheduler, const std::string& runtime_class) {
+Json review_admission(const Json& asked, const std::string& scheduler, const std::string& runtime_class) {
   const Result<bj::array> patch = patch_for(Json(object_at(asked, "/request/object")), scheduler, runtime_class);
   bj::object response{{"uid", text_at(asked, "/request/uid")}, {"allowed", patch.has_value()}};
   if (!patch) response["status"] = bj::object{{"message", patch.error().message}};

@@ -7,6 +7,6 @@ namespace inspan::kube {
 
 // Takes an AdmissionReview request and returns the response. A pod that names no RuntimeClass gets `runtime_class`,
 // unless that is empty.
-Json review(const Json& asked, const std::string& scheduler, const std::string& runtime_class);
+Json review_admission(const Json& asked, const std::string& scheduler, const std::string& runtime_class);
 
 }  // namespace inspan::kube

@@ -27,22 +27,22 @@ using store::Database;
 using store::Store;
 
 // This file is written last, so a backup that lacks it was cut short.
-constexpr const char* kSeal = "/backup-is-whole";
+constexpr const char* kCompleteMarker = "/backup-is-whole";
 
-constexpr const char* kRightsAreBack =
+constexpr const char* kRevokeAgainNotice =
     "Users and tokens are as they were at the backup. Disable or revoke again any that you have disabled or revoked "
     "since.";
 
 // The settings and the store of the server on this machine.
-struct Site {
+struct ServerData {
   config::ServerSettings settings;
   Store store;
 
-  static Result<Site> open(const std::optional<std::string>& database) {
+  static Result<ServerData> open(const std::optional<std::string>& database) {
     INSPAN_TRY(folder, os::data_folder("server"));
     INSPAN_TRY(read, config::read_server_settings(folder + "/config.yml"));
-    INSPAN_TRY(found, store_of(folder, database, read));
-    return Site{read, found};
+    INSPAN_TRY(found, configured_store(folder, database, read));
+    return ServerData{read, found};
   }
 
   const std::string& folder() const { return store.folder(); }
@@ -60,14 +60,14 @@ Result<> copy_file(const std::string& from, const std::string& to) {
 
 // Returns the names of the key files and token files. A backup has the tokens, so that logins go on working after a
 // restore.
-std::vector<std::string> own_files() {
+std::vector<std::string> credential_files() {
   std::vector<std::string> names(kKeyFiles.begin(), kKeyFiles.end());
   names.insert(names.end(), {"admin-token", "agent-token"});
   return names;
 }
 
-Result<> copy_own_files(const std::string& from, const std::string& to) {
-  for (const std::string& name : own_files())
+Result<> copy_credential_files(const std::string& from, const std::string& to) {
+  for (const std::string& name : credential_files())
     INSPAN_CHECK(copy_file(fmt::format("{}/{}", from, name), fmt::format("{}/{}", to, name)));
   return {};
 }
@@ -104,13 +104,13 @@ Result<std::optional<std::string>> set_aside(const std::string& folder, std::str
 }
 
 // Removes a file or a folder, and the temporary file that `os::replace_file` may have left beside it.
-Result<> remove_with_draft(const std::string& path) {
+Result<> remove_with_temp_file(const std::string& path) {
   return os::remove_tree(path).and_then([&] { return os::remove_tree(path + ".new"); });
 }
 
 // Rewords a failure to write to `folder` so that it names the disk that is full. SQLite and the file store would call
 // any full disk the server's.
-Error naming_disk(const Error& error, const std::string& folder) {
+Error name_full_disk(const Error& error, const std::string& folder) {
   if (error.kind != ErrorKind::no_space || error.message.starts_with("the disk of")) return error;
   const Result<os::DiskSize> disk = os::disk_size(folder);
   return {error.kind, fmt::format("the disk of {} is full: {} has {} free, which is too little", folder,
@@ -121,22 +121,22 @@ tl::unexpected<Error> with_outcome(const Error& error, const std::string& outcom
   return fail(error.kind, "{}; {}", error.message, outcome);
 }
 
-std::string to_text(const store::Copied& copied) {
+std::string to_text(const store::CopyCounts& copied) {
   return fmt::format("{} and {}", counted(copied.runs, "run"), counted(copied.logs, "log"));
 }
 
-Result<> pause(const Store& store, Database& db) {
+Result<> mark_paused(const Store& store, Database& db) {
   INSPAN_CHECK(store::mark_restored(db, os::now()));
-  return store::witness(store, 0);
+  return store::write_leader_file(store, 0);
 }
 
 Result<> restore_in_place(const Store& store) {
   if (!store.is_shared() && !has_sqlite(store.folder()))
     return fail(ErrorKind::not_found, "{} has no cluster", store.folder());
-  INSPAN_TRY(db, store.open(store::state_format(), store::Mode::write));
+  INSPAN_TRY(db, store.open(store::state_format(), store::OpenMode::write));
   INSPAN_TRY(is_led, store.is_shared() ? store::is_leased(db) : false);
   if (is_led) return fail(ErrorKind::conflict, "a server leads {}; stop every one first", store.name());
-  return pause(store, db).map([] { fmt::print("{}\n", kRightsAreBack); });
+  return mark_paused(store, db).map([] { fmt::print("{}\n", kRevokeAgainNotice); });
 }
 
 Result<> check_backup(const std::string& backup) {
@@ -144,16 +144,16 @@ Result<> check_backup(const std::string& backup) {
   for (const store::Format& format : {store::state_format(), store::samples_format(), accounting::format()}) {
     if (!os::exists(store.path_of(format)))
       return fail(ErrorKind::damaged, "the backup lacks {}", store.path_of(format));
-    INSPAN_CHECK(store.open(format, store::Mode::write));
+    INSPAN_CHECK(store.open(format, store::OpenMode::write));
   }
-  INSPAN_TRY(db, store.open(store::state_format(), store::Mode::write));
+  INSPAN_TRY(db, store.open(store::state_format(), store::OpenMode::write));
   INSPAN_CHECK(store::read_cluster(db));
   return open_sealer(store, db, {}).map([](const Sealer& /*unused*/) {});
 }
 
 // Copies the backup's config.yml, unless the folder has its own. The `database` line is commented out, since it names
 // the database of the cluster that was backed up.
-Result<> bring_settings(const std::string& backup, const std::string& folder) {
+Result<> restore_settings(const std::string& backup, const std::string& folder) {
   if (os::exists(folder + "/config.yml") || !os::exists(backup + "/config.yml")) return {};
   INSPAN_TRY(text, os::read_file(backup + "/config.yml"));
   return os::replace_file(folder + "/config.yml",
@@ -162,96 +162,96 @@ Result<> bring_settings(const std::string& backup, const std::string& folder) {
 
 // Fails if config.yml names another database than the flag or the environment does. The next start would then be on
 // another cluster.
-Result<> check_one_database(const Site& site, const std::optional<std::string>& flag) {
+Result<> check_same_database(const ServerData& server_data, const std::optional<std::string>& flag) {
   const std::optional<std::string> given = flag ? flag : os::variable("INSPAN_DATABASE");
-  if (!site.settings.database || !given || given == site.settings.database) return {};
-  return fail(ErrorKind::conflict, "{}/config.yml has another `database`; change or remove it there", site.folder());
+  if (!server_data.settings.database || !given || given == server_data.settings.database) return {};
+  return fail(ErrorKind::conflict, "{}/config.yml has another `database`; change or remove it there", server_data.folder());
 }
 
-Result<store::Copied> copy_in(const std::string& backup, const Site& site, const std::string& key) {
-  const std::string& folder = site.folder();
+Result<store::CopyCounts> copy_in(const std::string& backup, const ServerData& server_data, const std::string& key) {
+  const std::string& folder = server_data.folder();
   // The leader file is written first, so that no server makes a new cluster in this folder while the copy is
   // incomplete.
-  INSPAN_CHECK(store::witness(site.store, 1));
-  if (!os::exists(site.secret_key())) INSPAN_CHECK(os::replace_file(site.secret_key(), key));
-  INSPAN_CHECK(copy_own_files(backup, folder));
-  return store::copy_store(Store(backup), site.store, accounting::format(), [&](Database& db) -> Result<> {
+  INSPAN_CHECK(store::write_leader_file(server_data.store, 1));
+  if (!os::exists(server_data.secret_key())) INSPAN_CHECK(os::replace_file(server_data.secret_key(), key));
+  INSPAN_CHECK(copy_credential_files(backup, folder));
+  return store::copy_store(Store(backup), server_data.store, accounting::format(), [&](Database& db) -> Result<> {
     INSPAN_CHECK(store::mark_restored(db, os::now()));
-    INSPAN_TRY(sealer, Sealer::load(site.secret_key(), true));
-    return site.store.is_shared() ? share_keys(db, folder, sealer) : Result<>();
+    INSPAN_TRY(sealer, Sealer::load(server_data.secret_key(), true));
+    return server_data.store.is_shared() ? sync_key_files(db, folder, sealer) : Result<>();
   });
 }
 
 // Applies to the restored store the revocations that were made since the backup, and returns a message for the
 // administrator. The state that a restore replaces is often damaged, so a failure here only leaves that work to the
 // administrator.
-std::string keep_revocations(const std::optional<std::string>& aside, const Store& restored) {
-  if (!aside || !has_sqlite(*aside)) return kRightsAreBack;
-  Result<Database> later = Store(*aside).open(store::state_format(), store::Mode::read);
-  Result<Database> db = restored.open(store::state_format(), store::Mode::write);
+std::string carry_over_revocations(const std::optional<std::string>& aside, const Store& restored) {
+  if (!aside || !has_sqlite(*aside)) return kRevokeAgainNotice;
+  Result<Database> later = Store(*aside).open(store::state_format(), store::OpenMode::read);
+  Result<Database> db = restored.open(store::state_format(), store::OpenMode::write);
   std::optional<store::Revocations> kept;
   const auto repeat = [&] {
-    return store::repeat_revocations(*later, *db).map([&](const auto& done) { kept = done; });
+    return store::reapply_revocations(*later, *db).map([&](const auto& done) { kept = done; });
   };
-  if (!later || !db || !db->transaction(repeat) || !kept) return kRightsAreBack;
+  if (!later || !db || !db->transaction(repeat) || !kept) return kRevokeAgainNotice;
   return fmt::format("Rights that were taken away since the backup stay so: {} and those of {}.",
                      counted(kept->tokens, "token"), counted(kept->users, "user"));
 }
 
-Result<> restore_from(const std::string& backup, const Site& site) {
-  const std::string& folder = site.folder();
-  if (site.store.is_shared()) {
-    INSPAN_TRY(db, site.store.open(store::state_format(), store::Mode::write));
+Result<> restore_from(const std::string& backup, const ServerData& server_data) {
+  const std::string& folder = server_data.folder();
+  if (server_data.store.is_shared()) {
+    INSPAN_TRY(db, server_data.store.open(store::state_format(), store::OpenMode::write));
     INSPAN_TRY(existing, store::find_cluster(db));
     if (existing)
       return fail(ErrorKind::conflict, "{} has a cluster already; give a database that has none", db.name());
   }
   INSPAN_TRY(key, os::read_file(backup + "/secret-key"));
-  if (site.settings.secret_key_file && os::read_file(site.secret_key()).value_or(key) != key)
-    return fail(ErrorKind::conflict, "{} is not the key of the backup, which is {}/secret-key", site.secret_key(),
+  if (server_data.settings.secret_key_file && os::read_file(server_data.secret_key()).value_or(key) != key)
+    return fail(ErrorKind::conflict, "{} is not the key of the backup, which is {}/secret-key", server_data.secret_key(),
                 backup);
-  std::vector<std::string> replaced = with_store_files(own_files());
+  std::vector<std::string> replaced = with_store_files(credential_files());
   replaced.emplace_back("secret-key");
   const std::string witness = folder + "/last-start";
   const Result<std::string> last_start = os::read_file(witness);
   INSPAN_TRY(aside, set_aside(folder, "restore", replaced).map_error([&](const Error& error) {
-    return naming_disk(error, folder);
+    return name_full_disk(error, folder);
   }));
-  const bool had_key = os::exists(site.secret_key());
-  const Result<store::Copied> copied = copy_in(backup, site, key);
+  const bool had_key = os::exists(server_data.secret_key());
+  const Result<store::CopyCounts> copied = copy_in(backup, server_data, key);
   if (copied) {
     if (aside) fmt::print("What {} had is now in {}.\n", folder, *aside);
-    fmt::print("Restored {} to {}.\n", to_text(*copied), site.store.name());
-    fmt::print("{}\n", keep_revocations(aside, site.store));
+    fmt::print("Restored {} to {}.\n", to_text(*copied), server_data.store.name());
+    fmt::print("{}\n", carry_over_revocations(aside, server_data.store));
     return {};
   }
   const Result<> undone = [&]() -> Result<> {
-    if (!had_key) INSPAN_CHECK(remove_with_draft(site.secret_key()));
-    for (const std::string& name : replaced) INSPAN_CHECK(remove_with_draft(fmt::format("{}/{}", folder, name)));
+    if (!had_key) INSPAN_CHECK(remove_with_temp_file(server_data.secret_key()));
+    for (const std::string& name : replaced) INSPAN_CHECK(remove_with_temp_file(fmt::format("{}/{}", folder, name)));
     if (aside) INSPAN_CHECK(move_files(*aside, folder, replaced).and_then([&] { return os::remove_tree(*aside); }));
     if (!last_start) return os::remove_tree(witness);
     // The file is overwritten in place, which needs no free space.
     INSPAN_TRY(file, os::open_file(witness, O_WRONLY | O_SYNC));
     return os::write_all(file.get(), witness, *last_start);
   }();
-  return with_outcome(naming_disk(copied.error(), folder),
+  return with_outcome(name_full_disk(copied.error(), folder),
                       undone ? "nothing was restored, and the server's folder is as it was"
                              : fmt::format("what the server's folder had is in {}, since it could not be put back: {}",
                                            aside.value_or(folder), undone.error().message));
 }
 
 // Writes the backup. The keys are written last, so a backup that is killed midway leaves no keys behind.
-Result<store::Copied> copy_out(const Site& site, Database& db, const Sealer& sealer, const std::string& backup) {
+Result<store::CopyCounts> copy_out(const ServerData& server_data, Database& db, const Sealer& sealer, const std::string& backup) {
   INSPAN_CHECK(os::make_folder(backup));
   // With this high leader number, a server that is started on the backup itself refuses, and says to restore it.
-  INSPAN_CHECK(store::witness(Store(backup), INT64_MAX / 16));
-  INSPAN_TRY(copied, store::copy_store(site.store, Store(backup), accounting::format(),
+  INSPAN_CHECK(store::write_leader_file(Store(backup), INT64_MAX / 16));
+  INSPAN_TRY(copied, store::copy_store(server_data.store, Store(backup), accounting::format(),
                                        [](Database& /*unused*/) { return Result<>(); }));
-  INSPAN_CHECK(copy_file(site.folder() + "/config.yml", backup + "/config.yml"));
-  INSPAN_CHECK(copy_file(site.secret_key(), backup + "/secret-key"));
-  INSPAN_CHECK(copy_own_files(site.folder(), backup));
-  if (site.store.is_shared()) INSPAN_CHECK(share_keys(db, backup, sealer));
-  return os::replace_file(backup + kSeal, "").map([&] { return copied; });
+  INSPAN_CHECK(copy_file(server_data.folder() + "/config.yml", backup + "/config.yml"));
+  INSPAN_CHECK(copy_file(server_data.secret_key(), backup + "/secret-key"));
+  INSPAN_CHECK(copy_credential_files(server_data.folder(), backup));
+  if (server_data.store.is_shared()) INSPAN_CHECK(sync_key_files(db, backup, sealer));
+  return os::replace_file(backup + kCompleteMarker, "").map([&] { return copied; });
 }
 
 // Empties the backup's folder, and removes it and its parents up to `existed`, the nearest folder that was there
@@ -266,45 +266,45 @@ Result<> remove_backup(const std::string& backup, const std::string& existed) {
 Result<> restore_into(const std::string& folder, const flags::ServerFlags& given) {
   if (given.backup) {
     const std::string backup = os::absolute(*given.backup);
-    INSPAN_CHECK(check_backup(backup).map_error([&](const Error& error) { return naming_disk(error, backup); }));
+    INSPAN_CHECK(check_backup(backup).map_error([&](const Error& error) { return name_full_disk(error, backup); }));
     INSPAN_CHECK(
-        bring_settings(backup, folder).map_error([&](const Error& error) { return naming_disk(error, folder); }));
+        restore_settings(backup, folder).map_error([&](const Error& error) { return name_full_disk(error, folder); }));
   }
-  INSPAN_TRY(site, Site::open(given.database));
-  INSPAN_CHECK(check_one_database(site, given.database));
-  INSPAN_CHECK(given.backup ? restore_from(os::absolute(*given.backup), site) : restore_in_place(site.store));
+  INSPAN_TRY(server_data, ServerData::open(given.database));
+  INSPAN_CHECK(check_same_database(server_data, given.database));
+  INSPAN_CHECK(given.backup ? restore_from(os::absolute(*given.backup), server_data) : restore_in_place(server_data.store));
   fmt::print("Start the server{}. It starts and kills nothing until you have run `inspan server resume`.\n",
-             site.store.is_shared() && !site.settings.database ? " with the same --database" : "");
+             server_data.store.is_shared() && !server_data.settings.database ? " with the same --database" : "");
   return {};
 }
 
 }  // namespace
 
-Result<Store> store_of(const std::string& folder, const std::optional<std::string>& flag,
+Result<Store> configured_store(const std::string& folder, const std::optional<std::string>& flag,
                        const config::ServerSettings& settings) {
   const std::optional<std::string> variable = os::variable("INSPAN_DATABASE");
   return Store::at(folder, flag ? flag : variable ? variable : settings.database);
 }
 
 Result<> back_up(const flags::ServerFlags& given) {
-  INSPAN_TRY(site, Site::open(given.database));
+  INSPAN_TRY(server_data, ServerData::open(given.database));
   const std::string backup = os::absolute(*given.backup);
-  if (!site.store.is_shared() && !has_sqlite(site.folder()))
-    return fail(ErrorKind::not_found, "{} has no cluster; give --database if it is in PostgreSQL", site.folder());
-  if (backup.starts_with(os::absolute(site.folder()) + "/"))
+  if (!server_data.store.is_shared() && !has_sqlite(server_data.folder()))
+    return fail(ErrorKind::not_found, "{} has no cluster; give --database if it is in PostgreSQL", server_data.folder());
+  if (backup.starts_with(os::absolute(server_data.folder()) + "/"))
     return fail(ErrorKind::invalid, "{} is in the server's own folder; name one outside it", backup);
   // A folder that cannot be listed may not be empty.
   if (os::exists(backup) && os::list_folder(backup) != std::vector<std::string>())
     return fail(ErrorKind::invalid, "{} exists; name a new folder for the backup", backup);
-  INSPAN_TRY(db, site.store.open(store::state_format(), store::Mode::write));
+  INSPAN_TRY(db, server_data.store.open(store::state_format(), store::OpenMode::write));
   INSPAN_CHECK(store::read_cluster(db));
-  INSPAN_TRY(sealer, open_sealer(site.store, db, site.settings));
+  INSPAN_TRY(sealer, open_sealer(server_data.store, db, server_data.settings));
   const std::string existed = os::nearest_existing(backup);
-  const Result<store::Copied> copied = copy_out(site, db, sealer, backup);
+  const Result<store::CopyCounts> copied = copy_out(server_data, db, sealer, backup);
   if (!copied) {
     const Result<> removed = remove_backup(backup, existed);
     return with_outcome(
-        naming_disk(copied.error(), backup),
+        name_full_disk(copied.error(), backup),
         removed ? "no backup was made, and nothing was left there"
                 : fmt::format("delete {}, which may have the cluster's keys: {}", backup, removed.error().message));
   }
@@ -315,41 +315,41 @@ Result<> back_up(const flags::ServerFlags& given) {
 Result<> restore(const flags::ServerFlags& given) {
   if (given.backup.has_value() == given.in_place)
     return fail(ErrorKind::invalid, "give either a backup's folder or --in-place");
-  if (given.backup && !os::exists(*given.backup + kSeal))
+  if (given.backup && !os::exists(*given.backup + kCompleteMarker))
     return fail(ErrorKind::invalid, "{} is not a whole backup by `inspan server backup`", *given.backup);
   INSPAN_TRY(folder, os::data_folder("server"));
   INSPAN_CHECK(os::make_data_folder(folder));
-  INSPAN_TRY(lock, os::claim_folder(folder, "server"));
+  INSPAN_TRY(lock, os::lock_folder(folder, "server"));
   const bool had_settings = os::exists(folder + "/config.yml");
   Result<> outcome = restore_into(folder, given);
   // The settings that came from the backup are removed, since they may have a database's password or a webhook's
   // address.
-  if (!outcome && !had_settings) std::ignore = remove_with_draft(folder + "/config.yml");
+  if (!outcome && !had_settings) std::ignore = remove_with_temp_file(folder + "/config.yml");
   return outcome;
 }
 
 Result<> migrate(const flags::ServerFlags& given) {
-  INSPAN_TRY(site, Site::open(given.database));
-  const std::string& folder = site.folder();
-  if (!site.store.is_shared()) return fail(ErrorKind::invalid, "give --database, with the PostgreSQL to move to");
+  INSPAN_TRY(server_data, ServerData::open(given.database));
+  const std::string& folder = server_data.folder();
+  if (!server_data.store.is_shared()) return fail(ErrorKind::invalid, "give --database, with the PostgreSQL to move to");
   if (!has_sqlite(folder)) return fail(ErrorKind::not_found, "{} has no cluster in SQLite", folder);
-  INSPAN_CHECK(check_one_database(site, given.database));
-  INSPAN_TRY(lock, os::claim_folder(folder, "server"));
+  INSPAN_CHECK(check_same_database(server_data, given.database));
+  INSPAN_TRY(lock, os::lock_folder(folder, "server"));
   const Store sqlite(folder);
   INSPAN_TRY(sealer,
-             store::open_state(sqlite).and_then([&](Database db) { return open_sealer(sqlite, db, site.settings); }));
-  const Result<store::Copied> copied = store::copy_store(sqlite, site.store, accounting::format(),
-                                                         [&](Database& db) { return share_keys(db, folder, sealer); });
-  if (!copied) return with_outcome(naming_disk(copied.error(), folder), "the cluster is still in " + folder);
+             store::open_state(sqlite).and_then([&](Database db) { return open_sealer(sqlite, db, server_data.settings); }));
+  const Result<store::CopyCounts> copied = store::copy_store(sqlite, server_data.store, accounting::format(),
+                                                         [&](Database& db) { return sync_key_files(db, folder, sealer); });
+  if (!copied) return with_outcome(name_full_disk(copied.error(), folder), "the cluster is still in " + folder);
   const auto aside = set_aside(folder, "migration", with_store_files({}));
   if (!aside) {
     return with_outcome(
-        naming_disk(aside.error(), folder),
+        name_full_disk(aside.error(), folder),
         fmt::format("the cluster is in {} now, so move the .db files, logs and files out of {} yourself",
-                    site.store.name(), folder));
+                    server_data.store.name(), folder));
   }
   fmt::print("Moved {} to {}. The old files are in {}.\nFrom now on, start the server with the same --database.\n",
-             to_text(*copied), site.store.name(), **aside);
+             to_text(*copied), server_data.store.name(), **aside);
   return {};
 }
 

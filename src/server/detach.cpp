@@ -28,7 +28,7 @@ constexpr char kFailed = '-';
 
 }  // namespace
 
-Result<Launcher> Launcher::detach(const std::string& log_path) {
+Result<StartupNotifier> StartupNotifier::detach(const std::string& log_path) {
   INSPAN_TRY(log, os::open_file(log_path, O_WRONLY | O_CREAT | O_APPEND));
   INSPAN_TRY(null, os::open_file("/dev/null", O_RDONLY));
   INSPAN_TRY(pipe, os::make_pipe());
@@ -43,21 +43,21 @@ Result<Launcher> Launcher::detach(const std::string& log_path) {
   ::dup2(log.get(), STDOUT_FILENO);
   ::dup2(log.get(), STDERR_FILENO);
   log::rotate_if_large();
-  Launcher launcher;
-  launcher.pipe_ = std::move(pipe.write);
-  return launcher;
+  StartupNotifier notifier;
+  notifier.pipe_ = std::move(pipe.write);
+  return notifier;
 }
 
-void Launcher::started(const std::string& message) {
+void StartupNotifier::started(const std::string& message) {
   std::ignore = os::write_all(STDOUT_FILENO, "standard output", message);
-  tell(kStarted, message);
+  send_outcome(kStarted, message);
 }
 
-void Launcher::failed(const Error& error) {
-  tell(kFailed, error.message);
+void StartupNotifier::failed(const Error& error) {
+  send_outcome(kFailed, error.message);
 }
 
-void Launcher::tell(char outcome, const std::string& message) {
+void StartupNotifier::send_outcome(char outcome, const std::string& message) {
   if (pipe_) std::ignore = os::write_all(pipe_.get(), "the launcher", outcome + message);
   pipe_.close();
 }

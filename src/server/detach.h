@@ -9,18 +9,18 @@ namespace inspan::server {
 
 // Reports the result of the server's start, much as sd_notify does. A default-constructed notifier is for a server in
 // the foreground.
-class Launcher {
+class StartupNotifier {
  public:
   // Forks, and returns in the child, whose output goes to the log file. The parent prints what the child reports and
   // exits. Call this before any thread starts.
-  static Result<Launcher> detach(const std::string& log_path);
+  static Result<StartupNotifier> detach(const std::string& log_path);
 
   // Report the result. Only the first call of either reaches whoever started a detached server.
   void started(const std::string& message);
   void failed(const Error& error);
 
  private:
-  void tell(char outcome, const std::string& message);
+  void send_outcome(char outcome, const std::string& message);
 
   os::Fd pipe_;
 };

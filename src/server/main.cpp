@@ -20,20 +20,20 @@ Result<int> start(flags::ServerFlags given) {
   if (settings.cpus && !given.offer.cpus) given.offer.cpus = to_text(*settings.cpus);
   if (settings.memory && !given.offer.memory)
     given.offer.memory = fmt::format("{}MB", settings.memory->value / kMegabyte.value);
-  INSPAN_CHECK(flags::read_offer(given.offer));
+  INSPAN_CHECK(flags::read_capacity_override(given.offer));
   const auto address = net::parse_address(given.listen.value_or(settings.listen));
   if (!address)
     return fail(ErrorKind::invalid, "{}: {}", given.listen ? "--listen" : folder + "/config.yml: listen",
                 address.error().message);
-  INSPAN_TRY(store, store_of(folder, given.database, settings));
+  INSPAN_TRY(store, configured_store(folder, given.database, settings));
   INSPAN_CHECK(os::make_data_folder(folder));
-  store.put_off_checks();
+  store.defer_integrity_checks();
   std::signal(SIGPIPE, SIG_IGN);
   os::raise_open_file_limit();
 
-  INSPAN_TRY(launcher, given.detach ? Launcher::detach(folder + "/server.log") : Launcher());
-  const Result<> outcome = serve(given, {.store = store, .settings = settings}, *address, launcher);
-  if (!outcome) launcher.failed(outcome.error());
+  INSPAN_TRY(notifier, given.detach ? StartupNotifier::detach(folder + "/server.log") : StartupNotifier());
+  const Result<> outcome = serve(given, {.store = store, .settings = settings}, *address, notifier);
+  if (!outcome) notifier.failed(outcome.error());
   return outcome.map([] { return 0; });
 }
 

@@ -8,6 +8,6 @@
 
 namespace inspan::server {
 
-Result<> serve(const flags::ServerFlags& given, Opening opening, const net::Address& address, Launcher& launcher);
+Result<> serve(const flags::ServerFlags& given, StartupOptions options, const net::Address& address, StartupNotifier& notifier);
 
 }  // namespace inspan::server

@@ -57,36 +57,36 @@ struct Server {
   std::atomic<bool> paused = false;
 
   Time started_at = os::now();
-  Admissions admissions;
-  Callers callers;
+  AuthCache auth_cache;
+  CallerCache caller_cache;
   AbridgedRuns abridged;
-  SharedAnswers shared_answers;
+  RequestCoalescer coalescer;
   DiskBudget budget{store, settings};
-  GaugeBoard gauges;
-  PodBoard pods;
+  GaugeCache gauges;
+  PodWatchCache pods;
   Waiters waiters{loop};
   AgentLinks links{*this};
-  std::unique_ptr<Workers> workers;
-  std::unique_ptr<LogKeeper> logs;
-  std::unique_ptr<SampleKeeper> samples;
-  std::unique_ptr<Renter> renter;
-  std::unique_ptr<Bookkeeper> books;
-  std::unique_ptr<Watcher> watcher;
+  std::unique_ptr<RequestPool> request_pool;
+  std::unique_ptr<LogWriter> logs;
+  std::unique_ptr<SampleWriter> samples;
+  std::unique_ptr<Provisioner> provisioner;
+  std::unique_ptr<Accountant> accountant;
+  std::unique_ptr<IdleMonitor> idle_monitor;
   std::vector<std::unique_ptr<Webhook>> webhooks;
-  std::unique_ptr<ServiceLink> services;
+  std::unique_ptr<ProxyAdapter> services;
   std::unique_ptr<Engine> engine;
   std::unique_ptr<Forecaster> forecaster;
-  std::unique_ptr<FileKeeper> files;
+  std::unique_ptr<FileStore> files;
   std::unique_ptr<Janitor> janitor;
 
-  Result<store::Database> open_reader() const { return store.open(store::state_format(), store::Mode::read); }
+  Result<store::Database> open_reader() const { return store.open(store::state_format(), store::OpenMode::read); }
 
   // Returns the warnings about the server process itself. Those about the cluster come from the engine's state.
   std::vector<std::string> warnings() const {
     std::vector<std::string> all;
     if (const auto cause = logs->stalled()) all.push_back("logs wait on their nodes: " + *cause);
     for (const auto& hook : webhooks) {
-      if (auto trouble = hook->trouble()) all.push_back(std::move(*trouble));
+      if (auto last_error = hook->last_error()) all.push_back(std::move(*last_error));
     }
     return all;
   }

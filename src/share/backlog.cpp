@@ -16,19 +16,19 @@ constexpr std::int64_t kQueuedWork = 4 * kMillisecond;
 // thread, and the program may be using it.
 bool is_finished(cuda::Context context, cuda::Event event) {
   Status status = real::cuEventQuery(event);
-  if (status == Status::invalid_context) status = (InContext(context), real::cuEventQuery(event));
+  if (status == Status::invalid_context) status = (ScopedContext(context), real::cuEventQuery(event));
   return status != Status::not_ready;
 }
 
 }  // namespace
 
 void Backlog::add(cuda::Context context, cuda::Stream stream, std::int64_t now) {
-  if (count_ == kDeepest) return;
-  if (count_ == 0) looked_at_ = now;
+  if (count_ == kMaxDepth) return;
+  if (count_ == 0) polled_at_ = now;
   Mark& mark = marks_[count_];
   if (mark.context != context) {
-    const Relaxed relaxed;
-    const InContext in_context(context);
+    const ScopedRelaxedCapture relaxed;
+    const ScopedContext in_context(context);
     if (mark.event != nullptr) real::cuEventDestroy_v2(mark.event);
     mark = {};
     if (!ok(real::cuEventCreate(&mark.event, cuda::kEventWithoutTiming))) return;
@@ -40,26 +40,26 @@ void Backlog::add(cuda::Context context, cuda::Stream stream, std::int64_t now) 
 
 void Backlog::drop_finished(std::int64_t now, bool adapts) {
   if (count_ == 0) return;
-  const Relaxed relaxed;
+  const ScopedRelaxedCapture relaxed;
   int kept = 0;
   for (int at = 0; at < count_; ++at) {
     const Mark& mark = marks_[at];
     const bool is_behind = kept > 0 && marks_[kept - 1].stream == mark.stream;
     if (is_behind || !is_finished(mark.context, mark.event)) std::swap(marks_[kept++], marks_[at]);
   }
-  const std::int64_t passed = now - std::exchange(looked_at_, now);
+  const std::int64_t passed = now - std::exchange(polled_at_, now);
   const int finished = std::exchange(count_, kept) - kept;
   if (!adapts) return;
   busy_for_ += passed;
   finished_ += finished;
   if (busy_for_ < 2 * kQueuedWork || finished_ == 0) return;
-  depth_ = static_cast<int>(std::clamp<std::int64_t>(finished_ * kQueuedWork / busy_for_, 2, kDeepest));
+  depth_ = static_cast<int>(std::clamp<std::int64_t>(finished_ * kQueuedWork / busy_for_, 2, kMaxDepth));
   busy_for_ = finished_ = 0;
 }
 
 void Backlog::forget(cuda::Context context) {
   int kept = 0;
-  for (int at = 0; at < kDeepest; ++at) {
+  for (int at = 0; at < kMaxDepth; ++at) {
     if (marks_[at].context == context) {
       marks_[at] = {};
     } else if (at < count_) {

@@ -29,7 +29,7 @@ class Backlog {
   void forget(cuda::Context context);
 
  private:
-  static constexpr int kDeepest = 256;
+  static constexpr int kMaxDepth = 256;
 
   struct Mark {
     cuda::Context context = nullptr;
@@ -38,10 +38,10 @@ class Backlog {
   };
 
   // The oldest mark comes first. The marks past `count_` keep their events for reuse.
-  std::array<Mark, kDeepest> marks_;
+  std::array<Mark, kMaxDepth> marks_;
   int count_ = 0;
   int depth_ = 2;
-  std::int64_t looked_at_ = 0;
+  std::int64_t polled_at_ = 0;
   std::int64_t busy_for_ = 0;  // This time and the next count are since the depth was last set.
   std::int64_t finished_ = 0;
 };

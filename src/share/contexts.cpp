@@ -9,12 +9,12 @@ namespace inspan::share {
 namespace {
 
 constexpr std::int64_t kGuessedSize = 512 * kMegabyte;
-constexpr std::int64_t kGuessLasts = 3 * kSecond;
+constexpr std::int64_t kGuessLifetime = 3 * kSecond;
 
 // A device's primary context, and how many times the program has retained it.
 struct Primary {
   cuda::Context context = nullptr;
-  int users = 0;
+  int references = 0;
 };
 
 // The contexts of this process. `ProcessMemory::mutex` guards them.
@@ -26,23 +26,23 @@ struct Contexts {
     std::int64_t bytes = 0;
   };
   Map<cuda::Context, Charge> all;
-  std::array<Primary, kMostShares> primaries;
+  std::array<Primary, kMaxShares> primaries;
 };
 
 // Reserves memory for a context, and returns the size, or 0 if there is no room. Other processes' guesses at their
 // contexts' sizes may be too large, so it waits for those to be corrected.
-std::int64_t reserve_context(Books& books, int share) {
-  Account& account = Job::get().account(share);
-  const std::int64_t give_up = now() + kGuessLasts;
+std::int64_t reserve_context(ProcessMemory& process_memory, int share) {
+  Account& account = JobShares::get().account(share);
+  const std::int64_t give_up = now() + kGuessLifetime;
   while (true) {
-    const std::int64_t known = shared(account.context_size);
+    const std::int64_t known = as_atomic(account.context_size);
     const std::int64_t size = known > 0 ? known : std::min(kGuessedSize, account.limit);
-    if (books.reserve(share, size)) {
-      if (known == 0) shared(account.guessed_until_ms) = (now() + kGuessLasts) / kMillisecond;
+    if (process_memory.reserve(share, size)) {
+      if (known == 0) as_atomic(account.guessed_until_ms) = (now() + kGuessLifetime) / kMillisecond;
       return size;
     }
-    if (now() >= std::min(give_up, shared(account.guessed_until_ms) * kMillisecond)) return 0;
-    const Unlocked unlocked(books.mutex);
+    if (now() >= std::min(give_up, as_atomic(account.guessed_until_ms) * kMillisecond)) return 0;
+    const ScopedUnlock unlocked(process_memory.mutex);
     pause(100 * kMillisecond);
   }
 }
@@ -51,13 +51,13 @@ std::int64_t reserve_context(Books& books, int share) {
 // queried once it is gone, so they are forgotten first.
 template <class Call>
 Status close_context(cuda::Context context, Call call) {
-  Turns::forget(context);
+  TimeSliceClient::forget(context);
   const Status status = call();
-  Books& books = Books::get();
-  const std::lock_guard lock(books.mutex);
+  ProcessMemory& process_memory = ProcessMemory::get();
+  const std::lock_guard lock(process_memory.mutex);
   if (!ok(status)) return status;
-  erase_if(books.allocations, [&](const auto& entry) {
-    if (entry.second.context == context) books.refund(entry.second);
+  erase_if(process_memory.allocations, [&](const auto& entry) {
+    if (entry.second.context == context) process_memory.refund(entry.second);
     return entry.second.context == context;
   });
   Contexts& contexts = Contexts::get();
@@ -66,9 +66,9 @@ Status close_context(cuda::Context context, Call call) {
     contexts.all.erase(known);
     const bool has_others =
         std::ranges::any_of(contexts.all, [&](const auto& other) { return other.second.share == charge.share; });
-    const std::int64_t rest = books.ledger.own(charge.share).unseen - charge.bytes;
-    books.ledger.set_unseen(charge.share, has_others ? std::max<std::int64_t>(rest, 0) : 0);
-    books.recount(charge.share);
+    const std::int64_t rest = process_memory.account.own(charge.share).unseen - charge.bytes;
+    process_memory.account.set_unseen(charge.share, has_others ? std::max<std::int64_t>(rest, 0) : 0);
+    process_memory.recount(charge.share);
   }
   return status;
 }
@@ -77,23 +77,23 @@ Status close_context(cuda::Context context, Call call) {
 // `undo`.
 template <class Call, class Undo>
 Status open_context(const cuda::Context* context, cuda::Device device, Call call, Undo undo) {
-  const int share = Job::get().share_of(device);
+  const int share = JobShares::get().share_of(device);
   if (share == kNoShare) return call();
-  Books& books = Books::get();
-  const std::lock_guard lock(books.mutex);
-  const std::int64_t reserved = reserve_context(books, share);
+  ProcessMemory& process_memory = ProcessMemory::get();
+  const std::lock_guard lock(process_memory.mutex);
+  const std::int64_t reserved = reserve_context(process_memory, share);
   if (reserved == 0) return Status::out_of_memory;
-  const Status status = books.meanwhile(share, call);
-  const std::int64_t before = books.ledger.own(share).unseen;
-  if (ok(status)) books.ledger.set_unseen(share, before + reserved);
-  books.ledger.add(share, -reserved);
+  const Status status = process_memory.call_unlocked(share, call);
+  const std::int64_t before = process_memory.account.own(share).unseen;
+  if (ok(status)) process_memory.account.set_unseen(share, before + reserved);
+  process_memory.account.add(share, -reserved);
   if (!ok(status)) return status;
-  const bool measured = books.measure(share, 0);
-  const std::int64_t size = books.ledger.own(share).unseen - before;
-  if (measured && size > 0) shared(Job::get().account(share).context_size) = size;
+  const bool measured = process_memory.measure(share, 0);
+  const std::int64_t size = process_memory.account.own(share).unseen - before;
+  if (measured && size > 0) as_atomic(JobShares::get().account(share).context_size) = size;
   Contexts::get().all[*context] = {share, size};
-  if (size <= reserved || !books.is_over(share)) return status;
-  const Unlocked unlocked(books.mutex);
+  if (size <= reserved || !process_memory.is_over(share)) return status;
+  const ScopedUnlock unlocked(process_memory.mutex);
   close_context(*context, undo);
   return Status::out_of_memory;
 }
@@ -104,12 +104,12 @@ Status create(const cuda::Context* context, cuda::Device device, Call call) {
 }
 
 // Changes the reference count of a device's primary context, and returns the new state.
-Primary count_user(cuda::Device device, int change, cuda::Context context = nullptr) {
-  const int share = Job::get().share_of(device);
+Primary change_references(cuda::Device device, int change, cuda::Context context = nullptr) {
+  const int share = JobShares::get().share_of(device);
   if (share == kNoShare) return {};
-  const std::lock_guard lock(Books::get().mutex);
+  const std::lock_guard lock(ProcessMemory::get().mutex);
   Primary& primary = Contexts::get().primaries[share];
-  return primary = {context != nullptr ? context : primary.context, std::max(primary.users + change, 0)};
+  return primary = {context != nullptr ? context : primary.context, std::max(primary.references + change, 0)};
 }
 
 bool is_primary_active(cuda::Device device) {
@@ -121,8 +121,8 @@ bool is_primary_active(cuda::Device device) {
 
 template <auto& kReal>
 Status release_primary(cuda::Device device) {
-  const Primary primary = count_user(device, -1);
-  if (primary.users > 0) return kReal(device);
+  const Primary primary = change_references(device, -1);
+  if (primary.references > 0) return kReal(device);
   // A green context retains the primary context without passing through this library. The primary context then stays
   // open and keeps its memory.
   Status status = Status::success;
@@ -135,7 +135,7 @@ Status release_primary(cuda::Device device) {
 
 template <auto& kReal>
 Status reset_primary(cuda::Device device) {
-  return close_context(count_user(device, 0).context, [&] { return kReal(device); });
+  return close_context(change_references(device, 0).context, [&] { return kReal(device); });
 }
 
 }  // namespace
@@ -147,7 +147,7 @@ Status cuDevicePrimaryCtxRetain(cuda::Context* context, cuda::Device device) {
   const Status status = is_primary_active(device) ? call() : open_context(context, device, call, [&] {
     return real::cuDevicePrimaryCtxRelease_v2(device);
   });
-  if (ok(status)) count_user(device, 1, *context);
+  if (ok(status)) change_references(device, 1, *context);
   return status;
 }
 

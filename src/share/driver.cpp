@@ -10,7 +10,7 @@ Dlsym* real_dlsym() {
   return found;
 }
 
-void* Entry::find() {
+void* RealSymbol::find() {
   // The handle is never closed, so the address stays valid.
   void* const library = ::dlopen(name != nullptr ? "libcuda.so.1" : "libnvidia-ml.so.1", RTLD_LAZY | RTLD_NOLOAD);
   found = library != nullptr ? real_dlsym()(library, symbol) : nullptr;

@@ -23,7 +23,7 @@ using Dlsym = void*(void*, const char*);
 Dlsym* real_dlsym();
 
 // A function of NVIDIA's libraries, with its address once that has been found.
-struct Entry {
+struct RealSymbol {
   const char* symbol;
   // This field and the next two are for cuGetProcAddress. NVML's functions have no such name.
   const char* name = nullptr;
@@ -41,7 +41,7 @@ struct Entry {
 
 // A callable for a real function, which returns `kMissing` if the function is not found.
 template <auto kMissing, class... Parameters>
-struct Real : Entry {
+struct RealFunction : RealSymbol {
   auto operator()(Parameters... arguments) {
     auto* const function = reinterpret_cast<decltype(kMissing) (*)(Parameters...)>(address());
     return function != nullptr ? function(arguments...) : kMissing;
@@ -49,14 +49,14 @@ struct Real : Entry {
 };
 
 namespace real {
-#define INSPAN_REAL(name, version, suffix, twin, ...)                                     \
-  inline constinit Real<Status::not_found __VA_OPT__(, ) __VA_ARGS__> name##suffix##twin{ \
-      {#name #suffix #twin, #name, version, sizeof(#twin) > 1}};
+#define INSPAN_REAL(name, version, suffix, ptsz, ...)                                     \
+  inline constinit RealFunction<Status::not_found __VA_OPT__(, ) __VA_ARGS__> name##suffix##ptsz{ \
+      {#name #suffix #ptsz, #name, version, sizeof(#ptsz) > 1}};
 INSPAN_CUDA_WRAPPED(INSPAN_REAL)
 INSPAN_CUDA_CALLED(INSPAN_REAL)
 #undef INSPAN_REAL
 
-#define INSPAN_REAL(symbol, ...) inline constinit Real<nvml::Status::function_not_found, __VA_ARGS__> symbol{{#symbol}};
+#define INSPAN_REAL(symbol, ...) inline constinit RealFunction<nvml::Status::function_not_found, __VA_ARGS__> symbol{{#symbol}};
 INSPAN_NVML_WRAPPED(INSPAN_REAL)
 INSPAN_REAL(nvmlDeviceGetUUID, nvml::Device, char*, unsigned)
 #undef INSPAN_REAL
@@ -64,7 +64,7 @@ INSPAN_REAL(nvmlDeviceGetUUID, nvml::Device, char*, unsigned)
 
 // The wrappers, which are all that the library exports apart from dlsym.
 #pragma GCC visibility push(default)
-#define INSPAN_WRAPPER(name, version, suffix, twin, ...) extern "C" Status name##suffix##twin(__VA_ARGS__);
+#define INSPAN_WRAPPER(name, version, suffix, ptsz, ...) extern "C" Status name##suffix##ptsz(__VA_ARGS__);
 INSPAN_CUDA_WRAPPED(INSPAN_WRAPPER)
 #undef INSPAN_WRAPPER
 #define INSPAN_WRAPPER(symbol, ...) extern "C" nvml::Status symbol(__VA_ARGS__);
@@ -74,7 +74,7 @@ INSPAN_NVML_WRAPPED(INSPAN_WRAPPER)
 
 // Returns the stream that a call of `entry` uses, in the form that any other function would take. To a _ptsz function,
 // the null stream is the thread's own default stream.
-inline cuda::Stream stream_meant(const Entry& entry, cuda::Stream stream) {
+inline cuda::Stream effective_stream(const RealSymbol& entry, cuda::Stream stream) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   return stream == nullptr && entry.per_thread ? reinterpret_cast<cuda::Stream>(cuda::kPerThreadStream) : stream;
 }
@@ -82,18 +82,18 @@ inline cuda::Stream stream_meant(const Entry& entry, cuda::Stream stream) {
 // Returns whether a stream is capturing a graph. Work on such a stream is only recorded, and querying it would
 // invalidate the capture.
 inline bool is_capturing(cuda::Stream stream) {
-  cuda::Capture capture = cuda::Capture::none;
-  return !ok(real::cuStreamIsCapturing(stream, &capture)) || capture != cuda::Capture::none;
+  cuda::CaptureStatus capture = cuda::CaptureStatus::none;
+  return !ok(real::cuStreamIsCapturing(stream, &capture)) || capture != cuda::CaptureStatus::none;
 }
 
 // A scope in which this thread has the relaxed capture mode, so that its calls do not invalidate what other streams are
 // capturing.
-class Relaxed {
+class ScopedRelaxedCapture {
  public:
-  Relaxed() { real::cuThreadExchangeStreamCaptureMode(&mode_); }
-  ~Relaxed() { real::cuThreadExchangeStreamCaptureMode(&mode_); }
-  Relaxed(const Relaxed&) = delete;
-  Relaxed& operator=(const Relaxed&) = delete;
+  ScopedRelaxedCapture() { real::cuThreadExchangeStreamCaptureMode(&mode_); }
+  ~ScopedRelaxedCapture() { real::cuThreadExchangeStreamCaptureMode(&mode_); }
+  ScopedRelaxedCapture(const ScopedRelaxedCapture&) = delete;
+  ScopedRelaxedCapture& operator=(const ScopedRelaxedCapture&) = delete;
 
  private:
   cuda::CaptureMode mode_ = cuda::CaptureMode::relaxed;
@@ -112,16 +112,16 @@ inline cuda::Context context_of(cuda::Stream stream) {
 }
 
 // A scope in which a context is current in this thread.
-class InContext {
+class ScopedContext {
  public:
-  explicit InContext(cuda::Context context)
+  explicit ScopedContext(cuda::Context context)
       : pushed_(context != current_context() && ok(real::cuCtxPushCurrent_v2(context))) {}
-  ~InContext() {
+  ~ScopedContext() {
     cuda::Context popped = nullptr;
     if (pushed_) real::cuCtxPopCurrent_v2(&popped);
   }
-  InContext(const InContext&) = delete;
-  InContext& operator=(const InContext&) = delete;
+  ScopedContext(const ScopedContext&) = delete;
+  ScopedContext& operator=(const ScopedContext&) = delete;
 
  private:
   bool pushed_;

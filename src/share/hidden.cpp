@@ -13,32 +13,32 @@ Status load_module(cuda::Module* loaded, Arguments... arguments) {
 }  // namespace
 
 std::int64_t free_on_card() {
-  if (Job::get().current_share() == kNoShare) return -1;
-  const Relaxed relaxed;
+  if (JobShares::get().current_share() == kNoShare) return -1;
+  const ScopedRelaxedCapture relaxed;
   std::size_t free = 0;
   std::size_t total = 0;
   return ok(real::cuMemGetInfo_v2(&free, &total)) ? static_cast<std::int64_t>(free) : -1;
 }
 
 // Neighbours change the card's free memory too, so a drop in it only says when asking the agent is worth the wait.
-bool took_too_much(std::int64_t free_before) {
+bool exceeded_limit(std::int64_t free_before) {
   const std::int64_t free_after = free_before < 0 ? -1 : free_on_card();
   if (free_after < 0 || free_after >= free_before) return false;
-  const int share = Job::get().current_share();
-  Books& books = Books::get();
-  const std::lock_guard lock(books.mutex);
-  const auto excess = [&] { return books.ledger.used(share) - books.ledger.limit(share); };
-  const std::int64_t suspected = books.gpus[share].suspected += free_before - free_after;
-  if (excess() + suspected <= 0 || !books.measure(share, 0) || excess() <= kLeewayBytes) return false;
-  books.trim(share);
-  books.ledger.sweep();
+  const int share = JobShares::get().current_share();
+  ProcessMemory& process_memory = ProcessMemory::get();
+  const std::lock_guard lock(process_memory.mutex);
+  const auto excess = [&] { return process_memory.account.used(share) - process_memory.account.limit(share); };
+  const std::int64_t suspected = process_memory.gpus[share].suspected += free_before - free_after;
+  if (excess() + suspected <= 0 || !process_memory.measure(share, 0) || excess() <= kLeewayBytes) return false;
+  process_memory.trim(share);
+  process_memory.account.clear_dead_slots();
   return excess() > kLeewayBytes;
 }
 
 void measure_again() {
-  Books& books = Books::get();
-  const std::lock_guard lock(books.mutex);
-  if (const int share = Job::get().current_share(); share != kNoShare) books.measure(share, 0);
+  ProcessMemory& process_memory = ProcessMemory::get();
+  const std::lock_guard lock(process_memory.mutex);
+  if (const int share = JobShares::get().current_share(); share != kNoShare) process_memory.measure(share, 0);
 }
 
 extern "C" {

@@ -13,7 +13,7 @@ std::int64_t free_on_card();
 
 // Returns whether the call that was made since `free_before` has taken the job so far past its limit that the agent
 // would kill it.
-bool took_too_much(std::int64_t free_before);
+bool exceeded_limit(std::int64_t free_before);
 
 // Corrects the charge after the memory that such a call took has been given back.
 void measure_again();
@@ -23,7 +23,7 @@ template <class Call, class Undo>
 Status within_limit(Call call, Undo undo) {
   const std::int64_t free_before = free_on_card();
   const Status status = call();
-  if (!ok(status) || !took_too_much(free_before)) return status;
+  if (!ok(status) || !exceeded_limit(free_before)) return status;
   undo();
   measure_again();
   return Status::out_of_memory;

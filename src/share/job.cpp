@@ -27,52 +27,52 @@ int open_own_folder() {
 
 }  // namespace
 
-Job::Job() : folder_(open_own_folder()), ledger_(::openat(folder_, kLedgerName, O_RDWR | O_CLOEXEC)) {
+JobShares::JobShares() : folder_(open_own_folder()), account_fd_(::openat(folder_, kAccountFileName, O_RDWR | O_CLOEXEC)) {
   Header header;
-  if (::pread(ledger_, &header, sizeof header, 0) != sizeof header) return;
-  if (header.shares < 1 || header.shares > kMostShares) return;
-  mapped_ = ::mmap(nullptr, account_offset(header.shares), PROT_READ | PROT_WRITE, MAP_SHARED, ledger_, 0);
+  if (::pread(account_fd_, &header, sizeof header, 0) != sizeof header) return;
+  if (header.shares < 1 || header.shares > kMaxShares) return;
+  mapped_ = ::mmap(nullptr, account_offset(header.shares), PROT_READ | PROT_WRITE, MAP_SHARED, account_fd_, 0);
   if (mapped_ != MAP_FAILED) shares_ = static_cast<int>(header.shares);
 }
 
 // The child's mapping, like its descriptor, would keep the parent's lock on its slot after the parent's death.
-void Job::abandon() {
+void JobShares::close_after_fork() {
   if (shares_ > 0) ::munmap(mapped_, account_offset(shares_));
-  ::close(ledger_);
+  ::close(account_fd_);
   ::close(folder_);
 }
 
-int Job::share_named(const char* uuid) const {
+int JobShares::share_named(const char* uuid) const {
   for (int share = 0; share < shares_; ++share) {
     if (std::strncmp(account(share).uuid.data(), uuid, account(share).uuid.size()) == 0) return share;
   }
   return kNoShare;
 }
 
-int Job::share_of(cuda::Device device) {
-  if (device < 0 || device >= kMostShares) return kNoShare;
+int JobShares::share_of(cuda::Device device) {
+  if (device < 0 || device >= kMaxShares) return kNoShare;
   if (const int known = by_device_[device]; known != 0) return known - 2;
   cuda::Uuid uuid{};
   if (!ok(real::cuDeviceGetUuid_v2(&uuid, device))) return kNoShare;
   return (by_device_[device] = share_named(cuda::uuid_text(uuid).data()) + 2) - 2;
 }
 
-int Job::share_at(const cuda::Location& location) {
-  return location.place == cuda::Place::device ? share_of(location.id) : kNoShare;
+int JobShares::share_at(const cuda::Location& location) {
+  return location.place == cuda::LocationType::device ? share_of(location.id) : kNoShare;
 }
 
-int Job::current_share() {
+int JobShares::current_share() {
   cuda::Device device = 0;
   return ok(real::cuCtxGetDevice(&device)) ? share_of(device) : kNoShare;
 }
 
-int Job::call_agent() const {
+int JobShares::connect_to_agent() const {
   // The socket is named through the folder's descriptor, since the folder's path may be too long for a socket address.
   sockaddr_un address{.sun_family = AF_UNIX};
   std::snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/%s", folder_, kSocketName);
-  const int line = ::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-  if (::connect(line, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0) return line;
-  ::close(line);
+  const int fd = ::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+  if (::connect(fd, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0) return fd;
+  ::close(fd);
   return -1;
 }
 

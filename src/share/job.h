@@ -14,11 +14,11 @@ namespace inspan::share {
 inline constexpr int kNoShare = -1;
 
 // The job's shares and their mapped account file. Each process has one such object, which any thread may use.
-class Job {
+class JobShares {
  public:
-  static Job& get() { return PerProcess<Job>::get(); }
-  Job();
-  void abandon();
+  static JobShares& get() { return PerProcess<JobShares>::get(); }
+  JobShares();
+  void close_after_fork();
 
   // Returns the number of shares. That is 0 if the account file cannot be opened, and every call is then passed on
   // unchanged.
@@ -27,7 +27,7 @@ class Job {
   Account& account(int share) const {
     return *reinterpret_cast<Account*>(static_cast<char*>(mapped_) + account_offset(share));
   }
-  int ledger_file() const { return ledger_; }
+  int account_fd() const { return account_fd_; }
 
   // These functions return the index of a share, or kNoShare. CUDA and NVML number GPUs differently, so a share is
   // matched by its GPU's UUID.
@@ -37,14 +37,14 @@ class Job {
   int current_share();
 
   // Returns a new non-blocking connection to the agent, or -1 while no agent listens.
-  int call_agent() const;
+  int connect_to_agent() const;
 
  private:
   int folder_ = -1;
-  int ledger_ = -1;
+  int account_fd_ = -1;
   void* mapped_ = nullptr;
   int shares_ = 0;
-  std::array<std::atomic<int>, kMostShares> by_device_{};  // Each device's share plus 2, or 0 until it is known.
+  std::array<std::atomic<int>, kMaxShares> by_device_{};  // Each device's share plus 2, or 0 until it is known.
 };
 
 }  // namespace inspan::share

@@ -13,7 +13,7 @@
 namespace inspan::share {
 
 // The time between two polls of work that is under way.
-inline constexpr std::int64_t kGlance = kMillisecond / 4;
+inline constexpr std::int64_t kBacklogPollInterval = kMillisecond / 4;
 
 // The state machine of a gate. `TimeSliceClient` owns one for each share, and calls it under its own mutex, except
 // where a comment says otherwise.
@@ -44,14 +44,14 @@ class LaunchGate {
   void leave(cuda::Context context, cuda::Stream stream, std::int64_t now);
   bool has_waiters() const { return waiting_ > 0; }
 
-  void ask();
-  void obey(const Order& order, std::int64_t now);
+  void request_gpu();
+  void apply_order(const Order& order, std::int64_t now);
   void on_agent_gone();
   void forget(cuda::Context context) { backlog_.forget(context); }
 
   // Polls the work that is under way. Call it again within `poll_interval`, unless that is 0.
-  void look(std::int64_t now);
-  std::int64_t look_interval() const;
+  void poll(std::int64_t now);
+  std::int64_t poll_interval() const;
 
  private:
   // A `counted` gate tracks some launches, so that a long queue is not taken for idleness. After a time with few
@@ -84,7 +84,7 @@ class LaunchGate {
   Backlog backlog_;
 
   std::int64_t busy_at_ = 0;
-  std::int64_t looked_at_ = 0;
+  std::int64_t polled_at_ = 0;
   std::int64_t reported_at_ = 0;
   std::int64_t busy_for_ = 0;  // The time with work on the GPU since `reported_at_`.
 };

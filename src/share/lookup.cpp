@@ -12,12 +12,12 @@ namespace inspan::share {
 namespace {
 
 struct Hook {
-  Entry* entry;
+  RealSymbol* entry;
   void* (*wrapper)();
 };
 
 #define INSPAN_HOOK(symbol, ...) Hook{&real::symbol, [] { return reinterpret_cast<void*>(&symbol); }},
-#define INSPAN_CUDA_HOOK(name, version, suffix, twin, ...) INSPAN_HOOK(name##suffix##twin)
+#define INSPAN_CUDA_HOOK(name, version, suffix, ptsz, ...) INSPAN_HOOK(name##suffix##ptsz)
 constexpr std::array kHooks{INSPAN_CUDA_WRAPPED(INSPAN_CUDA_HOOK) INSPAN_NVML_WRAPPED(INSPAN_HOOK)};
 
 const Hook* hook_named(const char* symbol) {
@@ -36,10 +36,10 @@ const Hook* hook_named(const char* symbol) {
 
 // Replaces the address that cuGetProcAddress has found with its wrapper's, if it has one. The driver need not give out
 // the address that it exports, so the driver is also asked for each wrapped version.
-Status swapped(Status status, const char* name, void** found) {
+Status substitute_wrapper(Status status, const char* name, void** found) {
   if (!ok(status) || *found == nullptr) return status;
   for (const Hook& hook : kHooks) {
-    Entry& entry = *hook.entry;
+    RealSymbol& entry = *hook.entry;
     if (entry.name == nullptr || std::strncmp(entry.name, name, std::strlen(entry.name)) != 0) continue;
     void* given = nullptr;
     real::cuGetProcAddress(entry.name, &given, entry.version, entry.per_thread ? cuda::kPerThreadLookup : 0);
@@ -63,11 +63,11 @@ extern "C" {
 }
 
 Status cuGetProcAddress(const char* name, void** found, int version, std::uint64_t flags) {
-  return swapped(real::cuGetProcAddress(name, found, version, flags), name, found);
+  return substitute_wrapper(real::cuGetProcAddress(name, found, version, flags), name, found);
 }
 
 Status cuGetProcAddress_v2(const char* name, void** found, int version, std::uint64_t flags, cuda::Lookup* outcome) {
-  return swapped(real::cuGetProcAddress_v2(name, found, version, flags, outcome), name, found);
+  return substitute_wrapper(real::cuGetProcAddress_v2(name, found, version, flags, outcome), name, found);
 }
 }
 

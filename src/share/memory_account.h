@@ -9,21 +9,21 @@
 namespace inspan::share {
 
 // Returns an atomic view of a word that other processes use too.
-inline std::atomic_ref<std::int64_t> shared(std::int64_t& word) {
+inline std::atomic_ref<std::int64_t> as_atomic(std::int64_t& word) {
   return std::atomic_ref(word);
 }
 
 // This process's slot in the account file, and the sums over all slots. Only one thread at a time may use it;
 // `ProcessMemory` owns it and guards it with its mutex.
-class Ledger {
+class MemoryAccount {
  public:
   // Returns the memory of all the job's processes. That includes dead ones, until `clear_dead_slots` has been called.
   std::int64_t used(int share) const;
   std::int64_t limit(int share) const { return job_.account(share).limit; }
-  void sweep() const;
+  void clear_dead_slots() const;
 
   // Adds to what this process has allocated, unless the job would then be over its limit. Returns whether it did.
-  bool take(int share, std::int64_t bytes);
+  bool try_add(int share, std::int64_t bytes);
 
   // These two functions record memory that is held already, whatever the limit.
   void add(int share, std::int64_t bytes);
@@ -33,12 +33,12 @@ class Ledger {
 
  private:
   // Takes the first free slot unless this process has one, and returns whether it has one now.
-  bool has_slot();
+  bool acquire_slot();
   bool lock(int slot, short type) const;
   void clear(int slot) const;
   int slots() const;
 
-  Job& job_ = Job::get();
+  JobShares& job_ = JobShares::get();
   int slot_ = -1;
 };
 

@@ -12,14 +12,14 @@ int share_of_default(cuda::Pool pool) {
   real::cuDeviceGetCount(&devices);
   for (cuda::Device device = 0; device < devices; ++device) {
     cuda::Pool own = nullptr;
-    const int share = Job::get().share_of(device);
+    const int share = JobShares::get().share_of(device);
     if (share != kNoShare && ok(real::cuDeviceGetDefaultMemPool(&own, device)) && own == pool) return share;
   }
   return kNoShare;
 }
 
 cuda::Pool pool_of(cuda::Stream stream) {
-  const InContext in_context(context_of(stream));
+  const ScopedContext in_context(context_of(stream));
   cuda::Device device = 0;
   cuda::Pool pool = nullptr;
   if (ok(real::cuCtxGetDevice(&device))) real::cuDeviceGetMemPool(&pool, device);
@@ -27,15 +27,15 @@ cuda::Pool pool_of(cuda::Stream stream) {
 }
 
 // Charges in advance for as much as the pool must grow by, assuming that all the memory that it keeps can be used.
-bool reserve_growth(Books& books, cuda::Pool handle, std::size_t bytes) {
+bool reserve_growth(ProcessMemory& process_memory, cuda::Pool handle, std::size_t bytes) {
   for (int tries = 0; tries < 2; ++tries) {
-    Books::Pool& pool = books.pools[handle];
+    ProcessMemory::Pool& pool = process_memory.pools[handle];
     std::int64_t used = 0;
-    books.recount(handle, pool);
-    real::cuMemPoolGetAttribute(handle, cuda::PoolFigure::used, &used);
+    process_memory.recount(handle, pool);
+    real::cuMemPoolGetAttribute(handle, cuda::PoolAttribute::used, &used);
     const std::int64_t before = pool.charged;
     const std::int64_t growth = std::max<std::int64_t>(footprint(bytes) - (before - used), 0);
-    if (!books.reserve(pool.share, growth)) return false;
+    if (!process_memory.reserve(pool.share, growth)) return false;
     // Making room may have trimmed this very pool.
     const bool intact = pool.charged == before;
     pool.charged += growth;
@@ -49,42 +49,42 @@ Status allocate(const cuda::Address* address, std::size_t bytes, cuda::Pool hand
   // A captured allocation takes nothing until its graph runs.
   if (is_capturing(stream)) return call();
   if (handle == nullptr) handle = pool_of(stream);
-  Books& books = Books::get();
-  const std::lock_guard lock(books.mutex);
-  if (!books.pools.contains(handle)) books.pools[handle] = {share_of_default(handle)};
-  const int share = books.pools[handle].share;
-  if (share == kNoShare) return Unlocked(books.mutex), call();
-  books.keeps_pools = true;
-  const Status status = reserve_growth(books, handle, bytes) ? call() : Status::out_of_memory;
-  const std::int64_t foreseen = books.pools[handle].charged;
-  books.recount(handle, books.pools[handle]);
-  if (!ok(status) || books.pools[handle].charged <= foreseen || !books.is_over(share)) return status;
-  books.meanwhile(share, [&] {
-    const Relaxed relaxed;
+  ProcessMemory& process_memory = ProcessMemory::get();
+  const std::lock_guard lock(process_memory.mutex);
+  if (!process_memory.pools.contains(handle)) process_memory.pools[handle] = {share_of_default(handle)};
+  const int share = process_memory.pools[handle].share;
+  if (share == kNoShare) return ScopedUnlock(process_memory.mutex), call();
+  process_memory.keeps_pools = true;
+  const Status status = reserve_growth(process_memory, handle, bytes) ? call() : Status::out_of_memory;
+  const std::int64_t foreseen = process_memory.pools[handle].charged;
+  process_memory.recount(handle, process_memory.pools[handle]);
+  if (!ok(status) || process_memory.pools[handle].charged <= foreseen || !process_memory.is_over(share)) return status;
+  process_memory.call_unlocked(share, [&] {
+    const ScopedRelaxedCapture relaxed;
     real::cuMemFreeAsync(*address, stream);
     return real::cuStreamSynchronize(stream);
   });
-  books.trim(share);
+  process_memory.trim(share);
   return Status::out_of_memory;
 }
 
 template <auto& kReal>
 Status from_current(cuda::Address* address, std::size_t bytes, cuda::Stream stream) {
-  return allocate(address, bytes, nullptr, stream_meant(kReal, stream), [&] { return kReal(address, bytes, stream); });
+  return allocate(address, bytes, nullptr, effective_stream(kReal, stream), [&] { return kReal(address, bytes, stream); });
 }
 
 template <auto& kReal>
 Status from_pool(cuda::Address* address, std::size_t bytes, cuda::Pool pool, cuda::Stream stream) {
-  return allocate(address, bytes, pool, stream_meant(kReal, stream),
+  return allocate(address, bytes, pool, effective_stream(kReal, stream),
                   [&] { return kReal(address, bytes, pool, stream); });
 }
 
 // Recounts the pools and returns `status`, so that the job's other processes can have what the pools have given back.
 Status recounted(Status status) {
-  Books* const books = PerProcess<Books>::if_made();
-  if (books == nullptr || !books->keeps_pools) return status;
-  const std::lock_guard lock(books->mutex);
-  for (int share = 0; share < Job::get().shares(); ++share) books->recount(share);
+  ProcessMemory* const process_memory = PerProcess<ProcessMemory>::if_made();
+  if (process_memory == nullptr || !process_memory->keeps_pools) return status;
+  const std::lock_guard lock(process_memory->mutex);
+  for (int share = 0; share < JobShares::get().shares(); ++share) process_memory->recount(share);
   return status;
 }
 
@@ -117,28 +117,28 @@ Status cuMemFreeAsync_ptsz(cuda::Address address, cuda::Stream stream) {
 }
 
 Status cuMemPoolCreate(cuda::Pool* pool, const cuda::PoolProperties* properties) {
-  Books& books = Books::get();
-  const std::lock_guard lock(books.mutex);
+  ProcessMemory& process_memory = ProcessMemory::get();
+  const std::lock_guard lock(process_memory.mutex);
   const Status status = real::cuMemPoolCreate(pool, properties);
-  if (ok(status)) books.pools[*pool] = {Job::get().share_at(properties->location)};
+  if (ok(status)) process_memory.pools[*pool] = {JobShares::get().share_at(properties->location)};
   return status;
 }
 
 // A destroyed pool's allocations live on, and the library cannot see them freed. So they count as unseen memory, which
 // the next measurement corrects.
 Status cuMemPoolDestroy(cuda::Pool handle) {
-  Books& books = Books::get();
-  const std::lock_guard lock(books.mutex);
+  ProcessMemory& process_memory = ProcessMemory::get();
+  const std::lock_guard lock(process_memory.mutex);
   std::int64_t used = 0;
-  real::cuMemPoolGetAttribute(handle, cuda::PoolFigure::used, &used);
+  real::cuMemPoolGetAttribute(handle, cuda::PoolAttribute::used, &used);
   const Status status = real::cuMemPoolDestroy(handle);
-  const auto known = books.pools.find(handle);
-  if (!ok(status) || known == books.pools.end()) return status;
+  const auto known = process_memory.pools.find(handle);
+  if (!ok(status) || known == process_memory.pools.end()) return status;
   if (const auto [share, charged] = known->second; share != kNoShare) {
-    books.ledger.set_unseen(share, books.ledger.own(share).unseen + used);
-    books.ledger.add(share, -charged);
+    process_memory.account.set_unseen(share, process_memory.account.own(share).unseen + used);
+    process_memory.account.add(share, -charged);
   }
-  books.pools.erase(known);
+  process_memory.pools.erase(known);
   return status;
 }
 

@@ -11,25 +11,25 @@
 namespace inspan::share {
 namespace {
 
-constexpr std::int64_t kAgentsPatience = 5 * kSecond;
-constexpr std::int64_t kSilence = 60 * kSecond;  // An agent that did not answer is not asked again for this long.
+constexpr std::int64_t kMeasureTimeout = 5 * kSecond;
+constexpr std::int64_t kPauseAfterTimeout = 60 * kSecond;  // An agent that did not answer is not asked again for this long.
 
 // Returns the bytes that NVML says this process holds, or a negative number if the agent cannot tell. Sets `late` if
 // the agent did not answer in time.
 std::int64_t ask_agent(int share, bool& late) {
-  const int line = Job::get().call_agent();
-  if (line < 0) return -1;
+  const int fd = JobShares::get().connect_to_agent();
+  if (fd < 0) return -1;
   const Request request{.kind = Request::Kind::measure, .share = static_cast<std::uint8_t>(share)};
-  ::send(line, &request, sizeof request, MSG_NOSIGNAL);
-  pollfd answer{line, POLLIN, 0};
-  const std::int64_t give_up = now() + kAgentsPatience;
+  ::send(fd, &request, sizeof request, MSG_NOSIGNAL);
+  pollfd answer{fd, POLLIN, 0};
+  const std::int64_t give_up = now() + kMeasureTimeout;
   while (!late && answer.revents == 0) {
     const timespec left = timespec_of(std::max<std::int64_t>(give_up - now(), 0));
     late = ::ppoll(&answer, 1, &left, nullptr) <= 0 && now() >= give_up;
   }
   std::int64_t bytes = -1;
-  if (::recv(line, &bytes, sizeof bytes, 0) != sizeof bytes) bytes = -1;
-  ::close(line);
+  if (::recv(fd, &bytes, sizeof bytes, 0) != sizeof bytes) bytes = -1;
+  ::close(fd);
   return bytes;
 }
 
@@ -41,52 +41,52 @@ std::int64_t footprint(std::size_t bytes) {
   return (size + unit - 1) / unit * unit;
 }
 
-bool Books::reserve(int share, std::int64_t bytes) {
+bool ProcessMemory::reserve(int share, std::int64_t bytes) {
   if (bytes <= 0) return true;
   measure(share, kSecond);
-  if (ledger.take(share, bytes)) return true;
+  if (account.try_add(share, bytes)) return true;
   // Pools are trimmed before a refusal, as the driver itself does.
   trim(share);
-  ledger.sweep();
+  account.clear_dead_slots();
   measure(share, 100 * kMillisecond);
-  return ledger.take(share, bytes);
+  return account.try_add(share, bytes);
 }
 
-bool Books::is_over(int share) {
-  if (ledger.used(share) <= ledger.limit(share)) return false;
-  ledger.sweep();
-  return ledger.used(share) > ledger.limit(share);
+bool ProcessMemory::is_over(int share) {
+  if (account.used(share) <= account.limit(share)) return false;
+  account.clear_dead_slots();
+  return account.used(share) > account.limit(share);
 }
 
-void Books::refund(const Allocation& allocation) {
-  ledger.add(allocation.share, -allocation.bytes);
+void ProcessMemory::refund(const Allocation& allocation) {
+  account.add(allocation.share, -allocation.bytes);
   if (allocation.managed) gpus[allocation.share].managed -= allocation.bytes;
 }
 
-void Books::recount(cuda::Pool handle, Pool& pool) {
+void ProcessMemory::recount(cuda::Pool handle, Pool& pool) {
   std::int64_t kept = 0;
-  if (!ok(real::cuMemPoolGetAttribute(handle, cuda::PoolFigure::reserved, &kept))) return;
-  ledger.add(pool.share, kept - std::exchange(pool.charged, kept));
+  if (!ok(real::cuMemPoolGetAttribute(handle, cuda::PoolAttribute::reserved, &kept))) return;
+  account.add(pool.share, kept - std::exchange(pool.charged, kept));
 }
 
-void Books::recount_graphs(int share) {
+void ProcessMemory::recount_graphs(int share) {
   Gpu& gpu = gpus[share];
   std::int64_t kept = 0;
   if (gpu.graphs_device < 0) return;
-  if (ok(real::cuDeviceGetGraphMemAttribute(gpu.graphs_device, cuda::GraphFigure::reserved, &kept)))
-    ledger.add(share, kept - std::exchange(gpu.graphs_charged, kept));
+  if (ok(real::cuDeviceGetGraphMemAttribute(gpu.graphs_device, cuda::GraphAttribute::reserved, &kept)))
+    account.add(share, kept - std::exchange(gpu.graphs_charged, kept));
 }
 
-void Books::recount(int share) {
-  const Relaxed relaxed;
+void ProcessMemory::recount(int share) {
+  const ScopedRelaxedCapture relaxed;
   for (auto& [handle, pool] : pools) {
     if (pool.share == share) recount(handle, pool);
   }
   recount_graphs(share);
 }
 
-void Books::trim(int share) {
-  const Relaxed relaxed;
+void ProcessMemory::trim(int share) {
+  const ScopedRelaxedCapture relaxed;
   for (const auto& [handle, pool] : pools) {
     if (pool.share == share) real::cuMemPoolTrimTo(handle, 0);
   }
@@ -95,7 +95,7 @@ void Books::trim(int share) {
   recount(share);
 }
 
-bool Books::measure(int share, std::int64_t age) {
+bool ProcessMemory::measure(int share, std::int64_t age) {
   Gpu& gpu = gpus[share];
   const std::int64_t began = now();
   if (gpu.calls_under_way > 0 || began < gpu.measured_at + age || began < agent_silent_until_) return false;
@@ -104,9 +104,9 @@ bool Books::measure(int share, std::int64_t age) {
   const std::int64_t held = ask_agent(share, late);
   gpu.measured_at = now();
   gpu.suspected = 0;
-  if (late) agent_silent_until_ = gpu.measured_at + kSilence;
+  if (late) agent_silent_until_ = gpu.measured_at + kPauseAfterTimeout;
   if (held < 0) return false;
-  ledger.set_unseen(share, std::max<std::int64_t>(held - (ledger.own(share).allocated - gpu.managed), 0));
+  account.set_unseen(share, std::max<std::int64_t>(held - (account.own(share).allocated - gpu.managed), 0));
   return true;
 }
 

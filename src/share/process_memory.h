@@ -14,9 +14,9 @@ std::int64_t footprint(std::size_t bytes);
 
 // The allocations, pools and graph memory of this process. Each process has one such object, and all of it is used
 // under `mutex`.
-class Books {
+class ProcessMemory {
  public:
-  static Books& get() { return PerProcess<Books>::get(); }
+  static ProcessMemory& get() { return PerProcess<ProcessMemory>::get(); }
 
   struct Allocation {
     int share = kNoShare;
@@ -46,9 +46,9 @@ class Books {
 
   // Calls the driver, which may block, with the mutex released. The share is not measured meanwhile.
   template <class Call>
-  Status meanwhile(int share, Call call) {
+  Status call_unlocked(int share, Call call) {
     ++gpus[share].calls_under_way;
-    const Status status = (Unlocked(mutex), call());
+    const Status status = (ScopedUnlock(mutex), call());
     --gpus[share].calls_under_way;
     return status;
   }
@@ -67,10 +67,10 @@ class Books {
   bool measure(int share, std::int64_t age);
 
   Mutex mutex;
-  Ledger ledger;
+  MemoryAccount account;
   Map<std::uint64_t, Allocation> allocations;  // The key is the address, or an array's handle.
   Map<cuda::Pool, Pool> pools;
-  std::array<Gpu, kMostShares> gpus;
+  std::array<Gpu, kMaxShares> gpus;
   std::int64_t graph_trims = 0;
   std::atomic<bool> keeps_pools = false;  // This flag may be read without the mutex.
 
@@ -81,16 +81,16 @@ class Books {
 // Frees an allocation with `call`, and refunds it if it is a recorded one.
 template <class Call>
 Status release(std::uint64_t key, Call call) {
-  Books& books = Books::get();
-  const std::lock_guard lock(books.mutex);
-  const auto known = books.allocations.find(key);
-  if (known == books.allocations.end()) return Unlocked(books.mutex), call();
+  ProcessMemory& process_memory = ProcessMemory::get();
+  const std::lock_guard lock(process_memory.mutex);
+  const auto known = process_memory.allocations.find(key);
+  if (known == process_memory.allocations.end()) return ScopedUnlock(process_memory.mutex), call();
   // The record is taken out first, since another thread may be given the same address before this thread has the mutex
   // back.
-  const Books::Allocation allocation = known->second;
-  books.allocations.erase(known);
-  const Status status = books.meanwhile(allocation.share, call);
-  ok(status) ? books.refund(allocation) : void(books.allocations.emplace(key, allocation));
+  const ProcessMemory::Allocation allocation = known->second;
+  process_memory.allocations.erase(known);
+  const Status status = process_memory.call_unlocked(allocation.share, call);
+  ok(status) ? process_memory.refund(allocation) : void(process_memory.allocations.emplace(key, allocation));
   return status;
 }
 

@@ -41,12 +41,12 @@ struct Mutex {
 };
 
 // A scope in which a locked mutex is released.
-class Unlocked {
+class ScopedUnlock {
  public:
-  explicit Unlocked(Mutex& mutex) : mutex_(mutex) { mutex_.unlock(); }
-  ~Unlocked() { mutex_.lock(); }
-  Unlocked(const Unlocked&) = delete;
-  Unlocked& operator=(const Unlocked&) = delete;
+  explicit ScopedUnlock(Mutex& mutex) : mutex_(mutex) { mutex_.unlock(); }
+  ~ScopedUnlock() { mutex_.lock(); }
+  ScopedUnlock(const ScopedUnlock&) = delete;
+  ScopedUnlock& operator=(const ScopedUnlock&) = delete;
 
  private:
   Mutex& mutex_;
@@ -81,8 +81,8 @@ class PerProcess {
   static void forget() {
     mutex = {};
     T* const parents = item.exchange(nullptr);
-    if constexpr (requires { parents->abandon(); }) {
-      if (parents != nullptr) parents->abandon();
+    if constexpr (requires { parents->close_after_fork(); }) {
+      if (parents != nullptr) parents->close_after_fork();
     }
   }
 

@@ -14,11 +14,11 @@ namespace inspan::share {
 
 // This process's client of the agent's time slicer. Any of the program's threads may call it. The first launch that
 // reaches a gate starts a listener thread, which reads the agent's orders and polls the gates.
-class Turns {
+class TimeSliceClient {
  public:
-  static Turns& get() { return PerProcess<Turns>::get(); }
-  Turns();
-  void abandon() const;
+  static TimeSliceClient& get() { return PerProcess<TimeSliceClient>::get(); }
+  TimeSliceClient();
+  void close_after_fork() const;
 
   // Waits until a launch on the stream may go. Returns the share whose gate tracks the launch, for which the caller
   // must then call `leave`, or else kNoShare.
@@ -42,32 +42,32 @@ class Turns {
   void start();
   void send_outbox();
   void after_change(int share);
-  void hang_up();
+  void disconnect();
 
   // These functions run on the listener thread.
   void listen();
   void read_order();
 
-  Job& job_ = Job::get();
+  JobShares& job_ = JobShares::get();
   std::vector<LaunchGate> gates_ = std::vector<LaunchGate>(job_.shares());
   // A count of each gate's changes, which is the futex that threads wait on.
-  std::array<std::atomic<std::uint32_t>, kMostShares> changes_{};
+  std::array<std::atomic<std::uint32_t>, kMaxShares> changes_{};
   // The last stream that was found to belong to each share.
-  std::array<std::atomic<cuda::Stream>, kMostShares> last_streams_{};
+  std::array<std::atomic<cuda::Stream>, kMaxShares> last_streams_{};
   std::vector<Message> outbox_;
   Mutex mutex_;
-  int line_ = -1;
+  int agent_fd_ = -1;
   bool started_ = false;
   bool exiting_ = false;
 };
 
 // Calls a real function that launches on the stream, once the stream's gate lets it.
 template <auto& kReal, class... Arguments>
-Status in_turn(cuda::Stream stream, Arguments... arguments) {
-  Turns& turns = Turns::get();
-  const int share = turns.enter(stream_meant(kReal, stream));
+Status launch_through_gate(cuda::Stream stream, Arguments... arguments) {
+  TimeSliceClient& client = TimeSliceClient::get();
+  const int share = client.enter(effective_stream(kReal, stream));
   const Status status = kReal(arguments...);
-  if (share != kNoShare) turns.leave(share, stream_meant(kReal, stream));
+  if (share != kNoShare) client.leave(share, effective_stream(kReal, stream));
   return status;
 }
 

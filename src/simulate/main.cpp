@@ -20,8 +20,8 @@ namespace {
 // The names are in the order of `Sharing`.
 constexpr std::array<std::string_view, 4> kSharings{"private", "guarantees", "borrowing", "quotas"};
 
-template <class Outcome>
-void show(const Outcome& outcome, bool json) {
+template <class Printable>
+void show(const Printable& outcome, bool json) {
   json ? cli::print_json(outcome) : cli::print(to_text(outcome));
 }
 
@@ -31,7 +31,7 @@ Result<> write_file(const std::string& path, const std::string& text) {
 }
 
 // Formats the placements. The nodes of a gang are joined by ';', and so are their GPUs.
-std::string placements_csv(const Trace& trace, const Filled& filled) {
+std::string placements_csv(const Trace& trace, const FillResult& filled) {
   std::string text = "job,node,gpus\n";
   for (std::size_t job = 0; job < trace.jobs.size(); ++job) {
     std::vector<std::string> nodes;
@@ -51,12 +51,12 @@ std::string placements_csv(const Trace& trace, const Filled& filled) {
 std::string waits_csv(const Trace& trace, const Replay& replayed) {
   std::string text = "job,project,queued,wait,evictions\n";
   for (std::size_t job = 0; job < trace.jobs.size(); ++job) {
-    const Fate& fate = replayed.fates[job];
+    const JobResult& job_result = replayed.job_results[job];
     const auto seconds = [&](Duration time) {
-      return fate.ran ? fmt::format("{}", std::chrono::duration<double>(time).count()) : "";
+      return job_result.ran ? fmt::format("{}", std::chrono::duration<double>(time).count()) : "";
     };
-    text += csv::format_row({trace.jobs[job].name, trace.jobs[job].project, seconds(fate.queued), seconds(fate.delay),
-                             std::to_string(fate.evictions)});
+    text += csv::format_row({trace.jobs[job].name, trace.jobs[job].project, seconds(job_result.queued), seconds(job_result.delay),
+                             std::to_string(job_result.evictions)});
   }
   return text;
 }
@@ -120,7 +120,7 @@ Result<> rent(const Trace& trace, const flags::SimulateFlags& given) {
     sources.insert(sources.end(), files.begin(), files.end());
   }
   for (const std::string& source : sources) {
-    const catalog::Loaded loaded = catalog::load(source, {}, std::nullopt);
+    const catalog::LoadResult loaded = catalog::load(source, {}, std::nullopt);
     if (!loaded.catalog) return fail(ErrorKind::invalid, "{}", loaded.trouble.value_or("--catalog takes a file"));
     INSPAN_TRY(report, replay_renting(trace, {loaded.catalog, *fleet, *boot_time}));
     reports.push_back(std::move(report));
@@ -143,7 +143,7 @@ Result<> simulate(const flags::SimulateFlags& given) {
   const std::string name = given.sharing.value_or("guarantees");
   const auto sharing = static_cast<Sharing>(std::ranges::find(kSharings, name) - kSharings.begin());
   const bool guarantees =
-      std::ranges::any_of(trace.projects, [](const ProjectTerms& terms) { return !terms.guarantees.empty(); });
+      std::ranges::any_of(trace.projects, [](const ProjectPolicy& policy) { return !policy.guarantees.empty(); });
   if (!guarantees && (given.compare || sharing == Sharing::alone || sharing == Sharing::quotas)) {
     return fail(ErrorKind::invalid, "private clusters and quotas are made from guarantees; give some with --projects");
   }

@@ -26,7 +26,7 @@ void add_machine(Bill& bill, Microdollars price, Duration span, Duration idle, i
 
 // Returns the job as a spec without its GPU models, since a trace's names for them are not a catalog's.
 RunSpec spec_of(const TraceJob& job) {
-  const scheduler::Part& part = job.demand->parts.front();
+  const scheduler::DemandPart& part = job.demand->parts.front();
   RunSpec spec{.resources = part.resources,
                .nodes = part.nodes,
                .priority = job.priority,
@@ -36,12 +36,12 @@ RunSpec spec_of(const TraceJob& job) {
 }
 
 // A discrete-event simulation that plays the users, the backend and the agents around the control core.
-class World {
+class RentingSimulation {
  public:
-  World(const Trace& trace, const Renting& renting)
-      : trace_(trace), renting_(renting), fates_(trace.jobs.size()), alone_(fates_) {
+  RentingSimulation(const Trace& trace, const RentingSetup& renting)
+      : trace_(trace), renting_(renting), job_results_(trace.jobs.size()), alone_(job_results_) {
     control::Settings settings{.cluster = "simulated", .sweep_every = std::chrono::years(1)};
-    settings.sellers["catalog"] = {{.idempotent = true, .boot_limit = renting.boot_time * 2 + std::chrono::minutes(1)},
+    settings.backend_infos["catalog"] = {{.idempotent = true, .boot_limit = renting.boot_time * 2 + std::chrono::minutes(1)},
                                    renting.catalog};
     now_ = std::ranges::min(trace.jobs, {}, &TraceJob::arrives).arrives;
     state_ = control::restore({}, settings, now_);
@@ -54,11 +54,11 @@ class World {
       at(trace_.jobs[job].arrives, [this, job] { arrive(job); });
     // A machine that is still there a day after the last job is part of a fleet's minimum, or is kept however idle.
     for (Time last = now_;
-         !agenda_.empty() || control::next_timer(state_).value_or(Time::max()) < last + std::chrono::days(1);) {
-      now_ = std::max(now_, std::min(agenda_.empty() ? Time::max() : agenda_.begin()->first,
+         !events_.empty() || control::next_timer(state_).value_or(Time::max()) < last + std::chrono::days(1);) {
+      now_ = std::max(now_, std::min(events_.empty() ? Time::max() : events_.begin()->first,
                                      control::next_timer(state_).value_or(Time::max())));
-      while (!agenda_.empty() && agenda_.begin()->first <= now_) agenda_.extract(agenda_.begin()).mapped()();
-      carry_out(control::settle(state_, now_));
+      while (!events_.empty() && events_.begin()->first <= now_) events_.extract(events_.begin()).mapped()();
+      carry_out(control::finish_step(state_, now_));
       last = std::max(last, last_job_at_);
     }
     for (const auto& [node, machine] : machines_) charge(machine, std::max(last_job_at_, machine.since));
@@ -71,7 +71,7 @@ class World {
     Microdollars price;
     Time since;
     control::Peer peer;
-    AgentSync ledger;
+    AgentSync sync;
     std::optional<Time> last_end;
   };
 
@@ -79,7 +79,7 @@ class World {
     add_machine(report_.autoscaled, machine.price, until - machine.since, until - machine.last_end.value_or(until));
   }
 
-  void at(Time time, std::function<void()> act) { agenda_.emplace(time, std::move(act)); }
+  void at(Time time, std::function<void()> act) { events_.emplace(time, std::move(act)); }
 
   std::optional<Microdollars> price_alone(const RunSpec& spec) const {
     return state_.cloud.market.least_price(*scheduler::Request::of({.spec = spec}).demand, std::nullopt);
@@ -114,74 +114,74 @@ class World {
                     state_.runs.at(run).spec().max_duration.value_or(Duration::max()));
   }
 
-  void speak(Machine& machine) {
-    machine.ledger.keep_time(now_.time_since_epoch());
-    if (const auto report = machine.ledger.take_report()) control::on_report(state_, machine.peer, *report, now_);
+  void send_report(Machine& machine) {
+    machine.sync.update_clock(now_.time_since_epoch());
+    if (const auto report = machine.sync.take_report()) control::on_report(state_, machine.peer, *report, now_);
   }
 
-  void boot(const Rental& rental) {
-    const auto machine = machines_.find(rental.node);
+  void boot(const Instance& instance) {
+    const auto machine = machines_.find(instance.node);
     if (machine == machines_.end()) return;
-    AgentSync& ledger = machine->second.ledger;
-    ledger.keep_time(now_.time_since_epoch());
+    AgentSync& sync = machine->second.sync;
+    sync.update_clock(now_.time_since_epoch());
     control::on_hello(
         state_, machine->second.peer,
-        {"first", autoscaler::expected_of(rental.lease.offer.machine), ledger.on_connected(), {}, ledger.idle()}, now_);
+        {"first", autoscaler::expected_hardware(instance.lease.offer.machine), sync.on_connected(), {}, sync.idle()}, now_);
   }
 
   void start(const std::string& node, const AttemptKey& key) {
     const std::size_t index = jobs_.at(key.run);
     const Duration wait = now_ - trace_.jobs[index].arrives;
-    fates_[index] = {true, wait, wait};
-    machines_.at(node).ledger.on_progress(key, {.started_at = now_});
+    job_results_[index] = {true, wait, wait};
+    machines_.at(node).sync.on_progress(key, {.started_at = now_});
     at(now_ + length_of(key.run), [this, node, key, started = now_] {
       last_job_at_ = now_;
       machines_.at(node).last_end = now_;
-      machines_.at(node).ledger.on_progress(key, {.started_at = started, .ending = Ending{.at = now_, .exit_code = 0}});
-      speak(machines_.at(node));
+      machines_.at(node).sync.on_progress(key, {.started_at = started, .ending = ExitStatus{.at = now_, .exit_code = 0}});
+      send_report(machines_.at(node));
     });
   }
 
-  void obey(const control::Dispatch& dispatch) {
+  void apply_orders(const control::Dispatch& dispatch) {
     const std::string& node = nodes_.at(dispatch.link - 1);
     Machine& machine = machines_.at(node);
-    machine.ledger.keep_time(now_.time_since_epoch());
-    const std::vector<Order> due = machine.ledger.on_orders(dispatch.orders).value();
+    machine.sync.update_clock(now_.time_since_epoch());
+    const std::vector<Order> due = machine.sync.on_orders(dispatch.orders).value();
     for (const Order& order : due) {
-      if (order.want == Want::run) start(node, order.key);
+      if (order.want == DesiredState::run) start(node, order.key);
     }
-    speak(machine);
+    send_report(machine);
   }
 
-  void answer(const Errand& errand) {
-    const Rental& rental = errand.rental;
-    Answer answer{.cloud_id = rental.id};
-    if (errand.kind == Errand::Kind::create) {
-      nodes_.push_back(rental.node);
-      machines_[rental.node] = {
-          rental.id, rental.lease.offer.price, now_, {rental.node, rental.fleet, std::ssize(nodes_)}};
-      at(now_ + renting_.boot_time, [this, rental] { boot(rental); });
-    } else if (errand.kind == Errand::Kind::remove) {
-      if (const auto gone = machines_.extract(rental.node)) charge(gone.mapped(), now_);
+  void answer(const BackendCall& call) {
+    const Instance& instance = call.instance;
+    BackendAnswer answer{.cloud_id = instance.id};
+    if (call.kind == BackendCall::Kind::create) {
+      nodes_.push_back(instance.node);
+      machines_[instance.node] = {
+          instance.id, instance.lease.offer.price, now_, {instance.node, instance.fleet, std::ssize(nodes_)}};
+      at(now_ + renting_.boot_time, [this, instance] { boot(instance); });
+    } else if (call.kind == BackendCall::Kind::remove) {
+      if (const auto gone = machines_.extract(instance.node)) charge(gone.mapped(), now_);
     } else {
       for (const auto& [node, machine] : machines_) answer.machines.push_back({machine.id});
     }
-    control::on_answer(state_, errand, answer, now_);
+    control::on_backend_answer(state_, call, answer, now_);
   }
 
-  void carry_out(const control::Outcome& outcome) {
-    for (const control::Dispatch& dispatch : outcome.dispatches) at(now_, [this, dispatch] { obey(dispatch); });
-    for (const Errand& errand : outcome.errands) at(now_, [this, errand] { answer(errand); });
+  void carry_out(const control::StepResult& outcome) {
+    for (const control::Dispatch& dispatch : outcome.dispatches) at(now_, [this, dispatch] { apply_orders(dispatch); });
+    for (const BackendCall& call : outcome.backend_calls) at(now_, [this, call] { answer(call); });
   }
 
   RentingReport finish() {
     report_.catalog = catalog::provider_of(renting_.catalog->source);
     report_.saved_percent =
         report_.one_each.dollars > 0 ? rounded(100 * (1 - report_.autoscaled.dollars / report_.one_each.dollars)) : 0;
-    for (const auto& [bill, way, fates] : {std::tuple(&report_.autoscaled, "autoscaled", &fates_),
+    for (const auto& [bill, way, job_results] : {std::tuple(&report_.autoscaled, "autoscaled", &job_results_),
                                            std::tuple(&report_.one_each, "one machine a job", &alone_)}) {
-      std::vector<const Fate*> all;
-      for (const Fate& fate : *fates) all.push_back(&fate);
+      std::vector<const JobResult*> all;
+      for (const JobResult& job_result : *job_results) all.push_back(&job_result);
       *bill = {way,
                rounded(bill->dollars),
                rounded(bill->idle_dollars),
@@ -193,13 +193,13 @@ class World {
   }
 
   const Trace& trace_;
-  const Renting& renting_;
-  std::vector<Fate> fates_;
-  std::vector<Fate> alone_;
+  const RentingSetup& renting_;
+  std::vector<JobResult> job_results_;
+  std::vector<JobResult> alone_;
   control::State state_;
   Time now_;
   Time last_job_at_;
-  std::multimap<Time, std::function<void()>> agenda_;
+  std::multimap<Time, std::function<void()>> events_;
   std::map<RunId, std::size_t> jobs_;
   std::map<std::string, Machine> machines_;  // The machines, by the names of their nodes.
   std::vector<std::string> nodes_;  // The nodes' names, in the order of their link ids, which begin at 1.
@@ -208,8 +208,8 @@ class World {
 
 }  // namespace
 
-Result<RentingReport> replay_renting(const Trace& trace, const Renting& renting) {
-  return World(trace, renting).run();
+Result<RentingReport> replay_renting(const Trace& trace, const RentingSetup& renting) {
+  return RentingSimulation(trace, renting).run();
 }
 
 }  // namespace inspan::simulate

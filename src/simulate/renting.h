@@ -11,7 +11,7 @@
 
 namespace inspan::simulate {
 
-struct Renting {
+struct RentingSetup {
   std::shared_ptr<const Catalog> catalog;
   CloudFleet fleet;  // The fleet must have an idle duration.
   Duration boot_time{};
@@ -37,7 +37,7 @@ struct RentingReport {
 };
 INSPAN_FIELDS(RentingReport, catalog, autoscaled, one_each, saved_percent, first_refusal)
 
-Result<RentingReport> replay_renting(const Trace& trace, const Renting& renting);
+Result<RentingReport> replay_renting(const Trace& trace, const RentingSetup& renting);
 
 std::string to_text(const std::vector<RentingReport>& reports);
 

@@ -16,11 +16,11 @@ namespace {
 using scheduler::Decision;
 using scheduler::Scheduler;
 
-Result<Scheduler> scheduler_for(const std::vector<TraceNode>& nodes, const std::vector<ProjectTerms>& projects) {
+Result<Scheduler> scheduler_for(const std::vector<TraceNode>& nodes, const std::vector<ProjectPolicy>& projects) {
   Scheduler scheduler;
   for (const TraceNode& node : nodes) {
     scheduler.set_node(node.name, node.hardware, "trace", {});
-    scheduler.set_health(node.name, scheduler::Health::open, {});
+    scheduler.set_health(node.name, scheduler::Health::ready, {});
   }
   INSPAN_CHECK(scheduler.set_projects(projects, {}).map_error([](const Error& error) {
     return Error{ErrorKind::invalid, error.message};
@@ -34,10 +34,10 @@ class Requests {
   Requests(const Scheduler& scheduler, bool borrowing) : scheduler_(scheduler), borrowing_(borrowing) {}
 
   Result<scheduler::Request> of(const TraceJob& job, RunId run) {
-    const ProjectTerms* terms = scheduler_.terms_of(job.project);
+    const ProjectPolicy* policy = scheduler_.policy_of(job.project);
     RunSpec spec{.priority = job.priority, .max_duration = job.demand->max_duration};
     if (job.says_preemptible || borrowing_) spec.preemptible = borrowing_ || job.demand->preemptible;
-    if (terms != nullptr) INSPAN_CHECK(control::apply_terms(*terms, spec));
+    if (policy != nullptr) INSPAN_CHECK(control::apply_project_policy(*policy, spec));
     scheduler::DemandPtr demand = job.demand;
     if (spec.preemptible.value_or(false) != demand->preemptible || spec.max_duration != demand->max_duration) {
       auto changed = std::make_shared<scheduler::Demand>(*demand);
@@ -56,9 +56,9 @@ class Requests {
 };
 
 // Replays jobs on one scheduler. A run's id is its position in the order of arrival.
-class Replaying {
+class Replayer {
  public:
-  Replaying(const Trace& trace, Scheduler scheduler, bool borrowing, std::optional<Duration> checkpoint,
+  Replayer(const Trace& trace, Scheduler scheduler, bool borrowing, std::optional<Duration> checkpoint,
             Replay& outcome)
       : trace_(trace),
         scheduler_(std::move(scheduler)),
@@ -79,7 +79,7 @@ class Replaying {
         if (decision->kind == Decision::Kind::start) start(decision->run);
         if (decision->kind == Decision::Kind::evict) evict(decision->run);
       }
-      outcome_.moments.push_back(change_);
+      outcome_.timeline.push_back(change_);
     }
   }
 
@@ -91,7 +91,7 @@ class Replaying {
   };
 
   Time now() const { return change_.at; }
-  Fate& fate(RunId run) { return outcome_.fates[order_[run]]; }
+  JobResult& job_result(RunId run) { return outcome_.job_results[order_[run]]; }
 
   void arrive(RunId run) {
     const TraceJob& job = trace_.jobs[order_[run]];
@@ -111,11 +111,11 @@ class Replaying {
 
   void start(RunId run) {
     Live& live = live_.at(run);
-    fate(run).queued += now() - live.since;
-    fate(run).delay += now() - live.since;
+    job_result(run).queued += now() - live.since;
+    job_result(run).delay += now() - live.since;
     live.since = now();
     --change_.waiting;
-    change_.allocated += scheduler_.stays().at(run).load.gpus;
+    change_.allocated += scheduler_.runs().at(run).load.gpus;
     scheduler_.on_started(run, now());
     ends_.emplace(now() + live.left, run);
   }
@@ -131,24 +131,24 @@ class Replaying {
   }
 
   void end(RunId run) {
-    const scheduler::Stay stay = scheduler_.stays().at(run);
-    for (int job = 0; job < std::ssize(stay.jobs); ++job) scheduler_.release(run, job, now());
-    change_.allocated -= stay.load.gpus;
+    const scheduler::RunEntry run_entry = scheduler_.runs().at(run);
+    for (int job = 0; job < std::ssize(run_entry.jobs); ++job) scheduler_.release(run, job, now());
+    change_.allocated -= run_entry.load.gpus;
     Live& live = live_.at(run);
     if (!live.evicted_at) {
-      fate(run).ran = true;
+      job_result(run).ran = true;
       live_.erase(run);
       return;
     }
     const Duration worked = *live.evicted_at - live.since;
     const Duration saved = checkpoint_ ? worked - worked % *checkpoint_ : Duration();
     const Duration lost = now() - live.since - saved;
-    ++fate(run).evictions;
-    fate(run).delay += lost;
-    outcome_.lost_gpu_hours += in_hours(lost) * static_cast<double>(stay.load.gpus.value) / 1000;
+    ++job_result(run).evictions;
+    job_result(run).delay += lost;
+    outcome_.lost_gpu_hours += in_hours(lost) * static_cast<double>(run_entry.load.gpus.value) / 1000;
     live = {live.left - saved, now()};
     ++change_.waiting;
-    scheduler_.enqueue(*stay.request);
+    scheduler_.enqueue(*run_entry.request);
   }
 
   const Trace& trace_;
@@ -160,16 +160,16 @@ class Replaying {
   std::map<RunId, Live> live_;
   std::set<std::pair<Time, RunId>> ends_;
   std::map<std::tuple<const scheduler::Demand*, std::string, std::string>, std::optional<std::string>> refusals_;
-  Moment change_;
+  TimelinePoint change_;
 };
 
 // Returns a project's cells as the nodes of a private cluster.
 std::vector<TraceNode> cells_of(const Scheduler& shared, const std::string& project) {
   std::vector<TraceNode> nodes;
-  const auto estate = shared.cells().estates.find(shared.teams().find_team(project).value_or(-1));
-  if (estate == shared.cells().estates.end()) return nodes;
-  for (const auto& [id, member] : estate->second.members) {
-    const scheduler::Node& cell = estate->second.pool.books.node(id);
+  const auto virtual_cluster = shared.cells().virtual_clusters.find(shared.projects().find_project(project).value_or(-1));
+  if (virtual_cluster == shared.cells().virtual_clusters.end()) return nodes;
+  for (const auto& [id, member] : virtual_cluster->second.members) {
+    const scheduler::Node& cell = virtual_cluster->second.pool.node_index.node(id);
     TraceNode& node = nodes.emplace_back(TraceNode{cell.name, *cell.hardware});
     for (Gpu& gpu : node.hardware.gpus) gpu.uuid = std::to_string(gpu.index);
     if (!cell.rack.empty()) node.hardware.labels["rack"] = cell.rack;
@@ -180,12 +180,12 @@ std::vector<TraceNode> cells_of(const Scheduler& shared, const std::string& proj
 }  // namespace
 
 Result<Replay> replay(const Trace& trace, Sharing sharing, std::optional<Duration> checkpoint) {
-  Replay outcome{.fates = std::vector<Fate>(trace.jobs.size())};
-  std::vector<ProjectTerms> projects = trace.projects;
-  for (ProjectTerms& terms : projects) {
-    if (sharing != Sharing::quotas || terms.guarantees.empty()) continue;
-    terms.limits.project.gpus = kWholeGpu * terms.guaranteed_gpus();
-    terms.guarantees.clear();
+  Replay outcome{.job_results = std::vector<JobResult>(trace.jobs.size())};
+  std::vector<ProjectPolicy> projects = trace.projects;
+  for (ProjectPolicy& policy : projects) {
+    if (sharing != Sharing::quotas || policy.guarantees.empty()) continue;
+    policy.limits.project.gpus = kWholeGpu * policy.guaranteed_gpus();
+    policy.guarantees.clear();
   }
   INSPAN_TRY(shared, scheduler_for(trace.nodes, projects));
   std::map<std::string, std::vector<std::size_t>> clusters;
@@ -193,34 +193,34 @@ Result<Replay> replay(const Trace& trace, Sharing sharing, std::optional<Duratio
     clusters[sharing == Sharing::alone ? trace.jobs[job].project : ""].push_back(job);
   for (auto& [project, jobs] : clusters) {
     if (sharing != Sharing::alone) {
-      Replaying(trace, shared, sharing == Sharing::borrowing, checkpoint, outcome).run(std::move(jobs));
+      Replayer(trace, shared, sharing == Sharing::borrowing, checkpoint, outcome).run(std::move(jobs));
       continue;
     }
-    ProjectTerms terms = shared.terms_of(project) == nullptr ? ProjectTerms{project} : *shared.terms_of(project);
-    terms.guarantees.clear();
-    INSPAN_TRY(own, scheduler_for(cells_of(shared, project), {terms}));
-    Replaying(trace, std::move(own), false, checkpoint, outcome).run(std::move(jobs));
+    ProjectPolicy policy = shared.policy_of(project) == nullptr ? ProjectPolicy{project} : *shared.policy_of(project);
+    policy.guarantees.clear();
+    INSPAN_TRY(own, scheduler_for(cells_of(shared, project), {policy}));
+    Replayer(trace, std::move(own), false, checkpoint, outcome).run(std::move(jobs));
   }
-  std::ranges::stable_sort(outcome.moments, {}, &Moment::at);
-  std::partial_sum(outcome.moments.begin(), outcome.moments.end(), outcome.moments.begin(),
-                   [](const Moment& before, const Moment& change) {
-                     return Moment{change.at, before.allocated + change.allocated, before.waiting + change.waiting};
+  std::ranges::stable_sort(outcome.timeline, {}, &TimelinePoint::at);
+  std::partial_sum(outcome.timeline.begin(), outcome.timeline.end(), outcome.timeline.begin(),
+                   [](const TimelinePoint& before, const TimelinePoint& change) {
+                     return TimelinePoint{change.at, before.allocated + change.allocated, before.waiting + change.waiting};
                    });
   return outcome;
 }
 
-Result<Filled> fill(const Trace& trace) {
+Result<FillResult> fill(const Trace& trace) {
   INSPAN_TRY(scheduler, scheduler_for(trace.nodes, trace.projects));
-  Filled filled{.placements = std::vector<std::vector<Placement>>(trace.jobs.size())};
+  FillResult filled{.placements = std::vector<std::vector<Placement>>(trace.jobs.size())};
   for (RunId run = 0; run < std::ssize(trace.jobs); ++run) {
     const TraceJob& job = trace.jobs[run];
     filled.asked += job.demand->least().gpus;
     // Nothing leaves, so nothing is preemptible.
     scheduler::DemandPtr demand = job.demand;
     if (demand->preemptible) {
-      auto firm = std::make_shared<scheduler::Demand>(*demand);
-      firm->preemptible = false;
-      demand = std::move(firm);
+      auto non_preemptible = std::make_shared<scheduler::Demand>(*demand);
+      non_preemptible->preemptible = false;
+      demand = std::move(non_preemptible);
     }
     scheduler.enqueue({.run = run, .project = job.project, .user = job.user, .demand = std::move(demand)});
     while (std::optional<Decision> decision = scheduler.next({}))

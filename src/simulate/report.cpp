@@ -40,19 +40,19 @@ std::pair<int, std::string> size_of(const scheduler::Demand& demand) {
   return {most, most <= 2 ? counted(most, "GPU") : fmt::format("{}..{} GPUs", most / 2 + 1, most)};
 }
 
-void add_allocation(const std::vector<Moment>& moments, Report& report) {
-  const Time first = moments.front().at;
-  report.span_seconds = in_seconds(moments.back().at - first);
+void add_allocation(const std::vector<TimelinePoint>& timeline, Report& report) {
+  const Time first = timeline.front().at;
+  report.span_seconds = in_seconds(timeline.back().at - first);
   if (report.span_seconds == 0) return;
   const double length = report.span_seconds / kPeriods;
   std::vector<std::pair<double, double>> sums(kPeriods);
-  for (std::size_t at = 0; at + 1 < moments.size(); ++at) {
-    const double from = in_seconds(moments[at].at - first) / length;
-    const double to = in_seconds(moments[at + 1].at - first) / length;
+  for (std::size_t at = 0; at + 1 < timeline.size(); ++at) {
+    const double from = in_seconds(timeline[at].at - first) / length;
+    const double to = in_seconds(timeline[at + 1].at - first) / length;
     for (int period = static_cast<int>(from); period < kPeriods && period < to; ++period) {
       const double part = std::min<double>(to, period + 1) - std::max<double>(from, period);
-      sums[period].first += part * static_cast<double>(moments[at].allocated.value);
-      sums[period].second += part * moments[at].waiting;
+      sums[period].first += part * static_cast<double>(timeline[at].allocated.value);
+      sums[period].second += part * timeline[at].waiting;
     }
   }
   double all = 0;
@@ -70,13 +70,13 @@ double rounded(double number) {
   return std::round(number * 100) / 100;
 }
 
-Waits waits_of(const std::string& name, const std::vector<const Fate*>& fates) {
-  Waits waits{printable(name), static_cast<int>(fates.size())};
+Waits waits_of(const std::string& name, const std::vector<const JobResult*>& job_results) {
+  Waits waits{printable(name), static_cast<int>(job_results.size())};
   std::vector<double> seconds;
-  for (const Fate* fate : fates) {
-    waits.evictions += fate->evictions;
-    waits.refused += fate->ran ? 0 : 1;
-    if (fate->ran) waits.mean_seconds += seconds.emplace_back(in_seconds(fate->delay));
+  for (const JobResult* job_result : job_results) {
+    waits.evictions += job_result->evictions;
+    waits.refused += job_result->ran ? 0 : 1;
+    if (job_result->ran) waits.mean_seconds += seconds.emplace_back(in_seconds(job_result->delay));
   }
   if (seconds.empty()) return waits;
   std::ranges::sort(seconds);
@@ -93,28 +93,28 @@ Report report_of(const Trace& trace, const Replay& replay, std::string sharing, 
                 .gpus = gpus_in(trace),
                 .lost_gpu_hours = rounded(replay.lost_gpu_hours),
                 .first_refusal = replay.first_refusal};
-  std::vector<const Fate*> all;
-  std::map<std::string, std::vector<const Fate*>> projects;
-  std::map<std::pair<int, std::string>, std::vector<const Fate*>> sizes;
+  std::vector<const JobResult*> all;
+  std::map<std::string, std::vector<const JobResult*>> projects;
+  std::map<std::pair<int, std::string>, std::vector<const JobResult*>> sizes;
   for (std::size_t job = 0; job < trace.jobs.size(); ++job) {
-    const Fate* fate = all.emplace_back(&replay.fates[job]);
-    projects[trace.jobs[job].project].push_back(fate);
-    sizes[size_of(*trace.jobs[job].demand)].push_back(fate);
+    const JobResult* job_result = all.emplace_back(&replay.job_results[job]);
+    projects[trace.jobs[job].project].push_back(job_result);
+    sizes[size_of(*trace.jobs[job].demand)].push_back(job_result);
     if (alone == nullptr) continue;
-    const Fate& own = alone->fates[job];
-    const double longer = own.ran && fate->ran ? in_seconds(fate->delay - own.delay) : 0;
+    const JobResult& own = alone->job_results[job];
+    const double longer = own.ran && job_result->ran ? in_seconds(job_result->delay - own.delay) : 0;
     report.jobs_waiting_longer =
-        report.jobs_waiting_longer.value_or(0) + (longer > 0 || (own.ran && !fate->ran) ? 1 : 0);
+        report.jobs_waiting_longer.value_or(0) + (longer > 0 || (own.ran && !job_result->ran) ? 1 : 0);
     report.most_longer_seconds = std::max(report.most_longer_seconds.value_or(0), longer);
   }
   report.waits = waits_of("all", all);
-  for (const auto& [name, fates] : projects) report.by_project.push_back(waits_of(name, fates));
-  for (const auto& [size, fates] : sizes) report.by_size.push_back(waits_of(size.second, fates));
-  add_allocation(replay.moments, report);
+  for (const auto& [name, job_results] : projects) report.by_project.push_back(waits_of(name, job_results));
+  for (const auto& [size, job_results] : sizes) report.by_size.push_back(waits_of(size.second, job_results));
+  add_allocation(replay.timeline, report);
   return report;
 }
 
-FillReport report_of(const Trace& trace, const Filled& filled) {
+FillReport report_of(const Trace& trace, const FillResult& filled) {
   const int gpus = gpus_in(trace);
   return {static_cast<int>(trace.nodes.size()),
           gpus,

@@ -62,9 +62,9 @@ INSPAN_FIELDS(FillReport, nodes, gpus, jobs, dropped, asked_percent, allocated_p
 
 double rounded(double number);  // Rounds to hundredths.
 
-Waits waits_of(const std::string& name, const std::vector<const Fate*>& fates);
+Waits waits_of(const std::string& name, const std::vector<const JobResult*>& job_results);
 Report report_of(const Trace& trace, const Replay& replay, std::string sharing, const Replay* alone);
-FillReport report_of(const Trace& trace, const Filled& filled);
+FillReport report_of(const Trace& trace, const FillResult& filled);
 
 std::string to_text(const Report& report);
 std::string to_text(const std::vector<Report>& compared);

@@ -41,7 +41,7 @@ std::string waits_text(const char* subject, const std::vector<Waits>& rows, cons
 
 std::string allocation_text(const Report& report) {
   constexpr double kBarWidth = 40;
-  cli::Table table({{"FROM", Fit::right}, {"WAITING", Fit::right}, {"GPUS ALLOCATED", Fit::right}, {"", Fit::spare}});
+  cli::Table table({{"FROM", Fit::right}, {"WAITING", Fit::right}, {"GPUS ALLOCATED", Fit::right}, {"", Fit::hideable}});
   for (const Period& period : report.allocation) {
     table.add({span(period.from_seconds), fmt::format("{:.1f}", period.waiting_jobs),
                fmt::format("{:.1f}%", period.allocated_percent),

@@ -29,7 +29,7 @@ struct TraceJob {
 
 struct Trace {
   std::vector<TraceNode> nodes;
-  std::vector<ProjectTerms> projects;
+  std::vector<ProjectPolicy> projects;
   std::vector<TraceJob> jobs;  // The jobs are in file order.
 };
 

@@ -15,7 +15,7 @@ namespace inspan::sshd {
 class Channel {
  public:
   // `wake` must arrange for `pump` to be called soon.
-  Channel(ssh_channel own, net::ChannelPtr onward, const net::Callback& wake);
+  Channel(ssh_channel own, net::ChannelPtr job_channel, const net::Callback& wake);
   ~Channel();
   Channel(const Channel&) = delete;
   Channel& operator=(const Channel&) = delete;
@@ -25,22 +25,22 @@ class Channel {
   int start(session::Kind kind, std::string_view bytes);
 
   // Moves as much data as it can in both directions. Returns false once the channel is finished.
-  bool tend();
+  bool pump();
 
  private:
-  int ask(session::Kind kind, std::string_view bytes);
-  void take(std::string_view message);
+  int send_frame(session::Kind kind, std::string_view bytes);
+  void handle_message(std::string_view message);
   void pass_input();
   void pass_output();
 
-  ssh_channel own_;
+  ssh_channel ssh_channel_;
   ssh_channel_callbacks_struct callbacks_{.userdata = this};
-  net::ChannelPtr onward_;
+  net::ChannelPtr job_channel_;
   std::optional<session::Kind> request_;
   session::FrameReader reader_;
   session::Inbox output_;
   std::string input_;
-  std::size_t untaken_ = 0;
+  std::size_t unacknowledged_ = 0;
   std::optional<int> code_;
   bool input_has_ended_ = false;
   bool is_ending_ = false;

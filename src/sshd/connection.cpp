@@ -13,15 +13,15 @@ namespace {
 using session::Kind;
 
 template <auto Free>
-struct Freeing {
+struct Deleter {
   void operator()(auto* held) const { Free(held); }
 };
-using Session = std::unique_ptr<ssh_session_struct, Freeing<ssh_free>>;
+using Session = std::unique_ptr<ssh_session_struct, Deleter<ssh_free>>;
 
 // Does the key exchange with a new host key for this connection alone. That is safe, since the SSH connection never
 // leaves the user's machine.
-Result<Session> shake_hands(os::Fd socket) {
-  const std::unique_ptr<ssh_bind_struct, Freeing<ssh_bind_free>> bind(ssh_bind_new());
+Result<Session> handshake(os::Fd socket) {
+  const std::unique_ptr<ssh_bind_struct, Deleter<ssh_bind_free>> bind(ssh_bind_new());
   Session session(ssh_new());
   ssh_key key = nullptr;
   const bool reads_config = false;
@@ -46,35 +46,35 @@ class Connection {
     ssh_set_counters(session_.get(), nullptr, &traffic_);
     ssh_set_message_callback(
         session_.get(),
-        [](auto, ssh_message message, void* self) { return static_cast<Connection*>(self)->grant(message) ? 0 : 1; },
+        [](auto, ssh_message message, void* self) { return static_cast<Connection*>(self)->accept_request(message) ? 0 : 1; },
         this);
     // Unless server callbacks are set, even empty ones, libssh does not call the channels' callbacks.
     ssh_callbacks_init(&callbacks_);
     ssh_set_server_callbacks(session_.get(), &callbacks_);
   }
 
-  bool is_due() const { return is_due_; }
+  bool needs_pump() const { return needs_pump_; }
 
   // Handles all pending packets and channels. Returns false once the client has gone.
-  bool tend() {
-    is_due_ = false;
+  bool pump() {
+    needs_pump_ = false;
     // Any libssh call may read packets for any channel, so this repeats until no new packet has come.
     for (std::uint64_t seen = UINT64_MAX; std::exchange(seen, traffic_.in_packets) != traffic_.in_packets;) {
       ssh_execute_message_callbacks(session_.get());
-      std::erase_if(channels_, [](Channel& channel) { return !channel.tend(); });
+      std::erase_if(channels_, [](Channel& channel) { return !channel.pump(); });
     }
     if (ssh_is_connected(session_.get()) == 0 ||
         (ssh_get_status(session_.get()) & (SSH_CLOSED | SSH_CLOSED_ERROR)) != 0)
       return false;
     if (!std::exchange(awaits_input_, true))
-      watch_.when_readable([this] { is_due_ = std::exchange(awaits_input_, false); });
+      watch_.when_readable([this] { needs_pump_ = std::exchange(awaits_input_, false); });
     if ((ssh_get_poll_flags(session_.get()) & SSH_WRITE_PENDING) != 0 && !std::exchange(awaits_room_, true))
-      watch_.when_writable([this] { is_due_ = std::exchange(awaits_room_, false); });
+      watch_.when_writable([this] { needs_pump_ = std::exchange(awaits_room_, false); });
     return true;
   }
 
  private:
-  bool grant(ssh_message message) {
+  bool accept_request(ssh_message message) {
     const int type = ssh_message_type(message);
     if (type == SSH_REQUEST_AUTH) return ssh_message_auth_reply_success(message, 0) == SSH_OK;
     if (type != SSH_REQUEST_CHANNEL_OPEN) return false;
@@ -85,7 +85,7 @@ class Connection {
     // The channel is set up before it is accepted, since libssh may read its first request while it sends the
     // acceptance.
     ssh_channel own = ssh_channel_new(session_.get());
-    Channel& channel = channels_.emplace_back(own, link_.open("ssh"), [this] { is_due_ = true; });
+    Channel& channel = channels_.emplace_back(own, link_.open("ssh"), [this] { needs_pump_ = true; });
     if (forwards)
       channel.start(Kind::port, session::number(ssh_message_channel_request_open_destination_port(message)));
     ssh_message_channel_request_open_reply_accept_channel(message, own);
@@ -97,9 +97,9 @@ class Connection {
   Session session_;
   net::Link& link_;
   os::Fd socket_;  // A duplicate, which stays open when libssh closes its own descriptor.
-  net::Watch watch_;
+  net::FdWatcher watch_;
   std::list<Channel> channels_;
-  bool is_due_ = true;
+  bool needs_pump_ = true;
   bool awaits_input_ = false;
   bool awaits_room_ = false;
 };
@@ -107,11 +107,11 @@ class Connection {
 }  // namespace
 
 Result<> serve(net::Loop& loop, os::Fd socket, const std::shared_ptr<net::Link>& link) {
-  INSPAN_TRY(session, shake_hands(std::move(socket)));
+  INSPAN_TRY(session, handshake(std::move(socket)));
   Connection connection(loop, std::move(session), *link);
   std::optional<std::string> lost;
   link->on_closed = [&](const std::string& reason) { lost = reason; };
-  while (!lost && connection.tend()) loop.run_until([&] { return lost || connection.is_due(); });
+  while (!lost && connection.pump()) loop.run_until([&] { return lost || connection.needs_pump(); });
   link->on_closed = nullptr;
   return lost ? fail(ErrorKind::unavailable, "the server was lost ({}); the job carries on", *lost) : Result<>();
 }

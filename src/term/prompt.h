@@ -9,7 +9,7 @@
 namespace inspan::cli {
 
 // The values of -y, --dry-run and --json, for a command that shows a plan and then asks.
-struct Asking {
+struct ConfirmOptions {
   bool yes = false;
   bool dry_run = false;
   bool json = false;

@@ -11,8 +11,8 @@ namespace inspan::cli {
 namespace {
 
 constexpr int kGap = 2;
-constexpr int kNarrowest = 10;
-constexpr int kReadable = 24;
+constexpr int kMinColumnWidth = 10;
+constexpr int kReadableColumnWidth = 24;
 
 // Returns the text's width in the terminal's columns, of which a wide character takes two.
 int width_of(std::string_view text) {
@@ -58,15 +58,15 @@ std::vector<int> Table::widths_within(int room) const {
   std::vector<int> sizes = widths();
   int readable = total(sizes);
   for (std::size_t i = 0; i < sizes.size(); ++i) {
-    if (columns_[i].fit == Fit::shrink) readable -= std::max(0, sizes[i] - kReadable);
+    if (columns_[i].fit == Fit::shrink) readable -= std::max(0, sizes[i] - kReadableColumnWidth);
   }
   for (std::size_t i = 0; i < sizes.size(); ++i) {
-    if (columns_[i].fit == Fit::spare && readable > room) sizes[i] = 0;
+    if (columns_[i].fit == Fit::hideable && readable > room) sizes[i] = 0;
   }
   while (total(sizes) > room) {
     int* widest = nullptr;
     for (std::size_t i = 0; i < sizes.size(); ++i) {
-      if (columns_[i].fit == Fit::shrink && sizes[i] > (widest == nullptr ? kNarrowest : *widest)) widest = &sizes[i];
+      if (columns_[i].fit == Fit::shrink && sizes[i] > (widest == nullptr ? kMinColumnWidth : *widest)) widest = &sizes[i];
     }
     if (widest == nullptr) break;
     --*widest;
@@ -89,8 +89,8 @@ std::string Table::render() const {
         shown = flags::wrapped(shown.insert(0, indent, ' '), room, indent).substr(indent);
       }
       const std::string padding(std::max(0, sizes[i] - width_of(shown)), ' ');
-      line += columns_[i].fit == Fit::right ? padding + painted(shown, row[i].colour)
-                                            : painted(shown, row[i].colour) + padding;
+      line += columns_[i].fit == Fit::right ? padding + coloured(shown, row[i].colour)
+                                            : coloured(shown, row[i].colour) + padding;
       line.append(kGap, ' ');
     }
     text += line.erase(line.find_last_not_of(' ') + 1) + "\n";

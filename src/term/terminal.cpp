@@ -24,14 +24,14 @@ std::optional<winsize> window() {
   return size;
 }
 
-bool takes_escapes() {
+bool supports_ansi_escapes() {
   static const bool takes = is_terminal(STDOUT_FILENO) && os::variable("TERM") != "dumb";
   return takes;
 }
 
 // Reads a line from the terminal. Ctrl-C ends the line instead of raising a signal, so that the echo is always
 // restored.
-Result<std::string> read_unseen(std::string_view what) {
+Result<std::string> read_without_echo(std::string_view what) {
   termios before{};
   if (::tcgetattr(STDIN_FILENO, &before) != 0) return os::system_failure("read", "the terminal");
   termios quiet = before;
@@ -59,14 +59,14 @@ std::optional<int> terminal_width() {
   return size ? std::optional<int>(size->ws_col) : std::nullopt;
 }
 
-std::string painted(std::string_view text, Colour colour) {
-  if (colour == Colour::none || text.empty() || !takes_escapes() || os::variable("NO_COLOR")) return std::string(text);
+std::string coloured(std::string_view text, Colour colour) {
+  if (colour == Colour::none || text.empty() || !supports_ansi_escapes() || os::variable("NO_COLOR")) return std::string(text);
   return fmt::format("\x1b[{}m{}\x1b[0m", static_cast<int>(colour), text);
 }
 
 std::string paragraph(std::string_view line, Colour colour) {
   const std::size_t indent = std::min(line.find_first_not_of(' '), line.size()) + 2;
-  return painted(flags::wrapped(line, terminal_width().value_or(INT32_MAX), indent), colour) + "\n";
+  return coloured(flags::wrapped(line, terminal_width().value_or(INT32_MAX), indent), colour) + "\n";
 }
 
 void print(std::string_view text) {
@@ -77,8 +77,8 @@ void print(std::string_view text) {
   }
 }
 
-void print_json_text(std::string_view compact, Layout layout) {
-  print((layout == Layout::line ? std::string(compact) : json::indented(*json::parse(compact))) + "\n");
+void print_json_text(std::string_view compact, JsonLayout layout) {
+  print((layout == JsonLayout::line ? std::string(compact) : json::indented(*json::parse(compact))) + "\n");
 }
 
 void note(std::string_view message) {
@@ -98,7 +98,7 @@ Result<bool> confirm(std::string_view question) {
 }
 
 Result<std::string> read_hidden(std::string_view what) {
-  if (is_terminal(STDIN_FILENO)) return read_unseen(what);
+  if (is_terminal(STDIN_FILENO)) return read_without_echo(what);
   INSPAN_TRY(text, os::read_all(os::Fd(::dup(STDIN_FILENO)), "standard input", kMegabyte));
   if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
   if (text.ends_with('\n')) text.resize(text.size() - (text.ends_with("\r\n") ? 2 : 1));
@@ -107,7 +107,7 @@ Result<std::string> read_hidden(std::string_view what) {
 
 void LiveView::show(const std::string& view, bool last) {
   if (view == shown_ && !last) return;
-  if (!takes_escapes()) {
+  if (!supports_ansi_escapes()) {
     if (view != shown_) print((shown_.empty() ? "" : "\n") + view);
     shown_ = view;
     return;
@@ -116,9 +116,9 @@ void LiveView::show(const std::string& view, bool last) {
   // The terminal's line wrapping is off while drawing, so that each line is one row and the cursor can be moved back up
   // by the number of lines.
   std::string drawn = lines_ == 0 ? "\x1b[?7l" : fmt::format("\x1b[?7l\r\x1b[{}A", lines_);
-  const int most = last ? INT32_MAX : window().value_or(winsize{.ws_row = 24}).ws_row - 1;
+  const int max_lines = last ? INT32_MAX : window().value_or(winsize{.ws_row = 24}).ws_row - 1;
   lines_ = 0;
-  for (std::size_t start = 0; start < view.size() && lines_ < most; ++lines_) {
+  for (std::size_t start = 0; start < view.size() && lines_ < max_lines; ++lines_) {
     const std::size_t end = std::min(view.find('\n', start), view.size());
     drawn += "\x1b[2K" + view.substr(start, end - start) + "\n";
     start = end + 1;

@@ -19,7 +19,7 @@ bool is_terminal(int fd);
 std::optional<int> terminal_width();
 
 // Adds the colour's ANSI escape codes to the text, but only on a terminal and never with NO_COLOR.
-std::string painted(std::string_view text, Colour colour);
+std::string coloured(std::string_view text, Colour colour);
 
 // Returns the line with a line feed added, and word-wrapped if the terminal is too narrow for it.
 std::string paragraph(std::string_view line, Colour colour = Colour::none);
@@ -28,11 +28,11 @@ std::string paragraph(std::string_view line, Colour colour = Colour::none);
 void print(std::string_view text);
 
 // Whether JSON is printed as an indented document, or as one line of a stream (JSON Lines).
-enum class Layout : std::uint8_t { document, line };
-void print_json_text(std::string_view compact, Layout layout);
+enum class JsonLayout : std::uint8_t { document, line };
+void print_json_text(std::string_view compact, JsonLayout layout);
 
 template <class T>
-void print_json(const T& item, Layout layout = Layout::document) {
+void print_json(const T& item, JsonLayout layout = JsonLayout::document) {
   print_json_text(json::encode(item), layout);
 }
 

@@ -33,7 +33,7 @@ control::State waiting_cluster(Time now) {
     invariant(control::on_submit(state, std::move(submission), now).has_value(), "a run may wait for a node");
   }
   state.next_run += 2;  // as after a restore, so that the two runs in between can be adopted
-  control::settle(state, now);
+  control::finish_step(state, now);
   return state;
 }
 
@@ -45,7 +45,7 @@ void from_agent(std::string_view bytes) {
   control::State state = kWaiting;
   control::Peer peer{"node", "fleet"};
   each_message<api::FromAgent>(bytes, [&](api::FromAgent message) {
-    if (!server::make_plausible(message, now)) return;
+    if (!server::validate_message(message, now)) return;
     now += std::chrono::seconds(20);
     if (message.hello) ++peer.link;
     if (message.hello) control::on_hello(state, peer, *message.hello, now, {4, 5});
@@ -53,13 +53,13 @@ void from_agent(std::string_view bytes) {
     for (const api::SampleBatch& batch : message.samples.value_or(std::vector<api::SampleBatch>()))
       invariant(store::unpack(store::pack(batch.samples)).has_value(), "samples that are stored can be read");
     for (const auto& [id, run] : state.runs) server::view_of(run);
-    const control::Outcome outcome = control::settle(state, now);
+    const control::StepResult outcome = control::finish_step(state, now);
     // One that could not would stop the next server from starting.
     for (const Attempt& attempt : outcome.changes.attempts)
       invariant(json::decode<Attempt>(json::encode(attempt)) == attempt, "an attempt is read as it was stored");
     for (const Node& node : outcome.changes.nodes)
       invariant(json::decode<Node>(json::encode(node)) == node, "a node is read as it was stored");
-    control::standings_of(state);
+    control::node_capacities(state);
   });
 }
 
@@ -69,9 +69,9 @@ void from_server(std::string_view bytes) {
   each_message<api::FromServer>(bytes, [&](const api::FromServer& message) {
     if (message.welcome) ledger.on_connected();
     for (const Order& order : ledger.on_orders(message.orders.value_or(Orders())).value_or(std::vector<Order>())) {
-      if (order.want == Want::run) invariant(here.insert(order.key).second, "an attempt is not started twice");
-      if (order.want == Want::kill) ledger.on_progress(order.key, {.ending = Ending()});
-      if (order.want == Want::forget) here.erase(order.key);
+      if (order.want == DesiredState::run) invariant(here.insert(order.key).second, "an attempt is not started twice");
+      if (order.want == DesiredState::kill) ledger.on_progress(order.key, {.ending = ExitStatus()});
+      if (order.want == DesiredState::forget) here.erase(order.key);
     }
     ledger.take_report();
   });

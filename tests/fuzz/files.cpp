@@ -47,8 +47,8 @@ void table(std::string_view bytes) {
 void pod(std::string_view bytes) {
   const Result<boost::json::value> object = json::parse(bytes);
   if (!object) return;
-  kube::facts_of(*object);
-  kube::quota_of(*object);
+  kube::parse_pod(*object);
+  kube::parse_quota(*object);
 }
 
 }  // namespace inspan::fuzz

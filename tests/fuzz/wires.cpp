@@ -24,12 +24,12 @@ void words(std::string_view bytes) {
   std::ignore = config::parse_duration(text);
   std::ignore = net::parse_server_urls(text);
   std::ignore = net::parse_address(text);
-  std::ignore = names_in(text);
+  std::ignore = template_names(text);
   json::parse_time(text);
   parse_attempt_key(text);
   if (check_cron(text)) next_firing({text}, Time(std::chrono::years(57)));
   invariant(printable(text).find_first_of("\x1b\n\r") == std::string::npos, "no control character is printed");
-  const auto plain = substitute(escaped(text), [](const std::string& /*unused*/) { return std::string(); });
+  const auto plain = substitute(escape_template(text), [](const std::string& /*unused*/) { return std::string(); });
   invariant(plain == text, "text that is escaped stays as it is");
 }
 
@@ -40,7 +40,7 @@ void http(std::string_view bytes) {
     std::string_view rest = bytes;
     std::string body;
     if (!reader->read(rest, body) || !reader->has_head() || !reader->read(rest, body)) continue;
-    net::plain_path(reader->head.target);
+    net::normalized_path(reader->head.target);
     if (const auto target = net::parse_target(reader->head.target)) to_text(*target);
   }
 }
@@ -49,8 +49,8 @@ void frames(std::string_view bytes) {
   std::string written;
   for (std::string_view rest = bytes; const auto frame = logs::take_frame(rest);) logs::append_frame(written, *frame);
   invariant(bytes.starts_with(written), "a log is written as it was read");
-  bundle::Shape shape;
-  bundle::Tally tally = bundle::Tally::of_uploads(kGigabyte);
+  bundle::EntryValidator shape;
+  bundle::SizeTally tally = bundle::SizeTally::of_uploads(kGigabyte);
   for (std::string_view rest = bytes; const auto entry = bundle::take_entry(rest);) {
     if (!shape.add(*entry) || !tally.add(*entry)) break;
     invariant(("/" + entry->path + "/").find("/../") == std::string::npos, "no entry leaves its folder");

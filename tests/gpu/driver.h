@@ -20,7 +20,7 @@ inline Route route = Route::dlsym;
 inline bool per_thread = false;  // whether to call the twins
 
 namespace linked {
-#define INSPAN_LINKED(name, since, suffix, twin, ...) extern "C" [[gnu::weak]] Status name##suffix##twin(__VA_ARGS__);
+#define INSPAN_LINKED(name, since, suffix, ptsz, ...) extern "C" [[gnu::weak]] Status name##suffix##ptsz(__VA_ARGS__);
 INSPAN_CUDA_ALL(INSPAN_LINKED)
 }  // namespace linked
 
@@ -30,7 +30,7 @@ inline void* exported(const std::string& symbol) {
   return ::dlsym(library, symbol.c_str());
 }
 
-inline void* looked_up(const char* name, int since, bool twin) {
+inline void* looked_up(const char* name, int since, bool ptsz) {
   using Finder = decltype(linked::cuGetProcAddress_v2);
   static Finder* const lookup = [] {
     void* own = nullptr;
@@ -38,7 +38,7 @@ inline void* looked_up(const char* name, int since, bool twin) {
     return reinterpret_cast<Finder*>(own);
   }();
   void* address = nullptr;
-  lookup(name, &address, since, twin ? kPerThreadLookup : 0, nullptr);
+  lookup(name, &address, since, ptsz ? kPerThreadLookup : 0, nullptr);
   return address;
 }
 
@@ -64,9 +64,9 @@ struct Function {
 };
 
 namespace call {
-#define INSPAN_FUNCTION(name, since, suffix, twin, ...)                                                 \
-  inline Function<__VA_ARGS__> name##suffix##twin{#name, #name #suffix #twin, since, sizeof(#twin) > 1, \
-                                                  linked::name##suffix##twin};
+#define INSPAN_FUNCTION(name, since, suffix, ptsz, ...)                                                 \
+  inline Function<__VA_ARGS__> name##suffix##ptsz{#name, #name #suffix #ptsz, since, sizeof(#ptsz) > 1, \
+                                                  linked::name##suffix##ptsz};
 INSPAN_CUDA_ALL(INSPAN_FUNCTION)
 }  // namespace call
 

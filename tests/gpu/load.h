@@ -65,7 +65,7 @@ class Launcher {
   KernelCall call_;
   cuda::Stream stream_;
   bool waits_;
-  cuda::Executable graph_ = nullptr;
+  cuda::GraphExec graph_ = nullptr;
 };
 
 // Launches from a thread of its own, for as long as it exists. It counts the kernels that have finished, by events, so

@@ -151,13 +151,13 @@ class Recorder {
   // One that takes the number of a link or an instance is asked until it finds the number invalid.
   template <class Function, Plain Output>
   void record_getter(Function function, Signature<nvml::Device, unsigned, Output*> /*shape*/) {
-    for (unsigned number = 0; number < nvml::kMostLinks; ++number) {
+    for (unsigned number = 0; number < nvml::kMaxLinks; ++number) {
       const auto output = get<Output>(function, device_, number);
       note("input", number);
       if constexpr (std::is_same_v<Output, nvml::Device>) {
         if (output != nullptr) instances_.push_back(output);
-      } else if constexpr (std::is_same_v<Output, nvml::Instance>) {
-        if (output != nullptr) get<nvml::InstanceInfo>(fn::nvmlGpuInstanceGetInfo(), output);
+      } else if constexpr (std::is_same_v<Output, nvml::GpuInstance>) {
+        if (output != nullptr) get<nvml::GpuInstanceInfo>(fn::nvmlGpuInstanceGetInfo(), output);
       }
       const auto status = static_cast<Status>(calls_.back().at("status").to_number<unsigned>());
       if (status != Status::success && status != Status::not_found) break;
@@ -215,11 +215,11 @@ class Recorder {
 
   void record(fn::nvmlDeviceGetTopologyCommonAncestor function) {
     const auto other = get<nvml::Device>(fn::nvmlDeviceGetHandleByIndex_v2(), index_ == 0 ? 1U : 0U);
-    get<nvml::Ancestor>(function, device_, other != nullptr ? other : device_);
+    get<nvml::TopologyLevel>(function, device_, other != nullptr ? other : device_);
   }
 
   void record(fn::nvmlDeviceGetTotalEccErrors function) {
-    get<unsigned long long>(function, device_, nvml::ErrorClass::uncorrected, nvml::Counted::since_load);
+    get<unsigned long long>(function, device_, nvml::MemoryErrorType::uncorrected, nvml::EccCounterType::since_load);
   }
 
   void record(fn::nvmlGpuInstanceGetInfo /*with each instance that is found*/) {}

@@ -106,12 +106,12 @@ Stream new_stream() {
   return stream;
 }
 
-Executable captured(Stream stream, const std::function<void()>& work) {
+GraphExec captured(Stream stream, const std::function<void()>& work) {
   cuStreamBeginCapture_v2(stream, CaptureMode::global);
   work();
   Graph graph = nullptr;
   cuStreamEndCapture(stream, &graph);
-  Executable executable = nullptr;
+  GraphExec executable = nullptr;
   cuGraphInstantiateWithFlags(&executable, graph, 0);
   return executable;
 }
@@ -122,7 +122,7 @@ struct Taker {
   std::size_t bytes;
   std::function<void()> give;
   Address address = 0;
-  Shape cube{1024, 256, bytes / kMegabyte, kFloat, 1, 0};
+  Array3dDescriptor cube{1024, 256, bytes / kMegabyte, kFloat, 1, 0};
 
   Status freed_plainly(Status status) {
     give = [at = address] { cuMemFree_v2(at); };
@@ -144,7 +144,7 @@ struct Taker {
 
   Status array(bool flat) {
     Array made = nullptr;
-    const FlatShape shape{65536, bytes / 65536 / 4, kFloat, 1};
+    const ArrayDescriptor shape{65536, bytes / 65536 / 4, kFloat, 1};
     const Status status = flat ? cuArrayCreate_v2.attempt(&made, &shape) : cuArray3DCreate_v2.attempt(&made, &cube);
     give = [made] { cuArrayDestroy(made); };
     return status;
@@ -159,7 +159,7 @@ struct Taker {
 
   Status pool() {
     Pool made = nullptr;
-    const PoolProperties properties{kPinned, 0, {Place::device, device}, {}};
+    const PoolProperties properties{kPinned, 0, {LocationType::device, device}, {}};
     cuMemPoolCreate(&made, &properties);
     return freed_in_order(INSPAN_EITHER(cuMemAllocFromPoolAsync).attempt(&address, bytes, made, nullptr));
   }
@@ -167,7 +167,7 @@ struct Taker {
   // In four parts, so that no one node tells how much it needs.
   Status graph() {
     const Stream stream = new_stream();
-    const Executable executable = captured(stream, [&] {
+    const GraphExec executable = captured(stream, [&] {
       std::array<Address, 4> parts{};
       for (Address& part : parts) cuMemAllocAsync(&part, bytes / parts.size(), stream);
       for (const Address part : parts) cuMemFreeAsync(part, stream);
@@ -182,7 +182,7 @@ struct Taker {
   }
 
   // The handle is released at once, so that only the mapping keeps the memory.
-  Status mapped(Place place) {
+  Status mapped(LocationType place) {
     Handle handle = 0;
     const PhysicalProperties properties{kPinned, 0, {place, device}, {}};
     const Status status = cuMemCreate.attempt(&handle, bytes, &properties, 0);
@@ -230,7 +230,7 @@ struct Taker {
     if (kind == "mipmap") return mipmap();
     if (kind == "pool") return pool();
     if (kind == "graph") return graph();
-    if (kind == "mapped" || kind == "host") return mapped(kind == "host" ? Place::host : Place::device);
+    if (kind == "mapped" || kind == "host") return mapped(kind == "host" ? LocationType::host : LocationType::device);
     throw std::runtime_error("there is no kind " + kind);
   }
 };
@@ -262,7 +262,7 @@ struct Worker {
     if (style == "cooperative")
       return [this] { INSPAN_EITHER(cuLaunchCooperativeKernel)(kernel, 64, 1, 1, 256, 1, 1, 0, stream, &parameter); };
     if (style != "extended") throw std::runtime_error("there is no style " + style);
-    return [this, launch = Launch{{64, 1, 1}, {256, 1, 1}, 0, stream, nullptr, 0}] {
+    return [this, launch = LaunchConfig{{64, 1, 1}, {256, 1, 1}, 0, stream, nullptr, 0}] {
       INSPAN_EITHER(cuLaunchKernelEx)(&launch, kernel, &parameter, nullptr);
     };
   }

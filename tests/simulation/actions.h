@@ -45,7 +45,7 @@ std::vector<Action> watcher_actions();
 // What the machine's agent finds when it checks its node, is put on trial, and starts an attempt.
 NodeHealth health_of(const Machine& machine);
 TrialResult trial_of(const Machine& machine, std::int64_t id);
-std::optional<Ending> failure_to_start(const World& world, const Machine& machine, const AttemptKey& key);
+std::optional<ExitStatus> failure_to_start(const World& world, const Machine& machine, const AttemptKey& key);
 
 void add_machines(World& world);
 void add_backend(World& world);

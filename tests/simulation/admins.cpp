@@ -43,12 +43,12 @@ bool remove_node(World& world) {
   return true;
 }
 
-ProjectTerms some_terms(Random& random) {
-  ProjectTerms terms{random.one_of({"main", "vision"}), {}, {.max_priority = random.one_of({0, 5})}, random.one_in(5)};
+ProjectPolicy some_terms(Random& random) {
+  ProjectPolicy terms{random.one_of({"main", "vision"}), {}, {.max_priority = random.one_of({0, 5})}, random.one_in(5)};
   for (int left = random.one_of({0, 1, 1, 2}); left > 0; --left) {
     const int gpus = random.one_of({1, 2, 4, 4, 8});
     Guarantee& guarantee = terms.guarantees.emplace_back(Guarantee{{.count = {gpus, gpus}}, random.one_of({1, 1, 2})});
-    if (random.one_in(6)) guarantee = {guarantee.gpu, 1, 2, Within::rack};
+    if (random.one_in(6)) guarantee = {guarantee.gpu, 1, 2, Locality::rack};
   }
   if (random.one_in(4)) terms.limits.project.gpus = kWholeGpu * (terms.guaranteed_gpus() + random.between(1, 8));
   if (random.one_in(8)) terms.limits.project.cpus = kCore * random.between(4, 16);
@@ -60,7 +60,7 @@ ProjectTerms some_terms(Random& random) {
 
 bool set_terms(World& world) {
   if (!world.server || !world.has_projects) return false;
-  const ProjectTerms terms = some_terms(world.random);
+  const ProjectPolicy terms = some_terms(world.random);
   world.note(
       fmt::format("an administrator gives {} {}; {}", terms.name, to_text(terms.guarantees), limits_text(terms)));
   std::ignore = control::on_projects(world.engine(), {terms}, "root", world.now);
@@ -108,8 +108,8 @@ bool delete_fleet(World& world) {
 
 // A machine that is found after a restore stays until an administrator has read the warning.
 bool remove_spared_machine(World& world) {
-  for (const auto& [id, rental] : world.server->state.cloud.rentals) {
-    if (!rental.record.spared || !rental.record.warned_at) continue;
+  for (const auto& [id, instance] : world.server->state.cloud.instances) {
+    if (!instance.record.spared || !instance.record.warned_at) continue;
     world.note("an administrator removes " + id);
     return control::on_remove_node(world.engine(), std::string(id), false, "root", world.now).has_value();
   }
@@ -152,7 +152,7 @@ bool lock_out_user(World& world) {
   for (auto& [id, run] : state.runs) {
     if (run.submission->user != user || run.submission->origin.pod) continue;
     world.history.stops_asked.insert(id);
-    control::bar(state, run, "its user is disabled", world.now);
+    control::bar_run(state, run, "its user is disabled", world.now);
   }
   return true;
 }
@@ -162,7 +162,7 @@ bool let_users_in(World& world) {
   if (!world.is_between_steps() || std::ranges::none_of(world.server->state.runs, is_barred)) return false;
   world.note("an administrator enables every user");
   control::State& state = world.engine();
-  for (auto& [id, run] : state.runs) control::unbar(state, run);
+  for (auto& [id, run] : state.runs) control::unbar_run(state, run);
   return true;
 }
 

@@ -107,7 +107,7 @@ RunSpec some_spec(World& world) {
   RunSpec spec{.spread = random.one_in(10), .priority = random.one_of({0, 0, 5}), .container = random.one_in(6)};
   if (random.one_in(3)) spec.preemptible = true;
   if (random.one_in(3)) spec.max_duration = std::chrono::seconds(random.one_of({10, 600}));
-  if (random.one_in(10)) spec.within = Within::rack;
+  if (random.one_in(10)) spec.within = Locality::rack;
   if (random.one_in(6) && has_room_for_service(world)) {
     spec.service = some_service(random);
     give_new_commands(world, spec);
@@ -203,7 +203,7 @@ bool stop_one(World& world, Eligible eligible) {
   const RunId* chosen = world.server ? world.random.pick(world.store.live, eligible) : nullptr;
   if (chosen == nullptr) return false;
   const RunId id = *chosen;
-  const Want want = world.random.one_of({Want::stop, Want::stop, Want::kill});
+  const DesiredState want = world.random.one_of({DesiredState::stop, DesiredState::stop, DesiredState::kill});
   world.note(fmt::format("a client asks to {} run {}", name_of(want), id));
   world.history.stops_asked.insert(id);
   control::on_stop(world.engine(), id, want, "ann", world.now);
@@ -239,10 +239,10 @@ bool ask_why(World& world) {
   world.note(fmt::format("a client asks after run {}", *id));
   const control::State& state = world.server->state;
   const Run& run = state.runs.at(*id);
-  const auto explain = makes_elements(run) ? control::elements_text : control::why_pending;
+  const auto explain = makes_elements(run) ? control::children_text : control::why_pending;
   const std::string reason = explain(state, run, world.now);
   INSPAN_PROMISE(!reason.empty(), "run {} waits and nothing says why", *id);
-  if (!state.scheduler.stays().contains(*id) || !world.random.one_in(4)) return true;
+  if (!state.scheduler.runs().contains(*id) || !world.random.one_in(4)) return true;
   const std::optional<Time> start =
       scheduler::estimate_start(state.scheduler, *id, world.now, world.settings.eviction_grace);
   INSPAN_PROMISE(!start || start >= world.now, "run {} is expected to start in the past", *id);

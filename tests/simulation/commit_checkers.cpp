@@ -168,7 +168,7 @@ void a_settled_run_stops_its_other_jobs(const World& world) {
   for (const RunId id : world.store.live) {
     const Run& run = world.store.runs.at(id);
     for (const Attempt& attempt : run.jobs) {
-      INSPAN_PROMISE(!attempt.live() || !settled_by_peer(run, attempt.key) || attempt.want != Want::run,
+      INSPAN_PROMISE(!attempt.live() || !settled_by_peer(run, attempt.key) || attempt.want != DesiredState::run,
                      "{} goes on though another job has settled its run", to_text(attempt.key));
     }
   }
@@ -217,12 +217,12 @@ void memory_agrees_with_store(const World& world) {
   const Store& store = world.store;
   agrees_with_store(world.server->state, store, "live");
   const control::Cloud& cloud = world.server->state.cloud;
-  INSPAN_PROMISE(cloud.rentals.size() == store.rentals.size() && cloud.fleets.size() == store.fleets.size() &&
+  INSPAN_PROMISE(cloud.instances.size() == store.instances.size() && cloud.fleets.size() == store.fleets.size() &&
                      cloud.volumes.size() == store.volumes.size(),
                  "the live state has other rentals, fleets or volumes than the store");
-  const auto essence = [](const Rental& each) { return std::tie(each.stage, each.made, each.doubt_until, each.lease); };
-  for (const auto& [id, rental] : store.rentals)
-    INSPAN_PROMISE(essence(cloud.rentals.at(id).record) == essence(rental), "rental {} is not as stored", rental.node);
+  const auto essence = [](const Instance& each) { return std::tie(each.stage, each.made, each.doubt_until, each.lease); };
+  for (const auto& [id, instance] : store.instances)
+    INSPAN_PROMISE(essence(cloud.instances.at(id).record) == essence(instance), "rental {} is not as stored", instance.node);
   for (const auto& [name, stored] : store.fleets) {
     const FleetRecord& live = cloud.fleets.at(name);
     INSPAN_PROMISE(live.spec == stored.spec && live.made == stored.made && live.owed == stored.owed &&
@@ -237,7 +237,7 @@ void a_restart_would_change_nothing(const World& world) {
   // After a jump of the clock, the restart that follows is meant to mend the times.
   if (world.clock_has_jumped) return;
   const control::State& live = world.server->state;
-  Snapshot snapshot = world.store.snapshot();
+  StoredState snapshot = world.store.snapshot();
   // Or each waiting run would be priced, which takes longer than all the rest.
   snapshot.fleets.clear();
   const control::State restored = control::restore(std::move(snapshot), world.settings, world.now);
@@ -245,10 +245,10 @@ void a_restart_would_change_nothing(const World& world) {
   for (const auto& [id, cell] : live.scheduler.cells().all) {
     for (int member = 0; member < std::ssize(cell.members); ++member) {
       const auto place_in = [&](const scheduler::Scheduler& scheduler) {
-        const scheduler::Member& own = scheduler.cells().member({id, member});
-        return own.host ? fmt::format("{} {}", scheduler.books().node(*own.host).name, own.block) : "";
+        const scheduler::CellMember& own = scheduler.cells().member({id, member});
+        return own.host ? fmt::format("{} {}", scheduler.node_index().node(*own.host).name, own.block) : "";
       };
-      const bool in_use = !live.scheduler.cells().own_node({id, member}).tenants.empty();
+      const bool in_use = !live.scheduler.cells().virtual_node({id, member}).allocations.empty();
       // While paused, a job that has been given a seat is not told; after a restart it would be open work still.
       INSPAN_PROMISE(!in_use || live.is_paused() || place_in(live.scheduler) == place_in(restored.scheduler),
                      "a restart would move cell {}", id);

@@ -57,7 +57,7 @@ bool end_outsiders(World& world) {
   if (machine == nullptr) return false;
   world.note("the outsiders leave " + machine->name);
   for (GpuCondition& gpu : machine->conditions) {
-    if (!are_slight(std::exchange(gpu.outsiders, {}))) machine->busy_at = world.uptime();
+    if (!are_negligible(std::exchange(gpu.outsiders, {}))) machine->busy_at = world.uptime();
   }
   tell_agent(*machine);
   return true;

@@ -57,12 +57,12 @@ bool create_pod(World& world) {
   return true;
 }
 
-void offer(World& world, const KubePod& pod, bool is_held, bool is_choosy) {
+void offer(World& world, const KubePod& pod, bool is_held, bool is_node_specific) {
   Submission submission = pod.submission;
   std::vector<std::string> allowed;
   std::string text;
   for (const Machine& machine : world.machines) {
-    if (!is_held && !(is_choosy && world.random.one_in(3))) text += " " + allowed.emplace_back(machine.name);
+    if (!is_held && !(is_node_specific && world.random.one_in(3))) text += " " + allowed.emplace_back(machine.name);
   }
   if (is_held) submission.origin.pod->hold = "kube-scheduler has no node for it";
   world.note(fmt::format("kube-scheduler allows {}:{}", uid_of(pod), text));
@@ -97,13 +97,13 @@ bool find_placed_pod(World& world) {
   const KubePod* pod = pick_open_pod(world);
   // After a restore, the books do not show every GPU that is in use.
   if (pod == nullptr || world.server->state.is_paused()) return false;
-  const scheduler::Books& books = world.server->state.scheduler.books();
-  const auto* entry = world.random.pick(books.by_name(), [&](const auto& each) {
-    const scheduler::Node& node = books.node(each.second);
-    return node.open() && node.whole != 0 && node.hardware->pods != Pods::none;
+  const scheduler::NodeIndex& node_index = world.server->state.scheduler.node_index();
+  const auto* entry = world.random.pick(node_index.by_name(), [&](const auto& each) {
+    const scheduler::Node& node = node_index.node(each.second);
+    return node.ready() && node.whole != 0 && node.hardware->pods != PodMode::none;
   });
   if (entry == nullptr) return false;
-  const scheduler::Node& node = books.node(entry->second);
+  const scheduler::Node& node = node_index.node(entry->second);
   const control::FoundDevice device{node.hardware->gpus[std::countr_zero(node.whole)].uuid,
                                     {.compute = MilliGpus{250}}};
   world.note(fmt::format("another scheduler has put {} on {}", uid_of(*pod), node.name));
@@ -177,7 +177,7 @@ bool forget_pod(World& world) {
 
 bool change_other_pods(World& world) {
   Machine* machine =
-      world.random.pick(world.machines, [](const Machine& each) { return each.hardware.pods != Pods::none; });
+      world.random.pick(world.machines, [](const Machine& each) { return each.hardware.pods != PodMode::none; });
   if (machine == nullptr) return false;
   world.note("the other pods change on " + machine->name);
   machine->other_pods = {kCore * world.random.one_of({0, 1, 8}), kGigabyte * world.random.one_of({0, 1, 16})};
@@ -188,7 +188,7 @@ bool report_other_pods(World& world) {
   if (!world.has_pods || !world.is_between_steps()) return false;
   const Machine* machine = world.random.pick(world.machines, [&](const Machine& each) {
     const auto node = world.store.nodes.find(each.name);
-    return node != world.store.nodes.end() && node->second.hardware.pods != Pods::none &&
+    return node != world.store.nodes.end() && node->second.hardware.pods != PodMode::none &&
            node->second.other_pods != each.other_pods;
   });
   if (machine == nullptr) return false;

@@ -67,7 +67,7 @@ bool deliver_renewal(World& world) {
   machine.agent->lease.renew(renewal, world.uptime());
   link->lease.has_renewed |= renewal.thaws;
   for (auto& [key, process] : machine.processes) {
-    if (!process.lease || process.signal == Want::kill || world.is_doomed_by_order(machine, key)) continue;
+    if (!process.lease || process.signal == DesiredState::kill || world.is_doomed_by_order(machine, key)) continue;
     const bool was_frozen = world.is_frozen(process) && process.lease->ends_at() > Duration();
     process.lease->renew(renewal, world.uptime());
     if (was_frozen && !world.is_frozen(process)) world.count("attempt thawed");
@@ -99,13 +99,13 @@ bool step_clock(World& world) {
   if (step < 0s) world.history.first_since_jump = world.server->state.next_run;
   for (Machine& machine : world.machines) machine.unreachable_until += step;
   for (Link& link : world.links) link.stalled_until += step;
-  for (Call& call : world.calls) call.errand.at += step;
-  for (Instance& instance : world.instances) {
-    instance.made_at += step;
-    if (instance.gone_at) *instance.gone_at += step;
+  for (Call& call : world.calls) call.backend_call.at += step;
+  for (CloudMachine& vm : world.vms) {
+    vm.made_at += step;
+    if (vm.gone_at) *vm.gone_at += step;
   }
   control::on_clock_step(world.engine(), step, world.now);
-  if (std::chrono::abs(step) >= WallClock::kSmallestJump) commit_and_restore(world);
+  if (std::chrono::abs(step) >= WallClock::kMinJump) commit_and_restore(world);
   return true;
 }
 
@@ -113,7 +113,7 @@ bool step_clock(World& world) {
 
 void offer_leases(World& world) {
   for (Link& link : world.links) {
-    const auto terms = link.server_end_open ? control::lease_terms(world.server->state, link.peer) : std::nullopt;
+    const auto terms = link.server_end_open ? control::lease_grant(world.server->state, link.peer) : std::nullopt;
     if (!terms || (link.lease.is_vouched && !world.server->state.is_stopping)) continue;
     link.lease.is_vouched = true;
     link.lease.terms = terms;

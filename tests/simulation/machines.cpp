@@ -36,7 +36,7 @@ Hardware some_hardware(Random& random) {
 
 Hardware own_hardware(World& world) {
   Hardware hardware = some_hardware(world.random);
-  if (world.has_pods) hardware.pods = world.random.one_of({Pods::none, Pods::beside, Pods::beside, Pods::only});
+  if (world.has_pods) hardware.pods = world.random.one_of({PodMode::none, PodMode::beside, PodMode::beside, PodMode::only});
   return hardware;
 }
 
@@ -45,8 +45,8 @@ bool is_pod(const World& world, const AttemptKey& key) {
   return world.store.runs.at(key.run).submission->origin.pod.has_value();
 }
 
-void end_on_disk(World& world, Machine& machine, const AttemptKey& key, EndKind kind, std::optional<int> exit_code) {
-  machine.disk.at(key).ending = Ending{.kind = kind, .at = world.now, .exit_code = exit_code};
+void end_on_disk(World& world, Machine& machine, const AttemptKey& key, ExitKind kind, std::optional<int> exit_code) {
+  machine.disk.at(key).ending = ExitStatus{.kind = kind, .at = world.now, .exit_code = exit_code};
   if (machine.agent) machine.agent->changed.insert(key);
 }
 
@@ -58,14 +58,14 @@ bool start_agent(World& world) {
   Agent agent;
   for (const auto& [key, progress] : machine->disk) {
     if (!progress.ending && !progress.exit && !machine->processes.contains(key) && !is_pod(world, key)) {
-      end_on_disk(world, *machine, key, EndKind::interrupted, std::nullopt);
+      end_on_disk(world, *machine, key, ExitKind::interrupted, std::nullopt);
     }
     agent.ledger.on_progress(key, progress);
   }
   agent.ledger.on_conditions(machine->conditions);
   agent.ledger.on_health(health_of(*machine));
   if (machine->reclaimed) agent.ledger.on_reclaimed();
-  agent.ledger.keep_time(world.uptime());
+  agent.ledger.update_clock(world.uptime());
   machine->agent = std::move(agent);
   return true;
 }
@@ -77,12 +77,12 @@ void launch(World& world, Machine& machine, const AttemptKey& key) {
   }
   if (is_pod(world, key)) return;
   machine.disk.at(key).preparing.clear();
-  if (const std::optional<Ending> failure = failure_to_start(world, machine, key)) {
+  if (const std::optional<ExitStatus> failure = failure_to_start(world, machine, key)) {
     machine.disk.at(key).ending = failure;
     machine.agent->changed.insert(key);
     return;
   }
-  if (world.random.one_in(40)) return end_on_disk(world, machine, key, EndKind::start_failed, std::nullopt);
+  if (world.random.one_in(40)) return end_on_disk(world, machine, key, ExitKind::start_failed, std::nullopt);
   start_process(world, machine, key);
 }
 
@@ -92,7 +92,7 @@ bool carry_out_order(World& world) {
   });
   if (machine == nullptr) return false;
   const auto [key, want] = machine->agent->due.front();
-  if (want == Want::run && !machine->disk.contains(key)) {
+  if (want == DesiredState::run && !machine->disk.contains(key)) {
     world.note(fmt::format("{} records {}", machine->name, to_text(key)));
     machine->disk[key].preparing = "pulling its image";
     if (world.random.one_in(2)) machine->agent->changed.insert(key);
@@ -100,15 +100,15 @@ bool carry_out_order(World& world) {
   }
   world.note(fmt::format("{} carries out: {} {}", machine->name, name_of(want), to_text(key)));
   machine->agent->due.pop_front();
-  if (want == Want::run) {
+  if (want == DesiredState::run) {
     launch(world, *machine, key);
-  } else if (want == Want::forget) {
+  } else if (want == DesiredState::forget) {
     machine->disk.erase(key);
     machine->agent->changed.erase(key);
   } else if (const auto process = machine->processes.find(key); process != machine->processes.end()) {
     process->second.signal = std::max(process->second.signal, want);
   } else if (machine->disk.contains(key) && !machine->disk.at(key).ending && is_pod(world, key)) {
-    end_on_disk(world, *machine, key, EndKind::stopped, std::nullopt);
+    end_on_disk(world, *machine, key, ExitKind::stopped, std::nullopt);
   }
   return true;
 }
@@ -121,23 +121,23 @@ bool read_disk(World& world) {
   world.note(fmt::format("{} reads the record of {}", machine->name, to_text(key)));
   machine->agent->changed.erase(key);
   machine->agent->ledger.on_progress(key, machine->disk.at(key));
-  machine->agent->ledger.keep_time(world.uptime());
+  machine->agent->ledger.update_clock(world.uptime());
   return true;
 }
 
-std::pair<EndKind, int> some_end(World& world, const AttemptKey& key, const Process& process) {
-  if (process.signal != Want::run && !world.random.one_in(4)) return {EndKind::stopped, 143};
+std::pair<ExitKind, int> some_end(World& world, const AttemptKey& key, const Process& process) {
+  if (process.signal != DesiredState::run && !world.random.one_in(4)) return {ExitKind::stopped, 143};
   // Some runs fail every time, and must end all the same.
-  if (key.run % 16 == 0 || is_broken(world.store.runs.at(key.run).spec())) return {EndKind::exited, 1};
-  if (!world.random.one_in(5)) return {EndKind::exited, 0};
-  return {world.random.one_of({EndKind::exited, EndKind::out_of_memory, EndKind::max_duration, EndKind::disk_full}),
+  if (key.run % 16 == 0 || is_broken(world.store.runs.at(key.run).spec())) return {ExitKind::exited, 1};
+  if (!world.random.one_in(5)) return {ExitKind::exited, 0};
+  return {world.random.one_of({ExitKind::exited, ExitKind::out_of_memory, ExitKind::max_duration, ExitKind::disk_full}),
           137};
 }
 
 template <class Eligible>
 bool end_process(World& world, Eligible is_due) {
   const auto eligible = [&](const auto& entry) {
-    return (entry.second.signal == Want::kill || !world.is_frozen(entry.second)) && is_due(entry);
+    return (entry.second.signal == DesiredState::kill || !world.is_frozen(entry.second)) && is_due(entry);
   };
   Machine* machine = world.random.pick(
       world.machines, [&](const Machine& each) { return std::ranges::any_of(each.processes, eligible); });
@@ -148,7 +148,7 @@ bool end_process(World& world, Eligible is_due) {
   machine->processes.erase(key);
   machine->busy_at = world.uptime();
   if (!is_pod(world, key) && world.random.one_in(4)) {
-    machine->disk.at(key).exit = Ending{.kind = kind, .at = world.now, .exit_code = code};
+    machine->disk.at(key).exit = ExitStatus{.kind = kind, .at = world.now, .exit_code = code};
     if (world.random.one_in(2)) {
       machine->disk.at(key).held_up = "its log waits on its node";
       machine->disk.at(key).log_is_stuck = true;
@@ -156,8 +156,8 @@ bool end_process(World& world, Eligible is_due) {
     if (machine->agent) machine->agent->changed.insert(key);
   } else if (!is_pod(world, key)) {
     end_on_disk(world, *machine, key, kind, code);
-  } else if (process.signal != Want::run) {
-    end_on_disk(world, *machine, key, EndKind::stopped, std::nullopt);
+  } else if (process.signal != DesiredState::run) {
+    end_on_disk(world, *machine, key, ExitKind::stopped, std::nullopt);
   }
   if (code == 0) world.history.succeeded.insert(key);
   return true;
@@ -180,7 +180,7 @@ bool finish_delivery(World& world) {
 }
 
 bool end_signalled_process(World& world) {
-  return end_process(world, [](const auto& entry) { return entry.second.signal != Want::run; });
+  return end_process(world, [](const auto& entry) { return entry.second.signal != DesiredState::run; });
 }
 
 // A third last long enough to see their node lost and back.
@@ -230,7 +230,7 @@ bool wipe(World& world) {
 // This happens under running jobs, and without a break in the connection.
 bool change_compute_mode(World& world) {
   Machine* machine = world.random.pick(
-      world.machines, [](const Machine& each) { return each.rental.empty() && !each.hardware.gpus.empty(); });
+      world.machines, [](const Machine& each) { return each.instance.empty() && !each.hardware.gpus.empty(); });
   if (machine == nullptr) return false;
   Gpu& gpu = *world.random.pick(machine->hardware.gpus);
   gpu.whole_only = gpu.whole_only.empty() ? "its compute mode" : "";
@@ -241,7 +241,7 @@ bool change_compute_mode(World& world) {
 
 bool change_hardware(World& world) {
   Machine& machine = take_down_agent(world, "loses its agent and, unless it is rented, changes its hardware");
-  if (!machine.rental.empty()) return true;
+  if (!machine.instance.empty()) return true;
   machine.hardware = own_hardware(world);
   machine.conditions.clear();
   return true;
@@ -258,7 +258,7 @@ void start_process(World& world, Machine& machine, const AttemptKey& key) {
   if (world.store.attempts.at(key).leased && machine.keeps_leases) {
     AttemptLease& lease = machine.processes[key].lease.emplace();
     if (machine.agent && !World::is_doomed_by_order(machine, key))
-      lease.renew(machine.agent->lease.handed_on(), world.uptime());
+      lease.renew(machine.agent->lease.as_renewal(), world.uptime());
   }
   machine.disk.at(key).started_at = world.now;
   if (machine.agent) machine.agent->changed.insert(key);

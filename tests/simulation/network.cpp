@@ -21,7 +21,7 @@ std::string describe(const std::vector<AttemptReport>& reports) {
 }
 
 AgentSync& ledger_of(const World& world, Machine& machine) {
-  machine.agent->ledger.keep_time(world.uptime());
+  machine.agent->ledger.update_clock(world.uptime());
   return machine.agent->ledger;
 }
 
@@ -56,7 +56,7 @@ void doom_tenants(World& world, const std::string& name, const std::vector<GpuCo
 void an_agent_leaves_only_once_idle_for_so_long(const World& world, const Machine& machine, Duration asked) {
   const std::optional<Report> answer = AgentSync(machine.agent->ledger).take_report();
   if (!answer || answer->leaves != true) return;
-  const auto is_used = [](const GpuCondition& gpu) { return !are_slight(gpu.outsiders); };
+  const auto is_used = [](const GpuCondition& gpu) { return !are_negligible(gpu.outsiders); };
   INSPAN_PROMISE(machine.processes.empty() && std::ranges::none_of(machine.conditions, is_used) &&
                      world.uptime() >= machine.busy_at + asked,
                  "{} agrees to leave, and has not been idle for {}", machine.name, to_text(asked));
@@ -201,7 +201,7 @@ bool isolate_all(World& world) {
 bool connect(World& world) {
   if (!world.server) return false;
   Machine* machine = world.random.pick(world.machines, [&](const Machine& each) {
-    return world.is_awake(each) && each.unreachable_until <= world.now && world.store.admits(each.rental) &&
+    return world.is_awake(each) && each.unreachable_until <= world.now && world.store.admits(each.instance) &&
            world.link_of(each) == nullptr;
   });
   if (machine == nullptr) return false;
@@ -214,7 +214,7 @@ bool connect(World& world) {
   std::erase_if(world.links,
                 [](const Link& link) { return !link.server_end_open && !link.frozen && !link.agent_end_open; });
   Link& link = world.links.emplace_back(
-      Link{{machine->name, machine->fleet, ++world.server->last_link}, machine, machine->rental});
+      Link{{machine->name, machine->fleet, ++world.server->last_link}, machine, machine->instance});
   world.note(label(link) + " connects");
   AgentSync& ledger = ledger_of(world, *machine);
   Hello hello{std::to_string(machine->incarnation),
@@ -241,15 +241,15 @@ bool deliver_to_server(World& world) {
     world.note(fmt::format("{} delivers report {}:{}", label(*link), report->sequence, describe(report->attempts)));
     doom_tenants(world, node, report->gpus.value_or(std::vector<GpuCondition>()), report->reclaimed);
     control::on_report(world.engine(), link->peer, *report, world.now);
-  } else if (world.store.admits(link->rental)) {
+  } else if (world.store.admits(link->instance)) {
     const auto& hello = std::get<Hello>(message);
     world.note(fmt::format("{} delivers its hello:{}", label(*link), describe(hello.attempts)));
     link->greeted = true;
     world.history.last_heard.try_emplace(node, world.now);
     doom_tenants(world, node, hello.gpus, hello.reclaimed);
-    const auto interim = control::interim_lease_terms(world.server->state, node);
+    const auto interim = control::interim_lease_grant(world.server->state, node);
     control::on_hello(world.engine(), link->peer, hello, world.now);
-    if (!link->lease.terms && control::lease_terms(world.server->state, link->peer)) link->lease.terms = interim;
+    if (!link->lease.terms && control::lease_grant(world.server->state, link->peer)) link->lease.terms = interim;
   } else {
     world.note(label(*link) + " delivers a hello whose token has been revoked");
     world.close_server_end(*link);

@@ -42,7 +42,7 @@ void only_a_node_that_takes_work_gets_any(const World& world, const Run& run, co
   INSPAN_PROMISE(std::ranges::any_of(world.links, hears_it), "{} is placed on {}, which is silent", job, attempt.node);
   const Node& node = world.store.nodes.at(attempt.node);
   INSPAN_PROMISE(suits(node, *run.submission), "{} is placed on {}, which does not suit it", job, attempt.node);
-  INSPAN_PROMISE(node.hardware.pods == Pods::none || node.other_pods, "{} is placed on {} before its pods are counted",
+  INSPAN_PROMISE(node.hardware.pods == PodMode::none || node.other_pods, "{} is placed on {} before its pods are counted",
                  job, attempt.node);
   const std::optional<Pod>& pod = run.submission->origin.pod;
   INSPAN_PROMISE(!pod || pod->hold.empty(), "{} is placed though its pod is held", job);
@@ -64,9 +64,9 @@ void a_job_gets_no_gpu_that_is_withheld(const World& world, const Run& /*run*/, 
 void no_job_goes_on_with_a_failed_gpu(const World& world) {
   for (const RunId id : world.store.live) {
     for (const Attempt& job : world.store.runs.at(id).jobs) {
-      if (!job.live() || job.want == Want::kill) continue;
+      if (!job.live() || job.want == DesiredState::kill) continue;
       for (const DeviceGrant& device : job.grant.devices) {
-        INSPAN_PROMISE(world.store.nodes.at(job.node).standing_fault(device.uuid) == nullptr,
+        INSPAN_PROMISE(world.store.nodes.at(job.node).active_fault(device.uuid) == nullptr,
                        "{} goes on though {} has failed", to_text(job.key), device.uuid);
       }
     }
@@ -151,14 +151,14 @@ void a_job_has_its_ports_and_no_others(const World& world, const Run& run, const
 // Unless the room is held for another run, which then does not fit. Guarantees and limits have tests of their own.
 void nothing_waits_that_fits(const World& world) {
   // Two runs can each be kept from the nodes that are held for the other, until a run that either awaits has ended.
-  if (world.store.has_terms() || world.server->state.scheduler.cluster().holds.size() > 1) return;
+  if (world.store.has_terms() || world.server->state.scheduler.cluster().reservations.size() > 1) return;
   if (world.store.restored_from) return;
   auto open = live_grants(world.store);
   std::erase_if(open, [&](const auto& entry) {
     const control::NodeState& node = world.server->state.nodes.at(entry.first);
     // A run may hold out against a rented machine for a cheaper one.
     return !node.connected || !node.strays.empty() || world.history.draining.contains(entry.first) ||
-           node.awaits_census() || node.record.is_unhealthy() || node.record.hardware.lease;
+           node.awaits_pod_census() || node.record.is_unhealthy() || node.record.hardware.lease;
   });
   for (auto& [name, taken] : open) taken.withhold(world.store.nodes.at(name));
   std::optional<RunId> fits;

@@ -34,13 +34,13 @@ bool fail_probes(World& world) {
       world, "unfit", [](const Run& /*unused*/) { return true; },
       [](World& later, const AttemptKey& key) {
         later.history.doomed.emplace(key.run, key.number);
-        control::on_unfit(later.engine(), key, "it fails its probes", later.now);
+        control::on_replica_unhealthy(later.engine(), key, "it fails its probes", later.now);
       });
 }
 
 bool finish_requests(World& world) {
   return tell_of_replica(
-      world, "drained", [](const Run& run) { return run.state.replica->fate == Fate::drains; },
+      world, "drained", [](const Run& run) { return run.state.replica->fate == ReplicaPhase::drains; },
       [](World& later, const AttemptKey& key) {
         later.history.doomed.emplace(key.run, key.number);
         control::on_drained(later.engine(), key, later.now);
@@ -58,7 +58,7 @@ bool scale(World& world) {
   const std::string text = fmt::format("service {} needs {} of group {}", *id, count, group.name);
   world.note("the proxy finds that " + text);
   world.letters.push_back({text, [service = *id, name = group.name, count](World& later) {
-                             control::on_wanted(later.engine(), service, name, count, "its traffic", later.now);
+                             control::on_desired_replicas(later.engine(), service, name, count, "its traffic", later.now);
                            }});
   return true;
 }

@@ -107,7 +107,7 @@ void Taken::withhold(const Node& node) {
   for (const Gpu& gpu : node.hardware.gpus) {
     const GpuCondition* condition = node.condition_of(gpu.uuid);
     if (node.why_set_aside(gpu.uuid) ||
-        (condition != nullptr && (condition->outage || !are_slight(condition->outsiders))))
+        (condition != nullptr && (condition->outage || !are_negligible(condition->outsiders))))
       gpus[gpu.uuid];
   }
 }
@@ -152,8 +152,8 @@ bool suits(const Node& node, const Submission& run) {
   };
   return (spec.fleets.empty() || std::ranges::count(spec.fleets, node.fleet) > 0) &&
          (!spec.container || has.container_engine) && std::ranges::all_of(spec.volumes, is_there) &&
-         (pod ? has.pods != Pods::none && std::ranges::count(pod->wishes.barred, node.name) == 0
-              : has.pods != Pods::only);
+         (pod ? has.pods != PodMode::none && std::ranges::count(pod->wishes.barred, node.name) == 0
+              : has.pods != PodMode::only);
 }
 
 bool has_room(const Store& store, const std::map<std::string, Taken>& nodes, const Submission& run) {
@@ -168,7 +168,7 @@ bool feasible(const Store& store, const Submission& run) {
 }
 
 bool rentable(const Store& store, const Submission& run, const std::string& fleet) {
-  Lease lease;
+  InstanceSpec lease;
   for (const auto& [key, volume] : store.volumes) {
     if (volume.status == VolumeStatus::ready) lease.volumes.push_back(key);
   }

@@ -7,8 +7,8 @@
 namespace inspan::simulation {
 namespace {
 
-Elements count_elements(const Store& store, const Run& parent) {
-  Elements count;
+ChildCounts count_elements(const Store& store, const Run& parent) {
+  ChildCounts count;
   for (const RunId id : store.elements.at(parent.id())) {
     const Status status = store.runs.at(id).state.status;
     ++count.made;
@@ -57,7 +57,7 @@ void each_element_is_made_once_and_counted(const World& world, const Run& run) {
     INSPAN_PROMISE(made == index, "run {} made element {} when {} was due", run.id(), made, index);
     ++index;
   }
-  const Elements count = count_elements(world.store, run);
+  const ChildCounts count = count_elements(world.store, run);
   INSPAN_PROMISE(run.state.elements == count, "run {} miscounts its elements", run.id());
   INSPAN_PROMISE(!is_final(run.state.status) || count.live() == 0, "run {} ended before its elements", run.id());
 }
@@ -66,7 +66,7 @@ void a_stop_reaches_the_elements(const World& world, const Run& run) {
   if (!makes_elements(run) || !world.history.stops_confirmed.contains(run.id())) return;
   const auto goes_on = [](const Run& element) {
     const bool drains =
-        element.state.status == Status::running && element.state.replica && element.state.replica->fate == Fate::drains;
+        element.state.status == Status::running && element.state.replica && element.state.replica->fate == ReplicaPhase::drains;
     return element.state.status < Status::terminating && !drains;
   };
   INSPAN_PROMISE(!any_element(world.store, run, goes_on), "an element of run {} goes on after its stop", run.id());
@@ -75,7 +75,7 @@ void a_stop_reaches_the_elements(const World& world, const Run& run) {
 void an_array_runs_all_of_its_range_within_its_limit(const World& world, const Run& run) {
   if (!run.spec().array) return;
   const Array& array = *run.spec().array;
-  const Elements count = count_elements(world.store, run);
+  const ChildCounts count = count_elements(world.store, run);
   const int limit = array.limit.value_or(array.size());
   INSPAN_PROMISE(count.made <= array.size(), "array {} runs past its range", run.id());
   INSPAN_PROMISE(count.live() <= limit, "array {} has {} elements at once, past its limit of {}", run.id(),

@@ -45,15 +45,15 @@ void write_down(World& world, const Changes& changes) {
     world.history.last_committed[id] = world.now;
     if (run.state.claim) world.history.claimed.insert(id);
     // A replica that had no requests to finish may be stopped as soon as it is let go.
-    if (!run.state.replica || run.state.replica->fate == Fate::serves || run.jobs.empty()) continue;
+    if (!run.state.replica || run.state.replica->fate == ReplicaPhase::serves || run.jobs.empty()) continue;
     const auto before = world.store.before.find(id);
     if (before == world.store.before.end() || !before->second.state.replica->ready)
       world.history.doomed.emplace(id, run.jobs.front().key.number);
   }
 }
 
-control::Outcome commit(World& world) {
-  control::Outcome outcome = control::settle(world.server->state, world.now);
+control::StepResult commit(World& world) {
+  control::StepResult outcome = control::finish_step(world.server->state, world.now);
   world.server->mid_step = false;
   for (const Event& event : outcome.changes.events) {
     world.note(fmt::format("  {} {}: {}", event.kind, event.node.value_or(std::to_string(event.run_id.value_or(0))),
@@ -70,7 +70,7 @@ control::Outcome commit(World& world) {
                            : world.store.runs.at(*event.run_id).jobs.front().key.number;
     world.history.doomed.emplace(*event.run_id, number);
     for (const Attempt& attempt : outcome.changes.attempts) {
-      if (attempt.key.run == event.run_id && attempt.want != Want::run)
+      if (attempt.key.run == event.run_id && attempt.want != DesiredState::run)
         world.history.doomed.emplace(attempt.key.run, attempt.key.number);
     }
   }
@@ -81,7 +81,7 @@ control::Outcome commit(World& world) {
   check_services(world);
   check_health(world);
   check_rentals(world);
-  check_errands(world, outcome.errands);
+  check_errands(world, outcome.backend_calls);
   check_after_commit(world);
   count_features(world, outcome.changes);
   return outcome;
@@ -112,10 +112,10 @@ void answer(World& world) {
   for (const RunId id : std::exchange(world.server->stops, {})) world.history.stops_confirmed.insert(id);
 }
 
-void carry_out(World& world, const control::Outcome& outcome) {
+void carry_out(World& world, const control::StepResult& outcome) {
   for (const control::Dispatch& each : outcome.dispatches) dispatch(world, each);
   for (const LinkId link : outcome.hang_ups) hang_up(world, link);
-  for (const Errand& errand : outcome.errands) world.calls.push_back({errand, world.server->leader});
+  for (const BackendCall& backend_call : outcome.backend_calls) world.calls.push_back({backend_call, world.server->leader});
   offer_leases(world);
   answer(world);
 }
@@ -125,7 +125,7 @@ bool end_step(World& world) {
   if (world.server->leader != world.store.leader) {
     world.note("the store refuses the commit, and the server steps down");
     world.count("replaced leader refused by the store");
-    control::settle(world.server->state, world.now);
+    control::finish_step(world.server->state, world.now);
     drop_state(world);
     return true;
   }
@@ -233,12 +233,12 @@ bool stop_server(World& world) {
 bool crash_after_commit(World& world) {
   if (!step_is_due(world)) return false;
   world.note("server commits, runs some effects and crashes");
-  const control::Outcome outcome = commit(world);
+  const control::StepResult outcome = commit(world);
   for (const control::Dispatch& each : outcome.dispatches) {
     if (world.random.one_in(2)) dispatch(world, each);
   }
-  for (const Errand& errand : outcome.errands) {
-    if (world.random.one_in(2)) world.calls.push_back({errand, world.server->leader});
+  for (const BackendCall& backend_call : outcome.backend_calls) {
+    if (world.random.one_in(2)) world.calls.push_back({backend_call, world.server->leader});
   }
   drop_state(world);
   return true;
@@ -247,7 +247,7 @@ bool crash_after_commit(World& world) {
 bool fail_commit(World& world) {
   if (!step_is_due(world)) return false;
   world.note("server fails to commit and restores its state");
-  control::settle(world.server->state, world.now);
+  control::finish_step(world.server->state, world.now);
   const LinkId last_link = world.server->last_link;
   drop_state(world);
   restore(world, last_link);

@@ -8,7 +8,7 @@ namespace {
 
 bool is_ready(const Run& replica) {
   const RunState& state = replica.state;
-  return state.status == Status::running && state.replica->ready && state.replica->fate == Fate::serves;
+  return state.status == Status::running && state.replica->ready && state.replica->fate == ReplicaPhase::serves;
 }
 
 // One group's unfinished replicas.
@@ -30,7 +30,7 @@ std::map<std::string, Strength> strength_of(const World& world, const Run& servi
     if (origin.parent != service.id()) continue;
     Strength& group = groups[origin.group];
     int& serving = origin.version == service.submission->origin.version ? group.current : group.older;
-    ++(run.state.replica->fate == Fate::serves ? serving : group.leaving);
+    ++(run.state.replica->fate == ReplicaPhase::serves ? serving : group.leaving);
     group.ready += is_ready(run) ? 1 : 0;
     group.proves |= is_ready(run) && &serving == &group.current;
     group.queued += run.state.status == Status::pending && run.state.queued_at <= world.now ? 1 : 0;
@@ -48,7 +48,7 @@ bool has_been_ready(const Run& service) {
 }
 
 void a_service_keeps_the_replicas_it_wants(const World& world, const Run& service) {
-  const Serving& serving = *service.state.serving;
+  const ServiceState& serving = *service.state.serving;
   const auto groups = strength_of(world, service);
   for (const ReplicaGroup& group : service.spec().service->all_groups()) {
     const int wanted = serving.wanted.at(group.name);
@@ -64,7 +64,7 @@ void a_service_keeps_the_replicas_it_wants(const World& world, const Run& servic
 }
 
 void a_version_is_proven_once_its_wanted_groups_are_ready(const World& world, const Run& service) {
-  const Serving& serving = *service.state.serving;
+  const ServiceState& serving = *service.state.serving;
   if (serving.proven) return;
   const auto groups = strength_of(world, service);
   bool all = true;
@@ -78,7 +78,7 @@ void a_version_is_proven_once_its_wanted_groups_are_ready(const World& world, co
 
 // An eviction in the same step may have taken the one that stood in for it.
 void a_ready_replica_goes_only_if_it_can_be_spared(const World& world, const Run& before, const Run& run) {
-  if (!run.state.replica || !is_ready(before) || run.state.replica->fate != Fate::drains || world.store.just_evicted)
+  if (!run.state.replica || !is_ready(before) || run.state.replica->fate != ReplicaPhase::drains || world.store.just_evicted)
     return;
   const Run& service = world.store.runs.at(*run.submission->origin.parent);
   const std::string& group = run.submission->origin.group;
@@ -91,7 +91,7 @@ void a_ready_replica_goes_only_if_it_can_be_spared(const World& world, const Run
 }
 
 void a_good_replica_is_tried_for_as_long_as_it_is_wanted(const World& world, const Run& /*before*/, const Run& run) {
-  if (!run.state.replica || !is_final(run.state.status) || run.state.replica->fate != Fate::serves) return;
+  if (!run.state.replica || !is_final(run.state.status) || run.state.replica->fate != ReplicaPhase::serves) return;
   if (!run.state.barred.empty()) return;
   const RunId parent = *run.submission->origin.parent;
   const Run& service = world.store.before.at(parent);
@@ -108,8 +108,8 @@ void a_service_that_has_been_ready_ends_only_with_cause(const World& world, cons
     const Run& replica = world.store.runs.at(id);
     const Attempt* job = replica.jobs.empty() || replica.jobs.front().live() ? nullptr : &replica.jobs.front();
     return job != nullptr &&
-           (job->progress.ending->kind == EndKind::max_duration ||
-            (replica.state.replica->fate == Fate::halted && world.history.doomed.contains({id, job->key.number})));
+           (job->progress.ending->kind == ExitKind::max_duration ||
+            (replica.state.replica->fate == ReplicaPhase::halted && world.history.doomed.contains({id, job->key.number})));
   };
   INSPAN_PROMISE(
       world.history.stops_asked.contains(run.id()) || std::ranges::any_of(world.store.elements.at(run.id()), is_halted),

@@ -17,7 +17,7 @@ void tell_agent(Machine& machine) {
 
 bool fall_sick(World& world) {
   Machine* machine = world.random.pick(
-      world.machines, [](const Machine& each) { return each.rental.empty() && each.sickness == Sickness::none; });
+      world.machines, [](const Machine& each) { return each.instance.empty() && each.sickness == Sickness::none; });
   if (machine == nullptr) return false;
   machine->sickness = world.random.one_of({Sickness::unnoticed, Sickness::reported, Sickness::hung_disk});
   world.note(fmt::format("{} falls sick in way {}", machine->name, static_cast<int>(machine->sickness)));
@@ -52,7 +52,7 @@ bool flood_queue(World& world) {
   constexpr int kLimit = 2;
   if (!world.is_between_steps() || world.store.restored_from || !world.has_projects) return false;
   world.note("a greedy member submits in a loop");
-  ProjectTerms terms{"greedy"};
+  ProjectPolicy terms{"greedy"};
   terms.limits.per_user.waiting_runs = kLimit;
   if (!control::on_projects(world.engine(), {terms}, "root", world.now)) return true;
   const RunSpec spec{.commands = {"true"}, .retry = Retry{.duration = std::chrono::seconds(40)}, .fleets = {"nowhere"}};
@@ -100,7 +100,7 @@ void backlogs_equal_a_recount(const World& world) {
   for (const RunId id : world.store.live) {
     Run run = world.store.runs.at(id);
     run.counted = {};
-    control::recount(fresh, run);
+    control::update_backlog(fresh, run);
   }
   const auto same = [](const auto& a, const auto& b) {
     return a.first == b.first && a.second.waiting_runs == b.second.waiting_runs && a.second.memory == b.second.memory;
@@ -119,11 +119,11 @@ TrialResult trial_of(const Machine& machine, std::int64_t id) {
   return {id, machine.sickness == Sickness::none ? std::nullopt : std::optional<std::string>(kCause)};
 }
 
-std::optional<Ending> failure_to_start(const World& world, const Machine& machine, const AttemptKey& key) {
+std::optional<ExitStatus> failure_to_start(const World& world, const Machine& machine, const AttemptKey& key) {
   // Some tasks fail everywhere in a way that looks like the node's fault, and must end all the same.
   const bool fails_everywhere = key.run % 29 == 0 && !world.store.runs.at(key.run).state.replica;
   if (machine.sickness == Sickness::none && !fails_everywhere) return std::nullopt;
-  return Ending{.kind = EndKind::start_failed, .at = world.now, .detail = kCause, .culprit = Culprit::node};
+  return ExitStatus{.kind = ExitKind::start_failed, .at = world.now, .detail = kCause, .culprit = Culprit::node};
 }
 
 void check_health(const World& world) {

@@ -1,6 +1,6 @@
 // What a simulated cloud sells and how it answers, for the simulation and for the tests of renting.
 //
-// A machine here is anything with a `rental`, a `made_at` and a `gone_at`.
+// A machine here is anything with a `instance`, a `made_at` and a `gone_at`.
 #pragma once
 
 #include <algorithm>
@@ -48,28 +48,28 @@ inline std::shared_ptr<const Catalog> catalog_of(const std::vector<Priced>& offe
 }
 
 // A region has two zones. The rental is left without one if it avoids both.
-inline Rental with_zone(Rental rental) {
-  Offer& offer = rental.lease.offer;
+inline Instance with_zone(Instance instance) {
+  Offer& offer = instance.lease.offer;
   for (const char* letter : {"-a", "-b"}) {
-    if (offer.zone.empty() && std::ranges::count(rental.avoided_zones, offer.region + letter) == 0)
+    if (offer.zone.empty() && std::ranges::count(instance.avoided_zones, offer.region + letter) == 0)
       offer.zone = offer.region + letter;
   }
-  return rental;
+  return instance;
 }
 
 // What the cloud is not told its own id of, it can find only once that is listed.
 template <class Machine>
-bool is_found(const Machine& machine, const Rental& sought, Time as_of) {
-  return machine.rental.id == sought.id && (!sought.cloud_id.empty() || machine.made_at <= as_of);
+bool is_found(const Machine& machine, const Instance& sought, Time as_of) {
+  return machine.instance.id == sought.id && (!sought.cloud_id.empty() || machine.made_at <= as_of);
 }
 
 template <class Machines>
-Answer listing_of(const Machines& machines, Time as_of) {
-  Answer answer;
+BackendAnswer listing_of(const Machines& machines, Time as_of) {
+  BackendAnswer answer;
   for (const auto& each : machines) {
-    const Rental& rental = each.rental;
-    if (!rental.id.empty() && each.made_at <= as_of && each.gone_at.value_or(Time::max()) > as_of)
-      answer.machines.push_back({rental.id, rental.id, rental.lease.offer.region, rental.lease.offer.zone});
+    const Instance& instance = each.instance;
+    if (!instance.id.empty() && each.made_at <= as_of && each.gone_at.value_or(Time::max()) > as_of)
+      answer.machines.push_back({instance.id, instance.id, instance.lease.offer.region, instance.lease.offer.zone});
   }
   return answer;
 }

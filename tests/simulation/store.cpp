@@ -25,11 +25,11 @@ void Store::commit(const Changes& changes, const std::set<std::string>& removed_
   for (const Event& event : changes.events) {
     if (event.kind == "node.lost") lost.insert(*event.node);
   }
-  for (const auto& [id, rental] : changes.rentals) {
-    if (rental && !rental->fleet.empty() && !rentals.contains(id)) just_grown.insert(rental->fleet);
+  for (const auto& [id, instance] : changes.instances) {
+    if (instance && !instance->fleet.empty() && !instances.contains(id)) just_grown.insert(instance->fleet);
   }
   testing::update(fleets, changes.fleets);
-  testing::update(rentals, changes.rentals);
+  testing::update(instances, changes.instances);
   testing::update(volumes, changes.volumes);
   for (const ProjectRecord& project : changes.projects) projects[project.terms.name] = project;
   for (const RecentUse& use : changes.uses) uses[{use.project, use.user, use.guaranteed}] = use;
@@ -55,30 +55,30 @@ void Store::commit(const Changes& changes, const std::set<std::string>& removed_
     jobs.resize(std::max<std::size_t>(jobs.size(), attempt.key.job + 1));
     jobs[attempt.key.job] = attempt;
     const auto& ending = attempt.progress.ending;
-    if (ending && ending->kind == EndKind::interrupted && lost.contains(attempt.node)) abandoned.insert(attempt.key);
+    if (ending && ending->kind == ExitKind::interrupted && lost.contains(attempt.node)) abandoned.insert(attempt.key);
   }
 }
 
-Snapshot Store::snapshot() const {
-  Snapshot snapshot{.next_run = runs.empty() ? 1 : runs.rbegin()->first + 1};
+StoredState Store::snapshot() const {
+  StoredState snapshot{.next_run = runs.empty() ? 1 : runs.rbegin()->first + 1};
   for (const RunId id : live) snapshot.live_runs.push_back(runs.at(id));
   snapshot.nodes = testing::values_of(nodes);
   snapshot.projects = testing::values_of(projects);
   snapshot.uses = testing::values_of(uses);
   snapshot.fleets = testing::values_of(fleets);
-  snapshot.rentals = testing::values_of(rentals);
+  snapshot.instances = testing::values_of(instances);
   snapshot.volumes = testing::values_of(volumes);
   return snapshot;
 }
 
-bool Store::admits(const std::string& rental) const {
-  const auto record = rentals.find(rental);
-  return rental.empty() || (record != rentals.end() && record->second.stage != Stage::deleting);
+bool Store::admits(const std::string& instance) const {
+  const auto record = instances.find(instance);
+  return instance.empty() || (record != instances.end() && record->second.stage != InstanceStage::deleting);
 }
 
 bool Store::has_terms() const {
   return std::ranges::any_of(projects,
-                             [](const auto& entry) { return entry.second.terms != ProjectTerms{entry.first}; });
+                             [](const auto& entry) { return entry.second.terms != ProjectPolicy{entry.first}; });
 }
 
 bool Store::waits_for_others(const Run& run) const {

@@ -24,7 +24,7 @@ struct Store {
   std::map<std::string, ProjectRecord> projects;
   std::map<std::tuple<std::string, std::string, bool>, RecentUse> uses;
   std::map<std::string, FleetRecord> fleets;
-  std::map<std::string, Rental> rentals;
+  std::map<std::string, Instance> instances;
   std::map<std::string, VolumeRecord> volumes;
   std::map<RunId, std::vector<RunId>> elements;  // of every array, schedule and service, oldest first
 
@@ -36,10 +36,10 @@ struct Store {
   std::map<RunId, Run> before;  // the services and replicas that it changed, as they were
 
   void commit(const Changes& changes, const std::set<std::string>& removed_by_force);
-  Snapshot snapshot() const;
+  StoredState snapshot() const;
 
   // Whether the machine of that rental has a token. One that is not rented has.
-  bool admits(const std::string& rental) const;
+  bool admits(const std::string& instance) const;
 
   // Whether any project has guarantees or limits.
   bool has_terms() const;

@@ -7,51 +7,51 @@
 namespace inspan::simulation {
 namespace {
 
-using control::Finding;
-using control::Vigil;
+using control::IdleFinding;
+using control::IdleDetector;
 
 // Once calm, everybody goes home.
 bool is_idle(const World& world, const Run& run) {
   return run.id() % 2 == 1 || (world.calm && run.spec().dev);
 }
 
-void feed(World& world, Vigil& vigil) {
-  const Run& run = vigil.run();
+void feed(World& world, IdleDetector& detector) {
+  const Run& run = detector.run();
   const bool idle = is_idle(world, run);
-  if (!idle) vigil.on_output(world.step + 1, world.now);
-  if (!idle && run.spec().dev) vigil.on_presence(world.now);
+  if (!idle) detector.on_output(world.step + 1, world.now);
+  if (!idle && run.spec().dev) detector.on_presence(world.now);
   for (const Attempt& job : run.jobs) {
-    const std::optional<Time> until = vigil.sampled_until(job.key.job);
+    const std::optional<Time> until = detector.sampled_until(job.key.job);
     if (!until || !world.processes_on(job.node).contains(job.key)) continue;
     Sample sample{world.now, world.now - std::max(*until, *job.progress.started_at)};
     if (sample.span <= Duration()) continue;
     for (const DeviceGrant& device : job.grant.devices) {
       const bool is_measured = idle || world.random.one_in(4);
       sample.gpus.push_back(
-          {device.index, is_measured ? std::optional(steady(idle ? 0 : 100, sample.span)) : std::nullopt});
+          {device.index, is_measured ? std::optional(constant_over(idle ? 0 : 100, sample.span)) : std::nullopt});
     }
-    vigil.on_sample(job.key.job, sample);
+    detector.on_sample(job.key.job, sample);
   }
 }
 
-void judge(World& world, Vigil& vigil) {
-  const std::optional<Finding> finding = vigil.judge(world.now);
+void evaluate(World& world, IdleDetector& detector) {
+  const std::optional<IdleFinding> finding = detector.evaluate(world.now);
   if (!finding) return;
-  const Attempt& job = vigil.run().jobs.front();
+  const Attempt& job = detector.run().jobs.front();
   // A jump of the clock moves the times only of those jobs that are live.
   const auto has_had_its_time = [&](const Attempt& each) {
     return each.live() && world.now >= each.assigned_at + kPatience;
   };
-  const bool stops = finding->kind == Finding::Kind::stop || finding->kind == Finding::Kind::stalled;
+  const bool stops = finding->kind == IdleFinding::Kind::stop || finding->kind == IdleFinding::Kind::stalled;
   INSPAN_PROMISE(
-      finding->kind == Finding::Kind::clear ||
-          (is_idle(world, vigil.run()) && (!stops || std::ranges::any_of(vigil.run().jobs, has_had_its_time))),
+      finding->kind == IdleFinding::Kind::clear ||
+          (is_idle(world, detector.run()) && (!stops || std::ranges::any_of(detector.run().jobs, has_had_its_time))),
       "{} is in use, or has not had its time, and is found idle: {}", to_text(job.key), finding->message);
-  if (stops) world.count(finding->kind == Finding::Kind::stop ? "stopped as idle" : "stopped as stalled");
+  if (stops) world.count(finding->kind == IdleFinding::Kind::stop ? "stopped as idle" : "stopped as stalled");
   world.letters.push_back({fmt::format("a finding on {}: {}", to_text(job.key), finding->message),
                            [key = job.key, finding, stops](World& later) {
                              if (stops) later.history.doomed.emplace(key.run, key.number);
-                             control::on_finding(later.engine(), key.run, key.number, *finding, later.now);
+                             control::on_idle_finding(later.engine(), key.run, key.number, *finding, later.now);
                            }});
 }
 
@@ -60,14 +60,14 @@ bool look_for_idleness(World& world) {
   world.note("the watcher looks");
   Server& server = *world.server;
   server.next_look = world.now + kPatience / 4;
-  std::map<RunId, Vigil> before = std::exchange(server.vigils, {});
+  std::map<RunId, IdleDetector> before = std::exchange(server.vigils, {});
   for (const auto& [id, run] : server.state.runs) {
-    std::optional<Vigil> fresh = Vigil::over(server.state, run, world.now);
+    std::optional<IdleDetector> fresh = IdleDetector::for_run(server.state, run, world.now);
     if (!fresh) continue;
-    const bool goes_on = before.contains(id) && before.at(id).has_same_terms(*fresh);
-    Vigil& vigil = server.vigils.emplace(id, std::move(goes_on ? before.at(id) : *fresh)).first->second;
-    feed(world, vigil);
-    judge(world, vigil);
+    const bool goes_on = before.contains(id) && before.at(id).has_same_rules(*fresh);
+    IdleDetector& detector = server.vigils.emplace(id, std::move(goes_on ? before.at(id) : *fresh)).first->second;
+    feed(world, detector);
+    evaluate(world, detector);
   }
   return true;
 }
@@ -76,7 +76,7 @@ bool look_for_idleness(World& world) {
 
 std::optional<Time> next_look(const World& world) {
   const control::State& state = world.server->state;
-  const auto is_watched = [&](const auto& entry) { return Vigil::over(state, entry.second, world.now).has_value(); };
+  const auto is_watched = [&](const auto& entry) { return IdleDetector::for_run(state, entry.second, world.now).has_value(); };
   return std::ranges::any_of(state.runs, is_watched) ? std::optional(world.server->next_look) : std::nullopt;
 }
 

@@ -34,7 +34,7 @@ struct Process {
   Grant grant;
   bool had_its_hardware = false;  // when it started
   bool stays = false;             // it ends only by a signal or a fault
-  Want signal = Want::run;        // the strongest it was sent
+  DesiredState signal = DesiredState::run;        // the strongest it was sent
   std::optional<AttemptLease> lease;
 };
 
@@ -56,7 +56,7 @@ struct Machine {
   std::string name;
   std::string fleet;
   Hardware hardware;
-  std::string rental;  // its id, if it is rented
+  std::string instance;  // its id, if it is rented
   int incarnation = 1;
   std::map<AttemptKey, Progress> disk;
   std::map<AttemptKey, Process> processes;
@@ -75,7 +75,7 @@ struct LeaseTraffic {
   std::deque<LeaseRequest> requests;
   std::deque<std::pair<std::int64_t, LeaseRenewal>> renewals;
   // The server's end.
-  std::optional<control::LeaseTerms> terms;
+  std::optional<control::LeaseGrant> terms;
   std::optional<Duration> asked_at;
   std::int64_t orders_sent = 0;
   bool is_vouched = false;  // Its hello has been committed.
@@ -90,7 +90,7 @@ struct LeaseTraffic {
 struct Link {
   control::Peer peer;
   Machine* machine = nullptr;  // null once it has been destroyed
-  std::string rental;          // the machine's
+  std::string instance;          // the machine's
   bool server_end_open = true;
   bool agent_end_open = true;
   bool frozen = false;  // its server end is open in the server that is paused
@@ -115,8 +115,8 @@ struct Server {
   std::vector<RunId> stops;                                    // confirmed after the commit
   std::map<std::string, bool> drains;                          // whether each node is to be draining, once committed
   std::set<std::string> removed_by_force;                      // since the last commit, while they were silent
-  std::optional<control::Outcome> unsent;                      // committed just before it was paused
-  std::map<RunId, control::Vigil> vigils;
+  std::optional<control::StepResult> unsent;                      // committed just before it was paused
+  std::map<RunId, control::IdleDetector> vigils;
   Time next_look;  // at those
 };
 
@@ -130,13 +130,13 @@ struct Letter {
 
 // On its way to the backend, which serves it whatever has become of the server.
 struct Call {
-  Errand errand;
+  BackendCall backend_call;
   std::int64_t leader = 0;
 };
 
 // A machine as its cloud knows it.
-struct Instance {
-  Rental rental;
+struct CloudMachine {
+  Instance instance;
   Time made_at;
   std::optional<Time> gone_at;
   bool boots = false;  // it has yet to, and will
@@ -190,7 +190,7 @@ struct World {
   std::map<AttemptKey, Process> orphans;  // They have outlived their agent's data folder.
   std::list<Link> links;
   std::list<Call> calls;
-  std::list<Instance> instances;
+  std::list<CloudMachine> vms;
   std::map<std::string, bool> volumes;        // every one that the cloud has made, by id: whether it still exists
   std::map<std::string, KubePod> pods;        // by uid
   std::map<std::string, RunSpec> unanswered;  // submissions that clients keep sending, by idempotency key
@@ -221,7 +221,7 @@ struct World {
 
   // Whether the machine's agent has been told to kill the attempt, and has yet to.
   static bool is_doomed_by_order(const Machine& machine, const AttemptKey& key) {
-    return machine.agent && std::ranges::count(machine.agent->due, Order{key, Want::kill}) > 0;
+    return machine.agent && std::ranges::count(machine.agent->due, Order{key, DesiredState::kill}) > 0;
   }
 
   // Whether there is a server, and it has nothing that the store does not.

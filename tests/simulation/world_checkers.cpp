@@ -67,7 +67,7 @@ void no_job_is_signalled_without_cause(const World& world) {
   for (const Machine& machine : world.machines) {
     for (const auto& [key, process] : machine.processes) {
       INSPAN_PROMISE(
-          process.signal == Want::run || world.store.abandoned.contains(key) || has_cause_to_stop(world, key),
+          process.signal == DesiredState::run || world.store.abandoned.contains(key) || has_cause_to_stop(world, key),
           "{} was told to {} for no cause", to_text(key), name_of(process.signal));
     }
   }
@@ -117,10 +117,10 @@ void every_node_is_idle_and_has_forgotten_everything(const World& world) {
 
 bool settled_by_peer(const Run& run, const AttemptKey& key) {
   return std::ranges::any_of(run.jobs, [&](const Attempt& peer) {
-    const std::optional<Ending>& ending = peer.live() ? peer.progress.exit : peer.progress.ending;
+    const std::optional<ExitStatus>& ending = peer.live() ? peer.progress.exit : peer.progress.ending;
     if (!ending || peer.key.job == key.job) return false;
     // One that was stopped while it was held is an effect, never a cause.
-    if (peer.held && ending->kind == EndKind::stopped) return false;
+    if (peer.held && ending->kind == ExitKind::stopped) return false;
     return ending->exit_code != 0 || (peer.key.job == 0 && run.spec().stop_criteria == StopCriteria::master_done);
   });
 }

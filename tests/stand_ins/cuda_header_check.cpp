@@ -23,7 +23,7 @@ SAME_TYPE(Mipmap, CUmipmappedArray);
 SAME_TYPE(Pool, CUmemoryPool);
 SAME_TYPE(Graph, CUgraph);
 SAME_TYPE(GraphNode, CUgraphNode);
-SAME_TYPE(Executable, CUgraphExec);
+SAME_TYPE(GraphExec, CUgraphExec);
 SAME_TYPE(Affinity*, CUexecAffinityParam*);
 SAME_TYPE(ContextOptions*, CUctxCreateParams*);
 SAME_TYPE(Instantiation*, CUDA_GRAPH_INSTANTIATE_PARAMS*);
@@ -47,17 +47,17 @@ SAME_VALUE(Status::capture_unsupported, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
 SAME_TYPE(Lookup, CUdriverProcAddressQueryResult);
 SAME_VALUE(Lookup::found, CU_GET_PROC_ADDRESS_SUCCESS);
 SAME_VALUE(Lookup::unknown_symbol, CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND);
-SAME_TYPE(Capture, CUstreamCaptureStatus);
-SAME_VALUE(Capture::none, CU_STREAM_CAPTURE_STATUS_NONE);
-SAME_VALUE(Capture::active, CU_STREAM_CAPTURE_STATUS_ACTIVE);
+SAME_TYPE(CaptureStatus, CUstreamCaptureStatus);
+SAME_VALUE(CaptureStatus::none, CU_STREAM_CAPTURE_STATUS_NONE);
+SAME_VALUE(CaptureStatus::active, CU_STREAM_CAPTURE_STATUS_ACTIVE);
 SAME_TYPE(CaptureMode, CUstreamCaptureMode);
 SAME_VALUE(CaptureMode::global, CU_STREAM_CAPTURE_MODE_GLOBAL);
 SAME_VALUE(CaptureMode::relaxed, CU_STREAM_CAPTURE_MODE_RELAXED);
-SAME_TYPE(PoolFigure, CUmemPool_attribute);
-SAME_VALUE(PoolFigure::reserved, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT);
-SAME_VALUE(PoolFigure::used, CU_MEMPOOL_ATTR_USED_MEM_CURRENT);
-SAME_TYPE(GraphFigure, CUgraphMem_attribute);
-SAME_VALUE(GraphFigure::reserved, CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT);
+SAME_TYPE(PoolAttribute, CUmemPool_attribute);
+SAME_VALUE(PoolAttribute::reserved, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT);
+SAME_VALUE(PoolAttribute::used, CU_MEMPOOL_ATTR_USED_MEM_CURRENT);
+SAME_TYPE(GraphAttribute, CUgraphMem_attribute);
+SAME_VALUE(GraphAttribute::reserved, CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT);
 SAME_TYPE(NodeType, CUgraphNodeType);
 SAME_VALUE(NodeType::kernel, CU_GRAPH_NODE_TYPE_KERNEL);
 SAME_VALUE(NodeType::child_graph, CU_GRAPH_NODE_TYPE_GRAPH);
@@ -66,8 +66,8 @@ SAME_VALUE(NodeType::free, CU_GRAPH_NODE_TYPE_MEM_FREE);
 SAME_TYPE(JitOption, CUjit_option);
 SAME_TYPE(Limit, CUlimit);
 SAME_VALUE(Limit::stack_size, CU_LIMIT_STACK_SIZE);
-SAME_VALUE(Place::device, CU_MEM_LOCATION_TYPE_DEVICE);
-SAME_VALUE(Place::host, CU_MEM_LOCATION_TYPE_HOST);
+SAME_VALUE(LocationType::device, CU_MEM_LOCATION_TYPE_DEVICE);
+SAME_VALUE(LocationType::host, CU_MEM_LOCATION_TYPE_HOST);
 
 SAME_VALUE(kPerThreadLookup, CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
 SAME_VALUE(kEventWithoutTiming, CU_EVENT_DISABLE_TIMING);
@@ -84,21 +84,21 @@ SAME_FIELD(PoolProperties, location, location);
 SAME_TYPE(AllocationNode, CUDA_MEM_ALLOC_NODE_PARAMS);
 SAME_FIELD(AllocationNode, pool, poolProps);
 SAME_FIELD(AllocationNode, bytes, bytesize);
-SAME_TYPE(Launch, CUlaunchConfig);
-SAME_FIELD(Launch, stream, hStream);
+SAME_TYPE(LaunchConfig, CUlaunchConfig);
+SAME_FIELD(LaunchConfig, stream, hStream);
 
-SAME_TYPE(FlatShape, CUDA_ARRAY_DESCRIPTOR);
-SAME_FIELD(FlatShape, width, Width);
-SAME_FIELD(FlatShape, height, Height);
-SAME_FIELD(FlatShape, format, Format);
-SAME_FIELD(FlatShape, channels, NumChannels);
-SAME_TYPE(Shape, CUDA_ARRAY3D_DESCRIPTOR);
-SAME_FIELD(Shape, width, Width);
-SAME_FIELD(Shape, height, Height);
-SAME_FIELD(Shape, depth, Depth);
-SAME_FIELD(Shape, format, Format);
-SAME_FIELD(Shape, channels, NumChannels);
-SAME_FIELD(Shape, flags, Flags);
+SAME_TYPE(ArrayDescriptor, CUDA_ARRAY_DESCRIPTOR);
+SAME_FIELD(ArrayDescriptor, width, Width);
+SAME_FIELD(ArrayDescriptor, height, Height);
+SAME_FIELD(ArrayDescriptor, format, Format);
+SAME_FIELD(ArrayDescriptor, channels, NumChannels);
+SAME_TYPE(Array3dDescriptor, CUDA_ARRAY3D_DESCRIPTOR);
+SAME_FIELD(Array3dDescriptor, width, Width);
+SAME_FIELD(Array3dDescriptor, height, Height);
+SAME_FIELD(Array3dDescriptor, depth, Depth);
+SAME_FIELD(Array3dDescriptor, format, Format);
+SAME_FIELD(Array3dDescriptor, channels, NumChannels);
+SAME_FIELD(Array3dDescriptor, flags, Flags);
 
 #if CUDA_VERSION < 13000
 using PFN_cuCtxSynchronize_v13000 = CUresult (*)(CUcontext);
@@ -106,10 +106,10 @@ CUresult cuCtxSynchronize_v2(CUcontext context);
 #endif
 
 // NVIDIA has a type for each version that cuGetProcAddress knows, and declares each symbol but for the twins.
-#define SAME_FUNCTION(name, version, suffix, twin, ...)                                            \
-  static_assert(std::is_same_v<Real<Status(__VA_ARGS__)>::type*, PFN_##name##_v##version##twin> && \
+#define SAME_FUNCTION(name, version, suffix, ptsz, ...)                                            \
+  static_assert(std::is_same_v<Real<Status(__VA_ARGS__)>::type*, PFN_##name##_v##version##ptsz> && \
                     std::is_same_v<Real<Status(__VA_ARGS__)>::type, decltype(::name##suffix)>,     \
-                #name #suffix #twin);
+                #name #suffix #ptsz);
 INSPAN_CUDA_ALL(SAME_FUNCTION)
 
 SAME_TYPE(IpcHandle, CUipcMemHandle);

@@ -17,7 +17,7 @@ using namespace nvml;
 
 SAME_TYPE(Device, nvmlDevice_t);
 SAME_TYPE(EventSet, nvmlEventSet_t);
-SAME_TYPE(Instance, nvmlGpuInstance_t);
+SAME_TYPE(GpuInstance, nvmlGpuInstance_t);
 
 SAME_TYPE(Status, nvmlReturn_t);
 SAME_VALUE(Status::not_found, NVML_ERROR_NOT_FOUND);
@@ -40,18 +40,18 @@ SAME_TYPE(LinkState, nvmlEnableState_t);
 SAME_VALUE(LinkState::down, NVML_FEATURE_DISABLED);
 SAME_VALUE(LinkState::up, NVML_FEATURE_ENABLED);
 
-SAME_TYPE(LinkEnd, nvmlIntNvLinkDeviceType_t);
-SAME_VALUE(LinkEnd::gpu, NVML_NVLINK_DEVICE_TYPE_GPU);
-SAME_VALUE(LinkEnd::nvswitch, NVML_NVLINK_DEVICE_TYPE_SWITCH);
-SAME_VALUE(LinkEnd::unknown, NVML_NVLINK_DEVICE_TYPE_UNKNOWN);
+SAME_TYPE(LinkDeviceType, nvmlIntNvLinkDeviceType_t);
+SAME_VALUE(LinkDeviceType::gpu, NVML_NVLINK_DEVICE_TYPE_GPU);
+SAME_VALUE(LinkDeviceType::nvswitch, NVML_NVLINK_DEVICE_TYPE_SWITCH);
+SAME_VALUE(LinkDeviceType::unknown, NVML_NVLINK_DEVICE_TYPE_UNKNOWN);
 
-SAME_TYPE(Ancestor, nvmlGpuTopologyLevel_t);
-SAME_VALUE(Ancestor::board, NVML_TOPOLOGY_INTERNAL);
-SAME_VALUE(Ancestor::one_switch, NVML_TOPOLOGY_SINGLE);
-SAME_VALUE(Ancestor::switches, NVML_TOPOLOGY_MULTIPLE);
-SAME_VALUE(Ancestor::host_bridge, NVML_TOPOLOGY_HOSTBRIDGE);
-SAME_VALUE(Ancestor::node, NVML_TOPOLOGY_NODE);
-SAME_VALUE(Ancestor::system, NVML_TOPOLOGY_SYSTEM);
+SAME_TYPE(TopologyLevel, nvmlGpuTopologyLevel_t);
+SAME_VALUE(TopologyLevel::board, NVML_TOPOLOGY_INTERNAL);
+SAME_VALUE(TopologyLevel::one_switch, NVML_TOPOLOGY_SINGLE);
+SAME_VALUE(TopologyLevel::switches, NVML_TOPOLOGY_MULTIPLE);
+SAME_VALUE(TopologyLevel::host_bridge, NVML_TOPOLOGY_HOSTBRIDGE);
+SAME_VALUE(TopologyLevel::node, NVML_TOPOLOGY_NODE);
+SAME_VALUE(TopologyLevel::system, NVML_TOPOLOGY_SYSTEM);
 
 SAME_TYPE(PciInfo, nvmlPciInfo_t);
 SAME_FIELD(PciInfo, legacy_bus_id, busIdLegacy);
@@ -79,10 +79,10 @@ SAME_TYPE(Utilization, nvmlUtilization_t);
 SAME_FIELD(Utilization, gpu, gpu);
 SAME_FIELD(Utilization, memory, memory);
 
-SAME_TYPE(ErrorClass, nvmlMemoryErrorType_t);
-SAME_VALUE(ErrorClass::uncorrected, NVML_MEMORY_ERROR_TYPE_UNCORRECTED);
-SAME_TYPE(Counted, nvmlEccCounterType_t);
-SAME_VALUE(Counted::since_load, NVML_VOLATILE_ECC);
+SAME_TYPE(MemoryErrorType, nvmlMemoryErrorType_t);
+SAME_VALUE(MemoryErrorType::uncorrected, NVML_MEMORY_ERROR_TYPE_UNCORRECTED);
+SAME_TYPE(EccCounterType, nvmlEccCounterType_t);
+SAME_VALUE(EccCounterType::since_load, NVML_VOLATILE_ECC);
 
 SAME_TYPE(Process, nvmlProcessInfo_t);
 SAME_FIELD(Process, pid, pid);
@@ -98,8 +98,8 @@ SAME_FIELD(Event, type, eventType);
 SAME_FIELD(Event, xid, eventData);
 SAME_FIELD(Event, gpu_instance, gpuInstanceId);
 
-SAME_TYPE(InstanceInfo, nvmlGpuInstanceInfo_t);
-SAME_FIELD(InstanceInfo, placement, placement);
+SAME_TYPE(GpuInstanceInfo, nvmlGpuInstanceInfo_t);
+SAME_FIELD(GpuInstanceInfo, placement, placement);
 
 SAME_TYPE(Sensor, nvmlTemperatureSensors_t);
 SAME_VALUE(Sensor::gpu, NVML_TEMPERATURE_GPU);
@@ -145,7 +145,7 @@ SAME_VALUE(kMigEnabled, NVML_DEVICE_MIG_ENABLE);
 SAME_VALUE(kXidEvents, nvmlEventTypeXidCriticalError);
 SAME_VALUE(kNotAvailable, NVML_VALUE_NOT_AVAILABLE);
 SAME_VALUE(kNumaNodeScope, NVML_AFFINITY_SCOPE_NODE);
-static_assert(kMostLinks >= NVML_NVLINK_MAX_LINKS);
+static_assert(kMaxLinks >= NVML_NVLINK_MAX_LINKS);
 static_assert(kTextSize >= NVML_DEVICE_NAME_V2_BUFFER_SIZE);
 static_assert(kTextSize >= NVML_DEVICE_UUID_V2_BUFFER_SIZE);
 

@@ -4,26 +4,26 @@ namespace inspan::agent {
 namespace {
 
 // A cause explains a failure for this long, because NCCL waits ten minutes for a rank that has died.
-constexpr Duration kExplainsFor = std::chrono::minutes(15);
+constexpr Duration kMaxCauseAge = std::chrono::minutes(15);
 
 }  // namespace
 
-bool replaces(const attempt::Blame& blame, const std::optional<attempt::Blame>& before) {
-  const bool stands = before && before->kind != EndKind::exited && blame.at - before->at < kExplainsFor;
-  return !stands || (blame.kind != EndKind::exited && before->kind != EndKind::over_share);
+bool should_replace(const attempt::FailureCause& failure_cause, const std::optional<attempt::FailureCause>& before) {
+  const bool stands = before && before->kind != ExitKind::exited && failure_cause.at - before->at < kMaxCauseAge;
+  return !stands || (failure_cause.kind != ExitKind::exited && before->kind != ExitKind::over_share);
 }
 
-void amend_ending(const Supervised& attempt, Progress& progress) {
-  Ending& ending = *progress.ending;
-  if (ending.kind == EndKind::exited && ending.exit_code == 0) return;
-  const std::optional<attempt::Blame>& blame = attempt.blame;
-  if (!blame) return;
-  const bool explains = ending.kind == EndKind::exited && ending.at - blame->at < kExplainsFor;
-  if (blame->kind == EndKind::over_share || (explains && blame->kind == EndKind::gpu_error)) {
-    ending.kind = blame->kind;
-    ending.detail = blame->detail;
+void amend_exit_status(const LocalAttempt& attempt, Progress& progress) {
+  ExitStatus& ending = *progress.ending;
+  if (ending.kind == ExitKind::exited && ending.exit_code == 0) return;
+  const std::optional<attempt::FailureCause>& failure_cause = attempt.failure_cause;
+  if (!failure_cause) return;
+  const bool explains = ending.kind == ExitKind::exited && ending.at - failure_cause->at < kMaxCauseAge;
+  if (failure_cause->kind == ExitKind::over_share || (explains && failure_cause->kind == ExitKind::gpu_error)) {
+    ending.kind = failure_cause->kind;
+    ending.detail = failure_cause->detail;
   } else if (explains) {
-    progress.notices.push_back(blame->detail);
+    progress.notices.push_back(failure_cause->detail);
   }
 }
 

@@ -9,10 +9,10 @@
 namespace inspan::agent {
 
 // Returns whether a new cause replaces the one recorded before. A lesser cause does not replace a recent graver one.
-bool replaces(const attempt::Blame& blame, const std::optional<attempt::Blame>& before);
+bool should_replace(const attempt::FailureCause& failure_cause, const std::optional<attempt::FailureCause>& before);
 
 // Amends the exit status in `progress` by the attempt's failure cause, unless the job succeeded. The attempt must have
 // an exit status.
-void amend_ending(const Supervised& attempt, Progress& progress);
+void amend_exit_status(const LocalAttempt& attempt, Progress& progress);
 
 }  // namespace inspan::agent

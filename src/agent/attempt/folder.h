@@ -40,10 +40,10 @@ struct Folder {
   std::string ending() const { return path + "/ending.json"; }
   std::string progress() const { return path + "/progress.json"; }
   std::string usage() const { return path + "/usage.json"; }
-  std::string blame() const { return path + "/blame.json"; }
+  std::string failure_cause() const { return path + "/blame.json"; }
   std::string log() const { return path + "/log"; }
   std::string lease() const { return path + "/lease"; }
-  std::string door() const { return path + "/door"; }
+  std::string session_socket() const { return path + "/door"; }
   std::string outputs() const { return path + "/outputs"; }
 };
 
@@ -56,12 +56,12 @@ inline constexpr char kStopOrder = 's';
 inline constexpr char kKillOrder = 'k';
 
 // The time limits that an agent enforces in place of a stuck supervisor, and the user who owns the working folder.
-struct Oversight {
+struct OwnerAndTimeLimits {
   std::string user;
   std::optional<Duration> max_duration;
   std::optional<Duration> stop_duration;
 };
-INSPAN_FIELDS(Oversight, user, max_duration, stop_duration)
+INSPAN_FIELDS(OwnerAndTimeLimits, user, max_duration, stop_duration)
 
 // What a later agent needs to recover the attempt. The record is written to disk, so it holds nothing secret.
 struct Record {
@@ -82,7 +82,7 @@ struct Record {
   // Set for an ordinary Kubernetes pod. A pod has no supervisor, so the agent writes its progress.json.
   std::optional<Pod> pod;
   bool spans_nodes = false;  // The job is one of a gang.
-  Oversight oversight;
+  OwnerAndTimeLimits oversight;
   bool leased = false;  // The supervisor reads lease renewals from the folder's `lease` FIFO.
   std::optional<Provenance> provenance;
   std::string temp_folder;  // A host job's own TMPDIR, which is removed when the job ends.
@@ -91,12 +91,12 @@ INSPAN_FIELDS(Record, group, devices, mark, engine, container, work_folder, work
               keeps_folder, pod, spans_nodes, oversight, leased, provenance, temp_folder)
 
 // An event that the agent has seen and that would explain why a job ends badly, such as a GPU error.
-struct Blame {
-  EndKind kind = EndKind::exited;  // The value `exited` leaves the exit status as it is, and only adds a notice.
+struct FailureCause {
+  ExitKind kind = ExitKind::exited;  // The value `exited` leaves the exit status as it is, and only adds a notice.
   Time at;
   std::string detail;
 };
-INSPAN_FIELDS(Blame, kind, at, detail)
+INSPAN_FIELDS(FailureCause, kind, at, detail)
 
 // The settings of a job that runs in a container.
 struct Container {
@@ -124,8 +124,8 @@ INSPAN_FIELDS(Gang, peers, rank, secret)
 
 // Two files in a working folder that is kept between starts. They hold the key of the last attempt that started there,
 // and the key of the last attempt that was assigned the folder.
-inline constexpr const char* kLastStarted = "/last";
-inline constexpr const char* kLastGiven = "/given";
+inline constexpr const char* kLastStartedFile = "/last";
+inline constexpr const char* kLastAssignedFile = "/given";
 
 // Everything that a supervisor needs to run a job. A Job holds secrets, so it reaches the supervisor on standard input
 // and is never written to disk.
@@ -162,8 +162,8 @@ struct Job {
   Bytes node_memory;
   std::optional<Duration> max_duration;
   std::optional<Duration> stop_duration;
-  std::optional<Warning> warning;
-  api::Terms terms;
+  std::optional<WarningSignal> warning;
+  api::JobLimits terms;
   std::vector<std::string> notices;
   std::vector<std::string> optional_outputs;  // The entries of `outputs` that the job need not produce.
   std::vector<std::string> inherited;                      // The names in `environment` whose values are the caller's.
@@ -190,12 +190,12 @@ struct Launch {
 INSPAN_FIELDS(Launch, record, job)
 
 // The contents of progress.json.
-struct Supervised {
+struct SupervisorStatus {
   // The supervisor's process id, which is valid only while the `news` FIFO shows that the supervisor lives.
   int supervisor = 0;
   Progress progress;
   std::optional<cgroups::Group> group;  // The job's cgroup, once the job has started.
 };
-INSPAN_FIELDS(Supervised, supervisor, progress, group)
+INSPAN_FIELDS(SupervisorStatus, supervisor, progress, group)
 
 }  // namespace inspan::attempt

@@ -4,7 +4,7 @@
 
 INSPAN_JSON(inspan::attempt::Record);
 INSPAN_JSON(inspan::attempt::Launch);
-INSPAN_JSON(inspan::attempt::Supervised);
+INSPAN_JSON(inspan::attempt::SupervisorStatus);
 INSPAN_JSON(inspan::Progress);
 INSPAN_JSON(inspan::Sample);
-INSPAN_JSON(inspan::attempt::Blame);
+INSPAN_JSON(inspan::attempt::FailureCause);

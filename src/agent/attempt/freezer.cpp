@@ -15,12 +15,12 @@ bool set_freezer(const cgroups::Group& group, bool frozen) {
 
 }  // namespace
 
-void freeze(const Freezable& job) {
+void freeze(const FreezeTarget& job) {
   if (set_freezer(job.group, true)) return;
   // A process can fork between being listed and being signalled, so the passes go on until one finds no new process.
-  constexpr int kMostPasses = 100;
+  constexpr int kMaxPasses = 100;
   std::set<pid_t> stopped;
-  for (int pass = 0; pass < kMostPasses; ++pass) {
+  for (int pass = 0; pass < kMaxPasses; ++pass) {
     const std::size_t before = stopped.size();
     for (const pid_t pid : job.processes()) {
       if (stopped.insert(pid).second) job.signal(pid, SIGSTOP);
@@ -29,7 +29,7 @@ void freeze(const Freezable& job) {
   }
 }
 
-void thaw(const Freezable& job) {
+void thaw(const FreezeTarget& job) {
   if (set_freezer(job.group, false)) return;
   // Children are continued first. Otherwise a shell would see them as stopped and move on.
   const std::vector<pid_t> processes = job.processes();

@@ -15,14 +15,14 @@
 namespace inspan::attempt {
 
 // A job as the freezer needs it: its cgroup, and ways to list and signal its processes where the cgroup cannot freeze.
-struct Freezable {
+struct FreezeTarget {
   cgroups::Group group;
   std::function<std::vector<pid_t>()> processes;
   std::function<void(pid_t, int)> signal;
 };
 
 // Freezes or thaws the job. Both calls are safe to repeat, and neither waits for its effect.
-void freeze(const Freezable& job);
-void thaw(const Freezable& job);
+void freeze(const FreezeTarget& job);
+void thaw(const FreezeTarget& job);
 
 }  // namespace inspan::attempt

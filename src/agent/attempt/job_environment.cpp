@@ -32,9 +32,9 @@ UnixAccount account_of(const passwd& entry) {
 // Returns the account of a user who has no mapping, and creates it if it is missing. The supervisors of a user's first
 // jobs may race here; then one of them creates the account and all of them find it.
 Result<UnixAccount> own_account_of(const std::string& user) {
-  constexpr std::size_t kLongestName = 32;
+  constexpr std::size_t kMaxNameLength = 32;
   std::string name = "inspan-" + user;
-  if (name.size() > kLongestName) name = name.substr(0, kLongestName - 8) + os::sha256_hex(user).substr(0, 8);
+  if (name.size() > kMaxNameLength) name = name.substr(0, kMaxNameLength - 8) + os::sha256_hex(user).substr(0, 8);
   if (::getpwnam(name.c_str()) == nullptr) {
     INSPAN_TRY(pid, os::spawn({.argv = {"/usr/sbin/useradd", "--create-home", "--user-group", "--key", "HOME_MODE=0700",
                                         "--shell", "/bin/bash", "--comment", "inspan user", name},
@@ -89,28 +89,28 @@ std::vector<gid_t> gpu_groups(const Job& job) {
 }
 
 std::map<std::string, std::string> job_environment(std::map<std::string, std::string> base, const Job& job,
-                                                   const Places& places) {
+                                                   const JobPaths& job_paths) {
   if (job.gang) {
-    for (const auto& [name, value] : session::launcher_variables(places.rsh, places.host_file)) base[name] = value;
+    for (const auto& [name, value] : session::launcher_variables(job_paths.rsh, job_paths.host_file)) base[name] = value;
   }
   for (const auto& [name, value] : job.environment) base[name] = value;
   std::map<std::string, std::string> defaults = job.default_environment;
   std::erase_if(defaults, [&](const auto& each) { return !base.insert(each).second; });
-  if (!defaults.empty()) base[kDefaultsVariable] = joined(os::assignments(defaults), kDefaultsSeparator);
-  std::map<std::string, std::string> paths{{"WORKING_DIR", places.working_dir}, {"MPI_HOSTFILE", places.host_file}};
+  if (!defaults.empty()) base[kDefaultsVariable] = joined(os::environment_strings(defaults), kDefaultsSeparator);
+  std::map<std::string, std::string> paths{{"WORKING_DIR", job_paths.working_dir}, {"MPI_HOSTFILE", job_paths.host_file}};
   if (const auto repo = std::ranges::find(job.uploads, true, &Upload::is_repo); repo != job.uploads.end()) {
     const std::string& path = repo->path;
-    std::string& whole = paths["REPO_DIR"] = path.starts_with('/') ? path : places.working_dir + "/" + path;
+    std::string& whole = paths["REPO_DIR"] = path.starts_with('/') ? path : job_paths.working_dir + "/" + path;
     if (path.starts_with('~')) whole = base["HOME"] + path.substr(1);
     whole = os::parent_of(os::absolute(whole + "/."));
   }
   for (const auto& [name, value] : paths) base["DSTACK_" + name] = base["INSPAN_" + name] = value;
   if (job.in_pod) add_mounted_driver(base);
-  base["PWD"] = places.working_dir;
-  if (!places.share_folder.empty()) {
+  base["PWD"] = job_paths.working_dir;
+  if (!job_paths.share_folder.empty()) {
     std::string& preloaded = base["LD_PRELOAD"];
     preloaded =
-        fmt::format("{}/{}{}{}", places.share_folder, share::kLibraryName, preloaded.empty() ? "" : ":", preloaded);
+        fmt::format("{}/{}{}{}", job_paths.share_folder, share::kLibraryName, preloaded.empty() ? "" : ":", preloaded);
   }
   return base;
 }
@@ -122,7 +122,7 @@ bool add_deadline(std::map<std::string, std::string>& variables, const Job& job)
   return true;
 }
 
-Result<> require_room(const std::string& folder, std::optional<Bytes> needed, std::string_view field) {
+Result<> require_free_space(const std::string& folder, std::optional<Bytes> needed, std::string_view field) {
   if (!needed) return {};
   INSPAN_TRY(room, os::free_space(folder));
   if (room >= *needed) return {};
@@ -130,19 +130,19 @@ Result<> require_room(const std::string& folder, std::optional<Bytes> needed, st
               to_text(room));
 }
 
-void lose_outputs(Ending& ending, std::vector<std::string>& notices, const Error& cause) {
+void report_lost_outputs(ExitStatus& ending, std::vector<std::string>& notices, const Error& cause) {
   ending.outputs.reset();
-  report_shortfall(ending, notices, "its outputs were not saved: " + cause.message);
+  report_incomplete_outputs(ending, notices, "its outputs were not saved: " + cause.message);
 }
 
-void report_shortfall(Ending& ending, std::vector<std::string>& notices, const std::string& what) {
-  if (ending.kind != EndKind::exited || ending.exit_code != 0) return notices.push_back(what);
-  ending.kind = EndKind::outputs_lost;
+void report_incomplete_outputs(ExitStatus& ending, std::vector<std::string>& notices, const std::string& what) {
+  if (ending.kind != ExitKind::exited || ending.exit_code != 0) return notices.push_back(what);
+  ending.kind = ExitKind::outputs_lost;
   ending.exit_code.reset();
   ending.detail = what;
 }
 
-int oom_rank(const Job& job, bool above_reservation) {
+int oom_score_adj(const Job& job, bool above_reservation) {
   // The kernel's score is a process's memory plus this many thousandths of the node's memory. With the reservation
   // subtracted, the score ranks a process by what it uses beyond its reservation. That would miss a job of many small
   // processes, so a job that is above its reservation as a whole gets the maximum.
@@ -150,9 +150,9 @@ int oom_rank(const Job& job, bool above_reservation) {
   return above_reservation ? 1000 : static_cast<int>(std::clamp<std::int64_t>(1000 - reserved, 1, 999));
 }
 
-void set_oom_rank(pid_t pid, int rank) {
+void set_oom_score_adj(pid_t pid, int adjustment) {
   if (const auto file = os::open_file(fmt::format("/proc/{}/oom_score_adj", pid), O_WRONLY)) {
-    std::ignore = os::write_all(file->get(), "oom_score_adj", std::to_string(rank));
+    std::ignore = os::write_all(file->get(), "oom_score_adj", std::to_string(adjustment));
   }
 }
 

@@ -31,7 +31,7 @@ Result<UnixAccount> account_for(const Job& job);
 std::vector<gid_t> gpu_groups(const Job& job);
 
 // Paths that go into the job's variables, as the job sees them.
-struct Places {
+struct JobPaths {
   std::string working_dir;
   std::string host_file;  // The file that holds Job::host_file.
   std::string rsh;  // The inspan-rsh program.
@@ -46,21 +46,21 @@ inline constexpr const char* kDefaultsSeparator = ";";
 // Returns the job's complete environment. The job's own variables and those that name its paths override `base`, which
 // has the account's or the image's variables. The job's defaults fill in the rest.
 std::map<std::string, std::string> job_environment(std::map<std::string, std::string> base, const Job& job,
-                                                   const Places& places);
+                                                   const JobPaths& job_paths);
 
 // Sets INSPAN_DEADLINE for a job that starts now, and returns whether the job has a deadline.
 bool add_deadline(std::map<std::string, std::string>& variables, const Job& job);
 
 // Fails, with an error that names `field`, if the folder's file system has less than `needed` free.
-Result<> require_room(const std::string& folder, std::optional<Bytes> needed, std::string_view field);
+Result<> require_free_space(const std::string& folder, std::optional<Bytes> needed, std::string_view field);
 
 // Records that a job's outputs were saved only in part (the first function) or not at all (the second). A job that
 // succeeded then counts as failed, so that nobody takes its results for granted. Any other job gets a notice.
-void report_shortfall(Ending& ending, std::vector<std::string>& notices, const std::string& what);
-void lose_outputs(Ending& ending, std::vector<std::string>& notices, const Error& cause);
+void report_incomplete_outputs(ExitStatus& ending, std::vector<std::string>& notices, const std::string& what);
+void report_lost_outputs(ExitStatus& ending, std::vector<std::string>& notices, const Error& cause);
 
 // Returns the oom_score_adj that makes the kernel's OOM killer choose the job that is furthest above its reservation.
-int oom_rank(const Job& job, bool above_reservation);
-void set_oom_rank(pid_t pid, int rank);
+int oom_score_adj(const Job& job, bool above_reservation);
+void set_oom_score_adj(pid_t pid, int adjustment);
 
 }  // namespace inspan::attempt

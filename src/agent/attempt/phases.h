@@ -16,7 +16,7 @@ inline constexpr char kJobStarts = '\1';
 // The job's processes are gone. Whatever still runs in the job's cgroup is saving its outputs.
 inline constexpr char kJobHasEnded = '\2';
 
-inline void announce(char phase) {
+inline void announce_phase(char phase) {
   std::ignore = ::write(kNewsFd, &phase, 1);
 }
 

@@ -63,7 +63,7 @@ std::vector<pid_t> descendants(pid_t supervisor) {
   return found;
 }
 
-std::vector<pid_t> with_members(const std::vector<pid_t>& processes, const cgroups::Group& group) {
+std::vector<pid_t> with_cgroup_members(const std::vector<pid_t>& processes, const cgroups::Group& group) {
   std::set<pid_t> all(processes.begin(), processes.end());
   for (const pid_t member : cgroups::members(group)) all.insert(member);
   return {all.begin(), all.end()};
@@ -84,7 +84,7 @@ std::vector<pid_t> all_processes() {
 }
 
 // The kubelet names a pod's cgroup /podUID/ or, with the systemd driver, -podU_I_D.slice.
-std::string pod_of(pid_t pid) {
+std::string pod_uid_of(pid_t pid) {
   constexpr std::size_t kLength = 36;
   const std::string groups = read_proc(pid, "cgroup");
   for (std::size_t at = groups.find("pod"); at != std::string::npos; at = groups.find("pod", at + 1)) {
@@ -108,7 +108,7 @@ bool catches_signal(pid_t pid, int signal) {
   return (field_of(read_proc(pid, "status"), "SigCgt", 16) >> (signal - 1) & 1) != 0;
 }
 
-cgroups::Usage measure(const cgroups::Group& group, pid_t supervisor, const std::vector<pid_t>& of_pod) {
+cgroups::Usage measure_usage(const cgroups::Group& group, pid_t supervisor, const std::vector<pid_t>& of_pod) {
   constexpr int kOwnTime = 14;  // The field utime, which stime follows.
   constexpr int kChildrenTime = 16;  // The field cutime, which cstime follows. Both count reaped children.
   cgroups::Usage usage = cgroups::usage(group);
@@ -135,7 +135,7 @@ cgroups::Usage measure(const cgroups::Group& group, pid_t supervisor, const std:
   return usage;
 }
 
-Writes writes_of(pid_t pid) {
+WriteCounters writes_of(pid_t pid) {
   const std::string figures = os::read_file(fmt::format("/proc/{}/io", pid)).value_or("");
   const auto figure = [&](std::string_view label) {
     std::int64_t value = 0;

@@ -15,13 +15,13 @@ namespace inspan::attempt {
 std::vector<pid_t> descendants(pid_t supervisor);
 
 // Returns the union of the given processes and the cgroup's members.
-std::vector<pid_t> with_members(const std::vector<pid_t>& processes, const cgroups::Group& group);
+std::vector<pid_t> with_cgroup_members(const std::vector<pid_t>& processes, const cgroups::Group& group);
 
 // Returns the processes that have `mark`, a NAME=value, in their environment, among those that the caller may read.
 std::vector<pid_t> marked_processes(const std::string& mark);
 
 // Returns the UID of the Kubernetes pod whose cgroup the process is in, or an empty string.
-std::string pod_of(pid_t pid);
+std::string pod_uid_of(pid_t pid);
 
 std::vector<pid_t> all_processes();
 
@@ -31,13 +31,13 @@ bool ignores_signal(pid_t pid, int signal);
 bool catches_signal(pid_t pid, int signal);
 
 // Returns a job's usage from its cgroup, and from /proc for whatever the cgroup does not account for.
-cgroups::Usage measure(const cgroups::Group& group, pid_t supervisor, const std::vector<pid_t>& of_pod = {});
+cgroups::Usage measure_usage(const cgroups::Group& group, pid_t supervisor, const std::vector<pid_t>& of_pod = {});
 
 // How much a process, with the children that it has waited for, has passed to calls such as write().
-struct Writes {
+struct WriteCounters {
   Bytes bytes;
   std::int64_t calls = 0;
 };
-Writes writes_of(pid_t pid);
+WriteCounters writes_of(pid_t pid);
 
 }  // namespace inspan::attempt

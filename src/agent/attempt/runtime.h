@@ -23,14 +23,14 @@
 namespace inspan::attempt {
 
 // The means by which a slow step before the job's start reports its progress and learns that it should give up.
-struct Preparation {
+struct PrepareContext {
   Progress& progress;  // The runtime fills in the fields `preparing`, `pulling`, `notices` and `folder`.
   std::function<void()> publish;  // Publishes a change to `progress`. Call it at most about once a second.
-  std::function<bool()> stop_asked;  // Never blocks. Once it returns true, the step should give up with any error.
+  std::function<bool()> stop_requested;  // Never blocks. Once it returns true, the step should give up with any error.
 };
 
 // The state of a job's processes, as `Runtime::check` finds it.
-struct Liveness {
+struct RuntimeStatus {
   std::optional<int> status;  // The wait status of the job's first process, once that process has ended.
   bool any_left = false;  // Whether any process of the job is left.
   bool out_of_memory = false;  // Reports an OOM kill where the cgroup is gone and can no longer tell of it.
@@ -44,12 +44,12 @@ class Runtime {
   virtual ~Runtime() = default;
 
   // Does all that must come before the job's files are put in place: the account, folder, image, container and limits.
-  virtual Result<> prepare(const Preparation& preparation) = 0;
+  virtual Result<> prepare(const PrepareContext& context) = 0;
 
   // Starts a helper process that serves the socket with the job's account, folder, environment, limits and view of the
   // machine. The call does not wait for the helper. It works from `prepare` until `clean_up`, even after the job has
   // ended.
-  virtual Result<> run_errand(job_process::Errand errand, os::Fd socket) = 0;
+  virtual Result<> start_helper(job_process::JobHelper helper, os::Fd socket) = 0;
 
   // Starts the job's command, and returns non-blocking pipes with its stdout and stderr.
   virtual tl::expected<std::array<os::Fd, 2>, job_process::StartFailure> start() = 0;
@@ -59,10 +59,10 @@ class Runtime {
 
   // Returns a descriptor that becomes readable when `check` may have a new result, or -1 if SIGCHLD is the only such
   // sign.
-  virtual int news_fd() const = 0;
+  virtual int poll_fd() const = 0;
 
   // Reaps all of the supervisor's children that have ended, and returns the job's state. It must not block.
-  virtual Liveness check() = 0;
+  virtual RuntimeStatus check() = 0;
 
   // Returns the processes of the job and of its helpers, by their ids on the host, so that they can be signalled.
   virtual std::vector<pid_t> processes() const = 0;

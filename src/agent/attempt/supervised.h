@@ -10,7 +10,7 @@
 namespace inspan::agent {
 
 // The agent's view of one attempt. `Supervisors` owns each of these until the server orders the attempt forgotten.
-struct Supervised {
+struct LocalAttempt {
   AttemptKey key;
   attempt::Folder folder;
   attempt::Record record;
@@ -20,7 +20,7 @@ struct Supervised {
   Progress progress;  // The progress has an exit status (`ending`) once the supervisor is gone.
   // The processes of an ordinary pod, which has no supervisor.
   std::vector<int> pod_processes;
-  std::optional<attempt::Blame> blame;
+  std::optional<attempt::FailureCause> failure_cause;
 
   const DeviceGrant* grant_on(const std::string& gpu_uuid) const {
     const auto found = std::ranges::find(record.devices, gpu_uuid, &DeviceGrant::uuid);

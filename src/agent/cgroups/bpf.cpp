@@ -33,7 +33,7 @@ Code operator+(Code first, const Code& second) {
   return first;
 }
 
-Code answer(bool allowed) {
+Code return_verdict(bool allowed) {
   return {set(BPF_REG_0, allowed ? 1 : 0), instruction(BPF_JMP | BPF_EXIT, 0, 0, 0, 0)};
 }
 

@@ -35,7 +35,7 @@ Code stack_address(int destination, int offset);
 Code read_packet(int stack_offset, std::uint32_t size);
 
 // Ends the program with a verdict, which lets the packet or the call pass or not.
-Code answer(bool allowed);
+Code return_verdict(bool allowed);
 
 Result<os::Fd> open_cgroup(const Group& group);
 

@@ -81,8 +81,8 @@ void vacate_and_delegate(const std::string& folder) {
 
 }  // namespace
 
-std::string claim_parent(const std::string& own) {
-  std::vector<std::string> folders = lineage(own);
+std::string prepare_parent(const std::string& own) {
+  std::vector<std::string> folders = self_and_ancestors(own);
   if (folders.size() > 1 && own.ends_with(kLeaf)) folders.erase(folders.begin());
   if (folders.empty()) return own;
   const std::string& home = folders.front();

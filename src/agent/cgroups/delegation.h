@@ -10,7 +10,7 @@ namespace inspan::cgroups {
 // Returns the folder to make the node's group in, given this process's own. That folder gives its children the CPU and
 // memory controllers as far as that can be arranged, which may move this process, and inspan's others, to a leaf
 // cgroup.
-std::string claim_parent(const std::string& own);
+std::string prepare_parent(const std::string& own);
 
 // Enables for the children of `folder` those of the CPU, memory and pids controllers that it has. Returns false if the
 // CPU or the memory controller was refused.

@@ -35,37 +35,37 @@ std::vector<bpf_insn> gpu_filter(const Limits& limits) {
   const auto skip_unless = [&](int value, std::int16_t count) {
     program.push_back({.code = BPF_JMP | BPF_JNE | BPF_K, .dst_reg = BPF_REG_2, .off = count, .imm = value});
   };
-  const auto answer = [&](int verdict) {
+  const auto return_verdict = [&](int verdict) {
     program.push_back({.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0, .imm = verdict});
     program.push_back({.code = BPF_JMP | BPF_EXIT});
   };
-  const auto answer_for = [&](const DeviceFile& file, int verdict) {
+  const auto return_verdict_for = [&](const DeviceFile& file, int verdict) {
     load(offsetof(bpf_cgroup_dev_ctx, major));
     skip_unless(file.major, 4);
     load(offsetof(bpf_cgroup_dev_ctx, minor));
     skip_unless(file.minor, 2);
-    answer(verdict);
+    return_verdict(verdict);
   };
 
   load(offsetof(bpf_cgroup_dev_ctx, access_type));
   // The kind of device is in the low half.
   program.push_back({.code = BPF_ALU | BPF_AND | BPF_K, .dst_reg = BPF_REG_2, .imm = 0xffff});
   test(kAllowUnlessEqual, BPF_DEVCG_DEV_CHAR);
-  for (const DeviceFile& file : limits.granted_files) answer_for(file, 1);
-  for (const DeviceFile& file : limits.other_files) answer_for(file, 0);
+  for (const DeviceFile& file : limits.granted_files) return_verdict_for(file, 1);
+  for (const DeviceFile& file : limits.other_files) return_verdict_for(file, 0);
   for (const DeviceRange& range : limits.other_ranges) {
     load(offsetof(bpf_cgroup_dev_ctx, major));
     skip_unless(range.major, 2);
-    answer(0);
+    return_verdict(0);
   }
   load(offsetof(bpf_cgroup_dev_ctx, major));
   test(kAllowUnlessEqual, kNvidiaMajor);
   load(offsetof(bpf_cgroup_dev_ctx, minor));
   test(kAllowFrom, kFirstControlMinor);
   for (const int minor : limits.granted_gpu_minors) test(kAllowIfEqual, minor);
-  answer(0);
+  return_verdict(0);
   for (const std::size_t jump : jumps) program[jump].off = static_cast<std::int16_t>(program.size() - jump - 1);
-  answer(1);
+  return_verdict(1);
   return program;
 }
 

@@ -14,7 +14,7 @@ namespace inspan::cgroups {
 namespace {
 
 // Makes an error from errno and leaves errno as it was, so that callers can tell the kernel's refusals apart.
-tl::unexpected<Error> refusal(std::string_view verb, std::string_view object) {
+tl::unexpected<Error> errno_failure(std::string_view verb, std::string_view object) {
   const int code = errno;
   auto failure = os::system_failure(verb, object);
   errno = code;
@@ -61,7 +61,7 @@ Result<> write_setting(const std::string& folder, std::string_view file, std::st
   const std::string path = fmt::format("{}/{}", folder, file);
   const os::Fd setting(::open(path.c_str(), O_WRONLY | O_CLOEXEC));
   if (!setting || TEMP_FAILURE_RETRY(::write(setting.get(), value.data(), value.size())) < 0) {
-    return refusal("write", path);
+    return errno_failure("write", path);
   }
   return {};
 }
@@ -73,7 +73,7 @@ Result<> write_setting(const std::string& folder, std::string_view file, std::in
 Result<> make_cgroup(const std::string& folder) {
   constexpr mode_t kMode = 0755;
   // chmod undoes the umask.
-  if (::mkdir(folder.c_str(), kMode) != 0 || ::chmod(folder.c_str(), kMode) != 0) return refusal("create", folder);
+  if (::mkdir(folder.c_str(), kMode) != 0 || ::chmod(folder.c_str(), kMode) != 0) return errno_failure("create", folder);
   return {};
 }
 
@@ -86,7 +86,7 @@ std::vector<std::string> folders_of(const Group& group) {
   return folders;
 }
 
-std::vector<std::string> lineage(const std::string& folder) {
+std::vector<std::string> self_and_ancestors(const std::string& folder) {
   std::vector<std::string> folders;
   for (std::string next = folder; next.size() > 1 && os::exists(next + "/cgroup.procs"); next = os::parent_of(next)) {
     folders.push_back(next);

@@ -45,7 +45,7 @@ std::vector<std::string> folders_of(const Group& group);
 Result<> remove_folders(const Group& group);
 
 // Returns `folder` and its ancestors, the nearest first, up to the top of the mount.
-std::vector<std::string> lineage(const std::string& folder);
+std::vector<std::string> self_and_ancestors(const std::string& folder);
 
 // Returns `folder` and every cgroup below it, children before their parents, or nothing if `folder` does not exist.
 std::vector<std::string> subtree(const std::string& folder);

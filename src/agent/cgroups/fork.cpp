@@ -18,8 +18,8 @@ namespace inspan::cgroups {
 namespace {
 
 // What a child that could not enter its cgroup tells its parent: the index of the file that refused it, and errno.
-struct Refusal {
-  std::size_t door = 0;
+struct EnterFailure {
+  std::size_t entry = 0;
   int code = 0;
 };
 
@@ -38,10 +38,10 @@ pid_t clone_into(const std::string& folder) {
 // The child starts in the v2 folder, if there is one, and enters each v1 folder by writing 0, which means itself, to
 // the `tasks` file. A thread that moves only itself does without the global lock, except on old kernels.
 Result<pid_t> fork_and_enter(const std::string& v2_folder, std::vector<std::string> folders) {
-  std::vector<os::Fd> doors;
+  std::vector<os::Fd> entry_files;
   for (const std::string& folder : folders) {
-    INSPAN_TRY(door, os::open_file(folder + "/tasks", O_WRONLY));
-    doors.push_back(std::move(door));
+    INSPAN_TRY(entry, os::open_file(folder + "/tasks", O_WRONLY));
+    entry_files.push_back(std::move(entry));
   }
   std::array<int, 2> ends{};
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) return os::system_failure("create", "a pipe");
@@ -50,27 +50,27 @@ Result<pid_t> fork_and_enter(const std::string& v2_folder, std::vector<std::stri
 
   pid_t pid = v2_folder.empty() ? ::fork() : clone_into(v2_folder);
   if (pid < 0 && !v2_folder.empty()) {
-    INSPAN_TRY(door, os::open_file(v2_folder + "/cgroup.procs", O_WRONLY));
-    doors.push_back(std::move(door));
+    INSPAN_TRY(entry, os::open_file(v2_folder + "/cgroup.procs", O_WRONLY));
+    entry_files.push_back(std::move(entry));
     folders.push_back(v2_folder);
     pid = ::fork();
   }
   if (pid < 0) return os::system_failure("start", "a process");
   if (pid == 0) {
-    for (std::size_t door = 0; door < doors.size(); ++door) {
-      if (TEMP_FAILURE_RETRY(::write(doors[door].get(), "0", 1)) == 1) continue;
-      const Refusal refusal{door, errno};
-      TEMP_FAILURE_RETRY(::write(to_parent.get(), &refusal, sizeof refusal));
+    for (std::size_t entry = 0; entry < entry_files.size(); ++entry) {
+      if (TEMP_FAILURE_RETRY(::write(entry_files[entry].get(), "0", 1)) == 1) continue;
+      const EnterFailure failure{entry, errno};
+      TEMP_FAILURE_RETRY(::write(to_parent.get(), &failure, sizeof failure));
       ::_exit(1);
     }
     return 0;
   }
   to_parent.close();
-  Refusal refusal;
-  if (TEMP_FAILURE_RETRY(::read(from_child.get(), &refusal, sizeof refusal)) <= 0) return pid;
+  EnterFailure failure;
+  if (TEMP_FAILURE_RETRY(::read(from_child.get(), &failure, sizeof failure)) <= 0) return pid;
   TEMP_FAILURE_RETRY(::waitpid(pid, nullptr, 0));
-  errno = refusal.code;
-  return os::system_failure("enter", folders[refusal.door]);
+  errno = failure.code;
+  return os::system_failure("enter", folders[failure.entry]);
 }
 
 }  // namespace

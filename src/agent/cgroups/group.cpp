@@ -41,7 +41,7 @@ Result<> remove_folder(const std::string& top) {
 
 // Makes a cgroup, and first removes any old one of that name. An old cgroup is not reused, because its counters and its
 // device rules cannot be reset.
-Result<> make_afresh(const std::string& folder) {
+Result<> recreate(const std::string& folder) {
   Result<> made = make_cgroup(folder);
   if (made || errno != EEXIST) return made;
   INSPAN_CHECK(remove_folder(folder));
@@ -49,7 +49,7 @@ Result<> make_afresh(const std::string& folder) {
 }
 
 Result<> set_up(const Group& group, const Enforcement& enforcement, const Limits& limits) {
-  for (const std::string& folder : folders_of(group)) INSPAN_CHECK(make_afresh(folder));
+  for (const std::string& folder : folders_of(group)) INSPAN_CHECK(recreate(folder));
   if (enforcement.cpu) INSPAN_CHECK(limit_job_cpu(group, limits.reserved_cpu, limits.cpu_limit));
   if (enforcement.memory) INSPAN_CHECK(limit_job_memory(group, limits.reserved_memory, limits.memory_limit));
   if (enforcement.processes && limits.process_limit) INSPAN_CHECK(limit_processes(group, *limits.process_limit));
@@ -93,9 +93,9 @@ void kill_members(const Group& group) {
   if (!group.unified.empty() && write_setting(group.unified, "cgroup.kill", 1)) return;
   // On v1, and before Linux 5.14, a member can fork between the listing and its signal. A member that has been
   // signalled cannot, so a pass that finds no new member is the last.
-  constexpr int kMostPasses = 100;
+  constexpr int kMaxPasses = 100;
   std::set<pid_t> signalled;
-  for (int pass = 0; pass < kMostPasses; ++pass) {
+  for (int pass = 0; pass < kMaxPasses; ++pass) {
     const std::size_t before = signalled.size();
     for (const pid_t pid : members(group)) {
       if (signalled.insert(pid).second) ::kill(pid, SIGKILL);
@@ -111,7 +111,7 @@ Result<> remove_folders(const Group& group) {
 
 Result<> remove(const Group& group) {
   INSPAN_CHECK(remove_folders(group));
-  for (const std::string& folder : namesakes(group)) {
+  for (const std::string& folder : engine_folders(group)) {
     if (os::exists(folder)) INSPAN_CHECK(remove_folder(folder));
   }
   return {};

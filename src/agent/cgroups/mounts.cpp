@@ -115,7 +115,7 @@ std::optional<std::string> engine_path(const Group& group) {
   return path_among(cgroup_mounts(mountinfo), group.unified.empty() ? group.memory : group.unified);
 }
 
-std::vector<std::string> namesakes(const Group& group) {
+std::vector<std::string> engine_folders(const Group& group) {
   if (group.memory.empty()) return {};
   const std::string mountinfo = read_setting("/proc/self", "mountinfo");
   const std::vector<Mount> mounts = cgroup_mounts(mountinfo);

@@ -30,6 +30,6 @@ Group locate(std::string_view mountinfo, std::string_view memberships);
 Group own_group();
 
 // Returns, on v1, the folder at the group's `engine_path` in each mounted hierarchy, whether or not that folder exists.
-std::vector<std::string> namesakes(const Group& group);
+std::vector<std::string> engine_folders(const Group& group);
 
 }  // namespace inspan::cgroups

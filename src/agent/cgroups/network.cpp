@@ -40,34 +40,34 @@ Result<Match> match_of(const AddressRule& rule) {
   return match;
 }
 
-Code take_v4(int base, std::ptrdiff_t offset) {
+Code load_ipv4(int base, std::ptrdiff_t offset) {
   return {set(kFirstWord, 0), set(kFirstWord + 1, 0), set(kFirstWord + 2, htonl(0xffff)),
           load(kLastWord, base, offset)};
 }
 
-Code take_v6(int base, std::ptrdiff_t offset) {
+Code load_ipv6(int base, std::ptrdiff_t offset) {
   Code code;
   for (int word = 0; word < kWords; ++word) code.push_back(load(kFirstWord + word, base, offset + 4L * word));
   return code;
 }
 
 // Returns code that loads a packet's destination address. The packet starts at its IP header.
-Code take_destination() {
+Code load_destination() {
   constexpr int kOnStack = -16;
   const Code v6 = Code{set(BPF_REG_2, offsetof(ip6_hdr, ip6_dst))} + read_packet(kOnStack, sizeof(in6_addr)) +
-                  take_v6(BPF_REG_10, kOnStack);
+                  load_ipv6(BPF_REG_10, kOnStack);
   const Code v4 = Code{set(BPF_REG_2, offsetof(iphdr, daddr))} + read_packet(kOnStack, sizeof(in_addr)) +
-                  take_v4(BPF_REG_10, kOnStack) + Code{skip(std::ssize(v6))};
+                  load_ipv4(BPF_REG_10, kOnStack) + Code{skip(std::ssize(v6))};
   return Code{load(BPF_REG_2, BPF_REG_1, offsetof(__sk_buff, protocol)),
               skip_unless_equal(BPF_REG_2, htons(ETH_P_IP), std::ssize(v4))} +
          v4 + v6;
 }
 
-Code judge(const std::vector<Match>& matches) {
+Code match_rules(const std::vector<Match>& matches) {
   Code code;
   for (const Match& match : matches) {
     // The rule is built backwards, since each test skips all that follows it.
-    Code rule = answer(match.allowed);
+    Code rule = return_verdict(match.allowed);
     for (int word = 0; word < kWords && word * 32 < match.bits; ++word) {
       const std::uint32_t mask = htonl(~0U << std::max(0, (word + 1) * 32 - match.bits));
       rule = Code{copy(BPF_REG_2, kFirstWord + word), instruction(BPF_ALU | BPF_AND | BPF_K, BPF_REG_2, 0, 0, mask),
@@ -76,7 +76,7 @@ Code judge(const std::vector<Match>& matches) {
     }
     code = std::move(code) + rule;
   }
-  return code + answer(true);
+  return code + return_verdict(true);
 }
 
 }  // namespace
@@ -97,14 +97,14 @@ Result<> filter_addresses(const Group& group, const std::vector<AddressRule>& ru
     INSPAN_TRY(match, match_of(rule));
     matches.push_back(match);
   }
-  const Code tail = judge(matches);
+  const Code tail = match_rules(matches);
   INSPAN_TRY(cgroup, open_cgroup(group));
-  INSPAN_CHECK(attach(cgroup, BPF_PROG_TYPE_CGROUP_SKB, BPF_CGROUP_INET_EGRESS, take_destination() + tail));
+  INSPAN_CHECK(attach(cgroup, BPF_PROG_TYPE_CGROUP_SKB, BPF_CGROUP_INET_EGRESS, load_destination() + tail));
   // If only its packets were dropped, a connection would take minutes to give up, so connect() is filtered too.
   INSPAN_CHECK(attach(cgroup, BPF_PROG_TYPE_CGROUP_SOCK_ADDR, BPF_CGROUP_INET4_CONNECT,
-                      take_v4(BPF_REG_1, offsetof(bpf_sock_addr, user_ip4)) + tail));
+                      load_ipv4(BPF_REG_1, offsetof(bpf_sock_addr, user_ip4)) + tail));
   return attach(cgroup, BPF_PROG_TYPE_CGROUP_SOCK_ADDR, BPF_CGROUP_INET6_CONNECT,
-                take_v6(BPF_REG_1, offsetof(bpf_sock_addr, user_ip6)) + tail);
+                load_ipv6(BPF_REG_1, offsetof(bpf_sock_addr, user_ip6)) + tail);
 }
 
 Result<> block_addresses(const Group& group, const std::vector<std::string>& addresses) {

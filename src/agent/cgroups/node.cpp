@@ -107,7 +107,7 @@ Capacity own_capacity() {
 NodeGroup prepare_node(const std::string& name, const Capacity& offered) {
   Group parent = own_group();
   if (folders_of(parent).empty()) return {.enforcement = {.cause = "no cgroup file system is mounted"}};
-  if (!parent.unified.empty()) parent.unified = claim_parent(parent.unified);
+  if (!parent.unified.empty()) parent.unified = prepare_parent(parent.unified);
 
   NodeGroup node{.group = child(parent, name)};
   // Only the first failure is reported, since the others follow from it.

@@ -14,20 +14,20 @@
 namespace inspan::cgroups {
 namespace {
 
-constexpr std::int64_t kHighestPidMax = 1 << 22;
+constexpr std::int64_t kPidMaxLimit = 1 << 22;
 
 const std::string& folder_of(const Group& group) {
   return group.unified.empty() ? group.pids : group.unified;
 }
 
 int part_for_jobs(std::int64_t ceiling) {
-  return static_cast<int>(std::min(ceiling, kHighestPidMax) * 3 / 4);
+  return static_cast<int>(std::min(ceiling, kPidMaxLimit) * 3 / 4);
 }
 
 }  // namespace
 
 int machine_process_budget() {
-  std::int64_t ceiling = kHighestPidMax;
+  std::int64_t ceiling = kPidMaxLimit;
   for (const char* setting : {"pid_max", "threads-max"})
     ceiling = std::min(ceiling, read_number("/proc/sys/kernel", setting).value_or(ceiling));
   // The kernel does not hold root to this limit.
@@ -39,8 +39,8 @@ int machine_process_budget() {
 int node_process_budget() {
   int budget = machine_process_budget();
   const Group own = own_group();
-  for (const std::string& folder : lineage(folder_of(own)))
-    budget = std::min(budget, part_for_jobs(read_number(folder, "pids.max").value_or(kHighestPidMax)));
+  for (const std::string& folder : self_and_ancestors(folder_of(own)))
+    budget = std::min(budget, part_for_jobs(read_number(folder, "pids.max").value_or(kPidMaxLimit)));
   return budget;
 }
 

@@ -30,8 +30,8 @@ constexpr int kTcpHeader = -32;
 constexpr std::uint32_t kHeaderBytes = 16;
 constexpr int kSequenceNumber = kTcpHeader + static_cast<int>(offsetof(tcphdr, th_seq));
 
-Code answer_if(int comparison, int tested, std::uint32_t value, bool allowed) {
-  const Code end = answer(allowed);
+Code return_verdict_if(int comparison, int tested, std::uint32_t value, bool allowed) {
+  const Code end = return_verdict(allowed);
   return Code{instruction(BPF_JMP32 | comparison | BPF_K, tested, 0, 1, value), skip(std::ssize(end))} + end;
 }
 
@@ -58,7 +58,7 @@ Code read_headers() {
 Code pass_unless_syn() {
   return load_header(BPF_REG_2, kTcpHeader, offsetof(tcphdr, th_flags), BPF_B) +
          Code{instruction(BPF_ALU | BPF_AND | BPF_K, BPF_REG_2, 0, 0, TH_SYN | TH_ACK)} +
-         answer_if(BPF_JNE, BPF_REG_2, TH_SYN, true);
+         return_verdict_if(BPF_JNE, BPF_REG_2, TH_SYN, true);
 }
 
 // Sets the first two arguments of a helper: the map, and the sequence number as the key.
@@ -68,21 +68,21 @@ Code map_and_key(const os::Fd& numbers) {
 }
 
 Code record_own_connections(const os::Fd& numbers, std::uint16_t port) {
-  return Code{copy(kPacket, BPF_REG_1)} + read_headers() + answer_if(BPF_JNE, kProtocol, IPPROTO_TCP, true) +
+  return Code{copy(kPacket, BPF_REG_1)} + read_headers() + return_verdict_if(BPF_JNE, kProtocol, IPPROTO_TCP, true) +
          load_header(BPF_REG_2, kTcpHeader, offsetof(tcphdr, th_dport), BPF_H) +
-         answer_if(BPF_JNE, BPF_REG_2, htons(port), true) + pass_unless_syn() + map_and_key(numbers) +
-         Code{copy(BPF_REG_3, BPF_REG_2), set(BPF_REG_4, BPF_ANY), call(BPF_FUNC_map_update_elem)} + answer(true);
+         return_verdict_if(BPF_JNE, BPF_REG_2, htons(port), true) + pass_unless_syn() + map_and_key(numbers) +
+         Code{copy(BPF_REG_3, BPF_REG_2), set(BPF_REG_4, BPF_ANY), call(BPF_FUNC_map_update_elem)} + return_verdict(true);
 }
 
 // A packet with an IPv6 extension header is dropped, since it could hide a SYN.
 Code admit_own_connections(const os::Fd& numbers, std::uint16_t port) {
-  const Code refusal = answer(false);
+  const Code refusal = return_verdict(false);
   return Code{copy(kPacket, BPF_REG_1), load(BPF_REG_2, kPacket, offsetof(__sk_buff, local_port))} +
-         answer_if(BPF_JNE, BPF_REG_2, port, true) + read_headers() + answer_if(BPF_JEQ, kProtocol, IPPROTO_UDP, true) +
-         answer_if(BPF_JNE, kProtocol, IPPROTO_TCP, false) + pass_unless_syn() + map_and_key(numbers) +
+         return_verdict_if(BPF_JNE, BPF_REG_2, port, true) + read_headers() + return_verdict_if(BPF_JEQ, kProtocol, IPPROTO_UDP, true) +
+         return_verdict_if(BPF_JNE, kProtocol, IPPROTO_TCP, false) + pass_unless_syn() + map_and_key(numbers) +
          Code{call(BPF_FUNC_map_lookup_elem),
               instruction(BPF_JMP | BPF_JNE | BPF_K, BPF_REG_0, 0, std::ssize(refusal), 0)} +
-         refusal + answer(true);
+         refusal + return_verdict(true);
 }
 
 }  // namespace

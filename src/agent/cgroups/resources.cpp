@@ -12,7 +12,7 @@ namespace {
 
 // This is the kernel's default period, which inspan leaves alone.
 constexpr std::int64_t kPeriodMicroseconds = 100'000;
-constexpr std::int64_t kLeastQuotaMicroseconds = 1'000;
+constexpr std::int64_t kMinQuotaMicroseconds = 1'000;
 constexpr std::int64_t kUnlimitedV1 = -1;
 
 // Only the ratios between jobs matter. v2's weights end at 10,000, so these scales keep the ratios true from 0.05 to
@@ -21,7 +21,7 @@ constexpr std::int64_t kWeightPerCore = 20;
 constexpr std::int64_t kSharesPerCore = 500;
 
 std::int64_t quota_microseconds(Millicores limit) {
-  return std::max(limit.value * kPeriodMicroseconds / kCore.value, kLeastQuotaMicroseconds);
+  return std::max(limit.value * kPeriodMicroseconds / kCore.value, kMinQuotaMicroseconds);
 }
 
 template <class T>
@@ -92,15 +92,15 @@ Bytes shared_memory(const Group& group) {
 
 std::optional<Millicores> cpu_ceiling(const Group& group) {
   std::optional<Millicores> ceiling;
-  for (const std::string& folder : lineage(group.unified)) ceiling = tighter(ceiling, quota_v2(folder));
-  for (const std::string& folder : lineage(group.cpu)) ceiling = tighter(ceiling, quota_v1(folder));
+  for (const std::string& folder : self_and_ancestors(group.unified)) ceiling = tighter(ceiling, quota_v2(folder));
+  for (const std::string& folder : self_and_ancestors(group.cpu)) ceiling = tighter(ceiling, quota_v1(folder));
   return ceiling;
 }
 
 std::optional<Bytes> memory_ceiling(const Group& group) {
   auto ceiling = keyed_number(read_setting(group.memory, "memory.stat"), "hierarchical_memory_limit");
   ceiling = tighter(ceiling, read_number(group.memory, "memory.limit_in_bytes"));
-  for (const std::string& folder : lineage(group.unified))
+  for (const std::string& folder : self_and_ancestors(group.unified))
     ceiling = tighter(ceiling, read_number(folder, "memory.max"));
   return ceiling ? std::optional(Bytes{*ceiling}) : std::nullopt;
 }

@@ -18,7 +18,7 @@ struct Mount {
 
 // A container to create, in terms that fit either engine. Its first process is always inspan-init. Nothing here is
 // secret.
-struct Blueprint {
+struct ContainerSpec {
   std::string name;
   std::string attempt_folder;
   std::string image;
@@ -40,9 +40,9 @@ struct Blueprint {
   Bytes shared_memory;
 };
 
-Call docker_creation(const Blueprint& blueprint);
+Call docker_create_call(const ContainerSpec& spec);
 
 // Returns a call to Podman's own API, since its imitation of Docker's has no way to name a CDI device before version 5.
-Call podman_creation(const Blueprint& blueprint);
+Call podman_create_call(const ContainerSpec& spec);
 
 }  // namespace inspan::container

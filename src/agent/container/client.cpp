@@ -21,9 +21,9 @@ const bj::value& value_at(const bj::value& value, std::string_view pointer) {
 
 }  // namespace
 
-Error refusal(int status, std::string_view words) {
-  constexpr std::size_t kLongest = 600;
-  const std::string message = printable(words.substr(0, std::min(words.find_last_not_of(" \n") + 1, kLongest)));
+Error engine_error(int status, std::string_view words) {
+  constexpr std::size_t kMaxLength = 600;
+  const std::string message = printable(words.substr(0, std::min(words.find_last_not_of(" \n") + 1, kMaxLength)));
   if (words.find("no space left on device") != std::string_view::npos) {
     return {ErrorKind::no_space, "the disk of the node's container engine is full: " + message};
   }
@@ -33,7 +33,7 @@ Error refusal(int status, std::string_view words) {
 
 Result<bj::value> call(const std::string& socket, const Call& request) {
   net::LocalCall local{
-      socket, {request.method, {{}, request.query}, request.headers}, request.patience, request.abandon};
+      socket, {request.method, {{}, request.query}, request.headers}, request.timeout, request.should_cancel};
   for (const auto step : std::views::split(request.path, '/'))
     local.request.target.path.emplace_back(step.begin(), step.end());
   if (!request.body.is_null()) {
@@ -58,7 +58,7 @@ Result<bj::value> call(const std::string& socket, const Call& request) {
   if (request.on_line) take_lines("\n");
   bj::value body = json::parse(response->body).value_or(nullptr);
   if (response->status < 400) return body;
-  return fail(refusal(response->status, body.is_object() ? text_at(body, "/message") : response->body));
+  return fail(engine_error(response->status, body.is_object() ? text_at(body, "/message") : response->body));
 }
 
 std::string text_at(const bj::value& value, std::string_view pointer) {

@@ -22,9 +22,9 @@ struct Call {
   boost::json::value body;
   net::Headers headers;
   // How long the engine may stay silent.
-  Duration patience = std::chrono::minutes(2);
+  Duration timeout = std::chrono::minutes(2);
   // If set, this is asked several times a second whether to give up.
-  std::function<bool()> abandon;
+  std::function<bool()> should_cancel;
   std::function<void(const boost::json::value&)> on_line;  // Takes each line of an answer that comes as lines of JSON.
 };
 
@@ -32,7 +32,7 @@ struct Call {
 // has the engine's own words, and is `not_found`, `conflict`, `no_space` or `failed`.
 Result<boost::json::value> call(const std::string& socket, const Call& request);
 
-Error refusal(int status, std::string_view words);
+Error engine_error(int status, std::string_view words);
 
 // These functions return the value at a JSON pointer. A value that is missing or of another type is returned as empty.
 std::string text_at(const boost::json::value& value, std::string_view pointer);

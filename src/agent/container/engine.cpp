@@ -20,12 +20,12 @@ namespace {
 using namespace std::chrono_literals;
 
 Result<Engine> engine_at(const std::string& socket) {
-  INSPAN_TRY(version, call(socket, {.path = "version", .patience = 4s}));
+  INSPAN_TRY(version, call(socket, {.path = "version", .timeout = 4s}));
   const bool is_podman = text_at(version, "/Components/0/Name").starts_with("Podman");
   return Engine{socket, fmt::format("{} {}", is_podman ? "Podman" : "Docker", text_at(version, "/Version"))};
 }
 
-void sweep(const std::string& socket, const std::string& attempts) {
+void remove_orphaned_containers(const std::string& socket, const std::string& attempts) {
   const std::string filters = fmt::format(R"({{"label":["{}"]}})", kAttemptLabel);
   const auto listing = call(socket, {.path = "containers/json", .query = {{"all", "1"}, {"filters", filters}}});
   for (const auto& container : list_at(listing.value_or(nullptr), "")) {
@@ -58,10 +58,10 @@ std::optional<std::string> containerd_root_of(const boost::json::value& info) {
 }
 
 // Returns whether the cached facts can be used. A socket that is newer than the cache file may be another engine's.
-bool is_fresh(const std::string& note, const std::string& socket) {
-  const Result<Time> noted = os::modified_at(note);
+bool is_fresh(const std::string& cache_file, const std::string& socket) {
+  const Result<Time> cached_at = os::modified_at(cache_file);
   const Result<Time> made = os::modified_at(socket);
-  return noted && made && *noted > *made && os::now() - *noted < 10min;
+  return cached_at && made && *cached_at > *made && os::now() - *cached_at < 10min;
 }
 
 }  // namespace
@@ -92,12 +92,12 @@ Result<std::optional<Engine>> find_engine() {
   return outcome;
 }
 
-Result<EngineFacts> engine_facts(const std::string& socket, const std::string& notes, const std::string& attempts) {
+Result<EngineFacts> engine_facts(const std::string& socket, const std::string& state_folder, const std::string& attempts) {
   std::string name = socket;
   std::ranges::replace(name, '/', '_');
-  const std::string note = fmt::format("{}/facts{}.json", notes, name);
-  if (is_fresh(note, socket)) {
-    if (auto facts = json::decode<EngineFacts>(os::read_file(note).value_or(""))) return facts;
+  const std::string cache_file = fmt::format("{}/facts{}.json", state_folder, name);
+  if (is_fresh(cache_file, socket)) {
+    if (auto facts = json::decode<EngineFacts>(os::read_file(cache_file).value_or(""))) return facts;
   }
   INSPAN_TRY(engine, engine_at(socket));
   INSPAN_TRY(info, call(socket, {.path = "info"}));
@@ -106,8 +106,8 @@ Result<EngineFacts> engine_facts(const std::string& socket, const std::string& n
                     .root = text_at(info, "/DockerRootDir"),
                     .containerd_root = containerd_root_of(info)};
   // A cache file that is missing or damaged costs only time.
-  if (os::make_folder(notes)) std::ignore = os::replace_file(note, json::encode(facts), os::Durability::process_crash);
-  sweep(socket, attempts);
+  if (os::make_folder(state_folder)) std::ignore = os::replace_file(cache_file, json::encode(facts), os::Durability::process_crash);
+  remove_orphaned_containers(socket, attempts);
   return facts;
 }
 

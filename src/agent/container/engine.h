@@ -23,6 +23,6 @@ INSPAN_FIELDS(EngineFacts, is_podman, takes_cgroup_path, root, containerd_root)
 // Returns the engine's facts. Asking takes an engine as long as starting a container, so the answer is cached in
 // `state_folder` for a while. Whenever the call does ask, it also removes the containers of attempts that were in
 // `attempts` and ended while the engine was down.
-Result<EngineFacts> engine_facts(const std::string& socket, const std::string& notes, const std::string& attempts);
+Result<EngineFacts> engine_facts(const std::string& socket, const std::string& state_folder, const std::string& attempts);
 
 }  // namespace inspan::container

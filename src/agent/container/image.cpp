@@ -56,14 +56,14 @@ bool is_well_formed(const std::string& name) {
   return !name.empty() && std::ranges::all_of(name, fits) && name.find("..") == std::string::npos;
 }
 
-std::string private_mark(const std::string& notes, const Reference& reference) {
-  return fmt::format("{}/private-{}", notes, os::sha256_hex(reference.registry + "/" + reference.path));
+std::string private_mark(const std::string& state_folder, const Reference& reference) {
+  return fmt::format("{}/private-{}", state_folder, os::sha256_hex(reference.registry + "/" + reference.path));
 }
 
 // Returns whether any of the image's names is marked as private, so that asking for the image by its id changes
 // nothing.
-bool is_private(const bj::value& image, const std::string& notes) {
-  const auto marked = [&](const std::string& name) { return os::exists(private_mark(notes, reference_of(name))); };
+bool is_private(const bj::value& image, const std::string& state_folder) {
+  const auto marked = [&](const std::string& name) { return os::exists(private_mark(state_folder, reference_of(name))); };
   return std::ranges::any_of(texts_at(image, "/RepoTags"), marked) ||
          std::ranges::any_of(texts_at(image, "/RepoDigests"), marked);
 }
@@ -77,7 +77,7 @@ std::string auth_header(const RegistryAuth& auth, const Reference& reference) {
 }
 
 // The progress of a pull, gathered from the engine's lines. A layer's size is known only once its download has begun.
-class Layers {
+class PullProgress {
  public:
   void take(const bj::value& line) {
     const std::string status = text_at(line, "/status");
@@ -138,36 +138,36 @@ Error explain(const Error& error, const attempt::Container& wanted, const Refere
 }
 
 Result<> pull(const std::string& socket, const attempt::Container& wanted, const Reference& reference,
-              const attempt::Preparation& preparation) {
-  Layers layers;
+              const attempt::PrepareContext& context) {
+  PullProgress layers;
   std::optional<Error> failure;
-  os::Steady::time_point next_word;
-  const auto glance = [&] {
-    if (const auto now = os::Steady::now(); now >= next_word) {
-      next_word = now + 500ms;
-      preparation.progress.pulling = true;
-      preparation.progress.preparing = fmt::format("pulling {}{}", wanted.image, layers.summary());
-      preparation.publish();
+  os::Steady::time_point next_publish;
+  const auto publish_and_check_stop = [&] {
+    if (const auto now = os::Steady::now(); now >= next_publish) {
+      next_publish = now + 500ms;
+      context.progress.pulling = true;
+      context.progress.preparing = fmt::format("pulling {}{}", wanted.image, layers.summary());
+      context.publish();
     }
-    return preparation.stop_asked();
+    return context.stop_requested();
   };
   const auto take = [&](const bj::value& line) {
     layers.take(line);
     for (const char* pointer : {"/error", "/errorDetail/message"}) {
-      if (const std::string words = text_at(line, pointer); !words.empty()) failure = refusal(0, words);
+      if (const std::string words = text_at(line, pointer); !words.empty()) failure = engine_error(0, words);
     }
   };
   // The timeout is long because Podman says nothing while it unpacks.
   Call request{.method = "POST",
                .path = "images/create",
                .query = {{"fromImage", reference.name}, {"tag", reference.version}},
-               .patience = 30min,
-               .abandon = glance,
+               .timeout = 30min,
+               .should_cancel = publish_and_check_stop,
                .on_line = take};
   if (wanted.registry_auth) request.headers["x-registry-auth"] = auth_header(*wanted.registry_auth, reference);
   if (const auto answer = call(socket, request); !answer) failure = answer.error();
-  preparation.progress.pulling = false;
-  preparation.progress.preparing.clear();
+  context.progress.pulling = false;
+  context.progress.preparing.clear();
   if (failure) return fail(explain(*failure, wanted, reference));
   return {};
 }
@@ -175,17 +175,17 @@ Result<> pull(const std::string& socket, const attempt::Container& wanted, const
 // Pulls the image, and marks it as private if the pull used credentials. The mark is made first, so that the image is
 // never there without it.
 Result<> pull_and_mark(const std::string& socket, const attempt::Container& wanted, const Reference& reference,
-                       const std::string& notes, const attempt::Preparation& preparation) {
-  const std::string mark = private_mark(notes, reference);
+                       const std::string& state_folder, const attempt::PrepareContext& context) {
+  const std::string mark = private_mark(state_folder, reference);
   const auto make_mark = [&]() -> Result<> {
     if (os::exists(mark)) return {};
-    INSPAN_CHECK(os::make_folder(notes));
+    INSPAN_CHECK(os::make_folder(state_folder));
     INSPAN_CHECK(os::open_file(mark, O_WRONLY | O_CREAT));
-    return os::sync_path(notes);
+    return os::sync_path(state_folder);
   };
   const bool was_marked = os::exists(mark);
   if (wanted.registry_auth) INSPAN_CHECK(make_mark());
-  Result<> pulled = pull(socket, wanted, reference, preparation);
+  Result<> pulled = pull(socket, wanted, reference, context);
   // Another job's failed pull may have removed the mark meanwhile.
   if (wanted.registry_auth && pulled) return make_mark();
   // A pull that was cut off may yet have brought the image.
@@ -210,15 +210,15 @@ Image image_of(const bj::value& value) {
 
 }  // namespace
 
-Result<Image> get_image(const std::string& socket, const attempt::Container& wanted, const std::string& notes,
-                        const attempt::Preparation& preparation) {
+Result<Image> get_image(const std::string& socket, const attempt::Container& wanted, const std::string& state_folder,
+                        const attempt::PrepareContext& context) {
   if (!is_well_formed(wanted.image))
     return fail(ErrorKind::invalid, "\"{}\" is not the name of an image", printable(wanted.image));
   const Reference reference = reference_of(wanted.image);
   const auto inspect = [&] { return call(socket, {.path = fmt::format("images/{}/json", wanted.image)}); };
   const Result<bj::value> local = inspect();
   if (!local && local.error().kind == ErrorKind::unavailable) return fail(local.error());
-  const bool usable = local && !is_private(*local, notes);
+  const bool usable = local && !is_private(*local, state_folder);
   if (usable && reference.version != "latest") return image_of(*local);
   // An engine would look for a repository named sha256 on Docker Hub.
   if (reference.name == "sha256") {
@@ -226,10 +226,10 @@ Result<Image> get_image(const std::string& socket, const attempt::Container& wan
                 wanted.image);
   }
 
-  const Result<> pulled = pull_and_mark(socket, wanted, reference, notes, preparation);
+  const Result<> pulled = pull_and_mark(socket, wanted, reference, state_folder, context);
   if (pulled) return inspect().map(image_of);
-  if (!usable || preparation.stop_asked()) return fail(pulled.error());
-  preparation.progress.notices.push_back(
+  if (!usable || context.stop_requested()) return fail(pulled.error());
+  context.progress.notices.push_back(
       fmt::format("the node's copy of the image is used, and may be out of date: {}", pulled.error().message));
   return image_of(*local);
 }

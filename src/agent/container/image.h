@@ -21,7 +21,7 @@ struct Image {
 // Returns the image, after pulling it if it is missing, if its tag is `latest`, or if it was pulled with credentials.
 // Only the registry can tell who else may have such a private image. Marker files in `state_folder` record which
 // repositories are private.
-Result<Image> get_image(const std::string& socket, const attempt::Container& wanted, const std::string& notes,
-                        const attempt::Preparation& preparation);
+Result<Image> get_image(const std::string& socket, const attempt::Container& wanted, const std::string& state_folder,
+                        const attempt::PrepareContext& context);
 
 }  // namespace inspan::container

@@ -23,7 +23,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kPatience = 60s;
+constexpr Duration kInitTimeout = 60s;
 
 bool is_readable(const os::Fd& fd, Duration within) {
   pollfd watched{fd.get(), POLLIN, 0};
@@ -47,7 +47,7 @@ Result<os::Fd> listen_in(const os::Fd& folder) {
 
 Result<os::Fd> accept_from(const os::Fd& listener, const std::function<bool()>& is_running) {
   for (Duration waited{}; !is_readable(listener, 1s); waited += 1s) {
-    if (waited >= kPatience || !is_running()) {
+    if (waited >= kInitTimeout || !is_running()) {
       return fail(ErrorKind::failed,
                   "inspan-init did not come up in the container; the engine must see the agent's files");
     }
@@ -58,7 +58,7 @@ Result<os::Fd> accept_from(const os::Fd& listener, const std::function<bool()>& 
 }
 
 // Returns a process's ids in each PID namespace, from the supervisor's inwards.
-std::vector<pid_t> numbers_of(pid_t pid) {
+std::vector<pid_t> namespace_pids_of(pid_t pid) {
   constexpr std::string_view kField = "\nNSpid:";
   const std::string status = os::read_file(fmt::format("/proc/{}/status", pid)).value_or("");
   const std::size_t start = status.find(kField);
@@ -68,13 +68,13 @@ std::vector<pid_t> numbers_of(pid_t pid) {
 }
 
 // Returns a process's id inside the container, or 0 if the process is gone.
-pid_t number_inside(pid_t pid, pid_t first_process) {
-  const std::size_t depth = numbers_of(first_process).size();
-  const std::vector<pid_t> numbers = numbers_of(pid);
+pid_t pid_in_container(pid_t pid, pid_t first_process) {
+  const std::size_t depth = namespace_pids_of(first_process).size();
+  const std::vector<pid_t> numbers = namespace_pids_of(pid);
   return depth > 0 && numbers.size() >= depth ? numbers[depth - 1] : 0;
 }
 
-std::string tamed(const std::string& words) {
+std::string sanitized(const std::string& words) {
   return printable(words.substr(0, 400));
 }
 
@@ -105,27 +105,27 @@ Result<InitLink> InitLink::open(const std::string& folder, const std::function<R
 Result<init::Received<init::Report>> InitLink::next_report() {
   INSPAN_TRY(received, init::receive_report(socket_).or_else([this](const Error& /*unused*/) { hang_up(); }));
   const init::Report& report = received.message;
-  if (report.status && !status_) status_ = report.status;
+  if (report.status && !wait_status_) wait_status_ = report.status;
   if (report.largest_process.value > 0) largest_process_ = report.largest_process;
   told_to_end_ |= report.told_to_end;
   return std::move(received);
 }
 
-Result<init::Received<init::Report>> InitLink::ask(const init::Order& order) {
+Result<init::Received<init::Report>> InitLink::send_and_wait(const init::Order& order) {
   INSPAN_CHECK(send(order));
-  const auto give_up = os::Steady::now() + kPatience;
-  while (os::Steady::now() < give_up) {
+  const auto deadline = os::Steady::now() + kInitTimeout;
+  while (os::Steady::now() < deadline) {
     if (!is_readable(socket_, 1s)) continue;
     INSPAN_TRY(received, next_report());
     if (const init::Report& report = received.message; report.findings || report.started || report.failure)
       return std::move(received);
   }
-  return fail(ErrorKind::unavailable, "the container did not answer within {}", to_text(kPatience));
+  return fail(ErrorKind::unavailable, "the container did not answer within {}", to_text(kInitTimeout));
 }
 
-Result<init::Findings> InitLink::survey(const init::Survey& survey) {
-  INSPAN_TRY(answer, ask({.survey = survey}));
-  if (!answer.message.findings) return fail(ErrorKind::failed, "{}", tamed(answer.message.failure.value_or("")));
+Result<init::Findings> InitLink::probe(const init::ImageProbe& survey) {
+  INSPAN_TRY(answer, send_and_wait({.survey = survey}));
+  if (!answer.message.findings) return fail(ErrorKind::failed, "{}", sanitized(answer.message.failure.value_or("")));
   return *answer.message.findings;
 }
 
@@ -133,11 +133,11 @@ tl::expected<std::array<os::Fd, 2>, job_process::StartFailure> InitLink::start(c
   const auto failure = [](std::string detail, std::optional<int> code = {}) {
     return tl::unexpected(job_process::StartFailure{std::move(detail), code});
   };
-  auto answer = ask({.command = command});
-  status_.reset();
+  auto answer = send_and_wait({.command = command});
+  wait_status_.reset();
   if (!answer) return failure(answer.error().message);
   if (const init::Report& report = answer->message; report.failure) {
-    return failure(tamed(*report.failure),
+    return failure(sanitized(*report.failure),
                    report.exit_code > 0 && report.exit_code < 256 ? report.exit_code : std::nullopt);
   }
   std::vector<os::Fd>& pipes = answer->descriptors;
@@ -150,9 +150,9 @@ tl::expected<std::array<os::Fd, 2>, job_process::StartFailure> InitLink::start(c
   return std::array{std::move(pipes[0]), std::move(pipes[1])};
 }
 
-void InitLink::listen() {
-  constexpr int kMostAtOnce = 64;
-  for (int taken = 0; taken < kMostAtOnce && socket_ && is_readable(socket_, 0s); ++taken) std::ignore = next_report();
+void InitLink::read_reports() {
+  constexpr int kMaxReportsAtOnce = 64;
+  for (int taken = 0; taken < kMaxReportsAtOnce && socket_ && is_readable(socket_, 0s); ++taken) std::ignore = next_report();
 }
 
 bool InitLink::has_ended() const {
@@ -168,7 +168,7 @@ std::vector<pid_t> InitLink::processes() const {
 // An agent that is not root may be unable to signal a container's processes, and then inspan-init does it.
 void InitLink::signal(pid_t pid, int number) const {
   if (::kill(pid, number) == 0 || errno != EPERM) return;
-  if (const pid_t inside = number_inside(pid, pid_); inside > 1)
+  if (const pid_t inside = pid_in_container(pid, pid_); inside > 1)
     std::ignore = send({.signal = init::Signal{inside, number}});
 }
 

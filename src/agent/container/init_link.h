@@ -25,22 +25,22 @@ class InitLink {
 
   pid_t pid() const { return pid_; }
 
-  Result<> send(const init::Order& order, const os::Fd& errand = {}) const {
-    return init::send(socket_, order, errand);
+  Result<> send(const init::Order& order, const os::Fd& helper_socket = {}) const {
+    return init::send(socket_, order, helper_socket);
   }
-  Result<init::Findings> survey(const init::Survey& survey);
+  Result<init::Findings> probe(const init::ImageProbe& probe);
 
   // Has inspan-init start a command, and returns non-blocking pipes with its stdout and stderr.
   tl::expected<std::array<os::Fd, 2>, job_process::StartFailure> start(const init::Command& command);
 
   // Returns a descriptor that is readable when `read_reports` may have something to read, or once the container has
   // ended.
-  int news_fd() const { return socket_ ? socket_.get() : process_.get(); }
+  int poll_fd() const { return socket_ ? socket_.get() : process_.get(); }
 
   // Reads the reports that have arrived, without waiting.
-  void listen();
+  void read_reports();
 
-  std::optional<int> status() const { return status_; }  // Returns the wait status of the last command.
+  std::optional<int> status() const { return wait_status_; }  // Returns the wait status of the last command.
   std::optional<Bytes> largest_process() const { return largest_process_; }
   bool told_to_end() const { return told_to_end_; }
 
@@ -58,12 +58,12 @@ class InitLink {
 
  private:
   Result<init::Received<init::Report>> next_report();
-  Result<init::Received<init::Report>> ask(const init::Order& order);
+  Result<init::Received<init::Report>> send_and_wait(const init::Order& order);
 
   os::Fd socket_;
   os::Fd process_;
   pid_t pid_ = 0;
-  std::optional<int> status_;
+  std::optional<int> wait_status_;
   std::optional<Bytes> largest_process_;
   bool told_to_end_ = false;
 };

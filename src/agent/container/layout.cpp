@@ -33,7 +33,7 @@ std::string working_dir_of(const attempt::Job& job, const Image& image) {
   // The root of an image is no place for uploads, and the default image's folder may not be writable.
   const bool at_root = image.working_dir.empty() || image.working_dir == "/";
   if (job.container->is_default_image || (at_root && !job.uploads.empty()))
-    return fmt::format("{}/run", init::kOwnFolder);
+    return fmt::format("{}/run", init::kWritableFolder);
   return at_root ? "/" : image.working_dir;
 }
 
@@ -41,7 +41,7 @@ std::string working_dir_of(const attempt::Job& job, const Image& image) {
 // unable to create a folder such as /data.
 Result<std::vector<std::string>> upload_folders(const attempt::Job& job) {
   const bundle::Store store(job.blob_folder);
-  bundle::Tally tally = bundle::Tally::of_uploads(job.terms.max_upload);
+  bundle::SizeTally tally = bundle::SizeTally::of_uploads(job.terms.max_upload);
   std::vector<std::string> folders;
   for (const Upload& upload : job.uploads) {
     if (!upload.path.starts_with('/')) continue;
@@ -92,7 +92,7 @@ Result<std::string> make_kept_folder(const attempt::Job& job, const std::optiona
   return folder;
 }
 
-Result<> share_files(const std::string& folder, const attempt::Job& job) {
+Result<> prepare_shared_folder(const std::string& folder, const attempt::Job& job) {
   const std::string host_file = fmt::format("{}/{}", folder, kHostFile);
   INSPAN_CHECK(os::make_folder(folder));
   INSPAN_CHECK(os::replace_file(host_file, job.host_file, os::Durability::process_crash));
@@ -111,10 +111,10 @@ std::vector<std::string> infiniband_devices() {
   return devices;
 }
 
-Blueprint blueprint_of(const attempt::Record& record, const attempt::Job& job, const EngineFacts& engine) {
-  constexpr Bytes kLeastForDocker = kMegabyte * 6;
+ContainerSpec spec_of(const attempt::Record& record, const attempt::Job& job, const EngineFacts& engine) {
+  constexpr Bytes kMinDockerMemory = kMegabyte * 6;
   const cgroups::Limits& limits = job.limits;
-  Blueprint blueprint{.name = record.container,
+  ContainerSpec spec{.name = record.container,
                       .devices = job.gang ? infiniband_devices() : std::vector<std::string>(),
                       .gpu_minors = limits.granted_gpu_minors,
                       .privileged = job.container->privileged || job.container->docker,
@@ -122,107 +122,107 @@ Blueprint blueprint_of(const attempt::Record& record, const attempt::Job& job, c
                       .raw_sockets = job.terms.blocked_addresses.empty(),  // Raw packets bypass the address filter.
                       .unlimited_locked_memory = job.gang.has_value(),
                       .cpu_limit = limits.cpu_limit,
-                      .reserved_memory = std::max(limits.reserved_memory, kLeastForDocker),
+                      .reserved_memory = std::max(limits.reserved_memory, kMinDockerMemory),
                       .process_limit = limits.process_limit,
                       // Only the part that is used counts, and it counts against the job's memory.
                       .shared_memory = job.needs_shm.value_or(limits.memory_limit.value_or(job.node_memory))};
-  if (limits.memory_limit) blueprint.memory_limit = std::max(*limits.memory_limit, kLeastForDocker);
+  if (limits.memory_limit) spec.memory_limit = std::max(*limits.memory_limit, kMinDockerMemory);
   for (const DeviceGrant& device : record.devices) {
     if (std::ranges::find(job.container->node_gpus, device.uuid, &Gpu::uuid)->vendor == GpuVendor::nvidia)
-      blueprint.gpu_uuids.push_back(device.uuid);
+      spec.gpu_uuids.push_back(device.uuid);
   }
   // Under WSL2 one file leads to every GPU, and NVIDIA's toolkit offers them only together.
-  if (!blueprint.gpu_uuids.empty() && blueprint.gpu_minors.empty()) {
-    blueprint.gpu_uuids = {"all"};
-    if (os::exists(kWslGpuFile)) blueprint.devices.emplace_back(kWslGpuFile);
+  if (!spec.gpu_uuids.empty() && spec.gpu_minors.empty()) {
+    spec.gpu_uuids = {"all"};
+    if (os::exists(kWslGpuFile)) spec.devices.emplace_back(kWslGpuFile);
   }
-  for (const DeviceFile& file : limits.granted_files) blueprint.devices.push_back(file.path);
+  for (const DeviceFile& file : limits.granted_files) spec.devices.push_back(file.path);
   if (engine.takes_cgroup_path) {
-    if (const auto path = cgroups::engine_path(record.group)) blueprint.cgroup_parent = os::parent_of(*path);
+    if (const auto path = cgroups::engine_path(record.group)) spec.cgroup_parent = os::parent_of(*path);
   }
-  return blueprint;
+  return spec;
 }
 
 }  // namespace
 
-Result<Layout> lay_out(const attempt::Folder& folder, const attempt::Record& record, const attempt::Job& job,
+Result<Layout> make_layout(const attempt::Folder& folder, const attempt::Record& record, const attempt::Job& job,
                        const EngineFacts& engine, const Image& image, std::vector<std::string>& notices) {
   INSPAN_TRY(argv, argv_of(job, image));
   INSPAN_TRY(account, confining_account(job, notices));
   INSPAN_TRY(volumes, check_volumes(job.container->volumes, account));
-  Layout layout{.blueprint = blueprint_of(record, job, engine),
+  Layout layout{.spec = spec_of(record, job, engine),
                 .shared_folder = os::absolute(folder.path) + "/container",
                 .volumes = volumes,
-                .survey = {.working_dir = working_dir_of(job, image),
+                .probe = {.working_dir = working_dir_of(job, image),
                            .umask = job.umask,
-                           .oom_rank = attempt::oom_rank(job, false)},
+                           .oom_rank = attempt::oom_score_adj(job, false)},
                 .argv = argv};
-  INSPAN_CHECK(share_files(layout.shared_folder, job));
+  INSPAN_CHECK(prepare_shared_folder(layout.shared_folder, job));
 
-  Blueprint& blueprint = layout.blueprint;
-  blueprint.attempt_folder = os::absolute(folder.path);
-  blueprint.image = image.id;
-  blueprint.account = account;
-  blueprint.mounts = {{os::sibling_program("inspan-init"), init::kProgram, true},
+  ContainerSpec& spec = layout.spec;
+  spec.attempt_folder = os::absolute(folder.path);
+  spec.image = image.id;
+  spec.account = account;
+  spec.mounts = {{os::sibling_program("inspan-init"), init::kProgram, true},
                       {layout.shared_folder, init::kSharedFolder, true}};
-  if (job.gang) blueprint.mounts.push_back({os::sibling_program("inspan-rsh"), init::kRsh, true});
+  if (job.gang) spec.mounts.push_back({os::sibling_program("inspan-rsh"), init::kRsh, true});
   if (!record.share_folder.empty()) {
     // The folder is read-only because the agent works in it as root, so the job must not be able to put a link there.
-    const std::string ledger = fmt::format("/{}", share::kLedgerName);
-    blueprint.mounts.push_back({record.share_folder, init::kGpuShareFolder, true});
-    blueprint.mounts.push_back({record.share_folder + ledger, init::kGpuShareFolder + ledger});
+    const std::string memory_account_file = fmt::format("/{}", share::kAccountFileName);
+    spec.mounts.push_back({record.share_folder, init::kGpuShareFolder, true});
+    spec.mounts.push_back({record.share_folder + memory_account_file, init::kGpuShareFolder + memory_account_file});
     layout.has_share = true;
   }
-  for (const DeviceFile& file : job.limits.granted_files) layout.survey.gpu_files.push_back(file.path);
+  for (const DeviceFile& file : job.limits.granted_files) layout.probe.gpu_files.push_back(file.path);
   if (account) {
     if (job.keeps_folder) INSPAN_CHECK(os::remove_tree(job.work_folder + "/inspan"));
     INSPAN_TRY(own, make_own_folder(job, *account, "inspan"));
-    blueprint.mounts.push_back({own, init::kOwnFolder});
+    spec.mounts.push_back({own, init::kWritableFolder});
   } else {
-    layout.survey.user = job.container->user.value_or(image.user.empty() ? "0" : image.user);
+    layout.probe.user = job.container->user.value_or(image.user.empty() ? "0" : image.user);
     INSPAN_TRY(folders, upload_folders(job));
-    layout.survey.folders = std::move(folders);
+    layout.probe.folders = std::move(folders);
   }
   if (job.keeps_folder) {
     INSPAN_TRY(kept, make_kept_folder(job, account));
-    blueprint.mounts.push_back({kept, layout.survey.working_dir});
+    spec.mounts.push_back({kept, layout.probe.working_dir});
   }
-  if (job.is_environment) lend_rsync(layout.shared_folder);
+  if (job.is_environment) install_rsync_bundle(layout.shared_folder);
   for (const CheckedVolume& checked : volumes) {
-    blueprint.mounts.push_back({checked.volume.instance_path, checked.volume.path});
-    layout.survey.volumes.push_back(checked.volume.path);
+    spec.mounts.push_back({checked.volume.instance_path, checked.volume.path});
+    layout.probe.volumes.push_back(checked.volume.path);
   }
   return layout;
 }
 
 bool mount_working_dir(Layout& layout, const attempt::Job& job) {
-  const std::string& wanted = layout.survey.working_dir;
+  const std::string& wanted = layout.probe.working_dir;
   // Inside a volume, the engine would create the mount point with root's rights.
   const auto covers = [&](const Mount& mount) {
     return os::absolute(wanted + "/").starts_with(os::absolute(mount.target + "/"));
   };
-  if (std::ranges::any_of(layout.blueprint.mounts, covers)) return false;
-  if (!layout.blueprint.account) return false;
-  const Result<std::string> folder = make_own_folder(job, *layout.blueprint.account, "working_dir");
+  if (std::ranges::any_of(layout.spec.mounts, covers)) return false;
+  if (!layout.spec.account) return false;
+  const Result<std::string> folder = make_own_folder(job, *layout.spec.account, "working_dir");
   if (!folder) return false;
-  layout.blueprint.mounts.push_back({*folder, wanted});
+  layout.spec.mounts.push_back({*folder, wanted});
   return true;
 }
 
 std::map<std::string, std::string> environment_of(const Layout& layout, const attempt::Job& job, const Image& image,
                                                   const init::Findings& findings) {
   std::map<std::string, std::string> base = image.environment;
-  if (const auto& account = layout.blueprint.account) {
+  if (const auto& account = layout.spec.account) {
     base["USER"] = base["LOGNAME"] = account->name;
-    base["HOME"] = init::kSpareHome;
+    base["HOME"] = init::kFallbackHome;
   }
   base.insert(findings.variables.begin(), findings.variables.end());
   base.try_emplace("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
   auto variables =
       attempt::job_environment(std::move(base), job,
-                               {layout.survey.working_dir, fmt::format("{}/{}", init::kSharedFolder, kHostFile),
+                               {layout.probe.working_dir, fmt::format("{}/{}", init::kSharedFolder, kHostFile),
                                 init::kRsh, layout.has_share ? init::kGpuShareFolder : ""});
-  if (job.is_environment) variables["PATH"] += fmt::format(":{}/{}", init::kSharedFolder, kLentFolder);
+  if (job.is_environment) variables["PATH"] += fmt::format(":{}/{}", init::kSharedFolder, kRsyncBundleFolder);
   if (job.container->is_default_image) add_tool_variables(variables);
   return variables;
 }

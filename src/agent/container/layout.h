@@ -14,15 +14,15 @@ namespace inspan::container {
 
 // All that is needed to create a job's container and to start the job in it.
 struct Layout {
-  Blueprint blueprint;
+  ContainerSpec spec;
   std::string shared_folder;  // The folder on the node that is mounted at init::kSharedFolder.
   std::vector<CheckedVolume> volumes;
-  init::Survey survey;
+  init::ImageProbe probe;
   std::vector<std::string> argv;
   bool has_share = false;
 };
 
-Result<Layout> lay_out(const attempt::Folder& folder, const attempt::Record& record, const attempt::Job& job,
+Result<Layout> make_layout(const attempt::Folder& folder, const attempt::Record& record, const attempt::Job& job,
                        const EngineFacts& engine, const Image& image, std::vector<std::string>& notices);
 
 // Adds a mount at the working folder, for a container with no right to create that folder. Returns false if a mount

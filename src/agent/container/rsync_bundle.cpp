@@ -27,10 +27,10 @@ Result<std::string> libraries_of_program() {
 
 }  // namespace
 
-void lend_rsync(const std::string& shared_folder) {
+void install_rsync_bundle(const std::string& shared_folder) {
   if (!os::exists(kProgram)) return;
-  const fs::path folder = fs::path(shared_folder) / kLentFolder;
-  const std::string inside = fmt::format("{}/{}/parts", init::kSharedFolder, kLentFolder);
+  const fs::path folder = fs::path(shared_folder) / kRsyncBundleFolder;
+  const std::string inside = fmt::format("{}/{}/parts", init::kSharedFolder, kRsyncBundleFolder);
   std::error_code code;
   fs::create_directories(folder / "parts", code);
   std::string loader;

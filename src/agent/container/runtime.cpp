@@ -38,34 +38,34 @@ class ContainerRuntime final : public attempt::Runtime {
   ContainerRuntime(const attempt::Folder& folder, const attempt::Record& record, const attempt::Job& job)
       : folder_(folder), record_(record), job_(job), socket_(record.engine.value_or("")) {}
 
-  Result<> prepare(const attempt::Preparation& preparation) override {
+  Result<> prepare(const attempt::PrepareContext& context) override {
     if (socket_.empty())
       return fail(ErrorKind::unavailable, "the node has no container engine; install Docker or Podman there");
-    std::vector<std::string>& notices = preparation.progress.notices;
+    std::vector<std::string>& notices = context.progress.notices;
     const std::string attempts = os::parent_of(os::absolute(folder_.path));
-    const std::string notes = os::parent_of(attempts) + "/engine";
-    INSPAN_TRY(engine, engine_facts(socket_, notes, attempts));
+    const std::string state_folder = os::parent_of(attempts) + "/engine";
+    INSPAN_TRY(engine, engine_facts(socket_, state_folder, attempts));
     engine_ = engine;
     // The disk is checked before the pull, which could only make a shortage worse, and again after it.
     INSPAN_CHECK(require_disk());
-    INSPAN_TRY(image, get_image(socket_, *job_.container, notes, preparation));
+    INSPAN_TRY(image, get_image(socket_, *job_.container, state_folder, context));
     INSPAN_CHECK(require_disk());
-    INSPAN_TRY(layout, lay_out(folder_, record_, job_, engine, image, notices));
+    INSPAN_TRY(layout, make_layout(folder_, record_, job_, engine, image, notices));
     layout_ = std::move(layout);
-    if (job_.is_environment) preparation.progress.folder = layout_.survey.working_dir;
-    if (preparation.stop_asked()) return fail(ErrorKind::failed, "stopped before its container started");
+    if (job_.is_environment) context.progress.folder = layout_.probe.working_dir;
+    if (context.stop_requested()) return fail(ErrorKind::failed, "stopped before its container started");
 
-    INSPAN_TRY(findings, create_as_far_as_allowed(notices));
+    INSPAN_TRY(findings, create_with_fallbacks(notices));
     INSPAN_CHECK(require_own_gpus(findings.gpu_minors, job_, engine.is_podman));
     environment_ = environment_of(layout_, job_, image, findings);
     INSPAN_CHECK(link_.send({.environment = environment_}));
-    return set_up(link_, *job_.container, preparation);
+    return set_up(link_, *job_.container, context);
   }
 
-  Result<> run_errand(job_process::Errand errand, os::Fd socket) override {
-    const bool for_files = errand == job_process::Errand::files;
+  Result<> start_helper(job_process::JobHelper helper, os::Fd socket) override {
+    const bool for_files = helper == job_process::JobHelper::files;
     // Once told to end, inspan-init exits with the job's last process, whether or not the supervisor has seen that yet.
-    if (for_files && (link_.has_ended() || link_.told_to_end())) INSPAN_CHECK(start_again());
+    if (for_files && (link_.has_ended() || link_.told_to_end())) INSPAN_CHECK(restart_container());
     return link_.send({.action = for_files ? init::Action::serve_files : init::Action::serve_session}, socket);
   }
 
@@ -76,26 +76,26 @@ class ContainerRuntime final : public attempt::Runtime {
   }
 
   const cgroups::Group& group() const override { return group_; }
-  int news_fd() const override { return ending_ ? -1 : link_.news_fd(); }
+  int poll_fd() const override { return final_status_ ? -1 : link_.poll_fd(); }
 
-  attempt::Liveness check() override {
+  attempt::RuntimeStatus check() override {
     while (::waitpid(-1, nullptr, WNOHANG) > 0) {
     }
-    if (ending_) return *ending_;
+    if (final_status_) return *final_status_;
     const bool gone = link_.has_ended();
-    link_.listen();
-    attempt::Liveness liveness{.status = link_.status()};
-    liveness.any_left = !gone && (!liveness.status || !link_.processes().empty());
+    link_.read_reports();
+    attempt::RuntimeStatus state{.status = link_.status()};
+    state.any_left = !gone && (!state.status || !link_.processes().empty());
     if (link_.told_to_end())
-      liveness.interruption = "its container was stopped from outside, as when the engine restarts";
-    if (!gone) return liveness;
+      state.interruption = "its container was stopped from outside, as when the engine restarts";
+    if (!gone) return state;
 
-    if (!killed_at_ && liveness.status != 0) liveness.out_of_memory = ran_out_of_memory();
-    if (!liveness.status && !killed_at_ && !liveness.out_of_memory && !liveness.interruption) {
-      liveness.interruption = "its container was killed from outside";
+    if (!killed_at_ && state.status != 0) state.out_of_memory = ran_out_of_memory();
+    if (!state.status && !killed_at_ && !state.out_of_memory && !state.interruption) {
+      state.interruption = "its container was killed from outside";
     }
-    liveness.status = liveness.status.value_or(SIGKILL);
-    return *(ending_ = liveness);
+    state.status = state.status.value_or(SIGKILL);
+    return *(final_status_ = state);
   }
 
   std::vector<pid_t> processes() const override { return link_.processes(); }
@@ -114,15 +114,15 @@ class ContainerRuntime final : public attempt::Runtime {
   void clean_up() override { std::ignore = remove(); }
 
  private:
-  Result<boost::json::value> ask(std::string method, std::string_view action, Duration patience = 2min) const {
+  Result<boost::json::value> call_container(std::string method, std::string_view action, Duration timeout = 2min) const {
     return call(socket_, {.method = std::move(method),
                           .path = fmt::format("containers/{}/{}", record_.container, action),
-                          .patience = patience});
+                          .timeout = timeout});
   }
 
   Result<> require_disk() const {
-    if (engine_.containerd_root) INSPAN_CHECK(attempt::require_room(*engine_.containerd_root, job_.needs_disk, "disk"));
-    return attempt::require_room(engine_.root, job_.needs_disk, "disk");
+    if (engine_.containerd_root) INSPAN_CHECK(attempt::require_free_space(*engine_.containerd_root, job_.needs_disk, "disk"));
+    return attempt::require_free_space(engine_.root, job_.needs_disk, "disk");
   }
 
   Result<> remove() {
@@ -133,18 +133,18 @@ class ContainerRuntime final : public attempt::Runtime {
 
   // Creates the container, and tries again if the engine may not raise the limit on locked memory or the job may not
   // create its working folder. Neither can be known without trying.
-  Result<init::Findings> create_as_far_as_allowed(std::vector<std::string>& notices) {
+  Result<init::Findings> create_with_fallbacks(std::vector<std::string>& notices) {
     Result<init::Findings> findings = create(notices);
-    if (!findings && layout_.blueprint.unlimited_locked_memory &&
+    if (!findings && layout_.spec.unlimited_locked_memory &&
         (mentions(findings.error(), "rlimit") || mentions(findings.error(), "RLIMIT"))) {
-      layout_.blueprint.unlimited_locked_memory = false;
+      layout_.spec.unlimited_locked_memory = false;
       notices.emplace_back(
           "locked memory is limited, since the container engine may not raise the limit; RDMA may fail");
       findings = create(notices);
     }
     if (findings && findings->lacks_working_dir && mount_working_dir(layout_, job_)) findings = create(notices);
     if (findings && findings->lacks_working_dir) {
-      return fail(ErrorKind::forbidden, "the job's account may not create working_dir {}", layout_.survey.working_dir);
+      return fail(ErrorKind::forbidden, "the job's account may not create working_dir {}", layout_.probe.working_dir);
     }
     return findings;
   }
@@ -153,20 +153,20 @@ class ContainerRuntime final : public attempt::Runtime {
     INSPAN_CHECK(remove());
     created_ = true;
     INSPAN_CHECK(
-        call(socket_, (engine_.is_podman ? podman_creation : docker_creation)(layout_.blueprint)).map_error(explain));
+        call(socket_, (engine_.is_podman ? podman_create_call : docker_create_call)(layout_.spec)).map_error(explain));
     return start_container(notices);
   }
 
   Result<init::Findings> start_container(std::vector<std::string>& notices) {
-    const auto start = [&] { return ask("POST", "start").map([](const auto& /*unused*/) {}).map_error(explain); };
-    const auto is_running = [&] { return flag_at(ask("GET", "json").value_or(nullptr), "/State/Running"); };
+    const auto start = [&] { return call_container("POST", "start").map([](const auto& /*unused*/) {}).map_error(explain); };
+    const auto is_running = [&] { return flag_at(call_container("GET", "json").value_or(nullptr), "/State/Running"); };
     INSPAN_TRY(link, InitLink::open(layout_.shared_folder, start, is_running));
     link_ = std::move(link);
-    INSPAN_TRY(details, ask("GET", "json"));
+    INSPAN_TRY(details, call_container("GET", "json"));
     INSPAN_TRY(group, confine(link_.pid(), details, job_, notices));
     group_ = std::move(group);
 
-    INSPAN_TRY(findings, link_.survey(layout_.survey));
+    INSPAN_TRY(findings, link_.probe(layout_.probe));
     findings.volumes.resize(layout_.volumes.size());
     for (std::size_t i = 0; i < layout_.volumes.size(); ++i) {
       const CheckedVolume& checked = layout_.volumes[i];
@@ -179,9 +179,9 @@ class ContainerRuntime final : public attempt::Runtime {
   }
 
   // Starts the ended container again, so that a file helper can read the job's outputs.
-  Result<> start_again() {
+  Result<> restart_container() {
     check();  // The final status is settled before the engine forgets it.
-    INSPAN_CHECK(ask("POST", "wait", 30s));
+    INSPAN_CHECK(call_container("POST", "wait", 30s));
     std::vector<std::string> said_before;
     INSPAN_CHECK(start_container(said_before));
     return link_.send({.environment = environment_});
@@ -191,7 +191,7 @@ class ContainerRuntime final : public attempt::Runtime {
   // tell. This is the one wait in `check`, and a short one.
   bool ran_out_of_memory() const {
     if (cgroups::usage(group_).oom_kills > 0) return true;
-    return ask("POST", "wait", 5s) && flag_at(ask("GET", "json", 5s).value_or(nullptr), "/State/OOMKilled");
+    return call_container("POST", "wait", 5s) && flag_at(call_container("GET", "json", 5s).value_or(nullptr), "/State/OOMKilled");
   }
 
   const attempt::Folder& folder_;
@@ -205,12 +205,12 @@ class ContainerRuntime final : public attempt::Runtime {
   InitLink link_;
   cgroups::Group group_;
   std::optional<os::Steady::time_point> killed_at_;
-  std::optional<attempt::Liveness> ending_;  // Set once the container has ended.
+  std::optional<attempt::RuntimeStatus> final_status_;  // Set once the container has ended.
 };
 
 }  // namespace
 
-std::unique_ptr<attempt::Runtime> make_runtime(const attempt::Folder& folder, const attempt::Record& record,
+std::unique_ptr<attempt::Runtime> make_container_runtime(const attempt::Folder& folder, const attempt::Record& record,
                                                const attempt::Job& job) {
   return std::make_unique<ContainerRuntime>(folder, record, job);
 }

@@ -11,7 +11,7 @@ namespace inspan::container {
 namespace {
 
 // In these scripts, a line on stdout is a notice, and the end of stderr explains a failure.
-constexpr const char* kTools = R"sh(
+constexpr const char* kInstallToolsScript = R"sh(
 exec 3>&1 >&2
 has() { command -v "$1" >/dev/null; }
 missing=
@@ -28,7 +28,7 @@ has git || echo "the image has no git, and it could not be installed" >&3
 )sh";
 
 // pip comes from the package index if that answers, since Python's own copy takes seconds to unpack.
-constexpr const char* kEnvironment = R"sh(
+constexpr const char* kCreateVenvScript = R"sh(
 exec 3>&1 >&2
 has() { command -v "$1" >/dev/null; }
 if ! has uv; then
@@ -41,7 +41,7 @@ has uv || echo "the image has no uv, and it could not be installed" >&3
 )sh";
 
 // Docker's own image has a script that prepares cgroups and mounts for dockerd. The socket is opened to any `user`.
-constexpr const char* kDocker = R"sh(
+constexpr const char* kStartDockerScript = R"sh(
 command -v dockerd >/dev/null || { echo "the image has no dockerd" >&2; exit 1; }
 mkdir -p /var/log
 $(command -v dockerd-entrypoint.sh) dockerd --host=unix:///var/run/docker.sock >/var/log/dockerd.log 2>&1 &
@@ -55,7 +55,7 @@ chmod 666 /var/run/docker.sock
 )sh";
 
 // Appends one read to `kept`, of which only the end is kept. Returns whether anything was read.
-bool keep_end(os::Fd& pipe, std::string& kept) {
+bool read_tail(os::Fd& pipe, std::string& kept) {
   constexpr std::size_t kKept = 500;
   std::array<char, 16384> block{};
   const ssize_t count = pipe ? ::read(pipe.get(), block.data(), block.size()) : -1;
@@ -75,9 +75,9 @@ std::vector<std::string> lines_of(const std::string& text) {
 }
 
 Result<> run_step(InitLink& link, const std::string& doing, const init::Command& command,
-                  const attempt::Preparation& preparation) {
-  preparation.progress.preparing = doing;
-  preparation.publish();
+                  const attempt::PrepareContext& context) {
+  context.progress.preparing = doing;
+  context.publish();
   auto pipes = link.start(command);
   if (!pipes) return fail(ErrorKind::failed, "{} failed: {}", doing, pipes.error().detail);
   auto& [out, err] = *pipes;
@@ -86,17 +86,17 @@ Result<> run_step(InitLink& link, const std::string& doing, const init::Command&
   // The reads after the step's end are limited, since a process that it leaves running may hold the pipes open and go
   // on writing.
   for (int reads_left = 16; reads_left > 0;) {
-    if (preparation.stop_asked()) return fail(ErrorKind::failed, "stopped while {}", doing);
-    link.listen();
+    if (context.stop_requested()) return fail(ErrorKind::failed, "stopped while {}", doing);
+    link.read_reports();
     const bool ended = link.status() || link.has_ended();
-    const bool had_notices = keep_end(out, notices);
-    const bool had_any = keep_end(err, complaints) || had_notices;
+    const bool had_notices = read_tail(out, notices);
+    const bool had_any = read_tail(err, complaints) || had_notices;
     if (ended) reads_left = had_any ? reads_left - 1 : 0;
-    std::array<pollfd, 3> watched{{{link.news_fd(), POLLIN, 0}, {out.get(), POLLIN, 0}, {err.get(), POLLIN, 0}}};
+    std::array<pollfd, 3> watched{{{link.poll_fd(), POLLIN, 0}, {out.get(), POLLIN, 0}, {err.get(), POLLIN, 0}}};
     if (!ended) ::poll(watched.data(), watched.size(), 100);
   }
-  preparation.progress.preparing.clear();
-  std::ranges::move(lines_of(notices), std::back_inserter(preparation.progress.notices));
+  context.progress.preparing.clear();
+  std::ranges::move(lines_of(notices), std::back_inserter(context.progress.notices));
   if (link.status() == 0) return {};
   return fail(ErrorKind::failed, "{} failed: {}", doing,
               complaints.empty() ? "the image does not have what that takes" : joined(lines_of(complaints), "; "));
@@ -105,25 +105,25 @@ Result<> run_step(InitLink& link, const std::string& doing, const init::Command&
 }  // namespace
 
 void add_tool_variables(std::map<std::string, std::string>& variables) {
-  const std::string environment = fmt::format("{}/venv", init::kOwnFolder);
+  const std::string environment = fmt::format("{}/venv", init::kWritableFolder);
   variables["DSTACK_VENV_DIR"] = variables["INSPAN_VENV_DIR"] = environment;
   variables.try_emplace("VIRTUAL_ENV", environment);
-  variables.try_emplace("UV_PYTHON_INSTALL_DIR", fmt::format("{}/python", init::kOwnFolder));
-  variables["PATH"] = fmt::format("{}/bin:{}/bin:{}", environment, init::kOwnFolder, variables["PATH"]);
+  variables.try_emplace("UV_PYTHON_INSTALL_DIR", fmt::format("{}/python", init::kWritableFolder));
+  variables["PATH"] = fmt::format("{}/bin:{}/bin:{}", environment, init::kWritableFolder, variables["PATH"]);
 }
 
-Result<> set_up(InitLink& link, const attempt::Container& wanted, const attempt::Preparation& preparation) {
+Result<> set_up(InitLink& link, const attempt::Container& wanted, const attempt::PrepareContext& context) {
   if (wanted.is_default_image) {
-    INSPAN_CHECK(run_step(link, "installing tools", {{"/bin/sh", "-c", kTools}, false}, preparation));
+    INSPAN_CHECK(run_step(link, "installing tools", {{"/bin/sh", "-c", kInstallToolsScript}, false}, context));
     const std::string version = wanted.python.value_or("3");
     const Result<> made =
-        run_step(link, "setting up Python " + version, {{"/bin/sh", "-c", kEnvironment, "sh", version}}, preparation);
+        run_step(link, "setting up Python " + version, {{"/bin/sh", "-c", kCreateVenvScript, "sh", version}}, context);
     // A job that asked for Docker may well do without Python.
     if (!made && !wanted.docker) return fail(made.error());
-    if (!made) preparation.progress.notices.push_back(made.error().message);
+    if (!made) context.progress.notices.push_back(made.error().message);
   }
   if (wanted.docker)
-    return run_step(link, "starting Docker in the container", {{"/bin/sh", "-c", kDocker}, false}, preparation);
+    return run_step(link, "starting Docker in the container", {{"/bin/sh", "-c", kStartDockerScript}, false}, context);
   return {};
 }
 

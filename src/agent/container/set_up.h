@@ -14,6 +14,6 @@ namespace inspan::container {
 void add_tool_variables(std::map<std::string, std::string>& variables);
 
 // Runs the steps that the job needs. The container must have the job's environment by now.
-Result<> set_up(InitLink& link, const attempt::Container& wanted, const attempt::Preparation& preparation);
+Result<> set_up(InitLink& link, const attempt::Container& wanted, const attempt::PrepareContext& context);
 
 }  // namespace inspan::container

@@ -17,9 +17,9 @@ namespace {
 namespace fs = std::filesystem;
 
 // A guard that makes file access use the account's rights, and none of root's, for as long as the guard lives.
-class AsAccount {
+class ScopedFsAccount {
  public:
-  explicit AsAccount(const attempt::UnixAccount& account) : own_groups_(::getgroups(0, nullptr)) {
+  explicit ScopedFsAccount(const attempt::UnixAccount& account) : own_groups_(::getgroups(0, nullptr)) {
     std::ignore = ::getgroups(static_cast<int>(own_groups_.size()), own_groups_.data());
     holds_ = ::setgroups(account.groups.size(), account.groups.data()) == 0;
     ::setfsgid(account.gid);
@@ -27,9 +27,9 @@ class AsAccount {
     // setfsuid() reports no errors, and only returns the previous id.
     holds_ &= static_cast<uid_t>(::setfsuid(account.uid)) == account.uid;
   }
-  AsAccount(const AsAccount&) = delete;
-  AsAccount& operator=(const AsAccount&) = delete;
-  ~AsAccount() {
+  ScopedFsAccount(const ScopedFsAccount&) = delete;
+  ScopedFsAccount& operator=(const ScopedFsAccount&) = delete;
+  ~ScopedFsAccount() {
     ::setfsuid(::geteuid());
     ::setfsgid(::getegid());
     ::setgroups(own_groups_.size(), own_groups_.data());
@@ -67,7 +67,7 @@ Result<std::string> identity_for(const std::string& account, const std::string& 
 
 Result<std::vector<CheckedVolume>> check_volumes(const std::vector<Volume>& volumes,
                                                  const std::optional<attempt::UnixAccount>& account) {
-  std::optional<AsAccount> as_account;
+  std::optional<ScopedFsAccount> as_account;
   if (account && !as_account.emplace(*account).holds())
     return fail(ErrorKind::failed, "cannot act as the account {}", account->name);
   std::vector<CheckedVolume> checked;

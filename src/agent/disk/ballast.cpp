@@ -24,7 +24,7 @@ void shrink(const std::string& path) {
 
 }  // namespace
 
-void Ballast::tend(const NodeDisk& data_disk, bool is_needed) {
+void Ballast::update(const NodeDisk& data_disk, bool is_needed) {
   if (is_busy_ || (!is_needed && (is_whole_ || policy::level_of(data_disk) != policy::DiskLevel::ample))) return;
   is_busy_ = true;
   is_whole_ = !is_needed;

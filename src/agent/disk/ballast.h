@@ -16,7 +16,7 @@ class Ballast {
 
   // Shrinks the file by one part if space is needed, and grows it back once the disk has ample space. Call it about
   // once a second.
-  void tend(const NodeDisk& data_disk, bool is_needed);
+  void update(const NodeDisk& data_disk, bool is_needed);
 
  private:
   BlockingQueue& disk_;

@@ -26,8 +26,8 @@ class DiskReclaimer {
   struct Handlers {
     std::function<bool()> needs_cache;  // Whether any attempt may yet read the cache of uploads.
     std::function<void(FolderRemoval)> on_removal;
-    std::function<Delivery(const AttemptKey&)> delivery_of;
-    std::function<void(const AttemptKey&, const std::string& cause)> give_up_outputs;
+    std::function<DeliveryState(const AttemptKey&)> delivery_of;
+    std::function<void(const AttemptKey&, const std::string& cause)> abandon_outputs;
   };
 
   DiskReclaimer(net::Loop& loop, const std::string& data_folder, Supervisors& supervisors, WorkFolders& folders,
@@ -35,29 +35,29 @@ class DiskReclaimer {
 
   // Starts a scan if one is due. Call it about once a second. A disk with ample space is scanned only if finished jobs'
   // folders may be over their cap.
-  void tend(const std::vector<DiskReading>& disks);
+  void update(const std::vector<DiskReading>& disks);
 
   // These two methods explain a job's failure by a full disk. If one of the disks is full, `examine` allows time for a
   // scan before it calls `then`.
   void examine(const std::vector<DiskReading>& disks, net::Callback then);
-  void amend_ending(const AttemptKey& key, Progress& progress) const { witness_.amend_ending(key, progress); }
+  void amend_exit_status(const AttemptKey& key, Progress& progress) const { full_disk_history_.amend_exit_status(key, progress); }
 
  private:
-  struct Watched {
+  struct DiskState {
     policy::DiskLevel level = policy::DiskLevel::ample;
-    os::Steady::time_point next_survey;
-    policy::FreeRoomHistory free_room;
+    os::Steady::time_point next_scan;
+    policy::FreeSpaceHistory free_room;
     std::map<AttemptKey, JobHistory> jobs;
   };
 
-  void look(const std::vector<DiskReading>& disks);
-  DiskSurvey begin_survey(const DiskReading& reading, const Watched& watched) const;
-  void tell_witness(const DiskSurvey& survey);
-  void act(const DiskSurvey& survey);
+  void start_due_scans(const std::vector<DiskReading>& disks);
+  DiskScan prepare_scan(const DiskReading& reading, const DiskState& watched) const;
+  void record_fillers(const DiskScan& scan);
+  void reclaim(const DiskScan& scan);
   void remove_folder(const KeptFolder& folder, Bytes size, const std::string& cause);
   void drop_outputs(const AttemptKey& key, const attempt::Folder& folder, const std::string& cause);
-  void cut_output(const AttemptKey& key, const std::string& log_folder);
-  bool outruns_cuts(const AttemptKey& key) const;
+  void truncate_log(const AttemptKey& key, const std::string& log_folder);
+  bool outruns_truncation(const AttemptKey& key) const;
 
   net::Loop& loop_;
   std::string cache_folder_;
@@ -66,11 +66,11 @@ class DiskReclaimer {
   Handlers handlers_;
   Ballast ballast_;
   bool is_busy_ = false;
-  std::map<dev_t, Watched> watched_;
-  std::multimap<AttemptKey, os::Steady::time_point> cuts_;  // The truncations of logs in the last minute.
+  std::map<dev_t, DiskState> watched_;
+  std::multimap<AttemptKey, os::Steady::time_point> truncations_;  // The truncations of logs in the last minute.
   Time killed_at_;  // When a job was last killed. The files that it has left must not count against another job.
-  FullDiskWitness witness_;
-  BlockingQueue surveyor_;
+  FullDiskHistory full_disk_history_;
+  BlockingQueue scan_thread_;
 };
 
 }  // namespace inspan::agent

@@ -11,13 +11,13 @@ namespace {
 
 using namespace std::chrono_literals;
 using policy::DiskUse;
-using policy::Holding;
-using Kind = Holding::Kind;
+using policy::DiskHolding;
+using Kind = DiskHolding::Kind;
 
-DiskUse cuttable_log(const std::string& log_folder) {
+DiskUse droppable_log(const std::string& log_folder) {
   const logs::Segments segments(log_folder);
   DiskUse sum;
-  const std::int64_t end = cuttable_end(segments);
+  const std::int64_t end = droppable_end(segments);
   for (const std::int64_t start : segments.starts()) {
     if (start < end) sum += {Bytes{os::file_size(segments.path(start)).value_or(0)}, 1};
   }
@@ -28,30 +28,30 @@ DiskUse cuttable_log(const std::string& log_folder) {
 DiskUse writable_layer(const attempt::Record& record) {
   const auto details = container::call(
       *record.engine,
-      {.path = fmt::format("containers/{}/json", record.container), .query = {{"size", "1"}}, .patience = 20s});
+      {.path = fmt::format("containers/{}/json", record.container), .query = {{"size", "1"}}, .timeout = 20s});
   return {Bytes{container::number_at(details.value_or(nullptr), "/SizeRw")}};
 }
 
 }  // namespace
 
-std::int64_t cuttable_end(const logs::Segments& segments) {
+std::int64_t droppable_end(const logs::Segments& segments) {
   const std::vector<std::int64_t> starts = segments.starts();
   return starts.empty() ? 0 : starts.back();
 }
 
-void DiskSurvey::add(Holding holding, Subject subject) {
+void DiskScan::add(DiskHolding holding, HoldingSource source) {
   holdings.push_back(std::move(holding));
-  subjects.push_back(std::move(subject));
+  sources.push_back(std::move(source));
 }
 
-void DiskSurvey::add_folder(const KeptFolder& folder, const Measurement& size) {
+void DiskScan::add_folder(const KeptFolder& folder, const TreeUsage& size) {
   if (size.device != reading.device) return;
   add({folder.may_be_resumed ? Kind::environment : Kind::folder, folder.user, size.use, size.recent,
        os::trusted_now() - folder.ended_at},
       {folder});
 }
 
-DiskUse DiskSurvey::stray_writes_of(Attempt& own, const std::string& work_folder) const {
+DiskUse DiskScan::stray_writes_of(Attempt& own, const std::string& work_folder) const {
   own.writer.own_folders = {work_folder, own.record.temp_folder, own.folder.path};
   own.writer.known_folders.merge(own.history.folders);
   const DiskUse found = measure_stray_writes(own.writer, reading.device);
@@ -61,7 +61,7 @@ DiskUse DiskSurvey::stray_writes_of(Attempt& own, const std::string& work_folder
 
 // Returns an upper bound on what a job has written lately. A large file counts as new once a byte is added to it. But a
 // job cannot have written more than its growth since it was first measured, plus what the disk had lost before then.
-DiskUse DiskSurvey::most_written(const DiskUse& use, JobHistory& history) const {
+DiskUse DiskScan::most_written(const DiskUse& use, JobHistory& history) const {
   const DiskUse free = policy::free_of(reading.disk);
   if (!history.first || reading.at - history.first->at > 10min) {
     history.first = {reading.at, use, free};
@@ -71,20 +71,20 @@ DiskUse DiskSurvey::most_written(const DiskUse& use, JobHistory& history) const 
   return most += drop.lost - (history.first->free - free);
 }
 
-void DiskSurvey::add_attempt(std::size_t position) {
+void DiskScan::add_attempt(std::size_t position) {
   Attempt& own = attempts[position];
   KeptFolder folder = kept_folder_of(own.record, own.key);
   if (!folder.path.empty()) folder.path = actual_folder(folder);
-  const Measurement files = measure_tree(own.folder.path, drop.since);
+  const TreeUsage files = measure_tree(own.folder.path, drop.since);
   const bool has_files_here = files.device == reading.device;
-  const DiskUse log = has_files_here && (own.is_over || !own.outruns_cuts) ? cuttable_log(own.folder.log()) : DiskUse();
+  const DiskUse log = has_files_here && (own.is_over || !own.outruns_truncation) ? droppable_log(own.folder.log()) : DiskUse();
   add({Kind::log, folder.user, log}, {{}, position});
-  if (own.delivery != Delivery::none && has_files_here) {
-    add({own.delivery == Delivery::refused ? Kind::refused_outputs : Kind::outputs, folder.user,
+  if (own.delivery != DeliveryState::none && has_files_here) {
+    add({own.delivery == DeliveryState::refused ? Kind::refused_outputs : Kind::outputs, folder.user,
          measure_tree(own.folder.outputs()).use},
         {{}, position});
   }
-  const Measurement work = measure_tree(folder.path, drop.since);
+  const TreeUsage work = measure_tree(folder.path, drop.since);
   if (own.is_over) {
     const DiskUse stray = own.writer.written ? stray_writes_of(own, folder.path) : DiskUse();
     add({Kind::stray, folder.user, stray, stray}, {{}, position});
@@ -93,8 +93,8 @@ void DiskSurvey::add_attempt(std::size_t position) {
 
   DiskUse elsewhere = stray_writes_of(own, folder.path);
   if (own.record.engine && std::ranges::count(reading.disk.uses, "engine") > 0) elsewhere += writable_layer(own.record);
-  Holding job{Kind::job, folder.user, elsewhere, elsewhere};
-  for (const Measurement& part : {files, work, measure_tree(own.record.temp_folder, drop.since)}) {
+  DiskHolding job{Kind::job, folder.user, elsewhere, elsewhere};
+  for (const TreeUsage& part : {files, work, measure_tree(own.record.temp_folder, drop.since)}) {
     if (part.device != reading.device) continue;
     job.use += part.use;
     job.recent += part.recent;
@@ -105,7 +105,7 @@ void DiskSurvey::add_attempt(std::size_t position) {
   add(std::move(job), {{}, position});
 }
 
-void DiskSurvey::measure() {
+void DiskScan::measure() {
   for (WorkFolders::Kept& each : kept) {
     // A folder is measured only once, unless its job was running during the latest drop in free space.
     if (!each.size || each.folder.ended_at >= drop.since) each.size = measure_tree(each.folder.path, drop.since);
@@ -115,7 +115,7 @@ void DiskSurvey::measure() {
   was_ample = policy::level_of(reading.disk, true) == policy::DiskLevel::ample;
   if (!was_ample) {
     for (std::size_t position = 0; position < attempts.size(); ++position) add_attempt(position);
-    if (const Measurement size = measure_tree(cache); size.device == reading.device)
+    if (const TreeUsage size = measure_tree(cache); size.device == reading.device)
       add({.kind = Kind::cache, .use = size.use}, {});
   }
   fillers = policy::fillers_among(reading.disk, holdings, drop.lost);
@@ -125,9 +125,9 @@ void DiskSurvey::measure() {
   if (!later) return;
   reading.disk.free_bytes = std::max(reading.disk.free_bytes, later->disk.free_bytes);
   reading.disk.free_inodes = std::max(reading.disk.free_inodes, later->disk.free_inodes);
-  doomed = policy::to_reclaim(reading.disk, holdings, drop.lost);
-  is_for_cap = doomed.empty();
-  if (is_for_cap) doomed = policy::over_cap(reading.disk, holdings);
+  to_delete = policy::to_reclaim(reading.disk, holdings, drop.lost);
+  is_for_cap = to_delete.empty();
+  if (is_for_cap) to_delete = policy::over_cap(reading.disk, holdings);
 }
 
 }  // namespace inspan::agent

@@ -75,10 +75,10 @@ Result<> try_writing(const std::string& folder) {
   return os::write_all(file.get(), "to " + folder, "probe");
 }
 
-Measurement measure_tree(const std::string& path, Time since) {
+TreeUsage measure_tree(const std::string& path, Time since) {
   struct stat status{};
   if (::lstat(path.c_str(), &status) != 0) return {};
-  Measurement found{.device = status.st_dev};
+  TreeUsage found{.device = status.st_dev};
   if (!S_ISDIR(status.st_mode)) return found;
   // A list of folders is used in place of a recursive iterator, so that a folder that vanishes or is too deep hides
   // only itself.

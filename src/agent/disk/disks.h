@@ -30,14 +30,14 @@ Result<> try_writing(const std::string& folder);
 policy::DiskUse use_of(const struct stat& status);
 bool has_changed_since(const struct stat& status, Time since);
 
-struct Measurement {
+struct TreeUsage {
   dev_t device = 0;  // The device is 0 if there is nothing at the path.
   policy::DiskUse use;
   policy::DiskUse recent;  // The part that has changed since the given time.
 };
 
 // Measures a folder's contents. It follows no symbolic link, and does not enter other file systems.
-Measurement measure_tree(const std::string& path, Time since = Time::max());
+TreeUsage measure_tree(const std::string& path, Time since = Time::max());
 
 // Deletes a folder without entering other file systems, and returns whether the path is gone.
 bool delete_tree(const std::string& path);

@@ -10,22 +10,22 @@
 
 namespace inspan::agent {
 
-class FullDiskWitness {
+class FullDiskHistory {
  public:
-  enum class Finding : std::uint8_t { bystander, filler };
+  enum class Involvement : std::uint8_t { bystander, filler };
 
   // Records that the disk is full now. `lost` is the space that the disk has lost in its latest drop.
   void on_full(const NodeDisk& disk, Bytes lost);
 
   // Records whether a scan of a low disk found that the job was filling it.
-  void on_measured(const AttemptKey& key, Finding finding);
+  void on_measured(const AttemptKey& key, Involvement involvement);
 
   // Amends the exit status of a job that failed while the disk was full. A job that failed to write ends as
   // `disk_full`, unless it may have filled the disk itself.
-  void amend_ending(const AttemptKey& key, Progress& progress) const;
+  void amend_exit_status(const AttemptKey& key, Progress& progress) const;
 
  private:
-  struct Sighting {
+  struct Observation {
     Time at;
     bool fills_it = false;
   };
@@ -36,7 +36,7 @@ class FullDiskWitness {
   Time full_at_;
   bool has_run_out_ = false;  // Whether the disk ran out entirely between `full_since_` and `full_at_`.
   Time pruned_at_;
-  std::map<AttemptKey, Sighting> sightings_;
+  std::map<AttemptKey, Observation> observations_;
 };
 
 }  // namespace inspan::agent

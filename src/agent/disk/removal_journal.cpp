@@ -10,23 +10,23 @@ INSPAN_JSON(std::vector<inspan::FolderRemoval>);
 
 namespace inspan::agent {
 
-RemovalJournal::RemovalJournal(const std::string& folder, AgentSync& ledger, BlockingQueue& disk)
-    : path_(folder + "/removals.json"), ledger_(ledger), disk_(disk) {
+RemovalJournal::RemovalJournal(const std::string& folder, AgentSync& agent_sync, BlockingQueue& disk)
+    : path_(folder + "/removals.json"), sync_(agent_sync), disk_(disk) {
   for (FolderRemoval& removal : read_json<std::vector<FolderRemoval>>(path_).value_or(std::vector<FolderRemoval>())) {
-    ledger_.on_removal(std::move(removal));
+    sync_.on_removal(std::move(removal));
     ++saved_count_;
   }
 }
 
 void RemovalJournal::add(FolderRemoval removal) {
-  ledger_.on_removal(std::move(removal));
+  sync_.on_removal(std::move(removal));
   is_stale_ = true;
   save();
 }
 
 void RemovalJournal::save() {
   if (is_saving_ || (!is_stale_ && saved_count_ == 0)) return;
-  std::vector<FolderRemoval> removals = ledger_.unconfirmed_removals();
+  std::vector<FolderRemoval> removals = sync_.unconfirmed_removals();
   if (!std::exchange(is_stale_, false) && removals.size() == saved_count_) return;
   saved_count_ = removals.size();
   is_saving_ = true;

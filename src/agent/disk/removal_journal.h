@@ -12,7 +12,7 @@ namespace inspan::agent {
 class RemovalJournal {
  public:
   // Loads the removals that an earlier agent left into `agent_sync`. `folder` is the agent's data folder.
-  RemovalJournal(const std::string& folder, AgentSync& ledger, BlockingQueue& disk);
+  RemovalJournal(const std::string& folder, AgentSync& agent_sync, BlockingQueue& disk);
 
   void add(FolderRemoval removal);
 
@@ -21,7 +21,7 @@ class RemovalJournal {
 
  private:
   std::string path_;
-  AgentSync& ledger_;
+  AgentSync& sync_;
   BlockingQueue& disk_;
   std::size_t saved_count_ = 0;
   bool is_stale_ = false;

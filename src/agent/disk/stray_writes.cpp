@@ -21,12 +21,12 @@ namespace fs = std::filesystem;
 using policy::DiskUse;
 
 // A job may work in a home folder with millions of files, so the breadth-first search ends after this many entries.
-constexpr std::int64_t kMostEntries = 100'000;
-constexpr std::size_t kMostKnownFolders = 100;
+constexpr std::int64_t kMaxEntries = 100'000;
+constexpr std::size_t kMaxKnownFolders = 100;
 
-class Search {
+class StrayWriteSearch {
  public:
-  Search(Writer& writer, dev_t device) : writer_(writer), device_(device) {
+  StrayWriteSearch(WritingJob& writer, dev_t device) : writer_(writer), device_(device) {
     for (const std::string& folder : writer.own_folders) {
       if (const auto status = status_here(folder)) own_.insert(status->st_ino);
     }
@@ -40,9 +40,9 @@ class Search {
     for (const std::string& folder : writer_.known_folders) add_start(root + folder);
     add_closed_files();
     if (writer_.written) return {std::min(closed_.bytes, *writer_.written), closed_.inodes};
-    attempt::Writes most = attempt::writes_of(writer_.supervisor);
+    attempt::WriteCounters most = attempt::writes_of(writer_.supervisor);
     for (const pid_t pid : writer_.processes) {
-      const attempt::Writes own = attempt::writes_of(pid);
+      const attempt::WriteCounters own = attempt::writes_of(pid);
       most = {most.bytes + own.bytes, most.calls + own.calls};
     }
     return open_ += policy::least_of(closed_, {most.bytes, most.calls});
@@ -93,14 +93,14 @@ class Search {
       if (file->st_nlink > 0 && is_in_own_folder(folder)) continue;
       if (seen_.insert(file->st_ino).second) open_ += use_of(*file);
       add_start(folder);
-      if (writer_.known_folders.size() < kMostKnownFolders) writer_.known_folders.insert(parent);
+      if (writer_.known_folders.size() < kMaxKnownFolders) writer_.known_folders.insert(parent);
     }
   }
 
   void add_closed_files() {
-    for (std::int64_t entries = 0; !folders_.empty() && entries < kMostEntries; folders_.pop_front()) {
+    for (std::int64_t entries = 0; !folders_.empty() && entries < kMaxEntries; folders_.pop_front()) {
       std::error_code code;
-      for (fs::directory_iterator each(folders_.front(), code); !code && each != end(each) && ++entries < kMostEntries;
+      for (fs::directory_iterator each(folders_.front(), code); !code && each != end(each) && ++entries < kMaxEntries;
            each.increment(code)) {
         const auto status = status_here(each->path(), AT_SYMLINK_NOFOLLOW);
         if (!status || !seen_.insert(status->st_ino).second) continue;
@@ -111,7 +111,7 @@ class Search {
     }
   }
 
-  Writer& writer_;
+  WritingJob& writer_;
   dev_t device_;
   std::set<ino_t> own_;
   std::set<ino_t> seen_;
@@ -123,8 +123,8 @@ class Search {
 
 }  // namespace
 
-DiskUse measure_stray_writes(Writer& writer, dev_t device) {
-  return Search(writer, device).run();
+DiskUse measure_stray_writes(WritingJob& writer, dev_t device) {
+  return StrayWriteSearch(writer, device).run();
 }
 
 }  // namespace inspan::agent

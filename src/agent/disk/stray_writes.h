@@ -17,7 +17,7 @@
 namespace inspan::agent {
 
 // What is known of the job whose stray writes are measured.
-struct Writer {
+struct WritingJob {
   std::vector<pid_t> processes;
   pid_t supervisor = 0;  // The supervisor's write counters include those of the job's ended processes.
   Time since;  // A file that was last changed before this time does not count.
@@ -27,6 +27,6 @@ struct Writer {
 };
 
 // Returns the job's stray writes on the device, and adds to its `known_folders`. The call can block.
-policy::DiskUse measure_stray_writes(Writer& writer, dev_t device);
+policy::DiskUse measure_stray_writes(WritingJob& writer, dev_t device);
 
 }  // namespace inspan::agent

@@ -23,7 +23,7 @@ namespace {
 // The root for other accounts' jobs when the agent's data folder is out of their reach, as under /root.
 constexpr const char* kSharedRoot = "/var/lib/inspan-work";
 
-constexpr Duration kNoteRetryInterval = std::chrono::seconds(10);
+constexpr Duration kExpiryFileRetryInterval = std::chrono::seconds(10);
 constexpr Duration kDeletionRetryInterval = std::chrono::hours(1);
 
 std::string tag_of(const std::string& folder) {
@@ -41,20 +41,20 @@ bool everyone_can_pass(std::string path) {
   return true;
 }
 
-std::string note_of(const std::string& notes, const KeptFolder& folder) {
-  return fmt::format("{}/{:016}-{}", notes, folder.expires_at.time_since_epoch().count(), tag_of(folder.path));
+std::string expiry_file_of(const std::string& expiry_folder, const KeptFolder& folder) {
+  return fmt::format("{}/{:016}-{}", expiry_folder, folder.expires_at.time_since_epoch().count(), tag_of(folder.path));
 }
 
-Result<> save_note(const std::string& notes, const KeptFolder& folder) {
-  INSPAN_CHECK(os::make_folder(notes));
-  return os::replace_file(note_of(notes, folder), json::encode(folder), os::Durability::process_crash);
+Result<> save_expiry_file(const std::string& expiry_folder, const KeptFolder& folder) {
+  INSPAN_CHECK(os::make_folder(expiry_folder));
+  return os::replace_file(expiry_file_of(expiry_folder, folder), json::encode(folder), os::Durability::process_crash);
 }
 
 // Reads an older agent's expiry file, which holds only the path. The folder of a job that does not keep it is named
 // CLUSTER-RUN-ATTEMPT.
-KeptFolder from_older_note(const std::string& note_name, const std::string& path) {
+KeptFolder from_legacy_expiry_file(const std::string& file_name, const std::string& path) {
   std::int64_t milliseconds = 0;
-  std::from_chars(note_name.data(), note_name.data() + note_name.size(), milliseconds);
+  std::from_chars(file_name.data(), file_name.data() + file_name.size(), milliseconds);
   KeptFolder folder{.path = path, .expires_at = Time(Duration(milliseconds))};
   folder.ended_at = folder.expires_at - std::chrono::days(7);
   const std::string name = name_in(path);
@@ -66,9 +66,9 @@ KeptFolder from_older_note(const std::string& note_name, const std::string& path
 
 // Returns whether a later attempt has the folder. A dev environment's next attempt can get it before the last attempt
 // is forgotten.
-bool is_taken_up(const KeptFolder& folder) {
+bool is_reused(const KeptFolder& folder) {
   if (!folder.may_be_resumed || folder.key.run == 0) return false;
-  const Result<std::string> holder = os::read_file(folder.path + attempt::kLastGiven);
+  const Result<std::string> holder = os::read_file(folder.path + attempt::kLastAssignedFile);
   return holder && *holder != to_text(folder.key);
 }
 
@@ -85,24 +85,24 @@ struct Prepared {
   std::optional<KeptFolder> set_aside;
 };
 
-Result<> resume(attempt::Job& job, const api::Resumption& resumption, KeptFolder earlier, const std::string& notes,
+Result<> resume(attempt::Job& job, const api::PreviousWorkFolder& resumption, KeptFolder earlier, const std::string& expiry_folder,
                 std::optional<KeptFolder>& set_aside) {
   const std::string tag = tag_of(job.work_folder);
-  for (const std::string& name : os::list_folder(notes).value_or(std::vector<std::string>())) {
-    if (name.ends_with(tag)) ::unlink(fmt::format("{}/{}", notes, name).c_str());
+  for (const std::string& name : os::list_folder(expiry_folder).value_or(std::vector<std::string>())) {
+    if (name.ends_with(tag)) ::unlink(fmt::format("{}/{}", expiry_folder, name).c_str());
   }
   const bool is_here =
-      resumption.last && os::read_file(job.work_folder + attempt::kLastStarted) == to_text(*resumption.last);
+      resumption.last && os::read_file(job.work_folder + attempt::kLastStartedFile) == to_text(*resumption.last);
   if (!is_here && os::exists(job.work_folder)) {
     earlier.key =
-        parse_attempt_key(os::read_file(job.work_folder + attempt::kLastGiven).value_or("")).value_or(AttemptKey());
+        parse_attempt_key(os::read_file(job.work_folder + attempt::kLastAssignedFile).value_or("")).value_or(AttemptKey());
     INSPAN_TRY(aside, move_aside(std::move(earlier)));
     set_aside = aside;
   }
   if (!is_here) job.saved_folder = resumption.saved;
   if (!is_here && !resumption.caveat.empty()) job.notices.push_back(resumption.caveat);
   INSPAN_CHECK(os::make_folder(job.work_folder));
-  return os::replace_file(job.work_folder + attempt::kLastGiven, job.key);
+  return os::replace_file(job.work_folder + attempt::kLastAssignedFile, job.key);
 }
 
 }  // namespace
@@ -126,7 +126,7 @@ Result<> make_work_root(const std::string& root) {
 }
 
 WorkFolders::WorkFolders(net::Loop& loop, const std::string& data_folder, std::string given_root)
-    : notes_(data_folder + "/expiring"),
+    : expiry_folder_(data_folder + "/expiring"),
       root_(std::move(given_root)),
       others_root_(root_),
       timer_(loop),
@@ -136,15 +136,15 @@ WorkFolders::WorkFolders(net::Loop& loop, const std::string& data_folder, std::s
     root_ = data_folder + "-work";
     others_root_ = ::geteuid() != 0 || everyone_can_pass(os::parent_of(root_)) ? root_ : kSharedRoot;
   }
-  for (const std::string& name : os::list_folder(notes_).value_or(std::vector<std::string>())) {
-    const std::string note = fmt::format("{}/{}", notes_, name);
-    const std::string text = name.ends_with(".new") ? "" : os::read_file(note).value_or("");
+  for (const std::string& name : os::list_folder(expiry_folder_).value_or(std::vector<std::string>())) {
+    const std::string expiry_file = fmt::format("{}/{}", expiry_folder_, name);
+    const std::string text = name.ends_with(".new") ? "" : os::read_file(expiry_file).value_or("");
     const Result<KeptFolder> folder =
-        text.starts_with('/') ? from_older_note(name, text) : json::decode<KeptFolder>(text);
+        text.starts_with('/') ? from_legacy_expiry_file(name, text) : json::decode<KeptFolder>(text);
     if (folder && folder->path.starts_with('/')) {
       keep(*folder, true);
     } else {
-      ::unlink(note.c_str());
+      ::unlink(expiry_file.c_str());
     }
   }
 }
@@ -157,17 +157,17 @@ std::vector<std::string> WorkFolders::roots() const {
   return root_ == others_root_ ? std::vector{root_} : std::vector{root_, others_root_};
 }
 
-void WorkFolders::prepare(attempt::Launch launch, const api::Resumption& resumption,
+void WorkFolders::prepare(attempt::Launch launch, const api::PreviousWorkFolder& resumption,
                           std::function<void(Result<attempt::Launch>)> done) {
   const std::string path = launch.job->work_folder;
   kept_.erase(path);
   disk_.run(
-      [ready = std::move(launch), resumption, notes = notes_]() mutable {
+      [ready = std::move(launch), resumption, expiry_folder = expiry_folder_]() mutable {
         attempt::Job& job = *ready.job;
         std::optional<KeptFolder> set_aside;
         Result<> outcome = make_work_root(os::parent_of(job.work_folder));
         if (outcome && job.keeps_folder)
-          outcome = resume(job, resumption, kept_folder_of(ready.record, {}), notes, set_aside);
+          outcome = resume(job, resumption, kept_folder_of(ready.record, {}), expiry_folder, set_aside);
         return Prepared{outcome.map([&] { return std::move(ready); }), std::move(set_aside)};
       },
       [this, path, then = std::move(done)](Prepared prepared) {
@@ -175,7 +175,7 @@ void WorkFolders::prepare(attempt::Launch launch, const api::Resumption& resumpt
         kept_.erase(path);
         if (prepared.set_aside) {
           keep(*prepared.set_aside, true);
-          write_note(*prepared.set_aside);
+          write_expiry_file(*prepared.set_aside);
         }
         then(std::move(prepared.launch));
       });
@@ -184,59 +184,59 @@ void WorkFolders::prepare(attempt::Launch launch, const api::Resumption& resumpt
 void WorkFolders::release(const attempt::Record& record, const AttemptKey& key) {
   if (record.work_folder.empty()) return;
   disk_.run(
-      [folder = kept_folder_of(record, key), notes = notes_]() mutable -> std::optional<std::pair<KeptFolder, bool>> {
-        if (is_taken_up(folder)) return std::nullopt;
+      [folder = kept_folder_of(record, key), expiry_folder = expiry_folder_]() mutable -> std::optional<std::pair<KeptFolder, bool>> {
+        if (is_reused(folder)) return std::nullopt;
         folder.path = actual_folder(folder);
         if (::rmdir(folder.path.c_str()) == 0 || !os::exists(folder.path)) return std::nullopt;
-        return std::pair(folder, save_note(notes, folder).has_value());
+        return std::pair(folder, save_expiry_file(expiry_folder, folder).has_value());
       },
       [this](const std::optional<std::pair<KeptFolder, bool>>& released) {
         if (released) keep(released->first, released->second);
       });
 }
 
-void WorkFolders::keep(const KeptFolder& folder, bool is_noted) {
+void WorkFolders::keep(const KeptFolder& folder, bool has_expiry_file) {
   const auto now = os::Steady::now();
   // The bound keeps the sum within the clock's range.
   const Duration left =
       std::clamp<Duration>(folder.expires_at - os::trusted_now(), Duration(), std::chrono::years(100));
-  kept_.insert_or_assign(folder.path, Kept{folder, now + left, std::nullopt, is_noted});
-  sweep_by(now + (is_noted ? left : std::min(left, kNoteRetryInterval)));
+  kept_.insert_or_assign(folder.path, Kept{folder, now + left, std::nullopt, has_expiry_file});
+  schedule_sweep(now + (has_expiry_file ? left : std::min(left, kExpiryFileRetryInterval)));
 }
 
 // Writes the folder's expiry file. If a full disk refuses the file, it is written again later.
-void WorkFolders::write_note(const KeptFolder& folder) {
-  disk_.run([notes = notes_, folder] { return save_note(notes, folder).has_value(); },
-            [this, path = folder.path](bool is_noted) {
+void WorkFolders::write_expiry_file(const KeptFolder& folder) {
+  disk_.run([expiry_folder = expiry_folder_, folder] { return save_expiry_file(expiry_folder, folder).has_value(); },
+            [this, path = folder.path](bool has_expiry_file) {
               const auto kept = kept_.find(path);
-              if (is_noted || kept == kept_.end()) return;
-              kept->second.is_noted = false;
-              sweep_by(os::Steady::now() + kNoteRetryInterval);
+              if (has_expiry_file || kept == kept_.end()) return;
+              kept->second.has_expiry_file = false;
+              schedule_sweep(os::Steady::now() + kExpiryFileRetryInterval);
             });
 }
 
 void WorkFolders::remove(const KeptFolder& folder, std::function<void(bool)> done) {
   disk_.run(
-      [own = folder, notes = notes_, is_kept = kept_.contains(folder.path)]() mutable -> std::optional<KeptFolder> {
+      [own = folder, expiry_folder = expiry_folder_, is_kept = kept_.contains(folder.path)]() mutable -> std::optional<KeptFolder> {
         // An older agent's expiry file has no key, so `is_reused` cannot tell. But a reused folder is no longer in
         // `kept_`.
-        if (is_taken_up(own) || (own.may_be_resumed && own.key.run == 0 && !is_kept)) return std::nullopt;
-        const std::string note = note_of(notes, own);
+        if (is_reused(own) || (own.may_be_resumed && own.key.run == 0 && !is_kept)) return std::nullopt;
+        const std::string expiry_file = expiry_file_of(expiry_folder, own);
         if (!os::exists(own.path)) {
-          ::unlink(note.c_str());
+          ::unlink(expiry_file.c_str());
           return std::nullopt;
         }
         if (!own.may_be_resumed) return own;
         // A start of the environment must neither reuse a half-deleted folder nor have its new folder deleted.
-        ::unlink((own.path + attempt::kLastStarted).c_str());
+        ::unlink((own.path + attempt::kLastStartedFile).c_str());
         const Result<KeptFolder> aside = move_aside(own);
         if (!aside) return own;
-        std::ignore = save_note(notes, *aside);
-        ::unlink(note.c_str());
+        std::ignore = save_expiry_file(expiry_folder, *aside);
+        ::unlink(expiry_file.c_str());
         return *aside;
       },
-      [this, then = std::move(done)](const std::optional<KeptFolder>& doomed) {
-        if (doomed) return delete_now(*doomed, then);
+      [this, then = std::move(done)](const std::optional<KeptFolder>& to_delete) {
+        if (to_delete) return delete_now(*to_delete, then);
         if (then) then(false);
       });
   if (const auto kept = kept_.find(folder.path); kept != kept_.end() && kept->second.folder.key == folder.key)
@@ -245,9 +245,9 @@ void WorkFolders::remove(const KeptFolder& folder, std::function<void(bool)> don
 
 void WorkFolders::discard(const std::string& path) {
   disk_.run(
-      [path, notes = notes_] {
+      [path, expiry_folder = expiry_folder_] {
         Result<KeptFolder> aside = move_aside({.path = path});
-        if (aside) std::ignore = save_note(notes, *aside);
+        if (aside) std::ignore = save_expiry_file(expiry_folder, *aside);
         return aside;
       },
       [this](const Result<KeptFolder>& aside) {
@@ -257,9 +257,9 @@ void WorkFolders::discard(const std::string& path) {
 
 void WorkFolders::delete_now(const KeptFolder& folder, const std::function<void(bool)>& done) {
   deleter_.run(
-      [path = folder.path, note = note_of(notes_, folder)] {
+      [path = folder.path, expiry_file = expiry_file_of(expiry_folder_, folder)] {
         const bool is_gone = delete_tree(path);
-        if (is_gone) ::unlink(note.c_str());
+        if (is_gone) ::unlink(expiry_file.c_str());
         return is_gone;
       },
       [this, folder, done](bool is_gone) {
@@ -267,8 +267,8 @@ void WorkFolders::delete_now(const KeptFolder& folder, const std::function<void(
           log::warn("{} could not be deleted, and is tried again later", folder.path);
           // The folder counts as empty meanwhile, since trying to delete it frees no space.
           const auto due = os::Steady::now() + kDeletionRetryInterval;
-          kept_.insert_or_assign(folder.path, Kept{folder, due, Measurement()});
-          sweep_by(due);
+          kept_.insert_or_assign(folder.path, Kept{folder, due, TreeUsage()});
+          schedule_sweep(due);
         }
         if (done) done(is_gone);
       });
@@ -282,22 +282,22 @@ void WorkFolders::purge(const std::string& cluster, RunId run, std::function<voi
     }
     return folders;
   };
-  when_settled([this, folders_of_run, then = std::move(done)] {
+  after_pending_work([this, folders_of_run, then = std::move(done)] {
     for (const KeptFolder& folder : folders_of_run()) remove(folder);
-    when_settled([folders_of_run, then] { then(folders_of_run().empty()); });
+    after_pending_work([folders_of_run, then] { then(folders_of_run().empty()); });
   });
 }
 
-void WorkFolders::when_settled(net::Callback then) {
+void WorkFolders::after_pending_work(net::Callback then) {
   disk_.post([] {}, [this, last = std::move(then)] { deleter_.post([] {}, last); });
 }
 
-void WorkFolders::set_size(const KeptFolder& folder, const Measurement& size) {
+void WorkFolders::set_size(const KeptFolder& folder, const TreeUsage& size) {
   const auto kept = kept_.find(folder.path);
   if (kept != kept_.end() && kept->second.folder.key == folder.key && !kept->second.size) kept->second.size = size;
 }
 
-void WorkFolders::sweep_by(os::Steady::time_point due) {
+void WorkFolders::schedule_sweep(os::Steady::time_point due) {
   if (due >= next_sweep_) return;
   next_sweep_ = due;
   timer_.set(std::chrono::ceil<Duration>(due - os::Steady::now()), [this] { sweep(); });
@@ -313,10 +313,10 @@ void WorkFolders::sweep() {
       continue;
     }
     next = std::min(next, kept.due);
-    if (!std::exchange(kept.is_noted, true)) write_note(kept.folder);
+    if (!std::exchange(kept.has_expiry_file, true)) write_expiry_file(kept.folder);
   }
   for (const KeptFolder& folder : expired) remove(folder);
-  sweep_by(next);
+  schedule_sweep(next);
 }
 
 }  // namespace inspan::agent

@@ -46,8 +46,8 @@ class WorkFolders {
   struct Kept {
     KeptFolder folder;
     os::Steady::time_point due;  // When the folder is deleted. A jump of the wall clock does not move this time.
-    std::optional<Measurement> size;
-    bool is_noted = true;
+    std::optional<TreeUsage> size;
+    bool has_expiry_file = true;
   };
 
   // Loads the expiry files that earlier agents left. `given_root` is the value of --work-dir, and may be empty.
@@ -61,7 +61,7 @@ class WorkFolders {
 
   // Creates the job's root. A job that keeps its folder reuses what it left on this node, if that is the latest copy.
   // Otherwise any older copy is moved aside to make way for the server's.
-  void prepare(attempt::Launch launch, const api::Resumption& resumption,
+  void prepare(attempt::Launch launch, const api::PreviousWorkFolder& resumption,
                std::function<void(Result<attempt::Launch>)> done);
 
   // Starts the retention period of a finished attempt's folder. An empty folder is removed at once.
@@ -77,23 +77,23 @@ class WorkFolders {
   void purge(const std::string& cluster, RunId run, std::function<void(bool)> done);
 
   // Calls `then` once every folder that has been released so far is in `kept`, and each that is being removed is gone.
-  void when_settled(net::Callback then);
+  void after_pending_work(net::Callback then);
 
   const std::map<std::string, Kept>& kept() const { return kept_; }
-  void set_size(const KeptFolder& folder, const Measurement& size);
+  void set_size(const KeptFolder& folder, const TreeUsage& size);
 
   // Returns the queue for other work on the disk of the working folders. Such work is done in order with this class's
   // own.
   BlockingQueue& disk() { return disk_; }
 
  private:
-  void keep(const KeptFolder& folder, bool is_noted);
-  void write_note(const KeptFolder& folder);
+  void keep(const KeptFolder& folder, bool has_expiry_file);
+  void write_expiry_file(const KeptFolder& folder);
   void delete_now(const KeptFolder& folder, const std::function<void(bool)>& done);
   void sweep();
-  void sweep_by(os::Steady::time_point due);
+  void schedule_sweep(os::Steady::time_point due);
 
-  std::string notes_;
+  std::string expiry_folder_;
   std::string root_;
   std::string others_root_;
   std::map<std::string, Kept> kept_;  // The released folders, by path.

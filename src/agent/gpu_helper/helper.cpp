@@ -68,7 +68,7 @@ void Helper::kill() {
 void Helper::read() {
   std::array<char, 65536> bytes;  // NOLINT(cppcoreguidelines-pro-type-member-init): it is only read into
   const ssize_t count = ::recv(socket_.get(), bytes.data(), bytes.size(), MSG_DONTWAIT);
-  if (count <= 0 && !session::must_wait(count)) return report_exit();
+  if (count <= 0 && !session::would_block(count)) return report_exit();
   watch_->when_readable([this] { read(); });
   unread_.append(bytes.data(), std::max<ssize_t>(count, 0));
   for (std::size_t end = 0; (end = unread_.find('\n')) != std::string::npos; unread_.erase(0, end + 1)) {
@@ -83,19 +83,19 @@ void Helper::report_exit() {
 }
 
 TimedHelper::TimedHelper(net::Loop& loop, const std::vector<std::string>& arguments, const Environment& environment,
-                         Duration timeout, std::function<void(const Outcome&)> on_outcome)
+                         Duration timeout, std::function<void(const HelperResult&)> on_outcome)
     : on_outcome_(std::move(on_outcome)),
       timeout_(loop),
       helper_(loop, arguments, environment,
               {[this](Message& message) { outcome_ = std::move(message.outcome); },
                [this] {
                  has_exited_ = true;
-                 if (!helper_.start_failure().empty()) return finish({Verdict::skipped, helper_.start_failure()});
-                 finish(outcome_.value_or(Outcome{Verdict::failed, "the process crashed"}));
+                 if (!helper_.start_failure().empty()) return finish({HelperStatus::skipped, helper_.start_failure()});
+                 finish(outcome_.value_or(HelperResult{HelperStatus::failed, "the process crashed"}));
                }}) {
   timeout_.set(timeout, [this, timeout] {
     helper_.kill();
-    finish({Verdict::failed, "it did not finish within " + to_text(timeout)});
+    finish({HelperStatus::failed, "it did not finish within " + to_text(timeout)});
   });
 }
 
@@ -105,7 +105,7 @@ void TimedHelper::cancel() {
 }
 
 // The handler may destroy this object.
-void TimedHelper::finish(const Outcome& outcome) {
+void TimedHelper::finish(const HelperResult& outcome) {
   timeout_.cancel();
   if (const auto on_outcome = std::exchange(on_outcome_, nullptr)) on_outcome(outcome);
 }

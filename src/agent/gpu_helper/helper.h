@@ -56,7 +56,7 @@ class Helper {
   std::string start_failure_;
   std::string unread_;
   os::Fd socket_;
-  std::optional<net::Watch> watch_;
+  std::optional<net::FdWatcher> watch_;
   net::Timer failed_;
 };
 
@@ -65,7 +65,7 @@ class TimedHelper {
  public:
   // `on_outcome` is called once, when the process has exited or its time is up.
   TimedHelper(net::Loop& loop, const std::vector<std::string>& arguments, const Environment& environment,
-              Duration timeout, std::function<void(const Outcome&)> on_outcome);
+              Duration timeout, std::function<void(const HelperResult&)> on_outcome);
 
   // Kills the process, after which `on_outcome` is not called.
   void cancel();
@@ -75,10 +75,10 @@ class TimedHelper {
   pid_t pid() const { return helper_.pid(); }
 
  private:
-  void finish(const Outcome& outcome);
+  void finish(const HelperResult& outcome);
 
-  std::function<void(const Outcome&)> on_outcome_;
-  std::optional<Outcome> outcome_;
+  std::function<void(const HelperResult&)> on_outcome_;
+  std::optional<HelperResult> outcome_;
   bool has_exited_ = false;
   net::Timer timeout_;
   Helper helper_;

@@ -23,7 +23,7 @@ constexpr Duration kHungAfter = 15s;
 constexpr Duration kHungAloneAfter = 2min;
 
 // Without persistence mode the driver takes seconds for each card at its start.
-constexpr Duration kUsualStart = 30s;
+constexpr Duration kSilentAtStartAfter = 30s;
 constexpr Duration kStartTimeout = 3min;
 constexpr Duration kHeartbeatTimeout = 15s;
 
@@ -33,8 +33,8 @@ constexpr std::size_t kMaxStuckHelpers = 4;
 constexpr Duration kMinRestartDelay = 250ms;
 constexpr Duration kMaxRestartDelay = 30s;
 
-constexpr Duration kMinCrasherDelay = 5s;
-constexpr Duration kMaxCrasherDelay = 10min;
+constexpr Duration kMinCardRetryDelay = 5s;
+constexpr Duration kMaxCardRetryDelay = 10min;
 
 }  // namespace
 
@@ -55,7 +55,7 @@ void Monitor::start() {
   expects_exit_ = has_inventory_ = false;
   quiet_ticks_ = 0;
   std::vector<std::string> arguments{kMonitorRole};
-  for (const int index : crashers_) arguments.push_back(std::to_string(index));
+  for (const int index : crashing_cards_) arguments.push_back(std::to_string(index));
   const int number = ++helpers_started_;
   helpers_[number] = std::make_unique<Helper>(
       loop_, arguments, environment_,
@@ -83,11 +83,11 @@ void Monitor::on_exit(int number) {
 void Monitor::on_message(Message& message) {
   quiet_ticks_ = 0;
   if (message.inventory) {
-    take_inventory(std::move(*message.inventory));
+    handle_inventory(std::move(*message.inventory));
   } else if (message.report) {
-    take_report(std::move(*message.report));
+    handle_report(std::move(*message.report));
   } else if (message.crashed_on) {
-    leave_alone(*message.crashed_on);
+    skip_card(*message.crashed_on);
   } else {
     count_heartbeat();
   }
@@ -111,19 +111,19 @@ void Monitor::count_heartbeat() {
 
 // Makes the next monitor skip a card on which the last one crashed. Later another monitor tries the card again, and its
 // start costs the other cards only a moment.
-void Monitor::leave_alone(int index) {
-  crashers_.insert(index);
+void Monitor::skip_card(int index) {
+  crashing_cards_.insert(index);
   restart_delay_ = Duration();
-  crasher_delay_ = std::clamp(crasher_delay_ * 2, kMinCrasherDelay, kMaxCrasherDelay);
-  retry_crashers_.set(crasher_delay_, [this] {
-    crashers_.clear();
+  card_retry_delay_ = std::clamp(card_retry_delay_ * 2, kMinCardRetryDelay, kMaxCardRetryDelay);
+  retry_cards_.set(card_retry_delay_, [this] {
+    crashing_cards_.clear();
     if (current() == nullptr) return;
     current()->kill();
     start();
   });
 }
 
-void Monitor::take_inventory(gpus::Found found) {
+void Monitor::handle_inventory(gpus::DriverInventory found) {
   is_listed_ = has_inventory_ = true;
   expects_exit_ = found.gpus.empty() && found.unanswered.empty();
   if (expects_exit_) crash_.reset();
@@ -142,16 +142,16 @@ void Monitor::take_inventory(gpus::Found found) {
     if (gpu.vendor != GpuVendor::nvidia || !is_silent || std::ranges::any_of(found.gpus, is_taken)) continue;
     const std::string& uuid = gpus::card_of(gpu);
     Card& card = cards[uuid] = cards_[uuid];
-    const bool crashes = crashers_.contains(gpus::card_index(gpu));
+    const bool crashes = crashing_cards_.contains(gpus::card_index(gpu));
     card.failure = found.driver_failure.value_or(crashes ? "NVIDIA's library crashes when asked about it"
                                                          : "the driver cannot identify it");
     card.is_dead = std::ranges::count(found.dead, gpus::card_index(gpu)) > 0;
     found.gpus.push_back(gpu);
   }
   std::ranges::sort(found.gpus, {}, &Gpu::index);
-  if (found.gpus.size() > kMostGpusOnNode) {
-    found.problems.push_back(fmt::format("only {} of its {} GPUs are offered", kMostGpusOnNode, found.gpus.size()));
-    found.gpus.resize(kMostGpusOnNode);
+  if (found.gpus.size() > kMaxGpusPerNode) {
+    found.problems.push_back(fmt::format("only {} of its {} GPUs are offered", kMaxGpusPerNode, found.gpus.size()));
+    found.gpus.resize(kMaxGpusPerNode);
     for (Gpu& gpu : found.gpus)
       std::erase_if(gpu.links, [&](const GpuLink& link) { return link.peer > found.gpus.back().index; });
   }
@@ -164,7 +164,7 @@ void Monitor::take_inventory(gpus::Found found) {
   if (on_change) on_change();
 }
 
-void Monitor::take_report(CardReport report) {
+void Monitor::handle_report(CardReport report) {
   const auto card = cards_.find(report.card);
   if (card == cards_.end()) return;
   if (!report.processes_only) {
@@ -172,44 +172,44 @@ void Monitor::take_report(CardReport report) {
     if (on_report) on_report(report);
     if (on_change) on_change();
   }
-  answer(
-      [&](const Question& question) {
-        const Request& asked = question.request;
+  complete_requests(
+      [&](const PendingRequest& pending) {
+        const Request& asked = pending.request;
         return asked.card == report.card && asked.processes_only == report.processes_only && asked.id <= report.answers;
       },
       &report);
 }
 
-void Monitor::ask(const std::string& card, bool processes_only, Answer done) {
+void Monitor::request_report(const std::string& card, bool processes_only, ReportCallback done) {
   const Request request{++last_request_, card, processes_only};
-  questions_.push_back({request, std::move(done)});
+  pending_.push_back({request, std::move(done)});
   if (current() != nullptr && !outage(card)) return current()->send(request);
   loop_.post(
-      [this, id = request.id] { answer([id](const Question& each) { return each.request.id == id; }, nullptr); });
+      [this, id = request.id] { complete_requests([id](const PendingRequest& each) { return each.request.id == id; }, nullptr); });
 }
 
-void Monitor::answer(const std::function<bool(const Question&)>& is_due, const CardReport* report) {
-  std::list<Question> due;
-  for (auto each = questions_.begin(); each != questions_.end();) {
-    const auto question = each++;
-    if (is_due(*question)) due.splice(due.end(), questions_, question);
+void Monitor::complete_requests(const std::function<bool(const PendingRequest&)>& is_due, const CardReport* report) {
+  std::list<PendingRequest> due;
+  for (auto each = pending_.begin(); each != pending_.end();) {
+    const auto pending = each++;
+    if (is_due(*pending)) due.splice(due.end(), pending_, pending);
   }
-  for (const Question& question : due) question.done(report);
+  for (const PendingRequest& pending : due) pending.done(report);
 }
 
 void Monitor::tick() {
   // A machine without GPUs needs no ticks until the next monitor starts.
-  is_ticking_ = !helpers_.empty() || !cards_.empty() || !questions_.empty();
+  is_ticking_ = !helpers_.empty() || !cards_.empty() || !pending_.empty();
   if (is_ticking_) tick_.set(kPollInterval, [this] { tick(); });
   for (auto& [uuid, card] : cards_) ++card.silent_ticks;
-  for (Question& question : questions_) ++question.ticks;
+  for (PendingRequest& pending : pending_) ++pending.ticks;
   if (current() != nullptr && ++quiet_ticks_ >= ticks_in(has_inventory_ ? kHeartbeatTimeout : kStartTimeout)) {
     log::warn("the process that asks the GPU driver does not answer, and is replaced");
     current()->kill();
     restart_later();
   }
   if (on_change) on_change();
-  answer([](const Question& question) { return question.ticks > ticks_in(kSilentAfter); }, nullptr);
+  complete_requests([](const PendingRequest& pending) { return pending.ticks > ticks_in(kSilentAfter); }, nullptr);
 }
 
 std::vector<std::string> Monitor::problems() const {
@@ -220,18 +220,18 @@ std::vector<std::string> Monitor::problems() const {
   return problems;
 }
 
-bool Monitor::is_settled() const {
+bool Monitor::is_ready() const {
   const auto is_heard = [](const auto& card) { return card.second.report || card.second.failure; };
   // A process that is just exiting would keep the agent from setting up its cgroup.
   if (expects_exit_ && current() != nullptr) return false;
   return crash_ || (is_listed_ && std::ranges::all_of(cards_, is_heard));
 }
 
-void Monitor::wait_until_settled(Duration timeout) {
+void Monitor::wait_until_ready(Duration timeout) {
   bool is_late = false;
   net::Timer deadline(loop_);
   deadline.set(timeout, [&] { is_late = true; });
-  loop_.run_until([&] { return is_late || is_settled(); });
+  loop_.run_until([&] { return is_late || is_ready(); });
 }
 
 const CardReport* Monitor::latest(const std::string& card) const {
@@ -253,7 +253,7 @@ std::optional<GpuOutage> Monitor::outage(const std::string& card) const {
   const Card& state = found->second;
   if (is_released_) return GpuOutage{"a reset", true};
   if (state.failure) return GpuOutage{*state.failure};
-  if (state.silent_ticks >= ticks_in(is_listed_ || crash_ ? kSilentAfter : kUsualStart))
+  if (state.silent_ticks >= ticks_in(is_listed_ || crash_ ? kSilentAfter : kSilentAtStartAfter))
     return GpuOutage{crash_.value_or("the driver does not answer when asked about it")};
   return state.report ? std::nullopt : std::optional(GpuOutage{"the driver's first answer", true});
 }
@@ -275,9 +275,9 @@ void Monitor::release() {
 void Monitor::resume(std::set<std::string> forgettable) {
   is_released_ = is_listed_ = false;
   forgettable_ = std::move(forgettable);
-  crashers_.clear();
-  crasher_delay_ = Duration();
-  retry_crashers_.cancel();
+  crashing_cards_.clear();
+  card_retry_delay_ = Duration();
+  retry_cards_.cancel();
   crash_.reset();
   restart_delay_ = Duration();
   for (auto& [uuid, card] : cards_) card = {};

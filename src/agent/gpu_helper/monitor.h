@@ -30,10 +30,10 @@ class Monitor {
   const Environment& environment() const { return environment_; }
 
   // Returns whether the driver has listed its GPUs and each has a report or a failure, or else the monitor has crashed.
-  bool is_settled() const;
+  bool is_ready() const;
 
   // Runs the event loop until `is_ready` is true or the timeout has passed.
-  void wait_until_settled(Duration timeout);
+  void wait_until_ready(Duration timeout);
 
   // Returns the latest report on a card or a GPU, or null if there is none or it is stale.
   const CardReport* latest(const std::string& card) const;
@@ -48,8 +48,8 @@ class Monitor {
 
   // `request_report` calls `done` with a report that was begun after the request, or with null if the card gives none.
   // It never calls `done` before it has returned.
-  using Answer = std::function<void(const CardReport*)>;
-  void ask(const std::string& card, bool processes_only, Answer done);
+  using ReportCallback = std::function<void(const CardReport*)>;
+  void request_report(const std::string& card, bool processes_only, ReportCallback done);
 
   // Kills the monitor process, so that it releases the driver, and starts no other until `resume`.
   void release();
@@ -70,9 +70,9 @@ class Monitor {
     std::optional<std::string> failure;  // Why the driver did not list the card.
   };
 
-  struct Question {
+  struct PendingRequest {
     Request request;
-    Answer done;
+    ReportCallback done;
     int ticks = 0;
   };
 
@@ -82,10 +82,10 @@ class Monitor {
   void restart_later();
   Helper* current() const;
   void count_heartbeat();
-  void leave_alone(int index);
-  void take_inventory(gpus::Found found);
-  void take_report(CardReport report);
-  void answer(const std::function<bool(const Question&)>& is_due, const CardReport* report);
+  void skip_card(int index);
+  void handle_inventory(gpus::DriverInventory found);
+  void handle_report(CardReport report);
+  void complete_requests(const std::function<bool(const PendingRequest&)>& is_due, const CardReport* report);
   void tick();
 
   net::Loop& loop_;
@@ -93,7 +93,7 @@ class Monitor {
   std::vector<Gpu> gpus_;
   std::vector<std::string> problems_;
   std::map<std::string, Card> cards_;  // The key is the card's UUID.
-  std::list<Question> questions_;
+  std::list<PendingRequest> pending_;
   std::int64_t last_request_ = 0;
   bool is_listed_ = false;      // The driver has listed its GPUs since the start or the last `resume`.
   bool has_inventory_ = false;  // The current monitor has sent its list of GPUs.
@@ -101,9 +101,9 @@ class Monitor {
   bool is_ticking_ = false;
   std::set<std::string> forgettable_;
   // The indices of the cards on which a monitor has crashed, and which the next monitor skips.
-  std::set<int> crashers_;
-  Duration crasher_delay_{};
-  net::Timer retry_crashers_{loop_};
+  std::set<int> crashing_cards_;
+  Duration card_retry_delay_{};
+  net::Timer retry_cards_{loop_};
   bool expects_exit_ = false;  // The monitor has found no GPU to report on, and so will exit.
   std::optional<std::string> crash_;  // How the last monitor crashed, until the next one sends a heartbeat.
   int quiet_ticks_ = 0;  // The ticks since the monitor's last message of any kind.

@@ -30,55 +30,55 @@ constexpr Duration kProbeTimeout = 4s;
 constexpr Duration kProbeRetryInterval = 2s;
 
 // The message that this thread sends to the agent if the driver's library crashes in it.
-thread_local const std::string* last_words = nullptr;
+thread_local const std::string* crash_message = nullptr;
 
-void answer_for_card(int index) {
+void set_crash_message(int index) {
   // The first line feed ends any message that another thread has half written.
-  last_words = new std::string("\n" + json::encode(Message{.crashed_on = index}) + "\n");
+  crash_message = new std::string("\n" + json::encode(Message{.crashed_on = index}) + "\n");
 }
 
 void on_crash(int /*signal*/) {
-  if (last_words != nullptr) std::ignore = ::write(kSocket, last_words->data(), last_words->size());
+  if (crash_message != nullptr) std::ignore = ::write(kSocket, crash_message->data(), crash_message->size());
   ::_exit(EXIT_FAILURE);
 }
 
 // A thread for each of NVIDIA's cards, which learns whether the card answers and keeps trying if it does not.
-class Probes {
+class CardProber {
  public:
-  explicit Probes(const gpus::Hazards& left_alone) : driver_(gpus::Nvml::start().value_or(nullptr)) {
+  explicit CardProber(const gpus::SkippedCards& crashing_cards) : driver_(gpus::Nvml::start().value_or(nullptr)) {
     unsigned count = 0;
     if (!driver_ || !gpus::ok(driver_->nvmlDeviceGetCount_v2(&count)) || count > gpus::kMaxCards) return;
     const std::scoped_lock lock(mutex_);
     for (unsigned index = 0; index < count; ++index) {
-      if (left_alone.contains(static_cast<int>(index))) continue;
+      if (crashing_cards.contains(static_cast<int>(index))) continue;
       hung_.insert(static_cast<int>(index));
       std::thread([this, index] { probe(index); }).detach();
     }
   }
 
   // Waits until answers stop coming, and returns the cards whose first call has not returned.
-  std::set<int> settle() {
+  std::set<int> wait_for_answers() {
     std::unique_lock lock(mutex_);
     for (std::size_t before = 0; !hung_.empty() && std::exchange(before, hung_.size()) != hung_.size();)
       changed_.wait_for(lock, kProbeTimeout, [&] { return hung_.size() != before; });
-    has_news_ = false;
+    has_changed_ = false;
     return hung_;
   }
 
   // Waits until a hung card's call has returned, or a failing card has begun to work.
-  void wait_for_news() {
+  void wait_for_change() {
     std::unique_lock lock(mutex_);
-    changed_.wait(lock, [this] { return has_news_; });
+    changed_.wait(lock, [this] { return has_changed_; });
   }
 
  private:
   void probe(unsigned index) {
-    answer_for_card(static_cast<int>(index));
+    set_crash_message(static_cast<int>(index));
     for (bool works = false; !works;) {
       works = gpus::probe_card(*driver_, index).has_value();
       {
         const std::scoped_lock lock(mutex_);
-        has_news_ |= hung_.erase(static_cast<int>(index)) > 0 || works;
+        has_changed_ |= hung_.erase(static_cast<int>(index)) > 0 || works;
       }
       changed_.notify_all();
       if (!works) std::this_thread::sleep_for(kProbeRetryInterval);
@@ -89,7 +89,7 @@ class Probes {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::set<int> hung_;
-  bool has_news_ = false;
+  bool has_changed_ = false;
 };
 
 GpuReport report_on(const gpus::Vendor& vendor, const Gpu& gpu, bool processes_only) {
@@ -112,14 +112,14 @@ GpuReport report_on(const gpus::Vendor& vendor, const Gpu& gpu, bool processes_o
 
 // A thread that reports on one card whenever it is asked to. Unless it reports only processes, it also reports at every
 // interval.
-class Poller {
+class CardPoller {
  public:
-  Poller(std::shared_ptr<const gpus::Devices> devices, std::string card, bool processes_only)
+  CardPoller(std::shared_ptr<const gpus::Devices> devices, std::string card, bool processes_only)
       : devices_(std::move(devices)), card_(std::move(card)), processes_only_(processes_only) {
     std::thread([this] { run(); }).detach();
   }
 
-  void ask(std::int64_t id) {
+  void request_report(std::int64_t id) {
     const std::scoped_lock lock(mutex_);
     asked_ = id;
     wake_.notify_one();
@@ -128,7 +128,7 @@ class Poller {
  private:
   [[noreturn]] void run() {
     const Gpu& gpu = *std::ranges::find(devices_->found(), card_, gpus::card_of);
-    answer_for_card(gpus::card_index(gpu));
+    set_crash_message(gpus::card_index(gpu));
     for (std::int64_t answered = -1;;) {
       std::unique_lock lock(mutex_);
       const auto is_asked = [&] { return asked_ != answered; };
@@ -163,7 +163,7 @@ class Poller {
 };
 
 // The two pollers of each card: one for full reports, and one for quick reports of processes only.
-class Pollers {
+class CardPollers {
  public:
   // Starts pollers for the cards that have none yet.
   void add(const std::shared_ptr<const gpus::Devices>& devices) {
@@ -175,24 +175,24 @@ class Pollers {
     }
   }
 
-  void ask(const Request& request) {
+  void request_report(const Request& request) {
     const std::scoped_lock lock(mutex_);
     const auto poller = pollers_.find({request.card, request.processes_only});
-    if (poller != pollers_.end()) poller->second.ask(request.id);
+    if (poller != pollers_.end()) poller->second.request_report(request.id);
   }
 
  private:
   std::mutex mutex_;
-  std::map<std::pair<std::string, bool>, Poller> pollers_;
+  std::map<std::pair<std::string, bool>, CardPoller> pollers_;
 };
 
-[[noreturn]] void serve_requests(Pollers& pollers) {
+[[noreturn]] void serve_requests(CardPollers& pollers) {
   std::array<char, 4096> bytes{};
   std::string unread;
   for (ssize_t count = 0; (count = TEMP_FAILURE_RETRY(::read(kSocket, bytes.data(), bytes.size()))) > 0;) {
     unread.append(bytes.data(), count);
     for (std::size_t end = 0; (end = unread.find('\n')) != std::string::npos; unread.erase(0, end + 1)) {
-      if (const auto request = json::decode<Request>(std::string_view(unread).substr(0, end))) pollers.ask(*request);
+      if (const auto request = json::decode<Request>(std::string_view(unread).substr(0, end))) pollers.request_report(*request);
     }
   }
   ::_exit(EXIT_SUCCESS);
@@ -207,20 +207,20 @@ class Pollers {
 
 }  // namespace
 
-void monitor_gpus(const gpus::Hazards& left_alone) {
+void monitor_gpus(const gpus::SkippedCards& crashing_cards) {
   for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT}) std::signal(signal, on_crash);
-  static Pollers pollers;
+  static CardPollers pollers;
   std::thread([] { serve_requests(pollers); }).detach();
-  static Probes probes(left_alone);
+  static CardProber prober(crashing_cards);
   for (bool is_first = true;; is_first = false) {
-    gpus::Hazards hazards = left_alone;
-    for (const int index : probes.settle()) hazards[index] = gpus::Hazard::hangs;
-    const auto devices = std::make_shared<const gpus::Devices>("", hazards);
+    gpus::SkippedCards skipped_cards = crashing_cards;
+    for (const int index : prober.wait_for_answers()) skipped_cards[index] = gpus::SkipReason::hangs;
+    const auto devices = std::make_shared<const gpus::Devices>("", skipped_cards);
     send({.inventory = devices->inventory()});
     if (devices->found().empty() && devices->inventory().unanswered.empty()) return;
     pollers.add(devices);
     if (is_first) std::thread(send_heartbeats).detach();
-    probes.wait_for_news();
+    prober.wait_for_change();
   }
 }
 

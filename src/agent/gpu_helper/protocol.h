@@ -65,20 +65,20 @@ INSPAN_FIELDS(CardReport, card, processes_only, answers, gpus, xids, no_xids)
 
 // The status of a test or a reset. `skipped` says nothing about the GPU's health: the GPU was too busy, or a tool was
 // missing.
-enum class Verdict : std::uint8_t { passed, failed, miscalculated, skipped };
-INSPAN_VALUES(Verdict, passed, failed, miscalculated, skipped)
+enum class HelperStatus : std::uint8_t { passed, failed, miscalculated, skipped };
+INSPAN_VALUES(HelperStatus, passed, failed, miscalculated, skipped)
 
-struct Outcome {
-  Verdict verdict = Verdict::passed;
+struct HelperResult {
+  HelperStatus verdict = HelperStatus::passed;
   std::string cause;
 };
-INSPAN_FIELDS(Outcome, verdict, cause)
+INSPAN_FIELDS(HelperResult, verdict, cause)
 
 // A message from a helper to the agent. A message with none of its parts is a heartbeat.
 struct Message {
-  std::optional<gpus::Found> inventory;
+  std::optional<gpus::DriverInventory> inventory;
   std::optional<CardReport> report;
-  std::optional<Outcome> outcome;
+  std::optional<HelperResult> outcome;
   std::optional<int> crashed_on;  // The index of the card that a monitor was querying when it crashed.
 };
 INSPAN_FIELDS(Message, inventory, report, outcome, crashed_on)

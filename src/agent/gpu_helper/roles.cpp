@@ -18,18 +18,18 @@ namespace inspan::gpu_helper {
 namespace {
 
 // Resets a card by running nvidia-smi, since NVML has no call that does so.
-Result<Outcome> reset_card(const std::string& uuid) {
+Result<HelperResult> reset_card(const std::string& uuid) {
   constexpr std::size_t kMaxOutput = 2000;
   INSPAN_TRY(output, os::make_pipe());
   const Result<pid_t> child = os::spawn({.argv = {"nvidia-smi", "--gpu-reset", "--id=" + uuid},
                                          .descriptors = {-1, output.write.get(), output.write.get()}});
   if (!child && child.error().kind == ErrorKind::not_found)
-    return Outcome{Verdict::skipped, "nvidia-smi is not on the agent's PATH"};
+    return HelperResult{HelperStatus::skipped, "nvidia-smi is not on the agent's PATH"};
   INSPAN_CHECK(child);
   output.write.close();
   std::string said = os::read_all(output.read, "nvidia-smi's output", kMegabyte).value_or("").substr(0, kMaxOutput);
   const int code = os::wait_for(*child);
-  if (code == 0) return Outcome();
+  if (code == 0) return HelperResult();
   boost::replace_all(said, "\n", " ");
   return fail(ErrorKind::failed, "nvidia-smi exited with {}: {}", code, printable(boost::trim_copy(said)));
 }
@@ -50,16 +50,16 @@ void run_role(std::span<const std::string> arguments) {
   const std::string role = arguments.empty() ? "" : arguments.front();
   const std::string argument = arguments.size() < 2 ? "" : arguments[1];
   if (role == kMonitorRole) {
-    gpus::Hazards left_alone;
+    gpus::SkippedCards crashing_cards;
     for (const std::string& index : arguments.subspan(1))
-      left_alone[static_cast<int>(std::strtol(index.c_str(), nullptr, 10))] = gpus::Hazard::crashes;
-    monitor_gpus(left_alone);
+      crashing_cards[static_cast<int>(std::strtol(index.c_str(), nullptr, 10))] = gpus::SkipReason::crashes;
+    monitor_gpus(crashing_cards);
   }
   if (role == kCudaTestRole) send({.outcome = test_cuda()});
   if (role == kShareTestRole) send({.outcome = test_share(std::strtoull(argument.c_str(), nullptr, 10))});
   if (role == kResetRole) {
-    const Result<Outcome> outcome = reset_card(argument);
-    send({.outcome = outcome ? *outcome : Outcome{Verdict::failed, outcome.error().message}});
+    const Result<HelperResult> outcome = reset_card(argument);
+    send({.outcome = outcome ? *outcome : HelperResult{HelperStatus::failed, outcome.error().message}});
   }
   // Exit handlers would call into the driver again.
   ::_exit(EXIT_SUCCESS);

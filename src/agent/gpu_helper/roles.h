@@ -15,9 +15,9 @@ namespace inspan::gpu_helper {
 void send(const Message& message);
 
 // Runs the monitor role. It returns only if the machine has no GPU to report on.
-void monitor_gpus(const gpus::Hazards& left_alone);
+void monitor_gpus(const gpus::SkippedCards& crashing_cards);
 
-Outcome test_cuda();
-Outcome test_share(std::size_t limit_bytes);
+HelperResult test_cuda();
+HelperResult test_share(std::size_t limit_bytes);
 
 }  // namespace inspan::gpu_helper

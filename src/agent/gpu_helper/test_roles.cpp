@@ -46,7 +46,7 @@ constexpr const char* kKernel = R"ptx(
 
 // A callable for one of CUDA's functions. If the driver lacks the function, a call returns not_found.
 template <class... Parameters>
-struct Function {
+struct CudaFunction {
   Status operator()(Parameters... arguments) const {
     auto* const function = reinterpret_cast<Status (*)(Parameters...)>(address);
     return function != nullptr ? function(arguments...) : Status::not_found;
@@ -81,8 +81,8 @@ struct Cuda {
   }
 
   void* library;
-#define INSPAN_MEMBER(name, version, suffix, twin, ...) \
-  Function<__VA_ARGS__> name##suffix##twin{::dlsym(library, #name #suffix #twin)};
+#define INSPAN_MEMBER(name, version, suffix, ptsz, ...) \
+  CudaFunction<__VA_ARGS__> name##suffix##ptsz{::dlsym(library, #name #suffix #ptsz)};
   INSPAN_CUDA_WRAPPED(INSPAN_MEMBER)
   INSPAN_CUDA_FOR_SELF_TEST(INSPAN_MEMBER)
 #undef INSPAN_MEMBER
@@ -145,19 +145,19 @@ Result<> check_limit(const Cuda& cuda, std::size_t limit_bytes) {
   return run_kernel(cuda);
 }
 
-Outcome outcome_of(const Result<>& result) {
+HelperResult outcome_of(const Result<>& result) {
   if (result) return {};
-  if (result.error().kind == ErrorKind::damaged) return {Verdict::miscalculated, result.error().message};
-  return {result.error().kind == ErrorKind::unavailable ? Verdict::skipped : Verdict::failed, result.error().message};
+  if (result.error().kind == ErrorKind::damaged) return {HelperStatus::miscalculated, result.error().message};
+  return {result.error().kind == ErrorKind::unavailable ? HelperStatus::skipped : HelperStatus::failed, result.error().message};
 }
 
 }  // namespace
 
-Outcome test_cuda() {
+HelperResult test_cuda() {
   return outcome_of(start_cuda().and_then(run_kernel));
 }
 
-Outcome test_share(std::size_t limit_bytes) {
+HelperResult test_share(std::size_t limit_bytes) {
   return outcome_of(start_cuda().and_then([&](const Cuda& cuda) { return check_limit(cuda, limit_bytes); }));
 }
 

@@ -7,7 +7,7 @@
 #include "base/os/log.h"
 #include "base/os/system.h"
 
-INSPAN_JSON(inspan::gpus::Health::Faults);
+INSPAN_JSON(inspan::gpus::FaultTracker::Faults);
 
 namespace inspan::agent {
 namespace {
@@ -19,9 +19,9 @@ std::string faults_path(const std::string& folder) {
 }  // namespace
 
 // A damaged file reads as empty. The server still keeps the faults that it has been told of.
-gpus::Health::Faults saved_faults(const std::string& folder) {
-  return json::decode<gpus::Health::Faults>(os::read_file(faults_path(folder)).value_or("{}"))
-      .value_or(gpus::Health::Faults());
+gpus::FaultTracker::Faults saved_faults(const std::string& folder) {
+  return json::decode<gpus::FaultTracker::Faults>(os::read_file(faults_path(folder)).value_or("{}"))
+      .value_or(gpus::FaultTracker::Faults());
 }
 
 GpuFaults::GpuFaults(const gpu_helper::Monitor& monitor, NodeJobs jobs, const std::string& folder,
@@ -30,14 +30,14 @@ GpuFaults::GpuFaults(const gpu_helper::Monitor& monitor, NodeJobs jobs, const st
       jobs_(std::move(jobs)),
       folder_(folder),
       on_suspect_(std::move(on_suspect)),
-      health_(saved_faults(folder)) {}
+      tracker_(saved_faults(folder)) {}
 
 void GpuFaults::on_report(const gpu_helper::CardReport& report, const Attempts& attempts) {
   if (report.no_xids) no_xids_ = report.no_xids;
-  for (const gpus::Xid& xid : report.xids) take(xid, attempts);
+  for (const gpus::Xid& xid : report.xids) handle_xid(xid, attempts);
   // An Xid names the cause, while the vitals show only its effect, so the vitals are handled last.
   check(attempts);
-  for (const gpu_helper::GpuReport& gpu : report.gpus) health_.on_vitals(gpu.uuid, gpu.vitals, os::now());
+  for (const gpu_helper::GpuReport& gpu : report.gpus) tracker_.on_vitals(gpu.uuid, gpu.vitals, os::now());
   save();
 }
 
@@ -47,54 +47,54 @@ void GpuFaults::check(const Attempts& attempts) {
     kernel_log_.emplace(folder_ + "/kernel-log-position");
   for (const gpus::LoggedXid& logged : kernel_log_ ? kernel_log_->take_xids() : std::vector<gpus::LoggedXid>()) {
     const auto gpu = std::ranges::find(all, logged.pci_address, &Gpu::pci_address);
-    if (gpu != all.end()) take({gpus::card_of(*gpu), logged.code, logged.gpu_instance}, attempts);
+    if (gpu != all.end()) handle_xid({gpus::card_of(*gpu), logged.code, logged.gpu_instance}, attempts);
   }
   for (const Gpu& gpu : all) {
-    if (monitor_.is_hung(gpus::card_of(gpu))) health_.on_hang(gpu.uuid, os::now());
+    if (monitor_.is_hung(gpus::card_of(gpu))) tracker_.on_hang(gpu.uuid, os::now());
   }
   save();
 }
 
-void GpuFaults::take(const gpus::Xid& xid, const Attempts& attempts) {
-  using gpus::Gravity;
-  const gpus::Diagnosis diagnosis = gpus::diagnose(xid.code);
+void GpuFaults::handle_xid(const gpus::Xid& xid, const Attempts& attempts) {
+  using gpus::XidSeverity;
+  const gpus::XidDiagnosis diagnosis = gpus::diagnose(xid.code);
   for (const Gpu& gpu : monitor_.gpus()) {
     if (gpus::card_of(gpu) != xid.uuid) continue;
     if (gpu.mig && xid.gpu_instance && xid.gpu_instance != gpu.mig->gpu_instance) {
-      if (diagnosis.gravity >= Gravity::contained) health_.explain_errors(gpu.uuid, os::now());
+      if (diagnosis.severity >= XidSeverity::contained) tracker_.explain_errors(gpu.uuid, os::now());
       continue;
     }
-    health_.on_xid({gpu.uuid, xid.code}, os::now());
+    tracker_.on_xid({gpu.uuid, xid.code}, os::now());
     const std::string what = fmt::format("GPU {} reported {}", gpu.index, diagnosis.cause);
     // Repeats are not logged, since most Xids come from both sources and one bad kernel can raise hundreds.
     if (std::exchange(last_logged_, what) != what) log::warn("{}", what);
-    if (diagnosis.gravity == Gravity::suspect || diagnosis.gravity == Gravity::contained) on_suspect_(gpu.uuid, false);
-    for (const Supervised* attempt : attempts) {
+    if (diagnosis.severity == XidSeverity::suspect || diagnosis.severity == XidSeverity::contained) on_suspect_(gpu.uuid, false);
+    for (const LocalAttempt* attempt : attempts) {
       if (attempt->grant_on(gpu.uuid) == nullptr) continue;
-      if (diagnosis.gravity >= Gravity::contained)
-        jobs_.blame(attempt->key, {EndKind::gpu_error, os::now(), "hardware fault: " + what});
-      if (diagnosis.gravity == Gravity::program || diagnosis.gravity == Gravity::suspect)
-        jobs_.blame(attempt->key, {EndKind::exited, os::now(), what + ", which does not set it aside"});
+      if (diagnosis.severity >= XidSeverity::contained)
+        jobs_.record_failure(attempt->key, {ExitKind::gpu_error, os::now(), "hardware fault: " + what});
+      if (diagnosis.severity == XidSeverity::program || diagnosis.severity == XidSeverity::suspect)
+        jobs_.record_failure(attempt->key, {ExitKind::exited, os::now(), what + ", which does not set it aside"});
     }
   }
 }
 
 void GpuFaults::save() {
-  const gpus::Health::Faults& faults = health_.faults();
+  const gpus::FaultTracker::Faults& faults = tracker_.faults();
   if (faults != saved_ && os::replace_file(faults_path(folder_), json::encode(faults))) saved_ = faults;
-  const gpus::Health::Faults before = std::exchange(announced_, faults);
+  const gpus::FaultTracker::Faults before = std::exchange(announced_, faults);
   for (const auto& [uuid, fault] : faults) {
     if (!before.contains(uuid) || before.at(uuid).at != fault.at) on_suspect_(uuid, true);
   }
 }
 
 const GpuFault* GpuFaults::fault_of(const std::string& uuid) const {
-  const auto fault = health_.faults().find(uuid);
-  return fault == health_.faults().end() ? nullptr : &fault->second;
+  const auto fault = tracker_.faults().find(uuid);
+  return fault == tracker_.faults().end() ? nullptr : &fault->second;
 }
 
 void GpuFaults::on_miscalculation(const std::string& uuid, const std::string& cause) {
-  health_.on_miscalculation(uuid, cause, os::now());
+  tracker_.on_miscalculation(uuid, cause, os::now());
   save();
 }
 

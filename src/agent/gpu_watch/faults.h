@@ -15,12 +15,12 @@
 namespace inspan::agent {
 
 // Returns the latest fault of each GPU, as saved by the agent that has this folder.
-gpus::Health::Faults saved_faults(const std::string& folder);
+gpus::FaultTracker::Faults saved_faults(const std::string& folder);
 
 // The GPUs' faults, with the I/O that `gpus::FaultTracker` lacks. `GpuWatch` owns it, and calls it on the event loop.
 class GpuFaults {
  public:
-  using Attempts = std::vector<const Supervised*>;
+  using Attempts = std::vector<const LocalAttempt*>;
 
   // `on_suspect` is called with each GPU that must pass its self-test again, and with whether that GPU has a fault.
   GpuFaults(const gpu_helper::Monitor& monitor, NodeJobs jobs, const std::string& folder,
@@ -39,7 +39,7 @@ class GpuFaults {
   std::optional<std::string> problem() const;
 
  private:
-  void take(const gpus::Xid& xid, const Attempts& attempts);
+  void handle_xid(const gpus::Xid& xid, const Attempts& attempts);
   // Writes the faults to disk if they have changed, and calls `on_suspect_` for each new one.
   void save();
 
@@ -47,9 +47,9 @@ class GpuFaults {
   NodeJobs jobs_;
   std::string folder_;
   std::function<void(const std::string&, bool)> on_suspect_;
-  gpus::Health health_;
-  gpus::Health::Faults saved_ = health_.faults();
-  gpus::Health::Faults announced_ = health_.faults();
+  gpus::FaultTracker tracker_;
+  gpus::FaultTracker::Faults saved_ = tracker_.faults();
+  gpus::FaultTracker::Faults announced_ = tracker_.faults();
   std::optional<gpus::KernelLog> kernel_log_;  // The log is opened once there is a card that its Xids could name.
   std::optional<std::string> no_xids_;  // Why NVML reports no Xids.
   std::string last_logged_;

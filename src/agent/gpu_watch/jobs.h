@@ -9,10 +9,10 @@
 namespace inspan::agent {
 
 struct NodeJobs {
-  std::function<std::vector<const Supervised*>()> live;
-  std::function<const Supervised*(const AttemptKey&)> find;
+  std::function<std::vector<const LocalAttempt*>()> live;
+  std::function<const LocalAttempt*(const AttemptKey&)> find;
   // This records a cause that would explain the job's failure.
-  std::function<void(const AttemptKey&, const attempt::Blame&)> blame;
+  std::function<void(const AttemptKey&, const attempt::FailureCause&)> record_failure;
   std::function<void(const AttemptKey&)> kill;  // This kills a job for which a failure cause has been recorded.
 };
 

@@ -10,24 +10,24 @@ namespace inspan::agent {
 namespace {
 
 using namespace std::chrono_literals;
-using gpu_helper::Verdict;
+using gpu_helper::HelperStatus;
 
 constexpr Duration kCheckInterval = 20ms;
 constexpr Duration kReleaseTimeout = 10s;
 constexpr Duration kResetTimeout = 3min;
-constexpr Duration kFindTimeout = 4min;
+constexpr Duration kDiscoveryTimeout = 4min;
 
 }  // namespace
 
 bool GpuReset::has_job(const Gpu& gpu) const {
-  return std::ranges::any_of(parts_.jobs.live(),
-                             [&](const Supervised* job) { return job->grant_on(gpu.uuid) != nullptr; });
+  return std::ranges::any_of(deps_.jobs.live(),
+                             [&](const LocalAttempt* job) { return job->grant_on(gpu.uuid) != nullptr; });
 }
 
 void GpuReset::begin(const ResetOrder& order) {
-  const auto refuse = [&](std::string why) { parts_.on_progress({order.id, ResetStatus::failed, std::move(why)}); };
+  const auto refuse = [&](std::string why) { deps_.on_progress({order.id, ResetStatus::failed, std::move(why)}); };
   if (order_ && !progress_.pausing) return refuse("another reset is under way");
-  const std::vector<Gpu>& all = parts_.monitor.gpus();
+  const std::vector<Gpu>& all = deps_.monitor.gpus();
   const auto target = std::ranges::find(all, order.gpu, &Gpu::uuid);
   if (order.gpu && target == all.end()) return refuse("the node no longer has that GPU");
   const std::string card = order.gpu ? gpus::card_of(*target) : "";
@@ -42,10 +42,10 @@ void GpuReset::begin(const ResetOrder& order) {
   card_outcome_ = {};
   progress_ = std::move(progress);
   began_at_ = os::now();
-  parts_.monitor.release();
-  parts_.self_tests.start_afresh();
+  deps_.monitor.release();
+  deps_.self_tests.reset_all();
   report(ResetStatus::running, "letting go of the driver");
-  wait_until([this] { return !parts_.monitor.holds_driver() && !parts_.self_tests.has_processes(); }, kReleaseTimeout,
+  wait_until([this] { return !deps_.monitor.holds_driver() && !deps_.self_tests.has_processes(); }, kReleaseTimeout,
              [this] { card_.empty() ? pause() : reset_card(); });
 }
 
@@ -58,8 +58,8 @@ void GpuReset::wait_until(std::function<bool()> is_over, Duration timeout, net::
 void GpuReset::reset_card() {
   report(ResetStatus::running, "resetting the card");
   resetter_ = std::make_unique<gpu_helper::TimedHelper>(loop_, std::vector<std::string>{gpu_helper::kResetRole, card_},
-                                                        parts_.monitor.environment(), kResetTimeout,
-                                                        [this](const gpu_helper::Outcome& outcome) {
+                                                        deps_.monitor.environment(), kResetTimeout,
+                                                        [this](const gpu_helper::HelperResult& outcome) {
                                                           card_outcome_ = outcome;
                                                           pause();
                                                         });
@@ -70,47 +70,47 @@ void GpuReset::pause() {
   if (progress_.pausing) {
     report(ResetStatus::running,
            fmt::format("leaving the driver alone for {}{}; another reset ends the pause", to_text(order_->pause),
-                       parts_.monitor.holds_driver() ? ", though one of the agent's calls is stuck in it" : ""));
+                       deps_.monitor.holds_driver() ? ", though one of the agent's calls is stuck in it" : ""));
   }
-  timer_.set(order_->pause, [this] { find_again(); });
+  timer_.set(order_->pause, [this] { rediscover(); });
 }
 
-void GpuReset::find_again() {
+void GpuReset::rediscover() {
   std::set<std::string> forgettable;
-  for (const Gpu& gpu : parts_.monitor.gpus()) {
+  for (const Gpu& gpu : deps_.monitor.gpus()) {
     if (card_.empty() && !has_job(gpu)) forgettable.insert(gpu.uuid);
   }
-  parts_.monitor.resume(std::move(forgettable));
+  deps_.monitor.resume(std::move(forgettable));
   progress_.pausing = false;
   report(ResetStatus::running, "finding and testing the GPUs");
-  const auto is_waiting = [this](const Gpu& gpu) { return parts_.outage_of(gpu).value_or(GpuOutage()).routine; };
+  const auto is_waiting = [this](const Gpu& gpu) { return deps_.outage_of(gpu).value_or(GpuOutage()).routine; };
   wait_until(
       [this, is_waiting] {
-        return parts_.monitor.is_settled() && std::ranges::none_of(parts_.monitor.gpus(), is_waiting);
+        return deps_.monitor.is_ready() && std::ranges::none_of(deps_.monitor.gpus(), is_waiting);
       },
-      kFindTimeout, [this] { conclude(); });
+      kDiscoveryTimeout, [this] { finish(); });
 }
 
-std::optional<std::string> GpuReset::why_still_aside(const Gpu& gpu) const {
-  if (const auto outage = parts_.outage_of(gpu)) return (outage->routine ? "it still waits for " : "") + outage->cause;
-  const GpuFault* fault = parts_.faults.fault_of(gpu.uuid);
+std::optional<std::string> GpuReset::why_out_of_service(const Gpu& gpu) const {
+  if (const auto outage = deps_.outage_of(gpu)) return (outage->routine ? "it still waits for " : "") + outage->cause;
+  const GpuFault* fault = deps_.faults.fault_of(gpu.uuid);
   if (fault == nullptr) return std::nullopt;
   if (fault->lasts || fault->at >= began_at_) return fault->cause;
   // A card that could not be reset returns to service only if the driver says that it needs no reset.
-  const gpu_helper::GpuReport* report = parts_.monitor.latest(gpu);
+  const gpu_helper::GpuReport* report = deps_.monitor.latest(gpu);
   const bool needs_none = report != nullptr && report->vitals.recovery == gpus::Recovery::none;
-  if (card_outcome_.verdict != Verdict::skipped || needs_none) return std::nullopt;
+  if (card_outcome_.verdict != HelperStatus::skipped || needs_none) return std::nullopt;
   return fmt::format("{}, and it was not reset, since {}", fault->cause, card_outcome_.cause);
 }
 
-void GpuReset::conclude() {
-  std::vector<std::string> failures = card_.empty() ? parts_.monitor.problems() : std::vector<std::string>();
-  if (card_outcome_.verdict == Verdict::failed) failures.push_back("the card was not reset: " + card_outcome_.cause);
+void GpuReset::finish() {
+  std::vector<std::string> failures = card_.empty() ? deps_.monitor.problems() : std::vector<std::string>();
+  if (card_outcome_.verdict == HelperStatus::failed) failures.push_back("the card was not reset: " + card_outcome_.cause);
   int found = 0;
-  for (const Gpu& gpu : parts_.monitor.gpus()) {
+  for (const Gpu& gpu : deps_.monitor.gpus()) {
     if (!card_.empty() && gpus::card_of(gpu) != card_) continue;
     ++found;
-    if (const auto why = why_still_aside(gpu))
+    if (const auto why = why_out_of_service(gpu))
       failures.push_back(fmt::format("GPU {} is out of service: {}", gpu.index, *why));
   }
   if (!card_.empty() && found == 0) failures.emplace_back("the driver no longer lists the GPU");
@@ -118,7 +118,7 @@ void GpuReset::conclude() {
   if (card_.empty()) return report(ResetStatus::done, "found " + counted(found, "GPU"));
   progress_.mends = began_at_;
   report(ResetStatus::done,
-         card_outcome_.verdict == Verdict::passed
+         card_outcome_.verdict == HelperStatus::passed
              ? "the card was reset, and shows no fault"
              : fmt::format("the card was not reset, since {}, but it shows no fault and passes its self-test",
                            card_outcome_.cause));
@@ -129,7 +129,7 @@ void GpuReset::report(ResetStatus status, std::string message) {
   progress_.status = status;
   progress_.message = std::move(message);
   if (status != ResetStatus::running) order_.reset();
-  parts_.on_progress(progress_);
+  deps_.on_progress(progress_);
 }
 
 }  // namespace inspan::agent

@@ -15,16 +15,16 @@ namespace inspan::agent {
 // The steps of a reset, which a timer drives on the agent's event loop. Only one reset is under way at a time.
 class GpuReset {
  public:
-  struct Parts {
+  struct Dependencies {
     gpu_helper::Monitor& monitor;
-    SelfTests& self_tests;
+    SelfTestScheduler& self_tests;
     GpuFaults& faults;
     std::function<std::optional<GpuOutage>(const Gpu&)> outage_of;
     NodeJobs jobs;
     std::function<void(const ResetProgress&)> on_progress;
   };
 
-  GpuReset(net::Loop& loop, Parts parts) : loop_(loop), parts_(std::move(parts)), timer_(loop) {}
+  GpuReset(net::Loop& loop, Dependencies dependencies) : loop_(loop), deps_(std::move(dependencies)), timer_(loop) {}
 
   // Begins a reset. An order that comes during a pause ends the pause, and takes the place of the earlier order.
   void begin(const ResetOrder& order);
@@ -34,17 +34,17 @@ class GpuReset {
   void wait_until(std::function<bool()> is_over, Duration timeout, net::Callback then);
   void reset_card();
   void pause();
-  void find_again();
-  void conclude();
+  void rediscover();
+  void finish();
   bool has_job(const Gpu& gpu) const;
-  std::optional<std::string> why_still_aside(const Gpu& gpu) const;
+  std::optional<std::string> why_out_of_service(const Gpu& gpu) const;
   void report(ResetStatus status, std::string message);
 
   net::Loop& loop_;
-  Parts parts_;
+  Dependencies deps_;
   std::optional<ResetOrder> order_;  // The order of the reset that is under way, if there is one.
   std::string card_;                 // The UUID of the card to reset, if there is one.
-  gpu_helper::Outcome card_outcome_;
+  gpu_helper::HelperResult card_outcome_;
   ResetProgress progress_;
   Time began_at_;
   std::unique_ptr<gpu_helper::TimedHelper> resetter_;

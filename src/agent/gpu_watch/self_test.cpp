@@ -8,8 +8,8 @@
 namespace inspan::agent {
 namespace {
 
-using gpu_helper::Outcome;
-using gpu_helper::Verdict;
+using gpu_helper::HelperResult;
+using gpu_helper::HelperStatus;
 
 // CUDA can take half a minute to start on eight cards at once without persistence mode.
 constexpr Duration kTimeout = std::chrono::seconds(90);
@@ -20,7 +20,7 @@ constexpr Bytes kShareSize = kGigabyte * 2;
 }  // namespace
 
 SelfTest::SelfTest(net::Loop& loop, gpu_helper::Environment environment, Gpu gpu, ShareFolders folders,
-                   std::function<void(const Findings&)> on_done)
+                   std::function<void(const Results&)> on_done)
     : loop_(loop),
       environment_(std::move(environment)),
       gpu_(std::move(gpu)),
@@ -29,8 +29,8 @@ SelfTest::SelfTest(net::Loop& loop, gpu_helper::Environment environment, Gpu gpu
   environment_["CUDA_VISIBLE_DEVICES"] = gpu_.uuid;
   environment_["CUDA_CACHE_DISABLE"] = "1";
   environment_.erase("CUDA_DISABLE_PTX_JIT");
-  run({gpu_helper::kCudaTestRole}, [this](const Outcome& cuda) {
-    cuda.verdict == Verdict::passed&& gpu_.can_be_shared() ? test_share() : finish({cuda, {}});
+  run({gpu_helper::kCudaTestRole}, [this](const HelperResult& cuda) {
+    cuda.verdict == HelperStatus::passed&& gpu_.can_be_shared() ? test_share() : finish({cuda, {}});
   });
 }
 
@@ -38,7 +38,7 @@ SelfTest::~SelfTest() {
   if (!is_done()) cancel();
 }
 
-void SelfTest::run(const std::vector<std::string>& arguments, std::function<void(const Outcome&)> on_outcome) {
+void SelfTest::run(const std::vector<std::string>& arguments, std::function<void(const HelperResult&)> on_outcome) {
   helper_ = std::make_unique<gpu_helper::TimedHelper>(loop_, arguments, environment_, kTimeout, std::move(on_outcome));
   pids_.push_back(helper_->pid());
 }
@@ -51,12 +51,12 @@ void SelfTest::test_share() {
         if (!*is_wanted) return made ? remove(*made) : void();
         if (!made) {
           const Error& error = made.error();
-          return finish({{}, {error.kind == ErrorKind::no_space ? Verdict::skipped : Verdict::failed, error.message}});
+          return finish({{}, {error.kind == ErrorKind::no_space ? HelperStatus::skipped : HelperStatus::failed, error.message}});
         }
         share_folder_ = *made;
         environment_["LD_PRELOAD"] = fmt::format("{}/{}", *made, share::kLibraryName);
         run({gpu_helper::kShareTestRole, std::to_string(limit.value)},
-            [this](const Outcome& share) { finish({{}, share}); });
+            [this](const HelperResult& share) { finish({{}, share}); });
       });
 }
 
@@ -72,9 +72,9 @@ void SelfTest::cancel() {
 }
 
 // The handler may destroy this object.
-void SelfTest::finish(const Findings& findings) {
+void SelfTest::finish(const Results& results) {
   remove_folder();
-  std::exchange(on_done_, nullptr)(findings);
+  std::exchange(on_done_, nullptr)(results);
 }
 
 }  // namespace inspan::agent

@@ -14,23 +14,23 @@ namespace inspan::agent {
 // The functions that make and remove the share folders of self-tests. Both can wait for a disk, so neither does its
 // work on the event loop.
 struct ShareFolders {
-  using Made = std::function<void(const Result<std::string>& folder)>;
+  using OnMade = std::function<void(const Result<std::string>& folder)>;
 
-  std::function<void(const std::string& name, const DeviceGrant& share, Made then)> make;
+  std::function<void(const std::string& name, const DeviceGrant& share, OnMade then)> make;
   std::function<void(const std::string& folder)> remove;
 };
 
 // A self-test of one GPU, which the constructor starts and the destructor cancels.
 class SelfTest {
  public:
-  struct Findings {
-    gpu_helper::Outcome cuda;
-    gpu_helper::Outcome share;  // This is `passed` if no share was tested.
+  struct Results {
+    gpu_helper::HelperResult cuda;
+    gpu_helper::HelperResult share;  // This is `passed` if no share was tested.
   };
 
   // `on_done` is never called before the constructor has returned.
   SelfTest(net::Loop& loop, gpu_helper::Environment environment, Gpu gpu, ShareFolders folders,
-           std::function<void(const Findings&)> on_done);
+           std::function<void(const Results&)> on_done);
   ~SelfTest();
   SelfTest(const SelfTest&) = delete;
   SelfTest& operator=(const SelfTest&) = delete;
@@ -43,10 +43,10 @@ class SelfTest {
   const std::vector<int>& pids() const { return pids_; }
 
  private:
-  void run(const std::vector<std::string>& arguments, std::function<void(const gpu_helper::Outcome&)> on_outcome);
+  void run(const std::vector<std::string>& arguments, std::function<void(const gpu_helper::HelperResult&)> on_outcome);
   void test_share();
   void remove_folder();
-  void finish(const Findings& findings);
+  void finish(const Results& results);
 
   net::Loop& loop_;
   gpu_helper::Environment environment_;
@@ -54,7 +54,7 @@ class SelfTest {
   ShareFolders folders_;
   std::optional<std::string> share_folder_;
   std::shared_ptr<bool> is_wanted_ = std::make_shared<bool>(true);
-  std::function<void(const Findings&)> on_done_;
+  std::function<void(const Results&)> on_done_;
   std::vector<int> pids_;
   std::unique_ptr<gpu_helper::TimedHelper> helper_;
 };

@@ -9,7 +9,7 @@ namespace inspan::agent {
 namespace {
 
 using namespace std::chrono_literals;
-using gpu_helper::Verdict;
+using gpu_helper::HelperStatus;
 
 constexpr Duration kMinRepeatDelay = 2s;
 constexpr Duration kMaxDelayOutOfService = 1min;
@@ -17,90 +17,90 @@ constexpr Duration kMaxDelayInService = 30min;
 
 }  // namespace
 
-SelfTests::SelfTests(net::Loop& loop, gpu_helper::Environment environment, ShareFolders share_folders, OnDone on_done)
+SelfTestScheduler::SelfTestScheduler(net::Loop& loop, gpu_helper::Environment environment, ShareFolders share_folders, OnDone on_done)
     : loop_(loop),
       environment_(std::move(environment)),
       share_folders_(std::move(share_folders)),
       on_done_(std::move(on_done)) {}
 
-void SelfTests::tend(const Gpu& gpu, bool is_wanted) {
+void SelfTestScheduler::start_if_due(const Gpu& gpu, bool is_wanted) {
   if (gpu.vendor != GpuVendor::nvidia) return;
-  Record& record = records_[gpu.uuid];
-  if (record.test && record.test->has_process()) return;
-  const bool is_due = record.is_due && (is_wanted || !record.only_when_wanted);
-  if (!is_due && !(record.repeat_at && *record.repeat_at <= os::Steady::now())) return;
-  record.is_repeat = !std::exchange(record.is_due, false);
-  record.repeat_at.reset();
-  record.test = std::make_unique<SelfTest>(loop_, environment_, gpu, share_folders_,
-                                           [this, gpu](const SelfTest::Findings& findings) { take(gpu, findings); });
+  TestState& state = states_[gpu.uuid];
+  if (state.test && state.test->has_process()) return;
+  const bool is_due = state.is_due && (is_wanted || !state.only_when_wanted);
+  if (!is_due && !(state.repeat_at && *state.repeat_at <= os::Steady::now())) return;
+  state.is_repeat = !std::exchange(state.is_due, false);
+  state.repeat_at.reset();
+  state.test = std::make_unique<SelfTest>(loop_, environment_, gpu, share_folders_,
+                                           [this, gpu](const SelfTest::Results& results) { handle_results(gpu, results); });
 }
 
-void SelfTests::take(const Gpu& gpu, const SelfTest::Findings& findings) {
-  Record& record = records_.at(gpu.uuid);
-  if (findings.cuda.verdict != Verdict::skipped) record.failure = findings.cuda.cause;
-  if (findings.cuda.verdict == Verdict::passed && findings.share.verdict != Verdict::skipped)
-    record.share_failure = findings.share.cause;
-  for (const gpu_helper::Outcome& outcome : {findings.cuda, findings.share}) {
-    const bool is_news = outcome.verdict != Verdict::passed && !record.is_repeat;
+void SelfTestScheduler::handle_results(const Gpu& gpu, const SelfTest::Results& results) {
+  TestState& state = states_.at(gpu.uuid);
+  if (results.cuda.verdict != HelperStatus::skipped) state.failure = results.cuda.cause;
+  if (results.cuda.verdict == HelperStatus::passed && results.share.verdict != HelperStatus::skipped)
+    state.share_failure = results.share.cause;
+  for (const gpu_helper::HelperResult& outcome : {results.cuda, results.share}) {
+    const bool is_news = outcome.verdict != HelperStatus::passed && !state.is_repeat;
     if (is_news)
-      log::warn("a test of GPU {} {}: {}", gpu.index, outcome.verdict == Verdict::skipped ? "was put off" : "failed",
+      log::warn("a test of GPU {} {}: {}", gpu.index, outcome.verdict == HelperStatus::skipped ? "was put off" : "failed",
                 outcome.cause);
   }
-  if (findings.cuda.verdict == Verdict::passed && findings.share.verdict == Verdict::passed) {
-    record.repeat_delay = Duration();
+  if (results.cuda.verdict == HelperStatus::passed && results.share.verdict == HelperStatus::passed) {
+    state.repeat_delay = Duration();
   } else {
-    record.repeat_delay = std::clamp(record.repeat_delay * 2, kMinRepeatDelay,
-                                     record.failure.empty() ? kMaxDelayInService : kMaxDelayOutOfService);
-    record.repeat_at = os::Steady::now() + record.repeat_delay;
+    state.repeat_delay = std::clamp(state.repeat_delay * 2, kMinRepeatDelay,
+                                     state.failure.empty() ? kMaxDelayInService : kMaxDelayOutOfService);
+    state.repeat_at = os::Steady::now() + state.repeat_delay;
   }
-  on_done_(gpu, findings);
+  on_done_(gpu, results);
 }
 
-void SelfTests::make_due(const std::string& uuid, bool only_when_wanted) {
-  Record& record = records_[uuid];
-  record.only_when_wanted = only_when_wanted || (record.is_due && record.only_when_wanted);
-  record.is_due = true;
+void SelfTestScheduler::make_due(const std::string& uuid, bool only_when_wanted) {
+  TestState& state = states_[uuid];
+  state.only_when_wanted = only_when_wanted || (state.is_due && state.only_when_wanted);
+  state.is_due = true;
 }
 
-void SelfTests::start_afresh() {
-  for (auto& [uuid, record] : records_) {
-    if (record.test) record.test->cancel();
-    record = {.test = std::move(record.test)};
+void SelfTestScheduler::reset_all() {
+  for (auto& [uuid, state] : states_) {
+    if (state.test) state.test->cancel();
+    state = {.test = std::move(state.test)};
   }
 }
 
-const SelfTests::Record& SelfTests::record_of(const std::string& uuid) const {
-  static const Record none;
-  const auto record = records_.find(uuid);
-  return record == records_.end() ? none : record->second;
+const SelfTestScheduler::TestState& SelfTestScheduler::state_of(const std::string& uuid) const {
+  static const TestState none;
+  const auto state = states_.find(uuid);
+  return state == states_.end() ? none : state->second;
 }
 
-bool SelfTests::is_running(const std::string& uuid) const {
-  const Record& record = record_of(uuid);
-  return record.test && !record.test->is_done();
+bool SelfTestScheduler::is_running(const std::string& uuid) const {
+  const TestState& state = state_of(uuid);
+  return state.test && !state.test->is_done();
 }
 
-bool SelfTests::has_processes() const {
-  return std::ranges::any_of(records_,
+bool SelfTestScheduler::has_processes() const {
+  return std::ranges::any_of(states_,
                              [](const auto& each) { return each.second.test && each.second.test->has_process(); });
 }
 
-std::vector<int> SelfTests::pids(const std::string& uuid) const {
-  const Record& record = record_of(uuid);
-  return record.test && record.test->has_process() ? record.test->pids() : std::vector<int>();
+std::vector<int> SelfTestScheduler::pids(const std::string& uuid) const {
+  const TestState& state = state_of(uuid);
+  return state.test && state.test->has_process() ? state.test->pids() : std::vector<int>();
 }
 
-std::optional<GpuOutage> SelfTests::outage(const std::string& uuid) const {
-  const Record& record = record_of(uuid);
-  if (!record.failure.empty()) return GpuOutage{"it failed its self-test: " + record.failure};
-  if (is_running(uuid) && !record.is_repeat) return GpuOutage{"its self-test", true};
-  if (record.test && record.test->is_done() && record.test->has_process())
+std::optional<GpuOutage> SelfTestScheduler::outage(const std::string& uuid) const {
+  const TestState& state = state_of(uuid);
+  if (!state.failure.empty()) return GpuOutage{"it failed its self-test: " + state.failure};
+  if (is_running(uuid) && !state.is_repeat) return GpuOutage{"its self-test", true};
+  if (state.test && state.test->is_done() && state.test->has_process())
     return GpuOutage{"the process of its self-test is stuck in the driver"};
   return std::nullopt;
 }
 
-std::string SelfTests::why_whole_only(const std::string& uuid) const {
-  const std::string& failure = record_of(uuid).share_failure;
+std::string SelfTestScheduler::why_whole_only(const std::string& uuid) const {
+  const std::string& failure = state_of(uuid).share_failure;
   return failure.empty() ? "" : "it failed the test of a share: " + failure;
 }
 

@@ -15,21 +15,21 @@
 
 namespace inspan::agent {
 
-class SelfTests {
+class SelfTestScheduler {
  public:
-  using OnDone = std::function<void(const Gpu&, const SelfTest::Findings&)>;
+  using OnDone = std::function<void(const Gpu&, const SelfTest::Results&)>;
 
-  SelfTests(net::Loop& loop, gpu_helper::Environment environment, ShareFolders share_folders, OnDone on_done);
+  SelfTestScheduler(net::Loop& loop, gpu_helper::Environment environment, ShareFolders share_folders, OnDone on_done);
 
   // Starts the GPU's test if it is due. The GPU must be empty. `is_wanted` says that a job waits for the GPU.
-  void tend(const Gpu& gpu, bool is_wanted);
+  void start_if_due(const Gpu& gpu, bool is_wanted);
 
   // Makes a GPU's test due. With `only_when_wanted`, the test waits until a job comes for the GPU, which suits a GPU
   // that is out of service.
   void make_due(const std::string& uuid, bool only_when_wanted);
 
   // Ends the tests that are running, forgets all results, and makes every GPU's test due.
-  void start_afresh();
+  void reset_all();
 
   bool is_running(const std::string& uuid) const;
   bool has_processes() const;
@@ -39,7 +39,7 @@ class SelfTests {
   std::string why_whole_only(const std::string& uuid) const;
 
  private:
-  struct Record {
+  struct TestState {
     bool is_due = true;
     bool only_when_wanted = false;
     bool is_repeat = false;  // The latest test was not due, and only repeats one that did not pass.
@@ -50,14 +50,14 @@ class SelfTests {
     std::unique_ptr<SelfTest> test;
   };
 
-  void take(const Gpu& gpu, const SelfTest::Findings& findings);
-  const Record& record_of(const std::string& uuid) const;
+  void handle_results(const Gpu& gpu, const SelfTest::Results& results);
+  const TestState& state_of(const std::string& uuid) const;
 
   net::Loop& loop_;
   gpu_helper::Environment environment_;
   ShareFolders share_folders_;
   OnDone on_done_;
-  std::map<std::string, Record> records_;  // The key is the GPU's UUID.
+  std::map<std::string, TestState> states_;  // The key is the GPU's UUID.
 };
 
 }  // namespace inspan::agent

@@ -11,37 +11,37 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kOverFor = 900ms;
+constexpr Duration kOverLimitGrace = 900ms;
 
 // A job may exceed its limit by this much, for the modules and local memory that the driver takes by itself after the
 // job has filled its share.
 constexpr Bytes kLeeway{share::kLeewayBytes};
 
 // A smaller change in what a foreign process holds is not worth a write to the server's disk.
-constexpr Bytes kNotable = kMegabyte * 64;
+constexpr Bytes kMinReportedChange = kMegabyte * 64;
 
 // Returns the foreign processes to report, the largest first. Memory of unknown owners counts as foreign only beyond
 // the part of the jobs' grants that they have not been seen to hold, since it may be theirs.
-std::vector<Outsider> outsiders_in(const GpuUsers::Census& census, const Gpu& gpu,
-                                   const std::vector<const Supervised*>& attempts) {
-  Bytes rest = census.unknown;
-  for (const Supervised* attempt : attempts) {
+std::vector<ForeignProcess> foreign_processes_in(const ProcessAttributor::Attribution& attribution, const Gpu& gpu,
+                                   const std::vector<const LocalAttempt*>& attempts) {
+  Bytes rest = attribution.unknown;
+  for (const LocalAttempt* attempt : attempts) {
     const DeviceGrant* grant = attempt->grant_on(gpu.uuid);
-    const auto own = census.jobs.find(attempt->key);
-    const Bytes seen = own == census.jobs.end() ? Bytes{} : own->second.memory.value_or(Bytes{});
+    const auto own = attribution.jobs.find(attempt->key);
+    const Bytes seen = own == attribution.jobs.end() ? Bytes{} : own->second.memory.value_or(Bytes{});
     if (grant != nullptr) rest -= std::clamp(grant->memory - seen, Bytes{}, rest);
   }
-  std::vector<Outsider> outsiders = census.outsiders;
-  const auto largest_first = [](const Outsider& each) { return std::pair(-each.memory.value, each.pid); };
+  std::vector<ForeignProcess> outsiders = attribution.outsiders;
+  const auto largest_first = [](const ForeignProcess& each) { return std::pair(-each.memory.value, each.pid); };
   std::ranges::sort(outsiders, {}, largest_first);
-  for (; outsiders.size() >= kMostOutsiders; outsiders.pop_back()) rest += outsiders.back().memory;
+  for (; outsiders.size() >= kMaxForeignProcesses; outsiders.pop_back()) rest += outsiders.back().memory;
   if (rest.value > 0) outsiders.push_back({.memory = rest});
   std::ranges::sort(outsiders, {}, largest_first);
   return outsiders;
 }
 
-bool much_the_same(const Outsider& a, const Outsider& b) {
-  return a.pid == b.pid && a.graphics == b.graphics && std::abs((a.memory - b.memory).value) < kNotable.value;
+bool are_similar(const ForeignProcess& a, const ForeignProcess& b) {
+  return a.pid == b.pid && a.graphics == b.graphics && std::abs((a.memory - b.memory).value) < kMinReportedChange.value;
 }
 
 // Returns the used memory that no listed process holds. NVIDIA's open driver leaves the processes of other PID
@@ -53,7 +53,7 @@ Bytes unlisted_memory(const gpu_helper::GpuReport& report) {
 }
 
 // Returns the part of a GPU's figures that is due to the job with one of its shares.
-gpus::Reading share_of(const gpu_helper::GpuReport& report, const GpuUsers::Own& own, const DeviceGrant& grant) {
+gpus::Reading reading_of_share(const gpu_helper::GpuReport& report, const ProcessAttributor::JobProcesses& own, const DeviceGrant& grant) {
   const GpuActivity& all = report.reading.activity;
   gpus::Reading reading{.memory_used = own.memory, .activity = {.throttle = all.throttle}};
   if (!report.busy_processes) return reading;
@@ -62,7 +62,7 @@ gpus::Reading share_of(const gpu_helper::GpuReport& report, const GpuUsers::Own&
   for (const auto& [pid, percent] : *report.busy_processes) {
     // This list has the host's ids even where the list of processes has those of the agent's namespace.
     const bool is_listed = std::ranges::count(*report.processes, pid, &gpus::Process::pid) > 0;
-    if (!is_listed && percent > 0 && !sees_all_processes()) return reading;
+    if (!is_listed && percent > 0 && !is_in_host_pid_namespace()) return reading;
     own_percent += std::ranges::count(own.processes, pid) > 0 ? percent : 0;
     total_percent += percent;
   }
@@ -84,79 +84,79 @@ gpus::Reading share_of(const gpu_helper::GpuReport& report, const GpuUsers::Own&
 }  // namespace
 
 void GpuUsage::on_report(const Gpu& gpu, const gpu_helper::GpuReport& report, const std::vector<int>& own_pids) {
-  const std::vector<const Supervised*> attempts = jobs_.live();
-  Watched& watched = watched_[gpu.uuid];
-  watched.card = gpus::card_of(gpu);
-  watched.whole = report.reading;
-  watched.jobs.clear();
-  for (const Supervised* attempt : attempts) {
+  const std::vector<const LocalAttempt*> attempts = jobs_.live();
+  GpuState& state = states_[gpu.uuid];
+  state.card = gpus::card_of(gpu);
+  state.whole = report.reading;
+  state.jobs.clear();
+  for (const LocalAttempt* attempt : attempts) {
     const DeviceGrant* grant = attempt->grant_on(gpu.uuid);
-    if (grant != nullptr && !grant->shared) watched.jobs[attempt->key] = report.reading;
+    if (grant != nullptr && !grant->shared) state.jobs[attempt->key] = report.reading;
   }
   if (!report.processes) return;
 
   std::vector<gpus::Process> processes = *report.processes;
   std::erase_if(processes, [&](const gpus::Process& each) { return std::ranges::count(own_pids, each.pid) > 0; });
-  GpuUsers::Census census = watched.users.take(processes, attempts);
-  if (!sees_all_processes()) {
+  ProcessAttributor::Attribution attribution = state.attributor.attribute(processes, attempts);
+  if (!is_in_host_pid_namespace()) {
     // Memory and processes are read at different moments, so only what two reports agree on counts.
-    const Bytes before = std::exchange(watched.unlisted, unlisted_memory(report));
-    census.unknown += std::min(before, watched.unlisted);
-    census.has_unknown |= census.unknown > Bytes{};
+    const Bytes before = std::exchange(state.unlisted, unlisted_memory(report));
+    attribution.unknown += std::min(before, state.unlisted);
+    attribution.has_unknown |= attribution.unknown > Bytes{};
   }
-  std::vector<Outsider> outsiders = outsiders_in(census, gpu, attempts);
-  if (!std::ranges::is_permutation(outsiders, watched.outsiders, much_the_same))
-    watched.outsiders = std::move(outsiders);
-  end_those_over(gpu, watched, census);
+  std::vector<ForeignProcess> outsiders = foreign_processes_in(attribution, gpu, attempts);
+  if (!std::ranges::is_permutation(outsiders, state.outsiders, are_similar))
+    state.outsiders = std::move(outsiders);
+  kill_over_limit(gpu, state, attribution);
 
-  for (const Supervised* attempt : attempts) {
+  for (const LocalAttempt* attempt : attempts) {
     const DeviceGrant* grant = attempt->grant_on(gpu.uuid);
-    if (grant == nullptr || !grant->shared || (census.has_unknown && !census.jobs.contains(attempt->key))) continue;
-    watched.jobs[attempt->key] = share_of(report, census.jobs[attempt->key], *grant);
+    if (grant == nullptr || !grant->shared || (attribution.has_unknown && !attribution.jobs.contains(attempt->key))) continue;
+    state.jobs[attempt->key] = reading_of_share(report, attribution.jobs[attempt->key], *grant);
   }
 }
 
-void GpuUsage::end_those_over(const Gpu& gpu, Watched& watched, const GpuUsers::Census& census) const {
+void GpuUsage::kill_over_limit(const Gpu& gpu, GpuState& state, const ProcessAttributor::Attribution& attribution) const {
   const auto now = os::Steady::now();
-  const auto before = std::exchange(watched.over_since, {});
-  for (const auto& [key, own] : census.jobs) {
-    const Supervised& attempt = *jobs_.find(key);
+  const auto before = std::exchange(state.over_since, {});
+  for (const auto& [key, own] : attribution.jobs) {
+    const LocalAttempt& attempt = *jobs_.find(key);
     const DeviceGrant* grant = attempt.grant_on(gpu.uuid);
     // CUDA shows a job with a whole GPU all the memory that there is, which with unified memory is more than the job
     // was granted.
     if (grant != nullptr && !grant->shared && gpu.unified_memory) continue;
     if (own.memory <= (grant != nullptr ? grant->memory : Bytes{}) + kLeeway) continue;
-    watched.over_since[key] = before.contains(key) ? before.at(key) : now;
-    if (now - watched.over_since[key] < kOverFor) continue;
-    jobs_.blame(key, {EndKind::over_share, os::now(),
+    state.over_since[key] = before.contains(key) ? before.at(key) : now;
+    if (now - state.over_since[key] < kOverLimitGrace) continue;
+    jobs_.record_failure(key, {ExitKind::over_share, os::now(),
                       fmt::format("over its share: it held {} of GPU {}, and was granted {}", to_text(*own.memory),
                                   gpu.index, grant != nullptr ? to_text(grant->memory) : "none of it")});
     jobs_.kill(key);
   }
 }
 
-const std::vector<Outsider>& GpuUsage::outsiders(const std::string& uuid) const {
-  static const std::vector<Outsider> none;
-  const auto watched = watched_.find(uuid);
-  return watched == watched_.end() ? none : watched->second.outsiders;
+const std::vector<ForeignProcess>& GpuUsage::outsiders(const std::string& uuid) const {
+  static const std::vector<ForeignProcess> none;
+  const auto state = states_.find(uuid);
+  return state == states_.end() ? none : state->second.outsiders;
 }
 
-const GpuUsage::Watched* GpuUsage::if_fresh(const std::string& uuid) const {
-  const auto watched = watched_.find(uuid);
-  return watched != watched_.end() && monitor_.latest(watched->second.card) != nullptr ? &watched->second : nullptr;
+const GpuUsage::GpuState* GpuUsage::find_fresh(const std::string& uuid) const {
+  const auto state = states_.find(uuid);
+  return state != states_.end() && monitor_.latest(state->second.card) != nullptr ? &state->second : nullptr;
 }
 
 gpus::Reading GpuUsage::reading_of(const AttemptKey& key, const DeviceGrant& device) const {
-  const Watched* watched = if_fresh(device.uuid);
-  return watched != nullptr && watched->jobs.contains(key) ? watched->jobs.at(key) : gpus::Reading();
+  const GpuState* state = find_fresh(device.uuid);
+  return state != nullptr && state->jobs.contains(key) ? state->jobs.at(key) : gpus::Reading();
 }
 
 std::vector<GpuGauges> GpuUsage::gauges() const {
   std::vector<GpuGauges> all;
-  const std::vector<const Supervised*> attempts = jobs_.live();
+  const std::vector<const LocalAttempt*> attempts = jobs_.live();
   for (const Gpu& gpu : monitor_.gpus()) {
-    const Watched* watched = if_fresh(gpu.uuid);
-    const gpus::Reading whole = watched != nullptr ? watched->whole : gpus::Reading();
+    const GpuState* state = find_fresh(gpu.uuid);
+    const gpus::Reading whole = state != nullptr ? state->whole : gpus::Reading();
     all.push_back({gpu.uuid,
                    whole.memory_used,
                    whole.utilization_percent,
@@ -165,12 +165,12 @@ std::vector<GpuGauges> GpuUsage::gauges() const {
                    whole.activity,
                    whole.temperature_celsius,
                    whole.energy_millijoules});
-    for (const Supervised* attempt : attempts) {
+    for (const LocalAttempt* attempt : attempts) {
       const DeviceGrant* grant = attempt->grant_on(gpu.uuid);
       if (grant == nullptr) continue;
       const gpus::Reading own = reading_of(attempt->key, *grant);
-      TenantGauges& tenant =
-          all.back().tenants.emplace_back(TenantGauges{.key = attempt->key,
+      AttemptGauges& tenant =
+          all.back().tenants.emplace_back(AttemptGauges{.key = attempt->key,
                                                        .memory = own.memory_used,
                                                        .utilization_percent = own.utilization_percent,
                                                        .activity = own.activity});

@@ -21,7 +21,7 @@ class GpuUsage {
   // Takes in one GPU's report. `own_pids` are the agent's own processes on the GPU, which do not count as foreign.
   void on_report(const Gpu& gpu, const gpu_helper::GpuReport& report, const std::vector<int>& own_pids);
 
-  const std::vector<Outsider>& outsiders(const std::string& uuid) const;
+  const std::vector<ForeignProcess>& outsiders(const std::string& uuid) const;
 
   // Returns a job's use of one of its GPUs. For a share, the reading covers only that job. The reading is empty if the
   // last report is from before the job, or if the card has fallen silent.
@@ -30,23 +30,23 @@ class GpuUsage {
   std::vector<GpuGauges> gauges() const;
 
  private:
-  struct Watched {
+  struct GpuState {
     std::string card;
-    GpuUsers users;
+    ProcessAttributor attributor;
     Bytes unlisted;  // The memory that belonged to no listed process in the last report.
-    std::vector<Outsider> outsiders;  // The foreign processes as they were last reported.
+    std::vector<ForeignProcess> outsiders;  // The foreign processes as they were last reported.
     gpus::Reading whole;
     std::map<AttemptKey, gpus::Reading> jobs;
     // The time since which each job has been over its limit.
     std::map<AttemptKey, os::Steady::time_point> over_since;
   };
 
-  const Watched* if_fresh(const std::string& uuid) const;
-  void end_those_over(const Gpu& gpu, Watched& watched, const GpuUsers::Census& census) const;
+  const GpuState* find_fresh(const std::string& uuid) const;
+  void kill_over_limit(const Gpu& gpu, GpuState& state, const ProcessAttributor::Attribution& attribution) const;
 
   const gpu_helper::Monitor& monitor_;
   NodeJobs jobs_;
-  std::map<std::string, Watched> watched_;  // The key is the GPU's UUID.
+  std::map<std::string, GpuState> states_;  // The key is the GPU's UUID.
 };
 
 }  // namespace inspan::agent

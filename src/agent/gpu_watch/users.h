@@ -12,20 +12,20 @@
 namespace inspan::agent {
 
 // Returns whether the agent is in the host's PID namespace, and so can see every process.
-bool sees_all_processes();
+bool is_in_host_pid_namespace();
 
 // The owners of one GPU's processes, which it remembers from report to report so as to look each up only a few times.
-class GpuUsers {
+class ProcessAttributor {
  public:
-  struct Own {
+  struct JobProcesses {
     std::vector<int> processes;
     // The sum of the processes' memory. It is absent if the driver does not report it for one of them.
     std::optional<Bytes> memory = Bytes{};
   };
 
-  struct Census {
-    std::map<AttemptKey, Own> jobs;
-    std::vector<Outsider> outsiders;
+  struct Attribution {
+    std::map<AttemptKey, JobProcesses> jobs;
+    std::vector<ForeignProcess> outsiders;
     bool has_unknown = false;  // Some process could not be identified, and so may be a job's or not.
     // The memory of those processes.
     Bytes unknown;
@@ -33,16 +33,16 @@ class GpuUsers {
 
   // Attributes the processes of one report. A process that belongs to no job counts only once it has been seen twice,
   // unless it was in the first report, because it may belong to a job that is only starting or has just ended.
-  Census take(const std::vector<gpus::Process>& processes, const std::vector<const Supervised*>& attempts);
+  Attribution attribute(const std::vector<gpus::Process>& processes, const std::vector<const LocalAttempt*>& attempts);
 
  private:
-  struct Identity {
+  struct ProcessOwner {
     std::optional<AttemptKey> job;
-    std::optional<Outsider> outsider;
+    std::optional<ForeignProcess> foreign;
     int sightings = 0;
   };
 
-  std::map<int, Identity> known_;
+  std::map<int, ProcessOwner> known_;
   bool is_first_ = true;
 };
 

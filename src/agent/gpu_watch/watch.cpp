@@ -9,9 +9,9 @@ namespace inspan::agent {
 namespace {
 
 // The server refuses a longer cause, and a driver's own message can be part of a cause.
-constexpr std::size_t kMaxCause = 400;
+constexpr std::size_t kMaxCauseLength = 400;
 
-void log_news(const Gpu& gpu, const GpuCondition& before, const GpuCondition& now) {
+void log_changes(const Gpu& gpu, const GpuCondition& before, const GpuCondition& now) {
   if (now.fault && now.fault->lasts && now.fault != before.fault)
     log::warn("GPU {} has a fault: {}", gpu.index, now.fault->cause);
   if (now.outage && !now.outage->routine && now.outage != before.outage)
@@ -27,11 +27,11 @@ GpuWatch::GpuWatch(net::Loop& loop, gpu_helper::Monitor& monitor, const NodeJobs
       handlers_(std::move(handlers)),
       usage_(monitor, jobs),
       self_tests_(loop, monitor.environment(), std::move(share_folders),
-                  [this](const Gpu& gpu, const SelfTest::Findings& findings) {
+                  [this](const Gpu& gpu, const SelfTest::Results& results) {
                     // A card that is wrong only now and then would pass the next test, so a wrong answer is a fault and
                     // not an outage.
-                    for (const gpu_helper::Outcome& outcome : {findings.cuda, findings.share}) {
-                      if (outcome.verdict == gpu_helper::Verdict::miscalculated)
+                    for (const gpu_helper::HelperResult& outcome : {results.cuda, results.share}) {
+                      if (outcome.verdict == gpu_helper::HelperStatus::miscalculated)
                         faults_.on_miscalculation(gpu.uuid, outcome.cause);
                     }
                     update();
@@ -89,7 +89,7 @@ void GpuWatch::update() {
 void GpuWatch::start_self_tests() {
   std::set<std::string> held;
   std::set<std::string> wanted;
-  for (const Supervised* attempt : jobs_.live()) {
+  for (const LocalAttempt* attempt : jobs_.live()) {
     for (const DeviceGrant& device : attempt->record.devices) held.insert(device.uuid);
   }
   for (const auto& [key, waiter] : waiting_) {
@@ -97,9 +97,9 @@ void GpuWatch::start_self_tests() {
   }
   for (const Gpu& gpu : monitor_.gpus()) {
     const GpuFault* fault = faults_.fault_of(gpu.uuid);
-    const bool is_empty = !held.contains(gpu.uuid) && are_slight(usage_.outsiders(gpu.uuid));
+    const bool is_empty = !held.contains(gpu.uuid) && are_negligible(usage_.outsiders(gpu.uuid));
     if (is_empty && !driver_outage(gpu) && (fault == nullptr || !fault->lasts))
-      self_tests_.tend(gpu, wanted.contains(gpu.uuid));
+      self_tests_.start_if_due(gpu, wanted.contains(gpu.uuid));
   }
 }
 
@@ -113,7 +113,7 @@ std::optional<GpuOutage> GpuWatch::driver_outage(const Gpu& gpu) const {
 std::optional<GpuOutage> GpuWatch::outage_of(const Gpu& gpu) const {
   std::optional<GpuOutage> outage = driver_outage(gpu);
   if (!outage) outage = self_tests_.outage(gpu.uuid);
-  if (outage) outage->cause = outage->cause.substr(0, kMaxCause);
+  if (outage) outage->cause = outage->cause.substr(0, kMaxCauseLength);
   return outage;
 }
 
@@ -129,13 +129,13 @@ void GpuWatch::publish() {
     if (gpu.can_be_shared()) {
       const bool is_exclusive = vitals_[gpu.uuid].compute_mode == gpus::ComputeMode::exclusive;
       gpu.whole_only = is_exclusive ? "its compute mode lets only one process use it"
-                                    : self_tests_.why_whole_only(gpu.uuid).substr(0, kMaxCause);
+                                    : self_tests_.why_whole_only(gpu.uuid).substr(0, kMaxCauseLength);
     }
     GpuCondition condition{.uuid = gpu.uuid, .outsiders = usage_.outsiders(gpu.uuid), .outage = outage_of(gpu)};
     if (const GpuFault* fault = faults_.fault_of(gpu.uuid))
-      condition.fault = {fault->at, fault->cause.substr(0, kMaxCause), fault->lasts};
+      condition.fault = {fault->at, fault->cause.substr(0, kMaxCauseLength), fault->lasts};
     const auto before = std::ranges::find(conditions_, gpu.uuid, &GpuCondition::uuid);
-    log_news(gpu, before == conditions_.end() ? GpuCondition() : *before, condition);
+    log_changes(gpu, before == conditions_.end() ? GpuCondition() : *before, condition);
     if (condition != GpuCondition{gpu.uuid}) conditions.push_back(std::move(condition));
   }
   if (inventory != inventory_) handlers_.on_inventory(inventory_.emplace(std::move(inventory)));
@@ -169,22 +169,22 @@ void GpuWatch::release_waiters() {
 
 void GpuWatch::refresh(const std::vector<DeviceGrant>& devices) {
   for (const DeviceGrant& device : devices)
-    monitor_.ask(card_of(device.uuid), false, [](const gpu_helper::CardReport* /*unused*/) {});
+    monitor_.request_report(card_of(device.uuid), false, [](const gpu_helper::CardReport* /*unused*/) {});
 }
 
-void GpuWatch::examine(const Supervised& attempt, const net::Callback& then) {
+void GpuWatch::examine(const LocalAttempt& attempt, const net::Callback& then) {
   const AttemptKey key = attempt.key;
   examined_.insert(key);
   // The present state of the GPUs says nothing about a job that ended while the agent was down.
   const bool has_just_ended = os::now() - attempt.progress.ending->at < std::chrono::seconds(2);
   const auto unanswered = std::make_shared<std::size_t>(attempt.record.devices.size());
   for (const DeviceGrant& device : attempt.record.devices) {
-    monitor_.ask(card_of(device.uuid), false, [=, this](const gpu_helper::CardReport* /*unused*/) {
+    monitor_.request_report(card_of(device.uuid), false, [=, this](const gpu_helper::CardReport* /*unused*/) {
       const Gpu* gpu = find(device.uuid);
       if (const auto outage = gpu != nullptr ? driver_outage(*gpu) : std::nullopt;
           has_just_ended && outage && !outage->routine) {
-        jobs_.blame(key,
-                    {EndKind::gpu_error, os::now(), fmt::format("GPU {} is set aside: {}", gpu->index, outage->cause)});
+        jobs_.record_failure(key,
+                    {ExitKind::gpu_error, os::now(), fmt::format("GPU {} is set aside: {}", gpu->index, outage->cause)});
       }
       if (--*unanswered > 0) return;
       examined_.erase(key);
@@ -195,7 +195,7 @@ void GpuWatch::examine(const Supervised& attempt, const net::Callback& then) {
 
 void GpuWatch::list_processes(const std::string& uuid, std::function<void(const std::vector<gpus::Process>&)> then) {
   // A GPU that gives shares is a whole card, so its report has no other GPU.
-  monitor_.ask(uuid, true, [then = std::move(then)](const gpu_helper::CardReport* report) {
+  monitor_.request_report(uuid, true, [then = std::move(then)](const gpu_helper::CardReport* report) {
     const bool is_known = report != nullptr && !report->gpus.empty() && report->gpus.front().processes;
     then(is_known ? *report->gpus.front().processes : std::vector<gpus::Process>());
   });

@@ -47,7 +47,7 @@ class GpuWatch {
   // Asks for new reports on the GPUs of a job that has just failed, since the next regular report would come too late
   // to explain the failure. It records what it finds as the job's failure cause, and then calls `then`, never before it
   // has returned.
-  void examine(const Supervised& attempt, const net::Callback& then);
+  void examine(const LocalAttempt& attempt, const net::Callback& then);
 
   void reset(const ResetOrder& order) { reset_.begin(order); }
 
@@ -79,7 +79,7 @@ class GpuWatch {
   NodeJobs jobs_;
   Handlers handlers_;
   GpuUsage usage_;
-  SelfTests self_tests_;
+  SelfTestScheduler self_tests_;
   GpuFaults faults_;
   GpuReset reset_;
   std::map<std::string, gpus::Vitals> vitals_;  // The latest vitals of each GPU, by UUID.

@@ -145,7 +145,7 @@ class Amd final : public Vendor {
  public:
   explicit Amd(std::string root) : root_(std::move(root)) {}
 
-  void discover(Found& found) {
+  void discover(DriverInventory& found) {
     std::vector<KfdNode> nodes = gpu_nodes(root_);
     find_cards(root_, nodes);
     std::vector<std::pair<KfdNode, Gpu>> offered;
@@ -215,7 +215,7 @@ class Amd final : public Vendor {
     return total;
   }
 
-  std::optional<Gpu> describe(const KfdNode& node, bool is_partition, Found& found) {
+  std::optional<Gpu> describe(const KfdNode& node, bool is_partition, DriverInventory& found) {
     const auto leave_out = [&](std::string_view cause) {
       found.problems.push_back(fmt::format("AMD's GPU at {} is not offered: {}", node.pci_address, cause));
       return std::nullopt;
@@ -256,7 +256,7 @@ class Amd final : public Vendor {
 
 }  // namespace
 
-std::unique_ptr<Vendor> find_amd(const std::string& root, Found& found) {
+std::unique_ptr<Vendor> find_amd(const std::string& root, DriverInventory& found) {
   auto amd = std::make_unique<Amd>(root);
   amd->discover(found);
   return amd->has_any() ? std::move(amd) : nullptr;

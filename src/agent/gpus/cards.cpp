@@ -78,13 +78,13 @@ Result<Card> discover(const Nvml& driver, unsigned index) {
   return card;
 }
 
-tl::unexpected<Error> failure_of(Hazard hazard) {
-  return hazard == Hazard::hangs ? fail(ErrorKind::unavailable, "a call to the driver has not returned")
+tl::unexpected<Error> failure_of(SkipReason reason) {
+  return reason == SkipReason::hangs ? fail(ErrorKind::unavailable, "a call to the driver has not returned")
                                  : fail(ErrorKind::failed, "NVIDIA's library crashes when asked about it");
 }
 
 // Returns the two capability files that a job must open, beside the card's device, to use a MIG instance.
-std::vector<DeviceFile> capabilities_of(const Gpu& gpu, const std::string& root) {
+std::vector<DeviceFile> capability_files_of(const Gpu& gpu, const std::string& root) {
   const std::optional<int> major = major_number(root, "nvidia-caps");
   const auto minors = numbers_in(root + "/proc/driver/nvidia-caps/mig-minors");
   const std::string instance = fmt::format("gpu{}/gi{}", gpu.device_minor, gpu.mig->gpu_instance);
@@ -112,8 +112,8 @@ Result<Gpu> discover_instance(Nvml& driver, const Gpu& card, nvml::Device device
   gpu.name = fmt::format("{}-{}", card.name, slice.profile);
   INSPAN_CHECK(add_memory(driver, device, gpu));
   if (!driver.handles.emplace(gpu.uuid, device).second) return fail(ErrorKind::failed, "another has its UUID");
-  nvml::Instance handle = nullptr;
-  if (nvml::InstanceInfo info{};
+  nvml::GpuInstance handle = nullptr;
+  if (nvml::GpuInstanceInfo info{};
       ok(driver.nvmlDeviceGetGpuInstanceById(driver.handles.at(card.uuid), instance, &handle)) &&
       ok(driver.nvmlGpuInstanceGetInfo(handle, &info))) {
     slice.start = static_cast<int>(info.placement[0]);
@@ -122,11 +122,11 @@ Result<Gpu> discover_instance(Nvml& driver, const Gpu& card, nvml::Device device
   return gpu;
 }
 
-void add_instances(Nvml& driver, const Gpu& card, const std::string& root, Found& found) {
+void add_instances(Nvml& driver, const Gpu& card, const std::string& root, DriverInventory& found) {
   unsigned most = 0;
   driver.nvmlDeviceGetMaxMigDeviceCount(driver.handles.at(card.uuid), &most);
   std::vector<int> seen;
-  for (unsigned place = 0; place < std::min<std::size_t>(most, kMostGpusOnNode); ++place) {
+  for (unsigned place = 0; place < std::min<std::size_t>(most, kMaxGpusPerNode); ++place) {
     nvml::Device device = nullptr;
     if (!ok(driver.nvmlDeviceGetMigDeviceHandleByIndex(driver.handles.at(card.uuid), place, &device))) continue;
     Result<Gpu> gpu = discover_instance(driver, card, device);
@@ -139,7 +139,7 @@ void add_instances(Nvml& driver, const Gpu& card, const std::string& root, Found
     }
     seen.push_back(gpu->mig->gpu_instance);
     gpu->index = found.next_index++;
-    gpu->files = capabilities_of(*gpu, root);
+    gpu->files = capability_files_of(*gpu, root);
     found.gpus.push_back(std::move(*gpu));
   }
   if (seen.empty())
@@ -150,7 +150,7 @@ void add_instances(Nvml& driver, const Gpu& card, const std::string& root, Found
 }  // namespace
 
 // The older call is only a fallback, because it counts the driver's own reserve as `used`.
-Result<MemoryFigures> memory_of(const Nvml& driver, nvml::Device device) {
+Result<MemoryInfo> memory_of(const Nvml& driver, nvml::Device device) {
   nvml::MemoryV2 memory{.version = nvml::kMemoryV2Version};
   if (!ok(driver.nvmlDeviceGetMemoryInfo_v2(device, &memory))) {
     nvml::Memory older{};
@@ -159,14 +159,14 @@ Result<MemoryFigures> memory_of(const Nvml& driver, nvml::Device device) {
   }
   if (memory.total == 0 || memory.total > kMaxMemory || std::max(memory.used, memory.reserved) > memory.total)
     return fail(ErrorKind::failed, "the driver says that {} of its {} bytes are used", memory.used, memory.total);
-  return MemoryFigures{bytes_of(memory.total), bytes_of(memory.used), bytes_of(memory.reserved)};
+  return MemoryInfo{bytes_of(memory.total), bytes_of(memory.used), bytes_of(memory.reserved)};
 }
 
 Result<> probe_card(const Nvml& driver, unsigned index) {
   return discover(driver, index).map([](const Card& /*unused*/) {});
 }
 
-void add_cards(Nvml& driver, const std::string& root, Found& found, const Hazards& hazards) {
+void add_cards(Nvml& driver, const std::string& root, DriverInventory& found, const SkippedCards& skipped_cards) {
   unsigned count = 0;
   Result<> listed = driver.check(driver.nvmlDeviceGetCount_v2(&count));
   if (listed && count > kMaxCards) listed = fail(ErrorKind::failed, "it says that there are {}", count);
@@ -176,7 +176,7 @@ void add_cards(Nvml& driver, const std::string& root, Found& found, const Hazard
   }
   std::vector<Gpu> divided;
   for (int index = 0; std::cmp_less(index, count); ++index) {
-    Result<Card> card = hazards.contains(index) ? failure_of(hazards.at(index)) : discover(driver, index);
+    Result<Card> card = skipped_cards.contains(index) ? failure_of(skipped_cards.at(index)) : discover(driver, index);
     if (card && !driver.handles.emplace(card->gpu.uuid, card->handle).second)
       card = fail(ErrorKind::failed, "another GPU has its UUID");
     if (card) {

@@ -13,18 +13,18 @@ namespace inspan::gpus {
 inline constexpr unsigned kMaxCards = 256;
 inline constexpr unsigned long long kMaxMemory = 1ULL << 46U;
 
-struct MemoryFigures {
+struct MemoryInfo {
   Bytes total;
   Bytes used;
   Bytes reserved;
 };
-Result<MemoryFigures> memory_of(const Nvml& driver, nvml::Device device);
+Result<MemoryInfo> memory_of(const Nvml& driver, nvml::Device device);
 
 // Makes the calls that `add_cards` would make first for this card, to learn whether the card answers.
 Result<> probe_card(const Nvml& driver, unsigned index);
 
 // Adds the cards that answer to `found`, or their instances if they are in MIG mode, and notes a problem for each other
 // card. Afterwards `driver.handles` has each added GPU, and the card of each MIG instance.
-void add_cards(Nvml& driver, const std::string& root, Found& found, const Hazards& hazards);
+void add_cards(Nvml& driver, const std::string& root, DriverInventory& found, const SkippedCards& skipped_cards);
 
 }  // namespace inspan::gpus

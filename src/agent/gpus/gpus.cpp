@@ -4,8 +4,8 @@
 
 namespace inspan::gpus {
 
-Devices::Devices(const std::string& root, const Hazards& hazards)
-    : nvidia_(find_nvidia(root, found_, hazards)), amd_(find_amd(root, found_)) {}
+Devices::Devices(const std::string& root, const SkippedCards& skipped_cards)
+    : nvidia_(find_nvidia(root, found_, skipped_cards)), amd_(find_amd(root, found_)) {}
 
 const Gpu* Devices::find(const std::string& uuid) const {
   const auto gpu = std::ranges::find(found_.gpus, uuid, &Gpu::uuid);

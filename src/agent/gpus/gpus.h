@@ -10,9 +10,9 @@ namespace inspan::gpus {
 class Devices {
  public:
   // Discovers the GPUs. A machine without a driver has no GPUs and no problems. `root` is put before /proc and /sys.
-  explicit Devices(const std::string& root = "", const Hazards& hazards = {});
+  explicit Devices(const std::string& root = "", const SkippedCards& skipped_cards = {});
 
-  const Found& inventory() const { return found_; }
+  const DriverInventory& inventory() const { return found_; }
   const std::vector<Gpu>& found() const { return found_.gpus; }
   const std::vector<std::string>& problems() const { return found_.problems; }
 
@@ -23,7 +23,7 @@ class Devices {
   Reading read(const std::string& uuid) const;
 
  private:
-  Found found_;
+  DriverInventory found_;
   std::unique_ptr<Vendor> nvidia_;
   std::unique_ptr<Vendor> amd_;
 };

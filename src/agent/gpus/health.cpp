@@ -15,63 +15,63 @@ using namespace std::chrono_literals;
 constexpr Duration kXidFollowsWithin = 2s;
 constexpr Duration kCountFollowsWithin = 1min;
 
-struct Known {
+struct XidEntry {
   int code;
-  Gravity gravity;
+  XidSeverity severity;
   const char* meaning;
 };
 
 // An Xid is fatal here only if NVIDIA's catalog asks for a reset and no program can bring it about. After any other
 // Xid, the driver's recovery action decides whether the GPU stays in service.
-constexpr std::array kKnown{
-    Known{kUnavailableXid, Gravity::fatal, "the driver reports that it is unavailable"},
-    Known{13, Gravity::program, "an exception in a kernel"},
-    Known{31, Gravity::program, "an access to an invalid address"},
-    Known{43, Gravity::program, "a program was stopped for an error"},
-    Known{45, Gravity::harmless, "a program was cleared away"},
-    Known{46, Gravity::fatal, "it has stopped working"},
-    Known{48, Gravity::fatal, "an uncorrectable memory error"},
-    Known{62, Gravity::fatal, "its microcontroller has halted"},
-    Known{63, Gravity::harmless, "bad memory will be replaced at its next reset"},
-    Known{64, Gravity::fatal, "bad memory could not be replaced"},
-    Known{74, Gravity::fatal, "an NVLink error"},
-    Known{79, Gravity::fatal, "it has fallen off the bus"},
-    Known{92, Gravity::harmless, "many corrected memory errors"},
-    Known{94, Gravity::contained, "a memory error that was contained"},
-    Known{95, Gravity::fatal, "a memory error that was not contained"},
-    Known{109, Gravity::suspect, "it could not switch between programs"},
-    Known{110, Gravity::fatal, "a security fault"},
-    Known{119, Gravity::fatal, "its firmware does not answer"},
-    Known{120, Gravity::fatal, "an error in its firmware"},
-    Known{136, Gravity::fatal, "an NVLink could not be brought up"},
-    Known{140, Gravity::fatal, "a memory error that it could not recover from"},
-    Known{143, Gravity::fatal, "it could not be initialised"},
-    Known{144, Gravity::contained, "an NVLink error"},
-    Known{145, Gravity::contained, "an NVLink error"},
-    Known{146, Gravity::contained, "an NVLink error"},
-    Known{147, Gravity::contained, "an NVLink error"},
-    Known{148, Gravity::contained, "an NVLink error"},
-    Known{149, Gravity::contained, "an NVLink error"},
-    Known{150, Gravity::contained, "an NVLink error"},
-    Known{154, Gravity::harmless, "the driver has a remedy for an earlier error"},
-    Known{155, Gravity::fatal, "an NVLink went down"},
-    Known{156, Gravity::fatal, "one of its units was retired"},
-    Known{158, Gravity::fatal, "a fatal timeout"},
-    Known{167, Gravity::fatal, "a fatal timeout on the PCIe bus"},
-    Known{169, Gravity::fatal, "its security processor has halted"},
-    Known{171, Gravity::contained, "an uncorrectable error in its memory"},
-    Known{172, Gravity::contained, "an uncorrectable error in its caches"},
-    Known{173, Gravity::fatal, "its link to the processor has failed"},
-    Known{175, Gravity::contained, "an error in its memory system"},
+constexpr std::array kXidCatalog{
+    XidEntry{kUnavailableXid, XidSeverity::fatal, "the driver reports that it is unavailable"},
+    XidEntry{13, XidSeverity::program, "an exception in a kernel"},
+    XidEntry{31, XidSeverity::program, "an access to an invalid address"},
+    XidEntry{43, XidSeverity::program, "a program was stopped for an error"},
+    XidEntry{45, XidSeverity::harmless, "a program was cleared away"},
+    XidEntry{46, XidSeverity::fatal, "it has stopped working"},
+    XidEntry{48, XidSeverity::fatal, "an uncorrectable memory error"},
+    XidEntry{62, XidSeverity::fatal, "its microcontroller has halted"},
+    XidEntry{63, XidSeverity::harmless, "bad memory will be replaced at its next reset"},
+    XidEntry{64, XidSeverity::fatal, "bad memory could not be replaced"},
+    XidEntry{74, XidSeverity::fatal, "an NVLink error"},
+    XidEntry{79, XidSeverity::fatal, "it has fallen off the bus"},
+    XidEntry{92, XidSeverity::harmless, "many corrected memory errors"},
+    XidEntry{94, XidSeverity::contained, "a memory error that was contained"},
+    XidEntry{95, XidSeverity::fatal, "a memory error that was not contained"},
+    XidEntry{109, XidSeverity::suspect, "it could not switch between programs"},
+    XidEntry{110, XidSeverity::fatal, "a security fault"},
+    XidEntry{119, XidSeverity::fatal, "its firmware does not answer"},
+    XidEntry{120, XidSeverity::fatal, "an error in its firmware"},
+    XidEntry{136, XidSeverity::fatal, "an NVLink could not be brought up"},
+    XidEntry{140, XidSeverity::fatal, "a memory error that it could not recover from"},
+    XidEntry{143, XidSeverity::fatal, "it could not be initialised"},
+    XidEntry{144, XidSeverity::contained, "an NVLink error"},
+    XidEntry{145, XidSeverity::contained, "an NVLink error"},
+    XidEntry{146, XidSeverity::contained, "an NVLink error"},
+    XidEntry{147, XidSeverity::contained, "an NVLink error"},
+    XidEntry{148, XidSeverity::contained, "an NVLink error"},
+    XidEntry{149, XidSeverity::contained, "an NVLink error"},
+    XidEntry{150, XidSeverity::contained, "an NVLink error"},
+    XidEntry{154, XidSeverity::harmless, "the driver has a remedy for an earlier error"},
+    XidEntry{155, XidSeverity::fatal, "an NVLink went down"},
+    XidEntry{156, XidSeverity::fatal, "one of its units was retired"},
+    XidEntry{158, XidSeverity::fatal, "a fatal timeout"},
+    XidEntry{167, XidSeverity::fatal, "a fatal timeout on the PCIe bus"},
+    XidEntry{169, XidSeverity::fatal, "its security processor has halted"},
+    XidEntry{171, XidSeverity::contained, "an uncorrectable error in its memory"},
+    XidEntry{172, XidSeverity::contained, "an uncorrectable error in its caches"},
+    XidEntry{173, XidSeverity::fatal, "its link to the processor has failed"},
+    XidEntry{175, XidSeverity::contained, "an error in its memory system"},
 };
 
 }  // namespace
 
-Diagnosis diagnose(int xid) {
-  const auto* const known = std::ranges::find(kKnown, xid, &Known::code);
-  if (known == kKnown.end()) return {Gravity::suspect, fmt::format("Xid {}", xid)};
-  if (xid == kUnavailableXid) return {known->gravity, known->meaning};
-  return {known->gravity, fmt::format("Xid {}, {}", xid, known->meaning)};
+XidDiagnosis diagnose(int xid) {
+  const auto* const known = std::ranges::find(kXidCatalog, xid, &XidEntry::code);
+  if (known == kXidCatalog.end()) return {XidSeverity::suspect, fmt::format("Xid {}", xid)};
+  if (xid == kUnavailableXid) return {known->severity, known->meaning};
+  return {known->severity, fmt::format("Xid {}, {}", xid, known->meaning)};
 }
 
 // When one card falls off the bus, the driver asks for a reboot on behalf of all, though the others' jobs run on.
@@ -82,26 +82,26 @@ std::optional<std::string> why_unusable(const Vitals& vitals) {
   return std::nullopt;
 }
 
-void Health::record(const std::string& uuid, const std::string& cause, bool lasts, Time now) {
+void FaultTracker::record(const std::string& uuid, const std::string& cause, bool lasts, Time now) {
   GpuFault& fault = faults_[uuid];
   // A fault often causes others, and the first cause is the most informative, so that cause is kept.
   const bool follows = now - fault.at < 10s && lasts;
   fault = {std::max(now, fault.at + 1ms), follows ? fault.cause : cause, lasts || fault.lasts};
 }
 
-void Health::record_lasting(const std::string& uuid, const std::string& cause, Time now) {
+void FaultTracker::record_lasting(const std::string& uuid, const std::string& cause, Time now) {
   const auto known = faults_.find(uuid);
   if (known == faults_.end() || !known->second.lasts) record(uuid, cause, true, now);
 }
 
-Diagnosis Health::on_xid(const Xid& xid, Time now) {
-  Diagnosis diagnosis = diagnose(xid.code);
-  if (diagnosis.gravity >= Gravity::contained) explain_errors(xid.uuid, now);
-  if (diagnosis.gravity == Gravity::fatal) record(xid.uuid, diagnosis.cause, false, now);
+XidDiagnosis FaultTracker::on_xid(const Xid& xid, Time now) {
+  XidDiagnosis diagnosis = diagnose(xid.code);
+  if (diagnosis.severity >= XidSeverity::contained) explain_errors(xid.uuid, now);
+  if (diagnosis.severity == XidSeverity::fatal) record(xid.uuid, diagnosis.cause, false, now);
   return diagnosis;
 }
 
-void Health::on_vitals(const std::string& uuid, const Vitals& vitals, Time now) {
+void FaultTracker::on_vitals(const std::string& uuid, const Vitals& vitals, Time now) {
   if (vitals.lost) {
     record_lasting(uuid, "it has fallen off the bus", now);
   } else if (vitals.out_of_spare_rows) {
@@ -112,7 +112,7 @@ void Health::on_vitals(const std::string& uuid, const Vitals& vitals, Time now) 
     known->second.lasts = false;
   }
 
-  Errors& errors = errors_[uuid];
+  EccErrors& errors = errors_[uuid];
   if (!vitals.uncorrected_errors) return;
   const std::optional<std::int64_t> before = std::exchange(errors.counted, vitals.uncorrected_errors);
   if (before && errors.counted > before && !errors.rose_at) errors.rose_at = now;

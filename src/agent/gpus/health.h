@@ -14,7 +14,7 @@
 namespace inspan::gpus {
 
 // How serious an Xid is, from the least to the most.
-enum class Gravity : std::uint8_t {
+enum class XidSeverity : std::uint8_t {
   harmless,  // The Xid needs no action, or only follows from another.
   program,  // The running program most likely caused the Xid.
   suspect,    // A program or the hardware can raise it, so the GPU must pass its self-test again.
@@ -22,24 +22,24 @@ enum class Gravity : std::uint8_t {
   fatal  // The GPU needs a reset, or more.
 };
 
-struct Diagnosis {
-  Gravity gravity = Gravity::program;
+struct XidDiagnosis {
+  XidSeverity severity = XidSeverity::program;
   std::string cause;  // A text for users, such as "Xid 79, it has fallen off the bus".
 };
 // Looks an Xid up in the catalog. An unknown Xid is `suspect`.
-Diagnosis diagnose(int xid);
+XidDiagnosis diagnose(int xid);
 
 // Returns the reason why the vitals keep new work off a GPU, if they do. The GPU's running jobs may go on.
 std::optional<std::string> why_unusable(const Vitals& vitals);
 
 // The latest fault of each GPU, worked out from Xids, vitals, hangs and self-tests. It has no clock or I/O of its own.
-class Health {
+class FaultTracker {
  public:
   using Faults = std::map<std::string, GpuFault>;  // The key is the GPU's UUID.
 
-  explicit Health(Faults known) : faults_(std::move(known)) {}
+  explicit FaultTracker(Faults known) : faults_(std::move(known)) {}
 
-  Diagnosis on_xid(const Xid& xid, Time now);
+  XidDiagnosis on_xid(const Xid& xid, Time now);
   void on_vitals(const std::string& uuid, const Vitals& vitals, Time now);
 
   // Notes that an Xid accounts for a rise in the GPU's count of ECC errors, so that the rise is not another fault. MIG
@@ -59,7 +59,7 @@ class Health {
   const Faults& faults() const { return faults_; }
 
  private:
-  struct Errors {
+  struct EccErrors {
     // The driver's latest count of uncorrected errors.
     std::optional<std::int64_t> counted;
     // When the count rose, until that rise has been judged.
@@ -72,7 +72,7 @@ class Health {
   void record_lasting(const std::string& uuid, const std::string& cause, Time now);
 
   Faults faults_;
-  std::map<std::string, Errors> errors_;
+  std::map<std::string, EccErrors> errors_;
 };
 
 }  // namespace inspan::gpus

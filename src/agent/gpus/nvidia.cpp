@@ -12,7 +12,7 @@ namespace {
 // Returns the items of an NVML call that fills an array. Such a call reports the size that it needs when the array is
 // too small, and is then repeated with a larger one.
 template <class Item, class Call>
-tl::expected<std::vector<Item>, nvml::Status> listed_by(Call call) {
+tl::expected<std::vector<Item>, nvml::Status> query_list(Call call) {
   constexpr unsigned kMaxItems = 100'000;
   std::vector<Item> items(128);
   for (int tries = 0;; ++tries) {
@@ -69,7 +69,7 @@ class Nvidia final : public Vendor {
       reading.utilization_percent = static_cast<int>(busy.gpu);
       if (busy.memory <= 100) reading.memory_busy_percent = static_cast<int>(busy.memory);
     }
-    if (const Result<MemoryFigures> memory = memory_of(*nvml_, handle_of(gpu))) reading.memory_used = memory->used;
+    if (const Result<MemoryInfo> memory = memory_of(*nvml_, handle_of(gpu))) reading.memory_used = memory->used;
     const nvml::Device card = card_handle(gpu);
     if (unsigned long long reasons = 0; ok(nvml_->nvmlDeviceGetCurrentClocksEventReasons(card, &reasons)))
       reading.activity.throttle = throttle_of(reasons);
@@ -91,7 +91,7 @@ class Nvidia final : public Vendor {
     for (const bool graphics : {true, false}) {
       const auto& query =
           graphics ? nvml_->nvmlDeviceGetGraphicsRunningProcesses_v3 : nvml_->nvmlDeviceGetComputeRunningProcesses_v3;
-      const auto listed = listed_by<nvml::Process>(
+      const auto listed = query_list<nvml::Process>(
           [&](nvml::Process* items, unsigned* count) { return query(handle_of(gpu), count, items); });
       if (!listed && !graphics) return std::nullopt;
       for (const nvml::Process& each : listed.value_or(std::vector<nvml::Process>())) {
@@ -109,7 +109,7 @@ class Nvidia final : public Vendor {
 
   std::optional<std::map<int, int>> utilization_by_process(const Gpu& gpu) const override {
     const std::chrono::microseconds since = (os::now() - std::chrono::seconds(1)).time_since_epoch();
-    const auto samples = listed_by<nvml::ProcessSample>([&](nvml::ProcessSample* items, unsigned* count) {
+    const auto samples = query_list<nvml::ProcessSample>([&](nvml::ProcessSample* items, unsigned* count) {
       return nvml_->nvmlDeviceGetProcessUtilization(handle_of(gpu), items, count, since.count());
     });
     std::map<int, int> percents;
@@ -129,7 +129,7 @@ class Nvidia final : public Vendor {
     const nvml::Status presence = nvml_->nvmlDeviceGetMemoryInfo(card, &memory);
     Vitals vitals{.lost = presence == nvml::Status::gpu_is_lost};
     if (unsigned long long count = 0;
-        ok(nvml_->nvmlDeviceGetTotalEccErrors(card, nvml::ErrorClass::uncorrected, nvml::Counted::since_load, &count)))
+        ok(nvml_->nvmlDeviceGetTotalEccErrors(card, nvml::MemoryErrorType::uncorrected, nvml::EccCounterType::since_load, &count)))
       vitals.uncorrected_errors = static_cast<std::int64_t>(count);
     std::array<unsigned, 4> rows{};  // The figures are the corrected, uncorrected, pending and failed rows.
     const nvml::Status has_rows = nvml_->nvmlDeviceGetRemappedRows(card, rows.data(), &rows[1], &rows[2], &rows[3]);
@@ -147,12 +147,12 @@ class Nvidia final : public Vendor {
   }
 
   Result<std::vector<Xid>> take_xids(const Gpu& gpu) const override {
-    constexpr int kMostAtOnce = 1000;
+    constexpr int kMaxEventsAtOnce = 1000;
     nvml::EventSet& events = events_.at(card_of(gpu));
-    if (events == nullptr) INSPAN_CHECK(listen(card_handle(gpu), events));
+    if (events == nullptr) INSPAN_CHECK(register_events(card_handle(gpu), events));
     std::vector<Xid> xids;
     nvml::Event event{};
-    for (int taken = 0; taken < kMostAtOnce && ok(nvml_->nvmlEventSetWait_v2(events, &event, 0)); ++taken) {
+    for (int taken = 0; taken < kMaxEventsAtOnce && ok(nvml_->nvmlEventSetWait_v2(events, &event, 0)); ++taken) {
       if (event.type == nvml::kUnavailableEvents) xids.push_back({card_of(gpu), kUnavailableXid});
       if (event.type != nvml::kXidEvents || event.xid > INT_MAX) continue;
       Xid& xid = xids.emplace_back(Xid{card_of(gpu), static_cast<int>(event.xid)});
@@ -167,7 +167,7 @@ class Nvidia final : public Vendor {
 
   // Creates an event set for the card's Xids. It also registers for "GPU unavailable" events, but only if the driver
   // has them, since one unsupported kind would make the whole call fail.
-  Result<> listen(nvml::Device card, nvml::EventSet& events) const {
+  Result<> register_events(nvml::Device card, nvml::EventSet& events) const {
     unsigned long long supported = 0;
     nvml_->nvmlDeviceGetSupportedEventTypes(card, &supported);
     nvml::EventSet made = nullptr;
@@ -191,10 +191,10 @@ class Nvidia final : public Vendor {
 
 }  // namespace
 
-std::unique_ptr<Vendor> find_nvidia(const std::string& root, Found& found, const Hazards& hazards) {
+std::unique_ptr<Vendor> find_nvidia(const std::string& root, DriverInventory& found, const SkippedCards& skipped_cards) {
   Result<std::unique_ptr<Nvml>> driver = Nvml::start();
   if (!driver) found.driver_failure = driver.error().message;
-  if (driver && *driver) add_cards(**driver, root, found, hazards);
+  if (driver && *driver) add_cards(**driver, root, found, skipped_cards);
   if (found.driver_failure) found.problems.push_back(*found.driver_failure);
   if (!driver || !*driver) return nullptr;
   return std::make_unique<Nvidia>(std::move(*driver), found.gpus);

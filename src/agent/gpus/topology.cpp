@@ -45,12 +45,12 @@ std::optional<int> numa_node_in_driver(const Nvml& driver, nvml::Device device) 
 
 LinkEnds link_ends(const Nvml& driver, nvml::Device device) {
   LinkEnds ends;
-  for (unsigned link = 0; link < nvml::kMostLinks; ++link) {
+  for (unsigned link = 0; link < nvml::kMaxLinks; ++link) {
     nvml::LinkState state = nvml::LinkState::down;
     if (!ok(driver.nvmlDeviceGetNvLinkState(device, link, &state)) || state != nvml::LinkState::up) continue;
-    nvml::LinkEnd end = nvml::LinkEnd::unknown;
+    nvml::LinkDeviceType end = nvml::LinkDeviceType::unknown;
     nvml::PciInfo pci{};
-    if (ok(driver.nvmlDeviceGetNvLinkRemoteDeviceType(device, link, &end)) && end == nvml::LinkEnd::nvswitch) {
+    if (ok(driver.nvmlDeviceGetNvLinkRemoteDeviceType(device, link, &end)) && end == nvml::LinkDeviceType::nvswitch) {
       ++ends.switches;
     } else if (ok(driver.nvmlDeviceGetNvLinkRemotePciInfo_v2(device, link, &pci))) {
       ends.pci_addresses.push_back(address_of(pci));
@@ -60,13 +60,13 @@ LinkEnds link_ends(const Nvml& driver, nvml::Device device) {
 }
 
 LinkKind pcie_path(const Nvml& driver, const Gpu& from, const Gpu& to) {
-  nvml::Ancestor ancestor = nvml::Ancestor::system;
+  nvml::TopologyLevel ancestor = nvml::TopologyLevel::system;
   const nvml::Status status =
       driver.nvmlDeviceGetTopologyCommonAncestor(driver.handles.at(from.uuid), driver.handles.at(to.uuid), &ancestor);
   if (!ok(status)) return from.numa_node && from.numa_node == to.numa_node ? LinkKind::numa_node : LinkKind::system;
-  if (ancestor <= nvml::Ancestor::switches) return LinkKind::pcie_switch;
-  if (ancestor <= nvml::Ancestor::host_bridge) return LinkKind::pcie_bridge;
-  return ancestor <= nvml::Ancestor::node ? LinkKind::numa_node : LinkKind::system;
+  if (ancestor <= nvml::TopologyLevel::switches) return LinkKind::pcie_switch;
+  if (ancestor <= nvml::TopologyLevel::host_bridge) return LinkKind::pcie_bridge;
+  return ancestor <= nvml::TopologyLevel::node ? LinkKind::numa_node : LinkKind::system;
 }
 
 }  // namespace

@@ -70,7 +70,7 @@ INSPAN_FIELDS(Xid, uuid, code, gpu_instance)
 inline constexpr int kUnavailableXid = -1;
 
 // The result of discovering a node's GPUs, to which each vendor adds.
-struct Found {
+struct DriverInventory {
   std::vector<Gpu> gpus;
   std::vector<std::string> problems;  // Sentences about drivers that do not start and GPUs that are not offered.
   // The index that the next MIG instance or AMD GPU gets.
@@ -79,11 +79,11 @@ struct Found {
   std::vector<int> unanswered;                // The indices of the NVIDIA cards that could not be identified.
   std::vector<int> dead;  // The unanswered cards that hang or are off the bus, on which no job can be making progress.
 };
-INSPAN_FIELDS(Found, gpus, problems, driver_failure, unanswered, dead)
+INSPAN_FIELDS(DriverInventory, gpus, problems, driver_failure, unanswered, dead)
 
 // The reason why an NVIDIA card must not be queried. `SkippedCards` has such cards by their indices.
-enum class Hazard : std::uint8_t { hangs, crashes };
-using Hazards = std::map<int, Hazard>;
+enum class SkipReason : std::uint8_t { hangs, crashes };
+using SkippedCards = std::map<int, SkipReason>;
 
 // Returns the UUID of the GPU's card, which is the GPU's own unless the GPU is a MIG instance.
 inline const std::string& card_of(const Gpu& gpu) {
@@ -114,7 +114,7 @@ class Vendor {
 
 // Each of these functions adds one vendor's GPUs to `found`, and returns null where there is no such driver. `root` is
 // put before /proc and /sys.
-std::unique_ptr<Vendor> find_nvidia(const std::string& root, Found& found, const Hazards& hazards);
-std::unique_ptr<Vendor> find_amd(const std::string& root, Found& found);
+std::unique_ptr<Vendor> find_nvidia(const std::string& root, DriverInventory& found, const SkippedCards& skipped_cards);
+std::unique_ptr<Vendor> find_amd(const std::string& root, DriverInventory& found);
 
 }  // namespace inspan::gpus

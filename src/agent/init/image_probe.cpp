@@ -37,9 +37,9 @@ void each_entry(const char* path, Entry* (*next)(FILE*), Visit visit) {
   std::ignore = std::fclose(file);
 }
 
-Result<Identity> find_user(const std::string& name, Variables& variables) {
+Result<UnixIdentity> find_user(const std::string& name, Variables& variables) {
   const std::optional<id_t> id = as_id(name);
-  std::optional<Identity> found;
+  std::optional<UnixIdentity> found;
   each_entry("/etc/passwd", ::fgetpwent, [&](const passwd& entry) {
     if (found || (id ? entry.pw_uid != *id : entry.pw_name != name)) return;
     found = {entry.pw_uid, entry.pw_gid};
@@ -47,7 +47,7 @@ Result<Identity> find_user(const std::string& name, Variables& variables) {
     if (entry.pw_dir != nullptr && entry.pw_dir[0] == '/') variables["HOME"] = entry.pw_dir;
   });
   if (found) return *found;
-  if (id) return Identity{*id};
+  if (id) return UnixIdentity{*id};
   return fail(ErrorKind::not_found, "the image has no user named {}", name);
 }
 
@@ -60,7 +60,7 @@ Result<gid_t> find_group(const std::string& name) {
   return *gid;
 }
 
-Result<Identity> identity_of(const std::string& user, Variables& variables) {
+Result<UnixIdentity> identity_of(const std::string& user, Variables& variables) {
   const std::size_t colon = user.find(':');
   INSPAN_TRY(identity, find_user(user.substr(0, colon), variables));
   if (colon != std::string::npos) {
@@ -78,7 +78,7 @@ Result<Identity> identity_of(const std::string& user, Variables& variables) {
 }
 
 // Creates a folder with its parents. New folders belong to the job, and existing ones stay as they were.
-Result<> make_for(const std::optional<Identity>& owner, const std::string& folder) {
+Result<> make_for(const std::optional<UnixIdentity>& owner, const std::string& folder) {
   for (std::size_t end = 0; end != std::string::npos;) {
     end = folder.find('/', end + 1);
     const std::string step = folder.substr(0, end);
@@ -107,32 +107,32 @@ std::vector<int> usable_gpu_minors() {
 
 }  // namespace
 
-Result<Surveyed> carry_out(const Survey& survey) {
-  Surveyed surveyed{.findings = {.variables = {{"HOME", kSpareHome}}, .gpu_minors = usable_gpu_minors()}};
-  Findings& findings = surveyed.findings;
+Result<ImageProbeResult> probe_image(const ImageProbe& probe) {
+  ImageProbeResult probed{.findings = {.variables = {{"HOME", kFallbackHome}}, .gpu_minors = usable_gpu_minors()}};
+  Findings& findings = probed.findings;
   if (std::array<char, HOST_NAME_MAX + 1> name{}; ::gethostname(name.data(), name.size() - 1) == 0) {
     findings.variables["HOSTNAME"] = name.data();
   }
-  for (const std::string& volume : survey.volumes) {
+  for (const std::string& volume : probe.volumes) {
     findings.volumes.push_back(file_identity(os::Fd(::open(volume.c_str(), O_PATH | O_CLOEXEC)).get()));
   }
-  if (survey.user) {
-    INSPAN_TRY(identity, identity_of(*survey.user, findings.variables));
-    surveyed.identity = identity;
+  if (probe.user) {
+    INSPAN_TRY(identity, identity_of(*probe.user, findings.variables));
+    probed.identity = identity;
   }
-  for (const std::string& path : survey.gpu_files) {
+  for (const std::string& path : probe.gpu_files) {
     struct stat status{};
     if (::stat(path.c_str(), &status) != 0 || ::access(path.c_str(), R_OK) != 0)
       return os::system_failure("open the granted GPU's", path);
-    if (surveyed.identity && status.st_gid != 0) surveyed.identity->groups.push_back(status.st_gid);
+    if (probed.identity && status.st_gid != 0) probed.identity->groups.push_back(status.st_gid);
   }
-  INSPAN_CHECK(make_for(surveyed.identity, kSpareHome));
+  INSPAN_CHECK(make_for(probed.identity, kFallbackHome));
   // Errors are ignored here, since the upload that needs a folder says why it is not there.
-  for (const std::string& folder : survey.folders) std::ignore = make_for(surveyed.identity, folder);
-  const Result<> made = make_for(surveyed.identity, survey.working_dir);
-  findings.lacks_working_dir = !made && !survey.user;
-  if (!made && survey.user) return fail(made.error());
-  return surveyed;
+  for (const std::string& folder : probe.folders) std::ignore = make_for(probed.identity, folder);
+  const Result<> made = make_for(probed.identity, probe.working_dir);
+  findings.lacks_working_dir = !made && !probe.user;
+  if (!made && probe.user) return fail(made.error());
+  return probed;
 }
 
 }  // namespace inspan::init

@@ -12,17 +12,17 @@
 
 namespace inspan::init {
 
-struct Identity {
+struct UnixIdentity {
   uid_t uid = 0;
   gid_t gid = 0;
   std::vector<gid_t> groups;
 };
 
-struct Surveyed {
-  std::optional<Identity> identity;  // Absent where the job runs under inspan-init's own account.
+struct ImageProbeResult {
+  std::optional<UnixIdentity> identity;  // Absent where the job runs under inspan-init's own account.
   Findings findings;
 };
 
-Result<Surveyed> carry_out(const Survey& survey);
+Result<ImageProbeResult> probe_image(const ImageProbe& probe);
 
 }  // namespace inspan::init

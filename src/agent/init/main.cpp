@@ -36,7 +36,7 @@ class Init {
       ::poll(watched.data(), watched.size(), -1);
       if (watched[0].revents != 0) {
         INSPAN_TRY(order, receive_order(socket_));
-        INSPAN_CHECK(obey(order));
+        INSPAN_CHECK(handle_order(order));
       }
       if (watched[1].revents == 0) continue;
       INSPAN_CHECK(take_signals());
@@ -46,12 +46,12 @@ class Init {
   }
 
  private:
-  Result<> obey(Received<Order>& received) {
+  Result<> handle_order(Received<Order>& received) {
     const Order& order = received.message;
     if (order.survey) return survey(*order.survey);
     if (order.command) return start(*order.command);
     if (order.environment) {
-      assignments_ = os::assignments(*order.environment);
+      assignments_ = os::environment_strings(*order.environment);
       environment_ = os::c_strings(assignments_);
     } else if (order.signal) {
       ::kill(order.signal->process, order.signal->number);
@@ -62,19 +62,19 @@ class Init {
       const Result<pid_t> pid = fork_child(true);
       if (::getpid() == 1) return {};
       if (!pid) ::_exit(1);
-      job_process::serve(
-          order.action == Action::serve_files ? job_process::Errand::files : job_process::Errand::session,
+      job_process::run_helper(
+          order.action == Action::serve_files ? job_process::JobHelper::files : job_process::JobHelper::session,
           std::move(received.descriptors.front()));
     }
     return {};
   }
 
-  Result<> survey(const Survey& asked) {
-    survey_ = asked;
-    const Result<Surveyed> surveyed = carry_out(asked);
-    if (!surveyed) return send(socket_, Report{.failure = surveyed.error().message});
-    identity_ = surveyed->identity;
-    return send(socket_, Report{.findings = surveyed->findings});
+  Result<> survey(const ImageProbe& asked) {
+    probe_ = asked;
+    const Result<ImageProbeResult> probed = probe_image(asked);
+    if (!probed) return send(socket_, Report{.failure = probed.error().message});
+    identity_ = probed->identity;
+    return send(socket_, Report{.findings = probed->findings});
   }
 
   // Starts the job's command or a set-up step, and sends its output pipes to the supervisor.
@@ -99,16 +99,16 @@ class Init {
     socket_.close();
     ::prctl(PR_SET_DUMPABLE, 1);  // Otherwise only root could write oom_score_adj.
     if (const auto rank = os::open_file("/proc/self/oom_score_adj", O_WRONLY)) {
-      std::ignore = os::write_all(rank->get(), "oom_score_adj", std::to_string(survey_.oom_rank));
+      std::ignore = os::write_all(rank->get(), "oom_score_adj", std::to_string(probe_.oom_rank));
     }
     environ = environment_.data();
     if (!as_job) return 0;
     if (identity_ && (::setgroups(identity_->groups.size(), identity_->groups.data()) != 0 ||
                       ::setgid(identity_->gid) != 0 || ::setuid(identity_->uid) != 0)) {
-      return os::system_failure("become user", survey_.user.value_or(""));
+      return os::system_failure("become user", probe_.user.value_or(""));
     }
-    ::umask(survey_.umask & 0777);
-    if (::chdir(survey_.working_dir.c_str()) != 0) return os::system_failure("enter working_dir", survey_.working_dir);
+    ::umask(probe_.umask & 0777);
+    if (::chdir(probe_.working_dir.c_str()) != 0) return os::system_failure("enter working_dir", probe_.working_dir);
     return 0;
   }
 
@@ -144,8 +144,8 @@ class Init {
 
   os::Fd socket_;
   os::Fd signals_;
-  Survey survey_;
-  std::optional<Identity> identity_;
+  ImageProbe probe_;
+  std::optional<UnixIdentity> identity_;
   std::vector<std::string> assignments_;
   std::vector<char*> environment_{nullptr};
   pid_t command_ = 0;

@@ -20,10 +20,10 @@ std::string file_identity(int fd) {
   return ::fstat(fd, &status) == 0 ? fmt::format("{}:{}", status.st_dev, status.st_ino) : "";
 }
 
-Result<> send(const os::Fd& socket, const Order& order, const os::Fd& errand) {
+Result<> send(const os::Fd& socket, const Order& order, const os::Fd& helper_socket) {
   INSPAN_TRY(text, os::memory_file(json::encode(order)));
   std::vector<int> descriptors{text.get()};
-  if (errand) descriptors.push_back(errand.get());
+  if (helper_socket) descriptors.push_back(helper_socket.get());
   return send_packet(socket, "!", descriptors, MSG_DONTWAIT);
 }
 

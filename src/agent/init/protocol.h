@@ -21,11 +21,11 @@ inline constexpr const char* kSharedFolder = "/.inspan/shared";
 inline constexpr const char* kGpuShareFolder = "/.inspan/gpu";  // Only the memory account in it is writable.
 // The socket in the shared folder, until inspan-init has connected.
 inline constexpr const char* kSocketName = "socket";
-inline constexpr const char* kOwnFolder = "/inspan";  // The job's account can write here, in any image.
-inline constexpr const char* kSpareHome = "/inspan/home";
+inline constexpr const char* kWritableFolder = "/inspan";  // The job's account can write here, in any image.
+inline constexpr const char* kFallbackHome = "/inspan/home";
 
 // The first order, which inspects the image and prepares the job's folders. It is answered with Findings.
-struct Survey {
+struct ImageProbe {
   // NAME[:GROUP] in the image's terms. Without it, the job has the account that the engine gave.
   std::optional<std::string> user;
   std::string working_dir;  // This folder is created if it is missing.
@@ -37,7 +37,7 @@ struct Survey {
   int oom_rank = 0;
   std::vector<std::string> gpu_files;  // The device files that the job must be able to open, as `user` too.
 };
-INSPAN_FIELDS(Survey, user, working_dir, folders, volumes, umask, oom_rank, gpu_files)
+INSPAN_FIELDS(ImageProbe, user, working_dir, folders, volumes, umask, oom_rank, gpu_files)
 
 // An order to start a process. It is answered with `started`, which brings the process's stdout and stderr, and later
 // with `status`.
@@ -60,7 +60,7 @@ INSPAN_VALUES(Action, none, serve_session, serve_files, kill_all)
 // socket.
 struct Order {
   // The `survey` field keeps its old name on the wire, and carries the image probe.
-  std::optional<Survey> survey;
+  std::optional<ImageProbe> survey;
   // The variables of every process that starts from now on.
   std::optional<std::map<std::string, std::string>> environment;
   std::optional<Command> command;
@@ -100,7 +100,7 @@ struct Received {
 };
 
 // Sends a message on a SOCK_SEQPACKET socket. Sending an order never blocks, and an order of any size takes one packet.
-Result<> send(const os::Fd& socket, const Order& order, const os::Fd& errand = {});
+Result<> send(const os::Fd& socket, const Order& order, const os::Fd& helper_socket = {});
 Result<> send(const os::Fd& socket, const Report& report, const std::vector<int>& descriptors = {});
 
 // Waits for a message, and fails once the other side has gone.

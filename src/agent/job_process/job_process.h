@@ -20,21 +20,21 @@
 namespace inspan::job_process {
 
 // The kinds of helper process that run inside a job, with the job's account, folder and limits.
-enum class Errand : std::uint8_t {
+enum class JobHelper : std::uint8_t {
   session,  // Serves a session, such as `exec` or a forwarded port.
   files  // Puts uploads in place, or reads outputs.
 };
 
 // Serves the socket as that kind of helper, and then exits. The caller must be a newly forked process that already has
 // the job's account, folder and `environ`.
-[[noreturn]] void serve(Errand errand, os::Fd socket);
+[[noreturn]] void run_helper(JobHelper helper, os::Fd socket);
 
 struct StartFailure {
   std::string detail;
   std::optional<int> exit_code;  // The code that a shell would give (126 or 127), if the command is at fault.
 };
 
-struct Started {
+struct StartedJob {
   pid_t pid = 0;
   std::array<os::Fd, 2> output;  // Non-blocking pipes with the job's stdout and stderr.
 };
@@ -42,7 +42,7 @@ struct Started {
 // Starts `argv` as the job's first process, and returns once the exec has succeeded or failed. `fork_as_job` acts like
 // fork(), but returns 0 only in a child that has the job's account, folder and `environ`. An error that it returns in
 // the child is reported like one in the parent.
-tl::expected<Started, StartFailure> start_job(const std::vector<std::string>& argv,
+tl::expected<StartedJob, StartFailure> start_job(const std::vector<std::string>& argv,
                                               const std::function<Result<pid_t>()>& fork_as_job);
 
 }  // namespace inspan::job_process

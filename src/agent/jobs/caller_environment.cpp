@@ -108,7 +108,7 @@ std::vector<std::string> drop_foreign_jobs(Variables& variables) {
 
 }  // namespace
 
-Variables inheritable(Variables variables, std::vector<std::string>& notices) {
+Variables inheritable_variables(Variables variables, std::vector<std::string>& notices) {
   drop_parent_job(variables);
   if (const std::vector<std::string> origins = drop_foreign_jobs(variables); !origins.empty()) {
     notices.push_back(

@@ -36,7 +36,7 @@ std::vector<std::string> argv_of(RunSpec spec) {
   return shell_argv(shell, spec.commands);
 }
 
-std::string job_id(const api::Assignment& assignment, const Host& host) {
+std::string job_id(const api::Assignment& assignment, const HostInfo& host) {
   return fmt::format("{}-{}", host.cluster, to_text(assignment.key));
 }
 
@@ -45,11 +45,11 @@ std::string job_id(const api::Assignment& assignment, const Host& host) {
 // attempt's secret can predict it.
 std::string temp_folder_of(const api::Assignment& assignment) {
   static const std::string parent = [] {
-    constexpr std::size_t kLongest = 16;
+    constexpr std::size_t kMaxLength = 16;
     const std::string given = os::variable("TMPDIR").value_or("");
     struct stat status{};
     const bool is_for_all = ::stat(given.c_str(), &status) == 0 && (status.st_mode & 01777) == 01777;
-    return given.starts_with('/') && given.size() <= kLongest && is_for_all ? given : "/tmp";
+    return given.starts_with('/') && given.size() <= kMaxLength && is_for_all ? given : "/tmp";
   }();
   return fmt::format("{}/inspan-{}", parent, os::hmac_hex(assignment.peer_secret, "TMPDIR").substr(0, 10));
 }
@@ -64,12 +64,12 @@ void set_outputs(const api::Assignment& assignment, attempt::Job& job) {
 }
 
 // Fills in the job's variables. None of them comes from the agent's own environment.
-void set_environment(const api::Assignment& assignment, const Host& host, attempt::Job& job) {
+void set_environment(const api::Assignment& assignment, const HostInfo& host, attempt::Job& job) {
   Environment& variables = job.environment;
   variables["PYTHONUNBUFFERED"] = "1";  // Otherwise a log would show nothing until the job ended.
   if (const auto& caller = assignment.secret.caller) {
     // In a pod these are the image's variables, which are all valid there.
-    const Environment passed = host.pod_image ? caller->environment : inheritable(caller->environment, job.notices);
+    const Environment passed = host.pod_image ? caller->environment : inheritable_variables(caller->environment, job.notices);
     for (const auto& [name, value] : passed) {
       variables[name] = value;
       if (!host.pod_image && !assignment.secret.env.contains(name)) job.inherited.push_back(name);
@@ -88,17 +88,17 @@ void set_environment(const api::Assignment& assignment, const Host& host, attemp
   for (const auto& [name, value] : assignment.secret.env) variables[name] = value;
 
   std::vector<std::string> addresses;
-  std::vector<std::string> doors;
+  std::vector<std::string> peer_endpoints;
   int all_gpus = 0;
   for (const api::Peer& peer : assignment.peers) {
     addresses.push_back(peer.address);
-    doors.push_back(fmt::format("{}:{}", peer.address, peer.port));
+    peer_endpoints.push_back(fmt::format("{}:{}", peer.address, peer.port));
     job.host_file += peer.gpus == 0 ? peer.address + "\n" : fmt::format("{} slots={}\n", peer.address, peer.gpus);
     all_gpus += peer.gpus;
   }
   if (assignment.peers.size() > 1) {
     job.gang = {assignment.peers, assignment.key.job, assignment.peer_secret};
-    variables["INSPAN_PEERS"] = joined(doors, "\n");
+    variables["INSPAN_PEERS"] = joined(peer_endpoints, "\n");
     variables["INSPAN_PEER_SECRET"] = assignment.peer_secret;
   }
   if (const auto& service = assignment.spec.service) {
@@ -151,7 +151,7 @@ Result<> require_free_port(const api::Assignment& assignment) {
 
 }  // namespace
 
-Result<attempt::Launch> launch_of_pod(const api::Assignment& assignment, const Host& host, const std::string& folder) {
+Result<attempt::Launch> make_pod_launch(const api::Assignment& assignment, const HostInfo& host, const std::string& folder) {
   INSPAN_CHECK(limits_of(assignment.grant, host.hardware));
   attempt::Record record{.devices = assignment.grant.devices,
                          .project = assignment.project,
@@ -162,13 +162,13 @@ Result<attempt::Launch> launch_of_pod(const api::Assignment& assignment, const H
   return attempt::Launch{std::move(record)};
 }
 
-api::Assignment inside_pod(api::Assignment assignment, const api::Caller& image) {
+api::Assignment as_host_job_in_pod(api::Assignment assignment, const api::CallerContext& image) {
   assignment.image.reset();
   assignment.secret.caller = image;
   return assignment;
 }
 
-Result<attempt::Launch> launch_of(const api::Assignment& assignment, const Host& host, const std::string& work_root,
+Result<attempt::Launch> make_launch(const api::Assignment& assignment, const HostInfo& host, const std::string& work_root,
                                   std::string blob_folder, const std::vector<GpuCondition>& conditions) {
   if (assignment.refusal) return fail(ErrorKind::failed, "{}", *assignment.refusal);
   if (assignment.image && !host.engine) return fail(ErrorKind::failed, "its container engine no longer answers");
@@ -229,7 +229,7 @@ Result<attempt::Launch> launch_of(const api::Assignment& assignment, const Host&
   INSPAN_CHECK(grant_imex_channel(grant, job));
   if (!job.in_pod && ((grant.cpu_limit && !enforced.cpu) || (grant.memory_limit && !enforced.memory) ||
                       (!grant.devices.empty() && !enforced.devices))) {
-    job.notices.push_back(not_enforced(host.hardware).value_or(""));
+    job.notices.push_back(enforcement_warning(host.hardware).value_or(""));
   }
   attempt::Record record{.group = cgroups::child(host.group, to_text(assignment.key)),
                          .devices = grant.devices,

@@ -8,7 +8,7 @@
 namespace inspan::agent {
 
 // What this agent knows of its node.
-struct Host {
+struct HostInfo {
   std::string cluster;
   std::string node;
   Hardware hardware;
@@ -16,19 +16,19 @@ struct Host {
   cgroups::Group group;
   std::optional<std::string> engine;  // The container engine's socket.
   // The variables and folder that the image sets, if this agent runs in a job's pod.
-  std::optional<api::Caller> pod_image;
+  std::optional<api::CallerContext> pod_image;
 };
 
 // Returns the Launch of an ordinary Kubernetes pod, which has a record and no job. `folder` is the agent's data folder.
-Result<attempt::Launch> launch_of_pod(const api::Assignment& assignment, const Host& host, const std::string& folder);
+Result<attempt::Launch> make_pod_launch(const api::Assignment& assignment, const HostInfo& host, const std::string& folder);
 
 // Rewrites the assignment for an agent that runs in the pod that was made for the job. There the job is a host job,
 // with the image's variables and folder.
-api::Assignment inside_pod(api::Assignment assignment, const api::Caller& image);
+api::Assignment as_host_job_in_pod(api::Assignment assignment, const api::CallerContext& image);
 
 // Returns the Launch of a job. Fails if a granted GPU is no longer there, among other causes. `conditions` are those of
 // the node's GPUs.
-Result<attempt::Launch> launch_of(const api::Assignment& assignment, const Host& host, const std::string& work_root,
+Result<attempt::Launch> make_launch(const api::Assignment& assignment, const HostInfo& host, const std::string& work_root,
                                   std::string blob_folder, const std::vector<GpuCondition>& conditions);
 
 }  // namespace inspan::agent

@@ -12,10 +12,10 @@ namespace {
 // Returns the job's limit on processes and threads, which is its part of the node's budget by its cores. A small job
 // may have more, since libraries start threads by the size of the node. No job may have the whole budget.
 int process_limit_of(const Grant& grant, const Hardware& hardware) {
-  constexpr std::int64_t kAmple = 32'768;
+  constexpr std::int64_t kSmallJobProcessLimit = 32'768;
   static const std::int64_t budget = cgroups::node_process_budget();
   const std::int64_t part = budget * grant.cpus.value / std::max<std::int64_t>(hardware.cpus.value, 1);
-  return static_cast<int>(std::clamp(part, std::min(kAmple, budget / 3), budget * 7 / 8));
+  return static_cast<int>(std::clamp(part, std::min(kSmallJobProcessLimit, budget / 3), budget * 7 / 8));
 }
 
 }  // namespace

@@ -103,7 +103,7 @@ bool goes_to_background(std::string_view command) {
 }
 
 // Returns whether the command is a loop whose body ends in the shell's `&` operator.
-bool fans_out(const std::string& command) {
+bool is_background_loop(const std::string& command) {
   const std::string whole = boost::trim_copy(command);
   return whole.ends_with("done") && goes_to_background(std::string_view(whole).substr(0, whole.size() - 4));
 }
@@ -126,7 +126,7 @@ std::vector<std::string> shell_argv(const std::string& shell, const std::vector<
     if (goes_to_background(all.back())) {
       all.emplace_back("wait $!");
       with_pipefail.push_back(with_pipefail.back());
-    } else if (fans_out(all.back())) {
+    } else if (is_background_loop(all.back())) {
       // The subshell waits only for its own children, and not for a helper that an earlier command has started.
       all.back() = fmt::format("( {}\nwait )", all.back());
     }

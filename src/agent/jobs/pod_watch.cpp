@@ -18,8 +18,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kEvery = 1s;
-constexpr Duration kSoon = 100ms;
+constexpr Duration kScanInterval = 1s;
+constexpr Duration kScanDelayAfterOrder = 100ms;
 
 // Returns whether the process is the pause process, which keeps a pod's namespaces even while its container restarts.
 bool is_sandbox(int pid) {
@@ -60,11 +60,11 @@ Result<Progress> hand_over(const std::string& agent_folder, const attempt::Folde
   return progress;
 }
 
-void PodWatch::take(Supervised& attempt, Progress progress) {
+void PodWatch::add(LocalAttempt& attempt, Progress progress) {
   attempt.progress = std::move(progress);
   watched_[attempt.key] = {&attempt};
-  on_news_(attempt);
-  look_within(kEvery);
+  on_attempt_changed_(attempt);
+  scan_within(kScanInterval);
 }
 
 void PodWatch::withdraw(const attempt::Record& record) {
@@ -75,45 +75,45 @@ void PodWatch::withdraw(const attempt::Record& record) {
   });
 }
 
-void PodWatch::order(const AttemptKey& key, Want want) {
+void PodWatch::order(const AttemptKey& key, DesiredState desired_state) {
   const auto found = watched_.find(key);
   if (found == watched_.end()) return;
-  found->second.want = std::max(found->second.want, want);
+  found->second.desired_state = std::max(found->second.desired_state, desired_state);
   withdraw(found->second.attempt->record);
-  look_within(kSoon);
+  scan_within(kScanDelayAfterOrder);
 }
 
-void PodWatch::punish(const AttemptKey& key) {
-  if (watched_.contains(key)) watched_.at(key).punished = true;
-  look_within({});
+void PodWatch::kill_over_limit(const AttemptKey& key) {
+  if (watched_.contains(key)) watched_.at(key).is_over_limit = true;
+  scan_within({});
 }
 
-void PodWatch::look_within(Duration delay) {
+void PodWatch::scan_within(Duration delay) {
   if (due_ && *due_ <= os::Steady::now() + delay) return;
   due_ = os::Steady::now() + delay;
-  timer_.set(delay, [this] { look(); });
+  timer_.set(delay, [this] { scan(); });
 }
 
-void PodWatch::look() {
+void PodWatch::scan() {
   due_.reset();
-  std::map<int, Seen> before = std::exchange(seen_, {});
+  std::map<int, SeenProcess> before = std::exchange(seen_, {});
   std::map<std::string, std::vector<int>> by_pod;
   for (const int pid : attempt::all_processes()) {
     const auto known = before.find(pid);
     const bool is_known = known != before.end();
-    const Seen& seen = seen_[pid] =
-        is_known && known->second.is_settled ? known->second : Seen{attempt::pod_of(pid), is_known};
+    const SeenProcess& seen = seen_[pid] =
+        is_known && known->second.is_settled ? known->second : SeenProcess{attempt::pod_uid_of(pid), is_known};
     if (!seen.pod.empty()) by_pod[seen.pod].push_back(pid);
   }
   for (auto next = watched_.begin(); next != watched_.end();) {
     Watched& watched = (next++)->second;
-    tend(watched, by_pod[watched.attempt->record.pod->uid]);
+    update_pod(watched, by_pod[watched.attempt->record.pod->uid]);
   }
-  if (!watched_.empty()) look_within(kEvery);
+  if (!watched_.empty()) scan_within(kScanInterval);
 }
 
-void PodWatch::tend(Watched& watched, const std::vector<int>& processes) {
-  Supervised& attempt = *watched.attempt;
+void PodWatch::update_pod(Watched& watched, const std::vector<int>& processes) {
+  LocalAttempt& attempt = *watched.attempt;
   Progress& progress = attempt.progress;
   const Progress before = progress;
   attempt.pod_processes = processes;
@@ -121,24 +121,24 @@ void PodWatch::tend(Watched& watched, const std::vector<int>& processes) {
     progress.started_at = os::now();
     progress.preparing.clear();
   }
-  for (const int pid : watched.want == Want::kill || watched.punished ? processes : std::vector<int>()) {
-    if (attempt::pod_of(pid) == attempt.record.pod->uid && !is_sandbox(pid)) ::kill(pid, SIGKILL);
+  for (const int pid : watched.desired_state == DesiredState::kill || watched.is_over_limit ? processes : std::vector<int>()) {
+    if (attempt::pod_uid_of(pid) == attempt.record.pod->uid && !is_sandbox(pid)) ::kill(pid, SIGKILL);
   }
-  if (std::exchange(watched.punished, false) && attempt.blame) {
+  if (std::exchange(watched.is_over_limit, false) && attempt.failure_cause) {
     progress.notices.resize(1);
-    progress.notices.push_back("its processes were killed: " + attempt.blame->detail);
+    progress.notices.push_back("its processes were killed: " + attempt.failure_cause->detail);
   }
   if (progress != before) {
     disk_.post([path = attempt.folder.progress(), text = json::encode(progress)] {
       std::ignore = os::replace_file(path, text, os::Durability::process_crash);
     });
   }
-  if (watched.want != Want::run) progress.held_up = processes.empty() ? "" : "its pod has yet to go";
-  if (watched.want != Want::run && processes.empty()) {
-    progress.ending = {.kind = EndKind::stopped, .at = os::now()};
+  if (watched.desired_state != DesiredState::run) progress.held_up = processes.empty() ? "" : "its pod has yet to go";
+  if (watched.desired_state != DesiredState::run && processes.empty()) {
+    progress.ending = {.kind = ExitKind::stopped, .at = os::now()};
     watched_.erase(attempt.key);
   }
-  if (progress != before) on_news_(attempt);
+  if (progress != before) on_attempt_changed_(attempt);
 }
 
 }  // namespace inspan::agent

@@ -22,40 +22,40 @@ Result<Progress> hand_over(const std::string& agent_folder, const attempt::Folde
 class PodWatch {
  public:
   PodWatch(net::Loop& loop, std::string agent_folder, BlockingQueue& disk,
-           std::function<void(const Supervised&)> on_news)
-      : folder_(std::move(agent_folder)), disk_(disk), on_news_(std::move(on_news)), timer_(loop) {}
+           std::function<void(const LocalAttempt&)> on_attempt_changed)
+      : folder_(std::move(agent_folder)), disk_(disk), on_attempt_changed_(std::move(on_attempt_changed)), timer_(loop) {}
 
   // Begins to follow a pod that has been handed over. `attempt` must stay at its address until it has an exit status.
-  void take(Supervised& attempt, Progress progress);
+  void add(LocalAttempt& attempt, Progress progress);
 
   // Undoes `hand_over`.
   void withdraw(const attempt::Record& record);
 
   // Applies a stop or kill order. The pod's handover is withdrawn, so nothing new starts in it from then on.
-  void order(const AttemptKey& key, Want want);
+  void order(const AttemptKey& key, DesiredState desired_state);
   // Kills the pod's processes once. The kubelet may start them again.
-  void punish(const AttemptKey& key);
+  void kill_over_limit(const AttemptKey& key);
 
  private:
   struct Watched {
-    Supervised* attempt = nullptr;
-    Want want = Want::run;
-    bool punished = false;
+    LocalAttempt* attempt = nullptr;
+    DesiredState desired_state = DesiredState::run;
+    bool is_over_limit = false;
   };
-  struct Seen {
+  struct SeenProcess {
     std::string pod;
     bool is_settled = false;  // False at first, since a runtime moves a process to its cgroup just after creating it.
   };
 
-  void look_within(Duration delay);
-  void look();
-  void tend(Watched& watched, const std::vector<int>& processes);
+  void scan_within(Duration delay);
+  void scan();
+  void update_pod(Watched& watched, const std::vector<int>& processes);
 
   std::string folder_;
   BlockingQueue& disk_;
-  std::function<void(const Supervised&)> on_news_;
+  std::function<void(const LocalAttempt&)> on_attempt_changed_;
   std::map<AttemptKey, Watched> watched_;
-  std::map<int, Seen> seen_;
+  std::map<int, SeenProcess> seen_;
   std::optional<std::chrono::steady_clock::time_point> due_;
   net::Timer timer_;
 };

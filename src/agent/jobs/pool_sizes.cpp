@@ -56,8 +56,8 @@ void add_cpu_variables(int cpus, const api::Assignment& assignment, const Comman
     variables[name] = std::to_string(threads);
   // Ray gives each task as many threads as the task has CPUs, but only while the variable is unset.
   if (words.after("ray") == "start") variables.erase("OMP_NUM_THREADS");
-  constexpr int kMostForNumexpr = 64;
-  if (threads > kMostForNumexpr) variables["NUMEXPR_MAX_THREADS"] = std::to_string(threads);
+  constexpr int kNumexprDefaultMaxThreads = 64;
+  if (threads > kNumexprDefaultMaxThreads) variables["NUMEXPR_MAX_THREADS"] = std::to_string(threads);
 
   for (const char* name : {"PYTHON_CPU_COUNT", "LOKY_MAX_CPU_COUNT", "GOMAXPROCS"})
     variables[name] = std::to_string(cpus);

@@ -22,15 +22,15 @@ std::optional<Sample> saved_tally(const attempt::Folder& folder) {
 }
 
 void add(std::optional<Sample>& tally, const Sample& sample) {
-  absorb(tally ? *tally : tally.emplace(), sample);
+  merge_into(tally ? *tally : tally.emplace(), sample);
 }
 
 }  // namespace
 
-struct Sampler::Subject {
-  Subject(net::Loop& loop, const Supervised& supervised) : attempt(supervised), timer(loop) {}
+struct Sampler::SampledAttempt {
+  SampledAttempt(net::Loop& loop, const LocalAttempt& supervised) : attempt(supervised), timer(loop) {}
 
-  const Supervised& attempt;
+  const LocalAttempt& attempt;
   net::Timer timer;
   os::Steady::time_point began = os::Steady::now();
   os::Steady::time_point last = began;
@@ -45,61 +45,61 @@ Sampler::Sampler(net::Loop& loop, const GpuUsage& gpus, std::function<void(const
 
 Sampler::~Sampler() = default;
 
-void Sampler::begin(const Supervised& attempt) {
-  if (subjects_.contains(attempt.key)) return;
-  Subject& subject = *(subjects_[attempt.key] = std::make_unique<Subject>(loop_, attempt));
+void Sampler::begin(const LocalAttempt& attempt) {
+  if (attempts_.contains(attempt.key)) return;
+  SampledAttempt& sampled = *(attempts_[attempt.key] = std::make_unique<SampledAttempt>(loop_, attempt));
   if (const Duration age = os::now() - *attempt.progress.started_at; age >= 0ms && age < kInterval) {
-    subject.last -= age;
-    subject.cpu_time = 0us;
+    sampled.last -= age;
+    sampled.cpu_time = 0us;
   } else {
-    subject.tally = saved_tally(attempt.folder);
-    subject.cpu_time = attempt::measure(attempt.group, attempt.supervisor, attempt.pod_processes).cpu_time;
+    sampled.tally = saved_tally(attempt.folder);
+    sampled.cpu_time = attempt::measure_usage(attempt.group, attempt.supervisor, attempt.pod_processes).cpu_time;
   }
-  subject.timer.set(kFirstInterval, [this, &subject] { take(subject); });
+  sampled.timer.set(kFirstInterval, [this, &sampled] { take_sample(sampled); });
 }
 
-std::vector<GpuSample> Sampler::read_gpus(const Supervised& attempt, Duration span) const {
+std::vector<GpuSample> Sampler::read_gpus(const LocalAttempt& attempt, Duration span) const {
   std::vector<GpuSample> gpus;
   for (const DeviceGrant& device : attempt.record.devices) {
     const gpus::Reading reading = gpus_.reading_of(attempt.key, device);
     GpuSample& gpu = gpus.emplace_back(GpuSample{.index = device.index});
-    if (reading.utilization_percent) gpu.utilization = steady(*reading.utilization_percent, span);
-    if (reading.memory_used) gpu.memory = steady(reading.memory_used->value, span);
+    if (reading.utilization_percent) gpu.utilization = constant_over(*reading.utilization_percent, span);
+    if (reading.memory_used) gpu.memory = constant_over(reading.memory_used->value, span);
     const GpuActivity& activity = reading.activity;
-    if (activity.sm_percent) gpu.sm = steady(*activity.sm_percent, span);
-    if (activity.tensor_percent) gpu.tensor = steady(*activity.tensor_percent, span);
-    if (activity.memory_bandwidth_percent) gpu.memory_bandwidth = steady(*activity.memory_bandwidth_percent, span);
-    if (activity.power_milliwatts) gpu.power = steady(*activity.power_milliwatts, span);
-    if (activity.throttle) gpu.throttled = steady(activity.throttle == Throttle::none ? 0 : 100, span);
+    if (activity.sm_percent) gpu.sm = constant_over(*activity.sm_percent, span);
+    if (activity.tensor_percent) gpu.tensor = constant_over(*activity.tensor_percent, span);
+    if (activity.memory_bandwidth_percent) gpu.memory_bandwidth = constant_over(*activity.memory_bandwidth_percent, span);
+    if (activity.power_milliwatts) gpu.power = constant_over(*activity.power_milliwatts, span);
+    if (activity.throttle) gpu.throttled = constant_over(activity.throttle == Throttle::none ? 0 : 100, span);
   }
   return gpus;
 }
 
-void Sampler::take(Subject& subject) {
-  const Supervised& attempt = subject.attempt;
+void Sampler::take_sample(SampledAttempt& sampled) {
+  const LocalAttempt& attempt = sampled.attempt;
   // The job's processes have ended, and its GPUs may be another job's by now.
   if (attempt.progress.exit) return;
   const auto now = os::Steady::now();
-  const Duration span = std::max(1ms, std::chrono::round<Duration>(now - subject.last));
-  const cgroups::Usage usage = attempt::measure(attempt.group, attempt.supervisor, attempt.pod_processes);
+  const Duration span = std::max(1ms, std::chrono::round<Duration>(now - sampled.last));
+  const cgroups::Usage usage = attempt::measure_usage(attempt.group, attempt.supervisor, attempt.pod_processes);
   Sample sample{.time = os::now(), .span = span, .gpus = read_gpus(attempt, span)};
-  if (usage.cpu_time && subject.cpu_time && usage.cpu_time >= subject.cpu_time) {
-    sample.cpu = steady((*usage.cpu_time - *subject.cpu_time).count() / span.count(), span);
+  if (usage.cpu_time && sampled.cpu_time && usage.cpu_time >= sampled.cpu_time) {
+    sample.cpu = constant_over((*usage.cpu_time - *sampled.cpu_time).count() / span.count(), span);
   }
-  if (usage.working_set) sample.memory = steady(usage.working_set->value, span);
-  subject.last = now;
-  subject.cpu_time = usage.cpu_time;
-  const Duration age = std::chrono::round<Duration>(now - subject.began);
-  subject.timer.set(std::clamp(age, kFirstInterval, kInterval), [this, &subject] { take(subject); });
+  if (usage.working_set) sample.memory = constant_over(usage.working_set->value, span);
+  sampled.last = now;
+  sampled.cpu_time = usage.cpu_time;
+  const Duration age = std::chrono::round<Duration>(now - sampled.began);
+  sampled.timer.set(std::clamp(age, kFirstInterval, kInterval), [this, &sampled] { take_sample(sampled); });
   // A sample without memory means that the job's processes are gone and its exit status is on its way.
   if (!sample.memory) return;
 
-  add(subject.tally, sample);
-  if (++subject.taken % kSamplesBetweenSaves == 0) {
+  add(sampled.tally, sample);
+  if (++sampled.taken % kSamplesBetweenSaves == 0) {
     // While the disk hangs, a job has at most one write waiting.
-    if (subject.saving.expired()) {
-      const auto text = std::make_shared<std::string>(json::encode(*subject.tally));
-      subject.saving = text;
+    if (sampled.saving.expired()) {
+      const auto text = std::make_shared<std::string>(json::encode(*sampled.tally));
+      sampled.saving = text;
       disk_.post([path = attempt.folder.usage(), text] {
         std::ignore = os::replace_file(path, *text, os::Durability::process_crash);
       });
@@ -108,9 +108,9 @@ void Sampler::take(Subject& subject) {
   on_sample_(attempt.key, sample);
 }
 
-std::optional<Sample> Sampler::end(const Supervised& attempt) {
-  const auto subject = subjects_.extract(attempt.key);
-  std::optional<Sample> tally = subject ? subject.mapped()->tally : saved_tally(attempt.folder);
+std::optional<Sample> Sampler::end(const LocalAttempt& attempt) {
+  const auto sampled = attempts_.extract(attempt.key);
+  std::optional<Sample> tally = sampled ? sampled.mapped()->tally : saved_tally(attempt.folder);
   const std::optional<Sample>& total = attempt.progress.ending->used;
   if (!total) return tally;
   if (!tally) {
@@ -121,9 +121,9 @@ std::optional<Sample> Sampler::end(const Supervised& attempt) {
     on_sample_(attempt.key, *tally);
   }
   // Other peaks between samples have no known time, but the peak before an OOM kill came at the end.
-  if (attempt.progress.ending->kind == EndKind::out_of_memory && total->memory && total->time > tally->time) {
+  if (attempt.progress.ending->kind == ExitKind::out_of_memory && total->memory && total->time > tally->time) {
     const Duration span = std::min(total->time - tally->time, kInterval);
-    on_sample_(attempt.key, {.time = total->time, .span = span, .memory = steady(total->memory->peak, span)});
+    on_sample_(attempt.key, {.time = total->time, .span = span, .memory = constant_over(total->memory->peak, span)});
   }
   tally->time = total->time;
   tally->span = total->span;

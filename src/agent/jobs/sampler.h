@@ -20,21 +20,21 @@ class Sampler {
   ~Sampler();
 
   // Begins to sample an attempt that has started. It does nothing if the attempt is being sampled already.
-  void begin(const Supervised& attempt);
+  void begin(const LocalAttempt& attempt);
 
   // Stops sampling the attempt, and returns its use over its whole life, from its samples and its supervisor's totals.
-  std::optional<Sample> end(const Supervised& attempt);
+  std::optional<Sample> end(const LocalAttempt& attempt);
 
  private:
-  struct Subject;
+  struct SampledAttempt;
 
-  void take(Subject& subject);
-  std::vector<GpuSample> read_gpus(const Supervised& attempt, Duration span) const;
+  void take_sample(SampledAttempt& sampled);
+  std::vector<GpuSample> read_gpus(const LocalAttempt& attempt, Duration span) const;
 
   net::Loop& loop_;
   const GpuUsage& gpus_;
   std::function<void(const AttemptKey&, const Sample&)> on_sample_;
-  std::map<AttemptKey, std::unique_ptr<Subject>> subjects_;
+  std::map<AttemptKey, std::unique_ptr<SampledAttempt>> attempts_;
   BlockingQueue disk_;
 };
 

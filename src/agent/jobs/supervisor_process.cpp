@@ -25,15 +25,15 @@ Result<os::Fd> open_fifo(const std::string& path) {
 }  // namespace
 
 bool NewsReader::drain() {
-  constexpr std::array kNotWords{'!', attempt::kJobStarts, attempt::kJobHasEnded};
+  constexpr std::array kControlBytes{'!', attempt::kJobStarts, attempt::kJobHasEnded};
   std::array<char, 4096> bytes{};
   ssize_t count = 0;
   while ((count = ::read(fifo.get(), bytes.data(), bytes.size())) > 0) {
     const std::string_view text(bytes.data(), count);
-    heard_start |= text.find(attempt::kJobStarts) != std::string_view::npos;
-    heard_end |= text.find(attempt::kJobHasEnded) != std::string_view::npos;
-    const std::size_t start = text.find_first_not_of(kNotWords.data(), 0, kNotWords.size());
-    if (start != std::string_view::npos) last_words = text.substr(start);
+    job_started |= text.find(attempt::kJobStarts) != std::string_view::npos;
+    job_ended |= text.find(attempt::kJobHasEnded) != std::string_view::npos;
+    const std::size_t start = text.find_first_not_of(kControlBytes.data(), 0, kControlBytes.size());
+    if (start != std::string_view::npos) error_message = text.substr(start);
   }
   return count < 0 && errno == EAGAIN;
 }

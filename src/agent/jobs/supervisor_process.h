@@ -20,9 +20,9 @@ struct NewsReader {
   bool drain();
 
   os::Fd fifo;
-  std::string last_words;  // The error of a supervisor that could not write to any file.
-  bool heard_start = false;  // These two record the bytes of attempt/phases.h.
-  bool heard_end = false;
+  std::string error_message;  // The error of a supervisor that could not write to any file.
+  bool job_started = false;  // These two record the bytes of attempt/phases.h.
+  bool job_ended = false;
 };
 
 struct SupervisorProcess {

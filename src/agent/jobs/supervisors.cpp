@@ -25,56 +25,56 @@ std::string cut_short_path(const attempt::Folder& folder) {
   return folder.path + "/cut-short.json";
 }
 
-Ending failed_start(Culprit culprit, const std::string& cause) {
-  return {.kind = EndKind::start_failed,
+ExitStatus failed_start(Culprit culprit, const std::string& cause) {
+  return {.kind = ExitKind::start_failed,
           .at = os::now(),
           .detail = "the node could not start it: " + cause,
           .culprit = culprit};
 }
 
-Ending stopped() {
-  return {.kind = EndKind::stopped, .at = os::now()};
+ExitStatus stopped() {
+  return {.kind = ExitKind::stopped, .at = os::now()};
 }
 
 // Applies the agent's reason for signalling a job. Such a job did not end by itself, whatever its exit code.
-void apply_cut(const std::optional<attempt::Blame>& cut, Ending& ending) {
-  if (!cut || (ending.kind > EndKind::stopped && cut->kind != EndKind::over_disk)) return;
-  ending.kind = cut->kind;
-  ending.detail = cut->detail;
+void apply_cut_short_cause(const std::optional<attempt::FailureCause>& cut_short_cause, ExitStatus& ending) {
+  if (!cut_short_cause || (ending.kind > ExitKind::stopped && cut_short_cause->kind != ExitKind::over_disk)) return;
+  ending.kind = cut_short_cause->kind;
+  ending.detail = cut_short_cause->detail;
   // The job's folder may have been deleted while its outputs were being read.
-  if (cut->kind == EndKind::over_disk) ending.outputs.reset();
+  if (cut_short_cause->kind == ExitKind::over_disk) ending.outputs.reset();
 }
 
 }  // namespace
 
 // An attempt, with the state that only Supervisors needs.
-struct Supervisors::Tracked : Supervised, std::enable_shared_from_this<Tracked> {
+struct Supervisors::Tracked : LocalAttempt, std::enable_shared_from_this<Tracked> {
   explicit Tracked(net::Loop& loop) : retry(loop) {}
 
   // Returns true if the supervisor has not been spawned, and now never will be.
-  bool cancel_spawn() const { return is_decided && !is_decided->exchange(true); }
+  bool cancel_spawn() const { return is_spawn_decided && !is_spawn_decided->exchange(true); }
 
   NewsReader news;
-  std::optional<net::Watch> watch;
+  std::optional<net::FdWatcher> watch;
   net::Timer retry;
-  int clear_ups = 0;
+  int cleanup_tries = 0;
   // The thread that would spawn the supervisor and `cancel_spawn` race to set this flag.
-  std::shared_ptr<std::atomic<bool>> is_decided;
+  std::shared_ptr<std::atomic<bool>> is_spawn_decided;
   bool was_spawned_here = false;
   Watchdog watchdog;
-  std::string own_held_up;  // The supervisor's own `held_up` text, which the agent's takes precedence over.
+  std::string supervisor_held_up;  // The supervisor's own `held_up` text, which the agent's takes precedence over.
   std::string held_up;  // This field and the next two are the agent's additions to what the supervisor says.
   std::vector<std::string> notices;
-  std::optional<attempt::Blame> cut;
+  std::optional<attempt::FailureCause> cut_short_cause;
 };
 
-Supervisors::Supervisors(net::Loop& loop, const std::string& folder, std::function<void(const Supervised&)> on_news)
+Supervisors::Supervisors(net::Loop& loop, const std::string& folder, std::function<void(const LocalAttempt&)> on_attempt_changed)
     : loop_(loop),
       agent_folder_(folder),
       folder_(attempts_path(folder)),
-      on_news_(std::move(on_news)),
+      on_attempt_changed_(std::move(on_attempt_changed)),
       disk_(loop),
-      pods_(std::make_unique<PodWatch>(loop, folder, disk_, on_news_)) {}
+      pods_(std::make_unique<PodWatch>(loop, folder, disk_, on_attempt_changed_)) {}
 
 Supervisors::~Supervisors() = default;
 
@@ -85,7 +85,7 @@ Supervisors::Tracked& Supervisors::track(const AttemptKey& key) {
   return tracked;
 }
 
-Result<> Supervisors::take_over() {
+Result<> Supervisors::recover() {
   INSPAN_CHECK(os::make_folder(folder_));
   INSPAN_TRY(names, os::list_folder(folder_));
   for (const std::string& name : names) {
@@ -93,13 +93,13 @@ Result<> Supervisors::take_over() {
     if (!key) continue;
     Tracked& tracked = track(*key);
     tracked.record = read_json<attempt::Record>(tracked.folder.record()).value_or(attempt::Record());
-    if (const auto saved = read_json<attempt::Blame>(tracked.folder.blame())) tracked.blame = *saved;
+    if (const auto saved = read_json<attempt::FailureCause>(tracked.folder.failure_cause())) tracked.failure_cause = *saved;
     if (tracked.record.pod) {
       INSPAN_TRY(progress, hand_over(agent_folder_, tracked.folder, tracked.record));
-      pods_->take(tracked, progress);
+      pods_->add(tracked, progress);
       continue;
     }
-    if (const auto cut = read_json<attempt::Blame>(cut_short_path(tracked.folder))) tracked.cut = *cut;
+    if (const auto cut_short_cause = read_json<attempt::FailureCause>(cut_short_path(tracked.folder))) tracked.cut_short_cause = *cut_short_cause;
     auto news = os::open_file(tracked.folder.news(), O_RDONLY | O_NONBLOCK);
     if (!news && news.error().kind != ErrorKind::not_found) return fail(news.error());
     if (news) tracked.news.fifo = std::move(*news);
@@ -117,7 +117,7 @@ Result<> Supervisors::take_over() {
 void Supervisors::start(const AttemptKey& key, const attempt::Launch& launch) {
   Tracked& tracked = track(key);
   tracked.record = launch.record;
-  tracked.is_decided = std::make_shared<std::atomic<bool>>();
+  tracked.is_spawn_decided = std::make_shared<std::atomic<bool>>();
   tracked.was_spawned_here = true;
   launch.record.pod ? start_pod(tracked, launch) : spawn(tracked, launch);
 }
@@ -129,22 +129,22 @@ void Supervisors::start_pod(Tracked& tracked, const attempt::Launch& launch) {
       },
       [this, known = tracked.weak_from_this(), record = launch.record](const Result<Progress>& progress) {
         const std::shared_ptr<Tracked> pod = known.lock();
-        if (!pod || pod->is_decided->exchange(true)) return pods_->withdraw(record);
-        progress ? pods_->take(*pod, *progress) : end(*pod, failed_start(Culprit::node, progress.error().message));
+        if (!pod || pod->is_spawn_decided->exchange(true)) return pods_->withdraw(record);
+        progress ? pods_->add(*pod, *progress) : end(*pod, failed_start(Culprit::node, progress.error().message));
       });
 }
 
 // Spawns a supervisor from the disk's thread. A launch without a job makes that supervisor clean up after a dead one.
 void Supervisors::spawn(Tracked& tracked, const attempt::Launch& launch) {
   disk_.run(
-      [folder = tracked.folder, launch, is_decided = launch.job ? tracked.is_decided : nullptr] {
-        return spawn_supervisor(folder, launch, [&] { return !is_decided || !is_decided->exchange(true); });
+      [folder = tracked.folder, launch, is_spawn_decided = launch.job ? tracked.is_spawn_decided : nullptr] {
+        return spawn_supervisor(folder, launch, [&] { return !is_spawn_decided || !is_spawn_decided->exchange(true); });
       },
       [this, known = tracked.weak_from_this(), has_job = launch.job.has_value()](Result<SupervisorProcess> spawned) {
         const std::shared_ptr<Tracked> own = known.lock();
         if (!own) return;
         if (spawned) return adopt(*own, std::move(*spawned));
-        if (!has_job) return clear_up(*own);
+        if (!has_job) return spawn_cleanup(*own);
         if (!own->progress.ending) end(*own, failed_start(Culprit::node, spawned.error().message));
       });
 }
@@ -154,38 +154,38 @@ void Supervisors::adopt(Tracked& tracked, SupervisorProcess process) {
   tracked.news.fifo = std::move(process.news);
   tracked.watch.emplace(loop_, tracked.news.fifo.get()).when_readable([this, &tracked] { read_news(tracked); });
   // An order that came during the spawn found no supervisor to take it.
-  if (const Want want = tracked.watchdog.want(); want != Want::run) order(tracked.key, want);
+  if (const DesiredState desired_state = tracked.watchdog.desired_state(); desired_state != DesiredState::run) order(tracked.key, desired_state);
 }
 
 void Supervisors::read_news(Tracked& tracked) {
   const bool alive = tracked.news.drain();
   const bool is_abandoned = abandoned_.contains(tracked.key);
-  if (auto seen = is_abandoned ? fail(Error()) : read_json<attempt::Supervised>(tracked.folder.progress())) {
+  if (auto seen = is_abandoned ? fail(Error()) : read_json<attempt::SupervisorStatus>(tracked.folder.progress())) {
     if (tracked.supervisor == 0) tracked.supervisor = seen->supervisor;
     tracked.group = seen->group.value_or(tracked.group);
     if (!seen->progress.started_at) seen->progress.started_at = tracked.progress.started_at;
     tracked.progress = std::move(seen->progress);
-    tracked.own_held_up = tracked.progress.held_up;
+    tracked.supervisor_held_up = tracked.progress.held_up;
   }
-  if (!alive) return on_gone(tracked);
+  if (!alive) return on_supervisor_exit(tracked);
   if (!tracked.watch) tracked.watch.emplace(loop_, tracked.news.fifo.get());
   tracked.watch->when_readable([this, &tracked] { read_news(tracked); });
-  if (!is_abandoned) tell(tracked);
+  if (!is_abandoned) notify_change(tracked);
 }
 
 // Handles the end of file on the `news` FIFO: takes the supervisor's exit status, or cleans up if it left none.
-void Supervisors::on_gone(Tracked& tracked) {
+void Supervisors::on_supervisor_exit(Tracked& tracked) {
   tracked.watch.reset();
   tracked.news.fifo.close();
   tracked.held_up.clear();
   Result<Progress> last = read_json<Progress>(tracked.folder.ending());
   const bool has_ending = last && last->ending;
   if (abandoned_.contains(tracked.key)) {
-    if (!has_ending) return clear_up(tracked);
+    if (!has_ending) return spawn_cleanup(tracked);
     if (find(tracked.key) == nullptr) remove_folder(tracked.folder);
     abandoned_.erase(AttemptKey(tracked.key));
   } else if (!os::exists(tracked.folder.ending()) && !tracked.progress.started_at) {
-    const std::string& words = tracked.news.last_words;
+    const std::string& words = tracked.news.error_message;
     end(tracked, failed_start(Culprit::node, words.empty() ? "its supervisor ended before it began" : words));
   } else if (has_ending) {
     if (!last->started_at) last->started_at = tracked.progress.started_at;
@@ -193,108 +193,108 @@ void Supervisors::on_gone(Tracked& tracked) {
     end(tracked, *last->ending);
   } else {
     log::warn("the supervisor of attempt {} died; killing what it left", to_text(tracked.key));
-    clear_up(tracked);
-    tell(tracked);
+    spawn_cleanup(tracked);
+    notify_change(tracked);
   }
 }
 
-void Supervisors::clear_up(Tracked& tracked) {
-  tracked.retry.set(std::chrono::seconds(tracked.clear_ups++ == 0 ? 0 : 1),
+void Supervisors::spawn_cleanup(Tracked& tracked) {
+  tracked.retry.set(std::chrono::seconds(tracked.cleanup_tries++ == 0 ? 0 : 1),
                     [this, &tracked] { spawn(tracked, {tracked.record, {}}); });
 }
 
-void Supervisors::end(Tracked& tracked, Ending ending) {
-  apply_cut(tracked.cut, ending);
+void Supervisors::end(Tracked& tracked, ExitStatus ending) {
+  apply_cut_short_cause(tracked.cut_short_cause, ending);
   tracked.progress.exit.reset();
   tracked.progress.ending = std::move(ending);
   tracked.held_up.clear();
-  tracked.own_held_up.clear();
-  tell(tracked);
+  tracked.supervisor_held_up.clear();
+  notify_change(tracked);
 }
 
 // Merges the agent's additions into the attempt's progress, and tells the Agent of the change.
-void Supervisors::tell(Tracked& tracked) {
+void Supervisors::notify_change(Tracked& tracked) {
   Progress& progress = tracked.progress;
-  progress.held_up = tracked.held_up.empty() ? tracked.own_held_up : tracked.held_up;
+  progress.held_up = tracked.held_up.empty() ? tracked.supervisor_held_up : tracked.held_up;
   // The supervisor reports an early `exit` while it packs large outputs, or while the disk has no space for the job's
   // last output.
-  if (std::optional<Ending>& exit = progress.exit) {
+  if (std::optional<ExitStatus>& exit = progress.exit) {
     if (exit->outputs) exit->outputs = kUndeliveredOutputs;
-    apply_cut(tracked.cut, *exit);
+    apply_cut_short_cause(tracked.cut_short_cause, *exit);
   }
-  progress.log_is_stuck = progress.exit && !tracked.own_held_up.empty();
+  progress.log_is_stuck = progress.exit && !tracked.supervisor_held_up.empty();
   if (progress.log_is_stuck) progress.held_up = "its log waits on its node until the node's disk can take it";
   for (const std::string& notice : tracked.notices) {
     if (std::ranges::count(progress.notices, notice) == 0) progress.notices.push_back(notice);
   }
-  on_news_(tracked);
+  on_attempt_changed_(tracked);
 }
 
 void Supervisors::fail_start(const AttemptKey& key, Culprit culprit, const std::string& cause) {
   end(track(key), failed_start(culprit, cause));
 }
 
-void Supervisors::give_up(const AttemptKey& key, EndKind kind, std::string detail) {
+void Supervisors::end_unstarted(const AttemptKey& key, ExitKind kind, std::string detail) {
   end(track(key), {.kind = kind, .at = os::now(), .detail = std::move(detail)});
 }
 
-void Supervisors::order(const AttemptKey& key, Want want) {
+void Supervisors::order(const AttemptKey& key, DesiredState desired_state) {
   const auto found = attempts_.find(key);
   if (found == attempts_.end() || found->second->progress.ending) return;
   Tracked& tracked = *found->second;
-  tracked.watchdog.on_order(want);
+  tracked.watchdog.on_order(desired_state);
   if (tracked.cancel_spawn()) return end(tracked, stopped());
-  if (tracked.record.pod) return pods_->order(key, want);
+  if (tracked.record.pod) return pods_->order(key, desired_state);
   if (!tracked.news.fifo) return;
   // The FIFO cannot be opened once the supervisor is gone, and then there is nothing left to order.
   if (const auto orders = os::open_file(tracked.folder.orders(), O_WRONLY | O_NONBLOCK)) {
-    const char order = want == Want::kill ? attempt::kKillOrder : attempt::kStopOrder;
+    const char order = desired_state == DesiredState::kill ? attempt::kKillOrder : attempt::kStopOrder;
     std::ignore = ::write(orders->get(), &order, 1);
   }
 }
 
-void Supervisors::punish(const AttemptKey& key) {
-  find(key)->record.pod ? pods_->punish(key) : order(key, Want::kill);
+void Supervisors::kill_over_limit(const AttemptKey& key) {
+  find(key)->record.pod ? pods_->kill_over_limit(key) : order(key, DesiredState::kill);
 }
 
 void Supervisors::kill_over_disk(const AttemptKey& key, const std::string& detail) {
   const auto found = attempts_.find(key);
   if (found == attempts_.end() || found->second->progress.ending) return;
   log::warn("attempt {}: {}", to_text(key), detail);
-  cut_short(*found->second, EndKind::over_disk, detail);
-  order(key, Want::kill);
+  cut_short(*found->second, ExitKind::over_disk, detail);
+  order(key, DesiredState::kill);
 }
 
 bool Supervisors::is_killed_over_disk(const AttemptKey& key) const {
   const auto found = attempts_.find(key);
-  return found != attempts_.end() && found->second->cut && found->second->cut->kind == EndKind::over_disk;
+  return found != attempts_.end() && found->second->cut_short_cause && found->second->cut_short_cause->kind == ExitKind::over_disk;
 }
 
 bool Supervisors::has_job_ended(const AttemptKey& key) const {
   const auto found = attempts_.find(key);
-  return found != attempts_.end() && found->second->news.heard_end;
+  return found != attempts_.end() && found->second->news.job_ended;
 }
 
-void Supervisors::cut_short(Tracked& tracked, EndKind kind, const std::string& detail) {
+void Supervisors::cut_short(Tracked& tracked, ExitKind kind, const std::string& detail) {
   if (is_killed_over_disk(tracked.key)) return;
-  tracked.cut = {kind, os::now(), detail};
-  write_note(cut_short_path(tracked.folder), *tracked.cut);
+  tracked.cut_short_cause = {kind, os::now(), detail};
+  save_cause(cut_short_path(tracked.folder), *tracked.cut_short_cause);
 }
 
-void Supervisors::blame(const AttemptKey& key, const attempt::Blame& blame) {
+void Supervisors::failure_cause(const AttemptKey& key, const attempt::FailureCause& failure_cause) {
   Tracked& tracked = *attempts_.at(key);
-  if (!replaces(blame, tracked.blame)) return;
+  if (!should_replace(failure_cause, tracked.failure_cause)) return;
   // A single bad GPU kernel can raise hundreds of errors.
   const bool is_repeat =
-      tracked.blame && tracked.blame->detail == blame.detail && blame.at - tracked.blame->at < std::chrono::seconds(1);
+      tracked.failure_cause && tracked.failure_cause->detail == failure_cause.detail && failure_cause.at - tracked.failure_cause->at < std::chrono::seconds(1);
   if (is_repeat) return;
-  tracked.blame = blame;
-  write_note(tracked.folder.blame(), blame);
+  tracked.failure_cause = failure_cause;
+  save_cause(tracked.folder.failure_cause(), failure_cause);
 }
 
 // Writes a cause to disk in the background. Only a later agent that recovers the attempt reads the file.
-void Supervisors::write_note(const std::string& path, const attempt::Blame& blame) {
-  disk_.post([path, text = json::encode(blame)] {
+void Supervisors::save_cause(const std::string& path, const attempt::FailureCause& failure_cause) {
+  disk_.post([path, text = json::encode(failure_cause)] {
     std::ignore = os::replace_file(path, text, os::Durability::process_crash);
   });
 }
@@ -303,7 +303,7 @@ void Supervisors::add_notice(const AttemptKey& key, const std::string& notice) {
   const auto found = attempts_.find(key);
   if (found == attempts_.end() || std::ranges::count(found->second->notices, notice) > 0) return;
   found->second->notices.push_back(notice);
-  if (!found->second->progress.ending) tell(*found->second);
+  if (!found->second->progress.ending) notify_change(*found->second);
 }
 
 std::optional<std::string> Supervisors::watch(const std::optional<std::string>& hung_disk, Duration timeout) {
@@ -321,14 +321,14 @@ void Supervisors::watch(Tracked& tracked, const std::optional<std::string>& hung
   if (hung_disk && tracked.cancel_spawn()) return end(tracked, failed_start(Culprit::node, *hung_disk));
   // A supervisor's process id can be trusted only while it holds the FIFO. Its children can hold the FIFO too, for a
   // moment, so the name is checked as well.
-  if (!tracked.news.fifo || tracked.clear_ups > 0 ||
+  if (!tracked.news.fifo || tracked.cleanup_tries > 0 ||
       !attempt::process_name(tracked.supervisor).starts_with("inspan-superv"))
     return;
-  const Watchdog::Findings findings =
-      tracked.watchdog.look({tracked, tracked.news, tracked.was_spawned_here, hung_disk, timeout});
-  if (findings.cut_short) cut_short(tracked, *findings.cut_short, "");
-  if (findings.give_up) return abandon(tracked, hung_disk.value_or(findings.held_up));
-  if (std::exchange(tracked.held_up, findings.held_up) != findings.held_up) tell(tracked);
+  const Watchdog::Decision decision =
+      tracked.watchdog.check({tracked, tracked.news, tracked.was_spawned_here, hung_disk, timeout});
+  if (decision.cut_short) cut_short(tracked, *decision.cut_short, "");
+  if (decision.should_abandon) return abandon(tracked, hung_disk.value_or(decision.held_up));
+  if (std::exchange(tracked.held_up, decision.held_up) != decision.held_up) notify_change(tracked);
 }
 
 // Kills a stuck supervisor and its job, and ends the attempt without waiting where that is safe. A process that is
@@ -340,10 +340,10 @@ void Supervisors::abandon(Tracked& tracked, const std::string& cause) {
   for (const pid_t pid : processes) ::kill(pid, SIGKILL);
   // The supervisor may have started the job just before the signal came.
   tracked.news.drain();
-  const bool never_started = tracked.was_spawned_here && !tracked.news.heard_start;
+  const bool never_started = tracked.was_spawned_here && !tracked.news.job_started;
   // Without a cgroup, nothing but the supervisor's death shows that a container is gone.
   const bool is_unseen = tracked.record.engine && tracked.group.memory.empty() && tracked.group.unified.empty();
-  const bool is_ending = tracked.cut || tracked.watchdog.want() != Want::run;
+  const bool is_ending = tracked.cut_short_cause || tracked.watchdog.desired_state() != DesiredState::run;
   if (!never_started && (!is_ending || is_unseen || !live_processes(tracked).empty())) return;
   abandoned_[tracked.key] = tracked.shared_from_this();
   if (!never_started)
@@ -365,27 +365,27 @@ void Supervisors::remove_folder(const attempt::Folder& folder) {
             });
 }
 
-const Supervised* Supervisors::find(const AttemptKey& key) const {
+const LocalAttempt* Supervisors::find(const AttemptKey& key) const {
   const auto found = attempts_.find(key);
   return found == attempts_.end() ? nullptr : found->second.get();
 }
 
-std::vector<const Supervised*> Supervisors::all() const {
-  std::vector<const Supervised*> found;
+std::vector<const LocalAttempt*> Supervisors::all() const {
+  std::vector<const LocalAttempt*> found;
   found.reserve(attempts_.size());
   for (const auto& [key, tracked] : attempts_) found.push_back(tracked.get());
   return found;
 }
 
-std::vector<const Supervised*> Supervisors::holding() const {
-  std::vector<const Supervised*> found = live();
-  std::erase_if(found, [](const Supervised* attempt) { return attempt->progress.exit.has_value(); });
+std::vector<const LocalAttempt*> Supervisors::holding_grants() const {
+  std::vector<const LocalAttempt*> found = live();
+  std::erase_if(found, [](const LocalAttempt* attempt) { return attempt->progress.exit.has_value(); });
   return found;
 }
 
-std::vector<const Supervised*> Supervisors::live() const {
-  std::vector<const Supervised*> found = all();
-  std::erase_if(found, [](const Supervised* attempt) { return attempt->progress.ending.has_value(); });
+std::vector<const LocalAttempt*> Supervisors::live() const {
+  std::vector<const LocalAttempt*> found = all();
+  std::erase_if(found, [](const LocalAttempt* attempt) { return attempt->progress.ending.has_value(); });
   return found;
 }
 

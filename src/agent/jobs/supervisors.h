@@ -27,11 +27,11 @@ class Supervisors {
  public:
   // `folder` is the agent's data folder. `on_attempt_changed` is called when an attempt is first seen, and whenever the
   // attempt or its log may have changed.
-  Supervisors(net::Loop& loop, const std::string& folder, std::function<void(const Supervised&)> on_news);
+  Supervisors(net::Loop& loop, const std::string& folder, std::function<void(const LocalAttempt&)> on_attempt_changed);
   ~Supervisors();
 
   // Recovers the attempts that an earlier agent left, by reading their folders.
-  Result<> take_over();
+  Result<> recover();
 
   // Spawns the attempt's supervisor, or hands a pod over to the kubelet. An attempt that cannot be started is reported
   // as ended.
@@ -39,17 +39,17 @@ class Supervisors {
 
   // Ends an attempt that has not been given to `start`, as a failed start or with the given kind of exit status.
   void fail_start(const AttemptKey& key, Culprit culprit, const std::string& cause);
-  void give_up(const AttemptKey& key, EndKind kind = EndKind::stopped, std::string detail = "");
+  void end_unstarted(const AttemptKey& key, ExitKind kind = ExitKind::stopped, std::string detail = "");
 
   // Passes a stop or kill order to the attempt's supervisor, or cancels a supervisor that has not been spawned yet.
-  void order(const AttemptKey& key, Want want);
+  void order(const AttemptKey& key, DesiredState desired_state);
 
   // Records an event that would explain why the attempt ends badly.
-  void blame(const AttemptKey& key, const attempt::Blame& blame);
+  void failure_cause(const AttemptKey& key, const attempt::FailureCause& failure_cause);
 
   // Kills an attempt for the failure cause that has been recorded. A job ends, and a pod loses its processes, which the
   // kubelet may start again.
-  void punish(const AttemptKey& key);
+  void kill_over_limit(const AttemptKey& key);
 
   // Kills a job that is filling a disk. The job ends as `over_disk`, and its outputs are not kept.
   void kill_over_disk(const AttemptKey& key, const std::string& detail);
@@ -68,13 +68,13 @@ class Supervisors {
   // Drops the attempt, and removes its folder.
   void forget(const AttemptKey& key);
 
-  const Supervised* find(const AttemptKey& key) const;
-  std::vector<const Supervised*> all() const;
+  const LocalAttempt* find(const AttemptKey& key) const;
+  std::vector<const LocalAttempt*> all() const;
   // Returns the attempts that have no exit status yet.
-  std::vector<const Supervised*> live() const;
+  std::vector<const LocalAttempt*> live() const;
 
   // Returns the live attempts whose processes have not ended. The grants of the others may have gone to new jobs.
-  std::vector<const Supervised*> holding() const;
+  std::vector<const LocalAttempt*> holding_grants() const;
   int running() const { return static_cast<int>(live().size()); }
 
  private:
@@ -85,20 +85,20 @@ class Supervisors {
   void spawn(Tracked& tracked, const attempt::Launch& launch);
   void adopt(Tracked& tracked, SupervisorProcess process);
   void read_news(Tracked& tracked);
-  void on_gone(Tracked& tracked);
-  void clear_up(Tracked& tracked);
+  void on_supervisor_exit(Tracked& tracked);
+  void spawn_cleanup(Tracked& tracked);
   void watch(Tracked& tracked, const std::optional<std::string>& hung_disk, Duration timeout);
-  void cut_short(Tracked& tracked, EndKind kind, const std::string& detail);
-  void write_note(const std::string& path, const attempt::Blame& blame);
+  void cut_short(Tracked& tracked, ExitKind kind, const std::string& detail);
+  void save_cause(const std::string& path, const attempt::FailureCause& failure_cause);
   void abandon(Tracked& tracked, const std::string& cause);
-  void end(Tracked& tracked, Ending ending);
-  void tell(Tracked& tracked);
+  void end(Tracked& tracked, ExitStatus ending);
+  void notify_change(Tracked& tracked);
   void remove_folder(const attempt::Folder& folder);
 
   net::Loop& loop_;
   std::string agent_folder_;
   std::string folder_;
-  std::function<void(const Supervised&)> on_news_;
+  std::function<void(const LocalAttempt&)> on_attempt_changed_;
   std::map<AttemptKey, std::shared_ptr<Tracked>> attempts_;
   std::map<AttemptKey, std::shared_ptr<Tracked>>
       abandoned_;  // These stay until their supervisors have died and been cleaned up after.

@@ -8,51 +8,51 @@ namespace {
 using namespace std::chrono_literals;
 
 // Nearly every delivery is over within this time, and then costs the server no report of its own.
-constexpr Duration kUsualDelivery = 100ms;
+constexpr Duration kReportDelay = 100ms;
 
 // A delivery is stuck once it has not moved for this long, while the server refuses it or does not answer.
-constexpr Duration kRefusedFor = 2s;
-constexpr Duration kUnansweredFor = 30s;
+constexpr Duration kRefusedTimeout = 2s;
+constexpr Duration kUnansweredTimeout = 30s;
 
 }  // namespace
 
 void DeliveryWatch::watch(const AttemptKey& key) {
   const auto now = os::Steady::now();
-  if (watched_.empty()) due_.set(kUsualDelivery, [this] { check(); });
+  if (watched_.empty()) due_.set(kReportDelay, [this] { check(); });
   watched_.try_emplace(key, Watched{now, now});
 }
 
 void DeliveryWatch::check() {
-  std::erase_if(watched_, [this](const auto& attempt) { return !parts_.ended.contains(attempt.first); });
+  std::erase_if(watched_, [this](const auto& attempt) { return !dependencies_.ended.contains(attempt.first); });
   for (auto& [key, watched] : watched_) {
-    if (os::Steady::now() - watched.ended_at < kUsualDelivery) continue;
-    Progress progress = parts_.ended.at(key);
+    if (os::Steady::now() - watched.ended_at < kReportDelay) continue;
+    Progress progress = dependencies_.ended.at(key);
     progress.exit = std::exchange(progress.ending, std::nullopt);
     progress.exit->used.reset();
-    if (parts_.transfers.is_under_way(key)) progress.exit->outputs = kUndeliveredOutputs;
-    find_obstacle(key, watched, progress);
+    if (dependencies_.transfers.is_under_way(key)) progress.exit->outputs = kUndeliveredOutputs;
+    explain_delay(key, watched, progress);
     const Duration waited = std::chrono::floor<std::chrono::hours>(os::Steady::now() - watched.ended_at);
     if (!progress.held_up.empty() && waited > Duration())
       progress.held_up += fmt::format(" ({} so far)", to_text(waited));
-    parts_.report(key, progress);
+    dependencies_.report(key, progress);
   }
-  if (!watched_.empty()) due_.set(kUsualDelivery, [this] { check(); });
+  if (!watched_.empty()) due_.set(kReportDelay, [this] { check(); });
 }
 
-void DeliveryWatch::find_obstacle(const AttemptKey& key, Watched& watched, Progress& progress) const {
+void DeliveryWatch::explain_delay(const AttemptKey& key, Watched& watched, Progress& progress) const {
   const auto now = os::Steady::now();
-  const LogSender::Standing log = parts_.logs.standing(key);
-  const bool is_connected = parts_.uplink.connected();
+  const LogSender::SendStatus log = dependencies_.logs.send_status(key);
+  const bool is_connected = dependencies_.server_link.connected();
   if (std::exchange(watched.log_stored, log.stored) != log.stored || !is_connected) watched.moved_at = now;
   progress.held_up.clear();
   if (!is_connected) return;
   const auto still_for = now - watched.moved_at;
-  progress.log_is_stuck = still_for > (log.is_refused ? kRefusedFor : kUnansweredFor) && !parts_.logs.delivered(key);
+  progress.log_is_stuck = still_for > (log.is_refused ? kRefusedTimeout : kUnansweredTimeout) && !dependencies_.logs.delivered(key);
   if (progress.log_is_stuck) {
     progress.held_up = "its log waits on its node, since the server does not take it";
-  } else if (const std::string cause = parts_.transfers.why_stuck(key); !cause.empty()) {
+  } else if (const std::string cause = dependencies_.transfers.why_stuck(key); !cause.empty()) {
     progress.held_up = "its outputs wait on its node, since " + cause;
-  } else if (still_for > kUnansweredFor && !parts_.samples.delivered(key) && !parts_.transfers.is_under_way(key)) {
+  } else if (still_for > kUnansweredTimeout && !dependencies_.samples.delivered(key) && !dependencies_.transfers.is_under_way(key)) {
     // An abort must not give up outputs that are moving for the sake of samples.
     progress.held_up = "its samples wait on its node, since the server does not take them";
   }

@@ -19,8 +19,8 @@ namespace inspan::agent {
 // The poller of deliveries that are under way. The Agent owns it, and it runs on the event loop.
 class DeliveryWatch {
  public:
-  struct Parts {
-    const Uplink& uplink;
+  struct Dependencies {
+    const ServerLink& server_link;
     const LogSender& logs;
     const SampleSender& samples;
     const Transfers& transfers;
@@ -28,7 +28,7 @@ class DeliveryWatch {
     std::function<void(const AttemptKey&, const Progress&)> report;
   };
 
-  DeliveryWatch(net::Loop& loop, Parts parts) : parts_(std::move(parts)), due_(loop) {}
+  DeliveryWatch(net::Loop& loop, Dependencies dependencies) : dependencies_(std::move(dependencies)), due_(loop) {}
 
   // Begins to watch an attempt that has been added to `ended`.
   void watch(const AttemptKey& key);
@@ -41,9 +41,9 @@ class DeliveryWatch {
   };
 
   void check();
-  void find_obstacle(const AttemptKey& key, Watched& watched, Progress& progress) const;
+  void explain_delay(const AttemptKey& key, Watched& watched, Progress& progress) const;
 
-  Parts parts_;
+  Dependencies dependencies_;
   std::map<AttemptKey, Watched> watched_;
   net::Timer due_;
 };

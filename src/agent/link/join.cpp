@@ -15,7 +15,7 @@
 namespace inspan::agent {
 namespace {
 
-Result<> ask(const std::vector<net::Address>& servers, const std::string& token, const api::JoinRequest& request) {
+Result<> send_join_request(const std::vector<net::Address>& servers, const std::string& token, const api::JoinRequest& request) {
   net::Loop loop;
   net::HttpClient client(loop, servers, api::fingerprint_in(token));
   std::optional<Result<net::Response>> answer;
@@ -34,8 +34,8 @@ Result<> ask(const std::vector<net::Address>& servers, const std::string& token,
 }  // namespace
 
 Result<std::string> join(const std::string& folder, const std::vector<net::Address>& servers, const std::string& token,
-                         const std::string& name, Duration patience) {
-  const std::optional<api::TokenKind> kind = api::kind_of(token);
+                         const std::string& name, Duration timeout) {
+  const std::optional<api::TokenKind> kind = api::token_kind_of(token);
   if (kind == api::TokenKind::node) return token;
   if (kind != api::TokenKind::join)
     return fail(ErrorKind::invalid, "--token: this is not a join token; `inspan node token` prints one");
@@ -51,14 +51,14 @@ Result<std::string> join(const std::string& folder, const std::vector<net::Addre
     identity.token = own;
     INSPAN_CHECK(save_identity(folder, identity));
   }
-  const api::JoinRequest request{api::kProtocolVersion, name, api::hash_of(own)};
-  const auto deadline = os::Steady::now() + patience;
-  Result<> joined = ask(servers, token, request);
+  const api::JoinRequest request{api::kProtocolVersion, name, api::hash_token(own)};
+  const auto deadline = os::Steady::now() + timeout;
+  Result<> joined = send_join_request(servers, token, request);
   for (bool first = true; !joined && joined.error().kind == ErrorKind::unavailable && os::Steady::now() < deadline;
        first = false) {
     if (first) log::warn("{}; trying again", joined.error().message);
     std::this_thread::sleep_for(std::chrono::seconds(1));
-    joined = ask(servers, token, request);
+    joined = send_join_request(servers, token, request);
   }
   INSPAN_CHECK(joined);
   identity.token = own;

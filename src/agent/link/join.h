@@ -13,6 +13,6 @@ namespace inspan::agent {
 // may have expired since, and a node that was removed does not come back by itself. The call waits up to `timeout` for
 // a server that cannot be reached.
 Result<std::string> join(const std::string& folder, const std::vector<net::Address>& servers, const std::string& token,
-                         const std::string& name, Duration patience);
+                         const std::string& name, Duration timeout);
 
 }  // namespace inspan::agent

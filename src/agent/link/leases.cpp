@@ -16,8 +16,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int kRequestsPerLease = 5;
-constexpr Duration kShortestPause = 50ms;
-constexpr Duration kLongestPause = 20s;
+constexpr Duration kMinRequestInterval = 50ms;
+constexpr Duration kMaxRequestInterval = 20s;
 
 // Returns the record's provenance. An older agent's record has enough to name the attempt, and too little for the
 // server to adopt it.
@@ -27,31 +27,31 @@ Provenance provenance_in(const attempt::Record& record) {
 
 }  // namespace
 
-attempt::Freezable Leases::Holder::job() const {
+attempt::FreezeTarget LeaseRenewer::Holder::job() const {
   // A record that names no supervisor must not stand for every process of the machine.
   const auto processes = [this] {
-    return attempt::with_members(supervisor > 0 ? attempt::descendants(supervisor) : std::vector<pid_t>(), group);
+    return attempt::with_cgroup_members(supervisor > 0 ? attempt::descendants(supervisor) : std::vector<pid_t>(), group);
   };
   return {group, processes, [](pid_t pid, int number) { ::kill(pid, number); }};
 }
 
-void Leases::on_message(const api::FromServer& message) {
+void LeaseRenewer::on_message(const api::FromServer& message) {
   if (message.welcome) {
     length_.reset();
     has_renewed_ = false;
-    message.welcome->gives_leases ? ask() : next_request_.cancel();
+    message.welcome->gives_leases ? request_renewal() : next_request_.cancel();
   }
   if (message.lease) on_renewal(*message.lease);
   if (!message.orders) return;
-  for (const auto& [key, want] : message.orders->attempts) {
-    if (want == Want::kill && origins_.contains(key)) killed_.insert(key);
-    if (want != Want::forget) continue;
+  for (const auto& [key, desired_state] : message.orders->attempts) {
+    if (desired_state == DesiredState::kill && origins_.contains(key)) killed_.insert(key);
+    if (desired_state != DesiredState::forget) continue;
     killed_.erase(key);
     origins_.erase(key);
   }
 }
 
-void Leases::on_news(const Supervised& attempt) {
+void LeaseRenewer::on_attempt_changed(const LocalAttempt& attempt) {
   const AttemptKey& key = attempt.key;
   const auto [origin, is_new] = origins_.try_emplace(key);
   if (is_new) origin->second = {key, provenance_in(attempt.record), attempt.record.leased};
@@ -64,7 +64,7 @@ void Leases::on_news(const Supervised& attempt) {
       origin->second.leased = false;
     if (!pipe) return;
     Holder& holder = holders_[key] = {std::move(*pipe)};
-    if (!killed_.contains(key) && lease_.holds(os::uptime())) pass_on(holder, lease_.handed_on());
+    if (!killed_.contains(key) && lease_.holds(os::uptime())) forward_renewal(holder, lease_.as_renewal());
     freeze_overdue();
   }
   Holder& holder = holders_.at(key);
@@ -72,31 +72,31 @@ void Leases::on_news(const Supervised& attempt) {
   holder.supervisor = attempt.progress.started_at ? attempt.supervisor : 0;
 }
 
-void Leases::describe(Hello& hello) const {
+void LeaseRenewer::fill_hello(Hello& hello) const {
   hello.version = INSPAN_VERSION;
   hello.keeps_leases = true;
   for (const auto& [key, origin] : origins_) hello.origins.push_back(origin);
 }
 
-void Leases::ask() {
-  uplink_.send(api::kControlChannel, {.lease = LeaseRequest{os::uptime(), has_renewed_}});
-  const Duration pause = length_ ? *length_ / kRequestsPerLease : kLongestPause;
-  if (uplink_.connected()) next_request_.set(std::clamp(pause, kShortestPause, kLongestPause), [this] { ask(); });
+void LeaseRenewer::request_renewal() {
+  server_link_.send(api::kControlChannel, {.lease = LeaseRequest{os::uptime(), has_renewed_}});
+  const Duration pause = length_ ? *length_ / kRequestsPerLease : kMaxRequestInterval;
+  if (server_link_.connected()) next_request_.set(std::clamp(pause, kMinRequestInterval, kMaxRequestInterval), [this] { request_renewal(); });
 }
 
-void Leases::on_renewal(const LeaseRenewal& renewal) {
+void LeaseRenewer::on_renewal(const LeaseRenewal& renewal) {
   lease_.renew(renewal, os::uptime());
   bool all_have_it = renewal.thaws;
   for (auto& [key, holder] : holders_) {
-    if (!killed_.contains(key)) all_have_it &= pass_on(holder, renewal);
+    if (!killed_.contains(key)) all_have_it &= forward_renewal(holder, renewal);
   }
   freeze_overdue();
   // The server waits to hear that the supervisors have their first renewal, or a renewal of a new length.
   const bool is_first = all_have_it && !std::exchange(has_renewed_, true);
-  if (std::exchange(length_, renewal.length) != renewal.length || is_first) ask();
+  if (std::exchange(length_, renewal.length) != renewal.length || is_first) request_renewal();
 }
 
-bool Leases::pass_on(Holder& holder, const LeaseRenewal& renewal) {
+bool LeaseRenewer::forward_renewal(Holder& holder, const LeaseRenewal& renewal) {
   holder.lease.renew(renewal, os::uptime());
   const bool holds = holder.lease.holds(os::uptime());
   holder.has_held |= holds;
@@ -106,7 +106,7 @@ bool Leases::pass_on(Holder& holder, const LeaseRenewal& renewal) {
 
 // Freezes the jobs whose leases have expired. Their supervisors do that too, but a supervisor may be stopped, or stuck
 // on its disk, just when the link is cut.
-void Leases::freeze_overdue() {
+void LeaseRenewer::freeze_overdue() {
   const Duration now = os::uptime();
   Duration next = Duration::max();
   for (auto& [key, holder] : holders_) {
@@ -116,7 +116,7 @@ void Leases::freeze_overdue() {
       attempt::freeze(holder.job());
     }
   }
-  next == Duration::max() ? next_end_.cancel() : next_end_.set(next - now, [this] { freeze_overdue(); });
+  next == Duration::max() ? next_expiry_.cancel() : next_expiry_.set(next - now, [this] { freeze_overdue(); });
 }
 
 }  // namespace inspan::agent

@@ -16,18 +16,18 @@ namespace inspan::agent {
 
 // The agent's end of the lease. It also freezes a job whose lease has expired, in case the job's supervisor is stuck.
 // The Agent owns it, and calls it on the event loop.
-class Leases {
+class LeaseRenewer {
  public:
-  Leases(net::Loop& loop, Uplink& uplink) : uplink_(uplink), next_request_(loop), next_end_(loop) {}
+  LeaseRenewer(net::Loop& loop, ServerLink& server_link) : server_link_(server_link), next_request_(loop), next_expiry_(loop) {}
 
   // Handles a message from the server. Call it for every message, after a welcome's hello has been sent and before
   // orders are carried out.
   void on_message(const api::FromServer& message);
 
-  void on_news(const Supervised& attempt);
+  void on_attempt_changed(const LocalAttempt& attempt);
 
   // Adds the agent's version, its support for leases and the origins of its attempts to a hello.
-  void describe(Hello& hello) const;
+  void fill_hello(Hello& hello) const;
 
  private:
   // A leased attempt whose supervisor has opened its `lease` FIFO.
@@ -39,17 +39,17 @@ class Leases {
     bool has_held = false;  // Until this is set, the supervisor may have a lease from an earlier agent.
     bool frozen_here = false;
 
-    attempt::Freezable job() const;
+    attempt::FreezeTarget job() const;
   };
 
-  void ask();
+  void request_renewal();
   void on_renewal(const LeaseRenewal& renewal);
-  static bool pass_on(Holder& holder, const LeaseRenewal& renewal);
+  static bool forward_renewal(Holder& holder, const LeaseRenewal& renewal);
   void freeze_overdue();
 
-  Uplink& uplink_;
+  ServerLink& server_link_;
   net::Timer next_request_;
-  net::Timer next_end_;
+  net::Timer next_expiry_;
   AttemptLease lease_;
   std::optional<Duration> length_;  // The length of the last renewal on this connection.
   bool has_renewed_ = false;

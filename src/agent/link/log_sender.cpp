@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::size_t kPieceSize = 256 << 10;
 constexpr std::size_t kProbeSize = 4 << 10;
-constexpr int kMostInFlight = 16;
+constexpr int kMaxInFlight = 16;
 
 }  // namespace
 
@@ -24,9 +24,9 @@ bool LogSender::delivered(const AttemptKey& key) const {
   return log == logs_.end() || log->second.stored >= log->second.segments.end();
 }
 
-LogSender::Standing LogSender::standing(const AttemptKey& key) const {
+LogSender::SendStatus LogSender::send_status(const AttemptKey& key) const {
   const auto log = logs_.find(key);
-  return log == logs_.end() ? Standing() : Standing{log->second.stored, log->second.is_refused};
+  return log == logs_.end() ? SendStatus() : SendStatus{log->second.stored, log->second.is_refused};
 }
 
 void LogSender::on_connected() {
@@ -39,7 +39,7 @@ void LogSender::on_connected() {
   pump();
 }
 
-void LogSender::on_stored(const api::LogStored& stored) {
+void LogSender::on_stored(const api::LogAck& stored) {
   if (const auto found = logs_.find(stored.key); found != logs_.end()) {
     Log& log = found->second;
     log.in_flight = std::max(log.in_flight - 1, 0);
@@ -55,15 +55,15 @@ void LogSender::on_stored(const api::LogStored& stored) {
 }
 
 void LogSender::queue(const AttemptKey& key, Log& log) {
-  if (!std::exchange(log.queued, true)) turns_.push_back(key);
+  if (!std::exchange(log.queued, true)) round_robin_.push_back(key);
 }
 
 void LogSender::pump() {
   int in_flight = 0;
   for (const auto& [key, log] : logs_) in_flight += log.is_refused ? 0 : log.in_flight;
-  while (uplink_.connected() && in_flight < kMostInFlight && !turns_.empty()) {
-    const AttemptKey key = turns_.front();
-    turns_.pop_front();
+  while (server_link_.connected() && in_flight < kMaxInFlight && !round_robin_.empty()) {
+    const AttemptKey key = round_robin_.front();
+    round_robin_.pop_front();
     const auto log = logs_.find(key);
     if (log == logs_.end()) continue;
     log->second.queued = false;
@@ -85,7 +85,7 @@ bool LogSender::send_piece(const AttemptKey& key, Log& log) {
       return false;
     }
     if (bytes->empty()) continue;
-    uplink_.send(api::kLogChannel, {.log = api::LogPiece{key, segment, position}}, *bytes);
+    server_link_.send(api::kLogChannel, {.log = api::LogPieceHeader{key, segment, position}}, *bytes);
     log.sent = position + std::ssize(*bytes);
     log.has_old_segments |= segment > 0;
     ++log.in_flight;

@@ -14,22 +14,22 @@ namespace inspan::agent {
 // The sender of all logs on the node. The Agent owns it, and calls it on the event loop.
 class LogSender {
  public:
-  struct Standing {
+  struct SendStatus {
     // The position up to which the server has stored the log.
     std::int64_t stored = 0;
     bool is_refused = false;  // The server has sent the last piece back.
   };
 
-  LogSender(Uplink& uplink, BlockingQueue& disk) : uplink_(uplink), disk_(disk) {}
+  LogSender(ServerLink& server_link, BlockingQueue& disk) : server_link_(server_link), disk_(disk) {}
 
   // Sends whatever is new in the attempt's log, which may have grown.
   void wake(const AttemptKey& key, const std::string& folder);
   void forget(const AttemptKey& key) { logs_.erase(key); }
   bool delivered(const AttemptKey& key) const;
-  Standing standing(const AttemptKey& key) const;
+  SendStatus send_status(const AttemptKey& key) const;
 
   void on_connected();
-  void on_stored(const api::LogStored& stored);
+  void on_stored(const api::LogAck& stored);
 
  private:
   struct Log {
@@ -47,10 +47,10 @@ class LogSender {
   void pump();
   bool send_piece(const AttemptKey& key, Log& log);
 
-  Uplink& uplink_;
+  ServerLink& server_link_;
   BlockingQueue& disk_;
   std::map<AttemptKey, Log> logs_;
-  std::deque<AttemptKey> turns_;
+  std::deque<AttemptKey> round_robin_;
 };
 
 }  // namespace inspan::agent

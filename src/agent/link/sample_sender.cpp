@@ -6,14 +6,14 @@ namespace {
 using namespace std::chrono_literals;
 
 // An attempt's unsent samples are thinned beyond this number, as when the server is away.
-constexpr std::size_t kMostKept = 1200;
-constexpr std::size_t kMostInMessage = 1000;
-constexpr Duration kWatchLasts = 5s;
+constexpr std::size_t kMaxKeptSamples = 1200;
+constexpr std::size_t kMaxSamplesPerMessage = 1000;
+constexpr Duration kWatchDuration = 5s;
 
 std::vector<Sample> merged(const std::vector<Sample>& samples, Duration span) {
   std::vector<Sample> fewer;
   for (const Sample& sample : samples)
-    fewer.empty() || fewer.back().span >= span ? fewer.push_back(sample) : absorb(fewer.back(), sample);
+    fewer.empty() || fewer.back().span >= span ? fewer.push_back(sample) : merge_into(fewer.back(), sample);
   return fewer;
 }
 
@@ -23,9 +23,9 @@ void SampleSender::add(const AttemptKey& key, const Sample& sample) {
   const auto [entry, first] = queues_.try_emplace(key);
   Queue& queue = entry->second;
   queue.unsent.push_back(sample);
-  if (queue.unsent.size() > kMostKept) {
+  if (queue.unsent.size() > kMaxKeptSamples) {
     queue.unsent =
-        thinned(queue.unsent, std::max<Duration>(2s, (sample.time - queue.unsent.front().time) / (kMostKept / 2)));
+        resample(queue.unsent, std::max<Duration>(2s, (sample.time - queue.unsent.front().time) / (kMaxKeptSamples / 2)));
   }
   const bool is_full = queue.unsent.size() >= batch_size();
   queue.due |= first || is_full || os::Steady::now() < queue.watched_until;
@@ -38,7 +38,7 @@ void SampleSender::add(const AttemptKey& key, const Sample& sample) {
 
 void SampleSender::watch(const AttemptKey& key) {
   if (const auto queue = queues_.find(key); queue != queues_.end()) {
-    queue->second.watched_until = os::Steady::now() + kWatchLasts;
+    queue->second.watched_until = os::Steady::now() + kWatchDuration;
     flush(key);
   }
 }
@@ -78,11 +78,11 @@ std::vector<AttemptKey> SampleSender::on_stored() {
 }
 
 void SampleSender::pump() {
-  if (awaiting_answer_ || !uplink_.connected()) return;
+  if (awaiting_answer_ || !server_link_.connected()) return;
   std::vector<api::SampleBatch> batches;
   std::size_t count = 0;
   for (auto& [key, queue] : queues_) {
-    if (!queue.due || count >= kMostInMessage) continue;
+    if (!queue.due || count >= kMaxSamplesPerMessage) continue;
     queue.due = false;
     queue.in_flight = std::exchange(queue.unsent, {});
     if (is_slow() && os::Steady::now() >= queue.watched_until) queue.in_flight = merged(queue.in_flight, pace_);
@@ -91,7 +91,7 @@ void SampleSender::pump() {
   }
   if (batches.empty()) return;
   awaiting_answer_ = true;
-  uplink_.send(api::kSampleChannel, {.samples = std::move(batches)});
+  server_link_.send(api::kSampleChannel, {.samples = std::move(batches)});
 }
 
 }  // namespace inspan::agent

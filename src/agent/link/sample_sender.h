@@ -14,11 +14,11 @@ namespace inspan::agent {
 // The sender of all attempts' samples, with at most one message in flight. It runs on the event loop.
 class SampleSender {
  public:
-  explicit SampleSender(Uplink& uplink) : uplink_(uplink) {}
+  explicit SampleSender(ServerLink& server_link) : server_link_(server_link) {}
 
   // Returns the interval between batches, which the server raises when it is busy.
   Duration pace() const { return pace_; }
-  void set_pace(Duration pace) { pace_ = std::max(pace, api::kUsualPace); }
+  void set_pace(Duration pace) { pace_ = std::max(pace, api::kDefaultSampleInterval); }
 
   void add(const AttemptKey& key, const Sample& sample);
   void watch(const AttemptKey& key);
@@ -41,13 +41,13 @@ class SampleSender {
     bool due = false;
   };
 
-  bool is_slow() const { return pace_ > api::kUsualPace; }
+  bool is_slow() const { return pace_ > api::kDefaultSampleInterval; }
   std::size_t batch_size() const { return pace_ / std::chrono::seconds(1); }
   void pump();
 
-  Uplink& uplink_;
+  ServerLink& server_link_;
   std::map<AttemptKey, Queue> queues_;
-  Duration pace_ = api::kUsualPace;
+  Duration pace_ = api::kDefaultSampleInterval;
   bool awaiting_answer_ = false;
 };
 

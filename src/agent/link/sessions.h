@@ -8,6 +8,6 @@ namespace inspan::agent {
 
 // Splices the channel to the supervisor, or refuses it. The channel's name must begin with api::kSessionChannel. The
 // connection then needs nothing more from the caller.
-void join_session(net::Loop& loop, const Supervisors& supervisors, const net::ChannelPtr& channel);
+void connect_session(net::Loop& loop, const Supervisors& supervisors, const net::ChannelPtr& channel);
 
 }  // namespace inspan::agent

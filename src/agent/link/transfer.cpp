@@ -10,10 +10,10 @@ namespace {
 class Fetch : public Transfer {
  public:
   Fetch(const attempt::Job& job, const bundle::Store& cache) {
-    parts_.push_back({bundle::Gatherer::of_uploads(cache, uploads_of(job), job.terms.max_upload)});
+    parts_.push_back({bundle::Receiver::of_uploads(cache, uploads_of(job), job.terms.max_upload)});
     if (job.saved_folder)
       parts_.push_back(
-          {bundle::Gatherer::of_outputs(cache, *job.saved_folder, job.terms.max_outputs), job.saved_folder});
+          {bundle::Receiver::of_outputs(cache, *job.saved_folder, job.terms.max_outputs), job.saved_folder});
   }
 
   Result<std::optional<FileRequest>> next() override {
@@ -28,7 +28,7 @@ class Fetch : public Transfer {
 
  private:
   struct Part {
-    bundle::Gatherer gatherer;
+    bundle::Receiver gatherer;
     std::optional<std::string> saved;
   };
 

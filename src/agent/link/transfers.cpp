@@ -17,14 +17,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kBetweenSweeps = 1h;
-constexpr Duration kFirstPause = 250ms;
-constexpr Duration kLongestPause = 10s;
+constexpr Duration kSweepInterval = 1h;
+constexpr Duration kMinBackoff = 250ms;
+constexpr Duration kMaxBackoff = 10s;
 
 // A transfer counts as stuck once its backoff is this long. A server may delete something to make space, so its first
 // refusals mean little.
-constexpr Duration kStuckFromPause = 2s;
-constexpr Duration kLongestTurn = 2min;
+constexpr Duration kStuckBackoff = 2s;
+constexpr Duration kStepTimeout = 2min;
 
 // A thread for work that can block on the disk.
 class DiskThread {
@@ -51,37 +51,37 @@ struct Task {
   std::unique_ptr<Transfer> transfer;
   Transfers::Done done;
   bool cancelled = false;
-  Duration pause{};  // The delay before the next try, while the server cannot take the transfer.
+  Duration backoff{};  // The delay before the next try, while the server cannot take the transfer.
   std::string refusal;
 };
 using TaskPtr = std::shared_ptr<Task>;
 
 // The transfers of one direction, served in round-robin order with one request at a time. So a large transfer holds up
 // no small one, memory is bounded, and content that two transfers need is sent once.
-struct Lane {
+struct TransferQueue {
   // The text with which this queue's errors begin.
   const char* failure = nullptr;
-  std::deque<TaskPtr> turns;
+  std::deque<TaskPtr> waiting;
   TaskPtr current;
-  os::Steady::time_point turn_began;
-  std::int64_t awaited = 0;  // The id of the request that is in flight, or 0.
+  os::Steady::time_point step_began_at;
+  std::int64_t awaited_id = 0;  // The id of the request that is in flight, or 0.
   DiskThread disk;
 };
 
-class Lanes : public Transfers {
+class QueuedTransfers : public Transfers {
  public:
-  Lanes(net::Loop& loop, std::string folder) : loop_(loop), cache_(std::move(folder)), next_sweep_(loop) { sweep(); }
-  ~Lanes() override { cache_.stop(); }
-  Lanes(const Lanes&) = delete;
-  Lanes& operator=(const Lanes&) = delete;
+  QueuedTransfers(net::Loop& loop, std::string folder) : loop_(loop), cache_(std::move(folder)), next_sweep_(loop) { sweep(); }
+  ~QueuedTransfers() override { cache_.stop(); }
+  QueuedTransfers(const QueuedTransfers&) = delete;
+  QueuedTransfers& operator=(const QueuedTransfers&) = delete;
 
   void on_channel(const net::ChannelPtr& channel) override {
     channel_ = channel;
     channel->on_message = [this, alive = std::weak_ptr(alive_)](std::string_view bytes) {
       if (!alive.expired()) take(bytes);
     };
-    for (Lane* lane : {&fetches_, &deliveries_}) {
-      std::exchange(lane->awaited, 0) != 0 ? end_turn(*lane) : next_turn(*lane);
+    for (TransferQueue* queue : {&fetches_, &deliveries_}) {
+      std::exchange(queue->awaited_id, 0) != 0 ? requeue_current(*queue) : start_next_step(*queue);
     }
   }
 
@@ -111,8 +111,8 @@ class Lanes : public Transfers {
   std::string why_stuck(const AttemptKey& key) const override {
     const auto task = tasks_.find(key);
     if (task == tasks_.end()) return "";
-    if (task->second->pause >= kStuckFromPause) return task->second->refusal;
-    const bool hangs = deliveries_.current && os::Steady::now() - deliveries_.turn_began > kLongestTurn;
+    if (task->second->backoff >= kStuckBackoff) return task->second->refusal;
+    const bool hangs = deliveries_.current && os::Steady::now() - deliveries_.step_began_at > kStepTimeout;
     return hangs ? "the node's disk or the server does not answer" : "";
   }
 
@@ -124,33 +124,33 @@ class Lanes : public Transfers {
     };
   }
 
-  void start(Lane& lane, Task task) {
+  void start(TransferQueue& queue, Task task) {
     cancel(task.key);
     const auto shared = std::make_shared<Task>(std::move(task));
     tasks_[shared->key] = shared;
-    lane.turns.push_back(shared);
-    next_turn(lane);
+    queue.waiting.push_back(shared);
+    start_next_step(queue);
   }
 
-  void next_turn(Lane& lane) {
-    while (!lane.turns.empty() && lane.turns.front()->cancelled) lane.turns.pop_front();
-    if (lane.current || lane.turns.empty() || !channel_) return;
-    lane.current = std::move(lane.turns.front());
-    lane.turns.pop_front();
-    lane.turn_began = os::Steady::now();
-    lane.disk.post([this, &lane, task = lane.current] {
+  void start_next_step(TransferQueue& queue) {
+    while (!queue.waiting.empty() && queue.waiting.front()->cancelled) queue.waiting.pop_front();
+    if (queue.current || queue.waiting.empty() || !channel_) return;
+    queue.current = std::move(queue.waiting.front());
+    queue.waiting.pop_front();
+    queue.step_began_at = os::Steady::now();
+    queue.disk.post([this, &queue, task = queue.current] {
       const auto request = std::make_shared<Result<std::optional<FileRequest>>>(task->transfer->next());
-      loop_.post(guarded([this, &lane, request] { ask(lane, *request); }));
+      loop_.post(guarded([this, &queue, request] { send_request(queue, *request); }));
     });
   }
 
   // Sends the current transfer's request, or finishes the transfer. On a broken connection, the request waits for
   // `on_channel`.
-  void ask(Lane& lane, Result<std::optional<FileRequest>>& request) {
-    if (!request) return finish(lane, fail(request.error()));
-    if (!*request || lane.current->cancelled) return finish(lane, {});
-    (*request)->head.id = lane.awaited = ++last_id_;
-    (*request)->head.key = lane.current->key;
+  void send_request(TransferQueue& queue, Result<std::optional<FileRequest>>& request) {
+    if (!request) return finish(queue, fail(request.error()));
+    if (!*request || queue.current->cancelled) return finish(queue, {});
+    (*request)->head.id = queue.awaited_id = ++last_id_;
+    (*request)->head.key = queue.current->key;
     channel_->send((*request)->encode());
   }
 
@@ -160,48 +160,48 @@ class Lanes : public Transfers {
       log::warn("the server sent nonsense about files: {}", answer.error().message);
       return channel_->close();
     }
-    Lane& lane = answer->head.id == fetches_.awaited ? fetches_ : deliveries_;
-    if (lane.awaited == 0 || lane.awaited != answer->head.id) return;
-    lane.awaited = 0;
-    if (const auto& problem = answer->head.problem) return refused(lane, {problem->kind, printable(problem->message)});
-    lane.current->pause = {};
-    lane.current->refusal.clear();
-    lane.disk.post([this, &lane, task = lane.current, good = std::move(*answer)] {
+    TransferQueue& queue = answer->head.id == fetches_.awaited_id ? fetches_ : deliveries_;
+    if (queue.awaited_id == 0 || queue.awaited_id != answer->head.id) return;
+    queue.awaited_id = 0;
+    if (const auto& problem = answer->head.problem) return refused(queue, {problem->kind, printable(problem->message)});
+    queue.current->backoff = {};
+    queue.current->refusal.clear();
+    queue.disk.post([this, &queue, task = queue.current, good = std::move(*answer)] {
       loop_.post(
-          guarded([this, &lane, taken = task->transfer->take(good)] { taken ? end_turn(lane) : finish(lane, taken); }));
+          guarded([this, &queue, taken = task->transfer->take(good)] { taken ? requeue_current(queue) : finish(queue, taken); }));
     });
   }
 
-  void refused(Lane& lane, const Error& error) {
-    if (error.kind != ErrorKind::no_space && error.kind != ErrorKind::unavailable) return finish(lane, fail(error));
+  void refused(TransferQueue& queue, const Error& error) {
+    if (error.kind != ErrorKind::no_space && error.kind != ErrorKind::unavailable) return finish(queue, fail(error));
     const char* preface =
         error.kind == ErrorKind::no_space ? "the server's disk is full: " : "the server has trouble: ";
-    if (lane.current->refusal.empty()) {
-      lane.current->refusal = (error.message.starts_with("the server") ? "" : preface) + error.message;
-      log::warn("the files of attempt {} wait, since {}", to_text(lane.current->key), lane.current->refusal);
+    if (queue.current->refusal.empty()) {
+      queue.current->refusal = (error.message.starts_with("the server") ? "" : preface) + error.message;
+      log::warn("the files of attempt {} wait, since {}", to_text(queue.current->key), queue.current->refusal);
     }
-    const TaskPtr task = std::move(lane.current);
-    task->pause = std::clamp(task->pause * 2, kFirstPause, kLongestPause);
-    loop_.after(task->pause, guarded([this, &lane, task] {
-                  lane.turns.push_back(task);
-                  next_turn(lane);
+    const TaskPtr task = std::move(queue.current);
+    task->backoff = std::clamp(task->backoff * 2, kMinBackoff, kMaxBackoff);
+    loop_.after(task->backoff, guarded([this, &queue, task] {
+                  queue.waiting.push_back(task);
+                  start_next_step(queue);
                 }));
-    next_turn(lane);
+    start_next_step(queue);
   }
 
-  void end_turn(Lane& lane) {
-    lane.turns.push_back(std::move(lane.current));
-    next_turn(lane);
+  void requeue_current(TransferQueue& queue) {
+    queue.waiting.push_back(std::move(queue.current));
+    start_next_step(queue);
   }
 
-  void finish(Lane& lane, const Result<>& outcome) {
-    const TaskPtr task = std::move(lane.current);
-    next_turn(lane);
+  void finish(TransferQueue& queue, const Result<>& outcome) {
+    const TaskPtr task = std::move(queue.current);
+    start_next_step(queue);
     if (task->cancelled) return;
     tasks_.erase(task->key);
     task->done(outcome.map_error([&](const Error& error) {
       const char* cause = error.kind == ErrorKind::no_space ? "the node's disk is full: " : "";
-      return Error{error.kind, fmt::format("{}: {}{}", lane.failure, cause, error.message)};
+      return Error{error.kind, fmt::format("{}: {}{}", queue.failure, cause, error.message)};
     }));
   }
 
@@ -210,7 +210,7 @@ class Lanes : public Transfers {
       cache_.expire();
       loop_.post(guarded([this] { fetches_.disk.post([this] { cache_.make_room({}); }); }));
     });
-    next_sweep_.set(kBetweenSweeps, [this] { sweep(); });
+    next_sweep_.set(kSweepInterval, [this] { sweep(); });
   }
 
   net::Loop& loop_;
@@ -221,15 +221,15 @@ class Lanes : public Transfers {
   std::map<AttemptKey, TaskPtr> tasks_;
   net::Timer next_sweep_;
   // These members come last, so that their threads end before the rest is destroyed.
-  Lane fetches_{"cannot fetch its files"};
-  Lane deliveries_{"its outputs did not reach the server"};
+  TransferQueue fetches_{"cannot fetch its files"};
+  TransferQueue deliveries_{"its outputs did not reach the server"};
   DiskThread sweeper_;
 };
 
 }  // namespace
 
 std::unique_ptr<Transfers> Transfers::make(net::Loop& loop, std::string folder) {
-  return std::make_unique<Lanes>(loop, std::move(folder));
+  return std::make_unique<QueuedTransfers>(loop, std::move(folder));
 }
 
 }  // namespace inspan::agent

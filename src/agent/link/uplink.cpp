@@ -14,19 +14,19 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kShortestPause = 100ms;
-constexpr Duration kLongestPause = 5s;
+constexpr Duration kMinRedialDelay = 100ms;
+constexpr Duration kMaxRedialDelay = 5s;
 
 }  // namespace
 
-Uplink::Uplink(net::Loop& loop, std::vector<net::Address> servers, const std::string& token, Events events)
+ServerLink::ServerLink(net::Loop& loop, std::vector<net::Address> servers, const std::string& token, Events events)
     : loop_(loop),
       client_(loop, std::move(servers), api::fingerprint_in(token)),
       token_(token),
       events_(std::move(events)),
       redial_(loop) {}
 
-void Uplink::dial() {
+void ServerLink::dial() {
   net::Request request{
       std::string(api::kAgentLink.method),
       api::target_of(api::kAgentLink, json::encode(api::LinkParams{api::kProtocolVersion})),
@@ -37,13 +37,13 @@ void Uplink::dial() {
     if (response->status == 101) return on_upgraded();
     const Error refusal = api::error_of(*response);
     // A standby has answered, so one of the servers will lead in a moment.
-    if (response->headers.contains(net::kStandbyHeader)) pause_ = std::min<Duration>(pause_, 1s);
+    if (response->headers.contains(net::kStandbyHeader)) backoff_ = std::min<Duration>(backoff_, 1s);
     if (refusal.kind == ErrorKind::unauthorized) events_.on_refused(refusal);
     dial_later(refusal.message);
   });
 }
 
-void Uplink::on_upgraded() {
+void ServerLink::on_upgraded() {
   link_ = net::Link::start(loop_, client_.upgrade(), net::Link::Role::accepts_channels);
   link_->on_channel = [this](const net::ChannelPtr& channel) {
     const std::string& name = channel->name();
@@ -52,7 +52,7 @@ void Uplink::on_upgraded() {
     }
     channels_[name] = channel;
     channel->on_message = [this](std::string_view bytes) {
-      if (const Result<> taken = take(bytes); !taken) link_->close(taken.error().message);
+      if (const Result<> taken = handle_message(bytes); !taken) link_->close(taken.error().message);
     };
   };
   link_->on_silence = [this] {
@@ -70,7 +70,7 @@ void Uplink::on_upgraded() {
   };
 }
 
-Result<> Uplink::take(std::string_view bytes) {
+Result<> ServerLink::handle_message(std::string_view bytes) {
   INSPAN_TRY(message, json::decode<api::FromServer>(bytes));
   if (message.protocol != api::kProtocolVersion)
     return fail(ErrorKind::conflict, "it speaks protocol {}", message.protocol);
@@ -84,15 +84,15 @@ Result<> Uplink::take(std::string_view bytes) {
   welcomed_ = true;
   INSPAN_CHECK(events_.on_message(message));
   for (const net::ChannelPtr& channel : std::exchange(early_channels_, {})) events_.on_other_channel(channel);
-  if (message.welcome && !last_complaint_.empty()) log::info("connected as node {}", message.welcome->node);
-  if (message.welcome) last_complaint_.clear();
+  if (message.welcome && !last_warning_.empty()) log::info("connected as node {}", message.welcome->node);
+  if (message.welcome) last_warning_.clear();
   // Only a connection that lasts resets the backoff. Otherwise a server that hangs up at once would be dialled in a
   // tight loop.
-  if (message.welcome) redial_.set(kLongestPause, [this] { pause_ = {}; });
+  if (message.welcome) redial_.set(kMaxRedialDelay, [this] { backoff_ = {}; });
   return {};
 }
 
-void Uplink::send(const char* channel, api::FromAgent message, std::string_view bytes) {
+void ServerLink::send(const char* channel, api::FromAgent message, std::string_view bytes) {
   const auto open = channels_.find(channel);
   if (!welcomed_ || open == channels_.end()) return;
   message.leader = leader_;
@@ -101,12 +101,12 @@ void Uplink::send(const char* channel, api::FromAgent message, std::string_view 
   open->second->send(encoded);
 }
 
-void Uplink::dial_later(const std::string& reason) {
-  if (reason != std::exchange(last_complaint_, reason))
+void ServerLink::dial_later(const std::string& reason) {
+  if (reason != std::exchange(last_warning_, reason))
     log::warn("{}; any jobs keep running while their leases last", reason);
-  pause_ = std::clamp(pause_ * 3 / 2, kShortestPause, kLongestPause);
+  backoff_ = std::clamp(backoff_ * 3 / 2, kMinRedialDelay, kMaxRedialDelay);
   // The delay has jitter, so that a restarted server is not met by every agent at once.
-  redial_.set(pause_ / 2 + Duration(::arc4random() % (pause_.count() / 2)), [this] { dial(); });
+  redial_.set(backoff_ / 2 + Duration(::arc4random() % (backoff_.count() / 2)), [this] { dial(); });
 }
 
 }  // namespace inspan::agent

@@ -16,7 +16,7 @@ namespace inspan::agent {
 
 // The connection, with its control, log and sample channels. It rejects a server whose leader number is older than one
 // that it has seen. All calls and events are on the event loop.
-class Uplink {
+class ServerLink {
  public:
   struct Events {
     // Called for each message. An error breaks the connection. The first message is a welcome, and nothing can be sent
@@ -27,7 +27,7 @@ class Uplink {
     std::function<void(const Error&)> on_refused;  // Called when the server rejects the agent's token.
   };
 
-  Uplink(net::Loop& loop, std::vector<net::Address> servers, const std::string& token, Events events);
+  ServerLink(net::Loop& loop, std::vector<net::Address> servers, const std::string& token, Events events);
 
   void dial();
   bool connected() const { return welcomed_; }
@@ -37,7 +37,7 @@ class Uplink {
 
  private:
   void on_upgraded();
-  Result<> take(std::string_view bytes);
+  Result<> handle_message(std::string_view bytes);
   void dial_later(const std::string& reason);
 
   net::Loop& loop_;
@@ -52,8 +52,8 @@ class Uplink {
   std::int64_t leader_ = 0;
   std::string cluster_;
   net::Timer redial_;
-  Duration pause_{};
-  std::string last_complaint_;
+  Duration backoff_{};
+  std::string last_warning_;
 };
 
 }  // namespace inspan::agent

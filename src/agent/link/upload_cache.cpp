@@ -17,19 +17,19 @@ constexpr int kPartsOfDisk = 10;
 
 // An agent does not know what the attempts that it recovered have yet to unpack. So for this long after its start, it
 // keeps whatever was used within this time before its start.
-constexpr Duration kStartTakes = std::chrono::hours(1);
+constexpr Duration kMaxStartDuration = std::chrono::hours(1);
 
 }  // namespace
 
 struct UploadCache::Project {
   bundle::Store store;
-  std::deque<bundle::KeptBundle> bundles;  // The least recently used come first.
+  std::deque<bundle::StoredBundle> bundles;  // The least recently used come first.
   Bytes size;
   std::vector<std::string> victims;
 };
 
 bundle::Store UploadCache::store_in(const std::string& folder) {
-  return bundle::Store(folder).metered(
+  return bundle::Store(folder).with_quota(
       {[this](Bytes wanted) {
          make_room(wanted);
          return Result<>();
@@ -57,13 +57,13 @@ std::vector<UploadCache::Project> UploadCache::sweep(Time cutoff) {
   Bytes total;
   for (const std::string& name : os::list_folder(folder_).value_or(std::vector<std::string>())) {
     const bundle::Store store(bundle::path_in(folder_, name));
-    const Result<bundle::Census> census = store.sweep(cutoff, [this] { return stopping_.load(); });
+    const Result<bundle::SweepResult> census = store.sweep(cutoff, [this] { return stopping_.load(); });
     if (!census) {
       if (!stopping_) log::warn("old files stay in the cache for now: {}", census.error().message);
       continue;
     }
     Project& project = projects.emplace_back(Project{store, {census->bundles.begin(), census->bundles.end()}});
-    for (const bundle::KeptBundle& kept : project.bundles) project.size += kept.size;
+    for (const bundle::StoredBundle& kept : project.bundles) project.size += kept.size;
     total += project.size;
   }
   size_bytes_ = total.value;
@@ -80,15 +80,15 @@ void UploadCache::make_room(Bytes wanted) {
   if (!disk || disk->total == Bytes()) return;
   const Bytes cap = disk->total / kPartsOfDisk;
   // The cache also gives way when the disk is nearly full, whatever has filled it.
-  const Bytes shortfall = wanted + std::max(bundle::kReserve, disk->total / 50) - disk->free;
+  const Bytes shortfall = wanted + std::max(bundle::kDiskReserve, disk->total / 50) - disk->free;
   if (std::max(Bytes{size_bytes_} + wanted - cap, shortfall) <= Bytes() || !may_shrink_) return;
 
   std::vector<Project> projects = sweep(Time());
-  const bool is_new = os::now() < started_at_ + kStartTakes;
+  const bool is_new = os::now() < started_at_ + kMaxStartDuration;
   for (Project& project : projects) {
     const std::vector<bundle::Pin> pins = pins_.of(project.store.name());
-    std::erase_if(project.bundles, [&](const bundle::KeptBundle& kept) {
-      const bool may_be_needed = is_new && kept.used_at > started_at_ - kStartTakes &&
+    std::erase_if(project.bundles, [&](const bundle::StoredBundle& kept) {
+      const bool may_be_needed = is_new && kept.used_at > started_at_ - kMaxStartDuration &&
                                  kept.used_at < std::chrono::floor<std::chrono::seconds>(started_at_);
       return may_be_needed || std::ranges::count(pins, kept.hash, &bundle::Pin::bundle) > 0;
     });
@@ -99,7 +99,7 @@ void UploadCache::make_room(Bytes wanted) {
     const auto largest = std::ranges::max_element(
         projects, {}, [](const Project& project) { return std::pair(!project.bundles.empty(), project.size); });
     if (largest == projects.end() || largest->bundles.empty()) break;
-    const bundle::KeptBundle& oldest = largest->bundles.front();
+    const bundle::StoredBundle& oldest = largest->bundles.front();
     largest->victims.push_back(oldest.hash);
     largest->size -= oldest.size;
     size_bytes_ -= oldest.size.value;

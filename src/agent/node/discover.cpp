@@ -70,7 +70,7 @@ std::vector<Gpu> load_known_gpus(const std::string& folder) {
   const auto is_sound = [&](const Gpu& gpu) {
     return !gpu.uuid.empty() && gpu.memory > Bytes{} && std::ranges::count(gpus, gpu.uuid, &Gpu::uuid) == 1;
   };
-  return gpus.size() <= kMostGpusOnNode && std::ranges::all_of(gpus, is_sound) ? gpus : std::vector<Gpu>();
+  return gpus.size() <= kMaxGpusPerNode && std::ranges::all_of(gpus, is_sound) ? gpus : std::vector<Gpu>();
 }
 
 // The list is only a help at the next start, so a failure to write it is ignored.
@@ -79,13 +79,13 @@ void save_known_gpus(const std::string& folder, const std::vector<Gpu>& gpus) {
     std::ignore = os::replace_file(folder + kKnownGpusFile, json::encode(gpus), os::Durability::process_crash);
 }
 
-void Description::set_engine(const container::Engine& found) {
+void NodeDescription::set_engine(const container::Engine& found) {
   machine.container_engine = found.name;
   engine = found.socket;
   std::erase(machine.problems, engine_problem);
 }
 
-Hardware Description::with(const GpuInventory& inventory) const {
+Hardware NodeDescription::hardware_with(const GpuInventory& inventory) const {
   Hardware hardware = machine;
   hardware.gpus = inventory.gpus;
   hardware.imex_channels = imex_channels();
@@ -102,11 +102,11 @@ Hardware Description::with(const GpuInventory& inventory) const {
   return hardware;
 }
 
-Result<Description> describe_node(const flags::AgentFlags& given, const GpuInventory& inventory) {
-  INSPAN_TRY(offer, flags::read_offer(given.offer));
+Result<NodeDescription> describe_node(const flags::AgentFlags& given, const GpuInventory& inventory) {
+  INSPAN_TRY(offer, flags::read_capacity_override(given.offer));
   INSPAN_TRY(address, address_of(given.address));
   const cgroups::Capacity own = cgroups::own_capacity();
-  Description description{
+  NodeDescription description{
       .machine = {.arch = kOwnArch,
                   .cpus = offer.cpus.value_or(own.cpus),
                   .memory = offer.memory.value_or(own.memory),
@@ -119,7 +119,7 @@ Result<Description> describe_node(const flags::AgentFlags& given, const GpuInven
   Hardware& hardware = description.machine;
   // A GPU that does not answer must not keep the node's others out of service, so then any count of them will do.
   INSPAN_CHECK(blocks_of(
-      given.blocks, inventory.problems.empty() ? description.with(inventory) : Hardware{.cpus = kCore * 1'000'000}));
+      given.blocks, inventory.problems.empty() ? description.hardware_with(inventory) : Hardware{.cpus = kCore * 1'000'000}));
   for (const std::string& label : given.labels) {
     const std::size_t equals = label.find('=');
     if (equals == 0 || equals == std::string::npos)
@@ -128,11 +128,11 @@ Result<Description> describe_node(const flags::AgentFlags& given, const GpuInven
   }
   if (given.kubernetes && given.kubernetes != "beside" && given.kubernetes != "only")
     return fail(ErrorKind::invalid, "--kubernetes: give beside or only");
-  if (given.kubernetes) hardware.pods = given.kubernetes == "only" ? Pods::only : Pods::beside;
+  if (given.kubernetes) hardware.pods = given.kubernetes == "only" ? PodMode::only : PodMode::beside;
   if (given.in_pod) {
     hardware.container_engine = "Kubernetes";
     hardware.as_root = true;
-    api::Caller& image = description.pod_image.emplace(api::Caller{.environment = os::environment()});
+    api::CallerContext& image = description.pod_image.emplace(api::CallerContext{.environment = os::environment()});
     image.environment.erase(kTokenVariable);
     if (const std::string folder = os::absolute("."); folder != "/") image.directory = folder;
   } else if (const auto engine = container::find_engine(); !engine) {
@@ -143,13 +143,13 @@ Result<Description> describe_node(const flags::AgentFlags& given, const GpuInven
   return description;
 }
 
-Host prepare_host(const Identity& identity, Description& description, const GpuInventory& inventory) {
-  const Hardware hardware = description.with(inventory);
+HostInfo prepare_host(const Identity& identity, NodeDescription& description, const GpuInventory& inventory) {
+  const Hardware hardware = description.hardware_with(inventory);
   cgroups::NodeGroup node;
-  if (!description.pod_image && hardware.pods != Pods::only)
+  if (!description.pod_image && hardware.pods != PodMode::only)
     node = cgroups::prepare_node("inspan-" + identity.incarnation, {hardware.cpus, hardware.memory});
   description.machine.enforcement = std::move(node.enforcement);
-  return {identity.cluster,     "", description.with(inventory), std::move(node.group), description.engine,
+  return {identity.cluster,     "", description.hardware_with(inventory), std::move(node.group), description.engine,
           description.pod_image};
 }
 

@@ -10,11 +10,11 @@
 namespace inspan::agent {
 
 // The parts of a node's description that do not depend on its GPUs.
-struct Description {
+struct NodeDescription {
   Hardware machine;  // The hardware without its GPUs, since those can change while the agent runs.
   // The container engine's socket.
   std::optional<std::string> engine;
-  std::optional<api::Caller> pod_image;  // See HostInfo::pod_image.
+  std::optional<api::CallerContext> pod_image;  // See HostInfo::pod_image.
   std::optional<std::string> blocks;  // The value of --blocks.
   // The memory that is left for jobs' own use on a node whose GPUs take theirs from the same memory.
   Bytes memory_for_host;
@@ -24,7 +24,7 @@ struct Description {
   void set_engine(const container::Engine& found);
 
   // Returns the hardware that the node offers with these GPUs.
-  Hardware with(const GpuInventory& inventory) const;
+  Hardware hardware_with(const GpuInventory& inventory) const;
 };
 
 // Loads or saves the GPUs that the agent with this data folder last found.
@@ -34,9 +34,9 @@ void save_known_gpus(const std::string& folder, const std::vector<Gpu>& gpus);
 inline constexpr const char* kTokenVariable = "INSPAN_JOIN_TOKEN";
 
 // Describes the machine without changing anything on it. A flag that does not suit the machine is an `invalid` error.
-Result<Description> describe_node(const flags::AgentFlags& given, const GpuInventory& inventory);
+Result<NodeDescription> describe_node(const flags::AgentFlags& given, const GpuInventory& inventory);
 
 // Sets up the node's cgroup, and adds to the description which limits the cgroup enforces.
-Host prepare_host(const Identity& identity, Description& description, const GpuInventory& inventory);
+HostInfo prepare_host(const Identity& identity, NodeDescription& description, const GpuInventory& inventory);
 
 }  // namespace inspan::agent

@@ -33,7 +33,7 @@ bool has_nvidia_card() {
   });
 }
 
-Finding check_driver(const gpu_helper::Monitor& monitor) {
+DoctorFinding check_driver(const gpu_helper::Monitor& monitor) {
   const std::vector<Gpu>& gpus = monitor.gpus();
   if (!monitor.problems().empty())
     return {"driver", joined(monitor.problems(), "; "), "get nvidia-smi, or amd-smi, to list every GPU"};
@@ -43,7 +43,7 @@ Finding check_driver(const gpu_helper::Monitor& monitor) {
   return {"driver", "no GPUs, so only jobs without one can run here"};
 }
 
-Finding check_cgroups() {
+DoctorFinding check_cgroups() {
   const cgroups::NodeGroup node =
       cgroups::prepare_node(fmt::format("inspan-doctor-{}", os::random_hex(4)), cgroups::own_capacity());
   std::ignore = cgroups::remove(node.group);
@@ -53,14 +53,14 @@ Finding check_cgroups() {
                            : "run the agent as root"};
 }
 
-Finding check_engine() {
+DoctorFinding check_engine() {
   const auto engine = container::find_engine();
   if (!engine)
     return {"engine", engine.error().message, "start it and let this account use its socket, or set DOCKER_HOST=none"};
   return {"engine", *engine ? (*engine)->name : "no Docker or Podman, so only jobs without an image can run here"};
 }
 
-Finding check_clock(const net::Response& answer, Time asked, Time answered) {
+DoctorFinding check_clock(const net::Response& answer, Time asked, Time answered) {
   const std::string text = net::header(answer.headers, "inspan-time");
   std::int64_t milliseconds = 0;
   std::from_chars(text.data(), text.data() + text.size(), milliseconds);
@@ -73,11 +73,11 @@ Finding check_clock(const net::Response& answer, Time asked, Time answered) {
           "keep both machines' time with NTP, as by `timedatectl set-ntp true`"};
 }
 
-Result<std::vector<Finding>> check_server(const flags::DoctorFlags& given) {
+Result<std::vector<DoctorFinding>> check_server(const flags::DoctorFlags& given) {
   const api::Login saved = api::load_login(api::current_context()).value_or(api::Login());
   const std::string url = given.server.value_or(os::variable("INSPAN_SERVER").value_or(saved.server));
   if (url.empty())
-    return std::vector{Finding{"server", "none is known, so the clock is not checked either; give --server"}};
+    return std::vector{DoctorFinding{"server", "none is known, so the clock is not checked either; give --server"}};
   INSPAN_TRY(addresses, net::parse_server_urls(url));
   const std::string token = given.token.value_or(os::variable("INSPAN_TOKEN").value_or(saved.token));
   net::Loop loop;
@@ -89,10 +89,10 @@ Result<std::vector<Finding>> check_server(const flags::DoctorFlags& given) {
   loop.run_until([&] { return outcome.has_value(); });
   const Result<net::Response>& answer = *outcome;
   if (answer && answer->status == 200 && !net::header(answer->headers, "inspan-time").empty())
-    return std::vector{Finding{"server", url + " answers"}, check_clock(*answer, asked, os::now())};
+    return std::vector{DoctorFinding{"server", url + " answers"}, check_clock(*answer, asked, os::now())};
   const Error cause = answer ? api::error_of(*answer) : answer.error();
   return std::vector{
-      Finding{"server", fmt::format("{}: {}", url, cause.message),
+      DoctorFinding{"server", fmt::format("{}: {}", url, cause.message),
               cause.kind == ErrorKind::unauthorized
                   ? "give --token one of that server's, such as from `inspan node token`"
                   : "see that it runs, that its --listen covers this address, and that no firewall is between"}};
@@ -100,15 +100,15 @@ Result<std::vector<Finding>> check_server(const flags::DoctorFlags& given) {
 
 }  // namespace
 
-Result<int> examine(const flags::DoctorFlags& given) {
+Result<int> run_doctor(const flags::DoctorFlags& given) {
   constexpr std::size_t kWidth = 80;
   constexpr std::size_t kColumn = 14;
   INSPAN_TRY(findings, check_server(given));
   findings.insert(findings.begin(), {check_cgroups(), check_engine()});
   net::Loop loop;
   gpu_helper::Monitor monitor(loop, gpu_helper::helper_environment(), {});
-  monitor.wait_until_settled(30s);
-  const std::vector<Finding> gpus = check_gpus(loop, monitor);
+  monitor.wait_until_ready(30s);
+  const std::vector<DoctorFinding> gpus = check_gpus(loop, monitor);
   findings.insert(findings.begin(), gpus.begin(), gpus.end());
   findings.insert(findings.begin(), check_driver(monitor));
   for (const auto& [part, found, remedy] : findings) {
@@ -116,7 +116,7 @@ Result<int> examine(const flags::DoctorFlags& given) {
     fmt::print("{}\n", flags::wrapped(remedy.empty() ? line : fmt::format("{}. To fix it, {}.", line, remedy), kWidth,
                                       kColumn));
   }
-  return std::ranges::all_of(findings, [](const Finding& each) { return each.remedy.empty(); }) ? 0 : flags::kFailure;
+  return std::ranges::all_of(findings, [](const DoctorFinding& each) { return each.remedy.empty(); }) ? 0 : flags::kFailure;
 }
 
 }  // namespace inspan::agent

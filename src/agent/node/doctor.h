@@ -6,6 +6,6 @@
 namespace inspan::agent {
 
 // Prints a line for each check, and returns the exit code.
-Result<int> examine(const flags::DoctorFlags& given);
+Result<int> run_doctor(const flags::DoctorFlags& given);
 
 }  // namespace inspan::agent

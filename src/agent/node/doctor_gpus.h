@@ -10,13 +10,13 @@
 namespace inspan::agent {
 
 // A line of the doctor's output.
-struct Finding {
+struct DoctorFinding {
   std::string_view part;
   std::string found;
   std::string remedy;  // The remedy is empty if all is well.
 };
 
 // Returns one finding for each set of GPUs with the same result. Findings that need fixing come first.
-std::vector<Finding> check_gpus(net::Loop& loop, const gpu_helper::Monitor& monitor);
+std::vector<DoctorFinding> check_gpus(net::Loop& loop, const gpu_helper::Monitor& monitor);
 
 }  // namespace inspan::agent

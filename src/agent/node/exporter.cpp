@@ -24,12 +24,12 @@ Result<> admit(const net::Request& request, const std::optional<std::string>& to
 
 }  // namespace
 
-Result<std::unique_ptr<net::Listener>> serve_metrics(net::Loop& loop, const ExporterSetup& setup,
+Result<std::unique_ptr<net::Listener>> serve_metrics(net::Loop& loop, const ExporterOptions& options,
                                                      std::function<std::string()> page) {
-  INSPAN_TRY(listener, net::Listener::open(loop, setup.address));
-  net::limit_strangers(kMaxScrapers);
+  INSPAN_TRY(listener, net::Listener::open(loop, options.address));
+  net::limit_anonymous_connections(kMaxScrapers);
   log::info("serving metrics at http://{}/metrics", to_text(listener->address()));
-  const net::Handler handler = [token = setup.token, page = std::move(page)](const Result<net::Request>& request,
+  const net::Handler handler = [token = options.token, page = std::move(page)](const Result<net::Request>& request,
                                                                              const net::Reply& reply) {
     const Result<> admitted = request.and_then([&](const net::Request& asked) { return admit(asked, token); });
     reply.send(admitted ? net::Response{200, {{"content-type", metrics::kContentType}}, page()}

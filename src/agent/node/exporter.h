@@ -10,13 +10,13 @@
 
 namespace inspan::agent {
 
-struct ExporterSetup {
+struct ExporterOptions {
   net::Address address;
   std::optional<std::string> token;
 };
 
 // Serves GET /metrics for as long as the returned listener lives. An address off loopback needs a token.
-Result<std::unique_ptr<net::Listener>> serve_metrics(net::Loop& loop, const ExporterSetup& setup,
+Result<std::unique_ptr<net::Listener>> serve_metrics(net::Loop& loop, const ExporterOptions& options,
                                                      std::function<std::string()> page);
 
 }  // namespace inspan::agent

@@ -74,7 +74,7 @@ Result<> await_trial(const attempt::Folder& folder, const attempt::Launch& launc
   while (news.drain()) session::ready_within(news.fifo, POLLIN, 1s);
   const Result<Progress> last = read_json<Progress>(folder.ending());
   if (!last || !last->ending)
-    return fail(ErrorKind::failed, "{}", news.last_words.empty() ? "its supervisor died" : news.last_words);
+    return fail(ErrorKind::failed, "{}", news.error_message.empty() ? "its supervisor died" : news.error_message);
   // An image without a shell is no fault of the pod that runs it.
   if (last->ending->culprit != Culprit::node) return {};
   return fail(ErrorKind::failed, "{}", last->ending->detail);

@@ -26,7 +26,7 @@ constexpr Duration kFailedScriptInterval = 30s;
 // A health check. It has at most one run at a time, so a call that hangs takes one thread however long it lasts.
 class HealthMonitor::Check {
  public:
-  struct Setup {
+  struct Options {
     const char* name = "";
     std::string subject;  // What the error names as not having answered, when the time is up.
     Duration timeout{};
@@ -34,7 +34,7 @@ class HealthMonitor::Check {
     net::Callback on_change;
   };
 
-  Check(net::Loop& loop, Setup setup) : setup_(std::move(setup)), timeout_(loop), thread_(loop) {}
+  Check(net::Loop& loop, Options options) : options_(std::move(options)), timeout_(loop), thread_(loop) {}
 
   // Runs the check. `then` follows a run that began after this call, or the timeout of a run that began before it.
   void run(net::Callback then = nullptr) {
@@ -48,12 +48,12 @@ class HealthMonitor::Check {
   }
 
   // Calls `then` after the runs that have been asked for so far.
-  void join(net::Callback then) {
+  void after_pending_runs(net::Callback then) {
     if (!is_running()) return then();
     (next_waiters_.empty() ? waiters_ : next_waiters_).push_back(std::move(then));
   }
 
-  const char* name() const { return setup_.name; }
+  const char* name() const { return options_.name; }
   bool is_running() const { return is_running_ && !is_hung_; }
   bool is_hung() const { return is_hung_; }
   bool has_answered() const { return has_answered_; }
@@ -64,8 +64,8 @@ class HealthMonitor::Check {
   void begin() {
     is_running_ = true;
     began_at_ = os::Steady::now();
-    timeout_.set(setup_.timeout, [this] { on_timeout(); });
-    thread_.run(setup_.make_work(*this), [this](CheckResult result) {
+    timeout_.set(options_.timeout, [this] { on_timeout(); });
+    thread_.run(options_.make_work(*this), [this](CheckResult result) {
       timeout_.cancel();
       is_running_ = is_hung_ = false;
       const std::vector<net::Callback> answered = std::exchange(waiters_, std::exchange(next_waiters_, {}));
@@ -77,12 +77,12 @@ class HealthMonitor::Check {
 
   void on_timeout() {
     // If the agent itself was paused, as in a suspended machine, the check has not had its time.
-    if (const auto now = os::Steady::now(); now - *began_at_ > setup_.timeout + 2s) {
+    if (const auto now = os::Steady::now(); now - *began_at_ > options_.timeout + 2s) {
       began_at_ = now;
-      return timeout_.set(setup_.timeout, [this] { on_timeout(); });
+      return timeout_.set(options_.timeout, [this] { on_timeout(); });
     }
     is_hung_ = true;
-    set_result({fmt::format("{} has not answered for {}", setup_.subject, to_text(setup_.timeout)), result_.disks});
+    set_result({fmt::format("{} has not answered for {}", options_.subject, to_text(options_.timeout)), result_.disks});
     answer(std::exchange(waiters_, {}));
     answer(std::exchange(next_waiters_, {}));
   }
@@ -92,7 +92,7 @@ class HealthMonitor::Check {
     if (!result.failure && result_.failure) log::info("the node passes its {} check again", name());
     result_ = std::move(result);
     has_answered_ = true;
-    setup_.on_change();
+    options_.on_change();
   }
 
   static void answer(const std::vector<net::Callback>& waiters) {
@@ -101,7 +101,7 @@ class HealthMonitor::Check {
     }
   }
 
-  Setup setup_;
+  Options options_;
   CheckResult result_;
   bool is_running_ = false;
   bool is_hung_ = false;
@@ -113,7 +113,7 @@ class HealthMonitor::Check {
   BlockingQueue thread_;
 };
 
-HealthMonitor::HealthMonitor(net::Loop& loop, HealthSettings settings, Node node)
+HealthMonitor::HealthMonitor(net::Loop& loop, HealthSettings settings, NodeContext node)
     : loop_(loop), settings_(std::move(settings)), node_(std::move(node)) {
   const Duration timeout = settings_.stall_timeout;
   const auto disk_check = [&](const std::string& use, const std::vector<std::string>& folders) {
@@ -135,7 +135,7 @@ HealthMonitor::HealthMonitor(net::Loop& loop, HealthSettings settings, Node node
     });
   }
   // The kubelet starts the jobs of such a node.
-  if (node_.host.hardware.pods == Pods::only) return;
+  if (node_.host.hardware.pods == PodMode::only) return;
   work_ = disk_check("work", node_.work_roots);
   programs_ = make_check("programs", "the disk of its programs", timeout,
                          [](const Check& /*unused*/) { return check_programs; });
@@ -162,7 +162,7 @@ HealthMonitor::~HealthMonitor() {
 
 std::unique_ptr<HealthMonitor::Check> HealthMonitor::make_check(const char* name, std::string subject, Duration timeout,
                                                                 std::function<Work(const Check&)> make_work) {
-  return std::make_unique<Check>(loop_, Check::Setup{name, std::move(subject), timeout, std::move(make_work), [this] {
+  return std::make_unique<Check>(loop_, Check::Options{name, std::move(subject), timeout, std::move(make_work), [this] {
                                                        if (engine_ && engine_->result().engine && !node_.host.engine)
                                                          node_.on_engine_found(*engine_->result().engine);
                                                        node_.on_change();
@@ -180,9 +180,9 @@ Work HealthMonitor::trial_work() const {
                              .peer_secret = os::random_hex(16),
                              .terms = {.log_quota = kMegabyte}};
   assignment.spec.argv = {"/bin/sh", "-c", ":"};
-  if (node_.host.pod_image) assignment = inside_pod(std::move(assignment), *node_.host.pod_image);
+  if (node_.host.pod_image) assignment = as_host_job_in_pod(std::move(assignment), *node_.host.pod_image);
   return [folder = attempt::Folder{node_.data_folder + "/trial"},
-          launch = launch_of(assignment, node_.host, node_.work_roots.front(), "", {})] {
+          launch = make_launch(assignment, node_.host, node_.work_roots.front(), "", {})] {
     return launch ? run_trial(folder, *launch) : CheckResult{.failure = launch.error().message};
   };
 }
@@ -236,12 +236,12 @@ void HealthMonitor::examine(bool in_container, bool with_trial,
 
 void HealthMonitor::read_disks(net::Callback then) {
   // A job's end does not wait for a disk that has only just begun to hang.
-  constexpr Duration kLongestWait = std::chrono::seconds(1);
+  constexpr Duration kMaxWait = std::chrono::seconds(1);
   const auto waiter = std::make_shared<net::Callback>(std::move(then));
   const auto conclude = [waiter] {
     if (*waiter) std::exchange(*waiter, nullptr)();
   };
-  loop_.after(kLongestWait, conclude);
+  loop_.after(kMaxWait, conclude);
   std::vector<Check*> wanted{data_.get(), work_.get()};
   std::erase(wanted, nullptr);
   const auto left = std::make_shared<std::size_t>(wanted.size());
@@ -258,7 +258,7 @@ bool HealthMonitor::is_script_running() const {
 }
 
 void HealthMonitor::after_script(net::Callback then) {
-  script_ ? script_->join(std::move(then)) : then();
+  script_ ? script_->after_pending_runs(std::move(then)) : then();
 }
 
 std::optional<std::string> HealthMonitor::fault(bool in_container) const {
@@ -275,7 +275,7 @@ std::optional<std::string> HealthMonitor::hung_disk() const {
   return std::nullopt;
 }
 
-bool HealthMonitor::is_work_disk_sound() const {
+bool HealthMonitor::is_work_disk_healthy() const {
   return !work_ || !work_->has_failed();
 }
 

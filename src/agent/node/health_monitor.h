@@ -26,8 +26,8 @@ struct HealthSettings {
 // time limit, so a hung disk cannot hold up the loop.
 class HealthMonitor {
  public:
-  struct Node {
-    const Host& host;
+  struct NodeContext {
+    const HostInfo& host;
     std::string data_folder;
     std::vector<std::string> work_roots;
     std::function<int()> jobs;  // Returns the number of running jobs.
@@ -36,7 +36,7 @@ class HealthMonitor {
     std::function<void(const container::Engine&)> on_engine_found;
   };
 
-  HealthMonitor(net::Loop& loop, HealthSettings settings, Node node);
+  HealthMonitor(net::Loop& loop, HealthSettings settings, NodeContext node);
   ~HealthMonitor();
 
   // Starts the checks that are due. Call it once a second; the first call starts all of them but the trial job.
@@ -62,7 +62,7 @@ class HealthMonitor {
 
   std::optional<std::string> fault(bool in_container = false) const;
   std::optional<std::string> hung_disk() const;
-  bool is_work_disk_sound() const;
+  bool is_work_disk_healthy() const;
   std::vector<DiskReading> disks() const;  // Each file system is listed once.
   NodeHealth health() const;
 
@@ -80,7 +80,7 @@ class HealthMonitor {
 
   net::Loop& loop_;
   HealthSettings settings_;
-  Node node_;
+  NodeContext node_;
   std::shared_ptr<HealthScript> script_runner_;
   bool has_job_ended_ = false;  // Whether a job has ended since the script last began.
   std::optional<std::string> supervisor_fault_;

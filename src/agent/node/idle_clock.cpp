@@ -16,11 +16,11 @@ IdleClock::IdleClock(const std::string& folder, BlockingQueue& disk)
   std::int64_t since = -1;
   if (!boot_.empty() && text.starts_with(boot_))
     std::from_chars(text.data() + boot_.size(), text.data() + text.size(), since);
-  if (since >= 0 && Duration(since) <= os::uptime()) noted_ = Duration(since);
+  if (since >= 0 && Duration(since) <= os::uptime()) saved_ = Duration(since);
 }
 
-void IdleClock::note(std::optional<Duration> idle_since) {
-  if (std::exchange(noted_, idle_since) == idle_since) return;
+void IdleClock::save(std::optional<Duration> idle_since) {
+  if (std::exchange(saved_, idle_since) == idle_since) return;
   disk_.post([path = path_, boot = boot_, idle_since] {
     // If the file cannot be written, the count starts afresh with the next agent.
     if (!idle_since ||

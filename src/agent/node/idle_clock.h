@@ -15,14 +15,14 @@ class IdleClock {
   IdleClock(const std::string& folder, BlockingQueue& disk);
 
   // Returns the last saved time, if it was saved since this boot.
-  std::optional<Duration> noted() const { return noted_; }
-  void note(std::optional<Duration> idle_since);
+  std::optional<Duration> saved() const { return saved_; }
+  void save(std::optional<Duration> idle_since);
 
  private:
   BlockingQueue& disk_;
   std::string path_;
   std::string boot_;
-  std::optional<Duration> noted_;
+  std::optional<Duration> saved_;
 };
 
 }  // namespace inspan::agent

@@ -20,7 +20,7 @@ Result<std::string> make_in(const std::string& root, const std::string& name, co
 
 ShareFolders share_folders_on(BlockingQueue& disk, std::string prefix, std::function<Result<std::string>()> root) {
   const auto make = [&disk, prefix = std::move(prefix), root = std::move(root)](
-                        const std::string& name, const DeviceGrant& share, const ShareFolders::Made& then) {
+                        const std::string& name, const DeviceGrant& share, const ShareFolders::OnMade& then) {
     const Result<std::string> place = root();
     if (!place) return then(place);
     disk.run([folder = *place, own = fmt::format("{}-{}", prefix, name), share] { return make_in(folder, own, share); },

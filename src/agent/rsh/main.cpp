@@ -14,7 +14,7 @@ constexpr int kOurFailure = 255;  // ssh exits with this code for its own errors
 
 Result<int> run(const std::vector<std::string>& words) {
   INSPAN_TRY(arguments, parse_arguments(words));
-  INSPAN_TRY(socket, reach_peer(arguments.host));
+  INSPAN_TRY(socket, connect_to_peer(arguments.host));
   INSPAN_TRY(
       code, session::call(std::move(socket), {.argv = {"/bin/sh", "-c", arguments.command}, .input = arguments.input}));
   if (!code) return fail(ErrorKind::unavailable, "the job on {} ended, or the connection to it broke", arguments.host);

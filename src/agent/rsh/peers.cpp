@@ -18,9 +18,9 @@ namespace inspan::rsh {
 namespace {
 
 using namespace std::chrono_literals;
-using Moment = os::Steady::time_point;
+using SteadyTime = os::Steady::time_point;
 
-constexpr Duration kLongestStart = 30min;  // The peer may be pulling an image.
+constexpr Duration kPeerStartTimeout = 30min;  // The peer may be pulling an image.
 constexpr Duration kSilentWaiting = 15s;
 constexpr Duration kConnectTimeout = 10s;
 
@@ -46,21 +46,21 @@ Result<Peer> find_peer(std::string_view lines, const std::string& host) {
               printable(host), listed(addresses));
 }
 
-Result<std::string> receive(const os::Fd& socket, std::size_t size, Moment deadline) {
+Result<std::string> receive(const os::Fd& socket, std::size_t size, SteadyTime deadline) {
   std::string bytes(size, '\0');
   for (std::size_t got = 0; got < size;) {
     if (!session::ready_within(socket, POLLIN, std::chrono::ceil<Duration>(deadline - os::Steady::now()))) {
       return fail(ErrorKind::unavailable, "no answer");
     }
     const ssize_t count = ::recv(socket.get(), bytes.data() + got, size - got, 0);
-    if (count <= 0 && !session::must_wait(count)) return fail(ErrorKind::unavailable, "connection closed");
+    if (count <= 0 && !session::would_block(count)) return fail(ErrorKind::unavailable, "connection closed");
     got += std::max<ssize_t>(count, 0);
   }
   return bytes;
 }
 
 // Connects to the peer's supervisor. Each side proves, by challenge and response, that it knows the gang's secret.
-Result<os::Fd> knock(const Peer& peer, const std::string& secret, Moment deadline) {
+Result<os::Fd> connect_and_authenticate(const Peer& peer, const std::string& secret, SteadyTime deadline) {
   INSPAN_TRY(socket, session::connect_to(peer.address, peer.port, kConnectTimeout));
   INSPAN_TRY(nonce, receive(socket, session::kNonceSize, deadline));
   const session::Challenge challenge{peer.rank, nonce, session::make_nonce()};
@@ -70,7 +70,7 @@ Result<os::Fd> knock(const Peer& peer, const std::string& secret, Moment deadlin
   if (theirs == session::refusal()) {
     return fail(ErrorKind::unauthorized, "job {} on {} does not accept INSPAN_PEER_SECRET", peer.rank, peer.address);
   }
-  if (!session::proves(theirs, session::proof(session::Prover::supervisor, secret, challenge))) {
+  if (!session::constant_time_equals(theirs, session::proof(session::Prover::supervisor, secret, challenge))) {
     return fail(ErrorKind::unauthorized, "what answers on port {} of {} is not a job of this run", peer.port,
                 peer.address);
   }
@@ -79,7 +79,7 @@ Result<os::Fd> knock(const Peer& peer, const std::string& secret, Moment deadlin
 
 }  // namespace
 
-Result<os::Fd> reach_peer(const std::string& host) {
+Result<os::Fd> connect_to_peer(const std::string& host) {
   const std::optional<std::string> peers = os::variable("INSPAN_PEERS");
   const std::optional<std::string> secret = os::variable("INSPAN_PEER_SECRET");
   if (!peers || !secret) {
@@ -87,15 +87,15 @@ Result<os::Fd> reach_peer(const std::string& host) {
                 "this works only in a run on several nodes, with INSPAN_PEERS and INSPAN_PEER_SECRET set");
   }
   INSPAN_TRY(peer, find_peer(*peers, host));
-  const Moment began = os::Steady::now();
+  const SteadyTime began = os::Steady::now();
   bool said_so = false;
   for (Duration pause = 20ms;; pause = std::min<Duration>(pause * 2, 1s)) {
-    Result<os::Fd> socket = knock(peer, *secret, began + kLongestStart);
+    Result<os::Fd> socket = connect_and_authenticate(peer, *secret, began + kPeerStartTimeout);
     if (socket || socket.error().kind != ErrorKind::unavailable) return socket;
     const std::string who = fmt::format("job {} on port {} of {}", peer.rank, peer.port, peer.address);
     const auto waited = os::Steady::now() - began;
-    if (waited >= kLongestStart) {
-      return fail(ErrorKind::unavailable, "{} has not answered for {} ({})", who, to_text(kLongestStart),
+    if (waited >= kPeerStartTimeout) {
+      return fail(ErrorKind::unavailable, "{} has not answered for {} ({})", who, to_text(kPeerStartTimeout),
                   socket.error().message);
     }
     if (waited >= kSilentWaiting && !std::exchange(said_so, true)) {

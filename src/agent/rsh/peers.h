@@ -9,6 +9,6 @@ namespace inspan::rsh {
 
 // Returns a socket that is ready for a session with the job that has this address or rank. The call waits for a job
 // that has not started yet.
-Result<os::Fd> reach_peer(const std::string& host);
+Result<os::Fd> connect_to_peer(const std::string& host);
 
 }  // namespace inspan::rsh

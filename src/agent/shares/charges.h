@@ -11,7 +11,7 @@ namespace inspan::shares {
 // A tenant together with its share of one particular GPU.
 struct Occupant {
   Tenant* tenant = nullptr;
-  Seat* seat = nullptr;
+  GpuShare* gpu_share = nullptr;
 
   // Returns whether the tenant would use time that another tenant was made to give up.
   bool wants_more() const;
@@ -20,16 +20,16 @@ using Occupants = std::vector<Occupant>;  // All the occupants of one GPU.
 
 // The seconds by which a time slice runs past the tenant's due, so that switches are rare. A gang gets more, because it
 // takes longer to leave its GPUs.
-inline constexpr double kLead = 0.010;
-inline double lead_of(const Tenant& tenant) {
-  return tenant.is_gang() ? 5 * kLead : kLead;
+inline constexpr double kOverrunSeconds = 0.010;
+inline double overrun_of(const Tenant& tenant) {
+  return tenant.is_gang() ? 5 * kOverrunSeconds : kOverrunSeconds;
 }
 
 // Sets each share's weight to the fraction of the time that it reserves. Shares that reserve no time divide what the
 // others have not reserved.
-void weigh(const Occupants& gpu);
+void assign_weights(const Occupants& gpu);
 
 // Charges the occupants for the `seconds` up to `now`, during which no gate changed.
-void charge(const Occupants& gpu, double seconds, Moment now);
+void charge(const Occupants& gpu, double seconds, SteadyTime now);
 
 }  // namespace inspan::shares

@@ -57,14 +57,14 @@ Result<> make_folder(const std::string& folder, const std::vector<DeviceGrant>& 
 
   // Every byte of the account file is written, so that a full disk cannot fault a process that has the file mapped.
   const share::Header header{.shares = std::ssize(shares)};
-  std::string ledger(bytes_of(header));
+  std::string contents(bytes_of(header));
   for (const DeviceGrant& each : shares) {
     const auto account = std::make_unique<share::Account>();
     each.uuid.copy(account->uuid.data(), account->uuid.size() - 1);
     account->limit = each.memory.value;
-    ledger += bytes_of(*account);
+    contents += bytes_of(*account);
   }
-  return write_with_mode(fmt::format("{}/{}", folder, share::kLedgerName), ledger, 0666);
+  return write_with_mode(fmt::format("{}/{}", folder, share::kAccountFileName), contents, 0666);
 }
 
 void remove_folder(const std::string& folder) {
@@ -72,16 +72,16 @@ void remove_folder(const std::string& folder) {
 }
 
 // The file is read and not mapped, since the job could truncate it.
-std::optional<Account> read_account(const std::string& folder, int share) {
-  const auto file = os::open_file(fmt::format("{}/{}", folder, share::kLedgerName), O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+std::optional<AccountSummary> read_account(const std::string& folder, int share) {
+  const auto file = os::open_file(fmt::format("{}/{}", folder, share::kAccountFileName), O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
   const auto offset = static_cast<std::int64_t>(share::account_offset(share));
   const std::string bytes = file ? os::read_at(*file, "a ledger", offset, sizeof(share::Account)).value_or("") : "";
   if (bytes.size() != sizeof(share::Account)) return std::nullopt;
   const auto written = std::make_unique<share::Account>();
   std::memcpy(written.get(), bytes.data(), bytes.size());
   const auto sane = [](std::int64_t amount) { return std::clamp(Bytes{amount}, Bytes{}, kTerabyte / 4); };
-  Account account;
-  for (int slot = 0; slot < share::kMostProcesses; ++slot) {
+  AccountSummary account;
+  for (int slot = 0; slot < share::kMaxProcesses; ++slot) {
     const share::Holding& holding = written->holdings.at(slot);
     flock range{.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = slot, .l_len = 1};
     if (holding.allocated == 0 && holding.unseen == 0) continue;

@@ -23,12 +23,12 @@ void remove_folder(const std::string& folder);
 
 // The sums of one share's memory account, as the job's living processes report them. The job can write anything there,
 // so these figures are only for display.
-struct Account {
+struct AccountSummary {
   Bytes allocated;
   Bytes unseen;
   std::optional<Duration> since_launch;
 };
 // Reads the account of the share that has this index in the job's account file.
-std::optional<Account> read_account(const std::string& folder, int share);
+std::optional<AccountSummary> read_account(const std::string& folder, int share);
 
 }  // namespace inspan::shares

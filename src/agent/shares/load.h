@@ -8,7 +8,7 @@
 
 namespace inspan::shares {
 
-class Load {
+class LoadEstimator {
  public:
   void add(const share::Usage& usage);
 

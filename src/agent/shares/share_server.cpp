@@ -18,12 +18,12 @@ namespace {
 using namespace std::chrono_literals;
 
 // This interval keeps a job from holding the agent's helper in the driver.
-constexpr Duration kBetweenMeasurings = 20ms;
-constexpr std::size_t kMostClients = 2 * share::kMostProcesses;
+constexpr Duration kMinMeasureInterval = 20ms;
+constexpr std::size_t kMaxClientsPerJob = 2 * share::kMaxProcesses;
 
 }  // namespace
 
-struct Desk::Socket {
+struct ShareServer::Socket {
   Socket(net::Loop& loop, os::Fd own) : fd(std::move(own)), watch(loop, fd.get()) {}
 
   // Sends a message. If the client has stopped reading, the socket is shut down, and the next read drops the client.
@@ -34,52 +34,52 @@ struct Desk::Socket {
   }
 
   os::Fd fd;
-  net::Watch watch;
+  net::FdWatcher watch;
 };
 
-struct Desk::Tenant : Socket {
+struct ShareServer::TenantListener : Socket {
   using Socket::Socket;
 
   std::vector<DeviceGrant> shares;
   std::set<ClientId> clients;
 };
 
-struct Desk::Client : Socket {
+struct ShareServer::Client : Socket {
   using Socket::Socket;
 
   AttemptKey key;
 };
 
-Desk::Desk(net::Loop& loop, ListProcesses list_processes)
+ShareServer::ShareServer(net::Loop& loop, ListProcesses list_processes)
     : loop_(loop), list_processes_(std::move(list_processes)), tick_(loop), measure_(loop) {}
 
-Desk::~Desk() = default;
+ShareServer::~ShareServer() = default;
 
-Result<> Desk::open(const AttemptKey& key, const std::string& folder, const std::vector<DeviceGrant>& devices,
+Result<> ShareServer::open(const AttemptKey& key, const std::string& folder, const std::vector<DeviceGrant>& devices,
                     bool spans_nodes) {
   if (folder.empty() || tenants_.contains(key)) return {};
   const std::string path = fmt::format("{}/{}", folder, share::kSocketName);
   ::unlink(path.c_str());
-  INSPAN_TRY(listener, session::listen_at(path));
+  INSPAN_TRY(listener, session::listen_unix(path));
   if (::chmod(path.c_str(), 0666) != 0) return os::system_failure("open up", path);
-  Tenant& tenant = *(tenants_[key] = std::make_unique<Tenant>(loop_, std::move(listener)));
+  TenantListener& tenant = *(tenants_[key] = std::make_unique<TenantListener>(loop_, std::move(listener)));
   tenant.shares = shares_in(devices);
-  arbiter_.add_tenant(key, tenant.shares, spans_nodes);
+  time_slicer_.add_tenant(key, tenant.shares, spans_nodes);
   accept(key);
   return {};
 }
 
-void Desk::close(const AttemptKey& key) {
+void ShareServer::close(const AttemptKey& key) {
   const auto tenant = tenants_.extract(key);
   if (!tenant) return;
   for (const ClientId id : tenant.mapped()->clients) clients_.erase(id);
-  arbiter_.remove_tenant(key);
+  time_slicer_.remove_tenant(key);
   decide();
 }
 
-void Desk::accept(const AttemptKey& key) {
-  Tenant& tenant = *tenants_.at(key);
-  if (os::Fd socket = session::accept_from(tenant.fd); socket && tenant.clients.size() < kMostClients) {
+void ShareServer::accept(const AttemptKey& key) {
+  TenantListener& tenant = *tenants_.at(key);
+  if (os::Fd socket = session::accept_from(tenant.fd); socket && tenant.clients.size() < kMaxClientsPerJob) {
     const ClientId id = *tenant.clients.insert(++last_client_).first;
     Client& client = *(clients_[id] = std::make_unique<Client>(loop_, std::move(socket)));
     client.key = key;
@@ -88,35 +88,35 @@ void Desk::accept(const AttemptKey& key) {
   tenant.watch.when_readable([this, key] { accept(key); });
 }
 
-void Desk::read(ClientId id) {
+void ShareServer::read(ClientId id) {
   Client& client = *clients_.at(id);
   const std::vector<DeviceGrant>& shares = tenants_.at(client.key)->shares;
   share::Message message{};
   const ssize_t count = ::recv(client.fd.get(), &message, sizeof message, MSG_DONTWAIT);
-  if (!session::must_wait(count) &&
-      (count != sizeof message || !arbiter_.on_message(client.key, id, message, os::Steady::now())))
+  if (!session::would_block(count) &&
+      (count != sizeof message || !time_slicer_.on_message(client.key, id, message, os::Steady::now())))
     return drop(id);
   client.watch.when_readable([this, id] { read(id); });
   if (count < 0) return;
   if (share::kind_of(message) == share::Request::Kind::turn) decide();
   if (share::kind_of(message) != share::Request::Kind::measure) return;
   const std::string& uuid = shares[std::bit_cast<share::Request>(message).share].uuid;
-  const auto wait = std::chrono::ceil<Duration>(measured_at_ + kBetweenMeasurings - os::Steady::now());
+  const auto wait = std::chrono::ceil<Duration>(measured_at_ + kMinMeasureInterval - os::Steady::now());
   if (measuring_.empty()) measure_.set(std::max(wait, 0ms), [this] { measure(); });
   measuring_[uuid].push_back(id);
 }
 
-void Desk::drop(ClientId id) {
+void ShareServer::drop(ClientId id) {
   const AttemptKey key = clients_.extract(id).mapped()->key;
   tenants_.at(key)->clients.erase(id);
-  arbiter_.on_gone(key, id, os::Steady::now());
+  time_slicer_.on_gone(key, id, os::Steady::now());
   decide();
 }
 
-void Desk::decide() {
-  const Moment now = os::Steady::now();
-  for (const Command& command : arbiter_.decide(now, os::now())) clients_.at(command.client)->send(command.order);
-  const std::optional<Duration> wait = arbiter_.next_decision();
+void ShareServer::decide() {
+  const SteadyTime now = os::Steady::now();
+  for (const GateCommand& command : time_slicer_.decide(now, os::now())) clients_.at(command.client)->send(command.order);
+  const std::optional<Duration> wait = time_slicer_.next_decision();
   if (!wait || (tick_at_ && *tick_at_ <= now + *wait)) return;
   tick_at_ = now + *wait;
   tick_.set(*wait, [this] {
@@ -125,15 +125,15 @@ void Desk::decide() {
   });
 }
 
-void Desk::measure() {
+void ShareServer::measure() {
   for (auto& [uuid, askers] : measuring_) {
-    list_processes_(uuid, [this, askers = std::move(askers)](const Processes& all) { tell_holdings(askers, all); });
+    list_processes_(uuid, [this, askers = std::move(askers)](const Processes& all) { send_measurements(askers, all); });
   }
   measuring_.clear();
   measured_at_ = os::Steady::now();
 }
 
-void Desk::tell_holdings(const std::vector<ClientId>& askers, const Processes& processes) const {
+void ShareServer::send_measurements(const std::vector<ClientId>& askers, const Processes& processes) const {
   std::map<int, Bytes> held;
   for (const gpus::Process& process : processes) held[process.pid] = process.memory.value_or(Bytes{-1});
   for (const ClientId id : askers) {

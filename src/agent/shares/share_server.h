@@ -17,14 +17,14 @@ namespace inspan::shares {
 
 // The sockets and timers around a `TimeSlicer`, with a listening socket in each job's share folder. The agent owns it,
 // and calls it only on the event loop.
-class Desk {
+class ShareServer {
  public:
   // `ListProcesses` asks the driver which processes are on the GPU with a UUID, and answers later.
   using Processes = std::vector<gpus::Process>;
   using ListProcesses = std::function<void(const std::string&, std::function<void(const Processes&)>)>;
 
-  Desk(net::Loop& loop, ListProcesses list_processes);
-  ~Desk();
+  ShareServer(net::Loop& loop, ListProcesses list_processes);
+  ~ShareServer();
 
   // These start and stop serving a job. Both are safe to repeat.
   Result<> open(const AttemptKey& key, const std::string& folder, const std::vector<DeviceGrant>& devices,
@@ -33,7 +33,7 @@ class Desk {
 
  private:
   struct Socket;
-  struct Tenant;
+  struct TenantListener;
   struct Client;
 
   void accept(const AttemptKey& key);
@@ -41,20 +41,20 @@ class Desk {
   void drop(ClientId id);
   void decide();
   void measure();
-  void tell_holdings(const std::vector<ClientId>& askers, const Processes& processes) const;
+  void send_measurements(const std::vector<ClientId>& askers, const Processes& processes) const;
 
   net::Loop& loop_;
   ListProcesses list_processes_;
-  std::map<AttemptKey, std::unique_ptr<Tenant>> tenants_;
+  std::map<AttemptKey, std::unique_ptr<TenantListener>> tenants_;
   std::map<ClientId, std::unique_ptr<Client>> clients_;
-  Arbiter arbiter_;
+  TimeSlicer time_slicer_;
   // The clients that wait for a measurement, by the GPU's UUID.
   std::map<std::string, std::vector<ClientId>> measuring_;
   ClientId last_client_ = 0;
   net::Timer tick_;
-  std::optional<Moment> tick_at_;
+  std::optional<SteadyTime> tick_at_;
   net::Timer measure_;
-  Moment measured_at_;
+  SteadyTime measured_at_;
 };
 
 }  // namespace inspan::shares

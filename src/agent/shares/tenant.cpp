@@ -11,21 +11,21 @@ using share::Gate;
 constexpr auto kStalledAfter = 500us;  // This is two of the library's polls.
 
 // Ranks without collectives only look stuck, and this limit stops them from keeping their GPUs for long that way.
-constexpr int kMostSettlingRounds = 10;
-constexpr auto kSettlesAgainAfter = 200ms;
-constexpr int kLongestPass = 64;
+constexpr int kMaxQuiesceRounds = 10;
+constexpr auto kQuiesceRetryAfter = 200ms;
+constexpr int kMaxPassLaunches = 64;
 
 template <class Test>
-bool any_process(const Seat& seat, Test test) {
-  return std::ranges::any_of(seat.processes, [&](const auto& each) { return test(each.second); });
+bool any_process(const GpuShare& gpu_share, Test test) {
+  return std::ranges::any_of(gpu_share.processes, [&](const auto& each) { return test(each.second); });
 }
 
 template <class Test>
 bool any_contested(const Tenant& tenant, Test test) {
-  return std::ranges::any_of(tenant.seats, [&](const Seat& seat) { return seat.contested && test(seat); });
+  return std::ranges::any_of(tenant.gpu_shares, [&](const GpuShare& gpu_share) { return gpu_share.contested && test(gpu_share); });
 }
 
-void order(ClientId id, Process& process, share::Order order, std::vector<Command>& commands) {
+void order(ClientId id, Process& process, share::Order order, std::vector<GateCommand>& commands) {
   const bool shuts = order.gate == Gate::shut || order.gate == Gate::pass;
   process.wants = !shuts;
   process.draining = shuts;
@@ -37,27 +37,27 @@ void order(ClientId id, Process& process, share::Order order, std::vector<Comman
 
 }  // namespace
 
-bool Seat::wants() const {
+bool GpuShare::wants() const {
   return any_process(*this, [](const Process& each) { return each.wants; });
 }
 
-bool Seat::holds() const {
+bool GpuShare::holds() const {
   return any_process(*this, [](const Process& each) { return each.gate != Gate::shut; });
 }
 
-bool Seat::is_draining() const {
+bool GpuShare::is_draining() const {
   return any_process(*this, [](const Process& each) { return each.draining; });
 }
 
-bool Seat::has_gate(Gate gate) const {
+bool GpuShare::has_gate(Gate gate) const {
   return any_process(*this, [&](const Process& each) { return each.gate == gate; });
 }
 
-Seat::Estimate Seat::estimate() const {
+GpuShare::Estimate GpuShare::estimate() const {
   Estimate sum;
   for (const auto& [id, process] : processes) {
     if (!process.wants && !process.draining) continue;
-    const Load& load = process.load;
+    const LoadEstimator& load = process.load;
     sum.complete &= load.is_measured();
     sum.doubtful |= load.is_doubtful();
     sum.measured_demand += load.is_measured() ? load.demand() : 0;
@@ -68,30 +68,30 @@ Seat::Estimate Seat::estimate() const {
 }
 
 bool Tenant::competes() const {
-  return any_contested(*this, [](const Seat& seat) { return seat.wants(); });
+  return any_contested(*this, [](const GpuShare& gpu_share) { return gpu_share.wants(); });
 }
 
 bool Tenant::holds() const {
-  return any_contested(*this, [](const Seat& seat) { return seat.holds(); });
+  return any_contested(*this, [](const GpuShare& gpu_share) { return gpu_share.holds(); });
 }
 
 bool Tenant::is_draining() const {
-  return any_contested(*this, [](const Seat& seat) { return seat.is_draining(); });
+  return any_contested(*this, [](const GpuShare& gpu_share) { return gpu_share.is_draining(); });
 }
 
 bool Tenant::is_gang() const {
-  return std::ranges::count_if(seats, &Seat::contested) > 1;
+  return std::ranges::count_if(gpu_shares, &GpuShare::contested) > 1;
 }
 
 bool Tenant::reports() const {
   return !any_contested(
-      *this, [](const Seat& seat) { return any_process(seat, [](const Process& each) { return !each.reports; }); });
+      *this, [](const GpuShare& gpu_share) { return any_process(gpu_share, [](const Process& each) { return !each.reports; }); });
 }
 
-void Tenant::set_gates(Gate gate, bool of_contested_seats, std::vector<Command>& commands) {
-  for (std::size_t at = 0; at < seats.size(); ++at) {
-    if (seats[at].contested != of_contested_seats) continue;
-    for (auto& [id, process] : seats[at].processes) {
+void Tenant::set_gates(Gate gate, bool of_contested_shares, std::vector<GateCommand>& commands) {
+  for (std::size_t at = 0; at < gpu_shares.size(); ++at) {
+    if (gpu_shares[at].contested != of_contested_shares) continue;
+    for (auto& [id, process] : gpu_shares[at].processes) {
       const Gate known = process.reports || gate == Gate::shut || gate == Gate::turn ? gate : Gate::open;
       if (process.wants && process.gate != known)
         order(id, process, {.share = static_cast<std::uint8_t>(at), .gate = known}, commands);
@@ -104,26 +104,26 @@ void Tenant::set_gates(Gate gate, bool of_contested_seats, std::vector<Command>&
 // ranks may launch as many more kernels as that backlog holds. Ranks that run the same program cannot overtake the
 // stuck one that way. If that is too little to reach the collective, each round doubles the distance, which then stays
 // less than the distance between two collectives.
-void Tenant::settle(Moment now, std::vector<Command>& commands) {
-  if (now - settling.heard_at >= kSettlesAgainAfter) settling.rounds = 0;
-  if (now - settling.heard_at < kStalledAfter || settling.rounds >= kMostSettlingRounds) return;
+void Tenant::quiesce(SteadyTime now, std::vector<GateCommand>& commands) {
+  if (now - quiescing.heard_at >= kQuiesceRetryAfter) quiescing.rounds = 0;
+  if (now - quiescing.heard_at < kStalledAfter || quiescing.rounds >= kMaxQuiesceRounds) return;
   int backlog = 0;
-  for (const Seat& seat : seats) {
-    for (const auto& [id, process] : seat.processes)
-      backlog = std::max(backlog, seat.contested && process.draining ? process.backlog : 0);
+  for (const GpuShare& gpu_share : gpu_shares) {
+    for (const auto& [id, process] : gpu_share.processes)
+      backlog = std::max(backlog, gpu_share.contested && process.draining ? process.backlog : 0);
   }
   if (backlog == 0) return;
-  const int passed = backlog == settling.backlog ? settling.passed : 0;
-  const auto launches = static_cast<std::uint16_t>(std::min(std::max(backlog, passed), kLongestPass));
+  const int passed = backlog == quiescing.backlog ? quiescing.passed : 0;
+  const auto launches = static_cast<std::uint16_t>(std::min(std::max(backlog, passed), kMaxPassLaunches));
   const std::size_t before = commands.size();
-  for (std::size_t at = 0; at < seats.size(); ++at) {
-    for (auto& [id, process] : seats[at].processes) {
-      if (seats[at].contested && process.wants && !process.draining && process.reports)
+  for (std::size_t at = 0; at < gpu_shares.size(); ++at) {
+    for (auto& [id, process] : gpu_shares[at].processes) {
+      if (gpu_shares[at].contested && process.wants && !process.draining && process.reports)
         order(id, process, {.share = static_cast<std::uint8_t>(at), .gate = Gate::pass, .launches = launches},
               commands);
     }
   }
-  if (commands.size() > before) settling = {now, settling.rounds + 1, backlog, passed + launches};
+  if (commands.size() > before) quiescing = {now, quiescing.rounds + 1, backlog, passed + launches};
 }
 
 }  // namespace inspan::shares

@@ -14,11 +14,11 @@
 
 namespace inspan::shares {
 
-using Moment = std::chrono::steady_clock::time_point;
+using SteadyTime = std::chrono::steady_clock::time_point;
 using ClientId = std::int64_t;  // The id of a process's connection to the agent.
 
 // An order that sets a gate, and the process to send it to.
-struct Command {
+struct GateCommand {
   ClientId client = 0;
   share::Order order;
 };
@@ -36,11 +36,11 @@ struct Process {
   // and `open`.
   bool reports = false;
   int backlog = 0;  // The number of unfinished launches, while the process drains.
-  Load load;
+  LoadEstimator load;
 };
 
 // A tenant's share of one GPU.
-struct Seat {
+struct GpuShare {
   std::string uuid;
   MilliGpus compute;
   bool strict = false;
@@ -48,10 +48,10 @@ struct Seat {
   // The GPU's time must be divided. Otherwise the share's gates are open, and the time slicer skips it.
   bool contested = false;
   double weight = 1;
-  double progress = 0;  // The seconds that the share has been charged, divided by its weight.
+  double virtual_time = 0;  // The seconds that the share has been charged, divided by its weight.
   double balance = 0;  // The token bucket of a strict share: the seconds that it may still use.
   // When the share last wanted the GPU or had work on it.
-  Moment active_at;
+  SteadyTime active_at;
 
   // These return whether some process wants the GPU, has a gate that is not shut, or is draining.
   bool wants() const;
@@ -75,12 +75,12 @@ struct Seat {
 
 // A job with shares on this node.
 struct Tenant {
-  std::vector<Seat> seats;  // The shares are in the order of the job's account file.
+  std::vector<GpuShare> gpu_shares;  // The shares are in the order of the job's account file.
   bool spans_nodes = false;
   // The tenant's library is too old for `quiesce`, and a collective of its was left stranded.
-  bool cannot_settle = false;
+  bool cannot_quiesce = false;
 
-  bool takes_turns = true;  // The tenant gets time slices. Otherwise it runs beside the others.
+  bool is_time_sliced = true;  // The tenant gets time slices. Otherwise it runs beside the others.
   bool saturates = true;  // The tenant would keep a GPU busy, as far as is known.
   bool probing = false;  // The tenant is due to have its GPUs to itself, or has them.
   bool woke = false;  // The tenant was idle until its last request.
@@ -89,18 +89,18 @@ struct Tenant {
   double probe_credit = 0;  // This credit and the next are in seconds.
   double catch_up_credit = 0;
   double catch_up_rate = 0;  // The fraction of the time for which the tenant earns catch-up credit.
-  Moment turn_ended_at;  // When the last time slice ended, or when the tenant began to wait.
+  SteadyTime slice_ended_at;  // When the last time slice ended, or when the tenant began to wait.
   // A tenant with several GPUs that could not run beside the others gets time slices until then.
-  Moment takes_turns_until;
+  SteadyTime time_sliced_until;
 
   // The state of `quiesce`, since the last time slice ended.
-  struct Settling {
-    Moment heard_at;
+  struct Quiescing {
+    SteadyTime heard_at;
     int rounds = 0;
     int backlog = 0;  // The largest backlog at the last round.
     int passed = 0;  // The launches that were let through since that backlog last changed.
   };
-  Settling settling;
+  Quiescing quiescing;
 
   // These functions consider only the contested shares. A gang is a tenant with more than one of those.
   bool competes() const;
@@ -111,12 +111,12 @@ struct Tenant {
 
   // Returns whether the time slicer cannot bring the tenant's ranks to rest together, so that only windows of
   // wall-clock time can keep them in step.
-  bool follows_clock() const { return spans_nodes || cannot_settle; }
+  bool uses_time_windows() const { return spans_nodes || cannot_quiesce; }
 
   // Adds the commands that give this gate to each process that wants the GPU, in the contested shares or in the others.
-  void set_gates(share::Gate gate, bool of_contested_seats, std::vector<Command>& commands);
+  void set_gates(share::Gate gate, bool of_contested_shares, std::vector<GateCommand>& commands);
   // Brings the ranks of a gang to rest together, after its time slice has ended.
-  void settle(Moment now, std::vector<Command>& commands);
+  void quiesce(SteadyTime now, std::vector<GateCommand>& commands);
 };
 
 }  // namespace inspan::shares

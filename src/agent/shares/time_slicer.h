@@ -30,18 +30,18 @@ namespace inspan::shares {
 
 // A state machine that takes the processes' messages and decides their gates. The `ShareServer` owns it, and the
 // simulation in tests/unit/shares runs the same code.
-class Arbiter {
+class TimeSlicer {
  public:
   void add_tenant(const AttemptKey& key, const std::vector<DeviceGrant>& shares, bool spans_nodes);
   void remove_tenant(const AttemptKey& key);
 
   // Call `decide` after a request of the kind `turn`, and after `on_gone`. `on_message` returns false, and does
   // nothing, for bytes that no library would send.
-  bool on_message(const AttemptKey& key, ClientId client, const share::Message& message, Moment now);
-  void on_gone(const AttemptKey& key, ClientId client, Moment now);
+  bool on_message(const AttemptKey& key, ClientId client, const share::Message& message, SteadyTime now);
+  void on_gone(const AttemptKey& key, ClientId client, SteadyTime now);
 
   // Returns the gates to change now. `wall` is the wall-clock time, on which nodes agree.
-  std::vector<Command> decide(Moment now, Time wall);
+  std::vector<GateCommand> decide(SteadyTime now, Time wall);
 
   // Returns how soon to call `decide` again if nothing happens, or nothing while no GPU is contested.
   std::optional<Duration> next_decision() const;
@@ -50,21 +50,21 @@ class Arbiter {
   // The tenant that has each GPU's time slice or probe, or will have it next, by the GPU's UUID.
   using Owners = std::map<std::string, Occupant>;
 
-  void charge_until(Moment now);
-  void find_contests(Moment now);
-  static void classify(Tenant& tenant, Moment now);
+  void charge_until(SteadyTime now);
+  void find_contests(SteadyTime now);
+  static void classify(Tenant& tenant, SteadyTime now);
   void earn_probes(Tenant& tenant, double seconds) const;
   void earn_catching_up(Tenant& tenant, double seconds) const;
-  bool is_behind(const Seat& seat) const;
-  bool has_saturating_neighbour(const Seat& seat) const;
-  static Owners choose_owners(const std::vector<Tenant*>& eligible, Moment now);
-  bool is_clear_for(const Tenant& tenant, Moment now) const;
-  share::Gate gate_by_clock(Tenant& tenant, Time wall) const;
-  share::Gate gate_beside(Tenant& tenant, const Owners& owners, Moment now) const;
+  bool is_behind(const GpuShare& gpu_share) const;
+  bool has_saturating_neighbour(const GpuShare& gpu_share) const;
+  static Owners choose_owners(const std::vector<Tenant*>& eligible, SteadyTime now);
+  bool is_clear_for(const Tenant& tenant, SteadyTime now) const;
+  share::Gate gate_by_window(Tenant& tenant, Time wall) const;
+  share::Gate gate_beside(Tenant& tenant, const Owners& owners, SteadyTime now) const;
 
   std::map<AttemptKey, Tenant> tenants_;
   std::map<std::string, Occupants> gpus_;  // The key is the GPU's UUID.
-  std::optional<Moment> charged_at_;
+  std::optional<SteadyTime> charged_at_;
 };
 
 }  // namespace inspan::shares

@@ -8,7 +8,7 @@
 namespace inspan::supervisor {
 namespace {
 
-constexpr Duration kPause = std::chrono::milliseconds(500);
+constexpr Duration kPromptPause = std::chrono::milliseconds(500);
 // The tail is large enough for a traceback and the summary that a launcher prints after it.
 constexpr std::size_t kTailSize = 16 << 10;
 // These are the C library's message, the error's name, SQLite's message, and the two that `torch.save` gives instead.
@@ -26,19 +26,19 @@ void add_to_tail(std::string& tail, std::string_view bytes) {
 
 }  // namespace
 
-Capture::Capture(std::array<os::Fd, 2> pipes, logs::Writer writer, Journal& journal)
-    : streams_{Stream{logs::Source::out, std::move(pipes[0]), MaskedStream(journal.secrets)},
-               Stream{logs::Source::err, std::move(pipes[1]), MaskedStream(journal.secrets)}},
+LogCapture::LogCapture(std::array<os::Fd, 2> pipes, logs::Writer writer, StatusWriter& status_writer)
+    : streams_{Stream{logs::Source::out, std::move(pipes[0]), MaskedStream(status_writer.secrets)},
+               Stream{logs::Source::err, std::move(pipes[1]), MaskedStream(status_writer.secrets)}},
       writer_(std::move(writer)),
-      journal_(&journal) {}
+      status_writer_(&status_writer) {}
 
-void Capture::add_to(std::vector<pollfd>& watched) const {
+void LogCapture::add_poll_fds(std::vector<pollfd>& watched) const {
   for (const Stream& stream : streams_) {
     if (stream.pipe && !stalled_) watched.push_back({stream.pipe.get(), POLLIN, 0});
   }
 }
 
-bool Capture::copy() {
+bool LogCapture::copy() {
   bool copied = false;
   if (stalled_) {
     stalled_ = error_of(writer_.retry());
@@ -47,23 +47,23 @@ bool Capture::copy() {
   }
   for (Stream& stream : streams_) {
     if (stream.pipe && !stalled_) copied |= copy(stream);
-    if (stream.masker.has_masked() && !std::exchange(has_told_of_masking_, true))
-      journal_->progress.notices.push_back(fmt::format("its output had a secret, which the log shows as {}", kMask));
+    if (stream.masker.has_masked() && !std::exchange(has_reported_masking_, true))
+      status_writer_->progress.notices.push_back(fmt::format("its output had a secret, which the log shows as {}", kMask));
   }
-  if (copied) Journal::poke();
+  if (copied) StatusWriter::wake_agent();
   return copied;
 }
 
-bool Capture::copy(Stream& stream) {
+bool LogCapture::copy(Stream& stream) {
   const ssize_t count = ::read(stream.pipe.get(), buffer_.data(), buffer_.size());
   std::string_view bytes;
   if (count > 0) {
-    stream.heard_at = os::Steady::now();
+    stream.last_read_at = os::Steady::now();
     bytes = stream.masker.add(std::string_view(buffer_).substr(0, count));
   } else if (count == 0 || has_job_ended_) {
     stream.pipe.close();
     bytes = stream.masker.finish();
-  } else if (stream.masker.is_holding() && os::Steady::now() - stream.heard_at >= kPause) {
+  } else if (stream.masker.is_holding() && os::Steady::now() - stream.last_read_at >= kPromptPause) {
     bytes = stream.masker.on_pause();
   }
   add_to_tail(stream.tail, bytes);
@@ -71,7 +71,7 @@ bool Capture::copy(Stream& stream) {
   return count > 0 || !bytes.empty();
 }
 
-bool Capture::mentions_full_disk() const {
+bool LogCapture::mentions_full_disk() const {
   return std::ranges::any_of(kFullDiskMessages, [&](const char* message) {
     return std::ranges::any_of(streams_,
                                [&](const Stream& each) { return each.tail.find(message) != std::string::npos; });
@@ -79,7 +79,7 @@ bool Capture::mentions_full_disk() const {
 }
 
 // Appends the bytes to the log. Output that the masker held back can make them more than one frame takes.
-void Capture::write(Stream& stream, std::string_view bytes) {
+void LogCapture::write(Stream& stream, std::string_view bytes) {
   while (!bytes.empty() && !stalled_) {
     const std::string_view frame = bytes.substr(0, logs::kMaxFramePayload);
     bytes.remove_prefix(frame.size());

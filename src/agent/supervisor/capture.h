@@ -17,12 +17,12 @@
 namespace inspan::supervisor {
 
 // The reader of a job's two output pipes. The supervisor's poll loop drives it.
-class Capture {
+class LogCapture {
  public:
   // `status_writer` supplies the secrets, and gets a notice when the first one is masked.
-  Capture(std::array<os::Fd, 2> pipes, logs::Writer writer, Journal& journal);
+  LogCapture(std::array<os::Fd, 2> pipes, logs::Writer writer, StatusWriter& status_writer);
 
-  void add_to(std::vector<pollfd>& watched) const;
+  void add_poll_fds(std::vector<pollfd>& watched) const;
 
   // Copies some of the waiting output, and returns whether there was any. It must also be called about once a second
   // while the job is silent, to show the end of a prompt that was held back as the possible start of a secret.
@@ -43,7 +43,7 @@ class Capture {
     logs::Source source = logs::Source::out;
     os::Fd pipe;
     MaskedStream masker;
-    os::Steady::time_point heard_at;
+    os::Steady::time_point last_read_at;
     std::string unwritten;  // The output that follows the frame that the disk refused.
     std::string tail;
   };
@@ -53,10 +53,10 @@ class Capture {
 
   std::array<Stream, 2> streams_;
   logs::Writer writer_;
-  Journal* journal_;
+  StatusWriter* status_writer_;
   std::optional<Error> stalled_;
   bool has_job_ended_ = false;
-  bool has_told_of_masking_ = false;
+  bool has_reported_masking_ = false;
   std::string buffer_ = std::string(logs::kMaxFramePayload, '\0');
 };
 

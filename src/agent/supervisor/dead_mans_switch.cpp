@@ -11,7 +11,7 @@ namespace inspan::supervisor {
 namespace {
 
 // Each process group takes two descriptors, and torchrun makes one group for each GPU.
-constexpr std::size_t kMostGroups = 128;
+constexpr std::size_t kMaxProcessGroups = 128;
 
 // Both ends are armed, since the kernel may close either first.
 void arm(const os::Pipe& pipe, pid_t group) {
@@ -28,7 +28,7 @@ void disarm(const os::Pipe& pipe) {
 
 }  // namespace
 
-void DeadMansSwitch::cover(const std::vector<pid_t>& processes) {
+void DeadMansSwitch::set_targets(const std::vector<pid_t>& processes) {
   std::set<pid_t> groups;
   for (const pid_t pid : processes) {
     // A child that has only just been forked is still in the supervisor's group.
@@ -40,7 +40,7 @@ void DeadMansSwitch::cover(const std::vector<pid_t>& processes) {
     return is_gone;
   });
   for (const pid_t group : groups) {
-    if (pipes_.size() == kMostGroups || pipes_.contains(group)) continue;
+    if (pipes_.size() == kMaxProcessGroups || pipes_.contains(group)) continue;
     if (Result<os::Pipe> pipe = os::make_pipe()) arm(pipes_[group] = std::move(*pipe), group);
   }
 }

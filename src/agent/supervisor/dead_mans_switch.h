@@ -17,12 +17,12 @@ namespace inspan::supervisor {
 class DeadMansSwitch {
  public:
   DeadMansSwitch() = default;
-  ~DeadMansSwitch() { cover({}); }
+  ~DeadMansSwitch() { set_targets({}); }
   DeadMansSwitch(const DeadMansSwitch&) = delete;
   DeadMansSwitch& operator=(const DeadMansSwitch&) = delete;
 
   // Arms the switch for the process groups of these processes, and disarms it for all others.
-  void cover(const std::vector<pid_t>& processes);
+  void set_targets(const std::vector<pid_t>& processes);
 
  private:
   std::map<pid_t, os::Pipe> pipes_;  // The armed pipes, by process group.

@@ -10,26 +10,26 @@
 namespace inspan::supervisor {
 
 // Starts a file helper in the job, and returns a socket that is connected to it.
-Result<os::Fd> start_file_errand(attempt::Runtime& runtime);
+Result<os::Fd> start_file_helper(attempt::Runtime& runtime);
 
 // A timeout that waiting uses up and progress refills, so that neither silence nor a trickle can last for ever.
-class Patience {
+class StallTimeout {
  public:
-  void earn(std::size_t bytes);
+  void record_progress(std::size_t bytes);
 
   // Waits up to 200 ms for these poll events. Fails once the timeout is used up.
   Result<> wait(int fd, short events);
 
  private:
-  static constexpr Duration kLongestSilence = std::chrono::minutes(2);
+  static constexpr Duration kMaxSilence = std::chrono::minutes(2);
 
-  os::Steady::duration left_ = kLongestSilence;
+  os::Steady::duration left_ = kMaxSilence;
 };
 
 // Returns the error for a message that the helper should not have sent.
-tl::unexpected<Error> out_of_turn();
+tl::unexpected<Error> protocol_error();
 
 // Returns the error's message, with a preface if the cause is a full disk.
-std::string cause_of(const Error& error);
+std::string describe_file_error(const Error& error);
 
 }  // namespace inspan::supervisor

@@ -37,7 +37,7 @@ Result<> write_public(const std::string& path, std::string_view bytes, mode_t mo
 
 // Returns paths beside the working folder, since the job's account may be unable to reach the agent's folder or
 // programs.
-attempt::Places places_of(const attempt::Record& record, int rank) {
+attempt::JobPaths job_paths_of(const attempt::Record& record, int rank) {
   const std::string beside = fmt::format("{}.{}", record.work_folder, rank);
   return {"", beside + ".hosts", beside + ".rsh", record.share_folder};
 }
@@ -77,65 +77,65 @@ class HostRuntime final : public attempt::Runtime {
  public:
   HostRuntime(const attempt::Record& record, const attempt::Job& job) : record_(record), job_(job) {}
 
-  Result<> prepare(const attempt::Preparation& preparation) override {
+  Result<> prepare(const attempt::PrepareContext& context) override {
     INSPAN_TRY(account, attempt::account_for(job_));
     account_ = std::move(account);
     std::ranges::copy(attempt::gpu_groups(job_), std::back_inserter(account_.groups));
-    std::vector<std::string>& notices = preparation.progress.notices;
-    attempt::Job mended = job_;
-    if (!job_.in_pod) isolate(mended, notices);
-    INSPAN_CHECK(as_account([&] { drop_invalid_variables(mended, notices); }));
+    std::vector<std::string>& notices = context.progress.notices;
+    attempt::Job adjusted = job_;
+    if (!job_.in_pod) isolate(adjusted, notices);
+    INSPAN_CHECK(as_account([&] { drop_invalid_variables(adjusted, notices); }));
     INSPAN_TRY(folder, choose_folder(notices));
-    preparation.progress.folder = folder;
-    INSPAN_CHECK(attempt::require_room(folder, job_.needs_disk, "disk"));
-    INSPAN_CHECK(attempt::require_room("/dev/shm", job_.needs_shm, "shm_size"));
+    context.progress.folder = folder;
+    INSPAN_CHECK(attempt::require_free_space(folder, job_.needs_disk, "disk"));
+    INSPAN_CHECK(attempt::require_free_space("/dev/shm", job_.needs_shm, "shm_size"));
 
-    places_ = places_of(record_, rank());
-    places_.working_dir = folder;
-    INSPAN_CHECK(write_public(places_.host_file, job_.host_file, 0644));
+    job_paths_ = job_paths_of(record_, rank());
+    job_paths_.working_dir = folder;
+    INSPAN_CHECK(write_public(job_paths_.host_file, job_.host_file, 0644));
     if (job_.gang) {
       INSPAN_TRY(rsh, os::read_file(os::sibling_program("inspan-rsh")));
-      INSPAN_CHECK(write_public(places_.rsh, rsh, 0755));
+      INSPAN_CHECK(write_public(job_paths_.rsh, rsh, 0755));
     }
-    environment_ = attempt::job_environment(account_variables(), mended, places_);
+    environment_ = attempt::job_environment(account_variables(), adjusted, job_paths_);
     if (!job_.enforcement.processes && !job_.in_pod) account_process_limit_ = cgroups::machine_process_budget();
     INSPAN_CHECK(cgroups::create(group_, job_.enforcement, job_.limits));
     const std::vector<std::string>& blocked = job_.terms.blocked_addresses;
     return job_.in_pod ? require_unreachable(blocked) : cgroups::block_addresses(group_, blocked);
   }
 
-  Result<> run_errand(job_process::Errand errand, os::Fd socket) override {
+  Result<> start_helper(job_process::JobHelper helper, os::Fd socket) override {
     const pid_t supervisor = ::getpid();
     const Result<pid_t> child = fork_as_job();
     if (::getpid() == supervisor) return child.map([](pid_t /*unused*/) {});
     if (!child) ::_exit(1);
-    job_process::serve(errand, std::move(socket));
+    job_process::run_helper(helper, std::move(socket));
   }
 
   tl::expected<std::array<os::Fd, 2>, job_process::StartFailure> start() override {
     attempt::add_deadline(environment_, job_);
     return job_process::start_job(job_.argv, [this] { return fork_as_job(); })
-        .map([this](job_process::Started started) {
-          first_ = started.pid;
+        .map([this](job_process::StartedJob started) {
+          main_pid_ = started.pid;
           return std::move(started.output);
         });
   }
 
   const cgroups::Group& group() const override { return group_; }
-  int news_fd() const override { return -1; }
+  int poll_fd() const override { return -1; }
 
-  attempt::Liveness check() override {
-    if (!status_) namespaces_.follow_node_mounts();
+  attempt::RuntimeStatus check() override {
+    if (!wait_status_) namespaces_.follow_node_mounts();
     int status = 0;
     pid_t pid = 0;
     while ((pid = ::waitpid(-1, &status, WNOHANG)) > 0) {
-      if (pid == first_) status_ = status;
+      if (pid == main_pid_) wait_status_ = status;
     }
-    return {.status = status_, .any_left = pid == 0 || !cgroups::members(group_).empty()};
+    return {.status = wait_status_, .any_left = pid == 0 || !cgroups::members(group_).empty()};
   }
 
   std::vector<pid_t> processes() const override {
-    return attempt::with_members(attempt::descendants(::getpid()), group_);
+    return attempt::with_cgroup_members(attempt::descendants(::getpid()), group_);
   }
 
   void signal(pid_t pid, int number) override { ::kill(pid, number); }
@@ -177,9 +177,9 @@ class HostRuntime final : public attempt::Runtime {
   // Runs `action` with the account's rights, since NFS refuses root what it allows a file's owner. Only the effective
   // ids change, so the account's processes cannot signal the supervisor meanwhile. `action` must not call access(),
   // which goes by the real ids.
-  Result<> as_account(const std::function<void()>& look) const {
+  Result<> as_account(const std::function<void()>& action) const {
     if (!changes_account()) {
-      look();
+      action();
       return {};
     }
     const gid_t own_gid = ::getegid();
@@ -187,7 +187,7 @@ class HostRuntime final : public attempt::Runtime {
     const bool has_changed = ::getgroups(static_cast<int>(own_groups.size()), own_groups.data()) >= 0 &&
                              ::setgroups(account_.groups.size(), account_.groups.data()) == 0 &&
                              ::setegid(account_.gid) == 0 && ::seteuid(account_.uid) == 0;
-    if (has_changed) look();
+    if (has_changed) action();
     const bool is_back =
         ::seteuid(0) == 0 && ::setegid(own_gid) == 0 && ::setgroups(own_groups.size(), own_groups.data()) == 0;
     return has_changed && is_back ? Result<>() : os::system_failure("become", account_.name);
@@ -284,11 +284,11 @@ class HostRuntime final : public attempt::Runtime {
   // Forks a child into the job's cgroup, and gives it the job's limits, account, folder and environment. Returns 0 in
   // the child, as fork() does.
   Result<pid_t> fork_as_job() {
-    variables_ = os::assignments(environment_);
+    variables_ = os::environment_strings(environment_);
     pointers_ = os::c_strings(variables_);
     INSPAN_TRY(pid, cgroups::fork_into(group_));
     if (pid != 0) return pid;
-    attempt::set_oom_rank(::getpid(), attempt::oom_rank(job_, false));
+    attempt::set_oom_score_adj(::getpid(), attempt::oom_score_adj(job_, false));
     // RDMA pins its buffers in memory. An agent that may not raise the limit passes on its own.
     const rlimit unlimited{RLIM_INFINITY, RLIM_INFINITY};
     if (job_.gang) ::setrlimit(RLIMIT_MEMLOCK, &unlimited);
@@ -303,7 +303,7 @@ class HostRuntime final : public attempt::Runtime {
     }
     INSPAN_CHECK(become_account());
     ::umask(job_.umask & 0777);
-    if (::chdir(places_.working_dir.c_str()) != 0) return os::system_failure("enter", places_.working_dir);
+    if (::chdir(job_paths_.working_dir.c_str()) != 0) return os::system_failure("enter", job_paths_.working_dir);
     environ = pointers_.data();
     return 0;
   }
@@ -312,15 +312,15 @@ class HostRuntime final : public attempt::Runtime {
   const cgroups::Group& group_ = record_.group;
   const attempt::Job& job_;
   attempt::UnixAccount account_;
-  attempt::Places places_;
+  attempt::JobPaths job_paths_;
   Namespaces namespaces_;
   TempFolder temp_folder_;
   std::optional<int> account_process_limit_;  // Set where no cgroup counts the job's processes.
   std::map<std::string, std::string> environment_;
   std::vector<std::string> variables_;
   std::vector<char*> pointers_;
-  pid_t first_ = 0;
-  std::optional<int> status_;
+  pid_t main_pid_ = 0;
+  std::optional<int> wait_status_;
 };
 
 }  // namespace
@@ -331,8 +331,8 @@ std::unique_ptr<attempt::Runtime> make_host_runtime(const attempt::Record& recor
 
 void remove_host_files(const attempt::Record& record, int rank) {
   if (record.work_folder.empty()) return;
-  const attempt::Places places = places_of(record, rank);
-  for (const std::string* path : {&places.host_file, &places.rsh}) ::unlink(path->c_str());
+  const attempt::JobPaths job_paths = job_paths_of(record, rank);
+  for (const std::string* path : {&job_paths.host_file, &job_paths.rsh}) ::unlink(path->c_str());
 }
 
 }  // namespace inspan::supervisor

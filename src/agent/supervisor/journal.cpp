@@ -10,10 +10,10 @@
 namespace inspan::supervisor {
 namespace {
 
-constexpr std::size_t kRoomForEnding = 8192;
+constexpr std::size_t kExitStatusFileBytes = 8192;
 
 // Writes the file in place and pads it with spaces, so that rewriting it needs no new disk block.
-Result<> overwrite(const std::string& path, std::string text, std::size_t room = kRoomForEnding) {
+Result<> overwrite(const std::string& path, std::string text, std::size_t room = kExitStatusFileBytes) {
   text.resize(std::max(text.size(), room), ' ');
   INSPAN_TRY(file, os::open_file(path, O_WRONLY | O_CREAT));
   return os::write_all(file.get(), path, text);
@@ -21,15 +21,15 @@ Result<> overwrite(const std::string& path, std::string text, std::size_t room =
 
 }  // namespace
 
-Result<> Journal::claim() {
+Result<> StatusWriter::record_start() {
   INSPAN_CHECK(overwrite(folder_.ending(), ""));
   INSPAN_CHECK(os::sync_path(folder_.path));
   return os::sync_path(os::parent_of(folder_.path));
 }
 
-void Journal::publish() {
+void StatusWriter::publish() {
   if (progress == published_) return;
-  const std::string text = json::encode(attempt::Supervised{::getpid(), masked(secrets, progress), group});
+  const std::string text = json::encode(attempt::SupervisorStatus{::getpid(), masked(secrets, progress), group});
   const std::string path = folder_.progress();
   // The agent must hear of a full disk too, so the fallback is a write in place. An agent that reads half of that write
   // reads again when it is woken.
@@ -38,17 +38,17 @@ void Journal::publish() {
     return;
   }
   published_ = progress;
-  poke();
+  wake_agent();
 }
 
-void Journal::publish_ending() {
+void StatusWriter::publish_exit_status() {
   progress.held_up.clear();
   while (!overwrite(folder_.ending(), json::encode(masked(secrets, progress))) && os::exists(folder_.path)) {
     std::this_thread::sleep_for(std::chrono::milliseconds(500));
   }
 }
 
-void Journal::poke() {
+void StatusWriter::wake_agent() {
   // The write fails only if the FIFO is full, and then the agent has a reason to wake already.
   std::ignore = ::write(attempt::kNewsFd, "!", 1);
 }

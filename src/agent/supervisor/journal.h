@@ -9,26 +9,26 @@
 namespace inspan::supervisor {
 
 // The supervisor's record of its attempt. The supervisor's parts change `progress` and then call `publish`.
-class Journal {
+class StatusWriter {
  public:
-  explicit Journal(attempt::Folder folder) : folder_(std::move(folder)) {}
+  explicit StatusWriter(attempt::Folder folder) : folder_(std::move(folder)) {}
 
   // Records that the job may have started, in a way that survives a loss of power, by creating ending.json. The file
   // also reserves the space for the exit status, which can then be written on a full disk.
-  Result<> claim();
+  Result<> record_start();
 
   // Writes `progress` if it has changed. If that fails, the next call tries again.
   void publish();
 
   // Writes the final `progress` to ending.json. It retries until it succeeds or the attempt's folder is gone.
-  void publish_ending();
+  void publish_exit_status();
 
   // Wakes the agent by writing a byte to the `news` FIFO.
-  static void poke();
+  static void wake_agent();
 
   Progress progress;
   std::optional<cgroups::Group> group;
-  Secrets secrets = Secrets({});  // The values to mask in all that is written.
+  SecretMatcher secrets = SecretMatcher({});  // The values to mask in all that is written.
 
  private:
   attempt::Folder folder_;

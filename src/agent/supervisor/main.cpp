@@ -22,22 +22,22 @@ Result<> run(const attempt::Folder& folder) {
   INSPAN_TRY(text, os::read_all(os::Fd(::dup(STDIN_FILENO)), "the launch", kMegabyte * 16));
   INSPAN_TRY(launch, json::decode<attempt::Launch>(text));
 
-  Journal journal(folder);
+  StatusWriter status_writer(folder);
   if (!launch.job) {
-    journal.progress.ending = clear_up(launch.record, journal);
+    status_writer.progress.ending = clean_up_orphans(launch.record, status_writer);
     if (const auto key = parse_attempt_key(folder.path.substr(folder.path.rfind('/') + 1)))
       remove_host_files(launch.record, key->job);
-  } else if (const Result<> claimed = journal.claim()) {
-    journal.progress.ending = supervise(folder, launch.record, *launch.job, journal);
+  } else if (const Result<> recorded = status_writer.record_start()) {
+    status_writer.progress.ending = supervise(folder, launch.record, *launch.job, status_writer);
   } else {
     // Nothing has started and no file can be written, so the agent learns the cause from the FIFO.
     ::unlink(folder.ending().c_str());
-    std::ignore = os::write_all(attempt::kNewsFd, "the agent", claimed.error().message);
-    return claimed;
+    std::ignore = os::write_all(attempt::kNewsFd, "the agent", recorded.error().message);
+    return recorded;
   }
   // An empty cgroup that stays behind does no harm, and must not hide the exit status.
   std::ignore = cgroups::remove_folders(launch.record.group);
-  journal.publish_ending();
+  status_writer.publish_exit_status();
   // Closing the FIFO tells the agent of the end now. The agent need not wait for an empty folder to be removed, or for
   // the kernel to take apart the job's namespaces as this process exits.
   ::close(attempt::kNewsFd);

@@ -10,7 +10,7 @@
 
 namespace inspan::supervisor {
 
-bool Meter::check() {
+bool UsageMeter::check() {
   // A container's cgroup disappears with its first process, and then the last reading stands.
   const cgroups::Usage usage = cgroups::usage(group_);
   if (usage.cpu_time || usage.working_set) last_ = usage;
@@ -18,21 +18,21 @@ bool Meter::check() {
   peak_ = std::max(peak_, *last_.working_set);
   if (const bool above = *last_.working_set > job_.limits.reserved_memory; above != above_reservation_) {
     above_reservation_ = above;
-    for (const pid_t pid : cgroups::members(group_)) attempt::set_oom_rank(pid, attempt::oom_rank(job_, above));
+    for (const pid_t pid : cgroups::members(group_)) attempt::set_oom_score_adj(pid, attempt::oom_score_adj(job_, above));
   }
   return last_.oom_kills > 0;
 }
 
-bool Meter::crowds_node() {
+bool UsageMeter::exhausts_node_processes() {
   const double reserved_part =
       static_cast<double>(job_.limits.reserved_memory.value) / static_cast<double>(job_.node_memory.value);
-  if (!crowd_ && job_.enforcement.processes) crowd_ = cgroups::excess_processes(group_, reserved_part);
-  return crowd_.has_value();
+  if (!excess_processes_ && job_.enforcement.processes) excess_processes_ = cgroups::excess_processes(group_, reserved_part);
+  return excess_processes_.has_value();
 }
 
-void Meter::tell_of_processes(Ending& ending, std::vector<std::string>& notices) const {
-  if (crowd_ && ending.kind == EndKind::exited && ending.exit_code != 0) {
-    ending.detail = fmt::format("too many processes: the node ran out, and it had {} processes and threads", *crowd_);
+void UsageMeter::report_process_limit(ExitStatus& ending, std::vector<std::string>& notices) const {
+  if (excess_processes_ && ending.kind == ExitKind::exited && ending.exit_code != 0) {
+    ending.detail = fmt::format("too many processes: the node ran out, and it had {} processes and threads", *excess_processes_);
     return;
   }
   const int limit = job_.limits.process_limit.value_or(0);
@@ -41,12 +41,12 @@ void Meter::tell_of_processes(Ending& ending, std::vector<std::string>& notices)
   const std::string cause = *refused == cgroups::RefusedBy::job_limit
                                 ? fmt::format("it reached its limit of {} processes and threads", limit)
                                 : "the node's jobs together reached their limit on processes and threads";
-  if (ending.kind != EndKind::exited || ending.exit_code == 0) return notices.push_back(cause);
+  if (ending.kind != ExitKind::exited || ending.exit_code == 0) return notices.push_back(cause);
   if (ending.detail.empty()) ending.detail = fmt::format("exited with code {}", ending.exit_code.value_or(-1));
   ending.detail += " after " + cause;
 }
 
-Sample Meter::total(Duration lifetime, std::optional<Bytes> largest_process) {
+Sample UsageMeter::total(Duration lifetime, std::optional<Bytes> largest_process) {
   using std::chrono::microseconds;
   using std::chrono::seconds;
   rusage children{};
@@ -66,8 +66,8 @@ Sample Meter::total(Duration lifetime, std::optional<Bytes> largest_process) {
   }
   peak_ = std::min(peak_, job_.enforcement.memory ? job_.limits.memory_limit.value_or(peak_) : peak_);
 
-  Sample sample{.time = os::now(), .span = lifetime, .cpu = steady(cpu_time.count() / lifetime.count(), lifetime)};
-  if (peak_.value > 0) sample.memory = steady(peak_.value, lifetime);
+  Sample sample{.time = os::now(), .span = lifetime, .cpu = constant_over(cpu_time.count() / lifetime.count(), lifetime)};
+  if (peak_.value > 0) sample.memory = constant_over(peak_.value, lifetime);
   return sample;
 }
 

@@ -11,19 +11,19 @@
 namespace inspan::supervisor {
 
 // The reader of one job's cgroup. It also watches for OOM kills and for limits on processes.
-class Meter {
+class UsageMeter {
  public:
-  Meter(const attempt::Job& job, const cgroups::Group& group) : job_(job), group_(group) {}
+  UsageMeter(const attempt::Job& job, const cgroups::Group& group) : job_(job), group_(group) {}
 
   // Records the peak of memory, updates the job's OOM score, and returns whether the OOM killer has struck the job.
   bool check();
 
   // Returns whether the node is running out of processes, with this job among the causes.
-  bool crowds_node();
+  bool exhausts_node_processes();
 
   // Reports a limit on processes that the job ran into: in the exit status if the job failed, and otherwise in a
   // notice.
-  void tell_of_processes(Ending& ending, std::vector<std::string>& notices) const;
+  void report_process_limit(ExitStatus& ending, std::vector<std::string>& notices) const;
 
   // Returns the job's use over its whole life. Every process must have been reaped.
   Sample total(Duration lifetime, std::optional<Bytes> largest_process);
@@ -34,7 +34,7 @@ class Meter {
   cgroups::Usage last_;
   Bytes peak_;
   bool above_reservation_ = false;
-  std::optional<int> crowd_;  // How many processes the job had when the node ran out of them.
+  std::optional<int> excess_processes_;  // How many processes the job had when the node ran out of them.
 };
 
 }  // namespace inspan::supervisor

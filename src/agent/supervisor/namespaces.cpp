@@ -25,7 +25,7 @@ using cgroups::Mount;
 constexpr const char* kShm = "/dev/shm";
 constexpr const char* kOwnNamespace = "/proc/self/ns/mnt";
 constexpr const char* kOwnMounts = "/proc/self/mountinfo";
-constexpr Duration kBetweenLooks = 500ms;
+constexpr Duration kMountPollInterval = 500ms;
 
 std::string identity_of(const Mount& mount) {
   return fmt::format("{} {} {}", mount.device, mount.root, mount.point);
@@ -83,7 +83,7 @@ void Namespaces::enter(Bytes shm_size) {
   has_own_ipc_ = ::unshare(CLONE_NEWNS | CLONE_NEWIPC) == 0;
   if (!has_own_ipc_ && ::unshare(CLONE_NEWNS) != 0) return;
   node_mounts_ = std::move(node_mounts);
-  next_look_ = os::Steady::now() + kBetweenLooks;
+  next_poll_ = os::Steady::now() + kMountPollInterval;
   // From here on the node's mounts reach the job, and the job's do not reach the node.
   if (::mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr) != 0) return;
   if (has_own_ipc_) ::mount("mqueue", "/dev/mqueue", "mqueue", MS_NOSUID | MS_NODEV | MS_NOEXEC, nullptr);
@@ -92,8 +92,8 @@ void Namespaces::enter(Bytes shm_size) {
 }
 
 void Namespaces::follow_node_mounts() {
-  if (!node_mounts_ || os::Steady::now() < next_look_) return;
-  next_look_ = os::Steady::now() + kBetweenLooks;
+  if (!node_mounts_ || os::Steady::now() < next_poll_) return;
+  next_poll_ = os::Steady::now() + kMountPollInterval;
   if (copier_ > 0 && ::kill(copier_, 0) == 0) return;
   copier_ = 0;
   pollfd changes{node_mounts_.get(), POLLPRI, 0};

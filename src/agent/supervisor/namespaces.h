@@ -32,7 +32,7 @@ class Namespaces {
  private:
   os::Fd node_namespace_;
   os::Fd node_mounts_;  // The node's mountinfo, while its changes have to be followed.
-  os::Steady::time_point next_look_;
+  os::Steady::time_point next_poll_;
   std::optional<std::set<std::string>> seen_;  // The node's mounts at the last poll.
   pid_t copier_ = 0;
   bool has_own_ipc_ = false;

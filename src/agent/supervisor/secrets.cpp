@@ -36,7 +36,7 @@ std::optional<std::string> password_in_url(const std::string& value) {
 // backslashes.
 void add_json_forms(std::vector<std::string>& values) {
   for (const std::string& value : std::vector(values)) {
-    if (value.size() < kShortestSecret || value.find_first_of("\"\\\n") == std::string::npos) continue;
+    if (value.size() < kMinSecretLength || value.find_first_of("\"\\\n") == std::string::npos) continue;
     std::string quoted;
     json::append_string(quoted, value);
     values.push_back(quoted.substr(1, quoted.size() - 2));
@@ -45,7 +45,7 @@ void add_json_forms(std::vector<std::string>& values) {
 
 }  // namespace
 
-Secrets secrets_of(const attempt::Job& job) {
+SecretMatcher secrets_of(const attempt::Job& job) {
   std::vector<std::string> values = job.masked;
   if (job.container && job.container->registry_auth) values.push_back(job.container->registry_auth->password);
   if (job.gang) values.push_back(job.gang->secret);
@@ -54,10 +54,10 @@ Secrets secrets_of(const attempt::Job& job) {
     if (std::optional<std::string> password = password_in_url(value)) values.push_back(std::move(*password));
   }
   add_json_forms(values);
-  return Secrets(values);
+  return SecretMatcher(values);
 }
 
-Progress masked(const Secrets& secrets, Progress progress) {
+Progress masked(const SecretMatcher& secrets, Progress progress) {
   for (std::string& notice : progress.notices) notice = secrets.masked(notice);
   progress.held_up = secrets.masked(progress.held_up);
   progress.preparing = secrets.masked(progress.preparing);

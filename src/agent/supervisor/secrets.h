@@ -8,8 +8,8 @@ namespace inspan::supervisor {
 
 // Returns the project's secrets that the job was given, its registry's password, its peers' secret, and the values of
 // variables that look like credentials.
-Secrets secrets_of(const attempt::Job& job);
+SecretMatcher secrets_of(const attempt::Job& job);
 
-Progress masked(const Secrets& secrets, Progress progress);
+Progress masked(const SecretMatcher& secrets, Progress progress);
 
 }  // namespace inspan::supervisor

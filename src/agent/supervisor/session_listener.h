@@ -14,38 +14,38 @@ namespace inspan::supervisor {
 
 // The listening sockets of one job. Each accepted connection is served by a new helper process in the job. A peer must
 // first pass a challenge-response handshake on the gang's secret.
-class Doors {
+class SessionListener {
  public:
   // Opens the sockets. Call it before the job starts; a peer that connects early waits.
-  static Result<Doors> open(const attempt::Folder& folder, const attempt::Job& job);
+  static Result<SessionListener> open(const attempt::Folder& folder, const attempt::Job& job);
 
-  void add_to(std::vector<pollfd>& watched) const;
+  void add_poll_fds(std::vector<pollfd>& watched) const;
 
   // Accepts and authenticates connections, given the results of poll(). It never blocks.
-  void answer(const std::vector<pollfd>& watched, attempt::Runtime& runtime);
+  void handle_events(const std::vector<pollfd>& watched, attempt::Runtime& runtime);
 
   // In a run on a terminal, this pipe carries the command's output in place of the job's standard output.
   os::Pipe terminal_log;
 
  private:
   // A peer that has connected and has not yet proved that it knows the gang's secret.
-  struct Unproven {
+  struct PendingPeer {
     os::Fd socket;
     std::string nonce;
-    std::string heard;
+    std::string received;
   };
 
-  Doors(os::Fd for_agent, os::Fd for_peers, attempt::Gang gang)
+  SessionListener(os::Fd for_agent, os::Fd for_peers, attempt::Gang gang)
       : for_agent_(std::move(for_agent)), for_peers_(std::move(for_peers)), gang_(std::move(gang)) {}
 
   // Reads more of the peer's proof, and starts its session if the proof is complete and valid. Returns whether more
   // bytes are awaited.
-  bool hear(Unproven& caller, attempt::Runtime& runtime) const;
+  bool authenticate(PendingPeer& caller, attempt::Runtime& runtime) const;
 
   os::Fd for_agent_;  // The session socket, in a folder that only the agent's account can enter.
   os::Fd for_peers_;  // The TCP socket, which a run of one job does not have.
   attempt::Gang gang_;
-  std::vector<Unproven> unproven_;  // The oldest comes first.
+  std::vector<PendingPeer> pending_peers_;  // The oldest comes first.
 };
 
 }  // namespace inspan::supervisor

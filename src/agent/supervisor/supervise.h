@@ -35,11 +35,11 @@
 namespace inspan::supervisor {
 
 // Runs the attempt, and returns its exit status for the caller to publish.
-Ending supervise(const attempt::Folder& folder, const attempt::Record& record, const attempt::Job& job,
-                 Journal& journal);
+ExitStatus supervise(const attempt::Folder& folder, const attempt::Record& record, const attempt::Job& job,
+                 StatusWriter& status_writer);
 
 // Kills the processes and removes the container that an attempt's dead supervisor left. Returns the exit status
 // `interrupted`.
-Ending clear_up(const attempt::Record& record, Journal& journal);
+ExitStatus clean_up_orphans(const attempt::Record& record, StatusWriter& status_writer);
 
 }  // namespace inspan::supervisor

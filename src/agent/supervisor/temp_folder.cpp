@@ -43,17 +43,17 @@ void for_each_name(const os::Fd& folder, Visit visit) {
 // A remover of the contents of a folder that another account has filled. It follows no symbolic link and enters no
 // mount. Each subfolder is moved up to the top before it is opened: the kernel refuses that move for a mount point, and
 // a deep tree needs no more descriptors than a shallow one.
-class Remover {
+class TreeRemover {
  public:
-  explicit Remover(const os::Fd& top) : top_(top) {}
+  explicit TreeRemover(const os::Fd& top) : top_(top) {}
 
   void run() {
     // A process outside the job could keep adding folders.
-    constexpr int kMostPasses = 100'000;
-    for (int pass = 0; pass < kMostPasses && std::exchange(has_progressed_, false); ++pass) {
+    constexpr int kMaxPasses = 100'000;
+    for (int pass = 0; pass < kMaxPasses && std::exchange(has_progressed_, false); ++pass) {
       for_each_name(top_, [this](const std::string& name) {
         const std::string moved = remove_or_move_up(top_, name);
-        if (!moved.empty()) dissolve(moved);
+        if (!moved.empty()) remove_subfolder(moved);
       });
     }
   }
@@ -85,7 +85,7 @@ class Remover {
     return moved;
   }
 
-  void dissolve(const std::string& name) {
+  void remove_subfolder(const std::string& name) {
     const os::Fd folder = open_folder(top_.get(), name.c_str());
     if (folder) for_each_name(folder, [&](const std::string& inner) { remove_or_move_up(folder, inner); });
     if (::unlinkat(top_.get(), name.c_str(), AT_REMOVEDIR) == 0) has_progressed_ = true;
@@ -115,7 +115,7 @@ Result<> TempFolder::make(const attempt::Record& record, const attempt::UnixAcco
 }
 
 void TempFolder::clear() const {
-  if (folder_) Remover(folder_).run();
+  if (folder_) TreeRemover(folder_).run();
 }
 
 void remove_temp_folder(const attempt::Record& record) {
@@ -124,7 +124,7 @@ void remove_temp_folder(const attempt::Record& record) {
     const os::Fd folder = open_folder(AT_FDCWD, path.c_str());
     // A locked folder belongs to a supervisor that is still alive.
     if (!folder || (::flock(folder.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)) continue;
-    Remover(folder).run();
+    TreeRemover(folder).run();
     ::rmdir(path.c_str());
   }
 }

@@ -5,6 +5,6 @@
 
 namespace inspan::supervisor {
 
-Result<> put_uploads(attempt::Runtime& runtime, const attempt::Job& job, const attempt::Preparation& preparation);
+Result<> unpack_uploads(attempt::Runtime& runtime, const attempt::Job& job, const attempt::PrepareContext& context);
 
 }  // namespace inspan::supervisor

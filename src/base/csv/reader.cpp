@@ -16,12 +16,12 @@
 namespace inspan::csv {
 namespace {
 
-constexpr Bytes kLargestFile = kGigabyte;
-constexpr int kMostLinesBeforeHeader = 20;
-constexpr double kMostSeconds = 1e11;
+constexpr Bytes kMaxFileBytes = kGigabyte;
+constexpr int kMaxLinesBeforeHeader = 20;
+constexpr double kMaxSeconds = 1e11;
 
 // Normalizes a column's title, so that "node num", "Node_Num" and "NODE-NUM" are the same name.
-std::string plain(std::string_view name) {
+std::string normalized_title(std::string_view name) {
   std::string word = lower_case(trimmed(name));
   std::ranges::replace_if(word, [](char c) { return c == ' ' || c == '-'; }, '_');
   return word;
@@ -38,9 +38,9 @@ void on_field(void* text, std::size_t size, void* fields) {
 }
 
 // Returns whether a row looks like the totals that a spreadsheet adds below a table.
-bool is_total(std::string_view first_field) {
+bool is_totals_row(std::string_view first_field) {
   if (first_field.size() > 11) return false;
-  const std::string word = plain(first_field);
+  const std::string word = normalized_title(first_field);
   return word == "total" || word == "totals" || word == "sum" || word == "grand_total";
 }
 
@@ -75,7 +75,7 @@ void on_row(int /*terminator*/, void* fields) {
 
 }  // namespace
 
-Result<bool> Sheet::next_row() {
+Result<bool> Reader::next_row() {
   csv_parser parser{};
   csv_init(&parser, CSV_STRICT);
   const std::unique_ptr<csv_parser, decltype(&csv_free)> owner(&parser, csv_free);
@@ -99,45 +99,45 @@ Result<bool> Sheet::next_row() {
   return fields.ended;
 }
 
-Result<Sheet> Sheet::open(const std::string& path, const std::vector<std::string>& telltales) {
-  const Result<std::string> bytes = os::read_file(path, kLargestFile);
+Result<Reader> Reader::open(const std::string& path, const std::vector<std::string>& key_columns) {
+  const Result<std::string> bytes = os::read_file(path, kMaxFileBytes);
   if (!bytes) return fail(ErrorKind::invalid, "{}", printable(bytes.error().message));
-  return of_bytes(*bytes, path, telltales);
+  return from_bytes(*bytes, path, key_columns);
 }
 
-Result<Sheet> Sheet::of_bytes(std::string_view bytes, const std::string& name,
-                              const std::vector<std::string>& telltales) {
-  Sheet sheet;
-  sheet.name_ = printable(name);
-  INSPAN_TRY(text, decoded(bytes, sheet.name_));
-  if (is_blank(text)) return fail(ErrorKind::invalid, "{}:1: the file is empty", sheet.name_);
-  sheet.text_ = std::move(text);
-  for (std::size_t offset = 0; sheet.header_line_ <= kMostLinesBeforeHeader && offset < sheet.text_.size();
-       ++sheet.header_line_) {
+Result<Reader> Reader::from_bytes(std::string_view bytes, const std::string& name,
+                              const std::vector<std::string>& key_columns) {
+  Reader reader;
+  reader.name_ = printable(name);
+  INSPAN_TRY(text, decode_text(bytes, reader.name_));
+  if (is_blank(text)) return fail(ErrorKind::invalid, "{}:1: the file is empty", reader.name_);
+  reader.text_ = std::move(text);
+  for (std::size_t offset = 0; reader.header_line_ <= kMaxLinesBeforeHeader && offset < reader.text_.size();
+       ++reader.header_line_) {
     const std::string_view line =
-        std::string_view(sheet.text_).substr(offset, sheet.text_.find('\n', offset) + 1 - offset);
+        std::string_view(reader.text_).substr(offset, reader.text_.find('\n', offset) + 1 - offset);
     constexpr std::string_view kSeparators = ",;\t|";
-    sheet.separator_ =
+    reader.separator_ =
         *std::ranges::max_element(kSeparators, {}, [&](char each) { return std::ranges::count(line, each); });
-    sheet.offset_ = offset;
-    sheet.next_line_ = sheet.header_line_;
+    reader.offset_ = offset;
+    reader.next_line_ = reader.header_line_;
     offset += line.size();
-    if (is_blank(line) || sheet.next_row() != true) continue;
-    for (std::string& title : sheet.row_) title = plain(title);
-    if (std::ranges::find_first_of(sheet.row_, telltales) == sheet.row_.end()) continue;
-    sheet.header_ = sheet.row_;
-    for (std::size_t at = 0; at < sheet.header_.size(); ++at) {
-      const std::string& title = sheet.header_[at];
-      if (!title.empty() && std::ranges::count(sheet.header_, title) > 1)
-        return sheet.error({title, at}, "it is given twice; keep one");
+    if (is_blank(line) || reader.next_row() != true) continue;
+    for (std::string& title : reader.row_) title = normalized_title(title);
+    if (std::ranges::find_first_of(reader.row_, key_columns) == reader.row_.end()) continue;
+    reader.header_ = reader.row_;
+    for (std::size_t at = 0; at < reader.header_.size(); ++at) {
+      const std::string& title = reader.header_[at];
+      if (!title.empty() && std::ranges::count(reader.header_, title) > 1)
+        return reader.error({title, at}, "it is given twice; keep one");
     }
-    return sheet;
+    return reader;
   }
-  return fail(ErrorKind::invalid, "{}:1: there is no header row with a column {}", sheet.name_,
-              listed(telltales, "or"));
+  return fail(ErrorKind::invalid, "{}:1: there is no header row with a column {}", reader.name_,
+              listed(key_columns, "or"));
 }
 
-Column Sheet::column(std::initializer_list<std::string_view> names) const {
+Column Reader::column(std::initializer_list<std::string_view> names) const {
   for (const std::string_view name : names) {
     const auto found = std::ranges::find(header_, name);
     if (found != header_.end()) return {std::string(name), found - header_.begin()};
@@ -145,40 +145,40 @@ Column Sheet::column(std::initializer_list<std::string_view> names) const {
   return {std::string(*names.begin())};
 }
 
-Result<Column> Sheet::required(std::initializer_list<std::string_view> names) const {
+Result<Column> Reader::required(std::initializer_list<std::string_view> names) const {
   if (Column found = column(names)) return found;
-  const std::optional<std::string> near = nearest(*names.begin(), header_);
+  const std::optional<std::string> near = closest_match(*names.begin(), header_);
   return fail(ErrorKind::invalid, "{}:{}: there is no column {}{}", name_, header_line_,
               listed({names.begin(), names.end()}, "or"),
               near ? fmt::format("; is {} meant to be it?", shown(*near)) : "");
 }
 
-Result<> Sheet::each_row(const std::function<Result<>()>& visit) {
+Result<> Reader::each_row(const std::function<Result<>()>& visit) {
   const auto is_filled = [](const std::string& field) { return !field.empty(); };
   const std::size_t named = header_.rend() - std::find_if(header_.rbegin(), header_.rend(), is_filled);
   while (true) {
     INSPAN_TRY(more, next_row());
-    for (const auto& [mark, doubt] : doubts_) {
-      if (!more && decimal_marks_ != std::set{mark}) return fail(doubt);
+    for (const auto& [mark, ambiguity] : ambiguous_marks_) {
+      if (!more && decimal_marks_ != std::set{mark}) return fail(ambiguity);
     }
-    if (!more) return all_may_be_days_ && day_count_ ? fail(*day_count_) : Result<>();
+    if (!more) return all_may_be_days_ && day_count_error_ ? fail(*day_count_error_) : Result<>();
     const std::size_t filled = row_.rend() - std::find_if(row_.rbegin(), row_.rend(), is_filled);
     if (filled == 0) continue;
-    if (filled > header_.size() && !overflows_)
+    if (filled > header_.size() && !allows_extra_fields_)
       return error(fmt::format("column {}: the header has only {}", filled, counted(std::ssize(header_), "column")));
     if (row_.size() < named)
       return error({header_[row_.size()], row_.size()},
                    fmt::format("the row ends after {} of {} columns", row_.size(), named));
-    if (is_total(row_.front())) return error({header_.front(), 0}, "this looks like a row of totals; remove it");
+    if (is_totals_row(row_.front())) return error({header_.front(), 0}, "this looks like a row of totals; remove it");
     INSPAN_CHECK(visit());
   }
 }
 
-std::string_view Sheet::text(const Column& column) const {
+std::string_view Reader::text(const Column& column) const {
   return column ? std::string_view(row_[*column.index]) : std::string_view();
 }
 
-Result<std::optional<bool>> Sheet::boolean(const Column& column) const {
+Result<std::optional<bool>> Reader::boolean(const Column& column) const {
   const std::string said = lower_case(text(column));
   if (said.empty()) return std::nullopt;
   if (said == "true" || said == "yes" || said == "1") return true;
@@ -186,7 +186,7 @@ Result<std::optional<bool>> Sheet::boolean(const Column& column) const {
   return error(column, shown(said) + " is neither true nor false");
 }
 
-Result<std::optional<double>> Sheet::number(const Column& column, double most) const {
+Result<std::optional<double>> Reader::number(const Column& column, double max_value) const {
   std::string_view typed = text(column);
   if (typed.empty()) return std::nullopt;
   // A comma may be a decimal point in a file whose fields are not separated by commas.
@@ -195,8 +195,8 @@ Result<std::optional<double>> Sheet::number(const Column& column, double most) c
       mark != std::string_view::npos) {
     if (!may_be_grouped(typed, mark)) {
       decimal_marks_.insert(typed[mark]);
-    } else if (!doubts_.contains(typed[mark])) {
-      doubts_[typed[mark]] =
+    } else if (!ambiguous_marks_.contains(typed[mark])) {
+      ambiguous_marks_[typed[mark]] =
           error(column,
                 fmt::format("{} may have a decimal point or group its digits; write it with neither", shown(typed)))
               .value();
@@ -205,31 +205,31 @@ Result<std::optional<double>> Sheet::number(const Column& column, double most) c
   }
   double value = 0;
   const auto [end, code] = std::from_chars(typed.begin(), typed.end(), value);
-  if (code != std::errc() || end != typed.end() || std::isnan(value) || value < 0 || value > most) {
-    return error(column, fmt::format("{} is not a number from 0 to {:.0f}", shown(text(column)), most));
+  if (code != std::errc() || end != typed.end() || std::isnan(value) || value < 0 || value > max_value) {
+    return error(column, fmt::format("{} is not a number from 0 to {:.0f}", shown(text(column)), max_value));
   }
   return value;
 }
 
-Result<std::optional<std::int64_t>> Sheet::integer(const Column& column, std::int64_t most) const {
-  INSPAN_TRY(value, number(column, static_cast<double>(most)));
+Result<std::optional<std::int64_t>> Reader::integer(const Column& column, std::int64_t max_value) const {
+  INSPAN_TRY(value, number(column, static_cast<double>(max_value)));
   if (!value) return std::nullopt;
   if (*value != std::floor(*value)) return error(column, fmt::format("{} is not a whole number", shown(text(column))));
   return static_cast<std::int64_t>(*value);
 }
 
-Result<std::int64_t> Sheet::needed_integer(const Column& column, std::int64_t most) const {
-  INSPAN_TRY(value, integer(column, most));
+Result<std::int64_t> Reader::required_integer(const Column& column, std::int64_t max_value) const {
+  INSPAN_TRY(value, integer(column, max_value));
   if (!value) return error(column, "it is empty, and needs a number");
   return *value;
 }
 
-Result<std::optional<Duration>> Sheet::seconds(const Column& column) const {
-  INSPAN_TRY(value, number(column, kMostSeconds));
+Result<std::optional<Duration>> Reader::seconds(const Column& column) const {
+  INSPAN_TRY(value, number(column, kMaxSeconds));
   return value ? std::optional(Duration(std::llround(*value * 1000))) : std::nullopt;
 }
 
-Result<std::optional<Time>> Sheet::time(const Column& column) {
+Result<std::optional<Time>> Reader::time(const Column& column) {
   const std::string_view typed = text(column);
   if (typed.empty()) return std::nullopt;
   const bool is_date = typed.find_first_of(":/") != std::string_view::npos;
@@ -244,20 +244,20 @@ Result<std::optional<Time>> Sheet::time(const Column& column) {
   const double count = std::chrono::duration<double>(*since).count();
   const std::size_t point = typed.find_first_of(".,");
   if (count < 36526 || count > 73051) all_may_be_days_ = false;
-  if (point != std::string_view::npos && typed.size() - point > 4 && !day_count_)
-    day_count_ = error(column, fmt::format("{} looks like a spreadsheet's count of days; format the column as "
+  if (point != std::string_view::npos && typed.size() - point > 4 && !day_count_error_)
+    day_count_error_ = error(column, fmt::format("{} looks like a spreadsheet's count of days; format the column as "
                                            "2017-10-09 07:01:55",
                                            shown(typed)))
                      .value();
   return Time(*since);
 }
 
-tl::unexpected<Error> Sheet::error(const Column& column, std::string_view what) const {
+tl::unexpected<Error> Reader::error(const Column& column, std::string_view what) const {
   return error(fmt::format("column {}{}: {}", column ? fmt::format("{}, ", *column.index + 1) : "",
                            printable(column.name), what));
 }
 
-tl::unexpected<Error> Sheet::error(std::string_view what) const {
+tl::unexpected<Error> Reader::error(std::string_view what) const {
   return fail(ErrorKind::invalid, "{}:{}: {}", name_, line_, what);
 }
 

@@ -17,7 +17,7 @@
 namespace inspan::fetch {
 namespace {
 
-constexpr Bytes kLargestAnswer = kMegabyte * 256;
+constexpr Bytes kMaxResponseBytes = kMegabyte * 256;
 
 // The functions of libcurl, looked up at run time.
 struct Curl {
@@ -35,7 +35,7 @@ struct Curl {
   INSPAN_CURL(slist_free_all);
   INSPAN_CURL(global_init);
 #undef INSPAN_CURL
-  bool is_ready = library.is_whole() && global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
+  bool is_ready = library.is_complete() && global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
 };
 
 struct Receiver {
@@ -53,7 +53,7 @@ std::size_t on_bytes(const char* bytes, std::size_t /*one*/, std::size_t count, 
       receiver.request.on_line(std::string_view(text).substr(start, end - start));
     text.erase(0, start);
   }
-  return std::ssize(text) <= kLargestAnswer.value ? count : 0;
+  return std::ssize(text) <= kMaxResponseBytes.value ? count : 0;
 }
 
 int on_progress(void* stop, curl_off_t /*unused*/, curl_off_t /*unused*/, curl_off_t /*unused*/,
@@ -82,23 +82,23 @@ Result<Response> send(const Request& request) {
   std::array<char, CURL_ERROR_SIZE> cause{};
   const auto set = [&](CURLoption option, auto value) { return curl.easy_setopt(handle.get(), option, value); };
   set(CURLOPT_URL, request.url.c_str());
-  decltype(headers) detours(nullptr, curl.slist_free_all);
+  decltype(headers) connect_to_list(nullptr, curl.slist_free_all);
   if (!request.tls.server_name.empty()) {
     // libcurl takes the certificate's name from the URL, so the URL gets that name and the connection is redirected.
     const auto parsed = boost::urls::parse_uri(request.url);
     if (!parsed) return fail(ErrorKind::unavailable, "{} is not a URL", request.url);
-    const std::string detour = fmt::format("::{}:", std::string(parsed->encoded_host()));
+    const std::string connect_to_rule = fmt::format("::{}:", std::string(parsed->encoded_host()));
     const std::string host_header = fmt::format("Host: {}", std::string(parsed->encoded_host_and_port()));
-    detours.reset(curl.slist_append(nullptr, detour.c_str()));
+    connect_to_list.reset(curl.slist_append(nullptr, connect_to_rule.c_str()));
     headers.reset(curl.slist_append(headers.release(), host_header.c_str()));
-    set(CURLOPT_CONNECT_TO, detours.get());
+    set(CURLOPT_CONNECT_TO, connect_to_list.get());
     set(CURLOPT_URL, boost::urls::url(*parsed).set_host(request.tls.server_name).c_str());
   }
   // The successor of this option needs libcurl 7.85.
   set(CURLOPT_PROTOCOLS, static_cast<long>(CURLPROTO_HTTP | CURLPROTO_HTTPS));
   set(CURLOPT_USERAGENT, "inspan/" INSPAN_VERSION);
   set(CURLOPT_HTTPHEADER, headers.get());
-  set(CURLOPT_FOLLOWLOCATION, request.follows ? 1L : 0L);
+  set(CURLOPT_FOLLOWLOCATION, request.follow_redirects ? 1L : 0L);
   set(CURLOPT_MAXREDIRS, 5L);
   set(CURLOPT_NOSIGNAL, 1L);
   set(CURLOPT_TIMEOUT_MS, static_cast<long>(request.timeout.count()));
@@ -121,8 +121,8 @@ Result<Response> send(const Request& request) {
     if (!bytes.empty()) set(option, &blob);
   }
   if (!tls.authority.empty()) set(CURLOPT_CAPATH, nullptr);
-  set(CURLOPT_SSL_VERIFYPEER, tls.unchecked ? 0L : 1L);
-  set(CURLOPT_SSL_VERIFYHOST, tls.unchecked ? 0L : 2L);
+  set(CURLOPT_SSL_VERIFYPEER, tls.skip_verify ? 0L : 1L);
+  set(CURLOPT_SSL_VERIFYHOST, tls.skip_verify ? 0L : 2L);
   set(CURLOPT_NOPROGRESS, 0L);
   set(CURLOPT_XFERINFOFUNCTION, on_progress);
   set(CURLOPT_XFERINFODATA, &request.stop);
@@ -130,7 +130,7 @@ Result<Response> send(const Request& request) {
     set(CURLOPT_PROXY, request.proxy.c_str());
     set(CURLOPT_NOPROXY, "");
   }
-  if (request.direct) set(CURLOPT_NOPROXY, "*");
+  if (request.bypass_proxy) set(CURLOPT_NOPROXY, "*");
   if (request.method != "GET") {
     set(CURLOPT_CUSTOMREQUEST, request.method.c_str());
     set(CURLOPT_POSTFIELDSIZE, static_cast<long>(request.body.size()));

@@ -20,15 +20,15 @@ struct Request {
   Duration timeout = std::chrono::seconds(30);
   std::string aws_scope;  // REGION:SERVICE. If set, the request is signed with `aws_keys` (AWS SigV4).
   std::string aws_keys;  // ID:SECRET.
-  bool follows = false;
-  bool direct = false;
+  bool follow_redirects = false;
+  bool bypass_proxy = false;
   std::stop_token stop;
 
   struct Tls {  // The certificates and the key are PEM text, and each may be empty.
     std::string authority;
     std::string certificate;
     std::string key;
-    bool unchecked = false;
+    bool skip_verify = false;
     std::string server_name;  // Replaces the URL's host in SNI and in the check of the certificate.
   };
   Tls tls;

@@ -8,32 +8,32 @@
 
 namespace inspan::json {
 
-void Writing::field(std::string_view name) {
+void WriteContext::field(std::string_view name) {
   text += '"';
   text.append(name).append("\":");
 }
 
-void Writing::key(std::string_view name) {
+void WriteContext::key(std::string_view name) {
   append_string(text, name);
   text += ':';
 }
 
-void Writing::close(char bracket) {
+void WriteContext::close(char bracket) {
   if (text.back() == ',') text.pop_back();
   text += bracket;
 }
 
-bool Reading::expected(std::string_view what) {
+bool ReadContext::expected(std::string_view what) {
   problem = fmt::format("expected {}", what);
   return false;
 }
 
-bool Reading::within(std::string_view key) {
+bool ReadContext::within(std::string_view key) {
   path = printable(key.substr(0, 100)) + (path.empty() ? "" : ".") + path;
   return false;
 }
 
-Error Reading::error() const {
+Error ReadContext::error() const {
   return {ErrorKind::invalid, path.empty() ? problem : path + ": " + problem};
 }
 
@@ -44,8 +44,8 @@ bj::value schema_of_type(std::string_view type) {
 }
 
 // Keys mostly arrive in the order of the fields, so each search starts after the previous match.
-bool read_fields(const bj::value& value, std::span<const FieldReader> fields, void* owner, Reading& reading) {
-  if (!value.is_object()) return reading.expected("an object");
+bool read_fields(const bj::value& value, std::span<const FieldReader> fields, void* owner, ReadContext& context) {
+  if (!value.is_object()) return context.expected("an object");
   auto next = fields.begin();
   for (const bj::key_value_pair& member : value.get_object()) {
     const std::string_view key = member.key();
@@ -53,56 +53,56 @@ bool read_fields(const bj::value& value, std::span<const FieldReader> fields, vo
     if (field == fields.end()) field = std::ranges::find(fields, key, &FieldReader::name);
     if (field != fields.end()) {
       next = field + 1;
-      if (!field->read(member.value(), owner, reading)) return reading.within(key);
-    } else if (reading.unknown == UnknownKeys::refuse) {
+      if (!field->read(member.value(), owner, context)) return context.within(key);
+    } else if (context.unknown == UnknownKeys::refuse) {
       std::vector<std::string> names;
       for (const FieldReader& known : fields) names.emplace_back(known.name);
-      const auto meant = nearest(key, names);
-      reading.problem = meant ? fmt::format("unknown key; did you mean {}?", *meant) : "unknown key";
-      return reading.within(key);
+      const auto meant = closest_match(key, names);
+      context.problem = meant ? fmt::format("unknown key; did you mean {}?", *meant) : "unknown key";
+      return context.within(key);
     }
   }
   return true;
 }
 
-bool Mapping<bool>::read(const bj::value& value, bool& item, Reading& reading) {
-  if (!value.is_bool()) return reading.expected("true or false");
+bool Mapping<bool>::read(const bj::value& value, bool& item, ReadContext& context) {
+  if (!value.is_bool()) return context.expected("true or false");
   item = value.get_bool();
   return true;
 }
 
-void Mapping<std::int64_t>::write(std::int64_t item, Writing& out) {
+void Mapping<std::int64_t>::write(std::int64_t item, WriteContext& out) {
   const fmt::format_int digits(item);
   out.text.append(digits.data(), digits.size());
 }
 
-bool Mapping<std::int64_t>::read(const bj::value& value, std::int64_t& item, Reading& reading) {
-  if (!value.is_int64()) return reading.expected("a whole number");
+bool Mapping<std::int64_t>::read(const bj::value& value, std::int64_t& item, ReadContext& context) {
+  if (!value.is_int64()) return context.expected("a whole number");
   item = value.get_int64();
   return true;
 }
 
-bool Mapping<int>::read(const bj::value& value, int& item, Reading& reading) {
-  if (!value.is_int64() || !std::in_range<int>(value.get_int64())) return reading.expected("a small whole number");
+bool Mapping<int>::read(const bj::value& value, int& item, ReadContext& context) {
+  if (!value.is_int64() || !std::in_range<int>(value.get_int64())) return context.expected("a small whole number");
   item = static_cast<int>(value.get_int64());
   return true;
 }
 
-bool Mapping<double>::read(const bj::value& value, double& item, Reading& reading) {
-  if (!value.is_number()) return reading.expected("a number");
+bool Mapping<double>::read(const bj::value& value, double& item, ReadContext& context) {
+  if (!value.is_number()) return context.expected("a number");
   item = value.to_number<double>();
   return true;
 }
 
-bool Mapping<std::string>::read(const bj::value& value, std::string& item, Reading& reading) {
-  if (!value.is_string()) return reading.expected("a string");
+bool Mapping<std::string>::read(const bj::value& value, std::string& item, ReadContext& context) {
+  if (!value.is_string()) return context.expected("a string");
   item = value.get_string();
   return true;
 }
 
-bool Mapping<Time>::read(const bj::value& value, Time& item, Reading& reading) {
+bool Mapping<Time>::read(const bj::value& value, Time& item, ReadContext& context) {
   const auto time = value.is_string() ? parse_time(std::string(value.get_string())) : std::nullopt;
-  if (!time) return reading.expected("a time such as 2026-01-31T12:00:00Z");
+  if (!time) return context.expected("a time such as 2026-01-31T12:00:00Z");
   item = *time;
   return true;
 }
@@ -113,8 +113,8 @@ bj::value Mapping<Time>::schema() {
   return described;
 }
 
-bool Mapping<Duration>::read(const bj::value& value, Duration& item, Reading& reading) {
-  if (!value.is_int64()) return reading.expected("a number of milliseconds");
+bool Mapping<Duration>::read(const bj::value& value, Duration& item, ReadContext& context) {
+  if (!value.is_int64()) return context.expected("a number of milliseconds");
   item = Duration(value.get_int64());
   return true;
 }

@@ -38,7 +38,7 @@ template <class T>
 inline constexpr bool kIsBrief = false;
 
 // The output of one encoding, and its options.
-struct Writing {
+struct WriteContext {
   bool brief = false;
   std::string text;
 
@@ -52,7 +52,7 @@ struct Writing {
 
 // The options of one decoding, and why it failed. The path to the bad value is built while the calls unwind, so a
 // decoding that succeeds pays nothing for it.
-struct Reading {
+struct ReadContext {
   UnknownKeys unknown;
   std::string path;
   std::string problem;
@@ -72,66 +72,66 @@ struct Mapping;
 
 template <>
 struct Mapping<bool> {
-  static void write(bool item, Writing& out) { out.text += item ? "true" : "false"; }
-  static bool read(const bj::value& value, bool& item, Reading& reading);
+  static void write(bool item, WriteContext& out) { out.text += item ? "true" : "false"; }
+  static bool read(const bj::value& value, bool& item, ReadContext& context);
   static bj::value schema() { return schema_of_type("boolean"); }
 };
 
 template <>
 struct Mapping<std::int64_t> {
-  static void write(std::int64_t item, Writing& out);
-  static bool read(const bj::value& value, std::int64_t& item, Reading& reading);
+  static void write(std::int64_t item, WriteContext& out);
+  static bool read(const bj::value& value, std::int64_t& item, ReadContext& context);
   static bj::value schema() { return schema_of_type("integer"); }
 };
 
 template <>
 struct Mapping<int> : Mapping<std::int64_t> {
-  static bool read(const bj::value& value, int& item, Reading& reading);
+  static bool read(const bj::value& value, int& item, ReadContext& context);
 };
 
 template <>
 struct Mapping<double> {
-  static void write(double item, Writing& out) { append_number(out.text, item); }
-  static bool read(const bj::value& value, double& item, Reading& reading);
+  static void write(double item, WriteContext& out) { append_number(out.text, item); }
+  static bool read(const bj::value& value, double& item, ReadContext& context);
   static bj::value schema() { return schema_of_type("number"); }
 };
 
 template <>
 struct Mapping<std::string> {
-  static void write(std::string_view item, Writing& out) { append_string(out.text, item); }
-  static bool read(const bj::value& value, std::string& item, Reading& reading);
+  static void write(std::string_view item, WriteContext& out) { append_string(out.text, item); }
+  static bool read(const bj::value& value, std::string& item, ReadContext& context);
   static bj::value schema() { return schema_of_type("string"); }
 };
 
 template <>
 struct Mapping<Time> {
-  static void write(Time item, Writing& out) { append_string(out.text, format_time(item)); }
-  static bool read(const bj::value& value, Time& item, Reading& reading);
+  static void write(Time item, WriteContext& out) { append_string(out.text, format_time(item)); }
+  static bool read(const bj::value& value, Time& item, ReadContext& context);
   static bj::value schema();
 };
 
 // A duration is written as a number of milliseconds.
 template <>
 struct Mapping<Duration> : Mapping<std::int64_t> {
-  static void write(Duration item, Writing& out) { Mapping<std::int64_t>::write(item.count(), out); }
-  static bool read(const bj::value& value, Duration& item, Reading& reading);
+  static void write(Duration item, WriteContext& out) { Mapping<std::int64_t>::write(item.count(), out); }
+  static bool read(const bj::value& value, Duration& item, ReadContext& context);
 };
 
 template <class Unit>
 struct Mapping<Quantity<Unit>> : Mapping<std::int64_t> {
-  static void write(Quantity<Unit> item, Writing& out) { Mapping<std::int64_t>::write(item.value, out); }
-  static bool read(const bj::value& value, Quantity<Unit>& item, Reading& reading) {
-    return Mapping<std::int64_t>::read(value, item.value, reading);
+  static void write(Quantity<Unit> item, WriteContext& out) { Mapping<std::int64_t>::write(item.value, out); }
+  static bool read(const bj::value& value, Quantity<Unit>& item, ReadContext& context) {
+    return Mapping<std::int64_t>::read(value, item.value, context);
   }
 };
 
 template <class T>
   requires std::is_enum_v<T>
 struct Mapping<T> {
-  static void write(T item, Writing& out) { append_string(out.text, name_of(item)); }
-  static bool read(const bj::value& value, T& item, Reading& reading) {
+  static void write(T item, WriteContext& out) { append_string(out.text, name_of(item)); }
+  static bool read(const bj::value& value, T& item, ReadContext& context) {
     if (value.is_string() && boost::describe::enum_from_string(value.get_string().c_str(), item)) return true;
-    return reading.expected("one of " + compact(schema().at("enum")));
+    return context.expected("one of " + compact(schema().at("enum")));
   }
   static bj::value schema() {
     bj::value described = schema_of_type("string");
@@ -144,12 +144,12 @@ struct Mapping<T> {
 
 template <class T>
 struct Mapping<std::optional<T>> {
-  static void write(const std::optional<T>& item, Writing& out) {
+  static void write(const std::optional<T>& item, WriteContext& out) {
     item ? Mapping<T>::write(*item, out) : void(out.text += "null");
   }
-  static bool read(const bj::value& value, std::optional<T>& item, Reading& reading) {
+  static bool read(const bj::value& value, std::optional<T>& item, ReadContext& context) {
     item.reset();
-    return value.is_null() || Mapping<T>::read(value, item.emplace(T{}), reading);
+    return value.is_null() || Mapping<T>::read(value, item.emplace(T{}), context);
   }
   static bj::value schema() {
     bj::object described;
@@ -162,7 +162,7 @@ struct Mapping<std::optional<T>> {
 
 template <class T>
 struct Mapping<std::vector<T>> {
-  static void write(const std::vector<T>& items, Writing& out) {
+  static void write(const std::vector<T>& items, WriteContext& out) {
     out.open('[');
     for (const T& item : items) {
       Mapping<T>::write(item, out);
@@ -170,12 +170,12 @@ struct Mapping<std::vector<T>> {
     }
     out.close(']');
   }
-  static bool read(const bj::value& value, std::vector<T>& items, Reading& reading) {
-    if (!value.is_array()) return reading.expected("a list");
+  static bool read(const bj::value& value, std::vector<T>& items, ReadContext& context) {
+    if (!value.is_array()) return context.expected("a list");
     items.clear();
     for (const bj::value& element : value.get_array()) {
-      if (!Mapping<T>::read(element, items.emplace_back(), reading))
-        return reading.within(std::to_string(items.size() - 1));
+      if (!Mapping<T>::read(element, items.emplace_back(), context))
+        return context.within(std::to_string(items.size() - 1));
     }
     return true;
   }
@@ -188,7 +188,7 @@ struct Mapping<std::vector<T>> {
 
 template <class T>
 struct Mapping<std::map<std::string, T>> {
-  static void write(const std::map<std::string, T>& items, Writing& out) {
+  static void write(const std::map<std::string, T>& items, WriteContext& out) {
     out.open('{');
     for (const auto& [key, item] : items) {
       out.key(key);
@@ -197,10 +197,10 @@ struct Mapping<std::map<std::string, T>> {
     }
     out.close('}');
   }
-  static bool read(const bj::value& value, std::map<std::string, T>& items, Reading& reading) {
-    if (!value.is_object()) return reading.expected("an object");
+  static bool read(const bj::value& value, std::map<std::string, T>& items, ReadContext& context) {
+    if (!value.is_object()) return context.expected("an object");
     for (const auto& member : value.get_object()) {
-      if (!Mapping<T>::read(member.value(), items[member.key()], reading)) return reading.within(member.key());
+      if (!Mapping<T>::read(member.value(), items[member.key()], context)) return context.within(member.key());
     }
     return true;
   }
@@ -235,10 +235,10 @@ struct Fields<Range<T>> {
 // A type-erased reader of one field, so that the loop in `read_fields` is compiled only once.
 struct FieldReader {
   std::string_view name;
-  bool (*read)(const bj::value& value, void* owner, Reading& reading);
+  bool (*read)(const bj::value& value, void* owner, ReadContext& context);
 };
 
-bool read_fields(const bj::value& value, std::span<const FieldReader> fields, void* owner, Reading& reading);
+bool read_fields(const bj::value& value, std::span<const FieldReader> fields, void* owner, ReadContext& context);
 
 // Returns whether a value is null, false or empty, or is a struct with only such fields.
 template <class T>
@@ -264,14 +264,14 @@ struct Mapping {
   template <class Field>
   using Of = Mapping<std::remove_cvref_t<decltype(std::declval<T>().*Field::pointer)>>;
 
-  static void write(const T& item, Writing& out) {
+  static void write(const T& item, WriteContext& out) {
     static const T kDefaults{};
     write(item, kDefaults, out);
   }
 
   // Writes a struct, given the values that a reader will start from. For a nested struct those `defaults` come from the
   // outer type's initializer, and may differ from the struct's own.
-  static void write([[maybe_unused]] const T& item, [[maybe_unused]] const T& defaults, Writing& out) {
+  static void write([[maybe_unused]] const T& item, [[maybe_unused]] const T& defaults, WriteContext& out) {
     out.open('{');
     boost::mp11::mp_for_each<List>([&]<class Field>(Field /*unused*/) {
       const auto& own = item.*Field::pointer;
@@ -289,15 +289,15 @@ struct Mapping {
   }
 
   template <class Field>
-  static bool read_field(const bj::value& value, void* owner, Reading& reading) {
-    return Of<Field>::read(value, static_cast<T*>(owner)->*Field::pointer, reading);
+  static bool read_field(const bj::value& value, void* owner, ReadContext& context) {
+    return Of<Field>::read(value, static_cast<T*>(owner)->*Field::pointer, context);
   }
 
-  static bool read(const bj::value& value, T& item, Reading& reading) {
+  static bool read(const bj::value& value, T& item, ReadContext& context) {
     static constexpr auto kReaders = []<template <class...> class Any, class... Field>(Any<Field...> /*unused*/) {
       return std::array<FieldReader, sizeof...(Field)>{{{Field::name, read_field<Field>}...}};
     }(List());
-    return read_fields(value, kReaders, &item, reading);
+    return read_fields(value, kReaders, &item, context);
   }
 
   static bj::value schema() {
@@ -317,14 +317,14 @@ bj::value Codec<T>::to_value(const T& item) {
 template <class T>
 Result<T> Codec<T>::from_value(const bj::value& value, UnknownKeys unknown) {
   Result<T> item = T{};
-  Reading reading{unknown};
-  if (!Mapping<T>::read(value, *item, reading)) item = fail(reading.error());
+  ReadContext context{unknown};
+  if (!Mapping<T>::read(value, *item, context)) item = fail(context.error());
   return item;
 }
 
 template <class T>
 std::string Codec<T>::encode(const T& item) {
-  Writing out{kIsBrief<T>};
+  WriteContext out{kIsBrief<T>};
   out.text.reserve(256);
   Mapping<T>::write(item, out);
   return std::move(out.text);

@@ -95,7 +95,7 @@ Result<Target> parse_target(std::string_view text) {
   return target;
 }
 
-std::string plain_path(std::string_view target) {
+std::string normalized_path(std::string_view target) {
   target = target.substr(0, target.find('?'));
   const auto encoded = urls::make_pct_string_view(target);
   return std::filesystem::path(encoded ? encoded->decode() : std::string(target)).lexically_normal();

@@ -39,7 +39,7 @@ Result<Target> parse_target(std::string_view text);
 
 // Returns a target's path as a lenient server would interpret it: decoded, without dot segments and without empty
 // segments.
-std::string plain_path(std::string_view target);
+std::string normalized_path(std::string_view target);
 
 std::string percent_encoded(std::string_view text);  // Encodes all reserved characters except slashes.
 

@@ -13,10 +13,10 @@ namespace inspan::net {
 namespace {
 
 // With TLS, each connection takes about 120KB.
-constexpr std::size_t kMaxStrangers = 1024;
+constexpr std::size_t kMaxAnonymous = 1024;
 constexpr std::size_t kMaxUnpinned = 16'384;
 // Users get at least this many connections, even if agents have taken all the rest.
-constexpr std::size_t kLeastUnpinned = 32;
+constexpr std::size_t kMinUnpinned = 32;
 constexpr std::size_t kClosedWhenOutOfFiles = 16;
 
 constexpr Bytes kMaxBodiesPerHolder = kMegabyte * 32;
@@ -29,7 +29,7 @@ std::size_t descriptors_for_connections() {
   rlimit files{};
   if (::getrlimit(RLIMIT_NOFILE, &files) != 0) return kMaxUnpinned;
   const std::size_t kept = std::clamp<std::size_t>(files.rlim_cur / 8, 128, 2048);
-  return std::max<std::size_t>(files.rlim_cur, kept + kLeastUnpinned) - kept;
+  return std::max<std::size_t>(files.rlim_cur, kept + kMinUnpinned) - kept;
 }
 
 // The memory that is reserved for request bodies, by holder and in total.
@@ -72,15 +72,15 @@ class ConnectionTable {
     ++pool(state).size;
   }
 
-  void make_room_for_newcomer(const Loop& loop) {
+  void make_room_for_connection(const Loop& loop) {
     const std::size_t room = descriptors_for_connections();
-    const std::size_t most = std::clamp(room - std::min(room, pool(State::pinned).size), kLeastUnpinned, kMaxUnpinned);
-    const std::size_t& strangers = pool(State::stranger).size;
-    while (strangers >= std::min(max_strangers, most / 2)) close_one(State::stranger, &loop);
-    while (strangers + pool(State::idle).size + pool(State::busy).size >= most) {
+    const std::size_t max_connections = std::clamp(room - std::min(room, pool(State::pinned).size), kMinUnpinned, kMaxUnpinned);
+    const std::size_t& anonymous_count = pool(State::anonymous).size;
+    while (anonymous_count >= std::min(max_anonymous, max_connections / 2)) close_one(State::anonymous, &loop);
+    while (anonymous_count + pool(State::idle).size + pool(State::busy).size >= max_connections) {
       // Every connection is anonymous at first, so some room is kept for anonymous ones however many others there are.
-      if (strangers > most / 4) {
-        close_one(State::stranger, &loop);
+      if (anonymous_count > max_connections / 4) {
+        close_one(State::anonymous, &loop);
       } else {
         close_one(pool(State::idle).size > 0 ? State::idle : State::busy, &loop);
       }
@@ -89,7 +89,7 @@ class ConnectionTable {
 
   void close_spare(const Loop& loop) {
     for (std::size_t closed = 0; closed < kClosedWhenOutOfFiles; ++closed) {
-      const State state = pool(State::stranger).size > kLeastUnpinned / 4 ? State::stranger : State::idle;
+      const State state = pool(State::anonymous).size > kMinUnpinned / 4 ? State::anonymous : State::idle;
       if (pool(state).size > 0) close_one(state, &loop);
     }
   }
@@ -100,7 +100,7 @@ class ConnectionTable {
   }
 
   std::mutex mutex;
-  std::size_t max_strangers = kMaxStrangers;
+  std::size_t max_anonymous = kMaxAnonymous;
 
  private:
   using Group = std::list<ConnectionSlot*>;  // One holder's slots, the oldest first.
@@ -153,14 +153,14 @@ ConnectionSlot::ConnectionSlot(std::string address, int fd, const Loop& loop, Ca
     : holder_(std::move(address)), fd_(fd), loop_(&loop), close_(std::move(close)) {
   ConnectionTable& table = ConnectionTable::instance();
   const std::scoped_lock lock(table.mutex);
-  table.make_room_for_newcomer(loop);
-  table.move(*this, State::stranger, holder_);
+  table.make_room_for_connection(loop);
+  table.move(*this, State::anonymous, holder_);
 }
 
 bool ConnectionSlot::begin_request(const std::string& caller, std::size_t limit) {
   ConnectionTable& table = ConnectionTable::instance();
   const std::scoped_lock lock(table.mutex);
-  if (state_ != State::stranger && state_ != State::idle) return true;
+  if (state_ != State::anonymous && state_ != State::idle) return true;
   if (table.count(State::busy, caller) >= limit) return false;
   limit_ = limit;
   table.move(*this, State::busy, caller);
@@ -193,14 +193,14 @@ void ConnectionSlot::release() {
 }
 
 ConnectionSlot* slot_of(Stream& stream) {
-  auto* accepted = dynamic_cast<Accepted*>(&stream);
+  auto* accepted = dynamic_cast<AcceptedStream*>(&stream);
   return accepted == nullptr ? nullptr : accepted->slot();
 }
 
-void limit_strangers(std::size_t most) {
+void limit_anonymous_connections(std::size_t max_connections) {
   ConnectionTable& table = ConnectionTable::instance();
   const std::scoped_lock lock(table.mutex);
-  table.max_strangers = std::max<std::size_t>(most, 1);
+  table.max_anonymous = std::max<std::size_t>(max_connections, 1);
 }
 
 void close_spare_connections(const Loop& loop) {
@@ -209,14 +209,14 @@ void close_spare_connections(const Loop& loop) {
   table.close_spare(loop);
 }
 
-std::shared_ptr<void> reserve_body(const std::string& holder, bool is_stranger, Bytes size) {
+std::shared_ptr<void> reserve_body(const std::string& holder, bool is_anonymous, Bytes size) {
   static const auto shared = std::make_shared<BodyTable>();
   const std::scoped_lock lock(shared->mutex);
   const auto found = shared->held.find(holder);
   const Bytes held = found == shared->held.end() ? Bytes() : found->second;
   // A holder's only body is read even when others have filled the budget, so that they cannot starve it. For an
   // anonymous holder this applies only to a small body.
-  const bool is_guaranteed = held == Bytes() && (!is_stranger || size <= kSmallBody);
+  const bool is_guaranteed = held == Bytes() && (!is_anonymous || size <= kSmallBody);
   if (!is_guaranteed && (held + size > kMaxBodiesPerHolder || shared->total + size > kMaxBodies)) return nullptr;
   shared->held[holder] += size;
   shared->total += size;

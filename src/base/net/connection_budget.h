@@ -43,7 +43,7 @@ class ConnectionSlot {
 
  private:
   friend class ConnectionTable;
-  enum class State : std::uint8_t { stranger, idle, busy, pinned, closed };
+  enum class State : std::uint8_t { anonymous, idle, busy, pinned, closed };
 
   std::atomic<State> state_ = State::closed;
   std::string holder_;  // The address of an anonymous peer, or else the caller's name.
@@ -56,9 +56,9 @@ class ConnectionSlot {
 };
 
 // The interface of a stream that is an accepted connection, or that is layered on one as TLS is.
-class Accepted {
+class AcceptedStream {
  public:
-  virtual ~Accepted() = default;
+  virtual ~AcceptedStream() = default;
   virtual ConnectionSlot* slot() = 0;
 };
 
@@ -66,13 +66,13 @@ class Accepted {
 ConnectionSlot* slot_of(Stream& stream);
 
 // Lowers the limit on connections that have shown no token, for a program that expects few of them.
-void limit_strangers(std::size_t most);
+void limit_anonymous_connections(std::size_t max_connections);
 
 // Evicts a few anonymous or idle connections. A listener calls this when `accept` finds no free descriptor, which
 // happens when other files have taken more descriptors than were set aside for them.
 void close_spare_connections(const Loop& loop);
 
 // Reserves memory for a request's body until the returned pointer is dropped. Returns null if there is no room yet.
-std::shared_ptr<void> reserve_body(const std::string& holder, bool is_stranger, Bytes size);
+std::shared_ptr<void> reserve_body(const std::string& holder, bool is_anonymous, Bytes size);
 
 }  // namespace inspan::net

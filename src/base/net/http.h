@@ -44,6 +44,6 @@ struct Upgraded {
 
 // Decides, from a request's raw target and its Host header, whether other code takes over the connection and reads the
 // request. See Hijacker in base/net/http_server.h.
-using Claims = std::function<bool(std::string_view target, std::string_view host)>;
+using HijackPredicate = std::function<bool(std::string_view target, std::string_view host)>;
 
 }  // namespace inspan::net

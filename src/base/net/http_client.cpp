@@ -9,7 +9,7 @@
 namespace inspan::net {
 namespace {
 
-constexpr Duration kBetweenLooks = std::chrono::seconds(1);
+constexpr Duration kLeaderCheckInterval = std::chrono::seconds(1);
 
 }  // namespace
 
@@ -18,23 +18,23 @@ HttpClient::HttpClient(Loop& loop, std::vector<Address> addresses, std::string f
       addresses_(std::move(addresses)),
       fingerprint_(std::move(fingerprint)),
       given_count_(addresses_.size()),
-      look_(loop),
-      timeout_(loop) {}
+      leader_check_timer_(loop),
+      timeout_timer_(loop) {}
 
 HttpClient::~HttpClient() {
   if (wire_) wire_->close();
 }
 
-void HttpClient::send(Request request, Duration timeout, Answered done) {
+void HttpClient::send(Request request, Duration timeout, ResponseHandler done) {
   request_ = std::move(request);
-  patience_ = timeout;
+  request_timeout_ = timeout;
   done_ = std::move(done);
   reached_ = false;
   tried_.clear();
-  refusal_.reset();
-  timeout_.set(patience_,
-               [this] { finish(fail(ErrorKind::unavailable, "no answer in {}", inspan::to_text(patience_))); });
-  keep_looking();
+  standby_response_.reset();
+  timeout_timer_.set(request_timeout_,
+               [this] { finish(fail(ErrorKind::unavailable, "no answer in {}", inspan::to_text(request_timeout_))); });
+  schedule_leader_check();
   wire_ ? exchange() : dial();
 }
 
@@ -55,19 +55,19 @@ void HttpClient::dial() {
 void HttpClient::try_next(Result<Response> outcome) {
   tried_.insert(current_);
   if (outcome) {
-    refusal_ = *outcome;
-    take_hint(header(outcome->headers, kStandbyHeader));
+    standby_response_ = *outcome;
+    follow_leader_hint(header(outcome->headers, kStandbyHeader));
   }
   for (std::size_t step = 0; step < addresses_.size(); ++step) {
     if (!tried_.contains(current_)) return dial();
     current_ = (current_ + 1) % addresses_.size();
   }
-  finish(refusal_ ? *refusal_ : std::move(outcome));
+  finish(standby_response_ ? *standby_response_ : std::move(outcome));
 }
 
 // Switches to the leader that a standby has named. A plain http address is on loopback, so it names the same machine
 // for us only if the standby's address is on loopback too.
-void HttpClient::take_hint(const std::string& url) {
+void HttpClient::follow_leader_hint(const std::string& url) {
   const auto named = parse_server_urls(url);
   if (!named || named->front().tls != addresses_[current_].tls) return;
   const auto known =
@@ -84,7 +84,7 @@ void HttpClient::exchange() {
   const std::weak_ptr<bool> attempt = attempt_ = std::make_shared<bool>();
   const bool reached_before = std::exchange(reached_, true);
   request_.headers["host"] = to_text(addresses_[current_]);
-  const auto take = [this, attempt, reached_before](Result<Incoming> incoming) {
+  const auto take = [this, attempt, reached_before](Result<IncomingMessage> incoming) {
     if (attempt.expired()) return;
     const bool is_standby = incoming && incoming->headers.contains(kStandbyHeader) && !is_probe_;
     if (!incoming || is_standby || (!incoming->keep_alive && incoming->status != 101)) wire_.reset();
@@ -100,12 +100,12 @@ void HttpClient::exchange() {
   });
 }
 
-void HttpClient::ask_health(std::size_t address, const std::function<void(bool)>& leads) {
+void HttpClient::probe_health(std::size_t address, const std::function<void(bool)>& leads) {
   std::unique_ptr<HttpClient>& probe = probes_[address];
   if (!probe) probe = std::make_unique<HttpClient>(loop_, std::vector{addresses_[address]}, fingerprint_);
   probe->is_probe_ = true;
   if (probe->done_) return;
-  probe->send({"GET", {{"healthz"}, {}}, {}, ""}, kBetweenLooks,
+  probe->send({"GET", {{"healthz"}, {}}, {}, ""}, kLeaderCheckInterval,
               [leads](const Result<Response>& answer) { leads(answer && answer->status == 200); });
 }
 
@@ -113,9 +113,9 @@ void HttpClient::ask_health(std::size_t address, const std::function<void(bool)>
 void HttpClient::look_for_leader(const Callback& found) {
   for (std::size_t other = 0; other < addresses_.size(); ++other) {
     if (other == current_) continue;
-    ask_health(other, [this, other, found, used = current_](bool other_leads) {
+    probe_health(other, [this, other, found, used = current_](bool other_leads) {
       if (!other_leads) return;
-      ask_health(used, [this, other, found, used](bool still_leads) {
+      probe_health(used, [this, other, found, used](bool still_leads) {
         if (still_leads || current_ != used) return;
         current_ = other;
         if (wire_) std::exchange(wire_, nullptr)->close();
@@ -127,17 +127,17 @@ void HttpClient::look_for_leader(const Callback& found) {
   }
 }
 
-void HttpClient::keep_looking() {
+void HttpClient::schedule_leader_check() {
   if (is_probe_) return;
-  look_.set(kBetweenLooks, [this] {
+  leader_check_timer_.set(kLeaderCheckInterval, [this] {
     look_for_leader([] {});
-    keep_looking();
+    schedule_leader_check();
   });
 }
 
 void HttpClient::finish(Result<Response> result) {
-  timeout_.cancel();
-  look_.cancel();
+  timeout_timer_.cancel();
+  leader_check_timer_.cancel();
   attempt_.reset();
   if (!result && wire_) std::exchange(wire_, nullptr)->close();
   std::exchange(done_, nullptr)(std::move(result));

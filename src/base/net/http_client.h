@@ -18,7 +18,7 @@ inline constexpr const char* kStandbyHeader = "inspan-standby";
 // Makes one request at a time, on a connection that it keeps alive. Only the loop's thread may use it.
 class HttpClient {
  public:
-  using Answered = std::function<void(Result<Response>)>;
+  using ResponseHandler = std::function<void(Result<Response>)>;
 
   // The addresses are tried in turn until one accepts the connection and is not a standby.
   HttpClient(Loop& loop, std::vector<Address> addresses, std::string fingerprint = {});
@@ -29,7 +29,7 @@ class HttpClient {
 
   // Sends a request and calls `done` with the response. Fails as `unavailable`, or as `unauthorized` if the server's
   // certificate does not match the fingerprint.
-  void send(Request request, Duration timeout, Answered done);
+  void send(Request request, Duration timeout, ResponseHandler done);
 
   // Probes the other servers, and calls `found` if one of them leads while the server in use no longer answers as
   // leader, as when that server is paused. The next request then goes to the new leader. A slow request makes this
@@ -49,9 +49,9 @@ class HttpClient {
   void dial();
   void exchange();
   void try_next(Result<Response> outcome);
-  void take_hint(const std::string& url);
-  void keep_looking();
-  void ask_health(std::size_t address, const std::function<void(bool)>& leads);
+  void follow_leader_hint(const std::string& url);
+  void schedule_leader_check();
+  void probe_health(std::size_t address, const std::function<void(bool)>& leads);
   void finish(Result<Response> result);
 
   Loop& loop_;
@@ -61,17 +61,17 @@ class HttpClient {
   std::size_t given_count_;
   std::size_t current_ = 0;
   std::set<std::size_t> tried_;
-  std::optional<Response> refusal_;  // A standby's response, kept because it says more than a failure to connect.
+  std::optional<Response> standby_response_;  // A standby's response, kept because it says more than a failure to connect.
   std::shared_ptr<bool> attempt_;  // Callbacks hold this weakly, so that those of an earlier try are ignored.
   // The clients for health checks, by index of address.
   std::map<std::size_t, std::unique_ptr<HttpClient>> probes_;
   bool is_probe_ = false;
-  Timer look_;
+  Timer leader_check_timer_;
   std::shared_ptr<HttpWire> wire_;
-  Timer timeout_;
+  Timer timeout_timer_;
   Request request_;
-  Duration patience_{};
-  Answered done_;
+  Duration request_timeout_{};
+  ResponseHandler done_;
   bool reached_ = false;
 };
 

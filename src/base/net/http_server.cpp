@@ -12,28 +12,28 @@ namespace {
 // A new connection has this long to send the headers of its first request.
 constexpr Duration kFirstHeadersTimeout = std::chrono::seconds(20);
 // A client has this long to begin another request, to send a body, or to read a response.
-constexpr Duration kPatience = std::chrono::minutes(2);
+constexpr Duration kClientTimeout = std::chrono::minutes(2);
 constexpr Duration kLinger = std::chrono::seconds(2);
-constexpr Duration kBetweenTriesForRoom = std::chrono::milliseconds(50);
-constexpr Bytes kLargeAnswer = kKilobyte * 8;
+constexpr Duration kBodyRetryInterval = std::chrono::milliseconds(50);
+constexpr Bytes kLargeResponseBytes = kKilobyte * 8;
 
 // The server's side of one connection, which handles one request at a time. Its pending callbacks keep it alive.
-class Session final : public Reply::Connection, public std::enable_shared_from_this<Session> {
+class HttpConnection final : public Reply::Connection, public std::enable_shared_from_this<HttpConnection> {
  public:
-  Session(Loop& loop, Upgraded connection, Handler handler, const Detour& detour)
+  HttpConnection(Loop& loop, Upgraded connection, Handler handler, const Hijacker& hijacker)
       : loop_(loop),
         slot_(slot_of(*connection.stream)),
         peer_(connection.stream->peer()),
         wire_(
-            std::make_shared<HttpWire>(std::move(connection.stream), std::move(connection.early_bytes), detour.claims)),
+            std::make_shared<HttpWire>(std::move(connection.stream), std::move(connection.early_bytes), hijacker.should_hijack)),
         handler_(std::move(handler)),
-        divert_(detour.take),
+        on_hijack_(hijacker.take),
         timeout_(loop) {}
 
   void read() {
     if (slot_ != nullptr) slot_->end_request();
-    close_after(turn_ == 0 ? kFirstHeadersTimeout : kPatience);
-    wire_->read_request([self = shared_from_this()](Result<Incoming> incoming) { self->handle(std::move(incoming)); });
+    close_after(request_number_ == 0 ? kFirstHeadersTimeout : kClientTimeout);
+    wire_->read_request([self = shared_from_this()](Result<IncomingMessage> incoming) { self->handle(std::move(incoming)); });
   }
 
   const std::string& peer() const override { return peer_; }
@@ -54,15 +54,15 @@ class Session final : public Reply::Connection, public std::enable_shared_from_t
     timeout_.set(delay, [this] { wire_->close(); });
   }
 
-  void handle(Result<Incoming> incoming) {
+  void handle(Result<IncomingMessage> incoming) {
     timeout_.cancel();
     if (!incoming && incoming.error().kind == ErrorKind::unavailable) return;
-    if (incoming && incoming->claimed) return divert_(wire_->upgrade());
+    if (incoming && incoming->hijacked) return on_hijack_(wire_->upgrade());
     keep_alive_ = incoming && incoming->keep_alive && incoming->method != "HEAD";
-    const auto deliver = [self = shared_from_this(), turn = turn_](Response response,
+    const auto deliver = [self = shared_from_this(), request_number = request_number_](Response response,
                                                                    std::function<void(Upgraded)> take) {
-      self->loop_.post([self, turn, response = std::move(response), take = std::move(take)]() mutable {
-        if (self->turn_ == turn) self->write(std::move(response), std::move(take));
+      self->loop_.post([self, request_number, response = std::move(response), take = std::move(take)]() mutable {
+        if (self->request_number_ == request_number) self->write(std::move(response), std::move(take));
       });
     };
     Reply reply(deliver, shared_from_this());
@@ -82,20 +82,20 @@ class Session final : public Reply::Connection, public std::enable_shared_from_t
     }
     is_agent_ = sender.is_agent;
     if (!unread_body_) return take(std::exchange(body_, {}));
-    close_after(kPatience);
+    close_after(kClientTimeout);
     read_body_once_there_is_room(sender, take);
   }
 
   void read_body_once_there_is_room(const Sender& sender, const Reply::TakeBody& take) {
     if (!is_open()) return;
-    const bool is_stranger = sender.name.empty();
-    body_room_ = reserve_body(is_stranger ? peer_ : sender.name, is_stranger, *unread_body_);
-    if (!body_room_) {
-      return loop_.after(kBetweenTriesForRoom, [self = shared_from_this(), sender, take] {
+    const bool is_anonymous = sender.name.empty();
+    body_reservation_ = reserve_body(is_anonymous ? peer_ : sender.name, is_anonymous, *unread_body_);
+    if (!body_reservation_) {
+      return loop_.after(kBodyRetryInterval, [self = shared_from_this(), sender, take] {
         self->read_body_once_there_is_room(sender, take);
       });
     }
-    wire_->read_body([self = shared_from_this(), take](Result<Incoming> whole) {
+    wire_->read_body([self = shared_from_this(), take](Result<IncomingMessage> whole) {
       self->timeout_.cancel();
       if (!whole && whole.error().kind == ErrorKind::unavailable) return;
       if (!whole) return take(fail(whole.error()));
@@ -105,12 +105,12 @@ class Session final : public Reply::Connection, public std::enable_shared_from_t
   }
 
   void write(Response response, std::function<void(Upgraded)> take) {
-    ++turn_;
-    body_room_.reset();
+    ++request_number_;
+    body_reservation_.reset();
     keep_alive_ &= !unread_body_;
     if (!keep_alive_ && !take) response.headers["connection"] = "close";
     if (take && is_agent_ && slot_ != nullptr) slot_->pin();
-    close_after(kPatience);
+    close_after(kClientTimeout);
     wire_->write_response(response, [self = shared_from_this(), take = std::move(take),
                                      unsent = std::move(unsent_)](const Result<std::size_t>& sent) {
       self->timeout_.cancel();
@@ -136,24 +136,24 @@ class Session final : public Reply::Connection, public std::enable_shared_from_t
   const std::string peer_;
   std::shared_ptr<HttpWire> wire_;
   Handler handler_;
-  std::function<void(Upgraded)> divert_;
+  std::function<void(Upgraded)> on_hijack_;
   Timer timeout_;
   // The number of responses so far. A Reply to an earlier request is ignored.
-  std::uint64_t turn_ = 0;
+  std::uint64_t request_number_ = 0;
 
   // These fields describe the request in flight.
   bool keep_alive_ = false;
   bool is_agent_ = false;
   std::string body_;
   std::optional<Bytes> unread_body_;
-  std::shared_ptr<void> body_room_;
+  std::shared_ptr<void> body_reservation_;
   std::shared_ptr<void> unsent_;
 };
 
 }  // namespace
 
 void Reply::send(Response response) const {
-  if (const Bytes size{std::ssize(response.body)}; meter_ && size >= kLargeAnswer)
+  if (const Bytes size{std::ssize(response.body)}; meter_ && size >= kLargeResponseBytes)
     connection_->keep_until_sent(meter_(size));
   deliver_(std::move(response), nullptr);
 }
@@ -169,8 +169,8 @@ Handler with_bodies(Handler handler) {
   };
 }
 
-void serve_http(Loop& loop, Upgraded connection, const Handler& handler, const Detour& detour) {
-  std::make_shared<Session>(loop, std::move(connection), handler, detour)->read();
+void serve_http(Loop& loop, Upgraded connection, const Handler& handler, const Hijacker& hijacker) {
+  std::make_shared<HttpConnection>(loop, std::move(connection), handler, hijacker)->read();
 }
 
 }  // namespace inspan::net

@@ -25,7 +25,7 @@ class Reply {
 
   // Accounts for a large response. It is called with the response's size, and its result is kept until the response has
   // been written to the client.
-  using Meter = std::function<std::shared_ptr<void>(Bytes)>;
+  using ResponseMeter = std::function<std::shared_ptr<void>(Bytes)>;
 
   // The connection that the request arrived on.
   class Connection {
@@ -46,7 +46,7 @@ class Reply {
       : deliver_(std::move(deliver)), connection_(std::move(connection)) {}
 
   void send(Response response) const;
-  void set_meter(Meter meter) { meter_ = std::move(meter); }
+  void set_meter(ResponseMeter meter) { meter_ = std::move(meter); }
 
   // Responds with 101, and then hands the connection to `take` on the loop's thread.
   void upgrade(const std::string& protocol, std::function<void(Upgraded)> take) const {
@@ -59,7 +59,7 @@ class Reply {
  private:
   Deliver deliver_;
   std::shared_ptr<Connection> connection_;
-  Meter meter_;
+  ResponseMeter meter_;
 };
 
 // Handles a request, on the loop's thread, before its body has been read. A malformed request arrives as an error, and
@@ -71,13 +71,13 @@ Handler with_bodies(Handler handler);
 
 // Lets other code take over (hijack) a connection. At the first request for which `should_hijack` is true, `take` gets
 // the connection with that request still unread.
-struct Detour {
-  Claims claims;
+struct Hijacker {
+  HijackPredicate should_hijack;
   std::function<void(Upgraded)> take;
 };
 
 // Serves requests until the connection closes, is upgraded or is hijacked. It returns at once, and the work goes on in
 // the loop.
-void serve_http(Loop& loop, Upgraded connection, const Handler& handler, const Detour& detour = {});
+void serve_http(Loop& loop, Upgraded connection, const Handler& handler, const Hijacker& hijacker = {});
 
 }  // namespace inspan::net

@@ -21,9 +21,9 @@ constexpr std::size_t kDiscardRead = 16UL * 1024;
 constexpr std::ptrdiff_t kMaxHeaders = 100;
 
 template <bool IsRequest>
-Incoming take(http::parser<IsRequest, http::string_body>& parser) {
+IncomingMessage take(http::parser<IsRequest, http::string_body>& parser) {
   auto& message = parser.get();
-  Incoming incoming{.body = std::move(message.body()), .keep_alive = message.keep_alive()};
+  IncomingMessage incoming{.body = std::move(message.body()), .keep_alive = message.keep_alive()};
   for (const auto& field : message)
     incoming.headers[boost::to_lower_copy(std::string(field.name_string()))] = field.value();
   if constexpr (IsRequest) {
@@ -43,7 +43,7 @@ auto make_parser(Bytes body_limit) {
   return parser;
 }
 
-tl::unexpected<Error> refusal(const boost::beast::error_code& code) {
+tl::unexpected<Error> parse_error(const boost::beast::error_code& code) {
   if (code == http::error::body_limit) {
     return fail(ErrorKind::too_large, "the body is larger than the limit of {}", to_text(kMaxRequestBody));
   }
@@ -62,7 +62,7 @@ void HttpWire::parse(const std::shared_ptr<Parser>& parser, Received done) {
   while (used < unread_.size() && !parser->is_done() && !code) {
     const bool in_head = !parser->is_header_done();
     const std::size_t taken = parser->put(boost::asio::buffer(std::string_view(unread_).substr(used)), code);
-    if (claims_ && in_head) head_.append(unread_, used, taken);
+    if (should_hijack_ && in_head) head_.append(unread_, used, taken);
     used += taken;
     if constexpr (Parser::is_request::value) {
       if (!in_head) continue;
@@ -70,9 +70,9 @@ void HttpWire::parse(const std::shared_ptr<Parser>& parser, Received done) {
         return done(fail(ErrorKind::too_large, "there are more headers than the limit of {}", kMaxHeaders));
       if (!parser->is_header_done() && code != http::error::body_limit) continue;
       std::string head = std::exchange(head_, {});
-      if (claims_ && claims_(parser->get().target(), parser->get()[http::field::host])) {
+      if (should_hijack_ && should_hijack_(parser->get().target(), parser->get()[http::field::host])) {
         unread_ = std::move(head) + unread_.substr(used);
-        return done(Incoming{.claimed = true});
+        return done(IncomingMessage{.hijacked = true});
       }
       if (code || parser->is_done() || parser->content_length().value_or(SIZE_MAX) <= unread_.size() - used) continue;
       unread_.erase(0, used);
@@ -80,19 +80,19 @@ void HttpWire::parse(const std::shared_ptr<Parser>& parser, Received done) {
     }
   }
   unread_.erase(0, used);
-  if (code && code != http::error::need_more) return done(refusal(code));
+  if (code && code != http::error::need_more) return done(parse_error(code));
   if (parser->is_done()) {
     // A server has many idle connections, and none should keep the buffer that a body was read through.
     if (Parser::is_request::value && unread_.capacity() > kDiscardRead) unread_.shrink_to_fit();
     return done(take(*parser));
   }
   // The parser has no limit of its own on a chunk's header or on trailers.
-  if (std::ssize(unread_) > kMaxHeaderSize.value) return done(refusal(http::error::header_limit));
+  if (std::ssize(unread_) > kMaxHeaderSize.value) return done(parse_error(http::error::header_limit));
 
-  const std::size_t most = parser->is_header_done()
+  const std::size_t max_bytes = parser->is_header_done()
                                ? std::min<std::size_t>(parser->content_length_remaining().value_or(SIZE_MAX), kBodyRead)
                                : kHeaderRead;
-  fill(most, [self = shared_from_this(), parser, done = std::move(done)](const Result<std::size_t>& count) {
+  fill(max_bytes, [self = shared_from_this(), parser, done = std::move(done)](const Result<std::size_t>& count) {
     if (!count) return done(fail(count.error()));
     self->parse(parser, done);
   });
@@ -106,14 +106,14 @@ void HttpWire::stop_before_body(const std::shared_ptr<Parser>& parser, const Rec
                         [self = wire.shared_from_this(), parser, whole = std::move(whole)](
                             const Result<std::size_t>& /*unused*/) { self->parse(parser, whole); });
   };
-  Incoming head = take(*parser);
+  IncomingMessage head = take(*parser);
   head.unread_body = Bytes{static_cast<std::int64_t>(parser->content_length().value_or(kMaxRequestBody.value))};
   done(std::move(head));
 }
 
-void HttpWire::fill(std::size_t most, Stream::Done done) {
+void HttpWire::fill(std::size_t max_bytes, Stream::Done done) {
   const std::size_t had = unread_.size();
-  unread_.resize(had + most);
+  unread_.resize(had + max_bytes);
   stream_->read(std::span(unread_).subspan(had),
                 [self = shared_from_this(), had, done = std::move(done)](Result<std::size_t> count) {
                   self->unread_.resize(had + count.value_or(0));

@@ -11,14 +11,14 @@
 namespace inspan::net {
 
 // A request or a response that has been read.
-struct Incoming {
+struct IncomingMessage {
   std::string method;  // Set only for a request, as is `target`.
   std::string target;
   int status = 0;  // Set only for a response.
   Headers headers;
   std::string body;
   bool keep_alive = false;
-  bool claimed = false;  // If true, no other field is filled in, and none of the request has been consumed.
+  bool hijacked = false;  // If true, no other field is filled in, and none of the request has been consumed.
   // Set if a request's body did not arrive with its headers. The body has at most this size.
   std::optional<Bytes> unread_body;
 };
@@ -27,10 +27,10 @@ struct Incoming {
 // loop.
 class HttpWire : public std::enable_shared_from_this<HttpWire> {
  public:
-  using Received = std::function<void(Result<Incoming>)>;
+  using Received = std::function<void(Result<IncomingMessage>)>;
 
-  explicit HttpWire(StreamPtr stream, std::string unread = {}, Claims claims = nullptr)
-      : stream_(std::move(stream)), unread_(std::move(unread)), claims_(std::move(claims)) {}
+  explicit HttpWire(StreamPtr stream, std::string unread = {}, HijackPredicate should_hijack = nullptr)
+      : stream_(std::move(stream)), unread_(std::move(unread)), should_hijack_(std::move(should_hijack)) {}
 
   // These functions read one message. A broken connection is `unavailable`, a malformed message is `invalid`, and a
   // message past the limits is `too_large`.
@@ -55,12 +55,12 @@ class HttpWire : public std::enable_shared_from_this<HttpWire> {
   void parse(const std::shared_ptr<Parser>& parser, Received done);
   template <class Parser>
   void stop_before_body(const std::shared_ptr<Parser>& parser, const Received& done);
-  void fill(std::size_t most, Stream::Done done);
+  void fill(std::size_t max_bytes, Stream::Done done);
   void write(std::string start_line, const Headers& headers, std::string_view body, Stream::Done done);
 
   StreamPtr stream_;
   std::string unread_;
-  Claims claims_;
+  HijackPredicate should_hijack_;
   std::string head_;  // The consumed part of the headers of a request that may yet be hijacked.
   std::function<void(HttpWire&, Received)> read_body_;
 };

@@ -13,16 +13,16 @@ namespace {
 
 constexpr std::int32_t kChannelWindow = 1 << 20;
 constexpr std::int32_t kLinkWindow = 1 << 28;
-constexpr std::uint32_t kUsualFrame = 1 << 14;
-constexpr std::uint32_t kFrameSize = 1 << 17;
+constexpr std::uint32_t kDefaultFrameSize = 1 << 14;
+constexpr std::uint32_t kMaxFrameSize = 1 << 17;
 constexpr std::uint32_t kMaxChannels = 1024;
 constexpr std::size_t kLengthSize = 4;
 constexpr std::size_t kIdleRead = 4096;
 constexpr std::size_t kBusyRead = 1 << 18;
-constexpr Duration kBeat = std::chrono::seconds(3);
+constexpr Duration kHeartbeatInterval = std::chrono::seconds(3);
 // Silence is counted in heartbeats and not in elapsed time, so a process that was itself paused does not blame the
 // other side.
-constexpr int kSilentBeatsAllowed = 5;
+constexpr int kMaxSilentBeats = 5;
 
 nghttp2_nv field(std::string_view name, std::string_view value) {
   const auto bytes = [](std::string_view text) {
@@ -96,7 +96,7 @@ bool Channel::receive(std::string_view bytes) {
 struct Link::Callbacks {
   static Link& link_of(void* user) { return *static_cast<Link*>(user); }
 
-  static ssize_t supply(nghttp2_session* /*unused*/, std::int32_t id, std::uint8_t* into, std::size_t room,
+  static ssize_t read_outgoing(nghttp2_session* /*unused*/, std::int32_t id, std::uint8_t* into, std::size_t room,
                         std::uint32_t* flags, nghttp2_data_source* /*unused*/, void* user) {
     const ChannelPtr channel = link_of(user).channel(id);
     if (!channel) return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
@@ -114,15 +114,15 @@ struct Link::Callbacks {
     return static_cast<ssize_t>(count);
   }
 
-  static constexpr nghttp2_data_provider kProvider{{}, supply};
+  static constexpr nghttp2_data_provider kProvider{{}, read_outgoing};
 
   // Chooses the size of the next DATA frame. nghttp2's buffer grows to this size and never shrinks, so large frames are
   // used only for a large backlog.
   static ssize_t frame_size(nghttp2_session* /*unused*/, std::uint8_t /*unused*/, std::int32_t id,
-                            std::int32_t /*unused*/, std::int32_t /*unused*/, std::uint32_t most, void* user) {
+                            std::int32_t /*unused*/, std::int32_t /*unused*/, std::uint32_t max_bytes, void* user) {
     const ChannelPtr channel = link_of(user).channel(id);
-    const bool has_much = channel && channel->backlog() > kUsualFrame;
-    return std::min(most, has_much ? kFrameSize : kUsualFrame);
+    const bool has_much = channel && channel->backlog() > kDefaultFrameSize;
+    return std::min(max_bytes, has_much ? kMaxFrameSize : kDefaultFrameSize);
   }
 
   static int on_header(nghttp2_session* /*unused*/, const nghttp2_frame* frame, const std::uint8_t* name,
@@ -184,7 +184,7 @@ Link::Link(Loop& loop, StreamPtr stream, Role role)
   nghttp2_session_callbacks_del(callbacks);
 
   const std::array<nghttp2_settings_entry, 4> settings{{{NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, kChannelWindow},
-                                                        {NGHTTP2_SETTINGS_MAX_FRAME_SIZE, kFrameSize},
+                                                        {NGHTTP2_SETTINGS_MAX_FRAME_SIZE, kMaxFrameSize},
                                                         {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, kMaxChannels},
                                                         {NGHTTP2_SETTINGS_ENABLE_PUSH, 0}}};
   nghttp2_submit_settings(session_, NGHTTP2_FLAG_NONE, settings.data(), settings.size());
@@ -204,9 +204,9 @@ Link::~Link() {
 std::shared_ptr<Link> Link::start(Loop& loop, Upgraded connection, Role role) {
   auto link = std::make_shared<Link>(loop, std::move(connection.stream), role);
   loop.post([link, early = std::move(connection.early_bytes)] {
-    link->take_in(early);
+    link->process_input(early);
     link->read();
-    link->beat();
+    link->schedule_heartbeat();
   });
   return link;
 }
@@ -241,7 +241,7 @@ void Link::read() {
   stream_->read(read_buffer_, [self = shared_from_this()](Result<std::size_t> count) {
     if (!count) return self->close(count.error().message);
     self->silent_beats_ = 0;
-    self->take_in(std::string_view(self->read_buffer_).substr(0, *count));
+    self->process_input(std::string_view(self->read_buffer_).substr(0, *count));
     self->fit_read_buffer(*count);
     self->read();
   });
@@ -254,7 +254,7 @@ void Link::fit_read_buffer(std::size_t last_read) {
   if (quiet_beats_ > 1 && read_buffer_.size() > kIdleRead) std::string(kIdleRead, '\0').swap(read_buffer_);
 }
 
-void Link::give_memory_back() {
+void Link::shrink_buffers() {
   if (!flushing_) write_buffer_.shrink_to_fit();
   for (const auto& [id, channel] : channels_) {
     if (channel->incoming_.empty()) channel->incoming_.shrink_to_fit();
@@ -262,7 +262,7 @@ void Link::give_memory_back() {
   }
 }
 
-void Link::take_in(std::string_view bytes) {
+void Link::process_input(std::string_view bytes) {
   if (closed_) return;
   const ssize_t used =
       nghttp2_session_mem_recv(session_, reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size());
@@ -277,7 +277,7 @@ void Link::flush_soon() {
 
 void Link::flush() {
   write_buffer_.clear();
-  while (!closed_ && write_buffer_.size() < kFrameSize) {
+  while (!closed_ && write_buffer_.size() < kMaxFrameSize) {
     const std::uint8_t* bytes = nullptr;
     const ssize_t count = nghttp2_session_mem_send(session_, &bytes);
     if (count < 0) close(nghttp2_strerror(static_cast<int>(count)));
@@ -297,16 +297,16 @@ void Link::flush() {
   });
 }
 
-void Link::beat() {
+void Link::schedule_heartbeat() {
   if (closed_) return;
-  heartbeat_.set(kBeat, [this] {
-    if (++silent_beats_ > kSilentBeatsAllowed)
-      return close("no answer for " + inspan::to_text(kBeat * kSilentBeatsAllowed));
+  heartbeat_.set(kHeartbeatInterval, [this] {
+    if (++silent_beats_ > kMaxSilentBeats)
+      return close("no answer for " + inspan::to_text(kHeartbeatInterval * kMaxSilentBeats));
     if (silent_beats_ > 1 && on_silence) on_silence();
-    if (++quiet_beats_ > 1) give_memory_back();
+    if (++quiet_beats_ > 1) shrink_buffers();
     if (role_ == Role::opens_channels) nghttp2_submit_ping(session_, NGHTTP2_FLAG_NONE, nullptr);
     flush_soon();
-    beat();
+    schedule_heartbeat();
   });
 }
 

@@ -91,12 +91,12 @@ class Link : public std::enable_shared_from_this<Link> {
   ChannelPtr add_channel(std::int32_t id);
   ChannelPtr channel(std::int32_t id) const;
   void read();
-  void take_in(std::string_view bytes);
+  void process_input(std::string_view bytes);
   void flush_soon();
   void flush();
-  void beat();
+  void schedule_heartbeat();
   void fit_read_buffer(std::size_t last_read);
-  void give_memory_back();
+  void shrink_buffers();
 
   Loop& loop_;
   StreamPtr stream_;

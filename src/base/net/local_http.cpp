@@ -19,7 +19,7 @@ namespace http = boost::beast::http;
 
 constexpr Bytes kMaxWholeBody = kMegabyte * 64;
 
-tl::unexpected<Error> broken() {
+tl::unexpected<Error> socket_error() {
   return fail(errno == EACCES ? ErrorKind::forbidden : ErrorKind::unavailable, "{}",
               std::generic_category().message(errno));
 }
@@ -30,9 +30,9 @@ Result<> send_request(int fd, const LocalCall& call) {
     return fail(ErrorKind::unavailable, "the socket's path is too long");
   call.socket.copy(address.sun_path, call.socket.size());
   // The send timeout also bounds the wait for a place in the server's listen backlog.
-  const timeval patience{.tv_sec = std::chrono::ceil<std::chrono::seconds>(call.patience).count()};
-  ::setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
-  if (::connect(fd, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) return broken();
+  const timeval timeout{.tv_sec = std::chrono::ceil<std::chrono::seconds>(call.timeout).count()};
+  ::setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
+  if (::connect(fd, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) return socket_error();
 
   const Request& request = call.request;
   std::string bytes = fmt::format("{} {} HTTP/1.1\r\nhost: localhost\r\n", request.method, to_text(request.target));
@@ -40,7 +40,7 @@ Result<> send_request(int fd, const LocalCall& call) {
   bytes += fmt::format("content-length: {}\r\n\r\n{}", request.body.size(), request.body);
   for (std::string_view rest = bytes; !rest.empty();) {
     const ssize_t count = TEMP_FAILURE_RETRY(::send(fd, rest.data(), rest.size(), MSG_NOSIGNAL));
-    if (count < 0) return broken();
+    if (count < 0) return socket_error();
     rest.remove_prefix(count);
   }
   return {};
@@ -48,18 +48,18 @@ Result<> send_request(int fd, const LocalCall& call) {
 
 // Waits for more input and appends it to `unread`. Returns the number of bytes added.
 Result<std::size_t> receive(int fd, const LocalCall& call, std::string& unread) {
-  constexpr int kGlanceMilliseconds = 100;
-  const auto give_up = std::chrono::steady_clock::now() + call.patience;
+  constexpr int kPollMilliseconds = 100;
+  const auto deadline = std::chrono::steady_clock::now() + call.timeout;
   pollfd watched{fd, POLLIN, 0};
   while (true) {
-    if (call.abandon && call.abandon()) return fail(ErrorKind::unavailable, "the request was abandoned");
-    if (::poll(&watched, 1, kGlanceMilliseconds) > 0) break;
-    if (std::chrono::steady_clock::now() > give_up)
-      return fail(ErrorKind::unavailable, "no answer for {}", inspan::to_text(call.patience));
+    if (call.should_cancel && call.should_cancel()) return fail(ErrorKind::unavailable, "the request was abandoned");
+    if (::poll(&watched, 1, kPollMilliseconds) > 0) break;
+    if (std::chrono::steady_clock::now() > deadline)
+      return fail(ErrorKind::unavailable, "no answer for {}", inspan::to_text(call.timeout));
   }
   std::array<char, 16384> block{};
   const ssize_t count = TEMP_FAILURE_RETRY(::read(fd, block.data(), block.size()));
-  if (count < 0) return broken();
+  if (count < 0) return socket_error();
   unread.append(block.data(), count);
   return count;
 }
@@ -90,7 +90,7 @@ Result<Response> read_response(int fd, const LocalCall& call) {
 
 Result<Response> call_local(const LocalCall& call) {
   const int fd = ::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-  if (fd < 0) return broken();
+  if (fd < 0) return socket_error();
   Result<Response> response = send_request(fd, call).and_then([&] { return read_response(fd, call); });
   ::close(fd);
   return response;

@@ -25,72 +25,72 @@ void await_signal(asio::signal_set& signals, std::function<void(int)> handle) {
 
 }  // namespace
 
-struct Loop::Parts {
+struct Loop::Impl {
   asio::io_context context{1};
   asio::executor_work_guard<asio::io_context::executor_type> keep_running = asio::make_work_guard(context);
   std::list<asio::signal_set> signal_sets;
 };
 
-Loop::Loop() : parts_(std::make_unique<Parts>()) {}
+Loop::Loop() : impl_(std::make_unique<Impl>()) {}
 Loop::~Loop() = default;
 
 void Loop::run() {
-  parts_->context.run();
+  impl_->context.run();
 }
 
 void Loop::run_until(const std::function<bool()>& done) {
-  while (!done() && parts_->context.run_one() > 0) {
+  while (!done() && impl_->context.run_one() > 0) {
   }
 }
 
 void Loop::stop() {
-  parts_->context.stop();
+  impl_->context.stop();
 }
 
 void Loop::post(Callback work) {
-  asio::post(parts_->context, std::move(work));
+  asio::post(impl_->context, std::move(work));
 }
 
 void Loop::after(Duration delay, Callback work) {
-  auto timer = std::make_shared<asio::steady_timer>(parts_->context, delay);
+  auto timer = std::make_shared<asio::steady_timer>(impl_->context, delay);
   timer->async_wait([timer, work = std::move(work)](const error_code& /*unused*/) { work(); });
 }
 
 void Loop::on_signals(const std::vector<int>& signals, std::function<void(int)> handle) {
-  asio::signal_set& set = parts_->signal_sets.emplace_back(parts_->context);
+  asio::signal_set& set = impl_->signal_sets.emplace_back(impl_->context);
   for (const int signal : signals) set.add(signal);
   await_signal(set, std::move(handle));
 }
 
 asio::io_context& Loop::context() {
-  return parts_->context;
+  return impl_->context;
 }
 
-struct Timer::Parts {
-  explicit Parts(asio::io_context& context) : timer(context) {}
+struct Timer::Impl {
+  explicit Impl(asio::io_context& context) : timer(context) {}
 
   asio::steady_timer timer;
-  std::uint64_t setting = 0;  // Identifies the current wait, since Asio cannot cancel a wait that has already expired.
+  std::uint64_t generation = 0;  // Identifies the current wait, since Asio cannot cancel a wait that has already expired.
 };
 
-Timer::Timer(Loop& loop) : parts_(std::make_shared<Parts>(loop.context())) {}
+Timer::Timer(Loop& loop) : impl_(std::make_shared<Impl>(loop.context())) {}
 Timer::~Timer() = default;
 
 void Timer::set(Duration delay, Callback fire) {
-  parts_->timer.expires_after(delay);
-  parts_->timer.async_wait([weak = std::weak_ptr(parts_), setting = ++parts_->setting,
+  impl_->timer.expires_after(delay);
+  impl_->timer.async_wait([weak = std::weak_ptr(impl_), generation = ++impl_->generation,
                             fire = std::move(fire)](const error_code& /*unused*/) {
-    if (const auto parts = weak.lock(); parts && parts->setting == setting) fire();
+    if (const auto impl = weak.lock(); impl && impl->generation == generation) fire();
   });
 }
 
 void Timer::cancel() {
-  ++parts_->setting;
-  parts_->timer.cancel();
+  ++impl_->generation;
+  impl_->timer.cancel();
 }
 
-struct Watch::Parts : std::enable_shared_from_this<Parts> {
-  Parts(asio::io_context& context, int fd) : descriptor(context, fd) {}
+struct FdWatcher::Impl : std::enable_shared_from_this<Impl> {
+  Impl(asio::io_context& context, int fd) : descriptor(context, fd) {}
 
   void wait(asio::posix::descriptor_base::wait_type kind, Callback fire) {
     descriptor.async_wait(kind, [weak = weak_from_this(), fire = std::move(fire)](const error_code& /*unused*/) {
@@ -101,18 +101,18 @@ struct Watch::Parts : std::enable_shared_from_this<Parts> {
   asio::posix::stream_descriptor descriptor;
 };
 
-Watch::Watch(Loop& loop, int fd) : parts_(std::make_shared<Parts>(loop.context(), fd)) {}
+FdWatcher::FdWatcher(Loop& loop, int fd) : impl_(std::make_shared<Impl>(loop.context(), fd)) {}
 
-Watch::~Watch() {
-  parts_->descriptor.release();
+FdWatcher::~FdWatcher() {
+  impl_->descriptor.release();
 }
 
-void Watch::when_readable(Callback fire) {
-  parts_->wait(asio::posix::descriptor_base::wait_read, std::move(fire));
+void FdWatcher::when_readable(Callback fire) {
+  impl_->wait(asio::posix::descriptor_base::wait_read, std::move(fire));
 }
 
-void Watch::when_writable(Callback fire) {
-  parts_->wait(asio::posix::descriptor_base::wait_write, std::move(fire));
+void FdWatcher::when_writable(Callback fire) {
+  impl_->wait(asio::posix::descriptor_base::wait_write, std::move(fire));
 }
 
 }  // namespace inspan::net

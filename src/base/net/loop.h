@@ -38,8 +38,8 @@ class Loop {
   boost::asio::io_context& context();
 
  private:
-  struct Parts;
-  std::unique_ptr<Parts> parts_;
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
 };
 
 // A one-shot timer on a loop. Its callback never fires once the timer has been cancelled, set again or destroyed.
@@ -54,25 +54,25 @@ class Timer {
   void cancel();
 
  private:
-  struct Parts;
-  std::shared_ptr<Parts> parts_;
+  struct Impl;
+  std::shared_ptr<Impl> impl_;
 };
 
 // Waits until a descriptor is readable or writable, and fires once for each wait. The caller owns the descriptor, which
 // must outlive the watcher. No callback fires once the watcher is destroyed.
-class Watch {
+class FdWatcher {
  public:
-  Watch(Loop& loop, int fd);
-  ~Watch();
-  Watch(const Watch&) = delete;
-  Watch& operator=(const Watch&) = delete;
+  FdWatcher(Loop& loop, int fd);
+  ~FdWatcher();
+  FdWatcher(const FdWatcher&) = delete;
+  FdWatcher& operator=(const FdWatcher&) = delete;
 
   void when_readable(Callback fire);
   void when_writable(Callback fire);
 
  private:
-  struct Parts;
-  std::shared_ptr<Parts> parts_;
+  struct Impl;
+  std::shared_ptr<Impl> impl_;
 };
 
 }  // namespace inspan::net

@@ -15,7 +15,7 @@ using boost::beast::error_code;
 using Text = boost::beast::string_view;
 
 // The limit is generous, because browsers send every cookie that any program on the host has set.
-constexpr Bytes kLargestHead = kMaxHeaderSize * 4;
+constexpr Bytes kMaxHeadBytes = kMaxHeaderSize * 4;
 
 template <bool IsRequest>
 class Reader final : public MessageReader, private http::basic_parser<IsRequest> {
@@ -23,7 +23,7 @@ class Reader final : public MessageReader, private http::basic_parser<IsRequest>
 
  public:
   explicit Reader(bool has_no_body) {
-    Parser::header_limit(kLargestHead.value);
+    Parser::header_limit(kMaxHeadBytes.value);
     Parser::body_limit(UINT64_MAX);
     Parser::skip(has_no_body);
     head.fields.reserve(16);
@@ -39,9 +39,9 @@ class Reader final : public MessageReader, private http::basic_parser<IsRequest>
       head_size_ += had_head ? 0 : used;
     }
     // The parser has no limit of its own on a chunk's header or on trailers.
-    const bool overflows = code == http::error::need_more && std::ssize(bytes) > kLargestHead.value;
-    if (overflows || code == http::error::header_limit || std::cmp_greater(head_size_, kLargestHead.value))
-      return fail(ErrorKind::too_large, "the headers are larger than the limit of {}", to_text(kLargestHead));
+    const bool overflows = code == http::error::need_more && std::ssize(bytes) > kMaxHeadBytes.value;
+    if (overflows || code == http::error::header_limit || std::cmp_greater(head_size_, kMaxHeadBytes.value))
+      return fail(ErrorKind::too_large, "the headers are larger than the limit of {}", to_text(kMaxHeadBytes));
     if (code && code != http::error::need_more) return fail(ErrorKind::invalid, "not valid HTTP: {}", code.message());
     if (!had_head && has_head()) {
       head.chunked = Parser::chunked();
@@ -59,13 +59,13 @@ class Reader final : public MessageReader, private http::basic_parser<IsRequest>
   void on_request_impl(http::verb /*unused*/, Text method, Text target, int version, error_code& /*unused*/) override {
     head.method = method;
     head.target = target;
-    head.is_old = version < 11;
+    head.is_http_1_0 = version < 11;
   }
 
   void on_response_impl(int status, Text reason, int version, error_code& /*unused*/) override {
     head.status = status;
     head.reason = reason;
-    head.is_old = version < 11;
+    head.is_http_1_0 = version < 11;
   }
 
   void on_field_impl(http::field /*unused*/, Text name, Text value, error_code& /*unused*/) override {
@@ -104,7 +104,7 @@ std::unique_ptr<MessageReader> MessageReader::make(Kind kind) {
   return std::make_unique<Reader<false>>(kind == Kind::response_to_head);
 }
 
-std::string_view reason_for(int status) {
+std::string_view reason_phrase(int status) {
   return http::obsolete_reason(http::int_to_status(status));
 }
 

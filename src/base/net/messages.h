@@ -23,7 +23,7 @@ struct Head {
   std::string target;
   int status = 0;  // Set only for a response, as is `reason`.
   std::string reason;
-  bool is_old = false;
+  bool is_http_1_0 = false;
   std::vector<Field> fields;
   std::optional<std::uint64_t> length;
   bool chunked = false;
@@ -52,6 +52,6 @@ class MessageReader {
   Head head;
 };
 
-std::string_view reason_for(int status);
+std::string_view reason_phrase(int status);
 
 }  // namespace inspan::net

@@ -25,7 +25,7 @@ constexpr Duration kPauseAfterFailure = std::chrono::milliseconds(20);
 // anonymous connections, so that no new connection is evicted before it has been read.
 constexpr int kAcceptedAtOnce = 16;
 
-class TcpStream final : public Stream, public Accepted {
+class TcpStream final : public Stream, public AcceptedStream {
  public:
   explicit TcpStream(tcp::socket socket) : socket_(std::move(socket)) {
     error_code ignored;
@@ -136,8 +136,8 @@ class TcpListener final : public Listener {
 };
 
 // One outgoing connection attempt: resolving the name, connecting, and the timeout on both.
-struct Dial : std::enable_shared_from_this<Dial> {
-  Dial(Loop& loop, Connected on_done)
+struct Connector : std::enable_shared_from_this<Connector> {
+  Connector(Loop& loop, Connected on_done)
       : resolver(loop.context()), socket(loop.context()), timeout(loop), done(std::move(on_done)) {}
 
   void finish(const error_code& failure) {
@@ -166,16 +166,16 @@ struct Dial : std::enable_shared_from_this<Dial> {
 }  // namespace
 
 void connect(Loop& loop, const Address& address, Connected done) {
-  const auto dial = std::make_shared<Dial>(loop, std::move(done));
-  dial->timeout.set(kConnectTimeout, [raw = dial.get()] { raw->finish(asio::error::timed_out); });
+  const auto connector = std::make_shared<Connector>(loop, std::move(done));
+  connector->timeout.set(kConnectTimeout, [raw = connector.get()] { raw->finish(asio::error::timed_out); });
   // A numeric address skips the resolver, which would start a thread.
   error_code is_name;
   const asio::ip::address number = asio::ip::make_address(address.host, is_name);
-  if (!is_name) return dial->try_each({{number, address.port}});
-  dial->resolver.async_resolve(address.host, std::to_string(address.port), tcp::resolver::numeric_service,
-                               [dial](const error_code& failure, const tcp::resolver::results_type& found) {
-                                 if (failure || !dial->done) return dial->finish(failure);
-                                 dial->try_each({found.begin(), found.end()});
+  if (!is_name) return connector->try_each({{number, address.port}});
+  connector->resolver.async_resolve(address.host, std::to_string(address.port), tcp::resolver::numeric_service,
+                               [connector](const error_code& failure, const tcp::resolver::results_type& found) {
+                                 if (failure || !connector->done) return connector->finish(failure);
+                                 connector->try_each({found.begin(), found.end()});
                                });
 }
 
@@ -196,7 +196,7 @@ Result<std::unique_ptr<Listener>> Listener::open(Loop& loop, const Address& addr
 }
 
 bool is_from_another_account(Stream& stream) {
-  return os::is_peer_a_stranger(dynamic_cast<TcpStream&>(stream).descriptor());
+  return os::is_peer_another_account(dynamic_cast<TcpStream&>(stream).descriptor());
 }
 
 }  // namespace inspan::net

@@ -20,15 +20,15 @@ constexpr Duration kHandshakeTimeout = std::chrono::seconds(15);
 constexpr std::string_view kOwnAuthority = "own-authority.inspan.invalid";
 
 // Adapts a Stream to the interface that Asio's TLS stream needs from its next layer.
-class Carrier {
+class AsioStreamAdapter {
  public:
   using executor_type = asio::io_context::executor_type;
-  using lowest_layer_type = Carrier;
+  using lowest_layer_type = AsioStreamAdapter;
 
-  Carrier(Loop& loop, StreamPtr carried) : stream(std::move(carried)), executor_(loop.context().get_executor()) {}
+  AsioStreamAdapter(Loop& loop, StreamPtr carried) : stream(std::move(carried)), executor_(loop.context().get_executor()) {}
 
   executor_type get_executor() const { return executor_; }
-  Carrier& lowest_layer() { return *this; }
+  AsioStreamAdapter& lowest_layer() { return *this; }
 
   void move_to(Loop& loop) {
     stream->move_to(loop);
@@ -60,15 +60,15 @@ class Carrier {
   executor_type executor_;
 };
 
-class TlsStream final : public Stream, public Accepted, public std::enable_shared_from_this<TlsStream> {
+class TlsStream final : public Stream, public AcceptedStream, public std::enable_shared_from_this<TlsStream> {
  public:
   TlsStream(Loop& loop, StreamPtr stream, std::shared_ptr<ssl::context> context)
-      : context_(std::move(context)), tls_(Carrier(loop, std::move(stream)), *context_), timeout_(loop) {}
+      : context_(std::move(context)), tls_(AsioStreamAdapter(loop, std::move(stream)), *context_), timeout_(loop) {}
 
   SSL* handle() { return tls_.native_handle(); }
   ConnectionSlot* slot() override { return slot_of(*tls_.next_layer().stream); }
 
-  void shake_hands(ssl::stream_base::handshake_type side, std::function<void(const error_code&)> done) {
+  void handshake(ssl::stream_base::handshake_type side, std::function<void(const error_code&)> done) {
     timeout_.set(kHandshakeTimeout, [this] { close(); });
     tls_.async_handshake(side, [self = shared_from_this(), done = std::move(done)](const error_code& failure) {
       self->timeout_.cancel();
@@ -104,12 +104,12 @@ class TlsStream final : public Stream, public Accepted, public std::enable_share
 
   // Binds a completion to the current loop. Asio's TLS stream keeps timers of its first loop, which would otherwise
   // call back on that loop's thread after `move_to`.
-  asio::executor_binder<Completion, Carrier::executor_type> completion(Done done) {
+  asio::executor_binder<Completion, AsioStreamAdapter::executor_type> completion(Done done) {
     return asio::bind_executor(tls_.next_layer().get_executor(), Completion{shared_from_this(), std::move(done)});
   }
 
   std::shared_ptr<ssl::context> context_;
-  ssl::stream<Carrier> tls_;
+  ssl::stream<AsioStreamAdapter> tls_;
   Timer timeout_;
 };
 
@@ -137,15 +137,15 @@ int verify_by_fingerprint(X509_STORE_CTX* check, void* fingerprint) {
 class Server final : public TlsServer {
  public:
   Server(const Credentials& own, const std::optional<Credentials>& given, const std::optional<Wildcard>& wildcard)
-      : own_(load(own)), usual_(given ? load(*given) : own_) {
+      : own_(load(own)), default_(given ? load(*given) : own_) {
     if (wildcard) std::tie(suffix_, wildcard_) = std::pair("." + wildcard->domain, load(wildcard->credentials));
-    SSL_CTX_set_tlsext_servername_arg(usual_->native_handle(), this);
-    SSL_CTX_set_tlsext_servername_callback(usual_->native_handle(), &choose_certificate);
+    SSL_CTX_set_tlsext_servername_arg(default_->native_handle(), this);
+    SSL_CTX_set_tlsext_servername_callback(default_->native_handle(), &choose_certificate);
   }
 
   void secure(Loop& loop, StreamPtr stream, Connected done) override {
-    const auto secured = std::make_shared<TlsStream>(loop, std::move(stream), usual_);
-    secured->shake_hands(ssl::stream_base::server, [secured, done = std::move(done)](const error_code& failure) {
+    const auto secured = std::make_shared<TlsStream>(loop, std::move(stream), default_);
+    secured->handshake(ssl::stream_base::server, [secured, done = std::move(done)](const error_code& failure) {
       failure ? done(fail(ErrorKind::unavailable, "{}", failure.message())) : done(secured);
     });
   }
@@ -170,7 +170,7 @@ class Server final : public TlsServer {
   }
 
   std::shared_ptr<ssl::context> own_;
-  std::shared_ptr<ssl::context> usual_;
+  std::shared_ptr<ssl::context> default_;
   std::string suffix_;
   std::shared_ptr<ssl::context> wildcard_;
 };
@@ -192,14 +192,14 @@ void secure_client(Loop& loop, StreamPtr stream, const std::string& host, const 
   const std::string name = pinned->empty() ? host : std::string(kOwnAuthority);
   if (pinned->empty()) SSL_set1_host(secured->handle(), host.c_str());
   if (!is_ip_address(name)) SSL_set_tlsext_host_name(secured->handle(), name.c_str());
-  secured->shake_hands(ssl::stream_base::client, [secured, pinned, done = std::move(done)](const error_code& failure) {
-    const long verdict = SSL_get_verify_result(secured->handle());
+  secured->handshake(ssl::stream_base::client, [secured, pinned, done = std::move(done)](const error_code& failure) {
+    const long verify_result = SSL_get_verify_result(secured->handle());
     if (!failure) return done(secured);
-    if (verdict == X509_V_OK) return done(fail(ErrorKind::unavailable, "no TLS there: {}", failure.message()));
-    const bool dates = verdict == X509_V_ERR_CERT_NOT_YET_VALID || verdict == X509_V_ERR_CERT_HAS_EXPIRED;
+    if (verify_result == X509_V_OK) return done(fail(ErrorKind::unavailable, "no TLS there: {}", failure.message()));
+    const bool dates = verify_result == X509_V_ERR_CERT_NOT_YET_VALID || verify_result == X509_V_ERR_CERT_HAS_EXPIRED;
     if (pinned->empty() || dates) {
       return done(
-          fail(ErrorKind::unauthorized, "its certificate is not trusted: {}", X509_verify_cert_error_string(verdict)));
+          fail(ErrorKind::unauthorized, "its certificate is not trusted: {}", X509_verify_cert_error_string(verify_result)));
     }
     done(fail(
         ErrorKind::unauthorized,

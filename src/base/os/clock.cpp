@@ -54,7 +54,7 @@ std::string boot_id() {
   return text.substr(0, text.find('\n'));
 }
 
-std::string note_path(const std::string& folder) {
+std::string clock_file_path(const std::string& folder) {
   return folder + "/clock";
 }
 
@@ -85,8 +85,8 @@ Clocks read_clocks() {
   return read_times().clocks;
 }
 
-void recall_clocks(const std::string& folder, Recall what) {
-  std::istringstream note(read_file(note_path(folder)).value_or(""));
+void restore_clocks(const std::string& folder, RestoredTimes what) {
+  std::istringstream note(read_file(clock_file_path(folder)).value_or(""));
   std::string boot;
   Duration::rep noted_uptime = 0;
   Duration::rep own = 0;
@@ -100,18 +100,18 @@ void recall_clocks(const std::string& folder, Recall what) {
     const Duration passed = same_boot ? reading.uptime - Duration(noted_uptime) : Duration();
     const Time least = Time(Duration(own)) + passed;
     const Time expected = same_boot ? least : std::max(least, reading.machine);
-    wall_clock.emplace(reading, what == Recall::both_times ? expected : reading.machine,
+    wall_clock.emplace(reading, what == RestoredTimes::both_times ? expected : reading.machine,
                        Time(Duration(trusted)) + passed);
     believed_boot = Time::min();
   }
-  note_clocks(folder);
+  save_clocks(folder);
 }
 
-void note_clocks(const std::string& folder) {
+void save_clocks(const std::string& folder) {
   const auto [clocks, trusted] = read_times();
   const std::string note = fmt::format("{} {} {} {}\n", boot_id(), clocks.uptime.count(),
                                        clocks.now.time_since_epoch().count(), trusted.time_since_epoch().count());
-  std::ignore = replace_file(note_path(folder), note, Durability::process_crash);
+  std::ignore = replace_file(clock_file_path(folder), note, Durability::process_crash);
 }
 
 }  // namespace inspan::os

@@ -32,8 +32,8 @@ Clocks read_clocks();
 // written is not an error.
 //
 // RestoredTimes says whether only `trusted_now` continues from the file, or `now` as well.
-enum class Recall : std::uint8_t { trusted_time, both_times };
-void recall_clocks(const std::string& folder, Recall what);
-void note_clocks(const std::string& folder);
+enum class RestoredTimes : std::uint8_t { trusted_time, both_times };
+void restore_clocks(const std::string& folder, RestoredTimes what);
+void save_clocks(const std::string& folder);
 
 }  // namespace inspan::os

@@ -59,10 +59,10 @@ Result<std::string> read_file(const std::string& path, Bytes limit) {
   return read_all(file, path, limit);
 }
 
-Result<std::string> read_at(const Fd& file, std::string_view name, std::int64_t offset, std::size_t most) {
+Result<std::string> read_at(const Fd& file, std::string_view name, std::int64_t offset, std::size_t max_bytes) {
   struct stat status{};
   if (::fstat(file.get(), &status) != 0) return system_failure("read", name);
-  std::string bytes(std::clamp<std::int64_t>(status.st_size - offset, 0, static_cast<std::int64_t>(most)), '\0');
+  std::string bytes(std::clamp<std::int64_t>(status.st_size - offset, 0, static_cast<std::int64_t>(max_bytes)), '\0');
   const ssize_t count = TEMP_FAILURE_RETRY(::pread(file.get(), bytes.data(), bytes.size(), offset));
   if (count < 0) return system_failure("read", name);
   bytes.resize(count);
@@ -100,11 +100,11 @@ bool exists(const std::string& path) {
 }
 
 Result<> replace_file(const std::string& path, std::string_view bytes, Durability survives) {
-  const std::string draft = path + ".new";
-  INSPAN_TRY(file, open_file(draft, O_WRONLY | O_CREAT | O_TRUNC));
+  const std::string temp_path = path + ".new";
+  INSPAN_TRY(file, open_file(temp_path, O_WRONLY | O_CREAT | O_TRUNC));
   INSPAN_CHECK(write_all(file.get(), path, bytes));
   if (survives == Durability::power_loss && ::fdatasync(file.get()) != 0) return system_failure("write", path);
-  if (::rename(draft.c_str(), path.c_str()) != 0) return system_failure("replace", path);
+  if (::rename(temp_path.c_str(), path.c_str()) != 0) return system_failure("replace", path);
   return survives == Durability::power_loss ? sync_path(parent_of(path)) : Result<>();
 }
 

@@ -46,7 +46,7 @@ Result<Fd> open_file(const std::string& path, int flags);
 // In these functions, `name` is what an error message calls the file.
 Result<std::string> read_all(const Fd& file, std::string_view name, Bytes limit);
 Result<std::string> read_file(const std::string& path, Bytes limit = kMegabyte * 64);
-Result<std::string> read_at(const Fd& file, std::string_view name, std::int64_t offset, std::size_t most);
+Result<std::string> read_at(const Fd& file, std::string_view name, std::int64_t offset, std::size_t max_bytes);
 Result<> write_all(int fd, std::string_view name, std::string_view bytes);
 Result<> write_at(const Fd& file, std::string_view name, std::int64_t offset, std::string_view bytes);
 Result<std::int64_t> file_size(const std::string& path);

@@ -35,7 +35,7 @@ Result<std::string> xdg_folder(const std::string& setting, std::string_view belo
 
 // Returns a local folder to use when the home folder is on a network file system. Anyone can create a folder in
 // /var/tmp, so an existing one is used only if it is ours.
-Result<std::string> local_stand_by_folder() {
+Result<std::string> local_fallback_folder() {
   std::string path = ::geteuid() == 0 ? "/var/lib/inspan" : fmt::format("/var/tmp/inspan-{}", ::geteuid());
   INSPAN_CHECK(make_folder(path));
   struct stat status{};
@@ -56,7 +56,7 @@ Result<std::string> data_folder(std::string_view program) {
   if (const auto home = variable("INSPAN_HOME")) return absolute(fmt::format("{}/{}", *home, program));
   INSPAN_TRY(state, xdg_folder("XDG_STATE_HOME", ".local/state"));
   if (!on_network_file_system(state)) return fmt::format("{}/{}/{}", state, host_name(), program);
-  INSPAN_TRY(local, local_stand_by_folder());
+  INSPAN_TRY(local, local_fallback_folder());
   return fmt::format("{}/{}", local, program);
 }
 
@@ -67,7 +67,7 @@ Result<> make_data_folder(const std::string& path) {
   return make_folder(path);
 }
 
-Result<Fd> claim_folder(const std::string& path, std::string_view program) {
+Result<Fd> lock_folder(const std::string& path, std::string_view program) {
   INSPAN_TRY(file, open_file(path + "/lock", O_RDWR | O_CREAT));
   // A process that was killed a moment ago may not have released the lock yet.
   for (int tries = 0; tries < 20; ++tries) {
@@ -76,11 +76,11 @@ Result<Fd> claim_folder(const std::string& path, std::string_view program) {
     if (errno != EAGAIN && errno != EACCES) return system_failure("lock", path);
     std::this_thread::sleep_for(std::chrono::milliseconds(25));
   }
-  return fail(ErrorKind::conflict, "another {} (process {}) is already using {}", program, claimant(path).value_or(0),
+  return fail(ErrorKind::conflict, "another {} (process {}) is already using {}", program, lock_holder(path).value_or(0),
               path);
 }
 
-std::optional<pid_t> claimant(const std::string& path) {
+std::optional<pid_t> lock_holder(const std::string& path) {
   const auto file = open_file(path + "/lock", O_RDONLY);
   struct flock whole{.l_type = F_WRLCK};
   if (!file || ::fcntl(file->get(), F_GETLK, &whole) != 0 || whole.l_type == F_UNLCK || whole.l_pid <= 0)

@@ -21,10 +21,10 @@ Result<> make_data_folder(const std::string& path);
 
 // Locks a data folder against other processes until the returned descriptor is closed. Fails as `conflict` while
 // another process holds the lock.
-Result<Fd> claim_folder(const std::string& path, std::string_view program);
+Result<Fd> lock_folder(const std::string& path, std::string_view program);
 
 // Returns the process that holds a folder's lock. The kernel is asked, so the id is never a stale one from a process
 // that has ended.
-std::optional<pid_t> claimant(const std::string& path);
+std::optional<pid_t> lock_holder(const std::string& path);
 
 }  // namespace inspan::os

@@ -11,18 +11,18 @@ class Library {
   explicit Library(const char* name) : handle_(::dlopen(name, RTLD_NOW | RTLD_LOCAL)) {}
 
   // Returns whether every call of `find` so far has found its function.
-  bool is_whole() const { return is_whole_; }
+  bool is_complete() const { return is_complete_; }
 
   template <class Function>
   Function* find(const char* name) {
     void* found = handle_ == nullptr ? nullptr : ::dlsym(handle_, name);
-    is_whole_ &= found != nullptr;
+    is_complete_ &= found != nullptr;
     return reinterpret_cast<Function*>(found);
   }
 
  private:
   void* handle_;
-  bool is_whole_ = true;
+  bool is_complete_ = true;
 };
 
 }  // namespace inspan::os

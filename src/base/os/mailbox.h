@@ -25,11 +25,11 @@ class Mailbox {
 
   // Waits for items and returns up to `max_items` of them, or an empty batch after `timeout`. Returns nullopt once the
   // mailbox is closed, even if items are left.
-  std::optional<std::vector<Item>> take(std::size_t most, std::chrono::milliseconds patience) {
+  std::optional<std::vector<Item>> take(std::size_t max_items, std::chrono::milliseconds timeout) {
     std::unique_lock lock(mutex_);
-    arrived_.wait_for(lock, patience, [this] { return closed_ || !items_.empty(); });
+    arrived_.wait_for(lock, timeout, [this] { return closed_ || !items_.empty(); });
     if (closed_) return std::nullopt;
-    const auto end = items_.begin() + std::min(most, items_.size());
+    const auto end = items_.begin() + std::min(max_items, items_.size());
     std::vector<Item> taken(std::make_move_iterator(items_.begin()), std::make_move_iterator(end));
     items_.erase(items_.begin(), end);
     return taken;

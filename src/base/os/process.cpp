@@ -21,14 +21,14 @@ std::vector<char*> c_strings(const std::vector<std::string>& strings) {
   return pointers;
 }
 
-std::vector<std::string> assignments(const std::map<std::string, std::string>& variables) {
+std::vector<std::string> environment_strings(const std::map<std::string, std::string>& variables) {
   std::vector<std::string> lines;
   lines.reserve(variables.size());
   for (const auto& [name, value] : variables) lines.push_back(fmt::format("{}={}", name, value));
   return lines;
 }
 
-Result<pid_t> spawn(const Spawn& request) {
+Result<pid_t> spawn(const SpawnOptions& request) {
   const int count = static_cast<int>(request.descriptors.size());
   // The descriptors are first copied above the range being filled, so that no dup2 overwrites the source of a later
   // one.
@@ -55,7 +55,7 @@ Result<pid_t> spawn(const Spawn& request) {
   posix_spawnattr_setflags(
       &attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | (request.own_session ? POSIX_SPAWN_SETSID : 0));
 
-  const auto variables = request.environment ? assignments(*request.environment) : std::vector<std::string>();
+  const auto variables = request.environment ? environment_strings(*request.environment) : std::vector<std::string>();
   const std::vector<char*> own_environment = c_strings(variables);
   pid_t pid = 0;
   const int code =

@@ -12,7 +12,7 @@
 
 namespace inspan::os {
 
-struct Spawn {
+struct SpawnOptions {
   std::vector<std::string> argv;  // The first element is looked up in PATH unless it has a slash.
   std::optional<std::map<std::string, std::string>> environment;  // If absent, the child inherits our environment.
   // These become the child's descriptors 0, 1, 2 and so on, and no other is left open. -1 stands for /dev/null.
@@ -21,7 +21,7 @@ struct Spawn {
 };
 
 // Starts a program, with no signal blocked or ignored.
-Result<pid_t> spawn(const Spawn& request);
+Result<pid_t> spawn(const SpawnOptions& request);
 
 // Replaces this process with execv. Returns only if the program cannot be run.
 Error replace_process(const std::vector<std::string>& argv);
@@ -47,6 +47,6 @@ Result<Fd> memory_file(std::string_view bytes);
 // Returns a null-terminated array for the exec family. The pointers are valid as long as the strings are.
 std::vector<char*> c_strings(const std::vector<std::string>& strings);
 // Returns NAME=VALUE for each variable.
-std::vector<std::string> assignments(const std::map<std::string, std::string>& variables);
+std::vector<std::string> environment_strings(const std::map<std::string, std::string>& variables);
 
 }  // namespace inspan::os

@@ -33,7 +33,7 @@ std::string without_pieces(const std::string& text, const std::vector<std::strin
     const std::size_t last = std::min(secret.size() - std::min(secret.size(), kPiece), kMaxSecretLength);
     for (std::size_t at = 0; at <= last; ++at) pieces.push_back(secret.substr(at, kPiece));
   }
-  return Secrets(pieces).masked(text);
+  return SecretMatcher(pieces).masked(text);
 }
 
 // The first group of each pattern is kept, and the rest of its match is masked.

@@ -12,7 +12,7 @@
 namespace inspan::os {
 
 // The kernel is asked over netlink; see sock_diag(7).
-bool is_peer_a_stranger(int socket) {
+bool is_peer_another_account(int socket) {
   sockaddr_in ours{};
   sockaddr_in theirs{};
   socklen_t size = sizeof ours;

@@ -15,18 +15,18 @@
 
 namespace inspan::os {
 
-class Tethered {
+class ScopedProcess {
  public:
   // Starts a program. `streams` become its standard input, output and error, and -1 stands for /dev/null.
-  static Result<Tethered> start(std::vector<std::string> argv, std::array<int, 3> streams);
+  static Result<ScopedProcess> start(std::vector<std::string> argv, std::array<int, 3> streams);
 
-  Tethered(Tethered&&) = default;
-  Tethered& operator=(Tethered&&) = delete;
-  Tethered(const Tethered&) = delete;
-  Tethered& operator=(const Tethered&) = delete;
+  ScopedProcess(ScopedProcess&&) = default;
+  ScopedProcess& operator=(ScopedProcess&&) = delete;
+  ScopedProcess(const ScopedProcess&) = delete;
+  ScopedProcess& operator=(const ScopedProcess&) = delete;
 
   // Makes the watchdog end the program, and does not wait for that.
-  ~Tethered();
+  ~ScopedProcess();
 
   // Returns a descriptor that becomes readable when the program has ended.
   int ended() const { return watchdog_.get(); }
@@ -36,7 +36,7 @@ class Tethered {
   std::optional<int> finish();
 
  private:
-  Tethered(pid_t pid, Fd socket, Fd watchdog) : pid_(pid), socket_(std::move(socket)), watchdog_(std::move(watchdog)) {}
+  ScopedProcess(pid_t pid, Fd socket, Fd watchdog) : pid_(pid), socket_(std::move(socket)), watchdog_(std::move(watchdog)) {}
 
   pid_t pid_;
   Fd socket_;

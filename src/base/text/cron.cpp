@@ -15,19 +15,19 @@ namespace chrono = std::chrono;
 using Values = std::bitset<64>;
 
 // The name and the allowed values of one of an expression's five fields.
-struct Unit {
+struct FieldSpec {
   std::string_view name;
-  int least;
-  int most;
+  int min_value;
+  int max_value;
   std::string_view words;  // The values' names, if they have any: three letters and a space for each.
   std::string_view expected;
 };
 
-constexpr Unit kMinute = {"minute", 0, 59, "", "0 to 59"};
-constexpr Unit kHour = {"hour", 0, 23, "", "0 to 23"};
-constexpr Unit kDay = {"day of the month", 1, 31, "", "1 to 31"};
-constexpr Unit kMonth = {"month", 1, 12, "jan feb mar apr may jun jul aug sep oct nov dec ", "1 to 12, or jan to dec"};
-constexpr Unit kWeekday = {"weekday", 0, 6, "sun mon tue wed thu fri sat ", "mon, tue, wed, thu, fri, sat or sun"};
+constexpr FieldSpec kMinute = {"minute", 0, 59, "", "0 to 59"};
+constexpr FieldSpec kHour = {"hour", 0, 23, "", "0 to 23"};
+constexpr FieldSpec kDay = {"day of the month", 1, 31, "", "1 to 31"};
+constexpr FieldSpec kMonth = {"month", 1, 12, "jan feb mar apr may jun jul aug sep oct nov dec ", "1 to 12, or jan to dec"};
+constexpr FieldSpec kWeekday = {"weekday", 0, 6, "sun mon tue wed thu fri sat ", "mon, tue, wed, thu, fri, sat or sun"};
 
 constexpr std::array<std::pair<std::string_view, std::string_view>, 7> kShorthands = {{
     {"@hourly", "0 * * * *"},
@@ -68,20 +68,20 @@ tl::unexpected<Error> numbered_weekday() {
               "dstack counts weekdays from Monday and cron from Sunday; use names, as in sun, mon-fri or tue,thu");
 }
 
-Result<int> parse_value(std::string_view text, const Unit& unit) {
+Result<int> parse_value(std::string_view text, const FieldSpec& unit) {
   for (std::size_t at = 0; at < unit.words.size(); at += 4) {
-    if (unit.words.substr(at, 3) == text) return unit.least + static_cast<int>(at / 4);
+    if (unit.words.substr(at, 3) == text) return unit.min_value + static_cast<int>(at / 4);
   }
   const std::optional<int> number = whole_number(text);
   if (number && &unit == &kWeekday) return numbered_weekday();
-  if (number && *number >= unit.least && *number <= unit.most) return *number;
+  if (number && *number >= unit.min_value && *number <= unit.max_value) return *number;
   return fail(ErrorKind::invalid, "the {} cannot be '{}'; write {}", unit.name, printable(text.substr(0, 20)),
               unit.expected);
 }
 
 // Adds the values of one term: *, N or N-M, each with an optional /STEP.
-Result<> add_term(std::string_view term, const Unit& unit, Values& values) {
-  const int count = unit.most - unit.least + 1;
+Result<> add_term(std::string_view term, const FieldSpec& unit, Values& values) {
+  const int count = unit.max_value - unit.min_value + 1;
   const std::size_t slash = term.find('/');
   const bool stepped = slash != std::string_view::npos;
   const int step = stepped ? whole_number(term.substr(slash + 1)).value_or(0) : 1;
@@ -90,20 +90,20 @@ Result<> add_term(std::string_view term, const Unit& unit, Values& values) {
   const std::string_view range = term.substr(0, slash);
   const std::size_t dash = range.find('-');
   if (&unit == &kWeekday && stepped && dash == std::string_view::npos) return numbered_weekday();
-  INSPAN_TRY(first, range == "*" ? unit.least : parse_value(range.substr(0, dash), unit));
-  const int implied_last = range == "*" || stepped ? unit.most : first;
+  INSPAN_TRY(first, range == "*" ? unit.min_value : parse_value(range.substr(0, dash), unit));
+  const int implied_last = range == "*" || stepped ? unit.max_value : first;
   INSPAN_TRY(last, dash == std::string_view::npos ? implied_last : parse_value(range.substr(dash + 1), unit));
   // A week has no agreed first day, so a range of weekdays may wrap around.
   if (last < first && &unit == &kWeekday) last += count;
   if (last < first) {
-    return fail(ErrorKind::invalid, "the {} runs backwards; write {}-{},{}-{}", unit.name, first, unit.most, unit.least,
+    return fail(ErrorKind::invalid, "the {} runs backwards; write {}-{},{}-{}", unit.name, first, unit.max_value, unit.min_value,
                 last);
   }
-  for (int value = first; value <= last; value += step) values.set(value > unit.most ? value - count : value);
+  for (int value = first; value <= last; value += step) values.set(value > unit.max_value ? value - count : value);
   return {};
 }
 
-Result<Values> parse_field(std::string_view field, const Unit& unit) {
+Result<Values> parse_field(std::string_view field, const FieldSpec& unit) {
   Values values;
   for (const std::string_view term : cut_at(field, ",")) INSPAN_CHECK(add_term(term, unit, values));
   return values;

@@ -20,7 +20,7 @@ std::string from_utf16(std::string_view bytes, bool big_endian) {
 
 }  // namespace
 
-Result<std::string> decoded(std::string_view bytes, std::string_view file) {
+Result<std::string> decode_text(std::string_view bytes, std::string_view file) {
   std::string converted;
   if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) {
     converted = from_utf16(bytes, bytes.front() == '\xfe');

@@ -12,13 +12,13 @@ namespace inspan {
 namespace {
 
 // A token has 40 hex digits after its prefix. A name such as the metric inspan_node_gpus has far fewer.
-constexpr std::size_t kFewestDigits = 16;
+constexpr std::size_t kMinTokenDigits = 16;
 
 constexpr std::size_t kShownOnPause = 3;
 
 // Every pattern has a 4-gram at each of its first three offsets, so the filter needs to look at only every third offset
 // of a text.
-constexpr std::size_t kStride = kShortestSecret - sizeof(std::uint32_t) + 1;
+constexpr std::size_t kStride = kMinSecretLength - sizeof(std::uint32_t) + 1;
 constexpr unsigned kFilterBits = 18;
 
 std::uint32_t hash_of_gram(const char* bytes) {
@@ -41,22 +41,22 @@ std::vector<std::string_view> patterns_of(std::string_view value) {
   for (std::size_t at = 0; at < value.size();) {
     const std::size_t end = std::min(value.find_first_of("\r\n", at), value.size());
     const std::string_view line = trimmed(value.substr(at, end - at));
-    if (line.size() >= kShortestSecret) patterns.push_back(line);
-    has_short_line |= !line.empty() && line.size() < kShortestSecret;
+    if (line.size() >= kMinSecretLength) patterns.push_back(line);
+    has_short_line |= !line.empty() && line.size() < kMinSecretLength;
     at = end + 1;
   }
-  if (has_short_line && trimmed(value).size() >= kShortestSecret) patterns.push_back(trimmed(value));
+  if (has_short_line && trimmed(value).size() >= kMinSecretLength) patterns.push_back(trimmed(value));
   return patterns;
 }
 
 }  // namespace
 
 std::string without_tokens(std::string_view text) {
-  static const Secrets only_tokens({});
+  static const SecretMatcher only_tokens({});
   return only_tokens.masked(text);
 }
 
-Secrets::Secrets(const std::vector<std::string>& values) : filter_((1U << kFilterBits) / 64) {
+SecretMatcher::SecretMatcher(const std::vector<std::string>& values) : filter_((1U << kFilterBits) / 64) {
   boost::mp11::mp_for_each<boost::describe::describe_enumerators<TokenKind>>(
       [this](auto kind) { insert(fmt::format("inspan_{}_", kind.name), false).starts_token = true; });
   for (const std::string& value : values) {
@@ -65,17 +65,17 @@ Secrets::Secrets(const std::vector<std::string>& values) : filter_((1U << kFilte
       last.matched = last.depth;
     }
   }
-  link_fallbacks();
+  build_failure_links();
 }
 
-std::string Secrets::masked(std::string_view text) const {
+std::string SecretMatcher::masked(std::string_view text) const {
   MaskedStream stream(*this);
   std::string out(stream.add(text));
   out += stream.finish();
   return out;
 }
 
-Secrets::Node& Secrets::insert(std::string_view pattern, bool is_secret) {
+SecretMatcher::Node& SecretMatcher::insert(std::string_view pattern, bool is_secret) {
   for (std::size_t at = 0; at < kStride; ++at) {
     const std::uint32_t hash = hash_of_gram(&pattern[at]);
     filter_[hash / 64] |= std::uint64_t{1} << hash % 64;
@@ -97,14 +97,14 @@ Secrets::Node& Secrets::insert(std::string_view pattern, bool is_secret) {
 }
 
 // The nodes are visited breadth first, since a node's failure link points nearer to the root.
-void Secrets::link_fallbacks() {
+void SecretMatcher::build_failure_links() {
   std::vector<std::uint32_t> queue{0};
-  for (std::size_t turn = 0; turn < queue.size(); ++turn) {
-    const std::uint32_t parent = queue[turn];
+  for (std::size_t position = 0; position < queue.size(); ++position) {
+    const std::uint32_t parent = queue[position];
     for (std::uint32_t id = nodes_[parent].first_child; id != 0; id = nodes_[id].next_sibling) {
       Node& node = nodes_[id];
-      node.fallback = parent == 0 ? 0 : next(nodes_[parent].fallback, node.byte);
-      const Node& suffix = nodes_[node.fallback];
+      node.failure_link = parent == 0 ? 0 : next(nodes_[parent].failure_link, node.byte);
+      const Node& suffix = nodes_[node.failure_link];
       node.matched = std::max(node.matched, suffix.matched);
       node.undecided = std::max(node.undecided, suffix.undecided);
       node.starts_token |= suffix.starts_token;
@@ -113,23 +113,23 @@ void Secrets::link_fallbacks() {
   }
 }
 
-std::uint32_t Secrets::child(std::uint32_t node, unsigned char byte) const {
+std::uint32_t SecretMatcher::child(std::uint32_t node, unsigned char byte) const {
   if (node == 0) return first_nodes_[byte];
   std::uint32_t id = nodes_[node].first_child;
   while (id != 0 && nodes_[id].byte != byte) id = nodes_[id].next_sibling;
   return id;
 }
 
-std::uint32_t Secrets::next(std::uint32_t node, unsigned char byte) const {
-  for (;; node = nodes_[node].fallback) {
+std::uint32_t SecretMatcher::next(std::uint32_t node, unsigned char byte) const {
+  for (;; node = nodes_[node].failure_link) {
     if (const std::uint32_t below = child(node, byte); below != 0 || node == 0) return below;
   }
 }
 
-std::size_t Secrets::skip(std::string_view text, std::size_t at) const {
+std::size_t SecretMatcher::skip(std::string_view text, std::size_t at) const {
   const std::uint64_t* filter = filter_.data();
   const char* grams = text.data();
-  for (const std::size_t size = text.size(); at + kShortestSecret <= size; at += kStride) {
+  for (const std::size_t size = text.size(); at + kMinSecretLength <= size; at += kStride) {
     const std::uint32_t hash = hash_of_gram(grams + at + kStride - 1);
     if ((filter[hash / 64] >> hash % 64 & 1) != 0) break;
   }
@@ -149,7 +149,7 @@ std::string_view MaskedStream::on_pause() {
 }
 
 std::string_view MaskedStream::finish() {
-  if (const std::size_t start = secrets_->nodes_[node_].undecided; start >= kShortestSecret && is_holding())
+  if (const std::size_t start = secrets_->nodes_[node_].undecided; start >= kMinSecretLength && is_holding())
     hide({size_ - start, size_});
   node_ = 0;
   in_token_ = false;
@@ -161,7 +161,7 @@ void MaskedStream::scan(std::string_view piece) {
   for (std::size_t at = 0; at < piece.size(); ++at) {
     // The filter takes over again from the start of a short partial match.
     if (const std::size_t depth = secrets_->nodes_[node_].depth;
-        !in_token_ && depth <= kStride && at >= filtered_to + depth && at + kShortestSecret <= piece.size()) {
+        !in_token_ && depth <= kStride && at >= filtered_to + depth && at + kMinSecretLength <= piece.size()) {
       at = secrets_->skip(piece, at - depth);
       filtered_to = at + kStride;
       node_ = 0;
@@ -169,7 +169,7 @@ void MaskedStream::scan(std::string_view piece) {
     const std::size_t end = size_ + at + 1;
     if (in_token_) follow_token(piece[at], end);
     node_ = secrets_->next(node_, static_cast<unsigned char>(piece[at]));
-    const Secrets::Node& node = secrets_->nodes_[node_];
+    const SecretMatcher::Node& node = secrets_->nodes_[node_];
     if (node.matched > 0) hide({end - node.matched, end});
     if (node.starts_token) {
       in_token_ = true;
@@ -181,8 +181,8 @@ void MaskedStream::scan(std::string_view piece) {
 // Follows a token by one byte. The fingerprint that comes after a token's digits and an underscore is masked with them.
 void MaskedStream::follow_token(char byte, std::size_t end) {
   const bool is_digit = (byte >= '0' && byte <= '9') || (byte >= 'a' && byte <= 'f');
-  in_token_ = is_digit || (byte == '_' && token_digits_ >= kFewestDigits);
-  if (in_token_ && ++token_digits_ >= kFewestDigits) hide({end - token_digits_, end});
+  in_token_ = is_digit || (byte == '_' && token_digits_ >= kMinTokenDigits);
+  if (in_token_ && ++token_digits_ >= kMinTokenDigits) hide({end - token_digits_, end});
 }
 
 void MaskedStream::hide(Span span) {
@@ -192,7 +192,7 @@ void MaskedStream::hide(Span span) {
 }
 
 std::size_t MaskedStream::undecided() const {
-  const std::size_t digits = in_token_ && token_digits_ < kFewestDigits ? token_digits_ : 0;
+  const std::size_t digits = in_token_ && token_digits_ < kMinTokenDigits ? token_digits_ : 0;
   return std::max<std::size_t>(digits, secrets_->nodes_[node_].undecided);
 }
 

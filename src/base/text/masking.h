@@ -13,7 +13,7 @@ namespace inspan {
 inline constexpr std::string_view kMask = "***";
 
 // A shorter value, such as "1" or "true", is not masked, because ordinary output is full of such words.
-inline constexpr std::size_t kShortestSecret = 6;
+inline constexpr std::size_t kMinSecretLength = 6;
 
 // Returns the text with inspan's tokens masked. A token of any kind keeps only its prefix, as in inspan_join_***.
 std::string without_tokens(std::string_view text);
@@ -22,9 +22,9 @@ std::string without_tokens(std::string_view text);
 // itself, since terminals and loggers change what is between lines. The matcher is an Aho-Corasick automaton behind a
 // filter of 4-grams, so its time is linear in the text however many or long the values are. It does not change once
 // built, so threads may share it.
-class Secrets {
+class SecretMatcher {
  public:
-  explicit Secrets(const std::vector<std::string>& values);
+  explicit SecretMatcher(const std::vector<std::string>& values);
 
   // Returns a complete text with its secrets masked. MaskedStream does the same for text that arrives in pieces.
   std::string masked(std::string_view text) const;
@@ -36,7 +36,7 @@ class Secrets {
   struct Node {
     std::uint32_t first_child = 0;
     std::uint32_t next_sibling = 0;
-    std::uint32_t fallback = 0;   // The node of the longest proper suffix of this node's text.
+    std::uint32_t failure_link = 0;   // The node of the longest proper suffix of this node's text.
     std::uint32_t depth = 0;      // The length of this node's text.
     std::uint32_t matched = 0;    // The length of the longest secret that ends here.
     std::uint32_t undecided = 0;  // The length of the longest suffix that may yet become a secret.
@@ -45,7 +45,7 @@ class Secrets {
   };
 
   Node& insert(std::string_view pattern, bool is_secret);
-  void link_fallbacks();
+  void build_failure_links();
   std::uint32_t child(std::uint32_t node, unsigned char byte) const;
   std::uint32_t next(std::uint32_t node, unsigned char byte) const;
 
@@ -62,7 +62,7 @@ class Secrets {
 // view is valid until the next call, and only as long as the piece that was passed in.
 class MaskedStream {
  public:
-  explicit MaskedStream(const Secrets& secrets) : secrets_(&secrets) {}
+  explicit MaskedStream(const SecretMatcher& secrets) : secrets_(&secrets) {}
 
   std::string_view add(std::string_view piece);
 
@@ -90,7 +90,7 @@ class MaskedStream {
   std::size_t undecided() const;
   std::string_view release(std::size_t end);
 
-  const Secrets* secrets_;
+  const SecretMatcher* secrets_;
   std::uint32_t node_ = 0;
   bool in_token_ = false;
   std::size_t token_digits_ = 0;

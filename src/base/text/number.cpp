@@ -16,15 +16,15 @@ std::optional<double> take_number(std::string_view& text) {
   return number;
 }
 
-std::optional<double> only_number(std::string_view text) {
+std::optional<double> parse_number(std::string_view text) {
   text = trimmed(text);
   const std::optional<double> number = take_number(text);
   return text.empty() ? number : std::nullopt;
 }
 
-std::optional<int> only_digits(std::string_view text) {
+std::optional<int> parse_digits(std::string_view text) {
   if (text.empty() || text.size() > 9 || !std::all_of(text.begin(), text.end(), is_digit)) return std::nullopt;
-  return static_cast<int>(*only_number(text));
+  return static_cast<int>(*parse_number(text));
 }
 
 }  // namespace inspan

@@ -11,9 +11,9 @@ namespace inspan {
 std::optional<double> take_number(std::string_view& text);
 
 // Parses a text that is only such a number, apart from blanks.
-std::optional<double> only_number(std::string_view text);
+std::optional<double> parse_number(std::string_view text);
 
 // Parses a text that is one to nine digits and nothing else.
-std::optional<int> only_digits(std::string_view text);
+std::optional<int> parse_digits(std::string_view text);
 
 }  // namespace inspan

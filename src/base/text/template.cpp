@@ -25,13 +25,13 @@ Result<std::string> substitute(std::string_view text,
   return plain.append(text);
 }
 
-Result<std::vector<std::string>> names_in(std::string_view text) {
+Result<std::vector<std::string>> template_names(std::string_view text) {
   std::vector<std::string> names;
   INSPAN_CHECK(substitute(text, [&](const std::string& name) { return names.emplace_back(name); }));
   return names;
 }
 
-std::string escaped(std::string_view text) {
+std::string escape_template(std::string_view text) {
   return boost::replace_all_copy(std::string(text), "${{", "$${{");
 }
 

@@ -50,21 +50,21 @@ std::string listed(const std::vector<std::string>& parts, std::string_view conju
   return fmt::format("{} {} {}", joined({parts.begin(), parts.end() - 1}, ", "), conjunction, parts.back());
 }
 
-bool same_letters(std::string_view a, std::string_view b) {
+bool equals_ignore_case(std::string_view a, std::string_view b) {
   return std::ranges::equal(a, b, {}, folded, folded);
 }
 
-bool has_name(const std::vector<std::string>& names, std::string_view name) {
-  return std::ranges::any_of(names, [name](const std::string& each) { return same_letters(each, name); });
+bool contains_ignore_case(const std::vector<std::string>& names, std::string_view name) {
+  return std::ranges::any_of(names, [name](const std::string& each) { return equals_ignore_case(each, name); });
 }
 
 std::string counted(std::int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
-std::optional<std::string> nearest(std::string_view typed, const std::vector<std::string>& candidates) {
-  constexpr std::size_t kLongestWord = 100;
-  if (typed.size() > kLongestWord) return std::nullopt;
+std::optional<std::string> closest_match(std::string_view typed, const std::vector<std::string>& candidates) {
+  constexpr std::size_t kMaxWordLength = 100;
+  if (typed.size() > kMaxWordLength) return std::nullopt;
   std::optional<std::string> best;
   std::size_t fewest = std::max<std::size_t>(1, (typed.size() + 1) / 3) + 1;
   for (const std::string& candidate : candidates) {
@@ -104,11 +104,11 @@ std::string shell_line(const std::vector<std::string>& words) {
 }
 
 std::string excerpt(std::string_view text) {
-  constexpr std::size_t kLongest = 60;
-  if (text.size() <= kLongest) return printable(text);
-  std::size_t end = kLongest;
+  constexpr std::size_t kMaxExcerptLength = 60;
+  if (text.size() <= kMaxExcerptLength) return printable(text);
+  std::size_t end = kMaxExcerptLength;
   // The cut must not fall inside a UTF-8 character.
-  while (end > kLongest - 3 && (static_cast<unsigned char>(text[end]) & 0xc0U) == 0x80) --end;
+  while (end > kMaxExcerptLength - 3 && (static_cast<unsigned char>(text[end]) & 0xc0U) == 0x80) --end;
   return printable(text.substr(0, end)) + "...";
 }
 

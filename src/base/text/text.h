@@ -12,8 +12,8 @@ namespace inspan {
 std::string joined(const std::vector<std::string>& parts, std::string_view separator);
 
 // These functions compare without regard to the case of ASCII letters.
-bool same_letters(std::string_view a, std::string_view b);
-bool has_name(const std::vector<std::string>& names, std::string_view name);
+bool equals_ignore_case(std::string_view a, std::string_view b);
+bool contains_ignore_case(const std::vector<std::string>& names, std::string_view name);
 
 // Joins the parts as English does: "a", "a and b", "a, b and c".
 std::string listed(const std::vector<std::string>& parts, std::string_view conjunction = "and");
@@ -22,7 +22,7 @@ std::string listed(const std::vector<std::string>& parts, std::string_view conju
 std::string counted(std::int64_t count, std::string_view noun);
 
 // Returns the candidate that `typed` is most likely a misspelling of, if any is close. It serves "did you mean" hints.
-std::optional<std::string> nearest(std::string_view typed, const std::vector<std::string>& candidates);
+std::optional<std::string> closest_match(std::string_view typed, const std::vector<std::string>& candidates);
 
 // Makes untrusted text safe for one line of a terminal or of JSON: control characters and bytes that are not UTF-8
 // become \xNN.

@@ -12,15 +12,15 @@ WallClock::WallClock(const Reading& first, Time own, Time trusted_time)
 
 Time WallClock::now(const Reading& reading) {
   const Time boot = reading.machine - reading.uptime;
-  if (std::chrono::abs(boot - std::exchange(machine_boot_, boot)) >= kSmallestJump) jumped_at_ = reading.uptime;
-  if (std::chrono::abs(boot - own_boot_) < kSmallestJump || reading.uptime - jumped_at_ >= kFollowedAfter)
+  if (std::chrono::abs(boot - std::exchange(machine_boot_, boot)) >= kMinJump) jumped_at_ = reading.uptime;
+  if (std::chrono::abs(boot - own_boot_) < kMinJump || reading.uptime - jumped_at_ >= kFollowedAfter)
     own_boot_ = boot;
   return own_boot_ + reading.uptime;
 }
 
 Time WallClock::trusted(const Reading& reading) {
   now(reading);
-  if (own_boot_ - trusted_boot_ <= kHarmlessToRetention || reading.uptime - jumped_at_ >= kTrustedAfter)
+  if (own_boot_ - trusted_boot_ <= kRetentionTolerance || reading.uptime - jumped_at_ >= kTrustedAfter)
     trusted_boot_ = own_boot_;
   return trusted_boot_ + reading.uptime;
 }

@@ -11,11 +11,11 @@ namespace inspan {
 class WallClock {
  public:
   // `now` follows a correction below kMinJump at once, and a larger jump once it has lasted for kFollowedAfter.
-  static constexpr Duration kSmallestJump = std::chrono::minutes(1);
+  static constexpr Duration kMinJump = std::chrono::minutes(1);
   static constexpr Duration kFollowedAfter = std::chrono::minutes(10);
   // Retention may delete data up to kRetentionTolerance too early. `trusted` follows a larger forward jump only once it
   // has lasted for kTrustedAfter, which is longer than anything else waits.
-  static constexpr Duration kHarmlessToRetention = std::chrono::hours(1);
+  static constexpr Duration kRetentionTolerance = std::chrono::hours(1);
   static constexpr Duration kTrustedAfter = std::chrono::hours(6);
 
   // The machine's clock and the boot clock, read at the same moment.

@@ -11,30 +11,30 @@
 namespace inspan::cli {
 namespace {
 
-constexpr int kWidestSparkline = 40;
-constexpr int kNarrowestSparkline = 6;
+constexpr int kMaxSparklineWidth = 40;
+constexpr int kMinSparklineWidth = 6;
 constexpr int kWidthWithoutTerminal = 120;
 constexpr Duration kStaleAfter = std::chrono::seconds(15);
 
-struct Figures {
+struct MeanAndPeak {
   std::optional<double> mean;
   std::optional<double> peak;
 };
 
 // A time series of one job, such as a GPU's memory, and how to format it.
 struct Series {
-  std::function<Figures(const api::SampleView&)> figures;
+  std::function<MeanAndPeak(const api::SampleView&)> figures;
   std::function<std::string(double)> text;
   std::string against;  // The text that follows the figure, such as "/8GB".
   double full = 0;  // The top of the sparkline, unless the job went higher.
 };
 
-Figures bytes_figures(std::optional<Bytes> mean, std::optional<Bytes> peak) {
+MeanAndPeak bytes_figures(std::optional<Bytes> mean, std::optional<Bytes> peak) {
   if (!mean || !peak) return {};
   return {static_cast<double>(mean->value), static_cast<double>(peak->value)};
 }
 
-Series memory_series(std::function<Figures(const api::SampleView&)> figures, Bytes granted) {
+Series memory_series(std::function<MeanAndPeak(const api::SampleView&)> figures, Bytes granted) {
   return {std::move(figures), [](double bytes) { return to_text(Bytes{static_cast<std::int64_t>(bytes)}); },
           "/" + to_text(granted), static_cast<double>(granted.value)};
 }
@@ -55,7 +55,7 @@ std::string label_of(const api::DeviceView& device) {
 
 // Adds the sparkline, and beside it the current figure or, for a job that is over, the average and the peak.
 void add_cells(const api::JobMetrics& job, const Series& series, int width, std::vector<Cell>& row) {
-  const Figures overall = job.overall ? series.figures(*job.overall) : Figures();
+  const MeanAndPeak overall = job.overall ? series.figures(*job.overall) : MeanAndPeak();
   std::vector<Point> points;
   points.reserve(job.samples.size());
   for (const api::SampleView& sample : job.samples)
@@ -76,10 +76,10 @@ void add_cells(const api::JobMetrics& job, const Series& series, int width, std:
 Table table_of(const api::JobMetrics& job, int width) {
   const char* last = is_final(job.status) ? "PEAK" : "NOW";
   Table table({{""},
-               {width < 11 ? "BUSY" : "UTILISATION", Fit::spare},
+               {width < 11 ? "BUSY" : "UTILISATION", Fit::hideable},
                {"AVG", Fit::right},
                {last, Fit::right},
-               {"MEMORY", Fit::spare},
+               {"MEMORY", Fit::hideable},
                {"AVG", Fit::right},
                {last, Fit::right}});
   const auto add_row = [&](const std::string& label, const Series& busy, const Series& memory) {
@@ -91,7 +91,7 @@ Table table_of(const api::JobMetrics& job, int width) {
   const double cores = job.granted.cpus.value_or(0);
   add_row(
       "cpu",
-      {[](const api::SampleView& sample) { return Figures{sample.cpu_percent, sample.peak_cpu_percent}; },
+      {[](const api::SampleView& sample) { return MeanAndPeak{sample.cpu_percent, sample.peak_cpu_percent}; },
        [](double percent) { return fmt::format("{:.2f}", percent / 100); },
        fmt::format("/{} {}", number_text(cores), cores == 1 ? "core" : "cores"), cores * 100},
       memory_series(
@@ -100,7 +100,7 @@ Table table_of(const api::JobMetrics& job, int width) {
   for (const api::DeviceView& device : job.devices) {
     const auto busy = [&](const api::SampleView& sample) {
       const api::GpuSampleView gpu = gpu_in(sample, device.index);
-      return Figures{gpu.utilization_percent, gpu.peak_utilization_percent};
+      return MeanAndPeak{gpu.utilization_percent, gpu.peak_utilization_percent};
     };
     const auto memory = [&](const api::SampleView& sample) {
       const api::GpuSampleView gpu = gpu_in(sample, device.index);
@@ -155,7 +155,7 @@ std::string activity_text(const api::JobMetrics& job) {
 
 std::string job_text(const api::JobMetrics& job) {
   const Cell status = status_cell(job.status);
-  std::string heading = fmt::format("\nJob {}: {}", job.job, painted(status.text, status.colour));
+  std::string heading = fmt::format("\nJob {}: {}", job.job, coloured(status.text, status.colour));
   if (!job.node) return heading + "\n";
   heading += " on " + *job.node;
   if (job.attempt > 1) heading += fmt::format(", attempt {}", job.attempt);
@@ -165,9 +165,9 @@ std::string job_text(const api::JobMetrics& job) {
     heading += "; memory may burst" + (job.limit.memory_bytes ? " to " + to_text(*job.limit.memory_bytes) : "");
   }
   const int room = terminal_width().value_or(kWidthWithoutTerminal);
-  const int spare = room - table_of(job, kWidestSparkline).width();
+  const int spare = room - table_of(job, kMaxSparklineWidth).width();
   return heading + "\n" +
-         table_of(job, std::clamp(kWidestSparkline + (spare - 1) / 2, kNarrowestSparkline, kWidestSparkline)).render() +
+         table_of(job, std::clamp(kMaxSparklineWidth + (spare - 1) / 2, kMinSparklineWidth, kMaxSparklineWidth)).render() +
          activity_text(job);
 }
 
@@ -175,7 +175,7 @@ std::string job_text(const api::JobMetrics& job) {
 
 std::string metrics_text(const api::RunMetrics& run) {
   const Cell status = status_cell(run.status);
-  std::string text = fmt::format("{}: {}", painted(run.run, Colour::bold), painted(status.text, status.colour));
+  std::string text = fmt::format("{}: {}", coloured(run.run, Colour::bold), coloured(status.text, status.colour));
   if (run.finished_at) text += fmt::format(", finished {}", local_time(*run.finished_at));
   text += "\n";
   if (run.reason) text += paragraph("  " + *run.reason);

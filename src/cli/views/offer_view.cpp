@@ -10,7 +10,7 @@ namespace inspan::cli {
 namespace {
 
 template <class Text>
-std::string span_text(const api::Span& span, Text text) {
+std::string span_text(const api::MinMax& span, Text text) {
   return text(span.min) == text(span.max) ? text(span.min) : text(span.min) + ".." + text(span.max);
 }
 
@@ -36,9 +36,9 @@ std::string groups_table(const std::vector<api::GpuGroup>& groups, const std::ve
   return table.render();
 }
 
-std::string filters_table(const std::vector<Removal>& filters) {
+std::string filters_table(const std::vector<FilterCount>& filters) {
   Table table({{"FILTER", Fit::shrink}, {"FROM"}, {"REMOVED", Fit::right}});
-  for (const Removal& each : filters) table.add({printable(each.filter), each.from, std::to_string(each.removed)});
+  for (const FilterCount& each : filters) table.add({printable(each.filter), each.from, std::to_string(each.removed)});
   return table.empty() ? "" : "\n" + table.render();
 }
 
@@ -67,7 +67,7 @@ std::string offers_table(const std::vector<api::OfferView>& offers) {
                {"RESOURCES", Fit::shrink},
                {"INSTANCE TYPE", Fit::shrink},
                {"PRICE"},
-               {"$/GPU", Fit::spare},
+               {"$/GPU", Fit::hideable},
                {""}});
   for (const api::OfferView& offer : offers) {
     table.add({std::to_string(&offer - offers.data() + 1), place_of({offer.backend, offer.region}),

@@ -118,7 +118,7 @@ std::string plan_text(const RunSpec& spec, const api::Plan& plan) {
   add("Starts", start_cell(spec, plan));
   if (plan.why && spec.after.empty() && spec.schedule.empty()) {
     for (const api::Reason& reason : std::span(plan.why->reasons).subspan(1)) add("", {reason.message, Colour::yellow});
-    add_outlook(*plan.why, facts);
+    add_forecast_rows(*plan.why, facts);
   }
   std::string text = facts.render();
   for (const api::JobView& job : std::span(plan.jobs).first(std::min(kJobsShown, plan.jobs.size()))) {

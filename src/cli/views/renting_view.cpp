@@ -11,7 +11,7 @@ namespace inspan::cli {
 
 std::string fleets_text(const api::ClusterState& state) {
   Table table({{"RENTING"}, {"MACHINES", Fit::right}, {"ALLOWED"}, {"AN HOUR"}, {"IDLE DURATION"}});
-  for (const api::RentingView& fleet : state.fleets) {
+  for (const api::CloudFleetView& fleet : state.fleets) {
     const std::string sizes = to_text(Range<int>{fleet.min, fleet.max});
     const Cell allowed = fleet.suspended ? Cell(sizes + ", suspended", Colour::red) : Cell(sizes);
     table.add({fleet.name, std::to_string(fleet.machines), fleet.deleted ? Cell("deleted", Colour::yellow) : allowed,
@@ -24,7 +24,7 @@ std::string launches_text(const api::ClusterState& state) {
   constexpr std::size_t kFailuresShown = 5;
   Table launches({{"MACHINE", Fit::shrink},
                   {"STATUS"},
-                  {"SINCE", Fit::spare},
+                  {"SINCE", Fit::hideable},
                   {"OFFER", Fit::shrink},
                   {"PRICE"},
                   {"", Fit::wrap}});
@@ -41,8 +41,8 @@ std::string launches_text(const api::ClusterState& state) {
                   each.price ? price_text(*each.price) : kUnknown,
                   each.message});
   }
-  Table failures({{"FAILED"}, {"OFFER", Fit::shrink}, {"RETRY", Fit::spare}, {"CAUSE", Fit::wrap}});
-  for (const api::FailureView& each : std::span(state.failures).last(std::min(kFailuresShown, state.failures.size()))) {
+  Table failures({{"FAILED"}, {"OFFER", Fit::shrink}, {"RETRY", Fit::hideable}, {"CAUSE", Fit::wrap}});
+  for (const api::LaunchFailureView& each : std::span(state.failures).last(std::min(kFailuresShown, state.failures.size()))) {
     const Duration left = std::chrono::ceil<std::chrono::seconds>(each.retry_at.value_or(Time()) - os::now());
     failures.add({ago(each.time),
                   to_text(Offer{.backend = each.backend, .region = each.region, .machine = {each.instance_type}}),
@@ -55,7 +55,7 @@ std::string launches_text(const api::ClusterState& state) {
 std::string rents_text(const api::Plan& plan) {
   std::vector<std::string> parts;
   parts.reserve(plan.rents.size());
-  for (const api::Rent& rent : plan.rents) {
+  for (const api::PlannedLaunch& rent : plan.rents) {
     parts.push_back(fmt::format("{} x {} at {} with {}", rent.count, rent.offer.instance.name,
                                 place_of({rent.offer.backend, rent.offer.region}),
                                 rent.offer.instance.resources.description));

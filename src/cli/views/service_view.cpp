@@ -28,7 +28,7 @@ std::string traffic_text(const api::TrafficView& traffic) {
   return text;
 }
 
-void add_access(const api::RunView& run, Table& facts) {
+void add_access_rows(const api::RunView& run, Table& facts) {
   const auto add = [&](const char* label, const std::optional<std::string>& value) {
     if (value) facts.add({{label, Colour::bold}, *value});
   };
@@ -68,7 +68,7 @@ std::string replicas_text(const api::ServiceView& service) {
                {"NODE", Fit::shrink},
                {"GPUS"},
                {"IN FLIGHT"},
-               {"ATTEMPTS", Fit::spare},
+               {"ATTEMPTS", Fit::hideable},
                {"REASON", Fit::wrap}});
   for (const api::ReplicaView& replica : service.replicas) {
     table.add({replica.name,

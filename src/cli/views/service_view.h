@@ -9,7 +9,7 @@
 namespace inspan::cli {
 
 // Adds rows that say how to reach the run: a service's addresses and callers, or a dev environment's folder and login.
-void add_access(const api::RunView& run, Table& facts);
+void add_access_rows(const api::RunView& run, Table& facts);
 
 std::string replicas_text(const api::ServiceView& service);
 std::string traffic_text(const api::TrafficView& traffic);

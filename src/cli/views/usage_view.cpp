@@ -38,7 +38,7 @@ std::string energy_text(const UsageRow& row) {
   return text.starts_with('<') ? ">0Wh" : ">" + text;
 }
 
-std::string exact(std::optional<double> amount) {
+std::string csv_number(std::optional<double> amount) {
   return amount ? fmt::format("{:.6f}", std::max(*amount, 0.0)) : "";
 }
 
@@ -138,8 +138,8 @@ std::string period_text(const UsageReport& report) {
   std::string title(name_of(report.by));
   std::ranges::transform(title, title.begin(), [](char letter) { return static_cast<char>(letter - 'a' + 'A'); });
   Table table({{title, Fit::shrink},
-               {"PROJECT", Fit::spare},
-               {"USER", Fit::spare},
+               {"PROJECT", Fit::hideable},
+               {"USER", Fit::hideable},
                {""},
                {"REQUESTED", Fit::right},
                {"GRANTED", Fit::right},
@@ -190,11 +190,11 @@ std::string period_csv(const UsageReport& report) {
       cells.insert(cells.end(), {row->run_id ? std::to_string(*row->run_id) : "", row->project.value_or(""),
                                  row->user.value_or("")});
     for (const api::HoursView& hours : {row->gpu_hours, row->cpu_hours, row->memory_gb_hours})
-      cells.insert(cells.end(), {exact(hours.requested), exact(hours.granted), exact(hours.used), exact(hours.unused),
-                                 exact(hours.unmeasured)});
+      cells.insert(cells.end(), {csv_number(hours.requested), csv_number(hours.granted), csv_number(hours.used), csv_number(hours.unused),
+                                 csv_number(hours.unmeasured)});
     cells.insert(cells.end(),
-                 {exact(row->job_hours), exact(row->cost), exact(row->unused_cost), exact(row->energy_kwh),
-                  exact(row->energy_measured_gpu_hours), exact(row->low_sm_gpu_hours), exact(row->low_sm_cost)});
+                 {csv_number(row->job_hours), csv_number(row->cost), csv_number(row->unused_cost), csv_number(row->energy_kwh),
+                  csv_number(row->energy_measured_gpu_hours), csv_number(row->low_sm_gpu_hours), csv_number(row->low_sm_cost)});
     text += csv::format_row(cells);
   }
   return text;
@@ -203,7 +203,7 @@ std::string period_csv(const UsageReport& report) {
 std::string waste_text(const UsageReport& report) {
   const UsageRow& total = report.total;
   Table table({{"RUN", Fit::shrink},
-               {"PROJECT", Fit::spare},
+               {"PROJECT", Fit::hideable},
                {"USER"},
                {"NODE", Fit::shrink},
                {"GPU NO.", Fit::shrink},
@@ -249,9 +249,9 @@ std::string waste_csv(const UsageReport& report) {
   for (const UsageRow& row : report.rows) {
     for (const api::GpuUsage& gpu : row.gpus) {
       text += csv::format_row({row.name, std::to_string(*row.run_id), *row.project, *row.user, gpu.node,
-                               std::to_string(gpu.index), exact(gpu.busy_percent), exact(gpu.granted_hours),
-                               exact(gpu.unused_hours), exact(gpu.unused_cost), exact(gpu.sm_percent),
-                               exact(gpu.low_sm_hours), exact(gpu.low_sm_cost)});
+                               std::to_string(gpu.index), csv_number(gpu.busy_percent), csv_number(gpu.granted_hours),
+                               csv_number(gpu.unused_hours), csv_number(gpu.unused_cost), csv_number(gpu.sm_percent),
+                               csv_number(gpu.low_sm_hours), csv_number(gpu.low_sm_cost)});
     }
   }
   return text;

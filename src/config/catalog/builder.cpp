@@ -14,26 +14,26 @@ std::int32_t Builder::type(const MachineType& machine) {
   return entry->second;
 }
 
-Result<Builder::Place> Builder::place(std::string_view region, std::string_view zone) {
+Result<Builder::RegionZone> Builder::region_zone(std::string_view region, std::string_view zone) {
   auto entry = regions_.find(region);
   if (entry == regions_.end()) {
     entry = regions_.emplace(region, static_cast<std::int32_t>(regions_.size())).first;
     catalog_.regions.push_back({printable(region)});
   }
-  if (zone.empty()) return Place{entry->second};
+  if (zone.empty()) return RegionZone{entry->second};
   std::vector<std::string>& zones = catalog_.regions[entry->second].zones;
   const std::size_t index = std::ranges::find(zones, zone) - zones.begin();
   if (index == 64) return fail(ErrorKind::invalid, "region {} has more than the limit of 64 zones", printable(region));
   if (index == zones.size()) zones.emplace_back(zone);
-  return Place{entry->second, std::uint64_t{1} << index};
+  return RegionZone{entry->second, std::uint64_t{1} << index};
 }
 
-void Builder::add(std::int32_t type, Place place, bool spot, Microdollars price) {
-  catalog_.listings.push_back({price, place.zone, type, place.region, spot});
+void Builder::add(std::int32_t type, RegionZone region_zone, bool spot, Microdollars price) {
+  catalog_.listings.push_back({price, region_zone.zone, type, region_zone.region, spot});
 }
 
-void Builder::leave_out(int line, const std::string& cause) {
-  auto& [count, first] = left_out_.try_emplace(cause, 0, line).first->second;
+void Builder::skip_row(int line, const std::string& cause) {
+  auto& [count, first] = skipped_rows_.try_emplace(cause, 0, line).first->second;
   ++count;
   first = std::min(first, line);
 }
@@ -56,7 +56,7 @@ Catalog Builder::finish() {
   }
   listings.resize(kept);
   listings.shrink_to_fit();
-  for (const auto& [cause, rows] : left_out_) {
+  for (const auto& [cause, rows] : skipped_rows_) {
     catalog_.notes.push_back(
         fmt::format("{} left out, from line {}: {}", counted(rows.first, "row"), rows.second, cause));
   }
@@ -64,19 +64,19 @@ Catalog Builder::finish() {
   return std::move(catalog_);
 }
 
-Result<std::optional<Microdollars>> price_in(const csv::Sheet& sheet, const csv::Column& column) {
-  INSPAN_TRY(dollars, sheet.number(column, 1e6));
+Result<std::optional<Microdollars>> price_in(const csv::Reader& reader, const csv::Column& column) {
+  INSPAN_TRY(dollars, reader.number(column, 1e6));
   return dollars ? std::optional(Microdollars{std::llround(*dollars * 1e6)}) : std::nullopt;
 }
 
-Result<std::optional<Bytes>> gigabytes_in(const csv::Sheet& sheet, const csv::Column& column) {
-  INSPAN_TRY(gigabytes, sheet.number(column, 1e6));
+Result<std::optional<Bytes>> gigabytes_in(const csv::Reader& reader, const csv::Column& column) {
+  INSPAN_TRY(gigabytes, reader.number(column, 1e6));
   return gigabytes > 0 ? std::optional(Bytes{std::llround(*gigabytes * kGigabyte.value)}) : std::nullopt;
 }
 
-Result<> read_host(const csv::Sheet& sheet, const csv::Column& cpus, const csv::Column& memory, MachineType& machine) {
-  INSPAN_TRY(cores, sheet.number(cpus, 1e5));
-  INSPAN_TRY(bytes, gigabytes_in(sheet, memory));
+Result<> read_host(const csv::Reader& reader, const csv::Column& cpus, const csv::Column& memory, MachineType& machine) {
+  INSPAN_TRY(cores, reader.number(cpus, 1e5));
+  INSPAN_TRY(bytes, gigabytes_in(reader, memory));
   machine.cpus = {std::llround(cores.value_or(0) * kCore.value)};
   machine.memory = bytes.value_or(Bytes{});
   return {};
@@ -89,14 +89,14 @@ void set_gpus(MachineType& machine, double count, std::string_view name, std::op
   // Drop the suffix of names such as A100-80GB and H100-MEGA, which are an A100 and an H100.
   if (const std::size_t dash = name.rfind('-'); dash != std::string_view::npos && !is_tpu) {
     const std::string_view detail = name.substr(dash + 1);
-    const auto gigabytes = detail.ends_with("GB") ? only_digits(detail.substr(0, detail.size() - 2)) : std::nullopt;
+    const auto gigabytes = detail.ends_with("GB") ? parse_digits(detail.substr(0, detail.size() - 2)) : std::nullopt;
     if (gigabytes && !memory) memory = kGigabyte * *gigabytes;
     if (gigabytes || detail == "MEGA") name = name.substr(0, dash);
   }
   machine.gpu = printable(name.starts_with("RTXA") ? name.substr(3) : name);
   if (!is_tpu) std::erase_if(machine.gpu, [](char c) { return c == '-' || c == ' '; });
   if (memory > kGigabyte * 3) memory = nominal_size(*memory);
-  if (const GpuModel* model = known_gpu(machine.gpu)) {
+  if (const GpuModel* model = find_gpu_model(machine.gpu)) {
     machine.gpu = model->name;
     machine.vendor = model->vendor;
     if (!memory)

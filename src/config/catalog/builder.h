@@ -15,21 +15,21 @@ class Builder {
  public:
   // A region, as its index in the catalog, and a zone, as one bit of a mask over the region's zones. The mask is 0 if
   // the row names no zone.
-  struct Place {
+  struct RegionZone {
     std::int32_t region = 0;
     std::uint64_t zone = 0;
 
-    friend auto operator<=>(const Place&, const Place&) = default;
+    friend auto operator<=>(const RegionZone&, const RegionZone&) = default;
   };
 
   // These two return the catalog's reference to a machine type or a zone, which they add if it is new. A region can
   // have up to 64 zones.
   std::int32_t type(const MachineType& machine);
-  Result<Place> place(std::string_view region, std::string_view zone);
-  void add(std::int32_t type, Place place, bool spot, Microdollars price);
+  Result<RegionZone> region_zone(std::string_view region, std::string_view zone);
+  void add(std::int32_t type, RegionZone region_zone, bool spot, Microdollars price);
 
   // Counts a row that is not used. `cause` completes a note such as "3 rows left out, from line 7: ".
-  void leave_out(int line, const std::string& cause);
+  void skip_row(int line, const std::string& cause);
 
   // Returns the catalog, in which rows that differ only in their zone have become one offer.
   Catalog finish();
@@ -39,13 +39,13 @@ class Builder {
   std::map<MachineType, std::int32_t> types_;
   std::map<std::string, std::int32_t, std::less<>> regions_;
   // The number of skipped rows and the first one's line, by cause.
-  std::map<std::string, std::pair<int, int>> left_out_;
+  std::map<std::string, std::pair<int, int>> skipped_rows_;
 };
 
 // These read columns of the current CSV row. An empty field gives an absent value.
-Result<std::optional<Microdollars>> price_in(const csv::Sheet& sheet, const csv::Column& column);
-Result<std::optional<Bytes>> gigabytes_in(const csv::Sheet& sheet, const csv::Column& column);
-Result<> read_host(const csv::Sheet& sheet, const csv::Column& cpus, const csv::Column& memory, MachineType& machine);
+Result<std::optional<Microdollars>> price_in(const csv::Reader& reader, const csv::Column& column);
+Result<std::optional<Bytes>> gigabytes_in(const csv::Reader& reader, const csv::Column& column);
+Result<> read_host(const csv::Reader& reader, const csv::Column& cpus, const csv::Column& memory, MachineType& machine);
 
 // Sets the machine's GPUs, and normalizes their name to the one that agents report. A count below 1 is a slice of a
 // card.

@@ -43,7 +43,7 @@ auto family_of(std::string_view type) {
   return std::ranges::find_if(kFamilies, [type](const auto& family) { return type.starts_with(family.first); });
 }
 
-bool go_together(const MachineType& host, const PricedPart& part) {
+bool are_compatible(const MachineType& host, const PricedPart& part) {
   const int count = part.machine.gpus;
   const auto* const family = family_of(host.name);
   if (family == kFamilies.end()) {
@@ -69,31 +69,31 @@ HostUse use_of_host(std::string_view type) {
   return is_n1 ? HostUse::either : HostUse::alone;
 }
 
-void pair_up(const std::vector<PricedPart>& hosts, const std::vector<PricedPart>& accelerators, Builder& builder) {
-  std::multimap<Builder::Place, const PricedPart*> by_place;
-  for (const PricedPart& host : hosts) by_place.emplace(host.place, &host);
+void add_gcp_pairings(const std::vector<PricedPart>& hosts, const std::vector<PricedPart>& accelerators, Builder& builder) {
+  std::multimap<Builder::RegionZone, const PricedPart*> hosts_by_zone;
+  for (const PricedPart& host : hosts) hosts_by_zone.emplace(host.region_zone, &host);
   std::vector<bool> paired(hosts.size());
   for (const PricedPart& part : accelerators) {
     bool found = false;
-    for (auto [entry, end] = by_place.equal_range(part.place); entry != end; ++entry) {
+    for (auto [entry, end] = hosts_by_zone.equal_range(part.region_zone); entry != end; ++entry) {
       const PricedPart& host = *entry->second;
-      if (!go_together(host.machine, part)) continue;
+      if (!are_compatible(host.machine, part)) continue;
       MachineType machine = part.machine;
       std::tie(machine.name, machine.cpus, machine.memory) =
           std::tie(host.machine.name, host.machine.cpus, host.machine.memory);
       // Where the accelerators' price covers the host too, the host's is 0.
       const std::optional<Microdollars> hosts_spot = host.price == Microdollars{} ? host.price : host.spot_price;
       const std::int32_t type = builder.type(machine);
-      if (host.price && part.price > Microdollars{}) builder.add(type, part.place, false, *host.price + *part.price);
-      if (hosts_spot && part.spot_price) builder.add(type, part.place, true, *hosts_spot + *part.spot_price);
+      if (host.price && part.price > Microdollars{}) builder.add(type, part.region_zone, false, *host.price + *part.price);
+      if (hosts_spot && part.spot_price) builder.add(type, part.region_zone, true, *hosts_spot + *part.spot_price);
       found = true;
       paired[&host - hosts.data()] = true;
     }
-    if (!found) builder.leave_out(part.line, "accelerators, such as TPUs, with no host in their zone");
+    if (!found) builder.skip_row(part.line, "accelerators, such as TPUs, with no host in their zone");
   }
   for (std::size_t host = 0; host < hosts.size(); ++host) {
     if (!paired[host] && use_of_host(hosts[host].machine.name) == HostUse::with_gpus)
-      builder.leave_out(hosts[host].line, "hosts that come with GPUs, which have no price in their zone");
+      builder.skip_row(hosts[host].line, "hosts that come with GPUs, which have no price in their zone");
   }
 }
 

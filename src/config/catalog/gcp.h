@@ -13,7 +13,7 @@ namespace inspan::catalog {
 struct PricedPart {
   MachineType machine;  // A host's type has no GPUs, and the accelerators' type has no name.
   std::string model;  // The accelerators' model, as the list spells it.
-  Builder::Place place;
+  Builder::RegionZone region_zone;
   std::optional<Microdollars> price;
   std::optional<Microdollars> spot_price;
   int line = 0;
@@ -24,6 +24,6 @@ enum class HostUse : std::uint8_t { alone, either, with_gpus };
 HostUse use_of_host(std::string_view type);
 
 // Adds each pairing of a host and accelerators that GCP sells, and notes the rows that lack a partner.
-void pair_up(const std::vector<PricedPart>& hosts, const std::vector<PricedPart>& accelerators, Builder& builder);
+void add_gcp_pairings(const std::vector<PricedPart>& hosts, const std::vector<PricedPart>& accelerators, Builder& builder);
 
 }  // namespace inspan::catalog

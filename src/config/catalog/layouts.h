@@ -12,7 +12,7 @@ namespace inspan::catalog {
 // and so is a list with no offer.
 Result<Catalog> read_catalog(std::string_view bytes, const std::string& name);
 
-Result<> read_gpuhunt(csv::Sheet& sheet, Builder& builder);
-Result<> read_skypilot(csv::Sheet& sheet, Builder& builder);
+Result<> read_gpuhunt(csv::Reader& reader, Builder& builder);
+Result<> read_skypilot(csv::Reader& reader, Builder& builder);
 
 }  // namespace inspan::catalog

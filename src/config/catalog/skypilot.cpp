@@ -55,20 +55,20 @@ void correct_azure(MachineType& machine) {
     machine.gpu_memory = kGigabyte * 94;
 }
 
-struct Reader {
-  csv::Sheet& sheet;
+struct SkypilotParser {
+  csv::Reader& reader;
   Builder& builder;
-  Column name = sheet.column({"instancetype"});
-  Column model = sheet.column({"acceleratorname"});
-  Column count = sheet.column({"acceleratorcount"});
-  Column cpus = sheet.column({"vcpus"});
-  Column memory = sheet.column({"memorygib"});
-  Column info = sheet.column({"gpuinfo"});
-  Column arch = sheet.column({"arch"});
-  Column region = sheet.column({"region"});
-  Column zone = sheet.column({"availabilityzone"});
-  Column price = sheet.column({"price"});
-  Column spot_price = sheet.column({"spotprice"});
+  Column name = reader.column({"instancetype"});
+  Column model = reader.column({"acceleratorname"});
+  Column count = reader.column({"acceleratorcount"});
+  Column cpus = reader.column({"vcpus"});
+  Column memory = reader.column({"memorygib"});
+  Column info = reader.column({"gpuinfo"});
+  Column arch = reader.column({"arch"});
+  Column region = reader.column({"region"});
+  Column zone = reader.column({"availabilityzone"});
+  Column price = reader.column({"price"});
+  Column spot_price = reader.column({"spotprice"});
   std::vector<PricedPart> hosts;
   std::vector<PricedPart> accelerators;
 
@@ -83,51 +83,51 @@ struct Reader {
     bool is_same = true;
     auto* last = last_fields.begin();
     for (const Column* column : {&name, &model, &count, &cpus, &memory, &info, &arch}) {
-      is_same &= *last == sheet.text(*column);
-      if (!is_same) *last = sheet.text(*column);
+      is_same &= *last == reader.text(*column);
+      if (!is_same) *last = reader.text(*column);
       ++last;
     }
     if (is_same) return {};
-    machine = {printable(sheet.text(name))};
+    machine = {printable(reader.text(name))};
     type.reset();
-    INSPAN_CHECK(read_host(sheet, cpus, memory, machine));
-    INSPAN_TRY(gpus, sheet.number(count, 1e5));
-    if (!sheet.text(model).empty()) {
-      if (!gpus) return sheet.error(count, "it is empty, though the row names an accelerator");
-      set_gpus(machine, *gpus, sheet.text(model), gpu_memory_in(sheet.text(info), *gpus));
+    INSPAN_CHECK(read_host(reader, cpus, memory, machine));
+    INSPAN_TRY(gpus, reader.number(count, 1e5));
+    if (!reader.text(model).empty()) {
+      if (!gpus) return reader.error(count, "it is empty, though the row names an accelerator");
+      set_gpus(machine, *gpus, reader.text(model), gpu_memory_in(reader.text(info), *gpus));
       correct_azure(machine);
     }
-    is_nameless = gpus > 0 && sheet.text(model).empty();
-    if (sheet.text(arch).starts_with("arm") || is_arm(machine)) machine.arch = CpuArch::arm;
+    is_nameless = gpus > 0 && reader.text(model).empty();
+    if (reader.text(arch).starts_with("arm") || is_arm(machine)) machine.arch = CpuArch::arm;
     use = machine.gpus == 0 ? use_of_host(machine.name) : HostUse::alone;
     return {};
   }
 
   Result<> read_row() {
     INSPAN_CHECK(read_machine());
-    INSPAN_TRY(on_demand, price_in(sheet, price));
-    INSPAN_TRY(spot, price_in(sheet, spot_price));
+    INSPAN_TRY(on_demand, price_in(reader, price));
+    INSPAN_TRY(spot, price_in(reader, spot_price));
     if (spot == Microdollars{}) spot.reset();
-    const auto place = builder.place(sheet.text(region), sheet.text(zone));
-    if (!place) return sheet.error(zone, place.error().message);
+    const auto region_zone = builder.region_zone(reader.text(region), reader.text(zone));
+    if (!region_zone) return reader.error(zone, region_zone.error().message);
     if (machine.name.empty() && machine.gpus == 0)
-      return sheet.error(name, "the row names neither a machine nor an accelerator");
+      return reader.error(name, "the row names neither a machine nor an accelerator");
     if (machine.name.empty() || use != HostUse::alone) {
       (machine.name.empty() ? accelerators : hosts)
-          .push_back({machine, std::string(sheet.text(model)), *place, on_demand, spot, sheet.line()});
+          .push_back({machine, std::string(reader.text(model)), *region_zone, on_demand, spot, reader.line()});
       if (use != HostUse::either) return {};
     }
     if (on_demand == Microdollars{}) on_demand.reset();
     if (machine.cpus.value == 0 || machine.memory.value == 0) {
-      builder.leave_out(sheet.line(), "no cores or no memory");
+      builder.skip_row(reader.line(), "no cores or no memory");
     } else if (is_nameless) {
-      builder.leave_out(sheet.line(), "accelerators with no name");
+      builder.skip_row(reader.line(), "accelerators with no name");
     } else if (!on_demand && !spot) {
-      builder.leave_out(sheet.line(), "no price");
+      builder.skip_row(reader.line(), "no price");
     } else {
       if (!type) type = builder.type(machine);
-      if (on_demand) builder.add(*type, *place, false, *on_demand);
-      if (spot) builder.add(*type, *place, true, *spot);
+      if (on_demand) builder.add(*type, *region_zone, false, *on_demand);
+      if (spot) builder.add(*type, *region_zone, true, *spot);
     }
     return {};
   }
@@ -135,14 +135,14 @@ struct Reader {
 
 }  // namespace
 
-Result<> read_skypilot(csv::Sheet& sheet, Builder& builder) {
+Result<> read_skypilot(csv::Reader& reader, Builder& builder) {
   for (const std::string_view name : {"region", "price", "vcpus", "memorygib", "acceleratorname", "acceleratorcount"})
-    INSPAN_CHECK(sheet.required({name}));
+    INSPAN_CHECK(reader.required({name}));
   // Azure's list has the value V1,V2 in that column, without quotes.
-  sheet.let_overflow(sheet.column({"generation"}));
-  Reader reader{sheet, builder};
-  INSPAN_CHECK(sheet.each_row([&] { return reader.read_row(); }));
-  pair_up(reader.hosts, reader.accelerators, builder);
+  reader.allow_extra_fields(reader.column({"generation"}));
+  SkypilotParser parser{reader, builder};
+  INSPAN_CHECK(reader.each_row([&] { return parser.read_row(); }));
+  add_gcp_pairings(parser.hosts, parser.accelerators, builder);
   return {};
 }
 

@@ -13,9 +13,9 @@
 
 namespace inspan::catalog {
 
-inline constexpr Duration kFreshFor = std::chrono::hours(1);
+inline constexpr Duration kCacheLifetime = std::chrono::hours(1);
 
-struct Library {
+struct LoadOptions {
   // The folder in which downloads are cached.
   std::string cache;
   std::optional<std::string> gpuhunt_url;  // These two replace the public addresses.
@@ -23,17 +23,17 @@ struct Library {
   std::stop_token stop;
 };
 
-struct Loaded {
+struct LoadResult {
   std::shared_ptr<const Catalog> catalog;  // After an error, this is the older cached copy, or null if there is none.
   std::optional<std::string> trouble;
 };
 
 // Returns whether the source has to be downloaded.
-bool is_fetched(const std::string& source);
+bool is_remote(const std::string& source);
 
 // Loads a catalog, and may block. A remote source is downloaded unless its cached copy is younger than `max_age`.
 // Without `max_age`, nothing is downloaded.
-Loaded load(const std::string& source, const Library& library, std::optional<Duration> fresh_for);
+LoadResult load(const std::string& source, const LoadOptions& options, std::optional<Duration> max_age);
 
 // Returns the provider's name for a source, such as aws for aws.csv, aws/vms.csv and gpuhunt:aws.
 std::string provider_of(const std::string& source);

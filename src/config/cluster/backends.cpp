@@ -55,7 +55,7 @@ Table<Backend> with_common_keys(Table<Backend> own) {
 Table<Backend> with_cloud_keys(Table<Backend> own) {
   own.rows.push_back(row("endpoint", &Backend::endpoint, kWebAddress, "Another address for its API"));
   own.rows.push_back(
-      row("tunnel", &Backend::tunnel, kSwitch, "Whether nodes reach the server through SSH; true unless it has a url"));
+      row("tunnel", &Backend::tunnel, kBoolean, "Whether nodes reach the server through SSH; true unless it has a url"));
   return with_common_keys(std::move(own));
 }
 
@@ -66,14 +66,14 @@ const Table<Backend>& table_for(Backend::Type type) {
       with_common_keys(
           {.rows = {row("program", &Backend::program, kLocalPath, "The program that makes, lists and deletes machines"),
                     row("call_timeout", &Backend::call_timeout, kDurationAboveZero, "How long that may take"),
-                    row("single_job", &Backend::single_job, kSwitch, "Whether each machine serves one job only")},
+                    row("single_job", &Backend::single_job, kBoolean, "Whether each machine serves one job only")},
            .required = {"program", "catalog"}}),
       with_cloud_keys(
           {.rows = {row("profile", &Backend::profile, kCloudName, "The profile in ~/.aws to use"),
                     row("image", &Backend::image, kText, "An AMI's id, or the pattern of the name of one of Amazon's"),
                     row("vpc", &Backend::vpc, kCloudName, "The id or name of a VPC; the default one when left out"),
                     row("subnets", &Backend::subnets, kCloudNames, "The ids of the only subnets to put machines in"),
-                    row("public_ips", &Backend::public_ips, kSwitch, "Whether machines get a public address"),
+                    row("public_ips", &Backend::public_ips, kBoolean, "Whether machines get a public address"),
                     row("iam_instance_profile", &Backend::instance_profile, kCloudName, "The role of its machines"),
                     row("ssh_from", &Backend::ssh_from, kNetwork,
                         "The network that the tunnel comes from; the server's own address when left out")}}),
@@ -98,7 +98,7 @@ const Table<Backend>& table_for(Backend::Type type) {
 }
 
 Result<Backend> read_backend(const Field& field) {
-  if (!field.is_mapping()) return field.mismatch("a mapping such as {type: aws}");
+  if (!field.is_mapping()) return field.type_error("a mapping such as {type: aws}");
   if (!field.given("type")) return missing_key(field, "type", "one of command, aws, lambda and kubernetes");
   INSPAN_TRY(type, (kChoice<Backend::Type, type_words>.read(*field.given("type"))));
   INSPAN_TRY(backend, table_for(type).read(field, {.name = type_words().at(static_cast<std::size_t>(type))}));

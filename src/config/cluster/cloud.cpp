@@ -11,31 +11,31 @@
 namespace inspan::config {
 namespace {
 
-struct Counts {
+struct NodeCounts {
   std::optional<int> min;
   std::optional<int> target;
   std::optional<int> max;
 };
 
-const Table<Counts>& counts_table() {
-  static const Table<Counts> table = {{
-      row("min", &Counts::min, kInteger<0, kMostRented>, "So many are always kept; 0 when left out"),
-      row("target", &Counts::target, kInteger<0, kMostRented>,
+const Table<NodeCounts>& counts_table() {
+  static const Table<NodeCounts> table = {{
+      row("min", &NodeCounts::min, kInteger<0, kMaxFleetSize>, "So many are always kept; 0 when left out"),
+      row("target", &NodeCounts::target, kInteger<0, kMaxFleetSize>,
           "So many are rented when the file is applied; min when left out"),
-      row("max", &Counts::max, kInteger<0, kMostRented>, "Runs grow the fleet up to so many"),
+      row("max", &NodeCounts::max, kInteger<0, kMaxFleetSize>, "Runs grow the fleet up to so many"),
   }};
   return table;
 }
 
-Result<Counts> read_short_counts(const Field& field) {
+Result<NodeCounts> read_short_counts(const Field& field) {
   INSPAN_TRY(typed, field.text("a number or a range such as 0..8"));
   const std::vector<std::string_view> bounds = split(typed, "..");
   const auto is_bound = [](std::string_view text) {
-    return text.empty() || only_digits(text).value_or(INT32_MAX) <= kMostRented;
+    return text.empty() || parse_digits(text).value_or(INT32_MAX) <= kMaxFleetSize;
   };
   if (bounds.size() > 2 || !std::ranges::all_of(bounds, is_bound) || (bounds.front().empty() && bounds.back().empty()))
-    return field.error("{} is not a number of nodes up to {}, or a range such as 0..8", shown(typed), kMostRented);
-  return Counts{only_digits(bounds.front()), std::nullopt, only_digits(bounds.back())};
+    return field.error("{} is not a number of nodes up to {}, or a range such as 0..8", shown(typed), kMaxFleetSize);
+  return NodeCounts{parse_digits(bounds.front()), std::nullopt, parse_digits(bounds.back())};
 }
 
 Result<FleetSize> read_size(const Field& field) {
@@ -43,7 +43,7 @@ Result<FleetSize> read_size(const Field& field) {
   const FleetSize size{counts.min.value_or(0), counts.target.value_or(counts.min.value_or(0)), counts.max};
   if (size.max && size.min > size.max)
     return field.error("the least ({}) is more than the most ({}); swap them", size.min, *size.max);
-  if (size.target < size.min || size.target > size.max.value_or(kMostRented))
+  if (size.target < size.min || size.target > size.max.value_or(kMaxFleetSize))
     return field.error("'target' ({}) is not within {}", size.target, to_text(size));
   return size;
 }
@@ -56,8 +56,8 @@ constexpr Codec<FleetSize> kFleetSize = {
 
 const Table<CloudFleet>& fleet_table() {
   constexpr Codec<std::optional<Duration>> kIdle = {
-      [](const Field& field) { return read_offable(field, CloudFleet().idle_duration); }, write_offable,
-      offable_schema};
+      [](const Field& field) { return read_duration_or_off(field, CloudFleet().idle_duration); }, write_duration_or_off,
+      duration_or_off_schema};
   static const Table<CloudFleet> table = [&] {
     Table<CloudFleet> keys = {
         .rows = {type_row<CloudFleet>("fleet", [] { return choice_schema({"fleet"}); }),
@@ -74,9 +74,9 @@ const Table<CloudFleet>& fleet_table() {
                  row("tags", &CloudFleet::tags, kTags, "Tags for its machines at the cloud"),
                  row("reservation", &CloudFleet::reservation, kCloudName,
                      "An AWS capacity reservation to launch into")},
-        .refused = {Refused{{"retry"}, "has no place here: a fleet goes on trying for as long as it lacks a node"},
-                    Refused{{"env"}, "is not supported by this version; set variables in tasks"},
-                    Refused{{"backend_options"}, "is for Vast.ai, which this version does not rent from"}},
+        .rejected = {RejectedKeys{{"retry"}, "has no place here: a fleet goes on trying for as long as it lacks a node"},
+                    RejectedKeys{{"env"}, "is not supported by this version; set variables in tasks"},
+                    RejectedKeys{{"backend_options"}, "is for Vast.ai, which this version does not rent from"}},
         .required = {"type", "name", "nodes"},
     };
     std::ranges::move(rows_of_part(sourcing_table().rows, &CloudFleet::sourcing), std::back_inserter(keys.rows));
@@ -102,7 +102,7 @@ const Table<VolumeSpec>& volume_table() {
                row("size", &VolumeSpec::size, kSize, "The size of a new volume"),
                row("volume_id", &VolumeSpec::volume_id, kCloudName, "In place of a size: a volume that exists"),
                row("tags", &VolumeSpec::tags, kTags, "Tags for it at the cloud")},
-      .refused = {Refused{{"auto_cleanup_duration"}, "is not supported: only `inspan delete` deletes a volume"}},
+      .rejected = {RejectedKeys{{"auto_cleanup_duration"}, "is not supported: only `inspan delete` deletes a volume"}},
       .required = {"type", "name", "backend", "region"},
   };
   return table;

@@ -10,9 +10,9 @@
 namespace inspan::config {
 namespace {
 
-constexpr int kMostBlocks = 4096;
-constexpr std::size_t kMostLabels = 64;
-constexpr std::size_t kLongestLabel = 63;
+constexpr int kMaxBlocks = 4096;
+constexpr std::size_t kMaxLabels = 64;
+constexpr std::size_t kMaxLabelLength = 63;
 
 using Labels = std::map<std::string, std::string>;
 
@@ -42,17 +42,17 @@ Row<T> base_row(std::string_view key, Member Base::* member, const Codec<V>& cod
 
 template <class T>
 Table<T> with_login_keys(Table<T> table) {
-  table.rows.push_back(base_row<T>("port", &SshLogin::port, kInteger<1, kLastPort>, "The port of sshd"));
+  table.rows.push_back(base_row<T>("port", &SshLogin::port, kInteger<1, kMaxPort>, "The port of sshd"));
   table.rows.push_back(base_row<T>("user", &SshLogin::user, kLoginName, "The user to log in as"));
   table.rows.push_back(base_row<T>("identity_file", &SshLogin::identity_file, kLocalPath, "Your private key's file"));
-  table.refused.push_back(
+  table.rejected.push_back(
       {{"ssh_key"}, "is not supported: a key does not belong in this file; name its own with 'identity_file'"});
   return table;
 }
 
 // The codec for a host, which is given as a mapping or by its name alone.
 template <class T, const Table<T>& (*Keys)()>
-constexpr Codec<T> kMachine = {
+constexpr Codec<T> kHostEntry = {
     [](const Field& field) -> Result<T> {
       if (field.is_mapping()) return Keys().read(field);
       INSPAN_TRY(hostname, kHostName.read(field));
@@ -74,13 +74,13 @@ const Table<SshLogin>& jump_table() {
 
 template <class T>
 Row<T> jump_row() {
-  return base_row<T>("proxy_jump", &Host::proxy_jump, kMachine<SshLogin, jump_table>, "A host to go through");
+  return base_row<T>("proxy_jump", &Host::proxy_jump, kHostEntry<SshLogin, jump_table>, "A host to go through");
 }
 
 Result<int> read_blocks(const Field& field) {
   if (field.text() == "auto") return kAutoBlocks;
-  if (Result<int> blocks = read_integer(field, 1, kMostBlocks)) return blocks;
-  return field.error("expected auto, or a whole number from 1 to {}", kMostBlocks);
+  if (Result<int> blocks = read_integer(field, 1, kMaxBlocks)) return blocks;
+  return field.error("expected auto, or a whole number from 1 to {}", kMaxBlocks);
 }
 
 template <class T>
@@ -100,7 +100,7 @@ const Table<Host>& host_table() {
 
 const Table<FleetFile>& ssh_table() {
   static const auto table = with_login_keys<FleetFile>({
-      .rows = {row("hosts", &FleetFile::hosts, ListOf<Host, kMachine<Host, host_table>, kMostNodes>::kCodec,
+      .rows = {row("hosts", &FleetFile::hosts, ListOf<Host, kHostEntry<Host, host_table>, kMaxNodes>::kCodec,
                    "A list of the machines, as names, addresses or mappings"),
                row("network", &FleetFile::network, kNetwork, "The network that the nodes reach each other on"),
                jump_row<FleetFile>()},
@@ -110,18 +110,18 @@ const Table<FleetFile>& ssh_table() {
 }
 
 Result<Labels> read_labels(const Field& field) {
-  if (!field.is_mapping()) return field.mismatch("a mapping such as {rack: r1}");
-  const auto valid = [](const std::string& text) { return is_word(text, "._-/") && text.size() <= kLongestLabel; };
+  if (!field.is_mapping()) return field.type_error("a mapping such as {rack: r1}");
+  const auto valid = [](const std::string& text) { return is_word(text, "._-/") && text.size() <= kMaxLabelLength; };
   Labels labels;
   for (const Field& child : field.children()) {
     INSPAN_TRY(value, child.text());
     if (!valid(child.key()) || !valid(value)) {
       return child.error("a label's name and value each have 1 to {} letters, digits, '.', '_', '-' and '/'",
-                         kLongestLabel);
+                         kMaxLabelLength);
     }
     labels.emplace(child.key(), std::move(value));
   }
-  if (labels.size() > kMostLabels) return field.error("there are more than the limit of {} labels", kMostLabels);
+  if (labels.size() > kMaxLabels) return field.error("there are more than the limit of {} labels", kMaxLabels);
   return labels;
 }
 
@@ -145,7 +145,7 @@ const Table<FleetFile>& fleet_table() {
   static const Table<FleetFile> table = {
       .rows = {type_row<FleetFile>("fleet", [] { return choice_schema({"fleet"}); }),
                row("name", &FleetFile::name, kFleetName, "The fleet's name"),
-               inert_row<FleetFile>("placement", kPlacement, "Either will do, since any nodes can run a task together"),
+               ignored_row<FleetFile>("placement", kPlacement, "Either will do, since any nodes can run a task together"),
                blocks_row<FleetFile>(),
                row("labels", &FleetFile::labels, kLabels, "Labels for every node, such as rack"),
                row("health_check", &FleetFile::health_check, kText,
@@ -155,16 +155,16 @@ const Table<FleetFile>& fleet_table() {
                row("health_check_interval", &FleetFile::health_check_interval, kDurationAboveZero,
                    "How often an idle node runs the check"),
                section<FleetFile, ssh_table>("ssh_config", "The machines, as in 'ssh_config: {hosts: [gpu1, gpu2]}'")},
-      .refused = {Refused{{"availability_zones", "backend_options", "backends", "idle_duration", "instance_types",
+      .rejected = {RejectedKeys{{"availability_zones", "backend_options", "backends", "idle_duration", "instance_types",
                            "max_price", "nodes", "regions", "reservation", "resources", "retry", "spot_policy", "tags"},
                           "is for a fleet that rents its machines, and so has no 'ssh_config'; remove one of the two"},
-                  Refused{{"env"}, "is not supported by this version; set variables in tasks"}},
+                  RejectedKeys{{"env"}, "is not supported by this version; set variables in tasks"}},
       .required = {"type", "name", "ssh_config"},
   };
   return table;
 }
 
-SshHost flattened(Host host, const Host& defaults) {
+SshHost with_defaults(Host host, const Host& defaults) {
   const auto inherit = [&](auto member) {
     if (!(host.*member)) host.*member = defaults.*member;
   };
@@ -197,7 +197,7 @@ Result<FleetSpec> read_fleet(const Field& root) {
                   .health_check = file.health_check,
                   .health_check_timeout = file.health_check_timeout,
                   .health_check_interval = file.health_check_interval};
-  for (const Host& host : file.hosts) fleet.hosts.push_back(flattened(host, file));
+  for (const Host& host : file.hosts) fleet.hosts.push_back(with_defaults(host, file));
   INSPAN_CHECK(check_distinct(hosts, fleet.hosts, identity_of));
   return fleet;
 }

@@ -8,9 +8,9 @@
 
 namespace inspan::config {
 
-extern const Codec<ProjectTerms> kProject;
+extern const Codec<ProjectPolicy> kProject;
 
 // Reads one project from each field. No two projects may have the same name.
-Result<std::vector<ProjectTerms>> read_projects(const std::vector<Field>& roots);
+Result<std::vector<ProjectPolicy>> read_projects(const std::vector<Field>& roots);
 
 }  // namespace inspan::config

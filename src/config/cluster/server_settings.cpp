@@ -20,46 +20,46 @@ namespace {
 
 using Settings = Table<ServerSettings>;
 
-Result<Bytes> read_cap(const Field& field) {
+Result<Bytes> read_size_limit(const Field& field) {
   INSPAN_TRY(size, kSize.read(field));
   if (size < kMegabyte) return field.error("{} is too small; allow at least 1MB", to_text(size));
   return size;
 }
 
-Codec<Bytes> cap() {
-  return {read_cap, kSize.write, kSize.schema};
+Codec<Bytes> size_limit_codec() {
+  return {read_size_limit, kSize.write, kSize.schema};
 }
 
 const Settings& logs_table() {
   constexpr Codec<std::optional<Duration>> kRetention = {
-      [](const Field& field) { return read_offable_above_zero(field, ServerSettings().log_retention); },
-      write_offable,
-      offable_schema,
+      [](const Field& field) { return read_positive_duration_or_off(field, ServerSettings().log_retention); },
+      write_duration_or_off,
+      duration_or_off_schema,
   };
   static const Settings table = {{
-      row("quota", &ServerSettings::log_quota, cap(), "How much of each attempt's log is kept"),
+      row("quota", &ServerSettings::log_quota, size_limit_codec(), "How much of each attempt's log is kept"),
       row("retention", &ServerSettings::log_retention, kRetention, "How long logs are kept after a run ends, or off"),
-      row("max_size", &ServerSettings::logs_max_size, cap(), "The most that all logs may take"),
+      row("max_size", &ServerSettings::logs_max_size, size_limit_codec(), "The most that all logs may take"),
   }};
   return table;
 }
 
 const Settings& history_table() {
   constexpr Codec<std::optional<Duration>> kRetention = {
-      [](const Field& field) { return read_offable_above_zero(field, ServerSettings().history_retention); },
-      write_offable,
-      offable_schema,
+      [](const Field& field) { return read_positive_duration_or_off(field, ServerSettings().history_retention); },
+      write_duration_or_off,
+      duration_or_off_schema,
   };
   static const Settings table = {{
       row("retention", &ServerSettings::history_retention, kRetention, "How long they are kept, or off"),
-      row("max_size", &ServerSettings::history_max_size, cap(), "The most that they may take"),
+      row("max_size", &ServerSettings::history_max_size, size_limit_codec(), "The most that they may take"),
   }};
   return table;
 }
 
 const Settings& disk_table() {
   static const Settings table = {{
-      row("reserve", &ServerSettings::disk_reserve, cap(), "The free space that logs and files leave to the databases"),
+      row("reserve", &ServerSettings::disk_reserve, size_limit_codec(), "The free space that logs and files leave to the databases"),
   }};
   return table;
 }
@@ -67,14 +67,14 @@ const Settings& disk_table() {
 const Settings& metrics_table() {
   static const Settings table = {{
       row("retention", &ServerSettings::metrics_retention, kDurationAboveZero, "How long samples are kept"),
-      row("max_size", &ServerSettings::metrics_max_size, cap(), "The most that all samples may take on disk"),
+      row("max_size", &ServerSettings::metrics_max_size, size_limit_codec(), "The most that all samples may take on disk"),
   }};
   return table;
 }
 
 const Settings& nodes_table() {
   static const Settings table = {{
-      row("lost_after", &ServerSettings::lost_after, kPatience, "How long a node may be silent before it is lost"),
+      row("lost_after", &ServerSettings::lost_after, kAtLeastOneSecond, "How long a node may be silent before it is lost"),
       row("blocked_addresses", &ServerSettings::blocked_addresses, ListOf<std::string, kIpAddress, 100>::kCodec,
           "IP addresses that ordinary users' jobs cannot reach"),
   }};
@@ -112,7 +112,7 @@ Result<std::string> read_url(const Field& field) {
 
 Result<std::string> read_image_pattern(const Field& field) {
   INSPAN_TRY(pattern, field.text("an image"));
-  INSPAN_CHECK(field.placed(check_image(boost::replace_all_copy(pattern, "{python}", "3.12"))));
+  INSPAN_CHECK(field.with_location(check_image(boost::replace_all_copy(pattern, "{python}", "3.12"))));
   return pattern;
 }
 
@@ -129,9 +129,9 @@ const Settings& images_table() {
 
 const Settings& files_table() {
   static const Settings table = {{
-      row("max_upload", &ServerSettings::max_upload, cap(), "The most that one run's files and repos may take"),
-      row("max_outputs", &ServerSettings::max_outputs, cap(), "The most that one job's outputs may take"),
-      row("max_size", &ServerSettings::files_max_size, cap(), "The most that all uploads and outputs may take"),
+      row("max_upload", &ServerSettings::max_upload, size_limit_codec(), "The most that one run's files and repos may take"),
+      row("max_outputs", &ServerSettings::max_outputs, size_limit_codec(), "The most that one job's outputs may take"),
+      row("max_size", &ServerSettings::files_max_size, size_limit_codec(), "The most that all uploads and outputs may take"),
       row("retention", &ServerSettings::files_retention, kDurationAboveZero,
           "How long uploads and outputs are kept after their last use"),
       row("work_retention", &ServerSettings::work_retention, kDurationAboveZero,
@@ -149,8 +149,8 @@ Result<std::string> read_domain(const Field& field) {
 Result<Range<int>> read_port_range(const Field& field) {
   INSPAN_TRY(text, field.text("a range of ports"));
   const std::vector<std::string_view> parts = split(text, "..");
-  const Range<int> ports{only_digits(parts.front()), only_digits(parts.back())};
-  if (parts.size() <= 2 && ports.min > 0 && ports.min <= ports.max && ports.max <= kLastPort) return ports;
+  const Range<int> ports{parse_digits(parts.front()), parse_digits(parts.back())};
+  if (parts.size() <= 2 && ports.min > 0 && ports.min <= ports.max && ports.max <= kMaxPort) return ports;
   return field.error("{} is not a range of ports such as 3001..3999", shown(text));
 }
 
@@ -176,15 +176,15 @@ const Settings& catalogs_table() {
   return table;
 }
 
-std::vector<std::string> announced_kinds() {
+std::vector<std::string> webhook_event_kinds() {
   return WebhookSettings().events;
 }
 
 Result<std::string> read_kind(const Field& field) {
-  return read_choice(field, announced_kinds()).map([](std::size_t at) { return announced_kinds()[at]; });
+  return read_choice(field, webhook_event_kinds()).map([](std::size_t at) { return webhook_event_kinds()[at]; });
 }
 
-constexpr Codec<std::string> kKind = {read_kind, write_text, [] { return choice_schema(announced_kinds()); }};
+constexpr Codec<std::string> kKind = {read_kind, write_text, [] { return choice_schema(webhook_event_kinds()); }};
 
 const Table<WebhookSettings>& webhook_table() {
   static const Table<WebhookSettings> table = {
@@ -215,7 +215,7 @@ const Settings& settings_table() {
   constexpr Codec<std::string> kUrl = {read_url, write_text, text_schema};
   static const Settings table = {{
       row("listen", &ServerSettings::listen, kText, "As --listen"),
-      row("no_agent", &ServerSettings::no_agent, kSwitch, "As --no-agent"),
+      row("no_agent", &ServerSettings::no_agent, kBoolean, "As --no-agent"),
       row("cpus", &ServerSettings::cpus, kCores, "As --cpus"),
       row("memory", &ServerSettings::memory, kSize, "As --memory"),
       row("database", &ServerSettings::database, kText, "As --database"),

@@ -32,7 +32,7 @@ std::pair<std::string_view, std::string_view> split_once(std::string_view text, 
 }
 
 // The resources that a script asks for. Each setter returns whether it understood the value.
-class Request {
+class BatchRequest {
  public:
   bool set_nodes(std::string_view text) { return set(nodes_, text); }
   bool set_cpus(std::string_view text) { return set(cpus_per_task_, text); }
@@ -51,9 +51,9 @@ class Request {
   }
 
   // A bare number has the unit `default_unit`, and is not understood if that is empty.
-  bool set_memory(std::string_view text, std::string_view usual_unit, bool per_cpu = false) {
+  bool set_memory(std::string_view text, std::string_view default_unit, bool per_cpu = false) {
     const std::size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
-    std::string unit = lower_case(digits == text.size() ? usual_unit : text.substr(digits));
+    std::string unit = lower_case(digits == text.size() ? default_unit : text.substr(digits));
     if (unit.ends_with('b')) unit.pop_back();
     const std::size_t power = unit.size() == 1 ? std::string_view("kmgt").find(unit) : std::string_view::npos;
     if (power == std::string_view::npos || number_in(text.substr(0, digits)).value_or(0) == 0) return false;
@@ -140,7 +140,7 @@ class Request {
 };
 
 // Parses a Slurm time limit, whose forms are M, M:S, H:M:S, D-H, D-H:M and D-H:M:S.
-bool take_slurm_time(Request& request, std::string_view text) {
+bool parse_slurm_time(BatchRequest& request, std::string_view text) {
   if (!contains(text, "-")) return request.set_time(text, contains(text, ":") ? 1 : 60);
   const auto [days, clock] = split_once(text, '-');
   const auto colons = std::ranges::count(clock, ':');
@@ -148,15 +148,15 @@ bool take_slurm_time(Request& request, std::string_view text) {
 }
 
 // Parses every part of a list, even after a failure, and returns whether all were understood.
-template <class Take>
-bool take_each(std::string_view text, std::string_view separator, const Take& take) {
+template <class Parse>
+bool parse_each(std::string_view text, std::string_view separator, const Parse& parse) {
   const std::vector<std::string_view> parts = split(text, separator);
-  return std::ranges::count_if(parts, take) == std::ssize(parts);
+  return std::ranges::count_if(parts, parse) == std::ssize(parts);
 }
 
-bool take_slurm_option(Request& request, std::string_view option, std::string_view value) {
+bool parse_slurm_option(BatchRequest& request, std::string_view option, std::string_view value) {
   if (option == "--gres") {
-    return take_each(value, ",", [&](std::string_view resource) {
+    return parse_each(value, ",", [&](std::string_view resource) {
       const auto [kind, amount] = split_once(resource, ':');
       return kind == "gpu" && request.set_gpus(amount);
     });
@@ -168,14 +168,14 @@ bool take_slurm_option(Request& request, std::string_view option, std::string_vi
   if (option == "--ntasks-per-node") return request.set_tasks_per_node(value);
   if (option == "--nodes" || option == "-N") return request.set_nodes(split_once(value, '-').first);
   if (option == "--mem" || option == "--mem-per-cpu") return request.set_memory(value, "m", option != "--mem");
-  if (option == "--time" || option == "-t") return take_slurm_time(request, value);
+  if (option == "--time" || option == "-t") return parse_slurm_time(request, value);
   if (option == "--array" || option == "-a") return request.set_array(value);
   return (option == "--job-name" || option == "-J") && request.set_name(value);
 }
 
-bool take_pbs_resource(Request& request, std::string_view resource) {
+bool parse_pbs_resource(BatchRequest& request, std::string_view resource) {
   if (resource.starts_with("walltime=")) return request.set_time(split_once(resource, '=').second, 1);
-  return take_each(resource, ":", [&](std::string_view part) {
+  return parse_each(resource, ":", [&](std::string_view part) {
     const auto [name, value] = split_once(part, '=');
     if (name == "select" || name == "nodes") return request.set_nodes(value);
     if (name == "ncpus" || name == "ppn") return request.set_cpus(value);
@@ -184,13 +184,13 @@ bool take_pbs_resource(Request& request, std::string_view resource) {
   });
 }
 
-bool take_pbs_option(Request& request, std::string_view option, std::string_view value) {
-  if (option == "-l") return take_each(value, ",", [&](auto each) { return take_pbs_resource(request, each); });
+bool parse_pbs_option(BatchRequest& request, std::string_view option, std::string_view value) {
+  if (option == "-l") return parse_each(value, ",", [&](auto each) { return parse_pbs_resource(request, each); });
   if (option == "-J" || option == "-t") return request.set_array(value);
   return option == "-N" && request.set_name(value);
 }
 
-bool take_lsf_option(Request& request, std::string_view option, std::string_view value) {
+bool parse_lsf_option(BatchRequest& request, std::string_view option, std::string_view value) {
   if (option == "-gpu") {
     const std::size_t count = value.find("num=");
     return request.set_gpus(
@@ -209,29 +209,29 @@ bool take_lsf_option(Request& request, std::string_view option, std::string_view
 }
 
 // The syntax of the directives of one scheduler: Slurm, PBS or LSF.
-struct Scheduler {
+struct Dialect {
   std::string_view marker;
   std::string_view variable_prefix;
   bool joins_short_values;  // A short option's value may follow it without a space, as in -N2.
-  bool (*take_option)(Request&, std::string_view option, std::string_view value);
+  bool (*parse_option)(BatchRequest&, std::string_view option, std::string_view value);
 };
 
-constexpr std::array kSchedulers{Scheduler{"#SBATCH", "SLURM_", true, take_slurm_option},
-                                 Scheduler{"#PBS", "PBS_", true, take_pbs_option},
-                                 Scheduler{"#BSUB", "LSB_", false, take_lsf_option}};
+constexpr std::array kDialects{Dialect{"#SBATCH", "SLURM_", true, parse_slurm_option},
+                                 Dialect{"#PBS", "PBS_", true, parse_pbs_option},
+                                 Dialect{"#BSUB", "LSB_", false, parse_lsf_option}};
 
-void take_options(const Scheduler& scheduler, const std::vector<std::string>& words, Request& request,
+void parse_options(const Dialect& dialect, const std::vector<std::string>& words, BatchRequest& request,
                   std::vector<std::string>& untranslated) {
   for (std::size_t at = 0; at < words.size(); ++at) {
     const std::string_view word = words[at];
     if (word.size() < 2 || !word.starts_with('-')) continue;
     auto [option, value] = split_once(word, '=');
-    if (!word.starts_with("--") && scheduler.joins_short_values) {
+    if (!word.starts_with("--") && dialect.joins_short_values) {
       option = word.substr(0, 2);
       value = word.substr(2);
     }
     if (value.empty() && at + 1 < words.size() && !words[at + 1].starts_with('-')) value = words[++at];
-    if (!scheduler.take_option(request, option, value) && std::ranges::count(untranslated, option) == 0)
+    if (!dialect.parse_option(request, option, value) && std::ranges::count(untranslated, option) == 0)
       untranslated.emplace_back(option);
   }
 }
@@ -251,19 +251,19 @@ std::vector<std::string> words_before_comment(std::string_view line) {
 std::optional<BatchDirectives> read_batch_directives(std::string_view script) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (script.starts_with(kByteOrderMark)) script.remove_prefix(kByteOrderMark.size());
-  const Scheduler* scheduler = nullptr;
-  Request request;
+  const Dialect* dialect = nullptr;
+  BatchRequest request;
   std::vector<std::string> untranslated;
   for (const std::string_view line : split(script, "\n")) {
     if (!is_blank(line) && !line.starts_with('#')) break;
     const std::string_view marker = line.substr(0, line.find_first_of(" \t"));
-    const auto* const named = std::ranges::find(kSchedulers, marker, &Scheduler::marker);
-    if (named == kSchedulers.end() || (scheduler != nullptr && scheduler != named)) continue;
-    scheduler = named;
-    take_options(*scheduler, words_before_comment(line.substr(marker.size())), request, untranslated);
+    const auto* const named = std::ranges::find(kDialects, marker, &Dialect::marker);
+    if (named == kDialects.end() || (dialect != nullptr && dialect != named)) continue;
+    dialect = named;
+    parse_options(*dialect, words_before_comment(line.substr(marker.size())), request, untranslated);
   }
-  if (scheduler == nullptr) return std::nullopt;
-  return BatchDirectives{std::string(scheduler->marker), std::string(scheduler->variable_prefix), request.flags(),
+  if (dialect == nullptr) return std::nullopt;
+  return BatchDirectives{std::string(dialect->marker), std::string(dialect->variable_prefix), request.flags(),
                          std::move(untranslated)};
 }
 

@@ -16,11 +16,11 @@ Result<std::string> from_openpai_job(const Field& root, Notes& notes);
 
 // Turns text into a lower-case name that begins with a letter or digit. A '-' replaces the characters that are neither
 // letters, digits nor in `others`.
-std::string name_like(std::string_view text, std::string_view others, std::size_t longest);
-std::string project_like(std::string_view text);
+std::string sanitized_name(std::string_view text, std::string_view others, std::size_t max_length);
+std::string sanitized_project_name(std::string_view text);
 
 // Guesses the GPUs from a SKU's name, and returns them as a task writes them: "A100:80GB" for DGX-A100-80GB. Adds a
 // note if the result is a guess, or if there is none.
-std::optional<std::string> gpu_of_sku(const Field& place, const std::string& sku, Notes& notes);
+std::optional<std::string> gpu_of_sku(const Field& location, const std::string& sku, Notes& notes);
 
 }  // namespace inspan::importing

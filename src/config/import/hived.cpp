@@ -15,8 +15,8 @@ namespace inspan::importing {
 namespace bj = boost::json;
 namespace {
 
-constexpr int kMostLeaves = 1'000'000;  // The limit on the devices in one cell.
-constexpr int kMostLevels = 32;
+constexpr int kMaxLeaves = 1'000'000;  // The limit on the devices in one cell.
+constexpr int kMaxLevels = 32;
 
 struct CellType {
   std::string child;  // The type of the cell's children, which is empty for a leaf.
@@ -69,7 +69,7 @@ class Converter {
   Result<> read_types(const Field& physical) {
     INSPAN_TRY(skus, members_of(physical, "skuTypes"));
     for (const Field& sku : skus) {
-      INSPAN_TRY(gpus, notes_.number(sku, "gpu", 0, kMostLeaves, 0));
+      INSPAN_TRY(gpus, notes_.number(sku, "gpu", 0, kMaxLeaves, 0));
       if (gpus == 0) without_gpus_.insert(sku.key());
       notes_.add(sku,
                  "no SKU is needed: a cell has its GPUs' part of the cores and memory that the node is found to have");
@@ -84,11 +84,11 @@ class Converter {
     if (const auto known = types_.find(name); known != types_.end()) return known->second;
     if (!declared_.contains(name)) return types_[name] = {.sku = name};
     const Field& field = declared_.at(name);
-    if (depth > kMostLevels) return field.error("it contains itself, or has more than {} levels", kMostLevels);
+    if (depth > kMaxLevels) return field.error("it contains itself, or has more than {} levels", kMaxLevels);
     INSPAN_TRY(child_name, notes_.text(field, "childCellType"));
     INSPAN_TRY(child, resolve(child_name, depth + 1));
-    INSPAN_TRY(count, notes_.number(field, "childCellNumber", 1, kMostLeaves / child.leaves));
-    INSPAN_TRY(is_node, notes_.is_on(field, "isNodeLevel", false));
+    INSPAN_TRY(count, notes_.number(field, "childCellNumber", 1, kMaxLeaves / child.leaves));
+    INSPAN_TRY(is_node, notes_.boolean(field, "isNodeLevel", false));
     if (is_node && child.nodes > 0) return field.error("a node cannot contain nodes; keep one 'isNodeLevel'");
     return types_[name] = {child_name, child.sku, child.leaves * count, is_node ? 1 : child.nodes * count, is_node};
   }
@@ -96,12 +96,12 @@ class Converter {
   // Validates a cell's `cellType`, which is a path such as RACK.NODE, and returns the last type in it.
   Result<std::string> type_named_in(const Field& cell) {
     INSPAN_TRY(path, notes_.text(cell, "cellType"));
-    const Field place = *cell.given("cellType");
+    const Field location = *cell.given("cellType");
     std::string type;
     for (const std::string_view step : split(path, ".")) {
-      if (!types_.contains(std::string(step))) return place.error("{} is not in 'cellTypes'", shown(step));
+      if (!types_.contains(std::string(step))) return location.error("{} is not in 'cellTypes'", shown(step));
       if (!type.empty() && types_.at(type).child != step)
-        return place.error("{} is not the childCellType of {}", shown(step), shown(type));
+        return location.error("{} is not the childCellType of {}", shown(step), shown(type));
       type = step;
     }
     return type;
@@ -116,15 +116,15 @@ class Converter {
     }
     if (field.given("pinnedCellId")) {
       INSPAN_TRY(id, notes_.text(field, "pinnedCellId"));
-      const Field place = *field.given("pinnedCellId");
-      if (!pins_.emplace(id, Pin{place, type_name}).second) return place.error("{} is given twice", shown(id));
+      const Field location = *field.given("pinnedCellId");
+      if (!pins_.emplace(id, Pin{location, type_name}).second) return location.error("{} is given twice", shown(id));
     }
     INSPAN_TRY(children, mappings_in(field, "cellChildren"));
     if (children.empty()) return cell;
     const Field list = *field.given("cellChildren");
     if (type.child.empty()) return list.error("{} is one device, and has no children", shown(type_name));
     if (type.is_node)
-      notes_.remark(list, "GPUs and their links are found by the node's agent, so these are not needed");
+      notes_.add_shallow(list, "GPUs and their links are found by the node's agent, so these are not needed");
     for (const Field& each : children) {
       if (each.given("cellType") && notes_.text(each, "cellType") != type.child)
         return each.given("cellType")->error("a child of {} is a {}", shown(type_name), shown(type.child));
@@ -141,28 +141,28 @@ class Converter {
     const CellType& type = types_.at(cell.type);
     if (cell.hosts.empty()) return;
     if (type.nodes <= 1) {
-      notes_.remark(cell.field, fmt::format("join {} as a node", listed(cell.hosts)));
+      notes_.add_shallow(cell.field, fmt::format("join {} as a node", listed(cell.hosts)));
     } else if (guaranteed_.contains(cell.type) || types_.at(type.child).nodes == 1) {
-      notes_.remark(cell.field, fmt::format("join {} with `--label rack=r{}`", listed(cell.hosts), ++racks_));
+      notes_.add_shallow(cell.field, fmt::format("join {} with `--label rack=r{}`", listed(cell.hosts), ++racks_));
       for (std::string part = type.child; types_.at(part).nodes > 1; part = types_.at(part).child) {
         if (!guaranteed_.contains(part)) continue;
-        notes_.remark(cell.field, fmt::format("racks have no parts, so a {} is any of these nodes", shown(part)));
+        notes_.add_shallow(cell.field, fmt::format("racks have no parts, so a {} is any of these nodes", shown(part)));
       }
     } else {
       for (const PhysicalCell& child : cell.children) label_racks(child);
     }
   }
 
-  void guarantee(const Field& place, const std::string& type_name, int count, bj::array& guarantees) {
+  void guarantee(const Field& location, const std::string& type_name, int count, bj::array& guarantees) {
     const CellType& type = types_.at(type_name);
     if (without_gpus_.contains(type.sku)) {
-      notes_.remark(place, "only GPUs can be guaranteed; cap the project's cores with 'limits.cpus'");
+      notes_.add_shallow(location, "only GPUs can be guaranteed; cap the project's cores with 'limits.cpus'");
       return;
     }
     const int gpus = type.leaves / std::max(type.nodes, 1);
     if (type.nodes == 0 && !std::has_single_bit(static_cast<unsigned>(gpus)))
-      notes_.remark(place, fmt::format("a cell of {} GPUs needs nodes whose links group them so; or round it", gpus));
-    const std::optional<std::string> model = gpu_of_sku(naming(type.sku).value_or(place), type.sku, notes_);
+      notes_.add_shallow(location, fmt::format("a cell of {} GPUs needs nodes whose links group them so; or round it", gpus));
+    const std::optional<std::string> model = gpu_of_sku(field_naming_sku(type.sku).value_or(location), type.sku, notes_);
     bj::object ours{{"gpu", model ? bj::value(fmt::format("{}:{}", *model, gpus)) : bj::value(gpus)}};
     if (count > 1) ours["count"] = count;
     if (type.nodes > 1) {
@@ -173,7 +173,7 @@ class Converter {
     guarantees.push_back(std::move(ours));
   }
 
-  std::optional<Field> naming(const std::string& sku) const {
+  std::optional<Field> field_naming_sku(const std::string& sku) const {
     for (const auto& [name, field] : declared_) {
       if (types_.at(name).child == sku) return field.given("childCellType");
     }
@@ -181,12 +181,12 @@ class Converter {
   }
 
   Result<bj::array> guarantees_of(const Field& cluster) {
-    if (!cluster.is_mapping() && !cluster.is_null()) return cluster.mismatch("a mapping");
+    if (!cluster.is_mapping() && !cluster.is_null()) return cluster.type_error("a mapping");
     bj::array guarantees;
     INSPAN_TRY(cells, mappings_in(cluster, "virtualCells"));
     for (const Field& cell : cells) {
       INSPAN_TRY(type, type_named_in(cell));
-      INSPAN_TRY(count, notes_.number(cell, "cellNumber", 0, kMostLeaves));
+      INSPAN_TRY(count, notes_.number(cell, "cellNumber", 0, kMaxLeaves));
       if (count > 0) guarantee(cell, type, count, guarantees);
     }
     INSPAN_TRY(pinned, mappings_in(cluster, "pinnedCells"));
@@ -196,7 +196,7 @@ class Converter {
       if (pin == pins_.end()) return cell.error("no physical cell has the pinnedCellId {}", shown(id));
       if (std::exchange(pin->second.used, true)) return cell.error("{} is given out twice", shown(id));
       guarantee(cell, pin->second.type, 1, guarantees);
-      notes_.remark(cell, fmt::format("a cell like the one at line {} is guaranteed, on any hardware; to run on those "
+      notes_.add_shallow(cell, fmt::format("a cell like the one at line {} is guaranteed, on any hardware; to run on those "
                                       "very nodes, join them as a fleet and name it in a task's 'fleets'",
                                       pin->second.field.line()));
     }
@@ -209,13 +209,13 @@ class Converter {
     std::vector<std::string> documents;
     std::set<std::string> names;
     for (const Field& cluster : clusters) {
-      const std::string name = project_like(cluster.key());
+      const std::string name = sanitized_project_name(cluster.key());
       if (!names.insert(name).second) return cluster.error("this too would be the project {}; rename one", name);
-      if (name != cluster.key()) notes_.remark(cluster, fmt::format("its project is named {}", name));
+      if (name != cluster.key()) notes_.add_shallow(cluster, fmt::format("its project is named {}", name));
       INSPAN_TRY(guarantees, guarantees_of(cluster));
       bj::object project{{"type", "project"}, {"name", name}};
       if (!guarantees.empty()) project["guarantees"] = std::move(guarantees);
-      INSPAN_CHECK(cluster.placed(config::projects_from_json(project)));
+      INSPAN_CHECK(cluster.with_location(config::projects_from_json(project)));
       documents.push_back(config::yaml_text(project));
     }
     return joined(documents, "---\n");

@@ -9,8 +9,8 @@ namespace {
 Result<Imported> convert(const Field& root, Notes& notes) {
   const auto with = [&](const char* kind, auto converter) -> Result<Imported> {
     INSPAN_TRY(yaml, converter(root, notes));
-    notes.add_rest(root, "inspan does not know this key, and left it out; check its spelling, or do without it");
-    return Imported{kind, std::move(yaml), notes.in_order()};
+    notes.add_for_unhandled(root, "inspan does not know this key, and left it out; check its spelling, or do without it");
+    return Imported{kind, std::move(yaml), notes.sorted_by_line()};
   };
   if (root.find("jobName"))
     return root.error("this is a job of OpenPAI's protocol v1; export it as v2 from the portal");
@@ -26,7 +26,7 @@ Result<Imported> convert(const Field& root, Notes& notes) {
 }
 
 // Finds HiveD's configuration inside OpenPAI's services-configuration.yaml or inside a Kubernetes ConfigMap.
-std::optional<Field> wrapped_in(const Field& root) {
+std::optional<Field> embedded_hived_config(const Field& root) {
   if (const std::optional<Field> section = root.given("hivedscheduler")) return section->given("config");
   if (const std::optional<Field> data = root.given("data")) return data->given("hivedscheduler.yaml");
   return std::nullopt;
@@ -38,12 +38,12 @@ Result<Imported> import_file(const std::string& path) {
   INSPAN_TRY(document, config::read_yaml_file(path));
   const Field root(document, nullptr);
   Notes notes;
-  const std::optional<Field> wrapped = wrapped_in(root);
+  const std::optional<Field> wrapped = embedded_hived_config(root);
   if (!wrapped) return convert(root, notes);
 
   Notes around;
-  around.take(*wrapped);
-  around.add_rest(root,
+  around.mark_handled(*wrapped);
+  around.add_for_unhandled(root,
                   "it is not part of HiveD's configuration, and is left out; `inspan server` has its own settings");
   config::Document inner;
   if (wrapped->is_scalar()) {
@@ -54,7 +54,7 @@ Result<Imported> import_file(const std::string& path) {
     inner = std::move(read);
   }
   INSPAN_TRY(imported, convert(wrapped->is_scalar() ? Field(inner, nullptr) : *wrapped, notes));
-  for (std::string& note : around.in_order()) imported.notes.push_back(std::move(note));
+  for (std::string& note : around.sorted_by_line()) imported.notes.push_back(std::move(note));
   return std::move(imported);
 }
 

@@ -30,29 +30,29 @@ class Notes {
   };
 
   // Records that the field has been converted, with everything under it.
-  void take(const Field& field);
+  void mark_handled(const Field& field);
 
   // These read the value under `key` and mark it as handled. Without a `default_value`, the key is required.
   Result<std::string> text(const Field& parent, std::string_view key);
-  Result<int> number(const Field& parent, std::string_view key, int least, int most, std::optional<int> standard = {});
-  Result<bool> is_on(const Field& parent, std::string_view key, bool standard);
+  Result<int> number(const Field& parent, std::string_view key, int min, int max, std::optional<int> default_value = {});
+  Result<bool> boolean(const Field& parent, std::string_view key, bool default_value);
 
   // `add` adds a note and marks the field as handled, with everything under it. `add_shallow` only adds the note, so
   // the field has still to be handled. `add_for_keys` calls `add` for each of the keys that `parent` has.
   void add(const Field& field, std::string_view text);
-  void remark(const Field& field, std::string_view text);
-  void advise(const Field& parent, std::initializer_list<Advice> advice);
+  void add_shallow(const Field& field, std::string_view text);
+  void add_for_keys(const Field& parent, std::initializer_list<Advice> advice);
 
   // Adds a note for everything under `field` that has not been handled.
-  void add_rest(const Field& field, std::string_view text);
+  void add_for_unhandled(const Field& field, std::string_view text);
 
-  std::vector<std::string> in_order() const;
+  std::vector<std::string> sorted_by_line() const;
 
  private:
-  bool touched(const Field& field) const;
+  bool has_handled_part(const Field& field) const;
 
-  std::set<std::string> settled_;
-  std::set<std::string> said_;
+  std::set<std::string> handled_;
+  std::set<std::string> distinct_notes_;
   std::vector<std::pair<int, std::string>> notes_;
 };
 

@@ -28,31 +28,31 @@ class Converter {
     INSPAN_CHECK(read_defaults());
     INSPAN_TRY(roles, openpai::read_roles(root_, notes_));
     roles_ = std::move(roles);
-    if (openpai::put_decider_first(root_, roles_, notes_)) task_["stop_criteria"] = "master-done";
-    INSPAN_CHECK(carry_image());
+    if (openpai::put_master_role_first(root_, roles_, notes_)) task_["stop_criteria"] = "master-done";
+    INSPAN_CHECK(convert_image());
     task_["shell"] = "bash";
-    INSPAN_CHECK(carry_retry());
-    INSPAN_CHECK(carry_extras());
-    INSPAN_CHECK(carry_roles());
+    INSPAN_CHECK(convert_retry());
+    INSPAN_CHECK(convert_extras());
+    INSPAN_CHECK(convert_roles());
     if (!expander_.env().empty()) task_["env"] = expander_.env();
-    note_the_unused();
-    INSPAN_CHECK(root_.given("taskRoles")->placed(config::task_from_json(task_)));
+    note_unused_sections();
+    INSPAN_CHECK(root_.given("taskRoles")->with_location(config::task_from_json(task_)));
     return config::yaml_text(task_);
   }
 
  private:
   Result<> read_heading() {
     INSPAN_TRY(version, notes_.text(root_, "protocolVersion"));
-    if (only_number(version) != 2.0) return root_.given("protocolVersion")->error("only version 2 is read");
+    if (parse_number(version) != 2.0) return root_.given("protocolVersion")->error("only version 2 is read");
     INSPAN_TRY(type, notes_.text(root_, "type"));
     if (type != "job") return root_.given("type")->error("only 'type: job' is read");
     INSPAN_TRY(typed, notes_.text(root_, "name"));
-    std::string name = name_like(typed, "-", 41);
+    std::string name = sanitized_name(typed, "-", 41);
     if (!is_letter(name.front())) name = ("run-" + name).substr(0, 41);
     if (name != typed) notes_.add(*root_.given("name"), fmt::format("the task is named {}", name));
     task_ = {{"type", "task"}, {"name", name}};
     constexpr std::string_view kComment = "a task has no such field; keep it as a comment";
-    notes_.advise(root_, {{"version", kComment}, {"contributor", kComment}, {"description", kComment}});
+    notes_.add_for_keys(root_, {{"version", kComment}, {"contributor", kComment}, {"description", kComment}});
 
     INSPAN_TRY(prerequisites, mappings_in(root_, "prerequisites"));
     for (const Field& each : prerequisites) {
@@ -69,7 +69,7 @@ class Converter {
     const std::optional<Field> defaults = root_.given("defaults");
     if (defaults && defaults->given("virtualCluster")) {
       INSPAN_TRY(cluster, notes_.text(*defaults, "virtualCluster"));
-      project_ = project_like(cluster);
+      project_ = sanitized_project_name(cluster);
       notes_.add(*defaults->given("virtualCluster"), fmt::format("apply the task with `--project {}`", *project_));
     }
     const std::optional<Field> chosen = defaults ? defaults->given("deployment") : std::nullopt;
@@ -93,12 +93,12 @@ class Converter {
     const auto found = prerequisites_.find({type, name});
     if (found == prerequisites_.end())
       return role.field.given(key)->error("'prerequisites' has no {} named {}", type, shown(name));
-    notes_.take(*found->second.given("type"));
-    notes_.take(*found->second.given("name"));
+    notes_.mark_handled(*found->second.given("type"));
+    notes_.mark_handled(*found->second.given("name"));
     return found->second;
   }
 
-  Result<> carry_image() {
+  Result<> convert_image() {
     INSPAN_TRY(image, prerequisite(roles_.front(), "dockerImage"));
     INSPAN_TRY(uri, notes_.text(image, "uri"));
     task_["image"] = uri;
@@ -117,13 +117,13 @@ class Converter {
       login[key] = expander_.as_secret(*auth->given(key), text, "registry_" + key);
     }
     task_["registry_auth"] = std::move(login);
-    notes_.advise(*auth,
+    notes_.add_for_keys(*auth,
                   {{"registryuri", "the registry is the one that 'image' begins with; add it if it is not there"}});
     return {};
   }
 
-  Result<> carry_retry() {
-    INSPAN_TRY(count, notes_.number(root_, "jobRetryCount", 0, openpai::kMost, 0));
+  Result<> convert_retry() {
+    INSPAN_TRY(count, notes_.number(root_, "jobRetryCount", 0, openpai::kMaxAmount, 0));
     bj::array events{"interruption"};  // OpenPAI retries interruptions whatever the count is.
     if (count > 0) {
       events.emplace_back("error");
@@ -134,15 +134,15 @@ class Converter {
     return {};
   }
 
-  Result<> carry_extras() {
+  Result<> convert_extras() {
     INSPAN_CHECK(members_of(root_, "extras"));
     const std::optional<Field> extras = root_.given("extras");
     if (!extras) return {};
-    INSPAN_TRY(is_gang, notes_.is_on(*extras, "gangAllocation", true));
+    INSPAN_TRY(is_gang, notes_.boolean(*extras, "gangAllocation", true));
     if (!is_gang)
       notes_.add(*extras->given("gangAllocation"), "a run's jobs start together; for ones that need not, use 'array'");
     constexpr std::string_view kStorage = "mount the storage on the nodes, and name its path in 'volumes'";
-    notes_.advise(*extras, {{"storages", kStorage},
+    notes_.add_for_keys(*extras, {{"storages", kStorage},
                             {"submitFrom", "it is the portal's own record, and is not needed"},
                             {"jobStatusChangeNotification", "use the server's 'webhooks'"}});
     INSPAN_TRY(plugins, mappings_in(*extras, "com.microsoft.pai.runtimeplugin"));
@@ -154,31 +154,31 @@ class Converter {
       notes_.add(plugin, advice);
     }
     hived_ = extras->given("hivedScheduler") ? extras->given("hivedScheduler") : extras->given("hivedscheduler");
-    return hived_ && hived_->given("jobPriorityClass") ? carry_priority(*hived_) : Result<>();
+    return hived_ && hived_->given("jobPriorityClass") ? convert_priority(*hived_) : Result<>();
   }
 
-  Result<> carry_priority(const Field& hived) {
+  Result<> convert_priority(const Field& hived) {
     INSPAN_TRY(name, notes_.text(hived, "jobPriorityClass"));
-    const Field place = *hived.given("jobPriorityClass");
+    const Field location = *hived.given("jobPriorityClass");
     if (name == "oppo") {
       task_["preemptible"] = true;
     } else if (name == "prod" || name == "crit") {
       task_["priority"] = 100;
-      notes_.add(place,
+      notes_.add(location,
                  "'priority' passes others' runs only up to the project's 'max_priority', and evicts only "
                  "preemptible ones");
     } else if (name != "test") {
-      return place.error("expected crit, prod, test or oppo");
+      return location.error("expected crit, prod, test or oppo");
     }
     return {};
   }
 
-  Result<> carry_roles() {
+  Result<> convert_roles() {
     bj::array groups;
     int first_rank = 0;
     for (const Role& role : roles_) {
       bj::object group;
-      if (roles_.size() > 1) group["name"] = name_like(role.name(), "-", 40);
+      if (roles_.size() > 1) group["name"] = sanitized_name(role.name(), "-", 40);
       if (role.instances > 1) group["nodes"] = role.instances;
       INSPAN_TRY(resources, resources_of(role));
       group["resources"] = std::move(resources);
@@ -206,13 +206,13 @@ class Converter {
     if (const std::optional<Field> hived = part_for(hived_, role)) {
       if (hived->given("skuType")) {
         INSPAN_TRY(sku, notes_.text(*hived, "skuType"));
-        const Field place = *hived->given("skuType");
-        if (role.gpus > 0) model = gpu_of_sku(place, sku, notes_);
-        if (role.gpus == 0) notes_.add(place, "the role has no GPU, so any node will do; to choose, use 'fleets'");
+        const Field location = *hived->given("skuType");
+        if (role.gpus > 0) model = gpu_of_sku(location, sku, notes_);
+        if (role.gpus == 0) notes_.add(location, "the role has no GPU, so any node will do; to choose, use 'fleets'");
       }
       if (hived->given("skuNum") && notes_.text(*hived, "skuNum") != std::to_string(role.gpus))
         notes_.add(*hived->given("skuNum"), "there are no SKUs; the role gets its 'resourcePerInstance'");
-      notes_.advise(*hived, {{"pinnedCellId", "join those nodes as a fleet, and name it in 'fleets'"},
+      notes_.add_for_keys(*hived, {{"pinnedCellId", "join those nodes as a fleet, and name it in 'fleets'"},
                              {"affinityGroupName", "a run's jobs start together; make a task of each such group"}});
     }
     bj::object resources{{"cpu", role.cpus}, {"memory", fmt::format("{}MB", role.memory_mb)}};
@@ -234,7 +234,7 @@ class Converter {
     for (const std::optional<Field>& list : {around ? around->given("preCommands") : std::nullopt, std::optional(own),
                                              around ? around->given("postCommands") : std::nullopt}) {
       if (!list) continue;
-      notes_.take(*list);
+      notes_.mark_handled(*list);
       for (const Field& command : list->one_or_many()) {
         INSPAN_TRY(text, expander_.command(command, scopes));
         if (!is_blank(text)) expanded.emplace_back(command, std::move(text));
@@ -242,16 +242,16 @@ class Converter {
     }
     std::vector<std::string> commands =
         openpai::exports_for(expanded, {root_, roles_, project_, role, first_rank}, notes_);
-    for (const auto& [field, text] : expanded) commands.push_back(escaped(text));
+    for (const auto& [field, text] : expanded) commands.push_back(escape_template(text));
     return commands;
   }
 
-  void note_the_unused() {
+  void note_unused_sections() {
     for (const auto& [key, text] : std::initializer_list<Notes::Advice>{
              {"parameters", "no command uses it, so it is left out"},
              {"secrets", "nothing in the task uses it, so it is left out"},
              {"prerequisites", "no role or command uses it, so it is left out; fetch data in 'commands'"}}) {
-      if (const std::optional<Field> section = root_.given(key)) notes_.add_rest(*section, text);
+      if (const std::optional<Field> section = root_.given(key)) notes_.add_for_unhandled(*section, text);
     }
   }
 

@@ -11,7 +11,7 @@
 
 namespace inspan::importing::openpai {
 
-inline constexpr int kMost = 100'000'000;  // The limit on any count or amount.
+inline constexpr int kMaxAmount = 100'000'000;  // The limit on any count or amount.
 
 struct Role {
   Field field;
@@ -32,13 +32,13 @@ Result<std::vector<Role>> read_roles(const Field& root, Notes& notes);
 
 // Moves the role whose success ends the job to the front, and returns whether there is such a role. In OpenPAI, enough
 // successes of any one role end the job. In inspan, only the success of the first job can end the run.
-bool put_decider_first(const Field& root, std::vector<Role>& roles, Notes& notes);
+bool put_master_role_first(const Field& root, std::vector<Role>& roles, Notes& notes);
 
 // Each command is paired with the field that it came from.
 using Commands = std::vector<std::pair<Field, std::string>>;
 
 // The values from which one role's PAI_ variables are made.
-struct Job {
+struct RoleContext {
   const Field& root;
   const std::vector<Role>& roles;  // The roles are in the order of the task's groups.
   const std::optional<std::string>& project;
@@ -48,6 +48,6 @@ struct Job {
 
 // Returns `export` commands for the PAI_ variables that `commands` mention. A variable that cannot be provided gets a
 // note, unless the commands set it themselves.
-std::vector<std::string> exports_for(const Commands& commands, const Job& job, Notes& notes);
+std::vector<std::string> exports_for(const Commands& commands, const RoleContext& context, Notes& notes);
 
 }  // namespace inspan::importing::openpai

@@ -10,18 +10,18 @@ namespace {
 
 // A function that returns the replacement for a <% NAME %>, given the text before it. If it returns nothing, the
 // placeholder stays as it is.
-using Filler = std::function<std::optional<std::string>(std::string_view name, std::string_view before)>;
+using Resolver = std::function<std::optional<std::string>(std::string_view name, std::string_view before)>;
 
-Result<std::string> filled(const Field& place, std::string_view text, const Filler& fill) {
+Result<std::string> expand_placeholders(const Field& location, std::string_view text, const Resolver& resolve) {
   std::string result;
   for (std::size_t close = text.find("%>"); close != std::string_view::npos; close = text.find("%>")) {
     const std::size_t open = text.substr(0, close).rfind("<%");
     std::optional<std::string> value;
     result += text.substr(0, std::min(open, close));
-    if (open != std::string_view::npos) value = fill(trimmed(text.substr(open + 2, close - open - 2)), result);
+    if (open != std::string_view::npos) value = resolve(trimmed(text.substr(open + 2, close - open - 2)), result);
     result += value ? std::string_view(*value) : text.substr(std::min(open, close), close + 2 - std::min(open, close));
     text.remove_prefix(close + 2);
-    if (Bytes{std::ssize(result)} > config::kMaxFileSize) return place.error("it expands to too much text");
+    if (Bytes{std::ssize(result)} > config::kMaxFileSize) return location.error("it expands to too much text");
   }
   return result.append(text);
 }
@@ -38,7 +38,7 @@ std::optional<Field> value_at(std::optional<Field> field, std::string_view path)
       continue;
     }
     const std::vector<Field> entries = field->children();
-    const std::optional<int> index = only_digits(step);
+    const std::optional<int> index = parse_digits(step);
     field = index && *index < std::ssize(entries) ? std::optional(entries[*index]) : std::nullopt;
   }
   return field && field->is_scalar() ? field : std::nullopt;
@@ -105,23 +105,23 @@ Result<std::string> Expander::command(const Field& field, const Scopes& scopes) 
     const std::optional<Field> value =
         scope == scopes.end() ? std::nullopt : value_at(scope->second, name.substr(dot + 1));
     if (!value || !value->text()) return std::nullopt;
-    notes_.take(*value);
+    notes_.mark_handled(*value);
     return *value->text();
   };
   const auto secret = [&](std::string_view name, std::string_view before) -> std::optional<std::string> {
     const std::optional<std::string> ours = secret_named(name);
     if (!ours) {
-      notes_.remark(field, fmt::format("{} has no single value, so it is left as it is", shown(name)));
+      notes_.add_shallow(field, fmt::format("{} has no single value, so it is left as it is", shown(name)));
       return std::nullopt;
     }
     env_["SECRET_" + *ours] = reference_to(*ours);
     if (contains(before, "<<"))
-      notes_.remark(field, "a secret is now a variable; check that this here-document expands it");
+      notes_.add_shallow(field, "a secret is now a variable; check that this here-document expands it");
     const std::string variable = "${SECRET_" + *ours + "}";
     return ends_in_single_quotes(before) ? "'\"" + variable + "\"'" : variable;
   };
-  INSPAN_TRY(text, filled(field, typed, plain));
-  return filled(field, text, secret);
+  INSPAN_TRY(text, expand_placeholders(field, typed, plain));
+  return expand_placeholders(field, text, secret);
 }
 
 }  // namespace inspan::importing::openpai

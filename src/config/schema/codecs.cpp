@@ -37,13 +37,13 @@ Result<Duration> read_duration_above_zero(const Field& field) {
 
 Result<Microdollars> read_dollars(const Field& field) {
   INSPAN_TRY(typed, field.text("dollars, such as 2.50"));
-  const std::optional<double> dollars = only_number(typed.substr(typed.starts_with('$') ? 1 : 0));
+  const std::optional<double> dollars = parse_number(typed.substr(typed.starts_with('$') ? 1 : 0));
   if (!dollars || *dollars > 1e9) return field.error("{} is not an amount of dollars, such as 2.50", shown(typed));
   return Microdollars{std::llround(*dollars * 1e6)};
 }
 
-Result<bool> read_switch(const Field& field) {
-  if (const std::optional<bool> on = field.as_switch()) return *on;
+Result<bool> read_boolean(const Field& field) {
+  if (const std::optional<bool> on = field.as_boolean()) return *on;
   return field.error("expected true or false");
 }
 
@@ -84,52 +84,52 @@ const Codec<Microdollars> kDollars = {
     quantity_schema,
 };
 
-const Codec<bool> kSwitch = {
-    read_switch,
+const Codec<bool> kBoolean = {
+    read_boolean,
     [](const bool& on) { return bj::value(on); },
     [] { return schema_of({"boolean"}); },
 };
 
 const Codec<std::string> kText = {[](const Field& field) { return field.text(); }, write_text, any_scalar_schema};
 
-Result<std::optional<Duration>> read_offable(const Field& field, std::optional<Duration> standard) {
-  if (const std::optional<bool> on = field.as_switch()) return *on ? standard : std::nullopt;
+Result<std::optional<Duration>> read_duration_or_off(const Field& field, std::optional<Duration> default_value) {
+  if (const std::optional<bool> on = field.as_boolean()) return *on ? default_value : std::nullopt;
   INSPAN_TRY(text, field.text("a duration such as 1h30m, or 'off'"));
   const Result<Duration> duration = parse_duration(text);
   if (!duration) return field.error("{}, or 'off' for no limit", duration.error().message);
   return *duration;
 }
 
-Result<std::optional<Duration>> read_offable_above_zero(const Field& field, std::optional<Duration> standard) {
-  INSPAN_TRY(duration, read_offable(field, standard));
+Result<std::optional<Duration>> read_positive_duration_or_off(const Field& field, std::optional<Duration> default_value) {
+  INSPAN_TRY(duration, read_duration_or_off(field, default_value));
   if (duration == Duration::zero()) return field.error("must be more than 0; write 'off' for no limit");
   return duration;
 }
 
-bj::value write_offable(const std::optional<Duration>& duration) {
+bj::value write_duration_or_off(const std::optional<Duration>& duration) {
   return duration ? kDuration.write(*duration) : bj::value("off");
 }
 
-bj::object offable_schema() {
+bj::object duration_or_off_schema() {
   bj::object schema = quantity_schema();
   schema["type"].as_array().emplace_back("boolean");
   return schema;
 }
 
-Result<int> read_integer(const Field& field, int least, int most) {
-  const std::string expected = fmt::format("a whole number from {} to {}", least, most);
+Result<int> read_integer(const Field& field, int min, int max) {
+  const std::string expected = fmt::format("a whole number from {} to {}", min, max);
   INSPAN_TRY(text, field.text(expected));
-  const std::optional<double> number = only_number(text);
-  if (!number || *number < least || *number > most || *number != std::floor(*number)) {
+  const std::optional<double> number = parse_number(text);
+  if (!number || *number < min || *number > max || *number != std::floor(*number)) {
     return field.error("{} is not {}", shown(text), expected);
   }
   return static_cast<int>(*number);
 }
 
-bj::object integer_schema(int least, int most) {
+bj::object integer_schema(int min, int max) {
   bj::object schema = schema_of({"integer", "string"});
-  schema["minimum"] = least;
-  schema["maximum"] = most;
+  schema["minimum"] = min;
+  schema["maximum"] = max;
   schema["pattern"] = "^[0-9]+$";
   return schema;
 }
@@ -179,9 +179,9 @@ bj::object list_schema(std::initializer_list<const char*> types, bj::object item
   return schema;
 }
 
-Result<std::vector<Field>> entries_of(const Field& field, std::size_t most) {
+Result<std::vector<Field>> entries_of(const Field& field, std::size_t max) {
   std::vector<Field> entries = field.one_or_many();
-  if (entries.size() > most) return field.error("there are more than the limit of {} entries", most);
+  if (entries.size() > max) return field.error("there are more than the limit of {} entries", max);
   for (const Field& entry : entries) {
     if (entry.is_null()) return entry.error("this entry is empty or null; remove it, or put its text in quotes");
   }

@@ -16,23 +16,23 @@ extern const Codec<Duration> kDuration;  // The long form has a duration in seco
 
 extern const Codec<Duration> kDurationAboveZero;
 extern const Codec<Microdollars> kDollars;
-extern const Codec<bool> kSwitch;
+extern const Codec<bool> kBoolean;
 extern const Codec<std::string> kText;
 
 // Reads a duration, or `off` for no limit, which gives nothing. A value of `true` gives `default_value`.
-Result<std::optional<Duration>> read_offable(const Field& field, std::optional<Duration> standard);
-Result<std::optional<Duration>> read_offable_above_zero(const Field& field, std::optional<Duration> standard);
-bj::value write_offable(const std::optional<Duration>& duration);
-bj::object offable_schema();
+Result<std::optional<Duration>> read_duration_or_off(const Field& field, std::optional<Duration> default_value);
+Result<std::optional<Duration>> read_positive_duration_or_off(const Field& field, std::optional<Duration> default_value);
+bj::value write_duration_or_off(const std::optional<Duration>& duration);
+bj::object duration_or_off_schema();
 
-Result<int> read_integer(const Field& field, int least, int most);
-bj::object integer_schema(int least, int most);
+Result<int> read_integer(const Field& field, int min, int max);
+bj::object integer_schema(int min, int max);
 
-template <int Least, int Most>
+template <int Min, int Max>
 inline constexpr Codec<int> kInteger = {
-    [](const Field& field) { return read_integer(field, Least, Most); },
+    [](const Field& field) { return read_integer(field, Min, Max); },
     [](const int& number) { return bj::value(number); },
-    [] { return integer_schema(Least, Most); },
+    [] { return integer_schema(Min, Max); },
 };
 
 // Returns `thousandths` / 1000 as a JSON number, which is an integer if the division is exact.
@@ -72,7 +72,7 @@ bj::object list_schema(std::initializer_list<const char*> types, bj::object item
 
 // Returns a list's entries. A single value counts as a list of one. A null entry is an error, and so are more than
 // `max` entries.
-Result<std::vector<Field>> entries_of(const Field& field, std::size_t most);
+Result<std::vector<Field>> entries_of(const Field& field, std::size_t max);
 bj::object one_or_many_schema(const bj::object& each);
 
 // Fails if two entries of `list` have the same identity, which also names them in the message. An empty identity never
@@ -80,10 +80,10 @@ bj::object one_or_many_schema(const bj::object& each);
 Result<> check_distinct(const Field& list, const std::vector<std::string>& identities);
 
 // The codec for a list of up to `Max` values that `Each` reads and writes. A single value counts as a list of one.
-template <class V, const Codec<V>& Each, std::size_t Most>
+template <class V, const Codec<V>& Each, std::size_t Max>
 struct ListOf {
   static Result<std::vector<V>> read(const Field& field) {
-    INSPAN_TRY(entries, entries_of(field, Most));
+    INSPAN_TRY(entries, entries_of(field, Max));
     std::vector<V> values;
     values.reserve(entries.size());
     for (const Field& entry : entries) {

@@ -10,7 +10,7 @@ namespace inspan::config {
 namespace bj = boost::json;
 namespace {
 
-Result<TreePtr> tree_from_json(const bj::value& value, int depth, Extent& extent) {
+Result<TreePtr> tree_from_json(const bj::value& value, int depth, TreeSize& tree_size) {
   Tree tree;
   if (value.is_structured()) {
     tree.kind = value.is_array() ? Tree::Kind::list : Tree::Kind::mapping;
@@ -19,20 +19,20 @@ Result<TreePtr> tree_from_json(const bj::value& value, int depth, Extent& extent
     tree.kind = Tree::Kind::scalar;
     tree.text = value.is_string() ? std::string(value.get_string()) : json::compact(value);
   }
-  ++extent.values;
-  extent.text += Bytes{std::ssize(tree.text)};
-  if (const auto limit = broken_limit(extent, depth)) return fail(ErrorKind::invalid, "the JSON {}", *limit);
+  ++tree_size.values;
+  tree_size.text += Bytes{std::ssize(tree.text)};
+  if (const auto limit = exceeded_limit(tree_size, depth)) return fail(ErrorKind::invalid, "the JSON {}", *limit);
 
   if (const auto* array = value.if_array()) {
     for (const bj::value& element : *array) {
-      INSPAN_TRY(child, tree_from_json(element, depth, extent));
+      INSPAN_TRY(child, tree_from_json(element, depth, tree_size));
       tree.children.push_back({.tree = child});
     }
   } else if (const auto* object = value.if_object()) {
     for (const bj::key_value_pair& member : *object) {
-      ++extent.values;
-      extent.text += Bytes{std::ssize(member.key())};
-      INSPAN_TRY(child, tree_from_json(member.value(), depth, extent));
+      ++tree_size.values;
+      tree_size.text += Bytes{std::ssize(member.key())};
+      INSPAN_TRY(child, tree_from_json(member.value(), depth, tree_size));
       tree.children.push_back({.key = member.key(), .tree = child});
     }
   }
@@ -41,23 +41,23 @@ Result<TreePtr> tree_from_json(const bj::value& value, int depth, Extent& extent
 
 }  // namespace
 
-std::optional<std::string> broken_limit(const Extent& extent, int depth) {
+std::optional<std::string> exceeded_limit(const TreeSize& tree_size, int depth) {
   if (depth > kMaxDepth) return fmt::format("is nested deeper than the limit of {} levels", kMaxDepth);
-  if (extent.values > kMaxValues) return fmt::format("holds more than the limit of {} values", kMaxValues);
-  if (extent.text > kMaxText) return fmt::format("holds more than the limit of {} of text", to_text(kMaxText));
+  if (tree_size.values > kMaxValues) return fmt::format("holds more than the limit of {} values", kMaxValues);
+  if (tree_size.text > kMaxText) return fmt::format("holds more than the limit of {} of text", to_text(kMaxText));
   return std::nullopt;
 }
 
 Result<Document> document_from_json(const bj::value& value) {
-  Extent extent;
-  INSPAN_TRY(root, tree_from_json(value, 0, extent));
+  TreeSize tree_size;
+  INSPAN_TRY(root, tree_from_json(value, 0, tree_size));
   return Document{.root = {.tree = root}};
 }
 
 Field::Field(const Document& document, Schema schema)
     : file_(document.file), folder_(document.folder), schema_(schema), child_(document.root) {}
 
-Field Field::of_flag(std::string flag, std::string text) {
+Field Field::from_flag(std::string flag, std::string text) {
   Field field;
   field.path_ = std::move(flag);
   field.child_.tree = std::make_shared<const Tree>(Tree{.kind = Tree::Kind::scalar, .text = std::move(text)});
@@ -102,24 +102,24 @@ Field Field::at(const Field& child) const {
 }
 
 Result<std::string> Field::text(std::string_view expected) const {
-  if (!is_scalar()) return mismatch(expected);
+  if (!is_scalar()) return type_error(expected);
   if (child_.tree->text.find('\0') != std::string::npos) return error("a NUL byte is not allowed in text; remove it");
   return child_.tree->text;
 }
 
-tl::unexpected<Error> Field::mismatch(std::string_view expected) const {
+tl::unexpected<Error> Field::type_error(std::string_view expected) const {
   const char* const found = is_null() ? "nothing" : is_scalar() ? "a single value" : is_list() ? "a list" : "a mapping";
   return error("expected {}, but found {}", expected, found);
 }
 
-std::optional<bool> Field::as_switch() const {
+std::optional<bool> Field::as_boolean() const {
   const std::string word = lower_case(child_.tree->text);
   if (word == "true" || word == "yes" || word == "on") return true;
   if (word == "false" || word == "no" || word == "off") return false;
   return std::nullopt;
 }
 
-tl::unexpected<Error> Field::located(std::string_view message) const {
+tl::unexpected<Error> Field::located_error(std::string_view message) const {
   return fail(ErrorKind::invalid, "{}{}{}", file_.empty() ? "" : fmt::format("{}:{}: ", file_, line()),
               path_.empty() ? "" : path_ + ": ", message);
 }

@@ -43,13 +43,13 @@ struct Tree {
 };
 
 // The size of a tree, as the limits above count it.
-struct Extent {
+struct TreeSize {
   std::int64_t values = 0;
   Bytes text;
 };
 
 // Describes the limit that a tree of this size and depth exceeds, or returns nothing if it exceeds none.
-std::optional<std::string> broken_limit(const Extent& extent, int depth);
+std::optional<std::string> exceeded_limit(const TreeSize& tree_size, int depth);
 
 struct Document {
   std::string file;  // The file's name, which is empty for a request's body.
@@ -68,7 +68,7 @@ class Field {
   // Makes the root field of a document, which must outlive its fields. `schema` describes the whole document, so that
   // the error for a misplaced key can say where the key belongs.
   Field(const Document& document, Schema schema);
-  static Field of_flag(std::string flag, std::string text);
+  static Field from_flag(std::string flag, std::string text);
 
   bool is_null() const { return child_.tree->kind == Tree::Kind::null; }
   bool is_scalar() const { return child_.tree->kind == Tree::Kind::scalar; }
@@ -92,21 +92,21 @@ class Field {
   // Returns a scalar's text. `expected` completes the error message "expected ...". These errors never echo the value,
   // since it may be a secret.
   Result<std::string> text(std::string_view expected = "a single value") const;
-  tl::unexpected<Error> mismatch(std::string_view expected) const;
+  tl::unexpected<Error> type_error(std::string_view expected) const;
 
   // Reads true, yes and on, or false, no and off, in any letter case. Returns nothing for any other value.
-  std::optional<bool> as_switch() const;
+  std::optional<bool> as_boolean() const;
 
   // Returns the error "FILE:LINE: resources.gpu: MESSAGE", without the parts that this field does not have.
   template <class... Args>
   tl::unexpected<Error> error(fmt::format_string<Args...> format, Args&&... args) const {
-    return located(fmt::format(format, std::forward<Args>(args)...));
+    return located_error(fmt::format(format, std::forward<Args>(args)...));
   }
 
   // Puts this field's location before the message of the error in `result`, if there is one.
   template <class T>
-  Result<T> placed(Result<T> result) const {
-    if (!result) return located(result.error().message);
+  Result<T> with_location(Result<T> result) const {
+    if (!result) return located_error(result.error().message);
     return result;
   }
 
@@ -114,13 +114,13 @@ class Field {
   template <class T>
   Result<T> parsed(Result<T> (*parse)(std::string_view), std::string_view expected) const {
     INSPAN_TRY(typed, text(expected));
-    return placed(parse(typed));
+    return with_location(parse(typed));
   }
 
  private:
   Field() = default;
   Field descend(const Child& child, std::size_t index) const;
-  tl::unexpected<Error> located(std::string_view message) const;
+  tl::unexpected<Error> located_error(std::string_view message) const;
 
   std::string_view file_;
   std::string_view folder_;

@@ -10,13 +10,13 @@ namespace {
 
 // A map from each key in a document's schema to the shallowest mappings that accept it, in words such as "under
 // 'resources'".
-using Homes = std::map<std::string, std::vector<std::string>>;
+using KeyParents = std::map<std::string, std::vector<std::string>>;
 
-Homes homes_in(const bj::object& schema) {
+KeyParents key_parents_in(const bj::object& schema) {
   using Level = std::vector<std::pair<std::string, const bj::object*>>;
-  Homes homes;
+  KeyParents parents;
   for (Level level = {{"", &schema}}; !level.empty();) {
-    Homes found;
+    KeyParents found;
     Level deeper;
     for (const auto& [path, mapping] : level) {
       const bj::value* const properties = mapping->if_contains("properties");
@@ -27,37 +27,37 @@ Homes homes_in(const bj::object& schema) {
         deeper.emplace_back(path.empty() ? key : fmt::format("{}.{}", path, key), &property.value().get_object());
       }
     }
-    homes.merge(found);
+    parents.merge(found);
     level = std::move(deeper);
   }
-  return homes;
+  return parents;
 }
 
-const Refused* refusal_of(const std::string& key, const std::vector<Refused>& refused) {
-  const auto found = std::find_if(refused.begin(), refused.end(), [&key](const Refused& some) {
+const RejectedKeys* rejection_of(const std::string& key, const std::vector<RejectedKeys>& rejected) {
+  const auto found = std::find_if(rejected.begin(), rejected.end(), [&key](const RejectedKeys& some) {
     return std::count(some.keys.begin(), some.keys.end(), key) > 0;
   });
-  return found == refused.end() ? nullptr : &*found;
+  return found == rejected.end() ? nullptr : &*found;
 }
 
 // Returns the second half of the error for an unknown key: the key that was probably meant, or where the key belongs.
-std::string advice(const std::string& key, const std::vector<std::string>& keys, const std::vector<Refused>& refused,
-                   const Homes& homes) {
+std::string suggestion_for(const std::string& key, const std::vector<std::string>& keys, const std::vector<RejectedKeys>& rejected,
+                   const KeyParents& parents) {
   // Among equally close keys the first wins, so the keys of this mapping go first.
   std::vector<std::string> candidates = keys;
-  for (const Refused& some : refused) candidates.insert(candidates.end(), some.keys.begin(), some.keys.end());
+  for (const RejectedKeys& some : rejected) candidates.insert(candidates.end(), some.keys.begin(), some.keys.end());
   // A typo and a wrong level at once are unlikely, so a key of another mapping must also begin with the same two
   // letters.
-  for (const auto& home : homes) {
-    if (home.first.starts_with(lower_case(key.substr(0, 2)))) candidates.push_back(home.first);
+  for (const auto& parent : parents) {
+    if (parent.first.starts_with(lower_case(key.substr(0, 2)))) candidates.push_back(parent.first);
   }
 
-  if (const std::optional<std::string> meant = nearest(key, candidates)) {
+  if (const std::optional<std::string> meant = closest_match(key, candidates)) {
     if (std::count(keys.begin(), keys.end(), *meant) > 0) return fmt::format("did you mean '{}'?", *meant);
-    if (const Refused* const refusal = refusal_of(*meant, refused)) {
-      return fmt::format("the nearest, '{}', {}", *meant, refusal->reason);
+    if (const RejectedKeys* const rejection = rejection_of(*meant, rejected)) {
+      return fmt::format("the nearest, '{}', {}", *meant, rejection->reason);
     }
-    return fmt::format("{} goes {}", *meant == key ? "it" : shown(*meant), listed(homes.at(*meant), "or"));
+    return fmt::format("{} goes {}", *meant == key ? "it" : shown(*meant), listed(parents.at(*meant), "or"));
   }
   return fmt::format("the keys here are {}", listed(keys));
 }
@@ -85,21 +85,21 @@ void add_property(bj::object& schema, std::string_view key, std::string_view des
 }
 
 tl::unexpected<Error> unknown_key(const Field& mapping, const Field& child, const std::vector<std::string>& keys,
-                                  const std::vector<Refused>& refused) {
-  const Field place = mapping.at(child);
-  if (const Refused* const refusal = refusal_of(child.key(), refused)) {
-    return place.error("{} {}", shown(child.key()), refusal->reason);
+                                  const std::vector<RejectedKeys>& rejected) {
+  const Field location = mapping.at(child);
+  if (const RejectedKeys* const rejection = rejection_of(child.key(), rejected)) {
+    return location.error("{} {}", shown(child.key()), rejection->reason);
   }
   if (contains(child.key(), "\u00a0")) {
-    return place.error("this line has a no-break space, as text copied from a web page may; use ordinary spaces");
+    return location.error("this line has a no-break space, as text copied from a web page may; use ordinary spaces");
   }
   // The text after a '=' is not echoed, because it may be the value of a variable that is in the wrong place.
   if (const std::size_t end = child.key().find_first_of("=:"); end != std::string::npos) {
-    return place.error("unknown key {}; write 'key: value', with a space after the colon",
+    return location.error("unknown key {}; write 'key: value', with a space after the colon",
                        shown(child.key().substr(0, end + 1) + "..."));
   }
-  const Homes homes = homes_in(mapping.document_schema()());
-  return place.error("unknown key {}; {}", shown(child.key()), advice(child.key(), keys, refused, homes));
+  const KeyParents parents = key_parents_in(mapping.document_schema()());
+  return location.error("unknown key {}; {}", shown(child.key()), suggestion_for(child.key(), keys, rejected, parents));
 }
 
 }  // namespace inspan::config

@@ -33,7 +33,7 @@ bj::object schema_of(std::initializer_list<const char*> types);
 
 // Keys that are valid elsewhere, such as in dstack or in another kind of file, but are errors in this table. In the
 // message, the reason follows the key.
-struct Refused {
+struct RejectedKeys {
   std::vector<std::string> keys;
   std::string_view reason;
 };
@@ -49,12 +49,12 @@ struct Row {
 };
 
 template <class V>
-bj::value written(const Codec<V>& codec, const V& value) {
+bj::value write_value(const Codec<V>& codec, const V& value) {
   return codec.write(value);
 }
 
 template <class V>
-bj::value written(const Codec<V>& codec, const std::optional<V>& value) {
+bj::value write_value(const Codec<V>& codec, const std::optional<V>& value) {
   return value ? codec.write(*value) : bj::value();
 }
 
@@ -66,13 +66,13 @@ Row<T> row(std::string_view key, Member T::* member, const Codec<V>& codec, std:
     whole.*member = std::move(value);
     return {};
   };
-  const auto write = [member, codec](const T& whole) { return written(codec, whole.*member); };
+  const auto write = [member, codec](const T& whole) { return write_value(codec, whole.*member); };
   return {key, description, codec.schema, read, write};
 }
 
 // Returns the row for a key whose value is validated and then ignored.
 template <class T, class V>
-Row<T> inert_row(std::string_view key, const Codec<V>& codec, std::string_view description) {
+Row<T> ignored_row(std::string_view key, const Codec<V>& codec, std::string_view description) {
   const auto read = [codec](const Field& field, T& /*whole*/) -> Result<> {
     INSPAN_CHECK(codec.read(field));
     return {};
@@ -96,7 +96,7 @@ std::vector<Row<T>> rows_of_part(const std::vector<Row<Part>>& rows, Part T::* p
 
 // Returns the error for a child of `mapping` whose key is not in `keys`, with the likeliest fix.
 tl::unexpected<Error> unknown_key(const Field& mapping, const Field& child, const std::vector<std::string>& keys,
-                                  const std::vector<Refused>& refused);
+                                  const std::vector<RejectedKeys>& rejected);
 
 tl::unexpected<Error> missing_key(const Field& mapping, std::string_view key, std::string_view description);
 
@@ -107,14 +107,14 @@ void add_property(bj::object& schema, std::string_view key, std::string_view des
 template <class T>
 struct Table {
   std::vector<Row<T>> rows;
-  std::vector<Refused> refused;
+  std::vector<RejectedKeys> rejected;
   std::vector<std::string_view> required;
 
   Result<> read_into(const Field& mapping, T& whole) const {
-    if (!mapping.is_mapping()) return mapping.mismatch(fmt::format("a mapping with keys such as '{}:'", rows[0].key));
+    if (!mapping.is_mapping()) return mapping.type_error(fmt::format("a mapping with keys such as '{}:'", rows[0].key));
     for (const Field& child : mapping.children()) {
       const Row<T>* const found = find(child.key());
-      if (found == nullptr) return unknown_key(mapping, child, keys(), refused);
+      if (found == nullptr) return unknown_key(mapping, child, keys(), rejected);
       if (!child.is_null()) INSPAN_CHECK(found->read(child, whole));
     }
     for (const std::string_view key : required) {

@@ -16,8 +16,8 @@ namespace inspan::config {
 
 // An error at a line of a YAML file. It is thrown because an exception is the only way for an event handler to stop the
 // parser. The functions of yaml.h catch it, so their callers never see it.
-struct YamlRefusal : std::runtime_error {
-  YamlRefusal(int at_line, const std::string& message, bool is_past_limit = false)
+struct YamlError : std::runtime_error {
+  YamlError(int at_line, const std::string& message, bool is_past_limit = false)
       : std::runtime_error(message), line(at_line), past_limit(is_past_limit) {}
 
   int line;
@@ -57,38 +57,38 @@ class TreeBuilder : public YAML::EventHandler {
 
  private:
   // A finished subtree, with the size and height that each alias of it adds to the document.
-  struct Built {
+  struct Subtree {
     TreePtr tree;
-    Extent extent;
+    TreeSize tree_size;
     int height = 0;
-    bool merges = false;  // The subtree is an unquoted <<.
+    bool is_merge_key = false;  // The subtree is an unquoted <<.
   };
 
   // A list or mapping whose end has not been parsed yet.
-  struct Open {
+  struct OpenCollection {
     Tree tree;
     int line = 0;
     YAML::anchor_t anchor = YAML::NullAnchor;
-    Extent before;
+    TreeSize before;
     int height = 1;
-    std::optional<Child> pending;  // A key that waits for its value.
-    bool pending_merges = false;
+    std::optional<Child> pending_key;  // A key that waits for its value.
+    bool pending_key_is_merge = false;
     std::map<std::string, int> key_lines;
     std::vector<TreePtr> merged;
   };
 
   void check_tag(const YAML::Mark& mark, std::string_view tag) const;
-  void charge(const Extent& extent, int height, int line);
+  void count_against_limits(const TreeSize& tree_size, int height, int line);
   void open(Tree::Kind kind, const YAML::Mark& mark, std::string_view tag, YAML::anchor_t anchor);
   void close();
-  void add(const Built& built, int line, YAML::anchor_t anchor);
-  static void add_key(Open& mapping, const Built& key, int line);
-  static void add_value(Open& mapping, const TreePtr& value);
+  void add(const Subtree& subtree, int line, YAML::anchor_t anchor);
+  static void add_key(OpenCollection& mapping, const Subtree& key, int line);
+  static void add_value(OpenCollection& mapping, const TreePtr& value);
 
   std::string_view source_;
-  std::vector<Open> open_;
-  std::map<YAML::anchor_t, Built> anchors_;
-  Extent total_;
+  std::vector<OpenCollection> open_;
+  std::map<YAML::anchor_t, Subtree> anchors_;
+  TreeSize total_;
   bool has_aliases_ = false;
   std::vector<std::pair<int, Child>> roots_;
   int document_line_ = 0;

@@ -13,9 +13,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Bytes kLargestSize = kTerabyte * 1024;
-constexpr int kMostCores = 1'000'000;
-constexpr int kMostYears = 10;
+constexpr Bytes kMaxSize = kTerabyte * 1024;
+constexpr int kMaxCores = 1'000'000;
+constexpr int kMaxYears = 10;
 
 std::optional<Bytes> size_unit(std::string_view typed) {
   if (typed.empty()) return kGigabyte;
@@ -58,7 +58,7 @@ Result<Bytes> parse_size(std::string_view text) {
                 shown(text));
   }
   const double bytes = *number * static_cast<double>(unit->value);
-  if (bytes > static_cast<double>(kLargestSize.value)) {
+  if (bytes > static_cast<double>(kMaxSize.value)) {
     return fail(ErrorKind::invalid, "{} is more than the limit of 1024TB{}", shown(text),
                 rest.empty() ? "; a bare number is GB, so add a unit such as MB" : "");
   }
@@ -78,8 +78,8 @@ Result<Millicores> parse_cores(std::string_view text) {
   if (!number || !rest.empty()) {
     return fail(ErrorKind::invalid, "{} is not a number of cores; write one such as 4 or 0.5", shown(text));
   }
-  if (*number > kMostCores) {
-    return fail(ErrorKind::invalid, "{} is more than the limit of {} cores", shown(text), kMostCores);
+  if (*number > kMaxCores) {
+    return fail(ErrorKind::invalid, "{} is more than the limit of {} cores", shown(text), kMaxCores);
   }
   return Millicores{std::llround(*number * static_cast<double>(kCore.value))};
 }
@@ -89,15 +89,15 @@ Result<Duration> parse_duration(std::string_view text) {
   if (typed.starts_with('-')) {
     return fail(ErrorKind::invalid, "{} is negative; write a duration such as 15m", shown(text));
   }
-  const std::optional<double> seconds = only_number(typed);
+  const std::optional<double> seconds = parse_number(typed);
   const std::optional<double> milliseconds = seconds ? *seconds * 1000 : milliseconds_of(typed);
   if (!milliseconds) {
     return fail(ErrorKind::invalid,
                 "{} is not a duration; write numbers with w, d, h, m or s, largest first, such as 90s or 1h30m",
                 shown(text));
   }
-  if (*milliseconds > static_cast<double>(Duration(std::chrono::years(kMostYears)).count())) {
-    return fail(ErrorKind::invalid, "{} is more than the limit of {} years", shown(text), kMostYears);
+  if (*milliseconds > static_cast<double>(Duration(std::chrono::years(kMaxYears)).count())) {
+    return fail(ErrorKind::invalid, "{} is more than the limit of {} years", shown(text), kMaxYears);
   }
   return Duration(std::llround(*milliseconds));
 }

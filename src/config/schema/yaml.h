@@ -17,7 +17,7 @@ Result<Document> read_yaml_text(std::string_view bytes, const std::string& name)
 
 // Reads a file that may have several documents, and returns at least one.
 Result<std::vector<Document>> read_yaml_documents(const std::string& path);
-Result<> require_one(const std::vector<Document>& documents);
+Result<> require_one_document(const std::vector<Document>& documents);
 
 // Writes a JSON value as YAML. Strings are quoted wherever a YAML parser, ours or another, could take them for
 // something else.

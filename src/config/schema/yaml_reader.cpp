@@ -38,8 +38,8 @@ void check_limits_early(const std::string& text) {
     TreeBuilder builder(start);
     try {
       run_parser(start, builder);
-    } catch (const YamlRefusal& refusal) {
-      if (refusal.past_limit) throw;
+    } catch (const YamlError& yaml_error) {
+      if (yaml_error.past_limit) throw;
     } catch (const YAML::Exception&) {
       continue;  // Cutting the text can itself make a syntax error.
     }
@@ -65,20 +65,20 @@ int line_of_open_quote(const std::string& text) {
 }
 
 // Looks on one line for characters that an editor or a paste has left, which the parser may notice only further down.
-std::optional<YamlRefusal> stray_characters(std::string_view text, int line) {
+std::optional<YamlError> stray_characters(std::string_view text, int line) {
   for (int i = 1; i < line; ++i) text.remove_prefix(text.find('\n') + 1);
   text = text.substr(0, text.find('\n'));
   if (contains(text.substr(0, text.find_first_not_of(" \t")), "\t")) {
-    return YamlRefusal(line, "this line is indented with a tab; YAML needs spaces");
+    return YamlError(line, "this line is indented with a tab; YAML needs spaces");
   }
-  if (contains(text, "\u00a0")) return YamlRefusal(line, "this line has a no-break space; use ordinary spaces");
-  if (text.starts_with("```")) return YamlRefusal(line, "this line is a Markdown fence; remove it");
-  if (trimmed(text).starts_with("//")) return YamlRefusal(line, "a comment begins with '#', not '//'");
+  if (contains(text, "\u00a0")) return YamlError(line, "this line has a no-break space; use ordinary spaces");
+  if (text.starts_with("```")) return YamlError(line, "this line is a Markdown fence; remove it");
+  if (trimmed(text).starts_with("//")) return YamlError(line, "a comment begins with '#', not '//'");
   return std::nullopt;
 }
 
 // Puts a parser's error in our own words, since some of yaml-cpp's messages quote the text, which may be a secret.
-YamlRefusal explained(const YAML::Exception& error, const std::string& text, const TreeBuilder& builder) {
+YamlError explain_error(const YAML::Exception& error, const std::string& text, const TreeBuilder& builder) {
   const std::string& what = error.msg;
   const int line = std::clamp(error.mark.line + 1, 1, static_cast<int>(std::count(text.begin(), text.end(), '\n')));
   if (what == message::EOF_IN_SCALAR) return {line_of_open_quote(text), "a quote opened here is never closed"};
@@ -97,7 +97,7 @@ YamlRefusal explained(const YAML::Exception& error, const std::string& text, con
     return {line, "no anchor above has this alias's name; put a value that begins with '*' in quotes"};
   }
   for (const int suspect : {line, std::max(1, line - 1), 1}) {
-    if (const std::optional<YamlRefusal> stray = stray_characters(text, suspect)) return *stray;
+    if (const std::optional<YamlError> stray = stray_characters(text, suspect)) return *stray;
   }
   if (what == message::MAP_VALUE) {
     return {line, "a ':' is not expected here; check the indentation, and put a value that holds ': ' in quotes"};
@@ -108,17 +108,17 @@ YamlRefusal explained(const YAML::Exception& error, const std::string& text, con
 }
 
 Result<std::vector<Document>> parse_yaml(const std::string& text, const std::string& file) {
-  const auto refused = [&file](const YamlRefusal& refusal) {
-    return fail(ErrorKind::invalid, "{}:{}: {}", file, refusal.line, refusal.what());
+  const auto rejected = [&file](const YamlError& yaml_error) {
+    return fail(ErrorKind::invalid, "{}:{}: {}", file, yaml_error.line, yaml_error.what());
   };
   TreeBuilder builder(text);
   try {
     check_limits_early(text);
     run_parser(text, builder);
-  } catch (const YamlRefusal& refusal) {
-    return refused(refusal);
+  } catch (const YamlError& yaml_error) {
+    return rejected(yaml_error);
   } catch (const YAML::Exception& error) {
-    return refused(explained(error, text, builder));
+    return rejected(explain_error(error, text, builder));
   }
   std::vector<Document> documents;
   for (auto& [line, root] : builder.roots())
@@ -149,13 +149,13 @@ Result<std::vector<Document>> read_yaml_documents(const std::string& path) {
     return fail(ErrorKind::invalid, "{}:1: the file is larger than the limit of {}", name, to_text(kMaxFileSize));
   }
   if (!bytes) return fail(ErrorKind::invalid, "{}", printable(bytes.error().message));
-  INSPAN_TRY(text, decoded(*bytes, name));
+  INSPAN_TRY(text, decode_text(*bytes, name));
   INSPAN_TRY(documents, parse_yaml(text, name));
   for (Document& document : documents) document.folder = folder_of(path);
   return std::move(documents);
 }
 
-Result<> require_one(const std::vector<Document>& documents) {
+Result<> require_one_document(const std::vector<Document>& documents) {
   if (documents.size() == 1) return {};
   return fail(ErrorKind::invalid, "{}:{}: a second document begins here; give each one its own file", documents[1].file,
               documents[1].begins_at);
@@ -164,15 +164,15 @@ Result<> require_one(const std::vector<Document>& documents) {
 Result<Document> read_yaml_text(std::string_view bytes, const std::string& name) {
   if (std::ssize(bytes) > kMaxFileSize.value)
     return fail(ErrorKind::too_large, "{}:1: it is larger than the limit of {}", name, to_text(kMaxFileSize));
-  INSPAN_TRY(text, decoded(bytes, name));
+  INSPAN_TRY(text, decode_text(bytes, name));
   INSPAN_TRY(documents, parse_yaml(text, name));
-  INSPAN_CHECK(require_one(documents));
+  INSPAN_CHECK(require_one_document(documents));
   return std::move(documents.front());
 }
 
 Result<Document> read_yaml_file(const std::string& path) {
   INSPAN_TRY(documents, read_yaml_documents(path));
-  INSPAN_CHECK(require_one(documents));
+  INSPAN_CHECK(require_one_document(documents));
   return std::move(documents.front());
 }
 

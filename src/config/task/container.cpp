@@ -9,13 +9,13 @@
 namespace inspan::config {
 namespace {
 
-constexpr std::size_t kLongestImage = 512;
-constexpr std::size_t kLongestUser = 255;
-constexpr Bytes kLongestLogin = kKilobyte * 16;  // Some registries take a whole key file as the password.
+constexpr std::size_t kMaxImageLength = 512;
+constexpr std::size_t kMaxUserLength = 255;
+constexpr Bytes kMaxLoginBytes = kKilobyte * 16;  // Some registries take a whole key file as the password.
 
 Result<std::string> read_image(const Field& field) {
   INSPAN_TRY(image, field.text("an image such as python:3.12"));
-  INSPAN_CHECK(field.placed(check_image(image)));
+  INSPAN_CHECK(field.with_location(check_image(image)));
   return image;
 }
 
@@ -37,7 +37,7 @@ Result<std::string> read_user(const Field& field) {
   INSPAN_TRY(user, field.text("USER or USER:GROUP"));
   const auto valid = [](std::string_view part) { return is_word(part, "._-@") && !part.starts_with('-'); };
   const std::size_t colon = user.find(':');
-  if (user.size() <= kLongestUser && valid(user.substr(0, colon)) &&
+  if (user.size() <= kMaxUserLength && valid(user.substr(0, colon)) &&
       (colon == std::string::npos || valid(user.substr(colon + 1)))) {
     return user;
   }
@@ -46,9 +46,9 @@ Result<std::string> read_user(const Field& field) {
 
 Result<std::string> read_login_part(const Field& field) {
   INSPAN_TRY(text, field.text());
-  if (Bytes{std::ssize(text)} > kLongestLogin)
-    return field.error("it is longer than the limit of {}", to_text(kLongestLogin));
-  INSPAN_CHECK(field.placed(check_names_in_login(text)));
+  if (Bytes{std::ssize(text)} > kMaxLoginBytes)
+    return field.error("it is longer than the limit of {}", to_text(kMaxLoginBytes));
+  INSPAN_CHECK(field.with_location(check_names_in_login(text)));
   return text;
 }
 
@@ -64,12 +64,12 @@ const Table<RegistryAuth>& login_table() {
 
 // Validates and normalizes one path of a mount. The path may have no colon, because container engines put one between a
 // mount's paths and before its options.
-Result<std::string> mount_path(std::string_view typed, const Field& place) {
-  if (!typed.starts_with('/') || climbs(typed) || contains(typed, ":")) {
-    return place.error("{} is not an absolute path without '..' or ':'", shown(typed));
+Result<std::string> mount_path(std::string_view typed, const Field& location) {
+  if (!typed.starts_with('/') || has_dot_dot(typed) || contains(typed, ":")) {
+    return location.error("{} is not an absolute path without '..' or ':'", shown(typed));
   }
-  INSPAN_CHECK(place.placed(check_path(typed)));
-  return tidied(std::string(typed));
+  INSPAN_CHECK(location.with_location(check_path(typed)));
+  return normalized_path(std::string(typed));
 }
 
 Result<std::string> read_mount_path(const Field& field) {
@@ -77,11 +77,11 @@ Result<std::string> read_mount_path(const Field& field) {
   return mount_path(typed, field);
 }
 
-constexpr const char* kOneVolume =
+constexpr const char* kVolumeNameError =
     "a volume has one plain name, with no alternatives and no ${{ }}; name one, and its jobs run where it is";
 
 Result<std::string> read_volume_name(const Field& field) {
-  return field.is_list() || contains(field.text().value_or(""), "${{") ? field.error("{}", kOneVolume)
+  return field.is_list() || contains(field.text().value_or(""), "${{") ? field.error("{}", kVolumeNameError)
                                                                        : kName.read(field);
 }
 
@@ -96,7 +96,7 @@ const Table<Volume>& volume_table() {
                row("name", &Volume::name, Codec<std::string>{read_volume_name, write_text, kName.schema},
                    "In place of that: one of the project's volumes"),
                row("path", &Volume::path, kPath, "The absolute path in the container"),
-               row("optional", &Volume::optional, kSwitch, "Leave it out on a node that lacks the path")},
+               row("optional", &Volume::optional, kBoolean, "Leave it out on a node that lacks the path")},
       .required = {"path"},
   };
   return table;
@@ -104,14 +104,14 @@ const Table<Volume>& volume_table() {
 
 Result<Volume> read_short_volume(const Field& field) {
   INSPAN_TRY(typed, field.text("/ON/NODE:/IN/CONTAINER"));
-  if (contains(typed, "${{")) return field.error("{}", kOneVolume);
+  if (contains(typed, "${{")) return field.error("{}", kVolumeNameError);
   const std::vector<std::string_view> parts = split(typed, ":");
   if (parts.size() != 2 || parts[0].empty()) {
     return field.error("{} is not /ON/NODE:/IN/CONTAINER{}", shown(typed),
                        parts.size() > 2 ? ", which takes no options" : "");
   }
   INSPAN_TRY(path, mount_path(parts[1], field));
-  if (kName.read(Field::of_flag("", std::string(parts[0])))) return Volume{.path = path, .name = std::string(parts[0])};
+  if (kName.read(Field::from_flag("", std::string(parts[0])))) return Volume{.path = path, .name = std::string(parts[0])};
   INSPAN_TRY(instance_path, mount_path(parts[0], field));
   return Volume{instance_path, path};
 }
@@ -151,7 +151,7 @@ Result<> check_image(std::string_view image) {
   if (contains(image, "://"))
     return fail(ErrorKind::invalid, "an image has no scheme; remove all up to and with '://'");
   if (is_word(image, "._-/:@") && is_word(image.substr(0, 1), "") && is_word(image.substr(image.size() - 1), "._-") &&
-      !climbs(image) && !contains(image, "//") && image.size() <= kLongestImage) {
+      !has_dot_dot(image) && !contains(image, "//") && image.size() <= kMaxImageLength) {
     return {};
   }
   return fail(ErrorKind::invalid, "{} is not an image such as python:3.12 or ghcr.io/team/train:v2", shown(image));

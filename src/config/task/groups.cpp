@@ -9,20 +9,20 @@
 namespace inspan::config {
 namespace {
 
-constexpr std::size_t kLongestName = 40;
+constexpr std::size_t kMaxGroupNameLength = 40;
 
 Result<std::string> read_group_name(const Field& field) {
   INSPAN_TRY(name, field.text("a name"));
-  if (is_word(name, "-") && name == lower_case(name) && !name.starts_with('-') && name.size() <= kLongestName)
+  if (is_word(name, "-") && name == lower_case(name) && !name.starts_with('-') && name.size() <= kMaxGroupNameLength)
     return name;
   return field.error("{} is not a group's name, which has up to {} of a-z, 0-9 and '-', and does not begin with '-'",
-                     shown(name), kLongestName);
+                     shown(name), kMaxGroupNameLength);
 }
 
 const Table<Group>& group_table() {
   static const Table<Group> table = {{
       row("name", &Group::name, kGroupName, "The group's name; its index when left out"),
-      row("nodes", &Group::nodes, kInteger<1, kMostNodes>, "How many jobs it has, each on a node of its own"),
+      row("nodes", &Group::nodes, kInteger<1, kMaxNodes>, "How many jobs it has, each on a node of its own"),
       row("resources", &Group::resources, kMapping<Resources, resources_table>,
           "What each of its jobs needs; the task's resources when left out"),
       row("commands", &Group::commands, kCommands, "Shell commands, run in order until one fails"),
@@ -45,8 +45,8 @@ Result<std::vector<Group>> read_groups(const Field& field) {
     if (groups[i].name.empty()) groups[i].name = std::to_string(i);
   }
   INSPAN_CHECK(check_distinct(field, groups, [](const Group& group) { return "the name " + shown(group.name); }));
-  if (total_nodes(groups) > kMostNodes)
-    return field.error("they have more than the limit of {} nodes in all", kMostNodes);
+  if (total_nodes(groups) > kMaxNodes)
+    return field.error("they have more than the limit of {} nodes in all", kMaxNodes);
   return std::move(groups);
 }
 
@@ -66,11 +66,11 @@ std::vector<std::string> stop_words() {
 
 const Codec<std::string> kGroupName = {read_group_name, write_text, any_scalar_schema};
 const Codec<std::vector<Group>> kGroups = {read_groups, Groups::write, Groups::schema};
-const Codec<Within> kWithin = kChoice<Within, within_words>;
+const Codec<Locality> kWithin = kChoice<Locality, within_words>;
 const Codec<StartupOrder> kStartupOrder = kChoice<StartupOrder, startup_words>;
 const Codec<StopCriteria> kStopCriteria = kChoice<StopCriteria, stop_words>;
 
-void settle_groups(const Field& groups, RunSpec& spec) {
+void resolve_groups(const Field& groups, RunSpec& spec) {
   if (spec.groups.empty()) return;
   const std::vector<Field> entries = groups.one_or_many();
   for (std::size_t i = 0; i < entries.size(); ++i) {

@@ -8,16 +8,16 @@
 
 namespace inspan::config {
 
-inline constexpr int kMostNodes = 10'000;
+inline constexpr int kMaxNodes = 10'000;
 
 extern const Codec<std::string> kGroupName;
 extern const Codec<std::vector<Group>> kGroups;
-extern const Codec<Within> kWithin;
+extern const Codec<Locality> kWithin;
 extern const Codec<StartupOrder> kStartupOrder;
 extern const Codec<StopCriteria> kStopCriteria;
 
 // Sets `nodes` to the sum over the groups, and moves the task's resources to the groups that state none. `groups` is
 // the field that they were read from.
-void settle_groups(const Field& groups, RunSpec& spec);
+void resolve_groups(const Field& groups, RunSpec& spec);
 
 }  // namespace inspan::config

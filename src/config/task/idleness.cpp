@@ -6,7 +6,7 @@ namespace inspan::config {
 namespace {
 
 // The minimum is one second, because a job is sampled once a second. A bare number is seconds.
-Result<Duration> read_patience(const Field& field) {
+Result<Duration> read_at_least_one_second(const Field& field) {
   INSPAN_TRY(duration, kDuration.read(field));
   if (duration < std::chrono::seconds(1)) return field.error("must be at least 1s");
   return duration;
@@ -16,7 +16,7 @@ const Table<UtilizationPolicy>& policy_table() {
   static const Table<UtilizationPolicy> table = {
       .rows = {row("min_gpu_utilization", &UtilizationPolicy::least_percent, kInteger<0, 100>,
                    "The percentage that each GPU must reach at some time in the window"),
-               row("time_window", &UtilizationPolicy::window, kPatience,
+               row("time_window", &UtilizationPolicy::window, kAtLeastOneSecond,
                    "How long a GPU may stay under it, such as 30m")},
       .required = {"min_gpu_utilization", "time_window"},
   };
@@ -25,8 +25,8 @@ const Table<UtilizationPolicy>& policy_table() {
 
 const Table<IdleRule>& rule_table() {
   static const Table<IdleRule> table = {
-      .rows = {row("stop_after", &IdleRule::stop_after, kPatience, "How long a run's GPUs may all be idle, such as 1h"),
-               row("warn_after", &IdleRule::warn_after, kPatience,
+      .rows = {row("stop_after", &IdleRule::stop_after, kAtLeastOneSecond, "How long a run's GPUs may all be idle, such as 1h"),
+               row("warn_after", &IdleRule::warn_after, kAtLeastOneSecond,
                    "When it is warned; three quarters of that when left out"),
                row("below", &IdleRule::below_percent, kInteger<1, 100>,
                    "The percentage under which a GPU is idle; 5 when left out")},
@@ -44,7 +44,7 @@ Result<IdleRule> read_rule(const Field& field) {
 
 }  // namespace
 
-const Codec<Duration> kPatience = {read_patience, [](const Duration& length) { return kDuration.write(length); },
+const Codec<Duration> kAtLeastOneSecond = {read_at_least_one_second, [](const Duration& length) { return kDuration.write(length); },
                                    [] { return kDuration.schema(); }};
 const Codec<UtilizationPolicy> kUtilizationPolicy = kMapping<UtilizationPolicy, policy_table>;
 const Codec<IdleRule> kIdleRule = {read_rule, [](const IdleRule& rule) { return rule_table().write(rule); },

@@ -8,6 +8,6 @@ namespace inspan::config {
 
 extern const Codec<UtilizationPolicy> kUtilizationPolicy;
 extern const Codec<IdleRule> kIdleRule;
-extern const Codec<Duration> kPatience;  // A duration of at least one second.
+extern const Codec<Duration> kAtLeastOneSecond;  // A duration of at least one second.
 
 }  // namespace inspan::config

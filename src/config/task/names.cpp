@@ -9,8 +9,8 @@
 namespace inspan::config {
 namespace {
 
-constexpr std::size_t kLongestName = 41;
-constexpr std::size_t kLongestHostName = 253;
+constexpr std::size_t kMaxNameLength = 41;
+constexpr std::size_t kMaxHostNameLength = 253;
 
 // Returns the valid name that is most like `typed`. A valid name is returned unchanged.
 std::string valid_name_like(std::string_view typed) {
@@ -24,7 +24,7 @@ std::string valid_name_like(std::string_view typed) {
   }
   if (name.ends_with('-') && !typed.ends_with('-')) name.pop_back();
   if (name.empty() || !is_letter(name.front())) name.insert(0, name.empty() || name.front() == '-' ? "run" : "run-");
-  return name.substr(0, kLongestName);
+  return name.substr(0, kMaxNameLength);
 }
 
 Result<std::string> read_name(const Field& field) {
@@ -32,11 +32,11 @@ Result<std::string> read_name(const Field& field) {
   const std::string valid = valid_name_like(name);
   if (valid == name) return name;
   return field.error("{} is not a valid name, which is a lowercase letter and up to {} of a-z, 0-9 and '-'; try '{}'",
-                     shown(name), kLongestName - 1, valid);
+                     shown(name), kMaxNameLength - 1, valid);
 }
 
 bj::object name_schema() {
-  return pattern_schema(fmt::format("^[a-z][a-z0-9-]{{0,{}}}$", kLongestName - 1));
+  return pattern_schema(fmt::format("^[a-z][a-z0-9-]{{0,{}}}$", kMaxNameLength - 1));
 }
 
 struct FleetName {
@@ -46,7 +46,7 @@ struct FleetName {
 const Table<FleetName>& fleet_name_table() {
   static const Table<FleetName> table = {
       .rows = {row("name", &FleetName::name, kName, "The fleet's name"),
-               inert_row<FleetName>("project", kText, "Its project in dstack; here a name is enough")},
+               ignored_row<FleetName>("project", kText, "Its project in dstack; here a name is enough")},
       .required = {"name"},
   };
   return table;
@@ -85,7 +85,7 @@ Result<std::string> read_network(const Field& field) {
   INSPAN_TRY(network, field.text("a network such as 10.0.0.0/24"));
   const std::size_t slash = network.find('/');
   const int bits = address_bits(network.substr(0, slash));
-  const std::optional<int> prefix = slash == std::string::npos ? std::nullopt : only_digits(network.substr(slash + 1));
+  const std::optional<int> prefix = slash == std::string::npos ? std::nullopt : parse_digits(network.substr(slash + 1));
   if (bits == 0 || !prefix || *prefix > bits) {
     return field.error("{} is not a network such as 10.0.0.0/24", shown(network));
   }
@@ -95,7 +95,7 @@ Result<std::string> read_network(const Field& field) {
 Result<std::string> read_host_name(const Field& field) {
   INSPAN_TRY(host, field.text("a host's name or address"));
   if (address_bits(host) != 0) return host;
-  if (is_word(host, "._-") && !host.starts_with('-') && host.size() <= kLongestHostName) return host;
+  if (is_word(host, "._-") && !host.starts_with('-') && host.size() <= kMaxHostNameLength) return host;
   return field.error("{} is not a host's name or address; {}", shown(host),
                      is_word(host, "._-@:") && host.find_first_of("@:") != std::string::npos
                          ? "give the user and the port as 'user' and 'port'"
@@ -104,7 +104,7 @@ Result<std::string> read_host_name(const Field& field) {
 
 Result<std::string> read_login_name(const Field& field) {
   INSPAN_TRY(user, field.text("a user's name"));
-  if (is_word(user, "._-@") && !user.starts_with('-') && user.size() <= kLongestHostName) return user;
+  if (is_word(user, "._-@") && !user.starts_with('-') && user.size() <= kMaxHostNameLength) return user;
   return field.error(
       "{} is not a user's name, which has letters, digits, '.', '_', '@' and '-', and does not begin with '-'",
       shown(user));
@@ -113,7 +113,7 @@ Result<std::string> read_login_name(const Field& field) {
 }  // namespace
 
 const Codec<std::string> kName = {read_name, write_text, name_schema};
-const Codec<std::vector<std::string>> kFleets = ListOf<std::string, kFleetName, kMostFleets>::kCodec;
+const Codec<std::vector<std::string>> kFleets = ListOf<std::string, kFleetName, kMaxFleets>::kCodec;
 const Codec<std::string> kIpAddress = {read_ip_address, write_text, text_schema};
 const Codec<std::string> kNetwork = {read_network, write_text, text_schema};
 const Codec<std::string> kHostName = {read_host_name, write_text, text_schema};

@@ -8,7 +8,7 @@
 
 namespace inspan::config {
 
-inline constexpr std::size_t kMostFleets = 100;
+inline constexpr std::size_t kMaxFleets = 100;
 
 extern const Codec<std::string> kName;  // The name of a run, a fleet, a volume or a backend.
 extern const Codec<std::vector<std::string>> kFleets;

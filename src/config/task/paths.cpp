@@ -13,7 +13,7 @@ namespace {
 Result<std::string> read_absolute_path(const Field& field) {
   INSPAN_TRY(path, field.text("an absolute path"));
   if (!path.starts_with('/')) return field.error("{} is not an absolute path; begin it with '/'", shown(path));
-  INSPAN_CHECK(field.placed(check_path(path)));
+  INSPAN_CHECK(field.with_location(check_path(path)));
   return path;
 }
 
@@ -40,34 +40,34 @@ Result<> check_path(std::string_view path) {
   return {};
 }
 
-bool climbs(std::string_view path) {
+bool has_dot_dot(std::string_view path) {
   return contains(fmt::format("/{}/", path), "/../");
 }
 
-std::string tidied(const std::string& path) {
+std::string normalized_path(const std::string& path) {
   std::string tidy = os::absolute(path);
   while (tidy.size() > 1 && tidy.ends_with('/')) tidy.pop_back();
   return tidy;
 }
 
-Result<std::string> local_path(std::string_view typed, const Field& place) {
-  INSPAN_CHECK(place.placed(check_path(typed)));
+Result<std::string> local_path(std::string_view typed, const Field& location) {
+  INSPAN_CHECK(location.with_location(check_path(typed)));
   std::string path(typed);
-  if (place.folder().empty()) return path;
-  INSPAN_CHECK(place.placed(check_home(path)));
+  if (location.folder().empty()) return path;
+  INSPAN_CHECK(location.with_location(check_home(path)));
   if (path.starts_with('~')) {
     const std::optional<std::string> home = os::variable("HOME");
-    if (!home) return place.error("HOME is not set, so ~ means nothing; write the path in full");
+    if (!home) return location.error("HOME is not set, so ~ means nothing; write the path in full");
     path.replace(0, 1, *home);
   } else if (!path.starts_with('/')) {
-    path = fmt::format("{}/{}", place.folder(), path);
+    path = fmt::format("{}/{}", location.folder(), path);
   }
-  return tidied(path);
+  return normalized_path(path);
 }
 
-Result<std::string> job_path(std::string_view typed, const Field& place) {
-  INSPAN_CHECK(place.placed(check_path(typed)));
-  INSPAN_CHECK(place.placed(check_home(typed)));
+Result<std::string> job_path(std::string_view typed, const Field& location) {
+  INSPAN_CHECK(location.with_location(check_path(typed)));
+  INSPAN_CHECK(location.with_location(check_home(typed)));
   // A bare ~ gets a slash, so that one test for "~/" recognizes every path under the home.
   return std::string(typed == "~" ? "~/" : typed);
 }

@@ -9,9 +9,9 @@ namespace {
 
 const Table<Port>& port_table() {
   static const Table<Port> table = {
-      .rows = {row("local_port", &Port::local, kInteger<1, kLastPort>,
+      .rows = {row("local_port", &Port::local, kInteger<1, kMaxPort>,
                    "The port on your machine; any free one when left out"),
-               row("container_port", &Port::job, kInteger<1, kLastPort>, "The port that the job listens on")},
+               row("container_port", &Port::job, kInteger<1, kMaxPort>, "The port that the job listens on")},
       .required = {"container_port"},
   };
   return table;
@@ -19,15 +19,15 @@ const Table<Port>& port_table() {
 
 Result<Port> parse_port(std::string_view text) {
   const auto number = [](std::string_view part) {
-    const std::optional<int> port = only_digits(part);
-    return port && *port >= 1 && *port <= kLastPort ? port : std::nullopt;
+    const std::optional<int> port = parse_digits(part);
+    return port && *port >= 1 && *port <= kMaxPort ? port : std::nullopt;
   };
   const std::vector<std::string_view> parts = split(text, ":");
   const std::optional<int> local = number(parts.front());
   const std::optional<int> job = number(parts.back());
   if (parts.size() <= 2 && job && (local || parts.front() == "*")) return Port{local, *job};
   return fail(ErrorKind::invalid, "{} is not PORT, LOCAL:PORT or *:PORT, with ports from 1 to {}", shown(text),
-              kLastPort);
+              kMaxPort);
 }
 
 Result<Port> read_port(const Field& field) {

@@ -8,7 +8,7 @@
 
 namespace inspan::config {
 
-inline constexpr int kLastPort = 65535;
+inline constexpr int kMaxPort = 65535;
 
 extern const Codec<Port> kPort;
 extern const Codec<std::vector<Port>> kPorts;

@@ -11,12 +11,12 @@
 namespace inspan::config {
 namespace {
 
-constexpr std::size_t kMostCommands = 1000;
-constexpr Bytes kMostCommandText = kKilobyte * 64;
+constexpr std::size_t kMaxCommands = 1000;
+constexpr Bytes kMaxCommandBytes = kKilobyte * 64;
 constexpr Bytes kStringLimit = kKilobyte * 128;  // This limit is exclusive, since the closing NUL counts.
-constexpr Bytes kMostStrings = kKilobyte * 512;
+constexpr Bytes kMaxTotalStringBytes = kKilobyte * 512;
 constexpr Bytes kStringOverhead{9};  // The kernel also counts each string's pointer and NUL.
-constexpr std::size_t kLongestVariableName = 255;
+constexpr std::size_t kMaxVariableNameLength = 255;
 
 Bytes size_of(std::string_view text) {
   return {std::ssize(text)};
@@ -39,13 +39,13 @@ bool ends_in_continuation(std::string_view command) {
 
 Result<std::vector<std::string>> read_commands(const Field& field) {
   const std::vector<Field> entries = field.one_or_many();
-  if (entries.size() > kMostCommands) {
-    return field.error("there are more than the limit of {} commands; move them to a script", kMostCommands);
+  if (entries.size() > kMaxCommands) {
+    return field.error("there are more than the limit of {} commands; move them to a script", kMaxCommands);
   }
   std::vector<std::string> commands;
   for (const Field& entry : entries) {
     INSPAN_TRY(command, read_shell_text(entry));
-    INSPAN_CHECK(entry.placed(check_names_in_command(command)));
+    INSPAN_CHECK(entry.with_location(check_names_in_command(command)));
     if (is_blank(command)) return entry.error("a command is empty; remove it");
     if (ends_in_continuation(command)) {
       return entry.error(
@@ -54,12 +54,12 @@ Result<std::vector<std::string>> read_commands(const Field& field) {
     }
     commands.push_back(std::move(command));
   }
-  INSPAN_CHECK(field.placed(check_sizes(commands)));
+  INSPAN_CHECK(field.with_location(check_sizes(commands)));
   return commands;
 }
 
 Result<std::vector<std::string>> read_argv(const Field& field) {
-  if (!field.is_list()) return field.mismatch("a list of words such as [python, train.py] (or use 'commands')");
+  if (!field.is_list()) return field.type_error("a list of words such as [python, train.py] (or use 'commands')");
   std::vector<std::string> argv;
   Bytes total;
   for (const Field& entry : field.children()) {
@@ -69,9 +69,9 @@ Result<std::vector<std::string>> read_argv(const Field& field) {
       return entry.error("an argument must be under the limit of {}; pass it in a file", to_text(kStringLimit));
     }
     total += size_of(word) + kStringOverhead;
-    if (total > kMostStrings) {
+    if (total > kMaxTotalStringBytes) {
       return entry.error("the arguments are longer than the limit of {} in all; pass them in a file",
-                         to_text(kMostStrings));
+                         to_text(kMaxTotalStringBytes));
     }
     argv.push_back(std::move(word));
   }
@@ -113,30 +113,30 @@ Result<std::vector<std::string>> read_entrypoint(const Field& field) {
   if (words.empty() || words.front().empty()) return field.error("the program's name is empty");
   Bytes total;
   for (const std::string& word : words) total += size_of(word) + kStringOverhead;
-  if (total > kMostCommandText) return field.error("it is longer than the limit of {}", to_text(kMostCommandText));
+  if (total > kMaxCommandBytes) return field.error("it is longer than the limit of {}", to_text(kMaxCommandBytes));
   return std::move(words);
 }
 
 bool is_variable_name(std::string_view name) {
-  return is_word(name, "_") && name.size() <= kLongestVariableName && !is_digit(name.front());
+  return is_word(name, "_") && name.size() <= kMaxVariableNameLength && !is_digit(name.front());
 }
 
 // An invalid name may contain a value, as in `TOKEN abc=` or `{TOKEN=abc}`, so it is shown only up to its first
 // separator.
-tl::unexpected<Error> bad_name(std::string_view name, const Field& place) {
+tl::unexpected<Error> invalid_name_error(std::string_view name, const Field& location) {
   const std::size_t end = name.find_first_of("=: \t\n");
-  return place.error(
+  return location.error(
       "{} is not a variable's name, which has at most {} letters, digits and '_' and does not begin with a digit; "
       "write 'NAME: value' in a mapping and 'NAME=value' elsewhere",
       shown(end == std::string_view::npos ? std::string(name) : fmt::format("{}...", name.substr(0, end + 1))),
-      kLongestVariableName);
+      kMaxVariableNameLength);
 }
 
 Result<Variable> read_member(const Field& env, const Field& member) {
-  if (!is_variable_name(member.key())) return bad_name(member.key(), env.at(member));
+  if (!is_variable_name(member.key())) return invalid_name_error(member.key(), env.at(member));
   if (member.is_null()) return Variable{member.key(), std::nullopt, env.at(member)};
   INSPAN_TRY(value, read_shell_text(member));
-  INSPAN_CHECK(member.placed(check_names_in_variable(value)));
+  INSPAN_CHECK(member.with_location(check_names_in_variable(value)));
   return Variable{member.key(), std::move(value), env.at(member)};
 }
 
@@ -154,15 +154,15 @@ Result<Variables> read_env(const Field& field) {
   INSPAN_TRY(entries, list_variables(field));
   Variables variables;
   std::map<std::string, int> lines;
-  for (const auto& [name, value, place] : entries) {
-    if (const auto [first, is_new] = lines.emplace(name, place.line()); !is_new) {
-      return place.error("{} is given twice{}; keep one", shown(name),
+  for (const auto& [name, value, location] : entries) {
+    if (const auto [first, is_new] = lines.emplace(name, location.line()); !is_new) {
+      return location.error("{} is given twice{}; keep one", shown(name),
                          first->second == 0 ? "" : fmt::format(", here and on line {}", first->second));
     }
-    INSPAN_CHECK(place.placed(check_size(name, value)));
+    INSPAN_CHECK(location.with_location(check_size(name, value)));
     variables.emplace(name, value);
   }
-  INSPAN_CHECK(field.placed(check_sizes(variables)));
+  INSPAN_CHECK(field.with_location(check_sizes(variables)));
   return variables;
 }
 
@@ -209,16 +209,16 @@ const Codec<std::vector<std::string>> kEntrypoint = {
 };
 
 Result<std::vector<Variable>> list_variables(const Field& env) {
-  if (env.is_scalar()) return env.mismatch("a mapping of 'NAME: value' or a list of '- NAME=value'");
+  if (env.is_scalar()) return env.type_error("a mapping of 'NAME: value' or a list of '- NAME=value'");
   std::vector<Variable> variables;
   for (const Field& child : env.children()) {
-    INSPAN_TRY(variable, env.is_list() ? read_assignment(child) : read_member(env, child));
+    INSPAN_TRY(variable, env.is_list() ? read_variable(child) : read_member(env, child));
     variables.push_back(std::move(variable));
   }
   return variables;
 }
 
-Result<Variable> read_assignment(const Field& field) {
+Result<Variable> read_variable(const Field& field) {
   INSPAN_TRY(text, field.text("NAME=value or NAME, in quotes if it holds ': '"));
   const std::size_t equals = text.find('=');
   std::string name = text.substr(0, equals);
@@ -227,14 +227,14 @@ Result<Variable> read_assignment(const Field& field) {
     if (!is_variable_name(name)) return field.error("expected NAME=value, or a NAME of letters, digits and '_'");
     return Variable{std::move(name), std::nullopt, field};
   }
-  if (!is_variable_name(name)) return bad_name(name, field);
+  if (!is_variable_name(name)) return invalid_name_error(name, field);
   std::string value = text.substr(equals + 1);
-  INSPAN_CHECK(field.placed(check_names_in_variable(value)));
+  INSPAN_CHECK(field.with_location(check_names_in_variable(value)));
   return Variable{std::move(name), std::move(value), field};
 }
 
-Result<std::string> look_up(const std::string& name, const Lookup& lookup) {
-  if (const std::optional<std::string> value = lookup(name)) return escaped(*value);
+Result<std::string> look_up_variable(const std::string& name, const VariableLookup& lookup) {
+  if (const std::optional<std::string> value = lookup(name)) return escape_template(*value);
   return fail(ErrorKind::invalid, "{} has no value; give it one as NAME=value, or export it where you submit from",
               shown(name));
 }
@@ -245,17 +245,17 @@ Result<> check_sizes(const Variables& variables) {
     INSPAN_CHECK(check_size(name, value));
     total += size_of(name, value) + kStringOverhead;
   }
-  if (total <= kMostStrings) return {};
+  if (total <= kMaxTotalStringBytes) return {};
   return fail(ErrorKind::invalid, "the variables are longer than the limit of {} in all; pass some in a file",
-              to_text(kMostStrings));
+              to_text(kMaxTotalStringBytes));
 }
 
 Result<> check_sizes(const std::vector<std::string>& commands) {
   Bytes total;
   for (const std::string& command : commands) total += size_of(command);
-  if (total <= kMostCommandText) return {};
+  if (total <= kMaxCommandBytes) return {};
   return fail(ErrorKind::invalid, "the commands are longer than the limit of {} in all; move them to a script",
-              to_text(kMostCommandText));
+              to_text(kMaxCommandBytes));
 }
 
 }  // namespace inspan::config

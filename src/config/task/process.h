@@ -22,20 +22,20 @@ extern const Codec<std::vector<std::string>> kEntrypoint;
 struct Variable {
   std::string name;
   std::optional<std::string> value;
-  Field place;
+  Field location;
 };
 
 // Returns the entries of `env` in their order, duplicates included.
 Result<std::vector<Variable>> list_variables(const Field& env);
 
 // Reads NAME=value or NAME.
-Result<Variable> read_assignment(const Field& field);
+Result<Variable> read_variable(const Field& field);
 
 // Finds a variable's value with `lookup`. The value is plain text, so it is returned escaped, as a template that
 // expands to it.
 //
 // The errors of these three functions have no location, and never contain a value.
-Result<std::string> look_up(const std::string& name, const Lookup& lookup);
+Result<std::string> look_up_variable(const std::string& name, const VariableLookup& lookup);
 Result<> check_sizes(const Variables& variables);
 Result<> check_sizes(const std::vector<std::string>& commands);
 

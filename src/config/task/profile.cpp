@@ -14,9 +14,9 @@ namespace {
 const Table<RunSpec>& profile_table() {
   static const Table<RunSpec> table = [] {
     Table<RunSpec> keys = {
-        {inert_row<RunSpec>("name", kText, "The profile's name, for --profile"),
-         inert_row<RunSpec>("default", kSwitch, "Whether it applies when none is named")},
-        task_table().refused,
+        {ignored_row<RunSpec>("name", kText, "The profile's name, for --profile"),
+         ignored_row<RunSpec>("default", kBoolean, "Whether it applies when none is named")},
+        task_table().rejected,
     };
     for (const char* const key :
          {"priority",  "preemptible",     "max_duration",       "stop_duration",      "retry",
@@ -33,10 +33,10 @@ const Table<RunSpec>& profile_table() {
 using Entries = std::vector<Field>;
 
 Result<> read_entries(const Field& field, Entries& entries) {
-  if (!field.is_list()) return field.mismatch("a list of profiles, each beginning with '- name:'");
+  if (!field.is_list()) return field.type_error("a list of profiles, each beginning with '- name:'");
   entries = field.children();
   for (const Field& entry : entries) {
-    if (!entry.is_mapping()) return entry.mismatch("a mapping with keys such as 'name:'");
+    if (!entry.is_mapping()) return entry.type_error("a mapping with keys such as 'name:'");
   }
   return {};
 }
@@ -67,7 +67,7 @@ std::string name_in(const Field& entry) {
 
 Result<bool> is_default(const Field& entry) {
   const std::optional<Field> flag = entry.given("default");
-  return flag ? kSwitch.read(*flag) : false;
+  return flag ? kBoolean.read(*flag) : false;
 }
 
 Result<std::optional<Field>> choose(const Entries& entries, const std::optional<std::string>& name) {
@@ -89,7 +89,7 @@ tl::unexpected<Error> unknown_profile(const std::string& name, const Entries& en
   for (const Field& entry : entries) {
     if (const std::string known = name_in(entry); !known.empty()) names.push_back(printable(known));
   }
-  const std::optional<std::string> meant = nearest(name, names);
+  const std::optional<std::string> meant = closest_match(name, names);
   const std::string others = names.empty() ? "none" : listed(names);
   return fail(ErrorKind::invalid, "{} has no profile {}; {}", file, shown(name),
               meant ? fmt::format("did you mean '{}'?", *meant) : "it has " + others);

@@ -24,7 +24,7 @@ std::optional<Address> address_in(std::string_view name) {
   const std::size_t middle = name.find("].nodes[");
   const auto between = [](std::string_view text, std::string_view start, std::string_view end) -> std::optional<int> {
     if (!text.starts_with(start) || !text.ends_with(end)) return std::nullopt;
-    return only_digits(text.substr(start.size(), text.size() - start.size() - end.size()));
+    return parse_digits(text.substr(start.size(), text.size() - start.size() - end.size()));
   };
   if (middle == std::string_view::npos || contains(name, " ")) return std::nullopt;
   const std::optional<int> group = between(name.substr(0, middle), "groups[", "");
@@ -33,8 +33,8 @@ std::optional<Address> address_in(std::string_view name) {
   return Address{*group, *node};
 }
 
-bool is_one_of(std::string_view family, std::string_view name) {
-  return name.starts_with(family) && is_word(name.substr(family.size()), "_-");
+bool is_in_scope(std::string_view scope, std::string_view name) {
+  return name.starts_with(scope) && is_word(name.substr(scope.size()), "_-");
 }
 
 // Fills in ${{ run.args }}, and keeps the other references. Text never has a NUL, so a pair of NULs marks each of those
@@ -44,7 +44,7 @@ Result<std::string> with_args(std::string_view command, const std::string& args)
                                [&args](const std::string& name) { return name == kArgs ? args : '\0' + name + '\0'; }));
   std::string text;
   bool in_name = false;
-  for (const char c : escaped(plain)) {
+  for (const char c : escape_template(plain)) {
     if (c != '\0') {
       text += c;
     } else {
@@ -57,7 +57,7 @@ Result<std::string> with_args(std::string_view command, const std::string& args)
 
 Result<> check_variables(const std::vector<std::string>& texts, const RunSpec& spec, std::string_view user) {
   for (const std::string& text : texts) {
-    INSPAN_TRY(names, names_in(text));
+    INSPAN_TRY(names, template_names(text));
     for (const std::string& name : names) {
       if (!name.starts_with(kVariables) || spec.env.contains(name.substr(kVariables.size()))) continue;
       return fail(ErrorKind::invalid, "{} uses {}, which the {} does not set; list it under 'env'", user, shown(name),
@@ -70,10 +70,10 @@ Result<> check_variables(const std::vector<std::string>& texts, const RunSpec& s
 }  // namespace
 
 Result<> check_names_in_command(std::string_view command) {
-  INSPAN_TRY(names, names_in(command));
+  INSPAN_TRY(names, template_names(command));
   for (const std::string& name : names) {
     if (name == kArgs || address_in(name)) continue;
-    if (is_one_of(kSecrets, name)) {
+    if (is_in_scope(kSecrets, name)) {
       return fail(ErrorKind::invalid,
                   "a command line is visible in the process list; pass {} through 'env' and use that variable",
                   shown(name));
@@ -82,7 +82,7 @@ Result<> check_names_in_command(std::string_view command) {
       return fail(ErrorKind::invalid,
                   "{} is not supported, since replicas cannot reach each other; use a task with 'groups'", shown(name));
     }
-    if (is_one_of(kVariables, name)) {
+    if (is_in_scope(kVariables, name)) {
       return fail(ErrorKind::invalid, "a command reads a variable as the shell does; write ${}",
                   name.substr(kVariables.size()));
     }
@@ -93,9 +93,9 @@ Result<> check_names_in_command(std::string_view command) {
 }
 
 Result<> check_names_in_variable(std::string_view value) {
-  INSPAN_TRY(names, names_in(value));
+  INSPAN_TRY(names, template_names(value));
   for (const std::string& name : names) {
-    if (!is_one_of(kSecrets, name)) {
+    if (!is_in_scope(kSecrets, name)) {
       return fail(ErrorKind::invalid, "a variable may use only {}; {}", "${{ secrets.NAME }}", kHowToEscape);
     }
   }
@@ -103,9 +103,9 @@ Result<> check_names_in_variable(std::string_view value) {
 }
 
 Result<> check_names_in_login(std::string_view value) {
-  INSPAN_TRY(names, names_in(value));
+  INSPAN_TRY(names, template_names(value));
   for (const std::string& name : names) {
-    if (!is_one_of(kSecrets, name) && !is_one_of(kVariables, name)) {
+    if (!is_in_scope(kSecrets, name) && !is_in_scope(kVariables, name)) {
       return fail(ErrorKind::invalid, "a login may use only {}; {}", "${{ secrets.NAME }} and ${{ env.NAME }}",
                   kHowToEscape);
     }
@@ -114,7 +114,7 @@ Result<> check_names_in_login(std::string_view value) {
 }
 
 Result<> check_addresses(std::string_view command, const RunSpec& spec) {
-  INSPAN_TRY(names, names_in(command));
+  INSPAN_TRY(names, template_names(command));
   const int groups = std::max(1, static_cast<int>(spec.groups.size()));
   for (const std::string& name : names) {
     const std::optional<Address> address = address_in(name);
@@ -133,8 +133,8 @@ Result<> check_addresses(std::string_view command, const RunSpec& spec) {
 }
 
 Result<> check_names_in_probe(std::string_view value) {
-  INSPAN_TRY(names, names_in(value));
-  if (std::ranges::all_of(names, [](const std::string& name) { return is_one_of(kVariables, name); })) return {};
+  INSPAN_TRY(names, template_names(value));
+  if (std::ranges::all_of(names, [](const std::string& name) { return is_in_scope(kVariables, name); })) return {};
   return fail(ErrorKind::invalid, "a probe may use only {}; {}", "${{ env.NAME }}", kHowToEscape);
 }
 
@@ -155,7 +155,7 @@ Result<> check_probe_variables(const RunSpec& spec) {
 Result<bool> fill_in_args(const std::vector<std::string>& args, std::vector<std::string>& commands) {
   bool used = false;
   for (std::string& command : commands) {
-    INSPAN_TRY(names, names_in(command));
+    INSPAN_TRY(names, template_names(command));
     if (std::find(names.begin(), names.end(), kArgs) == names.end()) continue;
     INSPAN_TRY(filled, with_args(command, shell_line(args)));
     command = std::move(filled);

@@ -14,8 +14,8 @@
 namespace inspan::config {
 namespace {
 
-constexpr int kMostGpus = 1'000'000;
-constexpr std::size_t kLongestGpuName = 64;
+constexpr int kMaxGpus = 1'000'000;
+constexpr std::size_t kMaxGpuNameLength = 64;
 
 template <class T>
 Result<Range<T>> parse_range(std::string_view text, Result<T> (*parse_bound)(std::string_view),
@@ -48,9 +48,9 @@ Result<Range<T>> parse_range(std::string_view text, Result<T> (*parse_bound)(std
 }
 
 // Splits a short form at its colons, and rejects two tokens of the same kind.
-class Tokens {
+class TokenParser {
  public:
-  Tokens(std::string_view text, std::string_view example) : text_(text), example_(example) {}
+  TokenParser(std::string_view text, std::string_view example) : text_(text), example_(example) {}
 
   Result<std::vector<std::string_view>> all() const {
     std::vector<std::string_view> tokens = split(text_, ":");
@@ -104,22 +104,22 @@ Result<Range<Millicores>> parse_core_range(std::string_view text) {
 }
 
 Result<int> parse_gpu_count(std::string_view text) {
-  const std::optional<double> number = only_number(text);
+  const std::optional<double> number = parse_number(text);
   if (number ? *number != std::floor(*number) : contains(text, "/") || contains(text, "%")) {
     return fail(ErrorKind::invalid,
                 "{} is not a whole number of GPUs; for part of one write it as in 0.25 or H100:0.5, and not as a range",
                 shown(text));
   }
   if (!number) return fail(ErrorKind::invalid, "{} is not a number of GPUs; write one such as 2 or 1..4", shown(text));
-  if (*number > kMostGpus) {
-    return fail(ErrorKind::invalid, "{} is more than the limit of {} GPUs", shown(text), kMostGpus);
+  if (*number > kMaxGpus) {
+    return fail(ErrorKind::invalid, "{} is more than the limit of {} GPUs", shown(text), kMaxGpus);
   }
   return static_cast<int>(*number);
 }
 
 Result<MilliGpus> parse_gpu_amount(std::string_view text) {
-  const std::optional<double> number = only_number(text);
-  if (!number || *number > kMostGpus)
+  const std::optional<double> number = parse_number(text);
+  if (!number || *number > kMaxGpus)
     return fail(ErrorKind::invalid, "{} is not a number of GPUs, such as 8 or 0.5", shown(text));
   const double thousandths = std::round(*number * 1000);
   if (std::abs(thousandths - *number * 1000) > 1e-6) {
@@ -130,7 +130,7 @@ Result<MilliGpus> parse_gpu_amount(std::string_view text) {
 
 Result<Share> parse_fraction(std::string_view text) {
   INSPAN_TRY(part, parse_gpu_amount(text));
-  if (part < kLeastShare || part > kWholeGpu)
+  if (part < kMinShare || part > kWholeGpu)
     return fail(ErrorKind::invalid, "{} is not a share of a GPU, which is from 0.01 to 1", shown(text));
   return Share{.compute = part};
 }
@@ -161,14 +161,14 @@ Result<std::vector<std::string>> parse_gpu_names(std::string_view text) {
   for (const std::string_view typed : split(text, ",")) {
     std::string name(typed);
     std::erase(name, ' ');
-    while (name.size() <= kLongestGpuName && name.starts_with("tpu-")) name.erase(0, 4);
+    while (name.size() <= kMaxGpuNameLength && name.starts_with("tpu-")) name.erase(0, 4);
     if (name.empty()) {
       return fail(ErrorKind::invalid, "{} has an empty name; write names like A100,H100", shown(text));
     }
-    if (name.size() > kLongestGpuName || !std::all_of(name.begin(), name.end(), is_allowed)) {
+    if (name.size() > kMaxGpuNameLength || !std::all_of(name.begin(), name.end(), is_allowed)) {
       return fail(ErrorKind::invalid,
                   "{} is not a GPU name; one has at most {} letters, digits and '-_.+', such as H100 or RTX4090",
-                  shown(typed), kLongestGpuName);
+                  shown(typed), kMaxGpuNameLength);
     }
     names.push_back(std::move(name));
   }
@@ -183,13 +183,13 @@ Result<ComputeCapability> parse_compute_capability(std::string_view text) {
   if (parts.size() > 2 || !std::all_of(parts.begin(), parts.end(), is_small_number)) {
     return fail(ErrorKind::invalid, "{} is not a compute capability; write one such as 8.0", shown(text));
   }
-  const auto number = [](std::string_view part) { return static_cast<int>(*only_number(part)); };
+  const auto number = [](std::string_view part) { return static_cast<int>(*parse_number(part)); };
   return ComputeCapability{number(parts[0]), parts.size() == 2 ? number(parts[1]) : 0};
 }
 
 Result<CpuRequest> parse_cpu(std::string_view text) {
-  CpuRequest cpu{.count = kUnstatedCores};
-  Tokens tokens(text, "4, 2..8 or arm:4");
+  CpuRequest cpu{.count = kDefaultCores};
+  TokenParser tokens(text, "4, 2..8 or arm:4");
   INSPAN_TRY(all, tokens.all());
   for (const std::string_view token : all) {
     if (is_letter(token.front())) {
@@ -203,7 +203,7 @@ Result<CpuRequest> parse_cpu(std::string_view text) {
 
 Result<GpuRequest> parse_gpu(std::string_view text) {
   GpuRequest gpu;
-  Tokens tokens(text, "1, H100:8 or A100,H100:40GB..:2");
+  TokenParser tokens(text, "1, H100:8 or A100,H100:40GB..:2");
   INSPAN_TRY(all, tokens.all());
   for (const std::string_view token : all) {
     if (const Result<GpuVendor> vendor = parse_vendor(token)) {
@@ -212,7 +212,7 @@ Result<GpuRequest> parse_gpu(std::string_view text) {
       INSPAN_CHECK(tokens.take("names", token, parse_gpu_names(token), gpu.names, "join them with a comma"));
     } else if (has_letter(token)) {
       INSPAN_CHECK(tokens.take("sizes", token, parse_gpu_memory(token), gpu.memory, "write a range as LOW..HIGH"));
-    } else if (const std::optional<double> number = only_number(token); number > 0 && number < 1) {
+    } else if (const std::optional<double> number = parse_number(token); number > 0 && number < 1) {
       INSPAN_CHECK(tokens.take("counts", token, parse_fraction(token), gpu.share,
                                "for a share of several GPUs, write 'count' and 'share'"));
       gpu.count = {1, 1};

@@ -11,7 +11,7 @@
 namespace inspan::config {
 
 // The cores of a `cpu` that names no count, as in dstack.
-inline constexpr Range<Millicores> kUnstatedCores = {kCore * 2, std::nullopt};
+inline constexpr Range<Millicores> kDefaultCores = {kCore * 2, std::nullopt};
 
 Result<Range<Bytes>> parse_size_range(std::string_view text);
 Result<Range<Millicores>> parse_core_range(std::string_view text);
@@ -19,7 +19,7 @@ Result<int> parse_gpu_count(std::string_view text);
 Result<Range<int>> parse_gpu_range(std::string_view text);
 Result<MilliGpus> parse_gpu_amount(std::string_view text);  // Takes 8 or 0.5.
 
-inline constexpr MilliGpus kLeastShare{10};
+inline constexpr MilliGpus kMinShare{10};
 Result<Share> parse_fraction(std::string_view text);
 
 Result<CpuArch> parse_arch(std::string_view text);

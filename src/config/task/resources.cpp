@@ -8,10 +8,10 @@ namespace inspan::config {
 namespace {
 
 // Below these limits the kernel cannot start a process, or cannot enforce the limit.
-constexpr Bytes kLeastMemoryLimit = kMegabyte * 4;
-constexpr Millicores kLeastCpuLimit = kCore / 100;
+constexpr Bytes kMinMemoryLimit = kMegabyte * 4;
+constexpr Millicores kMinCpuLimit = kCore / 100;
 
-constexpr std::size_t kMostGpuNames = 100;
+constexpr std::size_t kMaxGpuNames = 100;
 
 // The codec for a range, given either as text for `Parse` or as a mapping {min, max} whose values `Bound` reads.
 template <class T, const Codec<T>& Bound, Result<Range<T>> (*Parse)(std::string_view)>
@@ -71,7 +71,7 @@ const Table<CpuRequest>& cpu_table() {
 
 Result<CpuRequest> read_any_cpu(const Field& field) {
   if (!field.is_mapping()) return field.parsed(parse_cpu, "cores such as 4, 2..8 or arm:4");
-  if (!field.find("min") && !field.find("max")) return cpu_table().read(field, {.count = kUnstatedCores});
+  if (!field.find("min") && !field.find("max")) return cpu_table().read(field, {.count = kDefaultCores});
   if (field.find("arch") || field.find("count")) {
     return field.error("beside 'arch' or 'count', 'min' and 'max' go under 'count'");
   }
@@ -81,9 +81,9 @@ Result<CpuRequest> read_any_cpu(const Field& field) {
 
 Result<CpuRequest> read_cpu(const Field& field) {
   INSPAN_TRY(cpu, read_any_cpu(field));
-  if (cpu.count.max && *cpu.count.max < kLeastCpuLimit) {
+  if (cpu.count.max && *cpu.count.max < kMinCpuLimit) {
     return field.error("a limit of {} cores is too small to run anything; allow at least {}", to_text(*cpu.count.max),
-                       to_text(kLeastCpuLimit));
+                       to_text(kMinCpuLimit));
   }
   return cpu;
 }
@@ -98,9 +98,9 @@ constexpr Codec<CpuRequest> kCpu = {read_cpu, [](const CpuRequest& cpu) { return
 
 Result<Range<Bytes>> read_memory(const Field& field) {
   INSPAN_TRY(memory, SizeRange::read(field));
-  if (memory.max && *memory.max < kLeastMemoryLimit) {
+  if (memory.max && *memory.max < kMinMemoryLimit) {
     return field.error("a limit of {} is too small to run anything; allow at least {}", to_text(*memory.max),
-                       to_text(kLeastMemoryLimit));
+                       to_text(kMinMemoryLimit));
   }
   return memory;
 }
@@ -154,7 +154,7 @@ Result<MilliGpus> read_percentage(const Field& field) {
   INSPAN_TRY(typed, field.text(kExpected));
   const Result<MilliGpus> scaled =
       parse_gpu_amount(trimmed(typed.ends_with('%') ? typed.substr(0, typed.size() - 1) : typed));
-  if (!scaled || scaled->value % 100 != 0 || (scaled->value > 0 && *scaled / 100 < kLeastShare) ||
+  if (!scaled || scaled->value % 100 != 0 || (scaled->value > 0 && *scaled / 100 < kMinShare) ||
       *scaled / 100 > kWholeGpu) {
     return field.error("{} is not {}", shown(typed), kExpected);
   }
@@ -169,15 +169,15 @@ const Table<Share>& share_table() {
       row("memory", &Share::memory, Codec<Bytes>{read_share_memory, kSize.write, kSize.schema},
           "Of the GPU's memory, such as 10GB; the same part as of its time when left out"),
       row("compute", &Share::compute, kPercentage, "A percentage of the GPU's time; none is reserved when left out"),
-      row("strict", &Share::strict, kSwitch, "Whether it is held to that time even while the GPU is otherwise idle"),
+      row("strict", &Share::strict, kBoolean, "Whether it is held to that time even while the GPU is otherwise idle"),
   }};
   return table;
 }
 
-Result<> settle_share(const Field& place, Share& share) {
+Result<> normalize_share(const Field& location, Share& share) {
   if (share.compute == MilliGpus{}) share.compute.reset();
-  if (!share.memory && !share.compute) return place.error("a share needs 'memory', 'compute' or both, and more than 0");
-  if (share.strict && !share.compute) return place.error("'strict' is about a share's time; give 'compute' too");
+  if (!share.memory && !share.compute) return location.error("a share needs 'memory', 'compute' or both, and more than 0");
+  if (share.strict && !share.compute) return location.error("'strict' is about a share's time; give 'compute' too");
   return {};
 }
 
@@ -185,7 +185,7 @@ Result<Share> read_share(const Field& field) {
   if (!field.is_mapping())
     return field.parsed(parse_fraction, "a fraction such as 0.25, or {memory: 10GB, compute: 30}");
   INSPAN_TRY(share, share_table().read(field));
-  INSPAN_CHECK(settle_share(field, share));
+  INSPAN_CHECK(normalize_share(field, share));
   return share;
 }
 
@@ -196,12 +196,12 @@ constexpr Codec<Share> kShare = {
 };
 
 // Validates a request for GPUs that has a share. If the request gives no count, the share is of one GPU.
-Result<> check_shared(const Field& place, GpuRequest& gpu) {
+Result<> check_shared(const Field& location, GpuRequest& gpu) {
   if (gpu.count == GpuRequest().count) gpu.count = {1, 1};
   if (gpu.count.min != gpu.count.max || gpu.count.min == 0) {
-    return place.error("a share needs an exact count of GPUs, such as 1, and not {}", to_text(gpu.count));
+    return location.error("a share needs an exact count of GPUs, such as 1, and not {}", to_text(gpu.count));
   }
-  if (gpu.total_memory) return place.error("a share and 'total_memory' cannot both be given; keep one");
+  if (gpu.total_memory) return location.error("a share and 'total_memory' cannot both be given; keep one");
   return {};
 }
 
@@ -224,7 +224,7 @@ const Table<GpuRequest>& gpu_table() {
 
 Result<GpuRequest> read_gpu(const Field& field) {
   INSPAN_TRY(gpu, field.is_mapping() ? gpu_table().read(field) : field.parsed(parse_gpu, "GPUs such as 1 or H100:8"));
-  if (gpu.names.size() > kMostGpuNames) return field.error("there are more than the limit of {} names", kMostGpuNames);
+  if (gpu.names.size() > kMaxGpuNames) return field.error("there are more than the limit of {} names", kMaxGpuNames);
   if (gpu.share) INSPAN_CHECK(check_shared(field, gpu));
   return gpu;
 }
@@ -269,7 +269,7 @@ Result<> read_share_flag(std::string_view key, const Field& flag, Resources& res
   GpuRequest& gpu = resources.gpu ? *resources.gpu : resources.gpu.emplace();
   Share& share = gpu.share ? *gpu.share : gpu.share.emplace();
   INSPAN_CHECK(share_table().find(key)->read(flag, share));
-  INSPAN_CHECK(settle_share(flag, share));
+  INSPAN_CHECK(normalize_share(flag, share));
   return check_shared(flag, gpu);
 }
 

@@ -10,51 +10,51 @@
 namespace inspan::config {
 namespace {
 
-const Field& place_of(std::string_view key, const Origins& origins) {
-  const auto found = origins.keys.find(key);
-  return found == origins.keys.end() ? origins.whole : found->second;
+const Field& location_of(std::string_view key, const KeyLocations& locations) {
+  const auto found = locations.keys.find(key);
+  return found == locations.keys.end() ? locations.whole : found->second;
 }
 
 // Returns the quoted key, with its line if it has one, and with its file if that is not the task's.
-std::string named(std::string_view key, const Origins& origins) {
-  const Field& field = place_of(key, origins);
-  if (!origins.keys.contains(key) || field.line() == 0) return shown(key);
-  if (field.file() == origins.whole.file()) return fmt::format("{} (line {})", shown(key), field.line());
+std::string key_with_location(std::string_view key, const KeyLocations& locations) {
+  const Field& field = location_of(key, locations);
+  if (!locations.keys.contains(key) || field.line() == 0) return shown(key);
+  if (field.file() == locations.whole.file()) return fmt::format("{} (line {})", shown(key), field.line());
   return fmt::format("{} ({}:{})", shown(key), field.file(), field.line());
 }
 
 // Returns the field of whichever key was given last, since that key caused the conflict.
-const Field& later_of(std::string_view a, std::string_view b, const Origins& origins) {
-  const auto order = [&origins](std::string_view key) {
-    const Field& field = place_of(key, origins);
-    return std::tuple(origins.keys.contains(key), field.file() == origins.whole.file(), field.line());
+const Field& later_of(std::string_view a, std::string_view b, const KeyLocations& locations) {
+  const auto order = [&locations](std::string_view key) {
+    const Field& field = location_of(key, locations);
+    return std::tuple(locations.keys.contains(key), field.file() == locations.whole.file(), field.line());
   };
-  return place_of(order(a) > order(b) ? a : b, origins);
+  return location_of(order(a) > order(b) ? a : b, locations);
 }
 
-struct Use {
+struct KeyUse {
   std::string_view key;
   bool used;
 };
 
-Result<> check_conflicts(const RunSpec& spec, const Origins& origins) {
-  const Use commands = {"commands", !spec.commands.empty()};
-  const Use argv = {"argv", !spec.argv.empty()};
-  const Use entrypoint = {"entrypoint", spec.entrypoint.has_value()};
-  const Use image = {"image", spec.image.has_value()};
-  const Use python = {"python", spec.python.has_value()};
-  const Use docker = {"docker", spec.docker};
-  const Use groups = {"groups", !spec.groups.empty()};
-  const Use ports = {"ports", !spec.ports.empty()};
-  const Use array = {"array", spec.array.has_value()};
-  const auto conflicts = std::to_array<std::pair<Use, Use>>({
+Result<> check_conflicts(const RunSpec& spec, const KeyLocations& locations) {
+  const KeyUse commands = {"commands", !spec.commands.empty()};
+  const KeyUse argv = {"argv", !spec.argv.empty()};
+  const KeyUse entrypoint = {"entrypoint", spec.entrypoint.has_value()};
+  const KeyUse image = {"image", spec.image.has_value()};
+  const KeyUse python = {"python", spec.python.has_value()};
+  const KeyUse docker = {"docker", spec.docker};
+  const KeyUse groups = {"groups", !spec.groups.empty()};
+  const KeyUse ports = {"ports", !spec.ports.empty()};
+  const KeyUse array = {"array", spec.array.has_value()};
+  const auto conflicts = std::to_array<std::pair<KeyUse, KeyUse>>({
       {commands, argv},
       {entrypoint, argv},
       {image, python},
       {image, docker},
       {python, docker},
       {{"nvcc", spec.nvcc}, docker},
-      {groups, {"nodes", origins.keys.contains("nodes")}},
+      {groups, {"nodes", locations.keys.contains("nodes")}},
       {groups, commands},
       {groups, argv},
       {groups, ports},
@@ -64,24 +64,24 @@ Result<> check_conflicts(const RunSpec& spec, const Origins& origins) {
   });
   for (const auto& [a, b] : conflicts) {
     if (!a.used || !b.used) continue;
-    return later_of(a.key, b.key, origins)
-        .error("{} and {} cannot both be given; keep one", named(a.key, origins), named(b.key, origins));
+    return later_of(a.key, b.key, locations)
+        .error("{} and {} cannot both be given; keep one", key_with_location(a.key, locations), key_with_location(b.key, locations));
   }
   if (spec.array && std::ranges::any_of(spec.groups, [](const Group& group) { return !group.ports.empty(); })) {
-    return later_of("array", "groups", origins)
-        .error("{} and the 'ports' of {} cannot both be given; keep one", named("array", origins),
-               named("groups", origins));
+    return later_of("array", "groups", locations)
+        .error("{} and the 'ports' of {} cannot both be given; keep one", key_with_location("array", locations),
+               key_with_location("groups", locations));
   }
   return {};
 }
 
-Result<> check_where_it_runs(const RunSpec& spec, const Origins& origins) {
+Result<> check_where_it_runs(const RunSpec& spec, const KeyLocations& locations) {
   if (spec.in_container()) return {};
-  for (const Use& use : {Use{"user", spec.user.has_value()}, Use{"entrypoint", spec.entrypoint.has_value()},
-                         Use{"privileged", spec.privileged}, Use{"volumes", !spec.volumes.empty()},
-                         Use{"registry_auth", spec.registry_auth.has_value()}}) {
+  for (const KeyUse& use : {KeyUse{"user", spec.user.has_value()}, KeyUse{"entrypoint", spec.entrypoint.has_value()},
+                         KeyUse{"privileged", spec.privileged}, KeyUse{"volumes", !spec.volumes.empty()},
+                         KeyUse{"registry_auth", spec.registry_auth.has_value()}}) {
     if (!use.used) continue;
-    return place_of(use.key, origins)
+    return location_of(use.key, locations)
         .error(
             "this is for a container, and the task would run on the host; add 'image' or 'container: true', or remove "
             "it");
@@ -89,16 +89,16 @@ Result<> check_where_it_runs(const RunSpec& spec, const Origins& origins) {
   return {};
 }
 
-Result<> check_warning(const RunSpec& spec, const Origins& origins) {
+Result<> check_warning(const RunSpec& spec, const KeyLocations& locations) {
   if (!spec.warning || (spec.max_duration && spec.warning->before < *spec.max_duration)) return {};
-  return later_of("max_duration", "warning", origins)
-      .error("{} comes {} before {}, which must be set and longer than that", named("warning", origins),
-             to_text(spec.warning->before), named("max_duration", origins));
+  return later_of("max_duration", "warning", locations)
+      .error("{} comes {} before {}, which must be set and longer than that", key_with_location("warning", locations),
+             to_text(spec.warning->before), key_with_location("max_duration", locations));
 }
 
-Result<> check_within(const RunSpec& spec, const Origins& origins) {
-  if (spec.within != Within::node || spec.nodes == 1) return {};
-  return later_of("within", spec.groups.empty() ? "nodes" : "groups", origins)
+Result<> check_within(const RunSpec& spec, const KeyLocations& locations) {
+  if (spec.within != Locality::node || spec.nodes == 1) return {};
+  return later_of("within", spec.groups.empty() ? "nodes" : "groups", locations)
       .error("{} jobs cannot be within one node; write 'within: rack', or ask for their GPUs in one job", spec.nodes);
 }
 
@@ -111,52 +111,52 @@ Result<> check_commands(const std::vector<std::string>& commands, const RunSpec&
     const Result<> checked = check_addresses(commands[i], spec);
     if (checked) continue;
     const std::optional<Field> list = owner.given("commands");
-    return (list ? list->one_or_many()[i] : owner).placed(checked);
+    return (list ? list->one_or_many()[i] : owner).with_location(checked);
   }
   return {};
 }
 
-Result<> check_kept_folder(const RunSpec& spec, const Origins& origins) {
+Result<> check_kept_folder(const RunSpec& spec, const KeyLocations& locations) {
   if (!spec.keeps_folder() || !spec.working_dir) return {};
   const std::string folder = spec.working_dir->substr(0, spec.working_dir->find_last_not_of('/') + 1) + "/";
-  if (folder == "/") return place_of("working_dir", origins).error("this is kept between starts, so it cannot be /");
+  if (folder == "/") return location_of("working_dir", locations).error("this is kept between starts, so it cannot be /");
   for (const Volume& volume : spec.volumes) {
     if (!volume.path.starts_with(folder)) continue;
-    return later_of("volumes", "working_dir", origins)
+    return later_of("volumes", "working_dir", locations)
         .error("{} would be saved along with the working folder that it is in; mount it elsewhere", shown(volume.path));
   }
   return {};
 }
 
-Result<> check_what_runs(const RunSpec& spec, const Origins& origins) {
+Result<> check_what_runs(const RunSpec& spec, const KeyLocations& locations) {
   if (spec.service && !spec.service->groups.empty()) return {};
-  if (spec.groups.empty()) return check_commands(spec.commands, spec, origins.whole);
-  const std::vector<Field> entries = place_of("groups", origins).one_or_many();
+  if (spec.groups.empty()) return check_commands(spec.commands, spec, locations.whole);
+  const std::vector<Field> entries = location_of("groups", locations).one_or_many();
   for (std::size_t i = 0; i < spec.groups.size(); ++i) {
-    INSPAN_CHECK(check_commands(spec.groups[i].commands, spec, i < entries.size() ? entries[i] : origins.whole));
+    INSPAN_CHECK(check_commands(spec.groups[i].commands, spec, i < entries.size() ? entries[i] : locations.whole));
   }
   return {};
 }
 
 }  // namespace
 
-void Origins::add_all(const Field& mapping) {
+void KeyLocations::add_all(const Field& mapping) {
   for (const Field& child : mapping.children()) {
     if (!child.is_null()) keys.insert_or_assign(child.key(), child);
   }
 }
 
-Result<> check_rules(const RunSpec& spec, const Origins& origins) {
-  INSPAN_CHECK(check_conflicts(spec, origins));
-  INSPAN_CHECK(check_where_it_runs(spec, origins));
-  INSPAN_CHECK(check_warning(spec, origins));
-  INSPAN_CHECK(check_within(spec, origins));
-  INSPAN_CHECK(check_kept_folder(spec, origins));
-  if (spec.service) INSPAN_CHECK(check_service(spec, origins));
-  return check_what_runs(spec, origins);
+Result<> check_rules(const RunSpec& spec, const KeyLocations& locations) {
+  INSPAN_CHECK(check_conflicts(spec, locations));
+  INSPAN_CHECK(check_where_it_runs(spec, locations));
+  INSPAN_CHECK(check_warning(spec, locations));
+  INSPAN_CHECK(check_within(spec, locations));
+  INSPAN_CHECK(check_kept_folder(spec, locations));
+  if (spec.service) INSPAN_CHECK(check_service(spec, locations));
+  return check_what_runs(spec, locations);
 }
 
-Result<> complete(RunSpec& spec, const std::vector<std::string>& args, const Origins& origins) {
+Result<> finalize_spec(RunSpec& spec, const std::vector<std::string>& args, const KeyLocations& locations) {
   std::vector<std::vector<std::string>*> lists = {&spec.commands};
   for (Group& group : spec.groups) lists.push_back(&group.commands);
   if (spec.service) {
@@ -165,15 +165,15 @@ Result<> complete(RunSpec& spec, const std::vector<std::string>& args, const Ori
   bool used = false;
   for (std::vector<std::string>* const commands : lists) {
     INSPAN_TRY(used_here, fill_in_args(args, *commands));
-    INSPAN_CHECK(place_of("args", origins).placed(check_sizes(*commands)));
+    INSPAN_CHECK(location_of("args", locations).with_location(check_sizes(*commands)));
     used = used || used_here;
   }
   if (!args.empty() && !used) {
-    return place_of("args", origins)
+    return location_of("args", locations)
         .error("no command uses these arguments; put {} where they belong", "${{ run.args }}");
   }
-  INSPAN_CHECK(origins.whole.placed(check_login_variables(spec)));
-  return check_rules(spec, origins);
+  INSPAN_CHECK(locations.whole.with_location(check_login_variables(spec)));
+  return check_rules(spec, locations);
 }
 
 }  // namespace inspan::config

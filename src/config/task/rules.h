@@ -12,7 +12,7 @@ namespace inspan::config {
 
 // Where each of a task's keys was given: in a file, a profile, a request or a flag. An error about any other key is
 // reported at `whole`.
-struct Origins {
+struct KeyLocations {
   Field whole;
   std::map<std::string, Field, std::less<>> keys;
 
@@ -20,10 +20,10 @@ struct Origins {
   void add_all(const Field& mapping);
 };
 
-Result<> check_rules(const RunSpec& spec, const Origins& origins);
+Result<> check_rules(const RunSpec& spec, const KeyLocations& locations);
 
 // Fills in ${{ run.args }} from `args`, and checks the rules. This is the last step before a task can run, once nothing
 // more will be added to it.
-Result<> complete(RunSpec& spec, const std::vector<std::string>& args, const Origins& origins);
+Result<> finalize_spec(RunSpec& spec, const std::vector<std::string>& args, const KeyLocations& locations);
 
 }  // namespace inspan::config

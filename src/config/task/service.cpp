@@ -16,7 +16,7 @@
 namespace inspan::config {
 namespace {
 
-constexpr int kMostReplicas = 1000;
+constexpr int kMaxReplicas = 1000;
 
 Result<ReplicaCount> read_count(const Field& field) {
   const auto bound = [](const std::optional<Field>& given) { return given ? given->text().value_or("?") : ""; };
@@ -26,12 +26,12 @@ Result<ReplicaCount> read_count(const Field& field) {
   INSPAN_TRY(text, is_range ? bound(field.given("min")) + ".." + bound(field.given("max"))
                             : field.text("a number or a range, such as 2 or 0..4"));
   const std::vector<std::string_view> parts = split(text, "..");
-  const std::optional<int> least = parts.size() == 2 && parts.front().empty() ? 0 : only_digits(parts.front());
-  const std::optional<int> most = only_digits(parts.back());
-  if (parts.size() <= 2 && least && most && *least <= *most && *most >= 1 && *most <= kMostReplicas)
+  const std::optional<int> least = parts.size() == 2 && parts.front().empty() ? 0 : parse_digits(parts.front());
+  const std::optional<int> most = parse_digits(parts.back());
+  if (parts.size() <= 2 && least && most && *least <= *most && *most >= 1 && *most <= kMaxReplicas)
     return ReplicaCount{*least, *most};
   return field.error("{} is not a number such as 2 or a range such as 0..4, with an upper bound from 1 to {}",
-                     shown(text), kMostReplicas);
+                     shown(text), kMaxReplicas);
 }
 
 constexpr Codec<ReplicaCount> kCount = {read_count,
@@ -45,11 +45,11 @@ Result<> check_scaling(const ReplicaGroup& group, const RunSpec& replica, const 
         .value_or(owner)
         .error("a range needs 'scaling', as in 'scaling: {}'", "{metric: rps, target: 10}");
   }
-  const Field place = owner.find("scaling").value_or(owner);
-  if (!is_range && group.scaling) return place.error("this needs a range of replicas, as in 'replicas: 0..4'");
+  const Field location = owner.find("scaling").value_or(owner);
+  if (!is_range && group.scaling) return location.error("this needs a range of replicas, as in 'replicas: 0..4'");
   if (is_range && group.scaling->metric == ScalingMetric::gpu_utilization &&
       (!replica.resources.gpu || replica.resources.gpu->count.min == 0))
-    return place.error("gpu_utilization needs a GPU under 'resources'");
+    return location.error("gpu_utilization needs a GPU under 'resources'");
   return {};
 }
 
@@ -65,12 +65,12 @@ const Table<ReplicaGroup>& group_table() {
                  row("commands", &Own::commands, kCommands, "Shell commands, the last of which serves"),
                  row("image", &Own::image, kImage, "The container image to run in"),
                  row("python", &Own::python, kPython, "Run in the default image, with this version of Python"),
-                 row("nvcc", &Own::nvcc, kSwitch, "Run in the default image that has the CUDA compiler"),
-                 row("docker", &Own::docker, kSwitch, "Run in a privileged container with a Docker engine of its own"),
-                 row("privileged", &Own::privileged, kSwitch, "Give the container every device and capability"),
+                 row("nvcc", &Own::nvcc, kBoolean, "Run in the default image that has the CUDA compiler"),
+                 row("docker", &Own::docker, kBoolean, "Run in a privileged container with a Docker engine of its own"),
+                 row("privileged", &Own::privileged, kBoolean, "Give the container every device and capability"),
                  row("spot_policy", &Own::spot, kSpotPolicy, "Whether machines may be spot"),
                  row("count", &Own::replicas, kCount, "Another word for replicas")},
-        .refused = {{{"router"},
+        .rejected = {{{"router"},
                      "is not supported, since replicas cannot reach each other; remove it, and inspan's proxy "
                      "balances them"},
                     {{"reservation"}, "belongs in the fleet's file, since runs share machines; move it there"}}};
@@ -91,7 +91,7 @@ Result<std::vector<ReplicaGroup>> read_groups(const Field& field) {
   }
   INSPAN_CHECK(
       check_distinct(field, groups, [](const ReplicaGroup& group) { return "the name " + shown(group.name); }));
-  if (most > kMostReplicas) return field.error("they have more than the limit of {} replicas in all", kMostReplicas);
+  if (most > kMaxReplicas) return field.error("they have more than the limit of {} replicas in all", kMaxReplicas);
   return std::move(groups);
 }
 
@@ -110,7 +110,7 @@ Row<Service> port_row() {
   const auto read = [](const Field& field, Service& service) -> Result<> {
     if (field.text() == "auto") return {};
     const Result<Port> port = kPort.read(field);
-    if (!port && field.is_scalar()) return field.error("expected a port from 1 to {}, or 'auto'", kLastPort);
+    if (!port && field.is_scalar()) return field.error("expected a port from 1 to {}, or 'auto'", kMaxPort);
     return port.map([&](const Port& given) { service.port = given.job; });
   };
   return {"port", "The port that it listens on, or 'auto' for a free one in $PORT", kPort.schema, read,
@@ -118,20 +118,20 @@ Row<Service> port_row() {
 }
 
 Result<> read_https(const Field& field, Service& /*unused*/) {
-  if (field.text() == "auto" || field.as_switch() == true) return {};
+  if (field.text() == "auto" || field.as_boolean() == true) return {};
   return field.error("the server decides this, and speaks TLS wherever it is not on loopback; remove it");
 }
 
 Result<> read_gateway(const Field& field, Service& /*unused*/) {
-  if (field.as_switch() == false) return {};
+  if (field.as_boolean() == false) return {};
   return field.error("the server is the gateway; remove this, and give it services.domain in its config.yml");
 }
 
-const Table<Service>& service_table() {
+const Table<Service>& service_fields_table() {
   static const Table<Service> table = {{
       port_row(),
-      row("auth", &Service::auth, kSwitch, "Whether callers need a token of the project's; true when left out"),
-      row("strip_prefix", &Service::strip_prefix, kSwitch,
+      row("auth", &Service::auth, kBoolean, "Whether callers need a token of the project's; true when left out"),
+      row("strip_prefix", &Service::strip_prefix, kBoolean,
           "Whether /proxy/services/PROJECT/RUN is taken off the path; true when left out"),
       row("model", &Service::model, kModel, "The name of the model that it serves through an OpenAI-compatible API"),
       replicas_row(),
@@ -143,13 +143,13 @@ const Table<Service>& service_table() {
        [](const Service& service) { return service.groups.empty() ? bj::value() : Groups::write(service.groups); }},
       row("probes", &Service::probes, kProbes, "Requests that a replica must answer to get traffic"),
       row("rate_limits", &Service::rate_limits, kRateLimits, "How often each caller may call"),
-      row("start_timeout", &Service::start_timeout, kPatience,
+      row("start_timeout", &Service::start_timeout, kAtLeastOneSecond,
           "How long a replica may take to be ready; 1h when left out"),
-      row("wait_timeout", &Service::wait_timeout, kPatience,
+      row("wait_timeout", &Service::wait_timeout, kAtLeastOneSecond,
           "How long a request waits for a replica; 10m when left out"),
-      row("response_timeout", &Service::response_timeout, kPatience,
+      row("response_timeout", &Service::response_timeout, kAtLeastOneSecond,
           "How long a replica may be silent during a request; 10m when left out"),
-      row("drain_timeout", &Service::drain_timeout, kPatience,
+      row("drain_timeout", &Service::drain_timeout, kAtLeastOneSecond,
           "How long a replica that is to go may finish its requests; 10m when left out"),
       {"https", "Accepted from dstack's files when true or auto", any_scalar_schema, read_https, nullptr},
       {"gateway", "Accepted from dstack's files when false", any_scalar_schema, read_gateway, nullptr},
@@ -161,9 +161,9 @@ std::vector<std::string> ides() {
   return {"vscode", "cursor", "windsurf", "zed"};
 }
 
-const Table<DevEnvironment>& dev_table() {
+const Table<DevEnvironment>& dev_fields_table() {
   constexpr Codec<std::optional<Duration>> kInactivity = {
-      [](const Field& field) { return read_offable_above_zero(field, std::nullopt); }, write_offable, offable_schema};
+      [](const Field& field) { return read_positive_duration_or_off(field, std::nullopt); }, write_duration_or_off, duration_or_off_schema};
   static const Table<DevEnvironment> table = {{
       row("ide", &DevEnvironment::ide, kChoice<Ide, ides>, "The editor to give a link for"),
       row("inactivity_duration", &DevEnvironment::inactivity_duration, kInactivity,
@@ -174,7 +174,7 @@ const Table<DevEnvironment>& dev_table() {
 
 // Works like `rows_of_part`, for an optional member that is known to be set.
 template <class Part>
-std::vector<Row<RunSpec>> lifted(const Table<Part>& table, std::optional<Part> RunSpec::* part) {
+std::vector<Row<RunSpec>> as_run_spec_rows(const Table<Part>& table, std::optional<Part> RunSpec::* part) {
   std::vector<Row<RunSpec>> rows;
   for (const Row<Part>& each : table.rows) {
     rows.push_back({each.key, each.description, each.schema,
@@ -187,19 +187,19 @@ std::vector<Row<RunSpec>> lifted(const Table<Part>& table, std::optional<Part> R
 }  // namespace
 
 std::vector<Row<RunSpec>> service_rows() {
-  return lifted(service_table(), &RunSpec::service);
+  return as_run_spec_rows(service_fields_table(), &RunSpec::service);
 }
 
 std::vector<Row<RunSpec>> dev_rows() {
-  std::vector<Row<RunSpec>> rows = lifted(dev_table(), &RunSpec::dev);
+  std::vector<Row<RunSpec>> rows = as_run_spec_rows(dev_fields_table(), &RunSpec::dev);
   rows.push_back(row("init", &RunSpec::commands, kCommands, "Shell commands that set it up, at each start"));
   return rows;
 }
 
-Result<> check_service(const RunSpec& spec, const Origins& origins) {
+Result<> check_service(const RunSpec& spec, const KeyLocations& locations) {
   const Service& service = *spec.service;
-  const Field& root = origins.whole;
-  INSPAN_CHECK(root.find("probes").value_or(root).placed(check_probe_variables(spec)));
+  const Field& root = locations.whole;
+  INSPAN_CHECK(root.find("probes").value_or(root).with_location(check_probe_variables(spec)));
   if (service.groups.empty()) return check_scaling(service.all_groups().front(), spec, root);
   const std::optional<Field> older = root.given("groups") ? std::nullopt : root.given("replicas");
   const Field list = older.value_or(root.given("groups").value_or(root));
@@ -213,7 +213,7 @@ Result<> check_service(const RunSpec& spec, const Origins& origins) {
     const Field& entry = i < entries.size() ? entries[i] : root;
     RunSpec replica = spec.replica(service.groups[i]);
     INSPAN_CHECK(check_scaling(service.groups[i], replica, entry));
-    Origins own{entry, origins.keys};
+    KeyLocations own{entry, locations.keys};
     own.add_all(entry);
     replica.service.reset();
     INSPAN_CHECK(check_rules(replica, own));

@@ -12,6 +12,6 @@ namespace inspan::config {
 std::vector<Row<RunSpec>> service_rows();
 std::vector<Row<RunSpec>> dev_rows();
 
-Result<> check_service(const RunSpec& spec, const Origins& origins);
+Result<> check_service(const RunSpec& spec, const KeyLocations& locations);
 
 }  // namespace inspan::config

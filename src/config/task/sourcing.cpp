@@ -7,17 +7,17 @@
 namespace inspan::config {
 namespace {
 
-constexpr std::size_t kLongestName = 100;
-constexpr std::size_t kMostTags = 40;
+constexpr std::size_t kMaxCloudNameLength = 100;
+constexpr std::size_t kMaxTags = 40;
 
 Result<std::string> read_cloud_name(const Field& field) {
   INSPAN_TRY(name, field.text("a name"));
-  if (!name.empty() && name.size() <= kLongestName && printable(name) == name) return name;
-  return field.error("a name has 1 to {} printable characters", kLongestName);
+  if (!name.empty() && name.size() <= kMaxCloudNameLength && printable(name) == name) return name;
+  return field.error("a name has 1 to {} printable characters", kMaxCloudNameLength);
 }
 
 Result<Tags> read_tags(const Field& field) {
-  if (!field.is_mapping()) return field.mismatch("a mapping such as {team: vision}");
+  if (!field.is_mapping()) return field.type_error("a mapping such as {team: vision}");
   Tags tags;
   for (const Field& child : field.children()) {
     INSPAN_TRY(value, child.text());
@@ -28,7 +28,7 @@ Result<Tags> read_tags(const Field& field) {
       return child.error("inspan sets this tag itself; choose another name");
     tags.emplace(child.key(), std::move(value));
   }
-  if (tags.size() > kMostTags) return field.error("there are more than the limit of {} tags", kMostTags);
+  if (tags.size() > kMaxTags) return field.error("there are more than the limit of {} tags", kMaxTags);
   return tags;
 }
 
@@ -51,18 +51,18 @@ std::vector<std::string> spot_words() {
 }  // namespace
 
 const Codec<std::string> kCloudName = {read_cloud_name, write_text, any_scalar_schema};
-const Codec<std::vector<std::string>> kCloudNames = ListOf<std::string, kCloudName, kMostCloudNames>::kCodec;
+const Codec<std::vector<std::string>> kCloudNames = ListOf<std::string, kCloudName, kMaxCloudNames>::kCodec;
 const Codec<SpotPolicy> kSpotPolicy = kChoice<SpotPolicy, spot_words>;
 const Codec<Tags> kTags = {read_tags, write_tags, [] { return schema_of({"object"}); }};
 
-const Table<Sourcing>& sourcing_table() {
-  static const Table<Sourcing> table = {{
-      row("backends", &Sourcing::backends, kCloudNames, "Only machines of these backends"),
-      row("regions", &Sourcing::regions, kCloudNames, "Only machines in these regions"),
-      row("availability_zones", &Sourcing::zones, kCloudNames, "Only machines in these zones"),
-      row("instance_types", &Sourcing::instance_types, kCloudNames, "Only machines of these types"),
-      row("spot_policy", &Sourcing::spot, kSpotPolicy, "Whether machines may be spot; on-demand when left out"),
-      row("max_price", &Sourcing::max_price, Codec<Microdollars>{read_price, kDollars.write, kDollars.schema},
+const Table<OfferConstraints>& sourcing_table() {
+  static const Table<OfferConstraints> table = {{
+      row("backends", &OfferConstraints::backends, kCloudNames, "Only machines of these backends"),
+      row("regions", &OfferConstraints::regions, kCloudNames, "Only machines in these regions"),
+      row("availability_zones", &OfferConstraints::zones, kCloudNames, "Only machines in these zones"),
+      row("instance_types", &OfferConstraints::instance_types, kCloudNames, "Only machines of these types"),
+      row("spot_policy", &OfferConstraints::spot, kSpotPolicy, "Whether machines may be spot; on-demand when left out"),
+      row("max_price", &OfferConstraints::max_price, Codec<Microdollars>{read_price, kDollars.write, kDollars.schema},
           "The most that one machine may cost, in dollars an hour"),
   }};
   return table;

@@ -6,9 +6,9 @@
 
 namespace inspan::config {
 
-inline constexpr std::size_t kMostCloudNames = 100;
+inline constexpr std::size_t kMaxCloudNames = 100;
 
-const Table<Sourcing>& sourcing_table();
+const Table<OfferConstraints>& sourcing_table();
 
 extern const Codec<std::string> kCloudName;  // The name of a backend, a region, a zone or an instance type.
 extern const Codec<std::vector<std::string>> kCloudNames;

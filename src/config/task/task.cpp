@@ -21,7 +21,7 @@ bj::object fields_schema() {
   return task_table().schema();
 }
 
-bj::object requiring(const char* key) {
+bj::object schema_requiring(const char* key) {
   bj::object schema;
   schema["required"].emplace_array().emplace_back(key);
   return schema;
@@ -31,48 +31,48 @@ bj::object requiring(const char* key) {
 // that type has it.
 Field root_of(const Document& document) {
   const std::optional<Field> type = Field(document, fields_schema).given("type");
-  if (type && type->text() == "service") return {document, [] { return service_keys().schema(); }};
-  if (type && type->text() == "dev-environment") return {document, [] { return dev_keys().schema(); }};
+  if (type && type->text() == "service") return {document, [] { return service_table().schema(); }};
+  if (type && type->text() == "dev-environment") return {document, [] { return dev_table().schema(); }};
   return {document, fields_schema};
 }
 
 // Reads a run's keys over the defaults that `spec` already has.
-Result<> read_task(const Field& root, RunSpec& spec, Origins& origins) {
+Result<> read_task(const Field& root, RunSpec& spec, KeyLocations& locations) {
   if (const std::optional<Field> type = root.find("type")) INSPAN_CHECK(read_type(*type, spec));
   // A profile applies to every type of run, but only a task can have its schedule.
   if (spec.service || spec.dev) spec.schedule.clear();
   INSPAN_CHECK(table_for(spec).read_into(root, spec));
-  if (const std::optional<Field> groups = root.given("groups")) settle_groups(*groups, spec);
+  if (const std::optional<Field> groups = root.given("groups")) resolve_groups(*groups, spec);
   spec.privileged = spec.privileged || spec.docker;
-  origins.add_all(root);
-  return check_rules(spec, origins);
+  locations.add_all(root);
+  return check_rules(spec, locations);
 }
 
-Result<RunSpec> task_in(const Document& document, const ProfileChoice& choice) {
+Result<RunSpec> read_task_file(const Document& document, const ProfileChoice& choice) {
   const Field root = root_of(document);
   if (root.is_null()) return root.error("the file is empty; a task needs 'type: task' and 'commands'");
   INSPAN_TRY(profile, read_profile(choice));
-  Origins origins{root};
-  if (profile.entry) origins.add_all(*profile.entry);
+  KeyLocations locations{root};
+  if (profile.entry) locations.add_all(*profile.entry);
   RunSpec spec = std::move(profile.defaults);
   spec.container = is_dstack_file(document.file);
-  INSPAN_CHECK(read_task(root, spec, origins));
+  INSPAN_CHECK(read_task(root, spec, locations));
   if (!root.find("type")) return root.error("'type' is missing; add 'type: task'");
   return spec;
 }
 
-Result<RunSpec> task_in_request(const Document& document) {
+Result<RunSpec> read_task_request(const Document& document) {
   const Field root = root_of(document);
-  if (!root.is_mapping()) return root.mismatch("a mapping with a task's fields");
+  if (!root.is_mapping()) return root.type_error("a mapping with a task's fields");
   RunSpec spec;
-  Origins origins{root};
-  INSPAN_CHECK(read_task(root, spec, origins));
+  KeyLocations locations{root};
+  INSPAN_CHECK(read_task(root, spec, locations));
   for (const auto& [name, value] : spec.env) {
     if (!value)
       return root.find("env")->error("{} has no value; give it one, since the server has no shell to take it from",
                                      shown(name));
   }
-  INSPAN_CHECK(complete(spec, {}, origins));
+  INSPAN_CHECK(finalize_spec(spec, {}, locations));
   return spec;
 }
 
@@ -81,8 +81,8 @@ bool is_project(const Field& root) {
   return type ? type->text() == "project" : root.find("guarantees") || root.find("limits");
 }
 
-bj::object saying(const char* type) {
-  bj::object schema = requiring("type");
+bj::object schema_with_type(const char* type) {
+  bj::object schema = schema_requiring("type");
   schema["properties"].emplace_object()["type"].emplace_object()["const"] = type;
   return schema;
 }
@@ -100,7 +100,7 @@ Result<T> from_json(const bj::value& body, const Codec<T>& codec) {
   return codec.read(Field(document, codec.schema));
 }
 
-bj::object either(bj::object test, bj::object then, bj::object otherwise) {
+bj::object conditional_schema(bj::object test, bj::object then, bj::object otherwise) {
   bj::object schema;
   schema["if"] = std::move(test);
   schema["then"] = std::move(then);
@@ -109,11 +109,11 @@ bj::object either(bj::object test, bj::object then, bj::object otherwise) {
 }
 
 bj::object whole_task_schema() {
-  bj::object task = requiring("type");
+  bj::object task = schema_requiring("type");
   for (const bj::key_value_pair& member : fields_schema()) task[member.key()] = member.value();
   bj::array& choices = task["anyOf"].emplace_array();
   for (const char* const key : {"commands", "argv", "image", "entrypoint", "groups"})
-    choices.emplace_back(requiring(key));
+    choices.emplace_back(schema_requiring(key));
   return task;
 }
 
@@ -136,7 +136,7 @@ Result<Configuration> read_configuration(const std::string& path, const ProfileC
       std::ranges::move(Field(each, kProject.schema).one_or_many(), std::back_inserter(roots));
     return read_projects(roots);
   }
-  INSPAN_CHECK(require_one(documents));
+  INSPAN_CHECK(require_one_document(documents));
   if (const Field root(document, kFleet.schema); is_fleet(root)) {
     if (!root.given("type")) return root.error("'type' is missing; add 'type: fleet'");
     if (root.given("ssh_config") || root.find("hosts")) return kFleet.read(root);
@@ -144,15 +144,15 @@ Result<Configuration> read_configuration(const std::string& path, const ProfileC
   }
   if (const Field root(document, kVolumeFile.schema); root.given("type") && root.given("type")->text() == "volume")
     return kVolumeFile.read(root);
-  return task_in(document, profile);
+  return read_task_file(document, profile);
 }
 
 Result<RunSpec> task_from_json(const bj::value& body) {
-  return document_from_json(body).and_then(task_in_request);
+  return document_from_json(body).and_then(read_task_request);
 }
 
 Result<RunSpec> task_from_yaml(std::string_view text) {
-  return read_yaml_text(text, "task").and_then(task_in_request);
+  return read_yaml_text(text, "task").and_then(read_task_request);
 }
 
 bj::value long_form(const RunSpec& spec) {
@@ -211,11 +211,11 @@ bj::value task_schema() {
 }
 
 bj::value file_schema() {
-  bj::object run = either(saying("service"), service_keys().schema(),
-                          either(saying("dev-environment"), dev_keys().schema(), whole_task_schema()));
-  bj::object schema = either(
-      saying("fleet"), either(requiring("ssh_config"), kFleet.schema(), kCloudFleet.schema()),
-      either(saying("project"), kProject.schema(), either(saying("volume"), kVolumeFile.schema(), std::move(run))));
+  bj::object run = conditional_schema(schema_with_type("service"), service_table().schema(),
+                          conditional_schema(schema_with_type("dev-environment"), dev_table().schema(), whole_task_schema()));
+  bj::object schema = conditional_schema(
+      schema_with_type("fleet"), conditional_schema(schema_requiring("ssh_config"), kFleet.schema(), kCloudFleet.schema()),
+      conditional_schema(schema_with_type("project"), kProject.schema(), conditional_schema(schema_with_type("volume"), kVolumeFile.schema(), std::move(run))));
   schema["$schema"] = kSchemaVersion;
   schema["title"] = "inspan file";
   return schema;

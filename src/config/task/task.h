@@ -23,7 +23,7 @@ class value;
 namespace inspan::config {
 
 // A function that finds the value of a variable that `env` names without one.
-using Lookup = std::function<std::optional<std::string>(const std::string& name)>;
+using VariableLookup = std::function<std::optional<std::string>(const std::string& name)>;
 
 // Returns the name of the task file in the current folder, for when the user names none.
 Result<std::string> find_task_file();
@@ -38,7 +38,7 @@ struct ProfileChoice {
 // Returns a task that has nothing but the profile's fields, for `inspan run`.
 Result<RunSpec> profile_task(const ProfileChoice& choice);
 
-using Projects = std::vector<ProjectTerms>;  // A file can have several projects, each as a YAML document.
+using Projects = std::vector<ProjectPolicy>;  // A file can have several projects, each as a YAML document.
 using Configuration = std::variant<RunSpec, FleetSpec, CloudFleet, VolumeSpec, Projects>;
 
 // Reads a YAML or JSON file; "-" is standard input. The profile applies only to a run. A run's variables without a
@@ -127,6 +127,6 @@ struct TaskFlags {
 
 // Applies the flags to a spec, fills in its variables and arguments, and validates the result. Errors are `invalid`, as
 // "--flag: what is wrong and how to fix it".
-Result<RunSpec> with_flags(RunSpec spec, const TaskFlags& flags, const Lookup& lookup);
+Result<RunSpec> with_flags(RunSpec spec, const TaskFlags& flags, const VariableLookup& lookup);
 
 }  // namespace inspan::config

@@ -27,7 +27,7 @@ Row<RunSpec> run_type_row() {
 // null.
 Row<RunSpec> nodes_row() {
   Row<RunSpec> nodes =
-      row("nodes", &RunSpec::nodes, kInteger<1, kMostNodes>, "How many nodes to run on, with one job on each");
+      row("nodes", &RunSpec::nodes, kInteger<1, kMaxNodes>, "How many nodes to run on, with one job on each");
   nodes.write = [](const RunSpec& spec) { return spec.groups.empty() ? bj::value(spec.nodes) : bj::value(); };
   return nodes;
 }
@@ -37,7 +37,7 @@ Row<RunSpec> max_duration_row() {
   const auto read = [](const Field& field, RunSpec& spec) -> Result<> {
     INSPAN_TRY(limit, kMaxDuration.read(field));
     spec.max_duration = limit;
-    spec.endless = field.as_switch() == false;
+    spec.endless = field.as_boolean() == false;
     return {};
   };
   return {"max_duration",
@@ -48,7 +48,7 @@ Row<RunSpec> max_duration_row() {
 }
 
 Result<> read_server_access(const Field& field, RunSpec& /*spec*/) {
-  INSPAN_TRY(on, kSwitch.read(field));
+  INSPAN_TRY(on, kBoolean.read(field));
   if (on) return field.error("a job cannot reach the server without credentials; give it a token as a secret");
   return {};
 }
@@ -65,13 +65,13 @@ std::vector<std::string> creation_words() {
 // Returns the row for `idle_duration`. Both `off` and leaving the key out give the fleet's duration.
 Row<RunSpec> idle_duration_row() {
   const auto read = [](const Field& field, RunSpec& spec) {
-    return read_offable(field, std::nullopt).map([&](std::optional<Duration> idle) { spec.idle_duration = idle; });
+    return read_duration_or_off(field, std::nullopt).map([&](std::optional<Duration> idle) { spec.idle_duration = idle; });
   };
-  return {"idle_duration", "How long a machine rented for it is kept idle, if less than its fleet's", offable_schema,
-          read, [](const RunSpec& spec) { return written(kDuration, spec.idle_duration); }};
+  return {"idle_duration", "How long a machine rented for it is kept idle, if less than its fleet's", duration_or_off_schema,
+          read, [](const RunSpec& spec) { return write_value(kDuration, spec.idle_duration); }};
 }
 
-Table<RunSpec> own_keys() {
+Table<RunSpec> table_without_sourcing() {
   return {
       {
           run_type_row(),
@@ -85,11 +85,11 @@ Table<RunSpec> own_keys() {
           row("resources", &RunSpec::resources, kMapping<Resources, resources_table>, "What each job needs"),
           nodes_row(),
           row("within", &RunSpec::within, kWithin, "Require one rack for all the jobs, or linked GPUs for each"),
-          row("spread", &RunSpec::spread, kSwitch,
+          row("spread", &RunSpec::spread, kBoolean,
               "Prefer the emptiest nodes and different racks, and not the fullest"),
           row("priority", &RunSpec::priority, kInteger<0, 100>,
               "Orders your own runs, the highest first; it counts against others' as far as the project allows"),
-          row("preemptible", &RunSpec::preemptible, kSwitch, "May borrow idle guaranteed GPUs, and may be evicted"),
+          row("preemptible", &RunSpec::preemptible, kBoolean, "May borrow idle guaranteed GPUs, and may be evicted"),
           max_duration_row(),
           row("stop_duration", &RunSpec::stop_duration, kStopDuration,
               "The time from the stop signal to the kill, or off to wait without limit; 10s when left out"),
@@ -97,15 +97,15 @@ Table<RunSpec> own_keys() {
           row("warning", &RunSpec::warning, kWarning, "A signal that the job gets some time before max_duration"),
           row("utilization_policy", &RunSpec::utilization_policy, kUtilizationPolicy,
               "Stop it if any of its GPUs stays idle"),
-          row("progress_timeout", &RunSpec::progress_timeout, kPatience, "Stop it if it writes no output for so long"),
+          row("progress_timeout", &RunSpec::progress_timeout, kAtLeastOneSecond, "Stop it if it writes no output for so long"),
 
           row("image", &RunSpec::image, kImage, "The container image to run in"),
-          row("container", &RunSpec::container, kSwitch,
+          row("container", &RunSpec::container, kBoolean,
               "Run in the default image if no other is asked for; true in a file named *.dstack.yml"),
           row("python", &RunSpec::python, kPython, "Run in the default image, with this version of Python"),
-          row("nvcc", &RunSpec::nvcc, kSwitch, "Run in the default image that has the CUDA compiler"),
-          row("docker", &RunSpec::docker, kSwitch, "Run in a privileged container with a Docker engine of its own"),
-          row("privileged", &RunSpec::privileged, kSwitch, "Give the container every device and capability"),
+          row("nvcc", &RunSpec::nvcc, kBoolean, "Run in the default image that has the CUDA compiler"),
+          row("docker", &RunSpec::docker, kBoolean, "Run in a privileged container with a Docker engine of its own"),
+          row("privileged", &RunSpec::privileged, kBoolean, "Give the container every device and capability"),
           row("user", &RunSpec::user, kUser, "USER or USER:GROUP in the container, as names or ids"),
           row("entrypoint", &RunSpec::entrypoint, kEntrypoint,
               "In place of the image's entry point; the commands are then its arguments"),
@@ -114,7 +114,7 @@ Table<RunSpec> own_keys() {
 
           row("files", &RunSpec::files, kFiles, "Your files and folders to send to the job, as LOCAL[:PATH]"),
           row("repos", &RunSpec::repos, kRepos, "Git repositories to give the job, as LOCAL[:PATH] or URL[:PATH]"),
-          row("single_branch", &RunSpec::single_branch, kSwitch,
+          row("single_branch", &RunSpec::single_branch, kBoolean,
               "Fetch one branch of each repository; true when left out"),
           outputs_row(),
           row("ports", &RunSpec::ports, kPorts, "Ports that the job listens on, as PORT, LOCAL:PORT or *:PORT"),
@@ -132,50 +132,50 @@ Table<RunSpec> own_keys() {
           row("after", &RunSpec::after, kAfter, "Runs that must succeed, or end, before this one starts"),
           row("schedule", &RunSpec::schedule, kSchedule, "When to start, again and again: cron expressions in UTC"),
 
-          {"dstack", "Accepted from dstack's files when false", kSwitch.schema, read_server_access, nullptr},
-          inert_row<RunSpec>("home_dir", kText, "Obsolete in dstack, and without effect"),
+          {"dstack", "Accepted from dstack's files when false", kBoolean.schema, read_server_access, nullptr},
+          ignored_row<RunSpec>("home_dir", kText, "Obsolete in dstack, and without effect"),
           {"setup", "Obsolete in dstack; accepted when empty", [] { return schema_of({"array"}); }, read_setup,
            nullptr},
       },
       {
-          Refused{{"reservation", "tags"}, "belongs in the fleet's file, since runs share machines; move it there"},
-          Refused{{"backend_options"}, "is for Vast.ai, which inspan does not rent from; remove it"},
-          Refused{{"instances"},
+          RejectedKeys{{"reservation", "tags"}, "belongs in the fleet's file, since runs share machines; move it there"},
+          RejectedKeys{{"backend_options"}, "is for Vast.ai, which inspan does not rent from; remove it"},
+          RejectedKeys{{"instances"},
                   "is not supported; put those machines in a fleet of their own, and name it in 'fleets'"},
       },
   };
 }
 
-Table<RunSpec> task_keys() {
-  Table<RunSpec> keys = own_keys();
+Table<RunSpec> make_task_table() {
+  Table<RunSpec> keys = table_without_sourcing();
   std::ranges::move(rows_of_part(sourcing_table().rows, &RunSpec::sourcing), std::back_inserter(keys.rows));
   return keys;
 }
 
 // Returns the table of another type of run: a task's rows, less those that are rejected or that `own` redefines, and
 // with `own` added.
-Table<RunSpec> keys_of_type(bj::object (*type)(), const std::vector<Row<RunSpec>>& own, std::vector<Refused> refused) {
-  Table<RunSpec> keys = task_keys();
+Table<RunSpec> make_table_of_type(bj::object (*type)(), const std::vector<Row<RunSpec>>& own, std::vector<RejectedKeys> rejected) {
+  Table<RunSpec> keys = make_task_table();
   keys.rows.front().schema = type;
   std::erase_if(keys.rows, [&](const Row<RunSpec>& each) {
-    const auto names_it = [&](const Refused& some) { return std::ranges::count(some.keys, each.key) > 0; };
-    return std::ranges::any_of(refused, names_it) || std::ranges::count(own, each.key, &Row<RunSpec>::key) > 0;
+    const auto names_it = [&](const RejectedKeys& some) { return std::ranges::count(some.keys, each.key) > 0; };
+    return std::ranges::any_of(rejected, names_it) || std::ranges::count(own, each.key, &Row<RunSpec>::key) > 0;
   });
   keys.rows.insert(keys.rows.begin() + 2, own.begin(), own.end());
-  keys.refused.insert(keys.refused.end(), refused.begin(), refused.end());
+  keys.rejected.insert(keys.rejected.end(), rejected.begin(), rejected.end());
   return keys;
 }
 
 }  // namespace
 
 const Table<RunSpec>& task_table() {
-  static const Table<RunSpec> table = task_keys();
+  static const Table<RunSpec> table = make_task_table();
   return table;
 }
 
-const Table<RunSpec>& service_keys() {
+const Table<RunSpec>& service_table() {
   static const Table<RunSpec> table = [] {
-    Table<RunSpec> keys = keys_of_type(
+    Table<RunSpec> keys = make_table_of_type(
         [] { return choice_schema({"service"}); }, service_rows(),
         {{{"nodes"}, "is for tasks: each replica has one node; write 'replicas' for more of them"},
          {{"ports"}, "is for tasks; a service has one 'port'"},
@@ -187,8 +187,8 @@ const Table<RunSpec>& service_keys() {
   return table;
 }
 
-const Table<RunSpec>& dev_keys() {
-  static const Table<RunSpec> table = keys_of_type(
+const Table<RunSpec>& dev_table() {
+  static const Table<RunSpec> table = make_table_of_type(
       [] { return choice_schema({"dev-environment"}); }, dev_rows(),
       {{{"commands", "argv", "entrypoint"}, "is not for dev environments; write 'init' for what sets one up"},
        {{"version"}, "is not needed, since the editor installs its own server when it connects; remove it"},
@@ -200,8 +200,8 @@ const Table<RunSpec>& dev_keys() {
 }
 
 const Table<RunSpec>& table_for(const RunSpec& spec) {
-  if (spec.service) return service_keys();
-  return spec.dev ? dev_keys() : task_table();
+  if (spec.service) return service_table();
+  return spec.dev ? dev_table() : task_table();
 }
 
 Result<> read_type(const Field& field, RunSpec& spec) {

@@ -8,8 +8,8 @@
 namespace inspan::config {
 
 const Table<RunSpec>& task_table();
-const Table<RunSpec>& service_keys();
-const Table<RunSpec>& dev_keys();
+const Table<RunSpec>& service_table();
+const Table<RunSpec>& dev_table();
 const Table<RunSpec>& table_for(const RunSpec& spec);
 
 // Reads the `type` key. It must be read before any other key, since it selects the table.

@@ -40,7 +40,7 @@ Result<> read_events(const Field& field, Retry& retry) {
     const auto* const event = std::find_if(kRetryEvents.begin(), kRetryEvents.end(),
                                            [&name](const RetryEvent& known) { return known.name == name; });
     if (event == kRetryEvents.end()) {
-      return entry.error("{} is not an event; write {}", shown(name), nearest(name, event_names()).value_or(choices));
+      return entry.error("{} is not an event; write {}", shown(name), closest_match(name, event_names()).value_or(choices));
     }
     retry.*event->covered = true;
   }
@@ -65,7 +65,7 @@ const Table<Retry>& retry_table() {
 }
 
 Result<std::optional<Retry>> read_retry(const Field& field) {
-  if (const std::optional<bool> on = field.as_switch()) return *on ? std::optional(Retry{}) : std::nullopt;
+  if (const std::optional<bool> on = field.as_boolean()) return *on ? std::optional(Retry{}) : std::nullopt;
   if (!field.is_mapping()) return field.error("expected true, false or a mapping with 'on_events' and 'duration'");
   INSPAN_TRY(retry, retry_table().read(field));
   return retry;
@@ -82,35 +82,35 @@ Result<std::string> read_signal(const Field& field) {
   return field.error("{} is not a signal to warn with; write {}", shown(typed), listed(signals, "or"));
 }
 
-const Table<Warning>& warning_table() {
+const Table<WarningSignal>& warning_table() {
   constexpr Codec<std::string> kSignal = {read_signal, write_text, text_schema};
-  static const Table<Warning> table = {
-      .rows = {row("signal", &Warning::signal, kSignal, "The signal; USR1 when left out"),
-               row("before", &Warning::before, kDurationAboveZero, "How long before max_duration, such as 5m")},
+  static const Table<WarningSignal> table = {
+      .rows = {row("signal", &WarningSignal::signal, kSignal, "The signal; USR1 when left out"),
+               row("before", &WarningSignal::before, kDurationAboveZero, "How long before max_duration, such as 5m")},
       .required = {"before"},
   };
   return table;
 }
 
-Result<std::optional<Warning>> read_warning(const Field& field) {
-  if (field.as_switch() == false) return std::nullopt;
+Result<std::optional<WarningSignal>> read_warning(const Field& field) {
+  if (field.as_boolean() == false) return std::nullopt;
   if (field.is_mapping()) return warning_table().read(field);
   INSPAN_TRY(before, kDurationAboveZero.read(field));
-  return Warning{.before = before};
+  return WarningSignal{.before = before};
 }
 
 Result<> read_indices(const Field& field, Array& array) {
   INSPAN_TRY(typed, field.text("a range such as 0..99, or a count"));
   const std::vector<std::string_view> bounds = split(typed, "..");
-  const std::optional<int> first = only_digits(bounds.front());
-  const std::optional<int> last = only_digits(bounds.back());
+  const std::optional<int> first = parse_digits(bounds.front());
+  const std::optional<int> last = parse_digits(bounds.back());
   if (bounds.size() > 2 || !first || !last) {
     return field.error("{} is not a range such as 0..99, or a count such as 100", shown(typed));
   }
   array.first = bounds.size() == 2 ? *first : 0;
   array.last = bounds.size() == 2 ? *last : *last - 1;
   if (array.size() < 1) return field.error("{} has no elements", shown(typed));
-  if (array.size() > kMostElements) return field.error("there are more than the limit of {} elements", kMostElements);
+  if (array.size() > kMaxArraySize) return field.error("there are more than the limit of {} elements", kMaxArraySize);
   return {};
 }
 
@@ -119,7 +119,7 @@ const Table<Array>& array_table() {
       .rows = {{"range", "The indices, such as 0..99, or a count", [] { return schema_of({"string", "integer"}); },
                 read_indices,
                 [](const Array& array) { return write_text(fmt::format("{}..{}", array.first, array.last)); }},
-               row("limit", &Array::limit, kInteger<1, kMostElements>, "How many may run at once")},
+               row("limit", &Array::limit, kInteger<1, kMaxArraySize>, "How many may run at once")},
       .required = {"range"},
   };
   return table;
@@ -133,11 +133,11 @@ Result<Array> read_array(const Field& field) {
 }
 
 Result<std::string> read_run(const Field& field) {
-  constexpr std::size_t kLongest = 64;
+  constexpr std::size_t kMaxLength = 64;
   INSPAN_TRY(run, field.text("a run's name"));
   const std::size_t dot = run.find('.');
-  if (run.size() <= kLongest && is_word(run.substr(0, dot), "-") && run == lower_case(run) &&
-      (dot == std::string::npos || only_digits(run.substr(dot + 1)))) {
+  if (run.size() <= kMaxLength && is_word(run.substr(0, dot), "-") && run == lower_case(run) &&
+      (dot == std::string::npos || parse_digits(run.substr(dot + 1)))) {
     return run;
   }
   return field.error("{} is not one run's name or id, or an element such as sweep.3", shown(run));
@@ -171,10 +171,10 @@ constexpr Codec<Dependency> kDependency = {
 };
 
 Result<std::string> read_cron(const Field& field) {
-  constexpr std::size_t kLongest = 1000;
+  constexpr std::size_t kMaxLength = 1000;
   INSPAN_TRY(expression, field.text("a cron expression, in quotes"));
-  if (expression.size() > kLongest) return field.error("it is longer than the limit of {} characters", kLongest);
-  INSPAN_CHECK(field.placed(check_cron(expression)));
+  if (expression.size() > kMaxLength) return field.error("it is longer than the limit of {} characters", kMaxLength);
+  INSPAN_CHECK(field.with_location(check_cron(expression)));
   return expression;
 }
 
@@ -195,7 +195,7 @@ const Table<Schedule>& schedule_table() {
 }
 
 Result<std::vector<std::string>> read_schedule(const Field& field) {
-  if (field.as_switch() == false) return std::vector<std::string>();
+  if (field.as_boolean() == false) return std::vector<std::string>();
   if (!field.is_mapping()) return Crons::read(field);
   INSPAN_TRY(schedule, schedule_table().read(field));
   if (schedule.cron.empty()) return field.error("'cron' is empty; give an expression, or write 'schedule: off'");
@@ -205,15 +205,15 @@ Result<std::vector<std::string>> read_schedule(const Field& field) {
 }  // namespace
 
 const Codec<std::optional<Duration>> kMaxDuration = {
-    [](const Field& field) { return read_offable_above_zero(field, RunSpec().max_duration); },
-    write_offable,
-    offable_schema,
+    [](const Field& field) { return read_positive_duration_or_off(field, RunSpec().max_duration); },
+    write_duration_or_off,
+    duration_or_off_schema,
 };
 
 const Codec<std::optional<Duration>> kStopDuration = {
-    [](const Field& field) { return read_offable(field, RunSpec().stop_duration); },
-    write_offable,
-    offable_schema,
+    [](const Field& field) { return read_duration_or_off(field, RunSpec().stop_duration); },
+    write_duration_or_off,
+    duration_or_off_schema,
 };
 
 const Codec<std::optional<Retry>> kRetry = {
@@ -222,9 +222,9 @@ const Codec<std::optional<Retry>> kRetry = {
     [] { return retry_table().schema({"boolean", "object"}); },
 };
 
-const Codec<std::optional<Warning>> kWarning = {
+const Codec<std::optional<WarningSignal>> kWarning = {
     read_warning,
-    [](const std::optional<Warning>& warning) { return warning ? warning_table().write(*warning) : bj::value(false); },
+    [](const std::optional<WarningSignal>& warning) { return warning ? warning_table().write(*warning) : bj::value(false); },
     [] { return warning_table().schema({"string", "number", "boolean", "object"}); },
 };
 
@@ -234,7 +234,7 @@ const Codec<Array> kArray = {
     [] { return array_table().schema({"string", "integer", "object"}); },
 };
 
-const Codec<std::vector<Dependency>> kAfter = ListOf<Dependency, kDependency, kMostDependencies>::kCodec;
+const Codec<std::vector<Dependency>> kAfter = ListOf<Dependency, kDependency, kMaxDependencies>::kCodec;
 
 const Codec<std::vector<std::string>> kSchedule = {
     read_schedule,

@@ -10,13 +10,13 @@
 
 namespace inspan::config {
 
-inline constexpr int kMostElements = 1'000'000;
-inline constexpr std::size_t kMostDependencies = 1000;
+inline constexpr int kMaxArraySize = 1'000'000;
+inline constexpr std::size_t kMaxDependencies = 1000;
 
 extern const Codec<std::optional<Duration>> kMaxDuration;
 extern const Codec<std::optional<Duration>> kStopDuration;
 extern const Codec<std::optional<Retry>> kRetry;
-extern const Codec<std::optional<Warning>> kWarning;
+extern const Codec<std::optional<WarningSignal>> kWarning;
 extern const Codec<Array> kArray;
 extern const Codec<std::vector<Dependency>> kAfter;
 extern const Codec<std::vector<std::string>> kSchedule;

@@ -14,12 +14,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t kLongestText = 2048;
+constexpr std::size_t kMaxLineLength = 2048;
 
 Result<std::string> read_line(const Field& field) {
   INSPAN_TRY(text, field.text());
-  if (text.size() <= kLongestText && printable(text) == text) return text;
-  return field.error("this must be one line of up to {} characters", kLongestText);
+  if (text.size() <= kMaxLineLength && printable(text) == text) return text;
+  return field.error("this must be one line of up to {} characters", kMaxLineLength);
 }
 
 Result<std::string> read_path(const Field& field) {
@@ -28,13 +28,13 @@ Result<std::string> read_path(const Field& field) {
   return field.error("{} is not a path such as /v1, of letters, digits, '/', '-', '.', '_' and '~'", shown(path));
 }
 
-Result<std::string> with_variables(const Field& field, Result<std::string> text) {
-  if (text) INSPAN_CHECK(field.placed(check_names_in_probe(*text)));
+Result<std::string> checked_probe_template(const Field& field, Result<std::string> text) {
+  if (text) INSPAN_CHECK(field.with_location(check_names_in_probe(*text)));
   return text;
 }
 
 Result<std::string> read_url(const Field& field) {
-  INSPAN_TRY(url, with_variables(field, read_line(field)));
+  INSPAN_TRY(url, checked_probe_template(field, read_line(field)));
   if (url.starts_with('/')) return url;
   return field.error("a probe's url is a path on the replica, such as /health");
 }
@@ -45,18 +45,18 @@ Result<std::string> read_header_name(const Field& field) {
   return field.error("{} is not a header's name, which has letters, digits, '-' and '_'", shown(name));
 }
 
-template <int Least, int Most>
+template <int Min, int Max>
 constexpr Codec<Duration> kSeconds = {
     [](const Field& field) -> Result<Duration> {
       INSPAN_TRY(length, kDuration.read(field));
-      if (length >= 1s * Least && length <= 1s * Most) return length;
-      return field.error("must be from {} to {}", to_text(1s * Least), to_text(1s * Most));
+      if (length >= 1s * Min && length <= 1s * Max) return length;
+      return field.error("must be from {} to {}", to_text(1s * Min), to_text(1s * Max));
     },
     [](const Duration& length) { return kDuration.write(length); }, [] { return kDuration.schema(); }};
 
 Result<double> read_above_zero(const Field& field) {
   INSPAN_TRY(text, field.text("a number"));
-  const std::optional<double> number = only_number(text);
+  const std::optional<double> number = parse_number(text);
   if (number && *number >= 0.001 && *number <= 1e9) return *number;
   return field.error("{} is not a number from 0.001 to 1000000000", shown(text));
 }
@@ -77,7 +77,7 @@ constexpr Codec<std::string> kMethod = {
     [](const std::string& method) { return write_text(lower_case(method)); }, [] { return choice_schema(methods()); }};
 
 const Table<Header>& header_table() {
-  constexpr Codec<std::string> kValue = {[](const Field& field) { return with_variables(field, read_line(field)); },
+  constexpr Codec<std::string> kValue = {[](const Field& field) { return checked_probe_template(field, read_line(field)); },
                                          write_text, any_scalar_schema};
   static const Table<Header> table = {.rows = {row("name", &Header::name, kHeaderName, "The header's name"),
                                                row("value", &Header::value, kValue, "The header's value")},
@@ -90,19 +90,19 @@ std::vector<std::string> probe_types() {
 }
 
 const Table<Probe>& probe_table() {
-  constexpr Codec<std::string> kBody = {[](const Field& field) { return with_variables(field, field.text()); },
+  constexpr Codec<std::string> kBody = {[](const Field& field) { return checked_probe_template(field, field.text()); },
                                         write_text, any_scalar_schema};
   static const Table<Probe> table = {{
-      inert_row<Probe>("type", kChoice<bool, probe_types>, "The kind of probe"),
+      ignored_row<Probe>("type", kChoice<bool, probe_types>, "The kind of probe"),
       row("url", &Probe::url, Codec<std::string>{read_url, write_text, text_schema}, "The path; / when left out"),
       row("method", &Probe::method, kMethod, "get when left out, or post with a body"),
       row("headers", &Probe::headers, ListOf<Header, kMapping<Header, header_table>, 16>::kCodec, "Headers to send"),
       row("body", &Probe::body, kBody, "A body to send"),
       row("timeout", &Probe::timeout, kSeconds<1, 300>, "How long an answer may take; 10s when left out"),
-      row("interval", &Probe::interval, kPatience, "The time between probes; 15s when left out"),
+      row("interval", &Probe::interval, kAtLeastOneSecond, "The time between probes; 15s when left out"),
       row("ready_after", &Probe::ready_after, kInteger<1, 1000>, "How many successes in a row make it ready"),
-      row("until_ready", &Probe::until_ready, kSwitch, "Stop probing once it is ready"),
-      row("fail_after", &Probe::fail_after, kPatience, "Replace a replica that fails for so long; 1m when left out"),
+      row("until_ready", &Probe::until_ready, kBoolean, "Stop probing once it is ready"),
+      row("fail_after", &Probe::fail_after, kAtLeastOneSecond, "Replace a replica that fails for so long; 1m when left out"),
   }};
   return table;
 }
@@ -118,7 +118,7 @@ Result<Probe> read_probe(const Field& field) {
 constexpr Codec<Probe> kProbe = {read_probe, [](const Probe& probe) { return probe_table().write(probe); },
                                  [] { return probe_table().schema(); }};
 
-struct Key {
+struct RateLimitKey {
   bool is_header = false;
   std::optional<std::string> header;
 };
@@ -127,10 +127,10 @@ std::vector<std::string> key_types() {
   return {"ip_address", "header"};
 }
 
-const Table<Key>& key_table() {
-  static const Table<Key> table = {
-      .rows = {row("type", &Key::is_header, kChoice<bool, key_types>, "What tells callers apart: ip_address or header"),
-               row("header", &Key::header, kHeaderName, "The header's name")},
+const Table<RateLimitKey>& key_table() {
+  static const Table<RateLimitKey> table = {
+      .rows = {row("type", &RateLimitKey::is_header, kChoice<bool, key_types>, "What tells callers apart: ip_address or header"),
+               row("header", &RateLimitKey::header, kHeaderName, "The header's name")},
       .required = {"type"}};
   return table;
 }
@@ -210,11 +210,11 @@ const Table<ServedModel>& model_table() {
   static const Table<ServedModel> table = {
       .rows = {row("name", &ServedModel::name, Codec<std::string>{read_model_name, write_text, text_schema},
                    "The name that requests give"),
-               inert_row<ServedModel>("type", kChoice<bool, model_types>, "The kind of model"),
+               ignored_row<ServedModel>("type", kChoice<bool, model_types>, "The kind of model"),
                {"format", "The API that it serves", [] { return choice_schema({"openai"}); }, read_format, nullptr},
                row("prefix", &ServedModel::prefix, Codec<std::string>{read_prefix, write_text, text_schema},
                    "Where that API is; /v1 when left out")},
-      .refused = {{{"chat_template", "eos_token"}, "is for the tgi format; give it to the model's server instead"}},
+      .rejected = {{{"chat_template", "eos_token"}, "is for the tgi format; give it to the model's server instead"}},
       .required = {"name"}};
   return table;
 }

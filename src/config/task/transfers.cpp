@@ -11,22 +11,22 @@
 namespace inspan::config {
 namespace {
 
-constexpr std::size_t kMostPaths = 1000;
-constexpr std::size_t kLongestForGit = 2048;
+constexpr std::size_t kMaxPaths = 1000;
+constexpr std::size_t kMaxGitArgumentLength = 2048;
 
-struct Pair {
+struct SourceAndPath {
   std::string_view source;
   std::optional<std::string_view> path;
 };
 
 // Splits SOURCE[:PATH]. Any colon before the offset `from` belongs to the source.
-Result<Pair> pair_in(std::string_view typed, std::size_t from, const Field& place) {
+Result<SourceAndPath> split_source_and_path(std::string_view typed, std::size_t from, const Field& location) {
   const std::size_t colon = typed.find(':', from);
-  if (colon == std::string_view::npos) return Pair{typed};
+  if (colon == std::string_view::npos) return SourceAndPath{typed};
   if (contains(typed.substr(colon + 1), ":")) {
-    return place.error("there is more than one ':'; write a path that has one in the mapping form");
+    return location.error("there is more than one ':'; write a path that has one in the mapping form");
   }
-  return Pair{trimmed(typed.substr(0, colon)), trimmed(typed.substr(colon + 1))};
+  return SourceAndPath{trimmed(typed.substr(0, colon)), trimmed(typed.substr(colon + 1))};
 }
 
 const Table<FileMapping>& file_table() {
@@ -41,7 +41,7 @@ const Table<FileMapping>& file_table() {
 Result<FileMapping> read_file(const Field& field) {
   if (field.is_mapping()) return file_table().read(field);
   INSPAN_TRY(typed, field.text("LOCAL or LOCAL:PATH"));
-  INSPAN_TRY(pair, pair_in(typed, 0, field));
+  INSPAN_TRY(pair, split_source_and_path(typed, 0, field));
   INSPAN_TRY(local, local_path(pair.source, field));
   INSPAN_TRY(path, job_path(pair.path.value_or(pair.source), field));
   return FileMapping{local, path};
@@ -54,9 +54,9 @@ constexpr Codec<FileMapping> kFile = {
 };
 
 // Guards against argument injection, since git would take a leading dash for an option.
-bool is_operand(std::string_view text) {
+bool is_safe_git_argument(std::string_view text) {
   const auto is_visible = [](char c) { return static_cast<unsigned char>(c) > ' ' && c != '\x7f'; };
-  return !text.empty() && text.size() <= kLongestForGit && !text.starts_with('-') &&
+  return !text.empty() && text.size() <= kMaxGitArgumentLength && !text.starts_with('-') &&
          std::all_of(text.begin(), text.end(), is_visible);
 }
 
@@ -64,12 +64,12 @@ bool is_operand(std::string_view text) {
 // rejected, because it would make git run a remote helper program.
 Result<std::string> parse_url(std::string_view url) {
   const bool names_helper = contains(url, "::") && is_word(url.substr(0, url.find("::")), "+.-");
-  if (is_operand(url) && !names_helper) return std::string(url);
+  if (is_safe_git_argument(url) && !names_helper) return std::string(url);
   return fail(ErrorKind::invalid, "expected a URL such as https://host/team/repo or git@host:team/repo");
 }
 
 Result<std::string> parse_branch(std::string_view branch) {
-  if (is_operand(branch) && !contains(branch, "..") && branch.find_first_of("~^:?*[\\") == std::string_view::npos) {
+  if (is_safe_git_argument(branch) && !contains(branch, "..") && branch.find_first_of("~^:?*[\\") == std::string_view::npos) {
     return std::string(branch);
   }
   return fail(ErrorKind::invalid, "{} is not the name of a branch", shown(branch));
@@ -118,8 +118,8 @@ std::size_t past_url_colons(std::string_view typed) {
 Result<Repo> read_short_repo(const Field& field) {
   INSPAN_TRY(typed, field.text("LOCAL[:PATH] or URL[:PATH]"));
   const std::size_t from = past_url_colons(typed);
-  INSPAN_TRY(pair, pair_in(typed, from, field));
-  INSPAN_TRY(source, from == 0 ? local_path(pair.source, field) : field.placed(parse_url(pair.source)));
+  INSPAN_TRY(pair, split_source_and_path(typed, from, field));
+  INSPAN_TRY(source, from == 0 ? local_path(pair.source, field) : field.with_location(parse_url(pair.source)));
   INSPAN_TRY(path, job_path(pair.path.value_or("."), field));
   return from == 0 ? Repo{.local_path = source, .path = path} : Repo{.url = source, .path = path};
 }
@@ -147,7 +147,7 @@ Result<std::vector<Repo>> read_repos(const Field& field) {
 
 Result<std::string> read_output_path(const Field& field) {
   INSPAN_TRY(path, field.text("a path"));
-  INSPAN_CHECK(field.placed(check_path(path)));
+  INSPAN_CHECK(field.with_location(check_path(path)));
   if (path.find_first_of("*?") != std::string::npos) {
     return field.error("{} is a pattern, which is not expanded; name the file, or a folder that the job writes into",
                        shown(path));
@@ -157,7 +157,7 @@ Result<std::string> read_output_path(const Field& field) {
     if (plain[sign + 1] == '{' || std::isupper(static_cast<unsigned char>(plain[sign + 1])) != 0)
       return field.error("{} has a variable, and only $INSPAN_ARRAY_INDEX is expanded there", shown(path));
   }
-  if (climbs(path) || path.starts_with('~')) {
+  if (has_dot_dot(path) || path.starts_with('~')) {
     return field.error("{} is not an absolute path, or one below where the job starts, without '..'", shown(path));
   }
   return path;
@@ -174,7 +174,7 @@ const Table<Output>& output_table() {
   static const Table<Output> table = {
       .rows = {row("path", &Output::path, kOutputPath,
                    "A file or folder, absolute or relative to where the job starts"),
-               row("optional", &Output::optional, kSwitch,
+               row("optional", &Output::optional, kBoolean,
                    "Whether the run may be done without it; false when left out")},
       .required = {"path"},
   };
@@ -190,7 +190,7 @@ constexpr Codec<Output> kOutput = {
     [] { return output_table().schema({"string", "object"}); },
 };
 
-using Outputs = ListOf<Output, kOutput, kMostPaths>;
+using Outputs = ListOf<Output, kOutput, kMaxPaths>;
 
 Result<> read_outputs(const Field& field, RunSpec& spec) {
   INSPAN_TRY(outputs, Outputs::read(field));
@@ -218,7 +218,7 @@ bj::value write_outputs(const RunSpec& spec) {
 
 }  // namespace
 
-const Codec<std::vector<FileMapping>> kFiles = ListOf<FileMapping, kFile, kMostPaths>::kCodec;
+const Codec<std::vector<FileMapping>> kFiles = ListOf<FileMapping, kFile, kMaxPaths>::kCodec;
 const Codec<std::vector<Repo>> kRepos = {read_repos, Repos::write, Repos::schema};
 
 Row<RunSpec> outputs_row() {

@@ -9,42 +9,42 @@ namespace {
 
 // With at most this many jobs left, each choice is played out to the end.
 constexpr int kFewJobs = 48;
-constexpr int kMostMisses = 32;  // After this many job types that do not fit, a machine counts as full.
+constexpr int kMaxMisses = 32;  // After this many job types that do not fit, a machine counts as full.
 
 // Where a fleet's maximum leaves jobs waiting, machines a third dearer for each job are worth it to start more.
 constexpr double kWaitingCosts = 1.34;
 
-struct Left {
+struct Remaining {
   std::vector<int> counts;  // The number of jobs of each type.
   Allowance allowance;
 
   int jobs() const { return std::accumulate(counts.begin(), counts.end(), 0); }
 };
 
-struct Filled {
+struct FilledMachine {
   Purchase purchase;
   double value = 0;
 
   double price() const { return static_cast<double>(purchase.choice->offer.price.value) + 1; }
 };
 
-struct Covering {
-  const std::vector<Want>& wants;
+struct GreedyCover {
+  const std::vector<JobType>& job_types;
   std::vector<std::size_t> by_value;
 
-  double value_of(std::size_t want) const { return static_cast<double>(wants[want].alone().value) + 1; }
+  double value_of(std::size_t job_type) const { return static_cast<double>(job_types[job_type].alone().value) + 1; }
 
-  std::optional<Filled> fill(const ChoicePtr& choice, std::size_t anchor, const Left& left) const {
-    Filled filled{{choice, anchor}};
+  std::optional<FilledMachine> fill(const ChoicePtr& choice, std::size_t anchor, const Remaining& left) const {
+    FilledMachine filled{{choice, anchor}};
     scheduler::Room room = choice->node.free;
     std::set<int> ports;
     const bool single_job = choice->node.hardware->lease->single_job;
     const auto take = [&](std::size_t index) {
-      const scheduler::Demand& demand = wants[index].demand;
-      const scheduler::Part& part = demand.parts.front();
-      const std::string& project = wants[index].project;
+      const scheduler::Demand& demand = job_types[index].demand;
+      const scheduler::DemandPart& part = demand.parts.front();
+      const std::string& project = job_types[index].project;
       const auto limit = left.allowance.cost.find(project);
-      const bool pays_part = limit != left.allowance.cost.end() && project != wants[anchor].project;
+      const bool pays_part = limit != left.allowance.cost.end() && project != job_types[anchor].project;
       int taken = 0;
       for (; taken < (single_job ? 1 : left.counts[index]); ++taken) {
         const auto use = choice->fit(demand, part, room);
@@ -59,89 +59,89 @@ struct Covering {
       return taken > 0;
     };
     if (!take(anchor)) return std::nullopt;
-    int misses = single_job ? kMostMisses : 0;
-    for (auto want = by_value.begin(); want != by_value.end() && misses < kMostMisses; ++want) {
-      if (*want != anchor && left.counts[*want] > 0 && !take(*want)) ++misses;
+    int misses = single_job ? kMaxMisses : 0;
+    for (auto job_type = by_value.begin(); job_type != by_value.end() && misses < kMaxMisses; ++job_type) {
+      if (*job_type != anchor && left.counts[*job_type] > 0 && !take(*job_type)) ++misses;
     }
     return filled;
   }
 
-  bool can_be_had(std::size_t want, const Left& left) const {
-    return left.counts[want] > 0 && std::ranges::any_of(wants[want].choices, [&](const ChoicePtr& choice) {
-             return left.allowance.covers(*choice, wants[want].project);
+  bool can_be_had(std::size_t job_type, const Remaining& left) const {
+    return left.counts[job_type] > 0 && std::ranges::any_of(job_types[job_type].choices, [&](const ChoicePtr& choice) {
+             return left.allowance.covers(*choice, job_types[job_type].project);
            });
   }
 
   // Returns whether the jobs may need more machines than can be had.
-  static bool is_tight(const Left& left) {
+  static bool is_tight(const Remaining& left) {
     std::int64_t nodes = 0;
     for (const auto& [fleet, room] : left.allowance.nodes) nodes += std::max(room, 0);
     return nodes < left.jobs();
   }
 
-  std::vector<Filled> options(const Left& left) const {
-    const auto dearest = std::ranges::find_if(by_value, [&](std::size_t want) { return can_be_had(want, left); });
+  std::vector<FilledMachine> options(const Remaining& left) const {
+    const auto dearest = std::ranges::find_if(by_value, [&](std::size_t job_type) { return can_be_had(job_type, left); });
     if (dearest == by_value.end()) return {};
     std::size_t anchor = 0;
     while (!can_be_had(anchor, left)) ++anchor;
     if (!is_tight(left)) anchor = *dearest;
-    std::vector<Filled> all;
-    for (const std::size_t want : std::set{anchor, *dearest}) {
-      for (const ChoicePtr& choice : wants[want].choices) {
-        if (!left.allowance.covers(*choice, wants[want].project)) continue;
-        std::optional<Filled> filled = fill(choice, anchor, left);
+    std::vector<FilledMachine> all;
+    for (const std::size_t job_type : std::set{anchor, *dearest}) {
+      for (const ChoicePtr& choice : job_types[job_type].choices) {
+        if (!left.allowance.covers(*choice, job_types[job_type].project)) continue;
+        std::optional<FilledMachine> filled = fill(choice, anchor, left);
         // Another job type's choice is open to the first in the queue only if a job of that type is on it too.
-        if (!filled || std::ranges::count(filled->purchase.jobs, want, &std::pair<std::size_t, int>::first) == 0)
+        if (!filled || std::ranges::count(filled->purchase.jobs, job_type, &std::pair<std::size_t, int>::first) == 0)
           continue;
-        filled->purchase.anchor = want;
+        filled->purchase.anchor = job_type;
         all.push_back(std::move(*filled));
       }
     }
     return all;
   }
 
-  Left after(Left left, const Purchase& purchase) const {
-    for (const auto& [want, count] : purchase.jobs) left.counts[want] -= count;
-    left.allowance.spend(*purchase.choice, wants[purchase.anchor].project);
+  Remaining after(Remaining left, const Purchase& purchase) const {
+    for (const auto& [job_type, count] : purchase.jobs) left.counts[job_type] -= count;
+    left.allowance.spend(*purchase.choice, job_types[purchase.anchor].project);
     for (const auto& [project, part] : purchase.parts)
-      if (project != wants[purchase.anchor].project) left.allowance.cost.at(project) -= part;
+      if (project != job_types[purchase.anchor].project) left.allowance.cost.at(project) -= part;
     return left;
   }
 
-  double value_of(const Left& left) const {
+  double value_of(const Remaining& left) const {
     double sum = 0;
-    for (std::size_t want = 0; want < wants.size(); ++want) sum += left.counts[want] * value_of(want);
+    for (std::size_t job_type = 0; job_type < job_types.size(); ++job_type) sum += left.counts[job_type] * value_of(job_type);
     return sum;
   }
 
   // Returns the best value for the price or, where the fleet has too few places for that, the best gain. Among equals
   // it takes the first, which is the smallest and so the soonest to be given back.
-  const Filled& best_buy(const std::vector<Filled>& all, const Left& left) const {
-    const Filled& thriftiest =
-        *std::ranges::max_element(all, {}, [](const Filled& each) { return each.value / each.price(); });
-    if (left.allowance.nodes.at(thriftiest.purchase.choice->fleet) * thriftiest.value >= value_of(left))
-      return thriftiest;
+  const FilledMachine& best_buy(const std::vector<FilledMachine>& all, const Remaining& left) const {
+    const FilledMachine& best_value =
+        *std::ranges::max_element(all, {}, [](const FilledMachine& each) { return each.value / each.price(); });
+    if (left.allowance.nodes.at(best_value.purchase.choice->fleet) * best_value.value >= value_of(left))
+      return best_value;
     return *std::ranges::max_element(all, {},
-                                     [](const Filled& each) { return kWaitingCosts * each.value - each.price(); });
+                                     [](const FilledMachine& each) { return kWaitingCosts * each.value - each.price(); });
   }
 
-  double cost_to_the_end(Left left) const {
+  double cost_to_the_end(Remaining left) const {
     double cost = 0;
-    for (std::vector<Filled> all = options(left); !all.empty(); all = options(left)) {
-      const Filled& best = best_buy(all, left);
+    for (std::vector<FilledMachine> all = options(left); !all.empty(); all = options(left)) {
+      const FilledMachine& best = best_buy(all, left);
       cost += best.price();
       left = after(std::move(left), best.purchase);
     }
     return cost + kWaitingCosts * value_of(left);
   }
 
-  std::optional<Purchase> next(const Left& left) const {
-    const std::vector<Filled> all = options(left);
+  std::optional<Purchase> next(const Remaining& left) const {
+    const std::vector<FilledMachine> all = options(left);
     if (all.empty()) return std::nullopt;
     if (all.size() == 1 || left.jobs() > kFewJobs) return best_buy(all, left).purchase;
     std::vector<double> costs;
     costs.reserve(all.size());
-    for (const Filled& each : all) costs.push_back(each.price() + cost_to_the_end(after(left, each.purchase)));
+    for (const FilledMachine& each : all) costs.push_back(each.price() + cost_to_the_end(after(left, each.purchase)));
     // Costs within a thousandth count as equal, and the smaller machine is taken.
     const double least = std::ranges::min(costs);
     return all[std::ranges::find_if(costs, [least](double cost) { return cost <= least * 1.001; }) - costs.begin()]
@@ -161,20 +161,20 @@ void Allowance::spend(const Choice& choice, const std::string& project, int coun
   if (const auto limit = cost.find(project); limit != cost.end()) limit->second -= choice.offer.price * count;
 }
 
-std::vector<Purchase> cover(const std::vector<Want>& wants, Allowance allowance, std::size_t most) {
-  Covering covering{wants, std::vector<std::size_t>(wants.size())};
-  std::iota(covering.by_value.begin(), covering.by_value.end(), 0);
+std::vector<Purchase> cover(const std::vector<JobType>& job_types, Allowance allowance, std::size_t most) {
+  GreedyCover greedy{job_types, std::vector<std::size_t>(job_types.size())};
+  std::iota(greedy.by_value.begin(), greedy.by_value.end(), 0);
   // At one price the larger job goes first, as in first-fit decreasing.
-  std::ranges::stable_sort(covering.by_value, std::greater(), [&](std::size_t want) {
-    return std::pair(wants[want].alone(), wants[want].demand.least().weight());
+  std::ranges::stable_sort(greedy.by_value, std::greater(), [&](std::size_t job_type) {
+    return std::pair(job_types[job_type].alone(), job_types[job_type].demand.least().weight());
   });
-  Left left{.allowance = std::move(allowance)};
-  for (const Want& want : wants) left.counts.push_back(want.count);
+  Remaining left{.allowance = std::move(allowance)};
+  for (const JobType& job_type : job_types) left.counts.push_back(job_type.count);
   std::vector<Purchase> purchases;
   while (purchases.size() < most) {
-    std::optional<Purchase> purchase = covering.next(left);
+    std::optional<Purchase> purchase = greedy.next(left);
     if (!purchase) break;
-    left = covering.after(std::move(left), *purchase);
+    left = greedy.after(std::move(left), *purchase);
     purchases.push_back(std::move(*purchase));
   }
   return purchases;

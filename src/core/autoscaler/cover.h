@@ -14,7 +14,7 @@
 namespace inspan::autoscaler {
 
 // The waiting jobs that have one demand and one project.
-struct Want {
+struct JobType {
   scheduler::Demand demand;  // The demand has been through `offer_demand`.
   std::string project;
   int count = 0;
@@ -43,6 +43,6 @@ struct Purchase {
 
 // Returns at most `most` machines. The job types must be in queue order, which decides when the allowance is too small
 // for all.
-std::vector<Purchase> cover(const std::vector<Want>& wants, Allowance allowance, std::size_t most);
+std::vector<Purchase> cover(const std::vector<JobType>& job_types, Allowance allowance, std::size_t most);
 
 }  // namespace inspan::autoscaler

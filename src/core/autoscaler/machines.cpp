@@ -7,10 +7,10 @@
 
 namespace inspan::autoscaler {
 
-Hardware expected_of(const MachineType& machine) {
+Hardware expected_hardware(const MachineType& machine) {
   Hardware hardware{.arch = machine.arch, .cpus = machine.cpus, .memory = machine.memory, .container_engine = "Docker"};
   hardware.enforcement = {true, true, true};
-  const GpuModel* model = known_gpu(machine.gpu);
+  const GpuModel* model = find_gpu_model(machine.gpu);
   const Bytes sold = machine.gpu_memory.value_or(kGigabyte * 16);
   // The driver keeps this much at worst. A share of so many bytes must not be sent to a card that turns out to lack
   // them.
@@ -31,7 +31,7 @@ Hardware expected_of(const MachineType& machine) {
   return hardware;
 }
 
-Hardware leased(Hardware found, const CloudFleet& fleet, Lease lease) {
+Hardware instance_hardware(Hardware found, const CloudFleet& fleet, InstanceSpec lease) {
   const MachineType& sold = lease.offer.machine;
   lease.found_memory = found.memory;
   // The kernel and the hypervisor keep a few percent of the memory. A machine that lacks more than that is not what was

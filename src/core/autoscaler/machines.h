@@ -10,10 +10,10 @@
 namespace inspan::autoscaler {
 
 // Returns the hardware that the machine's agent is likely to find, going by the catalog.
-Hardware expected_of(const MachineType& machine);
+Hardware expected_hardware(const MachineType& machine);
 
 // Returns the hardware that was found, with its fleet's settings and its InstanceSpec, and with the size and the GPU
 // names that it was sold under.
-Hardware leased(Hardware found, const CloudFleet& fleet, Lease lease);
+Hardware instance_hardware(Hardware found, const CloudFleet& fleet, InstanceSpec lease);
 
 }  // namespace inspan::autoscaler

@@ -11,7 +11,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration kFirstPause = 5s;
-constexpr Duration kLongestPause = 10min;
+constexpr Duration kMaxPauseDuration = 10min;
 constexpr Duration kRemembered = 1h;
 constexpr Duration kDistrustedFor = 3h;
 
@@ -24,24 +24,24 @@ std::pair<std::string, MachineType> type_of(const Offer& offer) {
 
 }  // namespace
 
-void Market::changed() {
+void Market::clear_caches() {
   choices_.clear();
-  models_.clear();
+  choice_by_offer_.clear();
 }
 
-void Market::set_seller(const std::string& name, Seller seller) {
-  sellers_[name] = std::move(seller);
-  changed();
+void Market::set_backend(const std::string& name, BackendInfo backend_info) {
+  backend_infos_[name] = std::move(backend_info);
+  clear_caches();
 }
 
 void Market::set_fleet(const CloudFleet& fleet) {
   fleets_[fleet.name] = fleet;
-  changed();
+  clear_caches();
 }
 
 void Market::remove_fleet(const std::string& name) {
   fleets_.erase(name);
-  changed();
+  clear_caches();
 }
 
 Market::PauseKey Market::key_of(const Offer& offer) {
@@ -63,14 +63,14 @@ Duration Market::pause(const Offer& offer, const std::string& cause, Time now) {
   pause.cause = cause;
   // Launches that went out together are refused together, which counts once.
   if (pause.until > now) return pause.until - now;
-  const Duration length = std::min(kFirstPause * (1 << std::min(pause.count++, 10)), kLongestPause);
+  const Duration length = std::min(kFirstPause * (1 << std::min(pause.count++, 10)), kMaxPauseDuration);
   pause.until = now + length;
   pause.over = false;
   choices_.clear();
   return length;
 }
 
-void Market::forgive(const Offer& offer) {
+void Market::reset_backoff(const Offer& offer) {
   for (const PauseKey& key : keys_over(offer)) {
     if (const auto pause = pauses_.find(key); pause != pauses_.end() && pause->second.over) pauses_.erase(pause);
   }
@@ -101,18 +101,18 @@ void Market::trust(const Offer& offer) {
 void Market::forget_failures() {
   pauses_.clear();
   distrusted_.clear();
-  findings_.clear();
-  changed();
+  observed_hardware_.clear();
+  clear_caches();
 }
 
-bool Market::is_distrusted(const Offer& offer, Query::Berth berth) const {
-  if (berth == Query::Berth::none) return false;
+bool Market::is_distrusted(const Offer& offer, OfferSearch::AvoidScope avoid_scope) const {
+  if (avoid_scope == OfferSearch::AvoidScope::none) return false;
   if (distrusted_.contains(key_in_any_zone(offer))) return true;
   const auto is_near = [&](const auto& entry) {
     const auto& [backend, region, type, spot, zone] = entry.first;
-    return backend == offer.backend && (berth == Query::Berth::backend || region == offer.region);
+    return backend == offer.backend && (avoid_scope == OfferSearch::AvoidScope::backend || region == offer.region);
   };
-  return berth != Query::Berth::offer && std::ranges::count_if(distrusted_, is_near) >= 2;
+  return avoid_scope != OfferSearch::AvoidScope::offer && std::ranges::count_if(distrusted_, is_near) >= 2;
 }
 
 std::vector<std::string> Market::paused_zones(const Offer& offer) const {
@@ -129,18 +129,18 @@ std::vector<std::string> Market::paused_zones(const Offer& offer) const {
 std::optional<Time> Market::expire(Time now) {
   std::erase_if(pauses_,
                 [now](const auto& entry) { return entry.second.over && entry.second.until + kRemembered <= now; });
-  if (std::erase_if(findings_, [now](const auto& entry) { return entry.second.first <= now; }) > 0) changed();
+  if (std::erase_if(observed_hardware_, [now](const auto& entry) { return entry.second.first <= now; }) > 0) clear_caches();
   if (std::erase_if(distrusted_, [now](const auto& entry) { return entry.second <= now; }) > 0) choices_.clear();
   std::optional<Time> next;
   for (auto& [key, pause] : pauses_) {
     if (pause.until > now) next = std::min(next.value_or(pause.until), pause.until);
     if (pause.until <= now && !std::exchange(pause.over, true)) choices_.clear();
   }
-  for (const auto& [type, finding] : findings_) next = std::min(next.value_or(finding.first), finding.first);
+  for (const auto& [type, finding] : observed_hardware_) next = std::min(next.value_or(finding.first), finding.first);
   return next;
 }
 
-void Market::learn(const Offer& offer, const Hardware& found, Time now) {
+void Market::record_hardware(const Offer& offer, const Hardware& found, Time now) {
   Hardware typical{.arch = found.arch,
                    .cpus = found.cpus,
                    .memory = found.memory,
@@ -151,28 +151,28 @@ void Market::learn(const Offer& offer, const Hardware& found, Time now) {
                    .blocks = found.blocks,
                    .allows_unisolated = found.allows_unisolated};
   for (Gpu& gpu : typical.gpus) gpu.uuid = std::to_string(&gpu - typical.gpus.data());
-  const auto [entry, is_new] = findings_.try_emplace(type_of(offer));
-  if (is_new || entry->second.second != typical) changed();
+  const auto [entry, is_new] = observed_hardware_.try_emplace(type_of(offer));
+  if (is_new || entry->second.second != typical) clear_caches();
   entry->second = {now + kRemembered, std::move(typical)};
 }
 
-Hardware Market::hardware_for(const CloudFleet& fleet, Lease lease) const {
-  if (const auto seller = sellers_.find(lease.offer.backend); seller != sellers_.end())
-    lease.single_job = seller->second.traits.single_job;
-  if (const auto known = findings_.find(type_of(lease.offer)); known != findings_.end())
-    return leased(known->second.second, fleet, lease);
-  Hardware expected = expected_of(lease.offer.machine);
+Hardware Market::hardware_for(const CloudFleet& fleet, InstanceSpec lease) const {
+  if (const auto backend_info = backend_infos_.find(lease.offer.backend); backend_info != backend_infos_.end())
+    lease.single_job = backend_info->second.traits.single_job;
+  if (const auto known = observed_hardware_.find(type_of(lease.offer)); known != observed_hardware_.end())
+    return instance_hardware(known->second.second, fleet, lease);
+  Hardware expected = expected_hardware(lease.offer.machine);
   // These two facts come from the backend's image, whatever the type.
-  const auto sibling = findings_.lower_bound({lease.offer.backend, {}});
-  if (sibling != findings_.end() && sibling->first.first == lease.offer.backend) {
+  const auto sibling = observed_hardware_.lower_bound({lease.offer.backend, {}});
+  if (sibling != observed_hardware_.end() && sibling->first.first == lease.offer.backend) {
     expected.container_engine = sibling->second.second.container_engine;
     expected.as_root = sibling->second.second.as_root;
   }
-  return leased(std::move(expected), fleet, lease);
+  return instance_hardware(std::move(expected), fleet, lease);
 }
 
 bool Market::is_undecided() const {
-  return !fleets_.empty() && std::ranges::any_of(sellers_, [](const auto& entry) {
+  return !fleets_.empty() && std::ranges::any_of(backend_infos_, [](const auto& entry) {
     return !entry.second.catalog && !entry.second.trouble;
   });
 }

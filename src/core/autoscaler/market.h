@@ -18,29 +18,29 @@
 namespace inspan::autoscaler {
 
 // What the core knows of one backend.
-struct Seller {
-  Traits traits;
+struct BackendInfo {
+  BackendTraits traits;
   std::shared_ptr<const Catalog> catalog;  // The catalog is null until one has been read.
   std::optional<std::string> trouble;  // The error of the latest try to read the catalog.
 };
-using Sellers = std::map<std::string, Seller>;
+using BackendInfos = std::map<std::string, BackendInfo>;
 
 // An offer that a fleet could rent, modelled as an empty node so that the scheduler's own `fit` can judge it.
 struct Choice {
   std::string fleet;
   Offer offer;
-  std::unique_ptr<const scheduler::Kind> kind;
+  std::unique_ptr<const scheduler::NodeKind> kind;
   scheduler::Node node;
 
   // Fits one job in `room`. The demand must have been through `offer_demand`.
-  std::optional<scheduler::Use> fit(const scheduler::Demand& demand, const scheduler::Part& part,
+  std::optional<scheduler::Use> fit(const scheduler::Demand& demand, const scheduler::DemandPart& part,
                                     const scheduler::Room& room) const;
 };
 using ChoicePtr = std::shared_ptr<const Choice>;
 using Choices = std::vector<ChoicePtr>;
 
 // Returns the demand without what has no bearing on which offers hold it, so that more searches share a cache entry.
-scheduler::Demand bare(scheduler::Demand demand);
+scheduler::Demand offer_demand(scheduler::Demand demand);
 
 // A zone of a backend. A gang's machines, and a run's volumes, are all at one site.
 struct Site {
@@ -53,7 +53,7 @@ struct Site {
 };
 
 // A search of one fleet's offers, for a job of one part of a demand.
-struct Query {
+struct OfferSearch {
   std::string fleet;
   // The demand has been through `offer_demand`. With no parts, any machine of the fleet will do.
   scheduler::Demand demand;
@@ -63,19 +63,19 @@ struct Query {
   bool dearer_too = false;  // Dearer offers are listed too, and not only the cheapest of each type.
 
   // How widely the search keeps away from offers whose machines did no work. `Market::choices` sets it.
-  enum class Berth : std::uint8_t { none, offer, region, backend };
-  Berth berth = Berth::none;
+  enum class AvoidScope : std::uint8_t { none, offer, region, backend };
+  AvoidScope avoid_scope = AvoidScope::none;
 
-  friend auto operator<=>(const Query&, const Query&) = default;
+  friend auto operator<=>(const OfferSearch&, const OfferSearch&) = default;
 };
 
 // The market is a plain value, as the scheduler is. Its const functions fill caches, so each thread needs its own copy.
 class Market {
  public:
-  void set_seller(const std::string& name, Seller seller);
+  void set_backend(const std::string& name, BackendInfo backend_info);
   void set_fleet(const CloudFleet& fleet);
   void remove_fleet(const std::string& name);
-  const Sellers& sellers() const { return sellers_; }
+  const BackendInfos& backend_infos() const { return backend_infos_; }
   const std::map<std::string, CloudFleet>& fleets() const { return fleets_; }
 
   // Pauses an offer with exponential backoff: for 5 seconds, and twice as long each further time, up to 10 minutes.
@@ -85,7 +85,7 @@ class Market {
   // pauses the backend, or its spot offers.
   Duration pause(const Offer& offer, const std::string& cause, Time now);
   // Forgets the pauses over the offer that have ended, so that the next pause is short again.
-  void forgive(const Offer& offer);
+  void reset_backoff(const Offer& offer);
   std::vector<std::string> paused_zones(const Offer& offer) const;
   std::optional<std::string> why_paused(const Offer& offer) const;
 
@@ -100,11 +100,11 @@ class Market {
   std::optional<Time> expire(Time now);
 
   // Records what a machine turned out to have. For an hour, others of its type are expected to have the same.
-  void learn(const Offer& offer, const Hardware& found, Time now);
-  Hardware hardware_for(const CloudFleet& fleet, Lease lease) const;
+  void record_hardware(const Offer& offer, const Hardware& found, Time now);
+  Hardware hardware_for(const CloudFleet& fleet, InstanceSpec lease) const;
 
   // Returns the cheapest offer that holds one job, and after it the cheapest offers that hold ever more of them.
-  Choices choices(const Query& query) const;
+  Choices choices(const OfferSearch& query) const;
 
   // Returns the fleets that the run may grow, or whose fixed nodes it may use.
   std::vector<const CloudFleet*> fleets_for(const scheduler::Demand& demand) const;
@@ -116,7 +116,7 @@ class Market {
   bool is_undecided() const;
 
   // Explains which filters removed the offers, for a search that found no choices.
-  std::string why_none(const Query& query, const CloudFleet& fleet) const;
+  std::string why_none(const OfferSearch& query, const CloudFleet& fleet) const;
 
   // Returns the offers that the fleet's own settings allow. The fleet need not have been set.
   std::vector<Offer> offers_for(const CloudFleet& fleet) const;
@@ -137,21 +137,21 @@ class Market {
   static PauseKey key_in_any_zone(const Offer& offer);
   static std::array<PauseKey, 5> keys_over(const Offer& offer);
   const Pause* pause_of(const Offer& offer) const;
-  bool is_distrusted(const Offer& offer, Query::Berth berth) const;
-  std::optional<Offer> offer_of(const std::string& backend, const Catalog::Listing& listing, const Query& query,
+  bool is_distrusted(const Offer& offer, OfferSearch::AvoidScope avoid_scope) const;
+  std::optional<Offer> offer_of(const std::string& backend, const Catalog::Listing& listing, const OfferSearch& query,
                                 const CloudFleet& fleet) const;
-  std::vector<Offer> sift(const Query& query, const CloudFleet& fleet, std::vector<Removal>* removals) const;
+  std::vector<Offer> filter_offers(const OfferSearch& query, const CloudFleet& fleet, std::vector<FilterCount>* removals) const;
   ChoicePtr choice_of(const CloudFleet& fleet, const Offer& offer) const;
-  void changed();
+  void clear_caches();
 
-  Sellers sellers_;
+  BackendInfos backend_infos_;
   std::map<std::string, CloudFleet> fleets_;
   std::map<PauseKey, Pause> pauses_;
   std::map<PauseKey, Time> distrusted_;  // The time until which each offer is distrusted.
   // By backend and type, when the record expires and what it says.
-  std::map<std::pair<std::string, MachineType>, std::pair<Time, Hardware>> findings_;
-  mutable std::map<Query, Choices> choices_;
-  mutable std::map<std::pair<std::string, Offer>, ChoicePtr> models_;
+  std::map<std::pair<std::string, MachineType>, std::pair<Time, Hardware>> observed_hardware_;
+  mutable std::map<OfferSearch, Choices> choices_;
+  mutable std::map<std::pair<std::string, Offer>, ChoicePtr> choice_by_offer_;
 };
 
 // Returns what keeping a rented machine up is worth to a job whose cheapest machine of its own costs `alone`.

@@ -15,7 +15,7 @@
 
 namespace inspan::autoscaler {
 
-struct Coming {
+struct BootingNode {
   std::string node;
   std::string fleet;
   Hardware hardware;
@@ -33,29 +33,29 @@ struct Suspension {
   std::string reason;
 
   bool covers(const scheduler::Request& request) const {
-    return user.empty() || (user == request.user && (run == 0 || run == request.place));
+    return user.empty() || (user == request.user && (run == 0 || run == request.order_id));
   }
 };
 
 // A copy of all that a plan depends on, but for the market.
-struct Situation {
+struct PlanInput {
   scheduler::Scheduler sandbox;
-  std::vector<Coming> coming;
+  std::vector<BootingNode> booting_nodes;
   // The nodes that are not ready but count as ready, such as those that have only just gone silent.
   std::vector<std::string> expected;
   std::map<std::string, int> room;  // How many more nodes each fleet may have.
   std::map<std::string, std::string> payers;  // The project that each rented node was rented for.
-  std::map<RunId, int> followers;  // For an array's waiting child run, how many more children could run with it.
+  std::map<RunId, int> upcoming_children;  // For an array's waiting child run, how many more children could run with it.
   std::map<std::string, VolumePlace> volumes;  // The volumes that are ready.
   // The run whose placements the plan is to report.
-  std::optional<RunId> watched;
+  std::optional<RunId> previewed;
   std::map<std::string, std::vector<Suspension>> suspensions;  // The suspensions of each fleet.
 };
 
 // One machine to rent.
 struct Launch {
   std::string fleet;
-  Lease lease;
+  InstanceSpec lease;
   std::string project;
   std::optional<Duration> idle_duration;
   std::vector<RunId> runs;
@@ -67,14 +67,14 @@ struct Plan {
   std::set<std::string> needed;  // The nodes on which a waiting run is to start.
   std::map<RunId, std::string> awaited;  // For each run that is to start on booting nodes, one of those nodes.
   // The reason, for each run that a fleet could hold but that nothing is rented for.
-  std::map<RunId, std::string> hindrances;
+  std::map<RunId, std::string> why_not_rented;
   std::vector<RunId> stuck;  // The waiting runs for which no machine is coming.
   std::set<std::string> in_the_way;  // The nodes whose place in their fleet, or whose volume, another machine needs.
   std::set<std::string> to_drain;  // The busy nodes whose places in their fleet a gang needs.
-  std::vector<Placement> watched;  // Where the input's `previewed` run would start.
+  std::vector<Placement> previewed;  // Where the input's `previewed` run would start.
   bool unfinished = false;  // There was too much for one plan, so another should follow.
 };
 
-Plan plan(Situation situation, const Market& market, Time now);
+Plan plan(PlanInput plan_input, const Market& market, Time now);
 
 }  // namespace inspan::autoscaler

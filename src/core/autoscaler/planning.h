@@ -5,11 +5,11 @@
 
 namespace inspan::autoscaler {
 
-inline constexpr int kMostGangs = 32;  // This bounds the time that one plan takes.
+inline constexpr int kMaxGangs = 32;  // This bounds the time that one plan takes.
 
-class Planning {
+class Planner {
  public:
-  Planning(Situation situation, const Market& market, Time now);
+  Planner(PlanInput plan_input, const Market& market, Time now);
 
   Plan finish();
 
@@ -20,13 +20,13 @@ class Planning {
     Launch launch;
   };
 
-  const scheduler::Request& request_of(RunId run) const { return *sandbox_.stays().at(run).request; }
-  bool waits(RunId run) const { return sandbox_.stays().at(run).phase == scheduler::Phase::waiting; }
+  const scheduler::Request& request_of(RunId run) const { return *sandbox_.runs().at(run).request; }
+  bool waits(RunId run) const { return sandbox_.runs().at(run).phase == scheduler::Phase::waiting; }
   void add_node(const std::string& name, const std::string& fleet, const Hardware& hardware);
   void let_scheduler_place();
   // Enqueues stand-ins for the child runs that arrays have yet to make, so that machines are rented for those too.
-  void add_followers();
-  void reckon_costs();
+  void add_stand_ins();
+  void recompute_cost_allowance();
   std::vector<RunId> within_limits(const std::vector<RunId>& runs) const;
 
   const Suspension* suspension_of(const std::string& fleet, const scheduler::Request& request) const;
@@ -51,20 +51,20 @@ class Planning {
   std::vector<std::string> in_the_way_of(const scheduler::Demand& demand, const std::string& fleet) const;
 
   // These are in gangs.cpp.
-  struct Muster;
-  std::vector<RunId> with_gangs_in_turn(std::vector<RunId> queue) const;
+  struct GangPurchase;
+  std::vector<RunId> with_gangs_in_order(std::vector<RunId> queue) const;
   void rent_for_gang(RunId run);
   void drain_for(const scheduler::Request& gang, const std::string& fleet, std::int64_t places);
   bool waits_for_earlier_runs(const scheduler::Request& gang, const std::string& fleet) const;
-  std::optional<Muster> muster_at(RunId run, const std::string& fleet, const Site& site) const;
+  std::optional<GangPurchase> gang_purchase_at(RunId run, const std::string& fleet, const Site& site) const;
 
-  Situation situation_;
-  scheduler::Scheduler& sandbox_ = situation_.sandbox;
+  PlanInput input_;
+  scheduler::Scheduler& sandbox_ = input_.sandbox;
   const Market& market_;
   Time now_;
   Allowance allowance_;
-  std::set<std::string> unborn_;  // The nodes that are booting or drafted.
-  std::map<RunId, RunId> leaders_;  // For each stand-in, the waiting child run that it is a copy of.
+  std::set<std::string> future_nodes_;  // The nodes that are booting or drafted.
+  std::map<RunId, RunId> stand_ins_;  // For each stand-in, the waiting child run that it is a copy of.
   std::map<std::string, Launch> launches_;  // The launches, by the name that the sandbox has for the node.
   std::map<std::string, RunId> reserved_;  // By fleet, the gang for which the fleet's free places are kept.
   int drafted_ = 0;

@@ -16,17 +16,17 @@ namespace {
 using namespace std::chrono_literals;
 
 // A node's times are left as they are if they are off by no more than this.
-constexpr Duration kUsualSkew = 2s;
+constexpr Duration kMaxClockSkew = 2s;
 
 // No lease and no call to a backend takes longer than this, unless an administrator has gone out of their way.
-constexpr Duration kLongestWait = 24h;
+constexpr Duration kMaxPlausibleWait = 24h;
 
 // Returns whether the run's times shift with the clock. A schedule's do not, since it goes by the time of day. After a
 // short step the runs in the queue are left alone too, since they can be many.
 bool moves_with_clock(const State& state, const Run& run, Duration step, Time now) {
   if (!run.spec().schedule.empty() || is_final(run.state.status)) return false;
-  if (std::chrono::abs(step) >= WallClock::kSmallestJump || run.state.evicted_by) return true;
-  const bool is_queued = run.state.status == Status::pending && state.scheduler.stays().contains(run.id());
+  if (std::chrono::abs(step) >= WallClock::kMinJump || run.state.evicted_by) return true;
+  const bool is_queued = run.state.status == Status::pending && state.scheduler.runs().contains(run.id());
   return !is_queued && run.state.queued_at > now - step;
 }
 
@@ -48,14 +48,14 @@ void move_waits(State& state, Duration step, Time now) {
 Time latest_due(const Run& run, const Settings& settings, Time now) {
   if (!run.spec().schedule.empty()) return next_firing(run.spec().schedule, now).value_or(Time::max());
   const auto may_hold_lease = [](const Attempt& job) {
-    return job.leased && !job.live() && job.progress.ending->kind == EndKind::interrupted;
+    return job.leased && !job.live() && job.progress.ending->kind == ExitKind::interrupted;
   };
   if (std::ranges::any_of(run.jobs, may_hold_lease)) {
     const Duration longest = std::max(settings.lost_after, wait_for_lease(settings.lease_over_restart));
-    return run.state.queued_at <= now + kLongestWait ? Time::max() : now + longest;
+    return run.state.queued_at <= now + kMaxPlausibleWait ? Time::max() : now + longest;
   }
   const bool waits_to_retry = run.state.status == Status::pending && !run.jobs.empty();
-  return waits_to_retry ? now + wait_before_retry({.length = INT32_MAX}) : now;
+  return waits_to_retry ? now + retry_backoff({.length = INT32_MAX}) : now;
 }
 
 }  // namespace
@@ -66,14 +66,14 @@ void on_clock_step(State& state, Duration step, Time now) {
     for (Time* time : {&node.lost_at, &node.leases_end, &node.silent_since, &node.disconnected_at}) *time += step;
     if (node.idle_since) *node.idle_since += step;
   }
-  for (auto& [id, rental] : state.cloud.rentals) {
-    rental.stage_since += step;
-    if (step > Duration() && rental.record.doubt_until <= now - step) continue;
-    rental.record.doubt_until += step;
-    state.cloud.changed_rentals.insert(id);
+  for (auto& [id, instance] : state.cloud.instances) {
+    instance.stage_since += step;
+    if (step > Duration() && instance.record.doubt_until <= now - step) continue;
+    instance.record.doubt_until += step;
+    state.cloud.changed_instances.insert(id);
   }
   move_waits(state, step, now);
-  if (std::chrono::abs(step) < WallClock::kSmallestJump) return;
+  if (std::chrono::abs(step) < WallClock::kMinJump) return;
   state.pending.events.push_back(
       {.time = now,
        .kind = "cluster.clock_jumped",
@@ -81,40 +81,40 @@ void on_clock_step(State& state, Duration step, Time now) {
                               to_text(std::chrono::abs(step)))});
 }
 
-bool mend_future_times(Run& run, const Settings& settings, Time now) {
-  bool mended = false;
-  const auto keep_by = [&](Time& time, Time latest) {
-    if (time - WallClock::kSmallestJump < latest) return;
+bool clamp_future_times(Run& run, const Settings& settings, Time now) {
+  bool clamped = false;
+  const auto clamp_to = [&](Time& time, Time latest) {
+    if (time - WallClock::kMinJump < latest) return;
     time = latest;
-    mended = true;
+    clamped = true;
   };
   RunState& own = run.state;
   // Most runs are due already, and finding a schedule's next firing takes a while.
-  if (own.queued_at > now) keep_by(own.queued_at, latest_due(run, settings, now));
-  if (own.evicted_by) keep_by(*own.evicted_by, now + settings.eviction_grace);
-  if (own.streak) keep_by(own.streak->began, now);
-  if (own.claim) keep_by(own.claim->at, now);
+  if (own.queued_at > now) clamp_to(own.queued_at, latest_due(run, settings, now));
+  if (own.evicted_by) clamp_to(*own.evicted_by, now + settings.eviction_grace);
+  if (own.streak) clamp_to(own.streak->began, now);
+  if (own.claim) clamp_to(own.claim->at, now);
   for (Attempt& attempt : run.jobs) {
     if (!attempt.live()) continue;
-    keep_by(attempt.assigned_at, now);
-    if (attempt.progress.started_at) keep_by(*attempt.progress.started_at, now);
+    clamp_to(attempt.assigned_at, now);
+    if (attempt.progress.started_at) clamp_to(*attempt.progress.started_at, now);
   }
-  return mended;
+  return clamped;
 }
 
-bool mend_future_times(Rental& rental, Time now) {
-  if (rental.doubt_until <= now + kLongestWait) return false;
-  rental.doubt_until = now + 1h;
-  rental.requested_at = std::min(rental.requested_at, now);
+bool clamp_future_times(Instance& instance, Time now) {
+  if (instance.doubt_until <= now + kMaxPlausibleWait) return false;
+  instance.doubt_until = now + 1h;
+  instance.requested_at = std::min(instance.requested_at, now);
   return true;
 }
 
-Progress on_server_clock(Progress progress, const Attempt& attempt, Time now) {
+Progress correct_clock_skew(Progress progress, const Attempt& attempt, Time now) {
   const auto lies_after = [&](Time time, Time earliest) {
-    return earliest - kUsualSkew <= time && time <= now + kUsualSkew;
+    return earliest - kMaxClockSkew <= time && time <= now + kMaxClockSkew;
   };
   const std::optional<Time> said_start = progress.started_at;
-  std::optional<Ending>& ending = progress.ending ? progress.ending : progress.exit;
+  std::optional<ExitStatus>& ending = progress.ending ? progress.ending : progress.exit;
   // A clock that is merely offset still measures the attempt's duration correctly, so the duration is kept.
   const Duration lasted = said_start && ending ? ending->at - *said_start : Duration();
   const bool is_off = said_start && !lies_after(*said_start, attempt.assigned_at);
@@ -128,7 +128,7 @@ Progress on_server_clock(Progress progress, const Attempt& attempt, Time now) {
   if (is_off) end = *progress.started_at + lasted;
   if (lasted < Duration() || !lies_after(end, attempt.assigned_at))
     end = std::max(now, progress.started_at.value_or(now));
-  if (ending->used) ending->used->time = std::min(ending->used->time, end + kUsualSkew);
+  if (ending->used) ending->used->time = std::min(ending->used->time, end + kMaxClockSkew);
   return progress;
 }
 

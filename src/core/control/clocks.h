@@ -11,11 +11,11 @@ void on_clock_step(State& state, Duration step, Time now);
 
 // Pulls back those times in a stored record that only a clock that was ahead can have written. Returns whether there
 // were any.
-bool mend_future_times(Run& run, const Settings& settings, Time now);
-bool mend_future_times(Rental& rental, Time now);
+bool clamp_future_times(Run& run, const Settings& settings, Time now);
+bool clamp_future_times(Instance& instance, Time now);
 
 // Returns a node's report on an attempt, with each time that cannot be right on the server's clock moved to where it
 // can.
-Progress on_server_clock(Progress progress, const Attempt& attempt, Time now);
+Progress correct_clock_skew(Progress progress, const Attempt& attempt, Time now);
 
 }  // namespace inspan::control

@@ -39,15 +39,15 @@ void take_updates(std::set<std::string>& keys, const std::map<std::string, Kept>
   }
 }
 
-void decide(State& state, Time now) {
-  pass_on_endings(state, now);
+void run_scheduler(State& state, Time now) {
+  propagate_finished_runs(state, now);
   while (std::optional<scheduler::Decision> decision = state.scheduler.next(now)) {
-    carry_out(state, std::move(*decision), now);
-    pass_on_endings(state, now);
+    apply_decision(state, std::move(*decision), now);
+    propagate_finished_runs(state, now);
   }
 }
 
-void move_on(State& state, Time now) {
+void fire_timers_and_schedule(State& state, Time now) {
   std::optional<bool> general_silence;
   fire_due(state.node_timers, now, [&](const std::string& node) {
     if (!general_silence) general_silence = all_silent(state);
@@ -56,46 +56,46 @@ void move_on(State& state, Time now) {
   fire_due(state.trial_timers, now, [&](const std::string& node) { on_trial_timer(state, node, now); });
   // Finished runs are propagated before the timers too, or a schedule would skip a firing for a run that has just
   // ended.
-  pass_on_endings(state, now);
+  propagate_finished_runs(state, now);
   fire_due(state.run_timers, now, [&](RunId run) { on_run_timer(state, run, now); }, kRunTimersPerStep);
-  decide(state, now);
+  run_scheduler(state, now);
   if (state.cloud.review_at && *state.cloud.review_at <= now) {
     review_fleets(state, now);
-    decide(state, now);
+    run_scheduler(state, now);
   }
 }
 
-void restore_cloud(State& state, Snapshot& snapshot, Time now) {
+void restore_cloud(State& state, StoredState& stored, Time now) {
   Cloud& cloud = state.cloud;
-  for (const auto& [name, seller] : state.settings.sellers) cloud.market.set_seller(name, seller);
-  for (FleetRecord& fleet : snapshot.fleets) {
+  for (const auto& [name, backend_info] : state.settings.backend_infos) cloud.market.set_backend(name, backend_info);
+  for (FleetRecord& fleet : stored.fleets) {
     if (!fleet.deleted) cloud.market.set_fleet(fleet.spec);
     cloud.fleets[fleet.spec.name] = fleet;
-    for (const Waste& waste : fleet.wasted) {
+    for (const WastedInstance& waste : fleet.wasted) {
       if (waste.user.empty()) cloud.market.distrust(waste.offer, waste.at);
     }
   }
-  for (Rental& rental : snapshot.rentals) {
-    if (mend_future_times(rental, now)) cloud.changed_rentals.insert(rental.id);
-    restore_rental(state, std::move(rental), now);
+  for (Instance& instance : stored.instances) {
+    if (clamp_future_times(instance, now)) cloud.changed_instances.insert(instance.id);
+    restore_instance(state, std::move(instance), now);
   }
-  for (const VolumeRecord& volume : snapshot.volumes) cloud.volumes[volume.key()] = {volume, {.failures = 1}};
+  for (const VolumeRecord& volume : stored.volumes) cloud.volumes[volume.key()] = {volume, {.failures = 1}};
   if (!cloud.is_unused()) cloud.review_by(now);
 }
 
-void store_again(State& state, Run& run) {
+void mark_run_changed(State& state, Run& run) {
   state.changed(run);
   for (const Attempt& attempt : run.jobs) {
     if (attempt.live()) state.changed(run, attempt);
   }
 }
 
-Changes take_changes(State& state, Pending& pending) {
+Changes take_changes(State& state, PendingChanges& pending) {
   Changes changes;
   for (const RunId id : pending.new_runs) changes.submissions.push_back(state.runs.at(id).submission);
   for (const RunId id : pending.runs) {
     Run& run = state.runs.at(id);
-    recount(state, run);
+    update_backlog(state, run);
     changes.runs.emplace_back(id, run.state);
     if (!is_final(run.state.status)) continue;
     if (state.is_paused()) on_finished_while_paused(state, id);
@@ -105,11 +105,11 @@ Changes take_changes(State& state, Pending& pending) {
   for (const std::string& name : pending.nodes) changes.nodes.push_back(state.nodes.at(name).record);
   changes.events = std::move(pending.events);
   changes.removed_nodes = std::move(pending.removed_nodes);
-  changes.projects = state.scheduler.take_projects();
-  changes.uses = state.scheduler.take_uses();
+  changes.projects = state.scheduler.take_changed_projects();
+  changes.uses = state.scheduler.take_changed_usage();
   Cloud& cloud = state.cloud;
   take_updates(cloud.changed_fleets, cloud.fleets, std::identity(), changes.fleets);
-  take_updates(cloud.changed_rentals, cloud.rentals, &RentalState::record, changes.rentals);
+  take_updates(cloud.changed_instances, cloud.instances, &InstanceState::record, changes.instances);
   take_updates(cloud.changed_volumes, cloud.volumes, &VolumeState::record, changes.volumes);
   changes.revoked_nodes = std::exchange(cloud.revoked_nodes, {});
   return changes;
@@ -117,59 +117,59 @@ Changes take_changes(State& state, Pending& pending) {
 
 }  // namespace
 
-State restore(Snapshot snapshot, const Settings& settings, Time now) {
-  State state{.settings = settings, .next_run = snapshot.next_run};
-  restore_cloud(state, snapshot, now);
-  for (Node& node : snapshot.nodes) restore_node(state, std::move(node), now);
-  for (const ProjectRecord& project : snapshot.projects) state.scheduler.restore_project(project);
-  for (Run& run : snapshot.live_runs) {
+State restore(StoredState stored, const Settings& settings, Time now) {
+  State state{.settings = settings, .next_run = stored.next_run};
+  restore_cloud(state, stored, now);
+  for (Node& node : stored.nodes) restore_node(state, std::move(node), now);
+  for (const ProjectRecord& project : stored.projects) state.scheduler.restore_project(project);
+  for (Run& run : stored.live_runs) {
     const RunId id = run.id();
-    const bool mended = mend_future_times(run, settings, now);
+    const bool clamped = clamp_future_times(run, settings, now);
     restore_run(state, std::move(run), now);
-    if (mended) store_again(state, state.runs.at(id));
+    if (clamped) mark_run_changed(state, state.runs.at(id));
   }
-  for (RecentUse& use : snapshot.uses) {
+  for (RecentUse& use : stored.uses) {
     use.at = std::min(use.at, now);
-    state.scheduler.restore_use(use);
+    state.scheduler.restore_usage(use);
   }
-  state.scheduler.take_uses();
+  state.scheduler.take_changed_usage();
   return state;
 }
 
-Outcome settle(State& state, Time now) {
-  state.is_paused() ? pass_on_endings(state, now) : move_on(state, now);
+StepResult finish_step(State& state, Time now) {
+  state.is_paused() ? propagate_finished_runs(state, now) : fire_timers_and_schedule(state, now);
   // A paused cluster still lists its machines. Listings change nothing at a backend, and show what a restored store
   // does not know.
-  if (state.is_paused() && std::exchange(state.cloud.review_at, std::nullopt)) state.cloud.survey_at = now;
-  if (state.cloud.survey_at && *state.cloud.survey_at <= now) tend_surveys(state, now);
+  if (state.is_paused() && std::exchange(state.cloud.review_at, std::nullopt)) state.cloud.reconcile_at = now;
+  if (state.cloud.reconcile_at && *state.cloud.reconcile_at <= now) request_listings(state, now);
   if (!state.pending.runs.empty() || !state.pending.nodes.empty() || !state.pending.events.empty())
-    stir_fleets(state, now);
+    request_fleet_review(state, now);
 
-  Pending pending = std::exchange(state.pending, {});
-  Outcome outcome{.changes = take_changes(state, pending),
+  PendingChanges pending = std::exchange(state.pending, {});
+  StepResult result{.changes = take_changes(state, pending),
                   .hang_ups = std::move(pending.hang_ups),
-                  .errands = std::exchange(state.cloud.errands, {})};
-  outcome.changes.at = now;
+                  .backend_calls = std::exchange(state.cloud.backend_calls, {})};
+  result.changes.at = now;
   for (const auto& [name, idle] : pending.leaves) pending.orders[name];
   for (const auto& [name, reset] : pending.resets) pending.orders[name];
   list_health_orders(state, pending);
   for (auto& [name, orders] : pending.orders) {
     NodeState& node = state.nodes.at(name);
-    Dispatch& dispatch = outcome.dispatches.emplace_back(Dispatch{node.link, {++node.orders_sent, std::move(orders)}});
+    Dispatch& dispatch = result.dispatches.emplace_back(Dispatch{node.link, {++node.orders_sent, std::move(orders)}});
     if (pending.leaves.contains(name)) dispatch.orders.leave = pending.leaves.at(name);
     if (pending.resets.contains(name)) dispatch.orders.reset = pending.resets.at(name);
     add_health_orders(pending, name, dispatch.orders);
   }
-  return outcome;
+  return result;
 }
 
 std::optional<Time> next_timer(const State& state) {
-  if (state.is_paused()) return state.cloud.review_at ? state.cloud.review_at : state.cloud.survey_at;
+  if (state.is_paused()) return state.cloud.review_at ? state.cloud.review_at : state.cloud.reconcile_at;
   std::optional<Time> next = state.scheduler.review_at();
   if (!state.run_timers.empty()) next = std::min(next.value_or(Time::max()), state.run_timers.begin()->first);
   if (!state.node_timers.empty()) next = std::min(next.value_or(Time::max()), state.node_timers.begin()->first);
   if (!state.trial_timers.empty()) next = std::min(next.value_or(Time::max()), state.trial_timers.begin()->first);
-  for (const std::optional<Time>& due : {state.cloud.review_at, state.cloud.survey_at})
+  for (const std::optional<Time>& due : {state.cloud.review_at, state.cloud.reconcile_at})
     if (due) next = std::min(next.value_or(Time::max()), *due);
   return next;
 }

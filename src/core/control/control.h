@@ -33,7 +33,7 @@
 namespace inspan::control {
 
 // Builds the live state from what the store has. Every node starts out disconnected.
-State restore(Snapshot snapshot, const Settings& settings, Time now);
+State restore(StoredState stored, const Settings& settings, Time now);
 
 // Accepts a run, and gives the submission its id, its time and, if its spec has none, a name. A submission that repeats
 // the idempotency key of a live run returns that run. `waits_for` must name runs that have not ended.
@@ -44,10 +44,10 @@ Result<> complete_submission(const State& state, Submission& submission);
 
 // Applies project policies. The change takes effect at once, and stops no run. Fails if the hardware cannot honour the
 // guarantees.
-Result<> on_projects(State& state, const std::vector<ProjectTerms>& projects, const std::string& user, Time now);
+Result<> on_projects(State& state, const std::vector<ProjectPolicy>& projects, const std::string& user, Time now);
 
 // Stops or aborts a run, as `want` is stop or kill. Does nothing to a run that is over.
-void on_stop(State& state, RunId id, Want want, const std::string& user, Time now);
+void on_stop(State& state, RunId id, DesiredState want, const std::string& user, Time now);
 
 // The node that a link belongs to, as the server has authenticated it.
 struct Peer {
@@ -89,15 +89,15 @@ struct Dispatch {
 };
 
 // What one step produced: the changes to commit, and the effects to carry out once they are committed.
-struct Outcome {
+struct StepResult {
   Changes changes;
   std::vector<Dispatch> dispatches;
   std::vector<LinkId> hang_ups;  // The links to break, so that both sides compare their full sets of attempts again.
-  std::vector<Errand> errands;  // The caller must answer each call through `on_backend_answer`.
+  std::vector<BackendCall> backend_calls;  // The caller must answer each call through `on_backend_answer`.
 };
 
 // Fires the timers that are due, starts what fits, and ends the step.
-Outcome settle(State& state, Time now);
+StepResult finish_step(State& state, Time now);
 
 // Returns when `finish_step` next has something to do without an event.
 std::optional<Time> next_timer(const State& state);
@@ -112,6 +112,6 @@ std::string why_pending(const State& state, const Run& run, Time now);
 std::string first_blocker(const State& state, RunId run, Time now, const scheduler::Namer& name);
 
 // Returns a function that names runs for the members of `project`. They see only the project of another project's run.
-scheduler::Namer names_within(std::string project);
+scheduler::Namer namer_for_project(std::string project);
 
 }  // namespace inspan::control

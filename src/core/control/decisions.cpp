@@ -7,7 +7,7 @@
 namespace inspan::control {
 namespace {
 
-void reseat(State& state, Run& run, int job, std::optional<Seat> seat) {
+void rebind(State& state, Run& run, int job, std::optional<CellBinding> seat) {
   if (run.state.claim) {
     run.state.claim->placements.at(job).seat = std::move(seat);
     state.changed(run);
@@ -19,22 +19,22 @@ void reseat(State& state, Run& run, int job, std::optional<Seat> seat) {
 
 }  // namespace
 
-void carry_out(State& state, scheduler::Decision decision, Time now) {
+void apply_decision(State& state, scheduler::Decision decision, Time now) {
   using Kind = scheduler::Decision::Kind;
   Run& run = state.runs.at(decision.run);
   switch (decision.kind) {
     case Kind::start:
       return assign(state, run, std::move(decision.placements), now);
-    case Kind::claim:
+    case Kind::nominate:
       run.state.claim = {now, std::move(decision.placements)};
       return state.changed(run);
-    case Kind::unclaim:
+    case Kind::cancel_nomination:
       run.state.claim.reset();
       return state.changed(run);
     case Kind::evict:
-      return evict(state, run, state.runs.at(decision.other), now);
-    case Kind::reseat:
-      return reseat(state, run, decision.job, std::move(decision.seat));
+      return evict(state, run, state.runs.at(decision.preemptor), now);
+    case Kind::rebind:
+      return rebind(state, run, decision.job, std::move(decision.seat));
   }
 }
 

@@ -5,6 +5,6 @@
 
 namespace inspan::control {
 
-void carry_out(State& state, scheduler::Decision decision, Time now);
+void apply_decision(State& state, scheduler::Decision decision, Time now);
 
 }  // namespace inspan::control

@@ -7,6 +7,6 @@
 namespace inspan::control {
 
 // Fills in the project's defaults. Fails if the run asks for a longer `max_duration` than the project allows.
-Result<> apply_terms(const ProjectTerms& terms, RunSpec& spec);
+Result<> apply_project_policy(const ProjectPolicy& policy, RunSpec& spec);
 
 }  // namespace inspan::control

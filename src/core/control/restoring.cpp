@@ -15,15 +15,15 @@ namespace inspan::control {
 namespace {
 
 // Accounting charges an adopted attempt from its reported start, which is believed only this far back.
-constexpr Duration kLongestUnrecorded = std::chrono::days(30);
+constexpr Duration kMaxUnrecordedAge = std::chrono::days(30);
 
-struct Found {
+struct FoundAttempt {
   const NodeState* node = nullptr;
   const AttemptOrigin* origin = nullptr;
 };
 
 // The jobs of one attempt of a run, by rank.
-using FoundJobs = std::map<int, Found>;
+using FoundJobs = std::map<int, FoundAttempt>;
 
 int latest_number(const Run& run) {
   return run.jobs.empty() ? 0 : run.jobs.front().key.number;
@@ -60,7 +60,7 @@ bool can_adopt(const State& state, RunId id, const FoundJobs& jobs) {
   return std::ranges::all_of(jobs, [&](const auto& job) {
     const auto& [node, origin] = job.second;
     return job.first >= 0 && job.first < count && origin->provenance.jobs == count && nodes.insert(node).second &&
-           can_honour(node->record.hardware, origin->provenance.grant);
+           can_satisfy(node->record.hardware, origin->provenance.grant);
   });
 }
 
@@ -103,7 +103,7 @@ Run& make_run(State& state, RunId id, const Provenance& provenance, Time now) {
   std::optional<Submission> submission;
   if (parent != nullptr && parent->submission->user == provenance.user && parent->spec().nodes == provenance.jobs &&
       parent->state.waits_for.empty())
-    submission = adopt_element(state, *parent, provenance.element);
+    submission = adopt_child(state, *parent, provenance.element);
   if (!submission) submission = submission_without_spec(state, id, provenance);
   submission->id = id;
   submission->at = now;
@@ -117,7 +117,7 @@ Run& make_run(State& state, RunId id, const Provenance& provenance, Time now) {
 void end_earlier_attempts(State& state, Run& run, Time now) {
   for (Attempt& attempt : run.jobs) {
     if (!attempt.live()) continue;
-    attempt.progress.ending = {.kind = EndKind::interrupted, .at = now, .detail = "it was replaced after the backup"};
+    attempt.progress.ending = {.kind = ExitKind::interrupted, .at = now, .detail = "it was replaced after the backup"};
     state.changed(run, attempt);
     state.scheduler.release(run.id(), attempt.key.job, now);
     state.nodes.at(attempt.node).attempts.erase(attempt.key);
@@ -178,12 +178,12 @@ void leave_to_end(State& state, RunId id, const FoundJobs& jobs, Time now) {
 void write_off_missing(State& state, NodeState& node, Time now) {
   for (const AttemptKey& key : std::exchange(node.missing, {})) {
     if (!node.attempts.contains(key)) continue;
-    write_off(state, *state.live_attempt(key), EndKind::interrupted,
+    write_off(state, *state.live_attempt(key), ExitKind::interrupted,
               fmt::format("{} no longer has it", node.record.name), now);
   }
 }
 
-void keep(State& state, const std::vector<const NodeState*>& nodes, Time now) {
+void adopt_or_leave(State& state, const std::vector<const NodeState*>& nodes, Time now) {
   std::map<RunId, FoundJobs> runs = latest_found(nodes);
   // An administrator may have stopped a run since its attempt was noted.
   std::erase_if(runs, [&](const auto& entry) {
@@ -205,7 +205,7 @@ void keep(State& state, const std::vector<const NodeState*>& nodes, Time now) {
   }
   // An array makes its next child only now that it knows which of its children it has.
   for (const RunId id : adopted) {
-    if (const Run& run = state.runs.at(id); run.submission->origin.parent) on_element_placed(state, run, now);
+    if (const Run& run = state.runs.at(id); run.submission->origin.parent) on_child_placed(state, run, now);
   }
 }
 
@@ -227,20 +227,20 @@ void on_finished_while_paused(State& state, RunId id) {
     node.origins.erase(node.origins.lower_bound({id, INT32_MIN, 0}), node.origins.lower_bound({id + 1, INT32_MIN, 0}));
 }
 
-std::map<AttemptKey, Keeping> plan_keeping(const State& state) {
-  std::map<AttemptKey, Keeping> plan;
+std::map<AttemptKey, UnrecordedAction> plan_unrecorded(const State& state) {
+  std::map<AttemptKey, UnrecordedAction> plan;
   for (const auto& [name, node] : state.nodes) {
-    for (const auto& [key, origin] : node.origins) plan[key] = Keeping::killed;
+    for (const auto& [key, origin] : node.origins) plan[key] = UnrecordedAction::killed;
   }
   for (const auto& [id, jobs] : latest_found(all_nodes(state))) {
     if (!is_unrecorded(state, jobs.begin()->second.origin->key, {id}) || is_unknown_replica(state, id, jobs)) continue;
-    const Keeping keeping = can_adopt(state, id, jobs) ? Keeping::adopted : Keeping::left_to_end;
-    for (const auto& [rank, found] : jobs) plan[found.origin->key] = keeping;
+    const UnrecordedAction action = can_adopt(state, id, jobs) ? UnrecordedAction::adopted : UnrecordedAction::left_to_end;
+    for (const auto& [rank, found] : jobs) plan[found.origin->key] = action;
   }
   return plan;
 }
 
-void take_unrecorded(State& state, NodeState& node, const Hello& hello, const std::set<RunId>& never_stored, Time now) {
+void note_unrecorded(State& state, NodeState& node, const Hello& hello, const std::set<RunId>& never_stored, Time now) {
   // The administrator who resumed the cluster has already decided about these attempts.
   const std::map<AttemptKey, AttemptOrigin> decided = std::exchange(node.origins, {});
   std::set<AttemptKey> reported;
@@ -261,19 +261,19 @@ void take_unrecorded(State& state, NodeState& node, const Hello& hello, const st
   if (!node.origins.empty()) {
     node.missing = node.attempts;
     std::erase_if(node.missing, [&](const AttemptKey& key) { return reported.contains(key); });
-    keep(state, {&node}, now);
+    adopt_or_leave(state, {&node}, now);
   }
   for (const AttemptReport& report : hello.attempts) {
     const bool is_new = decided.contains(report.key) || node.origins.contains(report.key);
     if (!is_new || !node.attempts.contains(report.key) || !report.progress.started_at) continue;
     Time& assigned_at = state.live_attempt(report.key)->assigned_at;
-    assigned_at = std::min(assigned_at, std::max(*report.progress.started_at, now - kLongestUnrecorded));
+    assigned_at = std::min(assigned_at, std::max(*report.progress.started_at, now - kMaxUnrecordedAge));
   }
   node.origins.clear();
 }
 
 void keep_unrecorded(State& state, Time now) {
-  keep(state, all_nodes(state), now);
+  adopt_or_leave(state, all_nodes(state), now);
 }
 
 }  // namespace inspan::control

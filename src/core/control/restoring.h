@@ -16,28 +16,28 @@
 
 namespace inspan::control {
 
-inline constexpr const char* kPausedWords =
+inline constexpr const char* kPausedMessage =
     "the cluster is paused after a restore, until an administrator runs `inspan server resume`";
 
 // The administrator's choice for all unrecorded attempts.
-enum class Unrecorded : std::uint8_t { keep, kill };
+enum class UnrecordedPolicy : std::uint8_t { keep, kill };
 
 // Ends the pause, and hangs up on every agent so that its next hello reconciles its node.
-Result<> on_resume(State& state, const std::string& user, Time now, Unrecorded unrecorded = Unrecorded::keep);
+Result<> on_resume(State& state, const std::string& user, Time now, UnrecordedPolicy unrecorded = UnrecordedPolicy::keep);
 
 // What happens to one unrecorded attempt under `UnrecordedPolicy::keep`. An attempt that a later one has replaced is
 // killed all the same.
-enum class Keeping : std::uint8_t { adopted, left_to_end, killed };
+enum class UnrecordedAction : std::uint8_t { adopted, left_to_end, killed };
 
 // Returns the action for each attempt in the nodes' `origins`, and changes nothing.
-std::map<AttemptKey, Keeping> plan_keeping(const State& state);
+std::map<AttemptKey, UnrecordedAction> plan_unrecorded(const State& state);
 
 bool is_left_to_end(const Node& node, const AttemptKey& key);
 
 // The functions below are for the other parts of the core.
 
 // Notes the unrecorded attempts in a hello, and keeps them at once unless the cluster is paused.
-void take_unrecorded(State& state, NodeState& node, const Hello& hello, const std::set<RunId>& never_stored, Time now);
+void note_unrecorded(State& state, NodeState& node, const Hello& hello, const std::set<RunId>& never_stored, Time now);
 
 // Forgets the unrecorded attempts of a run that finished during the pause. The run leaves the state, and must not then
 // be mistaken for one that the store lacks.

@@ -42,7 +42,7 @@ struct Settings {
   Duration eviction_grace = std::chrono::seconds(30);  // The most that an evicted run gets of its stop_duration.
   std::size_t max_live_runs = 1'000'000;
   std::string cluster;  // The cluster's id.
-  autoscaler::Sellers sellers;
+  autoscaler::BackendInfos backend_infos;
   // How often a backend's machines are listed while none is coming, going or silent.
   Duration sweep_every = std::chrono::minutes(5);
   bool services_have_hosts = false;  // Services have host names, so their names must be unique across all projects.
@@ -52,7 +52,7 @@ struct Settings {
 };
 
 // A node's recent failures to start jobs, which lead to its quarantine. See nodes/health.h.
-struct StartRecord {
+struct StartFailures {
   int failures = 0;  // The failures since the node last started a job.
   std::set<std::string> users;  // The users whose jobs failed.
   int trials = 0;  // The trials since the node last started a job. Each is preceded by a longer wait.
@@ -81,8 +81,8 @@ struct NodeState {
   std::set<AttemptKey> missing;  // While paused: the attempts that the store has and the node lacks.
   std::optional<ResetProgress> reset;  // The latest reset that was ordered.
   std::vector<NodeDisk> disks;
-  bool checks_itself = false;  // The agent reports its health, and knows trials and purges.
-  StartRecord starts;
+  bool reports_health = false;  // The agent reports its health, and knows trials and purges.
+  StartFailures starts;
   Time lost_at;  // While the node is silent: when its timer fires.
   Time leases_end;  // While the node is silent: by when all its leased attempts are frozen.
   std::map<AttemptKey, AttemptOrigin> origins;  // While paused: the origins of the attempts in `unknown`.
@@ -91,14 +91,14 @@ struct NodeState {
   NodeStatus status() const;
 
   // Returns whether the node may have pods that the scheduler does not count yet.
-  bool awaits_census() const { return record.hardware.pods != Pods::none && !record.other_pods; }
+  bool awaits_pod_census() const { return record.hardware.pods != PodMode::none && !record.other_pods; }
 
   // Returns how long the node has been idle: 0 while anything keeps it busy, and nothing while that is not known.
   std::optional<Duration> idle_duration(Time now) const;
 };
 
 // The journal of what the current step has touched so far. `finish_step` turns it into changes and effects.
-struct Pending {
+struct PendingChanges {
   std::set<RunId> new_runs;
   std::set<RunId> runs;
   std::map<AttemptKey, Attempt> attempts;
@@ -130,7 +130,7 @@ struct State {
   std::set<std::pair<Time, RunId>> run_timers;
   std::set<std::pair<Time, std::string>> node_timers;
   Cloud cloud;
-  Pending pending;
+  PendingChanges pending;
   // The key is a project and a user. An empty name stands for all projects, or for all users.
   std::map<std::pair<std::string, std::string>, Backlog> backlogs;
 

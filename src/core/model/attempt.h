@@ -29,10 +29,10 @@ std::string to_text(const AttemptKey& key);
 std::optional<AttemptKey> parse_attempt_key(std::string_view text);
 
 // The state that the server wants an attempt to be in. An attempt's desired state only ever moves down this list.
-enum class Want : std::uint8_t { run, stop, kill, forget };
-INSPAN_VALUES(Want, run, stop, kill, forget)
+enum class DesiredState : std::uint8_t { run, stop, kill, forget };
+INSPAN_VALUES(DesiredState, run, stop, kill, forget)
 
-enum class EndKind : std::uint8_t {
+enum class ExitKind : std::uint8_t {
   exited,  // The job exited by itself, with any code.
   stopped,
   max_duration,
@@ -45,7 +45,7 @@ enum class EndKind : std::uint8_t {
   over_disk,  // The job was filling a disk that the node's other jobs need.
   disk_full,  // The job failed while something else was filling such a disk.
 };
-INSPAN_VALUES(EndKind, exited, stopped, max_duration, out_of_memory, start_failed, interrupted, outputs_lost,
+INSPAN_VALUES(ExitKind, exited, stopped, max_duration, out_of_memory, start_failed, interrupted, outputs_lost,
               over_share, gpu_error, over_disk, disk_full)
 
 // Whose fault it is that an attempt failed to start.
@@ -58,8 +58,8 @@ enum class Culprit : std::uint8_t {
 INSPAN_VALUES(Culprit, job, mismatch, node)
 
 // How an attempt ended. Fields of this type are stored under the names `ending` and `exit`.
-struct Ending {
-  EndKind kind = EndKind::exited;
+struct ExitStatus {
+  ExitKind kind = ExitKind::exited;
   Time at;
   std::optional<int> exit_code;  // Signal N gives 128+N.
   std::string detail;
@@ -71,9 +71,9 @@ struct Ending {
   std::optional<Bytes> written;
   bool found_no_space = false;  // The last output of a failed job says that a disk was full.
 
-  friend bool operator==(const Ending&, const Ending&) = default;
+  friend bool operator==(const ExitStatus&, const ExitStatus&) = default;
 };
-INSPAN_FIELDS(Ending, kind, at, exit_code, detail, output, used, outputs, culprit, written, found_no_space)
+INSPAN_FIELDS(ExitStatus, kind, at, exit_code, detail, output, used, outputs, culprit, written, found_no_space)
 
 // `Progress::exit` has this value in place of the hash of outputs that the server does not have yet.
 inline constexpr std::string_view kUndeliveredOutputs = "undelivered";
@@ -85,14 +85,14 @@ struct Progress {
   // Messages for the user, such as that the job starts in another folder than theirs.
   std::vector<std::string> notices;
   std::string held_up;  // Why the attempt cannot end or go on just now.
-  std::optional<Ending> ending;
+  std::optional<ExitStatus> ending;
   std::string preparing;  // What the attempt is doing before it starts, such as how far the pull of its image has come.
   bool pulling = false;
   std::string folder;  // The folder that a dev environment works in.
   bool frozen = false;  // The attempt's lease has ended, and its processes are frozen.
   // How the attempt's processes ended, while its log, samples or outputs are still on their way to the server. See
   // core/control/runs/delivery.h.
-  std::optional<Ending> exit;
+  std::optional<ExitStatus> exit;
   bool log_is_stuck = false;  // The job has exited, and `held_up` says why the rest of its log cannot leave the node.
 
   friend bool operator==(const Progress&, const Progress&) = default;
@@ -123,12 +123,12 @@ struct Attempt {
   Grant grant;
   Time assigned_at;
   // The desired state.
-  Want want = Want::run;
+  DesiredState want = DesiredState::run;
   Progress progress;
   // The grant is reserved, but the node is not told until the jobs before this one in the startup order have started.
   bool held = false;
   // The cell binding of a guaranteed job.
-  std::optional<Seat> seat;
+  std::optional<CellBinding> seat;
   std::string fleet;  // The node's fleet when the attempt was assigned.
   bool leased = false;  // The supervisor freezes the job when its node's lease ends, so the attempt may be replaced.
   // What the server has cut or deleted of the log, and why. Empty if the server has the whole log.

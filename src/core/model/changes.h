@@ -15,14 +15,14 @@
 namespace inspan {
 
 // Everything that a server loads from the store in order to carry on.
-struct Snapshot {
+struct StoredState {
   RunId next_run = 1;
   std::vector<Run> live_runs;
   std::vector<Node> nodes;
   std::vector<ProjectRecord> projects;
   std::vector<RecentUse> uses;
   std::vector<FleetRecord> fleets;
-  std::vector<Rental> rentals;
+  std::vector<Instance> instances;
   std::vector<VolumeRecord> volumes;
 };
 
@@ -41,13 +41,13 @@ struct Changes {
   std::vector<ProjectRecord> projects;
   std::vector<RecentUse> uses;
   Updates<FleetRecord> fleets;
-  Updates<Rental> rentals;
+  Updates<Instance> instances;
   Updates<VolumeRecord> volumes;
   std::vector<std::string> revoked_nodes;  // The nodes whose tokens are to be revoked.
   Time at;
 
   bool empty() const {
-    return runs.empty() && nodes.empty() && events.empty() && projects.empty() && fleets.empty() && rentals.empty() &&
+    return runs.empty() && nodes.empty() && events.empty() && projects.empty() && fleets.empty() && instances.empty() &&
            volumes.empty();
   }
 };

@@ -33,9 +33,9 @@ constexpr std::array kModels{
 
 }  // namespace
 
-const GpuModel* known_gpu(std::string_view name) {
+const GpuModel* find_gpu_model(std::string_view name) {
   const auto* const found =
-      std::ranges::find_if(kModels, [name](const GpuModel& model) { return same_letters(model.name, name); });
+      std::ranges::find_if(kModels, [name](const GpuModel& model) { return equals_ignore_case(model.name, name); });
   return found == kModels.end() ? nullptr : found;
 }
 

@@ -39,7 +39,7 @@ struct GpuModel {
 };
 
 // Returns the model of that name, in any letter case, or null if it is unknown.
-const GpuModel* known_gpu(std::string_view name);
+const GpuModel* find_gpu_model(std::string_view name);
 
 // Returns the size that a card is sold as, which is what requests name. A card that reports 22.5GB is a 24GB card.
 Bytes nominal_size(Bytes reported);

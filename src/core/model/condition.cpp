@@ -6,17 +6,17 @@
 
 namespace inspan {
 
-bool are_slight(const std::vector<Outsider>& outsiders) {
+bool are_negligible(const std::vector<ForeignProcess>& outsiders) {
   Bytes all;
   Bytes for_cuda;
-  for (const Outsider& outsider : outsiders) {
+  for (const ForeignProcess& outsider : outsiders) {
     all += outsider.memory;
     if (!outsider.graphics) for_cuda += outsider.memory;
   }
   return all <= kGigabyte * 2 && for_cuda <= kMegabyte * 512;
 }
 
-std::string to_text(const Outsider& outsider) {
+std::string to_text(const ForeignProcess& outsider) {
   if (outsider.name.empty()) return fmt::format("unknown processes hold {}", to_text(outsider.memory));
   return fmt::format("{} (process {} of {}) holds {}", printable(outsider.name), outsider.pid,
                      printable(outsider.owner), to_text(outsider.memory));

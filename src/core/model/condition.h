@@ -55,16 +55,16 @@ struct GpuFault {
 INSPAN_FIELDS(GpuFault, at, cause, lasts)
 
 // A process on a GPU that inspan did not start.
-struct Outsider {
+struct ForeignProcess {
   int pid = 0;
   std::string name;  // The name and the owner are empty if the agent cannot see the process.
   std::string owner;
   Bytes memory;
   bool graphics = false;  // The process uses the GPU for graphics only, and not for CUDA.
 
-  friend bool operator==(const Outsider&, const Outsider&) = default;
+  friend bool operator==(const ForeignProcess&, const ForeignProcess&) = default;
 };
-INSPAN_FIELDS(Outsider, pid, name, owner, memory, graphics)
+INSPAN_FIELDS(ForeignProcess, pid, name, owner, memory, graphics)
 
 // Why a GPU takes no new work for the time being. Unlike a fault, an outage ends no running job and clears by itself.
 struct GpuOutage {
@@ -78,21 +78,21 @@ INSPAN_FIELDS(GpuOutage, cause, routine)
 struct GpuCondition {
   std::string uuid;
   std::optional<GpuFault> fault;  // The GPU's latest fault.
-  std::vector<Outsider> outsiders;  // The foreign processes, the largest first.
+  std::vector<ForeignProcess> outsiders;  // The foreign processes, the largest first.
   std::optional<GpuOutage> outage;
 
   friend bool operator==(const GpuCondition&, const GpuCondition&) = default;
 };
 INSPAN_FIELDS(GpuCondition, uuid, fault, outsiders, outage)
 
-inline constexpr std::size_t kMostOutsiders = 16;
+inline constexpr std::size_t kMaxForeignProcesses = 16;
 
 // Returns whether the processes hold no more memory than a desktop would, or a monitoring tool with a context of its
 // own.
-bool are_slight(const std::vector<Outsider>& outsiders);
+bool are_negligible(const std::vector<ForeignProcess>& outsiders);
 
 // Returns text such as "python (process 4242 of ann) holds 20GB".
-std::string to_text(const Outsider& outsider);
+std::string to_text(const ForeignProcess& outsider);
 
 // What holds a GPU's clocks down, if anything does.
 enum class Throttle : std::uint8_t { none, power, thermal, hardware };
@@ -109,7 +109,7 @@ struct GpuActivity {
 INSPAN_FIELDS(GpuActivity, sm_percent, tensor_percent, memory_bandwidth_percent, power_milliwatts, throttle)
 
 // One attempt's latest figures on one GPU, for metrics exporters. A figure that the driver does not give is absent.
-struct TenantGauges {
+struct AttemptGauges {
   AttemptKey key;
   std::optional<Bytes> memory;
   std::optional<int> utilization_percent;
@@ -118,7 +118,7 @@ struct TenantGauges {
   std::optional<Duration> since_launch;
   GpuActivity activity;  // The part of the GPU's activity that can be attributed to this job.
 };
-INSPAN_FIELDS(TenantGauges, key, memory, utilization_percent, allocated, unseen, since_launch, activity)
+INSPAN_FIELDS(AttemptGauges, key, memory, utilization_percent, allocated, unseen, since_launch, activity)
 
 // One GPU's latest figures, for metrics exporters. `tenants` has those of the attempts that use the GPU.
 struct GpuGauges {
@@ -126,7 +126,7 @@ struct GpuGauges {
   std::optional<Bytes> memory;
   std::optional<int> utilization_percent;
   std::optional<int> memory_busy_percent;
-  std::vector<TenantGauges> tenants;
+  std::vector<AttemptGauges> tenants;
   GpuActivity activity;
   std::optional<int> temperature_celsius;
   std::optional<std::int64_t> energy_millijoules;  // The energy used since the driver was loaded.

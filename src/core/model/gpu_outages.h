@@ -8,7 +8,7 @@
 namespace inspan {
 
 // Returns the GPU's outage, or null if it has none or only a routine one. Only such an outage sets the GPU aside.
-inline const GpuOutage* troubling_outage(const Node& node, const std::string& uuid) {
+inline const GpuOutage* non_routine_outage(const Node& node, const std::string& uuid) {
   const GpuCondition* condition = node.condition_of(uuid);
   if (condition == nullptr || !condition->outage || node.routine_outage(uuid) != nullptr) return nullptr;
   return &*condition->outage;

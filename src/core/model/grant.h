@@ -55,21 +55,21 @@ INSPAN_FIELDS(Grant, cpus, cpu_limit, memory, memory_limit, devices, reasons, po
 
 // Ties a guaranteed job to one of its project's cells (HiveD's cell binding). A cell stays bound to hardware for as
 // long as any job has a binding in it. Fields of this type are stored under the name `seat`.
-struct Seat {
+struct CellBinding {
   std::int64_t cell = 0;
   int member = 0;  // Which of the cell's nodes the job is on.
   int first = 0;  // The position at which that member is bound on the job's node, in the order of the node's cell tree.
   std::vector<int> gpus;  // For each granted device, which of the member's GPUs it stands for.
 
-  friend bool operator==(const Seat&, const Seat&) = default;
+  friend bool operator==(const CellBinding&, const CellBinding&) = default;
 };
-INSPAN_FIELDS(Seat, cell, member, first, gpus)
+INSPAN_FIELDS(CellBinding, cell, member, first, gpus)
 
 // The scheduler's choice for one job: a node, a grant there and, for a guaranteed job, a cell binding.
 struct Placement {
   std::string node;
   Grant grant;
-  std::optional<Seat> seat;
+  std::optional<CellBinding> seat;
 
   friend bool operator==(const Placement&, const Placement&) = default;
 };

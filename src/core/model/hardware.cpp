@@ -12,7 +12,7 @@ Bytes usable_memory(const Hardware& hardware, Bytes booked) {
                                     hardware.memory.value)};
 }
 
-Microdollars part_of_price(const Hardware& hardware, MilliGpus gpus, Millicores cpus, Bytes memory) {
+Microdollars prorated_price(const Hardware& hardware, MilliGpus gpus, Millicores cpus, Bytes memory) {
   if (!hardware.price) return {};
   const auto ratio = [](auto part, auto whole) {
     return static_cast<double>(part.value) / static_cast<double>(whole.value);
@@ -22,7 +22,7 @@ Microdollars part_of_price(const Hardware& hardware, MilliGpus gpus, Millicores 
   return {static_cast<std::int64_t>(part * static_cast<double>(hardware.price->value))};
 }
 
-std::optional<std::string> not_enforced(const Hardware& hardware) {
+std::optional<std::string> enforcement_warning(const Hardware& hardware) {
   std::vector<std::string> missing;
   if (!hardware.enforcement.cpu) missing.emplace_back("CPU limits");
   if (!hardware.enforcement.memory) missing.emplace_back("memory limits");

@@ -91,10 +91,10 @@ struct Enforcement {
 INSPAN_FIELDS(Enforcement, cpu, memory, devices, cause, processes)
 
 // Whether a node takes Kubernetes pods: not at all, `beside` other jobs, or `only` pods.
-enum class Pods : std::uint8_t { none, beside, only };
-INSPAN_VALUES(Pods, none, beside, only)
+enum class PodMode : std::uint8_t { none, beside, only };
+INSPAN_VALUES(PodMode, none, beside, only)
 
-inline constexpr std::size_t kMostGpusOnNode = 64;
+inline constexpr std::size_t kMaxGpusPerNode = 64;
 
 // What a node has and can do. The agent discovers most of it, and the server adds `price` and `lease`.
 struct Hardware {
@@ -113,8 +113,8 @@ struct Hardware {
   std::optional<int> blocks;  // Grants are rounded up to this many equal parts of the node.
   std::optional<Microdollars> price;  // The price of an hour.
   // The instance spec of a rented machine, which the server adds. `memory` is then the advertised size.
-  std::optional<Lease> lease;
-  Pods pods = Pods::none;
+  std::optional<InstanceSpec> lease;
+  PodMode pods = PodMode::none;
   bool allows_unisolated = false;    // An administrator lets ordinary users' jobs run without GPU isolation.
   // The number of IMEX channels in the driver, if the node is set up for NVLink between nodes.
   std::optional<int> imex_channels;
@@ -133,9 +133,9 @@ Bytes usable_memory(const Hardware& hardware, Bytes booked);
 
 // Returns the hourly price of that part of a node. GPUs bear four fifths of the price, and cores and memory each bear
 // half of the rest.
-Microdollars part_of_price(const Hardware& hardware, MilliGpus gpus, Millicores cpus, Bytes memory);
+Microdollars prorated_price(const Hardware& hardware, MilliGpus gpus, Millicores cpus, Bytes memory);
 
 // Returns a sentence that says which limits this node does not enforce and why, or nothing if it enforces all.
-std::optional<std::string> not_enforced(const Hardware& hardware);
+std::optional<std::string> enforcement_warning(const Hardware& hardware);
 
 }  // namespace inspan

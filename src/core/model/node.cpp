@@ -27,7 +27,7 @@ const GpuCondition* Node::condition_of(const std::string& uuid) const {
   return found == conditions.end() ? nullptr : &*found;
 }
 
-const GpuFault* Node::standing_fault(const std::string& uuid) const {
+const GpuFault* Node::active_fault(const std::string& uuid) const {
   const GpuCondition* condition = condition_of(uuid);
   if (condition == nullptr || !condition->fault) return nullptr;
   const auto returned = returned_gpus.find(uuid);
@@ -35,8 +35,8 @@ const GpuFault* Node::standing_fault(const std::string& uuid) const {
 }
 
 std::optional<std::string> Node::why_set_aside(const std::string& uuid) const {
-  if (const GpuFault* fault = standing_fault(uuid)) return printable(fault->cause);
-  if (const GpuOutage* trouble = troubling_outage(*this, uuid)) return printable(trouble->cause);
+  if (const GpuFault* fault = active_fault(uuid)) return printable(fault->cause);
+  if (const GpuOutage* trouble = non_routine_outage(*this, uuid)) return printable(trouble->cause);
   const auto drained = drained_gpus.find(uuid);
   return drained == drained_gpus.end() ? std::nullopt : std::optional("drained by " + drained->second);
 }

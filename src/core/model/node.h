@@ -59,7 +59,7 @@ struct Node {
 
   const GpuCondition* condition_of(const std::string& uuid) const;
   // Returns the GPU's latest fault, or null if it has none or has been returned to service since.
-  const GpuFault* standing_fault(const std::string& uuid) const;
+  const GpuFault* active_fault(const std::string& uuid) const;
   // Returns why the GPU is out of service: an active fault, a non-routine outage or a drain.
   std::optional<std::string> why_set_aside(const std::string& uuid) const;
 

@@ -14,13 +14,13 @@ std::string in_gigabytes(Bytes size) {
 
 }  // namespace
 
-bool Sourcing::allows(const Offer* offer) const {
+bool OfferConstraints::allows(const Offer* offer) const {
   if (offer == nullptr) {
-    return (backends.empty() || has_name(backends, kOwnBackend) || has_name(backends, "ssh")) && regions.empty() &&
+    return (backends.empty() || contains_ignore_case(backends, kOwnBackend) || contains_ignore_case(backends, "ssh")) && regions.empty() &&
            zones.empty() && instance_types.empty() && spot != SpotPolicy::spot;
   }
   const auto among = [](const std::vector<std::string>& names, const std::string& name) {
-    return names.empty() || has_name(names, name);
+    return names.empty() || contains_ignore_case(names, name);
   };
   return (spot == SpotPolicy::either || offer->spot == (spot == SpotPolicy::spot)) && among(backends, offer->backend) &&
          among(regions, offer->region) && among(zones, offer->zone) && among(instance_types, offer->machine.name);

@@ -43,7 +43,7 @@ INSPAN_VALUES(SpotPolicy, on_demand, spot, either)
 
 // Which offers are acceptable. An empty list allows any value, and letter case does not matter. Fields of this type are
 // stored under the name `sourcing`.
-struct Sourcing {
+struct OfferConstraints {
   std::vector<std::string> backends;
   std::vector<std::string> regions;
   std::vector<std::string> zones;
@@ -54,16 +54,16 @@ struct Sourcing {
   // Returns whether the offer meets every constraint but the price. Null stands for one of the operator's own machines.
   bool allows(const Offer* offer) const;
 
-  friend auto operator<=>(const Sourcing&, const Sourcing&) = default;
+  friend auto operator<=>(const OfferConstraints&, const OfferConstraints&) = default;
 };
-INSPAN_FIELDS(Sourcing, backends, regions, zones, instance_types, spot, max_price)
+INSPAN_FIELDS(OfferConstraints, backends, regions, zones, instance_types, spot, max_price)
 
 // The name that dstack's files give to the backend of the operator's own machines.
 inline constexpr const char* kOwnBackend = "remote";
 
 // What a rented machine is, and what it was rented for. Fields of this type are stored under the name `lease`, but have
 // nothing to do with the time-limited leases of attempts or of the leader.
-struct Lease {
+struct InstanceSpec {
   Offer offer;  // The offer, with the size of the disk that the machine was given.
   Bytes found_memory;  // The memory that the machine's agent found.
   // An hourly threshold. Work that is worth less does better on a machine of its own than by keeping this one up.
@@ -73,9 +73,9 @@ struct Lease {
   std::vector<std::string> volumes;  // The attached volumes, each as PROJECT/NAME.
   std::optional<std::string> image;  // Set if the machine is a pod, which takes only jobs with this image.
 
-  friend bool operator==(const Lease&, const Lease&) = default;
+  friend bool operator==(const InstanceSpec&, const InstanceSpec&) = default;
 };
-INSPAN_FIELDS(Lease, offer, found_memory, worth, sole_run, single_job, volumes, image)
+INSPAN_FIELDS(InstanceSpec, offer, found_memory, worth, sole_run, single_job, volumes, image)
 
 // Returns text such as "cpu=x86:8 mem=32GB disk=100GB gpu=H100:80GB:2".
 std::string to_text(const MachineType& machine);

@@ -113,7 +113,7 @@ INSPAN_FIELDS(Report, sequence, attempts, gpus, idle, reclaimed, leaves, hardwar
 // The desired state of one attempt.
 struct Order {
   AttemptKey key;
-  Want want = Want::run;
+  DesiredState want = DesiredState::run;
 
   friend bool operator==(const Order&, const Order&) = default;
 };

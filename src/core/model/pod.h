@@ -15,7 +15,7 @@ namespace inspan {
 inline const std::string kPodUser = "k8s:pod";
 
 // Where a pod may be placed, beside what its resources say. The field of this type is stored under the name `wishes`.
-struct PodWishes {
+struct PodConstraints {
   std::vector<std::string> barred;  // The nodes that kube-scheduler has ruled out, sorted.
   // Substrings of a GPU's product name, in any letter case. An empty list allows any GPU.
   std::vector<std::string> types;
@@ -29,16 +29,16 @@ struct PodWishes {
   bool spread_gpus = false;
 
   // Returns whether the constraints can tell two nodes of one kind apart.
-  bool is_choosy() const { return *this != PodWishes{.spread_gpus = spread_gpus}; }
-  friend auto operator<=>(const PodWishes&, const PodWishes&) = default;
+  bool is_node_specific() const { return *this != PodConstraints{.spread_gpus = spread_gpus}; }
+  friend auto operator<=>(const PodConstraints&, const PodConstraints&) = default;
 };
-INSPAN_FIELDS(PodWishes, barred, types, not_types, uuids, not_uuids, largest_gpu, alone, one_numa_node, spread_gpus)
+INSPAN_FIELDS(PodConstraints, barred, types, not_types, uuids, not_uuids, largest_gpu, alone, one_numa_node, spread_gpus)
 
 struct Pod {
   std::string uid;
   std::string name;
   std::string container;  // The container that has the GPUs.
-  PodWishes wishes;
+  PodConstraints wishes;
   std::string hold;  // What keeps the pod out of the queue, if anything (like a scheduling gate).
 
   friend bool operator==(const Pod&, const Pod&) = default;

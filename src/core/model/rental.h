@@ -15,7 +15,7 @@ namespace inspan {
 
 using Tags = std::map<std::string, std::string>;
 
-inline constexpr int kMostRented = 10'000;  // The limit for a fleet that names no maximum.
+inline constexpr int kMaxFleetSize = 10'000;  // The limit for a fleet that names no maximum.
 
 struct FleetSize {
   int min = 0;
@@ -30,7 +30,7 @@ struct CloudFleet {
   std::string name;
   FleetSize nodes;
   Resources resources;  // The ranges that the fleet's machines must be within.
-  Sourcing sourcing;
+  OfferConstraints sourcing;
   std::optional<Duration> idle_duration = std::chrono::minutes(5);  // If this is absent, idle nodes are kept.
   bool cluster = false;  // The fleet's machines are placed close together.
   std::optional<int> blocks;  // As in SshHost.
@@ -43,7 +43,7 @@ struct CloudFleet {
 INSPAN_FIELDS(CloudFleet, name, nodes, resources, sourcing, idle_duration, cluster, blocks, labels, tags, reservation)
 
 // A machine that was paid for and did no work. The fleet's circuit breaker counts these.
-struct Waste {
+struct WastedInstance {
   Time at;
   std::string node;
   Offer offer;
@@ -53,7 +53,7 @@ struct Waste {
   std::string user;  // The user whose job may be to blame. Empty if only the machine can be.
   std::int64_t run = 0;
 };
-INSPAN_FIELDS(Waste, at, node, offer, what, cost, requested_at, user, run)
+INSPAN_FIELDS(WastedInstance, at, node, offer, what, cost, requested_at, user, run)
 
 // The stored record of a rented fleet. The record is kept until the last of the fleet's machines is gone.
 struct FleetRecord {
@@ -61,7 +61,7 @@ struct FleetRecord {
   std::int64_t made = 0;  // A counter that numbers the fleet's nodes.
   int owed = 0;  // The target size until it has been reached, and then 0.
   bool deleted = false;
-  std::vector<Waste> wasted;         // The machines that have done no work since one last did.
+  std::vector<WastedInstance> wasted;         // The machines that have done no work since one last did.
   // The circuit breaker is open: the fleet rents nothing until an administrator resumes it.
   std::optional<Time> suspended_at;
   std::optional<Time> resumed_at;  // The circuit breaker ignores machines that were requested before this time.
@@ -104,22 +104,22 @@ inline std::string volume_folder(const std::string& key) {
 }
 
 // Where a rented machine is in its life. An instance only moves down this list.
-enum class Stage : std::uint8_t {
+enum class InstanceStage : std::uint8_t {
   requested,  // The machine may or may not exist.
   booting,
   joined,
   deleting  // This stage lasts until the backend confirms that the machine is gone.
 };
-INSPAN_VALUES(Stage, requested, booting, joined, deleting)
+INSPAN_VALUES(InstanceStage, requested, booting, joined, deleting)
 
 // The stored record of one rented machine. The record has everything that the machine's request was made from, so that
 // a repeated request is identical.
-struct Rental {
+struct Instance {
   std::string id;  // Begins with the cluster's tag.
   std::string node;
   std::string fleet;  // Empty for a machine that a listing found without a record.
-  Lease lease;
-  Stage stage = Stage::requested;
+  InstanceSpec lease;
+  InstanceStage stage = InstanceStage::requested;
   Time requested_at;
   Time doubt_until;  // A listing from before this time may lack the machine although it exists.
   bool made = false;  // The machine is known to have existed.
@@ -138,17 +138,17 @@ struct Rental {
   std::optional<Time> joined_at;
   bool worked = false;  // The machine has passed its probation.
   bool keeps_node = false;  // The machine is being deleted, and its attempts keep their grants until it is gone.
-  std::optional<Waste> suspicion;  // What the circuit breaker counts the machine as, if it goes without having worked.
+  std::optional<WastedInstance> suspicion;  // What the circuit breaker counts the machine as, if it goes without having worked.
   std::optional<Time> warned_at;  // When the last event announced that the machine is lost and still billed.
   // The machine was rented after the backup that was restored, so only an administrator can have it deleted.
   bool spared = false;
 };
-INSPAN_FIELDS(Rental, id, node, fleet, lease, stage, requested_at, doubt_until, made, cloud_id, address, project,
+INSPAN_FIELDS(Instance, id, node, fleet, lease, stage, requested_at, doubt_until, made, cloud_id, address, project,
               reason, idle_duration, avoided_zones, volume_ids, tags, cluster, reservation, max_price, joined_at,
               worked, keeps_node, suspicion, warned_at, spared)
 
 // What the pure core must know about a backend.
-struct Traits {
+struct BackendTraits {
   bool idempotent = false;  // A repeated create call makes no second machine.
   bool has_volumes = false;
   bool sizes_disk = false;
@@ -165,37 +165,37 @@ struct Traits {
 };
 
 // A call that the control core asks the server to make to a backend.
-struct Errand {
+struct BackendCall {
   enum class Kind : std::uint8_t { create, attach, remove, list, create_volume, remove_volume };
 
   Kind kind = Kind::list;
   std::string backend;
   Time at;
-  Rental rental;
+  Instance instance;
   VolumeRecord volume;
   std::vector<std::string> regions;  // The regions to list, beside the backend's own.
 };
 
 // A machine that a backend's listing shows with the cluster's tag.
-struct Sighting {
+struct ListedInstance {
   std::string id;
   std::string cloud_id;
   std::string region;
   std::string zone;
   std::string address;
 
-  enum class Plight : std::uint8_t {
+  enum class Problem : std::uint8_t {
     none,
     no_room,  // The machine has waited too long for hardware.
     bad_image,  // The job's image cannot be pulled.
     ended  // The machine will never run again, and has yet to be deleted.
   };
-  Plight plight = Plight::none;
+  Problem problem = Problem::none;
   std::string message;  // Describes the problem, or what the machine waits for.
 };
 
 // The result of a BackendCall.
-struct Answer {
+struct BackendAnswer {
   enum class Kind : std::uint8_t {
     done,
     // With the next three kinds, the backend has done nothing.
@@ -209,7 +209,7 @@ struct Answer {
   std::string message;
   std::string cloud_id;
   std::string zone;  // The zone that the machine was made or refused in.
-  std::vector<Sighting> machines;
+  std::vector<ListedInstance> machines;
 
   // What a denial applies to.
   enum class Scope : std::uint8_t { backend, region, spot, offer };
@@ -218,7 +218,7 @@ struct Answer {
 };
 
 // Returns the prefix of the ids of a cluster's machines and volumes.
-inline std::string tag_of(const std::string& cluster) {
+inline std::string cluster_tag(const std::string& cluster) {
   return "inspan-" + cluster;
 }
 

@@ -83,45 +83,45 @@ struct Submission {
 
 // Why a run might be tried again. `error` and `interruption` are retried only if the spec's `retry` covers them. The
 // other causes put the run back in the queue by themselves.
-enum class Setback : std::uint8_t { error, interruption, eviction, hardware, node };
-INSPAN_VALUES(Setback, error, interruption, eviction, hardware, node)
+enum class RetryCause : std::uint8_t { error, interruption, eviction, hardware, node };
+INSPAN_VALUES(RetryCause, error, interruption, eviction, hardware, node)
 
 // How a run will end. The first thing that goes wrong decides the outcome, which takes effect once all the run's
 // attempts are over. The field of this type is stored under the name `verdict`.
-struct Verdict {
+struct Outcome {
   Status status = Status::failed;
   std::optional<int> job;  // The job whose exit code is the run's.
   std::string reason;
-  std::optional<Setback> setback;  // The retry cause. If this is absent, the run is not tried again.
+  std::optional<RetryCause> setback;  // The retry cause. If this is absent, the run is not tried again.
   std::optional<int> exit_code;  // The run's exit code, if it is no job's.
   // The outcome rests on how `job` exited, and that job's final `ending` may yet say more.
   bool awaits_delivery = false;
 
-  friend bool operator==(const Verdict&, const Verdict&) = default;
+  friend bool operator==(const Outcome&, const Outcome&) = default;
 };
-INSPAN_FIELDS(Verdict, status, job, reason, setback, exit_code, awaits_delivery)
+INSPAN_FIELDS(Outcome, status, job, reason, setback, exit_code, awaits_delivery)
 
 // Failures in close succession, between which `retry` backs off for longer and longer.
-struct Streak {
+struct RetryStreak {
   Time began;
   int length = 0;
 
-  friend bool operator==(const Streak&, const Streak&) = default;
+  friend bool operator==(const RetryStreak&, const RetryStreak&) = default;
 };
-INSPAN_FIELDS(Streak, began, length)
+INSPAN_FIELDS(RetryStreak, began, length)
 
 // The counts of a parent run's children. An array, a schedule or a service has no attempts, and instead makes child
 // runs, one at a time as they are due. The field of this type is stored under the name `elements`.
-struct Elements {
+struct ChildCounts {
   int made = 0;
   int done = 0;
   int failed = 0;
   int terminated = 0;
 
   int live() const { return made - done - failed - terminated; }
-  friend bool operator==(const Elements&, const Elements&) = default;
+  friend bool operator==(const ChildCounts&, const ChildCounts&) = default;
 };
-INSPAN_FIELDS(Elements, made, done, failed, terminated)
+INSPAN_FIELDS(ChildCounts, made, done, failed, terminated)
 
 // A service as it was submitted at some time.
 struct Revision {
@@ -134,24 +134,24 @@ struct Revision {
 INSPAN_FIELDS(Revision, spec, origin, sealed)
 
 // The state of a service's parent run. The field of this type is stored under the name `serving`.
-struct Serving {
+struct ServiceState {
   std::map<std::string, int> wanted;  // The desired number of replicas, by group.
   int versions = 1;  // How many versions the service has had.
   bool proven = false;  // The current version has had a ready replica.
   std::optional<Revision> fallback;  // Until the current version is proven: the last version that was.
   std::string setback;  // Why the latest version was rolled back.
 
-  friend bool operator==(const Serving&, const Serving&) = default;
+  friend bool operator==(const ServiceState&, const ServiceState&) = default;
 };
-INSPAN_FIELDS(Serving, wanted, versions, proven, fallback, setback)
+INSPAN_FIELDS(ServiceState, wanted, versions, proven, fallback, setback)
 
 // Where a replica is in its life. A replica that `drains` gets no new requests. A `retired` replica is stopped, and
 // replaced if it is still wanted. A replica that a rule has `halted` takes its service down with it.
-enum class Fate : std::uint8_t { serves, drains, retired, halted };
-INSPAN_VALUES(Fate, serves, drains, retired, halted)
+enum class ReplicaPhase : std::uint8_t { serves, drains, retired, halted };
+INSPAN_VALUES(ReplicaPhase, serves, drains, retired, halted)
 
 struct Replica {
-  Fate fate = Fate::serves;
+  ReplicaPhase fate = ReplicaPhase::serves;
   bool ready = false;  // The current attempt has passed its readiness probes.
   int failures = 0;  // The number of failures in close succession.
 
@@ -169,13 +169,13 @@ struct Prerequisite {
 INSPAN_FIELDS(Prerequisite, run, needs_success)
 
 // The placements that a run has been nominated for. The run starts there once the runs evicted for it are gone.
-struct Claim {
+struct Nomination {
   Time at;
   std::vector<Placement> placements;
 
-  friend bool operator==(const Claim&, const Claim&) = default;
+  friend bool operator==(const Nomination&, const Nomination&) = default;
 };
-INSPAN_FIELDS(Claim, at, placements)
+INSPAN_FIELDS(Nomination, at, placements)
 
 // An attempt that a node did not start.
 struct FailedStart {
@@ -194,21 +194,21 @@ struct RunState {
   std::string reason;
   std::optional<int> exit_code;
   // The outcome, from when it is decided until the last attempt has ended.
-  std::optional<Verdict> verdict;
-  std::optional<Streak> streak;
+  std::optional<Outcome> verdict;
+  std::optional<RetryStreak> streak;
   Time queued_at;  // When the run joined the queue, or will join it after its retry backoff or at its scheduled time.
   std::optional<Time> finished_at;
   std::vector<Prerequisite> waits_for;  // The runs that must end before this one joins the queue.
   // The counts of child runs. Set exactly for an array, a schedule or a service.
-  std::optional<Elements> elements;
+  std::optional<ChildCounts> elements;
   // The nomination, while the run waits for evicted runs to leave.
-  std::optional<Claim> claim;
+  std::optional<Nomination> claim;
   // While the run is being evicted: the deadline at which whatever is left of it is killed.
   std::optional<Time> evicted_by;
   int evictions = 0;
   int gpu_faults = 0;  // How many GPU faults have ended an attempt. A full disk counts as one.
   std::string warning;  // Tells the user that the run will be stopped unless something changes.
-  std::optional<Serving> serving;
+  std::optional<ServiceState> serving;
   std::optional<Replica> replica;
   std::vector<FailedStart> failed_starts;  // The failed starts since the run last started.
   // The nodes that failed the run last. It goes to one of them only if no other has room.

@@ -5,7 +5,7 @@
 namespace inspan {
 namespace {
 
-void absorb(std::optional<Level>& earlier, const std::optional<Level>& later) {
+void merge_into(std::optional<Measurement>& earlier, const std::optional<Measurement>& later) {
   if (!earlier || !later) {
     if (later) earlier = later;
     return;
@@ -19,30 +19,30 @@ void absorb(std::optional<Level>& earlier, const std::optional<Level>& later) {
 
 }  // namespace
 
-Level steady(std::int64_t value, Duration span) {
+Measurement constant_over(std::int64_t value, Duration span) {
   return {.mean = static_cast<double>(value), .peak = value, .covers = span};
 }
 
-void absorb(Sample& earlier, const Sample& later) {
+void merge_into(Sample& earlier, const Sample& later) {
   earlier.time = std::max(earlier.time, later.time);
   earlier.span += later.span;
-  absorb(earlier.cpu, later.cpu);
-  absorb(earlier.memory, later.memory);
+  merge_into(earlier.cpu, later.cpu);
+  merge_into(earlier.memory, later.memory);
   for (const GpuSample& gpu : later.gpus) {
     const auto same = std::ranges::find(earlier.gpus, gpu.index, &GpuSample::index);
     if (same == earlier.gpus.end()) {
       earlier.gpus.push_back(gpu);
     } else {
-      for (const auto level : kGpuLevels) absorb((*same).*level, gpu.*level);
+      for (const auto level : kGpuMeasurements) merge_into((*same).*level, gpu.*level);
     }
   }
 }
 
-std::vector<Sample> thinned(const std::vector<Sample>& samples, Duration step) {
+std::vector<Sample> resample(const std::vector<Sample>& samples, Duration step) {
   std::vector<Sample> fewer;
   for (const Sample& sample : samples) {
     if (!fewer.empty() && fewer.back().time.time_since_epoch() / step == sample.time.time_since_epoch() / step) {
-      absorb(fewer.back(), sample);
+      merge_into(fewer.back(), sample);
     } else {
       fewer.push_back(sample);
     }

@@ -46,7 +46,7 @@ RunSpec RunSpec::replica(const ReplicaGroup& group) const {
   return own;
 }
 
-std::vector<RunSpec> RunSpec::kinds_of_job() const {
+std::vector<RunSpec> RunSpec::job_specs() const {
   if (!service) return {*this};
   std::vector<RunSpec> kinds;
   for (const ReplicaGroup& group : service->all_groups()) kinds.push_back(replica(group));

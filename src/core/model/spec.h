@@ -95,8 +95,8 @@ enum class StopCriteria : std::uint8_t { all_done, master_done };
 INSPAN_VALUES(StopCriteria, all_done, master_done)
 
 // How close together a run's GPUs must be. `link` applies to each job's own GPUs.
-enum class Within : std::uint8_t { link, node, rack };
-INSPAN_VALUES(Within, link, node, rack)
+enum class Locality : std::uint8_t { link, node, rack };
+INSPAN_VALUES(Locality, link, node, rack)
 
 struct Array {
   int first = 0;
@@ -117,13 +117,13 @@ struct Dependency {
 INSPAN_FIELDS(Dependency, run, needs_success)
 
 // A signal that a job gets shortly before its `max_duration`, like Slurm's `--signal`.
-struct Warning {
+struct WarningSignal {
   std::string signal = "USR1";  // The signal's name, without SIG.
   Duration before{};  // How long before `max_duration` the signal is sent.
 
-  friend bool operator==(const Warning&, const Warning&) = default;
+  friend bool operator==(const WarningSignal&, const WarningSignal&) = default;
 };
-INSPAN_FIELDS(Warning, signal, before)
+INSPAN_FIELDS(WarningSignal, signal, before)
 
 struct UtilizationPolicy {
   int least_percent = 0;
@@ -156,7 +156,7 @@ struct RunSpec {
   std::optional<std::string> working_dir;
   Resources resources;
   int nodes = 1;  // The total number of nodes. With groups, this is their sum.
-  std::optional<Within> within;
+  std::optional<Locality> within;
   bool spread = false;
   // The project's defaults fill in the next three fields at submission.
   std::optional<int> priority;
@@ -166,7 +166,7 @@ struct RunSpec {
   // The grace period from the signal to the kill. Absent means no limit.
   std::optional<Duration> stop_duration = std::chrono::seconds(10);
   std::optional<Retry> retry;
-  std::optional<Warning> warning;
+  std::optional<WarningSignal> warning;
   std::optional<UtilizationPolicy> utilization_policy;
   std::optional<Duration> progress_timeout;  // How long all the run's jobs may go without writing any output.
 
@@ -189,7 +189,7 @@ struct RunSpec {
   std::vector<Port> ports;
 
   std::vector<std::string> fleets;  // An empty list allows any fleet.
-  Sourcing sourcing;
+  OfferConstraints sourcing;
   bool may_rent = true;
   // Applies to a machine that is rented for the run, if it is shorter than the fleet's.
   std::optional<Duration> idle_duration;
@@ -217,7 +217,7 @@ struct RunSpec {
   RunSpec replica(const ReplicaGroup& group) const;
 
   // Returns the replica spec of each group of a service or, for any other run, this spec alone.
-  std::vector<RunSpec> kinds_of_job() const;
+  std::vector<RunSpec> job_specs() const;
 
   // Returns the run's groups, or the one group that its own fields amount to.
   std::vector<Group> all_groups() const;

@@ -6,7 +6,7 @@
 
 namespace inspan {
 
-int ProjectTerms::guaranteed_gpus() const {
+int ProjectPolicy::guaranteed_gpus() const {
   int sum = 0;
   for (const Guarantee& guarantee : guarantees) sum += guarantee.gpus();
   return sum;
@@ -28,7 +28,7 @@ std::string to_text(const std::vector<Guarantee>& guarantees) {
   return listed(parts);
 }
 
-std::string to_text(const Caps& caps) {
+std::string to_text(const Quota& caps) {
   std::vector<std::string> parts;
   if (caps.gpus) parts.push_back(to_text(*caps.gpus) + (caps.gpus == kWholeGpu ? " GPU" : " GPUs"));
   if (caps.cpus) parts.push_back(to_text(*caps.cpus) + (caps.cpus == kCore ? " core" : " cores"));
@@ -38,11 +38,11 @@ std::string to_text(const Caps& caps) {
   return joined(parts, ", ");
 }
 
-std::string limits_text(const ProjectTerms& terms) {
+std::string limits_text(const ProjectPolicy& terms) {
   const Limits& limits = terms.limits;
   std::vector<std::string> parts;
-  if (limits.project != Caps()) parts.push_back(to_text(limits.project));
-  if (limits.per_user != Caps()) parts.push_back("each user " + to_text(limits.per_user));
+  if (limits.project != Quota()) parts.push_back(to_text(limits.project));
+  if (limits.per_user != Quota()) parts.push_back("each user " + to_text(limits.per_user));
   for (const auto& [user, caps] : limits.users) parts.push_back(user + " " + to_text(caps));
   if (limits.hourly_cost) parts.push_back(to_text(*limits.hourly_cost) + " an hour");
   if (limits.default_duration) parts.push_back(to_text(*limits.default_duration) + " by default");

@@ -17,7 +17,7 @@ struct Guarantee {
   GpuRequest gpu;  // The GPUs on each node. Their count is exact.
   int count = 1;
   int nodes = 1;
-  std::optional<Within> within;
+  std::optional<Locality> within;
 
   int gpus() const { return *gpu.count.min * count * nodes; }
   friend bool operator==(const Guarantee&, const Guarantee&) = default;
@@ -25,7 +25,7 @@ struct Guarantee {
 INSPAN_FIELDS(Guarantee, gpu, count, nodes, within)
 
 // Limits on what is granted, or waits, at one time. An absent amount has no limit.
-struct Caps {
+struct Quota {
   std::optional<MilliGpus> gpus;
   std::optional<Millicores> cpus;
   std::optional<Bytes> memory;
@@ -34,14 +34,14 @@ struct Caps {
   // core/control/runs/backlog.h applies.
   std::optional<int> waiting_runs;
 
-  friend bool operator==(const Caps&, const Caps&) = default;
+  friend bool operator==(const Quota&, const Quota&) = default;
 };
-INSPAN_FIELDS(Caps, gpus, cpus, memory, runs, waiting_runs)
+INSPAN_FIELDS(Quota, gpus, cpus, memory, runs, waiting_runs)
 
 struct Limits {
-  Caps project;
-  Caps per_user;
-  std::map<std::string, Caps> users;  // Quotas by user. Each amount that is given here replaces that of `per_user`.
+  Quota project;
+  Quota per_user;
+  std::map<std::string, Quota> users;  // Quotas by user. Each amount that is given here replaces that of `per_user`.
   std::optional<Microdollars> hourly_cost;
   std::optional<Duration> default_duration;
   std::optional<Duration> max_duration;
@@ -64,7 +64,7 @@ struct IdleRule {
 };
 INSPAN_FIELDS(IdleRule, below_percent, stop_after, warn_after)
 
-struct ProjectTerms {
+struct ProjectPolicy {
   std::string name;
   std::vector<Guarantee> guarantees;
   Limits limits;
@@ -72,9 +72,9 @@ struct ProjectTerms {
   std::optional<IdleRule> idle_gpus;
 
   int guaranteed_gpus() const;
-  friend bool operator==(const ProjectTerms&, const ProjectTerms&) = default;
+  friend bool operator==(const ProjectPolicy&, const ProjectPolicy&) = default;
 };
-INSPAN_FIELDS(ProjectTerms, name, guarantees, limits, preemptible, idle_gpus)
+INSPAN_FIELDS(ProjectPolicy, name, guarantees, limits, preemptible, idle_gpus)
 
 // One cell of a guarantee, and the kind of node that it is bound to whenever it is in use.
 struct CellRecord {
@@ -88,7 +88,7 @@ INSPAN_FIELDS(CellRecord, id, shape, kind)
 
 // The stored record of a project's policy (`terms`) and of its cells.
 struct ProjectRecord {
-  ProjectTerms terms;
+  ProjectPolicy terms;
   std::vector<CellRecord> cells;
 };
 INSPAN_FIELDS(ProjectRecord, terms, cells)
@@ -106,8 +106,8 @@ INSPAN_FIELDS(RecentUse, project, user, guaranteed, gpu_time, at)
 // Returns text such as "2 x A100:8" or "H100:8 on 4 nodes within a rack".
 std::string to_text(const Guarantee& guarantee);
 std::string to_text(const std::vector<Guarantee>& guarantees);
-std::string to_text(const Caps& caps);  // Returns text such as "8 GPUs, 64 cores", or an empty string for no limits.
+std::string to_text(const Quota& caps);  // Returns text such as "8 GPUs, 64 cores", or an empty string for no limits.
 // Returns the project's limits and defaults as text, or an empty string if it has none.
-std::string limits_text(const ProjectTerms& terms);
+std::string limits_text(const ProjectPolicy& terms);
 
 }  // namespace inspan

@@ -4,7 +4,7 @@
 
 namespace inspan {
 
-Capacity capacity_of(const Parts& parts, const Hours& jobs) {
+Capacity capacity_of(const CapacityParts& parts, const ResourceHours& jobs) {
   const double measured = std::min(jobs.measured, jobs.granted);
   const double unused = jobs.measured > 0 ? jobs.unused * measured / jobs.measured : 0;
   const double rest = std::max(parts.total - jobs.granted, 0.0);

@@ -20,7 +20,7 @@ inline constexpr std::size_t kMemory = 2;
 inline constexpr int kIdlePercent = 5;
 
 // The usage of one resource by jobs, in GPU-hours, core-hours or GB-hours.
-struct Hours {
+struct ResourceHours {
   double requested = 0;
   double granted = 0;
   double used = 0;  // A burst can take this past `granted`.
@@ -29,8 +29,8 @@ struct Hours {
 };
 
 // The summed usage and cost of some jobs. The ledger stores these doubles in their order, so a new one goes last.
-struct Tally {
-  ByResource<Hours> of;
+struct UsageTotals {
+  ByResource<ResourceHours> of;
   double job_hours = 0;
   double cost = 0;
   double unused_cost = 0;  // The same fraction of `cost` as is unused of the GPUs.
@@ -42,7 +42,7 @@ struct Tally {
 };
 
 // How the capacity of one resource is divided. The part of the total that no field names is granted or free.
-struct Parts {
+struct CapacityParts {
   double total = 0;
   double held = 0;  // Held back for guarantees.
   double stranded = 0;  // Unusable because the node lacks some other resource.
@@ -50,8 +50,8 @@ struct Parts {
 };
 
 // The summed capacity of some nodes, and what it cost.
-struct Supply {
-  ByResource<Parts> of;
+struct CapacityTotals {
+  ByResource<CapacityParts> of;
   double bill = 0;
 };
 
@@ -85,7 +85,7 @@ INSPAN_FIELDS(Capacity, total, granted, used, unused, unmeasured, held, stranded
 
 // Returns the breakdown for one node. The grants are exact and the parts are sampled, so where the two disagree the
 // parts give way.
-Capacity capacity_of(const Parts& parts, const Hours& jobs);
+Capacity capacity_of(const CapacityParts& parts, const ResourceHours& jobs);
 
 double in_hours(Duration span);
 ByResource<double> in_units(MilliGpus gpus, Millicores cpus, Bytes memory);
@@ -100,7 +100,7 @@ Requested requested_of(const Resources& asked, const Grant& grant);
 
 // How one node's capacity is divided at one moment.
 struct NodeCapacity {
-  ByResource<Parts> parts;
+  ByResource<CapacityParts> parts;
   ByResource<double> granted{};
 };
 

@@ -18,7 +18,7 @@ class AttemptLease {
   Duration ends_at() const { return ends_at_; }
 
   // Returns a renewal that gives the same lease to an attempt that has none yet.
-  LeaseRenewal handed_on() const { return {.length = ends_at_, .thaws = true}; }
+  LeaseRenewal as_renewal() const { return {.length = ends_at_, .thaws = true}; }
 
  private:
   Duration ends_at_{};

@@ -11,18 +11,18 @@
 namespace inspan::policy {
 namespace {
 
-using Kind = Holding::Kind;
+using Kind = DiskHolding::Kind;
 
 constexpr double kCapOfDisk = 0.5;
 constexpr double kMaxKeptFolders = 100'000;
-constexpr Bytes kLeastLogCut = kMegabyte * 16;
-constexpr Duration kLongestDrop = std::chrono::minutes(10);
-constexpr std::size_t kMostReadings = 2000;
-constexpr Duration kSparedByCap = std::chrono::hours(1);
+constexpr Bytes kMinLogCut = kMegabyte * 16;
+constexpr Duration kMaxDropDuration = std::chrono::minutes(10);
+constexpr std::size_t kMaxReadings = 2000;
+constexpr Duration kCapGracePeriod = std::chrono::hours(1);
 
 // Returns the free space below which a disk is full. The disk is in service again with twice as much.
 DiskUse reserve_of(const NodeDisk& disk) {
-  return {least_free_room(disk.total_bytes) / 2, std::min<std::int64_t>(disk.total_inodes.value_or(0) / 64, 1000)};
+  return {min_free_space(disk.total_bytes) / 2, std::min<std::int64_t>(disk.total_inodes.value_or(0) / 64, 1000)};
 }
 
 // Returns the free space below which a disk is low.
@@ -50,7 +50,7 @@ double ratio(std::int64_t part, std::int64_t whole) {
 }
 
 // Orders holdings for eviction, the heaviest user's first. A user's weight falls as their holdings are taken.
-class Ranking {
+class UserRanking {
  public:
   void weigh(const std::string& user, double weight) { users_[user].weight += weight; }
 
@@ -72,7 +72,7 @@ class Ranking {
 
   double weight_of(const std::string& user) const { return users_.at(user).weight; }
 
-  double most_of_others(const std::string& user) const {
+  double max_weight_of_others(const std::string& user) const {
     double most = 0;
     for (const auto& [name, other] : users_) most = std::max(most, name == user ? 0 : other.weight);
     return most;
@@ -89,7 +89,7 @@ class Ranking {
 };
 
 template <class Key>
-std::vector<std::size_t> positions_by(const std::vector<Holding>& holdings, Key key) {
+std::vector<std::size_t> positions_by(const std::vector<DiskHolding>& holdings, Key key) {
   std::vector<std::size_t> positions(holdings.size());
   std::iota(positions.begin(), positions.end(), 0);
   std::ranges::stable_sort(positions, {}, [&](std::size_t position) { return key(holdings[position]); });
@@ -114,16 +114,16 @@ bool lacks_inodes(const NodeDisk& disk) {
          ratio(free_of(disk).inodes, headroom.inodes) < ratio(disk.free_bytes.value, headroom.bytes.value);
 }
 
-void FreeRoomHistory::add(Time at, const NodeDisk& disk) {
+void FreeSpaceHistory::add(Time at, const NodeDisk& disk) {
   if (!readings_.empty() && at == readings_.back().first) return;
   if (!readings_.empty() && at < readings_.back().first) readings_.clear();
   readings_.emplace_back(at, free_of(disk));
-  while (at - readings_.front().first > kLongestDrop || readings_.size() > kMostReadings) readings_.pop_front();
+  while (at - readings_.front().first > kMaxDropDuration || readings_.size() > kMaxReadings) readings_.pop_front();
 }
 
-Drop FreeRoomHistory::latest_drop(const NodeDisk& disk) const {
+FreeSpaceDrop FreeSpaceHistory::latest_drop(const NodeDisk& disk) const {
   // An agent that has just started has seen no loss, and so counts all that jobs have lately written.
-  Drop largest{.since = readings_.empty() ? Time() : readings_.back().first - kLongestDrop};
+  FreeSpaceDrop largest{.since = readings_.empty() ? Time() : readings_.back().first - kMaxDropDuration};
   for (std::size_t position = readings_.size(); position-- > 0;) {
     const auto& [at, free] = readings_[position];
     const DiskUse lost = free - free_of(disk);
@@ -133,14 +133,14 @@ Drop FreeRoomHistory::latest_drop(const NodeDisk& disk) const {
   return largest;
 }
 
-std::vector<bool> fillers_among(const NodeDisk& disk, const std::vector<Holding>& holdings, const DiskUse& lost) {
-  const auto written = [&](const Holding& holding) {
+std::vector<bool> fillers_among(const NodeDisk& disk, const std::vector<DiskHolding>& holdings, const DiskUse& lost) {
+  const auto written = [&](const DiskHolding& holding) {
     return amount_on(disk, holding.kind == Kind::log ? holding.use : holding.recent);
   };
   std::map<std::string, std::int64_t> by_user;
   std::int64_t all = 0;
   std::int64_t most = 0;
-  for (const Holding& holding : holdings) {
+  for (const DiskHolding& holding : holdings) {
     all += written(holding);
     most = std::max(most, by_user[holding.user] += written(holding));
   }
@@ -149,7 +149,7 @@ std::vector<bool> fillers_among(const NodeDisk& disk, const std::vector<Holding>
   const std::int64_t headroom = amount_on(disk, headroom_of(disk));
   std::vector<bool> fillers;
   fillers.reserve(holdings.size());
-  for (const Holding& holding : holdings) {
+  for (const DiskHolding& holding : holdings) {
     const std::int64_t users = by_user[holding.user];
     fillers.push_back(all >= amount_on(disk, lost) / 2 && users >= std::max(headroom / 4, most / 2) &&
                       written(holding) >= std::max<std::int64_t>(users / 32, 1));
@@ -157,13 +157,13 @@ std::vector<bool> fillers_among(const NodeDisk& disk, const std::vector<Holding>
   return fillers;
 }
 
-std::vector<bool> of_largest_user(const NodeDisk& disk, const std::vector<Holding>& holdings) {
+std::vector<bool> of_largest_user(const NodeDisk& disk, const std::vector<DiskHolding>& holdings) {
   std::map<std::string, Bytes> by_user;
   Bytes most;
-  for (const Holding& holding : holdings) most = std::max(most, by_user[holding.user] += holding.use.bytes);
+  for (const DiskHolding& holding : holdings) most = std::max(most, by_user[holding.user] += holding.use.bytes);
   std::vector<bool> are_largest;
   are_largest.reserve(holdings.size());
-  for (const Holding& holding : holdings) are_largest.push_back(by_user[holding.user] == most || lacks_inodes(disk));
+  for (const DiskHolding& holding : holdings) are_largest.push_back(by_user[holding.user] == most || lacks_inodes(disk));
   return are_largest;
 }
 
@@ -175,24 +175,24 @@ bool may_be_over_cap(const NodeDisk& disk, std::size_t folders) {
          kCapOfDisk;
 }
 
-std::vector<std::size_t> over_cap(const NodeDisk& disk, const std::vector<Holding>& holdings) {
+std::vector<std::size_t> over_cap(const NodeDisk& disk, const std::vector<DiskHolding>& holdings) {
   // Each folder has a minimum weight, which bounds the number of folders.
-  const auto weight_of = [&](const Holding& holding) {
+  const auto weight_of = [&](const DiskHolding& holding) {
     return std::max({ratio(holding.use.bytes.value, disk.total_bytes.value),
                      ratio(holding.use.inodes, disk.total_inodes.value_or(0)), kCapOfDisk / kMaxKeptFolders});
   };
-  const auto is_folder = [](const Holding& holding) {
+  const auto is_folder = [](const DiskHolding& holding) {
     return holding.kind == Kind::folder || holding.kind == Kind::environment;
   };
   double total = 0;
-  for (const Holding& holding : holdings) total += is_folder(holding) ? weight_of(holding) : 0;
+  for (const DiskHolding& holding : holdings) total += is_folder(holding) ? weight_of(holding) : 0;
   std::vector<std::size_t> chosen;
   if (total <= kCapOfDisk) return chosen;
 
-  Ranking ranking;
+  UserRanking ranking;
   for (const std::size_t position :
-       positions_by(holdings, [](const Holding& holding) { return std::pair(holding.kind, -holding.age); })) {
-    const Holding& holding = holdings[position];
+       positions_by(holdings, [](const DiskHolding& holding) { return std::pair(holding.kind, -holding.age); })) {
+    const DiskHolding& holding = holdings[position];
     if (!is_folder(holding)) continue;
     ranking.weigh(holding.user, weight_of(holding));
     ranking.offer(holding.user, position, weight_of(holding));
@@ -203,12 +203,12 @@ std::vector<std::size_t> over_cap(const NodeDisk& disk, const std::vector<Holdin
     total -= next->second;
     // The disk has room, so a user gets some time to fetch what a job has just made. Nobody else loses a folder in its
     // place meanwhile.
-    if (holdings[next->first].age >= kSparedByCap) chosen.push_back(next->first);
+    if (holdings[next->first].age >= kCapGracePeriod) chosen.push_back(next->first);
   }
   return chosen;
 }
 
-std::vector<std::size_t> to_reclaim(const NodeDisk& disk, const std::vector<Holding>& holdings, const DiskUse& lost) {
+std::vector<std::size_t> to_reclaim(const NodeDisk& disk, const std::vector<DiskHolding>& holdings, const DiskUse& lost) {
   const DiskLevel level = level_of(disk, true);
   std::vector<std::size_t> chosen;
   if (level == DiskLevel::ample) return chosen;
@@ -220,16 +220,16 @@ std::vector<std::size_t> to_reclaim(const NodeDisk& disk, const std::vector<Hold
   const std::vector<bool> fillers = fillers_among(disk, holdings, lost);
   // A small amount of space is not worth a gap in a log.
   const auto may_go = [&](std::size_t position) {
-    const Holding& holding = holdings[position];
+    const DiskHolding& holding = holdings[position];
     if (holding.kind >= Kind::job) return holding.kind == Kind::job && fillers[position];
     if (holding.kind == Kind::log && by_inodes) return false;
-    return amount(holding.use) >= (holding.kind == Kind::log ? std::min(headroom / 4, kLeastLogCut.value) : 1);
+    return amount(holding.use) >= (holding.kind == Kind::log ? std::min(headroom / 4, kMinLogCut.value) : 1);
   };
-  Ranking ranking;
+  UserRanking ranking;
   std::int64_t within_reach = free;
   for (const std::size_t position :
-       positions_by(holdings, [&](const Holding& holding) { return std::pair(holding.kind, -amount(holding.use)); })) {
-    const Holding& holding = holdings[position];
+       positions_by(holdings, [&](const DiskHolding& holding) { return std::pair(holding.kind, -amount(holding.use)); })) {
+    const DiskHolding& holding = holdings[position];
     const std::int64_t size = amount(holding.use);
     if (holding.kind == Kind::cache && size > 0) {
       chosen.push_back(position);
@@ -247,13 +247,13 @@ std::vector<std::size_t> to_reclaim(const NodeDisk& disk, const std::vector<Hold
   while (free < target) {
     const auto next = ranking.take();
     if (!next) break;
-    const Holding& holding = holdings[next->first];
+    const DiskHolding& holding = holdings[next->first];
     // A live job is spared until the disk is full, since it may yet stop writing. Nobody else loses anything in its
     // place meanwhile.
     if (holding.kind >= Kind::log && level != DiskLevel::full) break;
     // Outputs cannot be recreated, so nobody loses them while another user holds more.
     const bool is_outputs = holding.kind == Kind::refused_outputs || holding.kind == Kind::outputs;
-    if (is_outputs && ranking.most_of_others(holding.user) > ranking.weight_of(holding.user) + next->second) continue;
+    if (is_outputs && ranking.max_weight_of_others(holding.user) > ranking.weight_of(holding.user) + next->second) continue;
     chosen.push_back(next->first);
     free += amount(holding.use);
   }

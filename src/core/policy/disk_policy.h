@@ -58,26 +58,26 @@ bool lacks_inodes(const NodeDisk& disk);
 
 // The period in which a disk lost the last of its free space. Jobs that wrote during that period are filling the disk,
 // and those that wrote before it are not.
-struct Drop {
+struct FreeSpaceDrop {
   Time since;
   DiskUse lost;
 };
 
 // A disk's free space over the last ten minutes.
-class FreeRoomHistory {
+class FreeSpaceHistory {
  public:
   void add(Time at, const NodeDisk& disk);
 
   // Returns the drop since the disk last had a whole headroom more free space than now, where the headroom is what a
   // disk needs in order not to be low. If it never had, the drop is measured from the most that it had.
-  Drop latest_drop(const NodeDisk& disk) const;
+  FreeSpaceDrop latest_drop(const NodeDisk& disk) const;
 
  private:
   std::deque<std::pair<Time, DiskUse>> readings_;
 };
 
 // Something on the disk that the node could delete or kill to free space.
-struct Holding {
+struct DiskHolding {
   // A user's holdings are evicted in this order.
   enum class Kind : std::uint8_t {
     cache,  // Uploads that can be fetched again. They are no user's, and go before all else.
@@ -99,12 +99,12 @@ struct Holding {
 
 // Returns, for each holding, whether it is among those that took the space that the disk has `lost`. None is, unless
 // jobs account for half of that space.
-std::vector<bool> fillers_among(const NodeDisk& disk, const std::vector<Holding>& holdings, const DiskUse& lost);
+std::vector<bool> fillers_among(const NodeDisk& disk, const std::vector<DiskHolding>& holdings, const DiskUse& lost);
 
 // Returns, for each holding, whether it belongs to the user who has the most bytes on the disk. A job is not blamed for
 // filling a disk on which another user has more. On a disk that lacks inodes, bytes excuse nobody, so every holding
 // counts.
-std::vector<bool> of_largest_user(const NodeDisk& disk, const std::vector<Holding>& holdings);
+std::vector<bool> of_largest_user(const NodeDisk& disk, const std::vector<DiskHolding>& holdings);
 
 // Returns whether finished jobs' folders could be past their cap, which is half of the disk. The test needs no
 // measurement of the folders.
@@ -112,8 +112,8 @@ bool may_be_over_cap(const NodeDisk& disk, std::size_t folders);
 
 // Both functions return the positions of the holdings that must go: `over_cap` to keep finished jobs' folders within
 // their cap, and `to_reclaim` to relieve a low or full disk. A live job is chosen only if it is filling the disk.
-std::vector<std::size_t> over_cap(const NodeDisk& disk, const std::vector<Holding>& holdings);
-std::vector<std::size_t> to_reclaim(const NodeDisk& disk, const std::vector<Holding>& holdings,
+std::vector<std::size_t> over_cap(const NodeDisk& disk, const std::vector<DiskHolding>& holdings);
+std::vector<std::size_t> to_reclaim(const NodeDisk& disk, const std::vector<DiskHolding>& holdings,
                                     const DiskUse& lost = {});
 
 }  // namespace inspan::policy

@@ -8,7 +8,7 @@
 namespace inspan {
 
 // Returns the free space below which a disk of that size is nearly full, so that whoever is filling it must stop.
-inline Bytes least_free_room(Bytes total) {
+inline Bytes min_free_space(Bytes total) {
   return std::min(total / 32, kMegabyte * 512);
 }
 

@@ -17,9 +17,9 @@ bool has_gpus(const GpuRequest& request, const MachineType& machine) {
   const auto within = [&](const std::optional<Range<Bytes>>& range, int times) {
     return !range || (machine.gpu_memory && range->contains(*machine.gpu_memory * times));
   };
-  const GpuModel* model = request.compute_capability ? known_gpu(machine.gpu) : nullptr;
+  const GpuModel* model = request.compute_capability ? find_gpu_model(machine.gpu) : nullptr;
   return request.count.contains(machine.gpus) && (!request.vendor || request.vendor == machine.vendor) &&
-         (request.names.empty() || has_name(request.names, machine.gpu)) && within(request.memory, 1) &&
+         (request.names.empty() || contains_ignore_case(request.names, machine.gpu)) && within(request.memory, 1) &&
          within(request.total_memory, machine.gpus) &&
          (!request.share || !request.share->memory || machine.gpu_memory >= request.share->memory) &&
          (!request.compute_capability || (model != nullptr && model->compute_capability >= request.compute_capability));
@@ -30,48 +30,48 @@ bool has_gpus(const GpuRequest& request, const MachineType& machine) {
 bool narrow_zones(const Names& wanted, Catalog::Listing& listing, const Catalog::Region& region) {
   if (listing.zones == 0) {
     return std::ranges::any_of(
-        wanted, [&](const std::string& zone) { return same_letters(zone.substr(0, region.name.size()), region.name); });
+        wanted, [&](const std::string& zone) { return equals_ignore_case(zone.substr(0, region.name.size()), region.name); });
   }
   for (std::size_t zone = 0; zone < region.zones.size(); ++zone) {
-    if (!has_name(wanted, region.zones[zone])) listing.zones &= ~(std::uint64_t{1} << zone);
+    if (!contains_ignore_case(wanted, region.zones[zone])) listing.zones &= ~(std::uint64_t{1} << zone);
   }
   return listing.zones != 0;
 }
 
 }  // namespace
 
-std::string to_text(const std::vector<Removal>& removals) {
+std::string to_text(const std::vector<FilterCount>& removals) {
   Names parts;
-  for (const Removal& each : removals) {
+  for (const FilterCount& each : removals) {
     if (each.removed > 0) parts.push_back(fmt::format("{} ({}) removed {}", each.filter, each.from, each.removed));
   }
   return joined(parts, "; ");
 }
 
-Sieve::Filter& Sieve::add(std::string filter, const From& from, std::string_view flag) {
+OfferFilter::Filter& OfferFilter::add(std::string filter, const From& from, std::string_view flag) {
   return filters_.emplace_back(Filter{{std::move(filter), from.empty() ? std::string(flag) : from}});
 }
 
-void Sieve::add(std::string filter, std::string from, std::function<bool(const MachineType&)> keeps) {
+void OfferFilter::add(std::string filter, std::string from, std::function<bool(const MachineType&)> keeps) {
   filters_.push_back({.removal = {std::move(filter), std::move(from)}, .type = std::move(keeps)});
 }
 
-void Sieve::add(const Sourcing& sourcing, const From& from) {
+void OfferFilter::add(const OfferConstraints& sourcing, const From& from) {
   using Listing = Catalog::Listing;
   using Region = Catalog::Region;
   if (const Names& names = sourcing.backends; !names.empty()) {
     add("backends=" + joined(names, ","), from, "--backend").backend = [names](const std::string& backend) {
-      return has_name(names, backend) || (backend == kOwnBackend && has_name(names, "ssh"));
+      return contains_ignore_case(names, backend) || (backend == kOwnBackend && contains_ignore_case(names, "ssh"));
     };
   }
   if (const Names& names = sourcing.instance_types; !names.empty()) {
     add("instance_types=" + joined(names, ","), from, "--instance-type").type = [names](const MachineType& machine) {
-      return has_name(names, machine.name);
+      return contains_ignore_case(names, machine.name);
     };
   }
   if (const Names& names = sourcing.regions; !names.empty()) {
     add("regions=" + joined(names, ","), from, "--region").listing =
-        [names](Listing& /*unused*/, const Region& region) { return has_name(names, region.name); };
+        [names](Listing& /*unused*/, const Region& region) { return contains_ignore_case(names, region.name); };
   }
   if (const Names& names = sourcing.zones; !names.empty())
     add("availability_zones=" + joined(names, ","), from, "--zone").listing = std::bind_front(narrow_zones, names);
@@ -89,7 +89,7 @@ void Sieve::add(const Sourcing& sourcing, const From& from) {
   }
 }
 
-void Sieve::add_ranges(const Resources& resources, const From& from) {
+void OfferFilter::add_ranges(const Resources& resources, const From& from) {
   if (const auto& gpu = resources.gpu)
     add(to_text(Resources{.gpu = gpu}), from, "--gpu").type = std::bind_front(has_gpus, *gpu);
   if (const auto& cpu = resources.cpu) {
@@ -109,7 +109,7 @@ void Sieve::add_ranges(const Resources& resources, const From& from) {
   }
 }
 
-void Sieve::add_room_for(const Resources& resources, const From& from) {
+void OfferFilter::add_room_for(const Resources& resources, const From& from) {
   Resources least = resources;
   if (least.cpu) least.cpu->count.max.reset();
   if (least.memory) least.memory->max.reset();
@@ -119,7 +119,7 @@ void Sieve::add_room_for(const Resources& resources, const From& from) {
   add_ranges(least, from);
 }
 
-void Sieve::sift(const std::string& backend, const Catalog& catalog,
+void OfferFilter::filter_offers(const std::string& backend, const Catalog& catalog,
                  const std::function<bool(const Catalog::Listing&)>& visit) {
   for (std::int32_t type = 0; type < std::ssize(catalog.types); ++type) {
     const auto against_all = std::ranges::find_if(filters_, [&](const Filter& filter) {
@@ -143,8 +143,8 @@ void Sieve::sift(const std::string& backend, const Catalog& catalog,
   }
 }
 
-std::vector<Removal> Sieve::removals() const {
-  std::vector<Removal> all;
+std::vector<FilterCount> OfferFilter::removals() const {
+  std::vector<FilterCount> all;
   for (const bool of_listings : {false, true}) {
     for (const Filter& filter : filters_) {
       if (static_cast<bool>(filter.listing) == of_listings) all.push_back(filter.removal);

@@ -12,23 +12,23 @@
 namespace inspan {
 
 // How many offers one filter removed.
-struct Removal {
+struct FilterCount {
   std::string filter;
   std::string from;
   std::int64_t removed = 0;  // Counts only offers that the earlier filters left.
 };
-INSPAN_FIELDS(Removal, filter, from, removed)
+INSPAN_FIELDS(FilterCount, filter, from, removed)
 
 // Returns text such as "gpu=H100:8 (the run) removed 410; ...", without the filters that removed nothing.
-std::string to_text(const std::vector<Removal>& removals);
+std::string to_text(const std::vector<FilterCount>& removals);
 
 // An ordered chain of filters over offers.
-class Sieve {
+class OfferFilter {
  public:
   // Says where a filter came from, such as "the run". An empty string stands for the filter's command-line flag.
   using From = std::string;
 
-  void add(const Sourcing& sourcing, const From& from);
+  void add(const OfferConstraints& sourcing, const From& from);
 
   // Adds filters that keep the machines that are within every range.
   void add_ranges(const Resources& resources, const From& from);
@@ -40,15 +40,15 @@ class Sieve {
 
   // Visits each machine type's listings that pass, the cheapest first, with only the zones that are left. When `visit`
   // returns false, the rest of that type is skipped.
-  void sift(const std::string& backend, const Catalog& catalog,
+  void filter_offers(const std::string& backend, const Catalog& catalog,
             const std::function<bool(const Catalog::Listing&)>& visit);
 
   // Returns each filter's count, in the order in which the filters are applied.
-  std::vector<Removal> removals() const;
+  std::vector<FilterCount> removals() const;
 
  private:
   struct Filter {
-    Removal removal;
+    FilterCount removal;
     std::function<bool(const std::string&)> backend;
     std::function<bool(const MachineType&)> type;
     std::function<bool(Catalog::Listing&, const Catalog::Region&)> listing;

@@ -24,20 +24,20 @@ struct Resize {
   std::string why;
 };
 
-struct Need {
-  bool is_called = false;  // A request is waiting or in flight.
-  bool is_alone = true;  // No other group has replicas.
+struct ScalingContext {
+  bool has_requests = false;  // A request is waiting or in flight.
+  bool is_only_group = true;  // No other group has replicas.
 };
 
 // Keeps one service's recent traffic, and compares its mean over the scaling window with the target. The proxy owns it.
-class Scaler {
+class ReplicaScaler {
  public:
-  explicit Scaler(Time now) : began_(now) {}
+  explicit ReplicaScaler(Time now) : began_(now) {}
 
   void on_second(const Traffic& traffic);
 
   // Returns the group's new number of replicas, or nothing while `count` will do. A change restarts the scaling delays.
-  std::optional<Resize> resize(const ReplicaGroup& group, int count, Need need, Time now);
+  std::optional<Resize> resize(const ReplicaGroup& group, int count, ScalingContext context, Time now);
 
  private:
   std::deque<Traffic> seconds_;  // The latest second is first.

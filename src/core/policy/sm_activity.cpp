@@ -19,7 +19,7 @@ constexpr double kLowBandwidth = 0.2;
 
 SmHours sm_hours_of(const GpuSample& gpu) {
   if (!gpu.utilization || !gpu.sm || !gpu.memory_bandwidth) return {};
-  const auto weighted = [](const Level& level) { return level.mean / 100 * in_hours(level.covers); };
+  const auto weighted = [](const Measurement& level) { return level.mean / 100 * in_hours(level.covers); };
   // A share has no SM figure while a neighbour is busy. A merged sample does not say when its job was busy, so as much
   // of the busy time as possible is put down to those gaps.
   const double gaps = in_hours(std::max(gpu.utilization->covers - gpu.sm->covers, Duration()));

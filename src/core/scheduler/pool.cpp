@@ -5,9 +5,9 @@
 namespace inspan::scheduler {
 namespace {
 
-void count_evictable(Pool& pool, const Tenant& tenant, int change) {
-  if (!tenant.is_borrower()) return;
-  const std::pair key(tenant.owner, tenant.priority);
+void count_evictable(Pool& pool, const Allocation& allocation, int change) {
+  if (!allocation.is_evictable()) return;
+  const std::pair key(allocation.owner, allocation.priority);
   pool.evictable[key] += change;
   if (pool.evictable[key] == 0) pool.evictable.erase(key);
 }
@@ -19,11 +19,11 @@ std::optional<Load> cap_for(const Demand& demand, const std::optional<Load>& hea
   const int nodes = demand.nodes();
   Load cap{headroom->gpus / nodes, headroom->cpus / nodes, headroom->memory / nodes};
   bool open_ended = false;
-  for (const Part& part : demand.parts) {
+  for (const DemandPart& part : demand.parts) {
     const Load least = part.least();
     cap = {std::max(cap.gpus, least.gpus), std::max(cap.cpus, least.cpus), std::max(cap.memory, least.memory)};
     const auto& gpu = part.resources.gpu;
-    open_ended |= gpu && (nodes > 1 || gpu->share) && cap.gpus < kWholeGpu * kMostGpusOnNode;
+    open_ended |= gpu && (nodes > 1 || gpu->share) && cap.gpus < kWholeGpu * kMaxGpusPerNode;
   }
   constexpr std::int64_t kBeyondAnyNode = INT64_MAX / 8 / 4096;
   cap.cost = std::max(headroom->cost / nodes, {});
@@ -32,134 +32,134 @@ std::optional<Load> cap_for(const Demand& demand, const std::optional<Load>& hea
 }
 
 NodeId Pool::set_node(const std::string& name, const Machine& machine, const std::string& rack) {
-  empty.set_health(empty.set_node(name, machine, rack), Health::open);
-  empty.take_freed();
-  return books.set_node(name, machine, rack);
+  empty_index.set_health(empty_index.set_node(name, machine, rack), Health::ready);
+  empty_index.take_freed();
+  return node_index.set_node(name, machine, rack);
 }
 
 void Pool::remove_node(NodeId node) {
-  drop_holds_on(node);
-  empty.remove(node);
-  books.remove(node);
+  drop_reservations_on(node);
+  empty_index.remove(node);
+  node_index.remove(node);
 }
 
 void Pool::set_health(NodeId node, Health health) {
-  if (health != Health::open) drop_holds_on(node);
-  books.set_health(node, health);
+  if (health != Health::ready) drop_reservations_on(node);
+  node_index.set_health(node, health);
 }
 
 void Pool::enqueue(const Request& request, int owner) {
-  mix.observe(*request.demand, books);
-  const int line = queue.add(request, owner);
+  mix.observe(*request.demand, node_index);
+  const int eq_class = queue.add(request, owner);
   // A run behind others of its class would fare no better than they have, so only a new head wakes the class.
-  if (queue.lines()[line].head.run == request.run) wake(line);
+  if (queue.eq_classes()[eq_class].head.run == request.run) wake(eq_class);
 }
 
 void Pool::dequeue(const Request& request, int owner) {
   const int index = queue.remove(request, owner);
-  const bool ended = index >= std::ssize(queue.lines()) || !queue.lines()[index].live;
-  if (ended) std::erase(due, index);
-  const Ticket own{request.place, request.run};
-  if (ended || own < queue.lines()[index].head) drop_hold(index);
+  const bool ended = index >= std::ssize(queue.eq_classes()) || !queue.eq_classes()[index].live;
+  if (ended) std::erase(woken, index);
+  const QueueEntry own{request.order_id, request.run};
+  if (ended || own < queue.eq_classes()[index].head) drop_reservation(index);
 }
 
-void Pool::book(NodeId node, Tenant tenant, Time now) {
-  if (!tenant.seated) queue.charge(tenant.owner, tenant.charge, now);
-  count_evictable(*this, tenant, 1);
-  if (tenant.phase == Phase::leaving) ++leaving;
+void Pool::allocate(NodeId node, Allocation allocation, Time now) {
+  if (!allocation.in_cell) queue.charge(allocation.owner, allocation.charge, now);
+  count_evictable(*this, allocation, 1);
+  if (allocation.phase == Phase::leaving) ++leaving;
   // The allocation may break up a cell that runs behind a reservation had to leave whole. They can then use the rest.
-  if (tenant.is_firm() && !holds.empty() && books.node(node).offer != Counts{}) books.mark_freed(node);
-  books.book(node, std::move(tenant));
+  if (allocation.is_non_preemptible() && !reservations.empty() && node_index.node(node).free_cells != CellCounts{}) node_index.mark_freed(node);
+  node_index.allocate(node, std::move(allocation));
 }
 
 void Pool::release(NodeId node, RunId run, Time now) {
-  const Tenant tenant = books.release(node, run);
-  if (!tenant.seated) queue.charge(tenant.owner, -tenant.charge, now);
-  count_evictable(*this, tenant, -1);
-  if (tenant.phase == Phase::leaving) --leaving;
+  const Allocation allocation = node_index.release(node, run);
+  if (!allocation.in_cell) queue.charge(allocation.owner, -allocation.charge, now);
+  count_evictable(*this, allocation, -1);
+  if (allocation.phase == Phase::leaving) --leaving;
 }
 
-void Pool::set_seated(NodeId node, RunId run, bool seated, Time now) {
-  books.amend(node, run, [&](Tenant& tenant) {
-    count_evictable(*this, tenant, -1);
-    tenant.seated = seated;
-    count_evictable(*this, tenant, 1);
-    queue.charge(tenant.owner, seated ? -tenant.charge : tenant.charge, now);
+void Pool::set_in_cell(NodeId node, RunId run, bool in_cell, Time now) {
+  node_index.amend(node, run, [&](Allocation& allocation) {
+    count_evictable(*this, allocation, -1);
+    allocation.in_cell = in_cell;
+    count_evictable(*this, allocation, 1);
+    queue.charge(allocation.owner, in_cell ? -allocation.charge : allocation.charge, now);
   });
-  books.mark_freed(node);
+  node_index.mark_freed(node);
 }
 
-void Pool::wake(int line) {
-  Line& own = queue.lines()[line];
-  queue.set_capped(line, false);
-  own.pinched = false;
-  if (!std::exchange(own.due, true)) due.push_back(line);
+void Pool::wake(int eq_class) {
+  EquivalenceClass& own = queue.eq_classes()[eq_class];
+  queue.set_over_quota(eq_class, false);
+  own.near_quota = false;
+  if (!std::exchange(own.woken, true)) woken.push_back(eq_class);
 }
 
-void Pool::wake_limited(const Teams& teams, int team) {
-  const auto lines = limited.find(team);
-  if (lines == limited.end()) return;
-  std::erase_if(lines->second, [&](int index) {
-    if (index >= std::ssize(queue.lines())) return true;
-    const Line& line = queue.lines()[index];
-    if (!(line.capped || line.pinched) || teams.owner(line.owner).team != team) return true;
-    const std::optional<Load> headroom = teams.headroom(line.owner);
-    if (line.capped && headroom && !line.least.within(*headroom)) return false;
+void Pool::wake_quota_waiters(const ProjectTable& projects, int project_id) {
+  const auto eq_classes = quota_waiters.find(project_id);
+  if (eq_classes == quota_waiters.end()) return;
+  std::erase_if(eq_classes->second, [&](int index) {
+    if (index >= std::ssize(queue.eq_classes())) return true;
+    const EquivalenceClass& eq_class = queue.eq_classes()[index];
+    if (!(eq_class.over_quota || eq_class.near_quota) || projects.owner(eq_class.owner).project_id != project_id) return true;
+    const std::optional<Load> headroom = projects.headroom(eq_class.owner);
+    if (eq_class.over_quota && headroom && !eq_class.least.within(*headroom)) return false;
     wake(index);
     return true;
   });
 }
 
-void Pool::reconsider() {
-  possible.clear();
-  for (auto& [key, family] : queue.families()) family.need.kinds = kAnyKind;
-  for (int index = 0; index < std::ssize(queue.lines()); ++index) {
-    Line& line = queue.lines()[index];
-    if (!line.live) continue;
-    line.known = line.hopeless = false;
-    line.need.kinds = kAnyKind;
+void Pool::reevaluate_all() {
+  feasibility_cache.clear();
+  for (auto& [key, shape_group] : queue.shape_groups()) shape_group.need.kinds = kAnyKind;
+  for (int index = 0; index < std::ssize(queue.eq_classes()); ++index) {
+    EquivalenceClass& eq_class = queue.eq_classes()[index];
+    if (!eq_class.live) continue;
+    eq_class.known = eq_class.infeasible = false;
+    eq_class.need.kinds = kAnyKind;
     wake(index);
   }
 }
 
-void Pool::learn(Line& line, const Teams& teams) {
-  if (std::exchange(line.known, true)) return;
-  queue.families().at(line.family).need.kinds = line.need.kinds = kinds_for(books, *line.demand);
-  const auto ceiling = teams.ceiling(teams.team_of(line.owner).terms.name, teams.owner(line.owner).user);
-  line.hopeless = ceiling ? !place_if_empty(*line.demand, ceiling) : !can_hold(line.demand);
+void Pool::check_feasibility(EquivalenceClass& eq_class, const ProjectTable& projects) {
+  if (std::exchange(eq_class.known, true)) return;
+  queue.shape_groups().at(eq_class.shape).need.kinds = eq_class.need.kinds = kinds_for(node_index, *eq_class.demand);
+  const auto ceiling = projects.ceiling(projects.project_of(eq_class.owner).policy.name, projects.owner(eq_class.owner).user);
+  eq_class.infeasible = ceiling ? !place_if_empty(*eq_class.demand, ceiling) : !is_feasible(eq_class.demand);
 }
 
-bool Pool::can_hold(const DemandPtr& demand) {
-  constexpr std::size_t kMostRemembered = 10'000;
-  if (possible.size() > kMostRemembered) possible.clear();
-  const auto [entry, is_new] = possible.try_emplace(demand);
+bool Pool::is_feasible(const DemandPtr& demand) {
+  constexpr std::size_t kMaxCacheEntries = 10'000;
+  if (feasibility_cache.size() > kMaxCacheEntries) feasibility_cache.clear();
+  const auto [entry, is_new] = feasibility_cache.try_emplace(demand);
   if (is_new) entry->second = place_if_empty(*demand, std::nullopt).has_value();
   return entry->second;
 }
 
-std::optional<Spots> Pool::place_if_empty(const Demand& demand, const std::optional<Load>& ceiling,
+std::optional<NodeFits> Pool::place_if_empty(const Demand& demand, const std::optional<Load>& ceiling,
                                           bool without_gpus) const {
-  Access access{.without_gpus = without_gpus, .cap = cap_for(demand, ceiling)};
-  if (!demand.preemptible) access.fence.emplace(empty);
-  std::optional<Spots> spots = place(empty, mix, demand, access);
-  if (spots && ceiling && !load_of(*spots).within(*ceiling)) return std::nullopt;
-  return spots;
+  NodeAccess access{.without_gpus = without_gpus, .cap = cap_for(demand, ceiling)};
+  if (!demand.preemptible) access.fence.emplace(empty_index);
+  std::optional<NodeFits> node_fits = place(empty_index, mix, demand, access);
+  if (node_fits && ceiling && !load_of(*node_fits).within(*ceiling)) return std::nullopt;
+  return node_fits;
 }
 
-void Pool::drop_hold(int line) {
-  const auto dropped = holds.extract(line);
+void Pool::drop_reservation(int eq_class) {
+  const auto dropped = reservations.extract(eq_class);
   if (!dropped) return;
   for (const auto& [node, use] : dropped.mapped().places) {
-    books.mark_freed(node);
+    node_index.mark_freed(node);
     // The node counts towards the guarantees again, which can let other nodes be used.
-    books.mark_spare(books.node(node).shelf);
+    node_index.mark_spare(node_index.node(node).node_class);
   }
 }
 
-void Pool::drop_holds_on(NodeId node) {
+void Pool::drop_reservations_on(NodeId node) {
   const auto found =
-      std::ranges::find_if(holds, [node](const auto& entry) { return entry.second.places.contains(node); });
-  if (found != holds.end()) drop_hold(found->first);
+      std::ranges::find_if(reservations, [node](const auto& entry) { return entry.second.places.contains(node); });
+  if (found != reservations.end()) drop_reservation(found->first);
 }
 
 }  // namespace inspan::scheduler

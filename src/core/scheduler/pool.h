@@ -29,26 +29,26 @@ namespace inspan::scheduler {
 
 // The Scheduler owns every pool. Ids of equivalence classes are indices into `queue.eq_classes()`.
 struct Pool {
-  Books books;
-  Books empty;  // The same nodes, all ready and with no allocations. They show what could ever run.
-  Mix mix;
+  NodeIndex node_index;
+  NodeIndex empty_index;  // The same nodes, all ready and with no allocations. They show what could ever run.
+  WorkloadMix mix;
   Queue queue;
-  std::map<int, Hold> holds;  // The backfill reservations, by equivalence class.
+  std::map<int, Reservation> reservations;  // The backfill reservations, by equivalence class.
 
   // These three hold the progress of a scheduling pass, and are cleared when it ends. They are the classes that must be
   // tried, the nodes that have gained room, and whether the pass has given up making reservations for classes that are
   // only senior (see Ranking::is_senior).
-  std::vector<int> due;
-  Openings openings;
-  bool seniors_waived = false;
+  std::vector<int> woken;
+  FreedCapacity freed_capacity;
+  bool seniority_waived = false;
 
-  std::int64_t gains = 0;  // The epoch goes up each time that a pass finds that nodes have gained room.
+  std::int64_t capacity_epoch = 0;  // The epoch goes up each time that a pass finds that nodes have gained room.
   // By project, the classes that are over or near a quota, and some that no longer are.
-  std::map<int, std::set<int>> limited;
+  std::map<int, std::set<int>> quota_waiters;
 
   std::map<std::pair<int, int>, int> evictable;  // The number of evictable allocations, by owner and priority.
   int leaving = 0;  // The number of allocations whose runs are leaving.
-  std::map<DemandPtr, bool, ByDemand> possible;  // Whether each demand fits in `empty_index`, quotas aside.
+  std::map<DemandPtr, bool, ByDemand> feasibility_cache;  // Whether each demand fits in `empty_index`, quotas aside.
 
   NodeId set_node(const std::string& name, const Machine& machine, const std::string& rack);
   void remove_node(NodeId node);
@@ -57,28 +57,28 @@ struct Pool {
   void enqueue(const Request& request, int owner);
   void dequeue(const Request& request, int owner);
 
-  void book(NodeId node, Tenant tenant, Time now);
+  void allocate(NodeId node, Allocation allocation, Time now);
   void release(NodeId node, RunId run, Time now);
-  void set_seated(NodeId node, RunId run, bool seated, Time now);
+  void set_in_cell(NodeId node, RunId run, bool in_cell, Time now);
 
-  bool has_work() const { return !due.empty() || books.has_news() || !openings.empty() || seniors_waived; }
+  bool has_work() const { return !woken.empty() || node_index.has_freed_capacity() || !freed_capacity.empty() || seniority_waived; }
   // Makes the next pass try the class, whether or not any node has gained room.
-  void wake(int line);
+  void wake(int eq_class);
   // Wakes the project's classes that wait for a quota, but for those that still need more than it leaves.
-  void wake_limited(const Teams& teams, int team);
+  void wake_quota_waiters(const ProjectTable& projects, int project_id);
 
   // Wakes every class, and forgets which are feasible. Call it after a change to the nodes, guarantees or quotas.
-  void reconsider();
+  void reevaluate_all();
   // Works out which kinds of node suit the class and whether it is infeasible, unless that is known already.
-  void learn(Line& line, const Teams& teams);
+  void check_feasibility(EquivalenceClass& eq_class, const ProjectTable& projects);
 
   // Returns where the run would go if the pool were empty and its owner had nothing else.
-  std::optional<Spots> place_if_empty(const Demand& demand, const std::optional<Load>& ceiling,
+  std::optional<NodeFits> place_if_empty(const Demand& demand, const std::optional<Load>& ceiling,
                                       bool without_gpus = false) const;
-  bool can_hold(const DemandPtr& demand);  // Returns whether the run fits in the empty pool, quotas aside.
+  bool is_feasible(const DemandPtr& demand);  // Returns whether the run fits in the empty pool, quotas aside.
 
-  void drop_hold(int line);
-  void drop_holds_on(NodeId node);
+  void drop_reservation(int eq_class);
+  void drop_reservations_on(NodeId node);
 };
 
 // Returns the most that each of a run's jobs should take of what its quotas leave, or nothing where that could make no

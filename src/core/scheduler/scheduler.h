@@ -40,22 +40,22 @@ namespace inspan::scheduler {
 struct Decision {
   enum class Kind : std::uint8_t {
     start,  // The run starts in `placements`.
-    claim,  // The run has `placements`, and starts once the runs evicted for it have been released.
-    unclaim,  // The run has lost its nomination, and is back in the queue.
+    nominate,  // The run has `placements`, and starts once the runs evicted for it have been released.
+    cancel_nomination,  // The run has lost its nomination, and is back in the queue.
     evict,  // The run must leave, to make room for `preemptor`.
-    reseat  // The run's `job` carries on in the cell binding `seat`, or without one as opportunistic work.
+    rebind  // The run's `job` carries on in the cell binding `seat`, or without one as opportunistic work.
   };
 
   Kind kind = Kind::start;
   RunId run = 0;
   std::vector<Placement> placements;
-  RunId other = 0;
+  RunId preemptor = 0;
   int job = 0;
-  std::optional<Seat> seat;
+  std::optional<CellBinding> seat;
 };
 
 // The scheduler's record of a run that waits or has nodes.
-struct Stay {
+struct RunEntry {
   struct Job {
     std::optional<NodeId> node;  // The node is absent once the job is released.
     // The cell member that the job is in, if the job is guaranteed.
@@ -67,10 +67,10 @@ struct Stay {
   // The run's user within its project, as an id in the ProjectTable.
   int owner = 0;
   Phase phase = Phase::waiting;
-  bool in_cells = false;  // The run is in its project's queue as well as the cluster's.
+  bool waits_for_cells = false;  // The run is in its project's queue as well as the cluster's.
   std::vector<Job> jobs;
   // The placements of a nominated run, which are handed over when it starts.
-  std::vector<Placement> claimed;
+  std::vector<Placement> nominated;
   Load load;
   // When the run reaches its max_duration.
   Time ends = Time::max();
@@ -91,8 +91,8 @@ class Scheduler {
   void remove_node(const std::string& name, Time now);
 
   // Both functions fail, and change nothing, if the hardware cannot honour the guarantees.
-  Result<> check_projects(std::span<const ProjectTerms> projects) const;
-  Result<> set_projects(std::span<const ProjectTerms> projects, Time now);
+  Result<> check_projects(std::span<const ProjectPolicy> projects) const;
+  Result<> set_projects(std::span<const ProjectPolicy> projects, Time now);
 
   // Adds a waiting run. It does nothing if the run is known already.
   void enqueue(Request request);
@@ -126,18 +126,18 @@ class Scheduler {
   void restore_project(const ProjectRecord& record);
   void restore_run(Request request, const std::vector<std::optional<Placement>>& jobs, Phase phase, Time since,
                    Time now);
-  void restore_use(const RecentUse& use);
+  void restore_usage(const RecentUse& use);
 
   // These functions return the records that have changed since their last call, for the caller to store.
-  std::vector<ProjectRecord> take_projects();
-  std::vector<RecentUse> take_uses();
+  std::vector<ProjectRecord> take_changed_projects();
+  std::vector<RecentUse> take_changed_usage();
 
   const Pool& cluster() const { return cluster_; }
-  const Books& books() const { return cluster_.books; }
+  const NodeIndex& node_index() const { return cluster_.node_index; }
   const Cells& cells() const { return cells_; }
-  const Teams& teams() const { return teams_; }
-  const std::map<RunId, Stay>& stays() const { return stays_; }
-  const ProjectTerms* terms_of(const std::string& project) const;
+  const ProjectTable& projects() const { return projects_; }
+  const std::map<RunId, RunEntry>& runs() const { return runs_; }
+  const ProjectPolicy* policy_of(const std::string& project) const;
 
   // Returns the pool of the project's cells, or null if the run may not use them. A run without GPUs leaves the cells
   // alone where nodes without GPUs could take it.
@@ -147,48 +147,48 @@ class Scheduler {
   bool review(Time now);
 
   // These functions are in run_lifecycle.cpp.
-  void queue_for_cells(Stay& stay);
-  void queue(Stay& stay);
-  void unqueue(Stay& stay);
-  bool admit_guaranteed(int team, Time now);
-  void widen(const Stay& stay, Spot& spot) const;
-  bool admit_open(Time now);
-  void admit(Stay& stay, const Spots& spots, std::vector<Placement> placements, Time now);
-  void book(Stay& stay, int job, NodeId host, Use use, const Placement& placement, Time since, Time now);
-  void book_in_cell(Stay& stay, Tenant tenant, const Seat& seat, Time now);
-  void hold(Stay& stay, Time since);
-  void release_job(Stay& stay, int job, Time now);
-  void unseat(Stay& stay, int job, Time now);
-  void evict(Stay& stay, RunId other, Time now);
-  void drop_claim(Stay& stay, Time now);
-  void unclaim(Stay& stay, Time now);
-  bool is_clear(const Stay& stay) const;
-  void start(Stay& stay);
-  void set_phase(Stay& stay, Phase phase);
-  void wake_limited(int team);
+  void queue_for_cells(RunEntry& run_entry);
+  void add_to_queues(RunEntry& run_entry);
+  void remove_from_queues(RunEntry& run_entry);
+  bool admit_guaranteed(int project_id, Time now);
+  void take_spare_gpus(const RunEntry& run_entry, NodeFit& node_fit) const;
+  bool admit_opportunistic(Time now);
+  void admit(RunEntry& run_entry, const NodeFits& node_fits, std::vector<Placement> placements, Time now);
+  void allocate(RunEntry& run_entry, int job, NodeId host, Use use, const Placement& placement, Time since, Time now);
+  void allocate_in_cell(RunEntry& run_entry, Allocation allocation, const CellBinding& seat, Time now);
+  void count_against_quota(RunEntry& run_entry, Time since);
+  void release_job(RunEntry& run_entry, int job, Time now);
+  void remove_from_cell(RunEntry& run_entry, int job, Time now);
+  void evict(RunEntry& run_entry, RunId preemptor, Time now);
+  void drop_nomination(RunEntry& run_entry, Time now);
+  void cancel_nomination(RunEntry& run_entry, Time now);
+  bool can_start(const RunEntry& run_entry) const;
+  void start(RunEntry& run_entry);
+  void set_phase(RunEntry& run_entry, Phase phase);
+  void wake_quota_waiters(int project_id);
 
   // These functions are in guarantees/guarantees.cpp.
   Allotment allotment() const;
-  void install(const Allotment& cells, Time now);
-  void vacate(MemberId id, Time now);
-  void disturb(NodeId node, bool keeps_cells, Time now);
-  void keep_guarantees(Time now);
-  bool restore_seat(const Stay& stay, const Node& host, const Placement& placement);
+  void apply_allotment(const Allotment& cells, Time now);
+  void vacate_member(MemberId id, Time now);
+  void cancel_plans_on(NodeId node, bool keeps_cells, Time now);
+  void reconcile_guarantees(Time now);
+  bool restore_binding(const RunEntry& run_entry, const Node& host, const Placement& placement);
 
   // This function is in guarantees/adoption.cpp.
   void adopt_running(const std::vector<std::int64_t>& new_cells, Time now);
 
   Pool cluster_;
   Cells cells_;
-  Teams teams_;
-  std::map<RunId, Stay> stays_;
-  std::set<RunId> claims_;
+  ProjectTable projects_;
+  std::map<RunId, RunEntry> runs_;
+  std::set<RunId> nominated_runs_;
   // The decisions that `next` has yet to return.
   std::deque<Decision> decisions_;
-  std::set<int> changed_teams_;
+  std::set<int> changed_projects_;
   bool nodes_changed_ = false;
-  bool claims_due_ = false;
-  bool stirred_ = false;  // Something has happened since the last review was planned.
+  bool check_nominations_ = false;
+  bool dirty_ = false;  // Something has happened since the last review was planned.
   std::optional<Time> review_at_;
 };
 

@@ -26,14 +26,14 @@ enum class Status : unsigned {
   unknown = 999,
 };
 enum class Lookup : unsigned { found = 0, unknown_symbol = 1 };
-enum class Capture : unsigned { none = 0, active = 1 };
+enum class CaptureStatus : unsigned { none = 0, active = 1 };
 enum class CaptureMode : unsigned { global = 0, relaxed = 2 };
-enum class PoolFigure : unsigned { reserved = 5, used = 7 };
-enum class GraphFigure : unsigned { reserved = 2 };
+enum class PoolAttribute : unsigned { reserved = 5, used = 7 };
+enum class GraphAttribute : unsigned { reserved = 2 };
 enum class NodeType : unsigned { kernel = 0, child_graph = 4, allocation = 10, free = 11 };
 enum class Limit : unsigned { stack_size = 0 };
 enum class JitOption : unsigned {};
-enum class Place : unsigned { none = 0, device = 1, host = 2 };
+enum class LocationType : unsigned { none = 0, device = 1, host = 2 };
 // NOLINTEND(performance-enum-size)
 
 using Device = int;
@@ -51,7 +51,7 @@ using Mipmap = struct OpaqueMipmap*;
 using Pool = struct OpaquePool*;
 using Graph = struct OpaqueGraph*;
 using GraphNode = struct OpaqueGraphNode*;
-using Executable = struct OpaqueExecutable*;
+using GraphExec = struct OpaqueExecutable*;
 struct Affinity;
 struct ContextOptions;
 struct Instantiation;
@@ -63,7 +63,7 @@ inline constexpr unsigned kSparseArray = 0x40;
 inline constexpr unsigned kDeferredArray = 0x80;
 
 struct Location {
-  Place place;
+  LocationType place;
   int id;
 };
 
@@ -89,14 +89,14 @@ struct AllocationNode {
   Address address;
 };
 
-struct FlatShape {
+struct ArrayDescriptor {
   std::size_t width;
   std::size_t height;
   unsigned format;
   unsigned channels;
 };
 
-struct Shape {
+struct Array3dDescriptor {
   std::size_t width;
   std::size_t height;
   std::size_t depth;
@@ -105,7 +105,7 @@ struct Shape {
   unsigned flags;
 };
 
-struct Launch {
+struct LaunchConfig {
   std::array<unsigned, 3> grid;
   std::array<unsigned, 3> block;
   unsigned shared_bytes;
@@ -136,8 +136,8 @@ inline std::array<char, 41> uuid_text(const Uuid& uuid) {
 // return a Status. The library exports such a function as name, suffix and ptsz joined, and cuGetProcAddress returns it
 // for that name and version. A function's _ptsz variant takes the null stream to be the calling thread's own default
 // stream.
-#define INSPAN_CUDA_TWINS(EACH, name, version, twins_version, suffix, ...) \
-  EACH(name, version, suffix, , __VA_ARGS__) EACH(name, twins_version, suffix, _ptsz, __VA_ARGS__)
+#define INSPAN_CUDA_PTSZ(EACH, name, version, ptsz_version, suffix, ...) \
+  EACH(name, version, suffix, , __VA_ARGS__) EACH(name, ptsz_version, suffix, _ptsz, __VA_ARGS__)
 
 #define INSPAN_CUDA_GRID unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned
 
@@ -165,20 +165,20 @@ inline std::array<char, 41> uuid_text(const Uuid& uuid) {
   EACH(cuCtxSynchronize, 2000, , ) \
   EACH(cuCtxSynchronize, 13000, _v2, , cuda::Context) \
   EACH(cuEventSynchronize, 2000, , , cuda::Event) \
-  INSPAN_CUDA_TWINS(EACH, cuStreamSynchronize, 2000, 7000, , cuda::Stream) \
+  INSPAN_CUDA_PTSZ(EACH, cuStreamSynchronize, 2000, 7000, , cuda::Stream) \
   EACH(cuMemAlloc, 3020, _v2, , cuda::Address*, std::size_t) \
   EACH(cuMemAllocPitch, 3020, _v2, , cuda::Address*, std::size_t*, std::size_t, std::size_t, unsigned) \
   EACH(cuMemAllocManaged, 6000, , , cuda::Address*, std::size_t, unsigned) \
   EACH(cuMemFree, 3020, _v2, , cuda::Address) \
-  EACH(cuArrayCreate, 3020, _v2, , cuda::Array*, const cuda::FlatShape*) \
-  EACH(cuArray3DCreate, 3020, _v2, , cuda::Array*, const cuda::Shape*) \
+  EACH(cuArrayCreate, 3020, _v2, , cuda::Array*, const cuda::ArrayDescriptor*) \
+  EACH(cuArray3DCreate, 3020, _v2, , cuda::Array*, const cuda::Array3dDescriptor*) \
   EACH(cuArrayDestroy, 2000, , , cuda::Array) \
-  EACH(cuMipmappedArrayCreate, 5000, , , cuda::Mipmap*, const cuda::Shape*, unsigned) \
+  EACH(cuMipmappedArrayCreate, 5000, , , cuda::Mipmap*, const cuda::Array3dDescriptor*, unsigned) \
   EACH(cuMipmappedArrayDestroy, 5000, , , cuda::Mipmap) \
-  INSPAN_CUDA_TWINS(EACH, cuMemAllocAsync, 11020, 11020, , cuda::Address*, std::size_t, cuda::Stream) \
-  INSPAN_CUDA_TWINS(EACH, cuMemAllocFromPoolAsync, 11020, 11020, , cuda::Address*, std::size_t, cuda::Pool, \
+  INSPAN_CUDA_PTSZ(EACH, cuMemAllocAsync, 11020, 11020, , cuda::Address*, std::size_t, cuda::Stream) \
+  INSPAN_CUDA_PTSZ(EACH, cuMemAllocFromPoolAsync, 11020, 11020, , cuda::Address*, std::size_t, cuda::Pool, \
                     cuda::Stream) \
-  INSPAN_CUDA_TWINS(EACH, cuMemFreeAsync, 11020, 11020, , cuda::Address, cuda::Stream) \
+  INSPAN_CUDA_PTSZ(EACH, cuMemFreeAsync, 11020, 11020, , cuda::Address, cuda::Stream) \
   EACH(cuMemPoolCreate, 11020, , , cuda::Pool*, const cuda::PoolProperties*) \
   EACH(cuMemPoolDestroy, 11020, , , cuda::Pool) \
   EACH(cuMemPoolTrimTo, 11020, , , cuda::Pool, std::size_t) \
@@ -187,18 +187,18 @@ inline std::array<char, 41> uuid_text(const Uuid& uuid) {
   EACH(cuMemRetainAllocationHandle, 11000, , , cuda::Handle*, void*) \
   EACH(cuMemMap, 10020, , , cuda::Address, std::size_t, std::size_t, cuda::Handle, cuda::Flags) \
   EACH(cuMemUnmap, 10020, , , cuda::Address, std::size_t) \
-  EACH(cuGraphInstantiate, 10000, , , cuda::Executable*, cuda::Graph, cuda::GraphNode*, char*, std::size_t) \
-  EACH(cuGraphInstantiate, 11000, _v2, , cuda::Executable*, cuda::Graph, cuda::GraphNode*, char*, std::size_t) \
-  EACH(cuGraphInstantiateWithFlags, 11040, , , cuda::Executable*, cuda::Graph, cuda::Flags) \
-  INSPAN_CUDA_TWINS(EACH, cuGraphInstantiateWithParams, 12000, 12000, , cuda::Executable*, cuda::Graph, \
+  EACH(cuGraphInstantiate, 10000, , , cuda::GraphExec*, cuda::Graph, cuda::GraphNode*, char*, std::size_t) \
+  EACH(cuGraphInstantiate, 11000, _v2, , cuda::GraphExec*, cuda::Graph, cuda::GraphNode*, char*, std::size_t) \
+  EACH(cuGraphInstantiateWithFlags, 11040, , , cuda::GraphExec*, cuda::Graph, cuda::Flags) \
+  INSPAN_CUDA_PTSZ(EACH, cuGraphInstantiateWithParams, 12000, 12000, , cuda::GraphExec*, cuda::Graph, \
                     cuda::Instantiation*) \
-  EACH(cuGraphExecDestroy, 10000, , , cuda::Executable) \
+  EACH(cuGraphExecDestroy, 10000, , , cuda::GraphExec) \
   EACH(cuDeviceGraphMemTrim, 11040, , , cuda::Device) \
-  INSPAN_CUDA_TWINS(EACH, cuGraphUpload, 11010, 11010, , cuda::Executable, cuda::Stream) \
-  INSPAN_CUDA_TWINS(EACH, cuGraphLaunch, 10000, 10000, , cuda::Executable, cuda::Stream) \
-  INSPAN_CUDA_TWINS(EACH, cuLaunchKernel, 4000, 7000, , cuda::Kernel, INSPAN_CUDA_GRID, cuda::Stream, void**, void**) \
-  INSPAN_CUDA_TWINS(EACH, cuLaunchKernelEx, 11060, 11060, , const cuda::Launch*, cuda::Kernel, void**, void**) \
-  INSPAN_CUDA_TWINS(EACH, cuLaunchCooperativeKernel, 9000, 9000, , cuda::Kernel, INSPAN_CUDA_GRID, cuda::Stream, void**)
+  INSPAN_CUDA_PTSZ(EACH, cuGraphUpload, 11010, 11010, , cuda::GraphExec, cuda::Stream) \
+  INSPAN_CUDA_PTSZ(EACH, cuGraphLaunch, 10000, 10000, , cuda::GraphExec, cuda::Stream) \
+  INSPAN_CUDA_PTSZ(EACH, cuLaunchKernel, 4000, 7000, , cuda::Kernel, INSPAN_CUDA_GRID, cuda::Stream, void**, void**) \
+  INSPAN_CUDA_PTSZ(EACH, cuLaunchKernelEx, 11060, 11060, , const cuda::LaunchConfig*, cuda::Kernel, void**, void**) \
+  INSPAN_CUDA_PTSZ(EACH, cuLaunchCooperativeKernel, 9000, 9000, , cuda::Kernel, INSPAN_CUDA_GRID, cuda::Stream, void**)
 
 // The functions that libinspan-share.so calls but does not intercept.
 #define INSPAN_CUDA_CALLED(EACH) \
@@ -212,7 +212,7 @@ inline std::array<char, 41> uuid_text(const Uuid& uuid) {
   EACH(cuCtxPushCurrent, 4000, _v2, , cuda::Context) \
   EACH(cuCtxPopCurrent, 4000, _v2, , cuda::Context*) \
   EACH(cuStreamGetCtx, 9020, , , cuda::Stream, cuda::Context*) \
-  EACH(cuStreamIsCapturing, 10000, , , cuda::Stream, cuda::Capture*) \
+  EACH(cuStreamIsCapturing, 10000, , , cuda::Stream, cuda::CaptureStatus*) \
   EACH(cuThreadExchangeStreamCaptureMode, 10010, , , cuda::CaptureMode*) \
   EACH(cuEventCreate, 2000, , , cuda::Event*, unsigned) \
   EACH(cuEventRecord, 2000, , , cuda::Event, cuda::Stream) \
@@ -220,12 +220,12 @@ inline std::array<char, 41> uuid_text(const Uuid& uuid) {
   EACH(cuEventDestroy, 4000, _v2, , cuda::Event) \
   EACH(cuDeviceGetMemPool, 11020, , , cuda::Pool*, cuda::Device) \
   EACH(cuDeviceGetDefaultMemPool, 11020, , , cuda::Pool*, cuda::Device) \
-  EACH(cuMemPoolGetAttribute, 11020, , , cuda::Pool, cuda::PoolFigure, void*) \
+  EACH(cuMemPoolGetAttribute, 11020, , , cuda::Pool, cuda::PoolAttribute, void*) \
   EACH(cuGraphGetNodes, 10000, , , cuda::Graph, cuda::GraphNode*, std::size_t*) \
   EACH(cuGraphNodeGetType, 10000, , , cuda::GraphNode, cuda::NodeType*) \
   EACH(cuGraphChildGraphNodeGetGraph, 10000, , , cuda::GraphNode, cuda::Graph*) \
   EACH(cuGraphMemAllocNodeGetParams, 11040, , , cuda::GraphNode, cuda::AllocationNode*) \
-  EACH(cuDeviceGetGraphMemAttribute, 11040, , , cuda::Device, cuda::GraphFigure, void*)
+  EACH(cuDeviceGetGraphMemAttribute, 11040, , , cuda::Device, cuda::GraphAttribute, void*)
 
 // The further functions that the agent's self-test of a GPU calls.
 #define INSPAN_CUDA_FOR_SELF_TEST(EACH) \

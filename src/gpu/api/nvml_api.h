@@ -26,13 +26,13 @@ enum class Status : unsigned {
 };
 
 enum class LinkState : unsigned { down = 0, up = 1 };
-enum class LinkEnd : unsigned { gpu = 0, nvswitch = 2, unknown = 0xff };
+enum class LinkDeviceType : unsigned { gpu = 0, nvswitch = 2, unknown = 0xff };
 
 // The nearest common ancestor of two GPUs in the PCIe tree.
-enum class Ancestor : unsigned { board = 0, one_switch = 10, switches = 20, host_bridge = 30, node = 40, system = 50 };
+enum class TopologyLevel : unsigned { board = 0, one_switch = 10, switches = 20, host_bridge = 30, node = 40, system = 50 };
 
-enum class ErrorClass : unsigned { uncorrected = 1 };
-enum class Counted : unsigned { since_load = 0 };
+enum class MemoryErrorType : unsigned { uncorrected = 1 };
+enum class EccCounterType : unsigned { since_load = 0 };
 enum class Sensor : unsigned { gpu = 0 };
 enum class ComputeMode : unsigned { shared = 0, prohibited = 2, exclusive_process = 3 };
 enum class RecoveryAction : unsigned { none = 0, reset = 1, reboot = 2, drain_p2p = 3, drain_and_reset = 4 };
@@ -42,12 +42,12 @@ enum class GpmMetricId : unsigned { none = 0, sm = 2, tensor = 5, memory_bandwid
 struct DeviceRecord;
 using Device = DeviceRecord*;
 using EventSet = struct EventSetRecord*;
-using Instance = struct InstanceRecord*;
+using GpuInstance = struct InstanceRecord*;
 using GpmSample = struct GpmSampleRecord*;  // Counters of GPU Performance Monitoring, which Hopper and later have.
 
 inline constexpr unsigned kTextSize = 96;  // A buffer of this size holds any name or UUID.
 // No card has this many NVLinks. The driver refuses the numbers that a card lacks.
-inline constexpr unsigned kMostLinks = 64;
+inline constexpr unsigned kMaxLinks = 64;
 inline constexpr unsigned kNumaNodeScope = 0;
 inline constexpr unsigned kMigEnabled = 1;
 inline constexpr unsigned kNoInstance = ~0U;
@@ -116,7 +116,7 @@ struct Event {
   unsigned compute_instance;
 };
 
-struct InstanceInfo {
+struct GpuInstanceInfo {
   Device device;
   unsigned id;
   unsigned profile;
@@ -168,13 +168,13 @@ using ErrorString = const char*(Status);  // The type of nvmlErrorString.
   EACH(nvmlDeviceGetPciInfo_v3, nvml::Device, nvml::PciInfo*)                                              \
   EACH(nvmlDeviceGetMemoryAffinity, nvml::Device, unsigned, unsigned long*, unsigned)                      \
   EACH(nvmlDeviceGetNvLinkState, nvml::Device, unsigned, nvml::LinkState*)                                 \
-  EACH(nvmlDeviceGetNvLinkRemoteDeviceType, nvml::Device, unsigned, nvml::LinkEnd*)                        \
+  EACH(nvmlDeviceGetNvLinkRemoteDeviceType, nvml::Device, unsigned, nvml::LinkDeviceType*)                        \
   EACH(nvmlDeviceGetNvLinkRemotePciInfo_v2, nvml::Device, unsigned, nvml::PciInfo*)                        \
-  EACH(nvmlDeviceGetTopologyCommonAncestor, nvml::Device, nvml::Device, nvml::Ancestor*)                   \
+  EACH(nvmlDeviceGetTopologyCommonAncestor, nvml::Device, nvml::Device, nvml::TopologyLevel*)                   \
   EACH(nvmlDeviceGetComputeRunningProcesses_v3, nvml::Device, unsigned*, nvml::Process*)                   \
   EACH(nvmlDeviceGetGraphicsRunningProcesses_v3, nvml::Device, unsigned*, nvml::Process*)                  \
   EACH(nvmlDeviceGetProcessUtilization, nvml::Device, nvml::ProcessSample*, unsigned*, unsigned long long) \
-  EACH(nvmlDeviceGetTotalEccErrors, nvml::Device, nvml::ErrorClass, nvml::Counted, unsigned long long*)    \
+  EACH(nvmlDeviceGetTotalEccErrors, nvml::Device, nvml::MemoryErrorType, nvml::EccCounterType, unsigned long long*)    \
   EACH(nvmlDeviceGetRemappedRows, nvml::Device, unsigned*, unsigned*, unsigned*, unsigned*)                \
   EACH(nvmlDeviceGetFieldValues, nvml::Device, int, nvml::FieldValue*)                                     \
   EACH(nvmlDeviceGetComputeMode, nvml::Device, nvml::ComputeMode*)                                         \
@@ -197,5 +197,5 @@ using ErrorString = const char*(Status);  // The type of nvmlErrorString.
   EACH(nvmlDeviceGetMigDeviceHandleByIndex, nvml::Device, unsigned, nvml::Device*)                         \
   EACH(nvmlDeviceGetGpuInstanceId, nvml::Device, unsigned*)                                                \
   EACH(nvmlDeviceGetComputeInstanceId, nvml::Device, unsigned*)                                            \
-  EACH(nvmlDeviceGetGpuInstanceById, nvml::Device, unsigned, nvml::Instance*)                              \
-  EACH(nvmlGpuInstanceGetInfo, nvml::Instance, nvml::InstanceInfo*)
+  EACH(nvmlDeviceGetGpuInstanceById, nvml::Device, unsigned, nvml::GpuInstance*)                              \
+  EACH(nvmlGpuInstanceGetInfo, nvml::GpuInstance, nvml::GpuInstanceInfo*)

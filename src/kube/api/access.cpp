@@ -30,7 +30,7 @@ Result<> read_pem(const Field& entry, const std::string& key, std::string& pem) 
   INSPAN_TRY(path, path_in(entry, key));
   const std::optional<std::string> decoded = os::from_base64(data);
   if (!decoded) return entry.given(key + "-data")->error("expected base64");
-  INSPAN_TRY(bytes, !data.empty() || path.empty() ? *decoded : entry.given(key)->placed(os::read_file(path)));
+  INSPAN_TRY(bytes, !data.empty() || path.empty() ? *decoded : entry.given(key)->with_location(os::read_file(path)));
   pem = std::move(bytes);
   return {};
 }
@@ -55,7 +55,7 @@ Result<std::string> proxy_of(const Field& cluster) {
   return cluster.given("proxy-url")->error("expected an address that begins with http://, https:// or socks5://");
 }
 
-Result<std::vector<std::string>> helper_of(const Field& exec) {
+Result<std::vector<std::string>> exec_command_of(const Field& exec) {
   INSPAN_TRY(version, text_in(exec, "apiVersion"));
   std::vector<std::string> argv{
       "env", fmt::format(
@@ -79,7 +79,7 @@ Result<std::vector<std::string>> helper_of(const Field& exec) {
   return argv;
 }
 
-Result<> read_user(const Field& user, Access& access) {
+Result<> read_user(const Field& user, ClientConfig& access) {
   for (const char* key : {"auth-provider", "username", "as"}) {
     if (user.given(key)) return user.given(key)->error("this is not supported; give a token, a certificate or exec");
   }
@@ -87,12 +87,12 @@ Result<> read_user(const Field& user, Access& access) {
   INSPAN_CHECK(read_pem(user, "client-key", access.tls.key));
   INSPAN_TRY(token, text_in(user, "token"));
   INSPAN_TRY(token_file, path_in(user, "tokenFile"));
-  INSPAN_TRY(helper, user.given("exec") ? helper_of(*user.given("exec")) : std::vector<std::string>());
-  std::tie(access.token, access.token_file, access.helper) = std::tie(token, token_file, helper);
+  INSPAN_TRY(exec_command, user.given("exec") ? exec_command_of(*user.given("exec")) : std::vector<std::string>());
+  std::tie(access.token, access.token_file, access.exec_command) = std::tie(token, token_file, exec_command);
   return {};
 }
 
-Result<Access> read_kubeconfig(const std::vector<std::string>& paths, const std::optional<std::string>& wanted) {
+Result<ClientConfig> read_kubeconfig(const std::vector<std::string>& paths, const std::optional<std::string>& wanted) {
   std::vector<config::Document> documents;
   for (const std::string& path : paths) {
     INSPAN_TRY(document, config::read_yaml_file(path));
@@ -114,21 +114,21 @@ Result<Access> read_kubeconfig(const std::vector<std::string>& paths, const std:
   INSPAN_TRY(server, text_in(cluster, "server"));
   INSPAN_TRY(name_space, text_in(context, "namespace"));
   if (!server.starts_with("http")) return cluster.error("it needs a server, such as https://HOST:6443");
-  Access access{server.substr(0, server.find_last_not_of('/') + 1), name_space.empty() ? "default" : name_space};
+  ClientConfig access{server.substr(0, server.find_last_not_of('/') + 1), name_space.empty() ? "default" : name_space};
   INSPAN_CHECK(read_pem(cluster, "certificate-authority", access.tls.authority));
-  const auto unchecked = cluster.given("insecure-skip-tls-verify");
-  access.tls.unchecked = unchecked && unchecked->as_switch() == true;
+  const auto skip_verify = cluster.given("insecure-skip-tls-verify");
+  access.tls.skip_verify = skip_verify && skip_verify->as_boolean() == true;
   INSPAN_TRY(server_name, text_in(cluster, "tls-server-name"));
   INSPAN_TRY(proxy, proxy_of(cluster));
   std::tie(access.tls.server_name, access.proxy) = std::tie(server_name, proxy);
   return read_user(user, access).map([&] { return access; });
 }
 
-Result<Access> read_service_account(const std::string& host) {
+Result<ClientConfig> read_service_account(const std::string& host) {
   const std::string folder = "/var/run/secrets/kubernetes.io/serviceaccount/";
   INSPAN_TRY(authority, os::read_file(folder + "ca.crt"));
   INSPAN_TRY(name_space, os::read_file(folder + "namespace"));
-  return Access{.server = fmt::format("https://{}:{}", host.find(':') == std::string::npos ? host : "[" + host + "]",
+  return ClientConfig{.server = fmt::format("https://{}:{}", host.find(':') == std::string::npos ? host : "[" + host + "]",
                                       os::variable("KUBERNETES_SERVICE_PORT").value_or("443")),
                 .name_space = boost::trim_copy(name_space),
                 .tls = {authority},
@@ -137,7 +137,7 @@ Result<Access> read_service_account(const std::string& host) {
 
 }  // namespace
 
-Result<Access> read_access(const std::optional<std::string>& path, const std::optional<std::string>& context) {
+Result<ClientConfig> read_client_config(const std::optional<std::string>& path, const std::optional<std::string>& context) {
   if (path) return read_kubeconfig({*path}, context);
   if (const auto list = os::variable("KUBECONFIG")) {
     std::vector<std::string> paths;

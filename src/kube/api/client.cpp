@@ -21,14 +21,14 @@ Error Reply::refusal() const {
   return {kind, fmt::format("Kubernetes answers {}: {}", status, said)};
 }
 
-Result<> Client::ask_helper() {
-  INSPAN_TRY(ran, os::run_program(access_.helper, "", 1min, stop_));
+Result<> Client::run_credential_plugin() {
+  INSPAN_TRY(ran, os::run_program(access_.exec_command, "", 1min, stop_));
   const Json said = json::parse(ran.output).value_or(Json());
   access_.token = text_at(said, "/status/token");
   if (const std::string certificate = text_at(said, "/status/clientCertificateData"); !certificate.empty())
     std::tie(access_.tls.certificate, access_.tls.key) = std::pair(certificate, text_at(said, "/status/clientKeyData"));
   if (ran.code != 0 || object_at(said, "/status").empty())
-    return fail(ErrorKind::unavailable, "the kubeconfig's command gave no credentials: {}", ran.complaint);
+    return fail(ErrorKind::unavailable, "the kubeconfig's command gave no credentials: {}", ran.error_text);
   fresh_until_ = json::parse_time(text_at(said, "/status/expirationTimestamp")).value_or(os::now() + 1h) - 1min;
   return {};
 }
@@ -39,8 +39,8 @@ Result<fetch::Request> Client::request_for(const std::string& path) {
     INSPAN_TRY(token, os::read_file(access_.token_file));
     access_.token = boost::trim_copy(token);
     fresh_until_ = os::now() + 1min;
-  } else if (os::now() >= fresh_until_ && !access_.helper.empty()) {
-    INSPAN_CHECK(ask_helper());
+  } else if (os::now() >= fresh_until_ && !access_.exec_command.empty()) {
+    INSPAN_CHECK(run_credential_plugin());
   }
   fetch::Request request{.url = access_.server + path, .stop = stop_, .tls = access_.tls, .keeps_connection = true};
   request.proxy = access_.proxy;
@@ -70,13 +70,13 @@ Result<Reply> Client::call(const std::string& method, const std::string& path, c
 
 Result<std::string> Client::list(const std::string& path, Query query, const std::function<void()>& on_start,
                                  const std::function<void(const Json&)>& on_item) {
-  constexpr int kMostStarts = 5;
+  constexpr int kMaxListStarts = 5;
   query["limit"] = "500";
   for (int starts = 0;;) {
     if (query["continue"].empty()) on_start();
     INSPAN_TRY(page, call("GET", path + "?" + fetch::encoded(query)));
     query["continue"] = page.ok() ? text_at(page.body, "/metadata/continue") : "";
-    if (page.status == 410 && ++starts < kMostStarts) continue;
+    if (page.status == 410 && ++starts < kMaxListStarts) continue;
     if (!page.ok()) return fail(page.refusal());
     if (!page.body.is_object() || !page.body.get_object().contains("items"))
       return fail(ErrorKind::failed, "what answers at {} is not Kubernetes", access_.server);

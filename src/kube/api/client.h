@@ -23,7 +23,7 @@ struct Reply {
 
 class Client {
  public:
-  Client(Access access, std::stop_token stop) : access_(std::move(access)), stop_(std::move(stop)) {}
+  Client(ClientConfig access, std::stop_token stop) : access_(std::move(access)), stop_(std::move(stop)) {}
 
   const std::string& name_space() const { return access_.name_space; }
 
@@ -44,9 +44,9 @@ class Client {
  private:
   Result<fetch::Request> request_for(const std::string& path);
   Result<Reply> send(const fetch::Request& request);
-  Result<> ask_helper();
+  Result<> run_credential_plugin();
 
-  Access access_;
+  ClientConfig access_;
   std::stop_token stop_;
   // The mutex guards the credentials in `access_`, and their expiry.
   std::mutex mutex_;

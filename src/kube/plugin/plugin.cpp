@@ -26,13 +26,13 @@ using namespace std::chrono_literals;
 
 constexpr const char* kResource = "nvidia.com/gpu";
 constexpr const char* kSocket = "inspan.sock";
-constexpr const char* kSlot = "inspan-";
-constexpr const char* kInside = "/usr/local/inspan";
+constexpr const char* kSlotPrefix = "inspan-";
+constexpr const char* kContainerFolder = "/usr/local/inspan";
 constexpr int kSlotsForEachGpu = 64;
 
 // Allocate waits this long for a grant. A pod that another scheduler has bound gets its grant only after inspan has
 // seen the binding.
-constexpr Duration kPatience = 10s;
+constexpr Duration kGrantTimeout = 10s;
 
 std::shared_ptr<grpc::Channel> channel_to(const std::string& socket) {
   grpc::ChannelArguments arguments;
@@ -45,9 +45,9 @@ void set_deadline(grpc::ClientContext& context) {
   context.set_deadline(std::chrono::system_clock::now() + 5s);
 }
 
-class Plugin final : public v1beta1::DevicePlugin::Service {
+class GpuDevicePlugin final : public v1beta1::DevicePlugin::Service {
  public:
-  explicit Plugin(NodeFolders folders) : folders_(std::move(folders)) {}
+  explicit GpuDevicePlugin(NodeFolders folders) : folders_(std::move(folders)) {}
 
   grpc::Status GetDevicePluginOptions(grpc::ServerContext* /*unused*/, const v1beta1::Nothing* /*unused*/,
                                       v1beta1::Options* options) override {
@@ -58,12 +58,12 @@ class Plugin final : public v1beta1::DevicePlugin::Service {
   grpc::Status ListAndWatch(grpc::ServerContext* context, const v1beta1::Nothing* /*unused*/,
                             grpc::ServerWriter<v1beta1::Devices>* stream) override {
     for (int told = -1; !context->IsCancelled(); std::this_thread::sleep_for(500ms)) {
-      const int gpus = only_digits(os::read_file(api::gpu_count_path(folders_.agent)).value_or("")).value_or(0);
+      const int gpus = parse_digits(os::read_file(api::gpu_count_path(folders_.agent)).value_or("")).value_or(0);
       if (std::exchange(told, gpus) == gpus) continue;
       v1beta1::Devices slots;
       for (int slot = 0; slot < gpus * kSlotsForEachGpu; ++slot) {
         auto* device = slots.add_devices();
-        device->set_id(kSlot + std::to_string(slot));
+        device->set_id(kSlotPrefix + std::to_string(slot));
         device->set_health("Healthy");
       }
       stream->Write(slots);
@@ -73,13 +73,13 @@ class Plugin final : public v1beta1::DevicePlugin::Service {
 
   grpc::Status Allocate(grpc::ServerContext* /*unused*/, const v1beta1::Wanted* wanted,
                         v1beta1::Allocations* allocations) override {
-    Result<api::Handover> pod = newcomer();
-    for (const auto due = os::Steady::now() + kPatience; !pod && os::Steady::now() < due; pod = newcomer())
+    Result<api::Handover> pod = pod_being_admitted();
+    for (const auto due = os::Steady::now() + kGrantTimeout; !pod && os::Steady::now() < due; pod = pod_being_admitted())
       std::this_thread::sleep_for(100ms);
     if (!pod) return refusal(pod.error());
     for (const v1beta1::DeviceIds& container : wanted->containers()) {
       const std::scoped_lock lock(mutex_);
-      if (const Result<> filled = fill(*pod, *allocations->add_containers()); !filled) return refusal(filled.error());
+      if (const Result<> filled = fill_allocation(*pod, *allocations->add_containers()); !filled) return refusal(filled.error());
       for (const std::string& slot : container.ids()) served_[slot] = pod->uid;
     }
     return grpc::Status::OK;
@@ -88,9 +88,9 @@ class Plugin final : public v1beta1::DevicePlugin::Service {
   grpc::Status PreStartContainer(grpc::ServerContext* /*unused*/, const v1beta1::DeviceIds* slots,
                                  v1beta1::Nothing* /*unused*/) override {
     // Devices with other names belong to the plugin that was on the node before.
-    if (slots->ids().empty() || !slots->ids(0).starts_with(kSlot)) return grpc::Status::OK;
+    if (slots->ids().empty() || !slots->ids(0).starts_with(kSlotPrefix)) return grpc::Status::OK;
     const std::string& slot = slots->ids(0);
-    const auto owners = granted([&](const std::vector<std::string>& has) { return std::ranges::count(has, slot) > 0; });
+    const auto owners = granted_pods([&](const std::vector<std::string>& has) { return std::ranges::count(has, slot) > 0; });
     if (!owners) return refusal(owners.error());
     const std::scoped_lock lock(mutex_);
     if (owners->empty()) return refusal({ErrorKind::forbidden, "the pod no longer has its grant"});
@@ -109,7 +109,7 @@ class Plugin final : public v1beta1::DevicePlugin::Service {
   }
 
   // Returns the pods that the agent has prepared, and whose slots pass the test.
-  Result<std::vector<api::Handover>> granted(const std::function<bool(const std::vector<std::string>&)>& passes) const {
+  Result<std::vector<api::Handover>> granted_pods(const std::function<bool(const std::vector<std::string>&)>& passes) const {
     grpc::ClientContext context;
     set_deadline(context);
     v1::Pods pods;
@@ -134,8 +134,8 @@ class Plugin final : public v1beta1::DevicePlugin::Service {
     return found;
   }
 
-  Result<api::Handover> newcomer() const {
-    INSPAN_TRY(found, granted([](const std::vector<std::string>& slots) { return slots.empty(); }));
+  Result<api::Handover> pod_being_admitted() const {
+    INSPAN_TRY(found, granted_pods([](const std::vector<std::string>& slots) { return slots.empty(); }));
     if (found.size() == 1) return found.front();
     return fail(ErrorKind::not_found, "{}",
                 found.empty() ? "this pod has been granted no GPU; its schedulerName must be inspan's"
@@ -143,7 +143,7 @@ class Plugin final : public v1beta1::DevicePlugin::Service {
   }
 
   // Fills in a container's variables, mounts and devices. Every mount is read-only except the share's account file.
-  Result<> fill(const api::Handover& pod, v1beta1::Allocations::Allocation& allocation) const {
+  Result<> fill_allocation(const api::Handover& pod, v1beta1::Allocations::Allocation& allocation) const {
     const auto mount = [&](const std::string& inside, const std::string& outside, bool read_only) {
       auto* added = allocation.add_mounts();
       added->set_container_path(inside);
@@ -166,10 +166,10 @@ class Plugin final : public v1beta1::DevicePlugin::Service {
     // the pod's own would replace it.
     const std::string preload = os::parent_of(pod.share_folder) + "/preload";
     INSPAN_CHECK(
-        os::replace_file(preload, fmt::format("{}/{}\n", kInside, share::kLibraryName), os::Durability::process_crash));
+        os::replace_file(preload, fmt::format("{}/{}\n", kContainerFolder, share::kLibraryName), os::Durability::process_crash));
     if (::chmod(preload.c_str(), 0644) != 0) return os::system_failure("open up", preload);
-    mount(kInside, pod.share_folder, true);
-    mount(fmt::format("{}/{}", kInside, share::kLedgerName), fmt::format("{}/{}", pod.share_folder, share::kLedgerName),
+    mount(kContainerFolder, pod.share_folder, true);
+    mount(fmt::format("{}/{}", kContainerFolder, share::kAccountFileName), fmt::format("{}/{}", pod.share_folder, share::kAccountFileName),
           false);
     mount("/etc/ld.so.preload", preload, true);
     return {};
@@ -180,7 +180,7 @@ class Plugin final : public v1beta1::DevicePlugin::Service {
   std::map<std::string, std::string> served_;  // The UID of the pod that each slot was last allocated for.
 };
 
-Result<> introduce(const std::string& folder) {
+Result<> register_with_kubelet(const std::string& folder) {
   v1beta1::Introduction introduction;
   introduction.set_version("v1beta1");
   introduction.set_endpoint(kSocket);
@@ -203,13 +203,13 @@ void run_plugin(const NodeFolders& folders, const std::stop_token& stop) {
   const std::string folder = folders.kubelet + "/device-plugins";
   const std::string socket = fmt::format("{}/{}", folder, kSocket);
   for (std::string complaint; !stop.stop_requested(); std::this_thread::sleep_for(500ms)) {
-    Plugin plugin(folders);
+    GpuDevicePlugin plugin(folders);
     ::unlink(socket.c_str());
     const auto server = grpc::ServerBuilder()
                             .AddListeningPort("unix:" + socket, grpc::InsecureServerCredentials())
                             .RegisterService(&plugin)
                             .BuildAndStart();
-    const Result<> known = server ? introduce(folder) : fail(ErrorKind::failed, "cannot listen at {}", socket);
+    const Result<> known = server ? register_with_kubelet(folder) : fail(ErrorKind::failed, "cannot listen at {}", socket);
     if (known) log::info("offering {} to the kubelet", kResource);
     if (const std::string now = known ? "" : known.error().message; std::exchange(complaint, now) != now && !known)
       log::warn("{}", now);

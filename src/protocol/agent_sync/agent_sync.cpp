@@ -12,7 +12,7 @@ constexpr std::size_t kMaxRemovalsKept = 100'000;
 constexpr Duration kRemovalArrivesWithin = std::chrono::minutes(1);
 
 // Free space changes all the time, so the server hears only of changes that a reader would notice.
-bool is_much_the_same(const NodeDisk& a, const NodeDisk& b) {
+bool is_nearly_equal(const NodeDisk& a, const NodeDisk& b) {
   const auto is_near = [](std::int64_t one, std::int64_t other, std::int64_t total) {
     return std::abs(one - other) <= std::min(total / 200, std::max(one, other) / 10);
   };
@@ -41,7 +41,7 @@ void AgentSync::on_reset(const ResetProgress& progress) {
 }
 
 void AgentSync::on_health(const NodeHealth& health) {
-  if (health.faults == health_.faults && std::ranges::equal(health.disks, health_.disks, is_much_the_same)) return;
+  if (health.faults == health_.faults && std::ranges::equal(health.disks, health_.disks, is_nearly_equal)) return;
   health_ = health;
   health_unreported_ = true;
 }
@@ -54,7 +54,7 @@ void AgentSync::on_removal(FolderRemoval removal) {
 std::vector<FolderRemoval> AgentSync::unconfirmed_removals() const {
   std::vector<FolderRemoval> all;
   all.reserve(removals_.size());
-  for (const Removal& each : removals_) all.push_back(each.removal);
+  for (const PendingRemoval& each : removals_) all.push_back(each.removal);
   return all;
 }
 
@@ -63,7 +63,7 @@ std::vector<FolderRemoval> AgentSync::take_removals() {
     removals_.pop_front();
   std::vector<FolderRemoval> due;
   for (auto each =
-           std::ranges::partition_point(removals_, [](const Removal& one) { return one.reported_at.has_value(); });
+           std::ranges::partition_point(removals_, [](const PendingRemoval& one) { return one.reported_at.has_value(); });
        each != removals_.end() && due.size() < kMaxRemovalsInReport; ++each) {
     each->reported_at = now_;
     due.push_back(each->removal);
@@ -72,10 +72,10 @@ std::vector<FolderRemoval> AgentSync::take_removals() {
 }
 
 std::vector<AttemptReport> AgentSync::on_connected() {
-  gpus_unreported_ = reset_unreported_ = health_unreported_ = has_news_ = false;
+  gpus_unreported_ = reset_unreported_ = health_unreported_ = has_changes_ = false;
   trial_.reset();
   purged_.clear();
-  for (Removal& each : removals_) each.reported_at.reset();
+  for (PendingRemoval& each : removals_) each.reported_at.reset();
   unreported_hardware_.reset();
   leaves_.reset();
   orders_seen_ = reports_sent_ = 0;
@@ -95,30 +95,30 @@ Result<std::vector<Order>> AgentSync::on_orders(const Orders& orders) {
   for (const Order& order : orders.attempts) {
     const auto known = attempts_.find(order.key);
     if (known == attempts_.end()) {
-      if (order.want != Want::run) continue;
+      if (order.want != DesiredState::run) continue;
       attempts_[order.key];
       due.push_back(order);
     } else if (!known->second.ending) {
-      if (order.want == Want::stop || order.want == Want::kill) due.push_back(order);
-    } else if (order.want == Want::forget) {
+      if (order.want == DesiredState::stop || order.want == DesiredState::kill) due.push_back(order);
+    } else if (order.want == DesiredState::forget) {
       attempts_.erase(known);
       unreported_.erase(order.key);
       due.push_back(order);
     }
   }
-  keep_time(now_);
+  update_clock(now_);
   if (orders.leave) leaves_ = is_settled() && idle() >= orders.leave;
   return due;
 }
 
-void AgentSync::keep_time(Duration now) {
+void AgentSync::update_clock(Duration now) {
   now_ = now;
   const bool is_busy = std::ranges::any_of(attempts_, [](const auto& attempt) { return !attempt.second.ending; }) ||
-                       std::ranges::any_of(gpus_, [](const GpuCondition& gpu) { return !are_slight(gpu.outsiders); });
+                       std::ranges::any_of(gpus_, [](const GpuCondition& gpu) { return !are_negligible(gpu.outsiders); });
   if (is_busy != idle_since_.has_value()) return;
   idle_since_ = is_busy ? std::nullopt : std::optional(now);
   // Becoming busy needs no report of its own, since whatever made the node busy is reported.
-  has_news_ |= !is_busy;
+  has_changes_ |= !is_busy;
 }
 
 std::optional<Duration> AgentSync::idle() const {
@@ -126,14 +126,14 @@ std::optional<Duration> AgentSync::idle() const {
 }
 
 void AgentSync::on_reclaimed() {
-  has_news_ |= !std::exchange(reclaimed_, true);
+  has_changes_ |= !std::exchange(reclaimed_, true);
 }
 
 std::optional<Report> AgentSync::take_report() {
-  const bool gpus_have_news = gpus_unreported_ || unreported_hardware_ || reset_unreported_;
+  const bool gpus_have_changed = gpus_unreported_ || unreported_hardware_ || reset_unreported_;
   std::vector<FolderRemoval> removals = take_removals();
-  has_news_ |= health_unreported_ || trial_ || !purged_.empty() || !removals.empty();
-  if (!std::exchange(has_news_, false) && unreported_.empty() && !gpus_have_news && !leaves_) return std::nullopt;
+  has_changes_ |= health_unreported_ || trial_ || !purged_.empty() || !removals.empty();
+  if (!std::exchange(has_changes_, false) && unreported_.empty() && !gpus_have_changed && !leaves_) return std::nullopt;
   Report report{.sequence = ++reports_sent_,
                 .idle = idle(),
                 .reclaimed = reclaimed_,

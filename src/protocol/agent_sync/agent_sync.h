@@ -56,10 +56,10 @@ class AgentSync {
   std::optional<Report> take_report();
 
   // Sets the time, from a monotonic clock. Call this before `on_orders`, and after anything may have changed.
-  void keep_time(Duration now);
+  void update_clock(Duration now);
   std::optional<Duration> idle_since() const { return idle_since_; }
   // Carries the idle time over from before the agent's start.
-  void resume_idleness(Duration since) { idle_since_ = since; }
+  void restore_idle_since(Duration since) { idle_since_ = since; }
   std::optional<Duration> idle() const;
 
   void on_reclaimed();
@@ -69,7 +69,7 @@ class AgentSync {
   bool is_settled() const { return attempts_.empty(); }
 
  private:
-  struct Removal {
+  struct PendingRemoval {
     FolderRemoval removal;
     std::optional<Duration> reported_at;
   };
@@ -87,11 +87,11 @@ class AgentSync {
   bool health_unreported_ = false;
   std::optional<TrialResult> trial_;
   std::vector<RunId> purged_;
-  std::deque<Removal> removals_;
+  std::deque<PendingRemoval> removals_;
   Duration now_{};
   std::optional<Duration> idle_since_;
   bool reclaimed_ = false;
-  bool has_news_ = false;
+  bool has_changes_ = false;
   std::optional<bool> leaves_;
   std::int64_t orders_seen_ = 0;
   std::int64_t reports_sent_ = 0;

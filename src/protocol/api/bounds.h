@@ -11,13 +11,13 @@
 
 namespace inspan::api {
 
-inline constexpr std::size_t kLongestText = 8 << 10;
-inline constexpr std::size_t kLongestNotices = 12 << 10;  // The total length of one attempt's notices.
+inline constexpr std::size_t kMaxTextLength = 8 << 10;
+inline constexpr std::size_t kMaxNoticesLength = 12 << 10;  // The total length of one attempt's notices.
 
 // Truncates texts and lists, clamps amounts so that their sums cannot overflow, and drops figures that cannot have been
 // measured. No attempt is ever dropped. A GPU that cannot be scheduled is left out, and named among the node's
 // problems.
-void fit_to_bounds(FromAgent& message);
+void clamp_to_bounds(FromAgent& message);
 
 // Clamps and encodes the message, and truncates it further if it would be too large for the link.
 std::string encode_within_bounds(FromAgent message);
@@ -26,6 +26,6 @@ std::string encode_within_bounds(FromAgent message);
 int count_parts(const FromAgent& message);
 
 // Returns whether the hardware has cores, memory and an IP address, which is always true after clamping.
-bool can_exist(const Hardware& hardware);
+bool is_valid_hardware(const Hardware& hardware);
 
 }  // namespace inspan::api

@@ -28,7 +28,7 @@ struct GpuView {
   std::optional<MigSlice> mig;
   std::optional<std::string> set_aside;  // Why the GPU is out of service, if it is.
   // The processes on the GPU that inspan did not start.
-  std::vector<Outsider> outsiders;
+  std::vector<ForeignProcess> outsiders;
   std::optional<std::string> waiting_for;  // A self-test or a reset, after which the GPU takes work again.
   std::optional<std::string> whole_only;  // Why the GPU gives no shares, though its model usually does.
   bool unified_memory = false;  // The GPU's memory is a part of the machine's.
@@ -65,7 +65,7 @@ INSPAN_FIELDS(NodeView, name, fleet, status, idle_duration_ms, activity, total, 
               agent_version)
 
 // The state of a fleet that rents its machines.
-struct RentingView {
+struct CloudFleetView {
   std::string name;
   int min = 0;
   std::optional<int> max;
@@ -76,12 +76,12 @@ struct RentingView {
   std::optional<std::string> suspended;  // Why the fleet rents nothing until an administrator resumes it.
   int failed_machines = 0;  // How many machines in a row were paid for and did no work.
 };
-INSPAN_FIELDS(RentingView, name, min, max, machines, hourly_cost, idle_duration_ms, deleted, suspended, failed_machines)
+INSPAN_FIELDS(CloudFleetView, name, min, max, machines, hourly_cost, idle_duration_ms, deleted, suspended, failed_machines)
 
 struct FleetView {
   std::string name;
   std::vector<NodeView> nodes;
-  std::optional<RentingView> renting;
+  std::optional<CloudFleetView> renting;
 };
 INSPAN_FIELDS(FleetView, name, nodes, renting)
 
@@ -90,7 +90,7 @@ struct LaunchView {
   std::string id;
   std::string node;
   std::string fleet;  // Empty for a machine that reconciliation found in a backend's list.
-  Stage status = Stage::requested;
+  InstanceStage status = InstanceStage::requested;
   std::string backend;
   std::string region;
   std::string zone;
@@ -103,7 +103,7 @@ struct LaunchView {
 INSPAN_FIELDS(LaunchView, id, node, fleet, status, backend, region, zone, instance_type, spot, price, since, message)
 
 // A failed try to rent a machine.
-struct FailureView {
+struct LaunchFailureView {
   Time time;
   std::string fleet;
   std::string backend;
@@ -112,7 +112,7 @@ struct FailureView {
   std::string message;
   std::optional<Time> retry_at;
 };
-INSPAN_FIELDS(FailureView, time, fleet, backend, region, instance_type, message, retry_at)
+INSPAN_FIELDS(LaunchFailureView, time, fleet, backend, region, instance_type, message, retry_at)
 
 // A run that waits in the queue.
 struct PendingView {
@@ -132,8 +132,8 @@ struct ClusterState {
   std::vector<PendingView> pending;  // The head of the queue.
   std::int64_t pending_count = 0;
   std::vector<LaunchView> launches;
-  std::vector<FailureView> failures;  // The failures of the last hour, oldest first.
-  std::vector<RentingView> fleets;  // Only the fleets that rent their machines.
+  std::vector<LaunchFailureView> failures;  // The failures of the last hour, oldest first.
+  std::vector<CloudFleetView> fleets;  // Only the fleets that rent their machines.
   std::vector<CatalogView> catalogs;
   Amounts total;  // The sum over the nodes that are not lost.
   Amounts granted;

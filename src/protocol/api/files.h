@@ -19,19 +19,19 @@ struct UploadLimits {
 };
 INSPAN_FIELDS(UploadLimits, max_upload)
 
-struct Chunks {
+struct ChunkHashes {
   std::vector<std::string> hashes;
 };
-INSPAN_FIELDS(Chunks, hashes)
+INSPAN_FIELDS(ChunkHashes, hashes)
 
-inline constexpr Route<InProject, None, UploadLimits> kUploadLimits{
+inline constexpr Route<ProjectParams, None, UploadLimits> kUploadLimits{
     {"GET", "/api/v1/uploads/limits", "getUploadLimits", Access::member, "How much a run may upload"}};
 
-inline constexpr Route<InProject, Chunks, Chunks> kMissingChunks{
+inline constexpr Route<ProjectParams, ChunkHashes, ChunkHashes> kMissingChunks{
     {"POST", "/api/v1/uploads/missing", "findMissingChunks", Access::member,
      "Which of up to 2048 chunks the project lacks. The others stay for at least an hour"}};
 
-inline constexpr Route<InProject, Raw, None> kPutChunks{
+inline constexpr Route<ProjectParams, Raw, None> kPutChunks{
     {"POST", "/api/v1/uploads/chunks", "putChunks", Access::member,
      "Stores up to 7MB of chunks, each sent as its SHA-256 in hex, its length in four bytes and its content"}};
 
@@ -56,7 +56,7 @@ inline constexpr Route<OutputParams, None, Outputs> kOutputs{
     {"GET", "/api/v1/runs/{run}/outputs", "getOutputs", Access::viewer,
      "The bundle of a job's saved outputs, for the run's owner and administrators"}};
 
-inline constexpr Route<OutputParams, Chunks, Raw> kOutputChunks{
+inline constexpr Route<OutputParams, ChunkHashes, Raw> kOutputChunks{
     {"POST", "/api/v1/runs/{run}/outputs/chunks", "getOutputChunks", Access::viewer,
      "Up to 7MB of that bundle's chunks, in the form that uploads take"}};
 
@@ -103,9 +103,9 @@ struct FileMessage {
   std::string encode() const { return json::encode(head).append("\n").append(batch); }
 
   static Result<FileMessage> decode(std::string_view bytes) {
-    constexpr std::size_t kLongestHead = 256 << 10;
+    constexpr std::size_t kMaxFileHeadLength = 256 << 10;
     const std::size_t end = bytes.find('\n');
-    if (end > kLongestHead) return fail(ErrorKind::invalid, "a message about files has no head");
+    if (end > kMaxFileHeadLength) return fail(ErrorKind::invalid, "a message about files has no head");
     INSPAN_TRY(decoded, json::decode<Head>(bytes.substr(0, end)));
     if (decoded.protocol != kProtocolVersion) return fail(ErrorKind::invalid, "a message is for another protocol");
     return FileMessage{std::move(decoded), std::string(bytes.substr(end + 1))};

@@ -6,12 +6,12 @@
 namespace api = inspan::api;
 
 INSPAN_JSON(api::UploadLimits);
-INSPAN_JSON(api::Chunks);
+INSPAN_JSON(api::ChunkHashes);
 INSPAN_JSON(api::OutputParams);
 INSPAN_JSON(api::Outputs);
 INSPAN_JSON(std::vector<api::OutputEntry>);
 INSPAN_JSON(api::PurgeRequest);
-INSPAN_JSON(api::Purged);
-INSPAN_JSON(std::vector<api::Purged>);
+INSPAN_JSON(api::PurgeResult);
+INSPAN_JSON(std::vector<api::PurgeResult>);
 INSPAN_JSON(api::FileRequest);
 INSPAN_JSON(api::FileAnswer);

@@ -14,7 +14,7 @@ namespace inspan::api {
 enum class UsageBy : std::uint8_t { project, user, node, fleet, run, hour, day };
 INSPAN_VALUES(UsageBy, project, user, node, fleet, run, hour, day)
 
-inline constexpr int kMostUsageRows = 100'000;
+inline constexpr int kMaxUsageRows = 100'000;
 
 struct LedgerParams {
   Time since;

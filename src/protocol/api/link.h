@@ -29,7 +29,7 @@ inline constexpr const char* kSessionChannel =
 
 // How often an agent sends each job's samples, and its gauges. A server with very many jobs or nodes sets a longer
 // interval (FromServer::pace), and then gets each batch as one sample with its means and peaks.
-inline constexpr Duration kUsualPace = std::chrono::seconds(5);
+inline constexpr Duration kDefaultSampleInterval = std::chrono::seconds(5);
 
 // The server's first message on a link.
 struct Welcome {
@@ -41,13 +41,13 @@ struct Welcome {
 INSPAN_FIELDS(Welcome, cluster, node, gives_leases)
 
 // The confidential part of a submission, which the server stores encrypted.
-struct Private {
+struct RunSecrets {
   std::map<std::string, std::string> env;
-  std::optional<Caller> caller;
+  std::optional<CallerContext> caller;
   std::optional<RegistryAuth> registry_auth;
   std::vector<std::string> masked;  // In an assignment, the values of the secrets that were filled in.
 };
-INSPAN_FIELDS(Private, env, caller, registry_auth, masked)
+INSPAN_FIELDS(RunSecrets, env, caller, registry_auth, masked)
 
 // One job of a run, as the run's other jobs reach it.
 struct Peer {
@@ -58,7 +58,7 @@ struct Peer {
 INSPAN_FIELDS(Peer, address, port, gpus)
 
 // The limits that the server's settings put on a job.
-struct Terms {
+struct JobLimits {
   Bytes log_quota;
   Bytes max_upload;
   Bytes max_outputs;
@@ -66,15 +66,15 @@ struct Terms {
   std::vector<std::string> blocked_addresses;  // Empty for an administrator's job.
   bool takes_folder = false;  // The server accepts a job's working folder as the outputs of a run that lists none.
 };
-INSPAN_FIELDS(Terms, log_quota, max_upload, max_outputs, work_retention, blocked_addresses, takes_folder)
+INSPAN_FIELDS(JobLimits, log_quota, max_upload, max_outputs, work_retention, blocked_addresses, takes_folder)
 
 // Where a dev environment's working folder from its last start can be found.
-struct Resumption {
+struct PreviousWorkFolder {
   std::optional<AttemptKey> last;  // The last attempt that started. Its node may still have the folder.
   std::optional<std::string> saved;  // The hash of the server's copy of the folder.
   std::string caveat;  // A notice for the user, in case the server's copy is missing or out of date.
 };
-INSPAN_FIELDS(Resumption, last, saved, caveat)
+INSPAN_FIELDS(PreviousWorkFolder, last, saved, caveat)
 
 // All that an agent needs to run an attempt. The server sends it just before the order to run.
 struct Assignment {
@@ -84,16 +84,16 @@ struct Assignment {
   std::string user;
   // The spec of this job: it has its own group's commands, resources and ports, and every template is expanded.
   RunSpec spec;
-  Private secret;  // Its templates are expanded too.
+  RunSecrets secret;  // Its templates are expanded too.
   Origin origin;
   std::optional<std::string> image;  // The spec's image, or else the default. It is absent for a host job.
   Grant grant;
   std::vector<Peer> peers;  // All of the run's jobs by rank, this one included.
   int master_port = 0;
   std::string peer_secret;  // The jobs of one attempt share this secret.
-  Terms terms;
+  JobLimits terms;
   std::optional<std::string> refusal;  // Why the attempt must fail instead of starting.
-  Resumption resumption;
+  PreviousWorkFolder resumption;
   bool leased = false;  // See Attempt::leased.
   Time submitted_at;
 };
@@ -101,21 +101,21 @@ INSPAN_FIELDS(Assignment, key, run, project, user, spec, secret, origin, image, 
               terms, refusal, resumption, leased, submitted_at)
 
 // The header of a piece of a job's output. The bytes follow the message, after a line feed.
-struct LogPiece {
+struct LogPieceHeader {
   AttemptKey key;
   std::int64_t segment = 0;
   std::int64_t position = 0;
 };
-INSPAN_FIELDS(LogPiece, key, segment, position)
+INSPAN_FIELDS(LogPieceHeader, key, segment, position)
 
 // The server's answer to each log piece, sent in order once the log is on the server's disk up to `position`.
-struct LogStored {
+struct LogAck {
   AttemptKey key;
   std::int64_t position = 0;
   // The server has been restored and has only that much, so the agent must resend from `position`.
   bool rewind = false;
 };
-INSPAN_FIELDS(LogStored, key, position, rewind)
+INSPAN_FIELDS(LogAck, key, position, rewind)
 
 struct SampleBatch {
   AttemptKey key;
@@ -131,7 +131,7 @@ struct FromServer {
   std::optional<Welcome> welcome;
   std::optional<Assignment> assignment;
   std::optional<Orders> orders;
-  std::optional<LogStored> log_stored;
+  std::optional<LogAck> log_stored;
   std::optional<bool> samples_stored;
   std::optional<AttemptKey> watch;  // Asks for this attempt's samples as they are taken, for a while.
   std::optional<LeaseRenewal> lease;
@@ -144,7 +144,7 @@ struct FromAgent {
   std::int64_t leader = 0;  // The leader number of the server that the agent answers.
   std::optional<Hello> hello;
   std::optional<Report> report;
-  std::optional<LogPiece> log;
+  std::optional<LogPieceHeader> log;
   std::optional<std::vector<SampleBatch>> samples;
   std::optional<std::vector<GpuGauges>> gauges;  // The server does not acknowledge gauges.
   std::optional<LeaseRequest> lease;

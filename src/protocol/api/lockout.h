@@ -9,24 +9,24 @@
 
 namespace inspan::api {
 
-struct RunInProject {
+struct RunRef {
   std::string project;
   std::string name;
 };
-INSPAN_FIELDS(RunInProject, project, name)
+INSPAN_FIELDS(RunRef, project, name)
 
 // A count of runs, with the names of the first ones.
-struct SomeRuns {
+struct TruncatedRunList {
   std::int64_t count = 0;
-  std::vector<RunInProject> first;  // At most 100 runs.
+  std::vector<RunRef> first;  // At most 100 runs.
 };
-INSPAN_FIELDS(SomeRuns, count, first)
+INSPAN_FIELDS(TruncatedRunList, count, first)
 
 // The effects of disabling or enabling a user.
 struct Lockout {
   std::vector<Token> tokens;  // The user's tokens, which are now refused or accepted again.
-  SomeRuns ended;  // The waiting runs, arrays, schedules and services that will start nothing more.
-  SomeRuns running;
+  TruncatedRunList ended;  // The waiting runs, arrays, schedules and services that will start nothing more.
+  TruncatedRunList running;
 };
 INSPAN_FIELDS(Lockout, tokens, ended, running)
 

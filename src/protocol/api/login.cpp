@@ -10,17 +10,17 @@ namespace inspan::api {
 namespace {
 
 constexpr std::string_view kLocal = "local";
-constexpr std::string_view kEnding = ".json";
+constexpr std::string_view kFileExtension = ".json";
 
 Result<std::string> path_of(const std::string& context) {
   INSPAN_TRY(folder, os::config_folder());
   if (context.empty() || context.find('/') != std::string::npos || printable(context) != context) {
     return fail(ErrorKind::invalid, "'{}' cannot name a context", printable(context));
   }
-  return fmt::format("{}/contexts/{}{}", folder, context == kLocal ? local_context() : context, kEnding);
+  return fmt::format("{}/contexts/{}{}", folder, context == kLocal ? local_context() : context, kFileExtension);
 }
 
-std::string choice_path() {
+std::string current_context_path() {
   return os::config_folder().value_or("") + "/context";
 }
 
@@ -32,28 +32,28 @@ std::string local_context() {
 
 std::string current_context() {
   const std::optional<std::string> named = os::variable("INSPAN_CONTEXT");
-  const std::string context = named ? *named : os::read_file(choice_path()).value_or("");
+  const std::string context = named ? *named : os::read_file(current_context_path()).value_or("");
   return context.empty() || context == kLocal ? local_context() : context;
 }
 
 Result<> choose_context(const std::string& context) {
   INSPAN_CHECK(load_login(context));
   // The alias is stored, since each machine that shares the home folder has a local context of its own.
-  return os::replace_file(choice_path(), context == local_context() ? kLocal : context);
+  return os::replace_file(current_context_path(), context == local_context() ? kLocal : context);
 }
 
 std::vector<std::string> contexts() {
   std::vector<std::string> names;
   for (const std::string& file :
        os::list_folder(os::config_folder().value_or("") + "/contexts").value_or(std::vector<std::string>())) {
-    if (file.ends_with(kEnding)) names.push_back(file.substr(0, file.size() - kEnding.size()));
+    if (file.ends_with(kFileExtension)) names.push_back(file.substr(0, file.size() - kFileExtension.size()));
   }
   return names;
 }
 
 Result<> remove_login(const std::string& context) {
   INSPAN_CHECK(load_login(context));
-  if (os::read_file(choice_path()) == context) INSPAN_CHECK(os::remove_tree(choice_path()));
+  if (os::read_file(current_context_path()) == context) INSPAN_CHECK(os::remove_tree(current_context_path()));
   return path_of(context).and_then(os::remove_tree);
 }
 

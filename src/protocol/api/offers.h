@@ -55,11 +55,11 @@ INSPAN_FIELDS(OfferView, backend, region, price, price_per_gpu, instance, availa
 
 OfferView view_of(const Offer& offer);
 
-struct Span {
+struct MinMax {
   double min = 0;
   double max = 0;
 };
-INSPAN_FIELDS(Span, min, max)
+INSPAN_FIELDS(MinMax, min, max)
 
 // A summary of the offers that have the same GPU, for `group_by`.
 struct GpuGroup {
@@ -68,8 +68,8 @@ struct GpuGroup {
   GpuVendor vendor = GpuVendor::nvidia;
   std::vector<std::string> availability;
   std::vector<std::string> spot;  // The list has spot, on-demand or both.
-  Span count;
-  Span price;  // The price of one GPU.
+  MinMax count;
+  MinMax price;  // The price of one GPU.
   std::vector<std::string> backends;
   std::vector<std::string> regions;
 };
@@ -91,7 +91,7 @@ INSPAN_VALUES(Grouping, gpu, backend, region, count)
 
 struct OfferQuery {
   Resources resources;  // The ranges that a whole machine must be within.
-  Sourcing sourcing;  // If `spot` is absent, both spot and on-demand offers match.
+  OfferConstraints sourcing;  // If `spot` is absent, both spot and on-demand offers match.
   std::optional<std::string> fleet;
   std::vector<Grouping> group_by;
   bool by_gpu_price = false;
@@ -99,8 +99,8 @@ struct OfferQuery {
 };
 INSPAN_FIELDS(OfferQuery, resources, sourcing, fleet, group_by, by_gpu_price, max_offers)
 
-inline constexpr int kMostOffers = 1'000'000;
-inline constexpr int kMostOffersFromServer = 10'000;
+inline constexpr int kMaxOffers = 1'000'000;
+inline constexpr int kMaxOffersFromServer = 10'000;
 
 struct Offers {
   std::vector<OfferView> offers;
@@ -108,7 +108,7 @@ struct Offers {
   std::optional<double> highest_price;
   std::vector<GpuGroup> gpus;  // With `group_by`, these replace the offers.
   // How many offers each filter removed.
-  std::vector<Removal> filters;
+  std::vector<FilterCount> filters;
   std::vector<CatalogView> catalogs;
 };
 INSPAN_FIELDS(Offers, offers, total_offers, highest_price, gpus, filters, catalogs)

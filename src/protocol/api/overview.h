@@ -12,7 +12,7 @@
 namespace inspan::api {
 
 // A tenant, which is one job on one GPU. The figures of use are up to five seconds old, and null where unknown.
-struct TenantNow {
+struct TenantOverview {
   std::optional<std::string> run;  // Like `run_id`, this is null in a project that the caller is not in.
   std::optional<RunId> run_id;
   std::string project;
@@ -25,17 +25,17 @@ struct TenantNow {
   std::optional<double> power_watts;
   bool low_sm = false;  // The job keeps the GPU busy with nearly all SMs idle, both now and over the last minute.
 };
-INSPAN_FIELDS(TenantNow, run, run_id, project, user, part, memory_bytes, busy_percent, used_bytes, sm_percent,
+INSPAN_FIELDS(TenantOverview, run, run_id, project, user, part, memory_bytes, busy_percent, used_bytes, sm_percent,
               power_watts, low_sm)
 
-struct GpuNow {
+struct GpuOverview {
   int index = 0;
   std::string name;
   Bytes memory_bytes;
   std::optional<int> busy_percent;
   std::optional<Bytes> used_bytes;
   std::optional<std::string> out_of_service;  // Why the GPU takes no work, if it takes none.
-  std::vector<TenantNow> tenants;
+  std::vector<TenantOverview> tenants;
   std::optional<int> sm_percent;
   std::optional<int> tensor_percent;
   std::optional<int> memory_bandwidth_percent;
@@ -44,10 +44,10 @@ struct GpuNow {
   std::optional<Throttle> throttle;
   std::optional<std::string> whole_only;  // Why the GPU gives no shares, though its model usually does.
 };
-INSPAN_FIELDS(GpuNow, index, name, memory_bytes, busy_percent, used_bytes, out_of_service, tenants, sm_percent,
+INSPAN_FIELDS(GpuOverview, index, name, memory_bytes, busy_percent, used_bytes, out_of_service, tenants, sm_percent,
               tensor_percent, memory_bandwidth_percent, power_watts, temperature_celsius, throttle, whole_only)
 
-struct NodeNow {
+struct NodeOverview {
   std::string name;
   std::string fleet;
   std::optional<std::string> rack;
@@ -59,16 +59,16 @@ struct NodeNow {
   Amounts total;
   Amounts granted;
   Capacity capacity;  // The node's GPU capacity.
-  std::vector<GpuNow> gpus;
+  std::vector<GpuOverview> gpus;
 };
-INSPAN_FIELDS(NodeNow, name, fleet, rack, status, idle_duration_ms, leaves_after_ms, price, rented, total, granted,
+INSPAN_FIELDS(NodeOverview, name, fleet, rack, status, idle_duration_ms, leaves_after_ms, price, rented, total, granted,
               capacity, gpus)
 
 struct Overview {
   Capacity capacity;  // The capacity of all GPUs.
   double hourly_cost = 0;  // The cost of all machines that have a price.
   double hourly_rent = 0;  // The part of `hourly_cost` that is for rented machines.
-  std::vector<NodeNow> nodes;
+  std::vector<NodeOverview> nodes;
   std::vector<PendingView> pending;
   std::int64_t pending_count = 0;
   std::vector<LaunchView> launches;
@@ -89,7 +89,7 @@ struct LargestRun {
 };
 INSPAN_FIELDS(LargestRun, gpu, on_one_node, nodes, gpus_on_each)
 
-inline constexpr Route<InProject, None, std::vector<LargestRun>> kLargest{
+inline constexpr Route<ProjectParams, None, std::vector<LargestRun>> kLargestRuns{
     {"GET", "/api/v1/largest", "getLargest", Access::viewer,
      "For each model of GPU, the largest runs of the caller's that would start now, without renting"}};
 

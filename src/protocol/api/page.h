@@ -5,9 +5,9 @@
 
 namespace inspan::api {
 
-inline constexpr Route<None, None, Raw> kPage{{"GET", "/", "getPage", Access::anyone, "The web page"}};
+inline constexpr Route<None, None, Raw> kWebPage{{"GET", "/", "getPage", Access::anyone, "The web page"}};
 
-inline constexpr Route<Named, None, Raw> kPageFile{
+inline constexpr Route<Named, None, Raw> kWebPageFile{
     {"GET", "/assets/{name}", "getPageFile", Access::anyone, "Its script, its styles or its icon"}};
 
 inline constexpr Route<None, None, NewToken> kCreateTicket{

@@ -86,8 +86,8 @@ inline constexpr Route<None, TokenRequest, NewToken> kCreateToken{
      "Makes a user's token, or one for metrics or for Kubernetes"}};
 
 // What revoking an administrator's token does to the tokens that it has made for other users and for machines.
-enum class Issued : std::uint8_t { keep, revoke };
-INSPAN_VALUES(Issued, keep, revoke)
+enum class IssuedTokenAction : std::uint8_t { keep, revoke };
+INSPAN_VALUES(IssuedTokenAction, keep, revoke)
 
 struct Revocation {
   std::vector<Token> revoked;  // The token that was named comes first.
@@ -98,7 +98,7 @@ INSPAN_FIELDS(Revocation, revoked, kept)
 struct TokenParams {
   std::int64_t id = 0;
   std::optional<std::int64_t> keep;  // A token that was made with the revoked one, and stays as its replacement.
-  std::optional<Issued> issued;  // This is required if the token made tokens for other users or for machines.
+  std::optional<IssuedTokenAction> issued;  // This is required if the token made tokens for other users or for machines.
 };
 INSPAN_FIELDS(TokenParams, id, keep, issued)
 
@@ -161,7 +161,7 @@ struct SecretView {
 };
 INSPAN_FIELDS(SecretView, name, updated_at)
 
-inline constexpr Route<InProject, None, std::vector<SecretView>> kListSecrets{
+inline constexpr Route<ProjectParams, None, std::vector<SecretView>> kListSecrets{
     {"GET", "/api/v1/secrets", "listSecrets", Access::member,
      "The names of the project's secrets. No route gives a value"}};
 

@@ -20,7 +20,7 @@ struct PodDevice {
 INSPAN_FIELDS(PodDevice, uuid, memory, compute)
 
 // A pod that inspan-kube asks the server to place, or reports as bound already.
-struct PodOffer {
+struct PodRequest {
   std::string project;  // The pod's namespace.
   Pod pod;
   std::string image;
@@ -30,7 +30,7 @@ struct PodOffer {
   std::vector<std::string> nodes;  // The nodes that kube-scheduler allows or, for a bound pod, its own node.
   std::vector<PodDevice> devices;  // The devices of a pod that is bound already.
 };
-INSPAN_FIELDS(PodOffer, project, pod, image, resources, spread, preemptible, nodes, devices)
+INSPAN_FIELDS(PodRequest, project, pod, image, resources, spread, preemptible, nodes, devices)
 
 enum class PodPhase : std::uint8_t {
   waiting,
@@ -55,30 +55,30 @@ struct PodState {
 };
 INSPAN_FIELDS(PodState, project, uid, version, phase, live, attempt, node, devices, reason)
 
-inline constexpr Route<None, PodOffer, PodState> kPlacePod{
+inline constexpr Route<None, PodRequest, PodState> kPlacePod{
     {"POST", "/api/v1/pods", "placePod", Access::kubernetes, "Queues a pod, and says where it goes or why it waits"}};
 
-struct PodEnding {
+struct PodExit {
   std::string project;
   std::string uid;
   Status status = Status::terminated;
   std::optional<int> exit_code;
   std::string reason;
 };
-INSPAN_FIELDS(PodEnding, project, uid, status, exit_code, reason)
+INSPAN_FIELDS(PodExit, project, uid, status, exit_code, reason)
 
 // What has happened in Kubernetes. The server applies all of it in one step, in the order of the fields.
-struct PodNews {
-  std::vector<PodEnding> ended;
-  std::vector<PodOffer> found;  // Pods that are bound already.
+struct PodUpdates {
+  std::vector<PodExit> ended;
+  std::vector<PodRequest> found;  // Pods that are bound already.
   // Pods that inspan-kube holds back, for example over a quota.
-  std::vector<PodOffer> held;
+  std::vector<PodRequest> held;
   // What other pods have requested on each node.
   std::map<std::string, OtherPods> nodes;
 };
-INSPAN_FIELDS(PodNews, ended, found, held, nodes)
+INSPAN_FIELDS(PodUpdates, ended, found, held, nodes)
 
-inline constexpr Route<None, PodNews, None> kTellOfPods{
+inline constexpr Route<None, PodUpdates, None> kReportPodUpdates{
     {"POST", "/api/v1/pods/news", "tellOfPods", Access::kubernetes, "Records what has happened in Kubernetes"}};
 
 // The cursor of a watch. If `leader` is not the current leader number, the answer lists all live pods.

@@ -4,9 +4,9 @@
 
 namespace api = inspan::api;
 
-INSPAN_JSON(api::PodOffer);
+INSPAN_JSON(api::PodRequest);
 INSPAN_JSON(api::PodState);
-INSPAN_JSON(api::PodNews);
+INSPAN_JSON(api::PodUpdates);
 INSPAN_JSON(api::PodParams);
 INSPAN_JSON(api::PodChanges);
 INSPAN_JSON(api::Handover);

@@ -13,16 +13,16 @@ struct PurgeRequest {
 };
 INSPAN_FIELDS(PurgeRequest, after)
 
-struct Purged {
+struct PurgeResult {
   std::string name;
   RunId id = 0;
   int elements = 0;  // How many of the run's child runs were purged with it.
   Bytes freed_bytes;  // The space that was freed on the server.
   std::optional<RunId> next;  // Set if the run has more child runs. Ask again, with this as `after`.
 };
-INSPAN_FIELDS(Purged, name, id, elements, freed_bytes, next)
+INSPAN_FIELDS(PurgeResult, name, id, elements, freed_bytes, next)
 
-inline constexpr Route<RunParams, PurgeRequest, Purged> kPurge{
+inline constexpr Route<RunParams, PurgeRequest, PurgeResult> kPurge{
     {"POST", "/api/v1/runs/{run}/purge", "purgeRun", Access::member,
      "Deletes the logs, uploads, outputs and working folders of a finished run, and of up to 500 runs that it made"}};
 

@@ -41,7 +41,7 @@ inline constexpr Route<Named, None, None> kResumeFleet{{"POST", "/api/v1/fleets/
                                                         Access::admin,
                                                         "Lets a fleet rent again after its machines kept failing"}};
 
-inline constexpr Route<Named, None, Raw> kProgram{{"GET", "/api/v1/agent/programs/{name}", "getProgram", Access::joiner,
+inline constexpr Route<Named, None, Raw> kAgentProgram{{"GET", "/api/v1/agent/programs/{name}", "getProgram", Access::joiner,
                                                    "One of the agent's programs, for a new machine"}};
 
 struct VolumeView {
@@ -71,7 +71,7 @@ struct VolumeParams {
 };
 INSPAN_FIELDS(VolumeParams, name, project)
 
-inline constexpr Route<InProject, None, std::vector<VolumeView>> kVolumes{
+inline constexpr Route<ProjectParams, None, std::vector<VolumeView>> kVolumes{
     {"GET", "/api/v1/volumes", "listVolumes", Access::viewer, "The project's volumes"}};
 
 inline constexpr Route<ApplyVolumeParams, VolumeFile, None> kSetVolume{

@@ -28,7 +28,7 @@ struct UnknownJob {
 };
 INSPAN_FIELDS(UnknownJob, attempt, run, project, user, ended, resolution)
 
-struct NodeDifference {
+struct NodeRestoreDiff {
   std::string name;
   bool connected = false;
   std::vector<std::string> unknown;  // Descriptions of the attempts that the store does not have as live.
@@ -36,17 +36,17 @@ struct NodeDifference {
   std::vector<std::string> missing;
   std::vector<UnknownJob> jobs;  // The same attempts as in `unknown`, in the same order.
 };
-INSPAN_FIELDS(NodeDifference, name, connected, unknown, missing, jobs)
+INSPAN_FIELDS(NodeRestoreDiff, name, connected, unknown, missing, jobs)
 
-struct Differences {
+struct RestoreDiff {
   std::optional<Time> restored_from;  // The time of the backup. It is null unless the cluster is paused.
-  std::vector<NodeDifference> nodes;
+  std::vector<NodeRestoreDiff> nodes;
   std::vector<std::string> pending;  // The runs that waited at the time of the backup, and may have run since.
   std::vector<std::string> machines;  // The machines rented since the backup. Resuming deletes them only with `kill`.
 };
-INSPAN_FIELDS(Differences, restored_from, nodes, pending, machines)
+INSPAN_FIELDS(RestoreDiff, restored_from, nodes, pending, machines)
 
-inline constexpr Route<None, None, Differences> kRestore{
+inline constexpr Route<None, None, RestoreDiff> kRestoreDiff{
     {"GET", "/api/v1/restore", "getRestore", Access::admin, "After a restore: how the nodes differ from the backup"}};
 
 struct ResumeRequest {
@@ -54,7 +54,7 @@ struct ResumeRequest {
 };
 INSPAN_FIELDS(ResumeRequest, kill)
 
-inline constexpr Route<None, ResumeRequest, None> kResume{
+inline constexpr Route<None, ResumeRequest, None> kResumeCluster{
     {"POST", "/api/v1/restore/resume", "resumeCluster", Access::admin, "Ends the pause that follows a restore"}};
 
 }  // namespace inspan::api

@@ -2,5 +2,5 @@
 #include "base/json/codec_impl.h"
 #include "protocol/api/restore.h"
 
-INSPAN_JSON(inspan::api::Differences);
+INSPAN_JSON(inspan::api::RestoreDiff);
 INSPAN_JSON(inspan::api::ResumeRequest);

@@ -19,8 +19,8 @@
 namespace inspan::api {
 
 // How long a long poll waits for something to happen. After that, the server answers with things as they are.
-inline constexpr Duration kLongestWait = std::chrono::seconds(20);
-inline constexpr int kLargestPage = 1000;
+inline constexpr Duration kLongPollTimeout = std::chrono::seconds(20);
+inline constexpr int kMaxPageSize = 1000;
 
 inline constexpr Route<None, None, Raw> kHealth{
     {"GET", "/healthz", "getHealth", Access::anyone, "Answers 200 once a run can be submitted and started"}};
@@ -35,10 +35,10 @@ inline constexpr Route<None, None, Raw> kOpenApi{
 inline constexpr Route<None, None, ClusterState> kClusterState{
     {"GET", "/api/v1/cluster/state", "getClusterState", Access::user, "Nodes and the queue at one moment"}};
 
-struct InProject {
+struct ProjectParams {
   std::optional<std::string> project;
 };
-INSPAN_FIELDS(InProject, project)
+INSPAN_FIELDS(ProjectParams, project)
 
 struct SubmitParams {
   std::optional<std::string> project;
@@ -103,7 +103,7 @@ inline constexpr Route<RunParams, None, std::vector<JobView>> kAttempts{{"GET", 
                                                                          "listAttempts", Access::viewer,
                                                                          "The last 1000 attempts of a run, in order"}};
 
-inline constexpr Route<RunParams, None, Raw> kTask{
+inline constexpr Route<RunParams, None, Raw> kRunTaskFile{
     {"GET", "/api/v1/runs/{run}/task", "getTask", Access::viewer,
      "A task file for running it again. Its variables have no values, since those are not kept"}};
 
@@ -111,7 +111,7 @@ inline constexpr Route<RunParams, None, Why> kWhy{
     {"GET", "/api/v1/runs/{run}/why", "explainRun", Access::viewer,
      "What keeps a run waiting, when it may start, and what would start it now"}};
 
-inline constexpr Route<RunParams, EntranceRequest, Entrance> kEntrance{
+inline constexpr Route<RunParams, LoginLinkRequest, LoginLink> kCreateLoginLink{
     {"POST", "/api/v1/runs/{run}/entrances", "createEntrance", Access::member,
      "An address that lets a browser into a service as the caller, if it is opened within a minute"}};
 
@@ -159,7 +159,7 @@ struct MetricsParams {
 };
 INSPAN_FIELDS(MetricsParams, run, project, job, attempt, points)
 
-inline constexpr Route<MetricsParams, None, RunMetrics> kMetrics{
+inline constexpr Route<MetricsParams, None, RunMetrics> kRunMetrics{
     {"GET", "/api/v1/runs/{run}/metrics", "getMetrics", Access::viewer,
      "What a run's jobs have used. `points` thins each job's samples to about so many"}};
 

@@ -83,7 +83,7 @@ struct RunView {
   std::optional<Time> finished_at;
   std::optional<std::string> image;
   // The counts of child runs, for an array, a schedule or a service. Such a run has no attempts of its own.
-  std::optional<Elements> elements;
+  std::optional<ChildCounts> elements;
   std::optional<int> array_size;
   std::optional<std::string> latest_element;
   std::vector<JobView> jobs;
@@ -145,12 +145,12 @@ struct Victim {
 INSPAN_FIELDS(Victim, name, project, user, granted)
 
 // Machines of one offer that a fleet would rent for the run.
-struct Rent {
+struct PlannedLaunch {
   std::string fleet;
   int count = 0;
   OfferView offer;
 };
-INSPAN_FIELDS(Rent, fleet, count, offer)
+INSPAN_FIELDS(PlannedLaunch, fleet, count, offer)
 
 // The scheduler's own forecast of what submitting a run would do (a dry run).
 struct Plan {
@@ -171,7 +171,7 @@ struct Plan {
   bool preemptible = false;
   std::optional<Duration> max_duration_ms;
   bool may_rent = false;  // A machine may be rented for the run, now or after it has waited in the queue.
-  std::vector<Rent> rents;
+  std::vector<PlannedLaunch> rents;
   // The price of `rents` or, if the run rents later, of the cheapest offer that would do.
   std::optional<double> hourly_price;
   std::optional<double> max_price;
@@ -183,11 +183,11 @@ INSPAN_FIELDS(Plan, project, user, runs_in, image, unix_user, waits_for, active_
 
 // The submitter's environment, folder and umask, which a host job starts with. The CLI puts it into the submitted
 // configuration under the key `caller`.
-struct Caller {
+struct CallerContext {
   std::map<std::string, std::string> environment;
   std::optional<std::string> directory;
   std::optional<int> umask;
 };
-INSPAN_FIELDS(Caller, environment, directory, umask)
+INSPAN_FIELDS(CallerContext, environment, directory, umask)
 
 }  // namespace inspan::api

@@ -68,14 +68,14 @@ struct EnvironmentView {
 INSPAN_FIELDS(EnvironmentView, ide, link, ssh, folder, keeps_folder, inactivity_duration_ms)
 
 // A short-lived URL that logs a browser in to a service. The route's path calls it an entrance.
-struct Entrance {
+struct LoginLink {
   std::string url;
 };
-INSPAN_FIELDS(Entrance, url)
+INSPAN_FIELDS(LoginLink, url)
 
-struct EntranceRequest {
+struct LoginLinkRequest {
   std::string path = "/";
 };
-INSPAN_FIELDS(EntranceRequest, path)
+INSPAN_FIELDS(LoginLinkRequest, path)
 
 }  // namespace inspan::api

@@ -13,14 +13,14 @@ namespace inspan::api {
 // What an upgraded connection is for. The caller opens one channel for each session. With `attach`, a channel is named
 // after the job's port, and needs no request. A `lifeline` has no channels, and the run is aborted when it closes.
 // `ssh` is like `exec`, but for one SSH login and only for the run's owner.
-enum class Purpose : std::uint8_t { exec, attach, lifeline, ssh };
-INSPAN_VALUES(Purpose, exec, attach, lifeline, ssh)
+enum class SessionPurpose : std::uint8_t { exec, attach, lifeline, ssh };
+INSPAN_VALUES(SessionPurpose, exec, attach, lifeline, ssh)
 
 struct SessionParams {
   std::string run;
   std::optional<std::string> project;
   int job = 0;
-  Purpose purpose = Purpose::exec;
+  SessionPurpose purpose = SessionPurpose::exec;
 };
 INSPAN_FIELDS(SessionParams, run, project, job, purpose)
 

@@ -19,14 +19,14 @@ std::size_t end_of_secret(std::string_view token) {
 }  // namespace
 
 std::string make_token(TokenKind kind, std::string_view fingerprint) {
-  return token_of(kind, os::random_hex(20), fingerprint);
+  return format_token(kind, os::random_hex(20), fingerprint);
 }
 
-std::string token_of(TokenKind kind, std::string_view secret, std::string_view fingerprint) {
+std::string format_token(TokenKind kind, std::string_view secret, std::string_view fingerprint) {
   return fmt::format("inspan_{}_{}{}{}", name_of(kind), secret, fingerprint.empty() ? "" : "_", fingerprint);
 }
 
-std::optional<TokenKind> kind_of(std::string_view token) {
+std::optional<TokenKind> token_kind_of(std::string_view token) {
   for (const TokenKind kind : {TokenKind::user, TokenKind::join, TokenKind::node, TokenKind::metrics, TokenKind::ticket,
                                TokenKind::kubernetes}) {
     if (token.starts_with(fmt::format("inspan_{}_", name_of(kind)))) return kind;
@@ -38,7 +38,7 @@ std::string fingerprint_in(std::string_view token) {
   return std::string(token.substr(std::min(end_of_secret(token) + 1, token.size())));
 }
 
-std::string hash_of(std::string_view token) {
+std::string hash_token(std::string_view token) {
   return os::sha256_hex(token.substr(0, end_of_secret(token)));
 }
 

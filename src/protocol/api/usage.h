@@ -10,13 +10,13 @@
 
 namespace inspan::api {
 
-struct TermsParams {
+struct ProjectPolicyParams {
   bool dry_run = false;
   bool create = true;
 };
-INSPAN_FIELDS(TermsParams, dry_run, create)
+INSPAN_FIELDS(ProjectPolicyParams, dry_run, create)
 
-struct TermsChange {
+struct ProjectPolicyChange {
   std::string name;
   bool is_new = false;
   std::string guarantees;
@@ -25,13 +25,13 @@ struct TermsChange {
   std::string limits_before;
   std::vector<std::string> unknown_users;  // The names in the project's limits that are not users.
 };
-INSPAN_FIELDS(TermsChange, name, is_new, guarantees, limits, guarantees_before, limits_before, unknown_users)
+INSPAN_FIELDS(ProjectPolicyChange, name, is_new, guarantees, limits, guarantees_before, limits_before, unknown_users)
 
-inline constexpr Route<TermsParams, ProjectFiles, std::vector<TermsChange>> kSetTerms{
+inline constexpr Route<ProjectPolicyParams, ProjectFiles, std::vector<ProjectPolicyChange>> kSetProjectPolicies{
     {"PUT", "/api/v1/terms", "setTerms", Access::admin,
      "Replaces the guarantees and limits of one project or several, all or none. A project is made if need be"}};
 
-inline constexpr Route<None, None, Raw> kGetTerms{
+inline constexpr Route<None, None, Raw> kGetProjectPolicies{
     {"GET", "/api/v1/terms", "getTerms", Access::admin, "Every project's guarantees and limits, as one YAML file"}};
 
 struct ProjectUsage {
@@ -71,7 +71,7 @@ struct TraceRow {
   int priority = 0;
   bool preemptible = false;
   std::optional<Duration> max_duration_ms;
-  std::optional<Within> within;
+  std::optional<Locality> within;
 };
 INSPAN_FIELDS(TraceRow, name, project, user, queued_at, duration_ms, nodes, millicores, memory_bytes, gpus, share,
               gpu_names, priority, preemptible, max_duration_ms, within)

@@ -4,8 +4,8 @@
 
 namespace api = inspan::api;
 
-INSPAN_JSON(api::TermsParams);
+INSPAN_JSON(api::ProjectPolicyParams);
 INSPAN_JSON(api::TraceParams);
 INSPAN_JSON(api::TracePage);
 INSPAN_JSON(api::Usage);
-INSPAN_JSON(std::vector<api::TermsChange>);
+INSPAN_JSON(std::vector<api::ProjectPolicyChange>);

@@ -5,15 +5,15 @@
 
 namespace inspan::bundle {
 
-std::vector<std::string> hashes_of(const std::vector<Need>& needs) {
+std::vector<std::string> hashes_of(const std::vector<ChunkRef>& refs) {
   std::vector<std::string> hashes;
-  hashes.reserve(needs.size());
-  for (const Need& need : needs) hashes.push_back(need.hash);
+  hashes.reserve(refs.size());
+  for (const ChunkRef& ref : refs) hashes.push_back(ref.hash);
   return hashes;
 }
 
-bool Room::take(Bytes size) {
-  if (chunks_ == kBatchChunks || size_ + size > kBatchSize) return false;
+bool BatchBudget::take(Bytes size) {
+  if (chunks_ == kMaxBatchChunks || size_ + size > kMaxBatchBytes) return false;
   size_ += size;
   ++chunks_;
   return true;
@@ -28,16 +28,16 @@ std::string encode(const Batch& batch) {
 Result<Batch> decode_batch(std::string_view bytes) {
   constexpr std::size_t kHead = kHashLength + kLengthSize;
   Batch batch;
-  Room room;
+  BatchBudget budget;
   while (!bytes.empty()) {
     if (bytes.size() < kHead || bytes.size() - kHead < decode_length(bytes.substr(kHashLength))) {
       return fail(ErrorKind::invalid, "a chunk is cut short");
     }
     const std::string_view hash = bytes.substr(0, kHashLength);
     const std::string_view content = bytes.substr(kHead, decode_length(bytes.substr(kHashLength)));
-    if (const Bytes size{std::ssize(content)}; size > kChunkSize || !room.take(size)) {
+    if (const Bytes size{std::ssize(content)}; size > kChunkSize || !budget.take(size)) {
       return fail(ErrorKind::too_large, "the limits are {} for a chunk, and {} and {} chunks at a time",
-                  to_text(kChunkSize), to_text(kBatchSize), kBatchChunks);
+                  to_text(kChunkSize), to_text(kMaxBatchBytes), kMaxBatchChunks);
     }
     if (os::sha256_hex(content) != hash) return fail(ErrorKind::invalid, "a chunk does not match its hash");
     batch.emplace(hash, content);

@@ -11,21 +11,21 @@
 namespace inspan::bundle {
 
 // These limits let a batch, with its hashes, fit in one request.
-inline constexpr Bytes kBatchSize = kMegabyte * 7;
-inline constexpr std::size_t kBatchChunks = 2048;
+inline constexpr Bytes kMaxBatchBytes = kMegabyte * 7;
+inline constexpr std::size_t kMaxBatchChunks = 2048;
 
 using Batch = std::map<std::string, std::string>;  // The chunks' contents, by hash.
 
 // A reference to a chunk: its hash, and the largest size that it may have.
-struct Need {
+struct ChunkRef {
   std::string hash;
   Bytes size;
 };
 
-std::vector<std::string> hashes_of(const std::vector<Need>& needs);
+std::vector<std::string> hashes_of(const std::vector<ChunkRef>& refs);
 
 // Tracks how much of one batch's limits has been used.
-class Room {
+class BatchBudget {
  public:
   // Counts a chunk and returns true if it fits. Otherwise it counts nothing.
   bool take(Bytes size);

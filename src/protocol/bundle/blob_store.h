@@ -12,12 +12,12 @@
 namespace inspan::bundle {
 
 // This much of a disk is left free, so that files never stop a server or a node from keeping its records.
-inline constexpr Bytes kReserve = kMegabyte * 32;
+inline constexpr Bytes kDiskReserve = kMegabyte * 32;
 
 // How long a chunk is kept after it was written or found, so that its bundle has time to become complete.
-inline constexpr Duration kGrace = std::chrono::hours(1);
+inline constexpr Duration kChunkGracePeriod = std::chrono::hours(1);
 
-struct KeptBundle {
+struct StoredBundle {
   std::string hash;
   Time used_at;
   Bytes size;  // Set by a sweep: the size of the bundle's chunks that no more recently used bundle has.
@@ -25,9 +25,9 @@ struct KeptBundle {
 
 // Holds chunks by hash, and the list of complete bundles. Any thread may use it. The caller must pass only well-formed
 // hashes, and content is not verified here.
-class Shelf {
+class BlobStore {
  public:
-  virtual ~Shelf() = default;
+  virtual ~BlobStore() = default;
 
   virtual const std::string& name() const = 0;
 
@@ -45,10 +45,10 @@ class Shelf {
   virtual Result<bool> expire_chunk(const std::string& hash, Time cutoff) const = 0;
 
   // These two functions do what Store's functions of the same names do.
-  virtual Result<> keep(const std::string& bundle) const = 0;
+  virtual Result<> commit_bundle(const std::string& bundle) const = 0;
   virtual Result<bool> use(const std::string& bundle) const = 0;
 
-  virtual Result<std::vector<KeptBundle>> bundles() const = 0;
+  virtual Result<std::vector<StoredBundle>> bundles() const = 0;
   virtual Result<> drop_bundle(const std::string& bundle) const = 0;
 
   // Deletes the bundles that were last used before the cutoff, and any files that were left half written.
@@ -56,7 +56,7 @@ class Shelf {
 };
 
 // Returns a blob store in a folder. The folder is created by the first `put`.
-std::shared_ptr<const Shelf> shelf_in_folder(std::string folder);
+std::shared_ptr<const BlobStore> open_folder_blob_store(std::string folder);
 
 // Returns the folder for a project's stores. A project's name that is not safe as a file name is hashed.
 std::string project_folder(const std::string& parent, const std::string& project);

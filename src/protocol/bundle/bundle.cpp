@@ -9,10 +9,10 @@ namespace inspan::bundle {
 namespace {
 
 constexpr const char* kManifestName = "inspan-manifest-1";
-constexpr Bytes kLargestRoot = kKilobyte * 2;
+constexpr Bytes kMaxRootBytes = kKilobyte * 2;
 
 tl::unexpected<Error> manifest_too_large() {
-  return fail(ErrorKind::too_large, "the list of files is larger than the limit of {}", to_text(kLargestManifest));
+  return fail(ErrorKind::too_large, "the list of files is larger than the limit of {}", to_text(kMaxManifestBytes));
 }
 
 Result<> check_chunk_count(const Entry& entry) {
@@ -27,7 +27,7 @@ Result<std::string_view> chunk_in(const Batch& batch, const std::string& hash) {
   return chunk->second;
 }
 
-struct Text : Sink {
+struct StringSink : Sink {
   Result<> add(const Entry& /*unused*/) override { return {}; }
   Result<> add_content(std::string_view chunk) override {
     bytes += chunk;
@@ -38,38 +38,38 @@ struct Text : Sink {
 
 Result<std::string> load_manifest(const std::string& bundle, const Fetch& fetch) {
   if (!is_hash(bundle)) return fail(ErrorKind::invalid, "{} is not the hash of a bundle", in_quotes(bundle));
-  INSPAN_TRY(batch, fetch({{bundle, kLargestRoot}}));
+  INSPAN_TRY(batch, fetch({{bundle, kMaxRootBytes}}));
   INSPAN_TRY(root, chunk_in(batch, bundle));
   INSPAN_TRY(manifest, take_entry(root));
   if (manifest.path != kManifestName || !root.empty()) {
     return fail(ErrorKind::invalid, "the list of files is in a format that this version does not know");
   }
-  if (manifest.size > kLargestManifest) return manifest_too_large();
+  if (manifest.size > kMaxManifestBytes) return manifest_too_large();
   INSPAN_CHECK(check_chunk_count(manifest));
-  Text text;
-  INSPAN_CHECK(pour({manifest}, fetch, text));
+  StringSink text;
+  INSPAN_CHECK(stream_to({manifest}, fetch, text));
   return std::move(text.bytes);
 }
 
 // Returns the chunks from this position on, as many as fit in a batch.
-std::vector<Need> needs_from(const std::vector<Entry>& entries, std::size_t entry, std::size_t chunk) {
-  std::vector<Need> needs;
-  Room room;
+std::vector<ChunkRef> next_chunk_refs(const std::vector<Entry>& entries, std::size_t entry, std::size_t chunk) {
+  std::vector<ChunkRef> refs;
+  BatchBudget budget;
   for (; entry < entries.size(); ++entry, chunk = 0) {
     for (; chunk < entries[entry].chunks.size(); ++chunk) {
       const Bytes size = entries[entry].size_of_chunk(chunk);
-      if (!room.take(size)) return needs;
-      needs.push_back({entries[entry].chunks[chunk], size});
+      if (!budget.take(size)) return refs;
+      refs.push_back({entries[entry].chunks[chunk], size});
     }
   }
-  return needs;
+  return refs;
 }
 
 }  // namespace
 
 Result<> Builder::add(const Entry& entry) {
   INSPAN_CHECK(close_entry());
-  INSPAN_CHECK(shape_.add(entry));
+  INSPAN_CHECK(validator_.add(entry));
   INSPAN_CHECK(tally_.add(entry));
   open_ = entry;
   open_->chunks.clear();
@@ -83,18 +83,18 @@ Result<> Builder::add_content(std::string_view chunk) {
       size > std::min(kChunkSize, stated_size_ - open_->size)) {
     return fail(ErrorKind::invalid, "content came that fits no file");
   }
-  INSPAN_TRY(hash, keep(chunk));
+  INSPAN_TRY(hash, add_chunk(chunk));
   open_->chunks.push_back(std::move(hash));
   open_->size += size;
   return {};
 }
 
-Result<std::string> Builder::keep(std::string_view chunk) {
+Result<std::string> Builder::add_chunk(std::string_view chunk) {
   std::string hash = os::sha256_hex(chunk);
   if (batch_.contains(hash)) return hash;
-  while (!room_.take({std::ssize(chunk)})) {
+  while (!budget_.take({std::ssize(chunk)})) {
     INSPAN_CHECK(flush_(std::exchange(batch_, {})));
-    room_ = {};
+    budget_ = {};
   }
   batch_.emplace(hash, chunk);
   return hash;
@@ -102,7 +102,7 @@ Result<std::string> Builder::keep(std::string_view chunk) {
 
 Result<> Builder::close_entry() {
   if (open_) manifest_ += encode(*open_);
-  if (std::ssize(manifest_) > kLargestManifest.value) return manifest_too_large();
+  if (std::ssize(manifest_) > kMaxManifestBytes.value) return manifest_too_large();
   return {};
 }
 
@@ -110,21 +110,21 @@ Result<std::string> Builder::finish() {
   INSPAN_CHECK(close_entry());
   Entry manifest{.size = {std::ssize(manifest_)}, .path = kManifestName};
   for (std::size_t start = 0; start < manifest_.size(); start += kChunkSize.value) {
-    INSPAN_TRY(hash, keep(std::string_view(manifest_).substr(start, kChunkSize.value)));
+    INSPAN_TRY(hash, add_chunk(std::string_view(manifest_).substr(start, kChunkSize.value)));
     manifest.chunks.push_back(std::move(hash));
   }
-  INSPAN_TRY(root, keep(encode(manifest)));
+  INSPAN_TRY(root, add_chunk(encode(manifest)));
   INSPAN_CHECK(flush_(std::exchange(batch_, {})));
   return root;
 }
 
-Result<std::vector<Entry>> load(const std::string& bundle, const Fetch& fetch, Tally& tally) {
+Result<std::vector<Entry>> load(const std::string& bundle, const Fetch& fetch, SizeTally& tally) {
   INSPAN_TRY(manifest, load_manifest(bundle, fetch));
   std::vector<Entry> entries;
-  Shape shape;
+  EntryValidator validator;
   for (std::string_view rest = manifest; !rest.empty();) {
     INSPAN_TRY(entry, take_entry(rest));
-    INSPAN_CHECK(shape.add(entry));
+    INSPAN_CHECK(validator.add(entry));
     INSPAN_CHECK(tally.add(entry));
     INSPAN_CHECK(check_chunk_count(entry));
     entries.push_back(std::move(entry));
@@ -132,7 +132,7 @@ Result<std::vector<Entry>> load(const std::string& bundle, const Fetch& fetch, T
   return entries;
 }
 
-Result<std::vector<Entry>> load_upload(const std::string& bundle, const Fetch& fetch, Tally& tally) {
+Result<std::vector<Entry>> load_upload(const std::string& bundle, const Fetch& fetch, SizeTally& tally) {
   INSPAN_TRY(entries, load(bundle, fetch, tally));
   const auto at_top = [](const Entry& entry) { return folder_of(entry.path).empty(); };
   if (std::ranges::count_if(entries, at_top) != 1 || entries.front().kind == Kind::link) {
@@ -141,14 +141,14 @@ Result<std::vector<Entry>> load_upload(const std::string& bundle, const Fetch& f
   return std::move(entries);
 }
 
-Result<> pour(const std::vector<Entry>& entries, const Fetch& fetch, Sink& sink) {
+Result<> stream_to(const std::vector<Entry>& entries, const Fetch& fetch, Sink& sink) {
   Batch batch;
   for (std::size_t at = 0; at < entries.size(); ++at) {
     const Entry& entry = entries[at];
     INSPAN_CHECK(sink.add(entry));
     for (std::size_t index = 0; index < entry.chunks.size(); ++index) {
       if (!batch.contains(entry.chunks[index])) {
-        INSPAN_TRY(next, fetch(needs_from(entries, at, index)));
+        INSPAN_TRY(next, fetch(next_chunk_refs(entries, at, index)));
         batch = std::move(next);
       }
       INSPAN_TRY(chunk, chunk_in(batch, entry.chunks[index]));

@@ -14,7 +14,7 @@
 
 namespace inspan::bundle {
 
-inline constexpr Bytes kLargestManifest = kMegabyte * 64;
+inline constexpr Bytes kMaxManifestBytes = kMegabyte * 64;
 
 // A sink that makes a bundle, and passes its chunks to `flush` in batches. It validates all its input. A file may turn
 // out shorter than its entry says, but not longer.
@@ -22,7 +22,7 @@ class Builder : public Sink {
  public:
   using Flush = std::function<Result<>(Batch)>;
 
-  Builder(Tally& tally, Flush flush) : tally_(tally), flush_(std::move(flush)) {}
+  Builder(SizeTally& tally, Flush flush) : tally_(tally), flush_(std::move(flush)) {}
 
   Result<> add(const Entry& entry) override;
   Result<> add_content(std::string_view chunk) override;
@@ -33,30 +33,30 @@ class Builder : public Sink {
   Result<std::string> finish();
 
  private:
-  Result<std::string> keep(std::string_view chunk);
+  Result<std::string> add_chunk(std::string_view chunk);
   Result<> close_entry();
 
-  Tally& tally_;
+  SizeTally& tally_;
   Flush flush_;
-  Shape shape_;
+  EntryValidator validator_;
   std::optional<Entry> open_;
   Bytes stated_size_;
   std::string manifest_;
   Batch batch_;
-  Room room_;
+  BatchBudget budget_;
 };
 
 // Returns the requested chunks, whose hashes it must have verified. It is never asked for more than fit in one batch.
-using Fetch = std::function<Result<Batch>(const std::vector<Need>&)>;
+using Fetch = std::function<Result<Batch>(const std::vector<ChunkRef>&)>;
 
 // Returns a bundle's entries, after checking that they are well formed and within the tally's limit.
-Result<std::vector<Entry>> load(const std::string& bundle, const Fetch& fetch, Tally& tally);
+Result<std::vector<Entry>> load(const std::string& bundle, const Fetch& fetch, SizeTally& tally);
 
 // Loads an upload, which must be one file or one folder.
-Result<std::vector<Entry>> load_upload(const std::string& bundle, const Fetch& fetch, Tally& tally);
+Result<std::vector<Entry>> load_upload(const std::string& bundle, const Fetch& fetch, SizeTally& tally);
 
 // Passes loaded entries to the sink, with their content, which it fetches a batch at a time.
-Result<> pour(const std::vector<Entry>& entries, const Fetch& fetch, Sink& sink);
+Result<> stream_to(const std::vector<Entry>& entries, const Fetch& fetch, Sink& sink);
 
 Result<> check_chunk_size(const Entry& entry, std::size_t index, Bytes actual);
 

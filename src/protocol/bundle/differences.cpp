@@ -57,9 +57,9 @@ std::string sentence_for(Difference kind, const std::string& examples) {
 
 // Resolves a link within the listing as the job's kernel will. Returns false if that leaves the upload's top folder or
 // reaches no entry.
-bool leads_to_an_entry(const Listing& listing, const Entry& link) {
+bool leads_to_an_entry(const FileListing& listing, const Entry& link) {
   std::string place(folder_of(link.path));
-  std::deque<std::string> names{std::string(last_name(link.path))};
+  std::deque<std::string> names{std::string(base_name(link.path))};
   for (int followed = 0; !names.empty();) {
     const std::string name = std::move(names.front());
     names.pop_front();
@@ -79,7 +79,7 @@ bool leads_to_an_entry(const Listing& listing, const Entry& link) {
   return true;
 }
 
-bool is_lfs_pointer(const Listing::Found& file) {
+bool is_lfs_pointer(const FileListing::FoundEntry& file) {
   if (file.entry.size < kMinLfsPointerSize || file.entry.size > kMaxLfsPointerSize) return false;
   return os::open_file(file.source, O_RDONLY | O_NONBLOCK).and_then([&](const os::Fd& opened) {
     return os::read_at(opened, file.source, 0, kLfsPointerStart.size());
@@ -112,13 +112,13 @@ std::vector<std::string> Differences::notices() const {
 }
 
 // A link that is dangling here is no difference, since it arrives just as it was.
-bool leads_out(const Listing& listing, const Listing::Found& found) {
+bool leads_out(const FileListing& listing, const FileListing::FoundEntry& found) {
   std::error_code ignored;
   return found.entry.kind == Kind::link && !leads_to_an_entry(listing, found.entry) &&
          std::filesystem::exists(found.source, ignored);
 }
 
-void find_differences(const Listing& listing, Differences& differences) {
+void find_differences(const FileListing& listing, Differences& differences) {
   std::set<std::pair<dev_t, ino_t>> files;
   for (const auto& [name, found] : listing.found()) {
     const Entry& entry = found.entry;

@@ -49,10 +49,10 @@ class Differences {
 };
 
 // Returns whether an entry is a symbolic link to something that exists but is not in the listing.
-bool leads_out(const Listing& listing, const Listing::Found& found);
+bool leads_out(const FileListing& listing, const FileListing::FoundEntry& found);
 
 // Finds the symbolic links that lead to something which is not in the listing, the hard links, and the files that only
 // point at content in Git LFS.
-void find_differences(const Listing& listing, Differences& differences);
+void find_differences(const FileListing& listing, Differences& differences);
 
 }  // namespace inspan::bundle

@@ -29,22 +29,22 @@ namespace {
 constexpr std::size_t kRowSize = kHashLength + 2 * kLengthSize;
 
 // This mutex keeps a file from being touched between a sweep's check of its time and its deletion.
-std::mutex sweeping;
+std::mutex sweep_mutex;
 
 bool touch(const std::string& path) {
-  const std::scoped_lock lock(sweeping);
+  const std::scoped_lock lock(sweep_mutex);
   // The machine's own clock may have jumped, so the time is passed explicitly.
   const timespec now{.tv_sec = std::chrono::floor<std::chrono::seconds>(os::now().time_since_epoch()).count()};
   return ::utimensat(AT_FDCWD, path.c_str(), std::array{now, now}.data(), 0) == 0;
 }
 
 bool delete_if_older(const std::string& path, Time cutoff) {
-  const std::scoped_lock lock(sweeping);
+  const std::scoped_lock lock(sweep_mutex);
   // Times are read in whole seconds, so the file may be up to a second newer than it seems.
   return os::modified_at(path).value_or(cutoff) + std::chrono::seconds(1) <= cutoff && ::unlink(path.c_str()) == 0;
 }
 
-struct Place {
+struct ChunkLocation {
   os::Fd pack;
   std::int64_t offset = 0;
   Bytes size;
@@ -56,7 +56,7 @@ tl::unexpected<Error> drop_damaged(const std::string& path) {
 }
 
 // Finds a chunk in its pack by binary search. If the pack is damaged, the chunk's link is removed.
-Result<Place> locate(const std::string& path, const std::string& hash) {
+Result<ChunkLocation> locate(const std::string& path, const std::string& hash) {
   INSPAN_TRY(pack, os::open_file(path, O_RDONLY));
   std::array<char, kRowSize> buffer{};
   const std::string_view row(buffer.data(), buffer.size());
@@ -72,11 +72,11 @@ Result<Place> locate(const std::string& path, const std::string& hash) {
     } else if (order > 0) {
       high = middle;
     } else {
-      Place place{std::move(pack),
+      ChunkLocation location{std::move(pack),
                   static_cast<std::int64_t>(decode_length(row.substr(kHashLength))),
                   {static_cast<std::int64_t>(decode_length(row.substr(kHashLength + kLengthSize)))}};
-      if (place.size > kChunkSize) break;
-      return place;
+      if (location.size > kChunkSize) break;
+      return location;
     }
   }
   return drop_damaged(path);
@@ -103,31 +103,31 @@ void each_name(const std::string& folder, const std::function<bool(const std::st
   }
 }
 
-class FolderShelf : public Shelf {
+class FolderBlobStore : public BlobStore {
  public:
-  explicit FolderShelf(std::string folder) : folder_(std::move(folder)) {}
+  explicit FolderBlobStore(std::string folder) : folder_(std::move(folder)) {}
 
   const std::string& name() const override { return folder_; }
 
   Result<std::optional<Bytes>> find(const std::string& hash) const override {
     const std::string path = chunk_path(hash);
     if (!touch(path)) return std::nullopt;
-    const Result<Place> place = locate(path, hash);
-    return place ? std::optional(place->size) : std::nullopt;
+    const Result<ChunkLocation> location = locate(path, hash);
+    return location ? std::optional(location->size) : std::nullopt;
   }
 
   Result<std::string> content(const std::string& hash) const override {
     const std::string path = chunk_path(hash);
-    INSPAN_TRY(place, locate(path, hash));
-    return os::read_at(place.pack, path, place.offset, place.size.value);
+    INSPAN_TRY(location, locate(path, hash));
+    return os::read_at(location.pack, path, location.offset, location.size.value);
   }
 
   Result<> check_room(Bytes wanted) const override {
     for (const char* part : {"", "/drafts", "/bundles", "/chunks"}) INSPAN_CHECK(os::make_folder(folder_ + part));
     INSPAN_TRY(free, os::free_space(folder_));
-    if (wanted + kReserve <= free) return {};
+    if (wanted + kDiskReserve <= free) return {};
     return fail(ErrorKind::no_space, "{} must be stored, and only {} is free, of which {} is kept in reserve",
-                to_text(wanted), to_text(free), to_text(kReserve));
+                to_text(wanted), to_text(free), to_text(kDiskReserve));
   }
 
   Result<> put(const Batch& batch) const override {
@@ -161,7 +161,7 @@ class FolderShelf : public Shelf {
     return delete_if_older(chunk_path(hash), cutoff);
   }
 
-  Result<> keep(const std::string& bundle) const override {
+  Result<> commit_bundle(const std::string& bundle) const override {
     INSPAN_CHECK(os::sync_path(folder_ + "/chunks"));
     INSPAN_CHECK(os::open_file(bundle_path(bundle), O_WRONLY | O_CREAT));
     touch(bundle_path(bundle));
@@ -173,8 +173,8 @@ class FolderShelf : public Shelf {
 
   Result<bool> use(const std::string& bundle) const override { return touch(bundle_path(bundle)); }
 
-  Result<std::vector<KeptBundle>> bundles() const override {
-    std::vector<KeptBundle> kept;
+  Result<std::vector<StoredBundle>> bundles() const override {
+    std::vector<StoredBundle> kept;
     if (!os::exists(folder_ + "/bundles")) return kept;
     INSPAN_TRY(hashes, os::list_folder(folder_ + "/bundles"));
     kept.reserve(hashes.size());
@@ -191,7 +191,7 @@ class FolderShelf : public Shelf {
 
   Result<> expire_bundles(Time cutoff) const override {
     for (const auto& part :
-         {std::pair(folder_ + "/bundles/", cutoff), {folder_ + "/drafts/", os::trusted_now() - kGrace}}) {
+         {std::pair(folder_ + "/bundles/", cutoff), {folder_ + "/drafts/", os::trusted_now() - kChunkGracePeriod}}) {
       each_name(part.first, [&](const std::string& name) {
         delete_if_older(part.first + name, part.second);
         return true;
@@ -209,8 +209,8 @@ class FolderShelf : public Shelf {
 
 }  // namespace
 
-std::shared_ptr<const Shelf> shelf_in_folder(std::string folder) {
-  return std::make_shared<FolderShelf>(std::move(folder));
+std::shared_ptr<const BlobStore> open_folder_blob_store(std::string folder) {
+  return std::make_shared<FolderBlobStore>(std::move(folder));
 }
 
 std::string project_folder(const std::string& parent, const std::string& project) {

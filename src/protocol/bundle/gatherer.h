@@ -10,10 +10,10 @@
 namespace inspan::bundle {
 
 // The state of one transfer. Its owner alternates `wanted` and `take` until nothing more is wanted.
-class Gatherer {
+class Receiver {
  public:
-  static Gatherer of_uploads(Store store, std::vector<std::string> bundles, Bytes limit);
-  static Gatherer of_outputs(Store store, std::string bundle, Bytes limit);
+  static Receiver of_uploads(Store store, std::vector<std::string> bundles, Bytes limit);
+  static Receiver of_outputs(Store store, std::string bundle, Bytes limit);
 
   // Returns the hashes of the next batch to ask for. The list is empty once the bundles are complete, well formed,
   // within the limit and committed. Fails as soon as it is known that the disk cannot take them.
@@ -25,17 +25,17 @@ class Gatherer {
  private:
   using Load = decltype(&load);
 
-  Gatherer(Store store, std::vector<std::string> bundles, Tally tally, Load loader)
+  Receiver(Store store, std::vector<std::string> bundles, SizeTally tally, Load loader)
       : store_(std::move(store)), bundles_(std::move(bundles)), tally_(tally), load_(loader) {}
 
-  Result<> survey();
+  Result<> find_missing();
 
   Store store_;
   std::vector<std::string> bundles_;
-  Tally tally_;
+  SizeTally tally_;
   Load load_;
-  std::deque<Need> missing_;
-  std::vector<Need> asked_;
+  std::deque<ChunkRef> missing_;
+  std::vector<ChunkRef> asked_;
 };
 
 }  // namespace inspan::bundle

@@ -135,7 +135,7 @@ bool is_cache(std::string_view path) {
   return path.ends_with("__pycache__/") || path.ends_with(".pyc") || path.ends_with(".DS_Store");
 }
 
-Result<> name_what_git_leaves_out(const Git& git, const std::string& folder, Differences& differences) {
+Result<> report_excluded_paths(const Git& git, const std::string& folder, Differences& differences) {
   INSPAN_TRY(ignored, git.records({"ls-files", "-z", "-oi", "--directory", "--exclude-standard"}));
   std::string_view named_folder;
   for (const std::string& path : ignored) {
@@ -181,7 +181,7 @@ std::string without_credentials(const std::string& url) {
 }
 
 bool is_git_config_with_credentials(const std::string& path) {
-  if (last_name(path) != "config" || path.find("/.git/") == std::string::npos) return false;
+  if (base_name(path) != "config" || path.find("/.git/") == std::string::npos) return false;
   if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored)) return false;
   std::istringstream text(os::read_file(path, kMegabyte).value_or(""));
   for (std::string word; text >> word;) {
@@ -205,7 +205,7 @@ Result<std::vector<IndexEntry>> read_index(const Git& git) {
   return index;
 }
 
-Result<std::vector<WorkTree>> add_work_tree(Listing& listing, const WorkTree& tree, Differences& differences) {
+Result<std::vector<WorkTree>> add_work_tree(FileListing& listing, const WorkTree& tree, Differences& differences) {
   const Git git(tree.folder);
   const auto paths = paths_to_send(git);
   if (!paths) {
@@ -213,7 +213,7 @@ Result<std::vector<WorkTree>> add_work_tree(Listing& listing, const WorkTree& tr
     return fail(paths.error().kind, "cannot list the repo {}: {}{}", in_quotes(tree.folder), printable(cause),
                 cause.find("not a git repository") == std::string::npos ? "" : "; `files` sends any folder");
   }
-  INSPAN_CHECK(name_what_git_leaves_out(git, tree.folder, differences));
+  INSPAN_CHECK(report_excluded_paths(git, tree.folder, differences));
   INSPAN_CHECK(listing.add_one(tree.folder + "/.", tree.name));
   std::vector<WorkTree> trees{tree};
   for (const std::string& path : *paths) {

@@ -39,7 +39,7 @@ struct WorkTree {
 
 // Adds the files of a work tree that git tracks or does not ignore, as they are now. Submodules and nested repos follow
 // their own ignore rules. No .git is added. Returns all the work trees that it met, starting with this one.
-Result<std::vector<WorkTree>> add_work_tree(Listing& listing, const WorkTree& tree, Differences& differences);
+Result<std::vector<WorkTree>> add_work_tree(FileListing& listing, const WorkTree& tree, Differences& differences);
 
 // Clones a repo into a folder that does not exist yet, with those of its submodules that can be fetched. No credential
 // stays in the clone, or appears in an error.

@@ -57,13 +57,13 @@ Result<std::string> Git::run(std::vector<std::string> arguments, const GitStream
   Result<std::string> output = os::read_all(out.read, "git's list of files", kMegabyte * 256);
   out.read.close();
   const int code = os::wait_for(*pid);
-  std::string complaint = boost::trim_copy(os::read_at(err, "git's errors", 0, 1 << 16).value_or(""));
-  if (streams.warnings != nullptr) *streams.warnings = complaint;
+  std::string error_text = boost::trim_copy(os::read_at(err, "git's errors", 0, 1 << 16).value_or(""));
+  if (streams.warnings != nullptr) *streams.warnings = error_text;
   if (!output || code == 0) return output;
-  boost::replace_all(complaint, "fatal: ", "");
-  std::erase(complaint, '\r');
-  std::ranges::replace(complaint, '\n', ' ');
-  return fail(ErrorKind::invalid, "{}", complaint.empty() ? fmt::format("git exited with {}", code) : complaint);
+  boost::replace_all(error_text, "fatal: ", "");
+  std::erase(error_text, '\r');
+  std::ranges::replace(error_text, '\n', ' ');
+  return fail(ErrorKind::invalid, "{}", error_text.empty() ? fmt::format("git exited with {}", code) : error_text);
 }
 
 Result<std::string> Git::feed(std::vector<std::string> arguments, std::string_view input, int output) const {

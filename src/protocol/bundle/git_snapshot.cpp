@@ -19,8 +19,8 @@
 namespace inspan::bundle {
 namespace {
 
-constexpr Bytes kMaxSecondCopyBytes = kMegabyte * 32;
-constexpr std::size_t kMaxSecondCopies = 20'000;
+constexpr Bytes kMaxUnchangedBlobBytes = kMegabyte * 32;
+constexpr std::size_t kMaxUnchangedBlobs = 20'000;
 constexpr std::size_t kSha256Length = 64;
 
 template <class Texts>
@@ -40,7 +40,7 @@ std::string quoted(std::string text) {
 
 // Returns a remote's URL without anything that could be a token: the credentials and the query. Returns nullopt for the
 // URL of a transport helper, whose arguments may have a token too.
-std::optional<std::string> harmless_url(const std::string& url) {
+std::optional<std::string> sanitized_url(const std::string& url) {
   if (url.find("::") < url.find_first_of("/[")) return std::nullopt;
   const std::string plain = without_credentials(url);
   return plain.find("://") == std::string::npos ? plain : plain.substr(0, plain.find_first_of("?#"));
@@ -48,7 +48,7 @@ std::optional<std::string> harmless_url(const std::string& url) {
 
 // Resets the times and modes of all files. Otherwise they would vary with the clock and the umask, and make an
 // unchanged repo look changed.
-Result<> make_uniform(const std::string& folder) {
+Result<> normalize_metadata(const std::string& folder) {
   namespace fs = std::filesystem;
   const auto reset = [](const fs::path& path, bool is_folder) {
     const std::array<timespec, 2> unknown{};
@@ -63,9 +63,9 @@ Result<> make_uniform(const std::string& folder) {
   return code ? os::system_failure("read", folder) : Result<>();
 }
 
-class Snapshot {
+class GitSnapshotWriter {
  public:
-  Snapshot(const std::string& work_tree, const std::string& destination)
+  GitSnapshotWriter(const std::string& work_tree, const std::string& destination)
       : work_tree_(work_tree),
         git_dir_(destination + "/.git"),
         source_(work_tree),
@@ -73,7 +73,7 @@ class Snapshot {
         commit_(source_.line({"rev-parse", "--quiet", "--verify", "HEAD^{commit}"})),
         prefix_(source_.line({"rev-parse", "--show-prefix"})) {}
 
-  Result<> make(SecondCopies copies, Differences& differences) {
+  Result<> make(UnchangedBlobs copies, Differences& differences) {
     for (const char* folder : {"/objects", "/refs"}) INSPAN_CHECK(os::make_folder(git_dir_ + folder));
     INSPAN_TRY(index, read_index(source_));
     index_ = std::move(index);
@@ -85,7 +85,7 @@ class Snapshot {
     INSPAN_CHECK(write_objects());
     INSPAN_CHECK(write_index());
     INSPAN_CHECK(write_refs());
-    return make_uniform(git_dir_);
+    return normalize_metadata(git_dir_);
   }
 
  private:
@@ -107,7 +107,7 @@ class Snapshot {
       const std::size_t dot = setting.find('.');
       if (setting.starts_with("core.")) {
         text += fmt::format("\t{} = {}\n", setting.substr(dot + 1, end - dot - 1), quoted(value));
-      } else if (const std::optional<std::string> url = harmless_url(value)) {
+      } else if (const std::optional<std::string> url = sanitized_url(value)) {
         const std::string name = setting.substr(dot + 1, setting.rfind('.', end) - dot - 1);
         remotes += fmt::format("[remote {}]\n\turl = {}\n\tfetch = {}\n", quoted(name), quoted(*url),
                                quoted(fmt::format("+refs/heads/*:refs/remotes/{}/*", name)));
@@ -163,7 +163,7 @@ class Snapshot {
     return filtered;
   }
 
-  Result<> choose_blobs(SecondCopies copies, Differences& differences) {
+  Result<> choose_blobs(UnchangedBlobs copies, Differences& differences) {
     INSPAN_TRY(changed_list, source_.records({"ls-files", "-z", "--modified"}));
     const std::set<std::string> changed(changed_list.begin(), changed_list.end());
     INSPAN_TRY(filtered, filtered_paths());
@@ -193,7 +193,7 @@ class Snapshot {
     for (std::size_t count = 0; count < unchanged.size(); ++count) {
       const auto& [size, entry] = unchanged[count];
       total += size;
-      if (copies == SecondCopies::all || (total <= kMaxSecondCopyBytes && count < kMaxSecondCopies)) {
+      if (copies == UnchangedBlobs::all || (total <= kMaxUnchangedBlobBytes && count < kMaxUnchangedBlobs)) {
         objects_.insert(entry->object);
       } else if (!std::exchange(entry->assumed_unchanged, true)) {
         differences.add_path(Difference::assumed_unchanged, path_in(work_tree_, entry->path));
@@ -253,9 +253,9 @@ class Snapshot {
 
 }  // namespace
 
-Result<> make_git_snapshot(const std::string& work_tree, const std::string& destination, SecondCopies copies,
+Result<> make_git_snapshot(const std::string& work_tree, const std::string& destination, UnchangedBlobs copies,
                            Differences& differences) {
-  return Snapshot(work_tree, destination).make(copies, differences);
+  return GitSnapshotWriter(work_tree, destination).make(copies, differences);
 }
 
 }  // namespace inspan::bundle

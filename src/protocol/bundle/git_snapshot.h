@@ -15,11 +15,11 @@ namespace inspan::bundle {
 
 // Which blobs of unchanged files the snapshot includes. Each is a second copy of a file that is sent anyway. With
 // `within_budget` only a limited number of the smallest are included, and the other files are marked assume-unchanged.
-enum class SecondCopies : std::uint8_t { within_budget, all };
+enum class UnchangedBlobs : std::uint8_t { within_budget, all };
 
 // Makes `destination`/.git. If `work_tree` is a subfolder of a repo, git in the job takes that subfolder for the top,
 // and has nothing of the rest.
-Result<> make_git_snapshot(const std::string& work_tree, const std::string& destination, SecondCopies copies,
+Result<> make_git_snapshot(const std::string& work_tree, const std::string& destination, UnchangedBlobs copies,
                            Differences& differences);
 
 }  // namespace inspan::bundle

@@ -16,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::size_t kMostNotices = 5;
+constexpr std::size_t kMaxNotices = 5;
 
 std::int64_t time_of(const struct stat& status) {
   constexpr std::int64_t kLatest = 9'000'000'000;
@@ -30,7 +30,7 @@ Error unreadable(const std::string& source) {
   return os::system_failure("read", shown).value();
 }
 
-Result<> pour_content(const os::Fd& file, const Entry& entry, const std::string& source, Sink& sink) {
+Result<> stream_content(const os::Fd& file, const Entry& entry, const std::string& source, Sink& sink) {
   std::string chunk;
   for (std::size_t index = 0; entry.size_of_chunk(index) > Bytes(); ++index) {
     chunk.resize(entry.size_of_chunk(index).value);
@@ -47,49 +47,49 @@ Result<> pour_content(const os::Fd& file, const Entry& entry, const std::string&
 
 }  // namespace
 
-void Listing::notice(std::string text) {
-  if (notices_.size() < kMostNotices) return notices_.push_back(std::move(text));
+void FileListing::notice(std::string text) {
+  if (notices_.size() < kMaxNotices) return notices_.push_back(std::move(text));
   ++more_notices_;
 }
 
-std::vector<std::string> Listing::notices() const {
+std::vector<std::string> FileListing::notices() const {
   std::vector<std::string> all = notices_;
   if (more_notices_ > 0) all.push_back(fmt::format("left out {} too", counted(more_notices_, "other path")));
   return all;
 }
 
-void Listing::lose(std::string text) {
-  constexpr std::size_t kMostLosses = 10;
+void FileListing::lose(std::string text) {
+  constexpr std::size_t kMaxLosses = 10;
   if (unreadable_ != Unreadable::lost) return notice(std::move(text));
-  if (losses_.size() < kMostLosses) return losses_.push_back(std::move(text));
+  if (losses_.size() < kMaxLosses) return losses_.push_back(std::move(text));
   ++more_losses_;
 }
 
-std::vector<std::string> Listing::losses() const {
+std::vector<std::string> FileListing::losses() const {
   std::vector<std::string> all = losses_;
   if (more_losses_ > 0) all.push_back(fmt::format("and {}", counted(more_losses_, "other path")));
   return all;
 }
 
-Result<bool> Listing::fits(const Entry& entry) {
+Result<bool> FileListing::fits(const Entry& entry) {
   const Result<> added = tally_.add(entry);
   if (added || unreadable_ != Unreadable::lost) return added.map([] { return true; });
   lose(std::exchange(is_full_, true) ? in_quotes(entry.path) + " does not fit either" : added.error().message);
   return false;
 }
 
-Result<> Listing::cannot_read(const Error& error) {
+Result<> FileListing::cannot_read(const Error& error) {
   if (unreadable_ == Unreadable::fails) return fail(ErrorKind::invalid, "{}", error.message);
   lose(error.message);
   return {};
 }
 
-bool Listing::has_folder(const std::string& name) const {
+bool FileListing::has_folder(const std::string& name) const {
   const auto found = found_.find(name);
   return found != found_.end() && found->second.entry.kind == Kind::folder;
 }
 
-Result<bool> Listing::insert_folders_above(const std::string& name) {
+Result<bool> FileListing::insert_folders_above(const std::string& name) {
   const std::string folder(folder_of(name));
   if (folder.empty()) return true;
   if (found_.contains(folder)) return has_folder(folder);
@@ -102,7 +102,7 @@ Result<bool> Listing::insert_folders_above(const std::string& name) {
 }
 
 // Adds one entry. Returns whether it is a folder whose contents should be added under that name.
-Result<bool> Listing::insert(const std::string& source, const std::string& name, const struct stat& status) {
+Result<bool> FileListing::insert(const std::string& source, const std::string& name, const struct stat& status) {
   if (on_found_) INSPAN_CHECK(on_found_());
   Entry entry{.mode = static_cast<int>(status.st_mode & 0777), .time = time_of(status), .path = name};
   if (S_ISDIR(status.st_mode)) {
@@ -120,7 +120,7 @@ Result<bool> Listing::insert(const std::string& source, const std::string& name,
     notice(fmt::format("left out {}, which is not a file, a folder or a link", in_quotes(source)));
     return false;
   }
-  if (std::cmp_greater_equal(std::ranges::count(name, '/'), kDeepest) || name.size() > kLongestPath) {
+  if (std::cmp_greater_equal(std::ranges::count(name, '/'), kMaxPathDepth) || name.size() > kMaxPathLength) {
     errno = ENAMETOOLONG;
     return cannot_read(unreadable(source)).map([] { return false; });
   }
@@ -139,11 +139,11 @@ Result<bool> Listing::insert(const std::string& source, const std::string& name,
   }
   if (Result<bool> room = fits(entry); room != true) return room;
   if (entry.kind == Kind::file) ++files_;
-  found_.emplace(name, Found{std::move(entry), source, status.st_dev, status.st_ino});
+  found_.emplace(name, FoundEntry{std::move(entry), source, status.st_dev, status.st_ino});
   return S_ISDIR(status.st_mode);
 }
 
-Result<> Listing::walk(const std::string& source, const std::string& name, const struct stat& status) {
+Result<> FileListing::walk(const std::string& source, const std::string& name, const struct stat& status) {
   INSPAN_TRY(enters, insert(source, name, status));
   if (!enters) return {};
   std::error_code code;
@@ -152,7 +152,7 @@ Result<> Listing::walk(const std::string& source, const std::string& name, const
     struct stat inner{};
     if (::lstat(path.c_str(), &inner) == 0) {
       INSPAN_TRY(left_out, leaves_out_ ? leaves_out_(path, S_ISDIR(inner.st_mode)) : false);
-      if (!left_out) INSPAN_CHECK(walk(path, path_in(name, last_name(path)), inner));
+      if (!left_out) INSPAN_CHECK(walk(path, path_in(name, base_name(path)), inner));
     } else if (errno != ENOENT) {
       INSPAN_CHECK(cannot_read(unreadable(path)));
     }
@@ -161,19 +161,19 @@ Result<> Listing::walk(const std::string& source, const std::string& name, const
   return code ? cannot_read(unreadable(source)) : Result<>();
 }
 
-Result<> Listing::add_tree(const std::string& source, const std::string& name) {
+Result<> FileListing::add_tree(const std::string& source, const std::string& name) {
   struct stat status{};
   if (::stat(source.c_str(), &status) != 0) return cannot_read(unreadable(source));
   return walk(source, name, status);
 }
 
-Result<> Listing::add_one(const std::string& source, const std::string& name) {
+Result<> FileListing::add_one(const std::string& source, const std::string& name) {
   struct stat status{};
   if (::lstat(source.c_str(), &status) == 0) return insert(source, name, status).map([](bool /*unused*/) {});
   return errno == ENOENT || errno == ENOTDIR ? Result<>() : cannot_read(unreadable(source));
 }
 
-Result<> Listing::pour_file(const Found& found, Sink& sink) {
+Result<> FileListing::stream_file(const FoundEntry& found, Sink& sink) {
   // The file is opened without blocking, since it may have become a FIFO since it was listed.
   const os::Fd file(::open(found.source.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
   struct stat status{};
@@ -185,15 +185,15 @@ Result<> Listing::pour_file(const Found& found, Sink& sink) {
   entry.size = {status.st_size};
   entry.time = time_of(status);
   INSPAN_CHECK(sink.add(entry));
-  INSPAN_CHECK(pour_content(file, entry, found.source, sink));
+  INSPAN_CHECK(stream_content(file, entry, found.source, sink));
   if (::fstat(file.get(), &status) == 0 && (status.st_size != entry.size.value || time_of(status) != entry.time))
     notice(fmt::format("{} changed while it was read, so its copy may be torn", in_quotes(found.source)));
   return {};
 }
 
-Result<> Listing::pour(Sink& sink) {
+Result<> FileListing::stream_to(Sink& sink) {
   for (const auto& [name, found] : found_) {
-    INSPAN_CHECK(found.entry.kind == Kind::file ? pour_file(found, sink) : sink.add(found.entry));
+    INSPAN_CHECK(found.entry.kind == Kind::file ? stream_file(found, sink) : sink.add(found.entry));
   }
   return {};
 }

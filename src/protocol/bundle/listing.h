@@ -14,14 +14,14 @@
 namespace inspan::bundle {
 
 // The files, folders and links that will go into a bundle, in the manifest's order.
-class Listing {
+class FileListing {
  public:
   // What to do about a path that cannot be read: fail, leave it out with a notice, or record it in `losses`. With
   // `lost`, an entry that passes the tally's limit is also a loss and not an error.
   enum class Unreadable : std::uint8_t { fails, left_out, lost };
 
   // An entry, and the file on this machine that it comes from.
-  struct Found {
+  struct FoundEntry {
     Entry entry;
     std::string source;
     dev_t device = 0;
@@ -32,7 +32,7 @@ class Listing {
   using Filter = std::function<Result<bool>(const std::string& source, bool is_folder)>;
 
   // `on_found` is called for each entry, and can end the search by failing.
-  Listing(Tally& tally, Unreadable unreadable, std::function<Result<>()> on_found = nullptr)
+  FileListing(SizeTally& tally, Unreadable unreadable, std::function<Result<>()> on_found = nullptr)
       : tally_(tally), unreadable_(unreadable), on_found_(std::move(on_found)) {}
 
   // Adds a file, or a folder with everything in it, as `name`. With an empty name, a folder's contents go at the top.
@@ -47,10 +47,10 @@ class Listing {
 
   void remove_link(const std::string& name) { found_.erase(name); }
 
-  const std::map<std::string, Found, PathOrder>& found() const { return found_; }
+  const std::map<std::string, FoundEntry, PathOrder>& found() const { return found_; }
   bool has_folder(const std::string& name) const;
   // Passes every entry to the sink, reading the files' content from disk.
-  Result<> pour(Sink& sink);
+  Result<> stream_to(Sink& sink);
 
   std::int64_t files() const { return files_; }
 
@@ -62,17 +62,17 @@ class Listing {
   Result<> walk(const std::string& source, const std::string& name, const struct stat& status);
   Result<bool> insert(const std::string& source, const std::string& name, const struct stat& status);
   Result<bool> insert_folders_above(const std::string& name);
-  Result<> pour_file(const Found& found, Sink& sink);
+  Result<> stream_file(const FoundEntry& found, Sink& sink);
   Result<> cannot_read(const Error& error);
   void notice(std::string text);
   void lose(std::string text);
   Result<bool> fits(const Entry& entry);
 
-  Tally& tally_;
+  SizeTally& tally_;
   Unreadable unreadable_;
   std::function<Result<>()> on_found_;
   Filter leaves_out_;
-  std::map<std::string, Found, PathOrder> found_;
+  std::map<std::string, FoundEntry, PathOrder> found_;
   std::int64_t files_ = 0;
   std::vector<std::string> notices_;
   std::int64_t more_notices_ = 0;

@@ -22,9 +22,9 @@ bool is_within(std::string_view path, std::string_view folder) {
 }
 
 Result<> check_path(std::string_view path) {
-  if (path.size() > kLongestPath) {
+  if (path.size() > kMaxPathLength) {
     return fail(ErrorKind::too_large, "the path {} is longer than the limit of {} bytes", in_quotes(path),
-                kLongestPath);
+                kMaxPathLength);
   }
   std::size_t depth = 0;
   for (std::size_t start = 0; start <= path.size();) {
@@ -33,9 +33,9 @@ Result<> check_path(std::string_view path) {
     if (name.empty() || name == "." || name == ".." || name.find('\0') != std::string_view::npos) {
       return fail(ErrorKind::invalid, "the path {} does not stay inside its folder", in_quotes(path));
     }
-    if (name.size() > kLongestName || ++depth > kDeepest) {
+    if (name.size() > kMaxFileNameLength || ++depth > kMaxPathDepth) {
       return fail(ErrorKind::too_large, "the path {} is past the limit of {} names of {} bytes", in_quotes(path),
-                  kDeepest, kLongestName);
+                  kMaxPathDepth, kMaxFileNameLength);
     }
     start = end + 1;
   }
@@ -76,7 +76,7 @@ Result<Entry> take_entry(std::string_view& bytes) {
   }
   entry.mode &= 0777;
   if (entry.kind == Kind::link) {
-    if (content.empty() || content.size() > kLongestPath) return malformed();
+    if (content.empty() || content.size() > kMaxPathLength) return malformed();
     entry.target = content;
     return entry;
   }
@@ -98,7 +98,7 @@ std::string_view folder_of(std::string_view path) {
   return slash == std::string_view::npos ? "" : path.substr(0, slash);
 }
 
-std::string_view last_name(std::string_view path) {
+std::string_view base_name(std::string_view path) {
   return path.substr(path.rfind('/') + 1);
 }
 
@@ -108,7 +108,7 @@ std::string path_in(std::string_view folder, std::string_view name) {
   return path.append(name);
 }
 
-std::string moved(std::string_view path, std::string_view from, std::string_view to) {
+std::string rebase_path(std::string_view path, std::string_view from, std::string_view to) {
   path.remove_prefix(from.empty() ? 0 : std::min(from.size() + 1, path.size()));
   return path_in(to, path);
 }
@@ -123,11 +123,11 @@ std::string output_name(const std::string& path) {
 }
 
 std::string in_quotes(std::string_view path) {
-  constexpr std::size_t kLongestShown = 200;
-  return fmt::format("'{}{}'", printable(path.substr(0, kLongestShown)), path.size() > kLongestShown ? "..." : "");
+  constexpr std::size_t kMaxShownLength = 200;
+  return fmt::format("'{}{}'", printable(path.substr(0, kMaxShownLength)), path.size() > kMaxShownLength ? "..." : "");
 }
 
-Result<> Shape::add(const Entry& entry) {
+Result<> EntryValidator::add(const Entry& entry) {
   INSPAN_CHECK(check_path(entry.path));
   if (!PathOrder()(last_, entry.path)) {
     return fail(ErrorKind::invalid, "the path {} is listed {}", in_quotes(entry.path),
@@ -143,10 +143,10 @@ Result<> Shape::add(const Entry& entry) {
   return {};
 }
 
-Result<> Tally::add(const Entry& entry) {
-  if (++entries_ > kMostEntries) {
+Result<> SizeTally::add(const Entry& entry) {
+  if (++entries_ > kMaxEntries) {
     return fail(ErrorKind::too_large, "{} have more than the limit of {} files, folders and links", what_,
-                kMostEntries);
+                kMaxEntries);
   }
   if (entry.size > limit_ - size_) {
     return fail(ErrorKind::too_large, "{} pass the limit of {} (the server's {}) at {}, which is {}", what_,

@@ -13,10 +13,10 @@ namespace inspan::bundle {
 
 inline constexpr Bytes kChunkSize = kMegabyte * 4;
 inline constexpr std::size_t kHashLength = 64;
-inline constexpr std::int64_t kMostEntries = 250'000;
-inline constexpr std::size_t kLongestPath = 4095;
-inline constexpr std::size_t kLongestName = 255;
-inline constexpr std::size_t kDeepest = 256;
+inline constexpr std::int64_t kMaxEntries = 250'000;
+inline constexpr std::size_t kMaxPathLength = 4095;
+inline constexpr std::size_t kMaxFileNameLength = 255;
+inline constexpr std::size_t kMaxPathDepth = 256;
 
 enum class Kind : char { folder = 'd', file = 'f', link = 'l' };
 
@@ -48,12 +48,12 @@ struct PathOrder {
 };
 
 std::string_view folder_of(std::string_view path);  // Returns an empty path for an entry at the top.
-std::string_view last_name(std::string_view path);
+std::string_view base_name(std::string_view path);
 std::string path_in(std::string_view folder, std::string_view name);
 
 // Returns the path with its prefix `from` replaced by `to`. `from` must be the path itself or a folder above it. Either
 // may be empty, for the top.
-std::string moved(std::string_view path, std::string_view from, std::string_view to);
+std::string rebase_path(std::string_view path, std::string_view from, std::string_view to);
 
 // Returns where a job's path goes among its outputs, which is the path without a leading /, ~/ or ../. The result is
 // empty for the top.
@@ -64,7 +64,7 @@ std::string in_quotes(std::string_view path);
 
 // Guards against path traversal. It accepts entries only in order, and each only inside a folder that came before it,
 // so that no path can pass through a link.
-class Shape {
+class EntryValidator {
  public:
   Result<> add(const Entry& entry);
 
@@ -74,16 +74,16 @@ class Shape {
 };
 
 // Counts entries and their bytes against limits that several bundles may share.
-class Tally {
+class SizeTally {
  public:
-  static Tally of_uploads(Bytes limit) { return {"the files and repos", "files.max_upload", limit}; }
-  static Tally of_outputs(Bytes limit) { return {"the outputs", "files.max_outputs", limit}; }
+  static SizeTally of_uploads(Bytes limit) { return {"the files and repos", "files.max_upload", limit}; }
+  static SizeTally of_outputs(Bytes limit) { return {"the outputs", "files.max_outputs", limit}; }
 
   Result<> add(const Entry& entry);
   Bytes size() const { return size_; }
 
  private:
-  Tally(const char* what, const char* setting, Bytes limit) : what_(what), setting_(setting), limit_(limit) {}
+  SizeTally(const char* what, const char* setting, Bytes limit) : what_(what), setting_(setting), limit_(limit) {}
 
   const char* what_;
   const char* setting_;

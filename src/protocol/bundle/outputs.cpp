@@ -30,7 +30,7 @@ using Heartbeat = std::function<Result<>()>;
 Heartbeat heartbeat_on(Wire& wire) {
   constexpr int kFoundPerBeat = 256;
   return [&wire, found = 0]() mutable {
-    return ++found % kFoundPerBeat != 0 ? Result<>() : wire.send(Word::busy).and_then([&] { return wire.flush(); });
+    return ++found % kFoundPerBeat != 0 ? Result<>() : wire.send(MessageType::busy).and_then([&] { return wire.flush(); });
   };
 }
 
@@ -80,7 +80,7 @@ Result<std::optional<Fingerprint>> fingerprint_of(const std::string& path, const
   std::error_code code;
   std::int64_t count = 0;
   for (fs::recursive_directory_iterator each(path, code); !code && each != end(each); each.increment(code)) {
-    if (++count > kMostEntries) return std::nullopt;
+    if (++count > kMaxEntries) return std::nullopt;
     INSPAN_CHECK(heartbeat());
     if (const auto status = status_of(each->path(), AT_SYMLINK_NOFOLLOW)) found.add(*status);
   }
@@ -93,7 +93,7 @@ bool is_below(const std::string& path, const std::string& folder) {
   return !code && (real == "/" || (path + "/").starts_with(real + "/"));
 }
 
-bool leads_to_scratch(const Listing::Found& link, const Scratch& scratch) {
+bool leads_to_scratch(const FileListing::FoundEntry& link, const Scratch& scratch) {
   std::error_code code;
   const std::string target = fs::canonical(link.source, code);
   const std::optional<struct statx> status = code ? std::nullopt : status_of(target);
@@ -107,9 +107,9 @@ bool leads_to_scratch(const Listing::Found& link, const Scratch& scratch) {
 
 // Replaces the links into scratch storage with their targets' content. That content may have links of its own, and the
 // limit on rounds bounds any cycle.
-Result<> follow_links_to_scratch(Listing& listing, const Scratch& scratch) {
-  constexpr int kMostRounds = 4;
-  for (int round = 0; round < kMostRounds; ++round) {
+Result<> follow_links_to_scratch(FileListing& listing, const Scratch& scratch) {
+  constexpr int kMaxRounds = 4;
+  for (int round = 0; round < kMaxRounds; ++round) {
     std::vector<std::pair<std::string, std::string>> links;
     for (const auto& [name, found] : listing.found()) {
       if (leads_out(listing, found) && leads_to_scratch(found, scratch)) links.emplace_back(found.source, name);
@@ -123,14 +123,14 @@ Result<> follow_links_to_scratch(Listing& listing, const Scratch& scratch) {
   return {};
 }
 
-Result<> tell_of_links(const Listing& listing, Wire& wire) {
-  constexpr int kMostNamed = 3;
+Result<> report_external_links(const FileListing& listing, Wire& wire) {
+  constexpr int kMaxNamed = 3;
   int named = 0;
   for (const auto& [name, found] : listing.found()) {
-    if (named == kMostNamed || !leads_out(listing, found)) continue;
+    if (named == kMaxNamed || !leads_out(listing, found)) continue;
     ++named;
     INSPAN_CHECK(
-        wire.send(Word::notice,
+        wire.send(MessageType::notice,
                   fmt::format("{} is saved only as a link to {}; to save its content, name that path under `outputs`",
                               in_quotes(name), in_quotes(found.entry.target))));
   }
@@ -139,16 +139,16 @@ Result<> tell_of_links(const Listing& listing, Wire& wire) {
 
 // Returns a phrase such as "its output 'a'", or "its outputs 'a', 'b' and 3 others".
 std::string named(std::vector<std::string> outputs) {
-  constexpr std::size_t kMostNamed = 10;
+  constexpr std::size_t kMaxNamed = 10;
   const std::size_t count = outputs.size();
-  outputs.resize(std::min(count, kMostNamed));
-  if (count > kMostNamed) outputs.push_back(counted(static_cast<std::int64_t>(count - kMostNamed), "other"));
+  outputs.resize(std::min(count, kMaxNamed));
+  if (count > kMaxNamed) outputs.push_back(counted(static_cast<std::int64_t>(count - kMaxNamed), "other"));
   return fmt::format("its output{} {}", count > 1 ? "s" : "", listed(outputs));
 }
 
 // Returns what is wrong with the outputs. The text is empty if the job has made all its outputs and all are saved.
-std::string shortfall_of(const std::vector<std::string>& missing, const std::vector<std::string>& stale,
-                         const Listing& listing) {
+std::string describe_problems(const std::vector<std::string>& missing, const std::vector<std::string>& stale,
+                         const FileListing& listing) {
   std::vector<std::string> parts = listing.losses();
   if (!parts.empty()) parts.front().insert(0, "its outputs were not all saved: ");
   if (!stale.empty()) {
@@ -173,13 +173,13 @@ Result<> stamp_outputs(Wire& wire, OutputRequest request) {
   }
   // The wait ensures that the job's own write gets a later time than an upload that has only just been put there.
   if (std::chrono::abs(os::now() - changed) < kTick) std::this_thread::sleep_for(kTick);
-  return wire.send(Word::end, json::encode(request.outputs));
+  return wire.send(MessageType::end, json::encode(request.outputs));
 }
 
 Result<> send_outputs(Wire& wire, const OutputRequest& request) {
   const Heartbeat heartbeat = heartbeat_on(wire);
-  Tally tally = Tally::of_outputs(request.limit);
-  Listing listing(tally, request.all_or_nothing ? Listing::Unreadable::left_out : Listing::Unreadable::lost, heartbeat);
+  SizeTally tally = SizeTally::of_outputs(request.limit);
+  FileListing listing(tally, request.all_or_nothing ? FileListing::Unreadable::left_out : FileListing::Unreadable::lost, heartbeat);
   std::vector<Output> outputs = request.outputs;
   // The required outputs go first, so that optional ones cannot use up the size limit.
   std::ranges::stable_sort(outputs, {}, &Output::optional);
@@ -196,10 +196,10 @@ Result<> send_outputs(Wire& wire, const OutputRequest& request) {
     INSPAN_CHECK(listing.add_tree(output.path, output_name(output.path)));
   }
   INSPAN_CHECK(follow_links_to_scratch(listing, request.scratch));
-  INSPAN_CHECK(listing.pour(wire));
-  if (!request.all_or_nothing) INSPAN_CHECK(tell_of_links(listing, wire));
-  for (const std::string& notice : listing.notices()) INSPAN_CHECK(wire.send(Word::notice, notice));
-  return wire.send(Word::end, shortfall_of(missing, stale, listing));
+  INSPAN_CHECK(listing.stream_to(wire));
+  if (!request.all_or_nothing) INSPAN_CHECK(report_external_links(listing, wire));
+  for (const std::string& notice : listing.notices()) INSPAN_CHECK(wire.send(MessageType::notice, notice));
+  return wire.send(MessageType::end, describe_problems(missing, stale, listing));
 }
 
 }  // namespace inspan::bundle

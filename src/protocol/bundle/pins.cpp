@@ -4,8 +4,8 @@ namespace inspan::bundle {
 
 void Pins::add(const Pin& pin) {
   const std::scoped_lock lock(mutex_);
-  Tally& tally = pins_[pin];
-  tally = {pin.holder.empty() ? tally.count + 1 : 1, os::Steady::now()};
+  PinState& state = pins_[pin];
+  state = {pin.holder.empty() ? state.count + 1 : 1, os::Steady::now()};
 }
 
 void Pins::release(const Pin& pin) {
@@ -21,7 +21,7 @@ void Pins::release_if(const std::function<bool(const Pin&, Duration)>& is_over) 
   });
 }
 
-Result<> Pins::hold(const std::string& store, const std::function<Result<>(const std::vector<Pin>&)>& work) const {
+Result<> Pins::while_locked(const std::string& store, const std::function<Result<>(const std::vector<Pin>&)>& work) const {
   const std::scoped_lock lock(mutex_);
   return work(list(store));
 }

@@ -34,12 +34,12 @@ class Pins {
   void release_if(const std::function<bool(const Pin&, Duration age)>& is_over);
 
   // Calls `work` with a store's pins. No pin can be added until `work` returns.
-  Result<> hold(const std::string& store, const std::function<Result<>(const std::vector<Pin>&)>& work) const;
+  Result<> while_locked(const std::string& store, const std::function<Result<>(const std::vector<Pin>&)>& work) const;
 
   std::vector<Pin> of(const std::string& store) const;
 
  private:
-  struct Tally {
+  struct PinState {
     int count = 0;
     os::Steady::time_point added_at;
   };
@@ -47,7 +47,7 @@ class Pins {
   std::vector<Pin> list(const std::string& store) const;
 
   mutable std::mutex mutex_;
-  std::map<Pin, Tally> pins_;
+  std::map<Pin, PinState> pins_;
 };
 
 }  // namespace inspan::bundle

@@ -15,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-tl::unexpected<Error> out_of_turn() {
+tl::unexpected<Error> unexpected_message() {
   return fail(ErrorKind::invalid, "a message about files came out of turn");
 }
 
@@ -38,14 +38,14 @@ bool has_files(const std::string& path) {
 }
 
 // Where an upload is unpacked.
-struct Spot {
+struct UnpackTarget {
   std::string folder;
   // The name of the upload's top entry in `folder`, or empty if `folder` itself stands for that entry.
   std::string name;
 };
 
-Spot spot_for(const std::string& destination, const Entry& top) {
-  const std::string name(last_name(destination));
+UnpackTarget unpack_target_for(const std::string& destination, const Entry& top) {
+  const std::string name(base_name(destination));
   std::error_code code;
   if (name.empty() || name == "." || name == ".." || fs::is_directory(destination, code)) {
     return {destination, top.kind == Kind::folder ? "" : top.path};
@@ -56,46 +56,46 @@ Spot spot_for(const std::string& destination, const Entry& top) {
 Result<> unpack(Wire& wire, const std::string& destination) {
   std::optional<Unpacker> unpacker;
   std::string top;
-  Spot spot;
+  UnpackTarget target;
   while (true) {
     INSPAN_TRY(message, wire.receive());
-    if (unpacker && message.word == Word::end) return unpacker->finish();
-    if (unpacker && message.word == Word::content) {
+    if (unpacker && message.type == MessageType::end) return unpacker->finish();
+    if (unpacker && message.type == MessageType::content) {
       INSPAN_CHECK(unpacker->add_content(message.body));
       continue;
     }
-    if (message.word != Word::entry) return out_of_turn();
+    if (message.type != MessageType::entry) return unexpected_message();
     std::string_view body = message.body;
     INSPAN_TRY(entry, take_entry(body));
     if (!unpacker) {
       top = entry.path;
-      spot = spot_for(destination, entry);
-      unpacker.emplace(spot.folder, 0);
+      target = unpack_target_for(destination, entry);
+      unpacker.emplace(target.folder, 0);
     }
-    entry.path = moved(entry.path, top, spot.name);
+    entry.path = rebase_path(entry.path, top, target.name);
     if (!entry.path.empty()) INSPAN_CHECK(unpacker->add(entry));
   }
 }
 
 Result<> put(Wire& wire, const std::string& request) {
-  if (request.size() < 2) return out_of_turn();
-  const auto existing = static_cast<Existing>(request.front());
+  if (request.size() < 2) return unexpected_message();
+  const auto existing = static_cast<IfExists>(request.front());
   INSPAN_TRY(destination, resolved(request.substr(1)));
-  if (existing != Existing::merge && has_files(destination)) {
-    if (existing == Existing::skip) return wire.send(Word::skip);
+  if (existing != IfExists::merge && has_files(destination)) {
+    if (existing == IfExists::skip) return wire.send(MessageType::skip);
     return fail(ErrorKind::conflict, "{} already has files; give the repo another `path`, or `if_exists: skip`",
                 in_quotes(os::absolute(destination)));
   }
-  INSPAN_CHECK(wire.send(Word::end));
+  INSPAN_CHECK(wire.send(MessageType::end));
   INSPAN_CHECK(unpack(wire, destination));
-  return wire.send(Word::end);
+  return wire.send(MessageType::end);
 }
 
 Result<> answer(Wire& wire, const Message& request) {
-  if (request.word == Word::put) return put(wire, request.body);
-  if (request.word != Word::stamp && request.word != Word::get) return out_of_turn();
+  if (request.type == MessageType::put) return put(wire, request.body);
+  if (request.type != MessageType::stamp && request.type != MessageType::get) return unexpected_message();
   INSPAN_TRY(wanted, json::decode<OutputRequest>(request.body));
-  return request.word == Word::stamp ? stamp_outputs(wire, wanted) : send_outputs(wire, wanted);
+  return request.type == MessageType::stamp ? stamp_outputs(wire, wanted) : send_outputs(wire, wanted);
 }
 
 }  // namespace
@@ -106,7 +106,7 @@ int serve(os::Fd socket) {
     const Result<> outcome = answer(wire, *request);
     if (outcome) continue;
     const Error& error = outcome.error();
-    std::ignore = wire.send(error.kind == ErrorKind::no_space ? Word::disk_full : Word::failure, error.message);
+    std::ignore = wire.send(error.kind == ErrorKind::no_space ? MessageType::disk_full : MessageType::failure, error.message);
     std::ignore = wire.flush();
     return 1;
   }

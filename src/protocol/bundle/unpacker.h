@@ -36,17 +36,17 @@ class Unpacker : public Sink {
   Result<> enter(const Entry& entry);
   void leave_for(std::string_view folder);
   Result<> publish();
-  int here() const { return levels_.back().folder.get(); }
+  int current_folder() const { return levels_.back().folder.get(); }
   std::string shown(const std::string& path) const;
 
   std::string folder_;
   int mask_;
-  std::string draft_name_;
-  Shape shape_;
+  std::string temp_name_;
+  EntryValidator validator_;
   std::vector<Level> levels_;
   // The file or link that is being written under the temporary name.
-  std::optional<Entry> draft_;
-  std::string draft_shown_;
+  std::optional<Entry> pending_;
+  std::string pending_shown_;
   os::Fd file_;
 };
 

@@ -16,9 +16,9 @@ namespace {
 
 constexpr std::size_t kHead = 1 + kLengthSize;
 constexpr std::size_t kBlock = 128 << 10;
-constexpr std::size_t kLongestFailure = 1000;
+constexpr std::size_t kMaxFailureLength = 1000;
 
-tl::unexpected<Error> gone() {
+tl::unexpected<Error> peer_closed() {
   return fail(ErrorKind::unavailable, "the process that moves the job's files ended early");
 }
 
@@ -26,22 +26,22 @@ tl::unexpected<Error> gone() {
 
 Result<> Wire::wait(short events) {
   if (errno == EINTR) return {};
-  if (errno != EAGAIN) return gone();
+  if (errno != EAGAIN) return peer_closed();
   if (wait_) return wait_(socket_.get(), events);
   pollfd watched{socket_.get(), events, 0};
   ::poll(&watched, 1, -1);
   return {};
 }
 
-Result<> Wire::send(Word word, std::string_view body) {
-  outgoing_.append(1, static_cast<char>(word)).append(encode_length(body.size())).append(body);
+Result<> Wire::send(MessageType type, std::string_view body) {
+  outgoing_.append(1, static_cast<char>(type)).append(encode_length(body.size())).append(body);
   return outgoing_.size() < kBlock ? Result<>() : flush();
 }
 
 Result<> Wire::add(const Entry& entry) {
   Entry bare = entry;
   bare.chunks.clear();
-  return send(Word::entry, encode(bare));
+  return send(MessageType::entry, encode(bare));
 }
 
 Result<> Wire::flush() {
@@ -62,7 +62,7 @@ Result<> Wire::fill(std::size_t size) {
   incoming_.resize(std::max({incoming_.size(), size, kBlock}));
   while (end_ < size) {
     const ssize_t count = ::recv(socket_.get(), &incoming_[end_], incoming_.size() - end_, MSG_DONTWAIT);
-    if (count == 0) return gone();
+    if (count == 0) return peer_closed();
     if (count < 0) INSPAN_CHECK(wait(POLLIN));
     end_ += std::max<ssize_t>(count, 0);
   }
@@ -76,11 +76,11 @@ Result<Message> Wire::receive() {
   const std::size_t size = decode_length(std::string_view(incoming_).substr(begin_ + 1));
   if (std::cmp_greater(size, kChunkSize.value)) return fail(ErrorKind::invalid, "a message about files is too long");
   INSPAN_CHECK(fill(kHead + size));
-  Message message{static_cast<Word>(incoming_[begin_]), incoming_.substr(begin_ + kHead, size)};
+  Message message{static_cast<MessageType>(incoming_[begin_]), incoming_.substr(begin_ + kHead, size)};
   begin_ += kHead + size;
-  if (message.word != Word::failure && message.word != Word::disk_full) return message;
-  return fail(message.word == Word::disk_full ? ErrorKind::no_space : ErrorKind::failed, "{}",
-              printable(message.body.substr(0, kLongestFailure)));
+  if (message.type != MessageType::failure && message.type != MessageType::disk_full) return message;
+  return fail(message.type == MessageType::disk_full ? ErrorKind::no_space : ErrorKind::failed, "{}",
+              printable(message.body.substr(0, kMaxFailureLength)));
 }
 
 }  // namespace inspan::bundle

@@ -16,7 +16,7 @@
 
 namespace inspan::bundle {
 
-enum class Word : char {
+enum class MessageType : char {
   put = 'P',  // The body is an IfExists, and then the destination.
   stamp = 'T',  // The body is an OutputRequest as JSON, as it is for `get`.
   get = 'G',
@@ -31,10 +31,10 @@ enum class Word : char {
 };
 
 // What to do if a destination already has files.
-enum class Existing : char { merge = 'm', refuse = 'r', skip = 's' };
+enum class IfExists : char { merge = 'm', refuse = 'r', skip = 's' };
 
 struct Message {
-  Word word = Word::end;
+  MessageType type = MessageType::end;
   std::string body;
 };
 
@@ -48,7 +48,7 @@ class Wire : public Sink {
   explicit Wire(os::Fd socket, Wait wait = nullptr) : socket_(std::move(socket)), wait_(std::move(wait)) {}
 
   // Queues a message. Small messages are buffered until there are many, or until `flush` or `receive`.
-  Result<> send(Word word, std::string_view body = {});
+  Result<> send(MessageType type, std::string_view body = {});
   Result<> flush();
 
   // Returns the next message. A failure that the other end reports becomes an error, and a closed socket is
@@ -56,7 +56,7 @@ class Wire : public Sink {
   Result<Message> receive();
 
   Result<> add(const Entry& entry) override;
-  Result<> add_content(std::string_view chunk) override { return send(Word::content, chunk); }
+  Result<> add_content(std::string_view chunk) override { return send(MessageType::content, chunk); }
 
  private:
   Result<> wait(short events);

@@ -108,14 +108,14 @@ std::vector<std::string> agent_programs() {
   return {"inspan-agent", "inspan-supervisor", "inspan-init", "inspan-rsh", "libinspan-share.so"};
 }
 
-std::string setting(std::string_view name, const std::string& value) {
+std::string shell_assignment(std::string_view name, const std::string& value) {
   return fmt::format("{}={}\n", name, shell_line({value}));
 }
 
 std::string service_script(const std::string& folder, const std::vector<std::string>& arguments) {
   const std::string runner =
-      setting("folder", folder) + "set -- " + shell_line(arguments) + " " + shell_line(kCommonWorkDir) + kRunner;
-  return setting("runner", runner) + "printf '%s\\n' \"$runner\" > \"$folder/run\"" + kStart;
+      shell_assignment("folder", folder) + "set -- " + shell_line(arguments) + " " + shell_line(kCommonWorkDir) + kRunner;
+  return shell_assignment("runner", runner) + "printf '%s\\n' \"$runner\" > \"$folder/run\"" + kStart;
 }
 
 Result<std::string> digest_of_programs() {
@@ -128,7 +128,7 @@ Result<std::string> digest_of_programs() {
 }
 
 Result<Installation> Installation::inspect(Remote remote, const std::string& node) {
-  INSPAN_TRY(answer, remote.run_script(setting("node", node) + kInspect, false));
+  INSPAN_TRY(answer, remote.run_script(shell_assignment("node", node) + kInspect, false));
   std::map<std::string, std::string> facts;
   std::istringstream lines(answer);
   for (std::string line; std::getline(lines, line);)
@@ -151,7 +151,7 @@ bool Installation::has_arguments(const std::vector<std::string>& arguments) cons
 }
 
 Result<> Installation::run(const std::string& script) const {
-  const std::string whole = "set -e\numask 022\n" + setting("node", node_) + setting("folder", folder_) + script;
+  const std::string whole = "set -e\numask 022\n" + shell_assignment("node", node_) + shell_assignment("folder", folder_) + script;
   return remote_.run_script(whole, needs_sudo_).map([](const std::string& /*unused*/) {});
 }
 
@@ -178,9 +178,9 @@ Result<> Installation::start(const std::vector<std::string>& arguments, const st
   std::vector<std::string> all = arguments;
   if (as_root_) all.insert(all.end(), kCommonWorkDir.begin(), kCommonWorkDir.end());
   const std::string words = shell_line(all);
-  const std::string runner = setting("folder", folder_) + "set -- " + words + kRunner;
+  const std::string runner = shell_assignment("folder", folder_) + "set -- " + words + kRunner;
   // If the new settings are refused, the old agent comes back.
-  return run(setting("token", join_token) + setting("runner", runner) + kStop +
+  return run(shell_assignment("token", join_token) + shell_assignment("runner", runner) + kStop +
              fmt::format(R"sh(
 (umask 077; echo "$token" > "$folder/token.new")
 if "$folder/bin/inspan-agent" --join-only --token-file "$folder/token.new" --data-dir "$folder/data" {} </dev/null; then

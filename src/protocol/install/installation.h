@@ -15,7 +15,7 @@ namespace inspan::ssh {
 std::vector<std::string> agent_programs();
 
 // Returns a line of shell that sets a variable to a quoted value.
-std::string setting(std::string_view name, const std::string& value);
+std::string shell_assignment(std::string_view name, const std::string& value);
 
 // Returns a script that starts the agent as root, now and at each boot. The caller's script must have set $node and
 // $folder, and that folder must have `bin` and `token`.

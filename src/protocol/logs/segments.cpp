@@ -19,7 +19,7 @@ std::optional<std::int64_t> whole_number(std::string_view text) {
   return number;
 }
 
-std::vector<std::int64_t> from(const std::vector<std::int64_t>& starts, std::int64_t position) {
+std::vector<std::int64_t> starts_from_position(const std::vector<std::int64_t>& starts, std::int64_t position) {
   const auto after = std::ranges::upper_bound(starts, position);
   return {after == starts.begin() ? after : after - 1, starts.end()};
 }
@@ -48,7 +48,7 @@ std::vector<std::int64_t> Segments::starts() const {
 }
 
 std::vector<std::int64_t> Segments::starts_from(std::int64_t position) const {
-  return from(starts(), position);
+  return starts_from_position(starts(), position);
 }
 
 std::int64_t Segments::end() const {
@@ -65,11 +65,11 @@ Result<os::Fd> Segments::open_for_writing(std::int64_t start) const {
   return os::open_file(path(start), O_WRONLY | O_CREAT);
 }
 
-Result<std::string> Segments::read(std::int64_t start, std::int64_t position, std::size_t most) const {
+Result<std::string> Segments::read(std::int64_t start, std::int64_t position, std::size_t max_bytes) const {
   const auto file = os::open_file(path(start), O_RDONLY);
   if (!file && file.error().kind == ErrorKind::not_found) return "";
   if (!file) return fail(file.error());
-  return os::read_at(*file, path(start), position - start, most);
+  return os::read_at(*file, path(start), position - start, max_bytes);
 }
 
 void Segments::trim_to(Bytes quota) const {
@@ -121,9 +121,9 @@ void append_gap(std::string& to, Cursor cursor, std::int64_t resumes_at, Time ti
   append_frame(to, {cursor.offset, time, Source::gap, note});
 }
 
-Result<std::string> read_frames(const Copy& segments, Cursor& cursor, std::string_view why) {
+Result<std::string> read_frames(const ReadableLog& segments, Cursor& cursor, std::string_view why) {
   INSPAN_TRY(starts, segments.segment_starts());
-  for (const std::int64_t start : from(starts, cursor.position)) {
+  for (const std::int64_t start : starts_from_position(starts, cursor.position)) {
     cursor.position = std::max(cursor.position, start);
     INSPAN_TRY(bytes, segments.read(start, cursor.position, kReadSize));
     std::string_view rest = bytes;
@@ -141,13 +141,13 @@ Result<std::string> read_frames(const Copy& segments, Cursor& cursor, std::strin
   return "";
 }
 
-Result<Cursor> cursor_near_end(const Copy& segments, Bytes length) {
+Result<Cursor> cursor_near_end(const ReadableLog& segments, Bytes length) {
   INSPAN_TRY(end, segments.length());
   INSPAN_TRY(starts, segments.segment_starts());
   const std::int64_t wanted = end - length.value;
   if (wanted <= 0 || starts.empty()) return Cursor();
   // Only a segment's start is known to be a frame boundary, so the search begins there.
-  const std::int64_t start = from(starts, wanted).front();
+  const std::int64_t start = starts_from_position(starts, wanted).front();
   Cursor found;
   for (std::int64_t position = start;;) {
     INSPAN_TRY(bytes, segments.read(start, position, kReadSize));

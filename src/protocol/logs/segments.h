@@ -16,22 +16,22 @@
 namespace inspan::logs {
 
 // The interface for reading a log, whether it is kept in a folder or in a database.
-class Copy {
+class ReadableLog {
  public:
-  virtual ~Copy() = default;
+  virtual ~ReadableLog() = default;
 
   virtual Result<std::vector<std::int64_t>> segment_starts() const = 0;  // In ascending order.
   virtual Result<std::int64_t> length() const = 0;
 
   // Reads from the segment that begins at `start`. Returns nothing if that segment has been dropped.
-  virtual Result<std::string> read(std::int64_t start, std::int64_t position, std::size_t most) const = 0;
+  virtual Result<std::string> read(std::int64_t start, std::int64_t position, std::size_t max_bytes) const = 0;
 };
 
 // Returns the starts of the segments in the middle of a log that must be dropped to keep to the quota.
 std::vector<std::int64_t> past_quota(const std::vector<std::int64_t>& starts, Bytes quota);
 
 // A log that is kept in a folder.
-class Segments : public Copy {
+class Segments : public ReadableLog {
  public:
   // The folder is created when the first byte is written.
   explicit Segments(std::string folder) : folder_(std::move(folder)) {}
@@ -49,7 +49,7 @@ class Segments : public Copy {
 
   Result<std::vector<std::int64_t>> segment_starts() const override { return starts(); }
   Result<std::int64_t> length() const override { return end(); }
-  Result<std::string> read(std::int64_t start, std::int64_t position, std::size_t most) const override;
+  Result<std::string> read(std::int64_t start, std::int64_t position, std::size_t max_bytes) const override;
 
   void trim_to(Bytes quota) const;
   void drop_before(std::int64_t position) const;
@@ -95,11 +95,11 @@ inline constexpr std::string_view kPastQuota = "the log is past its quota";
 
 // Returns the next frames and advances the cursor. Where output was dropped, it inserts a `gap` frame that says `why`.
 // The result is empty at the current end of the log.
-Result<std::string> read_frames(const Copy& segments, Cursor& cursor, std::string_view why = kPastQuota);
+Result<std::string> read_frames(const ReadableLog& segments, Cursor& cursor, std::string_view why = kPastQuota);
 
 // Returns a cursor at a frame that has at least `length` of the log from there on, or at the start if the log is
 // shorter.
-Result<Cursor> cursor_near_end(const Copy& segments, Bytes length);
+Result<Cursor> cursor_near_end(const ReadableLog& segments, Bytes length);
 
 // Appends the `gap` frame that tells a reader of dropped output.
 void append_gap(std::string& to, Cursor cursor, std::int64_t resumes_at, Time time, std::string_view why);

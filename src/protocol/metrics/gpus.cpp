@@ -41,15 +41,15 @@ void add_activity(Page& page, const ActivitySeries& series, const GpuActivity& a
 
 // Calls `visit` with each job on the GPU, its grant there, and that grant's index among the job's.
 template <class Visit>
-void each_tenant(const NodeGpus& node, const Gpu& gpu, Visit visit) {
+void for_each_tenant(const NodeGpus& node, const Gpu& gpu, Visit visit) {
   for (const Tenant& tenant : node.tenants) {
     const auto device = std::ranges::find(tenant.devices, gpu.uuid, &DeviceGrant::uuid);
     if (device != tenant.devices.end()) visit(tenant, *device, device - tenant.devices.begin());
   }
 }
 
-void add_tenants_use(Page& page, const NodeGpus& node, const Gpu& gpu, const GpuGauges& gauges) {
-  each_tenant(node, gpu, [&](const Tenant& tenant, const DeviceGrant& device, std::ptrdiff_t place) {
+void add_tenant_usage(Page& page, const NodeGpus& node, const Gpu& gpu, const GpuGauges& gauges) {
+  for_each_tenant(node, gpu, [&](const Tenant& tenant, const DeviceGrant& device, std::ptrdiff_t place) {
     if (!node.shows(tenant)) return;
     const std::string pod = pod_of(tenant);
     const std::string index = std::to_string(place);
@@ -60,7 +60,7 @@ void add_tenants_use(Page& page, const NodeGpus& node, const Gpu& gpu, const Gpu
       page.add(hami_mig_device_info, 1, labels,
                {gpu.uuid, mig->profile, text_of(mig->gpu_instance), text_of(mig->compute_instance)});
     }
-    const auto own = std::ranges::find(gauges.tenants, tenant.key, &TenantGauges::key);
+    const auto own = std::ranges::find(gauges.tenants, tenant.key, &AttemptGauges::key);
     if (own == gauges.tenants.end()) return;
     page.add(hami_vgpu_memory_used_bytes, own->memory, labels);
     page.add(hami_container_device_memory_bytes, own->memory, labels);
@@ -80,7 +80,7 @@ void add_grants(Page& page, const NodeGpus& node) {
     Bytes memory;
     MilliGpus compute;
     int tenants = 0;
-    each_tenant(node, gpu, [&](const Tenant& tenant, const DeviceGrant& device, std::ptrdiff_t /*unused*/) {
+    for_each_tenant(node, gpu, [&](const Tenant& tenant, const DeviceGrant& device, std::ptrdiff_t /*unused*/) {
       // The grant of a whole GPU includes the driver's reserve, which these series leave out.
       const Bytes granted = std::min(device.memory, gpu.memory);
       memory += granted;
@@ -110,7 +110,7 @@ void add_grants(Page& page, const NodeGpus& node) {
   }
 }
 
-void add_use(Page& page, const NodeGpus& node, const std::vector<GpuGauges>& gauges) {
+void add_usage(Page& page, const NodeGpus& node, const std::vector<GpuGauges>& gauges) {
   for (const Gpu& gpu : node.gpus) {
     const auto own = std::ranges::find(gauges, gpu.uuid, &GpuGauges::uuid);
     if (own == gauges.end()) continue;
@@ -123,7 +123,7 @@ void add_use(Page& page, const NodeGpus& node, const std::vector<GpuGauges>& gau
     page.add(inspan_gpu_energy_joules_total, divided(own->energy_millijoules, 1000), labels);
     page.add(inspan_gpu_temperature_celsius, own->temperature_celsius, labels);
     if (const auto& throttle = own->activity.throttle) page.add(inspan_gpu_throttle, 1, labels, {name_of(*throttle)});
-    add_tenants_use(page, node, gpu, *own);
+    add_tenant_usage(page, node, gpu, *own);
   }
 }
 

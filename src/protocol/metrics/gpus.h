@@ -21,13 +21,13 @@ struct Tenant {
   std::string container;
 };
 
-using Shown = std::set<std::string>;
+using ProjectFilter = std::set<std::string>;
 
 struct NodeGpus {
   const std::string& node;
   const std::vector<Gpu>& gpus;
   const std::vector<Tenant>& tenants;
-  const Shown* projects = nullptr;  // The projects whose jobs get series of their own. Null means all.
+  const ProjectFilter* projects = nullptr;  // The projects whose jobs get series of their own. Null means all.
 
   bool shows(const Tenant& tenant) const { return projects == nullptr || projects->contains(tenant.project); }
 };
@@ -36,6 +36,6 @@ struct NodeGpus {
 void add_grants(Page& page, const NodeGpus& node);
 
 // Adds the series of what is used. Gauges of GPUs and jobs that `node` does not have are ignored.
-void add_use(Page& page, const NodeGpus& node, const std::vector<GpuGauges>& gauges);
+void add_usage(Page& page, const NodeGpus& node, const std::vector<GpuGauges>& gauges);
 
 }  // namespace inspan::metrics

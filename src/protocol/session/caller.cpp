@@ -20,18 +20,18 @@ std::string terminal_size() {
 
 }  // namespace
 
-Result<std::optional<int>> call(os::Fd socket, const Calling& calling) {
+Result<std::optional<int>> call(os::Fd socket, const CallOptions& options) {
   Pump pump(std::move(socket));
-  if (calling.recorded) pump.send(Kind::exit, "");
-  if (calling.terminal) pump.send(Kind::terminal, terminal_size() + os::variable("TERM").value_or("dumb"));
-  pump.send(Kind::command, pack_arguments(calling.argv));
-  calling.input ? pump.read_from(Kind::input, STDIN_FILENO) : pump.send(Kind::input, "");
+  if (options.recorded) pump.send(Kind::exit, "");
+  if (options.terminal) pump.send(Kind::terminal, terminal_size() + os::variable("TERM").value_or("dumb"));
+  pump.send(Kind::command, pack_arguments(options.argv));
+  options.input ? pump.read_from(Kind::input, STDIN_FILENO) : pump.send(Kind::input, "");
   pump.write_to(Kind::output, STDOUT_FILENO);
   pump.write_to(Kind::errors, STDERR_FILENO);
 
   std::optional<int> code;
   while ((!code && pump.connected()) || pump.has_unwritten()) {
-    for (const Frame& each : pump.step(calling.resized)) {
+    for (const Frame& each : pump.step(options.resized)) {
       if (each.kind == Kind::failure) return fail(ErrorKind::failed, "{}", printable(each.bytes.substr(0, 1000)));
       if (each.kind == Kind::exit) code = static_cast<std::uint8_t>(number_in(each.bytes));
     }
@@ -40,7 +40,7 @@ Result<std::optional<int>> call(os::Fd socket, const Calling& calling) {
       errno = *pump.write_error();
       return os::system_failure("write", "the command's output");
     }
-    if (char byte = 0; calling.resized >= 0 && ::read(calling.resized, &byte, 1) > 0) {
+    if (char byte = 0; options.resized >= 0 && ::read(options.resized, &byte, 1) > 0) {
       pump.send(Kind::resize, terminal_size());
     }
   }

@@ -9,7 +9,7 @@
 
 namespace inspan::session {
 
-struct Calling {
+struct CallOptions {
   std::vector<std::string> argv;  // Empty to run the shell.
   bool terminal = false;  // Asks for a pseudo-terminal with our TERM and our terminal's size.
   bool input = true;  // If false, the command's standard input is empty.
@@ -19,6 +19,6 @@ struct Calling {
 
 // Runs the command, and returns its exit code once all its output is written. Returns nullopt if the session was cut
 // off before that. SIGPIPE must be ignored; if the reader of our output has left, the exit code is that of SIGPIPE.
-Result<std::optional<int>> call(os::Fd socket, const Calling& calling);
+Result<std::optional<int>> call(os::Fd socket, const CallOptions& options);
 
 }  // namespace inspan::session

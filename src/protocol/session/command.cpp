@@ -19,7 +19,7 @@ namespace {
 constexpr int kCannotRun = 126;
 constexpr int kNotFound = 127;
 
-[[noreturn]] void become(const Program& program, const std::array<int, 3>& streams,
+[[noreturn]] void run_child(const Program& program, const std::array<int, 3>& streams,
                          const std::optional<Terminal>& terminal) {
   ::setsid();
   for (int fd = 0; fd < 3; ++fd) ::dup2(streams.at(fd), fd);
@@ -39,7 +39,7 @@ Result<Command> fork_command(const Program& program, const std::array<int, 3>& s
                              const std::optional<Terminal>& terminal, Command ours) {
   ours.pid = ::fork();
   if (ours.pid < 0) return os::system_failure("start", "a process in the job");
-  if (ours.pid == 0) become(program, streams, terminal);
+  if (ours.pid == 0) run_child(program, streams, terminal);
   for (const os::Fd* end : {&ours.input, &ours.output, &ours.errors}) {
     if (*end) ::fcntl(end->get(), F_SETFL, O_NONBLOCK);
   }

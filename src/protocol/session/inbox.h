@@ -12,7 +12,7 @@ class Inbox {
  public:
   // Queues a frame. Returns false, and keeps nothing, if the sender has exceeded the flow-control window.
   bool put(Frame data) {
-    if (size_ >= kWindow + kLargestPiece || pieces_.size() > kWindow + kLargestPiece) return false;
+    if (size_ >= kWindow + kMaxPieceBytes || pieces_.size() > kWindow + kMaxPieceBytes) return false;
     size_ += data.bytes.size();
     pieces_.push_back(std::move(data));
     return true;

@@ -10,17 +10,17 @@
 namespace inspan::session {
 namespace {
 
-constexpr std::size_t kMostDescriptors = 2;
-constexpr std::size_t kLargestPacket = 65536;
+constexpr std::size_t kMaxDescriptors = 2;
+constexpr std::size_t kMaxPacketBytes = 65536;
 
 struct alignas(cmsghdr) Control {
-  std::array<char, CMSG_SPACE(kMostDescriptors * sizeof(int))> bytes{};
+  std::array<char, CMSG_SPACE(kMaxDescriptors * sizeof(int))> bytes{};
 };
 
 }  // namespace
 
 Result<> send_packet(const os::Fd& socket, std::string text, const std::vector<int>& descriptors, int flags) {
-  invariant(descriptors.size() <= kMostDescriptors, "a packet has room for its descriptors");
+  invariant(descriptors.size() <= kMaxDescriptors, "a packet has room for its descriptors");
   iovec content{text.data(), text.size()};
   Control control;
   msghdr packet{.msg_iov = &content, .msg_iovlen = 1};
@@ -38,7 +38,7 @@ Result<> send_packet(const os::Fd& socket, std::string text, const std::vector<i
 }
 
 Result<Packet> receive_packet(const os::Fd& socket) {
-  Packet received{std::string(kLargestPacket, '\0')};
+  Packet received{std::string(kMaxPacketBytes, '\0')};
   iovec content{received.message.data(), received.message.size()};
   Control control;
   msghdr packet{.msg_iov = &content,

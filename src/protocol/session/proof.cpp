@@ -20,7 +20,7 @@ std::string refusal() {
   return fmt::format("{:{}}", "refused", kProofSize);
 }
 
-bool proves(std::string_view given, std::string_view expected) {
+bool constant_time_equals(std::string_view given, std::string_view expected) {
   if (given.size() != expected.size()) return false;
   volatile int difference = 0;
   for (std::size_t i = 0; i < given.size(); ++i) difference = difference | (given[i] ^ expected[i]);

@@ -30,6 +30,6 @@ std::string proof(Prover prover, const std::string& secret, const Challenge& cha
 std::string refusal();
 
 // Compares two proofs in a time that does not depend on where they differ.
-bool proves(std::string_view given, std::string_view expected);
+bool constant_time_equals(std::string_view given, std::string_view expected);
 
 }  // namespace inspan::session

@@ -39,7 +39,7 @@ std::vector<Frame> Pump::step(int wake) {
 
 std::vector<Frame> Pump::receive() {
   const ssize_t count = ::recv(socket_.get(), buffer_.data(), buffer_.size(), MSG_DONTWAIT);
-  if (must_wait(count)) return {};
+  if (would_block(count)) return {};
   auto frames = reader_.add({buffer_.data(), static_cast<std::size_t>(std::max<ssize_t>(count, 0))});
   if (count <= 0 || !frames) {
     socket_.close();
@@ -62,12 +62,12 @@ std::vector<Frame> Pump::receive() {
 void Pump::flush() {
   if (unsent_.empty()) return;
   const ssize_t count = ::send(socket_.get(), unsent_.data(), unsent_.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
-  if (!must_wait(count)) unsent_.erase(0, count < 0 ? unsent_.size() : count);
+  if (!would_block(count)) unsent_.erase(0, count < 0 ? unsent_.size() : count);
 }
 
 void Pump::read_source(Kind stream) {
   const ssize_t count = ::read(sources_.at(stream), buffer_.data(), buffer_.size());
-  if (must_wait(count) && !draining_) return;
+  if (would_block(count) && !draining_) return;
   const std::size_t size = std::max<ssize_t>(count, 0);
   if (on_read) on_read({buffer_.data(), size});
   send(stream, {buffer_.data(), size});
@@ -79,7 +79,7 @@ void Pump::write_front() {
   const Frame& piece = inbox_.front();
   if (piece.bytes.empty()) return;
   const ssize_t count = ::write(sinks_.at(piece.kind).fd, piece.bytes.data(), piece.bytes.size());
-  if (must_wait(count)) return;
+  if (would_block(count)) return;
   if (count < 0) {
     write_error_ = errno;
     sinks_.erase(piece.kind);

@@ -60,7 +60,7 @@ class Pump {
   FrameReader reader_;
   Inbox inbox_;
   std::string unsent_;
-  std::string buffer_ = std::string(kLargestPiece, '\0');
+  std::string buffer_ = std::string(kMaxPieceBytes, '\0');
   // The bytes sent that the other end has not yet acknowledged with `taken`.
   std::size_t untaken_ = 0;
   bool draining_ = false;

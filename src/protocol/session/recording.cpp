@@ -22,7 +22,7 @@ Result<os::Pipe> make_log_pipe() {
   return std::move(pipe);
 }
 
-Result<os::Fd> with_log(const os::Fd& connection, const os::Fd& log) {
+Result<os::Fd> attach_log(const os::Fd& connection, const os::Fd& log) {
   INSPAN_TRY(ends, socket_pair());
   INSPAN_CHECK(send_packet(ends.first, std::string(1, kHandover), {connection.get(), log.get()}, MSG_DONTWAIT));
   return std::move(ends.second);

@@ -17,7 +17,7 @@ Result<os::Pipe> make_log_pipe();
 
 // Returns a socket on which to serve the session in place of `connection`. The socket's first message carries both
 // descriptors.
-Result<os::Fd> with_log(const os::Fd& connection, const os::Fd& log);
+Result<os::Fd> attach_log(const os::Fd& connection, const os::Fd& log);
 
 // The session process's end of a recording.
 class Recorder {

@@ -56,7 +56,7 @@ class Session {
  private:
   // The exit code to report. It is absent if the caller has gone, or if the job is stopping and there is no time to
   // report.
-  using Ending = Result<std::optional<int>>;
+  using SessionResult = Result<std::optional<int>>;
 
   std::vector<Frame> step() {
     std::vector<Frame> frames = pump_.step(signals_.get());
@@ -82,7 +82,7 @@ class Session {
     return request;
   }
 
-  Ending forward(std::uint32_t number) {
+  SessionResult forward(std::uint32_t number) {
     const int port = static_cast<std::uint16_t>(number);
     Result<os::Fd> service = connect_to("127.0.0.1", port, kConnectTimeout);
     if (!service) {
@@ -100,7 +100,7 @@ class Session {
     return 0;
   }
 
-  Ending execute(const Program& program) {
+  SessionResult execute(const Program& program) {
     INSPAN_TRY(started, start_command(program, terminal_));
     command_ = std::move(started);
     pump_.read_from(Kind::output, command_.output.get());

@@ -20,7 +20,7 @@
 namespace inspan::session {
 namespace {
 
-enum class Ask : std::uint8_t {
+enum class RequestType : std::uint8_t {
   init = 1,
   open = 3,
   close,
@@ -42,23 +42,23 @@ enum class Ask : std::uint8_t {
   symlink,
   extended = 200
 };
-enum class Say : std::uint8_t { version = 2, status = 101, handle, data, name, attributes };
-enum class Code : std::uint8_t { ok, end, no_such_file, denied, failure, unsupported = 8 };
+enum class ResponseType : std::uint8_t { version = 2, status = 101, handle, data, name, attributes };
+enum class StatusCode : std::uint8_t { ok, end, no_such_file, denied, failure, unsupported = 8 };
 
 // These flags say which attributes a packet has (SSH_FILEXFER_ATTR_*).
 constexpr std::uint32_t kSize = 1;
 constexpr std::uint32_t kOwner = 2;
 constexpr std::uint32_t kMode = 4;
 constexpr std::uint32_t kTimes = 8;
-constexpr std::size_t kLargestPacket = 1 << 18;
+constexpr std::size_t kMaxSftpPacketBytes = 1 << 18;
 constexpr std::size_t kNamesAtOnce = 100;
 
-std::string text(std::string_view bytes) {
+std::string encode_string(std::string_view bytes) {
   return number(bytes.size()).append(bytes);
 }
 
 // Reads the fields of one packet in order. A field past the packet's end reads as zero or empty.
-struct Packet {
+struct PacketReader {
   std::string_view rest;
 
   std::string_view take(std::size_t count) {
@@ -66,20 +66,20 @@ struct Packet {
     rest.remove_prefix(taken.size());
     return taken;
   }
-  std::uint32_t word() { return number_in(take(kNumberSize)); }
-  std::string string() { return std::string(take(word())); }
+  std::uint32_t read_u32() { return number_in(take(kNumberSize)); }
+  std::string string() { return std::string(take(read_u32())); }
   off_t offset() {
-    const std::uint64_t high = word();
-    return static_cast<off_t>((high << 32) | word());
+    const std::uint64_t high = read_u32();
+    return static_cast<off_t>((high << 32) | read_u32());
   }
 };
 
 struct Attributes {
-  explicit Attributes(Packet& packet) : given(packet.word()) {
+  explicit Attributes(PacketReader& packet) : given(packet.read_u32()) {
     if (has(kSize)) size = packet.offset();
-    if (has(kOwner)) owner = {packet.word(), packet.word()};
-    if (has(kMode)) mode = packet.word() & 07777;
-    if (has(kTimes)) times = {{{packet.word(), 0}, {packet.word(), 0}}};
+    if (has(kOwner)) owner = {packet.read_u32(), packet.read_u32()};
+    if (has(kMode)) mode = packet.read_u32() & 07777;
+    if (has(kTimes)) times = {{{packet.read_u32(), 0}, {packet.read_u32(), 0}}};
   }
 
   bool has(std::uint32_t part) const { return (given & part) != 0; }
@@ -116,90 +116,90 @@ std::string listing_of(const struct stat& status, std::string_view name) {
                      status.st_size, date.data(), name);
 }
 
-struct Answer {
-  Say kind = Say::status;
+struct Response {
+  ResponseType kind = ResponseType::status;
   std::string bytes;
 };
 
-Answer status(Code code, std::string_view message) {
-  return {Say::status, number(static_cast<std::uint32_t>(code)) + text(message) + text("")};
+Response status(StatusCode code, std::string_view message) {
+  return {ResponseType::status, number(static_cast<std::uint32_t>(code)) + encode_string(message) + encode_string("")};
 }
 
 // Returns the status response for a system call, taking the cause of a failure from errno.
-Answer outcome(bool succeeded) {
-  if (succeeded) return status(Code::ok, "");
-  const Code code = errno == ENOENT || errno == ENOTDIR ? Code::no_such_file
-                    : errno == EACCES || errno == EPERM ? Code::denied
-                                                        : Code::failure;
+Response outcome(bool succeeded) {
+  if (succeeded) return status(StatusCode::ok, "");
+  const StatusCode code = errno == ENOENT || errno == ENOTDIR ? StatusCode::no_such_file
+                    : errno == EACCES || errno == EPERM ? StatusCode::denied
+                                                        : StatusCode::failure;
   return status(code, std::strerror(errno));
 }
 
-Answer one_name(const std::filesystem::path& path, const std::error_code& code) {
+Response one_name(const std::filesystem::path& path, const std::error_code& code) {
   errno = code.value();
-  return code ? outcome(false) : Answer{Say::name, number(1) + text(path.native()) + text("") + number(0)};
+  return code ? outcome(false) : Response{ResponseType::name, number(1) + encode_string(path.native()) + encode_string("") + number(0)};
 }
 
-Answer real_path(const std::string& path) {
+Response real_path(const std::string& path) {
   std::error_code code;
   const auto whole = std::filesystem::weakly_canonical(os::absolute(path.empty() ? "." : path), code);
   return one_name(whole.has_filename() ? whole : whole.parent_path(), code);
 }
 
-Answer described(int result, const struct stat& found) {
-  return result == 0 ? Answer{Say::attributes, attributes_of(found)} : outcome(false);
+Response described(int result, const struct stat& found) {
+  return result == 0 ? Response{ResponseType::attributes, attributes_of(found)} : outcome(false);
 }
 
-Answer extension(const std::string& name, Packet& packet) {
+Response extension(const std::string& name, PacketReader& packet) {
   const std::string first = packet.string();
   const std::string second = packet.string();
   if (name == "posix-rename@openssh.com") return outcome(::rename(first.c_str(), second.c_str()) == 0);
   if (name == "hardlink@openssh.com") return outcome(::link(first.c_str(), second.c_str()) == 0);
-  if (name != "expand-path@openssh.com") return status(Code::unsupported, "not supported");
+  if (name != "expand-path@openssh.com") return status(StatusCode::unsupported, "not supported");
   const bool in_home = first == "~" || first.starts_with("~/");
   return real_path(in_home ? os::variable("HOME").value_or(".") + first.substr(1) : first);
 }
 
 class Server {
  public:
-  Answer answer(Ask ask, Packet& packet) {
+  Response answer(RequestType type, PacketReader& packet) {
     const std::string subject = packet.string();  // A path, a handle or an extension's name.
     const char* path = subject.c_str();
     struct stat found{};
     std::error_code code;
-    switch (ask) {
-      case Ask::open:
+    switch (type) {
+      case RequestType::open:
         return open(subject, packet);
-      case Ask::opendir:
+      case RequestType::opendir:
         return keep(::open(path, O_RDONLY | O_DIRECTORY));
-      case Ask::stat:
+      case RequestType::stat:
         return described(::stat(path, &found), found);
-      case Ask::lstat:
+      case RequestType::lstat:
         return described(::lstat(path, &found), found);
-      case Ask::setstat:
+      case RequestType::setstat:
         return outcome(Attributes(packet).apply(subject));
-      case Ask::remove:
+      case RequestType::remove:
         return outcome(::unlink(path) == 0);
-      case Ask::mkdir: {
+      case RequestType::mkdir: {
         const Attributes wanted(packet);
         return outcome(::mkdir(path, wanted.has(kMode) ? wanted.mode : 0777) == 0);
       }
-      case Ask::rmdir:
+      case RequestType::rmdir:
         return outcome(::rmdir(path) == 0);
-      case Ask::realpath:
+      case RequestType::realpath:
         return real_path(subject);
-      case Ask::rename: {
+      case RequestType::rename: {
         const std::string to = packet.string();
-        return os::exists(to) ? status(Code::failure, "the new name is taken")
+        return os::exists(to) ? status(StatusCode::failure, "the new name is taken")
                               : outcome(::rename(path, to.c_str()) == 0);
       }
-      case Ask::readlink:
+      case RequestType::readlink:
         return one_name(std::filesystem::read_symlink(subject, code), code);
-      case Ask::symlink:
+      case RequestType::symlink:
         return outcome(::symlink(path, packet.string().c_str()) == 0);
-      case Ask::extended:
+      case RequestType::extended:
         return extension(subject, packet);
       default:
-        return handles_.contains(subject) ? use(ask, subject, packet) : status(Code::failure, "no such handle");
+        return handles_.contains(subject) ? use(type, subject, packet) : status(StatusCode::failure, "no such handle");
     }
   }
 
@@ -209,14 +209,14 @@ class Server {
     std::shared_ptr<DIR> folder;  // Set once the folder is being listed.
   };
 
-  Answer keep(int fd) {
+  Response keep(int fd) {
     if (fd < 0) return outcome(false);
     handles_[std::to_string(fd)] = {os::Fd(fd)};
-    return {Say::handle, text(std::to_string(fd))};
+    return {ResponseType::handle, encode_string(std::to_string(fd))};
   }
 
-  Answer open(const std::string& path, Packet& packet) {
-    const std::uint32_t wanted = packet.word();
+  Response open(const std::string& path, PacketReader& packet) {
+    const std::uint32_t wanted = packet.read_u32();
     const Attributes attributes(packet);
     int flags = std::array{O_RDONLY, O_RDONLY, O_WRONLY, O_RDWR}.at(wanted & 3);
     for (const auto& [bit, flag] : {std::pair{4, O_APPEND}, {8, O_CREAT}, {16, O_TRUNC}, {32, O_EXCL}})
@@ -224,7 +224,7 @@ class Server {
     return keep(::open(path.c_str(), flags | O_NOCTTY, attributes.has(kMode) ? attributes.mode : 0666));
   }
 
-  static Answer list(Handle& handle) {
+  static Response list(Handle& handle) {
     DIR* folder = handle.folder ? handle.folder.get() : ::fdopendir(::dup(handle.file.get()));
     if (folder == nullptr) return outcome(false);
     if (!handle.folder) handle.folder = {folder, ::closedir};
@@ -233,29 +233,29 @@ class Server {
     while (const dirent* entry = count < kNamesAtOnce ? ::readdir(folder) : nullptr) {
       struct stat found{};
       if (::fstatat(handle.file.get(), entry->d_name, &found, AT_SYMLINK_NOFOLLOW) != 0) continue;
-      names += text(entry->d_name) + text(listing_of(found, entry->d_name)) + attributes_of(found);
+      names += encode_string(entry->d_name) + encode_string(listing_of(found, entry->d_name)) + attributes_of(found);
       ++count;
     }
-    return count == 0 ? status(Code::end, "") : Answer{Say::name, number(count) + names};
+    return count == 0 ? status(StatusCode::end, "") : Response{ResponseType::name, number(count) + names};
   }
 
-  Answer use(Ask ask, const std::string& name, Packet& packet) {
+  Response use(RequestType type, const std::string& name, PacketReader& packet) {
     Handle& handle = handles_.at(name);
-    if (ask == Ask::readdir) return list(handle);
-    if (ask == Ask::fsetstat) return outcome(Attributes(packet).apply("/proc/self/fd/" + name));
-    if (struct stat found{}; ask == Ask::fstat) return described(::fstat(handle.file.get(), &found), found);
+    if (type == RequestType::readdir) return list(handle);
+    if (type == RequestType::fsetstat) return outcome(Attributes(packet).apply("/proc/self/fd/" + name));
+    if (struct stat found{}; type == RequestType::fstat) return described(::fstat(handle.file.get(), &found), found);
     // A network file system may report a full disk only when the file is closed.
-    if (ask == Ask::close) return outcome(::close(handles_.extract(name).mapped().file.release()) == 0);
+    if (type == RequestType::close) return outcome(::close(handles_.extract(name).mapped().file.release()) == 0);
     const off_t offset = packet.offset();
-    if (ask == Ask::write) {
-      const Result<> written = os::write_at(handle.file, "the file", offset, packet.take(packet.word()));
-      return written ? outcome(true) : status(Code::failure, written.error().message);
+    if (type == RequestType::write) {
+      const Result<> written = os::write_at(handle.file, "the file", offset, packet.take(packet.read_u32()));
+      return written ? outcome(true) : status(StatusCode::failure, written.error().message);
     }
-    if (ask != Ask::read) return status(Code::unsupported, "not supported");
+    if (type != RequestType::read) return status(StatusCode::unsupported, "not supported");
     const auto bytes =
-        os::read_at(handle.file, "the file", offset, std::min<std::size_t>(packet.word(), kLargestPacket / 2));
-    if (!bytes) return status(Code::failure, bytes.error().message);
-    return bytes->empty() ? status(Code::end, "") : Answer{Say::data, text(*bytes)};
+        os::read_at(handle.file, "the file", offset, std::min<std::size_t>(packet.read_u32(), kMaxSftpPacketBytes / 2));
+    if (!bytes) return status(StatusCode::failure, bytes.error().message);
+    return bytes->empty() ? status(StatusCode::end, "") : Response{ResponseType::data, encode_string(*bytes)};
   }
 
   std::map<std::string, Handle> handles_;
@@ -277,20 +277,20 @@ int serve_sftp() {
   Server server;
   for (std::string bytes; read_exactly(bytes, kNumberSize);) {
     const std::size_t length = number_in(bytes);
-    if (length == 0 || length > kLargestPacket + 1024 || !read_exactly(bytes, length)) return 1;
-    Packet packet{bytes};
-    const auto ask = static_cast<Ask>(packet.take(1).front());
+    if (length == 0 || length > kMaxSftpPacketBytes + 1024 || !read_exactly(bytes, length)) return 1;
+    PacketReader packet{bytes};
+    const auto type = static_cast<RequestType>(packet.take(1).front());
     std::string reply;
-    if (ask == Ask::init) {
-      reply = static_cast<char>(Say::version) + number(3);
+    if (type == RequestType::init) {
+      reply = static_cast<char>(ResponseType::version) + number(3);
       for (const char* name : {"posix-rename@openssh.com", "hardlink@openssh.com", "expand-path@openssh.com"})
-        reply += text(name) + text("1");
+        reply += encode_string(name) + encode_string("1");
     } else {
-      const std::uint32_t id = packet.word();
-      const Answer answer = server.answer(ask, packet);
+      const std::uint32_t id = packet.read_u32();
+      const Response answer = server.answer(type, packet);
       reply = static_cast<char>(answer.kind) + number(id) + answer.bytes;
     }
-    if (!os::write_all(STDOUT_FILENO, "an answer", text(reply))) return 1;
+    if (!os::write_all(STDOUT_FILENO, "an answer", encode_string(reply))) return 1;
   }
   return 0;
 }

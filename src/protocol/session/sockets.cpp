@@ -77,7 +77,7 @@ bool bind_and_listen(const os::Fd& socket, const Endpoint& endpoint) {
 
 }  // namespace
 
-Result<os::Fd> listen_at(const std::string& path) {
+Result<os::Fd> listen_unix(const std::string& path) {
   INSPAN_TRY(endpoint, endpoint_at(path));
   os::Fd socket = socket_for(endpoint);
   if (!bind_and_listen(socket, endpoint)) return os::system_failure("listen at", path);
@@ -93,12 +93,12 @@ Result<os::Fd> connect_to(const std::string& path) {
   return socket;
 }
 
-Result<os::Fd> listen_on(const std::string& address, int port) {
+Result<os::Fd> listen_tcp(const std::string& address, int port) {
   INSPAN_TRY(endpoint, endpoint_on(address, port));
   os::Fd socket = socket_for(endpoint);
   if (bind_and_listen(socket, endpoint)) return socket;
   const std::string everywhere = endpoint.any.sa_family == AF_INET ? "0.0.0.0" : "::";
-  if (errno == EADDRNOTAVAIL && address != everywhere) return listen_on(everywhere, port);
+  if (errno == EADDRNOTAVAIL && address != everywhere) return listen_tcp(everywhere, port);
   return os::system_failure("listen on port", std::to_string(port));
 }
 

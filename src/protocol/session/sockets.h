@@ -10,17 +10,17 @@
 namespace inspan::session {
 
 // Returns whether the result of a read or a write means that the call should be tried again (EAGAIN or EINTR).
-inline bool must_wait(ssize_t count) {
+inline bool would_block(ssize_t count) {
   return count < 0 && (errno == EAGAIN || errno == EINTR);
 }
 
 // These functions use Unix sockets, whose folders' paths may be of any length.
-Result<os::Fd> listen_at(const std::string& path);
+Result<os::Fd> listen_unix(const std::string& path);
 Result<os::Fd> connect_to(const std::string& path);
 
 // Listens on a TCP port. If this machine does not have the address itself, as behind NAT, it listens on every
 // interface.
-Result<os::Fd> listen_on(const std::string& address, int port);
+Result<os::Fd> listen_tcp(const std::string& address, int port);
 
 // Connects to a TCP port. A failure that a retry might cure is `unavailable`, and its message is only the cause.
 Result<os::Fd> connect_to(const std::string& address, int port, Duration timeout);

@@ -32,7 +32,7 @@ class Tunnel {
 
   void run() {
     std::array<epoll_event, 256> events{};
-    for (flush(); socket_ && !(stopping_ && lanes_.empty() && unsent_.empty()); flush()) {
+    for (flush(); socket_ && !(stopping_ && streams_.empty() && unsent_.empty()); flush()) {
       const int count = ::epoll_wait(poller_.get(), events.data(), events.size(), -1);
       for (int i = 0; i < count; ++i) {
         const std::uint64_t key = events.at(i).data.u64;
@@ -44,7 +44,7 @@ class Tunnel {
   }
 
  private:
-  struct Lane {
+  struct TunnelStream {
     os::Fd socket;
     bool over_v6 = false;
     bool tried_both = false;  // Whether both loopback addresses, IPv4 and IPv6, have been tried.
@@ -72,124 +72,124 @@ class Tunnel {
     if (unsent_.empty()) return;
     const ssize_t count = ::send(socket_.get(), unsent_.data(), unsent_.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
     if (count > 0) unsent_.erase(0, count);
-    if (count < 0 && !must_wait(count)) socket_.close();
+    if (count < 0 && !would_block(count)) socket_.close();
   }
 
   void receive() {
     ssize_t count = 0;
     while ((count = ::recv(socket_.get(), buffer_.data(), buffer_.size(), MSG_DONTWAIT)) > 0)
       unread_.append(buffer_.data(), count);
-    if (!must_wait(count)) return socket_.close();
+    if (!would_block(count)) return socket_.close();
     std::string_view rest = unread_;
     while (socket_) {
-      const auto parcel = take_parcel(rest);
-      if (!parcel) return socket_.close();
-      if (!*parcel) break;
-      take(**parcel);
+      const auto message = take_tunnel_message(rest);
+      if (!message) return socket_.close();
+      if (!*message) break;
+      take(**message);
     }
     unread_.erase(0, unread_.size() - rest.size());
   }
 
-  void take(const Parcel& parcel) {
-    if (parcel.signal == Signal::open) return dial(parcel.lane, lanes_[parcel.lane], prefers_v6_);
-    const auto found = lanes_.find(parcel.lane);
-    if (found == lanes_.end()) return;
-    Lane& lane = found->second;
-    if (parcel.signal == Signal::close) {
-      lanes_.erase(found);
-    } else if (parcel.signal == Signal::taken) {
-      lane.untaken -= std::min<std::size_t>(lane.untaken, number_in(parcel.bytes));
-      read(parcel.lane, lane);
+  void take(const TunnelMessage& message) {
+    if (message.signal == StreamSignal::open) return dial(message.stream, streams_[message.stream], prefers_v6_);
+    const auto found = streams_.find(message.stream);
+    if (found == streams_.end()) return;
+    TunnelStream& stream = found->second;
+    if (message.signal == StreamSignal::close) {
+      streams_.erase(found);
+    } else if (message.signal == StreamSignal::taken) {
+      stream.untaken -= std::min<std::size_t>(stream.untaken, number_in(message.bytes));
+      read(message.stream, stream);
     } else {
-      lane.unwritten += parcel.bytes;
-      write(parcel.lane, lane);
+      stream.unwritten += message.bytes;
+      write(message.stream, stream);
     }
   }
 
-  void dial(std::uint32_t id, Lane& lane, bool over_v6) {
-    lane.over_v6 = over_v6;
+  void dial(std::uint32_t id, TunnelStream& stream, bool over_v6) {
+    stream.over_v6 = over_v6;
     Result<os::Fd> socket = begin_connecting(over_v6 ? "::1" : "127.0.0.1", port_);
-    if (!socket) return on_refused(id, lane);
-    lane.socket = std::move(*socket);
-    watch(lane.socket, id);
+    if (!socket) return on_refused(id, stream);
+    stream.socket = std::move(*socket);
+    watch(stream.socket, id);
   }
 
-  void on_refused(std::uint32_t id, Lane& lane) {
-    std::exchange(lane.tried_both, true) ? close(id, lane) : dial(id, lane, !lane.over_v6);
+  void on_refused(std::uint32_t id, TunnelStream& stream) {
+    std::exchange(stream.tried_both, true) ? close(id, stream) : dial(id, stream, !stream.over_v6);
   }
 
   void on_ready(std::uint32_t id, std::uint32_t events) {
-    const auto found = lanes_.find(id);
-    if (found == lanes_.end()) return;
-    Lane& lane = found->second;
-    if (!lane.connected) {
-      if ((events & (EPOLLERR | EPOLLHUP)) != 0) return on_refused(id, lane);
-      lane.connected = true;
-      prefers_v6_ = lane.over_v6;
-      append_parcel(unsent_, {Signal::open, id});
+    const auto found = streams_.find(id);
+    if (found == streams_.end()) return;
+    TunnelStream& stream = found->second;
+    if (!stream.connected) {
+      if ((events & (EPOLLERR | EPOLLHUP)) != 0) return on_refused(id, stream);
+      stream.connected = true;
+      prefers_v6_ = stream.over_v6;
+      append_tunnel_message(unsent_, {StreamSignal::open, id});
     }
-    lane.readable |= (events & ~EPOLLOUT) != 0;
-    lane.ending |= (events & (EPOLLRDHUP | EPOLLERR | EPOLLHUP)) != 0;
-    write(id, lane);
-    read(id, lane);
+    stream.readable |= (events & ~EPOLLOUT) != 0;
+    stream.ending |= (events & (EPOLLRDHUP | EPOLLERR | EPOLLHUP)) != 0;
+    write(id, stream);
+    read(id, stream);
   }
 
   // A failed send is left for `read` to find, after it has read whatever the service sent last.
-  void write(std::uint32_t id, Lane& lane) {
-    if (!lane.connected || lane.unwritten.empty()) return;
+  void write(std::uint32_t id, TunnelStream& stream) {
+    if (!stream.connected || stream.unwritten.empty()) return;
     const ssize_t count =
-        ::send(lane.socket.get(), lane.unwritten.data(), lane.unwritten.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+        ::send(stream.socket.get(), stream.unwritten.data(), stream.unwritten.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
     if (count <= 0) return;
-    lane.unwritten.erase(0, count);
-    lane.written += count;
-    lane.unreported += count;
-    if (lane.unreported >= kLaneWindow / 4)
-      append_parcel(unsent_, {Signal::taken, id, number(std::exchange(lane.unreported, 0))});
+    stream.unwritten.erase(0, count);
+    stream.written += count;
+    stream.unreported += count;
+    if (stream.unreported >= kStreamWindow / 4)
+      append_tunnel_message(unsent_, {StreamSignal::taken, id, number(std::exchange(stream.unreported, 0))});
   }
 
-  void read(std::uint32_t id, Lane& lane) {
-    while (lane.readable && lane.untaken < kLaneWindow) {
-      const ssize_t count = ::recv(lane.socket.get(), buffer_.data(), buffer_.size(), MSG_DONTWAIT);
-      if (count <= 0 && !must_wait(count)) return close(id, lane);
-      lane.readable = count == std::ssize(buffer_) || (count > 0 && lane.ending);
+  void read(std::uint32_t id, TunnelStream& stream) {
+    while (stream.readable && stream.untaken < kStreamWindow) {
+      const ssize_t count = ::recv(stream.socket.get(), buffer_.data(), buffer_.size(), MSG_DONTWAIT);
+      if (count <= 0 && !would_block(count)) return close(id, stream);
+      stream.readable = count == std::ssize(buffer_) || (count > 0 && stream.ending);
       if (count < 0) return;
-      lane.untaken += count;
-      append_parcel(unsent_, {Signal::data, id, {buffer_.data(), static_cast<std::size_t>(count)}});
+      stream.untaken += count;
+      append_tunnel_message(unsent_, {StreamSignal::data, id, {buffer_.data(), static_cast<std::size_t>(count)}});
     }
   }
 
-  void close(std::uint32_t id, const Lane& lane) {
-    append_parcel(unsent_, {Signal::close, id, number(lane.written)});
-    lanes_.erase(id);
+  void close(std::uint32_t id, const TunnelStream& stream) {
+    append_tunnel_message(unsent_, {StreamSignal::close, id, number(stream.written)});
+    streams_.erase(id);
   }
 
   os::Fd poller_{::epoll_create1(EPOLL_CLOEXEC)};
   os::Fd socket_;
   int port_;
   const os::Fd& signals_;
-  std::unordered_map<std::uint32_t, Lane> lanes_;
+  std::unordered_map<std::uint32_t, TunnelStream> streams_;
   std::string unread_;
   std::string unsent_ = frame(Kind::tunnel, "");
-  std::string buffer_ = std::string(kLargestPiece, '\0');
+  std::string buffer_ = std::string(kMaxPieceBytes, '\0');
   bool prefers_v6_ = false;
   bool stopping_ = false;
 };
 
 }  // namespace
 
-void append_parcel(std::string& to, const Parcel& parcel) {
-  to += static_cast<char>(parcel.signal);
-  to.append(number(parcel.lane)).append(number(parcel.bytes.size())).append(parcel.bytes);
+void append_tunnel_message(std::string& to, const TunnelMessage& message) {
+  to += static_cast<char>(message.signal);
+  to.append(number(message.stream)).append(number(message.bytes.size())).append(message.bytes);
 }
 
-Result<std::optional<Parcel>> take_parcel(std::string_view& bytes) {
+Result<std::optional<TunnelMessage>> take_tunnel_message(std::string_view& bytes) {
   if (bytes.size() < kHeadSize) return std::nullopt;
   const std::size_t length = number_in(bytes.substr(1 + kNumberSize));
-  if (length > kLaneWindow) return fail(ErrorKind::failed, "the other end of the tunnel sent nonsense");
+  if (length > kStreamWindow) return fail(ErrorKind::failed, "the other end of the tunnel sent nonsense");
   if (bytes.size() < kHeadSize + length) return std::nullopt;
-  const Parcel parcel{static_cast<Signal>(bytes.front()), number_in(bytes.substr(1)), bytes.substr(kHeadSize, length)};
+  const TunnelMessage message{static_cast<StreamSignal>(bytes.front()), number_in(bytes.substr(1)), bytes.substr(kHeadSize, length)};
   bytes.remove_prefix(kHeadSize + length);
-  return parcel;
+  return message;
 }
 
 void serve_tunnel(os::Fd socket, int port, const os::Fd& signals) {

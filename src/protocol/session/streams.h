@@ -14,7 +14,7 @@ namespace inspan::session {
 
 // The type of a tunnel message. The caller numbers the streams, and never reuses a number. Either side may close a
 // stream, and a close gets no answer.
-enum class Signal : char {
+enum class StreamSignal : char {
   open = 'o',  // The job echoes this once it has connected to the port.
   data = 'd',
   taken = 't',  // A window update, with the number of further bytes that have been passed on.
@@ -22,20 +22,20 @@ enum class Signal : char {
 };
 
 // The flow-control window of a stream. No more data is sent while this much has not been acknowledged with `taken`.
-inline constexpr std::size_t kLaneWindow = 1 << 18;
+inline constexpr std::size_t kStreamWindow = 1 << 18;
 
 // One message of a tunnel. It is encoded as its signal, its stream, the length of its bytes, and the bytes.
-struct Parcel {
-  Signal signal = Signal::data;
-  std::uint32_t lane = 0;
+struct TunnelMessage {
+  StreamSignal signal = StreamSignal::data;
+  std::uint32_t stream = 0;
   std::string_view bytes;
 };
 
-void append_parcel(std::string& to, const Parcel& parcel);
+void append_tunnel_message(std::string& to, const TunnelMessage& message);
 
 // Removes the first message from `bytes` and returns it. Returns nullopt while the message is incomplete, and fails if
 // it is larger than a window.
-Result<std::optional<Parcel>> take_parcel(std::string_view& bytes);
+Result<std::optional<TunnelMessage>> take_tunnel_message(std::string_view& bytes);
 
 // Runs the job's end of a tunnel. It returns when the caller hangs up or, once the job has been told to stop, when no
 // stream is open. `signals` is a signalfd.

@@ -6,7 +6,7 @@ namespace inspan::session {
 namespace {
 
 constexpr std::size_t kHeaderSize = 1 + kNumberSize;
-constexpr std::size_t kLargestFrame = 4 << 20;  // This is more than the kernel allows for a command line.
+constexpr std::size_t kMaxFrameBytes = 4 << 20;  // This is more than the kernel allows for a command line.
 
 }  // namespace
 
@@ -46,7 +46,7 @@ Result<std::vector<Frame>> FrameReader::add(std::string_view bytes) {
   while (rest.size() >= kHeaderSize) {
     const auto kind = static_cast<Kind>(rest.front());
     const std::size_t length = number_in(rest.substr(1));
-    if (kind < Kind::port || kind > Kind::failure || length > kLargestFrame) {
+    if (kind < Kind::port || kind > Kind::failure || length > kMaxFrameBytes) {
       return fail(ErrorKind::failed, "the other end of the session sent nonsense");
     }
     if (rest.size() < kHeaderSize + length) break;

@@ -42,7 +42,7 @@ enum class Kind : std::uint8_t {
 // The flow-control window. A side sends no more data while this much has not been acknowledged with `taken`. Each side
 // can therefore always keep reading, and a resize or a hang-up never waits behind data that nobody reads.
 inline constexpr std::size_t kWindow = 1 << 20;
-inline constexpr std::size_t kLargestPiece = 1 << 16;
+inline constexpr std::size_t kMaxPieceBytes = 1 << 16;
 
 struct Frame {
   Kind kind = Kind::failure;

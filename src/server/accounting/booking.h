@@ -20,7 +20,7 @@ struct Sources {
 };
 
 // What the ledger needs from the engine: the time, and how each node's capacity is divided at that time.
-struct Moment {
+struct CapacitySnapshot {
   Time now;
   // When this server started. Before that, nothing could have been started, so spare capacity counts as out of service.
   Time serving_since;
@@ -29,9 +29,9 @@ struct Moment {
 };
 
 // Returns the ending number up to which the ledger has all ended attempts. See store::EndedAttempt.
-Result<std::int64_t> booked_ending(store::Database& ledger);
+Result<std::int64_t> last_recorded_ending(store::Database& ledger);
 
 // Records all usage and capacity up to the snapshot's time, and then compacts the ledger.
-Result<> catch_up(store::Database& ledger, const Sources& sources, const Moment& moment);
+Result<> catch_up(store::Database& ledger, const Sources& sources, const CapacitySnapshot& snapshot);
 
 }  // namespace inspan::accounting

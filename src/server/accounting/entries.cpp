@@ -100,7 +100,7 @@ Result<> add_stored(Database& db, JobEntry& entry) {
   INSPAN_TRY(stored, db.all(INSPAN_JOB_ENTRIES " WHERE period = ? AND run = ? AND job = ? AND number = ?",
                             {entry.period, key.run, key.job, key.number}, job_entry_in));
   for (const JobEntry& earlier : stored) {
-    entry.extent.include(earlier.extent);
+    entry.time_range.include(earlier.time_range);
     add_to(entry.tally, earlier.tally);
     add_gpus(entry.gpus, earlier.gpus);
   }
@@ -113,27 +113,27 @@ Result<> put_job(Database& db, const JobEntry& entry) {
   std::string gpus;
   for (const GpuHours& gpu : entry.gpus) gpus += bytes_of(gpu).substr(0, gpu_size);
   const AttemptKey& key = entry.key;
-  const Names& names = entry.names;
+  const EntryLabels& names = entry.names;
   return db.run(
       "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (period, run, job, number) DO "
       "UPDATE SET first = excluded.first, last = excluded.last, tally = excluded.tally, gpus = excluded.gpus, "
       "gpu_size = excluded.gpu_size",
       {entry.period, key.run, key.job, key.number, names.project, names.user, names.node, names.fleet, names.run,
-       entry.extent.first, entry.extent.last, blob_of(entry.tally), store::Blob{gpus},
+       entry.time_range.first, entry.time_range.last, blob_of(entry.tally), store::Blob{gpus},
        static_cast<std::int64_t>(gpu_size)});
 }
 
 // Recomputes the entry's low-SM hours and cost. Each GPU is judged by its means over the whole entry, so that a job's
 // collectives and its start-up do not count against it. Returns the change to the entry's tally, which is negative if
 // the job has since got to work.
-Tally judge_sm_activity(JobEntry& entry) {
+UsageTotals update_low_sm_sums(JobEntry& entry) {
   double low_sm = 0;
   for (GpuHours& gpu : entry.gpus) {
     const double used = std::max(std::min(gpu.measured, gpu.granted) - gpu.unused, 0.0);
     gpu.low_sm = has_low_sm_activity(gpu.sm) ? std::min(gpu.sm.busy, used) : 0;
     low_sm += gpu.low_sm;
   }
-  Tally& tally = entry.tally;
+  UsageTotals& tally = entry.tally;
   const double cost = low_sm > 0 ? tally.cost * low_sm / tally.of[kGpus].granted : 0;
   return {.low_sm = low_sm - std::exchange(tally.low_sm, low_sm),
           .low_sm_cost = cost - std::exchange(tally.low_sm_cost, cost)};
@@ -148,7 +148,7 @@ Result<> merge_day(Database& db, Time day) {
     INSPAN_CHECK(db.run("DELETE FROM supplies WHERE period = ?", {hour}));
     for (JobEntry& entry : jobs) {
       entry.period = day;
-      INSPAN_CHECK(add_entry(db, std::move(entry)));
+      INSPAN_CHECK(reinsert_entry(db, std::move(entry)));
     }
     for (NodeEntry& entry : nodes) {
       entry.period = day;
@@ -164,7 +164,7 @@ store::Format format() {
   return {"ledger", 0x696e7333, kMigrations};
 }
 
-double Extent::part_within(Time since, Time until) const {
+double TimeRange::part_within(Time since, Time until) const {
   if (last <= first) return since <= first && first < until ? 1 : 0;
   return in_hours(std::max(std::min(last, until) - std::max(first, since), Duration())) / in_hours(last - first);
 }
@@ -177,7 +177,7 @@ void add_gpus(std::vector<GpuHours>& sums, const std::vector<GpuHours>& more, do
   }
 }
 
-const std::string& Names::of(Dimension dimension) const {
+const std::string& EntryLabels::of(Dimension dimension) const {
   return *std::array{&project, &user, &node, &fleet}.at(static_cast<std::size_t>(dimension));
 }
 
@@ -186,7 +186,7 @@ Result<JobEntry> job_entry_in(const Row& row) {
                  {row.number(1), static_cast<int>(row.number(2)), static_cast<int>(row.number(3))},
                  {row.text(4), row.text(5), row.text(6), row.text(7), row.text(8)},
                  {row.time(9), row.time(10)},
-                 sums_in<Tally>(row.bytes(11))};
+                 sums_in<UsageTotals>(row.bytes(11))};
   const auto gpu_size = static_cast<std::size_t>(row.number(13));
   for (std::string_view rest = row.bytes(12); gpu_size > 0 && rest.size() >= gpu_size; rest.remove_prefix(gpu_size))
     entry.gpus.push_back(sums_in<GpuHours>(rest.substr(0, gpu_size)));
@@ -194,15 +194,15 @@ Result<JobEntry> job_entry_in(const Row& row) {
 }
 
 Result<NodeEntry> node_entry_in(const Row& row) {
-  return NodeEntry{row.time(0), row.text(1), {row.time(2), row.time(3)}, sums_in<Supply>(row.bytes(4))};
+  return NodeEntry{row.time(0), row.text(1), {row.time(2), row.time(3)}, sums_in<CapacityTotals>(row.bytes(4))};
 }
 
 Result<> add_jobs(Database& db, const std::vector<JobEntry>& entries) {
-  std::map<std::tuple<int, std::string, Time, std::string>, Tally> totals;
+  std::map<std::tuple<int, std::string, Time, std::string>, UsageTotals> totals;
   for (const JobEntry& entry : entries) {
     JobEntry whole = entry;
     INSPAN_CHECK(add_stored(db, whole));
-    Tally added = judge_sm_activity(whole);
+    UsageTotals added = update_low_sm_sums(whole);
     add_to(added, entry.tally);
     INSPAN_CHECK(put_job(db, whole));
     for (const Dimension dimension : {Dimension::project, Dimension::user, Dimension::node, Dimension::fleet}) {
@@ -216,7 +216,7 @@ Result<> add_jobs(Database& db, const std::vector<JobEntry>& entries) {
     const auto& [dimension, project, day, name] = key;
     INSPAN_TRY(stored, db.text("SELECT tally FROM totals WHERE dimension = ? AND project = ? AND day = ? AND name = ?",
                                {dimension, project, day, name}));
-    add_to(tally, sums_in<Tally>(stored.value_or("")));
+    add_to(tally, sums_in<UsageTotals>(stored.value_or("")));
     INSPAN_CHECK(
         db.run("INSERT INTO totals VALUES (?, ?, ?, ?, ?) ON CONFLICT (dimension, project, day, name) DO UPDATE SET "
                "tally = excluded.tally",
@@ -225,7 +225,7 @@ Result<> add_jobs(Database& db, const std::vector<JobEntry>& entries) {
   return {};
 }
 
-Result<> add_entry(Database& db, JobEntry entry) {
+Result<> reinsert_entry(Database& db, JobEntry entry) {
   return add_stored(db, entry).and_then([&] { return put_job(db, entry); });
 }
 
@@ -233,17 +233,17 @@ Result<> add_node(Database& db, NodeEntry entry) {
   INSPAN_TRY(stored,
              db.all(INSPAN_NODE_ENTRIES " WHERE period = ? AND node = ?", {entry.period, entry.node}, node_entry_in));
   for (const NodeEntry& earlier : stored) {
-    entry.extent.include(earlier.extent);
+    entry.time_range.include(earlier.time_range);
     add_to(entry.supply, earlier.supply);
   }
   return db.run(
       "INSERT INTO supplies VALUES (?, ?, ?, ?, ?) ON CONFLICT (period, node) DO UPDATE SET first = excluded.first, "
       "last = excluded.last, supply = excluded.supply",
-      {entry.period, entry.node, entry.extent.first, entry.extent.last, blob_of(entry.supply)});
+      {entry.period, entry.node, entry.time_range.first, entry.time_range.last, blob_of(entry.supply)});
 }
 
-Result<bool> tidy(Database& db, Time now) {
-  const Time due = start_of(now - kHoursKeptFor, kDay);
+Result<bool> compact_ledger(Database& db, Time now) {
+  const Time due = start_of(now - kHourlyRetention, kDay);
   INSPAN_TRY(merged_until, db.number("SELECT merged_until FROM progress"));
   if (Time(Duration(merged_until.value_or(0))) >= due) return false;
   INSPAN_TRY(oldest, db.number("SELECT min(period) FROM (SELECT min(period) AS period FROM jobs WHERE period >= ?1"
@@ -253,7 +253,7 @@ Result<bool> tidy(Database& db, Time now) {
   if (day < due) INSPAN_CHECK(merge_day(db, day));
   for (const char* sql : {"DELETE FROM jobs WHERE period < ?", "DELETE FROM supplies WHERE period < ?",
                           "DELETE FROM totals WHERE day < ?"}) {
-    if (day + kDay >= due) INSPAN_CHECK(db.run(sql, {start_of(now - kKeptFor, kDay)}));
+    if (day + kDay >= due) INSPAN_CHECK(db.run(sql, {start_of(now - kLedgerRetention, kDay)}));
   }
   return db.run("UPDATE progress SET merged_until = ?", {std::min(day + kDay, due)}).map([] { return true; });
 }

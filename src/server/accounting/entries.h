@@ -15,8 +15,8 @@ namespace inspan::accounting {
 inline constexpr Duration kHour = std::chrono::hours(1);
 inline constexpr Duration kDay = std::chrono::days(1);
 // After this time, a day's hourly entries are merged into one.
-inline constexpr Duration kHoursKeptFor = std::chrono::days(8);
-inline constexpr Duration kKeptFor = std::chrono::days(400);
+inline constexpr Duration kHourlyRetention = std::chrono::days(8);
+inline constexpr Duration kLedgerRetention = std::chrono::days(400);
 
 store::Format format();
 
@@ -26,11 +26,11 @@ inline Time start_of(Time time, Duration step) {
 }
 
 // The part of its hour or day that an entry covers. The entry's sums are assumed to be spread evenly over this range.
-struct Extent {
+struct TimeRange {
   Time first = Time::max();
   Time last = Time::min();
 
-  void include(const Extent& other) { *this = {std::min(first, other.first), std::max(last, other.last)}; }
+  void include(const TimeRange& other) { *this = {std::min(first, other.first), std::max(last, other.last)}; }
   // Returns the fraction of the range that lies between the two times.
   double part_within(Time since, Time until) const;
 };
@@ -49,7 +49,7 @@ void add_gpus(std::vector<GpuHours>& sums, const std::vector<GpuHours>& more, do
 // What usage is grouped by. The values are stored.
 enum class Dimension : std::uint8_t { project, user, node, fleet };
 
-struct Names {
+struct EntryLabels {
   std::string project;
   std::string user;
   std::string node;
@@ -63,9 +63,9 @@ struct Names {
 struct JobEntry {
   Time period;
   AttemptKey key;
-  Names names;
-  Extent extent;
-  Tally tally;
+  EntryLabels names;
+  TimeRange time_range;
+  UsageTotals tally;
   std::vector<GpuHours> gpus;
 };
 
@@ -73,8 +73,8 @@ struct JobEntry {
 struct NodeEntry {
   Time period;
   std::string node;
-  Extent extent;
-  Supply supply;
+  TimeRange time_range;
+  CapacityTotals supply;
 };
 
 // These queries select the columns that `job_entry_in` and `node_entry_in` read.
@@ -92,11 +92,11 @@ Result<> add_node(store::Database& db, NodeEntry entry);
 
 // Adds an entry without changing the totals. This is for an entry that was taken out of the table, and so is in the
 // totals already.
-Result<> add_entry(store::Database& db, JobEntry entry);
+Result<> reinsert_entry(store::Database& db, JobEntry entry);
 
 // Merges the hourly entries of the oldest day that is due, or deletes what has expired. Returns whether there may be
 // more to do.
-Result<bool> tidy(store::Database& db, Time now);
+Result<bool> compact_ledger(store::Database& db, Time now);
 
 // Decodes a blob of doubles. A field that was added to the type after the blob was stored reads as zero.
 template <class Sums>

@@ -10,12 +10,12 @@
 namespace inspan::accounting {
 
 // A rolled-up entry has this in place of a run's id.
-inline constexpr RunId kFolded = 0;
+inline constexpr RunId kRolledUpRun = 0;
 
 // The disk space that an entry takes with its index, rounded up.
 inline constexpr Bytes kEntrySize{400};
 
 // Rolls up runs until at most `max_entries` entries belong to single runs, or until only live runs are left.
-Result<> fold_to(store::Database& db, std::int64_t most_entries);
+Result<> roll_up_to(store::Database& db, std::int64_t max_entries);
 
 }  // namespace inspan::accounting

@@ -15,14 +15,14 @@ namespace {
 using api::UsageBy;
 using store::Database;
 using store::Row;
-using Groups = std::map<std::string, Tally, std::less<>>;
+using Groups = std::map<std::string, UsageTotals, std::less<>>;
 
 // Rounds to a precision that is far finer than anything that matters, but coarser than the error in sums of doubles.
 double rounded(double amount) {
   return std::round(amount * 1e9) / 1e9;
 }
 
-api::HoursView view_of(const Hours& hours) {
+api::HoursView view_of(const ResourceHours& hours) {
   const Capacity granted = capacity_of({}, hours);
   const bool is_known = hours.measured > 0 || hours.granted == 0;
   const double burst = std::max(hours.used - (hours.measured - hours.unused), 0.0);
@@ -36,7 +36,7 @@ api::HoursView view_of(const Hours& hours) {
 
 // Returns the unused cost, capped at the whole cost. Samples arrive a little after their time, and so can be priced
 // after a price has risen.
-double unused_cost_of(const Tally& tally) {
+double unused_cost_of(const UsageTotals& tally) {
   return std::min(tally.unused_cost, tally.cost);
 }
 
@@ -45,7 +45,7 @@ std::optional<double> if_measured(double amount, double measured_hours) {
   return rounded(measured_hours) > 0 ? std::optional(rounded(std::max(amount, 0.0))) : std::nullopt;
 }
 
-api::UsageRow row_of(std::string name, const Tally& tally) {
+api::UsageRow row_of(std::string name, const UsageTotals& tally) {
   return {.name = std::move(name),
           .gpu_hours = view_of(tally.of[kGpus]),
           .cpu_hours = view_of(tally.of[kCpus]),
@@ -60,7 +60,7 @@ api::UsageRow row_of(std::string name, const Tally& tally) {
 }
 
 // Returns the view of one GPU. `on_node` is the tally of the same run on all its GPUs of that node.
-api::GpuUsage view_of(const std::string& node, const GpuHours& gpu, const Tally& on_node) {
+api::GpuUsage view_of(const std::string& node, const GpuHours& gpu, const UsageTotals& on_node) {
   const auto part_of = [](double cost, double own, double all) { return all > 0 ? rounded(cost * own / all) : 0; };
   api::GpuUsage view{.node = node,
                      .index = static_cast<int>(gpu.index),
@@ -75,14 +75,14 @@ api::GpuUsage view_of(const std::string& node, const GpuHours& gpu, const Tally&
 }
 
 // What rows are ranked by: money first and, where there is no price, hours.
-using Size = std::array<double, 3>;
+using SortKey = std::array<double, 3>;
 
-Size size_of(const Tally& tally, bool waste) {
+SortKey sort_key_of(const UsageTotals& tally, bool waste) {
   if (waste) return {tally.unused_cost + tally.low_sm_cost, tally.of[kGpus].unused + tally.low_sm};
   return {tally.cost, tally.of[kGpus].granted, tally.of[kCpus].granted};
 }
 
-void add(Groups& groups, std::string_view key, const Tally& tally, double part) {
+void add(Groups& groups, std::string_view key, const UsageTotals& tally, double part) {
   const auto known = groups.find(key);
   if (part > 0) add_to(known == groups.end() ? groups[std::string(key)] : known->second, tally, part);
 }
@@ -94,18 +94,18 @@ void add(Groups& groups, std::string_view key, const Tally& tally, double part) 
 enum Column : std::uint8_t { kRun = 4, kFirst, kLast, kTally };
 
 // The queries that make up one report.
-struct Inquiry {
+struct ReportBuilder {
   Database& db;
-  const api::LedgerParams& question;
+  const api::LedgerParams& params;
   const std::optional<std::vector<std::string>>& projects;
   Time merged_until;  // Before this time, each entry is for a whole day.
-  Time since = question.since;
-  Time until = *question.until;
+  Time since = params.since;
+  Time until = *params.until;
 
   // Reading entries is most of the work, so an unfiltered pass also keeps the sums by node, for `capacity_in`.
   std::optional<Groups> entries_by_node;
 
-  bool is_filtered() const { return question.user || question.node || question.fleet; }
+  bool is_filtered() const { return params.user || params.node || params.fleet; }
 
   bool is_visible(std::string_view project) const { return !projects || std::ranges::count(*projects, project) > 0; }
 
@@ -116,10 +116,10 @@ struct Inquiry {
     return db.each(
         "SELECT project, user_name, node, fleet, run, first, last, tally FROM jobs WHERE" INSPAN_IN_PERIOD
             INSPAN_MATCHES,
-        {start_of(from, from < merged_until ? kDay : kHour), from, to, question.user, question.node, question.fleet},
+        {start_of(from, from < merged_until ? kDay : kHour), from, to, params.user, params.node, params.fleet},
         [&](const Row& row) {
           if (!projects || is_visible(row.bytes(0)))
-            visit(row, Extent{row.time(kFirst), row.time(kLast)}, sums_in<Tally>(row.bytes(kTally)));
+            visit(row, TimeRange{row.time(kFirst), row.time(kLast)}, sums_in<UsageTotals>(row.bytes(kTally)));
           return Result<>();
         });
   }
@@ -133,11 +133,11 @@ struct Inquiry {
     const bool keeps_nodes = !entries_by_node && !projects && !is_filtered();
     Groups groups = is_known ? *entries_by_node : Groups();
     if (keeps_nodes) entries_by_node.emplace();
-    for (const Extent edge : {Extent{since, first_day}, Extent{last_day, until}}) {
+    for (const TimeRange edge : {TimeRange{since, first_day}, TimeRange{last_day, until}}) {
       if (is_known) break;
-      INSPAN_CHECK(each_entry(edge.first, edge.last, [&](const Row& row, const Extent& extent, const Tally& tally) {
-        const double part = extent.part_within(edge.first, edge.last);
-        add(groups, name(row.bytes(static_cast<int>(dimension)), start_of(extent.first, kDay)), tally, part);
+      INSPAN_CHECK(each_entry(edge.first, edge.last, [&](const Row& row, const TimeRange& time_range, const UsageTotals& tally) {
+        const double part = time_range.part_within(edge.first, edge.last);
+        add(groups, name(row.bytes(static_cast<int>(dimension)), start_of(time_range.first, kDay)), tally, part);
         if (keeps_nodes) add(*entries_by_node, row.bytes(static_cast<int>(Dimension::node)), tally, part);
       }));
     }
@@ -145,7 +145,7 @@ struct Inquiry {
       INSPAN_CHECK(
           db.each("SELECT name, day, tally FROM totals WHERE dimension = ? AND project = ? AND day >= ? AND day < ?",
                   {static_cast<int>(dimension), project, first_day, last_day}, [&](const Row& row) {
-                    add(groups, name(row.bytes(0), row.time(1)), sums_in<Tally>(row.bytes(2)), 1);
+                    add(groups, name(row.bytes(0), row.time(1)), sums_in<UsageTotals>(row.bytes(2)), 1);
                     return Result<>();
                   }));
     }
@@ -157,13 +157,13 @@ struct Inquiry {
   }
 
   Result<Groups> groups_by_time() {
-    if (question.by == UsageBy::day)
+    if (params.by == UsageBy::day)
       return groups_by(Dimension::project,
                        [](std::string_view /*unused*/, Time day) { return json::format_time(day); });
-    std::map<Time, Tally> hours;
-    INSPAN_CHECK(each_entry(since, until, [&](const Row& /*unused*/, const Extent& extent, const Tally& tally) {
-      for (Time hour = start_of(extent.first, kHour); hour <= extent.last; hour += kHour) {
-        const double part = extent.part_within(std::max(hour, since), std::min(hour + kHour, until));
+    std::map<Time, UsageTotals> hours;
+    INSPAN_CHECK(each_entry(since, until, [&](const Row& /*unused*/, const TimeRange& time_range, const UsageTotals& tally) {
+      for (Time hour = start_of(time_range.first, kHour); hour <= time_range.last; hour += kHour) {
+        const double part = time_range.part_within(std::max(hour, since), std::min(hour + kHour, until));
         if (part > 0) add_to(hours[hour], tally, part);
       }
     }));
@@ -174,48 +174,48 @@ struct Inquiry {
 
   // Returns the ids of the largest runs, and whether any usage is left outside them.
   Result<std::pair<std::vector<RunId>, bool>> largest_runs() {
-    std::vector<std::pair<Size, RunId>> runs;
-    bool has_folded = false;
-    INSPAN_CHECK(each_entry(since, until, [&](const Row& row, const Extent& extent, const Tally& tally) {
-      const double part = extent.part_within(since, until);
-      Size size{};
-      add_to(size, size_of(tally, question.waste), part);
-      if (question.waste ? size[1] <= 0 : part <= 0) return;
-      has_folded |= row.number(kRun) == kFolded;
-      if (row.number(kRun) != kFolded) runs.emplace_back(size, row.number(kRun));
+    std::vector<std::pair<SortKey, RunId>> runs;
+    bool has_rollups = false;
+    INSPAN_CHECK(each_entry(since, until, [&](const Row& row, const TimeRange& time_range, const UsageTotals& tally) {
+      const double part = time_range.part_within(since, until);
+      SortKey size{};
+      add_to(size, sort_key_of(tally, params.waste), part);
+      if (params.waste ? size[1] <= 0 : part <= 0) return;
+      has_rollups |= row.number(kRun) == kRolledUpRun;
+      if (row.number(kRun) != kRolledUpRun) runs.emplace_back(size, row.number(kRun));
     }));
-    std::ranges::sort(runs, {}, &std::pair<Size, RunId>::second);
+    std::ranges::sort(runs, {}, &std::pair<SortKey, RunId>::second);
     auto end = runs.begin();
     for (const auto& run : runs) {
       const bool is_same = end != runs.begin() && std::prev(end)->second == run.second;
       is_same ? add_to(std::prev(end)->first, run.first) : void(*end++ = run);
     }
-    const auto last = runs.begin() + std::min<std::ptrdiff_t>(question.limit, end - runs.begin());
+    const auto last = runs.begin() + std::min<std::ptrdiff_t>(params.limit, end - runs.begin());
     std::partial_sort(runs.begin(), last, end, std::greater());
     std::vector<RunId> ids;
     std::transform(runs.begin(), last, std::back_inserter(ids), [](const auto& run) { return run.second; });
-    return std::pair(std::move(ids), last != end || has_folded);
+    return std::pair(std::move(ids), last != end || has_rollups);
   }
 
-  Result<api::UsageRow> row_of_run(RunId run, Tally& listed) {
+  Result<api::UsageRow> row_of_run(RunId run, UsageTotals& listed) {
     INSPAN_TRY(
         entries,
         db.all(INSPAN_JOB_ENTRIES
                " WHERE run = ?7 AND +period >= ?1 AND +period < ?3 AND last >= ?2 AND first < ?3" INSPAN_MATCHES
                " ORDER BY +period",
-               {start_of(since, kDay), since, until, question.user, question.node, question.fleet, run}, job_entry_in));
+               {start_of(since, kDay), since, until, params.user, params.node, params.fleet, run}, job_entry_in));
     // After a restore from a backup, another project's run may have had the id.
     std::erase_if(entries, [&](const JobEntry& entry) { return !is_visible(entry.names.project); });
-    Tally tally;
-    std::map<std::string, std::pair<Tally, std::vector<GpuHours>>> nodes;
+    UsageTotals tally;
+    std::map<std::string, std::pair<UsageTotals, std::vector<GpuHours>>> nodes;
     for (const JobEntry& entry : entries) {
-      const double part = entry.extent.part_within(since, until);
+      const double part = entry.time_range.part_within(since, until);
       add_to(tally, entry.tally, part);
       add_to(nodes[entry.names.node].first, entry.tally, part);
-      if (question.waste) add_gpus(nodes[entry.names.node].second, entry.gpus, part);
+      if (params.waste) add_gpus(nodes[entry.names.node].second, entry.gpus, part);
     }
     add_to(listed, tally);
-    const Names& names = entries.back().names;
+    const EntryLabels& names = entries.back().names;
     api::UsageRow row = row_of(names.run, tally);
     std::tie(row.run_id, row.project, row.user) = std::tuple(run, names.project, names.user);
     for (const auto& [node, sums] : nodes) {
@@ -225,7 +225,7 @@ struct Inquiry {
   }
 
   // Fills in the report's rows, and adds their usage to `listed`. Returns whether there are more rows than the limit.
-  Result<bool> add_rows(api::UsageReport& report, Tally& listed) {
+  Result<bool> add_rows(api::UsageReport& report, UsageTotals& listed) {
     if (report.by == UsageBy::run) {
       INSPAN_TRY(largest, largest_runs());
       for (const RunId run : largest.first) {
@@ -236,11 +236,11 @@ struct Inquiry {
     }
     const bool by_time = report.by >= UsageBy::hour;
     INSPAN_TRY(groups, by_time ? groups_by_time() : groups_by(static_cast<Dimension>(report.by)));
-    std::vector<std::pair<std::string, Tally>> rows(groups.begin(), groups.end());
+    std::vector<std::pair<std::string, UsageTotals>> rows(groups.begin(), groups.end());
     if (!by_time)
-      std::ranges::stable_sort(rows, std::greater(), [](const auto& row) { return size_of(row.second, false); });
+      std::ranges::stable_sort(rows, std::greater(), [](const auto& row) { return sort_key_of(row.second, false); });
     for (const auto& [name, tally] : rows) {
-      if (std::ssize(report.rows) == question.limit) return true;
+      if (std::ssize(report.rows) == params.limit) return true;
       report.rows.push_back(row_of(name, tally));
       add_to(listed, tally);
     }
@@ -248,27 +248,27 @@ struct Inquiry {
   }
 };
 
-Result<api::CapacityHours> capacity_in(Inquiry& asked) {
-  Database& db = asked.db;
-  const Time since = asked.since;
-  const Time until = asked.until;
-  std::map<std::string, Supply> supplies;
+Result<api::CapacityHours> capacity_in(ReportBuilder& builder) {
+  Database& db = builder.db;
+  const Time since = builder.since;
+  const Time until = builder.until;
+  std::map<std::string, CapacityTotals> supplies;
   INSPAN_CHECK(db.each(INSPAN_NODE_ENTRIES " WHERE" INSPAN_IN_PERIOD, {start_of(since, kDay), since, until},
                        [&](const Row& row) {
                          return node_entry_in(row).map([&](const NodeEntry& entry) {
-                           add_to(supplies[entry.node], entry.supply, entry.extent.part_within(since, until));
+                           add_to(supplies[entry.node], entry.supply, entry.time_range.part_within(since, until));
                          });
                        }));
   const api::LedgerParams everything{since, until};
   const std::optional<std::vector<std::string>> all_projects;
-  Inquiry whole{db, everything, all_projects, asked.merged_until};
-  whole.entries_by_node = std::move(asked.entries_by_node);
+  ReportBuilder whole{db, everything, all_projects, builder.merged_until};
+  whole.entries_by_node = std::move(builder.entries_by_node);
   INSPAN_TRY(jobs, whole.groups_by(Dimension::node));
   for (const auto& [node, tally] : jobs) supplies[node];
   api::CapacityHours sums;
   const ByResource<Capacity*> of{&sums.gpu_hours, &sums.cpu_hours, &sums.memory_gb_hours};
   for (const auto& [node, supply] : supplies) {
-    const Tally& tally = jobs[node];
+    const UsageTotals& tally = jobs[node];
     for (std::size_t resource = 0; resource < of.size(); ++resource)
       add_to(*of[resource], capacity_of(supply.of[resource], tally.of[resource]));
     sums.bill += supply.bill;
@@ -281,25 +281,25 @@ Result<api::CapacityHours> capacity_in(Inquiry& asked) {
 
 }  // namespace
 
-Result<api::UsageReport> report(Database& ledger, const api::LedgerParams& question,
+Result<api::UsageReport> report(Database& ledger, const api::LedgerParams& params,
                                 const std::optional<std::vector<std::string>>& projects) {
-  Inquiry inquiry{ledger, question, projects};
-  api::UsageReport report{inquiry.since, inquiry.until, question.waste ? UsageBy::run : question.by};
+  ReportBuilder builder{ledger, params, projects};
+  api::UsageReport report{builder.since, builder.until, params.waste ? UsageBy::run : params.by};
   INSPAN_CHECK(ledger.transaction([&]() -> Result<> {
     INSPAN_TRY(merged_until, ledger.number("SELECT merged_until FROM progress"));
-    inquiry.merged_until = Time(Duration(merged_until.value_or(0)));
-    Tally listed;
-    INSPAN_TRY(has_more, inquiry.add_rows(report, listed));
-    Tally total = listed;
-    if (has_more || question.waste) {
-      INSPAN_TRY(groups, inquiry.groups_by(Dimension::project));
+    builder.merged_until = Time(Duration(merged_until.value_or(0)));
+    UsageTotals listed;
+    INSPAN_TRY(has_more, builder.add_rows(report, listed));
+    UsageTotals total = listed;
+    if (has_more || params.waste) {
+      INSPAN_TRY(groups, builder.groups_by(Dimension::project));
       total = {};
       for (const auto& [name, tally] : groups) add_to(total, tally);
     }
     report.total = row_of("total", total);
     add_to(total, listed, -1);
     if (has_more) report.others = row_of("others", total);
-    return capacity_in(inquiry).map([&](const api::CapacityHours& sums) { report.capacity = sums; });
+    return capacity_in(builder).map([&](const api::CapacityHours& sums) { report.capacity = sums; });
   }));
   return report;
 }

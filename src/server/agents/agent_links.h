@@ -38,31 +38,31 @@ class AgentLinks {
 
   // Is asked on the event loop's thread before each renewal. A server that may have lost the lead to a standby must
   // renew no lease.
-  std::function<bool()> leads = [] { return true; };
+  std::function<bool()> is_leader = [] { return true; };
 
   // Sends a committed step's assignments and orders, and closes the links that the core asked to close. Call it on the
   // engine's thread.
-  void carry_out(const control::State& state, store::Database& db, const control::Outcome& outcome);
+  void on_committed(const control::State& state, store::Database& db, const control::StepResult& outcome);
 
   // Any thread may call these three. The pace is the sample interval: how often agents are to send their samples.
-  Duration pace() const { return pace_; }
+  Duration pace() const { return sample_interval_; }
   void hang_up_all();
   void watch_samples(const std::string& node, const AttemptKey& key);
 
  private:
-  class Session;
+  class AgentConnection;
 
-  void set_pace(const control::State& state, const control::Outcome& outcome);
-  void await_receipts(const net::Callback& then);
-  void with_session(LinkId link, std::function<void(Session&)> use);
+  void update_sample_interval(const control::State& state, const control::StepResult& outcome);
+  void await_lease_acks(const net::Callback& then);
+  void with_connection(LinkId link, std::function<void(AgentConnection&)> use);
 
   Server& server_;
-  std::atomic<Duration> pace_ = api::kUsualPace;
-  os::Steady::time_point pace_holds_until_;  // Only the engine's thread uses this.
-  std::size_t orders_at_this_pace_ = 0;  // Only the engine's thread uses this.
+  std::atomic<Duration> sample_interval_ = api::kDefaultSampleInterval;
+  os::Steady::time_point interval_valid_until_;  // Only the engine's thread uses this.
+  std::size_t orders_since_update_ = 0;  // Only the engine's thread uses this.
   LinkId last_link_ = 0;
-  std::map<LinkId, std::shared_ptr<Session>> sessions_;
-  std::map<std::string, LinkId> newest_;  // Each node's newest link.
+  std::map<LinkId, std::shared_ptr<AgentConnection>> connections_;
+  std::map<std::string, LinkId> link_by_node_;  // Each node's newest link.
 };
 
 }  // namespace inspan::server

@@ -23,7 +23,7 @@ Result<> resolve(std::string& text, const std::function<Result<std::string>(cons
   return substitute(text, value_of).map([&](std::string plain) { text = std::move(plain); });
 }
 
-Result<std::string> address_named(const std::string& name, const RunSpec& spec, const std::vector<api::Peer>& peers) {
+Result<std::string> resolve_address_variable(const std::string& name, const RunSpec& spec, const std::vector<api::Peer>& peers) {
   if (name == "run.args") return "";
   const std::vector<Group> groups = spec.all_groups();
   std::size_t rank = 0;
@@ -36,10 +36,10 @@ Result<std::string> address_named(const std::string& name, const RunSpec& spec, 
 }
 
 // Finds the working folder that a dev environment saved in an earlier attempt, with a caveat if that is not its latest.
-Result<api::Resumption> resumption_of(const Server& server, store::Database& db, const Submission& submission) {
-  INSPAN_TRY(earlier, store::earlier_work(db, submission));
-  if (!earlier.last) return api::Resumption();
-  api::Resumption resumption{earlier.last->key};
+Result<api::PreviousWorkFolder> resumption_of(const Server& server, store::Database& db, const Submission& submission) {
+  INSPAN_TRY(earlier, store::previous_dev_attempts(db, submission));
+  if (!earlier.last) return api::PreviousWorkFolder();
+  api::PreviousWorkFolder resumption{earlier.last->key};
   if (!submission.spec.keeps_folder()) return resumption;
   INSPAN_TRY(is_kept, earlier.saved
                           ? server.store.outputs(submission.project).use(*earlier.saved->progress.ending->outputs)
@@ -55,27 +55,27 @@ Result<api::Resumption> resumption_of(const Server& server, store::Database& db,
 // Checks the user's rights once more, as the attempt is assigned. A run is normally barred when its user loses a right.
 // This catches a run that was submitted at that very moment, and one whose user lost the right under a release that did
 // not bar runs.
-Result<> hold_to_rights(const Server& server, store::Database& db, const Submission& submission,
+Result<> enforce_rights(const Server& server, store::Database& db, const Submission& submission,
                         api::Assignment& assignment) {
   INSPAN_TRY(rights, rights_of(db, submission));
-  assignment.origin.account.admin = rights.is_admins;
-  if (rights.is_admins) assignment.terms.blocked_addresses.clear();
+  assignment.origin.account.admin = rights.has_admin_rights;
+  if (rights.has_admin_rights) assignment.terms.blocked_addresses.clear();
   if (rights.barred.empty()) return {};
-  server.engine->tell([filter = RunFilter{submission.user, submission.project}](Step& step) {
-    std::ignore = review_runs(step, filter);
+  server.engine->post([filter = RunFilter{submission.user, submission.project}](Step& step) {
+    std::ignore = recheck_run_rights(step, filter);
   });
   return fail(ErrorKind::forbidden, "{}", rights.barred);
 }
 
 Result<> fill_in(const Server& server, store::Database& db, const Submission& submission, api::Assignment& assignment) {
-  INSPAN_CHECK(hold_to_rights(server, db, submission, assignment));
-  INSPAN_TRY(secret, private_of(server, db, submission));
-  INSPAN_TRY(resumption, submission.spec.dev ? resumption_of(server, db, submission) : api::Resumption());
+  INSPAN_CHECK(enforce_rights(server, db, submission, assignment));
+  INSPAN_TRY(secret, unseal_private(server, db, submission));
+  INSPAN_TRY(resumption, submission.spec.dev ? resumption_of(server, db, submission) : api::PreviousWorkFolder());
   assignment.resumption = std::move(resumption);
   assignment.secret = std::move(secret);
   for (std::string& command : assignment.spec.commands) {
     INSPAN_CHECK(resolve(
-        command, [&](const std::string& name) { return address_named(name, submission.spec, assignment.peers); }));
+        command, [&](const std::string& name) { return resolve_address_variable(name, submission.spec, assignment.peers); }));
   }
   return {};
 }
@@ -89,14 +89,14 @@ std::optional<std::string> image_for(const RunSpec& spec, const config::ServerSe
                                  spec.python.value_or(settings.default_python));
 }
 
-Result<api::Private> private_of(const Server& server, store::Database& db, const Submission& submission) {
+Result<api::RunSecrets> unseal_private(const Server& server, store::Database& db, const Submission& submission) {
   INSPAN_TRY(plain, server.sealer.open(submission.sealed));
-  INSPAN_TRY(templates, json::decode<api::Private>(plain));
+  INSPAN_TRY(templates, json::decode<api::RunSecrets>(plain));
   return with_secrets(server, db, submission.project, std::move(templates));
 }
 
-Result<api::Private> with_secrets(const Server& server, store::Database& db, const std::string& project,
-                                  api::Private secret) {
+Result<api::RunSecrets> with_secrets(const Server& server, store::Database& db, const std::string& project,
+                                  api::RunSecrets secret) {
   std::set<std::string> used;
   const auto value_of = [&](const std::string& name) -> Result<std::string> {
     const std::string key = name.substr(name.find('.') + 1);
@@ -160,7 +160,7 @@ Result<std::optional<api::Assignment>> assignment_of(const Server& server, store
   std::tie(spec.commands, spec.resources, spec.ports) =
       std::tuple(std::move(group.commands), group.resources, group.ports);
   spec.groups.clear();
-  if (spec.terminal) control::hold_for_terminal(spec);
+  if (spec.terminal) control::use_placeholder_command(spec);
   for (std::vector<std::string>* paths : {&spec.outputs, &spec.optional_outputs}) {
     for (std::string& path : *paths)
       path = submission.origin.parent ? with_array_index(path, submission.origin.element) : path;

@@ -16,11 +16,11 @@ struct Server;
 std::optional<std::string> image_for(const RunSpec& spec, const config::ServerSettings& settings);
 
 // Decrypts the sealed part of a submission, and fills in the project's secrets.
-Result<api::Private> private_of(const Server& server, store::Database& db, const Submission& submission);
+Result<api::RunSecrets> unseal_private(const Server& server, store::Database& db, const Submission& submission);
 
 // Substitutes the project's secrets, as they are now, into the templates. A missing secret fails as `invalid`.
-Result<api::Private> with_secrets(const Server& server, store::Database& db, const std::string& project,
-                                  api::Private secret);
+Result<api::RunSecrets> with_secrets(const Server& server, store::Database& db, const std::string& project,
+                                  api::RunSecrets secret);
 
 // Builds the attempt's assignment, or returns nothing if the attempt has been given up since it was ordered. A problem
 // with the run itself goes into the assignment's `refusal`. This fails only while the store is out of reach.

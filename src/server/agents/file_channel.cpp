@@ -17,18 +17,18 @@ namespace {
 using Request = api::FileMessage<api::FileRequest>;
 using Answer = api::FileMessage<api::FileAnswer>;
 
-constexpr std::size_t kMostDeliveries = 1024;
+constexpr std::size_t kMaxDeliveries = 1024;
 
 // Turns a failure of the server's own into `unavailable`, after which the agent retries.
-Error passing(const Error& error) {
+Error as_retryable(const Error& error) {
   const bool is_ours = error.kind == ErrorKind::failed || error.kind == ErrorKind::damaged;
-  return as_servers({is_ours ? ErrorKind::unavailable : error.kind, error.message});
+  return as_server_disk_full({is_ours ? ErrorKind::unavailable : error.kind, error.message});
 }
 
 // Answers one agent's file requests. Only one of the FileStore's threads uses it at a time.
-class Answerer {
+class FileRequestHandler {
  public:
-  Answerer(Server& server, std::string node) : server_(server), node_(std::move(node)) {}
+  FileRequestHandler(Server& server, std::string node) : server_(server), node_(std::move(node)) {}
 
   std::string answer(store::Database& state, const Request& request) {
     Answer answer{{.id = request.head.id}};
@@ -43,7 +43,7 @@ class Answerer {
   // An attempt's outputs that are partly received.
   struct Delivery {
     std::string outputs;
-    bundle::Gatherer gatherer;
+    bundle::Receiver gatherer;
   };
 
   Result<> fill(store::Database& state, const Request& request, Answer& answer) {
@@ -51,29 +51,29 @@ class Answerer {
     // The flag is read before the attempt, since the resume that ends the pause also stores the attempts that it
     // adopts.
     const bool is_paused = server_.paused;
-    INSPAN_TRY(attempt, store::find_attempt(state, key).map_error(passing));
+    INSPAN_TRY(attempt, store::find_attempt(state, key).map_error(as_retryable));
     if (!attempt && is_paused) return fail(ErrorKind::unavailable, "the cluster is paused after a restore");
     if (!attempt || attempt->node != node_) return fail(ErrorKind::forbidden, "the attempt is not this node's");
     if (!attempt->live() && (!request.head.outputs || attempt->progress.ending->outputs != request.head.outputs)) {
       return fail(ErrorKind::conflict, "the server has already recorded the attempt's end");
     }
-    INSPAN_TRY(run, store::load_run(state, key.run).map_error(passing));
+    INSPAN_TRY(run, store::load_run(state, key.run).map_error(as_retryable));
     const Submission& submission = *run.submission;
-    FileKeeper& keeper = *server_.files;
+    FileStore& file_store = *server_.files;
     if (request.head.outputs) {
       // A task that lists no outputs may still have its working folder saved.
       if (submission.spec.service) return fail(ErrorKind::invalid, "the run has no outputs");
-      INSPAN_TRY(wanted, receive(submission, request).map_error(passing));
+      INSPAN_TRY(wanted, receive(submission, request).map_error(as_retryable));
       answer.head.wanted = std::move(wanted);
     } else if (request.head.saved) {
-      INSPAN_TRY(earlier, store::earlier_work(state, submission).map_error(passing));
+      INSPAN_TRY(earlier, store::previous_dev_attempts(state, submission).map_error(as_retryable));
       if (!earlier.saved || earlier.saved->progress.ending->outputs != request.head.saved)
         return fail(ErrorKind::forbidden, "that is not the run's working folder");
       INSPAN_TRY(batch,
-                 keeper.read(server_.store.outputs(submission.project), {*request.head.saved}, request.head.wanted));
+                 file_store.read(server_.store.outputs(submission.project), {*request.head.saved}, request.head.wanted));
       answer.batch = std::move(batch);
     } else {
-      INSPAN_TRY(batch, keeper.read(server_.store.uploads(submission.project), bundles_of(submission.origin.uploads),
+      INSPAN_TRY(batch, file_store.read(server_.store.uploads(submission.project), bundles_of(submission.origin.uploads),
                                     request.head.wanted));
       answer.batch = std::move(batch);
     }
@@ -82,28 +82,28 @@ class Answerer {
 
   // Returns the project's store of outputs, held to the user's quota. A refusal asks the janitor to make room, which it
   // may have done by the time that the node retries.
-  bundle::Store shelf_for(const Submission& submission) const {
-    const std::string shelf = store::outputs_shelf(submission.project);
-    bundle::Meter meter = server_.budget.meter_for(shelf, submission.user);
+  bundle::Store metered_store_for(const Submission& submission) const {
+    const std::string store_name = store::outputs_store_name(submission.project);
+    bundle::QuotaHooks meter = server_.budget.meter_for(store_name, submission.user);
     meter.admit = [&server = server_, user = submission.user, admit = meter.admit](Bytes wanted) {
       Result<> admitted = admit(wanted);
       if (!admitted) server.janitor->make_room(user, wanted, [] {});
       return admitted;
     };
-    return server_.store.files(shelf).metered(std::move(meter));
+    return server_.store.files(store_name).with_quota(std::move(meter));
   }
 
   Result<std::vector<std::string>> receive(const Submission& submission, const Request& request) {
     const std::string& outputs = *request.head.outputs;
     if (!bundle::is_hash(outputs)) return fail(ErrorKind::invalid, "the outputs' name is not a hash");
-    const bundle::Store store = shelf_for(submission);
+    const bundle::Store store = metered_store_for(submission);
     auto delivery = deliveries_.find(request.head.key);
     if (delivery != deliveries_.end() && delivery->second.outputs == outputs && !request.batch.empty()) {
       INSPAN_CHECK(delivery->second.gatherer.take(request.batch));
     } else {
       // A delivery that is dropped here only starts again, from what the store already has.
-      if (deliveries_.size() >= kMostDeliveries) deliveries_.erase(deliveries_.begin());
-      Delivery fresh{outputs, bundle::Gatherer::of_outputs(store, outputs, server_.settings.max_outputs)};
+      if (deliveries_.size() >= kMaxDeliveries) deliveries_.erase(deliveries_.begin());
+      Delivery fresh{outputs, bundle::Receiver::of_outputs(store, outputs, server_.settings.max_outputs)};
       delivery = deliveries_.insert_or_assign(request.head.key, std::move(fresh)).first;
     }
     server_.budget.pins.add({store.name(), outputs, to_text(request.head.key), submission.user});
@@ -119,25 +119,25 @@ class Answerer {
 
 // Passes a channel's requests, one at a time, from the event loop to the FileStore's threads. The channel's callbacks
 // own it.
-class Conversation : public std::enable_shared_from_this<Conversation> {
+class FileChannelServer : public std::enable_shared_from_this<FileChannelServer> {
  public:
-  Conversation(Server& server, const std::string& node, const net::ChannelPtr& channel)
-      : server_(server), node_(node), channel_(channel), answerer_(server, node) {}
+  FileChannelServer(Server& server, const std::string& node, const net::ChannelPtr& channel)
+      : server_(server), node_(node), channel_(channel), handler_(server, node) {}
 
   void take(std::string_view bytes) {
     Result<Request> request = Request::decode(bytes);
     if (!request) return hang_up(request.error());
     waiting_.push_back(std::move(*request));
-    go_on();
+    process_next();
   }
 
-  void go_on() {
+  void process_next() {
     const net::ChannelPtr channel = channel_.lock();
     if (!channel) return;
     if (!busy_ && !waiting_.empty() && channel->backlog() == 0) {
       busy_ = true;
       server_.files->post([self = shared_from_this(), request = std::move(waiting_.front())](store::Database& state) {
-        self->server_.loop.post([self, answer = self->answerer_.answer(state, request)] { self->send(answer); });
+        self->server_.loop.post([self, answer = self->handler_.answer(state, request)] { self->send(answer); });
       });
       waiting_.pop_front();
     }
@@ -156,13 +156,13 @@ class Conversation : public std::enable_shared_from_this<Conversation> {
   void send(const std::string& answer) {
     busy_ = false;
     if (const net::ChannelPtr channel = channel_.lock()) channel->send(answer);
-    go_on();
+    process_next();
   }
 
   Server& server_;
   std::string node_;
   std::weak_ptr<net::Channel> channel_;
-  Answerer answerer_;
+  FileRequestHandler handler_;
   std::deque<Request> waiting_;
   bool busy_ = false;
 };
@@ -170,9 +170,9 @@ class Conversation : public std::enable_shared_from_this<Conversation> {
 }  // namespace
 
 void serve_file_channel(Server& server, const std::string& node, const net::ChannelPtr& channel) {
-  const auto conversation = std::make_shared<Conversation>(server, node, channel);
-  channel->on_message = [conversation](std::string_view bytes) { conversation->take(bytes); };
-  channel->on_drained = [conversation] { conversation->go_on(); };
+  const auto channel_server = std::make_shared<FileChannelServer>(server, node, channel);
+  channel->on_message = [channel_server](std::string_view bytes) { channel_server->take(bytes); };
+  channel->on_drained = [channel_server] { channel_server->process_next(); };
 }
 
 }  // namespace inspan::server

@@ -14,7 +14,7 @@ void keep_within(std::optional<Number>& figure, std::int64_t least, std::int64_t
   if (figure && (*figure < least || *figure > most)) figure.reset();
 }
 
-void keep_up_to(std::optional<Level>& level, std::int64_t most) {
+void keep_up_to(std::optional<Measurement>& level, std::int64_t most) {
   // Rounding can leave a mean just above its peak.
   const bool is_possible = level && level->peak >= 0 && level->peak <= most && level->mean >= 0 &&
                            level->mean < static_cast<double>(most + 1);
@@ -23,7 +23,7 @@ void keep_up_to(std::optional<Level>& level, std::int64_t most) {
 
 void drop_from(Sample& sample) {
   for (GpuSample& gpu : sample.gpus) {
-    for (std::optional<Level>* percent : {&gpu.sm, &gpu.tensor, &gpu.memory_bandwidth, &gpu.throttled})
+    for (std::optional<Measurement>* percent : {&gpu.sm, &gpu.tensor, &gpu.memory_bandwidth, &gpu.throttled})
       keep_up_to(*percent, 100);
     keep_up_to(gpu.power, kMaxMilliwatts);
   }
@@ -34,7 +34,7 @@ void drop_from(api::SampleBatch& batch) {
 }
 
 void drop_from(AttemptReport& report) {
-  std::optional<Ending>& ending = report.progress.ending;
+  std::optional<ExitStatus>& ending = report.progress.ending;
   if (ending && ending->used) drop_from(*ending->used);
 }
 
@@ -47,7 +47,7 @@ void drop_from(GpuActivity& activity) {
 
 void drop_from(GpuGauges& gauges) {
   drop_from(gauges.activity);
-  for (TenantGauges& tenant : gauges.tenants) drop_from(tenant.activity);
+  for (AttemptGauges& tenant : gauges.tenants) drop_from(tenant.activity);
   keep_within(gauges.temperature_celsius, kMinCelsius, kMaxCelsius);
   keep_within(gauges.energy_millijoules, 0, std::numeric_limits<std::int64_t>::max());
 }

@@ -29,7 +29,7 @@ class LocalAgent {
   std::function<void(const Error&)> refused_;
   pid_t pid_ = 0;
   os::Fd process_;
-  std::optional<net::Watch> watch_;
+  std::optional<net::FdWatcher> watch_;
   net::Timer restart_;
 };
 

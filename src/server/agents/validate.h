@@ -8,6 +8,6 @@ namespace inspan::server {
 // Clamps a message to the bounds of protocol/api/bounds.h, so that one bad record cannot silence its node. It refuses
 // only what no real agent sends: a message with no part or with several, a machine that cannot exist, or a misplaced
 // piece of log.
-Result<> make_plausible(api::FromAgent& message, Time now);
+Result<> validate_message(api::FromAgent& message, Time now);
 
 }  // namespace inspan::server

@@ -23,7 +23,7 @@ Result<Token> authenticate(const std::string& credentials, store::Database& db, 
   if (!boost::istarts_with(credentials, kScheme)) {
     return fail(ErrorKind::unauthorized, "a token is needed; send it as Authorization: Bearer TOKEN");
   }
-  INSPAN_TRY(token, store::find_token(db, api::hash_of(credentials.substr(kScheme.size()))));
+  INSPAN_TRY(token, store::find_token(db, api::hash_token(credentials.substr(kScheme.size()))));
   if (!token)
     return fail(ErrorKind::unauthorized, "the server does not accept this token; it is wrong or has been revoked");
   if (token->kind != wanted && (access != Access::monitor || token->kind != TokenKind::metrics)) {
@@ -40,7 +40,7 @@ Result<Token> authenticate(const std::string& credentials, store::Database& db, 
 
 // Sets the call's project, which is the user's first unless the request names one, and requires at least that role in
 // it.
-Result<> enter_project(Call& call, store::Database& db, Role least, const api::Arguments& arguments) {
+Result<> authorize_in_project(Call& call, store::Database& db, Role least, const api::Arguments& arguments) {
   INSPAN_TRY(own, store::memberships_of(db, call.user.name));
   if (const auto named = arguments.find("project"); named != arguments.end()) {
     call.project = named->second;
@@ -66,7 +66,7 @@ Result<> enter_project(Call& call, store::Database& db, Role least, const api::A
 }
 
 // Returns the user whose token it is, or who made it for a machine. Fails if that user is removed or disabled.
-Result<User> holder_of(store::Database& db, const Token& token) {
+Result<User> user_of_token(store::Database& db, const Token& token) {
   INSPAN_TRY(user, store::find_user(db, token.subject));
   if (!user) return fail(ErrorKind::unauthorized, "the server does not accept this token; its user has been removed");
   if (user->disabled) {
@@ -77,7 +77,7 @@ Result<User> holder_of(store::Database& db, const Token& token) {
 }
 
 Result<Token> require_member(store::Database& db, const Token& token, const std::string& project) {
-  INSPAN_TRY(user, holder_of(db, token));
+  INSPAN_TRY(user, user_of_token(db, token));
   INSPAN_TRY(own, store::memberships_of(db, token.subject));
   const auto member = std::ranges::find(own, project, &Membership::project);
   if (user.admin || (member != own.end() && member->role >= Role::member)) return token;
@@ -85,62 +85,62 @@ Result<Token> require_member(store::Database& db, const Token& token, const std:
               printable(project.substr(0, 100)), token.subject, member == own.end() ? "not in it" : "read-only");
 }
 
-Result<> admit_by_store(Call& call, store::Database& db, Access access, const api::Arguments& arguments) {
+Result<> authorize_from_store(Call& call, store::Database& db, Access access, const api::Arguments& arguments) {
   INSPAN_TRY(token, authenticate(net::header(call.request.headers, "authorization"), db, access));
   call.token = std::move(token);
   if (call.token.kind == TokenKind::node || call.token.for_rental) return {};
-  INSPAN_TRY(user, holder_of(db, call.token));
+  INSPAN_TRY(user, user_of_token(db, call.token));
   if (call.token.kind != TokenKind::user) return {};
   call.user = std::move(user);
   if (access == Access::user || access == Access::monitor) return {};
   if (access == Access::admin)
     return call.user.admin ? Result<>() : fail(ErrorKind::forbidden, "only an administrator may do this");
-  if (access == Access::viewer) return enter_project(call, db, Role::read_only, arguments);
-  return enter_project(call, db, access == Access::member ? Role::member : Role::manager, arguments);
+  if (access == Access::viewer) return authorize_in_project(call, db, Role::read_only, arguments);
+  return authorize_in_project(call, db, access == Access::member ? Role::member : Role::manager, arguments);
 }
 
 }  // namespace
 
-Result<Token> admit_member(store::Database& db, const std::string& authorization, const std::string& project) {
+Result<Token> authorize_member(store::Database& db, const std::string& authorization, const std::string& project) {
   INSPAN_TRY(token, authenticate(authorization, db, Access::user));
   return require_member(db, token, project);
 }
 
-Result<Token> admit_member(store::Database& db, std::int64_t token, const std::string& project) {
+Result<Token> authorize_member(store::Database& db, std::int64_t token, const std::string& project) {
   INSPAN_TRY(found, store::token_by_id(db, token));
   if (!found || found->expires_at.value_or(Time::max()) <= os::now())
     return fail(ErrorKind::unauthorized, "the token has expired or has been revoked");
   return require_member(db, *found, project);
 }
 
-Result<> admit(Call& call, store::Database& db, Access access, const api::Arguments& arguments) {
+Result<> authorize(Call& call, store::Database& db, Access access, const api::Arguments& arguments) {
   if (access == Access::anyone) return {};
   const auto project = arguments.find("project");
-  std::string key = fmt::format("{} {} {}", api::hash_of(net::header(call.request.headers, "authorization")),
+  std::string key = fmt::format("{} {} {}", api::hash_token(net::header(call.request.headers, "authorization")),
                                 name_of(access), project == arguments.end() ? "" : "=" + project->second);
-  Admissions& admissions = call.server.admissions;
-  if (const std::optional<Admission> known = admissions.find(key)) {
+  AuthCache& auth_cache = call.server.auth_cache;
+  if (const std::optional<AuthResult> known = auth_cache.find(key)) {
     std::tie(call.token, call.user, call.project, call.role) =
         std::tie(known->token, known->user, known->project, known->role);
     return {};
   }
-  const std::int64_t era = admissions.era();
-  INSPAN_CHECK(admit_by_store(call, db, access, arguments));
+  const std::int64_t generation = auth_cache.generation();
+  INSPAN_CHECK(authorize_from_store(call, db, access, arguments));
   if (call.token.kind == TokenKind::user)
-    admissions.keep(std::move(key), {call.token, call.user, call.project, call.role}, era);
+    auth_cache.put(std::move(key), {call.token, call.user, call.project, call.role}, generation);
   return {};
 }
 
 Result<> check_name(std::string_view what, const std::string& name) {
-  constexpr std::size_t kLongest = 63;
+  constexpr std::size_t kMaxNameLength = 63;
   constexpr std::string_view kFirst = "abcdefghijklmnopqrstuvwxyz0123456789";
-  if (!name.empty() && name.size() <= kLongest && kFirst.find(name.front()) != std::string_view::npos &&
+  if (!name.empty() && name.size() <= kMaxNameLength && kFirst.find(name.front()) != std::string_view::npos &&
       name.find_first_not_of(std::string(kFirst) + "-_.") == std::string::npos) {
     return {};
   }
   return fail(ErrorKind::invalid,
               "'{}' cannot name a {}: use up to {} of a-z, 0-9, '-', '_' and '.', beginning with a letter or digit",
-              printable(name.substr(0, 100)), what, kLongest);
+              printable(name.substr(0, 100)), what, kMaxNameLength);
 }
 
 }  // namespace inspan::server

@@ -5,37 +5,37 @@ namespace {
 
 // The cache's lifetime bounds its size. It also bounds how long a leader that has been replaced, and does not know it,
 // accepts a revoked token.
-constexpr std::chrono::seconds kKeptFor{1};
+constexpr std::chrono::seconds kAuthCacheTtl{1};
 
 }  // namespace
 
-std::int64_t Admissions::era() const {
+std::int64_t AuthCache::generation() const {
   const std::scoped_lock lock(mutex_);
-  return era_;
+  return generation_;
 }
 
-std::optional<Admission> Admissions::find(const std::string& key) const {
+std::optional<AuthResult> AuthCache::find(const std::string& key) const {
   const std::scoped_lock lock(mutex_);
-  const auto found = kept_.find(key);
-  if (found == kept_.end() || os::Steady::now() >= until_) return std::nullopt;
+  const auto found = entries_.find(key);
+  if (found == entries_.end() || os::Steady::now() >= expires_at_) return std::nullopt;
   if (found->second.token.expires_at.value_or(Time::max()) <= os::now()) return std::nullopt;
   return found->second;
 }
 
-void Admissions::keep(std::string key, Admission admission, std::int64_t era) {
+void AuthCache::put(std::string key, AuthResult result, std::int64_t generation) {
   const std::scoped_lock lock(mutex_);
-  if (era != era_) return;
-  if (const auto now = os::Steady::now(); now >= until_) {
-    kept_.clear();
-    until_ = now + kKeptFor;
+  if (generation != generation_) return;
+  if (const auto now = os::Steady::now(); now >= expires_at_) {
+    entries_.clear();
+    expires_at_ = now + kAuthCacheTtl;
   }
-  kept_.insert_or_assign(std::move(key), std::move(admission));
+  entries_.insert_or_assign(std::move(key), std::move(result));
 }
 
-void Admissions::forget() {
+void AuthCache::invalidate() {
   const std::scoped_lock lock(mutex_);
-  ++era_;
-  kept_.clear();
+  ++generation_;
+  entries_.clear();
 }
 
 }  // namespace inspan::server

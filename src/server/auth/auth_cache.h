@@ -11,7 +11,7 @@
 
 namespace inspan::server {
 
-struct Admission {
+struct AuthResult {
   Token token;
   User user;
   std::string project;
@@ -19,23 +19,23 @@ struct Admission {
 };
 
 // The Server owns the cache. Any thread may use it.
-class Admissions {
+class AuthCache {
  public:
   // Returns a number that rises at each invalidation. Take it before reading the store, and pass it to `put`, which
   // drops a result that may be out of date.
-  std::int64_t era() const;
+  std::int64_t generation() const;
 
-  std::optional<Admission> find(const std::string& key) const;
-  void keep(std::string key, Admission admission, std::int64_t era);
+  std::optional<AuthResult> find(const std::string& key) const;
+  void put(std::string key, AuthResult result, std::int64_t generation);
 
   // Empties the cache. Call this after a commit that changed permissions, and before that commit is acknowledged.
-  void forget();
+  void invalidate();
 
  private:
   mutable std::mutex mutex_;
-  std::int64_t era_ = 0;
-  os::Steady::time_point until_;
-  std::unordered_map<std::string, Admission> kept_;
+  std::int64_t generation_ = 0;
+  os::Steady::time_point expires_at_;
+  std::unordered_map<std::string, AuthResult> entries_;
 };
 
 }  // namespace inspan::server

@@ -22,13 +22,13 @@ struct Caller {
   net::Sender sender;
   bool is_person = false;
   std::optional<Time> expires_at;
-  std::int64_t era = 0;  // The AuthCache's generation before the token was checked.
+  std::int64_t generation = 0;  // The AuthCache's generation before the token was checked.
 
-  static Caller of(const Token& token, std::int64_t era);
+  static Caller of(const Token& token, std::int64_t generation);
 };
 
 // The Server owns the cache. Any thread may use it.
-class Callers {
+class CallerCache {
  public:
   std::optional<Caller> find(const std::string& token_hash) const;
   void remember(const std::string& token_hash, const Caller& caller);
@@ -36,12 +36,12 @@ class Callers {
 
   // Returns the owner for the caller's work, and notes that the caller is active. A person's work is throttled while
   // another person is using the server.
-  Lane lane_for(const Caller& caller);
+  WorkOwner work_owner_for(const Caller& caller);
   // Returns the owner for a caller with no known token. Its work is throttled while any person is using the server.
-  Lane lane_for_stranger(const std::string& name) const;
+  WorkOwner work_owner_for_anonymous(const std::string& name) const;
 
   // The number of requests that wait for a request thread to check their tokens.
-  std::atomic<int> unchecked = 0;
+  std::atomic<int> pending_checks = 0;
 
  private:
   mutable std::mutex mutex_;

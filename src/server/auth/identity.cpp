@@ -39,18 +39,18 @@ Result<std::string> ensure_token(const store::Store& store, Database& db, const 
   const std::string file = wanted.label.substr(0, wanted.label.find(' '));
   const std::string path = store.folder() + "/" + file;
   std::string token = boost::trim_copy(os::read_file(path).value_or(""));
-  INSPAN_TRY(known, store::find_token(db, api::hash_of(token)));
+  INSPAN_TRY(known, store::find_token(db, api::hash_token(token)));
   if (known && known->label.starts_with(file)) return token;
 
   token = api::make_token(wanted.kind, fingerprint);
   api::Revocation revocation;
   const Result<> replacement = db.transaction([&]() -> Result<> {
-    if (store.is_shared()) INSPAN_CHECK(store::take_turn_as_standby(db));
+    if (store.is_shared()) INSPAN_CHECK(store::lock_cluster_as_standby(db));
     INSPAN_TRY(replaced, store::all_tokens(db));
     std::erase_if(replaced, [&](const Token& old) {
       return old.label != wanted.label || old.kind != wanted.kind || old.subject != wanted.subject || old.parent;
     });
-    INSPAN_CHECK(store::add_token(db, api::hash_of(token), wanted));
+    INSPAN_CHECK(store::add_token(db, api::hash_token(token), wanted));
     if (wanted.kind == TokenKind::user) INSPAN_CHECK(enable_again(db, wanted.subject));
     return revoke_own(db, replaced).map([&](api::Revocation done) { revocation = std::move(done); });
   });
@@ -82,7 +82,7 @@ std::string agent_token_path(const std::string& folder) {
   return folder + "/agent-token";
 }
 
-Result<net::Credentials> open_authority(const std::string& folder, bool is_new) {
+Result<net::Credentials> open_certificate_authority(const std::string& folder, bool is_new) {
   const std::string certificate_path = folder + "/ca.pem";
   const std::string key_path = folder + "/ca-key.pem";
   if (is_new && !os::exists(certificate_path)) {
@@ -121,12 +121,12 @@ Result<std::string> write_identity(const store::Store& store, Database& db, cons
   const std::string& folder = store.folder();
   std::string fingerprint;
   const Result<> settled = db.transaction([&]() -> Result<> {
-    if (store.is_shared()) INSPAN_CHECK(store::take_turn_as_standby(db));
+    if (store.is_shared()) INSPAN_CHECK(store::lock_cluster_as_standby(db));
     INSPAN_TRY(sealer, open_sealer(store, db, settings));
-    const auto share = [&] { return store.is_shared() ? share_keys(db, folder, sealer) : Result<>(); };
+    const auto share = [&] { return store.is_shared() ? sync_key_files(db, folder, sealer) : Result<>(); };
     INSPAN_CHECK(share());
     INSPAN_TRY(first_user, store::find_user(db, kFirstUser));
-    INSPAN_TRY(authority, open_authority(folder, !first_user));
+    INSPAN_TRY(authority, open_certificate_authority(folder, !first_user));
     INSPAN_CHECK(net::fingerprint_of(authority.chain).map([&](std::string found) { fingerprint = std::move(found); }));
     return share().and_then([&] { return ensure_first_user(db); });
   });
@@ -144,17 +144,17 @@ Result<std::string> write_identity(const store::Store& store, Database& db, cons
 
 }  // namespace
 
-Result<std::string> settle_in(const store::Store& store, Database& db, const config::ServerSettings& settings,
+Result<std::string> bootstrap_identity(const store::Store& store, Database& db, const config::ServerSettings& settings,
                               const std::string& server) {
   if (!store.is_shared()) return write_identity(store, db, settings, server);
   // The writes are fenced by the leader number, so none lands after a takeover or a restore that it did not see. They
   // are safe to repeat, and are retried after a takeover, or after the database has ended a paused transaction.
-  constexpr int kMostTries = 3;
+  constexpr int kMaxTries = 3;
   for (int tries = 1;; ++tries) {
     INSPAN_TRY(before, store::read_cluster(db));
-    Database fenced = store.led_by(before.leader).connect();
+    Database fenced = store.fenced_by(before.leader).connect();
     Result<std::string> token = write_identity(store, fenced, settings, server);
-    if (token || tries == kMostTries) return token;
+    if (token || tries == kMaxTries) return token;
   }
 }
 

@@ -20,7 +20,7 @@ std::string agent_token_path(const std::string& folder);
 
 // Reads the cluster's certificate authority, which is created if the cluster `is_new`. A cluster has one even before it
 // uses TLS, so that every token can carry its fingerprint.
-Result<net::Credentials> open_authority(const std::string& folder, bool is_new);
+Result<net::Credentials> open_certificate_authority(const std::string& folder, bool is_new);
 
 std::string secret_key_path(const std::string& folder, const config::ServerSettings& settings);
 // Loads the secret key, and fails unless it can decrypt what the store already has.
@@ -31,7 +31,7 @@ Result<Sealer> open_sealer(const store::Store& store, store::Database& db, const
 //
 // Deleting a token file is the way to replace its token. Where there are several servers, each has tokens of its own,
 // which are labelled with `server`.
-Result<std::string> settle_in(const store::Store& store, store::Database& db, const config::ServerSettings& settings,
+Result<std::string> bootstrap_identity(const store::Store& store, store::Database& db, const config::ServerSettings& settings,
                               const std::string& server);
 
 }  // namespace inspan::server

@@ -4,7 +4,7 @@
 
 namespace inspan::server {
 
-Result<> share_keys(store::Database& db, const std::string& folder, const Sealer& sealer) {
+Result<> sync_key_files(store::Database& db, const std::string& folder, const Sealer& sealer) {
   for (const std::string name : kKeyFiles) {
     const std::string path = fmt::format("{}/{}", folder, name);
     const Result<std::string> own = os::read_file(path);

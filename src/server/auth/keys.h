@@ -13,7 +13,7 @@ inline constexpr std::array kKeyFiles{"ca.pem", "ca-key.pem", "webhook-key", "ss
 
 // Synchronizes the key files with a shared store. Keys that the database has are written to the folder, and keys that
 // only the folder has are stored, encrypted. A folder that belongs to another cluster is refused.
-Result<> share_keys(store::Database& db, const std::string& folder, const Sealer& sealer);
+Result<> sync_key_files(store::Database& db, const std::string& folder, const Sealer& sealer);
 
 // Returns one of the stored keys, still encrypted, if there is any. It serves to check the secret key.
 Result<std::optional<std::string>> any_shared_key(store::Database& db);

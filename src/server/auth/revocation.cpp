@@ -18,14 +18,14 @@ bool is_issued(const Token& token, const Token& origin) {
   return token.subject != origin.subject || (token.kind != TokenKind::user && token.kind != TokenKind::ticket);
 }
 
-api::Revocation plan_revocation(const std::vector<Token>& all, const std::vector<Token>& roots, const Spared& spared) {
+api::Revocation plan_revocation(const std::vector<Token>& all, const std::vector<Token>& roots, const Exemptions& exemptions) {
   api::Revocation plan{.revoked = roots};
   std::map<std::int64_t, std::optional<std::int64_t>> parents;  // The parent of each revoked token, by id.
   for (const Token& root : roots) parents[root.id] = root.parent;
   // A token has a higher id than its parent, so one pass reaches every depth.
   for (const Token& token : all) {
     if (!token.parent || !parents.contains(*token.parent) || parents.contains(token.id)) continue;
-    if (std::ranges::count(spared.ids, token.id) > 0 || (spared.issued && is_issued(token, roots.front()))) {
+    if (std::ranges::count(exemptions.ids, token.id) > 0 || (exemptions.issued && is_issued(token, roots.front()))) {
       plan.kept.push_back(token);
     } else {
       parents[token.id] = token.parent;
@@ -38,7 +38,7 @@ api::Revocation plan_revocation(const std::vector<Token>& all, const std::vector
   return plan;
 }
 
-Result<> carry_out(store::Database& db, const api::Revocation& revocation) {
+Result<> apply_revocation(store::Database& db, const api::Revocation& revocation) {
   for (const Token& token : revocation.kept) INSPAN_CHECK(store::update_token(db, token));
   return store::delete_tokens(db, revocation.revoked);
 }
@@ -49,13 +49,13 @@ Result<api::Revocation> revoke_own(store::Database& db, const std::vector<Token>
   // Only an administrator's tokens have descendants for other users, and nobody else should cause a read of all tokens.
   INSPAN_TRY(all, user && user->admin ? store::all_tokens(db) : store::tokens_of_user(db, tokens.front().subject));
   api::Revocation revocation = plan_revocation(all, tokens, {});
-  INSPAN_CHECK(carry_out(db, revocation));
+  INSPAN_CHECK(apply_revocation(db, revocation));
   return revocation;
 }
 
 Result<> require_unrevoked(store::Database& db, const Token& token) {
   // A standby that replaces its own token takes the same lock.
-  INSPAN_CHECK(store::take_turn(db));
+  INSPAN_CHECK(store::lock_cluster(db));
   INSPAN_TRY(stored, store::token_by_id(db, token.id));
   return stored ? Result<>() : fail(ErrorKind::unauthorized, "this token has been revoked");
 }

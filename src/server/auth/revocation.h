@@ -19,7 +19,7 @@ bool is_login(const Token& token);
 bool is_issued(const Token& token, const Token& origin);
 
 // The descendants of a revoked token that are kept, each with all of its own descendants.
-struct Spared {
+struct Exemptions {
   std::vector<std::int64_t> ids;
   // Whether issued tokens are kept (see `is_issued`).
   bool issued = true;
@@ -27,9 +27,9 @@ struct Spared {
 
 // Works out which tokens are revoked along with `roots`, which are one user's. `all` is in the order of ids. A token
 // that is kept is reparented to its nearest ancestor that is not revoked.
-api::Revocation plan_revocation(const std::vector<Token>& all, const std::vector<Token>& roots, const Spared& spared);
+api::Revocation plan_revocation(const std::vector<Token>& all, const std::vector<Token>& roots, const Exemptions& exemptions);
 
-Result<> carry_out(store::Database& db, const api::Revocation& revocation);
+Result<> apply_revocation(store::Database& db, const api::Revocation& revocation);
 
 // Revokes tokens of one user, with their descendants for that same user. The tokens that they issued are kept.
 Result<api::Revocation> revoke_own(store::Database& db, const std::vector<Token>& tokens);

@@ -17,12 +17,12 @@ struct RunFilter {
 
 // Applies a change of rights in the store to the live runs: it bars those that may no longer start, and lets the others
 // start again. Returns the runs that this has ended, without their child runs.
-Result<std::vector<RunId>> review_runs(Step& step, const RunFilter& filter);
+Result<std::vector<RunId>> recheck_run_rights(Step& step, const RunFilter& filter);
 
 struct RunRights {
   std::string barred;  // Why the run may not start. It is empty if it may.
   // Whether an administrator submitted the run, and has not been demoted since.
-  bool is_admins = false;
+  bool has_admin_rights = false;
 };
 
 Result<RunRights> rights_of(store::Database& db, const Submission& submission);

@@ -12,33 +12,33 @@ namespace inspan::server {
 struct Server;
 
 // The Provisioner owns the loader, which refreshes the catalogs on a thread of its own.
-class CatalogKeeper {
+class CatalogLoader {
  public:
   using Backends = std::map<std::string, std::unique_ptr<backends::Backend>>;
 
-  CatalogKeeper(Server& server, const Backends& backends);
+  CatalogLoader(Server& server, const Backends& backends);
 
   // Loads the catalogs for the server's start, from the disk alone.
-  void read_into(autoscaler::Sellers& sellers);
+  void read_into(autoscaler::BackendInfos& backend_infos);
 
   // Starts the thread. Call it once the engine exists.
   void start();
 
  private:
-  struct Kept {
+  struct CatalogEntry {
     std::string backend;
     std::string source;  // A path or a URL. It is empty if the backend makes its own catalog.
     Time due;  // When to refresh a catalog that is not a local file.
     std::optional<Time> written;  // The modification time of a local file.
   };
 
-  void refresh(Kept& kept);
-  catalog::Loaded ask_backend(const std::string& name) const;
+  void refresh(CatalogEntry& entry);
+  catalog::LoadResult ask_backend(const std::string& name) const;
 
   Server& server_;
   const Backends& backends_;
-  catalog::Library library_;
-  std::vector<Kept> kept_;
+  catalog::LoadOptions library_;
+  std::vector<CatalogEntry> entries_;
   std::jthread thread_;
 };
 

@@ -17,56 +17,56 @@ namespace inspan::server {
 
 using Type = config::BackendSettings::Type;
 
-Renter::Renter(Server& server, int tunnel_port, std::string authority)
+Provisioner::Provisioner(Server& server, int tunnel_port, std::string authority)
     : server_(server),
       authority_(std::move(authority)),
       catalogs_(std::in_place, server, backends_),
       tunnels_(server.loop, server.folder, tunnel_port, [this](const std::string& id) { on_tunnel_failure(id); }) {}
 
-Result<std::unique_ptr<Renter>> Renter::open(Server& server, int tunnel_port, std::string authority) {
-  std::unique_ptr<Renter> renter(new Renter(server, tunnel_port, std::move(authority)));
-  const backends::Context context{tag_of(server.cluster), renter->stopping_.get_token()};
+Result<std::unique_ptr<Provisioner>> Provisioner::open(Server& server, int tunnel_port, std::string authority) {
+  std::unique_ptr<Provisioner> provisioner(new Provisioner(server, tunnel_port, std::move(authority)));
+  const backends::Context context{cluster_tag(server.cluster), provisioner->stopping_.get_token()};
   for (const config::BackendSettings& backend : server.settings.backends) {
     if (backend.type == Type::lambda || server.settings.tunnels_to(backend)) {
       const Result<std::string> key = ensure_ssh_key(server.folder);
       if (!key)
         return fail(key.error().kind, "backend {} needs OpenSSH's client: {}", backend.name, key.error().message);
-      renter->public_key_ = *key;
+      provisioner->public_key_ = *key;
     }
     if (backend.type == Type::kubernetes) {
       INSPAN_TRY(made, backends::make_kubernetes(backend, context));
-      renter->backends_[backend.name] = std::move(made);
+      provisioner->backends_[backend.name] = std::move(made);
       continue;
     }
     constexpr std::array kMakers{backends::make_command, backends::make_aws, backends::make_lambda};
-    renter->backends_[backend.name] = kMakers.at(static_cast<std::size_t>(backend.type))(backend, context);
+    provisioner->backends_[backend.name] = kMakers.at(static_cast<std::size_t>(backend.type))(backend, context);
   }
-  return renter;
+  return provisioner;
 }
 
-autoscaler::Sellers Renter::sellers() {
-  autoscaler::Sellers all;
+autoscaler::BackendInfos Provisioner::backend_infos() {
+  autoscaler::BackendInfos all;
   for (const auto& [name, backend] : backends_) all[name].traits = backend->traits();
   catalogs_->read_into(all);
   return all;
 }
 
-void Renter::start(const std::vector<Rental>& rentals) {
-  for (const Rental& rental : rentals) keep_tunnel(rental.id, rental);
+void Provisioner::start(const std::vector<Instance>& instances) {
+  for (const Instance& instance : instances) update_tunnel(instance.id, instance);
   catalogs_->start();
   started_.count_down();
 }
 
-const config::BackendSettings* Renter::settings_of(const std::string& backend) const {
+const config::BackendSettings* Provisioner::settings_of(const std::string& backend) const {
   const auto& all = server_.settings.backends;
   const auto found = std::ranges::find(all, backend, &config::BackendSettings::name);
   return found == all.end() ? nullptr : &*found;
 }
 
-void Renter::keep_tunnel(const std::string& id, const std::optional<Rental>& rental) {
-  const config::BackendSettings* backend = rental ? settings_of(rental->lease.offer.backend) : nullptr;
-  const bool wanted = backend != nullptr && server_.settings.tunnels_to(*backend) && rental->stage != Stage::deleting;
-  server_.loop.post([this, id, kept = wanted ? rental : std::nullopt] {
+void Provisioner::update_tunnel(const std::string& id, const std::optional<Instance>& instance) {
+  const config::BackendSettings* backend = instance ? settings_of(instance->lease.offer.backend) : nullptr;
+  const bool wanted = backend != nullptr && server_.settings.tunnels_to(*backend) && instance->stage != InstanceStage::deleting;
+  server_.loop.post([this, id, kept = wanted ? instance : std::nullopt] {
     if (stopping_.stop_requested()) return;
     tunnels_.set(id, kept ? kept->address : "");
     kept ? void(tunnelled_[id] = *kept) : void(tunnelled_.erase(id));
@@ -75,58 +75,58 @@ void Renter::keep_tunnel(const std::string& id, const std::optional<Rental>& ren
 
 // Asks the backend to let the server through the machine's firewall, in case that is why the tunnel failed. Only one
 // such call runs at a time.
-void Renter::on_tunnel_failure(const std::string& id) {
-  if (is_admitting_.exchange(true)) return;
-  start_runner([this, rental = tunnelled_.at(id)] {
-    const std::string error = os::redacted(backends_.at(rental.lease.offer.backend)->admit_server(rental).message);
-    if (std::exchange(admission_error_, error) != error && !error.empty())
-      log::warn("the firewall of {} may not admit the server: {}", rental.node, error);
-    is_admitting_ = false;
+void Provisioner::on_tunnel_failure(const std::string& id) {
+  if (is_opening_firewall_.exchange(true)) return;
+  start_call_thread([this, instance = tunnelled_.at(id)] {
+    const std::string error = os::redacted(backends_.at(instance.lease.offer.backend)->allow_server_access(instance).message);
+    if (std::exchange(firewall_error_, error) != error && !error.empty())
+      log::warn("the firewall of {} may not admit the server: {}", instance.node, error);
+    is_opening_firewall_ = false;
   });
 }
 
-void Renter::start_runner(std::function<void()> work) {
+void Provisioner::start_call_thread(std::function<void()> work) {
   const std::scoped_lock lock(mutex_);
   if (stopping_.stop_requested()) return;
-  runners_.remove_if([](const Runner& runner) { return runner.ended.load(); });
-  Runner& runner = runners_.emplace_back();
-  runner.thread = std::jthread([this, own = std::move(work), &runner] {
+  call_threads_.remove_if([](const CallThread& call_thread) { return call_thread.ended.load(); });
+  CallThread& call_thread = call_threads_.emplace_back();
+  call_thread.thread = std::jthread([this, own = std::move(work), &call_thread] {
     started_.wait();
     own();
-    runner.ended = true;
+    call_thread.ended = true;
   });
 }
 
-void Renter::carry_out(const control::Outcome& outcome) {
-  for (const auto& [id, rental] : outcome.changes.rentals) keep_tunnel(id, rental);
-  for (const Errand& errand : outcome.errands) start_runner([this, errand] { run(errand); });
+void Provisioner::on_committed(const control::StepResult& outcome) {
+  for (const auto& [id, instance] : outcome.changes.instances) update_tunnel(id, instance);
+  for (const BackendCall& call : outcome.backend_calls) start_call_thread([this, call] { run(call); });
 }
 
 // Returns the secret of the instance's join token. It is derived and not random, so that a repeated request to create
 // the machine is identical.
-std::string Renter::join_secret(const Rental& rental) const {
-  return server_.sealer.derive("join " + rental.id).substr(0, 40);
+std::string Provisioner::join_secret(const Instance& instance) const {
+  return server_.sealer.derive("join " + instance.id).substr(0, 40);
 }
 
 // Stores the machine's join token, and then asks the backend to create the machine.
-Answer Renter::create(const Errand& errand) {
-  const Rental& rental = errand.rental;
-  const bool tunnel = server_.settings.tunnels_to(*settings_of(errand.backend));
-  const backends::Joining joining{
+BackendAnswer Provisioner::create(const BackendCall& call) {
+  const Instance& instance = call.instance;
+  const bool tunnel = server_.settings.tunnels_to(*settings_of(call.backend));
+  const backends::JoinConfig joining{
       tunnel ? fmt::format("https://127.0.0.1:{}", backends::kTunnelPort) : server_.public_url,
-      api::token_of(TokenKind::join, join_secret(rental), server_.fingerprint),
+      api::format_token(TokenKind::join, join_secret(instance), server_.fingerprint),
       tunnel || !server_.settings.tls_certificate ? authority_ : "", public_key_, tunnel};
   const auto issued = std::make_shared<std::promise<Result<>>>();
-  server_.engine->apply(
-      [rental, hash = api::hash_of(joining.token)](Step& step) -> Result<> {
-        const control::RentalState* current = step.state.cloud.rental_of(rental.node);
-        if (current == nullptr || current->record.id != rental.id)
+  server_.engine->commit(
+      [instance, hash = api::hash_token(joining.token)](Step& step) -> Result<> {
+        const control::InstanceState* current = step.state.cloud.instance_of(instance.node);
+        if (current == nullptr || current->record.id != instance.id)
           return fail(ErrorKind::conflict, "it is no longer wanted");
         INSPAN_TRY(known, store::find_token(step.db, hash));
         if (known) return {};
         const Token token{.kind = TokenKind::join,
-                          .subject = rental.node,
-                          .fleet = rental.fleet,
+                          .subject = instance.node,
+                          .fleet = instance.fleet,
                           .created_at = step.now,
                           .for_rental = true};
         return store::add_token(step.db, hash, token).map([](std::int64_t /*unused*/) {});
@@ -134,38 +134,38 @@ Answer Renter::create(const Errand& errand) {
       [issued](Result<> result) { issued->set_value(std::move(result)); });
   std::future<Result<>> result = issued->get_future();
   while (result.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) {
-    if (stopping_.stop_requested()) return {Answer::Kind::busy};
+    if (stopping_.stop_requested()) return {BackendAnswer::Kind::busy};
   }
   const Result<> stored = result.get();
-  return stored ? backends_.at(errand.backend)->create(rental, joining)
-                : Answer{Answer::Kind::busy, stored.error().message};
+  return stored ? backends_.at(call.backend)->create(instance, joining)
+                : BackendAnswer{BackendAnswer::Kind::busy, stored.error().message};
 }
 
-void Renter::run(const Errand& errand) {
-  using Kind = Errand::Kind;
-  backends::Backend& backend = *backends_.at(errand.backend);
-  Answer answer;
-  if (errand.kind == Kind::create) answer = create(errand);
-  if (errand.kind == Kind::attach) answer = backend.attach(errand.rental);
-  if (errand.kind == Kind::remove) answer = backend.remove(errand.rental);
-  if (errand.kind == Kind::list) answer = backend.list(errand.regions);
-  if (errand.kind == Kind::create_volume) answer = backend.create_volume(errand.volume);
-  if (errand.kind == Kind::remove_volume) answer = backend.remove_volume(errand.volume);
+void Provisioner::run(const BackendCall& call) {
+  using Kind = BackendCall::Kind;
+  backends::Backend& backend = *backends_.at(call.backend);
+  BackendAnswer answer;
+  if (call.kind == Kind::create) answer = create(call);
+  if (call.kind == Kind::attach) answer = backend.attach(call.instance);
+  if (call.kind == Kind::remove) answer = backend.remove(call.instance);
+  if (call.kind == Kind::list) answer = backend.list(call.regions);
+  if (call.kind == Kind::create_volume) answer = backend.create_volume(call.volume);
+  if (call.kind == Kind::remove_volume) answer = backend.remove_volume(call.volume);
   if (stopping_.stop_requested()) return;
-  answer.message = os::redacted(answer.message, {join_secret(errand.rental)});
-  for (Sighting& machine : answer.machines) machine.message = os::redacted(machine.message);
+  answer.message = os::redacted(answer.message, {join_secret(call.instance)});
+  for (ListedInstance& machine : answer.machines) machine.message = os::redacted(machine.message);
   for (auto& [region, cause] : answer.unlisted) cause = os::redacted(cause);
-  server_.engine->tell([errand, answer](Step& step) { control::on_answer(step.state, errand, answer, step.now); });
+  server_.engine->post([call, answer](Step& step) { control::on_backend_answer(step.state, call, answer, step.now); });
 }
 
-void Renter::stop() {
+void Provisioner::stop() {
   {
     const std::scoped_lock lock(mutex_);
     stopping_.request_stop();
   }
   catalogs_.reset();
   tunnels_.close_all();
-  runners_.clear();
+  call_threads_.clear();
 }
 
 }  // namespace inspan::server

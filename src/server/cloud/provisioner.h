@@ -21,39 +21,39 @@ namespace inspan::server {
 struct Server;
 
 // Has the backends, the catalog loader and the SSH tunnels to rented machines. The Server owns it.
-class Renter {
+class Provisioner {
  public:
   // Makes the configured backends. `tunnel_port` is where the server listens for what comes through tunnels, and
   // `authority` is the certificate of the cluster's certificate authority.
-  static Result<std::unique_ptr<Renter>> open(Server& server, int tunnel_port, std::string authority);
+  static Result<std::unique_ptr<Provisioner>> open(Server& server, int tunnel_port, std::string authority);
 
-  autoscaler::Sellers sellers();
+  autoscaler::BackendInfos backend_infos();
 
   // Starts the tunnels and the catalog loader, and lets backend calls begin. Call it once the engine exists, with the
   // instances that the engine's state was restored from.
-  void start(const std::vector<Rental>& rentals);
+  void start(const std::vector<Instance>& instances);
 
   // Starts a committed step's backend calls, and updates the tunnels of its instances. Call it on the engine's thread.
-  void carry_out(const control::Outcome& outcome);
+  void on_committed(const control::StepResult& outcome);
 
   // Abandons the calls that are under way. The next server finds out how they went.
   void stop();
 
  private:
-  struct Runner {
+  struct CallThread {
     std::atomic<bool> ended = false;
     std::jthread thread;
   };
 
-  Renter(Server& server, int tunnel_port, std::string authority);
+  Provisioner(Server& server, int tunnel_port, std::string authority);
 
   const config::BackendSettings* settings_of(const std::string& backend) const;
-  void keep_tunnel(const std::string& id, const std::optional<Rental>& rental);
+  void update_tunnel(const std::string& id, const std::optional<Instance>& instance);
   void on_tunnel_failure(const std::string& id);
-  void start_runner(std::function<void()> work);
-  std::string join_secret(const Rental& rental) const;
-  void run(const Errand& errand);
-  Answer create(const Errand& errand);
+  void start_call_thread(std::function<void()> work);
+  std::string join_secret(const Instance& instance) const;
+  void run(const BackendCall& call);
+  BackendAnswer create(const BackendCall& call);
 
   Server& server_;
   std::string authority_;
@@ -61,14 +61,14 @@ class Renter {
   std::stop_source stopping_;
   std::latch started_{1};
   std::map<std::string, std::unique_ptr<backends::Backend>> backends_;
-  std::optional<CatalogKeeper> catalogs_;
+  std::optional<CatalogLoader> catalogs_;
   Tunnels tunnels_;
   // The instances that have tunnels, by id. Only the event loop's thread uses this.
-  std::map<std::string, Rental> tunnelled_;
-  std::atomic<bool> is_admitting_ = false;  // A call of `allow_server_access` is under way.
-  std::string admission_error_;  // The error of the latest such call.
+  std::map<std::string, Instance> tunnelled_;
+  std::atomic<bool> is_opening_firewall_ = false;  // A call of `allow_server_access` is under way.
+  std::string firewall_error_;  // The error of the latest such call.
   std::mutex mutex_;
-  std::list<Runner> runners_;
+  std::list<CallThread> call_threads_;
 };
 
 }  // namespace inspan::server

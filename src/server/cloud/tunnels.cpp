@@ -27,27 +27,27 @@ Result<std::string> ensure_ssh_key(const std::string& folder) {
     INSPAN_TRY(ran,
                os::run_program({"ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "inspan", "-f", key_path(folder)},
                                "", std::chrono::minutes(1), {}));
-    if (ran.code != 0) return fail(ErrorKind::failed, "ssh-keygen failed: {}", ran.complaint);
+    if (ran.code != 0) return fail(ErrorKind::failed, "ssh-keygen failed: {}", ran.error_text);
   }
   return os::read_file(key_path(folder) + ".pub").map([](const std::string& key) { return boost::trim_copy(key); });
 }
 
 struct Tunnels::Tunnel {
   Tunnel(net::Loop& loop, std::string id, std::string host)
-      : rental(std::move(id)), address(std::move(host)), retry(loop) {}
+      : instance(std::move(id)), address(std::move(host)), retry(loop) {}
 
   void end() {
     watch.reset();
     ssh.reset();
   }
 
-  std::string rental;
+  std::string instance;
   std::string address;
-  std::optional<os::Tethered> ssh;
+  std::optional<os::ScopedProcess> ssh;
   os::Fd input;  // The input is held open, since the other end runs `cat`.
   os::Fd errors;
-  std::string last_complaint;
-  std::optional<net::Watch> watch;
+  std::string last_error;
+  std::optional<net::FdWatcher> watch;
   net::Timer retry;
 };
 
@@ -60,22 +60,22 @@ void Tunnels::close_all() {
   tunnels_.clear();
 }
 
-void Tunnels::set(const std::string& rental, const std::string& address) {
-  if (tunnels_.contains(rental) && tunnels_.at(rental)->address == address) return;
-  tunnels_.erase(rental);
-  if (net::is_ip_address(address)) dial(*(tunnels_[rental] = std::make_unique<Tunnel>(loop_, rental, address)));
+void Tunnels::set(const std::string& instance, const std::string& address) {
+  if (tunnels_.contains(instance) && tunnels_.at(instance)->address == address) return;
+  tunnels_.erase(instance);
+  if (net::is_ip_address(address)) dial(*(tunnels_[instance] = std::make_unique<Tunnel>(loop_, instance, address)));
 }
 
 void Tunnels::dial(Tunnel& tunnel) {
-  const auto again = [this, &tunnel](const std::string& complaint) {
-    if (std::exchange(tunnel.last_complaint, complaint) != complaint)
-      log::info("no tunnel to {} yet: {}", tunnel.address, printable(complaint));
+  const auto again = [this, &tunnel](const std::string& error_text) {
+    if (std::exchange(tunnel.last_error, error_text) != error_text)
+      log::info("no tunnel to {} yet: {}", tunnel.address, printable(error_text));
     tunnel.retry.set(std::chrono::seconds(2), [this, &tunnel] { dial(tunnel); });
   };
   const Result<> started = [&]() -> Result<> {
     INSPAN_TRY(input, os::make_pipe());
     INSPAN_TRY(errors, os::memory_file(""));
-    INSPAN_TRY(ssh, os::Tethered::start({"ssh",
+    INSPAN_TRY(ssh, os::ScopedProcess::start({"ssh",
                                          "-T",
                                          "-F/dev/null",
                                          "-oBatchMode=yes",
@@ -105,7 +105,7 @@ void Tunnels::dial(Tunnel& tunnel) {
   if (!started) return again(started.error().message);
   tunnel.watch.emplace(loop_, tunnel.ssh->ended()).when_readable([this, &tunnel, again] {
     again(boost::trim_copy(os::read_at(tunnel.errors, "its errors", 0, 500).value_or("")));
-    on_failure_(tunnel.rental);
+    on_failure_(tunnel.instance);
     tunnel.end();
   });
 }

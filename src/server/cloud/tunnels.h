@@ -24,7 +24,7 @@ class Tunnels {
   ~Tunnels();
 
   // Keeps the instance's tunnel open to that address. An empty address closes the tunnel.
-  void set(const std::string& rental, const std::string& address);
+  void set(const std::string& instance, const std::string& address);
   void close_all();
 
  private:

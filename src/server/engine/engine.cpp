@@ -13,27 +13,27 @@
 namespace inspan::server {
 namespace {
 
-constexpr int kLargestGroup = 512;
+constexpr int kMaxCommitGroupSize = 512;
 // A step takes no more of callers' work than is likely to cost this, so that the next caller does not wait long.
 constexpr CpuTime kCallersTimePerStep = std::chrono::milliseconds(4);
 // A step may also do work that no caller asked for, so a change's owner is never charged more than this.
 constexpr CpuTime kMaxCostOfChange = std::chrono::milliseconds(50);
-constexpr double kPacedShare = 0.2;
+constexpr double kEngineThrottledShare = 0.2;
 // Timers are on the wall clock, which can be set while the engine sleeps.
-constexpr Duration kLongestSleep = std::chrono::seconds(10);
+constexpr Duration kMaxSleepDuration = std::chrono::seconds(10);
 constexpr Duration kPauseAfterFailure = std::chrono::milliseconds(200);
 
-bool is_the_stores(const Error& error) {
+bool is_store_error(const Error& error) {
   return error.kind == ErrorKind::no_space || error.kind == ErrorKind::damaged || error.kind == ErrorKind::failed;
 }
 
 // Returns freed heap memory to the system with malloc_trim, once a burst of work is over.
-class Trimmer {
+class HeapTrimmer {
  public:
   void on_work() { due_ = std::max(os::Steady::now() + kQuiet, not_before_); }
 
   // Trims the heap if that is due, and returns the time until the next call is needed.
-  Duration tend() {
+  Duration trim_if_due() {
     const auto now = os::Steady::now();
     if (due_ && now >= *due_) {
       ::malloc_trim(0);
@@ -52,8 +52,8 @@ class Trimmer {
 
 }  // namespace
 
-struct Engine::Group {
-  std::vector<FairQueue<Work>::Turn> changes;
+struct Engine::CommitGroup {
+  std::vector<FairQueue<Work>::Dequeued> changes;
 };
 
 Engine::Engine(store::Database db, control::State state, Effects effects)
@@ -61,7 +61,7 @@ Engine::Engine(store::Database db, control::State state, Effects effects)
       state_(std::move(state)),
       effects_(std::move(effects)),
       clock_(effects_.clock_stepped),
-      queue_(std::make_shared<FairQueue<Work>>(FairQueue<Work>::Rules{kLargestGroup, kPacedShare})) {}
+      queue_(std::make_shared<FairQueue<Work>>(FairQueue<Work>::Options{kMaxCommitGroupSize, kEngineThrottledShare})) {}
 
 void Engine::start() {
   thread_ = std::thread([this] { run(); });
@@ -73,14 +73,14 @@ void Engine::stop() {
 }
 
 void Engine::put(Work work) {
-  queue_->put(LaneScope::current(), std::move(work));
+  queue_->put(WorkOwnerScope::current(), std::move(work));
 }
 
-void Engine::look_for_everyone(std::function<void(const control::State&)> read) {
+void Engine::read_shared(std::function<void(const control::State&)> read) {
   queue_->put({"everyone", true}, {.read = std::move(read)});
 }
 
-void Engine::tell(std::function<void(Step&)> change) {
+void Engine::post(std::function<void(Step&)> change) {
   put({.change = [change = std::move(change)](Step& step) {
     change(step);
     return Result<>();
@@ -88,11 +88,11 @@ void Engine::tell(std::function<void(Step&)> change) {
 }
 
 void Engine::run() {
-  Trimmer trimmer;
+  HeapTrimmer trimmer;
   while (true) {
-    const Duration longest = std::min(kLongestSleep, trimmer.tend());
+    const Duration longest = std::min(kMaxSleepDuration, trimmer.trim_if_due());
     const Time wake = control::next_timer(state_).value_or(Time::max());
-    const Group group = gather(std::clamp(wake - os::now(), Duration(), longest));
+    const CommitGroup group = take_group(std::clamp(wake - os::now(), Duration(), longest));
     if (queue_->is_closed()) return;
     if (group.changes.empty() && os::now() < wake && !clock_.has_stepped()) continue;
 
@@ -100,54 +100,54 @@ void Engine::run() {
     ++version_;
     const auto began = os::Steady::now();
     const CpuTime cpu_before = thread_cpu_time();
-    const Result<> commit = step(group);
-    tally_.busy_microseconds += (os::Steady::now() - began) / std::chrono::microseconds(1);
-    ++(commit ? tally_.steps : tally_.failed);
-    for (const auto& turn : group.changes) {
-      if (turn.item.done) turn.item.done(commit);
+    const Result<> commit_result = step(group);
+    stats_.busy_microseconds += (os::Steady::now() - began) / std::chrono::microseconds(1);
+    ++(commit_result ? stats_.steps : stats_.failed);
+    for (const auto& dequeued : group.changes) {
+      if (dequeued.item.done) dequeued.item.done(commit_result);
     }
     const CpuTime spent = thread_cpu_time() - cpu_before;
-    for (const auto& turn : group.changes)
-      queue_->finish(turn, std::min(spent / std::ssize(group.changes), kMaxCostOfChange));
+    for (const auto& dequeued : group.changes)
+      queue_->finish(dequeued, std::min(spent / std::ssize(group.changes), kMaxCostOfChange));
     const bool has_jumped = clock_.take_jump();
-    if (const Result<> recovered = !commit ? roll_back(commit.error()) : has_jumped ? reload() : commit; !recovered) {
-      return effects_.cannot_go_on(recovered.error());
+    if (const Result<> recovered = !commit_result ? roll_back(commit_result.error()) : has_jumped ? reload() : commit_result; !recovered) {
+      return effects_.fatal_error(recovered.error());
     }
   }
 }
 
 // Collects the changes for the next step. Reads run as they are dequeued, which is before any of those changes.
-Engine::Group Engine::gather(Duration patience) {
-  Group group;
+Engine::CommitGroup Engine::take_group(Duration timeout) {
+  CommitGroup group;
   CpuTime cost{};
-  for (int taken = 0; taken < kLargestGroup && cost < kCallersTimePerStep; ++taken) {
-    auto turn = queue_->take(taken == 0 ? patience : Duration());
-    if (!turn) break;
-    if (turn->item.change) {
-      if (!turn->lane.name.empty()) cost += turn->estimate;
-      group.changes.push_back(std::move(*turn));
+  for (int taken = 0; taken < kMaxCommitGroupSize && cost < kCallersTimePerStep; ++taken) {
+    auto dequeued = queue_->take(taken == 0 ? timeout : Duration());
+    if (!dequeued) break;
+    if (dequeued->item.change) {
+      if (!dequeued->work_owner.name.empty()) cost += dequeued->estimate;
+      group.changes.push_back(std::move(*dequeued));
       continue;
     }
-    const LaneScope scope(turn->lane);
+    const WorkOwnerScope scope(dequeued->work_owner);
     const CpuTime began = thread_cpu_time();
-    turn->item.read(state_);
+    dequeued->item.read(state_);
     const CpuTime spent = thread_cpu_time() - began;
     cost += spent;
-    tally_.busy_microseconds += spent / std::chrono::microseconds(1);
-    queue_->finish(*turn, spent);
+    stats_.busy_microseconds += spent / std::chrono::microseconds(1);
+    queue_->finish(*dequeued, spent);
   }
   return group;
 }
 
-Result<> Engine::step(const Group& group) {
-  control::Outcome outcome;
+Result<> Engine::step(const CommitGroup& group) {
+  control::StepResult outcome;
   INSPAN_CHECK(db_.transaction([&]() -> Result<> {
     INSPAN_TRY(now, clock_.read(state_, db_));
     Step step{state_, db_, now};
-    for (const auto& turn : group.changes) {
-      if (Result<> changed = turn.item.change(step); !changed && is_the_stores(changed.error())) return changed;
+    for (const auto& dequeued : group.changes) {
+      if (Result<> changed = dequeued.item.change(step); !changed && is_store_error(changed.error())) return changed;
     }
-    outcome = control::settle(state_, step.now);
+    outcome = control::finish_step(state_, step.now);
     return store::write(db_, outcome.changes);
   }));
   effects_.committed(state_, db_, outcome);
@@ -168,7 +168,7 @@ Result<> Engine::reload() {
   INSPAN_TRY(snapshot, store::load_snapshot(db_));
   INSPAN_TRY(cluster, store::read_cluster(db_));
   state_.settings.restored_from = cluster.restored_from;
-  state_ = control::restore(std::move(snapshot), state_.settings, clock_.start_afresh());
+  state_ = control::restore(std::move(snapshot), state_.settings, clock_.resync());
   effects_.rolled_back();
   return {};
 }

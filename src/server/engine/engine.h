@@ -46,16 +46,16 @@ class Engine {
  public:
   // The engine's callbacks to the rest of the server.
   struct Effects {
-    std::function<void(const control::State&, store::Database&, const control::Outcome&)> committed;
+    std::function<void(const control::State&, store::Database&, const control::StepResult&)> committed;
     // Is called after a reload. The state is again what the store has, with no node connected.
     std::function<void()> rolled_back;
     // Is called when the engine cannot go on. Its thread then ends.
-    std::function<void(const Error&)> cannot_go_on;
+    std::function<void(const Error&)> fatal_error;
     std::function<void()> clock_stepped;
   };
 
   // Counters for /metrics, which any thread may read.
-  struct Tally {
+  struct Stats {
     std::atomic<std::int64_t> steps = 0;
     std::atomic<std::int64_t> failed = 0;
     std::atomic<std::int64_t> busy_microseconds = 0;
@@ -69,7 +69,7 @@ class Engine {
   // Starts the thread. Call this only once every part that the effects reach exists, and can call the engine in turn.
   void start();
   void stop();
-  const Tally& tally() const { return tally_; }
+  const Stats& stats() const { return stats_; }
 
   // Returns a number that rises as each step begins, so two reads that find the same version see the same state.
   std::int64_t version() const { return version_; }
@@ -78,7 +78,7 @@ class Engine {
   // it is not. A change that returns an error must have changed nothing, unless the error is the store's, which undoes
   // the whole group.
   template <class Change, class Done>
-  void apply(Change change, Done done) {
+  void commit(Change change, Done done) {
     auto result = std::make_shared<std::invoke_result_t<Change, Step&>>();
     put({.change =
              [change = std::move(change), result](Step& step) mutable {
@@ -86,8 +86,8 @@ class Engine {
                return *result ? Result<>() : fail(result->error());
              },
          .done =
-             [done = std::move(done), result](const Result<>& commit) {
-               if (!commit) *result = fail(commit.error());
+             [done = std::move(done), result](const Result<>& commit_result) {
+               if (!commit_result) *result = fail(commit_result.error());
                done(std::move(*result));
              }});
   }
@@ -96,13 +96,13 @@ class Engine {
   const control::State& committed() const { return state_; }
 
   // Queues a change whose result nobody waits for.
-  void tell(std::function<void(Step&)> change);
+  void post(std::function<void(Step&)> change);
 
   // Queues a function that sees only committed state. It holds up scheduling while it runs, so it must be brief.
-  void look(std::function<void(const control::State&)> read) { put({.read = std::move(read)}); }
+  void read(std::function<void(const control::State&)> read) { put({.read = std::move(read)}); }
 
   // Queues a long read whose result many callers share. All such reads together get a fifth of the engine's time.
-  void look_for_everyone(std::function<void(const control::State&)> read);
+  void read_shared(std::function<void(const control::State&)> read);
 
  private:
   // An item of the queue: either a read, or a change with an optional `done`.
@@ -112,12 +112,12 @@ class Engine {
     std::function<void(const Result<>&)> done;
   };
 
-  struct Group;
+  struct CommitGroup;
 
   void put(Work work);
   void run();
-  Group gather(Duration patience);
-  Result<> step(const Group& group);
+  CommitGroup take_group(Duration timeout);
+  Result<> step(const CommitGroup& group);
   Result<> roll_back(const Error& cause);
   Result<> reload();
 
@@ -125,7 +125,7 @@ class Engine {
   control::State state_;
   Effects effects_;
   EngineClock clock_;
-  Tally tally_;
+  Stats stats_;
   std::atomic<std::int64_t> version_ = 0;
   std::shared_ptr<FairQueue<Work>> queue_;
   std::thread thread_;

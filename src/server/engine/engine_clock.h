@@ -14,10 +14,10 @@ namespace inspan::server {
 // The engine owns this clock, and only the engine's thread uses it.
 class EngineClock {
  public:
-  explicit EngineClock(std::function<void()> on_step) : on_step_(std::move(on_step)) { start_afresh(); }
+  explicit EngineClock(std::function<void()> on_step) : on_step_(std::move(on_step)) { resync(); }
 
   // Accepts the wall clock as it now is, and returns the time for a state that is being restored from the store.
-  Time start_afresh();
+  Time resync();
 
   // Returns whether the wall clock has been stepped by enough that the core must be told.
   bool has_stepped();
@@ -31,10 +31,10 @@ class EngineClock {
   bool take_jump() { return std::exchange(has_jumped_, false); }
 
  private:
-  Duration step_until(const os::Clocks& clocks);
+  Duration pending_step(const os::Clocks& clocks);
 
   std::function<void()> on_step_;
-  Time boot_;  // When the machine booted, by the wall clock as it was last accepted.
+  Time boot_time_;  // When the machine booted, by the wall clock as it was last accepted.
   bool has_jumped_ = false;
   bool has_checked_tokens_ = false;
 };

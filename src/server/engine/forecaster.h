@@ -29,7 +29,7 @@ struct SchedulerSnapshot {
   enum class Kind : std::uint8_t { scheduler, for_plans };
 
   RunId next_run = 0;
-  autoscaler::Situation situation;
+  autoscaler::PlanInput plan_input;
   autoscaler::Market market;  // The market's const functions fill caches, so copy it before using it.
 };
 
@@ -46,7 +46,7 @@ class Forecaster {
 
   // Runs the forecast on a snapshot that has everything committed before this call, and answers the call with the
   // result. Calls with the same `cache_key` may share an answer.
-  void answer(Call& call, SchedulerSnapshot::Kind kind, std::string question, Forecast forecast);
+  void answer(Call& call, SchedulerSnapshot::Kind kind, std::string cache_key, Forecast forecast);
 
   std::int64_t snapshots_made() const { return snapshots_made_; }
 
@@ -55,16 +55,16 @@ class Forecaster {
 
  private:
   struct Task;
-  class Shared;
+  class CachedSnapshot;
 
   struct Slot {
-    std::shared_ptr<Shared> latest;
-    bool is_ordered = false;
+    std::shared_ptr<CachedSnapshot> latest;
+    bool is_requested = false;
   };
 
   void run();
-  void carry_out(const Task& task);
-  std::shared_ptr<Shared> snapshot_for(const Task& task);
+  void run_task(const Task& task);
+  std::shared_ptr<CachedSnapshot> snapshot_for(const Task& task);
   bool has_snapshots();
   void drop_snapshots();
 

@@ -9,43 +9,43 @@ namespace inspan::server {
 namespace {
 
 // An answer that the first of its callers renders, and that the others reuse.
-class Answer {
+class SharedAnswer {
  public:
-  explicit Answer(SharedAnswers::Finish finish) : finish_(std::move(finish)) {}
+  explicit SharedAnswer(RequestCoalescer::RenderPhase render) : render_(std::move(render)) {}
 
-  Result<std::string> text(Readers& store) {
+  Result<std::string> text(StoreReaders& store) {
     const std::scoped_lock lock(mutex_);
-    if (finish_) text_ = std::exchange(finish_, nullptr)(store);
+    if (render_) text_ = std::exchange(render_, nullptr)(store);
     return text_;
   }
 
  private:
   std::mutex mutex_;
-  SharedAnswers::Finish finish_;
+  RequestCoalescer::RenderPhase render_;
   Result<std::string> text_ = fail(ErrorKind::failed, "the server could not answer; its log says why");
 };
 
 }  // namespace
 
-void SharedAnswers::answer(Call& call, const std::string& question, Survey survey) {
+void RequestCoalescer::answer(Call& call, const std::string& key, ReadPhase read_phase) {
   const std::scoped_lock lock(mutex_);
-  std::vector<CallPtr>& askers = waiting_[question];
+  std::vector<CallPtr>& askers = waiting_[key];
   askers.push_back(call.shared_from_this());
   if (askers.size() > 1) return;
-  call.server.engine->look_for_everyone([this, question, survey = std::move(survey)](const control::State& state) {
+  call.server.engine->read_shared([this, key, read_phase = std::move(read_phase)](const control::State& state) {
     std::unique_lock taking(mutex_);
-    const auto asked = waiting_.extract(question);
+    const auto asked = waiting_.extract(key);
     taking.unlock();
-    const auto shared = std::make_shared<Answer>(survey(state));
+    const auto shared = std::make_shared<SharedAnswer>(read_phase(state));
     for (const CallPtr& asker : asked.mapped()) {
-      asker->resume([asker, shared](Readers& store) {
+      asker->resume([asker, shared](StoreReaders& store) {
         return shared->text(store).map([&](std::string text) { asker->send("application/json", std::move(text)); });
       });
     }
   });
 }
 
-Result<std::string> audience_of(const Call& call, Readers& store) {
+Result<std::string> visibility_key_of(const Call& call, StoreReaders& store) {
   if (call.user.admin) return "administrators";
   INSPAN_TRY(own, store::memberships_of(store.state, call.user.name));
   std::set<std::string> projects;

@@ -18,17 +18,17 @@ namespace inspan::server {
 struct Call;
 
 // The Server owns the coalescer. Any thread may use it.
-class SharedAnswers {
+class RequestCoalescer {
  public:
   // The read phase runs on the engine's thread. It returns the render phase, which runs once on a request thread and
   // returns the answer's JSON.
-  using Finish = std::function<Result<std::string>(Readers&)>;
-  using Survey = std::function<Finish(const control::State&)>;
+  using RenderPhase = std::function<Result<std::string>(StoreReaders&)>;
+  using ReadPhase = std::function<RenderPhase(const control::State&)>;
 
   // Answers the call, together with the others that wait under the same `key`. Only a read that has yet to begin is
   // shared, so an answer is never older than its request. Calls with the same `key` must be allowed to see the same
   // things; see `visibility_key_of`.
-  void answer(Call& call, const std::string& question, Survey survey);
+  void answer(Call& call, const std::string& key, ReadPhase read_phase);
 
  private:
   std::mutex mutex_;
@@ -36,6 +36,6 @@ class SharedAnswers {
 };
 
 // Returns a text that is the same for all callers who may see the same projects.
-Result<std::string> audience_of(const Call& call, Readers& store);
+Result<std::string> visibility_key_of(const Call& call, StoreReaders& store);
 
 }  // namespace inspan::server

@@ -4,33 +4,33 @@
 
 namespace inspan::server {
 
-Waiters::Ticket& Waiters::last_news(Topic topic) {
-  return last_news_.at((static_cast<std::size_t>(topic.run) * 5 + static_cast<std::size_t>(topic.kind)) %
-                       last_news_.size());
+Waiters::Sequence& Waiters::last_notified(Topic topic) {
+  return last_notified_.at((static_cast<std::size_t>(topic.run) * 5 + static_cast<std::size_t>(topic.kind)) %
+                       last_notified_.size());
 }
 
-Waiters::Ticket Waiters::ticket() {
+Waiters::Sequence Waiters::sequence() {
   const std::scoped_lock lock(mutex_);
-  return clock_;
+  return sequence_;
 }
 
-void Waiters::wait(Topic topic, Ticket since, Duration patience, net::Callback wake) {
+void Waiters::wait(Topic topic, Sequence since, Duration timeout, net::Callback wake) {
   std::unique_lock lock(mutex_);
-  if (last_news(topic) > since) {
+  if (last_notified(topic) > since) {
     lock.unlock();
     return wake();
   }
-  const Place place(topic, ++clock_);
-  const auto deadline = os::Steady::now() + patience;
-  waiting_.emplace(place, Waiter{std::move(wake), deadline});
-  deadlines_.emplace(deadline, place);
-  set_alarm();
+  const WaiterKey key(topic, ++sequence_);
+  const auto deadline = os::Steady::now() + timeout;
+  waiting_.emplace(key, Waiter{std::move(wake), deadline});
+  deadlines_.emplace(deadline, key);
+  arm_timer();
 }
 
-void Waiters::set_alarm() {
-  if (deadlines_.empty() || alarm_ <= deadlines_.begin()->first) return;
-  alarm_ = deadlines_.begin()->first;
-  loop_.after(std::chrono::ceil<Duration>(alarm_ - os::Steady::now()), [this] { wake_overdue(); });
+void Waiters::arm_timer() {
+  if (deadlines_.empty() || timer_due_ <= deadlines_.begin()->first) return;
+  timer_due_ = deadlines_.begin()->first;
+  loop_.after(std::chrono::ceil<Duration>(timer_due_ - os::Steady::now()), [this] { wake_overdue(); });
 }
 
 void Waiters::wake_overdue() {
@@ -38,10 +38,10 @@ void Waiters::wake_overdue() {
   {
     const std::scoped_lock lock(mutex_);
     const auto now = os::Steady::now();
-    if (alarm_ <= now) alarm_ = os::Steady::time_point::max();
+    if (timer_due_ <= now) timer_due_ = os::Steady::time_point::max();
     for (; !deadlines_.empty() && deadlines_.begin()->first <= now; deadlines_.erase(deadlines_.begin()))
       woken.push_back(std::move(waiting_.extract(deadlines_.begin()->second).mapped().wake));
-    set_alarm();
+    arm_timer();
   }
   for (const net::Callback& wake : woken) wake();
 }
@@ -50,7 +50,7 @@ void Waiters::notify(Topic topic) {
   std::vector<net::Callback> woken;
   {
     const std::scoped_lock lock(mutex_);
-    last_news(topic) = ++clock_;
+    last_notified(topic) = ++sequence_;
     auto waiter = waiting_.lower_bound({topic, 0});
     for (; waiter != waiting_.end() && waiter->first.first == topic; waiter = waiting_.erase(waiter)) {
       deadlines_.erase({waiter->second.deadline, waiter->first});

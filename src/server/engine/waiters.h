@@ -25,40 +25,40 @@ struct Topic {
 // The Server owns the waiters. Any thread may use them.
 class Waiters {
  public:
-  using Ticket = std::uint64_t;
+  using Sequence = std::uint64_t;
 
   explicit Waiters(net::Loop& loop) : loop_(loop) {}
 
   // Returns the current sequence number. Take it before reading the store, so that a notification between the read and
   // the wait is not lost.
-  Ticket ticket();
+  Sequence sequence();
 
   // Calls `wake` once: at the first notification of the topic after `since`, or after `timeout`. Spurious wake-ups are
   // possible.
-  void wait(Topic topic, Ticket since, Duration patience, net::Callback wake);
+  void wait(Topic topic, Sequence since, Duration timeout, net::Callback wake);
 
   void notify(Topic topic);
 
  private:
-  using Place = std::pair<Topic, Ticket>;
+  using WaiterKey = std::pair<Topic, Sequence>;
 
   struct Waiter {
     net::Callback wake;
     os::Steady::time_point deadline;
   };
 
-  Ticket& last_news(Topic topic);
-  void set_alarm();
+  Sequence& last_notified(Topic topic);
+  void arm_timer();
   void wake_overdue();
 
   net::Loop& loop_;
   std::mutex mutex_;
-  Ticket clock_ = 0;
-  std::array<Ticket, 4096> last_news_{};  // Topics share these slots, which bounds the memory.
-  std::map<Place, Waiter> waiting_;
+  Sequence sequence_ = 0;
+  std::array<Sequence, 4096> last_notified_{};  // Topics share these slots, which bounds the memory.
+  std::map<WaiterKey, Waiter> waiting_;
   // One timer serves all the deadlines, so that a waiter that has been woken leaves nothing behind.
-  std::set<std::pair<os::Steady::time_point, Place>> deadlines_;
-  os::Steady::time_point alarm_ = os::Steady::time_point::max();
+  std::set<std::pair<os::Steady::time_point, WaiterKey>> deadlines_;
+  os::Steady::time_point timer_due_ = os::Steady::time_point::max();
 };
 
 }  // namespace inspan::server

@@ -6,7 +6,7 @@
 namespace inspan::server {
 namespace {
 
-thread_local const Lane* current_lane = nullptr;
+thread_local const WorkOwner* current_owner = nullptr;
 
 }  // namespace
 
@@ -16,14 +16,14 @@ CpuTime thread_cpu_time() {
   return std::chrono::seconds(used.tv_sec) + CpuTime(used.tv_nsec);
 }
 
-LaneScope::LaneScope(const Lane& lane) : outer_(std::exchange(current_lane, &lane)) {}
+WorkOwnerScope::WorkOwnerScope(const WorkOwner& work_owner) : outer_(std::exchange(current_owner, &work_owner)) {}
 
-LaneScope::~LaneScope() {
-  current_lane = outer_;
+WorkOwnerScope::~WorkOwnerScope() {
+  current_owner = outer_;
 }
 
-Lane LaneScope::current() {
-  return current_lane == nullptr ? Lane() : *current_lane;
+WorkOwner WorkOwnerScope::current() {
+  return current_owner == nullptr ? WorkOwner() : *current_owner;
 }
 
 }  // namespace inspan::server

@@ -13,27 +13,27 @@
 namespace inspan::server {
 
 // The server's process owns the election. Any thread may call it.
-class Succession {
+class LeaderElection {
  public:
-  struct Standing {
+  struct LeaderStatus {
     std::string leader_url;  // The URL of another server, if one is known to lead.
-    std::string words = "it is starting";
+    std::string description = "it is starting";
   };
 
   // Starts the election's thread. `store` must outlive it. `on_lead` is called once, on that thread, with the new
   // leader number. So is `on_standby`, if another server is found to lead before that.
-  Succession(const store::Store& store, std::string holder, std::string url, std::function<void(std::int64_t)> on_lead,
+  LeaderElection(const store::Store& store, std::string holder, std::string url, std::function<void(std::int64_t)> on_lead,
              std::function<void()> on_standby);
 
   // Releases the lease, so that a standby takes over at once.
-  ~Succession() = default;
-  Succession(const Succession&) = delete;
-  Succession& operator=(const Succession&) = delete;
+  ~LeaderElection() = default;
+  LeaderElection(const LeaderElection&) = delete;
+  LeaderElection& operator=(const LeaderElection&) = delete;
 
-  Standing standing() const;
+  LeaderStatus status() const;
 
   // Returns why this server can no longer be sure that it leads, once that is so. It does not wait for the database.
-  std::optional<std::string> lapse() const;
+  std::optional<std::string> why_lease_expired() const;
 
  private:
   void run(const std::stop_token& stop);
@@ -47,9 +47,9 @@ class Succession {
   std::function<void()> on_standby_;
   std::optional<std::int64_t> leader_;
   mutable std::mutex mutex_;
-  Standing standing_;
-  std::string trouble_;  // The error of the last try, if that failed.
-  std::optional<os::Steady::time_point> good_until_;
+  LeaderStatus status_;
+  std::string last_error_;  // The error of the last try, if that failed.
+  std::optional<os::Steady::time_point> lease_valid_until_;
   std::condition_variable_any sleep_;
   std::jthread thread_;
 };

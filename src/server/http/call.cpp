@@ -14,12 +14,12 @@ namespace {
 
 // Answers that hold a token are far smaller than this, so compression cannot leak a token through their length
 // (BREACH).
-constexpr std::size_t kWorthCompressing = 16UL * 1024;
+constexpr std::size_t kMinCompressedBytes = 16UL * 1024;
 
 // A request is assumed to keep so much memory until its handler declares more. Changes are charged less, so that many
 // of one caller's can share a commit.
-constexpr Bytes kWeightOfRead = kMegabyte;
-constexpr Bytes kWeightOfChange = kKilobyte * 256;
+constexpr Bytes kReadMemoryEstimate = kMegabyte;
+constexpr Bytes kChangeMemoryEstimate = kKilobyte * 256;
 
 std::string gzipped(std::string& bytes) {
   constexpr int kGzip = MAX_WBITS + 16;
@@ -42,7 +42,7 @@ std::string gzipped(std::string& bytes) {
 void Call::send(const char* type, std::string body, net::Headers headers) const {
   headers.insert({{"content-type", type}, {"x-content-type-options", "nosniff"}, {"cache-control", "no-store"}});
   if (!notices.empty()) headers[api::kNoticeHeader] = joined(notices, api::kNoticeSeparator);
-  if (body.size() >= kWorthCompressing &&
+  if (body.size() >= kMinCompressedBytes &&
       net::header(request.headers, "accept-encoding").find("gzip") != std::string::npos) {
     body = gzipped(body);
     headers["content-encoding"] = "gzip";
@@ -62,26 +62,26 @@ void Call::refuse(const Error& error) const {
 bool Call::wait_for(Topic topic, Duration longest) {
   const auto left = std::chrono::ceil<Duration>(arrived + longest - os::Steady::now());
   if (left <= Duration()) return false;
-  holds_.clear();
-  server.waiters.wait(topic, ticket, left, [self = shared_from_this()] { self->start(); });
+  memory_charges_.clear();
+  server.waiters.wait(topic, sequence, left, [self = shared_from_this()] { self->start(); });
   return true;
 }
 
 void Call::start() {
-  const auto begin = [self = shared_from_this()](Readers& store) {
-    self->weigh(self->request.method == "GET" ? kWeightOfRead : kWeightOfChange);
-    self->work(store, [&](Readers& own) { return self->handle(*self, own); });
+  const auto begin = [self = shared_from_this()](StoreReaders& store) {
+    self->charge_memory(self->request.method == "GET" ? kReadMemoryEstimate : kChangeMemoryEstimate);
+    self->work(store, [&](StoreReaders& own) { return self->handle(*self, own); });
   };
-  server.workers->post(begin, lane);
+  server.request_pool->post(begin, work_owner);
 }
 
-void Call::resume(std::function<Result<>(Readers&)> next) {
-  server.workers->post([self = shared_from_this(), next = std::move(next)](Readers& store) { self->work(store, next); },
-                       lane, Arrival::continuing);
+void Call::resume(std::function<Result<>(StoreReaders&)> next) {
+  server.request_pool->post([self = shared_from_this(), next = std::move(next)](StoreReaders& store) { self->work(store, next); },
+                       work_owner, Arrival::continuing);
 }
 
-void Call::work(Readers& store, const std::function<Result<>(Readers&)>& next) {
-  ticket = server.waiters.ticket();
+void Call::work(StoreReaders& store, const std::function<Result<>(StoreReaders&)>& next) {
+  sequence = server.waiters.sequence();
   guard([&] { return store.state.transaction([&] { return next(store); }); });
 }
 
@@ -94,13 +94,13 @@ void Call::guard(const std::function<Result<>()>& action) const {
   }
 }
 
-void Call::weigh(Bytes memory) {
-  holds_.push_back(server.workers->hold(lane, Held::in_progress, memory));
+void Call::charge_memory(Bytes memory) {
+  memory_charges_.push_back(server.request_pool->charge_memory(work_owner, MemoryKind::in_progress, memory));
 }
 
-Result<Run> Call::find_run(Readers& store, const std::string& run) const {
+Result<Run> Call::find_run(StoreReaders& store, const std::string& run) const {
   Result<Run> found = store::look_up_run(store.state, project, user.name, run).map([&](store::NamedRun named) {
-    if (named.notice && notices.size() < api::kMaxNotices && !has_name(notices, *named.notice))
+    if (named.notice && notices.size() < api::kMaxNotices && !contains_ignore_case(notices, *named.notice))
       notices.push_back(*named.notice);
     return std::move(named.run);
   });

@@ -39,17 +39,17 @@ struct Call : std::enable_shared_from_this<Call> {
   void start();
 
   // Continues the call on a request thread, inside a read transaction. An error that `next` returns becomes the answer.
-  void resume(std::function<Result<>(Readers&)> next);
+  void resume(std::function<Result<>(StoreReaders&)> next);
 
   // Runs `action`. An error that it returns, or an exception that it throws, becomes the answer.
   void guard(const std::function<Result<>()>& action) const;
 
   // Declares that the call keeps about so much more memory until it ends or is parked. While one caller's calls keep
   // much, that caller's further requests wait.
-  void weigh(Bytes memory);
+  void charge_memory(Bytes memory);
 
   // Finds the run in the call's project that its user means by that name or id. It may add to `notices`.
-  Result<Run> find_run(Readers& store, const std::string& run) const;
+  Result<Run> find_run(StoreReaders& store, const std::string& run) const;
 
   // Fails unless the caller is the run's owner or an administrator. It guards whatever acts under the run's Unix
   // account.
@@ -64,15 +64,15 @@ struct Call : std::enable_shared_from_this<Call> {
   Role role = Role::read_only;
   os::Steady::time_point arrived = os::Steady::now();
   // The waiters' sequence number from before the handler last read the store.
-  Waiters::Ticket ticket = 0;
-  std::function<Result<>(Call&, Readers&)> handle;
+  Waiters::Sequence sequence = 0;
+  std::function<Result<>(Call&, StoreReaders&)> handle;
   mutable std::vector<std::string> notices;  // The notices are sent in a header of the answer.
-  Lane lane;
+  WorkOwner work_owner;
 
  private:
-  void work(Readers& store, const std::function<Result<>(Readers&)>& next);
+  void work(StoreReaders& store, const std::function<Result<>(StoreReaders&)>& next);
 
-  std::vector<std::shared_ptr<void>> holds_;
+  std::vector<std::shared_ptr<void>> memory_charges_;
 };
 
 using CallPtr = std::shared_ptr<Call>;

@@ -10,7 +10,7 @@ namespace {
 
 // Returns the subject alternative names of the server's certificate. They are for curl and browsers that are given
 // ca.pem, since inspan's own programs go by the fingerprint.
-std::vector<std::string> own_names(const Front& front) {
+std::vector<std::string> own_names(const ListenConfig& front) {
   std::vector<std::string> names = os::own_addresses();
   names.insert(names.end(), {"localhost", "127.0.0.1", "::1", os::host_name()});
   for (const net::Address& address : net::parse_server_urls(front.public_url).value_or(std::vector<net::Address>())) {
@@ -27,16 +27,16 @@ Result<net::Credentials> read_credentials(const std::string& chain_path, const s
 
 }  // namespace
 
-Result<std::shared_ptr<net::TlsServer>> open_tls(const Front& front, const std::string& folder,
+Result<std::shared_ptr<net::TlsServer>> open_tls(const ListenConfig& front, const std::string& folder,
                                                  const config::ServerSettings& settings) {
   if (!front.tls) return nullptr;
   std::vector<std::string> names = own_names(front);
   if (settings.service_domain) names.push_back("*." + *settings.service_domain);
-  INSPAN_TRY(authority, open_authority(folder, false));
+  INSPAN_TRY(authority, open_certificate_authority(folder, false));
   INSPAN_TRY(own, net::issue_certificate(authority, names));
   std::optional<net::Credentials> given;
   std::optional<net::Wildcard> wildcard;
-  if (settings.tls_certificate && !front.only_ours) {
+  if (settings.tls_certificate && !front.only_cluster_certificate) {
     INSPAN_TRY(read, read_credentials(*settings.tls_certificate, *settings.tls_key));
     given = std::move(read);
   }
@@ -47,16 +47,16 @@ Result<std::shared_ptr<net::TlsServer>> open_tls(const Front& front, const std::
   return net::TlsServer::make(own, given, wildcard);
 }
 
-Front front_of(const net::Listener& listener, const config::ServerSettings& settings) {
+ListenConfig listen_config_of(const net::Listener& listener, const config::ServerSettings& settings) {
   const bool tls = !listener.on_loopback() || settings.tls_certificate || settings.service_certificate;
   const net::Address bound = listener.address();
   const auto url = [&](const std::string& host) {
     return (tls ? "https://" : "http://") + to_text(net::Address{host, bound.port});
   };
-  const bool is_wild = bound.host == "0.0.0.0" || bound.host == "::";
-  const std::string local = !is_wild ? bound.host : bound.host == "::" ? "::1" : "127.0.0.1";
+  const bool is_wildcard = bound.host == "0.0.0.0" || bound.host == "::";
+  const std::string local = !is_wildcard ? bound.host : bound.host == "::" ? "::1" : "127.0.0.1";
   // The URL has an IP address, since a machine's name often means nothing to other machines.
-  const std::vector<std::string> addresses = is_wild ? os::own_addresses() : std::vector<std::string>();
+  const std::vector<std::string> addresses = is_wildcard ? os::own_addresses() : std::vector<std::string>();
   const std::string own = url(addresses.empty() ? local : addresses.front());
   return {tls, url(local), settings.url.value_or(own), false, bound.host, own};
 }

@@ -8,20 +8,20 @@
 
 namespace inspan::server {
 
-struct Front {
+struct ListenConfig {
   bool tls = false;
   std::string local_url;  // The URL for this machine's CLI and agent.
   std::string public_url;  // The URL for everyone else.
   // If so, every caller is shown the cluster's own certificate, and not the one in the settings.
-  bool only_ours = false;
+  bool only_cluster_certificate = false;
   std::string host;  // The address that the server listens on.
   std::string own_url;  // The URL of this very server, and not of whichever one leads.
 };
 
-Front front_of(const net::Listener& listener, const config::ServerSettings& settings);
+ListenConfig listen_config_of(const net::Listener& listener, const config::ServerSettings& settings);
 
 // Issues the server's certificate, and loads any that the settings give. Returns null if the server does not use TLS.
-Result<std::shared_ptr<net::TlsServer>> open_tls(const Front& front, const std::string& folder,
+Result<std::shared_ptr<net::TlsServer>> open_tls(const ListenConfig& front, const std::string& folder,
                                                  const config::ServerSettings& settings);
 
 // Passes each accepted connection to `serve`, after a TLS handshake unless `tls` is null.

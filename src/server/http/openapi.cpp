@@ -64,11 +64,11 @@ bj::value project_files_schema() {
 }
 
 bj::value configuration_schema() {
-  bj::array types{config::task_schema(), config::service_keys().schema(), config::dev_keys().schema()};
+  bj::array types{config::task_schema(), config::service_table().schema(), config::dev_table().schema()};
   types.front().get_object().erase("$schema");
   types.front().get_object().erase("required");
   for (bj::value& schema : types) {
-    schema.at("properties").get_object()["caller"] = json::Codec<api::Caller>::schema();
+    schema.at("properties").get_object()["caller"] = json::Codec<api::CallerContext>::schema();
     schema.at("properties").get_object()["uploads"] = json::Codec<std::vector<Upload>>::schema();
     schema.at("properties").get_object()["terminal"] = boost::json::object{{"type", "boolean"}};
   }
@@ -78,7 +78,7 @@ bj::value configuration_schema() {
 }
 
 void add_openapi_route(Router& router) {
-  router.add(api::kOpenApi, [&router](const Call& call, Readers& /*unused*/, api::None /*unused*/) {
+  router.add(api::kOpenApi, [&router](const Call& call, StoreReaders& /*unused*/, api::None /*unused*/) {
     call.reply.send({200, {{"content-type", "application/json"}}, describe(router)});
     return Result<>();
   });

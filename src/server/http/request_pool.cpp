@@ -6,42 +6,42 @@
 namespace inspan::server {
 namespace {
 
-constexpr double kPacedShare = 0.125;  // This is a part of the whole pool's time.
+constexpr double kPoolThrottledShare = 0.125;  // This is a part of the whole pool's time.
 
 }  // namespace
 
-Result<Readers> Readers::open(const store::Store& from) {
-  INSPAN_TRY(state, from.open(store::state_format(), store::Mode::read));
+Result<StoreReaders> StoreReaders::open(const store::Store& from) {
+  INSPAN_TRY(state, from.open(store::state_format(), store::OpenMode::read));
   INSPAN_TRY(samples, from.open_beside(state, store::samples_format()));
-  return Readers{std::move(state), std::move(samples)};
+  return StoreReaders{std::move(state), std::move(samples)};
 }
 
-Workers::Workers(std::vector<Readers> readers) : readers_(std::move(readers)) {
+RequestPool::RequestPool(std::vector<StoreReaders> readers) : readers_(std::move(readers)) {
   const int count = static_cast<int>(readers_.size());
-  queue_ = std::make_shared<FairQueue<Work>>(FairQueue<Work>::Rules{std::max(count - 1, 1), count * kPacedShare});
-  for (Readers& own : readers_) threads_.emplace_back([this, &own] { run(own); });
+  queue_ = std::make_shared<FairQueue<Work>>(FairQueue<Work>::Options{std::max(count - 1, 1), count * kPoolThrottledShare});
+  for (StoreReaders& own : readers_) threads_.emplace_back([this, &own] { run(own); });
 }
 
-void Workers::run(Readers& own) {
+void RequestPool::run(StoreReaders& own) {
   while (!queue_->is_closed()) {
-    const auto turn = queue_->take(std::chrono::hours(1));
-    if (!turn) continue;
-    const LaneScope scope(turn->lane);
+    const auto dequeued = queue_->take(std::chrono::hours(1));
+    if (!dequeued) continue;
+    const WorkOwnerScope scope(dequeued->work_owner);
     const CpuTime began = thread_cpu_time();
-    turn->item(own);
-    queue_->finish(*turn, thread_cpu_time() - began);
+    dequeued->item(own);
+    queue_->finish(*dequeued, thread_cpu_time() - began);
   }
 }
 
-void Workers::post(Work work, const Lane& lane, Arrival arrival) {
-  queue_->put(lane, std::move(work), arrival);
+void RequestPool::post(Work work, const WorkOwner& work_owner, Arrival arrival) {
+  queue_->put(work_owner, std::move(work), arrival);
 }
 
-std::shared_ptr<void> Workers::hold(const Lane& lane, Held kind, Bytes size) {
-  return queue_->hold(lane, kind, size);
+std::shared_ptr<void> RequestPool::charge_memory(const WorkOwner& work_owner, MemoryKind kind, Bytes size) {
+  return queue_->charge_memory(work_owner, kind, size);
 }
 
-void Workers::stop() {
+void RequestPool::stop() {
   queue_->close();
   threads_.clear();
 }

@@ -13,34 +13,34 @@
 namespace inspan::server {
 
 // One thread's read-only connections to the state and samples databases.
-struct Readers {
+struct StoreReaders {
   store::Database state;
   store::Database samples;
 
-  static Result<Readers> open(const store::Store& from);
+  static Result<StoreReaders> open(const store::Store& from);
 };
 
 // Has one thread for each of the StoreReaders that it is given. Any thread may post work to it.
-class Workers {
+class RequestPool {
  public:
-  explicit Workers(std::vector<Readers> readers);
-  ~Workers() { stop(); }
-  Workers(const Workers&) = delete;
-  Workers& operator=(const Workers&) = delete;
+  explicit RequestPool(std::vector<StoreReaders> readers);
+  ~RequestPool() { stop(); }
+  RequestPool(const RequestPool&) = delete;
+  RequestPool& operator=(const RequestPool&) = delete;
 
-  using Work = std::function<void(Readers&)>;
+  using Work = std::function<void(StoreReaders&)>;
 
-  void post(Work work, const Lane& lane = {}, Arrival arrival = Arrival::fresh);
+  void post(Work work, const WorkOwner& work_owner = {}, Arrival arrival = Arrival::fresh);
 
   // Charges that memory to the owner until the returned handle is dropped.
-  std::shared_ptr<void> hold(const Lane& lane, Held kind, Bytes size);
+  std::shared_ptr<void> charge_memory(const WorkOwner& work_owner, MemoryKind kind, Bytes size);
 
   void stop();
 
  private:
-  void run(Readers& own);
+  void run(StoreReaders& own);
 
-  std::vector<Readers> readers_;
+  std::vector<StoreReaders> readers_;
   std::shared_ptr<FairQueue<Work>> queue_;
   std::vector<std::jthread> threads_;
 };

@@ -10,30 +10,30 @@ namespace inspan::server {
 namespace {
 
 // Only a store that hangs lets so many pile up, since the connection budget allows far fewer anonymous connections.
-constexpr int kMaxUnchecked = 8192;
+constexpr int kMaxPendingChecks = 8192;
 // The charge is capped, so that one large answer on a slow connection does not hold up its caller's other requests.
-constexpr Bytes kMostCountedOfAnswer = kMegabyte * 8;
+constexpr Bytes kMaxChargePerAnswer = kMegabyte * 8;
 
-void refuse_for_now(const Call& call, const Error& error) {
+void refuse_with_retry_after(const Call& call, const Error& error) {
   net::Response response = api::response_of(error);
   if (error.kind == ErrorKind::unavailable) response.headers["retry-after"] = "1";
   call.reply.send(std::move(response));
 }
 
 // Starts the call as that owner's work. The owner is also charged for the part of the answer that is not yet sent.
-void start_in(Call& call, const Lane& lane) {
-  call.lane = lane;
-  call.reply.set_meter([&server = call.server, lane](Bytes size) {
-    return server.workers->hold(lane, Held::unsent, std::min(size, kMostCountedOfAnswer));
+void start_as(Call& call, const WorkOwner& work_owner) {
+  call.work_owner = work_owner;
+  call.reply.set_meter([&server = call.server, work_owner](Bytes size) {
+    return server.request_pool->charge_memory(work_owner, MemoryKind::unsent, std::min(size, kMaxChargePerAnswer));
   });
   call.start();
 }
 
-void let_in(const CallPtr& call, const Caller& caller) {
+void read_body_and_start(const CallPtr& call, const Caller& caller) {
   call->reply.connection().read_body(caller.sender, [call, caller](Result<std::string> body) {
-    if (!body) return refuse_for_now(*call, body.error());
+    if (!body) return refuse_with_retry_after(*call, body.error());
     call->request.body = std::move(*body);
-    start_in(*call, call->server.callers.lane_for(caller));
+    start_as(*call, call->server.caller_cache.work_owner_for(caller));
   });
 }
 
@@ -42,8 +42,8 @@ void let_in(const CallPtr& call, const Caller& caller) {
 Router::Router() {
   for (const auto add_routes :
        {add_cluster_routes, add_submit_routes,  add_run_routes,      add_log_routes,     add_metrics_routes,
-        add_node_routes,    add_renting_routes, add_user_routes,     add_project_routes, add_terms_routes,
-        add_usage_routes,   add_ledger_routes,  add_overview_routes, add_page_routes,    add_file_routes,
+        add_node_routes,    add_renting_routes, add_user_routes,     add_project_routes, add_policy_routes,
+        add_usage_routes,   add_accounting_routes,  add_overview_routes, add_page_routes,    add_file_routes,
         add_session_routes, add_restore_routes, add_pod_routes,      add_scrape_route,   add_openapi_route}) {
     add_routes(*this);
   }
@@ -52,23 +52,23 @@ Router::Router() {
 void Router::take(Server& server, Result<net::Request> request, net::Reply reply) const {
   if (!request) return reply.send(api::response_of(request.error()));
   const auto call = std::make_shared<Call>(server, std::move(*request), std::move(reply));
-  call->handle = [this](Call& again, Readers& store) { return dispatch(again, store); };
-  std::string hash = api::hash_of(net::header(call->request.headers, "authorization"));
-  const std::optional<Caller> known = server.callers.find(hash);
-  if (known && known->era == server.admissions.era() && known->expires_at.value_or(Time::max()) > os::now())
-    return let_in(call, *known);
+  call->handle = [this](Call& again, StoreReaders& store) { return dispatch(again, store); };
+  std::string hash = api::hash_token(net::header(call->request.headers, "authorization"));
+  const std::optional<Caller> known = server.caller_cache.find(hash);
+  if (known && known->generation == server.auth_cache.generation() && known->expires_at.value_or(Time::max()) > os::now())
+    return read_body_and_start(call, *known);
 
-  if (!known && server.callers.unchecked >= kMaxUnchecked)
-    return refuse_for_now(*call, {ErrorKind::unavailable, "the server has too many tokens to check"});
-  ++server.callers.unchecked;
-  call->lane = known ? server.callers.lane_for(*known)
-                     : server.callers.lane_for_stranger("tokens from " + call->reply.connection().peer());
-  const auto check = [this, call, hash = std::move(hash)](Readers& store) {
-    --call->server.callers.unchecked;
+  if (!known && server.caller_cache.pending_checks >= kMaxPendingChecks)
+    return refuse_with_retry_after(*call, {ErrorKind::unavailable, "the server has too many tokens to check"});
+  ++server.caller_cache.pending_checks;
+  call->work_owner = known ? server.caller_cache.work_owner_for(*known)
+                     : server.caller_cache.work_owner_for_anonymous("tokens from " + call->reply.connection().peer());
+  const auto check = [this, call, hash = std::move(hash)](StoreReaders& store) {
+    --call->server.caller_cache.pending_checks;
     if (!call->reply.connection().is_open()) return;
     call->guard([&] { return store.state.transaction([&] { return check_headers(*call, store, hash); }); });
   };
-  server.workers->post(check, call->lane, Arrival::continuing);
+  server.request_pool->post(check, call->work_owner, Arrival::continuing);
 }
 
 Router::Match Router::match(const net::Request& request) const {
@@ -83,28 +83,28 @@ Router::Match Router::match(const net::Request& request) const {
 }
 
 // Authorizes a request whose token the CallerCache could not vouch for, before its body is read.
-Result<> Router::check_headers(Call& call, Readers& store, const std::string& token_hash) const {
-  Callers& callers = call.server.callers;
+Result<> Router::check_headers(Call& call, StoreReaders& store, const std::string& token_hash) const {
+  CallerCache& caller_cache = call.server.caller_cache;
   const Match found = match(call.request);
   // A route that is open to anyone has no body to read.
   if (found.access == api::Access::anyone) {
-    start_in(call, callers.lane_for_stranger("strangers at " + call.reply.connection().peer()));
+    start_as(call, caller_cache.work_owner_for_anonymous("strangers at " + call.reply.connection().peer()));
     return {};
   }
-  const std::int64_t era = call.server.admissions.era();
-  if (Result<> admitted = admit(call, store.state, found.access, found.arguments); !admitted) {
-    if (admitted.error().kind == ErrorKind::unauthorized) callers.forget(token_hash);
-    return admitted;
+  const std::int64_t generation = call.server.auth_cache.generation();
+  if (Result<> authorized = authorize(call, store.state, found.access, found.arguments); !authorized) {
+    if (authorized.error().kind == ErrorKind::unauthorized) caller_cache.forget(token_hash);
+    return authorized;
   }
-  const Caller caller = Caller::of(call.token, era);
-  callers.remember(token_hash, caller);
-  let_in(call.shared_from_this(), caller);
+  const Caller caller = Caller::of(call.token, generation);
+  caller_cache.remember(token_hash, caller);
+  read_body_and_start(call.shared_from_this(), caller);
   return {};
 }
 
-Result<> Router::dispatch(Call& call, Readers& store) const {
+Result<> Router::dispatch(Call& call, StoreReaders& store) const {
   const Match found = match(call.request);
-  INSPAN_CHECK(admit(call, store.state, found.access, found.arguments));
+  INSPAN_CHECK(authorize(call, store.state, found.access, found.arguments));
   if (found.route != nullptr) return found.route->handle(call, store, found.arguments);
   return fail(ErrorKind::not_found, "no route takes {} {}; /api/v1/openapi.json lists them", call.request.method,
               to_text(net::Target{call.request.target.path, {}}));

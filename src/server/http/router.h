@@ -18,7 +18,7 @@ struct BoundRoute {
   Schema params = nullptr;
   Schema body = nullptr;  // This is null if the route has no JSON body.
   Schema answer = nullptr;  // This is null if the answer is not the API's JSON.
-  std::function<Result<>(Call&, Readers&, const api::Arguments&)> handle;
+  std::function<Result<>(Call&, StoreReaders&, const api::Arguments&)> handle;
 };
 
 boost::json::value configuration_schema();
@@ -52,7 +52,7 @@ class Router {
     } else if constexpr (!std::is_same_v<Body, api::None> && !std::is_same_v<Body, api::Raw>) {
       bound.body = json::Codec<Body>::schema;
     }
-    bound.handle = [handler](Call& call, Readers& store, const api::Arguments& arguments) -> Result<> {
+    bound.handle = [handler](Call& call, StoreReaders& store, const api::Arguments& arguments) -> Result<> {
       INSPAN_TRY(params, api::read_params<Params>(arguments));
       if constexpr (std::is_same_v<Body, api::None> || std::is_base_of_v<api::Configuration, Body> ||
                     std::is_same_v<Body, api::Raw>) {
@@ -78,8 +78,8 @@ class Router {
   };
 
   Match match(const net::Request& request) const;
-  Result<> check_headers(Call& call, Readers& store, const std::string& token_hash) const;
-  Result<> dispatch(Call& call, Readers& store) const;
+  Result<> check_headers(Call& call, StoreReaders& store, const std::string& token_hash) const;
+  Result<> dispatch(Call& call, StoreReaders& store) const;
 
   std::vector<BoundRoute> routes_;
 };
@@ -93,9 +93,9 @@ void add_node_routes(Router& router);
 void add_renting_routes(Router& router);
 void add_user_routes(Router& router);
 void add_project_routes(Router& router);
-void add_terms_routes(Router& router);
+void add_policy_routes(Router& router);
 void add_usage_routes(Router& router);
-void add_ledger_routes(Router& router);
+void add_accounting_routes(Router& router);
 void add_overview_routes(Router& router);
 void add_page_routes(Router& router);
 void add_file_routes(Router& router);

@@ -20,7 +20,7 @@ std::vector<Probe> probes_of(const Server& server, store::Database& db, const Su
   std::optional<std::map<std::string, std::string>> variables;
   const auto fill_in = [&](std::string& text) {
     text = substitute(text, [&](const std::string& name) {
-             if (!variables) variables = private_of(server, db, replica).value_or(api::Private()).env;
+             if (!variables) variables = unseal_private(server, db, replica).value_or(api::RunSecrets()).env;
              return (*variables)[name.substr(name.find('.') + 1)];
            }).value_or(text);
   };
@@ -35,59 +35,59 @@ std::vector<Probe> probes_of(const Server& server, store::Database& db, const Su
 
 }  // namespace
 
-ServiceLink::ServiceLink(Server& server, Readers readers, proxy::Settings settings)
+ProxyAdapter::ProxyAdapter(Server& server, StoreReaders readers, proxy::Settings settings)
     : server_(server), proxy_(proxy::Proxy::start(std::move(settings), hooks())) {
   reader_.emplace(std::vector{std::move(readers)});
 }
 
-proxy::Hooks ServiceLink::hooks() {
-  return {.admit =
+proxy::Hooks ProxyAdapter::hooks() {
+  return {.authorize =
               [this](const proxy::Credential& credential, std::function<void(Result<Token>)> answer) {
-                reader_->post([credential, answer = std::move(answer)](Readers& store) {
-                  answer(credential.token ? admit_member(store.state, *credential.token, credential.project)
-                                          : admit_member(store.state, credential.authorization, credential.project));
+                reader_->post([credential, answer = std::move(answer)](StoreReaders& store) {
+                  answer(credential.token ? authorize_member(store.state, *credential.token, credential.project)
+                                          : authorize_member(store.state, credential.authorization, credential.project));
                 });
               },
-          .rights_version = [this] { return server_.admissions.era(); },
+          .rights_version = [this] { return server_.auth_cache.generation(); },
           .sign = [this](const std::string& text) { return server_.sealer.derive("service " + text); },
           .join_session =
-              [&server = server_](const proxy::ReplicaFacts& replica, os::Fd socket) {
+              [&server = server_](const proxy::ReplicaInfo& replica, os::Fd socket) {
                 server.loop.post([&server, node = replica.node, key = replica.key,
                                   end = std::make_shared<os::Fd>(std::move(socket))] {
                   if (const auto channel = server.links.open_channel(node, api::kSessionChannel + to_text(key)))
                     session::splice(server.loop, channel, std::move(*end));
                 });
               },
-          .tell =
+          .post =
               [this](std::function<void(control::State&, Time)> news) {
-                server_.engine->tell([news = std::move(news)](Step& step) { news(step.state, step.now); });
+                server_.engine->post([news = std::move(news)](Step& step) { news(step.state, step.now); });
               },
           .busy_gpus =
               [this](const AttemptKey& key, std::function<void(std::optional<double>)> answer) {
-                reader_->post([key, answer = std::move(answer)](Readers& store) {
+                reader_->post([key, answer = std::move(answer)](StoreReaders& store) {
                   const Grant some{.devices = {{}}};
                   answer(used_now(store, key, some).value_or(api::Amounts()).gpus);
                 });
               },
-          .presence_at = [this](RunId run) { return server_.watcher->presence_at(run); },
-          .give_back =
+          .presence_at = [this](RunId run) { return server_.idle_monitor->presence_at(run); },
+          .return_to_api =
               [this](net::Upgraded connection) {
                 connection.stream->move_to(server_.loop);
                 server_.loop.post([this, back = std::move(connection)] { serve(back); });
               }};
 }
 
-void ServiceLink::serve(net::Upgraded connection) {
+void ProxyAdapter::serve(net::Upgraded connection) {
   net::serve_http(server_.loop, std::move(connection), api,
-                  {[this](std::string_view target, std::string_view host) { return proxy_->claims(target, host); },
-                   [this](net::Upgraded claimed) { proxy_->take(std::move(claimed)); }});
+                  {[this](std::string_view target, std::string_view host) { return proxy_->handles(target, host); },
+                   [this](net::Upgraded claimed) { proxy_->take_connection(std::move(claimed)); }});
 }
 
 // This waits until the proxy has been told of the services, so that the first request finds them.
-void ServiceLink::start() {
+void ProxyAdapter::start() {
   const auto told = std::make_shared<std::promise<void>>();
   const std::future<void> done = told->get_future();
-  server_.engine->tell([this, told](Step& step) {
+  server_.engine->post([this, told](Step& step) {
     for (const auto& [id, run] : step.state.runs) {
       if (run.state.serving && !is_final(run.state.status)) put(step.state, step.db, run);
     }
@@ -96,8 +96,8 @@ void ServiceLink::start() {
   done.wait_for(std::chrono::seconds(5));
 }
 
-void ServiceLink::put(const control::State& state, store::Database& db, const Run& service) {
-  proxy::ServiceFacts facts{service.id(), service.submission->project, service.submission->name,
+void ProxyAdapter::put(const control::State& state, store::Database& db, const Run& service) {
+  proxy::ServiceInfo facts{service.id(), service.submission->project, service.submission->name,
                             *service.spec().service, service.state.serving->wanted};
   facts.is_stopping = service.state.verdict.has_value();
   for (const Run* replica : control::replicas_of(state, service)) {
@@ -109,7 +109,7 @@ void ServiceLink::put(const control::State& state, store::Database& db, const Ru
                               .node = job.node,
                               .port = own.port.value_or(job.grant.master_port.value_or(0)),
                               .ready = replica->state.replica->ready,
-                              .drains = replica->state.replica->fate != Fate::serves,
+                              .is_draining = replica->state.replica->fate != ReplicaPhase::serves,
                               .gpus = job.grant.gpus(),
                               .start_timeout = own.start_timeout,
                               .probes = probes_of(server_, db, *replica->submission)});
@@ -117,7 +117,7 @@ void ServiceLink::put(const control::State& state, store::Database& db, const Ru
   proxy_->put(std::move(facts));
 }
 
-void ServiceLink::on_committed(const control::State& state, store::Database& db, const Changes& changes) {
+void ProxyAdapter::on_committed(const control::State& state, store::Database& db, const Changes& changes) {
   std::set<RunId> services;
   for (const auto& [id, changed] : changes.runs) {
     if (changed.serving) services.insert(id);

@@ -15,9 +15,9 @@ namespace inspan::server {
 struct Server;
 
 // The Server owns the adapter, which owns the proxy.
-class ServiceLink {
+class ProxyAdapter {
  public:
-  ServiceLink(Server& server, Readers readers, proxy::Settings settings);
+  ProxyAdapter(Server& server, StoreReaders readers, proxy::Settings settings);
 
   // Gives the proxy the services that already exist. Call it once the engine exists.
   void start();
@@ -40,7 +40,7 @@ class ServiceLink {
 
   Server& server_;
   std::unique_ptr<proxy::Proxy> proxy_;
-  std::optional<Workers> reader_;  // A thread that reads the store for the proxy, which bounds how much it asks.
+  std::optional<RequestPool> reader_;  // A thread that reads the store for the proxy, which bounds how much it asks.
 };
 
 }  // namespace inspan::server

@@ -17,7 +17,7 @@ namespace inspan::proxy {
 // The proxy's cache of authorization results, both positive and negative. Only the proxy's thread may use it.
 class AccessCache {
  public:
-  using Answer = std::function<void(const Result<>&)>;
+  using Callback = std::function<void(const Result<>&)>;
 
   AccessCache(net::Loop& loop, const Hooks& hooks) : loop_(loop), hooks_(hooks) {}
 
@@ -27,10 +27,10 @@ class AccessCache {
 
   // Asks the store, and calls `callback` from a later turn of the loop. Concurrent checks of one credential share a
   // lookup. The error is `unavailable` if the store is too slow or too busy.
-  void check(const Credential& credential, Answer answer);
+  void check(const Credential& credential, Callback callback);
 
   // Expires old entries and overdue lookups. It is called once a second.
-  void tend();
+  void tick();
 
  private:
   struct Entry {
@@ -39,24 +39,24 @@ class AccessCache {
   };
   struct Lookup {
     os::Steady::time_point began;
-    std::vector<Answer> waiting;
+    std::vector<Callback> waiting;
   };
   // The number is the version of the rights when the lookup began.
   using LookupKey = std::pair<Credential, std::int64_t>;
 
-  void follow_rights();
+  void clear_if_rights_changed();
   void on_looked_up(const LookupKey& key, const Result<Token>& outcome);
 
   net::Loop& loop_;
   const Hooks& hooks_;
   std::int64_t rights_version_ = 0;
   // Positive and negative results are kept apart, so that wrong tokens cannot crowd out good ones.
-  std::map<Credential, Entry> admitted_;
-  std::map<Credential, Entry> refused_;
+  std::map<Credential, Entry> allowed_;
+  std::map<Credential, Entry> denied_;
   std::map<LookupKey, Lookup> lookups_;
 };
 
 // Returns whether the error means that access is denied, and not that the store could not answer.
-bool is_refusal(const Error& error);
+bool is_denial(const Error& error);
 
 }  // namespace inspan::proxy

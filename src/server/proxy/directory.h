@@ -13,31 +13,31 @@
 namespace inspan::proxy {
 
 struct Destination {
-  std::shared_ptr<Served> service;
-  Passage passage;
+  std::shared_ptr<ProxiedService> service;
+  Route route;
 };
 
 // The result of routing a request for a model, whose body must be read to know the service.
-struct ToModel {
+struct NeedsBody {
   std::string project;
 };
 
 // The result of routing. A response is sent to the client at once. A credential must be checked first, and the request
 // is then routed again, with the result in its `Caller`.
-using Routing = std::variant<net::Response, Destination, ToModel, Credential>;
+using Routing = std::variant<net::Response, Destination, NeedsBody, Credential>;
 
 Credential header_credential(const net::Head& request, std::string_view project);
 
 // The proxy's table of services. Only the proxy's thread may use it, except where noted.
-class Directory {
+class ServiceDirectory {
  public:
   struct Entry {
-    std::shared_ptr<Served> service;
-    std::unique_ptr<net::Listener> door;  // The listener on the service's own port, if it has one.
+    std::shared_ptr<ProxiedService> service;
+    std::unique_ptr<net::Listener> own_port;  // The listener on the service's own port, if it has one.
     std::optional<std::string> own_url;  // The URL of the service's own origin, with no slash at its end.
   };
 
-  Directory(net::Loop& loop, Settings settings, Hooks hooks)
+  ServiceDirectory(net::Loop& loop, Settings settings, Hooks hooks)
       : settings_(std::move(settings)), hooks_(std::move(hooks)), access_(loop, hooks_) {}
 
   const Settings& settings() const { return settings_; }
@@ -48,21 +48,21 @@ class Directory {
   void remove(RunId service);
 
   // Returns whether a request is for the proxy, and not for the API. Any thread may call this.
-  bool claims(std::string_view target, std::string_view host) const;
+  bool handles(std::string_view target, std::string_view host) const;
 
-  Routing route(const net::Head& request, const Caller& caller, std::optional<RunId> door);
+  Routing route_request(const net::Head& request, const Caller& caller, std::optional<RunId> own_port);
 
   // Returns whether the credential gives access, or nothing if the store must check it first.
-  std::optional<Result<>> admit(const Credential& credential, const Caller& caller);
+  std::optional<Result<>> authorize(const Credential& credential, const Caller& caller);
   AccessCache& access() { return access_; }
 
   // Completes the destination's route and returns it, or returns a 429 response if the request is over a rate limit.
-  static Routing pass_on(Destination destination, const net::Head& request, const Caller& caller);
+  static Routing finish_routing(Destination destination, const net::Head& request, const Caller& caller);
 
-  std::size_t gathered = 0;  // The total size of the buffered bodies of all requests for models.
+  std::size_t buffered_bytes = 0;  // The total size of the buffered bodies of all requests for models.
 
  private:
-  std::optional<std::string_view> name_in(std::string_view host) const;
+  std::optional<std::string_view> service_name_in(std::string_view host) const;
   Routing route_by_path(const net::Head& request, const Caller& caller);
   Routing route_at_own_origin(const Entry& entry, const net::Head& request, const Caller& caller);
 

@@ -6,11 +6,11 @@
 
 namespace inspan::proxy {
 
-std::optional<Duration> Limiter::charge(const std::vector<RateLimit>& limits, const net::Head& head,
+std::optional<Duration> RateLimiter::charge(const std::vector<RateLimit>& limits, const net::Head& head,
                                         std::string_view target, std::string_view address, os::Steady::time_point now) {
-  constexpr std::size_t kMostCallers = 100'000;
+  constexpr std::size_t kMaxCallers = 100'000;
   if (limits.empty()) return std::nullopt;
-  const std::string path = net::plain_path(target);
+  const std::string path = net::normalized_path(target);
   const RateLimit* limit = nullptr;
   for (const RateLimit& each : limits) {
     if (path.starts_with(each.prefix) && (limit == nullptr || each.prefix.size() > limit->prefix.size())) limit = &each;
@@ -21,19 +21,19 @@ std::optional<Duration> Limiter::charge(const std::vector<RateLimit>& limits, co
   std::size_t key =
       hash(limit->prefix + " " + std::string(limit->header ? head[boost::to_lower_copy(*limit->header)] : address));
   // Once the table is full, all new callers share one bucket.
-  if (paid_at_.size() >= kMostCallers && !paid_at_.contains(key)) key = hash(limit->prefix);
-  const auto cost =
+  if (theoretical_arrivals_.size() >= kMaxCallers && !theoretical_arrivals_.contains(key)) key = hash(limit->prefix);
+  const auto emission_interval =
       std::chrono::duration_cast<os::Steady::duration>(std::chrono::duration<double>(1 / limit->per_second));
-  auto& paid_at = paid_at_[key];
-  paid_at = std::max(paid_at, now);
-  if (const auto early = paid_at - now - cost * limit->burst; early.count() > 0)
+  auto& theoretical_arrival = theoretical_arrivals_[key];
+  theoretical_arrival = std::max(theoretical_arrival, now);
+  if (const auto early = theoretical_arrival - now - emission_interval * limit->burst; early.count() > 0)
     return std::chrono::ceil<Duration>(early);
-  paid_at += cost;
+  theoretical_arrival += emission_interval;
   return std::nullopt;
 }
 
-void Limiter::forget_rested(os::Steady::time_point now) {
-  std::erase_if(paid_at_, [&](const auto& caller) { return caller.second <= now; });
+void RateLimiter::forget_idle_callers(os::Steady::time_point now) {
+  std::erase_if(theoretical_arrivals_, [&](const auto& caller) { return caller.second <= now; });
 }
 
 }  // namespace inspan::proxy

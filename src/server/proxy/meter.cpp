@@ -7,40 +7,40 @@ namespace inspan::proxy {
 
 using Seconds = std::chrono::duration<double>;
 
-void Meter::integrate() {
+void TrafficMeter::integrate() {
   const auto now = os::Steady::now();
-  stayed_ += (now - std::exchange(counted_until_, now)) * present_;
+  request_time_ += (now - std::exchange(counted_until_, now)) * active_requests_;
 }
 
-void Meter::on_arrival() {
+void TrafficMeter::on_arrival() {
   integrate();
-  ++present_;
+  ++active_requests_;
   ++current_.requests;
 }
 
-void Meter::on_answer(os::Steady::duration latency) {
+void TrafficMeter::on_response(os::Steady::duration latency) {
   const double bucket = std::log2(std::max(Seconds(latency).count() * 1e6, 1.0)) * kBucketsPerDoubling;
   ++current_.latencies.at(std::min(static_cast<std::size_t>(bucket), current_.latencies.size() - 1));
 }
 
-void Meter::on_departure(bool failed) {
+void TrafficMeter::on_departure(bool failed) {
   integrate();
-  --present_;
+  --active_requests_;
   current_.failures += failed ? 1 : 0;
 }
 
-policy::Traffic Meter::end_second() {
-  constexpr std::size_t kKept = 60;
+policy::Traffic TrafficMeter::end_second() {
+  constexpr std::size_t kSecondsKept = 60;
   integrate();
   const double length = Seconds(counted_until_ - std::exchange(began_, counted_until_)).count();
   const policy::Traffic traffic{static_cast<double>(current_.requests),
-                                Seconds(std::exchange(stayed_, {})).count() / std::max(length, 1.0)};
+                                Seconds(std::exchange(request_time_, {})).count() / std::max(length, 1.0)};
   past_.push_back(std::exchange(current_, {}));
-  if (past_.size() > kKept) past_.pop_front();
+  if (past_.size() > kSecondsKept) past_.pop_front();
   return traffic;
 }
 
-api::TrafficView Meter::last_minute() const {
+api::TrafficView TrafficMeter::last_minute() const {
   Second sum;
   int answers = 0;
   for (const Second& second : past_) {

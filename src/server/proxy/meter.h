@@ -10,14 +10,14 @@
 
 namespace inspan::proxy {
 
-class Meter {
+class TrafficMeter {
  public:
   void on_arrival();
-  void on_answer(os::Steady::duration latency);
+  void on_response(os::Steady::duration latency);
   void on_departure(bool failed);
 
   // Returns the number of requests that are in flight or wait for a replica.
-  int present() const { return present_; }
+  int active_requests() const { return active_requests_; }
 
   // Returns the traffic of the second that has just ended, and begins the next second.
   policy::Traffic end_second();
@@ -37,8 +37,8 @@ class Meter {
 
   Second current_;
   std::deque<Second> past_;
-  int present_ = 0;
-  os::Steady::duration stayed_{};  // The time that all requests together have been active in this second.
+  int active_requests_ = 0;
+  os::Steady::duration request_time_{};  // The time that all requests together have been active in this second.
   os::Steady::time_point began_ = os::Steady::now();
   os::Steady::time_point counted_until_ = began_;
 };

@@ -8,11 +8,11 @@
 
 namespace inspan::proxy {
 
-inline constexpr std::string_view kServices = "/proxy/services/";
+inline constexpr std::string_view kServicesPrefix = "/proxy/services/";
 
 // Returns a service's path, with no slash at its end.
 inline std::string path_of_service(std::string_view project, std::string_view name) {
-  return fmt::format("{}{}/{}", kServices, project, name);
+  return fmt::format("{}{}/{}", kServicesPrefix, project, name);
 }
 
 // Returns whether a request's target is `path` or is below it.

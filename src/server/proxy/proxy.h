@@ -19,27 +19,27 @@
 namespace inspan::proxy {
 
 // What the proxy is told about a running replica.
-struct ReplicaFacts {
+struct ReplicaInfo {
   AttemptKey key;
   std::string name;
   std::string node;
   int port = 0;
   bool ready = false;
-  bool drains = false;
+  bool is_draining = false;
   MilliGpus gpus;
   Duration start_timeout{};
   std::vector<Probe> probes;  // The probes, with their templates filled in.
 };
 
 // What the proxy is told about a service.
-struct ServiceFacts {
+struct ServiceInfo {
   RunId id = 0;
   std::string project;
   std::string name;
   Service spec;
   // The number of replicas that each group should have, by the group's name.
-  std::map<std::string, int> wanted;
-  std::vector<ReplicaFacts> replicas;
+  std::map<std::string, int> desired_replicas;
+  std::vector<ReplicaInfo> replicas;
   bool is_stopping = false;  // The replicas finish the requests that they have, and the service takes no others.
 };
 
@@ -63,18 +63,18 @@ struct Credential {
 // The functions that the proxy needs from the server. Each is called on the proxy's thread, except that `sign` may be
 // called on any. None of them blocks: those that read the store answer later, from another thread.
 struct Hooks {
-  std::function<void(const Credential&, std::function<void(Result<Token>)>)> admit;
+  std::function<void(const Credential&, std::function<void(Result<Token>)>)> authorize;
   std::function<std::int64_t()> rights_version;  // The version rises whenever a result of `authorize` may have changed.
   std::function<std::string(const std::string&)> sign;
   // Connects the socket to a new session in the replica's job, which carries the tunnel.
-  std::function<void(const ReplicaFacts&, os::Fd)> join_session;
+  std::function<void(const ReplicaInfo&, os::Fd)> join_session;
   // Runs a function on the engine's thread, to report to the control loop.
-  std::function<void(std::function<void(control::State&, Time)>)> tell;
+  std::function<void(std::function<void(control::State&, Time)>)> post;
   // Reads how many GPUs' worth the attempt used in its latest sample.
   std::function<void(const AttemptKey&, std::function<void(std::optional<double>)>)> busy_gpus;
   // Returns a handle that marks the run as in use, for the rules on idleness, for as long as it is held.
   std::function<std::shared_ptr<void>(RunId)> presence_at;
-  std::function<void(net::Upgraded)> give_back;  // Hands back a connection whose next request is for the API.
+  std::function<void(net::Upgraded)> return_to_api;  // Hands back a connection whose next request is for the API.
 };
 
 // The server's handle on the proxy. Any thread may call it, except for `take_connection`.
@@ -85,19 +85,19 @@ class Proxy {
   virtual void stop() = 0;
 
   // Adds a service, or updates one that the proxy has.
-  virtual void put(ServiceFacts facts) = 0;
+  virtual void put(ServiceInfo info) = 0;
   virtual void remove(RunId service) = 0;
 
   // Returns whether a request is for the proxy, and not for the API.
-  virtual bool claims(std::string_view target, std::string_view host) const = 0;
-  virtual void take(net::Upgraded connection) = 0;  // This must be called on the connection's thread.
+  virtual bool handles(std::string_view target, std::string_view host) const = 0;
+  virtual void take_connection(net::Upgraded connection) = 0;  // This must be called on the connection's thread.
 
   // Fills in the service's addresses and traffic, and the state of its replicas as the proxy sees them.
   virtual void describe(RunId service, api::ServiceView& view) const = 0;
 
   // Returns a login link, which for the next minute lets a browser in as the holder of `token`. Returns nothing if the
   // service has no origin of its own.
-  virtual std::optional<std::string> entrance(RunId service, std::int64_t token, const std::string& path) const = 0;
+  virtual std::optional<std::string> login_link(RunId service, std::int64_t token, const std::string& path) const = 0;
 };
 
 }  // namespace inspan::proxy

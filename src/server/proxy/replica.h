@@ -14,33 +14,33 @@ namespace inspan::proxy {
 class Replica : public std::enable_shared_from_this<Replica> {
  public:
   // `on_usable` is called whenever the replica may have become usable.
-  Replica(net::Loop& loop, const Hooks& hooks, ReplicaFacts facts, net::Callback on_usable);
+  Replica(net::Loop& loop, const Hooks& hooks, ReplicaInfo info, net::Callback on_usable);
 
-  void dial();
-  void update(const ReplicaFacts& facts);
+  void connect_tunnel();
+  void update(const ReplicaInfo& info);
 
   // Records that the replica is no longer running. Its requests in flight may still end well, so the tunnel is closed
   // after the last of them.
-  void dismiss();
+  void retire();
 
   // Enforces the timeouts for starting, failing and draining. It is called once a second.
-  void tend(Duration drain_timeout);
+  void tick(Duration drain_timeout);
 
   // Returns the GPU use that the store has answered since the last call, if any, and asks the store again.
   std::optional<double> busy_gpus();
 
   bool is_usable() const;
-  const ReplicaFacts& facts() const { return facts_; }
+  const ReplicaInfo& info() const { return info_; }
   const std::shared_ptr<Tunnel>& tunnel() const { return tunnel_; }
   int in_flight() const { return in_flight_; }
   void describe(api::ReplicaView& view) const;
 
   void on_request_begun() { ++in_flight_; }
   void on_request_ended();
-  void on_refusal();
+  void on_connection_refused();
 
  private:
-  class Trial;
+  class ProbeAttempt;
 
   // The state of one health check. The first check only tests that the port accepts a connection, and each other check
   // is a probe.
@@ -50,27 +50,27 @@ class Replica : public std::enable_shared_from_this<Replica> {
     std::optional<Probe> probe;
     std::size_t number = 0;
     net::Timer timer;
-    int streak = 0;
+    int consecutive_successes = 0;
     bool passes = false;
     std::optional<os::Steady::time_point> failing_since;
     std::string failure;
   };
 
   void on_tunnel_changed();
-  void try_after(Check& check, Duration delay);
-  void on_tried(Check& check, const Result<>& outcome);
-  const Check* failing() const;
-  void tell_if_drained(bool out_of_time);
+  void schedule_check(Check& check, Duration delay);
+  void on_check_result(Check& check, const Result<>& outcome);
+  const Check* first_failing_check() const;
+  void report_if_drained(bool out_of_time);
 
   net::Loop& loop_;
   const Hooks& hooks_;
-  ReplicaFacts facts_;
+  ReplicaInfo info_;
   net::Callback on_usable_;
   std::shared_ptr<Tunnel> tunnel_;
-  net::Timer redial_;
+  net::Timer reconnect_timer_;
   std::deque<Check> checks_;
   int in_flight_ = 0;
-  bool dismissed_ = false;
+  bool retired_ = false;
   std::optional<double> busy_gpus_;
   bool is_reading_gpus_ = false;
   os::Steady::time_point reachable_since_;

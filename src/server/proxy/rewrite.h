@@ -11,13 +11,13 @@
 
 namespace inspan::proxy {
 
-inline constexpr std::string_view kPassCookie = "inspan-pass-";
+inline constexpr std::string_view kSessionCookiePrefix = "inspan-pass-";
 
 // How one request arrived, and where it goes.
-struct Passage {
+struct Route {
   std::string target;  // The request's target on the replica.
   std::string prefix;  // The prefix that was stripped from the target.
-  bool on_server = false;  // The request came to the web page's origin, and not to the service's own.
+  bool on_server_origin = false;  // The request came to the web page's origin, and not to the service's own.
   bool used_header = false;  // The Authorization header was for inspan, and is not forwarded.
   std::string host;  // The request's Host header.
   std::string scope;  // The response's redirects and cookies are kept under this path.
@@ -39,21 +39,21 @@ bool asks_for_websocket(const net::Head& request);
 
 // Returns the request's head for the replica, without any header or cookie that holds one of inspan's credentials.
 // `length` is the size of a body that has been read whole.
-std::string head_for_replica(const net::Head& request, const Passage& passage, const Caller& caller,
+std::string head_for_replica(const net::Head& request, const Route& route, const Caller& caller,
                              std::optional<std::size_t> length);
 
 // How a response's body is delimited on its way to the client.
-enum class Framing : std::uint8_t { as_it_came, chunked, websocket };
-void append_head_for_caller(std::string& to, const net::Head& response, const Passage& passage, Framing framing,
+enum class Framing : std::uint8_t { unchanged, chunked, websocket };
+void append_head_for_caller(std::string& to, const net::Head& response, const Route& route, Framing framing,
                             bool keep_alive);
 
 // Appends one chunk in chunked transfer encoding. An empty chunk is left out, and `is_last` ends the body.
 void append_chunk(std::string& to, std::string_view bytes, bool is_last);
 
 // Returns an error response in the JSON format that OpenAI's clients read.
-net::Response problem(int status, const std::string& message);
-net::Response problem(const Error& error);
+net::Response error_response(int status, const std::string& message);
+net::Response error_response(const Error& error);
 net::Response redirect(int status, const std::string& location);
-std::string bytes_of(const net::Response& response, bool with_body, bool keep_alive);
+std::string serialize_response(const net::Response& response, bool with_body, bool keep_alive);
 
 }  // namespace inspan::proxy

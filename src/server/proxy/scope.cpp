@@ -16,7 +16,7 @@ namespace {
 constexpr std::string_view kTagStart = "~inspan-";
 
 bool take_prefix(std::string_view& text, std::string_view prefix) {
-  if (!same_letters(text.substr(0, prefix.size()), prefix)) return false;
+  if (!equals_ignore_case(text.substr(0, prefix.size()), prefix)) return false;
   text.remove_prefix(prefix.size());
   return true;
 }
@@ -30,7 +30,7 @@ std::optional<std::string> path_at(std::string_view host, std::string_view addre
   if (!take_prefix(address, "http://") && !take_prefix(address, "https://") && !take_prefix(address, "//"))
     return address.starts_with('/') ? std::optional<std::string>(address) : std::nullopt;
   const std::string_view named = address.substr(0, address.find_first_of("/?#"));
-  if (!same_letters(without_default_port(named), without_default_port(host))) return std::nullopt;
+  if (!equals_ignore_case(without_default_port(named), without_default_port(host))) return std::nullopt;
   address.remove_prefix(named.size());
   return std::string(address.starts_with('/') ? "" : "/").append(address);
 }
@@ -74,7 +74,7 @@ std::string scoped_cookie(std::string_view cookie, std::string_view scope) {
   std::vector<std::string> parts;
   for (const auto& [whole, name, path] : pairs_in(cookie)) {
     const bool leaves_scope =
-        !parts.empty() && same_letters(name, "path") && path.starts_with('/') && !is_under(path, scope);
+        !parts.empty() && equals_ignore_case(name, "path") && path.starts_with('/') && !is_under(path, scope);
     parts.push_back(leaves_scope ? fmt::format("Path={}{}", scope, path == "/" ? "" : path) : std::string(whole));
   }
   return joined(parts, "; ");
@@ -91,9 +91,9 @@ std::vector<std::string> tagged_cookies(std::string_view cookie, std::string_vie
   bool is_hidden = false;
   bool is_deleted = value.empty() || value == "\"\"";
   for (const Pair& attribute : pairs | std::views::drop(1)) {
-    is_hidden |= same_letters(attribute.name, "httponly");
+    is_hidden |= equals_ignore_case(attribute.name, "httponly");
     is_deleted |=
-        same_letters(attribute.name, "max-age") && (attribute.value == "0" || attribute.value.starts_with('-'));
+        equals_ignore_case(attribute.name, "max-age") && (attribute.value == "0" || attribute.value.starts_with('-'));
   }
   // A deletion need not repeat HttpOnly, so it is sent for both the plain name and the tagged name.
   std::vector<std::string> headers;
@@ -107,7 +107,7 @@ std::string cookies_for_replica(std::string_view cookies, std::string_view tag) 
   for (const auto& [whole, name, value] : pairs_in(cookies)) {
     if (name.ends_with(tag)) {
       kept.push_back(fmt::format("{}={}", name.substr(0, name.size() - tag.size()), value));
-    } else if (!name.starts_with(kPassCookie) && name.find(kTagStart) == std::string_view::npos) {
+    } else if (!name.starts_with(kSessionCookiePrefix) && name.find(kTagStart) == std::string_view::npos) {
       kept.emplace_back(whole);
     }
   }

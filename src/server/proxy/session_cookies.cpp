@@ -10,31 +10,31 @@ namespace inspan::proxy {
 namespace {
 
 // What a signed value is for. The name is part of the signature, so a login link's value cannot serve as a cookie.
-struct Kind {
+struct Purpose {
   const char* name;
-  Duration lasts;
+  Duration lifetime;
 };
 
-constexpr Kind kForEntering{"entrance", std::chrono::minutes(1)};
-constexpr Kind kForCalling{"pass", std::chrono::hours(12)};
+constexpr Purpose kLoginLink{"entrance", std::chrono::minutes(1)};
+constexpr Purpose kSessionCookie{"pass", std::chrono::hours(12)};
 
-std::string signed_as(const Hooks& hooks, const Kind& kind, RunId service, std::int64_t token, std::int64_t until) {
-  return fmt::format("{}.{}.{}", token, until,
-                     hooks.sign(fmt::format("{} {} {} {}", kind.name, service, token, until)));
+std::string signed_value(const Hooks& hooks, const Purpose& purpose, RunId service, std::int64_t token, std::int64_t expires_at) {
+  return fmt::format("{}.{}.{}", token, expires_at,
+                     hooks.sign(fmt::format("{} {} {} {}", purpose.name, service, token, expires_at)));
 }
 
-std::string issue(const Hooks& hooks, const Kind& kind, RunId service, std::int64_t token) {
-  return signed_as(hooks, kind, service, token, (os::now() + kind.lasts).time_since_epoch().count());
+std::string issue(const Hooks& hooks, const Purpose& purpose, RunId service, std::int64_t token) {
+  return signed_value(hooks, purpose, service, token, (os::now() + purpose.lifetime).time_since_epoch().count());
 }
 
-std::optional<std::int64_t> token_in(const Hooks& hooks, const Kind& kind, RunId service, std::string_view text) {
+std::optional<std::int64_t> verified_token(const Hooks& hooks, const Purpose& purpose, RunId service, std::string_view text) {
   std::int64_t token = 0;
-  std::int64_t until = 0;
+  std::int64_t expires_at = 0;
   const char* dot = std::from_chars(text.begin(), text.end(), token).ptr;
-  if (dot != text.end()) std::from_chars(dot + 1, text.end(), until);
-  const bool holds =
-      Time(Duration(until)) > os::now() && session::proves(text, signed_as(hooks, kind, service, token, until));
-  return holds ? std::optional(token) : std::nullopt;
+  if (dot != text.end()) std::from_chars(dot + 1, text.end(), expires_at);
+  const bool is_valid =
+      Time(Duration(expires_at)) > os::now() && session::constant_time_equals(text, signed_value(hooks, purpose, service, token, expires_at));
+  return is_valid ? std::optional(token) : std::nullopt;
 }
 
 }  // namespace
@@ -43,29 +43,29 @@ bool is_navigation(const net::Head& request) {
   return request.method == "GET" && request["sec-fetch-dest"] == "document";
 }
 
-std::string entrance_target(const Hooks& hooks, RunId service, std::int64_t token, const std::string& path) {
-  return std::string(kEntrance) +
-         net::to_text(net::Target{.query = {{"pass", issue(hooks, kForEntering, service, token)}, {"to", path}}});
+std::string login_link_target(const Hooks& hooks, RunId service, std::int64_t token, const std::string& path) {
+  return std::string(kLoginPath) +
+         net::to_text(net::Target{.query = {{"pass", issue(hooks, kLoginLink, service, token)}, {"to", path}}});
 }
 
-net::Response enter(const Hooks& hooks, RunId service, const net::Head& request, const Caller& caller) {
+net::Response redeem_login_link(const Hooks& hooks, RunId service, const net::Head& request, const Caller& caller) {
   net::Target target = net::parse_target(request.target).value_or(net::Target());
-  const auto token = token_in(hooks, kForEntering, service, target.query["pass"]);
-  if (!token) return problem(403, "this link has expired; open the service's address again");
+  const auto token = verified_token(hooks, kLoginLink, service, target.query["pass"]);
+  if (!token) return error_response(403, "this link has expired; open the service's address again");
   const std::string& to = target.query["to"];
   // Only a path of this origin is accepted, to prevent an open redirect.
-  const bool stays_here = to.starts_with('/') && !to.starts_with("//") &&
+  const bool is_local_path = to.starts_with('/') && !to.starts_with("//") &&
                           std::ranges::all_of(to, [](char letter) { return letter > ' ' && letter != '\\'; });
-  net::Response response = redirect(303, stays_here ? to : "/");
+  net::Response response = redirect(303, is_local_path ? to : "/");
   response.headers["referrer-policy"] = "no-referrer";
   response.headers["set-cookie"] =
-      fmt::format("{}{}={}; Path=/; Max-Age={}; HttpOnly; SameSite=Lax{}", kPassCookie, service,
-                  issue(hooks, kForCalling, service, *token), kForCalling.lasts / std::chrono::seconds(1),
+      fmt::format("{}{}={}; Path=/; Max-Age={}; HttpOnly; SameSite=Lax{}", kSessionCookiePrefix, service,
+                  issue(hooks, kSessionCookie, service, *token), kSessionCookie.lifetime / std::chrono::seconds(1),
                   caller.is_secure ? "; Secure" : "");
   return response;
 }
 
-std::optional<std::int64_t> pass_in(const Hooks& hooks, RunId service, const net::Head& request) {
+std::optional<std::int64_t> token_in_session_cookie(const Hooks& hooks, RunId service, const net::Head& request) {
   // SameSite does not stop CSRF here, because browsers send a host's cookies to all its ports, and count its services
   // as one site.
   const std::string_view origin = request["origin"];
@@ -73,12 +73,12 @@ std::optional<std::int64_t> pass_in(const Hooks& hooks, RunId service, const net
   if (!origin.empty() && !origin.ends_with(fmt::format("://{}", request["host"]))) return std::nullopt;
   if (!site.empty() && site != "same-origin" && site != "none" && !is_navigation(request)) return std::nullopt;
 
-  const std::string name = fmt::format("{}{}=", kPassCookie, service);
+  const std::string name = fmt::format("{}{}=", kSessionCookiePrefix, service);
   const std::string_view cookies = request["cookie"];
   const std::size_t at = cookies.find(name);
   if (at == std::string_view::npos) return std::nullopt;
   const std::string_view value = cookies.substr(at + name.size());
-  return token_in(hooks, kForCalling, service, value.substr(0, value.find(';')));
+  return verified_token(hooks, kSessionCookie, service, value.substr(0, value.find(';')));
 }
 
 }  // namespace inspan::proxy

@@ -10,12 +10,12 @@
 namespace inspan::proxy {
 namespace {
 
-using session::kLaneWindow;
-using session::Signal;
-using End = Tunnel::Traveller::End;
+using session::kStreamWindow;
+using session::StreamSignal;
+using End = Tunnel::StreamHandler::End;
 
 // HTTP servers close idle connections after two seconds or more, and a request must not race with that.
-constexpr Duration kLongestRest = std::chrono::seconds(1);
+constexpr Duration kMaxIdleDuration = std::chrono::seconds(1);
 
 }  // namespace
 
@@ -33,8 +33,8 @@ std::shared_ptr<Tunnel> Tunnel::start(net::Loop& loop, os::Fd socket, int port, 
   return tunnel;
 }
 
-void Tunnel::post(const session::Parcel& parcel) {
-  session::append_parcel(unsent_, parcel);
+void Tunnel::post(const session::TunnelMessage& parcel) {
+  session::append_tunnel_message(unsent_, parcel);
   // The flush runs after the other connections that are ready, so that their messages go in the same write.
   if (!std::exchange(flushing_, true)) loop_.post([self = shared_from_this()] { self->flush(); });
 }
@@ -43,24 +43,24 @@ void Tunnel::post(const session::Parcel& parcel) {
 void Tunnel::flush() {
   if (!socket_) return;
   const ssize_t count = ::send(socket_.get(), unsent_.data(), unsent_.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
-  if (!session::must_wait(count)) unsent_.erase(0, count < 0 ? unsent_.size() : count);
+  if (!session::would_block(count)) unsent_.erase(0, count < 0 ? unsent_.size() : count);
   flushing_ = !unsent_.empty();
   if (flushing_) watch_->when_writable([this] { flush(); });
 }
 
 void Tunnel::receive() {
   const auto self = shared_from_this();
-  std::array<char, session::kLargestPiece> buffer;
+  std::array<char, session::kMaxPieceBytes> buffer;
   const ssize_t count = ::recv(socket_.get(), buffer.data(), buffer.size(), MSG_DONTWAIT);
-  if (count <= 0 && !session::must_wait(count)) return end();
+  if (count <= 0 && !session::would_block(count)) return end();
   if (count > 0) unread_.append(buffer.data(), count);
-  if (!take_all()) return end();
+  if (!handle_input()) return end();
   if (watch_) watch_->when_readable([this] { receive(); });
 }
 
 // Handles all the complete messages that have arrived. Returns false for a protocol violation, which the job's own
 // programs could cause.
-bool Tunnel::take_all() {
+bool Tunnel::handle_input() {
   if (!is_open_) {
     const std::string greeting = session::frame(session::Kind::tunnel, "");
     if (!unread_.starts_with(greeting)) return greeting.starts_with(unread_);
@@ -70,85 +70,85 @@ bool Tunnel::take_all() {
   }
   std::string_view rest = unread_;
   while (socket_) {
-    const auto parcel = session::take_parcel(rest);
-    if (!parcel || (*parcel && !take(**parcel))) return false;
+    const auto parcel = session::take_tunnel_message(rest);
+    if (!parcel || (*parcel && !handle_message(**parcel))) return false;
     if (!*parcel) break;
   }
   unread_.erase(0, unread_.size() - rest.size());
   return true;
 }
 
-bool Tunnel::take(const session::Parcel& parcel) {
-  const auto found = lanes_.find(parcel.lane);
-  if (found == lanes_.end()) return true;
-  Lane& lane = found->second;
-  const std::shared_ptr<Traveller> traveller = lane.traveller;
+bool Tunnel::handle_message(const session::TunnelMessage& parcel) {
+  const auto found = streams_.find(parcel.stream);
+  if (found == streams_.end()) return true;
+  Stream& stream = found->second;
+  const std::shared_ptr<StreamHandler> handler = stream.handler;
   switch (parcel.signal) {
-    case Signal::open:
-      lane.connected = true;
-      if (traveller) traveller->on_connected();
+    case StreamSignal::open:
+      stream.connected = true;
+      if (handler) handler->on_connected();
       return true;
-    case Signal::data:
-      if (lane.unconsumed >= kLaneWindow) return false;
-      lane.unconsumed += parcel.bytes.size();
-      traveller ? traveller->on_data(parcel.bytes) : close(parcel.lane);
+    case StreamSignal::data:
+      if (stream.unconsumed >= kStreamWindow) return false;
+      stream.unconsumed += parcel.bytes.size();
+      handler ? handler->on_data(parcel.bytes) : close(parcel.stream);
       return true;
-    case Signal::taken:
-      lane.untaken -= std::min<std::size_t>(lane.untaken, session::number_in(parcel.bytes));
-      if (traveller) traveller->on_room();
+    case StreamSignal::taken:
+      stream.unacknowledged -= std::min<std::size_t>(stream.unacknowledged, session::number_in(parcel.bytes));
+      if (handler) handler->on_writable();
       return true;
-    case Signal::close: {
-      const bool was_heard = session::number_in(parcel.bytes) != lane.sent_before;
-      const End how = !lane.connected ? End::refused : was_heard ? End::closed : End::unheard;
-      lanes_.erase(found);
-      if (traveller) traveller->on_end(how);
+    case StreamSignal::close: {
+      const bool was_delivered = session::number_in(parcel.bytes) != stream.sent_before;
+      const End how = !stream.connected ? End::refused : was_delivered ? End::closed : End::undelivered;
+      streams_.erase(found);
+      if (handler) handler->on_end(how);
       return true;
     }
   }
   return false;
 }
 
-Tunnel::LaneId Tunnel::board(std::shared_ptr<Traveller> traveller, bool may_reuse) {
-  while (may_reuse && !resting_.empty() && os::Steady::now() - resting_.back().second < kLongestRest) {
-    const auto lane = lanes_.find(resting_.back().first);
-    resting_.pop_back();
-    if (lane == lanes_.end()) continue;
-    lane->second.traveller = std::move(traveller);
-    lane->second.sent_before = lane->second.sent;
-    return lane->first;
+Tunnel::StreamId Tunnel::acquire_stream(std::shared_ptr<StreamHandler> handler, bool may_reuse) {
+  while (may_reuse && !idle_streams_.empty() && os::Steady::now() - idle_streams_.back().second < kMaxIdleDuration) {
+    const auto stream = streams_.find(idle_streams_.back().first);
+    idle_streams_.pop_back();
+    if (stream == streams_.end()) continue;
+    stream->second.handler = std::move(handler);
+    stream->second.sent_before = stream->second.sent;
+    return stream->first;
   }
-  lanes_[++last_lane_].traveller = std::move(traveller);
-  post({Signal::open, last_lane_});
-  return last_lane_;
+  streams_[++last_stream_id_].handler = std::move(handler);
+  post({StreamSignal::open, last_stream_id_});
+  return last_stream_id_;
 }
 
-std::size_t Tunnel::send(LaneId lane, std::string_view bytes) {
-  Lane& own = lanes_.at(lane);
-  bytes = bytes.substr(0, kLaneWindow - own.untaken);
-  if (!bytes.empty()) post({Signal::data, lane, bytes});
+std::size_t Tunnel::send(StreamId stream, std::string_view bytes) {
+  Stream& own = streams_.at(stream);
+  bytes = bytes.substr(0, kStreamWindow - own.unacknowledged);
+  if (!bytes.empty()) post({StreamSignal::data, stream, bytes});
   own.sent += bytes.size();
-  own.untaken += bytes.size();
+  own.unacknowledged += bytes.size();
   return bytes.size();
 }
 
-void Tunnel::consumed(LaneId lane) {
-  std::size_t& unconsumed = lanes_.at(lane).unconsumed;
-  if (unconsumed >= kLaneWindow / 4) post({Signal::taken, lane, session::number(std::exchange(unconsumed, 0))});
+void Tunnel::consumed(StreamId stream) {
+  std::size_t& unconsumed = streams_.at(stream).unconsumed;
+  if (unconsumed >= kStreamWindow / 4) post({StreamSignal::taken, stream, session::number(std::exchange(unconsumed, 0))});
 }
 
-void Tunnel::rest(LaneId lane) {
-  consumed(lane);
-  resting_.emplace_back(lane, os::Steady::now());
-  lanes_.at(lane).traveller.reset();
+void Tunnel::rest(StreamId stream) {
+  consumed(stream);
+  idle_streams_.emplace_back(stream, os::Steady::now());
+  streams_.at(stream).handler.reset();
 }
 
-void Tunnel::close(LaneId lane) {
-  if (const auto gone = lanes_.extract(lane)) post({Signal::close, lane});
+void Tunnel::close(StreamId stream) {
+  if (const auto gone = streams_.extract(stream)) post({StreamSignal::close, stream});
 }
 
-void Tunnel::close_stale_lanes() {
-  for (; !resting_.empty() && os::Steady::now() - resting_.front().second >= kLongestRest; resting_.pop_front())
-    close(resting_.front().first);
+void Tunnel::close_idle_streams() {
+  for (; !idle_streams_.empty() && os::Steady::now() - idle_streams_.front().second >= kMaxIdleDuration; idle_streams_.pop_front())
+    close(idle_streams_.front().first);
 }
 
 void Tunnel::end() {
@@ -157,9 +157,9 @@ void Tunnel::end() {
   is_open_ = false;
   watch_.reset();
   socket_.close();
-  while (!lanes_.empty()) {
-    const auto lane = lanes_.extract(lanes_.begin());
-    if (lane.mapped().traveller) lane.mapped().traveller->on_end(End::lost);
+  while (!streams_.empty()) {
+    const auto stream = streams_.extract(streams_.begin());
+    if (stream.mapped().handler) stream.mapped().handler->on_end(End::lost);
   }
   on_change_();
 }

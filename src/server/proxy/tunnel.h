@@ -19,20 +19,20 @@ namespace inspan::proxy {
 // window, and an idle stream is kept briefly for reuse. Only the proxy's thread may use a tunnel.
 class Tunnel : public std::enable_shared_from_this<Tunnel> {
  public:
-  using LaneId = std::uint32_t;
+  using StreamId = std::uint32_t;
 
   // The user of a stream. The tunnel keeps the handler alive until the stream is closed or becomes idle.
-  class Traveller {
+  class StreamHandler {
    public:
-    virtual ~Traveller() = default;
+    virtual ~StreamHandler() = default;
     virtual void on_connected() {}
     // The handler must call `consumed` once it has passed these bytes on.
     virtual void on_data(std::string_view bytes) = 0;
-    virtual void on_room() {}
+    virtual void on_writable() {}
 
     enum class End : std::uint8_t {
       refused,  // Nothing listens on the port.
-      unheard,  // The replica got nothing that this handler sent.
+      undelivered,  // The replica got nothing that this handler sent.
       closed,
       lost  // The whole tunnel was lost.
     };
@@ -46,49 +46,49 @@ class Tunnel : public std::enable_shared_from_this<Tunnel> {
   bool is_open() const { return is_open_; }
 
   // Gives the handler a stream: the one that became idle last, if `may_reuse` and there is one, or else a new one.
-  LaneId board(std::shared_ptr<Traveller> traveller, bool may_reuse);
+  StreamId acquire_stream(std::shared_ptr<StreamHandler> handler, bool may_reuse);
 
   // Sends as much as the stream's window allows, and returns how many bytes that was.
-  std::size_t send(LaneId lane, std::string_view bytes);
+  std::size_t send(StreamId stream, std::string_view bytes);
   // Acknowledges all the data that the stream's handler has been given.
-  void consumed(LaneId lane);
+  void consumed(StreamId stream);
 
   // The first of these keeps the stream idle for reuse, and the second closes it. The handler gets no more calls after
   // either.
-  void rest(LaneId lane);
-  void close(LaneId lane);
+  void rest(StreamId stream);
+  void close(StreamId stream);
 
-  void close_stale_lanes();
+  void close_idle_streams();
   void end();
 
  private:
-  struct Lane {
-    std::shared_ptr<Traveller> traveller;
+  struct Stream {
+    std::shared_ptr<StreamHandler> handler;
     bool connected = false;
     std::uint32_t sent = 0;
     std::uint32_t sent_before = 0;  // The value of `sent` when the current handler acquired the stream.
     // The bytes that have been sent, and that the job's end has not acknowledged.
-    std::size_t untaken = 0;
+    std::size_t unacknowledged = 0;
     std::size_t unconsumed = 0;
   };
 
-  void post(const session::Parcel& parcel);
+  void post(const session::TunnelMessage& parcel);
   void flush();
   void receive();
-  bool take_all();
-  bool take(const session::Parcel& parcel);
+  bool handle_input();
+  bool handle_message(const session::TunnelMessage& parcel);
 
   net::Loop& loop_;
   os::Fd socket_;
-  std::optional<net::Watch> watch_;
+  std::optional<net::FdWatcher> watch_;
   net::Callback on_change_;
   bool is_open_ = false;
   bool flushing_ = false;
   std::string unread_;
   std::string unsent_;
-  LaneId last_lane_ = 0;
-  std::unordered_map<LaneId, Lane> lanes_;
-  std::deque<std::pair<LaneId, os::Steady::time_point>> resting_;
+  StreamId last_stream_id_ = 0;
+  std::unordered_map<StreamId, Stream> streams_;
+  std::deque<std::pair<StreamId, os::Steady::time_point>> idle_streams_;
 };
 
 }  // namespace inspan::proxy

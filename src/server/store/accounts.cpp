@@ -11,7 +11,7 @@ Result<std::vector<T>> records(Database& db, const char* sql, Database::Values v
 }  // namespace
 
 Result<> put_user(Database& db, const User& user) {
-  db.connection().changed_rights = true;
+  db.connection().permissions_changed = true;
   return db.run("INSERT INTO users VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET record = excluded.record",
                 {user.name, json::encode(user)});
 }
@@ -25,7 +25,7 @@ Result<std::vector<User>> all_users(Database& db) {
 }
 
 Result<> delete_user(Database& db, const std::string& name) {
-  db.connection().changed_rights = true;
+  db.connection().permissions_changed = true;
   INSPAN_CHECK(db.run("DELETE FROM members WHERE user_name = ?", {name}));
   return db.run("DELETE FROM users WHERE name = ?", {name});
 }
@@ -44,7 +44,7 @@ Result<std::vector<Project>> all_projects(Database& db) {
 }
 
 Result<> delete_project(Database& db, const std::string& name) {
-  db.connection().changed_rights = true;
+  db.connection().permissions_changed = true;
   INSPAN_CHECK(db.run("DELETE FROM members WHERE project = ?", {name}));
   INSPAN_CHECK(db.run("DELETE FROM secrets WHERE project = ?", {name}));
   return db.run("DELETE FROM projects WHERE name = ?", {name});
@@ -59,7 +59,7 @@ Result<std::vector<Membership>> members_of(Database& db, const std::string& proj
 }
 
 Result<> put_member(Database& db, const Membership& member) {
-  db.connection().changed_rights = true;
+  db.connection().permissions_changed = true;
   return db.run(
       "INSERT INTO members VALUES (?, ?, ?, (SELECT coalesce(max(place), 0) + 1 FROM members)) ON CONFLICT (user_name, "
       "project) DO UPDATE SET record = excluded.record",
@@ -67,7 +67,7 @@ Result<> put_member(Database& db, const Membership& member) {
 }
 
 Result<> delete_member(Database& db, const std::string& project, const std::string& user) {
-  db.connection().changed_rights = true;
+  db.connection().permissions_changed = true;
   return db.run("DELETE FROM members WHERE user_name = ? AND project = ?", {user, project});
 }
 

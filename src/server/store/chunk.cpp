@@ -9,18 +9,18 @@ namespace inspan::store {
 namespace bj = boost::json;
 namespace {
 
-constexpr auto kLaterLevels = std::span(kGpuLevels).subspan<2>();
+constexpr auto kLaterLevels = std::span(kGpuMeasurements).subspan<2>();
 
-bj::value pack(const std::optional<Level>& level, Duration span) {
+bj::value pack(const std::optional<Measurement>& level, Duration span) {
   if (!level) return nullptr;
-  if (level == steady(level->peak, span)) return level->peak;
+  if (level == constant_over(level->peak, span)) return level->peak;
   return bj::array{std::round(level->mean * 10) / 10, level->peak, level->covers.count()};
 }
 
-std::optional<Level> unpack(const bj::value& value, Duration span) {
+std::optional<Measurement> unpack(const bj::value& value, Duration span) {
   if (value.is_null()) return std::nullopt;
-  if (!value.is_array()) return steady(value.as_int64(), span);
-  return Level{value.at(0).to_number<double>(), value.at(1).as_int64(), Duration(value.at(2).as_int64())};
+  if (!value.is_array()) return constant_over(value.as_int64(), span);
+  return Measurement{value.at(0).to_number<double>(), value.at(1).as_int64(), Duration(value.at(2).as_int64())};
 }
 
 void pack(const GpuSample& gpu, Duration span, bj::array& row) {
@@ -29,7 +29,7 @@ void pack(const GpuSample& gpu, Duration span, bj::array& row) {
   row.push_back(pack(gpu.memory, span));
   bj::array* later = nullptr;
   for (std::size_t bit = 0; bit < kLaterLevels.size(); ++bit) {
-    const std::optional<Level>& level = gpu.*kLaterLevels[bit];
+    const std::optional<Measurement>& level = gpu.*kLaterLevels[bit];
     if (!level) continue;
     if (later == nullptr) {
       later = &row.emplace_back(bj::array_kind).get_array();

@@ -4,7 +4,7 @@
 // memory for each GPU. A measurement is null, one number if it was constant over the span, or [mean, peak, milliseconds
 // covered].
 //
-// A GPU that has any of the measurements after the first two in `kGpuLevels` has a fourth cell. That cell is a list: a
+// A GPU that has any of the measurements after the first two in `kGpuMeasurements` has a fourth cell. That cell is a list: a
 // bit mask of the later measurements that are present, and then those measurements.
 #pragma once
 

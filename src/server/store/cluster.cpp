@@ -15,23 +15,23 @@ namespace {
 // The disk space that is preallocated for SQLite's write-ahead log, so that stops and exits are still recorded when a
 // job has filled the disk. SQLite reuses the log from its start after each checkpoint, which comes at about half this
 // size.
-constexpr Bytes kReservedLog = kMegabyte * 8;
+constexpr Bytes kReservedWalSize = kMegabyte * 8;
 
 // Returns the path of the leader file, which is a second record of the leader number, outside the database. The number
 // has a fixed width, so the file can be rewritten on a full disk.
-std::string witness_path(const std::string& folder) {
+std::string leader_file_path(const std::string& folder) {
   return folder + "/last-start";
 }
 
-Result<std::int64_t> read_witness(const std::string& folder) {
-  if (!os::exists(witness_path(folder))) return 0;
-  INSPAN_TRY(text, os::read_file(witness_path(folder)));
+Result<std::int64_t> read_leader_file(const std::string& folder) {
+  if (!os::exists(leader_file_path(folder))) return 0;
+  INSPAN_TRY(text, os::read_file(leader_file_path(folder)));
   std::int64_t leader = 0;
   std::from_chars(text.data(), text.data() + text.size(), leader);
   return leader;
 }
 
-Result<> check_same_cluster(const Store& store, const std::optional<Cluster>& stored, std::int64_t last_leader) {
+Result<> check_same_cluster(const Store& store, const std::optional<ClusterRecord>& stored, std::int64_t last_leader) {
   if (!stored && last_leader > 0 && store.is_shared()) {
     return fail(ErrorKind::damaged,
                 "{} has no cluster, though this server had one; restore it, or move {} away to start a new cluster",
@@ -47,17 +47,17 @@ Result<> check_same_cluster(const Store& store, const std::optional<Cluster>& st
 
 }  // namespace
 
-Result<std::optional<Cluster>> find_cluster(Database& db) {
+Result<std::optional<ClusterRecord>> find_cluster(Database& db) {
   return db
       .all("SELECT leader, id, holder, url, restored_from FROM cluster", {},
-           [](const Row& row) -> Result<Cluster> {
-             return Cluster{row.number(0), row.text(1), row.text(2), row.text(3),
+           [](const Row& row) -> Result<ClusterRecord> {
+             return ClusterRecord{row.number(0), row.text(1), row.text(2), row.text(3),
                             row.is_null(4) ? std::nullopt : std::optional(row.time(4))};
            })
-      .map(first_of<Cluster>);
+      .map(first_of<ClusterRecord>);
 }
 
-Result<Cluster> read_cluster(Database& db) {
+Result<ClusterRecord> read_cluster(Database& db) {
   INSPAN_TRY(cluster, find_cluster(db));
   if (!cluster) return fail(ErrorKind::damaged, "{} has no cluster", db.name());
   return *cluster;
@@ -65,7 +65,7 @@ Result<Cluster> read_cluster(Database& db) {
 
 Result<Database> open_state(const Store& store) {
   const std::string path = store.path_of(state_format());
-  INSPAN_TRY(last_leader, read_witness(store.folder()));
+  INSPAN_TRY(last_leader, read_leader_file(store.folder()));
   const bool has_file = os::file_size(path).value_or(0) > 0;
   if (store.is_shared() && has_file) {
     return fail(ErrorKind::conflict,
@@ -79,15 +79,15 @@ Result<Database> open_state(const Store& store) {
         "to start a new cluster",
         path, store.folder());
   }
-  INSPAN_TRY(db, store.open(state_format(), Mode::write));
+  INSPAN_TRY(db, store.open(state_format(), OpenMode::write));
   if (const auto log = os::open_file(path + "-wal", O_WRONLY)) {
-    ::fallocate(log->get(), FALLOC_FL_KEEP_SIZE, 0, kReservedLog.value);
+    ::fallocate(log->get(), FALLOC_FL_KEEP_SIZE, 0, kReservedWalSize.value);
   }
   INSPAN_TRY(stored, find_cluster(db));
   INSPAN_CHECK(check_same_cluster(store, stored, last_leader));
   if (stored) return db;
   INSPAN_CHECK(db.transaction([&] {
-    return take_turn(db).and_then([&] {
+    return lock_cluster(db).and_then([&] {
       return db.run("INSERT INTO cluster SELECT 0, ?, '', '', 0, NULL WHERE NOT EXISTS (SELECT 1 FROM cluster)",
                     {os::random_hex(8)});
     });
@@ -95,18 +95,18 @@ Result<Database> open_state(const Store& store) {
   return db;
 }
 
-Result<> take_turn(Database& db) {
+Result<> lock_cluster(Database& db) {
   return db.run("UPDATE used_ids SET run = run");
 }
 
-Result<> witness(const Store& store, std::int64_t leader) {
-  const std::string path = witness_path(store.folder());
+Result<> write_leader_file(const Store& store, std::int64_t leader) {
+  const std::string path = leader_file_path(store.folder());
   INSPAN_TRY(file, os::open_file(path, O_WRONLY | O_CREAT | O_SYNC));
   INSPAN_CHECK(os::write_all(file.get(), path, fmt::format("{:018}\n", leader)));
   return os::sync_path(store.folder());
 }
 
-Result<std::int64_t> take_charge(Database& db) {
+Result<std::int64_t> increment_leader_number(Database& db) {
   return db.number("UPDATE cluster SET leader = leader + 1 RETURNING leader").map([](const auto& number) {
     return *number;
   });
@@ -115,11 +115,11 @@ Result<std::int64_t> take_charge(Database& db) {
 Result<> mark_restored(Database& db, Time now) {
   // Nodes may hold attempts of runs that the store no longer has, and a new run must not get the id of one of those.
   constexpr std::int64_t kIdsEachSecond = 100;
-  constexpr std::int64_t kLeastSkipped = 10'000;
+  constexpr std::int64_t kMinSkippedIds = 10'000;
   return db.transaction([&]() -> Result<> {
     INSPAN_TRY(last, db.number("SELECT time FROM events ORDER BY id DESC LIMIT 1"));
     const Time from = last ? std::min(Time(Duration(*last)), now) : now;
-    const std::int64_t skipped = kLeastSkipped + kIdsEachSecond * ((now - from) / std::chrono::seconds(1));
+    const std::int64_t skipped = kMinSkippedIds + kIdsEachSecond * ((now - from) / std::chrono::seconds(1));
     INSPAN_TRY(cluster, read_cluster(db));
     const std::int64_t leader = std::max<std::int64_t>(cluster.leader + 1, now.time_since_epoch().count());
     INSPAN_TRY(last_run,

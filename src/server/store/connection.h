@@ -66,7 +66,7 @@ class Row {
   }
 };
 
-using Visit = std::function<Result<>(const Row&)>;
+using RowVisitor = std::function<Result<>(const Row&)>;
 
 // The schema of one database, as the list of its migrations.
 struct Format {
@@ -83,7 +83,7 @@ struct Format {
   }
 };
 
-enum class Mode : std::uint8_t {
+enum class OpenMode : std::uint8_t {
   read,
   write,  // A commit survives a loss of power.
   write_unflushed  // A commit survives the end of this process, but perhaps not a loss of power.
@@ -96,14 +96,14 @@ class Connection {
 
   // Runs a statement, and calls `visit` with each row. Statements are prepared once, and cached by the address of
   // `sql`. Within a transaction, a statement with no `visit` may be only queued, and its failure then fails the commit.
-  virtual Result<> each(const char* sql, std::span<const Value> values, const Visit& visit) = 0;
+  virtual Result<> each(const char* sql, std::span<const Value> values, const RowVisitor& visit) = 0;
 
   // Runs `work` in a transaction, which commits if `work` succeeds and rolls back otherwise. Within a transaction, a
   // reader sees a single snapshot. A nested transaction is part of the outer one.
   virtual Result<> transaction(const std::function<Result<>()>& work) = 0;
 
   // Visits every row of a table, without holding all of them in memory. `visit` must not use this connection.
-  virtual Result<> scan(const std::string& table, const Visit& visit) = 0;
+  virtual Result<> scan(const std::string& table, const RowVisitor& visit) = 0;
 
   // Returns the approximate size of a table that is the only one in its format. A size below `exact_from` may be
   // overstated.
@@ -114,7 +114,7 @@ class Connection {
 
   // Every write that may take away a user's permission sets this flag. The owner of the authentication cache clears it
   // when it invalidates the cache.
-  bool changed_rights = false;
+  bool permissions_changed = false;
 };
 
 }  // namespace inspan::store

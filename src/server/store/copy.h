@@ -6,7 +6,7 @@
 
 namespace inspan::store {
 
-struct Copied {
+struct CopyCounts {
   std::int64_t runs = 0;
   std::int64_t logs = 0;
 };
@@ -15,7 +15,7 @@ struct Copied {
 // least what belongs to it. `to` has a cluster only after the last commit, so a copy that fails can be repeated.
 // `finish` runs within that last transaction. `derived` is the format of a database that is computed from the state; it
 // is copied first, since it must not be ahead of the state.
-Result<Copied> copy_store(const Store& from, const Store& to, const Format& derived,
+Result<CopyCounts> copy_store(const Store& from, const Store& to, const Format& derived,
                           const std::function<Result<>(Database& state)>& finish);
 
 }  // namespace inspan::store

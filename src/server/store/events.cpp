@@ -28,14 +28,14 @@ Result<Event> event_in(const Row& row) {
                row.text(8)};
 }
 
-Result<std::vector<Event>> events_of_run(Database& db, const EventPage& page) {
+Result<std::vector<Event>> events_of_run(Database& db, const EventQuery& page) {
   return db.all(
       page.after ? EVENTS_WHERE OF_RUN " ORDER BY id LIMIT ?4" : EVENTS_WHERE OF_RUN " ORDER BY id DESC LIMIT ?4",
       {*page.run, page.since.value_or(Time()), page.after.value_or(0), page.limit, page.for_admin ? 1 : 0}, event_in);
 }
 
 // Returns a full page of the project's own events, and another of the cluster's. Each comes from an index of its own.
-Result<std::vector<Event>> events_of_project(Database& db, const EventPage& page) {
+Result<std::vector<Event>> events_of_project(Database& db, const EventQuery& page) {
   const Time since = page.since.value_or(Time());
   const auto read = [&](const char* first, const char* last, Value whose) {
     return db.all(page.after ? first : last, {whose, page.after ? since : Time(), page.after.value_or(0), page.limit},
@@ -53,8 +53,8 @@ Result<std::vector<Event>> events_of_project(Database& db, const EventPage& page
 
 }  // namespace
 
-Result<std::vector<Event>> events_after(Database& db, std::int64_t id, int most) {
-  return db.all(EVENTS_WHERE "id > ? ORDER BY id LIMIT ?", {id, most}, event_in);
+Result<std::vector<Event>> events_after(Database& db, std::int64_t id, int max_count) {
+  return db.all(EVENTS_WHERE "id > ? ORDER BY id LIMIT ?", {id, max_count}, event_in);
 }
 
 Result<std::int64_t> open_webhook(Database& db, const std::string& hash) {
@@ -73,7 +73,7 @@ Result<> add_event(Database& db, const Event& event) {
                  without_tokens(event.message)});
 }
 
-Result<std::vector<Event>> list_events(Database& db, const EventPage& page) {
+Result<std::vector<Event>> list_events(Database& db, const EventQuery& page) {
   INSPAN_TRY(events, page.run ? events_of_run(db, page) : events_of_project(db, page));
   std::ranges::sort(events, {}, &Event::id);
   if (const std::ptrdiff_t extra = std::ssize(events) - page.limit; extra > 0) {

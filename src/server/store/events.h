@@ -14,7 +14,7 @@ namespace inspan::store {
 Result<> add_event(Database& db, const Event& event);
 
 // A query for the events of one run, or for those of a project and of the cluster as a whole.
-struct EventPage {
+struct EventQuery {
   std::string project;
   std::optional<RunId> run;
   std::optional<Time> since;
@@ -24,13 +24,13 @@ struct EventPage {
 };
 
 // Returns the events of every project that follow an id, oldest first.
-Result<std::vector<Event>> events_after(Database& db, std::int64_t id, int most);
+Result<std::vector<Event>> events_after(Database& db, std::int64_t id, int max_count);
 
 // Returns the id of the last event that was sent to a webhook. A new webhook starts at the latest event.
 Result<std::int64_t> open_webhook(Database& db, const std::string& hash);
 Result<> advance_webhook(Database& db, const std::string& hash, std::int64_t event);
 
 // Returns the matching events, oldest first.
-Result<std::vector<Event>> list_events(Database& db, const EventPage& page);
+Result<std::vector<Event>> list_events(Database& db, const EventQuery& page);
 
 }  // namespace inspan::store

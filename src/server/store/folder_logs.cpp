@@ -6,11 +6,11 @@
 namespace inspan::store {
 namespace {
 
-class FolderLogs : public LogShelf {
+class FolderLogStore : public LogStore {
  public:
-  explicit FolderLogs(std::string folder) : folder_(std::move(folder)) {}
+  explicit FolderLogStore(std::string folder) : folder_(std::move(folder)) {}
 
-  std::unique_ptr<logs::Copy> of(const AttemptKey& key) const override {
+  std::unique_ptr<logs::ReadableLog> of(const AttemptKey& key) const override {
     return std::make_unique<logs::Segments>(segments(key));
   }
 
@@ -69,8 +69,8 @@ class FolderLogs : public LogShelf {
 
 }  // namespace
 
-std::shared_ptr<LogShelf> logs_in_folder(std::string folder) {
-  return std::make_shared<FolderLogs>(std::move(folder));
+std::shared_ptr<LogStore> make_folder_log_store(std::string folder) {
+  return std::make_shared<FolderLogStore>(std::move(folder));
 }
 
 }  // namespace inspan::store

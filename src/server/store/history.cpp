@@ -35,8 +35,8 @@ Result<std::optional<RunSummary>> summary_of(Database& db, RunId id) {
   return db.all(SUMMARIES_WHERE "id = ?", {id}, summary_in).map(first_of<RunSummary>);
 }
 
-Result<std::vector<RunSummary>> summaries_after(Database& db, RunId after, int most) {
-  return db.all(SUMMARIES_WHERE "id > ?1 AND run_states.run > ?1 ORDER BY id LIMIT ?2", {after, most}, summary_in);
+Result<std::vector<RunSummary>> summaries_after(Database& db, RunId after, int max_count) {
+  return db.all(SUMMARIES_WHERE "id > ?1 AND run_states.run > ?1 ORDER BY id LIMIT ?2", {after, max_count}, summary_in);
 }
 
 Result<Owner> owner_of(Database& db, RunId id) {
@@ -52,9 +52,9 @@ Result<std::vector<RunId>> live_runs_with_files(Database& db) {
       " OR EXISTS (SELECT 1 FROM run_states WHERE run_states.run = live_runs.run AND state LIKE '%\"bundle\"%')");
 }
 
-Result<std::vector<RunId>> elements_after(Database& db, const Submission& parent, RunId after, int most) {
+Result<std::vector<RunId>> child_runs_after(Database& db, const Submission& parent, RunId after, int max_count) {
   return db.numbers("SELECT id FROM runs WHERE project = ? AND parent = ? AND id > ? ORDER BY id LIMIT ?",
-                    {parent.project, parent.id, after, most});
+                    {parent.project, parent.id, after, max_count});
 }
 
 Result<std::vector<Attempt>> attempts_of(Database& db, RunId run) {
@@ -62,12 +62,12 @@ Result<std::vector<Attempt>> attempts_of(Database& db, RunId run) {
                 [](const Row& row) { return row.record<Attempt>(0); });
 }
 
-Result<std::vector<EventSummary>> event_summaries_after(Database& db, std::int64_t after, int most) {
+Result<std::vector<EventSummary>> event_summaries_after(Database& db, std::int64_t after, int max_count) {
   return db.all("SELECT id, time, coalesce(" EVENT_OWNER
                 ", actor, ''), 150 + length(message),"
                 " CASE WHEN kind IN ('run.done', 'run.failed', 'run.terminated') THEN run END"
                 " FROM events WHERE id > ? ORDER BY id LIMIT ?",
-                {after, most}, [](const Row& row) -> Result<EventSummary> {
+                {after, max_count}, [](const Row& row) -> Result<EventSummary> {
                   const auto finished = row.is_null(4) ? std::nullopt : std::optional(row.number(4));
                   return EventSummary{row.number(0), row.time(1), row.text(2), {row.number(3)}, finished};
                 });

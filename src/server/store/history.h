@@ -26,7 +26,7 @@ struct RunSummary {
 };
 
 Result<std::optional<RunSummary>> summary_of(Database& db, RunId id);
-Result<std::vector<RunSummary>> summaries_after(Database& db, RunId after, int most);
+Result<std::vector<RunSummary>> summaries_after(Database& db, RunId after, int max_count);
 
 // A run's project and user. Both are empty for a run that the store does not have.
 struct Owner {
@@ -38,7 +38,7 @@ Result<Owner> owner_of(Database& db, RunId id);
 // Returns the live runs that have uploads, or that are dev environments.
 Result<std::vector<RunId>> live_runs_with_files(Database& db);
 
-Result<std::vector<RunId>> elements_after(Database& db, const Submission& parent, RunId after, int most);
+Result<std::vector<RunId>> child_runs_after(Database& db, const Submission& parent, RunId after, int max_count);
 Result<std::vector<Attempt>> attempts_of(Database& db, RunId run);
 
 struct EventSummary {
@@ -48,7 +48,7 @@ struct EventSummary {
   Bytes size;
   std::optional<RunId> finished;  // The run whose end the event announces.
 };
-Result<std::vector<EventSummary>> event_summaries_after(Database& db, std::int64_t after, int most);
+Result<std::vector<EventSummary>> event_summaries_after(Database& db, std::int64_t after, int max_count);
 
 Result<RunId> last_run(Database& db);
 Result<std::int64_t> last_event(Database& db);

@@ -17,8 +17,8 @@ std::int64_t code_of(Enum value) {
   return static_cast<std::int64_t>(value);
 }
 
-Result<Item> item_in(const Row& row) {
-  return Item{static_cast<Item::Kind>(row.number(3)), *key_in(row), row.text(4), row.time(5), {row.number(6)}};
+Result<InventoryItem> item_in(const Row& row) {
+  return InventoryItem{static_cast<InventoryItem::Kind>(row.number(3)), *key_in(row), row.text(4), row.time(5), {row.number(6)}};
 }
 
 Result<BundleUse> use_in(const Row& row) {
@@ -26,11 +26,11 @@ Result<BundleUse> use_in(const Row& row) {
 }
 
 Result<Database> open_or_replace(const Store& store) {
-  Result<Database> db = store.open(inventory_format(), Mode::write_unflushed);
+  Result<Database> db = store.open(inventory_format(), OpenMode::write_unflushed);
   if (db || db.error().kind != ErrorKind::damaged || store.is_shared()) return db;
   for (const char* suffix : {"-wal", "-shm", ""})
     INSPAN_CHECK(os::remove_tree(store.path_of(inventory_format()) + suffix));
-  return store.open(inventory_format(), Mode::write_unflushed);
+  return store.open(inventory_format(), OpenMode::write_unflushed);
 }
 
 }  // namespace
@@ -41,7 +41,7 @@ Result<Inventory> Inventory::open(const Store& store) {
   INSPAN_CHECK(
       db.each("SELECT area, user_name, CAST(sum(size) AS BIGINT) FROM inventory_items GROUP BY area, user_name", {},
               [&](const Row& row) {
-                inventory.sizes_[static_cast<Area>(row.number(0))][row.text(1)] = {row.number(2)};
+                inventory.sizes_[static_cast<RetentionArea>(row.number(0))][row.text(1)] = {row.number(2)};
                 return Result<>();
               }));
   return inventory;
@@ -66,14 +66,14 @@ Result<> Inventory::move_to(const Cursor& cursor) {
                  {cursor.run, cursor.ending, cursor.event});
 }
 
-Result<Bytes> Inventory::size_of(const Item& item) {
+Result<Bytes> Inventory::size_of(const InventoryItem& item) {
   const AttemptKey& key = item.key;
   INSPAN_TRY(size, db_.number("SELECT size FROM inventory_items" THE_ITEM,
                               {code_of(item.kind), key.run, key.job, key.number, item.user}));
   return Bytes{size.value_or(0)};
 }
 
-Result<> Inventory::put(const Item& item) {
+Result<> Inventory::put(const InventoryItem& item) {
   const AttemptKey& key = item.key;
   INSPAN_TRY(before, size_of(item));
   SizeByUser& sizes = sizes_.at(item.area());
@@ -88,23 +88,23 @@ Result<> Inventory::put(const Item& item) {
       {code_of(item.kind), key.run, key.job, key.number, item.user, item.since, item.size.value, code_of(item.area())});
 }
 
-Result<> Inventory::add(Item item) {
+Result<> Inventory::add(InventoryItem item) {
   INSPAN_TRY(before, size_of(item));
   item.size += before;
   return put(item);
 }
 
-Result<> Inventory::remove(Item item) {
+Result<> Inventory::remove(InventoryItem item) {
   item.size = {};
   return put(item);
 }
 
-Result<std::vector<Item>> Inventory::oldest(Area area, const std::optional<std::string>& user, Time before, int most) {
+Result<std::vector<InventoryItem>> Inventory::oldest(RetentionArea area, const std::optional<std::string>& user, Time before, int max_count) {
   if (!user)
-    return db_.all(ITEMS_WHERE "area = ? AND since < ? ORDER BY since, run LIMIT ?", {code_of(area), before, most},
+    return db_.all(ITEMS_WHERE "area = ? AND since < ? ORDER BY since, run LIMIT ?", {code_of(area), before, max_count},
                    item_in);
   return db_.all(ITEMS_WHERE "area = ? AND user_name = ? AND since < ? ORDER BY since, run LIMIT ?",
-                 {code_of(area), *user, before, most}, item_in);
+                 {code_of(area), *user, before, max_count}, item_in);
 }
 
 Result<> Inventory::put(const BundleUse& use) {
@@ -121,8 +121,8 @@ Result<std::vector<BundleUse>> Inventory::uses_by(RunId run) {
   return db_.all(USES_WHERE "run = ?", {run}, use_in);
 }
 
-Result<std::vector<BundleUse>> Inventory::uses_of(const std::string& shelf, const std::string& hash, int most) {
-  return db_.all(USES_WHERE "shelf = ? AND hash = ? LIMIT ?", {shelf, hash, most}, use_in);
+Result<std::vector<BundleUse>> Inventory::uses_of(const std::string& shelf, const std::string& hash, int max_count) {
+  return db_.all(USES_WHERE "shelf = ? AND hash = ? LIMIT ?", {shelf, hash, max_count}, use_in);
 }
 
 Result<std::map<std::string, std::string>> Inventory::owners_in(const std::string& shelf) {

@@ -18,13 +18,13 @@ namespace inspan::store {
 using SizeByUser = std::map<std::string, Bytes>;
 
 // A kind of data that has a size cap of its own.
-enum class Area : std::uint8_t { logs, history };
+enum class RetentionArea : std::uint8_t { logs, history };
 
 // Events are pruned in blocks of this many ids.
 inline constexpr std::int64_t kEventsInBlock = 256;
 
 // Something that retention deletes as a whole.
-struct Item {
+struct InventoryItem {
   enum class Kind : std::uint8_t {
     log,    // The log of an ended attempt.
     run,    // The records of the finished run `key.run`.
@@ -37,7 +37,7 @@ struct Item {
   Time since;  // The time from which the item's age is counted.
   Bytes size;
 
-  Area area() const { return kind == Kind::log ? Area::logs : Area::history; }
+  RetentionArea area() const { return kind == Kind::log ? RetentionArea::logs : RetentionArea::history; }
 };
 
 // A reference to a bundle: a run has it as an upload, or an attempt has it as its outputs.
@@ -73,20 +73,20 @@ class Inventory {
   Result<Cursor> cursor();
   Result<> move_to(const Cursor& cursor);
 
-  const SizeByUser& sizes(Area area) const { return sizes_.at(area); }
+  const SizeByUser& sizes(RetentionArea area) const { return sizes_.at(area); }
 
   // `put` replaces an item, and `add` adds to its size. An item whose size is zero is removed.
-  Result<> put(const Item& item);
-  Result<> add(Item item);
-  Result<> remove(Item item);
+  Result<> put(const InventoryItem& item);
+  Result<> add(InventoryItem item);
+  Result<> remove(InventoryItem item);
 
   // Returns the oldest items from before that time, of one user or of all.
-  Result<std::vector<Item>> oldest(Area area, const std::optional<std::string>& user, Time before, int most);
+  Result<std::vector<InventoryItem>> oldest(RetentionArea area, const std::optional<std::string>& user, Time before, int max_count);
 
   Result<> put(const BundleUse& use);
   Result<> remove(const BundleUse& use);
   Result<std::vector<BundleUse>> uses_by(RunId run);
-  Result<std::vector<BundleUse>> uses_of(const std::string& shelf, const std::string& hash, int most);
+  Result<std::vector<BundleUse>> uses_of(const std::string& shelf, const std::string& hash, int max_count);
 
   // Maps the hash of each referenced bundle in the blob store to one of the users who refer to it.
   Result<std::map<std::string, std::string>> owners_in(const std::string& shelf);
@@ -94,10 +94,10 @@ class Inventory {
  private:
   explicit Inventory(Database db) : db_(std::move(db)) {}
 
-  Result<Bytes> size_of(const Item& item);
+  Result<Bytes> size_of(const InventoryItem& item);
 
   Database db_;
-  std::map<Area, SizeByUser> sizes_{{Area::logs, {}}, {Area::history, {}}};
+  std::map<RetentionArea, SizeByUser> sizes_{{RetentionArea::logs, {}}, {RetentionArea::history, {}}};
 };
 
 }  // namespace inspan::store

@@ -13,7 +13,7 @@ Result<> end_sessions_of(Database& db, std::int64_t leader) {
   return db.run(
       "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
       " WHERE datname = current_database() AND usename = current_user AND application_name = ?",
-      {role_of(leader)});
+      {application_name_of(leader)});
 }
 
 bool has_row(const std::optional<std::int64_t>& row) {
@@ -22,14 +22,14 @@ bool has_row(const std::optional<std::int64_t>& row) {
 
 }  // namespace
 
-Result<std::optional<std::int64_t>> take_lease(Database& db, const std::string& holder, const std::string& url) {
+Result<std::optional<std::int64_t>> acquire_lease(Database& db, const std::string& holder, const std::string& url) {
   INSPAN_TRY(last, db.number("SELECT leader FROM cluster WHERE holder = ? OR expires_at < " NOW, {holder}));
   if (!last) return last;
   INSPAN_CHECK(end_sessions_of(db, *last));
   return db.number("UPDATE cluster SET leader = leader + 1, holder = ?1, url = ?2, expires_at = " NOW
                    " + ?3"
                    " WHERE leader = ?4 AND (holder = ?1 OR expires_at < " NOW ") RETURNING leader",
-                   {holder, url, kLease.count(), *last});
+                   {holder, url, kLeaderLeaseDuration.count(), *last});
 }
 
 Result<bool> renew_lease(Database& db, std::int64_t leader, Duration length) {
@@ -42,9 +42,9 @@ Result<bool> is_leased(Database& db) {
   return db.number("SELECT leader FROM cluster WHERE expires_at >= " NOW).map(has_row);
 }
 
-Result<> take_turn_as_standby(Database& db) {
+Result<> lock_cluster_as_standby(Database& db) {
   INSPAN_CHECK(db.run("SELECT set_config('idle_in_transaction_session_timeout', '3s', true)"));
-  return take_turn(db);
+  return lock_cluster(db);
 }
 
 }  // namespace inspan::store

@@ -10,7 +10,7 @@
 
 namespace inspan::store {
 
-class Pool;
+class ConnectionPool;
 
 // Bytes to append to a log. Positions count from the start of the log, and a segment is named by its first position.
 struct LogPiece {
@@ -27,11 +27,11 @@ struct SegmentSize {
 };
 
 // The interface to the stored logs. Any thread may read, and only one thread writes.
-class LogShelf {
+class LogStore {
  public:
-  virtual ~LogShelf() = default;
+  virtual ~LogStore() = default;
 
-  virtual std::unique_ptr<logs::Copy> of(const AttemptKey& key) const = 0;
+  virtual std::unique_ptr<logs::ReadableLog> of(const AttemptKey& key) const = 0;
   virtual Result<std::vector<AttemptKey>> begun_before(Time time) const = 0;
 
   // Appends the pieces, which are durable when this returns. `readable` is called as soon as they can be read, which
@@ -51,7 +51,7 @@ class LogShelf {
   }
 };
 
-std::shared_ptr<LogShelf> logs_in_folder(std::string folder);
-std::shared_ptr<LogShelf> logs_in_postgres(std::shared_ptr<Pool> pool);
+std::shared_ptr<LogStore> make_folder_log_store(std::string folder);
+std::shared_ptr<LogStore> make_postgres_log_store(std::shared_ptr<ConnectionPool> pool);
 
 }  // namespace inspan::store

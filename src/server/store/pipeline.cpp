@@ -60,15 +60,15 @@ constexpr Oid kText = 25;
 constexpr std::array<Oid, 3> kOids{20, kText, 17};  // Bigint, text and bytea, in the order of Value::Type.
 
 // PostgreSQL's text type cannot hold NUL or invalid UTF-8. Such a text is stored as this marker followed by its hex.
-constexpr char kMark = '\x01';
+constexpr char kHexMarker = '\x01';
 
-bool needs_mark(std::string_view text) {
+bool needs_hex_encoding(std::string_view text) {
   namespace utf = boost::nowide::utf;
   for (const char* next = text.begin(); next != text.end();) {
     const utf::code_point point = utf::utf_traits<char>::decode(next, text.end());
     if (point == 0 || point == utf::illegal || point == utf::incomplete) return true;
   }
-  return text.starts_with(kMark);
+  return text.starts_with(kHexMarker);
 }
 
 class PostgresRow : public Row {
@@ -85,8 +85,8 @@ class PostgresRow : public Row {
 
   std::string_view bytes(int column) const override {
     const std::string_view stored = raw(column);
-    if (!stored.starts_with(kMark) || pq().ftype(rows_, column) != kText) return stored;
-    return unmarked_[column] = boost::algorithm::unhex(std::string(stored.substr(1)));
+    if (!stored.starts_with(kHexMarker) || pq().ftype(rows_, column) != kText) return stored;
+    return decoded_[column] = boost::algorithm::unhex(std::string(stored.substr(1)));
   }
 
  private:
@@ -96,11 +96,11 @@ class PostgresRow : public Row {
 
   const PGresult* rows_;
   int row_;
-  mutable std::map<int, std::string> unmarked_;
+  mutable std::map<int, std::string> decoded_;
 };
 
 // Rewrites the placeholders `?` and `?N` as `$N`.
-std::string with_dollars(std::string_view sql) {
+std::string to_postgres_placeholders(std::string_view sql) {
   std::string text;
   int count = 0;
   for (std::size_t at = 0; at < sql.size(); ++at) {
@@ -124,15 +124,15 @@ tl::unexpected<Error> failure_of(const PGconn* session, const PGresult* result, 
   if (state == "XX001" || state == "XX002") return fail(ErrorKind::damaged, "{} is damaged: {}", name, cause);
   // These SQLSTATE prefixes are for connection errors, a read-only database, conflicts between transactions, a lack of
   // resources, locks, and an operator's intervention.
-  constexpr std::array kPassing{"08", "25006", "40", "53", "55", "57"};
-  const bool passes = std::ranges::any_of(kPassing, [&](const char* start) { return state.starts_with(start); });
-  return fail(passes ? ErrorKind::unavailable : ErrorKind::failed, "cannot use {}: {}", name, cause);
+  constexpr std::array kTransientStates{"08", "25006", "40", "53", "55", "57"};
+  const bool is_transient = std::ranges::any_of(kTransientStates, [&](const char* start) { return state.starts_with(start); });
+  return fail(is_transient ? ErrorKind::unavailable : ErrorKind::failed, "cannot use {}: {}", name, cause);
 }
 
 }  // namespace
 
 Result<std::string> name_of_database(const std::string& url) {
-  if (!pq().library.is_whole())
+  if (!pq().library.is_complete())
     return fail(ErrorKind::failed, "libpq.so.5 cannot be loaded; install libpq5, 14 or later");
   const bool is_url = url.starts_with("postgresql://") || url.starts_with("postgres://");
   const std::unique_ptr<PQconninfoOption, decltype(pq().conninfoFree)> options(
@@ -146,7 +146,7 @@ Result<std::string> name_of_database(const std::string& url) {
                      parts.contains("port") ? ":" + parts["port"] : "");
 }
 
-Result<std::unique_ptr<Pipeline>> Pipeline::open(const std::string& url, const std::string& role) {
+Result<std::unique_ptr<Pipeline>> Pipeline::open(const std::string& url, const std::string& application_name) {
   INSPAN_TRY(name, name_of_database(url));
   // The URL overrides the settings that come before `dbname`, and not those after it.
   const std::array<std::pair<const char*, const char*>, 9> settings{{{"connect_timeout", "4"},
@@ -156,7 +156,7 @@ Result<std::unique_ptr<Pipeline>> Pipeline::open(const std::string& url, const s
                                                                      {"dbname", url.c_str()},
                                                                      {"target_session_attrs", "read-write"},
                                                                      {"client_encoding", "UTF8"},
-                                                                     {"application_name", role.c_str()},
+                                                                     {"application_name", application_name.c_str()},
                                                                      {nullptr, nullptr}}};
   std::array<const char*, settings.size()> keys{};
   std::array<const char*, settings.size()> values{};
@@ -191,8 +191,8 @@ void Pipeline::queue(const char* literal, std::span<const Value> values) {
       const auto big =
           std::bit_cast<std::array<char, sizeof(value.number)>>(boost::endian::native_to_big(value.number));
       bytes = encoded.emplace_back(big.begin(), big.end());
-    } else if (value.type == Value::Type::text && needs_mark(bytes)) {
-      bytes = encoded.emplace_back(kMark + boost::algorithm::hex(std::string(bytes)));
+    } else if (value.type == Value::Type::text && needs_hex_encoding(bytes)) {
+      bytes = encoded.emplace_back(kHexMarker + boost::algorithm::hex(std::string(bytes)));
     }
     types.push_back(kOids.at(static_cast<std::size_t>(value.type)));
     starts.push_back(value.is_null ? nullptr : bytes.data());
@@ -203,7 +203,7 @@ void Pipeline::queue(const char* literal, std::span<const Value> values) {
   const auto [statement, is_new] = prepared_.try_emplace(literal, std::to_string(prepared_.size()));
   const char* name = statement->second.c_str();
   if (is_new)
-    failed_to_send_ |= pq().sendPrepare(session_, name, with_dollars(literal).c_str(), count, types.data()) == 0;
+    failed_to_send_ |= pq().sendPrepare(session_, name, to_postgres_placeholders(literal).c_str(), count, types.data()) == 0;
   const std::vector<int> formats(values.size(), kBinary);
   failed_to_send_ |=
       pq().sendQueryPrepared(session_, name, count, starts.data(), lengths.data(), formats.data(), kBinary) == 0;
@@ -236,7 +236,7 @@ Result<Pipeline::Rows> Pipeline::wait() {
     if (status == PGRES_FATAL_ERROR) return failure_of(session_, result.get(), name_);
     status == PGRES_PIPELINE_SYNC ? void(--unanswered_flushes_) : last.swap(result);
   }
-  return [last](const Visit& visit) -> Result<> {
+  return [last](const RowVisitor& visit) -> Result<> {
     for (int row = 0; row < pq().ntuples(last.get()); ++row) INSPAN_CHECK(visit(PostgresRow(last.get(), row)));
     return {};
   };

@@ -19,7 +19,7 @@ Result<std::string> name_of_database(const std::string& url);
 class Pipeline {
  public:
   // Connects. The application name is what pg_stat_activity shows for the session.
-  static Result<std::unique_ptr<Pipeline>> open(const std::string& url, const std::string& role);
+  static Result<std::unique_ptr<Pipeline>> open(const std::string& url, const std::string& application_name);
   ~Pipeline();
   Pipeline(const Pipeline&) = delete;
   Pipeline& operator=(const Pipeline&) = delete;
@@ -39,7 +39,7 @@ class Pipeline {
 
   // `wait` waits for all queued statements, and returns a function that visits the rows of the last one. The visitor
   // may use the session.
-  using Rows = std::function<Result<>(const Visit&)>;
+  using Rows = std::function<Result<>(const RowVisitor&)>;
   Result<Rows> wait();
 
   // Returns false if the database has ended the session. It must be called only between transactions.

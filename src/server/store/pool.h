@@ -9,9 +9,9 @@
 namespace inspan::store {
 
 // A connection pool that any thread may use. It opens a connection whenever none is idle, and has no limit.
-class Pool {
+class ConnectionPool {
  public:
-  Pool(std::string url, std::optional<std::int64_t> leader) : url_(std::move(url)), leader_(leader) {}
+  ConnectionPool(std::string url, std::optional<std::int64_t> leader) : url_(std::move(url)), leader_(leader) {}
 
   // Calls `work` with a connection that no other thread uses meanwhile.
   template <class Work>
@@ -36,7 +36,7 @@ class Pool {
  private:
   Result<Database> take() {
     const std::scoped_lock lock(mutex_);
-    if (idle_.empty()) return open_postgres(url_, Mode::write, leader_);
+    if (idle_.empty()) return open_postgres(url_, OpenMode::write, leader_);
     Database db = std::move(idle_.back());
     idle_.pop_back();
     return db;

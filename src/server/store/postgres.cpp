@@ -18,7 +18,7 @@ constexpr std::string_view kSettings =
     " SET tcp_keepalives_interval = 2; SET lock_timeout = '5s';";
 
 // Makes commits durable. A stricter setting, such as remote_apply, is left as it is.
-constexpr std::string_view kFlushed =
+constexpr std::string_view kSynchronousCommit =
     "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
 
 // The fence, which divides by zero unless the leader number is still ours. It is sent together with the commit, so a
@@ -27,7 +27,7 @@ constexpr std::string_view kFlushed =
 constexpr const char* kFence = "SELECT 1 / count(*) FROM (SELECT FROM cluster WHERE leader = ? FOR KEY SHARE) AS ours";
 
 // Translates a migration script from SQLite's dialect.
-std::string for_postgres(std::string_view script) {
+std::string to_postgres_types(std::string_view script) {
   std::string text(script);
   for (const auto& [sqlite, postgres] : {std::pair(" STRICT, WITHOUT ROWID;", ";"),
                                          {" STRICT;", ";"},
@@ -41,10 +41,10 @@ std::string for_postgres(std::string_view script) {
 
 class Postgres : public Connection {
  public:
-  Postgres(std::string url, std::string name, Mode mode, std::optional<std::int64_t> leader)
+  Postgres(std::string url, std::string name, OpenMode mode, std::optional<std::int64_t> leader)
       : url_(std::move(url)), name_(std::move(name)), mode_(mode), leader_(leader) {}
 
-  Result<> each(const char* sql, std::span<const Value> values, const Visit& visit) override {
+  Result<> each(const char* sql, std::span<const Value> values, const RowVisitor& visit) override {
     const bool writes = !std::string_view(sql).starts_with("SELECT");
     // A leader's write needs a transaction for the fence. Any other write commits by itself, so a process that is
     // paused just then holds no lock.
@@ -75,7 +75,7 @@ class Postgres : public Connection {
     return wait(nullptr);
   }
 
-  Result<> scan(const std::string& table, const Visit& visit) override {
+  Result<> scan(const std::string& table, const RowVisitor& visit) override {
     return transaction([&]() -> Result<> {
       INSPAN_CHECK(begin());
       session_->queue_once("DECLARE scan NO SCROLL CURSOR FOR SELECT * FROM " + table);
@@ -115,40 +115,40 @@ class Postgres : public Connection {
     std::optional<Error> failure;
   };
 
-  tl::unexpected<Error> give_up(const Error& cause) {
+  tl::unexpected<Error> fail_session(const Error& cause) {
     session_.reset();
     if (current_) current_->failure = cause;
     return fail(cause);
   }
 
   Result<> connect() {
-    INSPAN_TRY(session, Pipeline::open(url_, role_of(leader_)));
+    INSPAN_TRY(session, Pipeline::open(url_, application_name_of(leader_)));
     session_ = std::move(session);
     return session_->script(
-        fmt::format("{} {}", kSettings, mode_ == Mode::write_unflushed ? "SET synchronous_commit = off" : kFlushed));
+        fmt::format("{} {}", kSettings, mode_ == OpenMode::write_unflushed ? "SET synchronous_commit = off" : kSynchronousCommit));
   }
 
   Result<> begin() {
     if (current_ && current_->failure) return fail(*current_->failure);
     if (current_ && current_->begun) return {};
     if (!session_ || !session_->is_alive()) {
-      if (const Result<> connected = connect(); !connected) return give_up(connected.error());
+      if (const Result<> connected = connect(); !connected) return fail_session(connected.error());
     }
     if (!current_) return {};
-    session_->queue(mode_ == Mode::read ? "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" : "BEGIN", {});
+    session_->queue(mode_ == OpenMode::read ? "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" : "BEGIN", {});
     current_->begun = true;
     return {};
   }
 
-  Result<> wait(const Visit& visit) {
+  Result<> wait(const RowVisitor& visit) {
     const Result<Pipeline::Rows> rows = session_->wait();
-    if (!rows) return give_up(rows.error());
+    if (!rows) return fail_session(rows.error());
     return visit ? (*rows)(visit) : Result<>();
   }
 
   std::string url_;
   std::string name_;
-  Mode mode_;
+  OpenMode mode_;
   std::optional<std::int64_t> leader_;
   std::unique_ptr<Pipeline> session_;
   std::optional<Transaction> current_;
@@ -156,18 +156,18 @@ class Postgres : public Connection {
 
 }  // namespace
 
-std::string role_of(std::optional<std::int64_t> leader) {
+std::string application_name_of(std::optional<std::int64_t> leader) {
   return leader ? fmt::format("inspan leader {}", *leader) : "inspan";
 }
 
-Result<Database> open_postgres(const std::string& url, Mode mode, std::optional<std::int64_t> leader) {
+Result<Database> open_postgres(const std::string& url, OpenMode mode, std::optional<std::int64_t> leader) {
   INSPAN_TRY(name, name_of_database(url));
   return Database(std::make_shared<Postgres>(url, name, mode, leader));
 }
 
 Result<> migrate_postgres(const std::string& url, const Format& format) {
   INSPAN_TRY(name, name_of_database(url));
-  INSPAN_TRY(session, Pipeline::open(url, role_of({})));
+  INSPAN_TRY(session, Pipeline::open(url, application_name_of({})));
   // The advisory lock serialises servers that start together. The schema is created only if it is missing, since it may
   // have been made for a role that cannot create one.
   INSPAN_CHECK(
@@ -188,7 +188,7 @@ Result<> migrate_postgres(const std::string& url, const Format& format) {
   }));
   if (version == std::ssize(format.migrations)) return {};
   for (const std::string_view script : format.migrations.subspan(version))
-    INSPAN_CHECK(session->script(for_postgres(script)));
+    INSPAN_CHECK(session->script(to_postgres_types(script)));
   return session->script(fmt::format(
       "INSERT INTO formats VALUES ({}, {}) ON CONFLICT (application) DO UPDATE SET version = excluded.version; COMMIT",
       format.application_id, format.migrations.size()));

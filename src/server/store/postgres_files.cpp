@@ -7,9 +7,9 @@
 namespace inspan::store {
 namespace {
 
-class PostgresShelf : public bundle::Shelf {
+class PostgresBlobStore : public bundle::BlobStore {
  public:
-  PostgresShelf(std::shared_ptr<Pool> pool, std::string name) : pool_(std::move(pool)), name_(std::move(name)) {}
+  PostgresBlobStore(std::shared_ptr<ConnectionPool> pool, std::string name) : pool_(std::move(pool)), name_(std::move(name)) {}
 
   const std::string& name() const override { return name_; }
 
@@ -18,7 +18,7 @@ class PostgresShelf : public bundle::Shelf {
     const Time now = os::now();
     INSPAN_TRY(size, pool_->number("SELECT CASE WHEN used_at > ?3 THEN length(bytes) ELSE 0 END FROM file_chunks"
                                    " WHERE shelf = ?1 AND hash = ?2",
-                                   {name_, hash, now - bundle::kGrace / 10}));
+                                   {name_, hash, now - bundle::kChunkGracePeriod / 10}));
     INSPAN_TRY(renewed, size != 0 ? size
                                   : pool_->number("UPDATE file_chunks SET used_at = ? WHERE shelf = ? AND hash = ?"
                                                   " RETURNING length(bytes)",
@@ -68,7 +68,7 @@ class PostgresShelf : public bundle::Shelf {
         .map([](const std::optional<std::int64_t>& row) { return row.has_value(); });
   }
 
-  Result<> keep(const std::string& bundle) const override {
+  Result<> commit_bundle(const std::string& bundle) const override {
     return pool_->run("INSERT INTO bundles VALUES (?, ?, ?) ON CONFLICT DO NOTHING", {name_, bundle, os::now()});
   }
 
@@ -79,10 +79,10 @@ class PostgresShelf : public bundle::Shelf {
         .map([](const std::optional<std::int64_t>& row) { return row.has_value(); });
   }
 
-  Result<std::vector<bundle::KeptBundle>> bundles() const override {
+  Result<std::vector<bundle::StoredBundle>> bundles() const override {
     return pool_->with([&](Database& db) {
       return db.all("SELECT hash, used_at FROM bundles WHERE shelf = ?", {name_},
-                    [](const Row& row) { return Result<bundle::KeptBundle>({row.text(0), row.time(1)}); });
+                    [](const Row& row) { return Result<bundle::StoredBundle>({row.text(0), row.time(1)}); });
     });
   }
 
@@ -95,17 +95,17 @@ class PostgresShelf : public bundle::Shelf {
   }
 
  private:
-  std::shared_ptr<Pool> pool_;
+  std::shared_ptr<ConnectionPool> pool_;
   std::string name_;
 };
 
 }  // namespace
 
-std::shared_ptr<const bundle::Shelf> shelf_in_postgres(std::shared_ptr<Pool> pool, std::string name) {
-  return std::make_shared<PostgresShelf>(std::move(pool), std::move(name));
+std::shared_ptr<const bundle::BlobStore> make_postgres_blob_store(std::shared_ptr<ConnectionPool> pool, std::string name) {
+  return std::make_shared<PostgresBlobStore>(std::move(pool), std::move(name));
 }
 
-Result<std::vector<std::string>> shelves_in_postgres(Pool& pool) {
+Result<std::vector<std::string>> list_postgres_blob_stores(ConnectionPool& pool) {
   return pool.texts("SELECT DISTINCT shelf FROM file_chunks", {});
 }
 

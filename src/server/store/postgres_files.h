@@ -6,9 +6,9 @@
 
 namespace inspan::store {
 
-std::shared_ptr<const bundle::Shelf> shelf_in_postgres(std::shared_ptr<Pool> pool, std::string name);
+std::shared_ptr<const bundle::BlobStore> make_postgres_blob_store(std::shared_ptr<ConnectionPool> pool, std::string name);
 
 // Returns the names of the blob stores that have any chunks.
-Result<std::vector<std::string>> shelves_in_postgres(Pool& pool);
+Result<std::vector<std::string>> list_postgres_blob_stores(ConnectionPool& pool);
 
 }  // namespace inspan::store

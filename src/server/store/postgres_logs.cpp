@@ -10,7 +10,7 @@
 namespace inspan::store {
 namespace {
 
-constexpr std::int64_t kLargestRow = 256 << 10;
+constexpr std::int64_t kMaxRowBytes = 256 << 10;
 
 Result<std::vector<std::int64_t>> starts_of(Database& db, const AttemptKey& key) {
   return db.numbers("SELECT segment FROM log_segments" OF_ATTEMPT " ORDER BY segment", {key.run, key.job, key.number});
@@ -27,8 +27,8 @@ Result<> drop_segments(Database& db, const AttemptKey& key, std::int64_t first, 
 Result<> add(Database& db, const LogPiece& piece, Bytes quota) {
   const AttemptKey& key = piece.key;
   const std::int64_t end = piece.position + std::ssize(piece.bytes);
-  for (std::int64_t from = std::max(piece.position, piece.known_end); from < end; from += kLargestRow) {
-    const std::string_view bytes = piece.bytes.substr(from - piece.position, kLargestRow);
+  for (std::int64_t from = std::max(piece.position, piece.known_end); from < end; from += kMaxRowBytes) {
+    const std::string_view bytes = piece.bytes.substr(from - piece.position, kMaxRowBytes);
     INSPAN_CHECK(db.run("INSERT INTO log_pieces VALUES (?, ?, ?, ?, ?, ?)",
                         {key.run, key.job, key.number, piece.segment, from + std::ssize(bytes), Blob{bytes}}));
   }
@@ -41,9 +41,9 @@ Result<> add(Database& db, const LogPiece& piece, Bytes quota) {
   return past.empty() ? Result<>() : drop_segments(db, key, past.front(), past.back());
 }
 
-class Rows : public logs::Copy {
+class PostgresLogReader : public logs::ReadableLog {
  public:
-  Rows(std::shared_ptr<Pool> pool, const AttemptKey& key) : pool_(std::move(pool)), key_(key) {}
+  PostgresLogReader(std::shared_ptr<ConnectionPool> pool, const AttemptKey& key) : pool_(std::move(pool)), key_(key) {}
 
   Result<std::vector<std::int64_t>> segment_starts() const override {
     return pool_->with([this](Database& db) { return starts_of(db, key_); });
@@ -56,33 +56,33 @@ class Rows : public logs::Copy {
         .map([](const std::optional<std::int64_t>& end) { return end.value_or(0); });
   }
 
-  Result<std::string> read(std::int64_t start, std::int64_t position, std::size_t most) const override {
+  Result<std::string> read(std::int64_t start, std::int64_t position, std::size_t max_bytes) const override {
     std::string text;
-    const std::int64_t last = std::min(position, INT64_MAX / 2) + static_cast<std::int64_t>(most);
+    const std::int64_t last = std::min(position, INT64_MAX / 2) + static_cast<std::int64_t>(max_bytes);
     INSPAN_CHECK(pool_->with([&](Database& db) {
       return db.each(
           "SELECT until, bytes FROM log_pieces" OF_ATTEMPT
           " AND segment = ?4 AND until > ?5 AND until < ?6 + ?7 AND until - length(bytes) < ?6 ORDER BY until",
-          {key_.run, key_.job, key_.number, start, position, last, kLargestRow}, [&](const Row& row) {
+          {key_.run, key_.job, key_.number, start, position, last, kMaxRowBytes}, [&](const Row& row) {
             const std::string_view bytes = row.bytes(1);
             text += bytes.substr(std::max<std::int64_t>(position - (row.number(0) - std::ssize(bytes)), 0));
             return Result<>();
           });
     }));
-    text.resize(std::min(text.size(), most));
+    text.resize(std::min(text.size(), max_bytes));
     return text;
   }
 
  private:
-  std::shared_ptr<Pool> pool_;
+  std::shared_ptr<ConnectionPool> pool_;
   AttemptKey key_;
 };
 
-class PostgresLogs : public LogShelf {
+class PostgresLogStore : public LogStore {
  public:
-  explicit PostgresLogs(std::shared_ptr<Pool> pool) : pool_(std::move(pool)) {}
+  explicit PostgresLogStore(std::shared_ptr<ConnectionPool> pool) : pool_(std::move(pool)) {}
 
-  std::unique_ptr<logs::Copy> of(const AttemptKey& key) const override { return std::make_unique<Rows>(pool_, key); }
+  std::unique_ptr<logs::ReadableLog> of(const AttemptKey& key) const override { return std::make_unique<PostgresLogReader>(pool_, key); }
 
   Result<std::vector<AttemptKey>> begun_before(Time time) const override {
     return pool_->with([&](Database& db) {
@@ -120,13 +120,13 @@ class PostgresLogs : public LogShelf {
         [&](Database& db) { return db.transaction([&] { return drop_segments(db, key, first, last); }); });
   }
 
-  std::shared_ptr<Pool> pool_;
+  std::shared_ptr<ConnectionPool> pool_;
 };
 
 }  // namespace
 
-std::shared_ptr<LogShelf> logs_in_postgres(std::shared_ptr<Pool> pool) {
-  return std::make_shared<PostgresLogs>(std::move(pool));
+std::shared_ptr<LogStore> make_postgres_log_store(std::shared_ptr<ConnectionPool> pool) {
+  return std::make_shared<PostgresLogStore>(std::move(pool));
 }
 
 }  // namespace inspan::store

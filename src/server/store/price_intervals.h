@@ -11,7 +11,7 @@ namespace inspan::store {
 
 // The size and price that a node had for an interval of time. A rented machine has two intervals at once: one with its
 // price, from its launch, and one with its size, while it is a node.
-struct Spell {
+struct PriceInterval {
   std::string node;
   std::string fleet;
   MilliGpus gpus;
@@ -19,19 +19,19 @@ struct Spell {
   Bytes memory;
   Microdollars price;
 };
-INSPAN_FIELDS(Spell, node, fleet, gpus, cpus, memory, price)
+INSPAN_FIELDS(PriceInterval, node, fleet, gpus, cpus, memory, price)
 
 // Opens and closes intervals for the nodes and rented machines that have changed.
-Result<> write_spells(Database& db, const Changes& changes);
+Result<> write_price_intervals(Database& db, const Changes& changes);
 
-struct DatedSpell {
+struct DatedPriceInterval {
   std::int64_t id = 0;
-  Spell spell;
+  PriceInterval interval;
   Time began;
   Time ended;  // Time::max() while the interval is open.
 };
 
 // Returns the intervals that had not ended by `time`, and those whose id is past `id`.
-Result<std::vector<DatedSpell>> spells_after(Database& db, Time time, std::int64_t id);
+Result<std::vector<DatedPriceInterval>> price_intervals_after(Database& db, Time time, std::int64_t id);
 
 }  // namespace inspan::store

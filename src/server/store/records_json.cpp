@@ -18,5 +18,5 @@ INSPAN_JSON(inspan::Token);
 INSPAN_JSON(inspan::ProjectRecord);
 INSPAN_JSON(inspan::RecentUse);
 INSPAN_JSON(inspan::FleetRecord);
-INSPAN_JSON(inspan::Rental);
+INSPAN_JSON(inspan::Instance);
 INSPAN_JSON(inspan::VolumeRecord);

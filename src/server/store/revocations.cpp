@@ -30,12 +30,12 @@ Result<bool> restrict_user(Database& later, Database& restored, const User& user
   bool has_lost =
       restricted.disabled != user.disabled || restricted.admin != user.admin || restricted.unix_user != user.unix_user;
   if (has_lost) INSPAN_CHECK(put_user(restored, restricted));
-  INSPAN_TRY(places, memberships_of(restored, user.name));
-  INSPAN_TRY(later_places, memberships_of(later, user.name));
-  for (const Membership& place : places) {
-    const auto kept = std::ranges::find(later_places, place.project, &Membership::project);
-    if (kept != later_places.end() && kept->role >= place.role) continue;
-    INSPAN_CHECK(kept == later_places.end() ? delete_member(restored, place.project, user.name)
+  INSPAN_TRY(memberships, memberships_of(restored, user.name));
+  INSPAN_TRY(later_memberships, memberships_of(later, user.name));
+  for (const Membership& membership : memberships) {
+    const auto kept = std::ranges::find(later_memberships, membership.project, &Membership::project);
+    if (kept != later_memberships.end() && kept->role >= membership.role) continue;
+    INSPAN_CHECK(kept == later_memberships.end() ? delete_member(restored, membership.project, user.name)
                                             : put_member(restored, *kept));
     has_lost = true;
   }
@@ -69,7 +69,7 @@ Result<int> revoke_tokens(Database& later, Database& restored) {
 
 }  // namespace
 
-Result<std::optional<Revocations>> repeat_revocations(Database& later, Database& restored) {
+Result<std::optional<Revocations>> reapply_revocations(Database& later, Database& restored) {
   INSPAN_TRY(is_later, descends_from(later, restored));
   if (!is_later) return std::nullopt;
   INSPAN_TRY(tokens, revoke_tokens(later, restored));

@@ -14,6 +14,6 @@ struct Revocations {
 
 // Takes from `restored` each permission that `later` no longer gives, and never adds one. Returns nothing, and changes
 // nothing, unless `later` is the same cluster's state from after the backup.
-Result<std::optional<Revocations>> repeat_revocations(Database& later, Database& restored);
+Result<std::optional<Revocations>> reapply_revocations(Database& later, Database& restored);
 
 }  // namespace inspan::store

@@ -31,13 +31,13 @@ Result<NamedRun> own_or_latest(Database& db, const std::string& project, const s
 
 // Finds a child run by its index. A child that has not been made yet must not be mistaken for a child of an earlier
 // array with the same name.
-Result<Run> element_of(Database& db, const Submission& parent, const std::string& index) {
+Result<Run> child_run_of(Database& db, const Submission& parent, const std::string& index) {
   const std::string name = parent.name + "." + index;
   INSPAN_TRY(id, db.number("SELECT min(id) FROM runs WHERE project = ? AND name = ? AND user_name = ? AND id > ?",
                            {parent.project, name, parent.user, parent.id}));
   if (id) {
-    INSPAN_TRY(element, load_run(db, *id));
-    if (element.submission->origin.parent == parent.id) return std::move(element);
+    INSPAN_TRY(child, load_run(db, *id));
+    if (child.submission->origin.parent == parent.id) return std::move(child);
   }
   return fail(ErrorKind::not_found,
               "{0} (id {1}) has made no run '{2}'; `inspan ps -a --of {1}` lists those that it has", parent.name,
@@ -53,8 +53,8 @@ Result<NamedRun> look_up_run(Database& db, const std::string& project, const std
     Result<NamedRun> parent = own_or_latest(db, project, user, name_or_id.substr(0, dot));
     if (!parent && parent.error().kind != ErrorKind::not_found) return parent;
     if (parent && parent->run.state.elements) {
-      INSPAN_TRY(element, element_of(db, *parent->run.submission, name_or_id.substr(dot + 1)));
-      return NamedRun{std::move(element), std::move(parent->notice)};
+      INSPAN_TRY(child, child_run_of(db, *parent->run.submission, name_or_id.substr(dot + 1)));
+      return NamedRun{std::move(child), std::move(parent->notice)};
     }
   }
   return own_or_latest(db, project, user, name_or_id);

@@ -17,7 +17,7 @@ Result<Attempt> attempt_in(const Row& row) {
   return row.record<Attempt>(0);
 }
 
-std::string words_of(const Submission& submission) {
+std::string search_text_of(const Submission& submission) {
   return boost::to_lower_copy(
       printable(fmt::format("{} {} {} {}", submission.name, submission.user, joined(submission.spec.commands, " "),
                             joined(submission.spec.argv, " "))));
@@ -31,7 +31,7 @@ Result<> insert(Database& db, const Submission& submission) {
              " ON CONFLICT (id) DO UPDATE SET spec = excluded.spec, origin = excluded.origin, words = excluded.words",
              {submission.id, submission.project, submission.name, submission.user, key, submission.at,
               json::encode(submission.spec), json::encode(submission.origin), parent, submission.spec.dev ? 1 : 0,
-              words_of(submission)}));
+              search_text_of(submission)}));
   return db.run("INSERT INTO live_runs VALUES (?, ?, ?, ?) ON CONFLICT (run) DO UPDATE SET sealed = excluded.sealed",
                 {submission.id, submission.project, parent, Blob{submission.sealed}});
 }
@@ -63,7 +63,7 @@ Result<std::optional<Run>> read_run(Database& db, RunId id, std::string sealed =
   return run;
 }
 
-Result<Run> required(const Database& db, RunId id, Result<std::optional<Run>> found) {
+Result<Run> require_found(const Database& db, RunId id, Result<std::optional<Run>> found) {
   INSPAN_TRY(run, std::move(found));
   if (!run) return fail(ErrorKind::damaged, "{} is damaged: run {} is missing", db.name(), id);
   return std::move(*run);
@@ -72,7 +72,7 @@ Result<Run> required(const Database& db, RunId id, Result<std::optional<Run>> fo
 tl::unexpected<Error> no_such_run(Database& db, const std::string& project, const std::string& typed) {
   const auto recent =
       db.texts("SELECT name FROM runs WHERE project = ? AND parent = 0 ORDER BY id DESC LIMIT 200", {project});
-  const auto meant = recent ? nearest(typed, *recent) : std::nullopt;
+  const auto meant = recent ? closest_match(typed, *recent) : std::nullopt;
   return fail(ErrorKind::not_found, "project {} has no run '{}'; {}", project, printable(typed.substr(0, 100)),
               meant ? fmt::format("did you mean {}?", *meant) : "`inspan ps -a` lists them");
 }
@@ -132,7 +132,7 @@ Result<> write(Database& db, const Changes& changes) {
       update(db, changes.fleets,
              "INSERT INTO cloud_fleets VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET record = excluded.record",
              "DELETE FROM cloud_fleets WHERE name = ?"));
-  INSPAN_CHECK(update(db, changes.rentals,
+  INSPAN_CHECK(update(db, changes.instances,
                       "INSERT INTO rentals VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET record = excluded.record",
                       "DELETE FROM rentals WHERE id = ?"));
   INSPAN_CHECK(update(db, changes.volumes,
@@ -141,17 +141,17 @@ Result<> write(Database& db, const Changes& changes) {
   for (const std::string& node : changes.revoked_nodes)
     INSPAN_CHECK(db.run("DELETE FROM tokens WHERE of_node = 1 AND subject = ?", {node}));
   for (const Event& event : changes.events) INSPAN_CHECK(add_event(db, event));
-  return write_spells(db, changes);
+  return write_price_intervals(db, changes);
 }
 
-Result<Snapshot> load_snapshot(Database& db) {
+Result<StoredState> load_snapshot(Database& db) {
   INSPAN_TRY(last_run, db.number("SELECT max(id) FROM runs"));
   INSPAN_TRY(used, db.number("SELECT run FROM used_ids"));
   INSPAN_TRY(count, db.number("SELECT count(*) FROM live_runs"));
-  Snapshot snapshot{std::max(last_run, used).value_or(0) + 1};
+  StoredState snapshot{std::max(last_run, used).value_or(0) + 1};
   snapshot.live_runs.reserve(count.value_or(0));
   INSPAN_CHECK(db.each("SELECT run, sealed FROM live_runs ORDER BY run", {}, [&](const Row& row) {
-    return required(db, row.number(0), read_run(db, row.number(0), row.text(1))).map([&](Run&& run) {
+    return require_found(db, row.number(0), read_run(db, row.number(0), row.text(1))).map([&](Run&& run) {
       snapshot.live_runs.push_back(std::move(run));
     });
   }));
@@ -159,13 +159,13 @@ Result<Snapshot> load_snapshot(Database& db) {
   INSPAN_CHECK(read_records(db, "SELECT record FROM terms", snapshot.projects));
   INSPAN_CHECK(read_records(db, "SELECT record FROM recent_use", snapshot.uses));
   INSPAN_CHECK(read_records(db, "SELECT record FROM cloud_fleets", snapshot.fleets));
-  INSPAN_CHECK(read_records(db, "SELECT record FROM rentals", snapshot.rentals));
+  INSPAN_CHECK(read_records(db, "SELECT record FROM rentals", snapshot.instances));
   INSPAN_CHECK(read_records(db, "SELECT record FROM volumes", snapshot.volumes));
   return snapshot;
 }
 
 Result<Run> load_run(Database& db, RunId id) {
-  return required(db, id, read_run(db, id));
+  return require_found(db, id, read_run(db, id));
 }
 
 Result<Run> load_run(Database& db, const std::shared_ptr<const Submission>& known) {
@@ -173,7 +173,7 @@ Result<Run> load_run(Database& db, const std::shared_ptr<const Submission>& know
   const auto run_in = [&](const Row& row) {
     return row.record<RunState>(0).map([&](RunState state) { return Run{known, std::move(state), std::move(jobs)}; });
   };
-  return required(db, known->id,
+  return require_found(db, known->id,
                   db.all("SELECT state FROM run_states WHERE run = ?", {known->id}, run_in).map(first_of<Run>));
 }
 
@@ -187,14 +187,14 @@ Result<Run> find_run(Database& db, const std::string& project, const std::string
   return load_run(db, *id);
 }
 
-Result<std::optional<RunId>> run_with_key(Database& db, const Submission& submission) {
+Result<std::optional<RunId>> find_by_idempotency_key(Database& db, const Submission& submission) {
   if (submission.idempotency_key.empty()) return std::nullopt;
   return db.number("SELECT id FROM runs WHERE project = ? AND user_name = ? AND idempotency_key = ?",
                    {submission.project, submission.user, submission.idempotency_key});
 }
 
-Result<EarlierWork> earlier_work(Database& db, const Submission& submission) {
-  EarlierWork earlier;
+Result<PreviousDevAttempts> previous_dev_attempts(Database& db, const Submission& submission) {
+  PreviousDevAttempts earlier;
   INSPAN_CHECK(db.each(
       "SELECT record, spec FROM runs CROSS JOIN attempts WHERE run = id AND project = ? AND name = ? AND user_name = ?"
       " AND is_dev = 1 AND ending IS NOT NULL ORDER BY id DESC, number DESC",
@@ -221,9 +221,9 @@ Result<bool> has_had_runs(Database& db, const std::string& user) {
   " AND (?5 IS NULL OR ?5 = '' OR replace(words, ?5, '') <> words) AND (?6 IS NULL OR user_name = ?6)" \
   " AND (?7 IS NULL OR (SELECT status FROM run_states WHERE run = id) = ?7)"
 
-Result<std::vector<RunId>> list_run_ids(Database& db, const RunPage& page) {
+Result<std::vector<RunId>> list_run_ids(Database& db, const RunQuery& page) {
   const auto status = page.status ? std::optional<std::string>(name_of(*page.status)) : std::nullopt;
-  return db.all(page.finished_too
+  return db.all(page.include_finished
                     ? "SELECT id FROM runs WHERE project = ?1 AND parent = ?2 AND id < ?3" MATCHES
                       " ORDER BY id DESC LIMIT ?4"
                     : "SELECT id FROM live_runs AS live CROSS JOIN runs WHERE id = run AND live.project = ?1"
@@ -233,7 +233,7 @@ Result<std::vector<RunId>> list_run_ids(Database& db, const RunPage& page) {
                 [](const Row& row) { return Result<RunId>(row.number(0)); });
 }
 
-Result<std::vector<Run>> list_runs(Database& db, const RunPage& page) {
+Result<std::vector<Run>> list_runs(Database& db, const RunQuery& page) {
   INSPAN_TRY(ids, list_run_ids(db, page));
   std::vector<Run> runs;
   for (const RunId id : ids) INSPAN_CHECK(load_run(db, id).map([&](Run run) { runs.push_back(std::move(run)); }));
@@ -246,9 +246,9 @@ Result<std::vector<RunId>> live_run_ids(Database& db) {
       "ORDER BY run");
 }
 
-Result<std::vector<EndedAttempt>> endings_after(Database& db, std::int64_t ending, int most) {
+Result<std::vector<EndedAttempt>> ended_attempts_after(Database& db, std::int64_t ending, int max_count) {
   return db.all("SELECT record, ending, ended_at FROM attempts WHERE ending > ? ORDER BY ending LIMIT ?",
-                {ending, most}, [](const Row& row) {
+                {ending, max_count}, [](const Row& row) {
                   return attempt_in(row).map(
                       [&](Attempt attempt) { return EndedAttempt{std::move(attempt), row.number(1), row.time(2)}; });
                 });
@@ -260,8 +260,8 @@ Result<std::int64_t> last_ending(Database& db) {
   });
 }
 
-Result<std::vector<Run>> runs_after(Database& db, RunId after, int most) {
-  return db.all("SELECT id FROM runs WHERE id > ? ORDER BY id LIMIT ?", {after, most},
+Result<std::vector<Run>> runs_after(Database& db, RunId after, int max_count) {
+  return db.all("SELECT id FROM runs WHERE id > ? ORDER BY id LIMIT ?", {after, max_count},
                 [&](const Row& row) { return load_run(db, row.number(0)); });
 }
 
@@ -272,9 +272,9 @@ Result<std::optional<Attempt>> find_attempt(Database& db, const AttemptKey& key)
       .map(first_of<Attempt>);
 }
 
-Result<std::vector<Attempt>> last_attempts(Database& db, RunId run, int most) {
+Result<std::vector<Attempt>> last_attempts(Database& db, RunId run, int max_count) {
   INSPAN_TRY(attempts, db.all("SELECT record FROM attempts WHERE run = ? ORDER BY number DESC, job DESC LIMIT ?",
-                              {run, most}, attempt_in));
+                              {run, max_count}, attempt_in));
   std::ranges::reverse(attempts);
   return std::move(attempts);
 }

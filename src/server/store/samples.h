@@ -16,13 +16,13 @@ Result<> add_samples(Database& db, const AttemptKey& key, std::vector<Sample> sa
 Result<std::vector<Sample>> read_samples(Database& db, const AttemptKey& key, Time after = {});
 Result<std::optional<Sample>> latest_sample(Database& db, const AttemptKey& key);
 
-struct Keeping {
+struct SampleRetention {
   Duration retention;
   Bytes max_size;
 };
 
 // Does a bounded amount of downsampling and deleting, and returns whether there may be more to do. Above the size cap,
 // the oldest samples are downsampled early. They are deleted only when all samples are at the coarsest resolution.
-Result<bool> tidy_samples(Database& db, const Keeping& keeping, Time now);
+Result<bool> compact_samples(Database& db, const SampleRetention& policy, Time now);
 
 }  // namespace inspan::store

@@ -33,26 +33,26 @@ class Sqlite : public Connection {
  public:
   explicit Sqlite(std::string path) : path_(std::move(path)) {}
 
-  Result<> open(Mode mode, const Format& format, bool checks) {
+  Result<> open(OpenMode mode, const Format& format, bool checks) {
     constexpr int kBusyTimeoutMs = 5000;
-    return guarded([&]() -> Result<> {
-      const int flags = mode == Mode::read ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
+    return catch_errors([&]() -> Result<> {
+      const int flags = mode == OpenMode::read ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
       file_.emplace(path_, flags | SQLITE_OPEN_NOMUTEX, kBusyTimeoutMs);
       // A reader's cache is small, since there are many readers and the kernel caches the pages too.
-      if (mode == Mode::read) file_->exec("PRAGMA cache_size = -256");
-      if (mode == Mode::read) return {};
+      if (mode == OpenMode::read) file_->exec("PRAGMA cache_size = -256");
+      if (mode == OpenMode::read) return {};
       // Until the file has passed its checks, closing it must not change it.
       sqlite3_db_config(file_->getHandle(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
-      file_->exec(mode == Mode::write ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL");
+      file_->exec(mode == OpenMode::write ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL");
       INSPAN_CHECK(check_and_migrate(format, checks));
       sqlite3_db_config(file_->getHandle(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
       return {};
     });
   }
 
-  Result<> each(const char* sql, std::span<const Value> values, const Visit& visit) override {
+  Result<> each(const char* sql, std::span<const Value> values, const RowVisitor& visit) override {
     std::optional<SQLite::Statement>& statement = statements_[sql];
-    Result<> outcome = guarded([&] {
+    Result<> outcome = catch_errors([&] {
       if (!statement) statement.emplace(*file_, sql);
       statement->tryReset();
       statement->clearBindings();
@@ -71,11 +71,11 @@ class Sqlite : public Connection {
     const std::shared_ptr<sqlite3> undo(file_->getHandle(), [](sqlite3* handle) {
       if (sqlite3_get_autocommit(handle) == 0) sqlite3_exec(handle, "ROLLBACK", nullptr, nullptr, nullptr);
     });
-    return guarded(work).and_then([this] { return each("COMMIT", {}, nullptr); });
+    return catch_errors(work).and_then([this] { return each("COMMIT", {}, nullptr); });
   }
 
-  Result<> scan(const std::string& table, const Visit& visit) override {
-    return guarded([&] {
+  Result<> scan(const std::string& table, const RowVisitor& visit) override {
+    return catch_errors([&] {
       SQLite::Statement statement(*file_, "SELECT * FROM " + table);
       return step(statement, visit);
     });
@@ -97,7 +97,7 @@ class Sqlite : public Connection {
 
   Result<> check(const std::stop_token& stop) {
     const std::stop_callback interrupt(stop, [this] { sqlite3_interrupt(file_->getHandle()); });
-    return guarded([&]() -> Result<> {
+    return catch_errors([&]() -> Result<> {
       if (stop.stop_requested() || file_->execAndGet("PRAGMA quick_check(1)").getString() == "ok") return {};
       return fail(ErrorKind::damaged, "{} is damaged: it fails SQLite's integrity check", path_);
     });
@@ -112,7 +112,7 @@ class Sqlite : public Connection {
     statement.bindNoCopy(place, start, static_cast<int>(value.bytes.size()));
   }
 
-  static Result<> step(SQLite::Statement& statement, const Visit& visit) {
+  static Result<> step(SQLite::Statement& statement, const RowVisitor& visit) {
     while (statement.executeStep()) {
       if (visit) INSPAN_CHECK(visit(SqliteRow(statement)));
     }
@@ -120,7 +120,7 @@ class Sqlite : public Connection {
   }
 
   // Runs `work`, and turns SQLite's exceptions into errors.
-  Result<> guarded(const std::function<Result<>()>& work) const {
+  Result<> catch_errors(const std::function<Result<>()>& work) const {
     try {
       return work();
     } catch (const SQLite::Exception& error) {
@@ -161,11 +161,11 @@ class Sqlite : public Connection {
 
 }  // namespace
 
-Result<Database> open_sqlite(const std::string& path, Mode mode, const Format& format, bool checks) {
+Result<Database> open_sqlite(const std::string& path, OpenMode mode, const Format& format, bool checks) {
   // SQLite's memory statistics are turned off, since they take a lock that all threads share.
   [[maybe_unused]] static const int kConfigured = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
   // The file is created here since SQLite would make it readable by all. SQLite gives its other files the same mode.
-  if (mode != Mode::read && path != ":memory:" && !os::exists(path))
+  if (mode != OpenMode::read && path != ":memory:" && !os::exists(path))
     INSPAN_CHECK(os::open_file(path, O_WRONLY | O_CREAT));
   const auto connection = std::make_shared<Sqlite>(path);
   INSPAN_CHECK(connection->open(mode, format, checks));
@@ -174,7 +174,7 @@ Result<Database> open_sqlite(const std::string& path, Mode mode, const Format& f
 
 Result<> check_sqlite(const std::string& path, const std::stop_token& stop) {
   Sqlite reader(path);
-  return reader.open(Mode::read, {}, false).and_then([&] { return reader.check(stop); });
+  return reader.open(OpenMode::read, {}, false).and_then([&] { return reader.check(stop); });
 }
 
 }  // namespace inspan::store

@@ -7,10 +7,10 @@
 
 namespace inspan::store {
 
-inline std::string uploads_shelf(const std::string& project) {
+inline std::string uploads_store_name(const std::string& project) {
   return bundle::project_folder("uploads", project);
 }
-inline std::string outputs_shelf(const std::string& project) {
+inline std::string outputs_store_name(const std::string& project) {
   return bundle::project_folder("outputs", project);
 }
 
@@ -24,11 +24,11 @@ class Store {
   static Result<Store> at(std::string folder, const std::optional<std::string>& url);
 
   // Returns a copy whose writes are refused once another server leads.
-  Store led_by(std::int64_t leader) const;
+  Store fenced_by(std::int64_t leader) const;
 
   // Makes `open` skip the integrity check of each large file, so that start-up takes no longer as history grows. The
   // caller must check the files that `unchecked` lists.
-  void put_off_checks();
+  void defer_integrity_checks();
   const std::vector<std::string>& unchecked() const { return unchecked_; }
 
   // Returns whether several servers can use the store, which is true of PostgreSQL.
@@ -40,7 +40,7 @@ class Store {
   std::string path_of(const Format& format) const { return fmt::format("{}/{}.db", folder_, format.name); }
 
   // Opens one of the databases. For a writer, the tables are created or migrated first.
-  Result<Database> open(const Format& format, Mode mode) const;
+  Result<Database> open(const Format& format, OpenMode mode) const;
 
   // Returns a writer that skips the migrations, and connects when it is first used. The store must be shared.
   Database connect() const;
@@ -48,16 +48,16 @@ class Store {
   // Opens a reader of another format for the thread that has `reader`. With PostgreSQL the two share one connection.
   Result<Database> open_beside(const Database& reader, const Format& format) const;
 
-  std::shared_ptr<LogShelf> logs() const;
+  std::shared_ptr<LogStore> logs() const;
 
   // Uploads and outputs are in separate blob stores, since a project's members see the hashes of each other's outputs
   // and could otherwise name one as an upload.
-  bundle::Store uploads(const std::string& project) const { return files(uploads_shelf(project)); }
-  bundle::Store outputs(const std::string& project) const { return files(outputs_shelf(project)); }
+  bundle::Store uploads(const std::string& project) const { return files(uploads_store_name(project)); }
+  bundle::Store outputs(const std::string& project) const { return files(outputs_store_name(project)); }
 
   // Returns the names of all blob stores, which are the same with SQLite and with PostgreSQL.
-  Result<std::vector<std::string>> shelves() const;
-  bundle::Store files(const std::string& shelf) const;
+  Result<std::vector<std::string>> blob_store_names() const;
+  bundle::Store files(const std::string& store_name) const;
 
  private:
   std::string folder_;
@@ -65,7 +65,7 @@ class Store {
   std::optional<std::string> url_;
   std::optional<std::int64_t> leader_;
   std::vector<std::string> unchecked_;  // The paths of the files whose integrity check was deferred.
-  std::shared_ptr<Pool> pool_;
+  std::shared_ptr<ConnectionPool> pool_;
 };
 
 }  // namespace inspan::store

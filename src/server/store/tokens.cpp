@@ -47,7 +47,7 @@ Result<> update_token(Database& db, const Token& token) {
 }
 
 Result<> delete_tokens(Database& db, const std::vector<Token>& tokens) {
-  db.connection().changed_rights = true;
+  db.connection().permissions_changed = true;
   for (const Token& token : tokens) INSPAN_CHECK(db.run("DELETE FROM tokens WHERE id = ?", {token.id}));
   return {};
 }

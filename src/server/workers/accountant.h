@@ -18,14 +18,14 @@ namespace inspan::server {
 struct Server;
 
 // The Server owns the accountant.
-class Bookkeeper {
+class Accountant {
  public:
   using Done = std::function<void(const Result<>&)>;
 
-  Bookkeeper(Server& server, store::Database ledger, Readers readers);
-  ~Bookkeeper() { stop(); }
-  Bookkeeper(const Bookkeeper&) = delete;
-  Bookkeeper& operator=(const Bookkeeper&) = delete;
+  Accountant(Server& server, store::Database ledger, StoreReaders readers);
+  ~Accountant() { stop(); }
+  Accountant(const Accountant&) = delete;
+  Accountant& operator=(const Accountant&) = delete;
 
   // Starts the thread. Call it once the engine exists.
   void start();
@@ -43,20 +43,20 @@ class Bookkeeper {
   // A message has either a caller of `catch_up`, or the engine's snapshot of the nodes' capacity.
   struct Message {
     Done done;
-    std::optional<accounting::Moment> moment;
+    std::optional<accounting::CapacitySnapshot> moment;
   };
 
   void run();
-  void ask_engine();
-  void book(const accounting::Moment& moment);
+  void request_node_capacities();
+  void update_ledger(const accounting::CapacitySnapshot& moment);
 
   Server& server_;
   os::Steady::time_point fold_due_ = os::Steady::now() + std::chrono::minutes(1);
   store::Database ledger_;
-  Readers readers_;
+  StoreReaders readers_;
   std::atomic<std::int64_t> booked_ending_ = 0;
   bool has_asked_ = false;
-  std::vector<Done> answered_next_;  // The callers that came before the engine was asked for its snapshot.
+  std::vector<Done> waiting_for_this_pass_;  // The callers that came before the engine was asked for its snapshot.
   // The callers that need the next pass.
   std::vector<Done> waiting_;
   os::Steady::time_point due_;

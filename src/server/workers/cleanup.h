@@ -24,14 +24,14 @@ class Throttle {
   bool is_due() const { return os::Steady::now() >= due_; }
 
   // Runs the action. It is next due after `pause` at the earliest.
-  Result<> run(Duration pause, const std::function<Result<>()>& chore);
+  Result<> run(Duration pause, const std::function<Result<>()>& action);
 
  private:
   os::Steady::time_point due_;
 };
 
 // What every cleanup action works with.
-struct Cleanup {
+struct CleanupContext {
   Server& server;
   store::Database& state;
   store::Inventory inventory;
@@ -44,31 +44,31 @@ struct Cleanup {
   Result<> announce(std::vector<Loss> losses) const;
 
   // Takes the `removed` items off the inventory, and stores the `postponed` ones with their new `since`.
-  Result<> settle(const std::vector<store::Item>& removed, const std::vector<store::Item>& postponed = {});
+  Result<> record_in_inventory(const std::vector<store::InventoryItem>& removed, const std::vector<store::InventoryItem>& postponed = {});
 };
 
 // The following are in inventory_sync.cpp.
 
 // Adds to the inventory the runs, ended attempts and events that the state database has gained.
-Result<> take_stock(Cleanup& cleanup);
+Result<> sync_inventory(CleanupContext& cleanup);
 
 // Counts the logs that were being written when the server started.
-Result<> count_live_logs(Cleanup& cleanup);
+Result<> count_live_logs(CleanupContext& cleanup);
 
 // Moves to the inventory the logs that received pieces after their attempts had ended.
-Result<> close_late_logs(Cleanup& cleanup);
+Result<> close_late_logs(CleanupContext& cleanup);
 
 // The following are in retention.cpp. Each does a bounded amount of work, and returns whether there may be more.
 
 // Deletes or cuts logs of the user who has the most, while logs take more room than they may.
-Result<bool> trim_logs(Cleanup& cleanup);
-Result<bool> expire_logs(Cleanup& cleanup);
-Result<bool> expire_history(Cleanup& cleanup);
+Result<bool> trim_logs(CleanupContext& cleanup);
+Result<bool> expire_logs(CleanupContext& cleanup);
+Result<bool> expire_history(CleanupContext& cleanup);
 
 // Prunes history that is over its size cap. One pass may take many calls of `step`.
 class HistoryPruner {
  public:
-  Result<bool> step(Cleanup& cleanup);
+  Result<bool> step(CleanupContext& cleanup);
 
  private:
   bool is_under_way_ = false;
@@ -81,17 +81,17 @@ class HistoryPruner {
 // The following are in file_retention.cpp.
 
 // Deletes the files that have expired, and counts the rest.
-Result<> sweep_files(Cleanup& cleanup);
+Result<> sweep_files(CleanupContext& cleanup);
 
 // Deletes uploads that no live run needs, least recently used first, if that makes room for `wanted` more from the
 // user.
-Result<> evict_uploads(Cleanup& cleanup, const std::string& user, Bytes wanted);
+Result<> evict_uploads(CleanupContext& cleanup, const std::string& user, Bytes wanted);
 
 // Deletes at once those of these bundles that no live run needs, and returns what that freed. The map's keys are the
 // names of blob stores.
-Result<Bytes> remove_bundles(Cleanup& cleanup, const std::map<std::string, std::vector<std::string>>& bundles);
+Result<Bytes> remove_bundles(CleanupContext& cleanup, const std::map<std::string, std::vector<std::string>>& bundles);
 
 // Counts a blob store again. A use whose bundle is gone leaves the inventory, and outputs are then marked as expired.
-Result<> recount(Cleanup& cleanup, const std::string& shelf);
+Result<> recount(CleanupContext& cleanup, const std::string& store_name);
 
 }  // namespace inspan::server

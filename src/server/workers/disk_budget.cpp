@@ -29,7 +29,7 @@ bool LogBudget::is_open(const AttemptKey& key) const {
 
 void LogBudget::set_open(const AttemptKey& key, const std::string& user, Bytes size) {
   const std::scoped_lock lock(mutex_);
-  Open& log = open_.try_emplace(key, Open{user}).first->second;
+  OpenLog& log = open_.try_emplace(key, OpenLog{user}).first->second;
   open_sizes_[log.user] += size + kOverhead - log.size;
   log.size = size + kOverhead;
 }
@@ -73,12 +73,12 @@ void LogBudget::on_all_counted() {
   is_counted_ = true;
 }
 
-std::optional<Overdraft> LogBudget::overdraft(const Allowance& allowance) const {
+std::optional<LogOverage> LogBudget::overage(const StorageLimits& limits) const {
   const std::scoped_lock lock(mutex_);
   const Bytes total = sum_of(ended_sizes_) + sum_of(open_sizes_);
   // Room is made a little before it is needed, so that logs seldom wait.
-  const Bytes past_mark = total - (allowance.max_size - allowance.max_size / 16);
-  const Bytes shortfall = allowance.reserve * 2 - allowance.free;
+  const Bytes past_mark = total - (limits.max_size - limits.max_size / 16);
+  const Bytes shortfall = limits.reserve * 2 - limits.free;
   if (!is_counted_ || total == Bytes() || std::max(past_mark, shortfall) <= Bytes()) return std::nullopt;
 
   SizeByUser sizes = ended_sizes_;
@@ -88,28 +88,28 @@ std::optional<Overdraft> LogBudget::overdraft(const Allowance& allowance) const 
   Bytes lead = largest.mapped();
   for (const auto& [other, size] : sizes) lead = std::min(lead, largest.mapped() - size + Bytes{1});
   if (past_mark > Bytes()) {
-    return Overdraft{user, std::min(past_mark, lead),
+    return LogOverage{user, std::min(past_mark, lead),
                      fmt::format("all logs together may take {} (logs.max_size), and {} had the most",
-                                 to_text(allowance.max_size), user),
-                     total > allowance.max_size};
+                                 to_text(limits.max_size), user),
+                     total > limits.max_size};
   }
-  if (largest.mapped() <= allowance.exempt) return std::nullopt;
-  return Overdraft{user, std::min({shortfall, lead, largest.mapped() - allowance.exempt}),
+  if (largest.mapped() <= limits.exempt) return std::nullopt;
+  return LogOverage{user, std::min({shortfall, lead, largest.mapped() - limits.exempt}),
                    fmt::format("the server's disk was nearly full, and {} had the most logs", user)};
 }
 
-Result<> check_share(const SizeByUser& sizes, const std::string& user, Bytes wanted, const Allowance& allowance) {
-  constexpr int kTimesTheRest = 8;
+Result<> check_user_quota(const SizeByUser& sizes, const std::string& user, Bytes wanted, const StorageLimits& limits) {
+  constexpr int kThresholdFactor = 8;
   const Bytes held = sizes.contains(user) ? sizes.at(user) : Bytes();
-  const Bytes under_cap = allowance.max_size - sum_of(sizes) - wanted;
-  const Bytes on_disk = allowance.free - allowance.reserve - wanted;
+  const Bytes under_cap = limits.max_size - sum_of(sizes) - wanted;
+  const Bytes on_disk = limits.free - limits.reserve - wanted;
   // A store may be past its cap already, as after the cap was lowered. Those who hold little are not to blame for that.
-  const bool is_small = held + wanted <= allowance.max_size / 100;
-  if (on_disk >= Bytes() && (is_small || held + wanted <= std::min(under_cap, on_disk) * kTimesTheRest)) return {};
+  const bool is_small = held + wanted <= limits.max_size / 100;
+  if (on_disk >= Bytes() && (is_small || held + wanted <= std::min(under_cap, on_disk) * kThresholdFactor)) return {};
   const std::string cause = on_disk < std::max(under_cap, Bytes())
                                 ? "the server's disk is full"
                                 : fmt::format("the server keeps at most {} of uploads and outputs (files.max_size)",
-                                              to_text(allowance.max_size));
+                                              to_text(limits.max_size));
   return fail(ErrorKind::no_space,
               "{}, and has no room for another {} from {}, who has {} there; `inspan purge RUN` deletes a finished "
               "run's files",
@@ -121,40 +121,40 @@ SizeByUser FileBudget::sizes() const {
   return sizes_;
 }
 
-void FileBudget::charge(const std::string& shelf, const std::string& user, const bundle::Batch& batch) {
+void FileBudget::charge(const std::string& store_name, const std::string& user, const bundle::Batch& batch) {
   constexpr std::size_t kMaxCharges = 4096;
   const Bytes size = bundle::size_of(batch);
   const auto largest = std::ranges::max_element(batch, {}, [](const auto& chunk) { return chunk.second.size(); });
   const std::scoped_lock lock(mutex_);
-  std::vector<Charge>& charges = shelves_[shelf].charges[user];
+  std::vector<Charge>& charges = stores_[store_name].charges[user];
   if (charges.size() < kMaxCharges) charges.emplace_back();
-  charges.back() = {censuses_, bundle::digest_of(largest->first), charges.back().size + size};
+  charges.back() = {sweeps_, bundle::digest_of(largest->first), charges.back().size + size};
   sizes_[user] += size;
 }
 
-std::int64_t FileBudget::begin_census() {
+std::int64_t FileBudget::begin_sweep() {
   const std::scoped_lock lock(mutex_);
-  return ++censuses_;
+  return ++sweeps_;
 }
 
-void FileBudget::end_census(const std::string& shelf, std::int64_t number, SizeByUser kept,
+void FileBudget::end_sweep(const std::string& store_name, std::int64_t number, SizeByUser kept,
                             const bundle::Digests& loose) {
   const std::scoped_lock lock(mutex_);
-  Shelf& own = shelves_[shelf];
+  StoreUsage& own = stores_[store_name];
   add_sizes(sizes_, own.kept, -1);
   own.kept = std::move(kept);
   add_sizes(sizes_, own.kept);
   for (auto& [user, charges] : own.charges) {
     Bytes& size = sizes_[user];
     std::erase_if(charges, [&](const Charge& charge) {
-      const bool is_settled = charge.census < number && !loose.contains(charge.digest);
+      const bool is_settled = charge.sweep < number && !loose.contains(charge.digest);
       if (is_settled) size -= charge.size;
       return is_settled;
     });
   }
 }
 
-Allowance DiskBudget::allowance(const std::string& folder, const std::optional<Bytes>& max_size,
+StorageLimits DiskBudget::limits(const std::string& folder, const std::optional<Bytes>& max_size,
                                 int parts_of_disk) const {
   os::DiskSize disk{kAssumedSize, kTerabyte * 1000};
   if (!store_.is_shared()) {
@@ -165,27 +165,27 @@ Allowance DiskBudget::allowance(const std::string& folder, const std::optional<B
   return {max_size.value_or(disk.total / parts_of_disk), disk.free, reserve, std::max(reserve, disk.total / 100)};
 }
 
-Allowance DiskBudget::for_logs() const {
-  return allowance("/logs", settings_.logs_max_size, 4);
+StorageLimits DiskBudget::for_logs() const {
+  return limits("/logs", settings_.logs_max_size, 4);
 }
 
-Allowance DiskBudget::for_files() const {
-  return allowance("/files", settings_.files_max_size, 2);
+StorageLimits DiskBudget::for_files() const {
+  return limits("/files", settings_.files_max_size, 2);
 }
 
 Bytes DiskBudget::for_history() const {
-  return allowance("", settings_.history_max_size, 10).max_size;
+  return limits("", settings_.history_max_size, 10).max_size;
 }
 
-void DiskBudget::fit(config::ServerSettings& settings) const {
+void DiskBudget::fit_settings(config::ServerSettings& settings) const {
   settings.log_quota = std::min(settings.log_quota, for_logs().max_size);
   if (settings.metrics_max_size == config::ServerSettings().metrics_max_size)
-    settings.metrics_max_size = std::min(settings.metrics_max_size, allowance("", std::nullopt, 10).max_size);
+    settings.metrics_max_size = std::min(settings.metrics_max_size, limits("", std::nullopt, 10).max_size);
 }
 
-bundle::Meter DiskBudget::meter_for(const std::string& shelf, const std::string& user) {
-  return {[this, user](Bytes wanted) { return check_share(files.sizes(), user, wanted, for_files()); },
-          [this, shelf, user](const bundle::Batch& batch) { files.charge(shelf, user, batch); }};
+bundle::QuotaHooks DiskBudget::meter_for(const std::string& store_name, const std::string& user) {
+  return {[this, user](Bytes wanted) { return check_user_quota(files.sizes(), user, wanted, for_files()); },
+          [this, store_name, user](const bundle::Batch& batch) { files.charge(store_name, user, batch); }};
 }
 
 }  // namespace inspan::server

@@ -21,7 +21,7 @@ using store::SizeByUser;
 Bytes sum_of(const SizeByUser& sizes);
 
 // The limits on logs, or on files, at one moment.
-struct Allowance {
+struct StorageLimits {
   Bytes max_size;
   Bytes free;  // The free space on their disk. PostgreSQL does not report it, so there it is taken to be ample.
   Bytes reserve;  // The part of the free space that they must leave to the databases.
@@ -29,7 +29,7 @@ struct Allowance {
 };
 
 // Says that logs take more room than they may, and names the user who has the most.
-struct Overdraft {
+struct LogOverage {
   std::string user;
   Bytes excess;  // So much must be deleted before another user has the most, or the overage is over.
   std::string cause;
@@ -56,16 +56,16 @@ class LogBudget {
   // Marks the first count as complete. Until then no overage is reported, since nobody is known to have the most.
   void on_all_counted();
 
-  std::optional<Overdraft> overdraft(const Allowance& allowance) const;
+  std::optional<LogOverage> overage(const StorageLimits& limits) const;
 
  private:
-  struct Open {
+  struct OpenLog {
     std::string user;
     Bytes size;
   };
 
   mutable std::mutex mutex_;
-  std::map<AttemptKey, Open> open_;
+  std::map<AttemptKey, OpenLog> open_;
   SizeByUser open_sizes_;
   SizeByUser ended_sizes_;
   bool is_counted_ = false;
@@ -74,35 +74,35 @@ class LogBudget {
 // Fails as `no_space` if the user may not store `wanted` more. A user may hold up to eight times the room that is left,
 // so the largest user is refused first, while the others still have room. This is the dynamic threshold of Choudhury
 // and Hahne.
-Result<> check_share(const SizeByUser& sizes, const std::string& user, Bytes wanted, const Allowance& allowance);
+Result<> check_user_quota(const SizeByUser& sizes, const std::string& user, Bytes wanted, const StorageLimits& limits);
 
 // Counts uploads and outputs, by user: what the last sweep of each blob store found, and what has come since. Any
 // thread may use it.
 class FileBudget {
  public:
   SizeByUser sizes() const;
-  void charge(const std::string& shelf, const std::string& user, const bundle::Batch& batch);
+  void charge(const std::string& store_name, const std::string& user, const bundle::Batch& batch);
 
   // Call `begin_sweep` before a sweep, and pass its number to `end_sweep` with the results.
-  std::int64_t begin_census();
-  void end_census(const std::string& shelf, std::int64_t number, SizeByUser kept, const bundle::Digests& loose);
+  std::int64_t begin_sweep();
+  void end_sweep(const std::string& store_name, std::int64_t number, SizeByUser kept, const bundle::Digests& loose);
 
  private:
   // A batch of chunks that may be in no bundle yet. The digest of its largest chunk stands for it.
   struct Charge {
-    std::int64_t census = 0;  // The last sweep that had begun when the batch came.
+    std::int64_t sweep = 0;  // The last sweep that had begun when the batch came.
     std::size_t digest = 0;
     Bytes size;
   };
-  struct Shelf {
+  struct StoreUsage {
     SizeByUser kept;
     std::map<std::string, std::vector<Charge>> charges;  // The charges of each user.
   };
 
   mutable std::mutex mutex_;
-  std::map<std::string, Shelf> shelves_;
+  std::map<std::string, StoreUsage> stores_;
   SizeByUser sizes_;
-  std::int64_t censuses_ = 0;
+  std::int64_t sweeps_ = 0;
 };
 
 // Derives the limits from the settings and the disk's size, and has the counters. The Server owns it, and any thread
@@ -112,22 +112,22 @@ class DiskBudget {
   DiskBudget(const store::Store& store, const config::ServerSettings& settings) : store_(store), settings_(settings) {}
 
   // These three ask the file system and can block, so no event loop may call them.
-  Allowance for_logs() const;
-  Allowance for_files() const;
+  StorageLimits for_logs() const;
+  StorageLimits for_files() const;
   Bytes for_history() const;
 
   // Lowers the quota of one log, and the default cap on samples, to what the disk allows.
-  void fit(config::ServerSettings& settings) const;
+  void fit_settings(config::ServerSettings& settings) const;
 
   // Returns hooks that let a blob store take only what is within the user's quota, and that charge the user for it.
-  bundle::Meter meter_for(const std::string& shelf, const std::string& user);
+  bundle::QuotaHooks meter_for(const std::string& store_name, const std::string& user);
 
   LogBudget logs;
   FileBudget files;
   bundle::Pins pins;
 
  private:
-  Allowance allowance(const std::string& folder, const std::optional<Bytes>& max_size, int parts_of_disk) const;
+  StorageLimits limits(const std::string& folder, const std::optional<Bytes>& max_size, int parts_of_disk) const;
 
   const store::Store& store_;
   const config::ServerSettings& settings_;

@@ -14,20 +14,20 @@ namespace {
 
 // Each bundle is counted as so much larger. That bounds the number of bundles, and so of the runs that history must
 // keep for them.
-constexpr Bytes kOverhead = kKilobyte * 16;
+constexpr Bytes kBundleOverhead = kKilobyte * 16;
 
-constexpr int kAtOnce = 200;
+constexpr int kBundleUseBatchSize = 200;
 
 // The bundles that live runs need, by blob store and hash, each with one of its users.
 using Needed = std::map<std::pair<std::string, std::string>, std::string>;
 
 struct OwnedBundle {
-  std::string shelf;
-  bundle::KeptBundle kept;
+  std::string store_name;
+  bundle::StoredBundle kept;
   std::string user;
 };
 
-Result<Needed> needed_by_live_runs(Cleanup& cleanup) {
+Result<Needed> needed_by_live_runs(CleanupContext& cleanup) {
   Needed needed;
   INSPAN_TRY(ids, store::live_runs_with_files(cleanup.state));
   for (const RunId id : ids) {
@@ -36,17 +36,17 @@ Result<Needed> needed_by_live_runs(Cleanup& cleanup) {
     std::vector<std::string> uploads = bundles_of(submission.origin.uploads);
     if (const auto& serving = run.state.serving; serving && serving->fallback)
       std::ranges::move(bundles_of(serving->fallback->origin.uploads), std::back_inserter(uploads));
-    for (const std::string& hash : uploads) needed[{store::uploads_shelf(submission.project), hash}] = submission.user;
+    for (const std::string& hash : uploads) needed[{store::uploads_store_name(submission.project), hash}] = submission.user;
     if (!submission.spec.dev) continue;
-    INSPAN_TRY(earlier, store::earlier_work(cleanup.state, submission));
+    INSPAN_TRY(earlier, store::previous_dev_attempts(cleanup.state, submission));
     if (earlier.saved)
-      needed[{store::outputs_shelf(submission.project), *earlier.saved->progress.ending->outputs}] = submission.user;
+      needed[{store::outputs_store_name(submission.project), *earlier.saved->progress.ending->outputs}] = submission.user;
   }
   return needed;
 }
 
 // Takes uses of bundles that are gone off the inventory, and records the loss of those that were outputs.
-Result<> drop_uses(Cleanup& cleanup, const std::vector<store::BundleUse>& uses) {
+Result<> drop_uses(CleanupContext& cleanup, const std::vector<store::BundleUse>& uses) {
   std::vector<Loss> losses;
   for (const store::BundleUse& use : uses) {
     if (!use.is_upload())
@@ -60,48 +60,48 @@ Result<> drop_uses(Cleanup& cleanup, const std::vector<store::BundleUse>& uses) 
 }
 
 // Sweeps a blob store, tells the budget what is left, and returns the bundles that are left.
-Result<std::vector<OwnedBundle>> count(Cleanup& cleanup, const std::string& shelf, const Needed& needed, Time cutoff) {
+Result<std::vector<OwnedBundle>> sweep_and_count(CleanupContext& cleanup, const std::string& store_name, const Needed& needed, Time cutoff) {
   DiskBudget& budget = cleanup.server.budget;
-  const bundle::Store files = cleanup.server.store.files(shelf);
-  const std::int64_t number = budget.files.begin_census();
+  const bundle::Store files = cleanup.server.store.files(store_name);
+  const std::int64_t number = budget.files.begin_sweep();
   INSPAN_TRY(census, files.sweep(cutoff, [&] { return cleanup.stopping.load(); }));
-  INSPAN_TRY(owners, cleanup.inventory.owners_in(shelf));
+  INSPAN_TRY(owners, cleanup.inventory.owners_in(store_name));
   std::map<std::string, std::string> pinned;
   for (const bundle::Pin& pin : budget.pins.of(files.name())) pinned[pin.bundle] = pin.user;
 
   std::vector<OwnedBundle> all;
   SizeByUser sizes;
-  for (bundle::KeptBundle& kept : census.bundles) {
+  for (bundle::StoredBundle& kept : census.bundles) {
     std::string user = pinned.contains(kept.hash) ? pinned.at(kept.hash) : "";
-    if (const auto live = needed.find({shelf, kept.hash}); live != needed.end()) user = live->second;
+    if (const auto live = needed.find({store_name, kept.hash}); live != needed.end()) user = live->second;
     if (const auto owner = owners.extract(kept.hash)) user = owner.mapped();
-    sizes[user] += kept.size += kOverhead;
-    all.push_back({shelf, std::move(kept), std::move(user)});
+    sizes[user] += kept.size += kBundleOverhead;
+    all.push_back({store_name, std::move(kept), std::move(user)});
   }
-  budget.files.end_census(shelf, number, std::move(sizes), census.loose);
+  budget.files.end_sweep(store_name, number, std::move(sizes), census.loose);
 
   // The entries that remain in `owners` are those of bundles that are gone.
   std::vector<store::BundleUse> stale;
   while (!owners.empty() && !cleanup.stopping) {
-    INSPAN_TRY(uses, cleanup.inventory.uses_of(shelf, owners.begin()->first, kAtOnce));
-    if (std::ssize(uses) < kAtOnce) owners.erase(owners.begin());
+    INSPAN_TRY(uses, cleanup.inventory.uses_of(store_name, owners.begin()->first, kBundleUseBatchSize));
+    if (std::ssize(uses) < kBundleUseBatchSize) owners.erase(owners.begin());
     stale.insert(stale.end(), uses.begin(), uses.end());
-    if (std::ssize(stale) >= kAtOnce || owners.empty()) INSPAN_CHECK(drop_uses(cleanup, std::exchange(stale, {})));
+    if (std::ssize(stale) >= kBundleUseBatchSize || owners.empty()) INSPAN_CHECK(drop_uses(cleanup, std::exchange(stale, {})));
   }
   return all;
 }
 
 // Returns the uploads that may be deleted, by user, with the least recently used first.
-Result<std::map<std::string, std::deque<OwnedBundle>>> spare_uploads(Cleanup& cleanup) {
+Result<std::map<std::string, std::deque<OwnedBundle>>> spare_uploads(CleanupContext& cleanup) {
   INSPAN_TRY(needed, needed_by_live_runs(cleanup));
-  INSPAN_TRY(shelves, cleanup.server.store.shelves());
+  INSPAN_TRY(blob_store_names, cleanup.server.store.blob_store_names());
   std::map<std::string, std::deque<OwnedBundle>> by_user;
-  for (const std::string& shelf : shelves) {
-    if (!shelf.starts_with("uploads/")) continue;
-    INSPAN_TRY(bundles, count(cleanup, shelf, needed, Time()));
-    const std::vector<bundle::Pin> pins = cleanup.server.budget.pins.of(cleanup.server.store.files(shelf).name());
+  for (const std::string& store_name : blob_store_names) {
+    if (!store_name.starts_with("uploads/")) continue;
+    INSPAN_TRY(bundles, sweep_and_count(cleanup, store_name, needed, Time()));
+    const std::vector<bundle::Pin> pins = cleanup.server.budget.pins.of(cleanup.server.store.files(store_name).name());
     for (OwnedBundle& each : bundles) {
-      if (!needed.contains({shelf, each.kept.hash}) &&
+      if (!needed.contains({store_name, each.kept.hash}) &&
           std::ranges::count(pins, each.kept.hash, &bundle::Pin::bundle) == 0)
         by_user[each.user].push_back(std::move(each));
     }
@@ -114,11 +114,11 @@ Result<std::map<std::string, std::deque<OwnedBundle>>> spare_uploads(Cleanup& cl
 // Chooses the uploads to evict. Those of the user who has the most go first, and nobody loses any for a user who has
 // more. Nothing is chosen unless that makes enough room.
 std::vector<OwnedBundle> choose_victims(std::map<std::string, std::deque<OwnedBundle>> spare, SizeByUser sizes,
-                                        const std::string& user, Bytes wanted, Allowance allowance) {
-  if (check_share(sizes, user, wanted, allowance)) return {};
+                                        const std::string& user, Bytes wanted, StorageLimits limits) {
+  if (check_user_quota(sizes, user, wanted, limits)) return {};
   std::vector<OwnedBundle> victims;
   // The rest of an upload is still to come, so more room is made than its next batch needs.
-  while (!check_share(sizes, user, wanted + allowance.max_size / 20, allowance)) {
+  while (!check_user_quota(sizes, user, wanted + limits.max_size / 20, limits)) {
     // The empty user name has the uploads that belong to no run any longer.
     const auto rank = [&](const auto& entry) { return std::pair(entry.first.empty(), sizes[entry.first]); };
     const auto largest = std::ranges::max_element(spare, {}, rank);
@@ -126,24 +126,24 @@ std::vector<OwnedBundle> choose_victims(std::map<std::string, std::deque<OwnedBu
     if (largest->first.empty() || sizes[largest->first] >= sizes[user]) {
       const OwnedBundle& victim = victims.emplace_back(std::move(largest->second.front()));
       sizes[victim.user] -= victim.kept.size;
-      allowance.free += victim.kept.size;
+      limits.free += victim.kept.size;
       largest->second.pop_front();
       if (!largest->second.empty()) continue;
     }
     spare.erase(largest);
   }
-  if (!check_share(sizes, user, wanted, allowance)) victims.clear();
+  if (!check_user_quota(sizes, user, wanted, limits)) victims.clear();
   return victims;
 }
 
-Result<> evict(Cleanup& cleanup, const std::vector<OwnedBundle>& victims) {
-  std::map<std::string, std::vector<std::string>> by_shelf;
+Result<> evict(CleanupContext& cleanup, const std::vector<OwnedBundle>& victims) {
+  std::map<std::string, std::vector<std::string>> by_store;
   std::map<std::pair<std::string, std::string>, Bytes> sizes;  // The sizes by project and user.
   for (const OwnedBundle& victim : victims) {
-    by_shelf[victim.shelf].push_back(victim.kept.hash);
-    sizes[{victim.shelf.substr(victim.shelf.find('/') + 1), victim.user}] += victim.kept.size;
+    by_store[victim.store_name].push_back(victim.kept.hash);
+    sizes[{victim.store_name.substr(victim.store_name.find('/') + 1), victim.user}] += victim.kept.size;
   }
-  INSPAN_CHECK(remove_bundles(cleanup, by_shelf));
+  INSPAN_CHECK(remove_bundles(cleanup, by_store));
   INSPAN_CHECK(cleanup.commit([sizes](Step& step) {
     for (const auto& [owner, size] : sizes) {
       step.state.pending.events.push_back(
@@ -156,28 +156,28 @@ Result<> evict(Cleanup& cleanup, const std::vector<OwnedBundle>& victims) {
     }
     return Result<>();
   }));
-  for (const auto& [shelf, hashes] : by_shelf) INSPAN_CHECK(recount(cleanup, shelf));
+  for (const auto& [store_name, hashes] : by_store) INSPAN_CHECK(recount(cleanup, store_name));
   return {};
 }
 
 }  // namespace
 
-Result<> sweep_files(Cleanup& cleanup) {
+Result<> sweep_files(CleanupContext& cleanup) {
   const store::Store& store = cleanup.server.store;
   const Time cutoff = os::trusted_now() - cleanup.server.settings.files_retention;
   INSPAN_TRY(needed, needed_by_live_runs(cleanup));
   for (const auto& [bundle, user] : needed) INSPAN_CHECK(store.files(bundle.first).use(bundle.second));
-  INSPAN_TRY(shelves, store.shelves());
+  INSPAN_TRY(blob_store_names, store.blob_store_names());
   Result<> outcome;
-  for (const std::string& shelf : shelves) {
-    if (const auto left = count(cleanup, shelf, needed, cutoff); !left) outcome = fail(left.error());
+  for (const std::string& store_name : blob_store_names) {
+    if (const auto left = sweep_and_count(cleanup, store_name, needed, cutoff); !left) outcome = fail(left.error());
   }
   return outcome;
 }
 
-Result<> evict_uploads(Cleanup& cleanup, const std::string& user, Bytes wanted) {
+Result<> evict_uploads(CleanupContext& cleanup, const std::string& user, Bytes wanted) {
   DiskBudget& budget = cleanup.server.budget;
-  if (!cleanup.evictions.is_due() || check_share(budget.files.sizes(), user, wanted, budget.for_files())) return {};
+  if (!cleanup.evictions.is_due() || check_user_quota(budget.files.sizes(), user, wanted, budget.for_files())) return {};
   // Only a search that finds nothing counts against the throttle, since the next one would be the same.
   Throttle throttle;
   std::vector<OwnedBundle> victims;
@@ -191,24 +191,24 @@ Result<> evict_uploads(Cleanup& cleanup, const std::string& user, Bytes wanted) 
   return searched;
 }
 
-Result<Bytes> remove_bundles(Cleanup& cleanup, const std::map<std::string, std::vector<std::string>>& bundles) {
+Result<Bytes> remove_bundles(CleanupContext& cleanup, const std::map<std::string, std::vector<std::string>>& bundles) {
   Bytes freed;
   if (bundles.empty()) return freed;
   INSPAN_TRY(needed, needed_by_live_runs(cleanup));
-  for (const auto& [shelf, hashes] : bundles) {
+  for (const auto& [store_name, hashes] : bundles) {
     std::vector<std::string> spare;
     for (const std::string& hash : hashes) {
-      if (!needed.contains({shelf, hash})) spare.push_back(hash);
+      if (!needed.contains({store_name, hash})) spare.push_back(hash);
     }
-    INSPAN_TRY(size, cleanup.server.store.files(shelf).remove(spare, cleanup.server.budget.pins));
+    INSPAN_TRY(size, cleanup.server.store.files(store_name).remove(spare, cleanup.server.budget.pins));
     freed += size;
   }
   return freed;
 }
 
-Result<> recount(Cleanup& cleanup, const std::string& shelf) {
+Result<> recount(CleanupContext& cleanup, const std::string& store_name) {
   INSPAN_TRY(needed, needed_by_live_runs(cleanup));
-  return count(cleanup, shelf, needed, Time()).map([](const std::vector<OwnedBundle>& /*unused*/) {});
+  return sweep_and_count(cleanup, store_name, needed, Time()).map([](const std::vector<OwnedBundle>& /*unused*/) {});
 }
 
 }  // namespace inspan::server

@@ -17,19 +17,19 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr int kThreads = 3;
-constexpr std::size_t kMostUploads = 2000;
-constexpr std::size_t kMostRememberedChunks = 400'000;
-constexpr std::size_t kMostRemembered = 64;
+constexpr int kFileStoreThreads = 3;
+constexpr std::size_t kMaxUploadsPerRun = 2000;
+constexpr std::size_t kMaxCachedChunks = 400'000;
+constexpr std::size_t kMaxCachedContents = 64;
 
-Result<Contents> read_contents(const bundle::Store& store, const std::vector<std::string>& bundles) {
-  Contents contents;
-  const bundle::Fetch noting = [&](const std::vector<bundle::Need>& needs) {
-    for (const bundle::Need& need : needs) contents.chunks.insert(need.hash);
+Result<BundleContents> read_contents(const bundle::Store& store, const std::vector<std::string>& bundles) {
+  BundleContents contents;
+  const bundle::Fetch noting = [&](const std::vector<bundle::ChunkRef>& needs) {
+    for (const bundle::ChunkRef& need : needs) contents.chunks.insert(need.hash);
     return store.read(bundle::hashes_of(needs));
   };
   // No size limit applies here, since each bundle was within the limit when it was stored.
-  bundle::Tally tally = bundle::Tally::of_outputs({std::numeric_limits<std::int64_t>::max()});
+  bundle::SizeTally tally = bundle::SizeTally::of_outputs({std::numeric_limits<std::int64_t>::max()});
   for (const std::string& hash : bundles) {
     INSPAN_TRY(entries, bundle::load(hash, noting, tally));
     for (const bundle::Entry& entry : entries) contents.chunks.insert(entry.chunks.begin(), entry.chunks.end());
@@ -38,9 +38,9 @@ Result<Contents> read_contents(const bundle::Store& store, const std::vector<std
   return contents;
 }
 
-class Keeper : public FileKeeper {
+class ThreadedFileStore : public FileStore {
  public:
-  Keeper(Server& server, std::vector<store::Database> states) : server_(server), states_(std::move(states)) {
+  ThreadedFileStore(Server& server, std::vector<store::Database> states) : server_(server), states_(std::move(states)) {
     for (store::Database& state : states_) {
       threads_.emplace_back([this, &state] {
         while (const auto taken = mailbox_.take(1, 1h)) {
@@ -49,7 +49,7 @@ class Keeper : public FileKeeper {
       });
     }
   }
-  ~Keeper() override { Keeper::stop(); }
+  ~ThreadedFileStore() override { ThreadedFileStore::stop(); }
 
   void stop() override {
     mailbox_.close();
@@ -62,19 +62,19 @@ class Keeper : public FileKeeper {
 
   Result<> check_uploads(const Submission& submission) override {
     const std::vector<Upload>& all = submission.origin.uploads;
-    if (all.size() > kMostUploads) return fail(ErrorKind::too_large, "the limit is {} uploads for a run", kMostUploads);
+    if (all.size() > kMaxUploadsPerRun) return fail(ErrorKind::too_large, "the limit is {} uploads for a run", kMaxUploadsPerRun);
     for (const Upload& upload : all) {
       if (!bundle::is_hash(upload.bundle)) {
         return fail(ErrorKind::invalid, "uploads: {} is not the hash of a bundle", bundle::in_quotes(upload.bundle));
       }
-      if (upload.path.empty() || upload.path.size() > bundle::kLongestPath ||
+      if (upload.path.empty() || upload.path.size() > bundle::kMaxPathLength ||
           upload.path.find('\0') != upload.path.npos) {
         return fail(ErrorKind::invalid, "uploads: {} is not a path", bundle::in_quotes(upload.path));
       }
     }
     const bundle::Store store = server_.store.uploads(submission.project);
     for (const Upload& upload : all) server_.budget.pins.add({store.name(), upload.bundle, "", submission.user});
-    INSPAN_TRY(missing, bundle::Gatherer::of_uploads(store, bundles_of(all), server_.settings.max_upload)
+    INSPAN_TRY(missing, bundle::Receiver::of_uploads(store, bundles_of(all), server_.settings.max_upload)
                             .wanted()
                             .map_error(about_uploads));
     if (missing.empty()) return {};
@@ -84,7 +84,7 @@ class Keeper : public FileKeeper {
 
   void post(std::function<void(store::Database&)> work) override { mailbox_.put(std::move(work)); }
 
-  Result<std::shared_ptr<const Contents>> contents(const bundle::Store& store,
+  Result<std::shared_ptr<const BundleContents>> contents(const bundle::Store& store,
                                                    const std::vector<std::string>& bundles) override {
     for (const std::string& hash : bundles) {
       INSPAN_TRY(is_kept, store.use(hash));
@@ -93,38 +93,38 @@ class Keeper : public FileKeeper {
     const std::string name = store.name() + joined(bundles, "");
     {
       const std::scoped_lock lock(mutex_);
-      if (const auto known = std::ranges::find(remembered_, name, &Remembered::name); known != remembered_.end()) {
-        remembered_.splice(remembered_.begin(), remembered_, known);
+      if (const auto known = std::ranges::find(cache_, name, &CacheEntry::name); known != cache_.end()) {
+        cache_.splice(cache_.begin(), cache_, known);
         return known->contents;
       }
     }
     INSPAN_TRY(found, read_contents(store, bundles));
-    auto shared = std::make_shared<const Contents>(std::move(found));
+    auto shared = std::make_shared<const BundleContents>(std::move(found));
     const std::scoped_lock lock(mutex_);
-    remembered_.push_front({name, shared});
-    remembered_chunks_ += shared->chunks.size();
-    while (remembered_.size() > (remembered_chunks_ > kMostRememberedChunks ? 1 : kMostRemembered)) {
-      remembered_chunks_ -= remembered_.back().contents->chunks.size();
-      remembered_.pop_back();
+    cache_.push_front({name, shared});
+    cached_chunks_ += shared->chunks.size();
+    while (cache_.size() > (cached_chunks_ > kMaxCachedChunks ? 1 : kMaxCachedContents)) {
+      cached_chunks_ -= cache_.back().contents->chunks.size();
+      cache_.pop_back();
     }
     return shared;
   }
 
  private:
-  struct Remembered {
+  struct CacheEntry {
     std::string name;
-    std::shared_ptr<const Contents> contents;
+    std::shared_ptr<const BundleContents> contents;
   };
 
   static Error about_uploads(const Error& error) {
-    return error.kind == ErrorKind::no_space ? as_servers(error) : Error{error.kind, "uploads: " + error.message};
+    return error.kind == ErrorKind::no_space ? as_server_disk_full(error) : Error{error.kind, "uploads: " + error.message};
   }
 
   Server& server_;
   std::vector<store::Database> states_;
   std::mutex mutex_;
-  std::list<Remembered> remembered_;  // An LRU cache, with the most recently used first.
-  std::size_t remembered_chunks_ = 0;
+  std::list<CacheEntry> cache_;  // An LRU cache, with the most recently used first.
+  std::size_t cached_chunks_ = 0;
   os::Mailbox<std::function<void(store::Database&)>> mailbox_;
   std::vector<std::jthread> threads_;
 };
@@ -143,21 +143,21 @@ std::string expiry_text(const config::ServerSettings& settings) {
                      to_text(settings.files_retention));
 }
 
-Error as_servers(const Error& error) {
+Error as_server_disk_full(const Error& error) {
   if (error.kind != ErrorKind::no_space || error.message.starts_with("the server")) return error;
   return {error.kind, "the server's disk is full: " + error.message};
 }
 
-Result<std::unique_ptr<FileKeeper>> FileKeeper::open(Server& server) {
+Result<std::unique_ptr<FileStore>> FileStore::open(Server& server) {
   std::vector<store::Database> states;
-  for (int count = 0; count < kThreads; ++count) {
+  for (int count = 0; count < kFileStoreThreads; ++count) {
     INSPAN_TRY(state, server.open_reader());
     states.push_back(std::move(state));
   }
-  return std::make_unique<Keeper>(server, std::move(states));
+  return std::make_unique<ThreadedFileStore>(server, std::move(states));
 }
 
-Result<std::string> FileKeeper::read(const bundle::Store& store, const std::vector<std::string>& bundles,
+Result<std::string> FileStore::read(const bundle::Store& store, const std::vector<std::string>& bundles,
                                      const std::vector<std::string>& chunks) {
   INSPAN_TRY(allowed, contents(store, bundles));
   if (!std::ranges::all_of(chunks, [&](const std::string& hash) { return allowed->chunks.contains(hash); })) {

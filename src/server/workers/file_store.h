@@ -19,7 +19,7 @@ namespace inspan::server {
 struct Server;
 
 // All the chunks that some bundles are made of. Someone who may read the bundles may ask for these and no others.
-struct Contents {
+struct BundleContents {
   std::unordered_set<std::string> chunks;
   Bytes size;
 };
@@ -30,13 +30,13 @@ std::vector<std::string> bundles_of(const std::vector<Upload>& uploads);
 std::string expiry_text(const config::ServerSettings& settings);
 
 // Rewords a `no_space` error to say that it is the server's disk that is full.
-Error as_servers(const Error& error);
+Error as_server_disk_full(const Error& error);
 
 // A pool of threads for work on uploads and outputs, with a cache of bundles' contents. The Server owns it.
-class FileKeeper {
+class FileStore {
  public:
-  static Result<std::unique_ptr<FileKeeper>> open(Server& server);
-  virtual ~FileKeeper() = default;
+  static Result<std::unique_ptr<FileStore>> open(Server& server);
+  virtual ~FileStore() = default;
 
   virtual void stop() = 0;
 
@@ -53,7 +53,7 @@ class FileKeeper {
 
   // Return what the bundles are made of, and some of their chunks as an encoded batch. Both count as a use of the
   // bundles, and fail as `not_found` if one has expired.
-  virtual Result<std::shared_ptr<const Contents>> contents(const bundle::Store& store,
+  virtual Result<std::shared_ptr<const BundleContents>> contents(const bundle::Store& store,
                                                            const std::vector<std::string>& bundles) = 0;
   Result<std::string> read(const bundle::Store& store, const std::vector<std::string>& bundles,
                            const std::vector<std::string>& chunks);

@@ -7,89 +7,89 @@ namespace inspan::server {
 
 using namespace std::chrono_literals;
 
-void Watcher::start() {
+void IdleMonitor::start() {
   thread_ = std::thread([this] { run(); });
-  server_.engine->look([this](const control::State& state) {
-    for (const auto& [id, run] : state.runs) consider(state, id);
+  server_.engine->read([this](const control::State& state) {
+    for (const auto& [id, run] : state.runs) update_run(state, id);
   });
 }
 
-void Watcher::stop() {
+void IdleMonitor::stop() {
   mailbox_.close();
   if (thread_.joinable()) thread_.join();
 }
 
-void Watcher::consider(const control::State& state, RunId id) {
+void IdleMonitor::update_run(const control::State& state, RunId id) {
   const auto run = state.runs.find(id);
-  auto vigil = run == state.runs.end() ? std::nullopt : control::Vigil::over(state, run->second, os::now());
-  if (!vigil) {
-    if (watched_.erase(id) > 0) mailbox_.put([this, id] { watches_.erase(id); });
+  auto detector = run == state.runs.end() ? std::nullopt : control::IdleDetector::for_run(state, run->second, os::now());
+  if (!detector) {
+    if (monitored_ids_.erase(id) > 0) mailbox_.put([this, id] { monitored_runs_.erase(id); });
     return;
   }
-  watched_.insert(id);
-  mailbox_.put([this, id, fresh = std::move(*vigil)] {
-    const auto known = watches_.find(id);
-    if (known == watches_.end() || !known->second.vigil.has_same_terms(fresh))
-      watches_.insert_or_assign(id, Watch{fresh});
+  monitored_ids_.insert(id);
+  mailbox_.put([this, id, fresh = std::move(*detector)] {
+    const auto known = monitored_runs_.find(id);
+    if (known == monitored_runs_.end() || !known->second.detector.has_same_rules(fresh))
+      monitored_runs_.insert_or_assign(id, MonitoredRun{fresh});
   });
 }
 
-void Watcher::on_committed(const control::State& state, const Changes& changes) {
-  for (const auto& [id, changed] : changes.runs) consider(state, id);
+void IdleMonitor::on_committed(const control::State& state, const Changes& changes) {
+  for (const auto& [id, changed] : changes.runs) update_run(state, id);
   for (const Event& event : changes.events) {
     // Every detector starts again. Otherwise the jump would count as time without output or users.
     if (event.kind == "cluster.clock_jumped") {
-      mailbox_.put([this] { watches_.clear(); });
-      for (const auto& [id, run] : state.runs) consider(state, id);
+      mailbox_.put([this] { monitored_runs_.clear(); });
+      for (const auto& [id, run] : state.runs) update_run(state, id);
     }
     if (event.kind == "project.applied") {
       for (const auto& [id, run] : state.runs)
-        if (run.submission->project == event.project) consider(state, id);
+        if (run.submission->project == event.project) update_run(state, id);
     }
     const auto node = event.kind == "node.connected" ? state.nodes.find(*event.node) : state.nodes.end();
     for (const AttemptKey& key : node == state.nodes.end() ? std::set<AttemptKey>() : node->second.attempts) {
       mailbox_.put([this, key] {
-        if (watches_.contains(key.run)) watches_.at(key.run).vigil.on_doubt(os::now());
+        if (monitored_runs_.contains(key.run)) monitored_runs_.at(key.run).detector.on_output_delayed(os::now());
       });
     }
   }
 }
 
-std::shared_ptr<void> Watcher::presence_at(RunId run) {
+std::shared_ptr<void> IdleMonitor::presence_at(RunId run) {
   auto presence = std::make_shared<bool>();
   mailbox_.put([this, run, weak = std::weak_ptr<void>(presence)] {
     present_.emplace(run, weak);
-    if (watches_.contains(run)) watches_.at(run).vigil.on_presence(os::now());
+    if (monitored_runs_.contains(run)) monitored_runs_.at(run).detector.on_presence(os::now());
   });
   return presence;
 }
 
-void Watcher::look_at(Watch& watch, Time now) {
-  control::Vigil& vigil = watch.vigil;
-  const Run& run = vigil.run();
-  watch.due = now + vigil.look_every();
-  if (present_.contains(run.id())) vigil.on_presence(now);
-  if (server_.logs->stalled()) vigil.on_doubt(now);
+void IdleMonitor::check_run(MonitoredRun& monitored, Time now) {
+  control::IdleDetector& detector = monitored.detector;
+  const Run& run = detector.run();
+  monitored.due = now + detector.check_interval();
+  if (present_.contains(run.id())) detector.on_presence(now);
+  if (server_.logs->stalled()) detector.on_output_delayed(now);
   std::int64_t written = 0;
   for (const Attempt& job : run.jobs) {
     const Result<std::int64_t> length = run.spec().progress_timeout ? server_.logs->of(job.key)->length() : 0;
-    if (!length) return vigil.on_doubt(now);
+    if (!length) return detector.on_output_delayed(now);
     written += *length;
-    const std::optional<Time> since = vigil.sampled_until(job.key.job);
+    const std::optional<Time> since = detector.sampled_until(job.key.job);
     if (!since) continue;
     for (const Sample& sample : store::read_samples(samples_, job.key, *since).value_or(std::vector<Sample>()))
-      vigil.on_sample(job.key.job, sample);
+      detector.on_sample(job.key.job, sample);
   }
-  vigil.on_output(written, now);
+  detector.on_output(written, now);
   // At a longer sample interval, the newest samples are that much older.
-  if (auto finding = vigil.judge(now - (server_.links.pace() - api::kUsualPace))) {
-    server_.engine->tell([key = run.jobs.front().key, found = std::move(*finding)](Step& step) {
-      control::on_finding(step.state, key.run, key.number, found, step.now);
+  if (auto finding = detector.evaluate(now - (server_.links.pace() - api::kDefaultSampleInterval))) {
+    server_.engine->post([key = run.jobs.front().key, found = std::move(*finding)](Step& step) {
+      control::on_idle_finding(step.state, key.run, key.number, found, step.now);
     });
   }
 }
 
-void Watcher::run() {
+void IdleMonitor::run() {
   // This pause keeps the scan of all monitored runs to a few times a second, however many there are.
   constexpr Duration kPause = 200ms;
   Time next = Time::max();
@@ -101,13 +101,13 @@ void Watcher::run() {
     if (now >= last && now < next) continue;
     last = now;
     next = Time::max();
-    for (auto& [id, watch] : watches_) {
-      if (watch.due <= now) look_at(watch, now);
-      next = std::min(next, watch.due);
+    for (auto& [id, monitored] : monitored_runs_) {
+      if (monitored.due <= now) check_run(monitored, now);
+      next = std::min(next, monitored.due);
     }
     std::erase_if(present_, [&](const auto& entry) {
       // A handle that has expired was still held at some time since the last scan.
-      if (watches_.contains(entry.first)) watches_.at(entry.first).vigil.on_presence(now);
+      if (monitored_runs_.contains(entry.first)) monitored_runs_.at(entry.first).detector.on_presence(now);
       return entry.second.expired();
     });
   }

@@ -18,12 +18,12 @@ struct Server;
 
 // Feeds samples, log lengths and users' presence to one control::IdleDetector for each run that a rule applies to, and
 // posts the findings to the engine. The Server owns it.
-class Watcher {
+class IdleMonitor {
  public:
-  Watcher(Server& server, store::Database samples) : server_(server), samples_(std::move(samples)) {}
-  ~Watcher() { stop(); }
-  Watcher(const Watcher&) = delete;
-  Watcher& operator=(const Watcher&) = delete;
+  IdleMonitor(Server& server, store::Database samples) : server_(server), samples_(std::move(samples)) {}
+  ~IdleMonitor() { stop(); }
+  IdleMonitor(const IdleMonitor&) = delete;
+  IdleMonitor& operator=(const IdleMonitor&) = delete;
 
   // Starts the thread. Call it once the engine exists.
   void start();
@@ -36,19 +36,19 @@ class Watcher {
   std::shared_ptr<void> presence_at(RunId run);
 
  private:
-  struct Watch {
-    control::Vigil vigil;
+  struct MonitoredRun {
+    control::IdleDetector detector;
     Time due;
   };
 
-  void consider(const control::State& state, RunId id);
-  void look_at(Watch& watch, Time now);
+  void update_run(const control::State& state, RunId id);
+  void check_run(MonitoredRun& monitored, Time now);
   void run();
 
   Server& server_;
   store::Database samples_;
-  std::set<RunId> watched_;  // Only the engine's thread uses this. The next two belong to the monitor's thread.
-  std::map<RunId, Watch> watches_;
+  std::set<RunId> monitored_ids_;  // Only the engine's thread uses this. The next two belong to the monitor's thread.
+  std::map<RunId, MonitoredRun> monitored_runs_;
   std::multimap<RunId, std::weak_ptr<void>> present_;
   os::Mailbox<std::function<void()>> mailbox_;
   std::thread thread_;

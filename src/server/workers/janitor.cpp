@@ -14,17 +14,17 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int kMaxWaitingTasks = 64;
-constexpr Duration kBetweenRounds = 2s;
+constexpr Duration kCleanupInterval = 2s;
 
 // The cleanup that the janitor does without being asked.
-class Rounds {
+class PeriodicCleanup {
  public:
-  explicit Rounds(Cleanup cleanup) : cleanup_(std::move(cleanup)) {}
+  explicit PeriodicCleanup(CleanupContext cleanup) : cleanup_(std::move(cleanup)) {}
 
-  Cleanup& cleanup() { return cleanup_; }
+  CleanupContext& cleanup() { return cleanup_; }
 
   Result<> update_inventory() {
-    INSPAN_CHECK(take_stock(cleanup_));
+    INSPAN_CHECK(sync_inventory(cleanup_));
     if (is_counted_) return {};
     INSPAN_CHECK(count_live_logs(cleanup_));
     is_counted_ = true;
@@ -34,7 +34,7 @@ class Rounds {
 
   // Runs each action that is due, and returns whether there is more to do at once. An action that fails does not stop
   // the others, and on a full disk they go on with the inventory as it last was.
-  bool go_round(Result<>& outcome) {
+  bool run_once(Result<>& outcome) {
     if (!is_counted_ || cleanup_.server.paused) return false;
     bool more = false;
     for (const Result<bool>& step :
@@ -42,17 +42,17 @@ class Rounds {
       more |= step.value_or(false);
       if (!step) outcome = fail(step.error());
     }
-    const auto now_and_then = [&](Throttle& throttle, Duration pause, Result<> (*chore)(Cleanup&)) {
+    const auto run_throttled = [&](Throttle& throttle, Duration pause, Result<> (*action)(CleanupContext&)) {
       if (!throttle.is_due()) return;
-      if (Result<> done = throttle.run(pause, [&] { return chore(cleanup_); }); !done) outcome = std::move(done);
+      if (Result<> done = throttle.run(pause, [&] { return action(cleanup_); }); !done) outcome = std::move(done);
     };
-    now_and_then(late_logs_, 1min, close_late_logs);
-    now_and_then(sweeps_, std::clamp<Duration>(cleanup_.server.settings.files_retention / 4, 1s, 1h), sweep_files);
+    run_throttled(late_logs_, 1min, close_late_logs);
+    run_throttled(sweeps_, std::clamp<Duration>(cleanup_.server.settings.files_retention / 4, 1s, 1h), sweep_files);
     return more;
   }
 
  private:
-  Cleanup cleanup_;
+  CleanupContext cleanup_;
   bool is_counted_ = false;
   HistoryPruner pruner_;
   Throttle late_logs_;
@@ -61,18 +61,18 @@ class Rounds {
 
 }  // namespace
 
-Result<> Throttle::run(Duration pause, const std::function<Result<>()>& chore) {
+Result<> Throttle::run(Duration pause, const std::function<Result<>()>& action) {
   const auto began = os::Steady::now();
-  Result<> outcome = chore();
+  Result<> outcome = action();
   const auto ended = os::Steady::now();
   due_ = ended + std::max<os::Steady::duration>(pause, 9 * (ended - began));
   return outcome;
 }
 
-Result<> Cleanup::commit(std::function<Result<>(Step&)> change) const {
+Result<> CleanupContext::commit(std::function<Result<>(Step&)> change) const {
   const auto promise = std::make_shared<std::promise<Result<>>>();
   std::future<Result<>> outcome = promise->get_future();
-  server.engine->apply(std::move(change), [promise](Result<> result) { promise->set_value(std::move(result)); });
+  server.engine->commit(std::move(change), [promise](Result<> result) { promise->set_value(std::move(result)); });
   // An engine that has stopped never answers, so the wait must be able to end without it.
   while (outcome.wait_for(100ms) != std::future_status::ready) {
     if (stopping) return fail(ErrorKind::unavailable, "the server is stopping");
@@ -80,7 +80,7 @@ Result<> Cleanup::commit(std::function<Result<>(Step&)> change) const {
   return outcome.get();
 }
 
-Result<> Cleanup::announce(std::vector<Loss> losses) const {
+Result<> CleanupContext::announce(std::vector<Loss> losses) const {
   if (losses.empty()) return {};
   return commit([all = std::move(losses)](Step& step) -> Result<> {
     for (const Loss& loss : all) INSPAN_CHECK(announce_loss(step, loss));
@@ -88,14 +88,14 @@ Result<> Cleanup::announce(std::vector<Loss> losses) const {
   });
 }
 
-Result<> Cleanup::settle(const std::vector<store::Item>& removed, const std::vector<store::Item>& postponed) {
+Result<> CleanupContext::record_in_inventory(const std::vector<store::InventoryItem>& removed, const std::vector<store::InventoryItem>& postponed) {
   const Result<> noted = inventory.transaction([&]() -> Result<> {
-    for (const store::Item& item : removed) INSPAN_CHECK(inventory.remove(item));
-    for (const store::Item& item : postponed) INSPAN_CHECK(inventory.put(item));
+    for (const store::InventoryItem& item : removed) INSPAN_CHECK(inventory.remove(item));
+    for (const store::InventoryItem& item : postponed) INSPAN_CHECK(inventory.put(item));
     return {};
   });
   INSPAN_CHECK(noted);
-  server.budget.logs.set_ended(inventory.sizes(store::Area::logs));
+  server.budget.logs.set_ended(inventory.sizes(store::RetentionArea::logs));
   return {};
 }
 
@@ -120,29 +120,29 @@ void Janitor::post(Task task) {
 }
 
 void Janitor::make_room(const std::string& user, Bytes wanted, std::function<void()> then) {
-  post({[user, wanted](Cleanup& cleanup) { return evict_uploads(cleanup, user, wanted); },
+  post({[user, wanted](CleanupContext& cleanup) { return evict_uploads(cleanup, user, wanted); },
         [then = std::move(then)](const Result<>& /*unused*/) { then(); }});
 }
 
 void Janitor::run() {
-  std::optional<Rounds> rounds;
+  std::optional<PeriodicCleanup> periodic;
   const auto prepare = [&]() -> Result<> {
-    if (!rounds) {
+    if (!periodic) {
       INSPAN_TRY(inventory, store::Inventory::open(server_.store));
-      rounds.emplace(Cleanup{server_, state_, std::move(inventory), stopping_});
+      periodic.emplace(CleanupContext{server_, state_, std::move(inventory), stopping_});
     }
-    return rounds->update_inventory();
+    return periodic->update_inventory();
   };
   bool was_failing = false;
-  for (bool more = true; const auto tasks = mailbox_.take(1, more ? Duration() : kBetweenRounds);) {
+  for (bool more = true; const auto tasks = mailbox_.take(1, more ? Duration() : kCleanupInterval);) {
     is_woken_ = false;
     const Result<> prepared = prepare();
     Result<> outcome = prepared;
-    more = rounds && rounds->go_round(outcome);
+    more = periodic && periodic->run_once(outcome);
     for (const std::optional<Task>& task : *tasks) {
       if (!task) continue;
       task->done(prepared.and_then([&]() -> Result<> {
-        if (!server_.paused) return task->work(rounds->cleanup());
+        if (!server_.paused) return task->work(periodic->cleanup());
         return fail(ErrorKind::conflict, "nothing is deleted while the cluster is paused after a restore");
       }));
       --waiting_tasks_;

@@ -13,14 +13,14 @@
 
 namespace inspan::server {
 
-struct Cleanup;
+struct CleanupContext;
 struct Server;
 
 // The Server owns the janitor. Any thread may wake it or post tasks to it.
 class Janitor {
  public:
   struct Task {
-    std::function<Result<>(Cleanup&)> work;  // Is called once the inventory is up to date.
+    std::function<Result<>(CleanupContext&)> work;  // Is called once the inventory is up to date.
     std::function<void(const Result<>&)> done;  // Is called in any case, unless the server stops.
   };
 

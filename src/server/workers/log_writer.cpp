@@ -15,15 +15,15 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t kLargestGroup = 64;
-constexpr std::size_t kMostOpen = 256;
-constexpr Duration kIdle = 5s;
+constexpr std::size_t kMaxLogGroupSize = 64;
+constexpr std::size_t kMaxCachedLogs = 256;
+constexpr Duration kIdleTimeout = 5s;
 
 // A node sends a piece again as soon as it is refused, so the refusal is held back for this long.
 constexpr Duration kRetryPause = 200ms;
 
 // A run's log counts as stalled for this long after a refusal, unless a piece is stored meanwhile.
-constexpr Duration kStallLasts = 3s;
+constexpr Duration kStallDuration = 3s;
 
 // Up to this position a log may use half of the reserve, so that short runs finish on a disk that is nearly full.
 constexpr Bytes kShortLog = kKilobyte * 64;
@@ -31,58 +31,58 @@ constexpr Bytes kShortLog = kKilobyte * 64;
 }  // namespace
 
 // The pieces to write for some deliveries, and the answers to give if the write succeeds.
-struct LogKeeper::Plan {
+struct LogWriter::WritePlan {
   struct Answer {
     const Delivery* delivery = nullptr;
-    api::LogStored stored;
+    api::LogAck stored;
     bool is_refusal = false;
     std::optional<std::string> stall;
   };
 
-  Allowance allowance;
-  std::optional<Overdraft> overdraft;
-  std::map<AttemptKey, Break> breaks;  // The state of the deliveries' logs, as it will be after the write.
+  StorageLimits limits;
+  std::optional<LogOverage> overage;
+  std::map<AttemptKey, Interruption> interruptions;  // The state of the deliveries' logs, as it will be after the write.
   std::vector<store::LogPiece> pieces;
   std::vector<Answer> answers;
 };
 
-LogKeeper::LogKeeper(Server& server, store::Database state)
-    : server_(server), shelf_(server.store.logs()), state_(std::move(state)), thread_([this] { run(); }) {}
+LogWriter::LogWriter(Server& server, store::Database state)
+    : server_(server), log_store_(server.store.logs()), state_(std::move(state)), thread_([this] { run(); }) {}
 
-void LogKeeper::stop() {
+void LogWriter::stop() {
   mailbox_.close();
   if (thread_.joinable()) thread_.join();
 }
 
-std::optional<std::string> LogKeeper::stalled() const {
+std::optional<std::string> LogWriter::stalled() const {
   const std::scoped_lock lock(mutex_);
   return stalled_at_.empty() ? std::nullopt : std::optional(stall_);
 }
 
-bool LogKeeper::stalls(RunId run) const {
+bool LogWriter::stalls(RunId run) const {
   const std::scoped_lock lock(mutex_);
   return stalled_at_.contains(run);
 }
 
-void LogKeeper::run() {
-  const auto patience = [this] {
-    return refusals_.empty() ? kIdle : std::chrono::ceil<Duration>(refusals_.front().due - os::Steady::now());
+void LogWriter::run() {
+  const auto timeout = [this] {
+    return refusals_.empty() ? kIdleTimeout : std::chrono::ceil<Duration>(refusals_.front().due - os::Steady::now());
   };
-  while (const auto group = mailbox_.take(kLargestGroup, patience())) {
+  while (const auto group = mailbox_.take(kMaxLogGroupSize, timeout())) {
     store_group(*group);
     const auto now = os::Steady::now();
     for (; !refusals_.empty() && refusals_.front().due <= now; refusals_.pop_front())
       refusals_.front().stored(refusals_.front().answer);
     const std::scoped_lock lock(mutex_);
-    std::erase_if(stalled_at_, [now](const auto& run) { return now - run.second > kStallLasts; });
+    std::erase_if(stalled_at_, [now](const auto& run) { return now - run.second > kStallDuration; });
   }
 }
 
-void LogKeeper::store_group(const std::vector<Delivery>& group) {
+void LogWriter::store_group(const std::vector<Delivery>& group) {
   const std::scoped_lock lock(writing_);
-  if (group.empty() || open_.size() > kMostOpen) {
+  if (group.empty() || open_.size() > kMaxCachedLogs) {
     open_.clear();
-    std::erase_if(breaks_, [this](const auto& log) { return !server_.budget.logs.is_open(log.first); });
+    std::erase_if(interruptions_, [this](const auto& log) { return !server_.budget.logs.is_open(log.first); });
   }
   Deliveries all;
   all.reserve(group.size());
@@ -98,18 +98,18 @@ void LogKeeper::store_group(const std::vector<Delivery>& group) {
   }
 }
 
-Result<LogKeeper::Open*> LogKeeper::open(const AttemptKey& key) {
+Result<LogWriter::LogInfo*> LogWriter::open(const AttemptKey& key) {
   if (const auto known = open_.find(key); known != open_.end()) return &known->second;
   INSPAN_TRY(attempt, store::find_attempt(state_, key));
   if (!attempt) return &open_[key];
   INSPAN_TRY(owner, store::owner_of(state_, key.run));
-  INSPAN_TRY(end, shelf_->of(key)->length());
+  INSPAN_TRY(end, log_store_->of(key)->length());
   const bool has_loss = !attempt->log_loss.empty();
   return &(open_[key] = {attempt->node, owner.user, end, has_loss, has_loss && !attempt->live()});
 }
 
-Result<> LogKeeper::add_to(Plan& plan, const Delivery& delivery) {
-  const api::LogPiece& piece = delivery.piece;
+Result<> LogWriter::add_to(WritePlan& plan, const Delivery& delivery) {
+  const api::LogPieceHeader& piece = delivery.piece;
   const Bytes size{std::ssize(delivery.bytes)};
   const std::int64_t piece_end = piece.position + size.value;
   const auto answer = [&](std::int64_t position, bool rewind = false) {
@@ -127,17 +127,17 @@ Result<> LogKeeper::add_to(Plan& plan, const Delivery& delivery) {
   }
   if (log->is_closed) return answer(piece_end);
   if (LogBudget& budget = server_.budget.logs; !budget.is_open(piece.key)) {
-    INSPAN_TRY(stored, log->end == 0 ? Bytes() : shelf_->size_of(piece.key));
+    INSPAN_TRY(stored, log->end == 0 ? Bytes() : log_store_->size_of(piece.key));
     budget.set_open(piece.key, log->user, stored);
   }
 
-  const auto earlier = breaks_.find(piece.key);
-  Break& own = plan.breaks.try_emplace(piece.key, earlier == breaks_.end() ? Break() : earlier->second).first->second;
+  const auto earlier = interruptions_.find(piece.key);
+  Interruption& own = plan.interruptions.try_emplace(piece.key, earlier == interruptions_.end() ? Interruption() : earlier->second).first->second;
   if (own.skips && piece.position != piece.segment) return answer(piece_end);
   // Pieces that were already in flight behind a refused one must not be mistaken for what follows a gap.
   const bool is_stale = own.refused_at && piece.position > std::max(log->end, *own.refused_at);
-  const bool is_past_cap = plan.overdraft && plan.overdraft->is_past_cap && plan.overdraft->user == log->user;
-  const bool lacks_room = plan.allowance.free - size < plan.allowance.reserve / (piece_end <= kShortLog.value ? 2 : 1);
+  const bool is_past_cap = plan.overage && plan.overage->is_past_cap && plan.overage->user == log->user;
+  const bool lacks_room = plan.limits.free - size < plan.limits.reserve / (piece_end <= kShortLog.value ? 2 : 1);
   if (is_stale || is_past_cap || lacks_room) {
     own.refused_at = piece.position;
     const auto stall = lacks_room ? std::optional<std::string>("the server's disk is full") : std::nullopt;
@@ -146,32 +146,32 @@ Result<> LogKeeper::add_to(Plan& plan, const Delivery& delivery) {
   }
   if (piece.position > std::max(log->end, piece.segment)) return answer(log->end, true);
   own = {};
-  plan.allowance.free -= size;
+  plan.limits.free -= size;
   plan.pieces.push_back({piece.key, piece.segment, piece.position, delivery.bytes, log->end});
   return answer(log->end = std::max(log->end, piece_end));
 }
 
-Result<> LogKeeper::store_all(const Deliveries& deliveries) {
-  Plan plan{server_.budget.for_logs()};
-  plan.overdraft = server_.budget.logs.overdraft(plan.allowance);
+Result<> LogWriter::store_all(const Deliveries& deliveries) {
+  WritePlan plan{server_.budget.for_logs()};
+  plan.overage = server_.budget.logs.overage(plan.limits);
   for (const Delivery* delivery : deliveries) INSPAN_CHECK(add_to(plan, *delivery));
-  INSPAN_CHECK(shelf_->append(plan.pieces, server_.settings.log_quota, [&] {
+  INSPAN_CHECK(log_store_->append(plan.pieces, server_.settings.log_quota, [&] {
     for (const store::LogPiece& piece : plan.pieces) server_.waiters.notify({Topic::Kind::log, piece.key.run});
   }));
-  for (const auto& [key, own] : plan.breaks) {
-    breaks_.erase(key);
-    if (own.skips || own.refused_at) breaks_[key] = own;
+  for (const auto& [key, own] : plan.interruptions) {
+    interruptions_.erase(key);
+    if (own.skips || own.refused_at) interruptions_[key] = own;
   }
   for (const store::LogPiece& piece : plan.pieces) on_stored(piece);
-  for (const Plan::Answer& answer : plan.answers) {
+  for (const WritePlan::Answer& answer : plan.answers) {
     answer.is_refusal ? refuse(*answer.delivery, answer.stored.position, answer.stall)
                       : answer.delivery->stored(answer.stored);
   }
-  if (server_.budget.logs.overdraft(plan.allowance)) server_.janitor->wake();
+  if (server_.budget.logs.overage(plan.limits)) server_.janitor->wake();
   return {};
 }
 
-void LogKeeper::on_stored(const store::LogPiece& piece) {
+void LogWriter::on_stored(const store::LogPiece& piece) {
   const std::int64_t piece_end = piece.position + std::ssize(piece.bytes);
   LogBudget& budget = server_.budget.logs;
   budget.grow(piece.key, {std::max<std::int64_t>(piece_end - std::max(piece.position, piece.known_end), 0)});
@@ -181,9 +181,9 @@ void LogKeeper::on_stored(const store::LogPiece& piece) {
   }
   // The middle of a log is dropped only as a segment past its quota begins.
   if (piece.position != piece.segment || piece.segment <= server_.settings.log_quota.value) return;
-  const Result<Bytes> size = shelf_->size_of(piece.key);
+  const Result<Bytes> size = log_store_->size_of(piece.key);
   if (!size) return;
-  Open& log = open_.at(piece.key);
+  LogInfo& log = open_.at(piece.key);
   budget.set_open(piece.key, log.user, *size);
   if (size->value < log.end && !std::exchange(log.has_loss, true))
     announce_cut(piece.key, std::string(logs::kPastQuota));
@@ -191,30 +191,30 @@ void LogKeeper::on_stored(const store::LogPiece& piece) {
 
 // Handles a failed write to one log. If a probe log, which belongs to no run, can be written, then the fault is this
 // log's own and waiting would not mend it, so the log gets a gap. Otherwise its pieces are refused, to be sent again.
-void LogKeeper::on_failure(const Deliveries& of_one_log, const Error& error) {
+void LogWriter::on_failure(const Deliveries& of_one_log, const Error& error) {
   const AttemptKey key = of_one_log.front()->piece.key;
   open_.erase(key);
-  const Result<Open*> log = open(key);
+  const Result<LogInfo*> log = open(key);
   const std::array probe{store::LogPiece{.bytes = "?"}};
   const bool is_its_own = log && error.kind != ErrorKind::no_space && error.kind != ErrorKind::unavailable &&
-                          shelf_->append(probe, kMegabyte, [] {}) && shelf_->remove(probe.front().key);
+                          log_store_->append(probe, kMegabyte, [] {}) && log_store_->remove(probe.front().key);
   if (!is_its_own) {
     const std::int64_t end = log ? (*log)->end : of_one_log.front()->piece.position;
     for (const Delivery* delivery : of_one_log) refuse(*delivery, end, error.message);
-    breaks_[key].refused_at = of_one_log.back()->piece.position;
+    interruptions_[key].refused_at = of_one_log.back()->piece.position;
     return;
   }
-  if (!breaks_[key].skips) {
+  if (!interruptions_[key].skips) {
     log::warn("the log of attempt {} gets a gap: {}", to_text(key), error.message);
     announce_cut(key, "the server could not write them: " + error.message);
   }
-  breaks_[key] = {.skips = true};
+  interruptions_[key] = {.skips = true};
   for (const Delivery* delivery : of_one_log)
     delivery->stored({key, delivery->piece.position + std::ssize(delivery->bytes)});
 }
 
-void LogKeeper::refuse(const Delivery& delivery, std::int64_t end, const std::optional<std::string>& stall) {
-  const api::LogPiece& piece = delivery.piece;
+void LogWriter::refuse(const Delivery& delivery, std::int64_t end, const std::optional<std::string>& stall) {
+  const api::LogPieceHeader& piece = delivery.piece;
   const auto now = os::Steady::now();
   refusals_.push_back({now + kRetryPause, delivery.stored, {piece.key, std::min(end, piece.position), true}});
   // The cached entry is dropped, since the attempt may have been given up by the next try.
@@ -228,16 +228,16 @@ void LogKeeper::refuse(const Delivery& delivery, std::int64_t end, const std::op
   if (is_first) log::warn("logs wait on their nodes: {}", *stall);
 }
 
-void LogKeeper::announce_cut(const AttemptKey& key, const std::string& cause) {
-  server_.engine->apply(
+void LogWriter::announce_cut(const AttemptKey& key, const std::string& cause) {
+  server_.engine->commit(
       [loss = Loss{Loss::Kind::log_cut, key, cause}](Step& step) { return announce_loss(step, loss); },
       [](const Result<>& /*unused*/) {});
 }
 
-Result<> LogKeeper::cut(const AttemptKey& key, Bytes excess, const std::string& cause) {
+Result<> LogWriter::cut(const AttemptKey& key, Bytes excess, const std::string& cause) {
   const std::scoped_lock lock(writing_);
   INSPAN_TRY(owner, store::owner_of(state_, key.run));
-  INSPAN_TRY(segments, shelf_->sizes_of(key));
+  INSPAN_TRY(segments, log_store_->sizes_of(key));
   if (segments.size() > 2) std::rotate(segments.begin(), segments.begin() + 1, segments.end() - 1);
   open_.erase(key);
   if (!segments.empty()) announce_cut(key, cause);
@@ -249,8 +249,8 @@ Result<> LogKeeper::cut(const AttemptKey& key, Bytes excess, const std::string& 
       kept += segment.size;
       continue;
     }
-    if (is_last) breaks_[key] = {.skips = true};
-    INSPAN_CHECK(shelf_->drop_segment(key, segment.start));
+    if (is_last) interruptions_[key] = {.skips = true};
+    INSPAN_CHECK(log_store_->drop_segment(key, segment.start));
     excess -= segment.size;
   }
   server_.budget.logs.set_open(key, owner.user, kept);

@@ -22,21 +22,21 @@ struct Server;
 
 // Writes the pieces of logs that agents send, in groups, and acknowledges them. The Server owns it, and any thread may
 // call it.
-class LogKeeper {
+class LogWriter {
  public:
   struct Delivery {
     std::string node;
-    api::LogPiece piece;
+    api::LogPieceHeader piece;
     std::string bytes;
     // Is called on the writer's thread, with the acknowledgement for the agent. Bytes that are stored are on disk by
     // then.
-    std::function<void(api::LogStored)> stored;
+    std::function<void(api::LogAck)> stored;
   };
 
-  LogKeeper(Server& server, store::Database state);
-  ~LogKeeper() { stop(); }
-  LogKeeper(const LogKeeper&) = delete;
-  LogKeeper& operator=(const LogKeeper&) = delete;
+  LogWriter(Server& server, store::Database state);
+  ~LogWriter() { stop(); }
+  LogWriter(const LogWriter&) = delete;
+  LogWriter& operator=(const LogWriter&) = delete;
 
   void stop();
 
@@ -52,13 +52,13 @@ class LogKeeper {
   // blocks on the disk.
   Result<> cut(const AttemptKey& key, Bytes excess, const std::string& cause);
 
-  std::unique_ptr<logs::Copy> of(const AttemptKey& key) const { return shelf_->of(key); }
+  std::unique_ptr<logs::ReadableLog> of(const AttemptKey& key) const { return log_store_->of(key); }
 
  private:
   using Deliveries = std::vector<const Delivery*>;
 
   // What the store says about a log. The entry is dropped whenever it may be out of date.
-  struct Open {
+  struct LogInfo {
     std::string node;  // This is empty for an attempt that the store does not have.
     std::string user;
     std::int64_t end = 0;
@@ -67,7 +67,7 @@ class LogKeeper {
   };
 
   // The state of a log whose pieces are not being written just now.
-  struct Break {
+  struct Interruption {
     std::optional<std::int64_t> refused_at;  // The position of the last piece that was refused.
     bool skips = false;  // The log's pieces are dropped until the next segment begins.
   };
@@ -75,16 +75,16 @@ class LogKeeper {
   // An answer that tells an agent to send a piece again. It is held back until `due`.
   struct Refusal {
     os::Steady::time_point due;
-    std::function<void(api::LogStored)> stored;
-    api::LogStored answer;
+    std::function<void(api::LogAck)> stored;
+    api::LogAck answer;
   };
 
-  struct Plan;
+  struct WritePlan;
 
   void run();
   void store_group(const std::vector<Delivery>& group);
-  Result<Open*> open(const AttemptKey& key);
-  Result<> add_to(Plan& plan, const Delivery& delivery);
+  Result<LogInfo*> open(const AttemptKey& key);
+  Result<> add_to(WritePlan& plan, const Delivery& delivery);
   Result<> store_all(const Deliveries& deliveries);
   void on_stored(const store::LogPiece& piece);
   void on_failure(const Deliveries& of_one_log, const Error& error);
@@ -92,12 +92,12 @@ class LogKeeper {
   void announce_cut(const AttemptKey& key, const std::string& cause);
 
   Server& server_;
-  std::shared_ptr<store::LogShelf> shelf_;
+  std::shared_ptr<store::LogStore> log_store_;
 
   std::mutex writing_;  // This mutex guards the next three members.
   store::Database state_;
-  std::map<AttemptKey, Open> open_;
-  std::map<AttemptKey, Break> breaks_;
+  std::map<AttemptKey, LogInfo> open_;
+  std::map<AttemptKey, Interruption> interruptions_;
 
   std::deque<Refusal> refusals_;
 

@@ -13,32 +13,32 @@
 namespace inspan::server {
 namespace {
 
-using store::Area;
-using store::Item;
+using store::RetentionArea;
+using store::InventoryItem;
 
 // The batch size bounds what one call asks of the engine.
-constexpr int kAtOnce = 64;
+constexpr int kRetentionBatchSize = 64;
 
 // Deletes a log. A log file that cannot be deleted is skipped with a warning, or it would block all the others for
 // ever.
-Result<> remove_log(const Cleanup& cleanup, const AttemptKey& key) {
+Result<> remove_log(const CleanupContext& cleanup, const AttemptKey& key) {
   Result<> removed = cleanup.server.store.logs()->remove(key);
   if (removed || cleanup.server.store.is_shared()) return removed;
   log::warn("{}", removed.error().message);
   return {};
 }
 
-Result<> delete_logs(Cleanup& cleanup, const std::vector<Item>& logs, const std::string& cause) {
+Result<> delete_logs(CleanupContext& cleanup, const std::vector<InventoryItem>& logs, const std::string& cause) {
   std::vector<Loss> losses;
-  for (const Item& log : logs) {
+  for (const InventoryItem& log : logs) {
     INSPAN_CHECK(remove_log(cleanup, log.key));
     losses.push_back({Loss::Kind::log_deleted, log.key, cause});
   }
-  return cleanup.announce(std::move(losses)).and_then([&] { return cleanup.settle(logs); });
+  return cleanup.announce(std::move(losses)).and_then([&] { return cleanup.record_in_inventory(logs); });
 }
 
 // Returns the first items that together have at least that size.
-std::vector<Item> enough_of(std::vector<Item> items, Bytes size) {
+std::vector<InventoryItem> prefix_covering(std::vector<InventoryItem> items, Bytes size) {
   auto end = items.begin();
   for (; end != items.end() && size > Bytes(); ++end) size -= end->size;
   items.erase(end, items.end());
@@ -47,37 +47,37 @@ std::vector<Item> enough_of(std::vector<Item> items, Bytes size) {
 
 // Sorts a batch of history into the items that may be deleted and those that something still depends on, and deletes
 // the former.
-class Pruning {
+class PruneBatch {
  public:
-  explicit Pruning(Cleanup& cleanup) : cleanup_(cleanup) {}
+  explicit PruneBatch(CleanupContext& cleanup) : cleanup_(cleanup) {}
 
   // Prunes the items, and returns false if it had to leave some that the ledger has yet to record.
-  Result<bool> prune(const std::vector<Item>& items, const std::string& cause) {
+  Result<bool> prune(const std::vector<InventoryItem>& items, const std::string& cause) {
     INSPAN_TRY(last_ending, store::last_ending(cleanup_.state));
     INSPAN_TRY(last_event, store::last_event(cleanup_.state));
     last_ending_ = last_ending;
     first_kept_event_ = last_event;
     for (const auto& hook : cleanup_.server.webhooks)
-      first_kept_event_ = std::min(first_kept_event_, hook->last_told() + 1);
-    for (const Item& item : items) INSPAN_CHECK(item.kind == Item::Kind::run ? sort_run(item) : sort_events(item));
-    if (awaits_ledger_) cleanup_.server.books->catch_up([](const Result<>& /*unused*/) {});
+      first_kept_event_ = std::min(first_kept_event_, hook->last_delivered() + 1);
+    for (const InventoryItem& item : items) INSPAN_CHECK(item.kind == InventoryItem::Kind::run ? classify_run(item) : classify_events(item));
+    if (awaits_ledger_) cleanup_.server.accountant->catch_up([](const Result<>& /*unused*/) {});
     if (!removed_.empty()) INSPAN_CHECK(delete_records(cause));
     const Result<> forgotten = cleanup_.inventory.transaction([&]() -> Result<> {
       for (const store::BundleUse& use : uses_) INSPAN_CHECK(cleanup_.inventory.remove(use));
       return {};
     });
     INSPAN_CHECK(forgotten);
-    return cleanup_.settle(removed_, postponed_).map([&] { return !awaits_ledger_; });
+    return cleanup_.record_in_inventory(removed_, postponed_).map([&] { return !awaits_ledger_; });
   }
 
  private:
-  Result<> postpone(Item item) {
+  Result<> postpone(InventoryItem item) {
     item.since = os::now();
     postponed_.push_back(std::move(item));
     return {};
   }
 
-  Result<> sort_events(const Item& block) {
+  Result<> classify_events(const InventoryItem& block) {
     if ((block.key.run + 1) * store::kEventsInBlock > first_kept_event_) return postpone(block);
     removed_.push_back(block);
     return {};
@@ -92,7 +92,7 @@ class Pruning {
     });
   }
 
-  Result<> sort_run(const Item& item) {
+  Result<> classify_run(const InventoryItem& item) {
     INSPAN_TRY(run, store::summary_of(cleanup_.state, item.key.run));
     INSPAN_TRY(uses, cleanup_.inventory.uses_by(item.key.run));
     // The run is live again if the state database has been put back to an earlier time.
@@ -101,14 +101,14 @@ class Pruning {
       const bool has_outputs = !std::ranges::all_of(uses, &store::BundleUse::is_upload);
       const bool ended_last = last_ending_ > 0 && run->last_ending == last_ending_;
       if (in_live_array || has_outputs || ended_last || run->has_live_namesake) return postpone(item);
-      if (run->last_ending > cleanup_.server.books->booked_ending()) {
+      if (run->last_ending > cleanup_.server.accountant->booked_ending()) {
         awaits_ledger_ = true;
         return {};
       }
       INSPAN_TRY(attempts, store::attempts_of(cleanup_.state, run->id));
       for (const Attempt& attempt : attempts) {
         INSPAN_CHECK(remove_log(cleanup_, attempt.key));
-        removed_.push_back({Item::Kind::log, attempt.key, item.user});
+        removed_.push_back({InventoryItem::Kind::log, attempt.key, item.user});
       }
       runs_[{run->project, run->user}].push_back(std::move(*run));
     }
@@ -132,8 +132,8 @@ class Pruning {
                              counted(std::ssize(own), "finished run"), owner.second, own.back().name, own.back().id));
       }
       std::int64_t last = 0;
-      for (const Item& item : items) {
-        if (item.kind != Item::Kind::events) continue;
+      for (const InventoryItem& item : items) {
+        if (item.kind != InventoryItem::Kind::events) continue;
         const std::int64_t first = item.key.run * store::kEventsInBlock;
         INSPAN_CHECK(store::delete_events(step.db, item.user, first, first + store::kEventsInBlock - 1));
         last = std::max(last, first + store::kEventsInBlock - 1);
@@ -143,12 +143,12 @@ class Pruning {
     });
   }
 
-  Cleanup& cleanup_;
+  CleanupContext& cleanup_;
   std::int64_t last_ending_ = 0;
   std::int64_t first_kept_event_ = 0;
   bool awaits_ledger_ = false;
-  std::vector<Item> removed_;
-  std::vector<Item> postponed_;
+  std::vector<InventoryItem> removed_;
+  std::vector<InventoryItem> postponed_;
   std::vector<store::BundleUse> uses_;
   // The runs to delete, by project and user.
   std::map<std::pair<std::string, std::string>, std::vector<store::RunSummary>> runs_;
@@ -156,51 +156,51 @@ class Pruning {
 
 }  // namespace
 
-Result<bool> trim_logs(Cleanup& cleanup) {
+Result<bool> trim_logs(CleanupContext& cleanup) {
   DiskBudget& budget = cleanup.server.budget;
-  const std::optional<Overdraft> overdraft = budget.logs.overdraft(budget.for_logs());
-  if (!overdraft) return false;
-  INSPAN_TRY(ended, cleanup.inventory.oldest(Area::logs, overdraft->user, Time::max(), kAtOnce));
+  const std::optional<LogOverage> overage = budget.logs.overage(budget.for_logs());
+  if (!overage) return false;
+  INSPAN_TRY(ended, cleanup.inventory.oldest(RetentionArea::logs, overage->user, Time::max(), kRetentionBatchSize));
   if (!ended.empty()) {
-    INSPAN_CHECK(delete_logs(cleanup, enough_of(std::move(ended), overdraft->excess), overdraft->cause));
+    INSPAN_CHECK(delete_logs(cleanup, prefix_covering(std::move(ended), overage->excess), overage->cause));
     return true;
   }
-  const std::optional<AttemptKey> largest = budget.logs.largest_open_log(overdraft->user);
-  if (largest) INSPAN_CHECK(cleanup.server.logs->cut(*largest, overdraft->excess, overdraft->cause));
+  const std::optional<AttemptKey> largest = budget.logs.largest_open_log(overage->user);
+  if (largest) INSPAN_CHECK(cleanup.server.logs->cut(*largest, overage->excess, overage->cause));
   return largest.has_value();
 }
 
-Result<bool> expire_logs(Cleanup& cleanup) {
+Result<bool> expire_logs(CleanupContext& cleanup) {
   const std::optional<Duration>& retention = cleanup.server.settings.log_retention;
   if (!retention) return false;
   const Time cutoff = os::trusted_now() - *retention;
-  INSPAN_TRY(old, cleanup.inventory.oldest(Area::logs, std::nullopt, cutoff, kAtOnce));
+  INSPAN_TRY(old, cleanup.inventory.oldest(RetentionArea::logs, std::nullopt, cutoff, kRetentionBatchSize));
   if (old.empty()) return false;
-  std::vector<Item> expired;
-  std::vector<Item> postponed;
-  for (Item& log : old) {
+  std::vector<InventoryItem> expired;
+  std::vector<InventoryItem> postponed;
+  for (InventoryItem& log : old) {
     INSPAN_TRY(run, store::summary_of(cleanup.state, log.key.run));
     if (run) log.since = run->state.finished_at.value_or(os::now());
     (log.since < cutoff ? expired : postponed).push_back(log);
   }
   INSPAN_CHECK(delete_logs(cleanup, expired,
                            fmt::format("the server keeps a log for {} after its run ends", to_text(*retention))));
-  return cleanup.settle({}, postponed).map([] { return true; });
+  return cleanup.record_in_inventory({}, postponed).map([] { return true; });
 }
 
-Result<bool> expire_history(Cleanup& cleanup) {
+Result<bool> expire_history(CleanupContext& cleanup) {
   const std::optional<Duration>& retention = cleanup.server.settings.history_retention;
   if (!retention) return false;
-  INSPAN_TRY(old, cleanup.inventory.oldest(Area::history, std::nullopt, os::trusted_now() - *retention, kAtOnce));
+  INSPAN_TRY(old, cleanup.inventory.oldest(RetentionArea::history, std::nullopt, os::trusted_now() - *retention, kRetentionBatchSize));
   if (old.empty()) return false;
-  return Pruning(cleanup).prune(
+  return PruneBatch(cleanup).prune(
       old, fmt::format("the server keeps history for {} (history.retention)", to_text(*retention)));
 }
 
-Result<bool> HistoryPruner::step(Cleanup& cleanup) {
+Result<bool> HistoryPruner::step(CleanupContext& cleanup) {
   const auto began = os::Steady::now();
   const Bytes cap = cleanup.server.budget.for_history();
-  const SizeByUser sizes = cleanup.inventory.sizes(Area::history);
+  const SizeByUser sizes = cleanup.inventory.sizes(RetentionArea::history);
   if (!is_under_way_ && (began < due_ || sum_of(sizes) <= cap)) return false;
   if (!std::exchange(is_under_way_, true)) began_at_ = os::now();
 
@@ -221,11 +221,11 @@ Result<bool> HistoryPruner::step(Cleanup& cleanup) {
     is_under_way_ = false;
     return false;
   }
-  INSPAN_TRY(oldest, cleanup.inventory.oldest(Area::history, largest, began_at_, kAtOnce));
+  INSPAN_TRY(oldest, cleanup.inventory.oldest(RetentionArea::history, largest, began_at_, kRetentionBatchSize));
   const std::string cause = fmt::format("history may take {} (history.max_size), and {} had the most", to_text(cap),
                                         largest->empty() ? "the cluster itself" : *largest);
   INSPAN_TRY(went_on,
-             oldest.empty() ? false : Pruning(cleanup).prune(enough_of(oldest, std::min(excess, most - share)), cause));
+             oldest.empty() ? false : PruneBatch(cleanup).prune(prefix_covering(oldest, std::min(excess, most - share)), cause));
   if (!went_on) exhausted_.insert(*largest);
   spent_ += os::Steady::now() - began;
   return true;

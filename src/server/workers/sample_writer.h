@@ -14,7 +14,7 @@
 namespace inspan::server {
 
 // The Server owns the writer. Any thread may deliver to it.
-class SampleKeeper {
+class SampleWriter {
  public:
   struct Delivery {
     std::string node;
@@ -22,10 +22,10 @@ class SampleKeeper {
     std::function<void()> done;  // Is called on the writer's thread, even if the samples could not be written.
   };
 
-  SampleKeeper(store::Database samples, store::Database state, store::Keeping keeping, Waiters& waiters);
-  ~SampleKeeper() { stop(); }
-  SampleKeeper(const SampleKeeper&) = delete;
-  SampleKeeper& operator=(const SampleKeeper&) = delete;
+  SampleWriter(store::Database samples, store::Database state, store::SampleRetention keeping, Waiters& waiters);
+  ~SampleWriter() { stop(); }
+  SampleWriter(const SampleWriter&) = delete;
+  SampleWriter& operator=(const SampleWriter&) = delete;
 
   void stop();
 
@@ -39,7 +39,7 @@ class SampleKeeper {
 
   store::Database samples_;
   store::Database state_;
-  store::Keeping keeping_;
+  store::SampleRetention keeping_;
   Waiters& waiters_;
   os::Mailbox<Delivery> mailbox_;
   std::thread thread_;

@@ -9,19 +9,19 @@
 namespace inspan::server {
 namespace {
 
-using store::Item;
+using store::InventoryItem;
 
-constexpr int kAtOnce = 500;
+constexpr int kInventoryBatchSize = 500;
 
 // A submission that is refused leaves a pin that no run releases, so such pins time out.
-constexpr Duration kSubmissionTakes = std::chrono::minutes(5);
+constexpr Duration kUploadPinTimeout = std::chrono::minutes(5);
 
 // Outputs that a node delivers again after their attempt's end also leave a pin that nothing releases.
-constexpr Duration kDeliveryTakes = std::chrono::days(1);
+constexpr Duration kOutputPinTimeout = std::chrono::days(1);
 
 // One transaction of the inventory, with the logs to close and the pins to release once it has been committed.
-struct Intake {
-  Cleanup& cleanup;
+struct InventoryBatch {
+  CleanupContext& cleanup;
   std::vector<AttemptKey> closed;
   std::vector<bundle::Pin> submitted;
 
@@ -29,9 +29,9 @@ struct Intake {
     // A child run has its parent's uploads, so they are not recorded again.
     for (const Upload& upload : run.origin.parent || run.state.purged_at ? std::vector<Upload>() : run.origin.uploads)
       INSPAN_CHECK(cleanup.inventory.put(
-          store::BundleUse{{run.id}, store::uploads_shelf(run.project), upload.bundle, run.user}));
+          store::BundleUse{{run.id}, store::uploads_store_name(run.project), upload.bundle, run.user}));
     if (!run.state.finished_at) return {};
-    return cleanup.inventory.put(Item{Item::Kind::run, {run.id}, run.user, *run.state.finished_at, run.size});
+    return cleanup.inventory.put(InventoryItem{InventoryItem::Kind::run, {run.id}, run.user, *run.state.finished_at, run.size});
   }
 
   Result<> take_log(const Attempt& attempt, const std::string& user, Time ended_at) {
@@ -39,11 +39,11 @@ struct Intake {
     const bool is_there = size > Bytes() || cleanup.server.budget.logs.is_open(attempt.key);
     closed.push_back(attempt.key);
     if (!is_there) return {};
-    return cleanup.inventory.put(Item{Item::Kind::log, attempt.key, user, ended_at, size + LogBudget::kOverhead});
+    return cleanup.inventory.put(InventoryItem{InventoryItem::Kind::log, attempt.key, user, ended_at, size + LogBudget::kOverhead});
   }
 
   Result<> take_runs(RunId& cursor) {
-    INSPAN_TRY(runs, store::summaries_after(cleanup.state, cursor, kAtOnce));
+    INSPAN_TRY(runs, store::summaries_after(cleanup.state, cursor, kInventoryBatchSize));
     for (const store::RunSummary& run : runs) {
       INSPAN_CHECK(take_run(run));
       for (const Upload& upload : run.origin.parent ? std::vector<Upload>() : run.origin.uploads)
@@ -54,26 +54,26 @@ struct Intake {
   }
 
   Result<> take_endings(std::int64_t& cursor) {
-    INSPAN_TRY(endings, store::endings_after(cleanup.state, cursor, kAtOnce));
+    INSPAN_TRY(endings, store::ended_attempts_after(cleanup.state, cursor, kInventoryBatchSize));
     for (const store::EndedAttempt& ended : endings) {
       const Attempt& attempt = ended.attempt;
       INSPAN_TRY(owner, store::owner_of(cleanup.state, attempt.key.run));
       INSPAN_CHECK(take_log(attempt, owner.user, ended.heard_at));
       if (const auto& outputs = attempt.progress.ending->outputs; outputs && attempt.outputs_loss.empty())
         INSPAN_CHECK(cleanup.inventory.put(
-            store::BundleUse{attempt.key, store::outputs_shelf(owner.project), *outputs, owner.user}));
+            store::BundleUse{attempt.key, store::outputs_store_name(owner.project), *outputs, owner.user}));
       cursor = ended.ending;
     }
     return {};
   }
 
   Result<> take_events(std::int64_t& cursor) const {
-    INSPAN_TRY(events, store::event_summaries_after(cleanup.state, cursor, kAtOnce));
-    std::map<std::pair<std::int64_t, std::string>, Item> blocks;
+    INSPAN_TRY(events, store::event_summaries_after(cleanup.state, cursor, kInventoryBatchSize));
+    std::map<std::pair<std::int64_t, std::string>, InventoryItem> blocks;
     for (const store::EventSummary& event : events) {
       const std::int64_t number = event.id / store::kEventsInBlock;
-      Item& block = blocks[{number, event.user}];
-      block = {Item::Kind::events, {number}, event.user, event.time, block.size + event.size};
+      InventoryItem& block = blocks[{number, event.user}];
+      block = {InventoryItem::Kind::events, {number}, event.user, event.time, block.size + event.size};
       INSPAN_TRY(run, event.finished ? store::summary_of(cleanup.state, *event.finished) : std::nullopt);
       if (run) INSPAN_CHECK(take_run(*run));
       cursor = event.id;
@@ -85,12 +85,12 @@ struct Intake {
   Result<> commit(const std::function<Result<>()>& work) {
     INSPAN_CHECK(cleanup.inventory.transaction([&] { return cleanup.state.transaction(work); }));
     DiskBudget& budget = cleanup.server.budget;
-    budget.logs.set_ended(cleanup.inventory.sizes(store::Area::logs), closed);
+    budget.logs.set_ended(cleanup.inventory.sizes(store::RetentionArea::logs), closed);
     for (const bundle::Pin& pin : submitted) budget.pins.release(pin);
     std::ranges::sort(closed);
     budget.pins.release_if([&](const bundle::Pin& pin, Duration age) {
       const std::optional<AttemptKey> holder = parse_attempt_key(pin.holder);
-      return holder ? std::ranges::binary_search(closed, *holder) || age > kDeliveryTakes : age > kSubmissionTakes;
+      return holder ? std::ranges::binary_search(closed, *holder) || age > kOutputPinTimeout : age > kUploadPinTimeout;
     });
     return {};
   }
@@ -98,7 +98,7 @@ struct Intake {
 
 }  // namespace
 
-Result<> take_stock(Cleanup& cleanup) {
+Result<> sync_inventory(CleanupContext& cleanup) {
   INSPAN_TRY(stored, cleanup.inventory.cursor());
   INSPAN_TRY(run, store::last_run(cleanup.state));
   INSPAN_TRY(ending, store::last_ending(cleanup.state));
@@ -108,11 +108,11 @@ Result<> take_stock(Cleanup& cleanup) {
                                   std::min(stored.event, event)};
   while (cursor != stored || cursor.run < run || cursor.ending < ending || cursor.event < event) {
     if (cleanup.stopping) return fail(ErrorKind::unavailable, "the server is stopping");
-    Intake intake{cleanup};
-    const Result<> committed = intake.commit([&]() -> Result<> {
-      INSPAN_CHECK(intake.take_runs(cursor.run));
-      INSPAN_CHECK(intake.take_endings(cursor.ending));
-      INSPAN_CHECK(intake.take_events(cursor.event));
+    InventoryBatch batch{cleanup};
+    const Result<> committed = batch.commit([&]() -> Result<> {
+      INSPAN_CHECK(batch.take_runs(cursor.run));
+      INSPAN_CHECK(batch.take_endings(cursor.ending));
+      INSPAN_CHECK(batch.take_events(cursor.event));
       return cleanup.inventory.move_to(cursor);
     });
     INSPAN_CHECK(committed);
@@ -121,9 +121,9 @@ Result<> take_stock(Cleanup& cleanup) {
   return {};
 }
 
-Result<> count_live_logs(Cleanup& cleanup) {
+Result<> count_live_logs(CleanupContext& cleanup) {
   LogBudget& budget = cleanup.server.budget.logs;
-  budget.set_ended(cleanup.inventory.sizes(store::Area::logs));
+  budget.set_ended(cleanup.inventory.sizes(store::RetentionArea::logs));
   INSPAN_TRY(ids, store::live_run_ids(cleanup.state));
   for (const RunId id : ids) {
     if (cleanup.stopping) return fail(ErrorKind::unavailable, "the server is stopping");
@@ -137,14 +137,14 @@ Result<> count_live_logs(Cleanup& cleanup) {
   return {};
 }
 
-Result<> close_late_logs(Cleanup& cleanup) {
-  Intake intake{cleanup};
-  return intake.commit([&]() -> Result<> {
+Result<> close_late_logs(CleanupContext& cleanup) {
+  InventoryBatch batch{cleanup};
+  return batch.commit([&]() -> Result<> {
     for (const AttemptKey& key : cleanup.server.budget.logs.open_logs()) {
       INSPAN_TRY(attempt, store::find_attempt(cleanup.state, key));
       if (attempt && attempt->live()) continue;
       INSPAN_TRY(owner, store::owner_of(cleanup.state, key.run));
-      INSPAN_CHECK(intake.take_log(attempt.value_or(Attempt{key}), owner.user, os::now()));
+      INSPAN_CHECK(batch.take_log(attempt.value_or(Attempt{key}), owner.user, os::now()));
     }
     return {};
   });

@@ -16,13 +16,13 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t kMostInMessage = 20;
-constexpr int kMostReadAtOnce = 1000;
-constexpr Duration kGivenUpAfter = 24h;
+constexpr std::size_t kMaxEventsPerMessage = 20;
+constexpr int kMaxEventsPerRead = 1000;
+constexpr Duration kMaxEventAge = 24h;
 
 // Slack takes one message a second.
-constexpr Duration kLeastPause = 1s;
-constexpr Duration kLongestPause = 5min;
+constexpr Duration kMinPause = 1s;
+constexpr Duration kMaxBackoff = 5min;
 
 Result<std::string> signing_key(const std::string& folder) {
   const std::string path = folder + "/webhook-key";
@@ -47,15 +47,15 @@ Result<std::vector<std::unique_ptr<Webhook>>> Webhook::open_all(Server& server, 
     INSPAN_TRY(key, signing_key(server.folder));
     INSPAN_TRY(state, server.open_reader());
     std::unique_ptr<Webhook> hook(new Webhook(server, all.size(), std::move(state), key));
-    INSPAN_TRY(told, store::open_webhook(db, hook->hash()));
-    hook->told_ = told;
+    INSPAN_TRY(delivered, store::open_webhook(db, hook->hash()));
+    hook->last_delivered_ = delivered;
     all.push_back(std::move(hook));
   }
   return all;
 }
 
 const config::WebhookSettings& Webhook::settings() const {
-  return server_.settings.webhooks.at(place_);
+  return server_.settings.webhooks.at(position_);
 }
 
 std::string Webhook::hash() const {
@@ -69,21 +69,21 @@ void Webhook::start() {
 
 void Webhook::on_events() {
   const std::scoped_lock lock(mutex_);
-  has_news_ = true;
+  has_new_events_ = true;
   wake_.notify_all();
 }
 
-std::optional<std::string> Webhook::trouble() const {
+std::optional<std::string> Webhook::last_error() const {
   const std::scoped_lock lock(mutex_);
-  return trouble_;
+  return last_error_;
 }
 
 bool Webhook::wants(const Event& event) const {
   // Child runs that succeed or are stopped would drown the other events, and their parent's end is reported anyway.
   const bool is_routine =
       (event.kind == "run.done" || event.kind == "run.terminated") && event.run->find('.') != std::string::npos;
-  return !is_routine && has_name(settings().events, event.kind) && os::now() - event.time < kGivenUpAfter &&
-         (settings().projects.empty() || has_name(settings().projects, event.project.value_or("")));
+  return !is_routine && contains_ignore_case(settings().events, event.kind) && os::now() - event.time < kMaxEventAge &&
+         (settings().projects.empty() || contains_ignore_case(settings().projects, event.project.value_or("")));
 }
 
 Result<> Webhook::post(const std::vector<Event>& events, const std::stop_token& stop) const {
@@ -106,13 +106,13 @@ Result<> Webhook::post(const std::vector<Event>& events, const std::stop_token& 
 }
 
 // Posts the next wanted events, and returns whether a message was sent.
-Result<bool> Webhook::announce_some(const std::stop_token& stop) {
+Result<bool> Webhook::deliver_batch(const std::stop_token& stop) {
   std::vector<Event> wanted;
-  std::int64_t seen = told_;
+  std::int64_t seen = last_delivered_;
   for (bool more = true; more && wanted.empty() && !stop.stop_requested();) {
-    INSPAN_TRY(events, store::events_after(state_, seen, kMostReadAtOnce));
-    more = std::ssize(events) == kMostReadAtOnce;
-    for (auto event = events.begin(); event != events.end() && wanted.size() < kMostInMessage; ++event) {
+    INSPAN_TRY(events, store::events_after(state_, seen, kMaxEventsPerRead));
+    more = std::ssize(events) == kMaxEventsPerRead;
+    for (auto event = events.begin(); event != events.end() && wanted.size() < kMaxEventsPerMessage; ++event) {
       seen = event->id;
       event->message = printable(event->message);
       if (wants(*event)) wanted.push_back(std::move(*event));
@@ -120,27 +120,27 @@ Result<bool> Webhook::announce_some(const std::stop_token& stop) {
   }
   if (!wanted.empty()) {
     INSPAN_CHECK(post(wanted, stop));
-    server_.engine->apply([hash = hash(), seen](Step& step) { return store::advance_webhook(step.db, hash, seen); },
+    server_.engine->commit([hash = hash(), seen](Step& step) { return store::advance_webhook(step.db, hash, seen); },
                           [](const Result<>& /*unused*/) {});
   }
-  told_ = seen;
+  last_delivered_ = seen;
   return !wanted.empty();
 }
 
 void Webhook::run(const std::stop_token& stop) {
-  Duration pause = kLeastPause;
+  Duration pause = kMinPause;
   std::unique_lock lock(mutex_);
-  while (wake_.wait(lock, stop, [this] { return has_news_; }) && !stop.stop_requested()) {
-    has_news_ = false;
+  while (wake_.wait(lock, stop, [this] { return has_new_events_; }) && !stop.stop_requested()) {
+    has_new_events_ = false;
     lock.unlock();
-    const Result<bool> sent = announce_some(stop);
+    const Result<bool> sent = deliver_batch(stop);
     lock.lock();
-    has_news_ |= sent != false;
-    if (!sent && !trouble_) log::warn("webhook {} fails: {}", place_ + 1, sent.error().message);
-    trouble_ = sent ? std::nullopt
-                    : std::optional(fmt::format("webhook {} fails: {}", place_ + 1, printable(sent.error().message)));
-    wake_.wait_for(lock, stop, sent == false ? Duration(100) : sent ? kLeastPause : pause, [] { return false; });
-    pause = sent ? kLeastPause : std::min(pause * 2, kLongestPause);
+    has_new_events_ |= sent != false;
+    if (!sent && !last_error_) log::warn("webhook {} fails: {}", position_ + 1, sent.error().message);
+    last_error_ = sent ? std::nullopt
+                    : std::optional(fmt::format("webhook {} fails: {}", position_ + 1, printable(sent.error().message)));
+    wake_.wait_for(lock, stop, sent == false ? Duration(100) : sent ? kMinPause : pause, [] { return false; });
+    pause = sent ? kMinPause : std::min(pause * 2, kMaxBackoff);
   }
 }
 

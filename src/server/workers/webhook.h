@@ -33,33 +33,33 @@ class Webhook {
   void on_events();
 
   // Returns the id of the last event that was delivered or skipped. Any thread may call it.
-  std::int64_t last_told() const { return told_; }
+  std::int64_t last_delivered() const { return last_delivered_; }
 
   // Returns why messages are not getting through, if they are not. The text leaves out the address, which is often a
   // secret.
-  std::optional<std::string> trouble() const;
+  std::optional<std::string> last_error() const;
 
  private:
-  Webhook(Server& server, std::size_t place, store::Database state, std::string key)
-      : server_(server), place_(place), state_(std::move(state)), key_(std::move(key)) {}
+  Webhook(Server& server, std::size_t position, store::Database state, std::string key)
+      : server_(server), position_(position), state_(std::move(state)), key_(std::move(key)) {}
 
   const config::WebhookSettings& settings() const;
   std::string hash() const;
   bool wants(const Event& event) const;
   Result<> post(const std::vector<Event>& events, const std::stop_token& stop) const;
-  Result<bool> announce_some(const std::stop_token& stop);
+  Result<bool> deliver_batch(const std::stop_token& stop);
   void run(const std::stop_token& stop);
 
   Server& server_;
   // The webhook's index in the settings.
-  std::size_t place_;
+  std::size_t position_;
   store::Database state_;
   std::string key_;
-  std::atomic<std::int64_t> told_ = 0;
+  std::atomic<std::int64_t> last_delivered_ = 0;
   mutable std::mutex mutex_;
   std::condition_variable_any wake_;
-  bool has_news_ = true;
-  std::optional<std::string> trouble_;
+  bool has_new_events_ = true;
+  std::optional<std::string> last_error_;
   std::jthread thread_;
 };
 

@@ -12,11 +12,11 @@
 namespace inspan::share {
 
 inline constexpr const char* kLibraryName = "libinspan-share.so";
-inline constexpr const char* kLedgerName = "ledger";
+inline constexpr const char* kAccountFileName = "ledger";
 inline constexpr const char* kSocketName = "socket";
 
-inline constexpr int kMostShares = 64;
-inline constexpr int kMostProcesses = 4096;  // The most processes of a job that can use CUDA at one time.
+inline constexpr int kMaxShares = 64;
+inline constexpr int kMaxProcesses = 4096;  // The most processes of a job that can use CUDA at one time.
 
 // How far past its limit a job may stay before the agent kills it.
 inline constexpr std::int64_t kLeewayBytes = std::int64_t{256} << 20;
@@ -43,7 +43,7 @@ struct Account {
   std::int64_t context_size = 0;  // The size of a CUDA context, as last measured.
   std::int64_t guessed_until_ms = 0;  // Until this time, some holding may include a guess at a context's size.
   std::int64_t launched_at_ms = 0;
-  std::array<Holding, kMostProcesses> holdings{};
+  std::array<Holding, kMaxProcesses> holdings{};
 };
 
 constexpr std::size_t account_offset(std::int64_t share) {
@@ -110,7 +110,7 @@ constexpr Request::Kind kind_of(const Message& message) {
 
 // Returns whether a message is well formed. A job can send any bytes, so they are checked before they are read as enums
 // and bools.
-constexpr bool makes_sense(const Message& message, std::size_t shares) {
+constexpr bool is_valid_message(const Message& message, std::size_t shares) {
   if (kind_of(message) > Request::Kind::backlog || message[offsetof(Request, share)] >= shares) return false;
   return kind_of(message) == Request::Kind::usage ||
          (message[offsetof(Request, wants)] <= 1 && message[offsetof(Request, busy)] <= 1);

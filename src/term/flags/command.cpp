@@ -52,7 +52,7 @@ Error unknown(std::string_view what, const std::string& typed, const Words& know
   // A prefix beats the edit distance: --mem is short for --memory, though it is only two typos away from --yes.
   const auto longer =
       std::ranges::find_if(known, [&](const std::string& each) { return typed.size() > 3 && each.starts_with(typed); });
-  const auto meant = longer != known.end() ? *longer : nearest(typed, known);
+  const auto meant = longer != known.end() ? *longer : closest_match(typed, known);
   return {ErrorKind::invalid,
           fmt::format("{} '{}'; {}", what, printable(typed),
                       meant ? fmt::format("did you mean {}?", *meant) : fmt::format("see `{} --help`", path))};
@@ -74,19 +74,19 @@ Error unknown_word(const Command& command, const std::string& word, const std::s
 // Parses the words into the options' targets. Returns false if it has printed the help or the version instead.
 Result<bool> parse(const Command& command, const std::string& path, Words words) {
   CLI::App app(command.summary, path);
-  app.allow_extras()->prefix_command(command.rest != nullptr)->footer(command.examples);
+  app.allow_extras()->prefix_command(command.trailing_args != nullptr)->footer(command.examples);
   app.get_formatter()->column_width(kHelpColumn);
   app.get_formatter()->label("REQUIRED", "");
   app.get_formatter()->label("Positionals", "Arguments");
   app.get_formatter()->label("SUBCOMMAND", "COMMAND");
-  if (command.rest != nullptr) app.get_formatter()->label("OPTIONS", "OPTIONS] [-- " + command.rest_name);
+  if (command.trailing_args != nullptr) app.get_formatter()->label("OPTIONS", "OPTIONS] [-- " + command.trailing_args_name);
   app.set_help_flag("-h,--help", "Show this help");
   if (path == command.name) app.set_version_flag("--version", command.name + " " INSPAN_VERSION, "Show the version");
   for (const Option& option : command.options) declare(app, option);
   for (const Command& each : command.commands) app.add_subcommand(each.name, each.summary)->group("Commands");
 
   Words after_dashes;
-  if (const auto dashes = std::ranges::find(words, "--"); command.rest != nullptr && dashes != words.end()) {
+  if (const auto dashes = std::ranges::find(words, "--"); command.trailing_args != nullptr && dashes != words.end()) {
     after_dashes.assign(dashes, words.end());
     words.erase(dashes, words.end());
   }
@@ -109,24 +109,24 @@ Result<bool> parse(const Command& command, const std::string& path, Words words)
   }
   // An unknown word is reported first, since a misspelt flag is the likelier cause of any other error.
   Words extra = app.remaining();
-  if (!extra.empty() && (command.rest == nullptr || command.rest_needs_dashes || extra.front().starts_with('-'))) {
+  if (!extra.empty() && (command.trailing_args == nullptr || command.trailing_args_need_dashes || extra.front().starts_with('-'))) {
     return fail(unknown_word(command, extra.front(), path));
   }
   if (const auto late = app.get_subcommands(); !late.empty()) {
     return fail(ErrorKind::invalid, "flags go after the command, as in `{} {} ...`", path, late.front()->get_name());
   }
   if (refused) return fail(*refused);
-  if (command.rest != nullptr) {
+  if (command.trailing_args != nullptr) {
     extra.insert(extra.end(), after_dashes.begin() + (extra.empty() && !after_dashes.empty() ? 1 : 0),
                  after_dashes.end());
-    *command.rest = std::move(extra);
+    *command.trailing_args = std::move(extra);
   }
   if (!command.run) print_help(app);
   return static_cast<bool>(command.run);
 }
 
 // Returns whether a message begins with FILE:LINE. Such a message gets no prefix, so that an editor can find the line.
-bool names_a_line(const std::string& message) {
+bool starts_with_file_and_line(const std::string& message) {
   const std::size_t end = message.find(": ");
   const std::size_t colon = end == std::string::npos ? end : message.find_last_not_of("0123456789", end - 1);
   return colon != std::string::npos && colon + 1 < end && message[colon] == ':';
@@ -155,7 +155,7 @@ int run(const Command& program, const Words& arguments) {
   const Error& error = code.error();
   const bool bad_input = is_bad_input(error);
   std::fflush(stdout);
-  fmt::print(stderr, "{}{}\n", bad_input && names_a_line(error.message) ? "" : "inspan: ", error.message);
+  fmt::print(stderr, "{}{}\n", bad_input && starts_with_file_and_line(error.message) ? "" : "inspan: ", error.message);
   return bad_input ? kBadInput : command->failure_code;
 }
 

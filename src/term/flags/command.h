@@ -13,7 +13,7 @@
 namespace inspan::flags {
 
 // What shell completion suggests for an option's value.
-enum class Offers : std::uint8_t { nothing, files, runs };
+enum class Completion : std::uint8_t { nothing, files, runs };
 
 // A flag or a positional argument. The parser stores its value through `target`, which must outlive the parsing.
 struct Option {
@@ -22,7 +22,7 @@ struct Option {
   std::string value;  // The placeholder for the value in the help, such as FILE.
   std::string help;
   bool required = false;
-  Offers offers = Offers::nothing;
+  Completion completion = Completion::nothing;
 
   bool positional() const { return !names.starts_with('-'); }
 };
@@ -41,9 +41,9 @@ struct Command {
   std::string examples;
   std::vector<Option> options;
   std::function<Result<int>()> run;  // Returns the exit code. A group of subcommands may have no function.
-  std::vector<std::string>* rest = nullptr;  // Receives, unparsed, what follows `--` or the first plain word.
-  std::string rest_name = "COMMAND [ARGUMENTS]";
-  bool rest_needs_dashes = false;
+  std::vector<std::string>* trailing_args = nullptr;  // Receives, unparsed, what follows `--` or the first plain word.
+  std::string trailing_args_name = "COMMAND [ARGUMENTS]";
+  bool trailing_args_need_dashes = false;
   int failure_code = kFailure;
   std::vector<Command> commands;
 };

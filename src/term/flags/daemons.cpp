@@ -5,7 +5,7 @@
 namespace inspan::flags {
 namespace {
 
-void add_offer_options(Command& command, OfferFlags& offer) {
+void add_capacity_options(Command& command, CapacityFlags& offer) {
   command.options.push_back({"--cpus", &offer.cpus, "N", "Cores that the node offers (default: all it has)"});
   command.options.push_back({"--memory", &offer.memory, "SIZE", "Memory that the node offers (default: all it has)"});
 }
@@ -22,10 +22,10 @@ Result<std::optional<Amount>> read_amount(std::string_view flag, const std::opti
 
 }  // namespace
 
-Result<Offer> read_offer(const OfferFlags& flags) {
+Result<CapacityOverride> read_capacity_override(const CapacityFlags& flags) {
   INSPAN_TRY(cpus, read_amount("--cpus", flags.cpus, config::parse_cores, kCore / 10));
   INSPAN_TRY(memory, read_amount("--memory", flags.memory, config::parse_size, kMegabyte * 16));
-  return Offer{cpus, memory};
+  return CapacityOverride{cpus, memory};
 }
 
 Command server_command(ServerFlags& flags) {
@@ -42,17 +42,17 @@ Command server_command(ServerFlags& flags) {
   const Option database{"--database", &flags.database, "URL",
                         "PostgreSQL, in place of SQLite (default: INSPAN_DATABASE, or config.yml's)"};
   command.options.push_back(database);
-  add_offer_options(command, flags.offer);
+  add_capacity_options(command, flags.offer);
   command.options.push_back({"--stepped-down", &flags.stepped_down, "", "Given by a leader as it becomes a standby"});
   command.commands = {
       {.name = "backup",
        .summary = "Copy all that the cluster keeps to a new folder, while it runs",
        .examples = "Example:\n  inspan server backup /backups/inspan-monday",
-       .options = {{"FOLDER", &flags.backup, "", "Where to", true, Offers::files}, database}},
+       .options = {{"FOLDER", &flags.backup, "", "Where to", true, Completion::files}, database}},
       {.name = "restore",
        .summary = "Put a backup in place, with the cluster paused",
        .examples = "Stop the server first.\n\nExample:\n  inspan server restore /backups/inspan-monday",
-       .options = {{"FOLDER", &flags.backup, "", "The backup", false, Offers::files},
+       .options = {{"FOLDER", &flags.backup, "", "The backup", false, Completion::files},
                    {"--in-place", &flags.in_place, "", "Only pause a store that you restored by other means"},
                    database}},
       {.name = "migrate",
@@ -74,11 +74,11 @@ Command agent_command(AgentFlags& flags) {
       .options = {
           {"--server", &flags.server, "URL", "The server's address, or several joined by commas", true},
           {"--token", &flags.token, "TOKEN", "A join token (default: INSPAN_JOIN_TOKEN)"},
-          {"--token-file", &flags.token_file, "FILE", "Read the token from a file", false, Offers::files},
+          {"--token-file", &flags.token_file, "FILE", "Read the token from a file", false, Completion::files},
           {"--data-dir", &flags.data_dir, "DIR", "Where to keep attempts (default: $INSPAN_HOME/agent)", false,
-           Offers::files},
+           Completion::files},
           {"--work-dir", &flags.work_dir, "DIR", "Where to make jobs' working folders (default: beside the data)",
-           false, Offers::files},
+           false, Completion::files},
           {"--name", &flags.name, "NAME", "The node's name (default: the host's)"},
           {"--address", &flags.address, "IP|CIDR", "Where other nodes reach this one (default: its first address)"},
           {"--blocks", &flags.blocks, "N|auto", "Round grants up to so many equal parts of the node"},
@@ -95,7 +95,7 @@ Command agent_command(AgentFlags& flags) {
            "Take ordinary users' jobs even if their GPUs cannot be isolated"},
           {"--metrics-listen", &flags.metrics_listen, "HOST:PORT", "Serve this node's /metrics there"},
           {"--metrics-token-file", &flags.metrics_token_file, "FILE",
-           "Has the token that those need; required off loopback", false, Offers::files},
+           "Has the token that those need; required off loopback", false, Completion::files},
           {"--power-off-after", &flags.power_off_after, "DURATION",
            "Power off after so long with no server, no job and nothing unsent"},
           {"--spot-notices", &flags.spot_notices, "HOST:PORT",
@@ -104,7 +104,7 @@ Command agent_command(AgentFlags& flags) {
           {"--in-pod", &flags.in_pod, "", "Given by the kubernetes backend: this is a job's pod"},
           {"--join-only", &flags.join_only, "", "Check the flags, join, and exit"},
           {"--parent", &flags.parent, "PID", "End when this process, which started it, ends"}}};
-  add_offer_options(command, flags.offer);
+  add_capacity_options(command, flags.offer);
   return command;
 }
 

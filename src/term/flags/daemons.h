@@ -10,22 +10,22 @@
 namespace inspan::flags {
 
 // The --cpus and --memory flags as typed. They say how much of its machine a node offers to jobs.
-struct OfferFlags {
+struct CapacityFlags {
   std::optional<std::string> cpus;
   std::optional<std::string> memory;
 };
 
 // The parsed values of those flags. An absent amount means all that the machine has.
-struct Offer {
+struct CapacityOverride {
   std::optional<Millicores> cpus;
   std::optional<Bytes> memory;
 };
-Result<Offer> read_offer(const OfferFlags& flags);
+Result<CapacityOverride> read_capacity_override(const CapacityFlags& flags);
 
 struct ServerFlags {
   std::optional<std::string> listen;
   bool no_agent = false;
-  OfferFlags offer;
+  CapacityFlags offer;
   bool detach = false;
   std::optional<std::string> database;
   bool stepped_down = false;
@@ -55,7 +55,7 @@ struct AgentFlags {
   bool allow_unisolated = false;
   bool in_pod = false;
   bool join_only = false;
-  OfferFlags offer;
+  CapacityFlags offer;
   std::optional<int> parent;
 };
 

@@ -187,7 +187,7 @@ Status cuDeviceGetMemPool(cuda::Pool* pool, cuda::Device ordinal) {
   return cuDeviceGetDefaultMemPool(pool, ordinal);
 }
 
-Status cuDeviceGetGraphMemAttribute(cuda::Device ordinal, cuda::GraphFigure /*figure*/, void* value) {
+Status cuDeviceGetGraphMemAttribute(cuda::Device ordinal, cuda::GraphAttribute /*figure*/, void* value) {
   return on_device(ordinal,
                    [&](const Device& device) { return give(static_cast<std::int64_t*>(value), device.graph_bytes); });
 }
@@ -201,8 +201,8 @@ Status cuDeviceGraphMemTrim(cuda::Device ordinal) {
 
 // The newest that the version has, and its twin if that is asked for and exists.
 Status cuGetProcAddress_v2(const char* name, void** found, int version, std::uint64_t flags, cuda::Lookup* outcome) {
-#define INSPAN_EXPORT(name, version, suffix, twin, ...) \
-  Export{#name, version, sizeof(#twin) > 1, reinterpret_cast<void*>(&name##suffix##twin)},
+#define INSPAN_EXPORT(name, version, suffix, ptsz, ...) \
+  Export{#name, version, sizeof(#ptsz) > 1, reinterpret_cast<void*>(&name##suffix##ptsz)},
   static const std::array exports{INSPAN_CUDA_ALL(INSPAN_EXPORT)};
   const Export* best = nullptr;
   for (const Export& each : exports) {

@@ -91,7 +91,7 @@ Status free_in_order(cuda::Address address, cuda::Stream stream, bool per_thread
 }
 
 // Of floats, whatever its format.
-std::size_t bytes_of(const cuda::Shape& shape) {
+std::size_t bytes_of(const cuda::Array3dDescriptor& shape) {
   return shape.width * std::max<std::size_t>(shape.height, 1) * std::max<std::size_t>(shape.depth, 1) * shape.channels *
          4;
 }
@@ -124,15 +124,15 @@ Status cuMemFree_v2(cuda::Address address) {
   return free_block(address);
 }
 
-Status cuArrayCreate_v2(cuda::Array* array, const cuda::FlatShape* shape) {
+Status cuArrayCreate_v2(cuda::Array* array, const cuda::ArrayDescriptor* shape) {
   return allocate(array, bytes_of({shape->width, shape->height, 0, shape->format, shape->channels, 0}));
 }
 
-Status cuArray3DCreate_v2(cuda::Array* array, const cuda::Shape* shape) {
+Status cuArray3DCreate_v2(cuda::Array* array, const cuda::Array3dDescriptor* shape) {
   return allocate(array, bytes_of(*shape));
 }
 
-Status cuMipmappedArrayCreate(cuda::Mipmap* mipmap, const cuda::Shape* shape, unsigned /*levels*/) {
+Status cuMipmappedArrayCreate(cuda::Mipmap* mipmap, const cuda::Array3dDescriptor* shape, unsigned /*levels*/) {
   return allocate(mipmap, bytes_of(*shape));
 }
 
@@ -144,15 +144,15 @@ Status cuMipmappedArrayDestroy(cuda::Mipmap mipmap) {
   return free_block(mipmap);
 }
 
-#define INSPAN_IN_ORDER(twin, per_thread)                                                          \
-  Status cuMemAllocAsync##twin(cuda::Address* address, std::size_t bytes, cuda::Stream stream) {   \
+#define INSPAN_IN_ORDER(ptsz, per_thread)                                                          \
+  Status cuMemAllocAsync##ptsz(cuda::Address* address, std::size_t bytes, cuda::Stream stream) {   \
     return allocate_in_order(address, bytes, nullptr, stream, per_thread);                         \
   }                                                                                                \
-  Status cuMemAllocFromPoolAsync##twin(cuda::Address* address, std::size_t bytes, cuda::Pool pool, \
+  Status cuMemAllocFromPoolAsync##ptsz(cuda::Address* address, std::size_t bytes, cuda::Pool pool, \
                                        cuda::Stream stream) {                                      \
     return allocate_in_order(address, bytes, pool, stream, per_thread);                            \
   }                                                                                                \
-  Status cuMemFreeAsync##twin(cuda::Address address, cuda::Stream stream) {                        \
+  Status cuMemFreeAsync##ptsz(cuda::Address address, cuda::Stream stream) {                        \
     return free_in_order(address, stream, per_thread);                                             \
   }
 INSPAN_IN_ORDER(, false)
@@ -175,14 +175,14 @@ Status cuMemPoolTrimTo(cuda::Pool pool, std::size_t keep) {
   return Status::success;
 }
 
-Status cuMemPoolGetAttribute(cuda::Pool pool, cuda::PoolFigure figure, void* value) {
+Status cuMemPoolGetAttribute(cuda::Pool pool, cuda::PoolAttribute figure, void* value) {
   const std::scoped_lock lock(Driver::get().mutex);
-  return give(static_cast<std::int64_t*>(value), figure == cuda::PoolFigure::used ? pool->used : pool->reserved);
+  return give(static_cast<std::int64_t*>(value), figure == cuda::PoolAttribute::used ? pool->used : pool->reserved);
 }
 
 Status cuMemCreate(cuda::Handle* handle, std::size_t bytes, const cuda::PhysicalProperties* properties, cuda::Flags) {
   return in_context([&](Driver& driver) {
-    const bool on_card = properties->location.place == cuda::Place::device;
+    const bool on_card = properties->location.place == cuda::LocationType::device;
     const Block block{on_card ? properties->location.id : 0, on_card ? static_cast<std::int64_t>(bytes) : 0};
     if (bytes % kPage != 0) return Status::invalid_value;
     return driver.take(block.device, block.bytes) ? add_block(driver, handle, block) : Status::out_of_memory;

@@ -17,7 +17,7 @@ namespace cuda = inspan::cuda;
 using cuda::Status;
 
 // A definition that strays from our declaration does not compile.
-#define INSPAN_DECLARE(name, version, suffix, twin, ...) extern "C" Status name##suffix##twin(__VA_ARGS__);
+#define INSPAN_DECLARE(name, version, suffix, ptsz, ...) extern "C" Status name##suffix##ptsz(__VA_ARGS__);
 INSPAN_CUDA_ALL(INSPAN_DECLARE)
 
 namespace inspan::cuda {

@@ -82,7 +82,7 @@ Status is_done(const Timeline::Mark& mark) {
   return mark.queue < 0 || timeline().is_passed(mark) ? Status::success : Status::not_ready;
 }
 
-Status upload(cuda::Executable executable) {
+Status upload(cuda::GraphExec executable) {
   return in_context([&](Driver& driver) {
     std::map<cuda::Device, std::int64_t> held;
     for (const cuda::OpaqueGraphNode& node : executable->nodes) {
@@ -97,7 +97,7 @@ Status upload(cuda::Executable executable) {
   });
 }
 
-Status launch_graph(cuda::Executable executable, cuda::OpaqueStream& stream) {
+Status launch_graph(cuda::GraphExec executable, cuda::OpaqueStream& stream) {
   std::int64_t duration = 0;
   for (const cuda::OpaqueGraphNode& node : executable->nodes)
     duration += node.type == cuda::NodeType::kernel ? node.amount : 0;
@@ -107,27 +107,27 @@ Status launch_graph(cuda::Executable executable, cuda::OpaqueStream& stream) {
 
 }  // namespace
 
-#define INSPAN_ON_STREAMS(twin, per_thread)                                                                            \
-  Status cuLaunchKernel##twin(cuda::Kernel kernel, INSPAN_CUDA_GRID, cuda::Stream stream, void** parameters, void**) { \
+#define INSPAN_ON_STREAMS(ptsz, per_thread)                                                                            \
+  Status cuLaunchKernel##ptsz(cuda::Kernel kernel, INSPAN_CUDA_GRID, cuda::Stream stream, void** parameters, void**) { \
     return launch(kernel, parameters, stream_of(stream, per_thread));                                                  \
   }                                                                                                                    \
-  Status cuLaunchKernelEx##twin(const cuda::Launch* how, cuda::Kernel kernel, void** parameters, void**) {             \
+  Status cuLaunchKernelEx##ptsz(const cuda::LaunchConfig* how, cuda::Kernel kernel, void** parameters, void**) {             \
     return launch(kernel, parameters, stream_of(how->stream, per_thread));                                             \
   }                                                                                                                    \
-  Status cuLaunchCooperativeKernel##twin(cuda::Kernel kernel, INSPAN_CUDA_GRID, cuda::Stream stream,                   \
+  Status cuLaunchCooperativeKernel##ptsz(cuda::Kernel kernel, INSPAN_CUDA_GRID, cuda::Stream stream,                   \
                                          void** parameters) {                                                          \
     return launch(kernel, parameters, stream_of(stream, per_thread));                                                  \
   }                                                                                                                    \
-  Status cuGraphLaunch##twin(cuda::Executable executable, cuda::Stream stream) {                                       \
+  Status cuGraphLaunch##ptsz(cuda::GraphExec executable, cuda::Stream stream) {                                       \
     return launch_graph(executable, stream_of(stream, per_thread));                                                    \
   }                                                                                                                    \
-  Status cuGraphUpload##twin(cuda::Executable executable, cuda::Stream) {                                              \
+  Status cuGraphUpload##ptsz(cuda::GraphExec executable, cuda::Stream) {                                              \
     return upload(executable);                                                                                         \
   }                                                                                                                    \
-  Status cuGraphInstantiateWithParams##twin(cuda::Executable* made, cuda::Graph graph, cuda::Instantiation*) {         \
+  Status cuGraphInstantiateWithParams##ptsz(cuda::GraphExec* made, cuda::Graph graph, cuda::Instantiation*) {         \
     return cuGraphInstantiateWithFlags(made, graph, 0);                                                                \
   }                                                                                                                    \
-  Status cuStreamSynchronize##twin(cuda::Stream stream) {                                                              \
+  Status cuStreamSynchronize##ptsz(cuda::Stream stream) {                                                              \
     return wait_for([&](Driver&) { return stream_of(stream, per_thread).last; });                                      \
   }
 INSPAN_ON_STREAMS(, false)
@@ -185,8 +185,8 @@ Status cuThreadExchangeStreamCaptureMode(cuda::CaptureMode* mode) {
   return Status::success;
 }
 
-Status cuStreamIsCapturing(cuda::Stream stream, cuda::Capture* capture) {
-  return give(capture, stream_of(stream, false).capture != nullptr ? cuda::Capture::active : cuda::Capture::none);
+Status cuStreamIsCapturing(cuda::Stream stream, cuda::CaptureStatus* capture) {
+  return give(capture, stream_of(stream, false).capture != nullptr ? cuda::CaptureStatus::active : cuda::CaptureStatus::none);
 }
 
 Status cuStreamBeginCapture_v2(cuda::Stream stream, cuda::CaptureMode /*mode*/) {
@@ -202,19 +202,19 @@ Status cuStreamEndCapture(cuda::Stream stream, cuda::Graph* graph) {
   });
 }
 
-Status cuGraphInstantiateWithFlags(cuda::Executable* made, cuda::Graph graph, cuda::Flags) {
+Status cuGraphInstantiateWithFlags(cuda::GraphExec* made, cuda::Graph graph, cuda::Flags) {
   return give(made, new cuda::OpaqueExecutable{*graph});
 }
 
-Status cuGraphInstantiate(cuda::Executable* made, cuda::Graph graph, cuda::GraphNode*, char*, std::size_t) {
+Status cuGraphInstantiate(cuda::GraphExec* made, cuda::Graph graph, cuda::GraphNode*, char*, std::size_t) {
   return cuGraphInstantiateWithFlags(made, graph, 0);
 }
 
-Status cuGraphInstantiate_v2(cuda::Executable* made, cuda::Graph graph, cuda::GraphNode*, char*, std::size_t) {
+Status cuGraphInstantiate_v2(cuda::GraphExec* made, cuda::Graph graph, cuda::GraphNode*, char*, std::size_t) {
   return cuGraphInstantiateWithFlags(made, graph, 0);
 }
 
-Status cuGraphExecDestroy(cuda::Executable executable) {
+Status cuGraphExecDestroy(cuda::GraphExec executable) {
   delete executable;
   return Status::success;
 }
@@ -235,7 +235,7 @@ Status cuGraphChildGraphNodeGetGraph(cuda::GraphNode, cuda::Graph*) {
 }
 
 Status cuGraphMemAllocNodeGetParams(cuda::GraphNode node, cuda::AllocationNode* allocation) {
-  return give(allocation, {{1, 0, {cuda::Place::device, node->device}, {}},
+  return give(allocation, {{1, 0, {cuda::LocationType::device, node->device}, {}},
                            nullptr,
                            0,
                            static_cast<std::size_t>(node->amount),

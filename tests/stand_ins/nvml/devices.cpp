@@ -192,11 +192,11 @@ Status nvmlDeviceGetNvLinkState(nvml::Device device, unsigned link, nvml::LinkSt
   });
 }
 
-Status nvmlDeviceGetNvLinkRemoteDeviceType(nvml::Device device, unsigned link, nvml::LinkEnd* end) {
+Status nvmlDeviceGetNvLinkRemoteDeviceType(nvml::Device device, unsigned link, nvml::LinkDeviceType* end) {
   if (machine.old_driver) return Status::function_not_found;
   return ask_link(device, link, end, [&](std::optional<unsigned> bus) {
-    if (!bus) return give(end, nvml::LinkEnd::unknown);
-    return give(end, bus == kSwitchBus ? nvml::LinkEnd::nvswitch : nvml::LinkEnd::gpu);
+    if (!bus) return give(end, nvml::LinkDeviceType::unknown);
+    return give(end, bus == kSwitchBus ? nvml::LinkDeviceType::nvswitch : nvml::LinkDeviceType::gpu);
   });
 }
 
@@ -205,11 +205,11 @@ Status nvmlDeviceGetNvLinkRemotePciInfo_v2(nvml::Device device, unsigned link, n
                   [&](std::optional<unsigned> bus) { return bus ? give(pci, pci_at(*bus)) : Status::not_supported; });
 }
 
-Status nvmlDeviceGetTopologyCommonAncestor(nvml::Device first, nvml::Device second, nvml::Ancestor* ancestor) {
+Status nvmlDeviceGetTopologyCommonAncestor(nvml::Device first, nvml::Device second, nvml::TopologyLevel* ancestor) {
   return ask(first, ancestor, [&](const Card& a, const State&) {
     return ask(second, ancestor, [&](const Card& b, const State&) {
-      if (a.index / 2 == b.index / 2) return give(ancestor, nvml::Ancestor::one_switch);
-      return give(ancestor, a.numa_node == b.numa_node ? nvml::Ancestor::node : nvml::Ancestor::system);
+      if (a.index / 2 == b.index / 2) return give(ancestor, nvml::TopologyLevel::one_switch);
+      return give(ancestor, a.numa_node == b.numa_node ? nvml::TopologyLevel::node : nvml::TopologyLevel::system);
     });
   });
 }
@@ -263,14 +263,14 @@ Status nvmlDeviceGetComputeInstanceId(nvml::Device device, unsigned* id) {
              [&](const Card& card, const State&) { return card.instance == 0 ? Status::not_supported : give(id, 0U); });
 }
 
-Status nvmlDeviceGetGpuInstanceById(nvml::Device device, unsigned id, nvml::Instance* instance) {
+Status nvmlDeviceGetGpuInstanceById(nvml::Device device, unsigned id, nvml::GpuInstance* instance) {
   return ask(device, instance, [&](const Card& card, const State&) {
     if (!is_divided(card) || id < 1 || id > machine.instances.size()) return Status::not_found;
-    return give(instance, reinterpret_cast<nvml::Instance>(&machine.instances[id - 1]));
+    return give(instance, reinterpret_cast<nvml::GpuInstance>(&machine.instances[id - 1]));
   });
 }
 
-Status nvmlGpuInstanceGetInfo(nvml::Instance instance, nvml::InstanceInfo* info) {
+Status nvmlGpuInstanceGetInfo(nvml::GpuInstance instance, nvml::GpuInstanceInfo* info) {
   const Card& card = *reinterpret_cast<const Card*>(instance);
   return give(info, {handle_of(machine.cards.back()), card.instance, 0, {card.instance - 1, 1}});
 }

@@ -16,7 +16,7 @@ unsigned long long supported_events() {
 
 }  // namespace
 
-Status nvmlDeviceGetTotalEccErrors(nvml::Device device, nvml::ErrorClass /*kind*/, nvml::Counted /*since*/,
+Status nvmlDeviceGetTotalEccErrors(nvml::Device device, nvml::MemoryErrorType /*kind*/, nvml::EccCounterType /*since*/,
                                    unsigned long long* count) {
   return ask(device, count,
              [&](const Card&, const State& state) { return give<unsigned long long>(count, state.number("ecc", 0)); });

@@ -13,7 +13,7 @@ using testing::HasSubstr;
 class Manifest : public InFolder {
  protected:
   std::string refusal(const std::vector<Entry>& entries, Bytes limit = kGigabyte) {
-    Tally tally = Tally::of_uploads(limit);
+    SizeTally tally = SizeTally::of_uploads(limit);
     return error_of(load(forge(store, entries), store.reader(), tally));
   }
 
@@ -49,15 +49,15 @@ TEST_F(Manifest, RepeatedChunksCountEveryTime) {
 TEST_F(Manifest, PathsAndEntriesHaveLimits) {
   EXPECT_THAT(refusal({file(std::string(256, 'a'))}), HasSubstr("past the limit"));
   EXPECT_THAT(refusal({file(std::string(5000, 'a'))}), HasSubstr("longer than the limit of 4095 bytes"));
-  Tally tally = Tally::of_outputs(kGigabyte);
+  SizeTally tally = SizeTally::of_outputs(kGigabyte);
   const Entry entry = file("a");
-  for (int count = 0; count < kMostEntries; ++count) ASSERT_TRUE(tally.add(entry));
+  for (int count = 0; count < kMaxEntries; ++count) ASSERT_TRUE(tally.add(entry));
   EXPECT_THAT(error_of(tally.add(entry)), HasSubstr("limit of 250000"));
 }
 
 TEST_F(Manifest, AnUploadIsOneFileOrFolder) {
   for (const std::vector<Entry>& entries : {std::vector{file("a"), file("b")}, std::vector{link("a", "b")}}) {
-    Tally tally = Tally::of_uploads(kGigabyte);
+    SizeTally tally = SizeTally::of_uploads(kGigabyte);
     EXPECT_THAT(error_of(load_upload(forge(store, entries), store.reader(), tally)), HasSubstr("one file or one"));
   }
 }

@@ -29,28 +29,28 @@ class Serving : public InFolder {
   ~Serving() override { fs::current_path("/"); }
 
   // Each file holds "new".
-  Result<Word> put(Existing existing, const std::string& destination, const std::vector<Entry>& entries) {
-    INSPAN_CHECK(wire->send(Word::put, static_cast<char>(existing) + destination));
+  Result<MessageType> put(IfExists existing, const std::string& destination, const std::vector<Entry>& entries) {
+    INSPAN_CHECK(wire->send(MessageType::put, static_cast<char>(existing) + destination));
     INSPAN_TRY(answer, wire->receive());
-    if (answer.word == Word::skip) return answer.word;
+    if (answer.type == MessageType::skip) return answer.type;
     for (const Entry& entry : entries) {
       INSPAN_CHECK(wire->add(entry));
       if (entry.kind == Kind::file) INSPAN_CHECK(wire->add_content("new"));
     }
-    INSPAN_CHECK(wire->send(Word::end));
-    return wire->receive().map([](const Message& last) { return last.word; });
+    INSPAN_CHECK(wire->send(MessageType::end));
+    return wire->receive().map([](const Message& last) { return last.type; });
   }
 
   // Paths, content and notices, as they come.
   Result<std::vector<std::string>> get(const OutputRequest& request) {
-    INSPAN_CHECK(wire->send(Word::get, json::encode(request)));
+    INSPAN_CHECK(wire->send(MessageType::get, json::encode(request)));
     std::vector<std::string> heard;
     while (true) {
       INSPAN_TRY(message, wire->receive());
-      if (message.word == Word::end && !message.body.empty()) heard.push_back(message.body);
-      if (message.word == Word::end) return heard;
+      if (message.type == MessageType::end && !message.body.empty()) heard.push_back(message.body);
+      if (message.type == MessageType::end) return heard;
       std::string_view body = message.body;
-      heard.push_back(message.word == Word::entry ? take_entry(body).value().path : message.body);
+      heard.push_back(message.type == MessageType::entry ? take_entry(body).value().path : message.body);
     }
   }
 
@@ -59,23 +59,23 @@ class Serving : public InFolder {
 };
 
 TEST_F(Serving, PutsAnUploadWhereItsPathSays) {
-  ASSERT_TRUE(put(Existing::refuse, ".", {folder("top"), file("top/a")}));
-  ASSERT_TRUE(put(Existing::merge, "x/y/renamed", {file("top")}));
-  ASSERT_TRUE(put(Existing::merge, "x", {file("into")}));
-  ASSERT_TRUE(put(Existing::merge, "~/code", {folder("top"), folder("top/b"), file("top/b/c")}));
+  ASSERT_TRUE(put(IfExists::refuse, ".", {folder("top"), file("top/a")}));
+  ASSERT_TRUE(put(IfExists::merge, "x/y/renamed", {file("top")}));
+  ASSERT_TRUE(put(IfExists::merge, "x", {file("into")}));
+  ASSERT_TRUE(put(IfExists::merge, "~/code", {folder("top"), folder("top/b"), file("top/b/c")}));
   for (const char* path : {"a", "x/y/renamed", "x/into", "home/code/b/c"}) EXPECT_EQ(read(path), "new") << path;
 }
 
 TEST_F(Serving, LeavesARepoOutOfAFolderThatHasFiles) {
   write("full/a", "old");
-  EXPECT_EQ(put(Existing::skip, "full", {folder("top"), file("top/a")}).value(), Word::skip);
-  EXPECT_THAT(error_of(put(Existing::refuse, "full", {folder("top"), file("top/a")})), HasSubstr("already has files"));
+  EXPECT_EQ(put(IfExists::skip, "full", {folder("top"), file("top/a")}).value(), MessageType::skip);
+  EXPECT_THAT(error_of(put(IfExists::refuse, "full", {folder("top"), file("top/a")})), HasSubstr("already has files"));
   EXPECT_EQ(read("full/a"), "old");
 }
 
 TEST_F(Serving, RefusesAPathThroughALink) {
   fs::create_directory(at("elsewhere"));
-  EXPECT_THAT(error_of(put(Existing::merge, "in", {folder("top"), link("top/a", at("elsewhere")), file("top/a/x")})),
+  EXPECT_THAT(error_of(put(IfExists::merge, "in", {folder("top"), link("top/a", at("elsewhere")), file("top/a/x")})),
               HasSubstr("not a folder"));
   EXPECT_TRUE(fs::is_empty(at("elsewhere")));
 }

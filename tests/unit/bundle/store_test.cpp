@@ -13,18 +13,18 @@ using testing::HasSubstr;
 class Stores : public InFolder {
  protected:
   std::string pack(const std::string& path) {
-    Tally found = Tally::of_uploads(kGigabyte);
-    Tally kept = found;
-    Listing listing(found, Listing::Unreadable::fails);
+    SizeTally found = SizeTally::of_uploads(kGigabyte);
+    SizeTally kept = found;
+    FileListing listing(found, FileListing::Unreadable::fails);
     Builder builder(kept, [&](Batch batch) { return here.put(std::move(batch)); });
     EXPECT_TRUE(listing.add_tree(at(path), "top"));
-    EXPECT_TRUE(listing.pour(builder));
+    EXPECT_TRUE(listing.stream_to(builder));
     return builder.finish().value();
   }
 
   // Gives the size of each batch that it took, in chunks.
   Result<std::vector<std::size_t>> send(const std::string& bundle) {
-    Gatherer gatherer = Gatherer::of_uploads(there, {bundle}, kGigabyte);
+    Receiver gatherer = Receiver::of_uploads(there, {bundle}, kGigabyte);
     std::vector<std::size_t> sizes;
     while (true) {
       INSPAN_TRY(wanted, gatherer.wanted());
@@ -35,10 +35,10 @@ class Stores : public InFolder {
   }
 
   Result<> unpack(const std::string& bundle, const std::string& path) {
-    Tally tally = Tally::of_uploads(kGigabyte);
+    SizeTally tally = SizeTally::of_uploads(kGigabyte);
     INSPAN_TRY(entries, load(bundle, there.reader(), tally));
     Unpacker unpacker(at(path), 0);
-    INSPAN_CHECK(pour(entries, there.reader(), unpacker));
+    INSPAN_CHECK(stream_to(entries, there.reader(), unpacker));
     return unpacker.finish();
   }
 
@@ -104,7 +104,7 @@ TEST_F(Stores, RefuseContentThatIsLargerThanStated) {
 
 TEST_F(Stores, TakeOnlyWhatTheyAskedFor) {
   write("in", "text");
-  Gatherer gatherer = Gatherer::of_uploads(there, {pack("in")}, kGigabyte);
+  Receiver gatherer = Receiver::of_uploads(there, {pack("in")}, kGigabyte);
   const auto wanted = gatherer.wanted().value();
   EXPECT_THAT(error_of(gatherer.take(encode(Batch{{os::sha256_hex("x"), "x"}}))), HasSubstr("not what was asked"));
   EXPECT_EQ(gatherer.wanted().value(), wanted);
@@ -160,7 +160,7 @@ TEST_F(Stores, NeverUnpackThroughALinkThatIsThere) {
 }
 
 TEST(Builders, TakeNoMoreContentThanAnEntryStated) {
-  Tally tally = Tally::of_outputs(kMegabyte);
+  SizeTally tally = SizeTally::of_outputs(kMegabyte);
   Builder builder(tally, [](const Batch& /*unused*/) { return Result<>(); });
   EXPECT_FALSE(builder.add_content("x"));
   ASSERT_TRUE(builder.add(file("a", "abc")));

@@ -159,8 +159,8 @@ TEST(Timing, ShortAndLongFormsAreRead) {
   EXPECT_EQ(task("array: {range: 5..9, limit: 2}").array, (Array{5, 9, 2}));
   EXPECT_THAT(task("after: [a, 12, {run: b.3, when: end}]").after,
               ElementsAre(Dependency{"a"}, Dependency{"12"}, Dependency{"b.3", false}));
-  EXPECT_EQ(task("max_duration: 1h\nwarning: 5m").warning, (Warning{"USR1", 5min}));
-  EXPECT_EQ(task("max_duration: 1h\nwarning: {signal: SIGterm, before: 30}").warning, (Warning{"TERM", 30s}));
+  EXPECT_EQ(task("max_duration: 1h\nwarning: 5m").warning, (WarningSignal{"USR1", 5min}));
+  EXPECT_EQ(task("max_duration: 1h\nwarning: {signal: SIGterm, before: 30}").warning, (WarningSignal{"TERM", 30s}));
   EXPECT_THAT(task("schedule: 0 2 * * sun").schedule, ElementsAre("0 2 * * sun"));
   EXPECT_THAT(task("schedule: {cron: ['@daily', 5 * * * *]}").schedule, ElementsAre("@daily", "5 * * * *"));
 }
@@ -227,7 +227,7 @@ TEST(Templates, ArgumentsAreQuotedAndStayPlain) {
 }
 
 TEST(Templates, OnlyWhatWasTypedIsOne) {
-  const Lookup caller = [](const std::string&) { return "${{ secrets.A }}"; };
+  const VariableLookup caller = [](const std::string&) { return "${{ secrets.A }}"; };
   const RunSpec spec = accepted(applied(task_with("env: [A]"), {.env = {"B", "C=${{ secrets.A }}"}}, caller));
   EXPECT_EQ(spec.env, (Variables{{"A", "$${{ secrets.A }}"}, {"B", "$${{ secrets.A }}"}, {"C", "${{ secrets.A }}"}}));
   EXPECT_THAT(refusal(applied(task_with(""), {.env = {"A=${{ b }}"}})), StartsWith("--env: "));

@@ -84,7 +84,7 @@ Result<Spec> read_text(std::string_view bytes) {
 }
 
 // As `inspan apply` would submit it.
-inline Result<RunSpec> applied(std::string_view bytes, const TaskFlags& flags, const Lookup& lookup = nullptr) {
+inline Result<RunSpec> applied(std::string_view bytes, const TaskFlags& flags, const VariableLookup& lookup = nullptr) {
   INSPAN_TRY(spec, read_text(bytes));
   return with_flags(std::move(spec), flags, lookup);
 }

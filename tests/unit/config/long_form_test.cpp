@@ -78,11 +78,11 @@ Resources any_resources() {
 }
 
 std::string any_template() {
-  return escaped(any_text()) + (between(0, 1) == 0 ? " ${{secrets.A}}" : "");
+  return escape_template(any_text()) + (between(0, 1) == 0 ? " ${{secrets.A}}" : "");
 }
 
 std::vector<std::string> any_commands() {
-  return {escaped(any_text()) + "x ${{ groups[0].nodes[0].IP_ADDRESS }}", "x" + escaped(any_text()) + "x"};
+  return {escape_template(any_text()) + "x ${{ groups[0].nodes[0].IP_ADDRESS }}", "x" + escape_template(any_text()) + "x"};
 }
 
 void add_container(RunSpec& spec) {
@@ -117,7 +117,7 @@ void add_transfers(RunSpec& spec) {
 }
 
 void add_timing(RunSpec& spec) {
-  if (spec.max_duration > Duration(1)) spec.warning = Warning{"HUP", *spec.max_duration / 2};
+  if (spec.max_duration > Duration(1)) spec.warning = WarningSignal{"HUP", *spec.max_duration / 2};
   spec.after = {{"12", true}, {"sweep.3", false}};
   if (between(0, 1) == 0) {
     spec.array = Array{3, static_cast<int>(between(3, 1'000'002)), maybe([] { return 7; })};
@@ -227,7 +227,7 @@ TEST(Schema, OfAFileDescribesFleetsAndProjectsToo) {
   const bj::value schema = file_schema();
   expect_described(long_form(fleet), schema.at("then").at("then").as_object());
   expect_described(long_form(CloudFleet{.name = "cloud"}), schema.at("then").at("else").as_object());
-  const ProjectTerms terms{"a", {{{.count = {8, 8}}, 2, 2, Within::rack}}, {.users = {{"ann", {.runs = 1}}}}};
+  const ProjectPolicy terms{"a", {{{.count = {8, 8}}, 2, 2, Locality::rack}}, {.users = {{"ann", {.runs = 1}}}}};
   expect_described(long_form(Projects{terms}), schema.at("else").at("then").as_object());
   const bj::value& run = schema.at("else").at("else").at("else");
   expect_described(long_form(RunSpec{.service = Service{.probes = std::vector{Probe()}}}), run.at("then").as_object());

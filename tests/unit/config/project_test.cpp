@@ -33,16 +33,16 @@ preemptible: true
 ---
 {type: project, name: speech})")));
   ASSERT_EQ(projects.size(), 2);
-  const ProjectTerms& vision = projects.front();
+  const ProjectPolicy& vision = projects.front();
   EXPECT_EQ(vision.guarantees, (std::vector<Guarantee>{{{.names = {"A100"}, .count = {4, 4}}},
-                                                       {{.names = {"H100"}, .count = {8, 8}}, 2, 3, Within::rack}}));
-  EXPECT_EQ(vision.limits.project, (Caps{.gpus = MilliGpus{60'500}, .cpus = kCore * 100}));
-  EXPECT_EQ(vision.limits.per_user, (Caps{.memory = kGigabyte * 1024, .runs = 3}));
-  EXPECT_EQ(vision.limits.users.at("ann"), Caps{.gpus = kWholeGpu * 16});
+                                                       {{.names = {"H100"}, .count = {8, 8}}, 2, 3, Locality::rack}}));
+  EXPECT_EQ(vision.limits.project, (Quota{.gpus = MilliGpus{60'500}, .cpus = kCore * 100}));
+  EXPECT_EQ(vision.limits.per_user, (Quota{.memory = kGigabyte * 1024, .runs = 3}));
+  EXPECT_EQ(vision.limits.users.at("ann"), Quota{.gpus = kWholeGpu * 16});
   EXPECT_EQ(vision.limits.default_duration, std::chrono::hours(2));
   EXPECT_EQ(std::pair(vision.limits.default_priority, vision.limits.max_priority), std::pair(10, 20));
   EXPECT_TRUE(vision.preemptible);
-  EXPECT_EQ(projects.back(), ProjectTerms{"speech"});
+  EXPECT_EQ(projects.back(), ProjectPolicy{"speech"});
   EXPECT_EQ(accepted(read_text<Projects>(long_form_yaml(projects))), projects);
 }
 

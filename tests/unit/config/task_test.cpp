@@ -117,7 +117,7 @@ TEST(Task, LimitsKeepExecFromFailing) {
       {task_with("env: [A=" + std::string(128 * 1024 - 2, 'x') + "]"), 3, "limit of 128KB"},
       {task_with("env: {A: &a " + large + ", B: *a, C: *a, D: *a, E: *a}"), 3, "limit of 512KB"},
   });
-  const Lookup huge = [](const std::string&) { return std::string(128 * 1024, 'x'); };
+  const VariableLookup huge = [](const std::string&) { return std::string(128 * 1024, 'x'); };
   EXPECT_THAT(refusal(applied(task_with("env: [A]"), {}, huge)), HasSubstr("limit of 128KB"));
 }
 

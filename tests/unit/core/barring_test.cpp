@@ -12,12 +12,12 @@ using ::testing::StartsWith;
 class Barring : public Cluster {
  protected:
   void bar_all() {
-    for (auto& [id, each] : state.runs) control::bar(state, each, "ann has left", now);
+    for (auto& [id, each] : state.runs) control::bar_run(state, each, "ann has left", now);
     step();
   }
 
   void unbar_all() {
-    for (auto& [id, each] : state.runs) control::unbar(state, each);
+    for (auto& [id, each] : state.runs) control::unbar_run(state, each);
     step();
   }
 
@@ -33,7 +33,7 @@ class Barring : public Cluster {
     return service;
   }
 
-  void end_stopped(RunId id) { end(id, 0, {.kind = EndKind::stopped, .at = now}); }
+  void end_stopped(RunId id) { end(id, 0, {.kind = ExitKind::stopped, .at = now}); }
 };
 
 TEST_F(Barring, WhatRunsGoesOnAndWhatWaitsOrIsStillStartingEnds) {
@@ -122,7 +122,7 @@ TEST_F(StoppingAService, ItsReplicasAreSignalledOnlyOnceTheyHaveDrained) {
   control::on_drained(state, job(service + 1).key, now);
   step();
   EXPECT_THAT(orders("n1"), ElementsAre(StartsWith("stop")));
-  stop(service, Want::kill);
+  stop(service, DesiredState::kill);
   end_stopped(service + 1);
   end_stopped(service + 2);
   EXPECT_EQ(status(service), Status::terminated);

@@ -51,7 +51,7 @@ Result<RunId> Cluster::try_submit(RunSpec spec, const std::string& key, const st
   return id;
 }
 
-std::string Cluster::apply(const std::vector<ProjectTerms>& projects) {
+std::string Cluster::apply(const std::vector<ProjectPolicy>& projects) {
   const Result<> applied = control::on_projects(state, projects, "root", now);
   step();
   return applied ? "applied" : applied.error().message;
@@ -69,7 +69,7 @@ std::string Cluster::refusal(RunSpec spec) {
   return id ? "accepted" : id.error().message;
 }
 
-void Cluster::stop(RunId id, Want want) {
+void Cluster::stop(RunId id, DesiredState want) {
   control::on_stop(state, id, want, "ann", now);
   step();
 }
@@ -80,13 +80,13 @@ void Cluster::start(RunId id) {
   }
 }
 
-void Cluster::end(RunId id, int index, Ending ending) {
+void Cluster::end(RunId id, int index, ExitStatus ending) {
   const Attempt attempt = job(id, index);
   report(attempt.node, attempt.key, {.started_at = attempt.assigned_at, .ending = std::move(ending)});
 }
 
 void Cluster::step() {
-  const control::Outcome outcome = control::settle(state, now);
+  const control::StepResult outcome = control::finish_step(state, now);
   for (const auto& submission : outcome.changes.submissions) stored_runs[submission->id].submission = submission;
   for (const auto& [id, run_state] : outcome.changes.runs) stored_runs.at(id).state = run_state;
   for (const Attempt& attempt : outcome.changes.attempts) {
@@ -121,7 +121,7 @@ void Cluster::pass(Duration time) {
 
 void Cluster::restart_after(Duration downtime) {
   now += downtime;
-  Snapshot snapshot{.next_run = std::ssize(stored_runs) + 1};
+  StoredState snapshot{.next_run = std::ssize(stored_runs) + 1};
   for (const auto& [name, node] : stored_nodes) snapshot.nodes.push_back(node);
   for (const auto& [id, stored] : stored_runs) {
     if (!is_final(stored.state.status)) snapshot.live_runs.push_back(stored);

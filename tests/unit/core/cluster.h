@@ -52,14 +52,14 @@ class Cluster : public ::testing::Test {
   RunId submit_to(const std::string& project, RunSpec spec) {
     return try_submit(std::move(spec), "", "ann", project).value();
   }
-  std::string apply(const std::vector<ProjectTerms>& projects);  // "applied", or why not
+  std::string apply(const std::vector<ProjectPolicy>& projects);  // "applied", or why not
   RunId submit(RunSpec spec) { return try_submit(std::move(spec)).value(); }
   RunId submit_after(std::vector<Prerequisite> waits_for, RunSpec spec = {});
   std::string refusal(RunSpec spec);
-  void stop(RunId id, Want want = Want::stop);
+  void stop(RunId id, DesiredState want = DesiredState::stop);
 
   void start(RunId id);  // every job
-  void end(RunId id, int index, Ending ending);
+  void end(RunId id, int index, ExitStatus ending);
   void exit_with(RunId id, int code, int index = 0) { end(id, index, {.at = now, .exit_code = code}); }
 
   void step();
@@ -73,7 +73,7 @@ class Cluster : public ::testing::Test {
 
   std::string why(RunId id) const { return control::why_pending(state, state.runs.at(id), now); }
   int free_gpus(const std::string& node) const {
-    return std::popcount(state.scheduler.books().node(*state.scheduler.books().find(node)).whole);
+    return std::popcount(state.scheduler.node_index().node(*state.scheduler.node_index().find(node)).whole);
   }
   NodeStatus node_status(const std::string& node) const { return state.nodes.at(node).status(); }
   AttemptReport running(RunId id, int index = 0) const { return {job(id, index).key, {.started_at = now}}; }

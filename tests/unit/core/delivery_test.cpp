@@ -15,7 +15,7 @@ class Deliveries : public Cluster {
   Progress exited(int code, const std::string& held_up = "") const {
     return {.started_at = now,
             .held_up = held_up,
-            .exit = Ending{.at = now, .exit_code = code},
+            .exit = ExitStatus{.at = now, .exit_code = code},
             .log_is_stuck = held_up == stuck};
   }
   void tell(RunId id, const Progress& progress, int index = 0) {
@@ -68,7 +68,7 @@ TEST_F(Deliveries, AFailureStopsThePeersAtOnceAndTheNextAttemptWaitsForTheLog) {
   const RunId id = started(retried(pair_of(gpus(8))));
   tell(id, exited(3, stuck));
   EXPECT_THAT(orders("b"), Contains("stop 1-1-1"));
-  end(id, 1, {.kind = EndKind::stopped, .at = now});
+  end(id, 1, {.kind = ExitKind::stopped, .at = now});
   EXPECT_EQ(free_gpus("a") + free_gpus("b"), 16);
   pass(1min);
   EXPECT_EQ(job(id).key.number, 1);
@@ -82,8 +82,8 @@ TEST_F(Deliveries, AMasterWhoseOutputsAreLostAfterItsExitIsNotDone) {
   join("b");
   const RunId id = started({.nodes = 2, .stop_criteria = StopCriteria::master_done});
   tell(id, exited(0));
-  end(id, 1, {.kind = EndKind::stopped, .at = now});
-  end(id, 0, {.kind = EndKind::outputs_lost, .at = now, .detail = "lost"});
+  end(id, 1, {.kind = ExitKind::stopped, .at = now});
+  end(id, 0, {.kind = ExitKind::outputs_lost, .at = now, .detail = "lost"});
   EXPECT_EQ(status(id), Status::failed);
 }
 
@@ -96,17 +96,17 @@ TEST_F(Deliveries, AnEvictionEndsWithTheProcessesAndGivesUpNothing) {
   const RunId newcomer = submit(urgent);
   tell(
       victim,
-      {.started_at = now, .held_up = stuck, .exit = Ending{.kind = EndKind::stopped, .at = now}, .log_is_stuck = true});
+      {.started_at = now, .held_up = stuck, .exit = ExitStatus{.kind = ExitKind::stopped, .at = now}, .log_is_stuck = true});
   EXPECT_EQ(status(newcomer), Status::provisioning);
   pass(2min);
   EXPECT_TRUE(job(victim).live());
-  end(victim, 0, {.kind = EndKind::stopped, .at = now});
+  end(victim, 0, {.kind = ExitKind::stopped, .at = now});
   EXPECT_EQ(status(victim), Status::pending);
 }
 
 TEST_F(Deliveries, AnAbortWaitsOnlyForOneThatMoves) {
   const RunId id = started(gpus(1));
-  stop(id, Want::kill);
+  stop(id, DesiredState::kill);
   tell(id, exited(137));
   EXPECT_EQ(status(id), Status::terminating);
   tell(id, exited(137, stuck));
@@ -123,7 +123,7 @@ TEST_F(Deliveries, AnAbortEndsOneOnASilentNodeAndAPlainStopDoesNot) {
   cut("a");
   stop(id);
   EXPECT_EQ(status(id), Status::terminating);
-  stop(id, Want::kill);
+  stop(id, DesiredState::kill);
   EXPECT_EQ(status(id), Status::terminated);
 }
 

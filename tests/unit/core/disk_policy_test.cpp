@@ -7,14 +7,14 @@ namespace inspan::testing {
 namespace {
 
 using policy::DiskLevel;
-using policy::Holding;
-using Kind = Holding::Kind;
+using policy::DiskHolding;
+using Kind = DiskHolding::Kind;
 
 NodeDisk disk_with(Bytes free, std::int64_t free_inodes = 1'000'000) {
   return {.total_bytes = gigabytes(1000), .free_bytes = free, .total_inodes = 2'000'000, .free_inodes = free_inodes};
 }
 
-Holding held(Kind kind, const std::string& user, int size, Duration age = 2h) {
+DiskHolding held(Kind kind, const std::string& user, int size, Duration age = 2h) {
   return {kind, user, {gigabytes(size), 1}, {gigabytes(size), 1}, age};
 }
 
@@ -47,9 +47,9 @@ TEST(DiskPolicy, OutputIsCutBeforeItsJobIsKilled) {
 }
 
 TEST(DiskPolicy, NothingIsGivenUpInVainForADiskThatSomethingElseHasFilled) {
-  Holding resting = held(Kind::job, "bob", 100);
+  DiskHolding resting = held(Kind::job, "bob", 100);
   resting.recent = {};
-  const Holding small{Kind::folder, "ann", {kMegabyte, 1}};
+  const DiskHolding small{Kind::folder, "ann", {kMegabyte, 1}};
   EXPECT_THAT(policy::to_reclaim(kFull, {resting, small}), IsEmpty());
 }
 
@@ -60,14 +60,14 @@ TEST(DiskPolicy, AJobIsNotKilledForRoomThatSomethingElseHasTaken) {
 }
 
 TEST(DiskPolicy, ALargerUserWhoHasOnlySavedACheckpointMeanwhileIsNotKilled) {
-  Holding trainer = held(Kind::job, "bob", 500);
+  DiskHolding trainer = held(Kind::job, "bob", 500);
   trainer.recent = {kMegabyte * 1200};
   const std::vector holdings{trainer, held(Kind::job, "ann", 2), held(Kind::job, "ann", 2)};
   EXPECT_THAT(policy::to_reclaim(kFull, holdings, {gigabytes(5)}), ElementsAre(1, 2));
 }
 
 TEST(DiskPolicy, ADropBeginsWhenTheDiskLastHadRoom) {
-  policy::FreeRoomHistory history;
+  policy::FreeSpaceHistory history;
   const Time began(1000h);
   int second = 0;
   for (const int free : {300, 100, 100, 6, 3, 1}) history.add(began + 1s * second++, disk_with(gigabytes(free)));
@@ -78,8 +78,8 @@ TEST(DiskPolicy, ADropBeginsWhenTheDiskLastHadRoom) {
 }
 
 TEST(DiskPolicy, WaitingOutputsGoOnlyWhileTheirUserHasTheMost) {
-  const auto outputs = [](Kind kind) { return Holding{kind, "ann", {gigabytes(20), 1}}; };
-  const Holding resting{Kind::job, "bob", {gigabytes(100), 1}};
+  const auto outputs = [](Kind kind) { return DiskHolding{kind, "ann", {gigabytes(20), 1}}; };
+  const DiskHolding resting{Kind::job, "bob", {gigabytes(100), 1}};
   EXPECT_THAT(policy::to_reclaim(kLow, {outputs(Kind::refused_outputs)}), ElementsAre(0));
   EXPECT_THAT(policy::to_reclaim(kLow, {outputs(Kind::outputs)}), IsEmpty());
   EXPECT_THAT(policy::to_reclaim(kFull, {outputs(Kind::outputs)}), ElementsAre(0));
@@ -87,7 +87,7 @@ TEST(DiskPolicy, WaitingOutputsGoOnlyWhileTheirUserHasTheMost) {
 }
 
 TEST(DiskPolicy, InodesAreWonBackFromTheUserWithTheMostFiles) {
-  const Holding many{Kind::folder, "bob", {kMegabyte, 1'500'000}};
+  const DiskHolding many{Kind::folder, "bob", {kMegabyte, 1'500'000}};
   EXPECT_THAT(policy::to_reclaim(disk_with(gigabytes(500), 10), {held(Kind::folder, "ann", 400), many}),
               ElementsAre(1));
 }
@@ -104,7 +104,7 @@ TEST(DiskPolicy, FinishedFoldersKeepToHalfOfTheDiskAndTheLargestUsersOldestGoFir
 }
 
 TEST(DiskPolicy, TheNumberOfFoldersIsBoundedToo) {
-  const std::vector holdings(100'100, Holding{.kind = Kind::folder, .user = "ann", .age = 2h});
+  const std::vector holdings(100'100, DiskHolding{.kind = Kind::folder, .user = "ann", .age = 2h});
   EXPECT_NEAR(policy::over_cap(disk_with(gigabytes(1000)), holdings).size(), 100, 1);
 }
 

@@ -19,7 +19,7 @@ class Evictions : public Cluster {
     owner = submit_to("a", gpus(1));
   }
 
-  void leave() { end(borrower, 0, {.kind = EndKind::stopped, .at = now, .exit_code = 130}); }
+  void leave() { end(borrower, 0, {.kind = ExitKind::stopped, .at = now, .exit_code = 130}); }
 
   RunId borrower = 0;
   RunId owner = 0;
@@ -65,7 +65,7 @@ using PodNodes = Cluster;
 
 TEST_F(PodNodes, AClaimWhoseRoomOtherPodsHaveTakenIsGivenUp) {
   Hardware shared = machine(8, gigabytes(64));
-  shared.pods = Pods::beside;
+  shared.pods = PodMode::beside;
   join("n1", shared);
   control::on_other_pods(state, "n1", {}, now);
   start(submit(preemptible(cores(8))));
@@ -79,7 +79,7 @@ TEST_F(PodNodes, AClaimWhoseRoomOtherPodsHaveTakenIsGivenUp) {
 
 TEST_F(PodNodes, ACellOnANodeForPodsTakesThoseAndNoJob) {
   Hardware for_pods = machine(40, gigabytes(400), 8);
-  for_pods.pods = Pods::only;
+  for_pods.pods = PodMode::only;
   join("n1", for_pods);
   control::on_other_pods(state, "n1", {}, now);
   ASSERT_EQ(apply({{"main", {cells(1, 8)}}}), "applied");

@@ -101,7 +101,7 @@ TEST_F(StartupOrders, AHeldJobOutlastsAWipeOfItsNode) {
 
 TEST_F(StartupOrders, IfTheMasterCannotStartTheWorkersNeverDo) {
   const RunId id = submit(in_order(StartupOrder::master_first));
-  report("a", job(id).key, {.ending = Ending{.kind = EndKind::start_failed, .detail = "no such image"}});
+  report("a", job(id).key, {.ending = ExitStatus{.kind = ExitKind::start_failed, .detail = "no such image"}});
   EXPECT_EQ(status(id), Status::failed);
   EXPECT_EQ(run(id).reason, "job 0 on a: no such image");
   EXPECT_THAT(orders("b"), IsEmpty());

@@ -19,7 +19,7 @@ class GpuFaults : public Cluster {
     tell(job(id, index).node, {job(id, index).grant.devices.front().uuid, GpuFault{now, "Xid 79"}});
   }
 
-  void killed(RunId id, int index = 0) { end(id, index, {.kind = EndKind::stopped, .at = now, .exit_code = 137}); }
+  void killed(RunId id, int index = 0) { end(id, index, {.kind = ExitKind::stopped, .at = now, .exit_code = 137}); }
   std::string uuid(const std::string& node, int index) { return agents.at(node).hello.hardware.gpus.at(index).uuid; }
 };
 
@@ -30,7 +30,7 @@ TEST_F(GpuFaults, DoNotUseUpRetriesButARunIsGivenUpAtTheThird) {
     ASSERT_EQ(job(id).key.number, attempt);
     start(id);
     break_gpu_of(id);
-    EXPECT_EQ(job(id).want, Want::kill);
+    EXPECT_EQ(job(id).want, DesiredState::kill);
     killed(id);
     EXPECT_FALSE(run(id).streak);
   }
@@ -102,7 +102,7 @@ TEST_F(GpuFaults, DoNotExcuseAJobThatHadFailedBeforeThem) {
   join("n1");
   const RunId id = submit(gpus(1));
   start(id);
-  const AttemptReport failed{job(id).key, {.started_at = now, .ending = Ending{.at = now, .exit_code = 3}}};
+  const AttemptReport failed{job(id).key, {.started_at = now, .ending = ExitStatus{.at = now, .exit_code = 3}}};
   cut("n1");
   pass(10s);
   agents.at("n1").hello.gpus = {{job(id).grant.devices.front().uuid, GpuFault{now, "Xid 79"}}};

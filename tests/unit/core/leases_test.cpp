@@ -63,7 +63,7 @@ TEST(AttemptLease, OnceItHasEndedOnlyARenewalThatThawsBringsItBack) {
 TEST_F(Leases, OnlyAnAttemptThatMayBeReplacedHasOneAndItEndsBeforeTheNodeIsLost) {
   EXPECT_TRUE(job(started()).leased);
   EXPECT_FALSE(job(submit(retried({}, kOnErrorOnly))).leased);
-  EXPECT_EQ(control::lease_terms(state, agents.at("a").peer).value().length, 4min + 30s);
+  EXPECT_EQ(control::lease_grant(state, agents.at("a").peer).value().length, 4min + 30s);
 }
 
 TEST_F(Leases, AnAttemptUnderAnOlderAgentIsNotReplacedForSilenceButCanBeStopped) {
@@ -161,7 +161,7 @@ TEST_F(Leases, AJobOnANodeWithAWrongClockIsDatedByTheServersAndKeepsItsLength) {
     const Time began = now;
     report(job(id).node, job(id).key, {.started_at = began + ahead});
     pass(1h);
-    report(job(id).node, job(id).key, {began + ahead, {}, "", Ending{.at = began + ahead + 50min, .exit_code = 0}});
+    report(job(id).node, job(id).key, {began + ahead, {}, "", ExitStatus{.at = began + ahead + 50min, .exit_code = 0}});
     EXPECT_EQ(job(id).progress.started_at, began);
     EXPECT_EQ(job(id).progress.ending->at, began + 50min);
   }
@@ -196,7 +196,7 @@ class Restores : public Leases {
 TEST_F(Restores, APausedClusterExtendsLeasesAndThawsNothing) {
   restore();
   reconnect("a");
-  EXPECT_FALSE(control::lease_terms(state, agents.at("a").peer).value().thaws);
+  EXPECT_FALSE(control::lease_grant(state, agents.at("a").peer).value().thaws);
 }
 
 TEST_F(Restores, AGangIsAdoptedWhenAllItsJobsAreFound) {
@@ -221,7 +221,7 @@ TEST_F(Restores, PartOfAGangIsLeftToEndAndOnlyItsNodeWaits) {
   EXPECT_EQ(job(submit(gpus(8))).node, "b");
   const RunId waiting = submit(gpus(8));
   EXPECT_THAT(orders("a"), IsEmpty());
-  report("a", {1, 0, 1}, {.ending = Ending()});
+  report("a", {1, 0, 1}, {.ending = ExitStatus()});
   EXPECT_EQ(job(waiting).node, "a");
 }
 

@@ -50,7 +50,7 @@ inline Guarantee cells(int count, int gpus, const std::string& name = "A100") {
 }
 
 inline Guarantee rack_cell(int nodes, int gpus, const std::string& name = "A100") {
-  return {cells(1, gpus, name).gpu, 1, nodes, Within::rack};
+  return {cells(1, gpus, name).gpu, 1, nodes, Locality::rack};
 }
 
 inline RunSpec share(int thousandths) {
@@ -72,7 +72,7 @@ inline RunSpec lasting(Duration limit, RunSpec spec) {
   return spec;
 }
 
-inline RunSpec within(Within level, RunSpec spec) {
+inline RunSpec within(Locality level, RunSpec spec) {
   spec.within = level;
   return spec;
 }

@@ -11,7 +11,7 @@ namespace {
 
 const std::string kDigits = "0123456789abcdef0123456789abcdef01234567";
 
-std::string in_pieces(const Secrets& secrets, std::string_view text, std::size_t size) {
+std::string in_pieces(const SecretMatcher& secrets, std::string_view text, std::size_t size) {
   MaskedStream stream(secrets);
   std::string out;
   for (std::size_t at = 0; at < text.size(); at += size) out += stream.add(text.substr(at, size));
@@ -25,7 +25,7 @@ TEST(Masking, TokensOfEveryKindLoseTheirDigitsWhereverTheyStand) {
     const std::string text = fmt::format("['--token', '{0}{1}_{1}'] x{0}{1}", start, kDigits);
     const std::string wanted = fmt::format("['--token', '{0}***'] x{0}***", start);
     EXPECT_EQ(without_tokens(text), wanted);
-    for (std::size_t size = 1; size < 70; ++size) EXPECT_EQ(in_pieces(Secrets({}), text, size), wanted);
+    for (std::size_t size = 1; size < 70; ++size) EXPECT_EQ(in_pieces(SecretMatcher({}), text, size), wanted);
   }
 }
 
@@ -36,14 +36,14 @@ TEST(Masking, NamesThatOnlyBeginLikeATokenStay) {
 }
 
 TEST(Masking, ShortValuesAreLeftAndEachLineOfAValueIsMasked) {
-  const Secrets secrets({"1", "true", "", " \n", "hunter2\n", "first line\n  second line\n", "ann\npw1"});
+  const SecretMatcher secrets({"1", "true", "", " \n", "hunter2\n", "first line\n  second line\n", "ann\npw1"});
   EXPECT_EQ(secrets.masked("1 true hunter2."), "1 true ***.");
   EXPECT_EQ(secrets.masked("[0] first line\r\n[0]   second line\r\n"), "[0] ***\r\n[0]   ***\r\n");
   EXPECT_EQ(secrets.masked("ann has ann\npw1\n"), "ann has ***\n");
 }
 
 TEST(Masking, OnlyWhatMayStartASecretIsHeldAndAPauseShowsLittleOfIt) {
-  const Secrets secrets({"hunter2hunter3"});
+  const SecretMatcher secrets({"hunter2hunter3"});
   MaskedStream stream(secrets);
   EXPECT_EQ(stream.add("\r 50%|##   | ann@inspan"), "\r 50%|##   | ann@inspan");
   EXPECT_EQ(stream.add(" epoch"), " epoc");
@@ -69,7 +69,7 @@ TEST(Masking, AnyCutIntoPiecesGivesWhatAPlainSearchDoes) {
   for (int round = 0; round < 2000; ++round) {
     const unsigned letters = round % 2 == 0 ? 2 : 5;
     std::vector<std::string> values(1 + random() % 4);
-    for (std::string& value : values) value = word(kShortestSecret + random() % 5, letters);
+    for (std::string& value : values) value = word(kMinSecretLength + random() % 5, letters);
     std::string text;
     for (int part = 0; part < 8; ++part)
       text += word(random() % 20, letters) + values[random() % values.size()].substr(0, 4 + random() % 8);
@@ -84,7 +84,7 @@ TEST(Masking, AnyCutIntoPiecesGivesWhatAPlainSearchDoes) {
       }
       if (!was_hidden) wanted += at < hidden_to ? std::string(kMask) : text.substr(at, 1);
     }
-    const Secrets secrets(values);
+    const SecretMatcher secrets(values);
     ASSERT_EQ(secrets.masked(text), wanted) << text;
     ASSERT_EQ(in_pieces(secrets, text, 1 + random() % 30), wanted) << text;
   }

@@ -44,14 +44,14 @@ TEST_F(Nodes, ALostNodesJobIsNotReplacedUnlessRetryCoversInterruption) {
   pass(1h);
   EXPECT_EQ(node_status("a"), NodeStatus::lost);
   EXPECT_THAT(orders("b"), IsEmpty());
-  reconnect("a", {{job(id).key, {.started_at = now, .ending = Ending{.exit_code = 0}}}});
+  reconnect("a", {{job(id).key, {.started_at = now, .ending = ExitStatus{.exit_code = 0}}}});
   EXPECT_EQ(status(id), Status::done);
   EXPECT_FALSE(stored_nodes.at("a").lost);
 }
 
 TEST_F(Nodes, AStalledJobWhoseNodeIsLostIsNotRetriedAsAnError) {
   const RunId id = started(retried(gpus(8), kOnErrorOnly));
-  control::on_finding(state, id, 1, {control::Finding::Kind::stalled, "it wrote nothing"}, now);
+  control::on_idle_finding(state, id, 1, {control::IdleFinding::Kind::stalled, "it wrote nothing"}, now);
   cut("a");
   pass(1h);
   EXPECT_EQ(run(id).reason, "interrupted: node a was lost");
@@ -69,7 +69,7 @@ TEST_F(Nodes, AReplacedAttemptIsKilledBeforeItsNodeTakesWork) {
   reconnect("a", {old});
   EXPECT_THAT(orders("a"), ElementsAre("kill 1-0-1"));
   EXPECT_EQ(why(waiting), "needs 8 GPUs; b has 0 free");
-  report("a", old.key, {.ending = Ending{.kind = EndKind::stopped}});
+  report("a", old.key, {.ending = ExitStatus{.kind = ExitKind::stopped}});
   EXPECT_THAT(orders("a"), ElementsAre("forget 1-0-1", "run 2-0-1"));
   EXPECT_TRUE(job(id).live());
 }
@@ -182,13 +182,13 @@ TEST_F(Links, ARepeatedReportIsIgnoredAndAGapBreaksTheLink) {
 
 TEST_F(Links, AnAgentSpeaksOnlyForItsOwnNode) {
   const RunId id = started({});
-  report("b", job(id).key, {.ending = Ending{.exit_code = 1}});
-  report("a", {id, -1, 1}, {.ending = Ending{.exit_code = 1}});
+  report("b", job(id).key, {.ending = ExitStatus{.exit_code = 1}});
+  report("a", {id, -1, 1}, {.ending = ExitStatus{.exit_code = 1}});
   EXPECT_EQ(status(id), Status::running);
 }
 
 TEST(AgentSync, AnAttemptStartsOnceHoweverOftenItIsOrdered) {
-  const Order order{{1, 0, 1}, Want::run};
+  const Order order{{1, 0, 1}, DesiredState::run};
   AgentSync ledger;
   EXPECT_THAT(ledger.on_orders({1, {order}}).value(), ElementsAre(order));
   EXPECT_THAT(ledger.on_orders({2, {order}}).value(), IsEmpty());
@@ -197,11 +197,11 @@ TEST(AgentSync, AnAttemptStartsOnceHoweverOftenItIsOrdered) {
 }
 
 TEST(AgentSync, OnlyAnEndedAttemptIsForgottenAndAReplayDoesNotBringItBack) {
-  const Order start{{1, 0, 1}, Want::run};
-  const Order forget{start.key, Want::forget};
+  const Order start{{1, 0, 1}, DesiredState::run};
+  const Order forget{start.key, DesiredState::forget};
   AgentSync ledger;
   EXPECT_THAT(ledger.on_orders({1, {start, forget}}).value(), ElementsAre(start));
-  ledger.on_progress(start.key, {.ending = Ending{}});
+  ledger.on_progress(start.key, {.ending = ExitStatus{}});
   EXPECT_THAT(ledger.on_orders({2, {forget}}).value(), ElementsAre(forget));
   EXPECT_THAT(ledger.on_orders({1, {start}}).value(), IsEmpty());
   EXPECT_THAT(ledger.take_report().value().attempts, IsEmpty());

@@ -23,11 +23,11 @@ RC_GTEST_PROP(Property, ThinningTwiceKeepsThePeakAndTheWeightedMean, ()) {
     const Duration span{between(1, 3000)};
     const int value = between(0, 1'000'000);
     time += span;
-    samples.push_back({.time = time, .span = span, .memory = steady(value, span)});
+    samples.push_back({.time = time, .span = span, .memory = constant_over(value, span)});
     peak = std::max<std::int64_t>(peak, value);
     area += static_cast<double>(value) * static_cast<double>(span.count());
   }
-  const auto whole = thinned(thinned(samples, Duration{between(1, 20'000)}), std::chrono::hours(1));
+  const auto whole = resample(resample(samples, Duration{between(1, 20'000)}), std::chrono::hours(1));
   RC_ASSERT(whole.size() == 1U);
   RC_ASSERT(whole[0].memory->peak == peak);
   RC_ASSERT(std::abs(whole[0].memory->mean - area / static_cast<double>(time.time_since_epoch().count())) < 1e-3);

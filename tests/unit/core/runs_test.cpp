@@ -37,19 +37,19 @@ TEST_F(Runs, ARunIsPlacedRunsEndsAndLeavesNothingBehind) {
 }
 
 TEST_F(Runs, AFailureSaysWhatHappened) {
-  const auto outcome = [&](Ending ending) {
+  const auto outcome = [&](ExitStatus ending) {
     const RunId id =
         submit({.resources = {.memory = Range<Bytes>{kMegabyte * 512, kMegabyte * 512}}, .max_duration = 90s});
     end(id, 0, std::move(ending));
     return std::string(name_of(status(id))) + ": " + run(id).reason;
   };
-  const auto peak = [](int megabytes) { return Sample{.memory = steady((kMegabyte * megabytes).value, 1s)}; };
+  const auto peak = [](int megabytes) { return Sample{.memory = constant_over((kMegabyte * megabytes).value, 1s)}; };
   EXPECT_EQ(outcome({.exit_code = 3}), "failed: exited with code 3");
-  EXPECT_EQ(outcome({.kind = EndKind::start_failed, .detail = "no such command"}), "failed: no such command");
-  EXPECT_EQ(outcome({.kind = EndKind::max_duration}), "terminated: reached its max_duration of 1m30s");
-  EXPECT_EQ(outcome({.kind = EndKind::out_of_memory, .used = peak(511)}),
+  EXPECT_EQ(outcome({.kind = ExitKind::start_failed, .detail = "no such command"}), "failed: no such command");
+  EXPECT_EQ(outcome({.kind = ExitKind::max_duration}), "terminated: reached its max_duration of 1m30s");
+  EXPECT_EQ(outcome({.kind = ExitKind::out_of_memory, .used = peak(511)}),
             "failed: out of memory: limit 512MB, peak 511MB");
-  EXPECT_EQ(outcome({.kind = EndKind::out_of_memory, .used = peak(100)}),
+  EXPECT_EQ(outcome({.kind = ExitKind::out_of_memory, .used = peak(100)}),
             "failed: out of memory: the node ran out; reserved 512MB, limit 512MB, peak 100MB");
 }
 
@@ -70,8 +70,8 @@ TEST_F(Runs, ANameIsTakenUntilItsRunEnds) {
 }
 
 TEST_F(Runs, AMadeUpNameAvoidsOneThatAUserTook) {
-  submit({.name = control::made_up_name(2, 0)});
-  EXPECT_EQ(stored_runs.at(submit({})).submission->name, control::made_up_name(2, 0) + "-1");
+  submit({.name = control::generated_name(2, 0)});
+  EXPECT_EQ(stored_runs.at(submit({})).submission->name, control::generated_name(2, 0) + "-1");
   EXPECT_THAT(stored_runs.at(submit({})).submission->name, ::testing::MatchesRegex("[a-z]+-[a-z]+-3"));
 }
 
@@ -111,23 +111,23 @@ TEST_F(Retries, ACrashLoopEndsEvenIfEachAttemptOutlastsAShortDuration) {
 TEST_F(Retries, InterruptionsNeverUseTheDurationUp) {
   const RunId id = submit(retried({}, {.duration = 20min}));
   for (int i = 0; i < 10; ++i) {
-    end(id, 0, {.kind = EndKind::interrupted});
+    end(id, 0, {.kind = ExitKind::interrupted});
     pass(run(id).queued_at - now);
   }
   EXPECT_EQ(job(id).key.number, 11);
 }
 
 TEST_F(Retries, OnlyTheEventsNamedAreRetried) {
-  const auto after = [&](Retry retry, EndKind kind) {
+  const auto after = [&](Retry retry, ExitKind kind) {
     const RunId id = submit(retried({}, retry));
     end(id, 0, {.kind = kind, .exit_code = 1});
     return status(id);
   };
-  EXPECT_EQ(after(kOnErrorOnly, EndKind::exited), Status::pending);
-  EXPECT_EQ(after(kOnErrorOnly, EndKind::interrupted), Status::failed);
-  EXPECT_EQ(after(kOnInterruptionOnly, EndKind::exited), Status::failed);
-  EXPECT_EQ(after(kOnInterruptionOnly, EndKind::interrupted), Status::pending);
-  EXPECT_EQ(after({}, EndKind::max_duration), Status::terminated);
+  EXPECT_EQ(after(kOnErrorOnly, ExitKind::exited), Status::pending);
+  EXPECT_EQ(after(kOnErrorOnly, ExitKind::interrupted), Status::failed);
+  EXPECT_EQ(after(kOnInterruptionOnly, ExitKind::exited), Status::failed);
+  EXPECT_EQ(after(kOnInterruptionOnly, ExitKind::interrupted), Status::pending);
+  EXPECT_EQ(after({}, ExitKind::max_duration), Status::terminated);
 }
 
 TEST_F(Retries, AWaitSurvivesARestart) {
@@ -203,7 +203,7 @@ TEST_F(Gangs, ACrashThatFollowsAPeersRebootIsAnInterruption) {
   const RunId id = submit(retried(on_nodes(2, {}), kOnInterruptionOnly));
   exit_with(id, 1, 0);
   pass(1min);
-  end(id, 1, {.kind = EndKind::interrupted, .at = now, .detail = "b restarted"});
+  end(id, 1, {.kind = ExitKind::interrupted, .at = now, .detail = "b restarted"});
   EXPECT_EQ(why(id), "job 1 on b: interrupted: b restarted; trying again in 15s");
 }
 
@@ -221,7 +221,7 @@ TEST_F(Gangs, AStopAfterAFailureKeepsTheCauseAndCancelsTheRetry) {
   const RunId id = submit(retried(on_nodes(2, {})));
   exit_with(id, 3, 1);
   stop(id);
-  end(id, 0, {.kind = EndKind::stopped, .at = now});
+  end(id, 0, {.kind = ExitKind::stopped, .at = now});
   EXPECT_EQ(status(id), Status::failed);
   EXPECT_EQ(run(id).reason, "job 1 on b: exited with code 3");
 }
@@ -259,7 +259,7 @@ TEST_F(Stops, ARunningJobKeepsItsGpusUntilItIsGoneAndIsNotRetried) {
 
 TEST_F(Stops, AStopCanBecomeAKillButNotTheReverse) {
   const RunId id = submit({});
-  for (const Want want : {Want::stop, Want::stop, Want::kill, Want::stop}) stop(id, want);
+  for (const DesiredState want : {DesiredState::stop, DesiredState::stop, DesiredState::kill, DesiredState::stop}) stop(id, want);
   EXPECT_THAT(orders("a"), ElementsAre("run 1-0-1", "stop 1-0-1", "kill 1-0-1"));
 }
 

@@ -27,7 +27,7 @@ class Sequences : public Cluster {
     throw std::out_of_range("no run is named " + name);
   }
 
-  std::string summary(RunId id) const { return control::elements_text(state, state.runs.at(id), now); }
+  std::string summary(RunId id) const { return control::children_text(state, state.runs.at(id), now); }
 };
 
 using Arrays = Sequences;
@@ -95,7 +95,7 @@ TEST_F(Arrays, AStopReachesItsElementsAndMakesNoMore) {
   stop(id);
   EXPECT_THAT(orders("a"), ElementsAre("run 2-0-1", "stop 2-0-1"));
   EXPECT_EQ(status(id), Status::terminating);
-  end(named("sweep.0"), 0, {.kind = EndKind::stopped});
+  end(named("sweep.0"), 0, {.kind = ExitKind::stopped});
   EXPECT_EQ(run(id).reason, "stopped by ann; 0 done, 2 terminated");
   EXPECT_THAT(names_of_live_runs(), IsEmpty());
 }
@@ -104,7 +104,7 @@ TEST_F(Arrays, WithNoCapacityItGivesUpOnceAndNotForEachElement) {
   const RunId id = submit(sweep({0, 9}, retried(gpus(16))));
   pass(1h);
   EXPECT_EQ(status(id), Status::failed);
-  EXPECT_EQ(run(id).elements, (Elements{.made = 1, .failed = 1}));
+  EXPECT_EQ(run(id).elements, (ChildCounts{.made = 1, .failed = 1}));
 }
 
 TEST_F(Schedules, ItRunsAtEachFiringWhateverBecameOfTheLastRun) {
@@ -140,7 +140,7 @@ TEST_F(Schedules, AStoppedOneNeverFiresAgain) {
   pass(1h);
   stop(id);
   pass(1h);
-  end(named("tick.1"), 0, {.kind = EndKind::stopped});
+  end(named("tick.1"), 0, {.kind = ExitKind::stopped});
   EXPECT_EQ(status(id), Status::terminated);
   EXPECT_THAT(names_of_live_runs(), IsEmpty());
   EXPECT_EQ(control::next_timer(state), std::nullopt);

@@ -36,7 +36,7 @@ class Services : public Cluster {
   // Does for a replica what its node and the proxy would do next. One that runs "broken" crashes.
   void help_along(RunId id) {
     if (status(id) == Status::provisioning) return start(id);
-    if (status(id) == Status::terminating) return end(id, 0, {.kind = EndKind::stopped, .at = now});
+    if (status(id) == Status::terminating) return end(id, 0, {.kind = ExitKind::stopped, .at = now});
     if (status(id) != Status::running) return pass(std::max<Duration>(run(id).queued_at - now, 1s));
     if (stored_runs.at(id).spec().commands.front().starts_with("broken")) return exit_with(id, 1);
     control::on_ready(state, job(id).key, now);
@@ -101,7 +101,7 @@ TEST_F(Services, AReplicaAtItsMaxDurationEndsTheService) {
   spec.max_duration = 1h;
   web = submit(spec);
   settle();
-  end(web + 1, 0, {.kind = EndKind::max_duration, .at = now});
+  end(web + 1, 0, {.kind = ExitKind::max_duration, .at = now});
   settle();
   EXPECT_EQ(run(web).reason, "web.1: reached its max_duration of 1h");
 }
@@ -134,11 +134,11 @@ TEST_F(Services, AVersionIsProvenWhenItsLastUnreadyGroupIsScaledToZero) {
   RunSpec spec = service_of(1);
   spec.service->groups = {{"a", {1, 1}}, {"b", {0, 1}}};
   web = submit(spec);
-  control::on_wanted(state, web, "b", 1, "", now);
+  control::on_desired_replicas(state, web, "b", 1, "", now);
   step();
   for (int turn = 0; turn < 2; ++turn) help_along(web + 1);
   ASSERT_FALSE(run(web).serving->proven);
-  control::on_wanted(state, web, "b", 0, "", now);
+  control::on_desired_replicas(state, web, "b", 0, "", now);
   step();
   EXPECT_TRUE(run(web).serving->proven);
 }
@@ -189,8 +189,8 @@ TEST_F(Services, AfterAnyFaultsAndScalingItSettlesAndLeavesNothingBehind) {
       if (roll == 1) restart();
       if (roll == 2) stop(some);
       if (roll == 3 && status(some) == Status::running) exit_with(some, 1);
-      if (roll == 4 && status(some) == Status::running) control::on_unfit(state, job(some).key, "unfit", now);
-      if (roll == 5) control::on_wanted(state, web, "0", 1 + static_cast<int>(random() % 4), "", now);
+      if (roll == 4 && status(some) == Status::running) control::on_replica_unhealthy(state, job(some).key, "unfit", now);
+      if (roll == 5) control::on_desired_replicas(state, web, "0", 1 + static_cast<int>(random() % 4), "", now);
       if (roll == 6) {
         cut("n2");
         pass(random() % 2 == 0 ? 1min : 10min);
@@ -221,7 +221,7 @@ class Scaling : public ::testing::Test {
   }
 
   Time now;
-  policy::Scaler scaler{now};
+  policy::ReplicaScaler scaler{now};
   ReplicaGroup group{.replicas = {0, 8}, .scaling = inspan::Scaling{.target = 10}};
   int count = 0;
 };

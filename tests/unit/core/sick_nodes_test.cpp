@@ -49,7 +49,7 @@ class SickNodes : public Cluster {
   void fail_start(RunId id, std::optional<Culprit> culprit, std::optional<NodeFault> fault = std::nullopt,
                   int index = 0) {
     const Attempt attempt = job(id, index);
-    const Ending ending{.kind = EndKind::start_failed, .at = now, .detail = "no luck", .culprit = culprit};
+    const ExitStatus ending{.kind = ExitKind::start_failed, .at = now, .detail = "no luck", .culprit = culprit};
     send(attempt.node, {.attempts = {{attempt.key, {.ending = ending}}},
                         .health = fault ? std::optional(NodeHealth{{*fault}}) : std::nullopt});
   }
@@ -60,7 +60,7 @@ class SickNodes : public Cluster {
 
   // The orders of a step, which `step` does not keep.
   Orders settle_for(const std::string& node) {
-    for (control::Dispatch& dispatch : control::settle(state, now).dispatches) {
+    for (control::Dispatch& dispatch : control::finish_step(state, now).dispatches) {
       if (dispatch.link == agents.at(node).peer.link) return std::move(dispatch.orders);
     }
     return {};
@@ -248,7 +248,7 @@ TEST_F(SickNodes, AnOlderAgentsNodeIsJudgedByItsWordsAndReturnsWithoutATrial) {
   join("a");
   const RunId id = submit(gpus(1));
   report("a", job(id).key,
-         {.ending = Ending{.kind = EndKind::start_failed, .detail = "the node could not start it: x"}});
+         {.ending = ExitStatus{.kind = ExitKind::start_failed, .detail = "the node could not start it: x"}});
   EXPECT_EQ(job(id).key.number, 2);
   start(id);
   quarantine("a");
@@ -282,7 +282,7 @@ TEST_F(SickNodes, RetriesThatAvoidDifferentNodesStayOneFamilyInTheQueue) {
   for (const RunId id : ids) exit_with(id, 1);
   pass(15s);
   EXPECT_EQ(state.scheduler.cluster().queue.size(), 10);
-  EXPECT_EQ(state.scheduler.cluster().queue.families().size(), 1);
+  EXPECT_EQ(state.scheduler.cluster().queue.shape_groups().size(), 1);
 }
 
 TEST_F(SickNodes, ANodeThatCannotIsolateItsGpusTakesOrdinaryUsersOnlyOnceThatIsAllowed) {
@@ -334,7 +334,7 @@ TEST(AgentSync, ARemovalIsReportedAgainUntilAConnectionHasOutlastedIt) {
   EXPECT_FALSE(ledger.take_report());
   ledger.on_connected();
   EXPECT_EQ(ledger.take_report()->removals.size(), 1);
-  ledger.keep_time(2min);
+  ledger.update_clock(2min);
   ledger.take_report();
   EXPECT_THAT(ledger.unconfirmed_removals(), IsEmpty());
 }

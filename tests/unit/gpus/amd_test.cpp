@@ -46,7 +46,7 @@ class AmdMachine : public testing::Test {
   }
 
   std::string root_ = testing::TempDir() + "inspan-amd-XXXXXX";
-  Found found_;
+  DriverInventory found_;
 };
 
 TEST_F(AmdMachine, EachPartitionIsAGpuWithItsOwnMemoryAndRenderNode) {

@@ -12,7 +12,7 @@ struct GpuHealth : testing::Test {
     for (const Time end = now + during; now < end; now += 500ms) health.on_vitals("a", {false, errors}, now);
   }
 
-  Health health{{}};
+  FaultTracker health{{}};
   Time now{1000h};
 };
 

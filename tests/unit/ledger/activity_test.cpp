@@ -18,9 +18,9 @@ struct Load {
   std::optional<int> watts;
 
   GpuSample over(Duration span, int index = 0) const {
-    GpuSample gpu{index, steady(busy, span), steady((kGigabyte * 70).value, span)};
-    if (sm) std::tie(gpu.sm, gpu.memory_bandwidth) = std::pair(steady(*sm, span), steady(bandwidth, span));
-    if (watts) gpu.power = steady(std::int64_t{*watts} * 1000, span);
+    GpuSample gpu{index, constant_over(busy, span), constant_over((kGigabyte * 70).value, span)};
+    if (sm) std::tie(gpu.sm, gpu.memory_bandwidth) = std::pair(constant_over(*sm, span), constant_over(bandwidth, span));
+    if (watts) gpu.power = constant_over(std::int64_t{*watts} * 1000, span);
     return gpu;
   }
 };
@@ -110,7 +110,7 @@ TEST_F(Activity, AnHourIsJudgedAsAWholeAndItsVerdictOutlastsTheMergingOfDays) {
   pass(1h);
   loads[run] = kTraining;
   pass(50min);
-  for (const Duration later : {Duration(2h), accounting::kHoursKeptFor + 2 * accounting::kDay}) {
+  for (const Duration later : {Duration(2h), accounting::kHourlyRetention + 2 * accounting::kDay}) {
     pass(later);
     EXPECT_NEAR(*total().low_sm_gpu_hours, 2, 1e-3);
     EXPECT_NEAR(*waste().rows.at(0).gpus.at(1).low_sm_hours, 1, 1e-3);
@@ -130,7 +130,7 @@ TEST_F(Activity, EnergyIsPowerTimesTimeAndSaysHowMuchItCovers) {
 
 TEST(SmActivity, AShareIsNotJudgedByTheTimeInWhichItWasAloneAndIdle) {
   Sample merged{.gpus = {Load{.busy = 0, .sm = 0, .bandwidth = 0}.over(30s)}};
-  absorb(merged, {.gpus = {Load{}.over(30s)}});
+  merge_into(merged, {.gpus = {Load{}.over(30s)}});
   EXPECT_FALSE(has_low_sm_activity(sm_hours_of(merged.gpus[0])));
 }
 
@@ -146,12 +146,12 @@ TEST(Ledger, OfTheFirstFormatOpensWholeAndIsAddedTo) {
   {
     store::Format first = accounting::format();
     first.migrations = first.migrations.first(1);
-    store::Database old = kept.open(first, store::Mode::write_unflushed).value();
+    store::Database old = kept.open(first, store::OpenMode::write_unflushed).value();
     ASSERT_TRUE(old.run("INSERT INTO jobs VALUES (?, 1, 0, 1, 'main', 'ann', 'a', 'lab', 'train', ?, ?, ?, ?)",
                         {day, day, day + 1h, blob(tally), blob(gpus)}));
     ASSERT_TRUE(old.run("INSERT INTO totals VALUES (0, '', ?, 'main', ?)", {day, blob(tally)}));
   }
-  store::Database db = kept.open(accounting::format(), store::Mode::write_unflushed).value();
+  store::Database db = kept.open(accounting::format(), store::OpenMode::write_unflushed).value();
   const auto expect_history = [&](std::optional<double> energy) {
     const api::UsageReport report =
         accounting::report(db, {.since = day, .until = day + 24h, .waste = true}, {}).value();
@@ -180,7 +180,7 @@ std::vector<std::string> advice_after(const std::vector<GpuSample>& gpus) {
   Attempt& job = run.jobs.emplace_back();
   for (const GpuSample& gpu : gpus)
     job.grant.devices.push_back({.index = gpu.index, .name = "H100", .memory = kGigabyte * 80, .part = kWholeGpu});
-  job.progress.ending = Ending{.used = Sample{.span = 1h, .gpus = gpus}};
+  job.progress.ending = ExitStatus{.used = Sample{.span = 1h, .gpus = gpus}};
   return control::advice_for(run);
 }
 
@@ -196,8 +196,8 @@ TEST(Advice, SaysNothingOfSmsThatWorkedOrWereHardlyMeasured) {
        {kTraining, Load{}, Load{.sm = 12}, Load{.sm = 2, .bandwidth = 60}, Load{.busy = 10, .sm = 0}})
     EXPECT_THAT(advice_after({load.over(1h)}), IsEmpty());
   GpuSample briefly = kTinyKernels.over(30min);
-  briefly.utilization = steady(100, 1h);
-  briefly.sm = steady(0, 30min);
+  briefly.utilization = constant_over(100, 1h);
+  briefly.sm = constant_over(0, 30min);
   EXPECT_THAT(advice_after({briefly}), IsEmpty());
 }
 

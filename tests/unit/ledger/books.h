@@ -29,9 +29,9 @@ class Books {
       Time& since = sampled.try_emplace(key, attempt.assigned_at).first->second;
       if (!attempt.live() || key.run % 5 == 0 || since == world.now) continue;
       Sample sample{world.now, world.now - since};
-      sample.cpu = steady(500, sample.span);
+      sample.cpu = constant_over(500, sample.span);
       for (const DeviceGrant& device : attempt.grant.devices) {
-        sample.gpus.push_back({device.index, steady(std::int64_t{10} * device.index, sample.span)});
+        sample.gpus.push_back({device.index, constant_over(std::int64_t{10} * device.index, sample.span)});
         if (add_activity) add_activity(key, sample.span, sample.gpus.back());
         used[world.run(key.run).submission->project] +=
             sample.gpus.back().utilization->mean / 100 * in_hours(sample.span);
@@ -43,11 +43,11 @@ class Books {
 
   void book() {
     const Result<> booked =
-        accounting::catch_up(books, {state, samples}, {world.now, started, control::standings_of(world.state)});
+        accounting::catch_up(books, {state, samples}, {world.now, started, control::node_capacities(world.state)});
     ASSERT_TRUE(booked) << booked.error().message;
   }
 
-  void fold_to(std::int64_t most_entries) { ASSERT_TRUE(accounting::fold_to(books, most_entries)); }
+  void fold_to(std::int64_t most_entries) { ASSERT_TRUE(accounting::roll_up_to(books, most_entries)); }
 
   api::UsageReport report(api::LedgerParams question, const std::optional<std::vector<std::string>>& projects = {}) {
     question.until = question.until.value_or(world.now + 1ms);
@@ -72,9 +72,9 @@ class Books {
 
  private:
   ScratchStore kept;
-  store::Database state = kept.open(store::state_format(), store::Mode::write_unflushed).value();
-  store::Database samples = kept.open(store::samples_format(), store::Mode::write_unflushed).value();
-  store::Database books = kept.open(accounting::format(), store::Mode::write_unflushed).value();
+  store::Database state = kept.open(store::state_format(), store::OpenMode::write_unflushed).value();
+  store::Database samples = kept.open(store::samples_format(), store::OpenMode::write_unflushed).value();
+  store::Database books = kept.open(accounting::format(), store::OpenMode::write_unflushed).value();
   std::map<AttemptKey, Attempt> attempts;
   std::map<AttemptKey, Time> sampled;
 };

@@ -42,9 +42,9 @@ void check_period(Books& books, Time since, Time until) {
 
 // Here the parts are exact, and not scaled to fit.
 void check_moment(const World& world) {
-  for (const auto& [name, standing] : control::standings_of(world.state)) {
+  for (const auto& [name, standing] : control::node_capacities(world.state)) {
     for (const std::size_t resource : {kGpus, kCpus, kMemory}) {
-      const Parts& parts = standing.parts[resource];
+      const CapacityParts& parts = standing.parts[resource];
       EXPECT_LE(standing.granted[resource] + parts.held + parts.stranded + parts.unhealthy, parts.total + 1e-9) << name;
       EXPECT_GE(std::min({parts.held, parts.stranded, parts.unhealthy}), -1e-9) << name;
     }
@@ -62,7 +62,7 @@ TEST(Ledger, ThePartsSumToTheWholeAndTheJobsToTheirProjectAcrossRestarts) {
     ASSERT_TRUE(control::on_price(world.state, "a", Microdollars{8'000'000}, "root", world.now));
     ASSERT_TRUE(control::on_projects(world.state, {{"vision", {cells(2, 2)}}}, "root", world.now));
     if (seed % 2 == 0) world.set_fleet(0, 2);
-    for (int turn = 0; turn < 80 || world.now - began < accounting::kHoursKeptFor + 2 * accounting::kDay; ++turn) {
+    for (int turn = 0; turn < 80 || world.now - began < accounting::kHourlyRetention + 2 * accounting::kDay; ++turn) {
       RunSpec spec = random.one_of({gpus(1), gpus(2), gpus(8), share(250), cores(60), on_nodes(2, gpus(2))});
       spec.preemptible = random.one_in(3);
       // Compilers differ in the order in which they evaluate arguments.
@@ -124,9 +124,9 @@ TEST(Capacity, GpusWithNoCoresLeftAndTheRestOfAShareAreStranded) {
   spec.resources.gpu->share->memory = gigabytes(20);
   spec.resources.cpu = cores(1).resources.cpu;
   world.submit(spec);
-  EXPECT_EQ(control::standings_of(world.state).at("a").parts[kGpus].stranded, 0);
+  EXPECT_EQ(control::node_capacities(world.state).at("a").parts[kGpus].stranded, 0);
   world.submit(cores(7));
-  EXPECT_EQ(control::standings_of(world.state).at("a").parts[kGpus].stranded, 1.5);
+  EXPECT_EQ(control::node_capacities(world.state).at("a").parts[kGpus].stranded, 1.5);
 }
 
 TEST(Capacity, TheLargestRunLeavesGuaranteesAlone) {

@@ -13,21 +13,21 @@ using testing::HasSubstr;
 using testing::Not;
 
 TEST(Activity, ThatIsAbsentTakesNoRoomInAMessage) {
-  api::FromAgent message{.gauges = {{GpuGauges{.uuid = "GPU-1", .tenants = {TenantGauges()}}}}};
+  api::FromAgent message{.gauges = {{GpuGauges{.uuid = "GPU-1", .tenants = {AttemptGauges()}}}}};
   EXPECT_THAT(json::encode(message), Not(HasSubstr("activity")));
   message.gauges->at(0).activity.throttle = Throttle::none;
   EXPECT_EQ(json::decode<api::FromAgent>(json::encode(message))->gauges->at(0).activity.throttle, Throttle::none);
 }
 
 TEST(Activity, ThatNoGpuCouldGiveIsDroppedFromSamplesAndTheRestIsKept) {
-  const GpuSample sound{.utilization = steady(90, 1s), .tensor = steady(100, 1s)};
+  const GpuSample sound{.utilization = constant_over(90, 1s), .tensor = constant_over(100, 1s)};
   GpuSample given = sound;
-  given.sm = steady(101, 1s);
-  given.memory_bandwidth = steady(-1, 1s);
-  given.power = steady(4'294'967'295, 1s);
-  given.throttled = Level{1e300, 100, 1s};
+  given.sm = constant_over(101, 1s);
+  given.memory_bandwidth = constant_over(-1, 1s);
+  given.power = constant_over(4'294'967'295, 1s);
+  given.throttled = Measurement{1e300, 100, 1s};
   const Sample sample{.span = 1s, .gpus = {given}};
-  const std::vector<AttemptReport> ended{{.progress = {.ending = Ending{.used = sample}}}};
+  const std::vector<AttemptReport> ended{{.progress = {.ending = ExitStatus{.used = sample}}}};
   api::FromAgent batch{.samples = {{api::SampleBatch{.samples = {sample}}}}};
   api::FromAgent report{.report = Report{.attempts = ended}};
   api::FromAgent hello{.hello = Hello{.attempts = ended}};
@@ -46,7 +46,7 @@ TEST(Activity, ThatNoGpuCouldGiveIsLeftOutOfAScrape) {
                                                .energy_millijoules = -1}}}};
   server::drop_impossible_activity(message);
   metrics::Page page;
-  metrics::add_use(page, {"a", {Gpu{.uuid = "GPU-1"}}, {metrics::Tenant{.devices = {{.uuid = "GPU-1"}}}}},
+  metrics::add_usage(page, {"a", {Gpu{.uuid = "GPU-1"}}, {metrics::Tenant{.devices = {{.uuid = "GPU-1"}}}}},
                    *message.gauges);
   EXPECT_THAT(page.text(), testing::ContainsRegex("\ninspan_gpu_sm_active_ratio[^ ]* 0.03\n"));
   EXPECT_THAT(page.text(), testing::ContainsRegex("\ninspan_job_gpu_sm_active_ratio[^ ]* 0.03\n"));

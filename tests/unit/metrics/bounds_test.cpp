@@ -112,7 +112,7 @@ std::vector<api::FromAgent> messages_of(int seed) {
 Result<api::FromAgent> received(const std::string& sent) {
   if (std::ssize(sent) > net::kMaxMessageSize.value) return fail(ErrorKind::too_large, "the link would refuse it");
   INSPAN_TRY(message, json::decode<api::FromAgent>(sent));
-  return server::make_plausible(message, kNow).map([&] { return std::move(message); });
+  return server::validate_message(message, kNow).map([&] { return std::move(message); });
 }
 
 std::size_t attempts_in(const api::FromAgent& message) {
@@ -134,12 +134,12 @@ TEST(Bounds, WhateverAnAgentProducesIsAcceptedWithAllItsAttempts) {
       ASSERT_EQ(attempts_in(*taken), attempts_in(produced));
 
       api::FromAgent again = json::decode<api::FromAgent>(sent).value();
-      api::fit_to_bounds(again);
+      api::clamp_to_bounds(again);
       ASSERT_TRUE(json::encode(again) == sent) << "both sides have the same bounds";
 
       if (taken->hello) control::on_hello(state, peer, *taken->hello, kNow);
       if (taken->report) control::on_report(state, peer, *taken->report, kNow);
-      const control::Outcome outcome = control::settle(state, kNow);
+      const control::StepResult outcome = control::finish_step(state, kNow);
       ASSERT_TRUE(outcome.hang_ups.empty() && state.nodes.at("node").connected);
       for (const Node& node : outcome.changes.nodes) ASSERT_TRUE(json::decode<Node>(json::encode(node)) == node);
     }

@@ -149,7 +149,7 @@ TEST(Choosing, AMachineSoldAs32GigabytesThatHas31StartsItsRun) {
   EXPECT_EQ(world.run(run).jobs[0].grant.memory, gigabytes(309) / 10);
   EXPECT_EQ(world.run(run).jobs[0].grant.reasons.back(),
             "memory: trimmed from 32GB to 30.9GB, since the machine is sold as 32GB and has 30.9GB");
-  EXPECT_EQ(world.state.scheduler.books().node(0).free.memory, Bytes{});
+  EXPECT_EQ(world.state.scheduler.node_index().node(0).free.memory, Bytes{});
 }
 
 TEST(Choosing, ATypeThatLacksWhatItWasSoldWithIsNotRentedAgain) {
@@ -223,7 +223,7 @@ TEST(Choosing, AGangIsInOneZoneAndNeverAstrideOwnNodes) {
   world.pass(3min);
   ASSERT_EQ(world.status(gang), Status::running);
   EXPECT_EQ(world.made(), 3);
-  for (const Attempt& job : world.run(gang).jobs) EXPECT_EQ(world.machine(job.node).rental.lease.offer.zone, "east-b");
+  for (const Attempt& job : world.run(gang).jobs) EXPECT_EQ(world.machine(job.node).instance.lease.offer.zone, "east-b");
 }
 
 TEST(Choosing, AVolumeIsOnOneMachineThoughAnotherRunTakesThat) {
@@ -235,7 +235,7 @@ TEST(Choosing, AVolumeIsOnOneMachineThoughAnotherRunTakesThat) {
   with_data.volumes = {{.path = "/data", .name = "data"}};
   const std::vector<RunId> runs{world.submit(gpus(1)), world.submit(with_data), world.submit(with_data)};
   world.pass(1s);
-  const auto has_it = [](const World::Machine& each) { return !each.rental.volume_ids.empty(); };
+  const auto has_it = [](const World::Machine& each) { return !each.instance.volume_ids.empty(); };
   EXPECT_EQ(std::ranges::count_if(world.machines, has_it), 1);
   world.pass(4h);
   for (const RunId id : runs) EXPECT_EQ(world.status(id), Status::done);
@@ -254,7 +254,7 @@ TEST(Choosing, AVolumeGoesWithItsRunFromMachineToMachine) {
   const RunId first = world.submit(with_data(gpus(1)), 10min);
   const RunId second = world.submit(with_data(gpus(4)), 10min);
   world.pass(5min);
-  EXPECT_EQ(world.machine(world.run(first).jobs.at(0).node).rental.lease.offer.zone, "east-b");
+  EXPECT_EQ(world.machine(world.run(first).jobs.at(0).node).instance.lease.offer.zone, "east-b");
   EXPECT_EQ(world.why(second), "volume data is on cloud-1, which has no room for it");
   EXPECT_THAT(control::on_delete_volume(world.state, "main/data", "ann", world.now).error().message,
               HasSubstr("uses volume data"));

@@ -21,7 +21,7 @@ std::vector<Priced> one_offer() {
 std::vector<std::string> tried(const World& world) {
   std::vector<std::string> offers;
   for (const World::Machine& each : world.machines)
-    offers.push_back(each.rental.lease.offer.machine.name + " " + each.rental.lease.offer.region);
+    offers.push_back(each.instance.lease.offer.machine.name + " " + each.instance.lease.offer.region);
   return offers;
 }
 
@@ -288,11 +288,11 @@ TEST(Listings, OneThatLagsDoesNotBringADeletedMachineBack) {
   world.set_fleet(0, 4, 0s);
   world.submit(gpus(1), 1s);
   world.pass(70s);
-  ASSERT_THAT(world.rentals, IsEmpty());
-  const Answer stale{.machines = {{world.machines.front().rental.id, "its id", "east"}}};
-  control::on_answer(world.state, {.backend = "sky", .at = world.now}, stale, world.now);
+  ASSERT_THAT(world.instances, IsEmpty());
+  const BackendAnswer stale{.machines = {{world.machines.front().instance.id, "its id", "east"}}};
+  control::on_backend_answer(world.state, {.backend = "sky", .at = world.now}, stale, world.now);
   world.step();
-  EXPECT_THAT(world.rentals, IsEmpty());
+  EXPECT_THAT(world.instances, IsEmpty());
 
   // One that does exist is deleted once no lag can explain it.
   world.machines.front().gone_at.reset();
@@ -306,14 +306,14 @@ TEST(Listings, ARegionThatCannotBeListedLosesNoMachine) {
   world.weather.boot_time = 10min;
   world.set_fleet(1, 1);
   world.pass(5min);
-  const Errand errand{.backend = "sky", .at = world.now, .regions = {"east"}};
-  control::on_answer(world.state, errand, {.unlisted = {{"east", "it is down"}}}, world.now);
+  const BackendCall backend_call{.backend = "sky", .at = world.now, .regions = {"east"}};
+  control::on_backend_answer(world.state, backend_call, {.unlisted = {{"east", "it is down"}}}, world.now);
   world.step();
-  EXPECT_THAT(world.rentals, SizeIs(1));
+  EXPECT_THAT(world.instances, SizeIs(1));
 }
 
 TEST(Denials, EachPausesOnlyWhatItHoldsFor) {
-  using Scope = Answer::Scope;
+  using Scope = BackendAnswer::Scope;
   const std::vector<Priced> offers{{"a", 1, 8, 32, 1, "east", true},
                                    {"b", 2, 8, 32, 1, "east", true},
                                    {"c", 3, 8, 32, 1},
@@ -321,7 +321,7 @@ TEST(Denials, EachPausesOnlyWhatItHoldsFor) {
   for (const auto& [scope, rented] : {std::pair(Scope::offer, "b"), {Scope::spot, "c"}, {Scope::region, "d"}}) {
     World world(offers);
     world.weather.denies = [own = scope](const Offer& offer) {
-      const Answer denial{.kind = Answer::Kind::denied, .message = "account 42 may not", .scope = own};
+      const BackendAnswer denial{.kind = BackendAnswer::Kind::denied, .message = "account 42 may not", .scope = own};
       return offer.machine.name == "a" ? std::optional(denial) : std::nullopt;
     };
     world.set_fleet({.nodes = {1, 1, 1}, .sourcing = {.spot = SpotPolicy::either}});

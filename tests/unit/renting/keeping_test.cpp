@@ -60,7 +60,7 @@ TEST(Keeping, AJobThatSleepsForThreeIdleDurationsKeepsItsNode) {
   EXPECT_THAT(world.live(), SizeIs(1));
   world.pass(2min);
   EXPECT_THAT(world.live(), IsEmpty());
-  EXPECT_THAT(world.rentals, IsEmpty());
+  EXPECT_THAT(world.instances, IsEmpty());
 }
 
 TEST(Keeping, ARestartDoesNotResetTheIdleTime) {
@@ -138,7 +138,7 @@ TEST(Keeping, AMachineWhoseReplyWasLostIsFoundByItsTagAndDeleted) {
     world.pass(3min);
     EXPECT_EQ(world.made(), 1);
     EXPECT_THAT(world.live(), IsEmpty());
-    EXPECT_THAT(world.rentals, IsEmpty());
+    EXPECT_THAT(world.instances, IsEmpty());
   }
 }
 
@@ -164,11 +164,11 @@ TEST(Keeping, ANewServerWaitsOutTheListingLagByItsOwnClock) {
   world.pass(2s);
   ASSERT_EQ(world.made(), 1);
   // The stored doubt is over early, as after a step of the clock.
-  const std::string id = world.rentals.begin()->first;
-  world.rentals.at(id).doubt_until = world.now;
+  const std::string id = world.instances.begin()->first;
+  world.instances.at(id).doubt_until = world.now;
   world.restart(1ms);
   world.pass(30s);
-  EXPECT_TRUE(world.rentals.contains(id));
+  EXPECT_TRUE(world.instances.contains(id));
   EXPECT_EQ(world.made(), 1);
 }
 
@@ -194,12 +194,12 @@ TEST(Keeping, DeletesThatFailForAnHourLeaveTheMachineOnRecord) {
   const RunId other = world.submit(gpus(4), 2h);
   world.pass(30min);
   EXPECT_EQ(world.status(other), Status::running);
-  EXPECT_THAT(control::progress_of(world.state.cloud.rentals.begin()->second, /*for_admin=*/true),
+  EXPECT_THAT(control::progress_of(world.state.cloud.instances.begin()->second, /*for_admin=*/true),
               HasSubstr("deleting it fails: it will not go"));
   world.weather.failed_deletes = 0;
   world.pass(2min);
   EXPECT_THAT(world.live(), ElementsAre("four"));
-  EXPECT_THAT(world.rentals, SizeIs(1));
+  EXPECT_THAT(world.instances, SizeIs(1));
 }
 
 TEST(Keeping, AFleetThatIsDeletedAsARunComesLeavesNoMachine) {

@@ -24,7 +24,7 @@ CloudFleet random_fleet(simulation::Random& random, const std::string& name) {
 void act(World& world) {
   simulation::Random& random = world.random;
   World::Machine* machine = random.pick(world.machines, [](const World::Machine& each) {
-    return each.booted && !each.gone_at && !each.rental.id.empty();
+    return each.booted && !each.gone_at && !each.instance.id.empty();
   });
   const std::string fleet = random.one_of({"a", "b"});
   const int choice = random.below(100);
@@ -81,7 +81,7 @@ void weather_a_storm(std::uint64_t seed) {
   }
   world.pass(30min);
   EXPECT_THAT(world.live(), ::testing::ElementsAre("stranger"));
-  EXPECT_TRUE(world.rentals.empty());
+  EXPECT_TRUE(world.instances.empty());
 }
 
 TEST(Storms, NoMachineIsLeakedOrKilledAndEveryRunEnds) {

@@ -27,7 +27,7 @@ inline RunSpec retried_on_all(RunSpec spec) {
 class World {
  public:
   struct Machine {
-    Rental rental;
+    Instance instance;
     Time made_at;
     std::optional<Time> gone_at;
     bool booted = false;
@@ -54,12 +54,12 @@ class World {
     std::set<std::string> broken;                        // types or regions whose machines never join
     std::function<void(Machine&)> on_boot;               // of each machine that would join
     std::function<void(Machine&, const Run&)> on_start;  // of each job
-    std::function<std::optional<Answer>(const Offer&)> denies;
+    std::function<std::optional<BackendAnswer>(const Offer&)> denies;
     std::set<std::string> refused;  // types, zones, or both joined by a space
     std::function<void(Hardware&)> truly;
   };
 
-  explicit World(const std::vector<Priced>& offers = usual_offers(), Traits traits = {.idempotent = true},
+  explicit World(const std::vector<Priced>& offers = usual_offers(), BackendTraits traits = {.idempotent = true},
                  std::uint64_t seed = 1);
 
   void set_fleet(CloudFleet fleet);
@@ -99,7 +99,7 @@ class World {
   control::State state;
   std::list<Machine> machines;
   std::map<RunId, Run> runs;  // as stored, and so are the next
-  std::map<std::string, Rental> rentals;
+  std::map<std::string, Instance> instances;
   std::vector<Time> creates;
   std::set<RunId> stopped;
   std::vector<Event> events;
@@ -109,18 +109,18 @@ class World {
   void at(Duration later, std::function<void()> act) { agenda_.emplace(now + later, std::move(act)); }
   void tell_server(Duration later, const std::function<void()>& act);
   void store(const Changes& changes);
-  void check_giving_back(const Rental& rental);
+  void check_giving_back(const Instance& instance);
   void connect(Machine& machine);
   void disconnect(Machine& machine);
   void obey(Machine& machine, const Orders& orders);
-  void end(Machine& machine, const AttemptKey& key, EndKind kind);
-  Answer create(const Rental& rental);
-  Answer remove(const Rental& rental);
-  Answer list();
-  void run_errand(const Errand& errand);
+  void end(Machine& machine, const AttemptKey& key, ExitKind kind);
+  BackendAnswer create(const Instance& instance);
+  BackendAnswer remove(const Instance& instance);
+  BackendAnswer list();
+  void run_errand(const BackendCall& backend_call);
   bool chance(int percent) { return random.below(100) < percent; }
 
-  Traits traits_;
+  BackendTraits traits_;
   std::multimap<Time, std::function<void()>> agenda_;
   std::map<RunId, Duration> lengths_;
   std::map<std::string, Node> nodes_;

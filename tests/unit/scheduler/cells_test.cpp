@@ -7,7 +7,7 @@ namespace {
 using Cells = Scheduling;
 using scheduler::Health;
 
-const std::vector<ProjectTerms> kOneNodeEach{{"a", {cells(1, 4)}}, {"b", {cells(1, 4)}}};
+const std::vector<ProjectPolicy> kOneNodeEach{{"a", {cells(1, 4)}}, {"b", {cells(1, 4)}}};
 
 RunSpec gang(int nodes, int each) {
   return on_nodes(nodes, gpus(each));
@@ -30,7 +30,7 @@ TEST_F(Cells, SmallCellsShareARackSoThatTheOtherStaysWhole) {
   EXPECT_THAT((std::vector{node(all[0]), node(all[1]), node(all[2])}), ElementsAre("n1", "n2", "n1"));
   EXPECT_THAT(nodes(all[3]), ElementsAre("n3", "n4"));
   for (const RunId run : all) end(run);
-  EXPECT_EQ(scheduler.books().shelves().front().stock.racks, (scheduler::Racks{{"r1", 2}, {"r2", 2}}));
+  EXPECT_EQ(scheduler.node_index().node_classes().front().supply.racks, (scheduler::Racks{{"r1", 2}, {"r2", 2}}));
 }
 
 TEST_F(Cells, AShapeThatTheCellsCannotHoldIsOpenWorkOrElseIsRefused) {
@@ -148,13 +148,13 @@ TEST_F(Cells, AGuaranteeNamesItsGpusAndOthersCanOnlyBorrowThem) {
 TEST_F(Cells, TheNewestCellBearsTheLossOfANodeAndThatIsShownAtOnce) {
   add_racks(1);
   apply(kOneNodeEach);
-  set_health("n2", Health::gone);
+  set_health("n2", Health::unschedulable);
   EXPECT_THAT(shortfall("a"), IsEmpty());
   EXPECT_THAT(shortfall("b"), ElementsAre("4 GPUs: no node in service is left for A100:4"));
   const RunId bs = submit("b", at_priority(100, gpus(1)));
   EXPECT_TRUE(runs(submit("a", gpus(1))));
   EXPECT_THAT(why(bs), ElementsAre(HasSubstr("the guarantee of b is short by 4 GPUs")));
-  set_health("n2", Health::open);
+  set_health("n2", Health::ready);
   EXPECT_TRUE(runs(bs));
   EXPECT_THAT(shortfall("b"), IsEmpty());
 }
@@ -163,7 +163,7 @@ TEST_F(Cells, ASpareNodeMakesUpForALostOne) {
   add_racks(2);
   apply({{"a", {cells(2, 4)}}, {"b", {cells(1, 4)}}});
   submit("a", gpus(4));
-  set_health("n2", Health::gone);
+  set_health("n2", Health::unschedulable);
   EXPECT_TRUE(is_guaranteed(submit("a", gpus(4))));
   EXPECT_TRUE(is_guaranteed(submit("b", gpus(4))));
 }
@@ -172,7 +172,7 @@ TEST_F(Cells, ALostNodeDoesNotBreakAnOlderRackCell) {
   add_racks(2);
   apply({{"b", {rack_cell(2, 4)}}, {"a", {cells(2, 4)}}});
   submit("a", gpus(4));
-  set_health("n2", Health::gone);
+  set_health("n2", Health::unschedulable);
   EXPECT_TRUE(waits(submit("a", gpus(4))));
   EXPECT_THAT(shortfall("a"), ElementsAre("4 GPUs: no node in service is left for A100:4"));
   EXPECT_THAT(nodes(submit("b", gang(2, 4))), ElementsAre("n3", "n4"));
@@ -225,7 +225,7 @@ TEST_F(Cells, ANewGuaranteeOnABusyClusterDrainsOneNodeAndNoMore) {
 TEST_F(Cells, NewCellsAreBoundAroundTheirProjectsRunningJobs) {
   add_racks(1);
   const std::vector<RunId> running{submit("a", gpus(2)), submit("a", gpus(2))};
-  for (const std::vector<ProjectTerms>& terms : {kOneNodeEach, {{"a", {cells(2, 2)}}}}) {
+  for (const std::vector<ProjectPolicy>& terms : {kOneNodeEach, {{"a", {cells(2, 2)}}}}) {
     ASSERT_EQ(apply(terms), "applied");
     EXPECT_TRUE(is_guaranteed(running[0]) && is_guaranteed(running[1]));
     EXPECT_THAT(shortfall("b"), IsEmpty());
@@ -257,7 +257,7 @@ TEST_F(Cells, WhatTheHardwareCannotHonourIsRefusedWithWhatIsShort) {
   EXPECT_THAT(apply({{"b", {cells(1, 3)}}}), HasSubstr("cells on the nodes with such GPUs have 1, 2 or 4 of them"));
   EXPECT_THAT(apply({{"b", {cells(1, 4, "H100")}}}), HasSubstr("the cluster has A100:80GB:8"));
   EXPECT_THAT(apply({{"a", {rack_cell(3, 4)}}}), HasSubstr("no rack has more than 2 such nodes"));
-  EXPECT_THAT(apply({{"a", {{cells(1, 4).gpu, 1, 1, Within::link}}}}), HasSubstr("no node has so many of them linked"));
+  EXPECT_THAT(apply({{"a", {{cells(1, 4).gpu, 1, 1, Locality::link}}}}), HasSubstr("no node has so many of them linked"));
   EXPECT_TRUE(is_guaranteed(submit("a", gang(2, 4))));
 }
 
@@ -272,7 +272,7 @@ TEST_F(Cells, AnIdleCellChangesItsKindToMakeRoomForAPickierOne) {
 TEST_F(Cells, ARunThatIsConfinedToAFleetUsesOnlyTheCellsThatAreThere) {
   add_node("n1");
   scheduler.set_node("n2", usual_node(), "attic", now);
-  set_health("n2", Health::open);
+  set_health("n2", Health::ready);
   apply(kOneNodeEach);
   RunSpec in_attic = gpus(1);
   in_attic.fleets = {"attic"};
@@ -301,7 +301,7 @@ TEST_F(Cells, AJobTakesGpusOfTwoPairsUnlessItInsistsOnOne) {
   }
   end(on[1]);
   end(on[3]);
-  const RunId linked = submit("a", within(Within::link, gpus(2)));
+  const RunId linked = submit("a", within(Locality::link, gpus(2)));
   EXPECT_THAT(why(linked), ElementsAre(HasSubstr("needs 2 linked GPUs; cell 1 has at most 1 linked free")));
   end(linked);
   EXPECT_THAT(indices(submit("a", gpus(2))), ElementsAre(1, 3));
@@ -347,7 +347,7 @@ TEST_F(Cells, OpenWorkLeavesACellItsGpusAndItsCores) {
   const std::vector<int> open{indices(submit("b", gpus(1))).front(), indices(submit("b", share(100))).front()};
   EXPECT_EQ(open[0] / 2, open[1] / 2);
   EXPECT_THAT(why(submit("b", gpus(1))), ElementsAre(HasSubstr("the 2 free GPUs are guaranteed to a")));
-  RunSpec all_of_it = within(Within::link, gpus(2));
+  RunSpec all_of_it = within(Locality::link, gpus(2));
   all_of_it.resources.cpu = cores(16).resources.cpu;
   EXPECT_TRUE(is_guaranteed(submit("a", all_of_it)));
 }
@@ -374,11 +374,11 @@ TEST_F(Cells, ThreeProjectsWithFixedDemandSettle) {
       EXPECT_TRUE(known.contains(known.at(victim).evicted_for));
       end(victim);
     }
-    ASSERT_TRUE(scheduler.set_projects(std::vector{*scheduler.terms_of("a")}, now));
+    ASSERT_TRUE(scheduler.set_projects(std::vector{*scheduler.policy_of("a")}, now));
     settle();
   }
   EXPECT_LT(last_change, 10);
-  EXPECT_EQ(scheduler.teams().team(*scheduler.teams().find_team("a")).held.gpus, kWholeGpu * 8);
+  EXPECT_EQ(scheduler.projects().project(*scheduler.projects().find_project("a")).held.gpus, kWholeGpu * 8);
 }
 
 }  // namespace

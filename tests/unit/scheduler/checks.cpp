@@ -57,7 +57,7 @@ struct Binding {
             left.memory < part.memory)
           continue;
         take(name, part, 1);
-        if (shape.within == Within::rack) racks[cell] = host.rack;
+        if (shape.within == Locality::rack) racks[cell] = host.rack;
         if (from(next + 1)) return true;
         racks[cell] = rack;
         take(name, part, -1);
@@ -99,11 +99,11 @@ void expect_whole_and_close(const World& world, const Site::Known& run) {
     racks.insert(host.rack);
     std::set<int> groups;
     for (const DeviceGrant& device : placement.grant.devices) groups.insert(device.index / host.model->linked);
-    EXPECT_TRUE(demand.within != Within::link || groups.size() <= 1) << run.request.name;
+    EXPECT_TRUE(demand.within != Locality::link || groups.size() <= 1) << run.request.name;
     EXPECT_GE(std::ssize(placement.grant.devices), demand.parts.front().least_gpus());
   }
   EXPECT_EQ(std::ssize(nodes), demand.nodes());
-  EXPECT_TRUE(demand.within != Within::rack || racks.size() == 1) << run.request.name;
+  EXPECT_TRUE(demand.within != Locality::rack || racks.size() == 1) << run.request.name;
 }
 
 }  // namespace
@@ -115,10 +115,10 @@ void expect_every_cell_bindable(const World& world) {
   std::set<std::pair<std::int64_t, int>> bound;
   for (const auto& [id, run] : world.known) {
     for (const Placement& placement : run.placements) {
-      const std::optional<Seat>& seat = placement.seat;
+      const std::optional<CellBinding>& seat = placement.seat;
       if (seat && bound.emplace(seat->cell, seat->member).second) {
         binding.take(placement.node, Binding::cell_at(seat->first, *shape_of(world, seat->cell).gpu.count.min), 1);
-        if (shape_of(world, seat->cell).within == Within::rack)
+        if (shape_of(world, seat->cell).within == Locality::rack)
           binding.racks[seat->cell] = world.hosts.at(placement.node).rack;
       } else if (!seat && !run.request.demand->preemptible) {
         binding.take(placement.node, {gpus_of(placement.grant), placement.grant.cpus, placement.grant.memory}, 1);
@@ -148,7 +148,7 @@ void expect_every_project_can_fill_its_cells(World& world) {
   }
   std::vector<std::string> turns;
   for (const std::string& project : kGuaranteed) {
-    const ProjectTerms* terms = world.scheduler.terms_of(project);
+    const ProjectPolicy* terms = world.scheduler.policy_of(project);
     if (terms != nullptr) turns.insert(turns.end(), terms->guaranteed_gpus() - in_use[project].size(), project);
   }
   RunSpec one = gpus(1);
@@ -156,7 +156,7 @@ void expect_every_project_can_fill_its_cells(World& world) {
   one.resources.memory = Range<Bytes>{Bytes{}, {}};
   // A claim that is displaced is back in the queue, and could take the GPU that the next turn counts on.
   copy.on_decision = [&](const Decision& decision) {
-    if (decision.kind == Decision::Kind::unclaim) copy.scheduler.withdraw(decision.run, copy.now);
+    if (decision.kind == Decision::Kind::cancel_nomination) copy.scheduler.withdraw(decision.run, copy.now);
   };
   while (!turns.empty()) {
     const auto turn = turns.begin() + world.random.below(static_cast<int>(turns.size()));
@@ -168,17 +168,17 @@ void expect_every_project_can_fill_its_cells(World& world) {
 void expect_victim_agreed_and_was_outranked(const World& world, const Decision& eviction, bool cells_may_have_changed) {
   const Site::Known& victim = world.known.at(eviction.run);
   const scheduler::Request& theirs = victim.request;
-  const scheduler::Request& other = world.known.at(eviction.other).request;
+  const scheduler::Request& preemptor = world.known.at(eviction.preemptor).request;
   EXPECT_TRUE(theirs.demand->preemptible);
   const auto rank = [&](const scheduler::Request& run) {
-    return std::min(run.priority, world.scheduler.terms_of(run.project)->limits.max_priority);
+    return std::min(run.priority, world.scheduler.policy_of(run.project)->limits.max_priority);
   };
-  const bool same_user = std::tie(theirs.project, theirs.user) == std::tie(other.project, other.user);
-  const bool outranks = same_user ? other.priority > theirs.priority : rank(other) > rank(theirs);
-  const bool is_owner = world.scheduler.stays().at(eviction.other).jobs.front().member.has_value();
+  const bool same_user = std::tie(theirs.project, theirs.user) == std::tie(preemptor.project, preemptor.user);
+  const bool outranks = same_user ? preemptor.priority > theirs.priority : rank(preemptor) > rank(theirs);
+  const bool is_owner = world.scheduler.runs().at(eviction.preemptor).jobs.front().member.has_value();
   EXPECT_TRUE(outranks || is_owner);
   if (victim.admitted_to_cells && !cells_may_have_changed) {
-    EXPECT_TRUE(outranks && theirs.project == other.project);
+    EXPECT_TRUE(outranks && theirs.project == preemptor.project);
   }
 }
 
@@ -192,14 +192,14 @@ void expect_nothing_given_twice(const World& world, bool cells_may_be_obstructed
   for (const auto& [id, run] : world.known) {
     if (run.phase != Phase::waiting) expect_whole_and_close(world, run);
     for (const Placement& placement : run.placements) {
-      if (run.phase != Phase::claimed) now[placement.node].add(placement.grant);
+      if (run.phase != Phase::nominated) now[placement.node].add(placement.grant);
       if (run.phase != Phase::leaving) soon[placement.node].add(placement.grant);
       if (!placement.seat && !run.request.demand->preemptible) firm[placement.node] |= gpus_of(placement.grant);
       if (!placement.seat) continue;
-      const Seat& seat = *placement.seat;
+      const CellBinding& seat = *placement.seat;
       const Guarantee& shape = shape_of(world, seat.cell);
       const int size = *shape.gpu.count.min;
-      EXPECT_EQ(world.scheduler.teams().team(world.scheduler.cells().all.at(seat.cell).team).terms.name,
+      EXPECT_EQ(world.scheduler.projects().project(world.scheduler.cells().all.at(seat.cell).project_id).policy.name,
                 run.request.project);
       EXPECT_EQ(std::ranges::count(world.hosts.at(placement.node).model->cells, std::pair(seat.first, size)), 1);
       EXPECT_EQ(gpus_of(placement.grant) & ~stretch(seat.first, size), 0);
@@ -213,7 +213,7 @@ void expect_nothing_given_twice(const World& world, bool cells_may_be_obstructed
       }
       for (int gpu = seat.first; gpu < seat.first + size; ++gpu)
         expect_one(owners, std::pair(placement.node, gpu), std::pair(seat.cell, seat.member));
-      if (shape.within == Within::rack) expect_one(racks, seat.cell, world.hosts.at(placement.node).rack);
+      if (shape.within == Locality::rack) expect_one(racks, seat.cell, world.hosts.at(placement.node).rack);
     }
   }
   for (const auto& [name, host] : world.hosts)
@@ -228,11 +228,11 @@ void expect_nothing_missed(const World& world, int& found_by_review) {
   const Time then = std::max(world.scheduler.review_at().value_or(world.now), world.now);
   const auto may_lapse = [&](const scheduler::Pool& pool) {
     return std::ranges::any_of(
-        pool.holds, [&](const auto& hold) { return !hold.second.gathering || hold.second.review_at <= then; });
+        pool.reservations, [&](const auto& reservation) { return !reservation.second.accumulating || reservation.second.review_at <= then; });
   };
-  const auto& estates = world.scheduler.cells().estates;
+  const auto& virtual_clusters = world.scheduler.cells().virtual_clusters;
   if (may_lapse(world.scheduler.cluster()) ||
-      std::ranges::any_of(estates, [&](const auto& each) { return may_lapse(each.second.pool); }))
+      std::ranges::any_of(virtual_clusters, [&](const auto& each) { return may_lapse(each.second.pool); }))
     return;
   scheduler::Scheduler copy = world.scheduler;
   if (copy.next(then)) {
@@ -240,12 +240,12 @@ void expect_nothing_missed(const World& world, int& found_by_review) {
     return;
   }
   if (may_lapse(copy.cluster())) return;
-  std::vector<ProjectTerms> same;
-  for (const auto& [name, team] : copy.teams().by_name()) same.push_back(copy.teams().team(team).terms);
+  std::vector<ProjectPolicy> same;
+  for (const auto& [name, project_id] : copy.projects().by_name()) same.push_back(copy.projects().project(project_id).policy);
   ASSERT_TRUE(copy.set_projects(same, then));
   const std::optional<Decision> decision = copy.next(then);
   if (!decision) return;
-  const RunId missed = decision->kind == Decision::Kind::evict ? decision->other : decision->run;
+  const RunId missed = decision->kind == Decision::Kind::evict ? decision->preemptor : decision->run;
   // The server refuses such a run. It can fit by luck, while cells are bound where other work is in their way.
   if (scheduler::why_never(world.scheduler, world.known.at(missed).request)) return;
   ADD_FAILURE() << "run " << missed << " could start; it is told: " << ::testing::PrintToString(world.why(missed));
@@ -253,20 +253,20 @@ void expect_nothing_missed(const World& world, int& found_by_review) {
 
 void expect_all_given_back(World& world) {
   while (const std::optional<RunId> run = world.some_run()) world.end(*run);
-  const scheduler::Books& books = world.scheduler.books();
-  const scheduler::Books& untouched = world.scheduler.cluster().empty;
-  for (const auto& [name, id] : books.by_name()) {
-    const scheduler::Node& node = books.node(id);
-    EXPECT_TRUE(node.tenants.empty() && node.bound.empty()) << name;
+  const scheduler::NodeIndex& node_index = world.scheduler.node_index();
+  const scheduler::NodeIndex& untouched = world.scheduler.cluster().empty_index;
+  for (const auto& [name, id] : node_index.by_name()) {
+    const scheduler::Node& node = node_index.node(id);
+    EXPECT_TRUE(node.allocations.empty() && node.bound.empty()) << name;
     EXPECT_EQ(std::tuple(node.free.cpus, node.free.memory, node.whole),
               std::tuple(node.hardware->cpus, node.hardware->memory, untouched.node(id).whole));
   }
-  for (std::size_t shelf = 0; shelf < books.shelves().size(); ++shelf) {
-    EXPECT_EQ(books.shelves()[shelf].stock.cells, untouched.shelves()[shelf].stock.cells);
-    EXPECT_EQ(books.shelves()[shelf].debt.cells, untouched.shelves()[shelf].debt.cells);
+  for (std::size_t node_class = 0; node_class < node_index.node_classes().size(); ++node_class) {
+    EXPECT_EQ(node_index.node_classes()[node_class].supply.cells, untouched.node_classes()[node_class].supply.cells);
+    EXPECT_EQ(node_index.node_classes()[node_class].debt.cells, untouched.node_classes()[node_class].debt.cells);
   }
-  for (const auto& [name, team] : world.scheduler.teams().by_name()) {
-    EXPECT_EQ(world.scheduler.teams().team(team).held.runs, 0);
+  for (const auto& [name, project_id] : world.scheduler.projects().by_name()) {
+    EXPECT_EQ(world.scheduler.projects().project(project_id).held.runs, 0);
     EXPECT_THAT(world.shortfall(name), IsEmpty());
   }
 }

@@ -92,7 +92,7 @@ TEST_F(Topology, LinksNeedNotFollowTheIndices) {
   apply({{"a", {cells(1, 2)}}});
   EXPECT_THAT(indices(submit("a", gpus(2))), ElementsAre(0, 2));
   EXPECT_THAT(indices(submit("main", gpus(2))), ElementsAre(1, 3));
-  EXPECT_EQ(refusal("main", within(Within::link, gpus(3))), "needs 3 linked GPUs; n1 has at most 2 linked");
+  EXPECT_EQ(refusal("main", within(Locality::link, gpus(3))), "needs 3 linked GPUs; n1 has at most 2 linked");
 }
 
 TEST_F(Topology, ALinkedPairOnAnEmptierNodeBeatsTwoStragglers) {
@@ -109,10 +109,10 @@ TEST_F(Topology, AGangTakesTheFewestRacksAndTheSmallestThatHoldsIt) {
   EXPECT_THAT(nodes(six), ElementsAre("b1", "b2", "c1", "c2", "c3", "c4"));
   end(six);
   EXPECT_THAT(nodes(submit("main", on_nodes(2, gpus(4)))), ElementsAre("b1", "b2"));
-  EXPECT_EQ(refusal("main", within(Within::rack, on_nodes(5, gpus(4)))),
+  EXPECT_EQ(refusal("main", within(Locality::rack, on_nodes(5, gpus(4)))),
             "needs 5 nodes in one rack; the most that one has is 4");
   submit("main", on_nodes(3, gpus(4)));
-  EXPECT_THAT(why(submit("main", within(Within::rack, on_nodes(2, gpus(4))))),
+  EXPECT_THAT(why(submit("main", within(Locality::rack, on_nodes(2, gpus(4))))),
               ElementsAre("capacity: needs 2 nodes in one rack; at most 1 free in one, and 2 in all"));
 }
 
@@ -142,8 +142,8 @@ TEST(Search, AJobThatFitsSomewhereIsPlaced) {
     const RunId run = site.submit("main", spec);
     if (site.runs(run)) continue;
     const scheduler::Demand& demand = *site.known.at(run).request.demand;
-    for (const auto& [name, id] : site.scheduler.books().by_name()) {
-      const scheduler::Node& node = site.scheduler.books().node(id);
+    for (const auto& [name, id] : site.scheduler.node_index().by_name()) {
+      const scheduler::Node& node = site.scheduler.node_index().node(id);
       const auto suited = scheduler::suited_gpus(demand, demand.parts.front(), *node.kind);
       ASSERT_FALSE(suited && scheduler::fit({demand, demand.parts.front()}, node, node.free, *suited))
           << job << " fits " << name;

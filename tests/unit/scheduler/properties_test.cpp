@@ -24,18 +24,18 @@ class PrivateCluster {
   PrivateCluster(const World& world, const std::string& project) : world_(world) {
     for (const auto& [id, cell] : world.scheduler.cells().all) {
       for (int member = 0;
-           world.scheduler.teams().team(cell.team).terms.name == project && member < std::ssize(cell.members);
+           world.scheduler.projects().project(cell.project_id).policy.name == project && member < std::ssize(cell.members);
            ++member) {
-        const scheduler::Node& own = world.scheduler.cells().own_node({id, member});
+        const scheduler::Node& own = world.scheduler.cells().virtual_node({id, member});
         Hardware hardware = own.rack.empty() ? *own.hardware : in_rack(own.rack, *own.hardware);
         for (Gpu& gpu : hardware.gpus) gpu.uuid = std::to_string(gpu.index);
         const std::string name = fmt::format("{}.{}", id, member);
         alone_.set_node(name, hardware, own.kind->machine.partial ? "parts" : "whole", world.now);
-        alone_.set_health(name, scheduler::Health::open, world.now);
+        alone_.set_health(name, scheduler::Health::ready, world.now);
       }
     }
-    const ProjectTerms* terms = world.scheduler.terms_of(project);
-    const ProjectTerms own{project, {}, terms == nullptr ? Limits() : terms->limits};
+    const ProjectPolicy* terms = world.scheduler.policy_of(project);
+    const ProjectPolicy own{project, {}, terms == nullptr ? Limits() : terms->limits};
     EXPECT_TRUE(alone_.set_projects(std::vector{own}, world.now));
   }
 
@@ -48,7 +48,7 @@ class PrivateCluster {
 
   void end(RunId run) {
     alone_.withdraw(run, world_.now);
-    for (int job = 0; alone_.stays().contains(run); ++job) alone_.release(run, job, world_.now);
+    for (int job = 0; alone_.runs().contains(run); ++job) alone_.release(run, job, world_.now);
   }
 
   // Its victims leave at once, since the time that they take is no part of an admission.
@@ -76,7 +76,7 @@ class PrivateCluster {
         << scheduler::blockers_of(alone_, shared.run, world_.now, &scheduler::Request::name).front().message;
     ASSERT_EQ(own->run, shared.run);
     for (std::size_t job = 0; job < shared.placements.size(); ++job) {
-      const Seat& seat = *shared.placements[job].seat;
+      const CellBinding& seat = *shared.placements[job].seat;
       const Grant& grant = own->placements[job].grant;
       EXPECT_EQ(own->placements[job].node, fmt::format("{}.{}", seat.cell, seat.member));
       EXPECT_EQ(std::pair(grant.cpus, grant.memory),
@@ -113,7 +113,7 @@ TEST(Guarantees, HoldOnHealthyNodesWhateverOthersDo) {
     world.on_enqueue = [&](const Site::Known& run) { private_of(run.request.run).enqueue(run.request); };
     world.on_decision = [&](const Decision& decision) {
       const Site::Known& run = world.known.at(decision.run);
-      if (decision.kind == Decision::Kind::unclaim) displaced.push_back(decision.run);
+      if (decision.kind == Decision::Kind::cancel_nomination) displaced.push_back(decision.run);
       if (decision.kind == Decision::Kind::evict) {
         expect_victim_agreed_and_was_outranked(world, decision, false);
         ++seen[run.admitted_to_cells ? "evictions in cells" : "borrowers evicted"];
@@ -156,9 +156,9 @@ TEST(Guarantees, AreRestoredAfterNodesAndTermsHaveChanged) {
       SCOPED_TRACE(fmt::format("seed {}, event {}", seed, event));
       if (world.random.one_in(8)) {
         world.set_health(world.random.pick(world.hosts)->first,
-                         world.random.one_of({Health::open, Health::open, Health::paused, Health::gone}));
+                         world.random.one_of({Health::ready, Health::ready, Health::not_ready, Health::unschedulable}));
       } else if (world.random.one_in(10)) {
-        ProjectTerms terms = world.some_terms(*world.random.pick(kGuaranteed));
+        ProjectPolicy terms = world.some_terms(*world.random.pick(kGuaranteed));
         if (world.random.one_in(3)) terms.limits.per_user.gpus = kWholeGpu * world.random.between(2, 8);
         world.apply({terms});
       } else {
@@ -168,7 +168,7 @@ TEST(Guarantees, AreRestoredAfterNodesAndTermsHaveChanged) {
       expect_nothing_missed(world, found_by_review);
     }
     SCOPED_TRACE(fmt::format("seed {}, at the end", seed));
-    for (const auto& [name, host] : world.hosts) world.set_health(name, Health::open);
+    for (const auto& [name, host] : world.hosts) world.set_health(name, Health::ready);
     expect_all_given_back(world);
   }
   EXPECT_LE(found_by_review, kMostFoundByReview);

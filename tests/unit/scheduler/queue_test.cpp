@@ -195,7 +195,7 @@ TEST_F(Queue, TheSmallestChangesAreThoseThatReallyStartIt) {
   EXPECT_THAT(changes(run), ElementsAre("2 GPUs instead of 4", "preemptible: true"));
   const auto holders = scheduler::holders_against(scheduler, run);
   ASSERT_EQ(holders.size(), 1);
-  EXPECT_EQ(scheduler.teams().owner(holders[0].owner).user, "bob");
+  EXPECT_EQ(scheduler.projects().owner(holders[0].owner).user, "bob");
   EXPECT_EQ(holders[0].load.gpus, kWholeGpu * 2);
 }
 

@@ -24,7 +24,7 @@ void print(const Decision& decision) {
 
 void Site::add_node(const std::string& name, const Hardware& hardware) {
   scheduler.set_node(name, hardware, "lab", now);
-  set_health(name, scheduler::Health::open);
+  set_health(name, scheduler::Health::ready);
 }
 
 void Site::add_racks(int racks) {
@@ -36,15 +36,15 @@ void Site::add_racks(int racks) {
 void Site::set_health(const std::string& node, scheduler::Health health) {
   if (traces)
     fmt::print("{} of {} GPUs in {} has health {}\n", node,
-               scheduler.books().node(*scheduler.books().find(node)).hardware->gpus.size(),
-               scheduler.books().node(*scheduler.books().find(node)).rack, static_cast<int>(health));
+               scheduler.node_index().node(*scheduler.node_index().find(node)).hardware->gpus.size(),
+               scheduler.node_index().node(*scheduler.node_index().find(node)).rack, static_cast<int>(health));
   scheduler.set_health(node, health, now);
   settle();
 }
 
-std::string Site::apply(const std::vector<ProjectTerms>& projects) {
+std::string Site::apply(const std::vector<ProjectPolicy>& projects) {
   const Result<> applied = scheduler.set_projects(projects, now);
-  for (const ProjectTerms& terms : applied ? projects : std::vector<ProjectTerms>())
+  for (const ProjectPolicy& terms : applied ? projects : std::vector<ProjectPolicy>())
     if (traces) fmt::print("{} gets {}; {}\n", terms.name, to_text(terms.guarantees), limits_text(terms));
   settle();
   return applied ? "applied" : applied.error().message;
@@ -99,20 +99,20 @@ void Site::settle() {
     Known& run = known.at(decision->run);
     switch (decision->kind) {
       case Decision::Kind::start:
-      case Decision::Kind::claim:
-        run.phase = decision->kind == Decision::Kind::start ? Phase::running : Phase::claimed;
+      case Decision::Kind::nominate:
+        run.phase = decision->kind == Decision::Kind::start ? Phase::running : Phase::nominated;
         run.placements = std::move(decision->placements);
         run.admitted_to_cells = run.placements.front().seat.has_value();
         break;
-      case Decision::Kind::unclaim:
+      case Decision::Kind::cancel_nomination:
         run = {.request = run.request, .evictions = run.evictions};
         break;
       case Decision::Kind::evict:
         run.phase = Phase::leaving;
-        run.evicted_for = decision->other;
+        run.evicted_for = decision->preemptor;
         ++run.evictions;
         break;
-      case Decision::Kind::reseat:
+      case Decision::Kind::rebind:
         run.placements.at(decision->job).seat = decision->seat;
         run.admitted_to_cells |= decision->seat.has_value();
         break;
@@ -150,7 +150,7 @@ std::vector<std::string> Site::why(RunId run) const {
 }
 
 std::vector<std::string> Site::shortfall(const std::string& project) const {
-  return scheduler::shortfall_of(scheduler.cells(), scheduler.cluster(), *scheduler.teams().find_team(project)).causes;
+  return scheduler::shortfall_of(scheduler.cells(), scheduler.cluster(), *scheduler.projects().find_project(project)).causes;
 }
 
 }  // namespace inspan::testing

@@ -40,7 +40,7 @@ struct Site {
   void add_node(const std::string& name, const Hardware& hardware = usual_node());
   void add_racks(int racks);  // of two usual nodes each: n1 and n2 in r1, and so on
   void set_health(const std::string& node, scheduler::Health health);
-  std::string apply(const std::vector<ProjectTerms>& projects);  // "applied", or why not
+  std::string apply(const std::vector<ProjectPolicy>& projects);  // "applied", or why not
 
   // `who` is a project, or PROJECT/USER. A run is named #ID.
   scheduler::Request request_for(const std::string& who, const RunSpec& spec) const;

@@ -44,17 +44,17 @@ World::World(std::uint64_t seed) : random(seed) {
       add_node(name, in_rack(hosts[name].rack, model->hardware()));
     }
   }
-  std::vector<ProjectTerms> accepted{{"a"}, {"b"}, {"c"}};
+  std::vector<ProjectPolicy> accepted{{"a"}, {"b"}, {"c"}};
   for (int tries = 0; tries < 6; ++tries) {
-    std::vector<ProjectTerms> wanted = accepted;
+    std::vector<ProjectPolicy> wanted = accepted;
     wanted.at(tries % 3) = some_terms(kGuaranteed.at(tries % 3));
     if (scheduler.check_projects(wanted)) accepted = wanted;
   }
   apply(accepted);
 }
 
-ProjectTerms World::some_terms(const std::string& project) {
-  ProjectTerms terms{project, {}, {.max_priority = random.one_of({0, 2})}};
+ProjectPolicy World::some_terms(const std::string& project) {
+  ProjectPolicy terms{project, {}, {.max_priority = random.one_of({0, 2})}};
   for (int left = random.between(1, 2); left > 0; --left) {
     const Model& model = *random.pick(hosts)->second.model;
     terms.guarantees.push_back(random.one_in(4)
@@ -75,7 +75,7 @@ void World::submit_some() {
       spec.resources.gpu->share = Share{gigabytes(random.between(1, 30))};
   }
   if (random.one_in(4)) spec.resources.memory = Range<Bytes>{gigabytes(random.between(1, 64)), {}};
-  if (random.one_in(6)) spec.within = spec.nodes > 1 ? Within::rack : Within::link;
+  if (random.one_in(6)) spec.within = spec.nodes > 1 ? Locality::rack : Locality::link;
   if (random.one_in(3)) spec.max_duration = 10min * random.between(1, 12);
   spec.preemptible = random.one_in(2);
   spec.priority = random.one_of({0, 0, 1, 3});

@@ -328,22 +328,22 @@ TEST_P(Shares, NobodyWaitsForMuchMoreThanTenSeconds) {
   EXPECT_THAT(cluster.run(10s), ElementsAre(near(4, 0.5)));
 }
 
-TEST(Arbiter, SpeaksTheBytesOfTheFirstRelease) {
-  Arbiter arbiter;
-  arbiter.add_tenant({1}, {{.uuid = "0", .compute = MilliGpus{500}}, {.uuid = "1", .strict = true}}, false);
+TEST(TimeSlicer, SpeaksTheBytesOfTheFirstRelease) {
+  TimeSlicer time_slicer;
+  time_slicer.add_tenant({1}, {{.uuid = "0", .compute = MilliGpus{500}}, {.uuid = "1", .strict = true}}, false);
   const auto answer = [&](share::Message request) {
-    EXPECT_TRUE(arbiter.on_message({1}, 0, request, Moment(1h)));
-    return std::bit_cast<share::Message>(arbiter.decide(Moment(1h), {}).at(0).order);
+    EXPECT_TRUE(time_slicer.on_message({1}, 0, request, SteadyTime(1h)));
+    return std::bit_cast<share::Message>(time_slicer.decide(SteadyTime(1h), {}).at(0).order);
   };
-  arbiter.decide(Moment(59min), {});
+  time_slicer.decide(SteadyTime(59min), {});
   EXPECT_THAT(answer({0, 0, 1, 0, 7}), ElementsAre(7, 0, 0, 0, 0, 2, 0, 0)) << "the gate is open";
   EXPECT_THAT(answer({0, 1, 1, 0, 9}), ElementsAre(9, 0, 0, 0, 1, 1, 0, 0)) << "it has a turn";
 }
 
-TEST(Arbiter, RefusesBytesThatNoLibrarySends) {
-  Arbiter arbiter;
-  arbiter.add_tenant({1}, {{.uuid = "0"}}, false);
-  const auto takes = [&](share::Message message) { return arbiter.on_message({1}, 0, message, Moment(1h)); };
+TEST(TimeSlicer, RefusesBytesThatNoLibrarySends) {
+  TimeSlicer time_slicer;
+  time_slicer.add_tenant({1}, {{.uuid = "0"}}, false);
+  const auto takes = [&](share::Message message) { return time_slicer.on_message({1}, 0, message, SteadyTime(1h)); };
   EXPECT_TRUE(takes({0, 0, 1, 1, 1}));
   EXPECT_TRUE(takes({2, 0, 255, 255, 255, 255, 255, 255}));
   EXPECT_FALSE(takes({4})) << "an unknown kind";

@@ -111,7 +111,7 @@ Job& Cluster::add(const Share& share, const Program& program) {
   }
   for (const auto& [place, shares] : grants) {
     Node& node = nodes_[place];
-    node.arbiter.add_tenant(key, shares, share.spans_nodes);
+    node.time_slicer.add_tenant(key, shares, share.spans_nodes);
     for (std::size_t at = 0; at < shares.size() * share.processes; ++at) {
       if (at == 0 || !share.one_thread) {
         processes_.push_back(std::make_unique<Process>(
@@ -163,7 +163,7 @@ bool Cluster::try_launch(Process& process, std::size_t rank, bool is_collective)
     admission = gate.admit(now_, now_ - *process.waits_since);
     send_outbox(process);
     if (admission == LaunchGate::Admission::refused) {
-      resume_program(process, gate.state() == Gate::shut ? 1s : Nanoseconds(share::kGlance) + jitter(kTimerSlack));
+      resume_program(process, gate.state() == Gate::shut ? 1s : Nanoseconds(share::kBacklogPollInterval) + jitter(kTimerSlack));
       return false;
     }
     process.waits_since.reset();
@@ -212,8 +212,8 @@ void Cluster::listen(Process& process, std::int64_t wakeup) {
   if (wakeup != process.listener_wakeups) return;
   std::int64_t wait = INT64_MAX;
   for (LaunchGate& gate : process.gates) {
-    gate.look(now_);
-    if (gate.look_interval() > 0) wait = std::min(wait, gate.look_interval());
+    gate.poll(now_);
+    if (gate.poll_interval() > 0) wait = std::min(wait, gate.poll_interval());
   }
   send_outbox(process);
   if (wait < INT64_MAX)
@@ -226,7 +226,7 @@ void Cluster::send_outbox(Process& process) {
     const bool is_turn = share::kind_of(message) == share::Request::Kind::turn;
     if (process.share.released_library && !is_turn) continue;
     after(kSocketDelay, [this, &process, message, is_turn] {
-      EXPECT_TRUE(process.node.arbiter.on_message(process.key, process.id, message, Moment(Nanoseconds(now_))));
+      EXPECT_TRUE(process.node.time_slicer.on_message(process.key, process.id, message, SteadyTime(Nanoseconds(now_))));
       if (is_turn) decide(process.node);
     });
   }
@@ -236,19 +236,19 @@ void Cluster::send_outbox(Process& process) {
 void Cluster::decide(Node& node) {
   const Duration skew = &node == &nodes_.begin()->second ? 0ms : 1ms;
   const Time wall(std::chrono::floor<Duration>(Nanoseconds(now_)) + skew);
-  for (const Command& command : node.arbiter.decide(Moment(Nanoseconds(now_)), wall)) {
+  for (const GateCommand& command : node.time_slicer.decide(SteadyTime(Nanoseconds(now_)), wall)) {
     Process& process = *processes_.at(command.client);
     EXPECT_TRUE(!process.share.released_library || command.order.gate <= Gate::open);
     after(kSocketDelay, [this, &process, order = command.order] {
       LaunchGate& gate = process.gates.at(order.share);
       const Gate before = gate.state();
-      gate.obey(order, now_);
+      gate.apply_order(order, now_);
       if (gate.has_waiters() && gate.state() != before) process.waits_since = now_;
       if (gate.has_waiters()) resume_program(process, 20us + jitter(40us));
       listen(process, ++process.listener_wakeups);
     });
   }
-  const std::optional<Nanoseconds> wait = node.arbiter.next_decision();
+  const std::optional<Nanoseconds> wait = node.time_slicer.next_decision();
   if (!wait || (node.tick_at && *node.tick_at <= now_ + wait->count())) return;
   node.tick_at = now_ + wait->count();
   after(*wait + jitter(kTimerSlack), [this, &node, due = *node.tick_at] {

@@ -64,7 +64,7 @@ class Cluster {
   // Gives each job's useful work in that time, as a percentage of its GPUs' time.
   std::vector<double> run(Nanoseconds span);
 
-  bool is_contested() const { return nodes_.at(0).arbiter.next_decision().has_value(); }
+  bool is_contested() const { return nodes_.at(0).time_slicer.next_decision().has_value(); }
 
   // For the functions that stand in for the driver's.
   static Cluster* current;
@@ -74,7 +74,7 @@ class Cluster {
  private:
   struct Process;
   struct Node {
-    Arbiter arbiter;
+    TimeSlicer time_slicer;
     std::optional<std::int64_t> tick_at;
   };
 

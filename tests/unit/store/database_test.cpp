@@ -18,7 +18,7 @@ constexpr std::string_view kFailing = "DELETE FROM runs; INSERT INTO no_such_tab
 class Migration : public testing::Test {
  protected:
   Result<Database> open(const std::vector<std::string_view>& scripts, std::int32_t application = 1) const {
-    return store.open({"test", application, scripts}, Mode::write);
+    return store.open({"test", application, scripts}, OpenMode::write);
   }
   std::string path() const { return store.folder() + "/test.db"; }
 
@@ -54,9 +54,9 @@ TEST(Sqlite, LeavesAnotherProgramsFileAsItIs) {
   const ScratchStore store(true);
   const std::vector scripts{kFirst, kFailing};
   const Format theirs{"test", 1, std::span(scripts).first(1)};
-  ASSERT_TRUE(store.open(theirs, Mode::write));
+  ASSERT_TRUE(store.open(theirs, OpenMode::write));
   const std::string before = os::read_file(store.path_of(theirs)).value();
-  EXPECT_EQ(store.open({"test", 2, scripts}, Mode::write).error().kind, ErrorKind::damaged);
+  EXPECT_EQ(store.open({"test", 2, scripts}, OpenMode::write).error().kind, ErrorKind::damaged);
   EXPECT_TRUE(os::read_file(store.path_of(theirs)).value() == before);
 }
 
@@ -84,7 +84,7 @@ TEST_F(Transaction, ThatFailsIsUndone) {
 
 TEST_F(Transaction, OfAReaderSeesOneMoment) {
   Database writer = open({kFirst}).value();
-  Database reader = store.open({"test"}, Mode::read).value();
+  Database reader = store.open({"test"}, OpenMode::read).value();
   ASSERT_TRUE(reader.transaction([&] {
     EXPECT_EQ(reader.number("SELECT count(*) FROM runs").value(), 1);
     EXPECT_TRUE(writer.run("DELETE FROM runs"));

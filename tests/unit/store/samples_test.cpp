@@ -15,36 +15,36 @@ using namespace std::chrono_literals;
 
 constexpr Time kStart{std::chrono::days(20000)};
 constexpr AttemptKey kKey{1, 0, 1};
-const Keeping kDefaults{config::ServerSettings().metrics_retention, config::ServerSettings().metrics_max_size};
+const SampleRetention kDefaults{config::ServerSettings().metrics_retention, config::ServerSettings().metrics_max_size};
 
 // One second in a thousand has a spike, and GPU 3 never gives its memory, and its power only every other second.
 Sample second(int number) {
   const std::int64_t level = number % 1000 == 617 ? 90 : 10 + number % 7;
-  GpuSample gpu{3, steady(level, 1s), {}};
-  if (number % 2 == 1) gpu.power = steady(level * 5000, 1s);
-  return {kStart + 1s * number, 1s, steady(level * 10, 1s), steady(level << 20, 1s), {gpu}};
+  GpuSample gpu{3, constant_over(level, 1s), {}};
+  if (number % 2 == 1) gpu.power = constant_over(level * 5000, 1s);
+  return {kStart + 1s * number, 1s, constant_over(level * 10, 1s), constant_over(level << 20, 1s), {gpu}};
 }
 
 Sample sum_of(const std::vector<Sample>& samples) {
   Sample sum;
-  for (const Sample& sample : samples) absorb(sum, sample);
+  for (const Sample& sample : samples) merge_into(sum, sample);
   return sum;
 }
 
 TEST(Chunk, RoundTripsSteadyMixedAndAbsentLevels) {
   const std::vector<Sample> samples{
       second(1),
-      {kStart + 1min, 10s, Level{12.5, 40, 8s}, Level{7, 7, 1s}, {{0, {}, {}}, {1, {}, {}}}},
-      {kStart + 2min, 1s, {}, steady(kTerabyte.value, 1s), {}}};
+      {kStart + 1min, 10s, Measurement{12.5, 40, 8s}, Measurement{7, 7, 1s}, {{0, {}, {}}, {1, {}, {}}}},
+      {kStart + 2min, 1s, {}, constant_over(kTerabyte.value, 1s), {}}};
   EXPECT_EQ(unpack(pack(samples)).value(), samples);
 }
 
 TEST(Chunk, RoundTripsEveryChoiceOfAGpusLevels) {
   Sample sample{kStart, 10s};
-  for (int choice = 0; choice < 1 << kGpuLevels.size(); ++choice) {
+  for (int choice = 0; choice < 1 << kGpuMeasurements.size(); ++choice) {
     GpuSample& gpu = sample.gpus.emplace_back(GpuSample{.index = choice});
-    for (int bit = 0; bit < std::ssize(kGpuLevels); ++bit) {
-      if ((choice >> bit & 1) != 0) gpu.*kGpuLevels.at(bit) = bit % 2 == 0 ? steady(bit, 10s) : Level{0.5, bit, 4s};
+    for (int bit = 0; bit < std::ssize(kGpuMeasurements); ++bit) {
+      if ((choice >> bit & 1) != 0) gpu.*kGpuMeasurements.at(bit) = bit % 2 == 0 ? constant_over(bit, 10s) : Measurement{0.5, bit, 4s};
     }
   }
   EXPECT_EQ(unpack(pack({sample})).value(), std::vector{sample});
@@ -52,10 +52,10 @@ TEST(Chunk, RoundTripsEveryChoiceOfAGpusLevels) {
 
 TEST(Chunk, WithThreeCellsForEachGpuIsReadAndAbsentLevelsTakeNoRoom) {
   const std::string released = "[[5000,1000,250,null,0,90,[1.5,2,500],1,null,7]]";
-  Sample sample{Time(5s), 1s, steady(250, 1s), {}, {{0, steady(90, 1s), Level{1.5, 2, 500ms}}, {1, {}, steady(7, 1s)}}};
+  Sample sample{Time(5s), 1s, constant_over(250, 1s), {}, {{0, constant_over(90, 1s), Measurement{1.5, 2, 500ms}}, {1, {}, constant_over(7, 1s)}}};
   EXPECT_EQ(unpack(released).value(), std::vector{sample});
   EXPECT_EQ(pack({sample}), released);
-  sample.gpus[1].power = steady(70000, 1s);
+  sample.gpus[1].power = constant_over(70000, 1s);
   EXPECT_EQ(pack({sample}), "[[5000,1000,250,null,0,90,[1.5,2,500],1,null,7,[8,70000]]]");
 }
 
@@ -67,7 +67,7 @@ TEST(Chunk, ThatIsDamagedIsAnError) {
 
 class Samples : public testing::Test {
  protected:
-  void SetUp() override { db = store.open(samples_format(), Mode::write_unflushed).value(); }
+  void SetUp() override { db = store.open(samples_format(), OpenMode::write_unflushed).value(); }
 
   // In an agent's batches. Gives all that it added.
   std::vector<Sample> add(int from, int to, const AttemptKey& key = kKey) {
@@ -78,8 +78,8 @@ class Samples : public testing::Test {
     return all;
   }
 
-  std::vector<Sample> tidied(Time now, const Keeping& keeping = kDefaults) {
-    while (tidy_samples(*db, keeping, now).value()) {
+  std::vector<Sample> tidied(Time now, const SampleRetention& keeping = kDefaults) {
+    while (compact_samples(*db, keeping, now).value()) {
     }
     return read_samples(*db, kKey).value();
   }

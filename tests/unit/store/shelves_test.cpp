@@ -51,7 +51,7 @@ TEST_F(Shelves, KeepProjectsApartAndForgetUnusedBundles) {
   const std::string hash = os::sha256_hex("content");
   const bundle::Store files = store.uploads("a");
   ASSERT_TRUE(files.put({{hash, "content"}}));
-  ASSERT_TRUE(files.keep(hash));
+  ASSERT_TRUE(files.commit_bundle(hash));
   EXPECT_EQ(files.find(hash).value(), Bytes{7});
   EXPECT_EQ(store.uploads("b").find(hash).value(), std::nullopt);
   EXPECT_EQ(store.outputs("a").find(hash).value(), std::nullopt);
@@ -64,7 +64,7 @@ TEST_F(Shelves, AreCopiedWholeThereAndBackAndOnlyWhereThereIsNoCluster) {
   const std::string odd("a\0\xff", 3);
   const std::string hash = os::sha256_hex(odd);
   ASSERT_TRUE(state.run("INSERT INTO secrets VALUES (?, ?, ?, ?)", {odd, std::string(), Blob{odd}, -5}));
-  ASSERT_TRUE(store.outputs("a").put({{hash, odd}}).and_then([&] { return store.outputs("a").keep(hash); }));
+  ASSERT_TRUE(store.outputs("a").put({{hash, odd}}).and_then([&] { return store.outputs("a").commit_bundle(hash); }));
   append(50, 50, odd);
 
   const ScratchStore backup(true);
@@ -87,9 +87,9 @@ TEST_F(Shelves, AreCopiedWholeThereAndBackAndOnlyWhereThereIsNoCluster) {
 using DISABLED_Lease = Shelves;
 
 TEST_F(DISABLED_Lease, IsOneServersAndNoWriteOfAnEarlierLeaderIsCommitted) {
-  const std::int64_t first = *take_lease(state, "a", "").value();
-  EXPECT_EQ(take_lease(state, "b", "").value(), std::nullopt);
-  const Store stale = store.led_by(first);
+  const std::int64_t first = *acquire_lease(state, "a", "").value();
+  EXPECT_EQ(acquire_lease(state, "b", "").value(), std::nullopt);
+  const Store stale = store.fenced_by(first);
   Database old = stale.connect();
   ASSERT_TRUE(old.run("INSERT INTO fleets VALUES ('kept', '')"));
 
@@ -97,8 +97,8 @@ TEST_F(DISABLED_Lease, IsOneServersAndNoWriteOfAnEarlierLeaderIsCommitted) {
   EXPECT_FALSE(old.transaction([&] {
     EXPECT_TRUE(old.text("UPDATE fleets SET hosts = 'old' RETURNING name"));
     EXPECT_TRUE(renew_lease(state, first, Duration(-1)).value());
-    EXPECT_EQ(take_lease(state, "b", "").value(), first + 1);
-    return store.led_by(first + 1).connect().run("UPDATE fleets SET hosts = 'new'");
+    EXPECT_EQ(acquire_lease(state, "b", "").value(), first + 1);
+    return store.fenced_by(first + 1).connect().run("UPDATE fleets SET hosts = 'new'");
   }));
   EXPECT_EQ(old.run("DELETE FROM fleets").error().message, "another server has taken the lead");
   EXPECT_FALSE(stale.logs()->append(std::array{LogPiece{kKey, 0, 0, "x"}}, kGigabyte, [] {}));

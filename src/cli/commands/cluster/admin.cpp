@@ -9,7 +9,7 @@
 
 namespace inspan::cli {
 
-flags::Command listing(flags::Command list, std::vector<flags::Command> others) {
+flags::Command list_group(flags::Command list, std::vector<flags::Command> others) {
   flags::Command group = list;
   list.name = "list";
   list.summary = "List them, which is also the default";
@@ -18,12 +18,12 @@ flags::Command listing(flags::Command list, std::vector<flags::Command> others) 
   return group;
 }
 
-Result<> done(const Result<api::None>& call, const std::string& sentence) {
+Result<> print_on_success(const Result<api::None>& call, const std::string& sentence) {
   return call.map([&](api::None /*unused*/) { print(sentence + "\n"); });
 }
 
-void print_token(const api::NewToken& token, const Common& given, const std::string& how_to_use) {
-  if (given.json) return print_json(token);
+void print_token(const api::NewToken& token, const CommonArgs& args, const std::string& how_to_use) {
+  if (args.json) return print_json(token);
   print(token.token + "\n");
   if (!is_terminal(STDOUT_FILENO)) return;
   note(fmt::format("it is shown only this once{}. Use it with\n  {} --server {} --token TOKEN",
@@ -37,27 +37,27 @@ std::string role_text(Role role) {
   return role == Role::read_only ? "read-only" : std::string(name_of(role));
 }
 
-Result<Role> role_named(const std::optional<std::string>& typed) {
+Result<Role> parse_role(const std::optional<std::string>& typed) {
   for (const Role role : {Role::read_only, Role::member, Role::manager}) {
     if (typed.value_or("member") == role_text(role)) return role;
   }
   return fail(ErrorKind::invalid, "--role: '{}' is not a role; give read-only, member or manager", printable(*typed));
 }
 
-Result<std::optional<bool>> yes_or_no(std::string_view flag, const std::optional<std::string>& typed) {
+Result<std::optional<bool>> parse_yes_no(std::string_view flag, const std::optional<std::string>& typed) {
   if (!typed) return std::nullopt;
   if (typed == "yes" || typed == "no") return typed == "yes";
   return fail(ErrorKind::invalid, "{}: give yes or no", flag);
 }
 
-Result<std::optional<Duration>> duration_flag(std::string_view flag, const std::optional<std::string>& typed) {
+Result<std::optional<Duration>> parse_duration_flag(std::string_view flag, const std::optional<std::string>& typed) {
   if (!typed) return std::nullopt;
   const Result<Duration> duration = config::parse_duration(*typed);
   if (!duration) return fail(ErrorKind::invalid, "{}: {}", flag, duration.error().message);
   return *duration;
 }
 
-Result<Time> moment_of(std::string_view flag, const std::string& typed) {
+Result<Time> parse_time_flag(std::string_view flag, const std::string& typed) {
   for (const char* rest : {"", "T00:00:00Z"}) {
     if (const auto time = json::parse_time(typed + rest)) return *time;
   }

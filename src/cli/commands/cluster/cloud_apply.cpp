@@ -56,21 +56,21 @@ Result<std::optional<api::VolumeView>> await_volume(Client& client, const std::s
 
 }  // namespace
 
-Result<int> apply_cloud_fleet(Client& client, const CloudFleet& fleet, const Asking& asking) {
+Result<int> apply_cloud_fleet(Client& client, const CloudFleet& fleet, const ConfirmOptions& confirm_options) {
   const api::FleetFile file{{json::compact(config::long_form(fleet))}};
-  INSPAN_TRY(plan, client.call(api::kSetFleet, {true}, file, {.patience = std::chrono::minutes(2)}));
-  asking.json ? print_json(plan) : print(plan_text(fleet, plan));
-  if (asking.dry_run) return 0;
-  INSPAN_CHECK(require_consent(asking.yes, fmt::format("Apply fleet {}?", fleet.name)));
+  INSPAN_TRY(plan, client.call(api::kSetFleet, {true}, file, {.retry_timeout = std::chrono::minutes(2)}));
+  confirm_options.json ? print_json(plan) : print(plan_text(fleet, plan));
+  if (confirm_options.dry_run) return 0;
+  INSPAN_CHECK(require_consent(confirm_options.yes, fmt::format("Apply fleet {}?", fleet.name)));
   INSPAN_CHECK(client.call(api::kSetFleet, {}, file));
-  if (!asking.json) print("Applied. `inspan status` shows its machines.\n");
+  if (!confirm_options.json) print("Applied. `inspan status` shows its machines.\n");
   return 0;
 }
 
-Result<int> delete_cloud_fleet(Client& client, const std::string& name, const Asking& asking) {
-  INSPAN_CHECK(require_consent(asking.yes, fmt::format("Delete fleet {}? No job is stopped.", printable(name))));
+Result<int> delete_cloud_fleet(Client& client, const std::string& name, const ConfirmOptions& confirm_options) {
+  INSPAN_CHECK(require_consent(confirm_options.yes, fmt::format("Delete fleet {}? No job is stopped.", printable(name))));
   INSPAN_CHECK(client.call(api::kDeleteFleet, {name}));
-  if (!asking.json) print("Deleted. Each machine is given back once it is idle, which `inspan status` shows.\n");
+  if (!confirm_options.json) print("Deleted. Each machine is given back once it is idle, which `inspan status` shows.\n");
   return 0;
 }
 
@@ -80,32 +80,32 @@ Result<> resume_cloud_fleet(Client& client, const std::string& name) {
   return {};
 }
 
-Result<int> apply_volume(Client& client, const VolumeSpec& volume, const Asking& asking) {
+Result<int> apply_volume(Client& client, const VolumeSpec& volume, const ConfirmOptions& confirm_options) {
   const api::VolumeFile file{{json::compact(config::long_form(volume))}};
   INSPAN_CHECK(client.call(api::kSetVolume, {.dry_run = true}, file));
-  if (!asking.json) {
+  if (!confirm_options.json) {
     print(fmt::format("Volume {}: {} at {}{}\n", volume.name, volume.size ? to_text(*volume.size) : *volume.volume_id,
                       place_of({volume.backend, volume.region, volume.zone.value_or("")}),
                       volume.size ? ", billed by its size until it is deleted" : ""));
   }
-  if (asking.dry_run) return 0;
-  INSPAN_CHECK(require_consent(asking.yes, "Apply it?"));
+  if (confirm_options.dry_run) return 0;
+  INSPAN_CHECK(require_consent(confirm_options.yes, "Apply it?"));
   INSPAN_CHECK(client.call(api::kSetVolume, {}, file));
   INSPAN_TRY(made, await_volume(client, volume.name));
   if (!made || made->status != VolumeStatus::ready)
     return fail(ErrorKind::failed, "volume {} could not be made: {}", volume.name,
                 made ? made->error.value_or("") : "it was deleted");
-  asking.json ? print_json(*made)
+  confirm_options.json ? print_json(*made)
               : print(fmt::format("It is ready in {}\n", made->availability_zone.value_or(made->region)));
   return 0;
 }
 
-Result<int> delete_volume(Client& client, const std::string& name, const Asking& asking) {
+Result<int> delete_volume(Client& client, const std::string& name, const ConfirmOptions& confirm_options) {
   INSPAN_CHECK(require_consent(
-      asking.yes, fmt::format("Delete volume {}? If inspan made it, all its data goes too.", printable(name))));
+      confirm_options.yes, fmt::format("Delete volume {}? If inspan made it, all its data goes too.", printable(name))));
   INSPAN_CHECK(client.call(api::kDeleteVolume, {name}));
   INSPAN_CHECK(await_volume(client, name));
-  if (!asking.json) print("Deleted\n");
+  if (!confirm_options.json) print("Deleted\n");
   return 0;
 }
 

@@ -8,10 +8,10 @@
 
 namespace inspan::cli {
 
-Result<int> apply_cloud_fleet(Client& client, const CloudFleet& fleet, const Asking& asking);
-Result<int> delete_cloud_fleet(Client& client, const std::string& name, const Asking& asking);
+Result<int> apply_cloud_fleet(Client& client, const CloudFleet& fleet, const ConfirmOptions& confirm_options);
+Result<int> delete_cloud_fleet(Client& client, const std::string& name, const ConfirmOptions& confirm_options);
 Result<> resume_cloud_fleet(Client& client, const std::string& name);
-Result<int> apply_volume(Client& client, const VolumeSpec& volume, const Asking& asking);
-Result<int> delete_volume(Client& client, const std::string& name, const Asking& asking);
+Result<int> apply_volume(Client& client, const VolumeSpec& volume, const ConfirmOptions& confirm_options);
+Result<int> delete_volume(Client& client, const std::string& name, const ConfirmOptions& confirm_options);
 
 }  // namespace inspan::cli

@@ -11,7 +11,7 @@
 namespace inspan::cli {
 namespace {
 
-struct Given : Common {
+struct Args : CommonArgs {
   std::string name;
   bool yes = false;
 };
@@ -40,7 +40,7 @@ std::vector<Cell> row_of(const api::NodeView& node) {
           joined(labels, " ")};
 }
 
-Result<> list(Client& client, const Given& given) {
+Result<> list(Client& client, const Args& args) {
   INSPAN_TRY(state, client.call(api::kClusterState));
   std::vector<api::FleetView> fleets;
   std::ranges::stable_sort(state.nodes, {}, &api::NodeView::fleet);
@@ -52,7 +52,7 @@ Result<> list(Client& client, const Given& given) {
                {"CPUS"},
                {"MEMORY"},
                {"GPUS"},
-               {"DISK", Fit::spare},
+               {"DISK", Fit::hideable},
                {"BLOCKS"},
                {"CONTAINERS", Fit::shrink},
                {"RENTED AS", Fit::shrink},
@@ -68,43 +68,43 @@ Result<> list(Client& client, const Given& given) {
     fleets.back().nodes.push_back(node);
     table.add(row_of(node));
   }
-  for (const api::RentingView& renting : state.fleets) {
+  for (const api::CloudFleetView& renting : state.fleets) {
     const auto known = std::ranges::find(fleets, renting.name, &api::FleetView::name);
     (known == fleets.end() ? fleets.emplace_back(api::FleetView{renting.name}) : *known).renting = renting;
   }
-  given.json ? print_json(fleets)
+  args.json ? print_json(fleets)
              : print((table.empty() ? "The cluster has no nodes.\n" : table.render()) + fleets_text(state) +
                      (faults.empty() ? "" : "\n" + faults));
   return {};
 }
 
-Result<> remove(Client& client, const Given& given) {
-  return delete_cloud_fleet(client, given.name, {.yes = given.yes}).map([](int /*unused*/) {});
+Result<> remove(Client& client, const Args& args) {
+  return delete_cloud_fleet(client, args.name, {.yes = args.yes}).map([](int /*unused*/) {});
 }
 
-Result<> resume(Client& client, const Given& given) {
-  return resume_cloud_fleet(client, given.name);
+Result<> resume(Client& client, const Args& args) {
+  return resume_cloud_fleet(client, args.name);
 }
 
 }  // namespace
 
 flags::Command fleet_command() {
-  const auto given = std::make_shared<Given>();
-  return listing(
-      connected({.name = "fleet",
+  const auto args = std::make_shared<Args>();
+  return list_group(
+      with_client({.name = "fleet",
                  .summary = "List fleets and their nodes",
                  .examples = "`inspan apply -f FILE` makes or changes one, and `inspan delete -f FILE` removes it.",
-                 .options = {json_option(*given)}},
-                given, list),
-      {connected(
+                 .options = {json_option(*args)}},
+                args, list),
+      {with_client(
            {.name = "delete",
             .summary = "Delete a fleet that rents its machines; no job is stopped",
-            .options = {{"NAME", &given->name, "", "The fleet", true}, {"-y,--yes", &given->yes, "", "Do not ask"}}},
-           given, remove),
-       connected({.name = "resume",
+            .options = {{"NAME", &args->name, "", "The fleet", true}, {"-y,--yes", &args->yes, "", "Do not ask"}}},
+           args, remove),
+       with_client({.name = "resume",
                   .summary = "Let a fleet rent again after its machines kept failing",
-                  .options = {{"NAME", &given->name, "", "The fleet", true}}},
-                 given, resume)});
+                  .options = {{"NAME", &args->name, "", "The fleet", true}}},
+                 args, resume)});
 }
 
 }  // namespace inspan::cli

@@ -17,11 +17,11 @@
 namespace inspan::cli {
 namespace {
 
-constexpr std::size_t kHostsAtOnce = 16;
-constexpr Duration kTimeToConnect = std::chrono::minutes(1);
+constexpr std::size_t kMaxParallelHosts = 16;
+constexpr Duration kAgentConnectTimeout = std::chrono::minutes(1);
 
 // The plan for one host, and its outcome.
-struct HostWork {
+struct HostChange {
   api::FleetHost host;
   const SshHost* wanted = nullptr;  // Null for a host that the file no longer lists.
   bool known = false;  // An earlier apply recorded this host.
@@ -46,13 +46,13 @@ bool is_connected(const api::ClusterState& state, const std::string& fleet, cons
          node->status != NodeStatus::lost;
 }
 
-Result<std::vector<HostWork>> plan(Client& client, const FleetSpec& fleet) {
+Result<std::vector<HostChange>> plan(Client& client, const FleetSpec& fleet) {
   INSPAN_TRY(earlier, client.call(api::kFleetHosts, {fleet.name}));
   INSPAN_TRY(state, client.call(api::kClusterState));
-  std::vector<HostWork> work;
+  std::vector<HostChange> work;
   for (const SshHost& host : fleet.hosts) {
     const std::string node = node_name(host);
-    if (std::ranges::any_of(work, [&](const HostWork& other) { return other.host.node == node; })) {
+    if (std::ranges::any_of(work, [&](const HostChange& other) { return other.host.node == node; })) {
       return fail(ErrorKind::invalid,
                   "two hosts would both be node {}; give them different names in your SSH configuration", node);
     }
@@ -63,7 +63,7 @@ Result<std::vector<HostWork>> plan(Client& client, const FleetSpec& fleet) {
   return work;
 }
 
-std::vector<std::string> agent_arguments(const FleetSpec& fleet, const HostWork& work, const std::string& server) {
+std::vector<std::string> agent_arguments(const FleetSpec& fleet, const HostChange& work, const std::string& server) {
   const SshHost& host = *work.wanted;
   std::vector<std::string> words{"--server", server, "--name", work.host.node};
   if (const auto address = host.internal_ip ? host.internal_ip : fleet.network)
@@ -81,20 +81,20 @@ std::vector<std::string> agent_arguments(const FleetSpec& fleet, const HostWork&
   return words;
 }
 
-Result<std::string> install(const FleetSpec& fleet, HostWork& work, const api::NewToken& join,
+Result<std::string> install(const FleetSpec& fleet, HostChange& work, const api::NewToken& join,
                             const std::string& digest) {
   const std::string& node = work.host.node;
-  INSPAN_TRY(there, ssh::Installation::inspect({work.host.login, work.host.proxy_jump}, node));
+  INSPAN_TRY(installation, ssh::Installation::inspect({work.host.login, work.host.proxy_jump}, node));
   const std::vector<std::string> arguments = agent_arguments(fleet, work, join.server);
   const std::string rights =
-      there.as_root() ? "" : "; without root or sudo it runs only administrators' jobs and enforces no limit";
-  if (there.has_programs(digest) && there.has_arguments(arguments) && work.connected) return "unchanged" + rights;
-  if (!there.has_programs(digest)) {
+      installation.as_root() ? "" : "; without root or sudo it runs only administrators' jobs and enforces no limit";
+  if (installation.has_programs(digest) && installation.has_arguments(arguments) && work.connected) return "unchanged" + rights;
+  if (!installation.has_programs(digest)) {
     note(node + ": copying the agent");
-    INSPAN_CHECK(there.copy_programs(digest));
+    INSPAN_CHECK(installation.copy_programs(digest));
   }
   note(node + ": starting the agent");
-  INSPAN_CHECK(there.start(arguments, join.token).map_error([&](Error error) {
+  INSPAN_CHECK(installation.start(arguments, join.token).map_error([&](Error error) {
     if (join.server.starts_with("http:") && error.message.starts_with("cannot reach")) {
       error.message += "; the server listens only on loopback, so start it with --listen 0.0.0.0:3000";
     }
@@ -113,7 +113,7 @@ std::string uninstall(const api::FleetHost& host) {
 
 // Removes a node from the cluster. It is drained first, so that a node that is busy now can be removed by applying
 // again later.
-void release(Client& client, HostWork& work) {
+void drain_and_remove(Client& client, HostChange& work) {
   std::ignore = client.call(api::kDrainNode, {work.host.node});
   const auto removed = client.call(api::kRemoveNode, {work.host.node});
   work.forgotten = removed || removed.error().kind == ErrorKind::not_found;
@@ -122,19 +122,19 @@ void release(Client& client, HostWork& work) {
         fail(removed.error().kind, "it is draining; apply again once it is idle ({})", removed.error().message);
 }
 
-Result<> record(Client& client, const std::string& fleet, const std::vector<HostWork>& work) {
+Result<> save_host_list(Client& client, const std::string& fleet, const std::vector<HostChange>& work) {
   api::FleetHosts hosts;
-  for (const HostWork& each : work) {
+  for (const HostChange& each : work) {
     if (!each.forgotten) hosts.hosts.push_back(each.host);
   }
   return client.call(api::kSetFleetHosts, {fleet}, hosts).map([](api::None /*unused*/) {});
 }
 
-Result<> await_agents(Client& client, const std::string& fleet, std::vector<HostWork>& work) {
-  const auto deadline = os::Steady::now() + kTimeToConnect;
+Result<> await_agents(Client& client, const std::string& fleet, std::vector<HostChange>& work) {
+  const auto deadline = os::Steady::now() + kAgentConnectTimeout;
   while (true) {
     INSPAN_TRY(state, client.call(api::kClusterState));
-    const auto missing = [&](const HostWork& each) {
+    const auto missing = [&](const HostChange& each) {
       return each.started && !is_connected(state, fleet, each.host.node);
     };
     if (std::ranges::none_of(work, missing)) return {};
@@ -142,7 +142,7 @@ Result<> await_agents(Client& client, const std::string& fleet, std::vector<Host
       client.sleep(std::chrono::milliseconds(100));
       continue;
     }
-    for (HostWork& each : work) {
+    for (HostChange& each : work) {
       if (missing(each))
         each.outcome =
             fail(ErrorKind::failed, "its agent joined but has not connected; see agent.log or the journal there");
@@ -151,17 +151,17 @@ Result<> await_agents(Client& client, const std::string& fleet, std::vector<Host
   }
 }
 
-Result<> carry_out(Client& client, const FleetSpec& fleet, std::vector<HostWork>& work) {
+Result<> execute_plan(Client& client, const FleetSpec& fleet, std::vector<HostChange>& work) {
   INSPAN_TRY(digest, ssh::digest_of_programs());
   // The list is saved before any host is touched, so that a host that is left half done is still known.
-  INSPAN_CHECK(record(client, fleet.name, work));
+  INSPAN_CHECK(save_host_list(client, fleet.name, work));
   INSPAN_TRY(join, client.call(api::kJoinToken, {}, {fleet.name, std::chrono::hours(2)}));
-  for (HostWork& each : work) {
-    if (each.wanted == nullptr) release(client, each);
+  for (HostChange& each : work) {
+    if (each.wanted == nullptr) drain_and_remove(client, each);
   }
   {
     std::atomic<std::size_t> next = 0;
-    std::vector<std::jthread> threads(std::min(kHostsAtOnce, work.size()));
+    std::vector<std::jthread> threads(std::min(kMaxParallelHosts, work.size()));
     for (std::jthread& thread : threads) {
       thread = std::jthread([&] {
         for (std::size_t i = next++; i < work.size(); i = next++) {
@@ -172,14 +172,14 @@ Result<> carry_out(Client& client, const FleetSpec& fleet, std::vector<HostWork>
     }
   }
   INSPAN_CHECK(client.call(api::kRevokeToken, {join.id}));
-  if (std::ranges::any_of(work, &HostWork::forgotten)) INSPAN_CHECK(record(client, fleet.name, work));
+  if (std::ranges::any_of(work, &HostChange::forgotten)) INSPAN_CHECK(save_host_list(client, fleet.name, work));
   return await_agents(client, fleet.name, work);
 }
 
-void report(const std::vector<HostWork>& work, bool json, const char* title) {
+void report(const std::vector<HostChange>& work, bool json, const char* title) {
   Table table({{"NODE"}, {title, Fit::wrap}});
   boost::json::array rows;
-  for (const HostWork& each : work) {
+  for (const HostChange& each : work) {
     const std::string text = each.outcome ? *each.outcome : "failed: " + each.outcome.error().message;
     table.add({each.host.node, {text, each.outcome ? Colour::none : Colour::red}});
     rows.emplace_back(
@@ -190,19 +190,19 @@ void report(const std::vector<HostWork>& work, bool json, const char* title) {
 
 }  // namespace
 
-Result<int> apply_fleet(Client& client, const FleetSpec& fleet, const Asking& asking) {
+Result<int> apply_fleet(Client& client, const FleetSpec& fleet, const ConfirmOptions& confirm_options) {
   INSPAN_TRY(work, plan(client, fleet));
   if (work.empty()) return fail(ErrorKind::not_found, "no fleet named {} has been applied", fleet.name);
-  for (HostWork& each : work)
+  for (HostChange& each : work)
     each.outcome = each.wanted == nullptr ? "remove" : each.known ? "update if it differs" : "add";
-  if (asking.dry_run || !asking.json) report(work, asking.json, "PLAN");
-  if (asking.dry_run) return 0;
+  if (confirm_options.dry_run || !confirm_options.json) report(work, confirm_options.json, "PLAN");
+  if (confirm_options.dry_run) return 0;
   INSPAN_CHECK(
-      require_consent(asking.yes, fmt::format("{} fleet {}?", fleet.hosts.empty() ? "Delete" : "Apply", fleet.name)));
-  INSPAN_CHECK(carry_out(client, fleet, work));
-  if (!asking.json) print("\n");
-  report(work, asking.json, "RESULT");
-  return std::ranges::all_of(work, [](const HostWork& each) { return each.outcome.has_value(); }) ? 0 : flags::kFailure;
+      require_consent(confirm_options.yes, fmt::format("{} fleet {}?", fleet.hosts.empty() ? "Delete" : "Apply", fleet.name)));
+  INSPAN_CHECK(execute_plan(client, fleet, work));
+  if (!confirm_options.json) print("\n");
+  report(work, confirm_options.json, "RESULT");
+  return std::ranges::all_of(work, [](const HostChange& each) { return each.outcome.has_value(); }) ? 0 : flags::kFailure;
 }
 
 }  // namespace inspan::cli

@@ -8,6 +8,6 @@
 namespace inspan::cli {
 
 // Shows the plan, asks, changes the hosts in parallel, and returns the exit code. A fleet with no hosts is deleted.
-Result<int> apply_fleet(Client& client, const FleetSpec& fleet, const Asking& asking);
+Result<int> apply_fleet(Client& client, const FleetSpec& fleet, const ConfirmOptions& confirm_options);
 
 }  // namespace inspan::cli

@@ -8,29 +8,29 @@
 namespace inspan::cli {
 namespace {
 
-struct Given : Common {
+struct Args : CommonArgs {
   std::string server;
   std::optional<std::string> token;
   std::optional<std::string> name;
 };
 
-Result<int> log_in(const Given& given) {
-  INSPAN_TRY(addresses, net::parse_server_urls(given.server));
-  std::string name = given.name.value_or(fmt::format("{}-{}", addresses.front().host, addresses.front().port));
+Result<int> log_in(const Args& args) {
+  INSPAN_TRY(addresses, net::parse_server_urls(args.server));
+  std::string name = args.name.value_or(fmt::format("{}-{}", addresses.front().host, addresses.front().port));
   std::ranges::replace(name, ':', '-');
-  INSPAN_TRY(token, given.token ? *given.token : read_hidden("Token"));
-  const api::Login login{given.server, token, given.project};
+  INSPAN_TRY(token, args.token ? *args.token : read_hidden("Token"));
+  const api::Login login{args.server, token, args.project};
   INSPAN_TRY(client, Client::open_with(login));
   INSPAN_TRY(me, client->call(api::kWhoAmI));
-  if (given.project) INSPAN_CHECK(client->call(api::kListRuns, {.limit = 1}));
+  if (args.project) INSPAN_CHECK(client->call(api::kListRuns, {.limit = 1}));
   INSPAN_CHECK(api::save_login(name, login));
   INSPAN_CHECK(api::choose_context(name));
-  const std::string project = given.project.value_or(me.projects.empty() ? "none" : me.projects.front().project);
-  print(fmt::format("Logged in to {} as {} (project {}, context {})\n", given.server, me.name, project, name));
+  const std::string project = args.project.value_or(me.projects.empty() ? "none" : me.projects.front().project);
+  print(fmt::format("Logged in to {} as {} (project {}, context {})\n", args.server, me.name, project, name));
   return 0;
 }
 
-Result<int> list_contexts(const Given& given) {
+Result<int> list_contexts(const Args& args) {
   Table table({{""}, {"CONTEXT"}, {"SERVER"}, {"PROJECT"}});
   boost::json::array rows;
   for (const std::string& name : api::contexts()) {
@@ -39,20 +39,20 @@ Result<int> list_contexts(const Given& given) {
     table.add({current ? "*" : "", printable(name), printable(login.server), printable(login.project.value_or(""))});
     rows.emplace_back(boost::json::object{{"name", name}, {"server", login.server}, {"current", current}});
   }
-  print(given.json ? json::indented(rows) + "\n" : table.empty() ? "There are none.\n" : table.render());
+  print(args.json ? json::indented(rows) + "\n" : table.empty() ? "There are none.\n" : table.render());
   return 0;
 }
 
-Result<int> use_context(const Given& given) {
-  return api::choose_context(*given.name).map([&] {
-    print("Now using " + *given.name + "\n");
+Result<int> use_context(const Args& args) {
+  return api::choose_context(*args.name).map([&] {
+    print("Now using " + *args.name + "\n");
     return 0;
   });
 }
 
-Result<int> remove_context(const Given& given) {
-  return api::remove_login(*given.name).map([&] {
-    print("Forgot " + *given.name + "; its token is good until it is revoked\n");
+Result<int> remove_context(const Args& args) {
+  return api::remove_login(*args.name).map([&] {
+    print("Forgot " + *args.name + "; its token is good until it is revoked\n");
     return 0;
   });
 }
@@ -60,32 +60,32 @@ Result<int> remove_context(const Given& given) {
 }  // namespace
 
 flags::Command login_command() {
-  const auto given = std::make_shared<Given>();
+  const auto args = std::make_shared<Args>();
   return {
       .name = "login",
       .summary = "Save a server's address and your token, and use them from now on",
       .examples = "Example:\n  inspan login --server https://head:3000",
-      .options = {{"--server", &given->server, "URL", "The server's address", true},
-                  {"--token", &given->token, "TOKEN", "Your token (default: asked for, or read from standard input)"},
-                  {"--project", &given->project, "NAME", "Your usual project (default: your first)"},
-                  {"--name", &given->name, "CONTEXT", "What to call this login (default: its host and port)"}},
-      .run = [given] { return log_in(*given); }};
+      .options = {{"--server", &args->server, "URL", "The server's address", true},
+                  {"--token", &args->token, "TOKEN", "Your token (default: asked for, or read from standard input)"},
+                  {"--project", &args->project, "NAME", "Your usual project (default: your first)"},
+                  {"--name", &args->name, "CONTEXT", "What to call this login (default: its host and port)"}},
+      .run = [args] { return log_in(*args); }};
 }
 
 flags::Command context_command() {
-  const auto given = std::make_shared<Given>();
-  const flags::Option name{"CONTEXT", &given->name, "", "As the list shows it; `local` is this machine's server", true};
-  return listing({.name = "context",
+  const auto args = std::make_shared<Args>();
+  const flags::Option name{"CONTEXT", &args->name, "", "As the list shows it; `local` is this machine's server", true};
+  return list_group({.name = "context",
                   .summary = "List your logins, and switch between them",
                   .examples = "INSPAN_CONTEXT chooses one for a single command.",
-                  .options = {json_option(*given)},
-                  .run = [given] { return list_contexts(*given); }},
+                  .options = {json_option(*args)},
+                  .run = [args] { return list_contexts(*args); }},
                  {{.name = "use",
                    .summary = "Use another login",
                    .options = {name},
-                   .run = [given] { return use_context(*given); }},
-                  {.name = "remove", .summary = "Forget a login", .options = {name}, .run = [given] {
-                     return remove_context(*given);
+                   .run = [args] { return use_context(*args); }},
+                  {.name = "remove", .summary = "Forget a login", .options = {name}, .run = [args] {
+                     return remove_context(*args);
                    }}});
 }
 

@@ -11,7 +11,7 @@
 namespace inspan::cli {
 namespace {
 
-struct Given : Common {
+struct Args : CommonArgs {
   std::string name;
   std::optional<std::string> fleet;
   std::optional<std::string> expires;
@@ -22,60 +22,60 @@ struct Given : Common {
   std::string price;
 };
 
-Result<> token(Client& client, const Given& given) {
-  INSPAN_TRY(lasts, duration_flag("--expires", given.expires));
+Result<> token(Client& client, const Args& args) {
+  INSPAN_TRY(lasts, parse_duration_flag("--expires", args.expires));
   const api::JoinTokenRequest usual;
-  return client.call(api::kJoinToken, {}, {given.fleet.value_or(usual.fleet), lasts.value_or(usual.lasts_ms)})
-      .map([&](const api::NewToken& made) { print_token(made, given, "sudo inspan agent"); });
+  return client.call(api::kJoinToken, {}, {args.fleet.value_or(usual.fleet), lasts.value_or(usual.lasts_ms)})
+      .map([&](const api::NewToken& made) { print_token(made, args, "sudo inspan agent"); });
 }
 
-Result<> drain(Client& client, const Given& given) {
-  if (given.gpu) {
-    return done(client.call(api::kDrainGpu, {given.name, *given.gpu}),
-                fmt::format("GPU {} of {} takes no new work; its jobs run on", *given.gpu, given.name));
+Result<> drain(Client& client, const Args& args) {
+  if (args.gpu) {
+    return print_on_success(client.call(api::kDrainGpu, {args.name, *args.gpu}),
+                fmt::format("GPU {} of {} takes no new work; its jobs run on", *args.gpu, args.name));
   }
-  return done(client.call(api::kDrainNode, {given.name}), given.name + " takes no new work; its jobs run on");
+  return print_on_success(client.call(api::kDrainNode, {args.name}), args.name + " takes no new work; its jobs run on");
 }
 
-Result<> resume(Client& client, const Given& given) {
-  if (given.gpu) {
-    return done(client.call(api::kResumeGpu, {given.name, *given.gpu}),
-                fmt::format("GPU {} of {} takes work again", *given.gpu, given.name));
+Result<> resume(Client& client, const Args& args) {
+  if (args.gpu) {
+    return print_on_success(client.call(api::kResumeGpu, {args.name, *args.gpu}),
+                fmt::format("GPU {} of {} takes work again", *args.gpu, args.name));
   }
-  return done(client.call(api::kResumeNode, {given.name}), given.name + " takes work again");
+  return print_on_success(client.call(api::kResumeNode, {args.name}), args.name + " takes work again");
 }
 
 // Orders a reset, polls it to its end, and shows each step.
-Result<> reset(Client& client, const Given& given) {
+Result<> reset(Client& client, const Args& args) {
   constexpr Duration kFirstInterval{50};
   constexpr Duration kMaxInterval{1000};
   constexpr Duration kAgentTimeout = std::chrono::seconds(30);
-  INSPAN_TRY(pause, duration_flag("--pause", given.pause));
-  INSPAN_TRY(ordered, client.call(api::kResetNode, {given.name}, {given.gpu, pause.value_or(Duration())}));
+  INSPAN_TRY(pause, parse_duration_flag("--pause", args.pause));
+  INSPAN_TRY(ordered, client.call(api::kResetNode, {args.name}, {args.gpu, pause.value_or(Duration())}));
   ResetProgress progress = ordered;
   auto heard_at = os::Steady::now();
   for (Duration interval = kFirstInterval; progress.status == ResetStatus::running;) {
     std::this_thread::sleep_for(std::exchange(interval, std::min(interval * 2, kMaxInterval)));
     INSPAN_TRY(cluster, client.call(api::kClusterState));
-    const auto node = std::ranges::find(cluster.nodes, given.name, &api::NodeView::name);
-    if (node == cluster.nodes.end()) return fail(ErrorKind::not_found, "{} has been removed", given.name);
+    const auto node = std::ranges::find(cluster.nodes, args.name, &api::NodeView::name);
+    if (node == cluster.nodes.end()) return fail(ErrorKind::not_found, "{} has been removed", args.name);
     if (node->reset && node->reset->id > ordered.id)
-      return fail(ErrorKind::failed, "another reset of {} has ended this one's pause", given.name);
+      return fail(ErrorKind::failed, "another reset of {} has ended this one's pause", args.name);
     const bool is_connected = node->status != NodeStatus::unknown && node->status != NodeStatus::lost;
     if (is_connected && node->reset && node->reset->id == ordered.id && node->reset != ordered) {
       heard_at = os::Steady::now();
-      if (node->reset != progress && node->reset->status == ResetStatus::running && !given.json)
-        fmt::print(stderr, "{}: {}\n", given.name, node->reset->message);
+      if (node->reset != progress && node->reset->status == ResetStatus::running && !args.json)
+        fmt::print(stderr, "{}: {}\n", args.name, node->reset->message);
       progress = *node->reset;
     } else if (os::Steady::now() - heard_at > kAgentTimeout) {
       return fail(ErrorKind::unavailable,
                   "the agent of {} has said nothing of the reset for {}; it may be down, or older than the server",
-                  given.name, to_text(kAgentTimeout));
+                  args.name, to_text(kAgentTimeout));
     }
   }
-  if (given.json) print_json(progress);
-  if (progress.status == ResetStatus::failed) return fail(ErrorKind::failed, "{}: {}", given.name, progress.message);
-  if (!given.json) print(fmt::format("{}: {}\n", given.name, progress.message));
+  if (args.json) print_json(progress);
+  if (progress.status == ResetStatus::failed) return fail(ErrorKind::failed, "{}: {}", args.name, progress.message);
+  if (!args.json) print(fmt::format("{}: {}\n", args.name, progress.message));
   return {};
 }
 
@@ -88,78 +88,78 @@ Result<std::vector<api::NodeView>> nodes_named(Client& client, const std::string
   return fail(ErrorKind::not_found, "there is no node or fleet '{}'; `inspan fleet` lists them", printable(name));
 }
 
-Result<> allow_unisolated(Client& client, const Given& given) {
-  INSPAN_TRY(nodes, nodes_named(client, given.name));
+Result<> allow_unisolated(Client& client, const Args& args) {
+  INSPAN_TRY(nodes, nodes_named(client, args.name));
   for (const api::NodeView& node : nodes) {
-    INSPAN_CHECK(done(client.call(given.off ? api::kForbidUnisolated : api::kAllowUnisolated, {node.name}),
+    INSPAN_CHECK(print_on_success(client.call(args.off ? api::kForbidUnisolated : api::kAllowUnisolated, {node.name}),
                       fmt::format("{} takes ordinary users' jobs {} isolate their GPUs", node.name,
-                                  given.off ? "only if it can" : "even if it cannot")));
+                                  args.off ? "only if it can" : "even if it cannot")));
   }
   return {};
 }
 
-Result<> price(Client& client, const Given& given) {
-  INSPAN_TRY(amount, given.price == "off" ? Microdollars{}
-                                          : config::kDollars.read(config::Field::of_flag("DOLLARS", given.price)));
-  const api::PriceRequest request{given.price == "off" ? std::nullopt : std::optional(in_dollars(amount))};
-  INSPAN_TRY(nodes, nodes_named(client, given.name));
+Result<> price(Client& client, const Args& args) {
+  INSPAN_TRY(amount, args.price == "off" ? Microdollars{}
+                                          : config::kDollars.read(config::Field::from_flag("DOLLARS", args.price)));
+  const api::PriceRequest request{args.price == "off" ? std::nullopt : std::optional(in_dollars(amount))};
+  INSPAN_TRY(nodes, nodes_named(client, args.name));
   for (const api::NodeView& node : nodes) {
-    INSPAN_CHECK(done(client.call(api::kPriceNode, {node.name}, request),
+    INSPAN_CHECK(print_on_success(client.call(api::kPriceNode, {node.name}, request),
                       node.name + (request.price ? " costs " + to_text(amount) + " an hour" : " has no price")));
   }
   return {};
 }
 
-Result<> remove(Client& client, const Given& given) {
-  return done(client.call(api::kRemoveNode, {given.name, given.force}),
-              "Removed " + given.name + " and revoked its token");
+Result<> remove(Client& client, const Args& args) {
+  return print_on_success(client.call(api::kRemoveNode, {args.name, args.force}),
+              "Removed " + args.name + " and revoked its token");
 }
 
 }  // namespace
 
 flags::Command node_command() {
-  const auto given = std::make_shared<Given>();
-  const flags::Option name{"NAME", &given->name, "", "The node", true};
-  const flags::Option gpu{"--gpu", &given->gpu, "INDEX", "Only this one of its GPUs"};
+  const auto args = std::make_shared<Args>();
+  const flags::Option name{"NAME", &args->name, "", "The node", true};
+  const flags::Option gpu{"--gpu", &args->gpu, "INDEX", "Only this one of its GPUs"};
   return {
       .name = "node",
       .summary = "Let nodes join; drain, resume, reset, price and remove them",
       .examples = "`inspan fleet` and `inspan status` list them.",
       .commands = {
-          connected({.name = "token",
+          with_client({.name = "token",
                      .summary = "Print a token with which nodes can join",
-                     .options = {{"--fleet", &given->fleet, "NAME", "The fleet that they join (default: default)"},
-                                 {"--expires", &given->expires, "DURATION", "After so long (default: 24h)"},
-                                 json_option(*given)}},
-                    given, token),
-          connected(
+                     .options = {{"--fleet", &args->fleet, "NAME", "The fleet that they join (default: default)"},
+                                 {"--expires", &args->expires, "DURATION", "After so long (default: 24h)"},
+                                 json_option(*args)}},
+                    args, token),
+          with_client(
               {.name = "drain", .summary = "Give a node, or one of its GPUs, no new work", .options = {name, gpu}},
-              given, drain),
-          connected({.name = "resume",
+              args, drain),
+          with_client({.name = "resume",
                      .summary = "Give a node, or a GPU that was set aside, work again",
                      .options = {name, gpu}},
-                    given, resume),
-          connected({.name = "reset",
+                    args, resume),
+          with_client({.name = "reset",
                      .summary = "Have a node let go of the GPU driver, and then find and test its GPUs again",
                      .options = {name,
-                                 {"--gpu", &given->gpu, "INDEX", "Reset this GPU meanwhile; it must have no job"},
-                                 {"--pause", &given->pause, "DURATION", "Leave the driver alone for so long, up to 1h"},
-                                 json_option(*given)}},
-                    given, reset),
-          connected({.name = "price",
+                                 {"--gpu", &args->gpu, "INDEX", "Reset this GPU meanwhile; it must have no job"},
+                                 {"--pause", &args->pause, "DURATION", "Leave the driver alone for so long, up to 1h"},
+                                 json_option(*args)}},
+                    args, reset),
+          with_client({.name = "price",
                      .summary = "Say what an hour of one of your own machines costs",
-                     .options = {{"NAME", &given->name, "", "The node, or a fleet for each of its nodes", true},
-                                 {"DOLLARS", &given->price, "", "Such as 3.20, or off", true}}},
-                    given, price),
-          connected({.name = "allow-unisolated",
+                     .options = {{"NAME", &args->name, "", "The node, or a fleet for each of its nodes", true},
+                                 {"DOLLARS", &args->price, "", "Such as 3.20, or off", true}}},
+                    args, price),
+          with_client({.name = "allow-unisolated",
                      .summary = "Let a node that cannot isolate its GPUs take ordinary users' jobs",
-                     .options = {{"NAME", &given->name, "", "The node, or a fleet for each of its nodes", true},
-                                 {"--off", &given->off, "", "Take that back"}}},
-                    given, allow_unisolated),
-          connected({.name = "remove",
+                     .options = {{"NAME", &args->name, "", "The node, or a fleet for each of its nodes", true},
+                                 {"--off", &args->off, "", "Take that back"}}},
+                    args, allow_unisolated),
+          with_client({.name = "remove",
                      .summary = "Remove a node that has no jobs, and revoke its token",
-                     .options = {name, {"--force", &given->force, "", "Give up the jobs of a silent node"}}},
-                    given, remove)}};
+                     .options = {name, {"--force", &args->force, "", "Give up the jobs of a silent node"}}},
+                    args, remove)}};
 }
 
 }  // namespace inspan::cli

@@ -16,9 +16,9 @@
 namespace inspan::cli {
 namespace {
 
-constexpr std::size_t kMostCatalogs = 200;
+constexpr std::size_t kMaxCatalogs = 200;
 
-struct Given : Common {
+struct Args : CommonArgs {
   config::TaskFlags task;
   std::vector<std::string> catalogs;
   std::vector<std::string> more_catalogs;
@@ -31,14 +31,14 @@ struct Given : Common {
   bool refresh = false;
 };
 
-Result<api::OfferQuery> query_of(const Given& given) {
-  INSPAN_TRY(spec, config::with_flags({.argv = {"true"}}, given.task, nullptr));
+Result<api::OfferQuery> query_of(const Args& args) {
+  INSPAN_TRY(spec, config::with_flags({.argv = {"true"}}, args.task, nullptr));
   api::OfferQuery query{spec.resources, spec.sourcing,
-                        given.fleet,    {},
-                        given.per_gpu,  given.max_offers.value_or(api::OfferQuery().max_offers)};
+                        args.fleet,    {},
+                        args.per_gpu,  args.max_offers.value_or(api::OfferQuery().max_offers)};
   // Any GPU that can be shared will do, however many the machine has.
   if (auto& gpu = query.resources.gpu; gpu && gpu->share) gpu->count.max.reset();
-  for (const std::string& typed : given.group_by) {
+  for (const std::string& typed : args.group_by) {
     for (const std::string_view word : split(typed, ",")) {
       if (!boost::describe::enum_from_string(std::string(word).c_str(), query.group_by.emplace_back()))
         return fail(ErrorKind::invalid, "--group-by: '{}' is not gpu, backend, region or count", printable(word));
@@ -48,16 +48,16 @@ Result<api::OfferQuery> query_of(const Given& given) {
 }
 
 // Returns the catalogs that the command line names. A folder stands for all CSV files in it and below it.
-Result<std::vector<std::string>> sources_of(const Given& given) {
+Result<std::vector<std::string>> sources_of(const Args& args) {
   std::vector<std::string> sources;
-  for (const std::vector<std::string>* typed : {&given.catalogs, &given.more_catalogs}) {
+  for (const std::vector<std::string>* typed : {&args.catalogs, &args.more_catalogs}) {
     for (const std::string& each : *typed) {
       INSPAN_TRY(files, catalog::sources_in(each));
       sources.insert(sources.end(), files.begin(), files.end());
     }
   }
-  if (sources.size() > kMostCatalogs)
-    return fail(ErrorKind::invalid, "--catalog: there are more than the limit of {}", kMostCatalogs);
+  if (sources.size() > kMaxCatalogs)
+    return fail(ErrorKind::invalid, "--catalog: there are more than the limit of {}", kMaxCatalogs);
   return sources;
 }
 
@@ -67,49 +67,49 @@ Result<api::Offers> search_catalogs(const std::vector<std::string>& sources, con
     return fail(ErrorKind::invalid, "--fleet takes a server, and so goes with neither --catalog nor --public");
   const std::string cache =
       os::variable("XDG_CACHE_HOME").value_or(os::variable("HOME").value_or("") + "/.cache") + "/inspan";
-  const catalog::Library library{os::variable("INSPAN_HOME").value_or(cache) + "/catalogs",
+  const catalog::LoadOptions library{os::variable("INSPAN_HOME").value_or(cache) + "/catalogs",
                                  os::variable("INSPAN_GPUHUNT_URL"), os::variable("INSPAN_SKYPILOT_URL")};
-  std::vector<std::future<catalog::Loaded>> loading;
+  std::vector<std::future<catalog::LoadResult>> loading;
   loading.reserve(sources.size());
   for (const std::string& source : sources)
     loading.push_back(
-        std::async(std::launch::async, catalog::load, source, library, refresh ? Duration() : catalog::kFreshFor));
-  std::vector<catalog::Stock> stocks;
+        std::async(std::launch::async, catalog::load, source, library, refresh ? Duration() : catalog::kCacheLifetime));
+  std::vector<catalog::BackendCatalog> stocks;
   for (const std::string& source : sources) {
-    const catalog::Loaded loaded = loading[stocks.size()].get();
+    const catalog::LoadResult loaded = loading[stocks.size()].get();
     stocks.push_back({catalog::provider_of(source), loaded});
-    if (loaded.trouble && !catalog::is_fetched(source)) return fail(ErrorKind::invalid, "{}", *loaded.trouble);
+    if (loaded.trouble && !catalog::is_remote(source)) return fail(ErrorKind::invalid, "{}", *loaded.trouble);
   }
-  if (std::ranges::none_of(stocks, [](const catalog::Stock& stock) { return stock.loaded.catalog != nullptr; }))
+  if (std::ranges::none_of(stocks, [](const catalog::BackendCatalog& stock) { return stock.loaded.catalog != nullptr; }))
     return fail(ErrorKind::unavailable, "{}; --catalog FILE needs no network", *stocks.front().loaded.trouble);
   return catalog::search(stocks, query);
 }
 
-Result<api::Offers> find(const Given& given, const api::OfferQuery& query) {
-  INSPAN_TRY(sources, sources_of(given));
+Result<api::Offers> find(const Args& args, const api::OfferQuery& query) {
+  INSPAN_TRY(sources, sources_of(args));
   const bool has_server = os::variable("INSPAN_SERVER") || !api::contexts().empty();
-  if (given.everywhere || (sources.empty() && !has_server)) {
+  if (args.everywhere || (sources.empty() && !has_server)) {
     for (std::string& source : catalog::public_sources()) {
-      if (query.sourcing.backends.empty() || has_name(query.sourcing.backends, catalog::provider_of(source)))
+      if (query.sourcing.backends.empty() || contains_ignore_case(query.sourcing.backends, catalog::provider_of(source)))
         sources.push_back(std::move(source));
     }
     if (sources.empty())
       return fail(ErrorKind::invalid, "--backend: there is no public catalog for {}; name one with --catalog",
                   listed(query.sourcing.backends, "or"));
   }
-  if (!sources.empty()) return search_catalogs(sources, query, given.refresh);
-  INSPAN_TRY(client, Client::open(given.project));
+  if (!sources.empty()) return search_catalogs(sources, query, args.refresh);
+  INSPAN_TRY(client, Client::open(args.project));
   return client->call(api::kOffers, {}, query).map_error([&](const Error& error) {
     return client->reached() ? error : Error{error.kind, error.message + "; --public needs no server"};
   });
 }
 
-Result<int> offer(const Given& given) {
-  if (given.format && given.format != "json" && given.format != "plain")
+Result<int> offer(const Args& args) {
+  if (args.format && args.format != "json" && args.format != "plain")
     return fail(ErrorKind::invalid, "--format: write plain or json");
-  INSPAN_TRY(query, query_of(given));
-  INSPAN_TRY(found, find(given, query));
-  if (given.json || given.format == "json") {
+  INSPAN_TRY(query, query_of(args));
+  INSPAN_TRY(found, find(args, query));
+  if (args.json || args.format == "json") {
     print_json(found);
     return 0;
   }
@@ -119,7 +119,7 @@ Result<int> offer(const Given& given) {
   facts.add({{"Spot policy", Colour::bold}, std::string(to_text(query.sourcing.spot.value_or(SpotPolicy::either)))});
   facts.add({{"Max price", Colour::bold}, query.sourcing.max_price ? to_text(*query.sourcing.max_price) : "off"});
   print(facts.render() + "\n" + offers_text(found, query));
-  if (found.catalogs.empty() && !given.fleet)
+  if (found.catalogs.empty() && !args.fleet)
     print("\nThe server has no backends. `inspan offer --public` lists what clouds charge.\n");
   return 0;
 }
@@ -127,8 +127,8 @@ Result<int> offer(const Given& given) {
 }  // namespace
 
 flags::Command offer_command() {
-  const auto given = std::make_shared<Given>();
-  config::TaskFlags& task = given->task;
+  const auto args = std::make_shared<Args>();
+  config::TaskFlags& task = args->task;
   flags::Command command{
       .name = "offer",
       .summary = "List free capacity and machines for rent, the cheapest first",
@@ -141,19 +141,19 @@ flags::Command offer_command() {
           {"--cpu", &task.cpu, "RANGE", "Cores, such as 8.. or arm:8.."},
           {"--memory", &task.memory, "RANGE", "Memory, such as 64GB.."},
           {"--disk", &task.disk, "RANGE", "Disk, where that is fixed"},
-          {"--fleet", &given->fleet, "NAME", "Only what this fleet has or may rent"},
-          {"--catalog", &given->catalogs, "SOURCE",
+          {"--fleet", &args->fleet, "NAME", "Only what this fleet has or may rent"},
+          {"--catalog", &args->catalogs, "SOURCE",
            "A file, folder, URL, gpuhunt:NAME or skypilot:NAME, in place of the server's; may be repeated", false,
-           flags::Offers::files},
-          {"CATALOGS", &given->more_catalogs, "", "More of those", false, flags::Offers::files},
-          {"--public", &given->everywhere, "", "The public catalogs, in place of the server's"},
-          {"--refresh", &given->refresh, "", "Fetch those again even if the copies are under an hour old"},
-          {"--per-gpu", &given->per_gpu, "", "Order by the price of one GPU"},
-          {"--group-by", &given->group_by, "KEYS", "gpu, and any of backend, region and count, joined by commas"},
-          {"--max-offers", &given->max_offers, "N", "Show so many (default: 50)"},
-          {"--format", &given->format, "plain|json", "json is the same as --json"}}};
+           flags::Completion::files},
+          {"CATALOGS", &args->more_catalogs, "", "More of those", false, flags::Completion::files},
+          {"--public", &args->everywhere, "", "The public catalogs, in place of the server's"},
+          {"--refresh", &args->refresh, "", "Fetch those again even if the copies are under an hour old"},
+          {"--per-gpu", &args->per_gpu, "", "Order by the price of one GPU"},
+          {"--group-by", &args->group_by, "KEYS", "gpu, and any of backend, region and count, joined by commas"},
+          {"--max-offers", &args->max_offers, "N", "Show so many (default: 50)"},
+          {"--format", &args->format, "plain|json", "json is the same as --json"}}};
   std::ranges::move(sourcing_options(task), std::back_inserter(command.options));
-  return with_common(std::move(command), given, offer);
+  return with_common_flags(std::move(command), args, offer);
 }
 
 }  // namespace inspan::cli

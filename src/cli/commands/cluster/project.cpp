@@ -5,7 +5,7 @@
 namespace inspan::cli {
 namespace {
 
-struct Given : Common {
+struct Args : CommonArgs {
   std::string name;
   std::optional<std::string> role;
   std::optional<std::string> privileged;
@@ -13,13 +13,13 @@ struct Given : Common {
   bool no_mounts = false;
 };
 
-Result<> list(Client& client, const Given& given) {
+Result<> list(Client& client, const Args& args) {
   return print_list(
-      client.call(api::kListProjects), given,
+      client.call(api::kListProjects), args,
       {{"PROJECT"},
        {"GUARANTEED", Fit::shrink},
        {"LIMITS", Fit::shrink},
-       {"PRIVILEGED", Fit::spare},
+       {"PRIVILEGED", Fit::hideable},
        {"MAY MOUNT", Fit::shrink},
        {"MEMBERS", Fit::wrap}},
       [](const api::ProjectView& project) -> std::vector<Cell> {
@@ -40,66 +40,66 @@ Result<> list(Client& client, const Given& given) {
       });
 }
 
-Result<> add(Client& client, const Given& given) {
-  return done(client.call(api::kAddProject, {}, {given.name}), "Added project " + given.name);
+Result<> add(Client& client, const Args& args) {
+  return print_on_success(client.call(api::kAddProject, {}, {args.name}), "Added project " + args.name);
 }
 
-Result<> set(Client& client, const Given& given) {
-  INSPAN_TRY(privileged, yes_or_no("--privileged", given.privileged));
-  const auto mounts = given.no_mounts || !given.mounts.empty() ? std::optional(given.mounts) : std::nullopt;
+Result<> set(Client& client, const Args& args) {
+  INSPAN_TRY(privileged, parse_yes_no("--privileged", args.privileged));
+  const auto mounts = args.no_mounts || !args.mounts.empty() ? std::optional(args.mounts) : std::nullopt;
   if (!privileged && !mounts) return fail(ErrorKind::invalid, "give --privileged, --mount or --no-mounts");
-  return done(client.call(api::kChangeProject, {given.name}, {privileged, mounts}), "Changed project " + given.name);
+  return print_on_success(client.call(api::kChangeProject, {args.name}, {privileged, mounts}), "Changed project " + args.name);
 }
 
-Result<> remove(Client& client, const Given& given) {
-  return done(client.call(api::kRemoveProject, {given.name}), "Removed project " + given.name);
+Result<> remove(Client& client, const Args& args) {
+  return print_on_success(client.call(api::kRemoveProject, {args.name}), "Removed project " + args.name);
 }
 
-Result<> add_member(Client& client, const Given& given) {
-  INSPAN_TRY(role, role_named(given.role));
-  return done(client.call(api::kSetMember, {given.name}, {role}),
-              fmt::format("{} is now {}", given.name, role_text(role)));
+Result<> add_member(Client& client, const Args& args) {
+  INSPAN_TRY(role, parse_role(args.role));
+  return print_on_success(client.call(api::kSetMember, {args.name}, {role}),
+              fmt::format("{} is now {}", args.name, role_text(role)));
 }
 
-Result<> remove_member(Client& client, const Given& given) {
-  return done(client.call(api::kRemoveMember, {given.name}),
-              given.name + " is no longer in the project; their running jobs go on, and nothing more of theirs starts");
+Result<> remove_member(Client& client, const Args& args) {
+  return print_on_success(client.call(api::kRemoveMember, {args.name}),
+              args.name + " is no longer in the project; their running jobs go on, and nothing more of theirs starts");
 }
 
 }  // namespace
 
 flags::Command project_command() {
-  const auto given = std::make_shared<Given>();
-  const flags::Option name{"NAME", &given->name, "", "The project", true};
-  const flags::Option user{"USER", &given->name, "", "The user", true};
-  return listing(
-      connected({.name = "project",
+  const auto args = std::make_shared<Args>();
+  const flags::Option name{"NAME", &args->name, "", "The project", true};
+  const flags::Option user{"USER", &args->name, "", "The user", true};
+  return list_group(
+      with_client({.name = "project",
                  .summary = "List projects, and manage them and their members",
-                 .options = {json_option(*given)}},
-                given, list),
-      {connected({.name = "add", .summary = "Add a project", .options = {name}}, given, add),
-       connected({.name = "set",
+                 .options = {json_option(*args)}},
+                args, list),
+      {with_client({.name = "add", .summary = "Add a project", .options = {name}}, args, add),
+       with_client({.name = "set",
                   .summary = "Set what a project's containers are allowed",
                   .examples = "Example:\n  inspan project set vision --mount /data --mount /scratch",
                   .options = {name,
-                              {"--privileged", &given->privileged, "yes|no",
+                              {"--privileged", &args->privileged, "yes|no",
                                "Allow privileged containers, which gives members root on the nodes"},
-                              {"--mount", &given->mounts, "PREFIX",
+                              {"--mount", &args->mounts, "PREFIX",
                                "The host paths that it may mount; may be repeated; replaces the list"},
-                              {"--no-mounts", &given->no_mounts, "", "Empty that list"}}},
-                 given, set),
-       connected({.name = "remove", .summary = "Remove a project that has never had a run", .options = {name}}, given,
+                              {"--no-mounts", &args->no_mounts, "", "Empty that list"}}},
+                 args, set),
+       with_client({.name = "remove", .summary = "Remove a project that has never had a run", .options = {name}}, args,
                  remove),
-       connected({.name = "add-member",
+       with_client({.name = "add-member",
                   .summary = "Add a user to a project, or change their role",
                   .options = {user,
-                              {"--role", &given->role, "ROLE", "read-only, member (default) or manager"},
-                              project_option(*given)}},
-                 given, add_member),
-       connected({.name = "remove-member",
+                              {"--role", &args->role, "ROLE", "read-only, member (default) or manager"},
+                              project_option(*args)}},
+                 args, add_member),
+       with_client({.name = "remove-member",
                   .summary = "Take a user out of a project",
-                  .options = {user, project_option(*given)}},
-                 given, remove_member)});
+                  .options = {user, project_option(*args)}},
+                 args, remove_member)});
 }
 
 }  // namespace inspan::cli

@@ -9,9 +9,9 @@
 namespace inspan::cli {
 namespace {
 
-std::string changes_text(const std::vector<api::TermsChange>& changes) {
+std::string changes_text(const std::vector<api::ProjectPolicyChange>& changes) {
   std::string text;
-  for (const api::TermsChange& change : changes) {
+  for (const api::ProjectPolicyChange& change : changes) {
     Table facts({{""}, {"", Fit::wrap}});
     const auto add = [&](const char* label, const std::string& now, const std::string& before, const char* none) {
       facts.add({{label, Colour::bold}, {now.empty() ? none : now, now == before ? Colour::none : Colour::green}});
@@ -30,7 +30,7 @@ std::string changes_text(const std::vector<api::TermsChange>& changes) {
 Result<> warn_of_shortfall(Client& client, const config::Projects& projects) {
   INSPAN_TRY(usage, client.call(api::kUsage));
   for (const api::ProjectUsage& project : usage.projects) {
-    if (std::ranges::count(projects, project.name, &ProjectTerms::name) == 0) continue;
+    if (std::ranges::count(projects, project.name, &ProjectPolicy::name) == 0) continue;
     for (const std::string& cause : project.shortfall)
       note(fmt::format("for now the guarantee of {} is short by {}", project.name, cause));
   }
@@ -39,15 +39,15 @@ Result<> warn_of_shortfall(Client& client, const config::Projects& projects) {
 
 }  // namespace
 
-Result<int> apply_projects(Client& client, const config::Projects& projects, const Asking& how, bool create) {
+Result<int> apply_projects(Client& client, const config::Projects& projects, const ConfirmOptions& confirm_options, bool create) {
   const api::ProjectFiles files{{json::compact(config::long_form(projects))}};
-  INSPAN_TRY(planned, client.call(api::kSetTerms, {true, create}, files));
-  if (!how.json) print(changes_text(planned));
-  if (how.json && how.dry_run) print_json(planned);
-  if (how.dry_run) return 0;
-  INSPAN_CHECK(require_consent(how.yes, "Apply it? No run is stopped."));
-  INSPAN_TRY(applied, client.call(api::kSetTerms, {false, create}, files));
-  how.json ? print_json(applied) : print("Applied\n");
+  INSPAN_TRY(planned, client.call(api::kSetProjectPolicies, {true, create}, files));
+  if (!confirm_options.json) print(changes_text(planned));
+  if (confirm_options.json && confirm_options.dry_run) print_json(planned);
+  if (confirm_options.dry_run) return 0;
+  INSPAN_CHECK(require_consent(confirm_options.yes, "Apply it? No run is stopped."));
+  INSPAN_TRY(applied, client.call(api::kSetProjectPolicies, {false, create}, files));
+  confirm_options.json ? print_json(applied) : print("Applied\n");
   return warn_of_shortfall(client, projects).map([] { return 0; });
 }
 

@@ -12,11 +12,11 @@
 namespace inspan::cli {
 namespace {
 
-struct Given : Asking {
+struct Args : ConfirmOptions {
   bool kill = false;
 };
 
-std::vector<std::string> jobs_of(const api::NodeDifference& node, api::Resolution wanted, bool kills) {
+std::vector<std::string> jobs_of(const api::NodeRestoreDiff& node, api::Resolution wanted, bool kills) {
   std::vector<std::string> names;
   for (std::size_t i = 0; i < node.unknown.size(); ++i) {
     // An older server sends no `jobs`, and kills all unknown attempts.
@@ -27,13 +27,13 @@ std::vector<std::string> jobs_of(const api::NodeDifference& node, api::Resolutio
   return names;
 }
 
-std::string text_of(const api::Differences& found, bool kills) {
+std::string text_of(const api::RestoreDiff& found, bool kills) {
   std::string text;
   const auto add = [&](const std::string& heading, const std::vector<std::string>& names) {
     if (!names.empty()) text += paragraph(heading, Colour::bold) + "  " + joined(names, "\n  ") + "\n";
   };
   std::vector<std::string> silent;
-  for (const api::NodeDifference& node : found.nodes) {
+  for (const api::NodeRestoreDiff& node : found.nodes) {
     if (!node.connected) silent.push_back(node.name);
     add(fmt::format("On {}, and not in the backup. They will be adopted, and run on:", node.name),
         jobs_of(node, api::Resolution::adopted, kills));
@@ -57,31 +57,31 @@ std::string text_of(const api::Differences& found, bool kills) {
          (text.empty() ? "The nodes do not differ from it.\n" : text);
 }
 
-Result<int> resume(const Given& given) {
+Result<int> resume(const Args& args) {
   INSPAN_TRY(client, Client::open({}));
-  INSPAN_TRY(found, client->call(api::kRestore));
-  if (given.json) print_json(found);
-  if (!given.json) print(found.restored_from ? text_of(found, given.kill) : "The cluster is not paused.\n");
-  if (!found.restored_from || given.dry_run) return 0;
-  INSPAN_CHECK(require_consent(given.yes, "Resume?", "the cluster stays paused"));
-  INSPAN_CHECK(client->call(api::kResume, {}, {given.kill}));
-  if (!given.json) print("The cluster has resumed.\n");
+  INSPAN_TRY(found, client->call(api::kRestoreDiff));
+  if (args.json) print_json(found);
+  if (!args.json) print(found.restored_from ? text_of(found, args.kill) : "The cluster is not paused.\n");
+  if (!found.restored_from || args.dry_run) return 0;
+  INSPAN_CHECK(require_consent(args.yes, "Resume?", "the cluster stays paused"));
+  INSPAN_CHECK(client->call(api::kResumeCluster, {}, {args.kill}));
+  if (!args.json) print("The cluster has resumed.\n");
   return 0;
 }
 
 }  // namespace
 
 flags::Command resume_command() {
-  const auto given = std::make_shared<Given>();
+  const auto args = std::make_shared<Args>();
   return {.name = "resume",
           .summary = "After a restore: show how the nodes differ from the backup, and end the pause",
           .examples = "Stop any run that must not start again first.\n\nExample:\n  inspan server resume --dry-run",
-          .options = {{"-y,--yes", &given->yes, "", "Do not ask"},
-                      {"--dry-run", &given->dry_run, "", "Only show the differences"},
-                      {"--kill", &given->kill, "",
+          .options = {{"-y,--yes", &args->yes, "", "Do not ask"},
+                      {"--dry-run", &args->dry_run, "", "Only show the differences"},
+                      {"--kill", &args->kill, "",
                        "Kill the jobs and delete the machines that the backup lacks, instead of keeping them"},
-                      {"--json", &given->json, "", "Print JSON"}},
-          .run = [given] { return resume(*given); }};
+                      {"--json", &args->json, "", "Print JSON"}},
+          .run = [args] { return resume(*args); }};
 }
 
 }  // namespace inspan::cli

@@ -5,51 +5,51 @@
 namespace inspan::cli {
 namespace {
 
-struct Given : Common {
+struct Args : CommonArgs {
   std::string name;
   std::optional<std::string> value;
 };
 
-Result<> list(Client& client, const Given& given) {
+Result<> list(Client& client, const Args& args) {
   return print_list(
-      client.call(api::kListSecrets), given, {{"SECRET"}, {"SET"}},
+      client.call(api::kListSecrets), args, {{"SECRET"}, {"SET"}},
       [](const api::SecretView& secret) -> std::vector<Cell> { return {secret.name, ago(secret.updated_at)}; });
 }
 
-Result<> set(Client& client, const Given& given) {
-  INSPAN_TRY(value, given.value ? *given.value : read_hidden("Value"));
-  if (value.empty() && !given.value)
-    return fail(ErrorKind::invalid, "no value was given, so {} was left as it is", given.name);
-  if (!value.empty() && value.size() < kShortestSecret)
-    note(fmt::format("a value of fewer than {} characters is not masked in logs", kShortestSecret));
-  return done(client.call(api::kSetSecret, {given.name}, {value}), "Set " + given.name);
+Result<> set(Client& client, const Args& args) {
+  INSPAN_TRY(value, args.value ? *args.value : read_hidden("Value"));
+  if (value.empty() && !args.value)
+    return fail(ErrorKind::invalid, "no value was given, so {} was left as it is", args.name);
+  if (!value.empty() && value.size() < kMinSecretLength)
+    note(fmt::format("a value of fewer than {} characters is not masked in logs", kMinSecretLength));
+  return print_on_success(client.call(api::kSetSecret, {args.name}, {value}), "Set " + args.name);
 }
 
-Result<> remove(Client& client, const Given& given) {
-  return done(client.call(api::kDeleteSecret, {given.name}), "Deleted " + given.name);
+Result<> remove(Client& client, const Args& args) {
+  return print_on_success(client.call(api::kDeleteSecret, {args.name}), "Deleted " + args.name);
 }
 
 }  // namespace
 
 flags::Command secret_command() {
-  const auto given = std::make_shared<Given>();
-  const flags::Option name{"NAME", &given->name, "", "The secret", true};
-  return listing(
-      connected(
+  const auto args = std::make_shared<Args>();
+  const flags::Option name{"NAME", &args->name, "", "The secret", true};
+  return list_group(
+      with_client(
           {.name = "secret",
            .summary = "List, set and delete a project's secrets",
            .examples = "A task uses one as ${{ secrets.NAME }} in env or registry_auth. No command shows a value.",
-           .options = {project_option(*given), json_option(*given)}},
-          given, list),
-      {connected({.name = "set",
+           .options = {project_option(*args), json_option(*args)}},
+          args, list),
+      {with_client({.name = "set",
                   .summary = "Set a secret",
                   .examples = "Examples:\n  inspan secret set HF_TOKEN\n  inspan secret set KEY < key.pem",
                   .options = {name,
-                              {"VALUE", &given->value, "",
+                              {"VALUE", &args->value, "",
                                "Best left out, so that it is asked for or read from standard input"},
-                              project_option(*given)}},
-                 given, set),
-       connected({.name = "delete", .summary = "Delete a secret", .options = {name, project_option(*given)}}, given,
+                              project_option(*args)}},
+                 args, set),
+       with_client({.name = "delete", .summary = "Delete a secret", .options = {name, project_option(*args)}}, args,
                  remove)});
 }
 

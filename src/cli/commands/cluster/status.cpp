@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t kWaitingShown = 10;
 
-struct Given : Common {
+struct Args : CommonArgs {
   bool verbose = false;
 };
 
@@ -28,14 +28,14 @@ Cell status_of(const api::NodeView& node) {
 
 std::string nodes_text(const std::vector<api::NodeView>& nodes) {
   Table table({{"NODE", Fit::shrink},
-               {"FLEET", Fit::spare},
+               {"FLEET", Fit::hideable},
                {"STATUS"},
                {"FREE CPUS"},
                {"FREE MEMORY"},
                {"FREE GPUS"},
-               {"FREE DISK", Fit::spare},
-               {"PRICE", Fit::spare},
-               {"AGENT", Fit::spare},
+               {"FREE DISK", Fit::hideable},
+               {"PRICE", Fit::hideable},
+               {"AGENT", Fit::hideable},
                {"ACTIVITY", Fit::shrink}});
   for (const api::NodeView& node : nodes) {
     const auto part = [](const std::string& free, const std::string& total) {
@@ -70,7 +70,7 @@ std::string gpus_text(const std::vector<api::NodeView>& nodes) {
       for (const GpuLink& link : gpu.links) {
         if (link.kind == LinkKind::nvlink) peers.push_back(std::to_string(link.peer));
       }
-      for (const Outsider& outsider : gpu.outsiders)
+      for (const ForeignProcess& outsider : gpu.outsiders)
         notes += paragraph(fmt::format("{}, GPU {}, outside inspan: {}", node.name, gpu.index, to_text(outsider)));
       if (gpu.unified_memory) {
         notes += paragraph(fmt::format(
@@ -90,7 +90,7 @@ std::string gpus_text(const std::vector<api::NodeView>& nodes) {
 }
 
 std::string queue_text(const api::ClusterState& state) {
-  Table table({{"WAITING"}, {"USER", Fit::spare}, {"RESOURCES", Fit::shrink}, {"REASON", Fit::shrink}});
+  Table table({{"WAITING"}, {"USER", Fit::hideable}, {"RESOURCES", Fit::shrink}, {"REASON", Fit::shrink}});
   const std::size_t shown = std::min(kWaitingShown, state.pending.size());
   for (const api::PendingView& run : std::span(state.pending).first(shown))
     table.add({run.name, run.user, run.resources, run.reason});
@@ -98,10 +98,10 @@ std::string queue_text(const api::ClusterState& state) {
   return table.empty() ? "" : "\n" + table.render() + (more > 0 ? fmt::format("and {} more\n", more) : "");
 }
 
-Result<int> status(const Given& given) {
-  INSPAN_TRY(client, Client::open(given.project));
+Result<int> status(const Args& args) {
+  INSPAN_TRY(client, Client::open(args.project));
   INSPAN_TRY(state, client->call(api::kClusterState));
-  if (given.json) {
+  if (args.json) {
     print_json(state);
     return 0;
   }
@@ -111,7 +111,7 @@ Result<int> status(const Given& given) {
   for (const api::NodeView& node : state.nodes) {
     for (const std::string& warning : node.warnings) warn(node.name + ": " + warning);
   }
-  print(nodes_text(state.nodes) + (given.verbose ? gpus_text(state.nodes) + disks_text(state.nodes) : "") +
+  print(nodes_text(state.nodes) + (args.verbose ? gpus_text(state.nodes) + disks_text(state.nodes) : "") +
         fleets_text(state) + launches_text(state) + queue_text(state) + (warnings.empty() ? "" : "\n" + warnings));
   return 0;
 }
@@ -119,13 +119,13 @@ Result<int> status(const Given& given) {
 }  // namespace
 
 flags::Command status_command() {
-  const auto given = std::make_shared<Given>();
-  return with_common({.name = "status",
+  const auto args = std::make_shared<Args>();
+  return with_common_flags({.name = "status",
                       .summary = "Show the nodes, what is free on them, and what is waiting",
                       .examples = "Example:\n  inspan status -v",
-                      .options = {{"-v,--verbose", &given->verbose, "",
+                      .options = {{"-v,--verbose", &args->verbose, "",
                                    "List every GPU, with its links and who holds it, and every disk"}}},
-                     given, status);
+                     args, status);
 }
 
 }  // namespace inspan::cli

@@ -5,7 +5,7 @@
 namespace inspan::cli {
 namespace {
 
-struct Given : Common {
+struct Args : CommonArgs {
   std::optional<int> id;
   std::optional<std::string> user;
   std::string label;
@@ -17,15 +17,15 @@ struct Given : Common {
   bool all = false;
 };
 
-Result<> list(Client& client, const Given& given) {
-  return print_list(client.call(api::kListTokens), given,
+Result<> list(Client& client, const Args& args) {
+  return print_list(client.call(api::kListTokens), args,
                     {{"ID"},
                      {"KIND"},
                      {"OF"},
                      {"FLEET"},
                      {"CREATED"},
                      {"EXPIRES"},
-                     {"MADE WITH", Fit::spare},
+                     {"MADE WITH", Fit::hideable},
                      {"LABEL", Fit::shrink}},
                     [](const Token& token) -> std::vector<Cell> {
                       return {std::to_string(token.id),
@@ -39,25 +39,25 @@ Result<> list(Client& client, const Given& given) {
                     });
 }
 
-Result<> create(Client& client, const Given& given) {
-  INSPAN_TRY(lasts, duration_flag("--expires", given.expires));
-  return client.call(api::kCreateToken, {}, {given.user, given.label, lasts, given.metrics, given.kubernetes})
+Result<> create(Client& client, const Args& args) {
+  INSPAN_TRY(lasts, parse_duration_flag("--expires", args.expires));
+  return client.call(api::kCreateToken, {}, {args.user, args.label, lasts, args.metrics, args.kubernetes})
       .map([&](const api::NewToken& token) {
-        (given.metrics || given.kubernetes) && !given.json ? print(token.token + "\n")
-                                                           : print_token(token, given, "inspan login");
+        (args.metrics || args.kubernetes) && !args.json ? print(token.token + "\n")
+                                                           : print_token(token, args, "inspan login");
       });
 }
 
-Result<> revoke(Client& client, const Given& given) {
-  if (given.all && given.keep_issued) return fail(ErrorKind::invalid, "give --all or --keep-issued, not both");
-  api::TokenParams params{*given.id, given.keep};
-  if (given.all || given.keep_issued) params.issued = given.all ? api::Issued::revoke : api::Issued::keep;
+Result<> revoke(Client& client, const Args& args) {
+  if (args.all && args.keep_issued) return fail(ErrorKind::invalid, "give --all or --keep-issued, not both");
+  api::TokenParams params{*args.id, args.keep};
+  if (args.all || args.keep_issued) params.issued = args.all ? api::IssuedTokenAction::revoke : api::IssuedTokenAction::keep;
   INSPAN_TRY(revocation, client.call(api::kRevokeToken, params));
-  if (given.json) {
+  if (args.json) {
     print_json(revocation);
     return {};
   }
-  print(fmt::format("Revoked token {}\n", *given.id));
+  print(fmt::format("Revoked token {}\n", *args.id));
   revocation.revoked.erase(revocation.revoked.begin());
   if (!revocation.revoked.empty())
     print(paragraph("It had made, and so has ended, " + api::tokens_text(revocation.revoked)));
@@ -68,34 +68,34 @@ Result<> revoke(Client& client, const Given& given) {
 }  // namespace
 
 flags::Command token_command() {
-  const auto given = std::make_shared<Given>();
-  return listing(
-      connected({.name = "token", .summary = "List, create and revoke tokens", .options = {json_option(*given)}}, given,
+  const auto args = std::make_shared<Args>();
+  return list_group(
+      with_client({.name = "token", .summary = "List, create and revoke tokens", .options = {json_option(*args)}}, args,
                 list),
-      {connected(
+      {with_client(
            {.name = "create",
             .summary = "Print a new token",
             .examples = "Example:\n  inspan token create --label laptop --expires 90d",
-            .options = {{"--user", &given->user, "NAME", "For another user (administrators only)"},
-                        {"--metrics", &given->metrics, "", "One that can only read /metrics (administrators only)"},
-                        {"--kubernetes", &given->kubernetes, "",
+            .options = {{"--user", &args->user, "NAME", "For another user (administrators only)"},
+                        {"--metrics", &args->metrics, "", "One that can only read /metrics (administrators only)"},
+                        {"--kubernetes", &args->kubernetes, "",
                          "One for inspan-kube, which can only place pods (administrators only)"},
-                        {"--label", &given->label, "TEXT", "What it is for"},
-                        {"--expires", &given->expires, "DURATION", "After so long (default: never)"},
-                        json_option(*given)}},
-           given, create),
-       connected(
+                        {"--label", &args->label, "TEXT", "What it is for"},
+                        {"--expires", &args->expires, "DURATION", "After so long (default: never)"},
+                        json_option(*args)}},
+           args, create),
+       with_client(
            {.name = "revoke",
             .summary = "Revoke a token, and the tokens and logins that were made with it",
             .examples = "To replace token 4:\n  inspan token create      # `inspan token` lists it as 9\n  inspan "
                         "token revoke 4 --keep 9",
-            .options = {{"ID", &given->id, "", "As the list shows it", true},
-                        {"--keep", &given->keep, "ID", "Keep this token, which was made with it, as its replacement"},
-                        {"--keep-issued", &given->keep_issued, "",
+            .options = {{"ID", &args->id, "", "As the list shows it", true},
+                        {"--keep", &args->keep, "ID", "Keep this token, which was made with it, as its replacement"},
+                        {"--keep-issued", &args->keep_issued, "",
                          "Keep the tokens that it made for other users and for machines"},
-                        {"--all", &given->all, "", "Revoke those too, as when it has leaked"},
-                        json_option(*given)}},
-           given, revoke)});
+                        {"--all", &args->all, "", "Revoke those too, as when it has leaked"},
+                        json_option(*args)}},
+           args, revoke)});
 }
 
 }  // namespace inspan::cli

@@ -14,17 +14,17 @@
 namespace inspan::cli {
 namespace {
 
-struct Given : Common {
+struct Args : CommonArgs {
   std::optional<std::string> node;
   std::optional<std::string> fleet;
   bool once = false;
 };
 
 // Draws a GPU's bar: solid for what is used, shaded for what is granted but not used, and dotted for the rest.
-std::string bar_of(const api::GpuNow& gpu) {
+std::string bar_of(const api::GpuOverview& gpu) {
   constexpr int kCells = 10;
   double granted = 0;
-  for (const api::TenantNow& tenant : gpu.tenants) granted += tenant.part;
+  for (const api::TenantOverview& tenant : gpu.tenants) granted += tenant.part;
   std::string bar;
   for (int cell = 0; cell < kCells; ++cell) {
     const double middle = (cell + 0.5) / kCells;
@@ -39,7 +39,7 @@ std::string percent_text(std::optional<int> percent) {
 
 // Labels a GPU that has no job. A guaranteed cell is not bound to GPUs until it is used, so nobody can say which of a
 // node's GPUs are the held ones.
-const char* spare_text(const api::NodeNow& node) {
+const char* unused_gpu_text(const api::NodeOverview& node) {
   if (node.status == NodeStatus::draining) return "draining";
   if (node.status == NodeStatus::unhealthy) return "unhealthy";
   if (node.capacity.held > 0) return node.capacity.free > 0 ? "free or held" : "held";
@@ -51,24 +51,24 @@ enum class Detail : std::uint8_t { sm_only, with_power, all };
 
 // Returns a GPU's own figures. A figure that the GPU does not report is blank, so a column that no GPU fills is left
 // out.
-std::vector<Cell> activity_cells(const api::GpuNow& gpu, Detail detail) {
+std::vector<Cell> activity_cells(const api::GpuOverview& gpu, Detail detail) {
   const auto text = [&](std::optional<double> value, const char* unit, Detail least) {
     return value && detail >= least ? fmt::format("{:.0f}{}", *value, unit) : "";
   };
-  const bool is_low = std::ranges::any_of(gpu.tenants, &api::TenantNow::low_sm);
+  const bool is_low = std::ranges::any_of(gpu.tenants, &api::TenantOverview::low_sm);
   // A GPU at its power limit is simply working hard, which is not worth a column of a narrow terminal.
   const Throttle throttle = gpu.throttle.value_or(Throttle::none);
-  const bool is_ailing = throttle == Throttle::thermal || throttle == Throttle::hardware;
-  const bool shows_throttle = is_ailing || (throttle == Throttle::power && detail == Detail::all);
+  const bool is_degraded = throttle == Throttle::thermal || throttle == Throttle::hardware;
+  const bool shows_throttle = is_degraded || (throttle == Throttle::power && detail == Detail::all);
   return {{text(gpu.sm_percent, "%", Detail::sm_only), is_low ? Colour::yellow : Colour::none},
           text(gpu.tensor_percent, "%", Detail::all),
           text(gpu.memory_bandwidth_percent, "%", Detail::all),
           text(gpu.power_watts, "W", Detail::with_power),
           text(gpu.temperature_celsius, "C", Detail::all),
-          {shows_throttle ? std::string(name_of(throttle)) : "", is_ailing ? Colour::red : Colour::none}};
+          {shows_throttle ? std::string(name_of(throttle)) : "", is_degraded ? Colour::red : Colour::none}};
 }
 
-void add_gpu(const api::NodeNow& node, const api::GpuNow& gpu, Detail detail, Table& table) {
+void add_gpu(const api::NodeOverview& node, const api::GpuOverview& gpu, Detail detail, Table& table) {
   const bool is_silent = node.status == NodeStatus::unknown || node.status == NodeStatus::lost;
   std::vector<Cell> first{&gpu == node.gpus.data() ? node.name : "", std::to_string(gpu.index), gpu.name, bar_of(gpu)};
   std::ranges::move(activity_cells(gpu, detail), std::back_inserter(first));
@@ -82,7 +82,7 @@ void add_gpu(const api::NodeNow& node, const api::GpuNow& gpu, Detail detail, Ta
     cells.emplace_back(joined(notes, ", "), low_sm ? Colour::yellow : Colour::dim);
     table.add(std::move(cells));
   };
-  for (const api::TenantNow& tenant : gpu.tenants) {
+  for (const api::TenantOverview& tenant : gpu.tenants) {
     add({fmt::format("{:.0f}%", tenant.part * 100),
          {percent_text(tenant.busy_percent),
           tenant.busy_percent.value_or(100) < kIdlePercent ? Colour::yellow : Colour::none},
@@ -93,14 +93,14 @@ void add_gpu(const api::NodeNow& node, const api::GpuNow& gpu, Detail detail, Ta
   }
   const auto note = is_silent ? std::optional<std::string>("its node is silent") : gpu.out_of_service;
   if (note || gpu.tenants.empty()) {
-    add({"", "", "", "", note ? Cell(*note, Colour::red) : Cell(spare_text(node), Colour::dim)}, false);
+    add({"", "", "", "", note ? Cell(*note, Colour::red) : Cell(unused_gpu_text(node), Colour::dim)}, false);
   }
 }
 
 Table table_of(const api::Overview& view, Detail detail) {
   Table table({{"NODE", Fit::shrink},
                {"GPU", Fit::right},
-               {"MODEL", Fit::spare},
+               {"MODEL", Fit::hideable},
                {""},
                {"SM", Fit::right},
                {"TENSOR", Fit::right},
@@ -111,11 +111,11 @@ Table table_of(const api::Overview& view, Detail detail) {
                {"GRANTED", Fit::right},
                {"BUSY", Fit::right},
                {"MEMORY", Fit::right},
-               {"USER", Fit::spare},
+               {"USER", Fit::hideable},
                {"RUN", Fit::shrink},
                {"NOTE"}});
-  for (const api::NodeNow& node : view.nodes) {
-    for (const api::GpuNow& gpu : node.gpus) add_gpu(node, gpu, detail, table);
+  for (const api::NodeOverview& node : view.nodes) {
+    for (const api::GpuOverview& gpu : node.gpus) add_gpu(node, gpu, detail, table);
   }
   return table;
 }
@@ -125,9 +125,9 @@ Table table_of(const api::Overview& view, Detail detail) {
 std::string notes_text(const api::Overview& view) {
   int low_sm = 0;
   std::map<std::string, int> whole_only;
-  for (const api::NodeNow& node : view.nodes) {
-    for (const api::GpuNow& gpu : node.gpus) {
-      if (std::ranges::any_of(gpu.tenants, &api::TenantNow::low_sm)) ++low_sm;
+  for (const api::NodeOverview& node : view.nodes) {
+    for (const api::GpuOverview& gpu : node.gpus) {
+      if (std::ranges::any_of(gpu.tenants, &api::TenantOverview::low_sm)) ++low_sm;
       if (gpu.whole_only) ++whole_only[*gpu.whole_only];
     }
   }
@@ -150,7 +150,7 @@ std::string top_text(const api::Overview& view) {
     if (const auto room = terminal_width(); room && table.width() > *room) table = table_of(view, less);
   }
   Capacity capacity;
-  for (const api::NodeNow& node : view.nodes) add_to(capacity, node.capacity);
+  for (const api::NodeOverview& node : view.nodes) add_to(capacity, node.capacity);
   if (table.empty()) return "There is no GPU to show. `inspan status` shows the nodes.\n";
   return paragraph(fmt::format("{}: {}", counted(std::llround(capacity.total), "GPU"), parts_text(capacity)),
                    Colour::bold) +
@@ -164,18 +164,18 @@ std::string top_text(const api::Overview& view) {
          "\n" + table.render();
 }
 
-Result<> top(Client& client, const Given& given) {
-  const bool is_live = !given.once && !given.json && is_terminal(STDOUT_FILENO);
+Result<> top(Client& client, const Args& args) {
+  const bool is_live = !args.once && !args.json && is_terminal(STDOUT_FILENO);
   LiveView live;
   while (true) {
-    INSPAN_TRY(view, client.call(api::kOverview, {}, {}, is_live ? kWaiting : Sending()));
-    std::erase_if(view.nodes, [&](const api::NodeNow& node) {
-      return node.name != given.node.value_or(node.name) || node.fleet != given.fleet.value_or(node.fleet);
+    INSPAN_TRY(view, client.call(api::kOverview, {}, {}, is_live ? kLongPoll : RequestOptions()));
+    std::erase_if(view.nodes, [&](const api::NodeOverview& node) {
+      return node.name != args.node.value_or(node.name) || node.fleet != args.fleet.value_or(node.fleet);
     });
-    if (view.nodes.empty() && (given.node || given.fleet))
+    if (view.nodes.empty() && (args.node || args.fleet))
       return fail(ErrorKind::not_found, "there is no such node; `inspan fleet` lists them");
     if (!is_live) {
-      given.json ? print_json(view) : print(top_text(view));
+      args.json ? print_json(view) : print(top_text(view));
       return {};
     }
     live.show(top_text(view));
@@ -186,15 +186,15 @@ Result<> top(Client& client, const Given& given) {
 }  // namespace
 
 flags::Command top_command() {
-  const auto given = std::make_shared<Given>();
-  return connected({.name = "top",
+  const auto args = std::make_shared<Args>();
+  return with_client({.name = "top",
                     .summary = "Watch every GPU and its tenants",
                     .examples = "On a terminal it updates until Ctrl-C.\n\nExample:\n  inspan top --fleet lab",
-                    .options = {{"--node", &given->node, "NAME", "Only this node"},
-                                {"--fleet", &given->fleet, "NAME", "Only this fleet's nodes"},
-                                {"--once", &given->once, "", "Print it once"},
-                                json_option(*given)}},
-                   given, top);
+                    .options = {{"--node", &args->node, "NAME", "Only this node"},
+                                {"--fleet", &args->fleet, "NAME", "Only this fleet's nodes"},
+                                {"--once", &args->once, "", "Print it once"},
+                                json_option(*args)}},
+                   args, top);
 }
 
 }  // namespace inspan::cli

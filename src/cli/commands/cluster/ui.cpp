@@ -8,7 +8,7 @@
 namespace inspan::cli {
 namespace {
 
-struct Given : Common {
+struct Args : CommonArgs {
   bool print = false;
 };
 
@@ -26,10 +26,10 @@ Result<> open_in_browser(const std::string& link) {
       .map([](pid_t /*unused*/) {});
 }
 
-Result<> ui(Client& client, const Given& given) {
+Result<> ui(Client& client, const Args& args) {
   INSPAN_TRY(ticket, client.call(api::kCreateTicket));
   const std::string link = fmt::format("{}/#/login?ticket={}", client.server(), ticket.token);
-  const bool opened = !given.print && open_in_browser(link);
+  const bool opened = !args.print && open_in_browser(link);
   note(fmt::format("{} logs a browser in, once and within 2 minutes",
                    opened ? "opening the page; if nothing comes up, this link" : "this link"));
   print(link + "\n");
@@ -39,13 +39,13 @@ Result<> ui(Client& client, const Given& given) {
 }  // namespace
 
 flags::Command ui_command() {
-  const auto given = std::make_shared<Given>();
-  return connected(
+  const auto args = std::make_shared<Args>();
+  return with_client(
       {.name = "ui",
        .summary = "Open the web page, logged in",
        .examples = "It starts BROWSER, or else xdg-open. Over SSH, forward the server's port and open the link.",
-       .options = {{"--print", &given->print, "", "Only print the link"}}},
-      given, ui);
+       .options = {{"--print", &args->print, "", "Only print the link"}}},
+      args, ui);
 }
 
 }  // namespace inspan::cli

@@ -12,7 +12,7 @@
 namespace inspan::cli {
 namespace {
 
-struct Given : Common {
+struct Args : CommonArgs {
   bool trace = false;
   std::optional<std::string> what;
   std::optional<std::string> since;
@@ -55,59 +55,59 @@ std::string usage_text(const api::Usage& usage) {
   return table.empty() ? "You are in no project.\n" : table.render() + (warnings.empty() ? "" : "\n" + warnings);
 }
 
-Result<> usage_over_period(Client& client, const Given& given) {
-  if (given.csv && given.json) return fail(ErrorKind::invalid, "give --csv or --json, not both");
-  if (given.waste && given.by) return fail(ErrorKind::invalid, "--waste is by run, so it takes no --by");
-  const bool is_table = !given.csv && !given.json;
-  api::LedgerParams question{
-      .waste = given.waste, .in_project = given.project, .user = given.user, .node = given.node, .fleet = given.fleet};
-  if (given.by && !boost::describe::enum_from_string(given.by->c_str(), question.by))
+Result<> usage_over_period(Client& client, const Args& args) {
+  if (args.csv && args.json) return fail(ErrorKind::invalid, "give --csv or --json, not both");
+  if (args.waste && args.by) return fail(ErrorKind::invalid, "--waste is by run, so it takes no --by");
+  const bool is_table = !args.csv && !args.json;
+  api::LedgerParams params{
+      .waste = args.waste, .in_project = args.project, .user = args.user, .node = args.node, .fleet = args.fleet};
+  if (args.by && !boost::describe::enum_from_string(args.by->c_str(), params.by))
     return fail(ErrorKind::invalid, "--by takes project, user, run, node, fleet, day or hour");
-  question.limit =
-      given.limit.value_or(is_table && (given.waste || question.by == api::UsageBy::run) ? 20 : api::kMostUsageRows);
-  if (given.until) {
-    INSPAN_TRY(until, moment_of("--until", *given.until));
-    question.until = until;
+  params.limit =
+      args.limit.value_or(is_table && (args.waste || params.by == api::UsageBy::run) ? 20 : api::kMaxUsageRows);
+  if (args.until) {
+    INSPAN_TRY(until, parse_time_flag("--until", *args.until));
+    params.until = until;
   }
-  INSPAN_TRY(since, given.since ? moment_of("--since", *given.since)
-                                : question.until.value_or(os::now()) - std::chrono::days(7));
-  question.since = since;
-  INSPAN_TRY(report, client.call(api::kLedger, question));
-  if (given.json) {
+  INSPAN_TRY(since, args.since ? parse_time_flag("--since", *args.since)
+                                : params.until.value_or(os::now()) - std::chrono::days(7));
+  params.since = since;
+  INSPAN_TRY(report, client.call(api::kLedger, params));
+  if (args.json) {
     print_json(report);
-  } else if (given.waste) {
-    print(given.csv ? waste_csv(report) : waste_text(report));
+  } else if (args.waste) {
+    print(args.csv ? waste_csv(report) : waste_text(report));
   } else {
-    print(given.csv ? period_csv(report) : period_text(report));
+    print(args.csv ? period_csv(report) : period_text(report));
   }
-  for (const auto& [key, name] : {std::pair("user", given.user), {"node", given.node}, {"fleet", given.fleet}}) {
+  for (const auto& [key, name] : {std::pair("user", args.user), {"node", args.node}, {"fleet", args.fleet}}) {
     if (name && report.total.job_hours == 0)
       note(fmt::format("no job matches --{0} {1}; `inspan usage --by {0}` lists the names", key, printable(*name)));
   }
-  if (given.csv && given.waste && report.others) note("more runs have wasted GPU time than --limit allows");
+  if (args.csv && args.waste && report.others) note("more runs have wasted GPU time than --limit allows");
   return {};
 }
 
-Result<> usage(Client& client, const Given& given) {
-  if (given.what && !given.trace) return fail(ErrorKind::invalid, "WHAT goes with --trace");
-  if (given.trace && given.json) return fail(ErrorKind::invalid, "give --trace or --json, not both");
-  if (given.trace && given.is_of_period()) return fail(ErrorKind::invalid, "--trace goes only with --project");
-  if (given.is_of_period()) return usage_over_period(client, given);
+Result<> usage(Client& client, const Args& args) {
+  if (args.what && !args.trace) return fail(ErrorKind::invalid, "WHAT goes with --trace");
+  if (args.trace && args.json) return fail(ErrorKind::invalid, "give --trace or --json, not both");
+  if (args.trace && args.is_of_period()) return fail(ErrorKind::invalid, "--trace goes only with --project");
+  if (args.is_of_period()) return usage_over_period(client, args);
   INSPAN_TRY(all, client.call(api::kUsage));
-  if (given.project)
-    std::erase_if(all.projects, [&](const api::ProjectUsage& each) { return each.name != given.project; });
-  if (given.project && all.projects.empty())
-    return fail(ErrorKind::not_found, "you are in no project '{}'", *given.project);
-  if (given.trace) return print_trace(client, given.what.value_or("jobs"), given.project);
-  given.json ? print_json(all) : print(usage_text(all));
+  if (args.project)
+    std::erase_if(all.projects, [&](const api::ProjectUsage& each) { return each.name != args.project; });
+  if (args.project && all.projects.empty())
+    return fail(ErrorKind::not_found, "you are in no project '{}'", *args.project);
+  if (args.trace) return print_trace(client, args.what.value_or("jobs"), args.project);
+  args.json ? print_json(all) : print(usage_text(all));
   return {};
 }
 
 }  // namespace
 
 flags::Command usage_command() {
-  const auto given = std::make_shared<Given>();
-  return connected(
+  const auto args = std::make_shared<Args>();
+  return with_client(
       {.name = "usage",
        .summary = "Show what is requested, granted and used: now, or over a period",
        .examples =
@@ -115,22 +115,22 @@ flags::Command usage_command() {
            "Examples:\n  inspan usage\n  inspan usage --since 30d --by user\n"
            "  inspan usage --since 2026-01-01 --until 2026-02-01 --csv > january.csv\n  inspan usage --waste\n"
            "  inspan usage --trace > jobs.csv",
-       .options = {{"WHAT", &given->what, "", "With --trace: jobs (default), nodes or projects"},
-                   {"--since", &given->since, "WHEN", "From so long ago, or from a date or time in UTC"},
-                   {"--until", &given->until, "WHEN", "Up to then (default: now)"},
-                   {"--by", &given->by, "KEY", "project (default), user, run, node, fleet, day or hour"},
-                   {"--waste", &given->waste, "", "Rank unused GPUs, and busy ones with idle SMs, by what they cost"},
-                   {"--user", &given->user, "NAME", "Only this user's jobs"},
-                   {"--node", &given->node, "NAME", "Only those on this node"},
-                   {"--fleet", &given->fleet, "NAME", "Only those in this fleet"},
-                   {"-n,--limit", &given->limit, "N",
+       .options = {{"WHAT", &args->what, "", "With --trace: jobs (default), nodes or projects"},
+                   {"--since", &args->since, "WHEN", "From so long ago, or from a date or time in UTC"},
+                   {"--until", &args->until, "WHEN", "Up to then (default: now)"},
+                   {"--by", &args->by, "KEY", "project (default), user, run, node, fleet, day or hour"},
+                   {"--waste", &args->waste, "", "Rank unused GPUs, and busy ones with idle SMs, by what they cost"},
+                   {"--user", &args->user, "NAME", "Only this user's jobs"},
+                   {"--node", &args->node, "NAME", "Only those on this node"},
+                   {"--fleet", &args->fleet, "NAME", "Only those in this fleet"},
+                   {"-n,--limit", &args->limit, "N",
                     "So many rows, and one for the others (default: 20 runs in a table)"},
-                   {"--csv", &given->csv, "", "Print CSV"},
-                   {"--trace", &given->trace, "",
+                   {"--csv", &args->csv, "", "Print CSV"},
+                   {"--trace", &args->trace, "",
                     "Print the cluster's history for `inspan simulate` (administrators only)"},
-                   {"--project", &given->project, "NAME", "Only this project"},
-                   json_option(*given)}},
-      given, usage);
+                   {"--project", &args->project, "NAME", "Only this project"},
+                   json_option(*args)}},
+      args, usage);
 }
 
 }  // namespace inspan::cli

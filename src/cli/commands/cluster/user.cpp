@@ -10,7 +10,7 @@
 namespace inspan::cli {
 namespace {
 
-struct Given : Common {
+struct Args : CommonArgs {
   std::string name;
   std::optional<std::string> unix_user;
   std::optional<std::string> role;
@@ -20,9 +20,9 @@ struct Given : Common {
   std::optional<std::string> make_admin;
 };
 
-Result<> list(Client& client, const Given& given) {
+Result<> list(Client& client, const Args& args) {
   return print_list(
-      client.call(api::kListUsers), given, {{"USER"}, {"ADMIN"}, {"UNIX ACCOUNT"}, {"PROJECTS", Fit::wrap}},
+      client.call(api::kListUsers), args, {{"USER"}, {"ADMIN"}, {"UNIX ACCOUNT"}, {"PROJECTS", Fit::wrap}},
       [](const api::UserView& user) -> std::vector<Cell> {
         std::vector<std::string> projects;
         projects.reserve(user.projects.size());
@@ -33,47 +33,47 @@ Result<> list(Client& client, const Given& given) {
       });
 }
 
-Result<> add(Client& client, const Given& given) {
-  INSPAN_TRY(role, role_named(given.role));
-  api::NewUser user{.name = given.name,
-                    .admin = given.admin,
-                    .unix_user = given.unix_user,
+Result<> add(Client& client, const Args& args) {
+  INSPAN_TRY(role, parse_role(args.role));
+  api::NewUser user{.name = args.name,
+                    .admin = args.admin,
+                    .unix_user = args.unix_user,
                     .role = role,
-                    .returning = given.returning};
-  user.project = given.project.value_or(user.project);
+                    .returning = args.returning};
+  user.project = args.project.value_or(user.project);
   INSPAN_TRY(projects, client.call(api::kListProjects));
   return client.call(api::kAddUser, {}, user).map([&](const api::NewToken& token) {
     if (std::ranges::count(projects, user.project, &api::ProjectView::name) == 0)
       note("made the new project " + user.project);
-    print_token(token, given, "inspan login");
+    print_token(token, args, "inspan login");
   });
 }
 
-Result<> set(Client& client, const Given& given) {
-  INSPAN_TRY(admin, yes_or_no("--admin", given.make_admin));
-  if (!admin && !given.unix_user) return fail(ErrorKind::invalid, "give --admin or --unix-user");
-  return done(client.call(api::kChangeUser, {given.name}, {admin, given.unix_user}), "Changed " + given.name);
+Result<> set(Client& client, const Args& args) {
+  INSPAN_TRY(admin, parse_yes_no("--admin", args.make_admin));
+  if (!admin && !args.unix_user) return fail(ErrorKind::invalid, "give --admin or --unix-user");
+  return print_on_success(client.call(api::kChangeUser, {args.name}, {admin, args.unix_user}), "Changed " + args.name);
 }
 
-Result<> remove(Client& client, const Given& given) {
-  return done(client.call(api::kRemoveUser, {given.name}), "Removed " + given.name);
+Result<> remove(Client& client, const Args& args) {
+  return print_on_success(client.call(api::kRemoveUser, {args.name}), "Removed " + args.name);
 }
 
-std::string runs_text(const api::SomeRuns& runs) {
+std::string runs_text(const api::TruncatedRunList& runs) {
   std::vector<std::string> names;
   names.reserve(runs.first.size() + 1);
-  for (const api::RunInProject& run : runs.first) names.push_back(fmt::format("{} (in {})", run.name, run.project));
+  for (const api::RunRef& run : runs.first) names.push_back(fmt::format("{} (in {})", run.name, run.project));
   if (const std::int64_t more = runs.count - std::ssize(runs.first); more > 0)
     names.push_back(fmt::format("{} more", more));
   return listed(names);
 }
 
-Result<> disable(Client& client, const Given& given) {
+Result<> disable(Client& client, const Args& args) {
   INSPAN_CHECK(require_consent(
-      given.yes, fmt::format("Lock {} out, and end their sessions, schedules and waiting runs?", given.name)));
-  return client.call(api::kDisableUser, {given.name}).map([&](const api::Lockout& lockout) {
-    if (given.json) return print_json(lockout);
-    print(fmt::format("Disabled {}\n", given.name));
+      args.yes, fmt::format("Lock {} out, and end their sessions, schedules and waiting runs?", args.name)));
+  return client.call(api::kDisableUser, {args.name}).map([&](const api::Lockout& lockout) {
+    if (args.json) return print_json(lockout);
+    print(fmt::format("Disabled {}\n", args.name));
     if (!lockout.tokens.empty())
       print(paragraph("Refused from now on, with their sessions: " + api::tokens_text(lockout.tokens)));
     if (lockout.ended.count > 0) print(paragraph("Ended: " + runs_text(lockout.ended)));
@@ -82,10 +82,10 @@ Result<> disable(Client& client, const Given& given) {
   });
 }
 
-Result<> enable(Client& client, const Given& given) {
-  return client.call(api::kEnableUser, {given.name}).map([&](const api::Lockout& lockout) {
-    if (given.json) return print_json(lockout);
-    print(fmt::format("Enabled {}\n", given.name));
+Result<> enable(Client& client, const Args& args) {
+  return client.call(api::kEnableUser, {args.name}).map([&](const api::Lockout& lockout) {
+    if (args.json) return print_json(lockout);
+    print(fmt::format("Enabled {}\n", args.name));
     if (!lockout.tokens.empty()) print(paragraph("Accepted again: " + api::tokens_text(lockout.tokens)));
   });
 }
@@ -93,43 +93,43 @@ Result<> enable(Client& client, const Given& given) {
 }  // namespace
 
 flags::Command user_command() {
-  const auto given = std::make_shared<Given>();
-  const flags::Option name{"NAME", &given->name, "", "The user", true};
-  const flags::Option unix_user{"--unix-user", &given->unix_user, "ACCOUNT",
+  const auto args = std::make_shared<Args>();
+  const flags::Option name{"NAME", &args->name, "", "The user", true};
+  const flags::Option unix_user{"--unix-user", &args->unix_user, "ACCOUNT",
                                 "Whose account their host jobs get (default: one made for them)"};
-  const flags::Option yes{"-y,--yes", &given->yes, "", "Do not ask"};
-  return listing(
-      connected(
-          {.name = "user", .summary = "List, add, change, disable and remove users", .options = {json_option(*given)}},
-          given, list),
-      {connected(
+  const flags::Option yes{"-y,--yes", &args->yes, "", "Do not ask"};
+  return list_group(
+      with_client(
+          {.name = "user", .summary = "List, add, change, disable and remove users", .options = {json_option(*args)}},
+          args, list),
+      {with_client(
            {.name = "add",
             .summary = "Add a user, and print their token",
             .examples = "Example:\n  inspan user add ann --project vision --unix-user ann",
             .options = {name,
-                        {"--project", &given->project, "NAME", "Their first project, made if need be (default: main)"},
-                        {"--role", &given->role, "ROLE", "There: read-only, member (default) or manager"},
+                        {"--project", &args->project, "NAME", "Their first project, made if need be (default: main)"},
+                        {"--role", &args->role, "ROLE", "There: read-only, member (default) or manager"},
                         unix_user,
-                        {"--admin", &given->admin, "", "Make them an administrator of everything"},
-                        {"--returning", &given->returning, "", "They are the removed user who had this name"},
-                        json_option(*given)}},
-           given, add),
-       connected({.name = "set",
+                        {"--admin", &args->admin, "", "Make them an administrator of everything"},
+                        {"--returning", &args->returning, "", "They are the removed user who had this name"},
+                        json_option(*args)}},
+           args, add),
+       with_client({.name = "set",
                   .summary = "Change a user",
                   .options = {name,
                               unix_user,
-                              {"--admin", &given->make_admin, "yes|no", "Whether they are an administrator"}}},
-                 given, set),
-       connected({.name = "disable",
+                              {"--admin", &args->make_admin, "yes|no", "Whether they are an administrator"}}},
+                 args, set),
+       with_client({.name = "disable",
                   .summary = "Lock a user out at once: their tokens, logins, sessions, schedules and waiting runs",
                   .examples = "Their running jobs go on, and are not tried again.",
-                  .options = {name, yes, json_option(*given)}},
-                 given, disable),
-       connected({.name = "enable",
+                  .options = {name, yes, json_option(*args)}},
+                 args, disable),
+       with_client({.name = "enable",
                   .summary = "Accept a disabled user's tokens again",
-                  .options = {name, yes, json_option(*given)}},
-                 given, enable),
-       connected({.name = "remove", .summary = "Remove a user and their tokens", .options = {name}}, given, remove)});
+                  .options = {name, yes, json_option(*args)}},
+                 args, enable),
+       with_client({.name = "remove", .summary = "Remove a user and their tokens", .options = {name}}, args, remove)});
 }
 
 }  // namespace inspan::cli

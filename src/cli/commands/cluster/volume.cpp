@@ -6,13 +6,13 @@
 namespace inspan::cli {
 namespace {
 
-struct Given : Common {
+struct Args : CommonArgs {
   std::string name;
   bool yes = false;
 };
 
-Result<> list(Client& client, const Given& given) {
-  return print_list(client.call(api::kVolumes), given,
+Result<> list(Client& client, const Args& args) {
+  return print_list(client.call(api::kVolumes), args,
                     {{"NAME"}, {"BACKEND"}, {"SIZE"}, {"STATUS"}, {"NODE"}, {"CREATED"}, {"ERROR", Fit::wrap}},
                     [](const api::VolumeView& volume) -> std::vector<Cell> {
                       return {volume.name,
@@ -25,25 +25,25 @@ Result<> list(Client& client, const Given& given) {
                     });
 }
 
-Result<> remove(Client& client, const Given& given) {
-  return delete_volume(client, given.name, {.yes = given.yes}).map([](int /*unused*/) {});
+Result<> remove(Client& client, const Args& args) {
+  return delete_volume(client, args.name, {.yes = args.yes}).map([](int /*unused*/) {});
 }
 
 }  // namespace
 
 flags::Command volume_command() {
-  const auto given = std::make_shared<Given>();
-  return listing(connected({.name = "volume",
+  const auto args = std::make_shared<Args>();
+  return list_group(with_client({.name = "volume",
                             .summary = "List and delete the project's volumes",
                             .examples = "`inspan apply -f FILE` makes one.\n\nExample:\n  inspan volume delete data",
-                            .options = {project_option(*given), json_option(*given)}},
-                           given, list),
-                 {connected({.name = "delete",
+                            .options = {project_option(*args), json_option(*args)}},
+                           args, list),
+                 {with_client({.name = "delete",
                              .summary = "Delete a volume and its data",
-                             .options = {{"NAME", &given->name, "", "The volume", true},
-                                         {"-y,--yes", &given->yes, "", "Do not ask"},
-                                         project_option(*given)}},
-                            given, remove)});
+                             .options = {{"NAME", &args->name, "", "The volume", true},
+                                         {"-y,--yes", &args->yes, "", "Do not ask"},
+                                         project_option(*args)}},
+                            args, remove)});
 }
 
 }  // namespace inspan::cli

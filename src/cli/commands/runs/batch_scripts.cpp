@@ -29,7 +29,7 @@ bool is_launcher(std::string_view word) {
   constexpr auto kLaunchers =
       std::to_array<std::string_view>({"sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "source", ".", "perl",
                                        "Rscript", "env", "exec", "time", "nohup"});
-  const std::string_view name = bundle::last_name(word);
+  const std::string_view name = bundle::base_name(word);
   return name.starts_with("python") || std::ranges::count(kLaunchers, name) > 0;
 }
 

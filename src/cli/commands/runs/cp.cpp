@@ -20,7 +20,7 @@ using bundle::Entry;
 using bundle::Kind;
 using Entries = std::vector<Entry>;
 
-struct Given : Common {
+struct Args : CommonArgs {
   std::string source;
   std::optional<std::string> destination;
   std::optional<int> job;
@@ -42,11 +42,11 @@ Result<> select(Entries& entries, const std::string& name, const std::string& ru
 
 // Rewrites the entries' paths for the destination as cp does: into a folder that exists, or else under the
 // destination's own name. Returns the folder that the paths are now relative to.
-std::string aim(Entries& entries, const std::string& name, const std::string& destination) {
+std::string retarget_entries(Entries& entries, const std::string& name, const std::string& destination) {
   std::error_code code;
   const bool into = destination.ends_with('/') || std::filesystem::is_directory(destination, code);
-  const std::string top(bundle::last_name(into ? name : destination));
-  for (Entry& entry : entries) entry.path = bundle::moved(entry.path, name, top);
+  const std::string top(bundle::base_name(into ? name : destination));
+  for (Entry& entry : entries) entry.path = bundle::rebase_path(entry.path, name, top);
   return into ? destination : os::parent_of(destination);
 }
 
@@ -98,12 +98,12 @@ Result<> copy(const Entries& entries, const std::string& folder, const bundle::F
   bundle::Unpacker unpacker(folder, static_cast<int>(mask));
   ProgressLine progress;
   Bytes done;
-  const bundle::Fetch with_progress = [&](const std::vector<bundle::Need>& needs) {
+  const bundle::Fetch with_progress = [&](const std::vector<bundle::ChunkRef>& needs) {
     progress.show("copying", done, total);
-    for (const bundle::Need& need : needs) done += need.size;
+    for (const bundle::ChunkRef& need : needs) done += need.size;
     return fetch(needs);
   };
-  INSPAN_CHECK(bundle::pour(entries, with_progress, unpacker));
+  INSPAN_CHECK(bundle::stream_to(entries, with_progress, unpacker));
   INSPAN_CHECK(unpacker.finish());
   progress.clear();
   if (quietly) return {};
@@ -112,39 +112,39 @@ Result<> copy(const Entries& entries, const std::string& folder, const bundle::F
   return {};
 }
 
-Result<int> cp(const Given& given) {
-  const std::size_t colon = std::min(given.source.find(':'), given.source.size());
-  const std::string run = given.source.substr(0, colon);
-  const std::string name = bundle::output_name(given.source.substr(std::min(colon + 1, given.source.size())));
+Result<int> cp(const Args& args) {
+  const std::size_t colon = std::min(args.source.find(':'), args.source.size());
+  const std::string run = args.source.substr(0, colon);
+  const std::string name = bundle::output_name(args.source.substr(std::min(colon + 1, args.source.size())));
   if (run.empty() || run.find('/') != std::string::npos || run.starts_with('.')) {
     return fail(ErrorKind::invalid, "cp copies from a run, as RUN or RUN:PATH; `files` in a task copies to one");
   }
-  if (given.destination && (given.list || given.destination->empty())) {
-    return fail(ErrorKind::invalid, "{}", given.list ? "--list copies nothing, so it takes no DEST" : "DEST is empty");
+  if (args.destination && (args.list || args.destination->empty())) {
+    return fail(ErrorKind::invalid, "{}", args.list ? "--list copies nothing, so it takes no DEST" : "DEST is empty");
   }
-  INSPAN_TRY(client, Client::open(given.project));
+  INSPAN_TRY(client, Client::open(args.project));
   INSPAN_TRY(outputs,
-             client->call(api::kOutputs, {.run = run, .job = given.job.value_or(0), .attempt = given.attempt}));
-  if (outputs.jobs > 1 && !given.job) note(fmt::format("this is job 0 of {}; --job names another", outputs.jobs));
+             client->call(api::kOutputs, {.run = run, .job = args.job.value_or(0), .attempt = args.attempt}));
+  if (outputs.jobs > 1 && !args.job) note(fmt::format("this is job 0 of {}; --job names another", outputs.jobs));
 
   const api::OutputParams exactly{std::to_string(outputs.key.run), {}, outputs.key.job, outputs.key.number};
-  const bundle::Fetch fetch = [&](const std::vector<bundle::Need>& needs) -> Result<bundle::Batch> {
+  const bundle::Fetch fetch = [&](const std::vector<bundle::ChunkRef>& needs) -> Result<bundle::Batch> {
     INSPAN_TRY(response, client->call(api::kOutputChunks, exactly, {bundle::hashes_of(needs)}));
     return bundle::decode_batch(response.body);
   };
-  bundle::Tally tally = bundle::Tally::of_outputs(outputs.size);
+  bundle::SizeTally tally = bundle::SizeTally::of_outputs(outputs.size);
   INSPAN_TRY(entries, bundle::load(outputs.bundle, fetch, tally));
   if (!name.empty()) INSPAN_CHECK(select(entries, name, run));
 
-  std::string folder = given.destination.value_or(".");
-  if (!given.list) {
-    if (!name.empty()) folder = aim(entries, name, folder);
-    if (!given.force) INSPAN_CHECK(check_nothing_in_the_way(entries, folder));
-    INSPAN_CHECK(copy(entries, folder, fetch, given.json));
+  std::string folder = args.destination.value_or(".");
+  if (!args.list) {
+    if (!name.empty()) folder = retarget_entries(entries, name, folder);
+    if (!args.force) INSPAN_CHECK(check_nothing_in_the_way(entries, folder));
+    INSPAN_CHECK(copy(entries, folder, fetch, args.json));
   }
-  if (given.json) {
+  if (args.json) {
     print_json(views_of(entries, folder));
-  } else if (given.list) {
+  } else if (args.list) {
     print_list(views_of(entries, folder));
   }
   return 0;
@@ -153,19 +153,19 @@ Result<int> cp(const Given& given) {
 }  // namespace
 
 flags::Command cp_command() {
-  const auto given = std::make_shared<Given>();
-  return with_common(
+  const auto args = std::make_shared<Args>();
+  return with_common_flags(
       {.name = "cp",
        .summary = "Copy a run's saved outputs to this machine",
        .examples = "Examples:\n  inspan cp train --list\n  inspan cp train results/\n  inspan cp train:out/model.pt .",
-       .options = {{"RUN", &given->source, "", "A run's name or id, or RUN:PATH for one file or folder of its outputs",
-                    true, flags::Offers::runs},
-                   {"DEST", &given->destination, "", "Where to (default: this folder)", false, flags::Offers::files},
-                   {"--job", &given->job, "N", "Which of the run's jobs (default: 0)"},
-                   {"--attempt", &given->attempt, "N", "Which attempt, from 1 (default: the latest)"},
-                   {"-l,--list", &given->list, "", "List the outputs, and copy nothing"},
-                   {"-f,--force", &given->force, "", "Overwrite files that exist"}}},
-      given, cp);
+       .options = {{"RUN", &args->source, "", "A run's name or id, or RUN:PATH for one file or folder of its outputs",
+                    true, flags::Completion::runs},
+                   {"DEST", &args->destination, "", "Where to (default: this folder)", false, flags::Completion::files},
+                   {"--job", &args->job, "N", "Which of the run's jobs (default: 0)"},
+                   {"--attempt", &args->attempt, "N", "Which attempt, from 1 (default: the latest)"},
+                   {"-l,--list", &args->list, "", "List the outputs, and copy nothing"},
+                   {"-f,--force", &args->force, "", "Overwrite files that exist"}}},
+      args, cp);
 }
 
 }  // namespace inspan::cli

@@ -11,7 +11,7 @@
 namespace inspan::cli {
 namespace {
 
-struct Given : Common {
+struct Args : CommonArgs {
   std::string run;
   std::optional<int> job;
   bool terminal = false;
@@ -19,35 +19,35 @@ struct Given : Common {
   std::vector<std::string> argv;
 };
 
-Result<int> exec(const Given& given) {
-  if (given.terminal && given.no_terminal) return fail(ErrorKind::invalid, "give -t or -T, not both");
-  INSPAN_TRY(client, Client::open(given.project));
-  INSPAN_TRY(run, client->call(api::kShowRun, {.run = given.run}));
+Result<int> exec(const Args& args) {
+  if (args.terminal && args.no_terminal) return fail(ErrorKind::invalid, "give -t or -T, not both");
+  INSPAN_TRY(client, Client::open(args.project));
+  INSPAN_TRY(run, client->call(api::kShowRun, {.run = args.run}));
   // A trial connection makes a refusal come now, and not only after the run has started.
   if (run.status == Status::pending) INSPAN_CHECK(client->upgrade(api::kSessions, {.run = std::to_string(run.id)}));
   const bool on_terminal = is_terminal(STDIN_FILENO) && is_terminal(STDOUT_FILENO);
-  return exec_in(*client, std::move(run), given.job.value_or(0),
-                 {.argv = given.argv, .terminal = given.terminal || (on_terminal && !given.no_terminal)})
+  return exec_in(*client, std::move(run), args.job.value_or(0),
+                 {.argv = args.argv, .terminal = args.terminal || (on_terminal && !args.no_terminal)})
       .map([](SessionEnd end) { return end.code; });
 }
 
 }  // namespace
 
 flags::Command exec_command() {
-  const auto given = std::make_shared<Given>();
+  const auto args = std::make_shared<Args>();
   return {.name = "exec",
           .summary = "Run a command or a shell in a running job, and exit with its code",
           .examples =
               "It has the job's account, folder, variables, GPUs and limits, and ends when the job does.\n\n"
               "Examples:\n  inspan exec train\n  inspan exec train --job 1 -- nvidia-smi\n"
               "  inspan exec train -- tar c checkpoints | tar x",
-          .options = {run_argument(given->run),
-                      {"--job", &given->job, "N", "Which of the run's jobs (default: 0)"},
-                      {"-t,--pty", &given->terminal, "", "Give it a terminal (default: when stdin and stdout are one)"},
-                      {"-T,--no-pty", &given->no_terminal, "", "Give it no terminal"},
-                      {"--project", &given->project, "NAME", "The project (default: INSPAN_PROJECT, or your first)"}},
-          .run = [given] { return exec(*given); },
-          .rest = &given->argv,
+          .options = {run_argument(args->run),
+                      {"--job", &args->job, "N", "Which of the run's jobs (default: 0)"},
+                      {"-t,--pty", &args->terminal, "", "Give it a terminal (default: when stdin and stdout are one)"},
+                      {"-T,--no-pty", &args->no_terminal, "", "Give it no terminal"},
+                      {"--project", &args->project, "NAME", "The project (default: INSPAN_PROJECT, or your first)"}},
+          .run = [args] { return exec(*args); },
+          .trailing_args = &args->argv,
           .failure_code = kCouldNotRun};
 }
 

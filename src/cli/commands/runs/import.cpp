@@ -8,14 +8,14 @@
 namespace inspan::cli {
 namespace {
 
-struct Given {
+struct Args {
   std::string file;
   bool json = false;
 };
 
-Result<int> import_file(const Given& given) {
-  INSPAN_TRY(imported, importing::import_file(given.file));
-  if (given.json) {
+Result<int> import_file(const Args& args) {
+  INSPAN_TRY(imported, importing::import_file(args.file));
+  if (args.json) {
     const boost::json::array notes(imported.notes.begin(), imported.notes.end());
     print(json::indented({{"kind", imported.kind}, {"yaml", imported.yaml}, {"notes", notes}}) + "\n");
     return 0;
@@ -28,7 +28,7 @@ Result<int> import_file(const Given& given) {
 }  // namespace
 
 flags::Command import_command() {
-  const auto given = std::make_shared<Given>();
+  const auto args = std::make_shared<Args>();
   return {.name = "import",
           .summary = "Turn a file of dstack's server, HiveD or OpenPAI into one of inspan's",
           .examples =
@@ -40,9 +40,9 @@ flags::Command import_command() {
               "and what to do instead. Credentials and secrets are never printed.\n\n"
               "Examples:\n  inspan import ~/.dstack/server/config.yml > config.yml\n"
               "  inspan import services-configuration.yaml > projects.yml\n  inspan import job.yaml > task.yml",
-          .options = {{"FILE", &given->file, "", "The file (- is standard input)", true, flags::Offers::files},
-                      {"--json", &given->json, "", "Print JSON: kind, yaml and notes"}},
-          .run = [given] { return import_file(*given); }};
+          .options = {{"FILE", &args->file, "", "The file (- is standard input)", true, flags::Completion::files},
+                      {"--json", &args->json, "", "Print JSON: kind, yaml and notes"}},
+          .run = [args] { return import_file(*args); }};
 }
 
 }  // namespace inspan::cli

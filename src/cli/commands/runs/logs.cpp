@@ -13,7 +13,7 @@
 namespace inspan::cli {
 namespace {
 
-struct Given : Common {
+struct Args : CommonArgs {
   std::string run;
   bool follow = false;
   std::optional<int> job;
@@ -45,46 +45,46 @@ class JsonLines {
   std::map<logs::Source, std::string> unfinished_;
 };
 
-Result<int> print_logs(const Given& given) {
-  INSPAN_TRY(client, Client::open(given.project));
-  INSPAN_TRY(run, client->call(api::kShowRun, {.run = given.run}));
+Result<int> print_logs(const Args& args) {
+  INSPAN_TRY(client, Client::open(args.project));
+  INSPAN_TRY(run, client->call(api::kShowRun, {.run = args.run}));
   if (run.latest_element) {
     note(fmt::format("this is {}, the latest; `inspan ps -a --of {}` lists the others", *run.latest_element, run.name));
-    Given element = given;
-    element.run = std::to_string(run.id) + run.latest_element->substr(run.name.size());
-    return print_logs(element);
+    Args child = args;
+    child.run = std::to_string(run.id) + run.latest_element->substr(run.name.size());
+    return print_logs(child);
   }
   if (run.user == kPodUser) return fail(ErrorKind::conflict, "{} is a pod; use kubectl logs", run.name);
-  const int job = given.job.value_or(0);
+  const int job = args.job.value_or(0);
   INSPAN_CHECK(require_job(run, job));
   const int latest = run.jobs[job].attempts;
-  if (latest > 1 && !given.attempt) note(fmt::format("this is attempt {}; --attempt shows an earlier one", latest));
-  if (latest == 0 && !given.follow && !given.attempt) {
+  if (latest > 1 && !args.attempt) note(fmt::format("this is attempt {}; --attempt shows an earlier one", latest));
+  if (latest == 0 && !args.follow && !args.attempt) {
     note(fmt::format("{} has not started{}", run.name, run.reason ? ": " + *run.reason : ""));
     return 0;
   }
   JsonLines lines;
-  Follower follower(*client, std::move(run), job, given.attempt.value_or(std::max(latest, 1)),
+  LogFollower follower(*client, std::move(run), job, args.attempt.value_or(std::max(latest, 1)),
                     [&](const logs::Frame& frame, int attempt) {
-                      given.json ? lines.add(frame, attempt) : print(frame.bytes);
+                      args.json ? lines.add(frame, attempt) : print(frame.bytes);
                       return Result<>();
                     });
-  return (given.follow ? follower.follow() : follower.print_stored()).map([] { return 0; });
+  return (args.follow ? follower.follow() : follower.print_stored()).map([] { return 0; });
 }
 
 }  // namespace
 
 flags::Command logs_command() {
-  const auto given = std::make_shared<Given>();
-  return with_common(
+  const auto args = std::make_shared<Args>();
+  return with_common_flags(
       {.name = "logs",
        .summary = "Print what a job wrote to stdout and stderr",
        .examples = "With --json, each piece is a line with its time and stream.\n\nExample:\n  inspan logs train -f",
-       .options = {run_argument(given->run),
-                   {"-f,--follow", &given->follow, "", "Keep printing until the run is over"},
-                   {"--job", &given->job, "N", "Which of the run's jobs (default: 0)"},
-                   {"--attempt", &given->attempt, "N", "Which attempt, from 1 (default: the latest)"}}},
-      given, print_logs);
+       .options = {run_argument(args->run),
+                   {"-f,--follow", &args->follow, "", "Keep printing until the run is over"},
+                   {"--job", &args->job, "N", "Which of the run's jobs (default: 0)"},
+                   {"--attempt", &args->attempt, "N", "Which attempt, from 1 (default: the latest)"}}},
+      args, print_logs);
 }
 
 }  // namespace inspan::cli

@@ -10,26 +10,26 @@ namespace {
 
 constexpr int kPointsForSparklines = 200;
 
-struct Given : Common {
+struct Args : CommonArgs {
   std::string run;
   bool watch = false;
   std::optional<int> job;
   std::optional<int> attempt;
 };
 
-Result<int> show_metrics(const Given& given) {
-  INSPAN_TRY(client, Client::open(given.project));
-  api::MetricsParams params{.run = given.run, .job = given.job, .attempt = given.attempt};
-  if (!given.json || given.watch) params.points = kPointsForSparklines;
+Result<int> show_metrics(const Args& args) {
+  INSPAN_TRY(client, Client::open(args.project));
+  api::MetricsParams params{.run = args.run, .job = args.job, .attempt = args.attempt};
+  if (!args.json || args.watch) params.points = kPointsForSparklines;
   LiveView live;
   while (true) {
     const auto next = os::Steady::now() + std::chrono::seconds(1);
-    INSPAN_TRY(metrics, client->call(api::kMetrics, params, {}, given.watch ? kWaiting : Sending()));
-    const bool last = !given.watch || is_final(metrics.status);
-    if (given.json) {
-      print_json(metrics, given.watch ? Layout::line : Layout::document);
+    INSPAN_TRY(metrics, client->call(api::kRunMetrics, params, {}, args.watch ? kLongPoll : RequestOptions()));
+    const bool last = !args.watch || is_final(metrics.status);
+    if (args.json) {
+      print_json(metrics, args.watch ? JsonLayout::line : JsonLayout::document);
     } else {
-      given.watch ? live.show(metrics_text(metrics), last) : print(metrics_text(metrics));
+      args.watch ? live.show(metrics_text(metrics), last) : print(metrics_text(metrics));
     }
     if (last) return 0;
     params.run = std::to_string(metrics.id);
@@ -40,18 +40,18 @@ Result<int> show_metrics(const Given& given) {
 }  // namespace
 
 flags::Command metrics_command() {
-  const auto given = std::make_shared<Given>();
-  return with_common(
+  const auto args = std::make_shared<Args>();
+  return with_common_flags(
       {.name = "metrics",
        .summary = "Show a run's CPU, memory and GPU use against its grant",
        .examples =
            "Memory is the working set, without page cache. A sparkline spans the whole attempt and shows peaks. "
            "A finished run shows averages and peaks.\n\nExample:\n  inspan metrics train -w",
-       .options = {run_argument(given->run),
-                   {"-w,--watch", &given->watch, "", "Update every second until the run is over"},
-                   {"--job", &given->job, "N", "Only this job"},
-                   {"--attempt", &given->attempt, "N", "Which attempt, from 1 (default: the latest)"}}},
-      given, show_metrics);
+       .options = {run_argument(args->run),
+                   {"-w,--watch", &args->watch, "", "Update every second until the run is over"},
+                   {"--job", &args->job, "N", "Only this job"},
+                   {"--attempt", &args->attempt, "N", "Which attempt, from 1 (default: the latest)"}}},
+      args, show_metrics);
 }
 
 }  // namespace inspan::cli

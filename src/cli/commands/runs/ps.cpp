@@ -15,7 +15,7 @@ namespace {
 
 constexpr int kRowsInTable = 100;
 
-struct Given : Common {
+struct Args : CommonArgs {
   bool all = false;
   bool watch = false;
   bool verbose = false;
@@ -23,14 +23,14 @@ struct Given : Common {
   std::optional<std::string> of;
 };
 
-Result<std::vector<api::RunView>> fetch(Client& client, const Given& given, bool all, std::size_t most,
-                                        const Sending& sending) {
+Result<std::vector<api::RunView>> fetch(Client& client, const Args& args, bool all, std::size_t max_count,
+                                        const RequestOptions& request_options) {
   std::vector<api::RunView> runs;
-  while (runs.size() < most) {
-    const int limit = static_cast<int>(std::min<std::size_t>(most - runs.size(), api::kLargestPage));
+  while (runs.size() < max_count) {
+    const int limit = static_cast<int>(std::min<std::size_t>(max_count - runs.size(), api::kMaxPageSize));
     const auto before = runs.empty() ? std::nullopt : std::optional(runs.back().id);
     INSPAN_TRY(
-        page, client.call(api::kListRuns, {.all = all, .limit = limit, .before = before, .of = given.of}, {}, sending));
+        page, client.call(api::kListRuns, {.all = all, .limit = limit, .before = before, .of = args.of}, {}, request_options));
     std::ranges::move(page, std::back_inserter(runs));
     if (std::ssize(page) < limit) break;
   }
@@ -76,50 +76,50 @@ std::vector<Cell> row_of(const api::RunView& run, bool verbose) {
           reason_of(run)};
 }
 
-Result<std::string> table_text(Client& client, const Given& given, const Sending& sending) {
-  const bool all = given.all || given.last;
-  const std::size_t most = given.last.value_or(kRowsInTable);
-  INSPAN_TRY(runs, fetch(client, given, all, most + 1, sending));
+Result<std::string> table_text(Client& client, const Args& args, const RequestOptions& request_options) {
+  const bool all = args.all || args.last;
+  const std::size_t max_count = args.last.value_or(kRowsInTable);
+  INSPAN_TRY(runs, fetch(client, args, all, max_count + 1, request_options));
   std::string footer;
-  if (runs.size() > most) {
+  if (runs.size() > max_count) {
     runs.pop_back();
-    if (!given.last) footer = fmt::format("These are the latest {}; -n shows more.", most);
+    if (!args.last) footer = fmt::format("These are the latest {}; -n shows more.", max_count);
   }
   if (runs.empty() && !all) {
-    INSPAN_TRY(latest, fetch(client, given, true, 1, sending));
+    INSPAN_TRY(latest, fetch(client, args, true, 1, request_options));
     runs = std::move(latest);
     footer = "No run is active; this is the latest, and -a shows the others.";
   }
   if (runs.empty()) return "No runs yet. Try: inspan run -- echo hello\n";
   Table table({{"NAME"},
-               {"USER", Fit::spare},
+               {"USER", Fit::hideable},
                {"STATUS"},
                {"NODE", Fit::shrink},
                {"GPU"},
                {"TIME"},
-               {"SUBMITTED", Fit::spare},
+               {"SUBMITTED", Fit::hideable},
                {"RESOURCES", Fit::shrink},
                {"COMMAND", Fit::shrink},
                {"ADDRESS"},
                {"REASON", Fit::shrink}});
-  for (const api::RunView& run : runs) table.add(row_of(run, given.verbose));
-  return table.render() + (footer.empty() ? "" : painted(footer, Colour::dim) + "\n");
+  for (const api::RunView& run : runs) table.add(row_of(run, args.verbose));
+  return table.render() + (footer.empty() ? "" : coloured(footer, Colour::dim) + "\n");
 }
 
-Result<int> ps(const Given& given) {
-  if (given.last == 0) return fail(ErrorKind::invalid, "-n takes 1 or more");
-  INSPAN_TRY(client, Client::open(given.project));
-  const Sending sending = given.watch ? kWaiting : Sending();
+Result<int> ps(const Args& args) {
+  if (args.last == 0) return fail(ErrorKind::invalid, "-n takes 1 or more");
+  INSPAN_TRY(client, Client::open(args.project));
+  const RequestOptions request_options = args.watch ? kLongPoll : RequestOptions();
   LiveView live;
   while (true) {
-    if (given.json) {
-      INSPAN_TRY(runs, fetch(*client, given, given.all || given.last, given.last.value_or(INT32_MAX), sending));
-      print_json(runs, given.watch ? Layout::line : Layout::document);
+    if (args.json) {
+      INSPAN_TRY(runs, fetch(*client, args, args.all || args.last, args.last.value_or(INT32_MAX), request_options));
+      print_json(runs, args.watch ? JsonLayout::line : JsonLayout::document);
     } else {
-      INSPAN_TRY(text, table_text(*client, given, sending));
-      given.watch ? live.show(text) : print(text);
+      INSPAN_TRY(text, table_text(*client, args, request_options));
+      args.watch ? live.show(text) : print(text);
     }
-    if (!given.watch) return 0;
+    if (!args.watch) return 0;
     client->sleep(std::chrono::seconds(1));
   }
 }
@@ -127,18 +127,18 @@ Result<int> ps(const Given& given) {
 }  // namespace
 
 flags::Command ps_command() {
-  const auto given = std::make_shared<Given>();
-  return with_common(
+  const auto args = std::make_shared<Args>();
+  return with_common_flags(
       {.name = "ps",
        .summary = "List runs that have not finished, newest first",
        .examples = "Examples:\n  inspan ps -w\n  inspan ps -a --json",
-       .options = {{"-a,--all", &given->all, "", "Finished runs too"},
-                   {"-n,--last", &given->last, "N", "The latest N runs, finished or not"},
-                   {"--of", &given->of, "RUN", "The elements of this array, schedule or service", false,
-                    flags::Offers::runs},
-                   {"-v,--verbose", &given->verbose, "", "Add each run's resources, command and address"},
-                   {"-w,--watch", &given->watch, "", "Update every second"}}},
-      given, ps);
+       .options = {{"-a,--all", &args->all, "", "Finished runs too"},
+                   {"-n,--last", &args->last, "N", "The latest N runs, finished or not"},
+                   {"--of", &args->of, "RUN", "The elements of this array, schedule or service", false,
+                    flags::Completion::runs},
+                   {"-v,--verbose", &args->verbose, "", "Add each run's resources, command and address"},
+                   {"-w,--watch", &args->watch, "", "Update every second"}}},
+      args, ps);
 }
 
 }  // namespace inspan::cli

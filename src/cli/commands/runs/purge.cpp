@@ -13,14 +13,14 @@
 namespace inspan::cli {
 namespace {
 
-struct Given : Common {
+struct Args : CommonArgs {
   std::vector<std::string> runs;
   bool yes = false;
 };
 
 // Purges a run with all of its child runs, which the server takes a page at a time.
-Result<api::Purged> purge_whole(Client& client, RunId id) {
-  api::Purged whole{.next = 0};
+Result<api::PurgeResult> purge_whole(Client& client, RunId id) {
+  api::PurgeResult whole{.next = 0};
   while (whole.next) {
     INSPAN_TRY(page, client.call(api::kPurge, {.run = std::to_string(id)}, {*whole.next}));
     whole = {page.name, id, whole.elements + page.elements, whole.freed_bytes + page.freed_bytes, page.next};
@@ -28,11 +28,11 @@ Result<api::Purged> purge_whole(Client& client, RunId id) {
   return whole;
 }
 
-Result<int> purge(const Given& given) {
-  INSPAN_TRY(client, Client::open(given.project));
+Result<int> purge(const Args& args) {
+  INSPAN_TRY(client, Client::open(args.project));
   std::vector<RunId> ids;
   std::vector<std::string> names;
-  for (const std::string& name : given.runs) {
+  for (const std::string& name : args.runs) {
     INSPAN_TRY(run, client->call(api::kShowRun, {.run = name}));
     if (!is_final(run.status))
       return fail(ErrorKind::conflict, "{0} has not finished, so nothing was deleted; `inspan stop {0}` stops it",
@@ -42,30 +42,30 @@ Result<int> purge(const Given& given) {
                                  : run.name);
   }
   INSPAN_CHECK(require_consent(
-      given.yes, fmt::format("Delete the logs, uploads, outputs and working folders of {}?", listed(names)),
+      args.yes, fmt::format("Delete the logs, uploads, outputs and working folders of {}?", listed(names)),
       "nothing was deleted"));
-  std::vector<api::Purged> all;
+  std::vector<api::PurgeResult> all;
   for (const RunId id : ids) {
     INSPAN_TRY(purged, purge_whole(*client, id));
-    if (!given.json)
+    if (!args.json)
       print(fmt::format("purged {}, which freed {} on the server\n", purged.name, to_text(purged.freed_bytes)));
     all.push_back(std::move(purged));
   }
-  if (given.json) print_json(all);
+  if (args.json) print_json(all);
   return 0;
 }
 
 }  // namespace
 
 flags::Command purge_command() {
-  const auto given = std::make_shared<Given>();
-  return with_common({.name = "purge",
+  const auto args = std::make_shared<Args>();
+  return with_common_flags({.name = "purge",
                       .summary = "Delete finished runs' logs, files and working folders",
                       .examples = "The runs stay in `ps -a` and in `usage`. An array's elements are purged with it.\n\n"
                                   "Example:\n  inspan purge train -y",
-                      .options = {{"RUN", &given->runs, "", "Runs' names or ids", true, flags::Offers::runs},
-                                  {"-y,--yes", &given->yes, "", "Do not ask"}}},
-                     given, purge);
+                      .options = {{"RUN", &args->runs, "", "Runs' names or ids", true, flags::Completion::runs},
+                                  {"-y,--yes", &args->yes, "", "Do not ask"}}},
+                     args, purge);
 }
 
 }  // namespace inspan::cli

@@ -25,19 +25,19 @@ Result<int> report_failure(Client& client, const api::RunView& run) {
 }
 
 // Returns the run's reason without the countdown to its next retry, which would otherwise be printed at every change.
-std::string news_of(const api::RunView& run) {
-  const std::string news = run.reason.value_or("");
-  return news.substr(0, news.find("; trying again in"));
+std::string progress_text(const api::RunView& run) {
+  const std::string progress = run.reason.value_or("");
+  return progress.substr(0, progress.find("; trying again in"));
 }
 
 }  // namespace
 
 Result<int> await_rollout(Client& client, api::RunView run, bool json) {
-  std::string told;
+  std::string reported;
   while (!is_final(run.status) && !run.service->settled && !run.service->setback) {
-    if (const std::string news = news_of(run); news != std::exchange(told, news)) note(news);
+    if (const std::string progress = progress_text(run); progress != std::exchange(reported, progress)) note(progress);
     client.sleep(std::chrono::milliseconds(100));
-    Result<api::RunView> later = client.call(api::kShowRun, {.run = std::to_string(run.id)}, {}, kWaiting);
+    Result<api::RunView> later = client.call(api::kShowRun, {.run = std::to_string(run.id)}, {}, kLongPoll);
     if (client.take_signal()) {
       note(fmt::format("{0} carries on; see `inspan show {0}` and `inspan stop {0}`", run.name));
       return 128 + SIGINT;
@@ -48,7 +48,7 @@ Result<int> await_rollout(Client& client, api::RunView run, bool json) {
   if (json) print_json(run);
   if (is_final(run.status) || run.service->setback) return report_failure(client, run);
   Table facts({{""}, {""}});
-  add_access(run, facts);
+  add_access_rows(run, facts);
   if (!json)
     print(fmt::format("{} is {}: {}\n{}", run.name, run.service->wanted > 0 ? "up" : "on call", run.reason.value_or(""),
                       facts.render()));

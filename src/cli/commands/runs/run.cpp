@@ -15,7 +15,7 @@
 namespace inspan::cli {
 namespace {
 
-struct Given : Common {
+struct Args : CommonArgs {
   config::TaskFlags task;
   std::vector<std::string> argv;
   config::ProfileChoice profile;
@@ -32,7 +32,7 @@ Result<int> use_terminal(Client& client, const api::RunView& run, const std::vec
   // The server aborts the run when this link closes, so the grant is given back if this program is killed or cut off.
   std::shared_ptr<net::Link> lifeline;
   const Result<SessionEnd> end =
-      client.upgrade(api::kSessions, {.run = id, .purpose = api::Purpose::lifeline})
+      client.upgrade(api::kSessions, {.run = id, .purpose = api::SessionPurpose::lifeline})
           .and_then([&](net::Upgraded connection) {
             lifeline = net::Link::start(client.loop(), std::move(connection), net::Link::Role::opens_channels);
             return exec_in(client, run, 0, {.argv = argv, .terminal = true, .recorded = true});
@@ -42,7 +42,7 @@ Result<int> use_terminal(Client& client, const api::RunView& run, const std::vec
   const Result<api::RunView> over =
       client
           .call(api::kStop, {.run = id}, {.abort = true, .exit_code = exited ? std::optional(end->code) : std::nullopt})
-          .and_then([&](api::RunView ending) { return see_out(client, std::move(ending)); });
+          .and_then([&](api::RunView ending) { return wait_until_over_or_stuck(client, std::move(ending)); });
   if (!over) note(fmt::format("the end of {} was not seen: {}", run.name, over.error().message));
   if (end && end->hung_up) return end->code;
   if (!over) return exited && end->code != 0 ? end->code : kCouldNotRun;
@@ -59,45 +59,45 @@ Result<api::RunView> submit_or_ask(Client& client, const api::Configuration& con
   return submit(client, configuration, {});
 }
 
-Result<int> run(const Given& given) {
-  if (given.argv.empty() && !given.pty)
+Result<int> run(const Args& args) {
+  if (args.argv.empty() && !args.pty)
     return fail(ErrorKind::invalid, "give a command to run, as in `inspan run -- python train.py`");
-  if (given.pty && (given.detach || given.task.array))
+  if (args.pty && (args.detach || args.task.array))
     return fail(ErrorKind::invalid, "--pty goes with neither -d nor --array");
-  INSPAN_TRY(base, config::profile_task(given.profile));
-  base.argv = given.argv;
-  if (given.argv.empty()) base.commands = {"$SHELL"};
-  base.terminal = given.pty;
-  INSPAN_TRY(spec, config::with_flags(std::move(base), given.task, callers_variable));
+  INSPAN_TRY(base, config::profile_task(args.profile));
+  base.argv = args.argv;
+  if (args.argv.empty()) base.commands = {"$SHELL"};
+  base.terminal = args.pty;
+  INSPAN_TRY(spec, config::with_flags(std::move(base), args.task, environment_variable));
   note_batch_directives(spec);
-  INSPAN_TRY(client, Client::open(given.project));
+  INSPAN_TRY(client, Client::open(args.project));
   // Signals are caught from before the submission, so that no interrupt can leave a job behind.
-  if (!given.detach) client->catch_signals({SIGINT, SIGTERM});
-  INSPAN_TRY(submitted, submit_or_ask(*client, configuration_of(spec, {}), given.yes));
-  if (given.pty) return use_terminal(*client, submitted, given.argv);
-  if (!given.detach) return attach(*client, std::move(submitted), OnInterrupt::stop, given.json);
-  given.json ? print_json(submitted) : print(submitted.name + "\n");
+  if (!args.detach) client->catch_signals({SIGINT, SIGTERM});
+  INSPAN_TRY(submitted, submit_or_ask(*client, configuration_of(spec, {}), args.yes));
+  if (args.pty) return use_terminal(*client, submitted, args.argv);
+  if (!args.detach) return attach(*client, std::move(submitted), OnInterrupt::stop, args.json);
+  args.json ? print_json(submitted) : print(submitted.name + "\n");
   return 0;
 }
 
 }  // namespace
 
 flags::Command run_command() {
-  const auto given = std::make_shared<Given>();
+  const auto args = std::make_shared<Args>();
   flags::Command command{.name = "run",
                          .summary = "Run a command as a job, and exit with its code",
                          .examples =
                              "The job gets your environment and starts in your folder. Ctrl-C stops it.\n\n"
                              "Examples:\n  inspan run --gpu 2 --memory 64GB -- python train.py\n"
                              "  inspan run -d -n sweep-3 --max-duration 12h -e LR=0.1 -- ./train.sh",
-                         .options = task_options(given->task, given->profile),
-                         .rest = &given->argv,
+                         .options = task_options(args->task, args->profile),
+                         .trailing_args = &args->argv,
                          .failure_code = kCouldNotRun};
-  command.options.push_back({"-d,--detach", &given->detach, "", "Print the run's name and return at once"});
+  command.options.push_back({"-d,--detach", &args->detach, "", "Print the run's name and return at once"});
   command.options.push_back(
-      {"--pty", &given->pty, "", "Give the command (default: a shell) a terminal; the run ends with it"});
-  command.options.push_back({"-y,--yes", &given->yes, "", "Do not ask before a machine is rented"});
-  return with_common(std::move(command), given, run);
+      {"--pty", &args->pty, "", "Give the command (default: a shell) a terminal; the run ends with it"});
+  command.options.push_back({"-y,--yes", &args->yes, "", "Do not ask before a machine is rented"});
+  return with_common_flags(std::move(command), args, run);
 }
 
 }  // namespace inspan::cli

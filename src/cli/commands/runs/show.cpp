@@ -12,7 +12,7 @@
 namespace inspan::cli {
 namespace {
 
-struct Given : Common {
+struct Args : CommonArgs {
   std::string run;
 };
 
@@ -33,7 +33,7 @@ std::string facts_text(const api::RunView& run) {
   add("Status", status_cell(run.status));
   add("Reason", run.reason.value_or(""));
   add("Warning", {run.warning.value_or(""), Colour::yellow});
-  add_access(run, facts);
+  add_access_rows(run, facts);
   add("Exit code", run.exit_code ? std::to_string(*run.exit_code) : "");
   add("Image", printable(run.image.value_or("")));
   std::istringstream command(run.command);
@@ -53,7 +53,7 @@ std::string facts_text(const api::RunView& run) {
 
 std::string job_text(const api::JobView& job) {
   const Cell status = status_cell(job.status);
-  std::string heading = fmt::format("\nJob {}: {}", job.job, painted(status.text, status.colour));
+  std::string heading = fmt::format("\nJob {}: {}", job.job, coloured(status.text, status.colour));
   if (job.node)
     heading +=
         fmt::format(" on {}{}, attempt {}", *job.node, job.guaranteed ? " in a guaranteed cell" : "", job.attempts);
@@ -65,7 +65,7 @@ std::string job_text(const api::JobView& job) {
 }
 
 std::string attempts_text(const std::vector<api::JobView>& attempts) {
-  Table table({{"ATTEMPT"}, {"JOB"}, {"NODE"}, {"STATUS"}, {"STARTED", Fit::spare}, {"TIME"}, {"REASON", Fit::shrink}});
+  Table table({{"ATTEMPT"}, {"JOB"}, {"NODE"}, {"STATUS"}, {"STARTED", Fit::hideable}, {"TIME"}, {"REASON", Fit::shrink}});
   for (const api::JobView& attempt : attempts) {
     table.add({std::to_string(attempt.attempts), std::to_string(attempt.job), *attempt.node,
                status_cell(attempt.status), attempt.started_at ? local_time(*attempt.started_at) : kUnknown,
@@ -74,10 +74,10 @@ std::string attempts_text(const std::vector<api::JobView>& attempts) {
   return "\n" + table.render();
 }
 
-Result<int> show(const Given& given) {
-  INSPAN_TRY(client, Client::open(given.project));
-  INSPAN_TRY(run, client->call(api::kShowRun, {.run = given.run, .fresh = true}));
-  if (given.json) {
+Result<int> show(const Args& args) {
+  INSPAN_TRY(client, Client::open(args.project));
+  INSPAN_TRY(run, client->call(api::kShowRun, {.run = args.run, .fresh = true}));
+  if (args.json) {
     print_json(run);
     return 0;
   }
@@ -99,12 +99,12 @@ Result<int> show(const Given& given) {
 }  // namespace
 
 flags::Command show_command() {
-  const auto given = std::make_shared<Given>();
-  return with_common({.name = "show",
+  const auto args = std::make_shared<Args>();
+  return with_common_flags({.name = "show",
                       .summary = "Show a run: its status, and what it requested, was granted and used",
                       .examples = "Example:\n  inspan show train --json",
-                      .options = {run_argument(given->run)}},
-                     given, show);
+                      .options = {run_argument(args->run)}},
+                     args, show);
 }
 
 }  // namespace inspan::cli

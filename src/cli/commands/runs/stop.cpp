@@ -12,27 +12,27 @@
 namespace inspan::cli {
 namespace {
 
-struct Given : Common {
+struct Args : CommonArgs {
   std::vector<std::string> runs;
   bool yes = false;
   bool abort = false;
   bool detach = false;
 };
 
-Result<int> stop(const Given& given) {
-  INSPAN_TRY(client, Client::open(given.project));
-  INSPAN_TRY(named, look_up_each(*client, given.runs));
+Result<int> stop(const Args& args) {
+  INSPAN_TRY(client, Client::open(args.project));
+  INSPAN_TRY(named, look_up_each(*client, args.runs));
   std::vector<std::string> active;
   for (const std::optional<api::RunView>& run : named) {
     if (run && !is_final(run->status)) active.push_back(run->name);
   }
   INSPAN_CHECK(
-      require_consent(given.yes || active.empty(), fmt::format("Stop {}?", listed(active)), "nothing was stopped"));
+      require_consent(args.yes || active.empty(), fmt::format("Stop {}?", listed(active)), "nothing was stopped"));
 
   std::vector<api::RunView> runs;
   for (const std::optional<api::RunView>& run : named) {
     if (!run) continue;
-    Result<api::RunView> stopping = client->call(api::kStop, {.run = std::to_string(run->id)}, {given.abort});
+    Result<api::RunView> stopping = client->call(api::kStop, {.run = std::to_string(run->id)}, {args.abort});
     if (stopping) {
       runs.push_back(std::move(*stopping));
     } else {
@@ -40,36 +40,36 @@ Result<int> stop(const Given& given) {
     }
   }
   for (api::RunView& run : runs) {
-    if (!given.detach && !is_final(run.status)) {
+    if (!args.detach && !is_final(run.status)) {
       if (is_terminal(STDERR_FILENO)) note(fmt::format("waiting for {} to end", run.name));
-      const Result<api::RunView> last = see_out(*client, run);
+      const Result<api::RunView> last = wait_until_over_or_stuck(*client, run);
       if (!last) note(fmt::format("{} is being stopped, but its end was not seen: {}", run.name, last.error().message));
       run = last.value_or(run);
     }
-    if (!given.json) print(outcome_text(run) + "\n");
+    if (!args.json) print(outcome_text(run) + "\n");
   }
-  if (given.json) print_json(runs);
-  const bool ended = given.detach || std::ranges::all_of(runs, is_final, &api::RunView::status);
+  if (args.json) print_json(runs);
+  const bool ended = args.detach || std::ranges::all_of(runs, is_final, &api::RunView::status);
   return ended && runs.size() == named.size() ? 0 : flags::kFailure;
 }
 
 }  // namespace
 
-Result<int> stop_runs(std::vector<std::string> runs, const Common& common, bool yes) {
+Result<int> stop_runs(std::vector<std::string> runs, const CommonArgs& common, bool yes) {
   return stop({common, std::move(runs), yes});
 }
 
 flags::Command stop_command() {
-  const auto given = std::make_shared<Given>();
-  return with_common(
+  const auto args = std::make_shared<Args>();
+  return with_common_flags(
       {.name = "stop",
        .summary = "Stop runs, and wait until their processes are gone",
        .examples = "A job gets SIGINT, and SIGKILL after its stop_duration.\n\nExample:\n  inspan stop train -y",
-       .options = {{"RUN", &given->runs, "", "Runs' names or ids", true, flags::Offers::runs},
-                   {"-y,--yes", &given->yes, "", "Do not ask"},
-                   {"-x,--abort", &given->abort, "", "Kill at once, with no grace period"},
-                   {"-d,--detach", &given->detach, "", "Do not wait"}}},
-      given, stop);
+       .options = {{"RUN", &args->runs, "", "Runs' names or ids", true, flags::Completion::runs},
+                   {"-y,--yes", &args->yes, "", "Do not ask"},
+                   {"-x,--abort", &args->abort, "", "Kill at once, with no grace period"},
+                   {"-d,--detach", &args->detach, "", "Do not wait"}}},
+      args, stop);
 }
 
 }  // namespace inspan::cli

@@ -18,8 +18,8 @@ namespace {
 
 constexpr int kInterrupted = 128 + SIGINT;
 
-api::Caller this_caller() {
-  api::Caller caller{.environment = os::environment()};
+api::CallerContext this_caller() {
+  api::CallerContext caller{.environment = os::environment()};
   for (const char* name : {"INSPAN_TOKEN", "DSTACK_TOKEN"}) caller.environment.erase(name);
   if (const std::string folder = os::parent_of(os::absolute(".")); folder.starts_with('/')) caller.directory = folder;
   caller.umask = static_cast<int>(::umask(0));
@@ -33,7 +33,7 @@ Result<> stop(Client& client, const api::RunView& run, bool abort) {
 
 // Stops the run at the first interrupt, and kills it at the second. Returns false if the CLI should exit and leave the
 // run as it is.
-Result<bool> react(Client& client, const api::RunView& run, OnInterrupt policy, int earlier_signals) {
+Result<bool> handle_interrupt(Client& client, const api::RunView& run, OnInterrupt policy, int earlier_signals) {
   if (earlier_signals == 0 && policy == OnInterrupt::ask) {
     const bool stop_it =
         is_terminal(STDIN_FILENO) && confirm(fmt::format("\nStop {} before leaving?", run.name)) == true;
@@ -81,7 +81,7 @@ std::vector<flags::Option> task_options(config::TaskFlags& task, config::Profile
       {"-p,--port", &task.ports, "[LOCAL:]JOB", "A port of the job, forwarded while attached; may be repeated"},
       {"--array", &task.array, "FIRST..LAST", "Run it once for each INSPAN_ARRAY_INDEX"},
       {"--array-limit", &task.array_limit, "N", "At most so many of those at once"},
-      {"--after", &task.after, "RUN", "Start once this run has succeeded; may be repeated", false, flags::Offers::runs},
+      {"--after", &task.after, "RUN", "Start once this run has succeeded; may be repeated", false, flags::Completion::runs},
       {"--profile", &profile.name, "NAME", "Take defaults from this profile"},
       {"--no-profile", &profile.none, "", "Not even from the default one"},
       {"-e,--env", &task.env, "NAME[=VALUE]", "Set a variable; may be repeated"},
@@ -96,7 +96,7 @@ std::vector<flags::Option> task_options(config::TaskFlags& task, config::Profile
   return options;
 }
 
-std::optional<std::string> callers_variable(const std::string& name) {
+std::optional<std::string> environment_variable(const std::string& name) {
   const char* value = std::getenv(name.c_str());
   return value == nullptr ? std::nullopt : std::optional<std::string>(value);
 }
@@ -105,13 +105,13 @@ api::Configuration configuration_of(const RunSpec& spec, const std::vector<Uploa
   boost::json::value body = config::long_form(spec);
   body.get_object()["uploads"] = json::Codec<std::vector<Upload>>::to_value(uploads);
   if (spec.terminal) body.get_object()["terminal"] = true;
-  if (!spec.in_container()) body.get_object()["caller"] = json::Codec<api::Caller>::to_value(this_caller());
+  if (!spec.in_container()) body.get_object()["caller"] = json::Codec<api::CallerContext>::to_value(this_caller());
   return {json::compact(body)};
 }
 
 Result<api::RunView> submit(Client& client, const api::Configuration& configuration, const api::SubmitParams& params) {
   auto run = client.call(api::kSubmit, params, configuration,
-                         {.patience = std::chrono::minutes(1), .headers = {{"idempotency-key", os::random_hex(16)}}});
+                         {.retry_timeout = std::chrono::minutes(1), .headers = {{"idempotency-key", os::random_hex(16)}}});
   if (!run && run.error().kind == ErrorKind::unavailable && client.reached()) {
     return fail(ErrorKind::unavailable, "{}; the run may have been submitted, which `inspan ps` will show",
                 run.error().message);
@@ -128,7 +128,7 @@ Result<int> attach(Client& client, api::RunView run, OnInterrupt on_interrupt, b
   std::optional<Error> output_failure;
   bool reader_left = false;
   bool has_gap = false;
-  Follower follower(client, std::move(run), 0, 1, [&](const logs::Frame& frame, int /*unused*/) {
+  LogFollower follower(client, std::move(run), 0, 1, [&](const logs::Frame& frame, int /*unused*/) {
     has_gap |= frame.source == logs::Source::gap;
     const bool to_stdout = frame.source == logs::Source::out && !json;
     Result<> written = os::write_all(to_stdout ? STDOUT_FILENO : STDERR_FILENO, "the job's output", frame.bytes);
@@ -147,7 +147,7 @@ Result<int> attach(Client& client, api::RunView run, OnInterrupt on_interrupt, b
     if (output_failure || !client.take_signal()) {
       return fail(followed.error().kind, "{}; {} was left as it is", followed.error().message, name);
     }
-    INSPAN_TRY(stay, react(client, follower.run(), on_interrupt, signals));
+    INSPAN_TRY(stay, handle_interrupt(client, follower.run(), on_interrupt, signals));
     if (stay) continue;
     note(fmt::format("{0} carries on; see `inspan logs {0} -f` and `inspan stop {0}`", name));
     return kInterrupted;

@@ -16,7 +16,7 @@ std::vector<flags::Option> task_options(config::TaskFlags& task, config::Profile
 std::vector<flags::Option> sourcing_options(config::TaskFlags& task);
 
 // Reads a variable of this process, for the variables that `env` names without a value.
-std::optional<std::string> callers_variable(const std::string& name);
+std::optional<std::string> environment_variable(const std::string& name);
 
 // Builds the body of a submission. For a host job, it includes this process's environment, folder and umask.
 api::Configuration configuration_of(const RunSpec& spec, const std::vector<Upload>& uploads);

@@ -8,14 +8,14 @@
 namespace inspan::cli {
 namespace {
 
-struct Given : Common {
+struct Args : CommonArgs {
   std::vector<std::string> runs;
 };
 
-Result<int> wait(const Given& given) {
-  INSPAN_TRY(client, Client::open(given.project));
+Result<int> wait(const Args& args) {
+  INSPAN_TRY(client, Client::open(args.project));
   // All names are looked up first, so that a misspelt one is reported now and not in a week.
-  INSPAN_TRY(named, look_up_each(*client, given.runs));
+  INSPAN_TRY(named, look_up_each(*client, args.runs));
   std::vector<api::RunView> runs;
   int code = 0;
   for (const std::optional<api::RunView>& run : named) {
@@ -23,7 +23,7 @@ Result<int> wait(const Given& given) {
     if (run && !is_final(run->status) && is_terminal(STDERR_FILENO))
       note(fmt::format("waiting for {}, which is {}", run->name, name_of(run->status)));
     if (Result<api::RunView> over = run ? wait_until_over(*client, *run) : fail(Error())) {
-      if (!given.json) print(outcome_text(*over) + "\n");
+      if (!args.json) print(outcome_text(*over) + "\n");
       own_code = exit_code_of(*over);
       runs.push_back(std::move(*over));
     } else if (run) {
@@ -31,22 +31,22 @@ Result<int> wait(const Given& given) {
     }
     if (code == 0) code = own_code;
   }
-  if (given.json) print_json(runs);
+  if (args.json) print_json(runs);
   return code;
 }
 
 }  // namespace
 
 flags::Command wait_command() {
-  const auto given = std::make_shared<Given>();
-  return with_common({.name = "wait",
+  const auto args = std::make_shared<Args>();
+  return with_common_flags({.name = "wait",
                       .summary = "Wait until runs are over, and exit with 0 only if all are done",
                       .examples = "Otherwise it exits with the code of the first that is not. It waits through "
                                   "restarts of the server.\n\nExample:\n  inspan wait prepare && "
                                   "inspan apply -y -f train.yml",
-                      .options = {{"RUN", &given->runs, "", "Runs' names or ids", true, flags::Offers::runs}},
+                      .options = {{"RUN", &args->runs, "", "Runs' names or ids", true, flags::Completion::runs}},
                       .failure_code = kCouldNotRun},
-                     given, wait);
+                     args, wait);
 }
 
 }  // namespace inspan::cli

@@ -9,7 +9,7 @@
 namespace inspan::cli {
 namespace {
 
-struct Given : Common {
+struct Args : CommonArgs {
   std::string run;
 };
 
@@ -37,13 +37,13 @@ std::string holders_text(const std::vector<api::HolderView>& holders) {
   return table.empty() ? "" : "\n" + table.render();
 }
 
-Result<int> why(const Given& given) {
-  INSPAN_TRY(client, Client::open(given.project));
-  INSPAN_TRY(answer, client->call(api::kWhy, {.run = given.run}));
-  if (given.json) {
+Result<int> why(const Args& args) {
+  INSPAN_TRY(client, Client::open(args.project));
+  INSPAN_TRY(answer, client->call(api::kWhy, {.run = args.run}));
+  if (args.json) {
     print_json(answer);
   } else if (answer.reasons.empty()) {
-    INSPAN_TRY(run, client->call(api::kShowRun, {.run = given.run}));
+    INSPAN_TRY(run, client->call(api::kShowRun, {.run = args.run}));
     print(fmt::format("{0} is not waiting: it is {1}{2}. `inspan show {0}` has more.\n", answer.run,
                       name_of(run.status), run.reason ? "; " + *run.reason : ""));
   } else {
@@ -53,7 +53,7 @@ Result<int> why(const Given& given) {
       facts.add({{&reason == answer.reasons.data() ? "Waits because" : "and", Colour::bold},
                  {reason.message, Colour::yellow}});
     }
-    add_outlook(answer, facts);
+    add_forecast_rows(answer, facts);
     print(facts.render() + holders_text(answer.holders));
   }
   return 0;
@@ -61,7 +61,7 @@ Result<int> why(const Given& given) {
 
 }  // namespace
 
-void add_outlook(const api::Why& why, Table& facts) {
+void add_forecast_rows(const api::Why& why, Table& facts) {
   const auto add = [&](const char* label, Cell value) { facts.add({{label, Colour::bold}, std::move(value)}); };
   if (why.position) {
     add("Position",
@@ -79,12 +79,12 @@ void add_outlook(const api::Why& why, Table& facts) {
 }
 
 flags::Command why_command() {
-  const auto given = std::make_shared<Given>();
-  return with_common({.name = "why",
+  const auto args = std::make_shared<Args>();
+  return with_common_flags({.name = "why",
                       .summary = "Say why a run waits, when it may start, and what would start it now",
                       .examples = "Example:\n  inspan why train",
-                      .options = {run_argument(given->run)}},
-                     given, why);
+                      .options = {run_argument(args->run)}},
+                     args, why);
 }
 
 }  // namespace inspan::cli

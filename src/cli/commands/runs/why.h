@@ -7,6 +7,6 @@
 namespace inspan::cli {
 
 // Adds rows for the run's position in the queue, its estimated start, and the changes that would start it now.
-void add_outlook(const api::Why& why, Table& facts);
+void add_forecast_rows(const api::Why& why, Table& facts);
 
 }  // namespace inspan::cli

@@ -29,7 +29,7 @@ struct Suspect {
   std::string user;
   RunId run = 0;
 
-  bool answers_for(const Waste& waste) const { return waste.user == user && (run == 0 || waste.run == run); }
+  bool answers_for(const WastedInstance& waste) const { return waste.user == user && (run == 0 || waste.run == run); }
   int max_tries() const { return !user.empty() && run == 0 ? kMaxTriesOfUser : kMaxTries; }
 
   friend auto operator<=>(const Suspect&, const Suspect&) = default;
@@ -45,7 +45,7 @@ Suspect suspect_of(const Run& run) {
 int tries_of(const FleetRecord& fleet, const Suspect& suspect) {
   int tries = 0;
   Time failed_at = Time::min();
-  for (const Waste& waste : fleet.wasted) {
+  for (const WastedInstance& waste : fleet.wasted) {
     if (!suspect.answers_for(waste) || waste.requested_at < failed_at) continue;
     ++tries;
     failed_at = waste.at;
@@ -60,7 +60,7 @@ bool is_suspended(const FleetRecord& fleet, const Suspect& suspect) {
 std::string reason_for(const FleetRecord& fleet, const Suspect& suspect) {
   std::vector<std::string> causes;
   Microdollars cost;
-  for (const Waste& waste : fleet.wasted) {
+  for (const WastedInstance& waste : fleet.wasted) {
     if (!suspect.answers_for(waste)) continue;
     cost += waste.cost;
     std::string cause = fmt::format("{}: {}", to_text(waste.offer), waste.what);
@@ -81,10 +81,10 @@ std::string reason_for(const FleetRecord& fleet, const Suspect& suspect) {
       fleet.spec.name, scope, tries_of(fleet, suspect), to_text(cost), joined(causes, "; "));
 }
 
-void remember(FleetRecord& fleet, Waste waste) {
-  std::vector<Waste>& wasted = fleet.wasted;
+void record_waste(FleetRecord& fleet, WastedInstance waste) {
+  std::vector<WastedInstance>& wasted = fleet.wasted;
   if (wasted.size() >= kWastesKeptApart) {
-    const auto same_try = std::ranges::find_if(wasted, [&](const Waste& each) {
+    const auto same_try = std::ranges::find_if(wasted, [&](const WastedInstance& each) {
       return each.user == waste.user && each.run == waste.run && waste.requested_at < each.at;
     });
     if (same_try != wasted.end()) return void(same_try->cost += waste.cost);
@@ -101,43 +101,43 @@ void forget_wastes(State& state, FleetRecord& fleet, Predicate is_disproved) {
 
 // Forgets the wastes that a working machine disproves. The machine says nothing about those that were requested after
 // it, or that have more GPUs.
-void vouch_for_machines(State& state, const Rental& record) {
+void clear_instance_wastes(State& state, const Instance& record) {
   const Offer& offer = record.lease.offer;
   state.cloud.market.trust(offer);
-  forget_wastes(state, state.cloud.fleets.at(record.fleet), [&](const Waste& waste) {
+  forget_wastes(state, state.cloud.fleets.at(record.fleet), [&](const WastedInstance& waste) {
     return waste.user.empty() && waste.requested_at <= record.requested_at &&
            waste.offer.machine.gpus <= offer.machine.gpus;
   });
 }
 
-void vouch_for_run(State& state, const Rental& record, const Run& run) {
+void clear_run_wastes(State& state, const Instance& record, const Run& run) {
   const Suspect cleared = suspect_of(run);
-  forget_wastes(state, state.cloud.fleets.at(record.fleet), [&](const Waste& waste) {
+  forget_wastes(state, state.cloud.fleets.at(record.fleet), [&](const WastedInstance& waste) {
     return waste.user == cleared.user && (waste.run == cleared.run || !state.runs.contains(waste.run));
   });
 }
 
-void end_probation(State& state, Rental& record) {
+void end_probation(State& state, Instance& record) {
   record.worked = true;
   record.suspicion.reset();
-  state.cloud.changed_rentals.insert(record.id);
-  vouch_for_machines(state, record);
+  state.cloud.changed_instances.insert(record.id);
+  clear_instance_wastes(state, record);
 }
 
 }  // namespace
 
-void suspect_run(State& state, RentalState& rental, const Run& run, std::string what) {
-  if (!rental.record.suspicion) return;
+void suspect_run(State& state, InstanceState& instance, const Run& run, std::string what) {
+  if (!instance.record.suspicion) return;
   const Suspect suspect = suspect_of(run);
-  rental.record.suspicion = Waste{.what = std::move(what), .user = suspect.user, .run = suspect.run};
-  state.cloud.changed_rentals.insert(rental.record.id);
+  instance.record.suspicion = WastedInstance{.what = std::move(what), .user = suspect.user, .run = suspect.run};
+  state.cloud.changed_instances.insert(instance.record.id);
 }
 
-void count_waste(State& state, RentalState& rental, const Cause& cause, Time now) {
-  Rental& record = rental.record;
-  const std::optional<Waste> suspicion = std::exchange(record.suspicion, std::nullopt);
+void count_waste(State& state, InstanceState& instance, const BackendFailure& cause, Time now) {
+  Instance& record = instance.record;
+  const std::optional<WastedInstance> suspicion = std::exchange(record.suspicion, std::nullopt);
   if (!suspicion) return;
-  state.cloud.changed_rentals.insert(record.id);
+  state.cloud.changed_instances.insert(record.id);
   // A pod has the image of the run that it was made for, so that run may have broken it before it joined.
   const bool blames_job = !suspicion->user.empty() && (!suspicion->what.empty() || record.lease.image);
   const Suspect suspect = blames_job ? Suspect{suspicion->user, suspicion->run} : Suspect();
@@ -152,44 +152,44 @@ void count_waste(State& state, RentalState& rental, const Cause& cause, Time now
   const double hours =
       std::chrono::duration<double, std::ratio<3600>>(std::max(now - record.requested_at, Duration())).count();
   const Microdollars cost{static_cast<std::int64_t>(hours * static_cast<double>(offer.price.value))};
-  remember(fleet, {now, record.node, offer, cause.summary, cost, record.requested_at, suspect.user, suspect.run});
+  record_waste(fleet, {now, record.node, offer, cause.summary, cost, record.requested_at, suspect.user, suspect.run});
   state.cloud.changed_fleets.insert(record.fleet);
   for (const Suspect& each : affected) {
     if (!is_suspended(fleet, each)) continue;
     if (each.user.empty()) fleet.suspended_at = now;
-    log_rental(state, record, "fleet.suspended", reason_for(fleet, each), now);
+    log_instance(state, record, "fleet.suspended", reason_for(fleet, each), now);
   }
 }
 
-void on_sound_node(State& state, RentalState& rental, const NodeState& node, Time now) {
-  Rental& record = rental.record;
+void on_healthy_node(State& state, InstanceState& instance, const NodeState& node, Time now) {
+  Instance& record = instance.record;
   if (record.worked) return;
   std::vector<const Run*> running;
   for (const AttemptKey& key : node.attempts) {
     if (state.live_attempt(key)->progress.started_at) running.push_back(&state.runs.at(key.run));
   }
   // Once a job runs on the machine, whatever happens to the machine may be the job's doing.
-  if (!running.empty()) vouch_for_machines(state, record);
+  if (!running.empty()) clear_instance_wastes(state, record);
   if (running.empty() && record.suspicion && !record.suspicion->what.empty()) return;
   const Time ends = record.joined_at.value_or(record.requested_at) + kProbation;
   if (now < ends) return state.cloud.review_by(ends);
   end_probation(state, record);
-  for (const Run* run : running) vouch_for_run(state, record, *run);
+  for (const Run* run : running) clear_run_wastes(state, record, *run);
 }
 
-void judge_rental_by(State& state, const Run& run, const Attempt& ended) {
-  RentalState* rental = state.cloud.rental_of(ended.node);
-  if (rental == nullptr || rental->record.worked) return;
-  const Ending& ending = *ended.progress.ending;
-  if (ending.kind == EndKind::start_failed) {
-    suspect_run(state, *rental, run, "it did not start its job");
-    std::optional<Waste>& suspicion = rental->record.suspicion;
-    if (suspicion && ending.culprit == Culprit::node && !rental->record.lease.image) suspicion->user.clear();
-  } else if (ending.kind == EndKind::gpu_error) {
-    suspect_run(state, *rental, run, "a GPU failed under its job");
-  } else if (ending.kind != EndKind::interrupted && ended.progress.started_at) {
-    end_probation(state, rental->record);
-    vouch_for_run(state, rental->record, run);
+void update_probation(State& state, const Run& run, const Attempt& ended) {
+  InstanceState* instance = state.cloud.instance_of(ended.node);
+  if (instance == nullptr || instance->record.worked) return;
+  const ExitStatus& ending = *ended.progress.ending;
+  if (ending.kind == ExitKind::start_failed) {
+    suspect_run(state, *instance, run, "it did not start its job");
+    std::optional<WastedInstance>& suspicion = instance->record.suspicion;
+    if (suspicion && ending.culprit == Culprit::node && !instance->record.lease.image) suspicion->user.clear();
+  } else if (ending.kind == ExitKind::gpu_error) {
+    suspect_run(state, *instance, run, "a GPU failed under its job");
+  } else if (ending.kind != ExitKind::interrupted && ended.progress.started_at) {
+    end_probation(state, instance->record);
+    clear_run_wastes(state, instance->record, run);
   }
 }
 
@@ -201,7 +201,7 @@ std::vector<autoscaler::Suspension> suspensions_of(const State& state, const Fle
   if (fleet.deleted) return {};
   if (fleet.suspended_at) return {{.reason = reason_for(fleet, {})}};
   std::set<Suspect> suspects;
-  for (const Waste& waste : fleet.wasted) {
+  for (const WastedInstance& waste : fleet.wasted) {
     if (!waste.user.empty()) suspects.insert({waste.user});
     if (state.runs.contains(waste.run)) suspects.insert({waste.user, waste.run});
   }

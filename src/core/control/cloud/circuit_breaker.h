@@ -14,17 +14,17 @@
 namespace inspan::control {
 
 // Makes this run the one to blame if the machine never works.
-void suspect_run(State& state, RentalState& rental, const Run& run, std::string what);
+void suspect_run(State& state, InstanceState& instance, const Run& run, std::string what);
 
 // Notes the failure of a machine that was paid for. Each machine counts once, and only while it is on probation.
-void count_waste(State& state, RentalState& rental, const Cause& cause, Time now);
+void count_waste(State& state, InstanceState& instance, const BackendFailure& cause, Time now);
 
 // Handles a node that has no defect, and ends its probation once it has stayed healthy for long enough.
-void on_sound_node(State& state, RentalState& rental, const NodeState& node, Time now);
+void on_healthy_node(State& state, InstanceState& instance, const NodeState& node, Time now);
 
 // Ends the probation of the attempt's machine, or notes a suspicion, by how the attempt ended. Called for every attempt
 // that ends, on any node.
-void judge_rental_by(State& state, const Run& run, const Attempt& ended);
+void update_probation(State& state, const Run& run, const Attempt& ended);
 
 // Returns whether the run has gone on wasting machines, such as those of the fleet's minimum, after renting for the run
 // itself was suspended.

@@ -6,21 +6,21 @@
 
 namespace inspan::control {
 
-Cause Cause::of(const Answer& answer) {
+BackendFailure BackendFailure::of(const BackendAnswer& answer) {
   const auto our_words = [&]() -> std::string {
     switch (answer.kind) {
-      case Answer::Kind::done:
+      case BackendAnswer::Kind::done:
         return "";
-      case Answer::Kind::unavailable:
+      case BackendAnswer::Kind::unavailable:
         for (const char* known : {"no capacity", "the quota is used up"}) {
           if (answer.message.starts_with(known)) return known;
         }
         return "the backend refused that offer";
-      case Answer::Kind::denied:
+      case BackendAnswer::Kind::denied:
         return "the backend denied the request";
-      case Answer::Kind::busy:
+      case BackendAnswer::Kind::busy:
         return "the backend is busy or out of reach";
-      case Answer::Kind::unknown:
+      case BackendAnswer::Kind::unknown:
         return "the call to the backend failed";
     }
     return "";
@@ -29,27 +29,27 @@ Cause Cause::of(const Answer& answer) {
 }
 
 // A backend starts such a message with inspan's words, and puts a colon before the cloud's.
-Cause Cause::of(const Sighting& seen) {
+BackendFailure BackendFailure::of(const ListedInstance& seen) {
   return {printable(seen.message.substr(0, seen.message.find(": "))), printable(seen.message)};
 }
 
-void Calls::wait(Time now) {
+void CallState::wait(Time now) {
   next = now + std::chrono::seconds(std::min(1 << std::min(failures++, 6), 60));
 }
 
 bool Cloud::awaits_peers(const std::string& node) const {
-  const RentalState* rental = rental_of(node);
-  return rental != nullptr && rental->awaits_peers;
+  const InstanceState* instance = instance_of(node);
+  return instance != nullptr && instance->awaits_peers;
 }
 
-RentalState* Cloud::rental_of(const std::string& node) {
+InstanceState* Cloud::instance_of(const std::string& node) {
   const auto id = by_node.find(node);
-  return id == by_node.end() ? nullptr : &rentals.at(id->second);
+  return id == by_node.end() ? nullptr : &instances.at(id->second);
 }
 
-const RentalState* Cloud::rental_of(const std::string& node) const {
+const InstanceState* Cloud::instance_of(const std::string& node) const {
   const auto id = by_node.find(node);
-  return id == by_node.end() ? nullptr : &rentals.at(id->second);
+  return id == by_node.end() ? nullptr : &instances.at(id->second);
 }
 
 }  // namespace inspan::control

@@ -14,48 +14,48 @@ namespace inspan::control {
 
 // Why a machine or a backend call failed. A backend's own message may name accounts, hosts and arguments, so only
 // administrators get it.
-struct Cause {
+struct BackendFailure {
   std::string summary;  // The cause in inspan's words, which anyone may read.
   std::string detail;  // The backend's own message, if it gave one.
 
-  static Cause of(const Answer& answer);
-  static Cause of(const Sighting& seen);
+  static BackendFailure of(const BackendAnswer& answer);
+  static BackendFailure of(const ListedInstance& seen);
 
   bool empty() const { return summary.empty(); }
   const std::string& text(bool for_admin) const { return for_admin && !detail.empty() ? detail : summary; }
-  Cause after(const std::string& start) const { return {start + summary, detail.empty() ? "" : start + detail}; }
+  BackendFailure after(const std::string& start) const { return {start + summary, detail.empty() ? "" : start + detail}; }
 
-  friend bool operator==(const Cause&, const Cause&) = default;
+  friend bool operator==(const BackendFailure&, const BackendFailure&) = default;
 };
 
 // The retry state of the calls to a backend about one thing. None of it is stored, since every call is safe to lose.
-struct Calls {
-  bool under_way = false;
+struct CallState {
+  bool in_flight = false;
   int failures = 0;
   Time next;
-  Cause error;
+  BackendFailure error;
 
-  bool is_due(Time now) const { return !under_way && next <= now; }
+  bool is_due(Time now) const { return !in_flight && next <= now; }
 
   // Backs off exponentially: for a second, and twice as long each further time, up to a minute.
   void wait(Time now);
 };
 
 // What the server knows of a rented machine. Only `record` is stored.
-struct RentalState {
-  Rental record;
-  Calls calls;
+struct InstanceState {
+  Instance record;
+  CallState calls;
   int unanswered = 0;  // The number of create calls whose result is unknown.
   bool attached = false;
   bool inherited = false;  // The record came from an earlier server while the machine's existence was in doubt.
   std::optional<Time> deleted_at;  // When the backend agreed to delete the machine.
   // The delete call named the machine by the cloud's own id, so the backend cannot have missed it.
-  bool deleted_knowingly = false;
+  bool deleted_by_cloud_id = false;
   std::optional<Time> unneeded_since;
   // How long the machine may be idle before it is given back, as of the last review.
   std::optional<Duration> leaves_after;
   // Whether the fleet still allows the machine's offer. Absent until it has joined, and when the fleet changes.
-  std::optional<bool> within_terms;
+  std::optional<bool> allowed_by_fleet;
   Time stage_since;
   std::vector<RunId> rented_for;
   bool awaits_peers = false;  // The machine takes no work until the other machines of its gang have joined.
@@ -66,15 +66,15 @@ struct RentalState {
 
 struct VolumeState {
   VolumeRecord record;
-  Calls calls;
+  CallState calls;
 };
 
 // The state of the periodic listings of one backend. See reconciliation.h.
-struct Survey {
-  Calls calls;
+struct Reconciliation {
+  CallState calls;
   Time last;  // When the latest listing was requested.
-  bool hurried = false;
-  int quiet = 0;  // The number of listings since one of the backend's machines last changed.
+  bool is_urgent = false;
+  int quiet_listings = 0;  // The number of listings since one of the backend's machines last changed.
 
   // The backend has answered listings between these two times with no long break, so the server was not cut off.
   Time answering_since;
@@ -85,12 +85,12 @@ struct Survey {
 };
 
 // A recent machine that did not come up, kept to be shown.
-struct Failure {
+struct LaunchFailure {
   Time at;
   std::string fleet;
   std::string node;
   Offer offer;
-  Cause cause;
+  BackendFailure cause;
   std::optional<Time> paused_until;
 };
 
@@ -98,36 +98,36 @@ struct Failure {
 struct Cloud {
   autoscaler::Market market;
   std::map<std::string, FleetRecord> fleets;
-  std::map<std::string, RentalState> rentals;  // By id.
+  std::map<std::string, InstanceState> instances;  // By id.
   std::map<std::string, std::string> by_node;  // By node name: the id of each instance that has or will have a node.
   std::map<std::string, VolumeState> volumes;  // By key.
-  std::map<std::string, Survey> surveys;  // By backend.
-  std::deque<Failure> failures;  // The latest failures.
+  std::map<std::string, Reconciliation> reconciliations;  // By backend.
+  std::deque<LaunchFailure> failures;  // The latest failures.
   std::map<std::string, Time> tombstones;      // By id: until when a listing may still show a deleted machine.
 
   // The next five fields are copied from the autoscaler's last plan.
   std::map<RunId, std::string> awaited;
-  std::map<RunId, std::string> hindrances;
+  std::map<RunId, std::string> why_not_rented;
   std::set<std::string> needed;
   std::set<std::string> in_the_way;
   std::set<std::string> to_drain;
 
   std::optional<Time> review_at;
   // Listings have their own timer, since they seldom bring news and a review makes a whole plan.
-  std::optional<Time> survey_at;
+  std::optional<Time> reconcile_at;
 
   // The remaining fields hold what the current step has touched.
   std::set<std::string> changed_fleets;
-  std::set<std::string> changed_rentals;
+  std::set<std::string> changed_instances;
   std::set<std::string> changed_volumes;
   std::vector<std::string> revoked_nodes;
-  std::vector<Errand> errands;
+  std::vector<BackendCall> backend_calls;
 
-  bool is_unused() const { return market.sellers().empty() && rentals.empty() && fleets.empty(); }
+  bool is_unused() const { return market.backend_infos().empty() && instances.empty() && fleets.empty(); }
   void review_by(Time time) { review_at = std::min(review_at.value_or(time), time); }
   bool awaits_peers(const std::string& node) const;
-  RentalState* rental_of(const std::string& node);
-  const RentalState* rental_of(const std::string& node) const;
+  InstanceState* instance_of(const std::string& node);
+  const InstanceState* instance_of(const std::string& node) const;
 };
 
 }  // namespace inspan::control

@@ -58,30 +58,30 @@ bool has_only_expendable_jobs(State& state, const NodeState& node, Time now) {
 bool has_only_stalled_jobs(State& state, const NodeState& node, Time now) {
   return std::ranges::all_of(node.attempts, [&](const AttemptKey& key) {
     const Attempt& attempt = attempt_of(state, key);
-    return attempt.want != Want::run || !attempt.progress.started_at || is_overdue(state, node, attempt, now);
+    return attempt.want != DesiredState::run || !attempt.progress.started_at || is_overdue(state, node, attempt, now);
   });
 }
 
 // Deletes a machine that may have jobs. The node stays, with its attempts, so that none of them is replaced while it
 // may still run.
-void delete_under_jobs(State& state, RentalState& rental, const NodeState& node, const std::string& reason, Time now) {
+void delete_with_jobs(State& state, InstanceState& instance, const NodeState& node, const std::string& reason, Time now) {
   if (node.connected) {
     state.pending.hang_ups.push_back(node.link);
     on_link_lost(state, {node.record.name, node.record.fleet, node.link}, now);
   }
-  rental.record.keeps_node = !node.attempts.empty();
-  give_back(state, rental, reason, now);
+  instance.record.keeps_node = !node.attempts.empty();
+  release_instance(state, instance, reason, now);
 }
 
-void count_silence(State& state, RentalState& rental, const NodeState& node, Time now) {
+void count_silence(State& state, InstanceState& instance, const NodeState& node, Time now) {
   if (node.reclaimed) return;
   const Run* suspect = run_started_on(state, node);
   const std::string what = suspect == nullptr ? "it joined and fell silent" : "it fell silent under a job";
-  if (suspect != nullptr) suspect_run(state, rental, *suspect, what);
-  const bool is_on_probation = rental.record.suspicion.has_value();
-  count_waste(state, rental, {what}, now);
+  if (suspect != nullptr) suspect_run(state, instance, *suspect, what);
+  const bool is_on_probation = instance.record.suspicion.has_value();
+  count_waste(state, instance, {what}, now);
   if (is_on_probation && suspect != nullptr && keeps_wasting(state.cloud.fleets.at(node.record.fleet), *suspect)) {
-    stop_attempts(state, state.runs.at(suspect->id()), Want::kill,
+    stop_attempts(state, state.runs.at(suspect->id()), DesiredState::kill,
                   "stopped, since one new machine after another fell silent under it", now);
   }
 }
@@ -91,21 +91,21 @@ struct Defect {
   Duration timeout;
 };
 
-std::optional<Defect> defect_of(const State& state, const Rental& rental, const Node& node) {
-  const Duration warm_up = warm_up_of(state, rental);
+std::optional<Defect> defect_of(const State& state, const Instance& instance, const Node& node) {
+  const Duration warm_up = warm_up_of(state, instance);
   if (const std::optional<std::string> why = node.why_unhealthy())
     return Defect{"it stayed unhealthy: " + *why, warm_up};
-  if (const int sold = rental.lease.offer.machine.gpus; std::ssize(node.hardware.gpus) < sold)
+  if (const int sold = instance.lease.offer.machine.gpus; std::ssize(node.hardware.gpus) < sold)
     return Defect{fmt::format("its agent finds {} of its {}", node.hardware.gpus.size(), counted(sold, "GPU")),
                   warm_up};
   std::optional<Defect> worst;
   for (const Gpu& gpu : node.hardware.gpus) {
     const GpuCondition* condition = node.condition_of(gpu.uuid);
     std::optional<Defect> own;
-    if (const GpuFault* fault = node.standing_fault(gpu.uuid)) {
+    if (const GpuFault* fault = node.active_fault(gpu.uuid)) {
       // An administrator may want to reset a machine that has worked. A new machine is cheaper to replace.
       own = {fmt::format("GPU {} failed: {}", gpu.index, printable(fault->cause)),
-             rental.worked ? warm_up : Duration()};
+             instance.worked ? warm_up : Duration()};
     } else if (condition != nullptr && condition->outage) {
       const GpuOutage& outage = *condition->outage;
       own = {fmt::format("GPU {} {} {}", gpu.index,
@@ -117,59 +117,59 @@ std::optional<Defect> defect_of(const State& state, const Rental& rental, const 
   return worst;
 }
 
-void check_connected(State& state, RentalState& rental, const NodeState& node, Time now) {
-  const std::optional<Defect> defect = defect_of(state, rental.record, node.record);
+void check_connected(State& state, InstanceState& instance, const NodeState& node, Time now) {
+  const std::optional<Defect> defect = defect_of(state, instance.record, node.record);
   const bool is_empty = node.attempts.empty();
   const bool is_useless = defect && node.strays.empty() && !node.record.draining &&
                           (is_empty || (node.record.is_unhealthy() && has_only_stalled_jobs(state, node, now)));
   if (!is_useless) {
-    rental.defective_since.reset();
-    rental.defect.reset();
-    if (!defect || run_started_on(state, node) != nullptr) on_sound_node(state, rental, node, now);
+    instance.defective_since.reset();
+    instance.defect.reset();
+    if (!defect || run_started_on(state, node) != nullptr) on_healthy_node(state, instance, node, now);
     return;
   }
-  if (!rental.defective_since) rental.defective_since = now;
-  const Time due = *rental.defective_since + (is_empty ? defect->timeout : kStuckTimeout);
+  if (!instance.defective_since) instance.defective_since = now;
+  const Time due = *instance.defective_since + (is_empty ? defect->timeout : kStuckTimeout);
   if (now < due) return state.cloud.review_by(due);
-  rental.defect = defect->what;
-  count_waste(state, rental, {defect->what}, now);
+  instance.defect = defect->what;
+  count_waste(state, instance, {defect->what}, now);
   // The review first asks the machine's agent, which may have output to send.
   if (is_empty && now < due + kLeaveTimeout) return state.cloud.review_by(due + kLeaveTimeout);
-  delete_under_jobs(state, rental, node, defect->what, now);
+  delete_with_jobs(state, instance, node, defect->what, now);
 }
 
-std::optional<Time> stranded_from(const State& state, const RentalState& rental) {
-  const Rental& record = rental.record;
-  if (record.spared) return rental.stage_since;
-  if (record.stage == Stage::deleting && record.made) return rental.stage_since + kStuckTimeout;
-  if (record.stage != Stage::joined || state.nodes.at(record.node).connected) return std::nullopt;
+std::optional<Time> stranded_from(const State& state, const InstanceState& instance) {
+  const Instance& record = instance.record;
+  if (record.spared) return instance.stage_since;
+  if (record.stage == InstanceStage::deleting && record.made) return instance.stage_since + kStuckTimeout;
+  if (record.stage != InstanceStage::joined || state.nodes.at(record.node).connected) return std::nullopt;
   return state.nodes.at(record.node).disconnected_at + state.settings.lost_after;
 }
 
-void warn_if_stranded(State& state, RentalState& rental, Time now) {
-  Rental& record = rental.record;
-  std::optional<Time> due = stranded_from(state, rental);
+void warn_if_stranded(State& state, InstanceState& instance, Time now) {
+  Instance& record = instance.record;
+  std::optional<Time> due = stranded_from(state, instance);
   if (!due) return;
   if (record.warned_at) due = std::max(*due, std::min(*record.warned_at, now) + kWarnEvery);
   if (now < *due) return state.cloud.review_by(*due);
   record.warned_at = now;
-  state.cloud.changed_rentals.insert(record.id);
+  state.cloud.changed_instances.insert(record.id);
   state.cloud.review_by(now + kWarnEvery);
-  log_rental(state, record, "machine.stranded", *why_stranded(state, rental, now), now);
+  log_instance(state, record, "machine.stranded", *why_stranded(state, instance, now), now);
 }
 
 }  // namespace
 
-Duration warm_up_of(const State& state, const Rental& rental) {
-  const Traits* traits = traits_of(state, rental);
+Duration warm_up_of(const State& state, const Instance& instance) {
+  const BackendTraits* traits = traits_of(state, instance);
   return traits == nullptr ? kWarmUp : std::min(kWarmUp, traits->boot_limit);
 }
 
 bool outlasts_general_silence(const State& state, const NodeState& node, Time now) {
-  const RentalState* rental = state.cloud.rental_of(node.record.name);
-  if (rental == nullptr) return false;
+  const InstanceState* instance = state.cloud.instance_of(node.record.name);
+  if (instance == nullptr) return false;
   // After a network partition, the agent needs time to dial again.
-  if (!has_been_reachable(state, rental->record.lease.offer, state.settings.lost_after / 2, now)) return false;
+  if (!has_been_reachable(state, instance->record.lease.offer, state.settings.lost_after / 2, now)) return false;
   const auto is_silent = [](const auto& entry) { return !entry.second.connected && !entry.second.record.lost; };
   return std::ranges::count_if(state.nodes, is_silent) == 1 ||
          now - node.disconnected_at >= state.settings.lost_after * kSharedSilenceFactor;
@@ -177,41 +177,41 @@ bool outlasts_general_silence(const State& state, const NodeState& node, Time no
 
 bool delete_if_expendable(State& state, NodeState& node, bool general_silence, Time now) {
   const std::string name = node.record.name;
-  RentalState* rental = state.cloud.rental_of(name);
-  if (rental == nullptr) return node.record.hardware.lease.has_value();  // The machine's deletion is under way already.
+  InstanceState* instance = state.cloud.instance_of(name);
+  if (instance == nullptr) return node.record.hardware.lease.has_value();  // The machine's deletion is under way already.
   // Whoever's fault the silence is, a machine with no job has none to lose, and it costs money.
   if (general_silence && !node.attempts.empty()) return false;
-  count_silence(state, *rental, node, now);
+  count_silence(state, *instance, node, now);
   state.cloud.review_by(now);
   if (!has_only_expendable_jobs(state, node, now)) return false;
   const std::string silence = "silent for " + to_text(state.settings.lost_after);
   if (!node.attempts.empty() && !std::exchange(node.record.lost, true)) {
     state.pending.nodes.insert(name);
-    open_or_close(state, node, now);
+    update_schedulability(state, node, now);
     state.log(node, "node.lost", silence + "; its jobs are given up once its machine is gone", now);
   }
-  delete_under_jobs(state, *rental, node,
+  delete_with_jobs(state, *instance, node,
                     fmt::format("it was {}{}", silence, node.attempts.empty() ? ", with no job" : ""), now);
   return true;
 }
 
-void check_machine(State& state, RentalState& rental, Time now) {
-  if (rental.record.stage == Stage::joined) {
-    const NodeState& node = state.nodes.at(rental.record.node);
+void check_instance(State& state, InstanceState& instance, Time now) {
+  if (instance.record.stage == InstanceStage::joined) {
+    const NodeState& node = state.nodes.at(instance.record.node);
     if (node.connected) {
-      check_connected(state, rental, node, now);
+      check_connected(state, instance, node, now);
     } else if (node.record.lost && has_only_expendable_jobs(state, node, now)) {
-      delete_under_jobs(state, rental, node,
+      delete_with_jobs(state, instance, node,
                         node.attempts.empty() ? "it is lost" : "it is lost, and no job there can still finish", now);
     }
   }
-  warn_if_stranded(state, rental, now);
+  warn_if_stranded(state, instance, now);
 }
 
-std::optional<std::string> why_stranded(const State& state, const RentalState& rental, Time now) {
-  const std::optional<Time> from = stranded_from(state, rental);
+std::optional<std::string> why_stranded(const State& state, const InstanceState& instance, Time now) {
+  const std::optional<Time> from = stranded_from(state, instance);
   if (!from || now < *from) return std::nullopt;
-  const Rental& record = rental.record;
+  const Instance& record = instance.record;
   const std::string name = printable(record.node);
   if (record.spared) {
     return fmt::format(
@@ -219,7 +219,7 @@ std::optional<std::string> why_stranded(const State& state, const RentalState& r
         "`inspan node remove {0}` gives it back",
         name, record.lease.offer.backend);
   }
-  if (record.stage == Stage::deleting) {
+  if (record.stage == InstanceStage::deleting) {
     return fmt::format("{} may still be paid for, since {} has not confirmed its deletion within {}; look for {} there",
                        name, record.lease.offer.backend, to_text(kStuckTimeout), printable(record.id));
   }

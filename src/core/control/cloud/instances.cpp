@@ -11,48 +11,48 @@
 namespace inspan::control {
 namespace {
 
-constexpr int kMostCreates = 3;
-constexpr std::size_t kFailuresKept = 20;
+constexpr int kMaxCreateCalls = 3;
+constexpr std::size_t kMaxFailuresKept = 20;
 
-void set_stage(State& state, RentalState& rental, Stage stage, Time now) {
-  rental.record.stage = stage;
-  rental.stage_since = now;
-  rental.calls = {.under_way = rental.calls.under_way};
-  state.cloud.changed_rentals.insert(rental.record.id);
-  state.cloud.surveys[rental.record.lease.offer.backend].quiet = 0;
+void set_stage(State& state, InstanceState& instance, InstanceStage stage, Time now) {
+  instance.record.stage = stage;
+  instance.stage_since = now;
+  instance.calls = {.in_flight = instance.calls.in_flight};
+  state.cloud.changed_instances.insert(instance.record.id);
+  state.cloud.reconciliations[instance.record.lease.offer.backend].quiet_listings = 0;
   state.cloud.review_by(now);
 }
 
-void call(State& state, RentalState& rental, Errand::Kind kind, Time now) {
-  rental.calls.under_way = true;
-  state.cloud.errands.push_back({kind, rental.record.lease.offer.backend, now, rental.record});
+void start_call(State& state, InstanceState& instance, BackendCall::Kind kind, Time now) {
+  instance.calls.in_flight = true;
+  state.cloud.backend_calls.push_back({kind, instance.record.lease.offer.backend, now, instance.record});
 }
 
 // The doubt lasts for the longest that the call can take, since the next server cannot know when the call ended.
-void call_create(State& state, RentalState& rental, const Traits& traits, Time now) {
-  rental.record.doubt_until = now + traits.call_limit + traits.listing_lag;
-  state.cloud.changed_rentals.insert(rental.record.id);
-  call(state, rental, Errand::Kind::create, now);
+void start_create_call(State& state, InstanceState& instance, const BackendTraits& traits, Time now) {
+  instance.record.doubt_until = now + traits.call_limit + traits.listing_lag;
+  state.cloud.changed_instances.insert(instance.record.id);
+  start_call(state, instance, BackendCall::Kind::create, now);
 }
 
 // Revokes the node's tokens, so that its agent can no longer join or connect.
-void shut_out(State& state, const RentalState& rental) {
-  state.cloud.by_node.erase(rental.record.node);
-  state.cloud.revoked_nodes.push_back(rental.record.node);
+void revoke_node(State& state, const InstanceState& instance) {
+  state.cloud.by_node.erase(instance.record.node);
+  state.cloud.revoked_nodes.push_back(instance.record.node);
 }
 
-void drop_node(State& state, const RentalState& rental, const std::string& reason, Time now) {
-  const auto node = state.nodes.find(rental.record.node);
-  if (node != state.nodes.end() && node->second.record.fleet == rental.record.fleet)
+void drop_node(State& state, const InstanceState& instance, const std::string& reason, Time now) {
+  const auto node = state.nodes.find(instance.record.node);
+  if (node != state.nodes.end() && node->second.record.fleet == instance.record.fleet)
     remove_node(state, node->second, reason, now);
 }
 
 // Returns a pattern for the offers that, by this refusal, it is no use asking for.
-Offer refused_by(const Answer& answer, Offer offer) {
-  if (answer.kind == Answer::Kind::denied) {
-    if (answer.scope == Answer::Scope::backend) return {.backend = offer.backend};
-    if (answer.scope == Answer::Scope::region) return {.backend = offer.backend, .region = offer.region};
-    if (answer.scope == Answer::Scope::spot) return {.backend = offer.backend, .spot = true};
+Offer refused_offers(const BackendAnswer& answer, Offer offer) {
+  if (answer.kind == BackendAnswer::Kind::denied) {
+    if (answer.scope == BackendAnswer::Scope::backend) return {.backend = offer.backend};
+    if (answer.scope == BackendAnswer::Scope::region) return {.backend = offer.backend, .region = offer.region};
+    if (answer.scope == BackendAnswer::Scope::spot) return {.backend = offer.backend, .spot = true};
   }
   offer.zone = answer.zone;
   return offer;
@@ -60,10 +60,10 @@ Offer refused_by(const Answer& answer, Offer offer) {
 
 }  // namespace
 
-const Traits* traits_of(const State& state, const Rental& rental) {
-  const autoscaler::Sellers& sellers = state.cloud.market.sellers();
-  const auto seller = sellers.find(rental.lease.offer.backend);
-  return seller == sellers.end() ? nullptr : &seller->second.traits;
+const BackendTraits* traits_of(const State& state, const Instance& instance) {
+  const autoscaler::BackendInfos& backend_infos = state.cloud.market.backend_infos();
+  const auto backend_info = backend_infos.find(instance.lease.offer.backend);
+  return backend_info == backend_infos.end() ? nullptr : &backend_info->second.traits;
 }
 
 const Run* run_started_on(const State& state, const NodeState& node) {
@@ -74,28 +74,28 @@ const Run* run_started_on(const State& state, const NodeState& node) {
   return nullptr;
 }
 
-void log_detail(State& state, const std::string& subject, const Cause& cause, Time now) {
+void log_detail(State& state, const std::string& subject, const BackendFailure& cause, Time now) {
   // An event with neither a project nor a node is listed only for administrators.
   if (!cause.detail.empty())
     state.pending.events.push_back({.time = now, .kind = "backend.error", .message = subject + ": " + cause.detail});
 }
 
-void log_rental(State& state, const Rental& rental, std::string kind, std::string message, Time now) {
+void log_instance(State& state, const Instance& instance, std::string kind, std::string message, Time now) {
   state.pending.events.push_back(
-      {.time = now, .kind = std::move(kind), .node = rental.node, .message = std::move(message)});
+      {.time = now, .kind = std::move(kind), .node = instance.node, .message = std::move(message)});
 }
 
-void restore_rental(State& state, Rental record, Time now) {
-  if (record.stage != Stage::deleting) state.cloud.by_node[record.node] = record.id;
-  RentalState& rental = state.cloud.rentals[record.id];
+void restore_instance(State& state, Instance record, Time now) {
+  if (record.stage != InstanceStage::deleting) state.cloud.by_node[record.node] = record.id;
+  InstanceState& instance = state.cloud.instances[record.id];
   // Time that the server was down does not count against a machine that could not join meanwhile.
-  rental = {.record = std::move(record), .stage_since = now};
-  rental.unanswered = rental.record.made ? 0 : 1;
-  rental.inherited = !rental.record.made;
-  if (rental.record.stage < Stage::joined && !rental.record.suspicion) rental.record.suspicion = Waste();
+  instance = {.record = std::move(record), .stage_since = now};
+  instance.unanswered = instance.record.made ? 0 : 1;
+  instance.inherited = !instance.record.made;
+  if (instance.record.stage < InstanceStage::joined && !instance.record.suspicion) instance.record.suspicion = WastedInstance();
 }
 
-RentalState& request_machine(State& state, FleetRecord& fleet, const autoscaler::Launch& launch, Time now) {
+InstanceState& request_instance(State& state, FleetRecord& fleet, const autoscaler::Launch& launch, Time now) {
   Cloud& cloud = state.cloud;
   std::string node;
   while (node.empty() || state.nodes.contains(node) || cloud.by_node.contains(node))
@@ -103,10 +103,10 @@ RentalState& request_machine(State& state, FleetRecord& fleet, const autoscaler:
   cloud.changed_fleets.insert(fleet.spec.name);
   // The id includes the time, since the count starts again for a fleet that is made anew or a store that is restored.
   std::string id;
-  for (std::int64_t stamp = now.time_since_epoch().count() * 256; id.empty() || cloud.rentals.contains(id); ++stamp)
-    id = fmt::format("{}-{:x}-{}", tag_of(state.settings.cluster), stamp, fleet.made);
-  RentalState& rental = cloud.rentals[id];
-  rental.record = {.id = id,
+  for (std::int64_t stamp = now.time_since_epoch().count() * 256; id.empty() || cloud.instances.contains(id); ++stamp)
+    id = fmt::format("{}-{:x}-{}", cluster_tag(state.settings.cluster), stamp, fleet.made);
+  InstanceState& instance = cloud.instances[id];
+  instance.record = {.id = id,
                    .node = node,
                    .fleet = fleet.spec.name,
                    .lease = launch.lease,
@@ -118,153 +118,153 @@ RentalState& request_machine(State& state, FleetRecord& fleet, const autoscaler:
                    .cluster = fleet.spec.cluster,
                    .reservation = fleet.spec.reservation,
                    .max_price = launch.max_price,
-                   .suspicion = Waste()};
-  rental.rented_for = launch.runs;
+                   .suspicion = WastedInstance()};
+  instance.rented_for = launch.runs;
   if (const auto run = launch.runs.empty() ? state.runs.end() : state.runs.find(launch.runs.front());
       run != state.runs.end()) {
-    suspect_run(state, rental, run->second, "");
-    rental.awaits_peers = run->second.spec().nodes > 1;
+    suspect_run(state, instance, run->second, "");
+    instance.awaits_peers = run->second.spec().nodes > 1;
   }
   for (const std::string& volume : launch.lease.volumes)
-    rental.record.volume_ids.push_back(cloud.volumes.at(volume).record.cloud_id);
+    instance.record.volume_ids.push_back(cloud.volumes.at(volume).record.cloud_id);
   cloud.by_node[node] = id;
-  set_stage(state, rental, Stage::requested, now);
-  log_rental(state, rental.record, "machine.requested",
+  set_stage(state, instance, InstanceStage::requested, now);
+  log_instance(state, instance.record, "machine.requested",
              fmt::format("requested {} for {} an hour", to_text(launch.lease.offer), to_text(launch.lease.offer.price)),
              now);
-  call_create(state, rental, *traits_of(state, rental.record), now);
-  return rental;
+  start_create_call(state, instance, *traits_of(state, instance.record), now);
+  return instance;
 }
 
-void note_failure(State& state, const Rental& rental, const std::optional<Offer>& paused, const Cause& cause,
+void note_failure(State& state, const Instance& instance, const std::optional<Offer>& paused, const BackendFailure& cause,
                   Time now) {
-  const std::string message = fmt::format("{}: {}", to_text(rental.lease.offer), cause.summary);
+  const std::string message = fmt::format("{}: {}", to_text(instance.lease.offer), cause.summary);
   const auto until = paused ? std::optional(now + state.cloud.market.pause(*paused, message, now)) : std::nullopt;
-  state.cloud.failures.push_back({now, rental.fleet, rental.node, rental.lease.offer, cause, until});
-  if (state.cloud.failures.size() > kFailuresKept) state.cloud.failures.pop_front();
-  log_rental(state, rental, "machine.failed", message, now);
-  log_detail(state, rental.node, cause, now);
+  state.cloud.failures.push_back({now, instance.fleet, instance.node, instance.lease.offer, cause, until});
+  if (state.cloud.failures.size() > kMaxFailuresKept) state.cloud.failures.pop_front();
+  log_instance(state, instance, "machine.failed", message, now);
+  log_detail(state, instance.node, cause, now);
 }
 
-void forget_rental(State& state, const std::string& id, const std::string& how, Time now) {
-  const RentalState& rental = state.cloud.rentals.at(id);
-  const Rental& record = rental.record;
-  if (record.stage != Stage::deleting) shut_out(state, rental);
-  if (record.stage != Stage::deleting || record.keeps_node)
-    drop_node(state, rental, record.keeps_node ? record.reason : how, now);
-  if (record.made) log_rental(state, record, "machine.gone", how, now);
-  state.cloud.changed_rentals.insert(id);
-  state.cloud.rentals.erase(state.cloud.rentals.find(id));
+void forget_instance(State& state, const std::string& id, const std::string& how, Time now) {
+  const InstanceState& instance = state.cloud.instances.at(id);
+  const Instance& record = instance.record;
+  if (record.stage != InstanceStage::deleting) revoke_node(state, instance);
+  if (record.stage != InstanceStage::deleting || record.keeps_node)
+    drop_node(state, instance, record.keeps_node ? record.reason : how, now);
+  if (record.made) log_instance(state, record, "machine.gone", how, now);
+  state.cloud.changed_instances.insert(id);
+  state.cloud.instances.erase(state.cloud.instances.find(id));
   state.cloud.review_by(now);
 }
 
-void give_back(State& state, RentalState& rental, const std::string& reason, Time now) {
-  Rental& record = rental.record;
-  if (record.stage == Stage::deleting && !std::exchange(record.spared, false)) return;
-  if (record.suspicion && !record.suspicion->what.empty()) count_waste(state, rental, {record.suspicion->what}, now);
+void release_instance(State& state, InstanceState& instance, const std::string& reason, Time now) {
+  Instance& record = instance.record;
+  if (record.stage == InstanceStage::deleting && !std::exchange(record.spared, false)) return;
+  if (record.suspicion && !record.suspicion->what.empty()) count_waste(state, instance, {record.suspicion->what}, now);
   record.reason = reason;
   record.warned_at.reset();
-  set_stage(state, rental, Stage::deleting, now);
+  set_stage(state, instance, InstanceStage::deleting, now);
   // A machine that a listing found without a record has no node, and its name is not ours to revoke.
-  if (!record.fleet.empty()) shut_out(state, rental);
-  if (!record.fleet.empty() && !record.keeps_node) drop_node(state, rental, reason, now);
-  log_rental(state, record, "machine.deleting", "giving it back: " + reason, now);
+  if (!record.fleet.empty()) revoke_node(state, instance);
+  if (!record.fleet.empty() && !record.keeps_node) drop_node(state, instance, reason, now);
+  log_instance(state, record, "machine.deleting", "giving it back: " + reason, now);
 }
 
-void tend_rental(State& state, RentalState& rental, Time now) {
-  const Rental& record = rental.record;
-  const Traits* traits = traits_of(state, record);
-  if (traits == nullptr || record.stage == Stage::joined || record.spared) return;
-  if (const Time limit = rental.stage_since + traits->boot_limit; record.stage != Stage::deleting && now >= limit) {
+void advance_instance(State& state, InstanceState& instance, Time now) {
+  const Instance& record = instance.record;
+  const BackendTraits* traits = traits_of(state, record);
+  if (traits == nullptr || record.stage == InstanceStage::joined || record.spared) return;
+  if (const Time limit = instance.stage_since + traits->boot_limit; record.stage != InstanceStage::deleting && now >= limit) {
     const std::string late = "its agent did not connect within " + to_text(traits->boot_limit);
-    const Cause cause = rental.calls.error.empty() ? Cause{late} : rental.calls.error.after(late + "; ");
+    const BackendFailure cause = instance.calls.error.empty() ? BackendFailure{late} : instance.calls.error.after(late + "; ");
     // A first call that is still in flight has probably made the machine.
-    const bool is_paid_for = record.made || (rental.calls.under_way && rental.calls.error.empty());
-    is_paid_for ? count_waste(state, rental, cause, now) : note_failure(state, record, record.lease.offer, cause, now);
-    give_back(state, rental, cause.summary, now);
-  } else if (record.stage != Stage::deleting) {
+    const bool is_paid_for = record.made || (instance.calls.in_flight && instance.calls.error.empty());
+    is_paid_for ? count_waste(state, instance, cause, now) : note_failure(state, record, record.lease.offer, cause, now);
+    release_instance(state, instance, cause.summary, now);
+  } else if (record.stage != InstanceStage::deleting) {
     state.cloud.review_by(limit);
   }
 
-  std::optional<Errand::Kind> wanted;
-  if (record.stage == Stage::deleting && !rental.deleted_at) wanted = Errand::Kind::remove;
-  if (record.stage == Stage::booting && !rental.attached && !record.volume_ids.empty()) wanted = Errand::Kind::attach;
-  if (record.stage == Stage::requested &&
-      (rental.unanswered == 0 || (traits->idempotent && rental.unanswered < kMostCreates)))
-    wanted = Errand::Kind::create;
-  if (!wanted || rental.calls.under_way) return;
-  if (!rental.calls.is_due(now)) return state.cloud.review_by(rental.calls.next);
-  wanted == Errand::Kind::create ? call_create(state, rental, *traits, now) : call(state, rental, *wanted, now);
+  std::optional<BackendCall::Kind> wanted;
+  if (record.stage == InstanceStage::deleting && !instance.deleted_at) wanted = BackendCall::Kind::remove;
+  if (record.stage == InstanceStage::booting && !instance.attached && !record.volume_ids.empty()) wanted = BackendCall::Kind::attach;
+  if (record.stage == InstanceStage::requested &&
+      (instance.unanswered == 0 || (traits->idempotent && instance.unanswered < kMaxCreateCalls)))
+    wanted = BackendCall::Kind::create;
+  if (!wanted || instance.calls.in_flight) return;
+  if (!instance.calls.is_due(now)) return state.cloud.review_by(instance.calls.next);
+  wanted == BackendCall::Kind::create ? start_create_call(state, instance, *traits, now) : start_call(state, instance, *wanted, now);
 }
 
-void on_created(State& state, RentalState& rental, const Answer& answer, Time now) {
-  using Kind = Answer::Kind;
-  Rental& record = rental.record;
-  const Traits& traits = *traits_of(state, record);
-  state.cloud.changed_rentals.insert(record.id);
+void on_created(State& state, InstanceState& instance, const BackendAnswer& answer, Time now) {
+  using Kind = BackendAnswer::Kind;
+  Instance& record = instance.record;
+  const BackendTraits& traits = *traits_of(state, record);
+  state.cloud.changed_instances.insert(record.id);
   // An earlier server's call may still be in flight.
-  if (!rental.inherited) record.doubt_until = now + traits.listing_lag;
+  if (!instance.inherited) record.doubt_until = now + traits.listing_lag;
   if (answer.kind == Kind::done) {
     record.made = true;
     record.cloud_id = answer.cloud_id;
-    if (record.stage != Stage::requested) return;
+    if (record.stage != InstanceStage::requested) return;
     if (record.lease.offer.zone.empty()) record.lease.offer.zone = answer.zone;
-    return set_stage(state, rental, Stage::booting, now);
+    return set_stage(state, instance, InstanceStage::booting, now);
   }
   if (record.made) return;
-  const bool wanted = record.stage == Stage::requested;
-  const Cause cause = Cause::of(answer);
-  if (wanted && std::exchange(rental.calls.error, cause) != cause && answer.kind == Kind::unknown)
+  const bool wanted = record.stage == InstanceStage::requested;
+  const BackendFailure cause = BackendFailure::of(answer);
+  if (wanted && std::exchange(instance.calls.error, cause) != cause && answer.kind == Kind::unknown)
     log_detail(state, record.node, cause, now);
-  if (answer.kind == Kind::unknown) ++rental.unanswered;
+  if (answer.kind == Kind::unknown) ++instance.unanswered;
   // Calls that failed so often may have shown the join token to anyone. Whether a machine exists is left to the
   // listings.
-  if (wanted && rental.unanswered >= kMostCreates && !std::exchange(rental.token_revoked, true))
+  if (wanted && instance.unanswered >= kMaxCreateCalls && !std::exchange(instance.token_revoked, true))
     state.cloud.revoked_nodes.push_back(record.node);
-  if (wanted && (answer.kind == Kind::unknown || answer.kind == Kind::busy)) return rental.calls.wait(now);
-  if (wanted) note_failure(state, record, refused_by(answer, record.lease.offer), cause, now);
-  if (rental.unanswered == 0) return forget_rental(state, std::string(record.id), "refused", now);
+  if (wanted && (answer.kind == Kind::unknown || answer.kind == Kind::busy)) return instance.calls.wait(now);
+  if (wanted) note_failure(state, record, refused_offers(answer, record.lease.offer), cause, now);
+  if (instance.unanswered == 0) return forget_instance(state, std::string(record.id), "refused", now);
   // An earlier try may have made the machine all the same.
-  give_back(state, rental, "it was refused: " + cause.summary, now);
+  release_instance(state, instance, "it was refused: " + cause.summary, now);
 }
 
-void on_attached(State& /*state*/, RentalState& rental, const Answer& answer, Time now) {
-  if (rental.record.stage != Stage::booting) return;
-  rental.attached = answer.kind == Answer::Kind::done;
-  rental.calls.error = Cause::of(answer);
-  rental.calls.next = now + std::chrono::seconds(2);
+void on_attached(State& /*state*/, InstanceState& instance, const BackendAnswer& answer, Time now) {
+  if (instance.record.stage != InstanceStage::booting) return;
+  instance.attached = answer.kind == BackendAnswer::Kind::done;
+  instance.calls.error = BackendFailure::of(answer);
+  instance.calls.next = now + std::chrono::seconds(2);
 }
 
-void on_removed(State& state, RentalState& rental, const Errand& errand, const Answer& answer, Time now) {
-  const bool done = answer.kind == Answer::Kind::done;
-  const Cause cause = Cause::of(answer);
-  if (std::exchange(rental.calls.error, cause) != cause && !done) {
-    log_rental(state, rental.record, "machine.failed", "it could not be deleted: " + cause.summary, now);
-    log_detail(state, rental.record.node, cause, now);
+void on_removed(State& state, InstanceState& instance, const BackendCall& call, const BackendAnswer& answer, Time now) {
+  const bool done = answer.kind == BackendAnswer::Kind::done;
+  const BackendFailure cause = BackendFailure::of(answer);
+  if (std::exchange(instance.calls.error, cause) != cause && !done) {
+    log_instance(state, instance.record, "machine.failed", "it could not be deleted: " + cause.summary, now);
+    log_detail(state, instance.record.node, cause, now);
   }
-  rental.calls.wait(now);
+  instance.calls.wait(now);
   if (!done) return;
-  rental.deleted_at = now;
+  instance.deleted_at = now;
   // A joined agent is not enough: a backend that has not listed the machine may not have found it to delete.
-  rental.deleted_knowingly = !errand.rental.cloud_id.empty();
-  state.cloud.surveys[errand.backend].quiet = 0;
-  state.cloud.surveys[errand.backend].hurried = true;
+  instance.deleted_by_cloud_id = !call.instance.cloud_id.empty();
+  state.cloud.reconciliations[call.backend].quiet_listings = 0;
+  state.cloud.reconciliations[call.backend].is_urgent = true;
 }
 
-Hardware on_joined(State& state, RentalState& rental, const Hardware& found, Time now) {
-  Rental& record = rental.record;
+Hardware on_joined(State& state, InstanceState& instance, const Hardware& found, Time now) {
+  Instance& record = instance.record;
   const Offer& offer = record.lease.offer;
-  if (record.stage != Stage::joined) {
+  if (record.stage != InstanceStage::joined) {
     record.made = true;
     record.joined_at = now;
-    set_stage(state, rental, Stage::joined, now);
-    state.cloud.market.learn(offer, found, now);
-    state.cloud.market.forgive(offer);
+    set_stage(state, instance, InstanceStage::joined, now);
+    state.cloud.market.record_hardware(offer, found, now);
+    state.cloud.market.reset_backoff(offer);
   } else if (std::ssize(found.gpus) >= offer.machine.gpus) {
     // The machine's driver may have come late, and then its type was wrongly remembered as one without GPUs.
-    state.cloud.market.learn(offer, found, now);
+    state.cloud.market.record_hardware(offer, found, now);
   }
-  Hardware hardware = autoscaler::leased(found, state.cloud.fleets.at(record.fleet).spec, record.lease);
+  Hardware hardware = autoscaler::instance_hardware(found, state.cloud.fleets.at(record.fleet).spec, record.lease);
   if (std::ssize(found.gpus) < offer.machine.gpus) {
     hardware.problems.push_back(fmt::format("it was sold with {}, and its agent finds {}{}",
                                             counted(offer.machine.gpus, "GPU"), found.gpus.size(),

@@ -16,7 +16,7 @@ std::string why_no_offer(const autoscaler::Market& market, const CloudFleet& fle
     return fmt::format("fleet {} is limited to {}", fleet.name, counted(*fleet.nodes.max, "node"));
   if (fleet.nodes.max == fleet.nodes.min)
     return fmt::format("fleet {} has a fixed size, and its cheapest offer does not suit", fleet.name);
-  autoscaler::Query query{fleet.name, autoscaler::bare(demand), 0, site, true};
+  autoscaler::OfferSearch query{fleet.name, autoscaler::offer_demand(demand), 0, site, true};
   while (query.part + 1 < demand.parts.size() && !market.choices(query).empty()) ++query.part;
   return fmt::format("fleet {} has no offer for it: {}", fleet.name, market.why_none(query, fleet));
 }
@@ -39,27 +39,27 @@ Result<FleetRecord*> fleet_named(State& state, const std::string& name) {
 
 void on_catalog(State& state, const std::string& backend, std::shared_ptr<const Catalog> catalog,
                 std::optional<std::string> trouble, Time now) {
-  autoscaler::Seller& seller = state.settings.sellers.at(backend);
-  if (catalog) seller.catalog = std::move(catalog);
-  seller.trouble = std::move(trouble);
-  state.cloud.market.set_seller(backend, seller);
+  autoscaler::BackendInfo& backend_info = state.settings.backend_infos.at(backend);
+  if (catalog) backend_info.catalog = std::move(catalog);
+  backend_info.trouble = std::move(trouble);
+  state.cloud.market.set_backend(backend, backend_info);
   state.cloud.review_by(now);
 }
 
-void on_answer(State& state, const Errand& errand, const Answer& answer, Time now) {
-  using Kind = Errand::Kind;
-  if (errand.kind == Kind::list) return on_listed(state, errand, answer, now);
+void on_backend_answer(State& state, const BackendCall& call, const BackendAnswer& answer, Time now) {
+  using Kind = BackendCall::Kind;
+  if (call.kind == Kind::list) return on_listed(state, call, answer, now);
   state.cloud.review_by(now);
-  if (errand.kind == Kind::create_volume || errand.kind == Kind::remove_volume)
-    return on_volume_answer(state, errand, answer, now);
-  const auto found = state.cloud.rentals.find(errand.rental.id);
+  if (call.kind == Kind::create_volume || call.kind == Kind::remove_volume)
+    return on_volume_answer(state, call, answer, now);
+  const auto found = state.cloud.instances.find(call.instance.id);
   // If it was made after all, a listing finds it by its tag.
-  if (found == state.cloud.rentals.end()) return void(state.cloud.surveys[errand.backend].hurried = true);
-  RentalState& rental = found->second;
-  rental.calls.under_way = false;
-  if (errand.kind == Kind::attach) on_attached(state, rental, answer, now);
-  if (errand.kind == Kind::remove) on_removed(state, rental, errand, answer, now);
-  if (errand.kind == Kind::create) on_created(state, rental, answer, now);
+  if (found == state.cloud.instances.end()) return void(state.cloud.reconciliations[call.backend].is_urgent = true);
+  InstanceState& instance = found->second;
+  instance.calls.in_flight = false;
+  if (call.kind == Kind::attach) on_attached(state, instance, answer, now);
+  if (call.kind == Kind::remove) on_removed(state, instance, call, answer, now);
+  if (call.kind == Kind::create) on_created(state, instance, answer, now);
 }
 
 Result<> check_fleet(const State& state, const CloudFleet& fleet) {
@@ -69,11 +69,11 @@ Result<> check_fleet(const State& state, const CloudFleet& fleet) {
   }
   const autoscaler::Market& market = state.cloud.market;
   std::vector<std::string> backends;
-  for (const auto& [name, seller] : market.sellers()) backends.push_back(name);
+  for (const auto& [name, backend_info] : market.backend_infos()) backends.push_back(name);
   if (backends.empty())
     return fail(ErrorKind::unfit, "the server has no backend to rent from; add one under `backends` in its config.yml");
-  for (const auto& [name, seller] : market.sellers()) {
-    if (!seller.catalog && !seller.trouble)
+  for (const auto& [name, backend_info] : market.backend_infos()) {
+    if (!backend_info.catalog && !backend_info.trouble)
       return fail(ErrorKind::unavailable, "the catalog of {} is still being fetched; try again shortly", name);
   }
   // A fleet can always be made smaller.
@@ -82,8 +82,8 @@ Result<> check_fleet(const State& state, const CloudFleet& fleet) {
                            known->second.spec.resources == fleet.resources;
   if (same_offers || !market.offers_for(fleet).empty()) return {};
   std::vector<std::string> causes{market.why_none({.paused_too = true}, fleet)};
-  for (const auto& [name, seller] : market.sellers()) {
-    if (!seller.catalog) causes.push_back(fmt::format("the catalog of {}: {}", name, *seller.trouble));
+  for (const auto& [name, backend_info] : market.backend_infos()) {
+    if (!backend_info.catalog) causes.push_back(fmt::format("the catalog of {}: {}", name, *backend_info.trouble));
   }
   return fail(ErrorKind::unfit, "no offer suits fleet {}: {}", fleet.name, joined(causes, "; "));
 }
@@ -95,7 +95,7 @@ Result<> on_fleet(State& state, const CloudFleet& fleet, const std::string& user
   record.spec = fleet;
   record.deleted = false;
   state.cloud.market.set_fleet(fleet);
-  for (auto& [id, rental] : state.cloud.rentals) rental.within_terms.reset();
+  for (auto& [id, instance] : state.cloud.instances) instance.allowed_by_fleet.reset();
   log_fleet(state, fleet.name, "fleet.changed", fmt::format("is to have {} nodes", to_text(fleet.nodes)), user, now);
   return {};
 }
@@ -115,7 +115,7 @@ Result<> could_rent(const State& state, const scheduler::Request& request) {
   const autoscaler::Market& market = state.cloud.market;
   INSPAN_TRY(site, site_of_volumes(state, demand));
   const std::vector<const CloudFleet*> fleets = market.fleets_for(demand);
-  const auto ceiling = state.scheduler.teams().ceiling(request.project, request.user);
+  const auto ceiling = state.scheduler.projects().ceiling(request.project, request.user);
   if (fleets.empty())
     return fail(ErrorKind::unfit, "{}",
                 demand.may_rent || market.fleets().empty() ? "" : "it may not rent a machine (--reuse)");
@@ -149,26 +149,26 @@ scheduler::Request with_worth(const State& state, scheduler::Request request) {
   return request;
 }
 
-std::string progress_of(const RentalState& rental, bool for_admin) {
-  const Rental& record = rental.record;
-  const std::string& cause = rental.calls.error.text(for_admin);
+std::string progress_of(const InstanceState& instance, bool for_admin) {
+  const Instance& record = instance.record;
+  const std::string& cause = instance.calls.error.text(for_admin);
   const std::string error = cause.empty() ? "" : "; " + cause;
-  if (record.stage == Stage::deleting) {
+  if (record.stage == InstanceStage::deleting) {
     return fmt::format("{}; {}", record.reason,
                        error.empty() ? "until the backend confirms it gone" : "deleting it fails: " + cause);
   }
-  if (record.stage == Stage::requested && rental.unanswered > 0) return "it is not known whether it was made" + error;
-  return (record.stage == Stage::requested ? "asked for" : "waiting for its agent") + error;
+  if (record.stage == InstanceStage::requested && instance.unanswered > 0) return "it is not known whether it was made" + error;
+  return (record.stage == InstanceStage::requested ? "asked for" : "waiting for its agent") + error;
 }
 
-std::optional<std::string> renting_news(const State& state, RunId run) {
+std::optional<std::string> provisioning_status(const State& state, RunId run) {
   const Cloud& cloud = state.cloud;
-  if (const auto hindrance = cloud.hindrances.find(run); hindrance != cloud.hindrances.end()) return hindrance->second;
-  const RentalState* rental = cloud.awaited.contains(run) ? cloud.rental_of(cloud.awaited.at(run)) : nullptr;
-  if (rental == nullptr) return std::nullopt;
-  const Offer& offer = rental->record.lease.offer;
-  return fmt::format("waits for {} to boot: {}, {} an hour{}", rental->record.node, to_text(offer),
-                     to_text(offer.price), rental->calls.error.empty() ? "" : "; " + rental->calls.error.summary);
+  if (const auto hindrance = cloud.why_not_rented.find(run); hindrance != cloud.why_not_rented.end()) return hindrance->second;
+  const InstanceState* instance = cloud.awaited.contains(run) ? cloud.instance_of(cloud.awaited.at(run)) : nullptr;
+  if (instance == nullptr) return std::nullopt;
+  const Offer& offer = instance->record.lease.offer;
+  return fmt::format("waits for {} to boot: {}, {} an hour{}", instance->record.node, to_text(offer),
+                     to_text(offer.price), instance->calls.error.empty() ? "" : "; " + instance->calls.error.summary);
 }
 
 }  // namespace inspan::control

@@ -17,7 +17,7 @@ void on_catalog(State& state, const std::string& backend, std::shared_ptr<const 
                 std::optional<std::string> trouble, Time now);
 
 // Handles the result of a backend call. Must be called exactly once for every call.
-void on_answer(State& state, const Errand& errand, const Answer& answer, Time now);
+void on_backend_answer(State& state, const BackendCall& call, const BackendAnswer& answer, Time now);
 
 // Fails if no offer suits the fleet, or if it has nodes that are not rented.
 Result<> check_fleet(const State& state, const CloudFleet& fleet);
@@ -41,12 +41,12 @@ bool may_rent(const State& state, const scheduler::Request& request);
 scheduler::Request with_worth(const State& state, scheduler::Request request);
 
 // Returns the input of the autoscaler's plan.
-autoscaler::Situation situation_of(const State& state, Time now);
+autoscaler::PlanInput plan_input_of(const State& state, Time now);
 
 // Returns what the machine that a run waits for is doing, or why none is coming.
-std::optional<std::string> renting_news(const State& state, RunId run);
+std::optional<std::string> provisioning_status(const State& state, RunId run);
 
 // Returns a phrase on how far a machine that is not a node has come.
-std::string progress_of(const RentalState& rental, bool for_admin);
+std::string progress_of(const InstanceState& instance, bool for_admin);
 
 }  // namespace inspan::control

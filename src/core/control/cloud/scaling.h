@@ -6,7 +6,7 @@
 namespace inspan::control {
 
 // Schedules a review soon, because something has happened that may call for a machine or free one.
-void stir_fleets(State& state, Time now);
+void request_fleet_review(State& state, Time now);
 
 // Compares each fleet with its limits and with the queue, and rents or gives back machines. Call this once
 // `Cloud::review_at` has come.

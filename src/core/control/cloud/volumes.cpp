@@ -27,13 +27,13 @@ tl::unexpected<Error> no_such_volume(const std::string& key) {
 
 }  // namespace
 
-Cause error_of(const VolumeState& volume) {
-  return volume.record.error.empty() ? volume.calls.error : Cause{"the backend refused it", volume.record.error};
+BackendFailure error_of(const VolumeState& volume) {
+  return volume.record.error.empty() ? volume.calls.error : BackendFailure{"the backend refused it", volume.record.error};
 }
 
-const RentalState* holder_of(const State& state, const std::string& key) {
-  for (const auto& [id, rental] : state.cloud.rentals) {
-    if (std::ranges::count(rental.record.lease.volumes, key) > 0) return &rental;
+const InstanceState* holder_of(const State& state, const std::string& key) {
+  for (const auto& [id, instance] : state.cloud.instances) {
+    if (std::ranges::count(instance.record.lease.volumes, key) > 0) return &instance;
   }
   return nullptr;
 }
@@ -58,10 +58,10 @@ Result<std::optional<autoscaler::Site>> site_of_volumes(const State& state, cons
 }
 
 Result<> check_volume(const State& state, const std::string& project, const VolumeSpec& spec) {
-  const auto seller = state.cloud.market.sellers().find(spec.backend);
-  if (seller == state.cloud.market.sellers().end() || !seller->second.traits.has_volumes)
+  const auto backend_info = state.cloud.market.backend_infos().find(spec.backend);
+  if (backend_info == state.cloud.market.backend_infos().end() || !backend_info->second.traits.has_volumes)
     return fail(ErrorKind::invalid, "the server has no backend '{}' that has volumes", printable(spec.backend));
-  if (const auto& regions = seller->second.traits.regions; !regions.empty() && !has_name(regions, spec.region)) {
+  if (const auto& regions = backend_info->second.traits.regions; !regions.empty() && !contains_ignore_case(regions, spec.region)) {
     return fail(ErrorKind::invalid, "backend {} rents only in {}, so no machine could have a volume in {}",
                 spec.backend, listed(regions), printable(spec.region));
   }
@@ -85,7 +85,7 @@ Result<> on_volume(State& state, const std::string& project, const VolumeSpec& s
   const auto has_it = [&](const auto& other) { return other.second.record.id == id; };
   for (std::size_t count = state.cloud.volumes.size(); id.empty() || std::ranges::any_of(state.cloud.volumes, has_it);
        ++count)
-    id = fmt::format("{}-{:x}-v{}", tag_of(state.settings.cluster), now.time_since_epoch().count(), count);
+    id = fmt::format("{}-{:x}-v{}", cluster_tag(state.settings.cluster), now.time_since_epoch().count(), count);
   entry->second = {{.project = project, .spec = spec, .id = id, .created_at = now}};
   log_volume(state, entry->second.record, "requested", "was requested", now, user);
   return {};
@@ -108,22 +108,22 @@ Result<> on_delete_volume(State& state, const std::string& key, const std::strin
   return {};
 }
 
-void tend_volumes(State& state, Time now) {
+void advance_volumes(State& state, Time now) {
   for (auto next = state.cloud.volumes.begin(); next != state.cloud.volumes.end();) {
     const auto entry = next++;
     auto& [volume, calls] = entry->second;
     const bool deleting = volume.status == VolumeStatus::deleting;
-    if ((!deleting && volume.status != VolumeStatus::creating) || calls.under_way) continue;
-    if (const RentalState* holder = deleting ? holder_of(state, entry->first) : nullptr) {
+    if ((!deleting && volume.status != VolumeStatus::creating) || calls.in_flight) continue;
+    if (const InstanceState* holder = deleting ? holder_of(state, entry->first) : nullptr) {
       state.cloud.in_the_way.insert(holder->record.node);
     } else if (deleting && (volume.spec.volume_id || volume.cloud_id.empty())) {
       log_volume(state, volume, "deleted", "is forgotten", now);
       state.cloud.volumes.erase(entry);
     } else if (!calls.is_due(now)) {
       state.cloud.review_by(calls.next);
-    } else if (state.cloud.market.sellers().contains(volume.spec.backend)) {
-      calls.under_way = true;
-      state.cloud.errands.push_back({.kind = deleting ? Errand::Kind::remove_volume : Errand::Kind::create_volume,
+    } else if (state.cloud.market.backend_infos().contains(volume.spec.backend)) {
+      calls.in_flight = true;
+      state.cloud.backend_calls.push_back({.kind = deleting ? BackendCall::Kind::remove_volume : BackendCall::Kind::create_volume,
                                      .backend = volume.spec.backend,
                                      .at = now,
                                      .volume = volume});
@@ -131,17 +131,17 @@ void tend_volumes(State& state, Time now) {
   }
 }
 
-void on_volume_answer(State& state, const Errand& errand, const Answer& answer, Time now) {
-  const auto entry = state.cloud.volumes.find(errand.volume.key());
-  if (entry == state.cloud.volumes.end() || entry->second.record.id != errand.volume.id) return;
+void on_volume_answer(State& state, const BackendCall& call, const BackendAnswer& answer, Time now) {
+  const auto entry = state.cloud.volumes.find(call.volume.key());
+  if (entry == state.cloud.volumes.end() || entry->second.record.id != call.volume.id) return;
   auto& [volume, calls] = entry->second;
-  calls.under_way = false;
-  if (volume.status != errand.volume.status) return;
-  const bool is_refused = answer.kind == Answer::Kind::denied || answer.kind == Answer::Kind::unavailable;
+  calls.in_flight = false;
+  if (volume.status != call.volume.status) return;
+  const bool is_refused = answer.kind == BackendAnswer::Kind::denied || answer.kind == BackendAnswer::Kind::unavailable;
   // After a try with no answer the volume may exist, and only a success can settle that.
   const bool fails = is_refused && volume.status == VolumeStatus::creating && calls.failures == 0;
-  if (answer.kind != Answer::Kind::done && !fails) {
-    calls.error = Cause::of(answer);
+  if (answer.kind != BackendAnswer::Kind::done && !fails) {
+    calls.error = BackendFailure::of(answer);
     return calls.wait(now);
   }
   calls = {};
@@ -155,8 +155,8 @@ void on_volume_answer(State& state, const Errand& errand, const Answer& answer, 
   volume.zone = answer.zone;
   volume.error = answer.message;
   log_volume(state, volume, std::string(name_of(volume.status)),
-             fails ? "could not be made: " + Cause::of(answer).summary : "is ready in " + answer.zone, now);
-  if (fails) log_detail(state, "volume " + volume.key(), Cause::of(answer), now);
+             fails ? "could not be made: " + BackendFailure::of(answer).summary : "is ready in " + answer.zone, now);
+  if (fails) log_detail(state, "volume " + volume.key(), BackendFailure::of(answer), now);
 }
 
 }  // namespace inspan::control

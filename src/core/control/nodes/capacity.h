@@ -11,10 +11,10 @@
 namespace inspan::control {
 
 // Returns the division of each node's capacity, by node name.
-std::map<std::string, NodeCapacity> standings_of(const State& state);
+std::map<std::string, NodeCapacity> node_capacities(const State& state);
 
 // The largest runs that could start now on one GPU model.
-struct Opening {
+struct LargestFit {
   std::string gpu;  // The GPU model.
   // The most GPUs that a run could get on one node.
   int on_one_node = 0;
@@ -24,6 +24,6 @@ struct Opening {
 
 // Returns an entry for each GPU model on which a run could start that differs from `like` only in its GPUs and nodes.
 // The largest is first.
-std::vector<Opening> largest_runs(const scheduler::Scheduler& scheduler, Submission like, Time now);
+std::vector<LargestFit> largest_runs(const scheduler::Scheduler& scheduler, Submission like, Time now);
 
 }  // namespace inspan::control

@@ -11,7 +11,7 @@
 namespace inspan::control {
 namespace {
 
-std::string named(const Node& node, const Gpu& gpu) {
+std::string gpu_label(const Node& node, const Gpu& gpu) {
   return fmt::format("GPU {} of {}", gpu.index, node.name);
 }
 
@@ -19,23 +19,23 @@ std::optional<scheduler::Withheld> withheld_of(const Node& node, int position) {
   const Gpu& gpu = node.hardware.gpus[position];
   if (const auto cause = node.why_set_aside(gpu.uuid))
     return scheduler::Withheld{position, gpu.memory, false,
-                               fmt::format("{} is set aside: {}", named(node, gpu), *cause)};
+                               fmt::format("{} is set aside: {}", gpu_label(node, gpu), *cause)};
   if (const GpuOutage* routine = node.routine_outage(gpu.uuid)) {
     return scheduler::Withheld{position, gpu.memory, false,
-                               fmt::format("{} waits for {}", named(node, gpu), printable(routine->cause))};
+                               fmt::format("{} waits for {}", gpu_label(node, gpu), printable(routine->cause))};
   }
   const GpuCondition* condition = node.condition_of(gpu.uuid);
   if (condition == nullptr || condition->outsiders.empty()) return std::nullopt;
   Bytes all;
-  for (const Outsider& outsider : condition->outsiders) all += outsider.memory;
+  for (const ForeignProcess& outsider : condition->outsiders) all += outsider.memory;
   const auto others = std::ssize(condition->outsiders) - 1;
   return scheduler::Withheld{
-      position, std::min(all, gpu.memory), are_slight(condition->outsiders),
-      fmt::format("{} is in use outside inspan: {}{}", named(node, gpu), to_text(condition->outsiders.front()),
+      position, std::min(all, gpu.memory), are_negligible(condition->outsiders),
+      fmt::format("{} is in use outside inspan: {}{}", gpu_label(node, gpu), to_text(condition->outsiders.front()),
                   others > 0 ? fmt::format(", and with {} more {}", others, to_text(all)) : "")};
 }
 
-Result<const Gpu*> gpu_numbered(const Node& node, int index) {
+Result<const Gpu*> gpu_by_index(const Node& node, int index) {
   const auto gpu = std::ranges::find(node.hardware.gpus, index, &Gpu::index);
   if (gpu != node.hardware.gpus.end()) return &*gpu;
   return fail(ErrorKind::not_found, "{} has no GPU {}; `inspan status -v` lists them", node.name, index);
@@ -49,7 +49,7 @@ Result<> check_empty(const State& state, const NodeState& node, const Gpu& targe
     for (const AttemptKey& key : node.attempts) {
       const Run& run = state.runs.at(key.run);
       if (std::ranges::count(run.jobs.at(key.job).grant.devices, gpu.uuid, &DeviceGrant::uuid) == 0) continue;
-      return fail(ErrorKind::conflict, "{} has the run {}; stop it, or drain the GPU and wait", named(node.record, gpu),
+      return fail(ErrorKind::conflict, "{} has the run {}; stop it, or drain the GPU and wait", gpu_label(node.record, gpu),
                   run.submission->name);
     }
   }
@@ -63,23 +63,23 @@ bool ended_before(const std::vector<AttemptReport>& reports, const AttemptKey& k
   return report != reports.end() && report->progress.ending && report->progress.ending->at < fault.at - kNoticedWithin;
 }
 
-void end_tenants(State& state, const NodeState& node, const Gpu& gpu, const GpuFault& fault,
+void end_attempts_on_gpu(State& state, const NodeState& node, const Gpu& gpu, const GpuFault& fault,
                  const std::vector<AttemptReport>& reports, Time now) {
   for (const AttemptKey& key : std::set(node.attempts)) {
     Attempt* attempt = state.live_attempt(key);
     if (attempt == nullptr || ended_before(reports, key, fault)) continue;
     if (std::ranges::count(attempt->grant.devices, gpu.uuid, &DeviceGrant::uuid) > 0)
-      on_gpu_fault(state, *attempt, fmt::format("{} failed: {}", named(node.record, gpu), printable(fault.cause)), now);
+      on_gpu_fault(state, *attempt, fmt::format("{} failed: {}", gpu_label(node.record, gpu), printable(fault.cause)), now);
   }
 }
 
 // Adds the node's active faults to the reported conditions. Only an administrator clears a fault, even if the agent has
 // lost its note of it, as to a full disk.
-std::vector<GpuCondition> with_standing_faults(std::vector<GpuCondition> conditions, const Node& node) {
+std::vector<GpuCondition> with_active_faults(std::vector<GpuCondition> conditions, const Node& node) {
   // A GPU that is not listed now may come back with its driver, so its fault is kept too, within a bound.
   for (const GpuCondition& gpu : node.conditions) {
-    const GpuFault* fault = node.standing_fault(gpu.uuid);
-    if (fault == nullptr || conditions.size() >= 2 * kMostGpusOnNode) continue;
+    const GpuFault* fault = node.active_fault(gpu.uuid);
+    if (fault == nullptr || conditions.size() >= 2 * kMaxGpusPerNode) continue;
     const auto known = std::ranges::find(conditions, gpu.uuid, &GpuCondition::uuid);
     GpuCondition& condition = known != conditions.end() ? *known : conditions.emplace_back(GpuCondition{gpu.uuid});
     if (!condition.fault) condition.fault = {fault->at, fault->cause};
@@ -89,19 +89,19 @@ std::vector<GpuCondition> with_standing_faults(std::vector<GpuCondition> conditi
 
 // Returns to service the GPUs that a reset has repaired. The reset counts as failed if a GPU that it was for is still
 // set aside.
-void settle_reset(State& state, NodeState& node, Time now) {
+void finish_reset(State& state, NodeState& node, Time now) {
   ResetProgress& reset = *node.reset;
   Node& record = node.record;
   for (const Gpu& gpu : record.hardware.gpus) {
     if (!reset.gpus.empty() && std::ranges::count(reset.gpus, gpu.uuid) == 0) continue;
-    if (const GpuFault* fault = record.standing_fault(gpu.uuid);
+    if (const GpuFault* fault = record.active_fault(gpu.uuid);
         fault != nullptr && !fault->lasts && fault->at < reset.mends) {
       record.returned_gpus[gpu.uuid] = fault->at;
       state.pending.nodes.insert(record.name);
     }
     const std::optional<std::string> cause = record.why_set_aside(gpu.uuid);
     // A reset of the whole node is not meant to return a GPU that an administrator has drained.
-    if (!cause || (reset.gpus.empty() && record.standing_fault(gpu.uuid) == nullptr)) continue;
+    if (!cause || (reset.gpus.empty() && record.active_fault(gpu.uuid) == nullptr)) continue;
     reset.status = ResetStatus::failed;
     reset.message +=
         fmt::format("; GPU {0} is still set aside ({1}), and `inspan node resume {2} --gpu {0}` returns it", gpu.index,
@@ -126,37 +126,37 @@ void withhold_gpus(scheduler::Scheduler& scheduler, const Node& node, Time now) 
 
 void on_conditions(State& state, NodeState& node, const std::vector<GpuCondition>& reported,
                    const std::vector<AttemptReport>& attempts, Time now) {
-  const std::vector<GpuCondition> conditions = with_standing_faults(reported, node.record);
+  const std::vector<GpuCondition> conditions = with_active_faults(reported, node.record);
   if (conditions != node.record.conditions) {
     const Node before = node.record;
     node.record.conditions = conditions;
     state.pending.nodes.insert(node.record.name);
     for (const Gpu& gpu : node.record.hardware.gpus) {
-      const GpuFault* fault = node.record.standing_fault(gpu.uuid);
-      const GpuOutage* trouble = troubling_outage(node.record, gpu.uuid);
-      if (fault == nullptr && trouble != nullptr && troubling_outage(before, gpu.uuid) == nullptr)
+      const GpuFault* fault = node.record.active_fault(gpu.uuid);
+      const GpuOutage* trouble = non_routine_outage(node.record, gpu.uuid);
+      if (fault == nullptr && trouble != nullptr && non_routine_outage(before, gpu.uuid) == nullptr)
         state.log(node, "gpu.failed", fmt::format("GPU {} is set aside: {}", gpu.index, printable(trouble->cause)),
                   now);
       if (before.why_set_aside(gpu.uuid) && !node.record.why_set_aside(gpu.uuid) &&
           node.record.routine_outage(gpu.uuid) == nullptr)
         state.log(node, "gpu.resumed", fmt::format("GPU {} takes work again", gpu.index), now);
-      if (fault == nullptr || before.standing_fault(gpu.uuid) != nullptr) continue;
+      if (fault == nullptr || before.active_fault(gpu.uuid) != nullptr) continue;
       const std::string cause = printable(fault->cause);
       state.log(node, "gpu.failed", fmt::format("GPU {} is set aside: {}", gpu.index, cause), now);
-      end_tenants(state, node, gpu, *fault, attempts, now);
+      end_attempts_on_gpu(state, node, gpu, *fault, attempts, now);
     }
   }
   withhold_gpus(state, node, now);
 }
 
-std::optional<std::string> trouble_under(const State& state, const Run& run) {
+std::optional<std::string> gpu_outage_of(const State& state, const Run& run) {
   for (const Attempt& job : run.jobs) {
     if (!job.live()) continue;
     const Node& node = state.nodes.at(job.node).record;
     for (const Gpu& gpu : node.hardware.gpus) {
-      const GpuOutage* trouble = troubling_outage(node, gpu.uuid);
+      const GpuOutage* trouble = non_routine_outage(node, gpu.uuid);
       if (trouble != nullptr && std::ranges::count(job.grant.devices, gpu.uuid, &DeviceGrant::uuid) > 0)
-        return fmt::format("{} is set aside: {}", named(node, gpu), printable(trouble->cause));
+        return fmt::format("{} is set aside: {}", gpu_label(node, gpu), printable(trouble->cause));
     }
   }
   return std::nullopt;
@@ -171,17 +171,17 @@ Result<> on_drain_gpu(State& state, const std::string& node, int index, bool dra
                       Time now) {
   INSPAN_TRY(found, node_named(state, node));
   Node& record = found->record;
-  INSPAN_TRY(gpu, gpu_numbered(record, index));
-  const GpuFault* fault = record.standing_fault(gpu->uuid);
+  INSPAN_TRY(gpu, gpu_by_index(record, index));
+  const GpuFault* fault = record.active_fault(gpu->uuid);
   if (!draining && fault != nullptr && fault->lasts) {
     return fail(ErrorKind::conflict,
                 "{} still shows its fault: {}; try `inspan node reset {} --gpu {}`, or restart the node",
-                named(record, *gpu), printable(fault->cause), node, index);
+                gpu_label(record, *gpu), printable(fault->cause), node, index);
   }
-  const GpuOutage* trouble = troubling_outage(record, gpu->uuid);
+  const GpuOutage* trouble = non_routine_outage(record, gpu->uuid);
   if (!draining && trouble != nullptr && fault == nullptr && !record.drained_gpus.contains(gpu->uuid)) {
     return fail(ErrorKind::conflict, "{} cannot take work: {}; it returns by itself once that is mended",
-                named(record, *gpu), printable(trouble->cause));
+                gpu_label(record, *gpu), printable(trouble->cause));
   }
   if (!draining && !record.why_set_aside(gpu->uuid)) return check_not_resetting(*found);
   if (draining && record.drained_gpus.contains(gpu->uuid)) return {};
@@ -212,7 +212,7 @@ Result<ResetProgress> on_reset(State& state, const std::string& node, std::optio
     const std::vector<Gpu>& all = found->record.hardware.gpus;
     const auto instance =
         std::ranges::find_if(all, [&](const Gpu& each) { return each.mig && each.mig->card_index == index; });
-    INSPAN_TRY(gpu, gpu_numbered(found->record, instance != all.end() ? instance->index : *index));
+    INSPAN_TRY(gpu, gpu_by_index(found->record, instance != all.end() ? instance->index : *index));
     INSPAN_CHECK(check_empty(state, *found, *gpu));
     order.gpu = gpu->uuid;
   }
@@ -229,7 +229,7 @@ void on_reset_progress(State& state, NodeState& node, const std::optional<ResetP
   if (progress && (!node.reset || progress->id >= node.reset->id)) {
     node.reset = progress;
     node.reset->message = printable(progress->message);
-    if (progress->status == ResetStatus::done) settle_reset(state, node, now);
+    if (progress->status == ResetStatus::done) finish_reset(state, node, now);
   } else if (was_running) {
     node.reset = {node.reset->id, ResetStatus::failed, "it was cut short by a break in the agent's connection"};
   }

@@ -17,7 +17,7 @@ void on_conditions(State& state, NodeState& node, const std::vector<GpuCondition
 void withhold_gpus(scheduler::Scheduler& scheduler, const Node& node, Time now);
 
 // Returns a message if a GPU of the run's live jobs has an outage that is not routine.
-std::optional<std::string> trouble_under(const State& state, const Run& run);
+std::optional<std::string> gpu_outage_of(const State& state, const Run& run);
 
 Result<> check_not_resetting(const NodeState& node);
 

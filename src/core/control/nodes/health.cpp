@@ -23,7 +23,7 @@ void on_faults_changed(State& state, NodeState& node, const scheduler::Faults& b
   std::optional<Time>& since = node.record.unhealthy_since;
   since = after.of_node.empty() ? std::nullopt : std::optional(since.value_or(now));
   state.pending.nodes.insert(node.record.name);
-  open_or_close(state, node, now);
+  update_schedulability(state, node, now);
   if (!after.of_node.empty()) {
     if (before.of_node.empty()) state.log(node, "node.unhealthy", "takes no work: " + after.of_node, now);
   } else if (!after.of_containers.empty()) {
@@ -34,7 +34,7 @@ void on_faults_changed(State& state, NodeState& node, const scheduler::Faults& b
   }
 }
 
-void take_health(State& state, NodeState& node, const NodeHealth& health, Time now) {
+void apply_health(State& state, NodeState& node, const NodeHealth& health, Time now) {
   node.disks = health.disks;
   // Whatever an agent says, sums and differences of these figures must not overflow.
   constexpr std::int64_t kMaxFigure = std::int64_t{1} << 60;
@@ -57,7 +57,7 @@ void cancel_trial(State& state, NodeState& node) {
 }
 
 // The wait before a trial backs off exponentially, so a node that passes trials and fails jobs gets few jobs.
-void plan_trial(State& state, NodeState& node, Time now) {
+void schedule_trial(State& state, NodeState& node, Time now) {
   cancel_trial(state, node);
   node.starts.trial_at = now + std::min(kFirstTrialAfter * (1 << std::min(node.starts.trials, 10)), kMaxTrialInterval);
   state.trial_timers.emplace(*node.starts.trial_at, node.record.name);
@@ -67,7 +67,7 @@ void set_quarantine(State& state, NodeState& node, std::optional<std::string> ca
   const scheduler::Faults before = faults_of(node.record);
   node.starts.failures = 0;
   node.starts.users.clear();
-  cause ? plan_trial(state, node, now) : cancel_trial(state, node);
+  cause ? schedule_trial(state, node, now) : cancel_trial(state, node);
   if (node.record.quarantine == cause) return;
   node.record.quarantine = std::move(cause);
   on_faults_changed(state, node, before, now);
@@ -76,14 +76,14 @@ void set_quarantine(State& state, NodeState& node, std::optional<std::string> ca
 }  // namespace
 
 void on_health_hello(State& state, NodeState& node, const std::optional<NodeHealth>& health, Time now) {
-  node.checks_itself = health.has_value();
-  take_health(state, node, health.value_or(NodeHealth()), now);
-  if (node.record.quarantine) plan_trial(state, node, now);
+  node.reports_health = health.has_value();
+  apply_health(state, node, health.value_or(NodeHealth()), now);
+  if (node.record.quarantine) schedule_trial(state, node, now);
   send_purges(state, node);
 }
 
 void on_health_report(State& state, NodeState& node, const Report& report, Time now) {
-  if (report.health) take_health(state, node, *report.health, now);
+  if (report.health) apply_health(state, node, *report.health, now);
   if (report.trial && node.starts.awaited_trial != 0 && report.trial->id == node.starts.awaited_trial) {
     const std::optional<std::string>& failure = report.trial->failure;
     set_quarantine(state, node, failure ? std::optional(printable(*failure)) : std::nullopt, now);
@@ -97,7 +97,7 @@ scheduler::Faults faults_of(const Node& node) {
 }
 
 void count_failed_start(State& state, NodeState& node, const std::string& user, Time now) {
-  StartRecord& starts = node.starts;
+  StartFailures& starts = node.starts;
   starts.failures = std::min(starts.failures + 1, kFailuresForQuarantine);
   if (starts.users.size() < kUsersForQuarantine) starts.users.insert(user);
   // The failures of one user's jobs prove nothing by themselves, however many there are.
@@ -118,11 +118,11 @@ void on_trial_timer(State& state, const std::string& node, Time now) {
   if (!own.connected) return;
   ++own.starts.trials;
   // An older agent knows no trials, so the jobs that it gets next serve as one.
-  if (!own.checks_itself) return set_quarantine(state, own, std::nullopt, now);
+  if (!own.reports_health) return set_quarantine(state, own, std::nullopt, now);
   state.pending.trials[node] = own.starts.awaited_trial = own.starts.trials;
 }
 
-void list_health_orders(const State& state, Pending& pending) {
+void list_health_orders(const State& state, PendingChanges& pending) {
   const auto list = [&](const std::string& name) {
     if (const auto node = state.nodes.find(name); node != state.nodes.end() && node->second.connected)
       pending.orders[name];
@@ -131,7 +131,7 @@ void list_health_orders(const State& state, Pending& pending) {
   for (const auto& [name, runs] : pending.purges) list(name);
 }
 
-void add_health_orders(const Pending& pending, const std::string& node, Orders& orders) {
+void add_health_orders(const PendingChanges& pending, const std::string& node, Orders& orders) {
   if (const auto trial = pending.trials.find(node); trial != pending.trials.end()) orders.trial = trial->second;
   if (const auto purge = pending.purges.find(node); purge != pending.purges.end()) orders.purge = purge->second;
 }

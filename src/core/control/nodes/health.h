@@ -29,8 +29,8 @@ void on_trial_timer(State& state, const std::string& node, Time now);
 
 // `list_health_orders` makes sure that each connected node with a trial or a purge gets a message in this step, and
 // `add_health_orders` puts them into that message.
-void list_health_orders(const State& state, Pending& pending);
-void add_health_orders(const Pending& pending, const std::string& node, Orders& orders);
+void list_health_orders(const State& state, PendingChanges& pending);
+void add_health_orders(const PendingChanges& pending, const std::string& node, Orders& orders);
 
 // Ends a quarantine. Fails if the node is not drained and has a fault that only a repair can clear.
 Result<> on_resume_unhealthy(State& state, const std::string& node, Time now);

@@ -19,7 +19,7 @@ bool has_agreed_to_replacement(const Run& run) {
 }
 
 bool could_be_tried_again(const Run& run) {
-  if (run.state.replica) return run.state.replica->fate == Fate::serves;
+  if (run.state.replica) return run.state.replica->fate == ReplicaPhase::serves;
   return has_agreed_to_replacement(run) && (!run.state.verdict || run.state.verdict->setback);
 }
 
@@ -33,29 +33,29 @@ Duration wait_for_lease(Duration length) {
   return length + length / 9;
 }
 
-std::optional<LeaseTerms> lease_terms(const State& state, const Peer& peer) {
+std::optional<LeaseGrant> lease_grant(const State& state, const Peer& peer) {
   const auto node = state.nodes.find(peer.node);
-  if (node == state.nodes.end() || !speaks_on(node->second, peer.link) || !node->second.record.longest_lease)
+  if (node == state.nodes.end() || !is_connected_on(node->second, peer.link) || !node->second.record.longest_lease)
     return std::nullopt;
   // A paused cluster thaws nothing, since it cannot know what has been replaced since its backup.
-  return LeaseTerms{state.is_stopping ? *node->second.record.longest_lease : usual_length(state.settings),
+  return LeaseGrant{state.is_stopping ? *node->second.record.longest_lease : usual_length(state.settings),
                     !state.is_paused()};
 }
 
-std::optional<LeaseTerms> interim_lease_terms(const State& state, const std::string& node) {
+std::optional<LeaseGrant> interim_lease_grant(const State& state, const std::string& node) {
   const auto known = state.nodes.find(node);
   if (known == state.nodes.end() || !known->second.record.longest_lease) return std::nullopt;
-  return LeaseTerms{std::min(*known->second.record.longest_lease, usual_length(state.settings))};
+  return LeaseGrant{std::min(*known->second.record.longest_lease, usual_length(state.settings))};
 }
 
 void on_lease_taken(State& state, const Peer& peer) {
-  if (!state.is_stopping && lease_terms(state, peer))
+  if (!state.is_stopping && lease_grant(state, peer))
     set_longest_lease(state, state.nodes.at(peer.node), usual_length(state.settings));
 }
 
 void on_leasing_link_closed(State& state, const Peer& peer, Time now) {
   const auto node = state.nodes.find(peer.node);
-  if (node != state.nodes.end() && !node->second.connected) start_silence(state, node->second, now);
+  if (node != state.nodes.end() && !node->second.connected) start_silence_timer(state, node->second, now);
 }
 
 void on_stopping(State& state) {
@@ -71,7 +71,7 @@ bool gets_lease(const Run& run, const Node& node) {
   return node.longest_lease && has_agreed_to_replacement(run) && !run.submission->origin.pod;
 }
 
-void take_leases(State& state, NodeState& node, const Hello& hello) {
+void note_leases(State& state, NodeState& node, const Hello& hello) {
   const Duration longest = std::max(node.record.longest_lease.value_or(Duration()), usual_length(state.settings));
   set_longest_lease(state, node, hello.keeps_leases ? std::optional(longest) : std::nullopt);
   std::set<AttemptKey> unkept = hello.keeps_leases ? std::set<AttemptKey>() : node.attempts;
@@ -84,13 +84,13 @@ void take_leases(State& state, NodeState& node, const Hello& hello) {
   }
 }
 
-bool may_give_up(const Run& run, const Attempt& attempt, const NodeState& node) {
+bool may_write_off(const Run& run, const Attempt& attempt, const NodeState& node) {
   if (!node.record.lost) return false;
   if (!could_be_tried_again(run)) return run.state.verdict || run.state.replica;
   return attempt.held || (attempt.leased && !node.record.longest_lease);
 }
 
-void hold_back_successor(State& state, const Attempt& attempt, const NodeState& node) {
+void delay_next_attempt(State& state, const Attempt& attempt, const NodeState& node) {
   if (!attempt.leased || attempt.held) return;
   Time& earliest = state.runs.at(attempt.key.run).state.queued_at;
   earliest = std::max(earliest, node.leases_end);

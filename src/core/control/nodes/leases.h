@@ -13,18 +13,18 @@
 namespace inspan::control {
 
 // The answer to a link's lease requests. The answer seldom changes, so a renewal needs neither the core nor the store.
-struct LeaseTerms {
+struct LeaseGrant {
   Duration length{};
   bool thaws = false;
 };
 
 // Returns the lease grant, or nothing unless the node is connected on that link and keeps leases. The state must have
 // been committed, and its orders sent.
-std::optional<LeaseTerms> lease_terms(const State& state, const Peer& peer);
+std::optional<LeaseGrant> lease_grant(const State& state, const Peer& peer);
 
 // Returns the lease grant for a node whose hello may fail to commit, as on a full disk. Call this before `on_hello`,
 // and use the result only if the node is connected on its link afterwards.
-std::optional<LeaseTerms> interim_lease_terms(const State& state, const std::string& node);
+std::optional<LeaseGrant> interim_lease_grant(const State& state, const std::string& node);
 
 // Notes that the node's supervisors now hold leases of this link, so that longer leases from earlier no longer count.
 void on_lease_taken(State& state, const Peer& peer);
@@ -45,14 +45,14 @@ Duration wait_for_lease(Duration length);
 bool gets_lease(const Run& run, const Node& node);
 
 // Notes which of the node's attempts have leases, and how long those may be.
-void take_leases(State& state, NodeState& node, const Hello& hello);
+void note_leases(State& state, NodeState& node, const Hello& hello);
 
 // Returns whether a live attempt may be ended without a report from its node.
-bool may_give_up(const Run& run, const Attempt& attempt, const NodeState& node);
+bool may_write_off(const Run& run, const Attempt& attempt, const NodeState& node);
 
 // Makes the run's next attempt wait until the node's leases are over. Call this for an attempt that is ended while its
 // lease may still hold.
-void hold_back_successor(State& state, const Attempt& attempt, const NodeState& node);
+void delay_next_attempt(State& state, const Attempt& attempt, const NodeState& node);
 
 // Returns what becomes of a job on a silent node, in a phrase for its user.
 std::string silence_text(const Run& run, int job, const NodeState& node, Time now);

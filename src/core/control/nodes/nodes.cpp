@@ -18,7 +18,7 @@
 namespace inspan::control {
 namespace {
 
-void stop_silence(State& state, const NodeState& node) {
+void cancel_silence_timer(State& state, const NodeState& node) {
   state.node_timers.erase({node.lost_at, node.record.name});
 }
 
@@ -27,12 +27,12 @@ void disconnect(State& state, NodeState& node, Time now) {
   node.disconnected_at = now;
   state.pending.orders.erase(node.record.name);
   state.pending.resets.erase(node.record.name);
-  open_or_close(state, node, now);
-  start_silence(state, node, now);
+  update_schedulability(state, node, now);
+  start_silence_timer(state, node, now);
   state.log(node, "node.silent", "its agent is not connected; its grants stay booked", now);
 }
 
-void take_report(State& state, NodeState& node, const AttemptReport& report, Time now) {
+void apply_report(State& state, NodeState& node, const AttemptReport& report, Time now) {
   const bool ended = report.progress.ending.has_value();
   if (state.is_paused() && !node.attempts.contains(report.key)) {
     node.unknown.insert(report.key);
@@ -42,15 +42,15 @@ void take_report(State& state, NodeState& node, const AttemptReport& report, Tim
   }
   if (node.attempts.contains(report.key)) {
     Attempt& attempt = *state.live_attempt(report.key);
-    on_progress(state, attempt, on_server_clock(report.progress, attempt, now), now);
+    on_progress(state, attempt, correct_clock_skew(report.progress, attempt, now), now);
   } else if (ended || report.progress.exit) {
     node.strays.erase(report.key);
     if (std::erase(node.record.left_to_end, report.key) > 0) state.pending.nodes.insert(node.record.name);
   } else if (node.strays.insert(report.key).second && !is_left_to_end(node.record, report.key)) {
-    state.order(node.record.name, {report.key, Want::kill});
+    state.order(node.record.name, {report.key, DesiredState::kill});
     state.log(node, "node.stray", fmt::format("killing attempt {}, which was replaced", to_text(report.key)), now);
   }
-  if (ended) state.order(node.record.name, {report.key, Want::forget});
+  if (ended) state.order(node.record.name, {report.key, DesiredState::forget});
 }
 
 // Handles a live attempt that its node's hello does not list.
@@ -58,41 +58,41 @@ void on_missing(State& state, const NodeState& node, Attempt& attempt, Time now)
   const bool was_wiped = attempt.incarnation != node.record.incarnation;
   if (!attempt.held && (attempt.progress.started_at || was_wiped)) {
     // The attempt's supervisor may have outlived the data folder, or be on another machine that had the node's name.
-    if (was_wiped) hold_back_successor(state, attempt, node);
-    write_off(state, attempt, EndKind::interrupted, fmt::format("{} no longer has it", node.record.name), now);
-  } else if (attempt.want != Want::run) {
-    write_off(state, attempt, EndKind::stopped, "", now);
-  } else if (!can_honour(node.record.hardware, attempt.grant)) {
-    write_off(state, attempt, EndKind::interrupted,
+    if (was_wiped) delay_next_attempt(state, attempt, node);
+    write_off(state, attempt, ExitKind::interrupted, fmt::format("{} no longer has it", node.record.name), now);
+  } else if (attempt.want != DesiredState::run) {
+    write_off(state, attempt, ExitKind::stopped, "", now);
+  } else if (!can_satisfy(node.record.hardware, attempt.grant)) {
+    write_off(state, attempt, ExitKind::interrupted,
               fmt::format("{} no longer has what it was granted", node.record.name), now);
   } else if (!attempt.held) {
-    state.order(node.record.name, {attempt.key, Want::run});
+    state.order(node.record.name, {attempt.key, DesiredState::run});
   }
 }
 
-void take_idleness(State& state, NodeState& node, std::optional<Duration> idle, bool reclaimed, Time now) {
-  if (idle.has_value() != node.idle_since.has_value()) stir_fleets(state, now);
+void apply_idle_report(State& state, NodeState& node, std::optional<Duration> idle, bool reclaimed, Time now) {
+  if (idle.has_value() != node.idle_since.has_value()) request_fleet_review(state, now);
   node.idle_since = idle ? std::optional(now - *idle) : std::nullopt;
   if (!reclaimed || std::exchange(node.reclaimed, true)) return;
   const std::string reason = fmt::format("interrupted: the cloud is taking {} back", node.record.name);
   state.log(node, "node.reclaimed", "its cloud has given notice", now);
   for (const AttemptKey& key : std::set(node.attempts)) {
     if (state.live_attempt(key) != nullptr)
-      interrupt(state, state.runs.at(key.run), reason, Setback::interruption, now);
+      interrupt(state, state.runs.at(key.run), reason, RetryCause::interruption, now);
   }
 }
 
 // The server has already refused hardware that the scheduler's node index could not hold.
-void take_hardware(State& state, NodeState& node, const Hardware& found, Time now) {
+void apply_hardware(State& state, NodeState& node, const Hardware& found, Time now) {
   Node& record = node.record;
   const std::optional<Microdollars> price = record.hardware.price;
   const bool allows_unisolated = record.hardware.allows_unisolated || found.allows_unisolated;
   record.hardware = found;
   record.hardware.lease.reset();
   record.hardware.price = price;
-  if (RentalState* rental = state.cloud.rental_of(record.name)) record.hardware = on_joined(state, *rental, found, now);
+  if (InstanceState* instance = state.cloud.instance_of(record.name)) record.hardware = on_joined(state, *instance, found, now);
   record.hardware.allows_unisolated = allows_unisolated;
-  if (record.hardware.pods == Pods::none) record.other_pods.reset();
+  if (record.hardware.pods == PodMode::none) record.other_pods.reset();
   std::ranges::sort(record.hardware.busy_ports);
   state.scheduler.set_node(record.name, record.hardware, record.fleet, now);
   for (const AttemptKey& key : node.attempts) state.scheduler.regrant(key.run, key.job, state.live_attempt(key)->grant);
@@ -102,29 +102,29 @@ void take_hardware(State& state, NodeState& node, const Hardware& found, Time no
 // anew.
 void on_new_hardware(State& state, NodeState& node, const Hardware& found, Time now) {
   const std::size_t had = node.record.hardware.gpus.size();
-  take_hardware(state, node, found, now);
+  apply_hardware(state, node, found, now);
   state.pending.nodes.insert(node.record.name);
   withhold_gpus(state, node, now);
   if (had != found.gpus.size())
     state.log(node, "node.changed", "now has " + counted(std::ssize(found.gpus), "GPU"), now);
 }
 
-NodeState* speaking(State& state, const Peer& peer) {
+NodeState* connected_node(State& state, const Peer& peer) {
   const auto node = state.nodes.find(peer.node);
-  return node != state.nodes.end() && speaks_on(node->second, peer.link) ? &node->second : nullptr;
+  return node != state.nodes.end() && is_connected_on(node->second, peer.link) ? &node->second : nullptr;
 }
 
 }  // namespace
 
-bool can_honour(const Hardware& hardware, const Grant& grant) {
+bool can_satisfy(const Hardware& hardware, const Grant& grant) {
   const auto present = [&](const DeviceGrant& device) {
     return std::ranges::find(hardware.gpus, device.uuid, &Gpu::uuid) != hardware.gpus.end();
   };
   return grant.cpus <= hardware.cpus && grant.memory <= hardware.memory && std::ranges::all_of(grant.devices, present);
 }
 
-void start_silence(State& state, NodeState& node, Time now) {
-  stop_silence(state, node);
+void start_silence_timer(State& state, NodeState& node, Time now) {
+  cancel_silence_timer(state, node);
   const Node& record = node.record;
   node.silent_since = now;
   node.leases_end = now + wait_for_lease(record.longest_lease.value_or(Duration()));
@@ -132,13 +132,13 @@ void start_silence(State& state, NodeState& node, Time now) {
   if (!record.lost || record.longest_lease) state.node_timers.emplace(node.lost_at, record.name);
 }
 
-void open_or_close(State& state, const NodeState& node, Time now) {
+void update_schedulability(State& state, const NodeState& node, Time now) {
   using scheduler::Health;
-  Health health = node.connected && node.strays.empty() && !node.awaits_census() ? Health::open : Health::paused;
-  if (state.cloud.awaits_peers(node.record.name)) health = Health::paused;
+  Health health = node.connected && node.strays.empty() && !node.awaits_pod_census() ? Health::ready : Health::not_ready;
+  if (state.cloud.awaits_peers(node.record.name)) health = Health::not_ready;
   if (node.record.lost || node.record.draining || node.retiring || node.reclaimed || node.asked_to_leave)
-    health = Health::gone;
-  if (node.record.is_unhealthy()) health = Health::gone;
+    health = Health::unschedulable;
+  if (node.record.is_unhealthy()) health = Health::unschedulable;
   state.scheduler.set_health(node.record.name, health, now);
   state.scheduler.set_faults(node.record.name, faults_of(node.record), now);
 }
@@ -153,9 +153,9 @@ void remove_node(State& state, NodeState& node, const std::string& reason, Time 
   const std::string name = node.record.name;
   for (const AttemptKey& key : std::set<AttemptKey>(node.attempts)) {
     if (Attempt* attempt = state.live_attempt(key))
-      write_off(state, *attempt, EndKind::interrupted, fmt::format("node {} is gone: {}", name, reason), now);
+      write_off(state, *attempt, ExitKind::interrupted, fmt::format("node {} is gone: {}", name, reason), now);
   }
-  stop_silence(state, node);
+  cancel_silence_timer(state, node);
   if (node.connected) state.pending.hang_ups.push_back(node.link);
   state.pending.orders.erase(name);
   state.pending.leaves.erase(name);
@@ -197,9 +197,9 @@ void restore_node(State& state, Node record, Time now) {
   }
   state.scheduler.set_node(node.record.name, node.record.hardware, node.record.fleet, now);
   withhold_gpus(state, node, now);
-  open_or_close(state, node, now);
+  update_schedulability(state, node, now);
   // Time that the server was down does not count as silence.
-  start_silence(state, node, now);
+  start_silence_timer(state, node, now);
 }
 
 void on_hello(State& state, const Peer& peer, const Hello& hello, Time now, const std::set<RunId>& never_stored) {
@@ -209,31 +209,31 @@ void on_hello(State& state, const Peer& peer, const Hello& hello, Time now, cons
     if (peer.link < known->second.link) state.pending.hang_ups.push_back(peer.link);
     return;
   }
-  RentalState* rental = state.cloud.rental_of(peer.node);
+  InstanceState* instance = state.cloud.instance_of(peer.node);
   // A machine that has been given back may still manage to connect.
-  if (rental == nullptr ? state.cloud.fleets.contains(peer.fleet) : rental->record.fleet != peer.fleet)
+  if (instance == nullptr ? state.cloud.fleets.contains(peer.fleet) : instance->record.fleet != peer.fleet)
     return state.pending.hang_ups.push_back(peer.link);
   // The first agent to get through after a general silence gives the others their full time to follow.
   if (all_silent(state)) {
     for (auto& [name, other] : state.nodes) {
-      if (!other.connected) start_silence(state, other, now);
+      if (!other.connected) start_silence_timer(state, other, now);
     }
   }
   NodeState& node = state.nodes[peer.node];
   if (node.connected) {
     state.pending.hang_ups.push_back(node.link);
-    start_silence(state, node, now);  // The older link has renewed leases until now.
+    start_silence_timer(state, node, now);  // The older link has renewed leases until now.
   }
   state.pending.orders.erase(peer.node);
   state.pending.resets.erase(peer.node);
-  stop_silence(state, node);
+  cancel_silence_timer(state, node);
 
   const Node before = node.record;
   std::tie(node.record.name, node.record.fleet) = std::tie(peer.node, peer.fleet);
   node.record.incarnation = hello.incarnation;
   node.record.lost = false;
   node.record.agent_version = hello.version;
-  take_hardware(state, node, hello.hardware, now);
+  apply_hardware(state, node, hello.hardware, now);
   const Node& record = node.record;
   if (record != before) state.pending.nodes.insert(peer.node);
   node.link = peer.link;
@@ -249,16 +249,16 @@ void on_hello(State& state, const Peer& peer, const Hello& hello, Time now, cons
             now);
 
   on_health_hello(state, node, hello.health, now);
-  take_leases(state, node, hello);
-  take_unrecorded(state, node, hello, never_stored, now);
+  note_leases(state, node, hello);
+  note_unrecorded(state, node, hello, never_stored, now);
   on_conditions(state, node, hello.gpus, hello.attempts, now);
   on_reset_progress(state, node, hello.reset, now);
   std::set<AttemptKey> missing = node.attempts;
   for (const AttemptReport& report : hello.attempts) {
     missing.erase(report.key);
-    take_report(state, node, report, now);
+    apply_report(state, node, report, now);
     if (!node.attempts.contains(report.key)) continue;
-    if (const Want want = state.live_attempt(report.key)->want; want != Want::run) {
+    if (const DesiredState want = state.live_attempt(report.key)->want; want != DesiredState::run) {
       state.order(peer.node, {report.key, want});
     }
   }
@@ -266,12 +266,12 @@ void on_hello(State& state, const Peer& peer, const Hello& hello, Time now, cons
   for (const AttemptKey& key : missing) {
     if (Attempt* attempt = state.live_attempt(key)) on_missing(state, node, *attempt, now);
   }
-  take_idleness(state, node, hello.idle, hello.reclaimed, now);
-  open_or_close(state, node, now);
+  apply_idle_report(state, node, hello.idle, hello.reclaimed, now);
+  update_schedulability(state, node, now);
 }
 
 void on_report(State& state, const Peer& peer, const Report& report, Time now) {
-  NodeState* node = speaking(state, peer);
+  NodeState* node = connected_node(state, peer);
   if (node != nullptr && report.sequence <= node->reports_seen) return;
   if (node == nullptr || report.sequence != node->reports_seen + 1) {
     state.pending.hang_ups.push_back(peer.link);
@@ -283,32 +283,32 @@ void on_report(State& state, const Peer& peer, const Report& report, Time now) {
   on_health_report(state, *node, report, now);
   if (report.gpus) on_conditions(state, *node, *report.gpus, report.attempts, now);
   if (report.reset) on_reset_progress(state, *node, report.reset, now);
-  for (const AttemptReport& attempt : report.attempts) take_report(state, *node, attempt, now);
-  take_idleness(state, *node, report.idle, report.reclaimed, now);
+  for (const AttemptReport& attempt : report.attempts) apply_report(state, *node, attempt, now);
+  apply_idle_report(state, *node, report.idle, report.reclaimed, now);
   if (report.leaves) on_leave_answer(state, *node, *report.leaves, now);
-  if (state.nodes.contains(peer.node)) open_or_close(state, *node, now);
+  if (state.nodes.contains(peer.node)) update_schedulability(state, *node, now);
 }
 
 void on_link_lost(State& state, const Peer& peer, Time now) {
-  if (NodeState* node = speaking(state, peer)) disconnect(state, *node, now);
+  if (NodeState* node = connected_node(state, peer)) disconnect(state, *node, now);
 }
 
 // After the hang-up each node says hello again, and is reconciled as after any break.
-Result<> on_resume(State& state, const std::string& user, Time now, Unrecorded unrecorded) {
+Result<> on_resume(State& state, const std::string& user, Time now, UnrecordedPolicy unrecorded) {
   if (!state.is_paused()) return fail(ErrorKind::conflict, "the cluster is not paused");
   state.settings.restored_from.reset();
-  if (unrecorded == Unrecorded::keep) keep_unrecorded(state, now);
-  for (auto& [id, rental] : state.cloud.rentals) {
-    if (unrecorded == Unrecorded::kill && rental.record.spared)
-      give_back(state, rental, "it was rented after the backup", now);
+  if (unrecorded == UnrecordedPolicy::keep) keep_unrecorded(state, now);
+  for (auto& [id, instance] : state.cloud.instances) {
+    if (unrecorded == UnrecordedPolicy::kill && instance.record.spared)
+      release_instance(state, instance, "it was rented after the backup", now);
   }
   for (auto& [name, node] : state.nodes) {
     if (node.connected) state.pending.hang_ups.push_back(node.link);
-    node.connected ? disconnect(state, node, now) : start_silence(state, node, now);
+    node.connected ? disconnect(state, node, now) : start_silence_timer(state, node, now);
   }
-  for (const auto& [backend, seller] : state.cloud.market.sellers()) {
-    state.cloud.surveys[backend].hurried = true;
-    state.cloud.surveys[backend].follows_restore = unrecorded == Unrecorded::keep;
+  for (const auto& [backend, backend_info] : state.cloud.market.backend_infos()) {
+    state.cloud.reconciliations[backend].is_urgent = true;
+    state.cloud.reconciliations[backend].follows_restore = unrecorded == UnrecordedPolicy::keep;
   }
   if (!state.cloud.is_unused()) state.cloud.review_by(now);
   state.pending.events.push_back(
@@ -321,7 +321,7 @@ Result<> on_drain(State& state, const std::string& node, bool draining, const st
   if (!draining && !found->record.draining) INSPAN_CHECK(check_not_resetting(*found));
   if (std::exchange(found->record.draining, draining) == draining) return {};
   state.pending.nodes.insert(node);
-  open_or_close(state, *found, now);
+  update_schedulability(state, *found, now);
   state.log(*found, draining ? "node.draining" : "node.resumed", draining ? "takes no new work" : "takes work again",
             now, user);
   return {};
@@ -338,7 +338,7 @@ Result<> on_price(State& state, const std::string& node, std::optional<Microdoll
     Attempt& attempt = *state.live_attempt(key);
     Grant& grant = attempt.grant;
     grant.price.reset();
-    if (price) grant.price = part_of_price(hardware, grant.gpus(), grant.cpus, grant.memory);
+    if (price) grant.price = prorated_price(hardware, grant.gpus(), grant.cpus, grant.memory);
     state.changed(state.runs.at(key.run), attempt);
   }
   state.log(*found, "node.priced", price ? fmt::format("costs {} an hour", to_text(*price)) : "has no price", now,
@@ -347,12 +347,12 @@ Result<> on_price(State& state, const std::string& node, std::optional<Microdoll
 }
 
 Result<> on_remove_node(State& state, const std::string& node, bool force, const std::string& user, Time now) {
-  RentalState* rental = state.cloud.rental_of(node);
-  if (const auto own = state.cloud.rentals.find(node); own != state.cloud.rentals.end() && own->second.record.spared)
-    rental = &own->second;
+  InstanceState* instance = state.cloud.instance_of(node);
+  if (const auto own = state.cloud.instances.find(node); own != state.cloud.instances.end() && own->second.record.spared)
+    instance = &own->second;
   const std::string reason = "it was removed by " + user;
-  if (rental != nullptr && !state.nodes.contains(node)) {
-    give_back(state, *rental, reason, now);
+  if (instance != nullptr && !state.nodes.contains(node)) {
+    release_instance(state, *instance, reason, now);
     return {};
   }
   INSPAN_TRY(found, node_named(state, node));
@@ -363,8 +363,8 @@ Result<> on_remove_node(State& state, const std::string& node, bool force, const
                                  : "it is silent, and --force gives them up though they may be running");
   }
   state.log(*found, "node.removed", "removed", now, user);
-  for (const AttemptKey& key : found->attempts) hold_back_successor(state, *state.live_attempt(key), *found);
-  rental != nullptr ? give_back(state, *rental, reason, now) : remove_node(state, *found, reason, now);
+  for (const AttemptKey& key : found->attempts) delay_next_attempt(state, *state.live_attempt(key), *found);
+  instance != nullptr ? release_instance(state, *instance, reason, now) : remove_node(state, *found, reason, now);
   return {};
 }
 
@@ -373,12 +373,12 @@ void on_node_timer(State& state, const std::string& name, bool general_silence, 
   general_silence = general_silence && !outlasts_general_silence(state, node, now);
   if (delete_if_expendable(state, node, general_silence, now)) return;
   if (general_silence) {
-    start_silence(state, node, now);
+    start_silence_timer(state, node, now);
     return;
   }
   state.pending.nodes.insert(name);
   if (!std::exchange(node.record.lost, true)) {
-    open_or_close(state, node, now);
+    update_schedulability(state, node, now);
     state.log(node, "node.lost", "silent for " + to_text(state.settings.lost_after), now);
   }
   // Leases outlast `lost_after` if a server extended them before it stopped, or had a longer `lost_after`.
@@ -390,8 +390,8 @@ void on_node_timer(State& state, const std::string& name, bool general_silence, 
   }
   for (const AttemptKey& key : std::set<AttemptKey>(node.attempts)) {
     Attempt* attempt = state.live_attempt(key);
-    if (attempt != nullptr && may_give_up(state.runs.at(key.run), *attempt, node))
-      write_off(state, *attempt, EndKind::interrupted, fmt::format("node {} was lost", name), now);
+    if (attempt != nullptr && may_write_off(state.runs.at(key.run), *attempt, node))
+      write_off(state, *attempt, ExitKind::interrupted, fmt::format("node {} was lost", name), now);
   }
 }
 

@@ -12,11 +12,11 @@
 namespace inspan::control {
 namespace {
 
-constexpr Duration kShortest = std::chrono::seconds(10);
+constexpr Duration kMinMeasuredSpan = std::chrono::seconds(10);
 constexpr double kMargin = 1.25;
 
 // Returns whether most of the job's life was measured. Advice from a part of it could be wrong for the rest.
-bool covers_most(const std::optional<Level>& level, const Sample& used) {
+bool covers_most(const std::optional<Measurement>& level, const Sample& used) {
   return level && level->covers * 10 >= used.span * 8;
 }
 
@@ -30,7 +30,7 @@ struct Peaks {
   double busy_percent = 0;
 
   void take(const Sample& used, const Grant& grant) {
-    const auto is_known = [&](const std::optional<Level>& level) { return covers_most(level, used); };
+    const auto is_known = [&](const std::optional<Measurement>& level) { return covers_most(level, used); };
     cpus = cpus && is_known(used.cpu) ? std::max(cpus, {{used.cpu->peak}}) : std::nullopt;
     memory = memory && is_known(used.memory) ? std::max(memory, {{used.memory->peak}}) : std::nullopt;
     gpus_known &= used.gpus.size() == grant.devices.size();
@@ -63,7 +63,7 @@ std::optional<std::string> gpu_advice(const Peaks& peaks, const Grant& grant, in
     return fmt::format("used {} of its {} GPUs{}; `gpu: {}:{}` would do", needed, count,
                        nodes > 1 ? " on each node" : "", device.name, needed);
   }
-  const GpuModel* model = known_gpu(device.name);
+  const GpuModel* model = find_gpu_model(device.name);
   if (count > 1 || nodes > 1 || (model != nullptr && model->vendor != GpuVendor::nvidia)) return std::nullopt;
   const double needed =
       kMargin * std::max(static_cast<double>(peaks.gpu_memory.value) / static_cast<double>(device.memory.value) *
@@ -78,8 +78,8 @@ std::optional<std::string> gpu_advice(const Peaks& peaks, const Grant& grant, in
 
 }  // namespace
 
-bool was_hardly_working(const GpuSample& gpu, const Sample& used) {
-  return used.span >= kShortest && covers_most(gpu.sm, used) && has_low_sm_activity(sm_hours_of(gpu));
+bool had_low_sm_activity(const GpuSample& gpu, const Sample& used) {
+  return used.span >= kMinMeasuredSpan && covers_most(gpu.sm, used) && has_low_sm_activity(sm_hours_of(gpu));
 }
 
 // The advice does not suggest a share, which divides a GPU's time and so would only slow such a job down.
@@ -90,7 +90,7 @@ std::optional<std::string> sm_advice(const Run& run, const std::vector<Sample>& 
   SmHours low;
   for (const Sample& used : uses) {
     for (const GpuSample& gpu : used.gpus) {
-      if (!was_hardly_working(gpu, used)) continue;
+      if (!had_low_sm_activity(gpu, used)) continue;
       ++low_gpus;
       add_to(low, sm_hours_of(gpu));
     }
@@ -117,7 +117,7 @@ std::vector<std::string> advice_for(const Run& run) {
   std::vector<Sample> uses;
   for (const Attempt& job : run.jobs) {
     const std::optional<Sample>& used = job.progress.ending->used;
-    if (!used || used->span < kShortest) return {};
+    if (!used || used->span < kMinMeasuredSpan) return {};
     peaks.take(*used, job.grant);
     uses.push_back(*used);
   }

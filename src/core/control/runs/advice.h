@@ -14,7 +14,7 @@ namespace inspan::control {
 std::vector<std::string> advice_for(const Run& run);
 
 // Returns whether `gpu`, which is one of the GPUs in `used`, was measured for long enough and had low SM activity.
-bool was_hardly_working(const GpuSample& gpu, const Sample& used);
+bool had_low_sm_activity(const GpuSample& gpu, const Sample& used);
 
 // Returns advice on the GPUs that had low SM activity, if any did. `uses` has at most one sample for each of the run's
 // jobs.

@@ -24,41 +24,41 @@ namespace inspan::control {
 namespace {
 
 // A program that itself brings GPUs down, or fills disks, must not work its way through the cluster.
-constexpr int kMostGpuFaults = 2;
+constexpr int kMaxGpuFaults = 2;
 
 // Ends the run or puts it back in the queue, once none of its attempts is live.
-void conclude(State& state, Run& run, Time now) {
+void finish_or_requeue(State& state, Run& run, Time now) {
   if (const auto deadline = std::exchange(run.state.evicted_by, std::nullopt))
     state.run_timers.erase({*deadline, run.id()});
   run.state.warning.clear();
-  Verdict verdict = final_verdict(run);
-  forgo_retry(run, verdict);
+  Outcome verdict = final_outcome(run);
+  forbid_retry_if_barred(run, verdict);
   const bool has_run =
       std::ranges::any_of(run.jobs, [](const Attempt& job) { return job.progress.started_at.has_value(); });
-  if (verdict.setback == Setback::hardware && has_run && ++run.state.gpu_faults > kMostGpuFaults) {
-    const bool is_disk = verdict.job && run.jobs.at(*verdict.job).progress.ending->kind == EndKind::disk_full;
+  if (verdict.setback == RetryCause::hardware && has_run && ++run.state.gpu_faults > kMaxGpuFaults) {
+    const bool is_disk = verdict.job && run.jobs.at(*verdict.job).progress.ending->kind == ExitKind::disk_full;
     verdict = {Status::failed, verdict.job,
                fmt::format("{}; not tried again, since {} have failed under it {} times", verdict.reason,
                            is_disk ? "nodes" : "GPUs", run.state.gpu_faults)};
   }
-  if (verdict.setback == Setback::node) verdict = judge_failed_start(state, run, std::move(verdict));
+  if (verdict.setback == RetryCause::node) verdict = judge_failed_start(state, run, std::move(verdict));
   const bool was_ready = run.state.replica && std::exchange(run.state.replica->ready, false);
   if (is_blameless(verdict)) {
     run.state.status = Status::pending;
     run.state.reason = verdict.reason;
     run.state.verdict.reset();
     run.state.queued_at = std::max(run.state.queued_at, now);  // See `delay_next_attempt`.
-    if (verdict.setback == Setback::eviction) ++run.state.evictions;
+    if (verdict.setback == RetryCause::eviction) ++run.state.evictions;
     state.log(run, "run.requeued",
-              verdict.setback == Setback::eviction ? "back in the queue" : verdict.reason + "; back in the queue", now);
+              verdict.setback == RetryCause::eviction ? "back in the queue" : verdict.reason + "; back in the queue", now);
     return enqueue(state, run, now);
   }
   const auto streak = verdict.setback ? extend_streak(run, *verdict.setback, now) : std::nullopt;
-  std::optional<Duration> wait = streak ? std::optional(wait_before_retry(*streak)) : std::nullopt;
+  std::optional<Duration> wait = streak ? std::optional(retry_backoff(*streak)) : std::nullopt;
   if (run.state.replica) {
     if (verdict.status == Status::done) verdict = {Status::failed, 0, "exited with code 0, and a service must stay up"};
-    wait = wait_before_restart(state, run, verdict, {was_ready, streak.has_value()}, now);
-    if (run.state.replica->fate == Fate::serves)
+    wait = restart_backoff(state, run, verdict, {was_ready, streak.has_value()}, now);
+    if (run.state.replica->fate == ReplicaPhase::serves)
       state.log(state.runs.at(*run.submission->origin.parent), "replica.failed",
                 run.submission->name + ": " + verdict.reason, now);
   }
@@ -80,17 +80,17 @@ void conclude(State& state, Run& run, Time now) {
   enqueue(state, run, now);
 }
 
-void end_attempt(State& state, Run& run, Attempt& attempt, Ending ending, Time now) {
-  take_terminal_exit(run, attempt, ending);
+void end_attempt(State& state, Run& run, Attempt& attempt, ExitStatus ending, Time now) {
+  apply_terminal_exit(run, attempt, ending);
   // An attempt that was killed for a GPU's fault records that fault, whatever its own exit status says.
-  const std::optional<Verdict>& verdict = run.state.verdict;
-  if (verdict && verdict->setback == Setback::hardware && attempt.want == Want::kill && ending.exit_code != 0 &&
-      ending.kind <= EndKind::stopped) {
-    ending.kind = EndKind::gpu_error;
+  const std::optional<Outcome>& verdict = run.state.verdict;
+  if (verdict && verdict->setback == RetryCause::hardware && attempt.want == DesiredState::kill && ending.exit_code != 0 &&
+      ending.kind <= ExitKind::stopped) {
+    ending.kind = ExitKind::gpu_error;
     ending.detail = verdict->reason;
   }
   // The attempt keeps a copy of the reason, since the run's own is cleared when the run is tried again.
-  if (verdict && verdict->setback && !verdict->job && ending.kind == EndKind::stopped) ending.detail = verdict->reason;
+  if (verdict && verdict->setback && !verdict->job && ending.kind == ExitKind::stopped) ending.detail = verdict->reason;
   attempt.progress.ending = std::move(ending);
   attempt.progress.held_up.clear();
   attempt.progress.log_is_stuck = false;
@@ -99,33 +99,33 @@ void end_attempt(State& state, Run& run, Attempt& attempt, Ending ending, Time n
   NodeState& node = state.nodes.at(attempt.node);
   node.attempts.erase(attempt.key);
   node.last_run = run.id();
-  judge_rental_by(state, run, attempt);
+  update_probation(state, run, attempt);
   if (const auto& lease = node.record.hardware.lease; lease && lease->single_job) {
     node.record.spent = node.retiring = true;
     state.pending.nodes.insert(node.record.name);
-    open_or_close(state, node, now);
+    update_schedulability(state, node, now);
   }
   note_failed_start(state, run, attempt, now);
-  run.state.verdict = verdict_with_exits(run, attempt);
+  run.state.verdict = outcome_with_exits(run, attempt);
   if (run.state.verdict) run.state.reason = run.state.verdict->reason;
 }
 
-Ending unreported(EndKind kind, std::string detail, Time now) {
+ExitStatus synthetic_exit(ExitKind kind, std::string detail, Time now) {
   return {.kind = kind, .at = now, .detail = std::move(detail)};
 }
 
 // Tells every live attempt to stop. An attempt on a lost node cannot answer, and is killed if that node returns.
-void wind_down(State& state, Run& run, Want want, Time now) {
+void stop_live_attempts(State& state, Run& run, DesiredState want, Time now) {
   run.state.status = Status::terminating;
   run.state.reason = run.state.verdict->reason;
   state.changed(run);
   for (Attempt& attempt : run.jobs) {
     if (!attempt.live()) continue;
     if (attempt.held) {
-      end_attempt(state, run, attempt, unreported(EndKind::stopped, "", now), now);
-    } else if (may_give_up(run, attempt, state.nodes.at(attempt.node))) {
+      end_attempt(state, run, attempt, synthetic_exit(ExitKind::stopped, "", now), now);
+    } else if (may_write_off(run, attempt, state.nodes.at(attempt.node))) {
       end_attempt(state, run, attempt,
-                  unreported(EndKind::interrupted, fmt::format("node {} was lost", attempt.node), now), now);
+                  synthetic_exit(ExitKind::interrupted, fmt::format("node {} was lost", attempt.node), now), now);
     } else if (attempt.want < want) {
       attempt.want = want;
       state.changed(run, attempt);
@@ -134,23 +134,23 @@ void wind_down(State& state, Run& run, Want want, Time now) {
   }
 }
 
-void bring_down(State& state, Run& run, Want want, Time now) {
-  wind_down(state, run, want, now);
-  if (std::ranges::none_of(run.jobs, &Attempt::live)) conclude(state, run, now);
+void terminate_run(State& state, Run& run, DesiredState want, Time now) {
+  stop_live_attempts(state, run, want, now);
+  if (std::ranges::none_of(run.jobs, &Attempt::live)) finish_or_requeue(state, run, now);
 }
 
-void on_ended(State& state, Attempt& attempt, Ending ending, Time now) {
+void on_ended(State& state, Attempt& attempt, ExitStatus ending, Time now) {
   Run& run = state.runs.at(attempt.key.run);
   // A job whose peer is stuck on a silent GPU fails first, when its collective times out.
-  if (!run.state.verdict && run.jobs.size() > 1 && ending.kind == EndKind::exited && ending.exit_code != 0) {
-    if (const std::optional<std::string> trouble = trouble_under(state, run)) {
-      ending.kind = EndKind::gpu_error;
+  if (!run.state.verdict && run.jobs.size() > 1 && ending.kind == ExitKind::exited && ending.exit_code != 0) {
+    if (const std::optional<std::string> trouble = gpu_outage_of(state, run)) {
+      ending.kind = ExitKind::gpu_error;
       ending.detail = *trouble;
     }
   }
   end_attempt(state, run, attempt, std::move(ending), now);
-  if (run.state.verdict) wind_down(state, run, Want::stop, now);
-  if (std::ranges::none_of(run.jobs, &Attempt::live)) conclude(state, run, now);
+  if (run.state.verdict) stop_live_attempts(state, run, DesiredState::stop, now);
+  if (std::ranges::none_of(run.jobs, &Attempt::live)) finish_or_requeue(state, run, now);
 }
 
 std::string describe(const Attempt& attempt) {
@@ -171,11 +171,11 @@ void release_held(State& state, Run& run) {
     if (!std::exchange(attempt.held, false)) continue;
     attempt.incarnation = state.nodes.at(attempt.node).record.incarnation;
     state.changed(run, attempt);
-    state.order(attempt.node, {attempt.key, Want::run});
+    state.order(attempt.node, {attempt.key, DesiredState::run});
   }
 }
 
-void book_ports(State& state, const Run& run, Attempt& attempt) {
+void allocate_ports(State& state, const Run& run, Attempt& attempt) {
   // The search does not start at the lowest free port, since a port that was just in use may linger, and two agents may
   // share a machine.
   std::uint64_t seed = (run.id() * 131 + attempt.key.number) * 16 + attempt.key.job * 2;
@@ -194,9 +194,9 @@ void book_ports(State& state, const Run& run, Attempt& attempt) {
 
 void restore_attempts(State& state, const Run& run, Time now) {
   using scheduler::Phase;
-  if (const std::optional<Claim>& claim = run.state.claim) {
+  if (const std::optional<Nomination>& claim = run.state.claim) {
     return state.scheduler.restore_run(request_of(run), {claim->placements.begin(), claim->placements.end()},
-                                       Phase::claimed, claim->at, now);
+                                       Phase::nominated, claim->at, now);
   }
   if (std::ranges::none_of(run.jobs, &Attempt::live)) return;
   std::vector<std::optional<Placement>> jobs(run.jobs.size());
@@ -233,15 +233,15 @@ void assign(State& state, Run& run, std::vector<Placement> placements, Time now)
                                                      .fleet = node.record.fleet});
     attempt.leased = gets_lease(run, node.record);
     attempt.held = starts_later(run.spec(), attempt.key.job);
-    if (!run.submission->origin.pod) book_ports(state, run, attempt);
+    if (!run.submission->origin.pod) allocate_ports(state, run, attempt);
     node.attempts.insert(attempt.key);
     state.changed(run, attempt);
-    if (!attempt.held) state.order(attempt.node, {attempt.key, Want::run});
+    if (!attempt.held) state.order(attempt.node, {attempt.key, DesiredState::run});
     places.push_back(describe(attempt));
   }
-  book_imex_channel(state, run);
+  allocate_imex_channel(state, run);
   state.log(run, "run.placed", fmt::format("attempt {} placed on {}", number, listed(places)), now);
-  if (run.submission->origin.parent) on_element_placed(state, run, now);
+  if (run.submission->origin.parent) on_child_placed(state, run, now);
 }
 
 void on_progress(State& state, Attempt& attempt, const Progress& progress, Time now) {
@@ -249,7 +249,7 @@ void on_progress(State& state, Attempt& attempt, const Progress& progress, Time 
   if (attempt.held || progress == attempt.progress) return;
   Run& run = state.runs.at(attempt.key.run);
   const bool has_just_started = progress.started_at && !attempt.progress.started_at;
-  const std::optional<Ending> known_exit = attempt.progress.exit;
+  const std::optional<ExitStatus> known_exit = attempt.progress.exit;
   attempt.progress = {attempt.progress.started_at ? attempt.progress.started_at : progress.started_at,
                       progress.notices,
                       progress.held_up,
@@ -273,54 +273,54 @@ void on_progress(State& state, Attempt& attempt, const Progress& progress, Time 
   if (run.state.status == Status::provisioning) release_held(state, run);
 }
 
-void write_off(State& state, Attempt& attempt, EndKind kind, std::string detail, Time now) {
-  on_ended(state, attempt, unreported(kind, std::move(detail), now), now);
+void write_off(State& state, Attempt& attempt, ExitKind kind, std::string detail, Time now) {
+  on_ended(state, attempt, synthetic_exit(kind, std::move(detail), now), now);
 }
 
 void evict(State& state, Run& run, const Run& other, Time now) {
   const std::string reason =
-      "evicted for " + names_within(run.submission->project)(scheduler::Request::of(*other.submission));
+      "evicted for " + namer_for_project(run.submission->project)(scheduler::Request::of(*other.submission));
   state.log(run, "run.evicted", reason, now);
   // A run that is ending anyway keeps its outcome, and only gets the deadline.
   if (!run.state.verdict)
-    run.state.verdict = Verdict{.status = Status::terminated, .reason = reason, .setback = Setback::eviction};
+    run.state.verdict = Outcome{.status = Status::terminated, .reason = reason, .setback = RetryCause::eviction};
   run.state.evicted_by = now + state.settings.eviction_grace;
   state.run_timers.emplace(*run.state.evicted_by, run.id());
-  bring_down(state, run, Want::stop, now);
+  terminate_run(state, run, DesiredState::stop, now);
 }
 
 void on_gpu_fault(State& state, Attempt& attempt, const std::string& reason, Time now) {
   Run& run = state.runs.at(attempt.key.run);
   // A peer may have crashed because of the fault, and been reported first.
-  if (std::optional<Verdict>& verdict = run.state.verdict; !verdict || verdict->setback == Setback::error)
-    verdict = Verdict{.status = Status::terminated, .reason = reason, .setback = Setback::hardware};
-  wind_down(state, run, Want::stop, now);
+  if (std::optional<Outcome>& verdict = run.state.verdict; !verdict || verdict->setback == RetryCause::error)
+    verdict = Outcome{.status = Status::terminated, .reason = reason, .setback = RetryCause::hardware};
+  stop_live_attempts(state, run, DesiredState::stop, now);
   if (attempt.live()) {
-    attempt.want = Want::kill;
+    attempt.want = DesiredState::kill;
     state.changed(run, attempt);
-    state.order(attempt.node, {attempt.key, Want::kill});
+    state.order(attempt.node, {attempt.key, DesiredState::kill});
   }
-  if (std::ranges::none_of(run.jobs, &Attempt::live)) conclude(state, run, now);
+  if (std::ranges::none_of(run.jobs, &Attempt::live)) finish_or_requeue(state, run, now);
 }
 
-void interrupt(State& state, Run& run, const std::string& reason, Setback setback, Time now) {
+void interrupt(State& state, Run& run, const std::string& reason, RetryCause setback, Time now) {
   // A cause that `retry` has to cover counts as a failure.
   const Status status = is_blameless({.setback = setback}) ? Status::terminated : Status::failed;
-  if (!run.state.verdict) run.state.verdict = Verdict{.status = status, .reason = reason, .setback = setback};
-  bring_down(state, run, Want::stop, now);
+  if (!run.state.verdict) run.state.verdict = Outcome{.status = status, .reason = reason, .setback = setback};
+  terminate_run(state, run, DesiredState::stop, now);
 }
 
-void end_grace(State& state, Run& run, Time now) {
-  bring_down(state, run, Want::kill, now);
+void end_grace_period(State& state, Run& run, Time now) {
+  terminate_run(state, run, DesiredState::kill, now);
 }
 
-void stop_attempts(State& state, Run& run, Want want, const std::string& reason, Time now) {
-  if (auto& replica = run.state.replica; replica && replica->fate == Fate::serves) replica->fate = Fate::halted;
+void stop_attempts(State& state, Run& run, DesiredState want, const std::string& reason, Time now) {
+  if (auto& replica = run.state.replica; replica && replica->fate == ReplicaPhase::serves) replica->fate = ReplicaPhase::halted;
   // A failure that is already ending the run stays its cause, but the run is not tried again.
   if (!run.state.verdict || is_blameless(*run.state.verdict))
-    run.state.verdict = Verdict{.status = Status::terminated, .reason = reason};
+    run.state.verdict = Outcome{.status = Status::terminated, .reason = reason};
   run.state.verdict->setback.reset();
-  bring_down(state, run, want, now);
+  terminate_run(state, run, want, now);
   abandon_stuck_deliveries(state, run, now);
 }
 

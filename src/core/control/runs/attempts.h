@@ -43,20 +43,20 @@ void assign(State& state, Run& run, std::vector<Placement> placements, Time now)
 void on_progress(State& state, Attempt& attempt, const Progress& progress, Time now);
 
 // Ends a live attempt without a report from its node.
-void write_off(State& state, Attempt& attempt, EndKind kind, std::string detail, Time now);
+void write_off(State& state, Attempt& attempt, ExitKind kind, std::string detail, Time now);
 
 // Preempts the run for `other`. Signals the run's jobs, kills what is left of them after the grace period, and then
 // puts the run back in the queue.
 void evict(State& state, Run& run, const Run& other, Time now);
 // Kills what is left of an evicted run.
-void end_grace(State& state, Run& run, Time now);
+void end_grace_period(State& state, Run& run, Time now);
 
 // Stops the run's jobs gracefully, so that they can save their work. The run is tried again if the retry cause needs no
 // `retry`, or its `retry` covers the cause.
-void interrupt(State& state, Run& run, const std::string& reason, Setback setback, Time now);
+void interrupt(State& state, Run& run, const std::string& reason, RetryCause setback, Time now);
 
 // Stops a placed run for good.
-void stop_attempts(State& state, Run& run, Want want, const std::string& reason, Time now);
+void stop_attempts(State& state, Run& run, DesiredState want, const std::string& reason, Time now);
 
 // Kills the attempt and stops the rest of its run, which is then tried again.
 void on_gpu_fault(State& state, Attempt& attempt, const std::string& reason, Time now);

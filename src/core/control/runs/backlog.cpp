@@ -15,7 +15,7 @@ using Key = std::pair<std::string, std::string>;
 constexpr Bytes kOrdinaryRun = kKilobyte * 64;
 
 // Returns how many unfinished children the run may have at one time without a further check.
-int most_elements(const RunSpec& spec) {
+int max_unchecked_children(const RunSpec& spec) {
   if (!spec.service) return spec.array || !spec.schedule.empty() ? 1 : 0;
   int replicas = spec.service->groups.empty() ? spec.service->replicas.most : 0;
   for (const ReplicaGroup& group : spec.service->groups) replicas += group.replicas.most;
@@ -25,7 +25,7 @@ int most_elements(const RunSpec& spec) {
 // Returns what a new run counts as. Memory is reserved for the children that it has yet to make, since making those
 // cannot be refused.
 Backlog backlog_of_new(const Submission& submission) {
-  return {1, footprint_of(submission) * (1 + most_elements(submission.spec))};
+  return {1, footprint_of(submission) * (1 + max_unchecked_children(submission.spec))};
 }
 
 Backlog backlog_of(const Run& run) {
@@ -35,7 +35,7 @@ Backlog backlog_of(const Run& run) {
     return run.state.status == Status::pending ? Backlog{1, own} : Backlog{0, std::max(own - kOrdinaryRun, Bytes())};
   // While a parent has live children, they count as waiting and the parent does not.
   const int live = run.state.elements->live();
-  Backlog backlog{live == 0 ? 1 : 0, own * (1 + std::max(most_elements(run.spec()) - live, 0))};
+  Backlog backlog{live == 0 ? 1 : 0, own * (1 + std::max(max_unchecked_children(run.spec()) - live, 0))};
   if (run.state.serving && run.state.serving->fallback) backlog.memory += footprint_of(*run.state.serving->fallback);
   return backlog;
 }
@@ -59,12 +59,12 @@ Backlog limit_of(std::optional<int> stated, const Backlog& otherwise) {
 
 std::array<Allowance, 2> allowances_of(const State& state, const Submission& submission) {
   const std::string& project = submission.project;
-  const ProjectTerms* terms = state.scheduler.terms_of(project);
+  const ProjectPolicy* policy = state.scheduler.policy_of(project);
   const Backlog of_user =
-      limit_of(terms == nullptr ? std::nullopt : scheduler::caps_of(terms->limits, submission.user).waiting_runs,
+      limit_of(policy == nullptr ? std::nullopt : scheduler::user_quota(policy->limits, submission.user).waiting_runs,
                {kDefaultWaitingRunsPerUser, kBacklogMemoryPerUser});
   // A project's default never undoes what one of its users has been allowed.
-  const Backlog of_project = limit_of(terms == nullptr ? std::nullopt : terms->limits.project.waiting_runs,
+  const Backlog of_project = limit_of(policy == nullptr ? std::nullopt : policy->limits.project.waiting_runs,
                                       {std::max<std::int64_t>(kDefaultWaitingRunsPerProject, of_user.waiting_runs),
                                        std::max(kBacklogMemoryPerProject, of_user.memory)});
   // A user's memory is counted across projects.
@@ -76,7 +76,7 @@ std::array<Allowance, 2> allowances_of(const State& state, const Submission& sub
 
 }  // namespace
 
-void recount(State& state, Run& run) {
+void update_backlog(State& state, Run& run) {
   const Backlog before = std::exchange(run.counted, backlog_of(run));
   if (before.waiting_runs == run.counted.waiting_runs && before.memory == run.counted.memory) return;
   const Submission& submission = *run.submission;
@@ -114,7 +114,7 @@ Result<> check_backlog(const State& state, const Submission& submission) {
   return {};
 }
 
-bool lacks_memory_for_element(const State& state, const Run& array) {
+bool lacks_memory_for_child(const State& state, const Run& array) {
   const Bytes each = footprint_of(*array.submission);
   if (array.state.elements->live() == 0 || each <= kOrdinaryRun) return false;
   // The array itself is counted again only at the end of the step.

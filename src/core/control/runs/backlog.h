@@ -18,13 +18,13 @@ inline constexpr Bytes kBacklogMemoryPerProject = kGigabyte;
 inline constexpr Bytes kMemoryPerAllowedRun = kKilobyte * 16;
 
 // Brings the backlogs up to date with a run that is new, has changed or has finished.
-void recount(State& state, Run& run);
+void update_backlog(State& state, Run& run);
 
 // Fails if the submission would take its user or its project past a limit. A submission that has the name of an
 // unfinished run is taken to replace that run.
 Result<> check_backlog(const State& state, const Submission& submission);
 
 // Returns whether an array must wait for one of its children to end before it makes another.
-bool lacks_memory_for_element(const State& state, const Run& array);
+bool lacks_memory_for_child(const State& state, const Run& array);
 
 }  // namespace inspan::control

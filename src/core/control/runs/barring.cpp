@@ -23,12 +23,12 @@ bool can_go_on(const State& state, const Run& parent) {
     return std::ranges::any_of(replicas_of(state, parent), [](const Run* replica) { return has_started(*replica); });
   return parent.spec().array && parent.state.elements->made == parent.spec().array->size() &&
          std::ranges::all_of(paired_with(state.elements, parent.id()),
-                             [&](RunId element) { return has_started(state.runs.at(element)); });
+                             [&](RunId child) { return has_started(state.runs.at(child)); });
 }
 
 }  // namespace
 
-bool bar(State& state, Run& run, const std::string& reason, Time now) {
+bool bar_run(State& state, Run& run, const std::string& reason, Time now) {
   if (is_final(run.state.status) || run.state.barred == reason) return false;
   run.state.barred = reason;
   state.changed(run);
@@ -36,8 +36,8 @@ bool bar(State& state, Run& run, const std::string& reason, Time now) {
     if (run.state.verdict || can_go_on(state, run)) return false;
     dequeue(state, run, now);
     run.state.status = Status::terminating;
-    run.state.verdict = Verdict{.status = Status::terminated, .reason = reason};
-    advance(state, run, now);
+    run.state.verdict = Outcome{.status = Status::terminated, .reason = reason};
+    advance_parent(state, run, now);
   } else if (has_started(run)) {
     return false;
   } else if (run.state.replica) {
@@ -48,18 +48,18 @@ bool bar(State& state, Run& run, const std::string& reason, Time now) {
   } else {
     // The attempt is killed because its node may yet ask for the assignment, which would carry the secrets as they are
     // then.
-    stop_attempts(state, run, Want::kill, reason, now);
+    stop_attempts(state, run, DesiredState::kill, reason, now);
   }
   return true;
 }
 
-void unbar(State& state, Run& run) {
+void unbar_run(State& state, Run& run) {
   if (is_final(run.state.status) || std::exchange(run.state.barred, "").empty()) return;
   state.changed(run);
   if (run.state.serving) state.pending.services.insert(run.id());
 }
 
-void forgo_retry(const Run& run, Verdict& verdict) {
+void forbid_retry_if_barred(const Run& run, Outcome& verdict) {
   if (run.state.barred.empty() || !verdict.setback) return;
   if (is_blameless(verdict) || run.spec().retry || run.state.replica)
     verdict.reason += "; not tried again: " + run.state.barred;

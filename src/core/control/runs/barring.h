@@ -10,13 +10,13 @@ namespace inspan::control {
 
 // Bars the run. Returns whether that has ended the run, or has ruled out the rest of its children. The caller must bar
 // an array, a schedule or a service before it bars their children.
-bool bar(State& state, Run& run, const std::string& reason, Time now);
+bool bar_run(State& state, Run& run, const std::string& reason, Time now);
 
 // Lifts the bar, so that a live run may be tried again and a service may start replicas. What the bar has ended stays
 // ended.
-void unbar(State& state, Run& run);
+void unbar_run(State& state, Run& run);
 
 // Clears the retry cause from the outcome of a barred run, so that it gets no further attempt.
-void forgo_retry(const Run& run, Verdict& verdict);
+void forbid_retry_if_barred(const Run& run, Outcome& verdict);
 
 }  // namespace inspan::control

@@ -18,7 +18,7 @@ constexpr Duration kMaxRentedWait = std::chrono::hours(24);
 constexpr std::string_view kRentWarning = "what it cannot deliver from its rented machine";
 
 // Trims an early exit status. The full one follows as the `ending`, and the server validates only that.
-Ending bounded(Ending exit) {
+ExitStatus bounded(ExitStatus exit) {
   constexpr std::size_t kMaxText = 1000;
   exit.used.reset();
   exit.detail.resize(std::min(exit.detail.size(), kMaxText));
@@ -48,23 +48,23 @@ void release_grant(State& state, Attempt& attempt, Time now) {
 void stop_peers(State& state, Run& run, const Attempt& exited, Time now) {
   if (run.jobs.size() == 1 || run.state.verdict || !exited.progress.started_at) return;
   const Run delivered = as_if_delivered(run);
-  run.state.verdict = verdict_after(delivered, delivered.jobs.at(exited.key.job));
+  run.state.verdict = outcome_after(delivered, delivered.jobs.at(exited.key.job));
   if (!run.state.verdict) return;
   run.state.verdict->awaits_delivery = true;
   // The outcome is already set, so this call only stops the jobs.
-  interrupt(state, run, "", Setback::error, now);
+  interrupt(state, run, "", RetryCause::error, now);
 }
 
 void abandon(State& state, const Run& run, Attempt& attempt, const std::string& why, Time now) {
   const std::string cause = fmt::format("{} before they had left node {}", why, attempt.node);
   Progress last = attempt.progress;
-  Ending& ending = last.ending.emplace(*last.exit);
+  ExitStatus& ending = last.ending.emplace(*last.exit);
   if (last.log_is_stuck) attempt.log_loss = cause;
   if (ending.outputs == kUndeliveredOutputs) {
     ending.outputs.reset();
     attempt.outputs_loss = cause;
-    if (ending.kind == EndKind::exited && ending.exit_code == 0) {
-      ending.kind = EndKind::outputs_lost;
+    if (ending.kind == ExitKind::exited && ending.exit_code == 0) {
+      ending.kind = ExitKind::outputs_lost;
       ending.detail = "its outputs were not saved: " + cause;
     }
   }
@@ -77,7 +77,7 @@ void abandon(State& state, const Run& run, Attempt& attempt, const std::string& 
 
 // Warns of a stuck delivery on a rented machine, and abandons it after `kMaxRentedWait`. No timer is needed, since the
 // cause that the node reports changes every hour.
-void limit_rent(State& state, Run& run, Attempt& attempt, Time now) {
+void limit_rented_wait(State& state, Run& run, Attempt& attempt, Time now) {
   if (!attempt.live() || !state.nodes.at(attempt.node).record.hardware.lease) return;
   const bool has_warned = run.state.warning.starts_with(kRentWarning);
   if (attempt.progress.held_up.empty()) {
@@ -92,20 +92,20 @@ void limit_rent(State& state, Run& run, Attempt& attempt, Time now) {
 
 }  // namespace
 
-void on_exit(State& state, Attempt& attempt, const Ending& exit, Time now) {
+void on_exit(State& state, Attempt& attempt, const ExitStatus& exit, Time now) {
   Run& run = state.runs.at(attempt.key.run);
   // Such a failure may be a GPU's. That is judged at the `ending` and from the grant, so the exit is ignored until
   // then.
   const bool is_in_doubt =
-      run.jobs.size() > 1 && !run.state.verdict && exit.exit_code != 0 && trouble_under(state, run);
+      run.jobs.size() > 1 && !run.state.verdict && exit.exit_code != 0 && gpu_outage_of(state, run);
   if (is_in_doubt && !attempt.progress.exit) return;
-  const std::optional<Ending> known = std::exchange(attempt.progress.exit, bounded(exit));
-  const bool is_news = !known;
+  const std::optional<ExitStatus> known = std::exchange(attempt.progress.exit, bounded(exit));
+  const bool is_first_report = !known;
   if (known) attempt.progress.exit->at = known->at;
-  if (is_news) release_grant(state, attempt, now);
+  if (is_first_report) release_grant(state, attempt, now);
   state.changed(run, attempt);
-  if (is_news) stop_peers(state, run, attempt, now);
-  limit_rent(state, run, attempt, now);
+  if (is_first_report) stop_peers(state, run, attempt, now);
+  limit_rented_wait(state, run, attempt, now);
   abandon_stuck_deliveries(state, run, now);
 }
 
@@ -117,16 +117,16 @@ bool end_delivery(Attempt& attempt) {
   return false;
 }
 
-std::optional<Verdict> verdict_with_exits(const Run& run, const Attempt& ended) {
-  const std::optional<Verdict>& standing = run.state.verdict;
-  if (!standing || !standing->awaits_delivery) return verdict_after(run, ended);
+std::optional<Outcome> outcome_with_exits(const Run& run, const Attempt& ended) {
+  const std::optional<Outcome>& current = run.state.verdict;
+  if (!current || !current->awaits_delivery) return outcome_after(run, ended);
   Run delivered = as_if_delivered(run);
-  if (*standing->job != ended.key.job) return verdict_after(delivered, ended);
+  if (*current->job != ended.key.job) return outcome_after(delivered, ended);
   // The job's `ending` can say more than its exit did, as when its outputs have been lost since.
   delivered.state.verdict.reset();
-  std::optional<Verdict> verdict = verdict_after(delivered, ended);
-  if (!verdict) verdict = standing;
-  if (!standing->setback) verdict->setback.reset();
+  std::optional<Outcome> verdict = outcome_after(delivered, ended);
+  if (!verdict) verdict = current;
+  if (!current->setback) verdict->setback.reset();
   verdict->awaits_delivery = false;
   return verdict;
 }

@@ -18,14 +18,14 @@ inline const Grant& granted_to(const Attempt& attempt) {
 }
 
 // Handles a node's report that the processes of a live attempt have exited.
-void on_exit(State& state, Attempt& attempt, const Ending& exit, Time now);
+void on_exit(State& state, Attempt& attempt, const ExitStatus& exit, Time now);
 
 // Ends the delivery stage of an attempt that has just got its `ending`. Returns whether the scheduler still holds its
 // grant.
 bool end_delivery(Attempt& attempt);
 
 // Does what `outcome_after` does, for a run whose jobs may be delivering.
-std::optional<Verdict> verdict_with_exits(const Run& run, const Attempt& ended);
+std::optional<Outcome> outcome_with_exits(const Run& run, const Attempt& ended);
 
 // Ends the attempts of an aborted run whose delivery is stuck. A delivery that is moving is left to finish.
 void abandon_stuck_deliveries(State& state, Run& run, Time now);

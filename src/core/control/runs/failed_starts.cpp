@@ -20,7 +20,7 @@ constexpr std::size_t kMaxAvoidedNodes = 3;
 
 // Both limits are multiplied by the number of the run's jobs.
 constexpr std::size_t kMaxFailedStarts = 10;
-constexpr std::size_t kMaxSoundNodesFailing =
+constexpr std::size_t kMaxHealthyNodesFailing =
     3;  // If this many nodes fail a job and find no fault of their own, the fault is the job's.
 
 bool is_unexplained(const FailedStart& failure) {
@@ -42,7 +42,7 @@ std::vector<std::string> barred_nodes(const RunState& state) {
 bool has_node_left(const State& state, const Run& run) {
   const scheduler::Request request = request_of(run);
   const scheduler::Pool& cluster = state.scheduler.cluster();
-  return request.demand->barred.empty() || (scheduler::place(cluster.empty, cluster.mix, *request.demand, {}) &&
+  return request.demand->barred.empty() || (scheduler::place(cluster.empty_index, cluster.mix, *request.demand, {}) &&
                                             !scheduler::why_never(state.scheduler, request));
 }
 
@@ -89,15 +89,15 @@ void note_start(State& state, Run& run, const Attempt& attempt, Time now) {
   }
 }
 
-Verdict judge_failed_start(const State& state, Run& run, Verdict verdict) {
+Outcome judge_failed_start(const State& state, Run& run, Outcome verdict) {
   std::set<std::string> nodes;
-  std::set<std::string> sound_nodes;
+  std::set<std::string> healthy_nodes;
   for (const FailedStart& failure : run.state.failed_starts) {
     nodes.insert(failure.node);
-    if (is_unexplained(failure)) sound_nodes.insert(failure.node);
+    if (is_unexplained(failure)) healthy_nodes.insert(failure.node);
   }
   const std::size_t tries = run.state.failed_starts.size();
-  if (tries < kMaxFailedStarts * run.jobs.size() && sound_nodes.size() < kMaxSoundNodesFailing * run.jobs.size() &&
+  if (tries < kMaxFailedStarts * run.jobs.size() && healthy_nodes.size() < kMaxHealthyNodesFailing * run.jobs.size() &&
       has_node_left(state, run)) {
     if (run.jobs.size() == 1) verdict.reason = fmt::format("on {}: {}", run.jobs.front().node, verdict.reason);
     return verdict;
@@ -105,7 +105,7 @@ Verdict judge_failed_start(const State& state, Run& run, Verdict verdict) {
   if (tries > run.jobs.size())
     verdict.reason +=
         fmt::format("; it has failed to start {} times, on {}", tries, counted(std::ssize(nodes), "node"));
-  verdict.setback = Setback::error;
+  verdict.setback = RetryCause::error;
   run.state.failed_starts.clear();
   return verdict;
 }

@@ -24,6 +24,6 @@ void note_failed_start(State& state, Run& run, const Attempt& attempt, Time now)
 void note_start(State& state, Run& run, const Attempt& attempt, Time now);
 
 // Decides whether a run with `RetryCause::node` may try another node. If not, the cause becomes `RetryCause::error`.
-Verdict judge_failed_start(const State& state, Run& run, Verdict verdict);
+Outcome judge_failed_start(const State& state, Run& run, Outcome verdict);
 
 }  // namespace inspan::control

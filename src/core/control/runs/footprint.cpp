@@ -40,7 +40,7 @@ std::size_t heap_of(const T& value) {
 // Returns the size of the scheduler's own copy of parts of the spec.
 std::size_t demand_of(const RunSpec& spec) {
   std::size_t size = sizeof(scheduler::Demand) +
-                     sizeof(scheduler::Part) * std::max<std::size_t>(spec.groups.size(), 1) + heap_of(spec.resources) +
+                     sizeof(scheduler::DemandPart) * std::max<std::size_t>(spec.groups.size(), 1) + heap_of(spec.resources) +
                      heap_of(spec.ports) + heap_of(spec.fleets) + heap_of(spec.sourcing);
   for (const Group& group : spec.groups) size += heap_of(group.resources) + heap_of(group.ports);
   return size;
@@ -50,7 +50,7 @@ std::size_t demand_of(const RunSpec& spec) {
 
 Bytes footprint_of(const Submission& submission) {
   constexpr std::size_t kFixed =
-      sizeof(Submission) + sizeof(Run) + sizeof(scheduler::Stay) + sizeof(scheduler::Request) + kIndexes;
+      sizeof(Submission) + sizeof(Run) + sizeof(scheduler::RunEntry) + sizeof(scheduler::Request) + kIndexes;
   return {static_cast<std::int64_t>(kFixed + heap_of(submission.spec) + demand_of(submission.spec) +
                                     heap_of(submission.origin) + heap_of(submission.sealed) +
                                     2 * heap_of(submission.idempotency_key))};

@@ -6,15 +6,15 @@
 
 namespace inspan::control {
 
-void book_imex_channel(const State& state, Run& run) {
+void allocate_imex_channel(const State& state, Run& run) {
   std::optional<int> count;
   for (const Attempt& job : run.jobs) {
     const std::optional<int>& own = state.nodes.at(job.node).record.hardware.imex_channels;
     if (own && !job.grant.devices.empty()) count = std::min(*own, count.value_or(*own));
   }
   // Channel 0 is left to programs outside inspan.
-  constexpr int kMostChannels = 1 << 16;
-  const int usable = std::min(count.value_or(0), kMostChannels) - 1;
+  constexpr int kMaxChannels = 1 << 16;
+  const int usable = std::min(count.value_or(0), kMaxChannels) - 1;
   if (usable < 1) return;
   std::vector<int> holders(usable);
   for (const auto& [name, node] : state.nodes) {

@@ -7,6 +7,6 @@ namespace inspan::control {
 
 // Gives a channel to a run whose attempts have just been made. The channel is one that no live run has, while there is
 // one.
-void book_imex_channel(const State& state, Run& run);
+void allocate_imex_channel(const State& state, Run& run);
 
 }  // namespace inspan::control

@@ -7,9 +7,9 @@
 
 namespace inspan::control {
 
-std::string made_up_name(RunId id, int variant) {
+std::string generated_name(RunId id, int variant) {
   // The lengths of the two lists are coprime, so neighbouring runs differ in both words.
-  constexpr auto kTraits = std::to_array<std::string_view>(
+  constexpr auto kAdjectives = std::to_array<std::string_view>(
       {"able",  "bold", "brave",  "brisk", "calm",   "clever", "deft",  "eager",  "fair",  "fleet", "gentle", "hardy",
        "jolly", "keen", "lively", "merry", "nimble", "proud",  "quiet", "steady", "swift", "tough", "wise"});
   constexpr auto kAnimals = std::to_array<std::string_view>(
@@ -18,7 +18,7 @@ std::string made_up_name(RunId id, int variant) {
        "ox",     "pony",  "raven", "sable", "tapir",  "vole",   "wren",   "yak",   "zebra"});
   const auto seed = static_cast<std::size_t>(id);
   const std::string name =
-      fmt::format("{}-{}-{}", kTraits.at(seed * 7 % kTraits.size()), kAnimals.at(seed * 11 % kAnimals.size()), id);
+      fmt::format("{}-{}-{}", kAdjectives.at(seed * 7 % kAdjectives.size()), kAnimals.at(seed * 11 % kAnimals.size()), id);
   return variant == 0 ? name : fmt::format("{}-{}", name, variant);
 }
 

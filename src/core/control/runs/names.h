@@ -8,6 +8,6 @@
 namespace inspan::control {
 
 // Returns a name such as brave-otter-12. Each `variant` gives another name, for when a user has taken the first.
-std::string made_up_name(RunId id, int variant);
+std::string generated_name(RunId id, int variant);
 
 }  // namespace inspan::control

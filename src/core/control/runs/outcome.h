@@ -8,29 +8,29 @@
 namespace inspan::control {
 
 // Returns whose fault it is that an attempt did not start. For any other exit status, returns `Culprit::job`.
-Culprit culprit_of(const Ending& ending);
+Culprit culprit_of(const ExitStatus& ending);
 
 // Returns the outcome that an ended attempt amounts to by itself, or nothing if it succeeded.
-std::optional<Verdict> verdict_of(const RunSpec& spec, const Attempt& attempt);
+std::optional<Outcome> outcome_of(const RunSpec& spec, const Attempt& attempt);
 
 // Returns the run's outcome now that this attempt has ended too, or nothing while the run is to go on.
-std::optional<Verdict> verdict_after(const Run& run, const Attempt& ended);
+std::optional<Outcome> outcome_after(const Run& run, const Attempt& ended);
 
 // Returns whether the cause was outside the run. Such a run goes back in the queue at once, which does not count as a
 // retry.
-inline bool is_blameless(const Verdict& verdict) {
-  return verdict.setback == Setback::eviction || verdict.setback == Setback::hardware ||
-         verdict.setback == Setback::node;
+inline bool is_blameless(const Outcome& verdict) {
+  return verdict.setback == RetryCause::eviction || verdict.setback == RetryCause::hardware ||
+         verdict.setback == RetryCause::node;
 }
 
 // Returns the outcome of a run that has no live attempt left. A run that ended by itself before an eviction or a fault
 // reached it is not run again.
-Verdict final_verdict(const Run& run);
+Outcome final_outcome(const Run& run);
 
 // Returns the run's retry streak with this failure added, or nothing if `retry` does not cover the cause or has run
 // out.
-std::optional<Streak> extend_streak(const Run& run, Setback setback, Time now);
+std::optional<RetryStreak> extend_streak(const Run& run, RetryCause setback, Time now);
 
-Duration wait_before_retry(const Streak& streak);
+Duration retry_backoff(const RetryStreak& streak);
 
 }  // namespace inspan::control

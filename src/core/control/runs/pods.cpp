@@ -16,9 +16,9 @@ namespace {
 Run& admit_pod(State& state, Submission submission, Time now) {
   const Pod& pod = *submission.origin.pod;
   RunSpec& spec = submission.spec;
-  const ProjectTerms* terms = state.scheduler.terms_of(submission.project);
-  spec.priority = terms == nullptr ? 0 : terms->limits.default_priority;
-  spec.preemptible = spec.preemptible.value_or(terms != nullptr && terms->preemptible);
+  const ProjectPolicy* policy = state.scheduler.policy_of(submission.project);
+  spec.priority = policy == nullptr ? 0 : policy->limits.default_priority;
+  spec.preemptible = spec.preemptible.value_or(policy != nullptr && policy->preemptible);
   submission.user = kPodUser;
   submission.idempotency_key = pod.uid;
   submission.name = pod.name;
@@ -36,7 +36,7 @@ void set_pod(State& state, Run& run, const Pod& pod) {
 }
 
 Grant grant_for(const Resources& asked, const Hardware& hardware, const std::vector<FoundDevice>& devices) {
-  const scheduler::Load least = scheduler::Part{asked}.least();
+  const scheduler::Load least = scheduler::DemandPart{asked}.least();
   Grant grant{.cpus = std::min(least.cpus, hardware.cpus), .memory = std::min(least.memory, hardware.memory)};
   for (const FoundDevice& device : devices) {
     const auto gpu = std::ranges::find(hardware.gpus, device.uuid, &Gpu::uuid);
@@ -46,7 +46,7 @@ Grant grant_for(const Resources& asked, const Hardware& hardware, const std::vec
     grant.devices.push_back(
         {gpu->uuid, gpu->index, gpu->name, shared ? use.memory : gpu->total_memory(), use.compute, use.part, shared});
   }
-  if (hardware.price) grant.price = part_of_price(hardware, grant.gpus(), grant.cpus, grant.memory);
+  if (hardware.price) grant.price = prorated_price(hardware, grant.gpus(), grant.cpus, grant.memory);
   grant.reasons.emplace_back("gpu: as its annotations say, since it was placed already");
   return grant;
 }
@@ -62,7 +62,7 @@ void on_pod_offered(State& state, Submission submission, const std::vector<std::
   Pod& pod = *submission.origin.pod;
   const std::set<std::string_view> is_allowed(allowed.begin(), allowed.end());
   for (const auto& [name, node] : state.nodes) {
-    if (pod.hold.empty() && node.record.hardware.pods != Pods::none && !is_allowed.contains(name))
+    if (pod.hold.empty() && node.record.hardware.pods != PodMode::none && !is_allowed.contains(name))
       pod.wishes.barred.push_back(name);
   }
   Run* run = find_pod(state, submission.project, pod.uid);
@@ -74,14 +74,14 @@ void on_pod_offered(State& state, Submission submission, const std::vector<std::
     enqueue(state, *run, now);
   } else if (run->state.status == Status::provisioning && !is_allowed.contains(run->jobs.front().node)) {
     set_pod(state, *run, pod);
-    interrupt(state, *run, fmt::format("it was not bound to {}", run->jobs.front().node), Setback::eviction, now);
+    interrupt(state, *run, fmt::format("it was not bound to {}", run->jobs.front().node), RetryCause::eviction, now);
   }
 }
 
 void on_pod_found(State& state, Submission submission, const std::string& node, const std::vector<FoundDevice>& devices,
                   Time now) {
   const auto host = state.nodes.find(node);
-  if (host == state.nodes.end() || host->second.record.hardware.pods == Pods::none) return;
+  if (host == state.nodes.end() || host->second.record.hardware.pods == PodMode::none) return;
   Run* known = find_pod(state, submission.project, submission.origin.pod->uid);
   Run& run = known != nullptr ? *known : admit_pod(state, std::move(submission), now);
   if (run.state.status != Status::pending) return;
@@ -101,18 +101,18 @@ void on_pod_ended(State& state, Run& run, Status status, std::optional<int> exit
     return finish(state, run, status, run.state.reason.starts_with("evicted") ? run.state.reason : reason, now);
   }
   // If inspan had the pod deleted, its reason for that stays the cause.
-  std::optional<Verdict>& verdict = run.state.verdict;
-  verdict = verdict ? Verdict{verdict->status, 0, verdict->reason} : Verdict{status, 0, reason};
-  stop_attempts(state, run, Want::stop, reason, now);
+  std::optional<Outcome>& verdict = run.state.verdict;
+  verdict = verdict ? Outcome{verdict->status, 0, verdict->reason} : Outcome{status, 0, reason};
+  stop_attempts(state, run, DesiredState::stop, reason, now);
 }
 
 void on_other_pods(State& state, const std::string& node, OtherPods others, Time now) {
   const auto found = state.nodes.find(node);
-  if (found == state.nodes.end() || found->second.record.hardware.pods == Pods::none) return;
+  if (found == state.nodes.end() || found->second.record.hardware.pods == PodMode::none) return;
   if (std::exchange(found->second.record.other_pods, others) == others) return;
   state.pending.nodes.insert(node);
   withhold_gpus(state, found->second, now);
-  open_or_close(state, found->second, now);
+  update_schedulability(state, found->second, now);
 }
 
 }  // namespace inspan::control

@@ -40,7 +40,7 @@ void purge_work_folders(State& state, const Run& run, Time /*now*/) {
 
 void send_purges(State& state, const NodeState& node) {
   const std::vector<RunId>& purges = node.record.purges;
-  if (purges.empty() || !node.connected || !node.checks_itself) return;
+  if (purges.empty() || !node.connected || !node.reports_health) return;
   state.pending.purges[node.record.name].assign(purges.begin(),
                                                 purges.begin() + std::min(std::ssize(purges), kMaxPurgesInOrder));
 }

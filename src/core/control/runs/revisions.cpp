@@ -11,7 +11,7 @@ namespace inspan::control {
 namespace {
 
 // Returns the spec without the fields that can change under a running job.
-RunSpec essence_of(RunSpec spec) {
+RunSpec without_mutable_fields(RunSpec spec) {
   spec.name.reset();
   spec.priority.reset();
   if (spec.dev) spec.dev->inactivity_duration.reset();
@@ -22,7 +22,7 @@ bool has_other_replicas(const RunSpec& before, const RunSpec& after) {
   const std::vector<ReplicaGroup> earlier = before.service->all_groups();
   return std::ranges::any_of(after.service->all_groups(), [&](const ReplicaGroup& group) {
     const auto same = std::ranges::find(earlier, group.name, &ReplicaGroup::name);
-    return same == earlier.end() || essence_of(before.replica(*same)) != essence_of(after.replica(group));
+    return same == earlier.end() || without_mutable_fields(before.replica(*same)) != without_mutable_fields(after.replica(group));
   });
 }
 
@@ -53,7 +53,7 @@ Result<std::optional<Update>> update_for(const State& state, const Run& live, Su
   if (!live.state.serving) {
     if (had.spec.dev && !renews && asked == had.spec) return Update::none;
     const bool will_do =
-        !renews && !live.state.elements && asked != had.spec && essence_of(asked) == essence_of(had.spec);
+        !renews && !live.state.elements && asked != had.spec && without_mutable_fields(asked) == without_mutable_fields(had.spec);
     return will_do ? std::optional(Update::in_place) : std::nullopt;
   }
   if (renews || had.origin.account != wanted.origin.account || has_other_replicas(had.spec, asked))
@@ -66,7 +66,7 @@ void on_update(State& state, Run& live, Submission wanted, Update update, Time n
   if (update == Update::none) return;
   Submission next = *live.submission;
   if (update == Update::rolling) {
-    Serving& serving = *live.state.serving;
+    ServiceState& serving = *live.state.serving;
     if (std::exchange(serving.proven, false))
       serving.fallback = Revision{next.spec, next.origin, boost::algorithm::hex(next.sealed)};
     // The user may start the new version, but still not the one that was barred.
@@ -86,7 +86,7 @@ void on_update(State& state, Run& live, Submission wanted, Update update, Time n
 }
 
 void roll_back(State& state, Run& service, const std::string& cause, Time now) {
-  Serving& serving = *service.state.serving;
+  ServiceState& serving = *service.state.serving;
   const Revision earlier = *std::exchange(serving.fallback, std::nullopt);
   serving.proven = true;
   serving.setback = fmt::format("version {} failed, so version {} serves on: {}", service.submission->origin.version,

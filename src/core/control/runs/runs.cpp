@@ -22,7 +22,7 @@ namespace {
 
 void join_queue(State& state, const Run& run, Time now) {
   state.scheduler.enqueue(with_worth(state, request_of(run)));
-  stir_fleets(state, now);
+  request_fleet_review(state, now);
 }
 
 // Returns why the run is infeasible, or nothing if a node could hold it or a fleet could rent one that does.
@@ -36,7 +36,7 @@ std::optional<std::string> why_never(const State& state, const Submission& submi
 }
 
 // Returns when a run that no node could hold stops waiting for one to join.
-std::optional<Time> gives_up_at(const Run& run) {
+std::optional<Time> no_capacity_deadline(const Run& run) {
   const std::optional<Retry>& retry = run.spec().retry;
   if (!retry || !retry->on_no_capacity) return std::nullopt;
   return run.state.queued_at + retry->duration;
@@ -44,7 +44,7 @@ std::optional<Time> gives_up_at(const Run& run) {
 
 // A replica of a version that has been ready must not fail for lack of capacity, since it would only be made again, at
 // once and for ever.
-bool may_give_up(const State& state, const Run& run) {
+bool may_fail_for_capacity(const State& state, const Run& run) {
   if (!run.state.replica) return true;
   const Run& service = state.runs.at(*run.submission->origin.parent);
   return !service.state.serving->proven && service.submission->origin.version == run.submission->origin.version;
@@ -72,7 +72,7 @@ void on_prerequisite_finished(State& state, Run& run, const Run& other, Time now
   enqueue(state, run, now);
 }
 
-Run& remember(State& state, Run run) {
+Run& insert_run(State& state, Run run) {
   const Submission& submission = *run.submission;
   state.by_name[{submission.project, submission.name}] = submission.id;
   if (!submission.idempotency_key.empty()) {
@@ -81,7 +81,7 @@ Run& remember(State& state, Run run) {
   for (const Prerequisite& other : run.state.waits_for) state.dependents.emplace(other.run, submission.id);
   if (submission.origin.parent) state.elements.emplace(*submission.origin.parent, submission.id);
   run.counted = {};
-  recount(state, run);
+  update_backlog(state, run);
   return state.runs.emplace(submission.id, std::move(run)).first->second;
 }
 
@@ -97,20 +97,20 @@ std::vector<RunId> paired_with(const std::set<std::pair<RunId, RunId>>& pairs, R
 void enqueue(State& state, Run& run, Time now) {
   const std::optional<Pod>& pod = run.submission->origin.pod;
   if (!run.state.waits_for.empty() || (pod && !pod->hold.empty())) return;
-  if (run.state.elements) return advance(state, run, now);
+  if (run.state.elements) return advance_parent(state, run, now);
   if (run.state.queued_at > now) {
     state.run_timers.emplace(run.state.queued_at, run.id());
     return;
   }
   join_queue(state, run, now);
-  if (const auto deadline = gives_up_at(run)) state.run_timers.emplace(*deadline, run.id());
+  if (const auto deadline = no_capacity_deadline(run)) state.run_timers.emplace(*deadline, run.id());
 }
 
 void dequeue(State& state, Run& run, Time now) {
   state.scheduler.withdraw(run.id(), now);
   run.state.claim.reset();
   state.run_timers.erase({run.state.queued_at, run.id()});
-  if (const auto deadline = gives_up_at(run)) state.run_timers.erase({*deadline, run.id()});
+  if (const auto deadline = no_capacity_deadline(run)) state.run_timers.erase({*deadline, run.id()});
 }
 
 void finish(State& state, Run& run, Status status, std::string reason, Time now) {
@@ -123,14 +123,14 @@ void finish(State& state, Run& run, Status status, std::string reason, Time now)
   for (const Prerequisite& other : std::exchange(run.state.waits_for, {}))
     state.dependents.erase({other.run, run.id()});
   state.changed(run);
-  recount(state, run);  // The backlog is updated now, since the run's array may make another child in this very step.
+  update_backlog(state, run);  // The backlog is updated now, since the run's array may make another child in this very step.
   state.pending.finished.push_back(run.id());
   state.by_name.erase({run.submission->project, run.submission->name});
   state.log(run, fmt::format("run.{}", name_of(status)), run.state.reason.empty() ? "finished" : run.state.reason, now);
 }
 
 void restore_run(State& state, Run restored, Time now) {
-  Run& run = remember(state, std::move(restored));
+  Run& run = insert_run(state, std::move(restored));
   // Only a schedule needs a timer. Whatever an array or a service waits for is restored too.
   if (!run.spec().schedule.empty() && !run.state.verdict && run.state.waits_for.empty()) {
     state.run_timers.emplace(run.state.queued_at, run.id());
@@ -154,7 +154,7 @@ Run& admit(State& state, Submission submission, std::vector<Prerequisite> waits_
     submission.origin.version = 1;
   }
   if (spec.array || !spec.schedule.empty() || first.serving) first.elements.emplace();
-  Run& run = remember(state, {std::make_shared<const Submission>(std::move(submission)), std::move(first), {}});
+  Run& run = insert_run(state, {std::make_shared<const Submission>(std::move(submission)), std::move(first), {}});
   state.pending.new_runs.insert(run.id());
   state.changed(run);
   if (!run.submission->origin.parent) {
@@ -166,11 +166,11 @@ Run& admit(State& state, Submission submission, std::vector<Prerequisite> waits_
   return run;
 }
 
-void pass_on_endings(State& state, Time now) {
+void propagate_finished_runs(State& state, Time now) {
   // This is a work list and not recursion, since a chain of dependencies can be of any length.
   for (std::size_t next = 0; next < state.pending.finished.size() || !state.pending.services.empty();) {
     if (next == state.pending.finished.size()) {
-      advance(state, state.runs.at(state.pending.services.extract(state.pending.services.begin()).value()), now);
+      advance_parent(state, state.runs.at(state.pending.services.extract(state.pending.services.begin()).value()), now);
       continue;
     }
     const Run& run = state.runs.at(state.pending.finished[next++]);
@@ -178,7 +178,7 @@ void pass_on_endings(State& state, Time now) {
       on_prerequisite_finished(state, state.runs.at(dependent), run, now);
     if (const auto& parent = run.submission->origin.parent) {
       state.elements.erase({*parent, run.id()});
-      on_element_finished(state, run, now);
+      on_child_finished(state, run, now);
     }
   }
   state.pending.finished.clear();
@@ -199,11 +199,11 @@ Result<> complete_spec(const State& state, Submission& submission) {
     return {};
   };
   INSPAN_CHECK(check_backlog(state, submission));
-  const ProjectTerms* terms = state.scheduler.terms_of(submission.project);
-  INSPAN_CHECK(apply_terms(terms == nullptr ? ProjectTerms{submission.project} : *terms, submission.spec));
+  const ProjectPolicy* policy = state.scheduler.policy_of(submission.project);
+  INSPAN_CHECK(apply_project_policy(policy == nullptr ? ProjectPolicy{submission.project} : *policy, submission.spec));
   if (!submission.spec.service) return check(submission);
   Submission replica = submission;
-  for (RunSpec& kind : submission.spec.kinds_of_job()) {
+  for (RunSpec& kind : submission.spec.job_specs()) {
     replica.spec = std::move(kind);
     INSPAN_CHECK(check(replica));
   }
@@ -228,22 +228,22 @@ Result<RunId> on_submit(State& state, Submission submission, Time now, std::vect
   if (same != state.by_idempotency_key.end()) return same->second;
   INSPAN_CHECK(complete_submission(state, submission));
 
-  submission.name = submission.spec.name.value_or(made_up_name(state.next_run, 0));
+  submission.name = submission.spec.name.value_or(generated_name(state.next_run, 0));
   for (int variant = 1; state.by_name.contains({submission.project, submission.name}); ++variant) {
-    submission.name = made_up_name(state.next_run, variant);
+    submission.name = generated_name(state.next_run, variant);
   }
   return admit(state, std::move(submission), std::move(waits_for), now).id();
 }
 
-void on_stop(State& state, RunId id, Want want, const std::string& user, Time now) {
+void on_stop(State& state, RunId id, DesiredState want, const std::string& user, Time now) {
   const auto found = state.runs.find(id);
   if (found == state.runs.end() || is_final(found->second.state.status)) return;
   Run& run = found->second;
-  const std::string reason = fmt::format("{} by {}", want == Want::kill ? "aborted" : "stopped", user);
-  state.log(run, "run.stopping", want == Want::kill ? "asked to abort" : "asked to stop", now, user);
+  const std::string reason = fmt::format("{} by {}", want == DesiredState::kill ? "aborted" : "stopped", user);
+  state.log(run, "run.stopping", want == DesiredState::kill ? "asked to abort" : "asked to stop", now, user);
   if (run.state.replica) {
-    const bool drains = want == Want::stop && drains_before_stop(state, run);
-    run.state.replica->fate = drains ? Fate::drains : Fate::retired;
+    const bool drains = want == DesiredState::stop && drains_before_stop(state, run);
+    run.state.replica->fate = drains ? ReplicaPhase::drains : ReplicaPhase::retired;
     if (drains) {
       run.state.reason = reason;
       return state.changed(run);
@@ -252,26 +252,26 @@ void on_stop(State& state, RunId id, Want want, const std::string& user, Time no
   if (run.state.elements) {
     dequeue(state, run, now);
     run.state.status = Status::terminating;
-    run.state.verdict = Verdict{.status = Status::terminated, .reason = reason};
+    run.state.verdict = Outcome{.status = Status::terminated, .reason = reason};
     state.changed(run);
-    for (const RunId element : paired_with(state.elements, id)) on_stop(state, element, want, user, now);
-    return advance(state, run, now);
+    for (const RunId child : paired_with(state.elements, id)) on_stop(state, child, want, user, now);
+    return advance_parent(state, run, now);
   }
   if (run.state.status == Status::pending) {
     dequeue(state, run, now);
     finish(state, run, Status::terminated, reason, now);
     return;
   }
-  run.state.abort_requested |= want == Want::kill;
+  run.state.abort_requested |= want == DesiredState::kill;
   stop_attempts(state, run, want, reason, now);
 }
 
 void on_run_timer(State& state, RunId id, Time now) {
   Run& run = state.runs.at(id);
-  if (run.state.evicted_by) return end_grace(state, run, now);
-  if (const auto deadline = gives_up_at(run); run.state.elements || !deadline || now < *deadline) {
+  if (run.state.evicted_by) return end_grace_period(state, run, now);
+  if (const auto deadline = no_capacity_deadline(run); run.state.elements || !deadline || now < *deadline) {
     enqueue(state, run, now);
-  } else if (const auto never = may_give_up(state, run) ? why_never(state, *run.submission) : std::nullopt) {
+  } else if (const auto never = may_fail_for_capacity(state, run) ? why_never(state, *run.submission) : std::nullopt) {
     dequeue(state, run, now);
     finish(state, run, Status::failed,
            fmt::format("no capacity within {}: {}", to_text(run.spec().retry->duration), *never), now);
@@ -281,12 +281,12 @@ void on_run_timer(State& state, RunId id, Time now) {
 }
 
 std::optional<std::string> why_not_queued(const State& state, const Run& run, Time now) {
-  if (state.is_paused()) return kPausedWords;
+  if (state.is_paused()) return kPausedMessage;
   if (const std::size_t count = run.state.waits_for.size(); count > 0) {
     return fmt::format("waits for {}{}", state.runs.at(run.state.waits_for.front().run).submission->name,
                        count > 1 ? fmt::format(" and {} more", count - 1) : "");
   }
-  if (state.scheduler.stays().contains(run.id())) return std::nullopt;
+  if (state.scheduler.runs().contains(run.id())) return std::nullopt;
   if (run.submission->origin.pod) return run.submission->origin.pod->hold;
   const Duration wait = std::chrono::ceil<std::chrono::seconds>(std::max(run.state.queued_at - now, Duration()));
   return fmt::format("{}; trying again in {}", run.state.reason, to_text(wait));
@@ -295,18 +295,18 @@ std::optional<std::string> why_not_queued(const State& state, const Run& run, Ti
 std::string why_pending(const State& state, const Run& run, Time now) {
   if (auto reason = why_not_queued(state, run, now)) return std::move(*reason);
   return (run.state.reason.empty() ? "" : run.state.reason + "; ") +
-         first_blocker(state, run.id(), now, names_within(run.submission->project));
+         first_blocker(state, run.id(), now, namer_for_project(run.submission->project));
 }
 
 std::string first_blocker(const State& state, RunId run, Time now, const scheduler::Namer& name) {
-  if (state.is_paused()) return kPausedWords;
-  if (auto news = renting_news(state, run)) return std::move(*news);
+  if (state.is_paused()) return kPausedMessage;
+  if (auto news = provisioning_status(state, run)) return std::move(*news);
   const scheduler::Blocker first = scheduler::blockers_of(state.scheduler, run, now, name).front();
   if (first.kind != scheduler::Obstacle::never || state.cloud.market.fleets().empty()) return first.message;
   return why_never(state, *state.runs.at(run).submission).value_or("waits for a machine to be rented");
 }
 
-scheduler::Namer names_within(std::string project) {
+scheduler::Namer namer_for_project(std::string project) {
   return [project = std::move(project)](const scheduler::Request& other) {
     return other.project == project ? other.name : "a run of " + other.project;
   };

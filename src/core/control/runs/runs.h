@@ -27,7 +27,7 @@ void on_run_timer(State& state, RunId id, Time now);
 void finish(State& state, Run& run, Status status, std::string reason, Time now);
 
 // Tells the parents and dependents of the runs that have finished, which may finish more.
-void pass_on_endings(State& state, Time now);
+void propagate_finished_runs(State& state, Time now);
 
 // Fills in what the spec leaves to its project. Fails if the run is past a limit, or its jobs could never start.
 Result<> complete_spec(const State& state, Submission& submission);

@@ -5,7 +5,7 @@
 
 namespace inspan::control {
 
-void hold_for_terminal(RunSpec& spec) {
+void use_placeholder_command(RunSpec& spec) {
   spec.commands.clear();
   spec.argv = {"sleep", "2147483647"};
 }
@@ -17,23 +17,23 @@ void on_terminal_exit(State& state, RunId id, int exit_code, Time now) {
   const bool was_running = !run.jobs.empty() && run.jobs.front().live() && run.jobs.front().progress.started_at;
   if (!was_running) return;
   if (!run.state.verdict) {
-    run.state.verdict = Verdict{.status = exit_code == 0 ? Status::done : Status::failed,
+    run.state.verdict = Outcome{.status = exit_code == 0 ? Status::done : Status::failed,
                                 .reason = exit_code == 0 ? "" : fmt::format("exited with code {}", exit_code),
                                 .exit_code = exit_code};
   }
-  stop_attempts(state, run, Want::kill, std::string(run.state.verdict->reason), now);
+  stop_attempts(state, run, DesiredState::kill, std::string(run.state.verdict->reason), now);
 }
 
-void take_terminal_exit(Run& run, const Attempt& attempt, Ending& ending) {
-  std::optional<Verdict>& verdict = run.state.verdict;
+void apply_terminal_exit(Run& run, const Attempt& attempt, ExitStatus& ending) {
+  std::optional<Outcome>& verdict = run.state.verdict;
   if (!verdict || !verdict->exit_code || attempt.key.job != 0) return;
-  if (ending.kind == EndKind::stopped) {
-    ending.kind = EndKind::exited;
+  if (ending.kind == ExitKind::stopped) {
+    ending.kind = ExitKind::exited;
     ending.exit_code = verdict->exit_code;
     return;
   }
   // The node was already ending the job, as at its max_duration, so the command may only have obeyed a signal.
-  verdict = verdict_of(run.spec(), {.progress = {.ending = ending}}).value_or(*verdict);
+  verdict = outcome_of(run.spec(), {.progress = {.ending = ending}}).value_or(*verdict);
   verdict->setback.reset();
 }
 

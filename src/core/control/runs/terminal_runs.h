@@ -7,12 +7,12 @@
 namespace inspan::control {
 
 // Replaces the spec's command with a program that only sleeps, for the node to start.
-void hold_for_terminal(RunSpec& spec);
+void use_placeholder_command(RunSpec& spec);
 
 // Ends the run with its command's exit code. A run that something else is already ending keeps that cause.
 void on_terminal_exit(State& state, RunId id, int exit_code, Time now);
 
 // Gives the command's exit status to an attempt that was killed because its command had ended.
-void take_terminal_exit(Run& run, const Attempt& attempt, Ending& ending);
+void apply_terminal_exit(Run& run, const Attempt& attempt, ExitStatus& ending);
 
 }  // namespace inspan::control

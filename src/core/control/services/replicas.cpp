@@ -11,26 +11,26 @@ namespace inspan::control {
 namespace {
 
 void add_replica(State& state, Run& service, Submission from, const ReplicaGroup& group, Time now) {
-  const int turn = service.state.elements->made++;
+  const int ordinal = service.state.elements->made++;
   state.changed(service);
-  from.name = element_name(service, turn);
+  from.name = child_name(service, ordinal);
   from.idempotency_key.clear();
   from.spec = from.spec.replica(group);
   from.origin.parent = service.id();
-  from.origin.element = turn + 1;
+  from.origin.element = ordinal + 1;
   from.origin.group = group.name;
   admit(state, std::move(from), {}, now);
 }
 
-void let_go(State& state, Run& replica, const std::string& reason, Time now) {
+void drain_or_retire(State& state, Run& replica, const std::string& reason, Time now) {
   if (!takes_requests(replica)) return retire(state, replica, reason, now);
-  replica.state.replica->fate = Fate::drains;
+  replica.state.replica->fate = ReplicaPhase::drains;
   replica.state.reason = reason;
   state.changed(replica);
 }
 
 // One group's replicas. The serving replicas are sorted so that those most worth keeping come first.
-struct Muster {
+struct GroupReplicas {
   std::vector<Run*> current;
   std::vector<Run*> others;  // The serving replicas of other versions.
   int others_leaving = 0;
@@ -42,15 +42,15 @@ int ready_among(const std::vector<Run*>& replicas) {
   return static_cast<int>(std::ranges::count_if(replicas, [](const Run* each) { return takes_requests(*each); }));
 }
 
-std::map<std::string, Muster> muster(State& state, const Run& service, Time now) {
-  end_cut_drains(state, service, now);
-  std::map<std::string, Muster> groups;
+std::map<std::string, GroupReplicas> replicas_by_group(State& state, const Run& service, Time now) {
+  retire_stopped_drains(state, service, now);
+  std::map<std::string, GroupReplicas> groups;
   for (const RunId id : paired_with(state.elements, service.id())) {
     Run& replica = state.runs.at(id);
     if (is_final(replica.state.status)) continue;
-    Muster& group = groups[replica.submission->origin.group];
+    GroupReplicas& group = groups[replica.submission->origin.group];
     const bool is_current = replica.submission->origin.version == service.submission->origin.version;
-    if (replica.state.replica->fate == Fate::serves) {
+    if (replica.state.replica->fate == ReplicaPhase::serves) {
       (is_current ? group.current : group.others).push_back(&replica);
     } else if (!is_current) {
       ++group.others_leaving;
@@ -67,8 +67,8 @@ std::map<std::string, Muster> muster(State& state, const Run& service, Time now)
 
 // Marks the current version as proven once each group that wants replicas has a ready one. A version covers all the
 // groups, and any one of them may be broken.
-void prove(State& state, Run& service, const std::map<std::string, Muster>& groups, Time now) {
-  Serving& serving = *service.state.serving;
+void check_version_ready(State& state, Run& service, const std::map<std::string, GroupReplicas>& groups, Time now) {
+  ServiceState& serving = *service.state.serving;
   bool any_ready = false;
   for (const auto& [name, count] : serving.wanted) {
     const bool is_ready = groups.contains(name) && ready_among(groups.at(name).current) > 0;
@@ -82,12 +82,12 @@ void prove(State& state, Run& service, const std::map<std::string, Muster>& grou
   state.log(service, "service.ready", fmt::format("version {} is ready", service.submission->origin.version), now);
 }
 
-void shrink(State& state, const Run& service, Muster& group, int wanted, Time now) {
+void scale_down(State& state, const Run& service, GroupReplicas& group, int wanted, Time now) {
   for (; std::ssize(group.current) > wanted; group.current.pop_back())
-    let_go(state, *group.current.back(), "scaled down", now);
+    drain_or_retire(state, *group.current.back(), "scaled down", now);
 
   // Old replicas that take no requests have nothing to give, unless they are of the fallback version.
-  const Serving& serving = *service.state.serving;
+  const ServiceState& serving = *service.state.serving;
   const std::string replaced = fmt::format("replaced by version {}", service.submission->origin.version);
   std::erase_if(group.others, [&](Run* replica) {
     const bool is_fallback =
@@ -100,13 +100,13 @@ void shrink(State& state, const Run& service, Muster& group, int wanted, Time no
   // Until the new version is proven, the old one keeps all its replicas.
   const int needed = wanted - (serving.proven ? ready_among(group.current) : 0);
   for (; std::ssize(group.others) > needed; group.others.pop_back()) {
-    let_go(state, *group.others.back(), serving.proven ? replaced : "scaled down", now);
+    drain_or_retire(state, *group.others.back(), serving.proven ? replaced : "scaled down", now);
     ++group.others_leaving;
   }
 }
 
-void grow(State& state, Run& service, const ReplicaGroup& group, const Muster& had, int wanted, Time now) {
-  const Serving& serving = *service.state.serving;
+void scale_up(State& state, Run& service, const ReplicaGroup& group, const GroupReplicas& had, int wanted, Time now) {
+  const ServiceState& serving = *service.state.serving;
   int current = static_cast<int>(had.current.size());
   int all = had.serving();
   // The surge is one replica, and an old replica uses it up until it is gone. An unproven version that has a fallback
@@ -134,9 +134,9 @@ Status status_of(const State& state, const Run& service) {
 }  // namespace
 
 void retire(State& state, Run& replica, const std::string& reason, Time now) {
-  if (is_final(replica.state.status) || std::exchange(replica.state.replica->fate, Fate::retired) == Fate::retired)
+  if (is_final(replica.state.status) || std::exchange(replica.state.replica->fate, ReplicaPhase::retired) == ReplicaPhase::retired)
     return;
-  if (replica.state.status != Status::pending) return stop_attempts(state, replica, Want::stop, reason, now);
+  if (replica.state.status != Status::pending) return stop_attempts(state, replica, DesiredState::stop, reason, now);
   dequeue(state, replica, now);
   finish(state, replica, Status::terminated, reason, now);
 }
@@ -144,19 +144,19 @@ void retire(State& state, Run& replica, const std::string& reason, Time now) {
 bool drains_before_stop(const State& state, const Run& replica) {
   // A second stop of one replica cuts its drain short, and a stop of the whole service does not.
   return takes_requests(replica) ||
-         (replica.state.replica->fate == Fate::drains && replica.state.status == Status::running &&
+         (replica.state.replica->fate == ReplicaPhase::drains && replica.state.status == Status::running &&
           state.runs.at(*replica.submission->origin.parent).state.verdict);
 }
 
-void end_cut_drains(State& state, const Run& service, Time now) {
+void retire_stopped_drains(State& state, const Run& service, Time now) {
   for (const RunId id : paired_with(state.elements, service.id())) {
     Run& replica = state.runs.at(id);
-    if (replica.state.replica->fate == Fate::drains && replica.state.status != Status::running)
+    if (replica.state.replica->fate == ReplicaPhase::drains && replica.state.status != Status::running)
       retire(state, replica, "no longer wanted", now);
   }
 }
 
-void tend_replicas(State& state, Run& service, Time now) {
+void reconcile_replicas(State& state, Run& service, Time now) {
   if (!service.state.waits_for.empty()) return;
   const bool is_barred = !service.state.barred.empty();
   const std::vector<ReplicaGroup> groups = service.spec().service->all_groups();
@@ -168,13 +168,13 @@ void tend_replicas(State& state, Run& service, Time now) {
   }
   if (std::exchange(service.state.serving->wanted, wanted) != wanted) state.changed(service);
 
-  std::map<std::string, Muster> found = muster(state, service, now);
-  if (!service.state.serving->proven) prove(state, service, found, now);
+  std::map<std::string, GroupReplicas> found = replicas_by_group(state, service, now);
+  if (!service.state.serving->proven) check_version_ready(state, service, found, now);
   bool all_ready = true;
   for (const ReplicaGroup& group : groups) {
-    Muster& own = found[group.name];
-    shrink(state, service, own, wanted.at(group.name), now);
-    if (!is_barred) grow(state, service, group, own, wanted.at(group.name), now);
+    GroupReplicas& own = found[group.name];
+    scale_down(state, service, own, wanted.at(group.name), now);
+    if (!is_barred) scale_up(state, service, group, own, wanted.at(group.name), now);
     all_ready &= ready_among(own.current) == wanted.at(group.name);
     found.erase(group.name);
   }
@@ -182,7 +182,7 @@ void tend_replicas(State& state, Run& service, Time now) {
   for (auto& [name, gone] : found) {
     gone.current.insert(gone.current.end(), gone.others.begin(), gone.others.end());
     for (Run* replica : gone.current) {
-      if (all_ready || !takes_requests(*replica)) let_go(state, *replica, "its group has been removed", now);
+      if (all_ready || !takes_requests(*replica)) drain_or_retire(state, *replica, "its group has been removed", now);
     }
   }
   if (is_barred && service.state.elements->live() == 0)

@@ -14,31 +14,31 @@ namespace {
 using namespace std::chrono_literals;
 
 // A version that has never been ready is given up after this many failures of one replica.
-constexpr int kMostFailures = 3;
+constexpr int kMaxFailures = 3;
 
 // An attempt that was ready and lasted this long was no part of a crash loop.
-constexpr Duration kLasting = 1min;
-constexpr Duration kLongestWait = 5min;
+constexpr Duration kMinStableDuration = 1min;
+constexpr Duration kMaxRestartBackoff = 5min;
 
 Run* running_replica(State& state, const AttemptKey& key) {
   Run* run = state.live_attempt(key) == nullptr ? nullptr : &state.runs.at(key.run);
   return run != nullptr && run->state.replica && run->state.status == Status::running ? run : nullptr;
 }
 
-bool is_on_trial(const Run& service, const Run& replica) {
+bool is_unproven_version(const Run& service, const Run& replica) {
   return !service.state.serving->proven && replica.submission->origin.version == service.submission->origin.version;
 }
 
 void end_service(State& state, Run& service, const Run& replica, Time now) {
   const std::string reason = replica.submission->name + ": " + replica.state.reason;
   service.state.status = Status::terminating;
-  service.state.verdict = Verdict{.status = replica.state.status, .reason = reason};
+  service.state.verdict = Outcome{.status = replica.state.status, .reason = reason};
   if (replica.state.status == Status::failed && replica.state.exit_code != 0)
     service.state.exit_code = replica.state.exit_code;
   for (const RunId id : paired_with(state.elements, service.id())) retire(state, state.runs.at(id), reason, now);
 }
 
-std::string trouble_of(const State& state, const Run& replica, Time now) {
+std::string why_not_ready(const State& state, const Run& replica, Time now) {
   const std::string& name = replica.submission->name;
   if (replica.state.status == Status::pending) return name + ": " + why_pending(state, replica, now);
   const Attempt& job = replica.jobs.front();
@@ -59,7 +59,7 @@ std::vector<const Run*> replicas_of(const State& state, const Run& service) {
 
 bool takes_requests(const Run& replica) {
   return replica.state.status == Status::running && replica.state.replica->ready &&
-         replica.state.replica->fate == Fate::serves;
+         replica.state.replica->fate == ReplicaPhase::serves;
 }
 
 int wanted_replicas(const Run& service) {
@@ -70,7 +70,7 @@ int wanted_replicas(const Run& service) {
 
 bool is_settled(const State& state, const Run& service) {
   std::vector<const Run*> replicas = replicas_of(state, service);
-  std::erase_if(replicas, [](const Run* replica) { return replica->state.replica->fate != Fate::serves; });
+  std::erase_if(replicas, [](const Run* replica) { return replica->state.replica->fate != ReplicaPhase::serves; });
   const auto is_done = [&](const Run* replica) {
     return takes_requests(*replica) && replica->submission->origin.version == service.submission->origin.version;
   };
@@ -87,7 +87,7 @@ const Run* waiting_replica(const State& state, const Run& service) {
 std::string service_text(const State& state, const Run& service, Time now) {
   const std::vector<const Run*> replicas = replicas_of(state, service);
   if (service.state.verdict) {
-    const auto drains = [](const Run* replica) { return replica->state.replica->fate == Fate::drains; };
+    const auto drains = [](const Run* replica) { return replica->state.replica->fate == ReplicaPhase::drains; };
     return service.state.verdict->reason + (std::ranges::any_of(replicas, drains)
                                                 ? "; it finishes its requests, unless `inspan stop -x` aborts it"
                                                 : "");
@@ -100,14 +100,14 @@ std::string service_text(const State& state, const Run& service, Time now) {
   if (wanted == 0 && !service.state.serving->proven)
     parts.push_back(fmt::format("version {} has not been tried", version));
   const auto is_older = [&](const Run* replica) {
-    return replica->submission->origin.version < version && replica->state.replica->fate == Fate::serves;
+    return replica->submission->origin.version < version && replica->state.replica->fate == ReplicaPhase::serves;
   };
   if (std::ranges::any_of(replicas, is_older)) parts.push_back(fmt::format("rolling out version {}", version));
   const auto is_coming = [](const Run* replica) {
-    return replica->state.replica->fate == Fate::serves && !takes_requests(*replica);
+    return replica->state.replica->fate == ReplicaPhase::serves && !takes_requests(*replica);
   };
   if (const auto coming = std::ranges::find_if(replicas, is_coming); coming != replicas.end())
-    parts.push_back(trouble_of(state, **coming, now));
+    parts.push_back(why_not_ready(state, **coming, now));
   if (!service.state.serving->setback.empty()) parts.push_back(service.state.serving->setback);
   if (!service.state.barred.empty()) parts.push_back("it starts no more replicas: " + service.state.barred);
   return joined(parts, "; ");
@@ -139,23 +139,23 @@ void on_ready(State& state, const AttemptKey& key, Time now) {
   state.log(*replica, "replica.ready", "ready", now);
 }
 
-void on_unfit(State& state, const AttemptKey& key, const std::string& reason, Time now) {
+void on_replica_unhealthy(State& state, const AttemptKey& key, const std::string& reason, Time now) {
   Run* replica = running_replica(state, key);
   if (replica == nullptr) return;
   // A replica that was never ready has had its whole start_timeout, which is not worth spending three times.
-  if (!replica->state.replica->ready) replica->state.replica->failures += kMostFailures;
+  if (!replica->state.replica->ready) replica->state.replica->failures += kMaxFailures;
   state.log(*replica, "run.stopping", reason, now);
-  replica->state.verdict = Verdict{.status = Status::failed, .job = 0, .reason = reason, .setback = Setback::error};
-  interrupt(state, *replica, reason, Setback::error, now);
+  replica->state.verdict = Outcome{.status = Status::failed, .job = 0, .reason = reason, .setback = RetryCause::error};
+  interrupt(state, *replica, reason, RetryCause::error, now);
 }
 
 void on_drained(State& state, const AttemptKey& key, Time now) {
   Run* replica = running_replica(state, key);
-  if (replica != nullptr && replica->state.replica->fate == Fate::drains)
+  if (replica != nullptr && replica->state.replica->fate == ReplicaPhase::drains)
     retire(state, *replica, std::string(replica->state.reason), now);
 }
 
-void on_wanted(State& state, RunId service, const std::string& group, int count, const std::string& why, Time now) {
+void on_desired_replicas(State& state, RunId service, const std::string& group, int count, const std::string& why, Time now) {
   const auto found = state.runs.find(service);
   if (found == state.runs.end() || !found->second.state.serving || found->second.state.verdict) return;
   Run& run = found->second;
@@ -170,26 +170,26 @@ void on_wanted(State& state, RunId service, const std::string& group, int count,
   state.pending.services.insert(service);
 }
 
-std::optional<Duration> wait_before_restart(const State& state, Run& replica, const Verdict& verdict, LastAttempt last,
+std::optional<Duration> restart_backoff(const State& state, Run& replica, const Outcome& verdict, LastAttempt last,
                                             Time now) {
   Replica& own = *replica.state.replica;
   const Attempt& job = replica.jobs.front();
-  if (own.fate == Fate::serves && job.progress.ending->kind == EndKind::max_duration) own.fate = Fate::halted;
-  if (own.fate != Fate::serves || !replica.state.barred.empty()) return std::nullopt;
-  if (verdict.setback == Setback::interruption) return 1s;
-  own.failures = last.was_ready && now - job.assigned_at >= kLasting ? 1 : own.failures + 1;
+  if (own.fate == ReplicaPhase::serves && job.progress.ending->kind == ExitKind::max_duration) own.fate = ReplicaPhase::halted;
+  if (own.fate != ReplicaPhase::serves || !replica.state.barred.empty()) return std::nullopt;
+  if (verdict.setback == RetryCause::interruption) return 1s;
+  own.failures = last.was_ready && now - job.assigned_at >= kMinStableDuration ? 1 : own.failures + 1;
   const Run& service = state.runs.at(*replica.submission->origin.parent);
-  if (is_on_trial(service, replica) && own.failures >= kMostFailures && !last.retry_covers_it) return std::nullopt;
-  return std::min<Duration>(1s * (1 << std::min(own.failures - 1, 16)), kLongestWait);
+  if (is_unproven_version(service, replica) && own.failures >= kMaxFailures && !last.retry_covers_it) return std::nullopt;
+  return std::min<Duration>(1s * (1 << std::min(own.failures - 1, 16)), kMaxRestartBackoff);
 }
 
 void on_replica_finished(State& state, Run& service, const Run& replica, Time now) {
   state.changed(service);
   state.pending.services.insert(service.id());
-  const Fate fate = replica.state.replica->fate;
-  if (service.state.verdict || fate == Fate::drains || fate == Fate::retired) return;
-  if (fate == Fate::halted) return end_service(state, service, replica, now);
-  if (!is_on_trial(service, replica) || !replica.state.barred.empty()) return;
+  const ReplicaPhase fate = replica.state.replica->fate;
+  if (service.state.verdict || fate == ReplicaPhase::drains || fate == ReplicaPhase::retired) return;
+  if (fate == ReplicaPhase::halted) return end_service(state, service, replica, now);
+  if (!is_unproven_version(service, replica) || !replica.state.barred.empty()) return;
   if (!service.state.serving->fallback) return end_service(state, service, replica, now);
   roll_back(state, service, replica.submission->name + ": " + replica.state.reason, now);
 }

@@ -16,10 +16,10 @@ namespace inspan::control {
 // The proxy reports that a replica is ready, unhealthy or drained. Each handler does nothing if that attempt is no
 // longer running.
 void on_ready(State& state, const AttemptKey& key, Time now);
-void on_unfit(State& state, const AttemptKey& key, const std::string& reason, Time now);
+void on_replica_unhealthy(State& state, const AttemptKey& key, const std::string& reason, Time now);
 void on_drained(State& state, const AttemptKey& key, Time now);
 
-void on_wanted(State& state, RunId service, const std::string& group, int count, const std::string& why, Time now);
+void on_desired_replicas(State& state, RunId service, const std::string& group, int count, const std::string& why, Time now);
 
 // Returns the service's unfinished replicas, the oldest first.
 std::vector<const Run*> replicas_of(const State& state, const Run& service);
@@ -38,13 +38,13 @@ Result<> check_addresses(const State& state, const Submission& submission);
 std::string service_text(const State& state, const Run& service, Time now);
 const Run* waiting_replica(const State& state, const Run& service);
 // Starts, drains and retires replicas to bring the service towards its desired counts and its current version.
-void tend_replicas(State& state, Run& service, Time now);
+void reconcile_replicas(State& state, Run& service, Time now);
 // Stops the replica for good, without a drain.
 void retire(State& state, Run& replica, const std::string& reason, Time now);
 bool drains_before_stop(const State& state, const Run& replica);
 
 // Retires the replicas that were draining and no longer run, which the proxy cannot report.
-void end_cut_drains(State& state, const Run& service, Time now);
+void retire_stopped_drains(State& state, const Run& service, Time now);
 
 void on_replica_finished(State& state, Run& service, const Run& replica, Time now);
 
@@ -54,7 +54,7 @@ struct LastAttempt {
 };
 
 // Returns how long a failed replica waits before its next attempt, or nothing if the replica is to end.
-std::optional<Duration> wait_before_restart(const State& state, Run& replica, const Verdict& verdict, LastAttempt last,
+std::optional<Duration> restart_backoff(const State& state, Run& replica, const Outcome& verdict, LastAttempt last,
                                             Time now);
 
 }  // namespace inspan::control

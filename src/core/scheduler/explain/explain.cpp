@@ -24,10 +24,10 @@ std::string some_of(std::vector<std::string> names) {
   return listed(names);
 }
 
-bool keeps_gpus_idle(const Scheduler& scheduler, const Member& member) {
+bool keeps_gpus_idle(const Scheduler& scheduler, const CellMember& member) {
   if (!member.host) return member.owed;
-  const Node& host = scheduler.books().node(*member.host);
-  return (host.whole & host.kind->ladder.blocks[member.block].gpus) != 0;
+  const Node& host = scheduler.node_index().node(*member.host);
+  return (host.whole & host.kind->topology.blocks[member.block].gpus) != 0;
 }
 
 // Lists the projects with cells on such nodes. With `idle` it lists only those whose cells have GPUs free, if there are
@@ -36,9 +36,9 @@ std::string projects_on(const Scheduler& scheduler, KindMask kinds, bool idle = 
   std::set<std::string> all;
   std::set<std::string> with_idle;
   for (const auto& [id, cell] : scheduler.cells().all) {
-    if (cell.shelf < 0 || (kinds & kind_bit(cell.shelf)) == 0) continue;
-    const std::string& name = *all.insert(scheduler.teams().team(cell.team).terms.name).first;
-    if (idle && std::ranges::any_of(cell.members, [&](const Member& each) { return keeps_gpus_idle(scheduler, each); }))
+    if (cell.node_class < 0 || (kinds & kind_bit(cell.node_class)) == 0) continue;
+    const std::string& name = *all.insert(scheduler.projects().project(cell.project_id).policy.name).first;
+    if (idle && std::ranges::any_of(cell.members, [&](const CellMember& each) { return keeps_gpus_idle(scheduler, each); }))
       with_idle.insert(name);
   }
   const std::set<std::string>& projects = with_idle.empty() ? all : with_idle;
@@ -46,25 +46,25 @@ std::string projects_on(const Scheduler& scheduler, KindMask kinds, bool idle = 
 }
 
 // Adds a sentence for each limit that `needed` more would pass. With `ever`, the run alone is too large.
-void add_limits(const std::string& who, const Caps& caps, const Load& held, const Load& needed, bool ever,
+void add_limits(const std::string& who, const Quota& quota, const Load& held, const Load& needed, bool ever,
                 std::vector<std::string>& sentences) {
-  const auto check = [&]<class T>(const std::optional<T>& cap, T has, T wants, const Caps& shown) {
+  const auto check = [&]<class T>(const std::optional<T>& cap, T has, T wants, const Quota& shown) {
     if (!cap || wants == T{} || has + wants <= *cap) return;
     sentences.push_back(ever ? fmt::format("{} is limited to {}, and it needs {}", who, to_text(shown), to_text(wants))
                              : fmt::format("{} has {} of its limit of {}, and this needs {} more", who, to_text(has),
                                            to_text(shown), to_text(wants)));
   };
-  check(caps.gpus, held.gpus, needed.gpus, {.gpus = caps.gpus});
-  check(caps.cpus, held.cpus, needed.cpus, {.cpus = caps.cpus});
-  check(caps.memory, held.memory, needed.memory, {.memory = caps.memory});
-  check(caps.runs, static_cast<int>(held.runs), 1, {.runs = caps.runs});
+  check(quota.gpus, held.gpus, needed.gpus, {.gpus = quota.gpus});
+  check(quota.cpus, held.cpus, needed.cpus, {.cpus = quota.cpus});
+  check(quota.memory, held.memory, needed.memory, {.memory = quota.memory});
+  check(quota.runs, static_cast<int>(held.runs), 1, {.runs = quota.runs});
 }
 
-void add_cost_limit(const ProjectTerms& terms, const Load& held, const Load& needed,
+void add_cost_limit(const ProjectPolicy& policy, const Load& held, const Load& needed,
                     std::vector<std::string>& sentences) {
-  const std::optional<Microdollars>& limit = terms.limits.hourly_cost;
+  const std::optional<Microdollars>& limit = policy.limits.hourly_cost;
   if (!limit || needed.cost.value == 0 || held.cost + needed.cost <= limit) return;
-  sentences.push_back(fmt::format("project {} is limited to {} an hour, {}and this costs {}", terms.name,
+  sentences.push_back(fmt::format("project {} is limited to {} an hour, {}and this costs {}", policy.name,
                                   to_text(*limit), held.cost.value > 0 ? "spends " + to_text(held.cost) + ", " : "",
                                   to_text(needed.cost)));
 }
@@ -72,35 +72,35 @@ void add_cost_limit(const ProjectTerms& terms, const Load& held, const Load& nee
 // Returns the load that the run would be granted or, if it fits nowhere, the least that it asks for.
 Load load_needed(const Scheduler& scheduler, const Request& request, const std::optional<Load>& ceiling) {
   for (const Pool* pool : {scheduler.cells_for(request), &scheduler.cluster()}) {
-    if (const auto spots = pool == nullptr ? std::nullopt : pool->place_if_empty(*request.demand, ceiling))
-      return load_of(*spots);
+    if (const auto node_fits = pool == nullptr ? std::nullopt : pool->place_if_empty(*request.demand, ceiling))
+      return load_of(*node_fits);
   }
   return request.demand->least();
 }
 
 // Collects the blockers of one run.
-struct Explaining {
+struct Explainer {
   const Scheduler& scheduler;
-  const Stay& stay;
+  const RunEntry& run_entry;
   Time now;
   const Namer& name;
-  const Request& request = *stay.request;
+  const Request& request = *run_entry.request;
   const Demand& demand = *request.demand;
-  const Teams& teams = scheduler.teams();
+  const ProjectTable& projects = scheduler.projects();
   std::vector<Blocker> blockers;
 
-  std::string named(RunId run) const { return name(*scheduler.stays().at(run).request); }
+  std::string named(RunId run) const { return name(*scheduler.runs().at(run).request); }
 
-  void explain_claim() {
+  void explain_nomination() {
     std::set<RunId> leaving;
     std::vector<std::string> nodes;
-    for (const Stay::Job& job : stay.jobs) {
-      const Node& host = scheduler.books().node(*job.node);
+    for (const RunEntry::Job& job : run_entry.jobs) {
+      const Node& host = scheduler.node_index().node(*job.node);
       nodes.push_back(host.name);
-      if (!host.open())
+      if (!host.ready())
         blockers.push_back({Obstacle::nodes, fmt::format("has a place on {}, which is silent", host.name)});
-      for (const Tenant& tenant : host.tenants) {
-        if (tenant.phase == Phase::leaving) leaving.insert(tenant.run);
+      for (const Allocation& allocation : host.allocations) {
+        if (allocation.phase == Phase::leaving) leaving.insert(allocation.run);
       }
     }
     std::vector<std::string> names;
@@ -111,43 +111,43 @@ struct Explaining {
                                                           some_of(names), names.size() == 1 ? "has" : "have")});
   }
 
-  void explain_limits(const Pool& pool, const Line& line) {
-    if (!teams.team_of(stay.owner).limited) return;
-    const Owner& owner = teams.owner(stay.owner);
-    const Team& team = teams.team(owner.team);
+  void explain_limits(const Pool& pool, const EquivalenceClass& eq_class) {
+    if (!projects.project_of(run_entry.owner).has_quota) return;
+    const Owner& owner = projects.owner(run_entry.owner);
+    const ProjectState& project = projects.project(owner.project_id);
     const auto passed_by = [&](const Load& needed) {
       std::vector<std::string> sentences;
-      add_limits("project " + request.project, team.terms.limits.project, team.held, needed, false, sentences);
-      add_limits("user " + request.user, owner.caps, owner.held, needed, false, sentences);
-      add_cost_limit(team.terms, team.held, needed, sentences);
+      add_limits("project " + request.project, project.policy.limits.project, project.held, needed, false, sentences);
+      add_limits("user " + request.user, owner.quota, owner.held, needed, false, sentences);
+      add_cost_limit(project.policy, project.held, needed, sentences);
       return sentences;
     };
-    std::vector<std::string> sentences = passed_by(line.least);
-    if (sentences.empty() && (line.capped || line.pinched))
-      sentences = passed_by(load_needed(scheduler, request, teams.ceiling(request.project, request.user)));
+    std::vector<std::string> sentences = passed_by(eq_class.least);
+    if (sentences.empty() && (eq_class.over_quota || eq_class.near_quota))
+      sentences = passed_by(load_needed(scheduler, request, projects.ceiling(request.project, request.user)));
     for (std::string& sentence : sentences) blockers.push_back({Obstacle::limit, std::move(sentence)});
-    const Ranking ranking(pool.queue, teams, now);
-    if (const Line* first = sentences.empty() ? LimitHolds(pool, ranking).holder_against(line) : nullptr) {
+    const Ranking ranking(pool.queue, projects, now);
+    if (const EquivalenceClass* first = sentences.empty() ? QuotaReservations(pool, ranking).class_delayed_by(eq_class) : nullptr) {
       blockers.push_back(
           {Obstacle::queue,
            fmt::format("what the limits of {} leave is kept for {}", request.project, named(first->head.run)),
-           fmt::format(", which is ahead of it and needs {}", to_text(Caps{.gpus = first->least.gpus}))});
+           fmt::format(", which is ahead of it and needs {}", to_text(Quota{.gpus = first->least.gpus}))});
     }
   }
 
   void explain_fence(KindMask kinds, bool decides) {
-    const Books& books = scheduler.books();
+    const NodeIndex& node_index = scheduler.node_index();
     int free = 0;
     int kept = 0;
-    for (int index = 0; index < std::ssize(books.shelves()); ++index) {
-      const Shelf& shelf = books.shelves()[index];
+    for (int index = 0; index < std::ssize(node_index.node_classes()); ++index) {
+      const NodeClass& node_class = node_index.node_classes()[index];
       if ((kinds & kind_bit(index)) == 0) continue;
-      for (int level = 0; level <= shelf.kind->ladder.top(); ++level)
-        kept += shelf.debt.cells[level] * shelf.kind->ladder.sizes[level];
-      for (const NodeId id : shelf.nodes) {
-        const Node& node = books.node(id);
-        free += node.open() ? std::popcount(node.whole) : 0;
-        for (const int block : node.bound) kept += std::popcount(node.whole & node.kind->ladder.blocks[block].gpus);
+      for (int level = 0; level <= node_class.kind->topology.top(); ++level)
+        kept += node_class.debt.cells[level] * node_class.kind->topology.sizes[level];
+      for (const NodeId id : node_class.nodes) {
+        const Node& node = node_index.node(id);
+        free += node.ready() ? std::popcount(node.whole) : 0;
+        for (const int block : node.bound) kept += std::popcount(node.whole & node.kind->topology.blocks[block].gpus);
       }
     }
     kept = std::min(kept, free);
@@ -161,20 +161,20 @@ struct Explaining {
                         ", and only a preemptible run may borrow that"});
   }
 
-  void explain_holds(const Pool& pool, const Access& access, KindMask kinds) {
-    for (const Hold* hold : access.holds) {
-      if ((hold->kinds & kinds) == 0) continue;
+  void explain_reservations(const Pool& pool, const NodeAccess& access, KindMask kinds) {
+    for (const Reservation* reservation : access.reservations) {
+      if ((reservation->kinds & kinds) == 0) continue;
       std::vector<std::string> nodes;
-      nodes.reserve(hold->places.size());
-      for (const auto& [node, use] : hold->places) nodes.push_back(pool.books.node(node).name);
-      const Line& holder = pool.queue.lines()[hold->line];
+      nodes.reserve(reservation->places.size());
+      for (const auto& [node, use] : reservation->places) nodes.push_back(pool.node_index.node(node).name);
+      const EquivalenceClass& holder = pool.queue.eq_classes()[reservation->eq_class];
       std::string detail =
           fmt::format(", which needs {} and waits for {}",
-                      holder.least.gpus.value > 0 ? to_text(Caps{.gpus = holder.least.gpus}) : "the room",
-                      counted(std::ssize(hold->awaited), "run"));
-      if (hold->by > now)
+                      holder.least.gpus.value > 0 ? to_text(Quota{.gpus = holder.least.gpus}) : "the room",
+                      counted(std::ssize(reservation->awaited), "run"));
+      if (reservation->start_by > now)
         detail += fmt::format("; a run that ends within {} may go ahead",
-                              to_text(std::chrono::floor<std::chrono::seconds>(*hold->by - now)));
+                              to_text(std::chrono::floor<std::chrono::seconds>(*reservation->start_by - now)));
       blockers.push_back(
           {Obstacle::queue,
            fmt::format("{} {} held for {}", some_of(nodes), nodes.size() == 1 ? "is" : "are", named(holder.head.run)),
@@ -184,14 +184,14 @@ struct Explaining {
 
   // Adds the withheld GPUs. Those that alone keep the run off their node go before the blockers from `first` on.
   void explain_withheld(std::ptrdiff_t first) {
-    constexpr int kMostNamed = 4;
-    const Part& part = demand.parts.front();
+    constexpr int kMaxNamed = 4;
+    const DemandPart& part = demand.parts.front();
     int count = 0;
-    for (const auto& [unused, id] : scheduler.books().by_name()) {
-      const Node& node = scheduler.books().node(id);
+    for (const auto& [unused, id] : scheduler.node_index().by_name()) {
+      const Node& node = scheduler.node_index().node(id);
       for (int at = 0; part.share() != nullptr && at < std::ssize(node.hardware->gpus); ++at) {
         const Gpu& gpu = node.hardware->gpus[at];
-        if (gpu.whole_only.empty() || (node.whole & bit(at)) == 0 || ++count > kMostNamed) continue;
+        if (gpu.whole_only.empty() || (node.whole & bit(at)) == 0 || ++count > kMaxNamed) continue;
         blockers.push_back({Obstacle::withheld, fmt::format("GPU {} of {} is free, but is granted only whole, since {}",
                                                             gpu.index, node.name, printable(gpu.whole_only))});
       }
@@ -201,19 +201,19 @@ struct Explaining {
       const bool decides = fit({demand, part}, node, room += node.withheld_use(), suited).has_value();
       for (const Withheld& each : node.withheld) {
         const bool matters = !each.slight || (part.share() != nullptr && part.share()->memory);
-        if ((suited & bit(each.position)) == 0 || !matters || ++count > kMostNamed) continue;
+        if ((suited & bit(each.position)) == 0 || !matters || ++count > kMaxNamed) continue;
         blockers.insert(decides ? blockers.begin() + first++ : blockers.end(), {Obstacle::withheld, each.cause});
       }
     }
   }
 
-  void explain_pool(const Pool& pool, const Line& line) {
-    const KindMask kinds = kinds_for(pool.books, demand);
-    const bool has_room = place(pool.books, pool.mix, demand, {}).has_value();
+  void explain_pool(const Pool& pool, const EquivalenceClass& eq_class) {
+    const KindMask kinds = kinds_for(pool.node_index, demand);
+    const bool has_room = place(pool.node_index, pool.mix, demand, {}).has_value();
     std::ptrdiff_t first = std::ssize(blockers);
     if (!has_room) blockers.push_back(why_no_room(pool, demand));
     if (&pool != &scheduler.cluster()) {
-      const Shortfall shortfall = shortfall_of(scheduler.cells(), scheduler.cluster(), teams.owner(stay.owner).team);
+      const Shortfall shortfall = shortfall_of(scheduler.cells(), scheduler.cluster(), projects.owner(run_entry.owner).project_id);
       if (!has_room && blockers.back().kind == Obstacle::nodes && !shortfall.causes.empty()) {
         blockers.pop_back();
       } else if (!has_room) {
@@ -227,26 +227,26 @@ struct Explaining {
             {Obstacle::guarantee, fmt::format("the guarantee of {} is short by {}", request.project, cause)});
       }
     } else if (!demand.preemptible) {
-      const bool decides = has_room && !place(pool.books, pool.mix, demand, {.fence = Fence(pool.books)});
+      const bool decides = has_room && !place(pool.node_index, pool.mix, demand, {.fence = Fence(pool.node_index)});
       if (decides || !has_room) explain_fence(kinds, decides);
     }
     if (&pool == &scheduler.cluster() && !has_room) explain_withheld(first);
-    const Ranking ranking(pool.queue, teams, now);
-    explain_holds(pool, access_for(pool, ranking, line, line.need), kinds);
+    const Ranking ranking(pool.queue, projects, now);
+    explain_reservations(pool, access_for(pool, ranking, eq_class, eq_class.need), kinds);
   }
 
   void explain_wait() {
-    std::vector<std::pair<const Pool*, const Line*>> places;
-    const std::optional<Load> ceiling = teams.ceiling(request.project, request.user);
-    for (const Pool* pool : {stay.in_cells ? &scheduler.cells().estates.at(teams.owner(stay.owner).team).pool : nullptr,
+    std::vector<std::pair<const Pool*, const EquivalenceClass*>> places;
+    const std::optional<Load> ceiling = projects.ceiling(request.project, request.user);
+    for (const Pool* pool : {run_entry.waits_for_cells ? &scheduler.cells().virtual_clusters.at(projects.owner(run_entry.owner).project_id).pool : nullptr,
                              &scheduler.cluster()}) {
       if (pool != nullptr && pool->place_if_empty(demand, ceiling))
-        places.emplace_back(pool, &pool->queue.lines()[*pool->queue.line_of(request, stay.owner)]);
+        places.emplace_back(pool, &pool->queue.eq_classes()[*pool->queue.class_of(request, run_entry.owner)]);
     }
     if (places.empty())
       return blockers.push_back({Obstacle::never, why_never(scheduler, request).value_or("no node can hold it")});
     explain_limits(*places.front().first, *places.front().second);
-    for (const auto& [pool, line] : places) explain_pool(*pool, *line);
+    for (const auto& [pool, eq_class] : places) explain_pool(*pool, *eq_class);
     add_node_faults(scheduler.cluster(), demand, blockers);
     if (blockers.empty() && !demand.parts.front().ports.empty())
       blockers.push_back({Obstacle::capacity, "another job has one of its ports where its cell is bound"});
@@ -262,36 +262,36 @@ std::optional<std::string> why_never(const Scheduler& scheduler, const Request& 
   const auto fits = [&](const std::optional<Load>& ceiling) {
     return (cells != nullptr && cells->place_if_empty(demand, ceiling)) || cluster.place_if_empty(demand, ceiling);
   };
-  const std::optional<Load> ceiling = scheduler.teams().ceiling(request.project, request.user);
+  const std::optional<Load> ceiling = scheduler.projects().ceiling(request.project, request.user);
   if (fits(ceiling)) return std::nullopt;
   if (ceiling && fits(std::nullopt)) {
-    const Limits& limits = scheduler.terms_of(request.project)->limits;
+    const Limits& limits = scheduler.policy_of(request.project)->limits;
     std::vector<std::string> sentences;
     for (const Load& needed : {demand.least(), load_needed(scheduler, request, std::nullopt)}) {
       add_limits("project " + request.project, limits.project, {}, needed, true, sentences);
-      add_limits("user " + request.user, caps_of(limits, request.user), {}, needed, true, sentences);
-      add_cost_limit(*scheduler.terms_of(request.project), {}, needed, sentences);
+      add_limits("user " + request.user, user_quota(limits, request.user), {}, needed, true, sentences);
+      add_cost_limit(*scheduler.policy_of(request.project), {}, needed, sentences);
       if (!sentences.empty()) break;
     }
     if (sentences.empty())
       return fmt::format("an even part of the limits of {} is too little for one of its jobs", request.project);
     return joined(sentences, "; ");
   }
-  if (!place(cluster.empty, cluster.mix, demand, {})) return why_unfit(cluster.empty, demand, "the cluster");
+  if (!place(cluster.empty_index, cluster.mix, demand, {})) return why_unfit(cluster.empty_index, demand, "the cluster");
   const std::string own = cells == nullptr ? ""
                                            : fmt::format("it does not fit the cells of {} ({}), and ", request.project,
-                                                         why_unfit(cells->empty, demand, "the guarantee"));
+                                                         why_unfit(cells->empty_index, demand, "the guarantee"));
   return fmt::format(
       "{}the hardware that would hold it is guaranteed to {}; with `preemptible: true` it may borrow that while it is "
       "idle",
-      own, projects_on(scheduler, kinds_for(cluster.empty, demand)));
+      own, projects_on(scheduler, kinds_for(cluster.empty_index, demand)));
 }
 
 std::vector<Blocker> blockers_of(const Scheduler& scheduler, RunId run, Time now, const Namer& name) {
-  Explaining explaining{scheduler, scheduler.stays().at(run), now, name};
-  explaining.stay.phase == Phase::waiting ? explaining.explain_wait() : explaining.explain_claim();
-  if (explaining.blockers.empty()) explaining.blockers.push_back({Obstacle::queue, "waits its turn"});
-  return std::move(explaining.blockers);
+  Explainer explainer{scheduler, scheduler.runs().at(run), now, name};
+  explainer.run_entry.phase == Phase::waiting ? explainer.explain_wait() : explainer.explain_nomination();
+  if (explainer.blockers.empty()) explainer.blockers.push_back({Obstacle::queue, "waits its turn"});
+  return std::move(explainer.blockers);
 }
 
 }  // namespace inspan::scheduler

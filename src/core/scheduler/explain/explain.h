@@ -39,6 +39,6 @@ std::optional<std::string> why_never(const Scheduler& scheduler, const Request& 
 std::vector<Blocker> blockers_of(const Scheduler& scheduler, RunId run, Time now, const Namer& name);
 
 // Lists the nodes' GPUs, as in "A100:80GB:8 and T4:16GB:2".
-std::string gpus_in(const Books& books);
+std::string gpus_in(const NodeIndex& node_index);
 
 }  // namespace inspan::scheduler

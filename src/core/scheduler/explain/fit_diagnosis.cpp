@@ -11,9 +11,9 @@
 namespace inspan::scheduler {
 namespace {
 
-std::string unusual_gpus(const Books& books, const GpuRequest& request) {
-  for (const Shelf& shelf : books.shelves()) {
-    for (const Gpu& gpu : shelf.kind->hardware().gpus) {
+std::string unusual_gpus(const NodeIndex& node_index, const GpuRequest& request) {
+  for (const NodeClass& node_class : node_index.node_classes()) {
+    for (const Gpu& gpu : node_class.kind->hardware().gpus) {
       if (request.memory && !request.memory->contains(nominal_memory(gpu))) continue;
       if (request.share && !gpu.whole_only.empty())
         return fmt::format("; a {} is only granted whole, since {}", printable(gpu.name), printable(gpu.whole_only));
@@ -25,9 +25,9 @@ std::string unusual_gpus(const Books& books, const GpuRequest& request) {
 }
 
 // Counts the nodes on which one job of a run fits, and keeps the nearest miss.
-struct Survey {
+struct FitDiagnosis {
   const Demand& demand;
-  const Part& part;
+  const DemandPart& part;
   int fitting = 0;
   std::map<std::string, int> racks;  // The number of fitting nodes in each rack.
   std::set<std::string_view> sites;
@@ -43,7 +43,7 @@ struct Survey {
 
   void add(const Node& node) {
     auto use = fit_on(node);
-    if (const auto port = busy_port(part, node); use && port) use = tl::unexpected(Shortage{Lack::port, *port});
+    if (const auto port = busy_port(part, node); use && port) use = tl::unexpected(Shortage{UnfitReason::port, *port});
     if (use) {
       ++fitting;
       ++racks[node.rack];
@@ -51,11 +51,11 @@ struct Survey {
       return;
     }
     const Shortage& shortage = use.error();
-    if (shortage.lack == Lack::gpus && shortage.free > 0) {
+    if (shortage.reason == UnfitReason::gpus && shortage.free > 0) {
       free_gpus += static_cast<int>(shortage.free);
       ++nodes_with_some;
     }
-    if (!nearest || std::pair(shortage.lack, shortage.free) > std::pair(nearest->lack, nearest->free)) {
+    if (!nearest || std::pair(shortage.reason, shortage.free) > std::pair(nearest->reason, nearest->free)) {
       nearest = shortage;
       nearest_node = &node;
     }
@@ -68,7 +68,7 @@ struct Survey {
   }
 
   // Puts the nearest miss into words. `suffix` tells what is free from what there is.
-  std::string describe(const Books& books, std::string_view suffix, std::string_view whole = "the cluster") const {
+  std::string describe(const NodeIndex& node_index, std::string_view suffix, std::string_view whole = "the cluster") const {
     const Resources& resources = part.resources;
     const Shortage& shortage = *nearest;
     const auto needs = [&](const std::string& needed, const std::string& free) {
@@ -77,29 +77,29 @@ struct Survey {
                          free, suffix);
     };
     const auto percent = [](std::int64_t thousandths) { return to_text(MilliGpus{thousandths * 100}) + "%"; };
-    switch (shortage.lack) {
-      case Lack::fleet:
+    switch (shortage.reason) {
+      case UnfitReason::fleet:
         return fmt::format("no node is in fleet {}", listed(demand.fleets, "or"));
-      case Lack::sourcing:
+      case UnfitReason::sourcing:
         return "no node is of the backends, regions, zones, instance types and spot policy that it asks for";
-      case Lack::pods:
+      case UnfitReason::pods:
         return demand.pod ? "no node's agent has --kubernetes" : "the nodes take only Kubernetes' pods";
-      case Lack::failed_there:
+      case UnfitReason::failed_there:
         return fmt::format("it cannot start on {}, and no other node suits it", nearest_node->name);
-      case Lack::engine_down:
+      case UnfitReason::engine_down:
         return why_no_containers(*nearest_node);
-      case Lack::barred:
+      case UnfitReason::barred:
         return "kube-scheduler has ruled out the nodes that have such GPUs";
-      case Lack::wishes:
+      case UnfitReason::wishes:
         return fmt::format("{} out the GPUs of {}",
                            demand.pod->largest_gpu ? "its quota or its annotations rule"
                                                    : "its annotations on gputype and gpuuuid rule",
                            nearest_node->name);
-      case Lack::lease:
+      case UnfitReason::lease:
         if (nearest_node->kind->is_pod()) return fmt::format("{} is a pod for another job", nearest_node->name);
         if (!demand.volumes.empty()) return "no node has its volumes";
         return fmt::format("{} costs too much for it, or has too small a disk", nearest_node->name);
-      case Lack::root:
+      case UnfitReason::root:
         if (nearest_node->hardware->as_root) {
           return fmt::format(
               "{0} cannot keep jobs off each other's GPUs, so it takes only administrators' jobs until one of them "
@@ -107,31 +107,31 @@ struct Survey {
               nearest_node->name);
         }
         return "only an agent that runs as root takes the jobs of users who are not administrators, and none does";
-      case Lack::engine:
+      case UnfitReason::engine:
         return "it runs in a container, and no node that it may use has Docker or Podman";
-      case Lack::port:
+      case UnfitReason::port:
         return fmt::format("needs port {}, which another job has on {}", shortage.needed, nearest_node->name);
-      case Lack::architecture:
+      case UnfitReason::architecture:
         return fmt::format("needs an {} CPU; no node has one", name_of(*resources.cpu->arch));
-      case Lack::gpu_kind:
-        return fmt::format("needs gpu={}; {} has {}{}", to_text(*resources.gpu), whole, gpus_in(books),
-                           unusual_gpus(books, *resources.gpu));
-      case Lack::whole_node:
+      case UnfitReason::gpu_kind:
+        return fmt::format("needs gpu={}; {} has {}{}", to_text(*resources.gpu), whole, gpus_in(node_index),
+                           unusual_gpus(node_index, *resources.gpu));
+      case UnfitReason::whole_node:
         return "a run on several nodes needs cells that are whole nodes";
-      case Lack::gpus:
+      case UnfitReason::gpus:
         return needs(counted(shortage.needed, "GPU"), std::to_string(shortage.free));
-      case Lack::share_memory:
+      case UnfitReason::share_memory:
         return needs(to_text(Bytes{shortage.needed}) + " on one GPU", "at most " + to_text(Bytes{shortage.free}));
-      case Lack::share_compute:
+      case UnfitReason::share_compute:
         return needs(percent(shortage.needed) + " of one GPU's time", "at most " + percent(shortage.free));
-      case Lack::link:
+      case UnfitReason::link:
         return needs(fmt::format("{} linked GPUs", shortage.needed), fmt::format("at most {} linked", shortage.free));
-      case Lack::gpu_total_memory:
+      case UnfitReason::gpu_total_memory:
         return needs(to_text(*resources.gpu->total_memory) + " of GPU memory in all", to_text(Bytes{shortage.free}));
-      case Lack::cpus:
+      case UnfitReason::cpus:
         return needs(to_text(Millicores{shortage.needed}) + (shortage.needed == kCore.value ? " core" : " cores"),
                      to_text(Millicores{shortage.free}));
-      case Lack::memory:
+      case UnfitReason::memory:
         return needs(to_text(Bytes{shortage.needed}) + " of memory", to_text(Bytes{shortage.free}));
     }
     return {};
@@ -144,11 +144,11 @@ struct Survey {
 
 }  // namespace
 
-std::string gpus_in(const Books& books) {
+std::string gpus_in(const NodeIndex& node_index) {
   std::map<std::string, std::size_t> counts;
-  for (const Shelf& shelf : books.shelves()) {
-    for (const Gpu& gpu : shelf.kind->hardware().gpus)
-      counts[gpu.name + ":" + to_text(nominal_memory(gpu))] += shelf.nodes.size();
+  for (const NodeClass& node_class : node_index.node_classes()) {
+    for (const Gpu& gpu : node_class.kind->hardware().gpus)
+      counts[gpu.name + ":" + to_text(nominal_memory(gpu))] += node_class.nodes.size();
   }
   std::vector<std::string> kinds;
   for (const auto& [kind, count] : counts) {
@@ -157,67 +157,67 @@ std::string gpus_in(const Books& books) {
   return kinds.empty() ? "no GPUs" : listed(kinds);
 }
 
-std::string why_unfit(const Books& empty, const Demand& demand, std::string_view whole) {
-  if (empty.by_name().empty()) return "the cluster has no nodes";
-  for (const Part& part : demand.parts) {
-    Survey survey{demand, part};
-    for (const auto& [name, id] : empty.by_name()) survey.add(empty.node(id));
-    if (survey.fitting == 0) return survey.in_group(survey.describe(empty, "", whole));
-    if (survey.fitting < part.nodes) {
-      return survey.in_group(
-          fmt::format("needs {} nodes; {} has {} that can hold one of its jobs", part.nodes, whole, survey.fitting));
+std::string why_unfit(const NodeIndex& empty_index, const Demand& demand, std::string_view whole) {
+  if (empty_index.by_name().empty()) return "the cluster has no nodes";
+  for (const DemandPart& part : demand.parts) {
+    FitDiagnosis diagnosis{demand, part};
+    for (const auto& [name, id] : empty_index.by_name()) diagnosis.add(empty_index.node(id));
+    if (diagnosis.fitting == 0) return diagnosis.in_group(diagnosis.describe(empty_index, "", whole));
+    if (diagnosis.fitting < part.nodes) {
+      return diagnosis.in_group(
+          fmt::format("needs {} nodes; {} has {} that can hold one of its jobs", part.nodes, whole, diagnosis.fitting));
     }
-    if (survey.sites.size() > 1 && demand.parts.size() == 1 && part.nodes > 1)
-      return fmt::format("needs {} nodes in one zone; those that would do are in {}", part.nodes, survey.sites.size());
-    if (demand.within == Within::rack && survey.in_one_rack() < part.nodes) {
-      return survey.in_group(fmt::format("needs {} nodes in one rack; {}", part.nodes,
-                                         survey.in_one_rack() == 0
+    if (diagnosis.sites.size() > 1 && demand.parts.size() == 1 && part.nodes > 1)
+      return fmt::format("needs {} nodes in one zone; those that would do are in {}", part.nodes, diagnosis.sites.size());
+    if (demand.within == Locality::rack && diagnosis.in_one_rack() < part.nodes) {
+      return diagnosis.in_group(fmt::format("needs {} nodes in one rack; {}", part.nodes,
+                                         diagnosis.in_one_rack() == 0
                                              ? "none that would do is known to be in one, by its `rack` label"
-                                             : fmt::format("the most that one has is {}", survey.in_one_rack())));
+                                             : fmt::format("the most that one has is {}", diagnosis.in_one_rack())));
     }
   }
   if (demand.parts.size() == 1) return fmt::format("needs {} nodes with the same number of GPUs", demand.nodes());
   return fmt::format("needs {} different nodes for its groups, and too few of {}'s {} suit them", demand.nodes(), whole,
-                     empty.by_name().size());
+                     empty_index.by_name().size());
 }
 
 Blocker why_no_room(const Pool& pool, const Demand& demand) {
-  for (const Part& part : demand.parts) {
-    Survey survey{demand, part};
-    std::vector<std::string> closed;
-    for (const auto& [name, id] : pool.books.by_name()) {
-      if (!survey.fit_on(pool.empty.node(id))) continue;
-      if (pool.books.node(id).open()) {
-        survey.add(pool.books.node(id));
+  for (const DemandPart& part : demand.parts) {
+    FitDiagnosis diagnosis{demand, part};
+    std::vector<std::string> not_ready;
+    for (const auto& [name, id] : pool.node_index.by_name()) {
+      if (!diagnosis.fit_on(pool.empty_index.node(id))) continue;
+      if (pool.node_index.node(id).ready()) {
+        diagnosis.add(pool.node_index.node(id));
       } else {
-        closed.push_back(name);
+        not_ready.push_back(name);
       }
     }
     const std::string aside =
-        closed.empty() ? ""
-                       : fmt::format("; {} that would do {} no work now", counted(std::ssize(closed), "other node"),
-                                     closed.size() == 1 ? "takes" : "take");
-    if (demand.within == Within::rack && survey.fitting > 0 && survey.in_one_rack() < part.nodes) {
+        not_ready.empty() ? ""
+                       : fmt::format("; {} that would do {} no work now", counted(std::ssize(not_ready), "other node"),
+                                     not_ready.size() == 1 ? "takes" : "take");
+    if (demand.within == Locality::rack && diagnosis.fitting > 0 && diagnosis.in_one_rack() < part.nodes) {
       return {Obstacle::capacity,
-              survey.in_group(
-                  fmt::format("needs {} nodes in one rack; at most {} free in one", part.nodes, survey.in_one_rack())),
-              fmt::format(", and {} in all{}", survey.fitting, aside)};
+              diagnosis.in_group(
+                  fmt::format("needs {} nodes in one rack; at most {} free in one", part.nodes, diagnosis.in_one_rack())),
+              fmt::format(", and {} in all{}", diagnosis.fitting, aside)};
     }
-    if (survey.fitting >= part.nodes && survey.sites.size() > 1 && demand.parts.size() == 1 && part.nodes > 1)
+    if (diagnosis.fitting >= part.nodes && diagnosis.sites.size() > 1 && demand.parts.size() == 1 && part.nodes > 1)
       return {Obstacle::capacity, fmt::format("needs {} nodes at once in one zone", part.nodes)};
-    if (survey.fitting >= part.nodes) continue;
-    if (survey.fitting > 0) {
+    if (diagnosis.fitting >= part.nodes) continue;
+    if (diagnosis.fitting > 0) {
       return {Obstacle::capacity,
-              survey.in_group(fmt::format("needs {} nodes at once; {} free", part.nodes, survey.fitting)), aside};
+              diagnosis.in_group(fmt::format("needs {} nodes at once; {} free", part.nodes, diagnosis.fitting)), aside};
     }
-    if (!survey.nearest) {
-      closed.resize(std::min<std::size_t>(closed.size(), 3));
-      return {Obstacle::nodes, fmt::format("waiting for {} to take work", listed(closed, "or"))};
+    if (!diagnosis.nearest) {
+      not_ready.resize(std::min<std::size_t>(not_ready.size(), 3));
+      return {Obstacle::nodes, fmt::format("waiting for {} to take work", listed(not_ready, "or"))};
     }
-    const bool scattered = survey.nearest->lack == Lack::gpus && survey.nodes_with_some > 1;
-    return {Obstacle::capacity, survey.in_group(survey.describe(pool.books, " free")),
-            (scattered ? fmt::format(", the most on one node; {} are free on {} nodes", survey.free_gpus,
-                                     survey.nodes_with_some)
+    const bool scattered = diagnosis.nearest->reason == UnfitReason::gpus && diagnosis.nodes_with_some > 1;
+    return {Obstacle::capacity, diagnosis.in_group(diagnosis.describe(pool.node_index, " free")),
+            (scattered ? fmt::format(", the most on one node; {} are free on {} nodes", diagnosis.free_gpus,
+                                     diagnosis.nodes_with_some)
                        : "") +
                 aside};
   }
@@ -226,12 +226,12 @@ Blocker why_no_room(const Pool& pool, const Demand& demand) {
   return {Obstacle::capacity, fmt::format("needs {} different nodes at once for its groups", demand.nodes())};
 }
 
-std::optional<Shortage> nearest_shortage(const Books& books, const Demand& demand) {
-  Survey survey{demand, demand.parts.front()};
-  for (const auto& [name, id] : books.by_name()) {
-    if (books.node(id).open()) survey.add(books.node(id));
+std::optional<Shortage> nearest_shortage(const NodeIndex& node_index, const Demand& demand) {
+  FitDiagnosis diagnosis{demand, demand.parts.front()};
+  for (const auto& [name, id] : node_index.by_name()) {
+    if (node_index.node(id).ready()) diagnosis.add(node_index.node(id));
   }
-  return survey.nearest;
+  return diagnosis.nearest;
 }
 
 }  // namespace inspan::scheduler

@@ -14,20 +14,20 @@ namespace inspan::scheduler {
 namespace {
 
 // An estimate that must simulate more ends than this is not worth waiting for.
-constexpr int kMostEndsForeseen = 20'000;
+constexpr int kMaxEndsSimulated = 20'000;
 
-std::vector<RunId> served(const Scheduler& scheduler, const Pool& pool, std::size_t most, std::optional<RunId> last,
+std::vector<RunId> projected_order(const Scheduler& scheduler, const Pool& pool, std::size_t most, std::optional<RunId> last,
                           Time now) {
   std::vector<int> first;
-  for (const auto& [line, hold] : pool.holds) {
-    if (hold.gathering) first.push_back(line);
+  for (const auto& [eq_class, reservation] : pool.reservations) {
+    if (reservation.accumulating) first.push_back(eq_class);
   }
-  return Ranking(pool.queue, scheduler.teams(), now).served(first, most, last);
+  return Ranking(pool.queue, scheduler.projects(), now).projected_order(first, most, last);
 }
 
 // Returns the first pool that could ever hold the run: its project's cells, or else the cluster.
 const Pool* pool_for(const Scheduler& scheduler, const Request& request) {
-  const std::optional<Load> ceiling = scheduler.teams().ceiling(request.project, request.user);
+  const std::optional<Load> ceiling = scheduler.projects().ceiling(request.project, request.user);
   for (const Pool* pool : {scheduler.cells_for(request), &scheduler.cluster()}) {
     if (pool != nullptr && pool->place_if_empty(*request.demand, ceiling)) return pool;
   }
@@ -39,21 +39,21 @@ std::vector<Placement> placements_if_empty(const Scheduler& scheduler, const Req
   const Pool* pool = pool_for(scheduler, request);
   if (pool == nullptr) return {};
   const Demand& demand = *request.demand;
-  const Spots spots = *pool->place_if_empty(demand, scheduler.teams().ceiling(request.project, request.user));
+  const NodeFits node_fits = *pool->place_if_empty(demand, scheduler.projects().ceiling(request.project, request.user));
   std::vector<Placement> placements;
-  for (int job = 0; job < std::ssize(spots); ++job) {
-    const Node& node = pool->empty.node(spots[job].node);
-    placements.push_back({node.name, grant_of(demand, demand.part_of(job), spots[job].use, node, node)});
+  for (int job = 0; job < std::ssize(node_fits); ++job) {
+    const Node& node = pool->empty_index.node(node_fits[job].node);
+    placements.push_back({node.name, grant_of(demand, demand.part_of(job), node_fits[job].use, node, node)});
     if (pool != &scheduler.cluster()) placements.back().seat.emplace();
   }
   return placements;
 }
 
 // Tries changed demands in the run's place, each on a copy of the scheduler.
-class Trials {
+class WhatIfTrials {
  public:
-  Trials(const Scheduler& scheduler, RunId run, Time now)
-      : scheduler_(scheduler), request_(*scheduler.stays().at(run).request), now_(now) {}
+  WhatIfTrials(const Scheduler& scheduler, RunId run, Time now)
+      : scheduler_(scheduler), request_(*scheduler.runs().at(run).request), now_(now) {}
 
   const Demand& demand() const { return *request_.demand; }
 
@@ -100,8 +100,8 @@ class Trials {
   std::optional<Scheduler> sandbox_;
 };
 
-void try_less(Trials& trials, const Pool& pool) {
-  const Part& part = trials.demand().parts.front();
+void try_less(WhatIfTrials& trials, const Pool& pool) {
+  const DemandPart& part = trials.demand().parts.front();
   const auto resources = [](Demand& demand) -> Resources& { return demand.parts.front().resources; };
   const int gpus = part.least_gpus();
   trials.with_fewer(
@@ -114,7 +114,7 @@ void try_less(Trials& trials, const Pool& pool) {
       [&](std::int64_t count) { return fmt::format("{} instead of {}", counted(count, "node"), part.nodes); },
       [](Demand& demand, std::int64_t count) {
         demand.parts.front().nodes = static_cast<int>(count);
-        if (count == 1 && demand.within == Within::rack) demand.within.reset();
+        if (count == 1 && demand.within == Locality::rack) demand.within.reset();
       });
   if (gpus == 1 && trials.found.empty()) {
     const std::int64_t twentieths =
@@ -129,28 +129,28 @@ void try_less(Trials& trials, const Pool& pool) {
           share = Share{share ? share->memory : std::nullopt, MilliGpus{count * 50}};
         });
   }
-  const std::optional<Shortage> shortage = nearest_shortage(pool.books, trials.demand());
+  const std::optional<Shortage> shortage = nearest_shortage(pool.node_index, trials.demand());
   if (!shortage || shortage->free <= 0) return;
   const Millicores cores{shortage->free};
   const Bytes bytes = shortage->free > kGigabyte.value ? kGigabyte * (shortage->free / kGigabyte.value)
                                                        : kMegabyte * (shortage->free / kMegabyte.value);
-  if (shortage->lack == Lack::cpus && part.least().cpus.value > 0) {
-    trials.with(fmt::format("{} instead of {}", to_text(Caps{.cpus = cores}), to_text(part.least().cpus)),
+  if (shortage->reason == UnfitReason::cpus && part.least().cpus.value > 0) {
+    trials.with(fmt::format("{} instead of {}", to_text(Quota{.cpus = cores}), to_text(part.least().cpus)),
                 [&](Demand& demand) { resources(demand).cpu->count = {cores, cores}; });
-  } else if (shortage->lack == Lack::memory && part.least().memory.value > 0 && bytes.value > 0) {
+  } else if (shortage->reason == UnfitReason::memory && part.least().memory.value > 0 && bytes.value > 0) {
     trials.with(fmt::format("{} of memory instead of {}", to_text(bytes), to_text(part.least().memory)),
                 [&](Demand& demand) { resources(demand).memory = {bytes, bytes}; });
-  } else if (shortage->lack == Lack::share_memory && part.share()->memory && bytes.value > 0) {
+  } else if (shortage->reason == UnfitReason::share_memory && part.share()->memory && bytes.value > 0) {
     trials.with(fmt::format("{} of GPU memory instead of {}", to_text(bytes), to_text(*part.share()->memory)),
                 [&](Demand& demand) { resources(demand).gpu->share->memory = bytes; });
   }
 }
 
-void try_shorter(Trials& trials, const Pool& pool, Time now) {
+void try_shorter(WhatIfTrials& trials, const Pool& pool, Time now) {
   const Duration grace = trials.demand().stop_duration.value_or(*RunSpec().stop_duration);
-  for (const auto& [line, hold] : pool.holds) {
+  for (const auto& [eq_class, reservation] : pool.reservations) {
     const auto left =
-        std::chrono::floor<std::chrono::minutes>(hold.by.value_or(now) - now - grace - std::chrono::seconds(30));
+        std::chrono::floor<std::chrono::minutes>(reservation.start_by.value_or(now) - now - grace - std::chrono::seconds(30));
     const auto shorten = [&](Demand& demand) {
       demand.max_duration = left;
       demand.stop_duration = grace;
@@ -166,24 +166,24 @@ Preview preview(Scheduler& sandbox, Request request, Time now) {
   sandbox.enqueue(std::move(request));
   Preview preview;
   while (std::optional<Decision> decision = sandbox.next(now)) {
-    if (decision->kind == Decision::Kind::evict && decision->other == run) preview.victims.push_back(decision->run);
+    if (decision->kind == Decision::Kind::evict && decision->preemptor == run) preview.victims.push_back(decision->run);
     if (decision->run != run || decision->placements.empty()) continue;
     preview.admitted = true;
     preview.placements = std::move(decision->placements);
   }
-  if (!preview.admitted) preview.placements = placements_if_empty(sandbox, *sandbox.stays().at(run).request);
+  if (!preview.admitted) preview.placements = placements_if_empty(sandbox, *sandbox.runs().at(run).request);
   return preview;
 }
 
 std::optional<Time> estimate_start(Scheduler sandbox, RunId run, Time now, Duration grace) {
   std::set<std::pair<Time, RunId>> ends;
   const auto expect = [&](RunId id) {
-    const Stay& stay = sandbox.stays().at(id);
-    const Time end = stay.phase == Phase::leaving ? std::min(stay.ends, now + grace) : stay.ends;
-    if (stay.phase >= Phase::running && end != Time::max()) ends.emplace(end, id);
+    const RunEntry& run_entry = sandbox.runs().at(id);
+    const Time end = run_entry.phase == Phase::leaving ? std::min(run_entry.ends, now + grace) : run_entry.ends;
+    if (run_entry.phase >= Phase::running && end != Time::max()) ends.emplace(end, id);
   };
-  for (const auto& [id, stay] : sandbox.stays()) expect(id);
-  for (int foreseen = 0; foreseen < kMostEndsForeseen; ++foreseen) {
+  for (const auto& [id, run_entry] : sandbox.runs()) expect(id);
+  for (int foreseen = 0; foreseen < kMaxEndsSimulated; ++foreseen) {
     while (const std::optional<Decision> decision = sandbox.next(now)) {
       if (decision->kind == Decision::Kind::start && decision->run == run) return now;
       if (decision->kind == Decision::Kind::start) sandbox.on_started(decision->run, now);
@@ -191,10 +191,10 @@ std::optional<Time> estimate_start(Scheduler sandbox, RunId run, Time now, Durat
     }
     if (ends.empty()) break;
     const auto [time, id] = ends.extract(ends.begin()).value();
-    const auto stay = sandbox.stays().find(id);
-    if (stay == sandbox.stays().end() || stay->second.phase < Phase::running) continue;
+    const auto run_entry = sandbox.runs().find(id);
+    if (run_entry == sandbox.runs().end() || run_entry->second.phase < Phase::running) continue;
     now = std::max(now, time);
-    const Stay ended = stay->second;
+    const RunEntry ended = run_entry->second;
     ends.erase({ended.ends, id});
     for (int job = 0; job < std::ssize(ended.jobs); ++job) {
       if (ended.jobs[job].node) sandbox.release(id, job, now);
@@ -205,10 +205,10 @@ std::optional<Time> estimate_start(Scheduler sandbox, RunId run, Time now, Durat
 }
 
 std::vector<std::string> changes_that_start(const Scheduler& scheduler, RunId run, Time now) {
-  if (scheduler.stays().at(run).phase != Phase::waiting) return {};
-  Trials trials(scheduler, run, now);
+  if (scheduler.runs().at(run).phase != Phase::waiting) return {};
+  WhatIfTrials trials(scheduler, run, now);
   const Demand& demand = trials.demand();
-  const Pool* own = pool_for(scheduler, *scheduler.stays().at(run).request);
+  const Pool* own = pool_for(scheduler, *scheduler.runs().at(run).request);
   const Pool& pool = own != nullptr ? *own : scheduler.cluster();
   if (demand.parts.size() == 1) try_less(trials, pool);
   try_shorter(trials, pool, now);
@@ -225,35 +225,35 @@ std::vector<std::string> changes_that_start(const Scheduler& scheduler, RunId ru
 }
 
 std::optional<Position> position_of(const Scheduler& scheduler, RunId run, Time now) {
-  const Stay& stay = scheduler.stays().at(run);
-  const Pool* pool = stay.phase == Phase::waiting ? pool_for(scheduler, *stay.request) : nullptr;
+  const RunEntry& run_entry = scheduler.runs().at(run);
+  const Pool* pool = run_entry.phase == Phase::waiting ? pool_for(scheduler, *run_entry.request) : nullptr;
   if (pool == nullptr) return std::nullopt;
-  if (!stay.in_cells) pool = &scheduler.cluster();
-  Position position{served(scheduler, *pool, SIZE_MAX, run, now).size(), 0, pool != &scheduler.cluster()};
-  for (const Line& line : pool->queue.lines()) position.of += line.hopeless ? 0 : line.tickets.size();
+  if (!run_entry.waits_for_cells) pool = &scheduler.cluster();
+  Position position{projected_order(scheduler, *pool, SIZE_MAX, run, now).size(), 0, pool != &scheduler.cluster()};
+  for (const EquivalenceClass& eq_class : pool->queue.eq_classes()) position.of += eq_class.infeasible ? 0 : eq_class.entries.size();
   position.of = std::max(position.of, position.place);
   return position;
 }
 
 std::vector<RunId> first_waiting(const Scheduler& scheduler, std::size_t most, Time now) {
-  return served(scheduler, scheduler.cluster(), most, std::nullopt, now);
+  return projected_order(scheduler, scheduler.cluster(), most, std::nullopt, now);
 }
 
 std::vector<Holder> holders_against(const Scheduler& scheduler, RunId run) {
-  const Request& request = *scheduler.stays().at(run).request;
-  const std::optional<Load> ceiling = scheduler.teams().ceiling(request.project, request.user);
+  const Request& request = *scheduler.runs().at(run).request;
+  const std::optional<Load> ceiling = scheduler.projects().ceiling(request.project, request.user);
   // A run that only its project's cells can hold waits for nobody else.
   const Pool* own = pool_for(scheduler, request);
   const Pool& pool =
       own == nullptr || scheduler.cluster().place_if_empty(*request.demand, ceiling) ? scheduler.cluster() : *own;
-  const KindMask kinds = kinds_for(pool.books, *request.demand);
+  const KindMask kinds = kinds_for(pool.node_index, *request.demand);
   std::map<int, std::pair<Load, std::set<std::pair<Time, RunId>>>> owners;
-  for (const auto& [name, id] : pool.books.by_name()) {
-    const Node& node = pool.books.node(id);
-    for (const Tenant& tenant : node.tenants) {
-      if ((kinds & kind_bit(node.shelf)) == 0 || tenant.run == run) continue;
-      owners[tenant.owner].first += tenant.use.load();
-      owners[tenant.owner].second.emplace(scheduler.stays().at(tenant.run).ends, tenant.run);
+  for (const auto& [name, id] : pool.node_index.by_name()) {
+    const Node& node = pool.node_index.node(id);
+    for (const Allocation& allocation : node.allocations) {
+      if ((kinds & kind_bit(node.node_class)) == 0 || allocation.run == run) continue;
+      owners[allocation.owner].first += allocation.use.load();
+      owners[allocation.owner].second.emplace(scheduler.runs().at(allocation.run).ends, allocation.run);
     }
   }
   std::vector<Holder> holders;

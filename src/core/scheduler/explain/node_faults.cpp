@@ -14,16 +14,16 @@ void add_node_faults(const Pool& cluster, const Demand& demand, std::vector<Bloc
   constexpr int kMaxNamed = 4;
   const bool decides = !blockers.empty() && blockers.front().kind == Obstacle::nodes;
   int named = 0;
-  for (const auto& [name, id] : cluster.books.by_name()) {
-    const Faults& faults = cluster.books.node(id).faults;
+  for (const auto& [name, id] : cluster.node_index.by_name()) {
+    const Faults& faults = cluster.node_index.node(id).faults;
     if (faults.of_node.empty() && (faults.of_containers.empty() || !demand.needs_engine)) continue;
-    const Node& empty = cluster.empty.node(id);
-    const auto suits = [&](const Part& part) {
+    const Node& empty = cluster.empty_index.node(id);
+    const auto suits = [&](const DemandPart& part) {
       const auto suited = suited_gpus(demand, part, *empty.kind);
       return suited && fit({demand, part}, empty, empty.free, *suited);
     };
     if (std::ranges::none_of(demand.parts, suits)) continue;
-    std::string message = faults.of_node.empty() ? why_no_containers(cluster.books.node(id))
+    std::string message = faults.of_node.empty() ? why_no_containers(cluster.node_index.node(id))
                                                  : fmt::format("{} is unhealthy: {}", name, faults.of_node);
     if (std::ranges::count(blockers, message, &Blocker::message) > 0) continue;
     blockers.insert(decides ? blockers.begin() + named : blockers.end(), {Obstacle::nodes, std::move(message)});

@@ -7,104 +7,104 @@
 namespace inspan::scheduler {
 namespace {
 
-using Level = std::tuple<int, int, int>;  // A project, a node class, and a level of the class's topology.
+using CellType = std::tuple<int, int, int>;  // A project, a node class, and a level of the class's topology.
 
 // A block that one project's jobs have to themselves, but for preemptible work.
-struct Nest {
-  Level level;
+struct AdoptableBlock {
+  CellType level;
   NodeId host = 0;
   int block = 0;
   std::vector<RunId> runs;
   std::int64_t fill = 0;  // How full those jobs make the block, in thousandths.
 };
 
-std::optional<Nest> nest_at(const Scheduler& scheduler, int team, const Node& host, int block) {
-  const Block& own = host.kind->ladder.blocks[block];
+std::optional<AdoptableBlock> adoptable_at(const Scheduler& scheduler, int project_id, const Node& host, int block) {
+  const GpuBlock& own = host.kind->topology.blocks[block];
   const Use cell = host.kind->cell_at(block);
-  Nest nest{{team, host.shelf, own.level}, host.id, block};
+  AdoptableBlock adoptable{{project_id, host.node_class, own.level}, host.id, block};
   Load taken;
-  for (const Tenant& tenant : host.tenants) {
-    if ((tenant.use.gpus() & own.gpus) == 0) continue;
-    const Stay& stay = scheduler.stays().at(tenant.run);
+  for (const Allocation& allocation : host.allocations) {
+    if ((allocation.use.gpus() & own.gpus) == 0) continue;
+    const RunEntry& run_entry = scheduler.runs().at(allocation.run);
     Load with = taken;
-    with += tenant.use.load();
-    const bool belongs = scheduler.teams().owner(tenant.owner).team == team && tenant.phase == Phase::running &&
-                         !tenant.seated && (tenant.use.gpus() & ~own.gpus) == 0 &&
-                         tenant.use.load().gpus == stay.jobs[tenant.job].load.gpus && with.cpus <= cell.cpus &&
-                         with.memory <= cell.memory && (stay.jobs.size() == 1 || own.level == host.kind->ladder.top());
-    if (!belongs && !tenant.is_borrower()) return std::nullopt;
+    with += allocation.use.load();
+    const bool belongs = scheduler.projects().owner(allocation.owner).project_id == project_id && allocation.phase == Phase::running &&
+                         !allocation.in_cell && (allocation.use.gpus() & ~own.gpus) == 0 &&
+                         allocation.use.load().gpus == run_entry.jobs[allocation.job].load.gpus && with.cpus <= cell.cpus &&
+                         with.memory <= cell.memory && (run_entry.jobs.size() == 1 || own.level == host.kind->topology.top());
+    if (!belongs && !allocation.is_evictable()) return std::nullopt;
     if (!belongs) continue;
     taken = with;
-    nest.runs.push_back(tenant.run);
+    adoptable.runs.push_back(allocation.run);
   }
-  nest.fill = taken.gpus.value / std::ssize(cell.devices);
-  return nest.runs.empty() ? std::nullopt : std::optional(nest);
+  adoptable.fill = taken.gpus.value / std::ssize(cell.devices);
+  return adoptable.runs.empty() ? std::nullopt : std::optional(adoptable);
 }
 
 // Returns the blocks that the members could adopt, the fullest first, and among equals the largest.
-std::vector<Nest> nests_for(const Scheduler& scheduler, const std::map<Level, std::vector<MemberId>>& members) {
-  std::vector<Nest> nests;
+std::vector<AdoptableBlock> adoptables_for(const Scheduler& scheduler, const std::map<CellType, std::vector<MemberId>>& members) {
+  std::vector<AdoptableBlock> adoptables;
   for (const auto& [key, unused] : members) {
-    const auto [team, shelf, level] = key;
-    for (const NodeId id : scheduler.books().shelves()[shelf].nodes) {
-      const Node& host = scheduler.books().node(id);
-      for (int block = 0; host.open() && block < std::ssize(host.kind->ladder.blocks); ++block) {
-        if (host.kind->ladder.blocks[block].level != level) continue;
-        if (std::optional<Nest> nest = nest_at(scheduler, team, host, block)) nests.push_back(std::move(*nest));
+    const auto [project_id, node_class, level] = key;
+    for (const NodeId id : scheduler.node_index().node_classes()[node_class].nodes) {
+      const Node& host = scheduler.node_index().node(id);
+      for (int block = 0; host.ready() && block < std::ssize(host.kind->topology.blocks); ++block) {
+        if (host.kind->topology.blocks[block].level != level) continue;
+        if (std::optional<AdoptableBlock> adoptable = adoptable_at(scheduler, project_id, host, block)) adoptables.push_back(std::move(*adoptable));
       }
     }
   }
-  std::ranges::stable_sort(nests, {}, [](const Nest& nest) { return std::pair(-nest.fill, -std::get<2>(nest.level)); });
-  return nests;
+  std::ranges::stable_sort(adoptables, {}, [](const AdoptableBlock& adoptable) { return std::pair(-adoptable.fill, -std::get<2>(adoptable.level)); });
+  return adoptables;
 }
 
 GpuMask unbound_gpus(const Node& host) {
-  const Ladder& ladder = host.kind->ladder;
-  GpuMask gpus = ladder.blocks.front().gpus;
-  for (const int block : host.bound) gpus &= ~ladder.blocks[block].gpus;
+  const GpuTopology& topology = host.kind->topology;
+  GpuMask gpus = topology.blocks.front().gpus;
+  for (const int block : host.bound) gpus &= ~topology.blocks[block].gpus;
   return gpus;
 }
 
 // A node class's supply and debt as they will be once opportunistic work has ended. A cell in use may stay where it is
 // for ever, so it must leave the other cells a place then too.
-struct Outlook {
-  Stock stock;
-  Debt debt;
+struct FutureSupply {
+  CellSupply supply;
+  CellDebt debt;
 
-  Outlook(const Scheduler& scheduler, int shelf) {
-    for (const NodeId id : scheduler.books().shelves()[shelf].nodes) {
-      const Node& host = scheduler.books().node(id);
-      if (host.health != Health::gone) offer(host, unbound_gpus(host), 1);
+  FutureSupply(const Scheduler& scheduler, int node_class) {
+    for (const NodeId id : scheduler.node_index().node_classes()[node_class].nodes) {
+      const Node& host = scheduler.node_index().node(id);
+      if (host.health != Health::unschedulable) add_cells(host, unbound_gpus(host), 1);
     }
-    for (const std::int64_t id : scheduler.cells().by_shelf.at(shelf)) {
+    for (const std::int64_t id : scheduler.cells().by_node_class.at(node_class)) {
       const Cell& cell = scheduler.cells().all.at(id);
       add_debt(debt, cell.record.shape, cell.level, unbound_in(cell), cell.rack, 1);
     }
   }
 
   static int unbound_in(const Cell& cell) {
-    return static_cast<int>(std::ranges::count_if(cell.members, [](const Member& member) { return !member.host; }));
+    return static_cast<int>(std::ranges::count_if(cell.members, [](const CellMember& member) { return !member.host; }));
   }
 
-  void offer(const Node& host, GpuMask gpus, int sign) {
-    add_offer(stock, host.kind->ladder, host.rack, host.kind->ladder.count_free(gpus, kMostGpusOnNode), sign);
+  void add_cells(const Node& host, GpuMask gpus, int sign) {
+    add_free_cells(supply, host.kind->topology, host.rack, host.kind->topology.count_free(gpus, kMaxGpusPerNode), sign);
   }
 
-  std::optional<Outlook> after_binding(const Cell& cell, const Node& host, int block) const {
-    Outlook next = *this;
-    next.offer(host, unbound_gpus(host), -1);
-    next.offer(host, unbound_gpus(host) & ~host.kind->ladder.blocks[block].gpus, 1);
+  std::optional<FutureSupply> after_binding(const Cell& cell, const Node& host, int block) const {
+    FutureSupply next = *this;
+    next.add_cells(host, unbound_gpus(host), -1);
+    next.add_cells(host, unbound_gpus(host) & ~host.kind->topology.blocks[block].gpus, 1);
     add_debt(next.debt, cell.record.shape, cell.level, unbound_in(cell), cell.rack, -1);
     add_debt(next.debt, cell.record.shape, cell.level, unbound_in(cell) - 1, host.rack, 1);
-    return covers(host.kind->ladder, next.stock, next.debt) ? std::optional(std::move(next)) : std::nullopt;
+    return covers(host.kind->topology, next.supply, next.debt) ? std::optional(std::move(next)) : std::nullopt;
   }
 };
 
-Seat seat_of(MemberId id, const Node& host, int block, const Use& use) {
-  const Ladder& ladder = host.kind->ladder;
-  Seat seat{id.cell, id.member, ladder.blocks[block].first};
+CellBinding binding_of(MemberId id, const Node& host, int block, const Use& use) {
+  const GpuTopology& topology = host.kind->topology;
+  CellBinding seat{id.cell, id.member, topology.blocks[block].first};
   for (const DeviceUse& device : use.devices) {
-    const auto place = std::ranges::find(ladder.order, device.position) - ladder.order.begin();
+    const auto place = std::ranges::find(topology.order, device.position) - topology.order.begin();
     seat.gpus.push_back(static_cast<int>(place) - seat.first);
   }
   return seat;
@@ -113,39 +113,39 @@ Seat seat_of(MemberId id, const Node& host, int block, const Use& use) {
 }  // namespace
 
 void Scheduler::adopt_running(const std::vector<std::int64_t>& new_cells, Time now) {
-  constexpr std::size_t kMostMembersTried = 16;  // Members of one type differ only in their racks.
-  std::map<Level, std::vector<MemberId>> members;
+  constexpr std::size_t kMaxMembersTried = 16;  // Members of one type differ only in their racks.
+  std::map<CellType, std::vector<MemberId>> members;
   for (const std::int64_t id : new_cells) {
     const Cell& cell = cells_.all.at(id);
     for (int member = 0; member < std::ssize(cell.members); ++member)
-      members[{cell.team, cell.shelf, cell.level}].push_back({id, member});
+      members[{cell.project_id, cell.node_class, cell.level}].push_back({id, member});
   }
-  std::map<int, Outlook> outlooks;
-  for (const Nest& nest : nests_for(*this, members)) {
-    const Node& host = books().node(nest.host);
-    std::vector<MemberId>& left = members.at(nest.level);
-    if (left.empty() || (host.kind->ladder.blocks[nest.block].gpus & ~unbound_gpus(host)) != 0) continue;
-    Outlook& outlook = outlooks.try_emplace(host.shelf, *this, host.shelf).first->second;
-    for (const RunId run : nest.runs) cluster_.set_seated(host.id, run, true, now);
-    std::optional<Outlook> next;
-    const std::span tried(left.data(), std::min(left.size(), kMostMembersTried));
+  std::map<int, FutureSupply> future_supplies;
+  for (const AdoptableBlock& adoptable : adoptables_for(*this, members)) {
+    const Node& host = node_index().node(adoptable.host);
+    std::vector<MemberId>& left = members.at(adoptable.level);
+    if (left.empty() || (host.kind->topology.blocks[adoptable.block].gpus & ~unbound_gpus(host)) != 0) continue;
+    FutureSupply& future_supply = future_supplies.try_emplace(host.node_class, *this, host.node_class).first->second;
+    for (const RunId run : adoptable.runs) cluster_.set_in_cell(host.id, run, true, now);
+    std::optional<FutureSupply> next;
+    const std::span tried(left.data(), std::min(left.size(), kMaxMembersTried));
     const auto chosen = std::ranges::find_if(tried, [&](MemberId id) {
-      if (host.firm.holds(host.kind->cell_at(nest.block)) && cells_.may_bind(cluster_, id, host, nest.block))
-        next = outlook.after_binding(cells_.all.at(id.cell), host, nest.block);
+      if (host.bindable.can_fit(host.kind->cell_at(adoptable.block)) && cells_.may_bind(cluster_, id, host, adoptable.block))
+        next = future_supply.after_binding(cells_.all.at(id.cell), host, adoptable.block);
       return next.has_value();
     });
     if (!next) {
-      for (const RunId run : nest.runs) cluster_.set_seated(host.id, run, false, now);
+      for (const RunId run : adoptable.runs) cluster_.set_in_cell(host.id, run, false, now);
       continue;
     }
-    outlook = std::move(*next);
-    cells_.bind(cluster_, *chosen, host.id, nest.block);
-    cluster_.drop_holds_on(host.id);
-    for (const RunId run : nest.runs) {
-      const Tenant& tenant = *host.tenant(run);
-      const Seat seat = seat_of(*chosen, host, nest.block, tenant.use);
-      book_in_cell(stays_.at(run), tenant, seat, now);
-      decisions_.push_back({.kind = Decision::Kind::reseat, .run = run, .job = tenant.job, .seat = seat});
+    future_supply = std::move(*next);
+    cells_.bind(cluster_, *chosen, host.id, adoptable.block);
+    cluster_.drop_reservations_on(host.id);
+    for (const RunId run : adoptable.runs) {
+      const Allocation& allocation = *host.allocation(run);
+      const CellBinding seat = binding_of(*chosen, host, adoptable.block, allocation.use);
+      allocate_in_cell(runs_.at(run), allocation, seat, now);
+      decisions_.push_back({.kind = Decision::Kind::rebind, .run = run, .job = allocation.job, .seat = seat});
     }
     left.erase(left.begin() + (chosen - tried.begin()));
   }

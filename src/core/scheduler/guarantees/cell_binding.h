@@ -10,15 +10,15 @@
 namespace inspan::scheduler {
 
 // Where one guaranteed job goes.
-struct Seated {
-  Spot spot;  // The job's fit on the real node.
-  Seat seat;
+struct BoundFit {
+  NodeFit node_fit;  // The job's fit on the real node.
+  CellBinding seat;
 };
 
 // Binds the members that are not yet bound, and returns where each job goes. A member may have no room after all, as
 // where a port is taken or the guarantee is short. The function then undoes its bindings, and returns that member's
 // node in the project's pool.
-tl::expected<std::vector<Seated>, NodeId> seat(Cells& cells, Pool& cluster, int team, const Demand& demand,
-                                               const Spots& spots, Time now);
+tl::expected<std::vector<BoundFit>, NodeId> bind_to_hardware(Cells& cells, Pool& cluster, int project_id, const Demand& demand,
+                                               const NodeFits& node_fits, Time now);
 
 }  // namespace inspan::scheduler

@@ -28,23 +28,23 @@ struct MemberId {
 };
 
 // One node's worth of a cell.
-struct Member {
-  NodeId self = -1;  // The member's node in its project's pool.
+struct CellMember {
+  NodeId virtual_id = -1;  // The member's node in its project's pool.
   // The real node that the member is bound to, and the block of that node's topology.
   std::optional<NodeId> host;
   int block = 0;
   bool owed = false;  // The member is not bound, and the hardware is there for it.
 
-  friend bool operator==(const Member&, const Member&) = default;
+  friend bool operator==(const CellMember&, const CellMember&) = default;
 };
 
 struct Cell {
   CellRecord record;
-  int team = 0;
-  int shelf = -1;  // The node class is -1 while the cluster has never had a node of the cell's kind.
+  int project_id = 0;
+  int node_class = -1;  // The node class is -1 while the cluster has never had a node of the cell's kind.
   // The level in the topology, which gives the number of GPUs in each member.
   int level = 0;
-  std::vector<Member> members;
+  std::vector<CellMember> members;
   std::string rack;  // The rack of a rack cell, once any of its members is bound.
 
   int owed() const;
@@ -52,7 +52,7 @@ struct Cell {
 };
 
 // One project's cells, as a cluster of their own.
-struct Estate {
+struct VirtualCluster {
   Pool pool;
   std::map<NodeId, MemberId> members;
 };
@@ -60,16 +60,16 @@ struct Estate {
 // All projects' cells. The Scheduler owns them, and the functions keep the cluster's debt of cells in step.
 struct Cells {
   std::map<std::int64_t, Cell> all;
-  std::map<int, Estate> estates;  // The virtual clusters, by project.
-  std::map<int, std::set<std::int64_t>> by_shelf;
-  std::set<int> ailing;  // The node classes with a cell that is short, obstructed, or on a node that is not ready.
-  std::set<MemberId> troubled;  // The members that admitted a run which then found no room on the hardware.
+  std::map<int, VirtualCluster> virtual_clusters;  // The virtual clusters, by project.
+  std::map<int, std::set<std::int64_t>> by_node_class;
+  std::set<int> degraded;  // The node classes with a cell that is short, obstructed, or on a node that is not ready.
+  std::set<MemberId> blocked_members;  // The members that admitted a run which then found no room on the hardware.
 
-  Member& member(MemberId id) { return all.at(id.cell).members[id.member]; }
-  const Member& member(MemberId id) const { return all.at(id.cell).members[id.member]; }
-  const Node& own_node(MemberId id) const;
+  CellMember& member(MemberId id) { return all.at(id.cell).members[id.member]; }
+  const CellMember& member(MemberId id) const { return all.at(id.cell).members[id.member]; }
+  const Node& virtual_node(MemberId id) const;
 
-  void add(Pool& cluster, int team, const CellRecord& record);
+  void add(Pool& cluster, int project_id, const CellRecord& record);
   void remove(Pool& cluster, std::int64_t cell);  // The cell must have no allocations.
 
   void bind(Pool& cluster, MemberId id, NodeId host, int block);
@@ -81,7 +81,7 @@ struct Cells {
 
   std::vector<MemberId> hosted_on(const Node& host) const;
   // Makes the blocked members try their runs again. With a `host`, it skips those that are bound to other nodes.
-  void wake_troubled(std::optional<NodeId> host);
+  void wake_blocked_members(std::optional<NodeId> host);
 };
 
 }  // namespace inspan::scheduler

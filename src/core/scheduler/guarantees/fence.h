@@ -11,26 +11,26 @@ namespace inspan::scheduler {
 // A fence is made for one placement, and is valid only while the node index does not change.
 class Fence {
  public:
-  explicit Fence(const Books& books) : books_(&books) {}
+  explicit Fence(const NodeIndex& node_index) : node_index_(&node_index) {}
 
-  bool applies_to(const Node& node) const { return books_->shelves()[node.shelf].guaranteed; }
+  bool applies_to(const Node& node) const { return node_index_->node_classes()[node.node_class].guaranteed; }
 
   // Returns what is left of `bindable` once the owed cells that no other node can provide are taken out of it.
   // `bindable` is the node's own, or what it would be without some allocations.
-  Room room_in(const Node& node, Room firm) const;
+  Room allowed_room(const Node& node, Room bindable) const;
 
   // From now on the fence counts the node as if it had this use too or, after `withhold`, as providing no cells.
   void take(const Node& node, const Use& use);
-  void withhold(const Node& node) { replace_offer(node, {}); }
+  void withhold(const Node& node) { replace_free_cells(node, {}); }
 
  private:
-  void replace_offer(const Node& node, const Counts& offer);
-  const Counts& offer_of(const Node& node) const;
+  void replace_free_cells(const Node& node, const CellCounts& free_cells);
+  const CellCounts& free_cells_of(const Node& node) const;
   bool racks_need(const Node& node) const;
 
-  const Books* books_;
-  std::map<int, Stock> stocks_;  // By node class, the supplies that differ from the node index's.
-  std::map<NodeId, Counts> offers_;
+  const NodeIndex* node_index_;
+  std::map<int, CellSupply> supplies_;  // By node class, the supplies that differ from the node index's.
+  std::map<NodeId, CellCounts> free_cells_;
   mutable std::map<std::tuple<int, std::string, bool>, bool> racks_need_;
 };
 

@@ -13,99 +13,99 @@ Allotment Scheduler::allotment() const {
   for (const auto& [id, cell] : cells_.all) {
     bool in_use = false;
     for (int member = 0; member < std::ssize(cell.members); ++member)
-      in_use |= !cells_.own_node({id, member}).tenants.empty();
-    cells.push_back({teams_.team(cell.team).terms.name, cell.record, in_use});
+      in_use |= !cells_.virtual_node({id, member}).allocations.empty();
+    cells.push_back({projects_.project(cell.project_id).policy.name, cell.record, in_use});
   }
   return cells;
 }
 
 // Makes the member's jobs opportunistic, and unbinds it.
-void Scheduler::vacate(MemberId id, Time now) {
-  while (!cells_.own_node(id).tenants.empty()) {
-    const Tenant& tenant = cells_.own_node(id).tenants.back();
-    unseat(stays_.at(tenant.run), tenant.job, now);
+void Scheduler::vacate_member(MemberId id, Time now) {
+  while (!cells_.virtual_node(id).allocations.empty()) {
+    const Allocation& allocation = cells_.virtual_node(id).allocations.back();
+    remove_from_cell(runs_.at(allocation.run), allocation.job, now);
   }
   if (cells_.member(id).host) cells_.unbind(cluster_, id);
-  const int shelf = cells_.all.at(id.cell).shelf;
-  cells_.ailing.insert(shelf);
+  const int node_class = cells_.all.at(id.cell).node_class;
+  cells_.degraded.insert(node_class);
 }
 
-void Scheduler::install(const Allotment& cells, Time now) {
-  std::map<std::int64_t, const Allotted*> wanted;
-  for (const Allotted& cell : cells) wanted[cell.record.id] = &cell;
+void Scheduler::apply_allotment(const Allotment& cells, Time now) {
+  std::map<std::int64_t, const AllottedCell*> wanted;
+  for (const AllottedCell& cell : cells) wanted[cell.record.id] = &cell;
   std::set<int> changed;
   std::vector<std::int64_t> unwanted;
   for (const auto& [id, cell] : cells_.all) {
-    const bool has_found_kind = cell.shelf < 0 && books().find_shelf(cell.record.kind);
+    const bool has_found_kind = cell.node_class < 0 && node_index().find_node_class(cell.record.kind);
     if (!wanted.contains(id) || wanted.at(id)->record != cell.record || has_found_kind) unwanted.push_back(id);
   }
   for (const std::int64_t id : unwanted) {
-    changed.insert(cells_.all.at(id).team);
-    for (int member = 0; member < std::ssize(cells_.all.at(id).members); ++member) vacate({id, member}, now);
+    changed.insert(cells_.all.at(id).project_id);
+    for (int member = 0; member < std::ssize(cells_.all.at(id).members); ++member) vacate_member({id, member}, now);
     cells_.remove(cluster_, id);
   }
   std::vector<std::int64_t> added;
   for (const auto& [id, cell] : wanted) {
     if (cells_.all.contains(id)) continue;
-    const int team = *changed.insert(teams_.team_for(cell->project)).first;
-    cells_.add(cluster_, team, cell->record);
+    const int project_id = *changed.insert(projects_.project_id_for(cell->project)).first;
+    cells_.add(cluster_, project_id, cell->record);
     added.push_back(id);
   }
   if (changed.empty()) return;
   adopt_running(added, now);
-  cells_.wake_troubled(std::nullopt);
+  cells_.wake_blocked_members(std::nullopt);
 
-  for (const int team : changed) cells_.estates.at(team).pool.reconsider();
-  for (auto& [run, stay] : stays_) {
-    if (stay.phase == Phase::waiting && changed.contains(teams_.owner(stay.owner).team)) queue_for_cells(stay);
+  for (const int project_id : changed) cells_.virtual_clusters.at(project_id).pool.reevaluate_all();
+  for (auto& [run, run_entry] : runs_) {
+    if (run_entry.phase == Phase::waiting && changed.contains(projects_.owner(run_entry.owner).project_id)) queue_for_cells(run_entry);
   }
-  cluster_.reconsider();
-  changed_teams_.merge(changed);
+  cluster_.reevaluate_all();
+  changed_projects_.merge(changed);
 }
 
-Result<> Scheduler::check_projects(std::span<const ProjectTerms> projects) const {
-  return allot(books(), allotment(), projects).map([](const Allotment& /*unused*/) {});
+Result<> Scheduler::check_projects(std::span<const ProjectPolicy> projects) const {
+  return allot(node_index(), allotment(), projects).map([](const Allotment& /*unused*/) {});
 }
 
-Result<> Scheduler::set_projects(std::span<const ProjectTerms> projects, Time now) {
-  INSPAN_TRY(cells, allot(books(), allotment(), projects));
-  for (const ProjectTerms& terms : projects) teams_.set_terms(terms);
-  install(cells, now);
-  for (const ProjectTerms& terms : projects) {
-    const int team = *changed_teams_.insert(teams_.team_for(terms.name)).first;
-    if (const auto estate = cells_.estates.find(team); estate != cells_.estates.end()) estate->second.pool.reconsider();
+Result<> Scheduler::set_projects(std::span<const ProjectPolicy> projects, Time now) {
+  INSPAN_TRY(cells, allot(node_index(), allotment(), projects));
+  for (const ProjectPolicy& policy : projects) projects_.set_policy(policy);
+  apply_allotment(cells, now);
+  for (const ProjectPolicy& policy : projects) {
+    const int project_id = *changed_projects_.insert(projects_.project_id_for(policy.name)).first;
+    if (const auto virtual_cluster = cells_.virtual_clusters.find(project_id); virtual_cluster != cells_.virtual_clusters.end()) virtual_cluster->second.pool.reevaluate_all();
   }
-  cluster_.reconsider();
+  cluster_.reevaluate_all();
   return {};
 }
 
 void Scheduler::restore_project(const ProjectRecord& record) {
-  teams_.set_terms(record.terms);
-  for (const CellRecord& cell : record.cells) cells_.add(cluster_, teams_.team_for(record.terms.name), cell);
+  projects_.set_policy(record.terms);
+  for (const CellRecord& cell : record.cells) cells_.add(cluster_, projects_.project_id_for(record.terms.name), cell);
 }
 
-std::vector<ProjectRecord> Scheduler::take_projects() {
+std::vector<ProjectRecord> Scheduler::take_changed_projects() {
   std::vector<ProjectRecord> records;
-  for (const int team : std::exchange(changed_teams_, {})) {
-    ProjectRecord& record = records.emplace_back(ProjectRecord{teams_.team(team).terms});
+  for (const int project_id : std::exchange(changed_projects_, {})) {
+    ProjectRecord& record = records.emplace_back(ProjectRecord{projects_.project(project_id).policy});
     for (const auto& [id, cell] : cells_.all) {
-      if (cell.team == team) record.cells.push_back(cell.record);
+      if (cell.project_id == project_id) record.cells.push_back(cell.record);
     }
   }
   return records;
 }
 
 // Binds the member as a stored placement says. Returns false if that binding is no longer possible.
-bool Scheduler::restore_seat(const Stay& stay, const Node& host, const Placement& placement) {
-  const Seat& seat = *placement.seat;
+bool Scheduler::restore_binding(const RunEntry& run_entry, const Node& host, const Placement& placement) {
+  const CellBinding& seat = *placement.seat;
   const auto cell = cells_.all.find(seat.cell);
-  if (cell == cells_.all.end() || cell->second.shelf != host.shelf ||
-      cell->second.team != teams_.owner(stay.owner).team || seat.member >= std::ssize(cell->second.members)) {
+  if (cell == cells_.all.end() || cell->second.node_class != host.node_class ||
+      cell->second.project_id != projects_.owner(run_entry.owner).project_id || seat.member >= std::ssize(cell->second.members)) {
     return false;
   }
-  const std::vector<Block>& blocks = host.kind->ladder.blocks;
+  const std::vector<GpuBlock>& blocks = host.kind->topology.blocks;
   const auto block = std::ranges::find_if(
-      blocks, [&](const Block& each) { return each.level == cell->second.level && each.first == seat.first; });
+      blocks, [&](const GpuBlock& each) { return each.level == cell->second.level && each.first == seat.first; });
   const auto is_there = [&](const DeviceGrant& device) {
     return std::ranges::count(host.hardware->gpus, device.uuid, &Gpu::uuid) > 0;
   };
@@ -117,25 +117,25 @@ bool Scheduler::restore_seat(const Stay& stay, const Node& host, const Placement
 
 // Cancels the nominations and the reservation on the node. Unless `keeps_cells`, it also vacates the members that are
 // bound there.
-void Scheduler::disturb(NodeId node, bool keeps_cells, Time now) {
-  for (const RunId run : std::set(claims_)) {
-    if (books().node(node).tenant(run) != nullptr) unclaim(stays_.at(run), now);
+void Scheduler::cancel_plans_on(NodeId node, bool keeps_cells, Time now) {
+  for (const RunId run : std::set(nominated_runs_)) {
+    if (node_index().node(node).allocation(run) != nullptr) cancel_nomination(runs_.at(run), now);
   }
-  cluster_.drop_holds_on(node);
+  cluster_.drop_reservations_on(node);
   if (keeps_cells) return;
-  for (const MemberId id : cells_.hosted_on(books().node(node))) vacate(id, now);
+  for (const MemberId id : cells_.hosted_on(node_index().node(node))) vacate_member(id, now);
 }
 
-void Scheduler::keep_guarantees(Time now) {
+void Scheduler::reconcile_guarantees(Time now) {
   if (std::exchange(nodes_changed_, false)) {
-    if (!cells_.all.empty()) install(reallot(books(), allotment()), now);
-    cluster_.reconsider();
+    if (!cells_.all.empty()) apply_allotment(reallot(node_index(), allotment()), now);
+    cluster_.reevaluate_all();
   }
-  for (const int shelf : cluster_.books.take_restocked()) {
-    while (const std::optional<MemberId> moved = reckon(cells_, cluster_, shelf)) vacate(*moved, now);
+  for (const int node_class : cluster_.node_index.take_changed_classes()) {
+    while (const std::optional<MemberId> moved = reconcile_cells(cells_, cluster_, node_class)) vacate_member(*moved, now);
   }
   // The changes that a reconciliation has itself made need no other reconciliation.
-  cluster_.books.take_restocked();
+  cluster_.node_index.take_changed_classes();
 }
 
 }  // namespace inspan::scheduler

@@ -14,39 +14,39 @@ constexpr std::int64_t kSetAside = 1'000'000;  // A withheld GPU weighs more tha
 
 // Returns the weight of what obstructs the block, or 0 if nothing does. That is withheld GPUs, and non-preemptible work
 // that has some of the block or leaves the node too little for it.
-std::int64_t in_the_way(const Node& host, int block, bool is_bound) {
-  Room room = host.firm;
+std::int64_t obstruction(const Node& host, int block, bool is_bound) {
+  Room room = host.bindable;
   const Use cell = host.kind->cell_at(block);
   if (is_bound) room += cell;
-  if (room.holds(cell)) return 0;
+  if (room.can_fit(cell)) return 0;
   std::int64_t weight = 1 + kSetAside * std::popcount(host.withheld_use().gpus() & cell.gpus());
-  for (const Tenant& tenant : host.tenants) {
-    if (tenant.is_firm() && (tenant.use.devices.empty() || (tenant.use.gpus() & cell.gpus()) != 0))
-      weight += tenant.charge;
+  for (const Allocation& allocation : host.allocations) {
+    if (allocation.is_non_preemptible() && (allocation.use.devices.empty() || (allocation.use.gpus() & cell.gpus()) != 0))
+      weight += allocation.charge;
   }
   return weight;
 }
 
-struct Reckoning {
+struct CellReconciler {
   Cells& cells;
   Pool& cluster;
   int index;
-  const Shelf& shelf = cluster.books.shelves()[index];
-  const Ladder& ladder = shelf.kind->ladder;
+  const NodeClass& node_class = cluster.node_index.node_classes()[index];
+  const GpuTopology& topology = node_class.kind->topology;
   // The levels, in any rack or in one, that have no block left to bind.
   std::set<std::pair<int, std::string>> exhausted;
 
-  bool is_covered() const { return covers(ladder, shelf.stock, shelf.debt); }
+  bool is_covered() const { return covers(topology, node_class.supply, node_class.debt); }
 
   template <class Visit>
   void each_member(Visit visit) {
-    for (const std::int64_t id : cells.by_shelf[index]) {
+    for (const std::int64_t id : cells.by_node_class[index]) {
       for (int member = 0; member < std::ssize(cells.all.at(id).members); ++member) visit(MemberId{id, member});
     }
   }
 
   struct Place {
-    std::int64_t in_the_way = 0;
+    std::int64_t obstruction = 0;
     NodeId host = 0;
     int block = 0;
 
@@ -55,13 +55,13 @@ struct Reckoning {
 
   std::vector<Place> unbound_places(int level) const {
     std::vector<Place> places;
-    for (const NodeId id : shelf.nodes) {
-      const Node& host = cluster.books.node(id);
+    for (const NodeId id : node_class.nodes) {
+      const Node& host = cluster.node_index.node(id);
       GpuMask bound = 0;
-      for (const int block : host.bound) bound |= ladder.blocks[block].gpus;
-      for (int block = 0; host.open() && block < std::ssize(ladder.blocks); ++block) {
-        if (ladder.blocks[block].level == level && (ladder.blocks[block].gpus & bound) == 0) {
-          places.push_back({in_the_way(host, block, false), id, block});
+      for (const int block : host.bound) bound |= topology.blocks[block].gpus;
+      for (int block = 0; host.ready() && block < std::ssize(topology.blocks); ++block) {
+        if (topology.blocks[block].level == level && (topology.blocks[block].gpus & bound) == 0) {
+          places.push_back({obstruction(host, block, false), id, block});
         }
       }
     }
@@ -70,11 +70,11 @@ struct Reckoning {
   }
 
   // Binds the member to the least obstructed block that it may have.
-  bool claim(MemberId id, const std::string& rack) {
+  bool bind_obstructed(MemberId id, const std::string& rack) {
     const int level = cells.all.at(id.cell).level;
     if (exhausted.contains({level, rack})) return false;
     for (const Place& place : unbound_places(level)) {
-      const Node& host = cluster.books.node(place.host);
+      const Node& host = cluster.node_index.node(place.host);
       if ((!rack.empty() && host.rack != rack) || !cells.may_bind(cluster, id, host, place.block)) continue;
       cells.bind(cluster, id, place.host, place.block);
       return true;
@@ -84,13 +84,13 @@ struct Reckoning {
   }
 
   // Binds all of a rack cell in the least obstructed rack, or else leaves the cell as it is.
-  void claim_rack(std::int64_t id) {
+  void bind_obstructed_rack(std::int64_t id) {
     Cell& cell = cells.all.at(id);
     const int nodes = cell.record.shape.nodes;
     std::map<std::string, std::pair<std::int64_t, int>> racks;
     for (const Place& place : unbound_places(cell.level)) {
-      auto& [weight, count] = racks[cluster.books.node(place.host).rack];
-      if (count++ < nodes) weight += place.in_the_way;
+      auto& [weight, count] = racks[cluster.node_index.node(place.host).rack];
+      if (count++ < nodes) weight += place.obstruction;
     }
     std::multimap<std::int64_t, std::string> ranked;
     for (const auto& [rack, own] : racks) {
@@ -99,10 +99,10 @@ struct Reckoning {
     const int owed_before = cell.owed();
     for (const auto& [weight, rack] : ranked) {
       for (int member = 0; member < nodes; ++member) cells.set_owed(cluster, {id, member}, false);
-      int claimed = 0;
-      while (claimed < nodes && claim({id, claimed}, rack)) ++claimed;
-      if (claimed == nodes) return;
-      while (claimed-- > 0) cells.unbind(cluster, {id, claimed});
+      int bound_count = 0;
+      while (bound_count < nodes && bind_obstructed({id, bound_count}, rack)) ++bound_count;
+      if (bound_count == nodes) return;
+      while (bound_count-- > 0) cells.unbind(cluster, {id, bound_count});
       for (int member = 0; member < nodes; ++member) cells.set_owed(cluster, {id, member}, member < owed_before);
     }
   }
@@ -114,13 +114,13 @@ struct Reckoning {
     std::map<int, MemberId> by_level;
     each_member([&](MemberId other) {
       const int level = cells.all.at(other.cell).level;
-      if (cells.member(other).owed && level > 0 && level < ladder.top()) by_level[level] = other;
+      if (cells.member(other).owed && level > 0 && level < topology.top()) by_level[level] = other;
     });
     for (const auto& [level, other] : by_level) {
       for (const Place& place : unbound_places(level)) {
-        if (place.in_the_way > 0) break;
-        const Node& host = cluster.books.node(place.host);
-        if (host.offer == ladder.count_free(host.firm.whole_gpus(host.kind->hardware()), kMostGpusOnNode)) continue;
+        if (place.obstruction > 0) break;
+        const Node& host = cluster.node_index.node(place.host);
+        if (host.free_cells == topology.count_free(host.bindable.whole_gpus(host.kind->hardware()), kMaxGpusPerNode)) continue;
         cells.bind(cluster, other, place.host, place.block);
         if (is_covered()) return true;
         cells.unbind(cluster, other);
@@ -132,15 +132,15 @@ struct Reckoning {
   // Returns whether a member that is bound there should be bound elsewhere. Its jobs then carry on as opportunistic
   // work.
   bool should_move(const Node& host, int block) const {
-    return host.health == Health::gone || (host.withheld_use().gpus() & ladder.blocks[block].gpus) != 0;
+    return host.health == Health::unschedulable || (host.withheld_use().gpus() & topology.blocks[block].gpus) != 0;
   }
 
   std::optional<MemberId> run() {
     const bool uneven =
-        std::ranges::any_of(ladder.sizes, [](int size) { return !std::has_single_bit(static_cast<unsigned>(size)); });
+        std::ranges::any_of(topology.sizes, [](int size) { return !std::has_single_bit(static_cast<unsigned>(size)); });
     std::set<int> short_levels;
     each_member([&](MemberId id) {
-      if (cells.member(id).host && cells.own_node(id).tenants.empty()) cells.unbind(cluster, id);
+      if (cells.member(id).host && cells.virtual_node(id).allocations.empty()) cells.unbind(cluster, id);
       cells.set_owed(cluster, id, false);
     });
     each_member([&](MemberId id) {
@@ -153,69 +153,69 @@ struct Reckoning {
     });
     each_member([&](MemberId id) {
       const Cell& cell = cells.all.at(id.cell);
-      const Member& member = cells.member(id);
+      const CellMember& member = cells.member(id);
       if (member.host || member.owed) return;
       if (is_rack_cell(cell.record.shape) && !cell.is_bound()) {
-        if (id.member == cell.owed()) claim_rack(id.cell);
+        if (id.member == cell.owed()) bind_obstructed_rack(id.cell);
       } else {
-        claim(id, cell.rack);
+        bind_obstructed(id, cell.rack);
       }
     });
 
-    bool ailing = false;
+    bool degraded = false;
     std::optional<MemberId> movable;
     each_member([&](MemberId id) {
       const Cell& cell = cells.all.at(id.cell);
-      const Member& member = cells.member(id);
-      const Node* host = member.host ? &cluster.books.node(*member.host) : nullptr;
-      const bool usable = host != nullptr ? host->open() : member.owed;
-      cells.estates.at(cell.team).pool.set_health(member.self, usable ? Health::open : Health::paused);
-      ailing |= !usable ||
-                (host != nullptr && (cells.own_node(id).tenants.empty() || in_the_way(*host, member.block, true) > 0));
+      const CellMember& member = cells.member(id);
+      const Node* host = member.host ? &cluster.node_index.node(*member.host) : nullptr;
+      const bool usable = host != nullptr ? host->ready() : member.owed;
+      cells.virtual_clusters.at(cell.project_id).pool.set_health(member.virtual_id, usable ? Health::ready : Health::not_ready);
+      degraded |= !usable ||
+                (host != nullptr && (cells.virtual_node(id).allocations.empty() || obstruction(*host, member.block, true) > 0));
       if (host == nullptr || !should_move(*host, member.block) || movable) return;
-      Debt debt = shelf.debt;
+      CellDebt debt = node_class.debt;
       add_debt(debt, cell.record.shape, cell.level, 1, cell.rack, 1);
-      if (covers(ladder, shelf.stock, debt)) movable = id;
+      if (covers(topology, node_class.supply, debt)) movable = id;
     });
-    if (!ailing) cells.ailing.erase(index);
+    if (!degraded) cells.degraded.erase(index);
     return movable;
   }
 };
 
 }  // namespace
 
-std::optional<MemberId> reckon(Cells& cells, Pool& cluster, int shelf) {
-  Reckoning reckoning{cells, cluster, shelf};
-  if (!cells.ailing.contains(shelf) && (!reckoning.shelf.guaranteed || reckoning.is_covered())) return std::nullopt;
-  cells.ailing.insert(shelf);
-  std::map<MemberId, Member> troubled;
-  for (const MemberId id : cells.troubled) troubled[id] = cells.member(id);
-  const std::optional<MemberId> movable = reckoning.run();
-  if (std::ranges::any_of(troubled, [&](const auto& was) { return cells.member(was.first) != was.second; }))
-    cells.wake_troubled(std::nullopt);
+std::optional<MemberId> reconcile_cells(Cells& cells, Pool& cluster, int node_class) {
+  CellReconciler reconciler{cells, cluster, node_class};
+  if (!cells.degraded.contains(node_class) && (!reconciler.node_class.guaranteed || reconciler.is_covered())) return std::nullopt;
+  cells.degraded.insert(node_class);
+  std::map<MemberId, CellMember> blocked_members;
+  for (const MemberId id : cells.blocked_members) blocked_members[id] = cells.member(id);
+  const std::optional<MemberId> movable = reconciler.run();
+  if (std::ranges::any_of(blocked_members, [&](const auto& was) { return cells.member(was.first) != was.second; }))
+    cells.wake_blocked_members(std::nullopt);
   return movable;
 }
 
-Shortfall shortfall_of(const Cells& cells, const Pool& cluster, int team) {
+Shortfall shortfall_of(const Cells& cells, const Pool& cluster, int project_id) {
   Shortfall shortfall;
   std::map<std::string, int> causes;
   for (const auto& [id, cell] : cells.all) {
-    if (cell.team != team) continue;
+    if (cell.project_id != project_id) continue;
     const int size = *cell.record.shape.gpu.count.min;
     const std::string lacking = fmt::format("no node in service is left for {}", to_text(cell.record.shape));
-    if (cell.shelf < 0) causes[lacking] += cell.record.shape.gpus();
-    for (const Member& member : cell.members) {
-      const Node* host = member.host ? &cluster.books.node(*member.host) : nullptr;
+    if (cell.node_class < 0) causes[lacking] += cell.record.shape.gpus();
+    for (const CellMember& member : cell.members) {
+      const Node* host = member.host ? &cluster.node_index.node(*member.host) : nullptr;
       if (host == nullptr && !member.owed) {
         causes[lacking] += size;
-      } else if (host != nullptr && !host->open()) {
+      } else if (host != nullptr && !host->ready()) {
         causes[fmt::format("a cell is on {}, which takes no work", host->name)] += size;
-      } else if (host != nullptr && in_the_way(*host, member.block, true) >= kSetAside) {
+      } else if (host != nullptr && obstruction(*host, member.block, true) >= kSetAside) {
         for (const Withheld& each : host->withheld) {
-          if (!each.slight && (host->kind->ladder.blocks[member.block].gpus & bit(each.position)) != 0)
+          if (!each.slight && (host->kind->topology.blocks[member.block].gpus & bit(each.position)) != 0)
             ++causes[each.cause];
         }
-      } else if (host != nullptr && in_the_way(*host, member.block, true) > 0) {
+      } else if (host != nullptr && obstruction(*host, member.block, true) > 0) {
         causes[fmt::format("runs that cannot be evicted have yet to end on {}", host->name)] += size;
       }
     }

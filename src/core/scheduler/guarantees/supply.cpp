@@ -9,7 +9,7 @@ namespace {
 
 // Packs rack cells into racks. This is bin packing, which is quick for the few sizes that a cluster has. Past a bound
 // on the steps the answer is no, which only ever holds more hardware back.
-struct Packing {
+struct RackPacking {
   std::map<int, int> racks;  // For each number of free nodes, how many racks have it.
   int steps_left = 20'000;
 
@@ -36,38 +36,38 @@ struct Packing {
 
 }  // namespace
 
-Balance balance_of(const Ladder& ladder, const Counts& stock, const Counts& debt) {
-  Balance balance;
-  for (int level = ladder.top(); level >= 0; --level) {
-    const int left = balance.spare[level] + stock[level] - debt[level];
+CellBalance balance_of(const GpuTopology& topology, const CellCounts& supply, const CellCounts& debt) {
+  CellBalance balance;
+  for (int level = topology.top(); level >= 0; --level) {
+    const int left = balance.spare[level] + supply[level] - debt[level];
     balance.spare[level] = std::max(left, 0);
     balance.missing[level] = std::max(-left, 0);
     for (int below = 0; below < level; ++below)
-      balance.spare[below] += balance.spare[level] * ladder.parts[level][below];
+      balance.spare[below] += balance.spare[level] * topology.parts[level][below];
   }
   return balance;
 }
 
-bool racks_suffice(Racks racks, const Debt& debt) {
+bool racks_suffice(Racks racks, const CellDebt& debt) {
   for (const auto& [rack, nodes] : debt.pinned) {
     racks[rack] -= nodes;
     if (racks[rack] < 0) return false;
   }
-  Packing packing;
+  RackPacking packing;
   for (const auto& [rack, free] : racks) ++packing.racks[free];
   std::vector<int> sizes = debt.floating;
   std::ranges::sort(sizes, std::greater());
   return packing.packs(sizes);
 }
 
-bool covers(const Ladder& ladder, const Stock& stock, const Debt& debt) {
-  return balance_of(ladder, stock.cells, debt.cells).missing == Counts{} &&
-         (!debt.has_racks() || racks_suffice(stock.racks, debt));
+bool covers(const GpuTopology& topology, const CellSupply& supply, const CellDebt& debt) {
+  return balance_of(topology, supply.cells, debt.cells).missing == CellCounts{} &&
+         (!debt.has_racks() || racks_suffice(supply.racks, debt));
 }
 
-void add_offer(Stock& stock, const Ladder& ladder, const std::string& rack, const Counts& offer, int sign) {
-  for (int level = 0; level <= ladder.top(); ++level) stock.cells[level] += sign * offer[level];
-  if (!rack.empty() && offer[ladder.top()] > 0) stock.racks[rack] += sign;
+void add_free_cells(CellSupply& supply, const GpuTopology& topology, const std::string& rack, const CellCounts& free_cells, int sign) {
+  for (int level = 0; level <= topology.top(); ++level) supply.cells[level] += sign * free_cells[level];
+  if (!rack.empty() && free_cells[topology.top()] > 0) supply.racks[rack] += sign;
 }
 
 }  // namespace inspan::scheduler

@@ -12,14 +12,14 @@ namespace inspan::scheduler {
 using Racks = std::map<std::string, int>;  // The number of whole nodes, by rack label.
 
 // The free cells of a node class. Preemptible work does not count as occupying them.
-struct Stock {
-  Counts cells{};
+struct CellSupply {
+  CellCounts cells{};
   Racks racks;
 };
 
 // The cells of a node class that are guaranteed and not bound. The nodes of rack cells count in `cells` too.
-struct Debt {
-  Counts cells{};
+struct CellDebt {
+  CellCounts cells{};
   Racks pinned;  // The remaining nodes of the rack cells that are partly bound.
   std::vector<int> floating;  // The sizes of the rack cells that can still go to any rack.
 
@@ -28,17 +28,17 @@ struct Debt {
 
 // By level, what is left once the debt is met, and what is missing. What is left of one level is split, and counts
 // towards the levels below.
-struct Balance {
-  Counts spare{};
-  Counts missing{};
+struct CellBalance {
+  CellCounts spare{};
+  CellCounts missing{};
 };
-Balance balance_of(const Ladder& ladder, const Counts& stock, const Counts& debt);
+CellBalance balance_of(const GpuTopology& topology, const CellCounts& supply, const CellCounts& debt);
 
-bool racks_suffice(Racks racks, const Debt& debt);
+bool racks_suffice(Racks racks, const CellDebt& debt);
 
-bool covers(const Ladder& ladder, const Stock& stock, const Debt& debt);
+bool covers(const GpuTopology& topology, const CellSupply& supply, const CellDebt& debt);
 
 // Adds a node's free cells to a supply, or with a sign of -1 takes them out.
-void add_offer(Stock& stock, const Ladder& ladder, const std::string& rack, const Counts& offer, int sign);
+void add_free_cells(CellSupply& supply, const GpuTopology& topology, const std::string& rack, const CellCounts& free_cells, int sign);
 
 }  // namespace inspan::scheduler

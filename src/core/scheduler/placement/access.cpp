@@ -4,21 +4,21 @@
 
 namespace inspan::scheduler {
 
-bool Access::allows(const Books& books, int shelf) const {
-  const Shelf& own = books.shelves()[shelf];
-  return !own.nodes.empty() && (kinds & kind_bit(shelf)) != 0 && (!without_gpus || own.kind->models.empty()) &&
+bool NodeAccess::allows(const NodeIndex& node_index, int node_class) const {
+  const NodeClass& own = node_index.node_classes()[node_class];
+  return !own.nodes.empty() && (kinds & kind_bit(node_class)) != 0 && (!without_gpus || own.kind->models.empty()) &&
          (!site || site == own.kind->site);
 }
 
-bool Access::narrows(const Node& node) const {
+bool NodeAccess::restricts(const Node& node) const {
   return cap || (fence && fence->applies_to(node)) ||
-         std::ranges::any_of(holds, [&](const Hold* hold) { return hold->places.contains(node.id); });
+         std::ranges::any_of(reservations, [&](const Reservation* reservation) { return reservation->places.contains(node.id); });
 }
 
-Room Access::narrowed(const Node& node, Room free, const Room& firm) const {
-  if (fence && fence->applies_to(node)) free.keep_within(fence->room_in(node, firm));
-  for (const Hold* hold : holds) {
-    if (hold->places.contains(node.id)) free.keep_within(hold->beside(node));
+Room NodeAccess::usable_room(const Node& node, Room free, const Room& bindable) const {
+  if (fence && fence->applies_to(node)) free.keep_within(fence->allowed_room(node, bindable));
+  for (const Reservation* reservation : reservations) {
+    if (reservation->places.contains(node.id)) free.keep_within(reservation->room_beside(node));
   }
   if (cap) {
     free.cpus = std::min(free.cpus, cap->cpus);
@@ -27,12 +27,12 @@ Room Access::narrowed(const Node& node, Room free, const Room& firm) const {
   return free;
 }
 
-void Access::respect(const Hold& hold, const Books& books) {
-  holds.push_back(&hold);
+void NodeAccess::respect(const Reservation& reservation, const NodeIndex& node_index) {
+  reservations.push_back(&reservation);
   // Reserved nodes must not count towards guarantees. Otherwise the run could take the last free node but the reserved
   // ones, and leave those to be owed to a guarantee.
-  for (const auto& [node, use] : hold.places) {
-    if (fence) fence->withhold(books.node(node));
+  for (const auto& [node, use] : reservation.places) {
+    if (fence) fence->withhold(node_index.node(node));
   }
 }
 

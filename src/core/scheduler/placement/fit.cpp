@@ -12,19 +12,19 @@ namespace inspan::scheduler {
 namespace {
 
 // With less memory than this left, a GPU job waits, since it would start only to be killed.
-constexpr Bytes kLeastGpuJobMemory = kMegabyte * 64;
+constexpr Bytes kMinGpuJobMemory = kMegabyte * 64;
 
 using Chosen = tl::expected<GpuMask, Shortage>;
 
-tl::unexpected<Shortage> lacking(Lack lack, std::int64_t needed = 0, std::int64_t free = 0) {
-  return tl::unexpected(Shortage{lack, needed, free});
+tl::unexpected<Shortage> lacking(UnfitReason reason, std::int64_t needed = 0, std::int64_t free = 0) {
+  return tl::unexpected(Shortage{reason, needed, free});
 }
 
 bool accepts(const GpuRequest& request, const Gpu& gpu) {
   // A process can use only one MIG instance.
   if (gpu.mig && (request.count.min > 1 || request.total_memory)) return false;
   return (!request.vendor || request.vendor == gpu.vendor) &&
-         (request.names.empty() || has_name(request.names, gpu.name)) &&
+         (request.names.empty() || contains_ignore_case(request.names, gpu.name)) &&
          (!request.memory || request.memory->contains(nominal_memory(gpu))) &&
          (!request.compute_capability || gpu.compute_capability >= request.compute_capability);
 }
@@ -36,13 +36,13 @@ GpuMask first_of(GpuMask gpus, int count) {
 }
 
 // Chooses a job's GPUs on one node.
-struct Choosing {
-  const Job& job;
+struct GpuChooser {
+  const JobToFit& job;
   const GpuRequest& request;
   const Node& node;
   const Room& room;
   Range<int> count;
-  const Kind& kind = *node.kind;
+  const NodeKind& kind = *node.kind;
   GpuMask whole = room.whole_gpus(kind.hardware());
 
   bool spread = job.demand.pod ? job.demand.pod->spread_gpus : job.demand.spread;
@@ -55,7 +55,7 @@ struct Choosing {
   Chosen from_models(const Models& models, GpuMask usable) const {
     GpuMask offered = 0;
     for (const GpuMask model : models) offered |= model & usable;
-    if (std::popcount(offered) < least()) return lacking(Lack::gpus, least(), std::popcount(offered));
+    if (std::popcount(offered) < least()) return lacking(UnfitReason::gpus, least(), std::popcount(offered));
     const Range<Bytes> wanted = request.total_memory.value_or(Range<Bytes>{});
     GpuMask chosen = 0;
     Bytes total;
@@ -68,7 +68,7 @@ struct Choosing {
       }
       chosen |= job.mix == nullptr ? first_of(model & usable, own) : kind.closest(model & usable, own, whole);
     }
-    if (!wanted.contains(total)) return lacking(Lack::gpu_total_memory, 0, total.value);
+    if (!wanted.contains(total)) return lacking(UnfitReason::gpu_total_memory, 0, total.value);
     return chosen;
   }
 
@@ -86,7 +86,7 @@ struct Choosing {
 
   Chosen shares(GpuMask suited) const {
     boost::container::small_vector<std::pair<double, int>, 8> roomy;
-    Shortage nearest{Lack::share_memory, 0, -1};
+    Shortage nearest{UnfitReason::share_memory, 0, -1};
     each_gpu(suited, [&](int position) {
       const DeviceUse share = share_of(*request.share, gpu(position), position);
       DeviceRoom free = room.devices[position];
@@ -101,12 +101,12 @@ struct Choosing {
         return;
       }
       const Shortage own = share.memory > free.memory
-                               ? Shortage{Lack::share_memory, share.memory.value, std::max(free.memory, {}).value}
-                               : Shortage{Lack::share_compute, share.compute.value, std::max(free.compute, {}).value};
-      if (std::pair(own.lack, own.free) > std::pair(nearest.lack, nearest.free)) nearest = own;
+                               ? Shortage{UnfitReason::share_memory, share.memory.value, std::max(free.memory, {}).value}
+                               : Shortage{UnfitReason::share_compute, share.compute.value, std::max(free.compute, {}).value};
+      if (std::pair(own.reason, own.free) > std::pair(nearest.reason, nearest.free)) nearest = own;
     });
     if (roomy.empty() && suited != 0) return tl::unexpected(nearest);
-    if (std::ssize(roomy) < least()) return lacking(Lack::gpus, least(), std::ssize(roomy));
+    if (std::ssize(roomy) < least()) return lacking(UnfitReason::gpus, least(), std::ssize(roomy));
     std::partial_sort(roomy.begin(), roomy.begin() + least(), roomy.end());
     GpuMask chosen = 0;
     for (int at = 0; at < least(); ++at) chosen |= bit(roomy[at].second);
@@ -120,8 +120,8 @@ struct Choosing {
   Chosen choose(GpuMask suited) const {
     if (least() > 1) each_gpu(suited, [&](int position) { suited &= gpu(position).mig ? ~bit(position) : suited; });
     const Chosen anywhere = among(suited);
-    if (!anywhere || job.demand.within != Within::link || std::popcount(*anywhere) < 2) return anywhere;
-    Chosen best = lacking(Lack::link, std::popcount(*anywhere), 0);
+    if (!anywhere || job.demand.within != Locality::link || std::popcount(*anywhere) < 2) return anywhere;
+    Chosen best = lacking(UnfitReason::link, std::popcount(*anywhere), 0);
     int tightest = INT32_MAX;
     for (const GpuMask group : kind.link_groups) {
       const int free = std::popcount(group & suited & whole);
@@ -138,40 +138,40 @@ struct Choosing {
 
 // A node's CPU or its memory. The rules for reserving them are the same.
 template <class Amount>
-struct Supply {
-  Lack lack;
+struct NodeAmount {
+  UnfitReason reason;
   Amount total;
   Amount free;
-  Amount plain_default;
+  Amount cpu_job_default;
   Amount least_for_gpu_job;
 };
 
 template <class Amount>
-tl::expected<Amount, Shortage> reserve(const Range<Amount>& asked, const Supply<Amount>& supply, const Node& node,
+tl::expected<Amount, Shortage> reserve(const Range<Amount>& asked, const NodeAmount<Amount>& node_amount, const Node& node,
                                        const Use& use) {
-  const Amount free = std::max(supply.free, {});
+  const Amount free = std::max(node_amount.free, {});
   Amount wanted;
   Amount needed;
   if (asked.min) {
     wanted = needed = *asked.min;
   } else if (use.devices.empty()) {
-    wanted = needed = std::min({supply.plain_default, supply.total, asked.max.value_or(supply.total)});
+    wanted = needed = std::min({node_amount.cpu_job_default, node_amount.total, asked.max.value_or(node_amount.total)});
   } else {
-    const Amount proportion = proportion_for(sizing_gpus(use, node), node, supply.total, supply.plain_default);
+    const Amount proportion = proportion_for(sizing_gpus(use, node), node, node_amount.total, node_amount.cpu_job_default);
     wanted = std::min(proportion, asked.max.value_or(proportion));
-    needed = std::min(wanted, supply.least_for_gpu_job);
+    needed = std::min(wanted, node_amount.least_for_gpu_job);
   }
-  if (needed > free) return lacking(supply.lack, needed.value, free.value);
+  if (needed > free) return lacking(node_amount.reason, needed.value, free.value);
   return std::min(wanted, free);
 }
 
-tl::expected<Use, Shortage> fit_exactly(const Job& job, const Resources& resources, const Node& node, const Room& room,
+tl::expected<Use, Shortage> fit_exactly(const JobToFit& job, const Resources& resources, const Node& node, const Room& room,
                                         GpuMask suited) {
   const Hardware& has = node.kind->hardware();
   Use use;
   if (const auto& request = resources.gpu) {
     const Range<int> count = job.gpu_count ? Range<int>{job.gpu_count, job.gpu_count} : request->count;
-    const Chosen gpus = Choosing{job, *request, node, room, count}.choose(suited);
+    const Chosen gpus = GpuChooser{job, *request, node, room, count}.choose(suited);
     if (!gpus) return tl::unexpected(gpus.error());
     each_gpu(*gpus, [&](int at) {
       use.devices.push_back(request->share ? share_of(*request->share, has.gpus[at], at)
@@ -179,10 +179,10 @@ tl::expected<Use, Shortage> fit_exactly(const Job& job, const Resources& resourc
     });
   }
   const auto cores = reserve(resources.cpu ? resources.cpu->count : Range<Millicores>{},
-                             {Lack::cpus, has.cpus, room.cpus, kDefaultCpus, {}}, node, use);
+                             {UnfitReason::cpus, has.cpus, room.cpus, kDefaultCpus, {}}, node, use);
   if (!cores) return tl::unexpected(cores.error());
   const auto bytes = reserve(resources.memory.value_or(Range<Bytes>{}),
-                             {Lack::memory, node.memory, room.memory, kDefaultMemory, kLeastGpuJobMemory}, node, use);
+                             {UnfitReason::memory, node.memory, room.memory, kDefaultMemory, kMinGpuJobMemory}, node, use);
   if (!bytes) return tl::unexpected(bytes.error());
   use.cpus = *cores;
   use.memory = *bytes;
@@ -191,7 +191,7 @@ tl::expected<Use, Shortage> fit_exactly(const Job& job, const Resources& resourc
 
 // Fits the job in the fewest equal parts of the node (its fleet's `blocks`) that hold what the job would otherwise get.
 // A share becomes whole GPUs.
-tl::expected<Use, Shortage> fit_in_blocks(const Job& job, const Node& node, const Room& room, GpuMask suited) {
+tl::expected<Use, Shortage> fit_in_blocks(const JobToFit& job, const Node& node, const Room& room, GpuMask suited) {
   Resources resources = job.part.resources;
   auto exact = fit_exactly(job, resources, node, room, suited);
   if (!exact) return exact;
@@ -220,46 +220,46 @@ tl::expected<Use, Shortage> fit_in_blocks(const Job& job, const Node& node, cons
 }
 
 // Checks what differs between rented machines of one kind.
-bool lease_suits(const Job& job, const Node& node) {
+bool instance_suits(const JobToFit& job, const Node& node) {
   const Demand& demand = job.demand;
   if (!node.kind->is_rented()) return demand.volumes.empty();
-  const Lease& lease = *node.hardware->lease;
+  const InstanceSpec& lease = *node.hardware->lease;
   const std::optional<Range<Bytes>>& disk = job.part.resources.disk;
   const auto is_here = [&](const std::string& volume) { return std::ranges::count(lease.volumes, volume) > 0; };
   // Beside other jobs, this job costs nothing for as long as they last, which makes a dearer machine worth the risk.
-  const int leeway = node.tenants.empty() ? 1 : 2;
+  const int leeway = node.allocations.empty() ? 1 : 2;
   return lease.offer.price <= demand.sourcing.max_price.value_or(lease.offer.price) &&
-         lease.worth <= demand.worth.value_or(lease.worth) * leeway && (!lease.single_job || node.tenants.empty()) &&
+         lease.worth <= demand.worth.value_or(lease.worth) * leeway && (!lease.single_job || node.allocations.empty()) &&
          (!lease.image || lease.image == demand.pod_image) &&
          (!disk || !lease.offer.machine.disk || disk->min <= lease.offer.machine.disk) &&
          std::ranges::all_of(demand.volumes, is_here);
 }
 
-bool is_wished(const PodWishes& wishes, const Gpu& gpu) {
+bool is_wished(const PodConstraints& wishes, const Gpu& gpu) {
   const auto is_type = [&](const std::string& part) {
     return boost::icontains(gpu.product, part, std::locale::classic());
   };
   return (wishes.types.empty() || std::ranges::any_of(wishes.types, is_type)) &&
          std::ranges::none_of(wishes.not_types, is_type) &&
-         (wishes.uuids.empty() || has_name(wishes.uuids, gpu.uuid)) && !has_name(wishes.not_uuids, gpu.uuid) &&
+         (wishes.uuids.empty() || contains_ignore_case(wishes.uuids, gpu.uuid)) && !contains_ignore_case(wishes.not_uuids, gpu.uuid) &&
          gpu.memory <= wishes.largest_gpu.value_or(gpu.memory);
 }
 
-tl::expected<Use, Shortage> fit_among(const Job& job, const Node& node, const Room& room, GpuMask suited) {
+tl::expected<Use, Shortage> fit_among(const JobToFit& job, const Node& node, const Room& room, GpuMask suited) {
   return node.kind->hardware().blocks ? fit_in_blocks(job, node, room, suited)
                                       : fit_exactly(job, job.part.resources, node, room, suited);
 }
 
-tl::expected<Use, Shortage> fit_wishes(const Job& job, const Node& node, const Room& room, GpuMask suited) {
-  const PodWishes& wishes = *job.demand.pod;
-  if (std::ranges::binary_search(wishes.barred, node.name)) return lacking(Lack::barred);
+tl::expected<Use, Shortage> fit_wishes(const JobToFit& job, const Node& node, const Room& room, GpuMask suited) {
+  const PodConstraints& wishes = *job.demand.pod;
+  if (std::ranges::binary_search(wishes.barred, node.name)) return lacking(UnfitReason::barred);
   std::map<std::optional<int>, GpuMask> groups;
   each_gpu(suited, [&](int position) {
     const Gpu& gpu = node.hardware->gpus[position];
     if (is_wished(wishes, gpu)) groups[wishes.one_numa_node ? gpu.numa_node : std::nullopt] |= bit(position);
   });
   const GpuMask usable = wishes.alone ? room.whole_gpus(*node.hardware) : suited;
-  tl::expected<Use, Shortage> use = lacking(Lack::wishes);
+  tl::expected<Use, Shortage> use = lacking(UnfitReason::wishes);
   for (auto group = groups.begin(); !use && group != groups.end(); ++group)
     use = fit_among(job, node, room, group->second & usable);
   return use;
@@ -285,15 +285,15 @@ DeviceUse share_of(const Share& share, const Gpu& gpu, int position) {
   return {position, *share.memory, compute, std::max(compute, of_memory)};
 }
 
-tl::expected<GpuMask, Shortage> suited_gpus(const Demand& demand, const Part& part, const Kind& kind) {
+tl::expected<GpuMask, Shortage> suited_gpus(const Demand& demand, const DemandPart& part, const NodeKind& kind) {
   const Hardware& has = kind.hardware();
-  if (!demand.fleets.empty() && std::ranges::count(demand.fleets, kind.machine.fleet) == 0) return lacking(Lack::fleet);
-  if (!demand.sourcing.allows(has.lease ? &has.lease->offer : nullptr)) return lacking(Lack::sourcing);
-  if (!demand.parts.empty() && has.pods == (demand.pod ? Pods::none : Pods::only)) return lacking(Lack::pods);
-  if (demand.needs_root && !takes_ordinary_users(has)) return lacking(Lack::root);
-  if (demand.needs_engine && !has.container_engine) return lacking(Lack::engine);
+  if (!demand.fleets.empty() && std::ranges::count(demand.fleets, kind.machine.fleet) == 0) return lacking(UnfitReason::fleet);
+  if (!demand.sourcing.allows(has.lease ? &has.lease->offer : nullptr)) return lacking(UnfitReason::sourcing);
+  if (!demand.parts.empty() && has.pods == (demand.pod ? PodMode::none : PodMode::only)) return lacking(UnfitReason::pods);
+  if (demand.needs_root && !takes_ordinary_users(has)) return lacking(UnfitReason::root);
+  if (demand.needs_engine && !has.container_engine) return lacking(UnfitReason::engine);
   const Resources& asked = part.resources;
-  if (asked.cpu && asked.cpu->arch && asked.cpu->arch != has.arch) return lacking(Lack::architecture);
+  if (asked.cpu && asked.cpu->arch && asked.cpu->arch != has.arch) return lacking(UnfitReason::architecture);
   GpuMask suited = 0;
   for (const GpuMask model : kind.models) {
     if (asked.gpu && accepts(*asked.gpu, has.gpus[std::countr_zero(model)])) suited |= model;
@@ -302,26 +302,26 @@ tl::expected<GpuMask, Shortage> suited_gpus(const Demand& demand, const Part& pa
     each_gpu(suited, [&](int position) { suited &= has.gpus[position].can_be_shared() ? suited : ~bit(position); });
   const bool needs_gpus =
       part.least_gpus() > 0 || (asked.gpu && asked.gpu->total_memory && asked.gpu->total_memory->min);
-  if (suited == 0 && needs_gpus) return lacking(Lack::gpu_kind);
-  if (kind.machine.partial && demand.nodes() > 1) return lacking(Lack::whole_node);
+  if (suited == 0 && needs_gpus) return lacking(UnfitReason::gpu_kind);
+  if (kind.machine.partial && demand.nodes() > 1) return lacking(UnfitReason::whole_node);
   return suited;
 }
 
-std::optional<Lack> refusal_of(const Demand& demand, const Node& node) {
-  if (std::ranges::find(demand.barred, node.name) != demand.barred.end()) return Lack::failed_there;
-  if (demand.needs_engine && !node.faults.of_containers.empty()) return Lack::engine_down;
+std::optional<UnfitReason> refusal_of(const Demand& demand, const Node& node) {
+  if (std::ranges::find(demand.barred, node.name) != demand.barred.end()) return UnfitReason::failed_there;
+  if (demand.needs_engine && !node.faults.of_containers.empty()) return UnfitReason::engine_down;
   return std::nullopt;
 }
 
-tl::expected<Use, Shortage> fit(const Job& job, const Node& node, const Room& room, GpuMask suited) {
-  if (!lease_suits(job, node)) return lacking(Lack::lease);
-  if (const std::optional<Lack> refusal = refusal_of(job.demand, node)) return lacking(*refusal);
-  auto use = job.demand.is_choosy() ? fit_wishes(job, node, room, suited) : fit_among(job, node, room, suited);
-  if (use && node.hardware->price) use->cost = part_of_price(*node.hardware, use->load().gpus, use->cpus, use->memory);
+tl::expected<Use, Shortage> fit(const JobToFit& job, const Node& node, const Room& room, GpuMask suited) {
+  if (!instance_suits(job, node)) return lacking(UnfitReason::lease);
+  if (const std::optional<UnfitReason> refusal = refusal_of(job.demand, node)) return lacking(*refusal);
+  auto use = job.demand.is_node_specific() ? fit_wishes(job, node, room, suited) : fit_among(job, node, room, suited);
+  if (use && node.hardware->price) use->cost = prorated_price(*node.hardware, use->load().gpus, use->cpus, use->memory);
   return use;
 }
 
-std::optional<int> busy_port(const Part& part, const Node& node) {
+std::optional<int> busy_port(const DemandPart& part, const Node& node) {
   const auto busy = std::ranges::find_if(part.ports, [&](int port) { return node.has_port(port); });
   return busy == part.ports.end() ? std::nullopt : std::optional(*busy);
 }

@@ -12,7 +12,7 @@
 
 namespace inspan::scheduler {
 
-class Mix;
+class WorkloadMix;
 
 // A job without a GPU reserves these amounts when it names none.
 inline constexpr Millicores kDefaultCpus = kCore;
@@ -20,7 +20,7 @@ inline constexpr Bytes kDefaultMemory = kMegabyte * 512;
 
 // Why a job does not fit on a node. The reasons are in the order in which they are tested, so a later one is nearer to
 // fitting.
-enum class Lack : std::uint8_t {
+enum class UnfitReason : std::uint8_t {
   fleet,
   // The run's OfferConstraints rule out the node.
   sourcing,
@@ -52,29 +52,29 @@ enum class Lack : std::uint8_t {
 // A reason with its numbers. `needed` and `free` are in GPUs, thousandths, millicores or bytes, or a port, as `reason`
 // says.
 struct Shortage {
-  Lack lack = Lack::gpus;
+  UnfitReason reason = UnfitReason::gpus;
   std::int64_t needed = 0;
   std::int64_t free = 0;
 };
 
-struct Job {
+struct JobToFit {
   const Demand& demand;
-  const Part& part;
+  const DemandPart& part;
   std::optional<int> gpu_count;  // Without a count, the job gets the fewest GPUs that satisfy it.
-  const Mix* mix = nullptr;  // The mix chooses among GPUs. Without one, any that fit are taken.
+  const WorkloadMix* mix = nullptr;  // The mix chooses among GPUs. Without one, any that fit are taken.
 };
 
 // Returns the GPUs that the job accepts on a node of that kind, or the reason why it could never run on one.
-tl::expected<GpuMask, Shortage> suited_gpus(const Demand& demand, const Part& part, const Kind& kind);
+tl::expected<GpuMask, Shortage> suited_gpus(const Demand& demand, const DemandPart& part, const NodeKind& kind);
 
 // Returns what keeps the run off this very node, though others of its kind may take it.
-std::optional<Lack> refusal_of(const Demand& demand, const Node& node);
+std::optional<UnfitReason> refusal_of(const Demand& demand, const Node& node);
 
 // Returns what the job would take of `room`, using only the `suited` GPUs. It does not check ports.
-tl::expected<Use, Shortage> fit(const Job& job, const Node& node, const Room& room, GpuMask suited);
+tl::expected<Use, Shortage> fit(const JobToFit& job, const Node& node, const Room& room, GpuMask suited);
 
 // Returns a port that the job needs and that another job has on the node, if there is one.
-std::optional<int> busy_port(const Part& part, const Node& node);
+std::optional<int> busy_port(const DemandPart& part, const Node& node);
 
 // Returns what a share comes to on one GPU.
 DeviceUse share_of(const Share& share, const Gpu& gpu, int position);
@@ -82,8 +82,8 @@ DeviceUse share_of(const Share& share, const Gpu& gpu, int position);
 // Returns how much of a node is kept for jobs without a GPU. That is a tenth, but at least room for one such job and at
 // most half.
 template <class Amount>
-Amount kept_for_plain_jobs(Amount total, Amount plain_default) {
-  return std::min(std::max(total / 10, plain_default), total / 2);
+Amount kept_for_cpu_jobs(Amount total, Amount cpu_job_default) {
+  return std::min(std::max(total / 10, cpu_job_default), total / 2);
 }
 
 // Returns the GPUs by which a job's default cores and memory are sized. A share counts by its memory, so that the
@@ -92,8 +92,8 @@ MilliGpus sizing_gpus(const Use& use, const Node& node);
 
 // Returns a GPU job's default amount: its GPUs' proportion of what is not kept for jobs without a GPU.
 template <class Amount>
-Amount proportion_for(MilliGpus gpus, const Node& node, Amount total, Amount plain_default) {
-  const Amount rest = total - kept_for_plain_jobs(total, plain_default);
+Amount proportion_for(MilliGpus gpus, const Node& node, Amount total, Amount cpu_job_default) {
+  const Amount rest = total - kept_for_cpu_jobs(total, cpu_job_default);
   const std::int64_t all = kWholeGpu.value * std::ssize(node.kind->hardware().gpus);
   return {rest.value / all * gpus.value + rest.value % all * gpus.value / all};
 }

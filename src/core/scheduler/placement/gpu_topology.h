@@ -14,18 +14,18 @@
 namespace inspan::scheduler {
 
 // A number of cells for each level. No node of up to 64 GPUs has more levels than this.
-using Counts = std::array<int, 12>;
+using CellCounts = std::array<int, 12>;
 
 // A subtree of the cell tree: the real GPUs that a cell of its level can be bound to. HiveD calls it a physical cell.
 // It has nothing to do with a fleet's `blocks`.
-struct Block {
+struct GpuBlock {
   GpuMask gpus = 0;
   int first = 0;  // The index of the block's first GPU in GpuTopology::order.
   int level = 0;
   int end = 0;  // The index in GpuTopology::blocks just past the blocks inside this one.
 };
 
-struct Ladder {
+struct GpuTopology {
   // A division of the GPUs into groups of equal size, each joined by links at least as good as `link`.
   struct Group {
     int size = 0;
@@ -36,10 +36,10 @@ struct Ladder {
   std::vector<int> order;
   std::vector<Group> groups;
   std::vector<int> sizes;  // The number of GPUs in a cell of each level. Level 0 has one.
-  std::vector<Counts> parts;  // By level, the smaller cells that one cell splits into.
-  std::vector<Block> blocks;  // The tree in pre-order: each block comes before those inside it.
+  std::vector<CellCounts> parts;  // By level, the smaller cells that one cell splits into.
+  std::vector<GpuBlock> blocks;  // The tree in pre-order: each block comes before those inside it.
 
-  static Ladder of(const Hardware& hardware, GpuMask gpus);
+  static GpuTopology of(const Hardware& hardware, GpuMask gpus);
 
   int top() const { return static_cast<int>(sizes.size()) - 1; }
   std::optional<int> level_of(int size) const;
@@ -58,10 +58,10 @@ struct Ladder {
   }
 
   // Counts those blocks, and splits them so that they have at most `most` GPUs in all. The largest are kept first.
-  Counts count_free(GpuMask free, int most) const;
+  CellCounts count_free(GpuMask free, int most) const;
 };
 
 // Returns, for each of `gpus`, the lowest of them that it reaches by links of that kind or better.
-std::vector<int> islands(const Hardware& hardware, GpuMask gpus, LinkKind worst);
+std::vector<int> connected_components(const Hardware& hardware, GpuMask gpus, LinkKind worst);
 
 }  // namespace inspan::scheduler

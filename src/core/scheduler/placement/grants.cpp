@@ -12,15 +12,15 @@ namespace {
 
 template <class Amount>
 void explain_default(std::string_view field, const Range<Amount>& asked, Amount reserved, Amount total,
-                     Amount plain_default, MilliGpus gpus, const Node& node, Grant& grant) {
+                     Amount cpu_job_default, MilliGpus gpus, const Node& node, Grant& grant) {
   if (asked.min) return;
   std::string why = "the default for a job without a GPU";
   if (!grant.devices.empty()) {
-    const Amount proportion = proportion_for(gpus, node, total, plain_default);
+    const Amount proportion = proportion_for(gpus, node, total, cpu_job_default);
     const Amount wanted = std::min(proportion, asked.max.value_or(proportion));
     why = fmt::format("the part for {} of {}, after {} kept for jobs without one", to_text(gpus),
                       counted(std::ssize(node.hardware->gpus), "GPU"),
-                      to_text(kept_for_plain_jobs(total, plain_default)));
+                      to_text(kept_for_cpu_jobs(total, cpu_job_default)));
     if (wanted < proportion) why = "its upper bound";
     if (reserved < wanted) why = fmt::format("all that was left of {}, {}", to_text(wanted), why);
   }
@@ -78,7 +78,7 @@ void trim_memory(const Hardware& hardware, Grant& grant) {
 
 }  // namespace
 
-Grant grant_of(const Demand& demand, const Part& part, const Use& use, const Node& node, const Node& sized_on) {
+Grant grant_of(const Demand& demand, const DemandPart& part, const Use& use, const Node& node, const Node& sized_on) {
   const Resources& asked = part.resources;
   const Range<Millicores> cpus = asked.cpu ? asked.cpu->count : Range<Millicores>{};
   const Range<Bytes> memory = asked.memory.value_or(Range<Bytes>{});
@@ -86,7 +86,7 @@ Grant grant_of(const Demand& demand, const Part& part, const Use& use, const Nod
   if (cpus.max) grant.cpu_limit = std::max(*cpus.max, use.cpus);
   if (memory.max) grant.memory_limit = std::max(*memory.max, use.memory);
   for (const DeviceUse& device : use.devices) add_device(part.share(), device, node, grant);
-  if (node.hardware->price) grant.price = part_of_price(*node.hardware, grant.gpus(), use.cpus, use.memory);
+  if (node.hardware->price) grant.price = prorated_price(*node.hardware, grant.gpus(), use.cpus, use.memory);
   if (sized_on.kind->hardware().blocks) {
     explain_blocks(sized_on, &sized_on != &node, grant);
     trim_memory(*node.hardware, grant);

@@ -8,7 +8,7 @@ namespace inspan::scheduler {
 
 // Returns the grant, with its reasons. `sized_on` is where the amounts were worked out: the node itself, or the job's
 // cell.
-Grant grant_of(const Demand& demand, const Part& part, const Use& use, const Node& node, const Node& sized_on);
+Grant grant_of(const Demand& demand, const DemandPart& part, const Use& use, const Node& node, const Node& sized_on);
 
 // Returns what a grant takes of the node, without the GPUs that the node no longer has.
 Use use_of(const Grant& grant, const Node& node);

@@ -10,13 +10,13 @@
 namespace inspan::scheduler {
 
 // One group's request for `count` nodes.
-struct Wish {
+struct MatchRequest {
   int count = 0;
   std::vector<std::string_view> nodes;  // The nodes that would do, the best first.
 };
 
 // Returns, for each node that is taken, the index of the request that has it. It fails only if there is no way to meet
 // all the requests.
-std::optional<std::map<std::string_view, std::size_t>> share_out(const std::vector<Wish>& wishes);
+std::optional<std::map<std::string_view, std::size_t>> match_nodes(const std::vector<MatchRequest>& requests);
 
 }  // namespace inspan::scheduler

@@ -9,7 +9,7 @@ namespace inspan::scheduler {
 namespace {
 
 // Any real count of spare cells is more than this, so `take_freed` sees a gain.
-constexpr Counts kUnknownSpare{-1};
+constexpr CellCounts kUnknownSpare{-1};
 
 // Returns the use with the same GPUs, by UUID, at their positions in other hardware.
 Use moved(const Use& use, const Hardware& from, const Hardware& to) {
@@ -35,13 +35,13 @@ Load Node::available() const {
   return load;
 }
 
-const Tenant* Node::tenant(RunId run) const {
-  const auto found = std::ranges::find(tenants, run, &Tenant::run);
-  return found == tenants.end() ? nullptr : &*found;
+const Allocation* Node::allocation(RunId run) const {
+  const auto found = std::ranges::find(allocations, run, &Allocation::run);
+  return found == allocations.end() ? nullptr : &*found;
 }
 
 bool Node::has_port(int port) const {
-  return std::ranges::any_of(tenants, [port](const Tenant& each) { return std::ranges::count(each.ports, port) > 0; });
+  return std::ranges::any_of(allocations, [port](const Allocation& each) { return std::ranges::count(each.ports, port) > 0; });
 }
 
 Use Node::withheld_use() const {
@@ -57,84 +57,84 @@ Bytes Node::slightly_withheld(int position) const {
   return found != withheld.end() && found->slight ? found->memory : Bytes{};
 }
 
-Tenant* Books::find_tenant(Node& node, RunId run) {
-  const auto found = std::ranges::find(node.tenants, run, &Tenant::run);
-  invariant(found != node.tenants.end(), "only what was booked is changed or released");
+Allocation* NodeIndex::find_allocation(Node& node, RunId run) {
+  const auto found = std::ranges::find(node.allocations, run, &Allocation::run);
+  invariant(found != node.allocations.end(), "only what was booked is changed or released");
   return &*found;
 }
 
-int Books::shelf_for(const Machine& machine) {
-  const auto [entry, is_new] = by_key_.try_emplace(Kind::key_of(machine), static_cast<int>(shelves_.size()));
+int NodeIndex::node_class_for(const Machine& machine) {
+  const auto [entry, is_new] = by_key_.try_emplace(NodeKind::key_of(machine), static_cast<int>(node_classes_.size()));
   if (is_new) {
-    Shelf& shelf = shelves_.emplace_back(Shelf{.kind = std::make_shared<const Kind>(Kind::of(machine))});
-    shelf.by_whole_gpus.resize(machine.hardware.gpus.size() + 1);
-    shelf.offering.resize(shelf.kind->ladder.sizes.size());
+    NodeClass& node_class = node_classes_.emplace_back(NodeClass{.kind = std::make_shared<const NodeKind>(NodeKind::of(machine))});
+    node_class.by_whole_gpus.resize(machine.hardware.gpus.size() + 1);
+    node_class.nodes_with_free_cells.resize(node_class.kind->topology.sizes.size());
   }
   return entry->second;
 }
 
 // Puts the node into its buckets, or takes it out. A node is taken out before its room or health changes, and put back
 // afterwards.
-void Books::index(Node& node, bool present) {
+void NodeIndex::update_buckets(Node& node, bool present) {
   const Hardware& hardware = node.kind->hardware();
   node.whole = node.free.whole_gpus(hardware);
-  if (!node.open()) return;
-  Shelf& shelf = shelves_[node.shelf];
+  if (!node.ready()) return;
+  NodeClass& node_class = node_classes_[node.node_class];
   const std::pair entry(node.free.cpus, node.id);
-  const auto put = [&](Shelf::Bucket& bucket) { present ? void(bucket.insert(entry)) : void(bucket.erase(entry)); };
-  put(shelf.by_whole_gpus[std::popcount(node.whole)]);
+  const auto put = [&](NodeClass::Bucket& bucket) { present ? void(bucket.insert(entry)) : void(bucket.erase(entry)); };
+  put(node_class.by_whole_gpus[std::popcount(node.whole)]);
   for (int at = 0; at < std::ssize(hardware.gpus); ++at) {
     if ((node.whole & bit(at)) != 0 || node.free.devices[at].memory.value <= 0) continue;
     const auto bucket =
-        shelf.by_remainder.try_emplace(thousandths(node.free.devices[at].memory, hardware.gpus[at].memory)).first;
+        node_class.by_remainder.try_emplace(thousandths(node.free.devices[at].memory, hardware.gpus[at].memory)).first;
     put(bucket->second);
-    if (bucket->second.empty()) shelf.by_remainder.erase(bucket);
+    if (bucket->second.empty()) node_class.by_remainder.erase(bucket);
   }
 }
 
-void Books::touch(int shelf) {
-  restocked_.insert(shelf);
-  if (unbalanced_.contains(shelf)) return;
-  const Shelf& own = shelves_[shelf];
+void NodeIndex::mark_supply_changed(int node_class) {
+  changed_classes_.insert(node_class);
+  if (spare_before_.contains(node_class)) return;
+  const NodeClass& own = node_classes_[node_class];
   // Racks have no such summary, so any change to a class with rack cells counts as a gain.
-  unbalanced_[shelf] =
-      own.debt.has_racks() ? kUnknownSpare : balance_of(own.kind->ladder, own.stock.cells, own.debt.cells).spare;
+  spare_before_[node_class] =
+      own.debt.has_racks() ? kUnknownSpare : balance_of(own.kind->topology, own.supply.cells, own.debt.cells).spare;
 }
 
-void Books::set_offer(Node& node, const Counts& offer) {
-  if (offer == node.offer) return;
-  touch(node.shelf);
-  Shelf& shelf = shelves_[node.shelf];
-  const Ladder& ladder = node.kind->ladder;
-  add_offer(shelf.stock, ladder, node.rack, node.offer, -1);
-  add_offer(shelf.stock, ladder, node.rack, offer, 1);
-  for (int level = 0; level <= ladder.top(); ++level) {
-    if (offer[level] > 0 && node.offer[level] == 0) shelf.offering[level].insert(node.id);
-    if (offer[level] == 0 && node.offer[level] > 0) shelf.offering[level].erase(node.id);
+void NodeIndex::set_free_cells(Node& node, const CellCounts& free_cells) {
+  if (free_cells == node.free_cells) return;
+  mark_supply_changed(node.node_class);
+  NodeClass& node_class = node_classes_[node.node_class];
+  const GpuTopology& topology = node.kind->topology;
+  add_free_cells(node_class.supply, topology, node.rack, node.free_cells, -1);
+  add_free_cells(node_class.supply, topology, node.rack, free_cells, 1);
+  for (int level = 0; level <= topology.top(); ++level) {
+    if (free_cells[level] > 0 && node.free_cells[level] == 0) node_class.nodes_with_free_cells[level].insert(node.id);
+    if (free_cells[level] == 0 && node.free_cells[level] > 0) node_class.nodes_with_free_cells[level].erase(node.id);
   }
-  node.offer = offer;
+  node.free_cells = free_cells;
 }
 
-void Books::restock(Node& node) {
-  if (!shelves_[node.shelf].guaranteed) {
-    node.firm.devices.clear();
-    return set_offer(node, {});
+void NodeIndex::update_supply(Node& node) {
+  if (!node_classes_[node.node_class].guaranteed) {
+    node.bindable.devices.clear();
+    return set_free_cells(node, {});
   }
-  node.firm = node.free;
-  for (const Tenant& tenant : node.tenants) {
-    if (!tenant.is_firm()) node.firm += tenant.use;
+  node.bindable = node.free;
+  for (const Allocation& allocation : node.allocations) {
+    if (!allocation.is_non_preemptible()) node.bindable += allocation.use;
   }
-  for (const int block : node.bound) node.firm -= node.kind->cell_at(block);
-  set_offer(node, node.open() ? node.kind->cells_in(node.firm) : Counts{});
+  for (const int block : node.bound) node.bindable -= node.kind->cell_at(block);
+  set_free_cells(node, node.ready() ? node.kind->cells_in(node.bindable) : CellCounts{});
 }
 
-void Books::take_off_shelf(Node& node) {
-  index(node, false);
-  set_offer(node, {});
-  shelves_[node.shelf].nodes.erase(node.id);
+void NodeIndex::remove_from_class(Node& node) {
+  update_buckets(node, false);
+  set_free_cells(node, {});
+  node_classes_[node.node_class].nodes.erase(node.id);
 }
 
-NodeId Books::set_node(const std::string& name, const Machine& machine, const std::string& rack) {
+NodeId NodeIndex::set_node(const std::string& name, const Machine& machine, const std::string& rack) {
   const auto [entry, is_new] = by_name_.try_emplace(name, static_cast<NodeId>(nodes_.size()));
   if (is_new && unused_ids_.empty()) {
     nodes_.emplace_back();
@@ -143,147 +143,147 @@ NodeId Books::set_node(const std::string& name, const Machine& machine, const st
     unused_ids_.pop_back();
   }
   Node& node = nodes_[entry->second];
-  if (!is_new) take_off_shelf(node);
+  if (!is_new) remove_from_class(node);
   node.free = Room::of(machine.hardware);
   node.withheld.clear();
   node.others = {};
-  for (Tenant& tenant : node.tenants) node.free -= tenant.use = moved(tenant.use, *node.hardware, machine.hardware);
+  for (Allocation& allocation : node.allocations) node.free -= allocation.use = moved(allocation.use, *node.hardware, machine.hardware);
   node.id = entry->second;
   node.name = name;
   node.rack = rack;
-  node.shelf = shelf_for(machine);
-  node.kind = shelves_[node.shelf].kind.get();
+  node.node_class = node_class_for(machine);
+  node.kind = node_classes_[node.node_class].kind.get();
   node.memory = machine.hardware.memory;
   node.hardware = std::make_shared<const Hardware>(machine.hardware);
-  shelves_[node.shelf].nodes.insert(node.id);
-  index(node, true);
-  restock(node);
-  if (node.open()) mark_freed(node.id);
+  node_classes_[node.node_class].nodes.insert(node.id);
+  update_buckets(node, true);
+  update_supply(node);
+  if (node.ready()) mark_freed(node.id);
   return node.id;
 }
 
-void Books::remove(NodeId id) {
+void NodeIndex::remove(NodeId id) {
   Node& node = nodes_[id];
-  invariant(node.tenants.empty() && node.bound.empty(), "only an empty node is removed");
-  take_off_shelf(node);
+  invariant(node.allocations.empty() && node.bound.empty(), "only an empty node is removed");
+  remove_from_class(node);
   by_name_.erase(node.name);
   node = {};
   unused_ids_.push_back(id);
 }
 
-void Books::set_health(NodeId id, Health health) {
+void NodeIndex::set_health(NodeId id, Health health) {
   Node& node = nodes_[id];
   if (node.health == health) return;
-  index(node, false);
+  update_buckets(node, false);
   node.health = health;
-  index(node, true);
-  restock(node);
-  if (shelves_[node.shelf].guaranteed) touch(node.shelf);
-  if (node.open()) mark_freed(id);
+  update_buckets(node, true);
+  update_supply(node);
+  if (node_classes_[node.node_class].guaranteed) mark_supply_changed(node.node_class);
+  if (node.ready()) mark_freed(id);
 }
 
-void Books::set_withheld(NodeId id, std::vector<Withheld> withheld, OtherPods others) {
+void NodeIndex::set_withheld(NodeId id, std::vector<Withheld> withheld, OtherPods others) {
   Node& node = nodes_[id];
-  index(node, false);
+  update_buckets(node, false);
   node.free += node.withheld_use();
   node.withheld = std::move(withheld);
   node.others = others;
   node.free -= node.withheld_use();
-  index(node, true);
-  restock(node);
-  if (shelves_[node.shelf].guaranteed) touch(node.shelf);
+  update_buckets(node, true);
+  update_supply(node);
+  if (node_classes_[node.node_class].guaranteed) mark_supply_changed(node.node_class);
   mark_freed(id);
 }
 
-void Books::set_faults(NodeId id, Faults faults) {
+void NodeIndex::set_faults(NodeId id, Faults faults) {
   nodes_[id].faults = std::move(faults);
   mark_freed(id);
 }
 
-void Books::book(NodeId id, Tenant tenant) {
+void NodeIndex::allocate(NodeId id, Allocation allocation) {
   Node& node = nodes_[id];
-  index(node, false);
-  node.free -= tenant.use;
-  node.tenants.push_back(std::move(tenant));
-  index(node, true);
-  restock(node);
+  update_buckets(node, false);
+  node.free -= allocation.use;
+  node.allocations.push_back(std::move(allocation));
+  update_buckets(node, true);
+  update_supply(node);
 }
 
-Tenant Books::release(NodeId id, RunId run) {
+Allocation NodeIndex::release(NodeId id, RunId run) {
   nodes_[id].last_release = ++releases_;
   Node& node = nodes_[id];
-  Tenant* const found = find_tenant(node, run);
-  Tenant tenant = std::move(*found);
-  node.tenants.erase(node.tenants.begin() + (found - node.tenants.data()));
-  index(node, false);
-  node.free += tenant.use;
-  index(node, true);
-  restock(node);
+  Allocation* const found = find_allocation(node, run);
+  Allocation allocation = std::move(*found);
+  node.allocations.erase(node.allocations.begin() + (found - node.allocations.data()));
+  update_buckets(node, false);
+  node.free += allocation.use;
+  update_buckets(node, true);
+  update_supply(node);
   mark_freed(id);
-  return tenant;
+  return allocation;
 }
 
-void Books::set_use(NodeId id, RunId run, Use use) {
+void NodeIndex::set_use(NodeId id, RunId run, Use use) {
   Node& node = nodes_[id];
-  Tenant& tenant = *find_tenant(node, run);
-  index(node, false);
-  (node.free += tenant.use) -= use;
-  tenant.use = std::move(use);
-  index(node, true);
-  restock(node);
+  Allocation& allocation = *find_allocation(node, run);
+  update_buckets(node, false);
+  (node.free += allocation.use) -= use;
+  allocation.use = std::move(use);
+  update_buckets(node, true);
+  update_supply(node);
 }
 
-void Books::bind(NodeId id, int block) {
+void NodeIndex::bind(NodeId id, int block) {
   nodes_[id].bound.push_back(block);
-  restock(nodes_[id]);
+  update_supply(nodes_[id]);
 }
 
-void Books::unbind(NodeId id, int block) {
+void NodeIndex::unbind(NodeId id, int block) {
   std::erase(nodes_[id].bound, block);
-  restock(nodes_[id]);
+  update_supply(nodes_[id]);
   mark_freed(id);
 }
 
-void Books::set_guaranteed(int shelf, bool guaranteed) {
-  if (std::exchange(shelves_[shelf].guaranteed, guaranteed) == guaranteed) return;
-  for (const NodeId id : shelves_[shelf].nodes) {
-    restock(nodes_[id]);
+void NodeIndex::set_guaranteed(int node_class, bool guaranteed) {
+  if (std::exchange(node_classes_[node_class].guaranteed, guaranteed) == guaranteed) return;
+  for (const NodeId id : node_classes_[node_class].nodes) {
+    update_supply(nodes_[id]);
     mark_freed(id);
   }
 }
 
-Debt& Books::debt_of(int shelf) {
-  touch(shelf);
-  return shelves_[shelf].debt;
+CellDebt& NodeIndex::mutable_debt(int node_class) {
+  mark_supply_changed(node_class);
+  return node_classes_[node_class].debt;
 }
 
-std::optional<NodeId> Books::find(const std::string& name) const {
+std::optional<NodeId> NodeIndex::find(const std::string& name) const {
   const auto found = by_name_.find(name);
   return found == by_name_.end() ? std::nullopt : std::optional(found->second);
 }
 
-std::optional<int> Books::find_shelf(const std::string& key) const {
+std::optional<int> NodeIndex::find_node_class(const std::string& key) const {
   const auto found = by_key_.find(key);
   return found == by_key_.end() ? std::nullopt : std::optional(found->second);
 }
 
-void Books::mark_spare(int shelf) {
-  if (shelves_[shelf].guaranteed) unbalanced_[shelf] = kUnknownSpare;
+void NodeIndex::mark_spare(int node_class) {
+  if (node_classes_[node_class].guaranteed) spare_before_[node_class] = kUnknownSpare;
 }
 
-std::vector<NodeId> Books::take_freed() {
+std::vector<NodeId> NodeIndex::take_freed() {
   // With more cells to spare, a node that was held back for a guarantee may no longer be.
-  for (const auto& [index, before] : std::exchange(unbalanced_, {})) {
-    const Shelf& shelf = shelves_[index];
-    const Counts spare = balance_of(shelf.kind->ladder, shelf.stock.cells, shelf.debt.cells).spare;
+  for (const auto& [index, before] : std::exchange(spare_before_, {})) {
+    const NodeClass& node_class = node_classes_[index];
+    const CellCounts spare = balance_of(node_class.kind->topology, node_class.supply.cells, node_class.debt.cells).spare;
     if (std::ranges::equal(spare, before, std::less_equal())) continue;
-    for (const std::set<NodeId>& nodes : shelf.offering) freed_.insert(freed_.end(), nodes.begin(), nodes.end());
+    for (const std::set<NodeId>& nodes : node_class.nodes_with_free_cells) freed_.insert(freed_.end(), nodes.begin(), nodes.end());
   }
   return std::exchange(freed_, {});
 }
 
-std::set<int> Books::take_restocked() {
-  return std::exchange(restocked_, {});
+std::set<int> NodeIndex::take_changed_classes() {
+  return std::exchange(changed_classes_, {});
 }
 
 }  // namespace inspan::scheduler

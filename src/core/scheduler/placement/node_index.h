@@ -24,26 +24,26 @@ using NodeId = int;
 using KindMask = std::uint64_t;
 inline constexpr KindMask kAnyKind = ~KindMask{0};
 
-constexpr KindMask kind_bit(int shelf) {
-  return KindMask{1} << (shelf % 64);
+constexpr KindMask kind_bit(int node_class) {
+  return KindMask{1} << (node_class % 64);
 }
 
 enum class Health : std::uint8_t {
-  open,
-  paused,  // The node takes no work just now, but is expected back.
-  gone  // The node is lost, draining or unhealthy, so guarantees do not count on it.
+  ready,
+  not_ready,  // The node takes no work just now, but is expected back.
+  unschedulable  // The node is lost, draining or unhealthy, so guarantees do not count on it.
 };
 
 // The state of a run. scheduler.h describes the transitions.
 enum class Phase : std::uint8_t {
   waiting,
-  claimed,  // The run is placed, and waits for other runs to leave.
+  nominated,  // The run is placed, and waits for other runs to leave.
   running,
   leaving  // The run is evicted. Its room may already be allocated to a nominated run.
 };
 
 // What one job holds on its node.
-struct Tenant {
+struct Allocation {
   RunId run = 0;
   int job = 0;
   Use use;
@@ -51,7 +51,7 @@ struct Tenant {
   int owner = 0;  // An id in the ProjectTable.
   int priority = 0;
   bool preemptible = false;
-  bool seated = false;  // The job is in a bound cell, so its project's pool charges it and decides on its eviction.
+  bool in_cell = false;  // The job is in a bound cell, so its project's pool charges it and decides on its eviction.
   Phase phase = Phase::running;
   std::int64_t weight = 0;  // The Load::weight of the whole run, which is what an eviction loses.
   std::int64_t charge = 0;  // The Load::weight of this job, which its owner's fair share is charged.
@@ -59,8 +59,8 @@ struct Tenant {
   Time ends = Time::max();  // When the run reaches its max_duration.
 
   // These two functions tell the two kinds of opportunistic work apart. A job in a cell is neither.
-  bool is_firm() const { return !seated && !preemptible; }
-  bool is_borrower() const { return !seated && preemptible; }
+  bool is_non_preemptible() const { return !in_cell && !preemptible; }
+  bool is_evictable() const { return !in_cell && preemptible; }
 };
 
 // Memory of one GPU that cannot be granted: all of a GPU that is set aside, or what foreign processes hold.
@@ -84,18 +84,18 @@ struct Faults {
 // A node as the scheduler sees it. Only the NodeIndex changes one that is in a pool.
 struct Node {
   NodeId id = 0;
-  int shelf = -1;  // The index of the node's class, or -1 once the node is removed.
-  Health health = Health::paused;
-  const Kind* kind = nullptr;  // The node's class owns the kind.
+  int node_class = -1;  // The index of the node's class, or -1 once the node is removed.
+  Health health = Health::not_ready;
+  const NodeKind* kind = nullptr;  // The node's class owns the kind.
   Bytes memory;  // The exact amount, which the kind has rounded down.
   GpuMask whole = 0;  // The GPUs that are wholly free.
   Room free;
-  std::vector<Tenant> tenants;
+  std::vector<Allocation> allocations;
   std::vector<int> bound;  // The blocks that cells are bound to.
   // The room that a cell could still be bound to: what neither bound cells nor non-preemptible work have. It is kept
   // only where there are guarantees.
-  Room firm;
-  Counts offer{};  // The cells that `bindable` holds. There are none while the node is not ready.
+  Room bindable;
+  CellCounts free_cells{};  // The cells that `bindable` holds. There are none while the node is not ready.
   std::string name;
   std::string rack;
   std::shared_ptr<const Hardware> hardware;
@@ -104,33 +104,33 @@ struct Node {
   OtherPods others;  // `free` excludes what Kubernetes' other pods have too.
   Faults faults;
 
-  bool open() const { return health == Health::open; }
+  bool ready() const { return health == Health::ready; }
   // Returns the free room. A shared GPU counts by the smaller of what is left of its memory and of its time.
   Load available() const;
-  const Tenant* tenant(RunId run) const;
+  const Allocation* allocation(RunId run) const;
   bool has_port(int port) const;
   Use withheld_use() const;
   Bytes slightly_withheld(int position) const;
 };
 
 // All the nodes of one NodeKind, which can stand in for each other.
-struct Shelf {
+struct NodeClass {
   using Bucket = std::set<std::pair<Millicores, NodeId>>;  // A bucket has ready nodes, ordered by their free cores.
 
-  std::shared_ptr<const Kind> kind;
+  std::shared_ptr<const NodeKind> kind;
   std::set<NodeId> nodes;
   // The buckets by the number of wholly free GPUs.
   std::vector<Bucket> by_whole_gpus;
   std::map<int, Bucket> by_remainder;  // The buckets by the free thousandths of the memory of a partly taken GPU.
 
   bool guaranteed = false;  // Some project has cells of this kind. Only then are the fields below kept up.
-  Stock stock;
-  Debt debt;
-  std::vector<std::set<NodeId>> offering;  // By level, the nodes that have a free cell of that level.
+  CellSupply supply;
+  CellDebt debt;
+  std::vector<std::set<NodeId>> nodes_with_free_cells;  // By level, the nodes that have a free cell of that level.
 };
 
 // The nodes of one pool, grouped into node classes. A removed node's id is reused, but a class's index never changes.
-class Books {
+class NodeIndex {
  public:
   // Adds the node, not ready, or changes what it is. Its allocations stay, on those of their GPUs that it still has.
   // The node must have no bound cell if its kind or rack changes. Nothing is withheld there afterwards.
@@ -140,55 +140,55 @@ class Books {
   void set_withheld(NodeId id, std::vector<Withheld> withheld, OtherPods others);
   void set_faults(NodeId id, Faults faults);
 
-  void book(NodeId id, Tenant tenant);
-  Tenant release(NodeId id, RunId run);
+  void allocate(NodeId id, Allocation allocation);
+  Allocation release(NodeId id, RunId run);
   void set_use(NodeId id, RunId run, Use use);
 
   // Changes an allocation. The change may touch anything but its `use`.
   template <class Change>
   void amend(NodeId id, RunId run, Change change) {
-    change(*find_tenant(nodes_[id], run));
-    restock(nodes_[id]);
+    change(*find_allocation(nodes_[id], run));
+    update_supply(nodes_[id]);
   }
 
   void bind(NodeId id, int block);
   void unbind(NodeId id, int block);
-  void set_guaranteed(int shelf, bool guaranteed);
+  void set_guaranteed(int node_class, bool guaranteed);
   // Returns the class's debt for the caller to change, and marks the class as changed.
-  Debt& debt_of(int shelf);
+  CellDebt& mutable_debt(int node_class);
 
   std::optional<NodeId> find(const std::string& name) const;
-  std::optional<int> find_shelf(const std::string& key) const;
+  std::optional<int> find_node_class(const std::string& key) const;
   const Node& node(NodeId id) const { return nodes_[id]; }
   const std::map<std::string, NodeId>& by_name() const { return by_name_; }
-  const std::vector<Shelf>& shelves() const { return shelves_; }
+  const std::vector<NodeClass>& node_classes() const { return node_classes_; }
 
   // Records that some work may have gained room on the node. `take_freed` returns all such nodes since its last call.
   void mark_freed(NodeId id) { freed_.push_back(id); }
-  void mark_spare(int shelf);  // Does the same for every node of the class that could be held back for a guarantee.
-  bool has_news() const { return !freed_.empty() || !unbalanced_.empty(); }
+  void mark_spare(int node_class);  // Does the same for every node of the class that could be held back for a guarantee.
+  bool has_freed_capacity() const { return !freed_.empty() || !spare_before_.empty(); }
   std::vector<NodeId> take_freed();
 
   // Returns the node classes whose supply or debt of cells has changed since the last call.
-  std::set<int> take_restocked();
+  std::set<int> take_changed_classes();
 
  private:
-  static Tenant* find_tenant(Node& node, RunId run);
-  int shelf_for(const Machine& machine);
-  void index(Node& node, bool present);
-  void restock(Node& node);
-  void set_offer(Node& node, const Counts& offer);
-  void touch(int shelf);
-  void take_off_shelf(Node& node);
+  static Allocation* find_allocation(Node& node, RunId run);
+  int node_class_for(const Machine& machine);
+  void update_buckets(Node& node, bool present);
+  void update_supply(Node& node);
+  void set_free_cells(Node& node, const CellCounts& free_cells);
+  void mark_supply_changed(int node_class);
+  void remove_from_class(Node& node);
 
   std::vector<Node> nodes_;
   std::vector<NodeId> unused_ids_;
   std::map<std::string, NodeId> by_name_;
-  std::vector<Shelf> shelves_;
+  std::vector<NodeClass> node_classes_;
   std::map<std::string, int> by_key_;
   std::vector<NodeId> freed_;
-  std::map<int, Counts> unbalanced_;  // For each class that has changed, the cells that it had spare before.
-  std::set<int> restocked_;
+  std::map<int, CellCounts> spare_before_;  // For each class that has changed, the cells that it had spare before.
+  std::set<int> changed_classes_;
   std::int64_t releases_ = 0;
 };
 

@@ -40,9 +40,9 @@ std::vector<GpuMask> link_groups_in(const Hardware& hardware, GpuMask all) {
   const bool has_nvlink = std::ranges::any_of(hardware.gpus, [](const Gpu& gpu) {
     return std::ranges::count(gpu.links, LinkKind::nvlink, &GpuLink::kind) > 0;
   });
-  const std::vector<int> island = islands(hardware, all, has_nvlink ? LinkKind::nvlink : LinkKind::pcie_switch);
-  std::vector<GpuMask> groups(island.size());
-  each_gpu(all, [&](int position) { groups[island[position]] |= bit(position); });
+  const std::vector<int> component = connected_components(hardware, all, has_nvlink ? LinkKind::nvlink : LinkKind::pcie_switch);
+  std::vector<GpuMask> groups(component.size());
+  each_gpu(all, [&](int position) { groups[component[position]] |= bit(position); });
   std::erase(groups, 0);
   return groups;
 }
@@ -52,15 +52,15 @@ bool alike(const Gpu& a, const Gpu& b) {
          std::tie(b.vendor, b.name, b.memory, b.compute_capability);
 }
 
-int distance(const Kind& kind, int a, int b) {
+int distance(const NodeKind& kind, int a, int b) {
   return kind.distances.empty() ? 0 : kind.distances[a * kind.hardware().gpus.size() + b];
 }
 
 // Returns the level of the smallest cell that has all the GPUs, which is their lowest common ancestor.
-int apart_in_tree(const Ladder& ladder, GpuMask gpus) {
-  int level = ladder.top() + 1;
-  for (int at = 0; at < std::ssize(ladder.blocks);) {
-    const Block& block = ladder.blocks[at];
+int apart_in_tree(const GpuTopology& topology, GpuMask gpus) {
+  int level = topology.top() + 1;
+  for (int at = 0; at < std::ssize(topology.blocks);) {
+    const GpuBlock& block = topology.blocks[at];
     const bool has_all = (gpus & ~block.gpus) == 0;
     if (has_all) level = block.level;
     at = has_all ? at + 1 : block.end;
@@ -69,7 +69,7 @@ int apart_in_tree(const Ladder& ladder, GpuMask gpus) {
 }
 
 // Grows a set of GPUs from `seed` by adding the nearest again and again. Returns the set, and the sum of its distances.
-std::pair<GpuMask, int> grown_from(const Kind& kind, int seed, GpuMask usable, int count) {
+std::pair<GpuMask, int> grown_from(const NodeKind& kind, int seed, GpuMask usable, int count) {
   GpuMask chosen = bit(seed);
   int sum = 0;
   while (--count > 0) {
@@ -77,7 +77,7 @@ std::pair<GpuMask, int> grown_from(const Kind& kind, int seed, GpuMask usable, i
     each_gpu(usable & ~chosen, [&](int next) {
       int to_chosen = 0;
       each_gpu(chosen, [&](int other) { to_chosen += distance(kind, next, other); });
-      nearest = std::min(nearest, {to_chosen, apart_in_tree(kind.ladder, chosen | bit(next)), next});
+      nearest = std::min(nearest, {to_chosen, apart_in_tree(kind.topology, chosen | bit(next)), next});
     });
     sum += std::get<0>(nearest);
     chosen |= bit(std::get<2>(nearest));
@@ -91,13 +91,13 @@ std::string site_of(const std::string& fleet, const Offer& offer) {
   return fmt::format("{}/{}/{}/{}", fleet, offer.backend, offer.region, offer.zone);
 }
 
-std::string Kind::key_of(const Machine& machine) {
+std::string NodeKind::key_of(const Machine& machine) {
   const Hardware& has = machine.hardware;
   std::string key =
       fmt::format("{} {} {}m {}B blocks={} root={:d} engine={:d} partial={:d}", machine.fleet, name_of(has.arch),
                   has.cpus.value, rounded_down(has.memory).value, has.blocks.value_or(0), takes_ordinary_users(has),
                   has.container_engine.has_value(), machine.partial);
-  if (has.pods != Pods::none) key += fmt::format(" pods={}", name_of(has.pods));
+  if (has.pods != PodMode::none) key += fmt::format(" pods={}", name_of(has.pods));
   if (has.lease) {
     const Offer& offer = has.lease->offer;
     key += fmt::format(" {} {} spot={:d}", site_of(machine.fleet, offer), offer.machine.name, offer.spot);
@@ -119,8 +119,8 @@ std::string Kind::key_of(const Machine& machine) {
   return key;
 }
 
-Kind Kind::of(const Machine& machine) {
-  Kind kind{.key = key_of(machine), .machine = machine, .distances = distances_in(machine.hardware.gpus)};
+NodeKind NodeKind::of(const Machine& machine) {
+  NodeKind kind{.key = key_of(machine), .machine = machine, .distances = distances_in(machine.hardware.gpus)};
   Hardware& hardware = kind.machine.hardware;
   hardware.memory = rounded_down(hardware.memory);
   if (hardware.lease) kind.site = site_of(machine.fleet, hardware.lease->offer);
@@ -137,44 +137,44 @@ Kind Kind::of(const Machine& machine) {
     main = std::max(main, {std::get<Bytes>(model) * std::popcount(gpus), gpus});
   }
   kind.link_groups = link_groups_in(hardware, all);
-  kind.ladder = Ladder::of(hardware, main.second);
+  kind.topology = GpuTopology::of(hardware, main.second);
   return kind;
 }
 
-int Kind::width(GpuMask gpus) const {
+int NodeKind::max_distance(GpuMask gpus) const {
   int worst = 0;
   if (distances.empty()) return worst;
   each_gpu(gpus, [&](int a) { each_gpu(gpus, [&](int b) { worst = std::max(worst, distance(*this, a, b)); }); });
   return worst;
 }
 
-GpuMask Kind::closest(GpuMask usable, int count, GpuMask whole) const {
+GpuMask NodeKind::closest(GpuMask usable, int count, GpuMask whole) const {
   if (count == 0 || count == std::popcount(usable)) return count == 0 ? 0 : usable;
   std::tuple<int, int, int, GpuMask> best{INT32_MAX, 0, 0, 0};
   each_gpu(usable, [&](int seed) {
     const auto [chosen, sum] = grown_from(*this, seed, usable, count);
     int broken = 0;
-    for (const Block& block : ladder.blocks) {
-      const int size = ladder.sizes[block.level];
+    for (const GpuBlock& block : topology.blocks) {
+      const int size = topology.sizes[block.level];
       if ((block.gpus & ~whole) == 0 && (block.gpus & chosen) != 0) broken += size * size;
     }
-    best = std::min(best, {width(chosen), sum, broken, chosen});
+    best = std::min(best, {max_distance(chosen), sum, broken, chosen});
   });
   return std::get<GpuMask>(best);
 }
 
-Use Kind::cell_at(int block) const {
-  const GpuMask gpus = ladder.blocks[block].gpus;
+Use NodeKind::cell_at(int block) const {
+  const GpuMask gpus = topology.blocks[block].gpus;
   const std::int64_t all = std::ssize(hardware().gpus);
   Use use{hardware().cpus * std::popcount(gpus) / all, hardware().memory * std::popcount(gpus) / all};
   each_gpu(gpus, [&](int at) { use.devices.push_back({at, hardware().gpus[at].memory, kWholeGpu, kWholeGpu}); });
   return use;
 }
 
-Machine Kind::cell_of(int level) const {
-  const int size = ladder.sizes[level];
+Machine NodeKind::cell_of(int level) const {
+  const int size = topology.sizes[level];
   const Use use =
-      cell_at(static_cast<int>(std::ranges::find(ladder.blocks, level, &Block::level) - ladder.blocks.begin()));
+      cell_at(static_cast<int>(std::ranges::find(topology.blocks, level, &GpuBlock::level) - topology.blocks.begin()));
   const Hardware& node = hardware();
   Machine cell{{.arch = node.arch,
                 .cpus = use.cpus,
@@ -183,29 +183,29 @@ Machine Kind::cell_of(int level) const {
                 .as_root = takes_ordinary_users(node),
                 .pods = node.pods},
                machine.fleet,
-               level < ladder.top()};
+               level < topology.top()};
   if (node.blocks) cell.hardware.blocks = *node.blocks * size / std::ssize(node.gpus);
   // A cell may be bound to any of the node's GPUs, so it gives shares only if they all do.
   const int least_able =
-      *std::ranges::min_element(ladder.order, {}, [&](int at) { return node.gpus[at].can_be_shared(); });
+      *std::ranges::min_element(topology.order, {}, [&](int at) { return node.gpus[at].can_be_shared(); });
   for (int index = 0; index < size; ++index) {
     Gpu& gpu = cell.hardware.gpus.emplace_back(node.gpus[least_able]);
     gpu.index = index;
     gpu.links.clear();
     for (int peer = 0; peer < size && !distances.empty(); ++peer) {
-      if (peer != index) gpu.links.push_back({peer, ladder.link(index, peer)});
+      if (peer != index) gpu.links.push_back({peer, topology.link(index, peer)});
     }
   }
   return cell;
 }
 
-Counts Kind::cells_in(const Room& room) const {
+CellCounts NodeKind::cells_in(const Room& room) const {
   const std::int64_t all = std::ssize(hardware().gpus);
   // This gives the most GPUs whose proportion of the node, rounded down, is still left.
   const auto supports = [all](std::int64_t left, std::int64_t total) {
     return left < 0 ? 0 : static_cast<int>(std::min(all, ((left + 1) * all - 1) / total));
   };
-  return ladder.count_free(room.whole_gpus(hardware()), std::min(supports(room.cpus.value, hardware().cpus.value),
+  return topology.count_free(room.whole_gpus(hardware()), std::min(supports(room.cpus.value, hardware().cpus.value),
                                                                  supports(room.memory.value, hardware().memory.value)));
 }
 

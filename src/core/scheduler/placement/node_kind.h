@@ -21,7 +21,7 @@ struct Machine {
 std::string site_of(const std::string& fleet, const Offer& offer);
 
 // A kind never changes, so copies of the scheduler share it. Nodes with the same `key` are of one kind.
-struct Kind {
+struct NodeKind {
   std::string key;
   Machine machine;  // The memory is rounded down here, since no two machines report quite the same.
   std::vector<GpuMask> models;  // The GPUs of each model, the smallest model first.
@@ -29,18 +29,18 @@ struct Kind {
   std::vector<GpuMask> link_groups;
   // The distance of each pair of GPUs. It is empty if nothing is known of their links.
   std::vector<std::uint8_t> distances;
-  Ladder ladder;
+  GpuTopology topology;
   std::string site;  // The fleet and zone of rented machines. It is empty for other nodes.
 
   static std::string key_of(const Machine& machine);
-  static Kind of(const Machine& machine);
+  static NodeKind of(const Machine& machine);
 
   const Hardware& hardware() const { return machine.hardware; }
   bool is_pod() const { return hardware().lease && hardware().lease->image; }
   bool is_rented() const { return !site.empty(); }
 
   // Returns the worst distance between any two of the GPUs: from 0, for the most NVLinks, to 100.
-  int width(GpuMask gpus) const;
+  int max_distance(GpuMask gpus) const;
 
   // Returns the best-connected `count` GPUs of `usable`. Among equals, it takes those that leave the largest cells of
   // `whole` intact.
@@ -52,7 +52,7 @@ struct Kind {
   Machine cell_of(int level) const;
 
   // Counts the cells that fit in the room.
-  Counts cells_in(const Room& room) const;
+  CellCounts cells_in(const Room& room) const;
 };
 
 }  // namespace inspan::scheduler

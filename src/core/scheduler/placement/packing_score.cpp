@@ -8,15 +8,15 @@
 namespace inspan::scheduler {
 namespace {
 
-constexpr std::int64_t kMemory = 8192;  // After this many arrivals, the older ones count half.
+constexpr std::int64_t kArrivalsPerHalving = 8192;  // After this many arrivals, the older ones count half.
 
 // None of these constants describes a workload, which is all learnt. The results change little over a wide range of
 // each.
-constexpr double kChances = 50;  // A remainder is taken to be offered to this many arrivals before the cluster is full.
+constexpr double kArrivalsPerRemainder = 50;  // A remainder is taken to be offered to this many arrivals before the cluster is full.
 constexpr double kUnfitWeight = 0.03;
-constexpr double kForOpening = 10;  // A whole GPU suits any job, so a remainder is used first.
+constexpr double kRemainderBonus = 10;  // A whole GPU suits any job, so a remainder is used first.
 constexpr double kTooFewWeight = 0.02;
-constexpr double kThrift =
+constexpr double kUsableResourceRatio =
     0.88;  // A GPU is usable with this much of the usual CPU and memory, since some jobs need less.
 constexpr double kScarcityWeight = 0.3;
 
@@ -26,19 +26,19 @@ constexpr double kPerFreeMillicore = 1e-9;
 
 }  // namespace
 
-void Mix::observe(const Demand& demand, const Books& books) {
-  for (const Part& part : demand.parts) {
+void WorkloadMix::observe(const Demand& demand, const NodeIndex& node_index) {
+  for (const DemandPart& part : demand.parts) {
     jobs_ += part.nodes;
     if (part.least_gpus() == 0) continue;
     KindMask kinds = 0;
     std::int64_t each = kWholeGpu.value;
-    for (int shelf = 0; shelf < std::ssize(books.shelves()); ++shelf) {
-      const Kind& kind = *books.shelves()[shelf].kind;
+    for (int node_class = 0; node_class < std::ssize(node_index.node_classes()); ++node_class) {
+      const NodeKind& kind = *node_index.node_classes()[node_class].kind;
       const GpuMask suited = suited_gpus(demand, part, kind).value_or(0);
       if (suited == 0) continue;
       if (kinds == 0 && part.share() != nullptr)
         each = share_of(*part.share(), kind.hardware().gpus[std::countr_zero(suited)], 0).part.value;
-      kinds |= kind_bit(shelf);
+      kinds |= kind_bit(node_class);
     }
     if (kinds == 0) continue;
     if (each < kWholeGpu.value) {
@@ -56,9 +56,9 @@ void Mix::observe(const Demand& demand, const Books& books) {
     add(memory_, part.least().memory.value);
   }
   if (++arrivals_ < learns_at_) return;
-  learns_at_ += std::min(learns_at_, kMemory);
-  learn(books);
-  if (arrivals_ < kMemory) return;
+  learns_at_ += std::min(learns_at_, kArrivalsPerHalving);
+  learn(node_index);
+  if (arrivals_ < kArrivalsPerHalving) return;
   const auto fade = [](auto& counts) {
     for (auto& [key, count] : counts) count /= 2;
     std::erase_if(counts, [](const auto& entry) { return entry.second < 0.01; });
@@ -70,7 +70,7 @@ void Mix::observe(const Demand& demand, const Books& books) {
 }
 
 // A remainder is filled by the share that leaves the least waste, among those that turn up in time.
-void Mix::learn_remainders(Tables& tables) const {
+void WorkloadMix::learn_remainders(Tables& tables) const {
   double wanting_more = 0;
   for (const auto& [size, count] : shares_) wanting_more += count;
   for (const auto& [size, count] : wholes_) wanting_more += count;
@@ -79,7 +79,7 @@ void Mix::learn_remainders(Tables& tables) const {
   auto next = shares_.begin();
   for (int free = 1; free < 1000; ++free) {
     for (; next != shares_.end() && next->first <= free; ++next) {
-      fitting.emplace_back(next->first, 1 - std::exp(-kChances * next->second / jobs_));
+      fitting.emplace_back(next->first, 1 - std::exp(-kArrivalsPerRemainder * next->second / jobs_));
       wanting_more -= next->second;
     }
     outcomes.clear();
@@ -92,72 +92,72 @@ void Mix::learn_remainders(Tables& tables) const {
       none_yet *= 1 - chance;
     }
     tables.lost[free] = static_cast<float>(lost + none_yet * free);
-    tables.unfit[free] = static_cast<float>(kUnfitWeight * free * wanting_more / jobs_ + kForOpening);
+    tables.unfit[free] = static_cast<float>(kUnfitWeight * free * wanting_more / jobs_ + kRemainderBonus);
   }
 }
 
 // Each set of kinds that jobs are confined to adds its part of the demand, divided by its part of the GPUs.
-void Mix::learn_pressure(Tables& tables, const Books& books) const {
+void WorkloadMix::learn_pressure(Tables& tables, const NodeIndex& node_index) const {
   const auto gpus_on = [&](KindMask kinds) {
     double gpus = 0;
-    for (int shelf = 0; shelf < std::ssize(books.shelves()); ++shelf) {
-      const Shelf& own = books.shelves()[shelf];
-      if ((kinds & kind_bit(shelf)) != 0)
+    for (int node_class = 0; node_class < std::ssize(node_index.node_classes()); ++node_class) {
+      const NodeClass& own = node_index.node_classes()[node_class];
+      if ((kinds & kind_bit(node_class)) != 0)
         gpus += static_cast<double>(own.nodes.size() * own.kind->hardware().gpus.size());
     }
     return gpus;
   };
   const double all = gpus_on(kAnyKind);
-  tables.pressure.resize(books.shelves().size());
+  tables.pressure.resize(node_index.node_classes().size());
   for (const auto& [kinds, asked] : confined_) {
     const double there = gpus_on(kinds);
-    for (int shelf = 0; shelf < std::ssize(tables.pressure) && there > 0 && there < all; ++shelf) {
-      if ((kinds & kind_bit(shelf)) != 0) tables.pressure[shelf] += kScarcityWeight * (asked / gpus_) / (there / all);
+    for (int node_class = 0; node_class < std::ssize(tables.pressure) && there > 0 && there < all; ++node_class) {
+      if ((kinds & kind_bit(node_class)) != 0) tables.pressure[node_class] += kScarcityWeight * (asked / gpus_) / (there / all);
     }
   }
 }
 
-void Mix::learn(const Books& books) {
+void WorkloadMix::learn(const NodeIndex& node_index) {
   auto tables = std::make_shared<Tables>();
   if (!shares_.empty()) learn_remainders(*tables);
-  learn_pressure(*tables, books);
+  learn_pressure(*tables, node_index);
   for (int free = 1; free < std::ssize(tables->too_few); ++free) {
     for (const auto& [size, count] : wholes_) {
       tables->too_few[free] += static_cast<float>(kTooFewWeight * 1000 * (free % size) * count / jobs_);
     }
   }
-  if (cpus_.first > 0) tables->gpu_per_core = cpus_.second / (kThrift * cpus_.first);
-  if (memory_.first > 0) tables->gpu_per_byte = memory_.second / (kThrift * memory_.first);
+  if (cpus_.first > 0) tables->gpu_per_core = cpus_.second / (kUsableResourceRatio * cpus_.first);
+  if (memory_.first > 0) tables->gpu_per_byte = memory_.second / (kUsableResourceRatio * memory_.first);
   tables_ = std::move(tables);
 }
 
-double Mix::cost_on_gpu(int free, int taken) const {
+double WorkloadMix::cost_on_gpu(int free, int taken) const {
   const int left = std::max(free - taken, 0);
   return tables_->lost[left] + tables_->unfit[left] - tables_->lost[free] - tables_->unfit[free] +
          kPerFreeThousandth * left;
 }
 
-double Mix::cost_on_node(int free, int taken) const {
+double WorkloadMix::cost_on_node(int free, int taken) const {
   return tables_->too_few[free - taken] - tables_->too_few[free] + kPerFreeThousandth * 1000 * (free - taken);
 }
 
-double Mix::scarcity(int shelf, MilliGpus gpus) const {
-  return shelf < std::ssize(tables_->pressure) ? tables_->pressure[shelf] * static_cast<double>(gpus.value) : 0;
+double WorkloadMix::scarcity(int node_class, MilliGpus gpus) const {
+  return node_class < std::ssize(tables_->pressure) ? tables_->pressure[node_class] * static_cast<double>(gpus.value) : 0;
 }
 
 // Returns how much of the `usable` GPU lacks the cores or memory to be used. Until jobs have named amounts, they are
 // taken to need their GPUs' proportion of the node.
-double Mix::stranded(const Node& node, double usable, Millicores cpus, Bytes memory) const {
+double WorkloadMix::stranded(const Node& node, double usable, Millicores cpus, Bytes memory) const {
   const Hardware& has = node.kind->hardware();
   const auto supports = [&](double learnt, std::int64_t free, std::int64_t total) {
-    const double own = 1000 * static_cast<double>(has.gpus.size()) / (kThrift * static_cast<double>(total));
+    const double own = 1000 * static_cast<double>(has.gpus.size()) / (kUsableResourceRatio * static_cast<double>(total));
     return (learnt > 0 ? learnt : own) * static_cast<double>(free);
   };
   return std::max({0.0, usable - supports(tables_->gpu_per_core, cpus.value, has.cpus.value),
                    usable - supports(tables_->gpu_per_byte, memory.value, has.memory.value)});
 }
 
-double Mix::cost(const Node& node, const Use& use) const {
+double WorkloadMix::cost(const Node& node, const Use& use) const {
   const std::vector<Gpu>& gpus = node.kind->hardware().gpus;
   const auto worth = [&](int free) { return free - static_cast<double>(tables_->lost[free]); };
   const auto free_on = [&](int at) { return thousandths(node.free.devices[at].memory, gpus[at].memory); };
@@ -169,7 +169,7 @@ double Mix::cost(const Node& node, const Use& use) const {
   for (const DeviceUse& device : use.devices) {
     const int free = free_on(device.position);
     const int taken = std::min(thousandths(device.memory, gpus[device.position].memory), free);
-    sum += cost_on_gpu(free, taken) + scarcity(node.shelf, device.part);
+    sum += cost_on_gpu(free, taken) + scarcity(node.node_class, device.part);
     usable += worth(free - taken) - worth(free);
   }
   return sum + stranded(node, usable, node.free.cpus - use.cpus, node.free.memory - use.memory);

@@ -17,11 +17,11 @@
 namespace inspan::scheduler {
 
 // Statistics of the jobs that have arrived in one pool, and the tables of costs that are learnt from them.
-class Mix {
+class WorkloadMix {
  public:
   // Counts an arriving run. The tables are learnt again each time that the arrivals have doubled, and later at a fixed
   // interval, at which the older arrivals fade.
-  void observe(const Demand& demand, const Books& books);
+  void observe(const Demand& demand, const NodeIndex& node_index);
 
   // Returns the cost of taking so many thousandths from a GPU that has `free`.
   double cost_on_gpu(int free, int taken) const;
@@ -30,7 +30,7 @@ class Mix {
   double cost_on_node(int free, int taken) const;
 
   // Returns the cost of taking GPUs of a class that other jobs insist on.
-  double scarcity(int shelf, MilliGpus gpus) const;
+  double scarcity(int node_class, MilliGpus gpus) const;
 
   // Returns the whole cost of a placement.
   double cost(const Node& node, const Use& use) const;
@@ -39,16 +39,16 @@ class Mix {
   struct Tables {
     std::array<float, 1001> lost{};  // By a GPU's free thousandths, how many are expected to stay free for good.
     std::array<float, 1001> unfit{};  // By the same, the cost of being too small for some jobs meanwhile.
-    std::array<float, kMostGpusOnNode + 1> too_few{};  // By a node's free whole GPUs, the cost of their being too few.
+    std::array<float, kMaxGpusPerNode + 1> too_few{};  // By a node's free whole GPUs, the cost of their being too few.
     std::vector<double> pressure;  // By node class, the cost for each thousandth of a GPU.
     // The thousandths of a GPU that a millicore supports, or 0 while no job has named an amount.
     double gpu_per_core = 0;
     double gpu_per_byte = 0;
   };
 
-  void learn(const Books& books);
+  void learn(const NodeIndex& node_index);
   void learn_remainders(Tables& tables) const;
-  void learn_pressure(Tables& tables, const Books& books) const;
+  void learn_pressure(Tables& tables, const NodeIndex& node_index) const;
   double stranded(const Node& node, double usable, Millicores cpus, Bytes memory) const;
 
   double jobs_ = 0;

@@ -5,23 +5,23 @@
 
 namespace inspan::scheduler {
 
-struct Prober {
-  const Books& books;
-  const Mix& mix;
+struct NodeProber {
+  const NodeIndex& node_index;
+  const WorkloadMix& mix;
   // Without rules for displacing, only free room counts.
-  const Displacing* displacing = nullptr;
+  const DisplacementRules* displacing = nullptr;
 
   // Returns the job's fit on the node, if it has one. `chosen` are the run's other jobs, whose displaced runs leave
   // anyway.
-  std::optional<Spot> probe(const Job& job, const Node& node, GpuMask suited, const Access& access,
-                            const Spots& chosen = {}) const;
+  std::optional<NodeFit> probe(const JobToFit& job, const Node& node, GpuMask suited, const NodeAccess& access,
+                            const NodeFits& chosen = {}) const;
 };
 
 // Finds a node for one job, in free room. It looks at the few most promising nodes, and at more only while none of them
 // fits.
-std::optional<Spot> search(const Prober& prober, const Demand& demand, const Access& access);
+std::optional<NodeFit> search(const NodeProber& prober, const Demand& demand, const NodeAccess& access);
 
 // Finds nodes for a run with any number of jobs. It looks at every node that might do.
-std::optional<Spots> gather(const Prober& prober, const Demand& demand, const Access& access);
+std::optional<NodeFits> search_gang(const NodeProber& prober, const Demand& demand, const NodeAccess& access);
 
 }  // namespace inspan::scheduler

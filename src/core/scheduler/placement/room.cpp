@@ -69,7 +69,7 @@ void Room::keep_within(const Room& other) {
   }
 }
 
-bool Room::holds(const Use& use) const {
+bool Room::can_fit(const Use& use) const {
   const auto has = [this](const DeviceUse& device) {
     return device.memory <= devices[device.position].memory && device.compute <= devices[device.position].compute;
   };

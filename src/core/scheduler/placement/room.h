@@ -75,7 +75,7 @@ struct Room {
   Room& operator+=(const Use& use);
   Room& operator-=(const Use& use);
   void keep_within(const Room& other);
-  bool holds(const Use& use) const;
+  bool can_fit(const Use& use) const;
 
   // Returns the GPUs that nobody has any part of. Every share has some memory, so none is missed.
   GpuMask whole_gpus(const Hardware& hardware) const;

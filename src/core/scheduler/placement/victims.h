@@ -11,22 +11,22 @@
 
 namespace inspan::scheduler {
 
-struct Clearing {
+struct VictimRules {
   // Returns the price of an allocation, or nothing for one that must stay. The cheapest are chosen first.
-  std::function<std::optional<double>(const Tenant&)> price;
+  std::function<std::optional<double>(const Allocation&)> price;
   // Returns whether an allocation counts as gone already.
-  std::function<bool(const Tenant&)> is_gone;
+  std::function<bool(const Allocation&)> is_gone;
   // Returns whether the job fits, given the node's free and bindable room without the victims.
-  std::function<bool(const Room& free, const Room& firm)> suffices;
+  std::function<bool(const Room& free, const Room& bindable)> suffices;
   // Any allocation that has one of these ports must leave.
   std::span<const int> ports;
 };
 
 // Returns the cheapest allocations that together make enough room, less any that can be spared. It fails if all
 // together are too few.
-std::optional<std::vector<const Tenant*>> clear(const Node& node, const Clearing& clearing);
+std::optional<std::vector<const Allocation*>> select_victims(const Node& node, const VictimRules& rules);
 
 // Returns the work that is lost by evicting an allocation's run: its size, and a little more the longer it has run.
-double eviction_price(const Tenant& tenant, Time now);
+double eviction_price(const Allocation& allocation, Time now);
 
 }  // namespace inspan::scheduler

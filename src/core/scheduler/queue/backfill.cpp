@@ -5,7 +5,7 @@
 namespace inspan::scheduler {
 namespace {
 
-constexpr int kMostLinesConsidered = 8;
+constexpr int kMaxClassesConsidered = 8;
 
 double seconds_in(Duration duration) {
   return std::chrono::duration<double>(duration).count();
@@ -14,24 +14,24 @@ double seconds_in(Duration duration) {
 // Returns the first class, not among `seen`, that `eq_class` would overtake on those kinds of node. A class that is
 // behind counts too if it is larger and was waiting first. Otherwise users who each ask for little could keep it out
 // for ever.
-std::optional<int> first_before(const Pool& pool, const Ranking& ranking, const Line& line, KindMask kinds,
+std::optional<int> first_class_ahead(const Pool& pool, const Ranking& ranking, const EquivalenceClass& eq_class, KindMask kinds,
                                 const std::vector<int>& seen) {
-  const std::vector<Line>& lines = pool.queue.lines();
-  const std::int64_t weight = line.least.weight();
+  const std::vector<EquivalenceClass>& eq_classes = pool.queue.eq_classes();
+  const std::int64_t weight = eq_class.least.weight();
   std::optional<int> first;
-  for (const auto& [key, family] : pool.queue.families()) {
-    if ((family.need.kinds & kinds) == 0) continue;
-    for (const auto& [who, lane] : family.lanes) {
+  for (const auto& [key, shape_group] : pool.queue.shape_groups()) {
+    if ((shape_group.need.kinds & kinds) == 0) continue;
+    for (const auto& [who, owner_queue] : shape_group.owner_queues) {
       // The rest of an owner queue's classes are behind its first, and much like it.
-      const auto own = std::ranges::find_if(lane.lines, [&](const auto& entry) {
-        const Line& other = lines[entry.second];
-        return !other.hopeless && &other != &line && std::ranges::count(seen, entry.second) == 0;
+      const auto own = std::ranges::find_if(owner_queue.eq_classes, [&](const auto& entry) {
+        const EquivalenceClass& other = eq_classes[entry.second];
+        return !other.infeasible && &other != &eq_class && std::ranges::count(seen, entry.second) == 0;
       });
-      if (own == lane.lines.end()) continue;
-      const Line& other = lines[own->second];
-      if (first && !ranking.ahead(other, lines[*first])) continue;
-      if (ranking.ahead(other, line) || (!pool.seniors_waived && ranking.senior(other, line) &&
-                                         other.least.weight() > weight && !ranking.outranks(line, other))) {
+      if (own == owner_queue.eq_classes.end()) continue;
+      const EquivalenceClass& other = eq_classes[own->second];
+      if (first && !ranking.is_ahead(other, eq_classes[*first])) continue;
+      if (ranking.is_ahead(other, eq_class) || (!pool.seniority_waived && ranking.is_senior(other, eq_class) &&
+                                         other.least.weight() > weight && !ranking.outranks(eq_class, other))) {
         first = own->second;
       }
     }
@@ -41,161 +41,161 @@ std::optional<int> first_before(const Pool& pool, const Ranking& ranking, const 
 
 // Plans a reservation on the nodes where the class's run can start soonest. A job without a time limit is expected to
 // last as long again as it has so far, and at least an hour.
-std::optional<Hold> plan_hold(const Pool& pool, const Ranking& ranking, int index, KindMask kinds) {
-  const Line& line = pool.queue.lines()[index];
+std::optional<Reservation> plan_reservation(const Pool& pool, const Ranking& ranking, int index, KindMask kinds) {
+  const EquivalenceClass& eq_class = pool.queue.eq_classes()[index];
   const Time now = ranking.now;
-  const auto makes_way = [&](const Tenant& tenant) {
-    return tenant.phase == Phase::leaving ||
-           (tenant.preemptible && ranking.teams.outranks(line.owner, line.priority, tenant.owner, tenant.priority));
+  const auto makes_way = [&](const Allocation& allocation) {
+    return allocation.phase == Phase::leaving ||
+           (allocation.preemptible && ranking.projects.outranks(eq_class.owner, eq_class.priority, allocation.owner, allocation.priority));
   };
-  const auto wait_for = [&](const Tenant& tenant) -> std::optional<double> {
-    if (tenant.seated) return std::nullopt;
-    if (makes_way(tenant)) return 0;
-    if (tenant.ends != Time::max()) return seconds_in(std::max(tenant.ends - now, Duration()));
-    return seconds_in(std::max<Duration>(now - tenant.since, std::chrono::hours(1)));
+  const auto wait_for = [&](const Allocation& allocation) -> std::optional<double> {
+    if (allocation.in_cell) return std::nullopt;
+    if (makes_way(allocation)) return 0;
+    if (allocation.ends != Time::max()) return seconds_in(std::max(allocation.ends - now, Duration()));
+    return seconds_in(std::max<Duration>(now - allocation.since, std::chrono::hours(1)));
   };
-  Access access{.kinds = kinds, .cap = cap_for(*line.demand, ranking.headroom(line))};
-  if (!line.need.preemptible) access.fence.emplace(pool.books);
-  const auto spots = place_displacing(pool.books, pool.mix, *line.demand, access,
-                                      {wait_for, [](const Tenant& /*unused*/) { return false; }, true});
-  if (!spots) return std::nullopt;
+  NodeAccess access{.kinds = kinds, .cap = cap_for(*eq_class.demand, ranking.headroom(eq_class))};
+  if (!eq_class.need.preemptible) access.fence.emplace(pool.node_index);
+  const auto node_fits = place_displacing(pool.node_index, pool.mix, *eq_class.demand, access,
+                                      {wait_for, [](const Allocation& /*unused*/) { return false; }, true});
+  if (!node_fits) return std::nullopt;
 
-  Hold hold{.line = index, .by = now};
+  Reservation reservation{.eq_class = index, .start_by = now};
   std::int64_t largest = 0;
-  for (const Spot& spot : *spots) {
-    const Node& node = pool.books.node(spot.node);
-    hold.kinds |= kind_bit(node.shelf);
-    hold.places[spot.node] = spot.use;
-    for (const RunId run : spot.displaced) {
-      const Tenant& tenant = *node.tenant(run);
-      hold.awaited.insert(run);
-      largest = std::max(largest, tenant.weight);
-      if (!makes_way(tenant)) hold.by = std::max(*hold.by, tenant.ends);
+  for (const NodeFit& node_fit : *node_fits) {
+    const Node& node = pool.node_index.node(node_fit.node);
+    reservation.kinds |= kind_bit(node.node_class);
+    reservation.places[node_fit.node] = node_fit.use;
+    for (const RunId run : node_fit.displaced) {
+      const Allocation& allocation = *node.allocation(run);
+      reservation.awaited.insert(run);
+      largest = std::max(largest, allocation.weight);
+      if (!makes_way(allocation)) reservation.start_by = std::max(*reservation.start_by, allocation.ends);
     }
   }
-  if (hold.by == Time::max()) hold.by.reset();
-  if (hold.awaited.empty()) return std::nullopt;
-  hold.gathering = hold.awaited.size() > 1 || largest < load_of(*spots).weight();
-  hold.review_at = now + hold.patience;
-  return hold;
+  if (reservation.start_by == Time::max()) reservation.start_by.reset();
+  if (reservation.awaited.empty()) return std::nullopt;
+  reservation.accumulating = reservation.awaited.size() > 1 || largest < load_of(*node_fits).weight();
+  reservation.review_at = now + reservation.review_interval;
+  return reservation;
 }
 
-bool same_nodes(const Hold& a, const Hold& b) {
+bool same_nodes(const Reservation& a, const Reservation& b) {
   const auto node = [](const auto& place) { return place.first; };
   return std::ranges::equal(a.places, b.places, {}, node, node);
 }
 
 // Adds the reservation, in place of the class's last one and of any other on the same kinds of node.
-void put(Pool& pool, Hold hold, Time now) {
-  if (const auto before = pool.holds.find(hold.line); before != pool.holds.end()) {
-    hold.gathering |= before->second.gathering;
-    hold.patience =
-        std::min<Duration>(before->second.patience * (same_nodes(hold, before->second) ? 1 : 2), std::chrono::years(1));
-    hold.review_at = now + hold.patience;
+void install_reservation(Pool& pool, Reservation reservation, Time now) {
+  if (const auto before = pool.reservations.find(reservation.eq_class); before != pool.reservations.end()) {
+    reservation.accumulating |= before->second.accumulating;
+    reservation.review_interval =
+        std::min<Duration>(before->second.review_interval * (same_nodes(reservation, before->second) ? 1 : 2), std::chrono::years(1));
+    reservation.review_at = now + reservation.review_interval;
   }
   std::vector<int> replaced;
-  for (const auto& [line, other] : pool.holds) {
-    if (line == hold.line || (other.kinds & hold.kinds) != 0) replaced.push_back(line);
+  for (const auto& [eq_class, other] : pool.reservations) {
+    if (eq_class == reservation.eq_class || (other.kinds & reservation.kinds) != 0) replaced.push_back(eq_class);
   }
-  for (const int line : replaced) pool.drop_hold(line);
-  pool.holds.emplace(hold.line, std::move(hold));
+  for (const int eq_class : replaced) pool.drop_reservation(eq_class);
+  pool.reservations.emplace(reservation.eq_class, std::move(reservation));
 }
 
 }  // namespace
 
-bool binds(const Pool& pool, const Ranking& ranking, const Hold& hold, const Line& line) {
-  const Line& holder = pool.queue.lines()[hold.line];
-  return &holder != &line && (ranking.ahead(holder, line) || (hold.gathering && !ranking.outranks(line, holder)));
+bool must_respect(const Pool& pool, const Ranking& ranking, const Reservation& reservation, const EquivalenceClass& eq_class) {
+  const EquivalenceClass& holder = pool.queue.eq_classes()[reservation.eq_class];
+  return &holder != &eq_class && (ranking.is_ahead(holder, eq_class) || (reservation.accumulating && !ranking.outranks(eq_class, holder)));
 }
 
-Access access_for(const Pool& pool, const Ranking& ranking, const Line& line, const Need& need) {
-  Access access{.cap = cap_for(*line.demand, ranking.headroom(line))};
-  if (!need.preemptible) access.fence.emplace(pool.books);
-  for (const auto& [holder, hold] : pool.holds) {
-    if (binds(pool, ranking, hold, line) && !hold.lets_through(need.gone_by(ranking.now)))
-      access.respect(hold, pool.books);
+NodeAccess access_for(const Pool& pool, const Ranking& ranking, const EquivalenceClass& eq_class, const Need& need) {
+  NodeAccess access{.cap = cap_for(*eq_class.demand, ranking.headroom(eq_class))};
+  if (!need.preemptible) access.fence.emplace(pool.node_index);
+  for (const auto& [holder, reservation] : pool.reservations) {
+    if (must_respect(pool, ranking, reservation, eq_class) && !reservation.allows_backfill(need.gone_by(ranking.now)))
+      access.respect(reservation, pool.node_index);
   }
   return access;
 }
 
-bool hold_for_those_ahead(Pool& pool, const Ranking& ranking, int line, const Spots& spots) {
-  if (pool.queue.line_count() < 2) return false;
-  const Line& overtaker = pool.queue.lines()[line];
-  KindMask unheld = 0;
-  for (const Spot& spot : spots) unheld |= kind_bit(pool.books.node(spot.node).shelf);
+bool reserve_for_those_ahead(Pool& pool, const Ranking& ranking, int eq_class, const NodeFits& node_fits) {
+  if (pool.queue.class_count() < 2) return false;
+  const EquivalenceClass& overtaker = pool.queue.eq_classes()[eq_class];
+  KindMask unreserved = 0;
+  for (const NodeFit& node_fit : node_fits) unreserved |= kind_bit(pool.node_index.node(node_fit.node).node_class);
   bool made = false;
-  for (std::vector<int> seen; unheld != 0 && seen.size() < kMostLinesConsidered;) {
-    const std::optional<int> index = first_before(pool, ranking, overtaker, unheld, seen);
+  for (std::vector<int> seen; unreserved != 0 && seen.size() < kMaxClassesConsidered;) {
+    const std::optional<int> index = first_class_ahead(pool, ranking, overtaker, unreserved, seen);
     if (!index) break;
     seen.push_back(*index);
-    Line& first = pool.queue.lines()[*index];
-    pool.learn(first, ranking.teams);
-    const auto own = pool.holds.find(*index);
-    if (own != pool.holds.end() && ranking.now < own->second.review_at) {
-      if (binds(pool, ranking, own->second, overtaker)) unheld &= ~own->second.kinds;
+    EquivalenceClass& first = pool.queue.eq_classes()[*index];
+    pool.check_feasibility(first, ranking.projects);
+    const auto own = pool.reservations.find(*index);
+    if (own != pool.reservations.end() && ranking.now < own->second.review_at) {
+      if (must_respect(pool, ranking, own->second, overtaker)) unreserved &= ~own->second.kinds;
       continue;
     }
     KindMask taken = 0;
-    for (const auto& [holder, hold] : pool.holds) taken |= binds(pool, ranking, hold, first) ? hold.kinds : 0;
-    unheld &= ~taken;
-    if (first.hopeless || (first.need.kinds & unheld) == 0) continue;
+    for (const auto& [holder, reservation] : pool.reservations) taken |= must_respect(pool, ranking, reservation, first) ? reservation.kinds : 0;
+    unreserved &= ~taken;
+    if (first.infeasible || (first.need.kinds & unreserved) == 0) continue;
 
-    std::optional<Hold> hold = plan_hold(pool, ranking, *index, first.need.kinds & ~taken);
-    if (!ranking.ahead(first, overtaker) && !(hold && hold->gathering) && own == pool.holds.end()) {
-      pool.seniors_waived = true;
+    std::optional<Reservation> reservation = plan_reservation(pool, ranking, *index, first.need.kinds & ~taken);
+    if (!ranking.is_ahead(first, overtaker) && !(reservation && reservation->accumulating) && own == pool.reservations.end()) {
+      pool.seniority_waived = true;
       break;
     }
-    if (!hold) continue;
-    unheld &= ~hold->kinds;
-    put(pool, std::move(*hold), ranking.now);
+    if (!reservation) continue;
+    unreserved &= ~reservation->kinds;
+    install_reservation(pool, std::move(*reservation), ranking.now);
     made = true;
   }
   return made;
 }
 
-void LimitHolds::find_firsts(int of_team) {
-  const Teams& teams = ranking_.teams;
-  const auto limited = pool_.limited.find(of_team);
-  if (!found_.insert(of_team).second || limited == pool_.limited.end()) return;
-  for (const int index : limited->second) {
-    if (index >= std::ssize(pool_.queue.lines())) break;
-    const Line& line = pool_.queue.lines()[index];
-    if (!line.capped || line.hopeless) continue;
-    const auto consider = [&](First& first, const Load& room) {
-      if (line.least.within(room) || (first.line != nullptr && !ranking_.ahead(line, *first.line))) return;
-      first = {&line, Load{{}, line.least.cpus, line.least.memory, line.least.runs}.within(room)};
+void QuotaReservations::find_first_blocked(int project_id) {
+  const ProjectTable& projects = ranking_.projects;
+  const auto quota_waiters = pool_.quota_waiters.find(project_id);
+  if (!found_.insert(project_id).second || quota_waiters == pool_.quota_waiters.end()) return;
+  for (const int index : quota_waiters->second) {
+    if (index >= std::ssize(pool_.queue.eq_classes())) break;
+    const EquivalenceClass& eq_class = pool_.queue.eq_classes()[index];
+    if (!eq_class.over_quota || eq_class.infeasible) continue;
+    const auto consider = [&](FirstBlocked& first, const Load& room) {
+      if (eq_class.least.within(room) || (first.eq_class != nullptr && !ranking_.is_ahead(eq_class, *first.eq_class))) return;
+      first = {&eq_class, Load{{}, eq_class.least.cpus, eq_class.least.memory, eq_class.least.runs}.within(room)};
     };
-    const Owner& owner = teams.owner(line.owner);
-    const Team& team = teams.team(owner.team);
-    const Load own_room = room_under(owner.caps, owner.held);
-    consider(by_owner_[line.owner], own_room);
+    const Owner& owner = projects.owner(eq_class.owner);
+    const ProjectState& project = projects.project(owner.project_id);
+    const Load own_room = room_under(owner.quota, owner.held);
+    consider(by_owner_[eq_class.owner], own_room);
     // A class that its own user's quota stops has no claim on the project's quota.
-    if (line.least.within(own_room)) consider(by_team_[owner.team], room_under(team.terms.limits.project, team.held));
+    if (eq_class.least.within(own_room)) consider(by_project_[owner.project_id], room_under(project.policy.limits.project, project.held));
   }
 }
 
 // Returns whether the class's run would be gone by the time that `first` has enough quota anyway.
-bool LimitHolds::ends_in_time(const Line& line, const Line& first, bool of_owner) const {
-  const Time gone_by = line.demand->gone_by(ranking_.now);
+bool QuotaReservations::ends_in_time(const EquivalenceClass& eq_class, const EquivalenceClass& first, bool of_owner) const {
+  const Time gone_by = eq_class.demand->gone_by(ranking_.now);
   if (gone_by == Time::max()) return false;
-  const Owner& owner = ranking_.teams.owner(first.owner);
-  const Team& team = ranking_.teams.team(owner.team);
-  Load room = of_owner ? room_under(owner.caps, owner.held) : room_under(team.terms.limits.project, team.held);
-  for (const auto& [end, run] : team.ending) {
+  const Owner& owner = ranking_.projects.owner(first.owner);
+  const ProjectState& project = ranking_.projects.project(owner.project_id);
+  Load room = of_owner ? room_under(owner.quota, owner.held) : room_under(project.policy.limits.project, project.held);
+  for (const auto& [end, run] : project.ending) {
     if (!of_owner || run.first == first.owner) room += run.second;
     if (first.least.within(room)) return gone_by <= end.first;
   }
   return false;
 }
 
-const Line* LimitHolds::holder_against(const Line& line) {
-  if (!ranking_.headroom(line)) return nullptr;
-  find_firsts(ranking_.teams.owner(line.owner).team);
+const EquivalenceClass* QuotaReservations::class_delayed_by(const EquivalenceClass& eq_class) {
+  if (!ranking_.headroom(eq_class)) return nullptr;
+  find_first_blocked(ranking_.projects.owner(eq_class.owner).project_id);
   for (const bool of_owner : {false, true}) {
-    const First& first = of_owner ? by_owner_[line.owner] : by_team_[ranking_.teams.owner(line.owner).team];
-    if (first.line == nullptr || !ranking_.ahead(*first.line, line) || (first.gpus_only && line.least.gpus.value == 0))
+    const FirstBlocked& first = of_owner ? by_owner_[eq_class.owner] : by_project_[ranking_.projects.owner(eq_class.owner).project_id];
+    if (first.eq_class == nullptr || !ranking_.is_ahead(*first.eq_class, eq_class) || (first.gpus_only && eq_class.least.gpus.value == 0))
       continue;
-    if (!ends_in_time(line, *first.line, of_owner)) return first.line;
+    if (!ends_in_time(eq_class, *first.eq_class, of_owner)) return first.eq_class;
   }
   return nullptr;
 }

@@ -13,39 +13,39 @@ namespace inspan::scheduler {
 
 // Returns whether the reservation holds against the class. It does if its own class is ahead, or if it is accumulating
 // and the class has no higher priority.
-bool binds(const Pool& pool, const Ranking& ranking, const Hold& hold, const Line& line);
+bool must_respect(const Pool& pool, const Ranking& ranking, const Reservation& reservation, const EquivalenceClass& eq_class);
 
 // Returns the room that a run with that need may use, at the class's position in the queue.
-Access access_for(const Pool& pool, const Ranking& ranking, const Line& line, const Need& need);
+NodeAccess access_for(const Pool& pool, const Ranking& ranking, const EquivalenceClass& eq_class, const Need& need);
 
 // Makes the reservations that the class would have to respect on the kinds of node that it has just been fitted to.
 // Returns whether it made any.
-bool hold_for_those_ahead(Pool& pool, const Ranking& ranking, int line, const Spots& spots);
+bool reserve_for_those_ahead(Pool& pool, const Ranking& ranking, int eq_class, const NodeFits& node_fits);
 
 // Backfill for quotas: what a project or user may still take is kept for the first run that is short of it. An object
 // caches its findings, so it serves for one scan.
-class LimitHolds {
+class QuotaReservations {
  public:
-  LimitHolds(const Pool& pool, const Ranking& ranking) : pool_(pool), ranking_(ranking) {}
+  QuotaReservations(const Pool& pool, const Ranking& ranking) : pool_(pool), ranking_(ranking) {}
 
   // Returns the class ahead that this class could delay by using up a quota, or null.
-  const Line* holder_against(const Line& line);
+  const EquivalenceClass* class_delayed_by(const EquivalenceClass& eq_class);
 
  private:
   // The first class in the queue that is short of one project's or one owner's quota.
-  struct First {
-    const Line* line = nullptr;
+  struct FirstBlocked {
+    const EquivalenceClass* eq_class = nullptr;
     bool gpus_only = false;  // GPUs are all that the class is short of.
   };
 
-  void find_firsts(int of_team);
-  bool ends_in_time(const Line& line, const Line& first, bool of_owner) const;
+  void find_first_blocked(int project_id);
+  bool ends_in_time(const EquivalenceClass& eq_class, const EquivalenceClass& first, bool of_owner) const;
 
   const Pool& pool_;
   const Ranking& ranking_;
   std::set<int> found_;  // The projects whose first blocked classes have been looked for.
-  std::map<int, First> by_team_;
-  std::map<int, First> by_owner_;
+  std::map<int, FirstBlocked> by_project_;
+  std::map<int, FirstBlocked> by_owner_;
 };
 
 }  // namespace inspan::scheduler

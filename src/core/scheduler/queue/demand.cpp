@@ -7,7 +7,7 @@ namespace {
 
 // A rank that waits in a collective for another node keeps a kernel on its GPU, which the driver gives half of the
 // time. No agent can take that kernel off, so the neighbours must not be promised that half.
-void reserve_time_for_collectives(Part& part) {
+void reserve_time_for_collectives(DemandPart& part) {
   constexpr MilliGpus kHalf{500};
   if (part.share() == nullptr || part.share()->compute >= kHalf) return;
   Share& share = *part.resources.gpu->share;
@@ -18,7 +18,7 @@ void reserve_time_for_collectives(Part& part) {
 
 }  // namespace
 
-Load Part::least() const {
+Load DemandPart::least() const {
   const MilliGpus each = share() == nullptr ? kWholeGpu : share()->compute.value_or(MilliGpus{1});
   Load load{.gpus = each * least_gpus()};
   if (resources.cpu) load.cpus = resources.cpu->count.min.value_or(Millicores{});
@@ -41,10 +41,10 @@ Demand Demand::of(const RunSpec& spec, const Account& account, const std::string
     if (volume.name) demand.volumes.push_back(project + "/" + *volume.name);
   }
   // One job is always within a node and a rack.
-  if (spec.within == Within::link || spec.nodes > 1) demand.within = spec.within;
+  if (spec.within == Locality::link || spec.nodes > 1) demand.within = spec.within;
   const bool own_network = spec.in_container() && spec.nodes == 1;
   for (const Group& group : spec.all_groups()) {
-    Part& part = demand.parts.emplace_back(Part{group.resources, group.nodes, {}});
+    DemandPart& part = demand.parts.emplace_back(DemandPart{group.resources, group.nodes, {}});
     if (spec.nodes > 1) reserve_time_for_collectives(part);
     for (const Port& port : group.ports) {
       if (!own_network && std::ranges::count(part.ports, port.job) == 0) part.ports.push_back(port.job);
@@ -61,12 +61,12 @@ Demand Demand::of(const RunSpec& spec, const Account& account, const std::string
 
 int Demand::nodes() const {
   int sum = 0;
-  for (const Part& part : parts) sum += part.nodes;
+  for (const DemandPart& part : parts) sum += part.nodes;
   return sum;
 }
 
-const Part& Demand::part_of(int job) const {
-  for (const Part& part : parts) {
+const DemandPart& Demand::part_of(int job) const {
+  for (const DemandPart& part : parts) {
     job -= part.nodes;
     if (job < 0) return part;
   }
@@ -75,7 +75,7 @@ const Part& Demand::part_of(int job) const {
 
 Load Demand::least() const {
   Load sum{.runs = 1};
-  for (const Part& part : parts) {
+  for (const DemandPart& part : parts) {
     const Load each = part.least();
     // No node has more, and the sum cannot overflow.
     sum += {each.gpus * part.nodes, each.cpus * part.nodes, std::min(each.memory, kTerabyte * 256) * part.nodes};

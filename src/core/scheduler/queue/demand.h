@@ -12,7 +12,7 @@
 namespace inspan::scheduler {
 
 // One group of a run's jobs. The jobs are alike, and each is on a node of its own.
-struct Part {
+struct DemandPart {
   Resources resources;
   int nodes = 1;
   std::vector<int> ports;  // The ports that each job needs on the node's own network.
@@ -25,23 +25,23 @@ struct Part {
   // Returns the least that one of the jobs takes, on any node.
   Load least() const;
 
-  friend auto operator<=>(const Part&, const Part&) = default;
+  friend auto operator<=>(const DemandPart&, const DemandPart&) = default;
 };
 
 // All that decides where a run fits. Runs with equal demands fit in the same places and wait for the same things.
 struct Demand {
-  std::vector<Part> parts;
+  std::vector<DemandPart> parts;
   // The run needs a container engine.
   bool needs_engine = false;
   // The agent must be root, to give the job an account of its own and keep it from the cloud's credentials.
   bool needs_root = false;
   std::vector<std::string> fleets;  // An empty list allows any fleet.
-  std::optional<Within> within;
+  std::optional<Locality> within;
   bool spread = false;
   bool preemptible = false;
   std::optional<Duration> max_duration;
   std::optional<Duration> stop_duration;
-  Sourcing sourcing;
+  OfferConstraints sourcing;
   std::vector<std::string> volumes;  // The named volumes, each as PROJECT/NAME.
   bool may_rent = true;
   std::optional<Duration> idle_duration;
@@ -49,16 +49,16 @@ struct Demand {
   // Without it, the run takes any machine.
   std::optional<Microdollars> worth;
   std::string pod_image;  // The image is empty unless a pod that is made for the run can run it.
-  std::optional<PodWishes> pod;  // This is set if the run is a Kubernetes pod.
+  std::optional<PodConstraints> pod;  // This is set if the run is a Kubernetes pod.
   std::vector<std::string> barred;  // The nodes that cannot start the run.
   // The nodes that have failed the run, the latest last. The run goes there only if no other node has room.
   std::vector<std::string> avoided;
 
   static Demand of(const RunSpec& spec, const Account& account, const std::string& project = {});
 
-  bool is_choosy() const { return pod && pod->is_choosy(); }
+  bool is_node_specific() const { return pod && pod->is_node_specific(); }
   int nodes() const;
-  const Part& part_of(int job) const;
+  const DemandPart& part_of(int job) const;
   // Returns the least that the whole run takes, over all its nodes.
   Load least() const;
 
@@ -79,7 +79,7 @@ struct ByDemand {
 struct Request {
   RunId run = 0;
   // The id that orders the run by age. A child run has its parent's id, so that an array keeps its position.
-  RunId place = run;
+  RunId order_id = run;
   std::string name;
   std::string project;
   std::string user;

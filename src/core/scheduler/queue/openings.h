@@ -11,20 +11,20 @@ namespace inspan::scheduler {
 
 struct Pool;
 
-class Openings {
+class FreedCapacity {
  public:
   // Adds the nodes that have gained room since the last call. Call it before each scan of the queue.
   void update(const Pool& pool, const Ranking& ranking, std::span<const NodeId> freed);
   bool empty() const { return nodes_.empty(); }
 
-  bool may_help(const Family& family) const;
+  bool may_help(const ShapeGroup& shape_group) const;
 
   // Returns whether the nodes may help a run with that need, at the class's position in the queue.
-  bool may_help(const Pool& pool, const Ranking& ranking, const Need& need, const Line& line) const;
+  bool may_help(const Pool& pool, const Ranking& ranking, const Need& need, const EquivalenceClass& eq_class) const;
 
  private:
   // The room on one node or, where several are merged, the most of each amount on any of them.
-  struct Opening {
+  struct NodeSummary {
     KindMask kinds = 0;
     int whole_gpus = 0;
     MilliGpus share;
@@ -38,12 +38,12 @@ class Openings {
   };
 
   void add(const Pool& pool, const Ranking& ranking, std::span<const NodeId> nodes);
-  void add(std::vector<Opening>& openings, const Node& node, const Room& room, int holder, int above_priority) const;
+  void add(std::vector<NodeSummary>& summaries, const Node& node, const Room& room, int holder, int above_priority) const;
 
   std::vector<NodeId> nodes_;
-  std::size_t looks_ = 0;  // The number of updates since the summaries were last rebuilt.
-  std::vector<Opening> firm_;
-  std::vector<Opening> preemptible_;
+  std::size_t updates_ = 0;  // The number of updates since the summaries were last rebuilt.
+  std::vector<NodeSummary> non_preemptible_;
+  std::vector<NodeSummary> preemptible_;
 };
 
 }  // namespace inspan::scheduler

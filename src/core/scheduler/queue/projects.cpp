@@ -4,10 +4,10 @@
 
 namespace inspan::scheduler {
 
-Load room_under(const Caps& caps, const Load& held, std::optional<Microdollars> cost) {
+Load room_under(const Quota& quota, const Load& held, std::optional<Microdollars> cost) {
   constexpr std::int64_t kPlenty = INT64_MAX / 2;
-  Load room{caps.gpus.value_or(MilliGpus{kPlenty}), caps.cpus.value_or(Millicores{kPlenty}),
-            caps.memory.value_or(Bytes{kPlenty}), caps.runs ? *caps.runs : kPlenty,
+  Load room{quota.gpus.value_or(MilliGpus{kPlenty}), quota.cpus.value_or(Millicores{kPlenty}),
+            quota.memory.value_or(Bytes{kPlenty}), quota.runs ? *quota.runs : kPlenty,
             cost.value_or(Microdollars{kPlenty})};
   return room -= held;
 }
@@ -17,77 +17,77 @@ Load least_of(const Load& a, const Load& b) {
           std::min(a.cost, b.cost)};
 }
 
-Caps caps_of(const Limits& limits, const std::string& user) {
+Quota user_quota(const Limits& limits, const std::string& user) {
   const auto named = limits.users.find(user);
   if (named == limits.users.end()) return limits.per_user;
-  const Caps& own = named->second;
-  const Caps& usual = limits.per_user;
+  const Quota& own = named->second;
+  const Quota& usual = limits.per_user;
   return {own.gpus ? own.gpus : usual.gpus, own.cpus ? own.cpus : usual.cpus, own.memory ? own.memory : usual.memory,
           own.runs ? own.runs : usual.runs, own.waiting_runs ? own.waiting_runs : usual.waiting_runs};
 }
 
-int Teams::team_for(const std::string& project) {
-  const auto [entry, is_new] = by_name_.try_emplace(project, static_cast<int>(teams_.size()));
-  if (is_new) teams_.push_back({.terms = {.name = project}});
+int ProjectTable::project_id_for(const std::string& project) {
+  const auto [entry, is_new] = by_name_.try_emplace(project, static_cast<int>(projects_.size()));
+  if (is_new) projects_.push_back({.policy = {.name = project}});
   return entry->second;
 }
 
-int Teams::owner_for(const std::string& project, const std::string& user) {
-  const int team = team_for(project);
-  const auto [entry, is_new] = owners_by_name_.try_emplace({team, user}, static_cast<int>(owners_.size()));
-  if (is_new) owners_.push_back({team, user, caps_of(teams_[team].terms.limits, user)});
+int ProjectTable::owner_for(const std::string& project, const std::string& user) {
+  const int project_id = project_id_for(project);
+  const auto [entry, is_new] = owners_by_name_.try_emplace({project_id, user}, static_cast<int>(owners_.size()));
+  if (is_new) owners_.push_back({project_id, user, user_quota(projects_[project_id].policy.limits, user)});
   return entry->second;
 }
 
-std::optional<int> Teams::find_team(const std::string& project) const {
+std::optional<int> ProjectTable::find_project(const std::string& project) const {
   const auto found = by_name_.find(project);
   return found == by_name_.end() ? std::nullopt : std::optional(found->second);
 }
 
-void Teams::set_terms(const ProjectTerms& terms) {
-  const int index = team_for(terms.name);
-  const Limits& limits = terms.limits;
-  teams_[index].terms = terms;
-  const auto limits_grants = [](const Caps& caps) { return caps != Caps{.waiting_runs = caps.waiting_runs}; };
-  teams_[index].limited =
+void ProjectTable::set_policy(const ProjectPolicy& policy) {
+  const int index = project_id_for(policy.name);
+  const Limits& limits = policy.limits;
+  projects_[index].policy = policy;
+  const auto limits_grants = [](const Quota& quota) { return quota != Quota{.waiting_runs = quota.waiting_runs}; };
+  projects_[index].has_quota =
       limits_grants(limits.project) || limits_grants(limits.per_user) || !limits.users.empty() || limits.hourly_cost;
   for (Owner& owner : owners_) {
-    if (owner.team == index) owner.caps = caps_of(limits, owner.user);
+    if (owner.project_id == index) owner.quota = user_quota(limits, owner.user);
   }
 }
 
-void Teams::hold(int owner, const Load& load) {
+void ProjectTable::add_held(int owner, const Load& load) {
   owners_[owner].held += load;
-  teams_[owners_[owner].team].held += load;
+  projects_[owners_[owner].project_id].held += load;
 }
 
-void Teams::let_go(int owner, const Load& load) {
+void ProjectTable::remove_held(int owner, const Load& load) {
   owners_[owner].held -= load;
-  teams_[owners_[owner].team].held -= load;
+  projects_[owners_[owner].project_id].held -= load;
 }
 
-void Teams::set_end(int owner, RunId run, Time before, Time after, const Load& load) {
-  auto& ending = teams_[owners_[owner].team].ending;
+void ProjectTable::set_end(int owner, RunId run, Time before, Time after, const Load& load) {
+  auto& ending = projects_[owners_[owner].project_id].ending;
   ending.erase({before, run});
   if (after != Time::max()) ending[{after, run}] = {owner, load};
 }
 
-bool Teams::outranks(int owner, int priority, int other, int others_priority) const {
+bool ProjectTable::outranks(int owner, int priority, int other, int others_priority) const {
   return owner == other ? priority > others_priority : rank(owner, priority) > rank(other, others_priority);
 }
 
-std::optional<Load> Teams::headroom(int owner) const {
-  const Team& team = team_of(owner);
-  if (!team.limited) return std::nullopt;
-  return least_of(room_under(team.terms.limits.project, team.held, team.terms.limits.hourly_cost),
-                  room_under(owners_[owner].caps, owners_[owner].held));
+std::optional<Load> ProjectTable::headroom(int owner) const {
+  const ProjectState& project = project_of(owner);
+  if (!project.has_quota) return std::nullopt;
+  return least_of(room_under(project.policy.limits.project, project.held, project.policy.limits.hourly_cost),
+                  room_under(owners_[owner].quota, owners_[owner].held));
 }
 
-std::optional<Load> Teams::ceiling(const std::string& project, const std::string& user) const {
-  const std::optional<int> team = find_team(project);
-  if (!team || !teams_[*team].limited) return std::nullopt;
-  const Limits& limits = teams_[*team].terms.limits;
-  return least_of(room_under(limits.project, {}, limits.hourly_cost), room_under(caps_of(limits, user), {}));
+std::optional<Load> ProjectTable::ceiling(const std::string& project, const std::string& user) const {
+  const std::optional<int> project_id = find_project(project);
+  if (!project_id || !projects_[*project_id].has_quota) return std::nullopt;
+  const Limits& limits = projects_[*project_id].policy.limits;
+  return least_of(room_under(limits.project, {}, limits.hourly_cost), room_under(user_quota(limits, user), {}));
 }
 
 }  // namespace inspan::scheduler

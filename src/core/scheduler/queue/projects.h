@@ -13,9 +13,9 @@
 namespace inspan::scheduler {
 
 // A project's policy, and what its runs hold in all pools together.
-struct Team {
-  ProjectTerms terms;
-  bool limited = false;  // The project, or any of its users, has a quota.
+struct ProjectState {
+  ProjectPolicy policy;
+  bool has_quota = false;  // The project, or any of its users, has a quota.
   Load held;
   // The owner and load of each run that has a time limit, by when it ends.
   std::map<std::pair<Time, RunId>, std::pair<int, Load>> ending;
@@ -23,40 +23,40 @@ struct Team {
 
 // A user in one project. Fair share and users' quotas are counted by owner.
 struct Owner {
-  int team = 0;
+  int project_id = 0;
   std::string user;
-  Caps caps;
+  Quota quota;
   Load held;
 };
 
 // Returns what is left of a quota. An amount that has no limit comes back as more than any cluster has.
-Load room_under(const Caps& caps, const Load& held, std::optional<Microdollars> cost = {});
+Load room_under(const Quota& quota, const Load& held, std::optional<Microdollars> cost = {});
 Load least_of(const Load& a, const Load& b);
 
-Caps caps_of(const Limits& limits, const std::string& user);
+Quota user_quota(const Limits& limits, const std::string& user);
 
 // Every project and owner that the scheduler has seen. Their ids are indices, and stay valid since none is ever
 // removed.
-class Teams {
+class ProjectTable {
  public:
   // These two functions return an id, and add the project or owner if it is new.
-  int team_for(const std::string& project);
+  int project_id_for(const std::string& project);
   int owner_for(const std::string& project, const std::string& user);
-  std::optional<int> find_team(const std::string& project) const;
-  void set_terms(const ProjectTerms& terms);
+  std::optional<int> find_project(const std::string& project) const;
+  void set_policy(const ProjectPolicy& policy);
 
-  const Team& team(int index) const { return teams_[index]; }
+  const ProjectState& project(int index) const { return projects_[index]; }
   const Owner& owner(int index) const { return owners_[index]; }
-  const Team& team_of(int owner) const { return teams_[owners_[owner].team]; }
+  const ProjectState& project_of(int owner) const { return projects_[owners_[owner].project_id]; }
   const std::map<std::string, int>& by_name() const { return by_name_; }
 
-  void hold(int owner, const Load& load);
-  void let_go(int owner, const Load& load);
+  void add_held(int owner, const Load& load);
+  void remove_held(int owner, const Load& load);
   // Moves the time at which the run must end. Time::max() stands for no time limit.
   void set_end(int owner, RunId run, Time before, Time after, const Load& load);
 
   // Returns what a priority counts for against other owners' runs.
-  int rank(int owner, int priority) const { return std::min(priority, team_of(owner).terms.limits.max_priority); }
+  int rank(int owner, int priority) const { return std::min(priority, project_of(owner).policy.limits.max_priority); }
   bool outranks(int owner, int priority, int other, int others_priority) const;
 
   // Returns what the owner may still take under its own quota and its project's, or nothing if neither has one.
@@ -65,7 +65,7 @@ class Teams {
   std::optional<Load> ceiling(const std::string& project, const std::string& user) const;
 
  private:
-  std::vector<Team> teams_;
+  std::vector<ProjectState> projects_;
   std::vector<Owner> owners_;
   std::map<std::string, int> by_name_;
   std::map<std::pair<int, std::string>, int> owners_by_name_;

@@ -13,7 +13,7 @@ constexpr double kLookAhead = Duration(std::chrono::hours(1)).count();
 
 Need need_of(const Demand& demand) {
   Need need{demand.preemptible, kAnyKind, INT32_MAX, kWholeGpu, {INT64_MAX}, {INT64_MAX}};
-  for (const Part& part : demand.parts) {
+  for (const DemandPart& part : demand.parts) {
     const Load least = part.least();
     need.whole_gpus = std::min(need.whole_gpus, part.share() == nullptr ? part.least_gpus() : 0);
     need.share = std::min(need.share, least.gpus / std::max(part.least_gpus(), 1));
@@ -25,11 +25,11 @@ Need need_of(const Demand& demand) {
 }
 
 // Returns the key of the demand's shape group.
-DemandPtr family_of(Demand demand) {
+DemandPtr shape_of(Demand demand) {
   demand.max_duration = demand.stop_duration = std::nullopt;
   demand.barred.clear();
   demand.avoided.clear();
-  for (Part& part : demand.parts) {
+  for (DemandPart& part : demand.parts) {
     Resources& asked = part.resources;
     if (asked.cpu && asked.cpu->count.min) asked.cpu->count = {Millicores{}, {}};
     if (asked.memory && asked.memory->min) asked.memory = Range<Bytes>{Bytes{}, {}};
@@ -39,93 +39,93 @@ DemandPtr family_of(Demand demand) {
 
 }  // namespace
 
-void Meter::advance(Time now) {
+void DecayedUsage::advance(Time now) {
   if (now <= at) return;
   const double kept = std::exp2(-static_cast<double>((now - at).count()) / kHalfLife);
   past = past * kept + static_cast<double>(rate) * (1 - kept) * kHalfLife / std::numbers::ln2;
   at = now;
 }
 
-double Meter::reading(Time now) const {
-  Meter then = *this;
+double DecayedUsage::value_at(Time now) const {
+  DecayedUsage then = *this;
   then.advance(now);
-  return then.past + charge_for(rate);
+  return then.past + look_ahead_charge(rate);
 }
 
-double Meter::charge_for(std::int64_t weight) {
+double DecayedUsage::look_ahead_charge(std::int64_t weight) {
   return static_cast<double>(weight) * kLookAhead;
 }
 
-bool Queue::ByKey::operator()(const Key& a, const Key& b) const {
-  const auto front = [](const Key& key) { return std::pair(std::get<0>(key), std::get<1>(key)); };
+bool Queue::ByKey::operator()(const ClassKey& a, const ClassKey& b) const {
+  const auto front = [](const ClassKey& key) { return std::pair(std::get<0>(key), std::get<1>(key)); };
   return front(a) != front(b) ? front(a) < front(b) : ByDemand()(std::get<2>(a), std::get<2>(b));
 }
 
-int Queue::standing_for(int owner) {
-  const auto [entry, is_new] = by_owner_.try_emplace(owner, static_cast<int>(standings_.size()));
-  if (is_new) standings_.push_back({owner});
+int Queue::account_for(int owner) {
+  const auto [entry, is_new] = by_owner_.try_emplace(owner, static_cast<int>(accounts_.size()));
+  if (is_new) accounts_.push_back({owner});
   return entry->second;
 }
 
-void Queue::join_family(Line& line) {
-  const auto family = families_.try_emplace(family_of(*line.demand), Family{line.need}).first;
-  line.family = family->first;
-  ++family->second.lines;
-  Need& least = family->second.need;
-  least.cpus = std::min(least.cpus, line.need.cpus);
-  least.memory = std::min(least.memory, line.need.memory);
-  least.time = std::min(least.time, line.need.time);
+void Queue::join_shape_group(EquivalenceClass& eq_class) {
+  const auto shape_group = shape_groups_.try_emplace(shape_of(*eq_class.demand), ShapeGroup{eq_class.need}).first;
+  eq_class.shape = shape_group->first;
+  ++shape_group->second.class_count;
+  Need& least = shape_group->second.need;
+  least.cpus = std::min(least.cpus, eq_class.need.cpus);
+  least.memory = std::min(least.memory, eq_class.need.memory);
+  least.time = std::min(least.time, eq_class.need.time);
 }
 
-void Queue::leave_lane(int index) {
-  const Line& line = lines_[index];
-  if (line.capped || line.tickets.empty()) return;
-  auto& lanes = families_.at(line.family).lanes;
-  const auto lane = lanes.find({line.owner, line.priority});
-  lane->second.lines.erase({line.head, index});
-  if (lane->second.lines.empty()) lanes.erase(lane);
+void Queue::leave_owner_queue(int index) {
+  const EquivalenceClass& eq_class = eq_classes_[index];
+  if (eq_class.over_quota || eq_class.entries.empty()) return;
+  auto& owner_queues = shape_groups_.at(eq_class.shape).owner_queues;
+  const auto owner_queue = owner_queues.find({eq_class.owner, eq_class.priority});
+  owner_queue->second.eq_classes.erase({eq_class.head, index});
+  if (owner_queue->second.eq_classes.empty()) owner_queues.erase(owner_queue);
 }
 
-void Queue::enter_lane(int index) {
-  Line& line = lines_[index];
-  line.head = *line.tickets.begin();
-  if (!line.capped) families_.at(line.family).lanes[{line.owner, line.priority}].lines.emplace(line.head, index);
+void Queue::enter_owner_queue(int index) {
+  EquivalenceClass& eq_class = eq_classes_[index];
+  eq_class.head = *eq_class.entries.begin();
+  if (!eq_class.over_quota) shape_groups_.at(eq_class.shape).owner_queues[{eq_class.owner, eq_class.priority}].eq_classes.emplace(eq_class.head, index);
 }
 
-void Queue::set_capped(int line, bool capped) {
-  if (lines_[line].capped == capped) return;
-  leave_lane(line);
-  lines_[line].capped = capped;
-  enter_lane(line);
+void Queue::set_over_quota(int eq_class, bool over_quota) {
+  if (eq_classes_[eq_class].over_quota == over_quota) return;
+  leave_owner_queue(eq_class);
+  eq_classes_[eq_class].over_quota = over_quota;
+  enter_owner_queue(eq_class);
 }
 
 int Queue::add(const Request& request, int owner) {
   const auto [entry, is_new] =
-      by_key_.try_emplace({owner, request.priority, request.demand}, static_cast<int>(lines_.size()));
+      by_key_.try_emplace({owner, request.priority, request.demand}, static_cast<int>(eq_classes_.size()));
   ++events_;
   if (is_new) {
-    if (unused_.empty()) {
-      lines_.emplace_back();
+    if (free_slots_.empty()) {
+      eq_classes_.emplace_back();
     } else {
-      entry->second = unused_.back();
-      unused_.pop_back();
+      entry->second = free_slots_.back();
+      free_slots_.pop_back();
     }
-    const int standing = standing_for(owner);
-    join_family(lines_[entry->second] = {.live = true,
-                                         .standing = standing,
+    const int account = account_for(owner);
+    join_shape_group(eq_classes_[entry->second] = {.live = true,
+                                         .account = account,
                                          .owner = owner,
                                          .priority = request.priority,
                                          .need = need_of(*request.demand),
                                          .least = request.demand->least(),
                                          .demand = request.demand});
-    if (standings_[standing].lines++ == 0) standings_[standing].waiting_since = events_;
+    if (accounts_[account].class_count++ == 0) accounts_[account].waiting_since = events_;
   }
-  Line& line = lines_[entry->second];
-  const Ticket ticket{request.place, request.run, events_};
-  const bool leads = line.tickets.empty() || ticket < line.head;
-  if (leads) leave_lane(entry->second);
-  line.tickets.insert(ticket);
-  if (leads) enter_lane(entry->second);
+  EquivalenceClass& eq_class = eq_classes_[entry->second];
+  const QueueEntry queue_entry{request.order_id, request.run, events_};
+  const bool leads = eq_class.entries.empty() || queue_entry < eq_class.head;
+  if (leads) leave_owner_queue(entry->second);
+  eq_class.entries.insert(queue_entry);
+  if (leads) enter_owner_queue(entry->second);
   ++size_;
   return entry->second;
 }
@@ -133,75 +133,75 @@ int Queue::add(const Request& request, int owner) {
 int Queue::remove(const Request& request, int owner) {
   const auto entry = by_key_.find({owner, request.priority, request.demand});
   const int index = entry->second;
-  Line& line = lines_[index];
-  leave_lane(index);
-  line.tickets.erase({request.place, request.run});
+  EquivalenceClass& eq_class = eq_classes_[index];
+  leave_owner_queue(index);
+  eq_class.entries.erase({request.order_id, request.run});
   --size_;
-  if (!line.tickets.empty()) {
-    enter_lane(index);
+  if (!eq_class.entries.empty()) {
+    enter_owner_queue(index);
     return index;
   }
-  if (const auto family = families_.find(line.family); --family->second.lines == 0) families_.erase(family);
-  --standings_[line.standing].lines;
-  line = {};
+  if (const auto shape_group = shape_groups_.find(eq_class.shape); --shape_group->second.class_count == 0) shape_groups_.erase(shape_group);
+  --accounts_[eq_class.account].class_count;
+  eq_class = {};
   by_key_.erase(entry);
-  unused_.push_back(index);
+  free_slots_.push_back(index);
   if (size_ == 0) {
-    lines_.clear();
-    unused_.clear();
+    eq_classes_.clear();
+    free_slots_.clear();
   }
   return index;
 }
 
-std::optional<int> Queue::line_of(const Request& request, int owner) const {
+std::optional<int> Queue::class_of(const Request& request, int owner) const {
   const auto entry = by_key_.find({owner, request.priority, request.demand});
   return entry == by_key_.end() ? std::nullopt : std::optional(entry->second);
 }
 
 void Queue::charge(int owner, std::int64_t weight, Time now) {
-  const int standing = standing_for(owner);
-  standings_[standing].meter.advance(now);
-  standings_[standing].meter.rate += weight;
-  charged_.insert(standing);
+  const int account = account_for(owner);
+  accounts_[account].usage.advance(now);
+  accounts_[account].usage.rate += weight;
+  charged_.insert(account);
 }
 
 void Queue::restore(int owner, double past, Time at) {
-  Meter& meter = standings_[standing_for(owner)].meter;
-  meter.past = past;
-  meter.at = at;
+  DecayedUsage& usage = accounts_[account_for(owner)].usage;
+  usage.past = past;
+  usage.at = at;
 }
 
-std::vector<Standing> Queue::take_charged() {
-  std::vector<Standing> charged;
-  for (const int standing : std::exchange(charged_, {})) charged.push_back(standings_[standing]);
+std::vector<FairShareAccount> Queue::take_charged() {
+  std::vector<FairShareAccount> charged;
+  for (const int account : std::exchange(charged_, {})) charged.push_back(accounts_[account]);
   return charged;
 }
 
-Ranking::Ranking(const Queue& queue, const Teams& own_teams, Time own_now)
-    : teams(own_teams),
+Ranking::Ranking(const Queue& queue, const ProjectTable& own_projects, Time own_now)
+    : projects(own_projects),
       now(own_now),
       queue_(queue),
-      entries_(queue.standings().size()),
-      team_uses_(teams.by_name().size()) {
-  for (std::size_t at = 0; at < entries_.size(); ++at) {
-    const Standing& standing = queue.standings()[at];
-    Entry& entry = entries_[at];
-    entry.team = teams.owner(standing.owner).team;
-    if (queue.line_count() > 1) team_uses_[entry.team] += entry.own_use = standing.meter.reading(now);
-    if (standing.lines == 0) continue;
-    entry.max_rank = teams.team(entry.team).terms.limits.max_priority;
-    entry.waiting_since = standing.waiting_since;
-    entry.headroom = teams.headroom(standing.owner);
+      snapshots_(queue.accounts().size()),
+      project_usage_(projects.by_name().size()) {
+  for (std::size_t at = 0; at < snapshots_.size(); ++at) {
+    const FairShareAccount& account = queue.accounts()[at];
+    AccountSnapshot& entry = snapshots_[at];
+    entry.project_id = projects.owner(account.owner).project_id;
+    if (queue.class_count() > 1) project_usage_[entry.project_id] += entry.owner_usage = account.usage.value_at(now);
+    if (account.class_count == 0) continue;
+    entry.max_rank = projects.project(entry.project_id).policy.limits.max_priority;
+    entry.waiting_since = account.waiting_since;
+    entry.headroom = projects.headroom(account.owner);
   }
 }
 
-bool Ranking::senior(const Line& a, const Line& b) const {
-  return std::max(a.head.arrival, queue_.standings()[a.standing].last_start) < b.head.arrival;
+bool Ranking::is_senior(const EquivalenceClass& a, const EquivalenceClass& b) const {
+  return std::max(a.head.arrival, queue_.accounts()[a.account].last_start) < b.head.arrival;
 }
 
-std::vector<RunId> Ranking::served(const std::vector<int>& first, std::size_t most, std::optional<RunId> last) const {
+std::vector<RunId> Ranking::projected_order(const std::vector<int>& first, std::size_t most, std::optional<RunId> last) const {
   // One owner's runs keep their order whatever starts, so each owner has a heap of cursors into its classes.
-  using Cursor = std::pair<const Line*, std::set<Ticket>::const_iterator>;
+  using Cursor = std::pair<const EquivalenceClass*, std::set<QueueEntry>::const_iterator>;
   Ranking then = *this;
   const auto behind = [&](const Cursor& a, const Cursor& b) {
     return then.key(*b.first, *b.second) < then.key(*a.first, *a.second);
@@ -209,38 +209,38 @@ std::vector<RunId> Ranking::served(const std::vector<int>& first, std::size_t mo
   std::vector<RunId> runs;
   const auto serve = [&](Cursor& cursor) {
     runs.push_back((cursor.second++)->run);
-    Entry& entry = then.entries_[cursor.first->standing];
-    const double charge = Meter::charge_for(cursor.first->least.weight());
-    entry.own_use += charge;
-    then.team_uses_[entry.team] += charge;
+    AccountSnapshot& entry = then.snapshots_[cursor.first->account];
+    const double charge = DecayedUsage::look_ahead_charge(cursor.first->least.weight());
+    entry.owner_usage += charge;
+    then.project_usage_[entry.project_id] += charge;
     return runs.size() < most && runs.back() != last;
   };
 
   std::map<int, std::vector<Cursor>> owners;
-  std::vector<const Line*> hopeless;
-  for (int index = 0; index < std::ssize(queue_.lines()); ++index) {
-    const Line& line = queue_.lines()[index];
-    if (line.hopeless) hopeless.push_back(&line);
-    if (!line.live || line.hopeless) continue;
-    Cursor cursor{&line, line.tickets.begin()};
+  std::vector<const EquivalenceClass*> infeasible;
+  for (int index = 0; index < std::ssize(queue_.eq_classes()); ++index) {
+    const EquivalenceClass& eq_class = queue_.eq_classes()[index];
+    if (eq_class.infeasible) infeasible.push_back(&eq_class);
+    if (!eq_class.live || eq_class.infeasible) continue;
+    Cursor cursor{&eq_class, eq_class.entries.begin()};
     if (std::ranges::count(first, index) > 0 && !serve(cursor)) return runs;
-    if (cursor.second != line.tickets.end()) owners[line.standing].push_back(cursor);
+    if (cursor.second != eq_class.entries.end()) owners[eq_class.account].push_back(cursor);
   }
-  for (auto& [standing, cursors] : owners) std::ranges::make_heap(cursors, behind);
+  for (auto& [account, cursors] : owners) std::ranges::make_heap(cursors, behind);
   while (!owners.empty()) {
     const auto next = std::ranges::max_element(owners, behind, [](const auto& entry) { return entry.second.front(); });
     std::vector<Cursor>& cursors = next->second;
     std::ranges::pop_heap(cursors, behind);
     if (!serve(cursors.back())) return runs;
-    if (cursors.back().second == cursors.back().first->tickets.end()) {
+    if (cursors.back().second == cursors.back().first->entries.end()) {
       cursors.pop_back();
     } else {
       std::ranges::push_heap(cursors, behind);
     }
     if (cursors.empty()) owners.erase(next);
   }
-  for (const Line* line : hopeless) {
-    for (Cursor cursor{line, line->tickets.begin()}; cursor.second != line->tickets.end();) {
+  for (const EquivalenceClass* eq_class : infeasible) {
+    for (Cursor cursor{eq_class, eq_class->entries.begin()}; cursor.second != eq_class->entries.end();) {
       if (!serve(cursor)) return runs;
     }
   }

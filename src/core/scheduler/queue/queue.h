@@ -41,7 +41,7 @@
 namespace inspan::scheduler {
 
 // An owner's recent GPU time, with exponential decay. Its half-life is one day.
-struct Meter {
+struct DecayedUsage {
   double past = 0;  // The usage up to `at`, in thousandths of a GPU times milliseconds.
   Time at;
   // What the owner holds now, as Load::weight counts it.
@@ -50,28 +50,28 @@ struct Meter {
   void advance(Time now);
 
   // Returns the usage with an hour more of what is held now, so that a run counts from the moment it starts.
-  double reading(Time now) const;
-  static double charge_for(std::int64_t weight);
+  double value_at(Time now) const;
+  static double look_ahead_charge(std::int64_t weight);
 };
 
 // One waiting run. Entries are ordered by age.
-struct Ticket {
+struct QueueEntry {
   // See Request::order_id.
-  RunId place = 0;
+  RunId order_id = 0;
   RunId run = 0;
   std::int64_t arrival = 0;  // When the run was queued, by the queue's count of events.
 
-  friend bool operator<(const Ticket& a, const Ticket& b) {
-    return std::pair(a.place, a.run) < std::pair(b.place, b.run);
+  friend bool operator<(const QueueEntry& a, const QueueEntry& b) {
+    return std::pair(a.order_id, a.run) < std::pair(b.order_id, b.run);
   }
 };
 
 // One owner's fair-share record in one queue.
-struct Standing {
+struct FairShareAccount {
   int owner = 0;
-  Meter meter;
+  DecayedUsage usage;
   // The number of the owner's classes that are waiting.
-  int lines = 0;
+  int class_count = 0;
   std::int64_t waiting_since = 0;  // When the owner last went from no waiting runs to some, by the count of events.
   // When a run of the owner was last admitted, by the same count.
   std::int64_t last_start = 0;
@@ -94,44 +94,44 @@ struct Need {
 
 // The waiting runs that have the same owner, priority and demand. They fit in the same places, so if the first does not
 // fit, none does.
-struct Line {
+struct EquivalenceClass {
   // This is false in a slot that no class uses.
   bool live = false;
-  bool due = false;  // The class is to be tried, whether or not any node has gained room.
+  bool woken = false;  // The class is to be tried, whether or not any node has gained room.
   bool known = false;  // `need.kinds` and `infeasible` are up to date.
-  bool hopeless = false;  // The class would not fit even if everything were free.
-  bool capped = false;  // The class waits for a quota of its project or user.
-  bool pinched = false;  // The class did not fit, and a quota might be the cause.
+  bool infeasible = false;  // The class would not fit even if everything were free.
+  bool over_quota = false;  // The class waits for a quota of its project or user.
+  bool near_quota = false;  // The class did not fit, and a quota might be the cause.
   // The owner's index in Queue::accounts.
-  int standing = 0;
+  int account = 0;
   int owner = 0;
   int priority = 0;
-  Ticket head;
-  std::int64_t tried = -1;  // The Pool::capacity_epoch at which the class last failed to fit.
+  QueueEntry head;
+  std::int64_t tried_epoch = -1;  // The Pool::capacity_epoch at which the class last failed to fit.
   Need need;
   // The least that one run takes over all its nodes, which is what quotas are tested against.
   Load least;
   DemandPtr demand;
   // The key of the class's shape group.
-  DemandPtr family;
-  std::set<Ticket> tickets;
+  DemandPtr shape;
+  std::set<QueueEntry> entries;
 };
 
 // The classes of one shape group that have the same owner and priority. Usage cannot change their order, so they are
 // kept sorted.
-struct Lane {
-  std::set<std::pair<Ticket, int>> lines;  // Each class's head and id, the oldest first.
-  std::int64_t tried = -1;  // The Pool::capacity_epoch at which all these classes were last tried.
+struct OwnerQueue {
+  std::set<std::pair<QueueEntry, int>> eq_classes;  // Each class's head and id, the oldest first.
+  std::int64_t tried_epoch = -1;  // The Pool::capacity_epoch at which all these classes were last tried.
 
-  int first() const { return lines.begin()->second; }
+  int first() const { return eq_classes.begin()->second; }
 };
 
 // The classes whose demands have the same shape. A shape is a demand without its amounts of cores, memory and time, and
 // without the nodes that it bars or avoids. If the shape does not fit, no class of the group does.
-struct Family {
+struct ShapeGroup {
   Need need;  // The least of each amount that any of the group's classes has had.
-  std::map<std::pair<int, int>, Lane> lanes;  // By owner and priority. Classes that are over quota are left out.
-  int lines = 0;
+  std::map<std::pair<int, int>, OwnerQueue> owner_queues;  // By owner and priority. Classes that are over quota are left out.
+  int class_count = 0;
 };
 
 // The waiting runs of one pool, and the fair-share accounts of their owners. The pool owns it.
@@ -140,42 +140,42 @@ class Queue {
   // Both functions return the id of the run's class. After `remove`, that class has ended if the run was its last.
   int add(const Request& request, int owner);
   int remove(const Request& request, int owner);
-  std::optional<int> line_of(const Request& request, int owner) const;
+  std::optional<int> class_of(const Request& request, int owner) const;
 
-  void set_capped(int line, bool capped);
-  void note_start(int line) { standings_[lines_[line].standing].last_start = ++events_; }
+  void set_over_quota(int eq_class, bool over_quota);
+  void note_start(int eq_class) { accounts_[eq_classes_[eq_class].account].last_start = ++events_; }
   // Adds `weight` to what the owner holds now. A negative weight records a release.
   void charge(int owner, std::int64_t weight, Time now);
   void restore(int owner, double past, Time at);
   // Returns the accounts that have been charged since the last call, for the caller to store.
-  std::vector<Standing> take_charged();
+  std::vector<FairShareAccount> take_charged();
 
   std::size_t size() const { return size_; }
-  std::size_t line_count() const { return by_key_.size(); }
-  std::vector<Line>& lines() { return lines_; }
-  const std::vector<Line>& lines() const { return lines_; }
-  using Families = std::map<DemandPtr, Family, ByDemand>;
-  Families& families() { return families_; }
-  const Families& families() const { return families_; }
-  const std::vector<Standing>& standings() const { return standings_; }
+  std::size_t class_count() const { return by_key_.size(); }
+  std::vector<EquivalenceClass>& eq_classes() { return eq_classes_; }
+  const std::vector<EquivalenceClass>& eq_classes() const { return eq_classes_; }
+  using ShapeGroups = std::map<DemandPtr, ShapeGroup, ByDemand>;
+  ShapeGroups& shape_groups() { return shape_groups_; }
+  const ShapeGroups& shape_groups() const { return shape_groups_; }
+  const std::vector<FairShareAccount>& accounts() const { return accounts_; }
 
  private:
-  using Key = std::tuple<int, int, DemandPtr>;  // A class's owner, priority and demand.
+  using ClassKey = std::tuple<int, int, DemandPtr>;  // A class's owner, priority and demand.
   struct ByKey {
-    bool operator()(const Key& a, const Key& b) const;
+    bool operator()(const ClassKey& a, const ClassKey& b) const;
   };
 
-  int standing_for(int owner);
-  void join_family(Line& line);
-  void leave_lane(int index);
-  void enter_lane(int index);
+  int account_for(int owner);
+  void join_shape_group(EquivalenceClass& eq_class);
+  void leave_owner_queue(int index);
+  void enter_owner_queue(int index);
 
   // The classes, by id. Slots that are not `live` are listed in `free_slots_`.
-  std::vector<Line> lines_;
-  std::vector<int> unused_;
-  std::map<Key, int, ByKey> by_key_;
-  Families families_;
-  std::vector<Standing> standings_;
+  std::vector<EquivalenceClass> eq_classes_;
+  std::vector<int> free_slots_;
+  std::map<ClassKey, int, ByKey> by_key_;
+  ShapeGroups shape_groups_;
+  std::vector<FairShareAccount> accounts_;
   // The index of each owner's account.
   std::map<int, int> by_owner_;
   std::set<int> charged_;
@@ -188,55 +188,55 @@ class Queue {
 // admission.
 class Ranking {
  public:
-  Ranking(const Queue& queue, const Teams& teams, Time now);
+  Ranking(const Queue& queue, const ProjectTable& projects, Time now);
 
   // A class's position in the order at the top of this file. The lower key goes first. Its parts are the negated capped
   // priority, the project's usage, the owner's usage, the owner's `waiting_since`, the negated priority, and the first
   // run's `order_id` and id.
-  using Key = std::tuple<int, double, double, std::int64_t, int, RunId, RunId>;
-  Key key(const Line& line) const { return key(line, line.head); }
+  using SortKey = std::tuple<int, double, double, std::int64_t, int, RunId, RunId>;
+  SortKey key(const EquivalenceClass& eq_class) const { return key(eq_class, eq_class.head); }
 
-  bool ahead(const Line& a, const Line& b) const { return key(a) < key(b); }
+  bool is_ahead(const EquivalenceClass& a, const EquivalenceClass& b) const { return key(a) < key(b); }
   // Returns whether `a` has the higher priority, which lets it evict the preemptible runs of `b`.
-  bool outranks(const Line& a, const Line& b) const { return teams.outranks(a.owner, a.priority, b.owner, b.priority); }
+  bool outranks(const EquivalenceClass& a, const EquivalenceClass& b) const { return projects.outranks(a.owner, a.priority, b.owner, b.priority); }
 
   // Returns whether `a` has been waiting, with none of its owner's runs started, since before `b` came.
-  bool senior(const Line& a, const Line& b) const;
+  bool is_senior(const EquivalenceClass& a, const EquivalenceClass& b) const;
 
   // Returns what the quotas of the class's owner leave, or nothing if the owner has none.
-  const std::optional<Load>& headroom(const Line& line) const { return entries_[line.standing].headroom; }
+  const std::optional<Load>& headroom(const EquivalenceClass& eq_class) const { return snapshots_[eq_class.account].headroom; }
 
   // Returns the runs in the order in which they would start if each fitted in its turn, with infeasible runs at the
   // end. The list stops after `most` runs, or at `last`. The next run of each class in `first` goes before all others.
-  std::vector<RunId> served(const std::vector<int>& first, std::size_t most, std::optional<RunId> last) const;
+  std::vector<RunId> projected_order(const std::vector<int>& first, std::size_t most, std::optional<RunId> last) const;
 
-  const Teams& teams;
+  const ProjectTable& projects;
   const Time now;
 
  private:
-  struct Entry {
-    double own_use = 0;
-    int team = 0;
+  struct AccountSnapshot {
+    double owner_usage = 0;
+    int project_id = 0;
     // The project's max_priority.
     int max_rank = 0;
     std::int64_t waiting_since = 0;
     std::optional<Load> headroom;
   };
 
-  Key key(const Line& line, const Ticket& ticket) const {
-    const Entry& entry = entries_[line.standing];
-    return {-std::min(line.priority, entry.max_rank),
-            team_uses_[entry.team],
-            entry.own_use,
-            entry.waiting_since,
-            -line.priority,
-            ticket.place,
-            ticket.run};
+  SortKey key(const EquivalenceClass& eq_class, const QueueEntry& queue_entry) const {
+    const AccountSnapshot& snapshot = snapshots_[eq_class.account];
+    return {-std::min(eq_class.priority, snapshot.max_rank),
+            project_usage_[snapshot.project_id],
+            snapshot.owner_usage,
+            snapshot.waiting_since,
+            -eq_class.priority,
+            queue_entry.order_id,
+            queue_entry.run};
   }
 
   const Queue& queue_;
-  std::vector<Entry> entries_;  // The snapshots, in the order of Queue::accounts.
-  std::vector<double> team_uses_;
+  std::vector<AccountSnapshot> snapshots_;  // The snapshots, in the order of Queue::accounts.
+  std::vector<double> project_usage_;
 };
 
 }  // namespace inspan::scheduler

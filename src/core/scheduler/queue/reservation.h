@@ -10,34 +10,34 @@
 
 namespace inspan::scheduler {
 
-struct Hold {
-  int line = 0;
+struct Reservation {
+  int eq_class = 0;
   KindMask kinds = 0;  // The kinds of the reserved nodes. No kind has two reservations.
   std::map<NodeId, Use> places;  // What the run will take of each node.
   std::set<RunId> awaited;  // The runs that must end first.
   // When those runs will have ended, if all have time limits. EASY backfill calls this the shadow time.
-  std::optional<Time> by;
+  std::optional<Time> start_by;
 
   // The run needs more than one run's room, so any run let in between could undo the wait. The reservation then holds
   // against runs that come ahead of it in the queue too.
-  bool gathering = false;
+  bool accumulating = false;
 
   // A job without a time limit may never end, so the nodes are chosen again at this time. The interval doubles whenever
   // the choice changes.
   Time review_at;
-  Duration patience = std::chrono::hours(1);
+  Duration review_interval = std::chrono::hours(1);
 
   // Returns what a run that may outlast the wait can take of one of the reserved nodes.
-  Room beside(const Node& node) const {
+  Room room_beside(const Node& node) const {
     Room room = node.free;
-    for (const Tenant& tenant : node.tenants) {
-      if (awaited.contains(tenant.run) || lets_through(tenant.ends)) room += tenant.use;
+    for (const Allocation& allocation : node.allocations) {
+      if (awaited.contains(allocation.run) || allows_backfill(allocation.ends)) room += allocation.use;
     }
     return room -= places.at(node.id);
   }
 
   // Returns whether a run that is gone by that time can use the nodes without delaying the reserved run.
-  bool lets_through(Time gone_by) const { return by && gone_by <= *by; }
+  bool allows_backfill(Time gone_by) const { return start_by && gone_by <= *start_by; }
 };
 
 }  // namespace inspan::scheduler

@@ -10,20 +10,20 @@ namespace inspan::scheduler {
 namespace {
 
 // A class is tried again after each new reservation and each veto, up to this many times in one scan.
-constexpr int kMostTries = 64;
+constexpr int kMaxTries = 64;
 
 // A class that the scan is to look at: a woken one, or the next of an owner queue that the freed capacity may help.
-struct Turn {
-  Ranking::Key key;
-  int line = 0;
-  Family* family = nullptr;  // This is null for a woken class.
+struct ScanItem {
+  Ranking::SortKey key;
+  int eq_class = 0;
+  ShapeGroup* shape_group = nullptr;  // This is null for a woken class.
 
-  friend bool operator<(const Turn& a, const Turn& b) { return a.key > b.key; }
+  friend bool operator<(const ScanItem& a, const ScanItem& b) { return a.key > b.key; }
 };
 
 // What a scan has learnt of a shape group. Classes further back must respect the same reservations or more, and so fare
 // no better.
-struct Failures {
+struct ShapeFailures {
   std::vector<Need> needs;
   // Whether the shape itself fits, by the reservations that it must respect.
   std::map<std::vector<int>, bool> least_fits;
@@ -37,244 +37,244 @@ struct Failures {
 
 // One scan, in queue order, of the classes that may fit. It lasts only while the order and the node index stay as they
 // are.
-struct Sweep {
+struct QueueScan {
   Pool& pool;
   const Ranking& ranking;
   const Veto& veto;
-  LimitHolds limit_holds{pool, ranking};
-  std::vector<Turn> turns;  // The top of the heap is the first in queue order.
-  std::map<const Family*, Failures> failures;
+  QuotaReservations quota_reservations{pool, ranking};
+  std::vector<ScanItem> heap;  // The top of the heap is the first in queue order.
+  std::map<const ShapeGroup*, ShapeFailures> failures;
 
-  void set_capped(int index) {
-    Line& line = pool.queue.lines()[index];
-    pool.queue.set_capped(index, true);
-    pool.limited[ranking.teams.owner(line.owner).team].insert(index);
-    pool.learn(line, ranking.teams);
-    pool.drop_hold(index);
+  void set_over_quota(int index) {
+    EquivalenceClass& eq_class = pool.queue.eq_classes()[index];
+    pool.queue.set_over_quota(index, true);
+    pool.quota_waiters[ranking.projects.owner(eq_class.owner).project_id].insert(index);
+    pool.check_feasibility(eq_class, ranking.projects);
+    pool.drop_reservation(index);
   }
 
   bool within_limits(int index) {
-    const Line& line = pool.queue.lines()[index];
-    const std::optional<Load>& headroom = ranking.headroom(line);
-    if (!headroom || line.least.within(*headroom)) return true;
-    set_capped(index);
+    const EquivalenceClass& eq_class = pool.queue.eq_classes()[index];
+    const std::optional<Load>& headroom = ranking.headroom(eq_class);
+    if (!headroom || eq_class.least.within(*headroom)) return true;
+    set_over_quota(index);
     return false;
   }
 
-  bool may_evict(const Line& line, int owner, int priority) const {
-    return ranking.teams.outranks(line.owner, line.priority, owner, priority);
+  bool may_evict(const EquivalenceClass& eq_class, int owner, int priority) const {
+    return ranking.projects.outranks(eq_class.owner, eq_class.priority, owner, priority);
   }
 
   // Places the run by evicting others. The lowest priorities go first, and among equals those that lose the least work.
-  std::optional<Spots> place_evicting(const Line& line, const Demand& demand, const Access& access) const {
-    const auto outranked = [&](const auto& entry) { return may_evict(line, entry.first.first, entry.first.second); };
-    if (line.priority == 0 || (pool.leaving == 0 && std::ranges::none_of(pool.evictable, outranked)))
+  std::optional<NodeFits> place_evicting(const EquivalenceClass& eq_class, const Demand& demand, const NodeAccess& access) const {
+    const auto outranked = [&](const auto& entry) { return may_evict(eq_class, entry.first.first, entry.first.second); };
+    if (eq_class.priority == 0 || (pool.leaving == 0 && std::ranges::none_of(pool.evictable, outranked)))
       return std::nullopt;
-    const auto price = [&](const Tenant& tenant) -> std::optional<double> {
+    const auto price = [&](const Allocation& allocation) -> std::optional<double> {
       constexpr double kPerPriority = 1e9;
-      if (!tenant.is_borrower() || !may_evict(line, tenant.owner, tenant.priority)) return std::nullopt;
+      if (!allocation.is_evictable() || !may_evict(eq_class, allocation.owner, allocation.priority)) return std::nullopt;
       const int priority =
-          tenant.owner == line.owner ? tenant.priority : ranking.teams.rank(tenant.owner, tenant.priority);
-      return kPerPriority * priority + eviction_price(tenant, ranking.now);
+          allocation.owner == eq_class.owner ? allocation.priority : ranking.projects.rank(allocation.owner, allocation.priority);
+      return kPerPriority * priority + eviction_price(allocation, ranking.now);
     };
-    return place_displacing(pool.books, pool.mix, demand, access,
-                            {price, [](const Tenant& tenant) { return tenant.phase == Phase::leaving; }});
+    return place_displacing(pool.node_index, pool.mix, demand, access,
+                            {price, [](const Allocation& allocation) { return allocation.phase == Phase::leaving; }});
   }
 
   // Returns whether the class's priority may give it room that a class ahead of it lacks.
-  bool outranks_any(const Line& line) const {
-    const auto outranked = [&](const auto& hold) { return ranking.outranks(line, pool.queue.lines()[hold.first]); };
-    return line.priority > 0 && (!pool.evictable.empty() || std::ranges::any_of(pool.holds, outranked));
+  bool outranks_any(const EquivalenceClass& eq_class) const {
+    const auto outranked = [&](const auto& reservation) { return ranking.outranks(eq_class, pool.queue.eq_classes()[reservation.first]); };
+    return eq_class.priority > 0 && (!pool.evictable.empty() || std::ranges::any_of(pool.reservations, outranked));
   }
 
-  bool fails_like_another(const Family& family, const Line& line) const {
-    const auto known = failures.find(&family);
-    return known != failures.end() && known->second.cover(line.need) && !outranks_any(line) &&
-           !pool.holds.contains(index_of(line));
+  bool fails_like_another(const ShapeGroup& shape_group, const EquivalenceClass& eq_class) const {
+    const auto known = failures.find(&shape_group);
+    return known != failures.end() && known->second.cover(eq_class.need) && !outranks_any(eq_class) &&
+           !pool.reservations.contains(index_of(eq_class));
   }
 
-  int index_of(const Line& line) const { return static_cast<int>(&line - pool.queue.lines().data()); }
+  int index_of(const EquivalenceClass& eq_class) const { return static_cast<int>(&eq_class - pool.queue.eq_classes().data()); }
 
-  std::optional<Spots> place_line(const Line& line, const Access& access) {
-    const Family& family = pool.queue.families().at(line.family);
-    const bool typical = turns.size() > 1 && access.barred.empty() && line.demand->parts.size() == 1;
-    if (typical && fails_like_another(family, line)) return std::nullopt;
-    std::optional<Spots> spots = place(pool.books, pool.mix, *line.demand, access);
+  std::optional<NodeFits> place_class(const EquivalenceClass& eq_class, const NodeAccess& access) {
+    const ShapeGroup& shape_group = pool.queue.shape_groups().at(eq_class.shape);
+    const bool typical = heap.size() > 1 && access.barred.empty() && eq_class.demand->parts.size() == 1;
+    if (typical && fails_like_another(shape_group, eq_class)) return std::nullopt;
+    std::optional<NodeFits> node_fits = place(pool.node_index, pool.mix, *eq_class.demand, access);
     // A class that is barred from a node says nothing about the others of its shape group.
-    if (typical && !spots && !access.cap && line.demand->barred.empty()) failures[&family].needs.push_back(line.need);
-    return spots ? std::move(spots) : place_evicting(line, *line.demand, access);
+    if (typical && !node_fits && !access.cap && eq_class.demand->barred.empty()) failures[&shape_group].needs.push_back(eq_class.need);
+    return node_fits ? std::move(node_fits) : place_evicting(eq_class, *eq_class.demand, access);
   }
 
   // Returns whether even the group's least demand would fail, from this class on. It checks only once some class of the
   // group has failed.
-  bool rules_out_lane(const Family& family, const Line& line) {
-    const auto known = failures.find(&family);
+  bool rules_out_owner_queue(const ShapeGroup& shape_group, const EquivalenceClass& eq_class) {
+    const auto known = failures.find(&shape_group);
     if (known == failures.end()) return false;
-    if (known->second.cover(family.need) && !outranks_any(line)) return true;
-    Access access = access_for(pool, ranking, line, family.need);
+    if (known->second.cover(shape_group.need) && !outranks_any(eq_class)) return true;
+    NodeAccess access = access_for(pool, ranking, eq_class, shape_group.need);
     access.cap.reset();
     std::vector<int> respected;
-    respected.reserve(access.holds.size());
-    for (const Hold* hold : access.holds) respected.push_back(hold->line);
+    respected.reserve(access.reservations.size());
+    for (const Reservation* reservation : access.reservations) respected.push_back(reservation->eq_class);
     const auto [entry, is_new] = known->second.least_fits.try_emplace(respected);
-    if (is_new) entry->second = place(pool.books, pool.mix, *line.family, access).has_value();
-    return !entry->second && !place_evicting(line, *line.family, access);
+    if (is_new) entry->second = place(pool.node_index, pool.mix, *eq_class.shape, access).has_value();
+    return !entry->second && !place_evicting(eq_class, *eq_class.shape, access);
   }
 
-  void on_misfit(int index, const Access& access) {
-    Line& line = pool.queue.lines()[index];
-    pool.learn(line, ranking.teams);
-    line.pinched = access.cap.has_value();
-    if (line.pinched) pool.limited[ranking.teams.owner(line.owner).team].insert(index);
-    const auto own = pool.holds.find(index);
-    if (own == pool.holds.end()) return;
+  void on_no_fit(int index, const NodeAccess& access) {
+    EquivalenceClass& eq_class = pool.queue.eq_classes()[index];
+    pool.check_feasibility(eq_class, ranking.projects);
+    eq_class.near_quota = access.cap.has_value();
+    if (eq_class.near_quota) pool.quota_waiters[ranking.projects.owner(eq_class.owner).project_id].insert(index);
+    const auto own = pool.reservations.find(index);
+    if (own == pool.reservations.end()) return;
     const bool still_waits = std::ranges::any_of(own->second.places, [&](const auto& place) {
-      return std::ranges::any_of(pool.books.node(place.first).tenants,
-                                 [&](const Tenant& tenant) { return own->second.awaited.contains(tenant.run); });
+      return std::ranges::any_of(pool.node_index.node(place.first).allocations,
+                                 [&](const Allocation& allocation) { return own->second.awaited.contains(allocation.run); });
     });
-    if (line.hopeless || !still_waits) pool.drop_hold(index);
+    if (eq_class.infeasible || !still_waits) pool.drop_reservation(index);
   }
 
   // Records the start, and drops any reservation that the run was free to ignore and has now spoilt.
-  void on_accepted(int index, const Spots& spots) {
-    const Line& line = pool.queue.lines()[index];
+  void on_accepted(int index, const NodeFits& node_fits) {
+    const EquivalenceClass& eq_class = pool.queue.eq_classes()[index];
     pool.queue.note_start(index);
-    for (const Spot& spot : spots) {
-      const auto ignored = std::ranges::find_if(pool.holds, [&](const auto& entry) {
-        return entry.second.places.contains(spot.node) && !binds(pool, ranking, entry.second, line) &&
-               !entry.second.beside(pool.books.node(spot.node)).holds(spot.use);
+    for (const NodeFit& node_fit : node_fits) {
+      const auto ignored = std::ranges::find_if(pool.reservations, [&](const auto& entry) {
+        return entry.second.places.contains(node_fit.node) && !must_respect(pool, ranking, entry.second, eq_class) &&
+               !entry.second.room_beside(pool.node_index.node(node_fit.node)).can_fit(node_fit.use);
       });
-      if (ignored != pool.holds.end()) pool.drop_hold(ignored->first);
+      if (ignored != pool.reservations.end()) pool.drop_reservation(ignored->first);
     }
   }
 
   // Tries the class's first run against its quotas, the free room, the runs ahead of it and the veto.
-  std::optional<Proposal> attempt(int index) {
-    Line& line = pool.queue.lines()[index];
-    if (!line.known && pool.possible.contains(line.demand)) pool.learn(line, ranking.teams);
-    if (line.hopeless || !within_limits(index)) return std::nullopt;
-    if (limit_holds.holder_against(line) != nullptr) {
-      set_capped(index);
+  std::optional<Proposal> try_class(int index) {
+    EquivalenceClass& eq_class = pool.queue.eq_classes()[index];
+    if (!eq_class.known && pool.feasibility_cache.contains(eq_class.demand)) pool.check_feasibility(eq_class, ranking.projects);
+    if (eq_class.infeasible || !within_limits(index)) return std::nullopt;
+    if (quota_reservations.class_delayed_by(eq_class) != nullptr) {
+      set_over_quota(index);
       return std::nullopt;
     }
     std::vector<NodeId> barred;
-    for (int tries = 0; tries < kMostTries; ++tries) {
-      Access access = access_for(pool, ranking, line, line.need);
+    for (int tries = 0; tries < kMaxTries; ++tries) {
+      NodeAccess access = access_for(pool, ranking, eq_class, eq_class.need);
       access.barred = barred;
-      std::optional<Spots> spots = place_line(line, access);
-      if (!spots) {
-        on_misfit(index, access);
+      std::optional<NodeFits> node_fits = place_class(eq_class, access);
+      if (!node_fits) {
+        on_no_fit(index, access);
         break;
       }
-      if (const auto& headroom = ranking.headroom(line); headroom && !load_of(*spots).within(*headroom)) {
-        set_capped(index);
+      if (const auto& headroom = ranking.headroom(eq_class); headroom && !load_of(*node_fits).within(*headroom)) {
+        set_over_quota(index);
         break;
       }
-      if (hold_for_those_ahead(pool, ranking, index, *spots)) {
-        holds_changed = true;
+      if (reserve_for_those_ahead(pool, ranking, index, *node_fits)) {
+        reservations_changed = true;
         failures.clear();
         continue;
       }
-      Proposal proposal{line.head.run, std::move(*spots)};
+      Proposal proposal{eq_class.head.run, std::move(*node_fits)};
       if (const std::optional<NodeId> unusable = veto ? veto(proposal) : std::nullopt) {
         barred.push_back(*unusable);
         continue;
       }
-      on_accepted(index, proposal.spots);
+      on_accepted(index, proposal.node_fits);
       return proposal;
     }
     return std::nullopt;
   }
 
   // Fills the heap with the woken classes, and the first class of each owner queue that the freed capacity may help.
-  void line_up() {
-    const std::vector<NodeId> freed = pool.books.take_freed();
-    const std::vector<Line>& lines = pool.queue.lines();
-    if (!freed.empty()) ++pool.gains;
-    pool.openings.update(pool, ranking, freed);
+  void collect_candidates() {
+    const std::vector<NodeId> freed = pool.node_index.take_freed();
+    const std::vector<EquivalenceClass>& eq_classes = pool.queue.eq_classes();
+    if (!freed.empty()) ++pool.capacity_epoch;
+    pool.freed_capacity.update(pool, ranking, freed);
     // A class with a reservation is tried even if it cannot fit, since the reservation may have nothing left to wait
     // for.
-    for (const auto& [index, hold] : pool.holds) {
-      const bool concerned = std::ranges::any_of(freed, [&](NodeId node) { return hold.places.contains(node); });
-      if (concerned || (!freed.empty() && pool.openings.may_help(pool, ranking, lines[index].need, lines[index])))
+    for (const auto& [index, reservation] : pool.reservations) {
+      const bool concerned = std::ranges::any_of(freed, [&](NodeId node) { return reservation.places.contains(node); });
+      if (concerned || (!freed.empty() && pool.freed_capacity.may_help(pool, ranking, eq_classes[index].need, eq_classes[index])))
         pool.wake(index);
     }
-    std::erase_if(pool.due, [&](int index) { return !(pool.queue.lines()[index].due &= within_limits(index)); });
-    for (const int index : pool.due) turns.push_back({ranking.key(lines[index]), index});
-    for (auto& [key, family] : pool.queue.families()) {
-      if (pool.openings.empty()) break;
-      if (!pool.openings.may_help(family)) continue;
-      for (auto& [who, lane] : family.lanes) {
-        if (lane.tried == pool.gains) continue;
-        const Line& first = lines[lane.first()];
-        if (pool.openings.may_help(pool, ranking, family.need, first))
-          turns.push_back({ranking.key(first), lane.first(), &family});
+    std::erase_if(pool.woken, [&](int index) { return !(pool.queue.eq_classes()[index].woken &= within_limits(index)); });
+    for (const int index : pool.woken) heap.push_back({ranking.key(eq_classes[index]), index});
+    for (auto& [key, shape_group] : pool.queue.shape_groups()) {
+      if (pool.freed_capacity.empty()) break;
+      if (!pool.freed_capacity.may_help(shape_group)) continue;
+      for (auto& [who, owner_queue] : shape_group.owner_queues) {
+        if (owner_queue.tried_epoch == pool.capacity_epoch) continue;
+        const EquivalenceClass& first = eq_classes[owner_queue.first()];
+        if (pool.freed_capacity.may_help(pool, ranking, shape_group.need, first))
+          heap.push_back({ranking.key(first), owner_queue.first(), &shape_group});
       }
     }
-    std::make_heap(turns.begin(), turns.end());
+    std::make_heap(heap.begin(), heap.end());
   }
 
-  bool is_worth_trying(const Family& family, const Line& line) const {
-    return line.tried != pool.gains && !line.due && !line.hopeless && !line.capped &&
-           pool.openings.may_help(pool, ranking, line.need, line) &&
-           (line.demand->parts.size() > 1 || !fails_like_another(family, line));
+  bool is_worth_trying(const ShapeGroup& shape_group, const EquivalenceClass& eq_class) const {
+    return eq_class.tried_epoch != pool.capacity_epoch && !eq_class.woken && !eq_class.infeasible && !eq_class.over_quota &&
+           pool.freed_capacity.may_help(pool, ranking, eq_class.need, eq_class) &&
+           (eq_class.demand->parts.size() > 1 || !fails_like_another(shape_group, eq_class));
   }
 
   // Pushes the owner queue's next class that is worth trying, or marks the whole owner queue as tried.
-  void pass_on(const Turn& turn, bool ruled_out) {
-    const std::vector<Line>& lines = pool.queue.lines();
-    const Line& line = lines[turn.line];
-    const auto entry = turn.family->lanes.find({line.owner, line.priority});
-    if (entry == turn.family->lanes.end()) return;
-    Lane& lane = entry->second;
+  void advance_owner_queue(const ScanItem& item, bool ruled_out) {
+    const std::vector<EquivalenceClass>& eq_classes = pool.queue.eq_classes();
+    const EquivalenceClass& eq_class = eq_classes[item.eq_class];
+    const auto entry = item.shape_group->owner_queues.find({eq_class.owner, eq_class.priority});
+    if (entry == item.shape_group->owner_queues.end()) return;
+    OwnerQueue& owner_queue = entry->second;
     const auto next =
-        std::find_if(ruled_out ? lane.lines.end() : lane.lines.upper_bound({line.head, turn.line}), lane.lines.end(),
-                     [&](const auto& each) { return is_worth_trying(*turn.family, lines[each.second]); });
-    if (next == lane.lines.end()) {
-      lane.tried = pool.gains;
+        std::find_if(ruled_out ? owner_queue.eq_classes.end() : owner_queue.eq_classes.upper_bound({eq_class.head, item.eq_class}), owner_queue.eq_classes.end(),
+                     [&](const auto& each) { return is_worth_trying(*item.shape_group, eq_classes[each.second]); });
+    if (next == owner_queue.eq_classes.end()) {
+      owner_queue.tried_epoch = pool.capacity_epoch;
       return;
     }
-    turns.push_back({ranking.key(lines[next->second]), next->second, turn.family});
-    std::push_heap(turns.begin(), turns.end());
+    heap.push_back({ranking.key(eq_classes[next->second]), next->second, item.shape_group});
+    std::push_heap(heap.begin(), heap.end());
   }
 
   // Returns the first run that fits. The scan stops early if reservations or free room change, since the candidates
   // must then be collected again.
   std::optional<Proposal> run() {
-    line_up();
-    while (!turns.empty() && !holds_changed && !pool.books.has_news()) {
-      const Turn turn = turns.front();
-      Line& line = pool.queue.lines()[turn.line];
-      const bool ruled_out = turn.family != nullptr && rules_out_lane(*turn.family, line);
-      if (turn.family == nullptr ? line.due : !ruled_out && is_worth_trying(*turn.family, line)) {
-        if (std::optional<Proposal> proposal = attempt(turn.line)) return proposal;
-        line.due = false;
-        line.tried = pool.gains;
+    collect_candidates();
+    while (!heap.empty() && !reservations_changed && !pool.node_index.has_freed_capacity()) {
+      const ScanItem item = heap.front();
+      EquivalenceClass& eq_class = pool.queue.eq_classes()[item.eq_class];
+      const bool ruled_out = item.shape_group != nullptr && rules_out_owner_queue(*item.shape_group, eq_class);
+      if (item.shape_group == nullptr ? eq_class.woken : !ruled_out && is_worth_trying(*item.shape_group, eq_class)) {
+        if (std::optional<Proposal> proposal = try_class(item.eq_class)) return proposal;
+        eq_class.woken = false;
+        eq_class.tried_epoch = pool.capacity_epoch;
       }
-      std::pop_heap(turns.begin(), turns.end());
-      turns.pop_back();
-      if (turn.family != nullptr) pass_on(turn, ruled_out);
+      std::pop_heap(heap.begin(), heap.end());
+      heap.pop_back();
+      if (item.shape_group != nullptr) advance_owner_queue(item, ruled_out);
     }
     return std::nullopt;
   }
 
-  bool holds_changed = false;
+  bool reservations_changed = false;
 };
 
 }  // namespace
 
-std::optional<Proposal> next_proposal(Pool& pool, const Teams& teams, Time now, const Veto& veto) {
-  if (pool.queue.size() == 0) pool.books.take_freed();
+std::optional<Proposal> next_proposal(Pool& pool, const ProjectTable& projects, Time now, const Veto& veto) {
+  if (pool.queue.size() == 0) pool.node_index.take_freed();
   for (bool finished = pool.queue.size() == 0 || !pool.has_work(); !finished;) {
-    const Ranking ranking(pool.queue, teams, now);
-    Sweep sweep{pool, ranking, veto};
-    std::optional<Proposal> proposal = sweep.run();
-    std::erase_if(pool.due, [&](int index) { return !pool.queue.lines()[index].due; });
+    const Ranking ranking(pool.queue, projects, now);
+    QueueScan scan{pool, ranking, veto};
+    std::optional<Proposal> proposal = scan.run();
+    std::erase_if(pool.woken, [&](int index) { return !pool.queue.eq_classes()[index].woken; });
     if (proposal) return proposal;
-    finished = sweep.turns.empty() && pool.due.empty() && !pool.books.has_news();
+    finished = scan.heap.empty() && pool.woken.empty() && !pool.node_index.has_freed_capacity();
   }
-  pool.openings = {};
-  pool.seniors_waived = false;
+  pool.freed_capacity = {};
+  pool.seniority_waived = false;
   return std::nullopt;
 }
 

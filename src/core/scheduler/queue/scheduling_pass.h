@@ -10,7 +10,7 @@ namespace inspan::scheduler {
 // A run, and the nodes that the pass has found for its jobs.
 struct Proposal {
   RunId run = 0;
-  Spots spots;
+  NodeFits node_fits;
 };
 
 // A last check of a proposal by the caller. It returns a node of the proposal that cannot be used after all, if there
@@ -19,6 +19,6 @@ using Veto = std::function<std::optional<NodeId>(const Proposal&)>;
 
 // Returns the next run that fits. The caller must dequeue the run and allocate its room before calling again. An empty
 // result ends the pass: no waiting run fits until something changes.
-std::optional<Proposal> next_proposal(Pool& pool, const Teams& teams, Time now, const Veto& veto);
+std::optional<Proposal> next_proposal(Pool& pool, const ProjectTable& projects, Time now, const Veto& veto);
 
 }  // namespace inspan::scheduler

@@ -11,12 +11,12 @@
 namespace inspan::session {
 namespace {
 
-constexpr std::size_t kMostWaiting = 1 << 18;
+constexpr std::size_t kMaxBacklogBytes = 1 << 18;
 
-void pass_on(const net::ChannelPtr& from, const net::ChannelPtr& to) {
+void forward_messages(const net::ChannelPtr& from, const net::ChannelPtr& to) {
   from->on_message = [source = from.get(), to](std::string_view message) {
     to->send(message);
-    if (to->backlog() > kMostWaiting) source->pause();
+    if (to->backlog() > kMaxBacklogBytes) source->pause();
   };
   to->on_drained = [from] { from->resume(); };
   from->on_closed = [to] { to->close(); };
@@ -30,7 +30,7 @@ class SocketSplice : public std::enable_shared_from_this<SocketSplice> {
   void start() {
     channel_->on_message = [self = shared_from_this()](std::string_view message) {
       self->unwritten_ += message;
-      if (self->unwritten_.size() > kMostWaiting) self->channel_->pause();
+      if (self->unwritten_.size() > kMaxBacklogBytes) self->channel_->pause();
       self->write();
     };
     channel_->on_drained = [self = shared_from_this()] { self->read(); };
@@ -43,12 +43,12 @@ class SocketSplice : public std::enable_shared_from_this<SocketSplice> {
 
  private:
   void read() {
-    std::array<char, kLargestPiece> buffer;
-    while (watch_ && !awaits_readable_ && !channel_closed_ && channel_->backlog() <= kMostWaiting) {
+    std::array<char, kMaxPieceBytes> buffer;
+    while (watch_ && !awaits_readable_ && !channel_closed_ && channel_->backlog() <= kMaxBacklogBytes) {
       const ssize_t count = ::recv(socket_.get(), buffer.data(), buffer.size(), MSG_DONTWAIT);
       if (count > 0) {
         channel_->send({buffer.data(), static_cast<std::size_t>(count)});
-      } else if (must_wait(count)) {
+      } else if (would_block(count)) {
         awaits_readable_ = true;
         watch_->when_readable([self = shared_from_this()] {
           self->awaits_readable_ = false;
@@ -63,7 +63,7 @@ class SocketSplice : public std::enable_shared_from_this<SocketSplice> {
   void write() {
     while (watch_ && !awaits_writable_ && !unwritten_.empty()) {
       const ssize_t count = ::send(socket_.get(), unwritten_.data(), unwritten_.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
-      if (must_wait(count)) {
+      if (would_block(count)) {
         awaits_writable_ = true;
         watch_->when_writable([self = shared_from_this()] {
           self->awaits_writable_ = false;
@@ -85,7 +85,7 @@ class SocketSplice : public std::enable_shared_from_this<SocketSplice> {
 
   net::ChannelPtr channel_;
   os::Fd socket_;
-  std::optional<net::Watch> watch_;  // Absent once the splice has ended.
+  std::optional<net::FdWatcher> watch_;  // Absent once the splice has ended.
   std::string unwritten_;
   bool awaits_readable_ = false;
   bool awaits_writable_ = false;
@@ -95,8 +95,8 @@ class SocketSplice : public std::enable_shared_from_this<SocketSplice> {
 }  // namespace
 
 void splice(const net::ChannelPtr& one, const net::ChannelPtr& other) {
-  pass_on(one, other);
-  pass_on(other, one);
+  forward_messages(one, other);
+  forward_messages(other, one);
 }
 
 void splice(net::Loop& loop, const net::ChannelPtr& channel, os::Fd socket) {

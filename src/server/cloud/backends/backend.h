@@ -14,7 +14,7 @@
 namespace inspan::backends {
 
 // What a new machine needs in order to join the server.
-struct Joining {
+struct JoinConfig {
   std::string url;
   std::string token;  // The join token, which works once.
   std::string authority;  // The server's CA certificate as PEM. It is empty if the system's CAs vouch for the server.
@@ -36,28 +36,28 @@ class Backend {
  public:
   virtual ~Backend() = default;
 
-  virtual Traits traits() const = 0;
+  virtual BackendTraits traits() const = 0;
 
-  virtual Answer create(const Rental& rental, const Joining& joining) = 0;
+  virtual BackendAnswer create(const Instance& instance, const JoinConfig& join_config) = 0;
 
   // Deletes every machine that has the instance's id. The call succeeds if there is none.
-  virtual Answer remove(const Rental& rental) = 0;
+  virtual BackendAnswer remove(const Instance& instance) = 0;
 
   // Lists every machine that still exists and may belong to the cluster. Each region is either listed completely or
   // named in the answer's `unlisted`.
-  virtual Answer list(const std::vector<std::string>& regions) = 0;
+  virtual BackendAnswer list(const std::vector<std::string>& regions) = 0;
 
   // Makes the machine's firewall let the server in, if the backend manages one. This is called when the server cannot
   // open its tunnel to the machine.
-  virtual Answer admit_server(const Rental& /*rental*/) { return {}; }
+  virtual BackendAnswer allow_server_access(const Instance& /*instance*/) { return {}; }
 
   // Returns the backend's own offers. This is called only if the backend's settings name no catalog.
   virtual Result<Catalog> catalog() { return fail(ErrorKind::not_found, "it has none"); }
 
   // Only a backend that has volumes implements these.
-  virtual Answer attach(const Rental& /*rental*/) { return {Answer::Kind::denied, "it has no volumes"}; }
-  virtual Answer create_volume(const VolumeRecord& /*volume*/) { return {Answer::Kind::denied, "it has no volumes"}; }
-  virtual Answer remove_volume(const VolumeRecord& /*volume*/) { return {Answer::Kind::denied, "it has no volumes"}; }
+  virtual BackendAnswer attach(const Instance& /*instance*/) { return {BackendAnswer::Kind::denied, "it has no volumes"}; }
+  virtual BackendAnswer create_volume(const VolumeRecord& /*volume*/) { return {BackendAnswer::Kind::denied, "it has no volumes"}; }
+  virtual BackendAnswer remove_volume(const VolumeRecord& /*volume*/) { return {BackendAnswer::Kind::denied, "it has no volumes"}; }
 };
 
 }  // namespace inspan::backends

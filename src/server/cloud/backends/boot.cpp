@@ -12,7 +12,7 @@ constexpr const char* kPowerOffAfter = "1h";
 
 // The server's key can only listen on the tunnel's port, and can run nothing. The keep-alive makes sshd free that port
 // soon after a server on a laptop has gone to sleep.
-constexpr const char* kAdmitServer = R"sh(
+constexpr const char* kAuthorizeServerKey = R"sh(
 (umask 077; mkdir -p /root/.ssh
  echo "restrict,port-forwarding,permitlisten=\"127.0.0.1:$port\",command=\"cat\" $key" >> /root/.ssh/authorized_keys)
 mkdir -p /etc/ssh/sshd_config.d
@@ -38,7 +38,7 @@ while True:
 )sh";
 
 // The script's retries take up to half an hour in all. A volume is formatted only if blkid finds nothing at all on it.
-constexpr const char* kFunctions = R"sh(
+constexpr const char* kShellFunctions = R"sh(
 tries=0
 patiently() { until "$@"; do [ $((tries += 1)) -lt 900 ]; sleep 2; done; }
 find_device() { for device; do [ -b "$device" ] && return; done; false; }
@@ -55,7 +55,7 @@ mount_volume() {
 )sh";
 
 // `url` may list several servers, of which only the leader serves the programs.
-constexpr const char* kFetch = R"sh(
+constexpr const char* kFetchPrograms = R"sh(
 fetch_program() {
   for each in $(echo "$url" | tr , ' '); do
     curl -fsS --connect-timeout 10 --speed-time 60 -H "@$folder/header" -o "$folder/bin/$1" "$each/api/v1/agent/programs/$1" && return
@@ -75,27 +75,27 @@ unset CURL_CA_BUNDLE
 
 }  // namespace
 
-std::vector<std::string> agent_arguments(const Rental& rental, const Joining& joining) {
-  return {"--server", joining.url, "--name", rental.node};
+std::vector<std::string> agent_arguments(const Instance& instance, const JoinConfig& join_config) {
+  return {"--server", join_config.url, "--name", instance.node};
 }
 
-std::string boot_script(const Rental& rental, const Joining& joining, const Boot& boot) {
-  using ssh::setting;
+std::string boot_script(const Instance& instance, const JoinConfig& join_config, const BootOptions& boot) {
+  using ssh::shell_assignment;
   std::string script = "#!/bin/sh\nset -e\numask 022\n";
   if (boot.powers_off) script += "trap '[ $? = 0 ] || poweroff' EXIT\n";
-  const std::string folder = "/var/lib/inspan/" + rental.node;
-  script += setting("node", rental.node) + setting("folder", folder) + setting("url", joining.url) +
-            setting("token", joining.token) + setting("authority", joining.authority) +
-            setting("programs", joined(ssh::agent_programs(), " "));
-  if (joining.tunnel)
-    script += setting("port", std::to_string(kTunnelPort)) + setting("key", joining.public_key) + kAdmitServer;
-  if (boot.echoes_address) script += setting("echo_port", std::to_string(kAddressEchoPort)) + kEchoAddresses;
-  script += std::string(kFunctions) + kFetch;
+  const std::string folder = "/var/lib/inspan/" + instance.node;
+  script += shell_assignment("node", instance.node) + shell_assignment("folder", folder) + shell_assignment("url", join_config.url) +
+            shell_assignment("token", join_config.token) + shell_assignment("authority", join_config.authority) +
+            shell_assignment("programs", joined(ssh::agent_programs(), " "));
+  if (join_config.tunnel)
+    script += shell_assignment("port", std::to_string(kTunnelPort)) + shell_assignment("key", join_config.public_key) + kAuthorizeServerKey;
+  if (boot.echoes_address) script += shell_assignment("echo_port", std::to_string(kAddressEchoPort)) + kEchoAddresses;
+  script += std::string(kShellFunctions) + kFetchPrograms;
   for (std::size_t volume = 0; volume < boot.devices.size(); ++volume)
-    script += fmt::format("mount_volume {} {}\n", shell_line({volume_folder(rental.lease.volumes.at(volume))}),
+    script += fmt::format("mount_volume {} {}\n", shell_line({volume_folder(instance.lease.volumes.at(volume))}),
                           shell_line(boot.devices[volume]));
-  std::vector<std::string> arguments = agent_arguments(rental, joining);
-  arguments.insert(arguments.end(), boot.more_arguments.begin(), boot.more_arguments.end());
+  std::vector<std::string> arguments = agent_arguments(instance, join_config);
+  arguments.insert(arguments.end(), boot.extra_arguments.begin(), boot.extra_arguments.end());
   if (boot.powers_off) arguments.insert(arguments.end(), {"--power-off-after", kPowerOffAfter});
   return script + ssh::service_script(folder, arguments);
 }

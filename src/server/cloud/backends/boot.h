@@ -9,14 +9,14 @@
 namespace inspan::backends {
 
 // Returns the arguments for `inspan agent`, without the join token.
-std::vector<std::string> agent_arguments(const Rental& rental, const Joining& joining);
+std::vector<std::string> agent_arguments(const Instance& instance, const JoinConfig& join_config);
 
 // The port of the address echo, a listener that tells each caller its IP address. Only root can listen on so low a
 // port, so no job can answer in its place.
 inline constexpr int kAddressEchoPort = 922;
 
-struct Boot {
-  std::vector<std::string> more_arguments;
+struct BootOptions {
+  std::vector<std::string> extra_arguments;
   // The machine powers off if its boot fails or it loses the server. This is for clouds where that ends the billing.
   bool powers_off = false;
   // The device paths at which each of the instance's volumes may appear.
@@ -25,6 +25,6 @@ struct Boot {
 };
 
 // Returns a script for cloud-init that fetches the agent from the server, mounts the volumes and starts the agent.
-std::string boot_script(const Rental& rental, const Joining& joining, const Boot& boot);
+std::string boot_script(const Instance& instance, const JoinConfig& join_config, const BootOptions& boot);
 
 }  // namespace inspan::backends

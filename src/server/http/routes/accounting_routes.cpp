@@ -11,7 +11,7 @@ namespace {
 using Projects = std::optional<std::vector<std::string>>;
 
 // Returns the projects that the report may cover, or nothing for all of them.
-Result<Projects> projects_for(const Call& call, Readers& store, const std::optional<std::string>& wanted) {
+Result<Projects> projects_for(const Call& call, StoreReaders& store, const std::optional<std::string>& wanted) {
   if (call.user.admin && !wanted) return std::nullopt;
   INSPAN_TRY(own, store::memberships_of(store.state, call.user.name));
   std::vector<std::string> names;
@@ -23,22 +23,22 @@ Result<Projects> projects_for(const Call& call, Readers& store, const std::optio
   return fail(ErrorKind::not_found, "you are in no project '{}'", printable(wanted->substr(0, 100)));
 }
 
-Result<> get_ledger(Call& call, Readers& store, api::LedgerParams question) {
-  if (question.limit < 1 || question.limit > api::kMostUsageRows)
-    return fail(ErrorKind::invalid, "the limit must be from 1 to {}", api::kMostUsageRows);
+Result<> get_ledger(Call& call, StoreReaders& store, api::LedgerParams question) {
+  if (question.limit < 1 || question.limit > api::kMaxUsageRows)
+    return fail(ErrorKind::invalid, "the limit must be from 1 to {}", api::kMaxUsageRows);
   if (question.since >= question.until.value_or(os::now()))
     return fail(ErrorKind::invalid, "the period must begin before it ends, and before now");
   INSPAN_TRY(projects, projects_for(call, store, question.in_project));
-  call.server.books->catch_up([kept = call.shared_from_this(), question, projects](const Result<>& booked) mutable {
+  call.server.accountant->catch_up([shared_call = call.shared_from_this(), question, projects](const Result<>& booked) mutable {
     const Time now = os::now();
     question.until = std::min(question.until.value_or(now), now);
     question.since = std::min(
-        std::max(question.since, accounting::start_of(now - accounting::kKeptFor, accounting::kDay)), *question.until);
-    kept->resume([kept, question, projects, booked](Readers& readers) -> Result<> {
+        std::max(question.since, accounting::start_of(now - accounting::kLedgerRetention, accounting::kDay)), *question.until);
+    shared_call->resume([shared_call, question, projects, booked](StoreReaders& readers) -> Result<> {
       if (!booked) return fail(booked.error().kind, "the ledger is not up to date: {}", booked.error().message);
-      INSPAN_TRY(db, kept->server.store.open_beside(readers.state, accounting::format()));
+      INSPAN_TRY(db, shared_call->server.store.open_beside(readers.state, accounting::format()));
       return accounting::report(db, question, projects).map([&](const api::UsageReport& report) {
-        kept->answer(report);
+        shared_call->answer(report);
       });
     });
   });
@@ -47,7 +47,7 @@ Result<> get_ledger(Call& call, Readers& store, api::LedgerParams question) {
 
 }  // namespace
 
-void add_ledger_routes(Router& router) {
+void add_accounting_routes(Router& router) {
   router.add(api::kLedger, get_ledger);
 }
 

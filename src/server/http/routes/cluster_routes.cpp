@@ -10,7 +10,7 @@
 namespace inspan::server {
 namespace {
 
-Result<> health(const Call& call, Readers& /*unused*/, api::None /*unused*/) {
+Result<> health(const Call& call, StoreReaders& /*unused*/, api::None /*unused*/) {
   if (!call.server.ready) return fail(ErrorKind::unavailable, "this machine's agent has not connected yet");
   call.reply.send(
       {200,
@@ -19,29 +19,29 @@ Result<> health(const Call& call, Readers& /*unused*/, api::None /*unused*/) {
   return {};
 }
 
-Result<> cluster_state(Call& call, Readers& store, api::None /*unused*/) {
+Result<> cluster_state(Call& call, StoreReaders& store, api::None /*unused*/) {
   INSPAN_TRY(visible, visible_to(call, store));
-  INSPAN_TRY(audience, audience_of(call, store));
-  const auto survey = [&server = call.server, visible](const control::State& state) {
-    return [&server, view = view_of(state, visible, os::now())](Readers& /*unused*/) mutable -> Result<std::string> {
+  INSPAN_TRY(visibility_key, visibility_key_of(call, store));
+  const auto read_phase = [&server = call.server, visible](const control::State& state) {
+    return [&server, view = view_of(state, visible, os::now())](StoreReaders& /*unused*/) mutable -> Result<std::string> {
       std::ranges::move(server.warnings(), std::back_inserter(view.warnings));
       return json::encode(view);
     };
   };
-  call.server.shared_answers.answer(call, "state for " + audience, survey);
+  call.server.coalescer.answer(call, "state for " + visibility_key, read_phase);
   return {};
 }
 
-Result<> list_events(Call& call, Readers& store, const api::EventParams& params) {
-  store::EventPage page{call.project, std::nullopt, params.since, params.after,
-                        std::clamp(params.limit, 1, api::kLargestPage)};
+Result<> list_events(Call& call, StoreReaders& store, const api::EventParams& params) {
+  store::EventQuery page{call.project, std::nullopt, params.since, params.after,
+                        std::clamp(params.limit, 1, api::kMaxPageSize)};
   page.for_admin = call.user.admin;
   if (params.run) {
     INSPAN_TRY(run, call.find_run(store, *params.run));
     page.run = run.id();
   }
   INSPAN_TRY(events, store::list_events(store.state, page));
-  if (events.empty() && params.wait && call.wait_for({Topic::Kind::events}, api::kLongestWait)) return {};
+  if (events.empty() && params.wait && call.wait_for({Topic::Kind::events}, api::kLongPollTimeout)) return {};
   for (Event& event : events) event.message = printable(event.message);
   call.answer(events);
   return {};

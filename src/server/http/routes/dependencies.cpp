@@ -17,7 +17,7 @@ Result<Status> present_status(const NamedDependency& dependency, Step& step) {
 
 }  // namespace
 
-Result<std::vector<NamedDependency>> find_dependencies(const Call& call, Readers& store, const RunSpec& spec) {
+Result<std::vector<NamedDependency>> find_dependencies(const Call& call, StoreReaders& store, const RunSpec& spec) {
   std::map<std::string, NamedDependency> by_name;
   std::vector<NamedDependency> dependencies;
   for (const Dependency& dependency : spec.after) {

@@ -15,7 +15,7 @@ struct NamedDependency {
   bool needs_success = true;
 };
 
-Result<std::vector<NamedDependency>> find_dependencies(const Call& call, Readers& store, const RunSpec& spec);
+Result<std::vector<NamedDependency>> find_dependencies(const Call& call, StoreReaders& store, const RunSpec& spec);
 
 // Returns the dependencies that have not ended. Fails if one has ended in a way that rules the user's run out.
 Result<std::vector<Prerequisite>> prerequisites_among(const std::vector<NamedDependency>& dependencies,

@@ -5,7 +5,7 @@
 
 namespace inspan::server {
 
-void record(Step& step, const Call& call, std::string kind, std::string message, std::optional<std::string> project) {
+void record_event(Step& step, const Call& call, std::string kind, std::string message, std::optional<std::string> project) {
   step.state.pending.events.push_back({.time = step.now,
                                        .kind = std::move(kind),
                                        .actor = call.token.subject,
@@ -19,14 +19,14 @@ Result<User> existing_user(store::Database& db, const std::string& name) {
   return *user;
 }
 
-Result<api::NewToken> issue_token(Step& step, const Server& server, Token token, std::optional<Duration> lasts) {
-  constexpr Duration kLongest = std::chrono::years(10);
-  if (lasts && (*lasts <= Duration() || *lasts > kLongest))
+Result<api::NewToken> issue_token(Step& step, const Server& server, Token token, std::optional<Duration> lifetime) {
+  constexpr Duration kMaxTokenLifetime = std::chrono::years(10);
+  if (lifetime && (*lifetime <= Duration() || *lifetime > kMaxTokenLifetime))
     return fail(ErrorKind::invalid, "a token can last up to 10 years");
   token.created_at = step.now;
-  if (lasts) token.expires_at = step.now + *lasts;
+  if (lifetime) token.expires_at = step.now + *lifetime;
   std::string text = api::make_token(token.kind, server.fingerprint);
-  INSPAN_TRY(id, store::add_token(step.db, api::hash_of(text), token));
+  INSPAN_TRY(id, store::add_token(step.db, api::hash_token(text), token));
   return api::NewToken{id, std::move(text), server.public_url, token.expires_at};
 }
 

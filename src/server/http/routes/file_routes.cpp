@@ -10,16 +10,16 @@ namespace inspan::server {
 namespace {
 
 // Continues the call on one of the FileStore's threads. An error that `next` returns becomes the answer.
-Result<> hand_over(Call& call, std::function<Result<>(Call&, FileKeeper&)> next) {
-  call.server.files->post([kept = call.shared_from_this(), next = std::move(next)](store::Database& /*unused*/) {
-    if (const Result<> outcome = next(*kept, *kept->server.files); !outcome) kept->refuse(outcome.error());
+Result<> continue_on_file_store(Call& call, std::function<Result<>(Call&, FileStore&)> next) {
+  call.server.files->post([shared_call = call.shared_from_this(), next = std::move(next)](store::Database& /*unused*/) {
+    if (const Result<> outcome = next(*shared_call, *shared_call->server.files); !outcome) shared_call->refuse(outcome.error());
   });
   return {};
 }
 
-Result<> check(const api::Chunks& chunks) {
-  if (chunks.hashes.size() > bundle::kBatchChunks) {
-    return fail(ErrorKind::too_large, "the limit is {} chunks at a time", bundle::kBatchChunks);
+Result<> check_chunks(const api::ChunkHashes& chunks) {
+  if (chunks.hashes.size() > bundle::kMaxBatchChunks) {
+    return fail(ErrorKind::too_large, "the limit is {} chunks at a time", bundle::kMaxBatchChunks);
   }
   for (const std::string& hash : chunks.hashes) {
     if (!bundle::is_hash(hash)) return fail(ErrorKind::invalid, "{} is not a SHA-256 hash", bundle::in_quotes(hash));
@@ -27,21 +27,21 @@ Result<> check(const api::Chunks& chunks) {
   return {};
 }
 
-Result<> upload_limits(Call& call, Readers& /*unused*/, const api::InProject& /*unused*/) {
+Result<> upload_limits(Call& call, StoreReaders& /*unused*/, const api::ProjectParams& /*unused*/) {
   call.answer(api::UploadLimits{call.server.settings.max_upload});
   return {};
 }
 
-Result<> find_missing(Call& call, Readers& /*unused*/, const api::InProject& /*unused*/, const api::Chunks& chunks) {
-  INSPAN_CHECK(check(chunks));
-  return hand_over(call, [chunks](Call& kept, FileKeeper& /*unused*/) -> Result<> {
-    const bundle::Store store = kept.server.store.uploads(kept.project);
-    api::Chunks missing;
+Result<> find_missing(Call& call, StoreReaders& /*unused*/, const api::ProjectParams& /*unused*/, const api::ChunkHashes& chunks) {
+  INSPAN_CHECK(check_chunks(chunks));
+  return continue_on_file_store(call, [chunks](Call& shared_call, FileStore& /*unused*/) -> Result<> {
+    const bundle::Store store = shared_call.server.store.uploads(shared_call.project);
+    api::ChunkHashes missing;
     for (const std::string& hash : chunks.hashes) {
       INSPAN_TRY(found, store.find(hash));
       if (!found) missing.hashes.push_back(hash);
     }
-    kept.answer(missing);
+    shared_call.answer(missing);
     return Result<>();
   });
 }
@@ -49,29 +49,29 @@ Result<> find_missing(Call& call, Readers& /*unused*/, const api::InProject& /*u
 // Stores the chunks in the request's body. If there is no room, it tries once more after the janitor has deleted what
 // it may.
 Result<> store_chunks(Call& call, bool is_last_try) {
-  return hand_over(call, [is_last_try](Call& kept, FileKeeper& /*unused*/) -> Result<> {
-    INSPAN_TRY(batch, bundle::decode_batch(kept.request.body));
+  return continue_on_file_store(call, [is_last_try](Call& shared_call, FileStore& /*unused*/) -> Result<> {
+    INSPAN_TRY(batch, bundle::decode_batch(shared_call.request.body));
     const Bytes size = bundle::size_of(batch);
-    const std::string shelf = store::uploads_shelf(kept.project);
-    const bundle::Meter meter = kept.server.budget.meter_for(shelf, kept.user.name);
-    const Result<> stored = kept.server.store.files(shelf).metered(meter).put(std::move(batch));
+    const std::string store_name = store::uploads_store_name(shared_call.project);
+    const bundle::QuotaHooks meter = shared_call.server.budget.meter_for(store_name, shared_call.user.name);
+    const Result<> stored = shared_call.server.store.files(store_name).with_quota(meter).put(std::move(batch));
     if (stored) {
-      kept.answer(api::None());
+      shared_call.answer(api::None());
     } else if (stored.error().kind == ErrorKind::no_space && !is_last_try) {
-      kept.server.janitor->make_room(kept.user.name, size,
-                                     [again = kept.shared_from_this()] { std::ignore = store_chunks(*again, true); });
+      shared_call.server.janitor->make_room(shared_call.user.name, size,
+                                     [again = shared_call.shared_from_this()] { std::ignore = store_chunks(*again, true); });
     } else {
-      return fail(as_servers(stored.error()));
+      return fail(as_server_disk_full(stored.error()));
     }
     return {};
   });
 }
 
-Result<> put_chunks(Call& call, Readers& /*unused*/, const api::InProject& /*unused*/) {
+Result<> put_chunks(Call& call, StoreReaders& /*unused*/, const api::ProjectParams& /*unused*/) {
   return store_chunks(call, false);
 }
 
-struct Saved {
+struct SavedOutputs {
   std::string run;
   api::Outputs outputs;
 
@@ -80,7 +80,7 @@ struct Saved {
   }
 };
 
-Result<Saved> find_outputs(const Call& call, Readers& store, const api::OutputParams& params) {
+Result<SavedOutputs> find_outputs(const Call& call, StoreReaders& store, const api::OutputParams& params) {
   INSPAN_TRY(run, call.find_run(store, params.run));
   INSPAN_CHECK(call.require_owner(run));
   const std::string& name = run.submission->name;
@@ -99,7 +99,7 @@ Result<Saved> find_outputs(const Call& call, Readers& store, const api::OutputPa
                 "{0} has not ended, and its outputs are saved when it does; `inspan wait {0}` waits", name);
   }
   if (run.spec().dev && !params.attempt && (!attempt || !attempt->progress.started_at)) {
-    INSPAN_TRY(earlier, store::earlier_work(store.state, *run.submission));
+    INSPAN_TRY(earlier, store::previous_dev_attempts(store.state, *run.submission));
     if (earlier.saved) attempt = earlier.saved;
   }
   if (!attempt || !attempt->progress.started_at) {
@@ -110,27 +110,27 @@ Result<Saved> find_outputs(const Call& call, Readers& store, const api::OutputPa
   if (!attempt->outputs_loss.empty() && (!saved || run.state.purged_at))
     return fail(ErrorKind::not_found, "the server does not have the outputs of {}: {}", name, attempt->outputs_loss);
   if (!saved) return fail(ErrorKind::not_found, "{0} saved no outputs; `inspan show {0}` says why", name);
-  return Saved{name, {.key = attempt->key, .jobs = run.spec().nodes, .bundle = *saved}};
+  return SavedOutputs{name, {.key = attempt->key, .jobs = run.spec().nodes, .bundle = *saved}};
 }
 
-Result<> show_outputs(Call& call, Readers& store, const api::OutputParams& params) {
+Result<> show_outputs(Call& call, StoreReaders& store, const api::OutputParams& params) {
   INSPAN_TRY(found, find_outputs(call, store, params));
-  return hand_over(call, [saved = found](Call& kept, FileKeeper& keeper) mutable -> Result<> {
-    const auto contents = keeper.contents(kept.server.store.outputs(kept.project), {saved.outputs.bundle});
+  return continue_on_file_store(call, [saved = found](Call& shared_call, FileStore& file_store) mutable -> Result<> {
+    const auto contents = file_store.contents(shared_call.server.store.outputs(shared_call.project), {saved.outputs.bundle});
     if (!contents) return fail(saved.unreadable(contents.error()));
     saved.outputs.size = (*contents)->size;
-    kept.answer(saved.outputs);
+    shared_call.answer(saved.outputs);
     return {};
   });
 }
 
-Result<> read_chunks(Call& call, Readers& store, const api::OutputParams& params, const api::Chunks& chunks) {
+Result<> read_chunks(Call& call, StoreReaders& store, const api::OutputParams& params, const api::ChunkHashes& chunks) {
   INSPAN_TRY(found, find_outputs(call, store, params));
-  INSPAN_CHECK(check(chunks));
-  return hand_over(call, [saved = found, chunks](Call& kept, FileKeeper& keeper) -> Result<> {
-    auto batch = keeper.read(kept.server.store.outputs(kept.project), {saved.outputs.bundle}, chunks.hashes);
+  INSPAN_CHECK(check_chunks(chunks));
+  return continue_on_file_store(call, [saved = found, chunks](Call& shared_call, FileStore& file_store) -> Result<> {
+    auto batch = file_store.read(shared_call.server.store.outputs(shared_call.project), {saved.outputs.bundle}, chunks.hashes);
     if (!batch) return fail(saved.unreadable(batch.error()));
-    kept.reply.send({200,
+    shared_call.reply.send({200,
                      {{"content-type", "application/octet-stream"}, {"x-content-type-options", "nosniff"}},
                      std::move(*batch)});
     return {};

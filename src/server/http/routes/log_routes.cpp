@@ -13,7 +13,7 @@ std::string text_of(std::string_view frames) {
   return text;
 }
 
-Result<> read_log(Call& call, Readers& store, const api::LogParams& params) {
+Result<> read_log(Call& call, StoreReaders& store, const api::LogParams& params) {
   // The run is read before the log, so that if its attempt has ended, the log that is read is complete.
   INSPAN_TRY(run, call.find_run(store, params.run));
   INSPAN_TRY(attempt, find_attempt(store, run, params.job, params.attempt));
@@ -30,7 +30,7 @@ Result<> read_log(Call& call, Readers& store, const api::LogParams& params) {
 
   bool complete = !attempt && is_final(run.state.status);
   if (attempt && !attempt->live()) {
-    const Ending& ending = *attempt->progress.ending;
+    const ExitStatus& ending = *attempt->progress.ending;
     if (frames.empty() && cursor.offset < ending.output.value) {
       logs::append_gap(frames, cursor, ending.output.value, ending.at, cause_or("the server no longer has them"));
       cursor.offset = ending.output.value;
@@ -42,7 +42,7 @@ Result<> read_log(Call& call, Readers& store, const api::LogParams& params) {
     complete = frames.empty() || cursor.offset == ending.output.value;
   }
   const bool nothing_new = frames.empty() && !complete && run.state.version <= params.after_version;
-  if (nothing_new && call.wait_for({Topic::Kind::log, run.id()}, api::kLongestWait)) return {};
+  if (nothing_new && call.wait_for({Topic::Kind::log, run.id()}, api::kLongPollTimeout)) return {};
 
   const bool as_text = params.format == api::LogFormat::text;
   call.reply.send({200,

@@ -10,18 +10,18 @@ namespace inspan::server {
 namespace {
 
 // Returns the mean, rounded to one decimal.
-std::optional<double> mean_of(const std::optional<Level>& level, double units_in_one = 1) {
+std::optional<double> mean_of(const std::optional<Measurement>& level, double units_in_one = 1) {
   return level ? std::optional(std::round(level->mean / units_in_one * 10) / 10) : std::nullopt;
 }
 
-void show_percent(const std::optional<Level>& level, double units_in_one, std::optional<double>& mean,
+void show_percent(const std::optional<Measurement>& level, double units_in_one, std::optional<double>& mean,
                   std::optional<double>& peak) {
   if (!level) return;
   mean = mean_of(level, units_in_one);
   peak = static_cast<double>(level->peak) / units_in_one;
 }
 
-void show_bytes(const std::optional<Level>& level, std::optional<Bytes>& mean, std::optional<Bytes>& peak) {
+void show_bytes(const std::optional<Measurement>& level, std::optional<Bytes>& mean, std::optional<Bytes>& peak) {
   if (!level) return;
   mean = Bytes{std::llround(level->mean)};
   peak = Bytes{level->peak};
@@ -49,17 +49,17 @@ std::vector<Sample> at_most(std::vector<Sample> samples, int points) {
   if (std::ssize(samples) <= points) return samples;
   const Sample newest = samples.back();
   samples.pop_back();
-  samples = thinned(samples, std::max(Duration(1), (newest.time - samples.front().time) / std::max(1, points - 2)));
+  samples = resample(samples, std::max(Duration(1), (newest.time - samples.front().time) / std::max(1, points - 2)));
   samples.push_back(newest);
   return samples;
 }
 
-Result<> add_samples(Readers& store, const Attempt& attempt, std::optional<int> points, api::JobMetrics& job) {
+Result<> add_samples(StoreReaders& store, const Attempt& attempt, std::optional<int> points, api::JobMetrics& job) {
   INSPAN_TRY(samples, store::read_samples(store.samples, attempt.key));
   std::optional<Sample> overall = attempt.live() ? std::nullopt : attempt.progress.ending->used;
   if (!overall && !samples.empty()) {
     overall.emplace();
-    for (const Sample& sample : samples) absorb(*overall, sample);
+    for (const Sample& sample : samples) merge_into(*overall, sample);
   }
   if (overall) {
     job.overall = sample_view(*overall);
@@ -70,7 +70,7 @@ Result<> add_samples(Readers& store, const Attempt& attempt, std::optional<int> 
   return {};
 }
 
-Result<api::RunMetrics> metrics_of(Readers& store, const Run& run, const api::RunView& view,
+Result<api::RunMetrics> metrics_of(StoreReaders& store, const Run& run, const api::RunView& view,
                                    const api::MetricsParams& params) {
   api::RunMetrics metrics{view.name, view.id, view.status, view.reason, view.finished_at, {}};
   const int last = params.job.value_or(run.spec().nodes - 1);
@@ -85,7 +85,7 @@ Result<api::RunMetrics> metrics_of(Readers& store, const Run& run, const api::Ru
   return metrics;
 }
 
-Result<> read_metrics(Call& call, Readers& store, const api::MetricsParams& params) {
+Result<> read_metrics(Call& call, StoreReaders& store, const api::MetricsParams& params) {
   INSPAN_TRY(run, call.find_run(store, params.run));
   if (run.state.elements) {
     return fail(ErrorKind::not_found, "{0} has no metrics of its own; `inspan ps -a --of {0}` lists its {1}",
@@ -95,7 +95,7 @@ Result<> read_metrics(Call& call, Readers& store, const api::MetricsParams& para
   if (waits) return {};
   INSPAN_TRY(view, view_of(store, run));
   with_live_facts(call, {std::move(view)},
-                  [&call, run, params](Readers& later, const std::vector<api::RunView>& views) {
+                  [&call, run, params](StoreReaders& later, const std::vector<api::RunView>& views) {
                     return metrics_of(later, run, views.front(), params).map([&](const api::RunMetrics& metrics) {
                       call.answer(metrics);
                     });
@@ -106,7 +106,7 @@ Result<> read_metrics(Call& call, Readers& store, const api::MetricsParams& para
 }  // namespace
 
 void add_metrics_routes(Router& router) {
-  router.add(api::kMetrics, read_metrics);
+  router.add(api::kRunMetrics, read_metrics);
 }
 
 }  // namespace inspan::server

@@ -30,25 +30,25 @@ Result<> check_not_rented(const control::State& state, const std::string& fleet)
   return fail(ErrorKind::conflict, "fleet {} rents its machines, and takes no others; choose another name", fleet);
 }
 
-Result<> create_join_token(Call& call, Readers& /*unused*/, api::None /*unused*/,
+Result<> create_join_token(Call& call, StoreReaders& /*unused*/, api::None /*unused*/,
                            const api::JoinTokenRequest& request) {
   INSPAN_CHECK(check_fleet(request.fleet));
-  return edit(call, [&call, request](Step& step) -> Result<api::NewToken> {
+  return commit_and_answer(call, [&call, request](Step& step) -> Result<api::NewToken> {
     INSPAN_CHECK(check_not_rented(step.state, request.fleet));
     INSPAN_CHECK(require_unrevoked(step.db, call.token));
     const Token wanted{
         .kind = TokenKind::join, .subject = call.user.name, .fleet = request.fleet, .parent = call.token.id};
     INSPAN_TRY(token, issue_token(step, call.server, wanted, request.lasts_ms));
-    record(step, call, "token.created", fmt::format("made join token {} for fleet {}", token.id, request.fleet));
+    record_event(step, call, "token.created", fmt::format("made join token {} for fleet {}", token.id, request.fleet));
     return token;
   });
 }
 
-Result<> join(Call& call, Readers& /*unused*/, api::None /*unused*/, const api::JoinRequest& request) {
+Result<> join(Call& call, StoreReaders& /*unused*/, api::None /*unused*/, const api::JoinRequest& request) {
   INSPAN_CHECK(check_protocol(request.protocol));
   INSPAN_CHECK(check_name("node", request.name));
   if (request.token_hash.size() != 64) return fail(ErrorKind::invalid, "token_hash: expected a SHA-256 in hex");
-  return edit(call, [&call, request](Step& step) -> Result<> {
+  return commit_and_answer(call, [&call, request](Step& step) -> Result<> {
     INSPAN_TRY(known, store::find_token(step.db, request.token_hash));
     if (known &&
         (known->kind != TokenKind::node || known->subject != request.name || known->fleet != call.token.fleet)) {
@@ -57,20 +57,20 @@ Result<> join(Call& call, Readers& /*unused*/, api::None /*unused*/, const api::
                   known->subject, known->fleet.value_or(""));
     }
     if (known) return {};
-    const control::RentalState* rental = step.state.cloud.rental_of(request.name);
+    const control::InstanceState* instance = step.state.cloud.instance_of(request.name);
     if (!call.token.for_rental) INSPAN_CHECK(check_not_rented(step.state, *call.token.fleet));
-    if (call.token.for_rental && (rental == nullptr || request.name != call.token.subject))
+    if (call.token.for_rental && (instance == nullptr || request.name != call.token.subject))
       return fail(ErrorKind::unauthorized, "this token is only for the node {}", call.token.subject);
     // A join token must not be enough to take over a node, its jobs and their secrets.
     INSPAN_TRY(taken, store::tokens_of_node(step.db, request.name));
     if (call.token.for_rental) std::erase_if(taken, [](const Token& token) { return token.for_rental; });
     if (call.token.for_rental && !taken.empty()) return fail(ErrorKind::unauthorized, "this token has been used");
-    if (!taken.empty() || step.state.nodes.contains(request.name) || (rental != nullptr && !call.token.for_rental)) {
+    if (!taken.empty() || step.state.nodes.contains(request.name) || (instance != nullptr && !call.token.for_rental)) {
       return fail(ErrorKind::conflict,
                   "a node named {0} exists; choose another name with --name, or run `inspan node remove {0}`",
                   request.name);
     }
-    record(step, call, "token.created",
+    record_event(step, call, "token.created",
            fmt::format("node {} joined fleet {} with token {}", request.name, *call.token.fleet, call.token.id));
     const Token own{
         .kind = TokenKind::node, .subject = request.name, .fleet = call.token.fleet, .created_at = step.now};
@@ -80,28 +80,28 @@ Result<> join(Call& call, Readers& /*unused*/, api::None /*unused*/, const api::
 
 // Limits new agent connections to 500 a second, with bursts of 100, by the generic cell rate algorithm (GCRA). After a
 // restart every agent dials at once, and users' requests must not wait behind them all.
-class Turnstile {
+class ConnectRateLimiter {
  public:
-  bool admits() {
+  bool allow() {
     const auto now = os::Steady::now();
     const std::scoped_lock lock(mutex_);
     if (next_ > now) return false;
-    next_ = std::max(next_, now - kBurst * kBetween) + kBetween;
+    next_ = std::max(next_, now - kBurst * kEmissionInterval) + kEmissionInterval;
     return true;
   }
 
  private:
-  static constexpr Duration kBetween{2};
+  static constexpr Duration kEmissionInterval{2};
   static constexpr int kBurst = 100;
 
   std::mutex mutex_;
   os::Steady::time_point next_;
 };
 
-Result<> open_agent_link(const Call& call, Readers& /*unused*/, const api::LinkParams& params) {
-  static Turnstile turnstile;
+Result<> open_agent_link(const Call& call, StoreReaders& /*unused*/, const api::LinkParams& params) {
+  static ConnectRateLimiter limiter;
   INSPAN_CHECK(check_protocol(params.protocol));
-  if (!turnstile.admits()) return fail(ErrorKind::unavailable, "the server is busy with other agents' arrival");
+  if (!limiter.allow()) return fail(ErrorKind::unavailable, "the server is busy with other agents' arrival");
   call.reply.upgrade(api::kLinkProtocol, [&links = call.server.links, token = call.token](net::Upgraded connection) {
     links.accept(token, std::move(connection));
   });
@@ -109,8 +109,8 @@ Result<> open_agent_link(const Call& call, Readers& /*unused*/, const api::LinkP
 }
 
 auto set_draining(bool draining) {
-  return [draining](Call& call, Readers& /*unused*/, const api::Named& params) {
-    return edit(call, [&call, draining, name = params.name](Step& step) -> Result<> {
+  return [draining](Call& call, StoreReaders& /*unused*/, const api::Named& params) {
+    return commit_and_answer(call, [&call, draining, name = params.name](Step& step) -> Result<> {
       if (!draining) INSPAN_CHECK(control::on_resume_unhealthy(step.state, name, step.now));
       return control::on_drain(step.state, name, draining, call.user.name, step.now);
     });
@@ -118,22 +118,22 @@ auto set_draining(bool draining) {
 }
 
 auto set_unisolated(bool allowed) {
-  return [allowed](Call& call, Readers& /*unused*/, const api::Named& params) {
-    return edit(call, [&call, allowed, name = params.name](Step& step) {
+  return [allowed](Call& call, StoreReaders& /*unused*/, const api::Named& params) {
+    return commit_and_answer(call, [&call, allowed, name = params.name](Step& step) {
       return control::on_allow_unisolated(step.state, name, allowed, call.user.name, step.now);
     });
   };
 }
 
-Result<> price_node(Call& call, Readers& /*unused*/, const api::Named& params, const api::PriceRequest& request) {
+Result<> price_node(Call& call, StoreReaders& /*unused*/, const api::Named& params, const api::PriceRequest& request) {
   if (request.price && (*request.price < 0 || *request.price > 1e6))
     return fail(ErrorKind::invalid, "price: expected dollars an hour, from 0 to 1000000");
   const auto price = request.price ? std::optional(Microdollars{std::llround(*request.price * 1e6)}) : std::nullopt;
   // The ledger is brought up to date first, so that the time until now is charged at the old price.
-  call.server.books->catch_up([kept = call.shared_from_this(), price, name = params.name](const Result<>& /*unused*/) {
-    kept->resume([kept, price, name](Readers& /*unused*/) {
-      return edit(*kept, [kept, price, name](Step& step) {
-        return control::on_price(step.state, name, price, kept->user.name, step.now);
+  call.server.accountant->catch_up([shared_call = call.shared_from_this(), price, name = params.name](const Result<>& /*unused*/) {
+    shared_call->resume([shared_call, price, name](StoreReaders& /*unused*/) {
+      return commit_and_answer(*shared_call, [shared_call, price, name](Step& step) {
+        return control::on_price(step.state, name, price, shared_call->user.name, step.now);
       });
     });
   });
@@ -141,21 +141,21 @@ Result<> price_node(Call& call, Readers& /*unused*/, const api::Named& params, c
 }
 
 auto set_gpu_draining(bool draining) {
-  return [draining](Call& call, Readers& /*unused*/, const api::GpuParams& params) {
-    return edit(call, [&call, draining, params](Step& step) {
+  return [draining](Call& call, StoreReaders& /*unused*/, const api::GpuParams& params) {
+    return commit_and_answer(call, [&call, draining, params](Step& step) {
       return control::on_drain_gpu(step.state, params.name, params.gpu, draining, call.user.name, step.now);
     });
   };
 }
 
-Result<> reset_node(Call& call, Readers& /*unused*/, const api::Named& params, const api::ResetRequest& request) {
-  return edit(call, [&call, name = params.name, request](Step& step) {
+Result<> reset_node(Call& call, StoreReaders& /*unused*/, const api::Named& params, const api::ResetRequest& request) {
+  return commit_and_answer(call, [&call, name = params.name, request](Step& step) {
     return control::on_reset(step.state, name, request.gpu, request.pause_ms, call.user.name, step.now);
   });
 }
 
-Result<> remove_node(Call& call, Readers& /*unused*/, const api::RemoveNodeParams& params) {
-  return edit(call, [&call, params](Step& step) -> Result<> {
+Result<> remove_node(Call& call, StoreReaders& /*unused*/, const api::RemoveNodeParams& params) {
+  return commit_and_answer(call, [&call, params](Step& step) -> Result<> {
     INSPAN_TRY(tokens, store::tokens_of_node(step.db, params.name));
     const bool is_local = !tokens.empty() && tokens.front().fleet == kLocalFleet;
     const auto node = step.state.nodes.find(params.name);
@@ -163,7 +163,7 @@ Result<> remove_node(Call& call, Readers& /*unused*/, const api::RemoveNodeParam
       return fail(ErrorKind::conflict, "{} is the server's own machine; start the server with --no-agent first",
                   params.name);
     }
-    if (node == step.state.nodes.end() && step.state.cloud.rental_of(params.name) != nullptr)
+    if (node == step.state.nodes.end() && step.state.cloud.instance_of(params.name) != nullptr)
       return control::on_remove_node(step.state, params.name, params.force, call.user.name, step.now);
     // A node that joined and never connected has only its token.
     if (node != step.state.nodes.end() || tokens.empty()) {
@@ -173,18 +173,18 @@ Result<> remove_node(Call& call, Readers& /*unused*/, const api::RemoveNodeParam
   });
 }
 
-Result<> fleet_hosts(const Call& call, Readers& store, const api::Named& params) {
+Result<> fleet_hosts(const Call& call, StoreReaders& store, const api::Named& params) {
   INSPAN_TRY(stored, store::find_fleet(store.state, params.name));
   return json::decode<api::FleetHosts>(stored.value_or("{}")).map([&](const api::FleetHosts& hosts) {
     call.answer(hosts);
   });
 }
 
-Result<> set_fleet_hosts(Call& call, Readers& /*unused*/, const api::Named& params, const api::FleetHosts& fleet) {
+Result<> set_fleet_hosts(Call& call, StoreReaders& /*unused*/, const api::Named& params, const api::FleetHosts& fleet) {
   INSPAN_CHECK(check_fleet(params.name));
-  return edit(call, [&call, name = params.name, fleet](Step& step) -> Result<> {
+  return commit_and_answer(call, [&call, name = params.name, fleet](Step& step) -> Result<> {
     INSPAN_CHECK(check_not_rented(step.state, name));
-    record(step, call, "fleet.changed", fmt::format("fleet {} has {} hosts", name, fleet.hosts.size()));
+    record_event(step, call, "fleet.changed", fmt::format("fleet {} has {} hosts", name, fleet.hosts.size()));
     return store::put_fleet(step.db, name, fleet.hosts.empty() ? std::nullopt : std::optional(json::encode(fleet)));
   });
 }

@@ -35,7 +35,7 @@ std::optional<double> watts_of(const GpuActivity& activity) {
   return std::round(static_cast<double>(*activity.power_milliwatts) / 100) / 10;
 }
 
-void show_use(const GpuGauges& gauges, api::GpuNow& view) {
+void show_use(const GpuGauges& gauges, api::GpuOverview& view) {
   view.busy_percent = gauges.utilization_percent;
   view.used_bytes = gauges.memory;
   view.sm_percent = gauges.activity.sm_percent;
@@ -46,7 +46,7 @@ void show_use(const GpuGauges& gauges, api::GpuNow& view) {
   view.throttle = gauges.activity.throttle;
 }
 
-void show_use(const TenantGauges& gauges, api::TenantNow& view) {
+void show_use(const AttemptGauges& gauges, api::TenantOverview& view) {
   view.busy_percent = gauges.utilization_percent;
   view.used_bytes = gauges.memory;
   view.sm_percent = gauges.activity.sm_percent;
@@ -58,11 +58,11 @@ std::optional<std::string> why_out_of_service(const Node& node, const Gpu& gpu) 
   const GpuCondition* condition = node.condition_of(gpu.uuid);
   if (condition == nullptr) return std::nullopt;
   if (condition->outage) return printable("it waits for " + condition->outage->cause);
-  if (are_slight(condition->outsiders)) return std::nullopt;
+  if (are_negligible(condition->outsiders)) return std::nullopt;
   return printable("outside inspan, " + to_text(condition->outsiders.front()));
 }
 
-bool has_low_sm_activity_now(const TenantGauges& gauges) {
+bool has_low_sm_activity_now(const AttemptGauges& gauges) {
   const GpuActivity& activity = gauges.activity;
   return gauges.utilization_percent && activity.sm_percent && activity.memory_bandwidth_percent &&
          has_low_sm_activity({.measured = 1,
@@ -72,40 +72,40 @@ bool has_low_sm_activity_now(const TenantGauges& gauges) {
 }
 
 // The indices at which a job on a GPU appears in the overview's lists.
-struct Place {
+struct TenantPosition {
   std::size_t node = 0;
   std::size_t gpu = 0;
   std::size_t tenant = 0;
 };
 
 // The jobs whose latest gauges have low SM activity. One moment proves nothing, so their samples decide.
-using Suspects = std::map<AttemptKey, std::vector<Place>>;
+using LowSmCandidates = std::map<AttemptKey, std::vector<TenantPosition>>;
 
-Result<> flag_low_sm(Readers& store, const Suspects& suspects, api::Overview& view) {
-  for (const auto& [key, places] : suspects) {
+Result<> flag_low_sm(StoreReaders& store, const LowSmCandidates& candidates, api::Overview& view) {
+  for (const auto& [key, places] : candidates) {
     INSPAN_TRY(recent, recent_use(store.samples, key));
     if (!recent) continue;
-    for (const Place& place : places) {
-      api::GpuNow& gpu = view.nodes.at(place.node).gpus.at(place.gpu);
+    for (const TenantPosition& place : places) {
+      api::GpuOverview& gpu = view.nodes.at(place.node).gpus.at(place.gpu);
       const GpuSample* own = find_in(&recent->gpus, gpu.index, &GpuSample::index);
-      gpu.tenants.at(place.tenant).low_sm = own != nullptr && control::was_hardly_working(*own, *recent);
+      gpu.tenants.at(place.tenant).low_sm = own != nullptr && control::had_low_sm_activity(*own, *recent);
     }
   }
   return {};
 }
 
 // Builds the overview from the state and the gauges, on the engine's thread.
-struct Survey {
+struct OverviewBuilder {
   const control::State& state;
-  const GaugeBoard& board;
+  const GaugeCache& gauge_cache;
   const Visible& visible;
   Time now;
-  Suspects& suspects;
+  LowSmCandidates& candidates;
 
   // Returns the view of one GPU, and adds the use of its jobs to `jobs`, as if that use lasted for an hour.
-  api::GpuNow gpu_now(const control::NodeState& node, const Gpu& gpu, const GpuGauges* gauges, Place place,
-                      Hours& jobs) const {
-    api::GpuNow view{.index = gpu.index,
+  api::GpuOverview gpu_now(const control::NodeState& node, const Gpu& gpu, const GpuGauges* gauges, TenantPosition place,
+                      ResourceHours& jobs) const {
+    api::GpuOverview view{.index = gpu.index,
                      .name = printable(gpu.name),
                      .memory_bytes = gpu.total_memory(),
                      .out_of_service = why_out_of_service(node.record, gpu)};
@@ -116,15 +116,15 @@ struct Survey {
       const DeviceGrant* device = find_in(&run.jobs.at(key.job).grant.devices, gpu.uuid, &DeviceGrant::uuid);
       if (device == nullptr) continue;
       const Submission& submission = *run.submission;
-      api::TenantNow& tenant = view.tenants.emplace_back(api::TenantNow{.project = submission.project,
+      api::TenantOverview& tenant = view.tenants.emplace_back(api::TenantOverview{.project = submission.project,
                                                                         .user = submission.user,
                                                                         .part = in_units(device->part, {}, {})[kGpus],
                                                                         .memory_bytes = device->memory});
       if (visible(submission.project)) std::tie(tenant.run, tenant.run_id) = std::tie(submission.name, submission.id);
-      if (const TenantGauges* own = find_in(gauges == nullptr ? nullptr : &gauges->tenants, key, &TenantGauges::key)) {
+      if (const AttemptGauges* own = find_in(gauges == nullptr ? nullptr : &gauges->tenants, key, &AttemptGauges::key)) {
         show_use(*own, tenant);
         place.tenant = view.tenants.size() - 1;
-        if (has_low_sm_activity_now(*own)) suspects[key].push_back(place);
+        if (has_low_sm_activity_now(*own)) candidates[key].push_back(place);
       }
       jobs.granted += tenant.part;
       if (!tenant.busy_percent) continue;
@@ -134,9 +134,9 @@ struct Survey {
     return view;
   }
 
-  api::NodeNow node_now(const control::NodeState& node, const NodeCapacity& standing, std::size_t position) const {
+  api::NodeOverview node_now(const control::NodeState& node, const NodeCapacity& node_capacity, std::size_t position) const {
     const Hardware& has = node.record.hardware;
-    api::NodeNow view{.name = node.record.name,
+    api::NodeOverview view{.name = node.record.name,
                       .fleet = node.record.fleet,
                       .status = node.status(),
                       .idle_duration_ms = node.idle_duration(now),
@@ -144,21 +144,21 @@ struct Survey {
                       .total = amounts_of(has.cpus, usable_memory(has, has.memory), kWholeGpu * std::ssize(has.gpus))};
     if (has.labels.contains("rack")) view.rack = printable(has.labels.at("rack"));
     if (has.price) view.price = in_dollars(*has.price);
-    if (const control::RentalState* rental = state.cloud.rental_of(view.name))
-      view.leaves_after_ms = rental->leaves_after;
+    if (const control::InstanceState* instance = state.cloud.instance_of(view.name))
+      view.leaves_after_ms = instance->leaves_after;
     scheduler::Load granted;
     for (const AttemptKey& key : node.attempts) {
       const Grant& grant = state.runs.at(key.run).jobs.at(key.job).grant;
       granted += {grant.gpus(), grant.cpus, grant.memory};
     }
     view.granted = amounts_of(granted);
-    const GaugeBoard::Gauges gauges = board.of(view.name);
-    Hours jobs;
+    const GaugeCache::Gauges gauges = gauge_cache.of(view.name);
+    ResourceHours jobs;
     for (const Gpu& gpu : has.gpus) {
-      const Place place{.node = position, .gpu = view.gpus.size()};
+      const TenantPosition place{.node = position, .gpu = view.gpus.size()};
       view.gpus.push_back(gpu_now(node, gpu, find_in(gauges.get(), gpu.uuid, &GpuGauges::uuid), place, jobs));
     }
-    view.capacity = to_thousandths(capacity_of(standing.parts[kGpus], jobs));
+    view.capacity = to_thousandths(capacity_of(node_capacity.parts[kGpus], jobs));
     return view;
   }
 
@@ -170,8 +170,8 @@ struct Survey {
                        .pending_count = summary.pending_count,
                        .launches = std::move(summary.launches),
                        .warnings = std::move(summary.warnings)};
-    for (const auto& [name, standing] : control::standings_of(state)) {
-      const api::NodeNow& node = view.nodes.emplace_back(node_now(state.nodes.at(name), standing, view.nodes.size()));
+    for (const auto& [name, node_capacity] : control::node_capacities(state)) {
+      const api::NodeOverview& node = view.nodes.emplace_back(node_now(state.nodes.at(name), node_capacity, view.nodes.size()));
       add_to(view.capacity, node.capacity);
       if (!node.rented) view.hourly_cost += node.price.value_or(0);
     }
@@ -180,33 +180,33 @@ struct Survey {
   }
 };
 
-Result<> get_overview(Call& call, Readers& store, api::None /*unused*/) {
+Result<> get_overview(Call& call, StoreReaders& store, api::None /*unused*/) {
   INSPAN_TRY(visible, visible_to(call, store));
-  INSPAN_TRY(audience, audience_of(call, store));
-  const auto survey = [&server = call.server, visible](const control::State& state) {
-    Suspects suspects;
-    api::Overview surveyed = Survey{state, server.gauges, visible, os::now(), suspects}.overview();
-    return [&server, view = std::move(surveyed),
-            suspects = std::move(suspects)](Readers& readers) mutable -> Result<std::string> {
-      INSPAN_CHECK(flag_low_sm(readers, suspects, view));
+  INSPAN_TRY(visibility_key, visibility_key_of(call, store));
+  const auto read_phase = [&server = call.server, visible](const control::State& state) {
+    LowSmCandidates candidates;
+    api::Overview built = OverviewBuilder{state, server.gauges, visible, os::now(), candidates}.overview();
+    return [&server, view = std::move(built),
+            candidates = std::move(candidates)](StoreReaders& readers) mutable -> Result<std::string> {
+      INSPAN_CHECK(flag_low_sm(readers, candidates, view));
       std::ranges::move(server.warnings(), std::back_inserter(view.warnings));
       return json::encode(view);
     };
   };
-  call.server.shared_answers.answer(call, "overview for " + audience, survey);
+  call.server.coalescer.answer(call, "overview for " + visibility_key, read_phase);
   return {};
 }
 
-Result<> get_largest(Call& call, Readers& /*unused*/, const api::InProject& /*unused*/) {
+Result<> get_largest(Call& call, StoreReaders& /*unused*/, const api::ProjectParams& /*unused*/) {
   const auto forecast = [project = call.project, user = call.user](const SchedulerSnapshot& snapshot) {
-    const scheduler::Scheduler& scheduler = snapshot.situation.sandbox;
+    const scheduler::Scheduler& scheduler = snapshot.plan_input.sandbox;
     Submission like{.id = snapshot.next_run,
                     .project = project,
                     .user = user.name,
                     .origin = {.account = {user.unix_user, user.admin}}};
-    if (const ProjectTerms* terms = scheduler.terms_of(project)) std::ignore = control::apply_terms(*terms, like.spec);
+    if (const ProjectPolicy* terms = scheduler.policy_of(project)) std::ignore = control::apply_project_policy(*terms, like.spec);
     std::vector<api::LargestRun> runs;
-    for (const control::Opening& each : control::largest_runs(scheduler, like, os::now()))
+    for (const control::LargestFit& each : control::largest_runs(scheduler, like, os::now()))
       runs.push_back({printable(each.gpu), each.on_one_node, each.nodes, each.each});
     return json::encode(runs);
   };
@@ -219,7 +219,7 @@ Result<> get_largest(Call& call, Readers& /*unused*/, const api::InProject& /*un
 
 void add_overview_routes(Router& router) {
   router.add(api::kOverview, get_overview);
-  router.add(api::kLargest, get_largest);
+  router.add(api::kLargestRuns, get_largest);
 }
 
 }  // namespace inspan::server

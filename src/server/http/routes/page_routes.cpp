@@ -14,11 +14,11 @@
 namespace inspan::server {
 namespace {
 
-constexpr Duration kTicketLasts = std::chrono::minutes(2);
-constexpr Duration kLoginLasts = std::chrono::days(7);
-constexpr std::ptrdiff_t kMostLogins = 50;
+constexpr Duration kTicketLifetime = std::chrono::minutes(2);
+constexpr Duration kLoginLifetime = std::chrono::days(7);
+constexpr std::ptrdiff_t kMaxLogins = 50;
 
-constexpr const char* kPolicy =
+constexpr const char* kContentSecurityPolicy =
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; "
     "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'";
 
@@ -26,7 +26,7 @@ Result<> send_file(const Call& call, std::string_view name) {
   const std::optional<page::File> file = page::file_named(name);
   if (!file) return fail(ErrorKind::not_found, "the page has no such file");
   call.send(file->type, std::string(file->bytes),
-            {{"content-security-policy", kPolicy},
+            {{"content-security-policy", kContentSecurityPolicy},
              {"referrer-policy", "no-referrer"},
              {"cross-origin-opener-policy", "same-origin"},
              {"cross-origin-resource-policy", "same-origin"}});
@@ -39,32 +39,32 @@ Result<> drop_old_logins(Step& step, const Token& caller) {
   std::erase_if(tokens, [](const Token& token) { return !is_login(token); });
   const auto has_expired = [&](const Token& token) { return token.expires_at <= step.now; };
   const auto expired = std::ranges::stable_partition(tokens, has_expired).begin() - tokens.begin();
-  tokens.resize(std::max(expired, std::ssize(tokens) - kMostLogins));
+  tokens.resize(std::max(expired, std::ssize(tokens) - kMaxLogins));
   INSPAN_CHECK(revoke_own(step.db, tokens));
   return {};
 }
 
-Result<> create_ticket(Call& call, Readers& /*unused*/, api::None /*unused*/) {
-  return edit(call, [&call](Step& step) -> Result<api::NewToken> {
+Result<> create_ticket(Call& call, StoreReaders& /*unused*/, api::None /*unused*/) {
+  return commit_and_answer(call, [&call](Step& step) -> Result<api::NewToken> {
     // The caller's own token may be revoked with the oldest logins. They are no loss if the request then fails.
     INSPAN_CHECK(drop_old_logins(step, call.token));
     INSPAN_CHECK(require_unrevoked(step.db, call.token));
     // The login ends no later than the caller's token. Otherwise a token that expires could be traded for one that
     // lasts longer.
-    const Time until = std::min(step.now + kLoginLasts, call.token.expires_at.value_or(Time::max()));
+    const Time until = std::min(step.now + kLoginLifetime, call.token.expires_at.value_or(Time::max()));
     return issue_token(step, call.server,
                        {.kind = TokenKind::ticket,
                         .subject = call.user.name,
                         .label = kLoginLabel,
                         .grants_until = until,
                         .parent = call.token.id},
-                       kTicketLasts);
+                       kTicketLifetime);
   });
 }
 
-Result<> redeem_ticket(Call& call, Readers& /*unused*/, api::None /*unused*/) {
-  return edit(call, [&call](Step& step) -> Result<api::NewToken> {
-    INSPAN_CHECK(store::take_turn(step.db));
+Result<> redeem_ticket(Call& call, StoreReaders& /*unused*/, api::None /*unused*/) {
+  return commit_and_answer(call, [&call](Step& step) -> Result<api::NewToken> {
+    INSPAN_CHECK(store::lock_cluster(step.db));
     INSPAN_TRY(ticket, store::token_by_id(step.db, call.token.id));
     if (!ticket || ticket->grants_until <= step.now)
       return fail(ErrorKind::unauthorized, "this ticket has been used, or has expired");
@@ -72,7 +72,7 @@ Result<> redeem_ticket(Call& call, Readers& /*unused*/, api::None /*unused*/) {
     INSPAN_TRY(token, issue_token(step, call.server,
                                   {.subject = ticket->subject, .label = kLoginLabel, .parent = ticket->parent},
                                   *ticket->grants_until - step.now));
-    record(step, call, "token.created", fmt::format("logged in to the web page, with token {}", token.id));
+    record_event(step, call, "token.created", fmt::format("logged in to the web page, with token {}", token.id));
     return token;
   });
 }
@@ -80,10 +80,10 @@ Result<> redeem_ticket(Call& call, Readers& /*unused*/, api::None /*unused*/) {
 }  // namespace
 
 void add_page_routes(Router& router) {
-  router.add(api::kPage,
-             [](const Call& call, Readers& /*unused*/, api::None /*unused*/) { return send_file(call, "index.html"); });
-  router.add(api::kPageFile,
-             [](const Call& call, Readers& /*unused*/, const api::Named& file) { return send_file(call, file.name); });
+  router.add(api::kWebPage,
+             [](const Call& call, StoreReaders& /*unused*/, api::None /*unused*/) { return send_file(call, "index.html"); });
+  router.add(api::kWebPageFile,
+             [](const Call& call, StoreReaders& /*unused*/, const api::Named& file) { return send_file(call, file.name); });
   router.add(api::kCreateTicket, create_ticket);
   router.add(api::kRedeemTicket, redeem_ticket);
 }

@@ -12,31 +12,31 @@
 namespace inspan::server {
 namespace {
 
-bool is_sane(Millicores cpus, Bytes memory) {
+bool is_valid(Millicores cpus, Bytes memory) {
   return cpus.value >= 0 && cpus <= kCore * 1'000'000 && memory.value >= 0 && memory <= kTerabyte * 256;
 }
 
-bool is_sane(const Share& share) {
+bool is_valid(const Share& share) {
   const auto is_part = [](const std::optional<MilliGpus>& part) {
     return !part || (part->value >= 0 && part <= kWholeGpu);
   };
-  return (share.memory > Bytes{} || share.memory_part > MilliGpus{}) && is_sane({}, share.memory.value_or(Bytes{})) &&
+  return (share.memory > Bytes{} || share.memory_part > MilliGpus{}) && is_valid({}, share.memory.value_or(Bytes{})) &&
          is_part(share.compute) && is_part(share.memory_part) && !(share.memory && share.memory_part);
 }
 
-Result<Submission> submission_of(const Server& server, const api::PodOffer& offer) {
-  constexpr std::size_t kLongestName = 253;
+Result<Submission> submission_of(const Server& server, const api::PodRequest& offer) {
+  constexpr std::size_t kMaxPodNameLength = 253;
   const auto is_name = [](const std::string& text) {
-    return !text.empty() && text.size() <= kLongestName && text.front() != '.' &&
+    return !text.empty() && text.size() <= kMaxPodNameLength && text.front() != '.' &&
            text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.-") == std::string::npos;
   };
   INSPAN_CHECK(check_name("project", offer.project));
   const Resources& asked = offer.resources;
-  const auto is_device = [](const api::PodDevice& device) { return is_sane({device.memory, device.compute}); };
+  const auto is_device = [](const api::PodDevice& device) { return is_valid({device.memory, device.compute}); };
   if (!is_name(offer.pod.uid) || !is_name(offer.pod.name) || !is_name(offer.pod.container) || !asked.gpu ||
-      asked.gpu->count.min < 1 || asked.gpu->count.min > 1000 || (asked.gpu->share && !is_sane(*asked.gpu->share)) ||
+      asked.gpu->count.min < 1 || asked.gpu->count.min > 1000 || (asked.gpu->share && !is_valid(*asked.gpu->share)) ||
       !asked.cpu || !asked.cpu->count.min || !asked.memory || !asked.memory->min ||
-      !is_sane(*asked.cpu->count.min, *asked.memory->min) || !std::ranges::all_of(offer.devices, is_device)) {
+      !is_valid(*asked.cpu->count.min, *asked.memory->min) || !std::ranges::all_of(offer.devices, is_device)) {
     return fail(ErrorKind::invalid, "the pod's names or amounts make no sense");
   }
   const int count = *asked.gpu->count.min;
@@ -50,7 +50,7 @@ Result<Submission> submission_of(const Server& server, const api::PodOffer& offe
                .spread = offer.spread,
                .preemptible = offer.preemptible,
                .image = printable(offer.image)},
-      .sealed = server.sealer.seal(json::encode(api::Private())),
+      .sealed = server.sealer.seal(json::encode(api::RunSecrets())),
       .origin = {.pod = offer.pod}};
   submission.origin.pod->wishes.barred.clear();
   return submission;
@@ -58,9 +58,9 @@ Result<Submission> submission_of(const Server& server, const api::PodOffer& offe
 
 // Creates the pod's project if it is missing, and returns whether the pod can have a live run. A pod is one run for
 // good, so the result is false if its run has ended.
-Result<bool> is_open(Step& step, Server& server, const Submission& submission) {
+Result<bool> prepare_pod(Step& step, Server& server, const Submission& submission) {
   if (control::find_pod(step.state, submission.project, submission.idempotency_key) != nullptr) return true;
-  INSPAN_TRY(earlier, store::run_with_key(step.db, submission));
+  INSPAN_TRY(earlier, store::find_by_idempotency_key(step.db, submission));
   if (earlier) {
     INSPAN_TRY(run, store::load_run(step.db, *earlier));
     server.pods.put(pod_state_of(run));
@@ -74,8 +74,8 @@ Result<bool> is_open(Step& step, Server& server, const Submission& submission) {
   return store::put_project(step.db, {submission.project}).map([] { return true; });
 }
 
-Result<> offer_pod(Step& step, Server& server, const Submission& submission, const api::PodOffer& offer) {
-  INSPAN_TRY(open, is_open(step, server, submission));
+Result<> offer_pod(Step& step, Server& server, const Submission& submission, const api::PodRequest& offer) {
+  INSPAN_TRY(open, prepare_pod(step, server, submission));
   if (!open) return {};
   if (offer.devices.empty()) {
     control::on_pod_offered(step.state, submission, offer.nodes, step.now);
@@ -90,7 +90,7 @@ Result<> offer_pod(Step& step, Server& server, const Submission& submission, con
 
 void answer_with_state(const CallPtr& call, api::PodState pod) {
   if (pod.phase != api::PodPhase::waiting) return call->answer(pod);
-  call->server.engine->look([call, pod = std::move(pod)](const control::State& state) mutable {
+  call->server.engine->read([call, pod = std::move(pod)](const control::State& state) mutable {
     const auto id = state.by_idempotency_key.find({pod.project, kPodUser, pod.uid});
     const Run* run = id == state.by_idempotency_key.end() ? nullptr : &state.runs.at(id->second);
     if (run != nullptr) pod = pod_state_of(*run);
@@ -100,44 +100,44 @@ void answer_with_state(const CallPtr& call, api::PodState pod) {
   });
 }
 
-Result<> place(Call& call, Readers& /*unused*/, api::None /*unused*/, const api::PodOffer& offer) {
+Result<> place_pod(Call& call, StoreReaders& /*unused*/, api::None /*unused*/, const api::PodRequest& offer) {
   INSPAN_TRY(wanted, submission_of(call.server, offer));
-  call.server.engine->apply([&server = call.server, submission = wanted,
+  call.server.engine->commit([&server = call.server, submission = wanted,
                              offer](Step& step) { return offer_pod(step, server, submission, offer); },
-                            [kept = call.shared_from_this(), uid = offer.pod.uid](const Result<>& taken) {
-                              const std::optional<api::PodState> pod = kept->server.pods.find(uid);
-                              if (!taken) return kept->refuse(taken.error());
-                              pod ? answer_with_state(kept, *pod)
-                                  : kept->refuse({ErrorKind::not_found, "its node takes no pods"});
+                            [shared_call = call.shared_from_this(), uid = offer.pod.uid](const Result<>& taken) {
+                              const std::optional<api::PodState> pod = shared_call->server.pods.find(uid);
+                              if (!taken) return shared_call->refuse(taken.error());
+                              pod ? answer_with_state(shared_call, *pod)
+                                  : shared_call->refuse({ErrorKind::not_found, "its node takes no pods"});
                             });
   return {};
 }
 
 // Takes in what inspan-kube has seen of pods and nodes. One invalid pod does not stop the others.
-Result<> take_news(Call& call, Readers& /*unused*/, api::None /*unused*/, const api::PodNews& news) {
-  return edit(call, [&server = call.server, news](Step& step) -> Result<> {
-    for (const api::PodEnding& ending : news.ended) {
+Result<> report_pods(Call& call, StoreReaders& /*unused*/, api::None /*unused*/, const api::PodUpdates& news) {
+  return commit_and_answer(call, [&server = call.server, news](Step& step) -> Result<> {
+    for (const api::PodExit& ending : news.ended) {
       Run* run = is_final(ending.status) ? control::find_pod(step.state, ending.project, ending.uid) : nullptr;
       if (run != nullptr)
         control::on_pod_ended(step.state, *run, ending.status, ending.exit_code, printable(ending.reason), step.now);
     }
-    for (const std::vector<api::PodOffer>* offers : {&news.found, &news.held}) {
-      for (const api::PodOffer& offer : *offers) {
+    for (const std::vector<api::PodRequest>* offers : {&news.found, &news.held}) {
+      for (const api::PodRequest& offer : *offers) {
         if (const auto submission = submission_of(server, offer))
           INSPAN_CHECK(offer_pod(step, server, *submission, offer));
       }
     }
     for (const auto& [node, others] : news.nodes) {
-      if (is_sane(others.cpus, others.memory)) control::on_other_pods(step.state, node, others, step.now);
+      if (is_valid(others.cpus, others.memory)) control::on_other_pods(step.state, node, others, step.now);
     }
     return {};
   });
 }
 
-Result<> watch(Call& call, Readers& /*unused*/, const api::PodParams& params) {
+Result<> watch_pods(Call& call, StoreReaders& /*unused*/, const api::PodParams& params) {
   api::PodChanges changes =
       call.server.pods.since(params.leader == call.server.leader ? std::optional(params.after) : std::nullopt);
-  if (!changes.whole && changes.next.after == params.after && call.wait_for({Topic::Kind::pods}, api::kLongestWait))
+  if (!changes.whole && changes.next.after == params.after && call.wait_for({Topic::Kind::pods}, api::kLongPollTimeout))
     return {};
   changes.next.leader = call.server.leader;
   call.answer(changes);
@@ -147,9 +147,9 @@ Result<> watch(Call& call, Readers& /*unused*/, const api::PodParams& params) {
 }  // namespace
 
 void add_pod_routes(Router& router) {
-  router.add(api::kPlacePod, place);
-  router.add(api::kTellOfPods, take_news);
-  router.add(api::kWatchPods, watch);
+  router.add(api::kPlacePod, place_pod);
+  router.add(api::kReportPodUpdates, report_pods);
+  router.add(api::kWatchPods, watch_pods);
 }
 
 }  // namespace inspan::server

@@ -14,8 +14,8 @@
 namespace inspan::server {
 namespace {
 
-constexpr Bytes kLargestSecret = kKilobyte * 64;
-constexpr std::size_t kMostSecrets = 1000;
+constexpr Bytes kMaxSecretBytes = kKilobyte * 64;
+constexpr std::size_t kMaxSecrets = 1000;
 
 Result<Project> existing_project(store::Database& db, const std::string& name) {
   INSPAN_TRY(project, store::find_project(db, name));
@@ -23,7 +23,7 @@ Result<Project> existing_project(store::Database& db, const std::string& name) {
   return *project;
 }
 
-Result<> list_projects(Call& call, Readers& store, api::None /*unused*/) {
+Result<> list_projects(Call& call, StoreReaders& store, api::None /*unused*/) {
   INSPAN_TRY(projects, store::all_projects(store.state));
   std::vector<api::ProjectView> views;
   for (const Project& project : projects) {
@@ -31,90 +31,90 @@ Result<> list_projects(Call& call, Readers& store, api::None /*unused*/) {
     if (!call.user.admin && std::ranges::find(members, call.user.name, &Membership::user) == members.end()) continue;
     views.push_back({project.name, project.allow_privileged, project.mount_prefixes, std::move(members)});
   }
-  call.server.engine->look([kept = call.shared_from_this(), views](const control::State& state) mutable {
+  call.server.engine->read([shared_call = call.shared_from_this(), views](const control::State& state) mutable {
     for (api::ProjectView& view : views) {
-      const ProjectTerms* terms = state.scheduler.terms_of(view.name);
+      const ProjectPolicy* terms = state.scheduler.policy_of(view.name);
       if (terms == nullptr) continue;
       view.guarantees = to_text(terms->guarantees);
       view.limits = limits_text(*terms);
       view.shortfall = shortfall_of(state, view.name);
     }
-    kept->answer(views);
+    shared_call->answer(views);
   });
   return {};
 }
 
-Result<> add_project(Call& call, Readers& /*unused*/, api::None /*unused*/, const api::Named& request) {
+Result<> add_project(Call& call, StoreReaders& /*unused*/, api::None /*unused*/, const api::Named& request) {
   INSPAN_CHECK(check_name("project", request.name));
-  return edit(call, [&call, name = request.name](Step& step) -> Result<> {
+  return commit_and_answer(call, [&call, name = request.name](Step& step) -> Result<> {
     INSPAN_TRY(same, store::find_project(step.db, name));
     if (same) return fail(ErrorKind::conflict, "project {} exists", name);
-    record(step, call, "project.added", "added project " + name, name);
+    record_event(step, call, "project.added", "added project " + name, name);
     return store::put_project(step.db, {name});
   });
 }
 
-Result<> change_project(Call& call, Readers& /*unused*/, const api::Named& params, api::ProjectChange change) {
+Result<> change_project(Call& call, StoreReaders& /*unused*/, const api::Named& params, api::ProjectChange change) {
   for (std::string& prefix : change.mount_prefixes ? std::span(*change.mount_prefixes) : std::span<std::string>()) {
     if (!prefix.starts_with('/') || printable(prefix) != prefix) {
       return fail(ErrorKind::invalid, "'{}' is not an absolute path", printable(prefix.substr(0, 100)));
     }
     prefix = os::parent_of(os::absolute(prefix.append("/.")));
   }
-  return edit(call, [&call, params, change](Step& step) -> Result<> {
+  return commit_and_answer(call, [&call, params, change](Step& step) -> Result<> {
     INSPAN_TRY(project, existing_project(step.db, params.name));
     project.allow_privileged = change.allow_privileged.value_or(project.allow_privileged);
     project.mount_prefixes = change.mount_prefixes.value_or(project.mount_prefixes);
-    record(step, call, "project.changed",
+    record_event(step, call, "project.changed",
            fmt::format("privileged containers are {}allowed; may mount {}", project.allow_privileged ? "" : "not ",
                        project.mount_prefixes.empty() ? "nothing" : listed(project.mount_prefixes)),
            project.name);
     INSPAN_CHECK(store::put_project(step.db, project));
-    INSPAN_CHECK(review_runs(step, {.project = project.name}));
+    INSPAN_CHECK(recheck_run_rights(step, {.project = project.name}));
     return {};
   });
 }
 
-Result<> remove_project(Call& call, Readers& /*unused*/, const api::Named& params) {
-  return edit(call, [&call, name = params.name](Step& step) -> Result<> {
+Result<> remove_project(Call& call, StoreReaders& /*unused*/, const api::Named& params) {
+  return commit_and_answer(call, [&call, name = params.name](Step& step) -> Result<> {
     INSPAN_CHECK(existing_project(step.db, name));
-    INSPAN_TRY(runs, store::list_runs(step.db, {.project = name, .finished_too = true, .limit = 1}));
+    INSPAN_TRY(runs, store::list_runs(step.db, {.project = name, .include_finished = true, .limit = 1}));
     const auto just_submitted = [&](RunId id) { return step.state.runs.at(id).submission->project == name; };
     if (name == kFirstProject || !runs.empty() || std::ranges::any_of(step.state.pending.new_runs, just_submitted)) {
       return fail(ErrorKind::conflict,
                   "project {} is the first or has had runs, whose history is kept; remove its members instead", name);
     }
-    INSPAN_CHECK(step.state.scheduler.set_projects(std::array{ProjectTerms{name}}, step.now));
-    record(step, call, "project.removed", "removed project " + name);
+    INSPAN_CHECK(step.state.scheduler.set_projects(std::array{ProjectPolicy{name}}, step.now));
+    record_event(step, call, "project.removed", "removed project " + name);
     return store::delete_project(step.db, name);
   });
 }
 
-Result<> set_member(Call& call, Readers& /*unused*/, const api::NamedInProject& params,
+Result<> set_member(Call& call, StoreReaders& /*unused*/, const api::NamedInProject& params,
                     const api::RoleRequest& request) {
-  return edit(call, [&call, member = Membership{call.project, params.name, request.role}](Step& step) -> Result<> {
+  return commit_and_answer(call, [&call, member = Membership{call.project, params.name, request.role}](Step& step) -> Result<> {
     INSPAN_CHECK(existing_user(step.db, member.user));
-    record(step, call, "member.set", fmt::format("made {} {}", member.user, name_of(member.role)), member.project);
+    record_event(step, call, "member.set", fmt::format("made {} {}", member.user, name_of(member.role)), member.project);
     INSPAN_CHECK(store::put_member(step.db, member));
-    INSPAN_CHECK(review_runs(step, {member.user, member.project}));
+    INSPAN_CHECK(recheck_run_rights(step, {member.user, member.project}));
     return {};
   });
 }
 
-Result<> remove_member(Call& call, Readers& /*unused*/, const api::NamedInProject& params) {
-  return edit(call, [&call, user = params.name](Step& step) -> Result<> {
+Result<> remove_member(Call& call, StoreReaders& /*unused*/, const api::NamedInProject& params) {
+  return commit_and_answer(call, [&call, user = params.name](Step& step) -> Result<> {
     INSPAN_TRY(members, store::members_of(step.db, call.project));
     if (std::ranges::find(members, user, &Membership::user) == members.end()) {
       return fail(ErrorKind::not_found, "project {} has no member '{}'", call.project, printable(user.substr(0, 100)));
     }
-    record(step, call, "member.removed", "removed " + user, call.project);
+    record_event(step, call, "member.removed", "removed " + user, call.project);
     INSPAN_CHECK(store::delete_member(step.db, call.project, user));
-    INSPAN_CHECK(review_runs(step, {user, call.project}));
+    INSPAN_CHECK(recheck_run_rights(step, {user, call.project}));
     return {};
   });
 }
 
-Result<> list_secrets(const Call& call, Readers& store, const api::InProject& /*unused*/) {
+Result<> list_secrets(const Call& call, StoreReaders& store, const api::ProjectParams& /*unused*/) {
   INSPAN_TRY(secrets, store::secrets_of(store.state, call.project));
   std::vector<api::SecretView> views;
   views.reserve(secrets.size());
@@ -123,34 +123,34 @@ Result<> list_secrets(const Call& call, Readers& store, const api::InProject& /*
   return {};
 }
 
-Result<> set_secret(Call& call, Readers& /*unused*/, const api::NamedInProject& params,
+Result<> set_secret(Call& call, StoreReaders& /*unused*/, const api::NamedInProject& params,
                     const api::SecretValue& secret) {
   constexpr const char* kAllowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
   const std::string& name = params.name;
   if (name.empty() || name.size() > 200 || name.find_first_not_of(kAllowed) != std::string::npos) {
     return fail(ErrorKind::invalid, "a secret's name has up to 200 letters, digits, '_' and '-'");
   }
-  if (std::ssize(secret.value) > kLargestSecret.value || secret.value.find('\0') != std::string::npos) {
+  if (std::ssize(secret.value) > kMaxSecretBytes.value || secret.value.find('\0') != std::string::npos) {
     return fail(ErrorKind::invalid, "a secret must fit in a variable: at most {}, and no NUL byte",
-                to_text(kLargestSecret));
+                to_text(kMaxSecretBytes));
   }
-  return edit(call, [&call, name, sealed = call.server.sealer.seal(secret.value)](Step& step) -> Result<> {
+  return commit_and_answer(call, [&call, name, sealed = call.server.sealer.seal(secret.value)](Step& step) -> Result<> {
     INSPAN_TRY(others, store::secrets_of(step.db, call.project));
-    if (others.size() >= kMostSecrets &&
+    if (others.size() >= kMaxSecrets &&
         std::ranges::find(others, name, &std::pair<std::string, Time>::first) == others.end()) {
-      return fail(ErrorKind::conflict, "a project can have {} secrets", kMostSecrets);
+      return fail(ErrorKind::conflict, "a project can have {} secrets", kMaxSecrets);
     }
-    record(step, call, "secret.set", "set secret " + name, call.project);
+    record_event(step, call, "secret.set", "set secret " + name, call.project);
     return store::put_secret(step.db, call.project, name, sealed, step.now);
   });
 }
 
-Result<> delete_secret(Call& call, Readers& /*unused*/, const api::NamedInProject& params) {
-  return edit(call, [&call, name = params.name](Step& step) -> Result<> {
+Result<> delete_secret(Call& call, StoreReaders& /*unused*/, const api::NamedInProject& params) {
+  return commit_and_answer(call, [&call, name = params.name](Step& step) -> Result<> {
     INSPAN_TRY(secret, store::find_secret(step.db, call.project, name));
     if (!secret)
       return fail(ErrorKind::not_found, "project {} has no secret '{}'", call.project, printable(name.substr(0, 200)));
-    record(step, call, "secret.deleted", "deleted secret " + name, call.project);
+    record_event(step, call, "secret.deleted", "deleted secret " + name, call.project);
     return store::delete_secret(step.db, call.project, name);
   });
 }

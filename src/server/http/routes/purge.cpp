@@ -15,36 +15,36 @@
 namespace inspan::server {
 namespace {
 
-constexpr int kMaxElements = 500;
+constexpr int kMaxChildRunsPerPurge = 500;
 
 // The deletion that one request asks for: a run and a bounded number of its child runs. It runs on the janitor's
 // thread.
 class Purge {
  public:
-  Purge(Cleanup& cleanup, std::string actor)
+  Purge(CleanupContext& cleanup, std::string actor)
       : cleanup_(cleanup), actor_(std::move(actor)), cause_(actor_ + " purged the run") {}
 
-  Result<api::Purged> run(const Run& top, RunId after) {
+  Result<api::PurgeResult> run(const Run& top, RunId after) {
     const Submission& submission = *top.submission;
-    INSPAN_TRY(ids, store::elements_after(cleanup_.state, submission, after, kMaxElements));
-    api::Purged purged{submission.name, submission.id, static_cast<int>(ids.size())};
-    if (purged.elements == kMaxElements) {
+    INSPAN_TRY(ids, store::child_runs_after(cleanup_.state, submission, after, kMaxChildRunsPerPurge));
+    api::PurgeResult purged{submission.name, submission.id, static_cast<int>(ids.size())};
+    if (purged.elements == kMaxChildRunsPerPurge) {
       purged.next = ids.back();
     } else {
       ids.push_back(top.id());
     }
     for (const RunId id : ids) INSPAN_CHECK(add(id));
     INSPAN_CHECK(delete_bundles());
-    INSPAN_CHECK(record(top.id()));
+    INSPAN_CHECK(record_purge(top.id()));
     const Result<> forgotten = cleanup_.inventory.transaction([&]() -> Result<> {
       for (const store::BundleUse& use : uses_) INSPAN_CHECK(cleanup_.inventory.remove(use));
       return {};
     });
     INSPAN_CHECK(forgotten);
-    INSPAN_CHECK(cleanup_.settle(logs_));
-    std::set<std::string> shelves;
-    for (const store::BundleUse& use : uses_) shelves.insert(use.shelf);
-    for (const std::string& shelf : shelves) INSPAN_CHECK(recount(cleanup_, shelf));
+    INSPAN_CHECK(cleanup_.record_in_inventory(logs_));
+    std::set<std::string> store_names;
+    for (const store::BundleUse& use : uses_) store_names.insert(use.shelf);
+    for (const std::string& shelf : store_names) INSPAN_CHECK(recount(cleanup_, shelf));
     purged.freed_bytes = freed_;
     return purged;
   }
@@ -59,13 +59,13 @@ class Purge {
                   summary->name);
     }
     INSPAN_TRY(attempts, store::attempts_of(cleanup_.state, id));
-    const std::shared_ptr<store::LogShelf> shelf = cleanup_.server.store.logs();
+    const std::shared_ptr<store::LogStore> shelf = cleanup_.server.store.logs();
     for (const Attempt& attempt : attempts) {
       INSPAN_TRY(size, shelf->size_of(attempt.key));
       INSPAN_CHECK(shelf->remove(attempt.key));
       freed_ += size;
-      logs_.push_back({store::Item::Kind::log, attempt.key, summary->user});
-      const std::optional<Ending>& ending = attempt.progress.ending;
+      logs_.push_back({store::InventoryItem::Kind::log, attempt.key, summary->user});
+      const std::optional<ExitStatus>& ending = attempt.progress.ending;
       if (size > Bytes() || (ending && ending->output > Bytes()))
         losses_.push_back({Loss::Kind::log_deleted, attempt.key, cause_});
       if (ending && ending->outputs) losses_.push_back({Loss::Kind::outputs_deleted, attempt.key, cause_});
@@ -80,15 +80,15 @@ class Purge {
   Result<> delete_bundles() {
     std::map<std::pair<std::string, std::string>, int> own;
     for (const store::BundleUse& use : uses_) ++own[{use.shelf, use.hash}];
-    std::map<std::string, std::vector<std::string>> by_shelf;
+    std::map<std::string, std::vector<std::string>> by_store;
     for (const auto& [bundle, count] : own) {
       INSPAN_TRY(all, cleanup_.inventory.uses_of(bundle.first, bundle.second, count + 1));
-      if (std::ssize(all) == count) by_shelf[bundle.first].push_back(bundle.second);
+      if (std::ssize(all) == count) by_store[bundle.first].push_back(bundle.second);
     }
-    return remove_bundles(cleanup_, by_shelf).map([this](Bytes size) { freed_ += size; });
+    return remove_bundles(cleanup_, by_store).map([this](Bytes size) { freed_ += size; });
   }
 
-  Result<> record(RunId top) {
+  Result<> record_purge(RunId top) {
     return cleanup_.commit([top, ids = runs_, losses = losses_, actor = actor_](Step& step) -> Result<> {
       for (const Loss& loss : losses) INSPAN_CHECK(mark_loss(step, loss));
       for (const RunId id : ids) {
@@ -105,17 +105,17 @@ class Purge {
     });
   }
 
-  Cleanup& cleanup_;
+  CleanupContext& cleanup_;
   std::string actor_;
   std::string cause_;
   Bytes freed_;
   std::vector<RunId> runs_;
   std::vector<Loss> losses_;
-  std::vector<store::Item> logs_;
+  std::vector<store::InventoryItem> logs_;
   std::vector<store::BundleUse> uses_;
 };
 
-Result<> purge_run(Call& call, Readers& store, const api::RunParams& params, const api::PurgeRequest& request) {
+Result<> purge_run(Call& call, StoreReaders& store, const api::RunParams& params, const api::PurgeRequest& request) {
   INSPAN_TRY(found, call.find_run(store, params.run));
   const Submission& submission = *found.submission;
   if (call.role < Role::manager && submission.user != call.user.name) {
@@ -124,15 +124,15 @@ Result<> purge_run(Call& call, Readers& store, const api::RunParams& params, con
   }
   if (!is_final(found.state.status))
     return fail(ErrorKind::conflict, "{0} has not finished; `inspan stop {0}` stops it", submission.name);
-  const CallPtr kept = call.shared_from_this();
+  const CallPtr shared_call = call.shared_from_this();
   call.server.janitor->post(
-      {[kept, run = found, request](Cleanup& cleanup) {
-         return Purge(cleanup, kept->user.name).run(run, request.after).map([&](const api::Purged& purged) {
-           kept->answer(purged);
+      {[shared_call, run = found, request](CleanupContext& cleanup) {
+         return Purge(cleanup, shared_call->user.name).run(run, request.after).map([&](const api::PurgeResult& purged) {
+           shared_call->answer(purged);
          });
        },
-       [kept](const Result<>& outcome) {
-         if (!outcome) kept->refuse(outcome.error());
+       [shared_call](const Result<>& outcome) {
+         if (!outcome) shared_call->refuse(outcome.error());
        }});
   return {};
 }

@@ -20,67 +20,67 @@ constexpr std::size_t kOffersInPlan = 5;
 
 // Presents the free part of a node as a catalog with one machine of that size. Only whole GPUs count, and only those of
 // the first model that is free.
-catalog::Stock stock_of(const control::NodeState& node, const scheduler::Node& books) {
+catalog::BackendCatalog stock_of(const control::NodeState& node, const scheduler::Node& indexed) {
   const Hardware& hardware = node.record.hardware;
   Offer offer = hardware.lease ? hardware.lease->offer : Offer{kOwnBackend};
-  const scheduler::Load free = books.available();
+  const scheduler::Load free = indexed.available();
   MachineType& machine = offer.machine;
   machine = {hardware.lease ? machine.name : node.record.name, hardware.arch, free.cpus, free.memory, machine.disk};
-  scheduler::each_gpu(books.whole, [&](int position) {
+  scheduler::each_gpu(indexed.whole, [&](int position) {
     const Gpu& gpu = hardware.gpus[position];
     if (machine.gpus > 0 && machine.gpu != printable(gpu.name)) return;
     std::tie(machine.gpu, machine.vendor, machine.gpu_memory) =
         std::tuple(printable(gpu.name), gpu.vendor, nominal_memory(gpu));
     ++machine.gpus;
   });
-  if (!hardware.lease) offer.price = part_of_price(hardware, kWholeGpu * machine.gpus, free.cpus, free.memory);
+  if (!hardware.lease) offer.price = prorated_price(hardware, kWholeGpu * machine.gpus, free.cpus, free.memory);
   Catalog one{
       {machine}, {{offer.region, {offer.zone}}}, {{offer.price, offer.zone.empty() ? 0U : 1U, 0, 0, offer.spot}}};
   return {offer.backend,
           {std::make_shared<const Catalog>(std::move(one))},
           node.record.name,
-          books.tenants.empty() ? "idle" : "busy"};
+          indexed.allocations.empty() ? "idle" : "busy"};
 }
 
 // The catalogs that a query for offers searches, and the filter of the fleet that it names.
-struct Shop {
-  std::vector<catalog::Stock> stocks;
-  Sieve sieve;
+struct OfferSources {
+  std::vector<catalog::BackendCatalog> stocks;
+  OfferFilter offer_filter;
 };
 
-Result<Shop> shop_of(const control::State& state, const std::optional<std::string>& fleet) {
-  Shop shop;
+Result<OfferSources> offer_sources_of(const control::State& state, const std::optional<std::string>& fleet) {
+  OfferSources sources;
   bool is_known = !fleet;
   for (const auto& [name, node] : state.nodes) {
-    const scheduler::Node& books = state.scheduler.books().node(*state.scheduler.books().find(name));
+    const scheduler::Node& indexed = state.scheduler.node_index().node(*state.scheduler.node_index().find(name));
     if (node.record.fleet != fleet.value_or(node.record.fleet)) continue;
     is_known = true;
-    if (books.open() && books.free.cpus.value > 0 && books.free.memory.value > 0)
-      shop.stocks.push_back(stock_of(node, books));
+    if (indexed.ready() && indexed.free.cpus.value > 0 && indexed.free.memory.value > 0)
+      sources.stocks.push_back(stock_of(node, indexed));
   }
   const auto& renting = state.cloud.market.fleets();
   if (fleet && !renting.contains(*fleet))
-    return is_known ? Result<Shop>(shop)
+    return is_known ? Result<OfferSources>(sources)
                     : fail(ErrorKind::not_found, "there is no fleet '{}'", printable(fleet->substr(0, 100)));
   if (fleet) {
-    shop.sieve.add(renting.at(*fleet).sourcing, "fleet " + *fleet);
-    shop.sieve.add_ranges(renting.at(*fleet).resources, "fleet " + *fleet);
+    sources.offer_filter.add(renting.at(*fleet).sourcing, "fleet " + *fleet);
+    sources.offer_filter.add_ranges(renting.at(*fleet).resources, "fleet " + *fleet);
   }
-  for (const auto& [name, seller] : state.cloud.market.sellers())
-    shop.stocks.push_back(
-        {.backend = name, .loaded = {seller.catalog, seller.trouble}, .regions = seller.traits.regions});
-  return shop;
+  for (const auto& [name, backend_info] : state.cloud.market.backend_infos())
+    sources.stocks.push_back(
+        {.backend = name, .loaded = {backend_info.catalog, backend_info.trouble}, .regions = backend_info.traits.regions});
+  return sources;
 }
 
-Result<> find_offers(Call& call, Readers& /*unused*/, api::None /*unused*/, api::OfferQuery query) {
-  if (query.max_offers > api::kMostOffersFromServer)
-    return fail(ErrorKind::invalid, "a server lists up to {} offers at a time", api::kMostOffersFromServer);
-  call.server.engine->look([kept = call.shared_from_this(), query = std::move(query)](const control::State& state) {
-    kept->resume([kept, query, shop = shop_of(state, query.fleet)](Readers& /*unused*/) -> Result<> {
-      INSPAN_CHECK(shop);
-      return catalog::search(shop->stocks, query, shop->sieve).map([&](api::Offers found) {
-        for (api::CatalogView& each : found.catalogs) each = shown_catalog(std::move(each), kept->user.admin);
-        kept->answer(found);
+Result<> find_offers(Call& call, StoreReaders& /*unused*/, api::None /*unused*/, api::OfferQuery query) {
+  if (query.max_offers > api::kMaxOffersFromServer)
+    return fail(ErrorKind::invalid, "a server lists up to {} offers at a time", api::kMaxOffersFromServer);
+  call.server.engine->read([shared_call = call.shared_from_this(), query = std::move(query)](const control::State& state) {
+    shared_call->resume([shared_call, query, sources = offer_sources_of(state, query.fleet)](StoreReaders& /*unused*/) -> Result<> {
+      INSPAN_CHECK(sources);
+      return catalog::search(sources->stocks, query, sources->offer_filter).map([&](api::Offers found) {
+        for (api::CatalogView& each : found.catalogs) each = shown_catalog(std::move(each), shared_call->user.admin);
+        shared_call->answer(found);
       });
     });
   });
@@ -94,8 +94,8 @@ api::FleetPlan plan_of(const control::State& state, const CloudFleet& fleet) {
                       .is_new = known == state.cloud.fleets.end() || known->second.deleted,
                       .types = std::ssize(offers)};
   plan.suspended = known != state.cloud.fleets.end() && known->second.suspended_at;
-  for (const auto& [id, rental] : state.cloud.rentals)
-    plan.machines += rental.record.fleet == fleet.name && rental.record.stage != Stage::deleting ? 1 : 0;
+  for (const auto& [id, instance] : state.cloud.instances)
+    plan.machines += instance.record.fleet == fleet.name && instance.record.stage != InstanceStage::deleting ? 1 : 0;
   if (offers.empty()) return plan;
   for (const Offer& offer : std::span(offers).first(std::min(kOffersInPlan, offers.size())))
     plan.offers.push_back(api::view_of(offer));
@@ -107,7 +107,7 @@ api::FleetPlan plan_of(const control::State& state, const CloudFleet& fleet) {
   return plan;
 }
 
-Result<> set_fleet(Call& call, Readers& /*unused*/, const api::FleetParams& params) {
+Result<> set_fleet(Call& call, StoreReaders& /*unused*/, const api::FleetParams& params) {
   INSPAN_TRY(body, json::parse(call.request.body));
   INSPAN_TRY(fleet, config::cloud_fleet_from_json(body));
   const auto change = [&call, fleet, params](Step& step) -> Result<api::FleetPlan> {
@@ -118,31 +118,31 @@ Result<> set_fleet(Call& call, Readers& /*unused*/, const api::FleetParams& para
     if (!params.dry_run) INSPAN_CHECK(control::on_fleet(step.state, fleet, call.user.name, step.now));
     return plan;
   };
-  call.server.engine->apply(change, [kept = call.shared_from_this()](Result<api::FleetPlan> made) {
+  call.server.engine->commit(change, [shared_call = call.shared_from_this()](Result<api::FleetPlan> made) {
     // A server that has just started is still fetching its catalogs.
     if (!made && made.error().kind == ErrorKind::unavailable &&
-        kept->wait_for({Topic::Kind::events}, std::chrono::seconds(5)))
+        shared_call->wait_for({Topic::Kind::events}, std::chrono::seconds(5)))
       return;
-    kept->resume([kept, plan = std::move(made)](Readers& /*unused*/) {
-      return plan.map([&](const api::FleetPlan& own) { kept->answer(own); });
+    shared_call->resume([shared_call, plan = std::move(made)](StoreReaders& /*unused*/) {
+      return plan.map([&](const api::FleetPlan& own) { shared_call->answer(own); });
     });
   });
   return {};
 }
 
-Result<> delete_fleet(Call& call, Readers& /*unused*/, const api::Named& params) {
-  return edit(call, [&call, params](Step& step) {
+Result<> delete_fleet(Call& call, StoreReaders& /*unused*/, const api::Named& params) {
+  return commit_and_answer(call, [&call, params](Step& step) {
     return control::on_delete_fleet(step.state, params.name, call.user.name, step.now);
   });
 }
 
-Result<> resume_fleet(Call& call, Readers& /*unused*/, const api::Named& params) {
-  return edit(call, [&call, params](Step& step) {
+Result<> resume_fleet(Call& call, StoreReaders& /*unused*/, const api::Named& params) {
+  return commit_and_answer(call, [&call, params](Step& step) {
     return control::on_resume_fleet(step.state, params.name, call.user.name, step.now);
   });
 }
 
-Result<> send_program(const Call& call, Readers& /*unused*/, const api::Named& params) {
+Result<> send_program(const Call& call, StoreReaders& /*unused*/, const api::Named& params) {
   if (std::ranges::count(ssh::agent_programs(), params.name) == 0)
     return fail(ErrorKind::not_found, "that is not one of the agent's programs");
   INSPAN_TRY(bytes, os::read_file(os::sibling_program(params.name), kGigabyte));
@@ -155,7 +155,7 @@ api::VolumeView view_of(const control::State& state, const control::VolumeState&
   const auto known = [](const std::string& text) {
     return text.empty() ? std::nullopt : std::optional(printable(text));
   };
-  const control::RentalState* holder = control::holder_of(state, record.key());
+  const control::InstanceState* holder = control::holder_of(state, record.key());
   return {record.spec.name,
           record.spec.backend,
           record.spec.region,
@@ -168,31 +168,31 @@ api::VolumeView view_of(const control::State& state, const control::VolumeState&
           record.created_at};
 }
 
-Result<> list_volumes(Call& call, Readers& /*unused*/, const api::InProject& /*unused*/) {
-  call.server.engine->look([kept = call.shared_from_this()](const control::State& state) {
+Result<> list_volumes(Call& call, StoreReaders& /*unused*/, const api::ProjectParams& /*unused*/) {
+  call.server.engine->read([shared_call = call.shared_from_this()](const control::State& state) {
     std::vector<api::VolumeView> views;
     for (const auto& [key, volume] : state.cloud.volumes) {
-      if (volume.record.project == kept->project) views.push_back(view_of(state, volume, kept->user.admin));
+      if (volume.record.project == shared_call->project) views.push_back(view_of(state, volume, shared_call->user.admin));
     }
-    kept->answer(views);
+    shared_call->answer(views);
   });
   return {};
 }
 
-Result<> set_volume(Call& call, Readers& /*unused*/, const api::ApplyVolumeParams& params) {
+Result<> set_volume(Call& call, StoreReaders& /*unused*/, const api::ApplyVolumeParams& params) {
   INSPAN_TRY(body, json::parse(call.request.body));
   INSPAN_TRY(volume, config::volume_from_json(body));
   if (volume.volume_id && !call.user.admin)
     return fail(ErrorKind::forbidden,
                 "`volume_id` could name any volume of the cloud account, so it takes an administrator");
-  return edit(call, [&call, volume, params](Step& step) {
+  return commit_and_answer(call, [&call, volume, params](Step& step) {
     return params.dry_run ? control::check_volume(step.state, call.project, volume)
                           : control::on_volume(step.state, call.project, volume, call.user.name, step.now);
   });
 }
 
-Result<> delete_volume(Call& call, Readers& /*unused*/, const api::VolumeParams& params) {
-  return edit(call, [&call, params](Step& step) {
+Result<> delete_volume(Call& call, StoreReaders& /*unused*/, const api::VolumeParams& params) {
+  return commit_and_answer(call, [&call, params](Step& step) {
     return control::on_delete_volume(step.state, call.project + "/" + params.name, call.user.name, step.now);
   });
 }
@@ -212,7 +212,7 @@ void add_renting_routes(Router& router) {
   router.add(api::kSetFleet, set_fleet);
   router.add(api::kDeleteFleet, delete_fleet);
   router.add(api::kResumeFleet, resume_fleet);
-  router.add(api::kProgram, send_program);
+  router.add(api::kAgentProgram, send_program);
   router.add(api::kVolumes, list_volumes);
   router.add(api::kSetVolume, set_volume);
   router.add(api::kDeleteVolume, delete_volume);

@@ -20,8 +20,8 @@ std::string name_of(const control::State& state, RunId id) {
 }
 
 api::UnknownJob job_of(const control::State& state, const control::NodeState& node, const AttemptKey& key,
-                       control::Keeping keeping) {
-  const auto said = [](const std::string& text) {
+                       control::UnrecordedAction keeping) {
+  const auto printable_or_null = [](const std::string& text) {
     return text.empty() ? std::nullopt : std::optional(printable(text));
   };
   Provenance whose = node.origins.contains(key) ? node.origins.at(key).provenance : Provenance();
@@ -29,30 +29,30 @@ api::UnknownJob job_of(const control::State& state, const control::NodeState& no
     const Submission& submission = *run->second.submission;
     whose = {submission.name, submission.project, submission.user};
   }
-  using enum control::Keeping;
+  using enum control::UnrecordedAction;
   return {to_text(key),
-          said(whose.name),
-          said(whose.project),
-          said(whose.user),
+          printable_or_null(whose.name),
+          printable_or_null(whose.project),
+          printable_or_null(whose.user),
           node.unknown_ended.contains(key),
           keeping == adopted                                                    ? api::Resolution::adopted
           : keeping == left_to_end || control::is_left_to_end(node.record, key) ? api::Resolution::left_to_end
                                                                                 : api::Resolution::killed};
 }
 
-api::Differences differences_in(const control::State& state) {
-  api::Differences found{state.settings.restored_from};
+api::RestoreDiff differences_in(const control::State& state) {
+  api::RestoreDiff found{state.settings.restored_from};
   if (!state.is_paused()) return found;
-  const std::map<AttemptKey, control::Keeping> plan = control::plan_keeping(state);
+  const std::map<AttemptKey, control::UnrecordedAction> plan = control::plan_unrecorded(state);
   std::set<RunId> kept;
   for (const auto& [key, keeping] : plan) {
-    if (keeping != control::Keeping::killed) kept.insert(key.run);
+    if (keeping != control::UnrecordedAction::killed) kept.insert(key.run);
   }
   for (const auto& [name, node] : state.nodes) {
-    api::NodeDifference& own = found.nodes.emplace_back(api::NodeDifference{name, node.connected});
+    api::NodeRestoreDiff& own = found.nodes.emplace_back(api::NodeRestoreDiff{name, node.connected});
     for (const AttemptKey& key : node.unknown) {
       const api::UnknownJob& job =
-          own.jobs.emplace_back(job_of(state, node, key, plan.contains(key) ? plan.at(key) : control::Keeping::killed));
+          own.jobs.emplace_back(job_of(state, node, key, plan.contains(key) ? plan.at(key) : control::UnrecordedAction::killed));
       own.unknown.push_back(fmt::format("{}{} (attempt {})",
                                         job.run ? job.project.value_or("") + "/" + *job.run : name_of(state, key.run),
                                         job.user ? " of " + *job.user : "", job.attempt));
@@ -72,22 +72,22 @@ api::Differences differences_in(const control::State& state) {
         !kept.contains(id))
       found.pending.push_back(name_of(state, id));
   }
-  for (const auto& [id, rental] : state.cloud.rentals) {
-    if (rental.record.spared)
-      found.machines.push_back(printable(fmt::format("{} at {}", id, rental.record.lease.offer.backend)));
+  for (const auto& [id, instance] : state.cloud.instances) {
+    if (instance.record.spared)
+      found.machines.push_back(printable(fmt::format("{} at {}", id, instance.record.lease.offer.backend)));
   }
   return found;
 }
 
-Result<> show(Call& call, Readers& /*unused*/, api::None /*unused*/) {
-  call.server.engine->look(
+Result<> show(Call& call, StoreReaders& /*unused*/, api::None /*unused*/) {
+  call.server.engine->read(
       [kept = call.shared_from_this()](const control::State& state) { kept->answer(differences_in(state)); });
   return {};
 }
 
-Result<> resume(Call& call, Readers& /*unused*/, api::None /*unused*/, const api::ResumeRequest& request) {
-  const control::Unrecorded unrecorded = request.kill ? control::Unrecorded::kill : control::Unrecorded::keep;
-  return edit(call, [user = call.user.name, unrecorded](Step& step) {
+Result<> resume(Call& call, StoreReaders& /*unused*/, api::None /*unused*/, const api::ResumeRequest& request) {
+  const control::UnrecordedPolicy unrecorded = request.kill ? control::UnrecordedPolicy::kill : control::UnrecordedPolicy::keep;
+  return commit_and_answer(call, [user = call.user.name, unrecorded](Step& step) {
     return control::on_resume(step.state, user, step.now, unrecorded).and_then([&] {
       return store::clear_restored(step.db);
     });
@@ -97,8 +97,8 @@ Result<> resume(Call& call, Readers& /*unused*/, api::None /*unused*/, const api
 }  // namespace
 
 void add_restore_routes(Router& router) {
-  router.add(api::kRestore, show);
-  router.add(api::kResume, resume);
+  router.add(api::kRestoreDiff, show);
+  router.add(api::kResumeCluster, resume);
 }
 
 }  // namespace inspan::server

@@ -13,7 +13,7 @@
 namespace inspan::server {
 namespace {
 
-Result<api::RunView> entry_in_list(AbridgedRuns& abridged, Readers& store, RunId id) {
+Result<api::RunView> entry_in_list(AbridgedRuns& abridged, StoreReaders& store, RunId id) {
   const std::optional<AbridgedRuns::Abridged> known = abridged.find(id);
   INSPAN_TRY(run, known ? store::load_run(store.state, known->submission) : store::load_run(store.state, id));
   // Only finished runs are cached here. The engine caches the others, whose submissions may yet change.
@@ -23,11 +23,11 @@ Result<api::RunView> entry_in_list(AbridgedRuns& abridged, Readers& store, RunId
   return std::move(view);
 }
 
-Result<> list_runs(Call& call, Readers& store, const api::ListParams& params) {
-  store::RunPage page{call.project, params.all, std::clamp(params.limit, 1, api::kLargestPage), params.before};
+Result<> list_runs(Call& call, StoreReaders& store, const api::ListParams& params) {
+  store::RunQuery page{call.project, params.all, std::clamp(params.limit, 1, api::kMaxPageSize), params.before};
   if (params.search) page.search = lower_case(*params.search);
   std::tie(page.user, page.status) = std::tie(params.user, params.status);
-  if (params.status) page.finished_too = is_final(*params.status);
+  if (params.status) page.include_finished = is_final(*params.status);
   if (params.of) {
     INSPAN_TRY(parent, call.find_run(store, *params.of));
     page.parent = parent.id();
@@ -38,17 +38,17 @@ Result<> list_runs(Call& call, Readers& store, const api::ListParams& params) {
     INSPAN_TRY(view, entry_in_list(call.server.abridged, store, id));
     views.push_back(std::move(view));
   }
-  with_live_facts(call, std::move(views), [&call](Readers& /*unused*/, const std::vector<api::RunView>& complete) {
+  with_live_facts(call, std::move(views), [&call](StoreReaders& /*unused*/, const std::vector<api::RunView>& complete) {
     call.answer(complete);
     return Result<>();
   });
   return {};
 }
 
-Result<> show_run(Call& call, Readers& store, const api::ShowParams& params) {
+Result<> show_run(Call& call, StoreReaders& store, const api::ShowParams& params) {
   INSPAN_TRY(run, call.find_run(store, params.run));
   const bool unchanged = !is_final(run.state.status) && run.state.version <= params.after_version;
-  if (unchanged && call.wait_for({Topic::Kind::run, run.id()}, api::kLongestWait)) return {};
+  if (unchanged && call.wait_for({Topic::Kind::run, run.id()}, api::kLongPollTimeout)) return {};
   if (params.fresh) {
     INSPAN_TRY(waits, wait_for_fresh_samples(call, store, run));
     if (waits) return {};
@@ -56,9 +56,9 @@ Result<> show_run(Call& call, Readers& store, const api::ShowParams& params) {
   return answer_with_run(call, store, run);
 }
 
-Result<> list_attempts(const Call& call, Readers& store, const api::RunParams& params) {
+Result<> list_attempts(const Call& call, StoreReaders& store, const api::RunParams& params) {
   INSPAN_TRY(run, call.find_run(store, params.run));
-  INSPAN_TRY(attempts, store::last_attempts(store.state, run.id(), api::kLargestPage));
+  INSPAN_TRY(attempts, store::last_attempts(store.state, run.id(), api::kMaxPageSize));
   std::vector<api::JobView> views;
   views.reserve(attempts.size());
   for (const Attempt& attempt : attempts) views.push_back(view_of(run, attempt));
@@ -66,21 +66,21 @@ Result<> list_attempts(const Call& call, Readers& store, const api::RunParams& p
   return {};
 }
 
-Result<> task_of_run(const Call& call, Readers& store, const api::RunParams& params) {
+Result<> task_of_run(const Call& call, StoreReaders& store, const api::RunParams& params) {
   INSPAN_TRY(run, call.find_run(store, params.run));
   call.send("application/yaml", config::short_form_yaml(run.spec()));
   return {};
 }
 
-Result<> stop_run(Call& call, Readers& store, const api::RunParams& params, const api::StopRequest& request) {
+Result<> stop_run(Call& call, StoreReaders& store, const api::RunParams& params, const api::StopRequest& request) {
   INSPAN_TRY(run, call.find_run(store, params.run));
   if (request.exit_code) return end_terminal_run(call, run, *request.exit_code);
   if (call.role < Role::manager && run.submission->user != call.user.name) {
     return fail(ErrorKind::forbidden, "{} is {}'s, so only they or a manager of the project may stop it",
                 run.submission->name, run.submission->user);
   }
-  call.server.engine->apply(
-      [id = run.id(), want = request.abort ? Want::kill : Want::stop, user = call.user.name](Step& step) {
+  call.server.engine->commit(
+      [id = run.id(), want = request.abort ? DesiredState::kill : DesiredState::stop, user = call.user.name](Step& step) {
         control::on_stop(step.state, id, want, user, step.now);
         return Result<RunId>(id);
       },
@@ -88,14 +88,14 @@ Result<> stop_run(Call& call, Readers& store, const api::RunParams& params, cons
   return {};
 }
 
-Result<> create_entrance(const Call& call, Readers& store, const api::RunParams& params,
-                         const api::EntranceRequest& request) {
+Result<> create_login_link(const Call& call, StoreReaders& store, const api::RunParams& params,
+                         const api::LoginLinkRequest& request) {
   // The name comes from a service's address, so it means the live service, whoever owns that.
   INSPAN_TRY(run, store::find_run(store.state, call.project, params.run));
-  const auto url = call.server.services->proxy().entrance(run.id(), call.token.id, request.path);
+  const auto url = call.server.services->proxy().login_link(run.id(), call.token.id, request.path);
   if (!url)
     return fail(ErrorKind::conflict, "{} is not a live service with an address for browsers", run.submission->name);
-  call.answer(api::Entrance{*url});
+  call.answer(api::LoginLink{*url});
   return {};
 }
 
@@ -105,9 +105,9 @@ void add_run_routes(Router& router) {
   router.add(api::kListRuns, list_runs);
   router.add(api::kShowRun, show_run);
   router.add(api::kAttempts, list_attempts);
-  router.add(api::kTask, task_of_run);
+  router.add(api::kRunTaskFile, task_of_run);
   router.add(api::kWhy, explain_run);
-  router.add(api::kEntrance, create_entrance);
+  router.add(api::kCreateLoginLink, create_login_link);
   router.add(api::kStop, stop_run);
 }
 

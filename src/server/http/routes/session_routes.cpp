@@ -18,20 +18,20 @@ namespace {
 
 // This limit is for one user, over all their connections. It is well below the number of channels that a node's
 // connection has for everyone, and it bounds the memory of sessions whose readers have stalled.
-constexpr std::size_t kMostSessions = 256;
-constexpr Duration kJudgedEvery = std::chrono::seconds(2);
+constexpr std::size_t kMaxSessionsPerUser = 256;
+constexpr Duration kReauthorizeInterval = std::chrono::seconds(2);
 
-void record(Server& server, const Run& run, const api::SessionParams& params, const std::string& user) {
-  server.engine->tell([run, params, user](Step& step) {
-    const char* deed = "attached to";
-    if (params.purpose == api::Purpose::exec) deed = "ran a command in";
-    if (params.purpose == api::Purpose::ssh) deed = "logged in to";
-    step.state.log(run, fmt::format("run.{}", name_of(params.purpose)), fmt::format("{} job {}", deed, params.job),
+void record_session_event(Server& server, const Run& run, const api::SessionParams& params, const std::string& user) {
+  server.engine->post([run, params, user](Step& step) {
+    const char* action = "attached to";
+    if (params.purpose == api::SessionPurpose::exec) action = "ran a command in";
+    if (params.purpose == api::SessionPurpose::ssh) action = "logged in to";
+    step.state.log(run, fmt::format("run.{}", name_of(params.purpose)), fmt::format("{} job {}", action, params.job),
                    step.now, user);
   });
 }
 
-Result<Attempt> running_attempt(Readers& store, const Run& run, int job) {
+Result<Attempt> running_attempt(StoreReaders& store, const Run& run, int job) {
   if (run.submission->origin.pod) return fail(ErrorKind::conflict, "{} is a pod; use kubectl", run.submission->name);
   INSPAN_TRY(attempt, find_attempt(store, run, job, std::nullopt));
   if (attempt && attempt->live() && attempt->progress.started_at) return std::move(*attempt);
@@ -45,15 +45,15 @@ bool count_session(const std::string& user, const net::ChannelPtr& channel) {
   static std::map<std::string, std::vector<std::weak_ptr<net::Channel>>> by_user;
   std::vector<std::weak_ptr<net::Channel>>& own = by_user[user];
   std::erase_if(own, [](const auto& each) { return each.expired(); });
-  if (own.size() >= kMostSessions) return false;
+  if (own.size() >= kMaxSessionsPerUser) return false;
   own.push_back(channel);
   return true;
 }
 
 // Relays the sessions of one caller's connection to the job's node. It lives on the event loop's thread.
-class Sessions : public std::enable_shared_from_this<Sessions> {
+class SessionRelay : public std::enable_shared_from_this<SessionRelay> {
  public:
-  Sessions(const Call& call, api::SessionParams params)
+  SessionRelay(const Call& call, api::SessionParams params)
       : server_(call.server),
         user_(call.user.name),
         request_(call.request),
@@ -65,11 +65,11 @@ class Sessions : public std::enable_shared_from_this<Sessions> {
     if (!count_session(user_, channel)) {
       return session::refuse(
           *channel,
-          fmt::format("a user can have no more than {} sessions and connections open at once", kMostSessions));
+          fmt::format("a user can have no more than {} sessions and connections open at once", kMaxSessionsPerUser));
     }
     channels_.push_back(channel);
-    const auto waiting = std::make_shared<Waiting>(Waiting{channel});
-    if (params_.purpose == api::Purpose::attach) {
+    const auto waiting = std::make_shared<PendingSession>(PendingSession{channel});
+    if (params_.purpose == api::SessionPurpose::attach) {
       // The server writes the session's request itself, so the channel can only forward a port, which is what the audit
       // log says.
       std::uint16_t port = 0;
@@ -79,33 +79,33 @@ class Sessions : public std::enable_shared_from_this<Sessions> {
     channel->pause();
     channel->on_message = [waiting](std::string_view message) { waiting->bytes += message; };
     channel->on_closed = [waiting] { waiting->closed = true; };
-    admit(waiting);
+    authorize_session(waiting);
   }
 
-  void be_present_at(RunId run) {
-    if (!presence_) presence_ = server_.watcher->presence_at(run);
+  void mark_in_use(RunId run) {
+    if (!presence_) presence_ = server_.idle_monitor->presence_at(run);
   }
 
   // Authorizes the caller again every few seconds. The sessions end once the caller's token has been revoked or has
   // expired, or their role has gone.
-  void keep_judging(const std::weak_ptr<net::Link>& link) {
-    server_.loop.after(kJudgedEvery, [self = shared_from_this(), link] {
+  void schedule_reauthorization(const std::weak_ptr<net::Link>& link) {
+    server_.loop.after(kReauthorizeInterval, [self = shared_from_this(), link] {
       if (link.expired()) return self->presence_.reset();
       const net::Reply verdict([self, link](const net::Response& response, const auto& /*upgrade*/) {
         self->server_.loop.post([self, link, denied = response.status == 401 || response.status == 403] {
           if (denied) self->end_all(link);
           if (denied || !self->is_in_use()) self->presence_.reset();
-          self->keep_judging(link);
+          self->schedule_reauthorization(link);
         });
       });
       const auto call = std::make_shared<Call>(self->server_, self->request_, verdict);
-      call->resume([self, call](Readers& store) { return self->dispatch_(*call, store); });
+      call->resume([self, call](StoreReaders& store) { return self->dispatch_(*call, store); });
     });
   }
 
  private:
   // A session whose channel is paused while it is being authorized.
-  struct Waiting {
+  struct PendingSession {
     net::ChannelPtr channel;
     std::string bytes;  // What the caller has sent so far, which is at most one flow-control window.
     bool closed = false;
@@ -114,66 +114,66 @@ class Sessions : public std::enable_shared_from_this<Sessions> {
   // Closes every session. The link is closed a moment later, so that the caller first hears of each session's end, and
   // then asks why.
   void end_all(const std::weak_ptr<net::Link>& link) {
-    server_.loop.after(kJudgedEvery / 2, [link] {
+    server_.loop.after(kReauthorizeInterval / 2, [link] {
       if (const auto open = link.lock()) open->close("its caller is no longer let in");
     });
-    for (const auto& each : boost::join(channels_, onward_)) {
+    for (const auto& each : boost::join(channels_, node_channels_)) {
       if (const net::ChannelPtr channel = each.lock()) channel->close();
     }
   }
 
   // Returns whether the connection counts as use of the run. An `attach` that forwards nothing does not.
   bool is_in_use() const {
-    return params_.purpose == api::Purpose::ssh ||
+    return params_.purpose == api::SessionPurpose::ssh ||
            !std::ranges::all_of(channels_, [](const auto& each) { return each.expired(); });
   }
 
   // Authorizes the original request again for a new session. Since that request, a token may have been revoked, or a
   // job retried.
-  void admit(const std::shared_ptr<Waiting>& waiting) {
+  void authorize_session(const std::shared_ptr<PendingSession>& waiting) {
     const net::Reply refusals([&loop = server_.loop, waiting](const net::Response& response, const auto& upgrade) {
       if (upgrade) return;
       loop.post([waiting, error = api::error_of(response)] { session::refuse(*waiting->channel, error.message); });
     });
     const auto call = std::make_shared<Call>(server_, request_, refusals);
-    call->resume([self = shared_from_this(), call, waiting](Readers& store) -> Result<> {
+    call->resume([self = shared_from_this(), call, waiting](StoreReaders& store) -> Result<> {
       INSPAN_CHECK(self->dispatch_(*call, store));
       INSPAN_TRY(run, call->find_run(store, self->params_.run));
       INSPAN_TRY(attempt, running_attempt(store, run, self->params_.job));
       self->server_.loop.post(
-          [self, waiting, run, attempt, user = call->token.subject] { self->join(*waiting, run, attempt, user); });
+          [self, waiting, run, attempt, user = call->token.subject] { self->connect_to_node(*waiting, run, attempt, user); });
       return {};
     });
   }
 
-  void join(Waiting& waiting, const Run& run, const Attempt& attempt, const std::string& user) {
+  void connect_to_node(PendingSession& waiting, const Run& run, const Attempt& attempt, const std::string& user) {
     if (waiting.closed) return;
-    const net::ChannelPtr onward =
+    const net::ChannelPtr node_channel =
         server_.links.open_channel(attempt.node, api::kSessionChannel + to_text(attempt.key));
-    if (!onward) return session::refuse(*waiting.channel, fmt::format("node {} is silent", attempt.node));
-    if (params_.purpose == api::Purpose::exec) record(server_, run, params_, user);
-    be_present_at(run.id());
-    std::erase_if(onward_, [](const auto& each) { return each.expired(); });
-    onward_.push_back(onward);
-    onward->send(waiting.bytes);
-    session::splice(waiting.channel, onward);
+    if (!node_channel) return session::refuse(*waiting.channel, fmt::format("node {} is silent", attempt.node));
+    if (params_.purpose == api::SessionPurpose::exec) record_session_event(server_, run, params_, user);
+    mark_in_use(run.id());
+    std::erase_if(node_channels_, [](const auto& each) { return each.expired(); });
+    node_channels_.push_back(node_channel);
+    node_channel->send(waiting.bytes);
+    session::splice(waiting.channel, node_channel);
     waiting.channel->resume();
   }
 
   Server& server_;
   const std::string user_;
   const net::Request request_;
-  const std::function<Result<>(Call&, Readers&)> dispatch_;
+  const std::function<Result<>(Call&, StoreReaders&)> dispatch_;
   const api::SessionParams params_;
   std::vector<std::weak_ptr<net::Channel>> channels_;
-  std::vector<std::weak_ptr<net::Channel>> onward_;  // The channels to the job's node.
+  std::vector<std::weak_ptr<net::Channel>> node_channels_;  // The channels to the job's node.
   std::shared_ptr<void> presence_;
 };
 
-Result<> open_sessions(Call& call, Readers& store, api::SessionParams params) {
+Result<> open_sessions(Call& call, StoreReaders& store, api::SessionParams params) {
   INSPAN_TRY(run, call.find_run(store, params.run));
   INSPAN_CHECK(call.require_owner(run));
-  if (params.purpose == api::Purpose::ssh && run.submission->user != call.user.name)
+  if (params.purpose == api::SessionPurpose::ssh && run.submission->user != call.user.name)
     return fail(ErrorKind::forbidden, "{} is {}'s, and only they may log in to it", run.submission->name,
                 run.submission->user);
   // A session is a new process with the run's privileges.
@@ -182,23 +182,23 @@ Result<> open_sessions(Call& call, Readers& store, api::SessionParams params) {
   if (is_final(run.state.status)) return fail(ErrorKind::conflict, "{} is over", run.submission->name);
   INSPAN_CHECK(find_attempt(store, run, params.job, std::nullopt));
   params.run = std::to_string(run.id());
-  call.reply.upgrade(api::kLinkProtocol, [&server = call.server, sessions = std::make_shared<Sessions>(call, params),
+  call.reply.upgrade(api::kLinkProtocol, [&server = call.server, relay = std::make_shared<SessionRelay>(call, params),
                                           run, params, user = call.token.subject](net::Upgraded connection) {
-    if (params.purpose == api::Purpose::ssh) sessions->be_present_at(run.id());
-    if (params.purpose == api::Purpose::attach || params.purpose == api::Purpose::ssh)
-      record(server, run, params, user);
+    if (params.purpose == api::SessionPurpose::ssh) relay->mark_in_use(run.id());
+    if (params.purpose == api::SessionPurpose::attach || params.purpose == api::SessionPurpose::ssh)
+      record_session_event(server, run, params, user);
     const auto link = net::Link::start(server.loop, std::move(connection), net::Link::Role::accepts_channels);
-    if (params.purpose == api::Purpose::lifeline) {
+    if (params.purpose == api::SessionPurpose::lifeline) {
       link->on_channel = [](const net::ChannelPtr& channel) {
         session::refuse(*channel, "a lifeline has no sessions");
       };
       link->on_closed = [&server, id = run.id(), user](const std::string& /*reason*/) {
-        server.engine->tell([id, user](Step& step) { control::on_stop(step.state, id, Want::kill, user, step.now); });
+        server.engine->post([id, user](Step& step) { control::on_stop(step.state, id, DesiredState::kill, user, step.now); });
       };
       return;
     }
-    link->on_channel = [sessions](const net::ChannelPtr& channel) { sessions->take(channel); };
-    sessions->keep_judging(link);
+    link->on_channel = [relay](const net::ChannelPtr& channel) { relay->take(channel); };
+    relay->schedule_reauthorization(link);
   });
   return {};
 }

@@ -18,8 +18,8 @@
 namespace inspan::server {
 namespace {
 
-constexpr std::size_t kLongestKey = 128;
-constexpr Bytes kMostCallerEnvironment = kKilobyte * 512;
+constexpr std::size_t kMaxIdempotencyKeyLength = 128;
+constexpr Bytes kMaxCallerEnvironmentBytes = kKilobyte * 512;
 
 // Removes from the body a key that is not part of the task, and returns its value.
 template <class Part>
@@ -41,12 +41,12 @@ Result<bool> take_switch(boost::json::value& body, const char* name) {
   return is_on;
 }
 
-Result<> check_caller(const api::Caller& caller) {
+Result<> check_caller(const api::CallerContext& caller) {
   Bytes size;
   for (const auto& [name, text] : caller.environment) size += Bytes{std::ssize(name) + std::ssize(text) + 2};
-  if (size > kMostCallerEnvironment) {
+  if (size > kMaxCallerEnvironmentBytes) {
     return fail(ErrorKind::too_large, "the caller's environment is {}; the limit is {}", to_text(size),
-                to_text(kMostCallerEnvironment));
+                to_text(kMaxCallerEnvironmentBytes));
   }
   if (caller.directory && (!caller.directory->starts_with('/') || caller.directory->size() > PATH_MAX)) {
     return fail(ErrorKind::invalid, "caller.directory: expected an absolute path");
@@ -80,7 +80,7 @@ namespace {
 
 // Fails if an array's elements would share an output path. Each would then save whatever one of them had written there
 // last.
-Result<> check_elements_have_own_outputs(const RunSpec& spec, const std::optional<api::Caller>& caller) {
+Result<> check_elements_have_own_outputs(const RunSpec& spec, const std::optional<api::CallerContext>& caller) {
   if (!spec.array || spec.array->size() == 1 || spec.array->limit == 1) return {};
   const bool has_own_folder =
       !spec.working_dir && (!spec.files.empty() || !spec.repos.empty() || !caller || !caller->directory);
@@ -109,7 +109,7 @@ Result<> check_name_is_not_a_colleagues(const Submission& submission, store::Dat
   if (!latest) return {};
   INSPAN_TRY(namesake, store::load_run(db, *latest));
   if (is_final(namesake.state.status) || namesake.submission->user == submission.user) return {};
-  INSPAN_TRY(repeated, store::run_with_key(db, submission));
+  INSPAN_TRY(repeated, store::find_by_idempotency_key(db, submission));
   if (repeated) return {};
   return fail(ErrorKind::conflict, "a run named {} is still active, and is {}'s (id {}); choose another name",
               namesake.submission->name, namesake.submission->user, *latest);
@@ -117,11 +117,11 @@ Result<> check_name_is_not_a_colleagues(const Submission& submission, store::Dat
 
 }  // namespace
 
-Result<Submission> read_submission(const Call& call, Readers& store) {
+Result<Submission> read_submission(const Call& call, StoreReaders& store) {
   store::Database& db = store.state;
   const bool is_yaml = net::header(call.request.headers, "content-type").starts_with("application/yaml");
   INSPAN_TRY(body, is_yaml ? boost::json::value() : json::parse(call.request.body));
-  INSPAN_TRY(caller, take_part<api::Caller>(body, "caller"));
+  INSPAN_TRY(caller, take_part<api::CallerContext>(body, "caller"));
   INSPAN_TRY(uploads, take_part<std::vector<Upload>>(body, "uploads"));
   INSPAN_TRY(terminal, take_switch(body, "terminal"));
   INSPAN_TRY(spec, is_yaml ? config::task_from_yaml(call.request.body) : config::task_from_json(body));
@@ -130,13 +130,13 @@ Result<Submission> read_submission(const Call& call, Readers& store) {
   spec.terminal = terminal;
   if (spec.terminal && (spec.array || !spec.schedule.empty() || spec.service || spec.dev))
     return fail(ErrorKind::invalid, "only a task with neither `array` nor `schedule` can run on a terminal");
-  for (const RunSpec& kind : call.user.admin ? std::vector<RunSpec>() : spec.kinds_of_job()) {
+  for (const RunSpec& kind : call.user.admin ? std::vector<RunSpec>() : spec.job_specs()) {
     if (check_allowed(kind, Project{call.project})) continue;
     INSPAN_TRY(project, store::find_project(db, call.project));
     INSPAN_CHECK(check_allowed(kind, project.value_or(Project{call.project})));
   }
 
-  api::Private secret{.caller = spec.in_container() ? std::nullopt : std::move(caller),
+  api::RunSecrets secret{.caller = spec.in_container() ? std::nullopt : std::move(caller),
                       .registry_auth = std::exchange(spec.registry_auth, {})};
   for (auto& [name, value] : spec.env) secret.env[name] = std::exchange(value, std::nullopt).value_or("");
   for (Repo& repo : spec.repos) {
@@ -145,8 +145,8 @@ Result<Submission> read_submission(const Call& call, Readers& store) {
   INSPAN_CHECK(with_secrets(call.server, db, call.project, secret));
 
   std::string key = net::header(call.request.headers, "idempotency-key");
-  if (key.size() > kLongestKey)
-    return fail(ErrorKind::invalid, "Idempotency-Key is longer than {} characters", kLongestKey);
+  if (key.size() > kMaxIdempotencyKeyLength)
+    return fail(ErrorKind::invalid, "Idempotency-Key is longer than {} characters", kMaxIdempotencyKeyLength);
   Submission submission{.project = call.project,
                         .user = call.user.name,
                         .idempotency_key = std::move(key),
@@ -165,7 +165,7 @@ Result<> end_terminal_run(Call& call, const Run& run, int exit_code) {
   if (submission.user != call.user.name)
     return fail(ErrorKind::forbidden, "{} is {}'s, so only they can say how it ended", submission.name,
                 submission.user);
-  call.server.engine->apply(
+  call.server.engine->commit(
       [id = run.id(), exit_code](Step& step) {
         control::on_terminal_exit(step.state, id, exit_code, step.now);
         return Result<RunId>(id);
@@ -174,12 +174,12 @@ Result<> end_terminal_run(Call& call, const Run& run, int exit_code) {
   return {};
 }
 
-bool renews(const Server& server, const Submission& live, const Submission& wanted) {
+bool has_other_inputs(const Server& server, const Submission& live, const Submission& wanted) {
   // The caller's environment is left out, since it differs from one shell to the next. So are a dev environment's
   // uploads, which a restart would not put over its folder.
   const auto given = [&](const Submission& submission) {
-    const api::Private secret =
-        json::decode<api::Private>(server.sealer.open(submission.sealed).value_or("")).value_or(api::Private());
+    const api::RunSecrets secret =
+        json::decode<api::RunSecrets>(server.sealer.open(submission.sealed).value_or("")).value_or(api::RunSecrets());
     return std::tuple(secret.env, secret.registry_auth, secret.caller ? secret.caller->directory : std::nullopt,
                       submission.spec.dev ? std::vector<Upload>() : submission.origin.uploads);
   };

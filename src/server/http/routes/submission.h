@@ -9,13 +9,13 @@ namespace inspan::server {
 Result<> check_allowed(const RunSpec& spec, const Project& project);
 
 // Parses and checks the submission, and seals its variables and other secrets. Its uploads are not checked here.
-Result<Submission> read_submission(const Call& call, Readers& store);
+Result<Submission> read_submission(const Call& call, StoreReaders& store);
 
 // Ends a run on a terminal with the exit code that its submitter reports, and answers with the run.
 Result<> end_terminal_run(Call& call, const Run& run, int exit_code);
 
 // Returns whether the jobs of the two submissions would differ in their variables, their registry login, their folder
 // or their files.
-bool renews(const Server& server, const Submission& live, const Submission& wanted);
+bool has_other_inputs(const Server& server, const Submission& live, const Submission& wanted);
 
 }  // namespace inspan::server

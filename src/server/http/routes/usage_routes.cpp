@@ -15,7 +15,7 @@ namespace {
 using scheduler::Load;
 
 // A project's figures from the engine, and the attempts whose samples give the rest.
-struct Holdings {
+struct ProjectTotals {
   api::ProjectUsage usage;
   Load requested;
   Load granted;
@@ -25,62 +25,62 @@ struct Holdings {
 };
 
 Load guaranteed_to(const scheduler::Scheduler& scheduler, const std::string& project) {
-  const ProjectTerms* terms = scheduler.terms_of(project);
+  const ProjectPolicy* terms = scheduler.policy_of(project);
   if (terms == nullptr) return {};
   Load load{.gpus = kWholeGpu * terms->guaranteed_gpus()};
-  const auto estate = scheduler.cells().estates.find(*scheduler.teams().find_team(project));
-  if (estate == scheduler.cells().estates.end()) return load;
-  for (const auto& [node, member] : estate->second.members) {
-    const Hardware& cell = *estate->second.pool.books.node(node).hardware;
+  const auto virtual_cluster = scheduler.cells().virtual_clusters.find(*scheduler.projects().find_project(project));
+  if (virtual_cluster == scheduler.cells().virtual_clusters.end()) return load;
+  for (const auto& [node, member] : virtual_cluster->second.members) {
+    const Hardware& cell = *virtual_cluster->second.pool.node_index.node(node).hardware;
     load += {.cpus = cell.cpus, .memory = cell.memory};
   }
   return load;
 }
 
-api::Amounts limit_of(const Caps& caps) {
+api::Amounts limit_of(const Quota& caps) {
   const api::Amounts all = amounts_of(caps.cpus.value_or(Millicores{}), {}, caps.gpus.value_or(MilliGpus{}));
   return {caps.cpus ? all.cpus : std::nullopt, caps.memory, caps.gpus ? all.gpus : std::nullopt};
 }
 
-void add_attempt(const scheduler::Part& part, const Attempt& attempt, Holdings& tally) {
+void add_attempt(const scheduler::DemandPart& part, const Attempt& attempt, ProjectTotals& totals) {
   const Grant& grant = attempt.grant;
   const Load granted{grant.gpus(), grant.cpus, grant.memory};
   const Requested requested = requested_of(part.resources, grant);
-  tally.requested += {requested.gpus, requested.cpus, requested.memory};
-  tally.granted += granted;
-  if (attempt.seat) tally.in_cells += granted;
-  if (attempt.progress.started_at) tally.attempts.emplace_back(attempt.key, Grant{.devices = grant.devices});
+  totals.requested += {requested.gpus, requested.cpus, requested.memory};
+  totals.granted += granted;
+  if (attempt.seat) totals.in_cells += granted;
+  if (attempt.progress.started_at) totals.attempts.emplace_back(attempt.key, Grant{.devices = grant.devices});
 }
 
-std::map<std::string, Holdings> tallies_of(const control::State& state, const std::vector<std::string>& projects) {
-  std::map<std::string, Holdings> tallies;
+std::map<std::string, ProjectTotals> project_totals_of(const control::State& state, const std::vector<std::string>& projects) {
+  std::map<std::string, ProjectTotals> totals_by_project;
   for (const std::string& name : projects) {
-    const ProjectTerms* terms = state.scheduler.terms_of(name);
-    tallies[name].usage = {.name = name,
+    const ProjectPolicy* terms = state.scheduler.policy_of(name);
+    totals_by_project[name].usage = {.name = name,
                            .guaranteed = amounts_of(guaranteed_to(state.scheduler, name)),
-                           .limit = limit_of(terms == nullptr ? Caps() : terms->limits.project),
+                           .limit = limit_of(terms == nullptr ? Quota() : terms->limits.project),
                            .shortfall = shortfall_of(state, name)};
   }
-  for (const auto& [id, stay] : state.scheduler.stays()) {
-    const auto tally = tallies.find(stay.request->project);
-    if (tally == tallies.end()) continue;
-    if (stay.phase <= scheduler::Phase::claimed) tally->second.waiting += stay.request->demand->least();
+  for (const auto& [id, run_entry] : state.scheduler.runs()) {
+    const auto totals = totals_by_project.find(run_entry.request->project);
+    if (totals == totals_by_project.end()) continue;
+    if (run_entry.phase <= scheduler::Phase::nominated) totals->second.waiting += run_entry.request->demand->least();
     for (const Attempt& attempt : state.runs.at(id).jobs) {
-      if (attempt.live()) add_attempt(stay.request->demand->part_of(attempt.key.job), attempt, tally->second);
+      if (attempt.live()) add_attempt(run_entry.request->demand->part_of(attempt.key.job), attempt, totals->second);
     }
   }
-  return tallies;
+  return totals_by_project;
 }
 
-Result<api::ProjectUsage> usage_of(Readers& store, Holdings& tally) {
-  api::ProjectUsage& usage = tally.usage;
-  usage.requested = amounts_of(tally.requested);
-  usage.granted = amounts_of(tally.granted);
-  usage.in_cells = amounts_of(tally.in_cells);
-  usage.waiting = amounts_of(tally.waiting);
+Result<api::ProjectUsage> usage_of(StoreReaders& store, ProjectTotals& totals) {
+  api::ProjectUsage& usage = totals.usage;
+  usage.requested = amounts_of(totals.requested);
+  usage.granted = amounts_of(totals.granted);
+  usage.in_cells = amounts_of(totals.in_cells);
+  usage.waiting = amounts_of(totals.waiting);
   usage.used = amounts_of(Load());
   const auto add = [](auto& sum, const auto& part) { sum = sum && part ? std::optional(*sum + *part) : std::nullopt; };
-  for (const auto& [key, grant] : tally.attempts) {
+  for (const auto& [key, grant] : totals.attempts) {
     INSPAN_TRY(used, used_now(store, key, grant));
     add(usage.used.cpus, used.cpus);
     add(usage.used.memory_bytes, used.memory_bytes);
@@ -92,21 +92,21 @@ Result<api::ProjectUsage> usage_of(Readers& store, Holdings& tally) {
   return std::move(usage);
 }
 
-Result<> get_usage(Call& call, Readers& store, api::None /*unused*/) {
+Result<> get_usage(Call& call, StoreReaders& store, api::None /*unused*/) {
   INSPAN_TRY(visible, visible_to(call, store));
   INSPAN_TRY(projects, store::all_projects(store.state));
   std::vector<std::string> names;
   for (const Project& project : projects) {
     if (visible(project.name)) names.push_back(project.name);
   }
-  call.server.engine->look([kept = call.shared_from_this(), names](const control::State& state) {
-    kept->resume([kept, tallies = tallies_of(state, names)](Readers& readers) mutable -> Result<> {
+  call.server.engine->read([shared_call = call.shared_from_this(), names](const control::State& state) {
+    shared_call->resume([shared_call, totals_by_project = project_totals_of(state, names)](StoreReaders& readers) mutable -> Result<> {
       api::Usage usage;
-      for (auto& [name, tally] : tallies) {
-        INSPAN_TRY(own, usage_of(readers, tally));
+      for (auto& [name, totals] : totals_by_project) {
+        INSPAN_TRY(own, usage_of(readers, totals));
         usage.projects.push_back(std::move(own));
       }
-      kept->answer(usage);
+      shared_call->answer(usage);
       return {};
     });
   });
@@ -146,8 +146,8 @@ std::optional<api::TraceRow> row_of(const Run& run, Time now) {
   return row;
 }
 
-Result<> get_trace(const Call& call, Readers& store, const api::TraceParams& params) {
-  INSPAN_TRY(runs, store::runs_after(store.state, params.after, api::kLargestPage));
+Result<> get_trace(const Call& call, StoreReaders& store, const api::TraceParams& params) {
+  INSPAN_TRY(runs, store::runs_after(store.state, params.after, api::kMaxPageSize));
   api::TracePage page;
   for (const Run& run : runs) {
     if (run.state.elements) continue;
@@ -155,7 +155,7 @@ Result<> get_trace(const Call& call, Readers& store, const api::TraceParams& par
     page.never_started += row ? 0 : 1;
     if (row) page.runs.push_back(std::move(*row));
   }
-  if (std::ssize(runs) == api::kLargestPage) page.next = runs.back().id();
+  if (std::ssize(runs) == api::kMaxPageSize) page.next = runs.back().id();
   call.answer(page);
   return {};
 }

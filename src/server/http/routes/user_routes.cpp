@@ -18,15 +18,15 @@
 namespace inspan::server {
 namespace {
 
-constexpr std::size_t kMostTokens = 1000;
-constexpr std::size_t kLongestLabel = 100;
+constexpr std::size_t kMaxTokensPerUser = 1000;
+constexpr std::size_t kMaxLabelLength = 100;
 
 Result<api::UserView> user_view(store::Database& db, const User& user) {
   INSPAN_TRY(projects, store::memberships_of(db, user.name));
   return api::UserView{user.name, user.admin, user.unix_user, std::move(projects), std::nullopt, user.disabled};
 }
 
-Result<> check_mapping(const User& user) {
+Result<> check_unix_account(const User& user) {
   if (!user.unix_user) return {};
   const std::string& account = *user.unix_user;
   if (account.empty() || account.size() > 255 || printable(account) != account ||
@@ -51,14 +51,14 @@ Result<> require_another_admin(store::Database& db, const std::string& name) {
               name);
 }
 
-Result<> who_am_i(const Call& call, Readers& store, api::None /*unused*/) {
+Result<> who_am_i(const Call& call, StoreReaders& store, api::None /*unused*/) {
   return user_view(store.state, call.user).map([&](api::UserView view) {
     view.banner = call.server.settings.banner;
     call.answer(view);
   });
 }
 
-Result<> list_users(const Call& call, Readers& store, api::None /*unused*/) {
+Result<> list_users(const Call& call, StoreReaders& store, api::None /*unused*/) {
   INSPAN_TRY(users, store::all_users(store.state));
   std::vector<api::UserView> views;
   for (const User& user : users) {
@@ -69,11 +69,11 @@ Result<> list_users(const Call& call, Readers& store, api::None /*unused*/) {
   return {};
 }
 
-Result<> add_user(Call& call, Readers& store, api::None /*unused*/, const api::NewUser& request) {
+Result<> add_user(Call& call, StoreReaders& store, api::None /*unused*/, const api::NewUser& request) {
   const User user{request.name, request.admin, request.unix_user};
   INSPAN_CHECK(check_name("user", user.name));
   INSPAN_CHECK(check_name("project", request.project));
-  INSPAN_CHECK(check_mapping(user));
+  INSPAN_CHECK(check_unix_account(user));
   INSPAN_TRY(present, store::find_user(store.state, user.name));
   INSPAN_TRY(has_run, store::has_had_runs(store.state, user.name));
   if (has_run && !present && !request.returning) {
@@ -82,7 +82,7 @@ Result<> add_user(Call& call, Readers& store, api::None /*unused*/, const api::N
                 "another, or add --returning if they are the same person",
                 user.name);
   }
-  return edit(call, [&call, user, request](Step& step) -> Result<api::NewToken> {
+  return commit_and_answer(call, [&call, user, request](Step& step) -> Result<api::NewToken> {
     INSPAN_CHECK(require_unrevoked(step.db, call.token));
     INSPAN_TRY(same, store::find_user(step.db, user.name));
     if (same)
@@ -91,67 +91,67 @@ Result<> add_user(Call& call, Readers& store, api::None /*unused*/, const api::N
     INSPAN_TRY(project, store::find_project(step.db, request.project));
     if (!project) {
       INSPAN_CHECK(store::put_project(step.db, {request.project}));
-      record(step, call, "project.added", "added project " + request.project, request.project);
+      record_event(step, call, "project.added", "added project " + request.project, request.project);
     }
     INSPAN_CHECK(store::put_user(step.db, user));
     INSPAN_CHECK(store::put_member(step.db, {request.project, user.name, request.role}));
-    record(step, call, "user.added",
+    record_event(step, call, "user.added",
            fmt::format("added {} to {} as {}", described(user), request.project, name_of(request.role)));
     return issue_token(step, call.server, {.subject = user.name, .label = "first", .parent = call.token.id},
                        std::nullopt);
   });
 }
 
-Result<> change_user(Call& call, Readers& /*unused*/, const api::Named& params, const api::UserChange& change) {
-  return edit(call, [&call, params, change](Step& step) -> Result<> {
+Result<> change_user(Call& call, StoreReaders& /*unused*/, const api::Named& params, const api::UserChange& change) {
+  return commit_and_answer(call, [&call, params, change](Step& step) -> Result<> {
     INSPAN_TRY(user, existing_user(step.db, params.name));
     user.admin = change.admin.value_or(user.admin);
     if (change.unix_user) user.unix_user = change.unix_user->empty() ? std::nullopt : change.unix_user;
     if (user.name == kFirstUser && !user.admin)
       return fail(ErrorKind::conflict, "{} is always an administrator", kFirstUser);
-    INSPAN_CHECK(check_mapping(user));
+    INSPAN_CHECK(check_unix_account(user));
     if (!user.admin) {
       INSPAN_CHECK(require_another_admin(step.db, user.name));
       INSPAN_TRY(admins_only, store::tokens_of_user(step.db, user.name));
       std::erase_if(admins_only, [](const Token& token) { return token.kind == TokenKind::user; });
       INSPAN_CHECK(store::delete_tokens(step.db, admins_only));
     }
-    record(step, call, "user.changed", "changed " + described(user));
+    record_event(step, call, "user.changed", "changed " + described(user));
     INSPAN_CHECK(store::put_user(step.db, user));
-    INSPAN_CHECK(review_runs(step, {.user = user.name}));
+    INSPAN_CHECK(recheck_run_rights(step, {.user = user.name}));
     return {};
   });
 }
 
-void add_to(api::SomeRuns& runs, const Run& run) {
-  constexpr std::int64_t kMostNamed = 100;
-  if (++runs.count <= kMostNamed) runs.first.push_back({run.submission->project, run.submission->name});
+void add_to(api::TruncatedRunList& runs, const Run& run) {
+  constexpr std::int64_t kMaxNamedRuns = 100;
+  if (++runs.count <= kMaxNamedRuns) runs.first.push_back({run.submission->project, run.submission->name});
 }
 
 Result<> set_disabled(Call& call, const std::string& name, bool disabled) {
-  return edit(call, [&call, name, disabled](Step& step) -> Result<api::Lockout> {
+  return commit_and_answer(call, [&call, name, disabled](Step& step) -> Result<api::Lockout> {
     INSPAN_TRY(user, existing_user(step.db, name));
     if (disabled) INSPAN_CHECK(require_another_admin(step.db, name));
     if (std::exchange(user.disabled, disabled) != disabled) {
-      const char* deed = disabled ? "disabled" : "enabled";
-      record(step, call, fmt::format("user.{}", deed), fmt::format("{} {}", deed, name));
+      const char* action = disabled ? "disabled" : "enabled";
+      record_event(step, call, fmt::format("user.{}", action), fmt::format("{} {}", action, name));
     }
     INSPAN_CHECK(store::put_user(step.db, user));
-    INSPAN_TRY(ended, review_runs(step, {.user = name}));
+    INSPAN_TRY(ended, recheck_run_rights(step, {.user = name}));
     INSPAN_TRY(tokens, store::tokens_of_user(step.db, name));
     std::erase_if(tokens, [&](const Token& token) { return token.expires_at.value_or(Time::max()) <= step.now; });
     api::Lockout lockout{.tokens = std::move(tokens)};
     for (const RunId id : ended) add_to(lockout.ended, step.state.runs.at(id));
     for (const auto& [id, run] : step.state.runs) {
-      const auto runs = [](const Attempt& job) { return job.live() && job.want == Want::run; };
+      const auto runs = [](const Attempt& job) { return job.live() && job.want == DesiredState::run; };
       if (run.submission->user == name && std::ranges::any_of(run.jobs, runs)) add_to(lockout.running, run);
     }
     return lockout;
   });
 }
 
-Result<> remove_user(Call& call, Readers& /*unused*/, const api::Named& params) {
-  return edit(call, [&call, name = params.name](Step& step) -> Result<> {
+Result<> remove_user(Call& call, StoreReaders& /*unused*/, const api::Named& params) {
+  return commit_and_answer(call, [&call, name = params.name](Step& step) -> Result<> {
     INSPAN_CHECK(existing_user(step.db, name));
     if (name == kFirstUser) return fail(ErrorKind::conflict, "{} cannot be removed", kFirstUser);
     for (const auto& [id, run] : step.state.runs) {
@@ -163,19 +163,19 @@ Result<> remove_user(Call& call, Readers& /*unused*/, const api::Named& params) 
     INSPAN_CHECK(require_another_admin(step.db, name));
     INSPAN_TRY(tokens, store::tokens_of_user(step.db, name));
     INSPAN_CHECK(revoke_own(step.db, tokens));
-    record(step, call, "user.removed", "removed " + name);
+    record_event(step, call, "user.removed", "removed " + name);
     return store::delete_user(step.db, name);
   });
 }
 
-Result<> list_tokens(const Call& call, Readers& store, api::None /*unused*/) {
+Result<> list_tokens(const Call& call, StoreReaders& store, api::None /*unused*/) {
   INSPAN_TRY(tokens,
              call.user.admin ? store::all_tokens(store.state) : store::tokens_of_user(store.state, call.user.name));
   call.answer(tokens);
   return {};
 }
 
-Result<> create_token(Call& call, Readers& /*unused*/, api::None /*unused*/, api::TokenRequest request) {
+Result<> create_token(Call& call, StoreReaders& /*unused*/, api::None /*unused*/, api::TokenRequest request) {
   const std::string user = request.user.value_or(call.user.name);
   if (user != call.user.name && !call.user.admin)
     return fail(ErrorKind::forbidden, "only an administrator may make another user's token");
@@ -189,29 +189,29 @@ Result<> create_token(Call& call, Readers& /*unused*/, api::None /*unused*/, api
                 name_of(kind));
   if (kind != TokenKind::user && request.user)
     return fail(ErrorKind::invalid, "a token for {} is of no other user", name_of(kind));
-  if (request.label.size() > kLongestLabel)
-    return fail(ErrorKind::invalid, "a label has at most {} characters", kLongestLabel);
+  if (request.label.size() > kMaxLabelLength)
+    return fail(ErrorKind::invalid, "a label has at most {} characters", kMaxLabelLength);
   // The new token ends no later than the caller's. Otherwise a token that expires could be traded for one that does
   // not.
   if (const auto& expiry = call.token.expires_at)
     request.lasts_ms = std::min(request.lasts_ms.value_or(Duration::max()), *expiry - os::now());
-  return edit(call, [kind, &call, user, request](Step& step) -> Result<api::NewToken> {
+  return commit_and_answer(call, [kind, &call, user, request](Step& step) -> Result<api::NewToken> {
     INSPAN_CHECK(require_unrevoked(step.db, call.token));
     INSPAN_CHECK(existing_user(step.db, user));
     INSPAN_TRY(others, store::tokens_of_user(step.db, user));
-    if (others.size() >= kMostTokens)
-      return fail(ErrorKind::conflict, "{} has {} tokens, which is the limit", user, kMostTokens);
+    if (others.size() >= kMaxTokensPerUser)
+      return fail(ErrorKind::conflict, "{} has {} tokens, which is the limit", user, kMaxTokensPerUser);
     const Token wanted{
         .kind = kind, .subject = user, .label = printable(without_tokens(request.label)), .parent = call.token.id};
     INSPAN_TRY(token, issue_token(step, call.server, wanted, request.lasts_ms));
-    record(step, call, "token.created", fmt::format("made token {} for {}", token.id, user));
+    record_event(step, call, "token.created", fmt::format("made token {} for {}", token.id, user));
     return token;
   });
 }
 
 // Refuses a revocation that would also lock out other users or machines, or end the caller's replacement token. The
 // caller must then say what is to be kept.
-Result<> require_choice(const api::Revocation& plan, const Token& caller, const api::TokenParams& params) {
+Result<> require_explicit_scope(const api::Revocation& plan, const Token& caller, const api::TokenParams& params) {
   const Token& root = plan.revoked.front();
   std::vector<Token> issued;
   std::vector<Token> successors;
@@ -231,8 +231,8 @@ Result<> require_choice(const api::Revocation& plan, const Token& caller, const 
               root.id, api::tokens_text(successors));
 }
 
-Result<> revoke_token(Call& call, Readers& /*unused*/, const api::TokenParams& params) {
-  return edit(call, [&call, params](Step& step) -> Result<api::Revocation> {
+Result<> revoke_token(Call& call, StoreReaders& /*unused*/, const api::TokenParams& params) {
+  return commit_and_answer(call, [&call, params](Step& step) -> Result<api::Revocation> {
     const std::int64_t id = params.id;
     INSPAN_TRY(token, store::token_by_id(step.db, id));
     if (!token || (!call.user.admin && (token->kind != TokenKind::user || token->subject != call.user.name))) {
@@ -243,12 +243,12 @@ Result<> revoke_token(Call& call, Readers& /*unused*/, const api::TokenParams& p
                                                    : store::tokens_of_user(step.db, call.user.name));
     if (params.keep && (params.keep == id || std::ranges::count(all, *params.keep, &Token::id) == 0))
       return fail(ErrorKind::invalid, "there is no other token {} to keep; `inspan token` lists them", *params.keep);
-    Spared spared{.issued = params.issued == api::Issued::keep};
-    if (params.keep) spared.ids.push_back(*params.keep);
+    Exemptions exemptions{.issued = params.issued == api::IssuedTokenAction::keep};
+    if (params.keep) exemptions.ids.push_back(*params.keep);
     // The caller's own token is kept, since whoever revokes the old token with the new one is replacing it.
-    if (!is_login(call.token)) spared.ids.push_back(call.token.id);
-    api::Revocation plan = plan_revocation(all, {*token}, spared);
-    if (!params.issued) INSPAN_CHECK(require_choice(plan, call.token, params));
+    if (!is_login(call.token)) exemptions.ids.push_back(call.token.id);
+    api::Revocation plan = plan_revocation(all, {*token}, exemptions);
+    if (!params.issued) INSPAN_CHECK(require_explicit_scope(plan, call.token, params));
 
     if (const auto node = step.state.nodes.find(token->subject);
         token->kind == TokenKind::node && node != step.state.nodes.end()) {
@@ -258,8 +258,8 @@ Result<> revoke_token(Call& call, Readers& /*unused*/, const api::TokenParams& p
     if (plan.revoked.size() > 1)
       message += ", and with it " + api::tokens_text({plan.revoked.begin() + 1, plan.revoked.end()});
     if (!plan.kept.empty()) message += "; kept " + api::tokens_text(plan.kept);
-    record(step, call, "token.revoked", std::move(message));
-    INSPAN_CHECK(carry_out(step.db, plan));
+    record_event(step, call, "token.revoked", std::move(message));
+    INSPAN_CHECK(apply_revocation(step.db, plan));
     return plan;
   });
 }
@@ -271,10 +271,10 @@ void add_user_routes(Router& router) {
   router.add(api::kListUsers, list_users);
   router.add(api::kAddUser, add_user);
   router.add(api::kChangeUser, change_user);
-  router.add(api::kDisableUser, [](Call& call, Readers& /*unused*/, const api::Named& user) {
+  router.add(api::kDisableUser, [](Call& call, StoreReaders& /*unused*/, const api::Named& user) {
     return set_disabled(call, user.name, true);
   });
-  router.add(api::kEnableUser, [](Call& call, Readers& /*unused*/, const api::Named& user) {
+  router.add(api::kEnableUser, [](Call& call, StoreReaders& /*unused*/, const api::Named& user) {
     return set_disabled(call, user.name, false);
   });
   router.add(api::kRemoveUser, remove_user);

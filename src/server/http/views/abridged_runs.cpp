@@ -8,7 +8,7 @@ namespace inspan::server {
 namespace {
 
 constexpr Bytes kLarge = kKilobyte * 64;
-constexpr Bytes kMaxKept = kMegabyte * 32;
+constexpr Bytes kMaxAbridgedBytes = kMegabyte * 32;
 constexpr std::size_t kEntriesKept = 16;
 
 template <class Item>
@@ -21,8 +21,8 @@ void keep_first(std::vector<Item>& items, std::size_t count) {
 // can tell.
 void shorten(std::vector<std::string>& words) {
   std::size_t count = 0;
-  for (std::size_t length = 0; count < words.size() && length <= kLongestCommandShown + 1; ++count) {
-    words[count] = words[count].substr(0, kLongestCommandShown + 1);
+  for (std::size_t length = 0; count < words.size() && length <= kMaxShownCommandLength + 1; ++count) {
+    words[count] = words[count].substr(0, kMaxShownCommandLength + 1);
     words[count].shrink_to_fit();
     length += words[count].size() + 1;
   }
@@ -61,18 +61,18 @@ void AbridgedRuns::put(const Submission& submission) {
       .env_count = static_cast<int>(submission.spec.env.size())};
   if (entry.submission) entry.size = control::footprint_of(*entry.submission);
   const std::scoped_lock lock(mutex_);
-  if (const auto earlier = kept_.extract(submission.id)) size_ -= earlier.mapped().size;
+  if (const auto earlier = entries_.extract(submission.id)) size_ -= earlier.mapped().size;
   if (!entry.submission) return;
   size_ += entry.size;
-  kept_.emplace(submission.id, std::move(entry));
+  entries_.emplace(submission.id, std::move(entry));
   // The oldest runs are evicted first, since lists begin with the newest.
-  while (size_ > kMaxKept) size_ -= kept_.extract(kept_.begin()).mapped().size;
+  while (size_ > kMaxAbridgedBytes) size_ -= entries_.extract(entries_.begin()).mapped().size;
 }
 
 std::optional<AbridgedRuns::Abridged> AbridgedRuns::find(RunId run) const {
   const std::scoped_lock lock(mutex_);
-  const auto found = kept_.find(run);
-  return found == kept_.end() ? std::nullopt : std::optional(found->second);
+  const auto found = entries_.find(run);
+  return found == entries_.end() ? std::nullopt : std::optional(found->second);
 }
 
 }  // namespace inspan::server

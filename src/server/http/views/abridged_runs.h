@@ -14,7 +14,7 @@ namespace inspan::server {
 // A list of runs shows so much of each run.
 inline constexpr std::size_t kVariablesListed = 100;
 inline constexpr int kUnplacedJobsListed = 8;
-inline constexpr std::size_t kLongestCommandShown = 2000;
+inline constexpr std::size_t kMaxShownCommandLength = 2000;
 
 // The Server owns the cache. Any thread may use it.
 class AbridgedRuns {
@@ -31,7 +31,7 @@ class AbridgedRuns {
 
  private:
   mutable std::mutex mutex_;
-  std::map<RunId, Abridged> kept_;
+  std::map<RunId, Abridged> entries_;
   Bytes size_;
 };
 

@@ -36,11 +36,11 @@ api::GpuView gpu_view(const Node& node, const Gpu& gpu) {
                     .reserved_bytes = gpu.reserved,
                     .mig = gpu.mig,
                     .set_aside = node.why_set_aside(gpu.uuid),
-                    .outsiders = condition != nullptr ? condition->outsiders : std::vector<Outsider>(),
+                    .outsiders = condition != nullptr ? condition->outsiders : std::vector<ForeignProcess>(),
                     .unified_memory = gpu.unified_memory};
   if (const GpuOutage* routine = node.routine_outage(gpu.uuid)) view.waiting_for = printable(routine->cause);
   if (!gpu.whole_only.empty()) view.whole_only = printable(gpu.whole_only);
-  for (Outsider& outsider : view.outsiders) {
+  for (ForeignProcess& outsider : view.outsiders) {
     outsider.name = printable(outsider.name);
     outsider.owner = printable(outsider.owner);
   }
@@ -50,12 +50,12 @@ api::GpuView gpu_view(const Node& node, const Gpu& gpu) {
 // Returns advice on how to bring back a GPU that is set aside.
 std::string remedy_for(const Node& node, const Gpu& gpu) {
   const std::string which = fmt::format("{} --gpu {}", node.name, gpu.index);
-  if (const GpuFault* fault = node.standing_fault(gpu.uuid)) {
+  if (const GpuFault* fault = node.active_fault(gpu.uuid)) {
     if (fault->lasts) return fmt::format("try `inspan node reset {}`, which returns it if that mends it", which);
     return fmt::format("`inspan node reset {0}` resets and returns it, and `inspan node resume {0}` only returns it",
                        which);
   }
-  if (troubling_outage(node, gpu.uuid) != nullptr) return "it returns by itself once that is mended";
+  if (non_routine_outage(node, gpu.uuid) != nullptr) return "it returns by itself once that is mended";
   return fmt::format("`inspan node resume {}` returns it", which);
 }
 
@@ -90,12 +90,12 @@ void add_health(const control::NodeState& node, api::NodeView& view) {
 
 api::NodeView node_view(const control::State& state, const control::NodeState& node, const Visible& visible, Time now) {
   const Hardware& hardware = node.record.hardware;
-  const scheduler::Books& books = state.scheduler.books();
+  const scheduler::NodeIndex& node_index = state.scheduler.node_index();
   api::NodeView view{.name = node.record.name,
                      .fleet = node.record.fleet,
                      .status = node.status(),
                      .total = amounts_of(hardware.cpus, hardware.memory, kWholeGpu * std::ssize(hardware.gpus)),
-                     .available = amounts_of(books.node(*books.find(node.record.name)).available()),
+                     .available = amounts_of(node_index.node(*node_index.find(node.record.name)).available()),
                      .enforced = hardware.enforcement,
                      .draining = node.record.draining || node.status() == NodeStatus::draining,
                      .address = printable(hardware.address),
@@ -135,7 +135,7 @@ api::NodeView node_view(const control::State& state, const control::NodeState& n
   }
   if (!node.record.agent_version.empty()) view.agent_version = printable(node.record.agent_version);
   for (const GpuCondition& gpu : node.record.conditions) {
-    if (node.connected && !are_slight(gpu.outsiders))
+    if (node.connected && !are_negligible(gpu.outsiders))
       view.activity.push_back("outside inspan, " + to_text(gpu.outsiders.front()));
   }
   view.idle_duration_ms = node.idle_duration(now);
@@ -143,14 +143,14 @@ api::NodeView node_view(const control::State& state, const control::NodeState& n
   if (hardware.lease) view.offer = api::view_of(hardware.lease->offer);
   view.total.memory_bytes = usable_memory(hardware, *view.total.memory_bytes);
   view.available.memory_bytes = usable_memory(hardware, *view.available.memory_bytes);
-  if (const auto warning = not_enforced(hardware)) view.warnings.push_back(printable(*warning));
+  if (const auto warning = enforcement_warning(hardware)) view.warnings.push_back(printable(*warning));
   for (const std::string& problem : hardware.problems) view.warnings.push_back(printable(problem));
   return view;
 }
 
 }  // namespace
 
-Result<Visible> visible_to(const Call& call, Readers& store) {
+Result<Visible> visible_to(const Call& call, StoreReaders& store) {
   INSPAN_TRY(own, store::memberships_of(store.state, call.user.name));
   return [admin = call.user.admin || call.token.kind == TokenKind::metrics,
           projects = std::move(own)](const std::string& project) {
@@ -166,9 +166,9 @@ scheduler::Namer names_for(Visible visible) {
 
 std::vector<std::string> shortfall_of(const control::State& state, const std::string& project) {
   const scheduler::Scheduler& scheduler = state.scheduler;
-  const std::optional<int> team = scheduler.teams().find_team(project);
-  if (!team || scheduler.teams().team(*team).terms.guarantees.empty()) return {};
-  std::vector<std::string> causes = scheduler::shortfall_of(scheduler.cells(), scheduler.cluster(), *team).causes;
+  const std::optional<int> project_id = scheduler.projects().find_project(project);
+  if (!project_id || scheduler.projects().project(*project_id).policy.guarantees.empty()) return {};
+  std::vector<std::string> causes = scheduler::shortfall_of(scheduler.cells(), scheduler.cluster(), *project_id).causes;
   for (std::string& cause : causes) cause = printable(cause);
   return causes;
 }
@@ -180,7 +180,7 @@ api::ClusterState summary_of(const control::State& state, const Visible& visible
   scheduler::Load granted;
   for (const auto& [name, node] : state.nodes) {
     const Hardware& has = node.record.hardware;
-    if (node.awaits_census())
+    if (node.awaits_pod_census())
       view.warnings.push_back(fmt::format("{} takes no work until inspan-kube has counted its pods", name));
     if (node.record.lost) continue;
     total += {kWholeGpu * std::ssize(has.gpus), has.cpus, usable_memory(has, has.memory)};
@@ -189,7 +189,7 @@ api::ClusterState summary_of(const control::State& state, const Visible& visible
       granted += {grant.gpus(), grant.cpus, grant.memory};
     }
   }
-  if (state.is_paused()) view.warnings.emplace_back(control::kPausedWords);
+  if (state.is_paused()) view.warnings.emplace_back(control::kPausedMessage);
   view.total = amounts_of(total);
   view.granted = amounts_of(granted);
   // No project has an empty name, so only a caller who sees every project passes this test.
@@ -201,7 +201,7 @@ api::ClusterState summary_of(const control::State& state, const Visible& visible
                             printable(control::first_blocker(state, id, now, names_for(visible))),
                             visible(run.submission->project) ? std::optional(id) : std::nullopt, run.state.queued_at});
   }
-  for (const auto& [project, team] : state.scheduler.teams().by_name()) {
+  for (const auto& [project, project_id] : state.scheduler.projects().by_name()) {
     for (const std::string& cause : shortfall_of(state, project))
       view.warnings.push_back(fmt::format("the guarantee of {} is short by {}", project, cause));
   }

@@ -14,7 +14,7 @@ namespace inspan::server {
 // hardware.
 using Visible = std::function<bool(const std::string& project)>;
 
-Result<Visible> visible_to(const Call& call, Readers& store);
+Result<Visible> visible_to(const Call& call, StoreReaders& store);
 scheduler::Namer names_for(Visible visible);
 
 // Returns the reasons why the hardware does not cover the project's guarantees just now.

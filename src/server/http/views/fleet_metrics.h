@@ -9,13 +9,13 @@
 
 namespace inspan::server {
 
-struct FleetFigures {
+struct FleetMetrics {
   std::string name;
   bool suspended = false;
   int stranded = 0;
 };
 
-std::vector<FleetFigures> fleet_figures(const control::State& state, Time now);
-void write_fleets(metrics::Page& page, const std::vector<FleetFigures>& fleets);
+std::vector<FleetMetrics> fleet_metrics_of(const control::State& state, Time now);
+void write_fleets(metrics::Page& page, const std::vector<FleetMetrics>& fleets);
 
 }  // namespace inspan::server

@@ -5,7 +5,7 @@
 namespace inspan::server {
 namespace {
 
-constexpr std::size_t kEndedKept = 10'000;
+constexpr std::size_t kMaxEndedPods = 10'000;
 
 api::PodState state_of(std::string project, std::string uid, const RunState& state) {
   using enum api::PodPhase;
@@ -31,7 +31,7 @@ api::PodState pod_state_of(const Run& run) {
   return pod;
 }
 
-void PodBoard::start(const control::State& state) {
+void PodWatchCache::start(const control::State& state) {
   for (const auto& [name, node] : state.nodes) put_node(node.record);
   for (const auto& [id, run] : state.runs) {
     if (!run.submission->origin.pod) continue;
@@ -40,8 +40,8 @@ void PodBoard::start(const control::State& state) {
   }
 }
 
-bool PodBoard::on_committed(const control::State& state, const Changes& changes) {
-  const std::int64_t before = clock_;
+bool PodWatchCache::on_committed(const control::State& state, const Changes& changes) {
+  const std::int64_t before = revision_;
   for (const auto& submission : changes.submissions) {
     if (submission->origin.pod) runs_[submission->id] = {submission->project, submission->origin.pod->uid};
   }
@@ -54,45 +54,45 @@ bool PodBoard::on_committed(const control::State& state, const Changes& changes)
   }
   for (const std::string& name : changes.removed_nodes) put_node({.name = name});
   for (const Node& node : changes.nodes) put_node(node);
-  return clock_ != before;
+  return revision_ != before;
 }
 
-void PodBoard::put_node(const Node& node) {
+void PodWatchCache::put_node(const Node& node) {
   const std::scoped_lock lock(mutex_);
-  if (node.hardware.pods == Pods::none) {
-    if (nodes_.erase(node.name) > 0) nodes_changed_ = ++clock_;
+  if (node.hardware.pods == PodMode::none) {
+    if (nodes_.erase(node.name) > 0) nodes_revision_ = ++revision_;
     return;
   }
   api::PodNode fresh{node.other_pods};
   for (const Gpu& gpu : node.hardware.gpus) fresh.gpus.push_back(gpu.memory);
   if (nodes_.contains(node.name) && nodes_.at(node.name) == fresh) return;
   nodes_[node.name] = std::move(fresh);
-  nodes_changed_ = ++clock_;
+  nodes_revision_ = ++revision_;
 }
 
-void PodBoard::put(api::PodState pod) {
+void PodWatchCache::put(api::PodState pod) {
   const std::scoped_lock lock(mutex_);
-  by_change_.erase(std::exchange(changes_[pod.uid], ++clock_));
-  if (!pod.live) ended_.push_back(clock_);
-  by_change_[clock_] = std::move(pod);
-  for (; ended_.size() > kEndedKept; ended_.pop_front()) {
-    forgotten_until_ = ended_.front();
-    if (const auto old = by_change_.extract(forgotten_until_)) changes_.erase(old.mapped().uid);
+  by_revision_.erase(std::exchange(revisions_[pod.uid], ++revision_));
+  if (!pod.live) ended_.push_back(revision_);
+  by_revision_[revision_] = std::move(pod);
+  for (; ended_.size() > kMaxEndedPods; ended_.pop_front()) {
+    compacted_until_ = ended_.front();
+    if (const auto old = by_revision_.extract(compacted_until_)) revisions_.erase(old.mapped().uid);
   }
 }
 
-std::optional<api::PodState> PodBoard::find(const std::string& uid) const {
+std::optional<api::PodState> PodWatchCache::find(const std::string& uid) const {
   const std::scoped_lock lock(mutex_);
-  return changes_.contains(uid) ? std::optional(by_change_.at(changes_.at(uid))) : std::nullopt;
+  return revisions_.contains(uid) ? std::optional(by_revision_.at(revisions_.at(uid))) : std::nullopt;
 }
 
-api::PodChanges PodBoard::since(std::optional<std::int64_t> after) const {
+api::PodChanges PodWatchCache::since(std::optional<std::int64_t> after) const {
   const std::scoped_lock lock(mutex_);
-  api::PodChanges found{{.after = clock_}, !after || *after < forgotten_until_};
-  for (auto each = by_change_.upper_bound(found.whole ? 0 : *after); each != by_change_.end(); ++each) {
+  api::PodChanges found{{.after = revision_}, !after || *after < compacted_until_};
+  for (auto each = by_revision_.upper_bound(found.whole ? 0 : *after); each != by_revision_.end(); ++each) {
     if (each->second.live || !found.whole) found.pods.push_back(each->second);
   }
-  if (found.whole || nodes_changed_ > *after) found.nodes = nodes_;
+  if (found.whole || nodes_revision_ > *after) found.nodes = nodes_;
   return found;
 }
 

@@ -15,7 +15,7 @@ api::PodState pod_state_of(const Run& run);
 // Serves list-and-watch for inspan-kube, as Kubernetes' watch cache does: every change gets a revision, and a reader
 // asks for what follows the last revision that it saw. The Server owns it. Only the engine's thread writes to it once
 // the engine runs, and any thread may read it.
-class PodBoard {
+class PodWatchCache {
  public:
   // `start` fills the cache before the engine runs. `on_committed` returns whether anything has changed.
   void start(const control::State& state);
@@ -32,12 +32,12 @@ class PodBoard {
   void put_node(const Node& node);
 
   mutable std::mutex mutex_;
-  std::int64_t clock_ = 0;
+  std::int64_t revision_ = 0;
   // Ended pods up to this revision have been dropped.
-  std::int64_t forgotten_until_ = 0;
-  std::int64_t nodes_changed_ = 0;
-  std::map<std::int64_t, api::PodState> by_change_;
-  std::map<std::string, std::int64_t> changes_;  // The latest revision of each pod, by UID.
+  std::int64_t compacted_until_ = 0;
+  std::int64_t nodes_revision_ = 0;
+  std::map<std::int64_t, api::PodState> by_revision_;
+  std::map<std::string, std::int64_t> revisions_;  // The latest revision of each pod, by UID.
   std::deque<std::int64_t> ended_;
   // The project and UID of each live pod's run. They are kept here, since a run that ends leaves the engine's state.
   std::map<RunId, std::pair<std::string, std::string>>

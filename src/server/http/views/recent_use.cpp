@@ -12,7 +12,7 @@ Result<std::optional<Sample>> recent_use(store::Database& samples, const Attempt
   std::optional<Sample> merged;
   for (const Sample& sample : recent) {
     if (merged) {
-      absorb(*merged, sample);
+      merge_into(*merged, sample);
     } else {
       merged = sample;
     }

@@ -15,8 +15,8 @@ namespace {
 void add_fleet(const control::State& state, const FleetRecord& fleet, int machines, Microdollars bill,
                api::ClusterState& view) {
   constexpr std::size_t kMaxSuspensionsShown = 10;
-  api::RentingView& own =
-      view.fleets.emplace_back(api::RentingView{fleet.spec.name, fleet.spec.nodes.min, fleet.spec.nodes.max, machines,
+  api::CloudFleetView& own =
+      view.fleets.emplace_back(api::CloudFleetView{fleet.spec.name, fleet.spec.nodes.min, fleet.spec.nodes.max, machines,
                                                 in_dollars(bill), fleet.spec.idle_duration, fleet.deleted});
   own.failed_machines = static_cast<int>(fleet.wasted.size());
   std::vector<std::string> reasons;
@@ -27,14 +27,14 @@ void add_fleet(const control::State& state, const FleetRecord& fleet, int machin
   view.warnings.insert(view.warnings.end(), reasons.begin(), reasons.end());
 }
 
-void add_listing_warnings(const std::string& backend, const control::Survey& survey, bool for_admin,
+void add_listing_warnings(const std::string& backend, const control::Reconciliation& reconciliation, bool for_admin,
                           api::ClusterState& view) {
-  if (!survey.calls.error.empty()) {
+  if (!reconciliation.calls.error.empty()) {
     view.warnings.push_back(
-        fmt::format("the machines of {} cannot be listed: {}", backend, printable(survey.calls.error.text(for_admin))));
+        fmt::format("the machines of {} cannot be listed: {}", backend, printable(reconciliation.calls.error.text(for_admin))));
     return;
   }
-  for (const auto& [region, cause] : survey.unlisted) {
+  for (const auto& [region, cause] : reconciliation.unlisted) {
     view.warnings.push_back(printable(
         fmt::format("the machines of {} in {} cannot be listed{}", backend, region, for_admin ? ": " + cause : "")));
   }
@@ -59,44 +59,44 @@ void add_renting(const control::State& state, bool for_admin, Time now, api::Clu
   const control::Cloud& cloud = state.cloud;
   std::map<std::string, std::pair<int, Microdollars>> by_fleet;
   Microdollars bill;
-  for (const auto& [id, rental] : cloud.rentals) {
-    const Rental& record = rental.record;
+  for (const auto& [id, instance] : cloud.instances) {
+    const Instance& record = instance.record;
     const Offer& offer = record.lease.offer;
     ++by_fleet[record.fleet].first;
     by_fleet[record.fleet].second += offer.price;
     bill += offer.price;
-    if (!cloud.market.sellers().contains(offer.backend)) {
+    if (!cloud.market.backend_infos().contains(offer.backend)) {
       view.warnings.push_back(fmt::format("{} cannot be given back, since config.yml no longer has its backend {}",
                                           printable(record.node), offer.backend));
     }
-    if (std::optional<std::string> why = control::why_stranded(state, rental, now))
+    if (std::optional<std::string> why = control::why_stranded(state, instance, now))
       view.warnings.push_back(std::move(*why));
-    if (record.stage == Stage::joined) continue;
+    if (record.stage == InstanceStage::joined) continue;
     view.launches.push_back({printable(id), printable(record.node), record.fleet, record.stage, offer.backend,
                              printable(offer.region), printable(offer.zone), offer.machine.name, offer.spot,
                              record.fleet.empty() ? std::nullopt : std::optional(in_dollars(offer.price)),
-                             rental.stage_since, printable(control::progress_of(rental, for_admin))});
+                             instance.stage_since, printable(control::progress_of(instance, for_admin))});
   }
   view.hourly_cost = in_dollars(bill);
   for (const auto& [name, fleet] : cloud.fleets)
     add_fleet(state, fleet, by_fleet[name].first, by_fleet[name].second, view);
-  for (const control::Failure& failure : cloud.failures) {
+  for (const control::LaunchFailure& failure : cloud.failures) {
     const Offer& offer = failure.offer;
     if (now - failure.at < std::chrono::hours(1))
       view.failures.push_back({failure.at, failure.fleet, offer.backend, offer.region, offer.machine.name,
                                printable(failure.cause.text(for_admin)), failure.paused_until});
   }
-  for (const auto& [name, seller] : cloud.market.sellers()) {
+  for (const auto& [name, backend_info] : cloud.market.backend_infos()) {
     const api::CatalogView& shown =
-        view.catalogs.emplace_back(shown_catalog(catalog::view_of(name, {seller.catalog, seller.trouble}), for_admin));
-    if (seller.trouble) {
+        view.catalogs.emplace_back(shown_catalog(catalog::view_of(name, {backend_info.catalog, backend_info.trouble}), for_admin));
+    if (backend_info.trouble) {
       view.warnings.push_back(fmt::format(
           "the catalog of {}: {}{}", name, *shown.error,
-          seller.catalog ? fmt::format("; a copy that is {} old is in use", to_text(now - seller.catalog->as_of))
+          backend_info.catalog ? fmt::format("; a copy that is {} old is in use", to_text(now - backend_info.catalog->as_of))
                          : ""));
     }
-    if (const auto survey = cloud.surveys.find(name); survey != cloud.surveys.end())
-      add_listing_warnings(name, survey->second, for_admin, view);
+    if (const auto reconciliation = cloud.reconciliations.find(name); reconciliation != cloud.reconciliations.end())
+      add_listing_warnings(name, reconciliation->second, for_admin, view);
   }
 }
 

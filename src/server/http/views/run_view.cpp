@@ -26,15 +26,15 @@ namespace {
 using namespace std::chrono_literals;
 
 // A sample says nothing about what a job uses now once the next one is so late.
-constexpr Duration kCurrentFor = 30s;
-constexpr Duration kLongestLook = 1ms;
+constexpr Duration kMaxSampleAge = 30s;
+constexpr Duration kMaxEngineReadDuration = 1ms;
 
 template <class Unit>
 double in_units(Quantity<Unit> thousandths) {
   return static_cast<double>(thousandths.value) / 1000;
 }
 
-std::optional<std::string> said(const std::string& text) {
+std::optional<std::string> printable_or_null(const std::string& text) {
   return text.empty() ? std::nullopt : std::optional(printable(text));
 }
 
@@ -52,27 +52,27 @@ api::Amounts used_in(const Sample& sample, const Grant& grant) {
   return used;
 }
 
-Result<std::optional<Sample>> current_sample(Readers& store, const AttemptKey& key) {
+Result<std::optional<Sample>> current_sample(StoreReaders& store, const AttemptKey& key) {
   INSPAN_TRY(sample, store::latest_sample(store.samples, key));
-  if (sample && os::now() - sample->time >= kCurrentFor + sample->span) return std::nullopt;
+  if (sample && os::now() - sample->time >= kMaxSampleAge + sample->span) return std::nullopt;
   return std::move(sample);
 }
 
 std::string command_of(const RunSpec& spec) {
   const std::string text = spec.argv.empty() ? joined(spec.group_of(0).commands, "\n") : shell_line(spec.argv);
   std::vector<std::string> lines;
-  std::istringstream start(without_tokens(text.substr(0, kLongestCommandShown)));
+  std::istringstream start(without_tokens(text.substr(0, kMaxShownCommandLength)));
   for (std::string line; std::getline(start, line);) {
     if (!line.empty()) lines.push_back(printable(line));
   }
-  return joined(lines, "\n") + (text.size() > kLongestCommandShown ? "..." : "");
+  return joined(lines, "\n") + (text.size() > kMaxShownCommandLength ? "..." : "");
 }
 
 void add_live_facts(const Server& server, const control::State& state, api::RunView& view) {
   const auto live = state.runs.find(view.id);
   if (is_final(view.status) || live == state.runs.end()) return;
   if (view.service) add_replicas(server, state, live->second, *view.service);
-  if (view.elements) view.reason = said(control::elements_text(state, live->second, os::now()));
+  if (view.elements) view.reason = printable_or_null(control::children_text(state, live->second, os::now()));
   // Only the proxy knows what a replica's probes have found, so that is added to the reason here.
   for (const api::ReplicaView& replica : view.service ? view.service->replicas : std::vector<api::ReplicaView>()) {
     const std::string starting = replica.name + " is starting";
@@ -105,15 +105,15 @@ void add_live_facts(const Server& server, const control::State& state, api::RunV
   if (reasons.empty() && !live->second.jobs.empty() && view.status == Status::running &&
       std::ranges::all_of(live->second.jobs, is_delivering))
     reasons.emplace_back("its command has ended and its grant is free; its log and outputs are being saved");
-  view.reason = said(joined(reasons, "; "));
+  view.reason = printable_or_null(joined(reasons, "; "));
 }
 
 // Adds the live facts to the views from `first` on. A long list takes several reads, so that other work gets the engine
 // in between.
 void add_live_facts_from(Server& server, const std::shared_ptr<std::vector<api::RunView>>& views, std::size_t first,
                          const std::function<void()>& then) {
-  server.engine->look([&server, views, first, then](const control::State& state) {
-    const auto until = os::Steady::now() + kLongestLook;
+  server.engine->read([&server, views, first, then](const control::State& state) {
+    const auto until = os::Steady::now() + kMaxEngineReadDuration;
     std::size_t next = first;
     do {
       add_live_facts(server, state, views->at(next));
@@ -122,14 +122,14 @@ void add_live_facts_from(Server& server, const std::shared_ptr<std::vector<api::
   });
 }
 
-Bytes weight_of(const std::vector<api::RunView>& views) {
-  constexpr Bytes kWeightOfName{100};
-  Bytes weight;
+Bytes memory_estimate_of(const std::vector<api::RunView>& views) {
+  constexpr Bytes kNameMemoryEstimate{100};
+  Bytes estimate;
   for (const api::RunView& view : views) {
-    weight += kWeightOfJobView * (1 + std::ssize(view.jobs)) + kWeightOfName * std::ssize(view.env) +
+    estimate += kJobViewMemoryEstimate * (1 + std::ssize(view.jobs)) + kNameMemoryEstimate * std::ssize(view.env) +
               Bytes{std::ssize(view.command) + std::ssize(view.resources)};
   }
-  return weight;
+  return estimate;
 }
 
 }  // namespace
@@ -142,7 +142,7 @@ api::Amounts amounts_of(const scheduler::Load& load) {
   return amounts_of(load.cpus, load.memory, load.gpus);
 }
 
-Result<api::Amounts> used_now(Readers& store, const AttemptKey& key, const Grant& grant) {
+Result<api::Amounts> used_now(StoreReaders& store, const AttemptKey& key, const Grant& grant) {
   INSPAN_TRY(sample, current_sample(store, key));
   return sample ? used_in(*sample, grant) : api::Amounts();
 }
@@ -185,7 +185,7 @@ api::JobView view_of(const Run& run, const Attempt& attempt) {
   view.attempts = attempt.key.number;
   view.assigned_at = attempt.assigned_at;
   view.started_at = progress.started_at;
-  view.folder = said(progress.folder);
+  view.folder = printable_or_null(progress.folder);
   for (const std::string& notice : progress.notices) view.notices.push_back(printable(notice));
   if (!attempt.log_loss.empty()) view.notices.push_back("its log is not all there: " + printable(attempt.log_loss));
   if (!attempt.outputs_loss.empty()) view.notices.push_back("its outputs are gone: " + printable(attempt.outputs_loss));
@@ -193,16 +193,16 @@ api::JobView view_of(const Run& run, const Attempt& attempt) {
     view.status = progress.started_at ? Status::running : Status::provisioning;
     if (!progress.started_at && progress.pulling) view.status = Status::pulling;
     if (!progress.started_at)
-      view.preparing = attempt.held ? "waiting for the jobs that start first" : said(progress.preparing);
-    if (attempt.want != Want::run) view.status = Status::terminating;
-    view.reason = said(progress.held_up);
+      view.preparing = attempt.held ? "waiting for the jobs that start first" : printable_or_null(progress.preparing);
+    if (attempt.want != DesiredState::run) view.status = Status::terminating;
+    view.reason = printable_or_null(progress.held_up);
     return view;
   }
-  const Verdict verdict = control::verdict_of(run.spec(), attempt).value_or(Verdict{.status = Status::done});
+  const Outcome verdict = control::outcome_of(run.spec(), attempt).value_or(Outcome{.status = Status::done});
   view.status = verdict.status;
   const std::string& detail = progress.ending->detail;
   const std::string stopped = detail.empty() ? "stopped" : "stopped: " + detail;
-  view.reason = said(progress.ending->kind == EndKind::stopped ? stopped : verdict.reason);
+  view.reason = printable_or_null(progress.ending->kind == ExitKind::stopped ? stopped : verdict.reason);
   view.exit_code = progress.ending->exit_code;
   view.finished_at = progress.ending->at;
   if (attempt.outputs_loss.empty()) view.outputs = progress.ending->outputs;
@@ -210,7 +210,7 @@ api::JobView view_of(const Run& run, const Attempt& attempt) {
   return view;
 }
 
-Result<std::optional<Attempt>> find_attempt(Readers& store, const Run& run, int job, std::optional<int> number) {
+Result<std::optional<Attempt>> find_attempt(StoreReaders& store, const Run& run, int job, std::optional<int> number) {
   const std::string& name = run.submission->name;
   if (job < 0 || job >= run.spec().nodes) {
     return fail(ErrorKind::not_found, "{} has {}, numbered from 0", name, counted(run.spec().nodes, "job"));
@@ -231,7 +231,7 @@ api::RunView view_of(const Run& run, Extent extent) {
                     .user = submission.user,
                     .status = run.state.status,
                     .exit_code = control::exit_code_of(run.state),
-                    .reason = said(run.state.reason),
+                    .reason = printable_or_null(run.state.reason),
                     .id = run.id(),
                     .version = run.state.version,
                     .command = command_of(run.spec()),
@@ -244,12 +244,12 @@ api::RunView view_of(const Run& run, Extent extent) {
                     .finished_at = run.state.finished_at};
   add_type(run, view);
   view.image = run.spec().image;
-  view.warning = said(run.state.warning);
+  view.warning = printable_or_null(run.state.warning);
   view.advice = control::advice_for(run);
   view.elements = run.state.elements;
   if (run.spec().array) view.array_size = run.spec().array->size();
   if (run.state.elements && run.state.elements->made > 0)
-    view.latest_element = control::element_name(run, run.state.elements->made - 1);
+    view.latest_element = control::child_name(run, run.state.elements->made - 1);
   view.job_count = run.spec().nodes;
   view.env_count = static_cast<int>(run.spec().env.size());
   for (const auto& [name, value] : run.spec().env) {
@@ -269,7 +269,7 @@ api::RunView view_of(const Run& run, Extent extent) {
   return view;
 }
 
-Result<api::RunView> view_of(Readers& store, const Run& run, Extent extent) {
+Result<api::RunView> view_of(StoreReaders& store, const Run& run, Extent extent) {
   api::RunView view = view_of(run, extent);
   std::vector<Sample> suspect_uses;
   for (const Attempt& attempt : run.jobs) {
@@ -287,19 +287,19 @@ Result<api::RunView> view_of(Readers& store, const Run& run, Extent extent) {
 }
 
 void with_live_facts(Call& call, std::vector<api::RunView> views,
-                     std::function<Result<>(Readers&, std::vector<api::RunView>&)> then) {
+                     std::function<Result<>(StoreReaders&, std::vector<api::RunView>&)> then) {
   const auto shared = std::make_shared<std::vector<api::RunView>>(std::move(views));
-  const auto carry_on = [kept = call.shared_from_this(), shared, then = std::move(then)] {
-    kept->resume([shared, then](Readers& store) { return then(store, *shared); });
+  const auto carry_on = [shared_call = call.shared_from_this(), shared, then = std::move(then)] {
+    shared_call->resume([shared, then](StoreReaders& store) { return then(store, *shared); });
   };
   if (std::ranges::all_of(*shared, is_final, &api::RunView::status)) return carry_on();
-  call.weigh(weight_of(*shared));
+  call.charge_memory(memory_estimate_of(*shared));
   add_live_facts_from(call.server, shared, 0, carry_on);
 }
 
-Result<> answer_with_run(Call& call, Readers& store, const Run& run) {
+Result<> answer_with_run(Call& call, StoreReaders& store, const Run& run) {
   INSPAN_TRY(view, view_of(store, run));
-  with_live_facts(call, {std::move(view)}, [&call](Readers& /*unused*/, const std::vector<api::RunView>& views) {
+  with_live_facts(call, {std::move(view)}, [&call](StoreReaders& /*unused*/, const std::vector<api::RunView>& views) {
     call.answer(views.front());
     return Result<>();
   });
@@ -307,26 +307,26 @@ Result<> answer_with_run(Call& call, Readers& store, const Run& run) {
 }
 
 std::function<void(Result<RunId>)> answer_with_run_later(Call& call) {
-  return [kept = call.shared_from_this()](Result<RunId> id) {
-    const control::State& state = kept->server.engine->committed();
+  return [shared_call = call.shared_from_this()](Result<RunId> id) {
+    const control::State& state = shared_call->server.engine->committed();
     const auto found = id ? state.runs.find(*id) : state.runs.end();
     // The store has nothing to add about a run that has not begun, and a small answer costs less to make here than to
     // hand to a request thread.
     if (found != state.runs.end() && found->second.state.status <= Status::provisioning &&
         found->second.spec().nodes == 1 && !found->second.state.elements && !is_large(*found->second.submission)) {
       api::RunView view = view_of(found->second);
-      add_live_facts(kept->server, state, view);
-      return kept->answer(view);
+      add_live_facts(shared_call->server, state, view);
+      return shared_call->answer(view);
     }
     auto live = found == state.runs.end() ? std::nullopt : std::optional(found->second);
-    kept->resume([kept, id = std::move(id), live = std::move(live)](Readers& store) {
+    shared_call->resume([shared_call, id = std::move(id), live = std::move(live)](StoreReaders& store) {
       return id.and_then([&](RunId known) { return live ? Result<Run>(*live) : store::load_run(store.state, known); })
-          .and_then([&](const Run& run) { return answer_with_run(*kept, store, run); });
+          .and_then([&](const Run& run) { return answer_with_run(*shared_call, store, run); });
     });
   };
 }
 
-Result<bool> wait_for_fresh_samples(Call& call, Readers& store, const Run& run) {
+Result<bool> wait_for_fresh_samples(Call& call, StoreReaders& store, const Run& run) {
   bool stale = false;
   for (const Attempt& attempt : run.jobs) {
     if (!attempt.live()) continue;

@@ -12,13 +12,13 @@
 namespace inspan::server {
 
 // A job takes about so much memory in a view and in its JSON.
-inline constexpr Bytes kWeightOfJobView = kKilobyte;
+inline constexpr Bytes kJobViewMemoryEstimate = kKilobyte;
 
 api::Amounts amounts_of(Millicores cpus, Bytes memory, MilliGpus gpus);
 api::Amounts amounts_of(const scheduler::Load& load);
 
 // Returns what the attempt uses by its latest sample. Every amount is null if that sample is old.
-Result<api::Amounts> used_now(Readers& store, const AttemptKey& key, const Grant& grant);
+Result<api::Amounts> used_now(StoreReaders& store, const AttemptKey& key, const Grant& grant);
 
 // Returns the view of a job that has no attempt yet, or that is only planned.
 api::JobView view_of(const RunSpec& spec, int job);
@@ -27,7 +27,7 @@ void show_grant(const Grant& grant, api::JobView& view);
 api::JobView view_of(const Run& run, const Attempt& attempt);
 
 // Finds a job's attempt with that number, or its latest. Returns nothing if the job has had no attempt.
-Result<std::optional<Attempt>> find_attempt(Readers& store, const Run& run, int job, std::optional<int> number);
+Result<std::optional<Attempt>> find_attempt(StoreReaders& store, const Run& run, int job, std::optional<int> number);
 
 // A view for a list has only the first of a run's variables and, if the run has had no nodes, of its jobs.
 enum class Extent : std::uint8_t { whole, for_list };
@@ -36,20 +36,20 @@ enum class Extent : std::uint8_t { whole, for_list };
 api::RunView view_of(const Run& run, Extent extent = Extent::whole);
 
 // Returns the run's view with that use, from the store alone.
-Result<api::RunView> view_of(Readers& store, const Run& run, Extent extent = Extent::whole);
+Result<api::RunView> view_of(StoreReaders& store, const Run& run, Extent extent = Extent::whole);
 
 // Adds to the views what only the engine knows, such as why a run waits and whether its node is silent. It then calls
 // `then` on a request thread.
 void with_live_facts(Call& call, std::vector<api::RunView> views,
-                     std::function<Result<>(Readers&, std::vector<api::RunView>&)> then);
+                     std::function<Result<>(StoreReaders&, std::vector<api::RunView>&)> then);
 
-Result<> answer_with_run(Call& call, Readers& store, const Run& run);
+Result<> answer_with_run(Call& call, StoreReaders& store, const Run& run);
 
 // Returns a `done` callback for Engine::commit, which answers the call with the run whose id the change returned.
 std::function<void(Result<RunId>)> answer_with_run_later(Call& call);
 
 // Asks the nodes of a running run for their latest samples, and parks the call briefly if those in the store are old.
 // Returns whether the call was parked.
-Result<bool> wait_for_fresh_samples(Call& call, Readers& store, const Run& run);
+Result<bool> wait_for_fresh_samples(Call& call, StoreReaders& store, const Run& run);
 
 }  // namespace inspan::server

@@ -9,15 +9,15 @@ namespace inspan::server {
 
 using namespace metrics::series;
 
-void Scrape::take_node(const control::State& state, const control::NodeState& node, Time now) {
+void MetricsScrape::copy_node(const control::State& state, const control::NodeState& node, Time now) {
   const Node& record = node.record;
-  const scheduler::Books& books = state.scheduler.books();
+  const scheduler::NodeIndex& node_index = state.scheduler.node_index();
   NodeCopy& copy = nodes_.emplace_back(NodeCopy{{.name = record.name,
                                                  .fleet = record.fleet,
                                                  .conditions = record.conditions,
                                                  .returned_gpus = record.returned_gpus,
                                                  .drained_gpus = record.drained_gpus},
-                                                books.node(*books.find(record.name)).hardware,
+                                                node_index.node(*node_index.find(record.name)).hardware,
                                                 node.status()});
   if (node.connected) copy.idle = node.idle_duration(now);
   if (node.connected) copy.disks = node.disks;
@@ -39,43 +39,43 @@ void Scrape::take_node(const control::State& state, const control::NodeState& no
   }
 }
 
-void Scrape::take_projects(const control::State& state, Time now) {
-  const scheduler::Teams& teams = state.scheduler.teams();
-  std::vector<ProjectCopy*> by_team(teams.by_name().size());
-  for (const auto& [name, team] : teams.by_name()) {
-    ProjectCopy& project = *(by_team[team] = &projects_[name]);
-    project.guaranteed = teams.team(team).terms.guaranteed_gpus();
-    project.limit = teams.team(team).terms.limits.project.gpus;
+void MetricsScrape::copy_projects(const control::State& state, Time now) {
+  const scheduler::ProjectTable& projects = state.scheduler.projects();
+  std::vector<ProjectCopy*> by_project(projects.by_name().size());
+  for (const auto& [name, project_id] : projects.by_name()) {
+    ProjectCopy& project = *(by_project[project_id] = &projects_[name]);
+    project.guaranteed = projects.project(project_id).policy.guaranteed_gpus();
+    project.limit = projects.project(project_id).policy.limits.project.gpus;
   }
   std::map<int, RunId> oldest;
-  for (const scheduler::Line& line : state.scheduler.cluster().queue.lines()) {
-    if (!line.live) continue;
-    const int team = teams.owner(line.owner).team;
-    by_team[team]->waiting += std::ssize(line.tickets);
-    by_team[team]->wanted += line.least.gpus * std::ssize(line.tickets);
-    RunId& first = oldest.try_emplace(team, line.head.run).first->second;
-    first = std::min(first, line.head.run);
+  for (const scheduler::EquivalenceClass& eq_class : state.scheduler.cluster().queue.eq_classes()) {
+    if (!eq_class.live) continue;
+    const int project_id = projects.owner(eq_class.owner).project_id;
+    by_project[project_id]->waiting += std::ssize(eq_class.entries);
+    by_project[project_id]->wanted += eq_class.least.gpus * std::ssize(eq_class.entries);
+    RunId& first = oldest.try_emplace(project_id, eq_class.head.run).first->second;
+    first = std::min(first, eq_class.head.run);
   }
-  for (const auto& [team, run] : oldest)
-    by_team[team]->longest_wait = std::max(now - state.runs.at(run).state.queued_at, Duration());
+  for (const auto& [project_id, run] : oldest)
+    by_project[project_id]->longest_wait = std::max(now - state.runs.at(run).state.queued_at, Duration());
 }
 
-bool Scrape::take_some(const control::State& state, Time now) {
-  constexpr std::size_t kMostAtOnce = 200;  // Nodes and jobs count as one each.
+bool MetricsScrape::copy_some(const control::State& state, Time now) {
+  constexpr std::size_t kMaxCopiedPerRead = 200;  // Nodes and jobs count as one each.
   auto next = nodes_.empty() ? state.nodes.begin() : state.nodes.upper_bound(nodes_.back().record.name);
   if (next == state.nodes.end()) {
-    take_projects(state, now);
-    fleets_ = fleet_figures(state, now);
+    copy_projects(state, now);
+    fleets_ = fleet_metrics_of(state, now);
     return false;
   }
-  for (std::size_t taken = 0; next != state.nodes.end() && taken < kMostAtOnce; ++next) {
-    take_node(state, next->second, now);
+  for (std::size_t taken = 0; next != state.nodes.end() && taken < kMaxCopiedPerRead; ++next) {
+    copy_node(state, next->second, now);
     taken += 1 + next->second.attempts.size();
   }
   return true;
 }
 
-void Scrape::write_node(metrics::Page& page, const NodeCopy& node) {
+void MetricsScrape::write_node(metrics::Page& page, const NodeCopy& node) {
   const std::string& name = node.record.name;
   page.add(inspan_node_status, 1, {name, node.record.fleet, name_of(node.status)});
   if (node.failed_checks.empty()) page.add(inspan_node_fault, 0, {name, "none"});
@@ -99,13 +99,13 @@ void Scrape::write_node(metrics::Page& page, const NodeCopy& node) {
     page.add(inspan_gpu_in_service, node.record.why_set_aside(gpu.uuid) ? 0 : 1, labels);
     Bytes outside;
     if (const GpuCondition* condition = node.record.condition_of(gpu.uuid)) {
-      for (const Outsider& outsider : condition->outsiders) outside += outsider.memory;
+      for (const ForeignProcess& outsider : condition->outsiders) outside += outsider.memory;
     }
     page.add(inspan_gpu_outside_memory_bytes, outside, labels);
   }
 }
 
-void Scrape::write_project(metrics::Page& page, const std::string& name, const ProjectCopy& project) {
+void MetricsScrape::write_project(metrics::Page& page, const std::string& name, const ProjectCopy& project) {
   // A limit counts a share by the larger of its memory and its time, so the use that is compared with it must do the
   // same.
   const auto limit = project.limit ? std::optional(*project.limit * 100) : std::nullopt;
@@ -121,13 +121,13 @@ void Scrape::write_project(metrics::Page& page, const std::string& name, const P
   page.add(inspan_queue_wait_seconds, project.longest_wait, {name});
 }
 
-void Scrape::write(metrics::Page& page, const GaugeBoard& gauges, const std::vector<std::string>& projects) const {
-  const metrics::Shown shown(projects.begin(), projects.end());
+void MetricsScrape::write(metrics::Page& page, const GaugeCache& gauges, const std::vector<std::string>& projects) const {
+  const metrics::ProjectFilter shown(projects.begin(), projects.end());
   for (const NodeCopy& node : nodes_) {
     write_node(page, node);
     const metrics::NodeGpus gpus{node.record.name, node.hardware->gpus, node.tenants, &shown};
     metrics::add_grants(page, gpus);
-    if (const GaugeBoard::Gauges own = gauges.of(node.record.name)) metrics::add_use(page, gpus, *own);
+    if (const GaugeCache::Gauges own = gauges.of(node.record.name)) metrics::add_usage(page, gpus, *own);
   }
   write_fleets(page, fleets_);
   for (const std::string& name : projects)

@@ -16,13 +16,13 @@
 namespace inspan::server {
 
 // The copy of the state for one request to /metrics.
-class Scrape {
+class MetricsScrape {
  public:
   // Copies the next part of the state, on the engine's thread. Returns whether there is more.
-  bool take_some(const control::State& state, Time now);
+  bool copy_some(const control::State& state, Time now);
 
   // Writes the metrics to the page. Only the named `projects` are shown.
-  void write(metrics::Page& page, const GaugeBoard& gauges, const std::vector<std::string>& projects) const;
+  void write(metrics::Page& page, const GaugeCache& gauges, const std::vector<std::string>& projects) const;
 
  private:
   struct NodeCopy {
@@ -47,13 +47,13 @@ class Scrape {
     Duration longest_wait{};
   };
 
-  void take_node(const control::State& state, const control::NodeState& node, Time now);
-  void take_projects(const control::State& state, Time now);
+  void copy_node(const control::State& state, const control::NodeState& node, Time now);
+  void copy_projects(const control::State& state, Time now);
   static void write_node(metrics::Page& page, const NodeCopy& node);
   static void write_project(metrics::Page& page, const std::string& name, const ProjectCopy& project);
 
   std::vector<NodeCopy> nodes_;
-  std::vector<FleetFigures> fleets_;
+  std::vector<FleetMetrics> fleets_;
   std::map<std::string, ProjectCopy> projects_;
 };
 

@@ -14,7 +14,7 @@ std::string link_for(Ide ide, const std::string& host, const std::string& folder
 const char* state_of(const Run& replica) {
   if (replica.state.status == Status::terminating) return "stopping";
   if (replica.state.status == Status::pending) return "pending";
-  if (replica.state.replica->fate == Fate::drains) return "draining";
+  if (replica.state.replica->fate == ReplicaPhase::drains) return "draining";
   return replica.state.replica->ready ? "ready" : "starting";
 }
 

@@ -16,14 +16,14 @@ std::vector<api::HolderView> holders_of(const scheduler::Scheduler& scheduler, R
   for (const scheduler::Holder& holder : scheduler::holders_against(scheduler, run)) {
     if (views.size() == kHoldersShown) break;
     api::HolderView& view =
-        views.emplace_back(api::HolderView{.project = scheduler.teams().team_of(holder.owner).terms.name,
-                                           .user = scheduler.teams().owner(holder.owner).user,
+        views.emplace_back(api::HolderView{.project = scheduler.projects().project_of(holder.owner).policy.name,
+                                           .user = scheduler.projects().owner(holder.owner).user,
                                            .granted = amounts_of(holder.load),
                                            .runs = static_cast<int>(holder.runs.size()),
                                            .first_end = holder.first_end});
     for (const RunId id : holder.runs) {
       if (view.names.size() < kNamesShown && visible(view.project))
-        view.names.push_back(scheduler.stays().at(id).request->name);
+        view.names.push_back(scheduler.runs().at(id).request->name);
     }
   }
   return views;
@@ -35,7 +35,7 @@ const Run* waiting_in(const control::State& state, RunId id) {
   const auto live = state.runs.find(id);
   if (live == state.runs.end()) return nullptr;
   const Run& run = live->second;
-  const Run* element = run.state.elements ? control::latest_if_unplaced(state, run) : nullptr;
+  const Run* element = run.state.elements ? control::unplaced_child(state, run) : nullptr;
   if (element != nullptr) return element;
   return run.state.status == Status::pending ? &run : nullptr;
 }
@@ -48,7 +48,7 @@ api::Why before_the_queue(const control::State& state, const Run& run, Time now)
   } else if (!run.state.waits_for.empty()) {
     why.reasons.push_back({"dependency", control::why_pending(state, run, now)});
   } else if (run.state.elements) {
-    why.reasons.push_back({"schedule", control::elements_text(state, run, now)});
+    why.reasons.push_back({"schedule", control::children_text(state, run, now)});
   } else {
     why.reasons.push_back({"retry", printable(control::why_pending(state, run, now))});
   }
@@ -59,7 +59,7 @@ api::Why before_the_queue(const control::State& state, const Run& run, Time now)
 
 api::Why why_of(const scheduler::Scheduler& scheduler, RunId run, const Visible& visible, Duration grace, Time now,
                 const std::optional<std::string>& renting) {
-  api::Why why{.run = scheduler.stays().at(run).request->name,
+  api::Why why{.run = scheduler.runs().at(run).request->name,
                .estimated_start = scheduler::estimate_start(scheduler, run, now, grace),
                .changes = scheduler::changes_that_start(scheduler, run, now)};
   if (const auto position = scheduler::position_of(scheduler, run, now)) {
@@ -76,34 +76,34 @@ api::Why why_of(const scheduler::Scheduler& scheduler, RunId run, const Visible&
   return why;
 }
 
-Result<> explain_run(Call& call, Readers& store, const api::RunParams& params) {
+Result<> explain_run(Call& call, StoreReaders& store, const api::RunParams& params) {
   INSPAN_TRY(run, call.find_run(store, params.run));
   INSPAN_TRY(visible, visible_to(call, store));
-  INSPAN_TRY(audience, audience_of(call, store));
-  call.server.engine->look([kept = call.shared_from_this(), asked = run.id(),
+  INSPAN_TRY(visibility_key, visibility_key_of(call, store));
+  call.server.engine->read([shared_call = call.shared_from_this(), asked = run.id(),
                             stored = api::Why{run.submission->name, run.state.status}, visible,
-                            audience](const control::State& state) {
+                            visibility_key](const control::State& state) {
     const Run* waiting = waiting_in(state, asked);
     if (waiting == nullptr) {
       const auto live = state.runs.find(asked);
-      return kept->answer(live == state.runs.end() ? stored : api::Why{stored.run, live->second.state.status});
+      return shared_call->answer(live == state.runs.end() ? stored : api::Why{stored.run, live->second.state.status});
     }
     const RunId id = waiting->id();
-    if (state.is_paused() || !state.scheduler.stays().contains(id))
-      return kept->answer(before_the_queue(state, *waiting, os::now()));
-    std::optional<std::string> renting = control::renting_news(state, id);
-    if (!state.cloud.fleets.empty() && scheduler::why_never(state.scheduler, *state.scheduler.stays().at(id).request))
+    if (state.is_paused() || !state.scheduler.runs().contains(id))
+      return shared_call->answer(before_the_queue(state, *waiting, os::now()));
+    std::optional<std::string> renting = control::provisioning_status(state, id);
+    if (!state.cloud.fleets.empty() && scheduler::why_never(state.scheduler, *state.scheduler.runs().at(id).request))
       renting = control::first_blocker(state, id, os::now(), names_for(visible));
-    const auto forecast = [id, visible, renting, phase = state.scheduler.stays().at(id).phase,
-                           grace = kept->server.settings.eviction_grace](
+    const auto forecast = [id, visible, renting, phase = state.scheduler.runs().at(id).phase,
+                           grace = shared_call->server.settings.eviction_grace](
                               const SchedulerSnapshot& snapshot) -> std::optional<std::string> {
-      const scheduler::Scheduler& scheduler = snapshot.situation.sandbox;
-      const auto stay = scheduler.stays().find(id);
-      if (stay == scheduler.stays().end() || stay->second.phase != phase) return std::nullopt;
+      const scheduler::Scheduler& scheduler = snapshot.plan_input.sandbox;
+      const auto run_entry = scheduler.runs().find(id);
+      if (run_entry == scheduler.runs().end() || run_entry->second.phase != phase) return std::nullopt;
       return json::encode(why_of(scheduler, id, visible, grace, os::now(), renting));
     };
-    kept->server.forecaster->answer(*kept, SchedulerSnapshot::Kind::scheduler,
-                                    fmt::format("why {} for {}: {}", id, audience, renting.value_or("")), forecast);
+    shared_call->server.forecaster->answer(*shared_call, SchedulerSnapshot::Kind::scheduler,
+                                    fmt::format("why {} for {}: {}", id, visibility_key, renting.value_or("")), forecast);
   });
   return {};
 }

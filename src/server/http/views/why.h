@@ -11,6 +11,6 @@ namespace inspan::server {
 api::Why why_of(const scheduler::Scheduler& scheduler, RunId run, const Visible& visible, Duration grace, Time now,
                 const std::optional<std::string>& renting);
 
-Result<> explain_run(Call& call, Readers& store, const api::RunParams& params);
+Result<> explain_run(Call& call, StoreReaders& store, const api::RunParams& params);
 
 }  // namespace inspan::server

@@ -11,7 +11,7 @@
 
 namespace inspan::backends::aws {
 
-struct Keys {
+struct AccessKeys {
   std::string id;
   std::string secret;
   std::string token;
@@ -25,17 +25,17 @@ class Credentials {
 
   // Returns the current keys. They are looked up again each minute, since temporary keys are renewed at least five
   // minutes before they expire.
-  Result<Keys> keys();
+  Result<AccessKeys> keys();
 
   std::string default_region() const;
 
  private:
-  Result<Keys> find() const;
+  Result<AccessKeys> find() const;
 
   std::optional<std::string> profile_;
   std::stop_token stop_;
   std::mutex mutex_;
-  Keys keys_;
+  AccessKeys keys_;
   Time found_at_;
 };
 

@@ -15,16 +15,16 @@
 
 namespace inspan::backends::aws {
 
-using Fields = std::map<std::string, std::string>;
+using Parameters = std::map<std::string, std::string>;
 
 // A failed call to EC2, with the answer that the backend gives for it.
-struct Refusal {
+struct Ec2Error {
   std::string code;  // EC2's error code, which is empty if EC2 gave none.
-  Answer answer;
+  BackendAnswer answer;
 };
 
 template <class T>
-using Outcome = tl::expected<T, Refusal>;
+using Ec2Result = tl::expected<T, Ec2Error>;
 
 // An element of an XML response. It keeps the whole document alive.
 struct Xml {
@@ -36,12 +36,12 @@ struct Xml {
   std::vector<Xml> items(const char* path) const;
 };
 
-void add_filter(Fields& fields, const std::string& name, const std::vector<std::string>& values);
-void add_tags(Fields& fields, const std::string& resource, const Tags& tags);
-tl::unexpected<Refusal> denied(std::string message, Answer::Scope scope = Answer::Scope::region);
+void add_filter(Parameters& parameters, const std::string& name, const std::vector<std::string>& values);
+void add_tags(Parameters& parameters, const std::string& resource, const Tags& tags);
+tl::unexpected<Ec2Error> denied(std::string message, BackendAnswer::Scope scope = BackendAnswer::Scope::region);
 
 // Turns a "Duplicate" error into success, for a call that creates something which may exist already.
-Outcome<Xml> unless_duplicate(Outcome<Xml> outcome);
+Ec2Result<Xml> ignore_duplicate(Ec2Result<Xml> result);
 
 // Signs and sends calls to EC2. Calls block, and any thread may make them.
 class Ec2 {
@@ -50,16 +50,16 @@ class Ec2 {
       : credentials(settings.profile, stop), endpoint_(settings.endpoint), stop_(stop) {}
 
   // Makes one call. A throttled call is retried a few times, with exponential backoff and jitter.
-  Outcome<Xml> call(const std::string& region, const std::string& action, Fields fields);
+  Ec2Result<Xml> call(const std::string& region, const std::string& action, Parameters parameters);
 
   // Makes a paginated call, and returns the items under `set` of every page.
-  Outcome<std::vector<Xml>> describe(const std::string& region, const std::string& action, Fields fields,
+  Ec2Result<std::vector<Xml>> describe(const std::string& region, const std::string& action, Parameters parameters,
                                      const char* set);
 
   Credentials credentials;
 
  private:
-  Outcome<Xml> call_once(const std::string& region, const Fields& fields);
+  Ec2Result<Xml> call_once(const std::string& region, const Parameters& parameters);
 
   std::optional<std::string> endpoint_;
   std::stop_token stop_;
@@ -68,7 +68,7 @@ class Ec2 {
 }  // namespace inspan::backends::aws
 
 // Works like INSPAN_TRY, for an `Ec2Result`.
-#define INSPAN_ASK(name, expression)                                  \
+#define INSPAN_TRY_EC2(name, expression)                                  \
   auto name##_outcome = (expression);                                 \
   if (!name##_outcome) return tl::unexpected(name##_outcome.error()); \
   [[maybe_unused]] auto& name = *name##_outcome

@@ -19,57 +19,57 @@ struct Image {
 };
 
 // Where a subnet's default route leads. `other` is a NAT gateway, a transit gateway or the like.
-enum class Exit : std::uint8_t { unknown, internet_gateway, other, none };
+enum class Egress : std::uint8_t { unknown, internet_gateway, other, none };
 
 struct Subnet {
   std::string id;
   std::string vpc;
   std::string zone;
   std::string zone_id;
-  Exit exit = Exit::unknown;
+  Egress egress = Egress::unknown;
 };
 
 // A cache of those resources, which looks each one up at most once an hour. Any thread may call it.
-class Grounds {
+class LaunchResources {
  public:
-  Grounds(Ec2& ec2, const config::BackendSettings& settings, std::string tag)
+  LaunchResources(Ec2& ec2, const config::BackendSettings& settings, std::string tag)
       : ec2_(ec2), settings_(settings), tag_(std::move(tag)) {}
 
-  Outcome<Image> image(const std::string& region, CpuArch arch);
+  Ec2Result<Image> image(const std::string& region, CpuArch arch);
 
   // Returns the subnets with the best route to the internet, one in each zone, sorted by the zones' names.
-  Outcome<std::vector<Subnet>> subnets(const std::string& region);
+  Ec2Result<std::vector<Subnet>> subnets(const std::string& region);
 
   // Returns the id of the fleet's security group, which lets in the fleet's own machines. `SshAccess` adds the rule for
   // a tunnel.
-  Outcome<std::string> security_group(const std::string& region, const std::string& vpc, const std::string& fleet,
+  Ec2Result<std::string> security_group(const std::string& region, const std::string& vpc, const std::string& fleet,
                                       bool tunnel);
-  Outcome<std::string> placement_group(const std::string& region, const std::string& zone, const std::string& fleet);
+  Ec2Result<std::string> placement_group(const std::string& region, const std::string& zone, const std::string& fleet);
 
   // Returns how many Elastic Fabric Adapter (EFA) interfaces the instance type can have.
-  Outcome<int> efas(const std::string& region, const std::string& type);
+  Ec2Result<int> efa_count(const std::string& region, const std::string& type);
 
   // Empties the cache. This is called after a denial, whose cause may be a cached resource that has since been deleted.
-  void forget();
+  void invalidate_cache();
 
  private:
   template <class T>
-  using Known = std::map<std::string, T>;
+  using Cache = std::map<std::string, T>;
 
   template <class T, class Find>
-  Outcome<T> remembered(Known<T>& known, const std::string& key, Find find);
-  Outcome<std::string> find_vpc(const std::string& region);
-  Outcome<std::vector<Subnet>> candidate_subnets(const std::string& region);
+  Ec2Result<T> cached(Cache<T>& cache, const std::string& key, Find find);
+  Ec2Result<std::string> find_vpc(const std::string& region);
+  Ec2Result<std::vector<Subnet>> candidate_subnets(const std::string& region);
 
   Ec2& ec2_;
   const config::BackendSettings& settings_;
   std::string tag_;
   std::mutex mutex_;  // The lock is held during calls to EC2, so that concurrent launches create only one group.
-  Time known_since_;
-  Known<Image> images_;
-  Known<std::vector<Subnet>> subnets_;
-  Known<std::string> groups_;
-  Known<int> efas_;
+  Time cache_cleared_at_;
+  Cache<Image> images_;
+  Cache<std::vector<Subnet>> subnets_;
+  Cache<std::string> groups_;
+  Cache<int> efa_counts_;
 };
 
 }  // namespace inspan::backends::aws

@@ -23,7 +23,7 @@ using namespace std::chrono_literals;
 constexpr int kSshPort = 22;
 constexpr const char* kAuthorize = "AuthorizeSecurityGroupIngress";
 constexpr const char* kRevoke = "RevokeSecurityGroupIngress";
-constexpr Duration kAskAgainAfter = 5s;
+constexpr Duration kRetryAfter = 5s;
 constexpr Duration kTrustedFor = 1min;
 
 std::optional<in_addr> parse_ipv4(const std::string& text) {
@@ -61,9 +61,9 @@ std::optional<std::string> source_address_for(const std::string& destination) {
 
 }  // namespace
 
-Outcome<Xml> SshAccess::change(const char* action, const std::string& region, const std::string& group, int port,
+Ec2Result<Xml> SshAccess::change_rule(const char* action, const std::string& region, const std::string& group, int port,
                                const std::string& network) {
-  return unless_duplicate(ec2_.call(region, action,
+  return ignore_duplicate(ec2_.call(region, action,
                                     {{"GroupId", group},
                                      {"IpPermissions.1.IpProtocol", "tcp"},
                                      {"IpPermissions.1.FromPort", std::to_string(port)},
@@ -71,55 +71,55 @@ Outcome<Xml> SshAccess::change(const char* action, const std::string& region, co
                                      {"IpPermissions.1.IpRanges.1.CidrIp", network}}));
 }
 
-Outcome<Answer> SshAccess::prepare(const std::string& region, const std::string& group) {
+Ec2Result<BackendAnswer> SshAccess::prepare(const std::string& region, const std::string& group) {
   const std::scoped_lock lock(mutex_);
-  if (prepared_.contains(group) && os::Steady::now() < prepared_.at(group) + 1h) return Answer();
+  if (prepared_.contains(group) && os::Steady::now() < prepared_.at(group) + 1h) return BackendAnswer();
   const std::vector<std::string> own = os::own_addresses();
   if (settings_.ssh_from || (!own.empty() && parse_ipv4(own.front()))) {
-    INSPAN_ASK(opened, change(kAuthorize, region, group, kSshPort,
+    INSPAN_TRY_EC2(opened, change_rule(kAuthorize, region, group, kSshPort,
                               settings_.ssh_from ? *settings_.ssh_from : own.front() + "/32"));
   }
   prepared_[group] = os::Steady::now();
-  return Answer();
+  return BackendAnswer();
 }
 
 // Only the kinds of rule that this class makes are revoked. A rule for a wider network is an administrator's own.
-Outcome<Answer> SshAccess::admit_only(const std::string& region, const std::string& group, const std::string& address) {
+Ec2Result<BackendAnswer> SshAccess::allow_only(const std::string& region, const std::string& group, const std::string& address) {
   const std::string wanted = address + "/32";
-  INSPAN_ASK(opened, change(kAuthorize, region, group, kSshPort, wanted));
-  INSPAN_ASK(groups, ec2_.describe(region, "DescribeSecurityGroups", {{"GroupId.1", group}}, "securityGroupInfo"));
+  INSPAN_TRY_EC2(opened, change_rule(kAuthorize, region, group, kSshPort, wanted));
+  INSPAN_TRY_EC2(groups, ec2_.describe(region, "DescribeSecurityGroups", {{"GroupId.1", group}}, "securityGroupInfo"));
   for (const Xml& rule : groups.empty() ? std::vector<Xml>() : groups.front().items("ipPermissions")) {
     const int port = rule.number("fromPort");
     for (const Xml& range : rule.items("ipRanges")) {
       const std::string network = range.text("cidrIp");
       if (port != kAddressEchoPort && (port != kSshPort || network == wanted || !network.ends_with("/32"))) continue;
-      INSPAN_ASK(closed, change(kRevoke, region, group, port, network));
+      INSPAN_TRY_EC2(closed, change_rule(kRevoke, region, group, port, network));
     }
   }
-  return Answer();
+  return BackendAnswer();
 }
 
-Outcome<Answer> SshAccess::renew(const std::string& region, const std::string& group, const std::string& machine) {
-  const auto rest_for = [&](Duration length) {
+Ec2Result<BackendAnswer> SshAccess::renew(const std::string& region, const std::string& group, const std::string& machine) {
+  const auto defer_renewal = [&](Duration length) {
     const std::scoped_lock lock(mutex_);
     renew_at_[group] = os::Steady::now() + length;
   };
   {
     const std::scoped_lock lock(mutex_);
-    if (settings_.ssh_from || os::Steady::now() < renew_at_[group]) return Answer();
+    if (settings_.ssh_from || os::Steady::now() < renew_at_[group]) return BackendAnswer();
   }
-  rest_for(kAskAgainAfter);
+  defer_renewal(kRetryAfter);
   std::optional<std::string> own = source_address_for(machine);
-  if (own && may_ask() && is_public(machine) && !is_public(*own)) {
-    INSPAN_ASK(opened, change(kAuthorize, region, group, kAddressEchoPort, "0.0.0.0/0"));
+  if (own && needs_address_echo() && is_public(machine) && !is_public(*own)) {
+    INSPAN_TRY_EC2(opened, change_rule(kAuthorize, region, group, kAddressEchoPort, "0.0.0.0/0"));
     const Result<std::string> seen = fetch::body_of(
-        {.url = fmt::format("http://{}:{}/", machine, kAddressEchoPort), .timeout = 5s, .direct = true, .stop = stop_});
+        {.url = fmt::format("http://{}:{}/", machine, kAddressEchoPort), .timeout = 5s, .bypass_proxy = true, .stop = stop_});
     // A machine that is still booting does not answer.
     own = seen && parse_ipv4(*seen) ? std::optional(*seen) : std::nullopt;
   }
-  if (!own) return Answer();
-  rest_for(kTrustedFor);
-  return admit_only(region, group, *own);
+  if (!own) return BackendAnswer();
+  defer_renewal(kTrustedFor);
+  return allow_only(region, group, *own);
 }
 
 }  // namespace inspan::backends::aws

@@ -20,19 +20,19 @@ class SshAccess {
       : ec2_(ec2), settings_(settings), stop_(std::move(stop)) {}
 
   // Returns whether machines must run the address echo.
-  bool may_ask() const { return !settings_.ssh_from && settings_.public_ips; }
+  bool needs_address_echo() const { return !settings_.ssh_from && settings_.public_ips; }
 
   // Opens port 22 before a launch, to `ssh_from` or else to the address of the server's own interface.
-  Outcome<Answer> prepare(const std::string& region, const std::string& group);
+  Ec2Result<BackendAnswer> prepare(const std::string& region, const std::string& group);
 
   // Finds the server's address again, and opens port 22 to it. This is called after the tunnel to a machine has failed,
   // since the server may be behind NAT or may have moved.
-  Outcome<Answer> renew(const std::string& region, const std::string& group, const std::string& machine);
+  Ec2Result<BackendAnswer> renew(const std::string& region, const std::string& group, const std::string& machine);
 
  private:
-  Outcome<Xml> change(const char* action, const std::string& region, const std::string& group, int port,
+  Ec2Result<Xml> change_rule(const char* action, const std::string& region, const std::string& group, int port,
                       const std::string& network);
-  Outcome<Answer> admit_only(const std::string& region, const std::string& group, const std::string& address);
+  Ec2Result<BackendAnswer> allow_only(const std::string& region, const std::string& group, const std::string& address);
 
   Ec2& ec2_;
   const config::BackendSettings& settings_;

@@ -10,7 +10,7 @@ namespace inspan::backends {
 namespace {
 
 namespace bj = boost::json;
-using Kind = Answer::Kind;
+using Kind = BackendAnswer::Kind;
 
 // The program exits with this code, which is EX_TEMPFAIL, when it has no capacity.
 constexpr int kNoCapacity = 75;
@@ -20,7 +20,7 @@ class Command : public Backend {
   Command(config::BackendSettings settings, Context context)
       : settings_(std::move(settings)), context_(std::move(context)) {}
 
-  Traits traits() const override {
+  BackendTraits traits() const override {
     return {.idempotent = true,
             .single_job = settings_.single_job,
             .regions = settings_.regions,
@@ -29,28 +29,28 @@ class Command : public Backend {
             .boot_limit = settings_.boot_timeout};
   }
 
-  Answer create(const Rental& rental, const Joining& joining) override {
-    const Offer& offer = rental.lease.offer;
-    std::vector<std::string> arguments = agent_arguments(rental, joining);
-    arguments.insert(arguments.end(), {"--token", joining.token});
-    bj::object input{{"id", rental.id},        {"instance_type", offer.machine.name},
+  BackendAnswer create(const Instance& instance, const JoinConfig& join_config) override {
+    const Offer& offer = instance.lease.offer;
+    std::vector<std::string> arguments = agent_arguments(instance, join_config);
+    arguments.insert(arguments.end(), {"--token", join_config.token});
+    bj::object input{{"id", instance.id},        {"instance_type", offer.machine.name},
                      {"region", offer.region}, {"zone", offer.zone},
-                     {"spot", offer.spot},     {"fleet", rental.fleet}};
+                     {"spot", offer.spot},     {"fleet", instance.fleet}};
     input["agent_args"] = bj::array(arguments.begin(), arguments.end());
     bj::object& tags = input["tags"].emplace_object();
-    for (const auto& [name, value] : rental.tags) tags[name] = value;
-    const Result<os::Ran> ran = run("create", input);
+    for (const auto& [name, value] : instance.tags) tags[name] = value;
+    const Result<os::ProgramResult> ran = run("create", input);
     if (!ran) return {ran.error().kind == ErrorKind::not_found ? Kind::denied : Kind::unknown, ran.error().message};
     if (ran->code == kNoCapacity)
-      return {.kind = Kind::unavailable, .message = "no capacity: " + ran->complaint, .zone = offer.zone};
-    return ran->code == 0 ? Answer{.cloud_id = rental.id} : answer_of(ran);
+      return {.kind = Kind::unavailable, .message = "no capacity: " + ran->error_text, .zone = offer.zone};
+    return ran->code == 0 ? BackendAnswer{.cloud_id = instance.id} : answer_of(ran);
   }
 
-  Answer remove(const Rental& rental) override { return answer_of(run("delete", {{"id", rental.id}})); }
+  BackendAnswer remove(const Instance& instance) override { return answer_of(run("delete", {{"id", instance.id}})); }
 
-  Answer list(const std::vector<std::string>& /*regions*/) override {
-    const Result<os::Ran> ran = run("list", {});
-    Answer answer = answer_of(ran);
+  BackendAnswer list(const std::vector<std::string>& /*regions*/) override {
+    const Result<os::ProgramResult> ran = run("list", {});
+    BackendAnswer answer = answer_of(ran);
     if (answer.kind != Kind::done) return answer;
     const Result<bj::value> ids = json::parse(ran->output);
     if (!ids || !ids->is_array() || !std::ranges::all_of(ids->get_array(), &bj::value::is_string))
@@ -61,14 +61,14 @@ class Command : public Backend {
   }
 
  private:
-  Result<os::Ran> run(const std::string& verb, const bj::object& input) const {
+  Result<os::ProgramResult> run(const std::string& verb, const bj::object& input) const {
     return os::run_program({settings_.program, verb}, json::compact(input) + "\n", settings_.call_timeout,
                            context_.stop);
   }
 
-  static Answer answer_of(const Result<os::Ran>& ran) {
+  static BackendAnswer answer_of(const Result<os::ProgramResult>& ran) {
     if (ran && ran->code == 0) return {};
-    return {Kind::unknown, ran ? ran->complaint : ran.error().message};
+    return {Kind::unknown, ran ? ran->error_text : ran.error().message};
   }
 
   config::BackendSettings settings_;

@@ -18,14 +18,14 @@ namespace bj = boost::json;
 using json::text_at;
 using kube::array_at;
 using kube::Json;
-using Kind = Answer::Kind;
-using Plight = Sighting::Plight;
+using Kind = BackendAnswer::Kind;
+using Problem = ListedInstance::Problem;
 
 constexpr const char* kClusterLabel = "inspan.io/cluster";
 
 // The folder in which deploy/image/kit.sh has put inspan's programs with a C library of their own, so that they run in
 // any image.
-constexpr const char* kKit = "/inspan";
+constexpr const char* kKitFolder = "/inspan";
 
 constexpr const char* kNvidiaRuntime = "nvidia";
 
@@ -50,10 +50,10 @@ bj::array array_of(const Items& items, Make make) {
 
 class Kubernetes : public Backend {
  public:
-  Kubernetes(config::BackendSettings settings, const Context& context, kube::Access access)
+  Kubernetes(config::BackendSettings settings, const Context& context, kube::ClientConfig access)
       : settings_(std::move(settings)), tag_(context.tag), client_(std::move(access), context.stop) {}
 
-  Traits traits() const override {
+  BackendTraits traits() const override {
     return {.idempotent = true,
             .single_job = true,
             .pod_image = settings_.image,
@@ -81,11 +81,11 @@ class Kubernetes : public Backend {
     return catalog_of(shapes, name_space());
   }
 
-  Answer create(const Rental& rental, const Joining& joining) override {
-    const Result<kube::Reply> reply = create_pod(rental, joining);
+  BackendAnswer create(const Instance& instance, const JoinConfig& join_config) override {
+    const Result<kube::Reply> reply = create_pod(instance, join_config);
     if (!reply)
       return {reply.error().kind == ErrorKind::unavailable ? Kind::busy : Kind::unknown, reply.error().message};
-    if (reply->ok() || text_at(reply->body, "/reason") == "AlreadyExists") return {.cloud_id = rental.id};
+    if (reply->ok() || text_at(reply->body, "/reason") == "AlreadyExists") return {.cloud_id = instance.id};
     const std::string message = reply->refusal().message;
     if (message.find("exceeded quota") != std::string::npos)
       return {Kind::unavailable, "the quota is used up: " + message};
@@ -93,19 +93,19 @@ class Kubernetes : public Backend {
     return {reply->status >= 500 ? Kind::unknown : Kind::denied, message};
   }
 
-  Answer remove(const Rental& rental) override {
+  BackendAnswer remove(const Instance& instance) override {
     const Result<kube::Reply> reply =
-        client_.call("DELETE", fmt::format("{}/{}?gracePeriodSeconds={}", pods(), rental.id, kDeletionGraceSeconds));
+        client_.call("DELETE", fmt::format("{}/{}?gracePeriodSeconds={}", pods(), instance.id, kDeletionGraceSeconds));
     if (reply && (reply->ok() || reply->status == 404)) return {};
     return {Kind::unknown, reply ? reply->refusal().message : reply.error().message};
   }
 
-  Answer list(const std::vector<std::string>& /*regions*/) override {
-    Answer answer;
+  BackendAnswer list(const std::vector<std::string>& /*regions*/) override {
+    BackendAnswer answer;
     const Result<std::string> listed = client_.list(
         pods(), {{"labelSelector", fmt::format("{}={}", kClusterLabel, tag_)}}, [&] { answer = {}; },
-        [&](const Json& pod) { answer.machines.push_back(sighting_of(pod)); });
-    return listed ? answer : Answer{Kind::unknown, listed.error().message};
+        [&](const Json& pod) { answer.machines.push_back(listed_instance_of(pod)); });
+    return listed ? answer : BackendAnswer{Kind::unknown, listed.error().message};
   }
 
  private:
@@ -115,10 +115,10 @@ class Kubernetes : public Backend {
   // Creates the pod, with a RuntimeClass if it has GPUs. On k3s, a pod gets its GPUs only through the RuntimeClass
   // nvidia. The API server refuses a class that it does not have, so simply trying that class needs no permission to
   // read RuntimeClasses.
-  Result<kube::Reply> create_pod(const Rental& rental, const Joining& joining) {
-    const bj::object plain = pod_for(rental, joining);
+  Result<kube::Reply> create_pod(const Instance& instance, const JoinConfig& join_config) {
+    const bj::object plain = pod_for(instance, join_config);
     const std::string runtime_class = settings_.runtime_class.value_or(lacks_nvidia_runtime_ ? "none" : kNvidiaRuntime);
-    if (rental.lease.offer.machine.gpus == 0 || runtime_class == "none") return client_.call("POST", pods(), plain);
+    if (instance.lease.offer.machine.gpus == 0 || runtime_class == "none") return client_.call("POST", pods(), plain);
     bj::object with_class = plain;
     with_class["spec"].as_object()["runtimeClassName"] = runtime_class;
     Result<kube::Reply> reply = client_.call("POST", pods(), with_class);
@@ -127,7 +127,7 @@ class Kubernetes : public Backend {
     return is_refused && !settings_.runtime_class ? client_.call("POST", pods(), plain) : reply;
   }
 
-  bj::object nodes_for(const MachineType& shape) const {
+  bj::object node_selector_for(const MachineType& shape) const {
     bj::object labels{{"kubernetes.io/arch", shape.arch == CpuArch::arm ? "arm64" : "amd64"}};
     for (const std::string& label : settings_.node_selector)
       labels[label.substr(0, label.find('='))] = label.substr(label.find('=') + 1);
@@ -136,22 +136,22 @@ class Kubernetes : public Backend {
   }
 
   // Returns the pod's manifest, which asks for nothing that the baseline of the Pod Security Standards forbids.
-  bj::object pod_for(const Rental& rental, const Joining& joining) const {
-    const MachineType& shape = rental.lease.offer.machine;
+  bj::object pod_for(const Instance& instance, const JoinConfig& join_config) const {
+    const MachineType& shape = instance.lease.offer.machine;
     bj::object amounts{{"cpu", fmt::format("{}m", shape.cpus.value)}, {"memory", std::to_string(shape.memory.value)}};
     const bj::object for_copying{{"requests", amounts}, {"limits", amounts}};
     if (shape.gpus > 0) amounts[kGpuResource] = std::to_string(shape.gpus);
-    std::vector<std::string> command = agent_arguments(rental, joining);
-    command.insert(command.begin(), fmt::format("{}/inspan-agent", kKit));
-    command.insert(command.end(), {"--in-pod", "--data-dir", fmt::format("{}/data", kKit), "--work-dir",
-                                   fmt::format("{}/work", kKit), "--cpus", to_text(shape.cpus), "--memory",
+    std::vector<std::string> command = agent_arguments(instance, join_config);
+    command.insert(command.begin(), fmt::format("{}/inspan-agent", kKitFolder));
+    command.insert(command.end(), {"--in-pod", "--data-dir", fmt::format("{}/data", kKitFolder), "--work-dir",
+                                   fmt::format("{}/work", kKitFolder), "--cpus", to_text(shape.cpus), "--memory",
                                    fmt::format("{}MB", shape.memory.value / kMegabyte.value)});
     const auto mount = [](const char* name, const char* path) {
       return bj::object{{"name", name}, {"mountPath", path}};
     };
     const bj::object security{{"allowPrivilegeEscalation", false},
                               {"seccompProfile", bj::object{{"type", "RuntimeDefault"}}}};
-    bj::array variables{bj::object{{"name", "INSPAN_JOIN_TOKEN"}, {"value", joining.token}}};
+    bj::array variables{bj::object{{"name", "INSPAN_JOIN_TOKEN"}, {"value", join_config.token}}};
     // CUDA's images ask for all of the node's GPUs, so a pod that has none must override that.
     if (shape.gpus == 0) variables.emplace_back(bj::object{{"name", "NVIDIA_VISIBLE_DEVICES"}, {"value", "void"}});
     // The agent tests each GPU with CUDA, even if the image asks NVIDIA's runtime for less than that.
@@ -163,22 +163,22 @@ class Kubernetes : public Backend {
                             {"image", *settings_.image},
                             {"resources", for_copying},
                             {"securityContext", security},
-                            {"command", bj::array{"cp", "-R", fmt::format("{}/.", kKit), "/copy"}},
+                            {"command", bj::array{"cp", "-R", fmt::format("{}/.", kKitFolder), "/copy"}},
                             {"volumeMounts", bj::array{mount("inspan", "/copy")}}};
     const bj::object job{{"name", "job"},
-                         {"image", rental.lease.image.value_or(*settings_.image)},
+                         {"image", instance.lease.image.value_or(*settings_.image)},
                          {"command", bj::array(command.begin(), command.end())},
                          {"env", variables},
                          {"resources", bj::object{{"requests", amounts}, {"limits", amounts}}},
                          {"securityContext", security},
                          {"terminationMessagePolicy", "FallbackToLogsOnError"},
-                         {"volumeMounts", bj::array{mount("inspan", kKit), mount("shm", "/dev/shm")}}};
+                         {"volumeMounts", bj::array{mount("inspan", kKitFolder), mount("shm", "/dev/shm")}}};
     bj::object spec{
         {"restartPolicy", "Never"},
         {"terminationGracePeriodSeconds", kEvictionGraceSeconds},
         {"automountServiceAccountToken", false},
         {"enableServiceLinks", false},
-        {"nodeSelector", nodes_for(shape)},
+        {"nodeSelector", node_selector_for(shape)},
         {"tolerations",
          array_of(tolerated, [](const std::string& key) { return bj::object{{"key", key}, {"operator", "Exists"}}; })},
         {"imagePullSecrets",
@@ -188,30 +188,30 @@ class Kubernetes : public Backend {
     spec["initContainers"].emplace_array().emplace_back(copier);
     spec["containers"].emplace_array().emplace_back(job);
     bj::object annotations{
-        {"inspan.io/node", rental.node}, {"inspan.io/shape", shape.name}, {"inspan.io/project", rental.project}};
+        {"inspan.io/node", instance.node}, {"inspan.io/shape", shape.name}, {"inspan.io/project", instance.project}};
     // These keep the nodes' autoscalers from interrupting the job in order to empty its node.
     annotations["karpenter.sh/do-not-disrupt"] = "true";
     annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] = "false";
-    for (const auto& [name, value] : rental.tags) annotations["tag.inspan.io/" + name] = value;
+    for (const auto& [name, value] : instance.tags) annotations["tag.inspan.io/" + name] = value;
     return {
         {"metadata",
-         bj::object{{"name", rental.id}, {"labels", bj::object{{kClusterLabel, tag_}}}, {"annotations", annotations}}},
+         bj::object{{"name", instance.id}, {"labels", bj::object{{kClusterLabel, tag_}}}, {"annotations", annotations}}},
         {"spec", spec}};
   }
 
-  Sighting sighting_of(const Json& pod) const {
+  ListedInstance listed_instance_of(const Json& pod) const {
     const std::string name = text_at(pod, "/metadata/name");
-    Sighting seen{name, name};
-    const auto set = [&](Plight plight, std::string message) {
-      std::tie(seen.plight, seen.message) = std::pair(plight, std::move(message));
+    ListedInstance seen{name, name};
+    const auto set = [&](Problem problem, std::string message) {
+      std::tie(seen.problem, seen.message) = std::pair(problem, std::move(message));
     };
     for (const Json& condition : array_at(pod, "/status/conditions")) {
       if (text_at(condition, "/type") != "PodScheduled" || text_at(condition, "/status") != "False") continue;
       const Time since = json::parse_time(text_at(condition, "/lastTransitionTime")).value_or(os::now());
-      set(os::now() - since >= settings_.schedule_timeout ? Plight::no_room : Plight::none,
+      set(os::now() - since >= settings_.schedule_timeout ? Problem::no_room : Problem::none,
           "no capacity: " + text_at(condition, "/message"));
     }
-    std::string last_words;
+    std::string termination_message;
     for (const std::string part : {"initContainerStatuses", "containerStatuses"}) {
       const std::string state = "/status/" + part + "/0/state/";
       const std::string reason = text_at(pod, state + "waiting/reason");
@@ -219,16 +219,16 @@ class Kubernetes : public Backend {
           fmt::format("the pod's image cannot be had: {}", text_at(pod, state + "waiting/message"));
       const bool is_missing =
           message.find("not found") != std::string::npos || message.find("denied") != std::string::npos;
-      if (reason == "InvalidImageName" || reason.find("ImagePull") != std::string::npos) set(Plight::none, message);
+      if (reason == "InvalidImageName" || reason.find("ImagePull") != std::string::npos) set(Problem::none, message);
       if (reason == "InvalidImageName" || (reason.find("ImagePull") != std::string::npos && is_missing))
-        seen.plight = part == "containerStatuses" ? Plight::bad_image : Plight::ended;
+        seen.problem = part == "containerStatuses" ? Problem::bad_image : Problem::ended;
       if (const std::string ended = text_at(pod, state + "terminated/reason"); !ended.empty())
-        last_words = fmt::format("{} {}", ended, text_at(pod, state + "terminated/message").substr(0, 300));
+        termination_message = fmt::format("{} {}", ended, text_at(pod, state + "terminated/message").substr(0, 300));
     }
     if (const std::string phase = text_at(pod, "/status/phase"); phase == "Failed" || phase == "Succeeded") {
       const std::string reason = text_at(pod, "/status/reason");
-      set(Plight::ended,
-          "its pod has ended: " + (reason.empty() ? last_words : reason + ": " + text_at(pod, "/status/message")));
+      set(Problem::ended,
+          "its pod has ended: " + (reason.empty() ? termination_message : reason + ": " + text_at(pod, "/status/message")));
     }
     return seen;
   }
@@ -244,7 +244,7 @@ class Kubernetes : public Backend {
 }  // namespace
 
 Result<std::unique_ptr<Backend>> make_kubernetes(const config::BackendSettings& settings, const Context& context) {
-  INSPAN_TRY(access, kube::read_access(settings.kubeconfig, settings.context));
+  INSPAN_TRY(access, kube::read_client_config(settings.kubeconfig, settings.context));
   return std::make_unique<Kubernetes>(settings, context, std::move(access));
 }
 

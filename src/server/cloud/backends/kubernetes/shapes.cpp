@@ -15,14 +15,14 @@ namespace inspan::backends {
 namespace {
 
 // A shape has at most this fraction of a node's allocatable cores and memory. The rest is left to DaemonSet pods.
-constexpr double kUsable = 0.8;
+constexpr double kUsableFraction = 0.8;
 
 // Returns sizes that start at `smallest` and double, and then `largest`. Each is rounded down to whole units.
 template <class Amount>
-std::set<Amount> steps(Amount least, Amount most, Amount unit) {
+std::set<Amount> doubling_sizes(Amount smallest, Amount largest, Amount unit) {
   std::set<Amount> all;
-  for (Amount each = std::max(least, unit); each / 2 < most; each = each * 2)
-    all.insert(unit * (std::min(each, most).value / unit.value));
+  for (Amount each = std::max(smallest, unit); each / 2 < largest; each = each * 2)
+    all.insert(unit * (std::min(each, largest).value / unit.value));
   all.erase(Amount{});
   return all;
 }
@@ -66,7 +66,7 @@ NodeGpu gpu_of(const boost::json::object& labels) {
     if (const double megabytes = kube::amount_in(labels, source.megabytes).value_or(0); megabytes >= 1) {
       gpu.memory = nominal_size(kMegabyte * static_cast<std::int64_t>(std::min(megabytes, 1e7)));
     } else if (last_word.ends_with("GB")) {
-      if (const auto size = only_digits(last_word.substr(0, last_word.size() - 2))) gpu.memory = kGigabyte * *size;
+      if (const auto size = parse_digits(last_word.substr(0, last_word.size() - 2))) gpu.memory = kGigabyte * *size;
     }
     return gpu;
   }
@@ -94,8 +94,8 @@ void add_shapes(const kube::Json& node, std::set<MachineType>& shapes) {
     return std::min(kube::amount_in(kube::object_at(node, object), key).value_or(0), 1e15);
   };
   const auto label = [&](const char* key) { return kube::text_in(kube::object_at(node, "/metadata/labels"), key); };
-  const Millicores cpus{static_cast<std::int64_t>(number("/status/allocatable", "cpu") * kUsable * 1000)};
-  const Bytes memory{static_cast<std::int64_t>(number("/status/allocatable", "memory") * kUsable)};
+  const Millicores cpus{static_cast<std::int64_t>(number("/status/allocatable", "cpu") * kUsableFraction * 1000)};
+  const Bytes memory{static_cast<std::int64_t>(number("/status/allocatable", "memory") * kUsableFraction)};
   // A device plugin that shares GPUs advertises many times as many as there are, so the count is capped by the node's
   // label, or else at 8.
   const double counted = number("/metadata/labels", "nvidia.com/gpu.count");
@@ -103,12 +103,12 @@ void add_shapes(const kube::Json& node, std::set<MachineType>& shapes) {
       static_cast<int>(std::min<double>({number("/status/allocatable", kGpuResource), counted > 0 ? counted : 8}));
   const NodeGpu gpu = gpu_of(kube::object_at(node, "/metadata/labels"));
 
-  for (int count = 0; count <= std::min<int>(gpus, kMostGpusOnNode); ++count) {
+  for (int count = 0; count <= std::min<int>(gpus, kMaxGpusPerNode); ++count) {
     MachineType shape{.arch = label("kubernetes.io/arch") == "arm64" ? CpuArch::arm : CpuArch::x86, .gpus = count};
     if (count > 0) std::tie(shape.gpu, shape.gpu_memory) = std::tie(gpu.name, gpu.memory);
     // A shape with GPUs has at least their proportion of the node's cores and memory.
-    for (const Millicores own_cpus : steps(cpus * count / std::max(gpus, 1), cpus, kCore / 4)) {
-      for (const Bytes own_memory : steps(memory * count / std::max(gpus, 1), memory, kMegabyte * 256)) {
+    for (const Millicores own_cpus : doubling_sizes(cpus * count / std::max(gpus, 1), cpus, kCore / 4)) {
+      for (const Bytes own_memory : doubling_sizes(memory * count / std::max(gpus, 1), memory, kMegabyte * 256)) {
         std::tie(shape.cpus, shape.memory) = std::pair(own_cpus, own_memory);
         shape.name = fmt::format("{}{}cpu-{}", count > 0 ? fmt::format("{}{}gpu-", gpu.shape_prefix, count) : "",
                                  to_text(own_cpus), to_text(own_memory));
@@ -120,8 +120,8 @@ void add_shapes(const kube::Json& node, std::set<MachineType>& shapes) {
 
 Catalog catalog_of(const std::set<MachineType>& shapes, const std::string& region) {
   catalog::Builder builder;
-  const catalog::Builder::Place place = builder.place(region, "").value_or(catalog::Builder::Place());
-  for (const MachineType& shape : shapes) builder.add(builder.type(shape), place, false, {});
+  const catalog::Builder::RegionZone region_zone = builder.region_zone(region, "").value_or(catalog::Builder::RegionZone());
+  for (const MachineType& shape : shapes) builder.add(builder.type(shape), region_zone, false, {});
   return builder.finish();
 }
 

@@ -23,20 +23,20 @@ namespace inspan::backends {
 namespace {
 
 namespace bj = boost::json;
-using Kind = Answer::Kind;
-using Reply = tl::expected<bj::value, Answer>;
+using Kind = BackendAnswer::Kind;
+using Reply = tl::expected<bj::value, BackendAnswer>;
 
-constexpr int kMostPages = 1000;
+constexpr int kMaxPages = 1000;
 
-tl::unexpected<Answer> refusal(Kind kind, std::string message) {
-  return tl::unexpected(Answer{kind, std::move(message)});
+tl::unexpected<BackendAnswer> refusal(Kind kind, std::string message) {
+  return tl::unexpected(BackendAnswer{kind, std::move(message)});
 }
 
-Answer answer_of(int status, const bj::value& body) {
+BackendAnswer answer_of(int status, const bj::value& body) {
   const std::string code = json::text_at(body, "/error/code");
-  const std::string said = printable(json::text_at(body, "/error/message").substr(0, 500));
+  const std::string error_text = printable(json::text_at(body, "/error/message").substr(0, 500));
   const std::string message = code.empty() ? fmt::format("Lambda answered with status {}", status)
-                                           : fmt::format("{} ({})", said, printable(code));
+                                           : fmt::format("{} ({})", error_text, printable(code));
   if (status == 429) return {Kind::busy, message};
   if (status < 400 || status >= 500) return {Kind::unknown, message};
   if (status == 401) return {Kind::denied, "Lambda does not accept the API key: " + message};
@@ -50,53 +50,53 @@ class Lambda : public Backend {
   Lambda(config::BackendSettings settings, Context context)
       : settings_(std::move(settings)), context_(std::move(context)) {}
 
-  Traits traits() const override {
+  BackendTraits traits() const override {
     return {.arch = kOwnArch,
             .regions = settings_.regions,
             .listing_lag = settings_.listing_lag,
             .boot_limit = settings_.boot_timeout};
   }
 
-  Answer create(const Rental& rental, const Joining& joining) override {
-    const auto key = register_key(joining.public_key);
+  BackendAnswer create(const Instance& instance, const JoinConfig& join_config) override {
+    const auto key = register_key(join_config.public_key);
     if (!key)
       return {key.error().kind == Kind::busy || key.error().kind == Kind::unknown ? Kind::busy : Kind::denied,
               key.error().message};
     bj::array tags;
     tags.emplace_back(bj::object{{"key", "inspan-cluster"}, {"value", context_.tag}});
-    for (const auto& [name, value] : rental.tags)
+    for (const auto& [name, value] : instance.tags)
       tags.emplace_back(
           bj::object{{"key", boost::replace_all_copy(boost::to_lower_copy(name), "_", "-")}, {"value", value}});
-    bj::object launch{{"region_name", rental.lease.offer.region},
-                      {"instance_type_name", rental.lease.offer.machine.name},
-                      {"name", rental.id},
-                      {"user_data", boot_script(rental, joining, {})}};
+    bj::object launch{{"region_name", instance.lease.offer.region},
+                      {"instance_type_name", instance.lease.offer.machine.name},
+                      {"name", instance.id},
+                      {"user_data", boot_script(instance, join_config, {})}};
     launch["ssh_key_names"].emplace_array().emplace_back(*key);
     launch["tags"] = std::move(tags);
     const Reply reply = call("/instance-operations/launch", launch);
     if (!reply) return reply.error();
     const std::string id = json::text_at(*reply, "/data/instance_ids/0");
-    return id.empty() ? Answer{Kind::unknown, "Lambda's answer names no instance"} : Answer{.cloud_id = id};
+    return id.empty() ? BackendAnswer{Kind::unknown, "Lambda's answer names no instance"} : BackendAnswer{.cloud_id = id};
   }
 
-  Answer remove(const Rental& rental) override {
-    Answer found = list({});
+  BackendAnswer remove(const Instance& instance) override {
+    BackendAnswer found = list({});
     if (found.kind != Kind::done) return found;
     bj::array ids;
-    for (const Sighting& machine : found.machines) {
-      if (machine.id == rental.id) ids.emplace_back(machine.cloud_id);
+    for (const ListedInstance& machine : found.machines) {
+      if (machine.id == instance.id) ids.emplace_back(machine.cloud_id);
     }
     const bool is_listed = !ids.empty();
-    if (!is_listed && rental.cloud_id.empty()) return {};
-    if (!is_listed) ids.emplace_back(rental.cloud_id);
+    if (!is_listed && instance.cloud_id.empty()) return {};
+    if (!is_listed) ids.emplace_back(instance.cloud_id);
     const Reply reply = call("/instance-operations/terminate", bj::object{{"instance_ids", ids}});
-    return reply ? Answer() : reply.error();
+    return reply ? BackendAnswer() : reply.error();
   }
 
-  Answer list(const std::vector<std::string>& /*regions*/) override {
-    Answer answer;
+  BackendAnswer list(const std::vector<std::string>& /*regions*/) override {
+    BackendAnswer answer;
     std::string token;
-    for (int page = 0; page < kMostPages; ++page) {
+    for (int page = 0; page < kMaxPages; ++page) {
       const Reply reply = call(token.empty() ? "/instances" : "/instances?" + fetch::encoded({{"page_token", token}}));
       if (!reply) return reply.error();
       const bj::value* data = reply->is_object() ? reply->get_object().if_contains("data") : nullptr;
@@ -122,7 +122,7 @@ class Lambda : public Backend {
                  : fail(ErrorKind::invalid, "there is no API key; set api_key_file, or LAMBDA_API_KEY for the server");
     }
     INSPAN_TRY(bytes, os::read_file(*settings_.api_key_file));
-    return decoded(bytes, *settings_.api_key_file).map([](const std::string& text) { return boost::trim_copy(text); });
+    return decode_text(bytes, *settings_.api_key_file).map([](const std::string& text) { return boost::trim_copy(text); });
   }
 
   Reply call(const std::string& path, const bj::value& body = {}) const {
@@ -139,13 +139,13 @@ class Lambda : public Backend {
                      "no answer from Lambda: " + response.error().message);
     bj::value parsed = json::parse(response->body).value_or(bj::value());
     if (response->status == 200) return parsed;
-    Answer refused = answer_of(response->status, parsed);
+    BackendAnswer refused = answer_of(response->status, parsed);
     refused.message = os::redacted(refused.message, {*key});
     return tl::unexpected(std::move(refused));
   }
 
   // Registers the server's SSH key if Lambda lacks it, and returns its name, which every launch must give.
-  tl::expected<std::string, Answer> register_key(const std::string& public_key) {
+  tl::expected<std::string, BackendAnswer> register_key(const std::string& public_key) {
     const std::scoped_lock lock(mutex_);
     std::string name = fmt::format("{}-{}", context_.tag, os::sha256_hex(public_key).substr(0, 8));
     if (has_key_) return name;
