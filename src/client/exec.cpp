@@ -12,7 +12,7 @@
 #include "base/os/process.h"
 #include "base/os/system.h"
 #include "client/follow.h"
-#include "client/quiet_thread.h"
+#include "client/detached_thread.h"
 #include "protocol/api/sessions.h"
 #include "protocol/session/splice/splice.h"
 #include "term/terminal.h"

@@ -1,7 +1,7 @@
 #include "kube/webhook.h"
 
 #include "base/os/digest.h"
-#include "kube/facts.h"
+#include "kube/pod_info.h"
 
 namespace inspan::kube {
 namespace {

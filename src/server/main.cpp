@@ -6,7 +6,7 @@
 
 #include "base/os/home.h"
 #include "base/os/system.h"
-#include "base/os/tether.h"
+#include "base/os/scoped_process.h"
 #include "server/backups.h"
 #include "server/process.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "share/process_memory.h"
-#include "share/time_slices.h"
+#include "share/time_slice_client.h"
 
 namespace inspan::share {
 namespace {

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <vector>
 
-#include "share/hidden.h"
+#include "share/implicit_memory.h"
 #include "share/process_memory.h"
-#include "share/time_slices.h"
+#include "share/time_slice_client.h"
 
 namespace inspan::share {
 namespace {

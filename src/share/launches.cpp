@@ -3,8 +3,8 @@
 #include <array>
 #include <atomic>
 
-#include "share/hidden.h"
-#include "share/time_slices.h"
+#include "share/implicit_memory.h"
+#include "share/time_slice_client.h"
 
 namespace inspan::share {
 namespace {

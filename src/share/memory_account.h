@@ -4,7 +4,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "share/job.h"
+#include "share/job_shares.h"
 
 namespace inspan::share {
 

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "core/model/catalog.h"
-#include "core/model/rental.h"
+#include "core/model/instance.h"
 #include "simulate/report.h"
 
 namespace inspan::simulate {

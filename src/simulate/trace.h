@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/types/result.h"
-#include "core/model/terms.h"
+#include "core/model/project_policy.h"
 #include "core/scheduler/queue/demand.h"
 
 namespace inspan::simulate {

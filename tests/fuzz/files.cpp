@@ -8,7 +8,7 @@
 #include "config/import/import.h"
 #include "config/task/task.h"
 #include "fuzz/targets.h"
-#include "kube/facts.h"
+#include "kube/pod_info.h"
 #include "simulate/trace.h"
 
 namespace inspan::fuzz {

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "core/model/catalog.h"
-#include "core/model/rental.h"
+#include "core/model/instance.h"
 #include "unit/core/machines.h"
 
 namespace inspan::testing {

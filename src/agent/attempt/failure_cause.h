@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "agent/attempt/supervised.h"
+#include "agent/attempt/local_attempt.h"
 
 namespace inspan::agent {
 

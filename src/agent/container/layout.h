@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "agent/container/blueprint.h"
+#include "agent/container/container_spec.h"
 #include "agent/container/engine.h"
 #include "agent/container/image.h"
 #include "agent/container/volumes.h"

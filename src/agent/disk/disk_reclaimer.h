@@ -11,7 +11,7 @@
 #include "agent/disk/ballast.h"
 #include "agent/disk/blocking_queue.h"
 #include "agent/disk/disk_scan.h"
-#include "agent/disk/full_disk_witness.h"
+#include "agent/disk/full_disk_history.h"
 #include "agent/disk/work_folders.h"
 #include "agent/jobs/supervisors.h"
 #include "base/os/system.h"

@@ -17,7 +17,7 @@
 
 #include "agent/gpu_helper/roles.h"
 #include "agent/gpus/cards.h"
-#include "agent/gpus/gpus.h"
+#include "agent/gpus/devices.h"
 #include "base/json/codec.h"
 
 namespace inspan::gpu_helper {

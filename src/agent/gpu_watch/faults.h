@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "agent/attempt/supervised.h"
+#include "agent/attempt/local_attempt.h"
 #include "agent/gpu_helper/monitor.h"
 #include "agent/gpu_watch/jobs.h"
-#include "agent/gpus/health.h"
+#include "agent/gpus/fault_tracker.h"
 #include "agent/gpus/kernel_log.h"
 
 namespace inspan::agent {

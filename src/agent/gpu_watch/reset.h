@@ -7,7 +7,7 @@
 
 #include "agent/gpu_watch/faults.h"
 #include "agent/gpu_watch/jobs.h"
-#include "agent/gpu_watch/self_tests.h"
+#include "agent/gpu_watch/self_test_scheduler.h"
 #include "core/model/orders.h"
 
 namespace inspan::agent {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "agent/gpu_helper/monitor.h"
-#include "agent/gpu_watch/users.h"
+#include "agent/gpu_watch/process_attributor.h"
 #include "base/os/system.h"
 
 namespace inspan::agent {

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "agent/gpus/driver.h"
+#include "agent/gpus/nvml.h"
 #include "base/os/system.h"
 #include "core/model/condition.h"
 

@@ -8,7 +8,7 @@
 
 #include <algorithm>
 
-#include "agent/gpus/facts.h"
+#include "agent/gpus/kernel_files.h"
 #include "agent/gpus/vendor.h"
 #include "base/text/text.h"
 #include "gpu/names/names.h"

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "agent/gpus/facts.h"
+#include "agent/gpus/kernel_files.h"
 #include "agent/gpus/topology.h"
 #include "base/text/text.h"
 #include "gpu/names/names.h"

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "agent/gpus/driver.h"
+#include "agent/gpus/nvml.h"
 #include "agent/gpus/vendor.h"
 
 namespace inspan::gpus {

@@ -4,7 +4,7 @@
 #include <bit>
 #include <limits>
 
-#include "agent/gpus/facts.h"
+#include "agent/gpus/kernel_files.h"
 
 namespace inspan::gpus {
 namespace {

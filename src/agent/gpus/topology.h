@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "agent/gpus/driver.h"
+#include "agent/gpus/nvml.h"
 #include "core/model/hardware.h"
 
 namespace inspan::gpus {

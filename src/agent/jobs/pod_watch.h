@@ -6,7 +6,7 @@
 #include <functional>
 #include <map>
 
-#include "agent/attempt/supervised.h"
+#include "agent/attempt/local_attempt.h"
 #include "agent/disk/blocking_queue.h"
 #include "base/net/loop.h"
 

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "agent/attempt/supervised.h"
+#include "agent/attempt/local_attempt.h"
 #include "agent/jobs/supervisor_process.h"
 #include "base/os/system.h"
 

@@ -6,7 +6,7 @@
 #include <map>
 
 #include "agent/disk/blocking_queue.h"
-#include "agent/link/uplink.h"
+#include "agent/link/server_link.h"
 #include "protocol/logs/segments.h"
 
 namespace inspan::agent {

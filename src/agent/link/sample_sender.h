@@ -6,7 +6,7 @@
 #include <map>
 #include <vector>
 
-#include "agent/link/uplink.h"
+#include "agent/link/server_link.h"
 #include "base/os/system.h"
 
 namespace inspan::agent {

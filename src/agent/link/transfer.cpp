@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "protocol/bundle/gatherer.h"
+#include "protocol/bundle/receiver.h"
 
 namespace inspan::agent {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "agent/container/container.h"
 #include "agent/gpu_watch/inventory.h"
-#include "agent/jobs/job.h"
+#include "agent/jobs/launch.h"
 #include "agent/link/identity.h"
 #include "term/flags/daemons.h"
 

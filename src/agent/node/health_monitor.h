@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "agent/jobs/job.h"
+#include "agent/jobs/launch.h"
 #include "agent/node/health_checks.h"
 #include "base/net/loop.h"
 

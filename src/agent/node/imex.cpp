@@ -5,7 +5,7 @@
 
 #include <cerrno>
 
-#include "agent/gpus/facts.h"
+#include "agent/gpus/kernel_files.h"
 #include "base/os/file.h"
 
 namespace inspan::agent {

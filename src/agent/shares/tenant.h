@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "agent/shares/load.h"
+#include "agent/shares/load_estimator.h"
 #include "core/model/grant.h"
 #include "share/api/protocol.h"
 

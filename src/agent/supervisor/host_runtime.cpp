@@ -17,7 +17,7 @@
 #include "agent/attempt/processes.h"
 #include "agent/cgroups/network.h"
 #include "agent/cgroups/pids.h"
-#include "agent/supervisor/inherited.h"
+#include "agent/supervisor/inherited_variables.h"
 #include "agent/supervisor/namespaces.h"
 #include "agent/supervisor/temp_folder.h"
 #include "base/os/process.h"

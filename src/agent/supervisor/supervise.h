@@ -30,7 +30,7 @@
 #pragma once
 
 #include "agent/attempt/folder.h"
-#include "agent/supervisor/journal.h"
+#include "agent/supervisor/status_writer.h"
 
 namespace inspan::supervisor {
 

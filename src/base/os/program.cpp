@@ -7,7 +7,7 @@
 #include "base/os/process.h"
 #include "base/os/redaction.h"
 #include "base/os/system.h"
-#include "base/os/tether.h"
+#include "base/os/scoped_process.h"
 #include "base/text/text.h"
 
 namespace inspan::os {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "config/schema/table.h"
-#include "core/model/terms.h"
+#include "core/model/project_policy.h"
 
 namespace inspan::config {
 

@@ -3,7 +3,7 @@
 #include "base/text/ascii.h"
 #include "base/text/number.h"
 #include "base/text/text.h"
-#include "core/model/chips.h"
+#include "core/model/gpu_models.h"
 
 namespace inspan::importing {
 

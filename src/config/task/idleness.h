@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config/schema/table.h"
-#include "core/model/terms.h"
+#include "core/model/project_policy.h"
 
 namespace inspan::config {
 

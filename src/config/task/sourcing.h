@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config/schema/table.h"
-#include "core/model/rental.h"
+#include "core/model/instance.h"
 
 namespace inspan::config {
 

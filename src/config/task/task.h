@@ -12,9 +12,9 @@
 
 #include "base/types/result.h"
 #include "core/model/fleet.h"
-#include "core/model/rental.h"
+#include "core/model/instance.h"
 #include "core/model/spec.h"
-#include "core/model/terms.h"
+#include "core/model/project_policy.h"
 
 namespace boost::json {
 class value;

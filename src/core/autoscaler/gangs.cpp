@@ -4,7 +4,7 @@
 #include <tuple>
 #include <utility>
 
-#include "core/autoscaler/planning.h"
+#include "core/autoscaler/planner.h"
 #include "core/scheduler/explain/explain.h"
 
 namespace inspan::autoscaler {

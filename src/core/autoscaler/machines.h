@@ -5,7 +5,7 @@
 #include <string>
 
 #include "core/model/hardware.h"
-#include "core/model/rental.h"
+#include "core/model/instance.h"
 
 namespace inspan::autoscaler {
 

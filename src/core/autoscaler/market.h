@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "core/model/catalog.h"
-#include "core/model/rental.h"
+#include "core/model/instance.h"
 #include "core/policy/offer_filter.h"
 #include "core/scheduler/placement/fit.h"
 

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text/text.h"
-#include "core/autoscaler/planning.h"
+#include "core/autoscaler/planner.h"
 #include "core/scheduler/explain/forecast.h"
 
 namespace inspan::autoscaler {

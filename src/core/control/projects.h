@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/types/result.h"
-#include "core/model/terms.h"
+#include "core/model/project_policy.h"
 
 namespace inspan::control {
 

@@ -8,9 +8,9 @@
 
 #include "core/model/event.h"
 #include "core/model/node.h"
-#include "core/model/rental.h"
+#include "core/model/instance.h"
 #include "core/model/run.h"
-#include "core/model/terms.h"
+#include "core/model/project_policy.h"
 
 namespace inspan {
 

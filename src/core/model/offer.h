@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/model/chips.h"
+#include "core/model/gpu_models.h"
 
 namespace inspan {
 

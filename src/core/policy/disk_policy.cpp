@@ -6,7 +6,7 @@
 #include <optional>
 #include <utility>
 
-#include "core/policy/disk_room.h"
+#include "core/policy/disk_space.h"
 
 namespace inspan::policy {
 namespace {

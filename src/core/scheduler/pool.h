@@ -21,7 +21,7 @@
 
 #include "core/scheduler/placement/packing_score.h"
 #include "core/scheduler/placement/place.h"
-#include "core/scheduler/queue/openings.h"
+#include "core/scheduler/queue/freed_capacity.h"
 #include "core/scheduler/queue/queue.h"
 #include "core/scheduler/queue/reservation.h"
 

@@ -29,7 +29,7 @@
 #include <vector>
 
 #include "base/types/result.h"
-#include "core/model/terms.h"
+#include "core/model/project_policy.h"
 #include "core/scheduler/guarantees/cells.h"
 #include "core/scheduler/queue/projects.h"
 #include "core/scheduler/queue/scheduling_pass.h"

@@ -3,7 +3,7 @@
 
 #include <mutex>
 
-#include "kube/api/access.h"
+#include "kube/api/client_config.h"
 #include "kube/api/values.h"
 
 namespace inspan::kube {

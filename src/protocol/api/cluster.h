@@ -8,7 +8,7 @@
 
 #include "core/model/node.h"
 #include "core/model/orders.h"
-#include "core/model/rental.h"
+#include "core/model/instance.h"
 #include "protocol/api/runs.h"
 
 namespace inspan::api {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "protocol/api/people.h"
+#include "protocol/api/accounts.h"
 
 namespace inspan::api {
 

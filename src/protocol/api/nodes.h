@@ -7,7 +7,7 @@
 
 #include "core/model/fleet.h"
 #include "protocol/api/cluster.h"
-#include "protocol/api/people.h"
+#include "protocol/api/accounts.h"
 #include "protocol/api/route.h"
 
 namespace inspan::api {

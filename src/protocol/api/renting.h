@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "core/model/rental.h"
+#include "core/model/instance.h"
 #include "protocol/api/offers.h"
-#include "protocol/api/people.h"
+#include "protocol/api/accounts.h"
 #include "protocol/api/routes.h"
 
 namespace inspan::api {

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "protocol/bundle/listing.h"
+#include "protocol/bundle/file_listing.h"
 
 namespace inspan::bundle {
 

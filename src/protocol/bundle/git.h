@@ -7,7 +7,7 @@
 #include "core/model/spec.h"
 #include "protocol/bundle/differences.h"
 #include "protocol/bundle/git_command.h"
-#include "protocol/bundle/listing.h"
+#include "protocol/bundle/file_listing.h"
 
 namespace inspan::bundle {
 

@@ -13,7 +13,7 @@
 #include "base/os/system.h"
 #include "base/text/text.h"
 #include "protocol/bundle/differences.h"
-#include "protocol/bundle/listing.h"
+#include "protocol/bundle/file_listing.h"
 
 namespace inspan::bundle {
 namespace {

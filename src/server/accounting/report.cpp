@@ -7,7 +7,7 @@
 
 #include "base/json/time.h"
 #include "server/accounting/entries.h"
-#include "server/accounting/folding.h"
+#include "server/accounting/rollup.h"
 
 namespace inspan::accounting {
 namespace {

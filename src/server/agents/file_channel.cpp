@@ -6,7 +6,7 @@
 
 #include "base/os/log.h"
 #include "protocol/api/files.h"
-#include "protocol/bundle/gatherer.h"
+#include "protocol/bundle/receiver.h"
 #include "server/server.h"
 #include "server/store/runs.h"
 #include "server/workers/file_store.h"

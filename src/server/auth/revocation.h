@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "protocol/api/people.h"
+#include "protocol/api/accounts.h"
 #include "server/store/database.h"
 
 namespace inspan::server {

@@ -9,7 +9,7 @@
 #include "base/os/log.h"
 #include "base/os/process.h"
 #include "base/os/program.h"
-#include "base/os/tether.h"
+#include "base/os/scoped_process.h"
 #include "base/text/text.h"
 #include "server/cloud/backends/backend.h"
 

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "base/net/connection_budget.h"
-#include "server/proxy/directory.h"
+#include "server/proxy/service_directory.h"
 #include "server/proxy/exchange.h"
 
 namespace inspan::proxy {

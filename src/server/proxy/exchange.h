@@ -5,7 +5,7 @@
 #include <string>
 
 #include "server/proxy/rewrite.h"
-#include "server/proxy/service.h"
+#include "server/proxy/proxied_service.h"
 
 namespace inspan::proxy {
 

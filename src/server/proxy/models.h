@@ -1,7 +1,7 @@
 // A project's OpenAI-compatible endpoint, which sends each request to the service that has the request's model.
 #pragma once
 
-#include "server/proxy/directory.h"
+#include "server/proxy/service_directory.h"
 
 namespace inspan::proxy {
 

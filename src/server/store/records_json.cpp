@@ -2,9 +2,9 @@
 #include "base/json/codec_impl.h"
 #include "core/model/node.h"
 #include "core/model/people.h"
-#include "core/model/rental.h"
+#include "core/model/instance.h"
 #include "core/model/run.h"
-#include "core/model/terms.h"
+#include "core/model/project_policy.h"
 
 INSPAN_BRIEF_JSON(inspan::RunSpec);
 INSPAN_BRIEF_JSON(inspan::RunState);

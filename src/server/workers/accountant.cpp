@@ -2,7 +2,7 @@
 
 #include "base/os/clock.h"
 #include "base/os/log.h"
-#include "server/accounting/folding.h"
+#include "server/accounting/rollup.h"
 #include "server/server.h"
 
 namespace inspan::server {

@@ -10,7 +10,7 @@
 
 #include "base/os/mailbox.h"
 #include "base/os/system.h"
-#include "server/accounting/booking.h"
+#include "server/accounting/catch_up.h"
 #include "server/http/request_pool.h"
 
 namespace inspan::server {

@@ -8,7 +8,7 @@
 
 #include "base/os/mailbox.h"
 #include "base/text/text.h"
-#include "protocol/bundle/gatherer.h"
+#include "protocol/bundle/receiver.h"
 #include "server/agents/file_channel.h"
 #include "server/server.h"
 

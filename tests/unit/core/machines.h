@@ -7,7 +7,7 @@
 
 #include "core/model/hardware.h"
 #include "core/model/spec.h"
-#include "core/model/terms.h"
+#include "core/model/project_policy.h"
 
 namespace inspan::testing {
 

@@ -7,8 +7,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "agent/gpus/driver.h"
-#include "agent/gpus/gpus.h"
+#include "agent/gpus/nvml.h"
+#include "agent/gpus/devices.h"
 #include "base/os/process.h"
 
 namespace inspan::gpus {

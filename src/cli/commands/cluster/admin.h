@@ -6,7 +6,7 @@
 #include "cli/commands.h"
 #include "cli/views/formatting.h"
 #include "client/client.h"
-#include "protocol/api/people.h"
+#include "protocol/api/accounts.h"
 
 namespace inspan::cli {
 

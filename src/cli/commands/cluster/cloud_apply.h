@@ -3,7 +3,7 @@
 #pragma once
 
 #include "client/client.h"
-#include "core/model/rental.h"
+#include "core/model/instance.h"
 #include "term/prompt.h"
 
 namespace inspan::cli {

@@ -10,7 +10,7 @@
 #include "base/os/system.h"
 #include "base/text/text.h"
 #include "protocol/api/nodes.h"
-#include "protocol/install/installation.h"
+#include "protocol/ssh/installation.h"
 #include "term/flags/command.h"
 #include "term/table.h"
 

@@ -9,10 +9,10 @@
 #include "cli/commands/runs/submit.h"
 #include "client/exec.h"
 #include "client/follow.h"
-#include "client/forward.h"
+#include "client/port_forward.h"
 #include "client/ssh_host.h"
 #include "config/task/task.h"
-#include "protocol/api/people.h"
+#include "protocol/api/accounts.h"
 #include "term/terminal.h"
 
 namespace inspan::cli {

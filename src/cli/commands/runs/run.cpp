@@ -8,7 +8,7 @@
 #include "cli/views/renting_view.h"
 #include "client/exec.h"
 #include "client/follow.h"
-#include "client/forward.h"
+#include "client/port_forward.h"
 #include "protocol/api/sessions.h"
 #include "term/terminal.h"
 

@@ -10,7 +10,7 @@
 #include "base/os/file.h"
 #include "base/os/system.h"
 #include "client/follow.h"
-#include "client/forward.h"
+#include "client/port_forward.h"
 #include "term/terminal.h"
 
 namespace inspan::cli {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/types/result.h"
-#include "core/model/terms.h"
+#include "core/model/project_policy.h"
 #include "core/scheduler/placement/node_index.h"
 
 namespace inspan::scheduler {

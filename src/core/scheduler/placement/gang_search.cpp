@@ -5,7 +5,7 @@
 #include <span>
 
 #include "core/scheduler/placement/matching.h"
-#include "core/scheduler/placement/probe.h"
+#include "core/scheduler/placement/node_prober.h"
 
 namespace inspan::scheduler {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/scheduler/placement/probe.h"
+#include "core/scheduler/placement/node_prober.h"
 #include "core/scheduler/placement/victims.h"
 
 namespace inspan::scheduler {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/scheduler/placement/access.h"
+#include "core/scheduler/placement/node_access.h"
 #include "core/scheduler/placement/fit.h"
 #include "core/scheduler/placement/packing_score.h"
 

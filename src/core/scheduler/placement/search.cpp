@@ -5,7 +5,7 @@
 // each bucket's two ends are sampled.
 #include <algorithm>
 
-#include "core/scheduler/placement/probe.h"
+#include "core/scheduler/placement/node_prober.h"
 
 namespace inspan::scheduler {
 namespace {

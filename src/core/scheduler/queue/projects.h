@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/model/attempt.h"
-#include "core/model/terms.h"
+#include "core/model/project_policy.h"
 #include "core/scheduler/placement/room.h"
 
 namespace inspan::scheduler {

@@ -9,7 +9,7 @@
 
 #include "base/types/result.h"
 #include "core/model/catalog.h"
-#include "core/model/rental.h"
+#include "core/model/instance.h"
 
 namespace inspan::backends {
 

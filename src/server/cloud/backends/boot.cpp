@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text/text.h"
-#include "protocol/install/installation.h"
+#include "protocol/ssh/installation.h"
 
 namespace inspan::backends {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "protocol/api/people.h"
+#include "protocol/api/accounts.h"
 #include "server/http/call.h"
 
 namespace inspan::server {

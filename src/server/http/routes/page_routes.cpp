@@ -4,7 +4,7 @@
 // user (CSRF).
 #include <algorithm>
 
-#include "protocol/api/page.h"
+#include "protocol/api/web_page.h"
 #include "server/auth/revocation.h"
 #include "server/http/router.h"
 #include "server/http/routes/edits.h"

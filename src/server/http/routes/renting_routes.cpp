@@ -8,7 +8,7 @@
 #include "core/control/cloud/circuit_breaker.h"
 #include "core/control/cloud/volumes.h"
 #include "protocol/api/renting.h"
-#include "protocol/install/installation.h"
+#include "protocol/ssh/installation.h"
 #include "server/http/router.h"
 #include "server/http/routes/edits.h"
 #include "server/http/views/renting_view.h"

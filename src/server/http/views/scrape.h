@@ -10,7 +10,7 @@
 
 #include "core/control/state.h"
 #include "protocol/metrics/gpus.h"
-#include "server/agents/gauge_board.h"
+#include "server/agents/gauge_cache.h"
 #include "server/http/views/fleet_metrics.h"
 
 namespace inspan::server {

@@ -1,9 +1,0 @@
-#include "core/model/rental.h"
-
-namespace inspan {
-
-std::string to_text(const FleetSize& size) {
-  return to_text(Range<int>{size.min, size.max});
-}
-
-}  // namespace inspan
