@@ -48,8 +48,8 @@ class Node {
   Node(net::Loop& loop, const std::vector<net::Address>& servers, const std::string& token, int number)
       : number_(number),
         server_link_(loop, servers, token,
-                {[this](api::FromServer& message) { return on_message(message); }, [] {},
-                 [](const net::ChannelPtr& /*unused*/) {}, [](const Error& /*unused*/) {}}),
+                     {[this](api::FromServer& message) { return on_message(message); }, [] {},
+                      [](const net::ChannelPtr& /*unused*/) {}, [](const Error& /*unused*/) {}}),
         second_(loop),
         gauges_due_(loop) {
     server_link_.dial();
@@ -92,9 +92,11 @@ class Node {
     const Time now = os::now();
     const std::int64_t wobble = now.time_since_epoch().count() % 13;
     for (const auto& [key, devices] : lasting_) {
-      Sample sample{now, 1s, constant_over(3000 + wobble, 1s), constant_over((kGigabyte * 20).value + wobble * 4096, 1s)};
+      Sample sample{now, 1s, constant_over(3000 + wobble, 1s),
+                    constant_over((kGigabyte * 20).value + wobble * 4096, 1s)};
       for (const DeviceGrant& device : devices)
-        sample.gpus.push_back({device.index, constant_over(80 + wobble, 1s), constant_over((kGigabyte * 60).value, 1s)});
+        sample.gpus.push_back(
+            {device.index, constant_over(80 + wobble, 1s), constant_over((kGigabyte * 60).value, 1s)});
       samples_.add(key, sample);
     }
   }

@@ -22,9 +22,10 @@ function(inspan_page_library folder)
     COMMENT "Bundling the web page")
 
   inspan_library(${folder})
-  add_dependencies(inspan_${folder} web-packages)
-  target_compile_definitions(inspan_${folder} PRIVATE INSPAN_PAGE_FOLDER="${built}")
+  string(REPLACE "/" "_" target "inspan_${folder}")
+  add_dependencies(${target} web-packages)
+  target_compile_definitions(${target} PRIVATE INSPAN_PAGE_FOLDER="${built}")
   # ccache cannot see what the assembler includes.
-  set_target_properties(inspan_${folder} PROPERTIES CXX_COMPILER_LAUNCHER "")
+  set_target_properties(${target} PROPERTIES CXX_COMPILER_LAUNCHER "")
   set_source_files_properties(${folder}/files.cpp PROPERTIES OBJECT_DEPENDS "${files}")
 endfunction()

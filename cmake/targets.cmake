@@ -13,24 +13,63 @@ if(INSPAN_SANITIZERS)
   target_link_libraries(inspan_options INTERFACE sanitizer_options $<TARGET_OBJECTS:sanitizer_options>)
 endif()
 
-# Every source of `folder` but main.cpp. USES lists the other folders that it may include from (tests/e2e/test_build.py
-# holds it to that); LINKS lists third-party libraries.
+# Most of a source's time goes into the headers and templates that its neighbours have too. So a few sources of one
+# folder are compiled together, as a unity build, and their file-local names must differ. The linter turns this off,
+# and so also checks that each source compiles alone.
+option(INSPAN_UNITY_BUILD "Compile several sources of a folder together" ON)
+set(sources_per_unit 6)
+
+function(inspan_unity_build target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${INSPAN_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  list(FILTER sources INCLUDE REGEX "\\.cpp$")
+  foreach(source ${sources})
+    cmake_path(ABSOLUTE_PATH source OUTPUT_VARIABLE path)
+    cmake_path(GET path PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+    string(MAKE_C_IDENTIFIER ${folder} folder)
+    math(EXPR unit "(${count_in_${folder}} + 0) / ${sources_per_unit}")
+    math(EXPR count_in_${folder} "${count_in_${folder}} + 1")
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder}_${unit})
+  endforeach()
+endfunction()
+
+# Declares the library of `folder`. USES lists the other libraries that it may include from, and tests/e2e/test_build.py
+# holds it to that. LINKS lists third-party libraries. inspan_assign_sources gives it its sources.
 function(inspan_library folder)
   cmake_parse_arguments(ARG "" "" "USES;LINKS" ${ARGN})
   string(REPLACE "/" "_" target "inspan_${folder}")
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.h)
-  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
-  add_library(${target} STATIC ${sources})
+  add_library(${target} STATIC)
   set_target_properties(${target} PROPERTIES LINKER_LANGUAGE CXX)
+  if(NOT folder MATCHES "^base/(types|text)$")
+    list(APPEND ARG_USES base/text)
+  endif()
   list(TRANSFORM ARG_USES REPLACE "/" "_")
   list(TRANSFORM ARG_USES PREPEND "inspan_")
   target_link_libraries(${target} PUBLIC inspan_options ${ARG_USES} ${ARG_LINKS})
   target_compile_options(${target} PRIVATE -Werror)
-  if(INSPAN_SANITIZERS AND folder STREQUAL "model")
-    target_precompile_headers(${target} PRIVATE ${PROJECT_SOURCE_DIR}/tests/sanitizers/common.h)
-  elseif(INSPAN_SANITIZERS)
-    target_precompile_headers(${target} REUSE_FROM inspan_model)
-  endif()
+  set_property(DIRECTORY APPEND PROPERTY inspan_libraries ${target})
+endfunction()
+
+# Adds each source but a main.cpp to the library of the nearest folder above it that has one.
+function(inspan_assign_sources)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp *.h)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  foreach(source ${sources})
+    cmake_path(GET source PARENT_PATH folder)
+    while(NOT folder STREQUAL "")
+      string(REPLACE "/" "_" target "inspan_${folder}")
+      if(TARGET ${target})
+        target_sources(${target} PRIVATE ${source})
+        break()
+      endif()
+      cmake_path(GET folder PARENT_PATH folder)
+    endwhile()
+  endforeach()
+  get_directory_property(libraries inspan_libraries)
+  foreach(library ${libraries})
+    inspan_unity_build(${library})
+  endforeach()
 endfunction()
 
 # A program in build/bin from the main.cpp of `folder`, for one that uses shared C++ libraries.

@@ -54,7 +54,8 @@ if ((${#scripts[@]} > 0)); then
 fi
 if ((${#cpp[@]} > 0)); then
   lint clang-format clang-format-19 --dry-run -Werror "${cpp[@]}"
-  build_targets build.ninja kubelet_services
+  cmake --preset lint --log-level=WARNING
+  cmake --build build/lint --target kubelet_services
   lint clang-tidy "$python" scripts/tidy.py "${cpp[@]}"
 fi
 

@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path.cwd()
-TIDY = ["clang-tidy-22", "-p", "build", "--quiet"]
+TIDY = ["clang-tidy-22", "-p", "build/lint", "--quiet"]
 PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "inspan", "clang-tidy")
 
 
@@ -63,7 +63,7 @@ def check(unit: Unit, key: str) -> bool:
 
 
 def main(files: set[Path]) -> int:
-    entries: list[dict[str, str]] = json.loads(Path("build/compile_commands.json").read_text())
+    entries: list[dict[str, str]] = json.loads(Path("build/lint/compile_commands.json").read_text())
     # A header is checked through the sources that include it, and any source may.
     if all(file.suffix == ".cpp" for file in files):
         entries = [entry for entry in entries if Path(entry["file"]) in files]

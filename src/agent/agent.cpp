@@ -22,32 +22,35 @@ Agent::Agent(net::Loop& loop, AgentOptions options, gpu_helper::Monitor& monitor
     : loop_(loop),
       options_(std::move(options)),
       server_link_(loop, options_.servers, options_.token,
-              {[this](api::FromServer& message) { return on_message(message); },
-               [this] {
-                 assignments_.clear();
-                 if (options_.power_off_after && !std::exchange(is_power_off_timer_set_, true)) start_power_off_timer();
-               },
-               [this](const net::ChannelPtr& channel) { on_channel(channel); },
-               [this](const Error& error) { on_refused(error); }}),
+                   {[this](api::FromServer& message) { return on_message(message); },
+                    [this] {
+                      assignments_.clear();
+                      if (options_.power_off_after && !std::exchange(is_power_off_timer_set_, true))
+                        start_power_off_timer();
+                    },
+                    [this](const net::ChannelPtr& channel) { on_channel(channel); },
+                    [this](const Error& error) { on_refused(error); }}),
       supervisors_(loop, options_.folder, [this](const LocalAttempt& attempt) { on_attempt_changed(attempt); }),
       work_folders_(loop, options_.folder, options_.work_root),
       monitor_(monitor),
-      gpus_(
-          loop, monitor,
-          {[this] { return supervisors_.holding_grants(); }, [this](const AttemptKey& key) { return supervisors_.find(key); },
-           [this](const AttemptKey& key, const attempt::FailureCause& failure_cause) { supervisors_.failure_cause(key, failure_cause); },
-           [this](const AttemptKey& key) { supervisors_.kill_over_limit(key); }},
-          options_.folder, share_folders_on(work_folders_.disk(), "self-test", [this] { return self_test_root(); }),
-          {[this](const GpuInventory& inventory) { on_inventory(inventory); },
-           [this](const std::vector<GpuCondition>& conditions) {
-             sync_.on_conditions(conditions);
-             schedule_report();
-             dial_if_ready();
-           },
-           [this](const ResetProgress& progress) {
-             sync_.on_reset(progress);
-             schedule_report();
-           }}),
+      gpus_(loop, monitor,
+            {[this] { return supervisors_.holding_grants(); },
+             [this](const AttemptKey& key) { return supervisors_.find(key); },
+             [this](const AttemptKey& key, const attempt::FailureCause& failure_cause) {
+               supervisors_.failure_cause(key, failure_cause);
+             },
+             [this](const AttemptKey& key) { supervisors_.kill_over_limit(key); }},
+            options_.folder, share_folders_on(work_folders_.disk(), "self-test", [this] { return self_test_root(); }),
+            {[this](const GpuInventory& inventory) { on_inventory(inventory); },
+             [this](const std::vector<GpuCondition>& conditions) {
+               sync_.on_conditions(conditions);
+               schedule_report();
+               dial_if_ready();
+             },
+             [this](const ResetProgress& progress) {
+               sync_.on_reset(progress);
+               schedule_report();
+             }}),
       share_server_(loop, [this](const std::string& uuid, auto then) { gpus_.list_processes(uuid, std::move(then)); }),
       sampler_(loop, gpus_.usage(), [this](const AttemptKey& key, const Sample& sample) { samples_.add(key, sample); }),
       transfers_(Transfers::make(loop, options_.folder + "/cache")),
@@ -80,8 +83,8 @@ Result<> Agent::start() {
   }
   INSPAN_CHECK(supervisors_.recover());
   for (const LocalAttempt* attempt : supervisors_.live()) {
-    const Result<> opened =
-        share_server_.open(attempt->key, attempt->record.share_folder, attempt->record.devices, attempt->record.spans_nodes);
+    const Result<> opened = share_server_.open(attempt->key, attempt->record.share_folder, attempt->record.devices,
+                                               attempt->record.spans_nodes);
     if (!opened) log::warn("attempt {} will not take turns: {}", to_text(attempt->key), opened.error().message);
   }
   if (options_.host.hardware.pods != PodMode::none) INSPAN_CHECK(os::make_folder(api::pods_folder(options_.folder)));
@@ -162,7 +165,8 @@ void Agent::on_inventory(const GpuInventory& inventory) {
   hardware = options_.description.hardware_with(inventory);
   save_known_gpus(options_.folder, monitor_.gpus());
   if (hardware.pods != PodMode::none) {
-    const Result<> written = os::replace_file(api::gpu_count_path(options_.folder), std::to_string(hardware.gpus.size()));
+    const Result<> written =
+        os::replace_file(api::gpu_count_path(options_.folder), std::to_string(hardware.gpus.size()));
     if (!written) log::warn("{}", written.error().message);
   }
   sync_.on_hardware(offered_hardware());
@@ -194,8 +198,7 @@ void Agent::update_clock() {
 void Agent::start_power_off_timer() {
   power_off_timer_.set(*options_.power_off_after, [this] {
     update_clock();
-    if (sync_.is_settled() && sync_.idle())
-      power_off("it has had no server for " + to_text(*options_.power_off_after));
+    if (sync_.is_settled() && sync_.idle()) power_off("it has had no server for " + to_text(*options_.power_off_after));
     start_power_off_timer();
   });
 }
@@ -254,8 +257,8 @@ Result<> Agent::on_welcome(const api::Welcome& welcome) {
   power_off_timer_.cancel();
   is_power_off_timer_set_ = false;
   update_clock();
-  Hello hello{identity.incarnation, offered_hardware(),  sync_.on_connected(), sync_.conditions(),
-              sync_.idle(),       sync_.reclaimed(), sync_.reset(),        sync_.health()};
+  Hello hello{identity.incarnation, offered_hardware(), sync_.on_connected(), sync_.conditions(),
+              sync_.idle(),         sync_.reclaimed(),  sync_.reset(),        sync_.health()};
   leases_.fill_hello(hello);
   server_link_.send(api::kControlChannel, {.hello = std::move(hello)});
   logs_.on_connected();
@@ -331,20 +334,23 @@ void Agent::begin(const api::Assignment& assignment) {
   if (assignment.refusal) return fail_start(key, Culprit::job, *assignment.refusal);
   if (const auto fault = health_.fault(assignment.image.has_value())) return fail_start(key, Culprit::node, *fault);
   if (assignment.origin.pod) return on_prepared(key, make_pod_launch(assignment, options_.host, options_.folder));
-  Result<attempt::Launch> launch = make_launch(assignment, options_.host, work_folders_.root_for(assignment.origin.account),
-                                            transfers_->blob_folder(assignment.project), sync_.conditions());
+  Result<attempt::Launch> launch =
+      make_launch(assignment, options_.host, work_folders_.root_for(assignment.origin.account),
+                  transfers_->blob_folder(assignment.project), sync_.conditions());
   if (!launch) return on_prepared(key, launch);
   launch->record.oversight = {assignment.user, launch->job->max_duration, launch->job->stop_duration};
-  work_folders_.prepare(std::move(*launch), assignment.resumption, [this, key](const Result<attempt::Launch>& prepared) {
-    prepared ? on_prepared(key, prepared) : fail_start(key, Culprit::node, prepared.error().message);
-  });
+  work_folders_.prepare(
+      std::move(*launch), assignment.resumption, [this, key](const Result<attempt::Launch>& prepared) {
+        prepared ? on_prepared(key, prepared) : fail_start(key, Culprit::node, prepared.error().message);
+      });
 }
 
 // Fetches the attempt's uploads and saved folder, if it has any, and then goes on with the start.
 void Agent::on_prepared(const AttemptKey& key, const Result<attempt::Launch>& launch) {
   if (!starting_.contains(key)) return;
   if (!launch) return fail_start(key, attempt::culprit_of(launch.error(), Culprit::mismatch), launch.error().message);
-  if (!launch->job || (launch->job->uploads.empty() && !launch->job->saved_folder)) return start_when_node_is_ready(key, *launch);
+  if (!launch->job || (launch->job->uploads.empty() && !launch->job->saved_folder))
+    return start_when_node_is_ready(key, *launch);
   transferring_.insert(key);
   report(key, {.preparing = "fetching its files"});
   transfers_->fetch(key, *launch->job, [this, key, launch](const Result<>& fetched) {
@@ -384,7 +390,8 @@ void Agent::start_supervisor(const AttemptKey& key, const attempt::Launch& launc
       [this, key, record, start](const Result<>& made) {
         const bool is_wanted = starting_.contains(key);
         const Result<> opened = made.and_then([&] {
-          return is_wanted ? share_server_.open(key, record.share_folder, record.devices, record.spans_nodes) : Result<>();
+          return is_wanted ? share_server_.open(key, record.share_folder, record.devices, record.spans_nodes)
+                           : Result<>();
         });
         if (is_wanted && opened) return start();
         work_folders_.disk().post([folder = record.share_folder] { shares::remove_folder(folder); });
@@ -457,8 +464,9 @@ void Agent::on_attempt_changed(const LocalAttempt& attempt) {
 // Checks whether a GPU error or a full disk explains a job's failure, and then goes on to `on_attempt_ended`.
 void Agent::diagnose_failure(const LocalAttempt& attempt) {
   const auto examine_disks = [this, &attempt] {
-    health_.read_disks(
-        [this, &attempt] { reclaimer_.examine(health_.disks_in_use(), [this, &attempt] { on_attempt_ended(attempt); }); });
+    health_.read_disks([this, &attempt] {
+      reclaimer_.examine(health_.disks_in_use(), [this, &attempt] { on_attempt_ended(attempt); });
+    });
   };
   attempt.record.devices.empty() ? examine_disks() : gpus_.examine(attempt, examine_disks);
 }

@@ -158,7 +158,7 @@ Result<int> start(const flags::AgentFlags& given) {
   // Neither the agent nor its supervisors should keep someone's folder busy.
   if (::chdir("/") != 0) return os::system_failure("enter", "/");
   const AgentOptions options{folder,   servers,         *own_token,   {},          {.node = name}, work_root,
-                    exporter, power_off_after, spot_notices, description, health};
+                             exporter, power_off_after, spot_notices, description, health};
   Result<bool> again = run_agent(options, *monitored);
   while (again == true) again = run_agent(options, monitored.emplace(folder, helper_environment));
   return again.map([](bool /*unused*/) { return 0; });

@@ -18,7 +18,7 @@ struct CommonArgs {
 // Adds --project and --json to a command whose other options point into `args`, and makes the command call `act`.
 template <class Args>
 flags::Command with_common_flags(flags::Command command, const std::shared_ptr<Args>& args,
-                           Result<int> (*act)(const Args&)) {
+                                 Result<int> (*act)(const Args&)) {
   command.options.push_back(
       {"--project", &args->project, "NAME", "The project (default: INSPAN_PROJECT, or your first)"});
   command.options.push_back({"--json", &args->json, "", "Print JSON"});

@@ -116,7 +116,8 @@ void Client::sleep(Duration length) {
 Result<net::Response> Client::send_once(net::Request request, bool interruptible) {
   std::optional<Result<net::Response>> answer;
   request.headers["authorization"] = "Bearer " + login_.token;
-  http_->send(std::move(request), kRequestTimeout, [&](Result<net::Response> response) { answer = std::move(response); });
+  http_->send(std::move(request), kRequestTimeout,
+              [&](Result<net::Response> response) { answer = std::move(response); });
   loop_.run_until([&] {
     if (interruptible && signals_ > 0) http_->cancel();
     return answer.has_value();
@@ -127,7 +128,8 @@ Result<net::Response> Client::send_once(net::Request request, bool interruptible
 
 Result<net::Response> Client::send(const api::RouteInfo& route, const std::string& params, std::string body,
                                    const RequestOptions& request_options) {
-  net::Request request{std::string(route.method), api::target_of(route, params), request_options.headers, std::move(body)};
+  net::Request request{std::string(route.method), api::target_of(route, params), request_options.headers,
+                       std::move(body)};
   if (!request.body.empty()) request.headers["content-type"] = "application/json";
   std::optional<os::Steady::time_point> failing_since;
   bool has_reported = false;
@@ -145,8 +147,8 @@ Result<net::Response> Client::send(const api::RouteInfo& route, const std::strin
     const auto failing_for = os::Steady::now() - *failing_since;
     const bool interrupted = signals_ > 0 && (request_options.interruptible || failing_for > kQuietRetryPeriod);
     const Duration retry_timeout = !response  ? request_options.retry_timeout
-                              : reached_ ? std::max(request_options.retry_timeout, kFailoverTimeout)
-                                         : kFailoverTimeout;
+                                   : reached_ ? std::max(request_options.retry_timeout, kFailoverTimeout)
+                                              : kFailoverTimeout;
     if (response && (interrupted || failing_for > retry_timeout)) return fail(api::error_of(*response));
     if (!response &&
         (!reached_ || interrupted || failing_for > retry_timeout || response.error().kind == ErrorKind::unauthorized))

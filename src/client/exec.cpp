@@ -11,8 +11,8 @@
 
 #include "base/os/process.h"
 #include "base/os/system.h"
-#include "client/follow.h"
 #include "client/detached_thread.h"
+#include "client/follow.h"
 #include "protocol/api/sessions.h"
 #include "protocol/session/splice/splice.h"
 #include "term/terminal.h"
@@ -105,8 +105,8 @@ std::string name_of_job(const api::RunView& run, int job) {
 std::optional<std::string> why_job_ended(Client& client, const api::RunView& before, int job, Duration retry_timeout) {
   const std::string name = name_of_job(before, job);
   for (const auto deadline = os::Steady::now() + retry_timeout;; client.sleep(100ms)) {
-    const auto run =
-        client.call(api::kShowRun, {.run = std::to_string(before.id)}, {}, {.retry_timeout = 0s, .interruptible = true});
+    const auto run = client.call(api::kShowRun, {.run = std::to_string(before.id)}, {},
+                                 {.retry_timeout = 0s, .interruptible = true});
     if (!run && (run.error().kind == ErrorKind::unauthorized || run.error().kind == ErrorKind::forbidden))
       return run.error().message;
     if (!run || job >= std::ssize(run->jobs)) return std::nullopt;
@@ -175,9 +175,9 @@ Result<SessionEnd> exec_in(Client& client, api::RunView run, int job, const sess
     return fail(ErrorKind::unavailable, "the session ended because the server was lost ({}){}", **lost,
                 calling.recorded ? "" : "; the job carries on");
   }
-  return fail(
-      ErrorKind::unavailable, "the session ended because {}",
-      why_job_ended(client, *started, job, kEndReportTimeout).value_or("the job is ending, or its node's connection broke"));
+  return fail(ErrorKind::unavailable, "the session ended because {}",
+              why_job_ended(client, *started, job, kEndReportTimeout)
+                  .value_or("the job is ending, or its node's connection broke"));
 }
 
 }  // namespace inspan::cli

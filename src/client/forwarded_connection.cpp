@@ -92,7 +92,8 @@ class ForwardedConnection : public std::enable_shared_from_this<ForwardedConnect
 
 }  // namespace
 
-void relay_connection(net::StreamPtr local, net::ChannelPtr channel, std::function<void(const std::string&)> on_failure) {
+void relay_connection(net::StreamPtr local, net::ChannelPtr channel,
+                      std::function<void(const std::string&)> on_failure) {
   std::make_shared<ForwardedConnection>(std::move(local), std::move(channel), std::move(on_failure))->start();
 }
 

@@ -6,9 +6,9 @@
 
 #include "base/net/local_peer.h"
 #include "base/os/system.h"
+#include "client/detached_thread.h"
 #include "client/forwarded_connection.h"
 #include "client/network_probe.h"
-#include "client/detached_thread.h"
 #include "protocol/api/sessions.h"
 #include "term/terminal.h"
 
@@ -56,8 +56,8 @@ class PortForwarder {
       }
       RequestOptions request_options = kLongPoll;
       request_options.quiet = true;
-      Result<api::RunView> changed =
-          client_->call(api::kShowRun, {.run = std::to_string(run_.id), .after_version = run_.version}, {}, request_options);
+      Result<api::RunView> changed = client_->call(
+          api::kShowRun, {.run = std::to_string(run_.id), .after_version = run_.version}, {}, request_options);
       const bool interrupted = client_->take_signal();
       watches = changed ? !is_final(changed->status) : interrupted;
       if (!changed || stopped_) continue;
@@ -126,7 +126,9 @@ class PortForwarder {
   void forward_pending() {
     if (pending_connections_.empty()) return;
     const Result<> connected = connect();
-    const auto on_failure = [this](const std::string& why) { report_failure("a connection was not forwarded: " + why); };
+    const auto on_failure = [this](const std::string& why) {
+      report_failure("a connection was not forwarded: " + why);
+    };
     if (!connected) on_failure(connected.error().message);
     for (const PendingConnection& pending : std::exchange(pending_connections_, {})) {
       if (connected) relay_connection(pending.local, link_->open(std::to_string(pending.port)), on_failure);
@@ -139,7 +141,8 @@ class PortForwarder {
     for (const api::JobView& job : run_.jobs) {
       const bool may_be_here = job.job == job_ || run_.jobs.size() <= kMaxJobsProbed || job.node == os::host_name();
       const auto is_wanted = [&](const Port& port) { return listens_on(ports_of(job), port.local); };
-      if (job.status != Status::running || !may_be_here || std::ranges::none_of(conflicting_ports_, is_wanted)) continue;
+      if (job.status != Status::running || !may_be_here || std::ranges::none_of(conflicting_ports_, is_wanted))
+        continue;
       INSPAN_TRY(link, job.job == job_ ? connect().map([this] { return link_; }) : link_to(job.job));
       const Result<bool> is_here = shares_our_network(client_->loop(), *link);
       if (job.job != job_) link->close("the job has been probed");

@@ -9,10 +9,10 @@
 #include "base/os/file.h"
 #include "base/os/home.h"
 #include "base/os/log.h"
-#include "base/os/system.h"
 #include "base/os/scoped_process.h"
-#include "kube/scheduler_extender.h"
+#include "base/os/system.h"
 #include "kube/plugin/plugin.h"
+#include "kube/scheduler_extender.h"
 #include "kube/webhook.h"
 #include "term/flags/command.h"
 
@@ -39,8 +39,9 @@ Result<std::unique_ptr<net::Listener>> listen(net::Loop& loop, const std::string
 
 // Returns an HTTP handler that answers healthz, and passes other requests' JSON to `verbs`. `verbs` returns false for a
 // path that it does not have.
-net::Handler handler_for(const SchedulerExtender& scheduler_extender,
-                         std::function<bool(const std::string&, const Json&, const SchedulerExtender::Respond&)> verbs) {
+net::Handler handler_for(
+    const SchedulerExtender& scheduler_extender,
+    std::function<bool(const std::string&, const Json&, const SchedulerExtender::Respond&)> verbs) {
   return net::with_bodies(
       [&scheduler_extender, verbs = std::move(verbs)](const Result<net::Request>& request, const net::Reply& reply) {
         if (!request) return reply.send(api::response_of(request.error()));
@@ -66,16 +67,16 @@ Result<int> serve_scheduler(const CommandLine& command_line) {
   if (!extender->on_loopback())
     return fail(ErrorKind::invalid, "--extender must be on loopback, since whoever reaches it can bind pods");
   SchedulerExtender scheduler_extender(loop, access, servers, boost::trim_copy(token), command_line.scheduler);
-  const net::Handler extend =
-      handler_for(scheduler_extender, [&](const std::string& verb, const Json& asked, const SchedulerExtender::Respond& answer) {
+  const net::Handler extend = handler_for(
+      scheduler_extender, [&](const std::string& verb, const Json& asked, const SchedulerExtender::Respond& answer) {
         if (verb == "filter") scheduler_extender.filter(asked, answer);
         if (verb == "bind") scheduler_extender.bind(asked, answer);
         return verb == "filter" || verb == "bind";
       });
   extender->accept([&](net::StreamPtr stream) { net::serve_http(loop, {std::move(stream)}, extend); });
 
-  const net::Handler admit =
-      handler_for(scheduler_extender, [&](const std::string& verb, const Json& asked, const SchedulerExtender::Respond& answer) {
+  const net::Handler admit = handler_for(
+      scheduler_extender, [&](const std::string& verb, const Json& asked, const SchedulerExtender::Respond& answer) {
         if (verb == "admit") answer(review_admission(asked, command_line.scheduler, command_line.runtime_class));
         return verb == "admit";
       });

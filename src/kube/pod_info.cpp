@@ -162,12 +162,13 @@ std::vector<api::PodDevice> devices_of(const Json& pod) {
 
 // Returns what to ask the server for. A pod that is bound already is accounted for whatever it asked for, so its
 // resources and annotations are not validated.
-Result<api::PodRequest> pod_request_of(const Json& pod, const PodInfo& info, const std::vector<const Json*>& gpu_containers) {
+Result<api::PodRequest> pod_request_of(const Json& pod, const PodInfo& info,
+                                       const std::vector<const Json*>& gpu_containers) {
   const Json& first = *gpu_containers.front();
   api::PodRequest pod_request{info.name_space,
-                      {info.uid, info.name, text_at(first, "/name")},
-                      text_at(first, "/image"),
-                      {CpuRequest{.count = {info.requests.cpus}}, Range<Bytes>{info.requests.memory}}};
+                              {info.uid, info.name, text_at(first, "/name")},
+                              text_at(first, "/image"),
+                              {CpuRequest{.count = {info.requests.cpus}}, Range<Bytes>{info.requests.memory}}};
   const Result<GpuRequest> request = request_of(first);
   pod_request.resources.gpu = request.value_or(GpuRequest());
   const Result<> annotations = read_annotations(pod, pod_request);
@@ -181,8 +182,9 @@ Result<api::PodRequest> pod_request_of(const Json& pod, const PodInfo& info, con
   const auto& containers = array_at(pod, "/spec/containers");
   for (const Json* other : gpu_containers) {
     const bool is_init = std::ranges::none_of(containers, [&](const Json& each) { return &each == other; });
-    if (other == &first ? is_init
-                        : !is_init || is_sidecar(*other) || limit_or_request(*other, kGpus).value_or(1) > request->count.min)
+    if (other == &first
+            ? is_init
+            : !is_init || is_sidecar(*other) || limit_or_request(*other, kGpus).value_or(1) > request->count.min)
       return fail(ErrorKind::invalid,
                   "GPUs go to one of a pod's containers, and its init containers may ask for no more");
   }
@@ -239,12 +241,13 @@ bool asks_for_gpus(const Json& container) {
 }
 
 PodInfo parse_pod(const Json& pod) {
-  PodInfo info{text_at(pod, "/metadata/uid"),
-              text_at(pod, "/metadata/namespace"),
-              text_at(pod, "/metadata/name"),
-              text_at(pod, "/spec/schedulerName"),
-              text_at(pod, "/spec/nodeName"),
-              {{ceil_at_most(requested(pod, "cpu") * 1000 - 1e-6, 1e7)}, {ceil_at_most(requested(pod, "memory"), 1e13)}}};
+  PodInfo info{
+      text_at(pod, "/metadata/uid"),
+      text_at(pod, "/metadata/namespace"),
+      text_at(pod, "/metadata/name"),
+      text_at(pod, "/spec/schedulerName"),
+      text_at(pod, "/spec/nodeName"),
+      {{ceil_at_most(requested(pod, "cpu") * 1000 - 1e-6, 1e7)}, {ceil_at_most(requested(pod, "memory"), 1e13)}}};
   std::vector<const Json*> gpu_containers;
   for (const char* part : {"/spec/containers", "/spec/initContainers"}) {
     for (const Json& container : array_at(pod, part)) {

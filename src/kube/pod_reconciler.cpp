@@ -43,7 +43,8 @@ void PodReconciler::on_pod(PodInfo pod, bool gone, Time now) {
   PodRecord& known = pods_[pod.uid];
   if (gone || pod.ending.has_value() != (known.info && known.info->ending)) known.next_action_at = {};
   if (gone) known.gone_at = now;
-  if (!known.info && !pod.equivalence_key.empty() && pod.scheduler == scheduler_) untried_[pod.equivalence_key].push_back(pod.uid);
+  if (!known.info && !pod.equivalence_key.empty() && pod.scheduler == scheduler_)
+    untried_[pod.equivalence_key].push_back(pod.uid);
   known.info = std::move(pod);
   known.seen_at = now;
 }
@@ -158,14 +159,15 @@ bool PodReconciler::is_untried(const std::string& uid) const {
          !pod.info->is_deleting && pod.info->unschedulable.empty();
 }
 
-std::vector<api::PodRequest> PodReconciler::requests_ahead(const std::string& uid, const std::vector<std::string>& nodes,
-                                                Time now) {
+std::vector<api::PodRequest> PodReconciler::requests_ahead(const std::string& uid,
+                                                           const std::vector<std::string>& nodes, Time now) {
   std::vector<api::PodRequest> pod_requests;
   const PodRecord& asked = pods_[uid];
   const auto alike = asked.info && !asked.is_behind ? untried_.find(asked.info->equivalence_key) : untried_.end();
   if (alike == untried_.end()) return pod_requests;
   const std::size_t most = std::min(kMaxRequestsAhead, kMaxNodeNames / (nodes.size() + 1));
-  for (std::deque<std::string>& queue = alike->second; !queue.empty() && pod_requests.size() < most; queue.pop_front()) {
+  for (std::deque<std::string>& queue = alike->second; !queue.empty() && pod_requests.size() < most;
+       queue.pop_front()) {
     if (!is_untried(queue.front())) continue;
     PodRecord& next = pods_.at(queue.front());
     if (next.info->equivalence_key != alike->first) continue;
@@ -250,13 +252,15 @@ PodReconciler::Actions PodReconciler::actions(Time now) {
     auto& [uid, pod] = *next;
     const api::PodUpdates& news = actions.news;
     const bool has_room = news.ended.size() + news.found.size() + news.held.size() < kMaxReportedPods;
-    if (has_room && now >= pod.next_action_at && reconcile_pod(uid, pod, actions, now)) pod.next_action_at = now + kRepeatAfter;
+    if (has_room && now >= pod.next_action_at && reconcile_pod(uid, pod, actions, now))
+      pod.next_action_at = now + kRepeatAfter;
     const bool is_live = pod.state && pod.state->live;
     if (pod.info && !pod.gone_at && !pod.info->ending && !is_live && nodes_.contains(pod.info->node)) {
       const PodInfo& info = *pod.info;
       OtherPods& sum = others[info.node];
       sum = {sum.cpus + info.requests.cpus, sum.memory + info.requests.memory};
-      if (!pod.state && info.asks_for_gpus && !info.pod_request->devices.empty()) with_unreported_pods.insert(info.node);
+      if (!pod.state && info.asks_for_gpus && !info.pod_request->devices.empty())
+        with_unreported_pods.insert(info.node);
     }
     const bool is_over =
         !pod.info || (pod.gone_at && (!pod.info->asks_for_gpus || now - *pod.gone_at > kRememberedFor));

@@ -21,7 +21,8 @@ class PodReconciler {
   // These functions take what Kubernetes says. The list of `on_pods` has all the pods that there were at `began`.
   void on_pods(std::vector<PodInfo> all, Time began, Time now);
   void on_pod(PodInfo pod, bool gone, Time now);
-  void on_quotas(std::map<std::pair<std::string, std::string>, GpuQuota> all);  // The key is the namespace and the name.
+  void on_quotas(
+      std::map<std::pair<std::string, std::string>, GpuQuota> all);  // The key is the namespace and the name.
 
   // These functions take what inspan's server says.
   void on_changes(api::PodChanges changes, Time now);

@@ -31,8 +31,8 @@ Json refusal(const std::vector<std::string>& nodes, const std::string& reason) {
 
 }  // namespace
 
-SchedulerExtender::SchedulerExtender(net::Loop& loop, ClientConfig access, const std::vector<net::Address>& servers, const std::string& token,
-               std::string scheduler)
+SchedulerExtender::SchedulerExtender(net::Loop& loop, ClientConfig access, const std::vector<net::Address>& servers,
+                                     const std::string& token, std::string scheduler)
     : loop_(loop),
       kubernetes_(std::move(access), stopping_.get_token()),
       reconciler_(std::move(scheduler)),
@@ -69,8 +69,9 @@ std::string SchedulerExtender::problem() const {
 }
 
 void SchedulerExtender::list_and_watch(const std::string& path, const std::function<void()>& on_start,
-                    const std::function<void(const Json&)>& on_listed, const std::function<void()>& on_end,
-                    const std::function<void(const Json&, bool)>& on_change) {
+                                       const std::function<void(const Json&)>& on_listed,
+                                       const std::function<void()>& on_end,
+                                       const std::function<void(const Json&, bool)>& on_change) {
   std::mutex mutex;
   std::unique_lock lock(mutex);
   std::condition_variable_any sleeper;
@@ -140,7 +141,7 @@ void SchedulerExtender::watch_server() {
 }
 
 void SchedulerExtender::call_later(const char* verb, const std::string& path, Json body,
-                        std::function<void(const Result<>&)> done) {
+                                   std::function<void(const Result<>&)> done) {
   calls_.put([this, verb, path, body = std::move(body), done = std::move(done)] {
     const Result<> outcome = kubernetes_.call(verb, path, body).and_then([](const Reply& reply) {
       return reply.ok() ? Result<>() : fail(reply.refusal());
@@ -193,10 +194,11 @@ void SchedulerExtender::filter(const Json& asked, const Respond& answer) {
   if (const api::PodState* known = reconciler_.state_of(uid); known != nullptr && is_placed_among(*known, nodes)) {
     send(*known);
   } else {
-    place_client_.call(api::kPlacePod, {}, *pod_request, [this, answer, send, nodes, uid](const Result<api::PodState>& state) {
-      state ? reconciler_.on_state(*state, os::now()) : reconciler_.on_unanswered(uid);
-      state ? send(*state) : answer(refusal(nodes, state.error().message));
-    });
+    place_client_.call(api::kPlacePod, {}, *pod_request,
+                       [this, answer, send, nodes, uid](const Result<api::PodState>& state) {
+                         state ? reconciler_.on_state(*state, os::now()) : reconciler_.on_unanswered(uid);
+                         state ? send(*state) : answer(refusal(nodes, state.error().message));
+                       });
   }
   if (!problems_.contains(kServerWatch)) send_ahead(reconciler_.requests_ahead(uid, nodes, os::now()));
 }
@@ -205,17 +207,19 @@ void SchedulerExtender::filter(const Json& asked, const Respond& answer) {
 // one.
 void SchedulerExtender::send_ahead(const std::vector<api::PodRequest>& pod_requests) {
   if (pod_requests.empty()) return;
-  place_client_.call(api::kReportPodUpdates, {}, api::PodUpdates{.held = pod_requests}, [this, pod_requests](const Result<api::None>& told) {
-    if (told) return;
-    for (const api::PodRequest& pod_request : pod_requests) reconciler_.on_unanswered(pod_request.pod.uid);
-  });
+  place_client_.call(api::kReportPodUpdates, {}, api::PodUpdates{.held = pod_requests},
+                     [this, pod_requests](const Result<api::None>& told) {
+                       if (told) return;
+                       for (const api::PodRequest& pod_request : pod_requests)
+                         reconciler_.on_unanswered(pod_request.pod.uid);
+                     });
 }
 
 void SchedulerExtender::bind(const Json& asked, Respond answer) {
   PendingBinding binding{{text_at(asked, "/PodNamespace"), text_at(asked, "/PodName"), text_at(asked, "/PodUID")},
-                  text_at(asked, "/Node"),
-                  std::move(answer),
-                  os::now() + kPrepareTimeout};
+                         text_at(asked, "/Node"),
+                         std::move(answer),
+                         os::now() + kPrepareTimeout};
   if (!try_binding(binding)) bindings_.push_back(std::move(binding));
 }
 

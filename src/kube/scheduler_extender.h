@@ -17,8 +17,8 @@ class SchedulerExtender {
  public:
   using Respond = std::function<void(const Json&)>;
 
-  SchedulerExtender(net::Loop& loop, ClientConfig access, const std::vector<net::Address>& servers, const std::string& token,
-         std::string scheduler);
+  SchedulerExtender(net::Loop& loop, ClientConfig access, const std::vector<net::Address>& servers,
+                    const std::string& token, std::string scheduler);
   ~SchedulerExtender();
   SchedulerExtender(const SchedulerExtender&) = delete;
   SchedulerExtender& operator=(const SchedulerExtender&) = delete;
@@ -43,8 +43,8 @@ class SchedulerExtender {
   // Lists the objects at `path` and then watches them, as an informer does, until the extender stops. It lists them
   // again whenever the watch has expired. It blocks, and calls the handlers on its own thread.
   void list_and_watch(const std::string& path, const std::function<void()>& on_start,
-              const std::function<void(const Json&)>& on_listed, const std::function<void()>& on_end,
-              const std::function<void(const Json&, bool)>& on_change);
+                      const std::function<void(const Json&)>& on_listed, const std::function<void()>& on_end,
+                      const std::function<void(const Json&, bool)>& on_change);
   void watch_pods();
   void watch_quotas();
   void watch_server();

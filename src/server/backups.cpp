@@ -165,7 +165,8 @@ Result<> restore_settings(const std::string& backup, const std::string& folder) 
 Result<> check_same_database(const ServerData& server_data, const std::optional<std::string>& flag) {
   const std::optional<std::string> given = flag ? flag : os::variable("INSPAN_DATABASE");
   if (!server_data.settings.database || !given || given == server_data.settings.database) return {};
-  return fail(ErrorKind::conflict, "{}/config.yml has another `database`; change or remove it there", server_data.folder());
+  return fail(ErrorKind::conflict, "{}/config.yml has another `database`; change or remove it there",
+              server_data.folder());
 }
 
 Result<store::CopyCounts> copy_in(const std::string& backup, const ServerData& server_data, const std::string& key) {
@@ -208,8 +209,8 @@ Result<> restore_from(const std::string& backup, const ServerData& server_data) 
   }
   INSPAN_TRY(key, os::read_file(backup + "/secret-key"));
   if (server_data.settings.secret_key_file && os::read_file(server_data.secret_key()).value_or(key) != key)
-    return fail(ErrorKind::conflict, "{} is not the key of the backup, which is {}/secret-key", server_data.secret_key(),
-                backup);
+    return fail(ErrorKind::conflict, "{} is not the key of the backup, which is {}/secret-key",
+                server_data.secret_key(), backup);
   std::vector<std::string> replaced = with_store_files(credential_files());
   replaced.emplace_back("secret-key");
   const std::string witness = folder + "/last-start";
@@ -241,7 +242,8 @@ Result<> restore_from(const std::string& backup, const ServerData& server_data) 
 }
 
 // Writes the backup. The keys are written last, so a backup that is killed midway leaves no keys behind.
-Result<store::CopyCounts> copy_out(const ServerData& server_data, Database& db, const Sealer& sealer, const std::string& backup) {
+Result<store::CopyCounts> copy_out(const ServerData& server_data, Database& db, const Sealer& sealer,
+                                   const std::string& backup) {
   INSPAN_CHECK(os::make_folder(backup));
   // With this high leader number, a server that is started on the backup itself refuses, and says to restore it.
   INSPAN_CHECK(store::write_leader_file(Store(backup), INT64_MAX / 16));
@@ -272,7 +274,8 @@ Result<> restore_into(const std::string& folder, const flags::ServerFlags& given
   }
   INSPAN_TRY(server_data, ServerData::open(given.database));
   INSPAN_CHECK(check_same_database(server_data, given.database));
-  INSPAN_CHECK(given.backup ? restore_from(os::absolute(*given.backup), server_data) : restore_in_place(server_data.store));
+  INSPAN_CHECK(given.backup ? restore_from(os::absolute(*given.backup), server_data)
+                            : restore_in_place(server_data.store));
   fmt::print("Start the server{}. It starts and kills nothing until you have run `inspan server resume`.\n",
              server_data.store.is_shared() && !server_data.settings.database ? " with the same --database" : "");
   return {};
@@ -281,7 +284,7 @@ Result<> restore_into(const std::string& folder, const flags::ServerFlags& given
 }  // namespace
 
 Result<Store> configured_store(const std::string& folder, const std::optional<std::string>& flag,
-                       const config::ServerSettings& settings) {
+                               const config::ServerSettings& settings) {
   const std::optional<std::string> variable = os::variable("INSPAN_DATABASE");
   return Store::at(folder, flag ? flag : variable ? variable : settings.database);
 }
@@ -290,7 +293,8 @@ Result<> back_up(const flags::ServerFlags& given) {
   INSPAN_TRY(server_data, ServerData::open(given.database));
   const std::string backup = os::absolute(*given.backup);
   if (!server_data.store.is_shared() && !has_sqlite(server_data.folder()))
-    return fail(ErrorKind::not_found, "{} has no cluster; give --database if it is in PostgreSQL", server_data.folder());
+    return fail(ErrorKind::not_found, "{} has no cluster; give --database if it is in PostgreSQL",
+                server_data.folder());
   if (backup.starts_with(os::absolute(server_data.folder()) + "/"))
     return fail(ErrorKind::invalid, "{} is in the server's own folder; name one outside it", backup);
   // A folder that cannot be listed may not be empty.
@@ -331,15 +335,17 @@ Result<> restore(const flags::ServerFlags& given) {
 Result<> migrate(const flags::ServerFlags& given) {
   INSPAN_TRY(server_data, ServerData::open(given.database));
   const std::string& folder = server_data.folder();
-  if (!server_data.store.is_shared()) return fail(ErrorKind::invalid, "give --database, with the PostgreSQL to move to");
+  if (!server_data.store.is_shared())
+    return fail(ErrorKind::invalid, "give --database, with the PostgreSQL to move to");
   if (!has_sqlite(folder)) return fail(ErrorKind::not_found, "{} has no cluster in SQLite", folder);
   INSPAN_CHECK(check_same_database(server_data, given.database));
   INSPAN_TRY(lock, os::lock_folder(folder, "server"));
   const Store sqlite(folder);
-  INSPAN_TRY(sealer,
-             store::open_state(sqlite).and_then([&](Database db) { return open_sealer(sqlite, db, server_data.settings); }));
-  const Result<store::CopyCounts> copied = store::copy_store(sqlite, server_data.store, accounting::format(),
-                                                         [&](Database& db) { return sync_key_files(db, folder, sealer); });
+  INSPAN_TRY(sealer, store::open_state(sqlite).and_then(
+                         [&](Database db) { return open_sealer(sqlite, db, server_data.settings); }));
+  const Result<store::CopyCounts> copied =
+      store::copy_store(sqlite, server_data.store, accounting::format(),
+                        [&](Database& db) { return sync_key_files(db, folder, sealer); });
   if (!copied) return with_outcome(name_full_disk(copied.error(), folder), "the cluster is still in " + folder);
   const auto aside = set_aside(folder, "migration", with_store_files({}));
   if (!aside) {

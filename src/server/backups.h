@@ -11,7 +11,7 @@ namespace inspan::server {
 // Returns the store that the server is configured to use. The --database flag wins over INSPAN_DATABASE, which wins
 // over the settings.
 Result<store::Store> configured_store(const std::string& folder, const std::optional<std::string>& flag,
-                              const config::ServerSettings& settings);
+                                      const config::ServerSettings& settings);
 
 Result<> back_up(const flags::ServerFlags& given);
 Result<> restore(const flags::ServerFlags& given);

@@ -5,8 +5,8 @@
 #include <openssl/crypto.h>
 
 #include "base/os/home.h"
-#include "base/os/system.h"
 #include "base/os/scoped_process.h"
+#include "base/os/system.h"
 #include "server/backups.h"
 #include "server/process.h"
 

@@ -100,7 +100,8 @@ class ServerProcess {
   // Returns the server URLs for this machine's CLI and agent. A standby redirects them to the leader, and the public
   // URL is there for when it cannot know the leader.
   std::string local_urls() const {
-    return listen_config().local_url + (data_store().is_shared() && options_.settings.url ? "," + listen_config().public_url : "");
+    return listen_config().local_url +
+           (data_store().is_shared() && options_.settings.url ? "," + listen_config().public_url : "");
   }
 
   void report_started(std::string_view node) {
@@ -117,8 +118,8 @@ class ServerProcess {
     options_.listen_config = listen_config_of(*listener_, options_.settings);
     const auto tunnels = [&](const config::BackendSettings& backend) { return options_.settings.tunnels_to(backend); };
     INSPAN_TRY(tunnel_listener, std::ranges::any_of(options_.settings.backends, tunnels)
-                               ? net::Listener::open(loop_, {"127.0.0.1"})
-                               : nullptr);
+                                    ? net::Listener::open(loop_, {"127.0.0.1"})
+                                    : nullptr);
     tunnel_listener_ = std::move(tunnel_listener);
     if (tunnel_listener_) options_.tunnel_port = tunnel_listener_->address().port;
     return check_service_domain(options_);
@@ -145,27 +146,29 @@ class ServerProcess {
     const auto serve = [this](net::StreamPtr stream) {
       if (server_) return server_->services->serve({std::move(stream)});
       // This server is a standby now, but may become the leader while the connection is still open.
-      net::serve_http(loop_, {std::move(stream)},
-                      [this](Result<net::Request> request, net::Reply reply) {
-                        server_ ? router_.take(*server_, std::move(request), std::move(reply))
-                                : reply.send(standby_answer());
-                      },
-                      {[this](std::string_view target, std::string_view host) {
-                         return server_ && server_->services->proxy().handles(target, host);
-                       },
-                       [this](net::Upgraded claimed) { server_->services->proxy().take(std::move(claimed)); }});
+      net::serve_http(
+          loop_, {std::move(stream)},
+          [this](Result<net::Request> request, net::Reply reply) {
+            server_ ? router_.take(*server_, std::move(request), std::move(reply)) : reply.send(standby_answer());
+          },
+          {[this](std::string_view target, std::string_view host) {
+             return server_ && server_->services->proxy().handles(target, host);
+           },
+           [this](net::Upgraded claimed) { server_->services->proxy().take_connection(std::move(claimed)); }});
     };
     INSPAN_TRY(tls, open_tls(listen_config(), data_store().folder(), options_.settings));
     accept_requests(loop_, *listener_, tls, serve);
     if (!tunnel_listener_) return {};
-    INSPAN_TRY(ours, open_tls({.tls = true, .only_cluster_certificate = true}, data_store().folder(), options_.settings));
+    INSPAN_TRY(ours,
+               open_tls({.tls = true, .only_cluster_certificate = true}, data_store().folder(), options_.settings));
     accept_requests(loop_, *tunnel_listener_, ours, serve);
     return {};
   }
 
   net::Response standby_answer() const {
     const LeaderElection::LeaderStatus status = election_->status();
-    net::Response answer = api::response_of({ErrorKind::unavailable, "this server does not lead: " + status.description});
+    net::Response answer =
+        api::response_of({ErrorKind::unavailable, "this server does not lead: " + status.description});
     answer.headers[net::kStandbyHeader] = status.leader_url.empty() ? "unknown" : status.leader_url;
     answer.headers["retry-after"] = "1";
     return answer;
@@ -181,14 +184,17 @@ class ServerProcess {
         if (!led) give_up(led.error());
       });
     };
-    const auto on_standby = [this] { loop_.post([this] { report_started("role: " + election_->status().description); }); };
-    election_.emplace(data_store(), fmt::format("{} {}", own_name(), listen_config().own_url), listen_config().own_url, on_lead,
-                        on_standby);
+    const auto on_standby = [this] {
+      loop_.post([this] { report_started("role: " + election_->status().description); });
+    };
+    election_.emplace(data_store(), fmt::format("{} {}", own_name(), listen_config().own_url), listen_config().own_url,
+                      on_lead, on_standby);
     watch_lease();
   }
 
   void watch_lease() {
-    if (const auto why_lease_expired = election_->why_lease_expired()) return give_up({ErrorKind::unavailable, *why_lease_expired});
+    if (const auto why_lease_expired = election_->why_lease_expired())
+      return give_up({ErrorKind::unavailable, *why_lease_expired});
     loop_.after(200ms, [this] { watch_lease(); });
   }
 
@@ -223,7 +229,8 @@ class ServerProcess {
   }
 
   void start_agent() {
-    std::vector<std::string> arguments{"--server", local_urls(), "--token-file", agent_token_path(data_store().folder())};
+    std::vector<std::string> arguments{"--server", local_urls(), "--token-file",
+                                       agent_token_path(data_store().folder())};
     add_offer_flags(given_.offer, arguments);
     agent_.emplace(loop_, arguments, [this](const Error& error) {
       if (!server_ || !server_->ready) options_.give_up(error);
@@ -276,7 +283,8 @@ class ServerProcess {
 
 }  // namespace
 
-Result<> serve(const flags::ServerFlags& given, StartupOptions options, const net::Address& address, StartupNotifier& notifier) {
+Result<> serve(const flags::ServerFlags& given, StartupOptions options, const net::Address& address,
+               StartupNotifier& notifier) {
   INSPAN_TRY(lock, os::lock_folder(options.store.folder(), "server"));
   os::restore_clocks(options.store.folder(), os::RestoredTimes::both_times);
   return ServerProcess(given, std::move(options), notifier).run(address);

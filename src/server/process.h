@@ -8,6 +8,7 @@
 
 namespace inspan::server {
 
-Result<> serve(const flags::ServerFlags& given, StartupOptions options, const net::Address& address, StartupNotifier& notifier);
+Result<> serve(const flags::ServerFlags& given, StartupOptions options, const net::Address& address,
+               StartupNotifier& notifier);
 
 }  // namespace inspan::server

@@ -19,8 +19,8 @@
 #include "server/engine/forecaster.h"
 #include "server/engine/request_coalescer.h"
 #include "server/engine/waiters.h"
-#include "server/http/request_pool.h"
 #include "server/http/proxy_adapter.h"
+#include "server/http/request_pool.h"
 #include "server/http/views/abridged_runs.h"
 #include "server/http/views/pod_watch_cache.h"
 #include "server/store/schema.h"
@@ -48,7 +48,7 @@ struct Server {
   std::int64_t leader = 0;
   Sealer sealer;
   std::string fingerprint;  // The fingerprint of the cluster's certificate authority.
-  std::string public_url;  // The address at which other machines reach the server.
+  std::string public_url;   // The address at which other machines reach the server.
 
   // This is false until the local agent has connected, if the server has one.
   std::atomic<bool> ready = false;

@@ -18,7 +18,8 @@ namespace {
 using store::Database;
 
 // Passes a commit on to the caches, the long polls, the idle monitor and the webhooks. It runs on the engine's thread.
-void notify_of_commit(Server& server, const control::State& state, const Changes& changes, const StartupOptions& options) {
+void notify_of_commit(Server& server, const control::State& state, const Changes& changes,
+                      const StartupOptions& options) {
   server.paused = state.is_paused();
   const auto own = server.ready ? state.nodes.end() : state.nodes.find(os::host_name());
   if (own != state.nodes.end() && own->second.connected) {
@@ -73,7 +74,8 @@ Result<> check_service_domain(const StartupOptions& options) {
   const std::optional<std::string>& domain = options.settings.service_domain;
   for (const net::Address& own :
        net::parse_server_urls(options.listen_config.public_url).value_or(std::vector<net::Address>())) {
-    if (!domain || !equals_ignore_case(own.host.substr(own.host.find('.') + 1), *domain) || equals_ignore_case(own.host, *domain))
+    if (!domain || !equals_ignore_case(own.host.substr(own.host.find('.') + 1), *domain) ||
+        equals_ignore_case(own.host, *domain))
       continue;
     return fail(
         ErrorKind::invalid,
@@ -83,7 +85,8 @@ Result<> check_service_domain(const StartupOptions& options) {
   return {};
 }
 
-Result<std::unique_ptr<Server>> open_server(net::Loop& loop, const StartupOptions& options, Database db, std::int64_t leader) {
+Result<std::unique_ptr<Server>> open_server(net::Loop& loop, const StartupOptions& options, Database db,
+                                            std::int64_t leader) {
   const store::Store led = options.store.fenced_by(leader);
   const std::string& folder = led.folder();
   INSPAN_CHECK(store::write_leader_file(led, leader));
@@ -112,10 +115,10 @@ Result<std::unique_ptr<Server>> open_server(net::Loop& loop, const StartupOption
   // If the public URL lists several servers, the others may be standbys, so services use this server's own address.
   const std::string services_url =
       server->public_url.find(',') == std::string::npos ? server->public_url : options.listen_config.own_url;
-  server->services =
-      std::make_unique<ProxyAdapter>(*server, std::move(for_proxy),
-                                    proxy::Settings{services_url, options.listen_config.host, options.settings.service_domain,
-                                                    options.settings.service_ports, tls});
+  server->services = std::make_unique<ProxyAdapter>(
+      *server, std::move(for_proxy),
+      proxy::Settings{services_url, options.listen_config.host, options.settings.service_domain,
+                      options.settings.service_ports, tls});
   INSPAN_TRY(webhooks, Webhook::open_all(*server, db));
   server->webhooks = std::move(webhooks);
   INSPAN_TRY(provisioner, Provisioner::open(*server, options.tunnel_port, authority.chain));

@@ -56,7 +56,8 @@ std::size_t array_bytes(cuda::Array3dDescriptor shape, unsigned levels) {
   std::size_t sum = 0;
   for (unsigned level = 0; level < std::clamp(levels, 1U, kMaxLevels) && shape.width > 0; ++level) {
     const std::size_t row = padded(saturating_multiply(shape.width, channel_bytes(shape.format) * shape.channels));
-    const std::size_t rows = saturating_multiply(std::max<std::size_t>(shape.height, 1), std::max<std::size_t>(shape.depth, 1));
+    const std::size_t rows =
+        saturating_multiply(std::max<std::size_t>(shape.height, 1), std::max<std::size_t>(shape.depth, 1));
     sum += std::min(saturating_multiply(row, rows), SIZE_MAX / kMaxLevels);
     shape.width /= 2;
     shape.height /= 2;

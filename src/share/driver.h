@@ -49,14 +49,15 @@ struct RealFunction : RealSymbol {
 };
 
 namespace real {
-#define INSPAN_REAL(name, version, suffix, ptsz, ...)                                     \
+#define INSPAN_REAL(name, version, suffix, ptsz, ...)                                             \
   inline constinit RealFunction<Status::not_found __VA_OPT__(, ) __VA_ARGS__> name##suffix##ptsz{ \
       {#name #suffix #ptsz, #name, version, sizeof(#ptsz) > 1}};
 INSPAN_CUDA_WRAPPED(INSPAN_REAL)
 INSPAN_CUDA_CALLED(INSPAN_REAL)
 #undef INSPAN_REAL
 
-#define INSPAN_REAL(symbol, ...) inline constinit RealFunction<nvml::Status::function_not_found, __VA_ARGS__> symbol{{#symbol}};
+#define INSPAN_REAL(symbol, ...) \
+  inline constinit RealFunction<nvml::Status::function_not_found, __VA_ARGS__> symbol{{#symbol}};
 INSPAN_NVML_WRAPPED(INSPAN_REAL)
 INSPAN_REAL(nvmlDeviceGetUUID, nvml::Device, char*, unsigned)
 #undef INSPAN_REAL

@@ -13,7 +13,7 @@ namespace {
 
 struct GraphNeeds {
   Map<cuda::Device, std::int64_t> min_bytes;  // The graph's largest allocation on each device.
-  std::int64_t uploaded = -1;  // The value of `ProcessMemory::graph_trims` at the last upload, or -1.
+  std::int64_t uploaded = -1;                 // The value of `ProcessMemory::graph_trims` at the last upload, or -1.
 };
 
 // The graphs of this process that allocate. `ProcessMemory::mutex` guards them.
@@ -78,7 +78,8 @@ Status upload(cuda::GraphExec executable, cuda::Stream stream) {
     return Status::success;
   const GraphNeeds needs = known->second;
   const ScopedRelaxedCapture relaxed;
-  const Status status = reserve_min_bytes(process_memory, needs) ? real::cuGraphUpload(executable, stream) : Status::out_of_memory;
+  const Status status =
+      reserve_min_bytes(process_memory, needs) ? real::cuGraphUpload(executable, stream) : Status::out_of_memory;
   int over = kNoShare;
   for (const auto& [device, min_bytes] : needs.min_bytes) {
     const int share = JobShares::get().share_of(device);

@@ -27,7 +27,8 @@ int open_own_folder() {
 
 }  // namespace
 
-JobShares::JobShares() : folder_(open_own_folder()), account_fd_(::openat(folder_, kAccountFileName, O_RDWR | O_CLOEXEC)) {
+JobShares::JobShares()
+    : folder_(open_own_folder()), account_fd_(::openat(folder_, kAccountFileName, O_RDWR | O_CLOEXEC)) {
   Header header;
   if (::pread(account_fd_, &header, sizeof header, 0) != sizeof header) return;
   if (header.shares < 1 || header.shares > kMaxShares) return;

@@ -73,13 +73,13 @@ class LaunchGate {
 
   // The number of the latest request for the GPU.
   std::uint32_t request_ = 0;
-  bool wants_ = false;  // The latest request still stands.
-  bool draining_ = false;  // The agent has yet to hear that the work is done.
+  bool wants_ = false;       // The latest request still stands.
+  bool draining_ = false;    // The agent has yet to hear that the work is done.
   bool introduced_ = false;  // The agent knows that this process reports its usage.
   bool warming_up_ = false;  // The next report of usage is to be left out.
-  int passes_ = 0;  // The launches that may go whatever the gate's state.
-  int waiting_ = 0;  // The threads that wait at the gate.
-  int launching_ = 0;  // The threads that have been admitted and have not left.
+  int passes_ = 0;           // The launches that may go whatever the gate's state.
+  int waiting_ = 0;          // The threads that wait at the gate.
+  int launching_ = 0;        // The threads that have been admitted and have not left.
   int reported_backlog_ = 0;
   Backlog backlog_;
 

@@ -57,7 +57,8 @@ Status launch_kernel(cuda::Kernel kernel, cuda::Stream stream, Arguments... argu
     return launch_kernel<real::cuLaunchKernel##ptsz>(kernel, stream, kernel, gx, gy, gz, bx, by, bz, bytes, stream,    \
                                                      parameters, extra);                                               \
   }                                                                                                                    \
-  Status cuLaunchKernelEx##ptsz(const cuda::LaunchConfig* launch, cuda::Kernel kernel, void** parameters, void** extra) {    \
+  Status cuLaunchKernelEx##ptsz(const cuda::LaunchConfig* launch, cuda::Kernel kernel, void** parameters,              \
+                                void** extra) {                                                                        \
     return launch_kernel<real::cuLaunchKernelEx##ptsz>(kernel, launch != nullptr ? launch->stream : nullptr, launch,   \
                                                        kernel, parameters, extra);                                     \
   }                                                                                                                    \

@@ -70,7 +70,8 @@ Status allocate(const cuda::Address* address, std::size_t bytes, cuda::Pool hand
 
 template <auto& kReal>
 Status from_current(cuda::Address* address, std::size_t bytes, cuda::Stream stream) {
-  return allocate(address, bytes, nullptr, effective_stream(kReal, stream), [&] { return kReal(address, bytes, stream); });
+  return allocate(address, bytes, nullptr, effective_stream(kReal, stream),
+                  [&] { return kReal(address, bytes, stream); });
 }
 
 template <auto& kReal>

@@ -12,7 +12,8 @@ namespace inspan::share {
 namespace {
 
 constexpr std::int64_t kMeasureTimeout = 5 * kSecond;
-constexpr std::int64_t kPauseAfterTimeout = 60 * kSecond;  // An agent that did not answer is not asked again for this long.
+constexpr std::int64_t kPauseAfterTimeout =
+    60 * kSecond;  // An agent that did not answer is not asked again for this long.
 
 // Returns the bytes that NVML says this process holds, or a negative number if the agent cannot tell. Sets `late` if
 // the agent did not answer in time.

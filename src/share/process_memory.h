@@ -22,7 +22,7 @@ class ProcessMemory {
     int share = kNoShare;
     std::int64_t bytes = 0;
     cuda::Context context = nullptr;  // Destroying this context frees the allocation.
-    bool managed = false;  // The allocation is managed memory, which NVML does not count.
+    bool managed = false;             // The allocation is managed memory, which NVML does not count.
   };
 
   // Pools and graphs keep memory that is not in use, and they are charged for all that they keep.

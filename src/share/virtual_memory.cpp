@@ -65,48 +65,48 @@ Status cuMemCreate(cuda::Handle* handle, std::size_t bytes, const cuda::Physical
 
 Status cuMemRelease(cuda::Handle handle) {
   return call_and_record([&] { return real::cuMemRelease(handle); },
-                [&](ProcessMemory& process_memory, VirtualMemoryTables& tables) {
-                  const auto known = tables.handles.find(handle);
-                  if (known == tables.handles.end()) return;
-                  PhysicalMemory* const memory = known->second;
-                  if (--memory->handles == 0) tables.handles.erase(known);
-                  refund_if_unused(process_memory, memory);
-                });
+                         [&](ProcessMemory& process_memory, VirtualMemoryTables& tables) {
+                           const auto known = tables.handles.find(handle);
+                           if (known == tables.handles.end()) return;
+                           PhysicalMemory* const memory = known->second;
+                           if (--memory->handles == 0) tables.handles.erase(known);
+                           refund_if_unused(process_memory, memory);
+                         });
 }
 
 Status cuMemRetainAllocationHandle(cuda::Handle* handle, void* within) {
   const auto address = reinterpret_cast<cuda::Address>(within);
   return call_and_record([&] { return real::cuMemRetainAllocationHandle(handle, within); },
-                [&](ProcessMemory& /*unused*/, VirtualMemoryTables& tables) {
-                  for (const auto& [first, mapping] : tables.mappings) {
-                    if (mapping.memory != nullptr && address >= first && address - first < mapping.bytes)
-                      ++(tables.handles[*handle] = mapping.memory)->handles;
-                  }
-                });
+                         [&](ProcessMemory& /*unused*/, VirtualMemoryTables& tables) {
+                           for (const auto& [first, mapping] : tables.mappings) {
+                             if (mapping.memory != nullptr && address >= first && address - first < mapping.bytes)
+                               ++(tables.handles[*handle] = mapping.memory)->handles;
+                           }
+                         });
 }
 
 Status cuMemMap(cuda::Address address, std::size_t bytes, std::size_t offset, cuda::Handle handle, cuda::Flags flags) {
   return call_and_record([&] { return real::cuMemMap(address, bytes, offset, handle, flags); },
-                [&](ProcessMemory& /*unused*/, VirtualMemoryTables& tables) {
-                  const auto known = tables.handles.find(handle);
-                  tables.mappings[address] = {bytes, known == tables.handles.end() ? nullptr : known->second};
-                  if (known != tables.handles.end()) ++known->second->mappings;
-                });
+                         [&](ProcessMemory& /*unused*/, VirtualMemoryTables& tables) {
+                           const auto known = tables.handles.find(handle);
+                           tables.mappings[address] = {bytes, known == tables.handles.end() ? nullptr : known->second};
+                           if (known != tables.handles.end()) ++known->second->mappings;
+                         });
 }
 
 // A single call may undo several mappings that lie end to end.
 Status cuMemUnmap(cuda::Address address, std::size_t bytes) {
   return call_and_record([&] { return real::cuMemUnmap(address, bytes); },
-                [&](ProcessMemory& process_memory, VirtualMemoryTables& tables) {
-                  for (cuda::Address at = address; at - address < bytes && tables.mappings.contains(at);) {
-                    const Mapping mapping = tables.mappings[at];
-                    tables.mappings.erase(at);
-                    at += mapping.bytes;
-                    if (mapping.memory == nullptr) continue;
-                    --mapping.memory->mappings;
-                    refund_if_unused(process_memory, mapping.memory);
-                  }
-                });
+                         [&](ProcessMemory& process_memory, VirtualMemoryTables& tables) {
+                           for (cuda::Address at = address; at - address < bytes && tables.mappings.contains(at);) {
+                             const Mapping mapping = tables.mappings[at];
+                             tables.mappings.erase(at);
+                             at += mapping.bytes;
+                             if (mapping.memory == nullptr) continue;
+                             --mapping.memory->mappings;
+                             refund_if_unused(process_memory, mapping.memory);
+                           }
+                         });
 }
 }
 

@@ -16,8 +16,8 @@ using csv::Column;
 using csv::Reader;
 
 constexpr std::int64_t kMaxJobs = 5'000'000;
-constexpr std::int64_t kMaxNodes = 4096;
-constexpr std::int64_t kMaxMebibytes = std::int64_t{1} << 30;
+constexpr std::int64_t kMaxNodesOfJob = 4096;
+constexpr std::int64_t kMaxJobMebibytes = std::int64_t{1} << 30;
 
 struct JobReader {
   Reader& table;
@@ -64,14 +64,14 @@ struct JobReader {
 
   Result<> read_gpus(scheduler::DemandPart& part) const {
     const Column& counted = gpus_each ? gpus_each : gpus_in_all;
-    INSPAN_TRY(count, table.required_integer(counted, kMaxNodes * kMaxGpusPerNode));
-    INSPAN_TRY(gang, table.integer(nodes, kMaxNodes));
+    INSPAN_TRY(count, table.required_integer(counted, kMaxNodesOfJob * kMaxGpusPerNode));
+    INSPAN_TRY(gang, table.integer(nodes, kMaxNodesOfJob));
     if (gang == 0) return table.error(nodes, "a job needs at least one");
     part.nodes =
         static_cast<int>(gang.value_or(gpus_each ? 1 : std::max<std::int64_t>((count + node_gpus - 1) / node_gpus, 1)));
     const int each = static_cast<int>(gpus_each ? count : (count + part.nodes - 1) / part.nodes);
     INSPAN_TRY(thousandths, table.integer(share, kWholeGpu.value));
-    INSPAN_TRY(mebibytes, table.integer(share_memory, kMaxMebibytes));
+    INSPAN_TRY(mebibytes, table.integer(share_memory, kMaxJobMebibytes));
     if (each == 0) return {};
     GpuRequest& gpu = part.resources.gpu.emplace(GpuRequest{.count = {each, each}});
     if (mebibytes > 0) gpu.share = Share{.memory = kMegabyte * *mebibytes};
@@ -110,7 +110,7 @@ struct JobReader {
     auto demand = std::make_shared<scheduler::Demand>();
     scheduler::DemandPart& part = demand->parts.emplace_back();
     INSPAN_TRY(millicores, table.integer(cpu, 1'000'000'000));
-    INSPAN_TRY(mebibytes, table.integer(memory, kMaxMebibytes));
+    INSPAN_TRY(mebibytes, table.integer(memory, kMaxJobMebibytes));
     if (millicores) part.resources.cpu = CpuRequest{.count = {Millicores{*millicores}, std::nullopt}};
     if (mebibytes) part.resources.memory = Range<Bytes>{kMegabyte * *mebibytes, std::nullopt};
     INSPAN_CHECK(read_gpus(part));

@@ -55,8 +55,8 @@ std::string waits_csv(const Trace& trace, const Replay& replayed) {
     const auto seconds = [&](Duration time) {
       return job_result.ran ? fmt::format("{}", std::chrono::duration<double>(time).count()) : "";
     };
-    text += csv::format_row({trace.jobs[job].name, trace.jobs[job].project, seconds(job_result.queued), seconds(job_result.delay),
-                             std::to_string(job_result.evictions)});
+    text += csv::format_row({trace.jobs[job].name, trace.jobs[job].project, seconds(job_result.queued),
+                             seconds(job_result.delay), std::to_string(job_result.evictions)});
   }
   return text;
 }

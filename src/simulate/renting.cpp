@@ -41,8 +41,8 @@ class RentingSimulation {
   RentingSimulation(const Trace& trace, const RentingSetup& renting)
       : trace_(trace), renting_(renting), job_results_(trace.jobs.size()), alone_(job_results_) {
     control::Settings settings{.cluster = "simulated", .sweep_every = std::chrono::years(1)};
-    settings.backend_infos["catalog"] = {{.idempotent = true, .boot_limit = renting.boot_time * 2 + std::chrono::minutes(1)},
-                                   renting.catalog};
+    settings.backend_infos["catalog"] = {
+        {.idempotent = true, .boot_limit = renting.boot_time * 2 + std::chrono::minutes(1)}, renting.catalog};
     now_ = std::ranges::min(trace.jobs, {}, &TraceJob::arrives).arrives;
     state_ = control::restore({}, settings, now_);
   }
@@ -126,7 +126,8 @@ class RentingSimulation {
     sync.update_clock(now_.time_since_epoch());
     control::on_hello(
         state_, machine->second.peer,
-        {"first", autoscaler::expected_hardware(instance.lease.offer.machine), sync.on_connected(), {}, sync.idle()}, now_);
+        {"first", autoscaler::expected_hardware(instance.lease.offer.machine), sync.on_connected(), {}, sync.idle()},
+        now_);
   }
 
   void start(const std::string& node, const AttemptKey& key) {
@@ -137,7 +138,8 @@ class RentingSimulation {
     at(now_ + length_of(key.run), [this, node, key, started = now_] {
       last_job_at_ = now_;
       machines_.at(node).last_end = now_;
-      machines_.at(node).sync.on_progress(key, {.started_at = started, .ending = ExitStatus{.at = now_, .exit_code = 0}});
+      machines_.at(node).sync.on_progress(key,
+                                          {.started_at = started, .ending = ExitStatus{.at = now_, .exit_code = 0}});
       send_report(machines_.at(node));
     });
   }
@@ -179,7 +181,7 @@ class RentingSimulation {
     report_.saved_percent =
         report_.one_each.dollars > 0 ? rounded(100 * (1 - report_.autoscaled.dollars / report_.one_each.dollars)) : 0;
     for (const auto& [bill, way, job_results] : {std::tuple(&report_.autoscaled, "autoscaled", &job_results_),
-                                           std::tuple(&report_.one_each, "one machine a job", &alone_)}) {
+                                                 std::tuple(&report_.one_each, "one machine a job", &alone_)}) {
       std::vector<const JobResult*> all;
       for (const JobResult& job_result : *job_results) all.push_back(&job_result);
       *bill = {way,
@@ -202,7 +204,7 @@ class RentingSimulation {
   std::multimap<Time, std::function<void()>> events_;
   std::map<RunId, std::size_t> jobs_;
   std::map<std::string, Machine> machines_;  // The machines, by the names of their nodes.
-  std::vector<std::string> nodes_;  // The nodes' names, in the order of their link ids, which begin at 1.
+  std::vector<std::string> nodes_;           // The nodes' names, in the order of their link ids, which begin at 1.
   RentingReport report_;
 };
 

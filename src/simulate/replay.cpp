@@ -58,8 +58,7 @@ class Requests {
 // Replays jobs on one scheduler. A run's id is its position in the order of arrival.
 class Replayer {
  public:
-  Replayer(const Trace& trace, Scheduler scheduler, bool borrowing, std::optional<Duration> checkpoint,
-            Replay& outcome)
+  Replayer(const Trace& trace, Scheduler scheduler, bool borrowing, std::optional<Duration> checkpoint, Replay& outcome)
       : trace_(trace),
         scheduler_(std::move(scheduler)),
         requests_(scheduler_, borrowing),
@@ -166,7 +165,8 @@ class Replayer {
 // Returns a project's cells as the nodes of a private cluster.
 std::vector<TraceNode> cells_of(const Scheduler& shared, const std::string& project) {
   std::vector<TraceNode> nodes;
-  const auto virtual_cluster = shared.cells().virtual_clusters.find(shared.projects().find_project(project).value_or(-1));
+  const auto virtual_cluster =
+      shared.cells().virtual_clusters.find(shared.projects().find_project(project).value_or(-1));
   if (virtual_cluster == shared.cells().virtual_clusters.end()) return nodes;
   for (const auto& [id, member] : virtual_cluster->second.members) {
     const scheduler::Node& cell = virtual_cluster->second.pool.node_index.node(id);
@@ -204,7 +204,8 @@ Result<Replay> replay(const Trace& trace, Sharing sharing, std::optional<Duratio
   std::ranges::stable_sort(outcome.timeline, {}, &TimelinePoint::at);
   std::partial_sum(outcome.timeline.begin(), outcome.timeline.end(), outcome.timeline.begin(),
                    [](const TimelinePoint& before, const TimelinePoint& change) {
-                     return TimelinePoint{change.at, before.allocated + change.allocated, before.waiting + change.waiting};
+                     return TimelinePoint{change.at, before.allocated + change.allocated,
+                                          before.waiting + change.waiting};
                    });
   return outcome;
 }

@@ -12,16 +12,16 @@ namespace inspan::simulate {
 
 // How the projects share the cluster in a replay.
 enum class Sharing : std::uint8_t {
-  alone,  // Each project is on a private cluster, which is made of its cells.
+  alone,       // Each project is on a private cluster, which is made of its cells.
   guarantees,  // The projects have the guarantees that the files give.
-  borrowing,  // The projects have those guarantees, and every job is preemptible.
-  quotas  // There are no cells. Each project is limited to as many GPUs as it was guaranteed.
+  borrowing,   // The projects have those guarantees, and every job is preemptible.
+  quotas       // There are no cells. Each project is limited to as many GPUs as it was guaranteed.
 };
 
 struct JobResult {
   bool ran = false;
   Duration queued{};  // All the time in the queue, until the job's last start.
-  Duration delay{};  // The time in the queue, and the time lost to evictions.
+  Duration delay{};   // The time in the queue, and the time lost to evictions.
   int evictions = 0;
 };
 
@@ -32,7 +32,7 @@ struct TimelinePoint {
 };
 
 struct Replay {
-  std::vector<JobResult> job_results;  // The results, in the order of the trace's jobs.
+  std::vector<JobResult> job_results;   // The results, in the order of the trace's jobs.
   std::vector<TimelinePoint> timeline;  // The totals after each change, in order of time.
   double lost_gpu_hours = 0;
   std::optional<std::string> first_refusal;

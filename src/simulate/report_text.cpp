@@ -20,7 +20,7 @@ std::vector<cli::Column> wait_columns(const char* subject) {
           {"MEDIAN", Fit::right}, {"P95", Fit::right},  {"MAX", Fit::right},     {"EVICTIONS", Fit::right}};
 }
 
-std::vector<cli::Cell> cells_of(const std::string& name, const Waits& waits) {
+std::vector<cli::Cell> row_of_waits(const std::string& name, const Waits& waits) {
   const auto time = [&](double seconds) { return waits.refused == waits.jobs ? "-" : span(seconds); };
   return {name,
           std::to_string(waits.jobs),
@@ -34,14 +34,15 @@ std::vector<cli::Cell> cells_of(const std::string& name, const Waits& waits) {
 
 std::string waits_text(const char* subject, const std::vector<Waits>& rows, const Waits* total) {
   cli::Table table(wait_columns(subject));
-  for (const Waits& waits : rows) table.add(cells_of(waits.name, waits));
-  if (total != nullptr && rows.size() > 1) table.add(cells_of("(all)", *total));
+  for (const Waits& waits : rows) table.add(row_of_waits(waits.name, waits));
+  if (total != nullptr && rows.size() > 1) table.add(row_of_waits("(all)", *total));
   return "\n" + table.render();
 }
 
 std::string allocation_text(const Report& report) {
   constexpr double kBarWidth = 40;
-  cli::Table table({{"FROM", Fit::right}, {"WAITING", Fit::right}, {"GPUS ALLOCATED", Fit::right}, {"", Fit::hideable}});
+  cli::Table table(
+      {{"FROM", Fit::right}, {"WAITING", Fit::right}, {"GPUS ALLOCATED", Fit::right}, {"", Fit::hideable}});
   for (const Period& period : report.allocation) {
     table.add({span(period.from_seconds), fmt::format("{:.1f}", period.waiting_jobs),
                fmt::format("{:.1f}%", period.allocated_percent),
@@ -79,7 +80,7 @@ std::string to_text(const std::vector<Report>& compared) {
   columns.insert(columns.end(), {{"WORSE OFF", Fit::right}, {"BY UP TO", Fit::right}});
   cli::Table table(columns);
   for (const Report& report : compared) {
-    std::vector<cli::Cell> row = cells_of(report.sharing, report.waits);
+    std::vector<cli::Cell> row = row_of_waits(report.sharing, report.waits);
     row.erase(row.begin() + 1);
     row.insert(row.end(), {std::to_string(*report.jobs_waiting_longer), span(*report.most_longer_seconds)});
     table.add(std::move(row));

@@ -83,8 +83,7 @@ Result<NodeCounts> read_node_counts(Reader& table) {
       return table.error(project, shown(table.text(project)) + " is given twice");
     INSPAN_TRY(count, table.required_integer(nodes, kMaxNodes));
     sum += count;
-    if (sum > kMaxNodes)
-      return table.error(nodes, fmt::format("there are more than the limit of {} nodes", kMaxNodes));
+    if (sum > kMaxNodes) return table.error(nodes, fmt::format("there are more than the limit of {} nodes", kMaxNodes));
     counts.emplace_back(lower_case(table.text(project)), count);
     return {};
   }));
@@ -109,7 +108,7 @@ void add_unlisted(NodeCounts& counts, const std::vector<TraceJob>& jobs) {
 }
 
 Result<std::vector<ProjectPolicy>> read_projects(const std::string& path, int node_gpus,
-                                                const std::vector<TraceJob>& jobs) {
+                                                 const std::vector<TraceJob>& jobs) {
   const std::string name = lower_case(path);
   if (name.ends_with(".csv") || name.ends_with(".tsv")) {
     INSPAN_TRY(table, Reader::open(path, {"node_num"}));

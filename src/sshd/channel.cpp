@@ -129,7 +129,8 @@ bool Channel::pump() {
   if (request_) pass_input();
   pass_output();
   if (!is_ending_ || !output_.empty()) return true;
-  if (request_ != Kind::port) ssh_channel_request_send_exit_status(ssh_channel_, code_.value_or(kConnectionLostExitCode));
+  if (request_ != Kind::port)
+    ssh_channel_request_send_exit_status(ssh_channel_, code_.value_or(kConnectionLostExitCode));
   return false;
 }
 

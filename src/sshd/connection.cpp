@@ -46,7 +46,9 @@ class Connection {
     ssh_set_counters(session_.get(), nullptr, &traffic_);
     ssh_set_message_callback(
         session_.get(),
-        [](auto, ssh_message message, void* self) { return static_cast<Connection*>(self)->accept_request(message) ? 0 : 1; },
+        [](auto, ssh_message message, void* self) {
+          return static_cast<Connection*>(self)->accept_request(message) ? 0 : 1;
+        },
         this);
     // Unless server callbacks are set, even empty ones, libssh does not call the channels' callbacks.
     ssh_callbacks_init(&callbacks_);

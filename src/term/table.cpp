@@ -66,7 +66,8 @@ std::vector<int> Table::widths_within(int room) const {
   while (total(sizes) > room) {
     int* widest = nullptr;
     for (std::size_t i = 0; i < sizes.size(); ++i) {
-      if (columns_[i].fit == Fit::shrink && sizes[i] > (widest == nullptr ? kMinColumnWidth : *widest)) widest = &sizes[i];
+      if (columns_[i].fit == Fit::shrink && sizes[i] > (widest == nullptr ? kMinColumnWidth : *widest))
+        widest = &sizes[i];
     }
     if (widest == nullptr) break;
     --*widest;

@@ -20,9 +20,9 @@ struct Cell {
 enum class Fit : std::uint8_t {
   left,
   right,
-  shrink,  // Aligned left, and truncated when the table is too wide.
+  shrink,    // Aligned left, and truncated when the table is too wide.
   hideable,  // Aligned left, and left out when the table is too wide.
-  wrap  // Aligned left, and wrapped onto further lines. It must be the last column.
+  wrap       // Aligned left, and wrapped onto further lines. It must be the last column.
 };
 
 struct Column {

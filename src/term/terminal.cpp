@@ -60,7 +60,8 @@ std::optional<int> terminal_width() {
 }
 
 std::string coloured(std::string_view text, Colour colour) {
-  if (colour == Colour::none || text.empty() || !supports_ansi_escapes() || os::variable("NO_COLOR")) return std::string(text);
+  if (colour == Colour::none || text.empty() || !supports_ansi_escapes() || os::variable("NO_COLOR"))
+    return std::string(text);
   return fmt::format("\x1b[{}m{}\x1b[0m", static_cast<int>(colour), text);
 }
 

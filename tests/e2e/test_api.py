@@ -10,7 +10,7 @@ import pytest
 from cluster import REPOSITORY
 from machine import eventually
 
-HEADERS = "".join(path.read_text() for path in sorted((REPOSITORY / "src/api").glob("*.h")))
+HEADERS = "".join(path.read_text() for path in sorted((REPOSITORY / "src/protocol/api").glob("*.h")))
 DECLARED = re.findall(r'\{"([A-Z]+)",\s+"(/[^"]*)"', HEADERS)
 AGENT_LINK = "/api/v1/agent/link"
 

@@ -10,6 +10,8 @@ from cluster import REPOSITORY
 from machine import needs_program
 
 SOURCE = REPOSITORY / "src"
+PROGRAMS = {"server", "agent", "share", "cli", "kube", "simulate", "sshd"}
+MAX_UNITS = 27
 NEWEST_GLIBC = (2, 35)
 GLIBC_LIBRARIES = re.compile(r"libc\.so\.6|libm\.so\.6|ld-linux-[\w-]+\.so\.\d")
 
@@ -18,20 +20,29 @@ def objdump(flag: str, program: Path) -> str:
     return subprocess.run([needs_program("objdump"), flag, program], capture_output=True, text=True, check=True).stdout
 
 
+def permissions() -> dict[str, set[str]]:
+    """Returns the libraries in the order of their declarations, each with those that it may include from."""
+    declared = re.findall(r"inspan_(?:share_|page_)?library\((\S+?)(\s[^)]*)?\)", (SOURCE / "CMakeLists.txt").read_text())
+    allowed = {folder: {folder, *rest.split("LINKS")[0].split()[1:]} for folder, rest in declared}
+    for folder in allowed.keys() - {"base/types", "share"}:
+        allowed[folder] |= {"base/types", "base/text"}
+    return allowed
+
+
+LIBRARIES = permissions()
+
+
+def library_of(path: Path) -> str:
+    return next(name for folder in path.relative_to(SOURCE).parents if (name := str(folder)) in LIBRARIES)
+
+
 def includes() -> list[tuple[str, Path, str]]:
-    """Each #include: the folder and the file that have it, and what it names, with its quotes or brackets."""
+    """Returns each #include: the library and the file that have it, and what it names, with its quotes or brackets."""
     return [
-        (str(path.parent.relative_to(SOURCE)), path, named)
+        (library_of(path), path, named)
         for path in [*SOURCE.rglob("*.cpp"), *SOURCE.rglob("*.h")]
         for named in re.findall(r"^\s*#\s*include\s*(\S+)", path.read_text(), re.MULTILINE)
     ]
-
-
-def permissions() -> dict[str, set[str]]:
-    libraries = re.findall(
-        r"inspan_(?:share_|page_)?library\((\S+?)(\s[^)]*)?\)", (SOURCE / "CMakeLists.txt").read_text()
-    )
-    return {folder: {folder, *rest.split("LINKS")[0].split()[1:]} for folder, rest in libraries}
 
 
 @pytest.mark.as_released
@@ -64,23 +75,41 @@ def test_the_share_library_loads_on_a_real_glibc_2_28(build):
     assert (ran.stdout, ran.stderr) == (b"glibc 2.28\n", b"")
 
 
-def test_each_folder_includes_only_from_those_it_uses():
-    allowed = permissions()
-    ours = [(folder, path, named) for folder, path, named in includes() if (SOURCE / named[1:-1]).exists()]
-    assert {folder for folder, _, _ in ours} == allowed.keys() - {"share/api"}
-    assert [(path, named) for folder, path, named in ours if str(Path(named[1:-1]).parent) not in allowed[folder]] == []
-    assert [
-        (path, named) for _, path, named in includes() if named[0] == '"' and not (SOURCE / named[1:-1]).exists()
-    ] == []
+def test_each_library_includes_from_exactly_those_that_it_declares():
+    quoted = [(library, path, SOURCE / named[1:-1]) for library, path, named in includes() if named[0] == '"']
+    assert [(path, named) for _, path, named in quoted if not named.exists()] == []
+    assert [(path, named) for library, path, named in quoted if library_of(named) not in LIBRARIES[library]] == []
+    used = {(library, library_of(named)) for library, _, named in quoted}
+    declared = {(library, other) for library, others in LIBRARIES.items() for other in others - {library}}
+    assert {edge for edge in declared - used if edge[1] not in ("base/types", "base/text")} == set()
+
+
+def test_dependencies_run_one_way():
+    order = list(LIBRARIES)
+    for library, others in LIBRARIES.items():
+        top = library.split("/")[0]
+        for other in others:
+            assert order.index(other) <= order.index(library), f"{library} uses {other}, which is declared after it"
+            is_of_another_program = other.split("/")[0] in PROGRAMS - {top} and other not in ("share/api", "kube/api")
+            assert not is_of_another_program, f"{library} uses {other}"
+            assert top != "base" or other.startswith("base/"), f"{library} uses {other}"
+    deciders = {library for library, others in LIBRARIES.items() if "core/control" in others}
+    assert deciders == {"core/control", "server", "simulate"}
+
+
+def test_no_folder_has_grown_into_a_heap():
+    folders = {path.parent for path in SOURCE.rglob("*.h")}
+    units = {folder: len({path.stem for path in folder.glob("*.[ch]*")}) for folder in folders}
+    assert {folder: count for folder, count in units.items() if count > MAX_UNITS} == {}
 
 
 def test_the_pure_core_uses_only_itself_and_has_no_io_or_threads():
-    core = {"model", "scheduler", "autoscaler", "control"}
-    assert all(permissions()[folder] <= core for folder in core)
+    core = {"base/types", "base/text", "protocol/agent_sync", *(name for name in LIBRARIES if name.startswith("core/"))}
+    assert all(LIBRARIES[library] <= core for library in core)
     impure = re.compile(r"<(thread|mutex|atomic|fstream|iostream|filesystem|random|ctime|unistd\.h|sys/.*)>")
-    assert [(path, named) for folder, path, named in includes() if folder in core and impure.fullmatch(named)] == []
+    assert [(path, named) for library, path, named in includes() if library in core and impure.fullmatch(named)] == []
 
 
 def test_only_net_includes_asio_or_beast_and_none_of_its_headers_does():
     users = {(folder, path.suffix) for folder, path, named in includes() if re.match(r".boost/(asio|beast)", named)}
-    assert users == {("net", ".cpp")}
+    assert users == {("base/net", ".cpp")}

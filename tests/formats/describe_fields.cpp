@@ -19,13 +19,13 @@
 #include "core/model/instance.h"
 #include "core/model/project_policy.h"
 #include "core/scheduler/explain/explain.h"
+#include "protocol/api/accounts.h"
 #include "protocol/api/files.h"
 #include "protocol/api/ledger.h"
 #include "protocol/api/login.h"
 #include "protocol/api/nodes.h"
 #include "protocol/api/offers.h"
 #include "protocol/api/overview.h"
-#include "protocol/api/accounts.h"
 #include "protocol/api/pods.h"
 #include "protocol/api/renting.h"
 #include "protocol/api/restore.h"
@@ -138,33 +138,40 @@ class Types {
 bj::object roots(Types& types) {
   return {// The server's store.
           ROOT(RunSpec), ROOT(RunState), ROOT(Attempt), ROOT(Node), ROOT(Origin), ROOT(User), ROOT(Project),
-          ROOT(Membership), ROOT(Token), ROOT(ProjectRecord), ROOT(RecentUse), ROOT(FleetRecord), RENAMED_ROOT("Rental", Instance),
-          ROOT(VolumeRecord), ROOT(Event), RENAMED_ROOT("store::Spell", store::PriceInterval), RENAMED_ROOT("api::Private", api::RunSecrets), ROOT(api::FleetHosts),
+          ROOT(Membership), ROOT(Token), ROOT(ProjectRecord), ROOT(RecentUse), ROOT(FleetRecord),
+          RENAMED_ROOT("Rental", Instance), ROOT(VolumeRecord), ROOT(Event),
+          RENAMED_ROOT("store::Spell", store::PriceInterval), RENAMED_ROOT("api::Private", api::RunSecrets),
+          ROOT(api::FleetHosts),
           // A node's files, and what its programs tell each other.
-          ROOT(agent::Identity), ROOT(attempt::Record), ROOT(attempt::Launch), RENAMED_ROOT("attempt::Supervised", attempt::SupervisorStatus),
-          RENAMED_ROOT("attempt::Blame", attempt::FailureCause), ROOT(Progress), ROOT(Sample), ROOT(GpuFault), ROOT(container::EngineFacts),
-          ROOT(api::Handover), ROOT(init::Order), ROOT(init::Report),
+          ROOT(agent::Identity), ROOT(attempt::Record), ROOT(attempt::Launch),
+          RENAMED_ROOT("attempt::Supervised", attempt::SupervisorStatus),
+          RENAMED_ROOT("attempt::Blame", attempt::FailureCause), ROOT(Progress), ROOT(Sample), ROOT(GpuFault),
+          ROOT(container::EngineFacts), ROOT(api::Handover), ROOT(init::Order), ROOT(init::Report),
           // The agent's connection.
           ROOT(api::FromServer), ROOT(api::FromAgent), ROOT(api::FileRequest), ROOT(api::FileAnswer),
           // The API's parameters and requests.
-          ROOT(api::ApplyVolumeParams), RENAMED_ROOT("api::Caller", api::CallerContext), RENAMED_ROOT("api::Chunks", api::ChunkHashes), RENAMED_ROOT("api::EntranceRequest", api::LoginLinkRequest),
-          ROOT(api::EventParams), ROOT(api::FleetParams), ROOT(api::GpuParams), RENAMED_ROOT("api::InProject", api::ProjectParams),
-          ROOT(api::JoinRequest), ROOT(api::JoinTokenRequest), ROOT(api::LedgerParams), ROOT(api::LinkParams),
-          ROOT(api::ListParams), ROOT(api::LogParams), ROOT(api::MetricsParams), ROOT(api::Named),
-          ROOT(api::NamedInProject), ROOT(api::NewUser), ROOT(api::None), ROOT(api::OfferQuery),
-          ROOT(api::OutputParams), ROOT(api::PlanParams), RENAMED_ROOT("api::PodNews", api::PodUpdates), RENAMED_ROOT("api::PodOffer", api::PodRequest), ROOT(api::PodParams),
-          ROOT(api::PriceRequest), ROOT(api::ProjectChange), ROOT(api::RemoveNodeParams), ROOT(api::RoleRequest),
-          ROOT(api::RunParams), ROOT(api::SecretValue), ROOT(api::SessionParams), ROOT(api::ShowParams),
-          ROOT(api::StopRequest), ROOT(api::SubmitParams), RENAMED_ROOT("api::TermsParams", api::ProjectPolicyParams), ROOT(api::TokenParams),
-          ROOT(api::TokenRequest), ROOT(api::TraceParams), ROOT(api::UserChange), ROOT(api::VolumeParams), ROOT(Upload),
+          ROOT(api::ApplyVolumeParams), RENAMED_ROOT("api::Caller", api::CallerContext),
+          RENAMED_ROOT("api::Chunks", api::ChunkHashes), RENAMED_ROOT("api::EntranceRequest", api::LoginLinkRequest),
+          ROOT(api::EventParams), ROOT(api::FleetParams), ROOT(api::GpuParams),
+          RENAMED_ROOT("api::InProject", api::ProjectParams), ROOT(api::JoinRequest), ROOT(api::JoinTokenRequest),
+          ROOT(api::LedgerParams), ROOT(api::LinkParams), ROOT(api::ListParams), ROOT(api::LogParams),
+          ROOT(api::MetricsParams), ROOT(api::Named), ROOT(api::NamedInProject), ROOT(api::NewUser), ROOT(api::None),
+          ROOT(api::OfferQuery), ROOT(api::OutputParams), ROOT(api::PlanParams),
+          RENAMED_ROOT("api::PodNews", api::PodUpdates), RENAMED_ROOT("api::PodOffer", api::PodRequest),
+          ROOT(api::PodParams), ROOT(api::PriceRequest), ROOT(api::ProjectChange), ROOT(api::RemoveNodeParams),
+          ROOT(api::RoleRequest), ROOT(api::RunParams), ROOT(api::SecretValue), ROOT(api::SessionParams),
+          ROOT(api::ShowParams), ROOT(api::StopRequest), ROOT(api::SubmitParams),
+          RENAMED_ROOT("api::TermsParams", api::ProjectPolicyParams), ROOT(api::TokenParams), ROOT(api::TokenRequest),
+          ROOT(api::TraceParams), ROOT(api::UserChange), ROOT(api::VolumeParams), ROOT(Upload),
           // The API's answers.
-          ROOT(api::Access), ROOT(api::ClusterState), RENAMED_ROOT("api::Differences", api::RestoreDiff), RENAMED_ROOT("api::Entrance", api::LoginLink), ROOT(api::FleetPlan),
-          ROOT(api::JobView), ROOT(api::LargestRun), ROOT(api::NewToken), ROOT(api::Offers), ROOT(api::Outputs),
-          ROOT(api::Overview), ROOT(api::Plan), ROOT(api::PodChanges), ROOT(api::PodState), ROOT(api::Problem),
-          ROOT(api::ProjectView), ROOT(api::RunMetrics), ROOT(api::RunView), ROOT(api::SecretView),
-          RENAMED_ROOT("api::TermsChange", api::ProjectPolicyChange), ROOT(api::TracePage), ROOT(api::UploadLimits), ROOT(api::Usage),
-          ROOT(api::UsageReport), ROOT(api::UserView), ROOT(api::VolumeView), ROOT(api::Why), ROOT(control::Update),
-          ROOT(scheduler::Obstacle),
+          ROOT(api::Access), ROOT(api::ClusterState), RENAMED_ROOT("api::Differences", api::RestoreDiff),
+          RENAMED_ROOT("api::Entrance", api::LoginLink), ROOT(api::FleetPlan), ROOT(api::JobView),
+          ROOT(api::LargestRun), ROOT(api::NewToken), ROOT(api::Offers), ROOT(api::Outputs), ROOT(api::Overview),
+          ROOT(api::Plan), ROOT(api::PodChanges), ROOT(api::PodState), ROOT(api::Problem), ROOT(api::ProjectView),
+          ROOT(api::RunMetrics), ROOT(api::RunView), ROOT(api::SecretView),
+          RENAMED_ROOT("api::TermsChange", api::ProjectPolicyChange), ROOT(api::TracePage), ROOT(api::UploadLimits),
+          ROOT(api::Usage), ROOT(api::UsageReport), ROOT(api::UserView), ROOT(api::VolumeView), ROOT(api::Why),
+          ROOT(control::Update), ROOT(scheduler::Obstacle),
           // What only the command line stores or prints.
           ROOT(api::Login), ROOT(api::FleetView), ROOT(api::OutputEntry), ROOT(simulate::Report),
           ROOT(simulate::FillReport), ROOT(simulate::RentingReport)};

@@ -146,8 +146,8 @@ bool refuse_call(World& world) {
   return take_call(world, "refuses", [&](const BackendCall& backend_call) {
     using enum BackendAnswer::Kind;
     return BackendAnswer{.kind = world.random.one_of({unavailable, unavailable, busy, denied}),
-                  .message = "refused",
-                  .zone = testing::with_zone(backend_call.instance).lease.offer.zone};
+                         .message = "refused",
+                         .zone = testing::with_zone(backend_call.instance).lease.offer.zone};
   });
 }
 
@@ -186,11 +186,11 @@ bool take_machine_away(World& world) {
 void add_backend(World& world) {
   if (!world.has_cloud) return;
   const BackendTraits traits{.idempotent = world.random.one_in(2),
-                      .has_volumes = true,
-                      .single_job = world.random.one_in(6),
-                      .call_limit = 30s,
-                      .listing_lag = world.random.one_of<Duration>({1s, 20s}),
-                      .boot_limit = 3min};
+                             .has_volumes = true,
+                             .single_job = world.random.one_in(6),
+                             .call_limit = 30s,
+                             .listing_lag = world.random.one_of<Duration>({1s, 20s}),
+                             .boot_limit = 3min};
   world.settings.backend_infos[kBackend] = {traits, testing::catalog_of(testing::usual_offers())};
 }
 

@@ -220,9 +220,12 @@ void memory_agrees_with_store(const World& world) {
   INSPAN_PROMISE(cloud.instances.size() == store.instances.size() && cloud.fleets.size() == store.fleets.size() &&
                      cloud.volumes.size() == store.volumes.size(),
                  "the live state has other rentals, fleets or volumes than the store");
-  const auto essence = [](const Instance& each) { return std::tie(each.stage, each.made, each.doubt_until, each.lease); };
+  const auto essence = [](const Instance& each) {
+    return std::tie(each.stage, each.made, each.doubt_until, each.lease);
+  };
   for (const auto& [id, instance] : store.instances)
-    INSPAN_PROMISE(essence(cloud.instances.at(id).record) == essence(instance), "rental {} is not as stored", instance.node);
+    INSPAN_PROMISE(essence(cloud.instances.at(id).record) == essence(instance), "rental {} is not as stored",
+                   instance.node);
   for (const auto& [name, stored] : store.fleets) {
     const FleetRecord& live = cloud.fleets.at(name);
     INSPAN_PROMISE(live.spec == stored.spec && live.made == stored.made && live.owed == stored.owed &&

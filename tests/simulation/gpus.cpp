@@ -6,7 +6,7 @@
 namespace inspan::simulation {
 namespace {
 
-void tell_agent(Machine& machine) {
+void report_gpus_to_agent(Machine& machine) {
   std::erase_if(machine.conditions, [](const GpuCondition& gpu) { return gpu == GpuCondition{gpu.uuid}; });
   if (machine.agent) machine.agent->ledger.on_conditions(machine.conditions);
 }
@@ -19,7 +19,7 @@ bool change_gpu(World& world, std::string_view what, Change change) {
   world.note(fmt::format("{} of {} {}", uuid, machine->name, what));
   const auto known = std::ranges::find(machine->conditions, uuid, &GpuCondition::uuid);
   change(known != machine->conditions.end() ? *known : machine->conditions.emplace_back(GpuCondition{uuid}));
-  tell_agent(*machine);
+  report_gpus_to_agent(*machine);
   return true;
 }
 
@@ -40,7 +40,7 @@ bool end_outages(World& world) {
   if (machine == nullptr) return false;
   world.note("the outages end on " + machine->name);
   for (GpuCondition& gpu : machine->conditions) gpu.outage.reset();
-  tell_agent(*machine);
+  report_gpus_to_agent(*machine);
   return true;
 }
 
@@ -59,7 +59,7 @@ bool end_outsiders(World& world) {
   for (GpuCondition& gpu : machine->conditions) {
     if (!are_negligible(std::exchange(gpu.outsiders, {}))) machine->busy_at = world.uptime();
   }
-  tell_agent(*machine);
+  report_gpus_to_agent(*machine);
   return true;
 }
 

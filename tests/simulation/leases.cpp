@@ -30,7 +30,7 @@ bool ask_for_lease(World& world) {
   return true;
 }
 
-void answer(World& world, Link& link) {
+void answer_renewal(World& world, Link& link) {
   const LeaseTraffic& traffic = link.lease;
   // A leader that has been replaced knows it by its own lease on the store.
   if (!traffic.terms || !traffic.asked_at || world.server->leader != world.store.leader) return;
@@ -49,7 +49,7 @@ bool deliver_lease_request(World& world) {
   link->lease.asked_at = request.sent_at;
   if (request.has_renewed && !std::exchange(link->lease.is_taken, true))
     control::on_lease_taken(world.engine(), link->peer);
-  answer(world, *link);
+  answer_renewal(world, *link);
   return true;
 }
 
@@ -117,7 +117,7 @@ void offer_leases(World& world) {
     if (!terms || (link.lease.is_vouched && !world.server->state.is_stopping)) continue;
     link.lease.is_vouched = true;
     link.lease.terms = terms;
-    answer(world, link);
+    answer_renewal(world, link);
   }
 }
 

@@ -36,7 +36,8 @@ Hardware some_hardware(Random& random) {
 
 Hardware own_hardware(World& world) {
   Hardware hardware = some_hardware(world.random);
-  if (world.has_pods) hardware.pods = world.random.one_of({PodMode::none, PodMode::beside, PodMode::beside, PodMode::only});
+  if (world.has_pods)
+    hardware.pods = world.random.one_of({PodMode::none, PodMode::beside, PodMode::beside, PodMode::only});
   return hardware;
 }
 

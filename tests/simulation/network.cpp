@@ -12,7 +12,7 @@ std::string label(const Link& link) {
   return fmt::format("link {} of {}", link.peer.link, link.peer.node);
 }
 
-std::string describe(const std::vector<AttemptReport>& reports) {
+std::string describe_message(const std::vector<AttemptReport>& reports) {
   std::string text;
   for (const auto& [key, progress] : reports) {
     text += fmt::format(" {} {},", to_text(key), progress.ending ? name_of(progress.ending->kind) : "live");
@@ -238,12 +238,13 @@ bool deliver_to_server(World& world) {
   link->to_server.pop_front();
   const std::string& node = link->peer.node;
   if (const auto* report = std::get_if<Report>(&message)) {
-    world.note(fmt::format("{} delivers report {}:{}", label(*link), report->sequence, describe(report->attempts)));
+    world.note(
+        fmt::format("{} delivers report {}:{}", label(*link), report->sequence, describe_message(report->attempts)));
     doom_tenants(world, node, report->gpus.value_or(std::vector<GpuCondition>()), report->reclaimed);
     control::on_report(world.engine(), link->peer, *report, world.now);
   } else if (world.store.admits(link->instance)) {
     const auto& hello = std::get<Hello>(message);
-    world.note(fmt::format("{} delivers its hello:{}", label(*link), describe(hello.attempts)));
+    world.note(fmt::format("{} delivers its hello:{}", label(*link), describe_message(hello.attempts)));
     link->greeted = true;
     world.history.last_heard.try_emplace(node, world.now);
     doom_tenants(world, node, hello.gpus, hello.reclaimed);

@@ -42,8 +42,8 @@ void only_a_node_that_takes_work_gets_any(const World& world, const Run& run, co
   INSPAN_PROMISE(std::ranges::any_of(world.links, hears_it), "{} is placed on {}, which is silent", job, attempt.node);
   const Node& node = world.store.nodes.at(attempt.node);
   INSPAN_PROMISE(suits(node, *run.submission), "{} is placed on {}, which does not suit it", job, attempt.node);
-  INSPAN_PROMISE(node.hardware.pods == PodMode::none || node.other_pods, "{} is placed on {} before its pods are counted",
-                 job, attempt.node);
+  INSPAN_PROMISE(node.hardware.pods == PodMode::none || node.other_pods,
+                 "{} is placed on {} before its pods are counted", job, attempt.node);
   const std::optional<Pod>& pod = run.submission->origin.pod;
   INSPAN_PROMISE(!pod || pod->hold.empty(), "{} is placed though its pod is held", job);
 }

@@ -58,7 +58,8 @@ bool scale(World& world) {
   const std::string text = fmt::format("service {} needs {} of group {}", *id, count, group.name);
   world.note("the proxy finds that " + text);
   world.letters.push_back({text, [service = *id, name = group.name, count](World& later) {
-                             control::on_desired_replicas(later.engine(), service, name, count, "its traffic", later.now);
+                             control::on_desired_replicas(later.engine(), service, name, count, "its traffic",
+                                                          later.now);
                            }});
   return true;
 }

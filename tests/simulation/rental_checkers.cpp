@@ -25,7 +25,8 @@ void what_exists_is_on_record(const World& world) {
 void a_busy_machine_is_not_given_back(const World& world) {
   for (const Machine& machine : world.machines) {
     const auto instance = world.store.instances.find(machine.instance);
-    if (world.store.admits(machine.instance) || (instance != world.store.instances.end() && instance->second.keeps_node))
+    if (world.store.admits(machine.instance) ||
+        (instance != world.store.instances.end() && instance->second.keeps_node))
       continue;
     for (const auto& [key, process] : machine.processes)
       INSPAN_PROMISE(world.store.abandoned.contains(key), "{} is given back under {}", machine.name, to_text(key));
@@ -69,7 +70,8 @@ void check_errands(const World& world, const std::vector<BackendCall>& backend_c
   const Store& store = world.store;
   for (const BackendCall& backend_call : backend_calls) {
     const Instance& instance = backend_call.instance;
-    INSPAN_PROMISE(!store.restored_from || backend_call.kind == BackendCall::Kind::list, "a paused cluster calls its backend");
+    INSPAN_PROMISE(!store.restored_from || backend_call.kind == BackendCall::Kind::list,
+                   "a paused cluster calls its backend");
     INSPAN_PROMISE(backend_call.kind != BackendCall::Kind::create || store.instances.contains(instance.id),
                    "{} is asked for and is not on record", instance.node);
     INSPAN_PROMISE(backend_call.kind != BackendCall::Kind::remove || !store.admits(instance.id),

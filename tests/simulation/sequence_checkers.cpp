@@ -65,8 +65,8 @@ void each_element_is_made_once_and_counted(const World& world, const Run& run) {
 void a_stop_reaches_the_elements(const World& world, const Run& run) {
   if (!makes_elements(run) || !world.history.stops_confirmed.contains(run.id())) return;
   const auto goes_on = [](const Run& element) {
-    const bool drains =
-        element.state.status == Status::running && element.state.replica && element.state.replica->fate == ReplicaPhase::drains;
+    const bool drains = element.state.status == Status::running && element.state.replica &&
+                        element.state.replica->fate == ReplicaPhase::drains;
     return element.state.status < Status::terminating && !drains;
   };
   INSPAN_PROMISE(!any_element(world.store, run, goes_on), "an element of run {} goes on after its stop", run.id());

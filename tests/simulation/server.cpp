@@ -115,7 +115,8 @@ void answer(World& world) {
 void carry_out(World& world, const control::StepResult& outcome) {
   for (const control::Dispatch& each : outcome.dispatches) dispatch(world, each);
   for (const LinkId link : outcome.hang_ups) hang_up(world, link);
-  for (const BackendCall& backend_call : outcome.backend_calls) world.calls.push_back({backend_call, world.server->leader});
+  for (const BackendCall& backend_call : outcome.backend_calls)
+    world.calls.push_back({backend_call, world.server->leader});
   offer_leases(world);
   answer(world);
 }

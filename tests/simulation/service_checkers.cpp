@@ -38,7 +38,7 @@ std::map<std::string, Strength> strength_of(const World& world, const Run& servi
   return groups;
 }
 
-bool is_active(const Run& run) {
+bool is_active_replica(const Run& run) {
   return run.state.serving && !run.state.verdict && !is_final(run.state.status) && run.state.waits_for.empty() &&
          run.state.barred.empty();
 }
@@ -78,7 +78,8 @@ void a_version_is_proven_once_its_wanted_groups_are_ready(const World& world, co
 
 // An eviction in the same step may have taken the one that stood in for it.
 void a_ready_replica_goes_only_if_it_can_be_spared(const World& world, const Run& before, const Run& run) {
-  if (!run.state.replica || !is_ready(before) || run.state.replica->fate != ReplicaPhase::drains || world.store.just_evicted)
+  if (!run.state.replica || !is_ready(before) || run.state.replica->fate != ReplicaPhase::drains ||
+      world.store.just_evicted)
     return;
   const Run& service = world.store.runs.at(*run.submission->origin.parent);
   const std::string& group = run.submission->origin.group;
@@ -103,13 +104,13 @@ void a_good_replica_is_tried_for_as_long_as_it_is_wanted(const World& world, con
 }
 
 void a_service_that_has_been_ready_ends_only_with_cause(const World& world, const Run& before, const Run& run) {
-  if (!is_active(before) || is_active(run) || !has_been_ready(before)) return;
+  if (!is_active_replica(before) || is_active_replica(run) || !has_been_ready(before)) return;
   const auto is_halted = [&](RunId id) {
     const Run& replica = world.store.runs.at(id);
     const Attempt* job = replica.jobs.empty() || replica.jobs.front().live() ? nullptr : &replica.jobs.front();
-    return job != nullptr &&
-           (job->progress.ending->kind == ExitKind::max_duration ||
-            (replica.state.replica->fate == ReplicaPhase::halted && world.history.doomed.contains({id, job->key.number})));
+    return job != nullptr && (job->progress.ending->kind == ExitKind::max_duration ||
+                              (replica.state.replica->fate == ReplicaPhase::halted &&
+                               world.history.doomed.contains({id, job->key.number})));
   };
   INSPAN_PROMISE(
       world.history.stops_asked.contains(run.id()) || std::ranges::any_of(world.store.elements.at(run.id()), is_halted),
@@ -129,7 +130,7 @@ void check_services(const World& world) {
   for (const RunId id : world.store.live) {
     const Run& run = world.store.runs.at(id);
     a_lost_node_keeps_no_replica(world, run);
-    if (!is_active(run)) continue;
+    if (!is_active_replica(run)) continue;
     a_service_keeps_the_replicas_it_wants(world, run);
     a_version_is_proven_once_its_wanted_groups_are_ready(world, run);
   }
@@ -145,7 +146,7 @@ void check_services(const World& world) {
 std::optional<RunId> unsettled_service(const World& world) {
   for (const RunId id : world.store.live) {
     const Run& service = world.store.runs.at(id);
-    if (!is_active(service)) continue;
+    if (!is_active_replica(service)) continue;
     const std::map<std::string, int>& wanted = service.state.serving->wanted;
     bool waits_for_room = false;
     bool is_settled = service.state.status == Status::running;

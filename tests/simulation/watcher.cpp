@@ -7,8 +7,8 @@
 namespace inspan::simulation {
 namespace {
 
-using control::IdleFinding;
 using control::IdleDetector;
+using control::IdleFinding;
 
 // Once calm, everybody goes home.
 bool is_idle(const World& world, const Run& run) {
@@ -76,7 +76,9 @@ bool look_for_idleness(World& world) {
 
 std::optional<Time> next_look(const World& world) {
   const control::State& state = world.server->state;
-  const auto is_watched = [&](const auto& entry) { return IdleDetector::for_run(state, entry.second, world.now).has_value(); };
+  const auto is_watched = [&](const auto& entry) {
+    return IdleDetector::for_run(state, entry.second, world.now).has_value();
+  };
   return std::ranges::any_of(state.runs, is_watched) ? std::optional(world.server->next_look) : std::nullopt;
 }
 

@@ -32,9 +32,9 @@ inline constexpr Duration kPatience = std::chrono::seconds(20);
 
 struct Process {
   Grant grant;
-  bool had_its_hardware = false;  // when it started
-  bool stays = false;             // it ends only by a signal or a fault
-  DesiredState signal = DesiredState::run;        // the strongest it was sent
+  bool had_its_hardware = false;            // when it started
+  bool stays = false;                       // it ends only by a signal or a fault
+  DesiredState signal = DesiredState::run;  // the strongest it was sent
   std::optional<AttemptLease> lease;
 };
 
@@ -90,7 +90,7 @@ struct LeaseTraffic {
 struct Link {
   control::Peer peer;
   Machine* machine = nullptr;  // null once it has been destroyed
-  std::string instance;          // the machine's
+  std::string instance;        // the machine's
   bool server_end_open = true;
   bool agent_end_open = true;
   bool frozen = false;  // its server end is open in the server that is paused
@@ -115,7 +115,7 @@ struct Server {
   std::vector<RunId> stops;                                    // confirmed after the commit
   std::map<std::string, bool> drains;                          // whether each node is to be draining, once committed
   std::set<std::string> removed_by_force;                      // since the last commit, while they were silent
-  std::optional<control::StepResult> unsent;                      // committed just before it was paused
+  std::optional<control::StepResult> unsent;                   // committed just before it was paused
   std::map<RunId, control::IdleDetector> vigils;
   Time next_look;  // at those
 };

@@ -71,7 +71,7 @@ struct Record {
   // them.
   std::string mark;
   std::optional<std::string> engine;  // The container engine's socket, for a job in a container.
-  std::string container;  // The name of the job's container.
+  std::string container;              // The name of the job's container.
   std::string work_folder;
   // How long the working folder is kept after the attempt.
   Duration work_retention{};
@@ -139,15 +139,15 @@ struct Job {
   Account account;
   std::optional<Container> container;
   std::optional<Gang> gang;
-  std::string host_file;  // The contents of the MPI host file.
-  std::optional<std::string> required_folder;  // The task's `working_dir`.
+  std::string host_file;                        // The contents of the MPI host file.
+  std::optional<std::string> required_folder;   // The task's `working_dir`.
   std::optional<std::string> preferred_folder;  // The folder from which the run was submitted.
   // The job is a dev environment.
   bool is_environment = false;
-  bool in_pod = false;  // The job runs in a pod that was made for it, under the agent's account.
-  bool keeps_folder = false;  // The job starts in `kept_folder`, which is saved as its outputs.
+  bool in_pod = false;                      // The job runs in a pod that was made for it, under the agent's account.
+  bool keeps_folder = false;                // The job starts in `kept_folder`, which is saved as its outputs.
   std::optional<std::string> saved_folder;  // The bundle from which `kept_folder` is restored.
-  std::string key;  // The attempt's key, as text.
+  std::string key;                          // The attempt's key, as text.
   // The working folder that inspan provides. It may not exist yet, and its parent is a folder that every account can
   // pass through.
   std::string work_folder;
@@ -165,7 +165,7 @@ struct Job {
   std::optional<WarningSignal> warning;
   api::JobLimits terms;
   std::vector<std::string> notices;
-  std::vector<std::string> optional_outputs;  // The entries of `outputs` that the job need not produce.
+  std::vector<std::string> optional_outputs;               // The entries of `outputs` that the job need not produce.
   std::vector<std::string> inherited;                      // The names in `environment` whose values are the caller's.
   std::map<std::string, std::string> default_environment;  // The image and `environment` override these.
   std::vector<std::string> masked;                         // These values are kept out of the job's log and notices.

@@ -91,13 +91,15 @@ std::vector<gid_t> gpu_groups(const Job& job) {
 std::map<std::string, std::string> job_environment(std::map<std::string, std::string> base, const Job& job,
                                                    const JobPaths& job_paths) {
   if (job.gang) {
-    for (const auto& [name, value] : session::launcher_variables(job_paths.rsh, job_paths.host_file)) base[name] = value;
+    for (const auto& [name, value] : session::launcher_variables(job_paths.rsh, job_paths.host_file))
+      base[name] = value;
   }
   for (const auto& [name, value] : job.environment) base[name] = value;
   std::map<std::string, std::string> defaults = job.default_environment;
   std::erase_if(defaults, [&](const auto& each) { return !base.insert(each).second; });
   if (!defaults.empty()) base[kDefaultsVariable] = joined(os::environment_strings(defaults), kDefaultsSeparator);
-  std::map<std::string, std::string> paths{{"WORKING_DIR", job_paths.working_dir}, {"MPI_HOSTFILE", job_paths.host_file}};
+  std::map<std::string, std::string> paths{{"WORKING_DIR", job_paths.working_dir},
+                                           {"MPI_HOSTFILE", job_paths.host_file}};
   if (const auto repo = std::ranges::find(job.uploads, true, &Upload::is_repo); repo != job.uploads.end()) {
     const std::string& path = repo->path;
     std::string& whole = paths["REPO_DIR"] = path.starts_with('/') ? path : job_paths.working_dir + "/" + path;

@@ -33,8 +33,8 @@ std::vector<gid_t> gpu_groups(const Job& job);
 // Paths that go into the job's variables, as the job sees them.
 struct JobPaths {
   std::string working_dir;
-  std::string host_file;  // The file that holds Job::host_file.
-  std::string rsh;  // The inspan-rsh program.
+  std::string host_file;     // The file that holds Job::host_file.
+  std::string rsh;           // The inspan-rsh program.
   std::string share_folder;  // The GPU share's folder, or empty for a job without a share.
 };
 

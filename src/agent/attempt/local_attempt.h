@@ -17,7 +17,7 @@ struct LocalAttempt {
   // The supervisor's process id, or 0 while none is known.
   int supervisor = 0;
   cgroups::Group group;  // The job's cgroup, once the job has started.
-  Progress progress;  // The progress has an exit status (`ending`) once the supervisor is gone.
+  Progress progress;     // The progress has an exit status (`ending`) once the supervisor is gone.
   // The processes of an ordinary pod, which has no supervisor.
   std::vector<int> pod_processes;
   std::optional<attempt::FailureCause> failure_cause;

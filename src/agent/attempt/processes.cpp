@@ -109,7 +109,7 @@ bool catches_signal(pid_t pid, int signal) {
 }
 
 cgroups::Usage measure_usage(const cgroups::Group& group, pid_t supervisor, const std::vector<pid_t>& of_pod) {
-  constexpr int kOwnTime = 14;  // The field utime, which stime follows.
+  constexpr int kOwnTime = 14;       // The field utime, which stime follows.
   constexpr int kChildrenTime = 16;  // The field cutime, which cstime follows. Both count reaped children.
   cgroups::Usage usage = cgroups::usage(group);
   if (usage.cpu_time && usage.working_set) return usage;

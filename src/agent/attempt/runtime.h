@@ -24,15 +24,15 @@ namespace inspan::attempt {
 
 // The means by which a slow step before the job's start reports its progress and learns that it should give up.
 struct PrepareContext {
-  Progress& progress;  // The runtime fills in the fields `preparing`, `pulling`, `notices` and `folder`.
+  Progress& progress;             // The runtime fills in the fields `preparing`, `pulling`, `notices` and `folder`.
   std::function<void()> publish;  // Publishes a change to `progress`. Call it at most about once a second.
   std::function<bool()> stop_requested;  // Never blocks. Once it returns true, the step should give up with any error.
 };
 
 // The state of a job's processes, as `Runtime::check` finds it.
 struct RuntimeStatus {
-  std::optional<int> status;  // The wait status of the job's first process, once that process has ended.
-  bool any_left = false;  // Whether any process of the job is left.
+  std::optional<int> status;   // The wait status of the job's first process, once that process has ended.
+  bool any_left = false;       // Whether any process of the job is left.
   bool out_of_memory = false;  // Reports an OOM kill where the cgroup is gone and can no longer tell of it.
   std::optional<std::string> interruption;  // What took the job away, if that was no fault of its own.
 };

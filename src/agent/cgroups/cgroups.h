@@ -18,7 +18,7 @@ namespace inspan::cgroups {
 // are empty for an agent with no cgroup rights. The group is stored with each attempt, so that a later agent finds it.
 struct Group {
   std::string unified;  // The folder in the v2 hierarchy, on a host that has only v2.
-  std::string cpu;  // This folder and the next three are in v1 hierarchies.
+  std::string cpu;      // This folder and the next three are in v1 hierarchies.
   std::string cpuacct;
   std::string memory;
   std::string devices;
@@ -66,11 +66,11 @@ struct Limits {
   Bytes reserved_memory;
   std::optional<Bytes> memory_limit;
   std::vector<int> granted_gpu_minors;
-  std::vector<int> other_gpu_minors;  // The minor numbers of the node's remaining GPUs.
+  std::vector<int> other_gpu_minors;      // The minor numbers of the node's remaining GPUs.
   std::vector<DeviceFile> granted_files;  // The further device files of the granted GPUs. See `Gpu::files`.
   std::vector<DeviceFile> other_files;
   std::vector<DeviceRange> other_ranges;  // The job can open only the `granted_files` among these.
-  std::optional<int> process_limit;  // This limit counts threads too.
+  std::optional<int> process_limit;       // This limit counts threads too.
 };
 INSPAN_FIELDS(Limits, reserved_cpu, cpu_limit, reserved_memory, memory_limit, granted_gpu_minors, other_gpu_minors,
               granted_files, other_files, other_ranges, process_limit)
@@ -94,8 +94,8 @@ Result<pid_t> fork_into(const Group& group);
 // What a group has used. A figure that the group does not account for is absent.
 struct Usage {
   std::optional<std::chrono::microseconds> cpu_time;
-  std::optional<Bytes> working_set;  // Anonymous and shared memory, without the page cache.
-  std::optional<Bytes> page_cache;  // The page cache, without shared memory.
+  std::optional<Bytes> working_set;   // Anonymous and shared memory, without the page cache.
+  std::optional<Bytes> page_cache;    // The page cache, without shared memory.
   std::optional<Bytes> peak_charged;  // The kernel's high-water mark, which includes the page cache.
   int oom_kills = 0;
 };

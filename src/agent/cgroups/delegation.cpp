@@ -20,13 +20,13 @@ namespace fs = std::filesystem;
 constexpr std::array<std::string_view, 2> kControllers{"cpu", "memory"};
 constexpr const char* kLeaf = "/inspan-daemons";
 
-bool lists(const std::string& folder, std::string_view file, std::string_view controller) {
+bool has_word(const std::string& folder, std::string_view file, std::string_view controller) {
   const std::string listing = read_setting(folder, file);
   return std::ranges::count(split(listing), controller) > 0;
 }
 
 int count_listed(const std::string& folder, std::string_view file) {
-  return static_cast<int>(std::ranges::count_if(kControllers, [&](auto name) { return lists(folder, file, name); }));
+  return static_cast<int>(std::ranges::count_if(kControllers, [&](auto name) { return has_word(folder, file, name); }));
 }
 
 // A cgroup namespace's root looks like the real root in /proc, but has this file as any other cgroup does.
@@ -58,7 +58,7 @@ bool holds_only_inspan(const std::string& folder) {
 // Enables `pids` if `memory` is enabled already. Like `cpu`, `pids` must not be the first controller to be enabled
 // where processes may remain.
 void delegate_pids(const std::string& folder) {
-  if (lists(folder, "cgroup.subtree_control", "memory") && has_controller(folder, "pids"))
+  if (has_word(folder, "cgroup.subtree_control", "memory") && has_controller(folder, "pids"))
     std::ignore = write_setting(folder, "cgroup.subtree_control", "+pids");
 }
 
@@ -125,7 +125,7 @@ bool delegate_controllers(const std::string& folder) {
 }
 
 bool has_controller(const std::string& folder, std::string_view controller) {
-  return lists(folder, "cgroup.controllers", controller);
+  return has_word(folder, "cgroup.controllers", controller);
 }
 
 }  // namespace inspan::cgroups

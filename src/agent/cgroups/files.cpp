@@ -73,7 +73,8 @@ Result<> write_setting(const std::string& folder, std::string_view file, std::in
 Result<> make_cgroup(const std::string& folder) {
   constexpr mode_t kMode = 0755;
   // chmod undoes the umask.
-  if (::mkdir(folder.c_str(), kMode) != 0 || ::chmod(folder.c_str(), kMode) != 0) return errno_failure("create", folder);
+  if (::mkdir(folder.c_str(), kMode) != 0 || ::chmod(folder.c_str(), kMode) != 0)
+    return errno_failure("create", folder);
   return {};
 }
 

@@ -13,7 +13,7 @@ namespace inspan::cgroups {
 Result<Group> group_of(pid_t pid);
 
 struct AddressRule {
-  std::string address;  // An IPv4 or IPv6 address.
+  std::string address;        // An IPv4 or IPv6 address.
   std::optional<int> prefix;  // The CIDR prefix length. Without it, the whole address must match.
   bool allowed = false;
 };

@@ -71,14 +71,16 @@ Code record_own_connections(const os::Fd& numbers, std::uint16_t port) {
   return Code{copy(kPacket, BPF_REG_1)} + read_headers() + return_verdict_if(BPF_JNE, kProtocol, IPPROTO_TCP, true) +
          load_header(BPF_REG_2, kTcpHeader, offsetof(tcphdr, th_dport), BPF_H) +
          return_verdict_if(BPF_JNE, BPF_REG_2, htons(port), true) + pass_unless_syn() + map_and_key(numbers) +
-         Code{copy(BPF_REG_3, BPF_REG_2), set(BPF_REG_4, BPF_ANY), call(BPF_FUNC_map_update_elem)} + return_verdict(true);
+         Code{copy(BPF_REG_3, BPF_REG_2), set(BPF_REG_4, BPF_ANY), call(BPF_FUNC_map_update_elem)} +
+         return_verdict(true);
 }
 
 // A packet with an IPv6 extension header is dropped, since it could hide a SYN.
 Code admit_own_connections(const os::Fd& numbers, std::uint16_t port) {
   const Code refusal = return_verdict(false);
   return Code{copy(kPacket, BPF_REG_1), load(BPF_REG_2, kPacket, offsetof(__sk_buff, local_port))} +
-         return_verdict_if(BPF_JNE, BPF_REG_2, port, true) + read_headers() + return_verdict_if(BPF_JEQ, kProtocol, IPPROTO_UDP, true) +
+         return_verdict_if(BPF_JNE, BPF_REG_2, port, true) + read_headers() +
+         return_verdict_if(BPF_JEQ, kProtocol, IPPROTO_UDP, true) +
          return_verdict_if(BPF_JNE, kProtocol, IPPROTO_TCP, false) + pass_unless_syn() + map_and_key(numbers) +
          Code{call(BPF_FUNC_map_lookup_elem),
               instruction(BPF_JMP | BPF_JNE | BPF_K, BPF_REG_0, 0, std::ssize(refusal), 0)} +

@@ -21,7 +21,7 @@ Result<std::optional<Engine>> find_engine();
 
 // Returns the runtime (attempt/runtime.h) for a job in a container. All three arguments must outlive it.
 std::unique_ptr<attempt::Runtime> make_container_runtime(const attempt::Folder& folder, const attempt::Record& record,
-                                               const attempt::Job& job);
+                                                         const attempt::Job& job);
 
 // Removes the container of an attempt whose supervisor died. Succeeds once the container is gone.
 Result<> remove_leftover(const attempt::Record& record);

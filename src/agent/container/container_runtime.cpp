@@ -86,8 +86,7 @@ class ContainerRuntime final : public attempt::Runtime {
     link_.read_reports();
     attempt::RuntimeStatus state{.status = link_.status()};
     state.any_left = !gone && (!state.status || !link_.processes().empty());
-    if (link_.told_to_end())
-      state.interruption = "its container was stopped from outside, as when the engine restarts";
+    if (link_.told_to_end()) state.interruption = "its container was stopped from outside, as when the engine restarts";
     if (!gone) return state;
 
     if (!killed_at_ && state.status != 0) state.out_of_memory = ran_out_of_memory();
@@ -114,14 +113,16 @@ class ContainerRuntime final : public attempt::Runtime {
   void clean_up() override { std::ignore = remove(); }
 
  private:
-  Result<boost::json::value> call_container(std::string method, std::string_view action, Duration timeout = 2min) const {
+  Result<boost::json::value> call_container(std::string method, std::string_view action,
+                                            Duration timeout = 2min) const {
     return call(socket_, {.method = std::move(method),
                           .path = fmt::format("containers/{}/{}", record_.container, action),
                           .timeout = timeout});
   }
 
   Result<> require_disk() const {
-    if (engine_.containerd_root) INSPAN_CHECK(attempt::require_free_space(*engine_.containerd_root, job_.needs_disk, "disk"));
+    if (engine_.containerd_root)
+      INSPAN_CHECK(attempt::require_free_space(*engine_.containerd_root, job_.needs_disk, "disk"));
     return attempt::require_free_space(engine_.root, job_.needs_disk, "disk");
   }
 
@@ -158,7 +159,9 @@ class ContainerRuntime final : public attempt::Runtime {
   }
 
   Result<init::Findings> start_container(std::vector<std::string>& notices) {
-    const auto start = [&] { return call_container("POST", "start").map([](const auto& /*unused*/) {}).map_error(explain); };
+    const auto start = [&] {
+      return call_container("POST", "start").map([](const auto& /*unused*/) {}).map_error(explain);
+    };
     const auto is_running = [&] { return flag_at(call_container("GET", "json").value_or(nullptr), "/State/Running"); };
     INSPAN_TRY(link, InitLink::open(layout_.shared_folder, start, is_running));
     link_ = std::move(link);
@@ -191,7 +194,8 @@ class ContainerRuntime final : public attempt::Runtime {
   // tell. This is the one wait in `check`, and a short one.
   bool ran_out_of_memory() const {
     if (cgroups::usage(group_).oom_kills > 0) return true;
-    return call_container("POST", "wait", 5s) && flag_at(call_container("GET", "json", 5s).value_or(nullptr), "/State/OOMKilled");
+    return call_container("POST", "wait", 5s) &&
+           flag_at(call_container("GET", "json", 5s).value_or(nullptr), "/State/OOMKilled");
   }
 
   const attempt::Folder& folder_;
@@ -211,7 +215,7 @@ class ContainerRuntime final : public attempt::Runtime {
 }  // namespace
 
 std::unique_ptr<attempt::Runtime> make_container_runtime(const attempt::Folder& folder, const attempt::Record& record,
-                                               const attempt::Job& job) {
+                                                         const attempt::Job& job) {
   return std::make_unique<ContainerRuntime>(folder, record, job);
 }
 

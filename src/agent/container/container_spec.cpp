@@ -152,29 +152,28 @@ Call podman_create_call(const ContainerSpec& spec) {
   }
   bj::array devices;
   for (const std::string& path : spec.devices) devices.emplace_back(bj::object{{"path", path}});
-  for (const std::string& uuid : spec.gpu_uuids)
-    devices.emplace_back(bj::object{{"path", "nvidia.com/gpu=" + uuid}});
+  for (const std::string& uuid : spec.gpu_uuids) devices.emplace_back(bj::object{{"path", "nvidia.com/gpu=" + uuid}});
   bj::object request_body{{"name", spec.name},
-                  {"image", spec.image},
-                  {"entrypoint", bj::array{init::kProgram}},
-                  {"user", user_of(spec)},
-                  {"groups", groups_of(spec)},
-                  {"work_dir", "/"},
-                  {"env", bj::object{{"NVIDIA_VISIBLE_DEVICES", "void"}}},
-                  {"labels", bj::object{{kAttemptLabel, spec.attempt_folder}}},
-                  {"healthconfig", bj::object{{"Test", bj::array{"NONE"}}}},
-                  {"stop_signal", kSigterm},
-                  {"systemd", "false"},
-                  {"log_configuration", bj::object{{"driver", "none"}}},
-                  {"mounts", mounts},
-                  {"devices", devices},
-                  {"privileged", spec.privileged},
-                  {"no_new_privileges", spec.account.has_value()},
-                  {"selinux_opts", bj::array{"disable"}},
-                  {"cap_drop", dropped_capabilities(spec)},
-                  {"shm_size", spec.shared_memory.value},
-                  {"resource_limits", podman_resources(spec)},
-                  {"r_limits", podman_limits(spec)}};
+                          {"image", spec.image},
+                          {"entrypoint", bj::array{init::kProgram}},
+                          {"user", user_of(spec)},
+                          {"groups", groups_of(spec)},
+                          {"work_dir", "/"},
+                          {"env", bj::object{{"NVIDIA_VISIBLE_DEVICES", "void"}}},
+                          {"labels", bj::object{{kAttemptLabel, spec.attempt_folder}}},
+                          {"healthconfig", bj::object{{"Test", bj::array{"NONE"}}}},
+                          {"stop_signal", kSigterm},
+                          {"systemd", "false"},
+                          {"log_configuration", bj::object{{"driver", "none"}}},
+                          {"mounts", mounts},
+                          {"devices", devices},
+                          {"privileged", spec.privileged},
+                          {"no_new_privileges", spec.account.has_value()},
+                          {"selinux_opts", bj::array{"disable"}},
+                          {"cap_drop", dropped_capabilities(spec)},
+                          {"shm_size", spec.shared_memory.value},
+                          {"resource_limits", podman_resources(spec)},
+                          {"r_limits", podman_limits(spec)}};
   if (spec.host_network) request_body["netns"] = bj::object{{"nsmode", "host"}};
   if (spec.cgroup_parent) request_body["cgroup_parent"] = *spec.cgroup_parent;
   return {.method = "POST", .path = "v4.0.0/libpod/containers/create", .body = std::move(request_body)};

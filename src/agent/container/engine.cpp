@@ -92,7 +92,8 @@ Result<std::optional<Engine>> find_engine() {
   return outcome;
 }
 
-Result<EngineFacts> engine_facts(const std::string& socket, const std::string& state_folder, const std::string& attempts) {
+Result<EngineFacts> engine_facts(const std::string& socket, const std::string& state_folder,
+                                 const std::string& attempts) {
   std::string name = socket;
   std::ranges::replace(name, '/', '_');
   const std::string cache_file = fmt::format("{}/facts{}.json", state_folder, name);
@@ -106,7 +107,8 @@ Result<EngineFacts> engine_facts(const std::string& socket, const std::string& s
                     .root = text_at(info, "/DockerRootDir"),
                     .containerd_root = containerd_root_of(info)};
   // A cache file that is missing or damaged costs only time.
-  if (os::make_folder(state_folder)) std::ignore = os::replace_file(cache_file, json::encode(facts), os::Durability::process_crash);
+  if (os::make_folder(state_folder))
+    std::ignore = os::replace_file(cache_file, json::encode(facts), os::Durability::process_crash);
   remove_orphaned_containers(socket, attempts);
   return facts;
 }

@@ -63,7 +63,9 @@ std::string private_mark(const std::string& state_folder, const Reference& refer
 // Returns whether any of the image's names is marked as private, so that asking for the image by its id changes
 // nothing.
 bool is_private(const bj::value& image, const std::string& state_folder) {
-  const auto marked = [&](const std::string& name) { return os::exists(private_mark(state_folder, reference_of(name))); };
+  const auto marked = [&](const std::string& name) {
+    return os::exists(private_mark(state_folder, reference_of(name)));
+  };
   return std::ranges::any_of(texts_at(image, "/RepoTags"), marked) ||
          std::ranges::any_of(texts_at(image, "/RepoDigests"), marked);
 }
@@ -112,7 +114,7 @@ class PullProgress {
 };
 
 // Classifies a failed pull by its words, since engines pass on a registry's answer only as text, and under any status.
-Error explain(const Error& error, const attempt::Container& wanted, const Reference& reference) {
+Error explain_pull_failure(const Error& error, const attempt::Container& wanted, const Reference& reference) {
   if (error.kind == ErrorKind::no_space || error.kind == ErrorKind::unavailable) {
     return {error.kind, fmt::format("cannot pull {}: {}", wanted.image, error.message)};
   }
@@ -168,7 +170,7 @@ Result<> pull(const std::string& socket, const attempt::Container& wanted, const
   if (const auto answer = call(socket, request); !answer) failure = answer.error();
   context.progress.pulling = false;
   context.progress.preparing.clear();
-  if (failure) return fail(explain(*failure, wanted, reference));
+  if (failure) return fail(explain_pull_failure(*failure, wanted, reference));
   return {};
 }
 

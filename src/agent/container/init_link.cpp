@@ -152,7 +152,8 @@ tl::expected<std::array<os::Fd, 2>, job_process::StartFailure> InitLink::start(c
 
 void InitLink::read_reports() {
   constexpr int kMaxReportsAtOnce = 64;
-  for (int taken = 0; taken < kMaxReportsAtOnce && socket_ && is_readable(socket_, 0s); ++taken) std::ignore = next_report();
+  for (int taken = 0; taken < kMaxReportsAtOnce && socket_ && is_readable(socket_, 0s); ++taken)
+    std::ignore = next_report();
 }
 
 bool InitLink::has_ended() const {

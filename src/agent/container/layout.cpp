@@ -115,17 +115,17 @@ ContainerSpec spec_of(const attempt::Record& record, const attempt::Job& job, co
   constexpr Bytes kMinDockerMemory = kMegabyte * 6;
   const cgroups::Limits& limits = job.limits;
   ContainerSpec spec{.name = record.container,
-                      .devices = job.gang ? infiniband_devices() : std::vector<std::string>(),
-                      .gpu_minors = limits.granted_gpu_minors,
-                      .privileged = job.container->privileged || job.container->docker,
-                      .host_network = job.gang.has_value(),
-                      .raw_sockets = job.terms.blocked_addresses.empty(),  // Raw packets bypass the address filter.
-                      .unlimited_locked_memory = job.gang.has_value(),
-                      .cpu_limit = limits.cpu_limit,
-                      .reserved_memory = std::max(limits.reserved_memory, kMinDockerMemory),
-                      .process_limit = limits.process_limit,
-                      // Only the part that is used counts, and it counts against the job's memory.
-                      .shared_memory = job.needs_shm.value_or(limits.memory_limit.value_or(job.node_memory))};
+                     .devices = job.gang ? infiniband_devices() : std::vector<std::string>(),
+                     .gpu_minors = limits.granted_gpu_minors,
+                     .privileged = job.container->privileged || job.container->docker,
+                     .host_network = job.gang.has_value(),
+                     .raw_sockets = job.terms.blocked_addresses.empty(),  // Raw packets bypass the address filter.
+                     .unlimited_locked_memory = job.gang.has_value(),
+                     .cpu_limit = limits.cpu_limit,
+                     .reserved_memory = std::max(limits.reserved_memory, kMinDockerMemory),
+                     .process_limit = limits.process_limit,
+                     // Only the part that is used counts, and it counts against the job's memory.
+                     .shared_memory = job.needs_shm.value_or(limits.memory_limit.value_or(job.node_memory))};
   if (limits.memory_limit) spec.memory_limit = std::max(*limits.memory_limit, kMinDockerMemory);
   for (const DeviceGrant& device : record.devices) {
     if (std::ranges::find(job.container->node_gpus, device.uuid, &Gpu::uuid)->vendor == GpuVendor::nvidia)
@@ -146,7 +146,7 @@ ContainerSpec spec_of(const attempt::Record& record, const attempt::Job& job, co
 }  // namespace
 
 Result<Layout> make_layout(const attempt::Folder& folder, const attempt::Record& record, const attempt::Job& job,
-                       const EngineFacts& engine, const Image& image, std::vector<std::string>& notices) {
+                           const EngineFacts& engine, const Image& image, std::vector<std::string>& notices) {
   INSPAN_TRY(argv, argv_of(job, image));
   INSPAN_TRY(account, confining_account(job, notices));
   INSPAN_TRY(volumes, check_volumes(job.container->volumes, account));
@@ -154,8 +154,8 @@ Result<Layout> make_layout(const attempt::Folder& folder, const attempt::Record&
                 .shared_folder = os::absolute(folder.path) + "/container",
                 .volumes = volumes,
                 .probe = {.working_dir = working_dir_of(job, image),
-                           .umask = job.umask,
-                           .oom_rank = attempt::oom_score_adj(job, false)},
+                          .umask = job.umask,
+                          .oom_rank = attempt::oom_score_adj(job, false)},
                 .argv = argv};
   INSPAN_CHECK(prepare_shared_folder(layout.shared_folder, job));
 
@@ -164,7 +164,7 @@ Result<Layout> make_layout(const attempt::Folder& folder, const attempt::Record&
   spec.image = image.id;
   spec.account = account;
   spec.mounts = {{os::sibling_program("inspan-init"), init::kProgram, true},
-                      {layout.shared_folder, init::kSharedFolder, true}};
+                 {layout.shared_folder, init::kSharedFolder, true}};
   if (job.gang) spec.mounts.push_back({os::sibling_program("inspan-rsh"), init::kRsh, true});
   if (!record.share_folder.empty()) {
     // The folder is read-only because the agent works in it as root, so the job must not be able to put a link there.

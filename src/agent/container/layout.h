@@ -23,7 +23,7 @@ struct Layout {
 };
 
 Result<Layout> make_layout(const attempt::Folder& folder, const attempt::Record& record, const attempt::Job& job,
-                       const EngineFacts& engine, const Image& image, std::vector<std::string>& notices);
+                           const EngineFacts& engine, const Image& image, std::vector<std::string>& notices);
 
 // Adds a mount at the working folder, for a container with no right to create that folder. Returns false if a mount
 // cannot help.

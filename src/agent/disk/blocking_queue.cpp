@@ -35,9 +35,9 @@ struct BlockingQueue::Shared {
 
   std::mutex mutex;
   std::condition_variable changed;
-  std::deque<Task> tasks;  // The first task may be running.
+  std::deque<Task> tasks;     // The first task may be running.
   net::Loop* loop = nullptr;  // The pointer is null once the queue is gone.
-  std::thread thread;  // The thread starts with the first task.
+  std::thread thread;         // The thread starts with the first task.
 };
 
 BlockingQueue::BlockingQueue(net::Loop& loop) : shared_(std::make_shared<Shared>()) {

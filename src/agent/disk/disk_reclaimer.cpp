@@ -12,8 +12,8 @@ namespace inspan::agent {
 namespace {
 
 using namespace std::chrono_literals;
-using policy::DiskLevel;
 using policy::DiskHolding;
+using policy::DiskLevel;
 using Kind = DiskHolding::Kind;
 
 constexpr Duration kCapInterval = 1min;
@@ -101,17 +101,18 @@ DiskScan DiskReclaimer::prepare_scan(const DiskReading& reading, const DiskState
     const bool has_job_ended = supervisors_.has_job_ended(attempt->key);
     const std::vector<pid_t> processes = !ending || has_job_ended ? live_processes(*attempt) : std::vector<pid_t>();
     WritingJob writer{.processes = ending ? std::vector<pid_t>() : processes,
-                  .supervisor = attempt->supervisor,
-                  .since = std::max({scan.drop.since, progress.started_at.value_or(os::now()), killed_at_}),
-                  .written = ending ? ending->written : std::nullopt};
+                      .supervisor = attempt->supervisor,
+                      .since = std::max({scan.drop.since, progress.started_at.value_or(os::now()), killed_at_}),
+                      .written = ending ? ending->written : std::nullopt};
     if (writer.written) writer.known_folders.insert(progress.folder);
     // A killed job's supervisor cannot finish on a full disk, so the deletion of its folder must not wait for that.
     const bool is_over = progress.ending || supervisors_.is_killed_over_disk(attempt->key);
     const bool is_saving = has_job_ended && !processes.empty();
     const auto history = watched.jobs.find(attempt->key);
     scan.attempts.push_back({attempt->key, attempt->folder, attempt->record, std::move(writer),
-                               history == watched.jobs.end() ? JobHistory() : history->second,
-                               handlers_.delivery_of(attempt->key), is_over, outruns_truncation(attempt->key), is_saving});
+                             history == watched.jobs.end() ? JobHistory() : history->second,
+                             handlers_.delivery_of(attempt->key), is_over, outruns_truncation(attempt->key),
+                             is_saving});
   }
   return scan;
 }

@@ -40,7 +40,9 @@ class DiskReclaimer {
   // These two methods explain a job's failure by a full disk. If one of the disks is full, `examine` allows time for a
   // scan before it calls `then`.
   void examine(const std::vector<DiskReading>& disks, net::Callback then);
-  void amend_exit_status(const AttemptKey& key, Progress& progress) const { full_disk_history_.amend_exit_status(key, progress); }
+  void amend_exit_status(const AttemptKey& key, Progress& progress) const {
+    full_disk_history_.amend_exit_status(key, progress);
+  }
 
  private:
   struct DiskState {

@@ -10,8 +10,8 @@ namespace inspan::agent {
 namespace {
 
 using namespace std::chrono_literals;
-using policy::DiskUse;
 using policy::DiskHolding;
+using policy::DiskUse;
 using Kind = DiskHolding::Kind;
 
 DiskUse droppable_log(const std::string& log_folder) {
@@ -77,7 +77,8 @@ void DiskScan::add_attempt(std::size_t position) {
   if (!folder.path.empty()) folder.path = actual_folder(folder);
   const TreeUsage files = measure_tree(own.folder.path, drop.since);
   const bool has_files_here = files.device == reading.device;
-  const DiskUse log = has_files_here && (own.is_over || !own.outruns_truncation) ? droppable_log(own.folder.log()) : DiskUse();
+  const DiskUse log =
+      has_files_here && (own.is_over || !own.outruns_truncation) ? droppable_log(own.folder.log()) : DiskUse();
   add({Kind::log, folder.user, log}, {{}, position});
   if (own.delivery != DeliveryState::none && has_files_here) {
     add({own.delivery == DeliveryState::refused ? Kind::refused_outputs : Kind::outputs, folder.user,

@@ -42,7 +42,7 @@ struct DiskScan {
     WritingJob writer;
     JobHistory history;
     DeliveryState delivery = DeliveryState::none;
-    bool is_over = false;  // The attempt's working folder is no longer in use.
+    bool is_over = false;             // The attempt's working folder is no longer in use.
     bool outruns_truncation = false;  // Truncation cannot keep up, so the log counts as part of the job itself.
     // The job is saving its outputs. If they do not fit, the saving fails, and the job's folder still has them.
     bool is_saving = false;

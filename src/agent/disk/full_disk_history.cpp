@@ -52,8 +52,9 @@ void FullDiskHistory::amend_exit_status(const AttemptKey& key, Progress& progres
   ending.detail += fmt::format(" while its node's disk at {} was full", disk_->path);
   // A job that failed for a reason of its own must not run twice unless its owner asked for that.
   if (!ending.found_no_space) return;
-  const bool is_anothers_doing = std::ranges::any_of(
-      observations_, [&](const auto& each) { return each.second.fills_it && ending.at - each.second.at < kMaxFailureDelay; });
+  const bool is_anothers_doing = std::ranges::any_of(observations_, [&](const auto& each) {
+    return each.second.fills_it && ending.at - each.second.at < kMaxFailureDelay;
+  });
   // On a disk that has only been nearly full, a failure is more likely the job's own.
   if (!is_anothers_doing && !has_run_out_) return;
   if (is_anothers_doing || own != observations_.end() ||

@@ -20,10 +20,10 @@ namespace inspan::agent {
 struct WritingJob {
   std::vector<pid_t> processes;
   pid_t supervisor = 0;  // The supervisor's write counters include those of the job's ended processes.
-  Time since;  // A file that was last changed before this time does not count.
+  Time since;            // A file that was last changed before this time does not count.
   std::vector<std::string> own_folders;
   std::set<std::string> known_folders;  // The folders in which the job has been seen to write.
-  std::optional<Bytes> written;  // This total stands in for the write counters of a job that has ended.
+  std::optional<Bytes> written;         // This total stands in for the write counters of a job that has ended.
 };
 
 // Returns the job's stray writes on the device, and adds to its `known_folders`. The call can block.

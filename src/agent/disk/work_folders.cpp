@@ -85,8 +85,8 @@ struct Prepared {
   std::optional<KeptFolder> set_aside;
 };
 
-Result<> resume(attempt::Job& job, const api::PreviousWorkFolder& resumption, KeptFolder earlier, const std::string& expiry_folder,
-                std::optional<KeptFolder>& set_aside) {
+Result<> resume(attempt::Job& job, const api::PreviousWorkFolder& resumption, KeptFolder earlier,
+                const std::string& expiry_folder, std::optional<KeptFolder>& set_aside) {
   const std::string tag = tag_of(job.work_folder);
   for (const std::string& name : os::list_folder(expiry_folder).value_or(std::vector<std::string>())) {
     if (name.ends_with(tag)) ::unlink(fmt::format("{}/{}", expiry_folder, name).c_str());
@@ -94,8 +94,8 @@ Result<> resume(attempt::Job& job, const api::PreviousWorkFolder& resumption, Ke
   const bool is_here =
       resumption.last && os::read_file(job.work_folder + attempt::kLastStartedFile) == to_text(*resumption.last);
   if (!is_here && os::exists(job.work_folder)) {
-    earlier.key =
-        parse_attempt_key(os::read_file(job.work_folder + attempt::kLastAssignedFile).value_or("")).value_or(AttemptKey());
+    earlier.key = parse_attempt_key(os::read_file(job.work_folder + attempt::kLastAssignedFile).value_or(""))
+                      .value_or(AttemptKey());
     INSPAN_TRY(aside, move_aside(std::move(earlier)));
     set_aside = aside;
   }
@@ -184,7 +184,8 @@ void WorkFolders::prepare(attempt::Launch launch, const api::PreviousWorkFolder&
 void WorkFolders::release(const attempt::Record& record, const AttemptKey& key) {
   if (record.work_folder.empty()) return;
   disk_.run(
-      [folder = kept_folder_of(record, key), expiry_folder = expiry_folder_]() mutable -> std::optional<std::pair<KeptFolder, bool>> {
+      [folder = kept_folder_of(record, key),
+       expiry_folder = expiry_folder_]() mutable -> std::optional<std::pair<KeptFolder, bool>> {
         if (is_reused(folder)) return std::nullopt;
         folder.path = actual_folder(folder);
         if (::rmdir(folder.path.c_str()) == 0 || !os::exists(folder.path)) return std::nullopt;
@@ -217,7 +218,8 @@ void WorkFolders::write_expiry_file(const KeptFolder& folder) {
 
 void WorkFolders::remove(const KeptFolder& folder, std::function<void(bool)> done) {
   disk_.run(
-      [own = folder, expiry_folder = expiry_folder_, is_kept = kept_.contains(folder.path)]() mutable -> std::optional<KeptFolder> {
+      [own = folder, expiry_folder = expiry_folder_,
+       is_kept = kept_.contains(folder.path)]() mutable -> std::optional<KeptFolder> {
         // An older agent's expiry file has no key, so `is_reused` cannot tell. But a reused folder is no longer in
         // `kept_`.
         if (is_reused(own) || (own.may_be_resumed && own.key.run == 0 && !is_kept)) return std::nullopt;

@@ -184,8 +184,9 @@ void Monitor::request_report(const std::string& card, bool processes_only, Repor
   const Request request{++last_request_, card, processes_only};
   pending_.push_back({request, std::move(done)});
   if (current() != nullptr && !outage(card)) return current()->send(request);
-  loop_.post(
-      [this, id = request.id] { complete_requests([id](const PendingRequest& each) { return each.request.id == id; }, nullptr); });
+  loop_.post([this, id = request.id] {
+    complete_requests([id](const PendingRequest& each) { return each.request.id == id; }, nullptr);
+  });
 }
 
 void Monitor::complete_requests(const std::function<bool(const PendingRequest&)>& is_due, const CardReport* report) {

@@ -64,9 +64,9 @@ class Monitor {
     std::optional<CardReport> report;
     // The ticks since the card's last report.
     int silent_ticks = 0;
-    int missed_heartbeats = 0;  // The heartbeats since that report at which another card was answering.
-    int missed_alone = 0;  // The heartbeats since that report at which no other card could have answered.
-    bool is_dead = false;  // The driver did not list the card because it hangs or is off the bus.
+    int missed_heartbeats = 0;           // The heartbeats since that report at which another card was answering.
+    int missed_alone = 0;                // The heartbeats since that report at which no other card could have answered.
+    bool is_dead = false;                // The driver did not list the card because it hangs or is off the bus.
     std::optional<std::string> failure;  // Why the driver did not list the card.
   };
 
@@ -104,9 +104,9 @@ class Monitor {
   std::set<int> crashing_cards_;
   Duration card_retry_delay_{};
   net::Timer retry_cards_{loop_};
-  bool expects_exit_ = false;  // The monitor has found no GPU to report on, and so will exit.
+  bool expects_exit_ = false;         // The monitor has found no GPU to report on, and so will exit.
   std::optional<std::string> crash_;  // How the last monitor crashed, until the next one sends a heartbeat.
-  int quiet_ticks_ = 0;  // The ticks since the monitor's last message of any kind.
+  int quiet_ticks_ = 0;               // The ticks since the monitor's last message of any kind.
   Duration restart_delay_{};
   // The monitor processes, by the order of their starts. Only the newest may be at work; the others have been killed
   // but are stuck in the driver.

@@ -192,7 +192,8 @@ class CardPollers {
   for (ssize_t count = 0; (count = TEMP_FAILURE_RETRY(::read(kSocket, bytes.data(), bytes.size()))) > 0;) {
     unread.append(bytes.data(), count);
     for (std::size_t end = 0; (end = unread.find('\n')) != std::string::npos; unread.erase(0, end + 1)) {
-      if (const auto request = json::decode<Request>(std::string_view(unread).substr(0, end))) pollers.request_report(*request);
+      if (const auto request = json::decode<Request>(std::string_view(unread).substr(0, end)))
+        pollers.request_report(*request);
     }
   }
   ::_exit(EXIT_SUCCESS);

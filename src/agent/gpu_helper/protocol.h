@@ -16,8 +16,7 @@ namespace inspan::gpu_helper {
 // A helper's first argument. The role is the second, and the role's own arguments follow.
 inline constexpr const char* kCommand = "gpu-helper";
 // This role lists the GPUs, apart from those whose indices are given, and reports on each.
-inline constexpr const char* kMonitorRole =
-    "monitor";
+inline constexpr const char* kMonitorRole = "monitor";
 inline constexpr const char* kCudaTestRole = "test-cuda";  // This role runs a kernel on the one GPU that CUDA shows it.
 // This role tries to exceed a share's limit, which is given in bytes.
 inline constexpr const char* kShareTestRole = "test-share";
@@ -56,7 +55,7 @@ INSPAN_FIELDS(GpuReport, uuid, vitals, reading, processes, busy_processes)
 struct CardReport {
   std::string card;
   bool processes_only = false;
-  std::int64_t answers = 0;  // The report was begun after the request with this id had arrived.
+  std::int64_t answers = 0;     // The report was begun after the request with this id had arrived.
   std::vector<GpuReport> gpus;  // The card itself, or its MIG instances.
   std::vector<gpus::Xid> xids;
   std::optional<std::string> no_xids;  // Why NVML will not report Xids.

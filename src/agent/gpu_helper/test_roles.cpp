@@ -148,7 +148,8 @@ Result<> check_limit(const Cuda& cuda, std::size_t limit_bytes) {
 HelperResult outcome_of(const Result<>& result) {
   if (result) return {};
   if (result.error().kind == ErrorKind::damaged) return {HelperStatus::miscalculated, result.error().message};
-  return {result.error().kind == ErrorKind::unavailable ? HelperStatus::skipped : HelperStatus::failed, result.error().message};
+  return {result.error().kind == ErrorKind::unavailable ? HelperStatus::skipped : HelperStatus::failed,
+          result.error().message};
 }
 
 }  // namespace

@@ -68,7 +68,8 @@ void GpuFaults::handle_xid(const gpus::Xid& xid, const Attempts& attempts) {
     const std::string what = fmt::format("GPU {} reported {}", gpu.index, diagnosis.cause);
     // Repeats are not logged, since most Xids come from both sources and one bad kernel can raise hundreds.
     if (std::exchange(last_logged_, what) != what) log::warn("{}", what);
-    if (diagnosis.severity == XidSeverity::suspect || diagnosis.severity == XidSeverity::contained) on_suspect_(gpu.uuid, false);
+    if (diagnosis.severity == XidSeverity::suspect || diagnosis.severity == XidSeverity::contained)
+      on_suspect_(gpu.uuid, false);
     for (const LocalAttempt* attempt : attempts) {
       if (attempt->grant_on(gpu.uuid) == nullptr) continue;
       if (diagnosis.severity >= XidSeverity::contained)

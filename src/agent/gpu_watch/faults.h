@@ -51,7 +51,7 @@ class GpuFaults {
   gpus::FaultTracker::Faults saved_ = tracker_.faults();
   gpus::FaultTracker::Faults announced_ = tracker_.faults();
   std::optional<gpus::KernelLog> kernel_log_;  // The log is opened once there is a card that its Xids could name.
-  std::optional<std::string> no_xids_;  // Why NVML reports no Xids.
+  std::optional<std::string> no_xids_;         // Why NVML reports no Xids.
   std::string last_logged_;
 };
 

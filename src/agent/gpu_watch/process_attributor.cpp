@@ -60,13 +60,14 @@ bool is_in_host_pid_namespace() {
 }
 
 ProcessAttributor::Attribution ProcessAttributor::attribute(const std::vector<gpus::Process>& processes,
-                                const std::vector<const LocalAttempt*>& attempts) {
+                                                            const std::vector<const LocalAttempt*>& attempts) {
   std::map<int, ProcessOwner> before = std::exchange(known_, {});
   std::optional<std::map<int, AttemptKey>> ours;
   Attribution attribution;
   for (const gpus::Process& process : processes) {
     ProcessOwner& process_owner = known_[process.pid] = std::move(before[process.pid]);
-    if (process_owner.job && std::ranges::count(attempts, *process_owner.job, &LocalAttempt::key) == 0) process_owner = {};
+    if (process_owner.job && std::ranges::count(attempts, *process_owner.job, &LocalAttempt::key) == 0)
+      process_owner = {};
     process_owner.sightings = std::min(process_owner.sightings + 1, kMaxSightings);
     if (!process_owner.job && process_owner.sightings < kMaxSightings && is_pid_trustworthy(process.pid)) {
       if (!ours) ours = processes_of(attempts);

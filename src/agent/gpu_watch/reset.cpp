@@ -85,9 +85,7 @@ void GpuReset::rediscover() {
   report(ResetStatus::running, "finding and testing the GPUs");
   const auto is_waiting = [this](const Gpu& gpu) { return deps_.outage_of(gpu).value_or(GpuOutage()).routine; };
   wait_until(
-      [this, is_waiting] {
-        return deps_.monitor.is_ready() && std::ranges::none_of(deps_.monitor.gpus(), is_waiting);
-      },
+      [this, is_waiting] { return deps_.monitor.is_ready() && std::ranges::none_of(deps_.monitor.gpus(), is_waiting); },
       kDiscoveryTimeout, [this] { finish(); });
 }
 
@@ -105,7 +103,8 @@ std::optional<std::string> GpuReset::why_out_of_service(const Gpu& gpu) const {
 
 void GpuReset::finish() {
   std::vector<std::string> failures = card_.empty() ? deps_.monitor.problems() : std::vector<std::string>();
-  if (card_outcome_.verdict == HelperStatus::failed) failures.push_back("the card was not reset: " + card_outcome_.cause);
+  if (card_outcome_.verdict == HelperStatus::failed)
+    failures.push_back("the card was not reset: " + card_outcome_.cause);
   int found = 0;
   for (const Gpu& gpu : deps_.monitor.gpus()) {
     if (!card_.empty() && gpus::card_of(gpu) != card_) continue;

@@ -51,7 +51,8 @@ void SelfTest::test_share() {
         if (!*is_wanted) return made ? remove(*made) : void();
         if (!made) {
           const Error& error = made.error();
-          return finish({{}, {error.kind == ErrorKind::no_space ? HelperStatus::skipped : HelperStatus::failed, error.message}});
+          return finish(
+              {{}, {error.kind == ErrorKind::no_space ? HelperStatus::skipped : HelperStatus::failed, error.message}});
         }
         share_folder_ = *made;
         environment_["LD_PRELOAD"] = fmt::format("{}/{}", *made, share::kLibraryName);

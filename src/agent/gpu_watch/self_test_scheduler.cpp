@@ -17,7 +17,8 @@ constexpr Duration kMaxDelayInService = 30min;
 
 }  // namespace
 
-SelfTestScheduler::SelfTestScheduler(net::Loop& loop, gpu_helper::Environment environment, ShareFolders share_folders, OnDone on_done)
+SelfTestScheduler::SelfTestScheduler(net::Loop& loop, gpu_helper::Environment environment, ShareFolders share_folders,
+                                     OnDone on_done)
     : loop_(loop),
       environment_(std::move(environment)),
       share_folders_(std::move(share_folders)),
@@ -31,8 +32,9 @@ void SelfTestScheduler::start_if_due(const Gpu& gpu, bool is_wanted) {
   if (!is_due && !(state.repeat_at && *state.repeat_at <= os::Steady::now())) return;
   state.is_repeat = !std::exchange(state.is_due, false);
   state.repeat_at.reset();
-  state.test = std::make_unique<SelfTest>(loop_, environment_, gpu, share_folders_,
-                                           [this, gpu](const SelfTest::Results& results) { handle_results(gpu, results); });
+  state.test =
+      std::make_unique<SelfTest>(loop_, environment_, gpu, share_folders_,
+                                 [this, gpu](const SelfTest::Results& results) { handle_results(gpu, results); });
 }
 
 void SelfTestScheduler::handle_results(const Gpu& gpu, const SelfTest::Results& results) {
@@ -43,14 +45,14 @@ void SelfTestScheduler::handle_results(const Gpu& gpu, const SelfTest::Results& 
   for (const gpu_helper::HelperResult& outcome : {results.cuda, results.share}) {
     const bool is_news = outcome.verdict != HelperStatus::passed && !state.is_repeat;
     if (is_news)
-      log::warn("a test of GPU {} {}: {}", gpu.index, outcome.verdict == HelperStatus::skipped ? "was put off" : "failed",
-                outcome.cause);
+      log::warn("a test of GPU {} {}: {}", gpu.index,
+                outcome.verdict == HelperStatus::skipped ? "was put off" : "failed", outcome.cause);
   }
   if (results.cuda.verdict == HelperStatus::passed && results.share.verdict == HelperStatus::passed) {
     state.repeat_delay = Duration();
   } else {
     state.repeat_delay = std::clamp(state.repeat_delay * 2, kMinRepeatDelay,
-                                     state.failure.empty() ? kMaxDelayInService : kMaxDelayOutOfService);
+                                    state.failure.empty() ? kMaxDelayInService : kMaxDelayOutOfService);
     state.repeat_at = os::Steady::now() + state.repeat_delay;
   }
   on_done_(gpu, results);

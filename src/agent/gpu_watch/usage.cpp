@@ -23,7 +23,7 @@ constexpr Bytes kMinReportedChange = kMegabyte * 64;
 // Returns the foreign processes to report, the largest first. Memory of unknown owners counts as foreign only beyond
 // the part of the jobs' grants that they have not been seen to hold, since it may be theirs.
 std::vector<ForeignProcess> foreign_processes_in(const ProcessAttributor::Attribution& attribution, const Gpu& gpu,
-                                   const std::vector<const LocalAttempt*>& attempts) {
+                                                 const std::vector<const LocalAttempt*>& attempts) {
   Bytes rest = attribution.unknown;
   for (const LocalAttempt* attempt : attempts) {
     const DeviceGrant* grant = attempt->grant_on(gpu.uuid);
@@ -53,7 +53,8 @@ Bytes unlisted_memory(const gpu_helper::GpuReport& report) {
 }
 
 // Returns the part of a GPU's figures that is due to the job with one of its shares.
-gpus::Reading reading_of_share(const gpu_helper::GpuReport& report, const ProcessAttributor::JobProcesses& own, const DeviceGrant& grant) {
+gpus::Reading reading_of_share(const gpu_helper::GpuReport& report, const ProcessAttributor::JobProcesses& own,
+                               const DeviceGrant& grant) {
   const GpuActivity& all = report.reading.activity;
   gpus::Reading reading{.memory_used = own.memory, .activity = {.throttle = all.throttle}};
   if (!report.busy_processes) return reading;
@@ -105,18 +106,19 @@ void GpuUsage::on_report(const Gpu& gpu, const gpu_helper::GpuReport& report, co
     attribution.has_unknown |= attribution.unknown > Bytes{};
   }
   std::vector<ForeignProcess> outsiders = foreign_processes_in(attribution, gpu, attempts);
-  if (!std::ranges::is_permutation(outsiders, state.outsiders, are_similar))
-    state.outsiders = std::move(outsiders);
+  if (!std::ranges::is_permutation(outsiders, state.outsiders, are_similar)) state.outsiders = std::move(outsiders);
   kill_over_limit(gpu, state, attribution);
 
   for (const LocalAttempt* attempt : attempts) {
     const DeviceGrant* grant = attempt->grant_on(gpu.uuid);
-    if (grant == nullptr || !grant->shared || (attribution.has_unknown && !attribution.jobs.contains(attempt->key))) continue;
+    if (grant == nullptr || !grant->shared || (attribution.has_unknown && !attribution.jobs.contains(attempt->key)))
+      continue;
     state.jobs[attempt->key] = reading_of_share(report, attribution.jobs[attempt->key], *grant);
   }
 }
 
-void GpuUsage::kill_over_limit(const Gpu& gpu, GpuState& state, const ProcessAttributor::Attribution& attribution) const {
+void GpuUsage::kill_over_limit(const Gpu& gpu, GpuState& state,
+                               const ProcessAttributor::Attribution& attribution) const {
   const auto now = os::Steady::now();
   const auto before = std::exchange(state.over_since, {});
   for (const auto& [key, own] : attribution.jobs) {
@@ -128,9 +130,10 @@ void GpuUsage::kill_over_limit(const Gpu& gpu, GpuState& state, const ProcessAtt
     if (own.memory <= (grant != nullptr ? grant->memory : Bytes{}) + kLeeway) continue;
     state.over_since[key] = before.contains(key) ? before.at(key) : now;
     if (now - state.over_since[key] < kOverLimitGrace) continue;
-    jobs_.record_failure(key, {ExitKind::over_share, os::now(),
-                      fmt::format("over its share: it held {} of GPU {}, and was granted {}", to_text(*own.memory),
-                                  gpu.index, grant != nullptr ? to_text(grant->memory) : "none of it")});
+    jobs_.record_failure(
+        key, {ExitKind::over_share, os::now(),
+              fmt::format("over its share: it held {} of GPU {}, and was granted {}", to_text(*own.memory), gpu.index,
+                          grant != nullptr ? to_text(grant->memory) : "none of it")});
     jobs_.kill(key);
   }
 }
@@ -171,9 +174,9 @@ std::vector<GpuGauges> GpuUsage::gauges() const {
       const gpus::Reading own = reading_of(attempt->key, *grant);
       AttemptGauges& tenant =
           all.back().tenants.emplace_back(AttemptGauges{.key = attempt->key,
-                                                       .memory = own.memory_used,
-                                                       .utilization_percent = own.utilization_percent,
-                                                       .activity = own.activity});
+                                                        .memory = own.memory_used,
+                                                        .utilization_percent = own.utilization_percent,
+                                                        .activity = own.activity});
       const auto place = std::count_if(attempt->record.devices.data(), grant, std::mem_fn(&DeviceGrant::shared));
       const auto account =
           grant->shared ? shares::read_account(attempt->record.share_folder, static_cast<int>(place)) : std::nullopt;

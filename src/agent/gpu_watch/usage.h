@@ -33,7 +33,7 @@ class GpuUsage {
   struct GpuState {
     std::string card;
     ProcessAttributor attributor;
-    Bytes unlisted;  // The memory that belonged to no listed process in the last report.
+    Bytes unlisted;                         // The memory that belonged to no listed process in the last report.
     std::vector<ForeignProcess> outsiders;  // The foreign processes as they were last reported.
     gpus::Reading whole;
     std::map<AttemptKey, gpus::Reading> jobs;

@@ -183,8 +183,8 @@ void GpuWatch::examine(const LocalAttempt& attempt, const net::Callback& then) {
       const Gpu* gpu = find(device.uuid);
       if (const auto outage = gpu != nullptr ? driver_outage(*gpu) : std::nullopt;
           has_just_ended && outage && !outage->routine) {
-        jobs_.record_failure(key,
-                    {ExitKind::gpu_error, os::now(), fmt::format("GPU {} is set aside: {}", gpu->index, outage->cause)});
+        jobs_.record_failure(
+            key, {ExitKind::gpu_error, os::now(), fmt::format("GPU {} is set aside: {}", gpu->index, outage->cause)});
       }
       if (--*unanswered > 0) return;
       examined_.erase(key);

@@ -77,7 +77,7 @@ struct KfdNode {
   std::uint64_t unique_id = 0;
   std::uint64_t device_id = 0;
   std::uint64_t instruction_set = 0;  // 90402 is gfx942.
-  std::string card_folder;  // The card's folder in sysfs, or empty if no card was found.
+  std::string card_folder;            // The card's folder in sysfs, or empty if no card was found.
 };
 
 // Returns the nodes of KFD's topology that are GPUs, sorted by their numbers.

@@ -80,7 +80,7 @@ Result<Card> discover(const Nvml& driver, unsigned index) {
 
 tl::unexpected<Error> failure_of(SkipReason reason) {
   return reason == SkipReason::hangs ? fail(ErrorKind::unavailable, "a call to the driver has not returned")
-                                 : fail(ErrorKind::failed, "NVIDIA's library crashes when asked about it");
+                                     : fail(ErrorKind::failed, "NVIDIA's library crashes when asked about it");
 }
 
 // Returns the two capability files that a job must open, beside the card's device, to use a MIG instance.

@@ -15,11 +15,11 @@ namespace inspan::gpus {
 
 // How serious an Xid is, from the least to the most.
 enum class XidSeverity : std::uint8_t {
-  harmless,  // The Xid needs no action, or only follows from another.
-  program,  // The running program most likely caused the Xid.
+  harmless,   // The Xid needs no action, or only follows from another.
+  program,    // The running program most likely caused the Xid.
   suspect,    // A program or the hardware can raise it, so the GPU must pass its self-test again.
   contained,  // The hardware caused the Xid, but only the program that it hit is ended.
-  fatal  // The GPU needs a reset, or more.
+  fatal       // The GPU needs a reset, or more.
 };
 
 struct XidDiagnosis {

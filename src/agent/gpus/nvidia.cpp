@@ -128,8 +128,8 @@ class Nvidia final : public Vendor {
     nvml::Memory memory{};
     const nvml::Status presence = nvml_->nvmlDeviceGetMemoryInfo(card, &memory);
     Vitals vitals{.lost = presence == nvml::Status::gpu_is_lost};
-    if (unsigned long long count = 0;
-        ok(nvml_->nvmlDeviceGetTotalEccErrors(card, nvml::MemoryErrorType::uncorrected, nvml::EccCounterType::since_load, &count)))
+    if (unsigned long long count = 0; ok(nvml_->nvmlDeviceGetTotalEccErrors(card, nvml::MemoryErrorType::uncorrected,
+                                                                            nvml::EccCounterType::since_load, &count)))
       vitals.uncorrected_errors = static_cast<std::int64_t>(count);
     std::array<unsigned, 4> rows{};  // The figures are the corrected, uncorrected, pending and failed rows.
     const nvml::Status has_rows = nvml_->nvmlDeviceGetRemappedRows(card, rows.data(), &rows[1], &rows[2], &rows[3]);
@@ -185,13 +185,14 @@ class Nvidia final : public Vendor {
   std::unique_ptr<Nvml> nvml_;
   // The constructor makes every entry of these two maps. After that, only the thread that polls a card touches its
   // entries.
-  mutable std::map<std::string, ActivityMeter> meters_;  // The key is the GPU's UUID.
+  mutable std::map<std::string, ActivityMeter> meters_;   // The key is the GPU's UUID.
   mutable std::map<std::string, nvml::EventSet> events_;  // The key is the card's UUID.
 };
 
 }  // namespace
 
-std::unique_ptr<Vendor> find_nvidia(const std::string& root, DriverInventory& found, const SkippedCards& skipped_cards) {
+std::unique_ptr<Vendor> find_nvidia(const std::string& root, DriverInventory& found,
+                                    const SkippedCards& skipped_cards) {
   Result<std::unique_ptr<Nvml>> driver = Nvml::start();
   if (!driver) found.driver_failure = driver.error().message;
   if (driver && *driver) add_cards(**driver, root, found, skipped_cards);

@@ -28,7 +28,7 @@ inline constexpr const char* kFallbackHome = "/inspan/home";
 struct ImageProbe {
   // NAME[:GROUP] in the image's terms. Without it, the job has the account that the engine gave.
   std::optional<std::string> user;
-  std::string working_dir;  // This folder is created if it is missing.
+  std::string working_dir;           // This folder is created if it is missing.
   std::vector<std::string> folders;  // These folders are created as far as they can be.
   // The mount points whose `file_identity` is wanted.
   std::vector<std::string> volumes;
@@ -72,9 +72,9 @@ INSPAN_FIELDS(Order, survey, environment, command, signal, action)
 // The answer to an ImageProbe.
 struct Findings {
   std::map<std::string, std::string> variables;  // HOME and the other variables of the job's account.
-  std::vector<int> gpu_minors;  // The NVIDIA GPUs that the container may open.
-  std::vector<std::string> volumes;  // The `file_identity` of each volume.
-  bool lacks_working_dir = false;  // The working folder is missing, and the container may not create it.
+  std::vector<int> gpu_minors;                   // The NVIDIA GPUs that the container may open.
+  std::vector<std::string> volumes;              // The `file_identity` of each volume.
+  bool lacks_working_dir = false;                // The working folder is missing, and the container may not create it.
 };
 INSPAN_FIELDS(Findings, variables, gpu_minors, volumes, lacks_working_dir)
 
@@ -83,8 +83,8 @@ struct Report {
   std::optional<Findings> findings;
   bool started = false;
   std::optional<std::string> failure;  // The error, in place of `findings` or `started`.
-  std::optional<int> exit_code;  // Set with a failure that is the command's fault.
-  std::optional<int> status;  // The command's wait status.
+  std::optional<int> exit_code;        // Set with a failure that is the command's fault.
+  std::optional<int> status;           // The command's wait status.
   Bytes largest_process;
   bool told_to_end = false;  // The engine has sent SIGTERM.
 };

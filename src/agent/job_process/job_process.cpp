@@ -42,8 +42,8 @@ void detach_from_parent() {
   const bool lacks_interpreter = command.find('/') != std::string::npos && os::exists(command);
   if (error.kind == ErrorKind::not_found && !lacks_interpreter) {
     exit_with_failure(failure, kNotFound,
-            "command not found: " + command.substr(0, 200) +
-                (command.find(' ') == std::string::npos ? "" : "; for a shell's line, run sh -c 'LINE'"));
+                      "command not found: " + command.substr(0, 200) +
+                          (command.find(' ') == std::string::npos ? "" : "; for a shell's line, run sh -c 'LINE'"));
   }
   if (error.kind == ErrorKind::not_found) {
     exit_with_failure(
@@ -54,7 +54,7 @@ void detach_from_parent() {
 }
 
 Result<StartedJob> fork_job(const std::vector<std::string>& argv, const std::function<Result<pid_t>()>& fork_as_job,
-                         std::optional<int>& exit_code) {
+                            std::optional<int>& exit_code) {
   INSPAN_TRY(out, os::make_pipe());
   INSPAN_TRY(err, os::make_pipe());
   INSPAN_TRY(failure, os::make_pipe());
@@ -92,7 +92,7 @@ void run_helper(JobHelper helper, os::Fd socket) {
 }
 
 tl::expected<StartedJob, StartFailure> start_job(const std::vector<std::string>& argv,
-                                              const std::function<Result<pid_t>()>& fork_as_job) {
+                                                 const std::function<Result<pid_t>()>& fork_as_job) {
   std::optional<int> exit_code;
   return fork_job(argv, fork_as_job, exit_code).map_error([&](const Error& error) {
     return StartFailure{error.message, exit_code};

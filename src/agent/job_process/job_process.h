@@ -22,7 +22,7 @@ namespace inspan::job_process {
 // The kinds of helper process that run inside a job, with the job's account, folder and limits.
 enum class JobHelper : std::uint8_t {
   session,  // Serves a session, such as `exec` or a forwarded port.
-  files  // Puts uploads in place, or reads outputs.
+  files     // Puts uploads in place, or reads outputs.
 };
 
 // Serves the socket as that kind of helper, and then exits. The caller must be a newly forked process that already has
@@ -43,6 +43,6 @@ struct StartedJob {
 // fork(), but returns 0 only in a child that has the job's account, folder and `environ`. An error that it returns in
 // the child is reported like one in the parent.
 tl::expected<StartedJob, StartFailure> start_job(const std::vector<std::string>& argv,
-                                              const std::function<Result<pid_t>()>& fork_as_job);
+                                                 const std::function<Result<pid_t>()>& fork_as_job);
 
 }  // namespace inspan::job_process

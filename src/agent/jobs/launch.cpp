@@ -69,7 +69,8 @@ void set_environment(const api::Assignment& assignment, const HostInfo& host, at
   variables["PYTHONUNBUFFERED"] = "1";  // Otherwise a log would show nothing until the job ended.
   if (const auto& caller = assignment.secret.caller) {
     // In a pod these are the image's variables, which are all valid there.
-    const Environment passed = host.pod_image ? caller->environment : inheritable_variables(caller->environment, job.notices);
+    const Environment passed =
+        host.pod_image ? caller->environment : inheritable_variables(caller->environment, job.notices);
     for (const auto& [name, value] : passed) {
       variables[name] = value;
       if (!host.pod_image && !assignment.secret.env.contains(name)) job.inherited.push_back(name);
@@ -151,7 +152,8 @@ Result<> require_free_port(const api::Assignment& assignment) {
 
 }  // namespace
 
-Result<attempt::Launch> make_pod_launch(const api::Assignment& assignment, const HostInfo& host, const std::string& folder) {
+Result<attempt::Launch> make_pod_launch(const api::Assignment& assignment, const HostInfo& host,
+                                        const std::string& folder) {
   INSPAN_CHECK(limits_of(assignment.grant, host.hardware));
   attempt::Record record{.devices = assignment.grant.devices,
                          .project = assignment.project,
@@ -168,8 +170,9 @@ api::Assignment as_host_job_in_pod(api::Assignment assignment, const api::Caller
   return assignment;
 }
 
-Result<attempt::Launch> make_launch(const api::Assignment& assignment, const HostInfo& host, const std::string& work_root,
-                                  std::string blob_folder, const std::vector<GpuCondition>& conditions) {
+Result<attempt::Launch> make_launch(const api::Assignment& assignment, const HostInfo& host,
+                                    const std::string& work_root, std::string blob_folder,
+                                    const std::vector<GpuCondition>& conditions) {
   if (assignment.refusal) return fail(ErrorKind::failed, "{}", *assignment.refusal);
   if (assignment.image && !host.engine) return fail(ErrorKind::failed, "its container engine no longer answers");
   const RunSpec& spec = assignment.spec;

@@ -20,7 +20,8 @@ struct HostInfo {
 };
 
 // Returns the Launch of an ordinary Kubernetes pod, which has a record and no job. `folder` is the agent's data folder.
-Result<attempt::Launch> make_pod_launch(const api::Assignment& assignment, const HostInfo& host, const std::string& folder);
+Result<attempt::Launch> make_pod_launch(const api::Assignment& assignment, const HostInfo& host,
+                                        const std::string& folder);
 
 // Rewrites the assignment for an agent that runs in the pod that was made for the job. There the job is a host job,
 // with the image's variables and folder.
@@ -28,7 +29,8 @@ api::Assignment as_host_job_in_pod(api::Assignment assignment, const api::Caller
 
 // Returns the Launch of a job. Fails if a granted GPU is no longer there, among other causes. `conditions` are those of
 // the node's GPUs.
-Result<attempt::Launch> make_launch(const api::Assignment& assignment, const HostInfo& host, const std::string& work_root,
-                                  std::string blob_folder, const std::vector<GpuCondition>& conditions);
+Result<attempt::Launch> make_launch(const api::Assignment& assignment, const HostInfo& host,
+                                    const std::string& work_root, std::string blob_folder,
+                                    const std::vector<GpuCondition>& conditions);
 
 }  // namespace inspan::agent

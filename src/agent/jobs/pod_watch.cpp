@@ -121,7 +121,8 @@ void PodWatch::update_pod(Watched& watched, const std::vector<int>& processes) {
     progress.started_at = os::now();
     progress.preparing.clear();
   }
-  for (const int pid : watched.desired_state == DesiredState::kill || watched.is_over_limit ? processes : std::vector<int>()) {
+  for (const int pid :
+       watched.desired_state == DesiredState::kill || watched.is_over_limit ? processes : std::vector<int>()) {
     if (attempt::pod_uid_of(pid) == attempt.record.pod->uid && !is_sandbox(pid)) ::kill(pid, SIGKILL);
   }
   if (std::exchange(watched.is_over_limit, false) && attempt.failure_cause) {

@@ -23,7 +23,10 @@ class PodWatch {
  public:
   PodWatch(net::Loop& loop, std::string agent_folder, BlockingQueue& disk,
            std::function<void(const LocalAttempt&)> on_attempt_changed)
-      : folder_(std::move(agent_folder)), disk_(disk), on_attempt_changed_(std::move(on_attempt_changed)), timer_(loop) {}
+      : folder_(std::move(agent_folder)),
+        disk_(disk),
+        on_attempt_changed_(std::move(on_attempt_changed)),
+        timer_(loop) {}
 
   // Begins to follow a pod that has been handed over. `attempt` must stay at its address until it has an exit status.
   void add(LocalAttempt& attempt, Progress progress);

@@ -12,7 +12,7 @@
 namespace inspan::agent {
 namespace {
 
-using Variables = std::map<std::string, std::string>;
+using PoolSizeVariables = std::map<std::string, std::string>;
 
 // The words of a job's commands, split finely enough to find a launcher and its flags.
 class CommandWords {
@@ -47,7 +47,8 @@ int worker_count(const CommandWords& words, int cpus, int gpus) {
   return words.has("mpirun") || words.has("mpiexec") ? if_unstated : std::max(gpus, 1);
 }
 
-void add_cpu_variables(int cpus, const api::Assignment& assignment, const CommandWords& words, Variables& variables) {
+void add_cpu_variables(int cpus, const api::Assignment& assignment, const CommandWords& words,
+                       PoolSizeVariables& variables) {
   const int threads = std::max(cpus / worker_count(words, cpus, static_cast<int>(assignment.grant.devices.size())), 1);
   // MKL, OpenBLAS, BLIS, numexpr, Arrow and PyTorch all fall back on OpenMP's variable. Their own variables are left
   // unset, since those would override an OMP_NUM_THREADS that the job sets later.
@@ -67,7 +68,7 @@ void add_cpu_variables(int cpus, const api::Assignment& assignment, const Comman
 }
 
 // Divides the memory in Ray's own proportions: three tenths for its object store, and the rest for tasks.
-void add_memory_variables(Bytes memory, const CommandWords& words, Variables& variables) {
+void add_memory_variables(Bytes memory, const CommandWords& words, PoolSizeVariables& variables) {
   constexpr Bytes kSmallestObjectStore = kMegabyte * 75;
   variables["RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES"] =
       std::to_string(std::max(memory * 3 / 10, kSmallestObjectStore).value);
@@ -81,9 +82,9 @@ int whole_cpus(Millicores cpus) {
   return static_cast<int>(std::max<std::int64_t>(cpus.value / kCore.value, 1));
 }
 
-Variables pool_size_variables(const api::Assignment& assignment) {
+PoolSizeVariables pool_size_variables(const api::Assignment& assignment) {
   const Resources& asked = assignment.spec.resources;
-  Variables variables;
+  PoolSizeVariables variables;
   if (!asked.cpu && !asked.memory) return variables;
   const CommandWords words(assignment.spec);
   // A range with no lower bound reserves only a default, so there the limit is what was stated.

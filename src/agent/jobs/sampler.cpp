@@ -68,7 +68,8 @@ std::vector<GpuSample> Sampler::read_gpus(const LocalAttempt& attempt, Duration 
     const GpuActivity& activity = reading.activity;
     if (activity.sm_percent) gpu.sm = constant_over(*activity.sm_percent, span);
     if (activity.tensor_percent) gpu.tensor = constant_over(*activity.tensor_percent, span);
-    if (activity.memory_bandwidth_percent) gpu.memory_bandwidth = constant_over(*activity.memory_bandwidth_percent, span);
+    if (activity.memory_bandwidth_percent)
+      gpu.memory_bandwidth = constant_over(*activity.memory_bandwidth_percent, span);
     if (activity.power_milliwatts) gpu.power = constant_over(*activity.power_milliwatts, span);
     if (activity.throttle) gpu.throttled = constant_over(activity.throttle == Throttle::none ? 0 : 100, span);
   }

@@ -21,7 +21,7 @@ struct NewsReader {
 
   os::Fd fifo;
   std::string error_message;  // The error of a supervisor that could not write to any file.
-  bool job_started = false;  // These two record the bytes of attempt/phases.h.
+  bool job_started = false;   // These two record the bytes of attempt/phases.h.
   bool job_ended = false;
 };
 

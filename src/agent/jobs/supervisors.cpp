@@ -63,12 +63,13 @@ struct Supervisors::Tracked : LocalAttempt, std::enable_shared_from_this<Tracked
   bool was_spawned_here = false;
   Watchdog watchdog;
   std::string supervisor_held_up;  // The supervisor's own `held_up` text, which the agent's takes precedence over.
-  std::string held_up;  // This field and the next two are the agent's additions to what the supervisor says.
+  std::string held_up;             // This field and the next two are the agent's additions to what the supervisor says.
   std::vector<std::string> notices;
   std::optional<attempt::FailureCause> cut_short_cause;
 };
 
-Supervisors::Supervisors(net::Loop& loop, const std::string& folder, std::function<void(const LocalAttempt&)> on_attempt_changed)
+Supervisors::Supervisors(net::Loop& loop, const std::string& folder,
+                         std::function<void(const LocalAttempt&)> on_attempt_changed)
     : loop_(loop),
       agent_folder_(folder),
       folder_(attempts_path(folder)),
@@ -93,13 +94,15 @@ Result<> Supervisors::recover() {
     if (!key) continue;
     Tracked& tracked = track(*key);
     tracked.record = read_json<attempt::Record>(tracked.folder.record()).value_or(attempt::Record());
-    if (const auto saved = read_json<attempt::FailureCause>(tracked.folder.failure_cause())) tracked.failure_cause = *saved;
+    if (const auto saved = read_json<attempt::FailureCause>(tracked.folder.failure_cause()))
+      tracked.failure_cause = *saved;
     if (tracked.record.pod) {
       INSPAN_TRY(progress, hand_over(agent_folder_, tracked.folder, tracked.record));
       pods_->add(tracked, progress);
       continue;
     }
-    if (const auto cut_short_cause = read_json<attempt::FailureCause>(cut_short_path(tracked.folder))) tracked.cut_short_cause = *cut_short_cause;
+    if (const auto cut_short_cause = read_json<attempt::FailureCause>(cut_short_path(tracked.folder)))
+      tracked.cut_short_cause = *cut_short_cause;
     auto news = os::open_file(tracked.folder.news(), O_RDONLY | O_NONBLOCK);
     if (!news && news.error().kind != ErrorKind::not_found) return fail(news.error());
     if (news) tracked.news.fifo = std::move(*news);
@@ -154,7 +157,8 @@ void Supervisors::adopt(Tracked& tracked, SupervisorProcess process) {
   tracked.news.fifo = std::move(process.news);
   tracked.watch.emplace(loop_, tracked.news.fifo.get()).when_readable([this, &tracked] { read_news(tracked); });
   // An order that came during the spawn found no supervisor to take it.
-  if (const DesiredState desired_state = tracked.watchdog.desired_state(); desired_state != DesiredState::run) order(tracked.key, desired_state);
+  if (const DesiredState desired_state = tracked.watchdog.desired_state(); desired_state != DesiredState::run)
+    order(tracked.key, desired_state);
 }
 
 void Supervisors::read_news(Tracked& tracked) {
@@ -267,7 +271,8 @@ void Supervisors::kill_over_disk(const AttemptKey& key, const std::string& detai
 
 bool Supervisors::is_killed_over_disk(const AttemptKey& key) const {
   const auto found = attempts_.find(key);
-  return found != attempts_.end() && found->second->cut_short_cause && found->second->cut_short_cause->kind == ExitKind::over_disk;
+  return found != attempts_.end() && found->second->cut_short_cause &&
+         found->second->cut_short_cause->kind == ExitKind::over_disk;
 }
 
 bool Supervisors::has_job_ended(const AttemptKey& key) const {
@@ -285,8 +290,8 @@ void Supervisors::failure_cause(const AttemptKey& key, const attempt::FailureCau
   Tracked& tracked = *attempts_.at(key);
   if (!should_replace(failure_cause, tracked.failure_cause)) return;
   // A single bad GPU kernel can raise hundreds of errors.
-  const bool is_repeat =
-      tracked.failure_cause && tracked.failure_cause->detail == failure_cause.detail && failure_cause.at - tracked.failure_cause->at < std::chrono::seconds(1);
+  const bool is_repeat = tracked.failure_cause && tracked.failure_cause->detail == failure_cause.detail &&
+                         failure_cause.at - tracked.failure_cause->at < std::chrono::seconds(1);
   if (is_repeat) return;
   tracked.failure_cause = failure_cause;
   save_cause(tracked.folder.failure_cause(), failure_cause);

@@ -88,7 +88,8 @@ Watchdog::Decision Watchdog::check(const Inputs& inputs) {
   }
   // A supervisor that waits for a disk may yet save the job's outputs, so only a kill order abandons it.
   const bool is_ending = desired_state_ != DesiredState::run || interrupted_at_;
-  decision.should_abandon = desired_state_ == DesiredState::kill || (is_ending && is_node_at_fault_ && !inputs.hung_disk);
+  decision.should_abandon =
+      desired_state_ == DesiredState::kill || (is_ending && is_node_at_fault_ && !inputs.hung_disk);
   return decision;
 }
 
@@ -96,7 +97,8 @@ Watchdog::Decision Watchdog::check(const Inputs& inputs) {
 std::optional<ExitKind> Watchdog::enforce(const Inputs& inputs, const std::vector<pid_t>& processes) {
   const attempt::OwnerAndTimeLimits& limits = inputs.attempt.record.oversight;
   const bool is_overdue = limits.max_duration && os::now() - *started_at_ >= *limits.max_duration;
-  const bool must_end = desired_state_ == DesiredState::kill || (!inputs.news.job_ended && (desired_state_ == DesiredState::stop || is_overdue));
+  const bool must_end = desired_state_ == DesiredState::kill ||
+                        (!inputs.news.job_ended && (desired_state_ == DesiredState::stop || is_overdue));
   if (!must_end) return std::nullopt;
   const SteadyTime now = os::Steady::now();
   const bool is_first = !interrupted_at_;
@@ -104,7 +106,8 @@ std::optional<ExitKind> Watchdog::enforce(const Inputs& inputs, const std::vecto
   const bool grace_is_over =
       desired_state_ == DesiredState::kill || (limits.stop_duration && now - *interrupted_at_ >= *limits.stop_duration);
   if (grace_is_over) {
-    for (const cgroups::Group& group : {inputs.attempt.record.group, inputs.attempt.group}) cgroups::kill_members(group);
+    for (const cgroups::Group& group : {inputs.attempt.record.group, inputs.attempt.group})
+      cgroups::kill_members(group);
   }
   if (grace_is_over || is_first) {
     for (const pid_t pid : processes) ::kill(pid, grace_is_over ? SIGKILL : SIGINT);

@@ -30,9 +30,9 @@ class Watchdog {
   };
 
   struct Decision {
-    std::string held_up;  // The text for Progress::held_up.
+    std::string held_up;                // The text for Progress::held_up.
     std::optional<ExitKind> cut_short;  // The watchdog has just signalled the job's processes, for this reason.
-    bool should_abandon = false;              // The supervisor is to be killed, and the attempt ended without it.
+    bool should_abandon = false;        // The supervisor is to be killed, and the attempt ended without it.
   };
 
   void on_order(DesiredState desired_state);

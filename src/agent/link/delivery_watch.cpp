@@ -47,12 +47,14 @@ void DeliveryWatch::explain_delay(const AttemptKey& key, Watched& watched, Progr
   progress.held_up.clear();
   if (!is_connected) return;
   const auto still_for = now - watched.moved_at;
-  progress.log_is_stuck = still_for > (log.is_refused ? kRefusedTimeout : kUnansweredTimeout) && !dependencies_.logs.delivered(key);
+  progress.log_is_stuck =
+      still_for > (log.is_refused ? kRefusedTimeout : kUnansweredTimeout) && !dependencies_.logs.delivered(key);
   if (progress.log_is_stuck) {
     progress.held_up = "its log waits on its node, since the server does not take it";
   } else if (const std::string cause = dependencies_.transfers.why_stuck(key); !cause.empty()) {
     progress.held_up = "its outputs wait on its node, since " + cause;
-  } else if (still_for > kUnansweredTimeout && !dependencies_.samples.delivered(key) && !dependencies_.transfers.is_under_way(key)) {
+  } else if (still_for > kUnansweredTimeout && !dependencies_.samples.delivered(key) &&
+             !dependencies_.transfers.is_under_way(key)) {
     // An abort must not give up outputs that are moving for the sake of samples.
     progress.held_up = "its samples wait on its node, since the server does not take them";
   }

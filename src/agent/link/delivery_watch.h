@@ -9,8 +9,8 @@
 
 #include "agent/link/log_sender.h"
 #include "agent/link/sample_sender.h"
-#include "agent/link/transfers.h"
 #include "agent/link/server_link.h"
+#include "agent/link/transfers.h"
 #include "base/net/loop.h"
 #include "base/os/system.h"
 

@@ -13,7 +13,7 @@ struct Identity {
   std::string cluster;  // The cluster's id, which is empty until the agent first meets a server.
   // A random id that changes with a new data folder. It tells the server that earlier attempts' traces are gone.
   std::string incarnation;
-  std::string token;  // The node's own token, which the agent made and registered when it joined.
+  std::string token;        // The node's own token, which the agent made and registered when it joined.
   std::string joined_with;  // The hash of the join token, once the server has accepted the node.
 };
 INSPAN_FIELDS(Identity, cluster, incarnation, token, joined_with)

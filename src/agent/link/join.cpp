@@ -15,7 +15,8 @@
 namespace inspan::agent {
 namespace {
 
-Result<> send_join_request(const std::vector<net::Address>& servers, const std::string& token, const api::JoinRequest& request) {
+Result<> send_join_request(const std::vector<net::Address>& servers, const std::string& token,
+                           const api::JoinRequest& request) {
   net::Loop loop;
   net::HttpClient client(loop, servers, api::fingerprint_in(token));
   std::optional<Result<net::Response>> answer;

@@ -30,7 +30,8 @@ Provenance provenance_in(const attempt::Record& record) {
 attempt::FreezeTarget LeaseRenewer::Holder::job() const {
   // A record that names no supervisor must not stand for every process of the machine.
   const auto processes = [this] {
-    return attempt::with_cgroup_members(supervisor > 0 ? attempt::descendants(supervisor) : std::vector<pid_t>(), group);
+    return attempt::with_cgroup_members(supervisor > 0 ? attempt::descendants(supervisor) : std::vector<pid_t>(),
+                                        group);
   };
   return {group, processes, [](pid_t pid, int number) { ::kill(pid, number); }};
 }
@@ -81,7 +82,8 @@ void LeaseRenewer::fill_hello(Hello& hello) const {
 void LeaseRenewer::request_renewal() {
   server_link_.send(api::kControlChannel, {.lease = LeaseRequest{os::uptime(), has_renewed_}});
   const Duration pause = length_ ? *length_ / kRequestsPerLease : kMaxRequestInterval;
-  if (server_link_.connected()) next_request_.set(std::clamp(pause, kMinRequestInterval, kMaxRequestInterval), [this] { request_renewal(); });
+  if (server_link_.connected())
+    next_request_.set(std::clamp(pause, kMinRequestInterval, kMaxRequestInterval), [this] { request_renewal(); });
 }
 
 void LeaseRenewer::on_renewal(const LeaseRenewal& renewal) {

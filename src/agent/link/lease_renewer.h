@@ -18,7 +18,8 @@ namespace inspan::agent {
 // The Agent owns it, and calls it on the event loop.
 class LeaseRenewer {
  public:
-  LeaseRenewer(net::Loop& loop, ServerLink& server_link) : server_link_(server_link), next_request_(loop), next_expiry_(loop) {}
+  LeaseRenewer(net::Loop& loop, ServerLink& server_link)
+      : server_link_(server_link), next_request_(loop), next_expiry_(loop) {}
 
   // Handles a message from the server. Call it for every message, after a welcome's hello has been sent and before
   // orders are carried out.

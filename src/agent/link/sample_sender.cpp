@@ -24,8 +24,8 @@ void SampleSender::add(const AttemptKey& key, const Sample& sample) {
   Queue& queue = entry->second;
   queue.unsent.push_back(sample);
   if (queue.unsent.size() > kMaxKeptSamples) {
-    queue.unsent =
-        resample(queue.unsent, std::max<Duration>(2s, (sample.time - queue.unsent.front().time) / (kMaxKeptSamples / 2)));
+    queue.unsent = resample(queue.unsent,
+                            std::max<Duration>(2s, (sample.time - queue.unsent.front().time) / (kMaxKeptSamples / 2)));
   }
   const bool is_full = queue.unsent.size() >= batch_size();
   queue.due |= first || is_full || os::Steady::now() < queue.watched_until;

@@ -24,7 +24,7 @@ class ServerLink {
     std::function<Result<>(api::FromServer&)> on_message;
     net::Callback on_disconnected;
     std::function<void(const net::ChannelPtr&)> on_other_channel;  // Called for the channels of files and sessions.
-    std::function<void(const Error&)> on_refused;  // Called when the server rejects the agent's token.
+    std::function<void(const Error&)> on_refused;                  // Called when the server rejects the agent's token.
   };
 
   ServerLink(net::Loop& loop, std::vector<net::Address> servers, const std::string& token, Events events);

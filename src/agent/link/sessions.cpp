@@ -11,7 +11,8 @@ void connect_session(net::Loop& loop, const Supervisors& supervisors, const net:
   if (attempt == nullptr || attempt->progress.ending) return session::refuse(*channel, "the job has ended");
   Result<os::Fd> session_socket = session::connect_to(attempt->folder.session_socket());
   if (!session_socket)
-    return session::refuse(*channel, "the job is ending, or its node cannot reach it: " + session_socket.error().message);
+    return session::refuse(*channel,
+                           "the job is ending, or its node cannot reach it: " + session_socket.error().message);
   session::splice(loop, channel, std::move(*session_socket));
 }
 

@@ -70,7 +70,9 @@ struct TransferQueue {
 
 class QueuedTransfers : public Transfers {
  public:
-  QueuedTransfers(net::Loop& loop, std::string folder) : loop_(loop), cache_(std::move(folder)), next_sweep_(loop) { sweep(); }
+  QueuedTransfers(net::Loop& loop, std::string folder) : loop_(loop), cache_(std::move(folder)), next_sweep_(loop) {
+    sweep();
+  }
   ~QueuedTransfers() override { cache_.stop(); }
   QueuedTransfers(const QueuedTransfers&) = delete;
   QueuedTransfers& operator=(const QueuedTransfers&) = delete;
@@ -167,8 +169,9 @@ class QueuedTransfers : public Transfers {
     queue.current->backoff = {};
     queue.current->refusal.clear();
     queue.disk.post([this, &queue, task = queue.current, good = std::move(*answer)] {
-      loop_.post(
-          guarded([this, &queue, taken = task->transfer->take(good)] { taken ? requeue_current(queue) : finish(queue, taken); }));
+      loop_.post(guarded([this, &queue, taken = task->transfer->take(good)] {
+        taken ? requeue_current(queue) : finish(queue, taken);
+      }));
     });
   }
 

@@ -118,8 +118,8 @@ Result<NodeDescription> describe_node(const flags::AgentFlags& given, const GpuI
       .physical_memory = own.memory};
   Hardware& hardware = description.machine;
   // A GPU that does not answer must not keep the node's others out of service, so then any count of them will do.
-  INSPAN_CHECK(blocks_of(
-      given.blocks, inventory.problems.empty() ? description.hardware_with(inventory) : Hardware{.cpus = kCore * 1'000'000}));
+  INSPAN_CHECK(blocks_of(given.blocks, inventory.problems.empty() ? description.hardware_with(inventory)
+                                                                  : Hardware{.cpus = kCore * 1'000'000}));
   for (const std::string& label : given.labels) {
     const std::size_t equals = label.find('=');
     if (equals == 0 || equals == std::string::npos)

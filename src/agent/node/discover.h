@@ -15,7 +15,7 @@ struct NodeDescription {
   // The container engine's socket.
   std::optional<std::string> engine;
   std::optional<api::CallerContext> pod_image;  // See HostInfo::pod_image.
-  std::optional<std::string> blocks;  // The value of --blocks.
+  std::optional<std::string> blocks;            // The value of --blocks.
   // The memory that is left for jobs' own use on a node whose GPUs take theirs from the same memory.
   Bytes memory_for_host;
   Bytes physical_memory;

@@ -93,9 +93,9 @@ Result<std::vector<DoctorFinding>> check_server(const flags::DoctorFlags& given)
   const Error cause = answer ? api::error_of(*answer) : answer.error();
   return std::vector{
       DoctorFinding{"server", fmt::format("{}: {}", url, cause.message),
-              cause.kind == ErrorKind::unauthorized
-                  ? "give --token one of that server's, such as from `inspan node token`"
-                  : "see that it runs, that its --listen covers this address, and that no firewall is between"}};
+                    cause.kind == ErrorKind::unauthorized
+                        ? "give --token one of that server's, such as from `inspan node token`"
+                        : "see that it runs, that its --listen covers this address, and that no firewall is between"}};
 }
 
 }  // namespace
@@ -116,7 +116,8 @@ Result<int> run_doctor(const flags::DoctorFlags& given) {
     fmt::print("{}\n", flags::wrapped(remedy.empty() ? line : fmt::format("{}. To fix it, {}.", line, remedy), kWidth,
                                       kColumn));
   }
-  return std::ranges::all_of(findings, [](const DoctorFinding& each) { return each.remedy.empty(); }) ? 0 : flags::kFailure;
+  return std::ranges::all_of(findings, [](const DoctorFinding& each) { return each.remedy.empty(); }) ? 0
+                                                                                                      : flags::kFailure;
 }
 
 }  // namespace inspan::agent

@@ -47,7 +47,7 @@ using Diagnosis = std::pair<std::string, std::string>;
 
 // Returns the diagnosis of a GPU that must not be tested, or nothing if the test should run.
 std::optional<Diagnosis> diagnose_without_test(const Gpu& gpu, const gpu_helper::GpuReport* report,
-                                            const SavedAgentState& agent_state) {
+                                               const SavedAgentState& agent_state) {
   constexpr const char* kReset = "reset the GPU with `inspan node reset`, or reboot";
   if (report == nullptr) return Diagnosis{kReset, "is not offered: the driver does not answer when asked about it"};
   gpus::FaultTracker health{{}};
@@ -75,7 +75,8 @@ Diagnosis diagnose(const SelfTest::Results& found) {
   if (share.verdict == HelperStatus::failed)
     return {"see that libinspan-share.so is beside the agent, and that the driver has CUDA 12 or 13",
             "gives no shares: " + share.cause};
-  return {"", share.verdict == HelperStatus::passed ? "passes its self-test" : "runs a kernel, but a share was not tested"};
+  return {"",
+          share.verdict == HelperStatus::passed ? "passes its self-test" : "runs a kernel, but a share was not tested"};
 }
 
 }  // namespace

@@ -30,7 +30,7 @@ Result<std::unique_ptr<net::Listener>> serve_metrics(net::Loop& loop, const Expo
   net::limit_anonymous_connections(kMaxScrapers);
   log::info("serving metrics at http://{}/metrics", to_text(listener->address()));
   const net::Handler handler = [token = options.token, page = std::move(page)](const Result<net::Request>& request,
-                                                                             const net::Reply& reply) {
+                                                                               const net::Reply& reply) {
     const Result<> admitted = request.and_then([&](const net::Request& asked) { return admit(asked, token); });
     reply.send(admitted ? net::Response{200, {{"content-type", metrics::kContentType}}, page()}
                         : api::response_of(admitted.error()));

@@ -163,10 +163,10 @@ HealthMonitor::~HealthMonitor() {
 std::unique_ptr<HealthMonitor::Check> HealthMonitor::make_check(const char* name, std::string subject, Duration timeout,
                                                                 std::function<Work(const Check&)> make_work) {
   return std::make_unique<Check>(loop_, Check::Options{name, std::move(subject), timeout, std::move(make_work), [this] {
-                                                       if (engine_ && engine_->result().engine && !node_.host.engine)
-                                                         node_.on_engine_found(*engine_->result().engine);
-                                                       node_.on_change();
-                                                     }});
+                                                         if (engine_ && engine_->result().engine && !node_.host.engine)
+                                                           node_.on_engine_found(*engine_->result().engine);
+                                                         node_.on_change();
+                                                       }});
 }
 
 Work HealthMonitor::trial_work() const {

@@ -30,7 +30,7 @@ class HealthMonitor {
     const HostInfo& host;
     std::string data_folder;
     std::vector<std::string> work_roots;
-    std::function<int()> jobs;  // Returns the number of running jobs.
+    std::function<int()> jobs;                          // Returns the number of running jobs.
     std::function<std::set<std::string>()> temp_roots;  // Returns the folders that hold those jobs' TMPDIRs.
     net::Callback on_change;
     std::function<void(const container::Engine&)> on_engine_found;

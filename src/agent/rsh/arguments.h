@@ -11,7 +11,7 @@ namespace inspan::rsh {
 struct Arguments {
   std::string host;
   std::string command;  // The command line to give to sh.
-  bool input = true;  // Whether standard input is forwarded. The option -n turns that off.
+  bool input = true;    // Whether standard input is forwarded. The option -n turns that off.
 };
 
 // Parses the arguments. Every option of ssh's but -n is skipped, before the host or after it, and so is a user's name.

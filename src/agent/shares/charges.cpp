@@ -38,7 +38,8 @@ double current_demand(const Occupant& occupant, bool has_company) {
 void charge_running(const Occupants& gpu, double seconds) {
   std::vector<std::pair<double, Occupant>> demands;
   for (const Occupant& each : gpu) {
-    if (each.gpu_share->contested && (each.gpu_share->holds() || each.gpu_share->is_draining())) demands.emplace_back(0, each);
+    if (each.gpu_share->contested && (each.gpu_share->holds() || each.gpu_share->is_draining()))
+      demands.emplace_back(0, each);
   }
   for (auto& [wanted, occupant] : demands) wanted = current_demand(occupant, demands.size() > 1);
   std::ranges::stable_sort(demands, {}, &std::pair<double, Occupant>::first);
@@ -89,16 +90,20 @@ void charge(const Occupants& gpu, double seconds, SteadyTime now) {
   }
   double system_virtual_time = 0;  // The virtual time that a running tenant is known to have been due.
   for (const auto& [tenant, gpu_share] : gpu) {
-    gpu_share->balance = std::min(gpu_share->balance + seconds * gpu_share->weight, kOverrunSeconds + kMaxIdleCredit * gpu_share->weight);
+    gpu_share->balance = std::min(gpu_share->balance + seconds * gpu_share->weight,
+                                  kOverrunSeconds + kMaxIdleCredit * gpu_share->weight);
     if (gpu_share->wants() || gpu_share->is_draining()) gpu_share->active_at = now;
     if (gpu_share->holds() && !tenant->uses_time_windows())
-      system_virtual_time = std::max(system_virtual_time, gpu_share->virtual_time - 2 * overrun_of(*tenant) / gpu_share->weight);
+      system_virtual_time =
+          std::max(system_virtual_time, gpu_share->virtual_time - 2 * overrun_of(*tenant) / gpu_share->weight);
   }
   // No share's virtual time may lag far behind, or an idle tenant could save up and then take the GPU for long.
   for (const auto& [tenant, gpu_share] : gpu) {
-    const bool is_kept_waiting =
-        tenant->is_time_sliced && gpu_share->active_at >= now - kMinIdleGap && (!gpu_share->strict || gpu_share->balance > 0);
-    gpu_share->virtual_time = std::max(gpu_share->virtual_time, system_virtual_time - (is_kept_waiting ? kMaxWaitCredit : kMaxIdleCredit) / gpu_share->weight);
+    const bool is_kept_waiting = tenant->is_time_sliced && gpu_share->active_at >= now - kMinIdleGap &&
+                                 (!gpu_share->strict || gpu_share->balance > 0);
+    gpu_share->virtual_time =
+        std::max(gpu_share->virtual_time,
+                 system_virtual_time - (is_kept_waiting ? kMaxWaitCredit : kMaxIdleCredit) / gpu_share->weight);
   }
 }
 

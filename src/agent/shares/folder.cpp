@@ -73,7 +73,8 @@ void remove_folder(const std::string& folder) {
 
 // The file is read and not mapped, since the job could truncate it.
 std::optional<AccountSummary> read_account(const std::string& folder, int share) {
-  const auto file = os::open_file(fmt::format("{}/{}", folder, share::kAccountFileName), O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+  const auto file =
+      os::open_file(fmt::format("{}/{}", folder, share::kAccountFileName), O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
   const auto offset = static_cast<std::int64_t>(share::account_offset(share));
   const std::string bytes = file ? os::read_at(*file, "a ledger", offset, sizeof(share::Account)).value_or("") : "";
   if (bytes.size() != sizeof(share::Account)) return std::nullopt;

@@ -56,7 +56,7 @@ ShareServer::ShareServer(net::Loop& loop, ListProcesses list_processes)
 ShareServer::~ShareServer() = default;
 
 Result<> ShareServer::open(const AttemptKey& key, const std::string& folder, const std::vector<DeviceGrant>& devices,
-                    bool spans_nodes) {
+                           bool spans_nodes) {
   if (folder.empty() || tenants_.contains(key)) return {};
   const std::string path = fmt::format("{}/{}", folder, share::kSocketName);
   ::unlink(path.c_str());
@@ -115,7 +115,8 @@ void ShareServer::drop(ClientId id) {
 
 void ShareServer::decide() {
   const SteadyTime now = os::Steady::now();
-  for (const GateCommand& command : time_slicer_.decide(now, os::now())) clients_.at(command.client)->send(command.order);
+  for (const GateCommand& command : time_slicer_.decide(now, os::now()))
+    clients_.at(command.client)->send(command.order);
   const std::optional<Duration> wait = time_slicer_.next_decision();
   if (!wait || (tick_at_ && *tick_at_ <= now + *wait)) return;
   tick_at_ = now + *wait;

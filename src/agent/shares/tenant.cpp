@@ -22,7 +22,8 @@ bool any_process(const GpuShare& gpu_share, Test test) {
 
 template <class Test>
 bool any_contested(const Tenant& tenant, Test test) {
-  return std::ranges::any_of(tenant.gpu_shares, [&](const GpuShare& gpu_share) { return gpu_share.contested && test(gpu_share); });
+  return std::ranges::any_of(tenant.gpu_shares,
+                             [&](const GpuShare& gpu_share) { return gpu_share.contested && test(gpu_share); });
 }
 
 void order(ClientId id, Process& process, share::Order order, std::vector<GateCommand>& commands) {
@@ -84,8 +85,9 @@ bool Tenant::is_gang() const {
 }
 
 bool Tenant::reports() const {
-  return !any_contested(
-      *this, [](const GpuShare& gpu_share) { return any_process(gpu_share, [](const Process& each) { return !each.reports; }); });
+  return !any_contested(*this, [](const GpuShare& gpu_share) {
+    return any_process(gpu_share, [](const Process& each) { return !each.reports; });
+  });
 }
 
 void Tenant::set_gates(Gate gate, bool of_contested_shares, std::vector<GateCommand>& commands) {

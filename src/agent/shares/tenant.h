@@ -49,7 +49,7 @@ struct GpuShare {
   bool contested = false;
   double weight = 1;
   double virtual_time = 0;  // The seconds that the share has been charged, divided by its weight.
-  double balance = 0;  // The token bucket of a strict share: the seconds that it may still use.
+  double balance = 0;       // The token bucket of a strict share: the seconds that it may still use.
   // When the share last wanted the GPU or had work on it.
   SteadyTime active_at;
 
@@ -81,14 +81,14 @@ struct Tenant {
   bool cannot_quiesce = false;
 
   bool is_time_sliced = true;  // The tenant gets time slices. Otherwise it runs beside the others.
-  bool saturates = true;  // The tenant would keep a GPU busy, as far as is known.
-  bool probing = false;  // The tenant is due to have its GPUs to itself, or has them.
-  bool woke = false;  // The tenant was idle until its last request.
-  bool catches_up = false;  // The probe is to make up for the tenant's neighbours, and not to measure the tenant.
-  bool is_alone = false;  // The others have made way for the tenant's probe.
-  double probe_credit = 0;  // This credit and the next are in seconds.
+  bool saturates = true;       // The tenant would keep a GPU busy, as far as is known.
+  bool probing = false;        // The tenant is due to have its GPUs to itself, or has them.
+  bool woke = false;           // The tenant was idle until its last request.
+  bool catches_up = false;     // The probe is to make up for the tenant's neighbours, and not to measure the tenant.
+  bool is_alone = false;       // The others have made way for the tenant's probe.
+  double probe_credit = 0;     // This credit and the next are in seconds.
   double catch_up_credit = 0;
-  double catch_up_rate = 0;  // The fraction of the time for which the tenant earns catch-up credit.
+  double catch_up_rate = 0;   // The fraction of the time for which the tenant earns catch-up credit.
   SteadyTime slice_ended_at;  // When the last time slice ended, or when the tenant began to wait.
   // A tenant with several GPUs that could not run beside the others gets time slices until then.
   SteadyTime time_sliced_until;
@@ -98,7 +98,7 @@ struct Tenant {
     SteadyTime heard_at;
     int rounds = 0;
     int backlog = 0;  // The largest backlog at the last round.
-    int passed = 0;  // The launches that were let through since that backlog last changed.
+    int passed = 0;   // The launches that were let through since that backlog last changed.
   };
   Quiescing quiescing;
 

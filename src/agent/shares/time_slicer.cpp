@@ -19,7 +19,8 @@ constexpr auto kMaxWaitDuration = 10s;
 // or on another GPU.
 constexpr auto kDrainTimeout = 500ms;
 constexpr auto kGangDrainTimeout = 30ms;
-constexpr auto kGangRetryAfter = 10s;  // After this, a tenant with several GPUs may try running beside the others again.
+constexpr auto kGangRetryAfter =
+    10s;  // After this, a tenant with several GPUs may try running beside the others again.
 
 // The thresholds of demand that class a tenant as saturating or light. Between the two it keeps its class (hysteresis).
 constexpr double kSaturatingAbove = 0.93;
@@ -67,7 +68,8 @@ bool is_within_strict_limit(const Tenant& tenant, SteadyTime now, Time wall) {
 }
 
 bool is_far_ahead(const Occupant& own, const GpuShare& other) {
-  return (own.gpu_share->virtual_time - other.virtual_time) * own.gpu_share->weight > (own.tenant->holds() ? 2 : 1) * kOverrunSeconds;
+  return (own.gpu_share->virtual_time - other.virtual_time) * own.gpu_share->weight >
+         (own.tenant->holds() ? 2 : 1) * kOverrunSeconds;
 }
 
 // Returns whether the tenant keeps running during other tenants' probes. Shutting the gates of such a tenant could
@@ -99,7 +101,8 @@ std::map<std::string, double> first_queue_keys(const std::vector<Tenant*>& tenan
 double distance_from_first(const Tenant& tenant, const std::map<std::string, double>& first_queue_keys) {
   double distance = 0;
   for (const GpuShare& gpu_share : tenant.gpu_shares) {
-    if (gpu_share.competes()) distance = std::max(distance, queue_key_of(tenant, gpu_share) - first_queue_keys.at(gpu_share.uuid));
+    if (gpu_share.competes())
+      distance = std::max(distance, queue_key_of(tenant, gpu_share) - first_queue_keys.at(gpu_share.uuid));
   }
   return distance;
 }
@@ -183,7 +186,9 @@ bool TimeSlicer::is_behind(const GpuShare& gpu_share) const {
     return std::min(estimate.received, estimate.demand) / each.weight;
   };
   return std::ranges::any_of(gpus_.at(gpu_share.uuid), [&](const Occupant& each) {
-    if (!each.gpu_share->wants() || (each.gpu_share->virtual_time - gpu_share.virtual_time) * gpu_share.weight <= kOverrunSeconds) return false;
+    if (!each.gpu_share->wants() ||
+        (each.gpu_share->virtual_time - gpu_share.virtual_time) * gpu_share.weight <= kOverrunSeconds)
+      return false;
     // Estimates err, so of two tenants that get the same for their weights one always drifts behind.
     return each.tenant->is_time_sliced || received(*each.gpu_share) > kClearlyMore * received(gpu_share);
   });
@@ -201,8 +206,8 @@ void TimeSlicer::earn_probes(Tenant& tenant, double seconds) const {
   for (const GpuShare& gpu_share : tenant.gpu_shares) {
     if (!gpu_share.competes()) continue;
     const GpuShare::Estimate estimate = gpu_share.estimate();
-    const auto beside =
-        std::ranges::count_if(gpus_.at(gpu_share.uuid), [](const Occupant& each) { return !each.tenant->is_time_sliced; });
+    const auto beside = std::ranges::count_if(gpus_.at(gpu_share.uuid),
+                                              [](const Occupant& each) { return !each.tenant->is_time_sliced; });
     rate = std::max(rate, kRoutineProbeRate / static_cast<double>(beside));
     const bool has_sped_up = estimate.demand < kLightBelow && estimate.speed() > kChangedAbove;
     if (!estimate.complete || estimate.doubtful || has_sped_up) rate = std::max(rate, kUrgentProbeRate);
@@ -271,7 +276,7 @@ void TimeSlicer::classify(Tenant& tenant, SteadyTime now) {
   // tenant is held back.
   const auto rests = [](const GpuShare& gpu_share) { return gpu_share.competes() && !gpu_share.is_draining(); };
   tenant.cannot_quiesce |= !tenant.reports() && tenant.is_draining() && now - tenant.slice_ended_at >= kDrainTimeout &&
-                          std::ranges::any_of(tenant.gpu_shares, rests);
+                           std::ranges::any_of(tenant.gpu_shares, rests);
 
   const bool is_time_sliced = !tenant.uses_time_windows() && (tenant.saturates || now < tenant.time_sliced_until);
   if (std::exchange(tenant.is_time_sliced, is_time_sliced) != is_time_sliced) {
@@ -295,7 +300,7 @@ TimeSlicer::Owners TimeSlicer::choose_owners(const std::vector<Tenant*>& eligibl
   for (Tenant* tenant : eligible) {
     if (tenant->is_time_sliced) {
       candidates.emplace_back(is_overdue(*tenant, now) ? Priority::overdue : Priority::turn,
-                        distance_from_first(*tenant, keys), tenant);
+                              distance_from_first(*tenant, keys), tenant);
     } else if (tenant->probing && tenant->holds()) {
       candidates.emplace_back(tenant->is_alone ? Priority::probe_under_way : Priority::probe, 0, tenant);
     }
@@ -303,7 +308,9 @@ TimeSlicer::Owners TimeSlicer::choose_owners(const std::vector<Tenant*>& eligibl
   std::ranges::stable_sort(candidates, {}, [](const auto& each) { return std::pair(get<0>(each), get<1>(each)); });
   Owners owners;
   for (const auto& [priority, distance, tenant] : candidates) {
-    const auto is_taken = [&](const GpuShare& gpu_share) { return gpu_share.competes() && owners.contains(gpu_share.uuid); };
+    const auto is_taken = [&](const GpuShare& gpu_share) {
+      return gpu_share.competes() && owners.contains(gpu_share.uuid);
+    };
     if (std::ranges::any_of(tenant->gpu_shares, is_taken)) continue;
     for (GpuShare& gpu_share : tenant->gpu_shares) {
       if (gpu_share.competes()) owners[gpu_share.uuid] = {tenant, &gpu_share};
@@ -317,7 +324,8 @@ TimeSlicer::Owners TimeSlicer::choose_owners(const std::vector<Tenant*>& eligibl
 bool TimeSlicer::is_clear_for(const Tenant& tenant, SteadyTime now) const {
   const auto is_in_the_way = [&](const Occupant& each) {
     const Tenant& other = *each.tenant;
-    if (&other == &tenant || (!other.is_time_sliced && (tenant.is_time_sliced || runs_through_probes(other)))) return false;
+    if (&other == &tenant || (!other.is_time_sliced && (tenant.is_time_sliced || runs_through_probes(other))))
+      return false;
     // Until a gang has quiesced, a rank that is at rest may yet have to launch.
     if (other.is_gang() && !other.holds()) return other.is_draining() && now - other.slice_ended_at < kGangDrainTimeout;
     return each.gpu_share->holds() || (each.gpu_share->is_draining() && now - other.slice_ended_at < kDrainTimeout);
@@ -347,8 +355,8 @@ Gate TimeSlicer::gate_beside(Tenant& tenant, const Owners& owners, SteadyTime no
   bool is_strict_and_alone = true;
   for (GpuShare& gpu_share : tenant.gpu_shares) {
     if (!gpu_share.competes()) continue;
-    is_strict_and_alone &=
-        gpu_share.strict && std::ranges::count_if(gpus_.at(gpu_share.uuid), &GpuShare::wants, &Occupant::gpu_share) == 1;
+    is_strict_and_alone &= gpu_share.strict &&
+                           std::ranges::count_if(gpus_.at(gpu_share.uuid), &GpuShare::wants, &Occupant::gpu_share) == 1;
     const auto owner = owners.find(gpu_share.uuid);
     if (owner == owners.end() || owner->second.tenant == &tenant) continue;
     if (!owner->second.tenant->is_time_sliced) {

@@ -21,7 +21,8 @@ namespace inspan::supervisor {
 // methods do nothing.
 class LeaseEnforcer {
  public:
-  LeaseEnforcer(attempt::Runtime& runtime, StatusWriter& status_writer) : runtime_(runtime), status_writer_(status_writer) {}
+  LeaseEnforcer(attempt::Runtime& runtime, StatusWriter& status_writer)
+      : runtime_(runtime), status_writer_(status_writer) {}
 
   // Creates the `lease` FIFO, and wakes the agent to write to it.
   Result<> open(const attempt::Folder& folder);
@@ -60,7 +61,7 @@ class LeaseEnforcer {
   os::Fd alarm_;  // A timerfd on the boot clock, so that it fires as soon as a suspended machine wakes.
   AttemptLease lease_;
   DeadMansSwitch switch_;
-  bool has_lapsed_ = false;  // Whether the lease has expired since the last `enforce`.
+  bool has_lapsed_ = false;               // Whether the lease has expired since the last `enforce`.
   std::optional<Duration> frozen_since_;  // While the job is frozen, the time of the last `enforce`.
   Duration total_frozen_{};
   std::string notice_;

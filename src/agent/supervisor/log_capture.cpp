@@ -48,7 +48,8 @@ bool LogCapture::copy() {
   for (Stream& stream : streams_) {
     if (stream.pipe && !stalled_) copied |= copy(stream);
     if (stream.masker.has_masked() && !std::exchange(has_reported_masking_, true))
-      status_writer_->progress.notices.push_back(fmt::format("its output had a secret, which the log shows as {}", kMask));
+      status_writer_->progress.notices.push_back(
+          fmt::format("its output had a secret, which the log shows as {}", kMask));
   }
   if (copied) StatusWriter::wake_agent();
   return copied;

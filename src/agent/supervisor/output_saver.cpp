@@ -49,7 +49,7 @@ Result<> wait_for_free_space(const std::string& folder, Bytes wanted, const std:
 
 struct Packed {
   std::optional<std::string> bundle;  // The bundle's hash, if there was anything to save.
-  std::string shortfall;  // Says what should have been saved and was not.
+  std::string shortfall;              // Says what should have been saved and was not.
 };
 
 Result<Packed> pack(attempt::Runtime& runtime, const bundle::OutputRequest& request, const std::string& folder,
@@ -97,7 +97,7 @@ Result<Packed> pack(attempt::Runtime& runtime, const bundle::OutputRequest& requ
 }  // namespace
 
 OutputSaver::OutputSaver(attempt::Runtime& runtime, const attempt::Job& job, const attempt::Folder& folder,
-                 std::string temp_folder, Progress& progress)
+                         std::string temp_folder, Progress& progress)
     : runtime_(runtime), job_(job), folder_(folder), temp_folder_(std::move(temp_folder)), progress_(progress) {
   for (const std::string& path : job.outputs)
     named_.push_back({.path = path, .optional = std::ranges::count(job.optional_outputs, path) > 0});
@@ -110,8 +110,8 @@ Result<> OutputSaver::record_existing(const std::function<bool()>& stop_requeste
   bundle::Wire wire(std::move(socket), [&](int fd, short events) {
     return stop_requested() ? fail(ErrorKind::failed, "it was stopped") : stall_timeout.wait(fd, events);
   });
-  INSPAN_CHECK(
-      wire.send(MessageType::stamp, json::encode(bundle::OutputRequest{.outputs = named_, .own_since = job_.own_since})));
+  INSPAN_CHECK(wire.send(MessageType::stamp,
+                         json::encode(bundle::OutputRequest{.outputs = named_, .own_since = job_.own_since})));
   for (std::int64_t beats = 0; beats < kMaxSideMessages; ++beats) {
     INSPAN_TRY(message, wire.receive());
     stall_timeout.record_progress(bundle::kChunkSize.value);
@@ -161,7 +161,8 @@ void OutputSaver::save(ExitStatus& ending, const std::function<void()>& on_slow)
       });
   if (!packed) {
     std::ignore = os::remove_tree(folder_.outputs());
-    return attempt::report_lost_outputs(ending, progress_.notices, {packed.error().kind, describe_file_error(packed.error())});
+    return attempt::report_lost_outputs(ending, progress_.notices,
+                                        {packed.error().kind, describe_file_error(packed.error())});
   }
   ending.outputs = packed->bundle;
   if (!packed->shortfall.empty()) attempt::report_incomplete_outputs(ending, progress_.notices, packed->shortfall);

@@ -13,8 +13,8 @@ namespace inspan::supervisor {
 // The saver of one job's outputs. It reads them through a file helper, and so with the job's own rights.
 class OutputSaver {
  public:
-  OutputSaver(attempt::Runtime& runtime, const attempt::Job& job, const attempt::Folder& folder, std::string temp_folder,
-          Progress& progress);
+  OutputSaver(attempt::Runtime& runtime, const attempt::Job& job, const attempt::Folder& folder,
+              std::string temp_folder, Progress& progress);
 
   // Records what is already at the output paths, so that it is not taken for the job's work. Call it before the job
   // starts.

@@ -87,7 +87,7 @@ bool SessionListener::authenticate(PendingPeer& caller, attempt::Runtime& runtim
 
   const session::Challenge challenge{gang_.rank, caller.nonce, caller.received.substr(0, session::kNonceSize)};
   if (!session::constant_time_equals(caller.received.substr(session::kNonceSize),
-                       session::proof(session::Prover::caller, gang_.secret, challenge))) {
+                                     session::proof(session::Prover::caller, gang_.secret, challenge))) {
     send_now(caller.socket, session::refusal());
   } else if (send_now(caller.socket, session::proof(session::Prover::supervisor, gang_.secret, challenge))) {
     start_session(caller.socket, runtime);

@@ -18,14 +18,14 @@
 #include "agent/cgroups/private_port.h"
 #include "agent/cgroups/resources.h"
 #include "agent/container/container.h"
-#include "agent/supervisor/log_capture.h"
 #include "agent/supervisor/host_runtime.h"
 #include "agent/supervisor/lease_enforcer.h"
-#include "agent/supervisor/usage_meter.h"
+#include "agent/supervisor/log_capture.h"
 #include "agent/supervisor/output_saver.h"
 #include "agent/supervisor/session_listener.h"
 #include "agent/supervisor/temp_folder.h"
 #include "agent/supervisor/uploads.h"
+#include "agent/supervisor/usage_meter.h"
 #include "base/os/process.h"
 #include "base/os/system.h"
 
@@ -43,8 +43,9 @@ constexpr Duration kUnkillableAfter = 3s;
 
 void report_unkillable(const std::vector<pid_t>& processes, SteadyTime since, StatusWriter& status_writer) {
   if (!processes.empty() && os::Steady::now() - since > kUnkillableAfter) {
-    status_writer.progress.held_up = fmt::format("process {} ({}) cannot be killed, so its GPUs and memory are held back",
-                                           processes.front(), attempt::process_name(processes.front()));
+    status_writer.progress.held_up =
+        fmt::format("process {} ({}) cannot be killed, so its GPUs and memory are held back", processes.front(),
+                    attempt::process_name(processes.front()));
   }
 }
 
@@ -95,8 +96,9 @@ struct StopRequests {
 // The poll loop that follows a started job through the states from Running to Finishing. See supervise.h.
 class SupervisorLoop {
  public:
-  SupervisorLoop(const attempt::Job& job, attempt::Runtime& runtime, SessionListener& sessions, StatusWriter& status_writer, StopRequests& requests,
-              LeaseEnforcer& lease, LogCapture capture, SteadyTime began)
+  SupervisorLoop(const attempt::Job& job, attempt::Runtime& runtime, SessionListener& sessions,
+                 StatusWriter& status_writer, StopRequests& requests, LeaseEnforcer& lease, LogCapture capture,
+                 SteadyTime began)
       : job_(job),
         runtime_(runtime),
         sessions_(sessions),
@@ -124,8 +126,8 @@ class SupervisorLoop {
     if (runtime_status_.interruption) stop_cause_ = stop_cause_.value_or(ExitKind::interrupted);
     if (out_of_memory && stop_cause_ != ExitKind::stopped) stop_cause_ = ExitKind::out_of_memory;
     ExitStatus ending{.kind = stop_cause_.value_or(ExitKind::exited),
-                  .at = os::now(),
-                  .used = meter_.total(lifetime, runtime_.largest_process())};
+                      .at = os::now(),
+                      .used = meter_.total(lifetime, runtime_.largest_process())};
     describe_exit(ending);
     meter_.report_process_limit(ending, status_writer_.progress.notices);
     // The kernel adds the write counters of each reaped process to its parent's, so the supervisor has the job's total.
@@ -156,11 +158,11 @@ class SupervisorLoop {
   // outputs are stored. The outputs have no hash yet.
   void report_exit(const ExitStatus& ending, bool has_outputs) {
     status_writer_.progress.exit = {.kind = ending.kind,
-                              .at = ending.at,
-                              .exit_code = ending.exit_code,
-                              .detail = ending.detail,
-                              .outputs = has_outputs ? std::optional("") : std::nullopt,
-                              .written = ending.written};
+                                    .at = ending.at,
+                                    .exit_code = ending.exit_code,
+                                    .detail = ending.detail,
+                                    .outputs = has_outputs ? std::optional("") : std::nullopt,
+                                    .written = ending.written};
   }
 
   // Polls the runtime, and returns whether any process is left.
@@ -272,7 +274,8 @@ class SupervisorLoop {
     if (ending.kind == ExitKind::out_of_memory) ending.exit_code = 128 + SIGKILL;
     if (ending.kind == ExitKind::interrupted) ending.detail = runtime_status_.interruption.value_or(kShutDown);
     if (ending.kind == ExitKind::exited && wait_status_ && WIFSIGNALED(*wait_status_)) {
-      ending.detail = fmt::format("killed by signal {} ({})", WTERMSIG(*wait_status_), ::strsignal(WTERMSIG(*wait_status_)));
+      ending.detail =
+          fmt::format("killed by signal {} ({})", WTERMSIG(*wait_status_), ::strsignal(WTERMSIG(*wait_status_)));
     }
   }
 
@@ -291,7 +294,7 @@ class SupervisorLoop {
   SteadyTime kill_at_ = kNever;
   SteadyTime next_check_ = began_ + 1s;
   bool has_reported_stragglers_ = false;
-  std::optional<int> wait_status_;  // The wait status of the first process, once that has ended.
+  std::optional<int> wait_status_;      // The wait status of the first process, once that has ended.
   std::optional<ExitKind> stop_cause_;  // Why the supervisor is ending the job, if it is.
 };
 
@@ -317,18 +320,20 @@ void guard_service_port(const attempt::Job& job, const cgroups::Group& group, st
 
 // Prepares the job, starts it with `Runtime::start`, and runs the SupervisorLoop until the job has ended.
 ExitStatus run_attempt(const attempt::Folder& folder, const attempt::Record& record, const attempt::Job& job,
-                   attempt::Runtime& runtime, StatusWriter& status_writer) {
+                       attempt::Runtime& runtime, StatusWriter& status_writer) {
   StopRequests requests;
   LeaseEnforcer lease(runtime, status_writer);
   if (const Result<> opened = record.leased ? lease.open(folder) : Result<>(); !opened)
     return {.kind = ExitKind::start_failed, .at = os::now(), .detail = opened.error().message};
-  const attempt::PrepareContext context{status_writer.progress, [&] { status_writer.publish(); }, [&] { return requests.read(); }};
+  const attempt::PrepareContext context{status_writer.progress, [&] { status_writer.publish(); },
+                                        [&] { return requests.read(); }};
   const Result<> prepared = runtime.prepare(context);
   OutputSaver outputs(runtime, job, folder, record.temp_folder, status_writer.progress);
   Result<SessionListener> sessions = prepared.and_then([&] { return unpack_uploads(runtime, job, context); })
-                            .and_then([&] { return outputs.record_existing(context.stop_requested); })
-                            .and_then([&] { return SessionListener::open(folder, job); });
-  if (const Result<> held = sessions ? lease.wait_for_lease(context.stop_requested) : Result<>(); !held) sessions = fail(held.error());
+                                         .and_then([&] { return outputs.record_existing(context.stop_requested); })
+                                         .and_then([&] { return SessionListener::open(folder, job); });
+  if (const Result<> held = sessions ? lease.wait_for_lease(context.stop_requested) : Result<>(); !held)
+    sessions = fail(held.error());
   status_writer.progress.preparing.clear();
   status_writer.progress.pulling = false;
   if (requests.read())
@@ -358,18 +363,20 @@ ExitStatus run_attempt(const attempt::Folder& folder, const attempt::Record& rec
   if (job.keeps_folder) std::ignore = os::replace_file(job.work_folder + attempt::kLastStartedFile, job.key);
   if (job.terminal) output->front() = std::move(sessions->terminal_log.read);
   LogCapture capture(std::move(*output), logs::Writer(folder.log(), job.terms.log_quota), status_writer);
-  return SupervisorLoop(job, runtime, *sessions, status_writer, requests, lease, std::move(capture), began).run(outputs);
+  return SupervisorLoop(job, runtime, *sessions, status_writer, requests, lease, std::move(capture), began)
+      .run(outputs);
 }
 
 }  // namespace
 
 ExitStatus supervise(const attempt::Folder& folder, const attempt::Record& record, const attempt::Job& job,
-                 StatusWriter& status_writer) {
+                     StatusWriter& status_writer) {
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   status_writer.secrets = secrets_of(job);
   status_writer.progress.notices = job.notices;
   if (job.enforcement.memory) cgroups::allow_for_leftovers(record.group, job.node_memory);
-  const auto runtime = job.container ? container::make_container_runtime(folder, record, job) : make_host_runtime(record, job);
+  const auto runtime =
+      job.container ? container::make_container_runtime(folder, record, job) : make_host_runtime(record, job);
   ExitStatus ending = run_attempt(folder, record, job, *runtime, status_writer);
   runtime->clean_up();
   report_leftover_memory(record.group, status_writer.progress.notices);
@@ -378,7 +385,9 @@ ExitStatus supervise(const attempt::Folder& folder, const attempt::Record& recor
 
 ExitStatus clean_up_orphans(const attempt::Record& record, StatusWriter& status_writer) {
   const SteadyTime began = os::Steady::now();
-  const auto leftovers = [&] { return attempt::with_cgroup_members(attempt::marked_processes(record.mark), record.group); };
+  const auto leftovers = [&] {
+    return attempt::with_cgroup_members(attempt::marked_processes(record.mark), record.group);
+  };
   for (auto processes = leftovers(); !processes.empty(); processes = leftovers()) {
     cgroups::kill_members(record.group);
     for (const pid_t pid : processes) ::kill(pid, SIGKILL);

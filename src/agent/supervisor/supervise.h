@@ -36,7 +36,7 @@ namespace inspan::supervisor {
 
 // Runs the attempt, and returns its exit status for the caller to publish.
 ExitStatus supervise(const attempt::Folder& folder, const attempt::Record& record, const attempt::Job& job,
-                 StatusWriter& status_writer);
+                     StatusWriter& status_writer);
 
 // Kills the processes and removes the container that an attempt's dead supervisor left. Returns the exit status
 // `interrupted`.

@@ -21,9 +21,9 @@ class UploadUnpacker : public bundle::Sink {
       : store_(job.blob_folder),
         tally_(bundle::SizeTally::of_uploads(job.terms.max_upload)),
         context_(context),
-        wire_(std::move(socket),
-              [this](int fd, short events) { return check_stop_and_publish().and_then([&] { return stall_timeout_.wait(fd, events); }); }) {
-  }
+        wire_(std::move(socket), [this](int fd, short events) {
+          return check_stop_and_publish().and_then([&] { return stall_timeout_.wait(fd, events); });
+        }) {}
 
   Result<> put(const Upload& upload) {
     INSPAN_TRY(entries, bundle::load_upload(upload.bundle, store_.reader(), tally_));
@@ -48,12 +48,13 @@ class UploadUnpacker : public bundle::Sink {
     INSPAN_TRY(answer, wire_.receive());
     if (answer.type == MessageType::skip && existing == IfExists::skip) {
       context_.progress.notices.push_back(fmt::format("its {} left out, since {} already has files",
-                                                          upload.is_repo ? "repo is" : "`files` are",
-                                                          bundle::in_quotes(upload.path)));
+                                                      upload.is_repo ? "repo is" : "`files` are",
+                                                      bundle::in_quotes(upload.path)));
       return {};
     }
     if (answer.type != MessageType::end) return protocol_error();
-    Result<> sent = bundle::stream_to(entries, store_.reader(), *this).and_then([&] { return wire_.send(MessageType::end); });
+    Result<> sent =
+        bundle::stream_to(entries, store_.reader(), *this).and_then([&] { return wire_.send(MessageType::end); });
     // If the helper has gone, its last message says why.
     if (!sent && sent.error().kind != ErrorKind::unavailable) return sent;
     INSPAN_TRY(reply, wire_.receive());
@@ -101,7 +102,8 @@ Result<> unpack_uploads(attempt::Runtime& runtime, const attempt::Job& job, cons
   if (job.uploads.empty() && !job.saved_folder) return {};
   INSPAN_TRY(socket, start_file_helper(runtime));
   UploadUnpacker unpacker(std::move(socket), job, context);
-  if (const Result<> put = job.saved_folder ? unpacker.restore_saved_folder(*job.saved_folder, job.terms.max_outputs) : Result<>();
+  if (const Result<> put =
+          job.saved_folder ? unpacker.restore_saved_folder(*job.saved_folder, job.terms.max_outputs) : Result<>();
       !put)
     return fail(put.error().kind, "cannot put its working folder back: {}", describe_file_error(put.error()));
   // A repo needs an empty folder, and files may then go inside it.

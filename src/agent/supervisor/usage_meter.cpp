@@ -18,7 +18,8 @@ bool UsageMeter::check() {
   peak_ = std::max(peak_, *last_.working_set);
   if (const bool above = *last_.working_set > job_.limits.reserved_memory; above != above_reservation_) {
     above_reservation_ = above;
-    for (const pid_t pid : cgroups::members(group_)) attempt::set_oom_score_adj(pid, attempt::oom_score_adj(job_, above));
+    for (const pid_t pid : cgroups::members(group_))
+      attempt::set_oom_score_adj(pid, attempt::oom_score_adj(job_, above));
   }
   return last_.oom_kills > 0;
 }
@@ -26,13 +27,15 @@ bool UsageMeter::check() {
 bool UsageMeter::exhausts_node_processes() {
   const double reserved_part =
       static_cast<double>(job_.limits.reserved_memory.value) / static_cast<double>(job_.node_memory.value);
-  if (!excess_processes_ && job_.enforcement.processes) excess_processes_ = cgroups::excess_processes(group_, reserved_part);
+  if (!excess_processes_ && job_.enforcement.processes)
+    excess_processes_ = cgroups::excess_processes(group_, reserved_part);
   return excess_processes_.has_value();
 }
 
 void UsageMeter::report_process_limit(ExitStatus& ending, std::vector<std::string>& notices) const {
   if (excess_processes_ && ending.kind == ExitKind::exited && ending.exit_code != 0) {
-    ending.detail = fmt::format("too many processes: the node ran out, and it had {} processes and threads", *excess_processes_);
+    ending.detail =
+        fmt::format("too many processes: the node ran out, and it had {} processes and threads", *excess_processes_);
     return;
   }
   const int limit = job_.limits.process_limit.value_or(0);
@@ -66,7 +69,8 @@ Sample UsageMeter::total(Duration lifetime, std::optional<Bytes> largest_process
   }
   peak_ = std::min(peak_, job_.enforcement.memory ? job_.limits.memory_limit.value_or(peak_) : peak_);
 
-  Sample sample{.time = os::now(), .span = lifetime, .cpu = constant_over(cpu_time.count() / lifetime.count(), lifetime)};
+  Sample sample{
+      .time = os::now(), .span = lifetime, .cpu = constant_over(cpu_time.count() / lifetime.count(), lifetime)};
   if (peak_.value > 0) sample.memory = constant_over(peak_.value, lifetime);
   return sample;
 }

@@ -106,7 +106,7 @@ Result<Reader> Reader::open(const std::string& path, const std::vector<std::stri
 }
 
 Result<Reader> Reader::from_bytes(std::string_view bytes, const std::string& name,
-                              const std::vector<std::string>& key_columns) {
+                                  const std::vector<std::string>& key_columns) {
   Reader reader;
   reader.name_ = printable(name);
   INSPAN_TRY(text, decode_text(bytes, reader.name_));
@@ -246,9 +246,9 @@ Result<std::optional<Time>> Reader::time(const Column& column) {
   if (count < 36526 || count > 73051) all_may_be_days_ = false;
   if (point != std::string_view::npos && typed.size() - point > 4 && !day_count_error_)
     day_count_error_ = error(column, fmt::format("{} looks like a spreadsheet's count of days; format the column as "
-                                           "2017-10-09 07:01:55",
-                                           shown(typed)))
-                     .value();
+                                                 "2017-10-09 07:01:55",
+                                                 shown(typed)))
+                           .value();
   return Time(*since);
 }
 

@@ -31,7 +31,7 @@ class Reader {
   // Letter case and blanks in a title do not matter.
   static Result<Reader> open(const std::string& path, const std::vector<std::string>& key_columns);
   static Result<Reader> from_bytes(std::string_view bytes, const std::string& name,
-                                const std::vector<std::string>& key_columns);
+                                   const std::vector<std::string>& key_columns);
 
   // Allows rows to have more fields than the header, provided that `column` is the last one. The caller must then not
   // read that column.

@@ -19,7 +19,7 @@ struct Request {
   std::string body;
   Duration timeout = std::chrono::seconds(30);
   std::string aws_scope;  // REGION:SERVICE. If set, the request is signed with `aws_keys` (AWS SigV4).
-  std::string aws_keys;  // ID:SECRET.
+  std::string aws_keys;   // ID:SECRET.
   bool follow_redirects = false;
   bool bypass_proxy = false;
   std::stop_token stop;

@@ -74,7 +74,8 @@ class ConnectionTable {
 
   void make_room_for_connection(const Loop& loop) {
     const std::size_t room = descriptors_for_connections();
-    const std::size_t max_connections = std::clamp(room - std::min(room, pool(State::pinned).size), kMinUnpinned, kMaxUnpinned);
+    const std::size_t max_connections =
+        std::clamp(room - std::min(room, pool(State::pinned).size), kMinUnpinned, kMaxUnpinned);
     const std::size_t& anonymous_count = pool(State::anonymous).size;
     while (anonymous_count >= std::min(max_anonymous, max_connections / 2)) close_one(State::anonymous, &loop);
     while (anonymous_count + pool(State::idle).size + pool(State::busy).size >= max_connections) {

@@ -32,8 +32,9 @@ void HttpClient::send(Request request, Duration timeout, ResponseHandler done) {
   reached_ = false;
   tried_.clear();
   standby_response_.reset();
-  timeout_timer_.set(request_timeout_,
-               [this] { finish(fail(ErrorKind::unavailable, "no answer in {}", inspan::to_text(request_timeout_))); });
+  timeout_timer_.set(request_timeout_, [this] {
+    finish(fail(ErrorKind::unavailable, "no answer in {}", inspan::to_text(request_timeout_)));
+  });
   schedule_leader_check();
   wire_ ? exchange() : dial();
 }

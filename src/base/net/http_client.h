@@ -61,7 +61,8 @@ class HttpClient {
   std::size_t given_count_;
   std::size_t current_ = 0;
   std::set<std::size_t> tried_;
-  std::optional<Response> standby_response_;  // A standby's response, kept because it says more than a failure to connect.
+  std::optional<Response>
+      standby_response_;           // A standby's response, kept because it says more than a failure to connect.
   std::shared_ptr<bool> attempt_;  // Callbacks hold this weakly, so that those of an earlier try are ignored.
   // The clients for health checks, by index of address.
   std::map<std::size_t, std::unique_ptr<HttpClient>> probes_;

@@ -24,8 +24,8 @@ class HttpConnection final : public Reply::Connection, public std::enable_shared
       : loop_(loop),
         slot_(slot_of(*connection.stream)),
         peer_(connection.stream->peer()),
-        wire_(
-            std::make_shared<HttpWire>(std::move(connection.stream), std::move(connection.early_bytes), hijacker.should_hijack)),
+        wire_(std::make_shared<HttpWire>(std::move(connection.stream), std::move(connection.early_bytes),
+                                         hijacker.should_hijack)),
         handler_(std::move(handler)),
         on_hijack_(hijacker.take),
         timeout_(loop) {}
@@ -33,7 +33,8 @@ class HttpConnection final : public Reply::Connection, public std::enable_shared
   void read() {
     if (slot_ != nullptr) slot_->end_request();
     close_after(request_number_ == 0 ? kFirstHeadersTimeout : kClientTimeout);
-    wire_->read_request([self = shared_from_this()](Result<IncomingMessage> incoming) { self->handle(std::move(incoming)); });
+    wire_->read_request(
+        [self = shared_from_this()](Result<IncomingMessage> incoming) { self->handle(std::move(incoming)); });
   }
 
   const std::string& peer() const override { return peer_; }
@@ -59,8 +60,8 @@ class HttpConnection final : public Reply::Connection, public std::enable_shared
     if (!incoming && incoming.error().kind == ErrorKind::unavailable) return;
     if (incoming && incoming->hijacked) return on_hijack_(wire_->upgrade());
     keep_alive_ = incoming && incoming->keep_alive && incoming->method != "HEAD";
-    const auto deliver = [self = shared_from_this(), request_number = request_number_](Response response,
-                                                                   std::function<void(Upgraded)> take) {
+    const auto deliver = [self = shared_from_this(), request_number = request_number_](
+                             Response response, std::function<void(Upgraded)> take) {
       self->loop_.post([self, request_number, response = std::move(response), take = std::move(take)]() mutable {
         if (self->request_number_ == request_number) self->write(std::move(response), std::move(take));
       });

@@ -12,7 +12,7 @@ namespace inspan::net {
 
 // The holder whose budget of connections and bodies a request counts against. See base/net/connection_budget.h.
 struct Sender {
-  std::string name;  // Empty for an anonymous sender, who is known only by address.
+  std::string name;       // Empty for an anonymous sender, who is known only by address.
   bool is_agent = false;  // An agent's upgraded connection is never evicted.
 };
 

@@ -89,8 +89,8 @@ void HttpWire::parse(const std::shared_ptr<Parser>& parser, Received done) {
   // The parser has no limit of its own on a chunk's header or on trailers.
   if (std::ssize(unread_) > kMaxHeaderSize.value) return done(parse_error(http::error::header_limit));
 
-  const std::size_t max_bytes = parser->is_header_done()
-                               ? std::min<std::size_t>(parser->content_length_remaining().value_or(SIZE_MAX), kBodyRead)
+  const std::size_t max_bytes =
+      parser->is_header_done() ? std::min<std::size_t>(parser->content_length_remaining().value_or(SIZE_MAX), kBodyRead)
                                : kHeaderRead;
   fill(max_bytes, [self = shared_from_this(), parser, done = std::move(done)](const Result<std::size_t>& count) {
     if (!count) return done(fail(count.error()));

@@ -97,7 +97,7 @@ struct Link::Callbacks {
   static Link& link_of(void* user) { return *static_cast<Link*>(user); }
 
   static ssize_t read_outgoing(nghttp2_session* /*unused*/, std::int32_t id, std::uint8_t* into, std::size_t room,
-                        std::uint32_t* flags, nghttp2_data_source* /*unused*/, void* user) {
+                               std::uint32_t* flags, nghttp2_data_source* /*unused*/, void* user) {
     const ChannelPtr channel = link_of(user).channel(id);
     if (!channel) return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
     const std::size_t count = std::min(room, channel->backlog());

@@ -12,7 +12,7 @@ namespace inspan::net {
 struct LocalCall {
   std::string socket;
   Request request;
-  Duration timeout{};  // How long the server may stay silent.
+  Duration timeout{};                   // How long the server may stay silent.
   std::function<bool()> should_cancel;  // If set, this is polled several times a second.
   // If set, this callback gets the body of a 200 response as it arrives, and the returned response has no body.
   std::function<void(std::string_view)> on_body;

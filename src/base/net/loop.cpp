@@ -70,7 +70,8 @@ struct Timer::Impl {
   explicit Impl(asio::io_context& context) : timer(context) {}
 
   asio::steady_timer timer;
-  std::uint64_t generation = 0;  // Identifies the current wait, since Asio cannot cancel a wait that has already expired.
+  std::uint64_t generation =
+      0;  // Identifies the current wait, since Asio cannot cancel a wait that has already expired.
 };
 
 Timer::Timer(Loop& loop) : impl_(std::make_shared<Impl>(loop.context())) {}
@@ -79,7 +80,7 @@ Timer::~Timer() = default;
 void Timer::set(Duration delay, Callback fire) {
   impl_->timer.expires_after(delay);
   impl_->timer.async_wait([weak = std::weak_ptr(impl_), generation = ++impl_->generation,
-                            fire = std::move(fire)](const error_code& /*unused*/) {
+                           fire = std::move(fire)](const error_code& /*unused*/) {
     if (const auto impl = weak.lock(); impl && impl->generation == generation) fire();
   });
 }

@@ -173,10 +173,10 @@ void connect(Loop& loop, const Address& address, Connected done) {
   const asio::ip::address number = asio::ip::make_address(address.host, is_name);
   if (!is_name) return connector->try_each({{number, address.port}});
   connector->resolver.async_resolve(address.host, std::to_string(address.port), tcp::resolver::numeric_service,
-                               [connector](const error_code& failure, const tcp::resolver::results_type& found) {
-                                 if (failure || !connector->done) return connector->finish(failure);
-                                 connector->try_each({found.begin(), found.end()});
-                               });
+                                    [connector](const error_code& failure, const tcp::resolver::results_type& found) {
+                                      if (failure || !connector->done) return connector->finish(failure);
+                                      connector->try_each({found.begin(), found.end()});
+                                    });
 }
 
 Result<std::unique_ptr<Listener>> Listener::open(Loop& loop, const Address& address) {

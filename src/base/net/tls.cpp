@@ -25,7 +25,8 @@ class AsioStreamAdapter {
   using executor_type = asio::io_context::executor_type;
   using lowest_layer_type = AsioStreamAdapter;
 
-  AsioStreamAdapter(Loop& loop, StreamPtr carried) : stream(std::move(carried)), executor_(loop.context().get_executor()) {}
+  AsioStreamAdapter(Loop& loop, StreamPtr carried)
+      : stream(std::move(carried)), executor_(loop.context().get_executor()) {}
 
   executor_type get_executor() const { return executor_; }
   AsioStreamAdapter& lowest_layer() { return *this; }
@@ -198,8 +199,8 @@ void secure_client(Loop& loop, StreamPtr stream, const std::string& host, const 
     if (verify_result == X509_V_OK) return done(fail(ErrorKind::unavailable, "no TLS there: {}", failure.message()));
     const bool dates = verify_result == X509_V_ERR_CERT_NOT_YET_VALID || verify_result == X509_V_ERR_CERT_HAS_EXPIRED;
     if (pinned->empty() || dates) {
-      return done(
-          fail(ErrorKind::unauthorized, "its certificate is not trusted: {}", X509_verify_cert_error_string(verify_result)));
+      return done(fail(ErrorKind::unauthorized, "its certificate is not trusted: {}",
+                       X509_verify_cert_error_string(verify_result)));
     }
     done(fail(
         ErrorKind::unauthorized,

@@ -76,8 +76,8 @@ Result<Fd> lock_folder(const std::string& path, std::string_view program) {
     if (errno != EAGAIN && errno != EACCES) return system_failure("lock", path);
     std::this_thread::sleep_for(std::chrono::milliseconds(25));
   }
-  return fail(ErrorKind::conflict, "another {} (process {}) is already using {}", program, lock_holder(path).value_or(0),
-              path);
+  return fail(ErrorKind::conflict, "another {} (process {}) is already using {}", program,
+              lock_holder(path).value_or(0), path);
 }
 
 std::optional<pid_t> lock_holder(const std::string& path) {

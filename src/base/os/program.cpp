@@ -6,14 +6,14 @@
 
 #include "base/os/process.h"
 #include "base/os/redaction.h"
-#include "base/os/system.h"
 #include "base/os/scoped_process.h"
+#include "base/os/system.h"
 #include "base/text/text.h"
 
 namespace inspan::os {
 
 Result<ProgramResult> run_program(const std::vector<std::string>& argv, const std::string& input, Duration limit,
-                        const std::stop_token& stop) {
+                                  const std::stop_token& stop) {
   // The streams are files and not pipes, since processes that the program leaves running may keep them open.
   INSPAN_TRY(in, os::memory_file(input));
   INSPAN_TRY(out, os::memory_file(""));

@@ -20,6 +20,6 @@ struct ProgramResult {
 // program and its descendants are killed when `limit` passes, when `stop` is requested, and when this process ends; see
 // ScopedProcess.
 Result<ProgramResult> run_program(const std::vector<std::string>& argv, const std::string& input, Duration limit,
-                        const std::stop_token& stop);
+                                  const std::stop_token& stop);
 
 }  // namespace inspan::os

@@ -36,7 +36,8 @@ class ScopedProcess {
   std::optional<int> finish();
 
  private:
-  ScopedProcess(pid_t pid, Fd socket, Fd watchdog) : pid_(pid), socket_(std::move(socket)), watchdog_(std::move(watchdog)) {}
+  ScopedProcess(pid_t pid, Fd socket, Fd watchdog)
+      : pid_(pid), socket_(std::move(socket)), watchdog_(std::move(watchdog)) {}
 
   pid_t pid_;
   Fd socket_;

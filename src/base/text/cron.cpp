@@ -26,7 +26,8 @@ struct FieldSpec {
 constexpr FieldSpec kMinute = {"minute", 0, 59, "", "0 to 59"};
 constexpr FieldSpec kHour = {"hour", 0, 23, "", "0 to 23"};
 constexpr FieldSpec kDay = {"day of the month", 1, 31, "", "1 to 31"};
-constexpr FieldSpec kMonth = {"month", 1, 12, "jan feb mar apr may jun jul aug sep oct nov dec ", "1 to 12, or jan to dec"};
+constexpr FieldSpec kMonth = {"month", 1, 12, "jan feb mar apr may jun jul aug sep oct nov dec ",
+                              "1 to 12, or jan to dec"};
 constexpr FieldSpec kWeekday = {"weekday", 0, 6, "sun mon tue wed thu fri sat ", "mon, tue, wed, thu, fri, sat or sun"};
 
 constexpr std::array<std::pair<std::string_view, std::string_view>, 7> kShorthands = {{
@@ -96,8 +97,8 @@ Result<> add_term(std::string_view term, const FieldSpec& unit, Values& values) 
   // A week has no agreed first day, so a range of weekdays may wrap around.
   if (last < first && &unit == &kWeekday) last += count;
   if (last < first) {
-    return fail(ErrorKind::invalid, "the {} runs backwards; write {}-{},{}-{}", unit.name, first, unit.max_value, unit.min_value,
-                last);
+    return fail(ErrorKind::invalid, "the {} runs backwards; write {}-{},{}-{}", unit.name, first, unit.max_value,
+                unit.min_value, last);
   }
   for (int value = first; value <= last; value += step) values.set(value > unit.max_value ? value - count : value);
   return {};

@@ -36,10 +36,10 @@ class SecretMatcher {
   struct Node {
     std::uint32_t first_child = 0;
     std::uint32_t next_sibling = 0;
-    std::uint32_t failure_link = 0;   // The node of the longest proper suffix of this node's text.
-    std::uint32_t depth = 0;      // The length of this node's text.
-    std::uint32_t matched = 0;    // The length of the longest secret that ends here.
-    std::uint32_t undecided = 0;  // The length of the longest suffix that may yet become a secret.
+    std::uint32_t failure_link = 0;  // The node of the longest proper suffix of this node's text.
+    std::uint32_t depth = 0;         // The length of this node's text.
+    std::uint32_t matched = 0;       // The length of the longest secret that ends here.
+    std::uint32_t undecided = 0;     // The length of the longest suffix that may yet become a secret.
     unsigned char byte = 0;
     bool starts_token = false;  // A token's digits would come next.
   };
@@ -94,9 +94,9 @@ class MaskedStream {
   std::uint32_t node_ = 0;
   bool in_token_ = false;
   std::size_t token_digits_ = 0;
-  std::size_t size_ = 0;  // The number of bytes that have arrived.
+  std::size_t size_ = 0;       // The number of bytes that have arrived.
   std::size_t masked_to_ = 0;  // The end of the last masked span that was released.
-  std::string held_;  // The tail of the stream, which has not been released.
+  std::string held_;           // The tail of the stream, which has not been released.
   std::vector<Span> spans_;
   std::string out_;
 };

@@ -13,18 +13,18 @@ namespace inspan {
 
 // The class of an error. It decides the HTTP status, the exit code, and whether trying again can help.
 enum class ErrorKind : std::uint8_t {
-  invalid,  // A flag, a file or a request is bad.
-  too_large,  // The input is past a stated limit of size.
+  invalid,       // A flag, a file or a request is bad.
+  too_large,     // The input is past a stated limit of size.
   unauthorized,  // There is no token, or a wrong one.
-  forbidden,  // The token is good, but its holder may not do this.
+  forbidden,     // The token is good, but its holder may not do this.
   not_found,
-  conflict,  // The request is at odds with what exists, such as a name in use.
-  unfit,  // No node could ever hold the run. On a node, it means that this node does not suit the job.
-  would_rent,  // The run may rent a machine, and the caller wanted to be asked first.
-  no_space,  // A disk is full. Trying again can help.
+  conflict,     // The request is at odds with what exists, such as a name in use.
+  unfit,        // No node could ever hold the run. On a node, it means that this node does not suit the job.
+  would_rent,   // The run may rent a machine, and the caller wanted to be asked first.
+  no_space,     // A disk is full. Trying again can help.
   unavailable,  // The other side cannot answer now. Trying again can help.
-  damaged,  // Stored data cannot be trusted.
-  failed,  // Any other failure.
+  damaged,      // Stored data cannot be trusted.
+  failed,       // Any other failure.
 };
 
 struct Error {

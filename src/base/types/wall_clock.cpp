@@ -13,8 +13,7 @@ WallClock::WallClock(const Reading& first, Time own, Time trusted_time)
 Time WallClock::now(const Reading& reading) {
   const Time boot = reading.machine - reading.uptime;
   if (std::chrono::abs(boot - std::exchange(machine_boot_, boot)) >= kMinJump) jumped_at_ = reading.uptime;
-  if (std::chrono::abs(boot - own_boot_) < kMinJump || reading.uptime - jumped_at_ >= kFollowedAfter)
-    own_boot_ = boot;
+  if (std::chrono::abs(boot - own_boot_) < kMinJump || reading.uptime - jumped_at_ >= kFollowedAfter) own_boot_ = boot;
   return own_boot_ + reading.uptime;
 }
 

@@ -9,7 +9,8 @@
 namespace inspan::cli {
 
 const NodeDisk* work_disk_of(const api::NodeView& node) {
-  const auto work = std::ranges::find_if(node.disks, [](const NodeDisk& disk) { return contains_ignore_case(disk.uses, "work"); });
+  const auto work =
+      std::ranges::find_if(node.disks, [](const NodeDisk& disk) { return contains_ignore_case(disk.uses, "work"); });
   return work == node.disks.end() ? nullptr : &*work;
 }
 

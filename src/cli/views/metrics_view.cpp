@@ -26,7 +26,7 @@ struct Series {
   std::function<MeanAndPeak(const api::SampleView&)> figures;
   std::function<std::string(double)> text;
   std::string against;  // The text that follows the figure, such as "/8GB".
-  double full = 0;  // The top of the sparkline, unless the job went higher.
+  double full = 0;      // The top of the sparkline, unless the job went higher.
 };
 
 MeanAndPeak bytes_figures(std::optional<Bytes> mean, std::optional<Bytes> peak) {
@@ -167,7 +167,8 @@ std::string job_text(const api::JobMetrics& job) {
   const int room = terminal_width().value_or(kWidthWithoutTerminal);
   const int spare = room - table_of(job, kMaxSparklineWidth).width();
   return heading + "\n" +
-         table_of(job, std::clamp(kMaxSparklineWidth + (spare - 1) / 2, kMinSparklineWidth, kMaxSparklineWidth)).render() +
+         table_of(job, std::clamp(kMaxSparklineWidth + (spare - 1) / 2, kMinSparklineWidth, kMaxSparklineWidth))
+             .render() +
          activity_text(job);
 }
 

@@ -42,7 +42,8 @@ std::string launches_text(const api::ClusterState& state) {
                   each.message});
   }
   Table failures({{"FAILED"}, {"OFFER", Fit::shrink}, {"RETRY", Fit::hideable}, {"CAUSE", Fit::wrap}});
-  for (const api::LaunchFailureView& each : std::span(state.failures).last(std::min(kFailuresShown, state.failures.size()))) {
+  for (const api::LaunchFailureView& each :
+       std::span(state.failures).last(std::min(kFailuresShown, state.failures.size()))) {
     const Duration left = std::chrono::ceil<std::chrono::seconds>(each.retry_at.value_or(Time()) - os::now());
     failures.add({ago(each.time),
                   to_text(Offer{.backend = each.backend, .region = each.region, .machine = {each.instance_type}}),

@@ -46,7 +46,7 @@ std::string heading(const UsageReport& report) {
   return fmt::format("From {} to {}\n\n", local_time(report.since), local_time(report.until));
 }
 
-std::string label_of(const UsageReport& report, const UsageRow& row) {
+std::string usage_label_of(const UsageReport& report, const UsageRow& row) {
   const std::optional<Time> time = report.by >= UsageBy::hour ? json::parse_time(row.name) : std::nullopt;
   if (!time) return row.name;
   return report.by == UsageBy::day ? row.name.substr(0, row.name.find('T')) : local_time(*time);
@@ -152,7 +152,7 @@ std::string period_text(const UsageReport& report) {
   std::vector<const UsageRow*> rows = rows_of(report);
   if (rows.size() > 1) rows.push_back(&report.total);
   for (const UsageRow* row : rows) {
-    std::vector<Cell> first{{label_of(report, *row), row == &report.total ? Colour::bold : Colour::none},
+    std::vector<Cell> first{{usage_label_of(report, *row), row == &report.total ? Colour::bold : Colour::none},
                             row->project.value_or(""),
                             row->user.value_or("")};
     std::string energy = energy_text(*row);
@@ -190,11 +190,11 @@ std::string period_csv(const UsageReport& report) {
       cells.insert(cells.end(), {row->run_id ? std::to_string(*row->run_id) : "", row->project.value_or(""),
                                  row->user.value_or("")});
     for (const api::HoursView& hours : {row->gpu_hours, row->cpu_hours, row->memory_gb_hours})
-      cells.insert(cells.end(), {csv_number(hours.requested), csv_number(hours.granted), csv_number(hours.used), csv_number(hours.unused),
-                                 csv_number(hours.unmeasured)});
-    cells.insert(cells.end(),
-                 {csv_number(row->job_hours), csv_number(row->cost), csv_number(row->unused_cost), csv_number(row->energy_kwh),
-                  csv_number(row->energy_measured_gpu_hours), csv_number(row->low_sm_gpu_hours), csv_number(row->low_sm_cost)});
+      cells.insert(cells.end(), {csv_number(hours.requested), csv_number(hours.granted), csv_number(hours.used),
+                                 csv_number(hours.unused), csv_number(hours.unmeasured)});
+    cells.insert(cells.end(), {csv_number(row->job_hours), csv_number(row->cost), csv_number(row->unused_cost),
+                               csv_number(row->energy_kwh), csv_number(row->energy_measured_gpu_hours),
+                               csv_number(row->low_sm_gpu_hours), csv_number(row->low_sm_cost)});
     text += csv::format_row(cells);
   }
   return text;

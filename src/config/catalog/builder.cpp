@@ -74,7 +74,8 @@ Result<std::optional<Bytes>> gigabytes_in(const csv::Reader& reader, const csv::
   return gigabytes > 0 ? std::optional(Bytes{std::llround(*gigabytes * kGigabyte.value)}) : std::nullopt;
 }
 
-Result<> read_host(const csv::Reader& reader, const csv::Column& cpus, const csv::Column& memory, MachineType& machine) {
+Result<> read_host(const csv::Reader& reader, const csv::Column& cpus, const csv::Column& memory,
+                   MachineType& machine) {
   INSPAN_TRY(cores, reader.number(cpus, 1e5));
   INSPAN_TRY(bytes, gigabytes_in(reader, memory));
   machine.cpus = {std::llround(cores.value_or(0) * kCore.value)};

@@ -69,7 +69,8 @@ HostUse use_of_host(std::string_view type) {
   return is_n1 ? HostUse::either : HostUse::alone;
 }
 
-void add_gcp_pairings(const std::vector<PricedPart>& hosts, const std::vector<PricedPart>& accelerators, Builder& builder) {
+void add_gcp_pairings(const std::vector<PricedPart>& hosts, const std::vector<PricedPart>& accelerators,
+                      Builder& builder) {
   std::multimap<Builder::RegionZone, const PricedPart*> hosts_by_zone;
   for (const PricedPart& host : hosts) hosts_by_zone.emplace(host.region_zone, &host);
   std::vector<bool> paired(hosts.size());
@@ -84,7 +85,8 @@ void add_gcp_pairings(const std::vector<PricedPart>& hosts, const std::vector<Pr
       // Where the accelerators' price covers the host too, the host's is 0.
       const std::optional<Microdollars> hosts_spot = host.price == Microdollars{} ? host.price : host.spot_price;
       const std::int32_t type = builder.type(machine);
-      if (host.price && part.price > Microdollars{}) builder.add(type, part.region_zone, false, *host.price + *part.price);
+      if (host.price && part.price > Microdollars{})
+        builder.add(type, part.region_zone, false, *host.price + *part.price);
       if (hosts_spot && part.spot_price) builder.add(type, part.region_zone, true, *hosts_spot + *part.spot_price);
       found = true;
       paired[&host - hosts.data()] = true;

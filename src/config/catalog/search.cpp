@@ -53,7 +53,8 @@ std::vector<api::GpuGroup> groups_of(const std::vector<Match>& matches, const st
     const double count = static_cast<double>(machine.gpu_part.value * machine.gpus) / kWholeGpu.value;
     const double price = in_dollars(match.per_gpu());
     const auto [entry, is_new] = groups.try_emplace(
-        {machine.gpu, machine.gpu_memory, is_by(Grouping::backend) ? std::string_view(match.backend_catalog->backend) : "",
+        {machine.gpu, machine.gpu_memory,
+         is_by(Grouping::backend) ? std::string_view(match.backend_catalog->backend) : "",
          is_by(Grouping::region) ? std::string_view(match.region()) : "", is_by(Grouping::count) ? count : 0});
     api::GpuGroup& group = entry->second;
     if (is_new)
@@ -91,7 +92,8 @@ api::CatalogView view_of(const std::string& backend, const LoadResult& loaded) {
   return {backend, catalog->source, catalog->as_of, std::ssize(catalog->listings), catalog->notes, loaded.trouble};
 }
 
-Result<api::Offers> search(const std::vector<BackendCatalog>& backend_catalogs, const api::OfferQuery& query, OfferFilter filter) {
+Result<api::Offers> search(const std::vector<BackendCatalog>& backend_catalogs, const api::OfferQuery& query,
+                           OfferFilter filter) {
   INSPAN_CHECK(check(query));
   OfferConstraints sourcing = query.sourcing;
   sourcing.spot = sourcing.spot.value_or(SpotPolicy::either);
@@ -100,7 +102,7 @@ Result<api::Offers> search(const std::vector<BackendCatalog>& backend_catalogs, 
   const bool by_gpu = query.by_gpu_price || !query.group_by.empty();
   if (by_gpu)
     filter.add("GPUs", query.group_by.empty() ? "--per-gpu" : "--group-by",
-              [](const MachineType& machine) { return machine.gpus > 0; });
+               [](const MachineType& machine) { return machine.gpus > 0; });
 
   api::Offers found;
   std::vector<Match> matches;
@@ -108,14 +110,17 @@ Result<api::Offers> search(const std::vector<BackendCatalog>& backend_catalogs, 
   for (const BackendCatalog& backend_catalog : backend_catalogs) {
     if (!backend_catalog.node) found.catalogs.push_back(view_of(backend_catalog.backend, backend_catalog.loaded));
     if (!backend_catalog.loaded.catalog) continue;
-    filter.filter_offers(backend_catalog.backend, *backend_catalog.loaded.catalog, [&](const Catalog::Listing& listing) {
-      if (!backend_catalog.regions.empty() && !contains_ignore_case(backend_catalog.regions, backend_catalog.loaded.catalog->regions[listing.region].name))
-        return ++outside_regions.removed > 0;
-      Match& match = matches.emplace_back(Match{listing.price, &backend_catalog, listing});
-      if (by_gpu) match.rank = match.per_gpu();
-      found.highest_price = std::max(found.highest_price.value_or(0), in_dollars(listing.price));
-      return true;
-    });
+    filter.filter_offers(backend_catalog.backend, *backend_catalog.loaded.catalog,
+                         [&](const Catalog::Listing& listing) {
+                           if (!backend_catalog.regions.empty() &&
+                               !contains_ignore_case(backend_catalog.regions,
+                                                     backend_catalog.loaded.catalog->regions[listing.region].name))
+                             return ++outside_regions.removed > 0;
+                           Match& match = matches.emplace_back(Match{listing.price, &backend_catalog, listing});
+                           if (by_gpu) match.rank = match.per_gpu();
+                           found.highest_price = std::max(found.highest_price.value_or(0), in_dollars(listing.price));
+                           return true;
+                         });
   }
   found.total_offers = std::ssize(matches);
   found.filters = filter.removals();

@@ -21,6 +21,7 @@ api::CatalogView view_of(const std::string& backend, const LoadResult& loaded);
 
 // Returns the matching offers, cheapest first, or their groups if the query asks for those. `filter` has any conditions
 // that apply before the query's own.
-Result<api::Offers> search(const std::vector<BackendCatalog>& backend_catalogs, const api::OfferQuery& query, OfferFilter filter = {});
+Result<api::Offers> search(const std::vector<BackendCatalog>& backend_catalogs, const api::OfferQuery& query,
+                           OfferFilter filter = {});
 
 }  // namespace inspan::catalog

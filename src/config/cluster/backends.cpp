@@ -54,8 +54,8 @@ Table<Backend> with_common_keys(Table<Backend> own) {
 
 Table<Backend> with_cloud_keys(Table<Backend> own) {
   own.rows.push_back(row("endpoint", &Backend::endpoint, kWebAddress, "Another address for its API"));
-  own.rows.push_back(
-      row("tunnel", &Backend::tunnel, kBoolean, "Whether nodes reach the server through SSH; true unless it has a url"));
+  own.rows.push_back(row("tunnel", &Backend::tunnel, kBoolean,
+                         "Whether nodes reach the server through SSH; true unless it has a url"));
   return with_common_keys(std::move(own));
 }
 

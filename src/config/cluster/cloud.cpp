@@ -54,7 +54,7 @@ constexpr Codec<FleetSize> kFleetSize = {
     [] { return counts_table().schema({"string", "integer", "object"}); },
 };
 
-const Table<CloudFleet>& fleet_table() {
+const Table<CloudFleet>& cloud_fleet_table() {
   constexpr Codec<std::optional<Duration>> kIdle = {
       [](const Field& field) { return read_duration_or_off(field, CloudFleet().idle_duration); }, write_duration_or_off,
       duration_or_off_schema};
@@ -74,9 +74,10 @@ const Table<CloudFleet>& fleet_table() {
                  row("tags", &CloudFleet::tags, kTags, "Tags for its machines at the cloud"),
                  row("reservation", &CloudFleet::reservation, kCloudName,
                      "An AWS capacity reservation to launch into")},
-        .rejected = {RejectedKeys{{"retry"}, "has no place here: a fleet goes on trying for as long as it lacks a node"},
-                    RejectedKeys{{"env"}, "is not supported by this version; set variables in tasks"},
-                    RejectedKeys{{"backend_options"}, "is for Vast.ai, which this version does not rent from"}},
+        .rejected = {RejectedKeys{{"retry"},
+                                  "has no place here: a fleet goes on trying for as long as it lacks a node"},
+                     RejectedKeys{{"env"}, "is not supported by this version; set variables in tasks"},
+                     RejectedKeys{{"backend_options"}, "is for Vast.ai, which this version does not rent from"}},
         .required = {"type", "name", "nodes"},
     };
     std::ranges::move(rows_of_part(sourcing_table().rows, &CloudFleet::sourcing), std::back_inserter(keys.rows));
@@ -85,8 +86,8 @@ const Table<CloudFleet>& fleet_table() {
   return table;
 }
 
-Result<CloudFleet> read_fleet(const Field& root) {
-  INSPAN_TRY(fleet, fleet_table().read(root));
+Result<CloudFleet> read_cloud_fleet_fields(const Field& root) {
+  INSPAN_TRY(fleet, cloud_fleet_table().read(root));
   if (fleet.resources.shm_size || (fleet.resources.gpu && fleet.resources.gpu->share))
     return root.find("resources")->error("shares and 'shm_size' are for tasks; a fleet rents whole machines");
   return std::move(fleet);
@@ -118,8 +119,9 @@ Result<VolumeSpec> read_volume(const Field& root) {
 
 }  // namespace
 
-const Codec<CloudFleet> kCloudFleet = {read_fleet, [](const CloudFleet& fleet) { return fleet_table().write(fleet); },
-                                       [] { return fleet_table().schema(); }};
+const Codec<CloudFleet> kCloudFleet = {read_cloud_fleet_fields,
+                                       [](const CloudFleet& fleet) { return cloud_fleet_table().write(fleet); },
+                                       [] { return cloud_fleet_table().schema(); }};
 const Codec<VolumeSpec> kVolumeFile = {read_volume,
                                        [](const VolumeSpec& volume) { return volume_table().write(volume); },
                                        [] { return volume_table().schema(); }};

@@ -145,7 +145,8 @@ const Table<FleetFile>& fleet_table() {
   static const Table<FleetFile> table = {
       .rows = {type_row<FleetFile>("fleet", [] { return choice_schema({"fleet"}); }),
                row("name", &FleetFile::name, kFleetName, "The fleet's name"),
-               ignored_row<FleetFile>("placement", kPlacement, "Either will do, since any nodes can run a task together"),
+               ignored_row<FleetFile>("placement", kPlacement,
+                                      "Either will do, since any nodes can run a task together"),
                blocks_row<FleetFile>(),
                row("labels", &FleetFile::labels, kLabels, "Labels for every node, such as rack"),
                row("health_check", &FleetFile::health_check, kText,
@@ -155,10 +156,11 @@ const Table<FleetFile>& fleet_table() {
                row("health_check_interval", &FleetFile::health_check_interval, kDurationAboveZero,
                    "How often an idle node runs the check"),
                section<FleetFile, ssh_table>("ssh_config", "The machines, as in 'ssh_config: {hosts: [gpu1, gpu2]}'")},
-      .rejected = {RejectedKeys{{"availability_zones", "backend_options", "backends", "idle_duration", "instance_types",
-                           "max_price", "nodes", "regions", "reservation", "resources", "retry", "spot_policy", "tags"},
-                          "is for a fleet that rents its machines, and so has no 'ssh_config'; remove one of the two"},
-                  RejectedKeys{{"env"}, "is not supported by this version; set variables in tasks"}},
+      .rejected = {RejectedKeys{
+                       {"availability_zones", "backend_options", "backends", "idle_duration", "instance_types",
+                        "max_price", "nodes", "regions", "reservation", "resources", "retry", "spot_policy", "tags"},
+                       "is for a fleet that rents its machines, and so has no 'ssh_config'; remove one of the two"},
+                   RejectedKeys{{"env"}, "is not supported by this version; set variables in tasks"}},
       .required = {"type", "name", "ssh_config"},
   };
   return table;

@@ -197,8 +197,8 @@ Result<ProjectPolicy> read_project(const Field& root) {
 }  // namespace
 
 const Codec<ProjectPolicy> kProject = {read_project,
-                                      [](const ProjectPolicy& project) { return project_table().write(project); },
-                                      [] { return project_table().schema(); }};
+                                       [](const ProjectPolicy& project) { return project_table().write(project); },
+                                       [] { return project_table().schema(); }};
 
 Result<Projects> read_projects(const std::vector<Field>& roots) {
   Projects projects;

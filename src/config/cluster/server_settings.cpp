@@ -59,7 +59,8 @@ const Settings& history_table() {
 
 const Settings& disk_table() {
   static const Settings table = {{
-      row("reserve", &ServerSettings::disk_reserve, size_limit_codec(), "The free space that logs and files leave to the databases"),
+      row("reserve", &ServerSettings::disk_reserve, size_limit_codec(),
+          "The free space that logs and files leave to the databases"),
   }};
   return table;
 }
@@ -67,14 +68,16 @@ const Settings& disk_table() {
 const Settings& metrics_table() {
   static const Settings table = {{
       row("retention", &ServerSettings::metrics_retention, kDurationAboveZero, "How long samples are kept"),
-      row("max_size", &ServerSettings::metrics_max_size, size_limit_codec(), "The most that all samples may take on disk"),
+      row("max_size", &ServerSettings::metrics_max_size, size_limit_codec(),
+          "The most that all samples may take on disk"),
   }};
   return table;
 }
 
 const Settings& nodes_table() {
   static const Settings table = {{
-      row("lost_after", &ServerSettings::lost_after, kAtLeastOneSecond, "How long a node may be silent before it is lost"),
+      row("lost_after", &ServerSettings::lost_after, kAtLeastOneSecond,
+          "How long a node may be silent before it is lost"),
       row("blocked_addresses", &ServerSettings::blocked_addresses, ListOf<std::string, kIpAddress, 100>::kCodec,
           "IP addresses that ordinary users' jobs cannot reach"),
   }};
@@ -129,9 +132,11 @@ const Settings& images_table() {
 
 const Settings& files_table() {
   static const Settings table = {{
-      row("max_upload", &ServerSettings::max_upload, size_limit_codec(), "The most that one run's files and repos may take"),
+      row("max_upload", &ServerSettings::max_upload, size_limit_codec(),
+          "The most that one run's files and repos may take"),
       row("max_outputs", &ServerSettings::max_outputs, size_limit_codec(), "The most that one job's outputs may take"),
-      row("max_size", &ServerSettings::files_max_size, size_limit_codec(), "The most that all uploads and outputs may take"),
+      row("max_size", &ServerSettings::files_max_size, size_limit_codec(),
+          "The most that all uploads and outputs may take"),
       row("retention", &ServerSettings::files_retention, kDurationAboveZero,
           "How long uploads and outputs are kept after their last use"),
       row("work_retention", &ServerSettings::work_retention, kDurationAboveZero,

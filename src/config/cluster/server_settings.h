@@ -38,7 +38,7 @@ struct BackendSettings {
   std::optional<std::string> instance_profile;
   // The network that may reach port 22. Without it, only the server's own address may.
   std::optional<std::string> ssh_from;
-  std::vector<std::string> subnets;     // Machines are put only in these, if any are named.
+  std::vector<std::string> subnets;  // Machines are put only in these, if any are named.
 
   // This is for Lambda.
   std::optional<std::string> api_key_file;
@@ -78,8 +78,8 @@ struct ServerSettings {
   Bytes log_quota = kGigabyte * 2;  // logs.quota: how much of each attempt's log is kept, at least 1MB.
   // logs.retention: how long logs are kept after a run ends. With `off`, they are kept forever.
   std::optional<Duration> log_retention = std::chrono::days(90);
-  Duration metrics_retention = std::chrono::days(30);             // metrics.retention
-  Bytes metrics_max_size = kGigabyte * 2;                         // metrics.max_size: at least 1MB
+  Duration metrics_retention = std::chrono::days(30);  // metrics.retention
+  Bytes metrics_max_size = kGigabyte * 2;              // metrics.max_size: at least 1MB
 
   Duration lost_after = std::chrono::minutes(5);  // nodes.lost_after: at least 1s
   // nodes.blocked_addresses: IP addresses that ordinary users' jobs cannot reach. The defaults are the clouds' metadata
@@ -101,7 +101,7 @@ struct ServerSettings {
   std::string docker_image = "docker:dind";
   std::string default_python = "3.12";  // images.python
 
-  Bytes max_upload = kGigabyte * 2;  // files.max_upload: the limit on one run's files and repos.
+  Bytes max_upload = kGigabyte * 2;    // files.max_upload: the limit on one run's files and repos.
   Bytes max_outputs = kGigabyte * 50;  // files.max_outputs: the limit on one job's outputs.
   // files.retention: how long uploads and outputs are kept after their last use.
   Duration files_retention = std::chrono::days(30);
@@ -122,8 +122,8 @@ struct ServerSettings {
   std::optional<std::string> banner;
   // These bound the total that the server keeps. An absent size defaults to a part of the disk: see
   // server/workers/disk_budget.h.
-  std::optional<Bytes> logs_max_size;                                   // logs.max_size
-  std::optional<Bytes> files_max_size;  // files.max_size: for uploads and outputs.
+  std::optional<Bytes> logs_max_size;     // logs.max_size
+  std::optional<Bytes> files_max_size;    // files.max_size: for uploads and outputs.
   std::optional<Bytes> history_max_size;  // history.max_size: for finished runs and events.
   std::optional<Duration> history_retention = std::chrono::days(3650);  // history.retention: `off` keeps everything.
   std::optional<Bytes> disk_reserve;  // disk.reserve: the free space that logs and files leave to the store.

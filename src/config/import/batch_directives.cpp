@@ -217,11 +217,11 @@ struct Dialect {
 };
 
 constexpr std::array kDialects{Dialect{"#SBATCH", "SLURM_", true, parse_slurm_option},
-                                 Dialect{"#PBS", "PBS_", true, parse_pbs_option},
-                                 Dialect{"#BSUB", "LSB_", false, parse_lsf_option}};
+                               Dialect{"#PBS", "PBS_", true, parse_pbs_option},
+                               Dialect{"#BSUB", "LSB_", false, parse_lsf_option}};
 
 void parse_options(const Dialect& dialect, const std::vector<std::string>& words, BatchRequest& request,
-                  std::vector<std::string>& untranslated) {
+                   std::vector<std::string>& untranslated) {
   for (std::size_t at = 0; at < words.size(); ++at) {
     const std::string_view word = words[at];
     if (word.size() < 2 || !word.starts_with('-')) continue;

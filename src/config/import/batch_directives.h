@@ -10,8 +10,8 @@
 namespace inspan::importing {
 
 struct BatchDirectives {
-  std::string marker;  // The directives' prefix, such as #SBATCH.
-  std::string variable_prefix;  // The prefix of the variables that the script's own scheduler sets.
+  std::string marker;                     // The directives' prefix, such as #SBATCH.
+  std::string variable_prefix;            // The prefix of the variables that the script's own scheduler sets.
   std::vector<std::string> flags;         // Each is a flag of `inspan run` with its value.
   std::vector<std::string> untranslated;  // The names of the other options.
 };

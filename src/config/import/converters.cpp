@@ -37,9 +37,10 @@ std::optional<std::string> gpu_of_sku(const Field& location, const std::string& 
     if (parse_digits(digits) > 0 && (word == digits + "g" || word == digits + "gb")) size = ":" + digits + "GB";
   }
   if (model == nullptr) {
-    notes.add_shallow(location, fmt::format("{} names no GPU that inspan knows, so any will do; to narrow that, put a name "
-                                    "from `inspan fleet` in 'gpu'",
-                                    shown(sku)));
+    notes.add_shallow(location,
+                      fmt::format("{} names no GPU that inspan knows, so any will do; to narrow that, put a name "
+                                  "from `inspan fleet` in 'gpu'",
+                                  shown(sku)));
     return std::nullopt;
   }
   std::string gpu = std::string(model->name) + size;

@@ -68,9 +68,9 @@ Result<> convert_aws(const Field& from, const std::string& name, bj::object& bac
   if (from.given("iam_instance_profile"))
     INSPAN_CHECK(convert_name(from, "iam_instance_profile", backend["iam_instance_profile"], notes));
   if (const std::optional<Field> images = from.given("os_images")) INSPAN_CHECK(convert_image(*images, backend, notes));
-  notes.add_for_keys(from,
-               {{"tags", "put them under 'tags' in each fleet's file"},
-                {"security_group_id", "inspan makes a group for each fleet; narrow its port 22 with 'ssh_from'"}});
+  notes.add_for_keys(
+      from, {{"tags", "put them under 'tags' in each fleet's file"},
+             {"security_group_id", "inspan makes a group for each fleet; narrow its port 22 with 'ssh_from'"}});
   return {};
 }
 
@@ -114,9 +114,10 @@ struct Backends {
     const std::string name = sources.contains(type) ? type + "-" + sanitized_name(project, "-", 40) : type;
     if (!sources.emplace(name, from).second) return from.error("the project has two backends of this type; keep one");
     if (name != type) {
-      notes.add_shallow(from, fmt::format("it is named {0}, and every project can use it; write 'backends: [{0}]' in the "
-                                     "fleets that should",
-                                     name));
+      notes.add_shallow(from,
+                        fmt::format("it is named {0}, and every project can use it; write 'backends: [{0}]' in the "
+                                    "fleets that should",
+                                    name));
     }
     INSPAN_TRY(backend, backend_of(from, type, name, notes));
     ours.push_back(std::move(backend));
@@ -141,7 +142,8 @@ Result<std::string> from_dstack_server(const Field& root, Notes& notes) {
     INSPAN_TRY(listed, mappings_in(project, "backends"));
     for (const Field& backend : listed) INSPAN_CHECK(backends.add(backend, name, notes));
   }
-  notes.add_for_keys(root, {{"encryption",
+  notes.add_for_keys(root,
+                     {{"encryption",
                        "keys are not copied, since the server encrypts with a 'secret-key' of its own; enter each "
                        "secret again with `inspan secret set NAME`"},
                       {"default_permissions",

@@ -39,9 +39,9 @@ struct Pin {
   bool used = false;
 };
 
-class Converter {
+class HivedConverter {
  public:
-  explicit Converter(Notes& notes) : notes_(notes) {}
+  explicit HivedConverter(Notes& notes) : notes_(notes) {}
 
   Result<std::string> convert(const Field& root) {
     INSPAN_TRY(physical, required(root, "physicalCluster"));
@@ -161,8 +161,10 @@ class Converter {
     }
     const int gpus = type.leaves / std::max(type.nodes, 1);
     if (type.nodes == 0 && !std::has_single_bit(static_cast<unsigned>(gpus)))
-      notes_.add_shallow(location, fmt::format("a cell of {} GPUs needs nodes whose links group them so; or round it", gpus));
-    const std::optional<std::string> model = gpu_of_sku(field_naming_sku(type.sku).value_or(location), type.sku, notes_);
+      notes_.add_shallow(location,
+                         fmt::format("a cell of {} GPUs needs nodes whose links group them so; or round it", gpus));
+    const std::optional<std::string> model =
+        gpu_of_sku(field_naming_sku(type.sku).value_or(location), type.sku, notes_);
     bj::object ours{{"gpu", model ? bj::value(fmt::format("{}:{}", *model, gpus)) : bj::value(gpus)}};
     if (count > 1) ours["count"] = count;
     if (type.nodes > 1) {
@@ -196,9 +198,10 @@ class Converter {
       if (pin == pins_.end()) return cell.error("no physical cell has the pinnedCellId {}", shown(id));
       if (std::exchange(pin->second.used, true)) return cell.error("{} is given out twice", shown(id));
       guarantee(cell, pin->second.type, 1, guarantees);
-      notes_.add_shallow(cell, fmt::format("a cell like the one at line {} is guaranteed, on any hardware; to run on those "
-                                      "very nodes, join them as a fleet and name it in a task's 'fleets'",
-                                      pin->second.field.line()));
+      notes_.add_shallow(cell,
+                         fmt::format("a cell like the one at line {} is guaranteed, on any hardware; to run on those "
+                                     "very nodes, join them as a fleet and name it in a task's 'fleets'",
+                                     pin->second.field.line()));
     }
     return guarantees;
   }
@@ -224,8 +227,8 @@ class Converter {
   Notes& notes_;
   std::map<std::string, Field> declared_;
   std::map<std::string, CellType> types_;  // The declared types, resolved, and the leaf types.
-  std::set<std::string> without_gpus_;  // The SKUs that have no GPUs.
-  std::set<std::string> guaranteed_;  // The guaranteed types that span several nodes.
+  std::set<std::string> without_gpus_;     // The SKUs that have no GPUs.
+  std::set<std::string> guaranteed_;       // The guaranteed types that span several nodes.
   std::map<std::string, Pin> pins_;
   int racks_ = 0;
 };
@@ -233,7 +236,7 @@ class Converter {
 }  // namespace
 
 Result<std::string> from_hived(const Field& root, Notes& notes) {
-  return Converter(notes).convert(root);
+  return HivedConverter(notes).convert(root);
 }
 
 }  // namespace inspan::importing

@@ -9,7 +9,8 @@ namespace {
 Result<Imported> convert(const Field& root, Notes& notes) {
   const auto with = [&](const char* kind, auto converter) -> Result<Imported> {
     INSPAN_TRY(yaml, converter(root, notes));
-    notes.add_for_unhandled(root, "inspan does not know this key, and left it out; check its spelling, or do without it");
+    notes.add_for_unhandled(root,
+                            "inspan does not know this key, and left it out; check its spelling, or do without it");
     return Imported{kind, std::move(yaml), notes.sorted_by_line()};
   };
   if (root.find("jobName"))
@@ -43,8 +44,8 @@ Result<Imported> import_file(const std::string& path) {
 
   Notes around;
   around.mark_handled(*wrapped);
-  around.add_for_unhandled(root,
-                  "it is not part of HiveD's configuration, and is left out; `inspan server` has its own settings");
+  around.add_for_unhandled(
+      root, "it is not part of HiveD's configuration, and is left out; `inspan server` has its own settings");
   config::Document inner;
   if (wrapped->is_scalar()) {
     INSPAN_TRY(text, wrapped->text());

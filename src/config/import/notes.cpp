@@ -48,7 +48,8 @@ Result<std::string> Notes::text(const Field& parent, std::string_view key) {
   return field.text();
 }
 
-Result<int> Notes::number(const Field& parent, std::string_view key, int min, int max, std::optional<int> default_value) {
+Result<int> Notes::number(const Field& parent, std::string_view key, int min, int max,
+                          std::optional<int> default_value) {
   if (default_value && !parent.given(key)) return *default_value;
   INSPAN_TRY(field, required(parent, key));
   mark_handled(field);

@@ -34,7 +34,8 @@ class Notes {
 
   // These read the value under `key` and mark it as handled. Without a `default_value`, the key is required.
   Result<std::string> text(const Field& parent, std::string_view key);
-  Result<int> number(const Field& parent, std::string_view key, int min, int max, std::optional<int> default_value = {});
+  Result<int> number(const Field& parent, std::string_view key, int min, int max,
+                     std::optional<int> default_value = {});
   Result<bool> boolean(const Field& parent, std::string_view key, bool default_value);
 
   // `add` adds a note and marks the field as handled, with everything under it. `add_shallow` only adds the note, so

@@ -18,9 +18,9 @@ namespace {
 
 using openpai::Role;
 
-class Converter {
+class OpenPaiConverter {
  public:
-  Converter(Field root, Notes& notes)
+  OpenPaiConverter(Field root, Notes& notes)
       : root_(std::move(root)), notes_(notes), expander_(root_.given("secrets"), notes) {}
 
   Result<std::string> convert() {
@@ -117,8 +117,8 @@ class Converter {
       login[key] = expander_.as_secret(*auth->given(key), text, "registry_" + key);
     }
     task_["registry_auth"] = std::move(login);
-    notes_.add_for_keys(*auth,
-                  {{"registryuri", "the registry is the one that 'image' begins with; add it if it is not there"}});
+    notes_.add_for_keys(
+        *auth, {{"registryuri", "the registry is the one that 'image' begins with; add it if it is not there"}});
     return {};
   }
 
@@ -143,8 +143,8 @@ class Converter {
       notes_.add(*extras->given("gangAllocation"), "a run's jobs start together; for ones that need not, use 'array'");
     constexpr std::string_view kStorage = "mount the storage on the nodes, and name its path in 'volumes'";
     notes_.add_for_keys(*extras, {{"storages", kStorage},
-                            {"submitFrom", "it is the portal's own record, and is not needed"},
-                            {"jobStatusChangeNotification", "use the server's 'webhooks'"}});
+                                  {"submitFrom", "it is the portal's own record, and is not needed"},
+                                  {"jobStatusChangeNotification", "use the server's 'webhooks'"}});
     INSPAN_TRY(plugins, mappings_in(*extras, "com.microsoft.pai.runtimeplugin"));
     for (const Field& plugin : plugins) {
       INSPAN_TRY(name, notes_.text(plugin, "plugin"));
@@ -212,8 +212,9 @@ class Converter {
       }
       if (hived->given("skuNum") && notes_.text(*hived, "skuNum") != std::to_string(role.gpus))
         notes_.add(*hived->given("skuNum"), "there are no SKUs; the role gets its 'resourcePerInstance'");
-      notes_.add_for_keys(*hived, {{"pinnedCellId", "join those nodes as a fleet, and name it in 'fleets'"},
-                             {"affinityGroupName", "a run's jobs start together; make a task of each such group"}});
+      notes_.add_for_keys(*hived,
+                          {{"pinnedCellId", "join those nodes as a fleet, and name it in 'fleets'"},
+                           {"affinityGroupName", "a run's jobs start together; make a task of each such group"}});
     }
     bj::object resources{{"cpu", role.cpus}, {"memory", fmt::format("{}MB", role.memory_mb)}};
     if (role.gpus > 0) resources["gpu"] = model ? bj::value(fmt::format("{}:{}", *model, role.gpus)) : role.gpus;
@@ -269,7 +270,7 @@ class Converter {
 }  // namespace
 
 Result<std::string> from_openpai_job(const Field& root, Notes& notes) {
-  return Converter(root, notes).convert();
+  return OpenPaiConverter(root, notes).convert();
 }
 
 }  // namespace inspan::importing

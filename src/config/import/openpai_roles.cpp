@@ -80,7 +80,8 @@ std::optional<std::string> variable(const std::string& name, const RoleContext& 
   if (name == "PAI_TASK_ROLE_COUNT") return std::to_string(context.roles.size());
   if (name == "PAI_CURRENT_TASK_ROLE_NAME") return word(context.own.name());
   if (name == "PAI_CURRENT_TASK_ROLE_CURRENT_TASK_INDEX")
-    return context.first_rank == 0 ? "$INSPAN_NODE_RANK" : fmt::format("$((INSPAN_NODE_RANK - {}))", context.first_rank);
+    return context.first_rank == 0 ? "$INSPAN_NODE_RANK"
+                                   : fmt::format("$((INSPAN_NODE_RANK - {}))", context.first_rank);
   if (name == "PAI_TASK_ROLE_LIST") {
     std::vector<std::string> names;
     for (const Field& role : context.root.given("taskRoles")->children()) names.push_back(role.key());
@@ -120,7 +121,7 @@ Result<std::vector<Role>> read_roles(const Field& root, Notes& notes) {
   }
   if (roles.size() > 1 || roles.front().instances > 1) {
     notes.add_shallow(*root.given("taskRoles"),
-                 "each instance needs a node of its own; where several shared one, make them one larger instance");
+                      "each instance needs a node of its own; where several shared one, make them one larger instance");
   }
   return roles;
 }
@@ -130,8 +131,8 @@ bool put_master_role_first(const Field& root, std::vector<Role>& roles, Notes& n
   const auto is_unstated = [](const Role& role) { return role.min_succeeded == 0; };
   if (std::ranges::all_of(roles, is_unstated)) {
     notes.add_shallow(*root.given("taskRoles"),
-                 "the run ends once every role has; if one never does, put the role that decides first and set "
-                 "'stop_criteria: master-done'");
+                      "the run ends once every role has; if one never does, put the role that decides first and set "
+                      "'stop_criteria: master-done'");
     return false;
   }
   auto master = std::ranges::find_if(roles, [](const Role& role) { return role.min_succeeded > 0; });
@@ -141,9 +142,9 @@ bool put_master_role_first(const Field& root, std::vector<Role>& roles, Notes& n
   for (const Role& role : roles) {
     if (&role == roles.data() ? role.instances == 1 : role.min_succeeded <= 0) continue;
     notes.add_shallow(role.field.given("completion").value_or(role.field),
-                 fmt::format("the run ends when the first instance of {} succeeds; have that one wait for the "
-                             "others, or remove 'stop_criteria' to wait for all",
-                             shown(roles[0].name())));
+                      fmt::format("the run ends when the first instance of {} succeeds; have that one wait for the "
+                                  "others, or remove 'stop_criteria' to wait for all",
+                                  shown(roles[0].name())));
   }
   return true;
 }
@@ -161,8 +162,8 @@ std::vector<std::string> exports_for(const Commands& commands, const RoleContext
         exports.push_back(fmt::format("export {}={}", name, *value));
       } else if (text[at + name.size()] != '=') {
         notes.add_shallow(field, fmt::format("{} is not set; give it in 'env', or use inspan's variables, such as "
-                                        "INSPAN_NODES_IPS",
-                                        shown(name)));
+                                             "INSPAN_NODES_IPS",
+                                             shown(name)));
       }
     }
   }

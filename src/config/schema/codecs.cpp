@@ -100,7 +100,8 @@ Result<std::optional<Duration>> read_duration_or_off(const Field& field, std::op
   return *duration;
 }
 
-Result<std::optional<Duration>> read_positive_duration_or_off(const Field& field, std::optional<Duration> default_value) {
+Result<std::optional<Duration>> read_positive_duration_or_off(const Field& field,
+                                                              std::optional<Duration> default_value) {
   INSPAN_TRY(duration, read_duration_or_off(field, default_value));
   if (duration == Duration::zero()) return field.error("must be more than 0; write 'off' for no limit");
   return duration;

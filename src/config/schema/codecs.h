@@ -10,8 +10,8 @@
 
 namespace inspan::config {
 
-extern const Codec<Bytes> kSize;  // The long form has a size in GB.
-extern const Codec<Millicores> kCores;  // The long form has a number of cores.
+extern const Codec<Bytes> kSize;         // The long form has a size in GB.
+extern const Codec<Millicores> kCores;   // The long form has a number of cores.
 extern const Codec<Duration> kDuration;  // The long form has a duration in seconds.
 
 extern const Codec<Duration> kDurationAboveZero;
@@ -21,7 +21,8 @@ extern const Codec<std::string> kText;
 
 // Reads a duration, or `off` for no limit, which gives nothing. A value of `true` gives `default_value`.
 Result<std::optional<Duration>> read_duration_or_off(const Field& field, std::optional<Duration> default_value);
-Result<std::optional<Duration>> read_positive_duration_or_off(const Field& field, std::optional<Duration> default_value);
+Result<std::optional<Duration>> read_positive_duration_or_off(const Field& field,
+                                                              std::optional<Duration> default_value);
 bj::value write_duration_or_off(const std::optional<Duration>& duration);
 bj::object duration_or_off_schema();
 

@@ -23,14 +23,14 @@ namespace inspan::config {
 inline constexpr Bytes kMaxFileSize = kMegabyte;
 inline constexpr int kMaxDepth = 32;
 inline constexpr std::int64_t kMaxValues = 100'000;  // This limit counts keys too, with every alias expanded.
-inline constexpr Bytes kMaxText = kMegabyte * 4;  // This limit also counts keys and expanded aliases.
+inline constexpr Bytes kMaxText = kMegabyte * 4;     // This limit also counts keys and expanded aliases.
 
 struct Tree;
 using TreePtr = std::shared_ptr<const Tree>;  // A YAML alias shares the tree of its anchor.
 
 struct Child {
   std::string key;  // The key is empty for a list's entry.
-  int line = 0;  // Lines count from 1. The line is 0 for JSON values and flags, which have none.
+  int line = 0;     // Lines count from 1. The line is 0 for JSON values and flags, which have none.
   TreePtr tree;
 };
 
@@ -55,7 +55,7 @@ struct Document {
   std::string file;  // The file's name, which is empty for a request's body.
   Child root;
   std::string folder;  // The absolute folder that local paths are relative to. It is empty for a request's body.
-  int begins_at = 0;  // The document's first line, for errors about a file with several documents.
+  int begins_at = 0;   // The document's first line, for errors about a file with several documents.
 };
 
 Result<Document> document_from_json(const boost::json::value& value);

@@ -41,8 +41,8 @@ const RejectedKeys* rejection_of(const std::string& key, const std::vector<Rejec
 }
 
 // Returns the second half of the error for an unknown key: the key that was probably meant, or where the key belongs.
-std::string suggestion_for(const std::string& key, const std::vector<std::string>& keys, const std::vector<RejectedKeys>& rejected,
-                   const KeyParents& parents) {
+std::string suggestion_for(const std::string& key, const std::vector<std::string>& keys,
+                           const std::vector<RejectedKeys>& rejected, const KeyParents& parents) {
   // Among equally close keys the first wins, so the keys of this mapping go first.
   std::vector<std::string> candidates = keys;
   for (const RejectedKeys& some : rejected) candidates.insert(candidates.end(), some.keys.begin(), some.keys.end());
@@ -96,7 +96,7 @@ tl::unexpected<Error> unknown_key(const Field& mapping, const Field& child, cons
   // The text after a '=' is not echoed, because it may be the value of a variable that is in the wrong place.
   if (const std::size_t end = child.key().find_first_of("=:"); end != std::string::npos) {
     return location.error("unknown key {}; write 'key: value', with a space after the colon",
-                       shown(child.key().substr(0, end + 1) + "..."));
+                          shown(child.key().substr(0, end + 1) + "..."));
   }
   const KeyParents parents = key_parents_in(mapping.document_schema()());
   return location.error("unknown key {}; {}", shown(child.key()), suggestion_for(child.key(), keys, rejected, parents));

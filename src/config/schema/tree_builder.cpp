@@ -69,8 +69,8 @@ void TreeBuilder::OnScalar(const YAML::Mark& mark, const std::string& tag, YAML:
     tree.text.assign(bytes.begin(), bytes.end());
   }
   const Subtree subtree{.tree = std::make_shared<const Tree>(std::move(tree)),
-                    .tree_size = {.values = 1, .text = {std::ssize(value)}},
-                    .is_merge_key = value == "<<" && (tag == "?" || is_standard(tag, "merge"))};
+                        .tree_size = {.values = 1, .text = {std::ssize(value)}},
+                        .is_merge_key = value == "<<" && (tag == "?" || is_standard(tag, "merge"))};
   count_against_limits(subtree.tree_size, 0, mark.line + 1);
   add(subtree, mark.line + 1, anchor);
 }
@@ -91,7 +91,7 @@ void TreeBuilder::count_against_limits(const TreeSize& tree_size, int height, in
   total_.text += tree_size.text;
   if (const auto limit = exceeded_limit(total_, static_cast<int>(open_.size()) + height)) {
     throw YamlError(line, fmt::format("{}the file {}", has_aliases_ ? "with its aliases expanded, " : "", *limit),
-                      true);
+                    true);
   }
 }
 
@@ -143,7 +143,7 @@ void TreeBuilder::add_key(OpenCollection& mapping, const Subtree& key, int line)
   if (const auto [first, is_new] = mapping.key_lines.emplace(text, line); !is_new) {
     // In `{A=1, A=1}` a variable's value is part of the key, so the key is shown only up to its '='.
     throw YamlError(line, fmt::format("{} is given twice, here and on line {}; keep one",
-                                        shown(text.substr(0, text.find('='))), first->second));
+                                      shown(text.substr(0, text.find('='))), first->second));
   }
   mapping.pending_key = Child{.key = text, .line = line};
   mapping.pending_key_is_merge = key.is_merge_key;

@@ -111,7 +111,8 @@ Result<Volume> read_short_volume(const Field& field) {
                        parts.size() > 2 ? ", which takes no options" : "");
   }
   INSPAN_TRY(path, mount_path(parts[1], field));
-  if (kName.read(Field::from_flag("", std::string(parts[0])))) return Volume{.path = path, .name = std::string(parts[0])};
+  if (kName.read(Field::from_flag("", std::string(parts[0]))))
+    return Volume{.path = path, .name = std::string(parts[0])};
   INSPAN_TRY(instance_path, mount_path(parts[0], field));
   return Volume{instance_path, path};
 }

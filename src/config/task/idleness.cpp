@@ -25,7 +25,8 @@ const Table<UtilizationPolicy>& policy_table() {
 
 const Table<IdleRule>& rule_table() {
   static const Table<IdleRule> table = {
-      .rows = {row("stop_after", &IdleRule::stop_after, kAtLeastOneSecond, "How long a run's GPUs may all be idle, such as 1h"),
+      .rows = {row("stop_after", &IdleRule::stop_after, kAtLeastOneSecond,
+                   "How long a run's GPUs may all be idle, such as 1h"),
                row("warn_after", &IdleRule::warn_after, kAtLeastOneSecond,
                    "When it is warned; three quarters of that when left out"),
                row("below", &IdleRule::below_percent, kInteger<1, 100>,
@@ -44,8 +45,9 @@ Result<IdleRule> read_rule(const Field& field) {
 
 }  // namespace
 
-const Codec<Duration> kAtLeastOneSecond = {read_at_least_one_second, [](const Duration& length) { return kDuration.write(length); },
-                                   [] { return kDuration.schema(); }};
+const Codec<Duration> kAtLeastOneSecond = {read_at_least_one_second,
+                                           [](const Duration& length) { return kDuration.write(length); },
+                                           [] { return kDuration.schema(); }};
 const Codec<UtilizationPolicy> kUtilizationPolicy = kMapping<UtilizationPolicy, policy_table>;
 const Codec<IdleRule> kIdleRule = {read_rule, [](const IdleRule& rule) { return rule_table().write(rule); },
                                    [] { return rule_table().schema(); }};

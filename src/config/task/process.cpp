@@ -157,7 +157,7 @@ Result<Variables> read_env(const Field& field) {
   for (const auto& [name, value, location] : entries) {
     if (const auto [first, is_new] = lines.emplace(name, location.line()); !is_new) {
       return location.error("{} is given twice{}; keep one", shown(name),
-                         first->second == 0 ? "" : fmt::format(", here and on line {}", first->second));
+                            first->second == 0 ? "" : fmt::format(", here and on line {}", first->second));
     }
     INSPAN_CHECK(location.with_location(check_size(name, value)));
     variables.emplace(name, value);

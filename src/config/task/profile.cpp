@@ -41,7 +41,7 @@ Result<> read_entries(const Field& field, Entries& entries) {
   return {};
 }
 
-const Table<Entries>& file_table() {
+const Table<Entries>& profiles_file_table() {
   static const Table<Entries> table = {{
       {"profiles", "The profiles", [] { return one_or_many_schema(profile_table().schema()); }, read_entries, nullptr},
   }};
@@ -107,8 +107,8 @@ Result<Profile> read_profile(const ProfileChoice& flags) {
   }
   INSPAN_TRY(read, read_yaml_file(*path));
   auto document = std::make_shared<const Document>(std::move(read));
-  const Field root(*document, [] { return file_table().schema(); });
-  INSPAN_TRY(entries, root.is_null() ? Entries() : file_table().read(root));
+  const Field root(*document, [] { return profiles_file_table().schema(); });
+  INSPAN_TRY(entries, root.is_null() ? Entries() : profiles_file_table().read(root));
   INSPAN_TRY(entry, choose(entries, choice.name));
   if (!entry && choice.name) return unknown_profile(*choice.name, entries, document->file);
   INSPAN_TRY(defaults, entry ? profile_table().read(*entry) : RunSpec());

@@ -11,7 +11,7 @@ namespace inspan::config {
 
 struct Profile {
   RunSpec defaults;
-  std::optional<Field> entry;  // The profile's mapping, which is absent when no profile applies.
+  std::optional<Field> entry;                // The profile's mapping, which is absent when no profile applies.
   std::shared_ptr<const Document> document;  // The document that `entry` points into.
 };
 

@@ -176,7 +176,8 @@ const Table<Share>& share_table() {
 
 Result<> normalize_share(const Field& location, Share& share) {
   if (share.compute == MilliGpus{}) share.compute.reset();
-  if (!share.memory && !share.compute) return location.error("a share needs 'memory', 'compute' or both, and more than 0");
+  if (!share.memory && !share.compute)
+    return location.error("a share needs 'memory', 'compute' or both, and more than 0");
   if (share.strict && !share.compute) return location.error("'strict' is about a share's time; give 'compute' too");
   return {};
 }

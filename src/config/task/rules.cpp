@@ -65,7 +65,8 @@ Result<> check_conflicts(const RunSpec& spec, const KeyLocations& locations) {
   for (const auto& [a, b] : conflicts) {
     if (!a.used || !b.used) continue;
     return later_of(a.key, b.key, locations)
-        .error("{} and {} cannot both be given; keep one", key_with_location(a.key, locations), key_with_location(b.key, locations));
+        .error("{} and {} cannot both be given; keep one", key_with_location(a.key, locations),
+               key_with_location(b.key, locations));
   }
   if (spec.array && std::ranges::any_of(spec.groups, [](const Group& group) { return !group.ports.empty(); })) {
     return later_of("array", "groups", locations)
@@ -78,8 +79,8 @@ Result<> check_conflicts(const RunSpec& spec, const KeyLocations& locations) {
 Result<> check_where_it_runs(const RunSpec& spec, const KeyLocations& locations) {
   if (spec.in_container()) return {};
   for (const KeyUse& use : {KeyUse{"user", spec.user.has_value()}, KeyUse{"entrypoint", spec.entrypoint.has_value()},
-                         KeyUse{"privileged", spec.privileged}, KeyUse{"volumes", !spec.volumes.empty()},
-                         KeyUse{"registry_auth", spec.registry_auth.has_value()}}) {
+                            KeyUse{"privileged", spec.privileged}, KeyUse{"volumes", !spec.volumes.empty()},
+                            KeyUse{"registry_auth", spec.registry_auth.has_value()}}) {
     if (!use.used) continue;
     return location_of(use.key, locations)
         .error(
@@ -119,7 +120,8 @@ Result<> check_commands(const std::vector<std::string>& commands, const RunSpec&
 Result<> check_kept_folder(const RunSpec& spec, const KeyLocations& locations) {
   if (!spec.keeps_folder() || !spec.working_dir) return {};
   const std::string folder = spec.working_dir->substr(0, spec.working_dir->find_last_not_of('/') + 1) + "/";
-  if (folder == "/") return location_of("working_dir", locations).error("this is kept between starts, so it cannot be /");
+  if (folder == "/")
+    return location_of("working_dir", locations).error("this is kept between starts, so it cannot be /");
   for (const Volume& volume : spec.volumes) {
     if (!volume.path.starts_with(folder)) continue;
     return later_of("volumes", "working_dir", locations)

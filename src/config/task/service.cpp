@@ -53,7 +53,7 @@ Result<> check_scaling(const ReplicaGroup& group, const RunSpec& replica, const 
   return {};
 }
 
-const Table<ReplicaGroup>& group_table() {
+const Table<ReplicaGroup>& replica_group_table() {
   using Own = ReplicaGroup;
   static const Table<Own> table = [] {
     Table<Own> keys = {
@@ -71,19 +71,19 @@ const Table<ReplicaGroup>& group_table() {
                  row("spot_policy", &Own::spot, kSpotPolicy, "Whether machines may be spot"),
                  row("count", &Own::replicas, kCount, "Another word for replicas")},
         .rejected = {{{"router"},
-                     "is not supported, since replicas cannot reach each other; remove it, and inspan's proxy "
-                     "balances them"},
-                    {{"reservation"}, "belongs in the fleet's file, since runs share machines; move it there"}}};
+                      "is not supported, since replicas cannot reach each other; remove it, and inspan's proxy "
+                      "balances them"},
+                     {{"reservation"}, "belongs in the fleet's file, since runs share machines; move it there"}}};
     keys.rows.back().write = nullptr;
     return keys;
   }();
   return table;
 }
 
-using Groups = ListOf<ReplicaGroup, kMapping<ReplicaGroup, group_table>, 100>;
+using ReplicaGroups = ListOf<ReplicaGroup, kMapping<ReplicaGroup, replica_group_table>, 100>;
 
-Result<std::vector<ReplicaGroup>> read_groups(const Field& field) {
-  INSPAN_TRY(groups, Groups::read(field));
+Result<std::vector<ReplicaGroup>> read_replica_groups(const Field& field) {
+  INSPAN_TRY(groups, ReplicaGroups::read(field));
   int most = 0;
   for (std::size_t i = 0; i < groups.size(); ++i) {
     if (groups[i].name.empty()) groups[i].name = std::to_string(i);
@@ -98,7 +98,8 @@ Result<std::vector<ReplicaGroup>> read_groups(const Field& field) {
 // Returns the row for `replicas`, which also takes a list, as dstack's older spelling of `groups`.
 Row<Service> replicas_row() {
   const auto read = [](const Field& field, Service& service) {
-    if (field.is_list()) return read_groups(field).map([&](auto groups) { service.groups = std::move(groups); });
+    if (field.is_list())
+      return read_replica_groups(field).map([&](auto groups) { service.groups = std::move(groups); });
     return read_count(field).map([&](ReplicaCount count) { service.replicas = count; });
   };
   return {"replicas", "How many replicas: a number, or a range such as 0..4; 1 when left out",
@@ -136,11 +137,13 @@ const Table<Service>& service_fields_table() {
       row("model", &Service::model, kModel, "The name of the model that it serves through an OpenAI-compatible API"),
       replicas_row(),
       row("scaling", &Service::scaling, kScaling, "How a number within that range is chosen"),
-      {"groups", "In place of replicas, scaling and commands: sets of replicas that differ", Groups::schema,
+      {"groups", "In place of replicas, scaling and commands: sets of replicas that differ", ReplicaGroups::schema,
        [](const Field& field, Service& service) {
-         return read_groups(field).map([&](auto groups) { service.groups = std::move(groups); });
+         return read_replica_groups(field).map([&](auto groups) { service.groups = std::move(groups); });
        },
-       [](const Service& service) { return service.groups.empty() ? bj::value() : Groups::write(service.groups); }},
+       [](const Service& service) {
+         return service.groups.empty() ? bj::value() : ReplicaGroups::write(service.groups);
+       }},
       row("probes", &Service::probes, kProbes, "Requests that a replica must answer to get traffic"),
       row("rate_limits", &Service::rate_limits, kRateLimits, "How often each caller may call"),
       row("start_timeout", &Service::start_timeout, kAtLeastOneSecond,
@@ -163,7 +166,8 @@ std::vector<std::string> ides() {
 
 const Table<DevEnvironment>& dev_fields_table() {
   constexpr Codec<std::optional<Duration>> kInactivity = {
-      [](const Field& field) { return read_positive_duration_or_off(field, std::nullopt); }, write_duration_or_off, duration_or_off_schema};
+      [](const Field& field) { return read_positive_duration_or_off(field, std::nullopt); }, write_duration_or_off,
+      duration_or_off_schema};
   static const Table<DevEnvironment> table = {{
       row("ide", &DevEnvironment::ide, kChoice<Ide, ides>, "The editor to give a link for"),
       row("inactivity_duration", &DevEnvironment::inactivity_duration, kInactivity,

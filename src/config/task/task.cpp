@@ -211,11 +211,14 @@ bj::value task_schema() {
 }
 
 bj::value file_schema() {
-  bj::object run = conditional_schema(schema_with_type("service"), service_table().schema(),
-                          conditional_schema(schema_with_type("dev-environment"), dev_table().schema(), whole_task_schema()));
+  bj::object run = conditional_schema(
+      schema_with_type("service"), service_table().schema(),
+      conditional_schema(schema_with_type("dev-environment"), dev_table().schema(), whole_task_schema()));
   bj::object schema = conditional_schema(
-      schema_with_type("fleet"), conditional_schema(schema_requiring("ssh_config"), kFleet.schema(), kCloudFleet.schema()),
-      conditional_schema(schema_with_type("project"), kProject.schema(), conditional_schema(schema_with_type("volume"), kVolumeFile.schema(), std::move(run))));
+      schema_with_type("fleet"),
+      conditional_schema(schema_requiring("ssh_config"), kFleet.schema(), kCloudFleet.schema()),
+      conditional_schema(schema_with_type("project"), kProject.schema(),
+                         conditional_schema(schema_with_type("volume"), kVolumeFile.schema(), std::move(run))));
   schema["$schema"] = kSchemaVersion;
   schema["title"] = "inspan file";
   return schema;

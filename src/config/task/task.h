@@ -13,8 +13,8 @@
 #include "base/types/result.h"
 #include "core/model/fleet.h"
 #include "core/model/instance.h"
-#include "core/model/spec.h"
 #include "core/model/project_policy.h"
+#include "core/model/spec.h"
 
 namespace boost::json {
 class value;
@@ -110,18 +110,18 @@ struct TaskFlags {
   std::vector<std::string> fleets;           // --fleet NAME
   // --port [LOCAL:]JOB adds to the file's ports, or replaces the entry for that job port.
   std::vector<std::string> ports;
-  std::vector<std::string> args;  // The words after `--` in `inspan apply`, for ${{ run.args }}.
-  std::vector<std::string> env;             // --env NAME=value or --env NAME
-  std::vector<std::string> backends;        // --backend
-  std::vector<std::string> regions;         // --region
-  std::vector<std::string> zones;           // --zone
-  std::vector<std::string> instance_types;  // --instance-type
-  bool spot = false;                        // --spot
-  bool on_demand = false;                   // --on-demand
-  bool spot_auto = false;                   // --spot-auto
-  std::optional<std::string> spot_policy;   // --spot-policy
-  std::optional<std::string> max_price;     // --max-price
-  bool reuse = false;                       // --reuse
+  std::vector<std::string> args;             // The words after `--` in `inspan apply`, for ${{ run.args }}.
+  std::vector<std::string> env;              // --env NAME=value or --env NAME
+  std::vector<std::string> backends;         // --backend
+  std::vector<std::string> regions;          // --region
+  std::vector<std::string> zones;            // --zone
+  std::vector<std::string> instance_types;   // --instance-type
+  bool spot = false;                         // --spot
+  bool on_demand = false;                    // --on-demand
+  bool spot_auto = false;                    // --spot-auto
+  std::optional<std::string> spot_policy;    // --spot-policy
+  std::optional<std::string> max_price;      // --max-price
+  bool reuse = false;                        // --reuse
   std::optional<std::string> idle_duration;  // --idle-duration
 };
 

@@ -65,10 +65,12 @@ std::vector<std::string> creation_words() {
 // Returns the row for `idle_duration`. Both `off` and leaving the key out give the fleet's duration.
 Row<RunSpec> idle_duration_row() {
   const auto read = [](const Field& field, RunSpec& spec) {
-    return read_duration_or_off(field, std::nullopt).map([&](std::optional<Duration> idle) { spec.idle_duration = idle; });
+    return read_duration_or_off(field, std::nullopt).map([&](std::optional<Duration> idle) {
+      spec.idle_duration = idle;
+    });
   };
-  return {"idle_duration", "How long a machine rented for it is kept idle, if less than its fleet's", duration_or_off_schema,
-          read, [](const RunSpec& spec) { return write_value(kDuration, spec.idle_duration); }};
+  return {"idle_duration", "How long a machine rented for it is kept idle, if less than its fleet's",
+          duration_or_off_schema, read, [](const RunSpec& spec) { return write_value(kDuration, spec.idle_duration); }};
 }
 
 Table<RunSpec> table_without_sourcing() {
@@ -97,7 +99,8 @@ Table<RunSpec> table_without_sourcing() {
           row("warning", &RunSpec::warning, kWarning, "A signal that the job gets some time before max_duration"),
           row("utilization_policy", &RunSpec::utilization_policy, kUtilizationPolicy,
               "Stop it if any of its GPUs stays idle"),
-          row("progress_timeout", &RunSpec::progress_timeout, kAtLeastOneSecond, "Stop it if it writes no output for so long"),
+          row("progress_timeout", &RunSpec::progress_timeout, kAtLeastOneSecond,
+              "Stop it if it writes no output for so long"),
 
           row("image", &RunSpec::image, kImage, "The container image to run in"),
           row("container", &RunSpec::container, kBoolean,
@@ -138,10 +141,11 @@ Table<RunSpec> table_without_sourcing() {
            nullptr},
       },
       {
-          RejectedKeys{{"reservation", "tags"}, "belongs in the fleet's file, since runs share machines; move it there"},
+          RejectedKeys{{"reservation", "tags"},
+                       "belongs in the fleet's file, since runs share machines; move it there"},
           RejectedKeys{{"backend_options"}, "is for Vast.ai, which inspan does not rent from; remove it"},
           RejectedKeys{{"instances"},
-                  "is not supported; put those machines in a fleet of their own, and name it in 'fleets'"},
+                       "is not supported; put those machines in a fleet of their own, and name it in 'fleets'"},
       },
   };
 }
@@ -154,7 +158,8 @@ Table<RunSpec> make_task_table() {
 
 // Returns the table of another type of run: a task's rows, less those that are rejected or that `own` redefines, and
 // with `own` added.
-Table<RunSpec> make_table_of_type(bj::object (*type)(), const std::vector<Row<RunSpec>>& own, std::vector<RejectedKeys> rejected) {
+Table<RunSpec> make_table_of_type(bj::object (*type)(), const std::vector<Row<RunSpec>>& own,
+                                  std::vector<RejectedKeys> rejected) {
   Table<RunSpec> keys = make_task_table();
   keys.rows.front().schema = type;
   std::erase_if(keys.rows, [&](const Row<RunSpec>& each) {

@@ -40,7 +40,8 @@ Result<> read_events(const Field& field, Retry& retry) {
     const auto* const event = std::find_if(kRetryEvents.begin(), kRetryEvents.end(),
                                            [&name](const RetryEvent& known) { return known.name == name; });
     if (event == kRetryEvents.end()) {
-      return entry.error("{} is not an event; write {}", shown(name), closest_match(name, event_names()).value_or(choices));
+      return entry.error("{} is not an event; write {}", shown(name),
+                         closest_match(name, event_names()).value_or(choices));
     }
     retry.*event->covered = true;
   }
@@ -224,7 +225,9 @@ const Codec<std::optional<Retry>> kRetry = {
 
 const Codec<std::optional<WarningSignal>> kWarning = {
     read_warning,
-    [](const std::optional<WarningSignal>& warning) { return warning ? warning_table().write(*warning) : bj::value(false); },
+    [](const std::optional<WarningSignal>& warning) {
+      return warning ? warning_table().write(*warning) : bj::value(false);
+    },
     [] { return warning_table().schema({"string", "number", "boolean", "object"}); },
 };
 

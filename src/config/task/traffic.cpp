@@ -22,7 +22,7 @@ Result<std::string> read_line(const Field& field) {
   return field.error("this must be one line of up to {} characters", kMaxLineLength);
 }
 
-Result<std::string> read_path(const Field& field) {
+Result<std::string> read_url_path(const Field& field) {
   INSPAN_TRY(path, read_line(field));
   if (path.starts_with('/') && is_word(path, "/-._~")) return path;
   return field.error("{} is not a path such as /v1, of letters, digits, '/', '-', '.', '_' and '~'", shown(path));
@@ -63,7 +63,7 @@ Result<double> read_above_zero(const Field& field) {
 
 constexpr Codec<double> kAboveZero = {read_above_zero, [](const double& number) { return bj::value(number); },
                                       [] { return schema_of({"number"}); }};
-constexpr Codec<std::string> kPath = {read_path, write_text, text_schema};
+constexpr Codec<std::string> kPath = {read_url_path, write_text, text_schema};
 constexpr Codec<std::string> kHeaderName = {read_header_name, write_text, text_schema};
 
 std::vector<std::string> methods() {
@@ -77,8 +77,9 @@ constexpr Codec<std::string> kMethod = {
     [](const std::string& method) { return write_text(lower_case(method)); }, [] { return choice_schema(methods()); }};
 
 const Table<Header>& header_table() {
-  constexpr Codec<std::string> kValue = {[](const Field& field) { return checked_probe_template(field, read_line(field)); },
-                                         write_text, any_scalar_schema};
+  constexpr Codec<std::string> kValue = {
+      [](const Field& field) { return checked_probe_template(field, read_line(field)); }, write_text,
+      any_scalar_schema};
   static const Table<Header> table = {.rows = {row("name", &Header::name, kHeaderName, "The header's name"),
                                                row("value", &Header::value, kValue, "The header's value")},
                                       .required = {"name", "value"}};
@@ -102,7 +103,8 @@ const Table<Probe>& probe_table() {
       row("interval", &Probe::interval, kAtLeastOneSecond, "The time between probes; 15s when left out"),
       row("ready_after", &Probe::ready_after, kInteger<1, 1000>, "How many successes in a row make it ready"),
       row("until_ready", &Probe::until_ready, kBoolean, "Stop probing once it is ready"),
-      row("fail_after", &Probe::fail_after, kAtLeastOneSecond, "Replace a replica that fails for so long; 1m when left out"),
+      row("fail_after", &Probe::fail_after, kAtLeastOneSecond,
+          "Replace a replica that fails for so long; 1m when left out"),
   }};
   return table;
 }
@@ -129,7 +131,8 @@ std::vector<std::string> key_types() {
 
 const Table<RateLimitKey>& key_table() {
   static const Table<RateLimitKey> table = {
-      .rows = {row("type", &RateLimitKey::is_header, kChoice<bool, key_types>, "What tells callers apart: ip_address or header"),
+      .rows = {row("type", &RateLimitKey::is_header, kChoice<bool, key_types>,
+                   "What tells callers apart: ip_address or header"),
                row("header", &RateLimitKey::header, kHeaderName, "The header's name")},
       .required = {"type"}};
   return table;
@@ -199,7 +202,8 @@ Result<> read_format(const Field& field, ServedModel& /*unused*/) {
 
 Result<std::string> read_prefix(const Field& field) {
   if (field.text() == "") return "";
-  return read_path(field).map([](const std::string& path) { return path.substr(0, path.find_last_not_of('/') + 1); });
+  return read_url_path(field).map(
+      [](const std::string& path) { return path.substr(0, path.find_last_not_of('/') + 1); });
 }
 
 std::vector<std::string> model_types() {

@@ -69,7 +69,8 @@ Result<std::string> parse_url(std::string_view url) {
 }
 
 Result<std::string> parse_branch(std::string_view branch) {
-  if (is_safe_git_argument(branch) && !contains(branch, "..") && branch.find_first_of("~^:?*[\\") == std::string_view::npos) {
+  if (is_safe_git_argument(branch) && !contains(branch, "..") &&
+      branch.find_first_of("~^:?*[\\") == std::string_view::npos) {
     return std::string(branch);
   }
   return fail(ErrorKind::invalid, "{} is not the name of a branch", shown(branch));

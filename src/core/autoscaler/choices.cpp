@@ -55,7 +55,7 @@ OfferFilter filter_of(const OfferSearch& query, const CloudFleet& fleet) {
   const bool named = !demand.sourcing.instance_types.empty();
   if (!names_types(query, fleet)) {
     offer_filter.add("whole GPUs", "unless instance_types names it",
-              [](const MachineType& machine) { return machine.gpu_part == kWholeGpu; });
+                     [](const MachineType& machine) { return machine.gpu_part == kWholeGpu; });
   }
   if (demand.parts.empty()) return offer_filter;
   const Resources& asked = demand.parts[query.part].resources;
@@ -94,7 +94,8 @@ Demand offer_demand(Demand demand) {
           .pod_image = std::move(demand.pod_image)};
 }
 
-std::optional<scheduler::Use> Choice::fit(const Demand& demand, const DemandPart& part, const scheduler::Room& room) const {
+std::optional<scheduler::Use> Choice::fit(const Demand& demand, const DemandPart& part,
+                                          const scheduler::Room& room) const {
   const auto suited = scheduler::suited_gpus(demand, part, *kind);
   auto use = suited ? scheduler::fit({demand, part}, node, room, *suited) : tl::unexpected(suited.error());
   if (!use || (demand.within == Locality::rack && node.rack.empty())) return std::nullopt;
@@ -115,8 +116,8 @@ ChoicePtr Market::choice_of(const CloudFleet& fleet, const Offer& offer) const {
 }
 
 // Returns the listing as an offer, in the first of its zones that will do.
-std::optional<Offer> Market::offer_of(const std::string& backend, const Catalog::Listing& listing, const OfferSearch& query,
-                                      const CloudFleet& fleet) const {
+std::optional<Offer> Market::offer_of(const std::string& backend, const Catalog::Listing& listing,
+                                      const OfferSearch& query, const CloudFleet& fleet) const {
   const Catalog& catalog = *backend_infos_.at(backend).catalog;
   Offer offer{backend,       catalog.regions[listing.region].name, "", listing.spot,
               listing.price, catalog.types[listing.type]};
@@ -143,7 +144,8 @@ std::optional<Offer> Market::offer_of(const std::string& backend, const Catalog:
 }
 
 // Returns the cheapest offer of each type that passes the filters, the cheapest first.
-std::vector<Offer> Market::filter_offers(const OfferSearch& query, const CloudFleet& fleet, std::vector<FilterCount>* removals) const {
+std::vector<Offer> Market::filter_offers(const OfferSearch& query, const CloudFleet& fleet,
+                                         std::vector<FilterCount>* removals) const {
   std::vector<Offer> offers;
   for (const auto& entry : backend_infos_) {
     const std::string& backend = entry.first;
@@ -163,7 +165,8 @@ std::vector<Offer> Market::filter_offers(const OfferSearch& query, const CloudFl
     }
     if (backend_info.traits.pod_image && !query.demand.parts.empty()) {
       offer_filter.add("an image and commands, and no share, volumes, user, entrypoint, docker or privileged",
-                "backend " + backend, [&](const MachineType& /*unused*/) { return !query.demand.pod_image.empty(); });
+                       "backend " + backend,
+                       [&](const MachineType& /*unused*/) { return !query.demand.pod_image.empty(); });
     }
     offer_filter.filter_offers(backend, *backend_info.catalog, [&](const Catalog::Listing& listing) {
       std::optional<Offer> offer = offer_of(backend, listing, query, fleet);
@@ -189,7 +192,8 @@ std::vector<Offer> Market::filter_offers(const OfferSearch& query, const CloudFl
 Choices Market::choices(const OfferSearch& query) const {
   if (const auto known = choices_.find(query); known != choices_.end()) return known->second;
   if (!distrusted_.empty() && !query.paused_too && query.avoid_scope == OfferSearch::AvoidScope::none) {
-    for (const OfferSearch::AvoidScope avoid_scope : {OfferSearch::AvoidScope::backend, OfferSearch::AvoidScope::region, OfferSearch::AvoidScope::offer}) {
+    for (const OfferSearch::AvoidScope avoid_scope :
+         {OfferSearch::AvoidScope::backend, OfferSearch::AvoidScope::region, OfferSearch::AvoidScope::offer}) {
       OfferSearch wary = query;
       wary.avoid_scope = avoid_scope;
       if (Choices others = choices(wary); !others.empty()) return choices_[query] = std::move(others);

@@ -80,7 +80,8 @@ struct GreedyCover {
   }
 
   std::vector<FilledMachine> options(const Remaining& left) const {
-    const auto dearest = std::ranges::find_if(by_value, [&](std::size_t job_type) { return can_be_had(job_type, left); });
+    const auto dearest =
+        std::ranges::find_if(by_value, [&](std::size_t job_type) { return can_be_had(job_type, left); });
     if (dearest == by_value.end()) return {};
     std::size_t anchor = 0;
     while (!can_be_had(anchor, left)) ++anchor;
@@ -110,7 +111,8 @@ struct GreedyCover {
 
   double value_of(const Remaining& left) const {
     double sum = 0;
-    for (std::size_t job_type = 0; job_type < job_types.size(); ++job_type) sum += left.counts[job_type] * value_of(job_type);
+    for (std::size_t job_type = 0; job_type < job_types.size(); ++job_type)
+      sum += left.counts[job_type] * value_of(job_type);
     return sum;
   }
 
@@ -121,8 +123,8 @@ struct GreedyCover {
         *std::ranges::max_element(all, {}, [](const FilledMachine& each) { return each.value / each.price(); });
     if (left.allowance.nodes.at(best_value.purchase.choice->fleet) * best_value.value >= value_of(left))
       return best_value;
-    return *std::ranges::max_element(all, {},
-                                     [](const FilledMachine& each) { return kWaitingCosts * each.value - each.price(); });
+    return *std::ranges::max_element(
+        all, {}, [](const FilledMachine& each) { return kWaitingCosts * each.value - each.price(); });
   }
 
   double cost_to_the_end(Remaining left) const {

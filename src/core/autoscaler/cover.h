@@ -25,7 +25,7 @@ struct JobType {
 
 // How much more may be rented.
 struct Allowance {
-  std::map<std::string, int> nodes;  // The number of nodes, by fleet.
+  std::map<std::string, int> nodes;          // The number of nodes, by fleet.
   std::map<std::string, Microdollars> cost;  // The hourly cost, for each project that has a limit on it.
 
   bool covers(const Choice& choice, const std::string& project, int count = 1) const;
@@ -35,7 +35,7 @@ struct Allowance {
 // One machine to rent, and the jobs that it is meant for.
 struct Purchase {
   ChoicePtr choice;
-  std::size_t anchor = 0;  // The index of the job type that the machine was chosen for.
+  std::size_t anchor = 0;                         // The index of the job type that the machine was chosen for.
   std::vector<std::pair<std::size_t, int>> jobs;  // Each job type's index, and how many of its jobs the machine holds.
   // The parts of the price that fall on projects with a cost limit, other than the anchor's.
   std::map<std::string, Microdollars> parts;

@@ -12,7 +12,8 @@ namespace inspan::autoscaler {
 namespace {
 
 bool has_earlier_run(const scheduler::Node& node, const scheduler::Request& gang) {
-  return std::ranges::any_of(node.allocations, [&](const scheduler::Allocation& allocation) { return allocation.run < gang.run; });
+  return std::ranges::any_of(node.allocations,
+                             [&](const scheduler::Allocation& allocation) { return allocation.run < gang.run; });
 }
 
 std::vector<const scheduler::Node*> nodes_of(const scheduler::NodeIndex& node_index, const std::string& fleet) {
@@ -29,10 +30,11 @@ std::vector<const scheduler::Node*> nodes_of(const scheduler::NodeIndex& node_in
 // What it would take to complete a gang at one site.
 struct Planner::GangPurchase {
   std::vector<ChoicePtr> machines;  // The machines to be rented.
-  double cost = 0;  // The cost for an hour, including the machines that the gang finds there.
+  double cost = 0;                  // The cost for an hour, including the machines that the gang finds there.
 };
 
-std::optional<Planner::GangPurchase> Planner::gang_purchase_at(RunId run, const std::string& fleet, const Site& site) const {
+std::optional<Planner::GangPurchase> Planner::gang_purchase_at(RunId run, const std::string& fleet,
+                                                               const Site& site) const {
   // A machine that is there has been booted and paid for, and so wins over a new one that is a little cheaper.
   constexpr double kAlreadyThere = 0.8;
   const scheduler::Demand& demand = *request_of(run).demand;
@@ -86,8 +88,9 @@ void Planner::drain_for(const scheduler::Request& gang, const std::string& fleet
            (node->ready() && has_room_for(*gang.demand, *node));
   });
   // Nodes that are already being drained come first, so that the choice stays the same.
-  std::ranges::sort(
-      nodes, {}, [](const scheduler::Node* node) { return std::tuple(node->ready(), node->allocations.size(), node->id); });
+  std::ranges::sort(nodes, {}, [](const scheduler::Node* node) {
+    return std::tuple(node->ready(), node->allocations.size(), node->id);
+  });
   for (std::int64_t at = 0; at < std::min(places, std::ssize(nodes)); ++at) plan_.to_drain.insert(nodes[at]->name);
 }
 

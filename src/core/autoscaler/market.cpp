@@ -129,7 +129,8 @@ std::vector<std::string> Market::paused_zones(const Offer& offer) const {
 std::optional<Time> Market::expire(Time now) {
   std::erase_if(pauses_,
                 [now](const auto& entry) { return entry.second.over && entry.second.until + kRemembered <= now; });
-  if (std::erase_if(observed_hardware_, [now](const auto& entry) { return entry.second.first <= now; }) > 0) clear_caches();
+  if (std::erase_if(observed_hardware_, [now](const auto& entry) { return entry.second.first <= now; }) > 0)
+    clear_caches();
   if (std::erase_if(distrusted_, [now](const auto& entry) { return entry.second <= now; }) > 0) choices_.clear();
   std::optional<Time> next;
   for (auto& [key, pause] : pauses_) {

@@ -21,7 +21,7 @@ namespace inspan::autoscaler {
 struct BackendInfo {
   BackendTraits traits;
   std::shared_ptr<const Catalog> catalog;  // The catalog is null until one has been read.
-  std::optional<std::string> trouble;  // The error of the latest try to read the catalog.
+  std::optional<std::string> trouble;      // The error of the latest try to read the catalog.
 };
 using BackendInfos = std::map<std::string, BackendInfo>;
 
@@ -140,7 +140,8 @@ class Market {
   bool is_distrusted(const Offer& offer, OfferSearch::AvoidScope avoid_scope) const;
   std::optional<Offer> offer_of(const std::string& backend, const Catalog::Listing& listing, const OfferSearch& query,
                                 const CloudFleet& fleet) const;
-  std::vector<Offer> filter_offers(const OfferSearch& query, const CloudFleet& fleet, std::vector<FilterCount>* removals) const;
+  std::vector<Offer> filter_offers(const OfferSearch& query, const CloudFleet& fleet,
+                                   std::vector<FilterCount>* removals) const;
   ChoicePtr choice_of(const CloudFleet& fleet, const Offer& offer) const;
   void clear_caches();
 

@@ -29,7 +29,8 @@ std::string zone_for(const Choice& choice, const scheduler::Scheduler& sandbox, 
   if (!offer.zone.empty() || std::ranges::none_of(sandbox.cluster().queue.shape_groups(), is_gang)) return offer.zone;
   const std::vector<std::string> paused = market.paused_zones(offer);
   for (const scheduler::NodeClass& node_class : sandbox.node_index().node_classes()) {
-    if (node_class.nodes.empty() || !node_class.kind->is_rented() || node_class.kind->machine.fleet != choice.fleet) continue;
+    if (node_class.nodes.empty() || !node_class.kind->is_rented() || node_class.kind->machine.fleet != choice.fleet)
+      continue;
     const Offer& other = node_class.kind->hardware().lease->offer;
     if (other.backend == offer.backend && other.region == offer.region && !other.zone.empty() &&
         std::ranges::count(paused, other.zone) == 0)
@@ -104,8 +105,7 @@ void Planner::recompute_cost_allowance() {
     for (const scheduler::Allocation& allocation : node.allocations)
       charge(projects.project_of(allocation.owner).policy.name,
              {static_cast<std::int64_t>(scale * static_cast<double>(part_of(allocation)))});
-    if (node.allocations.empty() && input_.payers.contains(name))
-      charge(input_.payers.at(name), *node.hardware->price);
+    if (node.allocations.empty() && input_.payers.contains(name)) charge(input_.payers.at(name), *node.hardware->price);
   }
 }
 
@@ -150,20 +150,21 @@ std::vector<std::string> Planner::fleets_closed_to(const scheduler::Request& req
 }
 
 Choices Planner::choices_for(const scheduler::Request& request, std::size_t part, const std::optional<Site>& site,
-                              bool paused_too) const {
+                             bool paused_too) const {
   const Demand& demand = *request.demand;
   Choices all;
   for (const CloudFleet* fleet : market_.fleets_for(demand)) {
     if (suspension_of(fleet->name, request) != nullptr) continue;
     if (fleet->nodes.max == fleet->nodes.min || fleet->nodes.max.value_or(INT32_MAX) < demand.nodes()) continue;
-    std::ranges::move(market_.choices({fleet->name, offer_demand(demand), part, site, paused_too}), std::back_inserter(all));
+    std::ranges::move(market_.choices({fleet->name, offer_demand(demand), part, site, paused_too}),
+                      std::back_inserter(all));
   }
   std::ranges::stable_sort(all, {}, [](const ChoicePtr& choice) { return choice->offer.price; });
   return all;
 }
 
 std::optional<std::string> Planner::why_no_choice(const scheduler::Request& request,
-                                                   const std::optional<Site>& site) const {
+                                                  const std::optional<Site>& site) const {
   if (const Choices paused = choices_for(request, 0, site, true); !paused.empty()) {
     return "every offer that would do is paused after a failure, such as " +
            market_.why_paused(paused.front()->offer).value_or(to_text(paused.front()->offer));
@@ -342,8 +343,9 @@ void Planner::explain(RunId run) {
   if (with_room == choices.end()) {
     const CloudFleet& fleet = market_.fleets().at(choices.front()->fleet);
     if (const auto gang = reserved_.find(fleet.name); gang != reserved_.end() && gang->second != run) {
-      plan_.why_not_rented[run] = fmt::format("fleet {} keeps its free places for a run on {} that is ahead in the queue",
-                                          fleet.name, counted(request_of(gang->second).demand->nodes(), "node"));
+      plan_.why_not_rented[run] =
+          fmt::format("fleet {} keeps its free places for a run on {} that is ahead in the queue", fleet.name,
+                      counted(request_of(gang->second).demand->nodes(), "node"));
       return;
     }
     const bool is_blocked = demand.nodes() > 1 && waits_for_earlier_runs(request, fleet.name);
@@ -355,8 +357,8 @@ void Planner::explain(RunId run) {
     if (!demand.worth) plan_.in_the_way.insert(idle.begin(), idle.end());
   } else if (!allowance_.covers(**with_room, request.project, demand.nodes())) {
     plan_.why_not_rented[run] = fmt::format("{} more an hour would take project {} past its limit of {}",
-                                        to_text((*with_room)->offer.price * demand.nodes()), request.project,
-                                        to_text(*sandbox_.policy_of(request.project)->limits.hourly_cost));
+                                            to_text((*with_room)->offer.price * demand.nodes()), request.project,
+                                            to_text(*sandbox_.policy_of(request.project)->limits.hourly_cost));
   }
 }
 

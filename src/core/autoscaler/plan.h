@@ -29,7 +29,7 @@ struct VolumePlace {
 // The runs for which a fleet rents nothing until an administrator resumes it.
 struct Suspension {
   std::string user;  // Empty means everyone.
-  RunId run = 0;  // 0 means all of that user's runs.
+  RunId run = 0;     // 0 means all of that user's runs.
   std::string reason;
 
   bool covers(const scheduler::Request& request) const {
@@ -43,9 +43,10 @@ struct PlanInput {
   std::vector<BootingNode> booting_nodes;
   // The nodes that are not ready but count as ready, such as those that have only just gone silent.
   std::vector<std::string> expected;
-  std::map<std::string, int> room;  // How many more nodes each fleet may have.
+  std::map<std::string, int> room;            // How many more nodes each fleet may have.
   std::map<std::string, std::string> payers;  // The project that each rented node was rented for.
-  std::map<RunId, int> upcoming_children;  // For an array's waiting child run, how many more children could run with it.
+  std::map<RunId, int>
+      upcoming_children;  // For an array's waiting child run, how many more children could run with it.
   std::map<std::string, VolumePlace> volumes;  // The volumes that are ready.
   // The run whose placements the plan is to report.
   std::optional<RunId> previewed;
@@ -64,15 +65,15 @@ struct Launch {
 
 struct Plan {
   std::vector<Launch> launches;
-  std::set<std::string> needed;  // The nodes on which a waiting run is to start.
+  std::set<std::string> needed;          // The nodes on which a waiting run is to start.
   std::map<RunId, std::string> awaited;  // For each run that is to start on booting nodes, one of those nodes.
   // The reason, for each run that a fleet could hold but that nothing is rented for.
   std::map<RunId, std::string> why_not_rented;
-  std::vector<RunId> stuck;  // The waiting runs for which no machine is coming.
+  std::vector<RunId> stuck;          // The waiting runs for which no machine is coming.
   std::set<std::string> in_the_way;  // The nodes whose place in their fleet, or whose volume, another machine needs.
-  std::set<std::string> to_drain;  // The busy nodes whose places in their fleet a gang needs.
+  std::set<std::string> to_drain;    // The busy nodes whose places in their fleet a gang needs.
   std::vector<Placement> previewed;  // Where the input's `previewed` run would start.
-  bool unfinished = false;  // There was too much for one plan, so another should follow.
+  bool unfinished = false;           // There was too much for one plan, so another should follow.
 };
 
 Plan plan(PlanInput plan_input, const Market& market, Time now);

@@ -63,10 +63,10 @@ class Planner {
   const Market& market_;
   Time now_;
   Allowance allowance_;
-  std::set<std::string> future_nodes_;  // The nodes that are booting or drafted.
-  std::map<RunId, RunId> stand_ins_;  // For each stand-in, the waiting child run that it is a copy of.
+  std::set<std::string> future_nodes_;      // The nodes that are booting or drafted.
+  std::map<RunId, RunId> stand_ins_;        // For each stand-in, the waiting child run that it is a copy of.
   std::map<std::string, Launch> launches_;  // The launches, by the name that the sandbox has for the node.
-  std::map<std::string, RunId> reserved_;  // By fleet, the gang for which the fleet's free places are kept.
+  std::map<std::string, RunId> reserved_;   // By fleet, the gang for which the fleet's free places are kept.
   int drafted_ = 0;
   Plan plan_;
 };

@@ -147,8 +147,8 @@ StepResult finish_step(State& state, Time now) {
 
   PendingChanges pending = std::exchange(state.pending, {});
   StepResult result{.changes = take_changes(state, pending),
-                  .hang_ups = std::move(pending.hang_ups),
-                  .backend_calls = std::exchange(state.cloud.backend_calls, {})};
+                    .hang_ups = std::move(pending.hang_ups),
+                    .backend_calls = std::exchange(state.cloud.backend_calls, {})};
   result.changes.at = now;
   for (const auto& [name, idle] : pending.leaves) pending.orders[name];
   for (const auto& [name, reset] : pending.resets) pending.orders[name];

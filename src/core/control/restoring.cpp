@@ -234,7 +234,8 @@ std::map<AttemptKey, UnrecordedAction> plan_unrecorded(const State& state) {
   }
   for (const auto& [id, jobs] : latest_found(all_nodes(state))) {
     if (!is_unrecorded(state, jobs.begin()->second.origin->key, {id}) || is_unknown_replica(state, id, jobs)) continue;
-    const UnrecordedAction action = can_adopt(state, id, jobs) ? UnrecordedAction::adopted : UnrecordedAction::left_to_end;
+    const UnrecordedAction action =
+        can_adopt(state, id, jobs) ? UnrecordedAction::adopted : UnrecordedAction::left_to_end;
     for (const auto& [rank, found] : jobs) plan[found.origin->key] = action;
   }
   return plan;

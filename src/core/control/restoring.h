@@ -23,7 +23,8 @@ inline constexpr const char* kPausedMessage =
 enum class UnrecordedPolicy : std::uint8_t { keep, kill };
 
 // Ends the pause, and hangs up on every agent so that its next hello reconciles its node.
-Result<> on_resume(State& state, const std::string& user, Time now, UnrecordedPolicy unrecorded = UnrecordedPolicy::keep);
+Result<> on_resume(State& state, const std::string& user, Time now,
+                   UnrecordedPolicy unrecorded = UnrecordedPolicy::keep);
 
 // What happens to one unrecorded attempt under `UnrecordedPolicy::keep`. An attempt that a later one has replaced is
 // killed all the same.

@@ -45,7 +45,7 @@ struct Settings {
   autoscaler::BackendInfos backend_infos;
   // How often a backend's machines are listed while none is coming, going or silent.
   Duration sweep_every = std::chrono::minutes(5);
-  bool services_have_hosts = false;  // Services have host names, so their names must be unique across all projects.
+  bool services_have_hosts = false;   // Services have host names, so their names must be unique across all projects.
   std::optional<Time> restored_from;  // The time of the restored backup, while the cluster is paused. See restoring.h.
   // How long leases last once the server has announced its stop.
   Duration lease_over_restart = std::chrono::hours(1);
@@ -53,10 +53,10 @@ struct Settings {
 
 // A node's recent failures to start jobs, which lead to its quarantine. See nodes/health.h.
 struct StartFailures {
-  int failures = 0;  // The failures since the node last started a job.
-  std::set<std::string> users;  // The users whose jobs failed.
-  int trials = 0;  // The trials since the node last started a job. Each is preceded by a longer wait.
-  std::optional<Time> trial_at;  // The time of the node's entry in `State::trial_timers`.
+  int failures = 0;                // The failures since the node last started a job.
+  std::set<std::string> users;     // The users whose jobs failed.
+  int trials = 0;                  // The trials since the node last started a job. Each is preceded by a longer wait.
+  std::optional<Time> trial_at;    // The time of the node's entry in `State::trial_timers`.
   std::int64_t awaited_trial = 0;  // The id of the trial that is under way, or 0.
 };
 
@@ -71,7 +71,7 @@ struct NodeState {
   Time disconnected_at;
   std::optional<Time> idle_since;  // As the agent last reported it.
   RunId last_run = 0;
-  bool retiring = false;  // The node's fleet has no place for it, so it takes no work.
+  bool retiring = false;   // The node's fleet has no place for it, so it takes no work.
   bool reclaimed = false;  // The node's cloud is taking the machine back.
   bool asked_to_leave = false;
   std::set<AttemptKey> attempts;  // The live attempts that are assigned to the node.
@@ -83,10 +83,10 @@ struct NodeState {
   std::vector<NodeDisk> disks;
   bool reports_health = false;  // The agent reports its health, and knows trials and purges.
   StartFailures starts;
-  Time lost_at;  // While the node is silent: when its timer fires.
-  Time leases_end;  // While the node is silent: by when all its leased attempts are frozen.
+  Time lost_at;                                 // While the node is silent: when its timer fires.
+  Time leases_end;                              // While the node is silent: by when all its leased attempts are frozen.
   std::map<AttemptKey, AttemptOrigin> origins;  // While paused: the origins of the attempts in `unknown`.
-  std::set<AttemptKey> unknown_ended;  // While paused: the attempts in `unknown` that have ended.
+  std::set<AttemptKey> unknown_ended;           // While paused: the attempts in `unknown` that have ended.
 
   NodeStatus status() const;
 
@@ -109,7 +109,7 @@ struct PendingChanges {
   std::map<std::string, ResetOrder> resets;
   std::vector<LinkId> hang_ups;
   std::vector<std::string> removed_nodes;
-  std::set<RunId> services;  // The services whose replicas have changed.
+  std::set<RunId> services;     // The services whose replicas have changed.
   std::vector<RunId> finished;  // The finished runs whose parents and dependents have not been told.
   std::map<std::string, std::int64_t> trials;
   std::map<std::string, std::vector<RunId>> purges;
@@ -124,7 +124,7 @@ struct State {
   // The key is a project, a user and an idempotency key.
   std::map<std::tuple<std::string, std::string, std::string>, RunId> by_idempotency_key;
   std::set<std::pair<RunId, RunId>> dependents;  // Each pair is a run, and a run that waits for it.
-  std::set<std::pair<RunId, RunId>> elements;  // Each pair is a parent run, and one of its unfinished children.
+  std::set<std::pair<RunId, RunId>> elements;    // Each pair is a parent run, and one of its unfinished children.
   std::map<std::string, NodeState> nodes;
   scheduler::Scheduler scheduler;
   std::set<std::pair<Time, RunId>> run_timers;

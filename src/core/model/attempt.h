@@ -38,12 +38,12 @@ enum class ExitKind : std::uint8_t {
   max_duration,
   out_of_memory,
   start_failed,
-  interrupted,  // The job's supervisor or its node went away.
+  interrupted,   // The job's supervisor or its node went away.
   outputs_lost,  // The job succeeded, but its outputs could not be saved.
-  over_share,  // The job held more of a GPU's memory than it was granted.
-  gpu_error,  // The job failed after an error in a GPU that stays in service.
-  over_disk,  // The job was filling a disk that the node's other jobs need.
-  disk_full,  // The job failed while something else was filling such a disk.
+  over_share,    // The job held more of a GPU's memory than it was granted.
+  gpu_error,     // The job failed after an error in a GPU that stays in service.
+  over_disk,     // The job was filling a disk that the node's other jobs need.
+  disk_full,     // The job failed while something else was filling such a disk.
 };
 INSPAN_VALUES(ExitKind, exited, stopped, max_duration, out_of_memory, start_failed, interrupted, outputs_lost,
               over_share, gpu_error, over_disk, disk_full)
@@ -53,7 +53,7 @@ enum class Culprit : std::uint8_t {
   job,  // The job would fail anywhere, as with a command that does not exist.
   // The node is healthy, but lacks something that this job needs, such as its account or room for its `disk`.
   mismatch,
-  node,      // The node would have failed other jobs too.
+  node,  // The node would have failed other jobs too.
 };
 INSPAN_VALUES(Culprit, job, mismatch, node)
 
@@ -63,10 +63,10 @@ struct ExitStatus {
   Time at;
   std::optional<int> exit_code;  // Signal N gives 128+N.
   std::string detail;
-  Bytes output;  // The size of all that the job wrote to stdout and stderr.
-  std::optional<Sample> used;  // The job's resource usage over its whole life.
+  Bytes output;                        // The size of all that the job wrote to stdout and stderr.
+  std::optional<Sample> used;          // The job's resource usage over its whole life.
   std::optional<std::string> outputs;  // The hash of the bundle of outputs that was saved.
-  std::optional<Culprit> culprit;  // Set if the attempt failed to start. Older agents leave it out.
+  std::optional<Culprit> culprit;      // Set if the attempt failed to start. Older agents leave it out.
   // The bytes that the processes of a failed host job passed to write(), for files or not.
   std::optional<Bytes> written;
   bool found_no_space = false;  // The last output of a failed job says that a disk was full.
@@ -88,7 +88,7 @@ struct Progress {
   std::optional<ExitStatus> ending;
   std::string preparing;  // What the attempt is doing before it starts, such as how far the pull of its image has come.
   bool pulling = false;
-  std::string folder;  // The folder that a dev environment works in.
+  std::string folder;   // The folder that a dev environment works in.
   bool frozen = false;  // The attempt's lease has ended, and its processes are frozen.
   // How the attempt's processes ended, while its log, samples or outputs are still on their way to the server. See
   // core/control/runs/delivery.h.
@@ -129,7 +129,7 @@ struct Attempt {
   bool held = false;
   // The cell binding of a guaranteed job.
   std::optional<CellBinding> seat;
-  std::string fleet;  // The node's fleet when the attempt was assigned.
+  std::string fleet;    // The node's fleet when the attempt was assigned.
   bool leased = false;  // The supervisor freezes the job when its node's lease ends, so the attempt may be replaced.
   // What the server has cut or deleted of the log, and why. Empty if the server has the whole log.
   std::string log_loss;

@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "core/model/event.h"
-#include "core/model/node.h"
 #include "core/model/instance.h"
-#include "core/model/run.h"
+#include "core/model/node.h"
 #include "core/model/project_policy.h"
+#include "core/model/run.h"
 
 namespace inspan {
 

@@ -77,7 +77,7 @@ INSPAN_FIELDS(GpuOutage, cause, routine)
 
 struct GpuCondition {
   std::string uuid;
-  std::optional<GpuFault> fault;  // The GPU's latest fault.
+  std::optional<GpuFault> fault;          // The GPU's latest fault.
   std::vector<ForeignProcess> outsiders;  // The foreign processes, the largest first.
   std::optional<GpuOutage> outage;
 

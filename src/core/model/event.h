@@ -13,7 +13,7 @@ namespace inspan {
 struct Event {
   std::int64_t id = 0;  // The store assigns ids, in ascending order.
   Time time;
-  std::string kind;  // A name such as run.started or node.silent.
+  std::string kind;                  // A name such as run.started or node.silent.
   std::optional<std::string> actor;  // The user who caused the event. Absent for what inspan did by itself.
   std::optional<std::string> project;
   std::optional<std::string> run;

@@ -35,13 +35,13 @@ struct Grant {
   std::optional<Bytes> memory_limit;
   std::vector<DeviceGrant> devices;
   std::vector<std::string> reasons;  // Each way in which the grant differs from the request, and why.
-  std::vector<int> ports;  // The ports reserved on the node: the job's own, `master_port` and `peer_port`.
-  std::optional<int> master_port;  // Set only for a run's first job.
-  std::optional<int> peer_port;  // The port through which the run's other jobs can start processes in this job.
+  std::vector<int> ports;            // The ports reserved on the node: the job's own, `master_port` and `peer_port`.
+  std::optional<int> master_port;    // Set only for a run's first job.
+  std::optional<int> peer_port;      // The port through which the run's other jobs can start processes in this job.
   // The memory that the scheduler counts, if that is more than `memory`. See `usable_memory`.
   std::optional<Bytes> booked_memory;
   std::optional<Microdollars> price;  // The grant's part of its node's hourly price.
-  std::optional<int> imex_channel;  // All the jobs of a run have the same channel. See core/control/runs/imex.h.
+  std::optional<int> imex_channel;    // All the jobs of a run have the same channel. See core/control/runs/imex.h.
 
   MilliGpus gpus() const {
     MilliGpus sum;

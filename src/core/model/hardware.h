@@ -55,12 +55,12 @@ inline constexpr int kNoDeviceMinor = -1;
 // A GPU that can be granted: a card, or a MIG instance in place of its card.
 struct Gpu {
   std::string uuid;
-  int index = 0;  // The index in nvidia-smi. MIG instances and AMD's cards are numbered after NVIDIA's cards.
+  int index = 0;         // The index in nvidia-smi. MIG instances and AMD's cards are numbered after NVIDIA's cards.
   int device_minor = 0;  // The N of /dev/nvidiaN, which need not be the index.
   GpuVendor vendor = GpuVendor::nvidia;
-  std::string name;  // The name that users ask for, such as A100 or RTX4090.
+  std::string name;     // The name that users ask for, such as A100 or RTX4090.
   std::string product;  // The driver's name for the GPU, such as NVIDIA A100-SXM4-40GB.
-  Bytes memory;  // The allocatable memory: the real total, less `reserved`.
+  Bytes memory;         // The allocatable memory: the real total, less `reserved`.
   std::optional<ComputeCapability> compute_capability;
   std::string pci_address;
   std::optional<int> numa_node;
@@ -68,7 +68,7 @@ struct Gpu {
   Bytes reserved;  // The memory that the driver keeps for itself.
   std::optional<MigSlice> mig;
   std::vector<DeviceFile> files;  // The device files that a job must be able to open, beside NVIDIA's usual ones.
-  bool unified_memory = false;  // The GPU has no memory of its own, so `memory` is a part of the machine's.
+  bool unified_memory = false;    // The GPU has no memory of its own, so `memory` is a part of the machine's.
   std::string whole_only;         // Why a card that could otherwise be shared is granted only whole.
 
   Bytes total_memory() const { return memory + reserved; }
@@ -83,7 +83,7 @@ struct Enforcement {
   bool cpu = false;
   bool memory = false;
   bool devices = false;
-  std::string cause;  // The reason, if any of the three fields above is false.
+  std::string cause;       // The reason, if any of the three fields above is false.
   bool processes = false;  // The number of a job's processes is limited. `cause` does not cover this field.
 
   friend bool operator==(const Enforcement&, const Enforcement&) = default;
@@ -103,19 +103,19 @@ struct Hardware {
   Bytes memory;
   std::vector<Gpu> gpus;
   Enforcement enforcement;
-  std::vector<std::string> problems;  // What went wrong in discovery, such as a driver that does not start.
-  std::string address;  // The address at which the other nodes reach this one.
-  std::vector<int> busy_ports;  // The ports that something was listening on when the agent connected.
+  std::vector<std::string> problems;            // What went wrong in discovery, such as a driver that does not start.
+  std::string address;                          // The address at which the other nodes reach this one.
+  std::vector<int> busy_ports;                  // The ports that something was listening on when the agent connected.
   std::optional<std::string> container_engine;  // A name and version, such as "Docker 28.2".
   // The agent runs as root, which it needs in order to run host jobs under other people's accounts.
   bool as_root = true;
   std::map<std::string, std::string> labels;
-  std::optional<int> blocks;  // Grants are rounded up to this many equal parts of the node.
+  std::optional<int> blocks;          // Grants are rounded up to this many equal parts of the node.
   std::optional<Microdollars> price;  // The price of an hour.
   // The instance spec of a rented machine, which the server adds. `memory` is then the advertised size.
   std::optional<InstanceSpec> lease;
   PodMode pods = PodMode::none;
-  bool allows_unisolated = false;    // An administrator lets ordinary users' jobs run without GPU isolation.
+  bool allows_unisolated = false;  // An administrator lets ordinary users' jobs run without GPU isolation.
   // The number of IMEX channels in the driver, if the node is set up for NVLink between nodes.
   std::optional<int> imex_channels;
 

@@ -32,8 +32,8 @@ struct CloudFleet {
   Resources resources;  // The ranges that the fleet's machines must be within.
   OfferConstraints sourcing;
   std::optional<Duration> idle_duration = std::chrono::minutes(5);  // If this is absent, idle nodes are kept.
-  bool cluster = false;  // The fleet's machines are placed close together.
-  std::optional<int> blocks;  // As in SshHost.
+  bool cluster = false;                                             // The fleet's machines are placed close together.
+  std::optional<int> blocks;                                        // As in SshHost.
   std::map<std::string, std::string> labels;
   Tags tags;
   std::optional<std::string> reservation;
@@ -59,9 +59,9 @@ INSPAN_FIELDS(WastedInstance, at, node, offer, what, cost, requested_at, user, r
 struct FleetRecord {
   CloudFleet spec;
   std::int64_t made = 0;  // A counter that numbers the fleet's nodes.
-  int owed = 0;  // The target size until it has been reached, and then 0.
+  int owed = 0;           // The target size until it has been reached, and then 0.
   bool deleted = false;
-  std::vector<WastedInstance> wasted;         // The machines that have done no work since one last did.
+  std::vector<WastedInstance> wasted;  // The machines that have done no work since one last did.
   // The circuit breaker is open: the fleet rents nothing until an administrator resumes it.
   std::optional<Time> suspended_at;
   std::optional<Time> resumed_at;  // The circuit breaker ignores machines that were requested before this time.
@@ -121,24 +121,25 @@ struct Instance {
   InstanceSpec lease;
   InstanceStage stage = InstanceStage::requested;
   Time requested_at;
-  Time doubt_until;  // A listing from before this time may lack the machine although it exists.
+  Time doubt_until;   // A listing from before this time may lack the machine although it exists.
   bool made = false;  // The machine is known to have existed.
   std::string cloud_id;
   std::string address;  // The public address.
   std::string project;  // The project that the machine was rented for.
-  std::string reason;  // Why the machine is being deleted.
+  std::string reason;   // Why the machine is being deleted.
   // The `idle_duration` of the machine's run, if that is shorter than its fleet's.
   std::optional<Duration> idle_duration;
   std::vector<std::string> avoided_zones;  // The zones to avoid, for a backend that chooses the zone.
-  std::vector<std::string> volume_ids;  // The cloud's ids of the volumes in `lease.volumes`.
+  std::vector<std::string> volume_ids;     // The cloud's ids of the volumes in `lease.volumes`.
   Tags tags;
   bool cluster = false;
   std::optional<std::string> reservation;
   std::optional<Microdollars> max_price;  // The most that a spot machine may cost an hour.
   std::optional<Time> joined_at;
-  bool worked = false;  // The machine has passed its probation.
+  bool worked = false;      // The machine has passed its probation.
   bool keeps_node = false;  // The machine is being deleted, and its attempts keep their grants until it is gone.
-  std::optional<WastedInstance> suspicion;  // What the circuit breaker counts the machine as, if it goes without having worked.
+  std::optional<WastedInstance>
+      suspicion;                  // What the circuit breaker counts the machine as, if it goes without having worked.
   std::optional<Time> warned_at;  // When the last event announced that the machine is lost and still billed.
   // The machine was rented after the backup that was restored, so only an administrator can have it deleted.
   bool spared = false;
@@ -155,7 +156,7 @@ struct BackendTraits {
   bool single_job = false;  // Each node serves one job, as a pod does.
   // Set if the backend's machines are pods. They have this image unless they are made for a job.
   std::optional<std::string> pod_image;
-  std::optional<CpuArch> arch;  // The only architecture on which the backend can start an agent.
+  std::optional<CpuArch> arch;       // The only architecture on which the backend can start an agent.
   std::vector<std::string> regions;  // The only regions to rent in. An empty list allows any.
   Duration call_limit = std::chrono::minutes(2);
   Duration listing_lag = std::chrono::minutes(1);  // A machine appears in listings within this time of its creation.
@@ -186,9 +187,9 @@ struct ListedInstance {
 
   enum class Problem : std::uint8_t {
     none,
-    no_room,  // The machine has waited too long for hardware.
+    no_room,    // The machine has waited too long for hardware.
     bad_image,  // The job's image cannot be pulled.
-    ended  // The machine will never run again, and has yet to be deleted.
+    ended       // The machine will never run again, and has yet to be deleted.
   };
   Problem problem = Problem::none;
   std::string message;  // Describes the problem, or what the machine waits for.
@@ -200,9 +201,9 @@ struct BackendAnswer {
     done,
     // With the next three kinds, the backend has done nothing.
     unavailable,  // This offer is refused, for lack of capacity or quota.
-    denied,  // Any request would be refused, as with wrong credentials.
-    busy,  // The call should be repeated soon.
-    unknown  // The call may or may not have taken effect.
+    denied,       // Any request would be refused, as with wrong credentials.
+    busy,         // The call should be repeated soon.
+    unknown       // The call may or may not have taken effect.
   };
 
   Kind kind = Kind::done;

@@ -31,18 +31,18 @@ struct Node {
   // The node has been silent for longer than `lost_after`.
   bool lost = false;
   bool draining = false;  // The node takes no new work.
-  bool spent = false;  // The node serves a single job, and that job has ended.
+  bool spent = false;     // The node serves a single job, and that job has ended.
   // The conditions of the GPUs that have a fault, an outage or foreign processes.
   std::vector<GpuCondition> conditions;
   // By UUID: the time of the fault after which the GPU was returned to service.
   std::map<std::string, Time> returned_gpus;
   std::map<std::string, std::string> drained_gpus;  // By UUID: the user who drained the GPU.
-  std::optional<OtherPods> other_pods;  // A node that takes pods gets no work until this is known.
-  std::vector<NodeFault> faults;  // The faults that the agent last reported.
+  std::optional<OtherPods> other_pods;              // A node that takes pods gets no work until this is known.
+  std::vector<NodeFault> faults;                    // The faults that the agent last reported.
   std::optional<std::string> quarantine;  // Why the server has taken the node out of service until it passes a trial.
-  std::optional<Time> unhealthy_since;              // Set while `is_unhealthy`.
-  std::vector<RunId> purges;  // The runs whose working folders the node has yet to delete.
-  std::string agent_version;                        // Empty for an agent that is too old to say.
+  std::optional<Time> unhealthy_since;    // Set while `is_unhealthy`.
+  std::vector<RunId> purges;              // The runs whose working folders the node has yet to delete.
+  std::string agent_version;              // Empty for an agent that is too old to say.
   // The longest lease that the node's supervisors may hold. Absent if its agent keeps no leases.
   std::optional<Duration> longest_lease;
   // The attempts that were found after a restore and could not be adopted. The node takes no work while they run.

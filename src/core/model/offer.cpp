@@ -16,8 +16,8 @@ std::string in_gigabytes(Bytes size) {
 
 bool OfferConstraints::allows(const Offer* offer) const {
   if (offer == nullptr) {
-    return (backends.empty() || contains_ignore_case(backends, kOwnBackend) || contains_ignore_case(backends, "ssh")) && regions.empty() &&
-           zones.empty() && instance_types.empty() && spot != SpotPolicy::spot;
+    return (backends.empty() || contains_ignore_case(backends, kOwnBackend) || contains_ignore_case(backends, "ssh")) &&
+           regions.empty() && zones.empty() && instance_types.empty() && spot != SpotPolicy::spot;
   }
   const auto among = [](const std::vector<std::string>& names, const std::string& name) {
     return names.empty() || contains_ignore_case(names, name);

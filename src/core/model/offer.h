@@ -20,7 +20,7 @@ struct MachineType {
   GpuVendor vendor = GpuVendor::nvidia;
   std::string gpu;
   std::optional<Bytes> gpu_memory;  // The memory of each GPU. Absent if it is unknown.
-  MilliGpus gpu_part = kWholeGpu;  // Less than a whole GPU where a slice of a card is sold as one GPU.
+  MilliGpus gpu_part = kWholeGpu;   // Less than a whole GPU where a slice of a card is sold as one GPU.
 
   friend auto operator<=>(const MachineType&, const MachineType&) = default;
 };
@@ -64,14 +64,14 @@ inline constexpr const char* kOwnBackend = "remote";
 // What a rented machine is, and what it was rented for. Fields of this type are stored under the name `lease`, but have
 // nothing to do with the time-limited leases of attempts or of the leader.
 struct InstanceSpec {
-  Offer offer;  // The offer, with the size of the disk that the machine was given.
+  Offer offer;         // The offer, with the size of the disk that the machine was given.
   Bytes found_memory;  // The memory that the machine's agent found.
   // An hourly threshold. Work that is worth less does better on a machine of its own than by keeping this one up.
   Microdollars worth;
   std::optional<std::int64_t> sole_run;  // The one run that the machine was rented for.
-  bool single_job = false;  // The machine is given back once its one job has ended.
-  std::vector<std::string> volumes;  // The attached volumes, each as PROJECT/NAME.
-  std::optional<std::string> image;  // Set if the machine is a pod, which takes only jobs with this image.
+  bool single_job = false;               // The machine is given back once its one job has ended.
+  std::vector<std::string> volumes;      // The attached volumes, each as PROJECT/NAME.
+  std::optional<std::string> image;      // Set if the machine is a pod, which takes only jobs with this image.
 
   friend bool operator==(const InstanceSpec&, const InstanceSpec&) = default;
 };
@@ -80,7 +80,7 @@ INSPAN_FIELDS(InstanceSpec, offer, found_memory, worth, sole_run, single_job, vo
 // Returns text such as "cpu=x86:8 mem=32GB disk=100GB gpu=H100:80GB:2".
 std::string to_text(const MachineType& machine);
 std::string place_of(const Offer& offer);  // Returns text such as "aws (us-east-1a)".
-std::string to_text(const Offer& offer);  // Returns text such as "spot g4dn.xlarge at aws (us-east-1a)".
+std::string to_text(const Offer& offer);   // Returns text such as "spot g4dn.xlarge at aws (us-east-1a)".
 std::string_view to_text(SpotPolicy policy);
 
 }  // namespace inspan

@@ -40,9 +40,9 @@ struct ResetProgress {
   std::int64_t id = 0;
   ResetStatus status = ResetStatus::running;
   std::string message;
-  bool pausing = false;  // The reset is in its pause. Another reset may take its place, which ends the pause.
+  bool pausing = false;           // The reset is in its pause. Another reset may take its place, which ends the pause.
   std::vector<std::string> gpus;  // The UUIDs of the card that is reset. Empty if the reset is for the whole node.
-  std::optional<Time> mends;  // The reset clears those GPUs' faults from before this time, on the node's clock.
+  std::optional<Time> mends;      // The reset clears those GPUs' faults from before this time, on the node's clock.
 
   friend bool operator==(const ResetProgress&, const ResetProgress&) = default;
 };
@@ -81,10 +81,10 @@ struct Hello {
   std::vector<GpuCondition> gpus;
   // How long the node has been idle, by its own monotonic clock. Absent while it is busy.
   std::optional<Duration> idle;
-  bool reclaimed = false;  // The node's cloud has given notice that it is taking the machine back.
+  bool reclaimed = false;              // The node's cloud has given notice that it is taking the machine back.
   std::optional<ResetProgress> reset;  // The latest reset since the agent started.
-  std::optional<NodeHealth> health;  // An agent that does not send its health knows neither trials nor purges.
-  std::string version;  // The agent's version.
+  std::optional<NodeHealth> health;    // An agent that does not send its health knows neither trials nor purges.
+  std::string version;                 // The agent's version.
   bool keeps_leases = false;
   std::vector<AttemptOrigin> origins;  // The origins of the attempts that have a record on the node.
 };
@@ -97,9 +97,9 @@ struct Report {
   std::int64_t sequence = 0;
   std::vector<AttemptReport> attempts;
   std::optional<std::vector<GpuCondition>> gpus;  // The conditions of all GPUs, if any has changed.
-  std::optional<Duration> idle;  // `idle` and `reclaimed` are as in Hello.
+  std::optional<Duration> idle;                   // `idle` and `reclaimed` are as in Hello.
   bool reclaimed = false;
-  std::optional<bool> leaves;  // The answer to `Orders::leave`.
+  std::optional<bool> leaves;        // The answer to `Orders::leave`.
   std::optional<Hardware> hardware;  // `hardware`, `reset` and `health` are sent only if they have changed.
   std::optional<ResetProgress> reset;
   std::optional<NodeHealth> health;

@@ -27,7 +27,7 @@ struct User {
   std::string name;
   bool admin = false;
   std::optional<std::string> unix_user;  // If this is absent, each node makes an account for the user.
-  bool disabled = false;  // None of the user's tokens is accepted, and their runs start nothing more.
+  bool disabled = false;                 // None of the user's tokens is accepted, and their runs start nothing more.
 };
 INSPAN_FIELDS(User, name, admin, unix_user, disabled)
 
@@ -49,7 +49,7 @@ struct Token {
   Time created_at;
   std::optional<Time> expires_at;
   bool for_rental = false;  // This is the join token of a rented machine, and is valid only for the node in `subject`.
-  std::optional<Time> grants_until;  // A ticket is traded once for a user's token. This is when that token expires.
+  std::optional<Time> grants_until;    // A ticket is traded once for a user's token. This is when that token expires.
   std::optional<std::int64_t> parent;  // The token that this one was made with, and with which it ends.
 };
 INSPAN_FIELDS(Token, id, kind, subject, label, fleet, created_at, expires_at, for_rental, grants_until, parent)

@@ -32,7 +32,8 @@ struct PodConstraints {
   bool is_node_specific() const { return *this != PodConstraints{.spread_gpus = spread_gpus}; }
   friend auto operator<=>(const PodConstraints&, const PodConstraints&) = default;
 };
-INSPAN_FIELDS(PodConstraints, barred, types, not_types, uuids, not_uuids, largest_gpu, alone, one_numa_node, spread_gpus)
+INSPAN_FIELDS(PodConstraints, barred, types, not_types, uuids, not_uuids, largest_gpu, alone, one_numa_node,
+              spread_gpus)
 
 struct Pod {
   std::string uid;

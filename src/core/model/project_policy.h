@@ -79,7 +79,7 @@ INSPAN_FIELDS(ProjectPolicy, name, guarantees, limits, preemptible, idle_gpus)
 // One cell of a guarantee, and the kind of node that it is bound to whenever it is in use.
 struct CellRecord {
   std::int64_t id = 0;  // When hardware is short, the cells with the highest ids go without.
-  Guarantee shape;  // The shape's `count` is 1.
+  Guarantee shape;      // The shape's `count` is 1.
   std::string kind;
 
   friend bool operator==(const CellRecord&, const CellRecord&) = default;

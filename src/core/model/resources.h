@@ -24,7 +24,7 @@ struct Share {
   // If this is absent, the share has the same fraction of the GPU's memory as of its time.
   std::optional<Bytes> memory;
   std::optional<MilliGpus> compute;  // If this is absent, no GPU time is reserved.
-  bool strict = false;  // The job gets no more time than `compute`, even while the GPU is idle.
+  bool strict = false;               // The job gets no more time than `compute`, even while the GPU is idle.
   // A fraction in place of `memory`, for a pod or for a share whose time was raised.
   std::optional<MilliGpus> memory_part;
 

@@ -44,7 +44,7 @@ INSPAN_FIELDS(Account, unix_user, admin)
 // The uploaded content for one of a spec's `files` or `repos`.
 struct Upload {
   std::string bundle;  // The bundle's hash.
-  std::string path;  // As in FileMapping.
+  std::string path;    // As in FileMapping.
   bool is_repo = false;
   bool skip_if_exists = false;
 
@@ -57,9 +57,9 @@ struct Origin {
   Account account;
   std::vector<Upload> uploads;
   std::optional<RunId> parent;  // The array, the schedule or the service that made this run.
-  int element = 0;  // The run's index among its parent's children.
-  int version = 0;  // The version of a service or a replica, from 1.
-  std::string group;  // A replica's group.
+  int element = 0;              // The run's index among its parent's children.
+  int version = 0;              // The version of a service or a replica, from 1.
+  std::string group;            // A replica's group.
   std::optional<Pod> pod;
   bool adopted = false;  // The run was found running after a restore, so its spec is unknown and it cannot start again.
 
@@ -93,7 +93,7 @@ struct Outcome {
   std::optional<int> job;  // The job whose exit code is the run's.
   std::string reason;
   std::optional<RetryCause> setback;  // The retry cause. If this is absent, the run is not tried again.
-  std::optional<int> exit_code;  // The run's exit code, if it is no job's.
+  std::optional<int> exit_code;       // The run's exit code, if it is no job's.
   // The outcome rests on how `job` exited, and that job's final `ending` may yet say more.
   bool awaits_delivery = false;
 
@@ -136,10 +136,10 @@ INSPAN_FIELDS(Revision, spec, origin, sealed)
 // The state of a service's parent run. The field of this type is stored under the name `serving`.
 struct ServiceState {
   std::map<std::string, int> wanted;  // The desired number of replicas, by group.
-  int versions = 1;  // How many versions the service has had.
-  bool proven = false;  // The current version has had a ready replica.
-  std::optional<Revision> fallback;  // Until the current version is proven: the last version that was.
-  std::string setback;  // Why the latest version was rolled back.
+  int versions = 1;                   // How many versions the service has had.
+  bool proven = false;                // The current version has had a ready replica.
+  std::optional<Revision> fallback;   // Until the current version is proven: the last version that was.
+  std::string setback;                // Why the latest version was rolled back.
 
   friend bool operator==(const ServiceState&, const ServiceState&) = default;
 };
@@ -153,7 +153,7 @@ INSPAN_VALUES(ReplicaPhase, serves, drains, retired, halted)
 struct Replica {
   ReplicaPhase fate = ReplicaPhase::serves;
   bool ready = false;  // The current attempt has passed its readiness probes.
-  int failures = 0;  // The number of failures in close succession.
+  int failures = 0;    // The number of failures in close succession.
 
   friend bool operator==(const Replica&, const Replica&) = default;
 };
@@ -206,7 +206,7 @@ struct RunState {
   // While the run is being evicted: the deadline at which whatever is left of it is killed.
   std::optional<Time> evicted_by;
   int evictions = 0;
-  int gpu_faults = 0;  // How many GPU faults have ended an attempt. A full disk counts as one.
+  int gpu_faults = 0;   // How many GPU faults have ended an attempt. A full disk counts as one.
   std::string warning;  // Tells the user that the run will be stopped unless something changes.
   std::optional<ServiceState> serving;
   std::optional<Replica> replica;
@@ -214,7 +214,7 @@ struct RunState {
   // The nodes that failed the run last. It goes to one of them only if no other has room.
   std::vector<std::string> avoided_nodes;
   std::optional<Time> purged_at;  // When `inspan purge` deleted the run's logs and files.
-  std::string barred;  // Why the run may start no more attempts or child runs. Empty if it may.
+  std::string barred;             // Why the run may start no more attempts or child runs. Empty if it may.
   // The run was stopped with `--abort`, so it does not wait for a log or outputs that are stuck.
   bool abort_requested = false;
   // The ordinals of an array's children that were adopted after a restore, and that the array has yet to reach.
@@ -236,7 +236,7 @@ struct Run {
   std::shared_ptr<const Submission> submission;
   RunState state;
   std::vector<Attempt> jobs;  // The latest attempt of each job. Empty until the run is first placed.
-  Backlog counted;  // The run's part of its owner's backlog. This field is not stored.
+  Backlog counted;            // The run's part of its owner's backlog. This field is not stored.
 
   RunId id() const { return submission->id; }
   const RunSpec& spec() const { return submission->spec; }

@@ -25,13 +25,13 @@ INSPAN_FIELDS(Measurement, mean, peak, covers)
 struct GpuSample {
   int index = 0;
   std::optional<Measurement> utilization;  // In percent.
-  std::optional<Measurement> memory;  // In bytes.
+  std::optional<Measurement> memory;       // In bytes.
 
   // Utilisation is the time in which any kernel ran. The next fields say how much of the GPU the kernels put to work.
-  std::optional<Measurement> sm;  // In percent of the streaming multiprocessors' cycles.
-  std::optional<Measurement> tensor;  // In percent of the tensor cores' cycles.
+  std::optional<Measurement> sm;                // In percent of the streaming multiprocessors' cycles.
+  std::optional<Measurement> tensor;            // In percent of the tensor cores' cycles.
   std::optional<Measurement> memory_bandwidth;  // In percent.
-  std::optional<Measurement> power;  // In milliwatts.
+  std::optional<Measurement> power;             // In milliwatts.
   std::optional<Measurement> throttled;  // In percent of the time. Power or heat held the clocks down for so long.
 
   friend bool operator==(const GpuSample&, const GpuSample&) = default;
@@ -40,13 +40,13 @@ INSPAN_FIELDS(GpuSample, index, utilization, memory, sm, tensor, memory_bandwidt
 
 // Every measurement of a GPU's sample. Stored samples have them in this order, so a new one goes last.
 inline constexpr std::array kGpuMeasurements{&GpuSample::utilization, &GpuSample::memory,           &GpuSample::sm,
-                                       &GpuSample::tensor,      &GpuSample::memory_bandwidth, &GpuSample::power,
-                                       &GpuSample::throttled};
+                                             &GpuSample::tensor,      &GpuSample::memory_bandwidth, &GpuSample::power,
+                                             &GpuSample::throttled};
 
 struct Sample {
   Time time;  // The end of the span.
   Duration span{};
-  std::optional<Measurement> cpu;  // In millicores.
+  std::optional<Measurement> cpu;     // In millicores.
   std::optional<Measurement> memory;  // The working set, in bytes.
   std::vector<GpuSample> gpus;
 

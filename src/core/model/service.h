@@ -107,10 +107,10 @@ struct Service {
   std::vector<ReplicaGroup> groups;  // Groups take the place of `replicas` and `scaling`.
   std::optional<std::vector<Probe>> probes;
   std::vector<RateLimit> rate_limits;
-  Duration start_timeout = std::chrono::hours(1);  // How long a replica that has started may take to become ready.
+  Duration start_timeout = std::chrono::hours(1);    // How long a replica that has started may take to become ready.
   Duration wait_timeout = std::chrono::minutes(10);  // How long a request may wait for a replica.
   Duration response_timeout = std::chrono::minutes(10);  // How long a replica may take to send more of its response.
-  Duration drain_timeout = std::chrono::minutes(10);  // How long a draining replica may take to finish its requests.
+  Duration drain_timeout = std::chrono::minutes(10);     // How long a draining replica may take to finish its requests.
 
   // Returns the service's groups, or the one group that its own fields amount to.
   std::vector<ReplicaGroup> all_groups() const;

@@ -39,7 +39,7 @@ INSPAN_FIELDS(RegistryAuth, username, password)
 struct Volume {
   std::string instance_path;
   std::string path;
-  bool optional = false;  // The mount is left out on a node that lacks the path.
+  bool optional = false;            // The mount is left out on a node that lacks the path.
   std::optional<std::string> name;  // The name of one of the project's volumes, in place of `instance_path`.
 
   friend bool operator==(const Volume&, const Volume&) = default;
@@ -119,7 +119,7 @@ INSPAN_FIELDS(Dependency, run, needs_success)
 // A signal that a job gets shortly before its `max_duration`, like Slurm's `--signal`.
 struct WarningSignal {
   std::string signal = "USR1";  // The signal's name, without SIG.
-  Duration before{};  // How long before `max_duration` the signal is sent.
+  Duration before{};            // How long before `max_duration` the signal is sent.
 
   friend bool operator==(const WarningSignal&, const WarningSignal&) = default;
 };
@@ -150,7 +150,7 @@ INSPAN_FIELDS(DevEnvironment, ide, inactivity_duration)
 struct RunSpec {
   std::optional<std::string> name;
   std::vector<std::string> commands;  // `shell` runs the commands one after another.
-  std::vector<std::string> argv;  // In place of `commands`: one program and its arguments, with no shell.
+  std::vector<std::string> argv;      // In place of `commands`: one program and its arguments, with no shell.
   Variables env;
   std::optional<std::string> shell;
   std::optional<std::string> working_dir;
@@ -162,7 +162,7 @@ struct RunSpec {
   std::optional<int> priority;
   std::optional<bool> preemptible;
   std::optional<Duration> max_duration;  // The time limit of each attempt. Absent means no limit.
-  bool endless = false;  // `max_duration` was turned off, and not just left out.
+  bool endless = false;                  // `max_duration` was turned off, and not just left out.
   // The grace period from the signal to the kill. Absent means no limit.
   std::optional<Duration> stop_duration = std::chrono::seconds(10);
   std::optional<Retry> retry;
@@ -204,7 +204,7 @@ struct RunSpec {
   std::optional<Service> service;  // A task has neither `service` nor `dev`.
   std::optional<DevEnvironment> dev;
   std::vector<std::string> optional_outputs;  // The paths in `outputs` that a job need not make.
-  bool terminal = false;  // `argv` runs on its submitter's terminal, and the run ends with it.
+  bool terminal = false;                      // `argv` runs on its submitter's terminal, and the run ends with it.
 
   bool in_container() const;
   const char* type() const;  // Returns the `type` as a task file writes it.
@@ -231,8 +231,8 @@ INSPAN_FIELDS(RunSpec, name, commands, argv, env, shell, working_dir, resources,
               groups, startup_order, stop_criteria, array, after, schedule, sourcing, may_rent, idle_duration,
               utilization_policy, progress_timeout, service, dev, optional_outputs, terminal)
 
-std::string to_text(const Share& share);  // Returns text such as "0.25", "10GB" or "10GB/30%".
-std::string to_text(const GpuRequest& gpu);  // Returns text such as "A100,H100:40GB..:2..4".
+std::string to_text(const Share& share);          // Returns text such as "0.25", "10GB" or "10GB/30%".
+std::string to_text(const GpuRequest& gpu);       // Returns text such as "A100,H100:40GB..:2..4".
 std::string resources_text(const RunSpec& spec);  // Returns the resources as text, with the spec's nodes or groups.
 std::string to_text(const Resources& resources);  // Returns text such as "cpu=4 mem=8GB.. gpu=H100:2".
 

@@ -23,9 +23,9 @@ inline constexpr int kIdlePercent = 5;
 struct ResourceHours {
   double requested = 0;
   double granted = 0;
-  double used = 0;  // A burst can take this past `granted`.
+  double used = 0;      // A burst can take this past `granted`.
   double measured = 0;  // The part of `granted` for which there are samples.
-  double unused = 0;  // The part of `measured` that was not used.
+  double unused = 0;    // The part of `measured` that was not used.
 };
 
 // The summed usage and cost of some jobs. The ledger stores these doubles in their order, so a new one goes last.
@@ -36,16 +36,16 @@ struct UsageTotals {
   double unused_cost = 0;  // The same fraction of `cost` as is unused of the GPUs.
   double energy_kwh = 0;
   double power_measured = 0;  // The granted GPU-hours that `energy_kwh` covers.
-  double sm_measured = 0;  // The granted GPU-hours for which SM activity is known.
-  double low_sm = 0;  // The used GPU-hours for which `has_low_sm_activity` holds.
+  double sm_measured = 0;     // The granted GPU-hours for which SM activity is known.
+  double low_sm = 0;          // The used GPU-hours for which `has_low_sm_activity` holds.
   double low_sm_cost = 0;
 };
 
 // How the capacity of one resource is divided. The part of the total that no field names is granted or free.
 struct CapacityParts {
   double total = 0;
-  double held = 0;  // Held back for guarantees.
-  double stranded = 0;  // Unusable because the node lacks some other resource.
+  double held = 0;       // Held back for guarantees.
+  double stranded = 0;   // Unusable because the node lacks some other resource.
   double unhealthy = 0;  // Unhealthy, or otherwise out of service.
 };
 

@@ -163,7 +163,8 @@ std::vector<bool> of_largest_user(const NodeDisk& disk, const std::vector<DiskHo
   for (const DiskHolding& holding : holdings) most = std::max(most, by_user[holding.user] += holding.use.bytes);
   std::vector<bool> are_largest;
   are_largest.reserve(holdings.size());
-  for (const DiskHolding& holding : holdings) are_largest.push_back(by_user[holding.user] == most || lacks_inodes(disk));
+  for (const DiskHolding& holding : holdings)
+    are_largest.push_back(by_user[holding.user] == most || lacks_inodes(disk));
   return are_largest;
 }
 
@@ -208,7 +209,8 @@ std::vector<std::size_t> over_cap(const NodeDisk& disk, const std::vector<DiskHo
   return chosen;
 }
 
-std::vector<std::size_t> to_reclaim(const NodeDisk& disk, const std::vector<DiskHolding>& holdings, const DiskUse& lost) {
+std::vector<std::size_t> to_reclaim(const NodeDisk& disk, const std::vector<DiskHolding>& holdings,
+                                    const DiskUse& lost) {
   const DiskLevel level = level_of(disk, true);
   std::vector<std::size_t> chosen;
   if (level == DiskLevel::ample) return chosen;
@@ -227,8 +229,8 @@ std::vector<std::size_t> to_reclaim(const NodeDisk& disk, const std::vector<Disk
   };
   UserRanking ranking;
   std::int64_t within_reach = free;
-  for (const std::size_t position :
-       positions_by(holdings, [&](const DiskHolding& holding) { return std::pair(holding.kind, -amount(holding.use)); })) {
+  for (const std::size_t position : positions_by(
+           holdings, [&](const DiskHolding& holding) { return std::pair(holding.kind, -amount(holding.use)); })) {
     const DiskHolding& holding = holdings[position];
     const std::int64_t size = amount(holding.use);
     if (holding.kind == Kind::cache && size > 0) {
@@ -253,7 +255,8 @@ std::vector<std::size_t> to_reclaim(const NodeDisk& disk, const std::vector<Disk
     if (holding.kind >= Kind::log && level != DiskLevel::full) break;
     // Outputs cannot be recreated, so nobody loses them while another user holds more.
     const bool is_outputs = holding.kind == Kind::refused_outputs || holding.kind == Kind::outputs;
-    if (is_outputs && ranking.max_weight_of_others(holding.user) > ranking.weight_of(holding.user) + next->second) continue;
+    if (is_outputs && ranking.max_weight_of_others(holding.user) > ranking.weight_of(holding.user) + next->second)
+      continue;
     chosen.push_back(next->first);
     free += amount(holding.use);
   }

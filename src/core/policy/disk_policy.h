@@ -42,7 +42,7 @@ inline DiskUse free_of(const NodeDisk& disk) {
 
 enum class DiskLevel : std::uint8_t {
   ample,
-  low,  // The agent reclaims space.
+  low,   // The agent reclaims space.
   full,  // The node takes no work, and a job that goes on filling the disk is killed.
 };
 
@@ -80,13 +80,13 @@ class FreeSpaceHistory {
 struct DiskHolding {
   // A user's holdings are evicted in this order.
   enum class Kind : std::uint8_t {
-    cache,  // Uploads that can be fetched again. They are no user's, and go before all else.
+    cache,            // Uploads that can be fetched again. They are no user's, and go before all else.
     folder,           // The working folder of a finished job.
     environment,      // The folder that a stopped dev environment would start with again.
     refused_outputs,  // A finished job's outputs, for which the server has no room.
     log,              // What can be cut from a log that the server has not taken yet.
     outputs,          // A finished job's outputs that wait for the server to return.
-    job,  // Everything else that a live job has.
+    job,              // Everything else that a live job has.
     stray,            // What a job that has ended left in folders that are not the node's to delete.
   };
 

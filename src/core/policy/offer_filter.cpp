@@ -29,8 +29,9 @@ bool has_gpus(const GpuRequest& request, const MachineType& machine) {
 // is taken to be in the region that its name begins with.
 bool narrow_zones(const Names& wanted, Catalog::Listing& listing, const Catalog::Region& region) {
   if (listing.zones == 0) {
-    return std::ranges::any_of(
-        wanted, [&](const std::string& zone) { return equals_ignore_case(zone.substr(0, region.name.size()), region.name); });
+    return std::ranges::any_of(wanted, [&](const std::string& zone) {
+      return equals_ignore_case(zone.substr(0, region.name.size()), region.name);
+    });
   }
   for (std::size_t zone = 0; zone < region.zones.size(); ++zone) {
     if (!contains_ignore_case(wanted, region.zones[zone])) listing.zones &= ~(std::uint64_t{1} << zone);
@@ -120,7 +121,7 @@ void OfferFilter::add_room_for(const Resources& resources, const From& from) {
 }
 
 void OfferFilter::filter_offers(const std::string& backend, const Catalog& catalog,
-                 const std::function<bool(const Catalog::Listing&)>& visit) {
+                                const std::function<bool(const Catalog::Listing&)>& visit) {
   for (std::int32_t type = 0; type < std::ssize(catalog.types); ++type) {
     const auto against_all = std::ranges::find_if(filters_, [&](const Filter& filter) {
       return (filter.backend && !filter.backend(backend)) || (filter.type && !filter.type(catalog.types[type]));

@@ -41,7 +41,7 @@ class OfferFilter {
   // Visits each machine type's listings that pass, the cheapest first, with only the zones that are left. When `visit`
   // returns false, the rest of that type is skipped.
   void filter_offers(const std::string& backend, const Catalog& catalog,
-            const std::function<bool(const Catalog::Listing&)>& visit);
+                     const std::function<bool(const Catalog::Listing&)>& visit);
 
   // Returns each filter's count, in the order in which the filters are applied.
   std::vector<FilterCount> removals() const;

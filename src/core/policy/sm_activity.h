@@ -12,8 +12,8 @@ namespace inspan {
 // these.
 struct SmHours {
   double measured = 0;
-  double busy = 0;  // The hours weighted by utilisation.
-  double active = 0;  // The hours weighted by SM activity.
+  double busy = 0;       // The hours weighted by utilisation.
+  double active = 0;     // The hours weighted by SM activity.
   double bandwidth = 0;  // The hours weighted by the use of memory bandwidth.
 };
 

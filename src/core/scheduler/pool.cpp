@@ -68,7 +68,8 @@ void Pool::allocate(NodeId node, Allocation allocation, Time now) {
   count_evictable(*this, allocation, 1);
   if (allocation.phase == Phase::leaving) ++leaving;
   // The allocation may break up a cell that runs behind a reservation had to leave whole. They can then use the rest.
-  if (allocation.is_non_preemptible() && !reservations.empty() && node_index.node(node).free_cells != CellCounts{}) node_index.mark_freed(node);
+  if (allocation.is_non_preemptible() && !reservations.empty() && node_index.node(node).free_cells != CellCounts{})
+    node_index.mark_freed(node);
   node_index.allocate(node, std::move(allocation));
 }
 
@@ -102,7 +103,8 @@ void Pool::wake_quota_waiters(const ProjectTable& projects, int project_id) {
   std::erase_if(eq_classes->second, [&](int index) {
     if (index >= std::ssize(queue.eq_classes())) return true;
     const EquivalenceClass& eq_class = queue.eq_classes()[index];
-    if (!(eq_class.over_quota || eq_class.near_quota) || projects.owner(eq_class.owner).project_id != project_id) return true;
+    if (!(eq_class.over_quota || eq_class.near_quota) || projects.owner(eq_class.owner).project_id != project_id)
+      return true;
     const std::optional<Load> headroom = projects.headroom(eq_class.owner);
     if (eq_class.over_quota && headroom && !eq_class.least.within(*headroom)) return false;
     wake(index);
@@ -125,7 +127,8 @@ void Pool::reevaluate_all() {
 void Pool::check_feasibility(EquivalenceClass& eq_class, const ProjectTable& projects) {
   if (std::exchange(eq_class.known, true)) return;
   queue.shape_groups().at(eq_class.shape).need.kinds = eq_class.need.kinds = kinds_for(node_index, *eq_class.demand);
-  const auto ceiling = projects.ceiling(projects.project_of(eq_class.owner).policy.name, projects.owner(eq_class.owner).user);
+  const auto ceiling =
+      projects.ceiling(projects.project_of(eq_class.owner).policy.name, projects.owner(eq_class.owner).user);
   eq_class.infeasible = ceiling ? !place_if_empty(*eq_class.demand, ceiling) : !is_feasible(eq_class.demand);
 }
 
@@ -138,7 +141,7 @@ bool Pool::is_feasible(const DemandPtr& demand) {
 }
 
 std::optional<NodeFits> Pool::place_if_empty(const Demand& demand, const std::optional<Load>& ceiling,
-                                          bool without_gpus) const {
+                                             bool without_gpus) const {
   NodeAccess access{.without_gpus = without_gpus, .cap = cap_for(demand, ceiling)};
   if (!demand.preemptible) access.fence.emplace(empty_index);
   std::optional<NodeFits> node_fits = place(empty_index, mix, demand, access);

@@ -46,8 +46,8 @@ struct Pool {
   // By project, the classes that are over or near a quota, and some that no longer are.
   std::map<int, std::set<int>> quota_waiters;
 
-  std::map<std::pair<int, int>, int> evictable;  // The number of evictable allocations, by owner and priority.
-  int leaving = 0;  // The number of allocations whose runs are leaving.
+  std::map<std::pair<int, int>, int> evictable;           // The number of evictable allocations, by owner and priority.
+  int leaving = 0;                                        // The number of allocations whose runs are leaving.
   std::map<DemandPtr, bool, ByDemand> feasibility_cache;  // Whether each demand fits in `empty_index`, quotas aside.
 
   NodeId set_node(const std::string& name, const Machine& machine, const std::string& rack);
@@ -61,7 +61,9 @@ struct Pool {
   void release(NodeId node, RunId run, Time now);
   void set_in_cell(NodeId node, RunId run, bool in_cell, Time now);
 
-  bool has_work() const { return !woken.empty() || node_index.has_freed_capacity() || !freed_capacity.empty() || seniority_waived; }
+  bool has_work() const {
+    return !woken.empty() || node_index.has_freed_capacity() || !freed_capacity.empty() || seniority_waived;
+  }
   // Makes the next pass try the class, whether or not any node has gained room.
   void wake(int eq_class);
   // Wakes the project's classes that wait for a quota, but for those that still need more than it leaves.
@@ -74,7 +76,7 @@ struct Pool {
 
   // Returns where the run would go if the pool were empty and its owner had nothing else.
   std::optional<NodeFits> place_if_empty(const Demand& demand, const std::optional<Load>& ceiling,
-                                      bool without_gpus = false) const;
+                                         bool without_gpus = false) const;
   bool is_feasible(const DemandPtr& demand);  // Returns whether the run fits in the empty pool, quotas aside.
 
   void drop_reservation(int eq_class);

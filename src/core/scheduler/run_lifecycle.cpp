@@ -25,13 +25,15 @@ void Scheduler::add_to_queues(RunEntry& run_entry) {
 
 void Scheduler::remove_from_queues(RunEntry& run_entry) {
   if (std::exchange(run_entry.waits_for_cells, false))
-    cells_.virtual_clusters.at(projects_.owner(run_entry.owner).project_id).pool.dequeue(*run_entry.request, run_entry.owner);
+    cells_.virtual_clusters.at(projects_.owner(run_entry.owner).project_id)
+        .pool.dequeue(*run_entry.request, run_entry.owner);
   cluster_.dequeue(*run_entry.request, run_entry.owner);
 }
 
 void Scheduler::wake_quota_waiters(int project_id) {
   cluster_.wake_quota_waiters(projects_, project_id);
-  if (const auto virtual_cluster = cells_.virtual_clusters.find(project_id); virtual_cluster != cells_.virtual_clusters.end())
+  if (const auto virtual_cluster = cells_.virtual_clusters.find(project_id);
+      virtual_cluster != cells_.virtual_clusters.end())
     virtual_cluster->second.pool.wake_quota_waiters(projects_, project_id);
 }
 
@@ -41,7 +43,8 @@ bool Scheduler::admit_guaranteed(int project_id, Time now) {
   Pool& pool = cells_.virtual_clusters.at(project_id).pool;
   std::vector<BoundFit> bound_fits;
   const auto proposal = next_proposal(pool, projects_, now, [&](const Proposal& offered) -> std::optional<NodeId> {
-    auto bound = bind_to_hardware(cells_, cluster_, project_id, *runs_.at(offered.run).request->demand, offered.node_fits, now);
+    auto bound =
+        bind_to_hardware(cells_, cluster_, project_id, *runs_.at(offered.run).request->demand, offered.node_fits, now);
     if (!bound) return bound.error();
     bound_fits = std::move(*bound);
     return std::nullopt;
@@ -55,7 +58,8 @@ bool Scheduler::admit_guaranteed(int project_id, Time now) {
     const NodeFit& node_fit = node_fits.emplace_back(std::move(bound_fits[job].node_fit));
     const Node& host = node_index().node(node_fit.node);
     placements.push_back(
-        {host.name, grant_of(demand, demand.part_of(job), node_fit.use, host, pool.node_index.node(proposal->node_fits[job].node)),
+        {host.name,
+         grant_of(demand, demand.part_of(job), node_fit.use, host, pool.node_index.node(proposal->node_fits[job].node)),
          std::move(bound_fits[job].seat)});
     cluster_.drop_reservations_on(host.id);
   }
@@ -69,7 +73,8 @@ void Scheduler::take_spare_gpus(const RunEntry& run_entry, NodeFit& node_fit) co
   const Demand& demand = *run_entry.request->demand;
   const DemandPart& part = demand.parts.front();
   const bool is_own = host.kind->is_rented() && host.hardware->lease->sole_run == run_entry.request->run;
-  if (!is_own || !host.allocations.empty() || demand.nodes() > 1 || !part.resources.gpu || part.share() != nullptr) return;
+  if (!is_own || !host.allocations.empty() || demand.nodes() > 1 || !part.resources.gpu || part.share() != nullptr)
+    return;
   const GpuMask suited = *suited_gpus(demand, part, *host.kind);
   const std::optional<Load> headroom = projects_.headroom(run_entry.owner);
   for (int count = std::min(std::popcount(suited), part.resources.gpu->count.max.value_or(INT32_MAX));
@@ -132,7 +137,8 @@ void Scheduler::admit(RunEntry& run_entry, const NodeFits& node_fits, std::vecto
   decisions_.push_back({Decision::Kind::nominate, run, run_entry.nominated});
 }
 
-void Scheduler::allocate(RunEntry& run_entry, int job, NodeId host, Use use, const Placement& placement, Time since, Time now) {
+void Scheduler::allocate(RunEntry& run_entry, int job, NodeId host, Use use, const Placement& placement, Time since,
+                         Time now) {
   const Request& request = *run_entry.request;
   RunEntry::Job& own = run_entry.jobs[job] = {
       host,
@@ -140,17 +146,17 @@ void Scheduler::allocate(RunEntry& run_entry, int job, NodeId host, Use use, con
       {placement.grant.gpus(), use.cpus, use.memory, 0, placement.grant.price.value_or(Microdollars{})}};
   projects_.add_held(run_entry.owner, own.load);
   Allocation allocation{.run = request.run,
-                .job = job,
-                .use = std::move(use),
-                .ports = {placement.grant.ports.begin(), placement.grant.ports.end()},
-                .owner = run_entry.owner,
-                .priority = request.priority,
-                .preemptible = request.demand->preemptible,
-                .phase = run_entry.phase,
-                .weight = run_entry.load.weight(),
-                .charge = own.load.weight(),
-                .since = since,
-                .ends = run_entry.ends};
+                        .job = job,
+                        .use = std::move(use),
+                        .ports = {placement.grant.ports.begin(), placement.grant.ports.end()},
+                        .owner = run_entry.owner,
+                        .priority = request.priority,
+                        .preemptible = request.demand->preemptible,
+                        .phase = run_entry.phase,
+                        .weight = run_entry.load.weight(),
+                        .charge = own.load.weight(),
+                        .since = since,
+                        .ends = run_entry.ends};
   if (placement.seat) allocate_in_cell(run_entry, allocation, *placement.seat, now);
   allocation.in_cell = placement.seat.has_value();
   cluster_.allocate(host, std::move(allocation), now);
@@ -162,16 +168,19 @@ void Scheduler::allocate_in_cell(RunEntry& run_entry, Allocation allocation, con
   run_entry.jobs[allocation.job].member = id;
   allocation.phase = Phase::running;
   allocation.in_cell = false;
-  allocation.ports.resize(std::min(allocation.ports.size(), run_entry.request->demand->part_of(allocation.job).ports.size()));
+  allocation.ports.resize(
+      std::min(allocation.ports.size(), run_entry.request->demand->part_of(allocation.job).ports.size()));
   for (std::size_t at = 0; at < seat.gpus.size(); ++at) allocation.use.devices[at].position = seat.gpus[at];
-  cells_.virtual_clusters.at(projects_.owner(run_entry.owner).project_id).pool.allocate(cells_.member(id).virtual_id, std::move(allocation), now);
+  cells_.virtual_clusters.at(projects_.owner(run_entry.owner).project_id)
+      .pool.allocate(cells_.member(id).virtual_id, std::move(allocation), now);
 }
 
 // Takes the job out of its cell. If it is still on its node, it carries on as opportunistic work.
 void Scheduler::remove_from_cell(RunEntry& run_entry, int job, Time now) {
   RunEntry::Job& own = run_entry.jobs[job];
   const MemberId id = *std::exchange(own.member, std::nullopt);
-  cells_.virtual_clusters.at(projects_.owner(run_entry.owner).project_id).pool.release(cells_.member(id).virtual_id, run_entry.request->run, now);
+  cells_.virtual_clusters.at(projects_.owner(run_entry.owner).project_id)
+      .pool.release(cells_.member(id).virtual_id, run_entry.request->run, now);
   if (own.node) {
     cluster_.set_in_cell(*own.node, run_entry.request->run, false, now);
     cells_.wake_blocked_members(own.node);
@@ -194,14 +203,17 @@ void Scheduler::release_job(RunEntry& run_entry, int job, Time now) {
   wake_quota_waiters(projects_.owner(run_entry.owner).project_id);
   cells_.wake_blocked_members(host);
   // The job may have obstructed a cell, so mark the node class for reconciliation even if no cell has come free.
-  if (const int node_class = node_index().node(host).node_class; cells_.degraded.contains(node_class)) cluster_.node_index.mutable_debt(node_class);
+  if (const int node_class = node_index().node(host).node_class; cells_.degraded.contains(node_class))
+    cluster_.node_index.mutable_debt(node_class);
   check_nominations_ = true;
 }
 
 void Scheduler::set_phase(RunEntry& run_entry, Phase phase) {
   run_entry.phase = phase;
   for (const RunEntry::Job& job : run_entry.jobs) {
-    if (job.node) cluster_.node_index.amend(*job.node, run_entry.request->run, [phase](Allocation& allocation) { allocation.phase = phase; });
+    if (job.node)
+      cluster_.node_index.amend(*job.node, run_entry.request->run,
+                                [phase](Allocation& allocation) { allocation.phase = phase; });
   }
 }
 

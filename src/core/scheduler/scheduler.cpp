@@ -60,7 +60,8 @@ void Scheduler::set_withheld(const std::string& name, std::vector<Withheld> with
   if (node.withheld == withheld && node.others == others) return;
   const bool others_changed = node.others != others;
   check_nominations_ |= others_changed;
-  if (node.withheld != withheld && !std::ranges::all_of(withheld, &Withheld::slight)) cancel_plans_on(node.id, true, now);
+  if (node.withheld != withheld && !std::ranges::all_of(withheld, &Withheld::slight))
+    cancel_plans_on(node.id, true, now);
   if (!node.bound.empty()) cells_.degraded.insert(node.node_class);
   cluster_.node_index.set_withheld(node.id, std::move(withheld), others);
   // Otherwise a nominated run would wait for pods that may never end, though another node has room.
@@ -87,7 +88,8 @@ const Pool* Scheduler::cells_for(const Request& request) const {
   if (request.demand->is_node_specific()) return nullptr;
   const bool uses_gpus =
       std::ranges::any_of(request.demand->parts, [](const DemandPart& part) { return part.resources.gpu.has_value(); });
-  return uses_gpus || !cluster_.place_if_empty(*request.demand, std::nullopt, true) ? &virtual_cluster->second.pool : nullptr;
+  return uses_gpus || !cluster_.place_if_empty(*request.demand, std::nullopt, true) ? &virtual_cluster->second.pool
+                                                                                    : nullptr;
 }
 
 void Scheduler::enqueue(Request request) {
@@ -118,7 +120,8 @@ void Scheduler::on_started(RunId run, Time at) {
   projects_.set_end(run_entry.owner, run, run_entry.ends, at + *limit, run_entry.load);
   run_entry.ends = at + *limit;
   for (const RunEntry::Job& job : run_entry.jobs) {
-    if (job.node) cluster_.node_index.amend(*job.node, run, [&](Allocation& allocation) { allocation.ends = run_entry.ends; });
+    if (job.node)
+      cluster_.node_index.amend(*job.node, run, [&](Allocation& allocation) { allocation.ends = run_entry.ends; });
   }
 }
 
@@ -128,7 +131,8 @@ void Scheduler::release(RunId run, int job, Time now) {
   std::erase_if(decisions_, [&](const Decision& decision) {
     return decision.run == run && decision.kind == Decision::Kind::rebind && decision.job == job;
   });
-  if (std::ranges::none_of(run_entry.jobs, [](const RunEntry::Job& each) { return each.node.has_value(); })) runs_.erase(run);
+  if (std::ranges::none_of(run_entry.jobs, [](const RunEntry::Job& each) { return each.node.has_value(); }))
+    runs_.erase(run);
 }
 
 void Scheduler::regrant(RunId run, int job, const Grant& grant) {
@@ -232,8 +236,9 @@ std::vector<RecentUse> Scheduler::take_changed_usage() {
   std::vector<RecentUse> uses;
   const auto take = [&](Pool& pool) {
     for (const FairShareAccount& account : pool.queue.take_charged()) {
-      uses.push_back({projects_.project_of(account.owner).policy.name, projects_.owner(account.owner).user, &pool != &cluster_,
-                      Duration(static_cast<std::int64_t>(account.usage.past / 1000)), account.usage.at});
+      uses.push_back({projects_.project_of(account.owner).policy.name, projects_.owner(account.owner).user,
+                      &pool != &cluster_, Duration(static_cast<std::int64_t>(account.usage.past / 1000)),
+                      account.usage.at});
     }
   };
   take(cluster_);

@@ -39,11 +39,11 @@ namespace inspan::scheduler {
 // Something that the scheduler has decided about one run, and that the caller must carry out.
 struct Decision {
   enum class Kind : std::uint8_t {
-    start,  // The run starts in `placements`.
-    nominate,  // The run has `placements`, and starts once the runs evicted for it have been released.
+    start,              // The run starts in `placements`.
+    nominate,           // The run has `placements`, and starts once the runs evicted for it have been released.
     cancel_nomination,  // The run has lost its nomination, and is back in the queue.
-    evict,  // The run must leave, to make room for `preemptor`.
-    rebind  // The run's `job` carries on in the cell binding `seat`, or without one as opportunistic work.
+    evict,              // The run must leave, to make room for `preemptor`.
+    rebind              // The run's `job` carries on in the cell binding `seat`, or without one as opportunistic work.
   };
 
   Kind kind = Kind::start;

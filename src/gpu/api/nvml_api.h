@@ -29,7 +29,14 @@ enum class LinkState : unsigned { down = 0, up = 1 };
 enum class LinkDeviceType : unsigned { gpu = 0, nvswitch = 2, unknown = 0xff };
 
 // The nearest common ancestor of two GPUs in the PCIe tree.
-enum class TopologyLevel : unsigned { board = 0, one_switch = 10, switches = 20, host_bridge = 30, node = 40, system = 50 };
+enum class TopologyLevel : unsigned {
+  board = 0,
+  one_switch = 10,
+  switches = 20,
+  host_bridge = 30,
+  node = 40,
+  system = 50
+};
 
 enum class MemoryErrorType : unsigned { uncorrected = 1 };
 enum class EccCounterType : unsigned { since_load = 0 };
@@ -153,49 +160,49 @@ using ErrorString = const char*(Status);  // The type of nvmlErrorString.
 }  // namespace inspan::gpus::nvml
 
 // This X macro calls EACH(symbol, parameter types...) for every function that returns a Status.
-#define INSPAN_NVML_FUNCTIONS(EACH)                                                                        \
-  EACH(nvmlInit_v2)                                                                                        \
-  EACH(nvmlShutdown)                                                                                       \
-  EACH(nvmlDeviceGetCount_v2, unsigned*)                                                                   \
-  EACH(nvmlDeviceGetHandleByIndex_v2, unsigned, nvml::Device*)                                             \
-  EACH(nvmlDeviceGetName, nvml::Device, char*, unsigned)                                                   \
-  EACH(nvmlDeviceGetUUID, nvml::Device, char*, unsigned)                                                   \
-  EACH(nvmlDeviceGetMinorNumber, nvml::Device, unsigned*)                                                  \
-  EACH(nvmlDeviceGetMemoryInfo, nvml::Device, nvml::Memory*)                                               \
-  EACH(nvmlDeviceGetMemoryInfo_v2, nvml::Device, nvml::MemoryV2*)                                          \
-  EACH(nvmlDeviceGetUtilizationRates, nvml::Device, nvml::Utilization*)                                    \
-  EACH(nvmlDeviceGetCudaComputeCapability, nvml::Device, int*, int*)                                       \
-  EACH(nvmlDeviceGetPciInfo_v3, nvml::Device, nvml::PciInfo*)                                              \
-  EACH(nvmlDeviceGetMemoryAffinity, nvml::Device, unsigned, unsigned long*, unsigned)                      \
-  EACH(nvmlDeviceGetNvLinkState, nvml::Device, unsigned, nvml::LinkState*)                                 \
-  EACH(nvmlDeviceGetNvLinkRemoteDeviceType, nvml::Device, unsigned, nvml::LinkDeviceType*)                        \
-  EACH(nvmlDeviceGetNvLinkRemotePciInfo_v2, nvml::Device, unsigned, nvml::PciInfo*)                        \
-  EACH(nvmlDeviceGetTopologyCommonAncestor, nvml::Device, nvml::Device, nvml::TopologyLevel*)                   \
-  EACH(nvmlDeviceGetComputeRunningProcesses_v3, nvml::Device, unsigned*, nvml::Process*)                   \
-  EACH(nvmlDeviceGetGraphicsRunningProcesses_v3, nvml::Device, unsigned*, nvml::Process*)                  \
-  EACH(nvmlDeviceGetProcessUtilization, nvml::Device, nvml::ProcessSample*, unsigned*, unsigned long long) \
-  EACH(nvmlDeviceGetTotalEccErrors, nvml::Device, nvml::MemoryErrorType, nvml::EccCounterType, unsigned long long*)    \
-  EACH(nvmlDeviceGetRemappedRows, nvml::Device, unsigned*, unsigned*, unsigned*, unsigned*)                \
-  EACH(nvmlDeviceGetFieldValues, nvml::Device, int, nvml::FieldValue*)                                     \
-  EACH(nvmlDeviceGetComputeMode, nvml::Device, nvml::ComputeMode*)                                         \
-  EACH(nvmlDeviceGetPowerUsage, nvml::Device, unsigned*)                                                   \
-  EACH(nvmlDeviceGetTotalEnergyConsumption, nvml::Device, unsigned long long*)                             \
-  EACH(nvmlDeviceGetTemperature, nvml::Device, nvml::Sensor, unsigned*)                                    \
-  EACH(nvmlDeviceGetCurrentClocksEventReasons, nvml::Device, unsigned long long*)                          \
-  EACH(nvmlGpmSampleAlloc, nvml::GpmSample*)                                                               \
-  EACH(nvmlGpmSampleFree, nvml::GpmSample)                                                                 \
-  EACH(nvmlGpmSampleGet, nvml::Device, nvml::GpmSample)                                                    \
-  EACH(nvmlGpmMigSampleGet, nvml::Device, unsigned, nvml::GpmSample)                                       \
-  EACH(nvmlGpmMetricsGet, nvml::GpmQuery*)                                                                 \
-  EACH(nvmlDeviceGetSupportedEventTypes, nvml::Device, unsigned long long*)                                \
-  EACH(nvmlEventSetCreate, nvml::EventSet*)                                                                \
-  EACH(nvmlEventSetFree, nvml::EventSet)                                                                   \
-  EACH(nvmlDeviceRegisterEvents, nvml::Device, unsigned long long, nvml::EventSet)                         \
-  EACH(nvmlEventSetWait_v2, nvml::EventSet, nvml::Event*, unsigned)                                        \
-  EACH(nvmlDeviceGetMigMode, nvml::Device, unsigned*, unsigned*)                                           \
-  EACH(nvmlDeviceGetMaxMigDeviceCount, nvml::Device, unsigned*)                                            \
-  EACH(nvmlDeviceGetMigDeviceHandleByIndex, nvml::Device, unsigned, nvml::Device*)                         \
-  EACH(nvmlDeviceGetGpuInstanceId, nvml::Device, unsigned*)                                                \
-  EACH(nvmlDeviceGetComputeInstanceId, nvml::Device, unsigned*)                                            \
-  EACH(nvmlDeviceGetGpuInstanceById, nvml::Device, unsigned, nvml::GpuInstance*)                              \
+#define INSPAN_NVML_FUNCTIONS(EACH)                                                                                 \
+  EACH(nvmlInit_v2)                                                                                                 \
+  EACH(nvmlShutdown)                                                                                                \
+  EACH(nvmlDeviceGetCount_v2, unsigned*)                                                                            \
+  EACH(nvmlDeviceGetHandleByIndex_v2, unsigned, nvml::Device*)                                                      \
+  EACH(nvmlDeviceGetName, nvml::Device, char*, unsigned)                                                            \
+  EACH(nvmlDeviceGetUUID, nvml::Device, char*, unsigned)                                                            \
+  EACH(nvmlDeviceGetMinorNumber, nvml::Device, unsigned*)                                                           \
+  EACH(nvmlDeviceGetMemoryInfo, nvml::Device, nvml::Memory*)                                                        \
+  EACH(nvmlDeviceGetMemoryInfo_v2, nvml::Device, nvml::MemoryV2*)                                                   \
+  EACH(nvmlDeviceGetUtilizationRates, nvml::Device, nvml::Utilization*)                                             \
+  EACH(nvmlDeviceGetCudaComputeCapability, nvml::Device, int*, int*)                                                \
+  EACH(nvmlDeviceGetPciInfo_v3, nvml::Device, nvml::PciInfo*)                                                       \
+  EACH(nvmlDeviceGetMemoryAffinity, nvml::Device, unsigned, unsigned long*, unsigned)                               \
+  EACH(nvmlDeviceGetNvLinkState, nvml::Device, unsigned, nvml::LinkState*)                                          \
+  EACH(nvmlDeviceGetNvLinkRemoteDeviceType, nvml::Device, unsigned, nvml::LinkDeviceType*)                          \
+  EACH(nvmlDeviceGetNvLinkRemotePciInfo_v2, nvml::Device, unsigned, nvml::PciInfo*)                                 \
+  EACH(nvmlDeviceGetTopologyCommonAncestor, nvml::Device, nvml::Device, nvml::TopologyLevel*)                       \
+  EACH(nvmlDeviceGetComputeRunningProcesses_v3, nvml::Device, unsigned*, nvml::Process*)                            \
+  EACH(nvmlDeviceGetGraphicsRunningProcesses_v3, nvml::Device, unsigned*, nvml::Process*)                           \
+  EACH(nvmlDeviceGetProcessUtilization, nvml::Device, nvml::ProcessSample*, unsigned*, unsigned long long)          \
+  EACH(nvmlDeviceGetTotalEccErrors, nvml::Device, nvml::MemoryErrorType, nvml::EccCounterType, unsigned long long*) \
+  EACH(nvmlDeviceGetRemappedRows, nvml::Device, unsigned*, unsigned*, unsigned*, unsigned*)                         \
+  EACH(nvmlDeviceGetFieldValues, nvml::Device, int, nvml::FieldValue*)                                              \
+  EACH(nvmlDeviceGetComputeMode, nvml::Device, nvml::ComputeMode*)                                                  \
+  EACH(nvmlDeviceGetPowerUsage, nvml::Device, unsigned*)                                                            \
+  EACH(nvmlDeviceGetTotalEnergyConsumption, nvml::Device, unsigned long long*)                                      \
+  EACH(nvmlDeviceGetTemperature, nvml::Device, nvml::Sensor, unsigned*)                                             \
+  EACH(nvmlDeviceGetCurrentClocksEventReasons, nvml::Device, unsigned long long*)                                   \
+  EACH(nvmlGpmSampleAlloc, nvml::GpmSample*)                                                                        \
+  EACH(nvmlGpmSampleFree, nvml::GpmSample)                                                                          \
+  EACH(nvmlGpmSampleGet, nvml::Device, nvml::GpmSample)                                                             \
+  EACH(nvmlGpmMigSampleGet, nvml::Device, unsigned, nvml::GpmSample)                                                \
+  EACH(nvmlGpmMetricsGet, nvml::GpmQuery*)                                                                          \
+  EACH(nvmlDeviceGetSupportedEventTypes, nvml::Device, unsigned long long*)                                         \
+  EACH(nvmlEventSetCreate, nvml::EventSet*)                                                                         \
+  EACH(nvmlEventSetFree, nvml::EventSet)                                                                            \
+  EACH(nvmlDeviceRegisterEvents, nvml::Device, unsigned long long, nvml::EventSet)                                  \
+  EACH(nvmlEventSetWait_v2, nvml::EventSet, nvml::Event*, unsigned)                                                 \
+  EACH(nvmlDeviceGetMigMode, nvml::Device, unsigned*, unsigned*)                                                    \
+  EACH(nvmlDeviceGetMaxMigDeviceCount, nvml::Device, unsigned*)                                                     \
+  EACH(nvmlDeviceGetMigDeviceHandleByIndex, nvml::Device, unsigned, nvml::Device*)                                  \
+  EACH(nvmlDeviceGetGpuInstanceId, nvml::Device, unsigned*)                                                         \
+  EACH(nvmlDeviceGetComputeInstanceId, nvml::Device, unsigned*)                                                     \
+  EACH(nvmlDeviceGetGpuInstanceById, nvml::Device, unsigned, nvml::GpuInstance*)                                    \
   EACH(nvmlGpuInstanceGetInfo, nvml::GpuInstance, nvml::GpuInstanceInfo*)

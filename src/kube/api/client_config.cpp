@@ -128,16 +128,18 @@ Result<ClientConfig> read_service_account(const std::string& host) {
   const std::string folder = "/var/run/secrets/kubernetes.io/serviceaccount/";
   INSPAN_TRY(authority, os::read_file(folder + "ca.crt"));
   INSPAN_TRY(name_space, os::read_file(folder + "namespace"));
-  return ClientConfig{.server = fmt::format("https://{}:{}", host.find(':') == std::string::npos ? host : "[" + host + "]",
-                                      os::variable("KUBERNETES_SERVICE_PORT").value_or("443")),
-                .name_space = boost::trim_copy(name_space),
-                .tls = {authority},
-                .token_file = folder + "token"};
+  return ClientConfig{
+      .server = fmt::format("https://{}:{}", host.find(':') == std::string::npos ? host : "[" + host + "]",
+                            os::variable("KUBERNETES_SERVICE_PORT").value_or("443")),
+      .name_space = boost::trim_copy(name_space),
+      .tls = {authority},
+      .token_file = folder + "token"};
 }
 
 }  // namespace
 
-Result<ClientConfig> read_client_config(const std::optional<std::string>& path, const std::optional<std::string>& context) {
+Result<ClientConfig> read_client_config(const std::optional<std::string>& path,
+                                        const std::optional<std::string>& context) {
   if (path) return read_kubeconfig({*path}, context);
   if (const auto list = os::variable("KUBECONFIG")) {
     std::vector<std::string> paths;

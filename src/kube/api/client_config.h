@@ -15,13 +15,14 @@ struct ClientConfig {
   std::string name_space = "default";
   fetch::Request::Tls tls;
   std::string token;
-  std::string token_file;  // A file with the token, which is replaced now and then.
+  std::string token_file;                 // A file with the token, which is replaced now and then.
   std::vector<std::string> exec_command;  // A credential plugin: a command that prints an ExecCredential.
   std::string proxy;
 };
 
 // Reads the kubeconfig at `path`. Without a path it reads the files of KUBECONFIG, merged as kubectl merges them, or
 // else the service account, or else ~/.kube/config.
-Result<ClientConfig> read_client_config(const std::optional<std::string>& path, const std::optional<std::string>& context);
+Result<ClientConfig> read_client_config(const std::optional<std::string>& path,
+                                        const std::optional<std::string>& context);
 
 }  // namespace inspan::kube

@@ -15,8 +15,8 @@ inline constexpr const char* kGkeDriverRoot = "/home/kubernetes/bin/nvidia";
 
 // NVIDIA's driver on the node. Every path is as the node has it.
 struct HostDriver {
-  std::string root;  // The root is empty for a driver that is installed in the node's own /usr.
-  std::string library_folder;                    // This path is relative to `root`, as in /usr/lib64.
+  std::string root;            // The root is empty for a driver that is installed in the node's own /usr.
+  std::string library_folder;  // This path is relative to `root`, as in /usr/lib64.
   std::map<std::string, std::string> libraries;  // The file behind each name that programs load, such as libcuda.so.1.
   std::optional<std::string> nvidia_smi;
 };

@@ -74,12 +74,14 @@ class GpuDevicePlugin final : public v1beta1::DevicePlugin::Service {
   grpc::Status Allocate(grpc::ServerContext* /*unused*/, const v1beta1::Wanted* wanted,
                         v1beta1::Allocations* allocations) override {
     Result<api::Handover> pod = pod_being_admitted();
-    for (const auto due = os::Steady::now() + kGrantTimeout; !pod && os::Steady::now() < due; pod = pod_being_admitted())
+    for (const auto due = os::Steady::now() + kGrantTimeout; !pod && os::Steady::now() < due;
+         pod = pod_being_admitted())
       std::this_thread::sleep_for(100ms);
     if (!pod) return refusal(pod.error());
     for (const v1beta1::DeviceIds& container : wanted->containers()) {
       const std::scoped_lock lock(mutex_);
-      if (const Result<> filled = fill_allocation(*pod, *allocations->add_containers()); !filled) return refusal(filled.error());
+      if (const Result<> filled = fill_allocation(*pod, *allocations->add_containers()); !filled)
+        return refusal(filled.error());
       for (const std::string& slot : container.ids()) served_[slot] = pod->uid;
     }
     return grpc::Status::OK;
@@ -90,7 +92,8 @@ class GpuDevicePlugin final : public v1beta1::DevicePlugin::Service {
     // Devices with other names belong to the plugin that was on the node before.
     if (slots->ids().empty() || !slots->ids(0).starts_with(kSlotPrefix)) return grpc::Status::OK;
     const std::string& slot = slots->ids(0);
-    const auto owners = granted_pods([&](const std::vector<std::string>& has) { return std::ranges::count(has, slot) > 0; });
+    const auto owners =
+        granted_pods([&](const std::vector<std::string>& has) { return std::ranges::count(has, slot) > 0; });
     if (!owners) return refusal(owners.error());
     const std::scoped_lock lock(mutex_);
     if (owners->empty()) return refusal({ErrorKind::forbidden, "the pod no longer has its grant"});
@@ -109,7 +112,8 @@ class GpuDevicePlugin final : public v1beta1::DevicePlugin::Service {
   }
 
   // Returns the pods that the agent has prepared, and whose slots pass the test.
-  Result<std::vector<api::Handover>> granted_pods(const std::function<bool(const std::vector<std::string>&)>& passes) const {
+  Result<std::vector<api::Handover>> granted_pods(
+      const std::function<bool(const std::vector<std::string>&)>& passes) const {
     grpc::ClientContext context;
     set_deadline(context);
     v1::Pods pods;
@@ -165,12 +169,12 @@ class GpuDevicePlugin final : public v1beta1::DevicePlugin::Service {
     // The library is preloaded through /etc/ld.so.preload. An LD_PRELOAD variable would replace the image's own, and
     // the pod's own would replace it.
     const std::string preload = os::parent_of(pod.share_folder) + "/preload";
-    INSPAN_CHECK(
-        os::replace_file(preload, fmt::format("{}/{}\n", kContainerFolder, share::kLibraryName), os::Durability::process_crash));
+    INSPAN_CHECK(os::replace_file(preload, fmt::format("{}/{}\n", kContainerFolder, share::kLibraryName),
+                                  os::Durability::process_crash));
     if (::chmod(preload.c_str(), 0644) != 0) return os::system_failure("open up", preload);
     mount(kContainerFolder, pod.share_folder, true);
-    mount(fmt::format("{}/{}", kContainerFolder, share::kAccountFileName), fmt::format("{}/{}", pod.share_folder, share::kAccountFileName),
-          false);
+    mount(fmt::format("{}/{}", kContainerFolder, share::kAccountFileName),
+          fmt::format("{}/{}", pod.share_folder, share::kAccountFileName), false);
     mount("/etc/ld.so.preload", preload, true);
     return {};
   }
@@ -209,7 +213,8 @@ void run_plugin(const NodeFolders& folders, const std::stop_token& stop) {
                             .AddListeningPort("unix:" + socket, grpc::InsecureServerCredentials())
                             .RegisterService(&plugin)
                             .BuildAndStart();
-    const Result<> known = server ? register_with_kubelet(folder) : fail(ErrorKind::failed, "cannot listen at {}", socket);
+    const Result<> known =
+        server ? register_with_kubelet(folder) : fail(ErrorKind::failed, "cannot listen at {}", socket);
     if (known) log::info("offering {} to the kubelet", kResource);
     if (const std::string now = known ? "" : known.error().message; std::exchange(complaint, now) != now && !known)
       log::warn("{}", now);

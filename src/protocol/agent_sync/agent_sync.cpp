@@ -62,8 +62,8 @@ std::vector<FolderRemoval> AgentSync::take_removals() {
   while (!removals_.empty() && now_ - removals_.front().reported_at.value_or(now_) > kRemovalArrivesWithin)
     removals_.pop_front();
   std::vector<FolderRemoval> due;
-  for (auto each =
-           std::ranges::partition_point(removals_, [](const PendingRemoval& one) { return one.reported_at.has_value(); });
+  for (auto each = std::ranges::partition_point(removals_,
+                                                [](const PendingRemoval& one) { return one.reported_at.has_value(); });
        each != removals_.end() && due.size() < kMaxRemovalsInReport; ++each) {
     each->reported_at = now_;
     due.push_back(each->removal);
@@ -113,8 +113,9 @@ Result<std::vector<Order>> AgentSync::on_orders(const Orders& orders) {
 
 void AgentSync::update_clock(Duration now) {
   now_ = now;
-  const bool is_busy = std::ranges::any_of(attempts_, [](const auto& attempt) { return !attempt.second.ending; }) ||
-                       std::ranges::any_of(gpus_, [](const GpuCondition& gpu) { return !are_negligible(gpu.outsiders); });
+  const bool is_busy =
+      std::ranges::any_of(attempts_, [](const auto& attempt) { return !attempt.second.ending; }) ||
+      std::ranges::any_of(gpus_, [](const GpuCondition& gpu) { return !are_negligible(gpu.outsiders); });
   if (is_busy != idle_since_.has_value()) return;
   idle_since_ = is_busy ? std::nullopt : std::optional(now);
   // Becoming busy needs no report of its own, since whatever made the node busy is reported.

@@ -21,7 +21,7 @@ struct UserView {
   std::string name;
   bool admin = false;
   std::optional<std::string> unix_user;
-  std::vector<Membership> projects;  // The first is the user's default project.
+  std::vector<Membership> projects;   // The first is the user's default project.
   std::optional<std::string> banner;  // The banner in the server's settings, for the caller.
   bool disabled = false;
 };
@@ -76,7 +76,7 @@ struct TokenRequest {
   std::optional<std::string> user;  // Only an administrator may name another user.
   std::string label;
   std::optional<Duration> lasts_ms;
-  bool metrics = false;  // Makes a token that can only read /metrics. This takes an administrator.
+  bool metrics = false;     // Makes a token that can only read /metrics. This takes an administrator.
   bool kubernetes = false;  // Makes a token for inspan-kube, which can only place pods.
 };
 INSPAN_FIELDS(TokenRequest, user, label, lasts_ms, metrics, kubernetes)
@@ -91,14 +91,15 @@ INSPAN_VALUES(IssuedTokenAction, keep, revoke)
 
 struct Revocation {
   std::vector<Token> revoked;  // The token that was named comes first.
-  std::vector<Token> kept;  // The tokens that were made with a revoked token, and stay valid.
+  std::vector<Token> kept;     // The tokens that were made with a revoked token, and stay valid.
 };
 INSPAN_FIELDS(Revocation, revoked, kept)
 
 struct TokenParams {
   std::int64_t id = 0;
   std::optional<std::int64_t> keep;  // A token that was made with the revoked one, and stays as its replacement.
-  std::optional<IssuedTokenAction> issued;  // This is required if the token made tokens for other users or for machines.
+  std::optional<IssuedTokenAction>
+      issued;  // This is required if the token made tokens for other users or for machines.
 };
 INSPAN_FIELDS(TokenParams, id, keep, issued)
 

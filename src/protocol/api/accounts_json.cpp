@@ -1,7 +1,7 @@
 // Instantiates the JSON codecs for the routes of users, tokens, projects, secrets and nodes.
 #include "base/json/codec_impl.h"
-#include "protocol/api/nodes.h"
 #include "protocol/api/accounts.h"
+#include "protocol/api/nodes.h"
 
 namespace api = inspan::api;
 

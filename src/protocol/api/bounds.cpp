@@ -168,14 +168,17 @@ class Clamper {
   }
 
   void refine(Hardware& hardware) const {
-    const auto add_problem = [&](const std::string& problem) { hardware.problems.insert(hardware.problems.begin(), problem); };
+    const auto add_problem = [&](const std::string& problem) {
+      hardware.problems.insert(hardware.problems.begin(), problem);
+    };
     hardware.cpus = std::max(hardware.cpus, Millicores{1});
     hardware.memory = std::clamp(hardware.memory, Bytes{1}, kMaxMemory);
     if (!net::is_ip_address(hardware.address)) {
       add_problem("it has no IP address at which other nodes could reach it");
       hardware.address = "127.0.0.1";
     }
-    if (hardware.gpus.size() > kMaxGpusPerNode) add_problem(fmt::format("only {} of its GPUs are offered", kMaxGpusPerNode));
+    if (hardware.gpus.size() > kMaxGpusPerNode)
+      add_problem(fmt::format("only {} of its GPUs are offered", kMaxGpusPerNode));
     truncate_to(hardware.gpus, kMaxGpusPerNode);
     std::set<std::string> uuids;
     std::erase_if(hardware.gpus, [&](const Gpu& gpu) {
@@ -189,7 +192,7 @@ class Clamper {
     if (const int blocks = hardware.blocks.value_or(1);
         blocks < 1 || blocks > 1'000'000 || std::ssize(hardware.gpus) % blocks != 0) {
       add_problem(fmt::format("grants are not rounded, since {} blocks do not divide its {}", blocks,
-                       counted(std::ssize(hardware.gpus), "GPU")));
+                              counted(std::ssize(hardware.gpus), "GPU")));
       hardware.blocks.reset();
     }
     clamp_value(hardware.problems);

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "core/model/instance.h"
 #include "core/model/node.h"
 #include "core/model/orders.h"
-#include "core/model/instance.h"
 #include "protocol/api/runs.h"
 
 namespace inspan::api {
@@ -30,8 +30,8 @@ struct GpuView {
   // The processes on the GPU that inspan did not start.
   std::vector<ForeignProcess> outsiders;
   std::optional<std::string> waiting_for;  // A self-test or a reset, after which the GPU takes work again.
-  std::optional<std::string> whole_only;  // Why the GPU gives no shares, though its model usually does.
-  bool unified_memory = false;  // The GPU's memory is a part of the machine's.
+  std::optional<std::string> whole_only;   // Why the GPU gives no shares, though its model usually does.
+  bool unified_memory = false;             // The GPU's memory is a part of the machine's.
 };
 INSPAN_FIELDS(GpuView, index, uuid, name, product, memory_bytes, device_minor, numa_node, links, runs, vendor,
               reserved_bytes, mig, set_aside, outsiders, waiting_for, whole_only, unified_memory)
@@ -52,10 +52,10 @@ struct NodeView {
   std::optional<std::string> container_engine;
   std::map<std::string, std::string> labels;
   std::vector<std::string> warnings;
-  std::optional<double> price;  // Dollars an hour.
-  std::optional<OfferView> offer;  // The offer under which the machine was rented.
+  std::optional<double> price;         // Dollars an hour.
+  std::optional<OfferView> offer;      // The offer under which the machine was rented.
   std::optional<ResetProgress> reset;  // The progress of the latest `inspan node reset`.
-  std::vector<NodeFault> faults;  // Why the node is unhealthy, or takes no container jobs.
+  std::vector<NodeFault> faults;       // Why the node is unhealthy, or takes no container jobs.
   std::optional<Time> unhealthy_since;
   std::vector<NodeDisk> disks;
   std::optional<std::string> agent_version;  // Null for an agent that is too old to report its version.
@@ -74,9 +74,10 @@ struct CloudFleetView {
   std::optional<Duration> idle_duration_ms;
   bool deleted = false;
   std::optional<std::string> suspended;  // Why the fleet rents nothing until an administrator resumes it.
-  int failed_machines = 0;  // How many machines in a row were paid for and did no work.
+  int failed_machines = 0;               // How many machines in a row were paid for and did no work.
 };
-INSPAN_FIELDS(CloudFleetView, name, min, max, machines, hourly_cost, idle_duration_ms, deleted, suspended, failed_machines)
+INSPAN_FIELDS(CloudFleetView, name, min, max, machines, hourly_cost, idle_duration_ms, deleted, suspended,
+              failed_machines)
 
 struct FleetView {
   std::string name;
@@ -133,7 +134,7 @@ struct ClusterState {
   std::int64_t pending_count = 0;
   std::vector<LaunchView> launches;
   std::vector<LaunchFailureView> failures;  // The failures of the last hour, oldest first.
-  std::vector<CloudFleetView> fleets;  // Only the fleets that rent their machines.
+  std::vector<CloudFleetView> fleets;       // Only the fleets that rent their machines.
   std::vector<CatalogView> catalogs;
   Amounts total;  // The sum over the nodes that are not lost.
   Amounts granted;

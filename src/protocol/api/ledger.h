@@ -48,7 +48,7 @@ struct GpuUsage {
   double unused_hours = 0;
   std::optional<double> busy_percent;  // The busy part of the granted time that was measured.
   double unused_cost = 0;
-  std::optional<double> sm_percent;  // The mean SM activity. Like `low_sm_hours`, it is null if never measured.
+  std::optional<double> sm_percent;    // The mean SM activity. Like `low_sm_hours`, it is null if never measured.
   std::optional<double> low_sm_hours;  // See UsageRow::low_sm_gpu_hours.
   double low_sm_cost = 0;
 };
@@ -56,7 +56,7 @@ INSPAN_FIELDS(GpuUsage, node, index, granted_hours, unused_hours, busy_percent, 
               low_sm_cost)
 
 struct UsageRow {
-  std::string name;  // For an hour or a day, this is its start time.
+  std::string name;             // For an hour or a day, this is its start time.
   std::optional<RunId> run_id;  // This field and the next two are set only in a run's row.
   std::optional<std::string> project;
   std::optional<std::string> user;
@@ -67,7 +67,7 @@ struct UsageRow {
   double cost = 0;  // Dollars, on the nodes that have a price.
   double unused_cost = 0;
   std::vector<GpuUsage> gpus;
-  std::optional<double> energy_kwh;  // The GPUs' energy. It is null if their power was never measured.
+  std::optional<double> energy_kwh;      // The GPUs' energy. It is null if their power was never measured.
   double energy_measured_gpu_hours = 0;  // The part of the granted GPU-hours that `energy_kwh` covers.
 
   // The used GPU-hours in which nearly all SMs were idle. It is null if SM activity was never measured.
@@ -82,7 +82,7 @@ struct CapacityHours {
   Capacity gpu_hours;
   Capacity cpu_hours;
   Capacity memory_gb_hours;
-  double bill = 0;  // The cost of all machines that have a price. A rented one counts from its launch.
+  double bill = 0;          // The cost of all machines that have a price. A rented one counts from its launch.
   double granted_cost = 0;  // The part of the bill that fell on jobs.
 };
 INSPAN_FIELDS(CapacityHours, gpu_hours, cpu_hours, memory_gb_hours, bill, granted_cost)
@@ -91,7 +91,7 @@ struct UsageReport {
   Time since;
   Time until;
   UsageBy by = UsageBy::project;
-  std::vector<UsageRow> rows;  // The largest first, or else in the order of time.
+  std::vector<UsageRow> rows;      // The largest first, or else in the order of time.
   std::optional<UsageRow> others;  // The sum of the rows past the limit.
   UsageRow total;
   CapacityHours capacity;

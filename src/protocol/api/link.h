@@ -24,8 +24,7 @@ inline constexpr const char* kLogChannel = "logs";
 inline constexpr const char* kSampleChannel = "samples";
 inline constexpr const char* kFileChannel = "files";  // The messages are in protocol/api/files.h.
 // Each exec or forwarded connection has its own channel, whose name is this prefix and the attempt's key.
-inline constexpr const char* kSessionChannel =
-    "session/";
+inline constexpr const char* kSessionChannel = "session/";
 
 // How often an agent sends each job's samples, and its gauges. A server with very many jobs or nodes sets a longer
 // interval (FromServer::pace), and then gets each batch as one sample with its means and peaks.
@@ -70,9 +69,9 @@ INSPAN_FIELDS(JobLimits, log_quota, max_upload, max_outputs, work_retention, blo
 
 // Where a dev environment's working folder from its last start can be found.
 struct PreviousWorkFolder {
-  std::optional<AttemptKey> last;  // The last attempt that started. Its node may still have the folder.
+  std::optional<AttemptKey> last;    // The last attempt that started. Its node may still have the folder.
   std::optional<std::string> saved;  // The hash of the server's copy of the folder.
-  std::string caveat;  // A notice for the user, in case the server's copy is missing or out of date.
+  std::string caveat;                // A notice for the user, in case the server's copy is missing or out of date.
 };
 INSPAN_FIELDS(PreviousWorkFolder, last, saved, caveat)
 
@@ -126,7 +125,7 @@ INSPAN_FIELDS(SampleBatch, key, samples)
 // The envelope of a message from the server. In both directions, a message has exactly one of its optional parts.
 struct FromServer {
   int protocol = kProtocolVersion;
-  std::int64_t leader = 0;  // The leader number, which rises each time that a server takes the lead.
+  std::int64_t leader = 0;       // The leader number, which rises each time that a server takes the lead.
   std::optional<Duration> pace;  // The sample interval from now on. It may accompany any part.
   std::optional<Welcome> welcome;
   std::optional<Assignment> assignment;

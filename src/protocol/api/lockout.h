@@ -25,7 +25,7 @@ INSPAN_FIELDS(TruncatedRunList, count, first)
 // The effects of disabling or enabling a user.
 struct Lockout {
   std::vector<Token> tokens;  // The user's tokens, which are now refused or accepted again.
-  TruncatedRunList ended;  // The waiting runs, arrays, schedules and services that will start nothing more.
+  TruncatedRunList ended;     // The waiting runs, arrays, schedules and services that will start nothing more.
   TruncatedRunList running;
 };
 INSPAN_FIELDS(Lockout, tokens, ended, running)

@@ -48,7 +48,7 @@ struct JobMetrics {
   std::vector<DeviceView> devices;
   std::optional<Bytes> peak_memory_bytes;
   std::optional<SampleView> overall;  // The whole attempt as one sample.
-  std::vector<SampleView> samples;  // Oldest first.
+  std::vector<SampleView> samples;    // Oldest first.
 };
 INSPAN_FIELDS(JobMetrics, job, status, node, attempt, granted, limit, devices, peak_memory_bytes, overall, samples)
 

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "core/model/fleet.h"
-#include "protocol/api/cluster.h"
 #include "protocol/api/accounts.h"
+#include "protocol/api/cluster.h"
 #include "protocol/api/route.h"
 
 namespace inspan::api {

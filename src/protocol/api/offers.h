@@ -90,7 +90,7 @@ enum class Grouping : std::uint8_t { gpu, backend, region, count };
 INSPAN_VALUES(Grouping, gpu, backend, region, count)
 
 struct OfferQuery {
-  Resources resources;  // The ranges that a whole machine must be within.
+  Resources resources;        // The ranges that a whole machine must be within.
   OfferConstraints sourcing;  // If `spot` is absent, both spot and on-demand offers match.
   std::optional<std::string> fleet;
   std::vector<Grouping> group_by;

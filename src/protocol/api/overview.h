@@ -65,7 +65,7 @@ INSPAN_FIELDS(NodeOverview, name, fleet, rack, status, idle_duration_ms, leaves_
               capacity, gpus)
 
 struct Overview {
-  Capacity capacity;  // The capacity of all GPUs.
+  Capacity capacity;       // The capacity of all GPUs.
   double hourly_cost = 0;  // The cost of all machines that have a price.
   double hourly_rent = 0;  // The part of `hourly_cost` that is for rented machines.
   std::vector<NodeOverview> nodes;

@@ -36,8 +36,8 @@ enum class PodPhase : std::uint8_t {
   waiting,
   placed,
   prepared,  // The agent has the pod's share ready, so the pod can be bound.
-  leaving,  // The pod has lost its place, and must be deleted if it is bound.
-  stopped,  // The pod must be deleted.
+  leaving,   // The pod has lost its place, and must be deleted if it is bound.
+  stopped,   // The pod must be deleted.
   ended
 };
 INSPAN_VALUES(PodPhase, waiting, placed, prepared, leaving, stopped, ended)
@@ -114,7 +114,7 @@ struct Handover {
   std::string uid;
   std::string container;
   std::vector<std::string> uuids;
-  std::string share_folder;  // Empty for whole GPUs.
+  std::string share_folder;               // Empty for whole GPUs.
   std::vector<std::string> device_files;  // The GPUs' own device files. The list is empty if any GPU lacks one.
 };
 INSPAN_FIELDS(Handover, uid, container, uuids, share_folder, device_files)

@@ -16,8 +16,8 @@ INSPAN_FIELDS(PurgeRequest, after)
 struct PurgeResult {
   std::string name;
   RunId id = 0;
-  int elements = 0;  // How many of the run's child runs were purged with it.
-  Bytes freed_bytes;  // The space that was freed on the server.
+  int elements = 0;           // How many of the run's child runs were purged with it.
+  Bytes freed_bytes;          // The space that was freed on the server.
   std::optional<RunId> next;  // Set if the run has more child runs. Ask again, with this as `after`.
 };
 INSPAN_FIELDS(PurgeResult, name, id, elements, freed_bytes, next)

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "core/model/instance.h"
-#include "protocol/api/offers.h"
 #include "protocol/api/accounts.h"
+#include "protocol/api/offers.h"
 #include "protocol/api/routes.h"
 
 namespace inspan::api {
@@ -21,13 +21,13 @@ INSPAN_FIELDS(FleetParams, dry_run)
 struct FleetPlan {
   std::string name;
   bool is_new = true;
-  int machines = 0;  // How many machines the fleet has now.
+  int machines = 0;               // How many machines the fleet has now.
   std::vector<OfferView> offers;  // The first few of the cheapest offers of each instance type.
   std::int64_t types = 0;
-  int rents = 0;  // How many machines of the first offer the fleet would rent at once.
-  double hourly_price = 0;  // The price of those machines together.
+  int rents = 0;             // How many machines of the first offer the fleet would rent at once.
+  double hourly_price = 0;   // The price of those machines together.
   double highest_price = 0;  // The most that one machine could cost, at today's prices.
-  bool suspended = false;  // The fleet rents nothing until it is resumed.
+  bool suspended = false;    // The fleet rents nothing until it is resumed.
 };
 INSPAN_FIELDS(FleetPlan, name, is_new, machines, offers, types, rents, hourly_price, highest_price, suspended)
 
@@ -41,8 +41,9 @@ inline constexpr Route<Named, None, None> kResumeFleet{{"POST", "/api/v1/fleets/
                                                         Access::admin,
                                                         "Lets a fleet rent again after its machines kept failing"}};
 
-inline constexpr Route<Named, None, Raw> kAgentProgram{{"GET", "/api/v1/agent/programs/{name}", "getProgram", Access::joiner,
-                                                   "One of the agent's programs, for a new machine"}};
+inline constexpr Route<Named, None, Raw> kAgentProgram{{"GET", "/api/v1/agent/programs/{name}", "getProgram",
+                                                        Access::joiner,
+                                                        "One of the agent's programs, for a new machine"}};
 
 struct VolumeView {
   std::string name;

@@ -41,7 +41,7 @@ INSPAN_FIELDS(NodeRestoreDiff, name, connected, unknown, missing, jobs)
 struct RestoreDiff {
   std::optional<Time> restored_from;  // The time of the backup. It is null unless the cluster is paused.
   std::vector<NodeRestoreDiff> nodes;
-  std::vector<std::string> pending;  // The runs that waited at the time of the backup, and may have run since.
+  std::vector<std::string> pending;   // The runs that waited at the time of the backup, and may have run since.
   std::vector<std::string> machines;  // The machines rented since the backup. Resuming deletes them only with `kill`.
 };
 INSPAN_FIELDS(RestoreDiff, restored_from, nodes, pending, machines)

@@ -42,9 +42,9 @@ INSPAN_FIELDS(ProjectParams, project)
 
 struct SubmitParams {
   std::optional<std::string> project;
-  bool ask = false;  // Refuses the run with `would_rent` if a fleet could grow for it.
+  bool ask = false;                     // Refuses the run with `would_rent` if a fleet could grow for it.
   std::optional<std::string> files_of;  // A run of the caller's, whose uploads the new run gets too.
-  bool update = false;  // Updates a live run of the same name instead, if that can be changed while it runs.
+  bool update = false;   // Updates a live run of the same name instead, if that can be changed while it runs.
   bool restart = false;  // Gives an updated service new replicas even if nothing has changed.
 };
 INSPAN_FIELDS(SubmitParams, project, ask, files_of, update, restart)

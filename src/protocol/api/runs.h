@@ -43,7 +43,7 @@ struct JobView {
   Amounts requested;  // The lower bounds. An amount that the run left out is null.
   Amounts granted;
   Amounts limit;  // An amount is null where the job may burst.
-  Amounts used;  // While the job runs, the latest sample. Afterwards, mean cores, peak memory and mean busy GPUs.
+  Amounts used;   // While the job runs, the latest sample. Afterwards, mean cores, peak memory and mean busy GPUs.
   std::vector<std::string> grant_reasons;
   std::vector<DeviceView> devices;
   std::vector<std::string> notices;
@@ -53,9 +53,9 @@ struct JobView {
   std::optional<std::string> preparing;  // What the job is doing before it starts.
   std::vector<Port> ports;
   std::optional<std::string> outputs;  // The hash of the job's saved outputs.
-  bool guaranteed = false;  // The job is in one of its project's guaranteed cells.
-  std::optional<double> price;  // The job's part of its node's price, in dollars an hour.
-  std::optional<std::string> folder;  // The folder on its node in which the job starts.
+  bool guaranteed = false;             // The job is in one of its project's guaranteed cells.
+  std::optional<double> price;         // The job's part of its node's price, in dollars an hour.
+  std::optional<std::string> folder;   // The folder on its node in which the job starts.
 };
 INSPAN_FIELDS(JobView, job, node, status, attempts, exit_code, reason, requested, granted, limit, used, grant_reasons,
               devices, notices, assigned_at, started_at, finished_at, preparing, ports, outputs, guaranteed, price,
@@ -158,11 +158,11 @@ struct Plan {
   std::string user;
   std::string runs_in;  // Either "host" or "container".
   std::optional<std::string> image;
-  std::string unix_user;  // The account of a host job.
-  std::optional<std::string> waits_for;  // Why the run would not start now.
+  std::string unix_user;                  // The account of a host job.
+  std::optional<std::string> waits_for;   // Why the run would not start now.
   std::optional<std::string> active_run;  // The live run of the same name, which must end first unless `update` is set.
-  std::optional<std::string> update;  // How that run would be changed while it runs: none, in_place or rolling.
-  std::vector<JobView> jobs;  // Where each job would run: now or, if it must wait, once there is room.
+  std::optional<std::string> update;      // How that run would be changed while it runs: none, in_place or rolling.
+  std::vector<JobView> jobs;              // Where each job would run: now or, if it must wait, once there is room.
   std::optional<Why> why;
   std::vector<Victim> evicts;
   // The next four fields have the project's defaults filled in.

@@ -39,7 +39,7 @@ struct ProjectUsage {
   Amounts guaranteed;
   Amounts requested;  // The requests of the running jobs. Where a job names no amount, its grant counts.
   Amounts granted;
-  Amounts used;  // An amount is null if any job's use of it is unknown.
+  Amounts used;      // An amount is null if any job's use of it is unknown.
   Amounts in_cells;  // The part of `granted` that is guaranteed.
   Amounts limit;
   Amounts waiting;  // The least that the project's queued runs ask for.

@@ -73,8 +73,8 @@ Result<ChunkLocation> locate(const std::string& path, const std::string& hash) {
       high = middle;
     } else {
       ChunkLocation location{std::move(pack),
-                  static_cast<std::int64_t>(decode_length(row.substr(kHashLength))),
-                  {static_cast<std::int64_t>(decode_length(row.substr(kHashLength + kLengthSize)))}};
+                             static_cast<std::int64_t>(decode_length(row.substr(kHashLength))),
+                             {static_cast<std::int64_t>(decode_length(row.substr(kHashLength + kLengthSize)))}};
       if (location.size > kChunkSize) break;
       return location;
     }

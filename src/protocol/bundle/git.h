@@ -6,8 +6,8 @@
 
 #include "core/model/spec.h"
 #include "protocol/bundle/differences.h"
-#include "protocol/bundle/git_command.h"
 #include "protocol/bundle/file_listing.h"
+#include "protocol/bundle/git_command.h"
 
 namespace inspan::bundle {
 

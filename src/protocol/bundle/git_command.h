@@ -11,8 +11,8 @@
 namespace inspan::bundle {
 
 struct GitStreams {
-  int input = -1;  // By default git reads nothing.
-  int output = -1;  // By default git's output is returned.
+  int input = -1;                   // By default git reads nothing.
+  int output = -1;                  // By default git's output is returned.
   std::string* warnings = nullptr;  // If set, this gets git's standard error even on success.
 };
 

@@ -145,8 +145,7 @@ Result<> EntryValidator::add(const Entry& entry) {
 
 Result<> SizeTally::add(const Entry& entry) {
   if (++entries_ > kMaxEntries) {
-    return fail(ErrorKind::too_large, "{} have more than the limit of {} files, folders and links", what_,
-                kMaxEntries);
+    return fail(ErrorKind::too_large, "{} have more than the limit of {} files, folders and links", what_, kMaxEntries);
   }
   if (entry.size > limit_ - size_) {
     return fail(ErrorKind::too_large, "{} pass the limit of {} (the server's {}) at {}, which is {}", what_,

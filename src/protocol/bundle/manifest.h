@@ -23,11 +23,11 @@ enum class Kind : char { folder = 'd', file = 'f', link = 'l' };
 // One file, folder or symbolic link in a bundle.
 struct Entry {
   Kind kind = Kind::file;
-  int mode = 0;  // The permission bits only.
-  std::int64_t time = 0;  // The mtime in nanoseconds since 1970, or 0 if unknown.
-  Bytes size;  // Zero except for a file.
-  std::string path;  // Relative to the bundle's top.
-  std::string target;  // Set only for a link.
+  int mode = 0;                     // The permission bits only.
+  std::int64_t time = 0;            // The mtime in nanoseconds since 1970, or 0 if unknown.
+  Bytes size;                       // Zero except for a file.
+  std::string path;                 // Relative to the bundle's top.
+  std::string target;               // Set only for a link.
   std::vector<std::string> chunks;  // The chunks' hashes. Every chunk but the last is kChunkSize long.
 
   Bytes size_of_chunk(std::size_t index) const;

@@ -30,11 +30,12 @@ using Heartbeat = std::function<Result<>()>;
 Heartbeat heartbeat_on(Wire& wire) {
   constexpr int kFoundPerBeat = 256;
   return [&wire, found = 0]() mutable {
-    return ++found % kFoundPerBeat != 0 ? Result<>() : wire.send(MessageType::busy).and_then([&] { return wire.flush(); });
+    return ++found % kFoundPerBeat != 0 ? Result<>()
+                                        : wire.send(MessageType::busy).and_then([&] { return wire.flush(); });
   };
 }
 
-Time time_of(const statx_timestamp& stamp) {
+Time modified_time_of(const statx_timestamp& stamp) {
   constexpr std::int64_t kLatest = 9'000'000'000;
   return Time(std::chrono::seconds(std::clamp<std::int64_t>(stamp.tv_sec, 0, kLatest)) +
               Duration(stamp.tv_nsec / 1'000'000));
@@ -62,8 +63,8 @@ struct Fingerprint {
     const bool is_folder = S_ISDIR(status.stx_mode);
     const statx_timestamp& time = is_folder ? status.stx_btime : status.stx_ctime;
     sum += boost::hash_value(std::tuple(status.stx_ino, is_folder ? 0 : status.stx_size, time.tv_sec, time.tv_nsec));
-    changed = std::max(changed, time_of(time));
-    if (!is_folder) modified = std::max(modified, time_of(status.stx_mtime));
+    changed = std::max(changed, modified_time_of(time));
+    if (!is_folder) modified = std::max(modified, modified_time_of(status.stx_mtime));
   }
 
   std::string text() const { return std::to_string(sum); }
@@ -98,7 +99,7 @@ bool leads_to_scratch(const FileListing::FoundEntry& link, const Scratch& scratc
   const std::string target = fs::canonical(link.source, code);
   const std::optional<struct statx> status = code ? std::nullopt : status_of(target);
   if (!status || (!S_ISREG(status->stx_mode) && !S_ISDIR(status->stx_mode))) return false;
-  const Time made = time_of((status->stx_mask & STATX_BTIME) != 0 ? status->stx_btime : status->stx_ctime);
+  const Time made = modified_time_of((status->stx_mask & STATX_BTIME) != 0 ? status->stx_btime : status->stx_ctime);
   const auto holds_it = [&](const std::string& folder) { return is_below(target, folder); };
   const bool holds_the_link = is_below(fs::canonical(os::parent_of(link.source), code), target);
   return made >= scratch.since - kTick && !holds_the_link && std::ranges::any_of(scratch.folders, holds_it) &&
@@ -148,7 +149,7 @@ std::string named(std::vector<std::string> outputs) {
 
 // Returns what is wrong with the outputs. The text is empty if the job has made all its outputs and all are saved.
 std::string describe_problems(const std::vector<std::string>& missing, const std::vector<std::string>& stale,
-                         const FileListing& listing) {
+                              const FileListing& listing) {
   std::vector<std::string> parts = listing.losses();
   if (!parts.empty()) parts.front().insert(0, "its outputs were not all saved: ");
   if (!stale.empty()) {
@@ -179,7 +180,8 @@ Result<> stamp_outputs(Wire& wire, OutputRequest request) {
 Result<> send_outputs(Wire& wire, const OutputRequest& request) {
   const Heartbeat heartbeat = heartbeat_on(wire);
   SizeTally tally = SizeTally::of_outputs(request.limit);
-  FileListing listing(tally, request.all_or_nothing ? FileListing::Unreadable::left_out : FileListing::Unreadable::lost, heartbeat);
+  FileListing listing(tally, request.all_or_nothing ? FileListing::Unreadable::left_out : FileListing::Unreadable::lost,
+                      heartbeat);
   std::vector<Output> outputs = request.outputs;
   // The required outputs go first, so that optional ones cannot use up the size limit.
   std::ranges::stable_sort(outputs, {}, &Output::optional);

@@ -31,8 +31,8 @@ INSPAN_FIELDS(Scratch, since, folders, exceptions)
 struct OutputRequest {
   std::vector<Output> outputs;
   Bytes limit;
-  bool all_or_nothing = false;  // If true, passing the limit is a failure. Otherwise what fits is saved.
-  Scratch scratch;  // A link into this storage is saved as the content that it leads to.
+  bool all_or_nothing = false;    // If true, passing the limit is a failure. Otherwise what fits is saved.
+  Scratch scratch;                // A link into this storage is saved as the content that it leads to.
   std::optional<Time> own_since;  // An output that was modified since this time is the run's own, and gets no stamp.
 };
 INSPAN_FIELDS(OutputRequest, outputs, limit, all_or_nothing, scratch, own_since)

@@ -21,7 +21,8 @@ void Pins::release_if(const std::function<bool(const Pin&, Duration)>& is_over) 
   });
 }
 
-Result<> Pins::while_locked(const std::string& store, const std::function<Result<>(const std::vector<Pin>&)>& work) const {
+Result<> Pins::while_locked(const std::string& store,
+                            const std::function<Result<>(const std::vector<Pin>&)>& work) const {
   const std::scoped_lock lock(mutex_);
   return work(list(store));
 }

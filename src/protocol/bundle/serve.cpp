@@ -106,7 +106,8 @@ int serve(os::Fd socket) {
     const Result<> outcome = answer(wire, *request);
     if (outcome) continue;
     const Error& error = outcome.error();
-    std::ignore = wire.send(error.kind == ErrorKind::no_space ? MessageType::disk_full : MessageType::failure, error.message);
+    std::ignore =
+        wire.send(error.kind == ErrorKind::no_space ? MessageType::disk_full : MessageType::failure, error.message);
     std::ignore = wire.flush();
     return 1;
   }

@@ -45,7 +45,8 @@ Result<Batch> Store::read(const std::vector<std::string>& hashes) const {
     if (!is_hash(hash)) return fail(ErrorKind::invalid, "{} is not a hash", in_quotes(hash));
     INSPAN_TRY(content, blobs_->content(hash));
     if (!budget.take({std::ssize(content)})) {
-      return fail(ErrorKind::too_large, "the limit is {} and {} chunks at a time", to_text(kMaxBatchBytes), kMaxBatchChunks);
+      return fail(ErrorKind::too_large, "the limit is {} and {} chunks at a time", to_text(kMaxBatchBytes),
+                  kMaxBatchChunks);
     }
     if (os::sha256_hex(content) != hash) {
       INSPAN_CHECK(blobs_->drop(hash));

@@ -17,7 +17,7 @@ std::size_t digest_of(const std::string& hash);
 // What is left in a store after a sweep.
 struct SweepResult {
   std::vector<StoredBundle> bundles;  // The least recently used come first.
-  Digests loose;  // The chunks that are in no bundle, and are still within their grace period.
+  Digests loose;                      // The chunks that are in no bundle, and are still within their grace period.
 };
 
 // The hooks through which a quota is enforced. `admit` decides whether a store may take more bytes, and `charge` is

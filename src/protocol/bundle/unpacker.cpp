@@ -56,7 +56,8 @@ Result<> Unpacker::enter(const Entry& entry) {
   }
   const bool made = ::mkdirat(current_folder(), name.c_str(), 0700) == 0;
   if (!made && errno != EEXIST) return os::system_failure("create", whole);
-  os::Fd folder(::openat(current_folder(), name.c_str(), (made ? O_RDONLY : O_PATH) | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  os::Fd folder(
+      ::openat(current_folder(), name.c_str(), (made ? O_RDONLY : O_PATH) | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
   if (!folder || ::fstat(folder.get(), &status) != 0) return os::system_failure("open", whole);
   // The setgid bit is kept, since a shared folder hands its group down through it.
   if (made) ::fchmod(folder.get(), (entry.mode & ~mask_ & 0777) | 0700 | (status.st_mode & S_ISGID));

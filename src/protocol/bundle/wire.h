@@ -17,7 +17,7 @@
 namespace inspan::bundle {
 
 enum class MessageType : char {
-  put = 'P',  // The body is an IfExists, and then the destination.
+  put = 'P',    // The body is an IfExists, and then the destination.
   stamp = 'T',  // The body is an OutputRequest as JSON, as it is for `get`.
   get = 'G',
   entry = 'E',
@@ -26,7 +26,7 @@ enum class MessageType : char {
   notice = 'N',
   skip = 'S',
   end = 'Z',
-  failure = 'F',  // The body is the error's message.
+  failure = 'F',    // The body is the error's message.
   disk_full = 'D',  // The body is the error's message.
 };
 

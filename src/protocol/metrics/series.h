@@ -14,7 +14,7 @@ struct Series {
   std::string_view unit;
   std::string_view help;
   std::string_view old_name;  // The name that the series used to have in HAMi.
-  bool on_agents = false;  // Agents export the series, as well as the server.
+  bool on_agents = false;     // Agents export the series, as well as the server.
 
   constexpr bool has_zone() const { return name.starts_with("hami_") && name != "hami_build_info"; }
 };

@@ -11,9 +11,9 @@ namespace inspan::session {
 
 struct CallOptions {
   std::vector<std::string> argv;  // Empty to run the shell.
-  bool terminal = false;  // Asks for a pseudo-terminal with our TERM and our terminal's size.
-  bool input = true;  // If false, the command's standard input is empty.
-  int resized = -1;  // A non-blocking descriptor that has a byte to read when our terminal's size has changed.
+  bool terminal = false;          // Asks for a pseudo-terminal with our TERM and our terminal's size.
+  bool input = true;              // If false, the command's standard input is empty.
+  int resized = -1;       // A non-blocking descriptor that has a byte to read when our terminal's size has changed.
   bool recorded = false;  // Marks the command of a run on a terminal, whose output also goes into the job's log.
 };
 

@@ -20,7 +20,7 @@ constexpr int kCannotRun = 126;
 constexpr int kNotFound = 127;
 
 [[noreturn]] void run_child(const Program& program, const std::array<int, 3>& streams,
-                         const std::optional<Terminal>& terminal) {
+                            const std::optional<Terminal>& terminal) {
   ::setsid();
   for (int fd = 0; fd < 3; ++fd) ::dup2(streams.at(fd), fd);
   if (terminal) {

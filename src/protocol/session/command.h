@@ -15,7 +15,7 @@ namespace inspan::session {
 
 struct Terminal {
   std::uint32_t size = 0;  // The rows are in the upper 16 bits, and the columns in the lower.
-  std::string type;  // The value of TERM.
+  std::string type;        // The value of TERM.
 };
 
 // A started command, with our non-blocking ends of its standard streams. On a terminal, `input` and `output` are both

@@ -129,14 +129,15 @@ Response status(StatusCode code, std::string_view message) {
 Response outcome(bool succeeded) {
   if (succeeded) return status(StatusCode::ok, "");
   const StatusCode code = errno == ENOENT || errno == ENOTDIR ? StatusCode::no_such_file
-                    : errno == EACCES || errno == EPERM ? StatusCode::denied
-                                                        : StatusCode::failure;
+                          : errno == EACCES || errno == EPERM ? StatusCode::denied
+                                                              : StatusCode::failure;
   return status(code, std::strerror(errno));
 }
 
 Response one_name(const std::filesystem::path& path, const std::error_code& code) {
   errno = code.value();
-  return code ? outcome(false) : Response{ResponseType::name, number(1) + encode_string(path.native()) + encode_string("") + number(0)};
+  return code ? outcome(false)
+              : Response{ResponseType::name, number(1) + encode_string(path.native()) + encode_string("") + number(0)};
 }
 
 Response real_path(const std::string& path) {

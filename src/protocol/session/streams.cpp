@@ -187,7 +187,8 @@ Result<std::optional<TunnelMessage>> take_tunnel_message(std::string_view& bytes
   const std::size_t length = number_in(bytes.substr(1 + kNumberSize));
   if (length > kStreamWindow) return fail(ErrorKind::failed, "the other end of the tunnel sent nonsense");
   if (bytes.size() < kHeadSize + length) return std::nullopt;
-  const TunnelMessage message{static_cast<StreamSignal>(bytes.front()), number_in(bytes.substr(1)), bytes.substr(kHeadSize, length)};
+  const TunnelMessage message{static_cast<StreamSignal>(bytes.front()), number_in(bytes.substr(1)),
+                              bytes.substr(kHeadSize, length)};
   bytes.remove_prefix(kHeadSize + length);
   return message;
 }

@@ -19,9 +19,9 @@ enum class Kind : std::uint8_t {
   // The caller's request is one of these kinds, except that `terminal` may come before a command.
   port = 1,  // The number of the port to connect to.
   terminal,  // A number for the terminal's size, and then TERM.
-  command,  // The arguments, each ended by a zero byte. With none, the shell is run.
-  line,  // A command line for the shell.
-  sftp,  // No bytes. The job starts an SFTP server.
+  command,   // The arguments, each ended by a zero byte. With none, the shell is run.
+  line,      // A command line for the shell.
+  sftp,      // No bytes. The job starts an SFTP server.
   // A port's number. The job answers with an empty `tunnel` frame, and then both speak the protocol of streams.h.
   tunnel,
 
@@ -30,12 +30,12 @@ enum class Kind : std::uint8_t {
   output,
   errors,
 
-  taken,  // A window update, with the number of further bytes of data that have been passed on.
+  taken,   // A window update, with the number of further bytes of data that have been passed on.
   resize,  // A number for the terminal's new size.
 
   // The job's last frame is one of these, after which the caller hangs up. From a caller, an empty `exit` before its
   // request says that the run ends with this command, whose output then also goes into the job's log.
-  exit,  // The exit code, as a number.
+  exit,    // The exit code, as a number.
   failure  // An error message.
 };
 

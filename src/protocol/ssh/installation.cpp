@@ -113,8 +113,8 @@ std::string shell_assignment(std::string_view name, const std::string& value) {
 }
 
 std::string service_script(const std::string& folder, const std::vector<std::string>& arguments) {
-  const std::string runner =
-      shell_assignment("folder", folder) + "set -- " + shell_line(arguments) + " " + shell_line(kCommonWorkDir) + kRunner;
+  const std::string runner = shell_assignment("folder", folder) + "set -- " + shell_line(arguments) + " " +
+                             shell_line(kCommonWorkDir) + kRunner;
   return shell_assignment("runner", runner) + "printf '%s\\n' \"$runner\" > \"$folder/run\"" + kStart;
 }
 
@@ -151,7 +151,8 @@ bool Installation::has_arguments(const std::vector<std::string>& arguments) cons
 }
 
 Result<> Installation::run(const std::string& script) const {
-  const std::string whole = "set -e\numask 022\n" + shell_assignment("node", node_) + shell_assignment("folder", folder_) + script;
+  const std::string whole =
+      "set -e\numask 022\n" + shell_assignment("node", node_) + shell_assignment("folder", folder_) + script;
   return remote_.run_script(whole, needs_sudo_).map([](const std::string& /*unused*/) {});
 }
 

@@ -59,7 +59,8 @@ class AttemptUsage {
     const auto hours_of = [](const Measurement& level, double unit, double granted) {
       const double hours = in_hours(level.covers);
       const double used = level.mean / unit;
-      return ResourceHours{.used = used * hours, .measured = granted * hours, .unused = std::max(granted - used, 0.0) * hours};
+      return ResourceHours{
+          .used = used * hours, .measured = granted * hours, .unused = std::max(granted - used, 0.0) * hours};
     };
     UsageTotals tally;
     if (sample.cpu) tally.of[kCpus] = hours_of(*sample.cpu, 1000, granted_[kCpus]);
@@ -186,7 +187,8 @@ struct LedgerUpdater {
       INSPAN_TRY(run, store::load_run(sources.state, runs.back()));
       for (const Attempt& attempt : run.jobs) {
         // An attempt that has exited and is only delivering its results is recorded, up to its exit, once it has ended.
-        if (attempt.live() && !attempt.progress.exit) INSPAN_CHECK(record_attempt(*run.submission, attempt, snapshot.now));
+        if (attempt.live() && !attempt.progress.exit)
+          INSPAN_CHECK(record_attempt(*run.submission, attempt, snapshot.now));
       }
     }
     return {};
@@ -214,7 +216,8 @@ struct LedgerUpdater {
       CapacityParts& parts = rate.of[resource];
       if (node_capacity != snapshot.nodes.end() && totals[resource] > 0) {
         parts = node_capacity->second.parts[resource];
-        if (!was_served) parts = {.unhealthy = std::max(totals[resource] - node_capacity->second.granted[resource], 0.0)};
+        if (!was_served)
+          parts = {.unhealthy = std::max(totals[resource] - node_capacity->second.granted[resource], 0.0)};
       }
       parts.total = totals[resource];
     }
@@ -240,7 +243,7 @@ struct LedgerUpdater {
     std::int64_t newest = known;
     for (const store::DatedPriceInterval& each : intervals) {
       const TimeRange span{std::max({each.began, each.id > known ? Time() : since, until - kLedgerRetention}),
-                        std::min(each.ended, until)};
+                           std::min(each.ended, until)};
       INSPAN_CHECK(record_interval(each.interval, {span.first, std::min(span.last, snapshot.serving_since)}, false));
       INSPAN_CHECK(record_interval(each.interval, {std::max(span.first, snapshot.serving_since), span.last}, true));
       newest = std::max(newest, each.id);
@@ -261,8 +264,9 @@ Result<> catch_up(Database& ledger, const Sources& sources, const CapacitySnapsh
     return updater.commit([&] { return updater.record_nodes(); }).and_then([&] { return updater.record_jobs(); });
   }));
   for (bool more = true; more;)
-    INSPAN_CHECK(ledger.transaction(
-        [&] { return compact_ledger(ledger, std::min(snapshot.now, snapshot.trusted_now)).map([&](bool left) { more = left; }); }));
+    INSPAN_CHECK(ledger.transaction([&] {
+      return compact_ledger(ledger, std::min(snapshot.now, snapshot.trusted_now)).map([&](bool left) { more = left; });
+    }));
   return {};
 }
 

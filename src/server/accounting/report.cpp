@@ -135,11 +135,12 @@ struct ReportBuilder {
     if (keeps_nodes) entries_by_node.emplace();
     for (const TimeRange edge : {TimeRange{since, first_day}, TimeRange{last_day, until}}) {
       if (is_known) break;
-      INSPAN_CHECK(each_entry(edge.first, edge.last, [&](const Row& row, const TimeRange& time_range, const UsageTotals& tally) {
-        const double part = time_range.part_within(edge.first, edge.last);
-        add(groups, name(row.bytes(static_cast<int>(dimension)), start_of(time_range.first, kDay)), tally, part);
-        if (keeps_nodes) add(*entries_by_node, row.bytes(static_cast<int>(Dimension::node)), tally, part);
-      }));
+      INSPAN_CHECK(
+          each_entry(edge.first, edge.last, [&](const Row& row, const TimeRange& time_range, const UsageTotals& tally) {
+            const double part = time_range.part_within(edge.first, edge.last);
+            add(groups, name(row.bytes(static_cast<int>(dimension)), start_of(time_range.first, kDay)), tally, part);
+            if (keeps_nodes) add(*entries_by_node, row.bytes(static_cast<int>(Dimension::node)), tally, part);
+          }));
     }
     for (const std::string& project : projects.value_or(std::vector<std::string>{""})) {
       INSPAN_CHECK(
@@ -161,12 +162,13 @@ struct ReportBuilder {
       return groups_by(Dimension::project,
                        [](std::string_view /*unused*/, Time day) { return json::format_time(day); });
     std::map<Time, UsageTotals> hours;
-    INSPAN_CHECK(each_entry(since, until, [&](const Row& /*unused*/, const TimeRange& time_range, const UsageTotals& tally) {
-      for (Time hour = start_of(time_range.first, kHour); hour <= time_range.last; hour += kHour) {
-        const double part = time_range.part_within(std::max(hour, since), std::min(hour + kHour, until));
-        if (part > 0) add_to(hours[hour], tally, part);
-      }
-    }));
+    INSPAN_CHECK(
+        each_entry(since, until, [&](const Row& /*unused*/, const TimeRange& time_range, const UsageTotals& tally) {
+          for (Time hour = start_of(time_range.first, kHour); hour <= time_range.last; hour += kHour) {
+            const double part = time_range.part_within(std::max(hour, since), std::min(hour + kHour, until));
+            if (part > 0) add_to(hours[hour], tally, part);
+          }
+        }));
     Groups groups;
     for (const auto& [hour, tally] : hours) groups[json::format_time(hour)] = tally;
     return groups;

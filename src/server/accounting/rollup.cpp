@@ -65,13 +65,16 @@ Result<> roll_up_to(Database& db, std::int64_t max_entries) {
   INSPAN_TRY(count, db.number("SELECT count(*) FROM jobs WHERE run > ?", {kRolledUpRun}));
   if (count <= max_entries) return {};
   INSPAN_TRY(owners, db.all("SELECT user_name, count(*) FROM jobs WHERE run > ? GROUP BY user_name", {kRolledUpRun},
-                             [](const store::Row& row) { return Result<UserEntries>(UserEntries{row.text(0), row.number(1)}); }));
+                            [](const store::Row& row) {
+                              return Result<UserEntries>(UserEntries{row.text(0), row.number(1)});
+                            }));
   INSPAN_TRY(live_runs, db.numbers("SELECT DISTINCT run FROM live_attempts"));
   const std::set<RunId> live(live_runs.begin(), live_runs.end());
   for (std::int64_t excess = *count - max_entries; excess > 0 && !owners.empty();) {
     const auto largest = std::ranges::max_element(owners, {}, &UserEntries::entries);
     std::optional<std::int64_t> rolled_up;
-    INSPAN_CHECK(db.transaction([&] { return roll_up_batch(db, *largest, live).map([&](auto done) { rolled_up = done; }); }));
+    INSPAN_CHECK(
+        db.transaction([&] { return roll_up_batch(db, *largest, live).map([&](auto done) { rolled_up = done; }); }));
     excess -= rolled_up.value_or(0);
     largest->entries -= rolled_up.value_or(0);
     if (!rolled_up) owners.erase(largest);

@@ -127,7 +127,8 @@ class AgentLinks::AgentConnection {
 
   void handle_hello(Hello hello, std::size_t size) {
     const auto offer = [&links = server_.links, link = peer_.link](std::optional<control::LeaseGrant> grant) {
-      if (grant) links.with_connection(link, [grant](AgentConnection& connection) { connection.set_lease_grant(*grant); });
+      if (grant)
+        links.with_connection(link, [grant](AgentConnection& connection) { connection.set_lease_grant(*grant); });
     };
     auto apply_hello = [peer = peer_, token = token_, hello = std::move(hello), offer](Step& step) -> Result<> {
       // The agent's token may have been revoked since it connected.
@@ -143,12 +144,14 @@ class AgentLinks::AgentConnection {
     };
     // When the callback runs, the orders to kill replaced attempts are already on their way, ahead of any renewal that
     // would thaw those attempts.
-    server_.engine->commit(std::move(apply_hello), [&engine = *server_.engine, &links = server_.links, peer = peer_, offer,
-                                             done = completion_for(&AgentConnection::control_, size)](const Result<>& committed) {
-      if (committed) offer(control::lease_grant(engine.committed(), peer));
-      if (!committed) links.with_connection(peer.link, [](AgentConnection& connection) { connection.close(kCouldNotRecord); });
-      done(std::nullopt);
-    });
+    server_.engine->commit(
+        std::move(apply_hello), [&engine = *server_.engine, &links = server_.links, peer = peer_, offer,
+                                 done = completion_for(&AgentConnection::control_, size)](const Result<>& committed) {
+          if (committed) offer(control::lease_grant(engine.committed(), peer));
+          if (!committed)
+            links.with_connection(peer.link, [](AgentConnection& connection) { connection.close(kCouldNotRecord); });
+          done(std::nullopt);
+        });
   }
 
   Result<> handle_message(std::string_view bytes) {
@@ -207,7 +210,7 @@ void AgentLinks::accept(const Token& token, net::Upgraded connection) {
   const control::Peer peer{token.subject, token.fleet.value_or(""), ++last_link_};
   // A node has only one connection. Otherwise a connection that never says hello could outlive its token.
   with_connection(std::exchange(link_by_node_[peer.node], peer.link),
-               [](AgentConnection& older) { older.close("the node has connected again"); });
+                  [](AgentConnection& older) { older.close("the node has connected again"); });
   const auto link = net::Link::start(server_.loop, std::move(connection), net::Link::Role::opens_channels);
   connections_[peer.link] = std::make_shared<AgentConnection>(server_, token.id, peer, link);
   link->on_closed = [this, peer](const std::string& reason) {
@@ -243,7 +246,8 @@ void AgentLinks::update_sample_interval(const control::State& state, const contr
   interval_valid_until_ = os::Steady::now() + 1s;
   std::size_t senders = 0;
   for (const auto& [name, node] : state.nodes) senders += std::max<std::size_t>(node.attempts.size(), 1);
-  sample_interval_ = std::clamp<Duration>(std::chrono::seconds(senders / kBatchesEachSecond), api::kDefaultSampleInterval, kMaxSampleInterval);
+  sample_interval_ = std::clamp<Duration>(std::chrono::seconds(senders / kBatchesEachSecond),
+                                          api::kDefaultSampleInterval, kMaxSampleInterval);
 }
 
 void AgentLinks::on_committed(const control::State& state, store::Database& db, const control::StepResult& outcome) {
@@ -255,7 +259,8 @@ void AgentLinks::on_committed(const control::State& state, store::Database& db, 
       auto assignment = assignment_of(server_, db, state, order.key);
       // The agent reconnects, and its next hello makes the server send the assignment again.
       if (!assignment)
-        with_connection(dispatch.link, [](AgentConnection& connection) { connection.close("the store is out of reach"); });
+        with_connection(dispatch.link,
+                        [](AgentConnection& connection) { connection.close("the store is out of reach"); });
       messages.push_back(json::encode(
           api::FromServer{.leader = server_.leader, .assignment = std::move(assignment).value_or(std::nullopt)}));
     }
@@ -282,7 +287,8 @@ void AgentLinks::announce_stop(const net::Callback& then) {
     const control::State& state = server_.engine->committed();
     for (const auto& [name, node] : state.nodes) {
       const auto grant = committed ? control::lease_grant(state, {.node = name, .link = node.link}) : std::nullopt;
-      if (grant) with_connection(node.link, [grant](AgentConnection& connection) { connection.set_lease_grant(*grant); });
+      if (grant)
+        with_connection(node.link, [grant](AgentConnection& connection) { connection.set_lease_grant(*grant); });
     }
     server_.loop.post([this, then] { await_lease_acks(then); });
   };
@@ -295,7 +301,8 @@ void AgentLinks::announce_stop(const net::Callback& then) {
 }
 
 void AgentLinks::await_lease_acks(const net::Callback& then) {
-  if (std::ranges::none_of(connections_, [](const auto& entry) { return entry.second->awaits_lease_ack(); })) return then();
+  if (std::ranges::none_of(connections_, [](const auto& entry) { return entry.second->awaits_lease_ack(); }))
+    return then();
   server_.loop.after(std::chrono::milliseconds(5), [this, then] { await_lease_acks(then); });
 }
 

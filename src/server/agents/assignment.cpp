@@ -23,7 +23,8 @@ Result<> resolve(std::string& text, const std::function<Result<std::string>(cons
   return substitute(text, value_of).map([&](std::string plain) { text = std::move(plain); });
 }
 
-Result<std::string> resolve_address_variable(const std::string& name, const RunSpec& spec, const std::vector<api::Peer>& peers) {
+Result<std::string> resolve_address_variable(const std::string& name, const RunSpec& spec,
+                                             const std::vector<api::Peer>& peers) {
   if (name == "run.args") return "";
   const std::vector<Group> groups = spec.all_groups();
   std::size_t rank = 0;
@@ -74,8 +75,9 @@ Result<> fill_in(const Server& server, store::Database& db, const Submission& su
   assignment.resumption = std::move(resumption);
   assignment.secret = std::move(secret);
   for (std::string& command : assignment.spec.commands) {
-    INSPAN_CHECK(resolve(
-        command, [&](const std::string& name) { return resolve_address_variable(name, submission.spec, assignment.peers); }));
+    INSPAN_CHECK(resolve(command, [&](const std::string& name) {
+      return resolve_address_variable(name, submission.spec, assignment.peers);
+    }));
   }
   return {};
 }
@@ -96,7 +98,7 @@ Result<api::RunSecrets> unseal_private(const Server& server, store::Database& db
 }
 
 Result<api::RunSecrets> with_secrets(const Server& server, store::Database& db, const std::string& project,
-                                  api::RunSecrets secret) {
+                                     api::RunSecrets secret) {
   std::set<std::string> used;
   const auto value_of = [&](const std::string& name) -> Result<std::string> {
     const std::string key = name.substr(name.find('.') + 1);

@@ -20,7 +20,7 @@ Result<api::RunSecrets> unseal_private(const Server& server, store::Database& db
 
 // Substitutes the project's secrets, as they are now, into the templates. A missing secret fails as `invalid`.
 Result<api::RunSecrets> with_secrets(const Server& server, store::Database& db, const std::string& project,
-                                  api::RunSecrets secret);
+                                     api::RunSecrets secret);
 
 // Builds the attempt's assignment, or returns nothing if the attempt has been given up since it was ordered. A problem
 // with the run itself goes into the assignment's `refusal`. This fails only while the store is out of reach.

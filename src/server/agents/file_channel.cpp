@@ -69,12 +69,12 @@ class FileRequestHandler {
       INSPAN_TRY(earlier, store::previous_dev_attempts(state, submission).map_error(as_retryable));
       if (!earlier.saved || earlier.saved->progress.ending->outputs != request.head.saved)
         return fail(ErrorKind::forbidden, "that is not the run's working folder");
-      INSPAN_TRY(batch,
-                 file_store.read(server_.store.outputs(submission.project), {*request.head.saved}, request.head.wanted));
+      INSPAN_TRY(batch, file_store.read(server_.store.outputs(submission.project), {*request.head.saved},
+                                        request.head.wanted));
       answer.batch = std::move(batch);
     } else {
-      INSPAN_TRY(batch, file_store.read(server_.store.uploads(submission.project), bundles_of(submission.origin.uploads),
-                                    request.head.wanted));
+      INSPAN_TRY(batch, file_store.read(server_.store.uploads(submission.project),
+                                        bundles_of(submission.origin.uploads), request.head.wanted));
       answer.batch = std::move(batch);
     }
     return {};

@@ -18,8 +18,10 @@ class GaugeCache {
  public:
   using Gauges = std::shared_ptr<const std::vector<GpuGauges>>;
 
-  void put(const std::string& node, std::vector<GpuGauges> gauges, Duration sample_interval = api::kDefaultSampleInterval) {
-    Entry entry{os::Steady::now() + 4 * sample_interval, std::make_shared<const std::vector<GpuGauges>>(std::move(gauges))};
+  void put(const std::string& node, std::vector<GpuGauges> gauges,
+           Duration sample_interval = api::kDefaultSampleInterval) {
+    Entry entry{os::Steady::now() + 4 * sample_interval,
+                std::make_shared<const std::vector<GpuGauges>>(std::move(gauges))};
     const std::scoped_lock lock(mutex_);
     std::swap(nodes_[node], entry);
   }

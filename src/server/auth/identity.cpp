@@ -145,7 +145,7 @@ Result<std::string> write_identity(const store::Store& store, Database& db, cons
 }  // namespace
 
 Result<std::string> bootstrap_identity(const store::Store& store, Database& db, const config::ServerSettings& settings,
-                              const std::string& server) {
+                                       const std::string& server) {
   if (!store.is_shared()) return write_identity(store, db, settings, server);
   // The writes are fenced by the leader number, so none lands after a takeover or a restore that it did not see. They
   // are safe to repeat, and are retried after a takeover, or after the database has ended a paused transaction.

@@ -31,7 +31,7 @@ Result<Sealer> open_sealer(const store::Store& store, store::Database& db, const
 //
 // Deleting a token file is the way to replace its token. Where there are several servers, each has tokens of its own,
 // which are labelled with `server`.
-Result<std::string> bootstrap_identity(const store::Store& store, store::Database& db, const config::ServerSettings& settings,
-                              const std::string& server);
+Result<std::string> bootstrap_identity(const store::Store& store, store::Database& db,
+                                       const config::ServerSettings& settings, const std::string& server);
 
 }  // namespace inspan::server

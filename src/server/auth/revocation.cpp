@@ -18,7 +18,8 @@ bool is_issued(const Token& token, const Token& origin) {
   return token.subject != origin.subject || (token.kind != TokenKind::user && token.kind != TokenKind::ticket);
 }
 
-api::Revocation plan_revocation(const std::vector<Token>& all, const std::vector<Token>& roots, const Exemptions& exemptions) {
+api::Revocation plan_revocation(const std::vector<Token>& all, const std::vector<Token>& roots,
+                                const Exemptions& exemptions) {
   api::Revocation plan{.revoked = roots};
   std::map<std::int64_t, std::optional<std::int64_t>> parents;  // The parent of each revoked token, by id.
   for (const Token& root : roots) parents[root.id] = root.parent;

@@ -27,7 +27,8 @@ struct Exemptions {
 
 // Works out which tokens are revoked along with `roots`, which are one user's. `all` is in the order of ids. A token
 // that is kept is reparented to its nearest ancestor that is not revoked.
-api::Revocation plan_revocation(const std::vector<Token>& all, const std::vector<Token>& roots, const Exemptions& exemptions);
+api::Revocation plan_revocation(const std::vector<Token>& all, const std::vector<Token>& roots,
+                                const Exemptions& exemptions);
 
 Result<> apply_revocation(store::Database& db, const api::Revocation& revocation);
 

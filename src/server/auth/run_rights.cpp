@@ -25,7 +25,7 @@ Result<SubmitterRights> submitter_rights_of(store::Database& db, const Submissio
   INSPAN_TRY(project, store::find_project(db, submission.project));
   const auto member = std::ranges::find(memberships, submission.project, &Membership::project);
   return SubmitterRights{std::move(user), member != memberships.end() && member->role >= Role::member,
-                  project.value_or(Project{submission.project})};
+                         project.value_or(Project{submission.project})};
 }
 
 std::string why_barred(const SubmitterRights& submitter, const Submission& submission) {

@@ -30,7 +30,8 @@ CatalogLoader::CatalogLoader(Server& server, const Backends& backends)
 
 void CatalogLoader::read_into(autoscaler::BackendInfos& backend_infos) {
   for (const config::BackendSettings& backend : server_.settings.backends) {
-    CatalogEntry& entry = entries_.emplace_back(CatalogEntry{backend.name, backend.catalog, {}, written_at(backend.catalog)});
+    CatalogEntry& entry =
+        entries_.emplace_back(CatalogEntry{backend.name, backend.catalog, {}, written_at(backend.catalog)});
     if (backend.catalog.empty()) continue;
     const catalog::LoadResult loaded = without_secrets(catalog::load(backend.catalog, library_, std::nullopt));
     if (loaded.catalog) entry.due = loaded.catalog->as_of + catalog::kCacheLifetime;

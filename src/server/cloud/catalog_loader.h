@@ -27,8 +27,8 @@ class CatalogLoader {
  private:
   struct CatalogEntry {
     std::string backend;
-    std::string source;  // A path or a URL. It is empty if the backend makes its own catalog.
-    Time due;  // When to refresh a catalog that is not a local file.
+    std::string source;           // A path or a URL. It is empty if the backend makes its own catalog.
+    Time due;                     // When to refresh a catalog that is not a local file.
     std::optional<Time> written;  // The modification time of a local file.
   };
 

@@ -65,7 +65,8 @@ const config::BackendSettings* Provisioner::settings_of(const std::string& backe
 
 void Provisioner::update_tunnel(const std::string& id, const std::optional<Instance>& instance) {
   const config::BackendSettings* backend = instance ? settings_of(instance->lease.offer.backend) : nullptr;
-  const bool wanted = backend != nullptr && server_.settings.tunnels_to(*backend) && instance->stage != InstanceStage::deleting;
+  const bool wanted =
+      backend != nullptr && server_.settings.tunnels_to(*backend) && instance->stage != InstanceStage::deleting;
   server_.loop.post([this, id, kept = wanted ? instance : std::nullopt] {
     if (stopping_.stop_requested()) return;
     tunnels_.set(id, kept ? kept->address : "");
@@ -78,7 +79,8 @@ void Provisioner::update_tunnel(const std::string& id, const std::optional<Insta
 void Provisioner::on_tunnel_failure(const std::string& id) {
   if (is_opening_firewall_.exchange(true)) return;
   start_call_thread([this, instance = tunnelled_.at(id)] {
-    const std::string error = os::redacted(backends_.at(instance.lease.offer.backend)->allow_server_access(instance).message);
+    const std::string error =
+        os::redacted(backends_.at(instance.lease.offer.backend)->allow_server_access(instance).message);
     if (std::exchange(firewall_error_, error) != error && !error.empty())
       log::warn("the firewall of {} may not admit the server: {}", instance.node, error);
     is_opening_firewall_ = false;

@@ -66,7 +66,7 @@ class Provisioner {
   // The instances that have tunnels, by id. Only the event loop's thread uses this.
   std::map<std::string, Instance> tunnelled_;
   std::atomic<bool> is_opening_firewall_ = false;  // A call of `allow_server_access` is under way.
-  std::string firewall_error_;  // The error of the latest such call.
+  std::string firewall_error_;                     // The error of the latest such call.
   std::mutex mutex_;
   std::list<CallThread> call_threads_;
 };

@@ -110,7 +110,10 @@ void Engine::run() {
     for (const auto& dequeued : group.changes)
       queue_->finish(dequeued, std::min(spent / std::ssize(group.changes), kMaxCostOfChange));
     const bool has_jumped = clock_.take_jump();
-    if (const Result<> recovered = !commit_result ? roll_back(commit_result.error()) : has_jumped ? reload() : commit_result; !recovered) {
+    if (const Result<> recovered = !commit_result ? roll_back(commit_result.error())
+                                   : has_jumped   ? reload()
+                                                  : commit_result;
+        !recovered) {
       return effects_.fatal_error(recovered.error());
     }
   }

@@ -28,7 +28,7 @@ class FairQueue : public std::enable_shared_from_this<FairQueue<Item, Clock>> {
   static constexpr Bytes kMaxMemoryPerOwner = kMegabyte * 32;
 
   struct Options {
-    int max_running = 1;  // The most items of one named owner that may be in progress at once.
+    int max_running = 1;         // The most items of one named owner that may be in progress at once.
     double throttled_share = 1;  // The part of one thread's time that each throttled owner gets.
   };
 
@@ -187,7 +187,8 @@ class FairQueue : public std::enable_shared_from_this<FairQueue<Item, Clock>> {
     if (owners_.size() < std::max(kAlwaysKept, 2 * owners_after_eviction_)) return;
     std::erase_if(owners_, [now = Clock::now()](const Entry& entry) {
       const OwnerState& state = entry.second;
-      return state.is_empty() && state.running == 0 && state.memory == std::array<Bytes, 2>() && state.not_before <= now;
+      return state.is_empty() && state.running == 0 && state.memory == std::array<Bytes, 2>() &&
+             state.not_before <= now;
     });
     owners_after_eviction_ = owners_.size();
   }

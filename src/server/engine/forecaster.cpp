@@ -39,7 +39,8 @@ struct Forecaster::Task {
 // A snapshot, with a cache of the answers that were lately computed from it.
 class Forecaster::CachedSnapshot {
  public:
-  CachedSnapshot(std::int64_t own_version, SchedulerSnapshot snapshot) : version(own_version), snapshot_(std::move(snapshot)) {}
+  CachedSnapshot(std::int64_t own_version, SchedulerSnapshot snapshot)
+      : version(own_version), snapshot_(std::move(snapshot)) {}
 
   std::optional<std::string> answer(const Task& task) {
     std::unique_lock lock(mutex_);
@@ -73,7 +74,8 @@ class Forecaster::CachedSnapshot {
 };
 
 Forecaster::Forecaster(Engine& engine)
-    : engine_(engine), queue_(std::make_shared<FairQueue<Task>>(FairQueue<Task>::Options{1, kForecasterThrottledShare})) {
+    : engine_(engine),
+      queue_(std::make_shared<FairQueue<Task>>(FairQueue<Task>::Options{1, kForecasterThrottledShare})) {
   for (int count = 0; count < kForecasterThreads; ++count) threads_.emplace_back([this] { run(); });
 }
 
@@ -88,7 +90,8 @@ void Forecaster::stop() {
 }
 
 void Forecaster::answer(Call& call, Kind kind, std::string cache_key, Forecast forecast) {
-  queue_->put(call.work_owner, {call.shared_from_this(), kind, engine_.version(), std::move(cache_key), std::move(forecast)});
+  queue_->put(call.work_owner,
+              {call.shared_from_this(), kind, engine_.version(), std::move(cache_key), std::move(forecast)});
 }
 
 void Forecaster::run() {

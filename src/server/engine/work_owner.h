@@ -16,7 +16,8 @@ CpuTime thread_cpu_time();
 // in the terms of fair queueing. One owner's work is done in order, and owners share the time.
 struct WorkOwner {
   std::string name;  // The name is empty for the server's own work, which has no limits.
-  bool is_throttled = false;  // Throttled work gets only a part of the threads' time, even if they have nothing else to do.
+  bool is_throttled =
+      false;  // Throttled work gets only a part of the threads' time, even if they have nothing else to do.
 };
 
 // Work that continues a request goes ahead of its owner's new requests.

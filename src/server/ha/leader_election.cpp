@@ -9,7 +9,7 @@ namespace inspan::server {
 using namespace std::chrono_literals;
 
 LeaderElection::LeaderElection(const store::Store& store, std::string holder, std::string url,
-                       std::function<void(std::int64_t)> on_lead, std::function<void()> on_standby)
+                               std::function<void(std::int64_t)> on_lead, std::function<void()> on_standby)
     : store_(store),
       holder_(std::move(holder)),
       url_(std::move(url)),

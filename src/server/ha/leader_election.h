@@ -22,8 +22,8 @@ class LeaderElection {
 
   // Starts the election's thread. `store` must outlive it. `on_lead` is called once, on that thread, with the new
   // leader number. So is `on_standby`, if another server is found to lead before that.
-  LeaderElection(const store::Store& store, std::string holder, std::string url, std::function<void(std::int64_t)> on_lead,
-             std::function<void()> on_standby);
+  LeaderElection(const store::Store& store, std::string holder, std::string url,
+                 std::function<void(std::int64_t)> on_lead, std::function<void()> on_standby);
 
   // Releases the lease, so that a standby takes over at once.
   ~LeaderElection() = default;

@@ -76,8 +76,9 @@ void Call::start() {
 }
 
 void Call::resume(std::function<Result<>(StoreReaders&)> next) {
-  server.request_pool->post([self = shared_from_this(), next = std::move(next)](StoreReaders& store) { self->work(store, next); },
-                       work_owner, Arrival::continuing);
+  server.request_pool->post(
+      [self = shared_from_this(), next = std::move(next)](StoreReaders& store) { self->work(store, next); }, work_owner,
+      Arrival::continuing);
 }
 
 void Call::work(StoreReaders& store, const std::function<Result<>(StoreReaders&)>& next) {

@@ -58,8 +58,8 @@ struct Call : std::enable_shared_from_this<Call> {
   Server& server;
   net::Request request;
   net::Reply reply;
-  Token token;  // The token's subject is the user, or the agent's node.
-  User user;  // This is set only for a user's token.
+  Token token;          // The token's subject is the user, or the agent's node.
+  User user;            // This is set only for a user's token.
   std::string project;  // This is set only for a route that needs a role in a project.
   Role role = Role::read_only;
   os::Steady::time_point arrived = os::Steady::now();

@@ -10,11 +10,11 @@ namespace inspan::server {
 
 struct ListenConfig {
   bool tls = false;
-  std::string local_url;  // The URL for this machine's CLI and agent.
+  std::string local_url;   // The URL for this machine's CLI and agent.
   std::string public_url;  // The URL for everyone else.
   // If so, every caller is shown the cluster's own certificate, and not the one in the settings.
   bool only_cluster_certificate = false;
-  std::string host;  // The address that the server listens on.
+  std::string host;     // The address that the server listens on.
   std::string own_url;  // The URL of this very server, and not of whichever one leads.
 };
 

@@ -44,8 +44,9 @@ proxy::Hooks ProxyAdapter::hooks() {
   return {.authorize =
               [this](const proxy::Credential& credential, std::function<void(Result<Token>)> answer) {
                 reader_->post([credential, answer = std::move(answer)](StoreReaders& store) {
-                  answer(credential.token ? authorize_member(store.state, *credential.token, credential.project)
-                                          : authorize_member(store.state, credential.authorization, credential.project));
+                  answer(credential.token
+                             ? authorize_member(store.state, *credential.token, credential.project)
+                             : authorize_member(store.state, credential.authorization, credential.project));
                 });
               },
           .rights_version = [this] { return server_.auth_cache.generation(); },
@@ -97,8 +98,8 @@ void ProxyAdapter::start() {
 }
 
 void ProxyAdapter::put(const control::State& state, store::Database& db, const Run& service) {
-  proxy::ServiceInfo facts{service.id(), service.submission->project, service.submission->name,
-                            *service.spec().service, service.state.serving->wanted};
+  proxy::ServiceInfo facts{service.id(), service.submission->project, service.submission->name, *service.spec().service,
+                           service.state.serving->wanted};
   facts.is_stopping = service.state.verdict.has_value();
   for (const Run* replica : control::replicas_of(state, service)) {
     if (replica->state.status != Status::running) continue;

@@ -18,7 +18,8 @@ Result<StoreReaders> StoreReaders::open(const store::Store& from) {
 
 RequestPool::RequestPool(std::vector<StoreReaders> readers) : readers_(std::move(readers)) {
   const int count = static_cast<int>(readers_.size());
-  queue_ = std::make_shared<FairQueue<Work>>(FairQueue<Work>::Options{std::max(count - 1, 1), count * kPoolThrottledShare});
+  queue_ =
+      std::make_shared<FairQueue<Work>>(FairQueue<Work>::Options{std::max(count - 1, 1), count * kPoolThrottledShare});
   for (StoreReaders& own : readers_) threads_.emplace_back([this, &own] { run(own); });
 }
 

@@ -41,10 +41,10 @@ void read_body_and_start(const CallPtr& call, const Caller& caller) {
 
 Router::Router() {
   for (const auto add_routes :
-       {add_cluster_routes, add_submit_routes,  add_run_routes,      add_log_routes,     add_metrics_routes,
-        add_node_routes,    add_renting_routes, add_user_routes,     add_project_routes, add_policy_routes,
-        add_usage_routes,   add_accounting_routes,  add_overview_routes, add_page_routes,    add_file_routes,
-        add_session_routes, add_restore_routes, add_pod_routes,      add_scrape_route,   add_openapi_route}) {
+       {add_cluster_routes, add_submit_routes,     add_run_routes,      add_log_routes,     add_metrics_routes,
+        add_node_routes,    add_renting_routes,    add_user_routes,     add_project_routes, add_policy_routes,
+        add_usage_routes,   add_accounting_routes, add_overview_routes, add_page_routes,    add_file_routes,
+        add_session_routes, add_restore_routes,    add_pod_routes,      add_scrape_route,   add_openapi_route}) {
     add_routes(*this);
   }
 }
@@ -55,14 +55,16 @@ void Router::take(Server& server, Result<net::Request> request, net::Reply reply
   call->handle = [this](Call& again, StoreReaders& store) { return dispatch(again, store); };
   std::string hash = api::hash_token(net::header(call->request.headers, "authorization"));
   const std::optional<Caller> known = server.caller_cache.find(hash);
-  if (known && known->generation == server.auth_cache.generation() && known->expires_at.value_or(Time::max()) > os::now())
+  if (known && known->generation == server.auth_cache.generation() &&
+      known->expires_at.value_or(Time::max()) > os::now())
     return read_body_and_start(call, *known);
 
   if (!known && server.caller_cache.pending_checks >= kMaxPendingChecks)
     return refuse_with_retry_after(*call, {ErrorKind::unavailable, "the server has too many tokens to check"});
   ++server.caller_cache.pending_checks;
-  call->work_owner = known ? server.caller_cache.work_owner_for(*known)
-                     : server.caller_cache.work_owner_for_anonymous("tokens from " + call->reply.connection().peer());
+  call->work_owner =
+      known ? server.caller_cache.work_owner_for(*known)
+            : server.caller_cache.work_owner_for_anonymous("tokens from " + call->reply.connection().peer());
   const auto check = [this, call, hash = std::move(hash)](StoreReaders& store) {
     --call->server.caller_cache.pending_checks;
     if (!call->reply.connection().is_open()) return;

@@ -16,7 +16,7 @@ using Schema = boost::json::value (*)();
 struct BoundRoute {
   api::RouteInfo info;
   Schema params = nullptr;
-  Schema body = nullptr;  // This is null if the route has no JSON body.
+  Schema body = nullptr;    // This is null if the route has no JSON body.
   Schema answer = nullptr;  // This is null if the answer is not the API's JSON.
   std::function<Result<>(Call&, StoreReaders&, const api::Arguments&)> handle;
 };

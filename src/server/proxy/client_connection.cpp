@@ -20,7 +20,8 @@ constexpr Duration kLinger = 2s;
 
 }  // namespace
 
-ClientConnection::ClientConnection(net::Loop& loop, ServiceDirectory& directory, net::Upgraded connection, std::optional<RunId> own_port)
+ClientConnection::ClientConnection(net::Loop& loop, ServiceDirectory& directory, net::Upgraded connection,
+                                   std::optional<RunId> own_port)
     : loop_(loop),
       directory_(directory),
       stream_(std::move(connection.stream)),
@@ -94,7 +95,8 @@ void ClientConnection::on_head() {
   is_for_api_ = !own_port_ && !directory_.handles(head.target, head["host"]);
   if (is_for_api_) return;
   head_bytes_.clear();
-  if (const std::string_view coding = head["transfer-encoding"]; !coding.empty() && !equals_ignore_case(coding, "chunked")) {
+  if (const std::string_view coding = head["transfer-encoding"];
+      !coding.empty() && !equals_ignore_case(coding, "chunked")) {
     head.keep_alive = false;
     return respond(error_response(501, "the only Transfer-Encoding that is taken is chunked"));
   }
@@ -117,7 +119,8 @@ void ClientConnection::authorize_then(const Credential& credential, void (Client
 void ClientConnection::route_request() {
   const net::Head& head = request_->head;
   Routing routing = directory_.route_request(head, caller_, own_port_);
-  if (const auto* credential = std::get_if<Credential>(&routing)) return authorize_then(*credential, &ClientConnection::route_request);
+  if (const auto* credential = std::get_if<Credential>(&routing))
+    return authorize_then(*credential, &ClientConnection::route_request);
   caller_.checked.clear();
   if (const auto* response = std::get_if<net::Response>(&routing)) return respond(*response);
   if (!request_->is_done() && equals_ignore_case(head["expect"], "100-continue")) {
@@ -157,8 +160,8 @@ void ClientConnection::begin(Destination destination, const std::optional<std::s
   const ServiceInfo& info = destination.service->info();
   budget_name_ = fmt::format("service {}", info.id);
   if (info.spec.auth || request_->is_done()) slot_.begin_request(budget_name_, SIZE_MAX);
-  const auto exchange = exchange_ = std::make_shared<Exchange>(*this, destination.service, request_->head,
-                                                               std::move(destination.route), whole_body);
+  const auto exchange = exchange_ =
+      std::make_shared<Exchange>(*this, destination.service, request_->head, std::move(destination.route), whole_body);
   destination.service->dispatch(exchange);
 }
 
@@ -212,7 +215,8 @@ void ClientConnection::read() {
     if (!count) return self->close();
     self->input_.append(self->buffer_, 0, *count);
     if (*count == kSmallRead) self->buffer_.resize(kLargeRead);
-    if (self->request_ && self->request_->has_head() && self->writing_.empty()) self->last_progress_at_ = os::Steady::now();
+    if (self->request_ && self->request_->has_head() && self->writing_.empty())
+      self->last_progress_at_ = os::Steady::now();
     self->proceed();
   });
 }

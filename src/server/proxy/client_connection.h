@@ -6,8 +6,8 @@
 #include <string>
 
 #include "base/net/connection_budget.h"
-#include "server/proxy/service_directory.h"
 #include "server/proxy/exchange.h"
+#include "server/proxy/service_directory.h"
 
 namespace inspan::proxy {
 
@@ -16,7 +16,8 @@ namespace inspan::proxy {
 class ClientConnection : public std::enable_shared_from_this<ClientConnection> {
  public:
   // `own_port` is the id of the service whose own port accepted the connection, if one did.
-  ClientConnection(net::Loop& loop, ServiceDirectory& directory, net::Upgraded connection, std::optional<RunId> own_port);
+  ClientConnection(net::Loop& loop, ServiceDirectory& directory, net::Upgraded connection,
+                   std::optional<RunId> own_port);
 
   // Reads and forwards as much input as there is room for. `proceed_soon` does so from a later turn of the loop.
   void proceed();

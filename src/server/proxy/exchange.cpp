@@ -10,8 +10,8 @@ constexpr int kMaxTries = 3;
 
 }  // namespace
 
-Exchange::Exchange(ClientConnection& client, std::shared_ptr<ProxiedService> service, const net::Head& request, Route route,
-                   const std::optional<std::string>& whole_body)
+Exchange::Exchange(ClientConnection& client, std::shared_ptr<ProxiedService> service, const net::Head& request,
+                   Route route, const std::optional<std::string>& whole_body)
     : client_(&client),
       service_(std::move(service)),
       route_(std::move(route)),
@@ -133,7 +133,7 @@ void Exchange::on_end(End end) {
   const bool was_undelivered = end == End::refused || end == End::undelivered;
   if (!can_retry_ || !(was_undelivered || is_safe_) || tries_ >= kMaxTries) {
     return fail_with(502, end == End::lost ? fmt::format("the connection to {} was lost", name)
-                                         : name + " closed the connection before it had answered");
+                                           : name + " closed the connection before it had answered");
   }
   // A refused connection resets the count of tries. This cannot loop, because a replica that refuses gets no more
   // requests until its port check passes again.
@@ -179,14 +179,14 @@ void Exchange::tick(os::Steady::time_point now) {
   const ServiceInfo& info = service_->info();
   if (!replica_ && now - last_activity_at_ >= info.spec.wait_timeout) {
     fail_with(503, fmt::format("{0} had no ready replica within its wait_timeout of {1}; `inspan show {0}` says why",
-                             info.name, to_text(info.spec.wait_timeout)));
+                               info.name, to_text(info.spec.wait_timeout)));
   } else if (is_websocket() && info.is_stopping) {
     // A WebSocket is ended at once, because a page that was left open would keep the service's GPUs for the whole of
     // its drain_timeout.
     fail_with(503, "");
   } else if (replica_ && !is_websocket() && now - last_activity_at_ >= info.spec.response_timeout) {
     fail_with(504, fmt::format("{} sent nothing for its response_timeout of {}", replica_->info().name,
-                             to_text(info.spec.response_timeout)));
+                               to_text(info.spec.response_timeout)));
   }
 }
 

@@ -4,8 +4,8 @@
 #include <memory>
 #include <string>
 
-#include "server/proxy/rewrite.h"
 #include "server/proxy/proxied_service.h"
+#include "server/proxy/rewrite.h"
 
 namespace inspan::proxy {
 

@@ -28,8 +28,9 @@ ModelCall call_in(std::string_view target) {
 
 // Returns the project's model services that the caller may use. If there are none and the caller is not authorized,
 // returns that error.
-Result<std::vector<std::shared_ptr<ProxiedService>>> models_for(const ServiceDirectory& directory, const std::string& project,
-                                                        const Result<>& authorized) {
+Result<std::vector<std::shared_ptr<ProxiedService>>> models_for(const ServiceDirectory& directory,
+                                                                const std::string& project,
+                                                                const Result<>& authorized) {
   std::vector<std::shared_ptr<ProxiedService>> services;
   for (const auto& [id, entry] : directory.entries()) {
     const ServiceInfo& info = entry.service->info();
@@ -52,8 +53,9 @@ net::Response no_such_model(const std::string& name, const std::vector<std::shar
   std::vector<std::string> names;
   names.reserve(services.size());
   for (const auto& service : services) names.push_back(service->info().spec.model->name);
-  return error_response(404, fmt::format("no service has the model '{}'; {}", name.substr(0, 200),
-                                  names.empty() ? "the project serves none" : "the models are " + listed(names)));
+  return error_response(404,
+                        fmt::format("no service has the model '{}'; {}", name.substr(0, 200),
+                                    names.empty() ? "the project serves none" : "the models are " + listed(names)));
 }
 
 }  // namespace
@@ -87,7 +89,8 @@ std::optional<net::Response> check_model_body(std::uint64_t size, std::size_t al
                          to_text(kMaxBodyBytes)));
   }
   if (std::cmp_less_equal(all, kMaxBufferedBytes.value)) return std::nullopt;
-  return error_response(503, fmt::format("requests for models hold their limit of {} in all; try again", to_text(kMaxBufferedBytes)));
+  return error_response(
+      503, fmt::format("requests for models hold their limit of {} in all; try again", to_text(kMaxBufferedBytes)));
 }
 
 Routing route_by_model(ServiceDirectory& directory, const std::string& project, const net::Head& request,
@@ -106,9 +109,9 @@ Routing route_by_model(ServiceDirectory& directory, const std::string& project, 
     const Service& spec = service->info().spec;
     if (spec.model->name != name) continue;
     const Route route{.target = spec.model->prefix + call_in(request.target).path,
-                          .on_server_origin = true,
-                          .used_header = spec.auth,
-                          .credential = spec.auth ? std::optional(credential) : std::nullopt};
+                      .on_server_origin = true,
+                      .used_header = spec.auth,
+                      .credential = spec.auth ? std::optional(credential) : std::nullopt};
     return ServiceDirectory::finish_routing({service, route}, request, caller);
   }
   return *authorized ? no_such_model(name, *services) : error_response(authorized->error());

@@ -103,7 +103,8 @@ void ProxiedService::scale() {
     const auto count = info_.desired_replicas.find(group.name);
     if (count == info_.desired_replicas.end()) continue;
     // While another group serves, this one is not needed merely because there are requests.
-    const policy::ScalingContext need{.has_requests = meter.active_requests() > 0, .is_only_group = count->second == all};
+    const policy::ScalingContext need{.has_requests = meter.active_requests() > 0,
+                                      .is_only_group = count->second == all};
     auto resize = scaler_.resize(group, count->second, need, os::now());
     if (!resize) continue;
     all += resize->count - count->second;

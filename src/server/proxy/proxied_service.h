@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "core/policy/replica_scaler.h"
-#include "server/proxy/rate_limiter.h"
-#include "server/proxy/traffic_meter.h"
 #include "server/proxy/paths.h"
+#include "server/proxy/rate_limiter.h"
 #include "server/proxy/replica.h"
+#include "server/proxy/traffic_meter.h"
 
 namespace inspan::proxy {
 

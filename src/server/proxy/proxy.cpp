@@ -52,7 +52,9 @@ class ThreadedProxy final : public Proxy {
     });
   }
 
-  bool handles(std::string_view target, std::string_view host) const override { return directory_.handles(target, host); }
+  bool handles(std::string_view target, std::string_view host) const override {
+    return directory_.handles(target, host);
+  }
 
   void take_connection(net::Upgraded connection) override {
     connection.stream->move_to(loop_);
@@ -127,7 +129,8 @@ class ThreadedProxy final : public Proxy {
   }
 
   void serve_connection(net::Upgraded connection, std::optional<RunId> own_port) {
-    clients_.emplace_back(std::make_shared<ClientConnection>(loop_, directory_, std::move(connection), own_port))->proceed();
+    clients_.emplace_back(std::make_shared<ClientConnection>(loop_, directory_, std::move(connection), own_port))
+        ->proceed();
     keep_ticking();
   }
 
@@ -142,7 +145,8 @@ class ThreadedProxy final : public Proxy {
     api::ServiceView view{.url = server + service.path() + "/"};
     if (entry.own_url) view.own_url = *entry.own_url + (service.info().spec.strip_prefix ? "" : service.path()) + "/";
     if (directory_.settings().domain) view.url = view.own_url;
-    if (service.info().spec.model) view.model_url = fmt::format("{}{}{}/", server, kModelsPrefix, service.info().project);
+    if (service.info().spec.model)
+      view.model_url = fmt::format("{}{}{}/", server, kModelsPrefix, service.info().project);
     service.describe(view);
     const std::scoped_lock lock(mutex_);
     published_views_[service.info().id] = std::move(view);

@@ -54,7 +54,7 @@ struct Settings {
 // What a caller presents to get access to a project's services.
 struct Credential {
   std::string project;
-  std::string authorization;  // The request's Authorization header, unless there is a `token`.
+  std::string authorization;          // The request's Authorization header, unless there is a `token`.
   std::optional<std::int64_t> token;  // The id of the token behind the request's session cookie.
 
   friend auto operator<=>(const Credential&, const Credential&) = default;

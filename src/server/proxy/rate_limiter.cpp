@@ -7,7 +7,8 @@
 namespace inspan::proxy {
 
 std::optional<Duration> RateLimiter::charge(const std::vector<RateLimit>& limits, const net::Head& head,
-                                        std::string_view target, std::string_view address, os::Steady::time_point now) {
+                                            std::string_view target, std::string_view address,
+                                            os::Steady::time_point now) {
   constexpr std::size_t kMaxCallers = 100'000;
   if (limits.empty()) return std::nullopt;
   const std::string path = net::normalized_path(target);

@@ -38,7 +38,8 @@ class Replica::ProbeAttempt : public Tunnel::StreamHandler {
   using Done = std::function<void(const Result<>&)>;
 
   static void start(net::Loop& loop, Tunnel& tunnel, const std::optional<Probe>& probe, int port, Done done) {
-    const auto probe_attempt = std::make_shared<ProbeAttempt>(loop, tunnel, probe ? request_of(*probe, port) : "", std::move(done));
+    const auto probe_attempt =
+        std::make_shared<ProbeAttempt>(loop, tunnel, probe ? request_of(*probe, port) : "", std::move(done));
     probe_attempt->port_ = port;
     probe_attempt->stream_id_ = tunnel.acquire_stream(probe_attempt, false);
     const Duration timeout = probe.value_or(Probe()).timeout;
@@ -132,9 +133,10 @@ void Replica::on_tunnel_changed() {
 void Replica::schedule_check(Check& check, Duration delay) {
   check.timer.set(delay, [this, &check] {
     if (!tunnel_->is_open() || retired_) return;
-    ProbeAttempt::start(loop_, *tunnel_, check.probe, info_.port, [weak = weak_from_this(), &check](const Result<>& outcome) {
-      if (const auto self = weak.lock()) self->on_check_result(check, outcome);
-    });
+    ProbeAttempt::start(loop_, *tunnel_, check.probe, info_.port,
+                        [weak = weak_from_this(), &check](const Result<>& outcome) {
+                          if (const auto self = weak.lock()) self->on_check_result(check, outcome);
+                        });
   });
 }
 
@@ -150,12 +152,14 @@ void Replica::on_check_result(Check& check, const Result<>& outcome) {
   }
   check.failing_since.reset();
   check.failure.clear();
-  const bool had_passed = std::exchange(check.passes, check.passes || ++check.consecutive_successes >= probe_settings.ready_after);
+  const bool had_passed =
+      std::exchange(check.passes, check.passes || ++check.consecutive_successes >= probe_settings.ready_after);
   if (!check.passes || !probe_settings.until_ready) schedule_check(check, probe_settings.interval);
   if (had_passed) return;
   // The probes begin once the port check has passed.
   for (Check& other : checks_) {
-    if (!check.probe && other.probe && !other.passes && other.consecutive_successes == 0 && !other.failing_since) schedule_check(other, {});
+    if (!check.probe && other.probe && !other.passes && other.consecutive_successes == 0 && !other.failing_since)
+      schedule_check(other, {});
   }
   if (first_failing_check() != nullptr) return;
   if (info_.ready) return on_usable_();
@@ -232,8 +236,9 @@ void Replica::tick(Duration drain_timeout) {
                          check->failure.empty() ? "" : "; ", check->failure);
   }
   if (!reason.empty())
-    hooks_.post(
-        [key = info_.key, reason](control::State& state, Time at) { control::on_replica_unhealthy(state, key, reason, at); });
+    hooks_.post([key = info_.key, reason](control::State& state, Time at) {
+      control::on_replica_unhealthy(state, key, reason, at);
+    });
   if (!info_.ready && check == nullptr)
     hooks_.post([key = info_.key](control::State& state, Time at) { control::on_ready(state, key, at); });
 }
@@ -244,9 +249,10 @@ void Replica::describe(api::ReplicaView& view) const {
     if (info_.ready) view.state = "unreachable";
   } else if (const Check* check = first_failing_check()) {
     if (info_.ready) view.state = "failing";
-    view.reason = !check->failure.empty() || !check->probe
-                      ? check->failure
-                      : fmt::format("{} of {} successes in a row", check->consecutive_successes, check->probe->ready_after);
+    view.reason =
+        !check->failure.empty() || !check->probe
+            ? check->failure
+            : fmt::format("{} of {} successes in a row", check->consecutive_successes, check->probe->ready_after);
   }
 }
 

@@ -17,14 +17,14 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr std::array kHopByHopHeaders = {"connection"sv, "keep-alive"sv,        "proxy-connection"sv,    "te"sv,
-                                  "trailer"sv,    "transfer-encoding"sv, "proxy-authorization"sv, "upgrade"sv};
+                                         "trailer"sv,    "transfer-encoding"sv, "proxy-authorization"sv, "upgrade"sv};
 
 // A client could use these headers to spoof its address, or the proxy has already dealt with them.
 constexpr std::array kProxyOwnedHeaders = {"content-length"sv, "expect"sv, "forwarded"sv, "x-real-ip"sv};
 
 // These response headers apply to a whole origin, so they would reach beyond the service's own path to the web page.
-constexpr std::array kOriginWideHeaders = {"clear-site-data"sv, "service-worker-allowed"sv, "strict-transport-security"sv,
-                                     "alt-svc"sv, "nel"sv};
+constexpr std::array kOriginWideHeaders = {"clear-site-data"sv, "service-worker-allowed"sv,
+                                           "strict-transport-security"sv, "alt-svc"sv, "nel"sv};
 
 bool is_among(const auto& names, std::string_view name) {
   return std::ranges::find(names, name) != names.end();

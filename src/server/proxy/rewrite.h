@@ -15,14 +15,14 @@ inline constexpr std::string_view kSessionCookiePrefix = "inspan-pass-";
 
 // How one request arrived, and where it goes.
 struct Route {
-  std::string target;  // The request's target on the replica.
-  std::string prefix;  // The prefix that was stripped from the target.
+  std::string target;             // The request's target on the replica.
+  std::string prefix;             // The prefix that was stripped from the target.
   bool on_server_origin = false;  // The request came to the web page's origin, and not to the service's own.
-  bool used_header = false;  // The Authorization header was for inspan, and is not forwarded.
-  std::string host;  // The request's Host header.
-  std::string scope;  // The response's redirects and cookies are kept under this path.
-  std::string cookie_tag;  // The service's cookie tag; see scope.h.
-  bool on_own_port = false;  // The request came to the service's own port, on a host that other services share.
+  bool used_header = false;       // The Authorization header was for inspan, and is not forwarded.
+  std::string host;               // The request's Host header.
+  std::string scope;              // The response's redirects and cookies are kept under this path.
+  std::string cookie_tag;         // The service's cookie tag; see scope.h.
+  bool on_own_port = false;       // The request came to the service's own port, on a host that other services share.
   std::optional<Credential> credential;  // The credential that authorized the request, if the service needs one.
 };
 

@@ -39,7 +39,8 @@ std::optional<std::string_view> ServiceDirectory::service_name_in(std::string_vi
   if (!settings_.domain) return std::nullopt;
   host = host.substr(0, host.find(':'));
   const std::size_t dot = host.find('.');
-  if (dot == std::string_view::npos || !equals_ignore_case(host.substr(dot + 1), *settings_.domain)) return std::nullopt;
+  if (dot == std::string_view::npos || !equals_ignore_case(host.substr(dot + 1), *settings_.domain))
+    return std::nullopt;
   return host.substr(0, dot);
 }
 
@@ -78,8 +79,8 @@ Routing ServiceDirectory::finish_routing(Destination destination, const net::Hea
 Routing ServiceDirectory::route_request(const net::Head& request, const Caller& caller, std::optional<RunId> own_port) {
   if (!request.target.starts_with('/')) return error_response(400, "the request's target is not a path");
   if (has_token(request.target))
-    return error_response(400,
-                   "the address holds an inspan token, which the service would see; send it as Authorization: Bearer");
+    return error_response(
+        400, "the address holds an inspan token, which the service would see; send it as Authorization: Bearer");
   if (own_port) {
     const auto entry = entries_.find(*own_port);
     if (entry != entries_.end()) return route_at_own_origin(entry->second, request, caller);
@@ -90,7 +91,8 @@ Routing ServiceDirectory::route_request(const net::Head& request, const Caller& 
     if (first != last) return route_at_own_origin(*first->second, request, caller);
     return error_response(404, fmt::format("no service is named {}", *name));
   }
-  return request.target.starts_with(kModelsPrefix) ? route_models(*this, request, caller) : route_by_path(request, caller);
+  return request.target.starts_with(kModelsPrefix) ? route_models(*this, request, caller)
+                                                   : route_by_path(request, caller);
 }
 
 Routing ServiceDirectory::route_by_path(const net::Head& request, const Caller& caller) {
@@ -114,8 +116,8 @@ Routing ServiceDirectory::route_by_path(const net::Head& request, const Caller& 
   // origin.
   if (entry != nullptr && is_rendered_by_browser(request)) {
     if (entry->own_url) return redirect(307, *entry->own_url + route.target);
-    return error_response(503,
-                   "the server has no free port under services.ports, so it cannot show this service to a browser");
+    return error_response(
+        503, "the server has no free port under services.ports, so it cannot show this service to a browser");
   }
   if (route.used_header) {
     route.credential = header_credential(request, project);
@@ -123,7 +125,8 @@ Routing ServiceDirectory::route_by_path(const net::Head& request, const Caller& 
     if (!authorized) return *route.credential;
     if (!*authorized) return error_response(authorized->error());
   }
-  if (entry == nullptr) return error_response(404, fmt::format("project {} has no service named '{}' now", project, name));
+  if (entry == nullptr)
+    return error_response(404, fmt::format("project {} has no service named '{}' now", project, name));
   return finish_routing({entry->service, std::move(route)}, request, caller);
 }
 

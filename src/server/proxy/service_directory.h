@@ -7,8 +7,8 @@
 #include <variant>
 
 #include "server/proxy/access_cache.h"
-#include "server/proxy/rewrite.h"
 #include "server/proxy/proxied_service.h"
+#include "server/proxy/rewrite.h"
 
 namespace inspan::proxy {
 
@@ -34,7 +34,7 @@ class ServiceDirectory {
   struct Entry {
     std::shared_ptr<ProxiedService> service;
     std::unique_ptr<net::Listener> own_port;  // The listener on the service's own port, if it has one.
-    std::optional<std::string> own_url;  // The URL of the service's own origin, with no slash at its end.
+    std::optional<std::string> own_url;       // The URL of the service's own origin, with no slash at its end.
   };
 
   ServiceDirectory(net::Loop& loop, Settings settings, Hooks hooks)

@@ -18,7 +18,8 @@ struct Purpose {
 constexpr Purpose kLoginLink{"entrance", std::chrono::minutes(1)};
 constexpr Purpose kSessionCookie{"pass", std::chrono::hours(12)};
 
-std::string signed_value(const Hooks& hooks, const Purpose& purpose, RunId service, std::int64_t token, std::int64_t expires_at) {
+std::string signed_value(const Hooks& hooks, const Purpose& purpose, RunId service, std::int64_t token,
+                         std::int64_t expires_at) {
   return fmt::format("{}.{}.{}", token, expires_at,
                      hooks.sign(fmt::format("{} {} {} {}", purpose.name, service, token, expires_at)));
 }
@@ -27,13 +28,14 @@ std::string issue(const Hooks& hooks, const Purpose& purpose, RunId service, std
   return signed_value(hooks, purpose, service, token, (os::now() + purpose.lifetime).time_since_epoch().count());
 }
 
-std::optional<std::int64_t> verified_token(const Hooks& hooks, const Purpose& purpose, RunId service, std::string_view text) {
+std::optional<std::int64_t> verified_token(const Hooks& hooks, const Purpose& purpose, RunId service,
+                                           std::string_view text) {
   std::int64_t token = 0;
   std::int64_t expires_at = 0;
   const char* dot = std::from_chars(text.begin(), text.end(), token).ptr;
   if (dot != text.end()) std::from_chars(dot + 1, text.end(), expires_at);
-  const bool is_valid =
-      Time(Duration(expires_at)) > os::now() && session::constant_time_equals(text, signed_value(hooks, purpose, service, token, expires_at));
+  const bool is_valid = Time(Duration(expires_at)) > os::now() &&
+                        session::constant_time_equals(text, signed_value(hooks, purpose, service, token, expires_at));
   return is_valid ? std::optional(token) : std::nullopt;
 }
 
@@ -55,7 +57,7 @@ net::Response redeem_login_link(const Hooks& hooks, RunId service, const net::He
   const std::string& to = target.query["to"];
   // Only a path of this origin is accepted, to prevent an open redirect.
   const bool is_local_path = to.starts_with('/') && !to.starts_with("//") &&
-                          std::ranges::all_of(to, [](char letter) { return letter > ' ' && letter != '\\'; });
+                             std::ranges::all_of(to, [](char letter) { return letter > ' ' && letter != '\\'; });
   net::Response response = redirect(303, is_local_path ? to : "/");
   response.headers["referrer-policy"] = "no-referrer";
   response.headers["set-cookie"] =

@@ -133,7 +133,8 @@ std::size_t Tunnel::send(StreamId stream, std::string_view bytes) {
 
 void Tunnel::consumed(StreamId stream) {
   std::size_t& unconsumed = streams_.at(stream).unconsumed;
-  if (unconsumed >= kStreamWindow / 4) post({StreamSignal::taken, stream, session::number(std::exchange(unconsumed, 0))});
+  if (unconsumed >= kStreamWindow / 4)
+    post({StreamSignal::taken, stream, session::number(std::exchange(unconsumed, 0))});
 }
 
 void Tunnel::rest(StreamId stream) {
@@ -147,7 +148,8 @@ void Tunnel::close(StreamId stream) {
 }
 
 void Tunnel::close_idle_streams() {
-  for (; !idle_streams_.empty() && os::Steady::now() - idle_streams_.front().second >= kMaxIdleDuration; idle_streams_.pop_front())
+  for (; !idle_streams_.empty() && os::Steady::now() - idle_streams_.front().second >= kMaxIdleDuration;
+       idle_streams_.pop_front())
     close(idle_streams_.front().first);
 }
 

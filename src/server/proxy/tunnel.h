@@ -31,7 +31,7 @@ class Tunnel : public std::enable_shared_from_this<Tunnel> {
     virtual void on_writable() {}
 
     enum class End : std::uint8_t {
-      refused,  // Nothing listens on the port.
+      refused,      // Nothing listens on the port.
       undelivered,  // The replica got nothing that this handler sent.
       closed,
       lost  // The whole tunnel was lost.

@@ -4,8 +4,8 @@
 // memory for each GPU. A measurement is null, one number if it was constant over the span, or [mean, peak, milliseconds
 // covered].
 //
-// A GPU that has any of the measurements after the first two in `kGpuMeasurements` has a fourth cell. That cell is a list: a
-// bit mask of the later measurements that are present, and then those measurements.
+// A GPU that has any of the measurements after the first two in `kGpuMeasurements` has a fourth cell. That cell is a
+// list: a bit mask of the later measurements that are present, and then those measurements.
 #pragma once
 
 #include <string>

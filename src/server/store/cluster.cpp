@@ -52,7 +52,7 @@ Result<std::optional<ClusterRecord>> find_cluster(Database& db) {
       .all("SELECT leader, id, holder, url, restored_from FROM cluster", {},
            [](const Row& row) -> Result<ClusterRecord> {
              return ClusterRecord{row.number(0), row.text(1), row.text(2), row.text(3),
-                            row.is_null(4) ? std::nullopt : std::optional(row.time(4))};
+                                  row.is_null(4) ? std::nullopt : std::optional(row.time(4))};
            })
       .map(first_of<ClusterRecord>);
 }

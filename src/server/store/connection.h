@@ -85,7 +85,7 @@ struct Format {
 
 enum class OpenMode : std::uint8_t {
   read,
-  write,  // A commit survives a loss of power.
+  write,           // A commit survives a loss of power.
   write_unflushed  // A commit survives the end of this process, but perhaps not a loss of power.
 };
 

@@ -85,7 +85,7 @@ Result<> clear_shared(const Store& store, const Format& derived) {
 }  // namespace
 
 Result<CopyCounts> copy_store(const Store& from, const Store& to, const Format& derived,
-                          const std::function<Result<>(Database& state)>& finish) {
+                              const std::function<Result<>(Database& state)>& finish) {
   INSPAN_CHECK(from.open(state_format(), OpenMode::write));
   INSPAN_TRY(source, from.open(state_format(), OpenMode::read));
   INSPAN_CHECK(read_cluster(source));
@@ -101,7 +101,8 @@ Result<CopyCounts> copy_store(const Store& from, const Store& to, const Format& 
     INSPAN_TRY(keys, from.logs()->begun_before(Time::max()));
     for (const AttemptKey& key : keys) INSPAN_CHECK(copy_log(*from.logs()->of(key), *to.logs(), key));
     INSPAN_TRY(blob_store_names, from.blob_store_names());
-    for (const std::string& store_name : blob_store_names) INSPAN_CHECK(from.files(store_name).copy_to(to.files(store_name)));
+    for (const std::string& store_name : blob_store_names)
+      INSPAN_CHECK(from.files(store_name).copy_to(to.files(store_name)));
     copied = {*runs, std::ssize(keys)};
     return target.transaction(
         [&] { return copy_tables(source, target, state_format()).and_then([&] { return finish(target); }); });

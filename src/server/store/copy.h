@@ -16,6 +16,6 @@ struct CopyCounts {
 // `finish` runs within that last transaction. `derived` is the format of a database that is computed from the state; it
 // is copied first, since it must not be ahead of the state.
 Result<CopyCounts> copy_store(const Store& from, const Store& to, const Format& derived,
-                          const std::function<Result<>(Database& state)>& finish);
+                              const std::function<Result<>(Database& state)>& finish);
 
 }  // namespace inspan::store

@@ -27,7 +27,9 @@ class Database {
   using Values = std::initializer_list<Value>;
 
   // `sql` must be a string literal, here and below. Connection describes the rules of the next three functions.
-  Result<> each(const char* sql, Values values, const RowVisitor& visit) { return connection_->each(sql, values, visit); }
+  Result<> each(const char* sql, Values values, const RowVisitor& visit) {
+    return connection_->each(sql, values, visit);
+  }
   Result<> run(const char* sql, Values values = {}) { return each(sql, values, nullptr); }
   Result<> transaction(const std::function<Result<>()>& work) { return connection_->transaction(work); }
 

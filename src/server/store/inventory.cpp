@@ -18,7 +18,8 @@ std::int64_t code_of(Enum value) {
 }
 
 Result<InventoryItem> item_in(const Row& row) {
-  return InventoryItem{static_cast<InventoryItem::Kind>(row.number(3)), *key_in(row), row.text(4), row.time(5), {row.number(6)}};
+  return InventoryItem{
+      static_cast<InventoryItem::Kind>(row.number(3)), *key_in(row), row.text(4), row.time(5), {row.number(6)}};
 }
 
 Result<BundleUse> use_in(const Row& row) {
@@ -99,7 +100,8 @@ Result<> Inventory::remove(InventoryItem item) {
   return put(item);
 }
 
-Result<std::vector<InventoryItem>> Inventory::oldest(RetentionArea area, const std::optional<std::string>& user, Time before, int max_count) {
+Result<std::vector<InventoryItem>> Inventory::oldest(RetentionArea area, const std::optional<std::string>& user,
+                                                     Time before, int max_count) {
   if (!user)
     return db_.all(ITEMS_WHERE "area = ? AND since < ? ORDER BY since, run LIMIT ?", {code_of(area), before, max_count},
                    item_in);

@@ -34,7 +34,7 @@ struct InventoryItem {
   Kind kind = Kind::log;
   AttemptKey key;
   std::string user;  // Empty for the events that belong to no user.
-  Time since;  // The time from which the item's age is counted.
+  Time since;        // The time from which the item's age is counted.
   Bytes size;
 
   RetentionArea area() const { return kind == Kind::log ? RetentionArea::logs : RetentionArea::history; }
@@ -81,7 +81,8 @@ class Inventory {
   Result<> remove(InventoryItem item);
 
   // Returns the oldest items from before that time, of one user or of all.
-  Result<std::vector<InventoryItem>> oldest(RetentionArea area, const std::optional<std::string>& user, Time before, int max_count);
+  Result<std::vector<InventoryItem>> oldest(RetentionArea area, const std::optional<std::string>& user, Time before,
+                                            int max_count);
 
   Result<> put(const BundleUse& use);
   Result<> remove(const BundleUse& use);

@@ -125,7 +125,8 @@ tl::unexpected<Error> failure_of(const PGconn* session, const PGresult* result, 
   // These SQLSTATE prefixes are for connection errors, a read-only database, conflicts between transactions, a lack of
   // resources, locks, and an operator's intervention.
   constexpr std::array kTransientStates{"08", "25006", "40", "53", "55", "57"};
-  const bool is_transient = std::ranges::any_of(kTransientStates, [&](const char* start) { return state.starts_with(start); });
+  const bool is_transient =
+      std::ranges::any_of(kTransientStates, [&](const char* start) { return state.starts_with(start); });
   return fail(is_transient ? ErrorKind::unavailable : ErrorKind::failed, "cannot use {}: {}", name, cause);
 }
 
@@ -203,7 +204,8 @@ void Pipeline::queue(const char* literal, std::span<const Value> values) {
   const auto [statement, is_new] = prepared_.try_emplace(literal, std::to_string(prepared_.size()));
   const char* name = statement->second.c_str();
   if (is_new)
-    failed_to_send_ |= pq().sendPrepare(session_, name, to_postgres_placeholders(literal).c_str(), count, types.data()) == 0;
+    failed_to_send_ |=
+        pq().sendPrepare(session_, name, to_postgres_placeholders(literal).c_str(), count, types.data()) == 0;
   const std::vector<int> formats(values.size(), kBinary);
   failed_to_send_ |=
       pq().sendQueryPrepared(session_, name, count, starts.data(), lengths.data(), formats.data(), kBinary) == 0;

@@ -124,8 +124,8 @@ class Postgres : public Connection {
   Result<> connect() {
     INSPAN_TRY(session, Pipeline::open(url_, application_name_of(leader_)));
     session_ = std::move(session);
-    return session_->script(
-        fmt::format("{} {}", kSettings, mode_ == OpenMode::write_unflushed ? "SET synchronous_commit = off" : kSynchronousCommit));
+    return session_->script(fmt::format(
+        "{} {}", kSettings, mode_ == OpenMode::write_unflushed ? "SET synchronous_commit = off" : kSynchronousCommit));
   }
 
   Result<> begin() {

@@ -9,7 +9,8 @@ namespace {
 
 class PostgresBlobStore : public bundle::BlobStore {
  public:
-  PostgresBlobStore(std::shared_ptr<ConnectionPool> pool, std::string name) : pool_(std::move(pool)), name_(std::move(name)) {}
+  PostgresBlobStore(std::shared_ptr<ConnectionPool> pool, std::string name)
+      : pool_(std::move(pool)), name_(std::move(name)) {}
 
   const std::string& name() const override { return name_; }
 
@@ -101,7 +102,8 @@ class PostgresBlobStore : public bundle::BlobStore {
 
 }  // namespace
 
-std::shared_ptr<const bundle::BlobStore> make_postgres_blob_store(std::shared_ptr<ConnectionPool> pool, std::string name) {
+std::shared_ptr<const bundle::BlobStore> make_postgres_blob_store(std::shared_ptr<ConnectionPool> pool,
+                                                                  std::string name) {
   return std::make_shared<PostgresBlobStore>(std::move(pool), std::move(name));
 }
 

@@ -6,7 +6,8 @@
 
 namespace inspan::store {
 
-std::shared_ptr<const bundle::BlobStore> make_postgres_blob_store(std::shared_ptr<ConnectionPool> pool, std::string name);
+std::shared_ptr<const bundle::BlobStore> make_postgres_blob_store(std::shared_ptr<ConnectionPool> pool,
+                                                                  std::string name);
 
 // Returns the names of the blob stores that have any chunks.
 Result<std::vector<std::string>> list_postgres_blob_stores(ConnectionPool& pool);

@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "base/os/system.h"
-#include "server/store/log_store.h"
 #include "server/store/connection_pool.h"
+#include "server/store/log_store.h"
 
 #define OF_ATTEMPT " WHERE run = ?1 AND job = ?2 AND number = ?3"
 
@@ -82,7 +82,9 @@ class PostgresLogStore : public LogStore {
  public:
   explicit PostgresLogStore(std::shared_ptr<ConnectionPool> pool) : pool_(std::move(pool)) {}
 
-  std::unique_ptr<logs::ReadableLog> of(const AttemptKey& key) const override { return std::make_unique<PostgresLogReader>(pool_, key); }
+  std::unique_ptr<logs::ReadableLog> of(const AttemptKey& key) const override {
+    return std::make_unique<PostgresLogReader>(pool_, key);
+  }
 
   Result<std::vector<AttemptKey>> begun_before(Time time) const override {
     return pool_->with([&](Database& db) {

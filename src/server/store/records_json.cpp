@@ -1,10 +1,10 @@
 // Instantiates the JSON codecs for the model's types that the store keeps as records.
 #include "base/json/codec_impl.h"
+#include "core/model/instance.h"
 #include "core/model/node.h"
 #include "core/model/people.h"
-#include "core/model/instance.h"
-#include "core/model/run.h"
 #include "core/model/project_policy.h"
+#include "core/model/run.h"
 
 INSPAN_BRIEF_JSON(inspan::RunSpec);
 INSPAN_BRIEF_JSON(inspan::RunState);

@@ -36,7 +36,7 @@ Result<bool> restrict_user(Database& later, Database& restored, const User& user
     const auto kept = std::ranges::find(later_memberships, membership.project, &Membership::project);
     if (kept != later_memberships.end() && kept->role >= membership.role) continue;
     INSPAN_CHECK(kept == later_memberships.end() ? delete_member(restored, membership.project, user.name)
-                                            : put_member(restored, *kept));
+                                                 : put_member(restored, *kept));
     has_lost = true;
   }
   return has_lost;

@@ -174,7 +174,7 @@ Result<Run> load_run(Database& db, const std::shared_ptr<const Submission>& know
     return row.record<RunState>(0).map([&](RunState state) { return Run{known, std::move(state), std::move(jobs)}; });
   };
   return require_found(db, known->id,
-                  db.all("SELECT state FROM run_states WHERE run = ?", {known->id}, run_in).map(first_of<Run>));
+                       db.all("SELECT state FROM run_states WHERE run = ?", {known->id}, run_in).map(first_of<Run>));
 }
 
 Result<Run> find_run(Database& db, const std::string& project, const std::string& name_or_id) {

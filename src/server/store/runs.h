@@ -29,7 +29,7 @@ Result<std::optional<RunId>> find_by_idempotency_key(Database& db, const Submiss
 
 // The relevant ended attempts of the dev environments that have the same project, user and name as a submission.
 struct PreviousDevAttempts {
-  std::optional<Attempt> last;  // The last attempt that started.
+  std::optional<Attempt> last;   // The last attempt that started.
   std::optional<Attempt> saved;  // The last attempt whose working folder was saved.
 };
 Result<PreviousDevAttempts> previous_dev_attempts(Database& db, const Submission& submission);
@@ -42,7 +42,7 @@ struct RunQuery {
   bool include_finished = false;
   int limit = 0;
   std::optional<RunId> before;
-  RunId parent = 0;  // Lists this run's child runs, instead of the runs that users submitted.
+  RunId parent = 0;                   // Lists this run's child runs, instead of the runs that users submitted.
   std::optional<std::string> search;  // A part of the name, the user or the commands, in lower case.
   std::optional<std::string> user;
   std::optional<Status> status;

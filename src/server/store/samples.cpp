@@ -20,7 +20,7 @@ constexpr std::int64_t kCoarsest = kTiers.size() - 1;
 constexpr int kSamplesInChunk = 60;
 constexpr int kAttemptsPerBatch = 100;
 
-Result<> insert(Database& db, const AttemptKey& key, std::int64_t tier, const std::vector<Sample>& samples) {
+Result<> insert_chunk(Database& db, const AttemptKey& key, std::int64_t tier, const std::vector<Sample>& samples) {
   if (samples.empty()) return {};
   return db.run("INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?)",
                 {key.run, key.job, key.number, samples.back().time, tier, pack(samples)});
@@ -47,11 +47,11 @@ Result<bool> move_to_next_tier(Database& db, std::int64_t tier, Time cutoff) {
           {tier, cutoff, kAttemptsPerBatch}, key_in));
   for (const AttemptKey& key : keys) {
     INSPAN_TRY(samples, query_samples(db,
-                               "DELETE FROM chunks WHERE run = ? AND job = ? AND number = ? AND last_time < ?"
-                               " AND +tier = ? RETURNING samples",
-                               {key.run, key.job, key.number, cutoff, tier}));
+                                      "DELETE FROM chunks WHERE run = ? AND job = ? AND number = ? AND last_time < ?"
+                                      " AND +tier = ? RETURNING samples",
+                                      {key.run, key.job, key.number, cutoff, tier}));
     std::ranges::sort(samples, {}, &Sample::time);
-    INSPAN_CHECK(insert(db, key, tier + 1, resample(samples, kTiers.at(tier + 1).step)));
+    INSPAN_CHECK(insert_chunk(db, key, tier + 1, resample(samples, kTiers.at(tier + 1).step)));
   }
   return !keys.empty();
 }
@@ -95,14 +95,15 @@ Result<> add_samples(Database& db, const AttemptKey& key, std::vector<Sample> sa
                              {key.run, key.job, key.number}));
   std::erase_if(samples, [&](const Sample& sample) { return last && sample.time <= Time(Duration(*last)); });
   std::ranges::sort(samples, {}, &Sample::time);
-  return insert(db, key, 0, samples);
+  return insert_chunk(db, key, 0, samples);
 }
 
 Result<std::vector<Sample>> read_samples(Database& db, const AttemptKey& key, Time after) {
-  INSPAN_TRY(samples, query_samples(db,
-                             "SELECT samples FROM chunks WHERE run = ? AND job = ? AND number = ? AND last_time > ?"
-                             " ORDER BY last_time",
-                             {key.run, key.job, key.number, after}));
+  INSPAN_TRY(samples,
+             query_samples(db,
+                           "SELECT samples FROM chunks WHERE run = ? AND job = ? AND number = ? AND last_time > ?"
+                           " ORDER BY last_time",
+                           {key.run, key.job, key.number, after}));
   std::erase_if(samples, [after](const Sample& sample) { return sample.time <= after; });
   return std::move(samples);
 }
@@ -110,8 +111,9 @@ Result<std::vector<Sample>> read_samples(Database& db, const AttemptKey& key, Ti
 Result<std::optional<Sample>> latest_sample(Database& db, const AttemptKey& key) {
   INSPAN_TRY(
       samples,
-      query_samples(db, "SELECT samples FROM chunks WHERE run = ? AND job = ? AND number = ? ORDER BY last_time DESC LIMIT 1",
-             {key.run, key.job, key.number}));
+      query_samples(
+          db, "SELECT samples FROM chunks WHERE run = ? AND job = ? AND number = ? ORDER BY last_time DESC LIMIT 1",
+          {key.run, key.job, key.number}));
   if (samples.empty()) return std::nullopt;
   return samples.back();
 }

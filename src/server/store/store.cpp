@@ -39,7 +39,8 @@ void Store::defer_integrity_checks() {
 Result<Database> Store::open(const Format& format, OpenMode mode) const {
   if (!url_) return open_sqlite(path_of(format), mode, format, std::ranges::count(unchecked_, path_of(format)) == 0);
   if (mode != OpenMode::read) INSPAN_CHECK(migrate_postgres(*url_, format));
-  if (mode != OpenMode::read && format.name == state_format().name) INSPAN_CHECK(migrate_postgres(*url_, shared_format()));
+  if (mode != OpenMode::read && format.name == state_format().name)
+    INSPAN_CHECK(migrate_postgres(*url_, shared_format()));
   return open_postgres(*url_, mode, leader_);
 }
 
@@ -67,7 +68,8 @@ Result<std::vector<std::string>> Store::blob_store_names() const {
 }
 
 bundle::Store Store::files(const std::string& store_name) const {
-  return bundle::Store(url_ ? make_postgres_blob_store(pool_, store_name) : bundle::open_folder_blob_store(folder_ + "/files/" + store_name));
+  return bundle::Store(url_ ? make_postgres_blob_store(pool_, store_name)
+                            : bundle::open_folder_blob_store(folder_ + "/files/" + store_name));
 }
 
 }  // namespace inspan::store

@@ -19,7 +19,10 @@ constexpr Duration kCheapPassDuration = 200ms;
 }  // namespace
 
 Accountant::Accountant(Server& server, store::Database ledger, StoreReaders readers)
-    : server_(server), ledger_(std::move(ledger)), readers_(std::move(readers)), due_(os::Steady::now() + kLedgerUpdateInterval) {}
+    : server_(server),
+      ledger_(std::move(ledger)),
+      readers_(std::move(readers)),
+      due_(os::Steady::now() + kLedgerUpdateInterval) {}
 
 void Accountant::start() {
   thread_ = std::thread([this] { run(); });
@@ -34,8 +37,8 @@ void Accountant::request_node_capacities() {
   has_asked_ = true;
   waiting_for_this_pass_ = std::exchange(waiting_, {});
   server_.engine->read([this](const control::State& state) {
-    mailbox_.put(
-        {.moment = accounting::CapacitySnapshot{os::now(), server_.started_at, control::node_capacities(state), os::trusted_now()}});
+    mailbox_.put({.moment = accounting::CapacitySnapshot{os::now(), server_.started_at, control::node_capacities(state),
+                                                         os::trusted_now()}});
   });
 }
 
@@ -59,8 +62,8 @@ void Accountant::update_ledger(const accounting::CapacitySnapshot& moment) {
 }
 
 void Accountant::run() {
-  while (auto messages =
-             mailbox_.take(64, has_asked_ ? kLedgerUpdateInterval : std::chrono::ceil<Duration>(due_ - os::Steady::now()))) {
+  while (auto messages = mailbox_.take(
+             64, has_asked_ ? kLedgerUpdateInterval : std::chrono::ceil<Duration>(due_ - os::Steady::now()))) {
     for (Message& message : *messages)
       message.moment ? update_ledger(*message.moment) : waiting_.push_back(std::move(message.done));
     if (os::Steady::now() < fresh_until_) {

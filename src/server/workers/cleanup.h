@@ -44,7 +44,8 @@ struct CleanupContext {
   Result<> announce(std::vector<Loss> losses) const;
 
   // Takes the `removed` items off the inventory, and stores the `postponed` ones with their new `since`.
-  Result<> record_in_inventory(const std::vector<store::InventoryItem>& removed, const std::vector<store::InventoryItem>& postponed = {});
+  Result<> record_in_inventory(const std::vector<store::InventoryItem>& removed,
+                               const std::vector<store::InventoryItem>& postponed = {});
 };
 
 // The following are in inventory_sync.cpp.

@@ -89,13 +89,13 @@ std::optional<LogOverage> LogBudget::overage(const StorageLimits& limits) const 
   for (const auto& [other, size] : sizes) lead = std::min(lead, largest.mapped() - size + Bytes{1});
   if (past_mark > Bytes()) {
     return LogOverage{user, std::min(past_mark, lead),
-                     fmt::format("all logs together may take {} (logs.max_size), and {} had the most",
-                                 to_text(limits.max_size), user),
-                     total > limits.max_size};
+                      fmt::format("all logs together may take {} (logs.max_size), and {} had the most",
+                                  to_text(limits.max_size), user),
+                      total > limits.max_size};
   }
   if (largest.mapped() <= limits.exempt) return std::nullopt;
   return LogOverage{user, std::min({shortfall, lead, largest.mapped() - limits.exempt}),
-                   fmt::format("the server's disk was nearly full, and {} had the most logs", user)};
+                    fmt::format("the server's disk was nearly full, and {} had the most logs", user)};
 }
 
 Result<> check_user_quota(const SizeByUser& sizes, const std::string& user, Bytes wanted, const StorageLimits& limits) {
@@ -138,7 +138,7 @@ std::int64_t FileBudget::begin_sweep() {
 }
 
 void FileBudget::end_sweep(const std::string& store_name, std::int64_t number, SizeByUser kept,
-                            const bundle::Digests& loose) {
+                           const bundle::Digests& loose) {
   const std::scoped_lock lock(mutex_);
   StoreUsage& own = stores_[store_name];
   add_sizes(sizes_, own.kept, -1);
@@ -155,7 +155,7 @@ void FileBudget::end_sweep(const std::string& store_name, std::int64_t number, S
 }
 
 StorageLimits DiskBudget::limits(const std::string& folder, const std::optional<Bytes>& max_size,
-                                int parts_of_disk) const {
+                                 int parts_of_disk) const {
   os::DiskSize disk{kAssumedSize, kTerabyte * 1000};
   if (!store_.is_shared()) {
     // Some file systems give no size.

@@ -23,9 +23,9 @@ Bytes sum_of(const SizeByUser& sizes);
 // The limits on logs, or on files, at one moment.
 struct StorageLimits {
   Bytes max_size;
-  Bytes free;  // The free space on their disk. PostgreSQL does not report it, so there it is taken to be ample.
+  Bytes free;     // The free space on their disk. PostgreSQL does not report it, so there it is taken to be ample.
   Bytes reserve;  // The part of the free space that they must leave to the databases.
-  Bytes exempt;  // A user who holds less than this loses nothing when something else fills the disk.
+  Bytes exempt;   // A user who holds less than this loses nothing when something else fills the disk.
 };
 
 // Says that logs take more room than they may, and names the user who has the most.

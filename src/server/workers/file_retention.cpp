@@ -36,11 +36,13 @@ Result<Needed> needed_by_live_runs(CleanupContext& cleanup) {
     std::vector<std::string> uploads = bundles_of(submission.origin.uploads);
     if (const auto& serving = run.state.serving; serving && serving->fallback)
       std::ranges::move(bundles_of(serving->fallback->origin.uploads), std::back_inserter(uploads));
-    for (const std::string& hash : uploads) needed[{store::uploads_store_name(submission.project), hash}] = submission.user;
+    for (const std::string& hash : uploads)
+      needed[{store::uploads_store_name(submission.project), hash}] = submission.user;
     if (!submission.spec.dev) continue;
     INSPAN_TRY(earlier, store::previous_dev_attempts(cleanup.state, submission));
     if (earlier.saved)
-      needed[{store::outputs_store_name(submission.project), *earlier.saved->progress.ending->outputs}] = submission.user;
+      needed[{store::outputs_store_name(submission.project), *earlier.saved->progress.ending->outputs}] =
+          submission.user;
   }
   return needed;
 }
@@ -60,7 +62,8 @@ Result<> drop_uses(CleanupContext& cleanup, const std::vector<store::BundleUse>&
 }
 
 // Sweeps a blob store, tells the budget what is left, and returns the bundles that are left.
-Result<std::vector<OwnedBundle>> sweep_and_count(CleanupContext& cleanup, const std::string& store_name, const Needed& needed, Time cutoff) {
+Result<std::vector<OwnedBundle>> sweep_and_count(CleanupContext& cleanup, const std::string& store_name,
+                                                 const Needed& needed, Time cutoff) {
   DiskBudget& budget = cleanup.server.budget;
   const bundle::Store files = cleanup.server.store.files(store_name);
   const std::int64_t number = budget.files.begin_sweep();
@@ -86,7 +89,8 @@ Result<std::vector<OwnedBundle>> sweep_and_count(CleanupContext& cleanup, const 
     INSPAN_TRY(uses, cleanup.inventory.uses_of(store_name, owners.begin()->first, kBundleUseBatchSize));
     if (std::ssize(uses) < kBundleUseBatchSize) owners.erase(owners.begin());
     stale.insert(stale.end(), uses.begin(), uses.end());
-    if (std::ssize(stale) >= kBundleUseBatchSize || owners.empty()) INSPAN_CHECK(drop_uses(cleanup, std::exchange(stale, {})));
+    if (std::ssize(stale) >= kBundleUseBatchSize || owners.empty())
+      INSPAN_CHECK(drop_uses(cleanup, std::exchange(stale, {})));
   }
   return all;
 }
@@ -177,7 +181,8 @@ Result<> sweep_files(CleanupContext& cleanup) {
 
 Result<> evict_uploads(CleanupContext& cleanup, const std::string& user, Bytes wanted) {
   DiskBudget& budget = cleanup.server.budget;
-  if (!cleanup.evictions.is_due() || check_user_quota(budget.files.sizes(), user, wanted, budget.for_files())) return {};
+  if (!cleanup.evictions.is_due() || check_user_quota(budget.files.sizes(), user, wanted, budget.for_files()))
+    return {};
   // Only a search that finds nothing counts against the throttle, since the next one would be the same.
   Throttle throttle;
   std::vector<OwnedBundle> victims;

@@ -62,7 +62,8 @@ class ThreadedFileStore : public FileStore {
 
   Result<> check_uploads(const Submission& submission) override {
     const std::vector<Upload>& all = submission.origin.uploads;
-    if (all.size() > kMaxUploadsPerRun) return fail(ErrorKind::too_large, "the limit is {} uploads for a run", kMaxUploadsPerRun);
+    if (all.size() > kMaxUploadsPerRun)
+      return fail(ErrorKind::too_large, "the limit is {} uploads for a run", kMaxUploadsPerRun);
     for (const Upload& upload : all) {
       if (!bundle::is_hash(upload.bundle)) {
         return fail(ErrorKind::invalid, "uploads: {} is not the hash of a bundle", bundle::in_quotes(upload.bundle));
@@ -85,7 +86,7 @@ class ThreadedFileStore : public FileStore {
   void post(std::function<void(store::Database&)> work) override { mailbox_.put(std::move(work)); }
 
   Result<std::shared_ptr<const BundleContents>> contents(const bundle::Store& store,
-                                                   const std::vector<std::string>& bundles) override {
+                                                         const std::vector<std::string>& bundles) override {
     for (const std::string& hash : bundles) {
       INSPAN_TRY(is_kept, store.use(hash));
       if (!is_kept) return fail(ErrorKind::not_found, "{}", expiry_text(server_.settings));
@@ -117,7 +118,8 @@ class ThreadedFileStore : public FileStore {
   };
 
   static Error about_uploads(const Error& error) {
-    return error.kind == ErrorKind::no_space ? as_server_disk_full(error) : Error{error.kind, "uploads: " + error.message};
+    return error.kind == ErrorKind::no_space ? as_server_disk_full(error)
+                                             : Error{error.kind, "uploads: " + error.message};
   }
 
   Server& server_;
@@ -158,7 +160,7 @@ Result<std::unique_ptr<FileStore>> FileStore::open(Server& server) {
 }
 
 Result<std::string> FileStore::read(const bundle::Store& store, const std::vector<std::string>& bundles,
-                                     const std::vector<std::string>& chunks) {
+                                    const std::vector<std::string>& chunks) {
   INSPAN_TRY(allowed, contents(store, bundles));
   if (!std::ranges::all_of(chunks, [&](const std::string& hash) { return allowed->chunks.contains(hash); })) {
     return fail(ErrorKind::not_found, "a chunk that was asked for is no part of them");

@@ -54,7 +54,7 @@ class FileStore {
   // Return what the bundles are made of, and some of their chunks as an encoded batch. Both count as a use of the
   // bundles, and fail as `not_found` if one has expired.
   virtual Result<std::shared_ptr<const BundleContents>> contents(const bundle::Store& store,
-                                                           const std::vector<std::string>& bundles) = 0;
+                                                                 const std::vector<std::string>& bundles) = 0;
   Result<std::string> read(const bundle::Store& store, const std::vector<std::string>& bundles,
                            const std::vector<std::string>& chunks);
 };

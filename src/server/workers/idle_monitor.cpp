@@ -21,7 +21,8 @@ void IdleMonitor::stop() {
 
 void IdleMonitor::update_run(const control::State& state, RunId id) {
   const auto run = state.runs.find(id);
-  auto detector = run == state.runs.end() ? std::nullopt : control::IdleDetector::for_run(state, run->second, os::now());
+  auto detector =
+      run == state.runs.end() ? std::nullopt : control::IdleDetector::for_run(state, run->second, os::now());
   if (!detector) {
     if (monitored_ids_.erase(id) > 0) mailbox_.put([this, id] { monitored_runs_.erase(id); });
     return;

@@ -31,7 +31,8 @@ struct InventoryBatch {
       INSPAN_CHECK(cleanup.inventory.put(
           store::BundleUse{{run.id}, store::uploads_store_name(run.project), upload.bundle, run.user}));
     if (!run.state.finished_at) return {};
-    return cleanup.inventory.put(InventoryItem{InventoryItem::Kind::run, {run.id}, run.user, *run.state.finished_at, run.size});
+    return cleanup.inventory.put(
+        InventoryItem{InventoryItem::Kind::run, {run.id}, run.user, *run.state.finished_at, run.size});
   }
 
   Result<> take_log(const Attempt& attempt, const std::string& user, Time ended_at) {
@@ -39,7 +40,8 @@ struct InventoryBatch {
     const bool is_there = size > Bytes() || cleanup.server.budget.logs.is_open(attempt.key);
     closed.push_back(attempt.key);
     if (!is_there) return {};
-    return cleanup.inventory.put(InventoryItem{InventoryItem::Kind::log, attempt.key, user, ended_at, size + LogBudget::kOverhead});
+    return cleanup.inventory.put(
+        InventoryItem{InventoryItem::Kind::log, attempt.key, user, ended_at, size + LogBudget::kOverhead});
   }
 
   Result<> take_runs(RunId& cursor) {

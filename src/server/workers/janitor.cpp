@@ -88,7 +88,8 @@ Result<> CleanupContext::announce(std::vector<Loss> losses) const {
   });
 }
 
-Result<> CleanupContext::record_in_inventory(const std::vector<store::InventoryItem>& removed, const std::vector<store::InventoryItem>& postponed) {
+Result<> CleanupContext::record_in_inventory(const std::vector<store::InventoryItem>& removed,
+                                             const std::vector<store::InventoryItem>& postponed) {
   const Result<> noted = inventory.transaction([&]() -> Result<> {
     for (const store::InventoryItem& item : removed) INSPAN_CHECK(inventory.remove(item));
     for (const store::InventoryItem& item : postponed) INSPAN_CHECK(inventory.put(item));

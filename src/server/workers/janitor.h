@@ -21,7 +21,7 @@ class Janitor {
  public:
   struct Task {
     std::function<Result<>(CleanupContext&)> work;  // Is called once the inventory is up to date.
-    std::function<void(const Result<>&)> done;  // Is called in any case, unless the server stops.
+    std::function<void(const Result<>&)> done;      // Is called in any case, unless the server stops.
   };
 
   Janitor(Server& server, store::Database state) : server_(server), state_(std::move(state)) {}

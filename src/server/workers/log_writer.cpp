@@ -41,7 +41,8 @@ struct LogWriter::WritePlan {
 
   StorageLimits limits;
   std::optional<LogOverage> overage;
-  std::map<AttemptKey, Interruption> interruptions;  // The state of the deliveries' logs, as it will be after the write.
+  std::map<AttemptKey, Interruption>
+      interruptions;  // The state of the deliveries' logs, as it will be after the write.
   std::vector<store::LogPiece> pieces;
   std::vector<Answer> answers;
 };
@@ -132,7 +133,9 @@ Result<> LogWriter::add_to(WritePlan& plan, const Delivery& delivery) {
   }
 
   const auto earlier = interruptions_.find(piece.key);
-  Interruption& own = plan.interruptions.try_emplace(piece.key, earlier == interruptions_.end() ? Interruption() : earlier->second).first->second;
+  Interruption& own =
+      plan.interruptions.try_emplace(piece.key, earlier == interruptions_.end() ? Interruption() : earlier->second)
+          .first->second;
   if (own.skips && piece.position != piece.segment) return answer(piece_end);
   // Pieces that were already in flight behind a refused one must not be mistaken for what follows a gap.
   const bool is_stale = own.refused_at && piece.position > std::max(log->end, *own.refused_at);

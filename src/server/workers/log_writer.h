@@ -69,7 +69,7 @@ class LogWriter {
   // The state of a log whose pieces are not being written just now.
   struct Interruption {
     std::optional<std::int64_t> refused_at;  // The position of the last piece that was refused.
-    bool skips = false;  // The log's pieces are dropped until the next segment begins.
+    bool skips = false;                      // The log's pieces are dropped until the next segment begins.
   };
 
   // An answer that tells an agent to send a piece again. It is held back until `due`.

@@ -13,8 +13,8 @@
 namespace inspan::server {
 namespace {
 
-using store::RetentionArea;
 using store::InventoryItem;
+using store::RetentionArea;
 
 // The batch size bounds what one call asks of the engine.
 constexpr int kRetentionBatchSize = 64;
@@ -59,7 +59,8 @@ class PruneBatch {
     first_kept_event_ = last_event;
     for (const auto& hook : cleanup_.server.webhooks)
       first_kept_event_ = std::min(first_kept_event_, hook->last_delivered() + 1);
-    for (const InventoryItem& item : items) INSPAN_CHECK(item.kind == InventoryItem::Kind::run ? classify_run(item) : classify_events(item));
+    for (const InventoryItem& item : items)
+      INSPAN_CHECK(item.kind == InventoryItem::Kind::run ? classify_run(item) : classify_events(item));
     if (awaits_ledger_) cleanup_.server.accountant->catch_up([](const Result<>& /*unused*/) {});
     if (!removed_.empty()) INSPAN_CHECK(delete_records(cause));
     const Result<> forgotten = cleanup_.inventory.transaction([&]() -> Result<> {
@@ -191,7 +192,8 @@ Result<bool> expire_logs(CleanupContext& cleanup) {
 Result<bool> expire_history(CleanupContext& cleanup) {
   const std::optional<Duration>& retention = cleanup.server.settings.history_retention;
   if (!retention) return false;
-  INSPAN_TRY(old, cleanup.inventory.oldest(RetentionArea::history, std::nullopt, os::trusted_now() - *retention, kRetentionBatchSize));
+  INSPAN_TRY(old, cleanup.inventory.oldest(RetentionArea::history, std::nullopt, os::trusted_now() - *retention,
+                                           kRetentionBatchSize));
   if (old.empty()) return false;
   return PruneBatch(cleanup).prune(
       old, fmt::format("the server keeps history for {} (history.retention)", to_text(*retention)));
@@ -224,8 +226,9 @@ Result<bool> HistoryPruner::step(CleanupContext& cleanup) {
   INSPAN_TRY(oldest, cleanup.inventory.oldest(RetentionArea::history, largest, began_at_, kRetentionBatchSize));
   const std::string cause = fmt::format("history may take {} (history.max_size), and {} had the most", to_text(cap),
                                         largest->empty() ? "the cluster itself" : *largest);
-  INSPAN_TRY(went_on,
-             oldest.empty() ? false : PruneBatch(cleanup).prune(prefix_covering(oldest, std::min(excess, most - share)), cause));
+  INSPAN_TRY(went_on, oldest.empty()
+                          ? false
+                          : PruneBatch(cleanup).prune(prefix_covering(oldest, std::min(excess, most - share)), cause));
   if (!went_on) exhausted_.insert(*largest);
   spent_ += os::Steady::now() - began;
   return true;

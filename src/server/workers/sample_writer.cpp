@@ -13,7 +13,8 @@ constexpr Duration kCompactionInterval = std::chrono::seconds(30);
 
 }  // namespace
 
-SampleWriter::SampleWriter(store::Database samples, store::Database state, store::SampleRetention keeping, Waiters& waiters)
+SampleWriter::SampleWriter(store::Database samples, store::Database state, store::SampleRetention keeping,
+                           Waiters& waiters)
     : samples_(std::move(samples)), state_(std::move(state)), keeping_(keeping), waiters_(waiters), thread_([this] {
         run();
       }) {}
@@ -26,7 +27,8 @@ void SampleWriter::stop() {
 void SampleWriter::run() {
   auto next_compaction = os::Steady::now();
   bool failing = false;
-  while (auto group = mailbox_.take(kMaxSampleGroupSize, std::chrono::ceil<Duration>(next_compaction - os::Steady::now()))) {
+  while (auto group =
+             mailbox_.take(kMaxSampleGroupSize, std::chrono::ceil<Duration>(next_compaction - os::Steady::now()))) {
     Result<> outcome = state_.transaction([&] { return samples_.transaction([&] { return write(*group); }); });
     for (const Delivery& delivery : *group) {
       for (const api::SampleBatch& batch : delivery.batches) waiters_.notify({Topic::Kind::samples, batch.key.run});

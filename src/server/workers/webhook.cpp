@@ -121,7 +121,7 @@ Result<bool> Webhook::deliver_batch(const std::stop_token& stop) {
   if (!wanted.empty()) {
     INSPAN_CHECK(post(wanted, stop));
     server_.engine->commit([hash = hash(), seen](Step& step) { return store::advance_webhook(step.db, hash, seen); },
-                          [](const Result<>& /*unused*/) {});
+                           [](const Result<>& /*unused*/) {});
   }
   last_delivered_ = seen;
   return !wanted.empty();
@@ -137,8 +137,9 @@ void Webhook::run(const std::stop_token& stop) {
     lock.lock();
     has_new_events_ |= sent != false;
     if (!sent && !last_error_) log::warn("webhook {} fails: {}", position_ + 1, sent.error().message);
-    last_error_ = sent ? std::nullopt
-                    : std::optional(fmt::format("webhook {} fails: {}", position_ + 1, printable(sent.error().message)));
+    last_error_ =
+        sent ? std::nullopt
+             : std::optional(fmt::format("webhook {} fails: {}", position_ + 1, printable(sent.error().message)));
     wake_.wait_for(lock, stop, sent == false ? Duration(100) : sent ? kMinPause : pause, [] { return false; });
     pause = sent ? kMinPause : std::min(pause * 2, kMaxBackoff);
   }

@@ -40,7 +40,7 @@ struct Header {
 struct Account {
   std::array<char, 48> uuid{};
   std::int64_t limit = 0;
-  std::int64_t context_size = 0;  // The size of a CUDA context, as last measured.
+  std::int64_t context_size = 0;      // The size of a CUDA context, as last measured.
   std::int64_t guessed_until_ms = 0;  // Until this time, some holding may include a guess at a context's size.
   std::int64_t launched_at_ms = 0;
   std::array<Holding, kMaxProcesses> holdings{};
@@ -67,20 +67,20 @@ struct Request {
 
   Kind kind = Kind::turn;
   std::uint8_t share = 0;
-  bool wants = false;  // The process wants to launch.
-  bool busy = false;  // The process has work on the GPU.
+  bool wants = false;        // The process wants to launch.
+  bool busy = false;         // The process has work on the GPU.
   std::uint32_t number = 0;  // This number rises each time that the process begins to want the GPU.
 };
 
 // The state of a process's launch gate on one GPU, which the agent sets. The library of the first release knows only
 // the first three. The agent orders the others only once it has had a Usage.
 enum class Gate : std::uint8_t {
-  shut,  // Launch nothing, and report when the queued work is done.
-  turn,  // The process has a time slice: launch, but queue little, and report when idle.
-  open,  // Nobody else wants the GPU, so launch freely and record nothing.
+  shut,     // Launch nothing, and report when the queued work is done.
+  turn,     // The process has a time slice: launch, but queue little, and report when idle.
+  open,     // Nobody else wants the GPU, so launch freely and record nothing.
   counted,  // Launch freely beside other jobs, and count the launches.
-  probe,  // Behave as with `turn`, but do not give the gate up at a short pause.
-  pass  // Make a given number of launches, and then behave as with `shut`.
+  probe,    // Behave as with `turn`, but do not give the gate up at a short pause.
+  pass      // Make a given number of launches, and then behave as with `shut`.
 };
 
 // A report of what a process did while its gate had one state. A process sends an empty one before its first request.

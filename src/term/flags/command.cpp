@@ -79,7 +79,8 @@ Result<bool> parse(const Command& command, const std::string& path, Words words)
   app.get_formatter()->label("REQUIRED", "");
   app.get_formatter()->label("Positionals", "Arguments");
   app.get_formatter()->label("SUBCOMMAND", "COMMAND");
-  if (command.trailing_args != nullptr) app.get_formatter()->label("OPTIONS", "OPTIONS] [-- " + command.trailing_args_name);
+  if (command.trailing_args != nullptr)
+    app.get_formatter()->label("OPTIONS", "OPTIONS] [-- " + command.trailing_args_name);
   app.set_help_flag("-h,--help", "Show this help");
   if (path == command.name) app.set_version_flag("--version", command.name + " " INSPAN_VERSION, "Show the version");
   for (const Option& option : command.options) declare(app, option);
@@ -109,7 +110,8 @@ Result<bool> parse(const Command& command, const std::string& path, Words words)
   }
   // An unknown word is reported first, since a misspelt flag is the likelier cause of any other error.
   Words extra = app.remaining();
-  if (!extra.empty() && (command.trailing_args == nullptr || command.trailing_args_need_dashes || extra.front().starts_with('-'))) {
+  if (!extra.empty() &&
+      (command.trailing_args == nullptr || command.trailing_args_need_dashes || extra.front().starts_with('-'))) {
     return fail(unknown_word(command, extra.front(), path));
   }
   if (const auto late = app.get_subcommands(); !late.empty()) {

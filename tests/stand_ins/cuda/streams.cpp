@@ -111,20 +111,20 @@ Status launch_graph(cuda::GraphExec executable, cuda::OpaqueStream& stream) {
   Status cuLaunchKernel##ptsz(cuda::Kernel kernel, INSPAN_CUDA_GRID, cuda::Stream stream, void** parameters, void**) { \
     return launch(kernel, parameters, stream_of(stream, per_thread));                                                  \
   }                                                                                                                    \
-  Status cuLaunchKernelEx##ptsz(const cuda::LaunchConfig* how, cuda::Kernel kernel, void** parameters, void**) {             \
+  Status cuLaunchKernelEx##ptsz(const cuda::LaunchConfig* how, cuda::Kernel kernel, void** parameters, void**) {       \
     return launch(kernel, parameters, stream_of(how->stream, per_thread));                                             \
   }                                                                                                                    \
   Status cuLaunchCooperativeKernel##ptsz(cuda::Kernel kernel, INSPAN_CUDA_GRID, cuda::Stream stream,                   \
                                          void** parameters) {                                                          \
     return launch(kernel, parameters, stream_of(stream, per_thread));                                                  \
   }                                                                                                                    \
-  Status cuGraphLaunch##ptsz(cuda::GraphExec executable, cuda::Stream stream) {                                       \
+  Status cuGraphLaunch##ptsz(cuda::GraphExec executable, cuda::Stream stream) {                                        \
     return launch_graph(executable, stream_of(stream, per_thread));                                                    \
   }                                                                                                                    \
-  Status cuGraphUpload##ptsz(cuda::GraphExec executable, cuda::Stream) {                                              \
+  Status cuGraphUpload##ptsz(cuda::GraphExec executable, cuda::Stream) {                                               \
     return upload(executable);                                                                                         \
   }                                                                                                                    \
-  Status cuGraphInstantiateWithParams##ptsz(cuda::GraphExec* made, cuda::Graph graph, cuda::Instantiation*) {         \
+  Status cuGraphInstantiateWithParams##ptsz(cuda::GraphExec* made, cuda::Graph graph, cuda::Instantiation*) {          \
     return cuGraphInstantiateWithFlags(made, graph, 0);                                                                \
   }                                                                                                                    \
   Status cuStreamSynchronize##ptsz(cuda::Stream stream) {                                                              \
@@ -186,7 +186,8 @@ Status cuThreadExchangeStreamCaptureMode(cuda::CaptureMode* mode) {
 }
 
 Status cuStreamIsCapturing(cuda::Stream stream, cuda::CaptureStatus* capture) {
-  return give(capture, stream_of(stream, false).capture != nullptr ? cuda::CaptureStatus::active : cuda::CaptureStatus::none);
+  return give(capture,
+              stream_of(stream, false).capture != nullptr ? cuda::CaptureStatus::active : cuda::CaptureStatus::none);
 }
 
 Status cuStreamBeginCapture_v2(cuda::Stream stream, cuda::CaptureMode /*mode*/) {

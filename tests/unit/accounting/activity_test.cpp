@@ -19,7 +19,8 @@ struct Load {
 
   GpuSample over(Duration span, int index = 0) const {
     GpuSample gpu{index, constant_over(busy, span), constant_over((kGigabyte * 70).value, span)};
-    if (sm) std::tie(gpu.sm, gpu.memory_bandwidth) = std::pair(constant_over(*sm, span), constant_over(bandwidth, span));
+    if (sm)
+      std::tie(gpu.sm, gpu.memory_bandwidth) = std::pair(constant_over(*sm, span), constant_over(bandwidth, span));
     if (watts) gpu.power = constant_over(std::int64_t{*watts} * 1000, span);
     return gpu;
   }

@@ -3,8 +3,8 @@
 
 #include "server/accounting/catch_up.h"
 #include "server/accounting/entries.h"
-#include "server/accounting/rollup.h"
 #include "server/accounting/report.h"
+#include "server/accounting/rollup.h"
 #include "server/store/runs.h"
 #include "server/store/samples.h"
 #include "server/store/schema.h"

@@ -1,5 +1,6 @@
 // A project's rule of 60 minutes, on a clock of the test's own.
 #include "core/control/runs/idle_detector.h"
+
 #include "unit/renting/world.h"
 
 namespace inspan::testing {
@@ -17,7 +18,8 @@ Findings findings_in(int minutes, const std::function<std::optional<int>(int)>& 
                                    world.now));
   const RunId run = world.submit(spec, 100h);
   world.pass(1s);
-  control::IdleDetector detector = control::IdleDetector::for_run(world.state, world.state.runs.at(run), world.now).value();
+  control::IdleDetector detector =
+      control::IdleDetector::for_run(world.state, world.state.runs.at(run), world.now).value();
   Findings findings;
   for (int minute = 1; minute <= minutes && (findings.empty() || findings.back().second != Kind::stop); ++minute) {
     const Time now = world.now + 1min * minute;

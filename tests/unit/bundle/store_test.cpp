@@ -1,6 +1,6 @@
 #include "base/os/system.h"
-#include "protocol/bundle/receiver.h"
 #include "protocol/bundle/file_listing.h"
+#include "protocol/bundle/receiver.h"
 #include "protocol/bundle/unpacker.h"
 #include "unit/bundle/support.h"
 

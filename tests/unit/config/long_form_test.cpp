@@ -82,7 +82,8 @@ std::string any_template() {
 }
 
 std::vector<std::string> any_commands() {
-  return {escape_template(any_text()) + "x ${{ groups[0].nodes[0].IP_ADDRESS }}", "x" + escape_template(any_text()) + "x"};
+  return {escape_template(any_text()) + "x ${{ groups[0].nodes[0].IP_ADDRESS }}",
+          "x" + escape_template(any_text()) + "x"};
 }
 
 void add_container(RunSpec& spec) {

@@ -94,9 +94,10 @@ TEST_F(Deliveries, AnEvictionEndsWithTheProcessesAndGivesUpNothing) {
   RunSpec urgent = gpus(8);
   urgent.priority = 50;
   const RunId newcomer = submit(urgent);
-  tell(
-      victim,
-      {.started_at = now, .held_up = stuck, .exit = ExitStatus{.kind = ExitKind::stopped, .at = now}, .log_is_stuck = true});
+  tell(victim, {.started_at = now,
+                .held_up = stuck,
+                .exit = ExitStatus{.kind = ExitKind::stopped, .at = now},
+                .log_is_stuck = true});
   EXPECT_EQ(status(newcomer), Status::provisioning);
   pass(2min);
   EXPECT_TRUE(job(victim).live());

@@ -6,8 +6,8 @@
 namespace inspan::testing {
 namespace {
 
-using policy::DiskLevel;
 using policy::DiskHolding;
+using policy::DiskLevel;
 using Kind = DiskHolding::Kind;
 
 NodeDisk disk_with(Bytes free, std::int64_t free_inodes = 1'000'000) {

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "core/model/hardware.h"
-#include "core/model/spec.h"
 #include "core/model/project_policy.h"
+#include "core/model/spec.h"
 
 namespace inspan::testing {
 

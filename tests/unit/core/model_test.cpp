@@ -49,9 +49,9 @@ TEST(Text, OnlyAnAttemptsOwnNameParsesAsIt) {
 
 TEST(Thinning, KeepsThePeakAndWeighsTheMeanByTime) {
   const auto thin = resample({{.time = Time{3s}, .span = 3s, .memory = constant_over(100, 3s)},
-                             {.time = Time{4s}, .span = 1s, .memory = constant_over(900, 1s)},
-                             {.time = Time{15s}, .span = 1s, .memory = constant_over(50, 1s)}},
-                            10s);
+                              {.time = Time{4s}, .span = 1s, .memory = constant_over(900, 1s)},
+                              {.time = Time{15s}, .span = 1s, .memory = constant_over(50, 1s)}},
+                             10s);
   ASSERT_EQ(thin.size(), 2);
   EXPECT_EQ(thin[0].memory, (Measurement{.mean = 300, .peak = 900, .covers = 4s}));
   EXPECT_EQ(thin[0].time, Time{4s});
@@ -59,10 +59,11 @@ TEST(Thinning, KeepsThePeakAndWeighsTheMeanByTime) {
 }
 
 TEST(Thinning, WhatWasNotMeasuredIsNotReadAsZero) {
-  const auto thin = resample({{.time = Time{1s}, .span = 1s, .gpus = {{.index = 3}}},
-                             {.time = Time{2s}, .span = 1s, .gpus = {{.index = 3, .utilization = constant_over(80, 1s)}}},
-                             {.time = Time{3s}, .span = 1s}},
-                            10s);
+  const auto thin =
+      resample({{.time = Time{1s}, .span = 1s, .gpus = {{.index = 3}}},
+                {.time = Time{2s}, .span = 1s, .gpus = {{.index = 3, .utilization = constant_over(80, 1s)}}},
+                {.time = Time{3s}, .span = 1s}},
+               10s);
   ASSERT_EQ(thin.size(), 1);
   EXPECT_EQ(thin[0].span, 3s);
   EXPECT_EQ(thin[0].cpu, std::nullopt);

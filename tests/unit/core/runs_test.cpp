@@ -259,7 +259,8 @@ TEST_F(Stops, ARunningJobKeepsItsGpusUntilItIsGoneAndIsNotRetried) {
 
 TEST_F(Stops, AStopCanBecomeAKillButNotTheReverse) {
   const RunId id = submit({});
-  for (const DesiredState want : {DesiredState::stop, DesiredState::stop, DesiredState::kill, DesiredState::stop}) stop(id, want);
+  for (const DesiredState want : {DesiredState::stop, DesiredState::stop, DesiredState::kill, DesiredState::stop})
+    stop(id, want);
   EXPECT_THAT(orders("a"), ElementsAre("run 1-0-1", "stop 1-0-1", "kill 1-0-1"));
 }
 

@@ -189,7 +189,8 @@ TEST_F(Services, AfterAnyFaultsAndScalingItSettlesAndLeavesNothingBehind) {
       if (roll == 1) restart();
       if (roll == 2) stop(some);
       if (roll == 3 && status(some) == Status::running) exit_with(some, 1);
-      if (roll == 4 && status(some) == Status::running) control::on_replica_unhealthy(state, job(some).key, "unfit", now);
+      if (roll == 4 && status(some) == Status::running)
+        control::on_replica_unhealthy(state, job(some).key, "unfit", now);
       if (roll == 5) control::on_desired_replicas(state, web, "0", 1 + static_cast<int>(random() % 4), "", now);
       if (roll == 6) {
         cut("n2");

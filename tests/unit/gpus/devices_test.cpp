@@ -1,4 +1,6 @@
 // Discovery and measurement through the stand-in driver.
+#include "agent/gpus/devices.h"
+
 #include <dlfcn.h>
 
 #include <cstdlib>
@@ -8,7 +10,6 @@
 #include <gtest/gtest.h>
 
 #include "agent/gpus/nvml.h"
-#include "agent/gpus/devices.h"
 #include "base/os/process.h"
 
 namespace inspan::gpus {

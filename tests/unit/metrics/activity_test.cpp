@@ -47,7 +47,7 @@ TEST(Activity, ThatNoGpuCouldGiveIsLeftOutOfAScrape) {
   server::drop_impossible_activity(message);
   metrics::Page page;
   metrics::add_usage(page, {"a", {Gpu{.uuid = "GPU-1"}}, {metrics::Tenant{.devices = {{.uuid = "GPU-1"}}}}},
-                   *message.gauges);
+                     *message.gauges);
   EXPECT_THAT(page.text(), testing::ContainsRegex("\ninspan_gpu_sm_active_ratio[^ ]* 0.03\n"));
   EXPECT_THAT(page.text(), testing::ContainsRegex("\ninspan_job_gpu_sm_active_ratio[^ ]* 0.03\n"));
   for (const char* absent : {"tensor", "bandwidth", "watts", "celsius", "joules", "throttle"})

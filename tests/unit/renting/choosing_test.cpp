@@ -223,7 +223,8 @@ TEST(Choosing, AGangIsInOneZoneAndNeverAstrideOwnNodes) {
   world.pass(3min);
   ASSERT_EQ(world.status(gang), Status::running);
   EXPECT_EQ(world.made(), 3);
-  for (const Attempt& job : world.run(gang).jobs) EXPECT_EQ(world.machine(job.node).instance.lease.offer.zone, "east-b");
+  for (const Attempt& job : world.run(gang).jobs)
+    EXPECT_EQ(world.machine(job.node).instance.lease.offer.zone, "east-b");
 }
 
 TEST(Choosing, AVolumeIsOnOneMachineThoughAnotherRunTakesThat) {

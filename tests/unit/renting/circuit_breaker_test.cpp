@@ -1,5 +1,6 @@
 // Renting that keeps failing stops, and no machine is paid for long without doing work.
 #include "core/control/cloud/circuit_breaker.h"
+
 #include "core/control/cloud/failed_machines.h"
 #include "core/control/cloud/renting.h"
 #include "unit/renting/world.h"

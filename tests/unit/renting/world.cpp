@@ -97,7 +97,8 @@ std::vector<std::string> World::said(const std::string& kind) const {
 
 // Only a machine that is lost may go with a job on it, and then that job had agreed to be given up, or its time is up.
 void World::check_giving_back(const Instance& instance) {
-  const Machine& going = *std::ranges::find(machines, instance.id, [](const Machine& each) { return each.instance.id; });
+  const Machine& going =
+      *std::ranges::find(machines, instance.id, [](const Machine& each) { return each.instance.id; });
   for (const AttemptKey& key : going.running) {
     const RunSpec& spec = run(key.run).spec();
     const bool is_overdue = spec.max_duration && now > run(key.run).jobs.at(key.job).assigned_at + *spec.max_duration;
@@ -121,7 +122,8 @@ void World::store(const Changes& changes) {
   for (const Node& node : changes.nodes) nodes_[node.name] = node;
   for (const ProjectRecord& project : changes.projects) projects_[project.terms.name] = project;
   for (const auto& [id, instance] : changes.instances) {
-    if (instance && instance->stage == InstanceStage::deleting && instances.contains(id) && instances.at(id).stage == InstanceStage::joined)
+    if (instance && instance->stage == InstanceStage::deleting && instances.contains(id) &&
+        instances.at(id).stage == InstanceStage::joined)
       check_giving_back(*instance);
   }
   update(fleets_, changes.fleets);
@@ -170,8 +172,8 @@ void World::restart(Duration downtime) {
   ++starts_;
   for (Machine& each : machines) disconnect(each);
   pass(downtime);
-  StoredState snapshot{std::ssize(runs) + 1, values_of(runs),    values_of(nodes_),  values_of(projects_), {},
-                    values_of(fleets_),   values_of(instances), values_of(volumes_)};
+  StoredState snapshot{std::ssize(runs) + 1, values_of(runs),      values_of(nodes_),  values_of(projects_), {},
+                       values_of(fleets_),   values_of(instances), values_of(volumes_)};
   std::erase_if(snapshot.live_runs, [](const Run& each) { return is_final(each.state.status); });
   state = control::restore(std::move(snapshot), state.settings, now);
   is_up_ = true;
@@ -192,7 +194,7 @@ void World::connect(Machine& machine) {
   if (!is_up_ || machine.cut || !has_token) return at(3s, [this, &machine] { connect(machine); });
   machine.link = ++last_link_;
   Hardware hardware = machine.instance.id.empty() ? own_.at(machine.instance.node)
-                                                : autoscaler::expected_hardware(machine.instance.lease.offer.machine);
+                                                  : autoscaler::expected_hardware(machine.instance.lease.offer.machine);
   if (weather.truly && !machine.instance.id.empty()) weather.truly(hardware);
   machine.ledger.update_clock(now.time_since_epoch());
   Hello hello{"first",
@@ -208,10 +210,10 @@ void World::connect(Machine& machine) {
 void World::disconnect(Machine& machine) {
   if (machine.link == 0) return;
   machine.silent_since = now;
-  tell_server(weather.link_time,
-              [this, peer = control::Peer{machine.instance.node, machine.instance.fleet, std::exchange(machine.link, 0)}] {
-                control::on_link_lost(state, peer, now);
-              });
+  tell_server(weather.link_time, [this, peer = control::Peer{machine.instance.node, machine.instance.fleet,
+                                                             std::exchange(machine.link, 0)}] {
+    control::on_link_lost(state, peer, now);
+  });
   at(2s, [this, &machine] { connect(machine); });
 }
 
@@ -239,7 +241,8 @@ void World::speak(Machine& machine) {
 
 void World::end(Machine& machine, const AttemptKey& key, ExitKind kind) {
   if (machine.running.erase(key) == 0) return;
-  machine.ledger.on_progress(key, {.started_at = now, .ending = ExitStatus{kind, now, kind == ExitKind::exited ? 0 : 130}});
+  machine.ledger.on_progress(key,
+                             {.started_at = now, .ending = ExitStatus{kind, now, kind == ExitKind::exited ? 0 : 130}});
   speak(machine);
 }
 
@@ -247,7 +250,8 @@ void World::obey(Machine& machine, const Orders& orders) {
   machine.ledger.update_clock(now.time_since_epoch());
   const std::vector<Order> due = machine.ledger.on_orders(orders).value();
   for (const Order& order : due) {
-    if (order.want == DesiredState::stop || order.want == DesiredState::kill) end(machine, order.key, ExitKind::stopped);
+    if (order.want == DesiredState::stop || order.want == DesiredState::kill)
+      end(machine, order.key, ExitKind::stopped);
     if (order.want != DesiredState::run) continue;
     if (chance(weather.failed_starts)) {
       machine.ledger.on_progress(order.key,
@@ -317,7 +321,8 @@ void World::run_errand(const BackendCall& backend_call) {
   if (backend_call.kind == What::create) {
     ASSERT_TRUE(instances.contains(backend_call.instance.id)) << "a machine was asked for before it was on record";
     const auto in_fleet = [&](const Machine& each) {
-      return !each.gone_at && each.instance.fleet == backend_call.instance.fleet && each.instance.id != backend_call.instance.id;
+      return !each.gone_at && each.instance.fleet == backend_call.instance.fleet &&
+             each.instance.id != backend_call.instance.id;
     };
     const bool is_first = instances.at(backend_call.instance.id).requested_at == now;
     EXPECT_TRUE(!is_first || std::ranges::count_if(machines, in_fleet) <
@@ -327,14 +332,16 @@ void World::run_errand(const BackendCall& backend_call) {
     BackendAnswer answer{.cloud_id = "volume", .zone = backend_call.volume.spec.zone.value_or("")};
     if (chance(weather.lost_requests)) {
       answer = {Kind::unknown, "no answer"};
-    } else if (backend_call.kind == What::create || backend_call.kind == What::remove || backend_call.kind == What::list) {
+    } else if (backend_call.kind == What::create || backend_call.kind == What::remove ||
+               backend_call.kind == What::list) {
       answer = backend_call.kind == What::list     ? list()
                : backend_call.kind == What::create ? create(backend_call.instance)
-                                             : remove(backend_call.instance);
+                                                   : remove(backend_call.instance);
     }
     if (backend_call.kind != What::list && chance(weather.lost_replies)) answer = {Kind::unknown, "no answer"};
     if (start == starts_)
-      tell_server(weather.call_time, [this, backend_call, answer] { control::on_backend_answer(state, backend_call, answer, now); });
+      tell_server(weather.call_time,
+                  [this, backend_call, answer] { control::on_backend_answer(state, backend_call, answer, now); });
   });
 }
 

@@ -257,7 +257,8 @@ TEST_F(Cells, WhatTheHardwareCannotHonourIsRefusedWithWhatIsShort) {
   EXPECT_THAT(apply({{"b", {cells(1, 3)}}}), HasSubstr("cells on the nodes with such GPUs have 1, 2 or 4 of them"));
   EXPECT_THAT(apply({{"b", {cells(1, 4, "H100")}}}), HasSubstr("the cluster has A100:80GB:8"));
   EXPECT_THAT(apply({{"a", {rack_cell(3, 4)}}}), HasSubstr("no rack has more than 2 such nodes"));
-  EXPECT_THAT(apply({{"a", {{cells(1, 4).gpu, 1, 1, Locality::link}}}}), HasSubstr("no node has so many of them linked"));
+  EXPECT_THAT(apply({{"a", {{cells(1, 4).gpu, 1, 1, Locality::link}}}}),
+              HasSubstr("no node has so many of them linked"));
   EXPECT_TRUE(is_guaranteed(submit("a", gang(2, 4))));
 }
 

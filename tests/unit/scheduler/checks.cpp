@@ -227,8 +227,9 @@ void expect_nothing_given_twice(const World& world, bool cells_may_be_obstructed
 void expect_nothing_missed(const World& world, int& found_by_review) {
   const Time then = std::max(world.scheduler.review_at().value_or(world.now), world.now);
   const auto may_lapse = [&](const scheduler::Pool& pool) {
-    return std::ranges::any_of(
-        pool.reservations, [&](const auto& reservation) { return !reservation.second.accumulating || reservation.second.review_at <= then; });
+    return std::ranges::any_of(pool.reservations, [&](const auto& reservation) {
+      return !reservation.second.accumulating || reservation.second.review_at <= then;
+    });
   };
   const auto& virtual_clusters = world.scheduler.cells().virtual_clusters;
   if (may_lapse(world.scheduler.cluster()) ||
@@ -241,7 +242,8 @@ void expect_nothing_missed(const World& world, int& found_by_review) {
   }
   if (may_lapse(copy.cluster())) return;
   std::vector<ProjectPolicy> same;
-  for (const auto& [name, project_id] : copy.projects().by_name()) same.push_back(copy.projects().project(project_id).policy);
+  for (const auto& [name, project_id] : copy.projects().by_name())
+    same.push_back(copy.projects().project(project_id).policy);
   ASSERT_TRUE(copy.set_projects(same, then));
   const std::optional<Decision> decision = copy.next(then);
   if (!decision) return;

@@ -23,8 +23,8 @@ class PrivateCluster {
  public:
   PrivateCluster(const World& world, const std::string& project) : world_(world) {
     for (const auto& [id, cell] : world.scheduler.cells().all) {
-      for (int member = 0;
-           world.scheduler.projects().project(cell.project_id).policy.name == project && member < std::ssize(cell.members);
+      for (int member = 0; world.scheduler.projects().project(cell.project_id).policy.name == project &&
+                           member < std::ssize(cell.members);
            ++member) {
         const scheduler::Node& own = world.scheduler.cells().virtual_node({id, member});
         Hardware hardware = own.rack.empty() ? *own.hardware : in_rack(own.rack, *own.hardware);

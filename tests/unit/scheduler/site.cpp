@@ -150,7 +150,8 @@ std::vector<std::string> Site::why(RunId run) const {
 }
 
 std::vector<std::string> Site::shortfall(const std::string& project) const {
-  return scheduler::shortfall_of(scheduler.cells(), scheduler.cluster(), *scheduler.projects().find_project(project)).causes;
+  return scheduler::shortfall_of(scheduler.cells(), scheduler.cluster(), *scheduler.projects().find_project(project))
+      .causes;
 }
 
 }  // namespace inspan::testing

@@ -163,7 +163,8 @@ bool Cluster::try_launch(Process& process, std::size_t rank, bool is_collective)
     admission = gate.admit(now_, now_ - *process.waits_since);
     send_outbox(process);
     if (admission == LaunchGate::Admission::refused) {
-      resume_program(process, gate.state() == Gate::shut ? 1s : Nanoseconds(share::kBacklogPollInterval) + jitter(kTimerSlack));
+      resume_program(process,
+                     gate.state() == Gate::shut ? 1s : Nanoseconds(share::kBacklogPollInterval) + jitter(kTimerSlack));
       return false;
     }
     process.waits_since.reset();

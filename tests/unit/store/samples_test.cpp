@@ -44,7 +44,8 @@ TEST(Chunk, RoundTripsEveryChoiceOfAGpusLevels) {
   for (int choice = 0; choice < 1 << kGpuMeasurements.size(); ++choice) {
     GpuSample& gpu = sample.gpus.emplace_back(GpuSample{.index = choice});
     for (int bit = 0; bit < std::ssize(kGpuMeasurements); ++bit) {
-      if ((choice >> bit & 1) != 0) gpu.*kGpuMeasurements.at(bit) = bit % 2 == 0 ? constant_over(bit, 10s) : Measurement{0.5, bit, 4s};
+      if ((choice >> bit & 1) != 0)
+        gpu.*kGpuMeasurements.at(bit) = bit % 2 == 0 ? constant_over(bit, 10s) : Measurement{0.5, bit, 4s};
     }
   }
   EXPECT_EQ(unpack(pack({sample})).value(), std::vector{sample});
@@ -52,7 +53,11 @@ TEST(Chunk, RoundTripsEveryChoiceOfAGpusLevels) {
 
 TEST(Chunk, WithThreeCellsForEachGpuIsReadAndAbsentLevelsTakeNoRoom) {
   const std::string released = "[[5000,1000,250,null,0,90,[1.5,2,500],1,null,7]]";
-  Sample sample{Time(5s), 1s, constant_over(250, 1s), {}, {{0, constant_over(90, 1s), Measurement{1.5, 2, 500ms}}, {1, {}, constant_over(7, 1s)}}};
+  Sample sample{Time(5s),
+                1s,
+                constant_over(250, 1s),
+                {},
+                {{0, constant_over(90, 1s), Measurement{1.5, 2, 500ms}}, {1, {}, constant_over(7, 1s)}}};
   EXPECT_EQ(unpack(released).value(), std::vector{sample});
   EXPECT_EQ(pack({sample}), released);
   sample.gpus[1].power = constant_over(70000, 1s);

@@ -13,12 +13,12 @@ namespace {
 
 using testing::ElementsAre;
 
-constexpr AttemptKey kKey{7, 0, 1};
+constexpr AttemptKey kLogKey{7, 0, 1};
 
 class Shelves : public testing::Test {
  protected:
   void append(std::int64_t segment, std::int64_t position, const std::string& bytes, Bytes quota = kGigabyte) {
-    const LogPiece piece{kKey, segment, position, bytes, store.logs()->of(kKey)->length().value()};
+    const LogPiece piece{kLogKey, segment, position, bytes, store.logs()->of(kLogKey)->length().value()};
     ASSERT_TRUE(store.logs()->append(std::array{piece}, quota, [] {}));
   }
 
@@ -31,7 +31,7 @@ TEST_F(Shelves, KeepEachByteOfALogOnceHoweverItIsSentAgain) {
   append(0, 0, bytes.substr(0, 1000));
   append(0, 0, bytes.substr(0, 10));
   append(0, 500, bytes.substr(500));
-  const auto log = store.logs()->of(kKey);
+  const auto log = store.logs()->of(kLogKey);
   EXPECT_EQ(log->length().value(), std::ssize(bytes));
   EXPECT_TRUE(log->read(0, 0, 2 << 20).value() == bytes);
   EXPECT_TRUE(log->read(0, 999, 300'000).value() == bytes.substr(999, 300'000));
@@ -40,11 +40,11 @@ TEST_F(Shelves, KeepEachByteOfALogOnceHoweverItIsSentAgain) {
 
 TEST_F(Shelves, DropTheMiddleOfALogPastItsQuota) {
   for (std::int64_t start = 0; start < 100; start += 10) append(start, start, "0123456789", {40});
-  EXPECT_THAT(store.logs()->of(kKey)->segment_starts().value(), ElementsAre(0, 10, 70, 80, 90));
-  EXPECT_EQ(store.logs()->of(kKey)->read(30, 30, 10).value(), "");
-  EXPECT_THAT(store.logs()->begun_before(Time::max()).value(), ElementsAre(kKey));
-  ASSERT_TRUE(store.logs()->remove(kKey));
-  EXPECT_EQ(store.logs()->of(kKey)->length().value(), 0);
+  EXPECT_THAT(store.logs()->of(kLogKey)->segment_starts().value(), ElementsAre(0, 10, 70, 80, 90));
+  EXPECT_EQ(store.logs()->of(kLogKey)->read(30, 30, 10).value(), "");
+  EXPECT_THAT(store.logs()->begun_before(Time::max()).value(), ElementsAre(kLogKey));
+  ASSERT_TRUE(store.logs()->remove(kLogKey));
+  EXPECT_EQ(store.logs()->of(kLogKey)->length().value(), 0);
 }
 
 TEST_F(Shelves, KeepProjectsApartAndForgetUnusedBundles) {
@@ -78,7 +78,7 @@ TEST_F(Shelves, AreCopiedWholeThereAndBackAndOnlyWhereThereIsNoCluster) {
   EXPECT_EQ(read_cluster(db).value().id, read_cluster(state).value().id);
   EXPECT_EQ(db.text("SELECT sealed FROM secrets WHERE project = ? AND name = '' AND updated_at = -5", {odd}).value(),
             odd);
-  EXPECT_EQ(restored.logs()->of(kKey)->read(50, 50, 10).value(), odd);
+  EXPECT_EQ(restored.logs()->of(kLogKey)->read(50, 50, 10).value(), odd);
   EXPECT_EQ(restored.outputs("a").read({hash}).value().at(hash), odd);
   EXPECT_TRUE(restored.outputs("a").use(hash).value());
 }
@@ -101,7 +101,7 @@ TEST_F(DISABLED_Lease, IsOneServersAndNoWriteOfAnEarlierLeaderIsCommitted) {
     return store.fenced_by(first + 1).connect().run("UPDATE fleets SET hosts = 'new'");
   }));
   EXPECT_EQ(old.run("DELETE FROM fleets").error().message, "another server has taken the lead");
-  EXPECT_FALSE(stale.logs()->append(std::array{LogPiece{kKey, 0, 0, "x"}}, kGigabyte, [] {}));
+  EXPECT_FALSE(stale.logs()->append(std::array{LogPiece{kLogKey, 0, 0, "x"}}, kGigabyte, [] {}));
   EXPECT_FALSE(stale.uploads("a").put({{os::sha256_hex("x"), "x"}}));
   EXPECT_FALSE(renew_lease(state, first).value());
   EXPECT_THAT(state.texts("SELECT hosts FROM fleets").value(), ElementsAre("new"));

@@ -13,7 +13,7 @@ namespace inspan::cli {
 // Makes the command open a client and then call `act`, which prints what it did.
 template <class Args>
 flags::Command with_client(flags::Command command, const std::shared_ptr<Args>& args,
-                         Result<> (*act)(Client&, const Args&)) {
+                           Result<> (*act)(Client&, const Args&)) {
   command.run = [args, act]() -> Result<int> {
     INSPAN_TRY(client, Client::open(args->project));
     return act(*client, *args).map([] { return 0; });

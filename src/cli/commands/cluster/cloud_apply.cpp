@@ -68,9 +68,11 @@ Result<int> apply_cloud_fleet(Client& client, const CloudFleet& fleet, const Con
 }
 
 Result<int> delete_cloud_fleet(Client& client, const std::string& name, const ConfirmOptions& confirm_options) {
-  INSPAN_CHECK(require_consent(confirm_options.yes, fmt::format("Delete fleet {}? No job is stopped.", printable(name))));
+  INSPAN_CHECK(
+      require_consent(confirm_options.yes, fmt::format("Delete fleet {}? No job is stopped.", printable(name))));
   INSPAN_CHECK(client.call(api::kDeleteFleet, {name}));
-  if (!confirm_options.json) print("Deleted. Each machine is given back once it is idle, which `inspan status` shows.\n");
+  if (!confirm_options.json)
+    print("Deleted. Each machine is given back once it is idle, which `inspan status` shows.\n");
   return 0;
 }
 
@@ -96,13 +98,14 @@ Result<int> apply_volume(Client& client, const VolumeSpec& volume, const Confirm
     return fail(ErrorKind::failed, "volume {} could not be made: {}", volume.name,
                 made ? made->error.value_or("") : "it was deleted");
   confirm_options.json ? print_json(*made)
-              : print(fmt::format("It is ready in {}\n", made->availability_zone.value_or(made->region)));
+                       : print(fmt::format("It is ready in {}\n", made->availability_zone.value_or(made->region)));
   return 0;
 }
 
 Result<int> delete_volume(Client& client, const std::string& name, const ConfirmOptions& confirm_options) {
-  INSPAN_CHECK(require_consent(
-      confirm_options.yes, fmt::format("Delete volume {}? If inspan made it, all its data goes too.", printable(name))));
+  INSPAN_CHECK(
+      require_consent(confirm_options.yes,
+                      fmt::format("Delete volume {}? If inspan made it, all its data goes too.", printable(name))));
   INSPAN_CHECK(client.call(api::kDeleteVolume, {name}));
   INSPAN_CHECK(await_volume(client, name));
   if (!confirm_options.json) print("Deleted\n");

@@ -4,7 +4,7 @@
 namespace inspan::cli {
 namespace {
 
-struct Args : CommonArgs {
+struct EventArgs : CommonArgs {
   std::optional<std::string> run;
   std::optional<std::string> since;
   std::optional<int> last;
@@ -19,7 +19,7 @@ std::string line_of(const Event& event) {
                      event.actor ? fmt::format(" (by {})", *event.actor) : "");
 }
 
-Result<int> list_events(const Args& args) {
+Result<int> list_events(const EventArgs& args) {
   api::EventParams params{.run = args.run, .limit = args.last.value_or(100)};
   if (params.limit < 1 || params.limit > api::kMaxPageSize) {
     return fail(ErrorKind::invalid, "-n takes 1 to {}; --since has no such limit", api::kMaxPageSize);
@@ -53,7 +53,7 @@ Result<int> list_events(const Args& args) {
 }  // namespace
 
 flags::Command event_command() {
-  const auto args = std::make_shared<Args>();
+  const auto args = std::make_shared<EventArgs>();
   return with_common_flags(
       {.name = "event",
        .summary = "List what has happened to runs and nodes, oldest first",

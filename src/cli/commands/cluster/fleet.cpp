@@ -11,7 +11,7 @@
 namespace inspan::cli {
 namespace {
 
-struct Args : CommonArgs {
+struct FleetArgs : CommonArgs {
   std::string name;
   bool yes = false;
 };
@@ -40,7 +40,7 @@ std::vector<Cell> row_of(const api::NodeView& node) {
           joined(labels, " ")};
 }
 
-Result<> list(Client& client, const Args& args) {
+Result<> list_fleets(Client& client, const FleetArgs& args) {
   INSPAN_TRY(state, client.call(api::kClusterState));
   std::vector<api::FleetView> fleets;
   std::ranges::stable_sort(state.nodes, {}, &api::NodeView::fleet);
@@ -73,38 +73,38 @@ Result<> list(Client& client, const Args& args) {
     (known == fleets.end() ? fleets.emplace_back(api::FleetView{renting.name}) : *known).renting = renting;
   }
   args.json ? print_json(fleets)
-             : print((table.empty() ? "The cluster has no nodes.\n" : table.render()) + fleets_text(state) +
-                     (faults.empty() ? "" : "\n" + faults));
+            : print((table.empty() ? "The cluster has no nodes.\n" : table.render()) + fleets_text(state) +
+                    (faults.empty() ? "" : "\n" + faults));
   return {};
 }
 
-Result<> remove(Client& client, const Args& args) {
+Result<> remove_fleet(Client& client, const FleetArgs& args) {
   return delete_cloud_fleet(client, args.name, {.yes = args.yes}).map([](int /*unused*/) {});
 }
 
-Result<> resume(Client& client, const Args& args) {
+Result<> resume_fleet(Client& client, const FleetArgs& args) {
   return resume_cloud_fleet(client, args.name);
 }
 
 }  // namespace
 
 flags::Command fleet_command() {
-  const auto args = std::make_shared<Args>();
+  const auto args = std::make_shared<FleetArgs>();
   return list_group(
       with_client({.name = "fleet",
-                 .summary = "List fleets and their nodes",
-                 .examples = "`inspan apply -f FILE` makes or changes one, and `inspan delete -f FILE` removes it.",
-                 .options = {json_option(*args)}},
-                args, list),
+                   .summary = "List fleets and their nodes",
+                   .examples = "`inspan apply -f FILE` makes or changes one, and `inspan delete -f FILE` removes it.",
+                   .options = {json_option(*args)}},
+                  args, list_fleets),
       {with_client(
            {.name = "delete",
             .summary = "Delete a fleet that rents its machines; no job is stopped",
             .options = {{"NAME", &args->name, "", "The fleet", true}, {"-y,--yes", &args->yes, "", "Do not ask"}}},
-           args, remove),
+           args, remove_fleet),
        with_client({.name = "resume",
-                  .summary = "Let a fleet rent again after its machines kept failing",
-                  .options = {{"NAME", &args->name, "", "The fleet", true}}},
-                 args, resume)});
+                    .summary = "Let a fleet rent again after its machines kept failing",
+                    .options = {{"NAME", &args->name, "", "The fleet", true}}},
+                   args, resume_fleet)});
 }
 
 }  // namespace inspan::cli

@@ -24,7 +24,7 @@ constexpr Duration kAgentConnectTimeout = std::chrono::minutes(1);
 struct HostChange {
   api::FleetHost host;
   const SshHost* wanted = nullptr;  // Null for a host that the file no longer lists.
-  bool known = false;  // An earlier apply recorded this host.
+  bool known = false;               // An earlier apply recorded this host.
   bool connected = false;
   bool started = false;
   bool forgotten = false;
@@ -88,7 +88,8 @@ Result<std::string> install(const FleetSpec& fleet, HostChange& work, const api:
   const std::vector<std::string> arguments = agent_arguments(fleet, work, join.server);
   const std::string rights =
       installation.as_root() ? "" : "; without root or sudo it runs only administrators' jobs and enforces no limit";
-  if (installation.has_programs(digest) && installation.has_arguments(arguments) && work.connected) return "unchanged" + rights;
+  if (installation.has_programs(digest) && installation.has_arguments(arguments) && work.connected)
+    return "unchanged" + rights;
   if (!installation.has_programs(digest)) {
     note(node + ": copying the agent");
     INSPAN_CHECK(installation.copy_programs(digest));
@@ -197,12 +198,13 @@ Result<int> apply_fleet(Client& client, const FleetSpec& fleet, const ConfirmOpt
     each.outcome = each.wanted == nullptr ? "remove" : each.known ? "update if it differs" : "add";
   if (confirm_options.dry_run || !confirm_options.json) report(work, confirm_options.json, "PLAN");
   if (confirm_options.dry_run) return 0;
-  INSPAN_CHECK(
-      require_consent(confirm_options.yes, fmt::format("{} fleet {}?", fleet.hosts.empty() ? "Delete" : "Apply", fleet.name)));
+  INSPAN_CHECK(require_consent(confirm_options.yes,
+                               fmt::format("{} fleet {}?", fleet.hosts.empty() ? "Delete" : "Apply", fleet.name)));
   INSPAN_CHECK(execute_plan(client, fleet, work));
   if (!confirm_options.json) print("\n");
   report(work, confirm_options.json, "RESULT");
-  return std::ranges::all_of(work, [](const HostChange& each) { return each.outcome.has_value(); }) ? 0 : flags::kFailure;
+  return std::ranges::all_of(work, [](const HostChange& each) { return each.outcome.has_value(); }) ? 0
+                                                                                                    : flags::kFailure;
 }
 
 }  // namespace inspan::cli

@@ -8,13 +8,13 @@
 namespace inspan::cli {
 namespace {
 
-struct Args : CommonArgs {
+struct LoginArgs : CommonArgs {
   std::string server;
   std::optional<std::string> token;
   std::optional<std::string> name;
 };
 
-Result<int> log_in(const Args& args) {
+Result<int> log_in(const LoginArgs& args) {
   INSPAN_TRY(addresses, net::parse_server_urls(args.server));
   std::string name = args.name.value_or(fmt::format("{}-{}", addresses.front().host, addresses.front().port));
   std::ranges::replace(name, ':', '-');
@@ -30,7 +30,7 @@ Result<int> log_in(const Args& args) {
   return 0;
 }
 
-Result<int> list_contexts(const Args& args) {
+Result<int> list_contexts(const LoginArgs& args) {
   Table table({{""}, {"CONTEXT"}, {"SERVER"}, {"PROJECT"}});
   boost::json::array rows;
   for (const std::string& name : api::contexts()) {
@@ -43,14 +43,14 @@ Result<int> list_contexts(const Args& args) {
   return 0;
 }
 
-Result<int> use_context(const Args& args) {
+Result<int> use_context(const LoginArgs& args) {
   return api::choose_context(*args.name).map([&] {
     print("Now using " + *args.name + "\n");
     return 0;
   });
 }
 
-Result<int> remove_context(const Args& args) {
+Result<int> remove_context(const LoginArgs& args) {
   return api::remove_login(*args.name).map([&] {
     print("Forgot " + *args.name + "; its token is good until it is revoked\n");
     return 0;
@@ -60,7 +60,7 @@ Result<int> remove_context(const Args& args) {
 }  // namespace
 
 flags::Command login_command() {
-  const auto args = std::make_shared<Args>();
+  const auto args = std::make_shared<LoginArgs>();
   return {
       .name = "login",
       .summary = "Save a server's address and your token, and use them from now on",
@@ -73,20 +73,18 @@ flags::Command login_command() {
 }
 
 flags::Command context_command() {
-  const auto args = std::make_shared<Args>();
+  const auto args = std::make_shared<LoginArgs>();
   const flags::Option name{"CONTEXT", &args->name, "", "As the list shows it; `local` is this machine's server", true};
-  return list_group({.name = "context",
-                  .summary = "List your logins, and switch between them",
-                  .examples = "INSPAN_CONTEXT chooses one for a single command.",
-                  .options = {json_option(*args)},
-                  .run = [args] { return list_contexts(*args); }},
-                 {{.name = "use",
-                   .summary = "Use another login",
-                   .options = {name},
-                   .run = [args] { return use_context(*args); }},
-                  {.name = "remove", .summary = "Forget a login", .options = {name}, .run = [args] {
-                     return remove_context(*args);
-                   }}});
+  return list_group(
+      {.name = "context",
+       .summary = "List your logins, and switch between them",
+       .examples = "INSPAN_CONTEXT chooses one for a single command.",
+       .options = {json_option(*args)},
+       .run = [args] { return list_contexts(*args); }},
+      {{.name = "use", .summary = "Use another login", .options = {name}, .run = [args] { return use_context(*args); }},
+       {.name = "remove", .summary = "Forget a login", .options = {name}, .run = [args] {
+          return remove_context(*args);
+        }}});
 }
 
 }  // namespace inspan::cli

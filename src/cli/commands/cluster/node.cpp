@@ -11,7 +11,7 @@
 namespace inspan::cli {
 namespace {
 
-struct Args : CommonArgs {
+struct NodeArgs : CommonArgs {
   std::string name;
   std::optional<std::string> fleet;
   std::optional<std::string> expires;
@@ -22,31 +22,31 @@ struct Args : CommonArgs {
   std::string price;
 };
 
-Result<> token(Client& client, const Args& args) {
+Result<> token(Client& client, const NodeArgs& args) {
   INSPAN_TRY(lasts, parse_duration_flag("--expires", args.expires));
   const api::JoinTokenRequest usual;
   return client.call(api::kJoinToken, {}, {args.fleet.value_or(usual.fleet), lasts.value_or(usual.lasts_ms)})
       .map([&](const api::NewToken& made) { print_token(made, args, "sudo inspan agent"); });
 }
 
-Result<> drain(Client& client, const Args& args) {
+Result<> drain(Client& client, const NodeArgs& args) {
   if (args.gpu) {
     return print_on_success(client.call(api::kDrainGpu, {args.name, *args.gpu}),
-                fmt::format("GPU {} of {} takes no new work; its jobs run on", *args.gpu, args.name));
+                            fmt::format("GPU {} of {} takes no new work; its jobs run on", *args.gpu, args.name));
   }
   return print_on_success(client.call(api::kDrainNode, {args.name}), args.name + " takes no new work; its jobs run on");
 }
 
-Result<> resume(Client& client, const Args& args) {
+Result<> resume_node(Client& client, const NodeArgs& args) {
   if (args.gpu) {
     return print_on_success(client.call(api::kResumeGpu, {args.name, *args.gpu}),
-                fmt::format("GPU {} of {} takes work again", *args.gpu, args.name));
+                            fmt::format("GPU {} of {} takes work again", *args.gpu, args.name));
   }
   return print_on_success(client.call(api::kResumeNode, {args.name}), args.name + " takes work again");
 }
 
 // Orders a reset, polls it to its end, and shows each step.
-Result<> reset(Client& client, const Args& args) {
+Result<> reset(Client& client, const NodeArgs& args) {
   constexpr Duration kFirstInterval{50};
   constexpr Duration kMaxInterval{1000};
   constexpr Duration kAgentTimeout = std::chrono::seconds(30);
@@ -88,78 +88,79 @@ Result<std::vector<api::NodeView>> nodes_named(Client& client, const std::string
   return fail(ErrorKind::not_found, "there is no node or fleet '{}'; `inspan fleet` lists them", printable(name));
 }
 
-Result<> allow_unisolated(Client& client, const Args& args) {
+Result<> allow_unisolated(Client& client, const NodeArgs& args) {
   INSPAN_TRY(nodes, nodes_named(client, args.name));
   for (const api::NodeView& node : nodes) {
     INSPAN_CHECK(print_on_success(client.call(args.off ? api::kForbidUnisolated : api::kAllowUnisolated, {node.name}),
-                      fmt::format("{} takes ordinary users' jobs {} isolate their GPUs", node.name,
-                                  args.off ? "only if it can" : "even if it cannot")));
+                                  fmt::format("{} takes ordinary users' jobs {} isolate their GPUs", node.name,
+                                              args.off ? "only if it can" : "even if it cannot")));
   }
   return {};
 }
 
-Result<> price(Client& client, const Args& args) {
+Result<> price(Client& client, const NodeArgs& args) {
   INSPAN_TRY(amount, args.price == "off" ? Microdollars{}
-                                          : config::kDollars.read(config::Field::from_flag("DOLLARS", args.price)));
+                                         : config::kDollars.read(config::Field::from_flag("DOLLARS", args.price)));
   const api::PriceRequest request{args.price == "off" ? std::nullopt : std::optional(in_dollars(amount))};
   INSPAN_TRY(nodes, nodes_named(client, args.name));
   for (const api::NodeView& node : nodes) {
-    INSPAN_CHECK(print_on_success(client.call(api::kPriceNode, {node.name}, request),
-                      node.name + (request.price ? " costs " + to_text(amount) + " an hour" : " has no price")));
+    INSPAN_CHECK(
+        print_on_success(client.call(api::kPriceNode, {node.name}, request),
+                         node.name + (request.price ? " costs " + to_text(amount) + " an hour" : " has no price")));
   }
   return {};
 }
 
-Result<> remove(Client& client, const Args& args) {
+Result<> remove_node(Client& client, const NodeArgs& args) {
   return print_on_success(client.call(api::kRemoveNode, {args.name, args.force}),
-              "Removed " + args.name + " and revoked its token");
+                          "Removed " + args.name + " and revoked its token");
 }
 
 }  // namespace
 
 flags::Command node_command() {
-  const auto args = std::make_shared<Args>();
+  const auto args = std::make_shared<NodeArgs>();
   const flags::Option name{"NAME", &args->name, "", "The node", true};
   const flags::Option gpu{"--gpu", &args->gpu, "INDEX", "Only this one of its GPUs"};
-  return {
-      .name = "node",
-      .summary = "Let nodes join; drain, resume, reset, price and remove them",
-      .examples = "`inspan fleet` and `inspan status` list them.",
-      .commands = {
-          with_client({.name = "token",
-                     .summary = "Print a token with which nodes can join",
-                     .options = {{"--fleet", &args->fleet, "NAME", "The fleet that they join (default: default)"},
-                                 {"--expires", &args->expires, "DURATION", "After so long (default: 24h)"},
-                                 json_option(*args)}},
-                    args, token),
-          with_client(
-              {.name = "drain", .summary = "Give a node, or one of its GPUs, no new work", .options = {name, gpu}},
-              args, drain),
-          with_client({.name = "resume",
-                     .summary = "Give a node, or a GPU that was set aside, work again",
-                     .options = {name, gpu}},
-                    args, resume),
-          with_client({.name = "reset",
-                     .summary = "Have a node let go of the GPU driver, and then find and test its GPUs again",
-                     .options = {name,
-                                 {"--gpu", &args->gpu, "INDEX", "Reset this GPU meanwhile; it must have no job"},
-                                 {"--pause", &args->pause, "DURATION", "Leave the driver alone for so long, up to 1h"},
-                                 json_option(*args)}},
-                    args, reset),
-          with_client({.name = "price",
-                     .summary = "Say what an hour of one of your own machines costs",
-                     .options = {{"NAME", &args->name, "", "The node, or a fleet for each of its nodes", true},
-                                 {"DOLLARS", &args->price, "", "Such as 3.20, or off", true}}},
-                    args, price),
-          with_client({.name = "allow-unisolated",
-                     .summary = "Let a node that cannot isolate its GPUs take ordinary users' jobs",
-                     .options = {{"NAME", &args->name, "", "The node, or a fleet for each of its nodes", true},
-                                 {"--off", &args->off, "", "Take that back"}}},
-                    args, allow_unisolated),
-          with_client({.name = "remove",
-                     .summary = "Remove a node that has no jobs, and revoke its token",
-                     .options = {name, {"--force", &args->force, "", "Give up the jobs of a silent node"}}},
-                    args, remove)}};
+  return {.name = "node",
+          .summary = "Let nodes join; drain, resume, reset, price and remove them",
+          .examples = "`inspan fleet` and `inspan status` list them.",
+          .commands = {
+              with_client({.name = "token",
+                           .summary = "Print a token with which nodes can join",
+                           .options = {{"--fleet", &args->fleet, "NAME", "The fleet that they join (default: default)"},
+                                       {"--expires", &args->expires, "DURATION", "After so long (default: 24h)"},
+                                       json_option(*args)}},
+                          args, token),
+              with_client(
+                  {.name = "drain", .summary = "Give a node, or one of its GPUs, no new work", .options = {name, gpu}},
+                  args, drain),
+              with_client({.name = "resume",
+                           .summary = "Give a node, or a GPU that was set aside, work again",
+                           .options = {name, gpu}},
+                          args, resume_node),
+              with_client(
+                  {.name = "reset",
+                   .summary = "Have a node let go of the GPU driver, and then find and test its GPUs again",
+                   .options = {name,
+                               {"--gpu", &args->gpu, "INDEX", "Reset this GPU meanwhile; it must have no job"},
+                               {"--pause", &args->pause, "DURATION", "Leave the driver alone for so long, up to 1h"},
+                               json_option(*args)}},
+                  args, reset),
+              with_client({.name = "price",
+                           .summary = "Say what an hour of one of your own machines costs",
+                           .options = {{"NAME", &args->name, "", "The node, or a fleet for each of its nodes", true},
+                                       {"DOLLARS", &args->price, "", "Such as 3.20, or off", true}}},
+                          args, price),
+              with_client({.name = "allow-unisolated",
+                           .summary = "Let a node that cannot isolate its GPUs take ordinary users' jobs",
+                           .options = {{"NAME", &args->name, "", "The node, or a fleet for each of its nodes", true},
+                                       {"--off", &args->off, "", "Take that back"}}},
+                          args, allow_unisolated),
+              with_client({.name = "remove",
+                           .summary = "Remove a node that has no jobs, and revoke its token",
+                           .options = {name, {"--force", &args->force, "", "Give up the jobs of a silent node"}}},
+                          args, remove_node)}};
 }
 
 }  // namespace inspan::cli

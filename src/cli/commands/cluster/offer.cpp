@@ -18,7 +18,7 @@ namespace {
 
 constexpr std::size_t kMaxCatalogs = 200;
 
-struct Args : CommonArgs {
+struct OfferArgs : CommonArgs {
   config::TaskFlags task;
   std::vector<std::string> catalogs;
   std::vector<std::string> more_catalogs;
@@ -31,11 +31,11 @@ struct Args : CommonArgs {
   bool refresh = false;
 };
 
-Result<api::OfferQuery> query_of(const Args& args) {
+Result<api::OfferQuery> query_of(const OfferArgs& args) {
   INSPAN_TRY(spec, config::with_flags({.argv = {"true"}}, args.task, nullptr));
   api::OfferQuery query{spec.resources, spec.sourcing,
-                        args.fleet,    {},
-                        args.per_gpu,  args.max_offers.value_or(api::OfferQuery().max_offers)};
+                        args.fleet,     {},
+                        args.per_gpu,   args.max_offers.value_or(api::OfferQuery().max_offers)};
   // Any GPU that can be shared will do, however many the machine has.
   if (auto& gpu = query.resources.gpu; gpu && gpu->share) gpu->count.max.reset();
   for (const std::string& typed : args.group_by) {
@@ -48,7 +48,7 @@ Result<api::OfferQuery> query_of(const Args& args) {
 }
 
 // Returns the catalogs that the command line names. A folder stands for all CSV files in it and below it.
-Result<std::vector<std::string>> sources_of(const Args& args) {
+Result<std::vector<std::string>> sources_of(const OfferArgs& args) {
   std::vector<std::string> sources;
   for (const std::vector<std::string>* typed : {&args.catalogs, &args.more_catalogs}) {
     for (const std::string& each : *typed) {
@@ -68,7 +68,7 @@ Result<api::Offers> search_catalogs(const std::vector<std::string>& sources, con
   const std::string cache =
       os::variable("XDG_CACHE_HOME").value_or(os::variable("HOME").value_or("") + "/.cache") + "/inspan";
   const catalog::LoadOptions library{os::variable("INSPAN_HOME").value_or(cache) + "/catalogs",
-                                 os::variable("INSPAN_GPUHUNT_URL"), os::variable("INSPAN_SKYPILOT_URL")};
+                                     os::variable("INSPAN_GPUHUNT_URL"), os::variable("INSPAN_SKYPILOT_URL")};
   std::vector<std::future<catalog::LoadResult>> loading;
   loading.reserve(sources.size());
   for (const std::string& source : sources)
@@ -80,17 +80,19 @@ Result<api::Offers> search_catalogs(const std::vector<std::string>& sources, con
     stocks.push_back({catalog::provider_of(source), loaded});
     if (loaded.trouble && !catalog::is_remote(source)) return fail(ErrorKind::invalid, "{}", *loaded.trouble);
   }
-  if (std::ranges::none_of(stocks, [](const catalog::BackendCatalog& stock) { return stock.loaded.catalog != nullptr; }))
+  if (std::ranges::none_of(stocks,
+                           [](const catalog::BackendCatalog& stock) { return stock.loaded.catalog != nullptr; }))
     return fail(ErrorKind::unavailable, "{}; --catalog FILE needs no network", *stocks.front().loaded.trouble);
   return catalog::search(stocks, query);
 }
 
-Result<api::Offers> find(const Args& args, const api::OfferQuery& query) {
+Result<api::Offers> find(const OfferArgs& args, const api::OfferQuery& query) {
   INSPAN_TRY(sources, sources_of(args));
   const bool has_server = os::variable("INSPAN_SERVER") || !api::contexts().empty();
   if (args.everywhere || (sources.empty() && !has_server)) {
     for (std::string& source : catalog::public_sources()) {
-      if (query.sourcing.backends.empty() || contains_ignore_case(query.sourcing.backends, catalog::provider_of(source)))
+      if (query.sourcing.backends.empty() ||
+          contains_ignore_case(query.sourcing.backends, catalog::provider_of(source)))
         sources.push_back(std::move(source));
     }
     if (sources.empty())
@@ -104,7 +106,7 @@ Result<api::Offers> find(const Args& args, const api::OfferQuery& query) {
   });
 }
 
-Result<int> offer(const Args& args) {
+Result<int> offer(const OfferArgs& args) {
   if (args.format && args.format != "json" && args.format != "plain")
     return fail(ErrorKind::invalid, "--format: write plain or json");
   INSPAN_TRY(query, query_of(args));
@@ -127,7 +129,7 @@ Result<int> offer(const Args& args) {
 }  // namespace
 
 flags::Command offer_command() {
-  const auto args = std::make_shared<Args>();
+  const auto args = std::make_shared<OfferArgs>();
   config::TaskFlags& task = args->task;
   flags::Command command{
       .name = "offer",

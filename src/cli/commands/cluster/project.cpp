@@ -5,7 +5,7 @@
 namespace inspan::cli {
 namespace {
 
-struct Args : CommonArgs {
+struct ProjectArgs : CommonArgs {
   std::string name;
   std::optional<std::string> role;
   std::optional<std::string> privileged;
@@ -13,7 +13,7 @@ struct Args : CommonArgs {
   bool no_mounts = false;
 };
 
-Result<> list(Client& client, const Args& args) {
+Result<> list_projects(Client& client, const ProjectArgs& args) {
   return print_list(
       client.call(api::kListProjects), args,
       {{"PROJECT"},
@@ -40,66 +40,68 @@ Result<> list(Client& client, const Args& args) {
       });
 }
 
-Result<> add(Client& client, const Args& args) {
+Result<> add_project(Client& client, const ProjectArgs& args) {
   return print_on_success(client.call(api::kAddProject, {}, {args.name}), "Added project " + args.name);
 }
 
-Result<> set(Client& client, const Args& args) {
+Result<> set_project(Client& client, const ProjectArgs& args) {
   INSPAN_TRY(privileged, parse_yes_no("--privileged", args.privileged));
   const auto mounts = args.no_mounts || !args.mounts.empty() ? std::optional(args.mounts) : std::nullopt;
   if (!privileged && !mounts) return fail(ErrorKind::invalid, "give --privileged, --mount or --no-mounts");
-  return print_on_success(client.call(api::kChangeProject, {args.name}, {privileged, mounts}), "Changed project " + args.name);
+  return print_on_success(client.call(api::kChangeProject, {args.name}, {privileged, mounts}),
+                          "Changed project " + args.name);
 }
 
-Result<> remove(Client& client, const Args& args) {
+Result<> remove_project(Client& client, const ProjectArgs& args) {
   return print_on_success(client.call(api::kRemoveProject, {args.name}), "Removed project " + args.name);
 }
 
-Result<> add_member(Client& client, const Args& args) {
+Result<> add_member(Client& client, const ProjectArgs& args) {
   INSPAN_TRY(role, parse_role(args.role));
   return print_on_success(client.call(api::kSetMember, {args.name}, {role}),
-              fmt::format("{} is now {}", args.name, role_text(role)));
+                          fmt::format("{} is now {}", args.name, role_text(role)));
 }
 
-Result<> remove_member(Client& client, const Args& args) {
-  return print_on_success(client.call(api::kRemoveMember, {args.name}),
-              args.name + " is no longer in the project; their running jobs go on, and nothing more of theirs starts");
+Result<> remove_member(Client& client, const ProjectArgs& args) {
+  return print_on_success(
+      client.call(api::kRemoveMember, {args.name}),
+      args.name + " is no longer in the project; their running jobs go on, and nothing more of theirs starts");
 }
 
 }  // namespace
 
 flags::Command project_command() {
-  const auto args = std::make_shared<Args>();
+  const auto args = std::make_shared<ProjectArgs>();
   const flags::Option name{"NAME", &args->name, "", "The project", true};
   const flags::Option user{"USER", &args->name, "", "The user", true};
   return list_group(
       with_client({.name = "project",
-                 .summary = "List projects, and manage them and their members",
-                 .options = {json_option(*args)}},
-                args, list),
-      {with_client({.name = "add", .summary = "Add a project", .options = {name}}, args, add),
+                   .summary = "List projects, and manage them and their members",
+                   .options = {json_option(*args)}},
+                  args, list_projects),
+      {with_client({.name = "add", .summary = "Add a project", .options = {name}}, args, add_project),
        with_client({.name = "set",
-                  .summary = "Set what a project's containers are allowed",
-                  .examples = "Example:\n  inspan project set vision --mount /data --mount /scratch",
-                  .options = {name,
-                              {"--privileged", &args->privileged, "yes|no",
-                               "Allow privileged containers, which gives members root on the nodes"},
-                              {"--mount", &args->mounts, "PREFIX",
-                               "The host paths that it may mount; may be repeated; replaces the list"},
-                              {"--no-mounts", &args->no_mounts, "", "Empty that list"}}},
-                 args, set),
+                    .summary = "Set what a project's containers are allowed",
+                    .examples = "Example:\n  inspan project set vision --mount /data --mount /scratch",
+                    .options = {name,
+                                {"--privileged", &args->privileged, "yes|no",
+                                 "Allow privileged containers, which gives members root on the nodes"},
+                                {"--mount", &args->mounts, "PREFIX",
+                                 "The host paths that it may mount; may be repeated; replaces the list"},
+                                {"--no-mounts", &args->no_mounts, "", "Empty that list"}}},
+                   args, set_project),
        with_client({.name = "remove", .summary = "Remove a project that has never had a run", .options = {name}}, args,
-                 remove),
+                   remove_project),
        with_client({.name = "add-member",
-                  .summary = "Add a user to a project, or change their role",
-                  .options = {user,
-                              {"--role", &args->role, "ROLE", "read-only, member (default) or manager"},
-                              project_option(*args)}},
-                 args, add_member),
+                    .summary = "Add a user to a project, or change their role",
+                    .options = {user,
+                                {"--role", &args->role, "ROLE", "read-only, member (default) or manager"},
+                                project_option(*args)}},
+                   args, add_member),
        with_client({.name = "remove-member",
-                  .summary = "Take a user out of a project",
-                  .options = {user, project_option(*args)}},
-                 args, remove_member)});
+                    .summary = "Take a user out of a project",
+                    .options = {user, project_option(*args)}},
+                   args, remove_member)});
 }
 
 }  // namespace inspan::cli

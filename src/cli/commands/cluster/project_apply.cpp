@@ -39,7 +39,8 @@ Result<> warn_of_shortfall(Client& client, const config::Projects& projects) {
 
 }  // namespace
 
-Result<int> apply_projects(Client& client, const config::Projects& projects, const ConfirmOptions& confirm_options, bool create) {
+Result<int> apply_projects(Client& client, const config::Projects& projects, const ConfirmOptions& confirm_options,
+                           bool create) {
   const api::ProjectFiles files{{json::compact(config::long_form(projects))}};
   INSPAN_TRY(planned, client.call(api::kSetProjectPolicies, {true, create}, files));
   if (!confirm_options.json) print(changes_text(planned));

@@ -7,6 +7,7 @@
 
 namespace inspan::cli {
 
-Result<int> apply_projects(Client& client, const config::Projects& projects, const ConfirmOptions& confirm_options, bool create = true);
+Result<int> apply_projects(Client& client, const config::Projects& projects, const ConfirmOptions& confirm_options,
+                           bool create = true);
 
 }  // namespace inspan::cli

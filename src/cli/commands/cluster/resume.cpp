@@ -1,4 +1,4 @@
-// `inspan server resume` shows how the nodes differ from a restored backup, and ends the pause.
+// `inspan server resume_server` shows how the nodes differ from a restored backup, and ends the pause.
 #include <algorithm>
 
 #include "base/os/system.h"
@@ -12,7 +12,7 @@
 namespace inspan::cli {
 namespace {
 
-struct Args : ConfirmOptions {
+struct ResumeArgs : ConfirmOptions {
   bool kill = false;
 };
 
@@ -57,7 +57,7 @@ std::string text_of(const api::RestoreDiff& found, bool kills) {
          (text.empty() ? "The nodes do not differ from it.\n" : text);
 }
 
-Result<int> resume(const Args& args) {
+Result<int> resume_server(const ResumeArgs& args) {
   INSPAN_TRY(client, Client::open({}));
   INSPAN_TRY(found, client->call(api::kRestoreDiff));
   if (args.json) print_json(found);
@@ -72,7 +72,7 @@ Result<int> resume(const Args& args) {
 }  // namespace
 
 flags::Command resume_command() {
-  const auto args = std::make_shared<Args>();
+  const auto args = std::make_shared<ResumeArgs>();
   return {.name = "resume",
           .summary = "After a restore: show how the nodes differ from the backup, and end the pause",
           .examples = "Stop any run that must not start again first.\n\nExample:\n  inspan server resume --dry-run",
@@ -81,7 +81,7 @@ flags::Command resume_command() {
                       {"--kill", &args->kill, "",
                        "Kill the jobs and delete the machines that the backup lacks, instead of keeping them"},
                       {"--json", &args->json, "", "Print JSON"}},
-          .run = [args] { return resume(*args); }};
+          .run = [args] { return resume_server(*args); }};
 }
 
 }  // namespace inspan::cli

@@ -5,18 +5,18 @@
 namespace inspan::cli {
 namespace {
 
-struct Args : CommonArgs {
+struct SecretArgs : CommonArgs {
   std::string name;
   std::optional<std::string> value;
 };
 
-Result<> list(Client& client, const Args& args) {
+Result<> list_secrets(Client& client, const SecretArgs& args) {
   return print_list(
       client.call(api::kListSecrets), args, {{"SECRET"}, {"SET"}},
       [](const api::SecretView& secret) -> std::vector<Cell> { return {secret.name, ago(secret.updated_at)}; });
 }
 
-Result<> set(Client& client, const Args& args) {
+Result<> set_secret(Client& client, const SecretArgs& args) {
   INSPAN_TRY(value, args.value ? *args.value : read_hidden("Value"));
   if (value.empty() && !args.value)
     return fail(ErrorKind::invalid, "no value was given, so {} was left as it is", args.name);
@@ -25,14 +25,14 @@ Result<> set(Client& client, const Args& args) {
   return print_on_success(client.call(api::kSetSecret, {args.name}, {value}), "Set " + args.name);
 }
 
-Result<> remove(Client& client, const Args& args) {
+Result<> remove_secret(Client& client, const SecretArgs& args) {
   return print_on_success(client.call(api::kDeleteSecret, {args.name}), "Deleted " + args.name);
 }
 
 }  // namespace
 
 flags::Command secret_command() {
-  const auto args = std::make_shared<Args>();
+  const auto args = std::make_shared<SecretArgs>();
   const flags::Option name{"NAME", &args->name, "", "The secret", true};
   return list_group(
       with_client(
@@ -40,17 +40,17 @@ flags::Command secret_command() {
            .summary = "List, set and delete a project's secrets",
            .examples = "A task uses one as ${{ secrets.NAME }} in env or registry_auth. No command shows a value.",
            .options = {project_option(*args), json_option(*args)}},
-          args, list),
+          args, list_secrets),
       {with_client({.name = "set",
-                  .summary = "Set a secret",
-                  .examples = "Examples:\n  inspan secret set HF_TOKEN\n  inspan secret set KEY < key.pem",
-                  .options = {name,
-                              {"VALUE", &args->value, "",
-                               "Best left out, so that it is asked for or read from standard input"},
-                              project_option(*args)}},
-                 args, set),
+                    .summary = "Set a secret",
+                    .examples = "Examples:\n  inspan secret set HF_TOKEN\n  inspan secret set KEY < key.pem",
+                    .options = {name,
+                                {"VALUE", &args->value, "",
+                                 "Best left out, so that it is asked for or read from standard input"},
+                                project_option(*args)}},
+                   args, set_secret),
        with_client({.name = "delete", .summary = "Delete a secret", .options = {name, project_option(*args)}}, args,
-                 remove)});
+                   remove_secret)});
 }
 
 }  // namespace inspan::cli

@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t kWaitingShown = 10;
 
-struct Args : CommonArgs {
+struct StatusArgs : CommonArgs {
   bool verbose = false;
 };
 
@@ -98,7 +98,7 @@ std::string queue_text(const api::ClusterState& state) {
   return table.empty() ? "" : "\n" + table.render() + (more > 0 ? fmt::format("and {} more\n", more) : "");
 }
 
-Result<int> status(const Args& args) {
+Result<int> status(const StatusArgs& args) {
   INSPAN_TRY(client, Client::open(args.project));
   INSPAN_TRY(state, client->call(api::kClusterState));
   if (args.json) {
@@ -119,13 +119,13 @@ Result<int> status(const Args& args) {
 }  // namespace
 
 flags::Command status_command() {
-  const auto args = std::make_shared<Args>();
+  const auto args = std::make_shared<StatusArgs>();
   return with_common_flags({.name = "status",
-                      .summary = "Show the nodes, what is free on them, and what is waiting",
-                      .examples = "Example:\n  inspan status -v",
-                      .options = {{"-v,--verbose", &args->verbose, "",
-                                   "List every GPU, with its links and who holds it, and every disk"}}},
-                     args, status);
+                            .summary = "Show the nodes, what is free on them, and what is waiting",
+                            .examples = "Example:\n  inspan status -v",
+                            .options = {{"-v,--verbose", &args->verbose, "",
+                                         "List every GPU, with its links and who holds it, and every disk"}}},
+                           args, status);
 }
 
 }  // namespace inspan::cli

@@ -5,7 +5,7 @@
 namespace inspan::cli {
 namespace {
 
-struct Args : CommonArgs {
+struct TokenArgs : CommonArgs {
   std::optional<int> id;
   std::optional<std::string> user;
   std::string label;
@@ -17,7 +17,7 @@ struct Args : CommonArgs {
   bool all = false;
 };
 
-Result<> list(Client& client, const Args& args) {
+Result<> list_tokens(Client& client, const TokenArgs& args) {
   return print_list(client.call(api::kListTokens), args,
                     {{"ID"},
                      {"KIND"},
@@ -39,19 +39,20 @@ Result<> list(Client& client, const Args& args) {
                     });
 }
 
-Result<> create(Client& client, const Args& args) {
+Result<> create(Client& client, const TokenArgs& args) {
   INSPAN_TRY(lasts, parse_duration_flag("--expires", args.expires));
   return client.call(api::kCreateToken, {}, {args.user, args.label, lasts, args.metrics, args.kubernetes})
       .map([&](const api::NewToken& token) {
         (args.metrics || args.kubernetes) && !args.json ? print(token.token + "\n")
-                                                           : print_token(token, args, "inspan login");
+                                                        : print_token(token, args, "inspan login");
       });
 }
 
-Result<> revoke(Client& client, const Args& args) {
+Result<> revoke(Client& client, const TokenArgs& args) {
   if (args.all && args.keep_issued) return fail(ErrorKind::invalid, "give --all or --keep-issued, not both");
   api::TokenParams params{*args.id, args.keep};
-  if (args.all || args.keep_issued) params.issued = args.all ? api::IssuedTokenAction::revoke : api::IssuedTokenAction::keep;
+  if (args.all || args.keep_issued)
+    params.issued = args.all ? api::IssuedTokenAction::revoke : api::IssuedTokenAction::keep;
   INSPAN_TRY(revocation, client.call(api::kRevokeToken, params));
   if (args.json) {
     print_json(revocation);
@@ -68,10 +69,10 @@ Result<> revoke(Client& client, const Args& args) {
 }  // namespace
 
 flags::Command token_command() {
-  const auto args = std::make_shared<Args>();
+  const auto args = std::make_shared<TokenArgs>();
   return list_group(
       with_client({.name = "token", .summary = "List, create and revoke tokens", .options = {json_option(*args)}}, args,
-                list),
+                  list_tokens),
       {with_client(
            {.name = "create",
             .summary = "Print a new token",

@@ -14,7 +14,7 @@
 namespace inspan::cli {
 namespace {
 
-struct Args : CommonArgs {
+struct TopArgs : CommonArgs {
   std::optional<std::string> node;
   std::optional<std::string> fleet;
   bool once = false;
@@ -164,7 +164,7 @@ std::string top_text(const api::Overview& view) {
          "\n" + table.render();
 }
 
-Result<> top(Client& client, const Args& args) {
+Result<> top(Client& client, const TopArgs& args) {
   const bool is_live = !args.once && !args.json && is_terminal(STDOUT_FILENO);
   LiveView live;
   while (true) {
@@ -186,15 +186,15 @@ Result<> top(Client& client, const Args& args) {
 }  // namespace
 
 flags::Command top_command() {
-  const auto args = std::make_shared<Args>();
+  const auto args = std::make_shared<TopArgs>();
   return with_client({.name = "top",
-                    .summary = "Watch every GPU and its tenants",
-                    .examples = "On a terminal it updates until Ctrl-C.\n\nExample:\n  inspan top --fleet lab",
-                    .options = {{"--node", &args->node, "NAME", "Only this node"},
-                                {"--fleet", &args->fleet, "NAME", "Only this fleet's nodes"},
-                                {"--once", &args->once, "", "Print it once"},
-                                json_option(*args)}},
-                   args, top);
+                      .summary = "Watch every GPU and its tenants",
+                      .examples = "On a terminal it updates until Ctrl-C.\n\nExample:\n  inspan top --fleet lab",
+                      .options = {{"--node", &args->node, "NAME", "Only this node"},
+                                  {"--fleet", &args->fleet, "NAME", "Only this fleet's nodes"},
+                                  {"--once", &args->once, "", "Print it once"},
+                                  json_option(*args)}},
+                     args, top);
 }
 
 }  // namespace inspan::cli

@@ -80,7 +80,8 @@ Result<> print_trace(Client& client, const std::string& what, const std::optiona
   if (what == "jobs") return print_jobs(client, project);
   if (project) return fail(ErrorKind::invalid, "--project goes only with --trace jobs");
   if (what == "nodes") return print_nodes(client);
-  if (what == "projects") return client.call(api::kGetProjectPolicies).map([](const net::Response& file) { print(file.body); });
+  if (what == "projects")
+    return client.call(api::kGetProjectPolicies).map([](const net::Response& file) { print(file.body); });
   return fail(ErrorKind::invalid, "--trace: '{}' is not jobs, nodes or projects", printable(what));
 }
 

@@ -8,7 +8,7 @@
 namespace inspan::cli {
 namespace {
 
-struct Args : CommonArgs {
+struct UiArgs : CommonArgs {
   bool print = false;
 };
 
@@ -26,7 +26,7 @@ Result<> open_in_browser(const std::string& link) {
       .map([](pid_t /*unused*/) {});
 }
 
-Result<> ui(Client& client, const Args& args) {
+Result<> ui(Client& client, const UiArgs& args) {
   INSPAN_TRY(ticket, client.call(api::kCreateTicket));
   const std::string link = fmt::format("{}/#/login?ticket={}", client.server(), ticket.token);
   const bool opened = !args.print && open_in_browser(link);
@@ -39,7 +39,7 @@ Result<> ui(Client& client, const Args& args) {
 }  // namespace
 
 flags::Command ui_command() {
-  const auto args = std::make_shared<Args>();
+  const auto args = std::make_shared<UiArgs>();
   return with_client(
       {.name = "ui",
        .summary = "Open the web page, logged in",

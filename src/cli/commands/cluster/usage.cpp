@@ -12,7 +12,7 @@
 namespace inspan::cli {
 namespace {
 
-struct Args : CommonArgs {
+struct UsageArgs : CommonArgs {
   bool trace = false;
   std::optional<std::string> what;
   std::optional<std::string> since;
@@ -55,7 +55,7 @@ std::string usage_text(const api::Usage& usage) {
   return table.empty() ? "You are in no project.\n" : table.render() + (warnings.empty() ? "" : "\n" + warnings);
 }
 
-Result<> usage_over_period(Client& client, const Args& args) {
+Result<> usage_over_period(Client& client, const UsageArgs& args) {
   if (args.csv && args.json) return fail(ErrorKind::invalid, "give --csv or --json, not both");
   if (args.waste && args.by) return fail(ErrorKind::invalid, "--waste is by run, so it takes no --by");
   const bool is_table = !args.csv && !args.json;
@@ -70,7 +70,7 @@ Result<> usage_over_period(Client& client, const Args& args) {
     params.until = until;
   }
   INSPAN_TRY(since, args.since ? parse_time_flag("--since", *args.since)
-                                : params.until.value_or(os::now()) - std::chrono::days(7));
+                               : params.until.value_or(os::now()) - std::chrono::days(7));
   params.since = since;
   INSPAN_TRY(report, client.call(api::kLedger, params));
   if (args.json) {
@@ -88,7 +88,7 @@ Result<> usage_over_period(Client& client, const Args& args) {
   return {};
 }
 
-Result<> usage(Client& client, const Args& args) {
+Result<> usage(Client& client, const UsageArgs& args) {
   if (args.what && !args.trace) return fail(ErrorKind::invalid, "WHAT goes with --trace");
   if (args.trace && args.json) return fail(ErrorKind::invalid, "give --trace or --json, not both");
   if (args.trace && args.is_of_period()) return fail(ErrorKind::invalid, "--trace goes only with --project");
@@ -106,7 +106,7 @@ Result<> usage(Client& client, const Args& args) {
 }  // namespace
 
 flags::Command usage_command() {
-  const auto args = std::make_shared<Args>();
+  const auto args = std::make_shared<UsageArgs>();
   return with_client(
       {.name = "usage",
        .summary = "Show what is requested, granted and used: now, or over a period",

@@ -10,7 +10,7 @@
 namespace inspan::cli {
 namespace {
 
-struct Args : CommonArgs {
+struct UserArgs : CommonArgs {
   std::string name;
   std::optional<std::string> unix_user;
   std::optional<std::string> role;
@@ -20,7 +20,7 @@ struct Args : CommonArgs {
   std::optional<std::string> make_admin;
 };
 
-Result<> list(Client& client, const Args& args) {
+Result<> list_users(Client& client, const UserArgs& args) {
   return print_list(
       client.call(api::kListUsers), args, {{"USER"}, {"ADMIN"}, {"UNIX ACCOUNT"}, {"PROJECTS", Fit::wrap}},
       [](const api::UserView& user) -> std::vector<Cell> {
@@ -33,13 +33,10 @@ Result<> list(Client& client, const Args& args) {
       });
 }
 
-Result<> add(Client& client, const Args& args) {
+Result<> add_user(Client& client, const UserArgs& args) {
   INSPAN_TRY(role, parse_role(args.role));
-  api::NewUser user{.name = args.name,
-                    .admin = args.admin,
-                    .unix_user = args.unix_user,
-                    .role = role,
-                    .returning = args.returning};
+  api::NewUser user{
+      .name = args.name, .admin = args.admin, .unix_user = args.unix_user, .role = role, .returning = args.returning};
   user.project = args.project.value_or(user.project);
   INSPAN_TRY(projects, client.call(api::kListProjects));
   return client.call(api::kAddUser, {}, user).map([&](const api::NewToken& token) {
@@ -49,13 +46,13 @@ Result<> add(Client& client, const Args& args) {
   });
 }
 
-Result<> set(Client& client, const Args& args) {
+Result<> set_user(Client& client, const UserArgs& args) {
   INSPAN_TRY(admin, parse_yes_no("--admin", args.make_admin));
   if (!admin && !args.unix_user) return fail(ErrorKind::invalid, "give --admin or --unix-user");
   return print_on_success(client.call(api::kChangeUser, {args.name}, {admin, args.unix_user}), "Changed " + args.name);
 }
 
-Result<> remove(Client& client, const Args& args) {
+Result<> remove_user(Client& client, const UserArgs& args) {
   return print_on_success(client.call(api::kRemoveUser, {args.name}), "Removed " + args.name);
 }
 
@@ -68,7 +65,7 @@ std::string runs_text(const api::TruncatedRunList& runs) {
   return listed(names);
 }
 
-Result<> disable(Client& client, const Args& args) {
+Result<> disable(Client& client, const UserArgs& args) {
   INSPAN_CHECK(require_consent(
       args.yes, fmt::format("Lock {} out, and end their sessions, schedules and waiting runs?", args.name)));
   return client.call(api::kDisableUser, {args.name}).map([&](const api::Lockout& lockout) {
@@ -82,7 +79,7 @@ Result<> disable(Client& client, const Args& args) {
   });
 }
 
-Result<> enable(Client& client, const Args& args) {
+Result<> enable(Client& client, const UserArgs& args) {
   return client.call(api::kEnableUser, {args.name}).map([&](const api::Lockout& lockout) {
     if (args.json) return print_json(lockout);
     print(fmt::format("Enabled {}\n", args.name));
@@ -93,7 +90,7 @@ Result<> enable(Client& client, const Args& args) {
 }  // namespace
 
 flags::Command user_command() {
-  const auto args = std::make_shared<Args>();
+  const auto args = std::make_shared<UserArgs>();
   const flags::Option name{"NAME", &args->name, "", "The user", true};
   const flags::Option unix_user{"--unix-user", &args->unix_user, "ACCOUNT",
                                 "Whose account their host jobs get (default: one made for them)"};
@@ -101,7 +98,7 @@ flags::Command user_command() {
   return list_group(
       with_client(
           {.name = "user", .summary = "List, add, change, disable and remove users", .options = {json_option(*args)}},
-          args, list),
+          args, list_users),
       {with_client(
            {.name = "add",
             .summary = "Add a user, and print their token",
@@ -113,23 +110,24 @@ flags::Command user_command() {
                         {"--admin", &args->admin, "", "Make them an administrator of everything"},
                         {"--returning", &args->returning, "", "They are the removed user who had this name"},
                         json_option(*args)}},
-           args, add),
+           args, add_user),
        with_client({.name = "set",
-                  .summary = "Change a user",
-                  .options = {name,
-                              unix_user,
-                              {"--admin", &args->make_admin, "yes|no", "Whether they are an administrator"}}},
-                 args, set),
+                    .summary = "Change a user",
+                    .options = {name,
+                                unix_user,
+                                {"--admin", &args->make_admin, "yes|no", "Whether they are an administrator"}}},
+                   args, set_user),
        with_client({.name = "disable",
-                  .summary = "Lock a user out at once: their tokens, logins, sessions, schedules and waiting runs",
-                  .examples = "Their running jobs go on, and are not tried again.",
-                  .options = {name, yes, json_option(*args)}},
-                 args, disable),
+                    .summary = "Lock a user out at once: their tokens, logins, sessions, schedules and waiting runs",
+                    .examples = "Their running jobs go on, and are not tried again.",
+                    .options = {name, yes, json_option(*args)}},
+                   args, disable),
        with_client({.name = "enable",
-                  .summary = "Accept a disabled user's tokens again",
-                  .options = {name, yes, json_option(*args)}},
-                 args, enable),
-       with_client({.name = "remove", .summary = "Remove a user and their tokens", .options = {name}}, args, remove)});
+                    .summary = "Accept a disabled user's tokens again",
+                    .options = {name, yes, json_option(*args)}},
+                   args, enable),
+       with_client({.name = "remove", .summary = "Remove a user and their tokens", .options = {name}}, args,
+                   remove_user)});
 }
 
 }  // namespace inspan::cli

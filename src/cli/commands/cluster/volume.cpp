@@ -6,12 +6,12 @@
 namespace inspan::cli {
 namespace {
 
-struct Args : CommonArgs {
+struct VolumeArgs : CommonArgs {
   std::string name;
   bool yes = false;
 };
 
-Result<> list(Client& client, const Args& args) {
+Result<> list_volumes(Client& client, const VolumeArgs& args) {
   return print_list(client.call(api::kVolumes), args,
                     {{"NAME"}, {"BACKEND"}, {"SIZE"}, {"STATUS"}, {"NODE"}, {"CREATED"}, {"ERROR", Fit::wrap}},
                     [](const api::VolumeView& volume) -> std::vector<Cell> {
@@ -25,25 +25,26 @@ Result<> list(Client& client, const Args& args) {
                     });
 }
 
-Result<> remove(Client& client, const Args& args) {
+Result<> remove_volume(Client& client, const VolumeArgs& args) {
   return delete_volume(client, args.name, {.yes = args.yes}).map([](int /*unused*/) {});
 }
 
 }  // namespace
 
 flags::Command volume_command() {
-  const auto args = std::make_shared<Args>();
-  return list_group(with_client({.name = "volume",
-                            .summary = "List and delete the project's volumes",
-                            .examples = "`inspan apply -f FILE` makes one.\n\nExample:\n  inspan volume delete data",
-                            .options = {project_option(*args), json_option(*args)}},
-                           args, list),
-                 {with_client({.name = "delete",
-                             .summary = "Delete a volume and its data",
-                             .options = {{"NAME", &args->name, "", "The volume", true},
-                                         {"-y,--yes", &args->yes, "", "Do not ask"},
-                                         project_option(*args)}},
-                            args, remove)});
+  const auto args = std::make_shared<VolumeArgs>();
+  return list_group(
+      with_client({.name = "volume",
+                   .summary = "List and delete the project's volumes",
+                   .examples = "`inspan apply -f FILE` makes one.\n\nExample:\n  inspan volume delete data",
+                   .options = {project_option(*args), json_option(*args)}},
+                  args, list_volumes),
+      {with_client({.name = "delete",
+                    .summary = "Delete a volume and its data",
+                    .options = {{"NAME", &args->name, "", "The volume", true},
+                                {"-y,--yes", &args->yes, "", "Do not ask"},
+                                project_option(*args)}},
+                   args, remove_volume)});
 }
 
 }  // namespace inspan::cli

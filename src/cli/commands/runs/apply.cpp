@@ -19,7 +19,7 @@
 namespace inspan::cli {
 namespace {
 
-struct Args : CommonArgs {
+struct ApplyArgs : CommonArgs {
   std::optional<std::string> file;
   config::TaskFlags task;
   config::ProfileChoice profile;
@@ -37,7 +37,7 @@ Result<> stop_and_wait(Client& client, const std::string& name) {
 }
 
 // Shows the plan and asks. Returns the plan only if the submission is to go ahead.
-Result<std::optional<api::Plan>> plan_and_ask(Client& client, const Args& args, const RunSpec& spec,
+Result<std::optional<api::Plan>> plan_and_ask(Client& client, const ApplyArgs& args, const RunSpec& spec,
                                               const std::vector<Upload>& uploads) {
   INSPAN_TRY(plan, client.call(api::kPlan, {.restart = args.restart}, configuration_of(spec, uploads)));
   if (args.force) plan.update.reset();
@@ -62,7 +62,7 @@ Result<int> follow_run(Client& client, api::RunView run, bool json) {
   return attach(client, std::move(run), OnInterrupt::ask, json);
 }
 
-Result<int> apply_task(const Args& args, RunSpec from_file, Gitignored gitignored) {
+Result<int> apply_task(const ApplyArgs& args, RunSpec from_file, Gitignored gitignored) {
   INSPAN_TRY(spec, config::with_flags(std::move(from_file), args.task, environment_variable));
   if (args.restart && !spec.service)
     return fail(ErrorKind::invalid, "--restart is for a service; --force replaces any run");
@@ -91,7 +91,7 @@ Result<int> apply_task(const Args& args, RunSpec from_file, Gitignored gitignore
 
 // Applies the file. Only an attached apply exits with the job's code, so only then do its own failures need
 // `kCouldNotRun`.
-Result<int> apply(const Args& args) {
+Result<int> apply(const ApplyArgs& args) {
   INSPAN_TRY(file, args.file ? *args.file : config::find_task_file());
   Result<config::Configuration> read = config::read_configuration(file, args.profile);
   if (!read) INSPAN_CHECK(refuse_batch_script(file));
@@ -101,9 +101,12 @@ Result<int> apply(const Args& args) {
   if (!std::holds_alternative<RunSpec>(configuration)) {
     INSPAN_TRY(client, Client::open(args.project));
     const ConfirmOptions confirm_options{args.yes, args.dry_run, args.json};
-    if (const auto* fleet = std::get_if<FleetSpec>(&configuration)) return apply_fleet(*client, *fleet, confirm_options);
-    if (const auto* fleet = std::get_if<CloudFleet>(&configuration)) return apply_cloud_fleet(*client, *fleet, confirm_options);
-    if (const auto* volume = std::get_if<VolumeSpec>(&configuration)) return apply_volume(*client, *volume, confirm_options);
+    if (const auto* fleet = std::get_if<FleetSpec>(&configuration))
+      return apply_fleet(*client, *fleet, confirm_options);
+    if (const auto* fleet = std::get_if<CloudFleet>(&configuration))
+      return apply_cloud_fleet(*client, *fleet, confirm_options);
+    if (const auto* volume = std::get_if<VolumeSpec>(&configuration))
+      return apply_volume(*client, *volume, confirm_options);
     return apply_projects(*client, std::get<config::Projects>(configuration), confirm_options);
   }
   const Gitignored gitignored = config::is_dstack_file(file) ? Gitignored::left_out : Gitignored::sent;
@@ -118,7 +121,7 @@ Result<int> apply(const Args& args) {
 }  // namespace
 
 flags::Command apply_command() {
-  const auto args = std::make_shared<Args>();
+  const auto args = std::make_shared<ApplyArgs>();
   flags::Command command{
       .name = "apply",
       .summary = "Plan a run, fleet, project or volume from its file, ask, and carry it out",

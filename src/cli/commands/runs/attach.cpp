@@ -18,7 +18,7 @@
 namespace inspan::cli {
 namespace {
 
-struct Args : CommonArgs {
+struct AttachArgs : CommonArgs {
   std::string run;
   std::optional<int> job;
   std::vector<std::string> ports;
@@ -36,10 +36,10 @@ Result<std::vector<Port>> with_flags(const std::vector<Port>& declared, const st
 
 Result<api::RunView> follow_logs(Client& client, const api::RunView& run, int job) {
   LogFollower follower(client, run, job, std::max(run.jobs[job].attempts, 1),
-                    [](const logs::Frame& frame, int /*unused*/) {
-                      return os::write_all(frame.source == logs::Source::out ? STDOUT_FILENO : STDERR_FILENO,
-                                           "the job's output", frame.bytes);
-                    });
+                       [](const logs::Frame& frame, int /*unused*/) {
+                         return os::write_all(frame.source == logs::Source::out ? STDOUT_FILENO : STDERR_FILENO,
+                                              "the job's output", frame.bytes);
+                       });
   return follower.follow().map([&] { return follower.run(); });
 }
 
@@ -49,7 +49,7 @@ Result<> require_own(Client& client, const api::RunView& run) {
   return fail(ErrorKind::forbidden, "{} is {}'s, and only they may log in to it", run.name, run.user);
 }
 
-Result<int> attach_to(const Args& args) {
+Result<int> attach_to(const AttachArgs& args) {
   INSPAN_TRY(client, Client::open(args.project));
   INSPAN_TRY(run, client->call(api::kShowRun, {.run = args.run}));
   const int job = args.job.value_or(0);
@@ -80,19 +80,18 @@ Result<int> attach_to(const Args& args) {
 }  // namespace
 
 flags::Command attach_command() {
-  const auto args = std::make_shared<Args>();
-  return {
-      .name = "attach",
-      .summary = "Forward a job's ports to this machine; for a dev environment, also set up `ssh RUN`",
-      .examples =
-          "Ctrl-C leaves the run as it is.\n\nExamples:\n  inspan attach notebook\n"
-          "  inspan attach train -p 16006:6006 --logs",
-      .options = {run_argument(args->run),
-                  {"--job", &args->job, "N", "Which of the run's jobs (default: 0)"},
-                  {"-p,--port", &args->ports, "[LOCAL:]JOB", "Another port, or another local one; may be repeated"},
-                  {"--logs", &args->logs, "", "Also print the job's output"},
-                  {"--project", &args->project, "NAME", "The project (default: INSPAN_PROJECT, or your first)"}},
-      .run = [args] { return attach_to(*args); }};
+  const auto args = std::make_shared<AttachArgs>();
+  return {.name = "attach",
+          .summary = "Forward a job's ports to this machine; for a dev environment, also set up `ssh RUN`",
+          .examples =
+              "Ctrl-C leaves the run as it is.\n\nExamples:\n  inspan attach notebook\n"
+              "  inspan attach train -p 16006:6006 --logs",
+          .options = {run_argument(args->run),
+                      {"--job", &args->job, "N", "Which of the run's jobs (default: 0)"},
+                      {"-p,--port", &args->ports, "[LOCAL:]JOB", "Another port, or another local one; may be repeated"},
+                      {"--logs", &args->logs, "", "Also print the job's output"},
+                      {"--project", &args->project, "NAME", "The project (default: INSPAN_PROJECT, or your first)"}},
+          .run = [args] { return attach_to(*args); }};
 }
 
 }  // namespace inspan::cli

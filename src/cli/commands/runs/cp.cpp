@@ -20,7 +20,7 @@ using bundle::Entry;
 using bundle::Kind;
 using Entries = std::vector<Entry>;
 
-struct Args : CommonArgs {
+struct CpArgs : CommonArgs {
   std::string source;
   std::optional<std::string> destination;
   std::optional<int> job;
@@ -112,7 +112,7 @@ Result<> copy(const Entries& entries, const std::string& folder, const bundle::F
   return {};
 }
 
-Result<int> cp(const Args& args) {
+Result<int> cp(const CpArgs& args) {
   const std::size_t colon = std::min(args.source.find(':'), args.source.size());
   const std::string run = args.source.substr(0, colon);
   const std::string name = bundle::output_name(args.source.substr(std::min(colon + 1, args.source.size())));
@@ -123,8 +123,7 @@ Result<int> cp(const Args& args) {
     return fail(ErrorKind::invalid, "{}", args.list ? "--list copies nothing, so it takes no DEST" : "DEST is empty");
   }
   INSPAN_TRY(client, Client::open(args.project));
-  INSPAN_TRY(outputs,
-             client->call(api::kOutputs, {.run = run, .job = args.job.value_or(0), .attempt = args.attempt}));
+  INSPAN_TRY(outputs, client->call(api::kOutputs, {.run = run, .job = args.job.value_or(0), .attempt = args.attempt}));
   if (outputs.jobs > 1 && !args.job) note(fmt::format("this is job 0 of {}; --job names another", outputs.jobs));
 
   const api::OutputParams exactly{std::to_string(outputs.key.run), {}, outputs.key.job, outputs.key.number};
@@ -153,7 +152,7 @@ Result<int> cp(const Args& args) {
 }  // namespace
 
 flags::Command cp_command() {
-  const auto args = std::make_shared<Args>();
+  const auto args = std::make_shared<CpArgs>();
   return with_common_flags(
       {.name = "cp",
        .summary = "Copy a run's saved outputs to this machine",

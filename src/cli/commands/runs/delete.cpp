@@ -8,12 +8,12 @@
 namespace inspan::cli {
 namespace {
 
-struct Args : CommonArgs {
+struct DeleteArgs : CommonArgs {
   std::optional<std::string> file;
   bool yes = false;
 };
 
-Result<int> delete_applied(const Args& args) {
+Result<int> delete_applied(const DeleteArgs& args) {
   INSPAN_TRY(file, args.file ? *args.file : config::find_task_file());
   INSPAN_TRY(configuration, config::read_configuration(file, {.none = true}));
   if (const auto* task = std::get_if<RunSpec>(&configuration)) {
@@ -29,14 +29,15 @@ Result<int> delete_applied(const Args& args) {
   }
   if (const auto* fleet = std::get_if<CloudFleet>(&configuration))
     return delete_cloud_fleet(*client, fleet->name, confirm_options);
-  if (const auto* volume = std::get_if<VolumeSpec>(&configuration)) return delete_volume(*client, volume->name, confirm_options);
+  if (const auto* volume = std::get_if<VolumeSpec>(&configuration))
+    return delete_volume(*client, volume->name, confirm_options);
   return apply_fleet(*client, {.name = std::get<FleetSpec>(configuration).name}, confirm_options);
 }
 
 }  // namespace
 
 flags::Command delete_command() {
-  const auto args = std::make_shared<Args>();
+  const auto args = std::make_shared<DeleteArgs>();
   return with_common_flags(
       {.name = "delete",
        .summary = "Undo a file: a fleet, a volume, a project's terms, or a task's run",

@@ -11,7 +11,7 @@
 namespace inspan::cli {
 namespace {
 
-struct Args : CommonArgs {
+struct ExecArgs : CommonArgs {
   std::string run;
   std::optional<int> job;
   bool terminal = false;
@@ -19,7 +19,7 @@ struct Args : CommonArgs {
   std::vector<std::string> argv;
 };
 
-Result<int> exec(const Args& args) {
+Result<int> exec(const ExecArgs& args) {
   if (args.terminal && args.no_terminal) return fail(ErrorKind::invalid, "give -t or -T, not both");
   INSPAN_TRY(client, Client::open(args.project));
   INSPAN_TRY(run, client->call(api::kShowRun, {.run = args.run}));
@@ -34,7 +34,7 @@ Result<int> exec(const Args& args) {
 }  // namespace
 
 flags::Command exec_command() {
-  const auto args = std::make_shared<Args>();
+  const auto args = std::make_shared<ExecArgs>();
   return {.name = "exec",
           .summary = "Run a command or a shell in a running job, and exit with its code",
           .examples =

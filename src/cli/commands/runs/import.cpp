@@ -8,12 +8,12 @@
 namespace inspan::cli {
 namespace {
 
-struct Args {
+struct ImportArgs {
   std::string file;
   bool json = false;
 };
 
-Result<int> import_file(const Args& args) {
+Result<int> import_file(const ImportArgs& args) {
   INSPAN_TRY(imported, importing::import_file(args.file));
   if (args.json) {
     const boost::json::array notes(imported.notes.begin(), imported.notes.end());
@@ -28,7 +28,7 @@ Result<int> import_file(const Args& args) {
 }  // namespace
 
 flags::Command import_command() {
-  const auto args = std::make_shared<Args>();
+  const auto args = std::make_shared<ImportArgs>();
   return {.name = "import",
           .summary = "Turn a file of dstack's server, HiveD or OpenPAI into one of inspan's",
           .examples =

@@ -13,7 +13,7 @@
 namespace inspan::cli {
 namespace {
 
-struct Args : CommonArgs {
+struct LogsArgs : CommonArgs {
   std::string run;
   bool follow = false;
   std::optional<int> job;
@@ -45,12 +45,12 @@ class JsonLines {
   std::map<logs::Source, std::string> unfinished_;
 };
 
-Result<int> print_logs(const Args& args) {
+Result<int> print_logs(const LogsArgs& args) {
   INSPAN_TRY(client, Client::open(args.project));
   INSPAN_TRY(run, client->call(api::kShowRun, {.run = args.run}));
   if (run.latest_element) {
     note(fmt::format("this is {}, the latest; `inspan ps -a --of {}` lists the others", *run.latest_element, run.name));
-    Args child = args;
+    LogsArgs child = args;
     child.run = std::to_string(run.id) + run.latest_element->substr(run.name.size());
     return print_logs(child);
   }
@@ -65,17 +65,17 @@ Result<int> print_logs(const Args& args) {
   }
   JsonLines lines;
   LogFollower follower(*client, std::move(run), job, args.attempt.value_or(std::max(latest, 1)),
-                    [&](const logs::Frame& frame, int attempt) {
-                      args.json ? lines.add(frame, attempt) : print(frame.bytes);
-                      return Result<>();
-                    });
+                       [&](const logs::Frame& frame, int attempt) {
+                         args.json ? lines.add(frame, attempt) : print(frame.bytes);
+                         return Result<>();
+                       });
   return (args.follow ? follower.follow() : follower.print_stored()).map([] { return 0; });
 }
 
 }  // namespace
 
 flags::Command logs_command() {
-  const auto args = std::make_shared<Args>();
+  const auto args = std::make_shared<LogsArgs>();
   return with_common_flags(
       {.name = "logs",
        .summary = "Print what a job wrote to stdout and stderr",

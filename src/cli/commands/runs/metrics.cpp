@@ -10,14 +10,14 @@ namespace {
 
 constexpr int kPointsForSparklines = 200;
 
-struct Args : CommonArgs {
+struct MetricsArgs : CommonArgs {
   std::string run;
   bool watch = false;
   std::optional<int> job;
   std::optional<int> attempt;
 };
 
-Result<int> show_metrics(const Args& args) {
+Result<int> show_metrics(const MetricsArgs& args) {
   INSPAN_TRY(client, Client::open(args.project));
   api::MetricsParams params{.run = args.run, .job = args.job, .attempt = args.attempt};
   if (!args.json || args.watch) params.points = kPointsForSparklines;
@@ -40,7 +40,7 @@ Result<int> show_metrics(const Args& args) {
 }  // namespace
 
 flags::Command metrics_command() {
-  const auto args = std::make_shared<Args>();
+  const auto args = std::make_shared<MetricsArgs>();
   return with_common_flags(
       {.name = "metrics",
        .summary = "Show a run's CPU, memory and GPU use against its grant",

@@ -15,7 +15,7 @@ namespace {
 
 constexpr int kRowsInTable = 100;
 
-struct Args : CommonArgs {
+struct PsArgs : CommonArgs {
   bool all = false;
   bool watch = false;
   bool verbose = false;
@@ -23,14 +23,14 @@ struct Args : CommonArgs {
   std::optional<std::string> of;
 };
 
-Result<std::vector<api::RunView>> fetch(Client& client, const Args& args, bool all, std::size_t max_count,
+Result<std::vector<api::RunView>> fetch(Client& client, const PsArgs& args, bool all, std::size_t max_count,
                                         const RequestOptions& request_options) {
   std::vector<api::RunView> runs;
   while (runs.size() < max_count) {
     const int limit = static_cast<int>(std::min<std::size_t>(max_count - runs.size(), api::kMaxPageSize));
     const auto before = runs.empty() ? std::nullopt : std::optional(runs.back().id);
-    INSPAN_TRY(
-        page, client.call(api::kListRuns, {.all = all, .limit = limit, .before = before, .of = args.of}, {}, request_options));
+    INSPAN_TRY(page, client.call(api::kListRuns, {.all = all, .limit = limit, .before = before, .of = args.of}, {},
+                                 request_options));
     std::ranges::move(page, std::back_inserter(runs));
     if (std::ssize(page) < limit) break;
   }
@@ -76,7 +76,7 @@ std::vector<Cell> row_of(const api::RunView& run, bool verbose) {
           reason_of(run)};
 }
 
-Result<std::string> table_text(Client& client, const Args& args, const RequestOptions& request_options) {
+Result<std::string> table_text(Client& client, const PsArgs& args, const RequestOptions& request_options) {
   const bool all = args.all || args.last;
   const std::size_t max_count = args.last.value_or(kRowsInTable);
   INSPAN_TRY(runs, fetch(client, args, all, max_count + 1, request_options));
@@ -106,7 +106,7 @@ Result<std::string> table_text(Client& client, const Args& args, const RequestOp
   return table.render() + (footer.empty() ? "" : coloured(footer, Colour::dim) + "\n");
 }
 
-Result<int> ps(const Args& args) {
+Result<int> ps(const PsArgs& args) {
   if (args.last == 0) return fail(ErrorKind::invalid, "-n takes 1 or more");
   INSPAN_TRY(client, Client::open(args.project));
   const RequestOptions request_options = args.watch ? kLongPoll : RequestOptions();
@@ -127,7 +127,7 @@ Result<int> ps(const Args& args) {
 }  // namespace
 
 flags::Command ps_command() {
-  const auto args = std::make_shared<Args>();
+  const auto args = std::make_shared<PsArgs>();
   return with_common_flags(
       {.name = "ps",
        .summary = "List runs that have not finished, newest first",

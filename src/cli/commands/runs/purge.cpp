@@ -13,7 +13,7 @@
 namespace inspan::cli {
 namespace {
 
-struct Args : CommonArgs {
+struct PurgeArgs : CommonArgs {
   std::vector<std::string> runs;
   bool yes = false;
 };
@@ -28,7 +28,7 @@ Result<api::PurgeResult> purge_whole(Client& client, RunId id) {
   return whole;
 }
 
-Result<int> purge(const Args& args) {
+Result<int> purge(const PurgeArgs& args) {
   INSPAN_TRY(client, Client::open(args.project));
   std::vector<RunId> ids;
   std::vector<std::string> names;
@@ -58,14 +58,15 @@ Result<int> purge(const Args& args) {
 }  // namespace
 
 flags::Command purge_command() {
-  const auto args = std::make_shared<Args>();
-  return with_common_flags({.name = "purge",
-                      .summary = "Delete finished runs' logs, files and working folders",
-                      .examples = "The runs stay in `ps -a` and in `usage`. An array's elements are purged with it.\n\n"
-                                  "Example:\n  inspan purge train -y",
-                      .options = {{"RUN", &args->runs, "", "Runs' names or ids", true, flags::Completion::runs},
-                                  {"-y,--yes", &args->yes, "", "Do not ask"}}},
-                     args, purge);
+  const auto args = std::make_shared<PurgeArgs>();
+  return with_common_flags(
+      {.name = "purge",
+       .summary = "Delete finished runs' logs, files and working folders",
+       .examples = "The runs stay in `ps -a` and in `usage`. An array's elements are purged with it.\n\n"
+                   "Example:\n  inspan purge train -y",
+       .options = {{"RUN", &args->runs, "", "Runs' names or ids", true, flags::Completion::runs},
+                   {"-y,--yes", &args->yes, "", "Do not ask"}}},
+      args, purge);
 }
 
 }  // namespace inspan::cli

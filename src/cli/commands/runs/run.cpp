@@ -15,7 +15,7 @@
 namespace inspan::cli {
 namespace {
 
-struct Args : CommonArgs {
+struct RunArgs : CommonArgs {
   config::TaskFlags task;
   std::vector<std::string> argv;
   config::ProfileChoice profile;
@@ -59,7 +59,7 @@ Result<api::RunView> submit_or_ask(Client& client, const api::Configuration& con
   return submit(client, configuration, {});
 }
 
-Result<int> run(const Args& args) {
+Result<int> run(const RunArgs& args) {
   if (args.argv.empty() && !args.pty)
     return fail(ErrorKind::invalid, "give a command to run, as in `inspan run -- python train.py`");
   if (args.pty && (args.detach || args.task.array))
@@ -83,7 +83,7 @@ Result<int> run(const Args& args) {
 }  // namespace
 
 flags::Command run_command() {
-  const auto args = std::make_shared<Args>();
+  const auto args = std::make_shared<RunArgs>();
   flags::Command command{.name = "run",
                          .summary = "Run a command as a job, and exit with its code",
                          .examples =

@@ -12,7 +12,7 @@
 namespace inspan::cli {
 namespace {
 
-struct Args : CommonArgs {
+struct ShowArgs : CommonArgs {
   std::string run;
 };
 
@@ -65,7 +65,8 @@ std::string job_text(const api::JobView& job) {
 }
 
 std::string attempts_text(const std::vector<api::JobView>& attempts) {
-  Table table({{"ATTEMPT"}, {"JOB"}, {"NODE"}, {"STATUS"}, {"STARTED", Fit::hideable}, {"TIME"}, {"REASON", Fit::shrink}});
+  Table table(
+      {{"ATTEMPT"}, {"JOB"}, {"NODE"}, {"STATUS"}, {"STARTED", Fit::hideable}, {"TIME"}, {"REASON", Fit::shrink}});
   for (const api::JobView& attempt : attempts) {
     table.add({std::to_string(attempt.attempts), std::to_string(attempt.job), *attempt.node,
                status_cell(attempt.status), attempt.started_at ? local_time(*attempt.started_at) : kUnknown,
@@ -74,7 +75,7 @@ std::string attempts_text(const std::vector<api::JobView>& attempts) {
   return "\n" + table.render();
 }
 
-Result<int> show(const Args& args) {
+Result<int> show(const ShowArgs& args) {
   INSPAN_TRY(client, Client::open(args.project));
   INSPAN_TRY(run, client->call(api::kShowRun, {.run = args.run, .fresh = true}));
   if (args.json) {
@@ -99,12 +100,12 @@ Result<int> show(const Args& args) {
 }  // namespace
 
 flags::Command show_command() {
-  const auto args = std::make_shared<Args>();
+  const auto args = std::make_shared<ShowArgs>();
   return with_common_flags({.name = "show",
-                      .summary = "Show a run: its status, and what it requested, was granted and used",
-                      .examples = "Example:\n  inspan show train --json",
-                      .options = {run_argument(args->run)}},
-                     args, show);
+                            .summary = "Show a run: its status, and what it requested, was granted and used",
+                            .examples = "Example:\n  inspan show train --json",
+                            .options = {run_argument(args->run)}},
+                           args, show);
 }
 
 }  // namespace inspan::cli

@@ -1,4 +1,4 @@
-// `inspan stop` stops runs, and waits until their processes are gone.
+// `inspan stop_named_runs` stops runs, and waits until their processes are gone.
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,14 +12,14 @@
 namespace inspan::cli {
 namespace {
 
-struct Args : CommonArgs {
+struct StopArgs : CommonArgs {
   std::vector<std::string> runs;
   bool yes = false;
   bool abort = false;
   bool detach = false;
 };
 
-Result<int> stop(const Args& args) {
+Result<int> stop_named_runs(const StopArgs& args) {
   INSPAN_TRY(client, Client::open(args.project));
   INSPAN_TRY(named, look_up_each(*client, args.runs));
   std::vector<std::string> active;
@@ -56,11 +56,11 @@ Result<int> stop(const Args& args) {
 }  // namespace
 
 Result<int> stop_runs(std::vector<std::string> runs, const CommonArgs& common, bool yes) {
-  return stop({common, std::move(runs), yes});
+  return stop_named_runs({common, std::move(runs), yes});
 }
 
 flags::Command stop_command() {
-  const auto args = std::make_shared<Args>();
+  const auto args = std::make_shared<StopArgs>();
   return with_common_flags(
       {.name = "stop",
        .summary = "Stop runs, and wait until their processes are gone",
@@ -69,7 +69,7 @@ flags::Command stop_command() {
                    {"-y,--yes", &args->yes, "", "Do not ask"},
                    {"-x,--abort", &args->abort, "", "Kill at once, with no grace period"},
                    {"-d,--detach", &args->detach, "", "Do not wait"}}},
-      args, stop);
+      args, stop_named_runs);
 }
 
 }  // namespace inspan::cli

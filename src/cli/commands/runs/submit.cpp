@@ -81,7 +81,8 @@ std::vector<flags::Option> task_options(config::TaskFlags& task, config::Profile
       {"-p,--port", &task.ports, "[LOCAL:]JOB", "A port of the job, forwarded while attached; may be repeated"},
       {"--array", &task.array, "FIRST..LAST", "Run it once for each INSPAN_ARRAY_INDEX"},
       {"--array-limit", &task.array_limit, "N", "At most so many of those at once"},
-      {"--after", &task.after, "RUN", "Start once this run has succeeded; may be repeated", false, flags::Completion::runs},
+      {"--after", &task.after, "RUN", "Start once this run has succeeded; may be repeated", false,
+       flags::Completion::runs},
       {"--profile", &profile.name, "NAME", "Take defaults from this profile"},
       {"--no-profile", &profile.none, "", "Not even from the default one"},
       {"-e,--env", &task.env, "NAME[=VALUE]", "Set a variable; may be repeated"},
@@ -110,8 +111,9 @@ api::Configuration configuration_of(const RunSpec& spec, const std::vector<Uploa
 }
 
 Result<api::RunView> submit(Client& client, const api::Configuration& configuration, const api::SubmitParams& params) {
-  auto run = client.call(api::kSubmit, params, configuration,
-                         {.retry_timeout = std::chrono::minutes(1), .headers = {{"idempotency-key", os::random_hex(16)}}});
+  auto run =
+      client.call(api::kSubmit, params, configuration,
+                  {.retry_timeout = std::chrono::minutes(1), .headers = {{"idempotency-key", os::random_hex(16)}}});
   if (!run && run.error().kind == ErrorKind::unavailable && client.reached()) {
     return fail(ErrorKind::unavailable, "{}; the run may have been submitted, which `inspan ps` will show",
                 run.error().message);

@@ -7,13 +7,13 @@
 namespace inspan::cli {
 namespace {
 
-struct Args {
+struct ValidateArgs {
   std::optional<std::string> file;
   bool schema = false;
   bool json = false;
 };
 
-Result<int> validate(const Args& args) {
+Result<int> validate(const ValidateArgs& args) {
   if (args.schema) {
     print(json::indented(config::file_schema()) + "\n");
     return 0;
@@ -31,7 +31,7 @@ Result<int> validate(const Args& args) {
 }  // namespace
 
 flags::Command validate_command() {
-  const auto args = std::make_shared<Args>();
+  const auto args = std::make_shared<ValidateArgs>();
   return {.name = "validate",
           .summary = "Check a task, fleet, project or volume file, and print it with every field spelt out",
           .examples =

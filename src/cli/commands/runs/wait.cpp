@@ -8,11 +8,11 @@
 namespace inspan::cli {
 namespace {
 
-struct Args : CommonArgs {
+struct WaitArgs : CommonArgs {
   std::vector<std::string> runs;
 };
 
-Result<int> wait(const Args& args) {
+Result<int> wait(const WaitArgs& args) {
   INSPAN_TRY(client, Client::open(args.project));
   // All names are looked up first, so that a misspelt one is reported now and not in a week.
   INSPAN_TRY(named, look_up_each(*client, args.runs));
@@ -38,15 +38,15 @@ Result<int> wait(const Args& args) {
 }  // namespace
 
 flags::Command wait_command() {
-  const auto args = std::make_shared<Args>();
+  const auto args = std::make_shared<WaitArgs>();
   return with_common_flags({.name = "wait",
-                      .summary = "Wait until runs are over, and exit with 0 only if all are done",
-                      .examples = "Otherwise it exits with the code of the first that is not. It waits through "
-                                  "restarts of the server.\n\nExample:\n  inspan wait prepare && "
-                                  "inspan apply -y -f train.yml",
-                      .options = {{"RUN", &args->runs, "", "Runs' names or ids", true, flags::Completion::runs}},
-                      .failure_code = kCouldNotRun},
-                     args, wait);
+                            .summary = "Wait until runs are over, and exit with 0 only if all are done",
+                            .examples = "Otherwise it exits with the code of the first that is not. It waits through "
+                                        "restarts of the server.\n\nExample:\n  inspan wait prepare && "
+                                        "inspan apply -y -f train.yml",
+                            .options = {{"RUN", &args->runs, "", "Runs' names or ids", true, flags::Completion::runs}},
+                            .failure_code = kCouldNotRun},
+                           args, wait);
 }
 
 }  // namespace inspan::cli

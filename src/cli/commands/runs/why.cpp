@@ -9,7 +9,7 @@
 namespace inspan::cli {
 namespace {
 
-struct Args : CommonArgs {
+struct WhyArgs : CommonArgs {
   std::string run;
 };
 
@@ -37,7 +37,7 @@ std::string holders_text(const std::vector<api::HolderView>& holders) {
   return table.empty() ? "" : "\n" + table.render();
 }
 
-Result<int> why(const Args& args) {
+Result<int> why(const WhyArgs& args) {
   INSPAN_TRY(client, Client::open(args.project));
   INSPAN_TRY(answer, client->call(api::kWhy, {.run = args.run}));
   if (args.json) {
@@ -79,12 +79,12 @@ void add_forecast_rows(const api::Why& why, Table& facts) {
 }
 
 flags::Command why_command() {
-  const auto args = std::make_shared<Args>();
+  const auto args = std::make_shared<WhyArgs>();
   return with_common_flags({.name = "why",
-                      .summary = "Say why a run waits, when it may start, and what would start it now",
-                      .examples = "Example:\n  inspan why train",
-                      .options = {run_argument(args->run)}},
-                     args, why);
+                            .summary = "Say why a run waits, when it may start, and what would start it now",
+                            .examples = "Example:\n  inspan why train",
+                            .options = {run_argument(args->run)}},
+                           args, why);
 }
 
 }  // namespace inspan::cli

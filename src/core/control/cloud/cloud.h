@@ -16,14 +16,16 @@ namespace inspan::control {
 // administrators get it.
 struct BackendFailure {
   std::string summary;  // The cause in inspan's words, which anyone may read.
-  std::string detail;  // The backend's own message, if it gave one.
+  std::string detail;   // The backend's own message, if it gave one.
 
   static BackendFailure of(const BackendAnswer& answer);
   static BackendFailure of(const ListedInstance& seen);
 
   bool empty() const { return summary.empty(); }
   const std::string& text(bool for_admin) const { return for_admin && !detail.empty() ? detail : summary; }
-  BackendFailure after(const std::string& start) const { return {start + summary, detail.empty() ? "" : start + detail}; }
+  BackendFailure after(const std::string& start) const {
+    return {start + summary, detail.empty() ? "" : start + detail};
+  }
 
   friend bool operator==(const BackendFailure&, const BackendFailure&) = default;
 };
@@ -47,7 +49,7 @@ struct InstanceState {
   CallState calls;
   int unanswered = 0;  // The number of create calls whose result is unknown.
   bool attached = false;
-  bool inherited = false;  // The record came from an earlier server while the machine's existence was in doubt.
+  bool inherited = false;          // The record came from an earlier server while the machine's existence was in doubt.
   std::optional<Time> deleted_at;  // When the backend agreed to delete the machine.
   // The delete call named the machine by the cloud's own id, so the backend cannot have missed it.
   bool deleted_by_cloud_id = false;
@@ -58,10 +60,10 @@ struct InstanceState {
   std::optional<bool> allowed_by_fleet;
   Time stage_since;
   std::vector<RunId> rented_for;
-  bool awaits_peers = false;  // The machine takes no work until the other machines of its gang have joined.
-  bool token_revoked = false;  // Every try to create the machine has failed, so it may no longer join.
+  bool awaits_peers = false;            // The machine takes no work until the other machines of its gang have joined.
+  bool token_revoked = false;           // Every try to create the machine has failed, so it may no longer join.
   std::optional<Time> defective_since;  // Since when a defect has kept the machine from working.
-  std::optional<std::string> defect;  // Set once the defect has lasted too long. The machine is then given back.
+  std::optional<std::string> defect;    // Set once the defect has lasted too long. The machine is then given back.
 };
 
 struct VolumeState {
@@ -102,8 +104,8 @@ struct Cloud {
   std::map<std::string, std::string> by_node;  // By node name: the id of each instance that has or will have a node.
   std::map<std::string, VolumeState> volumes;  // By key.
   std::map<std::string, Reconciliation> reconciliations;  // By backend.
-  std::deque<LaunchFailure> failures;  // The latest failures.
-  std::map<std::string, Time> tombstones;      // By id: until when a listing may still show a deleted machine.
+  std::deque<LaunchFailure> failures;                     // The latest failures.
+  std::map<std::string, Time> tombstones;  // By id: until when a listing may still show a deleted machine.
 
   // The next five fields are copied from the autoscaler's last plan.
   std::map<RunId, std::string> awaited;

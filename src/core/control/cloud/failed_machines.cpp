@@ -64,7 +64,8 @@ bool has_only_stalled_jobs(State& state, const NodeState& node, Time now) {
 
 // Deletes a machine that may have jobs. The node stays, with its attempts, so that none of them is replaced while it
 // may still run.
-void delete_with_jobs(State& state, InstanceState& instance, const NodeState& node, const std::string& reason, Time now) {
+void delete_with_jobs(State& state, InstanceState& instance, const NodeState& node, const std::string& reason,
+                      Time now) {
   if (node.connected) {
     state.pending.hang_ups.push_back(node.link);
     on_link_lost(state, {node.record.name, node.record.fleet, node.link}, now);
@@ -178,7 +179,8 @@ bool outlasts_general_silence(const State& state, const NodeState& node, Time no
 bool delete_if_expendable(State& state, NodeState& node, bool general_silence, Time now) {
   const std::string name = node.record.name;
   InstanceState* instance = state.cloud.instance_of(name);
-  if (instance == nullptr) return node.record.hardware.lease.has_value();  // The machine's deletion is under way already.
+  if (instance == nullptr)
+    return node.record.hardware.lease.has_value();  // The machine's deletion is under way already.
   // Whoever's fault the silence is, a machine with no job has none to lose, and it costs money.
   if (general_silence && !node.attempts.empty()) return false;
   count_silence(state, *instance, node, now);
@@ -191,7 +193,7 @@ bool delete_if_expendable(State& state, NodeState& node, bool general_silence, T
     state.log(node, "node.lost", silence + "; its jobs are given up once its machine is gone", now);
   }
   delete_with_jobs(state, *instance, node,
-                    fmt::format("it was {}{}", silence, node.attempts.empty() ? ", with no job" : ""), now);
+                   fmt::format("it was {}{}", silence, node.attempts.empty() ? ", with no job" : ""), now);
   return true;
 }
 
@@ -202,7 +204,7 @@ void check_instance(State& state, InstanceState& instance, Time now) {
       check_connected(state, instance, node, now);
     } else if (node.record.lost && has_only_expendable_jobs(state, node, now)) {
       delete_with_jobs(state, instance, node,
-                        node.attempts.empty() ? "it is lost" : "it is lost, and no job there can still finish", now);
+                       node.attempts.empty() ? "it is lost" : "it is lost, and no job there can still finish", now);
     }
   }
   warn_if_stranded(state, instance, now);

@@ -92,7 +92,8 @@ void restore_instance(State& state, Instance record, Time now) {
   instance = {.record = std::move(record), .stage_since = now};
   instance.unanswered = instance.record.made ? 0 : 1;
   instance.inherited = !instance.record.made;
-  if (instance.record.stage < InstanceStage::joined && !instance.record.suspicion) instance.record.suspicion = WastedInstance();
+  if (instance.record.stage < InstanceStage::joined && !instance.record.suspicion)
+    instance.record.suspicion = WastedInstance();
 }
 
 InstanceState& request_instance(State& state, FleetRecord& fleet, const autoscaler::Launch& launch, Time now) {
@@ -107,18 +108,18 @@ InstanceState& request_instance(State& state, FleetRecord& fleet, const autoscal
     id = fmt::format("{}-{:x}-{}", cluster_tag(state.settings.cluster), stamp, fleet.made);
   InstanceState& instance = cloud.instances[id];
   instance.record = {.id = id,
-                   .node = node,
-                   .fleet = fleet.spec.name,
-                   .lease = launch.lease,
-                   .requested_at = now,
-                   .project = launch.project,
-                   .idle_duration = launch.idle_duration,
-                   .avoided_zones = cloud.market.paused_zones(launch.lease.offer),
-                   .tags = fleet.spec.tags,
-                   .cluster = fleet.spec.cluster,
-                   .reservation = fleet.spec.reservation,
-                   .max_price = launch.max_price,
-                   .suspicion = WastedInstance()};
+                     .node = node,
+                     .fleet = fleet.spec.name,
+                     .lease = launch.lease,
+                     .requested_at = now,
+                     .project = launch.project,
+                     .idle_duration = launch.idle_duration,
+                     .avoided_zones = cloud.market.paused_zones(launch.lease.offer),
+                     .tags = fleet.spec.tags,
+                     .cluster = fleet.spec.cluster,
+                     .reservation = fleet.spec.reservation,
+                     .max_price = launch.max_price,
+                     .suspicion = WastedInstance()};
   instance.rented_for = launch.runs;
   if (const auto run = launch.runs.empty() ? state.runs.end() : state.runs.find(launch.runs.front());
       run != state.runs.end()) {
@@ -129,15 +130,15 @@ InstanceState& request_instance(State& state, FleetRecord& fleet, const autoscal
     instance.record.volume_ids.push_back(cloud.volumes.at(volume).record.cloud_id);
   cloud.by_node[node] = id;
   set_stage(state, instance, InstanceStage::requested, now);
-  log_instance(state, instance.record, "machine.requested",
-             fmt::format("requested {} for {} an hour", to_text(launch.lease.offer), to_text(launch.lease.offer.price)),
-             now);
+  log_instance(
+      state, instance.record, "machine.requested",
+      fmt::format("requested {} for {} an hour", to_text(launch.lease.offer), to_text(launch.lease.offer.price)), now);
   start_create_call(state, instance, *traits_of(state, instance.record), now);
   return instance;
 }
 
-void note_failure(State& state, const Instance& instance, const std::optional<Offer>& paused, const BackendFailure& cause,
-                  Time now) {
+void note_failure(State& state, const Instance& instance, const std::optional<Offer>& paused,
+                  const BackendFailure& cause, Time now) {
   const std::string message = fmt::format("{}: {}", to_text(instance.lease.offer), cause.summary);
   const auto until = paused ? std::optional(now + state.cloud.market.pause(*paused, message, now)) : std::nullopt;
   state.cloud.failures.push_back({now, instance.fleet, instance.node, instance.lease.offer, cause, until});
@@ -175,12 +176,15 @@ void advance_instance(State& state, InstanceState& instance, Time now) {
   const Instance& record = instance.record;
   const BackendTraits* traits = traits_of(state, record);
   if (traits == nullptr || record.stage == InstanceStage::joined || record.spared) return;
-  if (const Time limit = instance.stage_since + traits->boot_limit; record.stage != InstanceStage::deleting && now >= limit) {
+  if (const Time limit = instance.stage_since + traits->boot_limit;
+      record.stage != InstanceStage::deleting && now >= limit) {
     const std::string late = "its agent did not connect within " + to_text(traits->boot_limit);
-    const BackendFailure cause = instance.calls.error.empty() ? BackendFailure{late} : instance.calls.error.after(late + "; ");
+    const BackendFailure cause =
+        instance.calls.error.empty() ? BackendFailure{late} : instance.calls.error.after(late + "; ");
     // A first call that is still in flight has probably made the machine.
     const bool is_paid_for = record.made || (instance.calls.in_flight && instance.calls.error.empty());
-    is_paid_for ? count_waste(state, instance, cause, now) : note_failure(state, record, record.lease.offer, cause, now);
+    is_paid_for ? count_waste(state, instance, cause, now)
+                : note_failure(state, record, record.lease.offer, cause, now);
     release_instance(state, instance, cause.summary, now);
   } else if (record.stage != InstanceStage::deleting) {
     state.cloud.review_by(limit);
@@ -188,13 +192,15 @@ void advance_instance(State& state, InstanceState& instance, Time now) {
 
   std::optional<BackendCall::Kind> wanted;
   if (record.stage == InstanceStage::deleting && !instance.deleted_at) wanted = BackendCall::Kind::remove;
-  if (record.stage == InstanceStage::booting && !instance.attached && !record.volume_ids.empty()) wanted = BackendCall::Kind::attach;
+  if (record.stage == InstanceStage::booting && !instance.attached && !record.volume_ids.empty())
+    wanted = BackendCall::Kind::attach;
   if (record.stage == InstanceStage::requested &&
       (instance.unanswered == 0 || (traits->idempotent && instance.unanswered < kMaxCreateCalls)))
     wanted = BackendCall::Kind::create;
   if (!wanted || instance.calls.in_flight) return;
   if (!instance.calls.is_due(now)) return state.cloud.review_by(instance.calls.next);
-  wanted == BackendCall::Kind::create ? start_create_call(state, instance, *traits, now) : start_call(state, instance, *wanted, now);
+  wanted == BackendCall::Kind::create ? start_create_call(state, instance, *traits, now)
+                                      : start_call(state, instance, *wanted, now);
 }
 
 void on_created(State& state, InstanceState& instance, const BackendAnswer& answer, Time now) {

@@ -34,7 +34,8 @@ void on_attached(State& state, InstanceState& instance, const BackendAnswer& ans
 void on_removed(State& state, InstanceState& instance, const BackendCall& call, const BackendAnswer& answer, Time now);
 
 // Records why a machine did not come up, and pauses requests for the offer `paused` for a while.
-void note_failure(State& state, const Instance& instance, const std::optional<Offer>& paused, const BackendFailure& cause, Time now);
+void note_failure(State& state, const Instance& instance, const std::optional<Offer>& paused,
+                  const BackendFailure& cause, Time now);
 
 // Records the backend's own message, in an event that only administrators see and that no webhook announces.
 void log_detail(State& state, const std::string& subject, const BackendFailure& cause, Time now);

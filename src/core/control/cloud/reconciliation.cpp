@@ -46,7 +46,8 @@ void on_problem(State& state, InstanceState& instance, const ListedInstance& see
   const Instance& record = instance.record;
   const BackendFailure cause = BackendFailure::of(seen);
   if (record.stage == InstanceStage::booting && record.volume_ids.empty()) instance.calls.error = cause;
-  if (record.spared && seen.problem == ListedInstance::Problem::ended) release_instance(state, instance, cause.summary, now);
+  if (record.spared && seen.problem == ListedInstance::Problem::ended)
+    release_instance(state, instance, cause.summary, now);
   if (seen.problem == ListedInstance::Problem::none || record.stage == InstanceStage::deleting) return;
   if (seen.problem == ListedInstance::Problem::bad_image) {
     // This message is about the run's own image, so its project may read it.
@@ -69,7 +70,8 @@ void on_seen(State& state, InstanceState& instance, const ListedInstance& seen, 
     count_waste(state, instance, cause, now);
     release_instance(state, instance, cause.summary, now);
   }
-  if (record.stage == InstanceStage::requested) on_created(state, instance, {.cloud_id = seen.cloud_id, .zone = seen.zone}, now);
+  if (record.stage == InstanceStage::requested)
+    on_created(state, instance, {.cloud_id = seen.cloud_id, .zone = seen.zone}, now);
   if (record.cloud_id.empty()) record.cloud_id = seen.cloud_id;
   record.made = true;
   on_problem(state, instance, seen, now);
@@ -84,7 +86,8 @@ bool may_be_unlisted(const State& state, const InstanceState& instance, Time lis
   if (instance.deleted_by_cloud_id && instance.deleted_at && *instance.deleted_at <= listed_at) return false;
   // An earlier server may have set `doubt_until` by a clock that has since been stepped, so this server also waits out
   // the listing lag by its own clock.
-  const bool is_unconfirmed = instance.record.stage == InstanceStage::booting || (instance.inherited && !instance.record.made);
+  const bool is_unconfirmed =
+      instance.record.stage == InstanceStage::booting || (instance.inherited && !instance.record.made);
   return listed_at < instance.record.doubt_until ||
          (is_unconfirmed && listed_at < instance.stage_since + traits_of(state, instance.record)->listing_lag);
 }
@@ -100,13 +103,15 @@ void on_missing(State& state, InstanceState& instance, const BackendCall& call, 
   } else if (record.stage != InstanceStage::deleting) {
     count_disappearance(
         state, instance,
-        {record.stage == InstanceStage::booting ? "it was gone before it joined" : "it was gone soon after it joined"}, now);
+        {record.stage == InstanceStage::booting ? "it was gone before it joined" : "it was gone soon after it joined"},
+        now);
   } else if (instance.deleted_at && record.made) {
     state.cloud.tombstones[record.id] = now + traits_of(state, record)->listing_lag;
   }
-  forget_instance(state, std::string(record.id),
-                record.stage == InstanceStage::deleting ? backend + " confirms that it is gone" : backend + " no longer has it",
-                now);
+  forget_instance(
+      state, std::string(record.id),
+      record.stage == InstanceStage::deleting ? backend + " confirms that it is gone" : backend + " no longer has it",
+      now);
 }
 
 // Makes a record for a listed machine that has none, in order to delete it. With `spares`, as after a restore, the
@@ -121,13 +126,13 @@ void adopt(State& state, const ListedInstance& seen, const std::string& backend,
   }
   InstanceState& instance = state.cloud.instances[seen.id];
   instance.record = {.id = seen.id,
-                   .node = seen.id,
-                   .lease = {{.backend = backend, .region = seen.region, .zone = seen.zone}},
-                   .stage = InstanceStage::booting,
-                   .requested_at = now,
-                   .doubt_until = now,
-                   .made = true,
-                   .cloud_id = seen.cloud_id};
+                     .node = seen.id,
+                     .lease = {{.backend = backend, .region = seen.region, .zone = seen.zone}},
+                     .stage = InstanceStage::booting,
+                     .requested_at = now,
+                     .doubt_until = now,
+                     .made = true,
+                     .cloud_id = seen.cloud_id};
   if (!spares) return release_instance(state, instance, "it has this cluster's tag, and no record", now);
   instance.record.stage = InstanceStage::deleting;
   instance.record.spared = true;
@@ -166,9 +171,9 @@ void request_listings(State& state, Time now) {
     reconciliation.recheck_at.reset();
     ++reconciliation.quiet_listings;
     state.cloud.backend_calls.push_back({.kind = BackendCall::Kind::list,
-                                   .backend = backend,
-                                   .at = now,
-                                   .regions = {regions[backend].begin(), regions[backend].end()}});
+                                         .backend = backend,
+                                         .at = now,
+                                         .regions = {regions[backend].begin(), regions[backend].end()}});
   }
 }
 

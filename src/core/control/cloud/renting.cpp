@@ -157,13 +157,15 @@ std::string progress_of(const InstanceState& instance, bool for_admin) {
     return fmt::format("{}; {}", record.reason,
                        error.empty() ? "until the backend confirms it gone" : "deleting it fails: " + cause);
   }
-  if (record.stage == InstanceStage::requested && instance.unanswered > 0) return "it is not known whether it was made" + error;
+  if (record.stage == InstanceStage::requested && instance.unanswered > 0)
+    return "it is not known whether it was made" + error;
   return (record.stage == InstanceStage::requested ? "asked for" : "waiting for its agent") + error;
 }
 
 std::optional<std::string> provisioning_status(const State& state, RunId run) {
   const Cloud& cloud = state.cloud;
-  if (const auto hindrance = cloud.why_not_rented.find(run); hindrance != cloud.why_not_rented.end()) return hindrance->second;
+  if (const auto hindrance = cloud.why_not_rented.find(run); hindrance != cloud.why_not_rented.end())
+    return hindrance->second;
   const InstanceState* instance = cloud.awaited.contains(run) ? cloud.instance_of(cloud.awaited.at(run)) : nullptr;
   if (instance == nullptr) return std::nullopt;
   const Offer& offer = instance->record.lease.offer;

@@ -36,7 +36,8 @@ NodeState* node_of(State& state, const InstanceState& instance) {
 
 bool is_empty(const State& state, const NodeState& node) {
   const scheduler::NodeIndex& node_index = state.scheduler.node_index();
-  return node.attempts.empty() && node.strays.empty() && node_index.node(*node_index.find(node.record.name)).allocations.empty();
+  return node.attempts.empty() && node.strays.empty() &&
+         node_index.node(*node_index.find(node.record.name)).allocations.empty();
 }
 
 int max_size_of(const FleetRecord& fleet) {
@@ -77,7 +78,8 @@ std::optional<Time> warm_up_end(const State& state, const NodeState& node) {
   const auto has_outage = [](const GpuCondition& gpu) { return gpu.outage.has_value(); };
   if (std::ranges::none_of(node.record.conditions, has_outage)) return std::nullopt;
   const InstanceState* instance = state.cloud.instance_of(node.record.name);
-  return instance == nullptr ? std::nullopt : std::optional(instance->stage_since + warm_up_of(state, instance->record));
+  return instance == nullptr ? std::nullopt
+                             : std::optional(instance->stage_since + warm_up_of(state, instance->record));
 }
 
 // Hides transient outages from the autoscaler's copy of the scheduler. Then nothing is rented in place of a GPU that is
@@ -119,7 +121,7 @@ struct FleetReview {
   Time now;
   Cloud& cloud = state.cloud;
   std::map<std::string, Members> staying;  // By fleet: the machines that it has a place for, the cheapest first.
-  std::map<std::string, int> machines;  // By fleet: the number of machines that may exist.
+  std::map<std::string, int> machines;     // By fleet: the number of machines that may exist.
 
   // Retires the machines that the fleet has no place for. Past the maximum, machines that have not joined go first,
   // then idle ones, and the dearest first among each.
@@ -143,7 +145,8 @@ struct FleetReview {
       const bool stays = std::ssize(kept) < max_size_of(fleet) && !is_spent(instance);
       if (stays) kept.push_back(instance);
       NodeState* node = node_of(state, *instance);
-      if (node == nullptr && !stays) release_instance(state, *instance, release_reason(cloud, *instance, node, now), now);
+      if (node == nullptr && !stays)
+        release_instance(state, *instance, release_reason(cloud, *instance, node, now), now);
       if (node != nullptr && std::exchange(node->retiring, !stays) != !stays) update_schedulability(state, *node, now);
     }
     std::ranges::stable_sort(kept, {}, [](const InstanceState* instance) {
@@ -155,7 +158,8 @@ struct FleetReview {
   void open_for_gangs() {
     std::set<RunId> incomplete;
     for (const auto& [id, instance] : cloud.instances) {
-      if (instance.awaits_peers && instance.record.stage < InstanceStage::joined) incomplete.insert(instance.rented_for.front());
+      if (instance.awaits_peers && instance.record.stage < InstanceStage::joined)
+        incomplete.insert(instance.rented_for.front());
     }
     for (auto& [id, instance] : cloud.instances) {
       if (!instance.awaits_peers) continue;
@@ -192,7 +196,9 @@ struct FleetReview {
 
   void launch_to_minimum(FleetRecord& fleet) {
     Members& members = staying[fleet.spec.name];
-    const auto has_joined = [](const InstanceState* instance) { return instance->record.stage == InstanceStage::joined; };
+    const auto has_joined = [](const InstanceState* instance) {
+      return instance->record.stage == InstanceStage::joined;
+    };
     if (fleet.owed > 0 && std::ranges::count_if(members, has_joined) >= fleet.owed) {
       fleet.owed = 0;
       cloud.changed_fleets.insert(fleet.spec.name);
@@ -302,7 +308,7 @@ struct FleetReview {
         cloud.review_by(now + 5s);
       } else if (fleet.spec.idle_duration || instance->record.idle_duration) {
         instance->leaves_after = std::min(fleet.spec.idle_duration.value_or(Duration::max()),
-                                        instance->record.idle_duration.value_or(Duration::max()));
+                                          instance->record.idle_duration.value_or(Duration::max()));
         ask_to_leave(*node, *instance->leaves_after);
       }
     }
@@ -353,15 +359,15 @@ autoscaler::PlanInput plan_input_of(const State& state, Time now) {
         run_entry == state.scheduler.runs().end())
       continue;
     const int size = array.spec().array->size();
-    plan_input.upcoming_children[child] = std::min(size - array.state.elements->made,
-                                            array.spec().array->limit.value_or(size) - array.state.elements->live());
+    plan_input.upcoming_children[child] = std::min(
+        size - array.state.elements->made, array.spec().array->limit.value_or(size) - array.state.elements->live());
   }
   for (const auto& [key, volume] : cloud.volumes) {
     const VolumeRecord& record = volume.record;
     const InstanceState* holder = holder_of(state, key);
     if (record.status == VolumeStatus::ready)
       plan_input.volumes[key] = {{record.spec.backend, record.spec.region, record.zone},
-                                holder != nullptr ? holder->record.node : ""};
+                                 holder != nullptr ? holder->record.node : ""};
   }
   return plan_input;
 }

@@ -28,7 +28,8 @@ tl::unexpected<Error> no_such_volume(const std::string& key) {
 }  // namespace
 
 BackendFailure error_of(const VolumeState& volume) {
-  return volume.record.error.empty() ? volume.calls.error : BackendFailure{"the backend refused it", volume.record.error};
+  return volume.record.error.empty() ? volume.calls.error
+                                     : BackendFailure{"the backend refused it", volume.record.error};
 }
 
 const InstanceState* holder_of(const State& state, const std::string& key) {
@@ -61,7 +62,8 @@ Result<> check_volume(const State& state, const std::string& project, const Volu
   const auto backend_info = state.cloud.market.backend_infos().find(spec.backend);
   if (backend_info == state.cloud.market.backend_infos().end() || !backend_info->second.traits.has_volumes)
     return fail(ErrorKind::invalid, "the server has no backend '{}' that has volumes", printable(spec.backend));
-  if (const auto& regions = backend_info->second.traits.regions; !regions.empty() && !contains_ignore_case(regions, spec.region)) {
+  if (const auto& regions = backend_info->second.traits.regions;
+      !regions.empty() && !contains_ignore_case(regions, spec.region)) {
     return fail(ErrorKind::invalid, "backend {} rents only in {}, so no machine could have a volume in {}",
                 spec.backend, listed(regions), printable(spec.region));
   }
@@ -123,10 +125,11 @@ void advance_volumes(State& state, Time now) {
       state.cloud.review_by(calls.next);
     } else if (state.cloud.market.backend_infos().contains(volume.spec.backend)) {
       calls.in_flight = true;
-      state.cloud.backend_calls.push_back({.kind = deleting ? BackendCall::Kind::remove_volume : BackendCall::Kind::create_volume,
-                                     .backend = volume.spec.backend,
-                                     .at = now,
-                                     .volume = volume});
+      state.cloud.backend_calls.push_back(
+          {.kind = deleting ? BackendCall::Kind::remove_volume : BackendCall::Kind::create_volume,
+           .backend = volume.spec.backend,
+           .at = now,
+           .volume = volume});
     }
   }
 }

@@ -109,7 +109,8 @@ std::map<std::string, NodeCapacity> node_capacities(const State& state) {
   }
   for (auto& [node_class, owed] : by_node_class) hold_for_guarantees(node_index.node_classes()[node_class], owed);
   for (auto& [name, capacity] : capacities) {
-    if (const scheduler::Node& node = node_index.node(*node_index.find(name)); node.ready()) divide_cpu_and_memory(node, capacity);
+    if (const scheduler::Node& node = node_index.node(*node_index.find(name)); node.ready())
+      divide_cpu_and_memory(node, capacity);
   }
   return capacities;
 }

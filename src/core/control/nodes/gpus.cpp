@@ -49,8 +49,8 @@ Result<> check_empty(const State& state, const NodeState& node, const Gpu& targe
     for (const AttemptKey& key : node.attempts) {
       const Run& run = state.runs.at(key.run);
       if (std::ranges::count(run.jobs.at(key.job).grant.devices, gpu.uuid, &DeviceGrant::uuid) == 0) continue;
-      return fail(ErrorKind::conflict, "{} has the run {}; stop it, or drain the GPU and wait", gpu_label(node.record, gpu),
-                  run.submission->name);
+      return fail(ErrorKind::conflict, "{} has the run {}; stop it, or drain the GPU and wait",
+                  gpu_label(node.record, gpu), run.submission->name);
     }
   }
   return {};
@@ -64,12 +64,13 @@ bool ended_before(const std::vector<AttemptReport>& reports, const AttemptKey& k
 }
 
 void end_attempts_on_gpu(State& state, const NodeState& node, const Gpu& gpu, const GpuFault& fault,
-                 const std::vector<AttemptReport>& reports, Time now) {
+                         const std::vector<AttemptReport>& reports, Time now) {
   for (const AttemptKey& key : std::set(node.attempts)) {
     Attempt* attempt = state.live_attempt(key);
     if (attempt == nullptr || ended_before(reports, key, fault)) continue;
     if (std::ranges::count(attempt->grant.devices, gpu.uuid, &DeviceGrant::uuid) > 0)
-      on_gpu_fault(state, *attempt, fmt::format("{} failed: {}", gpu_label(node.record, gpu), printable(fault.cause)), now);
+      on_gpu_fault(state, *attempt, fmt::format("{} failed: {}", gpu_label(node.record, gpu), printable(fault.cause)),
+                   now);
   }
 }
 

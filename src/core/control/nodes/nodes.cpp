@@ -90,7 +90,8 @@ void apply_hardware(State& state, NodeState& node, const Hardware& found, Time n
   record.hardware = found;
   record.hardware.lease.reset();
   record.hardware.price = price;
-  if (InstanceState* instance = state.cloud.instance_of(record.name)) record.hardware = on_joined(state, *instance, found, now);
+  if (InstanceState* instance = state.cloud.instance_of(record.name))
+    record.hardware = on_joined(state, *instance, found, now);
   record.hardware.allows_unisolated = allows_unisolated;
   if (record.hardware.pods == PodMode::none) record.other_pods.reset();
   std::ranges::sort(record.hardware.busy_ports);
@@ -134,7 +135,8 @@ void start_silence_timer(State& state, NodeState& node, Time now) {
 
 void update_schedulability(State& state, const NodeState& node, Time now) {
   using scheduler::Health;
-  Health health = node.connected && node.strays.empty() && !node.awaits_pod_census() ? Health::ready : Health::not_ready;
+  Health health =
+      node.connected && node.strays.empty() && !node.awaits_pod_census() ? Health::ready : Health::not_ready;
   if (state.cloud.awaits_peers(node.record.name)) health = Health::not_ready;
   if (node.record.lost || node.record.draining || node.retiring || node.reclaimed || node.asked_to_leave)
     health = Health::unschedulable;
@@ -348,7 +350,8 @@ Result<> on_price(State& state, const std::string& node, std::optional<Microdoll
 
 Result<> on_remove_node(State& state, const std::string& node, bool force, const std::string& user, Time now) {
   InstanceState* instance = state.cloud.instance_of(node);
-  if (const auto own = state.cloud.instances.find(node); own != state.cloud.instances.end() && own->second.record.spared)
+  if (const auto own = state.cloud.instances.find(node);
+      own != state.cloud.instances.end() && own->second.record.spared)
     instance = &own->second;
   const std::string reason = "it was removed by " + user;
   if (instance != nullptr && !state.nodes.contains(node)) {

@@ -50,7 +50,8 @@ void finish_or_requeue(State& state, Run& run, Time now) {
     run.state.queued_at = std::max(run.state.queued_at, now);  // See `delay_next_attempt`.
     if (verdict.setback == RetryCause::eviction) ++run.state.evictions;
     state.log(run, "run.requeued",
-              verdict.setback == RetryCause::eviction ? "back in the queue" : verdict.reason + "; back in the queue", now);
+              verdict.setback == RetryCause::eviction ? "back in the queue" : verdict.reason + "; back in the queue",
+              now);
     return enqueue(state, run, now);
   }
   const auto streak = verdict.setback ? extend_streak(run, *verdict.setback, now) : std::nullopt;
@@ -84,8 +85,8 @@ void end_attempt(State& state, Run& run, Attempt& attempt, ExitStatus ending, Ti
   apply_terminal_exit(run, attempt, ending);
   // An attempt that was killed for a GPU's fault records that fault, whatever its own exit status says.
   const std::optional<Outcome>& verdict = run.state.verdict;
-  if (verdict && verdict->setback == RetryCause::hardware && attempt.want == DesiredState::kill && ending.exit_code != 0 &&
-      ending.kind <= ExitKind::stopped) {
+  if (verdict && verdict->setback == RetryCause::hardware && attempt.want == DesiredState::kill &&
+      ending.exit_code != 0 && ending.kind <= ExitKind::stopped) {
     ending.kind = ExitKind::gpu_error;
     ending.detail = verdict->reason;
   }
@@ -315,7 +316,8 @@ void end_grace_period(State& state, Run& run, Time now) {
 }
 
 void stop_attempts(State& state, Run& run, DesiredState want, const std::string& reason, Time now) {
-  if (auto& replica = run.state.replica; replica && replica->fate == ReplicaPhase::serves) replica->fate = ReplicaPhase::halted;
+  if (auto& replica = run.state.replica; replica && replica->fate == ReplicaPhase::serves)
+    replica->fate = ReplicaPhase::halted;
   // A failure that is already ending the run stays its cause, but the run is not tried again.
   if (!run.state.verdict || is_blameless(*run.state.verdict))
     run.state.verdict = Outcome{.status = Status::terminated, .reason = reason};

@@ -98,7 +98,8 @@ std::optional<Submission> adopt_child(State& state, Run& parent, int index) {
   if (!array || parent.state.verdict || is_final(parent.state.status) || index < array->first) return std::nullopt;
   const int ordinal = index - array->first;
   std::vector<int>& ahead = parent.state.adopted_turns;
-  if (ordinal < next_ordinal(parent) || ordinal >= array->size() || std::ranges::binary_search(ahead, ordinal)) return std::nullopt;
+  if (ordinal < next_ordinal(parent) || ordinal >= array->size() || std::ranges::binary_search(ahead, ordinal))
+    return std::nullopt;
   ahead.insert(std::ranges::lower_bound(ahead, ordinal), ordinal);
   count_as_made(state, parent);
   return child_submission(parent, ordinal);

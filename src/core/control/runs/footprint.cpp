@@ -40,8 +40,8 @@ std::size_t heap_of(const T& value) {
 // Returns the size of the scheduler's own copy of parts of the spec.
 std::size_t demand_of(const RunSpec& spec) {
   std::size_t size = sizeof(scheduler::Demand) +
-                     sizeof(scheduler::DemandPart) * std::max<std::size_t>(spec.groups.size(), 1) + heap_of(spec.resources) +
-                     heap_of(spec.ports) + heap_of(spec.fleets) + heap_of(spec.sourcing);
+                     sizeof(scheduler::DemandPart) * std::max<std::size_t>(spec.groups.size(), 1) +
+                     heap_of(spec.resources) + heap_of(spec.ports) + heap_of(spec.fleets) + heap_of(spec.sourcing);
   for (const Group& group : spec.groups) size += heap_of(group.resources) + heap_of(group.ports);
   return size;
 }

@@ -95,9 +95,9 @@ std::optional<IdleFinding> IdleDetector::check_utilization_policy(Time now) cons
     for (const auto& [index, idle_span] : job.gpus) {
       if (!policy || idle_span.by_policy < policy->window || now - job.sampled_until > kMaxSampleAge) continue;
       return IdleFinding{IdleFinding::Kind::stop,
-                     fmt::format("{}GPU {} of {} was under {}% busy for {}, which its utilization_policy forbids",
-                                 idle_span.granted < kWholeGpu ? "its share of " : "", index, run_.jobs.at(number).node,
-                                 policy->least_percent, to_text(policy->window))};
+                         fmt::format("{}GPU {} of {} was under {}% busy for {}, which its utilization_policy forbids",
+                                     idle_span.granted < kWholeGpu ? "its share of " : "", index,
+                                     run_.jobs.at(number).node, policy->least_percent, to_text(policy->window))};
     }
   }
   return std::nullopt;
@@ -118,25 +118,26 @@ std::optional<IdleFinding> IdleDetector::check_idle_rule(Time now) {
   if (!warned_at_) {
     warned_at_ = now;
     shows_warning_ = true;
-    return IdleFinding{IdleFinding::Kind::warn,
-                   fmt::format("its GPUs have been under {}% busy for {}; project {} stops it if that lasts {} more",
-                               rule_->below_percent, to_text(rule_->warning_at()), project, to_text(notice))};
+    return IdleFinding{
+        IdleFinding::Kind::warn,
+        fmt::format("its GPUs have been under {}% busy for {}; project {} stops it if that lasts {} more",
+                    rule_->below_percent, to_text(rule_->warning_at()), project, to_text(notice))};
   }
   // However late the warning came, the run's owner gets the whole period of notice.
   if (idle < rule_->stop_after || now < *warned_at_ + notice) return std::nullopt;
   return IdleFinding{IdleFinding::Kind::stop,
-                 fmt::format("its GPUs were under {}% busy for {}, which project {} does not allow",
-                             rule_->below_percent, to_text(rule_->stop_after), project)};
+                     fmt::format("its GPUs were under {}% busy for {}, which project {} does not allow",
+                                 rule_->below_percent, to_text(rule_->stop_after), project)};
 }
 
 std::optional<IdleFinding> IdleDetector::evaluate(Time now) {
   if (auto finding = check_utilization_policy(now)) return finding;
   if (const auto& limit = run_.spec().progress_timeout; limit && now - written_at_ >= *limit)
     return IdleFinding{IdleFinding::Kind::stalled,
-                   fmt::format("it wrote nothing for {}, its progress_timeout", to_text(*limit))};
+                       fmt::format("it wrote nothing for {}, its progress_timeout", to_text(*limit))};
   if (const auto limit = inactivity_timeout(run_.spec()); limit && now - std::max(present_at_, began_) >= *limit)
     return IdleFinding{IdleFinding::Kind::stop,
-                   fmt::format("nobody was connected for {}, its inactivity_duration", to_text(*limit))};
+                       fmt::format("nobody was connected for {}, its inactivity_duration", to_text(*limit))};
   return check_idle_rule(now);
 }
 

@@ -37,7 +37,9 @@ class IdleDetector {
 
   void on_output(std::int64_t all_written, Time now);
   void on_presence(Time now) { present_at_ = now; }  // Notes that somebody is connected to the run.
-  void on_output_delayed(Time now) { written_at_ = now; }  // Restarts the progress timeout, since output may have been held up.
+  void on_output_delayed(Time now) {
+    written_at_ = now;
+  }  // Restarts the progress timeout, since output may have been held up.
 
   // Returns the finding that is due, if any. `warn` and `clear` are returned once, and `stop` and `stalled` at every
   // call.

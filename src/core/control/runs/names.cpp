@@ -17,8 +17,8 @@ std::string generated_name(RunId id, int variant) {
        "ibex",   "kudu",  "lemur", "llama", "lynx",   "marten", "moose",  "mule",  "oryx",  "otter",
        "ox",     "pony",  "raven", "sable", "tapir",  "vole",   "wren",   "yak",   "zebra"});
   const auto seed = static_cast<std::size_t>(id);
-  const std::string name =
-      fmt::format("{}-{}-{}", kAdjectives.at(seed * 7 % kAdjectives.size()), kAnimals.at(seed * 11 % kAnimals.size()), id);
+  const std::string name = fmt::format("{}-{}-{}", kAdjectives.at(seed * 7 % kAdjectives.size()),
+                                       kAnimals.at(seed * 11 % kAnimals.size()), id);
   return variant == 0 ? name : fmt::format("{}-{}", name, variant);
 }
 

@@ -22,7 +22,8 @@ bool has_other_replicas(const RunSpec& before, const RunSpec& after) {
   const std::vector<ReplicaGroup> earlier = before.service->all_groups();
   return std::ranges::any_of(after.service->all_groups(), [&](const ReplicaGroup& group) {
     const auto same = std::ranges::find(earlier, group.name, &ReplicaGroup::name);
-    return same == earlier.end() || without_mutable_fields(before.replica(*same)) != without_mutable_fields(after.replica(group));
+    return same == earlier.end() ||
+           without_mutable_fields(before.replica(*same)) != without_mutable_fields(after.replica(group));
   });
 }
 
@@ -52,8 +53,8 @@ Result<std::optional<Update>> update_for(const State& state, const Run& live, Su
   asked.name = had.spec.name;
   if (!live.state.serving) {
     if (had.spec.dev && !renews && asked == had.spec) return Update::none;
-    const bool will_do =
-        !renews && !live.state.elements && asked != had.spec && without_mutable_fields(asked) == without_mutable_fields(had.spec);
+    const bool will_do = !renews && !live.state.elements && asked != had.spec &&
+                         without_mutable_fields(asked) == without_mutable_fields(had.spec);
     return will_do ? std::optional(Update::in_place) : std::nullopt;
   }
   if (renews || had.origin.account != wanted.origin.account || has_other_replicas(had.spec, asked))

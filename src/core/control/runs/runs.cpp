@@ -123,7 +123,8 @@ void finish(State& state, Run& run, Status status, std::string reason, Time now)
   for (const Prerequisite& other : std::exchange(run.state.waits_for, {}))
     state.dependents.erase({other.run, run.id()});
   state.changed(run);
-  update_backlog(state, run);  // The backlog is updated now, since the run's array may make another child in this very step.
+  update_backlog(state,
+                 run);  // The backlog is updated now, since the run's array may make another child in this very step.
   state.pending.finished.push_back(run.id());
   state.by_name.erase({run.submission->project, run.submission->name});
   state.log(run, fmt::format("run.{}", name_of(status)), run.state.reason.empty() ? "finished" : run.state.reason, now);

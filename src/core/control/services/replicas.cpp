@@ -134,7 +134,8 @@ Status status_of(const State& state, const Run& service) {
 }  // namespace
 
 void retire(State& state, Run& replica, const std::string& reason, Time now) {
-  if (is_final(replica.state.status) || std::exchange(replica.state.replica->fate, ReplicaPhase::retired) == ReplicaPhase::retired)
+  if (is_final(replica.state.status) ||
+      std::exchange(replica.state.replica->fate, ReplicaPhase::retired) == ReplicaPhase::retired)
     return;
   if (replica.state.status != Status::pending) return stop_attempts(state, replica, DesiredState::stop, reason, now);
   dequeue(state, replica, now);

@@ -155,7 +155,8 @@ void on_drained(State& state, const AttemptKey& key, Time now) {
     retire(state, *replica, std::string(replica->state.reason), now);
 }
 
-void on_desired_replicas(State& state, RunId service, const std::string& group, int count, const std::string& why, Time now) {
+void on_desired_replicas(State& state, RunId service, const std::string& group, int count, const std::string& why,
+                         Time now) {
   const auto found = state.runs.find(service);
   if (found == state.runs.end() || !found->second.state.serving || found->second.state.verdict) return;
   Run& run = found->second;
@@ -171,15 +172,17 @@ void on_desired_replicas(State& state, RunId service, const std::string& group, 
 }
 
 std::optional<Duration> restart_backoff(const State& state, Run& replica, const Outcome& verdict, LastAttempt last,
-                                            Time now) {
+                                        Time now) {
   Replica& own = *replica.state.replica;
   const Attempt& job = replica.jobs.front();
-  if (own.fate == ReplicaPhase::serves && job.progress.ending->kind == ExitKind::max_duration) own.fate = ReplicaPhase::halted;
+  if (own.fate == ReplicaPhase::serves && job.progress.ending->kind == ExitKind::max_duration)
+    own.fate = ReplicaPhase::halted;
   if (own.fate != ReplicaPhase::serves || !replica.state.barred.empty()) return std::nullopt;
   if (verdict.setback == RetryCause::interruption) return 1s;
   own.failures = last.was_ready && now - job.assigned_at >= kMinStableDuration ? 1 : own.failures + 1;
   const Run& service = state.runs.at(*replica.submission->origin.parent);
-  if (is_unproven_version(service, replica) && own.failures >= kMaxFailures && !last.retry_covers_it) return std::nullopt;
+  if (is_unproven_version(service, replica) && own.failures >= kMaxFailures && !last.retry_covers_it)
+    return std::nullopt;
   return std::min<Duration>(1s * (1 << std::min(own.failures - 1, 16)), kMaxRestartBackoff);
 }
 

@@ -19,7 +19,8 @@ void on_ready(State& state, const AttemptKey& key, Time now);
 void on_replica_unhealthy(State& state, const AttemptKey& key, const std::string& reason, Time now);
 void on_drained(State& state, const AttemptKey& key, Time now);
 
-void on_desired_replicas(State& state, RunId service, const std::string& group, int count, const std::string& why, Time now);
+void on_desired_replicas(State& state, RunId service, const std::string& group, int count, const std::string& why,
+                         Time now);
 
 // Returns the service's unfinished replicas, the oldest first.
 std::vector<const Run*> replicas_of(const State& state, const Run& service);
@@ -55,6 +56,6 @@ struct LastAttempt {
 
 // Returns how long a failed replica waits before its next attempt, or nothing if the replica is to end.
 std::optional<Duration> restart_backoff(const State& state, Run& replica, const Outcome& verdict, LastAttempt last,
-                                            Time now);
+                                        Time now);
 
 }  // namespace inspan::control

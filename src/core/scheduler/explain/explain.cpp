@@ -38,7 +38,8 @@ std::string projects_on(const Scheduler& scheduler, KindMask kinds, bool idle = 
   for (const auto& [id, cell] : scheduler.cells().all) {
     if (cell.node_class < 0 || (kinds & kind_bit(cell.node_class)) == 0) continue;
     const std::string& name = *all.insert(scheduler.projects().project(cell.project_id).policy.name).first;
-    if (idle && std::ranges::any_of(cell.members, [&](const CellMember& each) { return keeps_gpus_idle(scheduler, each); }))
+    if (idle &&
+        std::ranges::any_of(cell.members, [&](const CellMember& each) { return keeps_gpus_idle(scheduler, each); }))
       with_idle.insert(name);
   }
   const std::set<std::string>& projects = with_idle.empty() ? all : with_idle;
@@ -127,7 +128,8 @@ struct Explainer {
       sentences = passed_by(load_needed(scheduler, request, projects.ceiling(request.project, request.user)));
     for (std::string& sentence : sentences) blockers.push_back({Obstacle::limit, std::move(sentence)});
     const Ranking ranking(pool.queue, projects, now);
-    if (const EquivalenceClass* first = sentences.empty() ? QuotaReservations(pool, ranking).class_delayed_by(eq_class) : nullptr) {
+    if (const EquivalenceClass* first =
+            sentences.empty() ? QuotaReservations(pool, ranking).class_delayed_by(eq_class) : nullptr) {
       blockers.push_back(
           {Obstacle::queue,
            fmt::format("what the limits of {} leave is kept for {}", request.project, named(first->head.run)),
@@ -213,7 +215,8 @@ struct Explainer {
     std::ptrdiff_t first = std::ssize(blockers);
     if (!has_room) blockers.push_back(why_no_room(pool, demand));
     if (&pool != &scheduler.cluster()) {
-      const Shortfall shortfall = shortfall_of(scheduler.cells(), scheduler.cluster(), projects.owner(run_entry.owner).project_id);
+      const Shortfall shortfall =
+          shortfall_of(scheduler.cells(), scheduler.cluster(), projects.owner(run_entry.owner).project_id);
       if (!has_room && blockers.back().kind == Obstacle::nodes && !shortfall.causes.empty()) {
         blockers.pop_back();
       } else if (!has_room) {
@@ -238,8 +241,11 @@ struct Explainer {
   void explain_wait() {
     std::vector<std::pair<const Pool*, const EquivalenceClass*>> places;
     const std::optional<Load> ceiling = projects.ceiling(request.project, request.user);
-    for (const Pool* pool : {run_entry.waits_for_cells ? &scheduler.cells().virtual_clusters.at(projects.owner(run_entry.owner).project_id).pool : nullptr,
-                             &scheduler.cluster()}) {
+    for (const Pool* pool :
+         {run_entry.waits_for_cells
+              ? &scheduler.cells().virtual_clusters.at(projects.owner(run_entry.owner).project_id).pool
+              : nullptr,
+          &scheduler.cluster()}) {
       if (pool != nullptr && pool->place_if_empty(demand, ceiling))
         places.emplace_back(pool, &pool->queue.eq_classes()[*pool->queue.class_of(request, run_entry.owner)]);
     }
@@ -277,7 +283,8 @@ std::optional<std::string> why_never(const Scheduler& scheduler, const Request& 
       return fmt::format("an even part of the limits of {} is too little for one of its jobs", request.project);
     return joined(sentences, "; ");
   }
-  if (!place(cluster.empty_index, cluster.mix, demand, {})) return why_unfit(cluster.empty_index, demand, "the cluster");
+  if (!place(cluster.empty_index, cluster.mix, demand, {}))
+    return why_unfit(cluster.empty_index, demand, "the cluster");
   const std::string own = cells == nullptr ? ""
                                            : fmt::format("it does not fit the cells of {} ({}), and ", request.project,
                                                          why_unfit(cells->empty_index, demand, "the guarantee"));

@@ -11,14 +11,14 @@
 namespace inspan::scheduler {
 
 enum class Obstacle : std::uint8_t {
-  never,  // Nothing would hold the run, however long it waited.
-  limit,  // A quota of the run's project or user stops it.
-  capacity,  // No node has the room.
-  nodes,  // The nodes that would do take no work.
-  withheld,  // A GPU that would do is set aside, or a process that inspan did not start has it.
+  never,      // Nothing would hold the run, however long it waited.
+  limit,      // A quota of the run's project or user stops it.
+  capacity,   // No node has the room.
+  nodes,      // The nodes that would do take no work.
+  withheld,   // A GPU that would do is set aside, or a process that inspan did not start has it.
   guarantee,  // The project's cells are in use, or the free hardware is kept for another project's.
-  queue,  // What the run could use is reserved for a run ahead of it.
-  eviction  // The run is nominated, and other runs are leaving its nodes.
+  queue,      // What the run could use is reserved for a run ahead of it.
+  eviction    // The run is nominated, and other runs are leaving its nodes.
 };
 INSPAN_VALUES(Obstacle, never, limit, capacity, nodes, withheld, guarantee, queue, eviction)
 

@@ -68,7 +68,8 @@ struct FitDiagnosis {
   }
 
   // Puts the nearest miss into words. `suffix` tells what is free from what there is.
-  std::string describe(const NodeIndex& node_index, std::string_view suffix, std::string_view whole = "the cluster") const {
+  std::string describe(const NodeIndex& node_index, std::string_view suffix,
+                       std::string_view whole = "the cluster") const {
     const Resources& resources = part.resources;
     const Shortage& shortage = *nearest;
     const auto needs = [&](const std::string& needed, const std::string& free) {
@@ -168,12 +169,13 @@ std::string why_unfit(const NodeIndex& empty_index, const Demand& demand, std::s
           fmt::format("needs {} nodes; {} has {} that can hold one of its jobs", part.nodes, whole, diagnosis.fitting));
     }
     if (diagnosis.sites.size() > 1 && demand.parts.size() == 1 && part.nodes > 1)
-      return fmt::format("needs {} nodes in one zone; those that would do are in {}", part.nodes, diagnosis.sites.size());
+      return fmt::format("needs {} nodes in one zone; those that would do are in {}", part.nodes,
+                         diagnosis.sites.size());
     if (demand.within == Locality::rack && diagnosis.in_one_rack() < part.nodes) {
       return diagnosis.in_group(fmt::format("needs {} nodes in one rack; {}", part.nodes,
-                                         diagnosis.in_one_rack() == 0
-                                             ? "none that would do is known to be in one, by its `rack` label"
-                                             : fmt::format("the most that one has is {}", diagnosis.in_one_rack())));
+                                            diagnosis.in_one_rack() == 0
+                                                ? "none that would do is known to be in one, by its `rack` label"
+                                                : fmt::format("the most that one has is {}", diagnosis.in_one_rack())));
     }
   }
   if (demand.parts.size() == 1) return fmt::format("needs {} nodes with the same number of GPUs", demand.nodes());
@@ -193,14 +195,14 @@ Blocker why_no_room(const Pool& pool, const Demand& demand) {
         not_ready.push_back(name);
       }
     }
-    const std::string aside =
-        not_ready.empty() ? ""
-                       : fmt::format("; {} that would do {} no work now", counted(std::ssize(not_ready), "other node"),
-                                     not_ready.size() == 1 ? "takes" : "take");
+    const std::string aside = not_ready.empty() ? ""
+                                                : fmt::format("; {} that would do {} no work now",
+                                                              counted(std::ssize(not_ready), "other node"),
+                                                              not_ready.size() == 1 ? "takes" : "take");
     if (demand.within == Locality::rack && diagnosis.fitting > 0 && diagnosis.in_one_rack() < part.nodes) {
       return {Obstacle::capacity,
-              diagnosis.in_group(
-                  fmt::format("needs {} nodes in one rack; at most {} free in one", part.nodes, diagnosis.in_one_rack())),
+              diagnosis.in_group(fmt::format("needs {} nodes in one rack; at most {} free in one", part.nodes,
+                                             diagnosis.in_one_rack())),
               fmt::format(", and {} in all{}", diagnosis.fitting, aside)};
     }
     if (diagnosis.fitting >= part.nodes && diagnosis.sites.size() > 1 && demand.parts.size() == 1 && part.nodes > 1)

@@ -16,8 +16,8 @@ namespace {
 // An estimate that must simulate more ends than this is not worth waiting for.
 constexpr int kMaxEndsSimulated = 20'000;
 
-std::vector<RunId> projected_order(const Scheduler& scheduler, const Pool& pool, std::size_t most, std::optional<RunId> last,
-                          Time now) {
+std::vector<RunId> projected_order(const Scheduler& scheduler, const Pool& pool, std::size_t most,
+                                   std::optional<RunId> last, Time now) {
   std::vector<int> first;
   for (const auto& [eq_class, reservation] : pool.reservations) {
     if (reservation.accumulating) first.push_back(eq_class);
@@ -149,8 +149,8 @@ void try_less(WhatIfTrials& trials, const Pool& pool) {
 void try_shorter(WhatIfTrials& trials, const Pool& pool, Time now) {
   const Duration grace = trials.demand().stop_duration.value_or(*RunSpec().stop_duration);
   for (const auto& [eq_class, reservation] : pool.reservations) {
-    const auto left =
-        std::chrono::floor<std::chrono::minutes>(reservation.start_by.value_or(now) - now - grace - std::chrono::seconds(30));
+    const auto left = std::chrono::floor<std::chrono::minutes>(reservation.start_by.value_or(now) - now - grace -
+                                                               std::chrono::seconds(30));
     const auto shorten = [&](Demand& demand) {
       demand.max_duration = left;
       demand.stop_duration = grace;
@@ -230,7 +230,8 @@ std::optional<Position> position_of(const Scheduler& scheduler, RunId run, Time 
   if (pool == nullptr) return std::nullopt;
   if (!run_entry.waits_for_cells) pool = &scheduler.cluster();
   Position position{projected_order(scheduler, *pool, SIZE_MAX, run, now).size(), 0, pool != &scheduler.cluster()};
-  for (const EquivalenceClass& eq_class : pool->queue.eq_classes()) position.of += eq_class.infeasible ? 0 : eq_class.entries.size();
+  for (const EquivalenceClass& eq_class : pool->queue.eq_classes())
+    position.of += eq_class.infeasible ? 0 : eq_class.entries.size();
   position.of = std::max(position.of, position.place);
   return position;
 }

@@ -28,10 +28,11 @@ std::optional<AdoptableBlock> adoptable_at(const Scheduler& scheduler, int proje
     const RunEntry& run_entry = scheduler.runs().at(allocation.run);
     Load with = taken;
     with += allocation.use.load();
-    const bool belongs = scheduler.projects().owner(allocation.owner).project_id == project_id && allocation.phase == Phase::running &&
-                         !allocation.in_cell && (allocation.use.gpus() & ~own.gpus) == 0 &&
-                         allocation.use.load().gpus == run_entry.jobs[allocation.job].load.gpus && with.cpus <= cell.cpus &&
-                         with.memory <= cell.memory && (run_entry.jobs.size() == 1 || own.level == host.kind->topology.top());
+    const bool belongs =
+        scheduler.projects().owner(allocation.owner).project_id == project_id && allocation.phase == Phase::running &&
+        !allocation.in_cell && (allocation.use.gpus() & ~own.gpus) == 0 &&
+        allocation.use.load().gpus == run_entry.jobs[allocation.job].load.gpus && with.cpus <= cell.cpus &&
+        with.memory <= cell.memory && (run_entry.jobs.size() == 1 || own.level == host.kind->topology.top());
     if (!belongs && !allocation.is_evictable()) return std::nullopt;
     if (!belongs) continue;
     taken = with;
@@ -42,7 +43,8 @@ std::optional<AdoptableBlock> adoptable_at(const Scheduler& scheduler, int proje
 }
 
 // Returns the blocks that the members could adopt, the fullest first, and among equals the largest.
-std::vector<AdoptableBlock> adoptables_for(const Scheduler& scheduler, const std::map<CellType, std::vector<MemberId>>& members) {
+std::vector<AdoptableBlock> adoptables_for(const Scheduler& scheduler,
+                                           const std::map<CellType, std::vector<MemberId>>& members) {
   std::vector<AdoptableBlock> adoptables;
   for (const auto& [key, unused] : members) {
     const auto [project_id, node_class, level] = key;
@@ -50,11 +52,14 @@ std::vector<AdoptableBlock> adoptables_for(const Scheduler& scheduler, const std
       const Node& host = scheduler.node_index().node(id);
       for (int block = 0; host.ready() && block < std::ssize(host.kind->topology.blocks); ++block) {
         if (host.kind->topology.blocks[block].level != level) continue;
-        if (std::optional<AdoptableBlock> adoptable = adoptable_at(scheduler, project_id, host, block)) adoptables.push_back(std::move(*adoptable));
+        if (std::optional<AdoptableBlock> adoptable = adoptable_at(scheduler, project_id, host, block))
+          adoptables.push_back(std::move(*adoptable));
       }
     }
   }
-  std::ranges::stable_sort(adoptables, {}, [](const AdoptableBlock& adoptable) { return std::pair(-adoptable.fill, -std::get<2>(adoptable.level)); });
+  std::ranges::stable_sort(adoptables, {}, [](const AdoptableBlock& adoptable) {
+    return std::pair(-adoptable.fill, -std::get<2>(adoptable.level));
+  });
   return adoptables;
 }
 
@@ -130,7 +135,8 @@ void Scheduler::adopt_running(const std::vector<std::int64_t>& new_cells, Time n
     std::optional<FutureSupply> next;
     const std::span tried(left.data(), std::min(left.size(), kMaxMembersTried));
     const auto chosen = std::ranges::find_if(tried, [&](MemberId id) {
-      if (host.bindable.can_fit(host.kind->cell_at(adoptable.block)) && cells_.may_bind(cluster_, id, host, adoptable.block))
+      if (host.bindable.can_fit(host.kind->cell_at(adoptable.block)) &&
+          cells_.may_bind(cluster_, id, host, adoptable.block))
         next = future_supply.after_binding(cells_.all.at(id.cell), host, adoptable.block);
       return next.has_value();
     });

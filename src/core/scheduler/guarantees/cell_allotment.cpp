@@ -38,10 +38,12 @@ bool has_such_cells(const NodeKind& kind, const Guarantee& shape) {
 // Counts the cells given so far against the nodes that are neither unschedulable nor rented, which it takes as empty.
 class CellAllotter {
  public:
-  explicit CellAllotter(const NodeIndex& node_index) : node_index_(node_index), supplies_(node_index.node_classes().size()), debts_(supplies_.size()) {
+  explicit CellAllotter(const NodeIndex& node_index)
+      : node_index_(node_index), supplies_(node_index.node_classes().size()), debts_(supplies_.size()) {
     for (const auto& [name, id] : node_index.by_name()) {
       const Node& node = node_index.node(id);
-      if (node.health == Health::unschedulable || node.kind->is_rented() || node.kind->topology.blocks.empty()) continue;
+      if (node.health == Health::unschedulable || node.kind->is_rented() || node.kind->topology.blocks.empty())
+        continue;
       CellCounts whole{};
       whole[node.kind->topology.top()] = 1;
       add_free_cells(supplies_[node.node_class], node.kind->topology, node.rack, whole, 1);
@@ -133,7 +135,8 @@ std::string guaranteed_on(const std::set<std::string>& kinds, const Allotment& c
   return parts.empty() ? "" : ", of which " + listed(parts);
 }
 
-std::string why_short(const NodeIndex& node_index, const Allotment& cells, const Guarantee& shape, const std::string& project) {
+std::string why_short(const NodeIndex& node_index, const Allotment& cells, const Guarantee& shape,
+                      const std::string& project) {
   const CellAllotter allotter(node_index);
   const std::vector<int> node_classes = allotter.node_classes_for(shape);
   std::set<int> sizes;
@@ -144,7 +147,8 @@ std::string why_short(const NodeIndex& node_index, const Allotment& cells, const
     sizes.insert(allotter.kind(node_class).topology.sizes.begin(), allotter.kind(node_class).topology.sizes.end());
     whole_sizes.insert(allotter.kind(node_class).topology.sizes.back());
     const Hardware& has = allotter.kind(node_class).hardware();
-    if (splits_blocks(allotter.kind(node_class), shape)) block_sizes.insert(static_cast<int>(has.gpus.size()) / *has.blocks);
+    if (splits_blocks(allotter.kind(node_class), shape))
+      block_sizes.insert(static_cast<int>(has.gpus.size()) / *has.blocks);
   }
   const auto either = [](const std::set<int>& numbers) {
     std::vector<std::string> words;

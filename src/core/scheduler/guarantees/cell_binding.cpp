@@ -89,7 +89,8 @@ struct CellBinder {
 
   GpuMapping mapping_of(const Node& member, const Node& host, int block) const {
     const GpuTopology& topology = host.kind->topology;
-    GpuMapping mapping{host, topology.blocks[block].first, topology.sizes[topology.blocks[block].level], all_victims, now};
+    GpuMapping mapping{host, topology.blocks[block].first, topology.sizes[topology.blocks[block].level], all_victims,
+                       now};
     mapping.places.fill(-1);
     for (const Allocation& allocation : member.allocations) {
       if (is_gone(allocation, all_victims)) continue;
@@ -120,9 +121,11 @@ struct CellBinder {
     return best.value_or(tied);
   }
 
-  std::optional<BoundFit> fit_in_block(const NodeFit& node_fit, const DemandPart& part, const Node& host, int block) const {
+  std::optional<BoundFit> fit_in_block(const NodeFit& node_fit, const DemandPart& part, const Node& host,
+                                       int block) const {
     if (refusal_of(demand, host)) return std::nullopt;
-    const GpuMapping mapping = extended(mapping_of(virtual_cluster.pool.node_index.node(node_fit.node), host, block), node_fit.use);
+    const GpuMapping mapping =
+        extended(mapping_of(virtual_cluster.pool.node_index.node(node_fit.node), host, block), node_fit.use);
     const MemberId id = virtual_cluster.members.at(node_fit.node);
     BoundFit bound_fit{{.node = host.id, .use = node_fit.use}, {id.cell, id.member, mapping.first}};
     Use& use = bound_fit.node_fit.use;
@@ -142,7 +145,7 @@ struct CellBinder {
     };
     const auto victims =
         select_victims(host, {price, [&](const Allocation& allocation) { return is_gone(allocation, all_victims); },
-                     [&](const Room& free, const Room& /*unused*/) { return free.can_fit(use); }, part.ports});
+                              [&](const Room& free, const Room& /*unused*/) { return free.can_fit(use); }, part.ports});
     if (!victims) return std::nullopt;
     for (const Allocation* victim : *victims) {
       bound_fit.node_fit.cost += *price(*victim);
@@ -155,7 +158,8 @@ struct CellBinder {
     double sum = 0;
     if ((gpus & ~host.whole) == 0) return sum;
     for (const Allocation& allocation : host.allocations) {
-      if ((allocation.use.gpus() & gpus) != 0 && !is_gone(allocation, all_victims)) sum += eviction_price(allocation, now);
+      if ((allocation.use.gpus() & gpus) != 0 && !is_gone(allocation, all_victims))
+        sum += eviction_price(allocation, now);
     }
     return sum;
   }
@@ -166,7 +170,8 @@ struct CellBinder {
     std::map<std::string, std::vector<double>> racks;
     for (const NodeId id : node_class.nodes_with_free_cells.back()) {
       const Node& host = cluster.node_index.node(id);
-      if (!host.rack.empty()) racks[host.rack].push_back(eviction_cost_of(host, host.kind->topology.blocks.front().gpus));
+      if (!host.rack.empty())
+        racks[host.rack].push_back(eviction_cost_of(host, host.kind->topology.blocks.front().gpus));
     }
     std::vector<std::tuple<double, std::size_t, std::string>> ranked;
     for (auto& [rack, costs] : racks) {
@@ -193,20 +198,24 @@ struct CellBinder {
     int weighed = 0;
   };
 
-  void consider(const NodeFit& node_fit, const DemandPart& part, const Node& host, const std::string& rack, BestBlock& best) const {
+  void consider(const NodeFit& node_fit, const DemandPart& part, const Node& host, const std::string& rack,
+                BestBlock& best) const {
     const MemberId id = virtual_cluster.members.at(node_fit.node);
     const int level = cells.all.at(id.cell).level;
     const GpuTopology& topology = host.kind->topology;
-    const bool unwanted =
-        std::ranges::count(demand.avoided, host.name) > 0 ||
-        std::ranges::any_of(cluster.reservations, [&](const auto& entry) { return entry.second.places.contains(host.id); });
+    const bool unwanted = std::ranges::count(demand.avoided, host.name) > 0 ||
+                          std::ranges::any_of(cluster.reservations,
+                                              [&](const auto& entry) { return entry.second.places.contains(host.id); });
     topology.each_free(host.bindable.whole_gpus(host.kind->hardware()), [&](int outer) {
       for (int block = outer; block < topology.blocks[outer].end; ++block) {
         if (topology.blocks[block].level != level) continue;
         const GpuMask gpus = topology.blocks[block].gpus;
-        const bool crowded = part.share() == nullptr && std::popcount(gpus & host.whole) < std::ssize(node_fit.use.devices);
-        if (best.bound_fit && crowded && (std::get<0>(best.rank) == 0 || best.weighed >= kMaxEvictionsWeighed)) continue;
-        Rank rank{0, unwanted, !rack.empty() && host.rack != rack, eviction_cost_of(host, gpus), topology.blocks[outer].level};
+        const bool crowded =
+            part.share() == nullptr && std::popcount(gpus & host.whole) < std::ssize(node_fit.use.devices);
+        if (best.bound_fit && crowded && (std::get<0>(best.rank) == 0 || best.weighed >= kMaxEvictionsWeighed))
+          continue;
+        Rank rank{0, unwanted, !rack.empty() && host.rack != rack, eviction_cost_of(host, gpus),
+                  topology.blocks[outer].level};
         if (best.bound_fit && rank >= best.rank) continue;
         if (!host.bindable.can_fit(host.kind->cell_at(block)) || !cells.may_bind(cluster, id, host, block)) continue;
         std::optional<BoundFit> bound_fit = fit_in_block(node_fit, part, host, block);
@@ -218,7 +227,8 @@ struct CellBinder {
     });
   }
 
-  std::optional<BoundFit> bind(const NodeFit& node_fit, const DemandPart& part, const std::string& rack, bool must_be_there) {
+  std::optional<BoundFit> bind(const NodeFit& node_fit, const DemandPart& part, const std::string& rack,
+                               bool must_be_there) {
     const MemberId id = virtual_cluster.members.at(node_fit.node);
     const Cell& cell = cells.all.at(id.cell);
     const NodeClass& node_class = cluster.node_index.node_classes()[cell.node_class];
@@ -245,8 +255,8 @@ struct CellBinder {
     const NodeClass& node_class = cluster.node_index.node_classes()[cell.node_class];
     if (!cell.rack.empty()) return bind(node_fit, part, cell.rack, true);
     if (is_rack_cell(cell.record.shape)) {
-      const auto used =
-          std::ranges::count(node_fits, id.cell, [&](const NodeFit& each) { return virtual_cluster.members.at(each.node).cell; });
+      const auto used = std::ranges::count(
+          node_fits, id.cell, [&](const NodeFit& each) { return virtual_cluster.members.at(each.node).cell; });
       for (const std::string& each : racks_for(node_class, used, cell.owed())) {
         if (auto bound_fit = bind(node_fit, part, each, true)) return bound_fit;
       }
@@ -262,8 +272,9 @@ struct CellBinder {
 
 }  // namespace
 
-tl::expected<std::vector<BoundFit>, NodeId> bind_to_hardware(Cells& cells, Pool& cluster, int project_id, const Demand& demand,
-                                               const NodeFits& node_fits, Time now) {
+tl::expected<std::vector<BoundFit>, NodeId> bind_to_hardware(Cells& cells, Pool& cluster, int project_id,
+                                                             const Demand& demand, const NodeFits& node_fits,
+                                                             Time now) {
   CellBinder binder{cells, cluster, cells.virtual_clusters.at(project_id), demand, now};
   std::vector<MemberId> unbound;
   std::string rack;

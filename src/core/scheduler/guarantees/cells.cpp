@@ -18,7 +18,8 @@ void change_debt(Pool& cluster, Cell& cell, Change change) {
 // Adds the cell to the debt of the cluster's `empty_index`, in which no cell is ever bound, or with a sign of -1 takes
 // it out.
 void owe_when_empty(Pool& cluster, const Cell& cell, bool guaranteed, int sign) {
-  add_debt(cluster.empty_index.mutable_debt(cell.node_class), cell.record.shape, cell.level, cell.record.shape.nodes, "", sign);
+  add_debt(cluster.empty_index.mutable_debt(cell.node_class), cell.record.shape, cell.level, cell.record.shape.nodes,
+           "", sign);
   cluster.node_index.set_guaranteed(cell.node_class, guaranteed);
   cluster.empty_index.set_guaranteed(cell.node_class, guaranteed);
 }
@@ -47,8 +48,8 @@ void Cells::add(Pool& cluster, int project_id, const CellRecord& record) {
   const std::string name = fmt::format("cell {}", record.id);
   for (int member = 0; member < record.shape.nodes; ++member) {
     const NodeId virtual_id =
-        virtual_cluster.pool.set_node(record.shape.nodes == 1 ? name : fmt::format("node {} of {}", member, name), machine,
-                             is_rack_cell(record.shape) ? name : "");
+        virtual_cluster.pool.set_node(record.shape.nodes == 1 ? name : fmt::format("node {} of {}", member, name),
+                                      machine, is_rack_cell(record.shape) ? name : "");
     cell.members.push_back({virtual_id});
     virtual_cluster.members[virtual_id] = {record.id, member};
   }

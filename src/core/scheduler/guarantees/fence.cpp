@@ -68,7 +68,8 @@ void Fence::take(const Node& node, const Use& use) {
 
 void Fence::replace_free_cells(const Node& node, const CellCounts& free_cells) {
   if (!applies_to(node) || free_cells_of(node) == CellCounts{}) return;
-  CellSupply& supply = supplies_.try_emplace(node.node_class, node_index_->node_classes()[node.node_class].supply).first->second;
+  CellSupply& supply =
+      supplies_.try_emplace(node.node_class, node_index_->node_classes()[node.node_class].supply).first->second;
   add_free_cells(supply, node.kind->topology, node.rack, free_cells_of(node), -1);
   add_free_cells(supply, node.kind->topology, node.rack, free_cells, 1);
   free_cells_[node.id] = free_cells;

@@ -57,7 +57,8 @@ void Scheduler::apply_allotment(const Allotment& cells, Time now) {
 
   for (const int project_id : changed) cells_.virtual_clusters.at(project_id).pool.reevaluate_all();
   for (auto& [run, run_entry] : runs_) {
-    if (run_entry.phase == Phase::waiting && changed.contains(projects_.owner(run_entry.owner).project_id)) queue_for_cells(run_entry);
+    if (run_entry.phase == Phase::waiting && changed.contains(projects_.owner(run_entry.owner).project_id))
+      queue_for_cells(run_entry);
   }
   cluster_.reevaluate_all();
   changed_projects_.merge(changed);
@@ -73,7 +74,9 @@ Result<> Scheduler::set_projects(std::span<const ProjectPolicy> projects, Time n
   apply_allotment(cells, now);
   for (const ProjectPolicy& policy : projects) {
     const int project_id = *changed_projects_.insert(projects_.project_id_for(policy.name)).first;
-    if (const auto virtual_cluster = cells_.virtual_clusters.find(project_id); virtual_cluster != cells_.virtual_clusters.end()) virtual_cluster->second.pool.reevaluate_all();
+    if (const auto virtual_cluster = cells_.virtual_clusters.find(project_id);
+        virtual_cluster != cells_.virtual_clusters.end())
+      virtual_cluster->second.pool.reevaluate_all();
   }
   cluster_.reevaluate_all();
   return {};
@@ -100,7 +103,8 @@ bool Scheduler::restore_binding(const RunEntry& run_entry, const Node& host, con
   const CellBinding& seat = *placement.seat;
   const auto cell = cells_.all.find(seat.cell);
   if (cell == cells_.all.end() || cell->second.node_class != host.node_class ||
-      cell->second.project_id != projects_.owner(run_entry.owner).project_id || seat.member >= std::ssize(cell->second.members)) {
+      cell->second.project_id != projects_.owner(run_entry.owner).project_id ||
+      seat.member >= std::ssize(cell->second.members)) {
     return false;
   }
   const std::vector<GpuBlock>& blocks = host.kind->topology.blocks;
@@ -132,7 +136,8 @@ void Scheduler::reconcile_guarantees(Time now) {
     cluster_.reevaluate_all();
   }
   for (const int node_class : cluster_.node_index.take_changed_classes()) {
-    while (const std::optional<MemberId> moved = reconcile_cells(cells_, cluster_, node_class)) vacate_member(*moved, now);
+    while (const std::optional<MemberId> moved = reconcile_cells(cells_, cluster_, node_class))
+      vacate_member(*moved, now);
   }
   // The changes that a reconciliation has itself made need no other reconciliation.
   cluster_.node_index.take_changed_classes();

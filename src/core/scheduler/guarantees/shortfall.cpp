@@ -21,7 +21,8 @@ std::int64_t obstruction(const Node& host, int block, bool is_bound) {
   if (room.can_fit(cell)) return 0;
   std::int64_t weight = 1 + kSetAside * std::popcount(host.withheld_use().gpus() & cell.gpus());
   for (const Allocation& allocation : host.allocations) {
-    if (allocation.is_non_preemptible() && (allocation.use.devices.empty() || (allocation.use.gpus() & cell.gpus()) != 0))
+    if (allocation.is_non_preemptible() &&
+        (allocation.use.devices.empty() || (allocation.use.gpus() & cell.gpus()) != 0))
       weight += allocation.charge;
   }
   return weight;
@@ -120,7 +121,8 @@ struct CellReconciler {
       for (const Place& place : unbound_places(level)) {
         if (place.obstruction > 0) break;
         const Node& host = cluster.node_index.node(place.host);
-        if (host.free_cells == topology.count_free(host.bindable.whole_gpus(host.kind->hardware()), kMaxGpusPerNode)) continue;
+        if (host.free_cells == topology.count_free(host.bindable.whole_gpus(host.kind->hardware()), kMaxGpusPerNode))
+          continue;
         cells.bind(cluster, other, place.host, place.block);
         if (is_covered()) return true;
         cells.unbind(cluster, other);
@@ -169,9 +171,10 @@ struct CellReconciler {
       const CellMember& member = cells.member(id);
       const Node* host = member.host ? &cluster.node_index.node(*member.host) : nullptr;
       const bool usable = host != nullptr ? host->ready() : member.owed;
-      cells.virtual_clusters.at(cell.project_id).pool.set_health(member.virtual_id, usable ? Health::ready : Health::not_ready);
-      degraded |= !usable ||
-                (host != nullptr && (cells.virtual_node(id).allocations.empty() || obstruction(*host, member.block, true) > 0));
+      cells.virtual_clusters.at(cell.project_id)
+          .pool.set_health(member.virtual_id, usable ? Health::ready : Health::not_ready);
+      degraded |= !usable || (host != nullptr && (cells.virtual_node(id).allocations.empty() ||
+                                                  obstruction(*host, member.block, true) > 0));
       if (host == nullptr || !should_move(*host, member.block) || movable) return;
       CellDebt debt = node_class.debt;
       add_debt(debt, cell.record.shape, cell.level, 1, cell.rack, 1);
@@ -186,7 +189,8 @@ struct CellReconciler {
 
 std::optional<MemberId> reconcile_cells(Cells& cells, Pool& cluster, int node_class) {
   CellReconciler reconciler{cells, cluster, node_class};
-  if (!cells.degraded.contains(node_class) && (!reconciler.node_class.guaranteed || reconciler.is_covered())) return std::nullopt;
+  if (!cells.degraded.contains(node_class) && (!reconciler.node_class.guaranteed || reconciler.is_covered()))
+    return std::nullopt;
   cells.degraded.insert(node_class);
   std::map<MemberId, CellMember> blocked_members;
   for (const MemberId id : cells.blocked_members) blocked_members[id] = cells.member(id);

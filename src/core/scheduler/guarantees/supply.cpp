@@ -65,7 +65,8 @@ bool covers(const GpuTopology& topology, const CellSupply& supply, const CellDeb
          (!debt.has_racks() || racks_suffice(supply.racks, debt));
 }
 
-void add_free_cells(CellSupply& supply, const GpuTopology& topology, const std::string& rack, const CellCounts& free_cells, int sign) {
+void add_free_cells(CellSupply& supply, const GpuTopology& topology, const std::string& rack,
+                    const CellCounts& free_cells, int sign) {
   for (int level = 0; level <= topology.top(); ++level) supply.cells[level] += sign * free_cells[level];
   if (!rack.empty() && free_cells[topology.top()] > 0) supply.racks[rack] += sign;
 }

@@ -20,7 +20,7 @@ struct CellSupply {
 // The cells of a node class that are guaranteed and not bound. The nodes of rack cells count in `cells` too.
 struct CellDebt {
   CellCounts cells{};
-  Racks pinned;  // The remaining nodes of the rack cells that are partly bound.
+  Racks pinned;               // The remaining nodes of the rack cells that are partly bound.
   std::vector<int> floating;  // The sizes of the rack cells that can still go to any rack.
 
   bool has_racks() const { return !pinned.empty() || !floating.empty(); }
@@ -39,6 +39,7 @@ bool racks_suffice(Racks racks, const CellDebt& debt);
 bool covers(const GpuTopology& topology, const CellSupply& supply, const CellDebt& debt);
 
 // Adds a node's free cells to a supply, or with a sign of -1 takes them out.
-void add_free_cells(CellSupply& supply, const GpuTopology& topology, const std::string& rack, const CellCounts& free_cells, int sign);
+void add_free_cells(CellSupply& supply, const GpuTopology& topology, const std::string& rack,
+                    const CellCounts& free_cells, int sign);
 
 }  // namespace inspan::scheduler

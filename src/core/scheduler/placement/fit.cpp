@@ -100,9 +100,10 @@ struct GpuChooser {
         roomy.emplace_back(cost, position);
         return;
       }
-      const Shortage own = share.memory > free.memory
-                               ? Shortage{UnfitReason::share_memory, share.memory.value, std::max(free.memory, {}).value}
-                               : Shortage{UnfitReason::share_compute, share.compute.value, std::max(free.compute, {}).value};
+      const Shortage own =
+          share.memory > free.memory
+              ? Shortage{UnfitReason::share_memory, share.memory.value, std::max(free.memory, {}).value}
+              : Shortage{UnfitReason::share_compute, share.compute.value, std::max(free.compute, {}).value};
       if (std::pair(own.reason, own.free) > std::pair(nearest.reason, nearest.free)) nearest = own;
     });
     if (roomy.empty() && suited != 0) return tl::unexpected(nearest);
@@ -147,8 +148,8 @@ struct NodeAmount {
 };
 
 template <class Amount>
-tl::expected<Amount, Shortage> reserve(const Range<Amount>& asked, const NodeAmount<Amount>& node_amount, const Node& node,
-                                       const Use& use) {
+tl::expected<Amount, Shortage> reserve(const Range<Amount>& asked, const NodeAmount<Amount>& node_amount,
+                                       const Node& node, const Use& use) {
   const Amount free = std::max(node_amount.free, {});
   Amount wanted;
   Amount needed;
@@ -157,7 +158,8 @@ tl::expected<Amount, Shortage> reserve(const Range<Amount>& asked, const NodeAmo
   } else if (use.devices.empty()) {
     wanted = needed = std::min({node_amount.cpu_job_default, node_amount.total, asked.max.value_or(node_amount.total)});
   } else {
-    const Amount proportion = proportion_for(sizing_gpus(use, node), node, node_amount.total, node_amount.cpu_job_default);
+    const Amount proportion =
+        proportion_for(sizing_gpus(use, node), node, node_amount.total, node_amount.cpu_job_default);
     wanted = std::min(proportion, asked.max.value_or(proportion));
     needed = std::min(wanted, node_amount.least_for_gpu_job);
   }
@@ -165,8 +167,8 @@ tl::expected<Amount, Shortage> reserve(const Range<Amount>& asked, const NodeAmo
   return std::min(wanted, free);
 }
 
-tl::expected<Use, Shortage> fit_exactly(const JobToFit& job, const Resources& resources, const Node& node, const Room& room,
-                                        GpuMask suited) {
+tl::expected<Use, Shortage> fit_exactly(const JobToFit& job, const Resources& resources, const Node& node,
+                                        const Room& room, GpuMask suited) {
   const Hardware& has = node.kind->hardware();
   Use use;
   if (const auto& request = resources.gpu) {
@@ -181,8 +183,9 @@ tl::expected<Use, Shortage> fit_exactly(const JobToFit& job, const Resources& re
   const auto cores = reserve(resources.cpu ? resources.cpu->count : Range<Millicores>{},
                              {UnfitReason::cpus, has.cpus, room.cpus, kDefaultCpus, {}}, node, use);
   if (!cores) return tl::unexpected(cores.error());
-  const auto bytes = reserve(resources.memory.value_or(Range<Bytes>{}),
-                             {UnfitReason::memory, node.memory, room.memory, kDefaultMemory, kMinGpuJobMemory}, node, use);
+  const auto bytes =
+      reserve(resources.memory.value_or(Range<Bytes>{}),
+              {UnfitReason::memory, node.memory, room.memory, kDefaultMemory, kMinGpuJobMemory}, node, use);
   if (!bytes) return tl::unexpected(bytes.error());
   use.cpus = *cores;
   use.memory = *bytes;
@@ -229,8 +232,8 @@ bool instance_suits(const JobToFit& job, const Node& node) {
   // Beside other jobs, this job costs nothing for as long as they last, which makes a dearer machine worth the risk.
   const int leeway = node.allocations.empty() ? 1 : 2;
   return lease.offer.price <= demand.sourcing.max_price.value_or(lease.offer.price) &&
-         lease.worth <= demand.worth.value_or(lease.worth) * leeway && (!lease.single_job || node.allocations.empty()) &&
-         (!lease.image || lease.image == demand.pod_image) &&
+         lease.worth <= demand.worth.value_or(lease.worth) * leeway &&
+         (!lease.single_job || node.allocations.empty()) && (!lease.image || lease.image == demand.pod_image) &&
          (!disk || !lease.offer.machine.disk || disk->min <= lease.offer.machine.disk) &&
          std::ranges::all_of(demand.volumes, is_here);
 }
@@ -241,8 +244,8 @@ bool is_wished(const PodConstraints& wishes, const Gpu& gpu) {
   };
   return (wishes.types.empty() || std::ranges::any_of(wishes.types, is_type)) &&
          std::ranges::none_of(wishes.not_types, is_type) &&
-         (wishes.uuids.empty() || contains_ignore_case(wishes.uuids, gpu.uuid)) && !contains_ignore_case(wishes.not_uuids, gpu.uuid) &&
-         gpu.memory <= wishes.largest_gpu.value_or(gpu.memory);
+         (wishes.uuids.empty() || contains_ignore_case(wishes.uuids, gpu.uuid)) &&
+         !contains_ignore_case(wishes.not_uuids, gpu.uuid) && gpu.memory <= wishes.largest_gpu.value_or(gpu.memory);
 }
 
 tl::expected<Use, Shortage> fit_among(const JobToFit& job, const Node& node, const Room& room, GpuMask suited) {
@@ -287,9 +290,11 @@ DeviceUse share_of(const Share& share, const Gpu& gpu, int position) {
 
 tl::expected<GpuMask, Shortage> suited_gpus(const Demand& demand, const DemandPart& part, const NodeKind& kind) {
   const Hardware& has = kind.hardware();
-  if (!demand.fleets.empty() && std::ranges::count(demand.fleets, kind.machine.fleet) == 0) return lacking(UnfitReason::fleet);
+  if (!demand.fleets.empty() && std::ranges::count(demand.fleets, kind.machine.fleet) == 0)
+    return lacking(UnfitReason::fleet);
   if (!demand.sourcing.allows(has.lease ? &has.lease->offer : nullptr)) return lacking(UnfitReason::sourcing);
-  if (!demand.parts.empty() && has.pods == (demand.pod ? PodMode::none : PodMode::only)) return lacking(UnfitReason::pods);
+  if (!demand.parts.empty() && has.pods == (demand.pod ? PodMode::none : PodMode::only))
+    return lacking(UnfitReason::pods);
   if (demand.needs_root && !takes_ordinary_users(has)) return lacking(UnfitReason::root);
   if (demand.needs_engine && !has.container_engine) return lacking(UnfitReason::engine);
   const Resources& asked = part.resources;

@@ -60,7 +60,7 @@ struct Shortage {
 struct JobToFit {
   const Demand& demand;
   const DemandPart& part;
-  std::optional<int> gpu_count;  // Without a count, the job gets the fewest GPUs that satisfy it.
+  std::optional<int> gpu_count;      // Without a count, the job gets the fewest GPUs that satisfy it.
   const WorkloadMix* mix = nullptr;  // The mix chooses among GPUs. Without one, any that fit are taken.
 };
 

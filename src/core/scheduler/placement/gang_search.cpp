@@ -63,7 +63,8 @@ struct GangSearch {
   std::vector<GroupOption> options_with(const DemandPart& part, std::optional<int> count) const {
     const std::vector<Candidate> nodes = nodes_for(part, count.value_or(part.least_gpus()));
     if (std::ssize(nodes) < part.nodes) return {};
-    std::map<std::size_t, GroupOption> by_gpus;  // A fleet's `blocks` round the same count up differently on different nodes.
+    std::map<std::size_t, GroupOption>
+        by_gpus;  // A fleet's `blocks` round the same count up differently on different nodes.
     for (const Candidate& each : nodes) {
       const WorkloadMix* choosy = each.node->kind->distances.empty() && part.share() == nullptr ? nullptr : &prober.mix;
       const auto node_fit = prober.probe({demand, part, count, choosy}, *each.node, each.suited, access);
@@ -86,7 +87,8 @@ struct GangSearch {
   bool take(const DemandPart& part, const GroupOption& option, NodeAccess& left, NodeFits& node_fits) const {
     int wanted = part.nodes;
     for (const Candidate& each : option.places) {
-      auto node_fit = prober.probe({demand, part, option.gpu_count, &prober.mix}, *each.node, each.suited, left, node_fits);
+      auto node_fit =
+          prober.probe({demand, part, option.gpu_count, &prober.mix}, *each.node, each.suited, left, node_fits);
       if (!node_fit) continue;
       if (left.fence) left.fence->take(*each.node, node_fit->use);
       node_fits.push_back(std::move(*node_fit));
@@ -168,7 +170,8 @@ MatchRequest match_request_for(const DemandPart& part, std::span<const GroupOpti
 struct GroupBacktracking {
   const GangSearch& gang_search;
   std::vector<std::vector<GroupOption>> options;  // The options of each group.
-  std::vector<MatchRequest> requests;  // For each group, the nodes of its chosen option or, until it has one, of any option.
+  std::vector<MatchRequest>
+      requests;  // For each group, the nodes of its chosen option or, until it has one, of any option.
   std::vector<const GroupOption*> chosen;
   // A choice turns out wrong only where blocks, total_memory or guarantees set nodes apart. This bound keeps the search
   // short.
@@ -204,12 +207,14 @@ struct GroupBacktracking {
   }
 };
 
-std::optional<NodeFits> choose(const GangSearch& gang_search, std::vector<std::vector<GroupOption>> options, const std::string* rack) {
+std::optional<NodeFits> choose(const GangSearch& gang_search, std::vector<std::vector<GroupOption>> options,
+                               const std::string* rack) {
   GroupBacktracking choice{gang_search, std::move(options)};
   choice.chosen.resize(choice.options.size());
   for (std::size_t group = 0; group < choice.options.size(); ++group) {
     for (GroupOption& option : choice.options[group]) {
-      std::erase_if(option.places, [&](const Candidate& place) { return rack != nullptr && place.node->rack != *rack; });
+      std::erase_if(option.places,
+                    [&](const Candidate& place) { return rack != nullptr && place.node->rack != *rack; });
     }
     choice.requests.push_back(match_request_for(gang_search.demand.parts[group], choice.options[group]));
   }

@@ -55,7 +55,9 @@ GpuTopology GpuTopology::of(const Hardware& hardware, GpuMask gpus) {
   topology.parts.emplace_back();
   for (const LinkKind link : {LinkKind::nvlink, LinkKind::pcie_switch, LinkKind::pcie_bridge, LinkKind::numa_node}) {
     const std::vector<int> component = connected_components(hardware, gpus, link);
-    const auto size_at = [&](int position) { return static_cast<int>(std::ranges::count(component, component[position])); };
+    const auto size_at = [&](int position) {
+      return static_cast<int>(std::ranges::count(component, component[position]));
+    };
     const int size = size_at(topology.order.front());
     const bool even = std::ranges::all_of(topology.order, [&](int position) { return size_at(position) == size; });
     if (!even || size == topology.sizes.back()) continue;

@@ -35,9 +35,9 @@ struct GpuTopology {
   // The GPUs' positions. A node with several models lists only the model with the most memory in all.
   std::vector<int> order;
   std::vector<Group> groups;
-  std::vector<int> sizes;  // The number of GPUs in a cell of each level. Level 0 has one.
+  std::vector<int> sizes;         // The number of GPUs in a cell of each level. Level 0 has one.
   std::vector<CellCounts> parts;  // By level, the smaller cells that one cell splits into.
-  std::vector<GpuBlock> blocks;  // The tree in pre-order: each block comes before those inside it.
+  std::vector<GpuBlock> blocks;   // The tree in pre-order: each block comes before those inside it.
 
   static GpuTopology of(const Hardware& hardware, GpuMask gpus);
 

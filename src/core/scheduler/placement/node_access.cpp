@@ -12,7 +12,8 @@ bool NodeAccess::allows(const NodeIndex& node_index, int node_class) const {
 
 bool NodeAccess::restricts(const Node& node) const {
   return cap || (fence && fence->applies_to(node)) ||
-         std::ranges::any_of(reservations, [&](const Reservation* reservation) { return reservation->places.contains(node.id); });
+         std::ranges::any_of(reservations,
+                             [&](const Reservation* reservation) { return reservation->places.contains(node.id); });
 }
 
 Room NodeAccess::usable_room(const Node& node, Room free, const Room& bindable) const {

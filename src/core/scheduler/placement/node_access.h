@@ -16,9 +16,9 @@ struct NodeAccess {
   // Only nodes with this NodeKind::site are allowed.
   std::optional<std::string_view> site;
   std::vector<NodeId> barred;
-  std::optional<Fence> fence;  // The fence is set for a run that is not preemptible.
+  std::optional<Fence> fence;                    // The fence is set for a run that is not preemptible.
   std::vector<const Reservation*> reservations;  // The reservations that the run could delay.
-  std::optional<Load> cap;  // The most that each job may take under the run's quotas.
+  std::optional<Load> cap;                       // The most that each job may take under the run's quotas.
 
   bool allows(const NodeIndex& node_index, int node_class) const;
   bool restricts(const Node& node) const;

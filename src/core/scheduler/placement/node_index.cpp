@@ -41,7 +41,8 @@ const Allocation* Node::allocation(RunId run) const {
 }
 
 bool Node::has_port(int port) const {
-  return std::ranges::any_of(allocations, [port](const Allocation& each) { return std::ranges::count(each.ports, port) > 0; });
+  return std::ranges::any_of(allocations,
+                             [port](const Allocation& each) { return std::ranges::count(each.ports, port) > 0; });
 }
 
 Use Node::withheld_use() const {
@@ -66,7 +67,8 @@ Allocation* NodeIndex::find_allocation(Node& node, RunId run) {
 int NodeIndex::node_class_for(const Machine& machine) {
   const auto [entry, is_new] = by_key_.try_emplace(NodeKind::key_of(machine), static_cast<int>(node_classes_.size()));
   if (is_new) {
-    NodeClass& node_class = node_classes_.emplace_back(NodeClass{.kind = std::make_shared<const NodeKind>(NodeKind::of(machine))});
+    NodeClass& node_class =
+        node_classes_.emplace_back(NodeClass{.kind = std::make_shared<const NodeKind>(NodeKind::of(machine))});
     node_class.by_whole_gpus.resize(machine.hardware.gpus.size() + 1);
     node_class.nodes_with_free_cells.resize(node_class.kind->topology.sizes.size());
   }
@@ -147,7 +149,8 @@ NodeId NodeIndex::set_node(const std::string& name, const Machine& machine, cons
   node.free = Room::of(machine.hardware);
   node.withheld.clear();
   node.others = {};
-  for (Allocation& allocation : node.allocations) node.free -= allocation.use = moved(allocation.use, *node.hardware, machine.hardware);
+  for (Allocation& allocation : node.allocations)
+    node.free -= allocation.use = moved(allocation.use, *node.hardware, machine.hardware);
   node.id = entry->second;
   node.name = name;
   node.rack = rack;
@@ -275,9 +278,11 @@ std::vector<NodeId> NodeIndex::take_freed() {
   // With more cells to spare, a node that was held back for a guarantee may no longer be.
   for (const auto& [index, before] : std::exchange(spare_before_, {})) {
     const NodeClass& node_class = node_classes_[index];
-    const CellCounts spare = balance_of(node_class.kind->topology, node_class.supply.cells, node_class.debt.cells).spare;
+    const CellCounts spare =
+        balance_of(node_class.kind->topology, node_class.supply.cells, node_class.debt.cells).spare;
     if (std::ranges::equal(spare, before, std::less_equal())) continue;
-    for (const std::set<NodeId>& nodes : node_class.nodes_with_free_cells) freed_.insert(freed_.end(), nodes.begin(), nodes.end());
+    for (const std::set<NodeId>& nodes : node_class.nodes_with_free_cells)
+      freed_.insert(freed_.end(), nodes.begin(), nodes.end());
   }
   return std::exchange(freed_, {});
 }

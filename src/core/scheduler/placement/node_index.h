@@ -30,7 +30,7 @@ constexpr KindMask kind_bit(int node_class) {
 
 enum class Health : std::uint8_t {
   ready,
-  not_ready,  // The node takes no work just now, but is expected back.
+  not_ready,     // The node takes no work just now, but is expected back.
   unschedulable  // The node is lost, draining or unhealthy, so guarantees do not count on it.
 };
 
@@ -87,8 +87,8 @@ struct Node {
   int node_class = -1;  // The index of the node's class, or -1 once the node is removed.
   Health health = Health::not_ready;
   const NodeKind* kind = nullptr;  // The node's class owns the kind.
-  Bytes memory;  // The exact amount, which the kind has rounded down.
-  GpuMask whole = 0;  // The GPUs that are wholly free.
+  Bytes memory;                    // The exact amount, which the kind has rounded down.
+  GpuMask whole = 0;               // The GPUs that are wholly free.
   Room free;
   std::vector<Allocation> allocations;
   std::vector<int> bound;  // The blocks that cells are bound to.
@@ -99,9 +99,9 @@ struct Node {
   std::string name;
   std::string rack;
   std::shared_ptr<const Hardware> hardware;
-  std::int64_t last_release = 0;  // The index's count of releases when a job last left this node.
+  std::int64_t last_release = 0;   // The index's count of releases when a job last left this node.
   std::vector<Withheld> withheld;  // `free` excludes these amounts, but for the slight ones.
-  OtherPods others;  // `free` excludes what Kubernetes' other pods have too.
+  OtherPods others;                // `free` excludes what Kubernetes' other pods have too.
   Faults faults;
 
   bool ready() const { return health == Health::ready; }
@@ -165,7 +165,8 @@ class NodeIndex {
 
   // Records that some work may have gained room on the node. `take_freed` returns all such nodes since its last call.
   void mark_freed(NodeId id) { freed_.push_back(id); }
-  void mark_spare(int node_class);  // Does the same for every node of the class that could be held back for a guarantee.
+  void mark_spare(
+      int node_class);  // Does the same for every node of the class that could be held back for a guarantee.
   bool has_freed_capacity() const { return !freed_.empty() || !spare_before_.empty(); }
   std::vector<NodeId> take_freed();
 

@@ -40,7 +40,8 @@ std::vector<GpuMask> link_groups_in(const Hardware& hardware, GpuMask all) {
   const bool has_nvlink = std::ranges::any_of(hardware.gpus, [](const Gpu& gpu) {
     return std::ranges::count(gpu.links, LinkKind::nvlink, &GpuLink::kind) > 0;
   });
-  const std::vector<int> component = connected_components(hardware, all, has_nvlink ? LinkKind::nvlink : LinkKind::pcie_switch);
+  const std::vector<int> component =
+      connected_components(hardware, all, has_nvlink ? LinkKind::nvlink : LinkKind::pcie_switch);
   std::vector<GpuMask> groups(component.size());
   each_gpu(all, [&](int position) { groups[component[position]] |= bit(position); });
   std::erase(groups, 0);
@@ -205,8 +206,9 @@ CellCounts NodeKind::cells_in(const Room& room) const {
   const auto supports = [all](std::int64_t left, std::int64_t total) {
     return left < 0 ? 0 : static_cast<int>(std::min(all, ((left + 1) * all - 1) / total));
   };
-  return topology.count_free(room.whole_gpus(hardware()), std::min(supports(room.cpus.value, hardware().cpus.value),
-                                                                 supports(room.memory.value, hardware().memory.value)));
+  return topology.count_free(
+      room.whole_gpus(hardware()),
+      std::min(supports(room.cpus.value, hardware().cpus.value), supports(room.memory.value, hardware().memory.value)));
 }
 
 }  // namespace inspan::scheduler

@@ -23,7 +23,7 @@ std::string site_of(const std::string& fleet, const Offer& offer);
 // A kind never changes, so copies of the scheduler share it. Nodes with the same `key` are of one kind.
 struct NodeKind {
   std::string key;
-  Machine machine;  // The memory is rounded down here, since no two machines report quite the same.
+  Machine machine;              // The memory is rounded down here, since no two machines report quite the same.
   std::vector<GpuMask> models;  // The GPUs of each model, the smallest model first.
   // The groups of GPUs that are joined by NVLink or, on a node that has none, by one PCIe switch.
   std::vector<GpuMask> link_groups;

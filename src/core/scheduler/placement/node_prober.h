@@ -14,7 +14,7 @@ struct NodeProber {
   // Returns the job's fit on the node, if it has one. `chosen` are the run's other jobs, whose displaced runs leave
   // anyway.
   std::optional<NodeFit> probe(const JobToFit& job, const Node& node, GpuMask suited, const NodeAccess& access,
-                            const NodeFits& chosen = {}) const;
+                               const NodeFits& chosen = {}) const;
 };
 
 // Finds a node for one job, in free room. It looks at the few most promising nodes, and at more only while none of them

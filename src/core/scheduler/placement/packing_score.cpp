@@ -12,7 +12,8 @@ constexpr std::int64_t kArrivalsPerHalving = 8192;  // After this many arrivals,
 
 // None of these constants describes a workload, which is all learnt. The results change little over a wide range of
 // each.
-constexpr double kArrivalsPerRemainder = 50;  // A remainder is taken to be offered to this many arrivals before the cluster is full.
+constexpr double kArrivalsPerRemainder =
+    50;  // A remainder is taken to be offered to this many arrivals before the cluster is full.
 constexpr double kUnfitWeight = 0.03;
 constexpr double kRemainderBonus = 10;  // A whole GPU suits any job, so a remainder is used first.
 constexpr double kTooFewWeight = 0.02;
@@ -112,7 +113,8 @@ void WorkloadMix::learn_pressure(Tables& tables, const NodeIndex& node_index) co
   for (const auto& [kinds, asked] : confined_) {
     const double there = gpus_on(kinds);
     for (int node_class = 0; node_class < std::ssize(tables.pressure) && there > 0 && there < all; ++node_class) {
-      if ((kinds & kind_bit(node_class)) != 0) tables.pressure[node_class] += kScarcityWeight * (asked / gpus_) / (there / all);
+      if ((kinds & kind_bit(node_class)) != 0)
+        tables.pressure[node_class] += kScarcityWeight * (asked / gpus_) / (there / all);
     }
   }
 }
@@ -142,7 +144,8 @@ double WorkloadMix::cost_on_node(int free, int taken) const {
 }
 
 double WorkloadMix::scarcity(int node_class, MilliGpus gpus) const {
-  return node_class < std::ssize(tables_->pressure) ? tables_->pressure[node_class] * static_cast<double>(gpus.value) : 0;
+  return node_class < std::ssize(tables_->pressure) ? tables_->pressure[node_class] * static_cast<double>(gpus.value)
+                                                    : 0;
 }
 
 // Returns how much of the `usable` GPU lacks the cores or memory to be used. Until jobs have named amounts, they are
@@ -150,7 +153,8 @@ double WorkloadMix::scarcity(int node_class, MilliGpus gpus) const {
 double WorkloadMix::stranded(const Node& node, double usable, Millicores cpus, Bytes memory) const {
   const Hardware& has = node.kind->hardware();
   const auto supports = [&](double learnt, std::int64_t free, std::int64_t total) {
-    const double own = 1000 * static_cast<double>(has.gpus.size()) / (kUsableResourceRatio * static_cast<double>(total));
+    const double own =
+        1000 * static_cast<double>(has.gpus.size()) / (kUsableResourceRatio * static_cast<double>(total));
     return (learnt > 0 ? learnt : own) * static_cast<double>(free);
   };
   return std::max({0.0, usable - supports(tables_->gpu_per_core, cpus.value, has.cpus.value),

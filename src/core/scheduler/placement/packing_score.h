@@ -37,10 +37,10 @@ class WorkloadMix {
 
  private:
   struct Tables {
-    std::array<float, 1001> lost{};  // By a GPU's free thousandths, how many are expected to stay free for good.
+    std::array<float, 1001> lost{};   // By a GPU's free thousandths, how many are expected to stay free for good.
     std::array<float, 1001> unfit{};  // By the same, the cost of being too small for some jobs meanwhile.
     std::array<float, kMaxGpusPerNode + 1> too_few{};  // By a node's free whole GPUs, the cost of their being too few.
-    std::vector<double> pressure;  // By node class, the cost for each thousandth of a GPU.
+    std::vector<double> pressure;                      // By node class, the cost for each thousandth of a GPU.
     // The thousandths of a GPU that a millicore supports, or 0 while no job has named an amount.
     double gpu_per_core = 0;
     double gpu_per_byte = 0;
@@ -52,8 +52,8 @@ class WorkloadMix {
   double stranded(const Node& node, double usable, Millicores cpus, Bytes memory) const;
 
   double jobs_ = 0;
-  std::map<int, double> shares_;  // The number of jobs with shares, by their thousandths.
-  std::map<int, double> wholes_;  // The number of jobs with whole GPUs, by how many they take.
+  std::map<int, double> shares_;         // The number of jobs with shares, by their thousandths.
+  std::map<int, double> wholes_;         // The number of jobs with whole GPUs, by how many they take.
   std::map<KindMask, double> confined_;  // The thousandths asked for, by the kinds of node that would do.
   double gpus_ = 0;
   // For the GPU jobs that named an amount, the sum of those amounts and the sum of their GPUs.

@@ -10,7 +10,7 @@ namespace {
 
 // These costs are in the packing score's unit, thousandths of a GPU.
 constexpr double kPerLinkDistance = 20;  // A slow link costs a job more than any remainder costs the cluster.
-constexpr double kInBoundCell = 500;  // The project that owns a bound cell is likely to want the room back.
+constexpr double kInBoundCell = 500;     // The project that owns a bound cell is likely to want the room back.
 
 double score_of(const JobToFit& job, const Node& node, const Use& use, const WorkloadMix& mix) {
   double score = use.devices.size() > 1 ? kPerLinkDistance * node.kind->max_distance(use.gpus()) : 0;
@@ -24,7 +24,7 @@ double score_of(const JobToFit& job, const Node& node, const Use& use, const Wor
 }
 
 std::optional<NodeFit> fit_displacing(const JobToFit& job, const Node& node, GpuMask suited, const NodeAccess& access,
-                                    const DisplacementRules& displacing, const NodeFits& chosen) {
+                                      const DisplacementRules& displacing, const NodeFits& chosen) {
   const auto is_gone = [&](const Allocation& allocation) {
     return displacing.is_gone(allocation) || std::ranges::any_of(chosen, [&](const NodeFit& node_fit) {
              return std::ranges::count(node_fit.displaced, allocation.run) > 0;
@@ -35,7 +35,8 @@ std::optional<NodeFit> fit_displacing(const JobToFit& job, const Node& node, Gpu
     room = access.usable_room(node, free, bindable);
     return fit({job.demand, job.part, job.gpu_count}, node, room, suited).has_value();
   };
-  const auto leaving = select_victims(node, {std::ref(displacing.price), std::ref(is_gone), std::ref(suffices), job.part.ports});
+  const auto leaving =
+      select_victims(node, {std::ref(displacing.price), std::ref(is_gone), std::ref(suffices), job.part.ports});
   auto use = leaving ? fit(job, node, room, suited) : tl::unexpected(Shortage{});
   if (!use) return std::nullopt;
   NodeFit node_fit{.node = node.id, .use = std::move(*use)};
@@ -100,14 +101,14 @@ double node_preference_cost(const NodeKind& kind, bool is_empty, bool takes_gpus
   return (kind.is_rented() ? rent : 0) + (takes_gpus || kind.hardware().gpus.empty() ? 0 : kBesideGpus);
 }
 
-std::optional<NodeFit> NodeProber::probe(const JobToFit& job, const Node& node, GpuMask suited, const NodeAccess& access,
-                                  const NodeFits& chosen) const {
+std::optional<NodeFit> NodeProber::probe(const JobToFit& job, const Node& node, GpuMask suited,
+                                         const NodeAccess& access, const NodeFits& chosen) const {
   if (std::ranges::count(access.barred, node.id) > 0) return std::nullopt;
   std::optional<NodeFit> node_fit;
   if (displacing != nullptr) {
     node_fit = fit_displacing(job, node, suited, access, *displacing, chosen);
   } else if (auto use = access.restricts(node) ? fit(job, node, access.usable_room(node), suited)
-                                             : fit(job, node, node.free, suited);
+                                               : fit(job, node, node.free, suited);
              use && !busy_port(job.part, node)) {
     node_fit = {.node = node.id, .use = std::move(*use)};
   }
@@ -123,15 +124,16 @@ Load load_of(const NodeFits& node_fits) {
   return load;
 }
 
-std::optional<NodeFits> place(const NodeIndex& node_index, const WorkloadMix& mix, const Demand& demand, const NodeAccess& access) {
+std::optional<NodeFits> place(const NodeIndex& node_index, const WorkloadMix& mix, const Demand& demand,
+                              const NodeAccess& access) {
   const NodeProber prober{node_index, mix};
   std::optional<NodeFits> node_fits = place_anywhere(prober, demand, access);
   if (!node_fits || demand.avoided.empty()) return node_fits;
   return place_elsewhere(prober, demand, access, std::move(*node_fits));
 }
 
-std::optional<NodeFits> place_displacing(const NodeIndex& node_index, const WorkloadMix& mix, const Demand& demand, const NodeAccess& access,
-                                      const DisplacementRules& displacing) {
+std::optional<NodeFits> place_displacing(const NodeIndex& node_index, const WorkloadMix& mix, const Demand& demand,
+                                         const NodeAccess& access, const DisplacementRules& displacing) {
   return search_gang_in_one_site({node_index, mix, &displacing}, demand, access);
 }
 

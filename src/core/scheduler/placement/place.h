@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "core/scheduler/placement/node_access.h"
 #include "core/scheduler/placement/fit.h"
+#include "core/scheduler/placement/node_access.h"
 #include "core/scheduler/placement/packing_score.h"
 
 namespace inspan::scheduler {
@@ -15,8 +15,8 @@ namespace inspan::scheduler {
 struct NodeFit {
   NodeId node = 0;
   Use use;
-  double score = 0;  // The lower score is the better.
-  double cost = 0;  // The cost of displacing those runs, which counts before the score.
+  double score = 0;              // The lower score is the better.
+  double cost = 0;               // The cost of displacing those runs, which counts before the score.
   std::vector<RunId> displaced;  // The runs that must leave first.
 };
 
@@ -25,7 +25,8 @@ using NodeFits = std::vector<NodeFit>;  // A run has one fit for each job, in th
 Load load_of(const NodeFits& node_fits);
 
 // Places the run in room that is free now.
-std::optional<NodeFits> place(const NodeIndex& node_index, const WorkloadMix& mix, const Demand& demand, const NodeAccess& access);
+std::optional<NodeFits> place(const NodeIndex& node_index, const WorkloadMix& mix, const Demand& demand,
+                              const NodeAccess& access);
 
 // How a run may get room that other runs have: by evicting them or, for a reservation, by waiting for them.
 struct DisplacementRules {
@@ -36,8 +37,8 @@ struct DisplacementRules {
 };
 
 // Places the run where displacing others costs the least, with as few GPUs as it accepts.
-std::optional<NodeFits> place_displacing(const NodeIndex& node_index, const WorkloadMix& mix, const Demand& demand, const NodeAccess& access,
-                                      const DisplacementRules& displacing);
+std::optional<NodeFits> place_displacing(const NodeIndex& node_index, const WorkloadMix& mix, const Demand& demand,
+                                         const NodeAccess& access, const DisplacementRules& displacing);
 
 // Returns what is added to a node's score, so that the cluster's own machines go before rented ones, and rented ones in
 // use before empty ones. For a job that takes no GPU, nodes without GPUs go first too.

@@ -26,13 +26,15 @@ struct RankedBucket {
 
 using RankedBuckets = boost::container::small_vector<RankedBucket, 256>;
 
-void add_buckets(const JobToFit& job, const WorkloadMix& mix, const NodeClass& node_class, int index, GpuMask suited, RankedBuckets& buckets) {
+void add_buckets(const JobToFit& job, const WorkloadMix& mix, const NodeClass& node_class, int index, GpuMask suited,
+                 RankedBuckets& buckets) {
   const int count = job.part.least_gpus();
   const Millicores cpus = job.part.least().cpus;
   const auto add = [&](const NodeClass::Bucket& nodes, double packed, int free) {
     if (nodes.empty() || std::max(nodes.rbegin()->first, {}) < cpus) return;
     const double preference = node_preference_cost(*node_class.kind, false, count > 0);
-    buckets.push_back({preference + (job.demand.spread ? -free : packed), static_cast<int>(buckets.size()), &nodes, suited});
+    buckets.push_back(
+        {preference + (job.demand.spread ? -free : packed), static_cast<int>(buckets.size()), &nodes, suited});
   };
   int each = 1000;
   if (const Share* share = job.part.share()) {
@@ -48,8 +50,8 @@ void add_buckets(const JobToFit& job, const WorkloadMix& mix, const NodeClass& n
     }
   }
   for (int whole = count; whole < std::ssize(node_class.by_whole_gpus); ++whole) {
-    add(node_class.by_whole_gpus[whole], scarcity + count * mix.cost_on_gpu(1000, each) + mix.cost_on_node(whole, count),
-        count == 0 ? 0 : 1000 * whole);
+    add(node_class.by_whole_gpus[whole],
+        scarcity + count * mix.cost_on_gpu(1000, each) + mix.cost_on_node(whole, count), count == 0 ? 0 : 1000 * whole);
   }
 }
 
@@ -79,10 +81,11 @@ struct NodeSearch {
         prober.probe({job.demand, job.part, {}, choosy ? job.mix : nullptr}, node, suited, access);
     if (!node_fit) {
       const bool plain =
-          !job.demand.is_node_specific() && node.others == OtherPods() && !node.kind->is_pod() && node.allocations.empty() &&
-          node.bound.empty() && node.withheld.empty() && !node.hardware->price &&
+          !job.demand.is_node_specific() && node.others == OtherPods() && !node.kind->is_pod() &&
+          node.allocations.empty() && node.bound.empty() && node.withheld.empty() && !node.hardware->price &&
           std::ranges::count(access.barred, id) == 0 && !refusal_of(job.demand, node) &&
-          std::ranges::none_of(access.reservations, [id](const Reservation* reservation) { return reservation->places.contains(id); });
+          std::ranges::none_of(access.reservations,
+                               [id](const Reservation* reservation) { return reservation->places.contains(id); });
       if (plain) fenced_off = &node;
       return false;
     }
@@ -117,7 +120,8 @@ std::optional<NodeFit> search(const NodeProber& prober, const Demand& demand, co
   std::make_heap(buckets.begin(), buckets.end());
   NodeSearch search{prober, job, access};
   for (auto end = buckets.end(); end != buckets.begin(); std::pop_heap(buckets.begin(), end--)) {
-    if (search.best && (search.tried >= kEnoughFittingNodes || buckets.front().cost > search.best->score + kSlack)) break;
+    if (search.best && (search.tried >= kEnoughFittingNodes || buckets.front().cost > search.best->score + kSlack))
+      break;
     search.sample_bucket(buckets.front());
   }
   if (!search.best || job.part.share() != nullptr || search.best->use.devices.empty()) return std::move(search.best);

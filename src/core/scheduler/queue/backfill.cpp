@@ -14,8 +14,8 @@ double seconds_in(Duration duration) {
 // Returns the first class, not among `seen`, that `eq_class` would overtake on those kinds of node. A class that is
 // behind counts too if it is larger and was waiting first. Otherwise users who each ask for little could keep it out
 // for ever.
-std::optional<int> first_class_ahead(const Pool& pool, const Ranking& ranking, const EquivalenceClass& eq_class, KindMask kinds,
-                                const std::vector<int>& seen) {
+std::optional<int> first_class_ahead(const Pool& pool, const Ranking& ranking, const EquivalenceClass& eq_class,
+                                     KindMask kinds, const std::vector<int>& seen) {
   const std::vector<EquivalenceClass>& eq_classes = pool.queue.eq_classes();
   const std::int64_t weight = eq_class.least.weight();
   std::optional<int> first;
@@ -31,7 +31,7 @@ std::optional<int> first_class_ahead(const Pool& pool, const Ranking& ranking, c
       const EquivalenceClass& other = eq_classes[own->second];
       if (first && !ranking.is_ahead(other, eq_classes[*first])) continue;
       if (ranking.is_ahead(other, eq_class) || (!pool.seniority_waived && ranking.is_senior(other, eq_class) &&
-                                         other.least.weight() > weight && !ranking.outranks(eq_class, other))) {
+                                                other.least.weight() > weight && !ranking.outranks(eq_class, other))) {
         first = own->second;
       }
     }
@@ -46,7 +46,8 @@ std::optional<Reservation> plan_reservation(const Pool& pool, const Ranking& ran
   const Time now = ranking.now;
   const auto makes_way = [&](const Allocation& allocation) {
     return allocation.phase == Phase::leaving ||
-           (allocation.preemptible && ranking.projects.outranks(eq_class.owner, eq_class.priority, allocation.owner, allocation.priority));
+           (allocation.preemptible &&
+            ranking.projects.outranks(eq_class.owner, eq_class.priority, allocation.owner, allocation.priority));
   };
   const auto wait_for = [&](const Allocation& allocation) -> std::optional<double> {
     if (allocation.in_cell) return std::nullopt;
@@ -57,7 +58,7 @@ std::optional<Reservation> plan_reservation(const Pool& pool, const Ranking& ran
   NodeAccess access{.kinds = kinds, .cap = cap_for(*eq_class.demand, ranking.headroom(eq_class))};
   if (!eq_class.need.preemptible) access.fence.emplace(pool.node_index);
   const auto node_fits = place_displacing(pool.node_index, pool.mix, *eq_class.demand, access,
-                                      {wait_for, [](const Allocation& /*unused*/) { return false; }, true});
+                                          {wait_for, [](const Allocation& /*unused*/) { return false; }, true});
   if (!node_fits) return std::nullopt;
 
   Reservation reservation{.eq_class = index, .start_by = now};
@@ -89,8 +90,8 @@ bool same_nodes(const Reservation& a, const Reservation& b) {
 void install_reservation(Pool& pool, Reservation reservation, Time now) {
   if (const auto before = pool.reservations.find(reservation.eq_class); before != pool.reservations.end()) {
     reservation.accumulating |= before->second.accumulating;
-    reservation.review_interval =
-        std::min<Duration>(before->second.review_interval * (same_nodes(reservation, before->second) ? 1 : 2), std::chrono::years(1));
+    reservation.review_interval = std::min<Duration>(
+        before->second.review_interval * (same_nodes(reservation, before->second) ? 1 : 2), std::chrono::years(1));
     reservation.review_at = now + reservation.review_interval;
   }
   std::vector<int> replaced;
@@ -103,9 +104,11 @@ void install_reservation(Pool& pool, Reservation reservation, Time now) {
 
 }  // namespace
 
-bool must_respect(const Pool& pool, const Ranking& ranking, const Reservation& reservation, const EquivalenceClass& eq_class) {
+bool must_respect(const Pool& pool, const Ranking& ranking, const Reservation& reservation,
+                  const EquivalenceClass& eq_class) {
   const EquivalenceClass& holder = pool.queue.eq_classes()[reservation.eq_class];
-  return &holder != &eq_class && (ranking.is_ahead(holder, eq_class) || (reservation.accumulating && !ranking.outranks(eq_class, holder)));
+  return &holder != &eq_class &&
+         (ranking.is_ahead(holder, eq_class) || (reservation.accumulating && !ranking.outranks(eq_class, holder)));
 }
 
 NodeAccess access_for(const Pool& pool, const Ranking& ranking, const EquivalenceClass& eq_class, const Need& need) {
@@ -136,12 +139,14 @@ bool reserve_for_those_ahead(Pool& pool, const Ranking& ranking, int eq_class, c
       continue;
     }
     KindMask taken = 0;
-    for (const auto& [holder, reservation] : pool.reservations) taken |= must_respect(pool, ranking, reservation, first) ? reservation.kinds : 0;
+    for (const auto& [holder, reservation] : pool.reservations)
+      taken |= must_respect(pool, ranking, reservation, first) ? reservation.kinds : 0;
     unreserved &= ~taken;
     if (first.infeasible || (first.need.kinds & unreserved) == 0) continue;
 
     std::optional<Reservation> reservation = plan_reservation(pool, ranking, *index, first.need.kinds & ~taken);
-    if (!ranking.is_ahead(first, overtaker) && !(reservation && reservation->accumulating) && own == pool.reservations.end()) {
+    if (!ranking.is_ahead(first, overtaker) && !(reservation && reservation->accumulating) &&
+        own == pool.reservations.end()) {
       pool.seniority_waived = true;
       break;
     }
@@ -162,7 +167,8 @@ void QuotaReservations::find_first_blocked(int project_id) {
     const EquivalenceClass& eq_class = pool_.queue.eq_classes()[index];
     if (!eq_class.over_quota || eq_class.infeasible) continue;
     const auto consider = [&](FirstBlocked& first, const Load& room) {
-      if (eq_class.least.within(room) || (first.eq_class != nullptr && !ranking_.is_ahead(eq_class, *first.eq_class))) return;
+      if (eq_class.least.within(room) || (first.eq_class != nullptr && !ranking_.is_ahead(eq_class, *first.eq_class)))
+        return;
       first = {&eq_class, Load{{}, eq_class.least.cpus, eq_class.least.memory, eq_class.least.runs}.within(room)};
     };
     const Owner& owner = projects.owner(eq_class.owner);
@@ -170,12 +176,14 @@ void QuotaReservations::find_first_blocked(int project_id) {
     const Load own_room = room_under(owner.quota, owner.held);
     consider(by_owner_[eq_class.owner], own_room);
     // A class that its own user's quota stops has no claim on the project's quota.
-    if (eq_class.least.within(own_room)) consider(by_project_[owner.project_id], room_under(project.policy.limits.project, project.held));
+    if (eq_class.least.within(own_room))
+      consider(by_project_[owner.project_id], room_under(project.policy.limits.project, project.held));
   }
 }
 
 // Returns whether the class's run would be gone by the time that `first` has enough quota anyway.
-bool QuotaReservations::ends_in_time(const EquivalenceClass& eq_class, const EquivalenceClass& first, bool of_owner) const {
+bool QuotaReservations::ends_in_time(const EquivalenceClass& eq_class, const EquivalenceClass& first,
+                                     bool of_owner) const {
   const Time gone_by = eq_class.demand->gone_by(ranking_.now);
   if (gone_by == Time::max()) return false;
   const Owner& owner = ranking_.projects.owner(first.owner);
@@ -192,8 +200,10 @@ const EquivalenceClass* QuotaReservations::class_delayed_by(const EquivalenceCla
   if (!ranking_.headroom(eq_class)) return nullptr;
   find_first_blocked(ranking_.projects.owner(eq_class.owner).project_id);
   for (const bool of_owner : {false, true}) {
-    const FirstBlocked& first = of_owner ? by_owner_[eq_class.owner] : by_project_[ranking_.projects.owner(eq_class.owner).project_id];
-    if (first.eq_class == nullptr || !ranking_.is_ahead(*first.eq_class, eq_class) || (first.gpus_only && eq_class.least.gpus.value == 0))
+    const FirstBlocked& first =
+        of_owner ? by_owner_[eq_class.owner] : by_project_[ranking_.projects.owner(eq_class.owner).project_id];
+    if (first.eq_class == nullptr || !ranking_.is_ahead(*first.eq_class, eq_class) ||
+        (first.gpus_only && eq_class.least.gpus.value == 0))
       continue;
     if (!ends_in_time(eq_class, *first.eq_class, of_owner)) return first.eq_class;
   }

@@ -13,7 +13,8 @@ namespace inspan::scheduler {
 
 // Returns whether the reservation holds against the class. It does if its own class is ahead, or if it is accumulating
 // and the class has no higher priority.
-bool must_respect(const Pool& pool, const Ranking& ranking, const Reservation& reservation, const EquivalenceClass& eq_class);
+bool must_respect(const Pool& pool, const Ranking& ranking, const Reservation& reservation,
+                  const EquivalenceClass& eq_class);
 
 // Returns the room that a run with that need may use, at the class's position in the queue.
 NodeAccess access_for(const Pool& pool, const Ranking& ranking, const EquivalenceClass& eq_class, const Need& need);

@@ -48,9 +48,9 @@ struct Demand {
   // The run keeps off rented machines whose InstanceSpec::worth is above this, or above twice this if they are busy.
   // Without it, the run takes any machine.
   std::optional<Microdollars> worth;
-  std::string pod_image;  // The image is empty unless a pod that is made for the run can run it.
+  std::string pod_image;              // The image is empty unless a pod that is made for the run can run it.
   std::optional<PodConstraints> pod;  // This is set if the run is a Kubernetes pod.
-  std::vector<std::string> barred;  // The nodes that cannot start the run.
+  std::vector<std::string> barred;    // The nodes that cannot start the run.
   // The nodes that have failed the run, the latest last. The run goes there only if no other node has room.
   std::vector<std::string> avoided;
 

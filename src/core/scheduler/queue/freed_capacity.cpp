@@ -50,21 +50,23 @@ void FreedCapacity::add(const Pool& pool, const Ranking& ranking, std::span<cons
     for (const Allocation& allocation : node.allocations) {
       if (!allocation.is_evictable()) continue;
       cleared += allocation.use;
-      lowest = std::min(lowest, allocation.phase == Phase::leaving ? 0 : ranking.projects.rank(allocation.owner, allocation.priority));
+      lowest = std::min(lowest, allocation.phase == Phase::leaving
+                                    ? 0
+                                    : ranking.projects.rank(allocation.owner, allocation.priority));
     }
     if (lowest != INT32_MAX) add_both(cleared, -1, lowest);
   }
 }
 
 void FreedCapacity::add(std::vector<NodeSummary>& summaries, const Node& node, const Room& room, int holder,
-                   int above_priority) const {
+                        int above_priority) const {
   NodeSummary own{kind_bit(node.node_class),
-              std::popcount(room.whole_gpus(node.kind->hardware())),
-              {},
-              std::max(room.cpus, {}),
-              std::max(room.memory, {}),
-              holder,
-              above_priority};
+                  std::popcount(room.whole_gpus(node.kind->hardware())),
+                  {},
+                  std::max(room.cpus, {}),
+                  std::max(room.memory, {}),
+                  holder,
+                  above_priority};
   for (const DeviceRoom& device : room.devices) {
     if (device.memory.value > 0) own.share = std::max({own.share, device.compute, MilliGpus{1}});
   }
@@ -89,7 +91,8 @@ bool FreedCapacity::may_help(const ShapeGroup& shape_group) const {
                              [&](const NodeSummary& summary) { return summary.meets(shape_group.need); });
 }
 
-bool FreedCapacity::may_help(const Pool& pool, const Ranking& ranking, const Need& need, const EquivalenceClass& eq_class) const {
+bool FreedCapacity::may_help(const Pool& pool, const Ranking& ranking, const Need& need,
+                             const EquivalenceClass& eq_class) const {
   return std::ranges::any_of(need.preemptible ? preemptible_ : non_preemptible_, [&](const NodeSummary& summary) {
     if (!summary.meets(need) || eq_class.priority <= summary.above_priority) return false;
     const auto reservation = summary.holder < 0 ? pool.reservations.end() : pool.reservations.find(summary.holder);

@@ -38,7 +38,8 @@ class FreedCapacity {
   };
 
   void add(const Pool& pool, const Ranking& ranking, std::span<const NodeId> nodes);
-  void add(std::vector<NodeSummary>& summaries, const Node& node, const Room& room, int holder, int above_priority) const;
+  void add(std::vector<NodeSummary>& summaries, const Node& node, const Room& room, int holder,
+           int above_priority) const;
 
   std::vector<NodeId> nodes_;
   std::size_t updates_ = 0;  // The number of updates since the summaries were last rebuilt.

@@ -89,7 +89,10 @@ void Queue::leave_owner_queue(int index) {
 void Queue::enter_owner_queue(int index) {
   EquivalenceClass& eq_class = eq_classes_[index];
   eq_class.head = *eq_class.entries.begin();
-  if (!eq_class.over_quota) shape_groups_.at(eq_class.shape).owner_queues[{eq_class.owner, eq_class.priority}].eq_classes.emplace(eq_class.head, index);
+  if (!eq_class.over_quota)
+    shape_groups_.at(eq_class.shape)
+        .owner_queues[{eq_class.owner, eq_class.priority}]
+        .eq_classes.emplace(eq_class.head, index);
 }
 
 void Queue::set_over_quota(int eq_class, bool over_quota) {
@@ -112,12 +115,12 @@ int Queue::add(const Request& request, int owner) {
     }
     const int account = account_for(owner);
     join_shape_group(eq_classes_[entry->second] = {.live = true,
-                                         .account = account,
-                                         .owner = owner,
-                                         .priority = request.priority,
-                                         .need = need_of(*request.demand),
-                                         .least = request.demand->least(),
-                                         .demand = request.demand});
+                                                   .account = account,
+                                                   .owner = owner,
+                                                   .priority = request.priority,
+                                                   .need = need_of(*request.demand),
+                                                   .least = request.demand->least(),
+                                                   .demand = request.demand});
     if (accounts_[account].class_count++ == 0) accounts_[account].waiting_since = events_;
   }
   EquivalenceClass& eq_class = eq_classes_[entry->second];
@@ -141,7 +144,8 @@ int Queue::remove(const Request& request, int owner) {
     enter_owner_queue(index);
     return index;
   }
-  if (const auto shape_group = shape_groups_.find(eq_class.shape); --shape_group->second.class_count == 0) shape_groups_.erase(shape_group);
+  if (const auto shape_group = shape_groups_.find(eq_class.shape); --shape_group->second.class_count == 0)
+    shape_groups_.erase(shape_group);
   --accounts_[eq_class.account].class_count;
   eq_class = {};
   by_key_.erase(entry);
@@ -199,7 +203,8 @@ bool Ranking::is_senior(const EquivalenceClass& a, const EquivalenceClass& b) co
   return std::max(a.head.arrival, queue_.accounts()[a.account].last_start) < b.head.arrival;
 }
 
-std::vector<RunId> Ranking::projected_order(const std::vector<int>& first, std::size_t most, std::optional<RunId> last) const {
+std::vector<RunId> Ranking::projected_order(const std::vector<int>& first, std::size_t most,
+                                            std::optional<RunId> last) const {
   // One owner's runs keep their order whatever starts, so each owner has a heap of cursors into its classes.
   using Cursor = std::pair<const EquivalenceClass*, std::set<QueueEntry>::const_iterator>;
   Ranking then = *this;

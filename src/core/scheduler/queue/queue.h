@@ -97,8 +97,8 @@ struct Need {
 struct EquivalenceClass {
   // This is false in a slot that no class uses.
   bool live = false;
-  bool woken = false;  // The class is to be tried, whether or not any node has gained room.
-  bool known = false;  // `need.kinds` and `infeasible` are up to date.
+  bool woken = false;       // The class is to be tried, whether or not any node has gained room.
+  bool known = false;       // `need.kinds` and `infeasible` are up to date.
   bool infeasible = false;  // The class would not fit even if everything were free.
   bool over_quota = false;  // The class waits for a quota of its project or user.
   bool near_quota = false;  // The class did not fit, and a quota might be the cause.
@@ -130,7 +130,8 @@ struct OwnerQueue {
 // without the nodes that it bars or avoids. If the shape does not fit, no class of the group does.
 struct ShapeGroup {
   Need need;  // The least of each amount that any of the group's classes has had.
-  std::map<std::pair<int, int>, OwnerQueue> owner_queues;  // By owner and priority. Classes that are over quota are left out.
+  std::map<std::pair<int, int>, OwnerQueue>
+      owner_queues;  // By owner and priority. Classes that are over quota are left out.
   int class_count = 0;
 };
 
@@ -198,13 +199,17 @@ class Ranking {
 
   bool is_ahead(const EquivalenceClass& a, const EquivalenceClass& b) const { return key(a) < key(b); }
   // Returns whether `a` has the higher priority, which lets it evict the preemptible runs of `b`.
-  bool outranks(const EquivalenceClass& a, const EquivalenceClass& b) const { return projects.outranks(a.owner, a.priority, b.owner, b.priority); }
+  bool outranks(const EquivalenceClass& a, const EquivalenceClass& b) const {
+    return projects.outranks(a.owner, a.priority, b.owner, b.priority);
+  }
 
   // Returns whether `a` has been waiting, with none of its owner's runs started, since before `b` came.
   bool is_senior(const EquivalenceClass& a, const EquivalenceClass& b) const;
 
   // Returns what the quotas of the class's owner leave, or nothing if the owner has none.
-  const std::optional<Load>& headroom(const EquivalenceClass& eq_class) const { return snapshots_[eq_class.account].headroom; }
+  const std::optional<Load>& headroom(const EquivalenceClass& eq_class) const {
+    return snapshots_[eq_class.account].headroom;
+  }
 
   // Returns the runs in the order in which they would start if each fitted in its turn, with infeasible runs at the
   // end. The list stops after `most` runs, or at `last`. The next run of each class in `first` goes before all others.

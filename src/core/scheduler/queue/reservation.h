@@ -12,9 +12,9 @@ namespace inspan::scheduler {
 
 struct Reservation {
   int eq_class = 0;
-  KindMask kinds = 0;  // The kinds of the reserved nodes. No kind has two reservations.
+  KindMask kinds = 0;            // The kinds of the reserved nodes. No kind has two reservations.
   std::map<NodeId, Use> places;  // What the run will take of each node.
-  std::set<RunId> awaited;  // The runs that must end first.
+  std::set<RunId> awaited;       // The runs that must end first.
   // When those runs will have ended, if all have time limits. EASY backfill calls this the shadow time.
   std::optional<Time> start_by;
 

@@ -66,15 +66,20 @@ struct QueueScan {
   }
 
   // Places the run by evicting others. The lowest priorities go first, and among equals those that lose the least work.
-  std::optional<NodeFits> place_evicting(const EquivalenceClass& eq_class, const Demand& demand, const NodeAccess& access) const {
-    const auto outranked = [&](const auto& entry) { return may_evict(eq_class, entry.first.first, entry.first.second); };
+  std::optional<NodeFits> place_evicting(const EquivalenceClass& eq_class, const Demand& demand,
+                                         const NodeAccess& access) const {
+    const auto outranked = [&](const auto& entry) {
+      return may_evict(eq_class, entry.first.first, entry.first.second);
+    };
     if (eq_class.priority == 0 || (pool.leaving == 0 && std::ranges::none_of(pool.evictable, outranked)))
       return std::nullopt;
     const auto price = [&](const Allocation& allocation) -> std::optional<double> {
       constexpr double kPerPriority = 1e9;
-      if (!allocation.is_evictable() || !may_evict(eq_class, allocation.owner, allocation.priority)) return std::nullopt;
-      const int priority =
-          allocation.owner == eq_class.owner ? allocation.priority : ranking.projects.rank(allocation.owner, allocation.priority);
+      if (!allocation.is_evictable() || !may_evict(eq_class, allocation.owner, allocation.priority))
+        return std::nullopt;
+      const int priority = allocation.owner == eq_class.owner
+                               ? allocation.priority
+                               : ranking.projects.rank(allocation.owner, allocation.priority);
       return kPerPriority * priority + eviction_price(allocation, ranking.now);
     };
     return place_displacing(pool.node_index, pool.mix, demand, access,
@@ -83,7 +88,9 @@ struct QueueScan {
 
   // Returns whether the class's priority may give it room that a class ahead of it lacks.
   bool outranks_any(const EquivalenceClass& eq_class) const {
-    const auto outranked = [&](const auto& reservation) { return ranking.outranks(eq_class, pool.queue.eq_classes()[reservation.first]); };
+    const auto outranked = [&](const auto& reservation) {
+      return ranking.outranks(eq_class, pool.queue.eq_classes()[reservation.first]);
+    };
     return eq_class.priority > 0 && (!pool.evictable.empty() || std::ranges::any_of(pool.reservations, outranked));
   }
 
@@ -93,7 +100,9 @@ struct QueueScan {
            !pool.reservations.contains(index_of(eq_class));
   }
 
-  int index_of(const EquivalenceClass& eq_class) const { return static_cast<int>(&eq_class - pool.queue.eq_classes().data()); }
+  int index_of(const EquivalenceClass& eq_class) const {
+    return static_cast<int>(&eq_class - pool.queue.eq_classes().data());
+  }
 
   std::optional<NodeFits> place_class(const EquivalenceClass& eq_class, const NodeAccess& access) {
     const ShapeGroup& shape_group = pool.queue.shape_groups().at(eq_class.shape);
@@ -101,7 +110,8 @@ struct QueueScan {
     if (typical && fails_like_another(shape_group, eq_class)) return std::nullopt;
     std::optional<NodeFits> node_fits = place(pool.node_index, pool.mix, *eq_class.demand, access);
     // A class that is barred from a node says nothing about the others of its shape group.
-    if (typical && !node_fits && !access.cap && eq_class.demand->barred.empty()) failures[&shape_group].needs.push_back(eq_class.need);
+    if (typical && !node_fits && !access.cap && eq_class.demand->barred.empty())
+      failures[&shape_group].needs.push_back(eq_class.need);
     return node_fits ? std::move(node_fits) : place_evicting(eq_class, *eq_class.demand, access);
   }
 
@@ -129,8 +139,9 @@ struct QueueScan {
     const auto own = pool.reservations.find(index);
     if (own == pool.reservations.end()) return;
     const bool still_waits = std::ranges::any_of(own->second.places, [&](const auto& place) {
-      return std::ranges::any_of(pool.node_index.node(place.first).allocations,
-                                 [&](const Allocation& allocation) { return own->second.awaited.contains(allocation.run); });
+      return std::ranges::any_of(pool.node_index.node(place.first).allocations, [&](const Allocation& allocation) {
+        return own->second.awaited.contains(allocation.run);
+      });
     });
     if (eq_class.infeasible || !still_waits) pool.drop_reservation(index);
   }
@@ -151,7 +162,8 @@ struct QueueScan {
   // Tries the class's first run against its quotas, the free room, the runs ahead of it and the veto.
   std::optional<Proposal> try_class(int index) {
     EquivalenceClass& eq_class = pool.queue.eq_classes()[index];
-    if (!eq_class.known && pool.feasibility_cache.contains(eq_class.demand)) pool.check_feasibility(eq_class, ranking.projects);
+    if (!eq_class.known && pool.feasibility_cache.contains(eq_class.demand))
+      pool.check_feasibility(eq_class, ranking.projects);
     if (eq_class.infeasible || !within_limits(index)) return std::nullopt;
     if (quota_reservations.class_delayed_by(eq_class) != nullptr) {
       set_over_quota(index);
@@ -196,10 +208,12 @@ struct QueueScan {
     // for.
     for (const auto& [index, reservation] : pool.reservations) {
       const bool concerned = std::ranges::any_of(freed, [&](NodeId node) { return reservation.places.contains(node); });
-      if (concerned || (!freed.empty() && pool.freed_capacity.may_help(pool, ranking, eq_classes[index].need, eq_classes[index])))
+      if (concerned ||
+          (!freed.empty() && pool.freed_capacity.may_help(pool, ranking, eq_classes[index].need, eq_classes[index])))
         pool.wake(index);
     }
-    std::erase_if(pool.woken, [&](int index) { return !(pool.queue.eq_classes()[index].woken &= within_limits(index)); });
+    std::erase_if(pool.woken,
+                  [&](int index) { return !(pool.queue.eq_classes()[index].woken &= within_limits(index)); });
     for (const int index : pool.woken) heap.push_back({ranking.key(eq_classes[index]), index});
     for (auto& [key, shape_group] : pool.queue.shape_groups()) {
       if (pool.freed_capacity.empty()) break;
@@ -215,8 +229,8 @@ struct QueueScan {
   }
 
   bool is_worth_trying(const ShapeGroup& shape_group, const EquivalenceClass& eq_class) const {
-    return eq_class.tried_epoch != pool.capacity_epoch && !eq_class.woken && !eq_class.infeasible && !eq_class.over_quota &&
-           pool.freed_capacity.may_help(pool, ranking, eq_class.need, eq_class) &&
+    return eq_class.tried_epoch != pool.capacity_epoch && !eq_class.woken && !eq_class.infeasible &&
+           !eq_class.over_quota && pool.freed_capacity.may_help(pool, ranking, eq_class.need, eq_class) &&
            (eq_class.demand->parts.size() > 1 || !fails_like_another(shape_group, eq_class));
   }
 
@@ -227,9 +241,10 @@ struct QueueScan {
     const auto entry = item.shape_group->owner_queues.find({eq_class.owner, eq_class.priority});
     if (entry == item.shape_group->owner_queues.end()) return;
     OwnerQueue& owner_queue = entry->second;
-    const auto next =
-        std::find_if(ruled_out ? owner_queue.eq_classes.end() : owner_queue.eq_classes.upper_bound({eq_class.head, item.eq_class}), owner_queue.eq_classes.end(),
-                     [&](const auto& each) { return is_worth_trying(*item.shape_group, eq_classes[each.second]); });
+    const auto next = std::find_if(
+        ruled_out ? owner_queue.eq_classes.end() : owner_queue.eq_classes.upper_bound({eq_class.head, item.eq_class}),
+        owner_queue.eq_classes.end(),
+        [&](const auto& each) { return is_worth_trying(*item.shape_group, eq_classes[each.second]); });
     if (next == owner_queue.eq_classes.end()) {
       owner_queue.tried_epoch = pool.capacity_epoch;
       return;

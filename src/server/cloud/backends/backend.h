@@ -16,10 +16,10 @@ namespace inspan::backends {
 // What a new machine needs in order to join the server.
 struct JoinConfig {
   std::string url;
-  std::string token;  // The join token, which works once.
-  std::string authority;  // The server's CA certificate as PEM. It is empty if the system's CAs vouch for the server.
+  std::string token;       // The join token, which works once.
+  std::string authority;   // The server's CA certificate as PEM. It is empty if the system's CAs vouch for the server.
   std::string public_key;  // The server's public SSH key.
-  bool tunnel = false;  // The server connects to the machine with that key, and opens a reverse tunnel.
+  bool tunnel = false;     // The server connects to the machine with that key, and opens a reverse tunnel.
 };
 
 // The port on the node at which a reverse SSH tunnel leads to the server.
@@ -55,9 +55,15 @@ class Backend {
   virtual Result<Catalog> catalog() { return fail(ErrorKind::not_found, "it has none"); }
 
   // Only a backend that has volumes implements these.
-  virtual BackendAnswer attach(const Instance& /*instance*/) { return {BackendAnswer::Kind::denied, "it has no volumes"}; }
-  virtual BackendAnswer create_volume(const VolumeRecord& /*volume*/) { return {BackendAnswer::Kind::denied, "it has no volumes"}; }
-  virtual BackendAnswer remove_volume(const VolumeRecord& /*volume*/) { return {BackendAnswer::Kind::denied, "it has no volumes"}; }
+  virtual BackendAnswer attach(const Instance& /*instance*/) {
+    return {BackendAnswer::Kind::denied, "it has no volumes"};
+  }
+  virtual BackendAnswer create_volume(const VolumeRecord& /*volume*/) {
+    return {BackendAnswer::Kind::denied, "it has no volumes"};
+  }
+  virtual BackendAnswer remove_volume(const VolumeRecord& /*volume*/) {
+    return {BackendAnswer::Kind::denied, "it has no volumes"};
+  }
 };
 
 }  // namespace inspan::backends

@@ -84,11 +84,13 @@ std::string boot_script(const Instance& instance, const JoinConfig& join_config,
   std::string script = "#!/bin/sh\nset -e\numask 022\n";
   if (boot.powers_off) script += "trap '[ $? = 0 ] || poweroff' EXIT\n";
   const std::string folder = "/var/lib/inspan/" + instance.node;
-  script += shell_assignment("node", instance.node) + shell_assignment("folder", folder) + shell_assignment("url", join_config.url) +
-            shell_assignment("token", join_config.token) + shell_assignment("authority", join_config.authority) +
+  script += shell_assignment("node", instance.node) + shell_assignment("folder", folder) +
+            shell_assignment("url", join_config.url) + shell_assignment("token", join_config.token) +
+            shell_assignment("authority", join_config.authority) +
             shell_assignment("programs", joined(ssh::agent_programs(), " "));
   if (join_config.tunnel)
-    script += shell_assignment("port", std::to_string(kTunnelPort)) + shell_assignment("key", join_config.public_key) + kAuthorizeServerKey;
+    script += shell_assignment("port", std::to_string(kTunnelPort)) + shell_assignment("key", join_config.public_key) +
+              kAuthorizeServerKey;
   if (boot.echoes_address) script += shell_assignment("echo_port", std::to_string(kAddressEchoPort)) + kEchoAddresses;
   script += std::string(kShellFunctions) + kFetchPrograms;
   for (std::size_t volume = 0; volume < boot.devices.size(); ++volume)

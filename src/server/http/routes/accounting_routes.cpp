@@ -29,11 +29,13 @@ Result<> get_ledger(Call& call, StoreReaders& store, api::LedgerParams question)
   if (question.since >= question.until.value_or(os::now()))
     return fail(ErrorKind::invalid, "the period must begin before it ends, and before now");
   INSPAN_TRY(projects, projects_for(call, store, question.in_project));
-  call.server.accountant->catch_up([shared_call = call.shared_from_this(), question, projects](const Result<>& booked) mutable {
+  call.server.accountant->catch_up([shared_call = call.shared_from_this(), question,
+                                    projects](const Result<>& booked) mutable {
     const Time now = os::now();
     question.until = std::min(question.until.value_or(now), now);
-    question.since = std::min(
-        std::max(question.since, accounting::start_of(now - accounting::kLedgerRetention, accounting::kDay)), *question.until);
+    question.since =
+        std::min(std::max(question.since, accounting::start_of(now - accounting::kLedgerRetention, accounting::kDay)),
+                 *question.until);
     shared_call->resume([shared_call, question, projects, booked](StoreReaders& readers) -> Result<> {
       if (!booked) return fail(booked.error().kind, "the ledger is not up to date: {}", booked.error().message);
       INSPAN_TRY(db, shared_call->server.store.open_beside(readers.state, accounting::format()));

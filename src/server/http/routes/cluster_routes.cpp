@@ -23,10 +23,11 @@ Result<> cluster_state(Call& call, StoreReaders& store, api::None /*unused*/) {
   INSPAN_TRY(visible, visible_to(call, store));
   INSPAN_TRY(visibility_key, visibility_key_of(call, store));
   const auto read_phase = [&server = call.server, visible](const control::State& state) {
-    return [&server, view = view_of(state, visible, os::now())](StoreReaders& /*unused*/) mutable -> Result<std::string> {
-      std::ranges::move(server.warnings(), std::back_inserter(view.warnings));
-      return json::encode(view);
-    };
+    return
+        [&server, view = view_of(state, visible, os::now())](StoreReaders& /*unused*/) mutable -> Result<std::string> {
+          std::ranges::move(server.warnings(), std::back_inserter(view.warnings));
+          return json::encode(view);
+        };
   };
   call.server.coalescer.answer(call, "state for " + visibility_key, read_phase);
   return {};
@@ -34,7 +35,7 @@ Result<> cluster_state(Call& call, StoreReaders& store, api::None /*unused*/) {
 
 Result<> list_events(Call& call, StoreReaders& store, const api::EventParams& params) {
   store::EventQuery page{call.project, std::nullopt, params.since, params.after,
-                        std::clamp(params.limit, 1, api::kMaxPageSize)};
+                         std::clamp(params.limit, 1, api::kMaxPageSize)};
   page.for_admin = call.user.admin;
   if (params.run) {
     INSPAN_TRY(run, call.find_run(store, *params.run));

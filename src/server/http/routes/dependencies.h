@@ -11,7 +11,7 @@ namespace inspan::server {
 
 struct NamedDependency {
   std::shared_ptr<const Submission> run;  // This copy has only the id, the name and the user.
-  Status status = Status::pending;  // The status at the look-up, which may have changed since.
+  Status status = Status::pending;        // The status at the look-up, which may have changed since.
   bool needs_success = true;
 };
 

@@ -5,7 +5,8 @@
 
 namespace inspan::server {
 
-void record_event(Step& step, const Call& call, std::string kind, std::string message, std::optional<std::string> project) {
+void record_event(Step& step, const Call& call, std::string kind, std::string message,
+                  std::optional<std::string> project) {
   step.state.pending.events.push_back({.time = step.now,
                                        .kind = std::move(kind),
                                        .actor = call.token.subject,

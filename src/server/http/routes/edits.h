@@ -25,7 +25,7 @@ Result<> commit_and_answer(Call& call, Change change) {
 
 // Adds an event to the audit log, with the caller as its actor. Only administrators see an event that has no project.
 void record_event(Step& step, const Call& call, std::string kind, std::string message,
-            std::optional<std::string> project = {});
+                  std::optional<std::string> project = {});
 
 Result<User> existing_user(store::Database& db, const std::string& name);
 Result<api::NewToken> issue_token(Step& step, const Server& server, Token token, std::optional<Duration> lifetime);

@@ -12,7 +12,8 @@ namespace {
 // Continues the call on one of the FileStore's threads. An error that `next` returns becomes the answer.
 Result<> continue_on_file_store(Call& call, std::function<Result<>(Call&, FileStore&)> next) {
   call.server.files->post([shared_call = call.shared_from_this(), next = std::move(next)](store::Database& /*unused*/) {
-    if (const Result<> outcome = next(*shared_call, *shared_call->server.files); !outcome) shared_call->refuse(outcome.error());
+    if (const Result<> outcome = next(*shared_call, *shared_call->server.files); !outcome)
+      shared_call->refuse(outcome.error());
   });
   return {};
 }
@@ -32,7 +33,8 @@ Result<> upload_limits(Call& call, StoreReaders& /*unused*/, const api::ProjectP
   return {};
 }
 
-Result<> find_missing(Call& call, StoreReaders& /*unused*/, const api::ProjectParams& /*unused*/, const api::ChunkHashes& chunks) {
+Result<> find_missing(Call& call, StoreReaders& /*unused*/, const api::ProjectParams& /*unused*/,
+                      const api::ChunkHashes& chunks) {
   INSPAN_CHECK(check_chunks(chunks));
   return continue_on_file_store(call, [chunks](Call& shared_call, FileStore& /*unused*/) -> Result<> {
     const bundle::Store store = shared_call.server.store.uploads(shared_call.project);
@@ -58,8 +60,9 @@ Result<> store_chunks(Call& call, bool is_last_try) {
     if (stored) {
       shared_call.answer(api::None());
     } else if (stored.error().kind == ErrorKind::no_space && !is_last_try) {
-      shared_call.server.janitor->make_room(shared_call.user.name, size,
-                                     [again = shared_call.shared_from_this()] { std::ignore = store_chunks(*again, true); });
+      shared_call.server.janitor->make_room(shared_call.user.name, size, [again = shared_call.shared_from_this()] {
+        std::ignore = store_chunks(*again, true);
+      });
     } else {
       return fail(as_server_disk_full(stored.error()));
     }
@@ -116,7 +119,8 @@ Result<SavedOutputs> find_outputs(const Call& call, StoreReaders& store, const a
 Result<> show_outputs(Call& call, StoreReaders& store, const api::OutputParams& params) {
   INSPAN_TRY(found, find_outputs(call, store, params));
   return continue_on_file_store(call, [saved = found](Call& shared_call, FileStore& file_store) mutable -> Result<> {
-    const auto contents = file_store.contents(shared_call.server.store.outputs(shared_call.project), {saved.outputs.bundle});
+    const auto contents =
+        file_store.contents(shared_call.server.store.outputs(shared_call.project), {saved.outputs.bundle});
     if (!contents) return fail(saved.unreadable(contents.error()));
     saved.outputs.size = (*contents)->size;
     shared_call.answer(saved.outputs);
@@ -128,11 +132,12 @@ Result<> read_chunks(Call& call, StoreReaders& store, const api::OutputParams& p
   INSPAN_TRY(found, find_outputs(call, store, params));
   INSPAN_CHECK(check_chunks(chunks));
   return continue_on_file_store(call, [saved = found, chunks](Call& shared_call, FileStore& file_store) -> Result<> {
-    auto batch = file_store.read(shared_call.server.store.outputs(shared_call.project), {saved.outputs.bundle}, chunks.hashes);
+    auto batch =
+        file_store.read(shared_call.server.store.outputs(shared_call.project), {saved.outputs.bundle}, chunks.hashes);
     if (!batch) return fail(saved.unreadable(batch.error()));
     shared_call.reply.send({200,
-                     {{"content-type", "application/octet-stream"}, {"x-content-type-options", "nosniff"}},
-                     std::move(*batch)});
+                            {{"content-type", "application/octet-stream"}, {"x-content-type-options", "nosniff"}},
+                            std::move(*batch)});
     return {};
   });
 }

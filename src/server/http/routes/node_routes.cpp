@@ -71,7 +71,7 @@ Result<> join(Call& call, StoreReaders& /*unused*/, api::None /*unused*/, const 
                   request.name);
     }
     record_event(step, call, "token.created",
-           fmt::format("node {} joined fleet {} with token {}", request.name, *call.token.fleet, call.token.id));
+                 fmt::format("node {} joined fleet {} with token {}", request.name, *call.token.fleet, call.token.id));
     const Token own{
         .kind = TokenKind::node, .subject = request.name, .fleet = call.token.fleet, .created_at = step.now};
     return store::add_token(step.db, request.token_hash, own).map([](std::int64_t /*unused*/) {});
@@ -130,13 +130,14 @@ Result<> price_node(Call& call, StoreReaders& /*unused*/, const api::Named& para
     return fail(ErrorKind::invalid, "price: expected dollars an hour, from 0 to 1000000");
   const auto price = request.price ? std::optional(Microdollars{std::llround(*request.price * 1e6)}) : std::nullopt;
   // The ledger is brought up to date first, so that the time until now is charged at the old price.
-  call.server.accountant->catch_up([shared_call = call.shared_from_this(), price, name = params.name](const Result<>& /*unused*/) {
-    shared_call->resume([shared_call, price, name](StoreReaders& /*unused*/) {
-      return commit_and_answer(*shared_call, [shared_call, price, name](Step& step) {
-        return control::on_price(step.state, name, price, shared_call->user.name, step.now);
+  call.server.accountant->catch_up(
+      [shared_call = call.shared_from_this(), price, name = params.name](const Result<>& /*unused*/) {
+        shared_call->resume([shared_call, price, name](StoreReaders& /*unused*/) {
+          return commit_and_answer(*shared_call, [shared_call, price, name](Step& step) {
+            return control::on_price(step.state, name, price, shared_call->user.name, step.now);
+          });
+        });
       });
-    });
-  });
   return {};
 }
 

@@ -103,12 +103,12 @@ struct OverviewBuilder {
   LowSmCandidates& candidates;
 
   // Returns the view of one GPU, and adds the use of its jobs to `jobs`, as if that use lasted for an hour.
-  api::GpuOverview gpu_now(const control::NodeState& node, const Gpu& gpu, const GpuGauges* gauges, TenantPosition place,
-                      ResourceHours& jobs) const {
+  api::GpuOverview gpu_now(const control::NodeState& node, const Gpu& gpu, const GpuGauges* gauges,
+                           TenantPosition place, ResourceHours& jobs) const {
     api::GpuOverview view{.index = gpu.index,
-                     .name = printable(gpu.name),
-                     .memory_bytes = gpu.total_memory(),
-                     .out_of_service = why_out_of_service(node.record, gpu)};
+                          .name = printable(gpu.name),
+                          .memory_bytes = gpu.total_memory(),
+                          .out_of_service = why_out_of_service(node.record, gpu)};
     if (!gpu.whole_only.empty()) view.whole_only = printable(gpu.whole_only);
     if (gauges != nullptr) show_use(*gauges, view);
     for (const AttemptKey& key : node.attempts) {
@@ -116,12 +116,14 @@ struct OverviewBuilder {
       const DeviceGrant* device = find_in(&run.jobs.at(key.job).grant.devices, gpu.uuid, &DeviceGrant::uuid);
       if (device == nullptr) continue;
       const Submission& submission = *run.submission;
-      api::TenantOverview& tenant = view.tenants.emplace_back(api::TenantOverview{.project = submission.project,
-                                                                        .user = submission.user,
-                                                                        .part = in_units(device->part, {}, {})[kGpus],
-                                                                        .memory_bytes = device->memory});
+      api::TenantOverview& tenant =
+          view.tenants.emplace_back(api::TenantOverview{.project = submission.project,
+                                                        .user = submission.user,
+                                                        .part = in_units(device->part, {}, {})[kGpus],
+                                                        .memory_bytes = device->memory});
       if (visible(submission.project)) std::tie(tenant.run, tenant.run_id) = std::tie(submission.name, submission.id);
-      if (const AttemptGauges* own = find_in(gauges == nullptr ? nullptr : &gauges->tenants, key, &AttemptGauges::key)) {
+      if (const AttemptGauges* own =
+              find_in(gauges == nullptr ? nullptr : &gauges->tenants, key, &AttemptGauges::key)) {
         show_use(*own, tenant);
         place.tenant = view.tenants.size() - 1;
         if (has_low_sm_activity_now(*own)) candidates[key].push_back(place);
@@ -134,14 +136,16 @@ struct OverviewBuilder {
     return view;
   }
 
-  api::NodeOverview node_now(const control::NodeState& node, const NodeCapacity& node_capacity, std::size_t position) const {
+  api::NodeOverview node_now(const control::NodeState& node, const NodeCapacity& node_capacity,
+                             std::size_t position) const {
     const Hardware& has = node.record.hardware;
-    api::NodeOverview view{.name = node.record.name,
-                      .fleet = node.record.fleet,
-                      .status = node.status(),
-                      .idle_duration_ms = node.idle_duration(now),
-                      .rented = has.lease.has_value(),
-                      .total = amounts_of(has.cpus, usable_memory(has, has.memory), kWholeGpu * std::ssize(has.gpus))};
+    api::NodeOverview view{
+        .name = node.record.name,
+        .fleet = node.record.fleet,
+        .status = node.status(),
+        .idle_duration_ms = node.idle_duration(now),
+        .rented = has.lease.has_value(),
+        .total = amounts_of(has.cpus, usable_memory(has, has.memory), kWholeGpu * std::ssize(has.gpus))};
     if (has.labels.contains("rack")) view.rack = printable(has.labels.at("rack"));
     if (has.price) view.price = in_dollars(*has.price);
     if (const control::InstanceState* instance = state.cloud.instance_of(view.name))
@@ -171,7 +175,8 @@ struct OverviewBuilder {
                        .launches = std::move(summary.launches),
                        .warnings = std::move(summary.warnings)};
     for (const auto& [name, node_capacity] : control::node_capacities(state)) {
-      const api::NodeOverview& node = view.nodes.emplace_back(node_now(state.nodes.at(name), node_capacity, view.nodes.size()));
+      const api::NodeOverview& node =
+          view.nodes.emplace_back(node_now(state.nodes.at(name), node_capacity, view.nodes.size()));
       add_to(view.capacity, node.capacity);
       if (!node.rented) view.hourly_cost += node.price.value_or(0);
     }
@@ -204,7 +209,8 @@ Result<> get_largest(Call& call, StoreReaders& /*unused*/, const api::ProjectPar
                     .project = project,
                     .user = user.name,
                     .origin = {.account = {user.unix_user, user.admin}}};
-    if (const ProjectPolicy* terms = scheduler.policy_of(project)) std::ignore = control::apply_project_policy(*terms, like.spec);
+    if (const ProjectPolicy* terms = scheduler.policy_of(project))
+      std::ignore = control::apply_project_policy(*terms, like.spec);
     std::vector<api::LargestRun> runs;
     for (const control::LargestFit& each : control::largest_runs(scheduler, like, os::now()))
       runs.push_back({printable(each.gpu), each.on_one_node, each.nodes, each.each});

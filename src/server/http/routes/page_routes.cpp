@@ -80,10 +80,12 @@ Result<> redeem_ticket(Call& call, StoreReaders& /*unused*/, api::None /*unused*
 }  // namespace
 
 void add_page_routes(Router& router) {
-  router.add(api::kWebPage,
-             [](const Call& call, StoreReaders& /*unused*/, api::None /*unused*/) { return send_file(call, "index.html"); });
-  router.add(api::kWebPageFile,
-             [](const Call& call, StoreReaders& /*unused*/, const api::Named& file) { return send_file(call, file.name); });
+  router.add(api::kWebPage, [](const Call& call, StoreReaders& /*unused*/, api::None /*unused*/) {
+    return send_file(call, "index.html");
+  });
+  router.add(api::kWebPageFile, [](const Call& call, StoreReaders& /*unused*/, const api::Named& file) {
+    return send_file(call, file.name);
+  });
   router.add(api::kCreateTicket, create_ticket);
   router.add(api::kRedeemTicket, redeem_ticket);
 }

@@ -103,13 +103,13 @@ void answer_with_state(const CallPtr& call, api::PodState pod) {
 Result<> place_pod(Call& call, StoreReaders& /*unused*/, api::None /*unused*/, const api::PodRequest& offer) {
   INSPAN_TRY(wanted, submission_of(call.server, offer));
   call.server.engine->commit([&server = call.server, submission = wanted,
-                             offer](Step& step) { return offer_pod(step, server, submission, offer); },
-                            [shared_call = call.shared_from_this(), uid = offer.pod.uid](const Result<>& taken) {
-                              const std::optional<api::PodState> pod = shared_call->server.pods.find(uid);
-                              if (!taken) return shared_call->refuse(taken.error());
-                              pod ? answer_with_state(shared_call, *pod)
-                                  : shared_call->refuse({ErrorKind::not_found, "its node takes no pods"});
-                            });
+                              offer](Step& step) { return offer_pod(step, server, submission, offer); },
+                             [shared_call = call.shared_from_this(), uid = offer.pod.uid](const Result<>& taken) {
+                               const std::optional<api::PodState> pod = shared_call->server.pods.find(uid);
+                               if (!taken) return shared_call->refuse(taken.error());
+                               pod ? answer_with_state(shared_call, *pod)
+                                   : shared_call->refuse({ErrorKind::not_found, "its node takes no pods"});
+                             });
   return {};
 }
 

@@ -10,13 +10,14 @@ namespace {
 
 using Changes = std::vector<api::ProjectPolicyChange>;
 
-Result<Changes> change_policies(Step& step, const Call& call, const config::Projects& projects, api::ProjectPolicyParams params) {
+Result<Changes> change_policies(Step& step, const Call& call, const config::Projects& projects,
+                                api::ProjectPolicyParams params) {
   Changes changes;
   for (const ProjectPolicy& terms : projects) {
     INSPAN_TRY(existing, store::find_project(step.db, terms.name));
     if (!existing && !params.create) return fail(ErrorKind::not_found, "there is no project '{}'", terms.name);
-    api::ProjectPolicyChange& change =
-        changes.emplace_back(api::ProjectPolicyChange{terms.name, !existing, to_text(terms.guarantees), limits_text(terms)});
+    api::ProjectPolicyChange& change = changes.emplace_back(
+        api::ProjectPolicyChange{terms.name, !existing, to_text(terms.guarantees), limits_text(terms)});
     for (const auto& [name, caps] : terms.limits.users) {
       INSPAN_TRY(user, store::find_user(step.db, name));
       if (!user) change.unknown_users.push_back(name);
@@ -39,7 +40,8 @@ Result<Changes> change_policies(Step& step, const Call& call, const config::Proj
 Result<> set_policies(Call& call, StoreReaders& /*unused*/, const api::ProjectPolicyParams& params) {
   INSPAN_TRY(body, json::parse(call.request.body));
   INSPAN_TRY(projects, config::projects_from_json(body));
-  return commit_and_answer(call, [&call, projects, params](Step& step) { return change_policies(step, call, projects, params); });
+  return commit_and_answer(
+      call, [&call, projects, params](Step& step) { return change_policies(step, call, projects, params); });
 }
 
 Result<> get_policies(Call& call, StoreReaders& store, api::None /*unused*/) {

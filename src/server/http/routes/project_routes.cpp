@@ -65,10 +65,11 @@ Result<> change_project(Call& call, StoreReaders& /*unused*/, const api::Named& 
     INSPAN_TRY(project, existing_project(step.db, params.name));
     project.allow_privileged = change.allow_privileged.value_or(project.allow_privileged);
     project.mount_prefixes = change.mount_prefixes.value_or(project.mount_prefixes);
-    record_event(step, call, "project.changed",
-           fmt::format("privileged containers are {}allowed; may mount {}", project.allow_privileged ? "" : "not ",
-                       project.mount_prefixes.empty() ? "nothing" : listed(project.mount_prefixes)),
-           project.name);
+    record_event(
+        step, call, "project.changed",
+        fmt::format("privileged containers are {}allowed; may mount {}", project.allow_privileged ? "" : "not ",
+                    project.mount_prefixes.empty() ? "nothing" : listed(project.mount_prefixes)),
+        project.name);
     INSPAN_CHECK(store::put_project(step.db, project));
     INSPAN_CHECK(recheck_run_rights(step, {.project = project.name}));
     return {};
@@ -92,13 +93,15 @@ Result<> remove_project(Call& call, StoreReaders& /*unused*/, const api::Named& 
 
 Result<> set_member(Call& call, StoreReaders& /*unused*/, const api::NamedInProject& params,
                     const api::RoleRequest& request) {
-  return commit_and_answer(call, [&call, member = Membership{call.project, params.name, request.role}](Step& step) -> Result<> {
-    INSPAN_CHECK(existing_user(step.db, member.user));
-    record_event(step, call, "member.set", fmt::format("made {} {}", member.user, name_of(member.role)), member.project);
-    INSPAN_CHECK(store::put_member(step.db, member));
-    INSPAN_CHECK(recheck_run_rights(step, {member.user, member.project}));
-    return {};
-  });
+  return commit_and_answer(
+      call, [&call, member = Membership{call.project, params.name, request.role}](Step& step) -> Result<> {
+        INSPAN_CHECK(existing_user(step.db, member.user));
+        record_event(step, call, "member.set", fmt::format("made {} {}", member.user, name_of(member.role)),
+                     member.project);
+        INSPAN_CHECK(store::put_member(step.db, member));
+        INSPAN_CHECK(recheck_run_rights(step, {member.user, member.project}));
+        return {};
+      });
 }
 
 Result<> remove_member(Call& call, StoreReaders& /*unused*/, const api::NamedInProject& params) {

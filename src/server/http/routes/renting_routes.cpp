@@ -67,27 +67,31 @@ Result<OfferSources> offer_sources_of(const control::State& state, const std::op
     sources.offer_filter.add_ranges(renting.at(*fleet).resources, "fleet " + *fleet);
   }
   for (const auto& [name, backend_info] : state.cloud.market.backend_infos())
-    sources.stocks.push_back(
-        {.backend = name, .loaded = {backend_info.catalog, backend_info.trouble}, .regions = backend_info.traits.regions});
+    sources.stocks.push_back({.backend = name,
+                              .loaded = {backend_info.catalog, backend_info.trouble},
+                              .regions = backend_info.traits.regions});
   return sources;
 }
 
 Result<> find_offers(Call& call, StoreReaders& /*unused*/, api::None /*unused*/, api::OfferQuery query) {
   if (query.max_offers > api::kMaxOffersFromServer)
     return fail(ErrorKind::invalid, "a server lists up to {} offers at a time", api::kMaxOffersFromServer);
-  call.server.engine->read([shared_call = call.shared_from_this(), query = std::move(query)](const control::State& state) {
-    shared_call->resume([shared_call, query, sources = offer_sources_of(state, query.fleet)](StoreReaders& /*unused*/) -> Result<> {
-      INSPAN_CHECK(sources);
-      return catalog::search(sources->stocks, query, sources->offer_filter).map([&](api::Offers found) {
-        for (api::CatalogView& each : found.catalogs) each = shown_catalog(std::move(each), shared_call->user.admin);
-        shared_call->answer(found);
+  call.server.engine->read(
+      [shared_call = call.shared_from_this(), query = std::move(query)](const control::State& state) {
+        shared_call->resume(
+            [shared_call, query, sources = offer_sources_of(state, query.fleet)](StoreReaders& /*unused*/) -> Result<> {
+              INSPAN_CHECK(sources);
+              return catalog::search(sources->stocks, query, sources->offer_filter).map([&](api::Offers found) {
+                for (api::CatalogView& each : found.catalogs)
+                  each = shown_catalog(std::move(each), shared_call->user.admin);
+                shared_call->answer(found);
+              });
+            });
       });
-    });
-  });
   return {};
 }
 
-api::FleetPlan plan_of(const control::State& state, const CloudFleet& fleet) {
+api::FleetPlan fleet_plan_of(const control::State& state, const CloudFleet& fleet) {
   const std::vector<Offer> offers = state.cloud.market.offers_for(fleet);
   const auto known = state.cloud.fleets.find(fleet.name);
   api::FleetPlan plan{.name = fleet.name,
@@ -114,7 +118,7 @@ Result<> set_fleet(Call& call, StoreReaders& /*unused*/, const api::FleetParams&
     INSPAN_TRY(hosts, store::find_fleet(step.db, fleet.name));
     if (hosts) return fail(ErrorKind::conflict, "fleet {} has hosts over SSH; choose another name", fleet.name);
     INSPAN_CHECK(control::check_fleet(step.state, fleet));
-    api::FleetPlan plan = plan_of(step.state, fleet);
+    api::FleetPlan plan = fleet_plan_of(step.state, fleet);
     if (!params.dry_run) INSPAN_CHECK(control::on_fleet(step.state, fleet, call.user.name, step.now));
     return plan;
   };
@@ -172,7 +176,8 @@ Result<> list_volumes(Call& call, StoreReaders& /*unused*/, const api::ProjectPa
   call.server.engine->read([shared_call = call.shared_from_this()](const control::State& state) {
     std::vector<api::VolumeView> views;
     for (const auto& [key, volume] : state.cloud.volumes) {
-      if (volume.record.project == shared_call->project) views.push_back(view_of(state, volume, shared_call->user.admin));
+      if (volume.record.project == shared_call->project)
+        views.push_back(view_of(state, volume, shared_call->user.admin));
     }
     shared_call->answer(views);
   });

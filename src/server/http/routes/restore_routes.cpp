@@ -51,8 +51,8 @@ api::RestoreDiff differences_in(const control::State& state) {
   for (const auto& [name, node] : state.nodes) {
     api::NodeRestoreDiff& own = found.nodes.emplace_back(api::NodeRestoreDiff{name, node.connected});
     for (const AttemptKey& key : node.unknown) {
-      const api::UnknownJob& job =
-          own.jobs.emplace_back(job_of(state, node, key, plan.contains(key) ? plan.at(key) : control::UnrecordedAction::killed));
+      const api::UnknownJob& job = own.jobs.emplace_back(
+          job_of(state, node, key, plan.contains(key) ? plan.at(key) : control::UnrecordedAction::killed));
       own.unknown.push_back(fmt::format("{}{} (attempt {})",
                                         job.run ? job.project.value_or("") + "/" + *job.run : name_of(state, key.run),
                                         job.user ? " of " + *job.user : "", job.attempt));
@@ -86,7 +86,8 @@ Result<> show(Call& call, StoreReaders& /*unused*/, api::None /*unused*/) {
 }
 
 Result<> resume(Call& call, StoreReaders& /*unused*/, api::None /*unused*/, const api::ResumeRequest& request) {
-  const control::UnrecordedPolicy unrecorded = request.kill ? control::UnrecordedPolicy::kill : control::UnrecordedPolicy::keep;
+  const control::UnrecordedPolicy unrecorded =
+      request.kill ? control::UnrecordedPolicy::kill : control::UnrecordedPolicy::keep;
   return commit_and_answer(call, [user = call.user.name, unrecorded](Step& step) {
     return control::on_resume(step.state, user, step.now, unrecorded).and_then([&] {
       return store::clear_restored(step.db);

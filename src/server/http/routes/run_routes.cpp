@@ -80,7 +80,8 @@ Result<> stop_run(Call& call, StoreReaders& store, const api::RunParams& params,
                 run.submission->name, run.submission->user);
   }
   call.server.engine->commit(
-      [id = run.id(), want = request.abort ? DesiredState::kill : DesiredState::stop, user = call.user.name](Step& step) {
+      [id = run.id(), want = request.abort ? DesiredState::kill : DesiredState::stop,
+       user = call.user.name](Step& step) {
         control::on_stop(step.state, id, want, user, step.now);
         return Result<RunId>(id);
       },
@@ -89,7 +90,7 @@ Result<> stop_run(Call& call, StoreReaders& store, const api::RunParams& params,
 }
 
 Result<> create_login_link(const Call& call, StoreReaders& store, const api::RunParams& params,
-                         const api::LoginLinkRequest& request) {
+                           const api::LoginLinkRequest& request) {
   // The name comes from a service's address, so it means the live service, whoever owns that.
   INSPAN_TRY(run, store::find_run(store.state, call.project, params.run));
   const auto url = call.server.services->proxy().login_link(run.id(), call.token.id, request.path);

@@ -140,8 +140,9 @@ class SessionRelay : public std::enable_shared_from_this<SessionRelay> {
       INSPAN_CHECK(self->dispatch_(*call, store));
       INSPAN_TRY(run, call->find_run(store, self->params_.run));
       INSPAN_TRY(attempt, running_attempt(store, run, self->params_.job));
-      self->server_.loop.post(
-          [self, waiting, run, attempt, user = call->token.subject] { self->connect_to_node(*waiting, run, attempt, user); });
+      self->server_.loop.post([self, waiting, run, attempt, user = call->token.subject] {
+        self->connect_to_node(*waiting, run, attempt, user);
+      });
       return {};
     });
   }
@@ -193,7 +194,8 @@ Result<> open_sessions(Call& call, StoreReaders& store, api::SessionParams param
         session::refuse(*channel, "a lifeline has no sessions");
       };
       link->on_closed = [&server, id = run.id(), user](const std::string& /*reason*/) {
-        server.engine->post([id, user](Step& step) { control::on_stop(step.state, id, DesiredState::kill, user, step.now); });
+        server.engine->post(
+            [id, user](Step& step) { control::on_stop(step.state, id, DesiredState::kill, user, step.now); });
       };
       return;
     }

@@ -137,7 +137,7 @@ Result<Submission> read_submission(const Call& call, StoreReaders& store) {
   }
 
   api::RunSecrets secret{.caller = spec.in_container() ? std::nullopt : std::move(caller),
-                      .registry_auth = std::exchange(spec.registry_auth, {})};
+                         .registry_auth = std::exchange(spec.registry_auth, {})};
   for (auto& [name, value] : spec.env) secret.env[name] = std::exchange(value, std::nullopt).value_or("");
   for (Repo& repo : spec.repos) {
     if (repo.url) repo.url = bundle::without_credentials(*repo.url);

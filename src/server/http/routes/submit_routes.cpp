@@ -45,7 +45,7 @@ bool may_rent(const control::State& state, Submission submission) {
 // Charges the call for its memory. The request's text, its parsed form and the answer all grow with the submission.
 void charge_memory(Call& call, const Submission& submission) {
   call.charge_memory(control::footprint_of(submission) * 2 + kJobViewMemoryEstimate * submission.spec.nodes +
-             Bytes{sizeof(Submission)} * std::ssize(submission.spec.after));
+                     Bytes{sizeof(Submission)} * std::ssize(submission.spec.after));
 }
 
 Result<> submit(Call& call, StoreReaders& store, const api::SubmitParams& params) {
@@ -66,8 +66,7 @@ Result<> submit(Call& call, StoreReaders& store, const api::SubmitParams& params
                 "uploads: there must be one for each entry of `files` and `repos`, as `inspan apply` sends");
   }
   INSPAN_CHECK(call.server.files->check_uploads(submission));
-  if (!call.server.store.is_shared() &&
-      os::free_space(call.server.folder).value_or(kMinFreeSpace) < kMinFreeSpace) {
+  if (!call.server.store.is_shared() && os::free_space(call.server.folder).value_or(kMinFreeSpace) < kMinFreeSpace) {
     INSPAN_TRY(earlier, store::find_by_idempotency_key(store.state, submission));
     if (!earlier) return fail(ErrorKind::no_space, "the server's disk is full, so nothing was submitted");
   }
@@ -103,7 +102,7 @@ struct PlanDraft {
 };
 
 Result<std::shared_ptr<PlanDraft>> draft_of(const Server& server, const control::State& state, Submission submission,
-                                        bool restart) {
+                                            bool restart) {
   RunSpec& spec = submission.spec;
   api::Plan plan{.project = submission.project,
                  .user = submission.user,
@@ -114,8 +113,8 @@ Result<std::shared_ptr<PlanDraft>> draft_of(const Server& server, const control:
   if (const auto id = live_run_with_same_name(state, submission)) {
     const Run& live = state.runs.at(*id);
     plan.active_run = spec.name;
-    INSPAN_TRY(update,
-               control::update_for(state, live, submission, restart || has_other_inputs(server, *live.submission, submission)));
+    INSPAN_TRY(update, control::update_for(state, live, submission,
+                                           restart || has_other_inputs(server, *live.submission, submission)));
     if (update) plan.update = name_of(*update);
     INSPAN_CHECK(control::check_addresses(state, submission).and_then([&] {
       return control::complete_spec(state, submission);
@@ -139,13 +138,15 @@ Result<std::shared_ptr<PlanDraft>> draft_of(const Server& server, const control:
 
 // Adds to `plan` the machines that would be rented. Returns where the run would start on those and on the machines that
 // are booting, if it would.
-std::vector<Placement> plan_machines(const PlanDraft& draft, const SchedulerSnapshot& snapshot, Time now, api::Plan& plan) {
+std::vector<Placement> plan_machines(const PlanDraft& draft, const SchedulerSnapshot& snapshot, Time now,
+                                     api::Plan& plan) {
   const RunSpec& spec = draft.submission.spec;
   const RunId run = draft.submission.id;
   autoscaler::PlanInput plan_input = snapshot.plan_input;
   plan_input.sandbox.enqueue(draft.request);
   plan_input.previewed = run;
-  if (spec.array) plan_input.upcoming_children[run] = std::min(spec.array->size(), spec.array->limit.value_or(INT32_MAX)) - 1;
+  if (spec.array)
+    plan_input.upcoming_children[run] = std::min(spec.array->size(), spec.array->limit.value_or(INT32_MAX)) - 1;
   const autoscaler::Plan machines = autoscaler::plan(std::move(plan_input), autoscaler::Market(snapshot.market), now);
   if (draft.least_price) plan.hourly_price = in_dollars(*draft.least_price);
   if (spec.sourcing.max_price) plan.max_price = in_dollars(*spec.sourcing.max_price);

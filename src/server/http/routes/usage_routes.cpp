@@ -52,14 +52,15 @@ void add_attempt(const scheduler::DemandPart& part, const Attempt& attempt, Proj
   if (attempt.progress.started_at) totals.attempts.emplace_back(attempt.key, Grant{.devices = grant.devices});
 }
 
-std::map<std::string, ProjectTotals> project_totals_of(const control::State& state, const std::vector<std::string>& projects) {
+std::map<std::string, ProjectTotals> project_totals_of(const control::State& state,
+                                                       const std::vector<std::string>& projects) {
   std::map<std::string, ProjectTotals> totals_by_project;
   for (const std::string& name : projects) {
     const ProjectPolicy* terms = state.scheduler.policy_of(name);
     totals_by_project[name].usage = {.name = name,
-                           .guaranteed = amounts_of(guaranteed_to(state.scheduler, name)),
-                           .limit = limit_of(terms == nullptr ? Quota() : terms->limits.project),
-                           .shortfall = shortfall_of(state, name)};
+                                     .guaranteed = amounts_of(guaranteed_to(state.scheduler, name)),
+                                     .limit = limit_of(terms == nullptr ? Quota() : terms->limits.project),
+                                     .shortfall = shortfall_of(state, name)};
   }
   for (const auto& [id, run_entry] : state.scheduler.runs()) {
     const auto totals = totals_by_project.find(run_entry.request->project);
@@ -100,15 +101,16 @@ Result<> get_usage(Call& call, StoreReaders& store, api::None /*unused*/) {
     if (visible(project.name)) names.push_back(project.name);
   }
   call.server.engine->read([shared_call = call.shared_from_this(), names](const control::State& state) {
-    shared_call->resume([shared_call, totals_by_project = project_totals_of(state, names)](StoreReaders& readers) mutable -> Result<> {
-      api::Usage usage;
-      for (auto& [name, totals] : totals_by_project) {
-        INSPAN_TRY(own, usage_of(readers, totals));
-        usage.projects.push_back(std::move(own));
-      }
-      shared_call->answer(usage);
-      return {};
-    });
+    shared_call->resume(
+        [shared_call, totals_by_project = project_totals_of(state, names)](StoreReaders& readers) mutable -> Result<> {
+          api::Usage usage;
+          for (auto& [name, totals] : totals_by_project) {
+            INSPAN_TRY(own, usage_of(readers, totals));
+            usage.projects.push_back(std::move(own));
+          }
+          shared_call->answer(usage);
+          return {};
+        });
   });
   return {};
 }

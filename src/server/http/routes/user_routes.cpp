@@ -96,7 +96,7 @@ Result<> add_user(Call& call, StoreReaders& store, api::None /*unused*/, const a
     INSPAN_CHECK(store::put_user(step.db, user));
     INSPAN_CHECK(store::put_member(step.db, {request.project, user.name, request.role}));
     record_event(step, call, "user.added",
-           fmt::format("added {} to {} as {}", described(user), request.project, name_of(request.role)));
+                 fmt::format("added {} to {} as {}", described(user), request.project, name_of(request.role)));
     return issue_token(step, call.server, {.subject = user.name, .label = "first", .parent = call.token.id},
                        std::nullopt);
   });

@@ -40,8 +40,7 @@ class PodWatchCache {
   std::map<std::string, std::int64_t> revisions_;  // The latest revision of each pod, by UID.
   std::deque<std::int64_t> ended_;
   // The project and UID of each live pod's run. They are kept here, since a run that ends leaves the engine's state.
-  std::map<RunId, std::pair<std::string, std::string>>
-      runs_;
+  std::map<RunId, std::pair<std::string, std::string>> runs_;
   std::map<std::string, api::PodNode> nodes_;
 };
 

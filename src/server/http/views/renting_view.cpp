@@ -15,9 +15,9 @@ namespace {
 void add_fleet(const control::State& state, const FleetRecord& fleet, int machines, Microdollars bill,
                api::ClusterState& view) {
   constexpr std::size_t kMaxSuspensionsShown = 10;
-  api::CloudFleetView& own =
-      view.fleets.emplace_back(api::CloudFleetView{fleet.spec.name, fleet.spec.nodes.min, fleet.spec.nodes.max, machines,
-                                                in_dollars(bill), fleet.spec.idle_duration, fleet.deleted});
+  api::CloudFleetView& own = view.fleets.emplace_back(
+      api::CloudFleetView{fleet.spec.name, fleet.spec.nodes.min, fleet.spec.nodes.max, machines, in_dollars(bill),
+                          fleet.spec.idle_duration, fleet.deleted});
   own.failed_machines = static_cast<int>(fleet.wasted.size());
   std::vector<std::string> reasons;
   for (const autoscaler::Suspension& each : control::suspensions_of(state, fleet)) {
@@ -30,8 +30,8 @@ void add_fleet(const control::State& state, const FleetRecord& fleet, int machin
 void add_listing_warnings(const std::string& backend, const control::Reconciliation& reconciliation, bool for_admin,
                           api::ClusterState& view) {
   if (!reconciliation.calls.error.empty()) {
-    view.warnings.push_back(
-        fmt::format("the machines of {} cannot be listed: {}", backend, printable(reconciliation.calls.error.text(for_admin))));
+    view.warnings.push_back(fmt::format("the machines of {} cannot be listed: {}", backend,
+                                        printable(reconciliation.calls.error.text(for_admin))));
     return;
   }
   for (const auto& [region, cause] : reconciliation.unlisted) {
@@ -87,13 +87,13 @@ void add_renting(const control::State& state, bool for_admin, Time now, api::Clu
                                printable(failure.cause.text(for_admin)), failure.paused_until});
   }
   for (const auto& [name, backend_info] : cloud.market.backend_infos()) {
-    const api::CatalogView& shown =
-        view.catalogs.emplace_back(shown_catalog(catalog::view_of(name, {backend_info.catalog, backend_info.trouble}), for_admin));
+    const api::CatalogView& shown = view.catalogs.emplace_back(
+        shown_catalog(catalog::view_of(name, {backend_info.catalog, backend_info.trouble}), for_admin));
     if (backend_info.trouble) {
-      view.warnings.push_back(fmt::format(
-          "the catalog of {}: {}{}", name, *shown.error,
-          backend_info.catalog ? fmt::format("; a copy that is {} old is in use", to_text(now - backend_info.catalog->as_of))
-                         : ""));
+      view.warnings.push_back(fmt::format("the catalog of {}: {}{}", name, *shown.error,
+                                          backend_info.catalog ? fmt::format("; a copy that is {} old is in use",
+                                                                             to_text(now - backend_info.catalog->as_of))
+                                                               : ""));
     }
     if (const auto reconciliation = cloud.reconciliations.find(name); reconciliation != cloud.reconciliations.end())
       add_listing_warnings(name, reconciliation->second, for_admin, view);

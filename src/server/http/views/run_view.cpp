@@ -127,7 +127,7 @@ Bytes memory_estimate_of(const std::vector<api::RunView>& views) {
   Bytes estimate;
   for (const api::RunView& view : views) {
     estimate += kJobViewMemoryEstimate * (1 + std::ssize(view.jobs)) + kNameMemoryEstimate * std::ssize(view.env) +
-              Bytes{std::ssize(view.command) + std::ssize(view.resources)};
+                Bytes{std::ssize(view.command) + std::ssize(view.resources)};
   }
   return estimate;
 }

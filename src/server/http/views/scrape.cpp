@@ -121,7 +121,8 @@ void MetricsScrape::write_project(metrics::Page& page, const std::string& name, 
   page.add(inspan_queue_wait_seconds, project.longest_wait, {name});
 }
 
-void MetricsScrape::write(metrics::Page& page, const GaugeCache& gauges, const std::vector<std::string>& projects) const {
+void MetricsScrape::write(metrics::Page& page, const GaugeCache& gauges,
+                          const std::vector<std::string>& projects) const {
   const metrics::ProjectFilter shown(projects.begin(), projects.end());
   for (const NodeCopy& node : nodes_) {
     write_node(page, node);

@@ -11,7 +11,7 @@ std::string link_for(Ide ide, const std::string& host, const std::string& folder
   return fmt::format("{}://vscode-remote/ssh-remote+{}{}", name_of(ide), host, net::percent_encoded(folder));
 }
 
-const char* state_of(const Run& replica) {
+const char* replica_state_of(const Run& replica) {
   if (replica.state.status == Status::terminating) return "stopping";
   if (replica.state.status == Status::pending) return "pending";
   if (replica.state.replica->fate == ReplicaPhase::drains) return "draining";
@@ -55,8 +55,8 @@ void add_replicas(const Server& server, const control::State& state, const Run& 
   view.wanted = control::wanted_replicas(service);
   for (const Run* replica : control::replicas_of(state, service)) {
     const Submission& submission = *replica->submission;
-    api::ReplicaView& own = view.replicas.emplace_back(
-        api::ReplicaView{submission.name, submission.origin.group, submission.origin.version, state_of(*replica)});
+    api::ReplicaView& own = view.replicas.emplace_back(api::ReplicaView{
+        submission.name, submission.origin.group, submission.origin.version, replica_state_of(*replica)});
     std::string reason = replica->state.reason;
     if (!replica->jobs.empty()) own.attempts = replica->jobs.front().key.number;
     if (replica->state.status == Status::pending) {

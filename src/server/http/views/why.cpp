@@ -103,7 +103,8 @@ Result<> explain_run(Call& call, StoreReaders& store, const api::RunParams& para
       return json::encode(why_of(scheduler, id, visible, grace, os::now(), renting));
     };
     shared_call->server.forecaster->answer(*shared_call, SchedulerSnapshot::Kind::scheduler,
-                                    fmt::format("why {} for {}: {}", id, visibility_key, renting.value_or("")), forecast);
+                                           fmt::format("why {} for {}: {}", id, visibility_key, renting.value_or("")),
+                                           forecast);
   });
   return {};
 }

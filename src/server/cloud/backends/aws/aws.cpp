@@ -72,7 +72,8 @@ class Aws : public Backend {
     const Ec2Result<Parameters> parameters = launch_parameters(instance, join_config, zone);
     // If the preparation failed, no machine was asked for, so a retry is safe. EC2 is eventually consistent, and may
     // not find a security group that was only just made.
-    if (!parameters && (parameters.error().answer.kind == Kind::unknown || parameters.error().code == "InvalidGroup.NotFound"))
+    if (!parameters &&
+        (parameters.error().answer.kind == Kind::unknown || parameters.error().code == "InvalidGroup.NotFound"))
       return {Kind::busy, parameters.error().answer.message};
     const Ec2Result<Xml> launched = parameters.and_then(
         [&](const Parameters& ready) { return ec2_.call(instance.lease.offer.region, "RunInstances", ready); });
@@ -133,7 +134,7 @@ class Aws : public Backend {
   // Returns the subnet in `zone`, or if that is empty, in the first zone that is not avoided. An instance always gets
   // the same zone, so that a repeated call cannot make a second machine in another.
   Ec2Result<Subnet> subnet_for(const std::string& region, const std::string& zone,
-                             const std::vector<std::string>& avoided) {
+                               const std::vector<std::string>& avoided) {
     INSPAN_TRY_EC2(subnets, launch_resources_.subnets(region));
     const auto subnet = std::ranges::find_if(subnets, [&](const Subnet& each) {
       return zone.empty() ? !contains_ignore_case(avoided, each.zone)
@@ -152,9 +153,9 @@ class Aws : public Backend {
     for (int card = 0; card < (settings_.public_ips ? 1 : std::max(efa_count, 1)); ++card) {
       const std::string own = fmt::format("NetworkInterface.{}.", card + 1);
       parameters.insert({{own + "DeviceIndex", card == 0 ? "0" : "1"},
-                     {own + "SubnetId", subnet.id},
-                     {own + "SecurityGroupId.1", group},
-                     {own + "DeleteOnTermination", "true"}});
+                         {own + "SubnetId", subnet.id},
+                         {own + "SecurityGroupId.1", group},
+                         {own + "DeleteOnTermination", "true"}});
       if (efa_count > 0) parameters[own + "InterfaceType"] = card == 0 ? "efa" : "efa-only";
       if (card > 0) parameters[own + "NetworkCardIndex"] = std::to_string(card);
     }
@@ -187,44 +188,47 @@ class Aws : public Backend {
     zone = offer.zone;
     INSPAN_TRY_EC2(subnet, subnet_for(offer.region, offer.zone, instance.avoided_zones));
     if (zone.empty()) zone = subnet.zone;
-    if (join_config.tunnel && settings_.public_ips && (subnet.egress == Egress::other || subnet.egress == Egress::none)) {
+    if (join_config.tunnel && settings_.public_ips &&
+        (subnet.egress == Egress::other || subnet.egress == Egress::none)) {
       return denied(
           fmt::format("no subnet of {} in {} has a route to an internet gateway, so the tunnel could not reach "
                       "a machine there; name `subnets`, or set `public_ips: false`",
                       printable(subnet.vpc), offer.region));
     }
     INSPAN_TRY_EC2(image, launch_resources_.image(offer.region, offer.machine.arch));
-    INSPAN_TRY_EC2(group, launch_resources_.security_group(offer.region, subnet.vpc, instance.fleet, join_config.tunnel));
+    INSPAN_TRY_EC2(group,
+                   launch_resources_.security_group(offer.region, subnet.vpc, instance.fleet, join_config.tunnel));
     INSPAN_TRY_EC2(opened, join_config.tunnel ? ssh_access_.prepare(offer.region, group) : BackendAnswer());
     INSPAN_TRY_EC2(efa_count, instance.cluster ? launch_resources_.efa_count(offer.region, offer.machine.name) : 0);
     // The file system keeps a twentieth for itself.
     const std::int64_t disk = image.gigabytes + whole_gigabytes(offer.machine.disk.value_or(Bytes{}) * 21 / 20);
     Parameters parameters{{"ImageId", image.id},
-                  {"InstanceType", offer.machine.name},
-                  {"MinCount", "1"},
-                  {"MaxCount", "1"},
-                  {"ClientToken", instance.id},
-                  {"UserData", user_data(instance, join_config)},
-                  {"InstanceInitiatedShutdownBehavior", "terminate"},
-                  {"MetadataOptions.HttpTokens", "required"},
-                  {"MetadataOptions.HttpPutResponseHopLimit", "1"},
-                  {"BlockDeviceMapping.1.DeviceName", image.root_device},
-                  {"BlockDeviceMapping.1.Ebs.VolumeSize", std::to_string(disk)},
-                  {"BlockDeviceMapping.1.Ebs.VolumeType", "gp3"},
-                  {"BlockDeviceMapping.1.Ebs.Encrypted", "true"},
-                  {"BlockDeviceMapping.1.Ebs.DeleteOnTermination", "true"}};
+                          {"InstanceType", offer.machine.name},
+                          {"MinCount", "1"},
+                          {"MaxCount", "1"},
+                          {"ClientToken", instance.id},
+                          {"UserData", user_data(instance, join_config)},
+                          {"InstanceInitiatedShutdownBehavior", "terminate"},
+                          {"MetadataOptions.HttpTokens", "required"},
+                          {"MetadataOptions.HttpPutResponseHopLimit", "1"},
+                          {"BlockDeviceMapping.1.DeviceName", image.root_device},
+                          {"BlockDeviceMapping.1.Ebs.VolumeSize", std::to_string(disk)},
+                          {"BlockDeviceMapping.1.Ebs.VolumeType", "gp3"},
+                          {"BlockDeviceMapping.1.Ebs.Encrypted", "true"},
+                          {"BlockDeviceMapping.1.Ebs.DeleteOnTermination", "true"}};
     add_interfaces(parameters, subnet, group, efa_count);
     for (const char* resource : {"instance", "volume"})
       add_tags(parameters, resource, tags_for(instance.tags, instance.id, instance.node));
     if (offer.spot) {
       parameters.insert({{"InstanceMarketOptions.MarketType", "spot"},
-                     {"InstanceMarketOptions.SpotOptions.SpotInstanceType", "one-time"},
-                     {"InstanceMarketOptions.SpotOptions.InstanceInterruptionBehavior", "terminate"}});
+                         {"InstanceMarketOptions.SpotOptions.SpotInstanceType", "one-time"},
+                         {"InstanceMarketOptions.SpotOptions.InstanceInterruptionBehavior", "terminate"}});
     }
     add_price_limits(parameters, instance);
     if (settings_.instance_profile) parameters["IamInstanceProfile.Name"] = *settings_.instance_profile;
     if (instance.reservation) {
-      parameters["CapacityReservationSpecification.CapacityReservationTarget.CapacityReservationId"] = *instance.reservation;
+      parameters["CapacityReservationSpecification.CapacityReservationTarget.CapacityReservationId"] =
+          *instance.reservation;
     } else if (instance.cluster) {
       INSPAN_TRY_EC2(placement, launch_resources_.placement_group(offer.region, subnet.zone, instance.fleet));
       parameters["Placement.GroupName"] = placement;
@@ -277,9 +281,9 @@ class Aws : public Backend {
       INSPAN_TRY_EC2(volume, find_volume(region, id));
       if (volume.text("attachmentSet/item/instanceId") == instance.cloud_id) continue;
       INSPAN_TRY_EC2(attached, ec2_.call(region, "AttachVolume",
-                                     {{"VolumeId", id},
-                                      {"InstanceId", instance.cloud_id},
-                                      {"Device", fmt::format("/dev/sd{}", drive_letter(index))}}));
+                                         {{"VolumeId", id},
+                                          {"InstanceId", instance.cloud_id},
+                                          {"Device", fmt::format("/dev/sd{}", drive_letter(index))}}));
     }
     return BackendAnswer();
   }
@@ -292,10 +296,10 @@ class Aws : public Backend {
     if (spec.volume_id) return find_volume(spec.region, *spec.volume_id).map(answer_for);
     INSPAN_TRY_EC2(subnet, subnet_for(spec.region, spec.zone.value_or(""), {}));
     Parameters parameters{{"AvailabilityZone", subnet.zone},
-                  {"Size", std::to_string(whole_gigabytes(*spec.size))},
-                  {"VolumeType", "gp3"},
-                  {"Encrypted", "true"},
-                  {"ClientToken", volume.id}};
+                          {"Size", std::to_string(whole_gigabytes(*spec.size))},
+                          {"VolumeType", "gp3"},
+                          {"Encrypted", "true"},
+                          {"ClientToken", volume.id}};
     add_tags(parameters, "volume", tags_for(spec.tags, volume.id, spec.name));
     return ec2_.call(spec.region, "CreateVolume", parameters).map(answer_for);
   }

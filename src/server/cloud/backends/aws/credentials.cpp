@@ -51,7 +51,7 @@ Result<Profile> read_profile(const std::string& name) {
 Result<AccessKeys> keys_in(const std::string& text, const char* source) {
   const boost::json::value parsed = json::parse(text).value_or(boost::json::value());
   AccessKeys keys{json::text_at(parsed, "/AccessKeyId"), json::text_at(parsed, "/SecretAccessKey"),
-            json::text_at(parsed, "/SessionToken") + json::text_at(parsed, "/Token")};
+                  json::text_at(parsed, "/SessionToken") + json::text_at(parsed, "/Token")};
   if (keys.id.empty() || keys.secret.empty()) return fail(ErrorKind::failed, "{} gave no credentials", source);
   return keys;
 }
@@ -62,7 +62,8 @@ Result<AccessKeys> from_program(const std::vector<std::string>& argv, const char
   return fail(ErrorKind::failed, "{} failed: {}", what, ran ? ran->error_text : ran.error().message);
 }
 
-Result<AccessKeys> from_web_identity(const std::string& token_file, const std::string& region, const std::stop_token& stop) {
+Result<AccessKeys> from_web_identity(const std::string& token_file, const std::string& region,
+                                     const std::stop_token& stop) {
   INSPAN_TRY(token, os::read_file(token_file));
   INSPAN_TRY(
       response,
@@ -83,7 +84,7 @@ Result<AccessKeys> from_web_identity(const std::string& token_file, const std::s
     return fail(ErrorKind::failed, "STS refused the web identity: {}",
                 printable(document.document_element().child("Error").child_value("Message")));
   return AccessKeys{given.child_value("AccessKeyId"), given.child_value("SecretAccessKey"),
-              given.child_value("SessionToken")};
+                    given.child_value("SessionToken")};
 }
 
 Result<AccessKeys> from_container(const std::string& url, const std::stop_token& stop) {
@@ -132,7 +133,7 @@ std::string Credentials::default_region() const {
 Result<AccessKeys> Credentials::find() const {
   if (const auto id = os::variable("AWS_ACCESS_KEY_ID"); id && !profile_)
     return AccessKeys{*id, os::variable("AWS_SECRET_ACCESS_KEY").value_or(""),
-                os::variable("AWS_SESSION_TOKEN").value_or("")};
+                      os::variable("AWS_SESSION_TOKEN").value_or("")};
   if (const auto file = os::variable("AWS_WEB_IDENTITY_TOKEN_FILE"); file && !profile_)
     return from_web_identity(*file, default_region(), stop_);
 

@@ -27,7 +27,7 @@ BackendAnswer denial(Scope scope, std::string message) {
 }
 
 // Classifies an error of EC2's: whether a retry can help, and how many offers the error holds for.
-BackendAnswer answer_of(int status, const std::string& code, const std::string& error_text) {
+BackendAnswer ec2_result_of(int status, const std::string& code, const std::string& error_text) {
   if (code.empty()) return {Kind::unknown, fmt::format("EC2 answered with status {}", status)};
   const std::string message = printable(fmt::format("{} ({})", error_text.substr(0, 500), code));
   if (is_among(code, {"RequestLimitExceeded", "Throttling"})) return {Kind::busy, "throttled: " + message};
@@ -72,7 +72,8 @@ void add_filter(Parameters& parameters, const std::string& name, const std::vect
 }
 
 void add_tags(Parameters& parameters, const std::string& resource, const Tags& tags) {
-  const std::string own = fmt::format("TagSpecification.{}", next_index(parameters, "TagSpecification", "ResourceType"));
+  const std::string own =
+      fmt::format("TagSpecification.{}", next_index(parameters, "TagSpecification", "ResourceType"));
   parameters[own + ".ResourceType"] = resource;
   int index = 0;
   for (const auto& [name, value] : tags) {
@@ -107,8 +108,8 @@ Ec2Result<Xml> Ec2::call_once(const std::string& region, const Parameters& param
   const Result<fetch::Response> response = fetch::send(request);
   if (!response) {
     return tl::unexpected(Ec2Error{"",
-                                  {response.error().kind == ErrorKind::unavailable ? Kind::busy : Kind::unknown,
-                                   "no answer from EC2: " + response.error().message}});
+                                   {response.error().kind == ErrorKind::unavailable ? Kind::busy : Kind::unknown,
+                                    "no answer from EC2: " + response.error().message}});
   }
   const auto document = std::make_shared<pugi::xml_document>();
   const bool is_whole = document->load_buffer(response->body.data(), response->body.size());
@@ -116,7 +117,7 @@ Ec2Result<Xml> Ec2::call_once(const std::string& region, const Parameters& param
   if (response->status == 200 && is_whole && root.node.name() == parameters.at("Action") + "Response") return root;
   const std::string code = root.text("Errors/Error/Code");
   const std::string error_text = os::redacted(root.text("Errors/Error/Message"), {keys->id, keys->secret, keys->token});
-  return tl::unexpected(Ec2Error{code, answer_of(response->status, code, error_text)});
+  return tl::unexpected(Ec2Error{code, ec2_result_of(response->status, code, error_text)});
 }
 
 Ec2Result<Xml> Ec2::call(const std::string& region, const std::string& action, Parameters parameters) {
@@ -134,7 +135,7 @@ Ec2Result<Xml> Ec2::call(const std::string& region, const std::string& action, P
 }
 
 Ec2Result<std::vector<Xml>> Ec2::describe(const std::string& region, const std::string& action, Parameters parameters,
-                                        const char* set) {
+                                          const char* set) {
   std::vector<Xml> all;
   for (int page = 0; page < kMaxPages; ++page) {
     INSPAN_TRY_EC2(answer, call(region, action, parameters));

@@ -54,7 +54,7 @@ class Ec2 {
 
   // Makes a paginated call, and returns the items under `set` of every page.
   Ec2Result<std::vector<Xml>> describe(const std::string& region, const std::string& action, Parameters parameters,
-                                     const char* set);
+                                       const char* set);
 
   Credentials credentials;
 
@@ -68,7 +68,7 @@ class Ec2 {
 }  // namespace inspan::backends::aws
 
 // Works like INSPAN_TRY, for an `Ec2Result`.
-#define INSPAN_TRY_EC2(name, expression)                                  \
+#define INSPAN_TRY_EC2(name, expression)                              \
   auto name##_outcome = (expression);                                 \
   if (!name##_outcome) return tl::unexpected(name##_outcome.error()); \
   [[maybe_unused]] auto& name = *name##_outcome

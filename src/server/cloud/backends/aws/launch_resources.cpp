@@ -103,7 +103,7 @@ Ec2Result<std::vector<Subnet>> LaunchResources::candidate_subnets(const std::str
   INSPAN_TRY_EC2(all, ec2_.describe(region, "DescribeSubnets", parameters, "subnetSet"));
   // Subnets that an administrator names are trusted to have a route out, such as through a firewall.
   INSPAN_TRY_EC2(tables, named.empty() ? ec2_.describe(region, "DescribeRouteTables", parameters, "routeTableSet")
-                                   : std::vector<Xml>());
+                                       : std::vector<Xml>());
   std::vector<Subnet> found;
   for (const Xml& each : all) {
     const std::string id = each.text("subnetId");
@@ -129,7 +129,7 @@ Ec2Result<std::vector<Subnet>> LaunchResources::subnets(const std::string& regio
 }
 
 Ec2Result<std::string> LaunchResources::security_group(const std::string& region, const std::string& vpc,
-                                             const std::string& fleet, bool tunnel) {
+                                                       const std::string& fleet, bool tunnel) {
   // The name says who may use SSH, so a group that has once let some network in is never reused with other settings.
   const std::string name =
       fmt::format("{}-{}{}", tag_, fleet, tunnel ? " ssh " + settings_.ssh_from.value_or("server") : "");
@@ -138,7 +138,8 @@ Ec2Result<std::string> LaunchResources::security_group(const std::string& region
     add_filter(query, "group-name", {name});
     add_filter(query, "vpc-id", {vpc});
     INSPAN_TRY_EC2(groups, ec2_.describe(region, "DescribeSecurityGroups", query, "securityGroupInfo"));
-    Parameters parameters{{"GroupName", name}, {"GroupDescription", "Machines of the inspan fleet " + fleet}, {"VpcId", vpc}};
+    Parameters parameters{
+        {"GroupName", name}, {"GroupDescription", "Machines of the inspan fleet " + fleet}, {"VpcId", vpc}};
     add_tags(parameters, "security-group", {{kClusterTag, tag_}});
     INSPAN_TRY_EC2(group, groups.empty() ? ec2_.call(region, "CreateSecurityGroup", parameters) : groups.front());
     std::string id = group.text("groupId");
@@ -152,18 +153,19 @@ Ec2Result<std::string> LaunchResources::security_group(const std::string& region
 }
 
 Ec2Result<std::string> LaunchResources::placement_group(const std::string& region, const std::string& zone,
-                                              const std::string& fleet) {
+                                                        const std::string& fleet) {
   const std::string name = fmt::format("{}-{}-{}", tag_, fleet, zone);
   return cached(groups_, "placement " + name, [&]() -> Ec2Result<std::string> {
-    INSPAN_TRY_EC2(made, ignore_duplicate(
-                         ec2_.call(region, "CreatePlacementGroup", {{"GroupName", name}, {"Strategy", "cluster"}})));
+    INSPAN_TRY_EC2(made, ignore_duplicate(ec2_.call(region, "CreatePlacementGroup",
+                                                    {{"GroupName", name}, {"Strategy", "cluster"}})));
     return name;
   });
 }
 
 Ec2Result<int> LaunchResources::efa_count(const std::string& region, const std::string& type) {
   return cached(efa_counts_, type, [&]() -> Ec2Result<int> {
-    INSPAN_TRY_EC2(types, ec2_.describe(region, "DescribeInstanceTypes", {{"InstanceType.1", type}}, "instanceTypeSet"));
+    INSPAN_TRY_EC2(types,
+                   ec2_.describe(region, "DescribeInstanceTypes", {{"InstanceType.1", type}}, "instanceTypeSet"));
     if (types.empty() || types.front().text("networkInfo/efaSupported") != "true") return 0;
     return std::max(types.front().number("networkInfo/efaInfo/maximumEfaInterfaces"), 1);
   });

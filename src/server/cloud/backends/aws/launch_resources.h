@@ -43,7 +43,7 @@ class LaunchResources {
   // Returns the id of the fleet's security group, which lets in the fleet's own machines. `SshAccess` adds the rule for
   // a tunnel.
   Ec2Result<std::string> security_group(const std::string& region, const std::string& vpc, const std::string& fleet,
-                                      bool tunnel);
+                                        bool tunnel);
   Ec2Result<std::string> placement_group(const std::string& region, const std::string& zone, const std::string& fleet);
 
   // Returns how many Elastic Fabric Adapter (EFA) interfaces the instance type can have.

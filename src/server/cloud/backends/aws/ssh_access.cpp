@@ -62,7 +62,7 @@ std::optional<std::string> source_address_for(const std::string& destination) {
 }  // namespace
 
 Ec2Result<Xml> SshAccess::change_rule(const char* action, const std::string& region, const std::string& group, int port,
-                               const std::string& network) {
+                                      const std::string& network) {
   return ignore_duplicate(ec2_.call(region, action,
                                     {{"GroupId", group},
                                      {"IpPermissions.1.IpProtocol", "tcp"},
@@ -77,14 +77,15 @@ Ec2Result<BackendAnswer> SshAccess::prepare(const std::string& region, const std
   const std::vector<std::string> own = os::own_addresses();
   if (settings_.ssh_from || (!own.empty() && parse_ipv4(own.front()))) {
     INSPAN_TRY_EC2(opened, change_rule(kAuthorize, region, group, kSshPort,
-                              settings_.ssh_from ? *settings_.ssh_from : own.front() + "/32"));
+                                       settings_.ssh_from ? *settings_.ssh_from : own.front() + "/32"));
   }
   prepared_[group] = os::Steady::now();
   return BackendAnswer();
 }
 
 // Only the kinds of rule that this class makes are revoked. A rule for a wider network is an administrator's own.
-Ec2Result<BackendAnswer> SshAccess::allow_only(const std::string& region, const std::string& group, const std::string& address) {
+Ec2Result<BackendAnswer> SshAccess::allow_only(const std::string& region, const std::string& group,
+                                               const std::string& address) {
   const std::string wanted = address + "/32";
   INSPAN_TRY_EC2(opened, change_rule(kAuthorize, region, group, kSshPort, wanted));
   INSPAN_TRY_EC2(groups, ec2_.describe(region, "DescribeSecurityGroups", {{"GroupId.1", group}}, "securityGroupInfo"));
@@ -99,7 +100,8 @@ Ec2Result<BackendAnswer> SshAccess::allow_only(const std::string& region, const 
   return BackendAnswer();
 }
 
-Ec2Result<BackendAnswer> SshAccess::renew(const std::string& region, const std::string& group, const std::string& machine) {
+Ec2Result<BackendAnswer> SshAccess::renew(const std::string& region, const std::string& group,
+                                          const std::string& machine) {
   const auto defer_renewal = [&](Duration length) {
     const std::scoped_lock lock(mutex_);
     renew_at_[group] = os::Steady::now() + length;
@@ -112,8 +114,10 @@ Ec2Result<BackendAnswer> SshAccess::renew(const std::string& region, const std::
   std::optional<std::string> own = source_address_for(machine);
   if (own && needs_address_echo() && is_public(machine) && !is_public(*own)) {
     INSPAN_TRY_EC2(opened, change_rule(kAuthorize, region, group, kAddressEchoPort, "0.0.0.0/0"));
-    const Result<std::string> seen = fetch::body_of(
-        {.url = fmt::format("http://{}:{}/", machine, kAddressEchoPort), .timeout = 5s, .bypass_proxy = true, .stop = stop_});
+    const Result<std::string> seen = fetch::body_of({.url = fmt::format("http://{}:{}/", machine, kAddressEchoPort),
+                                                     .timeout = 5s,
+                                                     .bypass_proxy = true,
+                                                     .stop = stop_});
     // A machine that is still booting does not answer.
     own = seen && parse_ipv4(*seen) ? std::optional(*seen) : std::nullopt;
   }

@@ -31,7 +31,7 @@ class SshAccess {
 
  private:
   Ec2Result<Xml> change_rule(const char* action, const std::string& region, const std::string& group, int port,
-                      const std::string& network);
+                             const std::string& network);
   Ec2Result<BackendAnswer> allow_only(const std::string& region, const std::string& group, const std::string& address);
 
   Ec2& ec2_;

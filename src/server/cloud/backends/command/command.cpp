@@ -33,7 +33,7 @@ class Command : public Backend {
     const Offer& offer = instance.lease.offer;
     std::vector<std::string> arguments = agent_arguments(instance, join_config);
     arguments.insert(arguments.end(), {"--token", join_config.token});
-    bj::object input{{"id", instance.id},        {"instance_type", offer.machine.name},
+    bj::object input{{"id", instance.id},      {"instance_type", offer.machine.name},
                      {"region", offer.region}, {"zone", offer.zone},
                      {"spot", offer.spot},     {"fleet", instance.fleet}};
     input["agent_args"] = bj::array(arguments.begin(), arguments.end());

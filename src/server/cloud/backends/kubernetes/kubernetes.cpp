@@ -193,10 +193,10 @@ class Kubernetes : public Backend {
     annotations["karpenter.sh/do-not-disrupt"] = "true";
     annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] = "false";
     for (const auto& [name, value] : instance.tags) annotations["tag.inspan.io/" + name] = value;
-    return {
-        {"metadata",
-         bj::object{{"name", instance.id}, {"labels", bj::object{{kClusterLabel, tag_}}}, {"annotations", annotations}}},
-        {"spec", spec}};
+    return {{"metadata",
+             bj::object{
+                 {"name", instance.id}, {"labels", bj::object{{kClusterLabel, tag_}}}, {"annotations", annotations}}},
+            {"spec", spec}};
   }
 
   ListedInstance listed_instance_of(const Json& pod) const {
@@ -227,8 +227,8 @@ class Kubernetes : public Backend {
     }
     if (const std::string phase = text_at(pod, "/status/phase"); phase == "Failed" || phase == "Succeeded") {
       const std::string reason = text_at(pod, "/status/reason");
-      set(Problem::ended,
-          "its pod has ended: " + (reason.empty() ? termination_message : reason + ": " + text_at(pod, "/status/message")));
+      set(Problem::ended, "its pod has ended: " +
+                              (reason.empty() ? termination_message : reason + ": " + text_at(pod, "/status/message")));
     }
     return seen;
   }

@@ -120,7 +120,8 @@ void add_shapes(const kube::Json& node, std::set<MachineType>& shapes) {
 
 Catalog catalog_of(const std::set<MachineType>& shapes, const std::string& region) {
   catalog::Builder builder;
-  const catalog::Builder::RegionZone region_zone = builder.region_zone(region, "").value_or(catalog::Builder::RegionZone());
+  const catalog::Builder::RegionZone region_zone =
+      builder.region_zone(region, "").value_or(catalog::Builder::RegionZone());
   for (const MachineType& shape : shapes) builder.add(builder.type(shape), region_zone, false, {});
   return builder.finish();
 }

@@ -76,7 +76,8 @@ class Lambda : public Backend {
     const Reply reply = call("/instance-operations/launch", launch);
     if (!reply) return reply.error();
     const std::string id = json::text_at(*reply, "/data/instance_ids/0");
-    return id.empty() ? BackendAnswer{Kind::unknown, "Lambda's answer names no instance"} : BackendAnswer{.cloud_id = id};
+    return id.empty() ? BackendAnswer{Kind::unknown, "Lambda's answer names no instance"}
+                      : BackendAnswer{.cloud_id = id};
   }
 
   BackendAnswer remove(const Instance& instance) override {
@@ -122,7 +123,9 @@ class Lambda : public Backend {
                  : fail(ErrorKind::invalid, "there is no API key; set api_key_file, or LAMBDA_API_KEY for the server");
     }
     INSPAN_TRY(bytes, os::read_file(*settings_.api_key_file));
-    return decode_text(bytes, *settings_.api_key_file).map([](const std::string& text) { return boost::trim_copy(text); });
+    return decode_text(bytes, *settings_.api_key_file).map([](const std::string& text) {
+      return boost::trim_copy(text);
+    });
   }
 
   Reply call(const std::string& path, const bj::value& body = {}) const {
