@@ -40,7 +40,7 @@ class ServerClient {
   void send_first(bool may_repeat) {
     client_.send(waiting_.front().first, timeout_, [this, may_repeat](Result<net::Response> response) {
       if (!response && may_repeat) return send_first(false);
-      const net::HttpClient::Answered done = std::move(waiting_.front().second);
+      const net::HttpClient::ResponseHandler done = std::move(waiting_.front().second);
       waiting_.pop_front();
       if (!waiting_.empty()) send_first(true);
       done(std::move(response));
@@ -50,7 +50,7 @@ class ServerClient {
   net::HttpClient client_;
   std::string token_;
   Duration timeout_;
-  std::deque<std::pair<net::Request, net::HttpClient::Answered>> waiting_;
+  std::deque<std::pair<net::Request, net::HttpClient::ResponseHandler>> waiting_;
 };
 
 }  // namespace inspan::kube

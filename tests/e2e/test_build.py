@@ -22,7 +22,9 @@ def objdump(flag: str, program: Path) -> str:
 
 def permissions() -> dict[str, set[str]]:
     """Returns the libraries in the order of their declarations, each with those that it may include from."""
-    declared = re.findall(r"inspan_(?:share_|page_)?library\((\S+?)(\s[^)]*)?\)", (SOURCE / "CMakeLists.txt").read_text())
+    declared = re.findall(
+        r"inspan_(?:share_|page_)?library\((\S+?)(\s[^)]*)?\)", (SOURCE / "CMakeLists.txt").read_text()
+    )
     allowed = {folder: {folder, *rest.split("LINKS")[0].split()[1:]} for folder, rest in declared}
     for folder in allowed.keys() - {"base/types", "share"}:
         allowed[folder] |= {"base/types", "base/text"}
@@ -95,6 +97,15 @@ def test_dependencies_run_one_way():
             assert top != "base" or other.startswith("base/"), f"{library} uses {other}"
     deciders = {library for library, others in LIBRARIES.items() if "core/control" in others}
     assert deciders == {"core/control", "server", "simulate"}
+
+
+def test_only_the_control_core_writes_its_journal():
+    assert {library for library, _, named in includes() if named == '"core/control/journal.h"'} == {"core/control"}
+
+
+def test_only_the_startup_code_knows_the_whole_server():
+    users = {str(path.relative_to(SOURCE)) for _, path, named in includes() if named == '"server/server.h"'}
+    assert users == {"server/server.cpp", "server/process.cpp"}
 
 
 def test_no_folder_has_grown_into_a_heap():

@@ -139,26 +139,31 @@ bool think_of_run(World& world) {
   return true;
 }
 
-// As the server does it: a run may have ended earlier in this very step.
-Result<RunId> resolve_and_submit(World& world, const std::string& key, const RunSpec& spec) {
-  control::State& state = world.server->state;
-  std::vector<Prerequisite> waits_for;
-  for (const Dependency& dependency : spec.after) {
-    const RunId id = id_of(dependency);
-    const Status status = (state.runs.contains(id) ? state.runs : world.store.runs).at(id).state.status;
-    if (!is_final(status)) {
-      waits_for.push_back({id, dependency.needs_success});
-    } else if (status != Status::done && dependency.needs_success) {
-      return fail(ErrorKind::unfit, "run {} did not succeed", id);
-    }
+class StoredRuns : public control::RunHistory {
+ public:
+  explicit StoredRuns(const Store& store) : store_(store) {}
+
+  Result<std::optional<RunId>> run_with_key(const Submission& submission) const override {
+    const auto found = store_.by_key.find(submission.idempotency_key);
+    return found == store_.by_key.end() || found->first.empty() ? std::nullopt : std::optional(found->second);
   }
+  Result<Status> final_status(RunId run) const override { return store_.runs.at(run).state.status; }
+
+ private:
+  const Store& store_;
+};
+
+// The dependencies are given as the client saw them when it thought of the run, which was before they ended.
+Result<RunId> send_submission(World& world, const std::string& key, const RunSpec& spec) {
+  control::SubmitOptions options{.must_not_rent = world.random.one_in(20)};
+  for (const Dependency& dependency : spec.after)
+    options.after.push_back({.run = id_of(dependency), .needs_success = dependency.needs_success});
   // The same key always comes from the same person.
-  return control::on_submit(state,
-                            {.project = key.back() % 2 == 0 ? "main" : "vision",
-                             .user = key.back() % 3 == 0 ? "bob" : "ann",
-                             .idempotency_key = key,
-                             .spec = spec},
-                            world.now, std::move(waits_for));
+  const Submission submission{.project = key.back() % 2 == 0 ? "main" : "vision",
+                              .user = key.back() % 3 == 0 ? "bob" : "ann",
+                              .idempotency_key = key,
+                              .spec = spec};
+  return control::on_submit(world.engine(), submission, world.now, options, StoredRuns(world.store));
 }
 
 // A client may send again before its first try is answered.
@@ -166,14 +171,7 @@ bool submit(World& world) {
   if (!world.server || world.unanswered.empty()) return false;
   const auto& [key, spec] = *world.random.pick(world.unanswered);
   world.note("a client submits " + key);
-  Server& server = *world.server;
-  server.mid_step = true;
-  const auto stored = world.store.by_key.find(key);
-  if (stored != world.store.by_key.end() && !world.store.live.contains(stored->second)) {
-    server.answers.emplace_back(key, stored->second);
-  } else {
-    server.answers.emplace_back(key, resolve_and_submit(world, key, spec));
-  }
+  world.server->answers.emplace_back(key, send_submission(world, key, spec));
   return true;
 }
 
@@ -193,8 +191,11 @@ bool apply_again(World& world) {
   if (of_service && !random.one_in(4)) give_new_commands(world, wanted.spec);
   if (!of_service) wanted.spec.priority = random.one_of({0, 5});
   world.note(fmt::format("a client applies run {} again {}", run.id(), of_service ? wanted.spec.commands.front() : ""));
-  const auto update = control::update_for(world.engine(), run, wanted, false);
-  if (update && *update) control::on_update(world.engine(), run, std::move(wanted), **update, world.now);
+  wanted.spec.name = run.submission->name;
+  wanted.idempotency_key.clear();
+  const auto same_inputs = [](const Submission& /*live*/, const Submission& /*wanted*/) { return false; };
+  const Result<RunId> id = control::on_submit(world.engine(), wanted, world.now, {.inputs_differ = same_inputs});
+  INSPAN_PROMISE(!id || *id == run.id(), "applying run {} again made another run", run.id());
   return true;
 }
 

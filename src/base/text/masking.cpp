@@ -27,7 +27,7 @@ std::uint32_t hash_of_gram(const char* bytes) {
   return gram * 2654435761U >> (32 - kFilterBits);
 }
 
-std::string_view trimmed(std::string_view text) {
+std::string_view without_outer_space(std::string_view text) {
   constexpr std::string_view kBlank = " \t\r\n";
   text.remove_prefix(std::min(text.find_first_not_of(kBlank), text.size()));
   return text.substr(0, text.find_last_not_of(kBlank) + 1);
@@ -40,12 +40,13 @@ std::vector<std::string_view> patterns_of(std::string_view value) {
   bool has_short_line = false;
   for (std::size_t at = 0; at < value.size();) {
     const std::size_t end = std::min(value.find_first_of("\r\n", at), value.size());
-    const std::string_view line = trimmed(value.substr(at, end - at));
+    const std::string_view line = without_outer_space(value.substr(at, end - at));
     if (line.size() >= kMinSecretLength) patterns.push_back(line);
     has_short_line |= !line.empty() && line.size() < kMinSecretLength;
     at = end + 1;
   }
-  if (has_short_line && trimmed(value).size() >= kMinSecretLength) patterns.push_back(trimmed(value));
+  if (has_short_line && without_outer_space(value).size() >= kMinSecretLength)
+    patterns.push_back(without_outer_space(value));
   return patterns;
 }
 

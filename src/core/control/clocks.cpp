@@ -7,6 +7,7 @@
 
 #include "base/text/cron.h"
 #include "base/types/wall_clock.h"
+#include "core/control/journal.h"
 #include "core/control/nodes/leases.h"
 #include "core/control/runs/outcome.h"
 
@@ -38,7 +39,7 @@ void move_waits(State& state, Duration step, Time now) {
     run.state.queued_at += step;
     if (run.state.evicted_by) *run.state.evicted_by += step;
     if (run.state.streak) run.state.streak->began += step;
-    state.changed(run);
+    mark_changed(state, run);
   }
   for (const auto& [due, id] : std::exchange(state.run_timers, {}))
     state.run_timers.emplace(moved.contains(id) ? due + step : due, id);
@@ -74,7 +75,8 @@ void on_clock_step(State& state, Duration step, Time now) {
   }
   move_waits(state, step, now);
   if (std::chrono::abs(step) < WallClock::kMinJump) return;
-  state.pending.events.push_back(
+  journal_of(state).signals.clock_jumped = true;
+  journal_of(state).events.push_back(
       {.time = now,
        .kind = "cluster.clock_jumped",
        .message = fmt::format("the server's clock was set {} by {}", step > Duration() ? "forward" : "back",

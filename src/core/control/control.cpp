@@ -10,6 +10,7 @@
 #include "core/control/cloud/reconciliation.h"
 #include "core/control/cloud/scaling.h"
 #include "core/control/decisions.h"
+#include "core/control/journal.h"
 #include "core/control/nodes/health.h"
 #include "core/control/nodes/nodes.h"
 #include "core/control/restoring.h"
@@ -84,9 +85,9 @@ void restore_cloud(State& state, StoredState& stored, Time now) {
 }
 
 void mark_run_changed(State& state, Run& run) {
-  state.changed(run);
+  mark_changed(state, run);
   for (const Attempt& attempt : run.jobs) {
-    if (attempt.live()) state.changed(run, attempt);
+    if (attempt.live()) mark_changed(state, run, attempt);
   }
 }
 
@@ -142,13 +143,14 @@ StepResult finish_step(State& state, Time now) {
   // does not know.
   if (state.is_paused() && std::exchange(state.cloud.review_at, std::nullopt)) state.cloud.reconcile_at = now;
   if (state.cloud.reconcile_at && *state.cloud.reconcile_at <= now) request_listings(state, now);
-  if (!state.pending.runs.empty() || !state.pending.nodes.empty() || !state.pending.events.empty())
+  if (!journal_of(state).runs.empty() || !journal_of(state).nodes.empty() || !journal_of(state).events.empty())
     request_fleet_review(state, now);
 
-  PendingChanges pending = std::exchange(state.pending, {});
+  PendingChanges pending = std::exchange(journal_of(state), {});
   StepResult result{.changes = take_changes(state, pending),
                     .hang_ups = std::move(pending.hang_ups),
-                    .backend_calls = std::exchange(state.cloud.backend_calls, {})};
+                    .backend_calls = std::exchange(state.cloud.backend_calls, {}),
+                    .signals = std::move(pending.signals)};
   result.changes.at = now;
   for (const auto& [name, idle] : pending.leaves) pending.orders[name];
   for (const auto& [name, reset] : pending.resets) pending.orders[name];

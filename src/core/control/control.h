@@ -26,6 +26,7 @@
 
 #include "base/types/result.h"
 #include "core/control/cloud/renting.h"
+#include "core/control/runs/submission.h"
 #include "core/control/state.h"
 #include "core/model/changes.h"
 #include "core/scheduler/explain/explain.h"
@@ -35,16 +36,12 @@ namespace inspan::control {
 // Builds the live state from what the store has. Every node starts out disconnected.
 State restore(StoredState stored, const Settings& settings, Time now);
 
-// Accepts a run, and gives the submission its id, its time and, if its spec has none, a name. A submission that repeats
-// the idempotency key of a live run returns that run. `waits_for` must name runs that have not ended.
-Result<RunId> on_submit(State& state, Submission submission, Time now, std::vector<Prerequisite> waits_for = {});
-
-// Fills in what the spec leaves to its project. Fails if `on_submit` would refuse it.
-Result<> complete_submission(const State& state, Submission& submission);
-
 // Applies project policies. The change takes effect at once, and stops no run. Fails if the hardware cannot honour the
 // guarantees.
 Result<> on_projects(State& state, const std::vector<ProjectPolicy>& projects, const std::string& user, Time now);
+
+// Drops the policy of a project that is being removed. Fails if the project has a live run.
+Result<> on_remove_project(State& state, const std::string& project, Time now);
 
 // Stops or aborts a run, as `want` is stop or kill. Does nothing to a run that is over.
 void on_stop(State& state, RunId id, DesiredState want, const std::string& user, Time now);
@@ -82,6 +79,14 @@ Result<ResetProgress> on_reset(State& state, const std::string& node, std::optio
 // Removes a node that has no jobs or, with `force`, is silent. A rented machine is given back.
 Result<> on_remove_node(State& state, const std::string& node, bool force, const std::string& user, Time now);
 
+// Hangs up on a link whose token has been revoked.
+void on_link_revoked(State& state, LinkId link);
+
+// Adds to the audit log something that happened outside the core, such as a change of users or a session in a job.
+void on_audit_event(State& state, Event event);
+Event event_about(const Run& run, std::string kind, std::string message, Time now,
+                  std::optional<std::string> actor = {});
+
 // The orders to send on one link.
 struct Dispatch {
   LinkId link = 0;
@@ -94,6 +99,7 @@ struct StepResult {
   std::vector<Dispatch> dispatches;
   std::vector<LinkId> hang_ups;  // The links to break, so that both sides compare their full sets of attempts again.
   std::vector<BackendCall> backend_calls;  // The caller must answer each call through `on_backend_answer`.
+  Signals signals;
 };
 
 // Fires the timers that are due, starts what fits, and ends the step.

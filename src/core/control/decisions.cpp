@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "core/control/journal.h"
 #include "core/control/runs/attempts.h"
 
 namespace inspan::control {
@@ -10,10 +11,10 @@ namespace {
 void rebind(State& state, Run& run, int job, std::optional<CellBinding> seat) {
   if (run.state.claim) {
     run.state.claim->placements.at(job).seat = std::move(seat);
-    state.changed(run);
+    mark_changed(state, run);
   } else if (job < std::ssize(run.jobs) && run.jobs[job].live()) {
     run.jobs[job].seat = std::move(seat);
-    state.changed(run, run.jobs[job]);
+    mark_changed(state, run, run.jobs[job]);
   }
 }
 
@@ -27,10 +28,10 @@ void apply_decision(State& state, scheduler::Decision decision, Time now) {
       return assign(state, run, std::move(decision.placements), now);
     case Kind::nominate:
       run.state.claim = {now, std::move(decision.placements)};
-      return state.changed(run);
+      return mark_changed(state, run);
     case Kind::cancel_nomination:
       run.state.claim.reset();
-      return state.changed(run);
+      return mark_changed(state, run);
     case Kind::evict:
       return evict(state, run, state.runs.at(decision.preemptor), now);
     case Kind::rebind:

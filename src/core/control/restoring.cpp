@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/text/text.h"
+#include "core/control/journal.h"
 #include "core/control/nodes/nodes.h"
 #include "core/control/runs/attempts.h"
 #include "core/control/runs/child_runs.h"
@@ -108,7 +109,7 @@ Run& make_run(State& state, RunId id, const Provenance& provenance, Time now) {
   submission->id = id;
   submission->at = now;
   restore_run(state, {std::make_shared<const Submission>(std::move(*submission)), {.queued_at = now}, {}}, now);
-  state.pending.new_runs.insert(id);
+  journal_of(state).new_runs.insert(id);
   return state.runs.at(id);
 }
 
@@ -118,7 +119,7 @@ void end_earlier_attempts(State& state, Run& run, Time now) {
   for (Attempt& attempt : run.jobs) {
     if (!attempt.live()) continue;
     attempt.progress.ending = {.kind = ExitKind::interrupted, .at = now, .detail = "it was replaced after the backup"};
-    state.changed(run, attempt);
+    mark_changed(state, run, attempt);
     state.scheduler.release(run.id(), attempt.key.job, now);
     state.nodes.at(attempt.node).attempts.erase(attempt.key);
   }
@@ -141,18 +142,18 @@ void adopt(State& state, RunId id, const FoundJobs& jobs, Time now) {
   std::vector<std::string> places;
   for (const auto& [rank, found] : jobs) {
     const Node& node = found.node->record;
-    state.changed(run,
-                  run.jobs.emplace_back(Attempt{.key = found.origin->key,
-                                                .node = node.name,
-                                                .incarnation = node.incarnation,
-                                                .grant = found.origin->provenance.grant,
-                                                .assigned_at = now,
-                                                .fleet = node.fleet,
-                                                .leased = !run.submission->origin.adopted && found.origin->leased}));
+    mark_changed(state, run,
+                 run.jobs.emplace_back(Attempt{.key = found.origin->key,
+                                               .node = node.name,
+                                               .incarnation = node.incarnation,
+                                               .grant = found.origin->provenance.grant,
+                                               .assigned_at = now,
+                                               .fleet = node.fleet,
+                                               .leased = !run.submission->origin.adopted && found.origin->leased}));
     places.push_back(node.name);
   }
   restore_attempts(state, run, now);
-  state.log(run, "run.adopted",
+  log_event(state, run, "run.adopted",
             fmt::format("attempt {} was found on {} after a restore", latest_number(run), listed(places)), now);
 }
 
@@ -160,8 +161,8 @@ void leave_to_end(State& state, RunId id, const FoundJobs& jobs, Time now) {
   for (const auto& [rank, found] : jobs) {
     NodeState& node = state.nodes.at(found.node->record.name);
     node.record.left_to_end.push_back(found.origin->key);
-    state.pending.nodes.insert(node.record.name);
-    state.log(node, "node.unrecorded",
+    journal_of(state).nodes.insert(node.record.name);
+    log_event(state, node, "node.unrecorded",
               fmt::format("attempt {} is not in the store, and is left to end", to_text(found.origin->key)), now);
   }
   // The run must finish, or its next attempt would run beside the one that is left to end.
@@ -247,7 +248,7 @@ void note_unrecorded(State& state, NodeState& node, const Hello& hello, const st
   std::set<AttemptKey> reported;
   for (const AttemptReport& report : hello.attempts) reported.insert(report.key);
   if (std::erase_if(node.record.left_to_end, [&](const AttemptKey& key) { return !reported.contains(key); }) > 0)
-    state.pending.nodes.insert(node.record.name);
+    journal_of(state).nodes.insert(node.record.name);
   for (const AttemptKey& key : reported) {
     // An id that the server has yet to give out belongs to no run.
     const bool is_open = state.is_paused() || (!decided.contains(key) && key.run < state.next_run);

@@ -22,37 +22,4 @@ Attempt* State::live_attempt(const AttemptKey& key) {
   return attempt.key == key && attempt.live() ? &attempt : nullptr;
 }
 
-void State::changed(Run& run) {
-  if (pending.runs.insert(run.id()).second) ++run.state.version;
-  if (run.state.replica) pending.services.insert(*run.submission->origin.parent);
-}
-
-void State::changed(Run& run, const Attempt& attempt) {
-  changed(run);
-  pending.attempts.insert_or_assign(attempt.key, attempt);
-}
-
-void State::order(const std::string& node, Order order) {
-  if (nodes.at(node).connected) pending.orders[node].push_back(order);
-}
-
-void State::log(const Run& run, std::string kind, std::string message, Time now, std::optional<std::string> actor) {
-  pending.events.push_back({.time = now,
-                            .kind = std::move(kind),
-                            .actor = std::move(actor),
-                            .project = run.submission->project,
-                            .run = run.submission->name,
-                            .run_id = run.id(),
-                            .message = std::move(message)});
-}
-
-void State::log(const NodeState& node, std::string kind, std::string message, Time now,
-                std::optional<std::string> actor) {
-  pending.events.push_back({.time = now,
-                            .kind = std::move(kind),
-                            .actor = std::move(actor),
-                            .node = node.record.name,
-                            .message = std::move(message)});
-}
-
 }  // namespace inspan::control

@@ -12,7 +12,7 @@
 //     and `backlogs` are indexes derived from it.
 //   - Live attempts: `NodeState::attempts` has exactly the keys of the live attempts that are assigned to the node.
 //   - Grants: the scheduler holds each live attempt's grant, unless runs/delivery.h has released it.
-//   - Write-through: code that changes a stored record notes it in `pending`, or in one of Cloud's `changed_` sets.
+//   - Write-through: code that changes a stored record notes it in the journal, or in one of Cloud's `changed_` sets.
 //     Nothing else reaches the store, apart from the scheduler's own records.
 //   - Restartable: whatever is not stored is safe to lose, or is rebuilt by `restore`, by the agents' hellos or by the
 //     backends' listings.
@@ -97,7 +97,14 @@ struct NodeState {
   std::optional<Duration> idle_duration(Time now) const;
 };
 
-// The journal of what the current step has touched so far. `finish_step` turns it into changes and effects.
+// What happened in a step that the server's other threads must react to, and that no stored record shows.
+struct Signals {
+  bool clock_jumped = false;
+  std::set<std::string> connected_nodes;   // The nodes whose agents have connected again.
+  std::set<std::string> applied_projects;  // The projects whose policies were applied.
+};
+
+// What the current step has touched so far. `finish_step` turns it into changes and effects.
 struct PendingChanges {
   std::set<RunId> new_runs;
   std::set<RunId> runs;
@@ -113,6 +120,13 @@ struct PendingChanges {
   std::vector<RunId> finished;  // The finished runs whose parents and dependents have not been told.
   std::map<std::string, std::int64_t> trials;
   std::map<std::string, std::vector<RunId>> purges;
+  Signals signals;
+};
+
+// Keeps the pending changes from everything but the control core, which reaches them through journal.h.
+class Journal {
+  friend struct JournalAccess;
+  PendingChanges pending_;
 };
 
 // All that the control core knows. The engine owns the state, and only the engine's thread may change it.
@@ -130,7 +144,7 @@ struct State {
   std::set<std::pair<Time, RunId>> run_timers;
   std::set<std::pair<Time, std::string>> node_timers;
   Cloud cloud;
-  PendingChanges pending;
+  Journal journal;
   // The key is a project and a user. An empty name stands for all projects, or for all users.
   std::map<std::pair<std::string, std::string>, Backlog> backlogs;
 
@@ -140,18 +154,6 @@ struct State {
   bool is_paused() const { return settings.restored_from.has_value(); }
   // Returns the attempt, or null if it has ended or has been replaced.
   Attempt* live_attempt(const AttemptKey& key);
-
-  // Marks the run, and optionally one of its attempts, to be stored at the end of the step.
-  void changed(Run& run);
-  void changed(Run& run, const Attempt& attempt);
-
-  // Queues an order. The order is dropped if the node is not connected, since its next hello brings it up to date.
-  void order(const std::string& node, Order order);
-
-  // Queues an event for the audit log.
-  void log(const Run& run, std::string kind, std::string message, Time now, std::optional<std::string> actor = {});
-  void log(const NodeState& node, std::string kind, std::string message, Time now,
-           std::optional<std::string> actor = {});
 };
 
 }  // namespace inspan::control

@@ -81,6 +81,19 @@ struct Submission {
   Origin origin;
 };
 
+// What a run is. An array, a schedule and a service are parents: they have no attempts, and instead make child runs.
+// The children of a service are replicas, and those of the other two are tasks.
+enum class RunKind : std::uint8_t { task, dev_environment, pod, replica, array, schedule, service };
+
+inline RunKind kind_of(const Submission& submission) {
+  const RunSpec& spec = submission.spec;
+  if (submission.origin.pod) return RunKind::pod;
+  if (spec.service) return submission.origin.parent ? RunKind::replica : RunKind::service;
+  if (spec.array) return RunKind::array;
+  if (!spec.schedule.empty()) return RunKind::schedule;
+  return spec.dev ? RunKind::dev_environment : RunKind::task;
+}
+
 // Why a run might be tried again. `error` and `interruption` are retried only if the spec's `retry` covers them. The
 // other causes put the run back in the queue by themselves.
 enum class RetryCause : std::uint8_t { error, interruption, eviction, hardware, node };
@@ -240,6 +253,7 @@ struct Run {
 
   RunId id() const { return submission->id; }
   const RunSpec& spec() const { return submission->spec; }
+  RunKind kind() const { return kind_of(*submission); }
 };
 
 }  // namespace inspan

@@ -2,6 +2,7 @@
 
 #include "base/os/clock.h"
 #include "base/os/log.h"
+#include "core/control/nodes/capacity.h"
 #include "server/accounting/rollup.h"
 #include "server/server.h"
 

@@ -1,6 +1,7 @@
 // The ledger of a simulated cluster, with the real core and real databases.
 #pragma once
 
+#include "core/control/nodes/capacity.h"
 #include "server/accounting/catch_up.h"
 #include "server/accounting/entries.h"
 #include "server/accounting/report.h"

@@ -57,9 +57,12 @@ std::string Cluster::apply(const std::vector<ProjectPolicy>& projects) {
   return applied ? "applied" : applied.error().message;
 }
 
-RunId Cluster::submit_after(std::vector<Prerequisite> waits_for, RunSpec spec) {
+RunId Cluster::submit_after(const std::vector<Prerequisite>& waits_for, RunSpec spec) {
   const Submission submission{.project = "main", .user = "ann", .spec = std::move(spec)};
-  const RunId id = control::on_submit(state, submission, now, std::move(waits_for)).value();
+  control::SubmitOptions options;
+  for (const Prerequisite& other : waits_for)
+    options.after.push_back({.run = other.run, .needs_success = other.needs_success});
+  const RunId id = control::on_submit(state, submission, now, options).value();
   step();
   return id;
 }

@@ -54,7 +54,7 @@ class Cluster : public ::testing::Test {
   }
   std::string apply(const std::vector<ProjectPolicy>& projects);  // "applied", or why not
   RunId submit(RunSpec spec) { return try_submit(std::move(spec)).value(); }
-  RunId submit_after(std::vector<Prerequisite> waits_for, RunSpec spec = {});
+  RunId submit_after(const std::vector<Prerequisite>& waits_for, RunSpec spec = {});
   std::string refusal(RunSpec spec);
   void stop(RunId id, DesiredState want = DesiredState::stop);
 

@@ -1,4 +1,5 @@
 // Unhealthy nodes, failures to start, and purges, through the control core and its store.
+#include "core/control/journal.h"
 #include "core/control/nodes/health.h"
 #include "core/control/runs/purge.h"
 #include "protocol/agent_sync/agent_sync.h"
@@ -36,8 +37,7 @@ class SickNodes : public Cluster {
     report.sequence = ++agent.reports_sent;
     control::on_report(state, agent.peer, report, now);
     std::vector<std::string> kinds;
-    kinds.reserve(state.pending.events.size());
-    for (const Event& event : state.pending.events) kinds.push_back(event.kind);
+    for (const Event& event : control::journal_of(state).events) kinds.push_back(event.kind);
     step();
     return kinds;
   }

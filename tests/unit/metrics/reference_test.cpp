@@ -43,9 +43,9 @@ TEST(Metrics, LabelsStayTextAndWhatIsUnknownIsLeftOut) {
   Page page;
   page.add(series::inspan_jobs, 2, {"a\"} 1\n\\\xff"});
   page.add(series::inspan_node_idle_seconds, std::optional<Duration>(), {"n1"});
-  EXPECT_THAT(page.text(), testing::EndsWith(R"(inspan_jobs{project="a\"} 1\\n\\\\xff"} 2)"
-                                             "\n"));
-  EXPECT_THAT(page.text(), testing::Not(testing::HasSubstr("idle")));
+  EXPECT_THAT(page.text(), ::testing::EndsWith(R"(inspan_jobs{project="a\"} 1\\n\\\\xff"} 2)"
+                                               "\n"));
+  EXPECT_THAT(page.text(), ::testing::Not(::testing::HasSubstr("idle")));
 }
 
 }  // namespace

@@ -8,6 +8,8 @@
 #include "core/control/cloud/instances.h"
 #include "core/control/cloud/reconciliation.h"
 #include "core/control/control.h"
+#include "core/control/journal.h"
+#include "core/control/kinds/kind.h"
 #include "core/control/nodes/nodes.h"
 #include "core/control/runs/attempts.h"
 
@@ -50,7 +52,7 @@ bool is_overdue(State& state, const NodeState& node, const Attempt& attempt, Tim
 bool has_only_expendable_jobs(State& state, const NodeState& node, Time now) {
   return std::ranges::all_of(node.attempts, [&](const AttemptKey& key) {
     const Run& run = state.runs.at(key.run);
-    return run.state.verdict || run.state.replica || (run.spec().retry && run.spec().retry->on_interruption) ||
+    return run.state.verdict || policy_of(run).agrees_to_replacement(run) ||
            is_overdue(state, node, attempt_of(state, key), now);
   });
 }
@@ -67,7 +69,7 @@ bool has_only_stalled_jobs(State& state, const NodeState& node, Time now) {
 void delete_with_jobs(State& state, InstanceState& instance, const NodeState& node, const std::string& reason,
                       Time now) {
   if (node.connected) {
-    state.pending.hang_ups.push_back(node.link);
+    journal_of(state).hang_ups.push_back(node.link);
     on_link_lost(state, {node.record.name, node.record.fleet, node.link}, now);
   }
   instance.record.keeps_node = !node.attempts.empty();
@@ -188,9 +190,9 @@ bool delete_if_expendable(State& state, NodeState& node, bool general_silence, T
   if (!has_only_expendable_jobs(state, node, now)) return false;
   const std::string silence = "silent for " + to_text(state.settings.lost_after);
   if (!node.attempts.empty() && !std::exchange(node.record.lost, true)) {
-    state.pending.nodes.insert(name);
+    journal_of(state).nodes.insert(name);
     update_schedulability(state, node, now);
-    state.log(node, "node.lost", silence + "; its jobs are given up once its machine is gone", now);
+    log_event(state, node, "node.lost", silence + "; its jobs are given up once its machine is gone", now);
   }
   delete_with_jobs(state, *instance, node,
                    fmt::format("it was {}{}", silence, node.attempts.empty() ? ", with no job" : ""), now);

@@ -6,6 +6,7 @@
 #include "base/text/text.h"
 #include "core/autoscaler/machines.h"
 #include "core/control/cloud/circuit_breaker.h"
+#include "core/control/journal.h"
 #include "core/control/nodes/nodes.h"
 
 namespace inspan::control {
@@ -77,11 +78,12 @@ const Run* run_started_on(const State& state, const NodeState& node) {
 void log_detail(State& state, const std::string& subject, const BackendFailure& cause, Time now) {
   // An event with neither a project nor a node is listed only for administrators.
   if (!cause.detail.empty())
-    state.pending.events.push_back({.time = now, .kind = "backend.error", .message = subject + ": " + cause.detail});
+    journal_of(state).events.push_back(
+        {.time = now, .kind = "backend.error", .message = subject + ": " + cause.detail});
 }
 
 void log_instance(State& state, const Instance& instance, std::string kind, std::string message, Time now) {
-  state.pending.events.push_back(
+  journal_of(state).events.push_back(
       {.time = now, .kind = std::move(kind), .node = instance.node, .message = std::move(message)});
 }
 

@@ -6,6 +6,7 @@
 #include "core/control/cloud/instances.h"
 #include "core/control/cloud/reconciliation.h"
 #include "core/control/cloud/volumes.h"
+#include "core/control/journal.h"
 
 namespace inspan::control {
 namespace {
@@ -27,7 +28,7 @@ void log_fleet(State& state, const std::string& name, std::string kind, const st
                const std::string& user, Time now) {
   state.cloud.changed_fleets.insert(name);
   state.cloud.review_by(now);
-  state.pending.events.push_back(
+  journal_of(state).events.push_back(
       {.time = now, .kind = std::move(kind), .actor = user, .message = fmt::format("fleet {} {}", name, what)});
 }
 

@@ -9,6 +9,7 @@
 #include "core/control/cloud/reconciliation.h"
 #include "core/control/cloud/renting.h"
 #include "core/control/cloud/volumes.h"
+#include "core/control/journal.h"
 #include "core/control/nodes/gpus.h"
 #include "core/control/nodes/nodes.h"
 #include "core/control/runs/failed_starts.h"
@@ -271,7 +272,7 @@ struct FleetReview {
     if (now < *node.idle_since + idle) return cloud.review_by(*node.idle_since + idle);
     node.asked_to_leave = true;
     update_schedulability(state, node, now);
-    state.pending.leaves[node.record.name] = idle;
+    journal_of(state).leaves[node.record.name] = idle;
   }
 
   // Opens a machine to all work, since the fleet keeps it and pays for it whatever runs there.

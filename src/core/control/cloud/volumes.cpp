@@ -5,6 +5,7 @@
 #include "base/text/text.h"
 #include "core/control/cloud/instances.h"
 #include "core/control/cloud/renting.h"
+#include "core/control/journal.h"
 
 namespace inspan::control {
 namespace {
@@ -13,11 +14,11 @@ void log_volume(State& state, const VolumeRecord& volume, const std::string& kin
                 std::optional<std::string> actor = {}) {
   state.cloud.changed_volumes.insert(volume.key());
   state.cloud.review_by(now);
-  state.pending.events.push_back({.time = now,
-                                  .kind = "volume." + kind,
-                                  .actor = std::move(actor),
-                                  .project = volume.project,
-                                  .message = fmt::format("volume {} {}", volume.spec.name, what)});
+  journal_of(state).events.push_back({.time = now,
+                                      .kind = "volume." + kind,
+                                      .actor = std::move(actor),
+                                      .project = volume.project,
+                                      .message = fmt::format("volume {} {}", volume.spec.name, what)});
 }
 
 tl::unexpected<Error> no_such_volume(const std::string& key) {

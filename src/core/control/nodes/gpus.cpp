@@ -4,6 +4,7 @@
 
 #include "base/text/text.h"
 #include "core/control/control.h"
+#include "core/control/journal.h"
 #include "core/control/nodes/nodes.h"
 #include "core/control/runs/attempts.h"
 #include "core/model/gpu_outages.h"
@@ -98,7 +99,7 @@ void finish_reset(State& state, NodeState& node, Time now) {
     if (const GpuFault* fault = record.active_fault(gpu.uuid);
         fault != nullptr && !fault->lasts && fault->at < reset.mends) {
       record.returned_gpus[gpu.uuid] = fault->at;
-      state.pending.nodes.insert(record.name);
+      journal_of(state).nodes.insert(record.name);
     }
     const std::optional<std::string> cause = record.why_set_aside(gpu.uuid);
     // A reset of the whole node is not meant to return a GPU that an administrator has drained.
@@ -131,19 +132,19 @@ void on_conditions(State& state, NodeState& node, const std::vector<GpuCondition
   if (conditions != node.record.conditions) {
     const Node before = node.record;
     node.record.conditions = conditions;
-    state.pending.nodes.insert(node.record.name);
+    journal_of(state).nodes.insert(node.record.name);
     for (const Gpu& gpu : node.record.hardware.gpus) {
       const GpuFault* fault = node.record.active_fault(gpu.uuid);
       const GpuOutage* trouble = non_routine_outage(node.record, gpu.uuid);
       if (fault == nullptr && trouble != nullptr && non_routine_outage(before, gpu.uuid) == nullptr)
-        state.log(node, "gpu.failed", fmt::format("GPU {} is set aside: {}", gpu.index, printable(trouble->cause)),
-                  now);
+        log_event(state, node, "gpu.failed",
+                  fmt::format("GPU {} is set aside: {}", gpu.index, printable(trouble->cause)), now);
       if (before.why_set_aside(gpu.uuid) && !node.record.why_set_aside(gpu.uuid) &&
           node.record.routine_outage(gpu.uuid) == nullptr)
-        state.log(node, "gpu.resumed", fmt::format("GPU {} takes work again", gpu.index), now);
+        log_event(state, node, "gpu.resumed", fmt::format("GPU {} takes work again", gpu.index), now);
       if (fault == nullptr || before.active_fault(gpu.uuid) != nullptr) continue;
       const std::string cause = printable(fault->cause);
-      state.log(node, "gpu.failed", fmt::format("GPU {} is set aside: {}", gpu.index, cause), now);
+      log_event(state, node, "gpu.failed", fmt::format("GPU {} is set aside: {}", gpu.index, cause), now);
       end_attempts_on_gpu(state, node, gpu, *fault, attempts, now);
     }
   }
@@ -192,8 +193,8 @@ Result<> on_drain_gpu(State& state, const std::string& node, int index, bool dra
     record.drained_gpus.erase(gpu->uuid);
     if (fault != nullptr) record.returned_gpus[gpu->uuid] = fault->at;
   }
-  state.pending.nodes.insert(node);
-  state.log(*found, draining ? "gpu.draining" : "gpu.resumed",
+  journal_of(state).nodes.insert(node);
+  log_event(state, *found, draining ? "gpu.draining" : "gpu.resumed",
             fmt::format("GPU {} takes {}", index, draining ? "no new work" : "work again"), now, user);
   withhold_gpus(state, *found, now);
   return {};
@@ -217,9 +218,9 @@ Result<ResetProgress> on_reset(State& state, const std::string& node, std::optio
     INSPAN_CHECK(check_empty(state, *found, *gpu));
     order.gpu = gpu->uuid;
   }
-  state.pending.resets[node] = order;
-  state.log(*found, "node.resetting", index ? fmt::format("resets GPU {}", *index) : "lets go of its GPUs' driver", now,
-            user);
+  journal_of(state).resets[node] = order;
+  log_event(state, *found, "node.resetting",
+            index ? fmt::format("resets GPU {}", *index) : "lets go of its GPUs' driver", now, user);
   return found->reset.emplace(ResetProgress{order.id, ResetStatus::running, "waiting for the agent"});
 }
 
@@ -235,7 +236,8 @@ void on_reset_progress(State& state, NodeState& node, const std::optional<ResetP
     node.reset = {node.reset->id, ResetStatus::failed, "it was cut short by a break in the agent's connection"};
   }
   if (was_running && node.reset->status != ResetStatus::running)
-    state.log(node, "node.reset", fmt::format("reset {}: {}", name_of(node.reset->status), node.reset->message), now);
+    log_event(state, node, "node.reset", fmt::format("reset {}: {}", name_of(node.reset->status), node.reset->message),
+              now);
 }
 
 }  // namespace inspan::control

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "base/text/text.h"
+#include "core/control/journal.h"
 #include "core/control/nodes/nodes.h"
 #include "core/control/runs/purge.h"
 
@@ -22,15 +23,16 @@ void on_faults_changed(State& state, NodeState& node, const scheduler::Faults& b
   const scheduler::Faults after = faults_of(node.record);
   std::optional<Time>& since = node.record.unhealthy_since;
   since = after.of_node.empty() ? std::nullopt : std::optional(since.value_or(now));
-  state.pending.nodes.insert(node.record.name);
+  journal_of(state).nodes.insert(node.record.name);
   update_schedulability(state, node, now);
   if (!after.of_node.empty()) {
-    if (before.of_node.empty()) state.log(node, "node.unhealthy", "takes no work: " + after.of_node, now);
+    if (before.of_node.empty()) log_event(state, node, "node.unhealthy", "takes no work: " + after.of_node, now);
   } else if (!after.of_containers.empty()) {
     if (!before.of_node.empty() || before.of_containers.empty())
-      state.log(node, "node.unhealthy", "takes no container jobs: " + after.of_containers, now);
+      log_event(state, node, "node.unhealthy", "takes no container jobs: " + after.of_containers, now);
   } else if (before != after) {
-    state.log(node, "node.healthy", before.of_node.empty() ? "takes container jobs again" : "takes work again", now);
+    log_event(state, node, "node.healthy", before.of_node.empty() ? "takes container jobs again" : "takes work again",
+              now);
   }
 }
 
@@ -119,7 +121,7 @@ void on_trial_timer(State& state, const std::string& node, Time now) {
   ++own.starts.trials;
   // An older agent knows no trials, so the jobs that it gets next serve as one.
   if (!own.reports_health) return set_quarantine(state, own, std::nullopt, now);
-  state.pending.trials[node] = own.starts.awaited_trial = own.starts.trials;
+  journal_of(state).trials[node] = own.starts.awaited_trial = own.starts.trials;
 }
 
 void list_health_orders(const State& state, PendingChanges& pending) {
@@ -152,7 +154,7 @@ Result<> on_allow_unisolated(State& state, const std::string& node, bool allowed
   INSPAN_TRY(found, node_named(state, node));
   if (std::exchange(found->record.hardware.allows_unisolated, allowed) == allowed) return {};
   update_hardware(state, *found, now);
-  state.log(*found, "node.changed",
+  log_event(state, *found, "node.changed",
             allowed ? "takes ordinary users' jobs even where it cannot isolate their GPUs"
                     : "takes ordinary users' jobs only where it can isolate their GPUs",
             now, user);

@@ -4,6 +4,8 @@
 #include <set>
 #include <utility>
 
+#include "core/control/journal.h"
+#include "core/control/kinds/kind.h"
 #include "core/control/nodes/nodes.h"
 
 namespace inspan::control {
@@ -14,17 +16,8 @@ Duration usual_length(const Settings& settings) {
   return settings.lost_after * 9 / 10;
 }
 
-bool has_agreed_to_replacement(const Run& run) {
-  return run.state.replica || (run.spec().retry && run.spec().retry->on_interruption);
-}
-
-bool could_be_tried_again(const Run& run) {
-  if (run.state.replica) return run.state.replica->fate == ReplicaPhase::serves;
-  return has_agreed_to_replacement(run) && (!run.state.verdict || run.state.verdict->setback);
-}
-
 void set_longest_lease(State& state, NodeState& node, std::optional<Duration> length) {
-  if (std::exchange(node.record.longest_lease, length) != length) state.pending.nodes.insert(node.record.name);
+  if (std::exchange(node.record.longest_lease, length) != length) journal_of(state).nodes.insert(node.record.name);
 }
 
 }  // namespace
@@ -68,7 +61,7 @@ void on_stopping(State& state) {
 }
 
 bool gets_lease(const Run& run, const Node& node) {
-  return node.longest_lease && has_agreed_to_replacement(run) && !run.submission->origin.pod;
+  return node.longest_lease && policy_of(run).agrees_to_replacement(run) && policy_of(run).is_supervised();
 }
 
 void note_leases(State& state, NodeState& node, const Hello& hello) {
@@ -80,13 +73,13 @@ void note_leases(State& state, NodeState& node, const Hello& hello) {
   }
   for (const AttemptKey& key : unkept) {
     Attempt& attempt = *state.live_attempt(key);
-    if (std::exchange(attempt.leased, false)) state.changed(state.runs.at(key.run), attempt);
+    if (std::exchange(attempt.leased, false)) mark_changed(state, state.runs.at(key.run), attempt);
   }
 }
 
 bool may_write_off(const Run& run, const Attempt& attempt, const NodeState& node) {
   if (!node.record.lost) return false;
-  if (!could_be_tried_again(run)) return run.state.verdict || run.state.replica;
+  if (!policy_of(run).could_be_tried_again(run)) return run.state.verdict || policy_of(run).agrees_to_replacement(run);
   return attempt.held || (attempt.leased && !node.record.longest_lease);
 }
 
@@ -98,7 +91,7 @@ void delay_next_attempt(State& state, const Attempt& attempt, const NodeState& n
 
 std::string silence_text(const Run& run, int job, const NodeState& node, Time now) {
   std::string text = fmt::format("node {} is {}", node.record.name, node.record.lost ? "lost" : "silent");
-  if (!could_be_tried_again(run) || job >= std::ssize(run.jobs) || run.jobs[job].held) return text;
+  if (!policy_of(run).could_be_tried_again(run) || job >= std::ssize(run.jobs) || run.jobs[job].held) return text;
   if (!run.jobs[job].leased) {
     return text + (node.record.lost ? "; the job has no lease and may still run, so it is not replaced until the node "
                                       "returns or is removed"

@@ -9,6 +9,7 @@
 #include "core/control/cloud/instances.h"
 #include "core/control/cloud/scaling.h"
 #include "core/control/control.h"
+#include "core/control/journal.h"
 #include "core/control/nodes/gpus.h"
 #include "core/control/nodes/health.h"
 #include "core/control/nodes/leases.h"
@@ -25,11 +26,11 @@ void cancel_silence_timer(State& state, const NodeState& node) {
 void disconnect(State& state, NodeState& node, Time now) {
   node.connected = node.asked_to_leave = false;
   node.disconnected_at = now;
-  state.pending.orders.erase(node.record.name);
-  state.pending.resets.erase(node.record.name);
+  journal_of(state).orders.erase(node.record.name);
+  journal_of(state).resets.erase(node.record.name);
   update_schedulability(state, node, now);
   start_silence_timer(state, node, now);
-  state.log(node, "node.silent", "its agent is not connected; its grants stay booked", now);
+  log_event(state, node, "node.silent", "its agent is not connected; its grants stay booked", now);
 }
 
 void apply_report(State& state, NodeState& node, const AttemptReport& report, Time now) {
@@ -45,12 +46,13 @@ void apply_report(State& state, NodeState& node, const AttemptReport& report, Ti
     on_progress(state, attempt, correct_clock_skew(report.progress, attempt, now), now);
   } else if (ended || report.progress.exit) {
     node.strays.erase(report.key);
-    if (std::erase(node.record.left_to_end, report.key) > 0) state.pending.nodes.insert(node.record.name);
+    if (std::erase(node.record.left_to_end, report.key) > 0) journal_of(state).nodes.insert(node.record.name);
   } else if (node.strays.insert(report.key).second && !is_left_to_end(node.record, report.key)) {
-    state.order(node.record.name, {report.key, DesiredState::kill});
-    state.log(node, "node.stray", fmt::format("killing attempt {}, which was replaced", to_text(report.key)), now);
+    queue_order(state, node.record.name, {report.key, DesiredState::kill});
+    log_event(state, node, "node.stray", fmt::format("killing attempt {}, which was replaced", to_text(report.key)),
+              now);
   }
-  if (ended) state.order(node.record.name, {report.key, DesiredState::forget});
+  if (ended) queue_order(state, node.record.name, {report.key, DesiredState::forget});
 }
 
 // Handles a live attempt that its node's hello does not list.
@@ -66,7 +68,7 @@ void on_missing(State& state, const NodeState& node, Attempt& attempt, Time now)
     write_off(state, attempt, ExitKind::interrupted,
               fmt::format("{} no longer has what it was granted", node.record.name), now);
   } else if (!attempt.held) {
-    state.order(node.record.name, {attempt.key, DesiredState::run});
+    queue_order(state, node.record.name, {attempt.key, DesiredState::run});
   }
 }
 
@@ -75,7 +77,7 @@ void apply_idle_report(State& state, NodeState& node, std::optional<Duration> id
   node.idle_since = idle ? std::optional(now - *idle) : std::nullopt;
   if (!reclaimed || std::exchange(node.reclaimed, true)) return;
   const std::string reason = fmt::format("interrupted: the cloud is taking {} back", node.record.name);
-  state.log(node, "node.reclaimed", "its cloud has given notice", now);
+  log_event(state, node, "node.reclaimed", "its cloud has given notice", now);
   for (const AttemptKey& key : std::set(node.attempts)) {
     if (state.live_attempt(key) != nullptr)
       interrupt(state, state.runs.at(key.run), reason, RetryCause::interruption, now);
@@ -104,10 +106,10 @@ void apply_hardware(State& state, NodeState& node, const Hardware& found, Time n
 void on_new_hardware(State& state, NodeState& node, const Hardware& found, Time now) {
   const std::size_t had = node.record.hardware.gpus.size();
   apply_hardware(state, node, found, now);
-  state.pending.nodes.insert(node.record.name);
+  journal_of(state).nodes.insert(node.record.name);
   withhold_gpus(state, node, now);
   if (had != found.gpus.size())
-    state.log(node, "node.changed", "now has " + counted(std::ssize(found.gpus), "GPU"), now);
+    log_event(state, node, "node.changed", "now has " + counted(std::ssize(found.gpus), "GPU"), now);
 }
 
 NodeState* connected_node(State& state, const Peer& peer) {
@@ -146,7 +148,7 @@ void update_schedulability(State& state, const NodeState& node, Time now) {
 }
 
 void update_hardware(State& state, NodeState& node, Time now) {
-  state.pending.nodes.insert(node.record.name);
+  journal_of(state).nodes.insert(node.record.name);
   state.scheduler.set_node(node.record.name, node.record.hardware, node.record.fleet, now);
   withhold_gpus(state, node, now);
 }
@@ -158,12 +160,12 @@ void remove_node(State& state, NodeState& node, const std::string& reason, Time 
       write_off(state, *attempt, ExitKind::interrupted, fmt::format("node {} is gone: {}", name, reason), now);
   }
   cancel_silence_timer(state, node);
-  if (node.connected) state.pending.hang_ups.push_back(node.link);
-  state.pending.orders.erase(name);
-  state.pending.leaves.erase(name);
-  state.pending.resets.erase(name);
-  state.pending.nodes.erase(name);
-  state.pending.removed_nodes.push_back(name);
+  if (node.connected) journal_of(state).hang_ups.push_back(node.link);
+  journal_of(state).orders.erase(name);
+  journal_of(state).leaves.erase(name);
+  journal_of(state).resets.erase(name);
+  journal_of(state).nodes.erase(name);
+  journal_of(state).removed_nodes.push_back(name);
   state.scheduler.remove_node(name, now);
   state.nodes.erase(name);
 }
@@ -195,7 +197,7 @@ void restore_node(State& state, Node record, Time now) {
   // A server may have announced its stop since the backup was made.
   if (std::optional<Duration>& longest = node.record.longest_lease; longest && state.is_paused()) {
     longest = std::max(*longest, state.settings.lease_over_restart);
-    state.pending.nodes.insert(node.record.name);
+    journal_of(state).nodes.insert(node.record.name);
   }
   state.scheduler.set_node(node.record.name, node.record.hardware, node.record.fleet, now);
   withhold_gpus(state, node, now);
@@ -208,13 +210,13 @@ void on_hello(State& state, const Peer& peer, const Hello& hello, Time now, cons
   const auto known = state.nodes.find(peer.node);
   const bool is_new = known == state.nodes.end();
   if (!is_new && peer.link <= known->second.link) {
-    if (peer.link < known->second.link) state.pending.hang_ups.push_back(peer.link);
+    if (peer.link < known->second.link) journal_of(state).hang_ups.push_back(peer.link);
     return;
   }
   InstanceState* instance = state.cloud.instance_of(peer.node);
   // A machine that has been given back may still manage to connect.
   if (instance == nullptr ? state.cloud.fleets.contains(peer.fleet) : instance->record.fleet != peer.fleet)
-    return state.pending.hang_ups.push_back(peer.link);
+    return journal_of(state).hang_ups.push_back(peer.link);
   // The first agent to get through after a general silence gives the others their full time to follow.
   if (all_silent(state)) {
     for (auto& [name, other] : state.nodes) {
@@ -223,11 +225,11 @@ void on_hello(State& state, const Peer& peer, const Hello& hello, Time now, cons
   }
   NodeState& node = state.nodes[peer.node];
   if (node.connected) {
-    state.pending.hang_ups.push_back(node.link);
+    journal_of(state).hang_ups.push_back(node.link);
     start_silence_timer(state, node, now);  // The older link has renewed leases until now.
   }
-  state.pending.orders.erase(peer.node);
-  state.pending.resets.erase(peer.node);
+  journal_of(state).orders.erase(peer.node);
+  journal_of(state).resets.erase(peer.node);
   cancel_silence_timer(state, node);
 
   const Node before = node.record;
@@ -237,7 +239,7 @@ void on_hello(State& state, const Peer& peer, const Hello& hello, Time now, cons
   node.record.agent_version = hello.version;
   apply_hardware(state, node, hello.hardware, now);
   const Node& record = node.record;
-  if (record != before) state.pending.nodes.insert(peer.node);
+  if (record != before) journal_of(state).nodes.insert(peer.node);
   node.link = peer.link;
   node.connected = true;
   node.reports_seen = node.orders_sent = 0;
@@ -245,7 +247,8 @@ void on_hello(State& state, const Peer& peer, const Hello& hello, Time now, cons
   node.unknown.clear();
   node.unknown_ended.clear();
   node.asked_to_leave = false;
-  state.log(node, is_new ? "node.joined" : "node.connected",
+  journal_of(state).signals.connected_nodes.insert(peer.node);
+  log_event(state, node, is_new ? "node.joined" : "node.connected",
             fmt::format("{} with {} cores, {} and {}", is_new ? "joined" : "connected", to_text(record.hardware.cpus),
                         to_text(record.hardware.memory), counted(std::ssize(record.hardware.gpus), "GPU")),
             now);
@@ -261,7 +264,7 @@ void on_hello(State& state, const Peer& peer, const Hello& hello, Time now, cons
     apply_report(state, node, report, now);
     if (!node.attempts.contains(report.key)) continue;
     if (const DesiredState want = state.live_attempt(report.key)->want; want != DesiredState::run) {
-      state.order(peer.node, {report.key, want});
+      queue_order(state, peer.node, {report.key, want});
     }
   }
   node.missing = state.is_paused() ? std::exchange(missing, {}) : std::set<AttemptKey>();
@@ -276,7 +279,7 @@ void on_report(State& state, const Peer& peer, const Report& report, Time now) {
   NodeState* node = connected_node(state, peer);
   if (node != nullptr && report.sequence <= node->reports_seen) return;
   if (node == nullptr || report.sequence != node->reports_seen + 1) {
-    state.pending.hang_ups.push_back(peer.link);
+    journal_of(state).hang_ups.push_back(peer.link);
     if (node != nullptr) disconnect(state, *node, now);
     return;
   }
@@ -289,6 +292,10 @@ void on_report(State& state, const Peer& peer, const Report& report, Time now) {
   apply_idle_report(state, *node, report.idle, report.reclaimed, now);
   if (report.leaves) on_leave_answer(state, *node, *report.leaves, now);
   if (state.nodes.contains(peer.node)) update_schedulability(state, *node, now);
+}
+
+void on_link_revoked(State& state, LinkId link) {
+  journal_of(state).hang_ups.push_back(link);
 }
 
 void on_link_lost(State& state, const Peer& peer, Time now) {
@@ -305,7 +312,7 @@ Result<> on_resume(State& state, const std::string& user, Time now, UnrecordedPo
       release_instance(state, instance, "it was rented after the backup", now);
   }
   for (auto& [name, node] : state.nodes) {
-    if (node.connected) state.pending.hang_ups.push_back(node.link);
+    if (node.connected) journal_of(state).hang_ups.push_back(node.link);
     node.connected ? disconnect(state, node, now) : start_silence_timer(state, node, now);
   }
   for (const auto& [backend, backend_info] : state.cloud.market.backend_infos()) {
@@ -313,7 +320,7 @@ Result<> on_resume(State& state, const std::string& user, Time now, UnrecordedPo
     state.cloud.reconciliations[backend].follows_restore = unrecorded == UnrecordedPolicy::keep;
   }
   if (!state.cloud.is_unused()) state.cloud.review_by(now);
-  state.pending.events.push_back(
+  journal_of(state).events.push_back(
       {.time = now, .kind = "cluster.resumed", .actor = user, .message = "resumed after a restore"});
   return {};
 }
@@ -322,10 +329,10 @@ Result<> on_drain(State& state, const std::string& node, bool draining, const st
   INSPAN_TRY(found, node_named(state, node));
   if (!draining && !found->record.draining) INSPAN_CHECK(check_not_resetting(*found));
   if (std::exchange(found->record.draining, draining) == draining) return {};
-  state.pending.nodes.insert(node);
+  journal_of(state).nodes.insert(node);
   update_schedulability(state, *found, now);
-  state.log(*found, draining ? "node.draining" : "node.resumed", draining ? "takes no new work" : "takes work again",
-            now, user);
+  log_event(state, *found, draining ? "node.draining" : "node.resumed",
+            draining ? "takes no new work" : "takes work again", now, user);
   return {};
 }
 
@@ -341,10 +348,10 @@ Result<> on_price(State& state, const std::string& node, std::optional<Microdoll
     Grant& grant = attempt.grant;
     grant.price.reset();
     if (price) grant.price = prorated_price(hardware, grant.gpus(), grant.cpus, grant.memory);
-    state.changed(state.runs.at(key.run), attempt);
+    mark_changed(state, state.runs.at(key.run), attempt);
   }
-  state.log(*found, "node.priced", price ? fmt::format("costs {} an hour", to_text(*price)) : "has no price", now,
-            user);
+  log_event(state, *found, "node.priced", price ? fmt::format("costs {} an hour", to_text(*price)) : "has no price",
+            now, user);
   return {};
 }
 
@@ -365,7 +372,7 @@ Result<> on_remove_node(State& state, const std::string& node, bool force, const
                 found->connected ? "drain it and wait, or stop them"
                                  : "it is silent, and --force gives them up though they may be running");
   }
-  state.log(*found, "node.removed", "removed", now, user);
+  log_event(state, *found, "node.removed", "removed", now, user);
   for (const AttemptKey& key : found->attempts) delay_next_attempt(state, *state.live_attempt(key), *found);
   instance != nullptr ? release_instance(state, *instance, reason, now) : remove_node(state, *found, reason, now);
   return {};
@@ -379,10 +386,10 @@ void on_node_timer(State& state, const std::string& name, bool general_silence, 
     start_silence_timer(state, node, now);
     return;
   }
-  state.pending.nodes.insert(name);
+  journal_of(state).nodes.insert(name);
   if (!std::exchange(node.record.lost, true)) {
     update_schedulability(state, node, now);
-    state.log(node, "node.lost", "silent for " + to_text(state.settings.lost_after), now);
+    log_event(state, node, "node.lost", "silent for " + to_text(state.settings.lost_after), now);
   }
   // Leases outlast `lost_after` if a server extended them before it stopped, or had a longer `lost_after`.
   if (now < node.leases_end) {

@@ -7,6 +7,8 @@
 #include "base/types/result.h"
 #include "core/control/cloud/circuit_breaker.h"
 #include "core/control/control.h"
+#include "core/control/journal.h"
+#include "core/control/kinds/kind.h"
 #include "core/control/nodes/gpus.h"
 #include "core/control/nodes/leases.h"
 #include "core/control/nodes/nodes.h"
@@ -18,7 +20,6 @@
 #include "core/control/runs/outcome.h"
 #include "core/control/runs/runs.h"
 #include "core/control/runs/terminal_runs.h"
-#include "core/control/services/services.h"
 
 namespace inspan::control {
 namespace {
@@ -42,30 +43,23 @@ void finish_or_requeue(State& state, Run& run, Time now) {
                            is_disk ? "nodes" : "GPUs", run.state.gpu_faults)};
   }
   if (verdict.setback == RetryCause::node) verdict = judge_failed_start(state, run, std::move(verdict));
-  const bool was_ready = run.state.replica && std::exchange(run.state.replica->ready, false);
+  const KindPolicy& policy = policy_of(run);
   if (is_blameless(verdict)) {
+    policy.on_requeued(run);
     run.state.status = Status::pending;
     run.state.reason = verdict.reason;
     run.state.verdict.reset();
     run.state.queued_at = std::max(run.state.queued_at, now);  // See `delay_next_attempt`.
     if (verdict.setback == RetryCause::eviction) ++run.state.evictions;
-    state.log(run, "run.requeued",
+    log_event(state, run, "run.requeued",
               verdict.setback == RetryCause::eviction ? "back in the queue" : verdict.reason + "; back in the queue",
               now);
     return enqueue(state, run, now);
   }
   const auto streak = verdict.setback ? extend_streak(run, *verdict.setback, now) : std::nullopt;
-  std::optional<Duration> wait = streak ? std::optional(retry_backoff(*streak)) : std::nullopt;
-  if (run.state.replica) {
-    if (verdict.status == Status::done) verdict = {Status::failed, 0, "exited with code 0, and a service must stay up"};
-    wait = restart_backoff(state, run, verdict, {was_ready, streak.has_value()}, now);
-    if (run.state.replica->fate == ReplicaPhase::serves)
-      state.log(state.runs.at(*run.submission->origin.parent), "replica.failed",
-                run.submission->name + ": " + verdict.reason, now);
-  }
+  const std::optional<Duration> wait = policy.retry_delay(state, run, verdict, streak, now);
   if (!wait) {
-    if (!run.submission->origin.pod)
-      run.state.exit_code = run.jobs.at(verdict.job.value_or(0)).progress.ending->exit_code;
+    if (policy.is_supervised()) run.state.exit_code = run.jobs.at(verdict.job.value_or(0)).progress.ending->exit_code;
     finish(state, run, verdict.status, verdict.reason, now);
     return;
   }
@@ -73,10 +67,9 @@ void finish_or_requeue(State& state, Run& run, Time now) {
   run.state.reason = verdict.reason;
   run.state.verdict.reset();
   run.state.streak = streak;
-  // A dev environment is better off where its folder is.
-  if (verdict.job && !run.spec().keeps_folder()) avoid_node(run, run.jobs.at(*verdict.job).node);
+  if (verdict.job && policy.avoids_failed_node(run)) avoid_node(run, run.jobs.at(*verdict.job).node);
   run.state.queued_at = std::max(run.state.queued_at, now + *wait);
-  state.log(run, "run.retrying",
+  log_event(state, run, "run.retrying",
             fmt::format("{}; trying again in {}", verdict.reason, to_text(run.state.queued_at - now)), now);
   enqueue(state, run, now);
 }
@@ -96,14 +89,14 @@ void end_attempt(State& state, Run& run, Attempt& attempt, ExitStatus ending, Ti
   attempt.progress.held_up.clear();
   attempt.progress.log_is_stuck = false;
   if (end_delivery(attempt)) state.scheduler.release(run.id(), attempt.key.job, now);
-  state.changed(run, attempt);
+  mark_changed(state, run, attempt);
   NodeState& node = state.nodes.at(attempt.node);
   node.attempts.erase(attempt.key);
   node.last_run = run.id();
   update_probation(state, run, attempt);
   if (const auto& lease = node.record.hardware.lease; lease && lease->single_job) {
     node.record.spent = node.retiring = true;
-    state.pending.nodes.insert(node.record.name);
+    journal_of(state).nodes.insert(node.record.name);
     update_schedulability(state, node, now);
   }
   note_failed_start(state, run, attempt, now);
@@ -119,7 +112,7 @@ ExitStatus synthetic_exit(ExitKind kind, std::string detail, Time now) {
 void stop_live_attempts(State& state, Run& run, DesiredState want, Time now) {
   run.state.status = Status::terminating;
   run.state.reason = run.state.verdict->reason;
-  state.changed(run);
+  mark_changed(state, run);
   for (Attempt& attempt : run.jobs) {
     if (!attempt.live()) continue;
     if (attempt.held) {
@@ -129,8 +122,8 @@ void stop_live_attempts(State& state, Run& run, DesiredState want, Time now) {
                   synthetic_exit(ExitKind::interrupted, fmt::format("node {} was lost", attempt.node), now), now);
     } else if (attempt.want < want) {
       attempt.want = want;
-      state.changed(run, attempt);
-      state.order(attempt.node, {attempt.key, want});
+      mark_changed(state, run, attempt);
+      queue_order(state, attempt.node, {attempt.key, want});
     }
   }
 }
@@ -171,8 +164,8 @@ void release_held(State& state, Run& run) {
   for (Attempt& attempt : run.jobs) {
     if (!std::exchange(attempt.held, false)) continue;
     attempt.incarnation = state.nodes.at(attempt.node).record.incarnation;
-    state.changed(run, attempt);
-    state.order(attempt.node, {attempt.key, DesiredState::run});
+    mark_changed(state, run, attempt);
+    queue_order(state, attempt.node, {attempt.key, DesiredState::run});
   }
 }
 
@@ -234,14 +227,14 @@ void assign(State& state, Run& run, std::vector<Placement> placements, Time now)
                                                      .fleet = node.record.fleet});
     attempt.leased = gets_lease(run, node.record);
     attempt.held = starts_later(run.spec(), attempt.key.job);
-    if (!run.submission->origin.pod) allocate_ports(state, run, attempt);
+    if (policy_of(run).is_supervised()) allocate_ports(state, run, attempt);
     node.attempts.insert(attempt.key);
-    state.changed(run, attempt);
-    if (!attempt.held) state.order(attempt.node, {attempt.key, DesiredState::run});
+    mark_changed(state, run, attempt);
+    if (!attempt.held) queue_order(state, attempt.node, {attempt.key, DesiredState::run});
     places.push_back(describe(attempt));
   }
   allocate_imex_channel(state, run);
-  state.log(run, "run.placed", fmt::format("attempt {} placed on {}", number, listed(places)), now);
+  log_event(state, run, "run.placed", fmt::format("attempt {} placed on {}", number, listed(places)), now);
   if (run.submission->origin.parent) on_child_placed(state, run, now);
 }
 
@@ -261,13 +254,13 @@ void on_progress(State& state, Attempt& attempt, const Progress& progress, Time 
                       progress.frozen};
   attempt.progress.exit = known_exit;  // An agent that has restarted reports the exit again only after a moment.
   attempt.progress.log_is_stuck = progress.log_is_stuck;
-  state.changed(run, attempt);
+  mark_changed(state, run, attempt);
   if (has_just_started) note_start(state, run, attempt, now);
   const auto started = [](const Attempt& job) { return job.progress.started_at.has_value(); };
   if (run.state.status == Status::provisioning && std::ranges::all_of(run.jobs, started)) {
     run.state.status = Status::running;
     state.scheduler.on_started(run.id(), now);
-    state.log(run, "run.running", "started", now);
+    log_event(state, run, "run.running", "started", now);
   }
   if (progress.ending) on_ended(state, attempt, *progress.ending, now);
   if (progress.exit && !progress.ending) on_exit(state, attempt, *progress.exit, now);
@@ -281,7 +274,7 @@ void write_off(State& state, Attempt& attempt, ExitKind kind, std::string detail
 void evict(State& state, Run& run, const Run& other, Time now) {
   const std::string reason =
       "evicted for " + namer_for_project(run.submission->project)(scheduler::Request::of(*other.submission));
-  state.log(run, "run.evicted", reason, now);
+  log_event(state, run, "run.evicted", reason, now);
   // A run that is ending anyway keeps its outcome, and only gets the deadline.
   if (!run.state.verdict)
     run.state.verdict = Outcome{.status = Status::terminated, .reason = reason, .setback = RetryCause::eviction};
@@ -298,8 +291,8 @@ void on_gpu_fault(State& state, Attempt& attempt, const std::string& reason, Tim
   stop_live_attempts(state, run, DesiredState::stop, now);
   if (attempt.live()) {
     attempt.want = DesiredState::kill;
-    state.changed(run, attempt);
-    state.order(attempt.node, {attempt.key, DesiredState::kill});
+    mark_changed(state, run, attempt);
+    queue_order(state, attempt.node, {attempt.key, DesiredState::kill});
   }
   if (std::ranges::none_of(run.jobs, &Attempt::live)) finish_or_requeue(state, run, now);
 }
@@ -316,8 +309,7 @@ void end_grace_period(State& state, Run& run, Time now) {
 }
 
 void stop_attempts(State& state, Run& run, DesiredState want, const std::string& reason, Time now) {
-  if (auto& replica = run.state.replica; replica && replica->fate == ReplicaPhase::serves)
-    replica->fate = ReplicaPhase::halted;
+  policy_of(run).on_stopped(run);
   // A failure that is already ending the run stays its cause, but the run is not tried again.
   if (!run.state.verdict || is_blameless(*run.state.verdict))
     run.state.verdict = Outcome{.status = Status::terminated, .reason = reason};

@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "core/control/journal.h"
 #include "core/control/nodes/gpus.h"
 #include "core/control/runs/attempts.h"
 #include "core/control/runs/outcome.h"
@@ -68,8 +69,8 @@ void abandon(State& state, const Run& run, Attempt& attempt, const std::string& 
       ending.detail = "its outputs were not saved: " + cause;
     }
   }
-  state.log(
-      run, "run.abandoned",
+  log_event(
+      state, run, "run.abandoned",
       fmt::format("gave up the log and outputs that job {} had yet to deliver from {}", attempt.key.job, attempt.node),
       now);
   on_progress(state, attempt, last, now);
@@ -86,7 +87,7 @@ void limit_rented_wait(State& state, Run& run, Attempt& attempt, Time now) {
     abandon(state, run, attempt, fmt::format("its rented machine had waited for {}", to_text(kMaxRentedWait)), now);
   } else if (!has_warned) {
     run.state.warning = fmt::format("{} is given up {} after its job's end", kRentWarning, to_text(kMaxRentedWait));
-    state.log(run, "run.stuck", run.state.warning, now);
+    log_event(state, run, "run.stuck", run.state.warning, now);
   }
 }
 
@@ -103,7 +104,7 @@ void on_exit(State& state, Attempt& attempt, const ExitStatus& exit, Time now) {
   const bool is_first_report = !known;
   if (known) attempt.progress.exit->at = known->at;
   if (is_first_report) release_grant(state, attempt, now);
-  state.changed(run, attempt);
+  mark_changed(state, run, attempt);
   if (is_first_report) stop_peers(state, run, attempt, now);
   limit_rented_wait(state, run, attempt, now);
   abandon_stuck_deliveries(state, run, now);

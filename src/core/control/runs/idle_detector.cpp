@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text/text.h"
+#include "core/control/journal.h"
 #include "core/control/runs/attempts.h"
 
 namespace inspan::control {
@@ -152,17 +153,17 @@ void on_idle_finding(State& state, RunId id, int attempt, const IdleFinding& fin
   };
   switch (finding.kind) {
     case IdleFinding::Kind::warn:
-      state.log(run, "run.idle", finding.message, now);
+      log_event(state, run, "run.idle", finding.message, now);
       [[fallthrough]];
     case IdleFinding::Kind::clear:
       run.state.warning = finding.message;
-      return state.changed(run);
+      return mark_changed(state, run);
     case IdleFinding::Kind::stop:
-      state.log(run, "run.stopping", finding.message, now);
+      log_event(state, run, "run.stopping", finding.message, now);
       return stop_attempts(state, run, DesiredState::stop, finding.message, now);
     case IdleFinding::Kind::stalled:
       if (std::ranges::any_of(run.jobs, is_out_of_reach)) return;
-      state.log(run, "run.stopping", finding.message, now);
+      log_event(state, run, "run.stopping", finding.message, now);
       return interrupt(state, run, finding.message, RetryCause::error, now);
   }
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/control/journal.h"
 #include "core/control/nodes/gpus.h"
 #include "core/control/nodes/nodes.h"
 #include "core/control/runs/attempts.h"
@@ -31,8 +32,8 @@ void set_pod(State& state, Run& run, const Pod& pod) {
   Submission changed = *run.submission;
   changed.origin.pod = pod;
   run.submission = std::make_shared<const Submission>(std::move(changed));
-  state.pending.new_runs.insert(run.id());
-  state.changed(run);
+  journal_of(state).new_runs.insert(run.id());
+  mark_changed(state, run);
 }
 
 Grant grant_for(const Resources& asked, const Hardware& hardware, const std::vector<FoundDevice>& devices) {
@@ -110,7 +111,7 @@ void on_other_pods(State& state, const std::string& node, OtherPods others, Time
   const auto found = state.nodes.find(node);
   if (found == state.nodes.end() || found->second.record.hardware.pods == PodMode::none) return;
   if (std::exchange(found->second.record.other_pods, others) == others) return;
-  state.pending.nodes.insert(node);
+  journal_of(state).nodes.insert(node);
   withhold_gpus(state, found->second, now);
   update_schedulability(state, found->second, now);
 }

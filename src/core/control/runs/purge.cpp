@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "base/text/text.h"
+#include "core/control/journal.h"
 
 namespace inspan::control {
 namespace {
@@ -20,7 +21,7 @@ void add_purge(State& state, NodeState& node, RunId run) {
   if (place != purges.end() && *place == run) return;
   purges.insert(place, run);
   if (purges.size() > kMaxPurgesOfNode) purges.erase(purges.begin());
-  state.pending.nodes.insert(node.record.name);
+  journal_of(state).nodes.insert(node.record.name);
   send_purges(state, node);
 }
 
@@ -41,26 +42,26 @@ void purge_work_folders(State& state, const Run& run, Time /*now*/) {
 void send_purges(State& state, const NodeState& node) {
   const std::vector<RunId>& purges = node.record.purges;
   if (purges.empty() || !node.connected || !node.reports_health) return;
-  state.pending.purges[node.record.name].assign(purges.begin(),
-                                                purges.begin() + std::min(std::ssize(purges), kMaxPurgesInOrder));
+  journal_of(state).purges[node.record.name].assign(purges.begin(),
+                                                    purges.begin() + std::min(std::ssize(purges), kMaxPurgesInOrder));
 }
 
 void on_purged(State& state, NodeState& node, const std::vector<RunId>& purged) {
   if (purged.empty()) return;
   const std::set<RunId> done(purged.begin(), purged.end());
   if (std::erase_if(node.record.purges, [&](RunId run) { return done.contains(run); }) == 0) return;
-  state.pending.nodes.insert(node.record.name);
+  journal_of(state).nodes.insert(node.record.name);
   send_purges(state, node);
 }
 
 void on_folders_removed(State& state, const NodeState& node, const std::vector<FolderRemoval>& removals, Time now) {
   for (const FolderRemoval& removal : removals) {
-    state.log(node, "run.folder_removed",
+    log_event(state, node, "run.folder_removed",
               fmt::format("its working folder {} on {} ({}) was deleted, since {}", printable(removal.path),
                           node.record.name, to_text(std::max(removal.size, Bytes{})), printable(removal.cause)),
               now);
     if (removal.project.empty()) continue;
-    Event& event = state.pending.events.back();
+    Event& event = journal_of(state).events.back();
     event.project = printable(removal.project);
     event.run = printable(removal.run);
     if (removal.run_id > 0 && removal.run_id < state.next_run) event.run_id = removal.run_id;

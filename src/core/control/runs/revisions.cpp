@@ -4,7 +4,9 @@
 
 #include <boost/algorithm/hex.hpp>
 
+#include "core/control/journal.h"
 #include "core/control/runs/runs.h"
+#include "core/control/runs/submission.h"
 #include "core/control/services/services.h"
 
 namespace inspan::control {
@@ -29,9 +31,9 @@ bool has_other_replicas(const RunSpec& before, const RunSpec& after) {
 
 void replace(State& state, Run& run, Submission submission) {
   run.submission = std::make_shared<const Submission>(std::move(submission));
-  state.pending.new_runs.insert(run.id());
-  state.changed(run);
-  if (run.state.serving) state.pending.services.insert(run.id());
+  journal_of(state).new_runs.insert(run.id());
+  mark_changed(state, run);
+  if (run.state.serving) journal_of(state).services.insert(run.id());
 }
 
 }  // namespace
@@ -63,7 +65,7 @@ Result<std::optional<Update>> update_for(const State& state, const Run& live, Su
 }
 
 void on_update(State& state, Run& live, Submission wanted, Update update, Time now) {
-  if (live.state.serving && !std::exchange(live.state.serving->setback, "").empty()) state.changed(live);
+  if (live.state.serving && !std::exchange(live.state.serving->setback, "").empty()) mark_changed(state, live);
   if (update == Update::none) return;
   Submission next = *live.submission;
   if (update == Update::rolling) {
@@ -77,7 +79,7 @@ void on_update(State& state, Run& live, Submission wanted, Update update, Time n
     next.sealed = std::move(wanted.sealed);
   }
   next.spec = std::move(wanted.spec);
-  state.log(live, "run.updated",
+  log_event(state, live, "run.updated",
             update == Update::rolling ? fmt::format("rolling out version {}", next.origin.version) : "changed in place",
             now, next.user);
   const bool is_queued = live.state.status == Status::pending && !live.state.elements && !live.state.claim;
@@ -92,7 +94,7 @@ void roll_back(State& state, Run& service, const std::string& cause, Time now) {
   serving.proven = true;
   serving.setback = fmt::format("version {} failed, so version {} serves on: {}", service.submission->origin.version,
                                 earlier.origin.version, cause);
-  state.log(service, "service.rolled_back", serving.setback, now);
+  log_event(state, service, "service.rolled_back", serving.setback, now);
   replace(state, service, revised(*service.submission, earlier));
 }
 

@@ -6,16 +6,14 @@
 #include "base/text/cron.h"
 #include "base/text/text.h"
 #include "core/control/cloud/scaling.h"
-#include "core/control/cloud/volumes.h"
 #include "core/control/control.h"
-#include "core/control/projects.h"
+#include "core/control/journal.h"
+#include "core/control/kinds/kind.h"
 #include "core/control/restoring.h"
 #include "core/control/runs/attempts.h"
 #include "core/control/runs/backlog.h"
 #include "core/control/runs/child_runs.h"
 #include "core/control/runs/failed_starts.h"
-#include "core/control/runs/names.h"
-#include "core/control/services/services.h"
 
 namespace inspan::control {
 namespace {
@@ -25,29 +23,11 @@ void join_queue(State& state, const Run& run, Time now) {
   request_fleet_review(state, now);
 }
 
-// Returns why the run is infeasible, or nothing if a node could hold it or a fleet could rent one that does.
-std::optional<std::string> why_never(const State& state, const Submission& submission) {
-  const scheduler::Request request = scheduler::Request::of(submission);
-  std::optional<std::string> never = scheduler::why_never(state.scheduler, request);
-  const Result<> rented = never ? could_rent(state, request) : Result<>();
-  if (rented) return std::nullopt;
-  if (rented.error().message.empty()) return never;
-  return state.nodes.empty() ? rented.error().message : *never + "; " + rented.error().message;
-}
-
 // Returns when a run that no node could hold stops waiting for one to join.
 std::optional<Time> no_capacity_deadline(const Run& run) {
   const std::optional<Retry>& retry = run.spec().retry;
   if (!retry || !retry->on_no_capacity) return std::nullopt;
   return run.state.queued_at + retry->duration;
-}
-
-// A replica of a version that has been ready must not fail for lack of capacity, since it would only be made again, at
-// once and for ever.
-bool may_fail_for_capacity(const State& state, const Run& run) {
-  if (!run.state.replica) return true;
-  const Run& service = state.runs.at(*run.submission->origin.parent);
-  return !service.state.serving->proven && service.submission->origin.version == run.submission->origin.version;
 }
 
 // Returns when a run that waits for nothing else is first due.
@@ -68,7 +48,7 @@ void on_prerequisite_finished(State& state, Run& run, const Run& other, Time now
   state.dependents.erase({other.id(), run.id()});
   std::erase_if(run.state.waits_for, is_other);
   run.state.queued_at = first_due(run.spec(), now);
-  state.changed(run);
+  mark_changed(state, run);
   enqueue(state, run, now);
 }
 
@@ -95,9 +75,10 @@ std::vector<RunId> paired_with(const std::set<std::pair<RunId, RunId>>& pairs, R
 }
 
 void enqueue(State& state, Run& run, Time now) {
-  const std::optional<Pod>& pod = run.submission->origin.pod;
-  if (!run.state.waits_for.empty() || (pod && !pod->hold.empty())) return;
-  if (run.state.elements) return advance_parent(state, run, now);
+  if (run.state.waits_for.empty()) policy_of(run).enqueue(state, run, now);
+}
+
+void join_queue_when_due(State& state, Run& run, Time now) {
   if (run.state.queued_at > now) {
     state.run_timers.emplace(run.state.queued_at, run.id());
     return;
@@ -118,27 +99,27 @@ void finish(State& state, Run& run, Status status, std::string reason, Time now)
   run.state.reason = std::move(reason);
   run.state.finished_at = now;
   run.state.verdict.reset();
-  // The fallback has secrets, which must not outlive the run.
-  if (run.state.serving) run.state.serving->fallback.reset();
+  policy_of(run).on_finished(run);
   for (const Prerequisite& other : std::exchange(run.state.waits_for, {}))
     state.dependents.erase({other.run, run.id()});
-  state.changed(run);
-  update_backlog(state,
-                 run);  // The backlog is updated now, since the run's array may make another child in this very step.
-  state.pending.finished.push_back(run.id());
+  mark_changed(state, run);
+  // The backlog is updated now, since the run's array may make another child in this very step.
+  update_backlog(state, run);
+  journal_of(state).finished.push_back(run.id());
   state.by_name.erase({run.submission->project, run.submission->name});
-  state.log(run, fmt::format("run.{}", name_of(status)), run.state.reason.empty() ? "finished" : run.state.reason, now);
+  log_event(state, run, fmt::format("run.{}", name_of(status)),
+            run.state.reason.empty() ? "finished" : run.state.reason, now);
 }
 
 void restore_run(State& state, Run restored, Time now) {
   Run& run = insert_run(state, std::move(restored));
   // Only a schedule needs a timer. Whatever an array or a service waits for is restored too.
-  if (!run.spec().schedule.empty() && !run.state.verdict && run.state.waits_for.empty()) {
+  if (run.kind() == RunKind::schedule && !run.state.verdict && run.state.waits_for.empty()) {
     state.run_timers.emplace(run.state.queued_at, run.id());
   }
   // While the cluster is paused, nothing would act on the scheduler's decision that a nomination is lost, as when its
   // node is removed.
-  if (state.is_paused() && std::exchange(run.state.claim, std::nullopt)) state.changed(run);
+  if (state.is_paused() && std::exchange(run.state.claim, std::nullopt)) mark_changed(state, run);
   restore_attempts(state, run, now);
   if (run.state.status == Status::pending && !run.state.elements) enqueue(state, run, now);
 }
@@ -148,19 +129,13 @@ Run& admit(State& state, Submission submission, std::vector<Prerequisite> waits_
   submission.at = now;
   const RunSpec& spec = submission.spec;
   RunState first{.queued_at = first_due(spec, now), .waits_for = std::move(waits_for)};
-  if (spec.service && submission.origin.parent) {
-    first.replica.emplace();
-  } else if (spec.service) {
-    first.serving.emplace();
-    submission.origin.version = 1;
-  }
-  if (spec.array || !spec.schedule.empty() || first.serving) first.elements.emplace();
+  policy_of(kind_of(submission)).initialize(submission.origin, first);
   Run& run = insert_run(state, {std::make_shared<const Submission>(std::move(submission)), std::move(first), {}});
-  state.pending.new_runs.insert(run.id());
-  state.changed(run);
+  journal_of(state).new_runs.insert(run.id());
+  mark_changed(state, run);
   if (!run.submission->origin.parent) {
     const std::string resources = resources_text(run.spec());
-    state.log(run, "run.submitted", resources.empty() ? "submitted" : "submitted with " + resources, now,
+    log_event(state, run, "run.submitted", resources.empty() ? "submitted" : "submitted with " + resources, now,
               run.submission->user);
   }
   enqueue(state, run, now);
@@ -169,12 +144,13 @@ Run& admit(State& state, Submission submission, std::vector<Prerequisite> waits_
 
 void propagate_finished_runs(State& state, Time now) {
   // This is a work list and not recursion, since a chain of dependencies can be of any length.
-  for (std::size_t next = 0; next < state.pending.finished.size() || !state.pending.services.empty();) {
-    if (next == state.pending.finished.size()) {
-      advance_parent(state, state.runs.at(state.pending.services.extract(state.pending.services.begin()).value()), now);
+  for (std::size_t next = 0; next < journal_of(state).finished.size() || !journal_of(state).services.empty();) {
+    if (next == journal_of(state).finished.size()) {
+      advance_parent(
+          state, state.runs.at(journal_of(state).services.extract(journal_of(state).services.begin()).value()), now);
       continue;
     }
-    const Run& run = state.runs.at(state.pending.finished[next++]);
+    const Run& run = state.runs.at(journal_of(state).finished[next++]);
     for (const RunId dependent : paired_with(state.dependents, run.id()))
       on_prerequisite_finished(state, state.runs.at(dependent), run, now);
     if (const auto& parent = run.submission->origin.parent) {
@@ -182,7 +158,7 @@ void propagate_finished_runs(State& state, Time now) {
       on_child_finished(state, run, now);
     }
   }
-  state.pending.finished.clear();
+  journal_of(state).finished.clear();
 }
 
 void forget_run(State& state, RunId id) {
@@ -191,80 +167,12 @@ void forget_run(State& state, RunId id) {
   state.runs.erase(id);
 }
 
-Result<> complete_spec(const State& state, Submission& submission) {
-  const auto check = [&](const Submission& job) -> Result<> {
-    if (!job.spec.volumes.empty()) INSPAN_CHECK(site_of_volumes(state, *scheduler::Request::of(job).demand));
-    if (job.spec.retry && job.spec.retry->on_no_capacity) return {};
-    if (const auto never = why_never(state, job))
-      return fail(ErrorKind::unfit, "this run could never start: {}", *never);
-    return {};
-  };
-  INSPAN_CHECK(check_backlog(state, submission));
-  const ProjectPolicy* policy = state.scheduler.policy_of(submission.project);
-  INSPAN_CHECK(apply_project_policy(policy == nullptr ? ProjectPolicy{submission.project} : *policy, submission.spec));
-  if (!submission.spec.service) return check(submission);
-  Submission replica = submission;
-  for (RunSpec& kind : submission.spec.job_specs()) {
-    replica.spec = std::move(kind);
-    INSPAN_CHECK(check(replica));
-  }
-  return {};
-}
-
-Result<> complete_submission(const State& state, Submission& submission) {
-  const std::string& project = submission.project;
-  const RunSpec& spec = submission.spec;
-  if (spec.name && state.by_name.contains({project, *spec.name})) {
-    return fail(ErrorKind::conflict, "a run named {} is still active; stop it or choose another name", *spec.name);
-  }
-  if (state.runs.size() >= state.settings.max_live_runs) {
-    return fail(ErrorKind::conflict, "the server is at its limit of {} unfinished runs", state.settings.max_live_runs);
-  }
-  INSPAN_CHECK(check_addresses(state, submission));
-  return complete_spec(state, submission);
-}
-
-Result<RunId> on_submit(State& state, Submission submission, Time now, std::vector<Prerequisite> waits_for) {
-  const auto same = state.by_idempotency_key.find({submission.project, submission.user, submission.idempotency_key});
-  if (same != state.by_idempotency_key.end()) return same->second;
-  INSPAN_CHECK(complete_submission(state, submission));
-
-  submission.name = submission.spec.name.value_or(generated_name(state.next_run, 0));
-  for (int variant = 1; state.by_name.contains({submission.project, submission.name}); ++variant) {
-    submission.name = generated_name(state.next_run, variant);
-  }
-  return admit(state, std::move(submission), std::move(waits_for), now).id();
-}
-
 void on_stop(State& state, RunId id, DesiredState want, const std::string& user, Time now) {
   const auto found = state.runs.find(id);
   if (found == state.runs.end() || is_final(found->second.state.status)) return;
   Run& run = found->second;
-  const std::string reason = fmt::format("{} by {}", want == DesiredState::kill ? "aborted" : "stopped", user);
-  state.log(run, "run.stopping", want == DesiredState::kill ? "asked to abort" : "asked to stop", now, user);
-  if (run.state.replica) {
-    const bool drains = want == DesiredState::stop && drains_before_stop(state, run);
-    run.state.replica->fate = drains ? ReplicaPhase::drains : ReplicaPhase::retired;
-    if (drains) {
-      run.state.reason = reason;
-      return state.changed(run);
-    }
-  }
-  if (run.state.elements) {
-    dequeue(state, run, now);
-    run.state.status = Status::terminating;
-    run.state.verdict = Outcome{.status = Status::terminated, .reason = reason};
-    state.changed(run);
-    for (const RunId child : paired_with(state.elements, id)) on_stop(state, child, want, user, now);
-    return advance_parent(state, run, now);
-  }
-  if (run.state.status == Status::pending) {
-    dequeue(state, run, now);
-    finish(state, run, Status::terminated, reason, now);
-    return;
-  }
-  run.state.abort_requested |= want == DesiredState::kill;
-  stop_attempts(state, run, want, reason, now);
+  log_event(state, run, "run.stopping", want == DesiredState::kill ? "asked to abort" : "asked to stop", now, user);
+  policy_of(run).stop(state, run, want, user, now);
 }
 
 void on_run_timer(State& state, RunId id, Time now) {
@@ -272,7 +180,8 @@ void on_run_timer(State& state, RunId id, Time now) {
   if (run.state.evicted_by) return end_grace_period(state, run, now);
   if (const auto deadline = no_capacity_deadline(run); run.state.elements || !deadline || now < *deadline) {
     enqueue(state, run, now);
-  } else if (const auto never = may_fail_for_capacity(state, run) ? why_never(state, *run.submission) : std::nullopt) {
+  } else if (const auto never =
+                 policy_of(run).may_fail_for_capacity(state, run) ? why_never(state, *run.submission) : std::nullopt) {
     dequeue(state, run, now);
     finish(state, run, Status::failed,
            fmt::format("no capacity within {}: {}", to_text(run.spec().retry->duration), *never), now);
@@ -288,7 +197,7 @@ std::optional<std::string> why_not_queued(const State& state, const Run& run, Ti
                        count > 1 ? fmt::format(" and {} more", count - 1) : "");
   }
   if (state.scheduler.runs().contains(run.id())) return std::nullopt;
-  if (run.submission->origin.pod) return run.submission->origin.pod->hold;
+  if (auto held = policy_of(run).why_held(run)) return held;
   const Duration wait = std::chrono::ceil<std::chrono::seconds>(std::max(run.state.queued_at - now, Duration()));
   return fmt::format("{}; trying again in {}", run.state.reason, to_text(wait));
 }

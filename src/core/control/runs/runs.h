@@ -19,6 +19,9 @@ Run& admit(State& state, Submission submission, std::vector<Prerequisite> waits_
 // Puts a pending run in the queue, now or once it is due. A run that waits for other runs is put there when they end.
 void enqueue(State& state, Run& run, Time now);
 
+// Puts a run with jobs in the queue, or sets a timer for when it is due.
+void join_queue_when_due(State& state, Run& run, Time now);
+
 // Takes the run out of the queue and cancels its timers. The call is idempotent.
 void dequeue(State& state, Run& run, Time now);
 
@@ -28,9 +31,6 @@ void finish(State& state, Run& run, Status status, std::string reason, Time now)
 
 // Tells the parents and dependents of the runs that have finished, which may finish more.
 void propagate_finished_runs(State& state, Time now);
-
-// Fills in what the spec leaves to its project. Fails if the run is past a limit, or its jobs could never start.
-Result<> complete_spec(const State& state, Submission& submission);
 
 // Removes a finished run from the live state.
 void forget_run(State& state, RunId id);

@@ -1,6 +1,7 @@
 // Decides which replicas a service starts and which it stops, as it scales and during a rolling update.
 #include <algorithm>
 
+#include "core/control/journal.h"
 #include "core/control/runs/attempts.h"
 #include "core/control/runs/child_runs.h"
 #include "core/control/runs/revisions.h"
@@ -12,7 +13,7 @@ namespace {
 
 void add_replica(State& state, Run& service, Submission from, const ReplicaGroup& group, Time now) {
   const int ordinal = service.state.elements->made++;
-  state.changed(service);
+  mark_changed(state, service);
   from.name = child_name(service, ordinal);
   from.idempotency_key.clear();
   from.spec = from.spec.replica(group);
@@ -26,7 +27,7 @@ void drain_or_retire(State& state, Run& replica, const std::string& reason, Time
   if (!takes_requests(replica)) return retire(state, replica, reason, now);
   replica.state.replica->fate = ReplicaPhase::drains;
   replica.state.reason = reason;
-  state.changed(replica);
+  mark_changed(state, replica);
 }
 
 // One group's replicas. The serving replicas are sorted so that those most worth keeping come first.
@@ -78,8 +79,9 @@ void check_version_ready(State& state, Run& service, const std::map<std::string,
   if (!any_ready) return;
   serving.proven = true;
   serving.fallback.reset();
-  state.changed(service);
-  state.log(service, "service.ready", fmt::format("version {} is ready", service.submission->origin.version), now);
+  mark_changed(state, service);
+  log_event(state, service, "service.ready", fmt::format("version {} is ready", service.submission->origin.version),
+            now);
 }
 
 void scale_down(State& state, const Run& service, GroupReplicas& group, int wanted, Time now) {
@@ -167,7 +169,7 @@ void reconcile_replicas(State& state, Run& service, Time now) {
     const int count = earlier == service.state.serving->wanted.end() ? 0 : earlier->second;
     wanted[group.name] = std::clamp(count, group.replicas.least, group.replicas.most);
   }
-  if (std::exchange(service.state.serving->wanted, wanted) != wanted) state.changed(service);
+  if (std::exchange(service.state.serving->wanted, wanted) != wanted) mark_changed(state, service);
 
   std::map<std::string, GroupReplicas> found = replicas_by_group(state, service, now);
   if (!service.state.serving->proven) check_version_ready(state, service, found, now);
@@ -189,7 +191,7 @@ void reconcile_replicas(State& state, Run& service, Time now) {
   if (is_barred && service.state.elements->live() == 0)
     return finish(state, service, Status::terminated, service.state.barred, now);
   if (const Status status = status_of(state, service); std::exchange(service.state.status, status) != status)
-    state.changed(service);
+    mark_changed(state, service);
 }
 
 }  // namespace inspan::control

@@ -4,6 +4,7 @@
 
 #include "base/text/text.h"
 #include "core/control/control.h"
+#include "core/control/journal.h"
 #include "core/control/runs/attempts.h"
 #include "core/control/runs/revisions.h"
 #include "core/control/runs/runs.h"
@@ -23,10 +24,6 @@ constexpr Duration kMaxRestartBackoff = 5min;
 Run* running_replica(State& state, const AttemptKey& key) {
   Run* run = state.live_attempt(key) == nullptr ? nullptr : &state.runs.at(key.run);
   return run != nullptr && run->state.replica && run->state.status == Status::running ? run : nullptr;
-}
-
-bool is_unproven_version(const Run& service, const Run& replica) {
-  return !service.state.serving->proven && replica.submission->origin.version == service.submission->origin.version;
 }
 
 void end_service(State& state, Run& service, const Run& replica, Time now) {
@@ -55,6 +52,10 @@ std::vector<const Run*> replicas_of(const State& state, const Run& service) {
     if (const Run& run = state.runs.at(id); !is_final(run.state.status)) replicas.push_back(&run);
   }
   return replicas;
+}
+
+bool is_unproven_version(const Run& service, const Run& replica) {
+  return !service.state.serving->proven && replica.submission->origin.version == service.submission->origin.version;
 }
 
 bool takes_requests(const Run& replica) {
@@ -135,8 +136,8 @@ Result<> check_addresses(const State& state, const Submission& submission) {
 void on_ready(State& state, const AttemptKey& key, Time now) {
   Run* replica = running_replica(state, key);
   if (replica == nullptr || std::exchange(replica->state.replica->ready, true)) return;
-  state.changed(*replica);
-  state.log(*replica, "replica.ready", "ready", now);
+  mark_changed(state, *replica);
+  log_event(state, *replica, "replica.ready", "ready", now);
 }
 
 void on_replica_unhealthy(State& state, const AttemptKey& key, const std::string& reason, Time now) {
@@ -144,7 +145,7 @@ void on_replica_unhealthy(State& state, const AttemptKey& key, const std::string
   if (replica == nullptr) return;
   // A replica that was never ready has had its whole start_timeout, which is not worth spending three times.
   if (!replica->state.replica->ready) replica->state.replica->failures += kMaxFailures;
-  state.log(*replica, "run.stopping", reason, now);
+  log_event(state, *replica, "run.stopping", reason, now);
   replica->state.verdict = Outcome{.status = Status::failed, .job = 0, .reason = reason, .setback = RetryCause::error};
   interrupt(state, *replica, reason, RetryCause::error, now);
 }
@@ -162,13 +163,13 @@ void on_desired_replicas(State& state, RunId service, const std::string& group, 
   Run& run = found->second;
   const auto wanted = run.state.serving->wanted.find(group);
   if (is_final(run.state.status) || wanted == run.state.serving->wanted.end() || wanted->second == count) return;
-  state.log(run, "service.scaled",
+  log_event(state, run, "service.scaled",
             fmt::format("{}from {} to {}: {}", run.spec().service->groups.empty() ? "" : "group " + group + " ",
                         wanted->second, counted(count, "replica"), why),
             now);
   wanted->second = count;
-  state.changed(run);
-  state.pending.services.insert(service);
+  mark_changed(state, run);
+  journal_of(state).services.insert(service);
 }
 
 std::optional<Duration> restart_backoff(const State& state, Run& replica, const Outcome& verdict, LastAttempt last,
@@ -187,8 +188,8 @@ std::optional<Duration> restart_backoff(const State& state, Run& replica, const 
 }
 
 void on_replica_finished(State& state, Run& service, const Run& replica, Time now) {
-  state.changed(service);
-  state.pending.services.insert(service.id());
+  mark_changed(state, service);
+  journal_of(state).services.insert(service.id());
   const ReplicaPhase fate = replica.state.replica->fate;
   if (service.state.verdict || fate == ReplicaPhase::drains || fate == ReplicaPhase::retired) return;
   if (fate == ReplicaPhase::halted) return end_service(state, service, replica, now);

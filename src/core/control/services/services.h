@@ -36,6 +36,8 @@ bool is_settled(const State& state, const Run& service);
 Result<> check_addresses(const State& state, const Submission& submission);
 
 // The functions below are for the other parts of the core.
+// Returns whether the replica is of the service's current version, and that version has never been ready.
+bool is_unproven_version(const Run& service, const Run& replica);
 std::string service_text(const State& state, const Run& service, Time now);
 const Run* waiting_replica(const State& state, const Run& service);
 // Starts, drains and retires replicas to bring the service towards its desired counts and its current version.
