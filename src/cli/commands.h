@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "cli/imports.h"
 #include "term/flags/command.h"
 
 namespace inspan::cli {
@@ -20,7 +21,7 @@ template <class Args>
 flags::Command with_common_flags(flags::Command command, const std::shared_ptr<Args>& args,
                                  Result<int> (*act)(const Args&)) {
   command.options.push_back(
-      {"--project", &args->project, "NAME", "The project (default: INSPAN_PROJECT, or your first)"});
+      {"--project", &args->project, "NAME", "The project (default: INSPAN_PROJECT, or your usual project)"});
   command.options.push_back({"--json", &args->json, "", "Print JSON"});
   command.run = [args, act] { return act(*args); };
   return command;

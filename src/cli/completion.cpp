@@ -2,8 +2,7 @@
 #include <algorithm>
 
 #include "cli/commands.h"
-#include "client/client.h"
-#include "term/terminal.h"
+#include "cli/imports.h"
 
 namespace inspan::cli {
 namespace {
@@ -80,7 +79,7 @@ std::vector<std::string> candidates(const flags::Command& command, std::span<con
 }
 
 flags::Command script_command(const char* shell, const char* script) {
-  return {.name = shell, .summary = fmt::format("The script for {}", shell), .run = [script] {
+  return {.name = shell, .summary = fmt::format("Print the script for {}", shell), .run = [script] {
             print(script);
             return Result<int>(0);
           }};

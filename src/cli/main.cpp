@@ -1,8 +1,33 @@
 // The `inspan` program, which lists the commands and runs the one that is named.
 #include "cli/commands.h"
 #include "cli/commands/runs/purge.h"
+#include "cli/imports.h"
 #include "cli/manual.h"
-#include "term/terminal.h"
+
+namespace inspan::cli {
+namespace {
+
+// Returns the commands in the order of the help, which groups them by what people do.
+std::vector<flags::Command> all_commands(const std::vector<std::string>& arguments) {
+  std::vector<flags::Command> all;
+  const auto add = [&](const char* heading, std::vector<flags::Command> commands) {
+    for (flags::Command& command : commands) all.emplace_back(std::move(command)).heading = heading;
+  };
+  add("Run work", {run_command(), apply_command(), stop_command(), delete_command(), purge_command()});
+  add("Watch a run", {ps_command(), show_command(), logs_command(), why_command(), metrics_command(), wait_command()});
+  add("Work inside a run", {exec_command(), attach_command(), cp_command()});
+  add("Look at the cluster",
+      {status_command(), top_command(), usage_command(), offer_command(), event_command(), ui_command()});
+  add("Log in and set up",
+      {login_command(), context_command(), token_command(), secret_command(), volume_command(), completion_command()});
+  add("Administer the cluster", {server_command(arguments), agent_command(arguments), doctor_command(arguments),
+                                 node_command(), fleet_command(), project_command(), user_command()});
+  add("Tools that need no server", {validate_command(), import_command(), simulate_command(arguments)});
+  return all;
+}
+
+}  // namespace
+}  // namespace inspan::cli
 
 int main(int argc, char** argv) {
   using namespace inspan::cli;
@@ -11,43 +36,8 @@ int main(int argc, char** argv) {
       .name = "inspan",
       .summary = "Runs jobs on a cluster's GPUs, and shows what each requested, was granted and used.",
       .examples =
-          "To begin:\n  inspan server -d\n  inspan run --gpu 1 -- nvidia-smi\n\nEach command has its own --help.",
-      .commands = {run_command(),
-                   apply_command(),
-                   validate_command(),
-                   import_command(),
-                   ps_command(),
-                   show_command(),
-                   why_command(),
-                   logs_command(),
-                   metrics_command(),
-                   wait_command(),
-                   stop_command(),
-                   purge_command(),
-                   exec_command(),
-                   attach_command(),
-                   cp_command(),
-                   status_command(),
-                   top_command(),
-                   usage_command(),
-                   ui_command(),
-                   offer_command(),
-                   event_command(),
-                   login_command(),
-                   context_command(),
-                   secret_command(),
-                   token_command(),
-                   project_command(),
-                   user_command(),
-                   fleet_command(),
-                   volume_command(),
-                   node_command(),
-                   delete_command(),
-                   server_command(arguments),
-                   agent_command(arguments),
-                   doctor_command(arguments),
-                   simulate_command(arguments),
-                   completion_command()}};
+          "To get started:\n  inspan server -d\n  inspan run --gpu 1 -- nvidia-smi\n\nEach command has its own --help.",
+      .commands = all_commands(arguments)};
   if (!arguments.empty() && arguments.front() == kCompleteWord) {
     print_completions(program, {arguments.begin() + 1, arguments.end()});
     return 0;

@@ -1,6 +1,7 @@
 #include "cli/manual.h"
 
 #include <sstream>
+#include <utility>
 
 #include <boost/algorithm/string/replace.hpp>
 
@@ -52,7 +53,9 @@ Result<> write_page(const std::string& folder, const std::string& name, const st
 Result<> write_manual(const flags::Command& program, const std::string& folder) {
   INSPAN_CHECK(os::make_folder(folder));
   std::string index = described(program, program.name) + ".SH COMMANDS\n";
+  std::string heading;
   for (const flags::Command& command : program.commands) {
+    if (command.heading != std::exchange(heading, command.heading)) index += fmt::format(".SS {}\n", escaped(heading));
     const std::string name = program.name + "-" + command.name;
     const std::string path = program.name + " " + command.name;
     index += item(name + "(1)", command.summary);

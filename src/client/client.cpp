@@ -13,7 +13,7 @@
 #include "protocol/api/token.h"
 #include "term/terminal.h"
 
-namespace inspan::cli {
+namespace inspan::client {
 namespace {
 
 using namespace std::chrono_literals;
@@ -62,10 +62,11 @@ Result<> Client::log_in() {
 
 Error Client::unreachable(const Error& cause) const {
   if (cause.kind == ErrorKind::unauthorized)
-    return {cause.kind, fmt::format("{} is not the token's server: {}", login_.server, cause.message)};
+    return {cause.kind, fmt::format("{} is not the server that issued the token: {}", login_.server, cause.message)};
   if (!is_local_ && login_.server.starts_with("http:") && cause.message.find("closed") != std::string::npos) {
     return {ErrorKind::unavailable,
-            fmt::format("{} hung up; a server that listens beyond loopback takes only https://", login_.server)};
+            fmt::format("{} closed the connection; a server that other machines can reach accepts only https://",
+                        login_.server)};
   }
   return {ErrorKind::unavailable, fmt::format("no server answers at {} ({}){}", login_.server, cause.message,
                                               is_local_ ? "; start it with `inspan server -d`" : "")};
@@ -87,14 +88,14 @@ Result<net::Upgraded> Client::send_upgrade(const api::RouteInfo& route, const st
 }
 
 Error Client::decode_error(const Error& cause) {
-  return {ErrorKind::failed, "the server's answer is not one that this CLI understands: " + cause.message};
+  return {ErrorKind::failed, "this CLI cannot read the server's answer: " + cause.message};
 }
 
 void Client::print_notices(const net::Response& response) {
   std::vector<std::string> notices;
   boost::split(notices, net::header(response.headers, api::kNoticeHeader), boost::is_any_of(api::kNoticeSeparator));
   for (const std::string& notice : notices) {
-    if (!notice.empty() && notices_.insert(notice).second) note(printable(notice));
+    if (!notice.empty() && notices_.insert(notice).second) term::note(printable(notice));
   }
 }
 
@@ -136,7 +137,7 @@ Result<net::Response> Client::send(const api::RouteInfo& route, const std::strin
   for (Duration pause = 20ms;; pause = std::min<Duration>(pause * 2, 1s)) {
     Result<net::Response> response = send_once(request, request_options.interruptible);
     const bool is_unavailable = !response || response->headers.contains("retry-after");
-    if (!is_unavailable && has_reported) note("the server is back");
+    if (!is_unavailable && has_reported) term::note("the server is back");
     if (!is_unavailable && response->status != 200) return fail(api::error_of(*response));
     if (!is_unavailable) {
       if (!request_options.quiet) print_notices(*response);
@@ -154,8 +155,8 @@ Result<net::Response> Client::send(const api::RouteInfo& route, const std::strin
         (!reached_ || interrupted || failing_for > retry_timeout || response.error().kind == ErrorKind::unauthorized))
       return fail(unreachable(response.error()));
     if (failing_for > kQuietRetryPeriod && !request_options.quiet && !std::exchange(has_reported, true)) {
-      note((response ? api::error_of(*response).message : "lost the server at " + login_.server) +
-           "; jobs keep running; trying again");
+      term::note((response ? api::error_of(*response).message : "lost the server at " + login_.server) +
+                 "; jobs keep running; trying again");
     }
     sleep(pause);
     // A local server that restarts may listen on another address.
@@ -166,4 +167,4 @@ Result<net::Response> Client::send(const api::RouteInfo& route, const std::strin
   }
 }
 
-}  // namespace inspan::cli
+}  // namespace inspan::client

@@ -12,7 +12,7 @@
 #include "protocol/api/login.h"
 #include "protocol/api/routes.h"
 
-namespace inspan::cli {
+namespace inspan::client {
 
 struct RequestOptions {
   // How long to keep retrying a server that has gone away after it was reached, as it does over a restart.
@@ -122,4 +122,4 @@ class Client {
   std::set<std::string> notices_;  // The notices that have been shown, so that none is shown twice.
 };
 
-}  // namespace inspan::cli
+}  // namespace inspan::client

@@ -5,7 +5,7 @@
 #include <functional>
 #include <thread>
 
-namespace inspan::cli {
+namespace inspan::client {
 
 // Runs `work` on a detached thread that blocks signals, so that they go to other threads. Nothing joins the thread,
 // since it may be stuck on a reader or a server when the program should end. So `work` must own all that it uses.
@@ -19,4 +19,4 @@ inline void start_detached_thread(std::function<void()> work) {
   }).detach();
 }
 
-}  // namespace inspan::cli
+}  // namespace inspan::client

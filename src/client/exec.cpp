@@ -17,7 +17,7 @@
 #include "protocol/session/splice/splice.h"
 #include "term/terminal.h"
 
-namespace inspan::cli {
+namespace inspan::client {
 namespace {
 
 using namespace std::chrono_literals;
@@ -113,7 +113,7 @@ std::optional<std::string> why_job_ended(Client& client, const api::RunView& bef
     const api::JobView& view = run->jobs[job];
     if (view.status == Status::unknown) return view.reason.value_or("its node is silent");
     if (view.status == Status::terminating) return name + " is being stopped";
-    if (view.attempts != before.jobs[job].attempts) return name + " has ended, and is being tried again";
+    if (view.attempts != before.jobs[job].attempts) return name + " has ended, and is being retried";
     if (view.status != Status::running) return name + " has ended" + (view.reason ? " (" + *view.reason + ")" : "");
     if (os::Steady::now() >= deadline) return std::nullopt;
   }
@@ -133,7 +133,7 @@ Result<api::RunView> wait_until_started(Client& client, api::RunView run, int jo
     if (is_final(view.status) && run.status == Status::running) return fail(ErrorKind::conflict, "{} has ended", name);
     const bool takes_a_while = (run.status == Status::pending && run.reason) || view.status == Status::pulling;
     if (takes_a_while && !std::exchange(has_reported, true)) {
-      note(fmt::format("waiting for {} to start: {}", name, run.reason.value_or("its image is being pulled")));
+      term::note(fmt::format("waiting for {} to start: {}", name, run.reason.value_or("its image is being pulled")));
     }
     INSPAN_TRY(changed, wait_for_change(client, run));
     run = std::move(changed);
@@ -167,17 +167,18 @@ Result<SessionEnd> exec_in(Client& client, api::RunView run, int job, const sess
     // The signals that end a job reach its sessions' commands too.
     const int signal = end->code - 128;
     if (!end->hung_up && (signal == SIGINT || signal == SIGTERM || signal == SIGKILL)) {
-      if (const auto cause = why_job_ended(client, *started, job, 0s)) note("the session ended because " + *cause);
+      if (const auto cause = why_job_ended(client, *started, job, 0s))
+        term::note("the session ended because " + *cause);
     }
     return *end;
   }
   if (*lost) {
     return fail(ErrorKind::unavailable, "the session ended because the server was lost ({}){}", **lost,
-                calling.recorded ? "" : "; the job carries on");
+                calling.recorded ? "" : "; the job keeps running");
   }
   return fail(ErrorKind::unavailable, "the session ended because {}",
               why_job_ended(client, *started, job, kEndReportTimeout)
                   .value_or("the job is ending, or its node's connection broke"));
 }
 
-}  // namespace inspan::cli
+}  // namespace inspan::client

@@ -4,7 +4,7 @@
 #include "client/client.h"
 #include "protocol/session/caller.h"
 
-namespace inspan::cli {
+namespace inspan::client {
 
 struct SessionEnd {
   int code = 0;
@@ -21,4 +21,4 @@ Result<api::RunView> wait_until_started(Client& client, api::RunView run, int jo
 // Fails unless the run has such a job and is not over.
 Result<> require_live_job(const api::RunView& run, int job);
 
-}  // namespace inspan::cli
+}  // namespace inspan::client

@@ -7,7 +7,7 @@
 #include "base/text/text.h"
 #include "term/terminal.h"
 
-namespace inspan::cli {
+namespace inspan::client {
 namespace {
 
 Result<api::RunView> fetch(Client& client, RunId id, std::optional<std::int64_t> after_version) {
@@ -67,7 +67,7 @@ Result<std::vector<std::optional<api::RunView>>> look_up_each(Client& client, co
       // Every other name would fail in the same way.
       return fail(run.error());
     } else {
-      note(run.error().message);
+      term::note(run.error().message);
     }
   }
   return runs;
@@ -89,15 +89,15 @@ void LogFollower::report_changes() {
     const std::string key = fmt::format("{} {}", job.attempts, subject);
     if (std::ranges::find(reported_, key) != reported_.end()) return;
     reported_.push_back(key);
-    note(message);
+    term::note(message);
   };
   for (const std::string& notice : job.notices) report_once(notice, notice);
   if (run_.warning) report_once(*run_.warning, fmt::format("{}: {}", run_.name, *run_.warning));
   // A line is printed for each step of the job's preparation, and every few seconds for the progress of a pull.
-  if (job.preparing && (job.status == Status::pulling || is_terminal(STDERR_FILENO)) &&
+  if (job.preparing && (job.status == Status::pulling || term::is_terminal(STDERR_FILENO)) &&
       os::Steady::now() >= next_progress_) {
     report_once(*job.preparing, *job.preparing);
-    next_progress_ = os::Steady::now() + std::chrono::seconds(is_terminal(STDERR_FILENO) ? 2 : 15);
+    next_progress_ = os::Steady::now() + std::chrono::seconds(term::is_terminal(STDERR_FILENO) ? 2 : 15);
   }
   if (run_.status == Status::pending && run_.reason && !run_.elements)
     report_once("waits", fmt::format("{} is waiting: {}", run_.name, *run_.reason));
@@ -145,4 +145,4 @@ Result<> LogFollower::follow() {
   }
 }
 
-}  // namespace inspan::cli
+}  // namespace inspan::client

@@ -10,7 +10,7 @@
 #include "client/client.h"
 #include "protocol/logs/frame.h"
 
-namespace inspan::cli {
+namespace inspan::client {
 
 // The exit code of `run`, `apply` and `wait` when inspan could not run the job.
 inline constexpr int kCouldNotRun = 125;
@@ -75,4 +75,4 @@ Result<std::vector<std::optional<api::RunView>>> look_up_each(Client& client, co
 // Fails unless the run has a job of that number.
 Result<> require_job(const api::RunView& run, int job);
 
-}  // namespace inspan::cli
+}  // namespace inspan::client

@@ -5,7 +5,7 @@
 #include "base/text/text.h"
 #include "protocol/session/inbox.h"
 
-namespace inspan::cli {
+namespace inspan::client {
 namespace {
 
 using session::Kind;
@@ -97,4 +97,4 @@ void relay_connection(net::StreamPtr local, net::ChannelPtr channel,
   std::make_shared<ForwardedConnection>(std::move(local), std::move(channel), std::move(on_failure))->start();
 }
 
-}  // namespace inspan::cli
+}  // namespace inspan::client

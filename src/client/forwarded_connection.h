@@ -6,11 +6,11 @@
 
 #include "base/net/link.h"
 
-namespace inspan::cli {
+namespace inspan::client {
 
 // Relays the connection over a session's channel, each direction until its own end. It returns at once, and the relay
 // keeps itself alive until it is finished.
 void relay_connection(net::StreamPtr local, net::ChannelPtr channel,
                       std::function<void(const std::string&)> on_failure);
 
-}  // namespace inspan::cli
+}  // namespace inspan::client

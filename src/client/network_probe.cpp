@@ -6,7 +6,7 @@
 #include "base/text/text.h"
 #include "protocol/session/wire.h"
 
-namespace inspan::cli {
+namespace inspan::client {
 namespace {
 
 constexpr Duration kTimeout = std::chrono::seconds(40);
@@ -44,4 +44,4 @@ Result<bool> shares_our_network(net::Loop& loop, net::Link& link) {
   return **answer;
 }
 
-}  // namespace inspan::cli
+}  // namespace inspan::client

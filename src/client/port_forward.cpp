@@ -12,7 +12,7 @@
 #include "protocol/api/sessions.h"
 #include "term/terminal.h"
 
-namespace inspan::cli {
+namespace inspan::client {
 namespace {
 
 // In a run of more jobs than this, only those on a node with this machine's name are probed for being local.
@@ -43,7 +43,7 @@ class PortForwarder {
     }
     // Connecting now tells a user who may not attach at once. Any other failure will show in the run's own status.
     if (Result<> connected = connect(); !connected && connected.error().kind == ErrorKind::forbidden) return connected;
-    for (const std::string& line : lines) note(line);
+    for (const std::string& line : lines) term::note(line);
     return follow_attempt();
   }
 
@@ -62,7 +62,7 @@ class PortForwarder {
       watches = changed ? !is_final(changed->status) : interrupted;
       if (!changed || stopped_) continue;
       run_ = std::move(*changed);
-      if (const Result<> followed = follow_attempt(); !followed) note(followed.error().message);
+      if (const Result<> followed = follow_attempt(); !followed) term::note(followed.error().message);
     }
     listeners_.clear();
     conflicting_listeners_.clear();
@@ -94,7 +94,7 @@ class PortForwarder {
     if (!listener) {
       const Error& error = listener.error();
       return fail(
-          error.kind, "{}; `inspan attach {} -p LOCAL:{}` can use another",
+          error.kind, "{}; `inspan attach {} -p LOCAL:{}` can use another port",
           error.kind == ErrorKind::conflict ? fmt::format("local port {} is in use", *port.local) : error.message,
           run_.name, port.job);
     }
@@ -169,13 +169,13 @@ class PortForwarder {
     Result<> outcome;
     for (Port port : conflicting_ports_) {
       if (port.local == port.job && std::ranges::count(*here, &job) > 0) {
-        note(fmt::format("port {0} of {1} is at 127.0.0.1:{0}, since the job runs on this machine", port.job,
-                         run_.name));
+        term::note(fmt::format("port {0} of {1} is at 127.0.0.1:{0}, since the job runs on this machine", port.job,
+                               run_.name));
         continue;
       }
       const auto wants_it = [&](const api::JobView* other) { return listens_on(ports_of(*other), port.local); };
       if (std::ranges::any_of(*here, wants_it)) port.local.reset();
-      const Result<> listening = listen(port, conflicting_listeners_).map(note);
+      const Result<> listening = listen(port, conflicting_listeners_).map(term::note);
       if (outcome) outcome = listening;
     }
     return outcome;
@@ -183,7 +183,7 @@ class PortForwarder {
 
   // Prints a failure unless it repeats the last one, since a browser retries again and again.
   void report_failure(const std::string& failure) {
-    if (!stopped_ && failure != std::exchange(last_failure_, failure)) note(failure);
+    if (!stopped_ && failure != std::exchange(last_failure_, failure)) term::note(failure);
   }
 
   std::unique_ptr<Client> client_;
@@ -214,8 +214,8 @@ Result<std::shared_ptr<void>> forward_ports(const api::RunView& run, int job, co
 
 std::shared_ptr<void> forward_own_ports(const api::RunView& run) {
   const Result<std::shared_ptr<void>> forwarding = forward_ports(run, 0, run.jobs.front().ports);
-  if (!forwarding) note(forwarding.error().message);
+  if (!forwarding) term::note(forwarding.error().message);
   return forwarding.value_or(nullptr);
 }
 
-}  // namespace inspan::cli
+}  // namespace inspan::client

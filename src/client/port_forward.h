@@ -6,7 +6,7 @@
 
 #include "client/client.h"
 
-namespace inspan::cli {
+namespace inspan::client {
 
 // Listens on loopback, prints the addresses, and forwards until the result is destroyed. Forwarding goes on through
 // retries and restarts of the server. A local port that is in use is an error.
@@ -19,4 +19,4 @@ Result<std::shared_ptr<void>> forward_ports(const api::RunView& run, int job, co
 // it is no reason to abandon the run.
 std::shared_ptr<void> forward_own_ports(const api::RunView& run);
 
-}  // namespace inspan::cli
+}  // namespace inspan::client

@@ -11,7 +11,7 @@
 #include "protocol/api/login.h"
 #include "term/terminal.h"
 
-namespace inspan::cli {
+namespace inspan::client {
 namespace {
 
 bool names_host(const std::string& config, const std::string& name) {
@@ -44,7 +44,7 @@ Result<> set_up_ssh(const api::RunView& run) {
   // The name is checked since it comes from the server, and goes into a file that runs commands.
   if (run.name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-.") != std::string::npos ||
       printable(run.project) != run.project)
-    return fail(ErrorKind::failed, "'{}' cannot name a host", printable(run.name));
+    return fail(ErrorKind::failed, "'{}' is not a valid SSH host name", printable(run.name));
   INSPAN_TRY(own, os::config_folder());
   const std::string folder = os::absolute(own + "/ssh");
   INSPAN_CHECK(os::make_folder(folder));
@@ -64,12 +64,13 @@ Result<> set_up_ssh(const api::RunView& run) {
   // The Include line goes at the top, since below a Host line it would apply only to that host.
   if (const std::string line = fmt::format("Include \"{}/*.conf\"\n", folder); config.find(line) == std::string::npos) {
     if (const Result<> added = os::replace_file(path, line + config); !added)
-      return fail(added.error().kind, "{}; put this at its top yourself: {}", added.error().message, line);
-    note("added an Include line to the top of " + path);
+      return fail(added.error().kind, "{}; add this line to the top of that file yourself: {}", added.error().message,
+                  line);
+    term::note("added an Include line to the top of " + path);
   }
-  note(fmt::format("log in with: ssh {}", host));
-  if (run.environment && run.environment->link) note("open it in your editor: " + *run.environment->link);
+  term::note(fmt::format("log in with: ssh {}", host));
+  if (run.environment && run.environment->link) term::note("open it in your editor: " + *run.environment->link);
   return {};
 }
 
-}  // namespace inspan::cli
+}  // namespace inspan::client

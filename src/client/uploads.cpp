@@ -16,7 +16,7 @@
 #include "protocol/bundle/ignore_rules.h"
 #include "term/progress_line.h"
 
-namespace inspan::cli {
+namespace inspan::client {
 namespace {
 
 using bundle::Difference;
@@ -145,7 +145,8 @@ class UploadSources {
       INSPAN_TRY(trees, bundle::add_work_tree(listing, {*repo.local_path, name}, differences_));
       for (bundle::WorkTree& tree : trees) work_trees_.emplace_back(&listing, std::move(tree));
     } else {
-      if (repo.url && is_terminal(STDERR_FILENO)) note("cloning " + printable(bundle::without_credentials(*repo.url)));
+      if (repo.url && term::is_terminal(STDERR_FILENO))
+        term::note("cloning " + printable(bundle::without_credentials(*repo.url)));
       INSPAN_TRY(folder, temp_folder_.new_path());
       FileListing& listing = begin_source(std::move(upload), folder);
       INSPAN_CHECK(bundle::clone(repo, spec_.single_branch, folder, differences_));
@@ -202,7 +203,7 @@ class Uploader : public bundle::Sink {
     INSPAN_CHECK(listing.stream_to(*this));
     INSPAN_TRY(hash, builder_->finish());
     progress_.clear();
-    for (const std::string& notice : listing.notices()) note(notice);
+    for (const std::string& notice : listing.notices()) term::note(notice);
     return hash;
   }
 
@@ -233,7 +234,7 @@ class Uploader : public bundle::Sink {
   Client& client_;
   bundle::SizeTally tally_;
   std::optional<bundle::Builder> builder_;
-  ProgressLine progress_;
+  term::ProgressLine progress_;
   Bytes total_;
   Bytes read_;
   Bytes sent_;
@@ -260,16 +261,17 @@ Result<std::vector<Upload>> upload(Client& client, const RunSpec& spec, Gitignor
 
   UploadSources sources(spec, gitignored, limits.max_upload);
   INSPAN_CHECK(sources.list());
-  for (const std::string& notice : sources.notices()) note(notice);
+  for (const std::string& notice : sources.notices()) term::note(notice);
 
   Uploader uploader(client, limits.max_upload, sources.size());
   for (UploadSources::Source& source : sources.all()) {
     INSPAN_TRY(hash, uploader.send(source.listing));
     uploads.emplace_back(source.upload).bundle = std::move(hash);
   }
-  note(fmt::format("{} ({}) for the job; {}", counted(sources.files(), "file"), to_text(sources.size()),
-                   uploader.sent() == Bytes() ? "the server had it all" : "sent " + to_text(uploader.sent())));
+  term::note(fmt::format(
+      "{} ({}) for the job; {}", counted(sources.files(), "file"), to_text(sources.size()),
+      uploader.sent() == Bytes() ? "the server already had everything" : "sent " + to_text(uploader.sent())));
   return uploads;
 }
 
-}  // namespace inspan::cli
+}  // namespace inspan::client

@@ -7,7 +7,7 @@
 #include "client/client.h"
 #include "core/model/run.h"
 
-namespace inspan::cli {
+namespace inspan::client {
 
 // Whether `files` leaves out what a .gitignore lists, as dstack does.
 enum class Gitignored : std::uint8_t { sent, left_out };
@@ -19,4 +19,4 @@ Result<std::vector<Upload>> upload(Client& client, const RunSpec& spec, Gitignor
 // Fails unless all the local paths in `files` and `repos` exist.
 Result<> check_sources(const RunSpec& spec);
 
-}  // namespace inspan::cli
+}  // namespace inspan::client

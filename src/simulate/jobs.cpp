@@ -66,7 +66,7 @@ struct JobReader {
     const Column& counted = gpus_each ? gpus_each : gpus_in_all;
     INSPAN_TRY(count, table.required_integer(counted, kMaxNodesOfJob * kMaxGpusPerNode));
     INSPAN_TRY(gang, table.integer(nodes, kMaxNodesOfJob));
-    if (gang == 0) return table.error(nodes, "a job needs at least one");
+    if (gang == 0) return table.error(nodes, "a job needs at least one node");
     part.nodes =
         static_cast<int>(gang.value_or(gpus_each ? 1 : std::max<std::int64_t>((count + node_gpus - 1) / node_gpus, 1)));
     const int each = static_cast<int>(gpus_each ? count : (count + part.nodes - 1) / part.nodes);
@@ -97,7 +97,7 @@ struct JobReader {
       return table.error(within, shown(level) + " is not rack, node or link");
     }
     if (demand.within == Locality::node && demand.nodes() > 1)
-      return table.error(within, "several nodes cannot be within one");
+      return table.error(within, "a job on several nodes cannot be within one node");
     if (demand.within != Locality::link && demand.nodes() == 1) demand.within.reset();
     return {};
   }

@@ -22,7 +22,7 @@ constexpr std::array<std::string_view, 4> kSharings{"private", "guarantees", "bo
 
 template <class Printable>
 void show(const Printable& outcome, bool json) {
-  json ? cli::print_json(outcome) : cli::print(to_text(outcome));
+  json ? term::print_json(outcome) : term::print(to_text(outcome));
 }
 
 Result<> write_file(const std::string& path, const std::string& text) {
@@ -63,9 +63,9 @@ std::string waits_csv(const Trace& trace, const Replay& replayed) {
 
 Result<> check_flags(const flags::SimulateFlags& given) {
   if (!given.nodes && given.catalogs.empty())
-    return fail(ErrorKind::invalid, "give --nodes, or --catalog to rent them");
+    return fail(ErrorKind::invalid, "give --nodes, or --catalog to rent the nodes");
   if (given.catalogs.empty() && (given.fleet || given.boot_time))
-    return fail(ErrorKind::invalid, "--fleet and --boot-time go with --catalog");
+    return fail(ErrorKind::invalid, "--fleet and --boot-time need --catalog");
   if (!given.catalogs.empty() &&
       (given.nodes || given.fill || given.sharing || given.compare || given.checkpoint || given.waits))
     return fail(ErrorKind::invalid,
@@ -75,7 +75,7 @@ Result<> check_flags(const flags::SimulateFlags& given) {
     return fail(ErrorKind::invalid,
                 "with --fill no time passes, so it takes none of --sharing, --compare, --checkpoint and --waits");
   }
-  if (given.placements && !given.fill) return fail(ErrorKind::invalid, "--placements goes with --fill");
+  if (given.placements && !given.fill) return fail(ErrorKind::invalid, "--placements needs --fill");
   if (given.compare && (given.sharing || given.waits))
     return fail(ErrorKind::invalid, "--compare takes neither --sharing nor --waits");
   if (given.sharing && std::ranges::count(kSharings, *given.sharing) == 0) {

@@ -166,7 +166,7 @@ class Replayer {
 std::vector<TraceNode> cells_of(const Scheduler& shared, const std::string& project) {
   std::vector<TraceNode> nodes;
   const auto virtual_cluster =
-      shared.cells().virtual_clusters.find(shared.projects().find_project(project).value_or(-1));
+      shared.cells().virtual_clusters.find(shared.projects().find_project(project).value_or(scheduler::ProjectId()));
   if (virtual_cluster == shared.cells().virtual_clusters.end()) return nodes;
   for (const auto& [id, member] : virtual_cluster->second.members) {
     const scheduler::Node& cell = virtual_cluster->second.pool.node_index.node(id);

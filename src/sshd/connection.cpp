@@ -29,9 +29,9 @@ Result<Session> handshake(os::Fd socket) {
       ssh_bind_options_set(bind.get(), SSH_BIND_OPTIONS_IMPORT_KEY, key) != SSH_OK ||
       ssh_bind_options_set(bind.get(), SSH_BIND_OPTIONS_PROCESS_CONFIG, &reads_config) != SSH_OK ||
       ssh_bind_accept_fd(bind.get(), session.get(), socket.release()) != SSH_OK)
-    return fail(ErrorKind::failed, "cannot speak SSH: {}", ssh_get_error(bind.get()));
+    return fail(ErrorKind::failed, "cannot start the SSH server: {}", ssh_get_error(bind.get()));
   if (ssh_handle_key_exchange(session.get()) != SSH_OK)
-    return fail(ErrorKind::failed, "cannot speak SSH: {}", ssh_get_error(session.get()));
+    return fail(ErrorKind::failed, "cannot start the SSH server: {}", ssh_get_error(session.get()));
   ssh_set_blocking(session.get(), 0);
   return session;
 }
@@ -115,7 +115,7 @@ Result<> serve(net::Loop& loop, os::Fd socket, const std::shared_ptr<net::Link>&
   link->on_closed = [&](const std::string& reason) { lost = reason; };
   while (!lost && connection.pump()) loop.run_until([&] { return lost || connection.needs_pump(); });
   link->on_closed = nullptr;
-  return lost ? fail(ErrorKind::unavailable, "the server was lost ({}); the job carries on", *lost) : Result<>();
+  return lost ? fail(ErrorKind::unavailable, "the server was lost ({}); the job keeps running", *lost) : Result<>();
 }
 
 }  // namespace inspan::sshd

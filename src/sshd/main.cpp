@@ -37,9 +37,9 @@ Result<os::Fd> standard_streams() {
 
 Result<int> log_in(const std::string& name, const std::optional<std::string>& project) {
   std::signal(SIGPIPE, SIG_IGN);
-  INSPAN_TRY(client, cli::Client::open(project));
+  INSPAN_TRY(client, client::Client::open(project));
   INSPAN_TRY(asked, client->call(api::kShowRun, {.run = name}));
-  INSPAN_TRY(run, cli::wait_until_started(*client, std::move(asked), 0));
+  INSPAN_TRY(run, client::wait_until_started(*client, std::move(asked), 0));
   INSPAN_TRY(upgraded,
              client->upgrade(api::kSessions, {.run = std::to_string(run.id), .purpose = api::SessionPurpose::ssh}));
   INSPAN_TRY(socket, standard_streams());
@@ -55,7 +55,8 @@ int main(int argc, char** argv) {
   std::optional<std::string> project;
   return inspan::flags::run(
       {.name = "inspan-sshd",
-       .summary = "Speaks SSH for a run, on standard input and output. `inspan attach` sets it up.",
+       .summary =
+           "Serves SSH for a run on standard input and output. `inspan attach` makes it the ProxyCommand of `ssh RUN`.",
        .options = {{"RUN", &run, "", "A run's name or id", true}, {"--project", &project, "NAME", "The run's project"}},
        .run = [&] { return inspan::sshd::log_in(run, project); }},
       {argv + 1, argv + argc});

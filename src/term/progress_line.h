@@ -9,7 +9,7 @@
 #include "base/os/system.h"
 #include "term/terminal.h"
 
-namespace inspan::cli {
+namespace inspan::term {
 
 // One line on standard error, which is redrawn at most ten times a second. It shows nothing unless that is a terminal.
 class ProgressLine {
@@ -40,4 +40,4 @@ class ProgressLine {
   os::Steady::time_point next_;
 };
 
-}  // namespace inspan::cli
+}  // namespace inspan::term

@@ -6,7 +6,7 @@
 #include "base/types/result.h"
 #include "term/terminal.h"
 
-namespace inspan::cli {
+namespace inspan::term {
 
 // The values of -y, --dry-run and --json, for a command that shows a plan and then asks.
 struct ConfirmOptions {
@@ -21,4 +21,4 @@ inline Result<> require_consent(bool yes, std::string_view question, std::string
   return agreed ? Result<>() : fail(ErrorKind::failed, "{}", refusal);
 }
 
-}  // namespace inspan::cli
+}  // namespace inspan::term

@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-namespace inspan::cli {
+namespace inspan::term {
 
 std::string sparkline(const std::vector<Point>& points, Time from, Time to, double full, int width) {
   constexpr std::array kBars{" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
@@ -26,4 +26,4 @@ std::string sparkline(const std::vector<Point>& points, Time from, Time to, doub
   return line;
 }
 
-}  // namespace inspan::cli
+}  // namespace inspan::term

@@ -7,7 +7,7 @@
 
 #include "base/types/quantity.h"
 
-namespace inspan::cli {
+namespace inspan::term {
 
 struct Point {
   Time end;
@@ -19,4 +19,4 @@ struct Point {
 // fraction of `full`, and is blank where nothing was measured.
 std::string sparkline(const std::vector<Point>& points, Time from, Time to, double full, int width);
 
-}  // namespace inspan::cli
+}  // namespace inspan::term

@@ -7,7 +7,7 @@
 
 #include "term/flags/wrap.h"
 
-namespace inspan::cli {
+namespace inspan::term {
 namespace {
 
 constexpr int kGap = 2;
@@ -104,4 +104,4 @@ std::string Table::render() const {
   return text;
 }
 
-}  // namespace inspan::cli
+}  // namespace inspan::term

@@ -6,7 +6,7 @@
 
 #include "term/terminal.h"
 
-namespace inspan::cli {
+namespace inspan::term {
 
 struct Cell {
   Cell(std::string own_text = {}, Colour own_colour = Colour::none) : text(std::move(own_text)), colour(own_colour) {}
@@ -51,4 +51,4 @@ class Table {
   std::vector<std::vector<Cell>> rows_;
 };
 
-}  // namespace inspan::cli
+}  // namespace inspan::term

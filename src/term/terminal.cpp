@@ -15,7 +15,7 @@
 #include "base/os/system.h"
 #include "term/flags/wrap.h"
 
-namespace inspan::cli {
+namespace inspan::term {
 namespace {
 
 std::optional<winsize> window() {
@@ -92,7 +92,7 @@ Result<bool> confirm(std::string_view question) {
   const ssize_t count = ::read(STDIN_FILENO, typed.data(), typed.size());
   if (count <= 0 || !is_terminal(STDIN_FILENO)) std::ignore = os::write_all(STDERR_FILENO, "standard error", "\n");
   if (count == 0 && !is_terminal(STDIN_FILENO))
-    return fail(ErrorKind::failed, "there is nobody to ask; add -y to go ahead");
+    return fail(ErrorKind::failed, "cannot ask for confirmation without a terminal; add -y to go ahead");
   const std::string answer =
       boost::to_lower_copy(boost::trim_copy(std::string(typed.data(), std::max<ssize_t>(count, 0))));
   return answer == "y" || answer == "yes";
@@ -127,4 +127,4 @@ void LiveView::show(const std::string& view, bool last) {
   print(drawn + "\x1b[J\x1b[?7h");
 }
 
-}  // namespace inspan::cli
+}  // namespace inspan::term

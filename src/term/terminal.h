@@ -9,7 +9,7 @@
 #include "base/json/codec.h"
 #include "base/types/result.h"
 
-namespace inspan::cli {
+namespace inspan::term {
 
 enum class Colour : std::uint8_t { none = 0, bold = 1, dim = 2, red = 31, green = 32, yellow = 33, cyan = 36 };
 
@@ -56,4 +56,4 @@ class LiveView {
   int lines_ = 0;
 };
 
-}  // namespace inspan::cli
+}  // namespace inspan::term

@@ -44,7 +44,7 @@ def test_each_schedulers_options_become_flags(offline, marker, lines, flags, oth
     offline.write("job.sh", f"#!/bin/sh\n#{marker} -N 7\n{header}true\n{marker} -N 9\n")
     said = notices(offline, "run", "--", "sh", "job.sh")
     assert f"has {marker} lines" in said and f"{FLAGS}{flags}\n" in said
-    assert f"that leaves out {others};" in said if others else "leaves out" not in said
+    assert f"no matching flag for {others};" in said if others else "no matching flag" not in said
     assert offline.cli("run", *flags.split(), "--", "true", code=125).stderr.startswith("inspan: no server")
 
 

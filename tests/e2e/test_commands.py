@@ -23,6 +23,21 @@ def test_help_lists_every_command(offline):
     assert re.fullmatch(r"inspan \d+\.\d+\.\d+\n", offline.cli("--version").stdout)
 
 
+def test_every_command_is_in_exactly_one_group(offline, tmp_path):
+    sections = re.findall(r"^(\w.*):\n((?:  .*\n)+)", offline.cli("--help").stdout, re.MULTILINE)
+    groups = {heading: re.findall(r"^  (\w+)  ", lines, re.MULTILINE) for heading, lines in sections}
+    groups = {heading: names for heading, names in groups.items() if names}
+    # A command that was given no group would be listed under the default heading.
+    assert "Commands" not in groups and groups["Work inside a run"] == ["exec", "attach", "cp"]
+    grouped = [name for names in groups.values() for name in names]
+    assert sorted(grouped) == sorted(set(offline.cli("__complete", "").stdout.split()))
+
+    offline.cli("__manual", tmp_path / "man")
+    index = (tmp_path / "man/inspan.1").read_text().replace("\\&", "").replace("\\-", "-")
+    listed = re.findall(r"^\.SS (.*)|^\.B inspan-(\w+)\(1\)", index, re.MULTILINE)
+    assert ["".join(entry) for entry in listed] == [line for group, names in groups.items() for line in (group, *names)]
+
+
 @pytest.mark.parametrize("command", COMMANDS)
 def test_command_has_help_that_fits_80_columns(offline, command):
     text = offline.cli(command, "--help").stdout

@@ -150,7 +150,7 @@ def test_inactivity_stops_it_once_nobody_is_connected_and_is_set_in_place(cluste
     assert visit.stdout.readline() == "in\n"
     for name in ("dev", "left"):
         file = json.dumps({"type": "dev-environment", "name": name, "inactivity_duration": "2s"})
-        assert "restarts nothing" in cluster.cli("apply", "-y", "-d", "-f", cluster.write("d.yml", file)).stdout
+        assert "without a restart" in cluster.cli("apply", "-y", "-d", "-f", cluster.write("d.yml", file)).stdout
     assert cluster.until("left", "terminated")["reason"] == "nobody was connected for 2s, its inactivity_duration"
     assert cluster.show("dev")["status"] == "running"
     cluster.touch("leave")

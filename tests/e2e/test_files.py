@@ -73,7 +73,7 @@ def test_files_reach_the_job_and_unchanged_content_is_sent_once(cluster):
     said = send()
     assert "303 files" in said and "sent 9MB" in said and "left out" in said and "fifo" in said
     assert cluster.log("t").split() == ["ran", "755", "1000000", "300", hashlib.sha256(large).hexdigest(), "-", "71"]
-    assert "the server had it all" in send()
+    assert "the server already had everything" in send()
 
     def cached() -> dict:
         return {path.name: path.stat().st_ino for path in cluster.agent_data.glob("cache/*/chunks/*")}

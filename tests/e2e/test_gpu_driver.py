@@ -297,7 +297,7 @@ def test_a_reset_lets_go_of_the_driver_and_returns_the_card_while_other_jobs_run
     assert "Xid 48" in set_aside(cluster)[other]
 
 
-@pytest.mark.parametrize("ending, words", [("restart", "cut short"), ("reset", "another reset")])
+@pytest.mark.parametrize("ending, words", [("restart", "cut short"), ("reset", "a newer reset")])
 def test_runs_wait_out_a_pause_and_a_reset_that_is_cut_short_says_so(cluster, ending, words):
     name = cluster.node()["name"]
     assert "an hour at most" in cluster.cli("node", "reset", name, "--pause", "2h", code=2).stderr

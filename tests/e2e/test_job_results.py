@@ -71,7 +71,7 @@ def test_what_a_job_leaves_in_place_of_the_callers_folder_can_be_fetched(cluster
     cluster.cli("cp", run, "got")
     assert (cluster.work / "got/runs/score").read_text() == (Path(job["folder"]) / "runs/score").read_text() == "0.93\n"
     assert "`inspan cp` fetches" in json.dumps(job["notices"])
-    assert f"its folder is {job['folder']}\n" in cluster.cli("show", run).stdout
+    assert f"its working folder is {job['folder']}\n" in cluster.cli("show", run).stdout
 
     assert cluster.until(cluster.submit("true", caller=caller), "done")["jobs"][0]["outputs"] is None
     (job,) = cluster.until(cluster.submit("touch mine"), "done")["jobs"]

@@ -67,7 +67,7 @@ def test_an_old_replica_finishes_its_requests_and_what_needs_no_new_one_changes_
     assert states(cluster) == {"web.1": "draining", "web.2": "ready"}
     cluster.touch("go")
     assert slow.result().json()["name"] == "web.1"
-    assert "restarts nothing" in serve(cluster, replicas=2, priority=5).stdout
+    assert "without a restart" in serve(cluster, replicas=2, priority=5).stdout
     until_states(cluster, {"web.2": "ready", "web.3": "ready"})
     assert cluster.show("web.1")["reason"] == "replaced by version 2"
 

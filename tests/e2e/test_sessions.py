@@ -262,7 +262,7 @@ def test_attach_forwards_many_connections_and_outlasts_the_server(cluster):
     cluster.until("job", "running")
     assert exchange(port, b"again") == b"niaga"
     child.send_signal(signal.SIGINT)
-    assert "job carries on" in child.communicate(timeout=DEADLINE)[1]
+    assert "job keeps running" in child.communicate(timeout=DEADLINE)[1]
     assert (child.returncode, cluster.show("job")["status"]) == (130, "running")
 
 

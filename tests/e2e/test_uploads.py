@@ -104,7 +104,7 @@ def test_neither_history_nor_one_change_sends_much(cluster):
     shell(cluster, "cd r; git init -q; git add .; git commit -qm a; git rm -q old; git commit -qm b")
     assert bytes_sent(send(cluster, "git rev-parse HEAD", repos=["r"])[0]) <= 4 * MB
     shell(cluster, "cd r; git gc -q; git status")
-    assert "the server had it all" in send(cluster, "true", repos=["r"])[0]
+    assert "the server already had everything" in send(cluster, "true", repos=["r"])[0]
     shell(cluster, "cd r; echo more >>7; git commit -qam c")
     said, answers = send(cluster, "git log --format=%s", repos=["r"])
     assert answers == "c" and bytes_sent(said) < 150_000

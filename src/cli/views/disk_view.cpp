@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/text/text.h"
+#include "cli/imports.h"
 #include "cli/views/formatting.h"
-#include "term/table.h"
 
 namespace inspan::cli {
 

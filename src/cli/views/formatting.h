@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "cli/imports.h"
 #include "protocol/api/runs.h"
-#include "term/table.h"
 
 namespace inspan::cli {
 

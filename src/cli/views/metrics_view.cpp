@@ -56,14 +56,15 @@ std::string label_of(const api::DeviceView& device) {
 // Adds the sparkline, and beside it the current figure or, for a job that is over, the average and the peak.
 void add_cells(const api::JobMetrics& job, const Series& series, int width, std::vector<Cell>& row) {
   const MeanAndPeak overall = job.overall ? series.figures(*job.overall) : MeanAndPeak();
-  std::vector<Point> points;
+  std::vector<term::Point> points;
   points.reserve(job.samples.size());
   for (const api::SampleView& sample : job.samples)
     points.push_back({sample.time, sample.span_ms, series.figures(sample).peak});
   const double full = std::max(series.full, overall.peak.value_or(0));
-  row.emplace_back(
-      points.empty() ? "" : sparkline(points, points.front().end - points.front().span, points.back().end, full, width),
-      Colour::cyan);
+  row.emplace_back(points.empty() ? ""
+                                  : term::sparkline(points, points.front().end - points.front().span, points.back().end,
+                                                    full, width),
+                   Colour::cyan);
 
   const api::SampleView* current = current_sample(job);
   const std::optional<double> now = current != nullptr ? series.figures(*current).mean : std::nullopt;
@@ -164,7 +165,7 @@ std::string job_text(const api::JobMetrics& job) {
   if (job.limit.memory_bytes != job.granted.memory_bytes) {
     heading += "; memory may burst" + (job.limit.memory_bytes ? " to " + to_text(*job.limit.memory_bytes) : "");
   }
-  const int room = terminal_width().value_or(kWidthWithoutTerminal);
+  const int room = term::terminal_width().value_or(kWidthWithoutTerminal);
   const int spare = room - table_of(job, kMaxSparklineWidth).width();
   return heading + "\n" +
          table_of(job, std::clamp(kMaxSparklineWidth + (spare - 1) / 2, kMinSparklineWidth, kMaxSparklineWidth))

@@ -47,7 +47,7 @@ Cell start_cell(const RunSpec& spec, const api::Plan& plan) {
   if (spec.service && !plan.update && std::ranges::all_of(spec.service->all_groups(), begins_with_none))
     return {"at its first request", Colour::yellow};
   if (plan.waits_for) return {"later: " + *plan.waits_for, Colour::yellow};
-  return {plan.evicts.empty() ? "now" : "once those have left", Colour::green};
+  return {plan.evicts.empty() ? "now" : "once the evicted runs have stopped", Colour::green};
 }
 
 std::string replicas_text(const Service& service) {
@@ -63,8 +63,8 @@ std::string replicas_text(const Service& service) {
 std::string update_text(const RunSpec& spec, const std::string& update) {
   if (update == "none")
     return spec.service ? "nothing; --restart gives it new replicas anyway" : "nothing; --force starts it anew";
-  return update == "rolling" ? "its replicas, one at a time, each once a spare is ready"
-                             : "the live run, and restarts nothing";
+  return update == "rolling" ? "its replicas, one at a time, each once its replacement is ready"
+                             : "the active run, without a restart";
 }
 
 std::string victims_text(const std::vector<api::Victim>& victims) {
@@ -126,7 +126,7 @@ std::string plan_text(const RunSpec& spec, const api::Plan& plan) {
       text +=
           fmt::format("\n{} on {}{}\n{}", spec.service ? "Its next replica" : fmt::format("Job {}", job.job), *job.node,
                       job.guaranteed ? ", guaranteed"
-                      : job.price    ? fmt::format(", of which its part is {} an hour", price_text(*job.price))
+                      : job.price    ? fmt::format(", at {} an hour for its share of the node", price_text(*job.price))
                                      : "",
                       grant_text(job, false));
   }

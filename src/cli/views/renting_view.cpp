@@ -63,7 +63,7 @@ std::string rents_text(const api::Plan& plan) {
   }
   if (!plan.hourly_price) return "perhaps, once the catalogs have been fetched";
   const std::string price = price_text(*plan.hourly_price);
-  return fmt::format("{}. If that cannot be had, the next cheapest {}",
+  return fmt::format("{}. If that is not available, the next cheapest offer {}",
                      parts.empty()
                          ? fmt::format("a machine for {} an hour or more, unless a node comes free first", price)
                          : fmt::format("{} an hour: {}", price, listed(parts)),

@@ -39,7 +39,7 @@ void add_access_rows(const api::RunView& run, Table& facts) {
     if (environment->inactivity_duration_ms)
       add("Stops", fmt::format("once nobody has been connected for {}", to_text(*environment->inactivity_duration_ms)));
     if (is_final(run.status) && environment->keeps_folder)
-      add("Folder", "applying its file again under this name brings it back");
+      add("Folder", "kept; apply the file again under this name to get the folder back");
   }
   if (!run.service || !run.service->url) return;
   const api::ServiceView& service = *run.service;

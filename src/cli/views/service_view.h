@@ -3,8 +3,8 @@
 
 #include <string>
 
+#include "cli/imports.h"
 #include "protocol/api/runs.h"
-#include "term/table.h"
 
 namespace inspan::cli {
 

@@ -19,10 +19,19 @@ using Words = std::vector<std::string>;
 constexpr std::size_t kHelpWidth = 80;
 constexpr std::size_t kHelpColumn = 28;
 
+// Returns the column in which descriptions start. A help that has only commands needs less room for their names.
+std::size_t help_column(const Command& command) {
+  if (!command.options.empty()) return kHelpColumn;
+  std::size_t longest = std::string_view("-h,--help").size();
+  for (const Command& each : command.commands) longest = std::max(longest, each.name.size());
+  return longest + 4;
+}
+
 void print_help(const CLI::App& app) {
+  const std::size_t column = app.get_formatter()->get_column_width();
   std::istringstream help(app.help());
   for (std::string line; std::getline(help, line);) {
-    fmt::print("{}\n", wrapped(line, kHelpWidth, line.starts_with(' ') ? kHelpColumn : 0));
+    fmt::print("{}\n", wrapped(line, kHelpWidth, line.starts_with(' ') ? column : 0));
   }
 }
 
@@ -41,7 +50,7 @@ void declare(CLI::App& app, const Option& option) {
     auto* const* number = std::get_if<std::optional<int>*>(&target);
     if (number == nullptr || (CLI::detail::lexical_cast(words.back(), (*number)->emplace()) && **number >= 0))
       return true;
-    throw CLI::ParseError(fmt::format("{}: '{}' is not a whole number from 0 up", name, words.back()), 0);
+    throw CLI::ParseError(fmt::format("{}: '{}' is not a whole number of 0 or more", name, words.back()), 0);
   };
   CLI::Option* added =
       app.add_option(option.names, store, option.help)->type_name(option.value)->required(option.required)->take_all();
@@ -75,7 +84,7 @@ Error unknown_word(const Command& command, const std::string& word, const std::s
 Result<bool> parse(const Command& command, const std::string& path, Words words) {
   CLI::App app(command.summary, path);
   app.allow_extras()->prefix_command(command.trailing_args != nullptr)->footer(command.examples);
-  app.get_formatter()->column_width(kHelpColumn);
+  app.get_formatter()->column_width(help_column(command));
   app.get_formatter()->label("REQUIRED", "");
   app.get_formatter()->label("Positionals", "Arguments");
   app.get_formatter()->label("SUBCOMMAND", "COMMAND");
@@ -84,7 +93,7 @@ Result<bool> parse(const Command& command, const std::string& path, Words words)
   app.set_help_flag("-h,--help", "Show this help");
   if (path == command.name) app.set_version_flag("--version", command.name + " " INSPAN_VERSION, "Show the version");
   for (const Option& option : command.options) declare(app, option);
-  for (const Command& each : command.commands) app.add_subcommand(each.name, each.summary)->group("Commands");
+  for (const Command& each : command.commands) app.add_subcommand(each.name, each.summary)->group(each.heading);
 
   Words after_dashes;
   if (const auto dashes = std::ranges::find(words, "--"); command.trailing_args != nullptr && dashes != words.end()) {

@@ -46,6 +46,7 @@ struct Command {
   bool trailing_args_need_dashes = false;
   int failure_code = kFailure;
   std::vector<Command> commands;
+  std::string heading = "Commands";  // The heading under which its parent's help lists this command.
 };
 
 // Runs the command that the arguments name, prints its error if it fails, and returns the exit code.

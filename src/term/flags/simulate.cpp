@@ -5,32 +5,36 @@ namespace inspan::flags {
 Command simulate_command(SimulateFlags& flags) {
   return {
       .name = "simulate",
-      .summary = "Replay a trace through the scheduler, and report waits, allocation and evictions",
+      .summary = "Replay a trace of jobs through the scheduler",
       .examples =
-          "It needs no server. It reads the openb and Philly formats, and what `inspan usage --trace` prints.\n\n"
+          "It reports waits, GPU allocation and evictions, and needs no server. It reads the openb and Philly formats, "
+          "and what `inspan usage --trace` prints.\n\n"
           "Examples:\n  inspan simulate --nodes nodes.csv --jobs jobs.csv --projects projects.yml\n"
           "  inspan simulate --nodes philly_vc.csv --jobs philly.csv --compare\n"
           "  inspan simulate --catalog lambda.csv --jobs jobs.csv",
       .options = {
-          {"--nodes", &flags.nodes, "FILE", "The nodes, or a number of 8-GPU nodes for each project", false,
+          {"--nodes", &flags.nodes, "FILE", "A CSV file of nodes, or of each project's number of 8-GPU nodes", false,
            Completion::files},
           {"--catalog", &flags.catalogs, "FILE",
-           "In place of nodes: rent from this catalog, and report the bill; may be repeated", false, Completion::files},
-          {"--fleet", &flags.fleet, "FILE", "With --catalog: the fleet's file (default: nodes: 0..)", false,
+           "Instead of --nodes, rent machines from this catalog and report the bill; may be repeated", false,
            Completion::files},
-          {"--boot-time", &flags.boot_time, "DURATION", "With --catalog: until a machine takes work (default: 2m)"},
-          {"--jobs", &flags.jobs, "FILE", "The jobs", true, Completion::files},
-          {"--projects", &flags.projects, "FILE", "Project files as one, or a number of nodes for each project", false,
+          {"--fleet", &flags.fleet, "FILE", "With --catalog: a fleet file (default: a fleet of any size)", false,
            Completion::files},
+          {"--boot-time", &flags.boot_time, "DURATION",
+           "With --catalog: how long a machine takes to start (default: 2m)"},
+          {"--jobs", &flags.jobs, "FILE", "A CSV file of jobs", true, Completion::files},
+          {"--projects", &flags.projects, "FILE",
+           "A YAML file of projects, or a CSV file of each project's number of nodes", false, Completion::files},
           {"--sharing", &flags.sharing, "HOW",
-           "guarantees (default); borrowing, with every job preemptible; quotas, as GPU counts; or private"},
-          {"--compare", &flags.compare, "", "Replay it in all four ways"},
+           "How projects share the cluster: guarantees (default), borrowing (every job is preemptible), quotas (GPU "
+           "counts) or private (no sharing)"},
+          {"--compare", &flags.compare, "", "Compare all four modes of --sharing"},
           {"--checkpoint", &flags.checkpoint, "DURATION",
            "How often a job saves its work (default: an evicted job starts over)"},
-          {"--waits", &flags.waits, "FILE", "Write each job's wait there", false, Completion::files},
+          {"--waits", &flags.waits, "FILE", "Write each job's wait to this file", false, Completion::files},
           {"--fill", &flags.fill, "",
-           "Offer each job once, in file order; none leaves, and one that does not fit is dropped"},
-          {"--placements", &flags.placements, "FILE", "With --fill: write each job's node and GPUs there", false,
+           "Measure packing: place each job once, in file order; no job ends, and a job that does not fit is dropped"},
+          {"--placements", &flags.placements, "FILE", "With --fill: write each job's node and GPUs to this file", false,
            Completion::files},
           {"--json", &flags.json, "", "Print JSON"}}};
 }

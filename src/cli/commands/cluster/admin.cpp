@@ -12,7 +12,7 @@ namespace inspan::cli {
 flags::Command list_group(flags::Command list, std::vector<flags::Command> others) {
   flags::Command group = list;
   list.name = "list";
-  list.summary = "List them, which is also the default";
+  list.summary = fmt::format("The same as `inspan {}` with no command", group.name);
   others.insert(others.begin(), std::move(list));
   group.commands = std::move(others);
   return group;
@@ -25,8 +25,8 @@ Result<> print_on_success(const Result<api::None>& call, const std::string& sent
 void print_token(const api::NewToken& token, const CommonArgs& args, const std::string& how_to_use) {
   if (args.json) return print_json(token);
   print(token.token + "\n");
-  if (!is_terminal(STDOUT_FILENO)) return;
-  note(fmt::format("it is shown only this once{}. Use it with\n  {} --server {} --token TOKEN",
+  if (!term::is_terminal(STDOUT_FILENO)) return;
+  note(fmt::format("this token is shown only once{}. Use it with\n  {} --server {} --token TOKEN",
                    token.expires_at ? " and expires at " + local_time(*token.expires_at) : "", how_to_use,
                    token.server));
   if (token.server.starts_with("http:"))

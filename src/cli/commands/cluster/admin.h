@@ -4,8 +4,8 @@
 #include <functional>
 
 #include "cli/commands.h"
+#include "cli/imports.h"
 #include "cli/views/formatting.h"
-#include "client/client.h"
 #include "protocol/api/accounts.h"
 
 namespace inspan::cli {
@@ -26,7 +26,7 @@ inline flags::Option json_option(CommonArgs& args) {
 }
 
 inline flags::Option project_option(CommonArgs& args) {
-  return {"--project", &args.project, "NAME", "The project (default: INSPAN_PROJECT, or your first)"};
+  return {"--project", &args.project, "NAME", "The project (default: INSPAN_PROJECT, or your usual project)"};
 }
 
 // Returns a group of commands whose default action is `list`, which is also its first subcommand.

@@ -50,7 +50,8 @@ Result<std::optional<api::VolumeView>> await_volume(Client& client, const std::s
     if (volume->status == VolumeStatus::ready || volume->status == VolumeStatus::failed) return *volume;
     const std::optional<std::string> news =
         volume->node ? "waiting for " + *volume->node + " to be given back" : volume->error;
-    if (news && std::exchange(said, news) != news) note(*news + "; the server goes on trying if you leave");
+    if (news && std::exchange(said, news) != news)
+      note(*news + "; the server keeps trying even if you interrupt this command");
   }
 }
 
@@ -61,7 +62,7 @@ Result<int> apply_cloud_fleet(Client& client, const CloudFleet& fleet, const Con
   INSPAN_TRY(plan, client.call(api::kSetFleet, {true}, file, {.retry_timeout = std::chrono::minutes(2)}));
   confirm_options.json ? print_json(plan) : print(plan_text(fleet, plan));
   if (confirm_options.dry_run) return 0;
-  INSPAN_CHECK(require_consent(confirm_options.yes, fmt::format("Apply fleet {}?", fleet.name)));
+  INSPAN_CHECK(term::require_consent(confirm_options.yes, fmt::format("Apply fleet {}?", fleet.name)));
   INSPAN_CHECK(client.call(api::kSetFleet, {}, file));
   if (!confirm_options.json) print("Applied. `inspan status` shows its machines.\n");
   return 0;
@@ -69,7 +70,7 @@ Result<int> apply_cloud_fleet(Client& client, const CloudFleet& fleet, const Con
 
 Result<int> delete_cloud_fleet(Client& client, const std::string& name, const ConfirmOptions& confirm_options) {
   INSPAN_CHECK(
-      require_consent(confirm_options.yes, fmt::format("Delete fleet {}? No job is stopped.", printable(name))));
+      term::require_consent(confirm_options.yes, fmt::format("Delete fleet {}? No job is stopped.", printable(name))));
   INSPAN_CHECK(client.call(api::kDeleteFleet, {name}));
   if (!confirm_options.json)
     print("Deleted. Each machine is given back once it is idle, which `inspan status` shows.\n");
@@ -91,21 +92,22 @@ Result<int> apply_volume(Client& client, const VolumeSpec& volume, const Confirm
                       volume.size ? ", billed by its size until it is deleted" : ""));
   }
   if (confirm_options.dry_run) return 0;
-  INSPAN_CHECK(require_consent(confirm_options.yes, "Apply it?"));
+  INSPAN_CHECK(term::require_consent(confirm_options.yes, "Apply this volume?"));
   INSPAN_CHECK(client.call(api::kSetVolume, {}, file));
   INSPAN_TRY(made, await_volume(client, volume.name));
   if (!made || made->status != VolumeStatus::ready)
     return fail(ErrorKind::failed, "volume {} could not be made: {}", volume.name,
                 made ? made->error.value_or("") : "it was deleted");
-  confirm_options.json ? print_json(*made)
-                       : print(fmt::format("It is ready in {}\n", made->availability_zone.value_or(made->region)));
+  confirm_options.json
+      ? print_json(*made)
+      : print(fmt::format("The volume is ready in {}\n", made->availability_zone.value_or(made->region)));
   return 0;
 }
 
 Result<int> delete_volume(Client& client, const std::string& name, const ConfirmOptions& confirm_options) {
-  INSPAN_CHECK(
-      require_consent(confirm_options.yes,
-                      fmt::format("Delete volume {}? If inspan made it, all its data goes too.", printable(name))));
+  INSPAN_CHECK(term::require_consent(
+      confirm_options.yes,
+      fmt::format("Delete volume {}? If inspan made it, all its data goes too.", printable(name))));
   INSPAN_CHECK(client.call(api::kDeleteVolume, {name}));
   INSPAN_CHECK(await_volume(client, name));
   if (!confirm_options.json) print("Deleted\n");

@@ -2,7 +2,7 @@
 // code.
 #pragma once
 
-#include "client/client.h"
+#include "cli/imports.h"
 #include "core/model/instance.h"
 #include "term/prompt.h"
 

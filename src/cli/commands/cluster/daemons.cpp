@@ -9,9 +9,9 @@
 #include "base/os/process.h"
 #include "base/os/system.h"
 #include "cli/commands.h"
+#include "cli/imports.h"
 #include "term/flags/doctor.h"
 #include "term/flags/simulate.h"
-#include "term/terminal.h"
 
 namespace inspan::cli {
 namespace {

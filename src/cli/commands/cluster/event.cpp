@@ -38,7 +38,7 @@ Result<int> list_events(const EventArgs& args) {
     INSPAN_TRY(events, client->call(api::kEvents, params, {}, args.watch ? kLongPoll : RequestOptions()));
     for (const Event& event : events) {
       if (!args.json) print(line_of(event));
-      if (args.json && args.watch) print_json(event, JsonLayout::line);
+      if (args.json && args.watch) print_json(event, term::JsonLayout::line);
       if (args.json && !args.watch) all.push_back(event);
     }
     more = args.watch || (params.after && std::ssize(events) == params.limit);
@@ -59,9 +59,9 @@ flags::Command event_command() {
        .summary = "List what has happened to runs and nodes, oldest first",
        .examples = "Examples:\n  inspan event --since 2h\n  inspan event --run train -w",
        .options = {{"--run", &args->run, "RUN", "Only this run's events", false, flags::Completion::runs},
-                   {"--since", &args->since, "WHEN", "From so long ago (2h), or from a time (RFC 3339)"},
-                   {"-n,--last", &args->last, "N", "The latest N (default: 100)"},
-                   {"-w,--watch", &args->watch, "", "Keep printing new ones"}}},
+                   {"--since", &args->since, "WHEN", "Start at an age (2h), a date (2026-01-31) or an RFC 3339 time"},
+                   {"-n,--last", &args->last, "N", "Show the latest N events (default: 100)"},
+                   {"-w,--watch", &args->watch, "", "Keep printing new events"}}},
       args, list_events);
 }
 

@@ -91,16 +91,17 @@ Result<> resume_fleet(Client& client, const FleetArgs& args) {
 flags::Command fleet_command() {
   const auto args = std::make_shared<FleetArgs>();
   return list_group(
-      with_client({.name = "fleet",
-                   .summary = "List fleets and their nodes",
-                   .examples = "`inspan apply -f FILE` makes or changes one, and `inspan delete -f FILE` removes it.",
-                   .options = {json_option(*args)}},
-                  args, list_fleets),
-      {with_client(
-           {.name = "delete",
-            .summary = "Delete a fleet that rents its machines; no job is stopped",
-            .options = {{"NAME", &args->name, "", "The fleet", true}, {"-y,--yes", &args->yes, "", "Do not ask"}}},
-           args, remove_fleet),
+      with_client(
+          {.name = "fleet",
+           .summary = "List fleets (named groups of nodes), and delete or resume them",
+           .examples = "`inspan apply -f FILE` creates or changes a fleet, and `inspan delete -f FILE` removes it.",
+           .options = {json_option(*args)}},
+          args, list_fleets),
+      {with_client({.name = "delete",
+                    .summary = "Delete a fleet that rents its machines; no job is stopped",
+                    .options = {{"NAME", &args->name, "", "The fleet", true},
+                                {"-y,--yes", &args->yes, "", "Do not ask for confirmation"}}},
+                   args, remove_fleet),
        with_client({.name = "resume",
                     .summary = "Let a fleet rent again after its machines kept failing",
                     .options = {{"NAME", &args->name, "", "The fleet", true}}},

@@ -9,10 +9,10 @@
 #include "base/json/text.h"
 #include "base/os/system.h"
 #include "base/text/text.h"
+#include "cli/imports.h"
 #include "protocol/api/nodes.h"
 #include "protocol/ssh/installation.h"
 #include "term/flags/command.h"
-#include "term/table.h"
 
 namespace inspan::cli {
 namespace {
@@ -119,8 +119,8 @@ void drain_and_remove(Client& client, HostChange& work) {
   const auto removed = client.call(api::kRemoveNode, {work.host.node});
   work.forgotten = removed || removed.error().kind == ErrorKind::not_found;
   if (!work.forgotten)
-    work.outcome =
-        fail(removed.error().kind, "it is draining; apply again once it is idle ({})", removed.error().message);
+    work.outcome = fail(removed.error().kind, "the node is draining; apply the file again once the node is idle ({})",
+                        removed.error().message);
 }
 
 Result<> save_host_list(Client& client, const std::string& fleet, const std::vector<HostChange>& work) {
@@ -146,7 +146,8 @@ Result<> await_agents(Client& client, const std::string& fleet, std::vector<Host
     for (HostChange& each : work) {
       if (missing(each))
         each.outcome =
-            fail(ErrorKind::failed, "its agent joined but has not connected; see agent.log or the journal there");
+            fail(ErrorKind::failed,
+                 "its agent joined but has not connected; see agent.log or the systemd journal on that host");
     }
     return {};
   }
@@ -198,8 +199,8 @@ Result<int> apply_fleet(Client& client, const FleetSpec& fleet, const ConfirmOpt
     each.outcome = each.wanted == nullptr ? "remove" : each.known ? "update if it differs" : "add";
   if (confirm_options.dry_run || !confirm_options.json) report(work, confirm_options.json, "PLAN");
   if (confirm_options.dry_run) return 0;
-  INSPAN_CHECK(require_consent(confirm_options.yes,
-                               fmt::format("{} fleet {}?", fleet.hosts.empty() ? "Delete" : "Apply", fleet.name)));
+  INSPAN_CHECK(term::require_consent(
+      confirm_options.yes, fmt::format("{} fleet {}?", fleet.hosts.empty() ? "Delete" : "Apply", fleet.name)));
   INSPAN_CHECK(execute_plan(client, fleet, work));
   if (!confirm_options.json) print("\n");
   report(work, confirm_options.json, "RESULT");

@@ -1,7 +1,7 @@
 // Applies the file of an SSH fleet, by installing, updating and removing the agents on its hosts.
 #pragma once
 
-#include "client/client.h"
+#include "cli/imports.h"
 #include "core/model/fleet.h"
 #include "term/prompt.h"
 

@@ -18,7 +18,7 @@ Result<int> log_in(const LoginArgs& args) {
   INSPAN_TRY(addresses, net::parse_server_urls(args.server));
   std::string name = args.name.value_or(fmt::format("{}-{}", addresses.front().host, addresses.front().port));
   std::ranges::replace(name, ':', '-');
-  INSPAN_TRY(token, args.token ? *args.token : read_hidden("Token"));
+  INSPAN_TRY(token, args.token ? *args.token : term::read_hidden("Token"));
   const api::Login login{args.server, token, args.project};
   INSPAN_TRY(client, Client::open_with(login));
   INSPAN_TRY(me, client->call(api::kWhoAmI));
@@ -52,7 +52,7 @@ Result<int> use_context(const LoginArgs& args) {
 
 Result<int> remove_context(const LoginArgs& args) {
   return api::remove_login(*args.name).map([&] {
-    print("Forgot " + *args.name + "; its token is good until it is revoked\n");
+    print("Forgot " + *args.name + "; its token stays valid until it is revoked\n");
     return 0;
   });
 }
@@ -63,22 +63,24 @@ flags::Command login_command() {
   const auto args = std::make_shared<LoginArgs>();
   return {
       .name = "login",
-      .summary = "Save a server's address and your token, and use them from now on",
+      .summary = "Log in to a server, and use it from now on",
       .examples = "Example:\n  inspan login --server https://head:3000",
       .options = {{"--server", &args->server, "URL", "The server's address", true},
                   {"--token", &args->token, "TOKEN", "Your token (default: asked for, or read from standard input)"},
-                  {"--project", &args->project, "NAME", "Your usual project (default: your first)"},
-                  {"--name", &args->name, "CONTEXT", "What to call this login (default: its host and port)"}},
+                  {"--project", &args->project, "NAME",
+                   "The project to use when a command names none (default: your first project)"},
+                  {"--name", &args->name, "CONTEXT", "What to call this login (default: the server's host and port)"}},
       .run = [args] { return log_in(*args); }};
 }
 
 flags::Command context_command() {
   const auto args = std::make_shared<LoginArgs>();
-  const flags::Option name{"CONTEXT", &args->name, "", "As the list shows it; `local` is this machine's server", true};
+  const flags::Option name{"CONTEXT", &args->name, "", "A name from `inspan context`; `local` is this machine's server",
+                           true};
   return list_group(
       {.name = "context",
        .summary = "List your logins, and switch between them",
-       .examples = "INSPAN_CONTEXT chooses one for a single command.",
+       .examples = "A context is a saved login. Set INSPAN_CONTEXT to choose a context for a single command.",
        .options = {json_option(*args)},
        .run = [args] { return list_contexts(*args); }},
       {{.name = "use", .summary = "Use another login", .options = {name}, .run = [args] { return use_context(*args); }},

@@ -32,9 +32,10 @@ Result<> token(Client& client, const NodeArgs& args) {
 Result<> drain(Client& client, const NodeArgs& args) {
   if (args.gpu) {
     return print_on_success(client.call(api::kDrainGpu, {args.name, *args.gpu}),
-                            fmt::format("GPU {} of {} takes no new work; its jobs run on", *args.gpu, args.name));
+                            fmt::format("GPU {} of {} takes no new work; its jobs keep running", *args.gpu, args.name));
   }
-  return print_on_success(client.call(api::kDrainNode, {args.name}), args.name + " takes no new work; its jobs run on");
+  return print_on_success(client.call(api::kDrainNode, {args.name}),
+                          args.name + " takes no new work; its jobs keep running");
 }
 
 Result<> resume_node(Client& client, const NodeArgs& args) {
@@ -60,7 +61,7 @@ Result<> reset(Client& client, const NodeArgs& args) {
     const auto node = std::ranges::find(cluster.nodes, args.name, &api::NodeView::name);
     if (node == cluster.nodes.end()) return fail(ErrorKind::not_found, "{} has been removed", args.name);
     if (node->reset && node->reset->id > ordered.id)
-      return fail(ErrorKind::failed, "another reset of {} has ended this one's pause", args.name);
+      return fail(ErrorKind::failed, "a newer reset of {} has ended the pause early", args.name);
     const bool is_connected = node->status != NodeStatus::unknown && node->status != NodeStatus::lost;
     if (is_connected && node->reset && node->reset->id == ordered.id && node->reset != ordered) {
       heard_at = os::Steady::now();
@@ -69,7 +70,7 @@ Result<> reset(Client& client, const NodeArgs& args) {
       progress = *node->reset;
     } else if (os::Steady::now() - heard_at > kAgentTimeout) {
       return fail(ErrorKind::unavailable,
-                  "the agent of {} has said nothing of the reset for {}; it may be down, or older than the server",
+                  "the agent of {} has not reported on the reset for {}; it may be down, or older than the server",
                   args.name, to_text(kAgentTimeout));
     }
   }
@@ -121,46 +122,48 @@ Result<> remove_node(Client& client, const NodeArgs& args) {
 flags::Command node_command() {
   const auto args = std::make_shared<NodeArgs>();
   const flags::Option name{"NAME", &args->name, "", "The node", true};
-  const flags::Option gpu{"--gpu", &args->gpu, "INDEX", "Only this one of its GPUs"};
-  return {.name = "node",
-          .summary = "Let nodes join; drain, resume, reset, price and remove them",
-          .examples = "`inspan fleet` and `inspan status` list them.",
-          .commands = {
-              with_client({.name = "token",
-                           .summary = "Print a token with which nodes can join",
-                           .options = {{"--fleet", &args->fleet, "NAME", "The fleet that they join (default: default)"},
-                                       {"--expires", &args->expires, "DURATION", "After so long (default: 24h)"},
-                                       json_option(*args)}},
-                          args, token),
-              with_client(
-                  {.name = "drain", .summary = "Give a node, or one of its GPUs, no new work", .options = {name, gpu}},
-                  args, drain),
-              with_client({.name = "resume",
-                           .summary = "Give a node, or a GPU that was set aside, work again",
-                           .options = {name, gpu}},
-                          args, resume_node),
-              with_client(
-                  {.name = "reset",
-                   .summary = "Have a node let go of the GPU driver, and then find and test its GPUs again",
-                   .options = {name,
-                               {"--gpu", &args->gpu, "INDEX", "Reset this GPU meanwhile; it must have no job"},
-                               {"--pause", &args->pause, "DURATION", "Leave the driver alone for so long, up to 1h"},
-                               json_option(*args)}},
-                  args, reset),
-              with_client({.name = "price",
-                           .summary = "Say what an hour of one of your own machines costs",
-                           .options = {{"NAME", &args->name, "", "The node, or a fleet for each of its nodes", true},
-                                       {"DOLLARS", &args->price, "", "Such as 3.20, or off", true}}},
-                          args, price),
-              with_client({.name = "allow-unisolated",
-                           .summary = "Let a node that cannot isolate its GPUs take ordinary users' jobs",
-                           .options = {{"NAME", &args->name, "", "The node, or a fleet for each of its nodes", true},
-                                       {"--off", &args->off, "", "Take that back"}}},
-                          args, allow_unisolated),
-              with_client({.name = "remove",
-                           .summary = "Remove a node that has no jobs, and revoke its token",
-                           .options = {name, {"--force", &args->force, "", "Give up the jobs of a silent node"}}},
-                          args, remove_node)}};
+  const flags::Option gpu{"--gpu", &args->gpu, "INDEX", "Only this GPU of the node"};
+  return {
+      .name = "node",
+      .summary = "Add, drain, resume, reset, price and remove nodes",
+      .examples = "`inspan fleet` and `inspan status` list the nodes.",
+      .commands = {
+          with_client(
+              {.name = "token",
+               .summary = "Print a token that lets new nodes join",
+               .options = {{"--fleet", &args->fleet, "NAME", "The fleet that the nodes join (default: default)"},
+                           {"--expires", &args->expires, "DURATION", "How long the token is valid (default: 24h)"},
+                           json_option(*args)}},
+              args, token),
+          with_client({.name = "drain", .summary = "Stop placing new jobs on a node or a GPU", .options = {name, gpu}},
+                      args, drain),
+          with_client({.name = "resume", .summary = "Put a node or a GPU back in service", .options = {name, gpu}},
+                      args, resume_node),
+          with_client(
+              {.name = "reset",
+               .summary = "Make a node close the GPU driver, then find and test its GPUs again",
+               .options = {name,
+                           {"--gpu", &args->gpu, "INDEX", "Also reset this GPU, which must have no job"},
+                           {"--pause", &args->pause, "DURATION", "Keep the driver closed for this long, up to 1h"},
+                           json_option(*args)}},
+              args, reset),
+          with_client(
+              {.name = "price",
+               .summary = "Set the hourly price of a machine that you own",
+               .options = {{"NAME", &args->name, "", "A node, or a fleet to mean all its nodes", true},
+                           {"DOLLARS", &args->price, "", "The price, such as 3.20, or off to remove it", true}}},
+              args, price),
+          with_client({.name = "allow-unisolated",
+                       .summary = "Let a node that cannot isolate its GPUs take ordinary users' jobs",
+                       .options = {{"NAME", &args->name, "", "A node, or a fleet to mean all its nodes", true},
+                                   {"--off", &args->off, "", "Require isolation again"}}},
+                      args, allow_unisolated),
+          with_client({.name = "remove",
+                       .summary = "Remove a node that has no jobs, and revoke its token",
+                       .options = {name,
+                                   {"--force", &args->force, "",
+                                    "Also remove an unreachable node that has jobs; they end as interrupted"}}},
+                      args, remove_node)}};
 }
 
 }  // namespace inspan::cli

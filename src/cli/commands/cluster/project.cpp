@@ -65,7 +65,7 @@ Result<> add_member(Client& client, const ProjectArgs& args) {
 Result<> remove_member(Client& client, const ProjectArgs& args) {
   return print_on_success(
       client.call(api::kRemoveMember, {args.name}),
-      args.name + " is no longer in the project; their running jobs go on, and nothing more of theirs starts");
+      args.name + " is no longer in the project; their running jobs continue, but no new ones start");
 }
 
 }  // namespace
@@ -80,16 +80,17 @@ flags::Command project_command() {
                    .options = {json_option(*args)}},
                   args, list_projects),
       {with_client({.name = "add", .summary = "Add a project", .options = {name}}, args, add_project),
-       with_client({.name = "set",
-                    .summary = "Set what a project's containers are allowed",
-                    .examples = "Example:\n  inspan project set vision --mount /data --mount /scratch",
-                    .options = {name,
-                                {"--privileged", &args->privileged, "yes|no",
-                                 "Allow privileged containers, which gives members root on the nodes"},
-                                {"--mount", &args->mounts, "PREFIX",
-                                 "The host paths that it may mount; may be repeated; replaces the list"},
-                                {"--no-mounts", &args->no_mounts, "", "Empty that list"}}},
-                   args, set_project),
+       with_client(
+           {.name = "set",
+            .summary = "Set what a project's containers may do",
+            .examples = "Example:\n  inspan project set vision --mount /data --mount /scratch",
+            .options = {name,
+                        {"--privileged", &args->privileged, "yes|no",
+                         "Allow privileged containers, which gives members root on the nodes"},
+                        {"--mount", &args->mounts, "PREFIX",
+                         "Allow mounts of host paths under PREFIX; may be repeated, and replaces the earlier list"},
+                        {"--no-mounts", &args->no_mounts, "", "Allow no mounts of host paths"}}},
+           args, set_project),
        with_client({.name = "remove", .summary = "Remove a project that has never had a run", .options = {name}}, args,
                    remove_project),
        with_client({.name = "add-member",

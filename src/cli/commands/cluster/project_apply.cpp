@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/json/text.h"
+#include "cli/imports.h"
 #include "protocol/api/usage.h"
-#include "term/table.h"
 
 namespace inspan::cli {
 namespace {
@@ -46,7 +46,7 @@ Result<int> apply_projects(Client& client, const config::Projects& projects, con
   if (!confirm_options.json) print(changes_text(planned));
   if (confirm_options.json && confirm_options.dry_run) print_json(planned);
   if (confirm_options.dry_run) return 0;
-  INSPAN_CHECK(require_consent(confirm_options.yes, "Apply it? No run is stopped."));
+  INSPAN_CHECK(term::require_consent(confirm_options.yes, "Apply these changes? No run is stopped."));
   INSPAN_TRY(applied, client.call(api::kSetProjectPolicies, {false, create}, files));
   confirm_options.json ? print_json(applied) : print("Applied\n");
   return warn_of_shortfall(client, projects).map([] { return 0; });

@@ -1,7 +1,7 @@
 // Carries out `inspan apply` and `inspan delete` for project files.
 #pragma once
 
-#include "client/client.h"
+#include "cli/imports.h"
 #include "config/task/task.h"
 #include "term/prompt.h"
 

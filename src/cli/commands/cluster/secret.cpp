@@ -17,7 +17,7 @@ Result<> list_secrets(Client& client, const SecretArgs& args) {
 }
 
 Result<> set_secret(Client& client, const SecretArgs& args) {
-  INSPAN_TRY(value, args.value ? *args.value : read_hidden("Value"));
+  INSPAN_TRY(value, args.value ? *args.value : term::read_hidden("Value"));
   if (value.empty() && !args.value)
     return fail(ErrorKind::invalid, "no value was given, so {} was left as it is", args.name);
   if (!value.empty() && value.size() < kMinSecretLength)
@@ -35,18 +35,19 @@ flags::Command secret_command() {
   const auto args = std::make_shared<SecretArgs>();
   const flags::Option name{"NAME", &args->name, "", "The secret", true};
   return list_group(
-      with_client(
-          {.name = "secret",
-           .summary = "List, set and delete a project's secrets",
-           .examples = "A task uses one as ${{ secrets.NAME }} in env or registry_auth. No command shows a value.",
-           .options = {project_option(*args), json_option(*args)}},
-          args, list_secrets),
+      with_client({.name = "secret",
+                   .summary = "List, set and delete a project's secrets",
+                   .examples = "A task uses a secret as ${{ secrets.NAME }} in env or registry_auth. No command shows "
+                               "a secret's value.",
+                   .options = {project_option(*args), json_option(*args)}},
+                  args, list_secrets),
       {with_client({.name = "set",
                     .summary = "Set a secret",
                     .examples = "Examples:\n  inspan secret set HF_TOKEN\n  inspan secret set KEY < key.pem",
                     .options = {name,
                                 {"VALUE", &args->value, "",
-                                 "Best left out, so that it is asked for or read from standard input"},
+                                 "The value; leave it out to keep it out of your shell's history, and it is prompted "
+                                 "for or read from standard input"},
                                 project_option(*args)}},
                    args, set_secret),
        with_client({.name = "delete", .summary = "Delete a secret", .options = {name, project_option(*args)}}, args,

@@ -1,12 +1,12 @@
 // `inspan status` shows the nodes, what is free on them, and what is waiting.
 #include "base/text/text.h"
 #include "cli/commands.h"
+#include "cli/imports.h"
 #include "cli/views/agent_version.h"
 #include "cli/views/disk_view.h"
 #include "cli/views/formatting.h"
 #include "cli/views/offer_view.h"
 #include "cli/views/renting_view.h"
-#include "client/client.h"
 
 namespace inspan::cli {
 namespace {
@@ -73,9 +73,10 @@ std::string gpus_text(const std::vector<api::NodeView>& nodes) {
       for (const ForeignProcess& outsider : gpu.outsiders)
         notes += paragraph(fmt::format("{}, GPU {}, outside inspan: {}", node.name, gpu.index, to_text(outsider)));
       if (gpu.unified_memory) {
-        notes += paragraph(fmt::format(
-            "{}, GPU {}: its memory is the machine's. {} is for the GPU, and the agent's --memory says how much is not",
-            node.name, gpu.index, to_text(gpu.memory_bytes - gpu.reserved_bytes)));
+        notes +=
+            paragraph(fmt::format("{}, GPU {}: it shares the machine's memory. {} is for the GPU, and the agent's "
+                                  "--memory sets how much is for the CPUs",
+                                  node.name, gpu.index, to_text(gpu.memory_bytes - gpu.reserved_bytes)));
       }
       const std::string name = gpu.mig ? fmt::format("{} on card {}", gpu.name, gpu.mig->card_index) : gpu.name;
       const Cell idle = gpu.set_aside ? Cell{"(set aside)", Colour::red}
@@ -124,7 +125,7 @@ flags::Command status_command() {
                             .summary = "Show the nodes, what is free on them, and what is waiting",
                             .examples = "Example:\n  inspan status -v",
                             .options = {{"-v,--verbose", &args->verbose, "",
-                                         "List every GPU, with its links and who holds it, and every disk"}}},
+                                         "Also list every GPU, with its links and runs, and every disk"}}},
                            args, status);
 }
 

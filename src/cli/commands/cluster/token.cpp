@@ -61,7 +61,7 @@ Result<> revoke(Client& client, const TokenArgs& args) {
   print(fmt::format("Revoked token {}\n", *args.id));
   revocation.revoked.erase(revocation.revoked.begin());
   if (!revocation.revoked.empty())
-    print(paragraph("It had made, and so has ended, " + api::tokens_text(revocation.revoked)));
+    print(paragraph("Also revoked, since they were made with it: " + api::tokens_text(revocation.revoked)));
   if (!revocation.kept.empty()) print(paragraph("Kept " + api::tokens_text(revocation.kept)));
   return {};
 }
@@ -71,18 +71,20 @@ Result<> revoke(Client& client, const TokenArgs& args) {
 flags::Command token_command() {
   const auto args = std::make_shared<TokenArgs>();
   return list_group(
-      with_client({.name = "token", .summary = "List, create and revoke tokens", .options = {json_option(*args)}}, args,
-                  list_tokens),
+      with_client(
+          {.name = "token", .summary = "List, create and revoke access tokens", .options = {json_option(*args)}}, args,
+          list_tokens),
       {with_client(
            {.name = "create",
             .summary = "Print a new token",
             .examples = "Example:\n  inspan token create --label laptop --expires 90d",
-            .options = {{"--user", &args->user, "NAME", "For another user (administrators only)"},
-                        {"--metrics", &args->metrics, "", "One that can only read /metrics (administrators only)"},
+            .options = {{"--user", &args->user, "NAME", "Create the token for another user (administrators only)"},
+                        {"--metrics", &args->metrics, "",
+                         "Create a token that can only read /metrics (administrators only)"},
                         {"--kubernetes", &args->kubernetes, "",
-                         "One for inspan-kube, which can only place pods (administrators only)"},
-                        {"--label", &args->label, "TEXT", "What it is for"},
-                        {"--expires", &args->expires, "DURATION", "After so long (default: never)"},
+                         "Create a token for inspan-kube, which can only place pods (administrators only)"},
+                        {"--label", &args->label, "TEXT", "A note on what the token is for"},
+                        {"--expires", &args->expires, "DURATION", "How long the token is valid (default: no limit)"},
                         json_option(*args)}},
            args, create),
        with_client(
@@ -90,11 +92,13 @@ flags::Command token_command() {
             .summary = "Revoke a token, and the tokens and logins that were made with it",
             .examples = "To replace token 4:\n  inspan token create      # `inspan token` lists it as 9\n  inspan "
                         "token revoke 4 --keep 9",
-            .options = {{"ID", &args->id, "", "As the list shows it", true},
-                        {"--keep", &args->keep, "ID", "Keep this token, which was made with it, as its replacement"},
+            .options = {{"ID", &args->id, "", "The token's id, from `inspan token`", true},
+                        {"--keep", &args->keep, "ID",
+                         "Keep this token, made with the revoked token, as its replacement"},
                         {"--keep-issued", &args->keep_issued, "",
-                         "Keep the tokens that it made for other users and for machines"},
-                        {"--all", &args->all, "", "Revoke those too, as when it has leaked"},
+                         "Keep the tokens that the revoked token issued to other users and machines"},
+                        {"--all", &args->all, "",
+                         "Also revoke the tokens issued to other users and machines; use this after a leak"},
                         json_option(*args)}},
            args, revoke)});
 }

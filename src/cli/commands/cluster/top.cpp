@@ -147,7 +147,7 @@ std::string notes_text(const api::Overview& view) {
 std::string top_text(const api::Overview& view) {
   Table table = table_of(view, Detail::all);
   for (const Detail less : {Detail::with_power, Detail::sm_only}) {
-    if (const auto room = terminal_width(); room && table.width() > *room) table = table_of(view, less);
+    if (const auto room = term::terminal_width(); room && table.width() > *room) table = table_of(view, less);
   }
   Capacity capacity;
   for (const api::NodeOverview& node : view.nodes) add_to(capacity, node.capacity);
@@ -158,15 +158,15 @@ std::string top_text(const api::Overview& view) {
                      view.hourly_cost > 0 ? "; the cluster costs " + price_text(view.hourly_cost) + " an hour" : "") +
          notes_text(view) +
          paragraph(
-             "GRANTED and BUSY are of one GPU's time; MEMORY is used of granted. The figures before GRANTED are the "
-             "whole GPU's.",
+             "GRANTED and BUSY are percentages of one GPU's time, and MEMORY is used/granted. The columns before "
+             "GRANTED describe the whole GPU.",
              Colour::dim) +
          "\n" + table.render();
 }
 
 Result<> top(Client& client, const TopArgs& args) {
-  const bool is_live = !args.once && !args.json && is_terminal(STDOUT_FILENO);
-  LiveView live;
+  const bool is_live = !args.once && !args.json && term::is_terminal(STDOUT_FILENO);
+  term::LiveView live;
   while (true) {
     INSPAN_TRY(view, client.call(api::kOverview, {}, {}, is_live ? kLongPoll : RequestOptions()));
     std::erase_if(view.nodes, [&](const api::NodeOverview& node) {
@@ -188,11 +188,11 @@ Result<> top(Client& client, const TopArgs& args) {
 flags::Command top_command() {
   const auto args = std::make_shared<TopArgs>();
   return with_client({.name = "top",
-                      .summary = "Watch every GPU and its tenants",
-                      .examples = "On a terminal it updates until Ctrl-C.\n\nExample:\n  inspan top --fleet lab",
+                      .summary = "Watch every GPU and the jobs on it",
+                      .examples = "On a terminal, the view updates until Ctrl-C.\n\nExample:\n  inspan top --fleet lab",
                       .options = {{"--node", &args->node, "NAME", "Only this node"},
                                   {"--fleet", &args->fleet, "NAME", "Only this fleet's nodes"},
-                                  {"--once", &args->once, "", "Print it once"},
+                                  {"--once", &args->once, "", "Print the view once and exit"},
                                   json_option(*args)}},
                      args, top);
 }

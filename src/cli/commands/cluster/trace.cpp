@@ -5,8 +5,8 @@
 
 #include "base/csv/writer.h"
 #include "base/text/text.h"
+#include "cli/imports.h"
 #include "protocol/api/usage.h"
-#include "term/terminal.h"
 
 namespace inspan::cli {
 namespace {
@@ -78,7 +78,7 @@ Result<> print_nodes(Client& client) {
 
 Result<> print_trace(Client& client, const std::string& what, const std::optional<std::string>& project) {
   if (what == "jobs") return print_jobs(client, project);
-  if (project) return fail(ErrorKind::invalid, "--project goes only with --trace jobs");
+  if (project) return fail(ErrorKind::invalid, "--project can be combined with --trace only for jobs");
   if (what == "nodes") return print_nodes(client);
   if (what == "projects")
     return client.call(api::kGetProjectPolicies).map([](const net::Response& file) { print(file.body); });

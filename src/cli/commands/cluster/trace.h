@@ -1,7 +1,7 @@
 // `inspan usage --trace` exports a cluster's history as the files that `inspan simulate` reads.
 #pragma once
 
-#include "client/client.h"
+#include "cli/imports.h"
 
 namespace inspan::cli {
 

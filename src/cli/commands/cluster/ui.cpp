@@ -42,8 +42,9 @@ flags::Command ui_command() {
   const auto args = std::make_shared<UiArgs>();
   return with_client(
       {.name = "ui",
-       .summary = "Open the web page, logged in",
-       .examples = "It starts BROWSER, or else xdg-open. Over SSH, forward the server's port and open the link.",
+       .summary = "Open the web page in a browser, already logged in",
+       .examples =
+           "The command starts $BROWSER, or else xdg-open. Over SSH, forward the server's port and open the link.",
        .options = {{"--print", &args->print, "", "Only print the link"}}},
       args, ui);
 }

@@ -57,7 +57,8 @@ std::string usage_text(const api::Usage& usage) {
 
 Result<> usage_over_period(Client& client, const UsageArgs& args) {
   if (args.csv && args.json) return fail(ErrorKind::invalid, "give --csv or --json, not both");
-  if (args.waste && args.by) return fail(ErrorKind::invalid, "--waste is by run, so it takes no --by");
+  if (args.waste && args.by)
+    return fail(ErrorKind::invalid, "--waste always lists runs, so it cannot be combined with --by");
   const bool is_table = !args.csv && !args.json;
   api::LedgerParams params{
       .waste = args.waste, .in_project = args.project, .user = args.user, .node = args.node, .fleet = args.fleet};
@@ -84,14 +85,14 @@ Result<> usage_over_period(Client& client, const UsageArgs& args) {
     if (name && report.total.job_hours == 0)
       note(fmt::format("no job matches --{0} {1}; `inspan usage --by {0}` lists the names", key, printable(*name)));
   }
-  if (args.csv && args.waste && report.others) note("more runs have wasted GPU time than --limit allows");
+  if (args.csv && args.waste && report.others) note("more runs have wasted GPU time; raise --limit to list them");
   return {};
 }
 
 Result<> usage(Client& client, const UsageArgs& args) {
-  if (args.what && !args.trace) return fail(ErrorKind::invalid, "WHAT goes with --trace");
+  if (args.what && !args.trace) return fail(ErrorKind::invalid, "the argument WHAT needs --trace");
   if (args.trace && args.json) return fail(ErrorKind::invalid, "give --trace or --json, not both");
-  if (args.trace && args.is_of_period()) return fail(ErrorKind::invalid, "--trace goes only with --project");
+  if (args.trace && args.is_of_period()) return fail(ErrorKind::invalid, "--trace can be combined only with --project");
   if (args.is_of_period()) return usage_over_period(client, args);
   INSPAN_TRY(all, client.call(api::kUsage));
   if (args.project)
@@ -109,22 +110,22 @@ flags::Command usage_command() {
   const auto args = std::make_shared<UsageArgs>();
   return with_client(
       {.name = "usage",
-       .summary = "Show what is requested, granted and used: now, or over a period",
-       .examples =
-           "With no flag, it shows each project as it is now. A period is the last 7 days unless you give one.\n\n"
-           "Examples:\n  inspan usage\n  inspan usage --since 30d --by user\n"
-           "  inspan usage --since 2026-01-01 --until 2026-02-01 --csv > january.csv\n  inspan usage --waste\n"
-           "  inspan usage --trace > jobs.csv",
+       .summary = "Show resource use and cost, now or over a period",
+       .examples = "With no flag, it shows what each project requests, is granted and uses now. A report on a period "
+                   "covers the last 7 days by default.\n\n"
+                   "Examples:\n  inspan usage\n  inspan usage --since 30d --by user\n"
+                   "  inspan usage --since 2026-01-01 --until 2026-02-01 --csv > january.csv\n  inspan usage --waste\n"
+                   "  inspan usage --trace > jobs.csv",
        .options = {{"WHAT", &args->what, "", "With --trace: jobs (default), nodes or projects"},
-                   {"--since", &args->since, "WHEN", "From so long ago, or from a date or time in UTC"},
-                   {"--until", &args->until, "WHEN", "Up to then (default: now)"},
-                   {"--by", &args->by, "KEY", "project (default), user, run, node, fleet, day or hour"},
-                   {"--waste", &args->waste, "", "Rank unused GPUs, and busy ones with idle SMs, by what they cost"},
+                   {"--since", &args->since, "WHEN", "The start of the period: an age (30d), or a date or time in UTC"},
+                   {"--until", &args->until, "WHEN", "The end of the period (default: now)"},
+                   {"--by", &args->by, "KEY", "Group by project (default), user, run, node, fleet, day or hour"},
+                   {"--waste", &args->waste, "", "List the runs that left GPUs idle or nearly idle, costliest first"},
                    {"--user", &args->user, "NAME", "Only this user's jobs"},
-                   {"--node", &args->node, "NAME", "Only those on this node"},
-                   {"--fleet", &args->fleet, "NAME", "Only those in this fleet"},
+                   {"--node", &args->node, "NAME", "Only jobs on this node"},
+                   {"--fleet", &args->fleet, "NAME", "Only jobs in this fleet"},
                    {"-n,--limit", &args->limit, "N",
-                    "So many rows, and one for the others (default: 20 runs in a table)"},
+                    "Show N rows, and sum the rest in one more (default: 20 in a table of runs)"},
                    {"--csv", &args->csv, "", "Print CSV"},
                    {"--trace", &args->trace, "",
                     "Print the cluster's history for `inspan simulate` (administrators only)"},

@@ -66,15 +66,15 @@ std::string runs_text(const api::TruncatedRunList& runs) {
 }
 
 Result<> disable(Client& client, const UserArgs& args) {
-  INSPAN_CHECK(require_consent(
+  INSPAN_CHECK(term::require_consent(
       args.yes, fmt::format("Lock {} out, and end their sessions, schedules and waiting runs?", args.name)));
   return client.call(api::kDisableUser, {args.name}).map([&](const api::Lockout& lockout) {
     if (args.json) return print_json(lockout);
     print(fmt::format("Disabled {}\n", args.name));
     if (!lockout.tokens.empty())
-      print(paragraph("Refused from now on, with their sessions: " + api::tokens_text(lockout.tokens)));
+      print(paragraph("These tokens and their sessions are refused from now on: " + api::tokens_text(lockout.tokens)));
     if (lockout.ended.count > 0) print(paragraph("Ended: " + runs_text(lockout.ended)));
-    print(paragraph(lockout.running.count == 0 ? "Nothing of theirs is running"
+    print(paragraph(lockout.running.count == 0 ? "The user has no running jobs"
                                                : "Still running, until `inspan stop`: " + runs_text(lockout.running)));
   });
 }
@@ -92,25 +92,28 @@ Result<> enable(Client& client, const UserArgs& args) {
 flags::Command user_command() {
   const auto args = std::make_shared<UserArgs>();
   const flags::Option name{"NAME", &args->name, "", "The user", true};
-  const flags::Option unix_user{"--unix-user", &args->unix_user, "ACCOUNT",
-                                "Whose account their host jobs get (default: one made for them)"};
-  const flags::Option yes{"-y,--yes", &args->yes, "", "Do not ask"};
+  const flags::Option unix_user{
+      "--unix-user", &args->unix_user, "ACCOUNT",
+      "The Unix account for their jobs outside containers (default: a new account, inspan-NAME)"};
+  const flags::Option yes{"-y,--yes", &args->yes, "", "Do not ask for confirmation"};
   return list_group(
       with_client(
           {.name = "user", .summary = "List, add, change, disable and remove users", .options = {json_option(*args)}},
           args, list_users),
-      {with_client(
-           {.name = "add",
-            .summary = "Add a user, and print their token",
-            .examples = "Example:\n  inspan user add ann --project vision --unix-user ann",
-            .options = {name,
-                        {"--project", &args->project, "NAME", "Their first project, made if need be (default: main)"},
-                        {"--role", &args->role, "ROLE", "There: read-only, member (default) or manager"},
-                        unix_user,
-                        {"--admin", &args->admin, "", "Make them an administrator of everything"},
-                        {"--returning", &args->returning, "", "They are the removed user who had this name"},
-                        json_option(*args)}},
-           args, add_user),
+      {with_client({.name = "add",
+                    .summary = "Add a user, and print their token",
+                    .examples = "Example:\n  inspan user add ann --project vision --unix-user ann",
+                    .options = {name,
+                                {"--project", &args->project, "NAME",
+                                 "Their first project, created if it does not exist (default: main)"},
+                                {"--role", &args->role, "ROLE",
+                                 "Their role in that project: read-only, member (default) or manager"},
+                                unix_user,
+                                {"--admin", &args->admin, "", "Make them an administrator of the whole cluster"},
+                                {"--returning", &args->returning, "",
+                                 "Bring back the removed user of this name, who then owns their old runs again"},
+                                json_option(*args)}},
+                   args, add_user),
        with_client({.name = "set",
                     .summary = "Change a user",
                     .options = {name,
@@ -119,7 +122,7 @@ flags::Command user_command() {
                    args, set_user),
        with_client({.name = "disable",
                     .summary = "Lock a user out at once: their tokens, logins, sessions, schedules and waiting runs",
-                    .examples = "Their running jobs go on, and are not tried again.",
+                    .examples = "Their running jobs continue, but are not retried.",
                     .options = {name, yes, json_option(*args)}},
                    args, disable),
        with_client({.name = "enable",

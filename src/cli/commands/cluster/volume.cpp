@@ -35,14 +35,14 @@ flags::Command volume_command() {
   const auto args = std::make_shared<VolumeArgs>();
   return list_group(
       with_client({.name = "volume",
-                   .summary = "List and delete the project's volumes",
-                   .examples = "`inspan apply -f FILE` makes one.\n\nExample:\n  inspan volume delete data",
+                   .summary = "List and delete a project's cloud volumes",
+                   .examples = "`inspan apply -f FILE` creates a volume.\n\nExample:\n  inspan volume delete data",
                    .options = {project_option(*args), json_option(*args)}},
                   args, list_volumes),
       {with_client({.name = "delete",
                     .summary = "Delete a volume and its data",
                     .options = {{"NAME", &args->name, "", "The volume", true},
-                                {"-y,--yes", &args->yes, "", "Do not ask"},
+                                {"-y,--yes", &args->yes, "", "Do not ask for confirmation"},
                                 project_option(*args)}},
                    args, remove_volume)});
 }

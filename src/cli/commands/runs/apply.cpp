@@ -8,13 +8,13 @@
 #include "cli/commands/runs/batch_scripts.h"
 #include "cli/commands/runs/rollout.h"
 #include "cli/commands/runs/submit.h"
+#include "cli/imports.h"
 #include "cli/views/plan_view.h"
 #include "client/exec.h"
 #include "client/follow.h"
 #include "client/ssh_host.h"
 #include "client/uploads.h"
 #include "config/task/dstack_file.h"
-#include "term/terminal.h"
 
 namespace inspan::cli {
 namespace {
@@ -33,7 +33,7 @@ struct ApplyArgs : CommonArgs {
 Result<> stop_and_wait(Client& client, const std::string& name) {
   note("stopping the active run " + name);
   INSPAN_TRY(stopping, client.call(api::kStop, {.run = name}));
-  return wait_until_over(client, std::move(stopping)).map([](const api::RunView& /*unused*/) {});
+  return client::wait_until_over(client, std::move(stopping)).map([](const api::RunView& /*unused*/) {});
 }
 
 // Shows the plan and asks. Returns the plan only if the submission is to go ahead.
@@ -48,7 +48,8 @@ Result<std::optional<api::Plan>> plan_and_ask(Client& client, const ApplyArgs& a
   if (!args.json) print(plan_text(spec, plan));
   if (args.json && args.dry_run) print_json(plan);
   if (args.dry_run) return std::nullopt;
-  INSPAN_TRY(agreed, args.yes || plan.update == "none" ? true : confirm(plan.update ? "Change it?" : "Submit it?"));
+  INSPAN_TRY(agreed,
+             args.yes || plan.update == "none" ? true : term::confirm(plan.update ? "Change it?" : "Submit it?"));
   if (!agreed) note("nothing was submitted");
   return agreed ? std::optional(std::move(plan)) : std::nullopt;
 }
@@ -56,17 +57,17 @@ Result<std::optional<api::Plan>> plan_and_ask(Client& client, const ApplyArgs& a
 Result<int> follow_run(Client& client, api::RunView run, bool json) {
   if (run.service) return await_rollout(client, std::move(run), json);
   // A failure to start and an interrupt are ignored here, since `attach` reports them.
-  if (const auto started = run.environment ? wait_until_started(client, run, 0) : fail(Error())) {
-    if (const Result<> set_up = set_up_ssh(*started); !set_up) note(set_up.error().message);
+  if (const auto started = run.environment ? client::wait_until_started(client, run, 0) : fail(Error())) {
+    if (const Result<> set_up = client::set_up_ssh(*started); !set_up) note(set_up.error().message);
   }
   return attach(client, std::move(run), OnInterrupt::ask, json);
 }
 
-Result<int> apply_task(const ApplyArgs& args, RunSpec from_file, Gitignored gitignored) {
+Result<int> apply_task(const ApplyArgs& args, RunSpec from_file, client::Gitignored gitignored) {
   INSPAN_TRY(spec, config::with_flags(std::move(from_file), args.task, environment_variable));
   if (args.restart && !spec.service)
-    return fail(ErrorKind::invalid, "--restart is for a service; --force replaces any run");
-  INSPAN_CHECK(check_sources(spec));
+    return fail(ErrorKind::invalid, "--restart is only for a service; use --force to replace another kind of run");
+  INSPAN_CHECK(client::check_sources(spec));
   note_batch_directives(spec);
   INSPAN_TRY(client, Client::open(args.project));
   // If a live run has this name, the files are uploaded before the plan, since they decide whether that run would
@@ -74,10 +75,10 @@ Result<int> apply_task(const ApplyArgs& args, RunSpec from_file, Gitignored giti
   const auto namesake =
       spec.name && !args.force ? client->call(api::kShowRun, {.run = *spec.name}, {}, {.quiet = true}) : fail(Error());
   const bool may_update = namesake && !is_final(namesake->status);
-  INSPAN_TRY(early, may_update ? upload(*client, spec, gitignored) : std::vector<Upload>());
+  INSPAN_TRY(early, may_update ? client::upload(*client, spec, gitignored) : std::vector<Upload>());
   INSPAN_TRY(plan, plan_and_ask(*client, args, spec, early));
   if (!plan) return args.dry_run ? 0 : flags::kFailure;
-  INSPAN_TRY(uploads, may_update ? early : upload(*client, spec, gitignored));
+  INSPAN_TRY(uploads, may_update ? early : client::upload(*client, spec, gitignored));
   if (plan->active_run && !plan->update) INSPAN_CHECK(stop_and_wait(*client, *plan->active_run));
   if (!args.detach) client->catch_signals({SIGINT});
   INSPAN_TRY(run, submit(*client, configuration_of(spec, uploads),
@@ -109,12 +110,13 @@ Result<int> apply(const ApplyArgs& args) {
       return apply_volume(*client, *volume, confirm_options);
     return apply_projects(*client, std::get<config::Projects>(configuration), confirm_options);
   }
-  const Gitignored gitignored = config::is_dstack_file(file) ? Gitignored::left_out : Gitignored::sent;
+  const client::Gitignored gitignored =
+      config::is_dstack_file(file) ? client::Gitignored::left_out : client::Gitignored::sent;
   return apply_task(args, std::get<RunSpec>(std::move(configuration)), gitignored)
       .or_else([&](const Error& error) -> Result<int> {
         if (args.detach || args.dry_run || flags::is_bad_input(error)) return fail(error);
         note(error.message);
-        return kCouldNotRun;
+        return client::kCouldNotRun;
       });
 }
 
@@ -124,16 +126,17 @@ flags::Command apply_command() {
   const auto args = std::make_shared<ApplyArgs>();
   flags::Command command{
       .name = "apply",
-      .summary = "Plan a run, fleet, project or volume from its file, ask, and carry it out",
+      .summary = "Submit a run, or set up a fleet, project or volume, from a file",
       .examples =
-          "Flags replace a task's fields, and what follows -- is its ${{ run.args }}. It follows the job's output and "
-          "exits with its code. Ctrl-C asks whether to stop the run. For a service it waits until that is ready, and a "
-          "live one is changed without a break.\n\n"
+          "The command shows a plan and asks first. For a task, it then prints the job's output and exits with the "
+          "job's code; Ctrl-C asks whether to stop the run. For a service, it waits until the service is ready, and "
+          "updates a running service without downtime.\n\nFlags override the file's fields, and arguments after -- "
+          "become ${{ run.args }}.\n\n"
           "Examples:\n  inspan apply -f train.yml\n  inspan apply -f train.yml -y -d --gpu H100:8",
       .options = {{"-f,--file", &args->file, "FILE", "The file (default: inspan.yml; - is standard input)", false,
                    flags::Completion::files},
-                  {"-y,--yes", &args->yes, "", "Do not ask"},
-                  {"-d,--detach", &args->detach, "", "Return once it is submitted"},
+                  {"-y,--yes", &args->yes, "", "Do not ask for confirmation"},
+                  {"-d,--detach", &args->detach, "", "Return as soon as the run is submitted"},
                   {"--dry-run", &args->dry_run, "", "Show the plan and submit nothing"},
                   {"--force", &args->force, "", "Stop an active run of the same name first"},
                   {"--restart", &args->restart, "", "Roll out new replicas of a service even if nothing has changed"}},

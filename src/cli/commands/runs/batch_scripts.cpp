@@ -10,9 +10,9 @@
 #include "base/os/file.h"
 #include "base/text/ascii.h"
 #include "base/text/text.h"
+#include "cli/imports.h"
 #include "config/import/batch_directives.h"
 #include "protocol/bundle/manifest.h"
-#include "term/terminal.h"
 
 namespace inspan::cli {
 namespace {
@@ -90,7 +90,8 @@ void note_directives(const std::string& place, BatchDirectives directives) {
     others.resize(kMaxOptionsNamed);
     others.emplace_back("more");
   }
-  if (!others.empty()) note(fmt::format("that leaves out {}; see `inspan run --help`", printable(listed(others))));
+  if (!others.empty())
+    note(fmt::format("found no matching flag for {}; see `inspan run --help`", printable(listed(others))));
 }
 
 }  // namespace

@@ -6,8 +6,8 @@
 
 #include "base/text/text.h"
 #include "cli/commands.h"
+#include "cli/imports.h"
 #include "cli/views/formatting.h"
-#include "client/client.h"
 #include "protocol/api/files.h"
 #include "protocol/bundle/bundle.h"
 #include "protocol/bundle/unpacker.h"
@@ -96,7 +96,7 @@ Result<> copy(const Entries& entries, const std::string& folder, const bundle::F
   const mode_t mask = ::umask(0);
   ::umask(mask);
   bundle::Unpacker unpacker(folder, static_cast<int>(mask));
-  ProgressLine progress;
+  term::ProgressLine progress;
   Bytes done;
   const bundle::Fetch with_progress = [&](const std::vector<bundle::ChunkRef>& needs) {
     progress.show("copying", done, total);
@@ -117,14 +117,16 @@ Result<int> cp(const CpArgs& args) {
   const std::string run = args.source.substr(0, colon);
   const std::string name = bundle::output_name(args.source.substr(std::min(colon + 1, args.source.size())));
   if (run.empty() || run.find('/') != std::string::npos || run.starts_with('.')) {
-    return fail(ErrorKind::invalid, "cp copies from a run, as RUN or RUN:PATH; `files` in a task copies to one");
+    return fail(ErrorKind::invalid,
+                "cp copies only from a run, given as RUN or RUN:PATH; to send files to a run, use `files` in its task");
   }
   if (args.destination && (args.list || args.destination->empty())) {
     return fail(ErrorKind::invalid, "{}", args.list ? "--list copies nothing, so it takes no DEST" : "DEST is empty");
   }
   INSPAN_TRY(client, Client::open(args.project));
   INSPAN_TRY(outputs, client->call(api::kOutputs, {.run = run, .job = args.job.value_or(0), .attempt = args.attempt}));
-  if (outputs.jobs > 1 && !args.job) note(fmt::format("this is job 0 of {}; --job names another", outputs.jobs));
+  if (outputs.jobs > 1 && !args.job)
+    note(fmt::format("these are the outputs of job 0 of {}; --job selects another job", outputs.jobs));
 
   const api::OutputParams exactly{std::to_string(outputs.key.run), {}, outputs.key.job, outputs.key.number};
   const bundle::Fetch fetch = [&](const std::vector<bundle::ChunkRef>& needs) -> Result<bundle::Batch> {
@@ -159,7 +161,8 @@ flags::Command cp_command() {
        .examples = "Examples:\n  inspan cp train --list\n  inspan cp train results/\n  inspan cp train:out/model.pt .",
        .options = {{"RUN", &args->source, "", "A run's name or id, or RUN:PATH for one file or folder of its outputs",
                     true, flags::Completion::runs},
-                   {"DEST", &args->destination, "", "Where to (default: this folder)", false, flags::Completion::files},
+                   {"DEST", &args->destination, "", "Where to copy to (default: the current folder)", false,
+                    flags::Completion::files},
                    {"--job", &args->job, "N", "Which of the run's jobs (default: 0)"},
                    {"--attempt", &args->attempt, "N", "Which attempt, from 1 (default: the latest)"},
                    {"-l,--list", &args->list, "", "List the outputs, and copy nothing"},

@@ -40,10 +40,11 @@ flags::Command delete_command() {
   const auto args = std::make_shared<DeleteArgs>();
   return with_common_flags(
       {.name = "delete",
-       .summary = "Undo a file: a fleet, a volume, a project's terms, or a task's run",
-       .examples = "Example:\n  inspan delete -f lab.yml",
+       .summary = "Undo what `inspan apply` did with a file",
+       .examples = "It stops a task's run, deletes a fleet or a volume, or removes a project's guarantees and "
+                   "limits.\n\nExample:\n  inspan delete -f lab.yml",
        .options = {{"-f,--file", &args->file, "FILE", "The file that was applied", false, flags::Completion::files},
-                   {"-y,--yes", &args->yes, "", "Do not ask"}}},
+                   {"-y,--yes", &args->yes, "", "Do not ask for confirmation"}}},
       args, delete_applied);
 }
 

@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
+#include "cli/imports.h"
 #include "client/follow.h"
 #include "protocol/api/sessions.h"
-#include "term/terminal.h"
 
 namespace inspan::cli {
 namespace {
@@ -25,10 +25,10 @@ Result<int> exec(const ExecArgs& args) {
   INSPAN_TRY(run, client->call(api::kShowRun, {.run = args.run}));
   // A trial connection makes a refusal come now, and not only after the run has started.
   if (run.status == Status::pending) INSPAN_CHECK(client->upgrade(api::kSessions, {.run = std::to_string(run.id)}));
-  const bool on_terminal = is_terminal(STDIN_FILENO) && is_terminal(STDOUT_FILENO);
-  return exec_in(*client, std::move(run), args.job.value_or(0),
-                 {.argv = args.argv, .terminal = args.terminal || (on_terminal && !args.no_terminal)})
-      .map([](SessionEnd end) { return end.code; });
+  const bool on_terminal = term::is_terminal(STDIN_FILENO) && term::is_terminal(STDOUT_FILENO);
+  return client::exec_in(*client, std::move(run), args.job.value_or(0),
+                         {.argv = args.argv, .terminal = args.terminal || (on_terminal && !args.no_terminal)})
+      .map([](client::SessionEnd end) { return end.code; });
 }
 
 }  // namespace
@@ -36,19 +36,22 @@ Result<int> exec(const ExecArgs& args) {
 flags::Command exec_command() {
   const auto args = std::make_shared<ExecArgs>();
   return {.name = "exec",
-          .summary = "Run a command or a shell in a running job, and exit with its code",
+          .summary = "Run a command or a shell in a running job",
           .examples =
-              "It has the job's account, folder, variables, GPUs and limits, and ends when the job does.\n\n"
+              "The command has the job's account, folder, variables, GPUs and limits, and ends at the latest with the "
+              "job. inspan exits with the command's code.\n\n"
               "Examples:\n  inspan exec train\n  inspan exec train --job 1 -- nvidia-smi\n"
               "  inspan exec train -- tar c checkpoints | tar x",
           .options = {run_argument(args->run),
                       {"--job", &args->job, "N", "Which of the run's jobs (default: 0)"},
-                      {"-t,--pty", &args->terminal, "", "Give it a terminal (default: when stdin and stdout are one)"},
-                      {"-T,--no-pty", &args->no_terminal, "", "Give it no terminal"},
-                      {"--project", &args->project, "NAME", "The project (default: INSPAN_PROJECT, or your first)"}},
+                      {"-t,--pty", &args->terminal, "",
+                       "Allocate a terminal (the default if stdin and stdout are terminals)"},
+                      {"-T,--no-pty", &args->no_terminal, "", "Do not allocate a terminal"},
+                      {"--project", &args->project, "NAME",
+                       "The project (default: INSPAN_PROJECT, or your usual project)"}},
           .run = [args] { return exec(*args); },
           .trailing_args = &args->argv,
-          .failure_code = kCouldNotRun};
+          .failure_code = client::kCouldNotRun};
 }
 
 }  // namespace inspan::cli

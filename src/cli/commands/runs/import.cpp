@@ -3,7 +3,7 @@
 
 #include "base/json/text.h"
 #include "cli/commands.h"
-#include "term/terminal.h"
+#include "cli/imports.h"
 
 namespace inspan::cli {
 namespace {
@@ -30,9 +30,9 @@ Result<int> import_file(const ImportArgs& args) {
 flags::Command import_command() {
   const auto args = std::make_shared<ImportArgs>();
   return {.name = "import",
-          .summary = "Turn a file of dstack's server, HiveD or OpenPAI into one of inspan's",
+          .summary = "Convert a dstack server, HiveD or OpenPAI file for inspan",
           .examples =
-              "It tells which of these the file is, and needs no server:\n"
+              "It recognises the kind of file, and needs no server:\n"
               "  dstack's server/config.yml    gives the server's config.yml\n"
               "  a HiveD configuration         gives projects with guarantees\n"
               "  an OpenPAI job (protocol v2)  gives a task\n\n"

@@ -7,8 +7,8 @@
 #include "base/json/text.h"
 #include "base/json/time.h"
 #include "cli/commands.h"
+#include "cli/imports.h"
 #include "client/follow.h"
-#include "term/terminal.h"
 
 namespace inspan::cli {
 namespace {
@@ -49,14 +49,15 @@ Result<int> print_logs(const LogsArgs& args) {
   INSPAN_TRY(client, Client::open(args.project));
   INSPAN_TRY(run, client->call(api::kShowRun, {.run = args.run}));
   if (run.latest_element) {
-    note(fmt::format("this is {}, the latest; `inspan ps -a --of {}` lists the others", *run.latest_element, run.name));
+    note(fmt::format("showing {}, the latest run; `inspan ps -a --of {}` lists the others", *run.latest_element,
+                     run.name));
     LogsArgs child = args;
     child.run = std::to_string(run.id) + run.latest_element->substr(run.name.size());
     return print_logs(child);
   }
   if (run.user == kPodUser) return fail(ErrorKind::conflict, "{} is a pod; use kubectl logs", run.name);
   const int job = args.job.value_or(0);
-  INSPAN_CHECK(require_job(run, job));
+  INSPAN_CHECK(client::require_job(run, job));
   const int latest = run.jobs[job].attempts;
   if (latest > 1 && !args.attempt) note(fmt::format("this is attempt {}; --attempt shows an earlier one", latest));
   if (latest == 0 && !args.follow && !args.attempt) {
@@ -64,11 +65,11 @@ Result<int> print_logs(const LogsArgs& args) {
     return 0;
   }
   JsonLines lines;
-  LogFollower follower(*client, std::move(run), job, args.attempt.value_or(std::max(latest, 1)),
-                       [&](const logs::Frame& frame, int attempt) {
-                         args.json ? lines.add(frame, attempt) : print(frame.bytes);
-                         return Result<>();
-                       });
+  client::LogFollower follower(*client, std::move(run), job, args.attempt.value_or(std::max(latest, 1)),
+                               [&](const logs::Frame& frame, int attempt) {
+                                 args.json ? lines.add(frame, attempt) : print(frame.bytes);
+                                 return Result<>();
+                               });
   return (args.follow ? follower.follow() : follower.print_stored()).map([] { return 0; });
 }
 
@@ -79,7 +80,8 @@ flags::Command logs_command() {
   return with_common_flags(
       {.name = "logs",
        .summary = "Print what a job wrote to stdout and stderr",
-       .examples = "With --json, each piece is a line with its time and stream.\n\nExample:\n  inspan logs train -f",
+       .examples = "With --json, each piece of output is a JSON line with its time and stream.\n\nExample:\n  inspan "
+                   "logs train -f",
        .options = {run_argument(args->run),
                    {"-f,--follow", &args->follow, "", "Keep printing until the run is over"},
                    {"--job", &args->job, "N", "Which of the run's jobs (default: 0)"},

@@ -1,9 +1,8 @@
 // `inspan metrics` shows a run's CPU, memory and GPU use against its grant.
 #include "base/os/system.h"
 #include "cli/commands.h"
+#include "cli/imports.h"
 #include "cli/views/metrics_view.h"
-#include "client/client.h"
-#include "term/terminal.h"
 
 namespace inspan::cli {
 namespace {
@@ -21,13 +20,13 @@ Result<int> show_metrics(const MetricsArgs& args) {
   INSPAN_TRY(client, Client::open(args.project));
   api::MetricsParams params{.run = args.run, .job = args.job, .attempt = args.attempt};
   if (!args.json || args.watch) params.points = kPointsForSparklines;
-  LiveView live;
+  term::LiveView live;
   while (true) {
     const auto next = os::Steady::now() + std::chrono::seconds(1);
     INSPAN_TRY(metrics, client->call(api::kRunMetrics, params, {}, args.watch ? kLongPoll : RequestOptions()));
     const bool last = !args.watch || is_final(metrics.status);
     if (args.json) {
-      print_json(metrics, args.watch ? JsonLayout::line : JsonLayout::document);
+      print_json(metrics, args.watch ? term::JsonLayout::line : term::JsonLayout::document);
     } else {
       args.watch ? live.show(metrics_text(metrics), last) : print(metrics_text(metrics));
     }
@@ -43,9 +42,9 @@ flags::Command metrics_command() {
   const auto args = std::make_shared<MetricsArgs>();
   return with_common_flags(
       {.name = "metrics",
-       .summary = "Show a run's CPU, memory and GPU use against its grant",
+       .summary = "Show how much of its CPU, memory and GPU a run uses",
        .examples =
-           "Memory is the working set, without page cache. A sparkline spans the whole attempt and shows peaks. "
+           "Memory is the working set, without page cache. Each small graph covers the whole attempt and shows peaks. "
            "A finished run shows averages and peaks.\n\nExample:\n  inspan metrics train -w",
        .options = {run_argument(args->run),
                    {"-w,--watch", &args->watch, "", "Update every second until the run is over"},

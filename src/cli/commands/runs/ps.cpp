@@ -6,9 +6,9 @@
 
 #include "base/os/system.h"
 #include "cli/commands.h"
+#include "cli/imports.h"
 #include "cli/views/formatting.h"
 #include "cli/views/service_view.h"
-#include "client/client.h"
 
 namespace inspan::cli {
 namespace {
@@ -110,11 +110,11 @@ Result<int> ps(const PsArgs& args) {
   if (args.last == 0) return fail(ErrorKind::invalid, "-n takes 1 or more");
   INSPAN_TRY(client, Client::open(args.project));
   const RequestOptions request_options = args.watch ? kLongPoll : RequestOptions();
-  LiveView live;
+  term::LiveView live;
   while (true) {
     if (args.json) {
       INSPAN_TRY(runs, fetch(*client, args, args.all || args.last, args.last.value_or(INT32_MAX), request_options));
-      print_json(runs, args.watch ? JsonLayout::line : JsonLayout::document);
+      print_json(runs, args.watch ? term::JsonLayout::line : term::JsonLayout::document);
     } else {
       INSPAN_TRY(text, table_text(*client, args, request_options));
       args.watch ? live.show(text) : print(text);
@@ -132,9 +132,10 @@ flags::Command ps_command() {
       {.name = "ps",
        .summary = "List runs that have not finished, newest first",
        .examples = "Examples:\n  inspan ps -w\n  inspan ps -a --json",
-       .options = {{"-a,--all", &args->all, "", "Finished runs too"},
+       .options = {{"-a,--all", &args->all, "", "Include finished runs"},
                    {"-n,--last", &args->last, "N", "The latest N runs, finished or not"},
-                   {"--of", &args->of, "RUN", "The elements of this array, schedule or service", false,
+                   {"--of", &args->of, "RUN",
+                    "List the runs of this array or schedule, or the replicas of this service", false,
                     flags::Completion::runs},
                    {"-v,--verbose", &args->verbose, "", "Add each run's resources, command and address"},
                    {"-w,--watch", &args->watch, "", "Update every second"}}},

@@ -6,7 +6,7 @@
 
 #include "base/text/text.h"
 #include "cli/commands.h"
-#include "client/client.h"
+#include "cli/imports.h"
 #include "protocol/api/purge.h"
 #include "term/prompt.h"
 
@@ -41,7 +41,7 @@ Result<int> purge(const PurgeArgs& args) {
     names.push_back(run.elements ? fmt::format("{} with its {}", run.name, counted(run.elements->made, "run"))
                                  : run.name);
   }
-  INSPAN_CHECK(require_consent(
+  INSPAN_CHECK(term::require_consent(
       args.yes, fmt::format("Delete the logs, uploads, outputs and working folders of {}?", listed(names)),
       "nothing was deleted"));
   std::vector<api::PurgeResult> all;
@@ -65,7 +65,7 @@ flags::Command purge_command() {
        .examples = "The runs stay in `ps -a` and in `usage`. An array's elements are purged with it.\n\n"
                    "Example:\n  inspan purge train -y",
        .options = {{"RUN", &args->runs, "", "Runs' names or ids", true, flags::Completion::runs},
-                   {"-y,--yes", &args->yes, "", "Do not ask"}}},
+                   {"-y,--yes", &args->yes, "", "Do not ask for confirmation"}}},
       args, purge);
 }
 

@@ -5,9 +5,9 @@
 #include <csignal>
 
 #include "base/os/file.h"
+#include "cli/imports.h"
 #include "cli/views/service_view.h"
 #include "client/follow.h"
-#include "term/terminal.h"
 
 namespace inspan::cli {
 namespace {
@@ -20,8 +20,8 @@ Result<int> report_failure(Client& client, const api::RunView& run) {
     if (!log.body.empty()) note(fmt::format("the end of `inspan logs {}`:", failed.front().name));
     std::ignore = os::write_all(STDERR_FILENO, "the job's output", log.body);
   }
-  note(is_final(run.status) ? outcome_text(run) : *run.service->setback);
-  return exit_code_of(run);
+  note(is_final(run.status) ? client::outcome_text(run) : *run.service->setback);
+  return client::exit_code_of(run);
 }
 
 // Returns the run's reason without the countdown to its next retry, which would otherwise be printed at every change.
@@ -39,7 +39,7 @@ Result<int> await_rollout(Client& client, api::RunView run, bool json) {
     client.sleep(std::chrono::milliseconds(100));
     Result<api::RunView> later = client.call(api::kShowRun, {.run = std::to_string(run.id)}, {}, kLongPoll);
     if (client.take_signal()) {
-      note(fmt::format("{0} carries on; see `inspan show {0}` and `inspan stop {0}`", run.name));
+      note(fmt::format("{0} keeps running; see `inspan show {0}` and `inspan stop {0}`", run.name));
       return 128 + SIGINT;
     }
     INSPAN_CHECK(later);
@@ -50,8 +50,8 @@ Result<int> await_rollout(Client& client, api::RunView run, bool json) {
   Table facts({{""}, {""}});
   add_access_rows(run, facts);
   if (!json)
-    print(fmt::format("{} is {}: {}\n{}", run.name, run.service->wanted > 0 ? "up" : "on call", run.reason.value_or(""),
-                      facts.render()));
+    print(fmt::format("{} is {}: {}\n{}", run.name, run.service->wanted > 0 ? "up" : "scaled to zero",
+                      run.reason.value_or(""), facts.render()));
   return 0;
 }
 

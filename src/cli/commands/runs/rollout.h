@@ -1,7 +1,7 @@
 // Waits for the rollout of a service that has been applied, until the new version serves or has been abandoned.
 #pragma once
 
-#include "client/client.h"
+#include "cli/imports.h"
 
 namespace inspan::cli {
 

@@ -4,10 +4,10 @@
 #include "base/os/system.h"
 #include "base/text/text.h"
 #include "cli/commands.h"
+#include "cli/imports.h"
 #include "cli/views/formatting.h"
 #include "cli/views/offer_view.h"
 #include "cli/views/service_view.h"
-#include "client/client.h"
 
 namespace inspan::cli {
 namespace {
@@ -60,7 +60,8 @@ std::string job_text(const api::JobView& job) {
   if (job.started_at) heading += fmt::format(", {} {}", job.finished_at ? "ran" : "for", running_time(job));
   if (job.price) heading += fmt::format(", at {} an hour", price_text(*job.price));
   if (job.preparing) heading += ": " + *job.preparing;
-  return heading + "\n" + grant_text(job, true) + (job.folder ? fmt::format("  its folder is {}\n", *job.folder) : "") +
+  return heading + "\n" + grant_text(job, true) +
+         (job.folder ? fmt::format("  its working folder is {}\n", *job.folder) : "") +
          (job.outputs ? "  its outputs are saved; `inspan cp` fetches them\n" : "");
 }
 
@@ -102,7 +103,7 @@ Result<int> show(const ShowArgs& args) {
 flags::Command show_command() {
   const auto args = std::make_shared<ShowArgs>();
   return with_common_flags({.name = "show",
-                            .summary = "Show a run: its status, and what it requested, was granted and used",
+                            .summary = "Show a run's status, and its requested, granted and used resources",
                             .examples = "Example:\n  inspan show train --json",
                             .options = {run_argument(args->run)}},
                            args, show);

@@ -1,13 +1,13 @@
-// `inspan stop_named_runs` stops runs, and waits until their processes are gone.
+// `inspan stop` stops runs, and waits until their processes are gone.
 #include <unistd.h>
 
 #include <algorithm>
 
 #include "base/text/text.h"
 #include "cli/commands.h"
+#include "cli/imports.h"
 #include "client/follow.h"
 #include "term/prompt.h"
-#include "term/terminal.h"
 
 namespace inspan::cli {
 namespace {
@@ -21,13 +21,13 @@ struct StopArgs : CommonArgs {
 
 Result<int> stop_named_runs(const StopArgs& args) {
   INSPAN_TRY(client, Client::open(args.project));
-  INSPAN_TRY(named, look_up_each(*client, args.runs));
+  INSPAN_TRY(named, client::look_up_each(*client, args.runs));
   std::vector<std::string> active;
   for (const std::optional<api::RunView>& run : named) {
     if (run && !is_final(run->status)) active.push_back(run->name);
   }
-  INSPAN_CHECK(
-      require_consent(args.yes || active.empty(), fmt::format("Stop {}?", listed(active)), "nothing was stopped"));
+  INSPAN_CHECK(term::require_consent(args.yes || active.empty(), fmt::format("Stop {}?", listed(active)),
+                                     "nothing was stopped"));
 
   std::vector<api::RunView> runs;
   for (const std::optional<api::RunView>& run : named) {
@@ -41,12 +41,13 @@ Result<int> stop_named_runs(const StopArgs& args) {
   }
   for (api::RunView& run : runs) {
     if (!args.detach && !is_final(run.status)) {
-      if (is_terminal(STDERR_FILENO)) note(fmt::format("waiting for {} to end", run.name));
-      const Result<api::RunView> last = wait_until_over_or_stuck(*client, run);
-      if (!last) note(fmt::format("{} is being stopped, but its end was not seen: {}", run.name, last.error().message));
+      if (term::is_terminal(STDERR_FILENO)) note(fmt::format("waiting for {} to end", run.name));
+      const Result<api::RunView> last = client::wait_until_over_or_stuck(*client, run);
+      if (!last)
+        note(fmt::format("{} is being stopped, but waiting for it to end failed: {}", run.name, last.error().message));
       run = last.value_or(run);
     }
-    if (!args.json) print(outcome_text(run) + "\n");
+    if (!args.json) print(client::outcome_text(run) + "\n");
   }
   if (args.json) print_json(runs);
   const bool ended = args.detach || std::ranges::all_of(runs, is_final, &api::RunView::status);
@@ -66,9 +67,9 @@ flags::Command stop_command() {
        .summary = "Stop runs, and wait until their processes are gone",
        .examples = "A job gets SIGINT, and SIGKILL after its stop_duration.\n\nExample:\n  inspan stop train -y",
        .options = {{"RUN", &args->runs, "", "Runs' names or ids", true, flags::Completion::runs},
-                   {"-y,--yes", &args->yes, "", "Do not ask"},
+                   {"-y,--yes", &args->yes, "", "Do not ask for confirmation"},
                    {"-x,--abort", &args->abort, "", "Kill at once, with no grace period"},
-                   {"-d,--detach", &args->detach, "", "Do not wait"}}},
+                   {"-d,--detach", &args->detach, "", "Do not wait for the runs to end"}}},
       args, stop_named_runs);
 }
 

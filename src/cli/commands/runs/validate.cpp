@@ -1,8 +1,8 @@
 // `inspan validate` checks a file without a server, and prints it with every field spelt out.
 #include "base/json/text.h"
 #include "cli/commands.h"
+#include "cli/imports.h"
 #include "config/task/task.h"
-#include "term/terminal.h"
 
 namespace inspan::cli {
 namespace {
@@ -33,11 +33,12 @@ Result<int> validate(const ValidateArgs& args) {
 flags::Command validate_command() {
   const auto args = std::make_shared<ValidateArgs>();
   return {.name = "validate",
-          .summary = "Check a task, fleet, project or volume file, and print it with every field spelt out",
+          .summary = "Check a file, and print it with every field spelt out",
           .examples =
-              "It needs no server.\n\nExamples:\n  inspan validate -f train.yml\n  inspan validate --schema > "
+              "It checks any file that `inspan apply` takes, and needs no server.\n\nExamples:\n  inspan validate -f "
+              "train.yml\n  inspan validate --schema > "
               "inspan.schema.json",
-          .options = {{"-f,--file", &args->file, "FILE", "The task (default: inspan.yml; - is standard input)", false,
+          .options = {{"-f,--file", &args->file, "FILE", "The file (default: inspan.yml; - is standard input)", false,
                        flags::Completion::files},
                       {"--schema", &args->schema, "", "Print the JSON Schema of task files, for editors"},
                       {"--json", &args->json, "", "Print JSON"}},

@@ -2,8 +2,8 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
+#include "cli/imports.h"
 #include "client/follow.h"
-#include "term/terminal.h"
 
 namespace inspan::cli {
 namespace {
@@ -15,19 +15,19 @@ struct WaitArgs : CommonArgs {
 Result<int> wait(const WaitArgs& args) {
   INSPAN_TRY(client, Client::open(args.project));
   // All names are looked up first, so that a misspelt one is reported now and not in a week.
-  INSPAN_TRY(named, look_up_each(*client, args.runs));
+  INSPAN_TRY(named, client::look_up_each(*client, args.runs));
   std::vector<api::RunView> runs;
   int code = 0;
   for (const std::optional<api::RunView>& run : named) {
-    int own_code = kCouldNotRun;
-    if (run && !is_final(run->status) && is_terminal(STDERR_FILENO))
+    int own_code = client::kCouldNotRun;
+    if (run && !is_final(run->status) && term::is_terminal(STDERR_FILENO))
       note(fmt::format("waiting for {}, which is {}", run->name, name_of(run->status)));
-    if (Result<api::RunView> over = run ? wait_until_over(*client, *run) : fail(Error())) {
-      if (!args.json) print(outcome_text(*over) + "\n");
-      own_code = exit_code_of(*over);
+    if (Result<api::RunView> over = run ? client::wait_until_over(*client, *run) : fail(Error())) {
+      if (!args.json) print(client::outcome_text(*over) + "\n");
+      own_code = client::exit_code_of(*over);
       runs.push_back(std::move(*over));
     } else if (run) {
-      note(fmt::format("the end of {} was not seen: {}", run->name, over.error().message));
+      note(fmt::format("could not wait for {} to end: {}", run->name, over.error().message));
     }
     if (code == 0) code = own_code;
   }
@@ -39,14 +39,15 @@ Result<int> wait(const WaitArgs& args) {
 
 flags::Command wait_command() {
   const auto args = std::make_shared<WaitArgs>();
-  return with_common_flags({.name = "wait",
-                            .summary = "Wait until runs are over, and exit with 0 only if all are done",
-                            .examples = "Otherwise it exits with the code of the first that is not. It waits through "
-                                        "restarts of the server.\n\nExample:\n  inspan wait prepare && "
-                                        "inspan apply -y -f train.yml",
-                            .options = {{"RUN", &args->runs, "", "Runs' names or ids", true, flags::Completion::runs}},
-                            .failure_code = kCouldNotRun},
-                           args, wait);
+  return with_common_flags(
+      {.name = "wait",
+       .summary = "Wait until runs finish, and exit with 0 only if all succeeded",
+       .examples = "Otherwise the exit code is that of the first run that did not succeed. The command keeps waiting "
+                   "while the server restarts.\n\nExample:\n  inspan wait prepare && "
+                   "inspan apply -y -f train.yml",
+       .options = {{"RUN", &args->runs, "", "Runs' names or ids", true, flags::Completion::runs}},
+       .failure_code = client::kCouldNotRun},
+      args, wait);
 }
 
 }  // namespace inspan::cli

@@ -3,8 +3,8 @@
 #include "base/os/system.h"
 #include "base/text/text.h"
 #include "cli/commands.h"
+#include "cli/imports.h"
 #include "cli/views/formatting.h"
-#include "client/client.h"
 
 namespace inspan::cli {
 namespace {
@@ -71,7 +71,7 @@ void add_forecast_rows(const api::Why& why, Table& facts) {
     add("Estimated start", fmt::format("{} (by {}), unless other runs come ahead of it", from_now(*why.estimated_start),
                                        local_time(*why.estimated_start)));
   } else if (why.position && why.reasons.front().kind != "launch") {
-    add("Estimated start", "unknown: the time limits of the runs before it do not settle it");
+    add("Estimated start", "unknown: it cannot be worked out from the time limits of the runs ahead");
   }
   for (const std::string& change : why.changes) {
     add(&change == why.changes.data() ? "Would start now" : "or", {change, Colour::green});
@@ -81,7 +81,7 @@ void add_forecast_rows(const api::Why& why, Table& facts) {
 flags::Command why_command() {
   const auto args = std::make_shared<WhyArgs>();
   return with_common_flags({.name = "why",
-                            .summary = "Say why a run waits, when it may start, and what would start it now",
+                            .summary = "Explain why a run is waiting, and when it may start",
                             .examples = "Example:\n  inspan why train",
                             .options = {run_argument(args->run)}},
                            args, why);

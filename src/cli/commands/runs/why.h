@@ -1,8 +1,8 @@
 // The rows that `inspan why` and a plan both show for a run that must wait.
 #pragma once
 
+#include "cli/imports.h"
 #include "protocol/api/runs.h"
-#include "term/table.h"
 
 namespace inspan::cli {
 
