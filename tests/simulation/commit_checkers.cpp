@@ -254,7 +254,7 @@ void a_restart_would_change_nothing(const World& world) {
       const bool in_use = !live.scheduler.cells().virtual_node({id, member}).allocations.empty();
       // While paused, a job that has been given a seat is not told; after a restart it would be open work still.
       INSPAN_PROMISE(!in_use || live.is_paused() || place_in(live.scheduler) == place_in(restored.scheduler),
-                     "a restart would move cell {}", id);
+                     "a restart would move cell {}", id.value());
     }
   }
   INSPAN_PROMISE(restored.next_run == live.next_run && restored.by_name == live.by_name &&

@@ -31,9 +31,9 @@ Hardware expected_hardware(const MachineType& machine) {
   return hardware;
 }
 
-Hardware instance_hardware(Hardware found, const CloudFleet& fleet, InstanceSpec lease) {
-  const MachineType& sold = lease.offer.machine;
-  lease.found_memory = found.memory;
+Hardware instance_hardware(Hardware found, const CloudFleet& fleet, InstanceSpec instance_spec) {
+  const MachineType& sold = instance_spec.offer.machine;
+  instance_spec.found_memory = found.memory;
   // The kernel and the hypervisor keep a few percent of the memory. A machine that lacks more than that is not what was
   // sold.
   if (found.memory < sold.memory && found.memory * 100 >= sold.memory * 85) found.memory = sold.memory;
@@ -47,10 +47,10 @@ Hardware instance_hardware(Hardware found, const CloudFleet& fleet, InstanceSpec
   } else if (fleet.blocks && gpus % *fleet.blocks == 0) {
     found.blocks = fleet.blocks;
   }
-  if (fleet.cluster) found.labels["rack"] = scheduler::site_of(fleet.name, lease.offer);
+  if (fleet.cluster) found.labels["rack"] = scheduler::site_of(fleet.name, instance_spec.offer);
   for (const auto& [name, value] : fleet.labels) found.labels[name] = value;
-  found.price = lease.offer.price;
-  found.lease = std::move(lease);
+  found.price = instance_spec.offer.price;
+  found.lease = std::move(instance_spec);
   return found;
 }
 

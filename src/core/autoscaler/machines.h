@@ -14,6 +14,6 @@ Hardware expected_hardware(const MachineType& machine);
 
 // Returns the hardware that was found, with its fleet's settings and its InstanceSpec, and with the size and the GPU
 // names that it was sold under.
-Hardware instance_hardware(Hardware found, const CloudFleet& fleet, InstanceSpec lease);
+Hardware instance_hardware(Hardware found, const CloudFleet& fleet, InstanceSpec instance_spec);
 
 }  // namespace inspan::autoscaler

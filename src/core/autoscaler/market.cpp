@@ -157,19 +157,19 @@ void Market::record_hardware(const Offer& offer, const Hardware& found, Time now
   entry->second = {now + kRemembered, std::move(typical)};
 }
 
-Hardware Market::hardware_for(const CloudFleet& fleet, InstanceSpec lease) const {
-  if (const auto backend_info = backend_infos_.find(lease.offer.backend); backend_info != backend_infos_.end())
-    lease.single_job = backend_info->second.traits.single_job;
-  if (const auto known = observed_hardware_.find(type_of(lease.offer)); known != observed_hardware_.end())
-    return instance_hardware(known->second.second, fleet, lease);
-  Hardware expected = expected_hardware(lease.offer.machine);
+Hardware Market::hardware_for(const CloudFleet& fleet, InstanceSpec instance_spec) const {
+  if (const auto backend_info = backend_infos_.find(instance_spec.offer.backend); backend_info != backend_infos_.end())
+    instance_spec.single_job = backend_info->second.traits.single_job;
+  if (const auto known = observed_hardware_.find(type_of(instance_spec.offer)); known != observed_hardware_.end())
+    return instance_hardware(known->second.second, fleet, instance_spec);
+  Hardware expected = expected_hardware(instance_spec.offer.machine);
   // These two facts come from the backend's image, whatever the type.
-  const auto sibling = observed_hardware_.lower_bound({lease.offer.backend, {}});
-  if (sibling != observed_hardware_.end() && sibling->first.first == lease.offer.backend) {
+  const auto sibling = observed_hardware_.lower_bound({instance_spec.offer.backend, {}});
+  if (sibling != observed_hardware_.end() && sibling->first.first == instance_spec.offer.backend) {
     expected.container_engine = sibling->second.second.container_engine;
     expected.as_root = sibling->second.second.as_root;
   }
-  return instance_hardware(std::move(expected), fleet, lease);
+  return instance_hardware(std::move(expected), fleet, instance_spec);
 }
 
 bool Market::is_undecided() const {

@@ -101,7 +101,7 @@ class Market {
 
   // Records what a machine turned out to have. For an hour, others of its type are expected to have the same.
   void record_hardware(const Offer& offer, const Hardware& found, Time now);
-  Hardware hardware_for(const CloudFleet& fleet, InstanceSpec lease) const;
+  Hardware hardware_for(const CloudFleet& fleet, InstanceSpec instance_spec) const;
 
   // Returns the cheapest offer that holds one job, and after it the cheapest offers that hold ever more of them.
   Choices choices(const OfferSearch& query) const;

@@ -57,7 +57,7 @@ void Planner::let_scheduler_place() {
       if (decision->run == input_.previewed) {
         plan_.previewed.push_back(placement);
         if (launches_.contains(placement.node))
-          plan_.previewed.back().node = "a new " + launches_.at(placement.node).lease.offer.machine.name;
+          plan_.previewed.back().node = "a new " + launches_.at(placement.node).instance_spec.offer.machine.name;
       }
       plan_.needed.insert(placement.node);
       if (const auto launch = launches_.find(placement.node); launch != launches_.end()) {
@@ -113,17 +113,17 @@ void Planner::recompute_cost_allowance() {
 // scheduler would not start on any machine.
 std::vector<RunId> Planner::within_limits(const std::vector<RunId>& runs) const {
   const scheduler::ProjectTable& projects = sandbox_.projects();
-  std::map<int, scheduler::Load> by_project;
-  std::map<int, scheduler::Load> by_owner;
+  std::map<scheduler::ProjectId, scheduler::Load> by_project;
+  std::map<scheduler::OwnerId, scheduler::Load> by_owner;
   std::vector<RunId> allowed;
   for (const RunId run : runs) {
     if (!waits(run) || !request_of(run).demand->may_rent) continue;
-    const int index = sandbox_.runs().at(run).owner;
-    const scheduler::Owner& owner = projects.owner(index);
+    const scheduler::OwnerId owner_id = sandbox_.runs().at(run).owner;
+    const scheduler::Owner& owner = projects.owner(owner_id);
     const scheduler::ProjectState& project = projects.project(owner.project_id);
     const scheduler::Load least = request_of(run).demand->least();
     scheduler::Load& project_load = by_project.try_emplace(owner.project_id, project.held).first->second;
-    scheduler::Load& own_load = by_owner.try_emplace(index, owner.held).first->second;
+    scheduler::Load& own_load = by_owner.try_emplace(owner_id, owner.held).first->second;
     if (!least.within(room_under(project.policy.limits.project, project_load)) ||
         !least.within(room_under(owner.quota, own_load)))
       continue;
@@ -201,12 +201,13 @@ Planner::Draft Planner::draft_of(const ChoicePtr& choice, const std::vector<RunI
                  .image = traits.pod_image ? std::optional(first.demand->pod_image) : std::nullopt},
                 first.project,
                 Duration()};
-  launch.lease.offer.zone = zone_for(*choice, sandbox_, market_);
+  launch.instance_spec.offer.zone = zone_for(*choice, sandbox_, market_);
   launch.max_price = max_price_of(*choice, runs);
   Bytes disk;
   for (const RunId run : runs) {
     const Demand& demand = *request_of(run).demand;
-    launch.lease.worth = std::min(launch.lease.worth, demand.worth.value_or(launch.lease.worth));
+    launch.instance_spec.worth =
+        std::min(launch.instance_spec.worth, demand.worth.value_or(launch.instance_spec.worth));
     launch.idle_duration = launch.idle_duration && demand.idle_duration
                                ? std::max(launch.idle_duration, demand.idle_duration)
                                : std::nullopt;
@@ -217,11 +218,11 @@ Planner::Draft Planner::draft_of(const ChoicePtr& choice, const std::vector<RunI
   }
   if (traits.sizes_disk) {
     const Range<Bytes> fleets = market_.fleets().at(choice->fleet).resources.disk.value_or(Range<Bytes>{});
-    launch.lease.offer.machine.disk =
+    launch.instance_spec.offer.machine.disk =
         std::max(disk, fleets.min.value_or(std::min(kDefaultDisk, fleets.max.value_or(kDefaultDisk))));
   }
   if (runs.size() == 1 && !input_.upcoming_children.contains(first.run) && !stand_ins_.contains(first.run))
-    launch.lease.sole_run = first.run;
+    launch.instance_spec.sole_run = first.run;
   return {choice, std::move(launch)};
 }
 
@@ -230,7 +231,7 @@ std::size_t Planner::try_out(std::vector<Draft> drafts) {
   for (Draft& draft : drafts) {
     const std::string& name = names.emplace_back(fmt::format("(new {:06})", ++drafted_));
     add_node(name, draft.launch.fleet,
-             market_.hardware_for(market_.fleets().at(draft.launch.fleet), draft.launch.lease));
+             market_.hardware_for(market_.fleets().at(draft.launch.fleet), draft.launch.instance_spec));
     launches_[name] = std::move(draft.launch);
   }
   let_scheduler_place();
@@ -300,7 +301,7 @@ void Planner::rent_for_volumes(RunId run) {
   rent_for_singles({run}, input_.volumes.at(demand.volumes.front()).site);
   // The new machine has the volumes even if the scheduler has given it to another run.
   for (const auto& [name, launch] : launches_) {
-    for (const std::string& volume : launch.lease.volumes) input_.volumes.at(volume).holder = "a new machine";
+    for (const std::string& volume : launch.instance_spec.volumes) input_.volumes.at(volume).holder = "a new machine";
   }
 }
 
@@ -394,7 +395,7 @@ Plan Planner::finish() {
   }
   for (auto& [name, launch] : launches_) {
     plan_.needed.erase(name);
-    if (launch.runs != std::vector{launch.lease.sole_run.value_or(0)}) launch.lease.sole_run.reset();
+    if (launch.runs != std::vector{launch.instance_spec.sole_run.value_or(0)}) launch.instance_spec.sole_run.reset();
     plan_.launches.push_back(std::move(launch));
   }
   return std::move(plan_);

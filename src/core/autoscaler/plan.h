@@ -45,8 +45,8 @@ struct PlanInput {
   std::vector<std::string> expected;
   std::map<std::string, int> room;            // How many more nodes each fleet may have.
   std::map<std::string, std::string> payers;  // The project that each rented node was rented for.
-  std::map<RunId, int>
-      upcoming_children;  // For an array's waiting child run, how many more children could run with it.
+  // For an array's waiting child run, how many more children could run with it.
+  std::map<RunId, int> upcoming_children;
   std::map<std::string, VolumePlace> volumes;  // The volumes that are ready.
   // The run whose placements the plan is to report.
   std::optional<RunId> previewed;
@@ -56,7 +56,7 @@ struct PlanInput {
 // One machine to rent.
 struct Launch {
   std::string fleet;
-  InstanceSpec lease;
+  InstanceSpec instance_spec;
   std::string project;
   std::optional<Duration> idle_duration;
   std::vector<RunId> runs;

@@ -35,7 +35,7 @@ void apply_decision(State& state, scheduler::Decision decision, Time now) {
     case Kind::evict:
       return evict(state, run, state.runs.at(decision.preemptor), now);
     case Kind::rebind:
-      return rebind(state, run, decision.job, std::move(decision.seat));
+      return rebind(state, run, decision.job, std::move(decision.binding));
   }
 }
 

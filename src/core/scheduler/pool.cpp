@@ -48,19 +48,19 @@ void Pool::set_health(NodeId node, Health health) {
   node_index.set_health(node, health);
 }
 
-void Pool::enqueue(const Request& request, int owner) {
+void Pool::enqueue(const Request& request, OwnerId owner) {
   mix.observe(*request.demand, node_index);
-  const int eq_class = queue.add(request, owner);
+  const EqClassId eq_class = queue.add(request, owner);
   // A run behind others of its class would fare no better than they have, so only a new head wakes the class.
   if (queue.eq_classes()[eq_class].head.run == request.run) wake(eq_class);
 }
 
-void Pool::dequeue(const Request& request, int owner) {
-  const int index = queue.remove(request, owner);
-  const bool ended = index >= std::ssize(queue.eq_classes()) || !queue.eq_classes()[index].live;
-  if (ended) std::erase(woken, index);
+void Pool::dequeue(const Request& request, OwnerId owner) {
+  const EqClassId class_id = queue.remove(request, owner);
+  const bool ended = !queue.eq_classes().contains(class_id) || !queue.eq_classes()[class_id].live;
+  if (ended) std::erase(woken, class_id);
   const QueueEntry own{request.order_id, request.run};
-  if (ended || own < queue.eq_classes()[index].head) drop_reservation(index);
+  if (ended || own < queue.eq_classes()[class_id].head) drop_reservation(class_id);
 }
 
 void Pool::allocate(NodeId node, Allocation allocation, Time now) {
@@ -90,24 +90,24 @@ void Pool::set_in_cell(NodeId node, RunId run, bool in_cell, Time now) {
   node_index.mark_freed(node);
 }
 
-void Pool::wake(int eq_class) {
+void Pool::wake(EqClassId eq_class) {
   EquivalenceClass& own = queue.eq_classes()[eq_class];
   queue.set_over_quota(eq_class, false);
   own.near_quota = false;
   if (!std::exchange(own.woken, true)) woken.push_back(eq_class);
 }
 
-void Pool::wake_quota_waiters(const ProjectTable& projects, int project_id) {
+void Pool::wake_quota_waiters(const ProjectTable& projects, ProjectId project_id) {
   const auto eq_classes = quota_waiters.find(project_id);
   if (eq_classes == quota_waiters.end()) return;
-  std::erase_if(eq_classes->second, [&](int index) {
-    if (index >= std::ssize(queue.eq_classes())) return true;
-    const EquivalenceClass& eq_class = queue.eq_classes()[index];
+  std::erase_if(eq_classes->second, [&](EqClassId class_id) {
+    if (!queue.eq_classes().contains(class_id)) return true;
+    const EquivalenceClass& eq_class = queue.eq_classes()[class_id];
     if (!(eq_class.over_quota || eq_class.near_quota) || projects.owner(eq_class.owner).project_id != project_id)
       return true;
     const std::optional<Load> headroom = projects.headroom(eq_class.owner);
     if (eq_class.over_quota && headroom && !eq_class.least.within(*headroom)) return false;
-    wake(index);
+    wake(class_id);
     return true;
   });
 }
@@ -115,17 +115,17 @@ void Pool::wake_quota_waiters(const ProjectTable& projects, int project_id) {
 void Pool::reevaluate_all() {
   feasibility_cache.clear();
   for (auto& [key, shape_group] : queue.shape_groups()) shape_group.need.kinds = kAnyKind;
-  for (int index = 0; index < std::ssize(queue.eq_classes()); ++index) {
-    EquivalenceClass& eq_class = queue.eq_classes()[index];
+  for (const EqClassId class_id : queue.eq_classes().ids()) {
+    EquivalenceClass& eq_class = queue.eq_classes()[class_id];
     if (!eq_class.live) continue;
-    eq_class.known = eq_class.infeasible = false;
+    eq_class.feasibility_known = eq_class.infeasible = false;
     eq_class.need.kinds = kAnyKind;
-    wake(index);
+    wake(class_id);
   }
 }
 
 void Pool::check_feasibility(EquivalenceClass& eq_class, const ProjectTable& projects) {
-  if (std::exchange(eq_class.known, true)) return;
+  if (std::exchange(eq_class.feasibility_known, true)) return;
   queue.shape_groups().at(eq_class.shape).need.kinds = eq_class.need.kinds = kinds_for(node_index, *eq_class.demand);
   const auto ceiling =
       projects.ceiling(projects.project_of(eq_class.owner).policy.name, projects.owner(eq_class.owner).user);
@@ -149,7 +149,7 @@ std::optional<NodeFits> Pool::place_if_empty(const Demand& demand, const std::op
   return node_fits;
 }
 
-void Pool::drop_reservation(int eq_class) {
+void Pool::drop_reservation(EqClassId eq_class) {
   const auto dropped = reservations.extract(eq_class);
   if (!dropped) return;
   for (const auto& [node, use] : dropped.mapped().places) {

@@ -27,26 +27,26 @@
 
 namespace inspan::scheduler {
 
-// The Scheduler owns every pool. Ids of equivalence classes are indices into `queue.eq_classes()`.
+// The Scheduler owns every pool.
 struct Pool {
   NodeIndex node_index;
   NodeIndex empty_index;  // The same nodes, all ready and with no allocations. They show what could ever run.
   WorkloadMix mix;
   Queue queue;
-  std::map<int, Reservation> reservations;  // The backfill reservations, by equivalence class.
+  std::map<EqClassId, Reservation> reservations;  // The backfill reservations, by equivalence class.
 
   // These three hold the progress of a scheduling pass, and are cleared when it ends. They are the classes that must be
   // tried, the nodes that have gained room, and whether the pass has given up making reservations for classes that are
   // only senior (see Ranking::is_senior).
-  std::vector<int> woken;
+  std::vector<EqClassId> woken;
   FreedCapacity freed_capacity;
   bool seniority_waived = false;
 
   std::int64_t capacity_epoch = 0;  // The epoch goes up each time that a pass finds that nodes have gained room.
   // By project, the classes that are over or near a quota, and some that no longer are.
-  std::map<int, std::set<int>> quota_waiters;
+  std::map<ProjectId, std::set<EqClassId>> quota_waiters;
 
-  std::map<std::pair<int, int>, int> evictable;           // The number of evictable allocations, by owner and priority.
+  std::map<std::pair<OwnerId, int>, int> evictable;       // The number of evictable allocations, by owner and priority.
   int leaving = 0;                                        // The number of allocations whose runs are leaving.
   std::map<DemandPtr, bool, ByDemand> feasibility_cache;  // Whether each demand fits in `empty_index`, quotas aside.
 
@@ -54,8 +54,8 @@ struct Pool {
   void remove_node(NodeId node);
   void set_health(NodeId node, Health health);
 
-  void enqueue(const Request& request, int owner);
-  void dequeue(const Request& request, int owner);
+  void enqueue(const Request& request, OwnerId owner);
+  void dequeue(const Request& request, OwnerId owner);
 
   void allocate(NodeId node, Allocation allocation, Time now);
   void release(NodeId node, RunId run, Time now);
@@ -65,9 +65,9 @@ struct Pool {
     return !woken.empty() || node_index.has_freed_capacity() || !freed_capacity.empty() || seniority_waived;
   }
   // Makes the next pass try the class, whether or not any node has gained room.
-  void wake(int eq_class);
+  void wake(EqClassId eq_class);
   // Wakes the project's classes that wait for a quota, but for those that still need more than it leaves.
-  void wake_quota_waiters(const ProjectTable& projects, int project_id);
+  void wake_quota_waiters(const ProjectTable& projects, ProjectId project_id);
 
   // Wakes every class, and forgets which are feasible. Call it after a change to the nodes, guarantees or quotas.
   void reevaluate_all();
@@ -79,7 +79,7 @@ struct Pool {
                                          bool without_gpus = false) const;
   bool is_feasible(const DemandPtr& demand);  // Returns whether the run fits in the empty pool, quotas aside.
 
-  void drop_reservation(int eq_class);
+  void drop_reservation(EqClassId eq_class);
   void drop_reservations_on(NodeId node);
 };
 

@@ -30,7 +30,7 @@ void Scheduler::remove_from_queues(RunEntry& run_entry) {
   cluster_.dequeue(*run_entry.request, run_entry.owner);
 }
 
-void Scheduler::wake_quota_waiters(int project_id) {
+void Scheduler::wake_quota_waiters(ProjectId project_id) {
   cluster_.wake_quota_waiters(projects_, project_id);
   if (const auto virtual_cluster = cells_.virtual_clusters.find(project_id);
       virtual_cluster != cells_.virtual_clusters.end())
@@ -39,7 +39,7 @@ void Scheduler::wake_quota_waiters(int project_id) {
 
 // Admits the next run that fits in the project's cells, and binds those cells to hardware. Returns whether there was
 // such a run.
-bool Scheduler::admit_guaranteed(int project_id, Time now) {
+bool Scheduler::admit_guaranteed(ProjectId project_id, Time now) {
   Pool& pool = cells_.virtual_clusters.at(project_id).pool;
   std::vector<BoundFit> bound_fits;
   const auto proposal = next_proposal(pool, projects_, now, [&](const Proposal& offered) -> std::optional<NodeId> {
@@ -60,7 +60,7 @@ bool Scheduler::admit_guaranteed(int project_id, Time now) {
     placements.push_back(
         {host.name,
          grant_of(demand, demand.part_of(job), node_fit.use, host, pool.node_index.node(proposal->node_fits[job].node)),
-         std::move(bound_fits[job].seat)});
+         std::move(bound_fits[job].binding)});
     cluster_.drop_reservations_on(host.id);
   }
   admit(run_entry, node_fits, std::move(placements), now);
@@ -163,14 +163,14 @@ void Scheduler::allocate(RunEntry& run_entry, int job, NodeId host, Use use, con
 }
 
 // Allocates the job in its cell. It counts as running there from now on, whoever has yet to leave the hardware.
-void Scheduler::allocate_in_cell(RunEntry& run_entry, Allocation allocation, const CellBinding& seat, Time now) {
-  const MemberId id{seat.cell, seat.member};
+void Scheduler::allocate_in_cell(RunEntry& run_entry, Allocation allocation, const CellBinding& binding, Time now) {
+  const MemberId id{CellId(binding.cell), binding.member};
   run_entry.jobs[allocation.job].member = id;
   allocation.phase = Phase::running;
   allocation.in_cell = false;
   allocation.ports.resize(
       std::min(allocation.ports.size(), run_entry.request->demand->part_of(allocation.job).ports.size()));
-  for (std::size_t at = 0; at < seat.gpus.size(); ++at) allocation.use.devices[at].position = seat.gpus[at];
+  for (std::size_t at = 0; at < binding.gpus.size(); ++at) allocation.use.devices[at].position = binding.gpus[at];
   cells_.virtual_clusters.at(projects_.owner(run_entry.owner).project_id)
       .pool.allocate(cells_.member(id).virtual_id, std::move(allocation), now);
 }
@@ -203,7 +203,7 @@ void Scheduler::release_job(RunEntry& run_entry, int job, Time now) {
   wake_quota_waiters(projects_.owner(run_entry.owner).project_id);
   cells_.wake_blocked_members(host);
   // The job may have obstructed a cell, so mark the node class for reconciliation even if no cell has come free.
-  if (const int node_class = node_index().node(host).node_class; cells_.degraded.contains(node_class))
+  if (const NodeClassId node_class = node_index().node(host).node_class; cells_.degraded.contains(node_class))
     cluster_.node_index.mutable_debt(node_class);
   check_nominations_ = true;
 }

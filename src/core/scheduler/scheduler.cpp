@@ -77,12 +77,13 @@ void Scheduler::remove_node(const std::string& name, Time now) {
 }
 
 const ProjectPolicy* Scheduler::policy_of(const std::string& project) const {
-  const std::optional<int> project_id = projects_.find_project(project);
+  const std::optional<ProjectId> project_id = projects_.find_project(project);
   return project_id ? &projects_.project(*project_id).policy : nullptr;
 }
 
 const Pool* Scheduler::cells_for(const Request& request) const {
-  const auto virtual_cluster = cells_.virtual_clusters.find(projects_.find_project(request.project).value_or(-1));
+  const auto virtual_cluster =
+      cells_.virtual_clusters.find(projects_.find_project(request.project).value_or(ProjectId()));
   if (virtual_cluster == cells_.virtual_clusters.end() || virtual_cluster->second.members.empty()) return nullptr;
   // A cell may be bound to any node of its kind, so it cannot serve a pod that accepts only some of them.
   if (request.demand->is_node_specific()) return nullptr;
@@ -105,7 +106,7 @@ void Scheduler::withdraw(RunId run, Time now) {
   if (entry == runs_.end() || entry->second.phase > Phase::nominated) return;
   RunEntry& run_entry = entry->second;
   run_entry.phase == Phase::nominated ? drop_nomination(run_entry, now) : remove_from_queues(run_entry);
-  // Other runs may have been held back to keep their quota for this one.
+  // Other runs may have been kept waiting to reserve their quota for this one.
   wake_quota_waiters(projects_.owner(run_entry.owner).project_id);
   std::erase_if(decisions_, [run](const Decision& decision) { return decision.run == run; });
   runs_.erase(entry);
@@ -227,7 +228,7 @@ void Scheduler::restore_run(Request request, const std::vector<std::optional<Pla
 }
 
 void Scheduler::restore_usage(const RecentUse& use) {
-  const int owner = projects_.owner_for(use.project, use.user);
+  const OwnerId owner = projects_.owner_for(use.project, use.user);
   Pool& pool = use.guaranteed ? cells_.virtual_clusters[projects_.owner(owner).project_id].pool : cluster_;
   pool.queue.restore(owner, 1000 * static_cast<double>(use.gpu_time.count()), use.at);
 }

@@ -1,16 +1,19 @@
-// The scheduler is told about nodes, projects and runs, and decides which runs start where and which are evicted. The
-// server, its plans and explanations, and `inspan simulate` all use this one class.
-//
-// A run is guaranteed if its project's cells admit it (guarantees/cells.h). Any other run is opportunistic, and is
-// admitted by the cluster's own queue (queue/queue.h).
+// The scheduler is told about nodes, projects and runs, and decides which runs start where and which are evicted. A run
+// is a gang of jobs, one on each of its nodes: Slurm would call it a job, and Kubernetes a pod group.
 //
 // States of a run (`Phase`):
-// - Waiting: the run is queued and has no nodes. It becomes running if its room is free, and otherwise nominated.
+// - Waiting: the run is queued and has no nodes. When it is admitted, it becomes running if its room is free, and
+//   nominated if other runs must leave first.
 // - Nominated: the run has its nodes, as a pod has a nominated node in Kubernetes, but other runs have yet to leave
 //   them. It becomes running when they have left, or waiting if it loses a node.
 // - Running: the caller has been told to start the run.
 // - Leaving: the run has been evicted. Once its jobs are released, the caller may enqueue it again.
 // The scheduler forgets a run when the run is withdrawn, or when its last job is released.
+//
+// A run is admitted in one of two ways. A project may be guaranteed cells, which are shapes of hardware such as a whole
+// node or four linked GPUs (guarantees/cells.h). They form a virtual cluster with a queue of its own, and a run that is
+// admitted there is guaranteed. A cell is bound to real hardware only while it is in use. A run that the cluster's own
+// queue admits is opportunistic, and may borrow the hardware of idle cells only if it is preemptible.
 //
 // Invariants:
 // - Gang admission: all the jobs of a run get their nodes at once, or none does. They are released one at a time.
@@ -19,7 +22,12 @@
 // - Two allocations: a guaranteed job has one allocation in its cell and one on the real node.
 // - No early start: a nominated run may overlap the runs that are leaving, but starts only once its room is free.
 // - Consent: only a preemptible run is evicted.
-// - Safety of guarantees: non-preemptible opportunistic work goes only where every owed cell can still be bound.
+// - Safety of guarantees: an opportunistic run that is not preemptible goes only where it leaves enough hardware, in
+//   the right shapes, to bind all the idle cells at once.
+//
+// The caller reports what has happened (`set_node`, `enqueue`, `release` and so on), and then calls `next` and carries
+// out each Decision until there is none. The server, its plans and explanations, and `inspan simulate` all do so. To
+// follow a run, read `next`, then queue/scheduling_pass.h, placement/place.h and run_lifecycle.cpp.
 #pragma once
 
 #include <deque>
@@ -43,35 +51,34 @@ struct Decision {
     nominate,           // The run has `placements`, and starts once the runs evicted for it have been released.
     cancel_nomination,  // The run has lost its nomination, and is back in the queue.
     evict,              // The run must leave, to make room for `preemptor`.
-    rebind              // The run's `job` carries on in the cell binding `seat`, or without one as opportunistic work.
+    rebind              // The run's `job` carries on under `binding`, or without one as opportunistic work.
   };
 
   Kind kind = Kind::start;
   RunId run = 0;
-  std::vector<Placement> placements;
-  RunId preemptor = 0;
-  int job = 0;
-  std::optional<CellBinding> seat;
+  std::vector<Placement> placements;  // For `start` and `nominate`, the node and grant of each job.
+  RunId preemptor = 0;                // For `evict`.
+  int job = 0;                        // For `rebind`, as is `binding`.
+  std::optional<CellBinding> binding;
 };
 
 // The scheduler's record of a run that waits or has nodes.
 struct RunEntry {
   struct Job {
     std::optional<NodeId> node;  // The node is absent once the job is released.
-    // The cell member that the job is in, if the job is guaranteed.
+    // If the job is guaranteed, its cell and which of the cell's nodes it is on.
     std::optional<MemberId> member;
-    Load load;
+    Load load;  // What the job counts for in quotas and fair share.
   };
 
   std::shared_ptr<const Request> request;
-  // The run's user within its project, as an id in the ProjectTable.
-  int owner = 0;
+  OwnerId owner;  // The run's user within its project.
   Phase phase = Phase::waiting;
   bool waits_for_cells = false;  // The run is in its project's queue as well as the cluster's.
   std::vector<Job> jobs;
   // The placements of a nominated run, which are handed over when it starts.
   std::vector<Placement> nominated;
-  Load load;
+  Load load;  // The sum of the jobs' loads when the run was admitted.
   // When the run reaches its max_duration.
   Time ends = Time::max();
 };
@@ -84,13 +91,14 @@ class Scheduler {
   void set_node(const std::string& name, const Hardware& hardware, const std::string& fleet, Time now);
   void set_health(const std::string& name, Health health, Time now);
   void set_faults(const std::string& name, Faults faults, Time now);
-  // Sets what is withheld on a node, and what other pods have there. Call it after each set_node too, which clears
-  // both.
+  // Sets what cannot be granted on a node: GPU memory that is set aside or that foreign processes hold, and what
+  // Kubernetes has given to pods that inspan does not schedule. Call it after each set_node too, which clears both.
   void set_withheld(const std::string& name, std::vector<Withheld> withheld, OtherPods others, Time now);
   // Removes a node, which must have no running jobs.
   void remove_node(const std::string& name, Time now);
 
-  // Both functions fail, and change nothing, if the hardware cannot honour the guarantees.
+  // These two functions check and apply projects' guarantees and quotas. Both fail, and change nothing, if the hardware
+  // cannot honour the guarantees.
   Result<> check_projects(std::span<const ProjectPolicy> projects) const;
   Result<> set_projects(std::span<const ProjectPolicy> projects, Time now);
 
@@ -102,7 +110,7 @@ class Scheduler {
 
   // Records when the run really started. Its max_duration counts from then.
   void on_started(RunId run, Time at);
-  // Frees what a job that has ended was granted.
+  // Frees the room of a job that has ended.
   void release(RunId run, int job, Time now);
 
   // Gives the job back any GPU of its grant that had gone missing on its node. Call it after the node has reported its
@@ -116,9 +124,9 @@ class Scheduler {
   // caller may tell it more between calls.
   std::optional<Decision> next(Time now);
 
-  // Returns when the next review is due. An event wakes only the runs that it is likely to help, and can miss one where
-  // guarantees and reservations interact. So a minute later the whole queue is reviewed, by the first call of `next`
-  // from this time on.
+  // Returns when `next` should be called even if nothing happens. An event wakes only the runs that it is likely to
+  // help, and can miss one where guarantees and backfill reservations interact. So a minute later `next` tries the
+  // whole queue again, much as kube-scheduler flushes its unschedulable pods.
   std::optional<Time> review_at() const { return review_at_; }
 
   // These functions restore stored state. Call them in this order, after setting the nodes. A job that has ended has no
@@ -150,12 +158,12 @@ class Scheduler {
   void queue_for_cells(RunEntry& run_entry);
   void add_to_queues(RunEntry& run_entry);
   void remove_from_queues(RunEntry& run_entry);
-  bool admit_guaranteed(int project_id, Time now);
+  bool admit_guaranteed(ProjectId project_id, Time now);
   void take_spare_gpus(const RunEntry& run_entry, NodeFit& node_fit) const;
   bool admit_opportunistic(Time now);
   void admit(RunEntry& run_entry, const NodeFits& node_fits, std::vector<Placement> placements, Time now);
   void allocate(RunEntry& run_entry, int job, NodeId host, Use use, const Placement& placement, Time since, Time now);
-  void allocate_in_cell(RunEntry& run_entry, Allocation allocation, const CellBinding& seat, Time now);
+  void allocate_in_cell(RunEntry& run_entry, Allocation allocation, const CellBinding& binding, Time now);
   void count_against_quota(RunEntry& run_entry, Time since);
   void release_job(RunEntry& run_entry, int job, Time now);
   void remove_from_cell(RunEntry& run_entry, int job, Time now);
@@ -165,7 +173,7 @@ class Scheduler {
   bool can_start(const RunEntry& run_entry) const;
   void start(RunEntry& run_entry);
   void set_phase(RunEntry& run_entry, Phase phase);
-  void wake_quota_waiters(int project_id);
+  void wake_quota_waiters(ProjectId project_id);
 
   // These functions are in guarantees/guarantees.cpp.
   Allotment allotment() const;
@@ -176,7 +184,7 @@ class Scheduler {
   bool restore_binding(const RunEntry& run_entry, const Node& host, const Placement& placement);
 
   // This function is in guarantees/adoption.cpp.
-  void adopt_running(const std::vector<std::int64_t>& new_cells, Time now);
+  void adopt_running(const std::vector<CellId>& new_cells, Time now);
 
   Pool cluster_;
   Cells cells_;
@@ -185,10 +193,10 @@ class Scheduler {
   std::set<RunId> nominated_runs_;
   // The decisions that `next` has yet to return.
   std::deque<Decision> decisions_;
-  std::set<int> changed_projects_;
-  bool nodes_changed_ = false;
-  bool check_nominations_ = false;
-  bool dirty_ = false;  // Something has happened since the last review was planned.
+  std::set<ProjectId> changed_projects_;
+  bool nodes_changed_ = false;      // `next` must work out again which cells and runs the nodes can hold.
+  bool check_nominations_ = false;  // Some nominated run may now be able to start.
+  bool dirty_ = false;              // Something has happened since the last review was planned.
   std::optional<Time> review_at_;
 };
 

@@ -13,6 +13,33 @@ RunSpec gang(int nodes, int each) {
   return on_nodes(nodes, gpus(each));
 }
 
+// This is the worked example of guarantees in docs/architecture.md.
+TEST_F(Cells, AGuaranteeSurvivesSmallJobsOpportunisticWorkAndBorrowing) {
+  for (const char* name : {"n1", "n2", "n3"}) add_node(name);
+  ASSERT_EQ(apply({{"speech", {cells(2, 2)}}, {"vision", {cells(1, 4)}}}), "applied");
+  for (int count = 0; count < 4; ++count) {
+    const RunId small = submit("speech", gpus(1));
+    EXPECT_TRUE(is_guaranteed(small));
+    EXPECT_EQ(node(small), "n1");
+  }
+  const RunId opportunistic = submit("speech", gpus(4));
+  EXPECT_FALSE(is_guaranteed(opportunistic));
+  EXPECT_EQ(node(opportunistic), "n2");
+
+  const RunId fifth = submit("speech", gpus(1));
+  EXPECT_THAT(why(fifth), ::testing::Contains(HasSubstr("the 4 free GPUs are guaranteed to vision")));
+  const RunId borrower = submit("speech", preemptible(gpus(1)));
+  EXPECT_EQ(node(borrower), "n3");
+
+  const RunId training = submit("vision", gpus(4));
+  EXPECT_EQ(known.at(training).phase, Phase::nominated);
+  EXPECT_THAT(leaving(), ElementsAre(borrower));
+  end(borrower);
+  EXPECT_TRUE(runs(training) && is_guaranteed(training));
+  EXPECT_EQ(node(training), "n3");
+  EXPECT_TRUE(runs(opportunistic) && waits(fifth) && waits(borrower));
+}
+
 TEST_F(Cells, SmallJobsStayOnTheirProjectsNodeAndLeaveTheOtherWhole) {
   add_racks(1);
   apply(kOneNodeEach);
@@ -30,10 +57,11 @@ TEST_F(Cells, SmallCellsShareARackSoThatTheOtherStaysWhole) {
   EXPECT_THAT((std::vector{node(all[0]), node(all[1]), node(all[2])}), ElementsAre("n1", "n2", "n1"));
   EXPECT_THAT(nodes(all[3]), ElementsAre("n3", "n4"));
   for (const RunId run : all) end(run);
-  EXPECT_EQ(scheduler.node_index().node_classes().front().supply.racks, (scheduler::Racks{{"r1", 2}, {"r2", 2}}));
+  EXPECT_EQ(scheduler.node_index().node_classes()[scheduler::NodeClassId(0)].supply.racks,
+            (scheduler::Racks{{"r1", 2}, {"r2", 2}}));
 }
 
-TEST_F(Cells, AShapeThatTheCellsCannotHoldIsOpenWorkOrElseIsRefused) {
+TEST_F(Cells, AShapeThatTheCellsCannotHoldIsOpportunisticWorkOrElseIsRefused) {
   add_racks(1);
   apply({{"a", {cells(2, 2)}}});
   for (const RunSpec& spec : {gpus(4), gang(2, 2)}) {
@@ -81,11 +109,11 @@ TEST_F(Cells, LosingOneGpuEvictsAWholeGangButFreeHardwareIsUsedFirst) {
 TEST_F(Cells, PriorityEvictsOnlyItsOwnProjectsRunsAndOnlyThoseThatAgreed) {
   add_racks(1);
   apply(kOneNodeEach);
-  const RunId firm = submit("a", at_priority(10, gpus(4)));
+  const RunId non_preemptible = submit("a", at_priority(10, gpus(4)));
   const RunId urgent = submit("a", at_priority(11, gpus(1)));
   EXPECT_TRUE(waits(urgent));
   end(urgent);
-  end(firm);
+  end(non_preemptible);
 
   const RunId willing = submit("a", preemptible(at_priority(10, gpus(4))));
   EXPECT_TRUE(is_guaranteed(willing));
@@ -213,11 +241,11 @@ TEST_F(Cells, AShrunkGuaranteeKillsNothingAndTheNewOwnerWaitsForTheRoom) {
 
 TEST_F(Cells, ANewGuaranteeOnABusyClusterDrainsOneNodeAndNoMore) {
   add_racks(1);
-  std::vector<RunId> open(8);
-  for (RunId& run : open) run = submit("c", gpus(1));
+  std::vector<RunId> opportunistic(8);
+  for (RunId& run : opportunistic) run = submit("c", gpus(1));
   apply({{"a", {cells(1, 4)}}});
-  end(open[0]);
-  end(open[7]);
+  end(opportunistic[0]);
+  end(opportunistic[7]);
   EXPECT_TRUE(runs(submit("c", gpus(1))));
   EXPECT_TRUE(waits(submit("c", gpus(1))));
 }
@@ -225,8 +253,8 @@ TEST_F(Cells, ANewGuaranteeOnABusyClusterDrainsOneNodeAndNoMore) {
 TEST_F(Cells, NewCellsAreBoundAroundTheirProjectsRunningJobs) {
   add_racks(1);
   const std::vector<RunId> running{submit("a", gpus(2)), submit("a", gpus(2))};
-  for (const std::vector<ProjectPolicy>& terms : {kOneNodeEach, {{"a", {cells(2, 2)}}}}) {
-    ASSERT_EQ(apply(terms), "applied");
+  for (const std::vector<ProjectPolicy>& policies : {kOneNodeEach, {{"a", {cells(2, 2)}}}}) {
+    ASSERT_EQ(apply(policies), "applied");
     EXPECT_TRUE(is_guaranteed(running[0]) && is_guaranteed(running[1]));
     EXPECT_THAT(shortfall("b"), IsEmpty());
     EXPECT_TRUE(waits(submit("a", gpus(1))));
@@ -335,7 +363,7 @@ TEST_F(Cells, InsideABoundCellAFreeGpuIsTakenBeforeABorrowedOne) {
   EXPECT_THAT(leaving(), IsEmpty());
 }
 
-TEST_F(Cells, OpenWorkLeavesACellItsGpusAndItsCores) {
+TEST_F(Cells, OpportunisticWorkLeavesACellItsGpusAndItsCores) {
   add_node("n1");
   apply({{"a", {cells(1, 2)}}});
   EXPECT_THAT(refusal("b", cores(17)), HasSubstr("guaranteed to a"));
@@ -345,8 +373,8 @@ TEST_F(Cells, OpenWorkLeavesACellItsGpusAndItsCores) {
               ElementsAre("guarantee: the free room is guaranteed to a, and only a preemptible run may borrow that"));
   end(second);
   end(first);
-  const std::vector<int> open{indices(submit("b", gpus(1))).front(), indices(submit("b", share(100))).front()};
-  EXPECT_EQ(open[0] / 2, open[1] / 2);
+  const std::vector<int> opportunistic{indices(submit("b", gpus(1))).front(), indices(submit("b", share(100))).front()};
+  EXPECT_EQ(opportunistic[0] / 2, opportunistic[1] / 2);
   EXPECT_THAT(why(submit("b", gpus(1))), ElementsAre(HasSubstr("the 2 free GPUs are guaranteed to a")));
   RunSpec all_of_it = within(Locality::link, gpus(2));
   all_of_it.resources.cpu = cores(16).resources.cpu;

@@ -19,7 +19,7 @@ GpuMask gpus_of(const Grant& grant) {
 }
 
 const Guarantee& shape_of(const World& world, std::int64_t cell) {
-  return world.scheduler.cells().all.at(cell).record.shape;
+  return world.scheduler.cells().all.at(scheduler::CellId(cell)).record.shape;
 }
 
 // Tries every way to bind the cells that are not bound.
@@ -115,12 +115,13 @@ void expect_every_cell_bindable(const World& world) {
   std::set<std::pair<std::int64_t, int>> bound;
   for (const auto& [id, run] : world.known) {
     for (const Placement& placement : run.placements) {
-      const std::optional<CellBinding>& seat = placement.seat;
-      if (seat && bound.emplace(seat->cell, seat->member).second) {
-        binding.take(placement.node, Binding::cell_at(seat->first, *shape_of(world, seat->cell).gpu.count.min), 1);
-        if (shape_of(world, seat->cell).within == Locality::rack)
-          binding.racks[seat->cell] = world.hosts.at(placement.node).rack;
-      } else if (!seat && !run.request.demand->preemptible) {
+      const std::optional<CellBinding>& cell_binding = placement.seat;
+      if (cell_binding && bound.emplace(cell_binding->cell, cell_binding->member).second) {
+        binding.take(placement.node,
+                     Binding::cell_at(cell_binding->first, *shape_of(world, cell_binding->cell).gpu.count.min), 1);
+        if (shape_of(world, cell_binding->cell).within == Locality::rack)
+          binding.racks[cell_binding->cell] = world.hosts.at(placement.node).rack;
+      } else if (!cell_binding && !run.request.demand->preemptible) {
         binding.take(placement.node, {gpus_of(placement.grant), placement.grant.cpus, placement.grant.memory}, 1);
       }
     }
@@ -128,7 +129,7 @@ void expect_every_cell_bindable(const World& world) {
   for (const auto& [name, left] : binding.nodes) EXPECT_TRUE(left.cpus.value >= 0 && left.memory.value >= 0) << name;
   for (const auto& [id, cell] : world.scheduler.cells().all) {
     for (int member = 0; member < cell.record.shape.nodes; ++member) {
-      if (!bound.contains({id, member})) binding.unbound.push_back(id);
+      if (!bound.contains({id.value(), member})) binding.unbound.push_back(id.value());
     }
   }
   std::ranges::stable_sort(binding.unbound, {}, [&](std::int64_t cell) { return -shape_of(world, cell).gpus(); });
@@ -148,13 +149,13 @@ void expect_every_project_can_fill_its_cells(World& world) {
   }
   std::vector<std::string> turns;
   for (const std::string& project : kGuaranteed) {
-    const ProjectPolicy* terms = world.scheduler.policy_of(project);
-    if (terms != nullptr) turns.insert(turns.end(), terms->guaranteed_gpus() - in_use[project].size(), project);
+    const ProjectPolicy* policy = world.scheduler.policy_of(project);
+    if (policy != nullptr) turns.insert(turns.end(), policy->guaranteed_gpus() - in_use[project].size(), project);
   }
   RunSpec one = gpus(1);
   one.resources.cpu = CpuRequest{.count = {Millicores{}, {}}};
   one.resources.memory = Range<Bytes>{Bytes{}, {}};
-  // A claim that is displaced is back in the queue, and could take the GPU that the next turn counts on.
+  // A nominated run that is displaced is back in the queue, and could take the GPU that the next turn counts on.
   copy.on_decision = [&](const Decision& decision) {
     if (decision.kind == Decision::Kind::cancel_nomination) copy.scheduler.withdraw(decision.run, copy.now);
   };
@@ -188,42 +189,47 @@ void expect_nothing_given_twice(const World& world, bool cells_may_be_obstructed
   std::map<std::tuple<std::int64_t, int, int>, std::pair<std::string, int>> places;  // by cell, member and its GPU
   std::map<std::pair<std::string, int>, std::pair<std::int64_t, int>> owners;        // by node and GPU
   std::map<std::int64_t, std::string> racks;
-  std::map<std::string, GpuMask> firm;
+  std::map<std::string, GpuMask> non_preemptible;
   for (const auto& [id, run] : world.known) {
     if (run.phase != Phase::waiting) expect_whole_and_close(world, run);
     for (const Placement& placement : run.placements) {
       if (run.phase != Phase::nominated) now[placement.node].add(placement.grant);
       if (run.phase != Phase::leaving) soon[placement.node].add(placement.grant);
-      if (!placement.seat && !run.request.demand->preemptible) firm[placement.node] |= gpus_of(placement.grant);
+      if (!placement.seat && !run.request.demand->preemptible)
+        non_preemptible[placement.node] |= gpus_of(placement.grant);
       if (!placement.seat) continue;
-      const CellBinding& seat = *placement.seat;
-      const Guarantee& shape = shape_of(world, seat.cell);
+      const CellBinding& cell_binding = *placement.seat;
+      const Guarantee& shape = shape_of(world, cell_binding.cell);
       const int size = *shape.gpu.count.min;
-      EXPECT_EQ(world.scheduler.projects().project(world.scheduler.cells().all.at(seat.cell).project_id).policy.name,
+      EXPECT_EQ(world.scheduler.projects()
+                    .project(world.scheduler.cells().all.at(scheduler::CellId(cell_binding.cell)).project_id)
+                    .policy.name,
                 run.request.project);
-      EXPECT_EQ(std::ranges::count(world.hosts.at(placement.node).model->cells, std::pair(seat.first, size)), 1);
-      EXPECT_EQ(gpus_of(placement.grant) & ~stretch(seat.first, size), 0);
+      EXPECT_EQ(std::ranges::count(world.hosts.at(placement.node).model->cells, std::pair(cell_binding.first, size)),
+                1);
+      EXPECT_EQ(gpus_of(placement.grant) & ~stretch(cell_binding.first, size), 0);
       const auto expect_one = [](auto& map, const auto& key, const auto& value) {
         EXPECT_EQ(map.try_emplace(key, value).first->second, value);
       };
-      expect_one(places, std::tuple(seat.cell, seat.member, -1), std::pair(placement.node, seat.first));
-      for (std::size_t at = 0; at < seat.gpus.size(); ++at) {
-        expect_one(places, std::tuple(seat.cell, seat.member, seat.gpus[at]),
+      expect_one(places, std::tuple(cell_binding.cell, cell_binding.member, -1),
+                 std::pair(placement.node, cell_binding.first));
+      for (std::size_t at = 0; at < cell_binding.gpus.size(); ++at) {
+        expect_one(places, std::tuple(cell_binding.cell, cell_binding.member, cell_binding.gpus[at]),
                    std::pair(placement.node, placement.grant.devices[at].index));
       }
-      for (int gpu = seat.first; gpu < seat.first + size; ++gpu)
-        expect_one(owners, std::pair(placement.node, gpu), std::pair(seat.cell, seat.member));
-      if (shape.within == Locality::rack) expect_one(racks, seat.cell, world.hosts.at(placement.node).rack);
+      for (int gpu = cell_binding.first; gpu < cell_binding.first + size; ++gpu)
+        expect_one(owners, std::pair(placement.node, gpu), std::pair(cell_binding.cell, cell_binding.member));
+      if (shape.within == Locality::rack) expect_one(racks, cell_binding.cell, world.hosts.at(placement.node).rack);
     }
   }
   for (const auto& [name, host] : world.hosts)
     EXPECT_TRUE(now[name].within(*host.model) && soon[name].within(*host.model)) << name;
   for (const auto& [gpu, owner] : owners)
-    EXPECT_TRUE(cells_may_be_obstructed || (firm[gpu.first] & stretch(gpu.second, 1)) == 0);
+    EXPECT_TRUE(cells_may_be_obstructed || (non_preemptible[gpu.first] & stretch(gpu.second, 1)) == 0);
 }
 
-// After a review, judging every run anew must find no more, unless a hold has come to bind fewer runs as recent use has
-// shifted.
+// After a review, judging every run anew must find no more, unless a reservation has come to bind fewer runs as recent
+// use has shifted.
 void expect_nothing_missed(const World& world, int& found_by_review) {
   const Time then = std::max(world.scheduler.review_at().value_or(world.now), world.now);
   const auto may_lapse = [&](const scheduler::Pool& pool) {
@@ -263,7 +269,7 @@ void expect_all_given_back(World& world) {
     EXPECT_EQ(std::tuple(node.free.cpus, node.free.memory, node.whole),
               std::tuple(node.hardware->cpus, node.hardware->memory, untouched.node(id).whole));
   }
-  for (std::size_t node_class = 0; node_class < node_index.node_classes().size(); ++node_class) {
+  for (const scheduler::NodeClassId node_class : node_index.node_classes().ids()) {
     EXPECT_EQ(node_index.node_classes()[node_class].supply.cells, untouched.node_classes()[node_class].supply.cells);
     EXPECT_EQ(node_index.node_classes()[node_class].debt.cells, untouched.node_classes()[node_class].debt.cells);
   }

@@ -1,5 +1,5 @@
-// Guarantees on random clusters, under random work: whole GPUs, shares, gangs, jobs without GPUs, borrowers and open
-// work.
+// Guarantees on random clusters, under random work: whole GPUs, shares, gangs, jobs without GPUs, and opportunistic
+// work, preemptible or not.
 #include <cstdlib>
 
 #include "unit/scheduler/world.h"
@@ -14,11 +14,11 @@ const int kFirstSeed = inspan::testing::first_seed();
 const int kLastSeed = inspan::testing::last_seed(100);
 
 // Runs that an event should have started at once: after one event in 200 at most.
-const int kMostFoundByReview = std::max(kLastSeed - kFirstSeed + 1, 100) * kEvents / 200;
+const int kMaxFoundByReview = std::max(kLastSeed - kFirstSeed + 1, 100) * kEvents / 200;
 
 // A project alone on a cluster whose nodes are its cells, with no guarantees at all. It refuses what it could never
-// hold, and a run that goes elsewhere as open work is cancelled here. Every other must be admitted at the same event,
-// and to the same place.
+// hold, and a run that goes elsewhere as opportunistic work is cancelled here. Every other must be admitted at the same
+// event, and to the same place.
 class PrivateCluster {
  public:
   PrivateCluster(const World& world, const std::string& project) : world_(world) {
@@ -29,13 +29,13 @@ class PrivateCluster {
         const scheduler::Node& own = world.scheduler.cells().virtual_node({id, member});
         Hardware hardware = own.rack.empty() ? *own.hardware : in_rack(own.rack, *own.hardware);
         for (Gpu& gpu : hardware.gpus) gpu.uuid = std::to_string(gpu.index);
-        const std::string name = fmt::format("{}.{}", id, member);
+        const std::string name = fmt::format("{}.{}", id.value(), member);
         alone_.set_node(name, hardware, own.kind->machine.partial ? "parts" : "whole", world.now);
         alone_.set_health(name, scheduler::Health::ready, world.now);
       }
     }
-    const ProjectPolicy* terms = world.scheduler.policy_of(project);
-    const ProjectPolicy own{project, {}, terms == nullptr ? Limits() : terms->limits};
+    const ProjectPolicy* policy = world.scheduler.policy_of(project);
+    const ProjectPolicy own{project, {}, policy == nullptr ? Limits() : policy->limits};
     EXPECT_TRUE(alone_.set_projects(std::vector{own}, world.now));
   }
 
@@ -76,12 +76,12 @@ class PrivateCluster {
         << scheduler::blockers_of(alone_, shared.run, world_.now, &scheduler::Request::name).front().message;
     ASSERT_EQ(own->run, shared.run);
     for (std::size_t job = 0; job < shared.placements.size(); ++job) {
-      const CellBinding& seat = *shared.placements[job].seat;
+      const CellBinding& cell_binding = *shared.placements[job].seat;
       const Grant& grant = own->placements[job].grant;
-      EXPECT_EQ(own->placements[job].node, fmt::format("{}.{}", seat.cell, seat.member));
+      EXPECT_EQ(own->placements[job].node, fmt::format("{}.{}", cell_binding.cell, cell_binding.member));
       EXPECT_EQ(std::pair(grant.cpus, grant.memory),
                 std::pair(shared.placements[job].grant.cpus, shared.placements[job].grant.memory));
-      EXPECT_TRUE(std::ranges::is_permutation(seat.gpus, grant.devices, {}, {}, &DeviceGrant::index));
+      EXPECT_TRUE(std::ranges::is_permutation(cell_binding.gpus, grant.devices, {}, {}, &DeviceGrant::index));
     }
   }
 
@@ -107,7 +107,7 @@ TEST(Guarantees, HoldOnHealthyNodesWhateverOthersDo) {
   for (int seed = kFirstSeed; seed <= kLastSeed && !HasFailure(); ++seed) {
     World world(seed);
     std::map<std::string, PrivateCluster> alone;
-    for (const char* project : {"a", "b", "c", "open"}) alone.try_emplace(project, world, project);
+    for (const char* project : {"a", "b", "c", "unguaranteed"}) alone.try_emplace(project, world, project);
     const auto private_of = [&](RunId run) -> PrivateCluster& { return alone.at(world.known.at(run).request.project); };
     std::vector<RunId> displaced;
     world.on_enqueue = [&](const Site::Known& run) { private_of(run.request.run).enqueue(run.request); };
@@ -119,7 +119,9 @@ TEST(Guarantees, HoldOnHealthyNodesWhateverOthersDo) {
         ++seen[run.admitted_to_cells ? "evictions in cells" : "borrowers evicted"];
       }
       if (decision.placements.empty() || run.phase != Phase::waiting) return;
-      ++seen[decision.placements.front().seat ? "guaranteed" : run.request.demand->preemptible ? "borrowing" : "open"];
+      ++seen[decision.placements.front().seat  ? "guaranteed"
+             : run.request.demand->preemptible ? "borrowing"
+                                               : "non-preemptible"];
       private_of(decision.run).expect_same(decision);
       for (const RunId id : std::exchange(displaced, {})) world.on_enqueue(world.known.at(id));
     };
@@ -137,14 +139,14 @@ TEST(Guarantees, HoldOnHealthyNodesWhateverOthersDo) {
     world.on_decision = nullptr;
     expect_all_given_back(world);
   }
-  EXPECT_LE(found_by_review, kMostFoundByReview);
+  EXPECT_LE(found_by_review, kMaxFoundByReview);
   // A few seeds, as when one is replayed, need not have some of everything.
   if (kLastSeed - kFirstSeed < 20) return;
-  for (const char* kind : {"guaranteed", "borrowing", "open", "borrowers evicted", "evictions in cells"})
+  for (const char* kind : {"guaranteed", "borrowing", "non-preemptible", "borrowers evicted", "evictions in cells"})
     EXPECT_GT(seen[kind], 30) << kind;
 }
 
-TEST(Guarantees, AreRestoredAfterNodesAndTermsHaveChanged) {
+TEST(Guarantees, AreRestoredAfterNodesAndPoliciesHaveChanged) {
   using scheduler::Health;
   int found_by_review = 0;
   for (int seed = kFirstSeed; seed <= kLastSeed && !HasFailure(); ++seed) {
@@ -158,9 +160,9 @@ TEST(Guarantees, AreRestoredAfterNodesAndTermsHaveChanged) {
         world.set_health(world.random.pick(world.hosts)->first,
                          world.random.one_of({Health::ready, Health::ready, Health::not_ready, Health::unschedulable}));
       } else if (world.random.one_in(10)) {
-        ProjectPolicy terms = world.some_terms(*world.random.pick(kGuaranteed));
-        if (world.random.one_in(3)) terms.limits.per_user.gpus = kWholeGpu * world.random.between(2, 8);
-        world.apply({terms});
+        ProjectPolicy policy = world.some_policy(*world.random.pick(kGuaranteed));
+        if (world.random.one_in(3)) policy.limits.per_user.gpus = kWholeGpu * world.random.between(2, 8);
+        world.apply({policy});
       } else {
         act(world, [](RunId /*unused*/) {});
       }
@@ -171,7 +173,7 @@ TEST(Guarantees, AreRestoredAfterNodesAndTermsHaveChanged) {
     for (const auto& [name, host] : world.hosts) world.set_health(name, Health::ready);
     expect_all_given_back(world);
   }
-  EXPECT_LE(found_by_review, kMostFoundByReview);
+  EXPECT_LE(found_by_review, kMaxFoundByReview);
 }
 
 }  // namespace

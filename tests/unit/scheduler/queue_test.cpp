@@ -1,4 +1,4 @@
-// The order of the queue, holds, limits, and what is said of a run that waits.
+// The order of the queue, backfill reservations, limits, and what is said of a run that waits.
 #include "core/scheduler/explain/forecast.h"
 #include "unit/scheduler/site.h"
 
@@ -152,7 +152,7 @@ TEST_F(Queue, EachKindOfNodeHasItsOwnFirstInLine) {
   EXPECT_TRUE(waits(submit("main", gpus(1))));
 }
 
-TEST_F(Queue, AHeldGangIsNotLeftWithNodesThatAreOwedToAGuarantee) {
+TEST_F(Queue, AGangWithAReservationIsNotLeftWithNodesThatAreOwedToAGuarantee) {
   add_racks(2);
   apply({{"a", {cells(1, 4)}}});
   const RunId first = submit("main", gpus(4));

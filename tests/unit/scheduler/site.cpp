@@ -9,7 +9,7 @@ namespace inspan::testing {
 namespace {
 
 void print(const Decision& decision) {
-  constexpr std::array kWords{"starts", "claims", "loses its claim", "is evicted", "is reseated"};
+  constexpr std::array kWords{"starts", "is nominated", "loses its nomination", "is evicted", "is rebound"};
   std::string places;
   for (const Placement& place : decision.placements) {
     places += fmt::format(" {} ({} cores, {}{})", place.node, to_text(place.grant.cpus), to_text(place.grant.memory),
@@ -44,8 +44,8 @@ void Site::set_health(const std::string& node, scheduler::Health health) {
 
 std::string Site::apply(const std::vector<ProjectPolicy>& projects) {
   const Result<> applied = scheduler.set_projects(projects, now);
-  for (const ProjectPolicy& terms : applied ? projects : std::vector<ProjectPolicy>())
-    if (traces) fmt::print("{} gets {}; {}\n", terms.name, to_text(terms.guarantees), limits_text(terms));
+  for (const ProjectPolicy& policy : applied ? projects : std::vector<ProjectPolicy>())
+    if (traces) fmt::print("{} gets {}; {}\n", policy.name, to_text(policy.guarantees), limits_text(policy));
   settle();
   return applied ? "applied" : applied.error().message;
 }
@@ -113,8 +113,8 @@ void Site::settle() {
         ++run.evictions;
         break;
       case Decision::Kind::rebind:
-        run.placements.at(decision->job).seat = decision->seat;
-        run.admitted_to_cells |= decision->seat.has_value();
+        run.placements.at(decision->job).seat = decision->binding;
+        run.admitted_to_cells |= decision->binding.has_value();
         break;
     }
   }

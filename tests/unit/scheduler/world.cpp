@@ -47,21 +47,21 @@ World::World(std::uint64_t seed) : random(seed) {
   std::vector<ProjectPolicy> accepted{{"a"}, {"b"}, {"c"}};
   for (int tries = 0; tries < 6; ++tries) {
     std::vector<ProjectPolicy> wanted = accepted;
-    wanted.at(tries % 3) = some_terms(kGuaranteed.at(tries % 3));
+    wanted.at(tries % 3) = some_policy(kGuaranteed.at(tries % 3));
     if (scheduler.check_projects(wanted)) accepted = wanted;
   }
   apply(accepted);
 }
 
-ProjectPolicy World::some_terms(const std::string& project) {
-  ProjectPolicy terms{project, {}, {.max_priority = random.one_of({0, 2})}};
+ProjectPolicy World::some_policy(const std::string& project) {
+  ProjectPolicy policy{project, {}, {.max_priority = random.one_of({0, 2})}};
   for (int left = random.between(1, 2); left > 0; --left) {
     const Model& model = *random.pick(hosts)->second.model;
-    terms.guarantees.push_back(random.one_in(4)
-                                   ? rack_cell(2, model.gpus, model.name)
-                                   : cells(random.between(1, 2), random.pick(model.cells)->second, model.name));
+    policy.guarantees.push_back(random.one_in(4)
+                                    ? rack_cell(2, model.gpus, model.name)
+                                    : cells(random.between(1, 2), random.pick(model.cells)->second, model.name));
   }
-  return terms;
+  return policy;
 }
 
 void World::submit_some() {
@@ -79,7 +79,7 @@ void World::submit_some() {
   if (random.one_in(3)) spec.max_duration = 10min * random.between(1, 12);
   spec.preemptible = random.one_in(2);
   spec.priority = random.one_of({0, 0, 1, 3});
-  submit(fmt::format("{}/{}", random.one_of({"a", "b", "c", "open"}), random.one_of({"ann", "bob"})), spec);
+  submit(fmt::format("{}/{}", random.one_of({"a", "b", "c", "unguaranteed"}), random.one_of({"ann", "bob"})), spec);
 }
 
 std::optional<RunId> World::some_run() {

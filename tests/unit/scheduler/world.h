@@ -25,7 +25,7 @@ struct World : Site {
 
   explicit World(std::uint64_t seed);
 
-  ProjectPolicy some_terms(const std::string& project);
+  ProjectPolicy some_policy(const std::string& project);
   void submit_some();
   std::optional<RunId> some_run();
 

@@ -112,11 +112,11 @@ InstanceState& request_instance(State& state, FleetRecord& fleet, const autoscal
   instance.record = {.id = id,
                      .node = node,
                      .fleet = fleet.spec.name,
-                     .lease = launch.lease,
+                     .lease = launch.instance_spec,
                      .requested_at = now,
                      .project = launch.project,
                      .idle_duration = launch.idle_duration,
-                     .avoided_zones = cloud.market.paused_zones(launch.lease.offer),
+                     .avoided_zones = cloud.market.paused_zones(launch.instance_spec.offer),
                      .tags = fleet.spec.tags,
                      .cluster = fleet.spec.cluster,
                      .reservation = fleet.spec.reservation,
@@ -128,13 +128,14 @@ InstanceState& request_instance(State& state, FleetRecord& fleet, const autoscal
     suspect_run(state, instance, run->second, "");
     instance.awaits_peers = run->second.spec().nodes > 1;
   }
-  for (const std::string& volume : launch.lease.volumes)
+  for (const std::string& volume : launch.instance_spec.volumes)
     instance.record.volume_ids.push_back(cloud.volumes.at(volume).record.cloud_id);
   cloud.by_node[node] = id;
   set_stage(state, instance, InstanceStage::requested, now);
-  log_instance(
-      state, instance.record, "machine.requested",
-      fmt::format("requested {} for {} an hour", to_text(launch.lease.offer), to_text(launch.lease.offer.price)), now);
+  log_instance(state, instance.record, "machine.requested",
+               fmt::format("requested {} for {} an hour", to_text(launch.instance_spec.offer),
+                           to_text(launch.instance_spec.offer.price)),
+               now);
   start_create_call(state, instance, *traits_of(state, instance.record), now);
   return instance;
 }

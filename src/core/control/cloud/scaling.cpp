@@ -216,8 +216,8 @@ struct FleetReview {
       lease.image = traits.pod_image;
       if (traits.sizes_disk)
         lease.offer.machine.disk = fleet.spec.resources.disk.value_or(Range<Bytes>{}).min.value_or(kGigabyte * 100);
-      InstanceState* instance =
-          launch({.fleet = fleet.spec.name, .lease = std::move(lease), .max_price = fleet.spec.sourcing.max_price});
+      InstanceState* instance = launch(
+          {.fleet = fleet.spec.name, .instance_spec = std::move(lease), .max_price = fleet.spec.sourcing.max_price});
       if (instance == nullptr) return;
       members.push_back(instance);
     }

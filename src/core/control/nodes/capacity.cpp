@@ -85,7 +85,7 @@ void divide_cpu_and_memory(const scheduler::Node& node, NodeCapacity& capacity) 
 std::map<std::string, NodeCapacity> node_capacities(const State& state) {
   const scheduler::NodeIndex& node_index = state.scheduler.node_index();
   std::map<std::string, NodeCapacity> capacities;
-  std::map<int, GuaranteePool> by_node_class;
+  std::map<scheduler::NodeClassId, GuaranteePool> by_node_class;
   for (const auto& [name, own] : state.nodes) {
     const Hardware& has = own.record.hardware;
     const scheduler::Node& node = node_index.node(*node_index.find(name));

@@ -36,7 +36,7 @@ std::string projects_on(const Scheduler& scheduler, KindMask kinds, bool idle = 
   std::set<std::string> all;
   std::set<std::string> with_idle;
   for (const auto& [id, cell] : scheduler.cells().all) {
-    if (cell.node_class < 0 || (kinds & kind_bit(cell.node_class)) == 0) continue;
+    if (!cell.node_class.is_set() || (kinds & kind_bit(cell.node_class)) == 0) continue;
     const std::string& name = *all.insert(scheduler.projects().project(cell.project_id).policy.name).first;
     if (idle &&
         std::ranges::any_of(cell.members, [&](const CellMember& each) { return keeps_gpus_idle(scheduler, each); }))
@@ -141,9 +141,9 @@ struct Explainer {
     const NodeIndex& node_index = scheduler.node_index();
     int free = 0;
     int kept = 0;
-    for (int index = 0; index < std::ssize(node_index.node_classes()); ++index) {
-      const NodeClass& node_class = node_index.node_classes()[index];
-      if ((kinds & kind_bit(index)) == 0) continue;
+    for (const NodeClassId class_id : node_index.node_classes().ids()) {
+      const NodeClass& node_class = node_index.node_classes()[class_id];
+      if ((kinds & kind_bit(class_id)) == 0) continue;
       for (int level = 0; level <= node_class.kind->topology.top(); ++level)
         kept += node_class.debt.cells[level] * node_class.kind->topology.sizes[level];
       for (const NodeId id : node_class.nodes) {
@@ -169,18 +169,18 @@ struct Explainer {
       std::vector<std::string> nodes;
       nodes.reserve(reservation->places.size());
       for (const auto& [node, use] : reservation->places) nodes.push_back(pool.node_index.node(node).name);
-      const EquivalenceClass& holder = pool.queue.eq_classes()[reservation->eq_class];
+      const EquivalenceClass& reserved_for = pool.queue.eq_classes()[reservation->eq_class];
       std::string detail =
           fmt::format(", which needs {} and waits for {}",
-                      holder.least.gpus.value > 0 ? to_text(Quota{.gpus = holder.least.gpus}) : "the room",
+                      reserved_for.least.gpus.value > 0 ? to_text(Quota{.gpus = reserved_for.least.gpus}) : "the room",
                       counted(std::ssize(reservation->awaited), "run"));
       if (reservation->start_by > now)
         detail += fmt::format("; a run that ends within {} may go ahead",
                               to_text(std::chrono::floor<std::chrono::seconds>(*reservation->start_by - now)));
-      blockers.push_back(
-          {Obstacle::queue,
-           fmt::format("{} {} held for {}", some_of(nodes), nodes.size() == 1 ? "is" : "are", named(holder.head.run)),
-           detail});
+      blockers.push_back({Obstacle::queue,
+                          fmt::format("{} {} held for {}", some_of(nodes), nodes.size() == 1 ? "is" : "are",
+                                      named(reserved_for.head.run)),
+                          detail});
     }
   }
 

@@ -91,12 +91,12 @@ struct FitDiagnosis {
         return why_no_containers(*nearest_node);
       case UnfitReason::barred:
         return "kube-scheduler has ruled out the nodes that have such GPUs";
-      case UnfitReason::wishes:
+      case UnfitReason::pod_constraints:
         return fmt::format("{} out the GPUs of {}",
                            demand.pod->largest_gpu ? "its quota or its annotations rule"
                                                    : "its annotations on gputype and gpuuuid rule",
                            nearest_node->name);
-      case UnfitReason::lease:
+      case UnfitReason::instance:
         if (nearest_node->kind->is_pod()) return fmt::format("{} is a pod for another job", nearest_node->name);
         if (!demand.volumes.empty()) return "no node has its volumes";
         return fmt::format("{} costs too much for it, or has too small a disk", nearest_node->name);

@@ -18,7 +18,7 @@ constexpr int kMaxEndsSimulated = 20'000;
 
 std::vector<RunId> projected_order(const Scheduler& scheduler, const Pool& pool, std::size_t most,
                                    std::optional<RunId> last, Time now) {
-  std::vector<int> first;
+  std::vector<EqClassId> first;
   for (const auto& [eq_class, reservation] : pool.reservations) {
     if (reservation.accumulating) first.push_back(eq_class);
   }
@@ -248,7 +248,7 @@ std::vector<Holder> holders_against(const Scheduler& scheduler, RunId run) {
   const Pool& pool =
       own == nullptr || scheduler.cluster().place_if_empty(*request.demand, ceiling) ? scheduler.cluster() : *own;
   const KindMask kinds = kinds_for(pool.node_index, *request.demand);
-  std::map<int, std::pair<Load, std::set<std::pair<Time, RunId>>>> owners;
+  std::map<OwnerId, std::pair<Load, std::set<std::pair<Time, RunId>>>> owners;
   for (const auto& [name, id] : pool.node_index.by_name()) {
     const Node& node = pool.node_index.node(id);
     for (const Allocation& allocation : node.allocations) {

@@ -40,7 +40,7 @@ std::vector<RunId> first_waiting(const Scheduler& scheduler, std::size_t most, T
 
 // One user's runs on the nodes that a waiting run could use.
 struct Holder {
-  int owner = 0;
+  OwnerId owner;
   Load load;
   std::vector<RunId> runs;  // The runs, the soonest to end first.
   std::optional<Time> first_end;

@@ -7,18 +7,26 @@
 namespace inspan::scheduler {
 namespace {
 
-using CellType = std::tuple<int, int, int>;  // A project, a node class, and a level of the class's topology.
+// What cells that can stand in for each other have in common.
+struct CellType {
+  ProjectId project_id;
+  NodeClassId node_class;
+  int level = 0;  // The level in the node class's topology.
+
+  friend auto operator<=>(const CellType&, const CellType&) = default;
+};
 
 // A block that one project's jobs have to themselves, but for preemptible work.
 struct AdoptableBlock {
-  CellType level;
-  NodeId host = 0;
+  CellType type;
+  NodeId host;
   int block = 0;
   std::vector<RunId> runs;
   std::int64_t fill = 0;  // How full those jobs make the block, in thousandths.
 };
 
-std::optional<AdoptableBlock> adoptable_at(const Scheduler& scheduler, int project_id, const Node& host, int block) {
+std::optional<AdoptableBlock> adoptable_at(const Scheduler& scheduler, ProjectId project_id, const Node& host,
+                                           int block) {
   const GpuBlock& own = host.kind->topology.blocks[block];
   const Use cell = host.kind->cell_at(block);
   AdoptableBlock adoptable{{project_id, host.node_class, own.level}, host.id, block};
@@ -58,7 +66,7 @@ std::vector<AdoptableBlock> adoptables_for(const Scheduler& scheduler,
     }
   }
   std::ranges::stable_sort(adoptables, {}, [](const AdoptableBlock& adoptable) {
-    return std::pair(-adoptable.fill, -std::get<2>(adoptable.level));
+    return std::pair(-adoptable.fill, -adoptable.type.level);
   });
   return adoptables;
 }
@@ -76,12 +84,12 @@ struct FutureSupply {
   CellSupply supply;
   CellDebt debt;
 
-  FutureSupply(const Scheduler& scheduler, int node_class) {
+  FutureSupply(const Scheduler& scheduler, NodeClassId node_class) {
     for (const NodeId id : scheduler.node_index().node_classes()[node_class].nodes) {
       const Node& host = scheduler.node_index().node(id);
       if (host.health != Health::unschedulable) add_cells(host, unbound_gpus(host), 1);
     }
-    for (const std::int64_t id : scheduler.cells().by_node_class.at(node_class)) {
+    for (const CellId id : scheduler.cells().by_node_class.at(node_class)) {
       const Cell& cell = scheduler.cells().all.at(id);
       add_debt(debt, cell.record.shape, cell.level, unbound_in(cell), cell.rack, 1);
     }
@@ -107,28 +115,28 @@ struct FutureSupply {
 
 CellBinding binding_of(MemberId id, const Node& host, int block, const Use& use) {
   const GpuTopology& topology = host.kind->topology;
-  CellBinding seat{id.cell, id.member, topology.blocks[block].first};
+  CellBinding binding{id.cell.value(), id.member, topology.blocks[block].first};
   for (const DeviceUse& device : use.devices) {
     const auto place = std::ranges::find(topology.order, device.position) - topology.order.begin();
-    seat.gpus.push_back(static_cast<int>(place) - seat.first);
+    binding.gpus.push_back(static_cast<int>(place) - binding.first);
   }
-  return seat;
+  return binding;
 }
 
 }  // namespace
 
-void Scheduler::adopt_running(const std::vector<std::int64_t>& new_cells, Time now) {
+void Scheduler::adopt_running(const std::vector<CellId>& new_cells, Time now) {
   constexpr std::size_t kMaxMembersTried = 16;  // Members of one type differ only in their racks.
   std::map<CellType, std::vector<MemberId>> members;
-  for (const std::int64_t id : new_cells) {
+  for (const CellId id : new_cells) {
     const Cell& cell = cells_.all.at(id);
     for (int member = 0; member < std::ssize(cell.members); ++member)
       members[{cell.project_id, cell.node_class, cell.level}].push_back({id, member});
   }
-  std::map<int, FutureSupply> future_supplies;
+  std::map<NodeClassId, FutureSupply> future_supplies;
   for (const AdoptableBlock& adoptable : adoptables_for(*this, members)) {
     const Node& host = node_index().node(adoptable.host);
-    std::vector<MemberId>& left = members.at(adoptable.level);
+    std::vector<MemberId>& left = members.at(adoptable.type);
     if (left.empty() || (host.kind->topology.blocks[adoptable.block].gpus & ~unbound_gpus(host)) != 0) continue;
     FutureSupply& future_supply = future_supplies.try_emplace(host.node_class, *this, host.node_class).first->second;
     for (const RunId run : adoptable.runs) cluster_.set_in_cell(host.id, run, true, now);
@@ -149,9 +157,9 @@ void Scheduler::adopt_running(const std::vector<std::int64_t>& new_cells, Time n
     cluster_.drop_reservations_on(host.id);
     for (const RunId run : adoptable.runs) {
       const Allocation& allocation = *host.allocation(run);
-      const CellBinding seat = binding_of(*chosen, host, adoptable.block, allocation.use);
-      allocate_in_cell(runs_.at(run), allocation, seat, now);
-      decisions_.push_back({.kind = Decision::Kind::rebind, .run = run, .job = allocation.job, .seat = seat});
+      const CellBinding binding = binding_of(*chosen, host, adoptable.block, allocation.use);
+      allocate_in_cell(runs_.at(run), allocation, binding, now);
+      decisions_.push_back({.kind = Decision::Kind::rebind, .run = run, .job = allocation.job, .binding = binding});
     }
     left.erase(left.begin() + (chosen - tried.begin()));
   }

@@ -50,20 +50,20 @@ class CellAllotter {
     }
   }
 
-  const NodeKind& kind(int node_class) const { return *node_index_.node_classes()[node_class].kind; }
-  int nodes(int node_class) const {
+  const NodeKind& kind(NodeClassId node_class) const { return *node_index_.node_classes()[node_class].kind; }
+  int nodes(NodeClassId node_class) const {
     return kind(node_class).topology.blocks.empty() ? 0 : supplies_[node_class].cells[kind(node_class).topology.top()];
   }
-  const Racks& racks(int node_class) const { return supplies_[node_class].racks; }
+  const Racks& racks(NodeClassId node_class) const { return supplies_[node_class].racks; }
 
   // Returns the node classes that have such cells, best first: where anybody's jobs can run, where the cell is a whole
   // node, and with the smallest GPUs.
-  std::vector<int> node_classes_for(const Guarantee& shape) const {
-    std::vector<int> node_classes;
-    for (int node_class = 0; node_class < std::ssize(supplies_); ++node_class) {
+  std::vector<NodeClassId> node_classes_for(const Guarantee& shape) const {
+    std::vector<NodeClassId> node_classes;
+    for (const NodeClassId node_class : supplies_.ids()) {
       if (nodes(node_class) > 0 && has_such_cells(kind(node_class), shape)) node_classes.push_back(node_class);
     }
-    std::ranges::sort(node_classes, {}, [&](int node_class) {
+    std::ranges::sort(node_classes, {}, [&](NodeClassId node_class) {
       const NodeKind& own = kind(node_class);
       const Hardware& has = own.hardware();
       return std::tuple(!takes_ordinary_users(has), !has.container_engine, own.topology.sizes.back() != size_of(shape),
@@ -73,7 +73,7 @@ class CellAllotter {
   }
 
   bool add(const CellRecord& cell, bool regardless) {
-    const std::optional<int> node_class = node_index_.find_node_class(cell.kind);
+    const std::optional<NodeClassId> node_class = node_index_.find_node_class(cell.kind);
     if (!node_class) return false;
     const GpuTopology& topology = kind(*node_class).topology;
     const int level = *topology.level_of(size_of(cell.shape));
@@ -86,7 +86,7 @@ class CellAllotter {
   // Adds the cell on the kind that it has, or else on the best kind that has room.
   bool add_anywhere(CellRecord& cell) {
     if (add(cell, false)) return true;
-    for (const int node_class : node_classes_for(cell.shape)) {
+    for (const NodeClassId node_class : node_classes_for(cell.shape)) {
       if (!add({cell.id, cell.shape, kind(node_class).key}, false)) continue;
       cell.kind = kind(node_class).key;
       return true;
@@ -96,8 +96,8 @@ class CellAllotter {
 
  private:
   const NodeIndex& node_index_;
-  std::vector<CellSupply> supplies_;
-  std::vector<CellDebt> debts_;
+  IdVector<NodeClassId, CellSupply> supplies_;
+  IdVector<NodeClassId, CellDebt> debts_;
 };
 
 // Gives a kind to each cell that has none and, with `moves_idle`, to each idle one. Cells with the fewest kinds to
@@ -138,11 +138,11 @@ std::string guaranteed_on(const std::set<std::string>& kinds, const Allotment& c
 std::string why_short(const NodeIndex& node_index, const Allotment& cells, const Guarantee& shape,
                       const std::string& project) {
   const CellAllotter allotter(node_index);
-  const std::vector<int> node_classes = allotter.node_classes_for(shape);
+  const std::vector<NodeClassId> node_classes = allotter.node_classes_for(shape);
   std::set<int> sizes;
   std::set<int> whole_sizes;
   std::set<int> block_sizes;  // The sizes of the fleets' `blocks` that the cell would split.
-  for (int node_class = 0; node_class < std::ssize(node_index.node_classes()); ++node_class) {
+  for (const NodeClassId node_class : node_index.node_classes().ids()) {
     if (allotter.nodes(node_class) == 0 || !has_such_gpus(allotter.kind(node_class), shape)) continue;
     sizes.insert(allotter.kind(node_class).topology.sizes.begin(), allotter.kind(node_class).topology.sizes.end());
     whole_sizes.insert(allotter.kind(node_class).topology.sizes.back());
@@ -169,7 +169,7 @@ std::string why_short(const NodeIndex& node_index, const Allotment& cells, const
   int nodes = 0;
   int gpus = 0;
   int largest_rack = 0;
-  for (const int node_class : node_classes) {
+  for (const NodeClassId node_class : node_classes) {
     kinds.insert(allotter.kind(node_class).key);
     nodes += allotter.nodes(node_class);
     gpus += allotter.nodes(node_class) * allotter.kind(node_class).topology.sizes.back();

@@ -127,12 +127,12 @@ struct CellBinder {
     const GpuMapping mapping =
         extended(mapping_of(virtual_cluster.pool.node_index.node(node_fit.node), host, block), node_fit.use);
     const MemberId id = virtual_cluster.members.at(node_fit.node);
-    BoundFit bound_fit{{.node = host.id, .use = node_fit.use}, {id.cell, id.member, mapping.first}};
+    BoundFit bound_fit{{.node = host.id, .use = node_fit.use}, {id.cell.value(), id.member, mapping.first}};
     Use& use = bound_fit.node_fit.use;
     std::ranges::sort(use.devices, {},
                       [&](const DeviceUse& device) { return mapping.position(mapping.places[device.position]); });
     for (DeviceUse& device : use.devices) {
-      bound_fit.seat.gpus.push_back(device.position);
+      bound_fit.binding.gpus.push_back(device.position);
       device.position = mapping.position(mapping.places[device.position]);
     }
     const auto has_all = [&](GpuMask group) { return (use.gpus() & ~group) == 0; };
@@ -272,7 +272,7 @@ struct CellBinder {
 
 }  // namespace
 
-tl::expected<std::vector<BoundFit>, NodeId> bind_to_hardware(Cells& cells, Pool& cluster, int project_id,
+tl::expected<std::vector<BoundFit>, NodeId> bind_to_hardware(Cells& cells, Pool& cluster, ProjectId project_id,
                                                              const Demand& demand, const NodeFits& node_fits,
                                                              Time now) {
   CellBinder binder{cells, cluster, cells.virtual_clusters.at(project_id), demand, now};

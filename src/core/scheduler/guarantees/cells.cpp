@@ -38,10 +38,11 @@ const Node& Cells::virtual_node(MemberId id) const {
   return virtual_clusters.at(all.at(id.cell).project_id).pool.node_index.node(member(id).virtual_id);
 }
 
-void Cells::add(Pool& cluster, int project_id, const CellRecord& record) {
-  Cell& cell = all[record.id] = {record, project_id, cluster.node_index.find_node_class(record.kind).value_or(-1)};
+void Cells::add(Pool& cluster, ProjectId project_id, const CellRecord& record) {
+  const CellId id(record.id);
+  Cell& cell = all[id] = {record, project_id, cluster.node_index.find_node_class(record.kind).value_or(NodeClassId())};
   VirtualCluster& virtual_cluster = virtual_clusters[project_id];
-  if (cell.node_class < 0) return;
+  if (!cell.node_class.is_set()) return;
   const NodeKind& kind = *cluster.node_index.node_classes()[cell.node_class].kind;
   cell.level = *kind.topology.level_of(*record.shape.gpu.count.min);
   const Machine machine = kind.cell_of(cell.level);
@@ -51,16 +52,16 @@ void Cells::add(Pool& cluster, int project_id, const CellRecord& record) {
         virtual_cluster.pool.set_node(record.shape.nodes == 1 ? name : fmt::format("node {} of {}", member, name),
                                       machine, is_rack_cell(record.shape) ? name : "");
     cell.members.push_back({virtual_id});
-    virtual_cluster.members[virtual_id] = {record.id, member};
+    virtual_cluster.members[virtual_id] = {id, member};
   }
-  by_node_class[cell.node_class].insert(record.id);
+  by_node_class[cell.node_class].insert(id);
   owe_when_empty(cluster, cell, true, 1);
   // Marking the class as changed makes the next reconciliation find hardware for the cell.
   cluster.node_index.mutable_debt(cell.node_class);
   degraded.insert(cell.node_class);
 }
 
-void Cells::remove(Pool& cluster, std::int64_t cell) {
+void Cells::remove(Pool& cluster, CellId cell) {
   Cell& own = all.at(cell);
   VirtualCluster& virtual_cluster = virtual_clusters.at(own.project_id);
   for (int index = 0; index < std::ssize(own.members); ++index) {
@@ -70,7 +71,7 @@ void Cells::remove(Pool& cluster, std::int64_t cell) {
     virtual_cluster.members.erase(own.members[index].virtual_id);
     blocked_members.erase({cell, index});
   }
-  if (own.node_class >= 0) {
+  if (own.node_class.is_set()) {
     by_node_class[own.node_class].erase(cell);
     owe_when_empty(cluster, own, !by_node_class[own.node_class].empty(), -1);
   }
@@ -120,7 +121,7 @@ bool Cells::may_bind(const Pool& cluster, MemberId id, const Node& host, int blo
 std::vector<MemberId> Cells::hosted_on(const Node& host) const {
   std::vector<MemberId> hosted;
   if (host.bound.empty()) return hosted;
-  for (const std::int64_t id : by_node_class.at(host.node_class)) {
+  for (const CellId id : by_node_class.at(host.node_class)) {
     const std::vector<CellMember>& members = all.at(id).members;
     for (int index = 0; index < std::ssize(members); ++index) {
       if (members[index].host == host.id) hosted.push_back({id, index});

@@ -21,7 +21,7 @@
 namespace inspan::scheduler {
 
 struct MemberId {
-  std::int64_t cell = 0;
+  CellId cell;
   int member = 0;
 
   friend auto operator<=>(const MemberId&, const MemberId&) = default;
@@ -29,7 +29,7 @@ struct MemberId {
 
 // One node's worth of a cell.
 struct CellMember {
-  NodeId virtual_id = -1;  // The member's node in its project's pool.
+  NodeId virtual_id;  // The member's node in its project's pool.
   // The real node that the member is bound to, and the block of that node's topology.
   std::optional<NodeId> host;
   int block = 0;
@@ -40,8 +40,8 @@ struct CellMember {
 
 struct Cell {
   CellRecord record;
-  int project_id = 0;
-  int node_class = -1;  // The node class is -1 while the cluster has never had a node of the cell's kind.
+  ProjectId project_id;
+  NodeClassId node_class;  // The node class is not set while the cluster has never had a node of the cell's kind.
   // The level in the topology, which gives the number of GPUs in each member.
   int level = 0;
   std::vector<CellMember> members;
@@ -59,18 +59,19 @@ struct VirtualCluster {
 
 // All projects' cells. The Scheduler owns them, and the functions keep the cluster's debt of cells in step.
 struct Cells {
-  std::map<std::int64_t, Cell> all;
-  std::map<int, VirtualCluster> virtual_clusters;  // The virtual clusters, by project.
-  std::map<int, std::set<std::int64_t>> by_node_class;
-  std::set<int> degraded;  // The node classes with a cell that is short, obstructed, or on a node that is not ready.
+  std::map<CellId, Cell> all;
+  std::map<ProjectId, VirtualCluster> virtual_clusters;
+  std::map<NodeClassId, std::set<CellId>> by_node_class;
+  std::set<NodeClassId>
+      degraded;  // The node classes with a cell that is short, obstructed, or on a node that is not ready.
   std::set<MemberId> blocked_members;  // The members that admitted a run which then found no room on the hardware.
 
   CellMember& member(MemberId id) { return all.at(id.cell).members[id.member]; }
   const CellMember& member(MemberId id) const { return all.at(id.cell).members[id.member]; }
   const Node& virtual_node(MemberId id) const;
 
-  void add(Pool& cluster, int project_id, const CellRecord& record);
-  void remove(Pool& cluster, std::int64_t cell);  // The cell must have no allocations.
+  void add(Pool& cluster, ProjectId project_id, const CellRecord& record);
+  void remove(Pool& cluster, CellId cell);  // The cell must have no allocations.
 
   void bind(Pool& cluster, MemberId id, NodeId host, int block);
   void unbind(Pool& cluster, MemberId id);

@@ -29,9 +29,9 @@ class Fence {
   bool racks_need(const Node& node) const;
 
   const NodeIndex* node_index_;
-  std::map<int, CellSupply> supplies_;  // By node class, the supplies that differ from the node index's.
+  std::map<NodeClassId, CellSupply> supplies_;  // By node class, the supplies that differ from the node index's.
   std::map<NodeId, CellCounts> free_cells_;
-  mutable std::map<std::tuple<int, std::string, bool>, bool> racks_need_;
+  mutable std::map<std::tuple<NodeClassId, std::string, bool>, bool> racks_need_;
 };
 
 }  // namespace inspan::scheduler

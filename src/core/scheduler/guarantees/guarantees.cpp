@@ -26,28 +26,28 @@ void Scheduler::vacate_member(MemberId id, Time now) {
     remove_from_cell(runs_.at(allocation.run), allocation.job, now);
   }
   if (cells_.member(id).host) cells_.unbind(cluster_, id);
-  const int node_class = cells_.all.at(id.cell).node_class;
+  const NodeClassId node_class = cells_.all.at(id.cell).node_class;
   cells_.degraded.insert(node_class);
 }
 
 void Scheduler::apply_allotment(const Allotment& cells, Time now) {
-  std::map<std::int64_t, const AllottedCell*> wanted;
-  for (const AllottedCell& cell : cells) wanted[cell.record.id] = &cell;
-  std::set<int> changed;
-  std::vector<std::int64_t> unwanted;
+  std::map<CellId, const AllottedCell*> wanted;
+  for (const AllottedCell& cell : cells) wanted[CellId(cell.record.id)] = &cell;
+  std::set<ProjectId> changed;
+  std::vector<CellId> unwanted;
   for (const auto& [id, cell] : cells_.all) {
-    const bool has_found_kind = cell.node_class < 0 && node_index().find_node_class(cell.record.kind);
+    const bool has_found_kind = !cell.node_class.is_set() && node_index().find_node_class(cell.record.kind);
     if (!wanted.contains(id) || wanted.at(id)->record != cell.record || has_found_kind) unwanted.push_back(id);
   }
-  for (const std::int64_t id : unwanted) {
+  for (const CellId id : unwanted) {
     changed.insert(cells_.all.at(id).project_id);
     for (int member = 0; member < std::ssize(cells_.all.at(id).members); ++member) vacate_member({id, member}, now);
     cells_.remove(cluster_, id);
   }
-  std::vector<std::int64_t> added;
+  std::vector<CellId> added;
   for (const auto& [id, cell] : wanted) {
     if (cells_.all.contains(id)) continue;
-    const int project_id = *changed.insert(projects_.project_id_for(cell->project)).first;
+    const ProjectId project_id = *changed.insert(projects_.project_id_for(cell->project)).first;
     cells_.add(cluster_, project_id, cell->record);
     added.push_back(id);
   }
@@ -55,7 +55,7 @@ void Scheduler::apply_allotment(const Allotment& cells, Time now) {
   adopt_running(added, now);
   cells_.wake_blocked_members(std::nullopt);
 
-  for (const int project_id : changed) cells_.virtual_clusters.at(project_id).pool.reevaluate_all();
+  for (const ProjectId project_id : changed) cells_.virtual_clusters.at(project_id).pool.reevaluate_all();
   for (auto& [run, run_entry] : runs_) {
     if (run_entry.phase == Phase::waiting && changed.contains(projects_.owner(run_entry.owner).project_id))
       queue_for_cells(run_entry);
@@ -73,7 +73,7 @@ Result<> Scheduler::set_projects(std::span<const ProjectPolicy> projects, Time n
   for (const ProjectPolicy& policy : projects) projects_.set_policy(policy);
   apply_allotment(cells, now);
   for (const ProjectPolicy& policy : projects) {
-    const int project_id = *changed_projects_.insert(projects_.project_id_for(policy.name)).first;
+    const ProjectId project_id = *changed_projects_.insert(projects_.project_id_for(policy.name)).first;
     if (const auto virtual_cluster = cells_.virtual_clusters.find(project_id);
         virtual_cluster != cells_.virtual_clusters.end())
       virtual_cluster->second.pool.reevaluate_all();
@@ -89,7 +89,7 @@ void Scheduler::restore_project(const ProjectRecord& record) {
 
 std::vector<ProjectRecord> Scheduler::take_changed_projects() {
   std::vector<ProjectRecord> records;
-  for (const int project_id : std::exchange(changed_projects_, {})) {
+  for (const ProjectId project_id : std::exchange(changed_projects_, {})) {
     ProjectRecord& record = records.emplace_back(ProjectRecord{projects_.project(project_id).policy});
     for (const auto& [id, cell] : cells_.all) {
       if (cell.project_id == project_id) record.cells.push_back(cell.record);
@@ -100,21 +100,21 @@ std::vector<ProjectRecord> Scheduler::take_changed_projects() {
 
 // Binds the member as a stored placement says. Returns false if that binding is no longer possible.
 bool Scheduler::restore_binding(const RunEntry& run_entry, const Node& host, const Placement& placement) {
-  const CellBinding& seat = *placement.seat;
-  const auto cell = cells_.all.find(seat.cell);
+  const CellBinding& binding = *placement.seat;
+  const auto cell = cells_.all.find(CellId(binding.cell));
   if (cell == cells_.all.end() || cell->second.node_class != host.node_class ||
       cell->second.project_id != projects_.owner(run_entry.owner).project_id ||
-      seat.member >= std::ssize(cell->second.members)) {
+      binding.member >= std::ssize(cell->second.members)) {
     return false;
   }
   const std::vector<GpuBlock>& blocks = host.kind->topology.blocks;
   const auto block = std::ranges::find_if(
-      blocks, [&](const GpuBlock& each) { return each.level == cell->second.level && each.first == seat.first; });
+      blocks, [&](const GpuBlock& each) { return each.level == cell->second.level && each.first == binding.first; });
   const auto is_there = [&](const DeviceGrant& device) {
     return std::ranges::count(host.hardware->gpus, device.uuid, &Gpu::uuid) > 0;
   };
   if (block == blocks.end() || !std::ranges::all_of(placement.grant.devices, is_there)) return false;
-  const MemberId id{seat.cell, seat.member};
+  const MemberId id{cell->first, binding.member};
   if (!cells_.member(id).host) cells_.bind(cluster_, id, host.id, static_cast<int>(block - blocks.begin()));
   return cells_.member(id).host == host.id;
 }
@@ -135,7 +135,7 @@ void Scheduler::reconcile_guarantees(Time now) {
     if (!cells_.all.empty()) apply_allotment(reallot(node_index(), allotment()), now);
     cluster_.reevaluate_all();
   }
-  for (const int node_class : cluster_.node_index.take_changed_classes()) {
+  for (const NodeClassId node_class : cluster_.node_index.take_changed_classes()) {
     while (const std::optional<MemberId> moved = reconcile_cells(cells_, cluster_, node_class))
       vacate_member(*moved, now);
   }

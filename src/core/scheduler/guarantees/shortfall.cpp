@@ -31,8 +31,8 @@ std::int64_t obstruction(const Node& host, int block, bool is_bound) {
 struct CellReconciler {
   Cells& cells;
   Pool& cluster;
-  int index;
-  const NodeClass& node_class = cluster.node_index.node_classes()[index];
+  NodeClassId class_id;
+  const NodeClass& node_class = cluster.node_index.node_classes()[class_id];
   const GpuTopology& topology = node_class.kind->topology;
   // The levels, in any rack or in one, that have no block left to bind.
   std::set<std::pair<int, std::string>> exhausted;
@@ -41,14 +41,14 @@ struct CellReconciler {
 
   template <class Visit>
   void each_member(Visit visit) {
-    for (const std::int64_t id : cells.by_node_class[index]) {
+    for (const CellId id : cells.by_node_class[class_id]) {
       for (int member = 0; member < std::ssize(cells.all.at(id).members); ++member) visit(MemberId{id, member});
     }
   }
 
   struct Place {
     std::int64_t obstruction = 0;
-    NodeId host = 0;
+    NodeId host;
     int block = 0;
 
     friend auto operator<=>(const Place&, const Place&) = default;
@@ -85,7 +85,7 @@ struct CellReconciler {
   }
 
   // Binds all of a rack cell in the least obstructed rack, or else leaves the cell as it is.
-  void bind_obstructed_rack(std::int64_t id) {
+  void bind_obstructed_rack(CellId id) {
     Cell& cell = cells.all.at(id);
     const int nodes = cell.record.shape.nodes;
     std::map<std::string, std::pair<std::int64_t, int>> racks;
@@ -180,14 +180,14 @@ struct CellReconciler {
       add_debt(debt, cell.record.shape, cell.level, 1, cell.rack, 1);
       if (covers(topology, node_class.supply, debt)) movable = id;
     });
-    if (!degraded) cells.degraded.erase(index);
+    if (!degraded) cells.degraded.erase(class_id);
     return movable;
   }
 };
 
 }  // namespace
 
-std::optional<MemberId> reconcile_cells(Cells& cells, Pool& cluster, int node_class) {
+std::optional<MemberId> reconcile_cells(Cells& cells, Pool& cluster, NodeClassId node_class) {
   CellReconciler reconciler{cells, cluster, node_class};
   if (!cells.degraded.contains(node_class) && (!reconciler.node_class.guaranteed || reconciler.is_covered()))
     return std::nullopt;
@@ -200,14 +200,14 @@ std::optional<MemberId> reconcile_cells(Cells& cells, Pool& cluster, int node_cl
   return movable;
 }
 
-Shortfall shortfall_of(const Cells& cells, const Pool& cluster, int project_id) {
+Shortfall shortfall_of(const Cells& cells, const Pool& cluster, ProjectId project_id) {
   Shortfall shortfall;
   std::map<std::string, int> causes;
   for (const auto& [id, cell] : cells.all) {
     if (cell.project_id != project_id) continue;
     const int size = *cell.record.shape.gpu.count.min;
     const std::string lacking = fmt::format("no node in service is left for {}", to_text(cell.record.shape));
-    if (cell.node_class < 0) causes[lacking] += cell.record.shape.gpus();
+    if (!cell.node_class.is_set()) causes[lacking] += cell.record.shape.gpus();
     for (const CellMember& member : cell.members) {
       const Node* host = member.host ? &cluster.node_index.node(*member.host) : nullptr;
       if (host == nullptr && !member.owed) {

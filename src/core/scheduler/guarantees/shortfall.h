@@ -14,13 +14,13 @@ namespace inspan::scheduler {
 //
 // Returns a member that has lost its node or a GPU, if there is spare hardware for it. The caller must then vacate that
 // member, and call again.
-std::optional<MemberId> reconcile_cells(Cells& cells, Pool& cluster, int node_class);
+std::optional<MemberId> reconcile_cells(Cells& cells, Pool& cluster, NodeClassId node_class);
 
 // How many of a project's guaranteed GPUs it cannot use now, and why.
 struct Shortfall {
   MilliGpus gpus;
   std::vector<std::string> causes;
 };
-Shortfall shortfall_of(const Cells& cells, const Pool& cluster, int project_id);
+Shortfall shortfall_of(const Cells& cells, const Pool& cluster, ProjectId project_id);
 
 }  // namespace inspan::scheduler

@@ -226,26 +226,28 @@ tl::expected<Use, Shortage> fit_in_blocks(const JobToFit& job, const Node& node,
 bool instance_suits(const JobToFit& job, const Node& node) {
   const Demand& demand = job.demand;
   if (!node.kind->is_rented()) return demand.volumes.empty();
-  const InstanceSpec& lease = *node.hardware->lease;
+  const InstanceSpec& instance = *node.hardware->lease;
   const std::optional<Range<Bytes>>& disk = job.part.resources.disk;
-  const auto is_here = [&](const std::string& volume) { return std::ranges::count(lease.volumes, volume) > 0; };
+  const auto is_here = [&](const std::string& volume) { return std::ranges::count(instance.volumes, volume) > 0; };
   // Beside other jobs, this job costs nothing for as long as they last, which makes a dearer machine worth the risk.
   const int leeway = node.allocations.empty() ? 1 : 2;
-  return lease.offer.price <= demand.sourcing.max_price.value_or(lease.offer.price) &&
-         lease.worth <= demand.worth.value_or(lease.worth) * leeway &&
-         (!lease.single_job || node.allocations.empty()) && (!lease.image || lease.image == demand.pod_image) &&
-         (!disk || !lease.offer.machine.disk || disk->min <= lease.offer.machine.disk) &&
+  return instance.offer.price <= demand.sourcing.max_price.value_or(instance.offer.price) &&
+         instance.worth <= demand.worth.value_or(instance.worth) * leeway &&
+         (!instance.single_job || node.allocations.empty()) &&
+         (!instance.image || instance.image == demand.pod_image) &&
+         (!disk || !instance.offer.machine.disk || disk->min <= instance.offer.machine.disk) &&
          std::ranges::all_of(demand.volumes, is_here);
 }
 
-bool is_wished(const PodConstraints& wishes, const Gpu& gpu) {
+bool is_allowed(const PodConstraints& constraints, const Gpu& gpu) {
   const auto is_type = [&](const std::string& part) {
     return boost::icontains(gpu.product, part, std::locale::classic());
   };
-  return (wishes.types.empty() || std::ranges::any_of(wishes.types, is_type)) &&
-         std::ranges::none_of(wishes.not_types, is_type) &&
-         (wishes.uuids.empty() || contains_ignore_case(wishes.uuids, gpu.uuid)) &&
-         !contains_ignore_case(wishes.not_uuids, gpu.uuid) && gpu.memory <= wishes.largest_gpu.value_or(gpu.memory);
+  return (constraints.types.empty() || std::ranges::any_of(constraints.types, is_type)) &&
+         std::ranges::none_of(constraints.not_types, is_type) &&
+         (constraints.uuids.empty() || contains_ignore_case(constraints.uuids, gpu.uuid)) &&
+         !contains_ignore_case(constraints.not_uuids, gpu.uuid) &&
+         gpu.memory <= constraints.largest_gpu.value_or(gpu.memory);
 }
 
 tl::expected<Use, Shortage> fit_among(const JobToFit& job, const Node& node, const Room& room, GpuMask suited) {
@@ -253,16 +255,16 @@ tl::expected<Use, Shortage> fit_among(const JobToFit& job, const Node& node, con
                                       : fit_exactly(job, job.part.resources, node, room, suited);
 }
 
-tl::expected<Use, Shortage> fit_wishes(const JobToFit& job, const Node& node, const Room& room, GpuMask suited) {
-  const PodConstraints& wishes = *job.demand.pod;
-  if (std::ranges::binary_search(wishes.barred, node.name)) return lacking(UnfitReason::barred);
+tl::expected<Use, Shortage> fit_constrained(const JobToFit& job, const Node& node, const Room& room, GpuMask suited) {
+  const PodConstraints& constraints = *job.demand.pod;
+  if (std::ranges::binary_search(constraints.barred, node.name)) return lacking(UnfitReason::barred);
   std::map<std::optional<int>, GpuMask> groups;
   each_gpu(suited, [&](int position) {
     const Gpu& gpu = node.hardware->gpus[position];
-    if (is_wished(wishes, gpu)) groups[wishes.one_numa_node ? gpu.numa_node : std::nullopt] |= bit(position);
+    if (is_allowed(constraints, gpu)) groups[constraints.one_numa_node ? gpu.numa_node : std::nullopt] |= bit(position);
   });
-  const GpuMask usable = wishes.alone ? room.whole_gpus(*node.hardware) : suited;
-  tl::expected<Use, Shortage> use = lacking(UnfitReason::wishes);
+  const GpuMask usable = constraints.alone ? room.whole_gpus(*node.hardware) : suited;
+  tl::expected<Use, Shortage> use = lacking(UnfitReason::pod_constraints);
   for (auto group = groups.begin(); !use && group != groups.end(); ++group)
     use = fit_among(job, node, room, group->second & usable);
   return use;
@@ -319,9 +321,10 @@ std::optional<UnfitReason> refusal_of(const Demand& demand, const Node& node) {
 }
 
 tl::expected<Use, Shortage> fit(const JobToFit& job, const Node& node, const Room& room, GpuMask suited) {
-  if (!instance_suits(job, node)) return lacking(UnfitReason::lease);
+  if (!instance_suits(job, node)) return lacking(UnfitReason::instance);
   if (const std::optional<UnfitReason> refusal = refusal_of(job.demand, node)) return lacking(*refusal);
-  auto use = job.demand.is_node_specific() ? fit_wishes(job, node, room, suited) : fit_among(job, node, room, suited);
+  auto use =
+      job.demand.is_node_specific() ? fit_constrained(job, node, room, suited) : fit_among(job, node, room, suited);
   if (use && node.hardware->price) use->cost = prorated_price(*node.hardware, use->load().gpus, use->cpus, use->memory);
   return use;
 }

@@ -32,13 +32,13 @@ enum class UnfitReason : std::uint8_t {
   gpu_kind,
   whole_node,
   // The rented machine does not suit the run, or the node lacks the run's volumes.
-  lease,
+  instance,
   // The node is among the demand's `barred`.
   failed_there,
   engine_down,
   // These two are for pods: kube-scheduler has ruled out the node, or the pod's constraints rule out its GPUs.
   barred,
-  wishes,
+  pod_constraints,
   gpus,
   share_memory,
   share_compute,

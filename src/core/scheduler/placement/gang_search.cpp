@@ -32,10 +32,10 @@ struct GangSearch {
   std::vector<Candidate> nodes_for(const DemandPart& part, int gpus) const {
     const NodeIndex& node_index = prober.node_index;
     std::vector<Candidate> nodes;
-    for (int index = 0; index < std::ssize(node_index.node_classes()); ++index) {
-      const NodeClass& node_class = node_index.node_classes()[index];
+    for (const NodeClassId class_id : node_index.node_classes().ids()) {
+      const NodeClass& node_class = node_index.node_classes()[class_id];
       const auto suited = suited_gpus(demand, part, *node_class.kind);
-      if (!access.allows(node_index, index) || !suited || std::popcount(*suited) < gpus) continue;
+      if (!access.allows(node_index, class_id) || !suited || std::popcount(*suited) < gpus) continue;
       const bool any = prober.displacing != nullptr || part.share() != nullptr;
       for (int whole = any ? 0 : gpus; whole < std::ssize(node_class.by_whole_gpus); ++whole) {
         for (const auto& [cpus, id] : node_class.by_whole_gpus[whole]) nodes.push_back({&node_index.node(id), *suited});

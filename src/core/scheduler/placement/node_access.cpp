@@ -4,7 +4,7 @@
 
 namespace inspan::scheduler {
 
-bool NodeAccess::allows(const NodeIndex& node_index, int node_class) const {
+bool NodeAccess::allows(const NodeIndex& node_index, NodeClassId node_class) const {
   const NodeClass& own = node_index.node_classes()[node_class];
   return !own.nodes.empty() && (kinds & kind_bit(node_class)) != 0 && (!without_gpus || own.kind->models.empty()) &&
          (!site || site == own.kind->site);

@@ -20,7 +20,7 @@ struct NodeAccess {
   std::vector<const Reservation*> reservations;  // The reservations that the run could delay.
   std::optional<Load> cap;                       // The most that each job may take under the run's quotas.
 
-  bool allows(const NodeIndex& node_index, int node_class) const;
+  bool allows(const NodeIndex& node_index, NodeClassId node_class) const;
   bool restricts(const Node& node) const;
 
   // Returns the part of a node that the run may use, given its free and bindable room as they are or would be.

@@ -60,15 +60,14 @@ Bytes Node::slightly_withheld(int position) const {
 
 Allocation* NodeIndex::find_allocation(Node& node, RunId run) {
   const auto found = std::ranges::find(node.allocations, run, &Allocation::run);
-  invariant(found != node.allocations.end(), "only what was booked is changed or released");
+  invariant(found != node.allocations.end(), "only what was allocated is changed or released");
   return &*found;
 }
 
-int NodeIndex::node_class_for(const Machine& machine) {
-  const auto [entry, is_new] = by_key_.try_emplace(NodeKind::key_of(machine), static_cast<int>(node_classes_.size()));
+NodeClassId NodeIndex::node_class_for(const Machine& machine) {
+  const auto [entry, is_new] = by_key_.try_emplace(NodeKind::key_of(machine), node_classes_.next_id());
   if (is_new) {
-    NodeClass& node_class =
-        node_classes_.emplace_back(NodeClass{.kind = std::make_shared<const NodeKind>(NodeKind::of(machine))});
+    NodeClass& node_class = node_classes_.push_back({.kind = std::make_shared<const NodeKind>(NodeKind::of(machine))});
     node_class.by_whole_gpus.resize(machine.hardware.gpus.size() + 1);
     node_class.nodes_with_free_cells.resize(node_class.kind->topology.sizes.size());
   }
@@ -94,7 +93,7 @@ void NodeIndex::update_buckets(Node& node, bool present) {
   }
 }
 
-void NodeIndex::mark_supply_changed(int node_class) {
+void NodeIndex::mark_supply_changed(NodeClassId node_class) {
   changed_classes_.insert(node_class);
   if (spare_before_.contains(node_class)) return;
   const NodeClass& own = node_classes_[node_class];
@@ -137,9 +136,9 @@ void NodeIndex::remove_from_class(Node& node) {
 }
 
 NodeId NodeIndex::set_node(const std::string& name, const Machine& machine, const std::string& rack) {
-  const auto [entry, is_new] = by_name_.try_emplace(name, static_cast<NodeId>(nodes_.size()));
+  const auto [entry, is_new] = by_name_.try_emplace(name, nodes_.next_id());
   if (is_new && unused_ids_.empty()) {
-    nodes_.emplace_back();
+    nodes_.push_back({});
   } else if (is_new) {
     entry->second = unused_ids_.back();
     unused_ids_.pop_back();
@@ -247,7 +246,7 @@ void NodeIndex::unbind(NodeId id, int block) {
   mark_freed(id);
 }
 
-void NodeIndex::set_guaranteed(int node_class, bool guaranteed) {
+void NodeIndex::set_guaranteed(NodeClassId node_class, bool guaranteed) {
   if (std::exchange(node_classes_[node_class].guaranteed, guaranteed) == guaranteed) return;
   for (const NodeId id : node_classes_[node_class].nodes) {
     update_supply(nodes_[id]);
@@ -255,7 +254,7 @@ void NodeIndex::set_guaranteed(int node_class, bool guaranteed) {
   }
 }
 
-CellDebt& NodeIndex::mutable_debt(int node_class) {
+CellDebt& NodeIndex::mutable_debt(NodeClassId node_class) {
   mark_supply_changed(node_class);
   return node_classes_[node_class].debt;
 }
@@ -265,19 +264,19 @@ std::optional<NodeId> NodeIndex::find(const std::string& name) const {
   return found == by_name_.end() ? std::nullopt : std::optional(found->second);
 }
 
-std::optional<int> NodeIndex::find_node_class(const std::string& key) const {
+std::optional<NodeClassId> NodeIndex::find_node_class(const std::string& key) const {
   const auto found = by_key_.find(key);
   return found == by_key_.end() ? std::nullopt : std::optional(found->second);
 }
 
-void NodeIndex::mark_spare(int node_class) {
+void NodeIndex::mark_spare(NodeClassId node_class) {
   if (node_classes_[node_class].guaranteed) spare_before_[node_class] = kUnknownSpare;
 }
 
 std::vector<NodeId> NodeIndex::take_freed() {
   // With more cells to spare, a node that was held back for a guarantee may no longer be.
-  for (const auto& [index, before] : std::exchange(spare_before_, {})) {
-    const NodeClass& node_class = node_classes_[index];
+  for (const auto& [class_id, before] : std::exchange(spare_before_, {})) {
+    const NodeClass& node_class = node_classes_[class_id];
     const CellCounts spare =
         balance_of(node_class.kind->topology, node_class.supply.cells, node_class.debt.cells).spare;
     if (std::ranges::equal(spare, before, std::less_equal())) continue;
@@ -287,7 +286,7 @@ std::vector<NodeId> NodeIndex::take_freed() {
   return std::exchange(freed_, {});
 }
 
-std::set<int> NodeIndex::take_changed_classes() {
+std::set<NodeClassId> NodeIndex::take_changed_classes() {
   return std::exchange(changed_classes_, {});
 }
 

@@ -14,18 +14,17 @@
 #include "core/model/attempt.h"
 #include "core/model/pod.h"
 #include "core/scheduler/guarantees/supply.h"
+#include "core/scheduler/ids.h"
 #include "core/scheduler/placement/node_kind.h"
 
 namespace inspan::scheduler {
-
-using NodeId = int;
 
 // A set of node classes, with a bit for each. Past 64 classes some share a bit, so a mask may name more than it should.
 using KindMask = std::uint64_t;
 inline constexpr KindMask kAnyKind = ~KindMask{0};
 
-constexpr KindMask kind_bit(int node_class) {
-  return KindMask{1} << (node_class % 64);
+constexpr KindMask kind_bit(NodeClassId node_class) {
+  return KindMask{1} << (node_class.value() % 64);
 }
 
 enum class Health : std::uint8_t {
@@ -48,7 +47,7 @@ struct Allocation {
   int job = 0;
   Use use;
   boost::container::small_vector<int, 2> ports;
-  int owner = 0;  // An id in the ProjectTable.
+  OwnerId owner;
   int priority = 0;
   bool preemptible = false;
   bool in_cell = false;  // The job is in a bound cell, so its project's pool charges it and decides on its eviction.
@@ -83,8 +82,8 @@ struct Faults {
 
 // A node as the scheduler sees it. Only the NodeIndex changes one that is in a pool.
 struct Node {
-  NodeId id = 0;
-  int node_class = -1;  // The index of the node's class, or -1 once the node is removed.
+  NodeId id;
+  NodeClassId node_class;  // The id is not set once the node is removed.
   Health health = Health::not_ready;
   const NodeKind* kind = nullptr;  // The node's class owns the kind.
   Bytes memory;                    // The exact amount, which the kind has rounded down.
@@ -129,7 +128,7 @@ struct NodeClass {
   std::vector<std::set<NodeId>> nodes_with_free_cells;  // By level, the nodes that have a free cell of that level.
 };
 
-// The nodes of one pool, grouped into node classes. A removed node's id is reused, but a class's index never changes.
+// The nodes of one pool, grouped into node classes. A removed node's id is reused, but a class's id never changes.
 class NodeIndex {
  public:
   // Adds the node, not ready, or changes what it is. Its allocations stay, on those of their GPUs that it still has.
@@ -153,43 +152,44 @@ class NodeIndex {
 
   void bind(NodeId id, int block);
   void unbind(NodeId id, int block);
-  void set_guaranteed(int node_class, bool guaranteed);
+  void set_guaranteed(NodeClassId node_class, bool guaranteed);
   // Returns the class's debt for the caller to change, and marks the class as changed.
-  CellDebt& mutable_debt(int node_class);
+  CellDebt& mutable_debt(NodeClassId node_class);
 
   std::optional<NodeId> find(const std::string& name) const;
-  std::optional<int> find_node_class(const std::string& key) const;
+  std::optional<NodeClassId> find_node_class(const std::string& key) const;
   const Node& node(NodeId id) const { return nodes_[id]; }
   const std::map<std::string, NodeId>& by_name() const { return by_name_; }
-  const std::vector<NodeClass>& node_classes() const { return node_classes_; }
+  const IdVector<NodeClassId, NodeClass>& node_classes() const { return node_classes_; }
 
   // Records that some work may have gained room on the node. `take_freed` returns all such nodes since its last call.
   void mark_freed(NodeId id) { freed_.push_back(id); }
-  void mark_spare(
-      int node_class);  // Does the same for every node of the class that could be held back for a guarantee.
+  // Does the same for every node of the class that could be kept free for a guarantee.
+  void mark_spare(NodeClassId node_class);
   bool has_freed_capacity() const { return !freed_.empty() || !spare_before_.empty(); }
   std::vector<NodeId> take_freed();
 
   // Returns the node classes whose supply or debt of cells has changed since the last call.
-  std::set<int> take_changed_classes();
+  std::set<NodeClassId> take_changed_classes();
 
  private:
   static Allocation* find_allocation(Node& node, RunId run);
-  int node_class_for(const Machine& machine);
+  NodeClassId node_class_for(const Machine& machine);
   void update_buckets(Node& node, bool present);
   void update_supply(Node& node);
   void set_free_cells(Node& node, const CellCounts& free_cells);
-  void mark_supply_changed(int node_class);
+  void mark_supply_changed(NodeClassId node_class);
   void remove_from_class(Node& node);
 
-  std::vector<Node> nodes_;
+  IdVector<NodeId, Node> nodes_;
   std::vector<NodeId> unused_ids_;
   std::map<std::string, NodeId> by_name_;
-  std::vector<NodeClass> node_classes_;
-  std::map<std::string, int> by_key_;
+  IdVector<NodeClassId, NodeClass> node_classes_;
+  std::map<std::string, NodeClassId> by_key_;
   std::vector<NodeId> freed_;
-  std::map<int, CellCounts> spare_before_;  // For each class that has changed, the cells that it had spare before.
-  std::set<int> changed_classes_;
+  std::map<NodeClassId, CellCounts>
+      spare_before_;  // For each class that has changed, the cells that it had spare before.
+  std::set<NodeClassId> changed_classes_;
   std::int64_t releases_ = 0;
 };
 

@@ -33,7 +33,7 @@ void WorkloadMix::observe(const Demand& demand, const NodeIndex& node_index) {
     if (part.least_gpus() == 0) continue;
     KindMask kinds = 0;
     std::int64_t each = kWholeGpu.value;
-    for (int node_class = 0; node_class < std::ssize(node_index.node_classes()); ++node_class) {
+    for (const NodeClassId node_class : node_index.node_classes().ids()) {
       const NodeKind& kind = *node_index.node_classes()[node_class].kind;
       const GpuMask suited = suited_gpus(demand, part, kind).value_or(0);
       if (suited == 0) continue;
@@ -101,7 +101,7 @@ void WorkloadMix::learn_remainders(Tables& tables) const {
 void WorkloadMix::learn_pressure(Tables& tables, const NodeIndex& node_index) const {
   const auto gpus_on = [&](KindMask kinds) {
     double gpus = 0;
-    for (int node_class = 0; node_class < std::ssize(node_index.node_classes()); ++node_class) {
+    for (const NodeClassId node_class : node_index.node_classes().ids()) {
       const NodeClass& own = node_index.node_classes()[node_class];
       if ((kinds & kind_bit(node_class)) != 0)
         gpus += static_cast<double>(own.nodes.size() * own.kind->hardware().gpus.size());
@@ -112,7 +112,8 @@ void WorkloadMix::learn_pressure(Tables& tables, const NodeIndex& node_index) co
   tables.pressure.resize(node_index.node_classes().size());
   for (const auto& [kinds, asked] : confined_) {
     const double there = gpus_on(kinds);
-    for (int node_class = 0; node_class < std::ssize(tables.pressure) && there > 0 && there < all; ++node_class) {
+    if (there <= 0 || there >= all) continue;
+    for (const NodeClassId node_class : tables.pressure.ids()) {
       if ((kinds & kind_bit(node_class)) != 0)
         tables.pressure[node_class] += kScarcityWeight * (asked / gpus_) / (there / all);
     }
@@ -143,9 +144,8 @@ double WorkloadMix::cost_on_node(int free, int taken) const {
   return tables_->too_few[free - taken] - tables_->too_few[free] + kPerFreeThousandth * 1000 * (free - taken);
 }
 
-double WorkloadMix::scarcity(int node_class, MilliGpus gpus) const {
-  return node_class < std::ssize(tables_->pressure) ? tables_->pressure[node_class] * static_cast<double>(gpus.value)
-                                                    : 0;
+double WorkloadMix::scarcity(NodeClassId node_class, MilliGpus gpus) const {
+  return tables_->pressure.contains(node_class) ? tables_->pressure[node_class] * static_cast<double>(gpus.value) : 0;
 }
 
 // Returns how much of the `usable` GPU lacks the cores or memory to be used. Until jobs have named amounts, they are

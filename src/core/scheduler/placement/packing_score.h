@@ -30,7 +30,7 @@ class WorkloadMix {
   double cost_on_node(int free, int taken) const;
 
   // Returns the cost of taking GPUs of a class that other jobs insist on.
-  double scarcity(int node_class, MilliGpus gpus) const;
+  double scarcity(NodeClassId node_class, MilliGpus gpus) const;
 
   // Returns the whole cost of a placement.
   double cost(const Node& node, const Use& use) const;
@@ -40,7 +40,7 @@ class WorkloadMix {
     std::array<float, 1001> lost{};   // By a GPU's free thousandths, how many are expected to stay free for good.
     std::array<float, 1001> unfit{};  // By the same, the cost of being too small for some jobs meanwhile.
     std::array<float, kMaxGpusPerNode + 1> too_few{};  // By a node's free whole GPUs, the cost of their being too few.
-    std::vector<double> pressure;                      // By node class, the cost for each thousandth of a GPU.
+    IdVector<NodeClassId, double> pressure;            // By node class, the cost for each thousandth of a GPU.
     // The thousandths of a GPU that a millicore supports, or 0 while no job has named an amount.
     double gpu_per_core = 0;
     double gpu_per_byte = 0;

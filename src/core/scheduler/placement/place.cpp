@@ -139,7 +139,7 @@ std::optional<NodeFits> place_displacing(const NodeIndex& node_index, const Work
 
 KindMask kinds_for(const NodeIndex& node_index, const Demand& demand) {
   KindMask kinds = 0;
-  for (int node_class = 0; node_class < std::ssize(node_index.node_classes()); ++node_class) {
+  for (const NodeClassId node_class : node_index.node_classes().ids()) {
     for (const DemandPart& part : demand.parts) {
       const auto suited = suited_gpus(demand, part, *node_index.node_classes()[node_class].kind);
       if (suited && std::popcount(*suited) >= part.least_gpus()) kinds |= kind_bit(node_class);

@@ -13,7 +13,7 @@ namespace inspan::scheduler {
 
 // The node that has been chosen for one job, and what the job would take there.
 struct NodeFit {
-  NodeId node = 0;
+  NodeId node;
   Use use;
   double score = 0;              // The lower score is the better.
   double cost = 0;               // The cost of displacing those runs, which counts before the score.

@@ -26,8 +26,8 @@ struct RankedBucket {
 
 using RankedBuckets = boost::container::small_vector<RankedBucket, 256>;
 
-void add_buckets(const JobToFit& job, const WorkloadMix& mix, const NodeClass& node_class, int index, GpuMask suited,
-                 RankedBuckets& buckets) {
+void add_buckets(const JobToFit& job, const WorkloadMix& mix, const NodeClass& node_class, NodeClassId class_id,
+                 GpuMask suited, RankedBuckets& buckets) {
   const int count = job.part.least_gpus();
   const Millicores cpus = job.part.least().cpus;
   const auto add = [&](const NodeClass::Bucket& nodes, double packed, int free) {
@@ -43,7 +43,7 @@ void add_buckets(const JobToFit& job, const WorkloadMix& mix, const NodeClass& n
       if ((model & suited) != 0) each = std::min(each, thousandths(share_of(*share, gpu, 0).memory, gpu.memory));
     }
   }
-  const double scarcity = mix.scarcity(index, MilliGpus{each} * count);
+  const double scarcity = mix.scarcity(class_id, MilliGpus{each} * count);
   if (job.part.share() != nullptr) {
     for (auto bucket = node_class.by_remainder.lower_bound(each); bucket != node_class.by_remainder.end(); ++bucket) {
       add(bucket->second, scarcity + mix.cost_on_gpu(bucket->first, each), bucket->first);
@@ -98,7 +98,7 @@ struct NodeSearch {
   }
 
   void sample_bucket(const RankedBucket& ranked) {
-    auto low = least.cpus.value > 0 ? ranked.nodes->lower_bound({least.cpus, 0}) : ranked.nodes->begin();
+    auto low = least.cpus.value > 0 ? ranked.nodes->lower_bound({least.cpus, NodeId()}) : ranked.nodes->begin();
     auto high = ranked.nodes->end();
     for (bool found = false; low != high && !found; ++low) found = try_node(low->second, ranked.suited);
     for (bool found = false; low != high && !found; --high) found = try_node(std::prev(high)->second, ranked.suited);
@@ -111,11 +111,11 @@ std::optional<NodeFit> search(const NodeProber& prober, const Demand& demand, co
   const NodeIndex& node_index = prober.node_index;
   const JobToFit job{demand, demand.parts.front(), {}, &prober.mix};
   RankedBuckets buckets;
-  for (int index = 0; index < std::ssize(node_index.node_classes()); ++index) {
-    if (!access.allows(node_index, index)) continue;
-    const NodeClass& node_class = node_index.node_classes()[index];
+  for (const NodeClassId class_id : node_index.node_classes().ids()) {
+    if (!access.allows(node_index, class_id)) continue;
+    const NodeClass& node_class = node_index.node_classes()[class_id];
     if (const auto suited = suited_gpus(demand, job.part, *node_class.kind))
-      add_buckets(job, prober.mix, node_class, index, *suited, buckets);
+      add_buckets(job, prober.mix, node_class, class_id, *suited, buckets);
   }
   std::make_heap(buckets.begin(), buckets.end());
   NodeSearch search{prober, job, access};

@@ -14,11 +14,11 @@ double seconds_in(Duration duration) {
 // Returns the first class, not among `seen`, that `eq_class` would overtake on those kinds of node. A class that is
 // behind counts too if it is larger and was waiting first. Otherwise users who each ask for little could keep it out
 // for ever.
-std::optional<int> first_class_ahead(const Pool& pool, const Ranking& ranking, const EquivalenceClass& eq_class,
-                                     KindMask kinds, const std::vector<int>& seen) {
-  const std::vector<EquivalenceClass>& eq_classes = pool.queue.eq_classes();
+std::optional<EqClassId> first_class_ahead(const Pool& pool, const Ranking& ranking, const EquivalenceClass& eq_class,
+                                           KindMask kinds, const std::vector<EqClassId>& seen) {
+  const EquivalenceClasses& eq_classes = pool.queue.eq_classes();
   const std::int64_t weight = eq_class.least.weight();
-  std::optional<int> first;
+  std::optional<EqClassId> first;
   for (const auto& [key, shape_group] : pool.queue.shape_groups()) {
     if ((shape_group.need.kinds & kinds) == 0) continue;
     for (const auto& [who, owner_queue] : shape_group.owner_queues) {
@@ -41,8 +41,9 @@ std::optional<int> first_class_ahead(const Pool& pool, const Ranking& ranking, c
 
 // Plans a reservation on the nodes where the class's run can start soonest. A job without a time limit is expected to
 // last as long again as it has so far, and at least an hour.
-std::optional<Reservation> plan_reservation(const Pool& pool, const Ranking& ranking, int index, KindMask kinds) {
-  const EquivalenceClass& eq_class = pool.queue.eq_classes()[index];
+std::optional<Reservation> plan_reservation(const Pool& pool, const Ranking& ranking, EqClassId class_id,
+                                            KindMask kinds) {
+  const EquivalenceClass& eq_class = pool.queue.eq_classes()[class_id];
   const Time now = ranking.now;
   const auto makes_way = [&](const Allocation& allocation) {
     return allocation.phase == Phase::leaving ||
@@ -61,7 +62,7 @@ std::optional<Reservation> plan_reservation(const Pool& pool, const Ranking& ran
                                           {wait_for, [](const Allocation& /*unused*/) { return false; }, true});
   if (!node_fits) return std::nullopt;
 
-  Reservation reservation{.eq_class = index, .start_by = now};
+  Reservation reservation{.eq_class = class_id, .start_by = now};
   std::int64_t largest = 0;
   for (const NodeFit& node_fit : *node_fits) {
     const Node& node = pool.node_index.node(node_fit.node);
@@ -94,11 +95,11 @@ void install_reservation(Pool& pool, Reservation reservation, Time now) {
         before->second.review_interval * (same_nodes(reservation, before->second) ? 1 : 2), std::chrono::years(1));
     reservation.review_at = now + reservation.review_interval;
   }
-  std::vector<int> replaced;
+  std::vector<EqClassId> replaced;
   for (const auto& [eq_class, other] : pool.reservations) {
     if (eq_class == reservation.eq_class || (other.kinds & reservation.kinds) != 0) replaced.push_back(eq_class);
   }
-  for (const int eq_class : replaced) pool.drop_reservation(eq_class);
+  for (const EqClassId eq_class : replaced) pool.drop_reservation(eq_class);
   pool.reservations.emplace(reservation.eq_class, std::move(reservation));
 }
 
@@ -106,45 +107,45 @@ void install_reservation(Pool& pool, Reservation reservation, Time now) {
 
 bool must_respect(const Pool& pool, const Ranking& ranking, const Reservation& reservation,
                   const EquivalenceClass& eq_class) {
-  const EquivalenceClass& holder = pool.queue.eq_classes()[reservation.eq_class];
-  return &holder != &eq_class &&
-         (ranking.is_ahead(holder, eq_class) || (reservation.accumulating && !ranking.outranks(eq_class, holder)));
+  const EquivalenceClass& reserved_for = pool.queue.eq_classes()[reservation.eq_class];
+  return &reserved_for != &eq_class && (ranking.is_ahead(reserved_for, eq_class) ||
+                                        (reservation.accumulating && !ranking.outranks(eq_class, reserved_for)));
 }
 
 NodeAccess access_for(const Pool& pool, const Ranking& ranking, const EquivalenceClass& eq_class, const Need& need) {
   NodeAccess access{.cap = cap_for(*eq_class.demand, ranking.headroom(eq_class))};
   if (!need.preemptible) access.fence.emplace(pool.node_index);
-  for (const auto& [holder, reservation] : pool.reservations) {
+  for (const auto& [reserved_for, reservation] : pool.reservations) {
     if (must_respect(pool, ranking, reservation, eq_class) && !reservation.allows_backfill(need.gone_by(ranking.now)))
       access.respect(reservation, pool.node_index);
   }
   return access;
 }
 
-bool reserve_for_those_ahead(Pool& pool, const Ranking& ranking, int eq_class, const NodeFits& node_fits) {
+bool reserve_for_those_ahead(Pool& pool, const Ranking& ranking, EqClassId eq_class, const NodeFits& node_fits) {
   if (pool.queue.class_count() < 2) return false;
   const EquivalenceClass& overtaker = pool.queue.eq_classes()[eq_class];
   KindMask unreserved = 0;
   for (const NodeFit& node_fit : node_fits) unreserved |= kind_bit(pool.node_index.node(node_fit.node).node_class);
   bool made = false;
-  for (std::vector<int> seen; unreserved != 0 && seen.size() < kMaxClassesConsidered;) {
-    const std::optional<int> index = first_class_ahead(pool, ranking, overtaker, unreserved, seen);
-    if (!index) break;
-    seen.push_back(*index);
-    EquivalenceClass& first = pool.queue.eq_classes()[*index];
+  for (std::vector<EqClassId> seen; unreserved != 0 && seen.size() < kMaxClassesConsidered;) {
+    const std::optional<EqClassId> class_id = first_class_ahead(pool, ranking, overtaker, unreserved, seen);
+    if (!class_id) break;
+    seen.push_back(*class_id);
+    EquivalenceClass& first = pool.queue.eq_classes()[*class_id];
     pool.check_feasibility(first, ranking.projects);
-    const auto own = pool.reservations.find(*index);
+    const auto own = pool.reservations.find(*class_id);
     if (own != pool.reservations.end() && ranking.now < own->second.review_at) {
       if (must_respect(pool, ranking, own->second, overtaker)) unreserved &= ~own->second.kinds;
       continue;
     }
     KindMask taken = 0;
-    for (const auto& [holder, reservation] : pool.reservations)
+    for (const auto& [reserved_for, reservation] : pool.reservations)
       taken |= must_respect(pool, ranking, reservation, first) ? reservation.kinds : 0;
     unreserved &= ~taken;
     if (first.infeasible || (first.need.kinds & unreserved) == 0) continue;
 
-    std::optional<Reservation> reservation = plan_reservation(pool, ranking, *index, first.need.kinds & ~taken);
+    std::optional<Reservation> reservation = plan_reservation(pool, ranking, *class_id, first.need.kinds & ~taken);
     if (!ranking.is_ahead(first, overtaker) && !(reservation && reservation->accumulating) &&
         own == pool.reservations.end()) {
       pool.seniority_waived = true;
@@ -158,13 +159,13 @@ bool reserve_for_those_ahead(Pool& pool, const Ranking& ranking, int eq_class, c
   return made;
 }
 
-void QuotaReservations::find_first_blocked(int project_id) {
+void QuotaReservations::find_first_blocked(ProjectId project_id) {
   const ProjectTable& projects = ranking_.projects;
   const auto quota_waiters = pool_.quota_waiters.find(project_id);
   if (!found_.insert(project_id).second || quota_waiters == pool_.quota_waiters.end()) return;
-  for (const int index : quota_waiters->second) {
-    if (index >= std::ssize(pool_.queue.eq_classes())) break;
-    const EquivalenceClass& eq_class = pool_.queue.eq_classes()[index];
+  for (const EqClassId class_id : quota_waiters->second) {
+    if (!pool_.queue.eq_classes().contains(class_id)) break;
+    const EquivalenceClass& eq_class = pool_.queue.eq_classes()[class_id];
     if (!eq_class.over_quota || eq_class.infeasible) continue;
     const auto consider = [&](FirstBlocked& first, const Load& room) {
       if (eq_class.least.within(room) || (first.eq_class != nullptr && !ranking_.is_ahead(eq_class, *first.eq_class)))
@@ -175,7 +176,7 @@ void QuotaReservations::find_first_blocked(int project_id) {
     const ProjectState& project = projects.project(owner.project_id);
     const Load own_room = room_under(owner.quota, owner.held);
     consider(by_owner_[eq_class.owner], own_room);
-    // A class that its own user's quota stops has no claim on the project's quota.
+    // A class that its own user's quota stops reserves none of the project's quota.
     if (eq_class.least.within(own_room))
       consider(by_project_[owner.project_id], room_under(project.policy.limits.project, project.held));
   }

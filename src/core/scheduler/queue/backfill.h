@@ -11,8 +11,8 @@
 
 namespace inspan::scheduler {
 
-// Returns whether the reservation holds against the class. It does if its own class is ahead, or if it is accumulating
-// and the class has no higher priority.
+// Returns whether the class must respect the reservation. It must if the reservation is for a class ahead of it, or if
+// the reservation is accumulating and the class has no higher priority.
 bool must_respect(const Pool& pool, const Ranking& ranking, const Reservation& reservation,
                   const EquivalenceClass& eq_class);
 
@@ -21,7 +21,7 @@ NodeAccess access_for(const Pool& pool, const Ranking& ranking, const Equivalenc
 
 // Makes the reservations that the class would have to respect on the kinds of node that it has just been fitted to.
 // Returns whether it made any.
-bool reserve_for_those_ahead(Pool& pool, const Ranking& ranking, int eq_class, const NodeFits& node_fits);
+bool reserve_for_those_ahead(Pool& pool, const Ranking& ranking, EqClassId eq_class, const NodeFits& node_fits);
 
 // Backfill for quotas: what a project or user may still take is kept for the first run that is short of it. An object
 // caches its findings, so it serves for one scan.
@@ -39,14 +39,14 @@ class QuotaReservations {
     bool gpus_only = false;  // GPUs are all that the class is short of.
   };
 
-  void find_first_blocked(int project_id);
+  void find_first_blocked(ProjectId project_id);
   bool ends_in_time(const EquivalenceClass& eq_class, const EquivalenceClass& first, bool of_owner) const;
 
   const Pool& pool_;
   const Ranking& ranking_;
-  std::set<int> found_;  // The projects whose first blocked classes have been looked for.
-  std::map<int, FirstBlocked> by_project_;
-  std::map<int, FirstBlocked> by_owner_;
+  std::set<ProjectId> found_;  // The projects whose first blocked classes have been looked for.
+  std::map<ProjectId, FirstBlocked> by_project_;
+  std::map<OwnerId, FirstBlocked> by_owner_;
 };
 
 }  // namespace inspan::scheduler

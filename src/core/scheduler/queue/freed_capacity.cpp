@@ -28,22 +28,22 @@ void FreedCapacity::add(const Pool& pool, const Ranking& ranking, std::span<cons
   const Fence fence(pool.node_index);
   for (const NodeId id : nodes) {
     const Node& node = pool.node_index.node(id);
-    if (node.node_class < 0 || !node.ready()) continue;
+    if (!node.node_class.is_set() || !node.ready()) continue;
     const std::optional<Room> allowed =
         fence.applies_to(node) ? std::optional(fence.allowed_room(node, node.bindable)) : std::nullopt;
-    const auto add_both = [&](Room room, int holder, int above_priority) {
-      add(preemptible_, node, room, holder, above_priority);
+    const auto add_both = [&](Room room, EqClassId reserved_for, int above_priority) {
+      add(preemptible_, node, room, reserved_for, above_priority);
       if (allowed) room.keep_within(*allowed);
-      add(non_preemptible_, node, room, holder, above_priority);
+      add(non_preemptible_, node, room, reserved_for, above_priority);
     };
-    const auto held =
+    const auto reserved =
         std::ranges::find_if(pool.reservations, [id](const auto& entry) { return entry.second.places.contains(id); });
-    if (held != pool.reservations.end()) {
-      Room room_beside = held->second.room_beside(node);
+    if (reserved != pool.reservations.end()) {
+      Room room_beside = reserved->second.room_beside(node);
       room_beside.keep_within(node.free);
-      add_both(room_beside, -1, -1);
+      add_both(room_beside, EqClassId(), -1);
     }
-    add_both(node.free, held == pool.reservations.end() ? -1 : held->first, -1);
+    add_both(node.free, reserved == pool.reservations.end() ? EqClassId() : reserved->first, -1);
 
     Room cleared = node.free;
     int lowest = INT32_MAX;
@@ -54,24 +54,24 @@ void FreedCapacity::add(const Pool& pool, const Ranking& ranking, std::span<cons
                                     ? 0
                                     : ranking.projects.rank(allocation.owner, allocation.priority));
     }
-    if (lowest != INT32_MAX) add_both(cleared, -1, lowest);
+    if (lowest != INT32_MAX) add_both(cleared, EqClassId(), lowest);
   }
 }
 
-void FreedCapacity::add(std::vector<NodeSummary>& summaries, const Node& node, const Room& room, int holder,
+void FreedCapacity::add(std::vector<NodeSummary>& summaries, const Node& node, const Room& room, EqClassId reserved_for,
                         int above_priority) const {
   NodeSummary own{kind_bit(node.node_class),
                   std::popcount(room.whole_gpus(node.kind->hardware())),
                   {},
                   std::max(room.cpus, {}),
                   std::max(room.memory, {}),
-                  holder,
+                  reserved_for,
                   above_priority};
   for (const DeviceRoom& device : room.devices) {
     if (device.memory.value > 0) own.share = std::max({own.share, device.compute, MilliGpus{1}});
   }
   const auto same = std::ranges::find_if(summaries, [&](const NodeSummary& other) {
-    return nodes_.size() > kMaxUnmergedNodes && other.kinds == own.kinds && other.holder == holder &&
+    return nodes_.size() > kMaxUnmergedNodes && other.kinds == own.kinds && other.reserved_for == reserved_for &&
            other.above_priority == above_priority;
   });
   if (same == summaries.end()) return summaries.push_back(own);
@@ -95,7 +95,8 @@ bool FreedCapacity::may_help(const Pool& pool, const Ranking& ranking, const Nee
                              const EquivalenceClass& eq_class) const {
   return std::ranges::any_of(need.preemptible ? preemptible_ : non_preemptible_, [&](const NodeSummary& summary) {
     if (!summary.meets(need) || eq_class.priority <= summary.above_priority) return false;
-    const auto reservation = summary.holder < 0 ? pool.reservations.end() : pool.reservations.find(summary.holder);
+    const auto reservation =
+        summary.reserved_for.is_set() ? pool.reservations.find(summary.reserved_for) : pool.reservations.end();
     return reservation == pool.reservations.end() || reservation->second.allows_backfill(need.gone_by(ranking.now)) ||
            !must_respect(pool, ranking, reservation->second, eq_class);
   });

@@ -30,7 +30,7 @@ class FreedCapacity {
     MilliGpus share;
     Millicores cpus;
     Bytes memory;
-    int holder = -1;  // The class that the node is reserved for, if any.
+    EqClassId reserved_for;  // The class that the node is reserved for, if any.
     // Only a run with a higher priority than this can have the room, since it must evict others.
     int above_priority = -1;
 
@@ -38,7 +38,7 @@ class FreedCapacity {
   };
 
   void add(const Pool& pool, const Ranking& ranking, std::span<const NodeId> nodes);
-  void add(std::vector<NodeSummary>& summaries, const Node& node, const Room& room, int holder,
+  void add(std::vector<NodeSummary>& summaries, const Node& node, const Room& room, EqClassId reserved_for,
            int above_priority) const;
 
   std::vector<NodeId> nodes_;

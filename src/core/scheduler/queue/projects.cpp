@@ -26,57 +26,58 @@ Quota user_quota(const Limits& limits, const std::string& user) {
           own.runs ? own.runs : usual.runs, own.waiting_runs ? own.waiting_runs : usual.waiting_runs};
 }
 
-int ProjectTable::project_id_for(const std::string& project) {
-  const auto [entry, is_new] = by_name_.try_emplace(project, static_cast<int>(projects_.size()));
+ProjectId ProjectTable::project_id_for(const std::string& project) {
+  const auto [entry, is_new] = by_name_.try_emplace(project, projects_.next_id());
   if (is_new) projects_.push_back({.policy = {.name = project}});
   return entry->second;
 }
 
-int ProjectTable::owner_for(const std::string& project, const std::string& user) {
-  const int project_id = project_id_for(project);
-  const auto [entry, is_new] = owners_by_name_.try_emplace({project_id, user}, static_cast<int>(owners_.size()));
+OwnerId ProjectTable::owner_for(const std::string& project, const std::string& user) {
+  const ProjectId project_id = project_id_for(project);
+  const auto [entry, is_new] = owners_by_name_.try_emplace({project_id, user}, owners_.next_id());
   if (is_new) owners_.push_back({project_id, user, user_quota(projects_[project_id].policy.limits, user)});
   return entry->second;
 }
 
-std::optional<int> ProjectTable::find_project(const std::string& project) const {
+std::optional<ProjectId> ProjectTable::find_project(const std::string& project) const {
   const auto found = by_name_.find(project);
   return found == by_name_.end() ? std::nullopt : std::optional(found->second);
 }
 
 void ProjectTable::set_policy(const ProjectPolicy& policy) {
-  const int index = project_id_for(policy.name);
+  const ProjectId project_id = project_id_for(policy.name);
   const Limits& limits = policy.limits;
-  projects_[index].policy = policy;
+  projects_[project_id].policy = policy;
   const auto limits_grants = [](const Quota& quota) { return quota != Quota{.waiting_runs = quota.waiting_runs}; };
-  projects_[index].has_quota =
+  projects_[project_id].has_quota =
       limits_grants(limits.project) || limits_grants(limits.per_user) || !limits.users.empty() || limits.hourly_cost;
-  for (Owner& owner : owners_) {
-    if (owner.project_id == index) owner.quota = user_quota(limits, owner.user);
+  for (const OwnerId id : owners_.ids()) {
+    Owner& owner = owners_[id];
+    if (owner.project_id == project_id) owner.quota = user_quota(limits, owner.user);
   }
 }
 
-void ProjectTable::add_held(int owner, const Load& load) {
+void ProjectTable::add_held(OwnerId owner, const Load& load) {
   owners_[owner].held += load;
   projects_[owners_[owner].project_id].held += load;
 }
 
-void ProjectTable::remove_held(int owner, const Load& load) {
+void ProjectTable::remove_held(OwnerId owner, const Load& load) {
   owners_[owner].held -= load;
   projects_[owners_[owner].project_id].held -= load;
 }
 
-void ProjectTable::set_end(int owner, RunId run, Time before, Time after, const Load& load) {
+void ProjectTable::set_end(OwnerId owner, RunId run, Time before, Time after, const Load& load) {
   auto& ending = projects_[owners_[owner].project_id].ending;
   ending.erase({before, run});
   if (after != Time::max()) ending[{after, run}] = {owner, load};
 }
 
-bool ProjectTable::outranks(int owner, int priority, int other, int others_priority) const {
+bool ProjectTable::outranks(OwnerId owner, int priority, OwnerId other, int others_priority) const {
   return owner == other ? priority > others_priority : rank(owner, priority) > rank(other, others_priority);
 }
 
-std::optional<Load> ProjectTable::headroom(int owner) const {
+std::optional<Load> ProjectTable::headroom(OwnerId owner) const {
   const ProjectState& project = project_of(owner);
   if (!project.has_quota) return std::nullopt;
   return least_of(room_under(project.policy.limits.project, project.held, project.policy.limits.hourly_cost),
@@ -84,7 +85,7 @@ std::optional<Load> ProjectTable::headroom(int owner) const {
 }
 
 std::optional<Load> ProjectTable::ceiling(const std::string& project, const std::string& user) const {
-  const std::optional<int> project_id = find_project(project);
+  const std::optional<ProjectId> project_id = find_project(project);
   if (!project_id || !projects_[*project_id].has_quota) return std::nullopt;
   const Limits& limits = projects_[*project_id].policy.limits;
   return least_of(room_under(limits.project, {}, limits.hourly_cost), room_under(user_quota(limits, user), {}));

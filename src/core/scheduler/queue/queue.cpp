@@ -56,13 +56,13 @@ double DecayedUsage::look_ahead_charge(std::int64_t weight) {
   return static_cast<double>(weight) * kLookAhead;
 }
 
-bool Queue::ByKey::operator()(const ClassKey& a, const ClassKey& b) const {
-  const auto front = [](const ClassKey& key) { return std::pair(std::get<0>(key), std::get<1>(key)); };
-  return front(a) != front(b) ? front(a) < front(b) : ByDemand()(std::get<2>(a), std::get<2>(b));
+bool Queue::ClassKey::operator<(const ClassKey& other) const {
+  if (owner != other.owner) return owner < other.owner;
+  return priority != other.priority ? priority < other.priority : ByDemand()(demand, other.demand);
 }
 
-int Queue::account_for(int owner) {
-  const auto [entry, is_new] = by_owner_.try_emplace(owner, static_cast<int>(accounts_.size()));
+AccountId Queue::account_for(OwnerId owner) {
+  const auto [entry, is_new] = by_owner_.try_emplace(owner, accounts_.next_id());
   if (is_new) accounts_.push_back({owner});
   return entry->second;
 }
@@ -77,43 +77,42 @@ void Queue::join_shape_group(EquivalenceClass& eq_class) {
   least.time = std::min(least.time, eq_class.need.time);
 }
 
-void Queue::leave_owner_queue(int index) {
-  const EquivalenceClass& eq_class = eq_classes_[index];
+void Queue::leave_owner_queue(EqClassId class_id) {
+  const EquivalenceClass& eq_class = eq_classes_[class_id];
   if (eq_class.over_quota || eq_class.entries.empty()) return;
   auto& owner_queues = shape_groups_.at(eq_class.shape).owner_queues;
   const auto owner_queue = owner_queues.find({eq_class.owner, eq_class.priority});
-  owner_queue->second.eq_classes.erase({eq_class.head, index});
+  owner_queue->second.eq_classes.erase({eq_class.head, class_id});
   if (owner_queue->second.eq_classes.empty()) owner_queues.erase(owner_queue);
 }
 
-void Queue::enter_owner_queue(int index) {
-  EquivalenceClass& eq_class = eq_classes_[index];
+void Queue::enter_owner_queue(EqClassId class_id) {
+  EquivalenceClass& eq_class = eq_classes_[class_id];
   eq_class.head = *eq_class.entries.begin();
   if (!eq_class.over_quota)
     shape_groups_.at(eq_class.shape)
         .owner_queues[{eq_class.owner, eq_class.priority}]
-        .eq_classes.emplace(eq_class.head, index);
+        .eq_classes.emplace(eq_class.head, class_id);
 }
 
-void Queue::set_over_quota(int eq_class, bool over_quota) {
+void Queue::set_over_quota(EqClassId eq_class, bool over_quota) {
   if (eq_classes_[eq_class].over_quota == over_quota) return;
   leave_owner_queue(eq_class);
   eq_classes_[eq_class].over_quota = over_quota;
   enter_owner_queue(eq_class);
 }
 
-int Queue::add(const Request& request, int owner) {
-  const auto [entry, is_new] =
-      by_key_.try_emplace({owner, request.priority, request.demand}, static_cast<int>(eq_classes_.size()));
+EqClassId Queue::add(const Request& request, OwnerId owner) {
+  const auto [entry, is_new] = by_key_.try_emplace({owner, request.priority, request.demand}, eq_classes_.next_id());
   ++events_;
   if (is_new) {
     if (free_slots_.empty()) {
-      eq_classes_.emplace_back();
+      eq_classes_.push_back({});
     } else {
       entry->second = free_slots_.back();
       free_slots_.pop_back();
     }
-    const int account = account_for(owner);
+    const AccountId account = account_for(owner);
     join_shape_group(eq_classes_[entry->second] = {.live = true,
                                                    .account = account,
                                                    .owner = owner,
@@ -133,43 +132,43 @@ int Queue::add(const Request& request, int owner) {
   return entry->second;
 }
 
-int Queue::remove(const Request& request, int owner) {
+EqClassId Queue::remove(const Request& request, OwnerId owner) {
   const auto entry = by_key_.find({owner, request.priority, request.demand});
-  const int index = entry->second;
-  EquivalenceClass& eq_class = eq_classes_[index];
-  leave_owner_queue(index);
+  const EqClassId class_id = entry->second;
+  EquivalenceClass& eq_class = eq_classes_[class_id];
+  leave_owner_queue(class_id);
   eq_class.entries.erase({request.order_id, request.run});
   --size_;
   if (!eq_class.entries.empty()) {
-    enter_owner_queue(index);
-    return index;
+    enter_owner_queue(class_id);
+    return class_id;
   }
   if (const auto shape_group = shape_groups_.find(eq_class.shape); --shape_group->second.class_count == 0)
     shape_groups_.erase(shape_group);
   --accounts_[eq_class.account].class_count;
   eq_class = {};
   by_key_.erase(entry);
-  free_slots_.push_back(index);
+  free_slots_.push_back(class_id);
   if (size_ == 0) {
     eq_classes_.clear();
     free_slots_.clear();
   }
-  return index;
+  return class_id;
 }
 
-std::optional<int> Queue::class_of(const Request& request, int owner) const {
+std::optional<EqClassId> Queue::class_of(const Request& request, OwnerId owner) const {
   const auto entry = by_key_.find({owner, request.priority, request.demand});
   return entry == by_key_.end() ? std::nullopt : std::optional(entry->second);
 }
 
-void Queue::charge(int owner, std::int64_t weight, Time now) {
-  const int account = account_for(owner);
+void Queue::charge(OwnerId owner, std::int64_t weight, Time now) {
+  const AccountId account = account_for(owner);
   accounts_[account].usage.advance(now);
   accounts_[account].usage.rate += weight;
   charged_.insert(account);
 }
 
-void Queue::restore(int owner, double past, Time at) {
+void Queue::restore(OwnerId owner, double past, Time at) {
   DecayedUsage& usage = accounts_[account_for(owner)].usage;
   usage.past = past;
   usage.at = at;
@@ -177,7 +176,7 @@ void Queue::restore(int owner, double past, Time at) {
 
 std::vector<FairShareAccount> Queue::take_charged() {
   std::vector<FairShareAccount> charged;
-  for (const int account : std::exchange(charged_, {})) charged.push_back(accounts_[account]);
+  for (const AccountId account : std::exchange(charged_, {})) charged.push_back(accounts_[account]);
   return charged;
 }
 
@@ -187,13 +186,13 @@ Ranking::Ranking(const Queue& queue, const ProjectTable& own_projects, Time own_
       queue_(queue),
       snapshots_(queue.accounts().size()),
       project_usage_(projects.by_name().size()) {
-  for (std::size_t at = 0; at < snapshots_.size(); ++at) {
-    const FairShareAccount& account = queue.accounts()[at];
-    AccountSnapshot& entry = snapshots_[at];
+  for (const AccountId id : snapshots_.ids()) {
+    const FairShareAccount& account = queue.accounts()[id];
+    AccountSnapshot& entry = snapshots_[id];
     entry.project_id = projects.owner(account.owner).project_id;
     if (queue.class_count() > 1) project_usage_[entry.project_id] += entry.owner_usage = account.usage.value_at(now);
     if (account.class_count == 0) continue;
-    entry.max_rank = projects.project(entry.project_id).policy.limits.max_priority;
+    entry.max_priority = projects.project(entry.project_id).policy.limits.max_priority;
     entry.waiting_since = account.waiting_since;
     entry.headroom = projects.headroom(account.owner);
   }
@@ -203,7 +202,7 @@ bool Ranking::is_senior(const EquivalenceClass& a, const EquivalenceClass& b) co
   return std::max(a.head.arrival, queue_.accounts()[a.account].last_start) < b.head.arrival;
 }
 
-std::vector<RunId> Ranking::projected_order(const std::vector<int>& first, std::size_t most,
+std::vector<RunId> Ranking::projected_order(const std::vector<EqClassId>& first, std::size_t most,
                                             std::optional<RunId> last) const {
   // One owner's runs keep their order whatever starts, so each owner has a heap of cursors into its classes.
   using Cursor = std::pair<const EquivalenceClass*, std::set<QueueEntry>::const_iterator>;
@@ -221,14 +220,14 @@ std::vector<RunId> Ranking::projected_order(const std::vector<int>& first, std::
     return runs.size() < most && runs.back() != last;
   };
 
-  std::map<int, std::vector<Cursor>> owners;
+  std::map<AccountId, std::vector<Cursor>> owners;
   std::vector<const EquivalenceClass*> infeasible;
-  for (int index = 0; index < std::ssize(queue_.eq_classes()); ++index) {
-    const EquivalenceClass& eq_class = queue_.eq_classes()[index];
+  for (const EqClassId class_id : queue_.eq_classes().ids()) {
+    const EquivalenceClass& eq_class = queue_.eq_classes()[class_id];
     if (eq_class.infeasible) infeasible.push_back(&eq_class);
     if (!eq_class.live || eq_class.infeasible) continue;
     Cursor cursor{&eq_class, eq_class.entries.begin()};
-    if (std::ranges::count(first, index) > 0 && !serve(cursor)) return runs;
+    if (std::ranges::count(first, class_id) > 0 && !serve(cursor)) return runs;
     if (cursor.second != eq_class.entries.end()) owners[eq_class.account].push_back(cursor);
   }
   for (auto& [account, cursors] : owners) std::ranges::make_heap(cursors, behind);

@@ -11,15 +11,15 @@
 namespace inspan::scheduler {
 
 struct Reservation {
-  int eq_class = 0;
+  EqClassId eq_class;
   KindMask kinds = 0;            // The kinds of the reserved nodes. No kind has two reservations.
   std::map<NodeId, Use> places;  // What the run will take of each node.
   std::set<RunId> awaited;       // The runs that must end first.
   // When those runs will have ended, if all have time limits. EASY backfill calls this the shadow time.
   std::optional<Time> start_by;
 
-  // The run needs more than one run's room, so any run let in between could undo the wait. The reservation then holds
-  // against runs that come ahead of it in the queue too.
+  // The run needs more than one run's room, so any run let in between could undo the wait. The reservation then binds
+  // the runs that come ahead of it in the queue too.
   bool accumulating = false;
 
   // A job without a time limit may never end, so the nodes are chosen again at this time. The interval doubles whenever

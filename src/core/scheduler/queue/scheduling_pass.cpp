@@ -14,8 +14,8 @@ constexpr int kMaxTries = 64;
 
 // A class that the scan is to look at: a woken one, or the next of an owner queue that the freed capacity may help.
 struct ScanItem {
-  Ranking::SortKey key;
-  int eq_class = 0;
+  SortKey key;
+  EqClassId eq_class;
   ShapeGroup* shape_group = nullptr;  // This is null for a woken class.
 
   friend bool operator<(const ScanItem& a, const ScanItem& b) { return a.key > b.key; }
@@ -26,7 +26,7 @@ struct ScanItem {
 struct ShapeFailures {
   std::vector<Need> needs;
   // Whether the shape itself fits, by the reservations that it must respect.
-  std::map<std::vector<int>, bool> least_fits;
+  std::map<std::vector<EqClassId>, bool> least_fits;
 
   bool cover(const Need& need) const {
     return std::ranges::any_of(needs, [&](const Need& failed) {
@@ -45,23 +45,23 @@ struct QueueScan {
   std::vector<ScanItem> heap;  // The top of the heap is the first in queue order.
   std::map<const ShapeGroup*, ShapeFailures> failures;
 
-  void set_over_quota(int index) {
-    EquivalenceClass& eq_class = pool.queue.eq_classes()[index];
-    pool.queue.set_over_quota(index, true);
-    pool.quota_waiters[ranking.projects.owner(eq_class.owner).project_id].insert(index);
+  void set_over_quota(EqClassId class_id) {
+    EquivalenceClass& eq_class = pool.queue.eq_classes()[class_id];
+    pool.queue.set_over_quota(class_id, true);
+    pool.quota_waiters[ranking.projects.owner(eq_class.owner).project_id].insert(class_id);
     pool.check_feasibility(eq_class, ranking.projects);
-    pool.drop_reservation(index);
+    pool.drop_reservation(class_id);
   }
 
-  bool within_limits(int index) {
-    const EquivalenceClass& eq_class = pool.queue.eq_classes()[index];
+  bool within_limits(EqClassId class_id) {
+    const EquivalenceClass& eq_class = pool.queue.eq_classes()[class_id];
     const std::optional<Load>& headroom = ranking.headroom(eq_class);
     if (!headroom || eq_class.least.within(*headroom)) return true;
-    set_over_quota(index);
+    set_over_quota(class_id);
     return false;
   }
 
-  bool may_evict(const EquivalenceClass& eq_class, int owner, int priority) const {
+  bool may_evict(const EquivalenceClass& eq_class, OwnerId owner, int priority) const {
     return ranking.projects.outranks(eq_class.owner, eq_class.priority, owner, priority);
   }
 
@@ -97,11 +97,7 @@ struct QueueScan {
   bool fails_like_another(const ShapeGroup& shape_group, const EquivalenceClass& eq_class) const {
     const auto known = failures.find(&shape_group);
     return known != failures.end() && known->second.cover(eq_class.need) && !outranks_any(eq_class) &&
-           !pool.reservations.contains(index_of(eq_class));
-  }
-
-  int index_of(const EquivalenceClass& eq_class) const {
-    return static_cast<int>(&eq_class - pool.queue.eq_classes().data());
+           !pool.reservations.contains(pool.queue.eq_classes().id_of(eq_class));
   }
 
   std::optional<NodeFits> place_class(const EquivalenceClass& eq_class, const NodeAccess& access) {
@@ -123,7 +119,7 @@ struct QueueScan {
     if (known->second.cover(shape_group.need) && !outranks_any(eq_class)) return true;
     NodeAccess access = access_for(pool, ranking, eq_class, shape_group.need);
     access.cap.reset();
-    std::vector<int> respected;
+    std::vector<EqClassId> respected;
     respected.reserve(access.reservations.size());
     for (const Reservation* reservation : access.reservations) respected.push_back(reservation->eq_class);
     const auto [entry, is_new] = known->second.least_fits.try_emplace(respected);
@@ -131,25 +127,25 @@ struct QueueScan {
     return !entry->second && !place_evicting(eq_class, *eq_class.shape, access);
   }
 
-  void on_no_fit(int index, const NodeAccess& access) {
-    EquivalenceClass& eq_class = pool.queue.eq_classes()[index];
+  void on_no_fit(EqClassId class_id, const NodeAccess& access) {
+    EquivalenceClass& eq_class = pool.queue.eq_classes()[class_id];
     pool.check_feasibility(eq_class, ranking.projects);
     eq_class.near_quota = access.cap.has_value();
-    if (eq_class.near_quota) pool.quota_waiters[ranking.projects.owner(eq_class.owner).project_id].insert(index);
-    const auto own = pool.reservations.find(index);
+    if (eq_class.near_quota) pool.quota_waiters[ranking.projects.owner(eq_class.owner).project_id].insert(class_id);
+    const auto own = pool.reservations.find(class_id);
     if (own == pool.reservations.end()) return;
     const bool still_waits = std::ranges::any_of(own->second.places, [&](const auto& place) {
       return std::ranges::any_of(pool.node_index.node(place.first).allocations, [&](const Allocation& allocation) {
         return own->second.awaited.contains(allocation.run);
       });
     });
-    if (eq_class.infeasible || !still_waits) pool.drop_reservation(index);
+    if (eq_class.infeasible || !still_waits) pool.drop_reservation(class_id);
   }
 
   // Records the start, and drops any reservation that the run was free to ignore and has now spoilt.
-  void on_accepted(int index, const NodeFits& node_fits) {
-    const EquivalenceClass& eq_class = pool.queue.eq_classes()[index];
-    pool.queue.note_start(index);
+  void on_accepted(EqClassId class_id, const NodeFits& node_fits) {
+    const EquivalenceClass& eq_class = pool.queue.eq_classes()[class_id];
+    pool.queue.note_start(class_id);
     for (const NodeFit& node_fit : node_fits) {
       const auto ignored = std::ranges::find_if(pool.reservations, [&](const auto& entry) {
         return entry.second.places.contains(node_fit.node) && !must_respect(pool, ranking, entry.second, eq_class) &&
@@ -160,13 +156,13 @@ struct QueueScan {
   }
 
   // Tries the class's first run against its quotas, the free room, the runs ahead of it and the veto.
-  std::optional<Proposal> try_class(int index) {
-    EquivalenceClass& eq_class = pool.queue.eq_classes()[index];
-    if (!eq_class.known && pool.feasibility_cache.contains(eq_class.demand))
+  std::optional<Proposal> try_class(EqClassId class_id) {
+    EquivalenceClass& eq_class = pool.queue.eq_classes()[class_id];
+    if (!eq_class.feasibility_known && pool.feasibility_cache.contains(eq_class.demand))
       pool.check_feasibility(eq_class, ranking.projects);
-    if (eq_class.infeasible || !within_limits(index)) return std::nullopt;
+    if (eq_class.infeasible || !within_limits(class_id)) return std::nullopt;
     if (quota_reservations.class_delayed_by(eq_class) != nullptr) {
-      set_over_quota(index);
+      set_over_quota(class_id);
       return std::nullopt;
     }
     std::vector<NodeId> barred;
@@ -175,14 +171,14 @@ struct QueueScan {
       access.barred = barred;
       std::optional<NodeFits> node_fits = place_class(eq_class, access);
       if (!node_fits) {
-        on_no_fit(index, access);
+        on_no_fit(class_id, access);
         break;
       }
       if (const auto& headroom = ranking.headroom(eq_class); headroom && !load_of(*node_fits).within(*headroom)) {
-        set_over_quota(index);
+        set_over_quota(class_id);
         break;
       }
-      if (reserve_for_those_ahead(pool, ranking, index, *node_fits)) {
+      if (reserve_for_those_ahead(pool, ranking, class_id, *node_fits)) {
         reservations_changed = true;
         failures.clear();
         continue;
@@ -192,7 +188,7 @@ struct QueueScan {
         barred.push_back(*unusable);
         continue;
       }
-      on_accepted(index, proposal.node_fits);
+      on_accepted(class_id, proposal.node_fits);
       return proposal;
     }
     return std::nullopt;
@@ -201,20 +197,21 @@ struct QueueScan {
   // Fills the heap with the woken classes, and the first class of each owner queue that the freed capacity may help.
   void collect_candidates() {
     const std::vector<NodeId> freed = pool.node_index.take_freed();
-    const std::vector<EquivalenceClass>& eq_classes = pool.queue.eq_classes();
+    const EquivalenceClasses& eq_classes = pool.queue.eq_classes();
     if (!freed.empty()) ++pool.capacity_epoch;
     pool.freed_capacity.update(pool, ranking, freed);
     // A class with a reservation is tried even if it cannot fit, since the reservation may have nothing left to wait
     // for.
-    for (const auto& [index, reservation] : pool.reservations) {
+    for (const auto& [class_id, reservation] : pool.reservations) {
       const bool concerned = std::ranges::any_of(freed, [&](NodeId node) { return reservation.places.contains(node); });
-      if (concerned ||
-          (!freed.empty() && pool.freed_capacity.may_help(pool, ranking, eq_classes[index].need, eq_classes[index])))
-        pool.wake(index);
+      if (concerned || (!freed.empty() &&
+                        pool.freed_capacity.may_help(pool, ranking, eq_classes[class_id].need, eq_classes[class_id])))
+        pool.wake(class_id);
     }
-    std::erase_if(pool.woken,
-                  [&](int index) { return !(pool.queue.eq_classes()[index].woken &= within_limits(index)); });
-    for (const int index : pool.woken) heap.push_back({ranking.key(eq_classes[index]), index});
+    std::erase_if(pool.woken, [&](EqClassId class_id) {
+      return !(pool.queue.eq_classes()[class_id].woken &= within_limits(class_id));
+    });
+    for (const EqClassId class_id : pool.woken) heap.push_back({ranking.key(eq_classes[class_id]), class_id});
     for (auto& [key, shape_group] : pool.queue.shape_groups()) {
       if (pool.freed_capacity.empty()) break;
       if (!pool.freed_capacity.may_help(shape_group)) continue;
@@ -236,7 +233,7 @@ struct QueueScan {
 
   // Pushes the owner queue's next class that is worth trying, or marks the whole owner queue as tried.
   void advance_owner_queue(const ScanItem& item, bool ruled_out) {
-    const std::vector<EquivalenceClass>& eq_classes = pool.queue.eq_classes();
+    const EquivalenceClasses& eq_classes = pool.queue.eq_classes();
     const EquivalenceClass& eq_class = eq_classes[item.eq_class];
     const auto entry = item.shape_group->owner_queues.find({eq_class.owner, eq_class.priority});
     if (entry == item.shape_group->owner_queues.end()) return;
@@ -284,7 +281,7 @@ std::optional<Proposal> next_proposal(Pool& pool, const ProjectTable& projects, 
     const Ranking ranking(pool.queue, projects, now);
     QueueScan scan{pool, ranking, veto};
     std::optional<Proposal> proposal = scan.run();
-    std::erase_if(pool.woken, [&](int index) { return !pool.queue.eq_classes()[index].woken; });
+    std::erase_if(pool.woken, [&](EqClassId class_id) { return !pool.queue.eq_classes()[class_id].woken; });
     if (proposal) return proposal;
     finished = scan.heap.empty() && pool.woken.empty() && !pool.node_index.has_freed_capacity();
   }

@@ -166,7 +166,7 @@ scheduler::Namer names_for(Visible visible) {
 
 std::vector<std::string> shortfall_of(const control::State& state, const std::string& project) {
   const scheduler::Scheduler& scheduler = state.scheduler;
-  const std::optional<int> project_id = scheduler.projects().find_project(project);
+  const std::optional<scheduler::ProjectId> project_id = scheduler.projects().find_project(project);
   if (!project_id || scheduler.projects().project(*project_id).policy.guarantees.empty()) return {};
   std::vector<std::string> causes = scheduler::shortfall_of(scheduler.cells(), scheduler.cluster(), *project_id).causes;
   for (std::string& cause : causes) cause = printable(cause);

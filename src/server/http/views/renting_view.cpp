@@ -105,8 +105,8 @@ void add_rents(const autoscaler::Plan& machines, RunId run, api::Plan& plan) {
   Microdollars price;
   for (const autoscaler::Launch& launch : machines.launches) {
     if (std::ranges::count(launch.runs, run) == 0) continue;
-    ++counts[{launch.fleet, launch.lease.offer}];
-    price += launch.lease.offer.price;
+    ++counts[{launch.fleet, launch.instance_spec.offer}];
+    price += launch.instance_spec.offer.price;
   }
   for (const auto& [kind, count] : counts) plan.rents.push_back({kind.first, count, api::view_of(kind.second)});
   if (!counts.empty()) plan.hourly_price = in_dollars(price);

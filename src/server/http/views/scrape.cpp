@@ -41,16 +41,16 @@ void MetricsScrape::copy_node(const control::State& state, const control::NodeSt
 
 void MetricsScrape::copy_projects(const control::State& state, Time now) {
   const scheduler::ProjectTable& projects = state.scheduler.projects();
-  std::vector<ProjectCopy*> by_project(projects.by_name().size());
+  IdVector<scheduler::ProjectId, ProjectCopy*> by_project(projects.by_name().size());
   for (const auto& [name, project_id] : projects.by_name()) {
     ProjectCopy& project = *(by_project[project_id] = &projects_[name]);
     project.guaranteed = projects.project(project_id).policy.guaranteed_gpus();
     project.limit = projects.project(project_id).policy.limits.project.gpus;
   }
-  std::map<int, RunId> oldest;
+  std::map<scheduler::ProjectId, RunId> oldest;
   for (const scheduler::EquivalenceClass& eq_class : state.scheduler.cluster().queue.eq_classes()) {
     if (!eq_class.live) continue;
-    const int project_id = projects.owner(eq_class.owner).project_id;
+    const scheduler::ProjectId project_id = projects.owner(eq_class.owner).project_id;
     by_project[project_id]->waiting += std::ssize(eq_class.entries);
     by_project[project_id]->wanted += eq_class.least.gpus * std::ssize(eq_class.entries);
     RunId& first = oldest.try_emplace(project_id, eq_class.head.run).first->second;
