@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "agent/attempt/culprit.h"
-#include "agent/attempt/failure_cause.h"
 #include "agent/attempt/job_environment.h"
 #include "agent/link/sessions.h"
 #include "agent/node/self_test_folders.h"
@@ -56,25 +55,13 @@ Agent::Agent(net::Loop& loop, AgentOptions options, gpu_helper::Monitor& monitor
       transfers_(Transfers::make(loop, options_.folder + "/cache")),
       health_(loop, options_.health,
               {options_.host, options_.folder, work_folders_.roots(), [this] { return supervisors_.running(); },
-               [this] { return temp_roots(); }, [this] { on_health(); },
+               [this] { return disks_.temp_roots(); }, [this] { on_health(); },
                [this](const container::Engine& engine) { on_engine_found(engine); }}),
-      reclaimer_(loop, options_.folder, supervisors_, work_folders_,
-                 {[this] {
-                    const auto has_started = [](const LocalAttempt* attempt) {
-                      return attempt->record.pod || attempt->progress.started_at;
-                    };
-                    return !starting_.empty() || !std::ranges::all_of(supervisors_.live(), has_started);
-                  },
-                  [this](FolderRemoval removal) {
-                    removals_.add(std::move(removal));
-                    schedule_report();
-                  },
-                  [this](const AttemptKey& key) {
-                    if (!ended_.contains(key) || !transferring_.contains(key)) return DeliveryState::none;
-                    if (!server_link_.connected()) return DeliveryState::awaits_server;
-                    return transfers_->why_stuck(key).empty() ? DeliveryState::none : DeliveryState::refused;
-                  },
-                  [this](const AttemptKey& key, const std::string& cause) { abandon_outputs(key, cause); }}) {}
+      disks_(loop, options_.folder,
+             {options_.host, sync_, data_disk_, supervisors_, work_folders_, [this] { return !starting_.empty(); },
+              [this](const AttemptKey& key) { return delivery_of(key); },
+              [this](const AttemptKey& key, const std::string& cause) { abandon_outputs(key, cause); },
+              [this] { schedule_report(); }}) {}
 
 Result<> Agent::start() {
   if (options_.exporter) {
@@ -85,7 +72,7 @@ Result<> Agent::start() {
   for (const LocalAttempt* attempt : supervisors_.live()) {
     const Result<> opened = share_server_.open(attempt->key, attempt->record.share_folder, attempt->record.devices,
                                                attempt->record.spans_nodes);
-    if (!opened) log::warn("attempt {} will not take turns: {}", to_text(attempt->key), opened.error().message);
+    if (!opened) log::warn("attempt {} will get no time slices: {}", to_text(attempt->key), opened.error().message);
   }
   if (options_.host.hardware.pods != PodMode::none) INSPAN_CHECK(os::make_folder(api::pods_folder(options_.folder)));
   gpus_.start();
@@ -114,23 +101,15 @@ void Agent::check_node() {
   const std::optional<std::string> hung_disk = health_.hung_disk();
   health_.set_supervisor_fault(supervisors_.watch(hung_disk, options_.health.stall_timeout));
   while (hung_disk && !starting_.empty()) fail_start(AttemptKey(*starting_.begin()), Culprit::node, *hung_disk);
-  removals_.save();
+  disks_.tick();
   schedule_report();
 }
 
 void Agent::on_health() {
   sync_.on_health(health_.health());
   schedule_report();
-  if (!health_.hung_disk()) reclaimer_.update(health_.disks_in_use());
+  if (!health_.hung_disk()) disks_.on_readings(health_.disks_in_use());
   dial_if_ready();
-}
-
-std::set<std::string> Agent::temp_roots() const {
-  std::set<std::string> roots;
-  for (const LocalAttempt* attempt : supervisors_.live()) {
-    if (!attempt->record.temp_folder.empty()) roots.insert(os::parent_of(attempt->record.temp_folder));
-  }
-  return roots;
 }
 
 void Agent::on_engine_found(const container::Engine& engine) {
@@ -280,29 +259,8 @@ Result<> Agent::on_orders(const Orders& orders) {
       schedule_report();
     });
   }
-  for (const RunId run : orders.purge) purges_.try_emplace(run, false);
-  start_due_purges();
+  disks_.purge(orders.purge);
   return {};
-}
-
-// Purges a run's folders once the node has none of the run's attempts left. An attempt that was replaced may have to be
-// killed first.
-void Agent::start_due_purges() {
-  for (auto& [run, has_begun] : purges_) {
-    const auto is_of_run = [id = run](const LocalAttempt* attempt) { return attempt->key.run == id; };
-    if (has_begun || std::ranges::any_of(supervisors_.all(), is_of_run)) continue;
-    has_begun = true;
-    work_folders_.purge(options_.host.cluster, run, [this, id = run](bool are_gone) {
-      if (!are_gone) {
-        // The disk may be read-only for a while, so the purge is retried.
-        purges_[id] = false;
-        return purge_retry_timer_.set(std::chrono::seconds(10), [this] { start_due_purges(); });
-      }
-      purges_.erase(id);
-      sync_.on_purged(id);
-      schedule_report();
-    });
-  }
 }
 
 // Applies one of the server's orders. A `run` order begins the start of its attempt.
@@ -422,6 +380,12 @@ void Agent::deliver_outputs(const LocalAttempt& attempt) {
   });
 }
 
+DeliveryState Agent::delivery_of(const AttemptKey& key) const {
+  if (!ended_.contains(key) || !transferring_.contains(key)) return DeliveryState::none;
+  if (!server_link_.connected()) return DeliveryState::awaits_server;
+  return transfers_->why_stuck(key).empty() ? DeliveryState::none : DeliveryState::refused;
+}
+
 void Agent::abandon_outputs(const AttemptKey& key, const std::string& cause) {
   const std::string refusal = transfers_->why_stuck(key);
   transfers_->cancel(key);
@@ -438,8 +402,7 @@ void Agent::abandon_outputs(const AttemptKey& key, const std::string& cause) {
 void Agent::on_attempt_changed(const LocalAttempt& attempt) {
   leases_.on_attempt_changed(attempt);
   logs_.wake(attempt.key, attempt.folder.log());
-  const std::optional<ExitStatus>& ending = attempt.progress.ending;
-  if (!ending) {
+  if (!attempt.progress.ending) {
     if (attempt.progress.started_at) sampler_.begin(attempt);
     return report(attempt.key, attempt.progress);
   }
@@ -447,37 +410,19 @@ void Agent::on_attempt_changed(const LocalAttempt& attempt) {
   if (!attempt.record.share_folder.empty())
     work_folders_.disk().post([folder = attempt.record.share_folder] { shares::remove_folder(folder); });
   if (attempt.progress.started_at) health_.on_job_ended();
-  const bool has_failed = ending->kind == ExitKind::exited && ending->exit_code != 0;
-  const bool did_not_start = ending->kind == ExitKind::start_failed;
-  if (!did_not_start && (!has_failed || attempt.record.pod)) return on_attempt_ended(attempt);
-  // The exit status is held back, so the server cannot order the attempt forgotten. That keeps `attempt` valid for the
-  // callbacks below.
-  Progress so_far = attempt.progress;
-  so_far.ending.reset();
-  report(attempt.key, so_far);
-  if (!did_not_start) return diagnose_failure(attempt);
-  // The server hears of the node's fault no later than of the failure that the fault explains.
-  health_.examine(attempt.record.engine.has_value(), ending->culprit == Culprit::node,
-                  [this, &attempt](const std::optional<std::string>& fault) { on_attempt_ended(attempt, fault); });
+  if (FailureDiagnoser::needs_checks(attempt)) {
+    // The exit status is held back, so the server cannot order the attempt forgotten. That keeps `attempt` valid during
+    // the checks.
+    Progress so_far = attempt.progress;
+    so_far.ending.reset();
+    report(attempt.key, so_far);
+  }
+  diagnoser_.diagnose(attempt, [this, &attempt](Progress progress) { on_attempt_ended(attempt, std::move(progress)); });
 }
 
-// Checks whether a GPU error or a full disk explains a job's failure, and then goes on to `on_attempt_ended`.
-void Agent::diagnose_failure(const LocalAttempt& attempt) {
-  const auto examine_disks = [this, &attempt] {
-    health_.read_disks([this, &attempt] {
-      reclaimer_.examine(health_.disks_in_use(), [this, &attempt] { on_attempt_ended(attempt); });
-    });
-  };
-  attempt.record.devices.empty() ? examine_disks() : gpus_.examine(attempt, examine_disks);
-}
-
-// Completes an attempt's exit status, and begins to deliver its log, samples and outputs. The exit status is reported
-// only once the server has all three.
-void Agent::on_attempt_ended(const LocalAttempt& attempt, const std::optional<std::string>& node_fault) {
-  Progress progress = attempt.progress;
-  if (node_fault) progress.ending->culprit = Culprit::node;
-  if (!attempt.record.pod) amend_exit_status(attempt, progress);
-  reclaimer_.amend_exit_status(attempt.key, progress);
+// Begins to deliver an ended attempt's log, samples and outputs. The exit status in `progress` is reported only once
+// the server has all three.
+void Agent::on_attempt_ended(const LocalAttempt& attempt, Progress progress) {
   progress.ending->used = sampler_.end(attempt);
   samples_.flush(attempt.key);
   ended_[attempt.key] = progress;
@@ -517,14 +462,14 @@ void Agent::send_gauges() {
 }
 
 std::string Agent::metrics_page() const {
-  std::vector<metrics::Tenant> tenants;
+  std::vector<metrics::Tenant> jobs;
   for (const LocalAttempt* attempt : supervisors_.holding_grants()) {
     const attempt::Record& record = attempt->record;
     const Pod pod = record.pod.value_or(Pod());
-    tenants.push_back({attempt->key, record.project, record.run, record.devices, pod.name, pod.container});
+    jobs.push_back({attempt->key, record.project, record.run, record.devices, pod.name, pod.container});
   }
   metrics::Page page;
-  metrics::add_usage(page, {options_.host.node, options_.host.hardware.gpus, tenants}, gpus_.usage().gauges());
+  metrics::add_usage(page, {options_.host.node, options_.host.hardware.gpus, jobs}, gpus_.usage().gauges());
   return page.text();
 }
 

@@ -8,6 +8,9 @@
 //   3. supervisor/supervise.h: `supervise` runs the attempt inside that process.
 //   4. attempt/runtime.h: `Runtime::start` starts the job on the host or in a container.
 //   5. job_process/job_process.h: `start_job` forks, and calls execvp() on the job's command.
+//
+// When the attempt has ended, jobs/failure_diagnoser.h looks for the cause of a failure, and link/ delivers the log and
+// the outputs. disk/disk_manager.h keeps the node's disks from filling, and node/health_monitor.h checks the node.
 #pragma once
 
 #include <map>
@@ -15,10 +18,10 @@
 #include <string>
 
 #include "agent/disk/blocking_queue.h"
-#include "agent/disk/disk_reclaimer.h"
-#include "agent/disk/removal_journal.h"
+#include "agent/disk/disk_manager.h"
 #include "agent/disk/work_folders.h"
 #include "agent/gpu_watch/watch.h"
+#include "agent/jobs/failure_diagnoser.h"
 #include "agent/jobs/launch.h"
 #include "agent/jobs/sampler.h"
 #include "agent/link/delivery_watch.h"
@@ -83,24 +86,24 @@ class Agent {
   Result<> on_orders(const Orders& orders);
   void on_channel(const net::ChannelPtr& channel);
   void on_refused(const Error& error);
+
   // These methods take an attempt from its `run` order to `Supervisors::start`, or end it on the way.
+  void execute_order(const Order& order);
   void begin(const api::Assignment& assignment);
   void start_when_node_is_ready(const AttemptKey& key, const attempt::Launch& launch);
   void on_prepared(const AttemptKey& key, const Result<attempt::Launch>& launch);
+  void start_supervisor(const AttemptKey& key, const attempt::Launch& launch);
   void fail_start(const AttemptKey& key, Culprit culprit, const std::string& cause);
   bool cancel_start(const AttemptKey& key);
-  void execute_order(const Order& order);
-  void start_supervisor(const AttemptKey& key, const attempt::Launch& launch);
+
   void deliver_outputs(const LocalAttempt& attempt);
   void on_attempt_changed(const LocalAttempt& attempt);
-  void diagnose_failure(const LocalAttempt& attempt);
+  DeliveryState delivery_of(const AttemptKey& key) const;
   void abandon_outputs(const AttemptKey& key, const std::string& cause);
-  void on_attempt_ended(const LocalAttempt& attempt, const std::optional<std::string>& node_fault = std::nullopt);
+  void on_attempt_ended(const LocalAttempt& attempt, Progress progress);
   void check_node();
   void on_health();
-  std::set<std::string> temp_roots() const;
   void on_engine_found(const container::Engine& engine);
-  void start_due_purges();
   Result<std::string> self_test_root() const;
   void on_inventory(const GpuInventory& inventory);
   Hardware offered_hardware() const;
@@ -119,7 +122,6 @@ class Agent {
   AgentSync sync_;
   BlockingQueue data_disk_{loop_};
   IdleClock idle_clock_{options_.folder, data_disk_};
-  RemovalJournal removals_{options_.folder, sync_, data_disk_};
   bool has_started_ = false;
   bool has_dialled_ = false;
   net::Timer dial_timer_{loop_};
@@ -140,12 +142,11 @@ class Agent {
   std::unique_ptr<net::Listener> exporter_;
   std::unique_ptr<Transfers> transfers_;
   HealthMonitor health_;
-  DiskReclaimer reclaimer_;
+  DiskManager disks_;
+  FailureDiagnoser diagnoser_{health_, gpus_, disks_.reclaimer()};
   net::Timer node_check_timer_{loop_};
   // The attempts that were ordered to run and have not yet been given to `supervisors_`.
   std::set<AttemptKey> starting_;
-  std::map<RunId, bool> purges_;  // The runs whose folders must be purged, and whether each purge has begun.
-  net::Timer purge_retry_timer_{loop_};
   // The attempts whose uploads are being fetched or whose outputs are being delivered.
   std::set<AttemptKey> transferring_;
   std::optional<Error> refusal_;

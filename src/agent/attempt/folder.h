@@ -85,7 +85,8 @@ struct Record {
   OwnerAndTimeLimits oversight;
   bool leased = false;  // The supervisor reads lease renewals from the folder's `lease` FIFO.
   std::optional<Provenance> provenance;
-  std::string temp_folder;  // A host job's own TMPDIR, which is removed when the job ends.
+  // The path that a host job's own TMPDIR gets if it is free. `actual_temp_folder` finds the real one.
+  std::string temp_folder;
 };
 INSPAN_FIELDS(Record, group, devices, mark, engine, container, work_folder, work_retention, project, run, share_folder,
               keeps_folder, pod, spans_nodes, oversight, leased, provenance, temp_folder)

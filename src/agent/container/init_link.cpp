@@ -123,8 +123,8 @@ Result<init::Received<init::Report>> InitLink::send_and_wait(const init::Order& 
   return fail(ErrorKind::unavailable, "the container did not answer within {}", to_text(kInitTimeout));
 }
 
-Result<init::Findings> InitLink::probe(const init::ImageProbe& survey) {
-  INSPAN_TRY(answer, send_and_wait({.survey = survey}));
+Result<init::Findings> InitLink::probe(const init::ImageProbe& request) {
+  INSPAN_TRY(answer, send_and_wait({.survey = request}));
   if (!answer.message.findings) return fail(ErrorKind::failed, "{}", sanitized(answer.message.failure.value_or("")));
   return *answer.message.findings;
 }

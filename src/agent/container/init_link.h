@@ -28,7 +28,7 @@ class InitLink {
   Result<> send(const init::Order& order, const os::Fd& helper_socket = {}) const {
     return init::send(socket_, order, helper_socket);
   }
-  Result<init::Findings> probe(const init::ImageProbe& probe);
+  Result<init::Findings> probe(const init::ImageProbe& request);
 
   // Has inspan-init start a command, and returns non-blocking pipes with its stdout and stderr.
   tl::expected<std::array<os::Fd, 2>, job_process::StartFailure> start(const init::Command& command);

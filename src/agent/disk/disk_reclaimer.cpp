@@ -172,7 +172,7 @@ void DiskReclaimer::reclaim(const DiskScan& scan) {
             fmt::format("killed for filling its node's disk: it had {} on {}, which has {} in all",
                         by_inodes ? counted(holding.use.inodes, "file") : to_text(holding.use.bytes), disk.path,
                         by_inodes ? counted(*disk.total_inodes, "inode") : to_text(disk.total_bytes)));
-        if (!offender.record.temp_folder.empty()) folders_.remove({.path = offender.record.temp_folder});
+        if (!offender.temp_folder.empty()) folders_.remove({.path = offender.temp_folder});
         break;
       }
     }

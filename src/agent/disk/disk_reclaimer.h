@@ -19,8 +19,8 @@
 
 namespace inspan::agent {
 
-// The reclaimer for all of the node's disks. The Agent calls it on the event loop, and one scan at a time runs on its
-// own thread.
+// The reclaimer for all of the node's disks. It is called on the event loop, and one scan at a time runs on its own
+// thread.
 class DiskReclaimer {
  public:
   struct Handlers {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "agent/attempt/temp_folder_path.h"
 #include "agent/container/client.h"
 #include "base/os/clock.h"
 
@@ -52,7 +53,7 @@ void DiskScan::add_folder(const KeptFolder& folder, const TreeUsage& size) {
 }
 
 DiskUse DiskScan::stray_writes_of(Attempt& own, const std::string& work_folder) const {
-  own.writer.own_folders = {work_folder, own.record.temp_folder, own.folder.path};
+  own.writer.own_folders = {work_folder, own.temp_folder, own.folder.path};
   own.writer.known_folders.merge(own.history.folders);
   const DiskUse found = measure_stray_writes(own.writer, reading.device);
   own.history.folders = own.writer.known_folders;
@@ -75,6 +76,7 @@ void DiskScan::add_attempt(std::size_t position) {
   Attempt& own = attempts[position];
   KeptFolder folder = kept_folder_of(own.record, own.key);
   if (!folder.path.empty()) folder.path = actual_folder(folder);
+  own.temp_folder = attempt::actual_temp_folder(own.record, own.writer.supervisor);
   const TreeUsage files = measure_tree(own.folder.path, drop.since);
   const bool has_files_here = files.device == reading.device;
   const DiskUse log =
@@ -95,7 +97,7 @@ void DiskScan::add_attempt(std::size_t position) {
   DiskUse elsewhere = stray_writes_of(own, folder.path);
   if (own.record.engine && std::ranges::count(reading.disk.uses, "engine") > 0) elsewhere += writable_layer(own.record);
   DiskHolding job{Kind::job, folder.user, elsewhere, elsewhere};
-  for (const TreeUsage& part : {files, work, measure_tree(own.record.temp_folder, drop.since)}) {
+  for (const TreeUsage& part : {files, work, measure_tree(own.temp_folder, drop.since)}) {
     if (part.device != reading.device) continue;
     job.use += part.use;
     job.recent += part.recent;

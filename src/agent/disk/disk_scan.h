@@ -46,6 +46,7 @@ struct DiskScan {
     bool outruns_truncation = false;  // Truncation cannot keep up, so the log counts as part of the job itself.
     // The job is saving its outputs. If they do not fit, the saving fails, and the job's folder still has them.
     bool is_saving = false;
+    std::string temp_folder;  // The job's real TMPDIR, if it has one. `measure` fills this in.
   };
 
   // What a holding stands for: a kept folder, or an index into `attempts`.

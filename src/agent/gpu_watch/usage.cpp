@@ -172,7 +172,7 @@ std::vector<GpuGauges> GpuUsage::gauges() const {
       const DeviceGrant* grant = attempt->grant_on(gpu.uuid);
       if (grant == nullptr) continue;
       const gpus::Reading own = reading_of(attempt->key, *grant);
-      AttemptGauges& tenant =
+      AttemptGauges& of_attempt =
           all.back().tenants.emplace_back(AttemptGauges{.key = attempt->key,
                                                         .memory = own.memory_used,
                                                         .utilization_percent = own.utilization_percent,
@@ -181,9 +181,9 @@ std::vector<GpuGauges> GpuUsage::gauges() const {
       const auto account =
           grant->shared ? shares::read_account(attempt->record.share_folder, static_cast<int>(place)) : std::nullopt;
       if (!account) continue;
-      tenant.allocated = account->allocated;
-      tenant.unseen = account->unseen;
-      tenant.since_launch = account->since_launch;
+      of_attempt.allocated = account->allocated;
+      of_attempt.unseen = account->unseen;
+      of_attempt.since_launch = account->since_launch;
     }
   }
   return all;

@@ -152,19 +152,19 @@ void GpuWatch::release_waiters() {
   std::vector<std::pair<Waiter, Result<>>> released;
   std::erase_if(waiting_, [&](const auto& entry) {
     bool waits = false;
-    Result<> verdict;
+    Result<> usable;
     for (const DeviceGrant& device : entry.second.devices) {
       const Gpu* gpu = find(device.uuid);
       const std::optional<GpuOutage> outage = gpu != nullptr ? outage_of(*gpu) : std::nullopt;
       waits |= outage || self_tests_.is_running(device.uuid);
       if (outage && !outage->routine)
-        verdict = fail(ErrorKind::failed, "GPU {} is set aside: {}", device.index, outage->cause);
+        usable = fail(ErrorKind::failed, "GPU {} is set aside: {}", device.index, outage->cause);
     }
-    if (waits && verdict) return false;
-    released.emplace_back(entry.second, verdict);
+    if (waits && usable) return false;
+    released.emplace_back(entry.second, usable);
     return true;
   });
-  for (const auto& [waiter, verdict] : released) waiter.then(verdict);
+  for (const auto& [waiter, usable] : released) waiter.then(usable);
 }
 
 void GpuWatch::refresh(const std::vector<DeviceGrant>& devices) {

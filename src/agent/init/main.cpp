@@ -48,7 +48,7 @@ class Init {
  private:
   Result<> handle_order(Received<Order>& received) {
     const Order& order = received.message;
-    if (order.survey) return survey(*order.survey);
+    if (order.survey) return probe(*order.survey);
     if (order.command) return start(*order.command);
     if (order.environment) {
       assignments_ = os::environment_strings(*order.environment);
@@ -69,7 +69,7 @@ class Init {
     return {};
   }
 
-  Result<> survey(const ImageProbe& asked) {
+  Result<> probe(const ImageProbe& asked) {
     probe_ = asked;
     const Result<ImageProbeResult> probed = probe_image(asked);
     if (!probed) return send(socket_, Report{.failure = probed.error().message});

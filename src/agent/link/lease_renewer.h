@@ -8,7 +8,8 @@
 
 #include "agent/attempt/freezer.h"
 #include "agent/attempt/local_attempt.h"
-#include "agent/link/server_link.h"
+#include "agent/link/message_sink.h"
+#include "base/net/loop.h"
 #include "base/os/file.h"
 #include "core/policy/attempt_lease.h"
 
@@ -18,7 +19,7 @@ namespace inspan::agent {
 // The Agent owns it, and calls it on the event loop.
 class LeaseRenewer {
  public:
-  LeaseRenewer(net::Loop& loop, ServerLink& server_link)
+  LeaseRenewer(net::Loop& loop, MessageSink& server_link)
       : server_link_(server_link), next_request_(loop), next_expiry_(loop) {}
 
   // Handles a message from the server. Call it for every message, after a welcome's hello has been sent and before
@@ -48,7 +49,7 @@ class LeaseRenewer {
   static bool forward_renewal(Holder& holder, const LeaseRenewal& renewal);
   void freeze_overdue();
 
-  ServerLink& server_link_;
+  MessageSink& server_link_;
   net::Timer next_request_;
   net::Timer next_expiry_;
   AttemptLease lease_;

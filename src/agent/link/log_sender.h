@@ -6,7 +6,7 @@
 #include <map>
 
 #include "agent/disk/blocking_queue.h"
-#include "agent/link/server_link.h"
+#include "agent/link/message_sink.h"
 #include "protocol/logs/segments.h"
 
 namespace inspan::agent {
@@ -20,7 +20,7 @@ class LogSender {
     bool is_refused = false;  // The server has sent the last piece back.
   };
 
-  LogSender(ServerLink& server_link, BlockingQueue& disk) : server_link_(server_link), disk_(disk) {}
+  LogSender(MessageSink& server_link, BlockingQueue& disk) : server_link_(server_link), disk_(disk) {}
 
   // Sends whatever is new in the attempt's log, which may have grown.
   void wake(const AttemptKey& key, const std::string& folder);
@@ -47,7 +47,7 @@ class LogSender {
   void pump();
   bool send_piece(const AttemptKey& key, Log& log);
 
-  ServerLink& server_link_;
+  MessageSink& server_link_;
   BlockingQueue& disk_;
   std::map<AttemptKey, Log> logs_;
   std::deque<AttemptKey> round_robin_;

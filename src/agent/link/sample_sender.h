@@ -6,7 +6,7 @@
 #include <map>
 #include <vector>
 
-#include "agent/link/server_link.h"
+#include "agent/link/message_sink.h"
 #include "base/os/system.h"
 
 namespace inspan::agent {
@@ -14,7 +14,7 @@ namespace inspan::agent {
 // The sender of all attempts' samples, with at most one message in flight. It runs on the event loop.
 class SampleSender {
  public:
-  explicit SampleSender(ServerLink& server_link) : server_link_(server_link) {}
+  explicit SampleSender(MessageSink& server_link) : server_link_(server_link) {}
 
   // Returns the interval between batches, which the server raises when it is busy.
   Duration pace() const { return pace_; }
@@ -45,7 +45,7 @@ class SampleSender {
   std::size_t batch_size() const { return pace_ / std::chrono::seconds(1); }
   void pump();
 
-  ServerLink& server_link_;
+  MessageSink& server_link_;
   std::map<AttemptKey, Queue> queues_;
   Duration pace_ = api::kDefaultSampleInterval;
   bool awaiting_answer_ = false;

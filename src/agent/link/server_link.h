@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "agent/link/message_sink.h"
 #include "base/net/http_client.h"
 #include "base/net/link.h"
 #include "protocol/api/link.h"
@@ -16,7 +17,7 @@ namespace inspan::agent {
 
 // The connection, with its control, log and sample channels. It rejects a server whose leader number is older than one
 // that it has seen. All calls and events are on the event loop.
-class ServerLink {
+class ServerLink final : public MessageSink {
  public:
   struct Events {
     // Called for each message. An error breaks the connection. The first message is a welcome, and nothing can be sent
@@ -30,10 +31,8 @@ class ServerLink {
   ServerLink(net::Loop& loop, std::vector<net::Address> servers, const std::string& token, Events events);
 
   void dial();
-  bool connected() const { return welcomed_; }
-
-  // Sends a message, or drops it while there is no connection.
-  void send(const char* channel, api::FromAgent message, std::string_view bytes = {});
+  bool connected() const override { return welcomed_; }
+  void send(const char* channel, api::FromAgent message, std::string_view bytes = {}) override;
 
  private:
   void on_upgraded();

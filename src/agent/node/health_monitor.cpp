@@ -117,10 +117,12 @@ HealthMonitor::HealthMonitor(net::Loop& loop, HealthSettings settings, NodeConte
     : loop_(loop), settings_(std::move(settings)), node_(std::move(node)) {
   const Duration timeout = settings_.stall_timeout;
   const auto disk_check = [&](const std::string& use, const std::vector<std::string>& folders) {
-    return make_check(
-        "disk", fmt::format("its {} disk ({})", use, listed(folders, "or")), timeout, [use, folders](const Check& own) {
-          return [use, folders, has_failed = own.has_failed()] { return check_disks(use, folders, has_failed); };
-        });
+    return make_check("disk", fmt::format("its {} disk ({})", use, listed(folders, "or")), timeout,
+                      [this, use, folders](const Check& own) {
+                        return [check = node_.check_disks, use, folders, has_failed = own.has_failed()] {
+                          return check(use, folders, has_failed);
+                        };
+                      });
   };
   data_ = disk_check("data", {node_.data_folder});
   if (settings_.script) {

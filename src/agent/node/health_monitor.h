@@ -34,6 +34,8 @@ class HealthMonitor {
     std::function<std::set<std::string>()> temp_roots;  // Returns the folders that hold those jobs' TMPDIRs.
     net::Callback on_change;
     std::function<void(const container::Engine&)> on_engine_found;
+    std::function<decltype(agent::check_disks)> check_disks =
+        agent::check_disks;  // Tests put a disk that hangs in its place.
   };
 
   HealthMonitor(net::Loop& loop, HealthSettings settings, NodeContext node);

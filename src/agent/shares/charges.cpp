@@ -8,27 +8,27 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// The most seconds of the GPU that a tenant can be owed. The first limit is for having asked for less than its part,
+// The most seconds of the GPU that a job can be owed. The first limit is for having asked for less than its part,
 // and the second for having been kept waiting.
 constexpr double kMaxIdleCredit = 0.100;
 constexpr double kMaxWaitCredit = 0.500;
-constexpr auto kMinIdleGap = 100ms;  // A shorter gap in a tenant's work does not count as idleness.
+constexpr auto kMinIdleGap = 100ms;  // A shorter gap in a job's work does not count as idleness.
 
 constexpr double kMinWeight = 0.01;
 constexpr MilliGpus kMinUnreserved{40};  // Shares of memory alone divide this much even where all the time is reserved.
 
 // Returns whether a probe has the occupant alone on the GPU, and so keeps the others waiting.
 bool is_in_probe(const Occupant& occupant) {
-  return occupant.tenant->probing && occupant.tenant->is_alone && occupant.gpu_share->holds();
+  return occupant.job->probing && occupant.job->is_alone && occupant.gpu_share->holds();
 }
 
 // Returns the fraction of the GPU's time that the occupant would take now, if the driver let it.
 double current_demand(const Occupant& occupant, bool has_company) {
-  const auto& [tenant, gpu_share] = occupant;
-  if (tenant->is_time_sliced || !tenant->reports()) return 1;
+  const auto& [job, gpu_share] = occupant;
+  if (job->is_time_sliced || !job->reports()) return 1;
   const GpuShare::Estimate estimate = gpu_share->estimate();
   // A rank that waits for its peers launches little, yet its collective occupies the GPU.
-  const bool may_spin = tenant->uses_time_windows() || tenant->gpu_shares.size() > 1;
+  const bool may_spin = job->uses_time_windows() || job->gpu_shares.size() > 1;
   return has_company && !may_spin && !is_in_probe(occupant) ? std::min(estimate.received, estimate.demand)
                                                             : estimate.demand;
 }
@@ -53,7 +53,7 @@ void charge_running(const Occupants& gpu, double seconds) {
   }
 }
 
-// Limits how far ahead of the others a tenant that uses time windows can be. Such a tenant is charged for a collective
+// Limits how far ahead of the others a job that uses time windows can be. Such a job is charged for a collective
 // that waits for a rank which is held back. It can do nothing about that, so its debt is kept small.
 void forgive_debt(const Occupants& gpu, GpuShare& own) {
   std::optional<double> least;
@@ -67,17 +67,17 @@ void forgive_debt(const Occupants& gpu, GpuShare& own) {
 }  // namespace
 
 bool Occupant::wants_more() const {
-  return gpu_share->wants() && (!gpu_share->strict || gpu_share->balance > 0) && (tenant->saturates || tenant->probing);
+  return gpu_share->wants() && (!gpu_share->strict || gpu_share->balance > 0) && (job->saturates || job->probing);
 }
 
 void assign_weights(const Occupants& gpu) {
   MilliGpus left = kWholeGpu;
   int without = 0;
-  for (const auto& [tenant, gpu_share] : gpu) {
+  for (const auto& [job, gpu_share] : gpu) {
     left -= gpu_share->compute;
     without += gpu_share->compute.value == 0 ? 1 : 0;
   }
-  for (const auto& [tenant, gpu_share] : gpu) {
+  for (const auto& [job, gpu_share] : gpu) {
     const MilliGpus part = gpu_share->compute.value > 0 ? gpu_share->compute : std::max(left, kMinUnreserved) / without;
     gpu_share->weight = std::max(static_cast<double>(part.value) / kWholeGpu.value, kMinWeight);
   }
@@ -85,21 +85,21 @@ void assign_weights(const Occupants& gpu) {
 
 void charge(const Occupants& gpu, double seconds, SteadyTime now) {
   charge_running(gpu, seconds);
-  for (const auto& [tenant, gpu_share] : gpu) {
-    if (tenant->uses_time_windows()) forgive_debt(gpu, *gpu_share);
+  for (const auto& [job, gpu_share] : gpu) {
+    if (job->uses_time_windows()) forgive_debt(gpu, *gpu_share);
   }
-  double system_virtual_time = 0;  // The virtual time that a running tenant is known to have been due.
-  for (const auto& [tenant, gpu_share] : gpu) {
+  double system_virtual_time = 0;  // The virtual time that a running job is known to have been due.
+  for (const auto& [job, gpu_share] : gpu) {
     gpu_share->balance = std::min(gpu_share->balance + seconds * gpu_share->weight,
                                   kOverrunSeconds + kMaxIdleCredit * gpu_share->weight);
     if (gpu_share->wants() || gpu_share->is_draining()) gpu_share->active_at = now;
-    if (gpu_share->holds() && !tenant->uses_time_windows())
+    if (gpu_share->holds() && !job->uses_time_windows())
       system_virtual_time =
-          std::max(system_virtual_time, gpu_share->virtual_time - 2 * overrun_of(*tenant) / gpu_share->weight);
+          std::max(system_virtual_time, gpu_share->virtual_time - 2 * overrun_of(*job) / gpu_share->weight);
   }
-  // No share's virtual time may lag far behind, or an idle tenant could save up and then take the GPU for long.
-  for (const auto& [tenant, gpu_share] : gpu) {
-    const bool is_kept_waiting = tenant->is_time_sliced && gpu_share->active_at >= now - kMinIdleGap &&
+  // No share's virtual time may lag far behind, or an idle job could save up and then take the GPU for long.
+  for (const auto& [job, gpu_share] : gpu) {
+    const bool is_kept_waiting = job->is_time_sliced && gpu_share->active_at >= now - kMinIdleGap &&
                                  (!gpu_share->strict || gpu_share->balance > 0);
     gpu_share->virtual_time =
         std::max(gpu_share->virtual_time,

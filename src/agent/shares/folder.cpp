@@ -76,7 +76,8 @@ std::optional<AccountSummary> read_account(const std::string& folder, int share)
   const auto file =
       os::open_file(fmt::format("{}/{}", folder, share::kAccountFileName), O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
   const auto offset = static_cast<std::int64_t>(share::account_offset(share));
-  const std::string bytes = file ? os::read_at(*file, "a ledger", offset, sizeof(share::Account)).value_or("") : "";
+  const std::string bytes =
+      file ? os::read_at(*file, "the account file", offset, sizeof(share::Account)).value_or("") : "";
   if (bytes.size() != sizeof(share::Account)) return std::nullopt;
   const auto written = std::make_unique<share::Account>();
   std::memcpy(written.get(), bytes.data(), bytes.size());

@@ -37,7 +37,7 @@ struct ShareServer::Socket {
   net::FdWatcher watch;
 };
 
-struct ShareServer::TenantListener : Socket {
+struct ShareServer::JobListener : Socket {
   using Socket::Socket;
 
   std::vector<DeviceGrant> shares;
@@ -57,40 +57,40 @@ ShareServer::~ShareServer() = default;
 
 Result<> ShareServer::open(const AttemptKey& key, const std::string& folder, const std::vector<DeviceGrant>& devices,
                            bool spans_nodes) {
-  if (folder.empty() || tenants_.contains(key)) return {};
+  if (folder.empty() || jobs_.contains(key)) return {};
   const std::string path = fmt::format("{}/{}", folder, share::kSocketName);
   ::unlink(path.c_str());
   INSPAN_TRY(listener, session::listen_unix(path));
   if (::chmod(path.c_str(), 0666) != 0) return os::system_failure("open up", path);
-  TenantListener& tenant = *(tenants_[key] = std::make_unique<TenantListener>(loop_, std::move(listener)));
-  tenant.shares = shares_in(devices);
-  time_slicer_.add_tenant(key, tenant.shares, spans_nodes);
+  JobListener& job = *(jobs_[key] = std::make_unique<JobListener>(loop_, std::move(listener)));
+  job.shares = shares_in(devices);
+  time_slicer_.add_job(key, job.shares, spans_nodes);
   accept(key);
   return {};
 }
 
 void ShareServer::close(const AttemptKey& key) {
-  const auto tenant = tenants_.extract(key);
-  if (!tenant) return;
-  for (const ClientId id : tenant.mapped()->clients) clients_.erase(id);
-  time_slicer_.remove_tenant(key);
+  const auto job = jobs_.extract(key);
+  if (!job) return;
+  for (const ClientId id : job.mapped()->clients) clients_.erase(id);
+  time_slicer_.remove_job(key);
   decide();
 }
 
 void ShareServer::accept(const AttemptKey& key) {
-  TenantListener& tenant = *tenants_.at(key);
-  if (os::Fd socket = session::accept_from(tenant.fd); socket && tenant.clients.size() < kMaxClientsPerJob) {
-    const ClientId id = *tenant.clients.insert(++last_client_).first;
+  JobListener& job = *jobs_.at(key);
+  if (os::Fd socket = session::accept_from(job.fd); socket && job.clients.size() < kMaxClientsPerJob) {
+    const ClientId id = *job.clients.insert(++last_client_).first;
     Client& client = *(clients_[id] = std::make_unique<Client>(loop_, std::move(socket)));
     client.key = key;
     client.watch.when_readable([this, id] { read(id); });
   }
-  tenant.watch.when_readable([this, key] { accept(key); });
+  job.watch.when_readable([this, key] { accept(key); });
 }
 
 void ShareServer::read(ClientId id) {
   Client& client = *clients_.at(id);
-  const std::vector<DeviceGrant>& shares = tenants_.at(client.key)->shares;
+  const std::vector<DeviceGrant>& shares = jobs_.at(client.key)->shares;
   share::Message message{};
   const ssize_t count = ::recv(client.fd.get(), &message, sizeof message, MSG_DONTWAIT);
   if (!session::would_block(count) &&
@@ -108,7 +108,7 @@ void ShareServer::read(ClientId id) {
 
 void ShareServer::drop(ClientId id) {
   const AttemptKey key = clients_.extract(id).mapped()->key;
-  tenants_.at(key)->clients.erase(id);
+  jobs_.at(key)->clients.erase(id);
   time_slicer_.on_gone(key, id, os::Steady::now());
   decide();
 }

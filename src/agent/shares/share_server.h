@@ -33,7 +33,7 @@ class ShareServer {
 
  private:
   struct Socket;
-  struct TenantListener;
+  struct JobListener;
   struct Client;
 
   void accept(const AttemptKey& key);
@@ -45,7 +45,7 @@ class ShareServer {
 
   net::Loop& loop_;
   ListProcesses list_processes_;
-  std::map<AttemptKey, std::unique_ptr<TenantListener>> tenants_;
+  std::map<AttemptKey, std::unique_ptr<JobListener>> jobs_;
   std::map<ClientId, std::unique_ptr<Client>> clients_;
   TimeSlicer time_slicer_;
   // The clients that wait for a measurement, by the GPU's UUID.

@@ -1,5 +1,4 @@
-// Divides the time of a node's GPUs among the tenants, which are the jobs that share them. It has no clock or I/O of
-// its own.
+// Divides the time of a node's GPUs among the jobs that share them. It has no clock or I/O of its own.
 //
 // The driver already divides a GPU evenly, and fills one job's gaps with another's kernels. The time slicer holds a job
 // back only where that would not give the others their percentages.
@@ -23,7 +22,7 @@
 #include <vector>
 
 #include "agent/shares/charges.h"
-#include "agent/shares/tenant.h"
+#include "agent/shares/sharing_job.h"
 #include "core/model/attempt.h"
 
 namespace inspan::shares {
@@ -32,8 +31,8 @@ namespace inspan::shares {
 // simulation in tests/unit/shares runs the same code.
 class TimeSlicer {
  public:
-  void add_tenant(const AttemptKey& key, const std::vector<DeviceGrant>& shares, bool spans_nodes);
-  void remove_tenant(const AttemptKey& key);
+  void add_job(const AttemptKey& key, const std::vector<DeviceGrant>& shares, bool spans_nodes);
+  void remove_job(const AttemptKey& key);
 
   // Call `decide` after a request of the kind `turn`, and after `on_gone`. `on_message` returns false, and does
   // nothing, for bytes that no library would send.
@@ -47,22 +46,22 @@ class TimeSlicer {
   std::optional<Duration> next_decision() const;
 
  private:
-  // The tenant that has each GPU's time slice or probe, or will have it next, by the GPU's UUID.
+  // The job that has each GPU's time slice or probe, or will have it next, by the GPU's UUID.
   using Owners = std::map<std::string, Occupant>;
 
   void charge_until(SteadyTime now);
   void find_contests(SteadyTime now);
-  static void classify(Tenant& tenant, SteadyTime now);
-  void earn_probes(Tenant& tenant, double seconds) const;
-  void earn_catching_up(Tenant& tenant, double seconds) const;
+  static void classify(SharingJob& job, SteadyTime now);
+  void earn_probes(SharingJob& job, double seconds) const;
+  void earn_catching_up(SharingJob& job, double seconds) const;
   bool is_behind(const GpuShare& gpu_share) const;
   bool has_saturating_neighbour(const GpuShare& gpu_share) const;
-  static Owners choose_owners(const std::vector<Tenant*>& eligible, SteadyTime now);
-  bool is_clear_for(const Tenant& tenant, SteadyTime now) const;
-  share::Gate gate_by_window(Tenant& tenant, Time wall) const;
-  share::Gate gate_beside(Tenant& tenant, const Owners& owners, SteadyTime now) const;
+  static Owners choose_owners(const std::vector<SharingJob*>& eligible, SteadyTime now);
+  bool is_clear_for(const SharingJob& job, SteadyTime now) const;
+  share::Gate gate_by_window(SharingJob& job, Time wall) const;
+  share::Gate gate_beside(SharingJob& job, const Owners& owners, SteadyTime now) const;
 
-  std::map<AttemptKey, Tenant> tenants_;
+  std::map<AttemptKey, SharingJob> jobs_;
   std::map<std::string, Occupants> gpus_;  // The key is the GPU's UUID.
   std::optional<SteadyTime> charged_at_;
 };

@@ -97,7 +97,8 @@ void Namespaces::follow_node_mounts() {
   if (copier_ > 0 && ::kill(copier_, 0) == 0) return;
   copier_ = 0;
   pollfd changes{node_mounts_.get(), POLLPRI, 0};
-  if ((::poll(&changes, 1, 0) <= 0 && seen_) || ::lseek(node_mounts_.get(), 0, SEEK_SET) != 0) return;
+  is_behind_ |= ::poll(&changes, 1, 0) > 0;
+  if (!is_behind_ || ::lseek(node_mounts_.get(), 0, SEEK_SET) != 0) return;
   const std::string node_text = os::read_all(node_mounts_, "the node's mounts", kMegabyte * 64).value_or("");
   const std::vector<Mount> of_node = cgroups::visible_mounts(node_text);
   if (std::ranges::any_of(of_node, [](const Mount& mount) { return mount.point == "/" && mount.is_shared; }))
@@ -106,21 +107,25 @@ void Namespaces::follow_node_mounts() {
   const std::string own_text = os::read_file(kOwnMounts).value_or("");
   if (node_text.empty() || own_text.empty()) return;
   const std::vector<Mount> own = cgroups::visible_mounts(own_text);
-  const std::set<std::string> before = seen_.value_or(std::set<std::string>());
   const std::set<std::string> in_job = identities_of(own);
-  seen_ = identities_of(of_node);
+  std::set<std::string> on_node = identities_of(of_node);
   const std::vector<std::string> added =
-      points_of(of_node, [&](const std::string& mount) { return !before.contains(mount) && !in_job.contains(mount); });
+      points_of(of_node, [&](const std::string& mount) { return !seen_.contains(mount) && !in_job.contains(mount); });
   const std::vector<std::string> removed =
-      points_of(own, [&](const std::string& mount) { return before.contains(mount) && !seen_->contains(mount); });
-  if (added.empty() && removed.empty()) return;
-  // A child does the work, since a network file system can hang, and since changing namespaces resets the current
-  // folder.
-  copier_ = ::fork();
-  if (copier_ != 0) return;
-  for (const std::string& point : removed) ::umount2(point.c_str(), MNT_DETACH | UMOUNT_NOFOLLOW);
-  copy_mounts(node_namespace_, added);
-  ::_exit(0);
+      points_of(own, [&](const std::string& mount) { return seen_.contains(mount) && !on_node.contains(mount); });
+  if (!added.empty() || !removed.empty()) {
+    // A child does the work, since a network file system can hang, and since changing namespaces resets the current
+    // folder. If the fork fails, the next call tries again.
+    copier_ = ::fork();
+    if (copier_ < 0) return;
+    if (copier_ == 0) {
+      for (const std::string& point : removed) ::umount2(point.c_str(), MNT_DETACH | UMOUNT_NOFOLLOW);
+      copy_mounts(node_namespace_, added);
+      ::_exit(0);
+    }
+  }
+  seen_ = std::move(on_node);
+  is_behind_ = false;
 }
 
 void Namespaces::free_memory() const {

@@ -5,7 +5,6 @@
 
 #include <sys/types.h>
 
-#include <optional>
 #include <set>
 #include <string>
 
@@ -33,7 +32,10 @@ class Namespaces {
   os::Fd node_namespace_;
   os::Fd node_mounts_;  // The node's mountinfo, while its changes have to be followed.
   os::Steady::time_point next_poll_;
-  std::optional<std::set<std::string>> seen_;  // The node's mounts at the last poll.
+  std::set<std::string> seen_;  // The node's mounts when they were last repeated in the job's namespace.
+  // The node's mounts may differ from `seen_`. The kernel signals each change only once, so this flag keeps the signal
+  // until the change has been dealt with.
+  bool is_behind_ = true;
   pid_t copier_ = 0;
   bool has_own_ipc_ = false;
   bool has_own_shm_ = false;

@@ -15,6 +15,7 @@
 #include "agent/attempt/job_environment.h"
 #include "agent/attempt/phases.h"
 #include "agent/attempt/processes.h"
+#include "agent/attempt/temp_folder_path.h"
 #include "agent/cgroups/private_port.h"
 #include "agent/cgroups/resources.h"
 #include "agent/container/container.h"
@@ -324,11 +325,12 @@ ExitStatus run_attempt(const attempt::Folder& folder, const attempt::Record& rec
   StopRequests requests;
   LeaseEnforcer lease(runtime, status_writer);
   if (const Result<> opened = record.leased ? lease.open(folder) : Result<>(); !opened)
-    return {.kind = ExitKind::start_failed, .at = os::now(), .detail = opened.error().message};
+    return {
+        .kind = ExitKind::start_failed, .at = os::now(), .detail = opened.error().message, .culprit = Culprit::node};
   const attempt::PrepareContext context{status_writer.progress, [&] { status_writer.publish(); },
                                         [&] { return requests.read(); }};
   const Result<> prepared = runtime.prepare(context);
-  OutputSaver outputs(runtime, job, folder, record.temp_folder, status_writer.progress);
+  OutputSaver outputs(runtime, job, folder, attempt::actual_temp_folder(record, ::getpid()), status_writer.progress);
   Result<SessionListener> sessions = prepared.and_then([&] { return unpack_uploads(runtime, job, context); })
                                          .and_then([&] { return outputs.record_existing(context.stop_requested); })
                                          .and_then([&] { return SessionListener::open(folder, job); });

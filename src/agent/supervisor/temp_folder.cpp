@@ -7,7 +7,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
 #include <cstdint>
 #include <cstdio>
@@ -15,16 +14,11 @@
 #include <string_view>
 #include <utility>
 
-#include "base/os/digest.h"
+#include "agent/attempt/temp_folder_path.h"
 #include "base/os/system.h"
 
 namespace inspan::supervisor {
 namespace {
-
-// Returns the paths that the folder can have. The second is for a job whose gang has another job on the same machine.
-std::array<std::string, 2> possible_paths(const attempt::Record& record) {
-  return {record.temp_folder, record.temp_folder + "." + os::sha256_hex(record.mark).substr(0, 4)};
-}
 
 os::Fd open_folder(int parent, const char* name) {
   return os::Fd(::openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
@@ -102,7 +96,7 @@ class TreeRemover {
 Result<> TempFolder::make(const attempt::Record& record, const attempt::UnixAccount& owner) {
   std::string path = record.temp_folder;
   if (::mkdir(path.c_str(), 0700) != 0) {
-    if (errno == EEXIST) path = possible_paths(record).back();
+    if (errno == EEXIST) path = attempt::suffixed_temp_folder(record);
     if (::mkdir(path.c_str(), 0700) != 0) return os::system_failure("create", path);
   }
   folder_ = open_folder(AT_FDCWD, path.c_str());
@@ -120,7 +114,7 @@ void TempFolder::clear() const {
 
 void remove_temp_folder(const attempt::Record& record) {
   if (record.temp_folder.empty()) return;
-  for (const std::string& path : possible_paths(record)) {
+  for (const std::string& path : {record.temp_folder, attempt::suffixed_temp_folder(record)}) {
     const os::Fd folder = open_folder(AT_FDCWD, path.c_str());
     // A locked folder belongs to a supervisor that is still alive.
     if (!folder || (::flock(folder.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)) continue;

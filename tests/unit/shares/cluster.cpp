@@ -111,7 +111,7 @@ Job& Cluster::add(const Share& share, const Program& program) {
   }
   for (const auto& [place, shares] : grants) {
     Node& node = nodes_[place];
-    node.time_slicer.add_tenant(key, shares, share.spans_nodes);
+    node.time_slicer.add_job(key, shares, share.spans_nodes);
     for (std::size_t at = 0; at < shares.size() * share.processes; ++at) {
       if (at == 0 || !share.one_thread) {
         processes_.push_back(std::make_unique<Process>(

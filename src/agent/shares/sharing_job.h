@@ -1,4 +1,4 @@
-// The time slicer's state for one tenant, which is a job with shares: its share of each GPU, and its processes there.
+// The time slicer's state for one job with shares: its share of each GPU, and its processes there.
 #pragma once
 
 #include <chrono>
@@ -39,7 +39,7 @@ struct Process {
   LoadEstimator load;
 };
 
-// A tenant's share of one GPU.
+// A job's share of one GPU.
 struct GpuShare {
   std::string uuid;
   MilliGpus compute;
@@ -66,7 +66,7 @@ struct GpuShare {
     bool doubtful = false;
     double measured_demand = 0;  // The demand of the processes that have been measured.
     double demand = 0;
-    double received = 0;  // The time that the processes get beside other tenants.
+    double received = 0;  // The time that the processes get beside other jobs.
 
     double speed() const { return demand > 0 ? received / demand : 1; }
   };
@@ -74,23 +74,23 @@ struct GpuShare {
 };
 
 // A job with shares on this node.
-struct Tenant {
+struct SharingJob {
   std::vector<GpuShare> gpu_shares;  // The shares are in the order of the job's account file.
   bool spans_nodes = false;
-  // The tenant's library is too old for `quiesce`, and a collective of its was left stranded.
+  // The job's library is too old for `quiesce`, and a collective of its was left stranded.
   bool cannot_quiesce = false;
 
-  bool is_time_sliced = true;  // The tenant gets time slices. Otherwise it runs beside the others.
-  bool saturates = true;       // The tenant would keep a GPU busy, as far as is known.
-  bool probing = false;        // The tenant is due to have its GPUs to itself, or has them.
-  bool woke = false;           // The tenant was idle until its last request.
-  bool catches_up = false;     // The probe is to make up for the tenant's neighbours, and not to measure the tenant.
-  bool is_alone = false;       // The others have made way for the tenant's probe.
+  bool is_time_sliced = true;  // The job gets time slices. Otherwise it runs beside the others.
+  bool saturates = true;       // The job would keep a GPU busy, as far as is known.
+  bool probing = false;        // The job is due to have its GPUs to itself, or has them.
+  bool woke = false;           // The job was idle until its last request.
+  bool catches_up = false;     // The probe is to make up for the job's neighbours, and not to measure the job.
+  bool is_alone = false;       // The others have made way for the job's probe.
   double probe_credit = 0;     // This credit and the next are in seconds.
   double catch_up_credit = 0;
-  double catch_up_rate = 0;   // The fraction of the time for which the tenant earns catch-up credit.
-  SteadyTime slice_ended_at;  // When the last time slice ended, or when the tenant began to wait.
-  // A tenant with several GPUs that could not run beside the others gets time slices until then.
+  double catch_up_rate = 0;   // The fraction of the time for which the job earns catch-up credit.
+  SteadyTime slice_ended_at;  // When the last time slice ended, or when the job began to wait.
+  // A job with several GPUs that could not run beside the others gets time slices until then.
   SteadyTime time_sliced_until;
 
   // The state of `quiesce`, since the last time slice ended.
@@ -102,14 +102,14 @@ struct Tenant {
   };
   Quiescing quiescing;
 
-  // These functions consider only the contested shares. A gang is a tenant with more than one of those.
+  // These functions consider only the contested shares. A gang is a job with more than one of those.
   bool competes() const;
   bool holds() const;
   bool is_draining() const;
   bool is_gang() const;
   bool reports() const;
 
-  // Returns whether the time slicer cannot bring the tenant's ranks to rest together, so that only windows of
+  // Returns whether the time slicer cannot bring the job's ranks to rest together, so that only windows of
   // wall-clock time can keep them in step.
   bool uses_time_windows() const { return spans_nodes || cannot_quiesce; }
 

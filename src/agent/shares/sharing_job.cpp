@@ -1,4 +1,4 @@
-#include "agent/shares/tenant.h"
+#include "agent/shares/sharing_job.h"
 
 #include <algorithm>
 
@@ -21,8 +21,8 @@ bool any_process(const GpuShare& gpu_share, Test test) {
 }
 
 template <class Test>
-bool any_contested(const Tenant& tenant, Test test) {
-  return std::ranges::any_of(tenant.gpu_shares,
+bool any_contested(const SharingJob& job, Test test) {
+  return std::ranges::any_of(job.gpu_shares,
                              [&](const GpuShare& gpu_share) { return gpu_share.contested && test(gpu_share); });
 }
 
@@ -68,29 +68,29 @@ GpuShare::Estimate GpuShare::estimate() const {
   return sum;
 }
 
-bool Tenant::competes() const {
+bool SharingJob::competes() const {
   return any_contested(*this, [](const GpuShare& gpu_share) { return gpu_share.wants(); });
 }
 
-bool Tenant::holds() const {
+bool SharingJob::holds() const {
   return any_contested(*this, [](const GpuShare& gpu_share) { return gpu_share.holds(); });
 }
 
-bool Tenant::is_draining() const {
+bool SharingJob::is_draining() const {
   return any_contested(*this, [](const GpuShare& gpu_share) { return gpu_share.is_draining(); });
 }
 
-bool Tenant::is_gang() const {
+bool SharingJob::is_gang() const {
   return std::ranges::count_if(gpu_shares, &GpuShare::contested) > 1;
 }
 
-bool Tenant::reports() const {
+bool SharingJob::reports() const {
   return !any_contested(*this, [](const GpuShare& gpu_share) {
     return any_process(gpu_share, [](const Process& each) { return !each.reports; });
   });
 }
 
-void Tenant::set_gates(Gate gate, bool of_contested_shares, std::vector<GateCommand>& commands) {
+void SharingJob::set_gates(Gate gate, bool of_contested_shares, std::vector<GateCommand>& commands) {
   for (std::size_t at = 0; at < gpu_shares.size(); ++at) {
     if (gpu_shares[at].contested != of_contested_shares) continue;
     for (auto& [id, process] : gpu_shares[at].processes) {
@@ -106,7 +106,7 @@ void Tenant::set_gates(Gate gate, bool of_contested_shares, std::vector<GateComm
 // ranks may launch as many more kernels as that backlog holds. Ranks that run the same program cannot overtake the
 // stuck one that way. If that is too little to reach the collective, each round doubles the distance, which then stays
 // less than the distance between two collectives.
-void Tenant::quiesce(SteadyTime now, std::vector<GateCommand>& commands) {
+void SharingJob::quiesce(SteadyTime now, std::vector<GateCommand>& commands) {
   if (now - quiescing.heard_at >= kQuiesceRetryAfter) quiescing.rounds = 0;
   if (now - quiescing.heard_at < kStalledAfter || quiescing.rounds >= kMaxQuiesceRounds) return;
   int backlog = 0;
