@@ -4,11 +4,11 @@
 #include "base/json/text.h"
 #include "base/os/file.h"
 #include "config/catalog/layouts.h"
-#include "config/cluster/server_settings.h"
 #include "config/import/import.h"
 #include "config/task/task.h"
 #include "fuzz/targets.h"
 #include "kube/pod_info.h"
+#include "server/cloud/backends/backend_type.h"
 #include "simulate/trace.h"
 
 namespace inspan::fuzz {
@@ -24,7 +24,7 @@ std::string saved(const std::string& name, std::string_view bytes) {
 void configuration(std::string_view bytes) {
   const std::string path = saved("input.yml", bytes);
   std::ignore = config::read_configuration(path, {.none = true});
-  std::ignore = config::read_server_settings(path);
+  std::ignore = backends::registry().read_server_settings(path);
   if (const Result<RunSpec> task = config::task_from_yaml(bytes)) {
     const boost::json::value sent = config::long_form(*task);
     const Result<RunSpec> again = config::task_from_json(sent);

@@ -6,7 +6,6 @@
 #include "base/text/ascii.h"
 #include "base/text/number.h"
 #include "base/text/text.h"
-#include "config/cluster/backends.h"
 #include "config/schema/codecs.h"
 #include "config/schema/yaml.h"
 #include "config/task/container.h"
@@ -216,9 +215,24 @@ constexpr Codec<WebhookSettings> kWebhook = {read_webhook,
                                              [](const WebhookSettings& hook) { return webhook_table().write(hook); },
                                              [] { return webhook_table().schema(); }};
 
-const Settings& settings_table() {
+Row<ServerSettings> backends_row(const BackendReader& read_backend) {
+  constexpr std::size_t kMaxBackends = 100;
+  const auto read = [read_backend](const Field& field, ServerSettings& settings) -> Result<> {
+    INSPAN_TRY(entries, entries_of(field, kMaxBackends));
+    for (const Field& entry : entries) {
+      INSPAN_TRY(backend, read_backend(entry));
+      settings.backends.push_back(std::move(backend));
+    }
+    return check_distinct(field, settings.backends,
+                          [](const BackendSettings& backend) { return "the name " + shown(backend.name); });
+  };
+  return {"backends", "Where fleets rent machines", [] { return one_or_many_schema(schema_of({"object"})); }, read,
+          nullptr};
+}
+
+Settings settings_table(const BackendReader& read_backend) {
   constexpr Codec<std::string> kUrl = {read_url, write_text, text_schema};
-  static const Settings table = {{
+  return {{
       row("listen", &ServerSettings::listen, kText, "As --listen"),
       row("no_agent", &ServerSettings::no_agent, kBoolean, "As --no-agent"),
       row("cpus", &ServerSettings::cpus, kCores, "As --cpus"),
@@ -236,27 +250,26 @@ const Settings& settings_table() {
       section<ServerSettings, images_table>("images", "The images for tasks that name none"),
       section<ServerSettings, files_table>("files", "What is kept of uploads, outputs and working folders"),
       section<ServerSettings, services_table>("services", "Where services are reached"),
-      row("backends", &ServerSettings::backends, kBackends, "Where fleets rent machines"),
+      backends_row(read_backend),
       section<ServerSettings, catalogs_table>("catalogs", "The addresses of public price lists"),
       row("webhooks", &ServerSettings::webhooks, ListOf<WebhookSettings, kWebhook, 100>::kCodec,
           "Where endings, evictions, warnings and bad GPUs are announced"),
       row("banner", &ServerSettings::banner, kText, "A line that the web page shows to everyone"),
   }};
-  return table;
 }
 
 }  // namespace
 
-Result<ServerSettings> read_server_settings(const std::string& path) {
+Result<ServerSettings> read_server_settings(const std::string& path, const BackendReader& read_backend) {
   // Only a missing file gives the defaults. Any other failure must be reported, because running on the defaults could
   // delete what the file says to keep.
   if (const auto size = os::file_size(path); !size && size.error().kind == ErrorKind::not_found) {
     return ServerSettings{};
   }
   INSPAN_TRY(document, read_yaml_file(path));
-  const Field root(document, [] { return settings_table().schema(); });
+  const Field root(document, [] { return settings_table(nullptr).schema(); });
   if (root.is_null()) return ServerSettings{};
-  INSPAN_TRY(settings, settings_table().read(root));
+  INSPAN_TRY(settings, settings_table(read_backend).read(root));
   if (settings.tls_certificate.has_value() != settings.tls_key.has_value()) {
     return root.find("tls")->error("give both 'certificate' and 'key', or neither");
   }

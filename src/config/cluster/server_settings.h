@@ -1,6 +1,8 @@
 // The settings in the server's config.yml.
 #pragma once
 
+#include <any>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,49 +12,19 @@
 
 namespace inspan::config {
 
-// The settings of one backend. The struct has the fields of every type of backend, and each type reads only its own.
-struct BackendSettings {
-  enum class Type : std::uint8_t { command, aws, lambda, kubernetes };
+class Field;
 
+// The settings of one backend. Its type, which is defined in a folder of server/cloud/backends, adds its own in `own`.
+struct BackendSettings {
   std::string name;
-  Type type = Type::command;
+  std::string type;
   std::string catalog;  // An absolute path, a URL, gpuhunt:NAME or skypilot:NAME.
   std::vector<std::string> regions;
   Duration listing_lag = std::chrono::minutes(1);
   Duration boot_timeout = std::chrono::minutes(20);
-
-  // These are for the command backend.
-  std::string program;
-  Duration call_timeout = std::chrono::minutes(5);
-  bool single_job = false;
-
-  // These are for AWS and Lambda.
-  std::optional<std::string> endpoint;
-  std::optional<bool> tunnel;
-
-  // These are for AWS. Kubernetes uses `image` too.
-  std::optional<std::string> profile;
-  std::optional<std::string> image;
-  std::optional<std::string> vpc;
-  bool public_ips = true;
-  std::optional<std::string> instance_profile;
-  // The network that may reach port 22. Without it, only the server's own address may.
-  std::optional<std::string> ssh_from;
-  std::vector<std::string> subnets;  // Machines are put only in these, if any are named.
-
-  // This is for Lambda.
-  std::optional<std::string> api_key_file;
-
-  // These are for Kubernetes.
-  std::optional<std::string> kubeconfig;
-  std::optional<std::string> context;
-  std::optional<std::string> name_space;
-  std::vector<std::string> node_selector;  // Each label is NAME=VALUE.
-  std::vector<std::string> tolerations;
-  std::vector<std::string> pull_secrets;
-  // The RuntimeClass of pods with GPUs. `none` means the nodes' default runtime.
-  std::optional<std::string> runtime_class;
-  Duration schedule_timeout = std::chrono::minutes(10);
+  // This is false for a type that has no tunnels. For any other type, it is absent unless config.yml sets it.
+  std::optional<bool> tunnel = false;
+  std::any own;
 };
 
 struct WebhookSettings {
@@ -130,14 +102,14 @@ struct ServerSettings {
 
   // Returns whether the backend's nodes reach the server through a reverse SSH tunnel, which is the default for a cloud
   // if the server has no `url`.
-  bool tunnels_to(const BackendSettings& backend) const {
-    using enum BackendSettings::Type;
-    return (backend.type == aws || backend.type == lambda) && backend.tunnel.value_or(!url);
-  }
+  bool tunnels_to(const BackendSettings& backend) const { return backend.tunnel.value_or(!url); }
 };
+
+// A function that reads one entry of `backends`. The server's registry of backends provides it.
+using BackendReader = std::function<Result<BackendSettings>(const Field& entry)>;
 
 // Reads config.yml. A missing or empty file gives the defaults. Errors are `invalid`, as "FILE:LINE: what is wrong and
 // how to fix it".
-Result<ServerSettings> read_server_settings(const std::string& path);
+Result<ServerSettings> read_server_settings(const std::string& path, const BackendReader& read_backend);
 
 }  // namespace inspan::config

@@ -64,9 +64,20 @@ Field Field::from_flag(std::string flag, std::string text) {
   return field;
 }
 
+Field Field::from_repeated_flag(std::string flag, const std::vector<std::string>& texts) {
+  Tree list{.kind = Tree::Kind::list};
+  for (const std::string& each : texts) list.children.push_back(from_flag("", each).child_);
+  Field field;
+  field.path_ = std::move(flag);
+  field.is_repeated_flag_ = true;
+  field.child_.tree = std::make_shared<const Tree>(std::move(list));
+  return field;
+}
+
 Field Field::descend(const Child& child, std::size_t index) const {
   Field field = *this;
   field.child_ = child;
+  if (is_repeated_flag_) return field;
   field.path_ += is_list() ? fmt::format("[{}]", index) : (path_.empty() ? "" : ".") + excerpt(child.key);
   return field;
 }

@@ -69,6 +69,8 @@ class Field {
   // the error for a misplaced key can say where the key belongs.
   Field(const Document& document, Schema schema);
   static Field from_flag(std::string flag, std::string text);
+  // Makes a list of the values of a flag that was repeated. Errors about an entry name the flag, without an index.
+  static Field from_repeated_flag(std::string flag, const std::vector<std::string>& texts);
 
   bool is_null() const { return child_.tree->kind == Tree::Kind::null; }
   bool is_scalar() const { return child_.tree->kind == Tree::Kind::scalar; }
@@ -126,6 +128,7 @@ class Field {
   std::string_view folder_;
   Schema schema_ = nullptr;
   std::string path_;
+  bool is_repeated_flag_ = false;
   Child child_;
 };
 

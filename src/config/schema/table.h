@@ -1,5 +1,6 @@
 // The schema framework. A `Table` declares each key of a mapping once, as a `Row`, and from that come the mapping's
-// parser, its long form (JSON with every field spelt out) and its JSON Schema.
+// parser, its long form (JSON with every field spelt out) and its JSON Schema. The rows of a task also declare the
+// command-line flags that set them.
 #pragma once
 
 #include <algorithm>
@@ -14,6 +15,7 @@
 
 #include "base/types/result.h"
 #include "config/schema/document.h"
+#include "config/schema/flag.h"
 
 namespace inspan::config {
 
@@ -38,6 +40,17 @@ struct RejectedKeys {
   std::string_view reason;
 };
 
+// A command-line flag of a row, and how it changes a T.
+template <class T>
+struct RowFlag {
+  // `value` is the flag's own value, which is a list if the flag repeats. `all` has every flag of the command line.
+  using Apply = std::function<Result<>(const Field& value, const FlagValues& all, T& whole)>;
+
+  Flag flag;
+  Apply apply;
+  bool replaces_value = false;  // The flag replaces the key's whole value, so it excludes the row's other such flags.
+};
+
 // A key of a mapping that is read into a T.
 template <class T>
 struct Row {
@@ -46,6 +59,22 @@ struct Row {
   bj::object (*schema)();
   std::function<Result<>(const Field&, T&)> read;
   std::function<bj::value(const T&)> write;  // This is empty for a key that the long form leaves out.
+  std::vector<RowFlag<T>> flags;
+
+  // Adds a flag that replaces the key's value. The row reads the flag's value just as it reads a value in a file.
+  Row with_flag(const Flag& flag) && {
+    const auto apply = [own = read](const Field& value, const FlagValues& /*all*/, T& whole) {
+      return own(value, whole);
+    };
+    flags.push_back({flag, apply, true});
+    return std::move(*this);
+  }
+
+  // Adds a flag that does something else, such as adding to the key's value or changing a part of it.
+  Row with_flag(const Flag& flag, typename RowFlag<T>::Apply apply) && {
+    flags.push_back({flag, std::move(apply)});
+    return std::move(*this);
+  }
 };
 
 template <class V>
@@ -90,6 +119,12 @@ std::vector<Row<T>> rows_of_part(const std::vector<Row<Part>>& rows, Part T::* p
     lifted.push_back({each.key, each.description, each.schema,
                       [&each, part](const Field& field, T& whole) { return each.read(field, whole.*part); },
                       [&each, part](const T& whole) { return each.write(whole.*part); }});
+    for (const RowFlag<Part>& inner : each.flags) {
+      const auto apply = [&inner, part](const Field& value, const FlagValues& all, T& whole) {
+        return inner.apply(value, all, whole.*part);
+      };
+      lifted.back().flags.push_back({inner.flag, apply, inner.replaces_value});
+    }
   }
   return lifted;
 }

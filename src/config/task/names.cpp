@@ -4,6 +4,7 @@
 
 #include "base/text/ascii.h"
 #include "base/text/number.h"
+#include "base/text/text.h"
 #include "config/schema/codecs.h"
 
 namespace inspan::config {
@@ -110,12 +111,21 @@ Result<std::string> read_login_name(const Field& field) {
       shown(user));
 }
 
+Result<std::string> read_web_address(const Field& field) {
+  INSPAN_TRY(url, field.text("a URL"));
+  if (url.ends_with('/')) url.pop_back();
+  if ((url.starts_with("https://") || url.starts_with("http://")) && printable(url) == url && !contains(url, " "))
+    return url;
+  return field.error("expected an address that begins with https:// or http://");
+}
+
 }  // namespace
 
 const Codec<std::string> kName = {read_name, write_text, name_schema};
 const Codec<std::vector<std::string>> kFleets = ListOf<std::string, kFleetName, kMaxFleets>::kCodec;
 const Codec<std::string> kIpAddress = {read_ip_address, write_text, text_schema};
 const Codec<std::string> kNetwork = {read_network, write_text, text_schema};
+const Codec<std::string> kWebAddress = {read_web_address, write_text, text_schema};
 const Codec<std::string> kHostName = {read_host_name, write_text, text_schema};
 const Codec<std::string> kLoginName = {read_login_name, write_text, text_schema};
 

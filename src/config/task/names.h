@@ -14,7 +14,8 @@ extern const Codec<std::string> kName;  // The name of a run, a fleet, a volume 
 extern const Codec<std::vector<std::string>> kFleets;
 
 extern const Codec<std::string> kIpAddress;
-extern const Codec<std::string> kNetwork;  // A network in CIDR notation.
+extern const Codec<std::string> kNetwork;     // A network in CIDR notation.
+extern const Codec<std::string> kWebAddress;  // An HTTP or HTTPS URL.
 
 // These two accept only names that ssh cannot take for an option, and that mean nothing to a shell.
 extern const Codec<std::string> kHostName;

@@ -1,5 +1,7 @@
 #include "config/task/ports.h"
 
+#include <algorithm>
+
 #include "base/text/ascii.h"
 #include "base/text/number.h"
 #include "config/schema/codecs.h"
@@ -44,6 +46,21 @@ Result<std::vector<Port>> read_ports(const Field& field) {
   return std::move(ports);
 }
 
+// Adds or replaces one port. With groups, a port that none of them declares goes to the first group.
+void set_port(const Port& port, RunSpec& spec) {
+  std::vector<std::vector<Port>*> lists;
+  lists.reserve(spec.groups.size());
+  for (Group& group : spec.groups) lists.push_back(&group.ports);
+  if (lists.empty()) lists.push_back(&spec.ports);
+  for (std::vector<Port>* const ports : lists) {
+    const auto same = std::ranges::find(*ports, port.job, &Port::job);
+    if (same == ports->end()) continue;
+    *same = port;
+    return;
+  }
+  lists.front()->push_back(port);
+}
+
 }  // namespace
 
 const Codec<Port> kPort = {
@@ -52,5 +69,20 @@ const Codec<Port> kPort = {
     [] { return port_table().schema({"integer", "string", "object"}); },
 };
 const Codec<std::vector<Port>> kPorts = {read_ports, Ports::write, Ports::schema};
+
+Result<> apply_ports(const Field& values, const FlagValues& /*all*/, RunSpec& spec) {
+  if (spec.service) return values.error("a service is reached at its address, and has no ports to forward");
+  for (const Field& value : values.children()) {
+    INSPAN_TRY(port, kPort.read(value));
+    set_port(port, spec);
+  }
+  for (const Group& group : spec.all_groups()) {
+    for (const Port& port : group.ports) {
+      if (!port.local || std::ranges::count(group.ports, port.local, &Port::local) == 1) continue;
+      return values.error("local port {} would lead to two of the job's ports; choose another", *port.local);
+    }
+  }
+  return {};
+}
 
 }  // namespace inspan::config

@@ -13,4 +13,7 @@ inline constexpr int kMaxPort = 65535;
 extern const Codec<Port> kPort;
 extern const Codec<std::vector<Port>> kPorts;
 
+// Applies --port. Each value adds a port, or replaces the entry for the same port of the job.
+Result<> apply_ports(const Field& values, const FlagValues& all, RunSpec& spec);
+
 }  // namespace inspan::config

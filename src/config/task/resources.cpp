@@ -262,10 +262,15 @@ constexpr Codec<Range<Bytes>> kDisk = {
     [] { return disk_table().schema({"string", "number", "object"}); },
 };
 
-}  // namespace
+Result<> apply_gpu(const Field& value, const FlagValues& all, Resources& resources) {
+  INSPAN_TRY(gpu, read_gpu(value));
+  if (gpu.share && is_given(all, "--gpu-compute"))
+    return fail(ErrorKind::invalid, "--gpu {} and --gpu-compute both give the share's time; keep one", *value.text());
+  resources.gpu = std::move(gpu);
+  return {};
+}
 
-const Codec<GpuRequest> kGpu = {read_gpu, write_gpu, [] { return gpu_table().schema({"string", "number", "object"}); }};
-
+// Reads a flag as one key of the share in `resources`, and makes a share if there is none.
 Result<> read_share_flag(std::string_view key, const Field& flag, Resources& resources) {
   GpuRequest& gpu = resources.gpu ? *resources.gpu : resources.gpu.emplace();
   Share& share = gpu.share ? *gpu.share : gpu.share.emplace();
@@ -274,14 +279,48 @@ Result<> read_share_flag(std::string_view key, const Field& flag, Resources& res
   return check_shared(flag, gpu);
 }
 
+Result<> apply_gpu_memory(const Field& value, const FlagValues& /*all*/, Resources& resources) {
+  return read_share_flag("memory", value, resources);
+}
+
+Result<> apply_gpu_compute(const Field& value, const FlagValues& /*all*/, Resources& resources) {
+  return read_share_flag("compute", value, resources);
+}
+
+Result<> apply_gpu_strict(const Field& value, const FlagValues& /*all*/, Resources& resources) {
+  if (!resources.gpu || !resources.gpu->share)
+    return fail(ErrorKind::invalid, "--gpu-strict is for a share; add one, as in --gpu 0.5 or --gpu-compute 50");
+  return read_share_flag("strict", value, resources);
+}
+
+}  // namespace
+
+const Codec<GpuRequest> kGpu = {read_gpu, write_gpu, [] { return gpu_table().schema({"string", "number", "object"}); }};
+
 const Table<Resources>& resources_table() {
   static const Table<Resources> table = {{
       row("cpu", &Resources::cpu, kCpu,
-          "Cores, such as 4, 0.5, 2..8 or arm:4. The lower bound is reserved and the upper bound is the limit"),
+          "Cores, such as 4, 0.5, 2..8 or arm:4. The lower bound is reserved and the upper bound is the limit")
+          .with_flag({FlagGroup::placement, "--cpu", "RANGE",
+                      "CPU cores: 4 is exactly four, and 4.. reserves four and lets the job use more"}),
       row("memory", &Resources::memory, kMemory,
-          "Memory, such as 8GB or 8GB..16GB. The lower bound is reserved and the upper bound is the limit"),
-      row("gpu", &Resources::gpu, kGpu, "GPUs, such as 1, H100:8, A100,H100:40GB..:2..4, or a share such as H100:0.25"),
-      row("disk", &Resources::disk, kDisk, "Disk space, such as 100GB.."),
+          "Memory, such as 8GB or 8GB..16GB. The lower bound is reserved and the upper bound is the limit")
+          .with_flag({FlagGroup::placement, "--memory", "RANGE",
+                      "Memory: 8GB is exactly that much, and 8GB.. reserves it and lets the job use more"}),
+      row("gpu", &Resources::gpu, kGpu, "GPUs, such as 1, H100:8, A100,H100:40GB..:2..4, or a share such as H100:0.25")
+          .with_flag({FlagGroup::gpus, "--gpu", "SPEC",
+                      "GPUs for each job, such as 2, H100:8, 40GB..:1..4, or 0.25 for a share of one (default: none)"},
+                     apply_gpu)
+          .with_flag({FlagGroup::gpus, "--gpu-memory", "SIZE", "Share a GPU, and get this much of its memory"},
+                     apply_gpu_memory)
+          .with_flag(
+              {FlagGroup::gpus, "--gpu-compute", "PERCENT", "Share a GPU, and get this percentage of its compute time"},
+              apply_gpu_compute)
+          .with_flag({FlagGroup::gpus, "--gpu-strict", "",
+                      "Limit a share to its percentage of compute time even when no other job uses the GPU"},
+                     apply_gpu_strict),
+      row("disk", &Resources::disk, kDisk, "Disk space, such as 100GB..")
+          .with_flag({FlagGroup::placement, "--disk", "RANGE", "Free disk space that the job's node must have"}),
       row("shm_size", &Resources::shm_size, kSize, "The size of /dev/shm, such as 16GB"),
   }};
   return table;

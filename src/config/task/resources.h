@@ -10,8 +10,4 @@ const Table<Resources>& resources_table();
 
 extern const Codec<GpuRequest> kGpu;
 
-// Applies --gpu-memory, --gpu-compute or --gpu-strict to the share in `resources`. `key` is "memory", "compute" or
-// "strict".
-Result<> read_share_flag(std::string_view key, const Field& flag, Resources& resources);
-
 }  // namespace inspan::config

@@ -57,13 +57,48 @@ const Codec<Tags> kTags = {read_tags, write_tags, [] { return schema_of({"object
 
 const Table<OfferConstraints>& sourcing_table() {
   static const Table<OfferConstraints> table = {{
-      row("backends", &OfferConstraints::backends, kCloudNames, "Only machines of these backends"),
-      row("regions", &OfferConstraints::regions, kCloudNames, "Only machines in these regions"),
-      row("availability_zones", &OfferConstraints::zones, kCloudNames, "Only machines in these zones"),
-      row("instance_types", &OfferConstraints::instance_types, kCloudNames, "Only machines of these types"),
-      row("spot_policy", &OfferConstraints::spot, kSpotPolicy, "Whether machines may be spot; on-demand when left out"),
+      row("backends", &OfferConstraints::backends, kCloudNames, "Only machines of these backends")
+          .with_flag({.group = FlagGroup::offers,
+                      .names = "-b,--backend",
+                      .value_name = "NAME",
+                      .help = "Use only this backend's machines; may be repeated",
+                      .repeats = true}),
+      row("regions", &OfferConstraints::regions, kCloudNames, "Only machines in these regions")
+          .with_flag({.group = FlagGroup::offers,
+                      .names = "-r,--region",
+                      .value_name = "NAME",
+                      .help = "Use only machines in this region; may be repeated",
+                      .repeats = true}),
+      row("availability_zones", &OfferConstraints::zones, kCloudNames, "Only machines in these zones")
+          .with_flag({.group = FlagGroup::offers,
+                      .names = "--zone",
+                      .value_name = "NAME",
+                      .help = "Use only machines in this zone; may be repeated",
+                      .repeats = true}),
+      row("instance_types", &OfferConstraints::instance_types, kCloudNames, "Only machines of these types")
+          .with_flag({.group = FlagGroup::offers,
+                      .names = "--instance-type",
+                      .value_name = "NAME",
+                      .help = "Use only machines of this type; may be repeated",
+                      .repeats = true}),
+      row("spot_policy", &OfferConstraints::spot, kSpotPolicy, "Whether machines may be spot; on-demand when left out")
+          .with_flag({.group = FlagGroup::offers,
+                      .names = "--spot",
+                      .help = "Use only spot machines, which cost less but may be taken back by the cloud",
+                      .switch_value = "spot"})
+          .with_flag({.group = FlagGroup::offers,
+                      .names = "--on-demand",
+                      .help = "Use only on-demand machines",
+                      .switch_value = "on-demand"})
+          .with_flag({.group = FlagGroup::offers,
+                      .names = "--spot-auto",
+                      .help = "Use either spot or on-demand machines",
+                      .switch_value = "auto"})
+          .with_flag({FlagGroup::offers, "--spot-policy", "POLICY",
+                      "Choose the kind of machine by name: spot, on-demand or auto"}),
       row("max_price", &OfferConstraints::max_price, Codec<Microdollars>{read_price, kDollars.write, kDollars.schema},
-          "The most that one machine may cost, in dollars an hour"),
+          "The most that one machine may cost, in dollars an hour")
+          .with_flag({FlagGroup::offers, "--max-price", "DOLLARS", "The most that one machine may cost per hour"}),
   }};
   return table;
 }

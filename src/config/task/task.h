@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/types/result.h"
+#include "config/schema/flag.h"
 #include "core/model/fleet.h"
 #include "core/model/instance.h"
 #include "core/model/project_policy.h"
@@ -85,44 +86,13 @@ boost::json::value file_schema();
 // Returns the JSON Schema of a task file, for editors and for the OpenAPI description.
 boost::json::value task_schema();
 
-// A task's flags as they were typed. Each replaces the file's whole field, except `env` and `ports`, which add to it.
+// Returns the flags that the rows of the task's table declare, in the order of the help.
+std::vector<Flag> task_flags();
+
+// What the command line says about a task.
 struct TaskFlags {
-  std::optional<std::string> name;           // --name
-  std::optional<std::string> gpu;            // --gpu
-  std::optional<std::string> gpu_memory;     // --gpu-memory
-  std::optional<std::string> gpu_compute;    // --gpu-compute
-  bool gpu_strict = false;                   // --gpu-strict
-  std::optional<std::string> cpu;            // --cpu
-  std::optional<std::string> memory;         // --memory
-  std::optional<std::string> disk;           // --disk
-  std::optional<std::string> nodes;          // --nodes
-  std::optional<std::string> within;         // --within
-  bool spread = false;                       // --spread
-  bool preemptible = false;                  // --preemptible
-  bool not_preemptible = false;              // --no-preemptible
-  std::optional<std::string> priority;       // --priority
-  std::optional<std::string> max_duration;   // --max-duration
-  std::optional<std::string> stop_duration;  // --stop-duration
-  std::optional<std::string> image;          // --image
-  std::optional<std::string> array;          // --array 0..99
-  std::optional<std::string> array_limit;    // --array-limit
-  std::vector<std::string> after;            // --after RUN
-  std::vector<std::string> fleets;           // --fleet NAME
-  // --port [LOCAL:]JOB adds to the file's ports, or replaces the entry for that job port.
-  std::vector<std::string> ports;
-  std::vector<std::string> args;             // The words after `--` in `inspan apply`, for ${{ run.args }}.
-  std::vector<std::string> env;              // --env NAME=value or --env NAME
-  std::vector<std::string> backends;         // --backend
-  std::vector<std::string> regions;          // --region
-  std::vector<std::string> zones;            // --zone
-  std::vector<std::string> instance_types;   // --instance-type
-  bool spot = false;                         // --spot
-  bool on_demand = false;                    // --on-demand
-  bool spot_auto = false;                    // --spot-auto
-  std::optional<std::string> spot_policy;    // --spot-policy
-  std::optional<std::string> max_price;      // --max-price
-  bool reuse = false;                        // --reuse
-  std::optional<std::string> idle_duration;  // --idle-duration
+  FlagValues values;
+  std::vector<std::string> args;  // The words after `--` in `inspan apply`, for ${{ run.args }}.
 };
 
 // Applies the flags to a spec, fills in its variables and arguments, and validates the result. Errors are `invalid`, as

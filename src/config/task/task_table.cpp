@@ -73,28 +73,81 @@ Row<RunSpec> idle_duration_row() {
           duration_or_off_schema, read, [](const RunSpec& spec) { return write_value(kDuration, spec.idle_duration); }};
 }
 
+// Returns the row for `resources`, with the flags of all the keys under it.
+Row<RunSpec> resources_row() {
+  Row<RunSpec> resources =
+      row("resources", &RunSpec::resources, kMapping<Resources, resources_table>, "What each job needs");
+  for (const Row<Resources>& each : resources_table().rows) {
+    for (const RowFlag<Resources>& inner : each.flags) {
+      const auto apply = [&inner](const Field& value, const FlagValues& all, RunSpec& spec) -> Result<> {
+        if (spec.groups.empty()) return inner.apply(value, all, spec.resources);
+        return value.error("each of the task's groups has its own resources; change them in the file");
+      };
+      resources.flags.push_back({inner.flag, apply});
+    }
+  }
+  return resources;
+}
+
+// Applies --env, which adds to the file's variables.
+Result<> apply_env(const Field& values, const FlagValues& /*all*/, RunSpec& spec) {
+  for (const Field& value : values.children()) {
+    INSPAN_TRY(variable, read_variable(value));
+    spec.env[variable.name] = std::move(variable.value);
+  }
+  return {};
+}
+
+Result<> apply_array_limit(const Field& value, const FlagValues& /*all*/, RunSpec& spec) {
+  if (!spec.array) return value.error("the task is not an array; add --array, as in --array 0..99");
+  INSPAN_TRY(limit, read_integer(value, 1, kMaxArraySize));
+  spec.array->limit = limit;
+  return {};
+}
+
 Table<RunSpec> table_without_sourcing() {
   return {
       {
           run_type_row(),
-          row("name", &RunSpec::name, kName, "The run's name; one is made up when left out"),
+          row("name", &RunSpec::name, kName, "The run's name; one is made up when left out")
+              .with_flag({FlagGroup::name, "-n,--name", "NAME", "The run's name (default: a generated name)"}),
           row("commands", &RunSpec::commands, kCommands, "Shell commands, run in order until one fails"),
           row("argv", &RunSpec::argv, kArgv, "In place of commands: a program and its arguments, run with no shell"),
           row("env", &RunSpec::env, kEnv,
-              "Variables, as a mapping or a list of NAME=value. One with no value takes the caller's"),
+              "Variables, as a mapping or a list of NAME=value. One with no value takes the caller's")
+              .with_flag({.group = FlagGroup::running,
+                          .names = "-e,--env",
+                          .value_name = "NAME[=VALUE]",
+                          .help = "Set an environment variable; NAME alone passes on your own value; may be repeated",
+                          .repeats = true},
+                         apply_env),
           row("shell", &RunSpec::shell, kShell, "The shell that runs the commands: sh, bash or an absolute path"),
           row("working_dir", &RunSpec::working_dir, kAbsolutePath, "The absolute path that the job starts in"),
-          row("resources", &RunSpec::resources, kMapping<Resources, resources_table>, "What each job needs"),
-          nodes_row(),
-          row("within", &RunSpec::within, kWithin, "Require one rack for all the jobs, or linked GPUs for each"),
+          resources_row(),
+          nodes_row().with_flag({FlagGroup::placement, "--nodes", "N", "Run on N nodes, with one job on each"}),
+          row("within", &RunSpec::within, kWithin, "Require one rack for all the jobs, or linked GPUs for each")
+              .with_flag({FlagGroup::placement, "--within", "rack|node|link",
+                          "Keep all jobs in one rack or on one node, or give each job GPUs that are directly linked"}),
           row("spread", &RunSpec::spread, kBoolean,
-              "Prefer the emptiest nodes and different racks, and not the fullest"),
+              "Prefer the emptiest nodes and different racks, and not the fullest")
+              .with_flag({FlagGroup::placement, "--spread", "", "Prefer the emptiest nodes to the fullest"}),
           row("priority", &RunSpec::priority, kInteger<0, 100>,
-              "Orders your own runs, the highest first; it counts against others' as far as the project allows"),
-          row("preemptible", &RunSpec::preemptible, kBoolean, "May borrow idle guaranteed GPUs, and may be evicted"),
-          max_duration_row(),
+              "Orders your own runs, the highest first; it counts against others' as far as the project allows")
+              .with_flag({FlagGroup::running, "--priority", "N",
+                          "A number from 0 to 100; among your own runs, the highest starts first"}),
+          row("preemptible", &RunSpec::preemptible, kBoolean, "May borrow idle guaranteed GPUs, and may be evicted")
+              .with_flag({FlagGroup::running, "--preemptible", "",
+                          "Let the run borrow idle GPUs that are guaranteed to others; it may then be evicted"})
+              .with_flag({.group = FlagGroup::running,
+                          .names = "--no-preemptible",
+                          .help = "Do not make the run preemptible, even if that is the project's default",
+                          .switch_value = "false"}),
+          max_duration_row().with_flag({FlagGroup::running, "--max-duration", "DURATION",
+                                        "Stop the job after it has run this long, such as 1h30m"}),
           row("stop_duration", &RunSpec::stop_duration, kStopDuration,
-              "The time from the stop signal to the kill, or off to wait without limit; 10s when left out"),
+              "The time from the stop signal to the kill, or off to wait without limit; 10s when left out")
+              .with_flag({FlagGroup::running, "--stop-duration", "DURATION",
+                          "How long a job has to exit after SIGINT before it is killed (default: 10s)"}),
           row("retry", &RunSpec::retry, kRetry, "Whether to try again after a failure, and after which"),
           row("warning", &RunSpec::warning, kWarning, "A signal that the job gets some time before max_duration"),
           row("utilization_policy", &RunSpec::utilization_policy, kUtilizationPolicy,
@@ -102,7 +155,8 @@ Table<RunSpec> table_without_sourcing() {
           row("progress_timeout", &RunSpec::progress_timeout, kAtLeastOneSecond,
               "Stop it if it writes no output for so long"),
 
-          row("image", &RunSpec::image, kImage, "The container image to run in"),
+          row("image", &RunSpec::image, kImage, "The container image to run in")
+              .with_flag({FlagGroup::placement, "--image", "IMAGE", "Run in a container of this image"}),
           row("container", &RunSpec::container, kBoolean,
               "Run in the default image if no other is asked for; true in a file named *.dstack.yml"),
           row("python", &RunSpec::python, kPython, "Run in the default image, with this version of Python"),
@@ -120,19 +174,47 @@ Table<RunSpec> table_without_sourcing() {
           row("single_branch", &RunSpec::single_branch, kBoolean,
               "Fetch one branch of each repository; true when left out"),
           outputs_row(),
-          row("ports", &RunSpec::ports, kPorts, "Ports that the job listens on, as PORT, LOCAL:PORT or *:PORT"),
+          row("ports", &RunSpec::ports, kPorts, "Ports that the job listens on, as PORT, LOCAL:PORT or *:PORT")
+              .with_flag(
+                  {.group = FlagGroup::ports,
+                   .names = "-p,--port",
+                   .value_name = "[LOCAL:]JOB",
+                   .help = "Forward this port of the job to your machine while you are attached; may be repeated",
+                   .repeats = true},
+                  apply_ports),
 
-          row("fleets", &RunSpec::fleets, kFleets, "The fleets whose nodes may be used; any when left out"),
+          row("fleets", &RunSpec::fleets, kFleets, "The fleets whose nodes may be used; any when left out")
+              .with_flag({.group = FlagGroup::placement,
+                          .names = "--fleet",
+                          .value_name = "NAME",
+                          .help = "Use only this fleet's nodes; may be repeated",
+                          .repeats = true}),
           row("creation_policy", &RunSpec::may_rent, kChoice<bool, creation_words>,
-              "reuse keeps it to the machines that there are"),
-          idle_duration_row(),
+              "reuse keeps it to the machines that there are")
+              .with_flag({.group = FlagGroup::renting,
+                          .names = "-R,--reuse",
+                          .help = "Use only existing machines, and rent no new one",
+                          .switch_value = "reuse"}),
+          idle_duration_row().with_flag(
+              {FlagGroup::renting, "--idle-duration", "DURATION",
+               "Give back a machine that was rented for this run once it has been idle this long"}),
           row("groups", &RunSpec::groups, kGroups, "In place of nodes, commands and ports: sets of jobs that differ"),
           row("startup_order", &RunSpec::startup_order, kStartupOrder, "Which jobs start first; any when left out"),
           row("stop_criteria", &RunSpec::stop_criteria, kStopCriteria,
               "Whose end is the run's; all-done when left out"),
 
-          row("array", &RunSpec::array, kArray, "Run once for each index: a range such as 0..99, or a count"),
-          row("after", &RunSpec::after, kAfter, "Runs that must succeed, or end, before this one starts"),
+          row("array", &RunSpec::array, kArray, "Run once for each index: a range such as 0..99, or a count")
+              .with_flag({FlagGroup::start, "--array", "FIRST..LAST",
+                          "Run once for each number in the range, which the job gets as INSPAN_ARRAY_INDEX"})
+              .with_flag({FlagGroup::start, "--array-limit", "N", "Run at most N of the array's elements at once"},
+                         apply_array_limit),
+          row("after", &RunSpec::after, kAfter, "Runs that must succeed, or end, before this one starts")
+              .with_flag({.group = FlagGroup::start,
+                          .names = "--after",
+                          .value_name = "RUN",
+                          .help = "Start only after that run has succeeded; may be repeated",
+                          .repeats = true,
+                          .names_a_run = true}),
           row("schedule", &RunSpec::schedule, kSchedule, "When to start, again and again: cron expressions in UTC"),
 
           {"dstack", "Accepted from dstack's files when false", kBoolean.schema, read_server_access, nullptr},

@@ -1,5 +1,5 @@
 // The tables of the fields of a task, a service and a dev environment. A new field is a row in task_table.cpp, with a
-// new codec if none fits.
+// new codec if none fits. `with_flag` on the row gives the field a flag in `inspan run` and `inspan apply`.
 #pragma once
 
 #include "config/schema/table.h"

@@ -203,34 +203,40 @@ TEST(Templates, EachPlaceHasItsOwnNames) {
 
   const char* const second = "type: task\nnodes: 2\ncommands: ping ${{ groups[0].nodes[1].IP_ADDRESS }}";
   EXPECT_EQ(refusal(applied(second, {})), "accepted");
-  EXPECT_THAT(refusal(applied(second, {.nodes = "1"})), HasSubstr("out of bounds"));
+  EXPECT_THAT(refusal(applied(second, {{"--nodes", "1"}})), HasSubstr("out of bounds"));
 
   const std::string login = task_with("image: a\nregistry_auth: {username: '${{ env.ME }}', password: b}");
-  EXPECT_EQ(refusal(applied(login, {.env = {"ME=a"}})), "accepted");
+  EXPECT_EQ(refusal(applied(login, {{"--env", std::vector<std::string>{"ME=a"}}})), "accepted");
   EXPECT_THAT(refusal(applied(login, {})), HasSubstr("'env.ME', which the task does not set"));
+}
+
+Result<RunSpec> with_args(std::string_view file, const std::vector<std::string>& args) {
+  INSPAN_TRY(spec, read_text(file));
+  return with_flags(std::move(spec), {.args = args}, nullptr);
 }
 
 TEST(Templates, ArgumentsAreQuotedAndStayPlain) {
   const char* const file =
       "type: task\ncommands:\n- a ${{run.args}} $${{ run.args }} ${{ groups[0].nodes[0].IP_ADDRESS }}\n- ${{ run.args "
       "}}";
-  EXPECT_THAT(accepted(applied(file, {.args = {"-x", "${{ secrets.A }}"}})).commands,
+  EXPECT_THAT(accepted(with_args(file, {"-x", "${{ secrets.A }}"})).commands,
               ElementsAre("a -x '$${{ secrets.A }}' $${{ run.args }} ${{ groups[0].nodes[0].IP_ADDRESS }}",
                           "-x '$${{ secrets.A }}'"));
   EXPECT_EQ(accepted(applied(file, {})).commands.size(), 1);
-  EXPECT_THAT(
-      accepted(applied("type: task\ngroups:\n- commands: a ${{ run.args }}", {.args = {"b"}})).groups.at(0).commands,
-      ElementsAre("a b"));
+  EXPECT_THAT(accepted(with_args("type: task\ngroups:\n- commands: a ${{ run.args }}", {"b"})).groups.at(0).commands,
+              ElementsAre("a b"));
   EXPECT_THAT(accepted(from_json(R"({"commands": "a ${${{ run.args }}{"})")).commands, ElementsAre("a $${{"));
-  EXPECT_THAT(refusal(applied(task_with(""), {.args = {"a"}})), HasSubstr("no command uses these arguments"));
-  EXPECT_THAT(refusal(applied(file, {.args = {std::string(40'000, 'x')}})), HasSubstr("limit of 64KB"));
+  EXPECT_THAT(refusal(with_args(task_with(""), {"a"})), HasSubstr("no command uses these arguments"));
+  EXPECT_THAT(refusal(with_args(file, {std::string(40'000, 'x')})), HasSubstr("limit of 64KB"));
 }
 
 TEST(Templates, OnlyWhatWasTypedIsOne) {
   const VariableLookup caller = [](const std::string&) { return "${{ secrets.A }}"; };
-  const RunSpec spec = accepted(applied(task_with("env: [A]"), {.env = {"B", "C=${{ secrets.A }}"}}, caller));
+  const RunSpec spec = accepted(
+      applied(task_with("env: [A]"), {{"--env", std::vector<std::string>{"B", "C=${{ secrets.A }}"}}}, caller));
   EXPECT_EQ(spec.env, (Variables{{"A", "$${{ secrets.A }}"}, {"B", "$${{ secrets.A }}"}, {"C", "${{ secrets.A }}"}}));
-  EXPECT_THAT(refusal(applied(task_with(""), {.env = {"A=${{ b }}"}})), StartsWith("--env: "));
+  EXPECT_THAT(refusal(applied(task_with(""), {{"--env", std::vector<std::string>{"A=${{ b }}"}}})),
+              StartsWith("--env: "));
 }
 
 }  // namespace

@@ -84,9 +84,10 @@ Result<Spec> read_text(std::string_view bytes) {
 }
 
 // As `inspan apply` would submit it.
-inline Result<RunSpec> applied(std::string_view bytes, const TaskFlags& flags, const VariableLookup& lookup = nullptr) {
+inline Result<RunSpec> applied(std::string_view bytes, const FlagValues& flags,
+                               const VariableLookup& lookup = nullptr) {
   INSPAN_TRY(spec, read_text(bytes));
-  return with_flags(std::move(spec), flags, lookup);
+  return with_flags(std::move(spec), {flags}, lookup);
 }
 
 inline Result<RunSpec> from_json(std::string_view text) {

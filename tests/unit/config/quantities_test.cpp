@@ -113,13 +113,13 @@ TEST(Resources, TheLongFormHasGigabytesAndCores) {
 
 Result<ServerSettings> read_settings(std::string_view text) {
   const ScratchFolder folder;
-  return folder.relative(read_server_settings(folder.write("config.yml", text)));
+  return folder.relative(read_server_settings(folder.write("config.yml", text), nullptr));
 }
 
 TEST(ServerSettings, WhatIsLeftOutKeepsItsDefault) {
   const ScratchFolder folder;
-  for (const auto& settings :
-       {read_server_settings(folder.path() + "/absent.yml"), read_settings(""), read_settings("logs:\nmetrics: {}")}) {
+  for (const auto& settings : {read_server_settings(folder.path() + "/absent.yml", nullptr), read_settings(""),
+                               read_settings("logs:\nmetrics: {}")}) {
     EXPECT_EQ(accepted(settings).log_quota, kGigabyte * 2);
     EXPECT_EQ(accepted(settings).metrics_retention, std::chrono::days(30));
   }

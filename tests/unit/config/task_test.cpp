@@ -166,18 +166,20 @@ TEST(Task, OurFileNamesComeBeforeDstacks) {
   }
 }
 
+using Words = std::vector<std::string>;
+
 TEST(Flags, ReplaceWholeFieldsButAddVariables) {
   const RunSpec file = accepted(read_text(task_with("env: [A=1, B=1, C, HOME]\nresources: {gpu: 'L4:2', cpu: 3}")));
-  const TaskFlags flags{.name = "b",
-                        .gpu = "1",
-                        .memory = "1G",
-                        .disk = "2G..",
-                        .nodes = "2",
-                        .priority = "3",
-                        .max_duration = "1h",
-                        .stop_duration = "off",
-                        .env = {"B=2", "C=2", "C=3"}};
-  EXPECT_EQ(accepted(with_flags(file, flags, only_home)),
+  const FlagValues flags{{"--name", "b"},
+                         {"--gpu", "1"},
+                         {"--memory", "1G"},
+                         {"--disk", "2G.."},
+                         {"--nodes", "2"},
+                         {"--priority", "3"},
+                         {"--max-duration", "1h"},
+                         {"--stop-duration", "off"},
+                         {"--env", Words{"B=2", "C=2", "C=3"}}};
+  EXPECT_EQ(accepted(with_flags(file, {flags}, only_home)),
             accepted(applied(task_with("name: b\nenv: [A=1, B=2, C=3, HOME]\nnodes: 2\npriority: 3\nmax_duration: 1h\n"
                                        "stop_duration: off\nresources: {gpu: 1, cpu: 3, memory: 1, disk: 2..}"),
                              {}, only_home)));
@@ -186,43 +188,67 @@ TEST(Flags, ReplaceWholeFieldsButAddVariables) {
 TEST(Flags, WorkOnABareCommandAndNameThemselvesInErrors) {
   const RunSpec bare{.argv = {"true"}};
   EXPECT_EQ(accepted(with_flags(bare, {}, nullptr)), bare);
-  EXPECT_EQ(to_text(accepted(with_flags(bare, {.cpu = "0.5"}, nullptr)).resources), "cpu=0.5");
-  EXPECT_THAT(refusal(with_flags(bare, {.gpu = ""}, nullptr)), StartsWith("--gpu: "));
-  EXPECT_THAT(refusal(with_flags(bare, {.max_duration = "0"}, nullptr)), StartsWith("--max-duration: "));
-  EXPECT_THAT(refusal(with_flags(bare, {.env = {"TOKEN"}}, only_home)), StartsWith("--env: 'TOKEN' has no value"));
+  EXPECT_EQ(to_text(accepted(with_flags(bare, {.values = {{"--cpu", "0.5"}}}, nullptr)).resources), "cpu=0.5");
+  EXPECT_THAT(refusal(with_flags(bare, {.values = {{"--gpu", ""}}}, nullptr)), StartsWith("--gpu: "));
+  EXPECT_THAT(refusal(with_flags(bare, {.values = {{"--max-duration", "0"}}}, nullptr)),
+              StartsWith("--max-duration: "));
+  EXPECT_THAT(refusal(with_flags(bare, {.values = {{"--env", Words{"TOKEN"}}}}, only_home)),
+              StartsWith("--env: 'TOKEN' has no value"));
 }
 
 TEST(Flags, ReplaceListsButAddPorts) {
   const RunSpec spec =
-      accepted(applied(task_with("after: a\nfleets: a\nports: [80, 90]"),
-                       {.image = "debian", .after = {"b", "c.1"}, .fleets = {"b"}, .ports = {"8080:80", "*:70"}}));
+      accepted(applied(task_with("after: a\nfleets: a\nports: [80, 90]"), {{"--image", "debian"},
+                                                                           {"--after", Words{"b", "c.1"}},
+                                                                           {"--fleet", Words{"b"}},
+                                                                           {"--port", Words{"8080:80", "*:70"}}}));
   EXPECT_EQ(spec,
             accepted(read_text(task_with("image: debian\nafter: [b, c.1]\nfleets: b\nports: [8080:80, 90, '*:70']"))));
-  EXPECT_EQ(accepted(applied(task_with("array: 5"), {.array_limit = "2"})).array, (Array{0, 4, 2}));
-  EXPECT_EQ(accepted(applied(task_with("array: {range: 5, limit: 2}"), {.array = "1..2"})).array, (Array{1, 2}));
+  EXPECT_EQ(accepted(applied(task_with("array: 5"), {{"--array-limit", "2"}})).array, (Array{0, 4, 2}));
+  EXPECT_EQ(accepted(applied(task_with("array: {range: 5, limit: 2}"), {{"--array", "1..2"}})).array, (Array{1, 2}));
 
   const RunSpec grouped =
-      accepted(applied("type: task\nimage: a\ngroups: [{}, {ports: 80}]", {.ports = {"1:80", "90"}}));
+      accepted(applied("type: task\nimage: a\ngroups: [{}, {ports: 80}]", {{"--port", Words{"1:80", "90"}}}));
   EXPECT_THAT(grouped.groups.at(0).ports, ElementsAre(Port{90, 90}));
   EXPECT_THAT(grouped.groups.at(1).ports, ElementsAre(Port{1, 80}));
 }
 
 TEST(Flags, CannotBreakARuleBetweenFields) {
-  const auto refused = [](std::string_view lines, const TaskFlags& flags) {
+  const auto refused = [](std::string_view lines, const FlagValues& flags) {
     return refusal(applied(task_with(lines), flags));
   };
-  EXPECT_THAT(refused("python: 3.12", {.image = "debian"}), StartsWith("--image: 'image' and 'python' cannot"));
-  EXPECT_THAT(refused("ports: 80", {.array = "3"}), StartsWith("--array: 'array' and 'ports' cannot"));
-  EXPECT_THAT(refused("array: 3", {.ports = {"80"}}), StartsWith("--port: 'array' and 'ports' cannot"));
-  EXPECT_THAT(refused("ports: 80", {.ports = {"80:90"}}), StartsWith("--port: local port 80"));
-  EXPECT_THAT(refused("", {.array_limit = "3"}), StartsWith("--array-limit: the task is not an array"));
-  EXPECT_THAT(refused("", {.after = {"a,b"}}), StartsWith("--after: 'a,b' is not one run"));
-  EXPECT_THAT(refused("max_duration: 1h\nwarning: 5m", {.max_duration = "5m"}),
+  EXPECT_THAT(refused("python: 3.12", {{"--image", "debian"}}), StartsWith("--image: 'image' and 'python' cannot"));
+  EXPECT_THAT(refused("ports: 80", {{"--array", "3"}}), StartsWith("--array: 'array' and 'ports' cannot"));
+  EXPECT_THAT(refused("array: 3", {{"--port", Words{"80"}}}), StartsWith("--port: 'array' and 'ports' cannot"));
+  EXPECT_THAT(refused("ports: 80", {{"--port", Words{"80:90"}}}), StartsWith("--port: local port 80"));
+  EXPECT_THAT(refused("", {{"--array-limit", "3"}}), StartsWith("--array-limit: the task is not an array"));
+  EXPECT_THAT(refused("", {{"--after", Words{"a,b"}}}), StartsWith("--after: 'a,b' is not one run"));
+  EXPECT_THAT(refused("max_duration: 1h\nwarning: 5m", {{"--max-duration", "5m"}}),
               StartsWith("--max-duration: 'warning'"));
 
   const char* const grouped = "type: task\ngroups: [{commands: make}]";
-  EXPECT_THAT(refusal(applied(grouped, {.nodes = "2"})), StartsWith("--nodes: 'groups' and 'nodes' cannot"));
-  EXPECT_THAT(refusal(applied(grouped, {.gpu = "2"})), StartsWith("--gpu: each of the task's groups"));
+  EXPECT_THAT(refusal(applied(grouped, {{"--nodes", "2"}})), StartsWith("--nodes: 'groups' and 'nodes' cannot"));
+  EXPECT_THAT(refusal(applied(grouped, {{"--gpu", "2"}})), StartsWith("--gpu: each of the task's groups"));
+}
+
+TEST(Flags, SwitchesGiveTheirKeyAValue) {
+  EXPECT_EQ(
+      accepted(applied(task_with("preemptible: true"),
+                       {{"--no-preemptible", true}, {"--spread", true}, {"--reuse", true}, {"--spot-auto", true}})),
+      accepted(read_text(task_with("preemptible: false\nspread: true\ncreation_policy: reuse\nspot_policy: auto"))));
+  EXPECT_TRUE(accepted(applied(task_with("spread: true"), {{"--spread", false}})).spread);
+}
+
+TEST(Flags, TwoThatReplaceOneKeyExcludeEachOther) {
+  EXPECT_EQ(refusal(applied(task_with(""), {{"--preemptible", true}, {"--no-preemptible", true}})),
+            "give --preemptible or --no-preemptible, not both");
+  EXPECT_EQ(refusal(applied(task_with(""), {{"--on-demand", true}, {"--spot-policy", "spot"}})),
+            "give only one of --spot, --on-demand, --spot-auto and --spot-policy");
+}
+
+TEST(Flags, AreRefusedForAKindOfRunThatLacksTheKey) {
+  EXPECT_EQ(refusal(applied("type: service\ncommands: [serve]\nport: 80", {{"--nodes", "2"}})),
+            "--nodes: this is not for a service");
 }
 
 }  // namespace

@@ -57,14 +57,14 @@ Result<std::vector<std::string>> sources_of(const OfferArgs& args) {
     }
   }
   if (sources.size() > kMaxCatalogs)
-    return fail(ErrorKind::invalid, "--catalog: there are more than the limit of {}", kMaxCatalogs);
+    return fail(ErrorKind::invalid, "--catalog: too many catalogs; the limit is {}", kMaxCatalogs);
   return sources;
 }
 
 Result<api::Offers> search_catalogs(const std::vector<std::string>& sources, const api::OfferQuery& query,
                                     bool refresh) {
   if (query.fleet)
-    return fail(ErrorKind::invalid, "--fleet takes a server, and so goes with neither --catalog nor --public");
+    return fail(ErrorKind::invalid, "--fleet needs a server, so it cannot be combined with --catalog or --public");
   const std::string cache =
       os::variable("XDG_CACHE_HOME").value_or(os::variable("HOME").value_or("") + "/.cache") + "/inspan";
   const catalog::LoadOptions library{os::variable("INSPAN_HOME").value_or(cache) + "/catalogs",
@@ -133,27 +133,31 @@ flags::Command offer_command() {
   config::TaskFlags& task = args->task;
   flags::Command command{
       .name = "offer",
-      .summary = "List free capacity and machines for rent, the cheapest first",
+      .summary = "List free capacity and machines for rent, cheapest first",
       .examples =
-          "Ranges are for the whole machine. With no server, it lists the public catalogs.\n\n"
+          "Resource flags describe a whole machine. With no server, the command lists the clouds' public price "
+          "catalogs.\n\n"
           "Examples:\n  inspan offer --gpu H100:8 --on-demand\n  inspan offer --public --gpu 40GB.. --per-gpu\n"
           "  inspan offer --catalog aws.csv --group-by gpu",
       .options = {
-          {"--gpu", &task.gpu, "SPEC", "GPUs, such as H100:8 or 40GB..; with 0.. also machines that have none"},
-          {"--cpu", &task.cpu, "RANGE", "Cores, such as 8.. or arm:8.."},
-          {"--memory", &task.memory, "RANGE", "Memory, such as 64GB.."},
-          {"--disk", &task.disk, "RANGE", "Disk, where that is fixed"},
+          {"--gpu", target_of(task, "--gpu"), "SPEC",
+           "GPUs, such as H100:8 or 40GB..; 0.. includes machines with no GPU"},
+          {"--cpu", target_of(task, "--cpu"), "RANGE", "Cores, such as 8.. or arm:8.."},
+          {"--memory", target_of(task, "--memory"), "RANGE", "Memory, such as 64GB.."},
+          {"--disk", target_of(task, "--disk"), "RANGE", "Disk size, for machines whose disk is fixed"},
           {"--fleet", &args->fleet, "NAME", "Only what this fleet has or may rent"},
           {"--catalog", &args->catalogs, "SOURCE",
-           "A file, folder, URL, gpuhunt:NAME or skypilot:NAME, in place of the server's; may be repeated", false,
-           flags::Completion::files},
-          {"CATALOGS", &args->more_catalogs, "", "More of those", false, flags::Completion::files},
-          {"--public", &args->everywhere, "", "The public catalogs, in place of the server's"},
-          {"--refresh", &args->refresh, "", "Fetch those again even if the copies are under an hour old"},
+           "Search this catalog instead of the server's: a file, folder, URL, gpuhunt:NAME or skypilot:NAME; may be "
+           "repeated",
+           false, flags::Completion::files},
+          {"CATALOGS", &args->more_catalogs, "", "More catalogs, as for --catalog", false, flags::Completion::files},
+          {"--public", &args->everywhere, "", "Search the public catalogs instead of the server's"},
+          {"--refresh", &args->refresh, "", "Download catalogs again, even if the cached copies are under an hour old"},
           {"--per-gpu", &args->per_gpu, "", "Order by the price of one GPU"},
-          {"--group-by", &args->group_by, "KEYS", "gpu, and any of backend, region and count, joined by commas"},
-          {"--max-offers", &args->max_offers, "N", "Show so many (default: 50)"},
-          {"--format", &args->format, "plain|json", "json is the same as --json"}}};
+          {"--group-by", &args->group_by, "KEYS",
+           "Group by gpu, and optionally by backend, region or count, as in gpu,region"},
+          {"--max-offers", &args->max_offers, "N", "Show at most N offers (default: 50)"},
+          {"--format", &args->format, "plain|json", "The output format; json is the same as --json"}}};
   std::ranges::move(sourcing_options(task), std::back_inserter(command.options));
   return with_common_flags(std::move(command), args, offer);
 }

@@ -5,12 +5,12 @@
 #include "cli/commands.h"
 #include "cli/commands/runs/batch_scripts.h"
 #include "cli/commands/runs/submit.h"
+#include "cli/imports.h"
 #include "cli/views/renting_view.h"
 #include "client/exec.h"
 #include "client/follow.h"
 #include "client/port_forward.h"
 #include "protocol/api/sessions.h"
-#include "term/terminal.h"
 
 namespace inspan::cli {
 namespace {
@@ -28,33 +28,33 @@ struct RunArgs : CommonArgs {
 // command does, with the same code.
 Result<int> use_terminal(Client& client, const api::RunView& run, const std::vector<std::string>& argv) {
   const std::string id = std::to_string(run.id);
-  const std::shared_ptr<void> forwarding = forward_own_ports(run);
+  const std::shared_ptr<void> forwarding = client::forward_own_ports(run);
   // The server aborts the run when this link closes, so the grant is given back if this program is killed or cut off.
   std::shared_ptr<net::Link> lifeline;
-  const Result<SessionEnd> end =
+  const Result<client::SessionEnd> end =
       client.upgrade(api::kSessions, {.run = id, .purpose = api::SessionPurpose::lifeline})
           .and_then([&](net::Upgraded connection) {
             lifeline = net::Link::start(client.loop(), std::move(connection), net::Link::Role::opens_channels);
-            return exec_in(client, run, 0, {.argv = argv, .terminal = true, .recorded = true});
+            return client::exec_in(client, run, 0, {.argv = argv, .terminal = true, .recorded = true});
           });
   if (!end) note(end.error().message);
   const bool exited = end && !end->hung_up;
   const Result<api::RunView> over =
       client
           .call(api::kStop, {.run = id}, {.abort = true, .exit_code = exited ? std::optional(end->code) : std::nullopt})
-          .and_then([&](api::RunView ending) { return wait_until_over_or_stuck(client, std::move(ending)); });
-  if (!over) note(fmt::format("the end of {} was not seen: {}", run.name, over.error().message));
+          .and_then([&](api::RunView ending) { return client::wait_until_over_or_stuck(client, std::move(ending)); });
+  if (!over) note(fmt::format("could not wait for {} to end: {}", run.name, over.error().message));
   if (end && end->hung_up) return end->code;
-  if (!over) return exited && end->code != 0 ? end->code : kCouldNotRun;
-  if (exited && !is_plain_exit(*over)) note(outcome_text(*over));
-  return exit_code_of(*over);
+  if (!over) return exited && end->code != 0 ? end->code : client::kCouldNotRun;
+  if (exited && !client::is_plain_exit(*over)) note(client::outcome_text(*over));
+  return client::exit_code_of(*over);
 }
 
 Result<api::RunView> submit_or_ask(Client& client, const api::Configuration& configuration, bool yes) {
   Result<api::RunView> run = submit(client, configuration, {.ask = !yes});
   if (run || run.error().kind != ErrorKind::would_rent) return run;
   INSPAN_TRY(plan, client.call(api::kPlan, {}, configuration));
-  INSPAN_TRY(agreed, plan.may_rent ? confirm(fmt::format("This rents {}.\nGo ahead?", rents_text(plan))) : true);
+  INSPAN_TRY(agreed, plan.may_rent ? term::confirm(fmt::format("This rents {}.\nGo ahead?", rents_text(plan))) : true);
   if (!agreed) return fail(ErrorKind::failed, "nothing was submitted");
   return submit(client, configuration, {});
 }
@@ -62,8 +62,8 @@ Result<api::RunView> submit_or_ask(Client& client, const api::Configuration& con
 Result<int> run(const RunArgs& args) {
   if (args.argv.empty() && !args.pty)
     return fail(ErrorKind::invalid, "give a command to run, as in `inspan run -- python train.py`");
-  if (args.pty && (args.detach || args.task.array))
-    return fail(ErrorKind::invalid, "--pty goes with neither -d nor --array");
+  if (args.pty && (args.detach || config::is_given(args.task.values, "--array")))
+    return fail(ErrorKind::invalid, "--pty cannot be combined with -d or --array");
   INSPAN_TRY(base, config::profile_task(args.profile));
   base.argv = args.argv;
   if (args.argv.empty()) base.commands = {"$SHELL"};
@@ -84,18 +84,19 @@ Result<int> run(const RunArgs& args) {
 
 flags::Command run_command() {
   const auto args = std::make_shared<RunArgs>();
-  flags::Command command{.name = "run",
-                         .summary = "Run a command as a job, and exit with its code",
-                         .examples =
-                             "The job gets your environment and starts in your folder. Ctrl-C stops it.\n\n"
-                             "Examples:\n  inspan run --gpu 2 --memory 64GB -- python train.py\n"
-                             "  inspan run -d -n sweep-3 --max-duration 12h -e LR=0.1 -- ./train.sh",
-                         .options = task_options(args->task, args->profile),
-                         .trailing_args = &args->argv,
-                         .failure_code = kCouldNotRun};
+  flags::Command command{
+      .name = "run",
+      .summary = "Run a command as a job, and exit with its code",
+      .examples =
+          "The job gets your environment variables and starts in the current folder. Ctrl-C stops the job.\n\n"
+          "Examples:\n  inspan run --gpu 2 --memory 64GB -- python train.py\n"
+          "  inspan run -d -n sweep-3 --max-duration 12h -e LR=0.1 -- ./train.sh",
+      .options = task_options(args->task, args->profile),
+      .trailing_args = &args->argv,
+      .failure_code = client::kCouldNotRun};
   command.options.push_back({"-d,--detach", &args->detach, "", "Print the run's name and return at once"});
   command.options.push_back(
-      {"--pty", &args->pty, "", "Give the command (default: a shell) a terminal; the run ends with it"});
+      {"--pty", &args->pty, "", "Run interactively in a terminal; with no command, start a shell"});
   command.options.push_back({"-y,--yes", &args->yes, "", "Do not ask before a machine is rented"});
   return with_common_flags(std::move(command), args, run);
 }

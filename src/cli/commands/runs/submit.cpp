@@ -9,9 +9,9 @@
 #include "base/json/text.h"
 #include "base/os/file.h"
 #include "base/os/system.h"
+#include "cli/imports.h"
 #include "client/follow.h"
 #include "client/port_forward.h"
-#include "term/terminal.h"
 
 namespace inspan::cli {
 namespace {
@@ -36,7 +36,7 @@ Result<> stop(Client& client, const api::RunView& run, bool abort) {
 Result<bool> handle_interrupt(Client& client, const api::RunView& run, OnInterrupt policy, int earlier_signals) {
   if (earlier_signals == 0 && policy == OnInterrupt::ask) {
     const bool stop_it =
-        is_terminal(STDIN_FILENO) && confirm(fmt::format("\nStop {} before leaving?", run.name)) == true;
+        term::is_terminal(STDIN_FILENO) && term::confirm(fmt::format("\nStop {} before leaving?", run.name)) == true;
     if (!stop_it) return false;
   }
   if (earlier_signals > 1) return false;
@@ -48,52 +48,49 @@ Result<bool> handle_interrupt(Client& client, const api::RunView& run, OnInterru
   return true;
 }
 
+flags::Option option_of(const config::Flag& flag, config::TaskFlags& task) {
+  config::FlagValue& value = task.values[std::string(flag.long_name())];
+  flags::Option option{.names = std::string(flag.names),
+                       .value = std::string(flag.value_name),
+                       .help = std::string(flag.help),
+                       .completion = flag.names_a_run ? flags::Completion::runs : flags::Completion::nothing};
+  if (flag.value_name.empty()) {
+    option.target = &value.emplace<bool>();
+  } else if (flag.repeats) {
+    option.target = &value.emplace<std::vector<std::string>>();
+  } else {
+    option.target = &value.emplace<std::optional<std::string>>();
+  }
+  return option;
+}
+
 }  // namespace
 
+decltype(flags::Option::target) target_of(config::TaskFlags& task, std::string_view long_name) {
+  const std::vector<config::Flag> all = config::task_flags();
+  const auto flag = std::ranges::find(all, long_name, &config::Flag::long_name);
+  invariant(flag != all.end(), "the task's table declares the flag");
+  return option_of(*flag, task).target;
+}
+
 std::vector<flags::Option> sourcing_options(config::TaskFlags& task) {
-  return {
-      {"-b,--backend", &task.backends, "NAME", "Only this backend's machines; may be repeated, as may the next three"},
-      {"-r,--region", &task.regions, "NAME", "Only in this region"},
-      {"--zone", &task.zones, "NAME", "Only in this zone"},
-      {"--instance-type", &task.instance_types, "NAME", "Only of this type"},
-      {"--spot", &task.spot, "", "Only spot machines"},
-      {"--on-demand", &task.on_demand, "", "No spot machines"},
-      {"--spot-auto", &task.spot_auto, "", "Either"},
-      {"--spot-policy", &task.spot_policy, "POLICY", "spot, on-demand or auto"},
-      {"--max-price", &task.max_price, "DOLLARS", "The most that one machine may cost an hour"}};
+  std::vector<flags::Option> options;
+  for (const config::Flag& flag : config::task_flags()) {
+    if (flag.group == config::FlagGroup::offers) options.push_back(option_of(flag, task));
+  }
+  return options;
 }
 
 std::vector<flags::Option> task_options(config::TaskFlags& task, config::ProfileChoice& profile) {
-  std::vector<flags::Option> options = {
-      {"-n,--name", &task.name, "NAME", "The run's name (default: a made-up one)"},
-      {"--gpu", &task.gpu, "SPEC", "GPUs, such as 2, H100:8, 40GB..:1..4 or 0.25 (default: none)"},
-      {"--gpu-memory", &task.gpu_memory, "SIZE", "A share of a GPU with this much of its memory"},
-      {"--gpu-compute", &task.gpu_compute, "PERCENT", "A share of a GPU with this much of its time"},
-      {"--gpu-strict", &task.gpu_strict, "", "Hold the share to its time even while the GPU is idle"},
-      {"--cpu", &task.cpu, "RANGE", "Cores: 4 reserves and limits, 4.. may burst"},
-      {"--memory", &task.memory, "RANGE", "Memory: 8GB reserves and limits, 8GB.. may burst"},
-      {"--disk", &task.disk, "RANGE", "Free disk that the job needs where it starts"},
-      {"--nodes", &task.nodes, "N", "Run one job on each of so many nodes"},
-      {"--within", &task.within, "rack|node|link", "Require one rack for all jobs, or linked GPUs for each"},
-      {"--spread", &task.spread, "", "Prefer the emptiest nodes"},
-      {"--image", &task.image, "IMAGE", "Run in a container of this image"},
-      {"--fleet", &task.fleets, "NAME", "Only on this fleet's nodes; may be repeated"},
-      {"-p,--port", &task.ports, "[LOCAL:]JOB", "A port of the job, forwarded while attached; may be repeated"},
-      {"--array", &task.array, "FIRST..LAST", "Run it once for each INSPAN_ARRAY_INDEX"},
-      {"--array-limit", &task.array_limit, "N", "At most so many of those at once"},
-      {"--after", &task.after, "RUN", "Start once this run has succeeded; may be repeated", false,
-       flags::Completion::runs},
-      {"--profile", &profile.name, "NAME", "Take defaults from this profile"},
-      {"--no-profile", &profile.none, "", "Not even from the default one"},
-      {"-e,--env", &task.env, "NAME[=VALUE]", "Set a variable; may be repeated"},
-      {"--priority", &task.priority, "N", "From 0 to 100; of your runs, the highest starts first"},
-      {"--preemptible", &task.preemptible, "", "May borrow idle guaranteed GPUs, and may be evicted"},
-      {"--no-preemptible", &task.not_preemptible, "", "Not even if that is the project's default"},
-      {"--max-duration", &task.max_duration, "DURATION", "Stop it after so long, such as 1h30m"},
-      {"--stop-duration", &task.stop_duration, "DURATION", "From SIGINT to SIGKILL when it is stopped (default: 10s)"},
-      {"-R,--reuse", &task.reuse, "", "Rent no machine for it"},
-      {"--idle-duration", &task.idle_duration, "DURATION", "Give a machine rented for it back after so long idle"}};
-  std::ranges::move(sourcing_options(task), std::back_inserter(options));
+  const std::vector<config::Flag> all = config::task_flags();
+  std::vector<flags::Option> options;
+  options.reserve(all.size());
+  for (const config::Flag& flag : all) options.push_back(option_of(flag, task));
+  // The flags that choose a profile set no field. The help has them before the flags for how the job runs.
+  const auto position = std::ranges::find(all, config::FlagGroup::running, &config::Flag::group) - all.begin();
+  options.insert(options.begin() + position,
+                 {{"--profile", &profile.name, "NAME", "Take default values from this profile in profiles.yml"},
+                  {"--no-profile", &profile.none, "", "Use no profile, not even the default one"}});
   return options;
 }
 
@@ -126,11 +123,11 @@ Result<int> attach(Client& client, api::RunView run, OnInterrupt on_interrupt, b
   if (run.elements)
     note(fmt::format("`inspan ps -a --of {0}` lists its elements, and `inspan logs {0}.N` has the output of each",
                      run.name));
-  const std::shared_ptr<void> forwarding = forward_own_ports(run);
+  const std::shared_ptr<void> forwarding = client::forward_own_ports(run);
   std::optional<Error> output_failure;
   bool reader_left = false;
   bool has_gap = false;
-  LogFollower follower(client, std::move(run), 0, 1, [&](const logs::Frame& frame, int /*unused*/) {
+  client::LogFollower follower(client, std::move(run), 0, 1, [&](const logs::Frame& frame, int /*unused*/) {
     has_gap |= frame.source == logs::Source::gap;
     const bool to_stdout = frame.source == logs::Source::out && !json;
     Result<> written = os::write_all(to_stdout ? STDOUT_FILENO : STDERR_FILENO, "the job's output", frame.bytes);
@@ -151,22 +148,22 @@ Result<int> attach(Client& client, api::RunView run, OnInterrupt on_interrupt, b
     }
     INSPAN_TRY(stay, handle_interrupt(client, follower.run(), on_interrupt, signals));
     if (stay) continue;
-    note(fmt::format("{0} carries on; see `inspan logs {0} -f` and `inspan stop {0}`", name));
+    note(fmt::format("{0} keeps running; see `inspan logs {0} -f` and `inspan stop {0}`", name));
     return kInterrupted;
   }
 
   const api::RunView& over = follower.run();
   if (json) print_json(over);
-  if (!is_plain_exit(over) || on_interrupt == OnInterrupt::ask) note(outcome_text(over));
+  if (!client::is_plain_exit(over) || on_interrupt == OnInterrupt::ask) note(client::outcome_text(over));
   if (over.status == Status::failed && over.jobs.size() > 1)
-    note(fmt::format("that was job 0's output; `inspan logs {} --job N` has the others'", over.name));
+    note(fmt::format("that was job 0's output; `inspan logs {} --job N` shows another job's", over.name));
   for (const std::string& advice : over.advice) note(over.name + " " + advice);
   // A file or a pipe that lacks part of the output must not be taken for complete.
-  if (has_gap && !json && exit_code_of(over) == 0 && !is_terminal(STDOUT_FILENO)) {
+  if (has_gap && !json && client::exit_code_of(over) == 0 && !term::is_terminal(STDOUT_FILENO)) {
     return fail(ErrorKind::failed, "{} succeeded, but its output came faster than it was read, and part is missing",
                 over.name);
   }
-  return exit_code_of(over);
+  return client::exit_code_of(over);
 }
 
 }  // namespace inspan::cli

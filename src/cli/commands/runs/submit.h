@@ -4,11 +4,14 @@
 #include <cstdint>
 #include <vector>
 
-#include "client/client.h"
+#include "cli/imports.h"
 #include "config/task/task.h"
 #include "term/flags/command.h"
 
 namespace inspan::cli {
+
+// Returns where the parser is to store the value of one of a task's flags, such as "--gpu".
+decltype(flags::Option::target) target_of(config::TaskFlags& task, std::string_view long_name);
 
 std::vector<flags::Option> task_options(config::TaskFlags& task, config::ProfileChoice& profile);
 

@@ -8,6 +8,9 @@
 #include "base/os/digest.h"
 #include "base/os/system.h"
 #include "base/text/text.h"
+#include "config/schema/codecs.h"
+#include "config/task/names.h"
+#include "config/task/sourcing.h"
 #include "server/cloud/backends/aws/launch_resources.h"
 #include "server/cloud/backends/aws/ssh_access.h"
 #include "server/cloud/backends/boot.h"
@@ -51,9 +54,9 @@ char drive_letter(std::size_t volume) {
 
 class Aws : public Backend {
  public:
-  Aws(config::BackendSettings settings, Context context)
-      : settings_(std::move(settings)), context_(std::move(context)) {
-    if (settings_.regions.empty()) settings_.regions = {ec2_.credentials.default_region()};
+  Aws(config::BackendSettings shared, Settings settings, Context context)
+      : shared_(std::move(shared)), settings_(std::move(settings)), context_(std::move(context)) {
+    if (shared_.regions.empty()) shared_.regions = {ec2_.credentials.default_region()};
   }
 
   BackendTraits traits() const override {
@@ -61,9 +64,9 @@ class Aws : public Backend {
             .has_volumes = true,
             .sizes_disk = true,
             .arch = kOwnArch,
-            .regions = settings_.regions,
-            .listing_lag = settings_.listing_lag,
-            .boot_limit = settings_.boot_timeout,
+            .regions = shared_.regions,
+            .listing_lag = shared_.listing_lag,
+            .boot_limit = shared_.boot_timeout,
             .only_if_named = burstable_families()};
   }
 
@@ -96,7 +99,7 @@ class Aws : public Backend {
 
   BackendAnswer list(const std::vector<std::string>& regions) override {
     std::set<std::string> all(regions.begin(), regions.end());
-    all.insert(settings_.regions.begin(), settings_.regions.end());
+    all.insert(shared_.regions.begin(), shared_.regions.end());
     BackendAnswer answer;
     for (const std::string& region : all) {
       auto found = machines_in(region, std::nullopt);
@@ -121,7 +124,7 @@ class Aws : public Backend {
     const Ec2Result<Xml> deleted = ec2_.call(volume.spec.region, "DeleteVolume", {{"VolumeId", volume.cloud_id}});
     // EC2 also reports a volume that was only just made as not found.
     const bool is_gone = !deleted && deleted.error().code == "InvalidVolume.NotFound" &&
-                         os::now() > volume.created_at + settings_.listing_lag;
+                         os::now() > volume.created_at + shared_.listing_lag;
     return deleted || is_gone ? BackendAnswer() : deleted.error().answer;
   }
 
@@ -304,18 +307,38 @@ class Aws : public Backend {
     return ec2_.call(spec.region, "CreateVolume", parameters).map(answer_for);
   }
 
-  config::BackendSettings settings_;
+  config::BackendSettings shared_;
+  Settings settings_;
   Context context_;
   Ec2 ec2_{settings_, context_.stop};
   LaunchResources launch_resources_{ec2_, settings_, context_.tag};
   SshAccess ssh_access_{ec2_, settings_, context_.stop};
 };
 
+config::Table<Settings> settings_table() {
+  return {{
+      row("profile", &Settings::profile, config::kCloudName, "The profile in ~/.aws to use"),
+      row("image", &Settings::image, config::kText, "An AMI's id, or the pattern of the name of one of Amazon's"),
+      row("vpc", &Settings::vpc, config::kCloudName, "The id or name of a VPC; the default one when left out"),
+      row("subnets", &Settings::subnets, config::kCloudNames, "The ids of the only subnets to put machines in"),
+      row("public_ips", &Settings::public_ips, config::kBoolean, "Whether machines get a public address"),
+      row("iam_instance_profile", &Settings::instance_profile, config::kCloudName, "The role of its machines"),
+      row("ssh_from", &Settings::ssh_from, config::kNetwork,
+          "The network that the tunnel comes from; the server's own address when left out"),
+      row("endpoint", &Settings::endpoint, config::kWebAddress, "Another address for its API"),
+  }};
+}
+
+MadeBackend make_aws(const config::BackendSettings& shared, const Settings& settings, const Context& context) {
+  return std::make_unique<Aws>(shared, settings, context);
+}
+
 }  // namespace
 }  // namespace aws
 
-std::unique_ptr<Backend> make_aws(const config::BackendSettings& settings, Context context) {
-  return std::make_unique<aws::Aws>(settings, std::move(context));
+BackendType aws_type() {
+  return backend_type({.name = "aws", .default_catalog = "gpuhunt:aws", .can_tunnel = true}, aws::settings_table(),
+                      aws::make_aws);
 }
 
 }  // namespace inspan::backends

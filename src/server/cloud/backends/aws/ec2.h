@@ -9,8 +9,8 @@
 
 #include <tl/expected.hpp>
 
-#include "config/cluster/server_settings.h"
 #include "server/cloud/backends/aws/credentials.h"
+#include "server/cloud/backends/aws/settings.h"
 #include "server/cloud/backends/backend.h"
 
 namespace inspan::backends::aws {
@@ -46,7 +46,7 @@ Ec2Result<Xml> ignore_duplicate(Ec2Result<Xml> result);
 // Signs and sends calls to EC2. Calls block, and any thread may make them.
 class Ec2 {
  public:
-  Ec2(const config::BackendSettings& settings, const std::stop_token& stop)
+  Ec2(const Settings& settings, const std::stop_token& stop)
       : credentials(settings.profile, stop), endpoint_(settings.endpoint), stop_(stop) {}
 
   // Makes one call. A throttled call is retried a few times, with exponential backoff and jitter.

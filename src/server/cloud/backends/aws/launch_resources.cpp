@@ -61,7 +61,7 @@ void LaunchResources::invalidate_cache() {
 }
 
 Ec2Result<Image> LaunchResources::image(const std::string& region, CpuArch arch) {
-  return cached(images_, region, [&]() -> Ec2Result<Image> {
+  return cached(images_, region + (arch == CpuArch::arm ? " arm" : " x86"), [&]() -> Ec2Result<Image> {
     const std::string wanted = settings_.image.value_or(default_image_pattern(arch));
     Parameters parameters{{"ImageId.1", wanted}};
     if (!wanted.starts_with("ami-")) {

@@ -32,7 +32,7 @@ struct Subnet {
 // A cache of those resources, which looks each one up at most once an hour. Any thread may call it.
 class LaunchResources {
  public:
-  LaunchResources(Ec2& ec2, const config::BackendSettings& settings, std::string tag)
+  LaunchResources(Ec2& ec2, const Settings& settings, std::string tag)
       : ec2_(ec2), settings_(settings), tag_(std::move(tag)) {}
 
   Ec2Result<Image> image(const std::string& region, CpuArch arch);
@@ -62,7 +62,7 @@ class LaunchResources {
   Ec2Result<std::vector<Subnet>> candidate_subnets(const std::string& region);
 
   Ec2& ec2_;
-  const config::BackendSettings& settings_;
+  const Settings& settings_;
   std::string tag_;
   std::mutex mutex_;  // The lock is held during calls to EC2, so that concurrent launches create only one group.
   Time cache_cleared_at_;

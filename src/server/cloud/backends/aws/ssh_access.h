@@ -16,7 +16,7 @@ namespace inspan::backends::aws {
 // The SSH rules of all of one backend's security groups. Any thread may call it.
 class SshAccess {
  public:
-  SshAccess(Ec2& ec2, const config::BackendSettings& settings, std::stop_token stop)
+  SshAccess(Ec2& ec2, const Settings& settings, std::stop_token stop)
       : ec2_(ec2), settings_(settings), stop_(std::move(stop)) {}
 
   // Returns whether machines must run the address echo.
@@ -35,7 +35,7 @@ class SshAccess {
   Ec2Result<BackendAnswer> allow_only(const std::string& region, const std::string& group, const std::string& address);
 
   Ec2& ec2_;
-  const config::BackendSettings& settings_;
+  const Settings& settings_;
   std::stop_token stop_;
   std::mutex mutex_;
   std::map<std::string, os::Steady::time_point> prepared_;  // When each group was last prepared.

@@ -4,6 +4,8 @@
 
 #include "base/json/text.h"
 #include "base/os/program.h"
+#include "config/schema/codecs.h"
+#include "config/task/paths.h"
 #include "server/cloud/backends/boot.h"
 
 namespace inspan::backends {
@@ -15,18 +17,34 @@ using Kind = BackendAnswer::Kind;
 // The program exits with this code, which is EX_TEMPFAIL, when it has no capacity.
 constexpr int kNoCapacity = 75;
 
+struct CommandSettings {
+  std::string program;
+  Duration call_timeout = std::chrono::minutes(5);
+  bool single_job = false;
+};
+
+config::Table<CommandSettings> command_table() {
+  return {.rows = {row("program", &CommandSettings::program, config::kLocalPath,
+                       "The program that makes, lists and deletes machines"),
+                   row("call_timeout", &CommandSettings::call_timeout, config::kDurationAboveZero,
+                       "How long that may take"),
+                   row("single_job", &CommandSettings::single_job, config::kBoolean,
+                       "Whether each machine serves one job only")},
+          .required = {"program", "catalog"}};
+}
+
 class Command : public Backend {
  public:
-  Command(config::BackendSettings settings, Context context)
-      : settings_(std::move(settings)), context_(std::move(context)) {}
+  Command(config::BackendSettings shared, CommandSettings settings, Context context)
+      : shared_(std::move(shared)), settings_(std::move(settings)), context_(std::move(context)) {}
 
   BackendTraits traits() const override {
     return {.idempotent = true,
             .single_job = settings_.single_job,
-            .regions = settings_.regions,
+            .regions = shared_.regions,
             .call_limit = settings_.call_timeout,
-            .listing_lag = settings_.listing_lag,
-            .boot_limit = settings_.boot_timeout};
+            .listing_lag = shared_.listing_lag,
+            .boot_limit = shared_.boot_timeout};
   }
 
   BackendAnswer create(const Instance& instance, const JoinConfig& join_config) override {
@@ -71,14 +89,20 @@ class Command : public Backend {
     return {Kind::unknown, ran ? ran->error_text : ran.error().message};
   }
 
-  config::BackendSettings settings_;
+  config::BackendSettings shared_;
+  CommandSettings settings_;
   Context context_;
 };
 
+MadeBackend make_command(const config::BackendSettings& shared, const CommandSettings& settings,
+                         const Context& context) {
+  return std::make_unique<Command>(shared, settings, context);
+}
+
 }  // namespace
 
-std::unique_ptr<Backend> make_command(const config::BackendSettings& settings, Context context) {
-  return std::make_unique<Command>(settings, std::move(context));
+BackendType command_type() {
+  return backend_type({.name = "command"}, command_table(), make_command);
 }
 
 }  // namespace inspan::backends

@@ -2,13 +2,10 @@
 // the program's interface.
 #pragma once
 
-#include <memory>
-
-#include "config/cluster/server_settings.h"
-#include "server/cloud/backends/backend.h"
+#include "server/cloud/backends/backend_type.h"
 
 namespace inspan::backends {
 
-std::unique_ptr<Backend> make_command(const config::BackendSettings& settings, Context context);
+BackendType command_type();
 
 }  // namespace inspan::backends

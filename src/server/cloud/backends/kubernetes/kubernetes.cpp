@@ -6,7 +6,11 @@
 
 #include "base/json/time.h"
 #include "base/os/system.h"
+#include "base/text/ascii.h"
 #include "base/text/text.h"
+#include "config/schema/codecs.h"
+#include "config/task/paths.h"
+#include "config/task/sourcing.h"
 #include "kube/api/client.h"
 #include "server/cloud/backends/boot.h"
 #include "server/cloud/backends/kubernetes/shapes.h"
@@ -48,18 +52,62 @@ bj::array array_of(const Items& items, Make make) {
   return all;
 }
 
+struct KubernetesSettings {
+  std::optional<std::string> image;
+  std::optional<std::string> kubeconfig;
+  std::optional<std::string> context;
+  std::optional<std::string> name_space;
+  std::vector<std::string> node_selector;  // Each label is NAME=VALUE.
+  std::vector<std::string> tolerations;
+  std::vector<std::string> pull_secrets;
+  // The RuntimeClass of pods with GPUs. `none` means the nodes' default runtime.
+  std::optional<std::string> runtime_class;
+  Duration schedule_timeout = std::chrono::minutes(10);
+};
+
+Result<std::string> read_label(const config::Field& field) {
+  INSPAN_TRY(label, field.text("NAME=VALUE"));
+  if (contains(label, "=") && is_word(label, "=./_-")) return label;
+  return field.error("{} is not a label such as pool=gpu", shown(label));
+}
+
+constexpr config::Codec<std::string> kLabel = {read_label, config::write_text, config::text_schema};
+
+config::Table<KubernetesSettings> kubernetes_table() {
+  using Settings = KubernetesSettings;
+  return {.rows = {row("image", &Settings::image, config::kText, "inspan's own image, from which the agent is copied"),
+                   row("kubeconfig", &Settings::kubeconfig, config::kLocalPath,
+                       "As kubectl finds it, or the pod's account, when left out"),
+                   row("context", &Settings::context, config::kText, "The kubeconfig's current one when left out"),
+                   row("namespace", &Settings::name_space, config::kCloudName, "The context's when left out"),
+                   row("node_selector", &Settings::node_selector, config::ListOf<std::string, kLabel, 100>::kCodec,
+                       "Labels of the nodes to use, as NAME=VALUE"),
+                   row("tolerations", &Settings::tolerations, config::ListOf<std::string, config::kText, 100>::kCodec,
+                       "The keys of the taints that its pods tolerate"),
+                   row("image_pull_secrets", &Settings::pull_secrets, config::kCloudNames, "Secrets of the namespace"),
+                   row("runtime_class", &Settings::runtime_class, config::kCloudName,
+                       "The RuntimeClass of pods with GPUs, or none; when left out, nvidia if the cluster has it"),
+                   row("schedule_timeout", &Settings::schedule_timeout, config::kDuration,
+                       "How long a pod may wait for room")},
+          .required = {"image"}};
+}
+
 class Kubernetes : public Backend {
  public:
-  Kubernetes(config::BackendSettings settings, const Context& context, kube::ClientConfig access)
-      : settings_(std::move(settings)), tag_(context.tag), client_(std::move(access), context.stop) {}
+  Kubernetes(config::BackendSettings shared, KubernetesSettings settings, const Context& context,
+             kube::ClientConfig access)
+      : shared_(std::move(shared)),
+        settings_(std::move(settings)),
+        tag_(context.tag),
+        client_(std::move(access), context.stop) {}
 
   BackendTraits traits() const override {
     return {.idempotent = true,
             .single_job = true,
             .pod_image = settings_.image,
-            .regions = settings_.regions,
-            .listing_lag = settings_.listing_lag,
-            .boot_limit = settings_.boot_timeout + settings_.schedule_timeout};
+            .regions = shared_.regions,
+            .listing_lag = shared_.listing_lag,
+            .boot_limit = shared_.boot_timeout + settings_.schedule_timeout};
   }
 
   Result<Catalog> catalog() override {
@@ -233,7 +281,8 @@ class Kubernetes : public Backend {
     return seen;
   }
 
-  config::BackendSettings settings_;
+  config::BackendSettings shared_;
+  KubernetesSettings settings_;
   std::string tag_;
   kube::Client client_;
   std::atomic<bool> lacks_nvidia_runtime_ = false;  // A GPU node has reported that it lacks the nvidia runtime handler.
@@ -241,11 +290,16 @@ class Kubernetes : public Backend {
   std::set<MachineType> scalable_shapes_;  // These shapes stay on offer after their node pools have scaled to zero.
 };
 
+MadeBackend make_kubernetes(const config::BackendSettings& shared, const KubernetesSettings& settings,
+                            const Context& context) {
+  INSPAN_TRY(access, kube::read_client_config(settings.kubeconfig, settings.context));
+  return std::make_unique<Kubernetes>(shared, settings, context, std::move(access));
+}
+
 }  // namespace
 
-Result<std::unique_ptr<Backend>> make_kubernetes(const config::BackendSettings& settings, const Context& context) {
-  INSPAN_TRY(access, kube::read_client_config(settings.kubeconfig, settings.context));
-  return std::make_unique<Kubernetes>(settings, context, std::move(access));
+BackendType kubernetes_type() {
+  return backend_type({.name = "kubernetes"}, kubernetes_table(), make_kubernetes);
 }
 
 }  // namespace inspan::backends

@@ -1,13 +1,10 @@
 // The backend that rents pods of an existing Kubernetes cluster as machines. Each pod serves one attempt.
 #pragma once
 
-#include <memory>
-
-#include "config/cluster/server_settings.h"
-#include "server/cloud/backends/backend.h"
+#include "server/cloud/backends/backend_type.h"
 
 namespace inspan::backends {
 
-Result<std::unique_ptr<Backend>> make_kubernetes(const config::BackendSettings& settings, const Context& context);
+BackendType kubernetes_type();
 
 }  // namespace inspan::backends

@@ -73,6 +73,22 @@ NodeGpu gpu_of(const boost::json::object& labels) {
   return {};
 }
 
+// Returns how many GPUs a node has. A device plugin that shares GPUs advertises several times as many as there are, so
+// the node's labels are believed first.
+int physical_gpus(const kube::Json& node) {
+  // Without labels, a count above that of the largest machines comes from sharing, and the usual count is assumed.
+  constexpr double kLargestCount = 16;
+  constexpr double kUsualCount = 8;
+  const auto label = [&](const char* key) {
+    return kube::amount_in(kube::object_at(node, "/metadata/labels"), key).value_or(0);
+  };
+  const double advertised = kube::amount_in(kube::object_at(node, "/status/allocatable"), kGpuResource).value_or(0);
+  double count = advertised / std::max(label("cloud.google.com/gke-max-shared-clients-per-gpu"), 1.0);
+  if (count > kLargestCount) count = kUsualCount;
+  if (const double counted = label("nvidia.com/gpu.count"); counted > 0) count = std::min(counted, advertised);
+  return static_cast<int>(std::clamp<double>(count, 0, kMaxGpusPerNode));
+}
+
 }  // namespace
 
 std::optional<std::pair<std::string, std::string>> node_label_of(const MachineType& shape) {
@@ -96,14 +112,10 @@ void add_shapes(const kube::Json& node, std::set<MachineType>& shapes) {
   const auto label = [&](const char* key) { return kube::text_in(kube::object_at(node, "/metadata/labels"), key); };
   const Millicores cpus{static_cast<std::int64_t>(number("/status/allocatable", "cpu") * kUsableFraction * 1000)};
   const Bytes memory{static_cast<std::int64_t>(number("/status/allocatable", "memory") * kUsableFraction)};
-  // A device plugin that shares GPUs advertises many times as many as there are, so the count is capped by the node's
-  // label, or else at 8.
-  const double counted = number("/metadata/labels", "nvidia.com/gpu.count");
-  const int gpus =
-      static_cast<int>(std::min<double>({number("/status/allocatable", kGpuResource), counted > 0 ? counted : 8}));
+  const int gpus = physical_gpus(node);
   const NodeGpu gpu = gpu_of(kube::object_at(node, "/metadata/labels"));
 
-  for (int count = 0; count <= std::min<int>(gpus, kMaxGpusPerNode); ++count) {
+  for (int count = 0; count <= gpus; ++count) {
     MachineType shape{.arch = label("kubernetes.io/arch") == "arm64" ? CpuArch::arm : CpuArch::x86, .gpus = count};
     if (count > 0) std::tie(shape.gpu, shape.gpu_memory) = std::tie(gpu.name, gpu.memory);
     // A shape with GPUs has at least their proportion of the node's cores and memory.

@@ -17,6 +17,8 @@
 #include "base/os/system.h"
 #include "base/text/encoding.h"
 #include "base/text/text.h"
+#include "config/task/names.h"
+#include "config/task/paths.h"
 #include "server/cloud/backends/boot.h"
 
 namespace inspan::backends {
@@ -45,16 +47,29 @@ BackendAnswer answer_of(int status, const bj::value& body) {
   return {status == 403 ? Kind::denied : Kind::unavailable, message};
 }
 
+struct LambdaSettings {
+  std::optional<std::string> api_key_file;
+  std::optional<std::string> endpoint;
+};
+
+config::Table<LambdaSettings> lambda_table() {
+  return {{
+      row("api_key_file", &LambdaSettings::api_key_file, config::kLocalPath,
+          "Has the API key; LAMBDA_API_KEY when left out"),
+      row("endpoint", &LambdaSettings::endpoint, config::kWebAddress, "Another address for its API"),
+  }};
+}
+
 class Lambda : public Backend {
  public:
-  Lambda(config::BackendSettings settings, Context context)
-      : settings_(std::move(settings)), context_(std::move(context)) {}
+  Lambda(config::BackendSettings shared, LambdaSettings settings, Context context)
+      : shared_(std::move(shared)), settings_(std::move(settings)), context_(std::move(context)) {}
 
   BackendTraits traits() const override {
     return {.arch = kOwnArch,
-            .regions = settings_.regions,
-            .listing_lag = settings_.listing_lag,
-            .boot_limit = settings_.boot_timeout};
+            .regions = shared_.regions,
+            .listing_lag = shared_.listing_lag,
+            .boot_limit = shared_.boot_timeout};
   }
 
   BackendAnswer create(const Instance& instance, const JoinConfig& join_config) override {
@@ -161,16 +176,24 @@ class Lambda : public Backend {
     return added.map([&](const bj::value& /*unused*/) { return name; });
   }
 
-  config::BackendSettings settings_;
+  config::BackendSettings shared_;
+  LambdaSettings settings_;
   Context context_;
   std::mutex mutex_;
   bool has_key_ = false;
 };
 
+MadeBackend make_lambda(const config::BackendSettings& shared, const LambdaSettings& settings, const Context& context) {
+  return std::make_unique<Lambda>(shared, settings, context);
+}
+
 }  // namespace
 
-std::unique_ptr<Backend> make_lambda(const config::BackendSettings& settings, Context context) {
-  return std::make_unique<Lambda>(settings, std::move(context));
+BackendType lambda_type() {
+  // Lambda launches no machine without an SSH key.
+  return backend_type(
+      {.name = "lambda", .default_catalog = "gpuhunt:lambdalabs", .can_tunnel = true, .needs_ssh_key = true},
+      lambda_table(), make_lambda);
 }
 
 }  // namespace inspan::backends
