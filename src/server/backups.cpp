@@ -15,6 +15,7 @@
 #include "server/accounting/entries.h"
 #include "server/auth/identity.h"
 #include "server/auth/keys.h"
+#include "server/cloud/backends/backend_type.h"
 #include "server/store/copy.h"
 #include "server/store/lease.h"
 #include "server/store/revocations.h"
@@ -40,7 +41,7 @@ struct ServerData {
 
   static Result<ServerData> open(const std::optional<std::string>& database) {
     INSPAN_TRY(folder, os::data_folder("server"));
-    INSPAN_TRY(read, config::read_server_settings(folder + "/config.yml"));
+    INSPAN_TRY(read, backends::registry().read_server_settings(folder + "/config.yml"));
     INSPAN_TRY(found, configured_store(folder, database, read));
     return ServerData{read, found};
   }
@@ -213,8 +214,8 @@ Result<> restore_from(const std::string& backup, const ServerData& server_data) 
                 server_data.secret_key(), backup);
   std::vector<std::string> replaced = with_store_files(credential_files());
   replaced.emplace_back("secret-key");
-  const std::string witness = folder + "/last-start";
-  const Result<std::string> last_start = os::read_file(witness);
+  const std::string last_start_path = folder + "/last-start";
+  const Result<std::string> last_start = os::read_file(last_start_path);
   INSPAN_TRY(aside, set_aside(folder, "restore", replaced).map_error([&](const Error& error) {
     return name_full_disk(error, folder);
   }));
@@ -230,10 +231,10 @@ Result<> restore_from(const std::string& backup, const ServerData& server_data) 
     if (!had_key) INSPAN_CHECK(remove_with_temp_file(server_data.secret_key()));
     for (const std::string& name : replaced) INSPAN_CHECK(remove_with_temp_file(fmt::format("{}/{}", folder, name)));
     if (aside) INSPAN_CHECK(move_files(*aside, folder, replaced).and_then([&] { return os::remove_tree(*aside); }));
-    if (!last_start) return os::remove_tree(witness);
+    if (!last_start) return os::remove_tree(last_start_path);
     // The file is overwritten in place, which needs no free space.
-    INSPAN_TRY(file, os::open_file(witness, O_WRONLY | O_SYNC));
-    return os::write_all(file.get(), witness, *last_start);
+    INSPAN_TRY(file, os::open_file(last_start_path, O_WRONLY | O_SYNC));
+    return os::write_all(file.get(), last_start_path, *last_start);
   }();
   return with_outcome(name_full_disk(copied.error(), folder),
                       undone ? "nothing was restored, and the server's folder is as it was"

@@ -8,6 +8,7 @@
 #include "base/os/scoped_process.h"
 #include "base/os/system.h"
 #include "server/backups.h"
+#include "server/cloud/backends/backend_type.h"
 #include "server/process.h"
 
 namespace inspan::server {
@@ -15,7 +16,7 @@ namespace {
 
 Result<int> start(flags::ServerFlags given) {
   INSPAN_TRY(folder, os::data_folder("server"));
-  INSPAN_TRY(settings, config::read_server_settings(folder + "/config.yml"));
+  INSPAN_TRY(settings, backends::registry().read_server_settings(folder + "/config.yml"));
   given.no_agent |= settings.no_agent;
   if (settings.cpus && !given.offer.cpus) given.offer.cpus = to_text(*settings.cpus);
   if (settings.memory && !given.offer.memory)

@@ -15,12 +15,14 @@
 #include "base/os/log.h"
 #include "base/os/process.h"
 #include "base/text/text.h"
+#include "core/model/project_policy.h"
 #include "protocol/api/login.h"
 #include "protocol/api/problem.h"
 #include "server/agents/local_agent.h"
 #include "server/auth/identity.h"
 #include "server/ha/leader_election.h"
-#include "server/http/router.h"
+#include "server/store/cluster.h"
+#include "server/store/schema.h"
 #include "server/store/sqlite.h"
 
 namespace inspan::server {
@@ -53,7 +55,12 @@ class ServerProcess {
   ServerProcess(flags::ServerFlags given, StartupOptions options, StartupNotifier& notifier)
       : given_(std::move(given)), options_(std::move(options)), notifier_(notifier) {
     options_.give_up = [this](const Error& error) { loop_.post([this, error] { give_up(error); }); };
-    options_.on_local_node = [this](const Node& node) { loop_.post([this, node] { report_started(describe(node)); }); };
+    options_.is_leader = [this] { return !election_ || !election_->why_lease_expired(); };
+    options_.serve_connection = [this](net::Upgraded connection) { serve_connection(std::move(connection)); };
+    if (!given_.no_agent)
+      options_.on_local_node = [this](const Node& node) {
+        loop_.post([this, node] { report_started(describe(node)); });
+      };
   }
 
   Result<> run(const net::Address& address) {
@@ -82,11 +89,11 @@ class ServerProcess {
     loop_.on_signals({SIGINT, SIGTERM}, [this](int /*unused*/) {
       log::info("stopping; jobs keep running, and the next server takes them over");
       if (!server_ || std::exchange(is_stopping_, true)) return loop_.stop();
-      server_->links.announce_stop([this] { loop_.stop(); });
+      server_->announce_stop([this] { loop_.stop(); });
     });
     loop_.run();
     integrity_checker_ = {};
-    if (server_) stop_threads(*server_);
+    if (server_) server_->stop();
     election_.reset();
     os::save_clocks(data_store().folder());
     return outcome_;
@@ -122,7 +129,7 @@ class ServerProcess {
                                     : nullptr);
     tunnel_listener_ = std::move(tunnel_listener);
     if (tunnel_listener_) options_.tunnel_port = tunnel_listener_->address().port;
-    return check_service_domain(options_);
+    return check_service_domain(listen_config(), options_.settings, data_store().folder());
   }
 
   Result<> listen_again() {
@@ -142,20 +149,21 @@ class ServerProcess {
     return db;
   }
 
+  // Serves a connection to the server's port. Its requests go to the API until one is for a service, and the service
+  // proxy then takes the connection over. A standby may become the leader while the connection is still open.
+  void serve_connection(net::Upgraded connection) {
+    net::serve_http(loop_, std::move(connection),
+                    [this](Result<net::Request> request, net::Reply reply) {
+                      server_ ? server_->handle(std::move(request), std::move(reply)) : reply.send(standby_answer());
+                    },
+                    {[this](std::string_view target, std::string_view host) {
+                       return server_ && server_->service_proxy().handles(target, host);
+                     },
+                     [this](net::Upgraded claimed) { server_->service_proxy().take_connection(std::move(claimed)); }});
+  }
+
   Result<> accept() {
-    const auto serve = [this](net::StreamPtr stream) {
-      if (server_) return server_->services->serve({std::move(stream)});
-      // This server is a standby now, but may become the leader while the connection is still open.
-      net::serve_http(
-          loop_, {std::move(stream)},
-          [this](Result<net::Request> request, net::Reply reply) {
-            server_ ? router_.take(*server_, std::move(request), std::move(reply)) : reply.send(standby_answer());
-          },
-          {[this](std::string_view target, std::string_view host) {
-             return server_ && server_->services->proxy().handles(target, host);
-           },
-           [this](net::Upgraded claimed) { server_->services->proxy().take_connection(std::move(claimed)); }});
-    };
+    const auto serve = [this](net::StreamPtr stream) { serve_connection({std::move(stream)}); };
     INSPAN_TRY(tls, open_tls(listen_config(), data_store().folder(), options_.settings));
     accept_requests(loop_, *listener_, tls, serve);
     if (!tunnel_listener_) return {};
@@ -199,24 +207,14 @@ class ServerProcess {
   }
 
   Result<> lead(store::Database db, std::int64_t leader) {
-    INSPAN_TRY(server, open_server(loop_, options_, std::move(db), leader));
+    INSPAN_TRY(server, Server::start(loop_, options_, std::move(db), leader));
     server_ = std::move(server);
-    server_->links.is_leader = [this] { return !election_ || !election_->why_lease_expired(); };
-    server_->services->api = [this](Result<net::Request> request, net::Reply reply) {
-      router_.take(*server_, std::move(request), std::move(reply));
-    };
-    if (const Result<> opened = closed_address_ ? listen_again() : Result<>(); !opened) {
-      stop_threads(*server_);
-      return opened;
-    }
-    if (given_.no_agent) {
-      server_->ready = true;
-      report_started("none on this machine");
-    }
+    if (closed_address_) INSPAN_CHECK(listen_again());
+    if (given_.no_agent) report_started("none on this machine");
     // The start is reported after 10 seconds even without the local agent. A GPU driver can take long to start, and an
     // agent can be busy with another cluster's jobs.
     loop_.after(10s, [this] {
-      if (!server_->ready) report_started("not connected yet; see the server's log");
+      if (!server_->is_ready()) report_started("not connected yet; see the server's log");
     });
     return {};
   }
@@ -233,7 +231,7 @@ class ServerProcess {
                                        agent_token_path(data_store().folder())};
     add_offer_flags(given_.offer, arguments);
     agent_.emplace(loop_, arguments, [this](const Error& error) {
-      if (!server_ || !server_->ready) options_.give_up(error);
+      if (!server_ || !server_->is_ready()) options_.give_up(error);
     });
   }
 
@@ -250,7 +248,7 @@ class ServerProcess {
   Error step_down(const Error& cause) {
     log::warn("stepping down: {}", cause.message);
     agent_.reset();
-    if (server_) server_->provisioner->stop();
+    if (server_) server_->stop_renting();
     const net::Address bound = listener_->address();
     std::vector<std::string> argv{os::sibling_program("inspan-server"), "--stepped-down", "--listen",
                                   to_text(net::Address{bound.host, bound.port})};
@@ -272,7 +270,6 @@ class ServerProcess {
   std::optional<net::Address> closed_address_;
   // Accepts the connections that rented machines make through SSH tunnels.
   std::unique_ptr<net::Listener> tunnel_listener_;
-  Router router_;
   std::optional<LeaderElection> election_;
   std::unique_ptr<Server> server_;  // Null until this process leads.
   std::optional<LocalAgent> agent_;

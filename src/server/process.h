@@ -3,7 +3,7 @@
 #pragma once
 
 #include "server/detach.h"
-#include "server/startup.h"
+#include "server/server.h"
 #include "term/flags/daemons.h"
 
 namespace inspan::server {

@@ -1,95 +1,55 @@
-// The parts of a running server, gathered for the routes, the agents' links and the background workers to use.
+// A leading server. This is the composition root: it makes every part, hands each the parts that it uses, and stops
+// them. No part knows the Server, so each can be built and tested alone.
 #pragma once
 
-#include <atomic>
-#include <cstdint>
 #include <functional>
 #include <memory>
-#include <string>
 
-#include "base/net/loop.h"
+#include "base/net/http_server.h"
 #include "config/cluster/server_settings.h"
-#include "server/agents/agent_links.h"
-#include "server/agents/gauge_cache.h"
-#include "server/auth/auth_cache.h"
-#include "server/auth/caller_cache.h"
-#include "server/auth/crypto.h"
-#include "server/cloud/provisioner.h"
-#include "server/engine/engine.h"
-#include "server/engine/forecaster.h"
-#include "server/engine/request_coalescer.h"
-#include "server/engine/waiters.h"
-#include "server/http/proxy_adapter.h"
-#include "server/http/request_pool.h"
-#include "server/http/views/abridged_runs.h"
-#include "server/http/views/pod_watch_cache.h"
-#include "server/store/schema.h"
-#include "server/workers/accountant.h"
-#include "server/workers/disk_budget.h"
-#include "server/workers/file_store.h"
-#include "server/workers/idle_monitor.h"
-#include "server/workers/janitor.h"
-#include "server/workers/log_writer.h"
-#include "server/workers/sample_writer.h"
-#include "server/workers/webhook.h"
+#include "core/model/node.h"
+#include "server/http/listen_config.h"
+#include "server/proxy/proxy.h"
+#include "server/store/store.h"
 
 namespace inspan::server {
 
-// Exists only while this process is the leader. `open_server` makes it, and `stop_threads` must be called before it is
-// destroyed. The header of each part says which threads may call that part.
-struct Server {
-  net::Loop& loop;
+struct StartupOptions {
   store::Store store;
-  std::string folder;
   config::ServerSettings settings;
-  // The cluster's id.
-  std::string cluster;
-  // This server's leader number, which is the fencing token for the store and for agents.
-  std::int64_t leader = 0;
-  Sealer sealer;
-  std::string fingerprint;  // The fingerprint of the cluster's certificate authority.
-  std::string public_url;   // The address at which other machines reach the server.
+  ListenConfig listen_config;
+  // The loopback port at which SSH tunnels from rented machines end, or 0 if no backend uses tunnels.
+  int tunnel_port = 0;
+  // Ends the server with the error's message. If a shared store is `unavailable`, it makes the server step down
+  // instead. Any thread may call it.
+  std::function<void(const Error&)> give_up;
+  // Is called on the engine's thread, when this machine's agent first connects. It is empty if there is no such agent.
+  std::function<void(const Node&)> on_local_node;
+  // These two are called on the event loop's thread. The second takes a connection back from the service proxy.
+  std::function<bool()> is_leader;
+  std::function<void(net::Upgraded)> serve_connection;
+};
 
-  // This is false until the local agent has connected, if the server has one.
-  std::atomic<bool> ready = false;
+// A Server exists only while its process is the leader. It is used on the event loop's thread.
+class Server {
+ public:
+  // Loads the state and starts all threads, for the process that has just become the leader with that number.
+  static Result<std::unique_ptr<Server>> start(net::Loop& loop, const StartupOptions& options, store::Database db,
+                                               std::int64_t leader);
+  virtual ~Server() = default;
 
-  // This is true while the cluster is paused after a restore. Nothing may be deleted then.
-  std::atomic<bool> paused = false;
+  // Handles a request to the API or for the web page.
+  virtual void handle(Result<net::Request> request, net::Reply reply) const = 0;
+  virtual proxy::Proxy& service_proxy() = 0;
+  // Returns whether the local agent has connected, or there is none.
+  virtual bool is_ready() const = 0;
 
-  Time started_at = os::now();
-  AuthCache auth_cache;
-  CallerCache caller_cache;
-  AbridgedRuns abridged;
-  RequestCoalescer coalescer;
-  DiskBudget budget{store, settings};
-  GaugeCache gauges;
-  PodWatchCache pods;
-  Waiters waiters{loop};
-  AgentLinks links{*this};
-  std::unique_ptr<RequestPool> request_pool;
-  std::unique_ptr<LogWriter> logs;
-  std::unique_ptr<SampleWriter> samples;
-  std::unique_ptr<Provisioner> provisioner;
-  std::unique_ptr<Accountant> accountant;
-  std::unique_ptr<IdleMonitor> idle_monitor;
-  std::vector<std::unique_ptr<Webhook>> webhooks;
-  std::unique_ptr<ProxyAdapter> services;
-  std::unique_ptr<Engine> engine;
-  std::unique_ptr<Forecaster> forecaster;
-  std::unique_ptr<FileStore> files;
-  std::unique_ptr<Janitor> janitor;
-
-  Result<store::Database> open_reader() const { return store.open(store::state_format(), store::OpenMode::read); }
-
-  // Returns the warnings about the server process itself. Those about the cluster come from the engine's state.
-  std::vector<std::string> warnings() const {
-    std::vector<std::string> all;
-    if (const auto cause = logs->stalled()) all.push_back("logs wait on their nodes: " + *cause);
-    for (const auto& hook : webhooks) {
-      if (auto last_error = hook->last_error()) all.push_back(std::move(*last_error));
-    }
-    return all;
-  }
+  // Extends the nodes' leases over a restart of the server, and then calls `then`, once or more.
+  virtual void announce_stop(const net::Callback& then) = 0;
+  // Abandons the calls to cloud backends and closes the tunnels. Unlike `stop`, it waits for no database.
+  virtual void stop_renting() = 0;
+  // Stops every thread. The destructor does so too.
+  virtual void stop() = 0;
 };
 
 }  // namespace inspan::server

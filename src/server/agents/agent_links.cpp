@@ -9,8 +9,8 @@
 #include "base/os/log.h"
 #include "core/control/nodes/leases.h"
 #include "server/agents/assignment.h"
+#include "server/agents/file_channel.h"
 #include "server/agents/validate.h"
-#include "server/server.h"
 #include "server/store/tokens.h"
 
 namespace inspan::server {
@@ -59,8 +59,9 @@ Result<std::set<RunId>> runs_never_stored(Step& step, const Hello& hello) {
 // One agent's connection, with its channels and the state of its lease. It lives on the event loop's thread.
 class AgentLinks::AgentConnection {
  public:
-  AgentConnection(Server& server, std::int64_t token, control::Peer peer, std::shared_ptr<net::Link> link)
-      : server_(server),
+  AgentConnection(AgentLinks& links, std::int64_t token, control::Peer peer, std::shared_ptr<net::Link> link)
+      : links_(links),
+        uses_(links.uses_),
         token_(token),
         peer_(std::move(peer)),
         link_(std::move(link)),
@@ -73,10 +74,10 @@ class AgentLinks::AgentConnection {
       };
       inbound->channel->on_closed = [this] { close("it closed a channel"); };
     }
-    send(control_, {.welcome = api::Welcome{server_.cluster, peer_.node, true}});
+    send(control_, {.welcome = api::Welcome{uses_.cluster.id, peer_.node, true}});
     const net::ChannelPtr files = link_->open(api::kFileChannel);
     files->on_closed = [this] { close("its file channel ended"); };
-    server_.files->serve_agent(peer_.node, files);
+    serve_file_channel(uses_.loop, uses_.files, peer_.node, files);
   }
 
   net::ChannelPtr open(const std::string& name) { return link_->open(name); }
@@ -94,7 +95,7 @@ class AgentLinks::AgentConnection {
 
  private:
   void renew_lease() {
-    if (lease_grant_ && asked_at_ && server_.links.is_leader())
+    if (lease_grant_ && asked_at_ && uses_.is_leader())
       send(control_, {.lease = LeaseRenewal{*asked_at_, lease_grant_->length, lease_grant_->thaws}});
   }
 
@@ -102,14 +103,14 @@ class AgentLinks::AgentConnection {
     asked_at_ = request.sent_at;
     awaits_lease_ack_ = false;
     if (request.has_renewed && lease_grant_ && lease_grant_->thaws && !std::exchange(has_renewed_, true))
-      server_.engine->post([peer = peer_](Step& step) { control::on_lease_taken(step.state, peer); });
+      uses_.engine.post([peer = peer_](Step& step) { control::on_lease_taken(step.state, peer); });
     // The renewal is posted to the event loop, so that it comes after any order of the engine's to hang up.
-    server_.links.with_connection(peer_.link, [](AgentConnection& connection) { connection.renew_lease(); });
+    links_.with_connection(peer_.link, [](AgentConnection& connection) { connection.renew_lease(); });
   }
 
   void send(const InboundChannel& on, api::FromServer message) {
-    message.leader = server_.leader;
-    message.pace = sample_interval_ = server_.links.pace();
+    message.leader = uses_.cluster.leader;
+    message.pace = sample_interval_ = links_.sample_interval();
     on.channel->send(json::encode(message));
   }
 
@@ -117,7 +118,7 @@ class AgentLinks::AgentConnection {
   // with. That function can send an answer.
   auto completion_for(InboundChannel AgentConnection::* inbound, std::size_t size) {
     (this->*inbound).taken(size);
-    return [&links = server_.links, link = peer_.link, inbound, size](std::optional<api::FromServer> answer) {
+    return [&links = links_, link = peer_.link, inbound, size](std::optional<api::FromServer> answer) {
       links.with_connection(link, [inbound, size, answer = std::move(answer)](AgentConnection& connection) {
         (connection.*inbound).done(size);
         if (answer) connection.send(connection.*inbound, *answer);
@@ -126,14 +127,14 @@ class AgentLinks::AgentConnection {
   }
 
   void handle_hello(Hello hello, std::size_t size) {
-    const auto offer = [&links = server_.links, link = peer_.link](std::optional<control::LeaseGrant> grant) {
+    const auto offer = [&links = links_, link = peer_.link](std::optional<control::LeaseGrant> grant) {
       if (grant)
         links.with_connection(link, [grant](AgentConnection& connection) { connection.set_lease_grant(*grant); });
     };
     auto apply_hello = [peer = peer_, token = token_, hello = std::move(hello), offer](Step& step) -> Result<> {
       // The agent's token may have been revoked since it connected.
       if (!store::token_by_id(step.db, token).value_or(std::nullopt)) {
-        step.state.pending.hang_ups.push_back(peer.link);
+        control::on_link_revoked(step.state, peer.link);
         return {};
       }
       INSPAN_TRY(never_stored, runs_never_stored(step, hello));
@@ -144,8 +145,8 @@ class AgentLinks::AgentConnection {
     };
     // When the callback runs, the orders to kill replaced attempts are already on their way, ahead of any renewal that
     // would thaw those attempts.
-    server_.engine->commit(
-        std::move(apply_hello), [&engine = *server_.engine, &links = server_.links, peer = peer_, offer,
+    uses_.engine.commit(
+        std::move(apply_hello), [&engine = uses_.engine, &links = links_, peer = peer_, offer,
                                  done = completion_for(&AgentConnection::control_, size)](const Result<>& committed) {
           if (committed) offer(control::lease_grant(engine.committed(), peer));
           if (!committed)
@@ -157,27 +158,27 @@ class AgentLinks::AgentConnection {
   Result<> handle_message(std::string_view bytes) {
     const std::size_t line_end = std::min(bytes.find('\n'), bytes.size());
     INSPAN_TRY(message, json::decode<api::FromAgent>(bytes.substr(0, line_end)));
-    if (message.protocol != api::kProtocolVersion || message.leader != server_.leader) {
+    if (message.protocol != api::kProtocolVersion || message.leader != uses_.cluster.leader) {
       return fail(ErrorKind::invalid, "a message is for another protocol or leader");
     }
     INSPAN_CHECK(validate_message(message, os::now()));
     if (message.log) {
       const auto done = completion_for(&AgentConnection::logs_, bytes.size());
-      server_.logs->deliver({peer_.node, *message.log, std::string(bytes.substr(std::min(line_end + 1, bytes.size()))),
-                             [done](api::LogAck stored) { done(api::FromServer{.log_stored = stored}); }});
+      uses_.logs.deliver({peer_.node, *message.log, std::string(bytes.substr(std::min(line_end + 1, bytes.size()))),
+                          [done](api::LogAck stored) { done(api::FromServer{.log_stored = stored}); }});
     } else if (message.samples) {
       const auto done = completion_for(&AgentConnection::samples_, bytes.size());
-      server_.samples->deliver(
+      uses_.samples.deliver(
           {peer_.node, std::move(*message.samples), [done] { done(api::FromServer{.samples_stored = true}); }});
     } else if (message.gauges) {
-      server_.gauges.put(peer_.node, std::move(*message.gauges), sample_interval_);
+      uses_.gauges.put(peer_.node, std::move(*message.gauges), sample_interval_);
     } else if (message.lease) {
       handle_lease_request(*message.lease);
     } else if (message.hello) {
       handle_hello(std::move(*message.hello), bytes.size());
     } else {
-      server_.engine->post([peer = peer_, report = std::move(*message.report),
-                            done = completion_for(&AgentConnection::control_, bytes.size())](Step& step) {
+      uses_.engine.post([peer = peer_, report = std::move(*message.report),
+                         done = completion_for(&AgentConnection::control_, bytes.size())](Step& step) {
         control::on_report(step.state, peer, report, step.now);
         done(std::nullopt);
       });
@@ -185,7 +186,8 @@ class AgentLinks::AgentConnection {
     return {};
   }
 
-  Server& server_;
+  AgentLinks& links_;
+  const Dependencies& uses_;
   std::int64_t token_;
   control::Peer peer_;
   std::shared_ptr<net::Link> link_;
@@ -211,15 +213,15 @@ void AgentLinks::accept(const Token& token, net::Upgraded connection) {
   // A node has only one connection. Otherwise a connection that never says hello could outlive its token.
   with_connection(std::exchange(link_by_node_[peer.node], peer.link),
                   [](AgentConnection& older) { older.close("the node has connected again"); });
-  const auto link = net::Link::start(server_.loop, std::move(connection), net::Link::Role::opens_channels);
-  connections_[peer.link] = std::make_shared<AgentConnection>(server_, token.id, peer, link);
+  const auto link = net::Link::start(uses_.loop, std::move(connection), net::Link::Role::opens_channels);
+  connections_[peer.link] = std::make_shared<AgentConnection>(*this, token.id, peer, link);
   link->on_closed = [this, peer](const std::string& reason) {
     log::info("the agent of {} is disconnected: {}", peer.node, reason);
     const bool had_leases = connections_.extract(peer.link).mapped()->has_given_leases();
     if (const auto last = link_by_node_.find(peer.node); last != link_by_node_.end() && last->second == peer.link)
       link_by_node_.erase(last);
-    server_.gauges.forget(peer.node);
-    server_.engine->post([peer, had_leases](Step& step) {
+    uses_.gauges.forget(peer.node);
+    uses_.engine.post([peer, had_leases](Step& step) {
       control::on_link_lost(step.state, peer, step.now);
       if (had_leases) control::on_leasing_link_closed(step.state, peer, step.now);
     });
@@ -227,7 +229,7 @@ void AgentLinks::accept(const Token& token, net::Upgraded connection) {
 }
 
 void AgentLinks::with_connection(LinkId link, std::function<void(AgentConnection&)> use) {
-  server_.loop.post([this, link, use = std::move(use)] {
+  uses_.loop.post([this, link, use = std::move(use)] {
     if (const auto connection = connections_.find(link); connection != connections_.end()) use(*connection->second);
   });
 }
@@ -256,15 +258,15 @@ void AgentLinks::on_committed(const control::State& state, store::Database& db, 
     std::vector<std::string> messages;
     for (const Order& order : dispatch.orders.attempts) {
       if (order.want != DesiredState::run) continue;
-      auto assignment = assignment_of(server_, db, state, order.key);
+      auto assignment = assignment_of(uses_.assignments, db, state, order.key);
       // The agent reconnects, and its next hello makes the server send the assignment again.
       if (!assignment)
         with_connection(dispatch.link,
                         [](AgentConnection& connection) { connection.close("the store is out of reach"); });
       messages.push_back(json::encode(
-          api::FromServer{.leader = server_.leader, .assignment = std::move(assignment).value_or(std::nullopt)}));
+          api::FromServer{.leader = uses_.cluster.leader, .assignment = std::move(assignment).value_or(std::nullopt)}));
     }
-    messages.push_back(json::encode(api::FromServer{.leader = server_.leader, .orders = dispatch.orders}));
+    messages.push_back(json::encode(api::FromServer{.leader = uses_.cluster.leader, .orders = dispatch.orders}));
     with_connection(dispatch.link, [messages = std::move(messages)](const AgentConnection& connection) {
       for (const std::string& message : messages) connection.send_control(message);
     });
@@ -275,24 +277,24 @@ void AgentLinks::on_committed(const control::State& state, store::Database& db, 
 }
 
 void AgentLinks::hang_up_all() {
-  server_.loop.post([this] {
+  uses_.loop.post([this] {
     for (const auto& [link, connection] : connections_) connection->close(kCouldNotRecord);
   });
 }
 
 void AgentLinks::announce_stop(const net::Callback& then) {
   // Neither a store that hangs nor an agent that is cut off may hold the stop up for long.
-  server_.loop.after(std::chrono::seconds(3), then);
+  uses_.loop.after(std::chrono::seconds(3), then);
   const auto extend = [this, then](const Result<>& committed) {
-    const control::State& state = server_.engine->committed();
+    const control::State& state = uses_.engine.committed();
     for (const auto& [name, node] : state.nodes) {
       const auto grant = committed ? control::lease_grant(state, {.node = name, .link = node.link}) : std::nullopt;
       if (grant)
         with_connection(node.link, [grant](AgentConnection& connection) { connection.set_lease_grant(*grant); });
     }
-    server_.loop.post([this, then] { await_lease_acks(then); });
+    uses_.loop.post([this, then] { await_lease_acks(then); });
   };
-  server_.engine->commit(
+  uses_.engine.commit(
       [](Step& step) {
         control::on_stopping(step.state);
         return Result<>();
@@ -303,11 +305,11 @@ void AgentLinks::announce_stop(const net::Callback& then) {
 void AgentLinks::await_lease_acks(const net::Callback& then) {
   if (std::ranges::none_of(connections_, [](const auto& entry) { return entry.second->awaits_lease_ack(); }))
     return then();
-  server_.loop.after(std::chrono::milliseconds(5), [this, then] { await_lease_acks(then); });
+  uses_.loop.after(std::chrono::milliseconds(5), [this, then] { await_lease_acks(then); });
 }
 
 void AgentLinks::watch_samples(const std::string& node, const AttemptKey& key) {
-  server_.loop.post([this, node, key] {
+  uses_.loop.post([this, node, key] {
     if (const auto link = link_by_node_.find(node); link != link_by_node_.end()) {
       with_connection(link->second, [key](AgentConnection& connection) { connection.watch(key); });
     }

@@ -13,17 +13,35 @@
 #include "core/control/control.h"
 #include "core/model/people.h"
 #include "protocol/api/link.h"
+#include "server/agents/assignment.h"
+#include "server/agents/gauge_cache.h"
+#include "server/auth/identity.h"
 #include "server/store/database.h"
+#include "server/workers/file_access.h"
+#include "server/workers/log_writer.h"
+#include "server/workers/sample_writer.h"
 
 namespace inspan::server {
 
-struct Server;
-
-// The Server owns the links. The connections live on the event loop's thread, and each function says which thread may
+// The connections live on the event loop's thread, and each function says which thread may
 // call it.
 class AgentLinks {
  public:
-  explicit AgentLinks(Server& server) : server_(server) {}
+  struct Dependencies {
+    net::Loop& loop;
+    Engine& engine;
+    const ClusterIdentity& cluster;
+    AssignmentSources assignments;
+    LogWriter& logs;
+    SampleWriter& samples;
+    GaugeCache& gauges;
+    const FileAccess& files;
+    // Is asked on the event loop's thread before each renewal. A server that may have lost the lead to a standby must
+    // renew no lease.
+    std::function<bool()> is_leader;
+  };
+
+  explicit AgentLinks(Dependencies dependencies) : uses_(std::move(dependencies)) {}
 
   // Takes over a connection that has shown a node's token. Call it on the event loop's thread.
   void accept(const Token& token, net::Upgraded connection);
@@ -36,16 +54,12 @@ class AgentLinks {
   // agents have the new leases or after a few seconds. Both run on the event loop's thread.
   void announce_stop(const net::Callback& then);
 
-  // Is asked on the event loop's thread before each renewal. A server that may have lost the lead to a standby must
-  // renew no lease.
-  std::function<bool()> is_leader = [] { return true; };
-
   // Sends a committed step's assignments and orders, and closes the links that the core asked to close. Call it on the
   // engine's thread.
   void on_committed(const control::State& state, store::Database& db, const control::StepResult& outcome);
 
-  // Any thread may call these three. The pace is the sample interval: how often agents are to send their samples.
-  Duration pace() const { return sample_interval_; }
+  // Any thread may call these three. The sample interval is how often agents are to send their samples.
+  Duration sample_interval() const { return sample_interval_; }
   void hang_up_all();
   void watch_samples(const std::string& node, const AttemptKey& key);
 
@@ -56,7 +70,7 @@ class AgentLinks {
   void await_lease_acks(const net::Callback& then);
   void with_connection(LinkId link, std::function<void(AgentConnection&)> use);
 
-  Server& server_;
+  const Dependencies uses_;
   std::atomic<Duration> sample_interval_ = api::kDefaultSampleInterval;
   os::Steady::time_point interval_valid_until_;  // Only the engine's thread uses this.
   std::size_t orders_since_update_ = 0;          // Only the engine's thread uses this.

@@ -12,7 +12,6 @@
 #include "core/control/runs/terminal_runs.h"
 #include "server/auth/run_rights.h"
 #include "server/proxy/paths.h"
-#include "server/server.h"
 #include "server/store/accounts.h"
 #include "server/store/runs.h"
 
@@ -37,13 +36,14 @@ Result<std::string> resolve_address_variable(const std::string& name, const RunS
 }
 
 // Finds the working folder that a dev environment saved in an earlier attempt, with a caveat if that is not its latest.
-Result<api::PreviousWorkFolder> resumption_of(const Server& server, store::Database& db, const Submission& submission) {
+Result<api::PreviousWorkFolder> resumption_of(const AssignmentSources& sources, store::Database& db,
+                                              const Submission& submission) {
   INSPAN_TRY(earlier, store::previous_dev_attempts(db, submission));
   if (!earlier.last) return api::PreviousWorkFolder();
   api::PreviousWorkFolder resumption{earlier.last->key};
   if (!submission.spec.keeps_folder()) return resumption;
   INSPAN_TRY(is_kept, earlier.saved
-                          ? server.store.outputs(submission.project).use(*earlier.saved->progress.ending->outputs)
+                          ? sources.store.outputs(submission.project).use(*earlier.saved->progress.ending->outputs)
                           : false);
   if (is_kept) resumption.saved = earlier.saved->progress.ending->outputs;
   if (is_kept && earlier.saved->key == earlier.last->key) return resumption;
@@ -56,22 +56,23 @@ Result<api::PreviousWorkFolder> resumption_of(const Server& server, store::Datab
 // Checks the user's rights once more, as the attempt is assigned. A run is normally barred when its user loses a right.
 // This catches a run that was submitted at that very moment, and one whose user lost the right under a release that did
 // not bar runs.
-Result<> enforce_rights(const Server& server, store::Database& db, const Submission& submission,
+Result<> enforce_rights(const AssignmentSources& sources, store::Database& db, const Submission& submission,
                         api::Assignment& assignment) {
   INSPAN_TRY(rights, rights_of(db, submission));
   assignment.origin.account.admin = rights.has_admin_rights;
   if (rights.has_admin_rights) assignment.terms.blocked_addresses.clear();
   if (rights.barred.empty()) return {};
-  server.engine->post([filter = RunFilter{submission.user, submission.project}](Step& step) {
+  sources.engine.post([filter = RunFilter{submission.user, submission.project}](Step& step) {
     std::ignore = recheck_run_rights(step, filter);
   });
   return fail(ErrorKind::forbidden, "{}", rights.barred);
 }
 
-Result<> fill_in(const Server& server, store::Database& db, const Submission& submission, api::Assignment& assignment) {
-  INSPAN_CHECK(enforce_rights(server, db, submission, assignment));
-  INSPAN_TRY(secret, unseal_private(server, db, submission));
-  INSPAN_TRY(resumption, submission.spec.dev ? resumption_of(server, db, submission) : api::PreviousWorkFolder());
+Result<> fill_in(const AssignmentSources& sources, store::Database& db, const Submission& submission,
+                 api::Assignment& assignment) {
+  INSPAN_CHECK(enforce_rights(sources, db, submission, assignment));
+  INSPAN_TRY(secret, unseal_private(sources.sealer, db, submission));
+  INSPAN_TRY(resumption, submission.spec.dev ? resumption_of(sources, db, submission) : api::PreviousWorkFolder());
   assignment.resumption = std::move(resumption);
   assignment.secret = std::move(secret);
   for (std::string& command : assignment.spec.commands) {
@@ -91,13 +92,13 @@ std::optional<std::string> image_for(const RunSpec& spec, const config::ServerSe
                                  spec.python.value_or(settings.default_python));
 }
 
-Result<api::RunSecrets> unseal_private(const Server& server, store::Database& db, const Submission& submission) {
-  INSPAN_TRY(plain, server.sealer.open(submission.sealed));
+Result<api::RunSecrets> unseal_private(const Sealer& sealer, store::Database& db, const Submission& submission) {
+  INSPAN_TRY(plain, sealer.open(submission.sealed));
   INSPAN_TRY(templates, json::decode<api::RunSecrets>(plain));
-  return with_secrets(server, db, submission.project, std::move(templates));
+  return with_secrets(sealer, db, submission.project, std::move(templates));
 }
 
-Result<api::RunSecrets> with_secrets(const Server& server, store::Database& db, const std::string& project,
+Result<api::RunSecrets> with_secrets(const Sealer& sealer, store::Database& db, const std::string& project,
                                      api::RunSecrets secret) {
   std::set<std::string> used;
   const auto value_of = [&](const std::string& name) -> Result<std::string> {
@@ -111,7 +112,7 @@ Result<api::RunSecrets> with_secrets(const Server& server, store::Database& db, 
     if (!sealed)
       return fail(ErrorKind::invalid, "project {0} has no secret {1}; `inspan secret set {1}` adds it", project,
                   printable(key));
-    INSPAN_TRY(value, server.sealer.open(*sealed));
+    INSPAN_TRY(value, sealer.open(*sealed));
     if (used.insert(key).second) secret.masked.push_back(value);
     return value;
   };
@@ -133,13 +134,13 @@ Result<api::RunSecrets> with_secrets(const Server& server, store::Database& db, 
   return secret;
 }
 
-Result<std::optional<api::Assignment>> assignment_of(const Server& server, store::Database& db,
+Result<std::optional<api::Assignment>> assignment_of(const AssignmentSources& sources, store::Database& db,
                                                      const control::State& state, const AttemptKey& key) {
   const auto found = state.runs.find(key.run);
   if (found == state.runs.end() || found->second.jobs.at(key.job).key != key) return std::nullopt;
   const Run& run = found->second;
   const Submission& submission = *run.submission;
-  const config::ServerSettings& settings = server.settings;
+  const config::ServerSettings& settings = sources.settings;
   api::Assignment assignment{.key = key,
                              .run = submission.name,
                              .project = submission.project,
@@ -179,7 +180,7 @@ Result<std::optional<api::Assignment>> assignment_of(const Server& server, store
   }
   // The only job of a run may have a network namespace of its own, in which the node's address is not the job's.
   if (run.jobs.size() == 1) assignment.peers.front().address = "127.0.0.1";
-  const Result<> filled = fill_in(server, db, submission, assignment);
+  const Result<> filled = fill_in(sources, db, submission, assignment);
   if (!filled && filled.error().kind == ErrorKind::unavailable) return fail(filled.error());
   if (!filled) assignment.refusal = filled.error().message;
   if (submission.origin.adopted) assignment.refusal = "it was adopted after a restore, so its commands are not known";

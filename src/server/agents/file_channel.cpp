@@ -7,7 +7,6 @@
 #include "base/os/log.h"
 #include "protocol/api/files.h"
 #include "protocol/bundle/receiver.h"
-#include "server/server.h"
 #include "server/store/runs.h"
 #include "server/workers/file_store.h"
 
@@ -28,11 +27,11 @@ Error as_retryable(const Error& error) {
 // Answers one agent's file requests. Only one of the FileStore's threads uses it at a time.
 class FileRequestHandler {
  public:
-  FileRequestHandler(Server& server, std::string node) : server_(server), node_(std::move(node)) {}
+  FileRequestHandler(const FileAccess& files, std::string node) : files_(files), node_(std::move(node)) {}
 
   std::string answer(store::Database& state, const Request& request) {
     Answer answer{{.id = request.head.id}};
-    if (const Result<> filled = fill(state, request, answer); !filled) {
+    if (const Result<> filled = try_to_fill(state, request, answer); !filled) {
       deliveries_.erase(request.head.key);
       answer.head.problem = api::Problem{filled.error().kind, filled.error().message};
     }
@@ -43,14 +42,24 @@ class FileRequestHandler {
   // An attempt's outputs that are partly received.
   struct Delivery {
     std::string outputs;
-    bundle::Receiver gatherer;
+    bundle::Receiver receiver;
   };
+
+  // One request that throws must not end the server, so the agent is told to try it again.
+  Result<> try_to_fill(store::Database& state, const Request& request, Answer& answer) {
+    try {
+      return fill(state, request, answer);
+    } catch (const std::exception& error) {
+      log::warn("a file request of {} failed: {}", node_, error.what());
+      return fail(ErrorKind::unavailable, "the server could not answer; its log says why");
+    }
+  }
 
   Result<> fill(store::Database& state, const Request& request, Answer& answer) {
     const AttemptKey& key = request.head.key;
     // The flag is read before the attempt, since the resume that ends the pause also stores the attempts that it
     // adopts.
-    const bool is_paused = server_.paused;
+    const bool is_paused = files_.status.paused;
     INSPAN_TRY(attempt, store::find_attempt(state, key).map_error(as_retryable));
     if (!attempt && is_paused) return fail(ErrorKind::unavailable, "the cluster is paused after a restore");
     if (!attempt || attempt->node != node_) return fail(ErrorKind::forbidden, "the attempt is not this node's");
@@ -59,7 +68,7 @@ class FileRequestHandler {
     }
     INSPAN_TRY(run, store::load_run(state, key.run).map_error(as_retryable));
     const Submission& submission = *run.submission;
-    FileStore& file_store = *server_.files;
+    FileStore& file_store = files_.file_store;
     if (request.head.outputs) {
       // A task that lists no outputs may still have its working folder saved.
       if (submission.spec.service) return fail(ErrorKind::invalid, "the run has no outputs");
@@ -69,12 +78,12 @@ class FileRequestHandler {
       INSPAN_TRY(earlier, store::previous_dev_attempts(state, submission).map_error(as_retryable));
       if (!earlier.saved || earlier.saved->progress.ending->outputs != request.head.saved)
         return fail(ErrorKind::forbidden, "that is not the run's working folder");
-      INSPAN_TRY(batch, file_store.read(server_.store.outputs(submission.project), {*request.head.saved},
-                                        request.head.wanted));
+      INSPAN_TRY(batch,
+                 file_store.read(files_.store.outputs(submission.project), {*request.head.saved}, request.head.wanted));
       answer.batch = std::move(batch);
     } else {
-      INSPAN_TRY(batch, file_store.read(server_.store.uploads(submission.project),
-                                        bundles_of(submission.origin.uploads), request.head.wanted));
+      INSPAN_TRY(batch, file_store.read(files_.store.uploads(submission.project), bundles_of(submission.origin.uploads),
+                                        request.head.wanted));
       answer.batch = std::move(batch);
     }
     return {};
@@ -84,13 +93,13 @@ class FileRequestHandler {
   // may have done by the time that the node retries.
   bundle::Store metered_store_for(const Submission& submission) const {
     const std::string store_name = store::outputs_store_name(submission.project);
-    bundle::QuotaHooks meter = server_.budget.meter_for(store_name, submission.user);
-    meter.admit = [&server = server_, user = submission.user, admit = meter.admit](Bytes wanted) {
+    bundle::QuotaHooks meter = files_.budget.meter_for(store_name, submission.user);
+    meter.admit = [&janitor = files_.janitor, user = submission.user, admit = meter.admit](Bytes wanted) {
       Result<> admitted = admit(wanted);
-      if (!admitted) server.janitor->make_room(user, wanted, [] {});
+      if (!admitted) janitor.make_room(user, wanted, [] {});
       return admitted;
     };
-    return server_.store.files(store_name).with_quota(std::move(meter));
+    return files_.store.files(store_name).with_quota(std::move(meter));
   }
 
   Result<std::vector<std::string>> receive(const Submission& submission, const Request& request) {
@@ -99,20 +108,20 @@ class FileRequestHandler {
     const bundle::Store store = metered_store_for(submission);
     auto delivery = deliveries_.find(request.head.key);
     if (delivery != deliveries_.end() && delivery->second.outputs == outputs && !request.batch.empty()) {
-      INSPAN_CHECK(delivery->second.gatherer.take(request.batch));
+      INSPAN_CHECK(delivery->second.receiver.take(request.batch));
     } else {
       // A delivery that is dropped here only starts again, from what the store already has.
       if (deliveries_.size() >= kMaxDeliveries) deliveries_.erase(deliveries_.begin());
-      Delivery fresh{outputs, bundle::Receiver::of_outputs(store, outputs, server_.settings.max_outputs)};
+      Delivery fresh{outputs, bundle::Receiver::of_outputs(store, outputs, files_.settings.max_outputs)};
       delivery = deliveries_.insert_or_assign(request.head.key, std::move(fresh)).first;
     }
-    server_.budget.pins.add({store.name(), outputs, to_text(request.head.key), submission.user});
-    INSPAN_TRY(wanted, delivery->second.gatherer.wanted());
+    files_.budget.pins.add({store.name(), outputs, to_text(request.head.key), submission.user});
+    INSPAN_TRY(wanted, delivery->second.receiver.wanted());
     if (wanted.empty()) deliveries_.erase(delivery);
     return wanted;
   }
 
-  Server& server_;
+  const FileAccess& files_;
   std::string node_;
   std::map<AttemptKey, Delivery> deliveries_;
 };
@@ -121,8 +130,8 @@ class FileRequestHandler {
 // own it.
 class FileChannelServer : public std::enable_shared_from_this<FileChannelServer> {
  public:
-  FileChannelServer(Server& server, const std::string& node, const net::ChannelPtr& channel)
-      : server_(server), node_(node), channel_(channel), handler_(server, node) {}
+  FileChannelServer(net::Loop& loop, const FileAccess& files, const std::string& node, const net::ChannelPtr& channel)
+      : loop_(loop), file_store_(files.file_store), node_(node), channel_(channel), handler_(files, node) {}
 
   void take(std::string_view bytes) {
     Result<Request> request = Request::decode(bytes);
@@ -136,8 +145,8 @@ class FileChannelServer : public std::enable_shared_from_this<FileChannelServer>
     if (!channel) return;
     if (!busy_ && !waiting_.empty() && channel->backlog() == 0) {
       busy_ = true;
-      server_.files->post([self = shared_from_this(), request = std::move(waiting_.front())](store::Database& state) {
-        self->server_.loop.post([self, answer = self->handler_.answer(state, request)] { self->send(answer); });
+      file_store_.post([self = shared_from_this(), request = std::move(waiting_.front())](store::Database& state) {
+        self->loop_.post([self, answer = self->handler_.answer(state, request)] { self->send(answer); });
       });
       waiting_.pop_front();
     }
@@ -159,7 +168,8 @@ class FileChannelServer : public std::enable_shared_from_this<FileChannelServer>
     process_next();
   }
 
-  Server& server_;
+  net::Loop& loop_;
+  FileStore& file_store_;
   std::string node_;
   std::weak_ptr<net::Channel> channel_;
   FileRequestHandler handler_;
@@ -169,8 +179,9 @@ class FileChannelServer : public std::enable_shared_from_this<FileChannelServer>
 
 }  // namespace
 
-void serve_file_channel(Server& server, const std::string& node, const net::ChannelPtr& channel) {
-  const auto channel_server = std::make_shared<FileChannelServer>(server, node, channel);
+void serve_file_channel(net::Loop& loop, const FileAccess& files, const std::string& node,
+                        const net::ChannelPtr& channel) {
+  const auto channel_server = std::make_shared<FileChannelServer>(loop, files, node, channel);
   channel->on_message = [channel_server](std::string_view bytes) { channel_server->take(bytes); };
   channel->on_drained = [channel_server] { channel_server->process_next(); };
 }

@@ -4,13 +4,13 @@
 #include <string>
 
 #include "base/net/link.h"
+#include "server/workers/file_access.h"
 
 namespace inspan::server {
 
-struct Server;
-
 // Serves the channel. It answers one request at a time, and only about attempts of that node. Call it on the event
 // loop's thread.
-void serve_file_channel(Server& server, const std::string& node, const net::ChannelPtr& channel);
+void serve_file_channel(net::Loop& loop, const FileAccess& files, const std::string& node,
+                        const net::ChannelPtr& channel);
 
 }  // namespace inspan::server

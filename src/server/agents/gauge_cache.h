@@ -13,7 +13,7 @@
 
 namespace inspan::server {
 
-// The Server owns the cache. Any thread may use it.
+// Any thread may use it.
 class GaugeCache {
  public:
   using Gauges = std::shared_ptr<const std::vector<GpuGauges>>;

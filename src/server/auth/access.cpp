@@ -118,7 +118,7 @@ Result<> authorize(Call& call, store::Database& db, Access access, const api::Ar
   const auto project = arguments.find("project");
   std::string key = fmt::format("{} {} {}", api::hash_token(net::header(call.request.headers, "authorization")),
                                 name_of(access), project == arguments.end() ? "" : "=" + project->second);
-  AuthCache& auth_cache = call.server.auth_cache;
+  AuthCache& auth_cache = call.context.auth_cache;
   if (const std::optional<AuthResult> known = auth_cache.find(key)) {
     std::tie(call.token, call.user, call.project, call.role) =
         std::tie(known->token, known->user, known->project, known->role);

@@ -18,7 +18,7 @@ struct AuthResult {
   Role role = Role::read_only;
 };
 
-// The Server owns the cache. Any thread may use it.
+// Any thread may use it.
 class AuthCache {
  public:
   // Returns a number that rises at each invalidation. Take it before reading the store, and pass it to `put`, which

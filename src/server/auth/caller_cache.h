@@ -27,7 +27,7 @@ struct Caller {
   static Caller of(const Token& token, std::int64_t generation);
 };
 
-// The Server owns the cache. Any thread may use it.
+// Any thread may use it.
 class CallerCache {
  public:
   std::optional<Caller> find(const std::string& token_hash) const;

@@ -16,6 +16,14 @@ namespace inspan::server {
 inline const std::string kFirstUser = "admin";
 inline const std::string kFirstProject = "main";
 
+// How a leading server presents itself to users and agents.
+struct ClusterIdentity {
+  std::string id;
+  std::int64_t leader = 0;  // This server's leader number, which is the fencing token for the store and for agents.
+  std::string fingerprint;  // The fingerprint of the cluster's certificate authority.
+  std::string public_url;   // The address at which other machines reach the server.
+};
+
 std::string agent_token_path(const std::string& folder);
 
 // Reads the cluster's certificate authority, which is created if the cluster `is_new`. A cluster has one even before it

@@ -2,9 +2,10 @@
 
 #include <condition_variable>
 
+#include "base/os/file.h"
 #include "base/os/log.h"
 #include "base/os/redaction.h"
-#include "server/server.h"
+#include "base/os/system.h"
 
 namespace inspan::server {
 namespace {
@@ -23,13 +24,16 @@ catalog::LoadResult without_secrets(catalog::LoadResult loaded) {
 
 }  // namespace
 
-CatalogLoader::CatalogLoader(Server& server, const Backends& backends)
-    : server_(server),
+CatalogLoader::CatalogLoader(Engine& engine, const config::ServerSettings& settings, const std::string& folder,
+                             const Backends& backends, std::function<void()> on_change)
+    : engine_(engine),
+      settings_(settings),
+      on_change_(std::move(on_change)),
       backends_(backends),
-      library_{server.folder + "/catalogs", server.settings.gpuhunt_url, server.settings.skypilot_url} {}
+      library_{folder + "/catalogs", settings.gpuhunt_url, settings.skypilot_url} {}
 
 void CatalogLoader::read_into(autoscaler::BackendInfos& backend_infos) {
-  for (const config::BackendSettings& backend : server_.settings.backends) {
+  for (const config::BackendSettings& backend : settings_.backends) {
     CatalogEntry& entry =
         entries_.emplace_back(CatalogEntry{backend.name, backend.catalog, {}, written_at(backend.catalog)});
     if (backend.catalog.empty()) continue;
@@ -59,10 +63,12 @@ void CatalogLoader::refresh(CatalogEntry& entry) {
       entry.source.empty() ? ask_backend(entry.backend) : catalog::load(entry.source, library_, Duration()));
   if (loaded.trouble) log::warn("the catalog of {}: {}", entry.backend, *loaded.trouble);
   entry.due = os::now() + (loaded.trouble || entry.source.empty() ? Duration(1min) : catalog::kCacheLifetime);
-  server_.engine->post([backend = entry.backend, loaded](Step& step) {
-    control::on_catalog(step.state, backend, loaded.catalog, loaded.trouble, step.now);
-  });
-  server_.waiters.notify({Topic::Kind::events});
+  engine_.commit(
+      [backend = entry.backend, loaded](Step& step) {
+        control::on_catalog(step.state, backend, loaded.catalog, loaded.trouble, step.now);
+        return Result<>();
+      },
+      [on_change = on_change_](const Result<>& /*unused*/) { on_change(); });
 }
 
 void CatalogLoader::start() {

@@ -4,19 +4,21 @@
 #include <thread>
 
 #include "config/catalog/source.h"
+#include "config/cluster/server_settings.h"
 #include "core/autoscaler/market.h"
 #include "server/cloud/backends/backend.h"
+#include "server/engine/engine.h"
 
 namespace inspan::server {
-
-struct Server;
 
 // The Provisioner owns the loader, which refreshes the catalogs on a thread of its own.
 class CatalogLoader {
  public:
   using Backends = std::map<std::string, std::unique_ptr<backends::Backend>>;
 
-  CatalogLoader(Server& server, const Backends& backends);
+  // `on_change` is called on the engine's thread, once the engine has a new catalog.
+  CatalogLoader(Engine& engine, const config::ServerSettings& settings, const std::string& folder,
+                const Backends& backends, std::function<void()> on_change);
 
   // Loads the catalogs for the server's start, from the disk alone.
   void read_into(autoscaler::BackendInfos& backend_infos);
@@ -35,7 +37,9 @@ class CatalogLoader {
   void refresh(CatalogEntry& entry);
   catalog::LoadResult ask_backend(const std::string& name) const;
 
-  Server& server_;
+  Engine& engine_;
+  const config::ServerSettings& settings_;
+  std::function<void()> on_change_;
   const Backends& backends_;
   catalog::LoadOptions library_;
   std::vector<CatalogEntry> entries_;

@@ -1,45 +1,33 @@
 #include "server/cloud/provisioner.h"
 
 #include <algorithm>
-#include <future>
 
 #include "base/os/log.h"
 #include "base/os/redaction.h"
 #include "protocol/api/token.h"
-#include "server/cloud/backends/aws/aws.h"
-#include "server/cloud/backends/command/command.h"
-#include "server/cloud/backends/kubernetes/kubernetes.h"
-#include "server/cloud/backends/lambda/lambda.h"
-#include "server/server.h"
+#include "server/cloud/backends/backend_type.h"
 #include "server/store/tokens.h"
 
 namespace inspan::server {
 
-using Type = config::BackendSettings::Type;
+Provisioner::Provisioner(Dependencies dependencies)
+    : uses_(std::move(dependencies)),
+      catalogs_(std::in_place, uses_.engine, uses_.settings, uses_.folder, backends_, uses_.on_catalog_changed),
+      tunnels_(uses_.loop, uses_.folder, uses_.tunnel_port, [this](const std::string& id) { on_tunnel_failure(id); }) {}
 
-Provisioner::Provisioner(Server& server, int tunnel_port, std::string authority)
-    : server_(server),
-      authority_(std::move(authority)),
-      catalogs_(std::in_place, server, backends_),
-      tunnels_(server.loop, server.folder, tunnel_port, [this](const std::string& id) { on_tunnel_failure(id); }) {}
-
-Result<std::unique_ptr<Provisioner>> Provisioner::open(Server& server, int tunnel_port, std::string authority) {
-  std::unique_ptr<Provisioner> provisioner(new Provisioner(server, tunnel_port, std::move(authority)));
-  const backends::Context context{cluster_tag(server.cluster), provisioner->stopping_.get_token()};
-  for (const config::BackendSettings& backend : server.settings.backends) {
-    if (backend.type == Type::lambda || server.settings.tunnels_to(backend)) {
-      const Result<std::string> key = ensure_ssh_key(server.folder);
+Result<std::unique_ptr<Provisioner>> Provisioner::open(const Dependencies& dependencies) {
+  std::unique_ptr<Provisioner> provisioner(new Provisioner(dependencies));
+  const backends::Context context{cluster_tag(dependencies.cluster.id), provisioner->stopping_.get_token()};
+  for (const config::BackendSettings& backend : dependencies.settings.backends) {
+    const backends::BackendType& type = backends::registry().type_of(backend);
+    if (type.info.needs_ssh_key || dependencies.settings.tunnels_to(backend)) {
+      const Result<std::string> key = ensure_ssh_key(dependencies.folder);
       if (!key)
         return fail(key.error().kind, "backend {} needs OpenSSH's client: {}", backend.name, key.error().message);
       provisioner->public_key_ = *key;
     }
-    if (backend.type == Type::kubernetes) {
-      INSPAN_TRY(made, backends::make_kubernetes(backend, context));
-      provisioner->backends_[backend.name] = std::move(made);
-      continue;
-    }
-    constexpr std::array kMakers{backends::make_command, backends::make_aws, backends::make_lambda};
-    provisioner->backends_[backend.name] = kMakers.at(static_cast<std::size_t>(backend.type))(backend, context);
+    INSPAN_TRY(made, type.make(backend, context));
+    provisioner->backends_[backend.name] = std::move(made);
   }
   return provisioner;
 }
@@ -58,7 +46,7 @@ void Provisioner::start(const std::vector<Instance>& instances) {
 }
 
 const config::BackendSettings* Provisioner::settings_of(const std::string& backend) const {
-  const auto& all = server_.settings.backends;
+  const auto& all = uses_.settings.backends;
   const auto found = std::ranges::find(all, backend, &config::BackendSettings::name);
   return found == all.end() ? nullptr : &*found;
 }
@@ -66,8 +54,8 @@ const config::BackendSettings* Provisioner::settings_of(const std::string& backe
 void Provisioner::update_tunnel(const std::string& id, const std::optional<Instance>& instance) {
   const config::BackendSettings* backend = instance ? settings_of(instance->lease.offer.backend) : nullptr;
   const bool wanted =
-      backend != nullptr && server_.settings.tunnels_to(*backend) && instance->stage != InstanceStage::deleting;
-  server_.loop.post([this, id, kept = wanted ? instance : std::nullopt] {
+      backend != nullptr && uses_.settings.tunnels_to(*backend) && instance->stage != InstanceStage::deleting;
+  uses_.loop.post([this, id, kept = wanted ? instance : std::nullopt] {
     if (stopping_.stop_requested()) return;
     tunnels_.set(id, kept ? kept->address : "");
     kept ? void(tunnelled_[id] = *kept) : void(tunnelled_.erase(id));
@@ -107,19 +95,18 @@ void Provisioner::on_committed(const control::StepResult& outcome) {
 // Returns the secret of the instance's join token. It is derived and not random, so that a repeated request to create
 // the machine is identical.
 std::string Provisioner::join_secret(const Instance& instance) const {
-  return server_.sealer.derive("join " + instance.id).substr(0, 40);
+  return uses_.sealer.derive("join " + instance.id).substr(0, 40);
 }
 
 // Stores the machine's join token, and then asks the backend to create the machine.
 BackendAnswer Provisioner::create(const BackendCall& call) {
   const Instance& instance = call.instance;
-  const bool tunnel = server_.settings.tunnels_to(*settings_of(call.backend));
+  const bool tunnel = uses_.settings.tunnels_to(*settings_of(call.backend));
   const backends::JoinConfig joining{
-      tunnel ? fmt::format("https://127.0.0.1:{}", backends::kTunnelPort) : server_.public_url,
-      api::format_token(TokenKind::join, join_secret(instance), server_.fingerprint),
-      tunnel || !server_.settings.tls_certificate ? authority_ : "", public_key_, tunnel};
-  const auto issued = std::make_shared<std::promise<Result<>>>();
-  server_.engine->commit(
+      tunnel ? fmt::format("https://127.0.0.1:{}", backends::kTunnelPort) : uses_.cluster.public_url,
+      api::format_token(TokenKind::join, join_secret(instance), uses_.cluster.fingerprint),
+      tunnel || !uses_.settings.tls_certificate ? uses_.authority : "", public_key_, tunnel};
+  const Result<> stored = uses_.engine.commit_and_wait(
       [instance, hash = api::hash_token(joining.token)](Step& step) -> Result<> {
         const control::InstanceState* current = step.state.cloud.instance_of(instance.node);
         if (current == nullptr || current->record.id != instance.id)
@@ -133,12 +120,7 @@ BackendAnswer Provisioner::create(const BackendCall& call) {
                           .for_rental = true};
         return store::add_token(step.db, hash, token).map([](std::int64_t /*unused*/) {});
       },
-      [issued](Result<> result) { issued->set_value(std::move(result)); });
-  std::future<Result<>> result = issued->get_future();
-  while (result.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) {
-    if (stopping_.stop_requested()) return {BackendAnswer::Kind::busy};
-  }
-  const Result<> stored = result.get();
+      [this] { return stopping_.stop_requested(); });
   return stored ? backends_.at(call.backend)->create(instance, joining)
                 : BackendAnswer{BackendAnswer::Kind::busy, stored.error().message};
 }
@@ -157,7 +139,7 @@ void Provisioner::run(const BackendCall& call) {
   answer.message = os::redacted(answer.message, {join_secret(call.instance)});
   for (ListedInstance& machine : answer.machines) machine.message = os::redacted(machine.message);
   for (auto& [region, cause] : answer.unlisted) cause = os::redacted(cause);
-  server_.engine->post([call, answer](Step& step) { control::on_backend_answer(step.state, call, answer, step.now); });
+  uses_.engine.post([call, answer](Step& step) { control::on_backend_answer(step.state, call, answer, step.now); });
 }
 
 void Provisioner::stop() {

@@ -12,20 +12,31 @@
 
 #include "config/cluster/server_settings.h"
 #include "core/control/control.h"
+#include "server/auth/crypto.h"
+#include "server/auth/identity.h"
 #include "server/cloud/backends/backend.h"
 #include "server/cloud/catalog_loader.h"
 #include "server/cloud/tunnels.h"
 
 namespace inspan::server {
 
-struct Server;
-
-// Has the backends, the catalog loader and the SSH tunnels to rented machines. The Server owns it.
+// Has the backends, the catalog loader and the SSH tunnels to rented machines.
 class Provisioner {
  public:
-  // Makes the configured backends. `tunnel_port` is where the server listens for what comes through tunnels, and
-  // `authority` is the certificate of the cluster's certificate authority.
-  static Result<std::unique_ptr<Provisioner>> open(Server& server, int tunnel_port, std::string authority);
+  struct Dependencies {
+    net::Loop& loop;
+    Engine& engine;
+    const config::ServerSettings& settings;
+    const ClusterIdentity& cluster;
+    const Sealer& sealer;
+    std::string folder;     // The server's data folder.
+    std::string authority;  // The certificate of the cluster's certificate authority.
+    int tunnel_port = 0;    // The port on which the server listens for what comes through tunnels.
+    std::function<void()> on_catalog_changed;
+  };
+
+  // Makes the configured backends.
+  static Result<std::unique_ptr<Provisioner>> open(const Dependencies& dependencies);
 
   autoscaler::BackendInfos backend_infos();
 
@@ -45,7 +56,7 @@ class Provisioner {
     std::jthread thread;
   };
 
-  Provisioner(Server& server, int tunnel_port, std::string authority);
+  explicit Provisioner(Dependencies dependencies);
 
   const config::BackendSettings* settings_of(const std::string& backend) const;
   void update_tunnel(const std::string& id, const std::optional<Instance>& instance);
@@ -55,8 +66,7 @@ class Provisioner {
   void run(const BackendCall& call);
   BackendAnswer create(const BackendCall& call);
 
-  Server& server_;
-  std::string authority_;
+  const Dependencies uses_;
   std::string public_key_;
   std::stop_source stopping_;
   std::latch started_{1};

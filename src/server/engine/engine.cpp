@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include <algorithm>
+#include <future>
 
 #include "base/os/log.h"
 #include "base/os/system.h"
@@ -56,14 +57,15 @@ struct Engine::CommitGroup {
   std::vector<FairQueue<Work>::Dequeued> changes;
 };
 
-Engine::Engine(store::Database db, control::State state, Effects effects)
+Engine::Engine(store::Database db)
     : db_(std::move(db)),
-      state_(std::move(state)),
-      effects_(std::move(effects)),
-      clock_(effects_.clock_stepped),
+      clock_([this] { effects_.clock_stepped(); }),
       queue_(std::make_shared<FairQueue<Work>>(FairQueue<Work>::Options{kMaxCommitGroupSize, kEngineThrottledShare})) {}
 
-void Engine::start() {
+void Engine::start(control::State state, Effects effects) {
+  state_ = std::move(state);
+  effects_ = std::move(effects);
+  clock_.resync();
   thread_ = std::thread([this] { run(); });
 }
 
@@ -78,6 +80,16 @@ void Engine::put(Work work) {
 
 void Engine::read_shared(std::function<void(const control::State&)> read) {
   queue_->put({"everyone", true}, {.read = std::move(read)});
+}
+
+Result<> Engine::commit_and_wait(std::function<Result<>(Step&)> change, const std::function<bool()>& is_stopping) {
+  const auto promise = std::make_shared<std::promise<Result<>>>();
+  std::future<Result<>> outcome = promise->get_future();
+  commit(std::move(change), [promise](Result<> result) { promise->set_value(std::move(result)); });
+  while (outcome.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) {
+    if (is_stopping()) return fail(ErrorKind::unavailable, "the server is stopping");
+  }
+  return outcome.get();
 }
 
 void Engine::post(std::function<void(Step&)> change) {
@@ -133,7 +145,12 @@ Engine::CommitGroup Engine::take_group(Duration timeout) {
     }
     const WorkOwnerScope scope(dequeued->work_owner);
     const CpuTime began = thread_cpu_time();
-    dequeued->item.read(state_);
+    // A read changes nothing, so its failure is no reason to end the server.
+    try {
+      dequeued->item.read(state_);
+    } catch (const std::exception& error) {
+      log::warn("a read of the cluster's state failed: {}", error.what());
+    }
     const CpuTime spent = thread_cpu_time() - began;
     cost += spent;
     stats_.busy_microseconds += spent / std::chrono::microseconds(1);

@@ -41,7 +41,7 @@ struct Step {
   Time now;
 };
 
-// The Server owns the engine. Any thread may queue work, and every callback runs on the engine's thread.
+// Any thread may queue work, and every callback runs on the engine's thread.
 class Engine {
  public:
   // The engine's callbacks to the rest of the server.
@@ -61,13 +61,13 @@ class Engine {
     std::atomic<std::int64_t> busy_microseconds = 0;
   };
 
-  Engine(store::Database db, control::State state, Effects effects);
+  explicit Engine(store::Database db);
   ~Engine() { stop(); }
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
 
-  // Starts the thread. Call this only once every part that the effects reach exists, and can call the engine in turn.
-  void start();
+  // Starts the thread, with the state that was restored from the store. Every part that the effects reach must exist.
+  void start(control::State state, Effects effects);
   void stop();
   const Stats& stats() const { return stats_; }
 
@@ -91,6 +91,10 @@ class Engine {
                done(std::move(*result));
              }});
   }
+
+  // Commits a change and waits for the result. An engine that has stopped never answers, so the wait also ends, as
+  // `unavailable`, once `is_stopping` returns true. The change must own all that it uses.
+  Result<> commit_and_wait(std::function<Result<>(Step&)> change, const std::function<bool()>& is_stopping);
 
   // Returns the state. Only a `done` callback whose change was committed may call this.
   const control::State& committed() const { return state_; }

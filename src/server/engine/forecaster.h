@@ -33,7 +33,7 @@ struct SchedulerSnapshot {
   autoscaler::Market market;  // The market's const functions fill caches, so copy it before using it.
 };
 
-// The Server owns the forecaster. Any thread may call `answer`.
+// Any thread may call `answer`.
 class Forecaster {
  public:
   // Returns the answer's JSON, or nothing if the state has moved on so that the request must be handled again.

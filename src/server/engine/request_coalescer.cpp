@@ -32,7 +32,7 @@ void RequestCoalescer::answer(Call& call, const std::string& key, ReadPhase read
   std::vector<CallPtr>& askers = waiting_[key];
   askers.push_back(call.shared_from_this());
   if (askers.size() > 1) return;
-  call.server.engine->read_shared([this, key, read_phase = std::move(read_phase)](const control::State& state) {
+  call.engine.read_shared([this, key, read_phase = std::move(read_phase)](const control::State& state) {
     std::unique_lock taking(mutex_);
     const auto asked = waiting_.extract(key);
     taking.unlock();

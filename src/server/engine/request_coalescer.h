@@ -17,7 +17,7 @@ namespace inspan::server {
 
 struct Call;
 
-// The Server owns the coalescer. Any thread may use it.
+// Any thread may use it.
 class RequestCoalescer {
  public:
   // The read phase runs on the engine's thread. It returns the render phase, which runs once on a request thread and

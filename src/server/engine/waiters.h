@@ -22,7 +22,7 @@ struct Topic {
   friend auto operator<=>(const Topic&, const Topic&) = default;
 };
 
-// The Server owns the waiters. Any thread may use them.
+// Any thread may use them.
 class Waiters {
  public:
   using Sequence = std::uint64_t;

@@ -2,6 +2,8 @@
 
 #include <zlib.h>
 
+#include <algorithm>
+
 #include "base/os/log.h"
 #include "base/text/text.h"
 #include "protocol/api/notices.h"
@@ -54,7 +56,7 @@ void Call::refuse(const Error& error) const {
   net::Response response = api::response_of(error);
   // With PostgreSQL, `unavailable` from a server that is ready means that the database is down, so the caller should
   // retry.
-  if (error.kind == ErrorKind::unavailable && server.store.is_shared() && server.ready)
+  if (error.kind == ErrorKind::unavailable && context.store_is_shared && context.status.ready)
     response.headers["retry-after"] = "1";
   reply.send(std::move(response));
 }
@@ -63,7 +65,7 @@ bool Call::wait_for(Topic topic, Duration longest) {
   const auto left = std::chrono::ceil<Duration>(arrived + longest - os::Steady::now());
   if (left <= Duration()) return false;
   memory_charges_.clear();
-  server.waiters.wait(topic, sequence, left, [self = shared_from_this()] { self->start(); });
+  context.waiters.wait(topic, sequence, left, [self = shared_from_this()] { self->start(); });
   return true;
 }
 
@@ -72,17 +74,17 @@ void Call::start() {
     self->charge_memory(self->request.method == "GET" ? kReadMemoryEstimate : kChangeMemoryEstimate);
     self->work(store, [&](StoreReaders& own) { return self->handle(*self, own); });
   };
-  server.request_pool->post(begin, work_owner);
+  context.request_pool.post(begin, work_owner);
 }
 
 void Call::resume(std::function<Result<>(StoreReaders&)> next) {
-  server.request_pool->post(
+  context.request_pool.post(
       [self = shared_from_this(), next = std::move(next)](StoreReaders& store) { self->work(store, next); }, work_owner,
       Arrival::continuing);
 }
 
 void Call::work(StoreReaders& store, const std::function<Result<>(StoreReaders&)>& next) {
-  sequence = server.waiters.sequence();
+  sequence = context.waiters.sequence();
   guard([&] { return store.state.transaction([&] { return next(store); }); });
 }
 
@@ -96,7 +98,7 @@ void Call::guard(const std::function<Result<>()>& action) const {
 }
 
 void Call::charge_memory(Bytes memory) {
-  memory_charges_.push_back(server.request_pool->charge_memory(work_owner, MemoryKind::in_progress, memory));
+  memory_charges_.push_back(context.request_pool.charge_memory(work_owner, MemoryKind::in_progress, memory));
 }
 
 Result<Run> Call::find_run(StoreReaders& store, const std::string& run) const {

@@ -11,16 +11,35 @@
 #include "base/os/system.h"
 #include "core/model/run.h"
 #include "protocol/api/route.h"
-#include "server/server.h"
+#include "server/auth/auth_cache.h"
+#include "server/auth/caller_cache.h"
+#include "server/engine/engine.h"
+#include "server/engine/server_status.h"
+#include "server/engine/waiters.h"
+#include "server/http/request_pool.h"
 #include "server/store/accounts.h"
 #include "server/store/tokens.h"
 
 namespace inspan::server {
 
+// What every call uses, whatever its route. A route names what else it needs when it is added to the router.
+struct CallContext {
+  Engine& engine;
+  RequestPool& request_pool;
+  Waiters& waiters;
+  AuthCache& auth_cache;
+  CallerCache& caller_cache;
+  const ServerStatus& status;
+  bool store_is_shared = false;
+};
+
 // A Call is owned by shared_ptr. A handler can keep it, and answer it later from any thread.
 struct Call : std::enable_shared_from_this<Call> {
-  Call(Server& own_server, net::Request own_request, net::Reply own_reply)
-      : server(own_server), request(std::move(own_request)), reply(std::move(own_reply)) {}
+  Call(const CallContext& own_context, net::Request own_request, net::Reply own_reply)
+      : context(own_context),
+        engine(own_context.engine),
+        request(std::move(own_request)),
+        reply(std::move(own_reply)) {}
 
   template <class Answer>
   void answer(const Answer& body) const {
@@ -55,7 +74,8 @@ struct Call : std::enable_shared_from_this<Call> {
   // account.
   Result<> require_owner(const Run& run) const;
 
-  Server& server;
+  const CallContext& context;
+  Engine& engine;
   net::Request request;
   net::Reply reply;
   Token token;          // The token's subject is the user, or the agent's node.

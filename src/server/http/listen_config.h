@@ -20,8 +20,12 @@ struct ListenConfig {
 
 ListenConfig listen_config_of(const net::Listener& listener, const config::ServerSettings& settings);
 
+// Fails if the server's own host name would be taken for the name of a service under `services.domain`.
+Result<> check_service_domain(const ListenConfig& listen_config, const config::ServerSettings& settings,
+                              const std::string& folder);
+
 // Issues the server's certificate, and loads any that the settings give. Returns null if the server does not use TLS.
-Result<std::shared_ptr<net::TlsServer>> open_tls(const ListenConfig& front, const std::string& folder,
+Result<std::shared_ptr<net::TlsServer>> open_tls(const ListenConfig& listen_config, const std::string& folder,
                                                  const config::ServerSettings& settings);
 
 // Passes each accepted connection to `serve`, after a TLS handshake unless `tls` is null.

@@ -16,11 +16,11 @@ namespace {
 
 // Returns a replica's probes with their variables filled in. A variable that cannot be resolved either has kept the
 // replica from starting, or is sent empty.
-std::vector<Probe> probes_of(const Server& server, store::Database& db, const Submission& replica) {
+std::vector<Probe> probes_of(const Sealer& sealer, store::Database& db, const Submission& replica) {
   std::optional<std::map<std::string, std::string>> variables;
   const auto fill_in = [&](std::string& text) {
     text = substitute(text, [&](const std::string& name) {
-             if (!variables) variables = unseal_private(server, db, replica).value_or(api::RunSecrets()).env;
+             if (!variables) variables = unseal_private(sealer, db, replica).value_or(api::RunSecrets()).env;
              return (*variables)[name.substr(name.find('.') + 1)];
            }).value_or(text);
   };
@@ -33,62 +33,78 @@ std::vector<Probe> probes_of(const Server& server, store::Database& db, const Su
   return probes;
 }
 
+// Turns each of the proxy's events into the control core's.
+struct ApplyProxyEvent {
+  control::State& state;
+  Time now;
+
+  void operator()(const proxy::ReplicaReady& event) const { control::on_ready(state, event.key, now); }
+  void operator()(const proxy::ReplicaUnhealthy& event) const {
+    control::on_replica_unhealthy(state, event.key, event.reason, now);
+  }
+  void operator()(const proxy::ReplicaDrained& event) const { control::on_drained(state, event.key, now); }
+  void operator()(const proxy::ReplicasWanted& event) const {
+    control::on_desired_replicas(state, event.service, event.group, event.count, event.reason, now);
+  }
+};
+
 }  // namespace
 
-ProxyAdapter::ProxyAdapter(Server& server, StoreReaders readers, proxy::Settings settings)
-    : server_(server), proxy_(proxy::Proxy::start(std::move(settings), hooks())) {
-  reader_.emplace(std::vector{std::move(readers)});
+ProxyAdapter::ProxyAdapter(Dependencies dependencies, StoreReaders readers, proxy::Settings settings)
+    : uses_(std::move(dependencies)),
+      reader_(std::vector{std::move(readers)}),
+      proxy_(proxy::Proxy::start(std::move(settings), hooks())) {}
+
+void ProxyAdapter::stop() {
+  proxy_->stop();
+  reader_.stop();
 }
 
 proxy::Hooks ProxyAdapter::hooks() {
   return {.authorize =
               [this](const proxy::Credential& credential, std::function<void(Result<Token>)> answer) {
-                reader_->post([credential, answer = std::move(answer)](StoreReaders& store) {
+                reader_.post([credential, answer = std::move(answer)](StoreReaders& store) {
                   answer(credential.token
                              ? authorize_member(store.state, *credential.token, credential.project)
                              : authorize_member(store.state, credential.authorization, credential.project));
                 });
               },
-          .rights_version = [this] { return server_.auth_cache.generation(); },
-          .sign = [this](const std::string& text) { return server_.sealer.derive("service " + text); },
+          .rights_version = [this] { return uses_.auth_cache.generation(); },
+          .sign = [this](const std::string& text) { return uses_.sealer.derive("service " + text); },
           .join_session =
-              [&server = server_](const proxy::ReplicaInfo& replica, os::Fd socket) {
-                server.loop.post([&server, node = replica.node, key = replica.key,
-                                  end = std::make_shared<os::Fd>(std::move(socket))] {
-                  if (const auto channel = server.links.open_channel(node, api::kSessionChannel + to_text(key)))
-                    session::splice(server.loop, channel, std::move(*end));
-                });
+              [this](const proxy::ReplicaInfo& replica, os::Fd socket) {
+                uses_.loop.post(
+                    [this, node = replica.node, key = replica.key, end = std::make_shared<os::Fd>(std::move(socket))] {
+                      if (const auto channel = uses_.links.open_channel(node, api::kSessionChannel + to_text(key)))
+                        session::splice(uses_.loop, channel, std::move(*end));
+                    });
               },
-          .post =
-              [this](std::function<void(control::State&, Time)> news) {
-                server_.engine->post([news = std::move(news)](Step& step) { news(step.state, step.now); });
+          .report =
+              [this](proxy::ProxyEvent reported) {
+                uses_.engine.post([event = std::move(reported)](Step& step) {
+                  std::visit(ApplyProxyEvent{step.state, step.now}, event);
+                });
               },
           .busy_gpus =
               [this](const AttemptKey& key, std::function<void(std::optional<double>)> answer) {
-                reader_->post([key, answer = std::move(answer)](StoreReaders& store) {
+                reader_.post([key, answer = std::move(answer)](StoreReaders& store) {
                   const Grant some{.devices = {{}}};
                   answer(used_now(store, key, some).value_or(api::Amounts()).gpus);
                 });
               },
-          .presence_at = [this](RunId run) { return server_.idle_monitor->presence_at(run); },
+          .presence_at = [this](RunId run) { return uses_.idle_monitor.presence_at(run); },
           .return_to_api =
               [this](net::Upgraded connection) {
-                connection.stream->move_to(server_.loop);
-                server_.loop.post([this, back = std::move(connection)] { serve(back); });
+                connection.stream->move_to(uses_.loop);
+                uses_.loop.post([this, back = std::move(connection)] { uses_.return_connection(back); });
               }};
-}
-
-void ProxyAdapter::serve(net::Upgraded connection) {
-  net::serve_http(server_.loop, std::move(connection), api,
-                  {[this](std::string_view target, std::string_view host) { return proxy_->handles(target, host); },
-                   [this](net::Upgraded claimed) { proxy_->take_connection(std::move(claimed)); }});
 }
 
 // This waits until the proxy has been told of the services, so that the first request finds them.
 void ProxyAdapter::start() {
   const auto told = std::make_shared<std::promise<void>>();
   const std::future<void> done = told->get_future();
-  server_.engine->post([this, told](Step& step) {
+  uses_.engine.post([this, told](Step& step) {
     for (const auto& [id, run] : step.state.runs) {
       if (run.state.serving && !is_final(run.state.status)) put(step.state, step.db, run);
     }
@@ -113,7 +129,7 @@ void ProxyAdapter::put(const control::State& state, store::Database& db, const R
                               .is_draining = replica->state.replica->fate != ReplicaPhase::serves,
                               .gpus = job.grant.gpus(),
                               .start_timeout = own.start_timeout,
-                              .probes = probes_of(server_, db, *replica->submission)});
+                              .probes = probes_of(uses_.sealer, db, *replica->submission)});
   }
   proxy_->put(std::move(facts));
 }

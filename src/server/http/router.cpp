@@ -23,8 +23,8 @@ void refuse_with_retry_after(const Call& call, const Error& error) {
 // Starts the call as that owner's work. The owner is also charged for the part of the answer that is not yet sent.
 void start_as(Call& call, const WorkOwner& work_owner) {
   call.work_owner = work_owner;
-  call.reply.set_meter([&server = call.server, work_owner](Bytes size) {
-    return server.request_pool->charge_memory(work_owner, MemoryKind::unsent, std::min(size, kMaxChargePerAnswer));
+  call.reply.set_meter([&pool = call.context.request_pool, work_owner](Bytes size) {
+    return pool.charge_memory(work_owner, MemoryKind::unsent, std::min(size, kMaxChargePerAnswer));
   });
   call.start();
 }
@@ -33,44 +33,34 @@ void read_body_and_start(const CallPtr& call, const Caller& caller) {
   call->reply.connection().read_body(caller.sender, [call, caller](Result<std::string> body) {
     if (!body) return refuse_with_retry_after(*call, body.error());
     call->request.body = std::move(*body);
-    start_as(*call, call->server.caller_cache.work_owner_for(caller));
+    start_as(*call, call->context.caller_cache.work_owner_for(caller));
   });
 }
 
 }  // namespace
 
-Router::Router() {
-  for (const auto add_routes :
-       {add_cluster_routes, add_submit_routes,     add_run_routes,      add_log_routes,     add_metrics_routes,
-        add_node_routes,    add_renting_routes,    add_user_routes,     add_project_routes, add_policy_routes,
-        add_usage_routes,   add_accounting_routes, add_overview_routes, add_page_routes,    add_file_routes,
-        add_session_routes, add_restore_routes,    add_pod_routes,      add_scrape_route,   add_openapi_route}) {
-    add_routes(*this);
-  }
-}
-
-void Router::take(Server& server, Result<net::Request> request, net::Reply reply) const {
+void Router::take(Result<net::Request> request, net::Reply reply) const {
   if (!request) return reply.send(api::response_of(request.error()));
-  const auto call = std::make_shared<Call>(server, std::move(*request), std::move(reply));
+  const auto call = std::make_shared<Call>(context_, std::move(*request), std::move(reply));
   call->handle = [this](Call& again, StoreReaders& store) { return dispatch(again, store); };
   std::string hash = api::hash_token(net::header(call->request.headers, "authorization"));
-  const std::optional<Caller> known = server.caller_cache.find(hash);
-  if (known && known->generation == server.auth_cache.generation() &&
+  const std::optional<Caller> known = context_.caller_cache.find(hash);
+  if (known && known->generation == context_.auth_cache.generation() &&
       known->expires_at.value_or(Time::max()) > os::now())
     return read_body_and_start(call, *known);
 
-  if (!known && server.caller_cache.pending_checks >= kMaxPendingChecks)
+  if (!known && context_.caller_cache.pending_checks >= kMaxPendingChecks)
     return refuse_with_retry_after(*call, {ErrorKind::unavailable, "the server has too many tokens to check"});
-  ++server.caller_cache.pending_checks;
+  ++context_.caller_cache.pending_checks;
   call->work_owner =
-      known ? server.caller_cache.work_owner_for(*known)
-            : server.caller_cache.work_owner_for_anonymous("tokens from " + call->reply.connection().peer());
+      known ? context_.caller_cache.work_owner_for(*known)
+            : context_.caller_cache.work_owner_for_anonymous("tokens from " + call->reply.connection().peer());
   const auto check = [this, call, hash = std::move(hash)](StoreReaders& store) {
-    --call->server.caller_cache.pending_checks;
+    --call->context.caller_cache.pending_checks;
     if (!call->reply.connection().is_open()) return;
     call->guard([&] { return store.state.transaction([&] { return check_headers(*call, store, hash); }); });
   };
-  server.request_pool->post(check, call->work_owner, Arrival::continuing);
+  context_.request_pool.post(check, call->work_owner, Arrival::continuing);
 }
 
 Router::Match Router::match(const net::Request& request) const {
@@ -86,14 +76,14 @@ Router::Match Router::match(const net::Request& request) const {
 
 // Authorizes a request whose token the CallerCache could not vouch for, before its body is read.
 Result<> Router::check_headers(Call& call, StoreReaders& store, const std::string& token_hash) const {
-  CallerCache& caller_cache = call.server.caller_cache;
+  CallerCache& caller_cache = call.context.caller_cache;
   const Match found = match(call.request);
   // A route that is open to anyone has no body to read.
   if (found.access == api::Access::anyone) {
     start_as(call, caller_cache.work_owner_for_anonymous("strangers at " + call.reply.connection().peer()));
     return {};
   }
-  const std::int64_t generation = call.server.auth_cache.generation();
+  const std::int64_t generation = call.context.auth_cache.generation();
   if (Result<> authorized = authorize(call, store.state, found.access, found.arguments); !authorized) {
     if (authorized.error().kind == ErrorKind::unauthorized) caller_cache.forget(token_hash);
     return authorized;

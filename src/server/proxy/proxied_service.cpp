@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/control/services/services.h"
 #include "server/proxy/exchange.h"
 #include "server/proxy/scope.h"
 
@@ -108,9 +107,7 @@ void ProxiedService::scale() {
     auto resize = scaler_.resize(group, count->second, need, os::now());
     if (!resize) continue;
     all += resize->count - count->second;
-    hooks_.post([id = info_.id, name = group.name, to = std::move(*resize)](control::State& state, Time now) {
-      control::on_desired_replicas(state, id, name, to.count, to.why, now);
-    });
+    hooks_.report(ReplicasWanted{info_.id, group.name, resize->count, std::move(resize->why)});
   }
 }
 

@@ -7,13 +7,14 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "base/net/http.h"
 #include "base/net/tls.h"
 #include "base/os/file.h"
-#include "core/control/state.h"
 #include "core/model/people.h"
+#include "core/model/run.h"
 #include "protocol/api/services.h"
 
 namespace inspan::proxy {
@@ -60,6 +61,26 @@ struct Credential {
   friend auto operator<=>(const Credential&, const Credential&) = default;
 };
 
+// The events that the proxy reports to the control loop. Each is repeated until its effect shows in the service's
+// ServiceInfo, since the engine can roll a step back.
+struct ReplicaReady {
+  AttemptKey key;
+};
+struct ReplicaUnhealthy {
+  AttemptKey key;
+  std::string reason;
+};
+struct ReplicaDrained {
+  AttemptKey key;
+};
+struct ReplicasWanted {
+  RunId service = 0;
+  std::string group;
+  int count = 0;
+  std::string reason;
+};
+using ProxyEvent = std::variant<ReplicaReady, ReplicaUnhealthy, ReplicaDrained, ReplicasWanted>;
+
 // The functions that the proxy needs from the server. Each is called on the proxy's thread, except that `sign` may be
 // called on any. None of them blocks: those that read the store answer later, from another thread.
 struct Hooks {
@@ -68,8 +89,7 @@ struct Hooks {
   std::function<std::string(const std::string&)> sign;
   // Connects the socket to a new session in the replica's job, which carries the tunnel.
   std::function<void(const ReplicaInfo&, os::Fd)> join_session;
-  // Runs a function on the engine's thread, to report to the control loop.
-  std::function<void(std::function<void(control::State&, Time)>)> post;
+  std::function<void(ProxyEvent)> report;
   // Reads how many GPUs' worth the attempt used in its latest sample.
   std::function<void(const AttemptKey&, std::function<void(std::optional<double>)>)> busy_gpus;
   // Returns a handle that marks the run as in use, for the rules on idleness, for as long as it is held.

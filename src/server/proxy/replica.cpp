@@ -4,7 +4,6 @@
 
 #include "base/net/messages.h"
 #include "base/text/text.h"
-#include "core/control/services/services.h"
 #include "protocol/session/sockets.h"
 
 namespace inspan::proxy {
@@ -163,7 +162,7 @@ void Replica::on_check_result(Check& check, const Result<>& outcome) {
   }
   if (first_failing_check() != nullptr) return;
   if (info_.ready) return on_usable_();
-  hooks_.post([key = info_.key](control::State& state, Time now) { control::on_ready(state, key, now); });
+  hooks_.report(ReplicaReady{info_.key});
 }
 
 const Replica::Check* Replica::first_failing_check() const {
@@ -214,11 +213,9 @@ void Replica::on_request_ended() {
 void Replica::report_if_drained(bool out_of_time) {
   if (in_flight_ > 0 && !out_of_time) return;
   if (retired_ && tunnel_) return loop_.post([tunnel = tunnel_] { tunnel->end(); });
-  if (info_.is_draining)
-    hooks_.post([key = info_.key](control::State& state, Time now) { control::on_drained(state, key, now); });
+  if (info_.is_draining) hooks_.report(ReplicaDrained{info_.key});
 }
 
-// Each report to the control loop is repeated until its effect shows, since the engine can roll a step back.
 void Replica::tick(Duration drain_timeout) {
   const auto now = os::Steady::now();
   if (info_.is_draining) report_if_drained(now - draining_since_ >= drain_timeout);
@@ -235,12 +232,8 @@ void Replica::tick(Duration drain_timeout) {
     reason = fmt::format("it was not ready within its start_timeout of {}{}{}", to_text(info_.start_timeout),
                          check->failure.empty() ? "" : "; ", check->failure);
   }
-  if (!reason.empty())
-    hooks_.post([key = info_.key, reason](control::State& state, Time at) {
-      control::on_replica_unhealthy(state, key, reason, at);
-    });
-  if (!info_.ready && check == nullptr)
-    hooks_.post([key = info_.key](control::State& state, Time at) { control::on_ready(state, key, at); });
+  if (!reason.empty()) hooks_.report(ReplicaUnhealthy{info_.key, reason});
+  if (!info_.ready && check == nullptr) hooks_.report(ReplicaReady{info_.key});
 }
 
 void Replica::describe(api::ReplicaView& view) const {

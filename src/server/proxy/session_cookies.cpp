@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "base/os/system.h"
+#include "base/text/ascii.h"
 #include "protocol/session/proof.h"
 
 namespace inspan::proxy {
@@ -76,11 +77,12 @@ std::optional<std::int64_t> token_in_session_cookie(const Hooks& hooks, RunId se
   if (!site.empty() && site != "same-origin" && site != "none" && !is_navigation(request)) return std::nullopt;
 
   const std::string name = fmt::format("{}{}=", kSessionCookiePrefix, service);
-  const std::string_view cookies = request["cookie"];
-  const std::size_t at = cookies.find(name);
-  if (at == std::string_view::npos) return std::nullopt;
-  const std::string_view value = cookies.substr(at + name.size());
-  return verified_token(hooks, kSessionCookie, service, value.substr(0, value.find(';')));
+  // Another service of the same host can set cookies too, so every cookie of exactly this name is tried.
+  for (const std::string_view cookie : split(request["cookie"], ";")) {
+    if (!cookie.starts_with(name)) continue;
+    if (const auto token = verified_token(hooks, kSessionCookie, service, cookie.substr(name.size()))) return token;
+  }
+  return std::nullopt;
 }
 
 }  // namespace inspan::proxy

@@ -65,7 +65,7 @@ Result<std::vector<Attempt>> attempts_of(Database& db, RunId run) {
 Result<std::vector<EventSummary>> event_summaries_after(Database& db, std::int64_t after, int max_count) {
   return db.all("SELECT id, time, coalesce(" EVENT_OWNER
                 ", actor, ''), 150 + length(message),"
-                " CASE WHEN kind IN ('run.done', 'run.failed', 'run.terminated') THEN run END"
+                " CASE WHEN NOT EXISTS (SELECT 1 FROM live_runs WHERE live_runs.run = events.run) THEN run END"
                 " FROM events WHERE id > ? ORDER BY id LIMIT ?",
                 {after, max_count}, [](const Row& row) -> Result<EventSummary> {
                   const auto finished = row.is_null(4) ? std::nullopt : std::optional(row.number(4));

@@ -46,7 +46,7 @@ struct EventSummary {
   Time time;
   std::string user;  // The owner of the event's run, or else its actor. It is empty if there is neither.
   Bytes size;
-  std::optional<RunId> finished;  // The run whose end the event announces.
+  std::optional<RunId> finished;  // The event's run, if that has finished by now. A run's end always has an event.
 };
 Result<std::vector<EventSummary>> event_summaries_after(Database& db, std::int64_t after, int max_count);
 

@@ -111,26 +111,27 @@ Result<std::vector<InventoryItem>> Inventory::oldest(RetentionArea area, const s
 
 Result<> Inventory::put(const BundleUse& use) {
   return db_.run("INSERT INTO inventory_bundles VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-                 {use.key.run, use.key.job, use.key.number, use.shelf, use.hash, use.user});
+                 {use.key.run, use.key.job, use.key.number, use.store_name, use.hash, use.user});
 }
 
 Result<> Inventory::remove(const BundleUse& use) {
   return db_.run("DELETE FROM inventory_bundles WHERE shelf = ? AND hash = ? AND run = ? AND job = ? AND number = ?",
-                 {use.shelf, use.hash, use.key.run, use.key.job, use.key.number});
+                 {use.store_name, use.hash, use.key.run, use.key.job, use.key.number});
 }
 
 Result<std::vector<BundleUse>> Inventory::uses_by(RunId run) {
   return db_.all(USES_WHERE "run = ?", {run}, use_in);
 }
 
-Result<std::vector<BundleUse>> Inventory::uses_of(const std::string& shelf, const std::string& hash, int max_count) {
-  return db_.all(USES_WHERE "shelf = ? AND hash = ? LIMIT ?", {shelf, hash, max_count}, use_in);
+Result<std::vector<BundleUse>> Inventory::uses_of(const std::string& store_name, const std::string& hash,
+                                                  int max_count) {
+  return db_.all(USES_WHERE "shelf = ? AND hash = ? LIMIT ?", {store_name, hash, max_count}, use_in);
 }
 
-Result<std::map<std::string, std::string>> Inventory::owners_in(const std::string& shelf) {
+Result<std::map<std::string, std::string>> Inventory::owners_in(const std::string& store_name) {
   std::map<std::string, std::string> owners;
-  INSPAN_CHECK(db_.each("SELECT hash, min(user_name) FROM inventory_bundles WHERE shelf = ? GROUP BY hash", {shelf},
-                        [&](const Row& row) {
+  INSPAN_CHECK(db_.each("SELECT hash, min(user_name) FROM inventory_bundles WHERE shelf = ? GROUP BY hash",
+                        {store_name}, [&](const Row& row) {
                           owners.emplace(row.text(0), row.text(1));
                           return Result<>();
                         }));

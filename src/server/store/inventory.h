@@ -44,7 +44,7 @@ struct InventoryItem {
 struct BundleUse {
   AttemptKey key;  // The attempt's number is 0 for an upload.
   // The name of the blob store that has the bundle. See uploads_store_name in store.h.
-  std::string shelf;
+  std::string store_name;
   std::string hash;
   std::string user;
 
@@ -87,10 +87,10 @@ class Inventory {
   Result<> put(const BundleUse& use);
   Result<> remove(const BundleUse& use);
   Result<std::vector<BundleUse>> uses_by(RunId run);
-  Result<std::vector<BundleUse>> uses_of(const std::string& shelf, const std::string& hash, int max_count);
+  Result<std::vector<BundleUse>> uses_of(const std::string& store_name, const std::string& hash, int max_count);
 
   // Maps the hash of each referenced bundle in the blob store to one of the users who refer to it.
-  Result<std::map<std::string, std::string>> owners_in(const std::string& shelf);
+  Result<std::map<std::string, std::string>> owners_in(const std::string& store_name);
 
  private:
   explicit Inventory(Database db) : db_(std::move(db)) {}

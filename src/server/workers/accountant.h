@@ -11,18 +11,19 @@
 #include "base/os/mailbox.h"
 #include "base/os/system.h"
 #include "server/accounting/catch_up.h"
+#include "server/engine/engine.h"
+#include "server/engine/server_status.h"
 #include "server/http/request_pool.h"
+#include "server/workers/disk_budget.h"
 
 namespace inspan::server {
 
-struct Server;
-
-// The Server owns the accountant.
 class Accountant {
  public:
   using Done = std::function<void(const Result<>&)>;
 
-  Accountant(Server& server, store::Database ledger, StoreReaders readers);
+  Accountant(Engine& engine, const ServerStatus& status, const DiskBudget& budget, store::Database ledger,
+             StoreReaders readers);
   ~Accountant() { stop(); }
   Accountant(const Accountant&) = delete;
   Accountant& operator=(const Accountant&) = delete;
@@ -37,24 +38,26 @@ class Accountant {
 
   // Returns the position, in the order in which attempts ended, up to which the ledger has every attempt. Any thread
   // may call it.
-  std::int64_t booked_ending() const { return booked_ending_; }
+  std::int64_t last_recorded_ending() const { return last_recorded_ending_; }
 
  private:
   // A message has either a caller of `catch_up`, or the engine's snapshot of the nodes' capacity.
   struct Message {
     Done done;
-    std::optional<accounting::CapacitySnapshot> moment;
+    std::optional<accounting::CapacitySnapshot> capacity;
   };
 
   void run();
   void request_node_capacities();
-  void update_ledger(const accounting::CapacitySnapshot& moment);
+  void update_ledger(const accounting::CapacitySnapshot& capacity);
 
-  Server& server_;
-  os::Steady::time_point fold_due_ = os::Steady::now() + std::chrono::minutes(1);
+  Engine& engine_;
+  const ServerStatus& status_;
+  const DiskBudget& budget_;
+  os::Steady::time_point roll_up_due_ = os::Steady::now() + std::chrono::minutes(1);
   store::Database ledger_;
   StoreReaders readers_;
-  std::atomic<std::int64_t> booked_ending_ = 0;
+  std::atomic<std::int64_t> last_recorded_ending_ = 0;
   bool has_asked_ = false;
   std::vector<Done> waiting_for_this_pass_;  // The callers that came before the engine was asked for its snapshot.
   // The callers that need the next pass.

@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "base/os/system.h"
-#include "server/server.h"
 #include "server/store/inventory.h"
+#include "server/workers/janitor.h"
 #include "server/workers/losses.h"
 
 namespace inspan::server {
@@ -31,8 +31,7 @@ class Throttle {
 };
 
 // What every cleanup action works with.
-struct CleanupContext {
-  Server& server;
+struct CleanupContext : Janitor::Dependencies {
   store::Database& state;
   store::Inventory inventory;
   const std::atomic<bool>& stopping;

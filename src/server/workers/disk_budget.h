@@ -105,7 +105,7 @@ class FileBudget {
   std::int64_t sweeps_ = 0;
 };
 
-// Derives the limits from the settings and the disk's size, and has the counters. The Server owns it, and any thread
+// Derives the limits from the settings and the disk's size, and has the counters. Any thread
 // may use it.
 class DiskBudget {
  public:

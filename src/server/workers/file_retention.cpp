@@ -8,6 +8,7 @@
 #include "server/store/history.h"
 #include "server/store/runs.h"
 #include "server/workers/cleanup.h"
+#include "server/workers/file_store.h"
 
 namespace inspan::server {
 namespace {
@@ -51,8 +52,7 @@ Result<Needed> needed_by_live_runs(CleanupContext& cleanup) {
 Result<> drop_uses(CleanupContext& cleanup, const std::vector<store::BundleUse>& uses) {
   std::vector<Loss> losses;
   for (const store::BundleUse& use : uses) {
-    if (!use.is_upload())
-      losses.push_back({Loss::Kind::outputs_deleted, use.key, expiry_text(cleanup.server.settings)});
+    if (!use.is_upload()) losses.push_back({Loss::Kind::outputs_deleted, use.key, expiry_text(cleanup.settings)});
   }
   INSPAN_CHECK(cleanup.announce(std::move(losses)));
   return cleanup.inventory.transaction([&]() -> Result<> {
@@ -64,8 +64,8 @@ Result<> drop_uses(CleanupContext& cleanup, const std::vector<store::BundleUse>&
 // Sweeps a blob store, tells the budget what is left, and returns the bundles that are left.
 Result<std::vector<OwnedBundle>> sweep_and_count(CleanupContext& cleanup, const std::string& store_name,
                                                  const Needed& needed, Time cutoff) {
-  DiskBudget& budget = cleanup.server.budget;
-  const bundle::Store files = cleanup.server.store.files(store_name);
+  DiskBudget& budget = cleanup.budget;
+  const bundle::Store files = cleanup.store.files(store_name);
   const std::int64_t number = budget.files.begin_sweep();
   INSPAN_TRY(census, files.sweep(cutoff, [&] { return cleanup.stopping.load(); }));
   INSPAN_TRY(owners, cleanup.inventory.owners_in(store_name));
@@ -98,12 +98,12 @@ Result<std::vector<OwnedBundle>> sweep_and_count(CleanupContext& cleanup, const 
 // Returns the uploads that may be deleted, by user, with the least recently used first.
 Result<std::map<std::string, std::deque<OwnedBundle>>> spare_uploads(CleanupContext& cleanup) {
   INSPAN_TRY(needed, needed_by_live_runs(cleanup));
-  INSPAN_TRY(blob_store_names, cleanup.server.store.blob_store_names());
+  INSPAN_TRY(blob_store_names, cleanup.store.blob_store_names());
   std::map<std::string, std::deque<OwnedBundle>> by_user;
   for (const std::string& store_name : blob_store_names) {
     if (!store_name.starts_with("uploads/")) continue;
     INSPAN_TRY(bundles, sweep_and_count(cleanup, store_name, needed, Time()));
-    const std::vector<bundle::Pin> pins = cleanup.server.budget.pins.of(cleanup.server.store.files(store_name).name());
+    const std::vector<bundle::Pin> pins = cleanup.budget.pins.of(cleanup.store.files(store_name).name());
     for (OwnedBundle& each : bundles) {
       if (!needed.contains({store_name, each.kept.hash}) &&
           std::ranges::count(pins, each.kept.hash, &bundle::Pin::bundle) == 0)
@@ -150,12 +150,12 @@ Result<> evict(CleanupContext& cleanup, const std::vector<OwnedBundle>& victims)
   INSPAN_CHECK(remove_bundles(cleanup, by_store));
   INSPAN_CHECK(cleanup.commit([sizes](Step& step) {
     for (const auto& [owner, size] : sizes) {
-      step.state.pending.events.push_back(
-          {.time = step.now,
-           .kind = "uploads.deleted",
-           .project = owner.first,
-           .message =
-               fmt::format("deleted {} that {} had uploaded for runs that have finished, to make room for new files",
+      control::on_audit_event(
+          step.state, {.time = step.now,
+                       .kind = "uploads.deleted",
+                       .project = owner.first,
+                       .message = fmt::format(
+                           "deleted {} that {} had uploaded for runs that have finished, to make room for new files",
                            to_text(size), owner.second.empty() ? "users" : owner.second)});
     }
     return Result<>();
@@ -167,8 +167,8 @@ Result<> evict(CleanupContext& cleanup, const std::vector<OwnedBundle>& victims)
 }  // namespace
 
 Result<> sweep_files(CleanupContext& cleanup) {
-  const store::Store& store = cleanup.server.store;
-  const Time cutoff = os::trusted_now() - cleanup.server.settings.files_retention;
+  const store::Store& store = cleanup.store;
+  const Time cutoff = os::trusted_now() - cleanup.settings.files_retention;
   INSPAN_TRY(needed, needed_by_live_runs(cleanup));
   for (const auto& [bundle, user] : needed) INSPAN_CHECK(store.files(bundle.first).use(bundle.second));
   INSPAN_TRY(blob_store_names, store.blob_store_names());
@@ -180,7 +180,7 @@ Result<> sweep_files(CleanupContext& cleanup) {
 }
 
 Result<> evict_uploads(CleanupContext& cleanup, const std::string& user, Bytes wanted) {
-  DiskBudget& budget = cleanup.server.budget;
+  DiskBudget& budget = cleanup.budget;
   if (!cleanup.evictions.is_due() || check_user_quota(budget.files.sizes(), user, wanted, budget.for_files()))
     return {};
   // Only a search that finds nothing counts against the throttle, since the next one would be the same.
@@ -205,7 +205,7 @@ Result<Bytes> remove_bundles(CleanupContext& cleanup, const std::map<std::string
     for (const std::string& hash : hashes) {
       if (!needed.contains({store_name, hash})) spare.push_back(hash);
     }
-    INSPAN_TRY(size, cleanup.server.store.files(store_name).remove(spare, cleanup.server.budget.pins));
+    INSPAN_TRY(size, cleanup.store.files(store_name).remove(spare, cleanup.budget.pins));
     freed += size;
   }
   return freed;

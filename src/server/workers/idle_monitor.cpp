@@ -1,6 +1,6 @@
 #include "server/workers/idle_monitor.h"
 
-#include "server/server.h"
+#include "protocol/api/link.h"
 #include "server/store/samples.h"
 
 namespace inspan::server {
@@ -9,7 +9,7 @@ using namespace std::chrono_literals;
 
 void IdleMonitor::start() {
   thread_ = std::thread([this] { run(); });
-  server_.engine->read([this](const control::State& state) {
+  engine_.read([this](const control::State& state) {
     for (const auto& [id, run] : state.runs) update_run(state, id);
   });
 }
@@ -35,19 +35,18 @@ void IdleMonitor::update_run(const control::State& state, RunId id) {
   });
 }
 
-void IdleMonitor::on_committed(const control::State& state, const Changes& changes) {
-  for (const auto& [id, changed] : changes.runs) update_run(state, id);
-  for (const Event& event : changes.events) {
-    // Every detector starts again. Otherwise the jump would count as time without output or users.
-    if (event.kind == "cluster.clock_jumped") {
-      mailbox_.put([this] { monitored_runs_.clear(); });
-      for (const auto& [id, run] : state.runs) update_run(state, id);
+void IdleMonitor::on_committed(const control::State& state, const control::StepResult& step) {
+  const control::Signals& signals = step.signals;
+  for (const auto& [id, changed] : step.changes.runs) update_run(state, id);
+  // Every detector starts again after a jump of the clock, which would otherwise count as time without output or users.
+  if (signals.clock_jumped) mailbox_.put([this] { monitored_runs_.clear(); });
+  if (signals.clock_jumped || !signals.applied_projects.empty()) {
+    for (const auto& [id, run] : state.runs) {
+      if (signals.clock_jumped || signals.applied_projects.contains(run.submission->project)) update_run(state, id);
     }
-    if (event.kind == "project.applied") {
-      for (const auto& [id, run] : state.runs)
-        if (run.submission->project == event.project) update_run(state, id);
-    }
-    const auto node = event.kind == "node.connected" ? state.nodes.find(*event.node) : state.nodes.end();
+  }
+  for (const std::string& name : signals.connected_nodes) {
+    const auto node = state.nodes.find(name);
     for (const AttemptKey& key : node == state.nodes.end() ? std::set<AttemptKey>() : node->second.attempts) {
       mailbox_.put([this, key] {
         if (monitored_runs_.contains(key.run)) monitored_runs_.at(key.run).detector.on_output_delayed(os::now());
@@ -70,10 +69,10 @@ void IdleMonitor::check_run(MonitoredRun& monitored, Time now) {
   const Run& run = detector.run();
   monitored.due = now + detector.check_interval();
   if (present_.contains(run.id())) detector.on_presence(now);
-  if (server_.logs->stalled()) detector.on_output_delayed(now);
+  if (logs_.stalled()) detector.on_output_delayed(now);
   std::int64_t written = 0;
   for (const Attempt& job : run.jobs) {
-    const Result<std::int64_t> length = run.spec().progress_timeout ? server_.logs->of(job.key)->length() : 0;
+    const Result<std::int64_t> length = run.spec().progress_timeout ? logs_.of(job.key)->length() : 0;
     if (!length) return detector.on_output_delayed(now);
     written += *length;
     const std::optional<Time> since = detector.sampled_until(job.key.job);
@@ -83,8 +82,8 @@ void IdleMonitor::check_run(MonitoredRun& monitored, Time now) {
   }
   detector.on_output(written, now);
   // At a longer sample interval, the newest samples are that much older.
-  if (auto finding = detector.evaluate(now - (server_.links.pace() - api::kDefaultSampleInterval))) {
-    server_.engine->post([key = run.jobs.front().key, found = std::move(*finding)](Step& step) {
+  if (auto finding = detector.evaluate(now - (sample_interval_() - api::kDefaultSampleInterval))) {
+    engine_.post([key = run.jobs.front().key, found = std::move(*finding)](Step& step) {
       control::on_idle_finding(step.state, key.run, key.number, found, step.now);
     });
   }

@@ -10,17 +10,19 @@
 #include "base/os/mailbox.h"
 #include "core/control/runs/idle_detector.h"
 #include "core/model/changes.h"
+#include "server/engine/engine.h"
 #include "server/store/database.h"
+#include "server/workers/log_writer.h"
 
 namespace inspan::server {
 
-struct Server;
-
 // Feeds samples, log lengths and users' presence to one control::IdleDetector for each run that a rule applies to, and
-// posts the findings to the engine. The Server owns it.
+// posts the findings to the engine.
 class IdleMonitor {
  public:
-  IdleMonitor(Server& server, store::Database samples) : server_(server), samples_(std::move(samples)) {}
+  // `sample_interval` returns how often agents now send their samples.
+  IdleMonitor(Engine& engine, const LogWriter& logs, std::function<Duration()> sample_interval, store::Database samples)
+      : engine_(engine), logs_(logs), sample_interval_(std::move(sample_interval)), samples_(std::move(samples)) {}
   ~IdleMonitor() { stop(); }
   IdleMonitor(const IdleMonitor&) = delete;
   IdleMonitor& operator=(const IdleMonitor&) = delete;
@@ -30,7 +32,7 @@ class IdleMonitor {
   void stop();
 
   // Starts, renews or ends the monitoring of the runs that a commit has changed. Call it on the engine's thread.
-  void on_committed(const control::State& state, const Changes& changes);
+  void on_committed(const control::State& state, const control::StepResult& step);
 
   // Returns a handle that marks the run as in use for as long as it is held. Any thread may call it.
   std::shared_ptr<void> presence_at(RunId run);
@@ -45,7 +47,9 @@ class IdleMonitor {
   void check_run(MonitoredRun& monitored, Time now);
   void run();
 
-  Server& server_;
+  Engine& engine_;
+  const LogWriter& logs_;
+  std::function<Duration()> sample_interval_;
   store::Database samples_;
   std::set<RunId> monitored_ids_;  // Only the engine's thread uses this. The next two belong to the monitor's thread.
   std::map<RunId, MonitoredRun> monitored_runs_;

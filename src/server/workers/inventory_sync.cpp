@@ -36,8 +36,8 @@ struct InventoryBatch {
   }
 
   Result<> take_log(const Attempt& attempt, const std::string& user, Time ended_at) {
-    INSPAN_TRY(size, cleanup.server.store.logs()->size_of(attempt.key));
-    const bool is_there = size > Bytes() || cleanup.server.budget.logs.is_open(attempt.key);
+    INSPAN_TRY(size, cleanup.store.logs()->size_of(attempt.key));
+    const bool is_there = size > Bytes() || cleanup.budget.logs.is_open(attempt.key);
     closed.push_back(attempt.key);
     if (!is_there) return {};
     return cleanup.inventory.put(
@@ -49,7 +49,7 @@ struct InventoryBatch {
     for (const store::RunSummary& run : runs) {
       INSPAN_CHECK(take_run(run));
       for (const Upload& upload : run.origin.parent ? std::vector<Upload>() : run.origin.uploads)
-        submitted.push_back({cleanup.server.store.uploads(run.project).name(), upload.bundle, "", run.user});
+        submitted.push_back({cleanup.store.uploads(run.project).name(), upload.bundle, "", run.user});
       cursor = run.id;
     }
     return {};
@@ -72,11 +72,13 @@ struct InventoryBatch {
   Result<> take_events(std::int64_t& cursor) const {
     INSPAN_TRY(events, store::event_summaries_after(cleanup.state, cursor, kInventoryBatchSize));
     std::map<std::pair<std::int64_t, std::string>, InventoryItem> blocks;
+    std::set<RunId> finished;
     for (const store::EventSummary& event : events) {
       const std::int64_t number = event.id / store::kEventsInBlock;
       InventoryItem& block = blocks[{number, event.user}];
       block = {InventoryItem::Kind::events, {number}, event.user, event.time, block.size + event.size};
-      INSPAN_TRY(run, event.finished ? store::summary_of(cleanup.state, *event.finished) : std::nullopt);
+      const bool is_news = event.finished && finished.insert(*event.finished).second;
+      INSPAN_TRY(run, is_news ? store::summary_of(cleanup.state, *event.finished) : std::nullopt);
       if (run) INSPAN_CHECK(take_run(*run));
       cursor = event.id;
     }
@@ -86,7 +88,7 @@ struct InventoryBatch {
 
   Result<> commit(const std::function<Result<>()>& work) {
     INSPAN_CHECK(cleanup.inventory.transaction([&] { return cleanup.state.transaction(work); }));
-    DiskBudget& budget = cleanup.server.budget;
+    DiskBudget& budget = cleanup.budget;
     budget.logs.set_ended(cleanup.inventory.sizes(store::RetentionArea::logs), closed);
     for (const bundle::Pin& pin : submitted) budget.pins.release(pin);
     std::ranges::sort(closed);
@@ -124,7 +126,7 @@ Result<> sync_inventory(CleanupContext& cleanup) {
 }
 
 Result<> count_live_logs(CleanupContext& cleanup) {
-  LogBudget& budget = cleanup.server.budget.logs;
+  LogBudget& budget = cleanup.budget.logs;
   budget.set_ended(cleanup.inventory.sizes(store::RetentionArea::logs));
   INSPAN_TRY(ids, store::live_run_ids(cleanup.state));
   for (const RunId id : ids) {
@@ -132,7 +134,7 @@ Result<> count_live_logs(CleanupContext& cleanup) {
     INSPAN_TRY(run, store::load_run(cleanup.state, id));
     for (const Attempt& attempt : run.jobs) {
       if (!attempt.live()) continue;
-      INSPAN_TRY(size, cleanup.server.store.logs()->size_of(attempt.key));
+      INSPAN_TRY(size, cleanup.store.logs()->size_of(attempt.key));
       if (size > Bytes() && !budget.is_open(attempt.key)) budget.set_open(attempt.key, run.submission->user, size);
     }
   }
@@ -142,7 +144,7 @@ Result<> count_live_logs(CleanupContext& cleanup) {
 Result<> close_late_logs(CleanupContext& cleanup) {
   InventoryBatch batch{cleanup};
   return batch.commit([&]() -> Result<> {
-    for (const AttemptKey& key : cleanup.server.budget.logs.open_logs()) {
+    for (const AttemptKey& key : cleanup.budget.logs.open_logs()) {
       INSPAN_TRY(attempt, store::find_attempt(cleanup.state, key));
       if (attempt && attempt->live()) continue;
       INSPAN_TRY(owner, store::owner_of(cleanup.state, key.run));

@@ -1,7 +1,6 @@
 #include "server/workers/janitor.h"
 
 #include <algorithm>
-#include <future>
 #include <memory>
 #include <utility>
 
@@ -28,14 +27,14 @@ class PeriodicCleanup {
     if (is_counted_) return {};
     INSPAN_CHECK(count_live_logs(cleanup_));
     is_counted_ = true;
-    cleanup_.server.budget.logs.on_all_counted();
+    cleanup_.budget.logs.on_all_counted();
     return {};
   }
 
   // Runs each action that is due, and returns whether there is more to do at once. An action that fails does not stop
   // the others, and on a full disk they go on with the inventory as it last was.
   bool run_once(Result<>& outcome) {
-    if (!is_counted_ || cleanup_.server.paused) return false;
+    if (!is_counted_ || cleanup_.status.paused) return false;
     bool more = false;
     for (const Result<bool>& step :
          {trim_logs(cleanup_), expire_logs(cleanup_), expire_history(cleanup_), pruner_.step(cleanup_)}) {
@@ -47,7 +46,7 @@ class PeriodicCleanup {
       if (Result<> done = throttle.run(pause, [&] { return action(cleanup_); }); !done) outcome = std::move(done);
     };
     run_throttled(late_logs_, 1min, close_late_logs);
-    run_throttled(sweeps_, std::clamp<Duration>(cleanup_.server.settings.files_retention / 4, 1s, 1h), sweep_files);
+    run_throttled(sweeps_, std::clamp<Duration>(cleanup_.settings.files_retention / 4, 1s, 1h), sweep_files);
     return more;
   }
 
@@ -70,14 +69,7 @@ Result<> Throttle::run(Duration pause, const std::function<Result<>()>& action) 
 }
 
 Result<> CleanupContext::commit(std::function<Result<>(Step&)> change) const {
-  const auto promise = std::make_shared<std::promise<Result<>>>();
-  std::future<Result<>> outcome = promise->get_future();
-  server.engine->commit(std::move(change), [promise](Result<> result) { promise->set_value(std::move(result)); });
-  // An engine that has stopped never answers, so the wait must be able to end without it.
-  while (outcome.wait_for(100ms) != std::future_status::ready) {
-    if (stopping) return fail(ErrorKind::unavailable, "the server is stopping");
-  }
-  return outcome.get();
+  return engine.commit_and_wait(std::move(change), [this] { return stopping.load(); });
 }
 
 Result<> CleanupContext::announce(std::vector<Loss> losses) const {
@@ -96,7 +88,7 @@ Result<> CleanupContext::record_in_inventory(const std::vector<store::InventoryI
     return {};
   });
   INSPAN_CHECK(noted);
-  server.budget.logs.set_ended(inventory.sizes(store::RetentionArea::logs));
+  budget.logs.set_ended(inventory.sizes(store::RetentionArea::logs));
   return {};
 }
 
@@ -129,8 +121,8 @@ void Janitor::run() {
   std::optional<PeriodicCleanup> periodic;
   const auto prepare = [&]() -> Result<> {
     if (!periodic) {
-      INSPAN_TRY(inventory, store::Inventory::open(server_.store));
-      periodic.emplace(CleanupContext{server_, state_, std::move(inventory), stopping_});
+      INSPAN_TRY(inventory, store::Inventory::open(uses_.store));
+      periodic.emplace(CleanupContext{uses_, state_, std::move(inventory), stopping_});
     }
     return periodic->update_inventory();
   };
@@ -143,7 +135,7 @@ void Janitor::run() {
     for (const std::optional<Task>& task : *tasks) {
       if (!task) continue;
       task->done(prepared.and_then([&]() -> Result<> {
-        if (!server_.paused) return task->work(periodic->cleanup());
+        if (!uses_.status.paused) return task->work(periodic->cleanup());
         return fail(ErrorKind::conflict, "nothing is deleted while the cluster is paused after a restore");
       }));
       --waiting_tasks_;

@@ -10,13 +10,13 @@
 
 #include "base/os/mailbox.h"
 #include "server/store/database.h"
+#include "server/workers/accountant.h"
+#include "server/workers/log_writer.h"
 
 namespace inspan::server {
 
 struct CleanupContext;
-struct Server;
-
-// The Server owns the janitor. Any thread may wake it or post tasks to it.
+// Any thread may wake it or post tasks to it.
 class Janitor {
  public:
   struct Task {
@@ -24,7 +24,20 @@ class Janitor {
     std::function<void(const Result<>&)> done;      // Is called in any case, unless the server stops.
   };
 
-  Janitor(Server& server, store::Database state) : server_(server), state_(std::move(state)) {}
+  struct Dependencies {
+    Engine& engine;
+    const store::Store& store;
+    const config::ServerSettings& settings;
+    const ServerStatus& status;
+    DiskBudget& budget;
+    LogWriter& logs;
+    Accountant& accountant;
+    // Returns the id of the first event that a webhook has yet to deliver. History is kept from there on.
+    std::function<std::int64_t()> first_undelivered_event;
+  };
+
+  Janitor(Dependencies dependencies, store::Database state)
+      : uses_(std::move(dependencies)), state_(std::move(state)) {}
   ~Janitor() { stop(); }
   Janitor(const Janitor&) = delete;
   Janitor& operator=(const Janitor&) = delete;
@@ -45,7 +58,7 @@ class Janitor {
  private:
   void run();
 
-  Server& server_;
+  const Dependencies uses_;
   store::Database state_;
   std::atomic<bool> stopping_ = false;
   std::atomic<bool> is_woken_ = false;

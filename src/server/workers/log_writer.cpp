@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "base/os/log.h"
-#include "server/server.h"
 #include "server/store/history.h"
 #include "server/store/runs.h"
 #include "server/workers/losses.h"
@@ -47,8 +46,8 @@ struct LogWriter::WritePlan {
   std::vector<Answer> answers;
 };
 
-LogWriter::LogWriter(Server& server, store::Database state)
-    : server_(server), log_store_(server.store.logs()), state_(std::move(state)), thread_([this] { run(); }) {}
+LogWriter::LogWriter(Dependencies dependencies, store::Database state)
+    : uses_(std::move(dependencies)), state_(std::move(state)), thread_([this] { run(); }) {}
 
 void LogWriter::stop() {
   mailbox_.close();
@@ -83,7 +82,7 @@ void LogWriter::store_group(const std::vector<Delivery>& group) {
   const std::scoped_lock lock(writing_);
   if (group.empty() || open_.size() > kMaxCachedLogs) {
     open_.clear();
-    std::erase_if(interruptions_, [this](const auto& log) { return !server_.budget.logs.is_open(log.first); });
+    std::erase_if(interruptions_, [this](const auto& log) { return !uses_.budget.logs.is_open(log.first); });
   }
   Deliveries all;
   all.reserve(group.size());
@@ -104,7 +103,7 @@ Result<LogWriter::LogInfo*> LogWriter::open(const AttemptKey& key) {
   INSPAN_TRY(attempt, store::find_attempt(state_, key));
   if (!attempt) return &open_[key];
   INSPAN_TRY(owner, store::owner_of(state_, key.run));
-  INSPAN_TRY(end, log_store_->of(key)->length());
+  INSPAN_TRY(end, uses_.log_store->of(key)->length());
   const bool has_loss = !attempt->log_loss.empty();
   return &(open_[key] = {attempt->node, owner.user, end, has_loss, has_loss && !attempt->live()});
 }
@@ -117,7 +116,7 @@ Result<> LogWriter::add_to(WritePlan& plan, const Delivery& delivery) {
     plan.answers.push_back({&delivery, {piece.key, position, rewind}});
     return Result<>();
   };
-  const bool is_paused = server_.paused;
+  const bool is_paused = uses_.status.paused;
   INSPAN_TRY(log, open(piece.key));
   // An agent may write only the logs of its own node. During the pause after a restore, it is told to keep what the
   // store does not know.
@@ -127,8 +126,8 @@ Result<> LogWriter::add_to(WritePlan& plan, const Delivery& delivery) {
     return answer(is_paused ? 0 : piece_end);
   }
   if (log->is_closed) return answer(piece_end);
-  if (LogBudget& budget = server_.budget.logs; !budget.is_open(piece.key)) {
-    INSPAN_TRY(stored, log->end == 0 ? Bytes() : log_store_->size_of(piece.key));
+  if (LogBudget& budget = uses_.budget.logs; !budget.is_open(piece.key)) {
+    INSPAN_TRY(stored, log->end == 0 ? Bytes() : uses_.log_store->size_of(piece.key));
     budget.set_open(piece.key, log->user, stored);
   }
 
@@ -155,11 +154,11 @@ Result<> LogWriter::add_to(WritePlan& plan, const Delivery& delivery) {
 }
 
 Result<> LogWriter::store_all(const Deliveries& deliveries) {
-  WritePlan plan{server_.budget.for_logs()};
-  plan.overage = server_.budget.logs.overage(plan.limits);
+  WritePlan plan{uses_.budget.for_logs()};
+  plan.overage = uses_.budget.logs.overage(plan.limits);
   for (const Delivery* delivery : deliveries) INSPAN_CHECK(add_to(plan, *delivery));
-  INSPAN_CHECK(log_store_->append(plan.pieces, server_.settings.log_quota, [&] {
-    for (const store::LogPiece& piece : plan.pieces) server_.waiters.notify({Topic::Kind::log, piece.key.run});
+  INSPAN_CHECK(uses_.log_store->append(plan.pieces, uses_.log_quota, [&] {
+    for (const store::LogPiece& piece : plan.pieces) uses_.waiters.notify({Topic::Kind::log, piece.key.run});
   }));
   for (const auto& [key, own] : plan.interruptions) {
     interruptions_.erase(key);
@@ -170,21 +169,21 @@ Result<> LogWriter::store_all(const Deliveries& deliveries) {
     answer.is_refusal ? refuse(*answer.delivery, answer.stored.position, answer.stall)
                       : answer.delivery->stored(answer.stored);
   }
-  if (server_.budget.logs.overage(plan.limits)) server_.janitor->wake();
+  if (uses_.budget.logs.overage(plan.limits)) uses_.on_overage();
   return {};
 }
 
 void LogWriter::on_stored(const store::LogPiece& piece) {
   const std::int64_t piece_end = piece.position + std::ssize(piece.bytes);
-  LogBudget& budget = server_.budget.logs;
+  LogBudget& budget = uses_.budget.logs;
   budget.grow(piece.key, {std::max<std::int64_t>(piece_end - std::max(piece.position, piece.known_end), 0)});
   {
     const std::scoped_lock lock(mutex_);
     stalled_at_.erase(piece.key.run);
   }
   // The middle of a log is dropped only as a segment past its quota begins.
-  if (piece.position != piece.segment || piece.segment <= server_.settings.log_quota.value) return;
-  const Result<Bytes> size = log_store_->size_of(piece.key);
+  if (piece.position != piece.segment || piece.segment <= uses_.log_quota.value) return;
+  const Result<Bytes> size = uses_.log_store->size_of(piece.key);
   if (!size) return;
   LogInfo& log = open_.at(piece.key);
   budget.set_open(piece.key, log.user, *size);
@@ -200,7 +199,8 @@ void LogWriter::on_failure(const Deliveries& of_one_log, const Error& error) {
   const Result<LogInfo*> log = open(key);
   const std::array probe{store::LogPiece{.bytes = "?"}};
   const bool is_its_own = log && error.kind != ErrorKind::no_space && error.kind != ErrorKind::unavailable &&
-                          log_store_->append(probe, kMegabyte, [] {}) && log_store_->remove(probe.front().key);
+                          uses_.log_store->append(probe, kMegabyte, [] {}) &&
+                          uses_.log_store->remove(probe.front().key);
   if (!is_its_own) {
     const std::int64_t end = log ? (*log)->end : of_one_log.front()->piece.position;
     for (const Delivery* delivery : of_one_log) refuse(*delivery, end, error.message);
@@ -232,15 +232,14 @@ void LogWriter::refuse(const Delivery& delivery, std::int64_t end, const std::op
 }
 
 void LogWriter::announce_cut(const AttemptKey& key, const std::string& cause) {
-  server_.engine->commit(
-      [loss = Loss{Loss::Kind::log_cut, key, cause}](Step& step) { return announce_loss(step, loss); },
-      [](const Result<>& /*unused*/) {});
+  uses_.engine.commit([loss = Loss{Loss::Kind::log_cut, key, cause}](Step& step) { return announce_loss(step, loss); },
+                      [](const Result<>& /*unused*/) {});
 }
 
 Result<> LogWriter::cut(const AttemptKey& key, Bytes excess, const std::string& cause) {
   const std::scoped_lock lock(writing_);
   INSPAN_TRY(owner, store::owner_of(state_, key.run));
-  INSPAN_TRY(segments, log_store_->sizes_of(key));
+  INSPAN_TRY(segments, uses_.log_store->sizes_of(key));
   if (segments.size() > 2) std::rotate(segments.begin(), segments.begin() + 1, segments.end() - 1);
   open_.erase(key);
   if (!segments.empty()) announce_cut(key, cause);
@@ -253,10 +252,10 @@ Result<> LogWriter::cut(const AttemptKey& key, Bytes excess, const std::string& 
       continue;
     }
     if (is_last) interruptions_[key] = {.skips = true};
-    INSPAN_CHECK(log_store_->drop_segment(key, segment.start));
+    INSPAN_CHECK(uses_.log_store->drop_segment(key, segment.start));
     excess -= segment.size;
   }
-  server_.budget.logs.set_open(key, owner.user, kept);
+  uses_.budget.logs.set_open(key, owner.user, kept);
   return {};
 }
 

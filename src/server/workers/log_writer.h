@@ -14,13 +14,15 @@
 #include "base/os/mailbox.h"
 #include "base/os/system.h"
 #include "protocol/api/link.h"
+#include "server/engine/engine.h"
+#include "server/engine/server_status.h"
+#include "server/engine/waiters.h"
 #include "server/store/store.h"
+#include "server/workers/disk_budget.h"
 
 namespace inspan::server {
 
-struct Server;
-
-// Writes the pieces of logs that agents send, in groups, and acknowledges them. The Server owns it, and any thread may
+// Writes the pieces of logs that agents send, in groups, and acknowledges them. Any thread may
 // call it.
 class LogWriter {
  public:
@@ -33,7 +35,17 @@ class LogWriter {
     std::function<void(api::LogAck)> stored;
   };
 
-  LogWriter(Server& server, store::Database state);
+  struct Dependencies {
+    Engine& engine;
+    Waiters& waiters;
+    DiskBudget& budget;
+    const ServerStatus& status;
+    std::shared_ptr<store::LogStore> log_store;
+    Bytes log_quota;                   // The most that is kept of one log.
+    std::function<void()> on_overage;  // Is called on the writer's thread while logs take more room than they may.
+  };
+
+  LogWriter(Dependencies dependencies, store::Database state);
   ~LogWriter() { stop(); }
   LogWriter(const LogWriter&) = delete;
   LogWriter& operator=(const LogWriter&) = delete;
@@ -52,7 +64,7 @@ class LogWriter {
   // blocks on the disk.
   Result<> cut(const AttemptKey& key, Bytes excess, const std::string& cause);
 
-  std::unique_ptr<logs::ReadableLog> of(const AttemptKey& key) const { return log_store_->of(key); }
+  std::unique_ptr<logs::ReadableLog> of(const AttemptKey& key) const { return uses_.log_store->of(key); }
 
  private:
   using Deliveries = std::vector<const Delivery*>;
@@ -91,8 +103,7 @@ class LogWriter {
   void refuse(const Delivery& delivery, std::int64_t end, const std::optional<std::string>& stall);
   void announce_cut(const AttemptKey& key, const std::string& cause);
 
-  Server& server_;
-  std::shared_ptr<store::LogStore> log_store_;
+  const Dependencies uses_;
 
   std::mutex writing_;  // This mutex guards the next three members.
   store::Database state_;

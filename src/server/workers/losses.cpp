@@ -6,32 +6,11 @@
 #include "server/store/runs.h"
 
 namespace inspan::server {
-namespace {
-
-// Notes the loss in the attempt, and returns whether that changed it.
-bool note(Attempt& attempt, const Loss& loss) {
-  std::string& cause = loss.kind == Loss::Kind::outputs_deleted ? attempt.outputs_loss : attempt.log_loss;
-  return std::exchange(cause, loss.cause) != loss.cause;
-}
-
-}  // namespace
 
 Result<bool> mark_loss(Step& step, const Loss& loss) {
-  const AttemptKey& key = loss.key;
-  control::State& state = step.state;
-  if (const auto live = state.runs.find(key.run); live != state.runs.end()) {
-    Run& run = live->second;
-    if (key.job < std::ssize(run.jobs) && run.jobs[key.job].key == key) {
-      const bool is_new = note(run.jobs[key.job], loss);
-      if (is_new) state.changed(run, run.jobs[key.job]);
-      return is_new;
-    }
-  }
-  // The attempt may have been replaced earlier in this very step.
-  if (const auto pending = state.pending.attempts.find(key); pending != state.pending.attempts.end())
-    return note(pending->second, loss);
-  INSPAN_TRY(stored, store::find_attempt(step.db, key));
-  if (!stored || !note(*stored, loss)) return false;
+  if (const std::optional<bool> is_new = control::on_loss(step.state, loss)) return *is_new;
+  INSPAN_TRY(stored, store::find_attempt(step.db, loss.key));
+  if (!stored || !control::note_loss(*stored, loss)) return false;
   return store::rewrite(step.db, *stored).map([] { return true; });
 }
 
@@ -42,7 +21,8 @@ Result<> announce_loss(Step& step, const Loss& loss) {
   const std::string attempt =
       fmt::format("attempt {}{}", loss.key.number, run.spec().nodes > 1 ? fmt::format(" of job {}", loss.key.job) : "");
   const auto announce = [&](const char* kind, const std::string& what) {
-    step.state.log(run, kind, fmt::format("{}: {}", what, loss.cause), step.now);
+    control::on_audit_event(step.state,
+                            control::event_about(run, kind, fmt::format("{}: {}", what, loss.cause), step.now));
   };
   switch (loss.kind) {
     case Loss::Kind::log_cut:

@@ -4,17 +4,12 @@
 #include <cstdint>
 #include <string>
 
+#include "core/control/runs/losses.h"
 #include "server/engine/engine.h"
 
 namespace inspan::server {
 
-struct Loss {
-  enum class Kind : std::uint8_t { log_cut, log_deleted, outputs_deleted };
-
-  Kind kind = Kind::log_cut;
-  AttemptKey key;
-  std::string cause;
-};
+using control::Loss;
 
 // Record a loss, on the engine's thread. Both do nothing for a loss that is on record already, or whose run has been
 // pruned. `mark_loss` makes no event, and returns whether the loss is new.

@@ -22,8 +22,8 @@ constexpr int kRetentionBatchSize = 64;
 // Deletes a log. A log file that cannot be deleted is skipped with a warning, or it would block all the others for
 // ever.
 Result<> remove_log(const CleanupContext& cleanup, const AttemptKey& key) {
-  Result<> removed = cleanup.server.store.logs()->remove(key);
-  if (removed || cleanup.server.store.is_shared()) return removed;
+  Result<> removed = cleanup.store.logs()->remove(key);
+  if (removed || cleanup.store.is_shared()) return removed;
   log::warn("{}", removed.error().message);
   return {};
 }
@@ -56,12 +56,10 @@ class PruneBatch {
     INSPAN_TRY(last_ending, store::last_ending(cleanup_.state));
     INSPAN_TRY(last_event, store::last_event(cleanup_.state));
     last_ending_ = last_ending;
-    first_kept_event_ = last_event;
-    for (const auto& hook : cleanup_.server.webhooks)
-      first_kept_event_ = std::min(first_kept_event_, hook->last_delivered() + 1);
+    first_kept_event_ = std::min(last_event, cleanup_.first_undelivered_event());
     for (const InventoryItem& item : items)
       INSPAN_CHECK(item.kind == InventoryItem::Kind::run ? classify_run(item) : classify_events(item));
-    if (awaits_ledger_) cleanup_.server.accountant->catch_up([](const Result<>& /*unused*/) {});
+    if (awaits_ledger_) cleanup_.accountant.catch_up([](const Result<>& /*unused*/) {});
     if (!removed_.empty()) INSPAN_CHECK(delete_records(cause));
     const Result<> forgotten = cleanup_.inventory.transaction([&]() -> Result<> {
       for (const store::BundleUse& use : uses_) INSPAN_CHECK(cleanup_.inventory.remove(use));
@@ -102,7 +100,7 @@ class PruneBatch {
       const bool has_outputs = !std::ranges::all_of(uses, &store::BundleUse::is_upload);
       const bool ended_last = last_ending_ > 0 && run->last_ending == last_ending_;
       if (in_live_array || has_outputs || ended_last || run->has_live_namesake) return postpone(item);
-      if (run->last_ending > cleanup_.server.accountant->booked_ending()) {
+      if (run->last_ending > cleanup_.accountant.last_recorded_ending()) {
         awaits_ledger_ = true;
         return {};
       }
@@ -121,7 +119,7 @@ class PruneBatch {
   Result<> delete_records(const std::string& cause) {
     return cleanup_.commit([runs = runs_, items = removed_, cause](Step& step) -> Result<> {
       const auto announce = [&](const std::optional<std::string>& project, const std::string& what) {
-        step.state.pending.events.push_back({.time = step.now,
+        control::on_audit_event(step.state, {.time = step.now,
                                              .kind = "history.pruned",
                                              .project = project,
                                              .message = fmt::format("{}: {}", what, cause)});
@@ -158,7 +156,7 @@ class PruneBatch {
 }  // namespace
 
 Result<bool> trim_logs(CleanupContext& cleanup) {
-  DiskBudget& budget = cleanup.server.budget;
+  DiskBudget& budget = cleanup.budget;
   const std::optional<LogOverage> overage = budget.logs.overage(budget.for_logs());
   if (!overage) return false;
   INSPAN_TRY(ended, cleanup.inventory.oldest(RetentionArea::logs, overage->user, Time::max(), kRetentionBatchSize));
@@ -167,12 +165,12 @@ Result<bool> trim_logs(CleanupContext& cleanup) {
     return true;
   }
   const std::optional<AttemptKey> largest = budget.logs.largest_open_log(overage->user);
-  if (largest) INSPAN_CHECK(cleanup.server.logs->cut(*largest, overage->excess, overage->cause));
+  if (largest) INSPAN_CHECK(cleanup.logs.cut(*largest, overage->excess, overage->cause));
   return largest.has_value();
 }
 
 Result<bool> expire_logs(CleanupContext& cleanup) {
-  const std::optional<Duration>& retention = cleanup.server.settings.log_retention;
+  const std::optional<Duration>& retention = cleanup.settings.log_retention;
   if (!retention) return false;
   const Time cutoff = os::trusted_now() - *retention;
   INSPAN_TRY(old, cleanup.inventory.oldest(RetentionArea::logs, std::nullopt, cutoff, kRetentionBatchSize));
@@ -190,7 +188,7 @@ Result<bool> expire_logs(CleanupContext& cleanup) {
 }
 
 Result<bool> expire_history(CleanupContext& cleanup) {
-  const std::optional<Duration>& retention = cleanup.server.settings.history_retention;
+  const std::optional<Duration>& retention = cleanup.settings.history_retention;
   if (!retention) return false;
   INSPAN_TRY(old, cleanup.inventory.oldest(RetentionArea::history, std::nullopt, os::trusted_now() - *retention,
                                            kRetentionBatchSize));
@@ -201,7 +199,7 @@ Result<bool> expire_history(CleanupContext& cleanup) {
 
 Result<bool> HistoryPruner::step(CleanupContext& cleanup) {
   const auto began = os::Steady::now();
-  const Bytes cap = cleanup.server.budget.for_history();
+  const Bytes cap = cleanup.budget.for_history();
   const SizeByUser sizes = cleanup.inventory.sizes(RetentionArea::history);
   if (!is_under_way_ && (began < due_ || sum_of(sizes) <= cap)) return false;
   if (!std::exchange(is_under_way_, true)) began_at_ = os::now();

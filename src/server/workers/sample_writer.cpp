@@ -13,9 +13,9 @@ constexpr Duration kCompactionInterval = std::chrono::seconds(30);
 
 }  // namespace
 
-SampleWriter::SampleWriter(store::Database samples, store::Database state, store::SampleRetention keeping,
+SampleWriter::SampleWriter(store::Database samples, store::Database state, store::SampleRetention retention,
                            Waiters& waiters)
-    : samples_(std::move(samples)), state_(std::move(state)), keeping_(keeping), waiters_(waiters), thread_([this] {
+    : samples_(std::move(samples)), state_(std::move(state)), retention_(retention), waiters_(waiters), thread_([this] {
         run();
       }) {}
 
@@ -35,7 +35,7 @@ void SampleWriter::run() {
       delivery.done();
     }
     if (os::Steady::now() >= next_compaction) {
-      const Result<bool> more = store::compact_samples(samples_, keeping_, os::trusted_now());
+      const Result<bool> more = store::compact_samples(samples_, retention_, os::trusted_now());
       if (more != true) next_compaction = os::Steady::now() + kCompactionInterval;
       if (!more) outcome = fail(more.error());
     }

@@ -13,7 +13,7 @@
 
 namespace inspan::server {
 
-// The Server owns the writer. Any thread may deliver to it.
+// Any thread may deliver to it.
 class SampleWriter {
  public:
   struct Delivery {
@@ -22,7 +22,7 @@ class SampleWriter {
     std::function<void()> done;  // Is called on the writer's thread, even if the samples could not be written.
   };
 
-  SampleWriter(store::Database samples, store::Database state, store::SampleRetention keeping, Waiters& waiters);
+  SampleWriter(store::Database samples, store::Database state, store::SampleRetention retention, Waiters& waiters);
   ~SampleWriter() { stop(); }
   SampleWriter(const SampleWriter&) = delete;
   SampleWriter& operator=(const SampleWriter&) = delete;
@@ -39,7 +39,7 @@ class SampleWriter {
 
   store::Database samples_;
   store::Database state_;
-  store::SampleRetention keeping_;
+  store::SampleRetention retention_;
   Waiters& waiters_;
   os::Mailbox<Delivery> mailbox_;
   std::thread thread_;

@@ -8,8 +8,8 @@
 #include "base/os/digest.h"
 #include "base/os/log.h"
 #include "base/text/text.h"
-#include "server/server.h"
 #include "server/store/events.h"
+#include "server/store/schema.h"
 
 namespace inspan::server {
 namespace {
@@ -41,12 +41,14 @@ std::string line_of(const Event& event) {
 
 }  // namespace
 
-Result<std::vector<std::unique_ptr<Webhook>>> Webhook::open_all(Server& server, store::Database& db) {
+Result<std::vector<std::unique_ptr<Webhook>>> Webhook::open_all(Engine& engine, const store::Store& store,
+                                                                const std::vector<config::WebhookSettings>& settings,
+                                                                store::Database& db) {
   std::vector<std::unique_ptr<Webhook>> all;
-  while (all.size() < server.settings.webhooks.size()) {
-    INSPAN_TRY(key, signing_key(server.folder));
-    INSPAN_TRY(state, server.open_reader());
-    std::unique_ptr<Webhook> hook(new Webhook(server, all.size(), std::move(state), key));
+  while (all.size() < settings.size()) {
+    INSPAN_TRY(key, signing_key(store.folder()));
+    INSPAN_TRY(state, store.open(store::state_format(), store::OpenMode::read));
+    std::unique_ptr<Webhook> hook(new Webhook(engine, settings[all.size()], all.size(), std::move(state), key));
     INSPAN_TRY(delivered, store::open_webhook(db, hook->hash()));
     hook->last_delivered_ = delivered;
     all.push_back(std::move(hook));
@@ -54,13 +56,8 @@ Result<std::vector<std::unique_ptr<Webhook>>> Webhook::open_all(Server& server, 
   return all;
 }
 
-const config::WebhookSettings& Webhook::settings() const {
-  return server_.settings.webhooks.at(position_);
-}
-
 std::string Webhook::hash() const {
-  return os::sha256_hex(
-      joined({settings().url, joined(settings().events, ","), joined(settings().projects, ",")}, " "));
+  return os::sha256_hex(joined({settings_.url, joined(settings_.events, ","), joined(settings_.projects, ",")}, " "));
 }
 
 void Webhook::start() {
@@ -82,8 +79,8 @@ bool Webhook::wants(const Event& event) const {
   // Child runs that succeed or are stopped would drown the other events, and their parent's end is reported anyway.
   const bool is_routine =
       (event.kind == "run.done" || event.kind == "run.terminated") && event.run->find('.') != std::string::npos;
-  return !is_routine && contains_ignore_case(settings().events, event.kind) && os::now() - event.time < kMaxEventAge &&
-         (settings().projects.empty() || contains_ignore_case(settings().projects, event.project.value_or("")));
+  return !is_routine && contains_ignore_case(settings_.events, event.kind) && os::now() - event.time < kMaxEventAge &&
+         (settings_.projects.empty() || contains_ignore_case(settings_.projects, event.project.value_or("")));
 }
 
 Result<> Webhook::post(const std::vector<Event>& events, const std::stop_token& stop) const {
@@ -95,7 +92,7 @@ Result<> Webhook::post(const std::vector<Event>& events, const std::stop_token& 
   const std::string time = std::to_string(os::now().time_since_epoch() / 1s);
   INSPAN_TRY(response,
              fetch::send({.method = "POST",
-                          .url = settings().url,
+                          .url = settings_.url,
                           .headers = {{"Content-Type", "application/json"},
                                       {"Inspan-Timestamp", time},
                                       {"Inspan-Signature", "sha256=" + os::hmac_hex(key_, time + "." + body)}},
@@ -120,8 +117,8 @@ Result<bool> Webhook::deliver_batch(const std::stop_token& stop) {
   }
   if (!wanted.empty()) {
     INSPAN_CHECK(post(wanted, stop));
-    server_.engine->commit([hash = hash(), seen](Step& step) { return store::advance_webhook(step.db, hash, seen); },
-                           [](const Result<>& /*unused*/) {});
+    engine_.commit([hash = hash(), seen](Step& step) { return store::advance_webhook(step.db, hash, seen); },
+                   [](const Result<>& /*unused*/) {});
   }
   last_delivered_ = seen;
   return !wanted.empty();

@@ -11,19 +11,20 @@
 
 #include "config/cluster/server_settings.h"
 #include "core/model/event.h"
+#include "server/engine/engine.h"
 #include "server/store/database.h"
+#include "server/store/store.h"
 
 namespace inspan::server {
 
-struct Server;
-
-// One webhook of the settings. It retries with exponential backoff, and drops events that are a day old. The Server
-// owns it.
+// One webhook of the settings. It retries with exponential backoff, and drops events that are a day old.
 class Webhook {
  public:
   // Opens each webhook of the settings. A webhook resumes where it left off, and a new one starts with the events that
   // `db` gets from now on.
-  static Result<std::vector<std::unique_ptr<Webhook>>> open_all(Server& server, store::Database& db);
+  static Result<std::vector<std::unique_ptr<Webhook>>> open_all(Engine& engine, const store::Store& store,
+                                                                const std::vector<config::WebhookSettings>& settings,
+                                                                store::Database& db);
 
   // Starts the thread. Call it once the engine exists.
   void start();
@@ -40,17 +41,22 @@ class Webhook {
   std::optional<std::string> last_error() const;
 
  private:
-  Webhook(Server& server, std::size_t position, store::Database state, std::string key)
-      : server_(server), position_(position), state_(std::move(state)), key_(std::move(key)) {}
+  Webhook(Engine& engine, config::WebhookSettings settings, std::size_t position, store::Database state,
+          std::string key)
+      : engine_(engine),
+        settings_(std::move(settings)),
+        position_(position),
+        state_(std::move(state)),
+        key_(std::move(key)) {}
 
-  const config::WebhookSettings& settings() const;
   std::string hash() const;
   bool wants(const Event& event) const;
   Result<> post(const std::vector<Event>& events, const std::stop_token& stop) const;
   Result<bool> deliver_batch(const std::stop_token& stop);
   void run(const std::stop_token& stop);
 
-  Server& server_;
+  Engine& engine_;
+  const config::WebhookSettings settings_;
   // The webhook's index in the settings.
   std::size_t position_;
   store::Database state_;

@@ -3,7 +3,8 @@
 #include "protocol/api/ledger.h"
 #include "server/accounting/entries.h"
 #include "server/accounting/report.h"
-#include "server/http/router.h"
+#include "server/http/routes/routes.h"
+#include "server/workers/accountant.h"
 
 namespace inspan::server {
 namespace {
@@ -23,22 +24,23 @@ Result<Projects> projects_for(const Call& call, StoreReaders& store, const std::
   return fail(ErrorKind::not_found, "you are in no project '{}'", printable(wanted->substr(0, 100)));
 }
 
-Result<> get_ledger(Call& call, StoreReaders& store, api::LedgerParams question) {
+Result<> get_ledger(Call& call, StoreReaders& store, api::LedgerParams question, Accountant& accountant,
+                    const store::Store& data_store) {
   if (question.limit < 1 || question.limit > api::kMaxUsageRows)
     return fail(ErrorKind::invalid, "the limit must be from 1 to {}", api::kMaxUsageRows);
   if (question.since >= question.until.value_or(os::now()))
     return fail(ErrorKind::invalid, "the period must begin before it ends, and before now");
   INSPAN_TRY(projects, projects_for(call, store, question.in_project));
-  call.server.accountant->catch_up([shared_call = call.shared_from_this(), question,
-                                    projects](const Result<>& booked) mutable {
+  accountant.catch_up([&data_store, shared_call = call.shared_from_this(), question,
+                       projects](const Result<>& booked) mutable {
     const Time now = os::now();
     question.until = std::min(question.until.value_or(now), now);
     question.since =
         std::min(std::max(question.since, accounting::start_of(now - accounting::kLedgerRetention, accounting::kDay)),
                  *question.until);
-    shared_call->resume([shared_call, question, projects, booked](StoreReaders& readers) -> Result<> {
+    shared_call->resume([&data_store, shared_call, question, projects, booked](StoreReaders& readers) -> Result<> {
       if (!booked) return fail(booked.error().kind, "the ledger is not up to date: {}", booked.error().message);
-      INSPAN_TRY(db, shared_call->server.store.open_beside(readers.state, accounting::format()));
+      INSPAN_TRY(db, data_store.open_beside(readers.state, accounting::format()));
       return accounting::report(db, question, projects).map([&](const api::UsageReport& report) {
         shared_call->answer(report);
       });
@@ -49,8 +51,8 @@ Result<> get_ledger(Call& call, StoreReaders& store, api::LedgerParams question)
 
 }  // namespace
 
-void add_accounting_routes(Router& router) {
-  router.add(api::kLedger, get_ledger);
+void add_accounting_routes(Router& router, Accountant& accountant, const store::Store& data_store) {
+  router.add(api::kLedger, get_ledger, accountant, data_store);
 }
 
 }  // namespace inspan::server

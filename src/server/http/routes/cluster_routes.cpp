@@ -3,7 +3,8 @@
 
 #include "base/text/text.h"
 #include "protocol/api/routes.h"
-#include "server/http/router.h"
+#include "server/engine/request_coalescer.h"
+#include "server/http/routes/routes.h"
 #include "server/http/views/cluster_view.h"
 #include "server/store/events.h"
 
@@ -11,7 +12,7 @@ namespace inspan::server {
 namespace {
 
 Result<> health(const Call& call, StoreReaders& /*unused*/, api::None /*unused*/) {
-  if (!call.server.ready) return fail(ErrorKind::unavailable, "this machine's agent has not connected yet");
+  if (!call.context.status.ready) return fail(ErrorKind::unavailable, "this machine's agent has not connected yet");
   call.reply.send(
       {200,
        {{"content-type", "text/plain"}, {"inspan-time", std::to_string(os::now().time_since_epoch().count())}},
@@ -19,17 +20,18 @@ Result<> health(const Call& call, StoreReaders& /*unused*/, api::None /*unused*/
   return {};
 }
 
-Result<> cluster_state(Call& call, StoreReaders& store, api::None /*unused*/) {
+Result<> cluster_state(Call& call, StoreReaders& store, api::None /*unused*/, RequestCoalescer& coalescer,
+                       const ServerWarnings& warnings) {
   INSPAN_TRY(visible, visible_to(call, store));
   INSPAN_TRY(visibility_key, visibility_key_of(call, store));
-  const auto read_phase = [&server = call.server, visible](const control::State& state) {
-    return
-        [&server, view = view_of(state, visible, os::now())](StoreReaders& /*unused*/) mutable -> Result<std::string> {
-          std::ranges::move(server.warnings(), std::back_inserter(view.warnings));
-          return json::encode(view);
-        };
+  const auto read_phase = [&warnings, visible](const control::State& state) {
+    return [&warnings,
+            view = view_of(state, visible, os::now())](StoreReaders& /*unused*/) mutable -> Result<std::string> {
+      std::ranges::move(warnings(), std::back_inserter(view.warnings));
+      return json::encode(view);
+    };
   };
-  call.server.coalescer.answer(call, "state for " + visibility_key, read_phase);
+  coalescer.answer(call, "state for " + visibility_key, read_phase);
   return {};
 }
 
@@ -50,9 +52,9 @@ Result<> list_events(Call& call, StoreReaders& store, const api::EventParams& pa
 
 }  // namespace
 
-void add_cluster_routes(Router& router) {
+void add_cluster_routes(Router& router, RequestCoalescer& coalescer, const ServerWarnings& warnings) {
   router.add(api::kHealth, health);
-  router.add(api::kClusterState, cluster_state);
+  router.add(api::kClusterState, cluster_state, coalescer, warnings);
   router.add(api::kEvents, list_events);
 }
 

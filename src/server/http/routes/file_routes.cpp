@@ -1,19 +1,18 @@
 // The routes for uploading content, and for reading a job's outputs.
 #include "protocol/api/files.h"
-#include "server/http/router.h"
-#include "server/http/routes/purge.h"
+#include "server/http/routes/routes.h"
 #include "server/http/views/run_view.h"
 #include "server/store/runs.h"
+#include "server/workers/file_access.h"
 #include "server/workers/file_store.h"
 
 namespace inspan::server {
 namespace {
 
 // Continues the call on one of the FileStore's threads. An error that `next` returns becomes the answer.
-Result<> continue_on_file_store(Call& call, std::function<Result<>(Call&, FileStore&)> next) {
-  call.server.files->post([shared_call = call.shared_from_this(), next = std::move(next)](store::Database& /*unused*/) {
-    if (const Result<> outcome = next(*shared_call, *shared_call->server.files); !outcome)
-      shared_call->refuse(outcome.error());
+Result<> continue_on_file_store(Call& call, const FileAccess& files, std::function<Result<>(Call&)> next) {
+  files.file_store.post([shared_call = call.shared_from_this(), next = std::move(next)](store::Database& /*unused*/) {
+    shared_call->guard([&] { return next(*shared_call); });
   });
   return {};
 }
@@ -28,16 +27,17 @@ Result<> check_chunks(const api::ChunkHashes& chunks) {
   return {};
 }
 
-Result<> upload_limits(Call& call, StoreReaders& /*unused*/, const api::ProjectParams& /*unused*/) {
-  call.answer(api::UploadLimits{call.server.settings.max_upload});
+Result<> upload_limits(Call& call, StoreReaders& /*unused*/, const api::ProjectParams& /*unused*/,
+                       const FileAccess& files) {
+  call.answer(api::UploadLimits{files.settings.max_upload});
   return {};
 }
 
 Result<> find_missing(Call& call, StoreReaders& /*unused*/, const api::ProjectParams& /*unused*/,
-                      const api::ChunkHashes& chunks) {
+                      const api::ChunkHashes& chunks, const FileAccess& files) {
   INSPAN_CHECK(check_chunks(chunks));
-  return continue_on_file_store(call, [chunks](Call& shared_call, FileStore& /*unused*/) -> Result<> {
-    const bundle::Store store = shared_call.server.store.uploads(shared_call.project);
+  return continue_on_file_store(call, files, [&files, chunks](Call& shared_call) -> Result<> {
+    const bundle::Store store = files.store.uploads(shared_call.project);
     api::ChunkHashes missing;
     for (const std::string& hash : chunks.hashes) {
       INSPAN_TRY(found, store.find(hash));
@@ -50,18 +50,18 @@ Result<> find_missing(Call& call, StoreReaders& /*unused*/, const api::ProjectPa
 
 // Stores the chunks in the request's body. If there is no room, it tries once more after the janitor has deleted what
 // it may.
-Result<> store_chunks(Call& call, bool is_last_try) {
-  return continue_on_file_store(call, [is_last_try](Call& shared_call, FileStore& /*unused*/) -> Result<> {
+Result<> store_chunks(Call& call, const FileAccess& files, bool is_last_try) {
+  return continue_on_file_store(call, files, [&files, is_last_try](Call& shared_call) -> Result<> {
     INSPAN_TRY(batch, bundle::decode_batch(shared_call.request.body));
     const Bytes size = bundle::size_of(batch);
     const std::string store_name = store::uploads_store_name(shared_call.project);
-    const bundle::QuotaHooks meter = shared_call.server.budget.meter_for(store_name, shared_call.user.name);
-    const Result<> stored = shared_call.server.store.files(store_name).with_quota(meter).put(std::move(batch));
+    const bundle::QuotaHooks meter = files.budget.meter_for(store_name, shared_call.user.name);
+    const Result<> stored = files.store.files(store_name).with_quota(meter).put(std::move(batch));
     if (stored) {
       shared_call.answer(api::None());
     } else if (stored.error().kind == ErrorKind::no_space && !is_last_try) {
-      shared_call.server.janitor->make_room(shared_call.user.name, size, [again = shared_call.shared_from_this()] {
-        std::ignore = store_chunks(*again, true);
+      files.janitor.make_room(shared_call.user.name, size, [&files, again = shared_call.shared_from_this()] {
+        std::ignore = store_chunks(*again, files, true);
       });
     } else {
       return fail(as_server_disk_full(stored.error()));
@@ -70,8 +70,9 @@ Result<> store_chunks(Call& call, bool is_last_try) {
   });
 }
 
-Result<> put_chunks(Call& call, StoreReaders& /*unused*/, const api::ProjectParams& /*unused*/) {
-  return store_chunks(call, false);
+Result<> put_chunks(Call& call, StoreReaders& /*unused*/, const api::ProjectParams& /*unused*/,
+                    const FileAccess& files) {
+  return store_chunks(call, files, false);
 }
 
 struct SavedOutputs {
@@ -116,11 +117,10 @@ Result<SavedOutputs> find_outputs(const Call& call, StoreReaders& store, const a
   return SavedOutputs{name, {.key = attempt->key, .jobs = run.spec().nodes, .bundle = *saved}};
 }
 
-Result<> show_outputs(Call& call, StoreReaders& store, const api::OutputParams& params) {
+Result<> show_outputs(Call& call, StoreReaders& store, const api::OutputParams& params, const FileAccess& files) {
   INSPAN_TRY(found, find_outputs(call, store, params));
-  return continue_on_file_store(call, [saved = found](Call& shared_call, FileStore& file_store) mutable -> Result<> {
-    const auto contents =
-        file_store.contents(shared_call.server.store.outputs(shared_call.project), {saved.outputs.bundle});
+  return continue_on_file_store(call, files, [&files, saved = found](Call& shared_call) mutable -> Result<> {
+    const auto contents = files.file_store.contents(files.store.outputs(shared_call.project), {saved.outputs.bundle});
     if (!contents) return fail(saved.unreadable(contents.error()));
     saved.outputs.size = (*contents)->size;
     shared_call.answer(saved.outputs);
@@ -128,12 +128,12 @@ Result<> show_outputs(Call& call, StoreReaders& store, const api::OutputParams& 
   });
 }
 
-Result<> read_chunks(Call& call, StoreReaders& store, const api::OutputParams& params, const api::ChunkHashes& chunks) {
+Result<> read_chunks(Call& call, StoreReaders& store, const api::OutputParams& params, const api::ChunkHashes& chunks,
+                     const FileAccess& files) {
   INSPAN_TRY(found, find_outputs(call, store, params));
   INSPAN_CHECK(check_chunks(chunks));
-  return continue_on_file_store(call, [saved = found, chunks](Call& shared_call, FileStore& file_store) -> Result<> {
-    auto batch =
-        file_store.read(shared_call.server.store.outputs(shared_call.project), {saved.outputs.bundle}, chunks.hashes);
+  return continue_on_file_store(call, files, [&files, saved = found, chunks](Call& shared_call) -> Result<> {
+    auto batch = files.file_store.read(files.store.outputs(shared_call.project), {saved.outputs.bundle}, chunks.hashes);
     if (!batch) return fail(saved.unreadable(batch.error()));
     shared_call.reply.send({200,
                             {{"content-type", "application/octet-stream"}, {"x-content-type-options", "nosniff"}},
@@ -144,13 +144,12 @@ Result<> read_chunks(Call& call, StoreReaders& store, const api::OutputParams& p
 
 }  // namespace
 
-void add_file_routes(Router& router) {
-  router.add(api::kUploadLimits, upload_limits);
-  router.add(api::kMissingChunks, find_missing);
-  router.add(api::kPutChunks, put_chunks);
-  router.add(api::kOutputs, show_outputs);
-  router.add(api::kOutputChunks, read_chunks);
-  add_purge_route(router);
+void add_file_routes(Router& router, const FileAccess& files) {
+  router.add(api::kUploadLimits, upload_limits, files);
+  router.add(api::kMissingChunks, find_missing, files);
+  router.add(api::kPutChunks, put_chunks, files);
+  router.add(api::kOutputs, show_outputs, files);
+  router.add(api::kOutputChunks, read_chunks, files);
 }
 
 }  // namespace inspan::server

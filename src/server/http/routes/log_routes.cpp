@@ -1,8 +1,9 @@
 // The route for reading a job's log, with long polling.
 #include "base/text/text.h"
 #include "protocol/api/routes.h"
-#include "server/http/router.h"
+#include "server/http/routes/routes.h"
 #include "server/http/views/run_view.h"
+#include "server/workers/log_writer.h"
 
 namespace inspan::server {
 namespace {
@@ -13,20 +14,19 @@ std::string text_of(std::string_view frames) {
   return text;
 }
 
-Result<> read_log(Call& call, StoreReaders& store, const api::LogParams& params) {
+Result<> read_log(Call& call, StoreReaders& store, const api::LogParams& params, const LogWriter& log_writer) {
   // The run is read before the log, so that if its attempt has ended, the log that is read is complete.
   INSPAN_TRY(run, call.find_run(store, params.run));
   INSPAN_TRY(attempt, find_attempt(store, run, params.job, params.attempt));
   INSPAN_TRY(cursor, params.tail && !params.cursor && attempt
-                         ? logs::cursor_near_end(*call.server.logs->of(attempt->key), std::max(*params.tail, Bytes{1}))
+                         ? logs::cursor_near_end(*log_writer.of(attempt->key), std::max(*params.tail, Bytes{1}))
                          : logs::parse_cursor(params.cursor.value_or("0.0")));
   const std::int64_t offset = cursor.offset;
   const auto cause_or = [&](std::string_view usual) {
     return attempt->log_loss.empty() ? std::string(usual) : printable(attempt->log_loss);
   };
-  INSPAN_TRY(frames, attempt
-                         ? logs::read_frames(*call.server.logs->of(attempt->key), cursor, cause_or(logs::kPastQuota))
-                         : Result<std::string>());
+  INSPAN_TRY(frames, attempt ? logs::read_frames(*log_writer.of(attempt->key), cursor, cause_or(logs::kPastQuota))
+                             : Result<std::string>());
 
   bool complete = !attempt && is_final(run.state.status);
   if (attempt && !attempt->live()) {
@@ -58,8 +58,8 @@ Result<> read_log(Call& call, StoreReaders& store, const api::LogParams& params)
 
 }  // namespace
 
-void add_log_routes(Router& router) {
-  router.add(api::kLogs, read_log);
+void add_log_routes(Router& router, const LogWriter& log_writer) {
+  router.add(api::kLogs, read_log, log_writer);
 }
 
 }  // namespace inspan::server

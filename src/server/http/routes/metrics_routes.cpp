@@ -2,7 +2,8 @@
 #include <cmath>
 
 #include "protocol/api/routes.h"
-#include "server/http/router.h"
+#include "server/http/routes/routes.h"
+#include "server/http/views/live_run_views.h"
 #include "server/http/views/run_view.h"
 #include "server/store/samples.h"
 
@@ -85,28 +86,29 @@ Result<api::RunMetrics> metrics_of(StoreReaders& store, const Run& run, const ap
   return metrics;
 }
 
-Result<> read_metrics(Call& call, StoreReaders& store, const api::MetricsParams& params) {
+Result<> read_metrics(Call& call, StoreReaders& store, const api::MetricsParams& params,
+                      const LiveRunViews& live_views) {
   INSPAN_TRY(run, call.find_run(store, params.run));
   if (run.state.elements) {
     return fail(ErrorKind::not_found, "{0} has no metrics of its own; `inspan ps -a --of {0}` lists its {1}",
                 run.submission->name, run.state.serving ? "replicas" : "elements");
   }
-  INSPAN_TRY(waits, wait_for_fresh_samples(call, store, run));
+  INSPAN_TRY(waits, live_views.wait_for_fresh_samples(call, store, run));
   if (waits) return {};
   INSPAN_TRY(view, view_of(store, run));
-  with_live_facts(call, {std::move(view)},
-                  [&call, run, params](StoreReaders& later, const std::vector<api::RunView>& views) {
-                    return metrics_of(later, run, views.front(), params).map([&](const api::RunMetrics& metrics) {
-                      call.answer(metrics);
-                    });
-                  });
+  live_views.with_live_facts(
+      call, {std::move(view)}, [&call, run, params](StoreReaders& later, const std::vector<api::RunView>& views) {
+        return metrics_of(later, run, views.front(), params).map([&](const api::RunMetrics& metrics) {
+          call.answer(metrics);
+        });
+      });
   return {};
 }
 
 }  // namespace
 
-void add_metrics_routes(Router& router) {
-  router.add(api::kRunMetrics, read_metrics);
+void add_metrics_routes(Router& router, const LiveRunViews& live_views) {
+  router.add(api::kRunMetrics, read_metrics, live_views);
 }
 
 }  // namespace inspan::server

@@ -5,10 +5,12 @@
 #include "core/control/nodes/health.h"
 #include "protocol/api/link.h"
 #include "protocol/api/nodes.h"
+#include "server/agents/agent_links.h"
 #include "server/auth/access.h"
 #include "server/auth/revocation.h"
-#include "server/http/router.h"
 #include "server/http/routes/edits.h"
+#include "server/http/routes/routes.h"
+#include "server/workers/accountant.h"
 
 namespace inspan::server {
 namespace {
@@ -31,14 +33,14 @@ Result<> check_not_rented(const control::State& state, const std::string& fleet)
 }
 
 Result<> create_join_token(Call& call, StoreReaders& /*unused*/, api::None /*unused*/,
-                           const api::JoinTokenRequest& request) {
+                           const api::JoinTokenRequest& request, const ClusterIdentity& cluster) {
   INSPAN_CHECK(check_fleet(request.fleet));
-  return commit_and_answer(call, [&call, request](Step& step) -> Result<api::NewToken> {
+  return commit_and_answer(call, [&call, request, &cluster](Step& step) -> Result<api::NewToken> {
     INSPAN_CHECK(check_not_rented(step.state, request.fleet));
     INSPAN_CHECK(require_unrevoked(step.db, call.token));
     const Token wanted{
         .kind = TokenKind::join, .subject = call.user.name, .fleet = request.fleet, .parent = call.token.id};
-    INSPAN_TRY(token, issue_token(step, call.server, wanted, request.lasts_ms));
+    INSPAN_TRY(token, issue_token(step, cluster, wanted, request.lasts_ms));
     record_event(step, call, "token.created", fmt::format("made join token {} for fleet {}", token.id, request.fleet));
     return token;
   });
@@ -98,11 +100,11 @@ class ConnectRateLimiter {
   os::Steady::time_point next_;
 };
 
-Result<> open_agent_link(const Call& call, StoreReaders& /*unused*/, const api::LinkParams& params) {
-  static ConnectRateLimiter limiter;
+Result<> open_agent_link(const Call& call, StoreReaders& /*unused*/, const api::LinkParams& params, AgentLinks& links,
+                         ConnectRateLimiter& limiter) {
   INSPAN_CHECK(check_protocol(params.protocol));
   if (!limiter.allow()) return fail(ErrorKind::unavailable, "the server is busy with other agents' arrival");
-  call.reply.upgrade(api::kLinkProtocol, [&links = call.server.links, token = call.token](net::Upgraded connection) {
+  call.reply.upgrade(api::kLinkProtocol, [&links, token = call.token](net::Upgraded connection) {
     links.accept(token, std::move(connection));
   });
   return {};
@@ -125,19 +127,19 @@ auto set_unisolated(bool allowed) {
   };
 }
 
-Result<> price_node(Call& call, StoreReaders& /*unused*/, const api::Named& params, const api::PriceRequest& request) {
+Result<> price_node(Call& call, StoreReaders& /*unused*/, const api::Named& params, const api::PriceRequest& request,
+                    Accountant& accountant) {
   if (request.price && (*request.price < 0 || *request.price > 1e6))
     return fail(ErrorKind::invalid, "price: expected dollars an hour, from 0 to 1000000");
   const auto price = request.price ? std::optional(Microdollars{std::llround(*request.price * 1e6)}) : std::nullopt;
   // The ledger is brought up to date first, so that the time until now is charged at the old price.
-  call.server.accountant->catch_up(
-      [shared_call = call.shared_from_this(), price, name = params.name](const Result<>& /*unused*/) {
-        shared_call->resume([shared_call, price, name](StoreReaders& /*unused*/) {
-          return commit_and_answer(*shared_call, [shared_call, price, name](Step& step) {
-            return control::on_price(step.state, name, price, shared_call->user.name, step.now);
-          });
-        });
+  accountant.catch_up([shared_call = call.shared_from_this(), price, name = params.name](const Result<>& /*unused*/) {
+    shared_call->resume([shared_call, price, name](StoreReaders& /*unused*/) {
+      return commit_and_answer(*shared_call, [shared_call, price, name](Step& step) {
+        return control::on_price(step.state, name, price, shared_call->user.name, step.now);
       });
+    });
+  });
   return {};
 }
 
@@ -192,15 +194,18 @@ Result<> set_fleet_hosts(Call& call, StoreReaders& /*unused*/, const api::Named&
 
 }  // namespace
 
-void add_node_routes(Router& router) {
-  router.add(api::kJoinToken, create_join_token);
+void add_node_routes(Router& router, const ClusterIdentity& cluster, AgentLinks& links, Accountant& accountant) {
+  router.add(api::kJoinToken, create_join_token, cluster);
   router.add(api::kJoin, join);
-  router.add(api::kAgentLink, open_agent_link);
+  router.add(api::kAgentLink, [&links, limiter = std::make_shared<ConnectRateLimiter>()](
+                                  const Call& call, StoreReaders& store, const api::LinkParams& params) {
+    return open_agent_link(call, store, params, links, *limiter);
+  });
   router.add(api::kDrainNode, set_draining(true));
   router.add(api::kResumeNode, set_draining(false));
   router.add(api::kAllowUnisolated, set_unisolated(true));
   router.add(api::kForbidUnisolated, set_unisolated(false));
-  router.add(api::kPriceNode, price_node);
+  router.add(api::kPriceNode, price_node, accountant);
   router.add(api::kDrainGpu, set_gpu_draining(true));
   router.add(api::kResumeGpu, set_gpu_draining(false));
   router.add(api::kResetNode, reset_node);

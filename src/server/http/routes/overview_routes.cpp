@@ -9,7 +9,10 @@
 #include "core/control/runs/advice.h"
 #include "core/policy/sm_activity.h"
 #include "protocol/api/overview.h"
-#include "server/http/router.h"
+#include "server/agents/gauge_cache.h"
+#include "server/engine/forecaster.h"
+#include "server/engine/request_coalescer.h"
+#include "server/http/routes/routes.h"
 #include "server/http/views/cluster_view.h"
 #include "server/http/views/recent_use.h"
 #include "server/http/views/run_view.h"
@@ -185,47 +188,50 @@ struct OverviewBuilder {
   }
 };
 
-Result<> get_overview(Call& call, StoreReaders& store, api::None /*unused*/) {
+Result<> get_overview(Call& call, StoreReaders& store, api::None /*unused*/, RequestCoalescer& coalescer,
+                      const ServerWarnings& warnings, const GaugeCache& gauges) {
   INSPAN_TRY(visible, visible_to(call, store));
   INSPAN_TRY(visibility_key, visibility_key_of(call, store));
-  const auto read_phase = [&server = call.server, visible](const control::State& state) {
+  const auto read_phase = [&warnings, &gauges, visible](const control::State& state) {
     LowSmCandidates candidates;
-    api::Overview built = OverviewBuilder{state, server.gauges, visible, os::now(), candidates}.overview();
-    return [&server, view = std::move(built),
+    api::Overview built = OverviewBuilder{state, gauges, visible, os::now(), candidates}.overview();
+    return [&warnings, view = std::move(built),
             candidates = std::move(candidates)](StoreReaders& readers) mutable -> Result<std::string> {
       INSPAN_CHECK(flag_low_sm(readers, candidates, view));
-      std::ranges::move(server.warnings(), std::back_inserter(view.warnings));
+      std::ranges::move(warnings(), std::back_inserter(view.warnings));
       return json::encode(view);
     };
   };
-  call.server.coalescer.answer(call, "overview for " + visibility_key, read_phase);
+  coalescer.answer(call, "overview for " + visibility_key, read_phase);
   return {};
 }
 
-Result<> get_largest(Call& call, StoreReaders& /*unused*/, const api::ProjectParams& /*unused*/) {
+Result<> get_largest(Call& call, StoreReaders& /*unused*/, const api::ProjectParams& /*unused*/,
+                     Forecaster& forecaster) {
   const auto forecast = [project = call.project, user = call.user](const SchedulerSnapshot& snapshot) {
     const scheduler::Scheduler& scheduler = snapshot.plan_input.sandbox;
     Submission like{.id = snapshot.next_run,
                     .project = project,
                     .user = user.name,
                     .origin = {.account = {user.unix_user, user.admin}}};
-    if (const ProjectPolicy* terms = scheduler.policy_of(project))
-      std::ignore = control::apply_project_policy(*terms, like.spec);
+    if (const ProjectPolicy* policy = scheduler.policy_of(project))
+      std::ignore = control::apply_project_policy(*policy, like.spec);
     std::vector<api::LargestRun> runs;
     for (const control::LargestFit& each : control::largest_runs(scheduler, like, os::now()))
       runs.push_back({printable(each.gpu), each.on_one_node, each.nodes, each.each});
     return json::encode(runs);
   };
-  call.server.forecaster->answer(call, SchedulerSnapshot::Kind::scheduler,
-                                 fmt::format("largest for {} in {}", call.user.name, call.project), forecast);
+  forecaster.answer(call, SchedulerSnapshot::Kind::scheduler,
+                    fmt::format("largest for {} in {}", call.user.name, call.project), forecast);
   return {};
 }
 
 }  // namespace
 
-void add_overview_routes(Router& router) {
-  router.add(api::kOverview, get_overview);
-  router.add(api::kLargestRuns, get_largest);
+void add_overview_routes(Router& router, RequestCoalescer& coalescer, const ServerWarnings& warnings,
+                         const GaugeCache& gauges, Forecaster& forecaster) {
+  router.add(api::kOverview, get_overview, coalescer, warnings, gauges);
+  router.add(api::kLargestRuns, get_largest, forecaster);
 }
 
 }  // namespace inspan::server

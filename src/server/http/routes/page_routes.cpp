@@ -6,8 +6,8 @@
 
 #include "protocol/api/web_page.h"
 #include "server/auth/revocation.h"
-#include "server/http/router.h"
 #include "server/http/routes/edits.h"
+#include "server/http/routes/routes.h"
 #include "server/page/files.h"
 #include "server/store/cluster.h"
 
@@ -44,15 +44,15 @@ Result<> drop_old_logins(Step& step, const Token& caller) {
   return {};
 }
 
-Result<> create_ticket(Call& call, StoreReaders& /*unused*/, api::None /*unused*/) {
-  return commit_and_answer(call, [&call](Step& step) -> Result<api::NewToken> {
+Result<> create_ticket(Call& call, StoreReaders& /*unused*/, api::None /*unused*/, const ClusterIdentity& cluster) {
+  return commit_and_answer(call, [&call, &cluster](Step& step) -> Result<api::NewToken> {
     // The caller's own token may be revoked with the oldest logins. They are no loss if the request then fails.
     INSPAN_CHECK(drop_old_logins(step, call.token));
     INSPAN_CHECK(require_unrevoked(step.db, call.token));
     // The login ends no later than the caller's token. Otherwise a token that expires could be traded for one that
     // lasts longer.
     const Time until = std::min(step.now + kLoginLifetime, call.token.expires_at.value_or(Time::max()));
-    return issue_token(step, call.server,
+    return issue_token(step, cluster,
                        {.kind = TokenKind::ticket,
                         .subject = call.user.name,
                         .label = kLoginLabel,
@@ -62,16 +62,16 @@ Result<> create_ticket(Call& call, StoreReaders& /*unused*/, api::None /*unused*
   });
 }
 
-Result<> redeem_ticket(Call& call, StoreReaders& /*unused*/, api::None /*unused*/) {
-  return commit_and_answer(call, [&call](Step& step) -> Result<api::NewToken> {
+Result<> redeem_ticket(Call& call, StoreReaders& /*unused*/, api::None /*unused*/, const ClusterIdentity& cluster) {
+  return commit_and_answer(call, [&call, &cluster](Step& step) -> Result<api::NewToken> {
     INSPAN_CHECK(store::lock_cluster(step.db));
     INSPAN_TRY(ticket, store::token_by_id(step.db, call.token.id));
     if (!ticket || ticket->grants_until <= step.now)
       return fail(ErrorKind::unauthorized, "this ticket has been used, or has expired");
     INSPAN_CHECK(store::delete_tokens(step.db, {*ticket}));
-    INSPAN_TRY(token, issue_token(step, call.server,
-                                  {.subject = ticket->subject, .label = kLoginLabel, .parent = ticket->parent},
-                                  *ticket->grants_until - step.now));
+    INSPAN_TRY(token,
+               issue_token(step, cluster, {.subject = ticket->subject, .label = kLoginLabel, .parent = ticket->parent},
+                           *ticket->grants_until - step.now));
     record_event(step, call, "token.created", fmt::format("logged in to the web page, with token {}", token.id));
     return token;
   });
@@ -79,15 +79,15 @@ Result<> redeem_ticket(Call& call, StoreReaders& /*unused*/, api::None /*unused*
 
 }  // namespace
 
-void add_page_routes(Router& router) {
+void add_page_routes(Router& router, const ClusterIdentity& cluster) {
   router.add(api::kWebPage, [](const Call& call, StoreReaders& /*unused*/, api::None /*unused*/) {
     return send_file(call, "index.html");
   });
   router.add(api::kWebPageFile, [](const Call& call, StoreReaders& /*unused*/, const api::Named& file) {
     return send_file(call, file.name);
   });
-  router.add(api::kCreateTicket, create_ticket);
-  router.add(api::kRedeemTicket, redeem_ticket);
+  router.add(api::kCreateTicket, create_ticket, cluster);
+  router.add(api::kRedeemTicket, redeem_ticket, cluster);
 }
 
 }  // namespace inspan::server

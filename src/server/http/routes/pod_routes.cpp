@@ -5,8 +5,9 @@
 #include "protocol/api/pods.h"
 #include "protocol/api/routes.h"
 #include "server/auth/access.h"
-#include "server/http/router.h"
 #include "server/http/routes/edits.h"
+#include "server/http/routes/routes.h"
+#include "server/http/views/pod_watch_cache.h"
 #include "server/store/runs.h"
 
 namespace inspan::server {
@@ -24,7 +25,7 @@ bool is_valid(const Share& share) {
          is_part(share.compute) && is_part(share.memory_part) && !(share.memory && share.memory_part);
 }
 
-Result<Submission> submission_of(const Server& server, const api::PodRequest& offer) {
+Result<Submission> submission_of(const Sealer& sealer, const api::PodRequest& offer) {
   constexpr std::size_t kMaxPodNameLength = 253;
   const auto is_name = [](const std::string& text) {
     return !text.empty() && text.size() <= kMaxPodNameLength && text.front() != '.' &&
@@ -50,7 +51,7 @@ Result<Submission> submission_of(const Server& server, const api::PodRequest& of
                .spread = offer.spread,
                .preemptible = offer.preemptible,
                .image = printable(offer.image)},
-      .sealed = server.sealer.seal(json::encode(api::RunSecrets())),
+      .sealed = sealer.seal(json::encode(api::RunSecrets())),
       .origin = {.pod = offer.pod}};
   submission.origin.pod->wishes.barred.clear();
   return submission;
@@ -58,24 +59,26 @@ Result<Submission> submission_of(const Server& server, const api::PodRequest& of
 
 // Creates the pod's project if it is missing, and returns whether the pod can have a live run. A pod is one run for
 // good, so the result is false if its run has ended.
-Result<bool> prepare_pod(Step& step, Server& server, const Submission& submission) {
+Result<bool> prepare_pod(Step& step, PodWatchCache& pods, Waiters& waiters, const Submission& submission) {
   if (control::find_pod(step.state, submission.project, submission.idempotency_key) != nullptr) return true;
   INSPAN_TRY(earlier, store::find_by_idempotency_key(step.db, submission));
   if (earlier) {
     INSPAN_TRY(run, store::load_run(step.db, *earlier));
-    server.pods.put(pod_state_of(run));
-    server.waiters.notify({Topic::Kind::pods});
+    pods.put(pod_state_of(run));
+    waiters.notify({Topic::Kind::pods});
     return false;
   }
   INSPAN_TRY(project, store::find_project(step.db, submission.project));
   if (project) return true;
-  step.state.pending.events.push_back(
+  control::on_audit_event(
+      step.state,
       {.time = step.now, .kind = "project.added", .project = submission.project, .message = "added for its namespace"});
   return store::put_project(step.db, {submission.project}).map([] { return true; });
 }
 
-Result<> offer_pod(Step& step, Server& server, const Submission& submission, const api::PodRequest& offer) {
-  INSPAN_TRY(open, prepare_pod(step, server, submission));
+Result<> offer_pod(Step& step, PodWatchCache& pods, Waiters& waiters, const Submission& submission,
+                   const api::PodRequest& offer) {
+  INSPAN_TRY(open, prepare_pod(step, pods, waiters, submission));
   if (!open) return {};
   if (offer.devices.empty()) {
     control::on_pod_offered(step.state, submission, offer.nodes, step.now);
@@ -90,7 +93,7 @@ Result<> offer_pod(Step& step, Server& server, const Submission& submission, con
 
 void answer_with_state(const CallPtr& call, api::PodState pod) {
   if (pod.phase != api::PodPhase::waiting) return call->answer(pod);
-  call->server.engine->read([call, pod = std::move(pod)](const control::State& state) mutable {
+  call->engine.read([call, pod = std::move(pod)](const control::State& state) mutable {
     const auto id = state.by_idempotency_key.find({pod.project, kPodUser, pod.uid});
     const Run* run = id == state.by_idempotency_key.end() ? nullptr : &state.runs.at(id->second);
     if (run != nullptr) pod = pod_state_of(*run);
@@ -100,22 +103,24 @@ void answer_with_state(const CallPtr& call, api::PodState pod) {
   });
 }
 
-Result<> place_pod(Call& call, StoreReaders& /*unused*/, api::None /*unused*/, const api::PodRequest& offer) {
-  INSPAN_TRY(wanted, submission_of(call.server, offer));
-  call.server.engine->commit([&server = call.server, submission = wanted,
-                              offer](Step& step) { return offer_pod(step, server, submission, offer); },
-                             [shared_call = call.shared_from_this(), uid = offer.pod.uid](const Result<>& taken) {
-                               const std::optional<api::PodState> pod = shared_call->server.pods.find(uid);
-                               if (!taken) return shared_call->refuse(taken.error());
-                               pod ? answer_with_state(shared_call, *pod)
-                                   : shared_call->refuse({ErrorKind::not_found, "its node takes no pods"});
-                             });
+Result<> place_pod(Call& call, StoreReaders& /*unused*/, api::None /*unused*/, const api::PodRequest& offer,
+                   const Sealer& sealer, PodWatchCache& pods) {
+  INSPAN_TRY(wanted, submission_of(sealer, offer));
+  call.engine.commit([&pods, &waiters = call.context.waiters, submission = wanted,
+                      offer](Step& step) { return offer_pod(step, pods, waiters, submission, offer); },
+                     [&pods, shared_call = call.shared_from_this(), uid = offer.pod.uid](const Result<>& taken) {
+                       const std::optional<api::PodState> pod = pods.find(uid);
+                       if (!taken) return shared_call->refuse(taken.error());
+                       pod ? answer_with_state(shared_call, *pod)
+                           : shared_call->refuse({ErrorKind::not_found, "its node takes no pods"});
+                     });
   return {};
 }
 
 // Takes in what inspan-kube has seen of pods and nodes. One invalid pod does not stop the others.
-Result<> report_pods(Call& call, StoreReaders& /*unused*/, api::None /*unused*/, const api::PodUpdates& news) {
-  return commit_and_answer(call, [&server = call.server, news](Step& step) -> Result<> {
+Result<> report_pods(Call& call, StoreReaders& /*unused*/, api::None /*unused*/, const api::PodUpdates& news,
+                     const Sealer& sealer, PodWatchCache& pods) {
+  return commit_and_answer(call, [&sealer, &pods, &waiters = call.context.waiters, news](Step& step) -> Result<> {
     for (const api::PodExit& ending : news.ended) {
       Run* run = is_final(ending.status) ? control::find_pod(step.state, ending.project, ending.uid) : nullptr;
       if (run != nullptr)
@@ -123,8 +128,8 @@ Result<> report_pods(Call& call, StoreReaders& /*unused*/, api::None /*unused*/,
     }
     for (const std::vector<api::PodRequest>* offers : {&news.found, &news.held}) {
       for (const api::PodRequest& offer : *offers) {
-        if (const auto submission = submission_of(server, offer))
-          INSPAN_CHECK(offer_pod(step, server, *submission, offer));
+        if (const auto submission = submission_of(sealer, offer))
+          INSPAN_CHECK(offer_pod(step, pods, waiters, *submission, offer));
       }
     }
     for (const auto& [node, others] : news.nodes) {
@@ -134,22 +139,22 @@ Result<> report_pods(Call& call, StoreReaders& /*unused*/, api::None /*unused*/,
   });
 }
 
-Result<> watch_pods(Call& call, StoreReaders& /*unused*/, const api::PodParams& params) {
-  api::PodChanges changes =
-      call.server.pods.since(params.leader == call.server.leader ? std::optional(params.after) : std::nullopt);
+Result<> watch_pods(Call& call, StoreReaders& /*unused*/, const api::PodParams& params, const ClusterIdentity& cluster,
+                    PodWatchCache& pods) {
+  api::PodChanges changes = pods.since(params.leader == cluster.leader ? std::optional(params.after) : std::nullopt);
   if (!changes.whole && changes.next.after == params.after && call.wait_for({Topic::Kind::pods}, api::kLongPollTimeout))
     return {};
-  changes.next.leader = call.server.leader;
+  changes.next.leader = cluster.leader;
   call.answer(changes);
   return {};
 }
 
 }  // namespace
 
-void add_pod_routes(Router& router) {
-  router.add(api::kPlacePod, place_pod);
-  router.add(api::kReportPodUpdates, report_pods);
-  router.add(api::kWatchPods, watch_pods);
+void add_pod_routes(Router& router, const ClusterIdentity& cluster, const Sealer& sealer, PodWatchCache& pods) {
+  router.add(api::kPlacePod, place_pod, sealer, pods);
+  router.add(api::kReportPodUpdates, report_pods, sealer, pods);
+  router.add(api::kWatchPods, watch_pods, cluster, pods);
 }
 
 }  // namespace inspan::server

@@ -2,8 +2,8 @@
 #include "base/json/text.h"
 #include "config/task/task.h"
 #include "protocol/api/usage.h"
-#include "server/http/router.h"
 #include "server/http/routes/edits.h"
+#include "server/http/routes/routes.h"
 
 namespace inspan::server {
 namespace {
@@ -13,16 +13,16 @@ using Changes = std::vector<api::ProjectPolicyChange>;
 Result<Changes> change_policies(Step& step, const Call& call, const config::Projects& projects,
                                 api::ProjectPolicyParams params) {
   Changes changes;
-  for (const ProjectPolicy& terms : projects) {
-    INSPAN_TRY(existing, store::find_project(step.db, terms.name));
-    if (!existing && !params.create) return fail(ErrorKind::not_found, "there is no project '{}'", terms.name);
+  for (const ProjectPolicy& policy : projects) {
+    INSPAN_TRY(existing, store::find_project(step.db, policy.name));
+    if (!existing && !params.create) return fail(ErrorKind::not_found, "there is no project '{}'", policy.name);
     api::ProjectPolicyChange& change = changes.emplace_back(
-        api::ProjectPolicyChange{terms.name, !existing, to_text(terms.guarantees), limits_text(terms)});
-    for (const auto& [name, caps] : terms.limits.users) {
+        api::ProjectPolicyChange{policy.name, !existing, to_text(policy.guarantees), limits_text(policy)});
+    for (const auto& [name, caps] : policy.limits.users) {
       INSPAN_TRY(user, store::find_user(step.db, name));
       if (!user) change.unknown_users.push_back(name);
     }
-    if (const ProjectPolicy* before = step.state.scheduler.policy_of(terms.name)) {
+    if (const ProjectPolicy* before = step.state.scheduler.policy_of(policy.name)) {
       change.guarantees_before = to_text(before->guarantees);
       change.limits_before = limits_text(*before);
     }
@@ -46,11 +46,11 @@ Result<> set_policies(Call& call, StoreReaders& /*unused*/, const api::ProjectPo
 
 Result<> get_policies(Call& call, StoreReaders& store, api::None /*unused*/) {
   INSPAN_TRY(projects, store::all_projects(store.state));
-  call.server.engine->read([shared_call = call.shared_from_this(), projects](const control::State& state) {
+  call.engine.read([shared_call = call.shared_from_this(), projects](const control::State& state) {
     config::Projects all;
     for (const Project& project : projects) {
-      const ProjectPolicy* terms = state.scheduler.policy_of(project.name);
-      all.push_back(terms == nullptr ? ProjectPolicy{project.name} : *terms);
+      const ProjectPolicy* policy = state.scheduler.policy_of(project.name);
+      all.push_back(policy == nullptr ? ProjectPolicy{project.name} : *policy);
     }
     shared_call->resume([shared_call, all](StoreReaders& /*unused*/) {
       shared_call->reply.send({200, {{"content-type", "application/yaml"}}, config::long_form_yaml(all)});

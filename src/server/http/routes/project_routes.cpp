@@ -6,8 +6,8 @@
 #include "server/auth/access.h"
 #include "server/auth/identity.h"
 #include "server/auth/run_rights.h"
-#include "server/http/router.h"
 #include "server/http/routes/edits.h"
+#include "server/http/routes/routes.h"
 #include "server/http/views/cluster_view.h"
 #include "server/store/runs.h"
 
@@ -31,12 +31,12 @@ Result<> list_projects(Call& call, StoreReaders& store, api::None /*unused*/) {
     if (!call.user.admin && std::ranges::find(members, call.user.name, &Membership::user) == members.end()) continue;
     views.push_back({project.name, project.allow_privileged, project.mount_prefixes, std::move(members)});
   }
-  call.server.engine->read([shared_call = call.shared_from_this(), views](const control::State& state) mutable {
+  call.engine.read([shared_call = call.shared_from_this(), views](const control::State& state) mutable {
     for (api::ProjectView& view : views) {
-      const ProjectPolicy* terms = state.scheduler.policy_of(view.name);
-      if (terms == nullptr) continue;
-      view.guarantees = to_text(terms->guarantees);
-      view.limits = limits_text(*terms);
+      const ProjectPolicy* policy = state.scheduler.policy_of(view.name);
+      if (policy == nullptr) continue;
+      view.guarantees = to_text(policy->guarantees);
+      view.limits = limits_text(*policy);
       view.shortfall = shortfall_of(state, view.name);
     }
     shared_call->answer(views);
@@ -80,12 +80,11 @@ Result<> remove_project(Call& call, StoreReaders& /*unused*/, const api::Named& 
   return commit_and_answer(call, [&call, name = params.name](Step& step) -> Result<> {
     INSPAN_CHECK(existing_project(step.db, name));
     INSPAN_TRY(runs, store::list_runs(step.db, {.project = name, .include_finished = true, .limit = 1}));
-    const auto just_submitted = [&](RunId id) { return step.state.runs.at(id).submission->project == name; };
-    if (name == kFirstProject || !runs.empty() || std::ranges::any_of(step.state.pending.new_runs, just_submitted)) {
+    if (name == kFirstProject || !runs.empty()) {
       return fail(ErrorKind::conflict,
                   "project {} is the first or has had runs, whose history is kept; remove its members instead", name);
     }
-    INSPAN_CHECK(step.state.scheduler.set_projects(std::array{ProjectPolicy{name}}, step.now));
+    INSPAN_CHECK(control::on_remove_project(step.state, name, step.now));
     record_event(step, call, "project.removed", "removed project " + name);
     return store::delete_project(step.db, name);
   });
@@ -127,7 +126,7 @@ Result<> list_secrets(const Call& call, StoreReaders& store, const api::ProjectP
 }
 
 Result<> set_secret(Call& call, StoreReaders& /*unused*/, const api::NamedInProject& params,
-                    const api::SecretValue& secret) {
+                    const api::SecretValue& secret, const Sealer& sealer) {
   constexpr const char* kAllowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
   const std::string& name = params.name;
   if (name.empty() || name.size() > 200 || name.find_first_not_of(kAllowed) != std::string::npos) {
@@ -137,7 +136,7 @@ Result<> set_secret(Call& call, StoreReaders& /*unused*/, const api::NamedInProj
     return fail(ErrorKind::invalid, "a secret must fit in a variable: at most {}, and no NUL byte",
                 to_text(kMaxSecretBytes));
   }
-  return commit_and_answer(call, [&call, name, sealed = call.server.sealer.seal(secret.value)](Step& step) -> Result<> {
+  return commit_and_answer(call, [&call, name, sealed = sealer.seal(secret.value)](Step& step) -> Result<> {
     INSPAN_TRY(others, store::secrets_of(step.db, call.project));
     if (others.size() >= kMaxSecrets &&
         std::ranges::find(others, name, &std::pair<std::string, Time>::first) == others.end()) {
@@ -160,7 +159,7 @@ Result<> delete_secret(Call& call, StoreReaders& /*unused*/, const api::NamedInP
 
 }  // namespace
 
-void add_project_routes(Router& router) {
+void add_project_routes(Router& router, const Sealer& sealer) {
   router.add(api::kListProjects, list_projects);
   router.add(api::kAddProject, add_project);
   router.add(api::kChangeProject, change_project);
@@ -168,7 +167,7 @@ void add_project_routes(Router& router) {
   router.add(api::kSetMember, set_member);
   router.add(api::kRemoveMember, remove_member);
   router.add(api::kListSecrets, list_secrets);
-  router.add(api::kSetSecret, set_secret);
+  router.add(api::kSetSecret, set_secret, sealer);
   router.add(api::kDeleteSecret, delete_secret);
 }
 

@@ -9,8 +9,8 @@
 #include "core/control/cloud/volumes.h"
 #include "protocol/api/renting.h"
 #include "protocol/ssh/installation.h"
-#include "server/http/router.h"
 #include "server/http/routes/edits.h"
+#include "server/http/routes/routes.h"
 #include "server/http/views/renting_view.h"
 
 namespace inspan::server {
@@ -76,18 +76,17 @@ Result<OfferSources> offer_sources_of(const control::State& state, const std::op
 Result<> find_offers(Call& call, StoreReaders& /*unused*/, api::None /*unused*/, api::OfferQuery query) {
   if (query.max_offers > api::kMaxOffersFromServer)
     return fail(ErrorKind::invalid, "a server lists up to {} offers at a time", api::kMaxOffersFromServer);
-  call.server.engine->read(
-      [shared_call = call.shared_from_this(), query = std::move(query)](const control::State& state) {
-        shared_call->resume(
-            [shared_call, query, sources = offer_sources_of(state, query.fleet)](StoreReaders& /*unused*/) -> Result<> {
-              INSPAN_CHECK(sources);
-              return catalog::search(sources->stocks, query, sources->offer_filter).map([&](api::Offers found) {
-                for (api::CatalogView& each : found.catalogs)
-                  each = shown_catalog(std::move(each), shared_call->user.admin);
-                shared_call->answer(found);
-              });
-            });
-      });
+  call.engine.read([shared_call = call.shared_from_this(), query = std::move(query)](const control::State& state) {
+    shared_call->resume(
+        [shared_call, query, sources = offer_sources_of(state, query.fleet)](StoreReaders& /*unused*/) -> Result<> {
+          INSPAN_CHECK(sources);
+          return catalog::search(sources->stocks, query, sources->offer_filter).map([&](api::Offers found) {
+            for (api::CatalogView& each : found.catalogs)
+              each = shown_catalog(std::move(each), shared_call->user.admin);
+            shared_call->answer(found);
+          });
+        });
+  });
   return {};
 }
 
@@ -122,7 +121,7 @@ Result<> set_fleet(Call& call, StoreReaders& /*unused*/, const api::FleetParams&
     if (!params.dry_run) INSPAN_CHECK(control::on_fleet(step.state, fleet, call.user.name, step.now));
     return plan;
   };
-  call.server.engine->commit(change, [shared_call = call.shared_from_this()](Result<api::FleetPlan> made) {
+  call.engine.commit(change, [shared_call = call.shared_from_this()](Result<api::FleetPlan> made) {
     // A server that has just started is still fetching its catalogs.
     if (!made && made.error().kind == ErrorKind::unavailable &&
         shared_call->wait_for({Topic::Kind::events}, std::chrono::seconds(5)))
@@ -154,7 +153,7 @@ Result<> send_program(const Call& call, StoreReaders& /*unused*/, const api::Nam
   return {};
 }
 
-api::VolumeView view_of(const control::State& state, const control::VolumeState& volume, bool for_admin) {
+api::VolumeView volume_view(const control::State& state, const control::VolumeState& volume, bool for_admin) {
   const VolumeRecord& record = volume.record;
   const auto known = [](const std::string& text) {
     return text.empty() ? std::nullopt : std::optional(printable(text));
@@ -173,11 +172,11 @@ api::VolumeView view_of(const control::State& state, const control::VolumeState&
 }
 
 Result<> list_volumes(Call& call, StoreReaders& /*unused*/, const api::ProjectParams& /*unused*/) {
-  call.server.engine->read([shared_call = call.shared_from_this()](const control::State& state) {
+  call.engine.read([shared_call = call.shared_from_this()](const control::State& state) {
     std::vector<api::VolumeView> views;
     for (const auto& [key, volume] : state.cloud.volumes) {
       if (volume.record.project == shared_call->project)
-        views.push_back(view_of(state, volume, shared_call->user.admin));
+        views.push_back(volume_view(state, volume, shared_call->user.admin));
     }
     shared_call->answer(views);
   });

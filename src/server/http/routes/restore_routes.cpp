@@ -6,8 +6,8 @@
 #include "base/text/text.h"
 #include "core/control/restoring.h"
 #include "protocol/api/restore.h"
-#include "server/http/router.h"
 #include "server/http/routes/edits.h"
+#include "server/http/routes/routes.h"
 #include "server/store/cluster.h"
 
 namespace inspan::server {
@@ -80,7 +80,7 @@ api::RestoreDiff differences_in(const control::State& state) {
 }
 
 Result<> show(Call& call, StoreReaders& /*unused*/, api::None /*unused*/) {
-  call.server.engine->read(
+  call.engine.read(
       [kept = call.shared_from_this()](const control::State& state) { kept->answer(differences_in(state)); });
   return {};
 }

@@ -3,9 +3,11 @@
 
 #include "base/text/ascii.h"
 #include "config/task/task.h"
+#include "core/control/runs/terminal_runs.h"
 #include "protocol/api/routes.h"
-#include "server/http/router.h"
-#include "server/http/routes/submission.h"
+#include "server/http/routes/routes.h"
+#include "server/http/views/abridged_runs.h"
+#include "server/http/views/live_run_views.h"
 #include "server/http/views/run_view.h"
 #include "server/http/views/why.h"
 #include "server/store/runs.h"
@@ -23,7 +25,8 @@ Result<api::RunView> entry_in_list(AbridgedRuns& abridged, StoreReaders& store, 
   return std::move(view);
 }
 
-Result<> list_runs(Call& call, StoreReaders& store, const api::ListParams& params) {
+Result<> list_runs(Call& call, StoreReaders& store, const api::ListParams& params, const LiveRunViews& live_views,
+                   AbridgedRuns& abridged) {
   store::RunQuery page{call.project, params.all, std::clamp(params.limit, 1, api::kMaxPageSize), params.before};
   if (params.search) page.search = lower_case(*params.search);
   std::tie(page.user, page.status) = std::tie(params.user, params.status);
@@ -35,25 +38,26 @@ Result<> list_runs(Call& call, StoreReaders& store, const api::ListParams& param
   INSPAN_TRY(ids, store::list_run_ids(store.state, page));
   std::vector<api::RunView> views;
   for (const RunId id : ids) {
-    INSPAN_TRY(view, entry_in_list(call.server.abridged, store, id));
+    INSPAN_TRY(view, entry_in_list(abridged, store, id));
     views.push_back(std::move(view));
   }
-  with_live_facts(call, std::move(views), [&call](StoreReaders& /*unused*/, const std::vector<api::RunView>& complete) {
-    call.answer(complete);
-    return Result<>();
-  });
+  live_views.with_live_facts(call, std::move(views),
+                             [&call](StoreReaders& /*unused*/, const std::vector<api::RunView>& complete) {
+                               call.answer(complete);
+                               return Result<>();
+                             });
   return {};
 }
 
-Result<> show_run(Call& call, StoreReaders& store, const api::ShowParams& params) {
+Result<> show_run(Call& call, StoreReaders& store, const api::ShowParams& params, const LiveRunViews& live_views) {
   INSPAN_TRY(run, call.find_run(store, params.run));
   const bool unchanged = !is_final(run.state.status) && run.state.version <= params.after_version;
   if (unchanged && call.wait_for({Topic::Kind::run, run.id()}, api::kLongPollTimeout)) return {};
   if (params.fresh) {
-    INSPAN_TRY(waits, wait_for_fresh_samples(call, store, run));
+    INSPAN_TRY(waits, live_views.wait_for_fresh_samples(call, store, run));
     if (waits) return {};
   }
-  return answer_with_run(call, store, run);
+  return live_views.answer_with_run(call, store, run);
 }
 
 Result<> list_attempts(const Call& call, StoreReaders& store, const api::RunParams& params) {
@@ -72,28 +76,46 @@ Result<> task_of_run(const Call& call, StoreReaders& store, const api::RunParams
   return {};
 }
 
-Result<> stop_run(Call& call, StoreReaders& store, const api::RunParams& params, const api::StopRequest& request) {
+// Ends a run on a terminal with the exit code that its submitter reports, and answers with the run.
+Result<> end_terminal_run(Call& call, const Run& run, int exit_code, const LiveRunViews& live_views) {
+  const Submission& submission = *run.submission;
+  if (!submission.spec.terminal || exit_code < 0 || exit_code > UINT8_MAX)
+    return fail(ErrorKind::invalid, "exit_code: only a run on a terminal is given one, from 0 to 255");
+  if (submission.user != call.user.name)
+    return fail(ErrorKind::forbidden, "{} is {}'s, so only they can say how it ended", submission.name,
+                submission.user);
+  call.engine.commit(
+      [id = run.id(), exit_code](Step& step) {
+        control::on_terminal_exit(step.state, id, exit_code, step.now);
+        return Result<RunId>(id);
+      },
+      live_views.answer_with_run_later(call));
+  return {};
+}
+
+Result<> stop_run(Call& call, StoreReaders& store, const api::RunParams& params, const api::StopRequest& request,
+                  const LiveRunViews& live_views) {
   INSPAN_TRY(run, call.find_run(store, params.run));
-  if (request.exit_code) return end_terminal_run(call, run, *request.exit_code);
+  if (request.exit_code) return end_terminal_run(call, run, *request.exit_code, live_views);
   if (call.role < Role::manager && run.submission->user != call.user.name) {
     return fail(ErrorKind::forbidden, "{} is {}'s, so only they or a manager of the project may stop it",
                 run.submission->name, run.submission->user);
   }
-  call.server.engine->commit(
+  call.engine.commit(
       [id = run.id(), want = request.abort ? DesiredState::kill : DesiredState::stop,
        user = call.user.name](Step& step) {
         control::on_stop(step.state, id, want, user, step.now);
         return Result<RunId>(id);
       },
-      answer_with_run_later(call));
+      live_views.answer_with_run_later(call));
   return {};
 }
 
 Result<> create_login_link(const Call& call, StoreReaders& store, const api::RunParams& params,
-                           const api::LoginLinkRequest& request) {
+                           const api::LoginLinkRequest& request, const LiveRunViews& live_views) {
   // The name comes from a service's address, so it means the live service, whoever owns that.
   INSPAN_TRY(run, store::find_run(store.state, call.project, params.run));
-  const auto url = call.server.services->proxy().login_link(run.id(), call.token.id, request.path);
+  const auto url = live_views.service_proxy().login_link(run.id(), call.token.id, request.path);
   if (!url)
     return fail(ErrorKind::conflict, "{} is not a live service with an address for browsers", run.submission->name);
   call.answer(api::LoginLink{*url});
@@ -102,14 +124,14 @@ Result<> create_login_link(const Call& call, StoreReaders& store, const api::Run
 
 }  // namespace
 
-void add_run_routes(Router& router) {
-  router.add(api::kListRuns, list_runs);
-  router.add(api::kShowRun, show_run);
+void add_run_routes(Router& router, const LiveRunViews& live_views, AbridgedRuns& abridged, Forecaster& forecaster) {
+  router.add(api::kListRuns, list_runs, live_views, abridged);
+  router.add(api::kShowRun, show_run, live_views);
   router.add(api::kAttempts, list_attempts);
   router.add(api::kRunTaskFile, task_of_run);
-  router.add(api::kWhy, explain_run);
-  router.add(api::kCreateLoginLink, create_login_link);
-  router.add(api::kStop, stop_run);
+  router.add(api::kWhy, explain_run, forecaster);
+  router.add(api::kCreateLoginLink, create_login_link, live_views);
+  router.add(api::kStop, stop_run, live_views);
 }
 
 }  // namespace inspan::server

@@ -10,8 +10,10 @@
 #include "protocol/api/sessions.h"
 #include "protocol/session/splice/splice.h"
 #include "protocol/session/wire.h"
-#include "server/http/router.h"
+#include "server/agents/agent_links.h"
+#include "server/http/routes/routes.h"
 #include "server/http/views/run_view.h"
+#include "server/workers/idle_monitor.h"
 
 namespace inspan::server {
 namespace {
@@ -21,13 +23,14 @@ namespace {
 constexpr std::size_t kMaxSessionsPerUser = 256;
 constexpr Duration kReauthorizeInterval = std::chrono::seconds(2);
 
-void record_session_event(Server& server, const Run& run, const api::SessionParams& params, const std::string& user) {
-  server.engine->post([run, params, user](Step& step) {
+void record_session_event(Engine& engine, const Run& run, const api::SessionParams& params, const std::string& user) {
+  engine.post([run, params, user](Step& step) {
     const char* action = "attached to";
     if (params.purpose == api::SessionPurpose::exec) action = "ran a command in";
     if (params.purpose == api::SessionPurpose::ssh) action = "logged in to";
-    step.state.log(run, fmt::format("run.{}", name_of(params.purpose)), fmt::format("{} job {}", action, params.job),
-                   step.now, user);
+    control::on_audit_event(step.state,
+                            control::event_about(run, fmt::format("run.{}", name_of(params.purpose)),
+                                                 fmt::format("{} job {}", action, params.job), step.now, user));
   });
 }
 
@@ -39,22 +42,29 @@ Result<Attempt> running_attempt(StoreReaders& store, const Run& run, int job) {
               attempt && !attempt->live() ? "has ended" : "has not started");
 }
 
-// Counts a new session, or returns false if the user has no room for another. It is called only on the event loop's
-// thread.
-bool count_session(const std::string& user, const net::ChannelPtr& channel) {
-  static std::map<std::string, std::vector<std::weak_ptr<net::Channel>>> by_user;
-  std::vector<std::weak_ptr<net::Channel>>& own = by_user[user];
-  std::erase_if(own, [](const auto& each) { return each.expired(); });
-  if (own.size() >= kMaxSessionsPerUser) return false;
-  own.push_back(channel);
-  return true;
-}
+// What all sessions share. Only the event loop's thread may count them.
+struct SessionHub {
+  net::Loop& loop;
+  AgentLinks& links;
+  IdleMonitor& idle_monitor;
+  std::map<std::string, std::vector<std::weak_ptr<net::Channel>>> sessions_by_user;
+
+  // Counts a new session, or returns false if the user has no room for another.
+  bool count_session(const std::string& user, const net::ChannelPtr& channel) {
+    std::vector<std::weak_ptr<net::Channel>>& own = sessions_by_user[user];
+    std::erase_if(own, [](const auto& each) { return each.expired(); });
+    if (own.size() >= kMaxSessionsPerUser) return false;
+    own.push_back(channel);
+    return true;
+  }
+};
 
 // Relays the sessions of one caller's connection to the job's node. It lives on the event loop's thread.
 class SessionRelay : public std::enable_shared_from_this<SessionRelay> {
  public:
-  SessionRelay(const Call& call, api::SessionParams params)
-      : server_(call.server),
+  SessionRelay(SessionHub& hub, const Call& call, api::SessionParams params)
+      : hub_(hub),
+        context_(call.context),
         user_(call.user.name),
         request_(call.request),
         dispatch_(call.handle),
@@ -62,7 +72,7 @@ class SessionRelay : public std::enable_shared_from_this<SessionRelay> {
 
   void take(const net::ChannelPtr& channel) {
     std::erase_if(channels_, [](const auto& each) { return each.expired(); });
-    if (!count_session(user_, channel)) {
+    if (!hub_.count_session(user_, channel)) {
       return session::refuse(
           *channel,
           fmt::format("a user can have no more than {} sessions and connections open at once", kMaxSessionsPerUser));
@@ -83,22 +93,22 @@ class SessionRelay : public std::enable_shared_from_this<SessionRelay> {
   }
 
   void mark_in_use(RunId run) {
-    if (!presence_) presence_ = server_.idle_monitor->presence_at(run);
+    if (!presence_) presence_ = hub_.idle_monitor.presence_at(run);
   }
 
   // Authorizes the caller again every few seconds. The sessions end once the caller's token has been revoked or has
   // expired, or their role has gone.
   void schedule_reauthorization(const std::weak_ptr<net::Link>& link) {
-    server_.loop.after(kReauthorizeInterval, [self = shared_from_this(), link] {
+    hub_.loop.after(kReauthorizeInterval, [self = shared_from_this(), link] {
       if (link.expired()) return self->presence_.reset();
       const net::Reply verdict([self, link](const net::Response& response, const auto& /*upgrade*/) {
-        self->server_.loop.post([self, link, denied = response.status == 401 || response.status == 403] {
+        self->hub_.loop.post([self, link, denied = response.status == 401 || response.status == 403] {
           if (denied) self->end_all(link);
           if (denied || !self->is_in_use()) self->presence_.reset();
           self->schedule_reauthorization(link);
         });
       });
-      const auto call = std::make_shared<Call>(self->server_, self->request_, verdict);
+      const auto call = std::make_shared<Call>(self->context_, self->request_, verdict);
       call->resume([self, call](StoreReaders& store) { return self->dispatch_(*call, store); });
     });
   }
@@ -114,7 +124,7 @@ class SessionRelay : public std::enable_shared_from_this<SessionRelay> {
   // Closes every session. The link is closed a moment later, so that the caller first hears of each session's end, and
   // then asks why.
   void end_all(const std::weak_ptr<net::Link>& link) {
-    server_.loop.after(kReauthorizeInterval / 2, [link] {
+    hub_.loop.after(kReauthorizeInterval / 2, [link] {
       if (const auto open = link.lock()) open->close("its caller is no longer let in");
     });
     for (const auto& each : boost::join(channels_, node_channels_)) {
@@ -131,16 +141,16 @@ class SessionRelay : public std::enable_shared_from_this<SessionRelay> {
   // Authorizes the original request again for a new session. Since that request, a token may have been revoked, or a
   // job retried.
   void authorize_session(const std::shared_ptr<PendingSession>& waiting) {
-    const net::Reply refusals([&loop = server_.loop, waiting](const net::Response& response, const auto& upgrade) {
+    const net::Reply refusals([&loop = hub_.loop, waiting](const net::Response& response, const auto& upgrade) {
       if (upgrade) return;
       loop.post([waiting, error = api::error_of(response)] { session::refuse(*waiting->channel, error.message); });
     });
-    const auto call = std::make_shared<Call>(server_, request_, refusals);
+    const auto call = std::make_shared<Call>(context_, request_, refusals);
     call->resume([self = shared_from_this(), call, waiting](StoreReaders& store) -> Result<> {
       INSPAN_CHECK(self->dispatch_(*call, store));
       INSPAN_TRY(run, call->find_run(store, self->params_.run));
       INSPAN_TRY(attempt, running_attempt(store, run, self->params_.job));
-      self->server_.loop.post([self, waiting, run, attempt, user = call->token.subject] {
+      self->hub_.loop.post([self, waiting, run, attempt, user = call->token.subject] {
         self->connect_to_node(*waiting, run, attempt, user);
       });
       return {};
@@ -150,9 +160,9 @@ class SessionRelay : public std::enable_shared_from_this<SessionRelay> {
   void connect_to_node(PendingSession& waiting, const Run& run, const Attempt& attempt, const std::string& user) {
     if (waiting.closed) return;
     const net::ChannelPtr node_channel =
-        server_.links.open_channel(attempt.node, api::kSessionChannel + to_text(attempt.key));
+        hub_.links.open_channel(attempt.node, api::kSessionChannel + to_text(attempt.key));
     if (!node_channel) return session::refuse(*waiting.channel, fmt::format("node {} is silent", attempt.node));
-    if (params_.purpose == api::SessionPurpose::exec) record_session_event(server_, run, params_, user);
+    if (params_.purpose == api::SessionPurpose::exec) record_session_event(context_.engine, run, params_, user);
     mark_in_use(run.id());
     std::erase_if(node_channels_, [](const auto& each) { return each.expired(); });
     node_channels_.push_back(node_channel);
@@ -161,7 +171,8 @@ class SessionRelay : public std::enable_shared_from_this<SessionRelay> {
     waiting.channel->resume();
   }
 
-  Server& server_;
+  SessionHub& hub_;
+  const CallContext& context_;
   const std::string user_;
   const net::Request request_;
   const std::function<Result<>(Call&, StoreReaders&)> dispatch_;
@@ -171,7 +182,7 @@ class SessionRelay : public std::enable_shared_from_this<SessionRelay> {
   std::shared_ptr<void> presence_;
 };
 
-Result<> open_sessions(Call& call, StoreReaders& store, api::SessionParams params) {
+Result<> open_sessions(Call& call, StoreReaders& store, api::SessionParams params, SessionHub& hub) {
   INSPAN_TRY(run, call.find_run(store, params.run));
   INSPAN_CHECK(call.require_owner(run));
   if (params.purpose == api::SessionPurpose::ssh && run.submission->user != call.user.name)
@@ -183,19 +194,19 @@ Result<> open_sessions(Call& call, StoreReaders& store, api::SessionParams param
   if (is_final(run.state.status)) return fail(ErrorKind::conflict, "{} is over", run.submission->name);
   INSPAN_CHECK(find_attempt(store, run, params.job, std::nullopt));
   params.run = std::to_string(run.id());
-  call.reply.upgrade(api::kLinkProtocol, [&server = call.server, relay = std::make_shared<SessionRelay>(call, params),
-                                          run, params, user = call.token.subject](net::Upgraded connection) {
+  call.reply.upgrade(api::kLinkProtocol, [&hub, &engine = call.engine,
+                                          relay = std::make_shared<SessionRelay>(hub, call, params), run, params,
+                                          user = call.token.subject](net::Upgraded connection) {
     if (params.purpose == api::SessionPurpose::ssh) relay->mark_in_use(run.id());
     if (params.purpose == api::SessionPurpose::attach || params.purpose == api::SessionPurpose::ssh)
-      record_session_event(server, run, params, user);
-    const auto link = net::Link::start(server.loop, std::move(connection), net::Link::Role::accepts_channels);
+      record_session_event(engine, run, params, user);
+    const auto link = net::Link::start(hub.loop, std::move(connection), net::Link::Role::accepts_channels);
     if (params.purpose == api::SessionPurpose::lifeline) {
       link->on_channel = [](const net::ChannelPtr& channel) {
         session::refuse(*channel, "a lifeline has no sessions");
       };
-      link->on_closed = [&server, id = run.id(), user](const std::string& /*reason*/) {
-        server.engine->post(
-            [id, user](Step& step) { control::on_stop(step.state, id, DesiredState::kill, user, step.now); });
+      link->on_closed = [&engine, id = run.id(), user](const std::string& /*reason*/) {
+        engine.post([id, user](Step& step) { control::on_stop(step.state, id, DesiredState::kill, user, step.now); });
       };
       return;
     }
@@ -207,8 +218,11 @@ Result<> open_sessions(Call& call, StoreReaders& store, api::SessionParams param
 
 }  // namespace
 
-void add_session_routes(Router& router) {
-  router.add(api::kSessions, open_sessions);
+void add_session_routes(Router& router, net::Loop& loop, AgentLinks& links, IdleMonitor& idle_monitor) {
+  router.add(api::kSessions, [hub = std::make_shared<SessionHub>(SessionHub{loop, links, idle_monitor})](
+                                 Call& call, StoreReaders& store, const api::SessionParams& params) {
+    return open_sessions(call, store, params, *hub);
+  });
 }
 
 }  // namespace inspan::server

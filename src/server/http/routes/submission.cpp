@@ -8,7 +8,7 @@
 #include "base/text/template.h"
 #include "base/text/text.h"
 #include "config/task/task.h"
-#include "core/control/runs/terminal_runs.h"
+#include "core/control/runs/footprint.h"
 #include "protocol/api/link.h"
 #include "protocol/bundle/git.h"
 #include "server/agents/assignment.h"
@@ -100,24 +100,9 @@ Result<> check_elements_have_own_outputs(const RunSpec& spec, const std::optiona
   return {};
 }
 
-// Fails if another user's live run has the submission's name. To its user a name means their own run, so nothing that
-// they submit may change or replace a colleague's.
-Result<> check_name_is_not_a_colleagues(const Submission& submission, store::Database& db) {
-  if (!submission.spec.name) return {};
-  INSPAN_TRY(latest, db.number("SELECT max(id) FROM runs WHERE project = ? AND name = ?",
-                               {submission.project, *submission.spec.name}));
-  if (!latest) return {};
-  INSPAN_TRY(namesake, store::load_run(db, *latest));
-  if (is_final(namesake.state.status) || namesake.submission->user == submission.user) return {};
-  INSPAN_TRY(repeated, store::find_by_idempotency_key(db, submission));
-  if (repeated) return {};
-  return fail(ErrorKind::conflict, "a run named {} is still active, and is {}'s (id {}); choose another name",
-              namesake.submission->name, namesake.submission->user, *latest);
-}
-
 }  // namespace
 
-Result<Submission> read_submission(const Call& call, StoreReaders& store) {
+Result<Submission> read_submission(const Call& call, StoreReaders& store, const Sealer& sealer) {
   store::Database& db = store.state;
   const bool is_yaml = net::header(call.request.headers, "content-type").starts_with("application/yaml");
   INSPAN_TRY(body, is_yaml ? boost::json::value() : json::parse(call.request.body));
@@ -142,7 +127,7 @@ Result<Submission> read_submission(const Call& call, StoreReaders& store) {
   for (Repo& repo : spec.repos) {
     if (repo.url) repo.url = bundle::without_credentials(*repo.url);
   }
-  INSPAN_CHECK(with_secrets(call.server, db, call.project, secret));
+  INSPAN_CHECK(with_secrets(sealer, db, call.project, secret));
 
   std::string key = net::header(call.request.headers, "idempotency-key");
   if (key.size() > kMaxIdempotencyKeyLength)
@@ -151,39 +136,47 @@ Result<Submission> read_submission(const Call& call, StoreReaders& store) {
                         .user = call.user.name,
                         .idempotency_key = std::move(key),
                         .spec = std::move(spec),
-                        .sealed = call.server.sealer.seal(json::encode(secret)),
+                        .sealed = sealer.seal(json::encode(secret)),
                         .origin = {.account = {call.user.unix_user, call.user.admin},
                                    .uploads = uploads.value_or(std::vector<Upload>())}};
-  INSPAN_CHECK(check_name_is_not_a_colleagues(submission, db));
   return submission;
 }
 
-Result<> end_terminal_run(Call& call, const Run& run, int exit_code) {
-  const Submission& submission = *run.submission;
-  if (!submission.spec.terminal || exit_code < 0 || exit_code > UINT8_MAX)
-    return fail(ErrorKind::invalid, "exit_code: only a run on a terminal is given one, from 0 to 255");
-  if (submission.user != call.user.name)
-    return fail(ErrorKind::forbidden, "{} is {}'s, so only they can say how it ended", submission.name,
-                submission.user);
-  call.server.engine->commit(
-      [id = run.id(), exit_code](Step& step) {
-        control::on_terminal_exit(step.state, id, exit_code, step.now);
-        return Result<RunId>(id);
-      },
-      answer_with_run_later(call));
-  return {};
+Result<std::vector<control::NamedDependency>> find_dependencies(const Call& call, StoreReaders& store,
+                                                                const RunSpec& spec) {
+  std::map<std::string, control::NamedDependency> by_name;
+  std::vector<control::NamedDependency> dependencies;
+  for (const Dependency& dependency : spec.after) {
+    if (!by_name.contains(dependency.run)) {
+      INSPAN_TRY(run, call.find_run(store, dependency.run));
+      by_name[dependency.run] = {run.id(), run.submission->name, run.submission->user, run.state.status};
+    }
+    dependencies.emplace_back(by_name.at(dependency.run)).needs_success = dependency.needs_success;
+  }
+  return dependencies;
 }
 
-bool has_other_inputs(const Server& server, const Submission& live, const Submission& wanted) {
+control::InputsDiffer inputs_differ(const Sealer& sealer, bool restart) {
   // The caller's environment is left out, since it differs from one shell to the next. So are a dev environment's
   // uploads, which a restart would not put over its folder.
-  const auto given = [&](const Submission& submission) {
+  const auto inputs_of = [&sealer](const Submission& submission) {
     const api::RunSecrets secret =
-        json::decode<api::RunSecrets>(server.sealer.open(submission.sealed).value_or("")).value_or(api::RunSecrets());
+        json::decode<api::RunSecrets>(sealer.open(submission.sealed).value_or("")).value_or(api::RunSecrets());
     return std::tuple(secret.env, secret.registry_auth, secret.caller ? secret.caller->directory : std::nullopt,
                       submission.spec.dev ? std::vector<Upload>() : submission.origin.uploads);
   };
-  return given(live) != given(wanted);
+  return [inputs_of, restart](const Submission& live, const Submission& wanted) {
+    return restart || inputs_of(live) != inputs_of(wanted);
+  };
+}
+
+bool waits_for_local_node(Call& call) {
+  return !call.context.status.ready && call.wait_for({Topic::Kind::events}, std::chrono::seconds(10));
+}
+
+void charge_memory(Call& call, const Submission& submission) {
+  call.charge_memory(control::footprint_of(submission) * 2 + kJobViewMemoryEstimate * submission.spec.nodes +
+                     Bytes{sizeof(Submission)} * std::ssize(submission.spec.after));
 }
 
 }  // namespace inspan::server

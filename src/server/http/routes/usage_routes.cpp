@@ -4,7 +4,7 @@
 
 #include "core/model/usage.h"
 #include "protocol/api/usage.h"
-#include "server/http/router.h"
+#include "server/http/routes/routes.h"
 #include "server/http/views/cluster_view.h"
 #include "server/http/views/run_view.h"
 #include "server/store/runs.h"
@@ -25,9 +25,9 @@ struct ProjectTotals {
 };
 
 Load guaranteed_to(const scheduler::Scheduler& scheduler, const std::string& project) {
-  const ProjectPolicy* terms = scheduler.policy_of(project);
-  if (terms == nullptr) return {};
-  Load load{.gpus = kWholeGpu * terms->guaranteed_gpus()};
+  const ProjectPolicy* policy = scheduler.policy_of(project);
+  if (policy == nullptr) return {};
+  Load load{.gpus = kWholeGpu * policy->guaranteed_gpus()};
   const auto virtual_cluster = scheduler.cells().virtual_clusters.find(*scheduler.projects().find_project(project));
   if (virtual_cluster == scheduler.cells().virtual_clusters.end()) return load;
   for (const auto& [node, member] : virtual_cluster->second.members) {
@@ -56,10 +56,10 @@ std::map<std::string, ProjectTotals> project_totals_of(const control::State& sta
                                                        const std::vector<std::string>& projects) {
   std::map<std::string, ProjectTotals> totals_by_project;
   for (const std::string& name : projects) {
-    const ProjectPolicy* terms = state.scheduler.policy_of(name);
+    const ProjectPolicy* policy = state.scheduler.policy_of(name);
     totals_by_project[name].usage = {.name = name,
                                      .guaranteed = amounts_of(guaranteed_to(state.scheduler, name)),
-                                     .limit = limit_of(terms == nullptr ? Quota() : terms->limits.project),
+                                     .limit = limit_of(policy == nullptr ? Quota() : policy->limits.project),
                                      .shortfall = shortfall_of(state, name)};
   }
   for (const auto& [id, run_entry] : state.scheduler.runs()) {
@@ -100,7 +100,7 @@ Result<> get_usage(Call& call, StoreReaders& store, api::None /*unused*/) {
   for (const Project& project : projects) {
     if (visible(project.name)) names.push_back(project.name);
   }
-  call.server.engine->read([shared_call = call.shared_from_this(), names](const control::State& state) {
+  call.engine.read([shared_call = call.shared_from_this(), names](const control::State& state) {
     shared_call->resume(
         [shared_call, totals_by_project = project_totals_of(state, names)](StoreReaders& readers) mutable -> Result<> {
           api::Usage usage;

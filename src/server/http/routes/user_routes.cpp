@@ -11,8 +11,8 @@
 #include "server/auth/identity.h"
 #include "server/auth/revocation.h"
 #include "server/auth/run_rights.h"
-#include "server/http/router.h"
 #include "server/http/routes/edits.h"
+#include "server/http/routes/routes.h"
 #include "server/store/runs.h"
 
 namespace inspan::server {
@@ -51,9 +51,9 @@ Result<> require_another_admin(store::Database& db, const std::string& name) {
               name);
 }
 
-Result<> who_am_i(const Call& call, StoreReaders& store, api::None /*unused*/) {
+Result<> who_am_i(const Call& call, StoreReaders& store, api::None /*unused*/, const config::ServerSettings& settings) {
   return user_view(store.state, call.user).map([&](api::UserView view) {
-    view.banner = call.server.settings.banner;
+    view.banner = settings.banner;
     call.answer(view);
   });
 }
@@ -69,7 +69,8 @@ Result<> list_users(const Call& call, StoreReaders& store, api::None /*unused*/)
   return {};
 }
 
-Result<> add_user(Call& call, StoreReaders& store, api::None /*unused*/, const api::NewUser& request) {
+Result<> add_user(Call& call, StoreReaders& store, api::None /*unused*/, const api::NewUser& request,
+                  const ClusterIdentity& cluster) {
   const User user{request.name, request.admin, request.unix_user};
   INSPAN_CHECK(check_name("user", user.name));
   INSPAN_CHECK(check_name("project", request.project));
@@ -82,7 +83,7 @@ Result<> add_user(Call& call, StoreReaders& store, api::None /*unused*/, const a
                 "another, or add --returning if they are the same person",
                 user.name);
   }
-  return commit_and_answer(call, [&call, user, request](Step& step) -> Result<api::NewToken> {
+  return commit_and_answer(call, [&call, user, request, &cluster](Step& step) -> Result<api::NewToken> {
     INSPAN_CHECK(require_unrevoked(step.db, call.token));
     INSPAN_TRY(same, store::find_user(step.db, user.name));
     if (same)
@@ -97,8 +98,7 @@ Result<> add_user(Call& call, StoreReaders& store, api::None /*unused*/, const a
     INSPAN_CHECK(store::put_member(step.db, {request.project, user.name, request.role}));
     record_event(step, call, "user.added",
                  fmt::format("added {} to {} as {}", described(user), request.project, name_of(request.role)));
-    return issue_token(step, call.server, {.subject = user.name, .label = "first", .parent = call.token.id},
-                       std::nullopt);
+    return issue_token(step, cluster, {.subject = user.name, .label = "first", .parent = call.token.id}, std::nullopt);
   });
 }
 
@@ -175,7 +175,8 @@ Result<> list_tokens(const Call& call, StoreReaders& store, api::None /*unused*/
   return {};
 }
 
-Result<> create_token(Call& call, StoreReaders& /*unused*/, api::None /*unused*/, api::TokenRequest request) {
+Result<> create_token(Call& call, StoreReaders& /*unused*/, api::None /*unused*/, api::TokenRequest request,
+                      const ClusterIdentity& cluster) {
   const std::string user = request.user.value_or(call.user.name);
   if (user != call.user.name && !call.user.admin)
     return fail(ErrorKind::forbidden, "only an administrator may make another user's token");
@@ -195,7 +196,7 @@ Result<> create_token(Call& call, StoreReaders& /*unused*/, api::None /*unused*/
   // not.
   if (const auto& expiry = call.token.expires_at)
     request.lasts_ms = std::min(request.lasts_ms.value_or(Duration::max()), *expiry - os::now());
-  return commit_and_answer(call, [kind, &call, user, request](Step& step) -> Result<api::NewToken> {
+  return commit_and_answer(call, [kind, &call, user, request, &cluster](Step& step) -> Result<api::NewToken> {
     INSPAN_CHECK(require_unrevoked(step.db, call.token));
     INSPAN_CHECK(existing_user(step.db, user));
     INSPAN_TRY(others, store::tokens_of_user(step.db, user));
@@ -203,7 +204,7 @@ Result<> create_token(Call& call, StoreReaders& /*unused*/, api::None /*unused*/
       return fail(ErrorKind::conflict, "{} has {} tokens, which is the limit", user, kMaxTokensPerUser);
     const Token wanted{
         .kind = kind, .subject = user, .label = printable(without_tokens(request.label)), .parent = call.token.id};
-    INSPAN_TRY(token, issue_token(step, call.server, wanted, request.lasts_ms));
+    INSPAN_TRY(token, issue_token(step, cluster, wanted, request.lasts_ms));
     record_event(step, call, "token.created", fmt::format("made token {} for {}", token.id, user));
     return token;
   });
@@ -252,7 +253,7 @@ Result<> revoke_token(Call& call, StoreReaders& /*unused*/, const api::TokenPara
 
     if (const auto node = step.state.nodes.find(token->subject);
         token->kind == TokenKind::node && node != step.state.nodes.end()) {
-      step.state.pending.hang_ups.push_back(node->second.link);
+      control::on_link_revoked(step.state, node->second.link);
     }
     std::string message = fmt::format("revoked {} token {} of {}", name_of(token->kind), id, token->subject);
     if (plan.revoked.size() > 1)
@@ -266,10 +267,10 @@ Result<> revoke_token(Call& call, StoreReaders& /*unused*/, const api::TokenPara
 
 }  // namespace
 
-void add_user_routes(Router& router) {
-  router.add(api::kWhoAmI, who_am_i);
+void add_user_routes(Router& router, const ClusterIdentity& cluster, const config::ServerSettings& settings) {
+  router.add(api::kWhoAmI, who_am_i, settings);
   router.add(api::kListUsers, list_users);
-  router.add(api::kAddUser, add_user);
+  router.add(api::kAddUser, add_user, cluster);
   router.add(api::kChangeUser, change_user);
   router.add(api::kDisableUser, [](Call& call, StoreReaders& /*unused*/, const api::Named& user) {
     return set_disabled(call, user.name, true);
@@ -279,7 +280,7 @@ void add_user_routes(Router& router) {
   });
   router.add(api::kRemoveUser, remove_user);
   router.add(api::kListTokens, list_tokens);
-  router.add(api::kCreateToken, create_token);
+  router.add(api::kCreateToken, create_token, cluster);
   router.add(api::kRevokeToken, revoke_token);
 }
 

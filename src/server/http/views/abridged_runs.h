@@ -16,7 +16,7 @@ inline constexpr std::size_t kVariablesListed = 100;
 inline constexpr int kUnplacedJobsListed = 8;
 inline constexpr std::size_t kMaxShownCommandLength = 2000;
 
-// The Server owns the cache. Any thread may use it.
+// Any thread may use it.
 class AbridgedRuns {
  public:
   struct Abridged {

@@ -13,7 +13,7 @@ namespace inspan::server {
 api::PodState pod_state_of(const Run& run);
 
 // Serves list-and-watch for inspan-kube, as Kubernetes' watch cache does: every change gets a revision, and a reader
-// asks for what follows the last revision that it saw. The Server owns it. Only the engine's thread writes to it once
+// asks for what follows the last revision that it saw. Only the engine's thread writes to it once
 // the engine runs, and any thread may read it.
 class PodWatchCache {
  public:

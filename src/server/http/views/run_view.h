@@ -14,6 +14,8 @@ namespace inspan::server {
 // A job takes about so much memory in a view and in its JSON.
 inline constexpr Bytes kJobViewMemoryEstimate = kKilobyte;
 
+std::optional<std::string> printable_or_null(const std::string& text);
+
 api::Amounts amounts_of(Millicores cpus, Bytes memory, MilliGpus gpus);
 api::Amounts amounts_of(const scheduler::Load& load);
 
@@ -37,19 +39,5 @@ api::RunView view_of(const Run& run, Extent extent = Extent::whole);
 
 // Returns the run's view with that use, from the store alone.
 Result<api::RunView> view_of(StoreReaders& store, const Run& run, Extent extent = Extent::whole);
-
-// Adds to the views what only the engine knows, such as why a run waits and whether its node is silent. It then calls
-// `then` on a request thread.
-void with_live_facts(Call& call, std::vector<api::RunView> views,
-                     std::function<Result<>(StoreReaders&, std::vector<api::RunView>&)> then);
-
-Result<> answer_with_run(Call& call, StoreReaders& store, const Run& run);
-
-// Returns a `done` callback for Engine::commit, which answers the call with the run whose id the change returned.
-std::function<void(Result<RunId>)> answer_with_run_later(Call& call);
-
-// Asks the nodes of a running run for their latest samples, and parks the call briefly if those in the store are old.
-// Returns whether the call was parked.
-Result<bool> wait_for_fresh_samples(Call& call, StoreReaders& store, const Run& run);
 
 }  // namespace inspan::server

@@ -47,7 +47,7 @@ void add_type(const Run& run, api::RunView& view) {
   if (spec.dev->ide) environment.link = link_for(*spec.dev->ide, host, folder);
 }
 
-void add_replicas(const Server& server, const control::State& state, const Run& service, api::ServiceView& view) {
+void add_replicas(const proxy::Proxy& proxy, const control::State& state, const Run& service, api::ServiceView& view) {
   // The version is set again, since the store was read a moment earlier. A rollout that has failed since must not pass
   // for one that has settled.
   add_version(service, view);
@@ -69,7 +69,7 @@ void add_replicas(const Server& server, const control::State& state, const Run& 
     }
     if (!reason.empty()) own.reason = printable(reason);
   }
-  server.services->proxy().describe(service.id(), view);
+  proxy.describe(service.id(), view);
   view.ready = static_cast<int>(std::ranges::count(view.replicas, "ready", &api::ReplicaView::state));
   view.settled &= view.ready == view.wanted && view.url;
 }

@@ -3,6 +3,7 @@
 #include "base/text/text.h"
 #include "core/control/runs/child_runs.h"
 #include "core/scheduler/explain/forecast.h"
+#include "server/engine/request_coalescer.h"
 #include "server/http/views/run_view.h"
 
 namespace inspan::server {
@@ -76,13 +77,13 @@ api::Why why_of(const scheduler::Scheduler& scheduler, RunId run, const Visible&
   return why;
 }
 
-Result<> explain_run(Call& call, StoreReaders& store, const api::RunParams& params) {
+Result<> explain_run(Call& call, StoreReaders& store, const api::RunParams& params, Forecaster& forecaster) {
   INSPAN_TRY(run, call.find_run(store, params.run));
   INSPAN_TRY(visible, visible_to(call, store));
   INSPAN_TRY(visibility_key, visibility_key_of(call, store));
-  call.server.engine->read([shared_call = call.shared_from_this(), asked = run.id(),
-                            stored = api::Why{run.submission->name, run.state.status}, visible,
-                            visibility_key](const control::State& state) {
+  call.engine.read([&forecaster, shared_call = call.shared_from_this(), asked = run.id(),
+                    stored = api::Why{run.submission->name, run.state.status}, visible,
+                    visibility_key](const control::State& state) {
     const Run* waiting = waiting_in(state, asked);
     if (waiting == nullptr) {
       const auto live = state.runs.find(asked);
@@ -94,17 +95,16 @@ Result<> explain_run(Call& call, StoreReaders& store, const api::RunParams& para
     std::optional<std::string> renting = control::provisioning_status(state, id);
     if (!state.cloud.fleets.empty() && scheduler::why_never(state.scheduler, *state.scheduler.runs().at(id).request))
       renting = control::first_blocker(state, id, os::now(), names_for(visible));
-    const auto forecast = [id, visible, renting, phase = state.scheduler.runs().at(id).phase,
-                           grace = shared_call->server.settings.eviction_grace](
-                              const SchedulerSnapshot& snapshot) -> std::optional<std::string> {
+    const auto forecast =
+        [id, visible, renting, phase = state.scheduler.runs().at(id).phase,
+         grace = state.settings.eviction_grace](const SchedulerSnapshot& snapshot) -> std::optional<std::string> {
       const scheduler::Scheduler& scheduler = snapshot.plan_input.sandbox;
       const auto run_entry = scheduler.runs().find(id);
       if (run_entry == scheduler.runs().end() || run_entry->second.phase != phase) return std::nullopt;
       return json::encode(why_of(scheduler, id, visible, grace, os::now(), renting));
     };
-    shared_call->server.forecaster->answer(*shared_call, SchedulerSnapshot::Kind::scheduler,
-                                           fmt::format("why {} for {}: {}", id, visibility_key, renting.value_or("")),
-                                           forecast);
+    forecaster.answer(*shared_call, SchedulerSnapshot::Kind::scheduler,
+                      fmt::format("why {} for {}: {}", id, visibility_key, renting.value_or("")), forecast);
   });
   return {};
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "protocol/api/routes.h"
+#include "server/engine/forecaster.h"
 #include "server/http/views/cluster_view.h"
 
 namespace inspan::server {
@@ -11,6 +12,6 @@ namespace inspan::server {
 api::Why why_of(const scheduler::Scheduler& scheduler, RunId run, const Visible& visible, Duration grace, Time now,
                 const std::optional<std::string>& renting);
 
-Result<> explain_run(Call& call, StoreReaders& store, const api::RunParams& params);
+Result<> explain_run(Call& call, StoreReaders& store, const api::RunParams& params, Forecaster& forecaster);
 
 }  // namespace inspan::server

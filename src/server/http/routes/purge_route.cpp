@@ -1,5 +1,4 @@
-#include "server/http/routes/purge.h"
-
+// The route that deletes a finished run's logs, files and working folders.
 #include <map>
 #include <memory>
 #include <set>
@@ -7,7 +6,7 @@
 
 #include "core/control/runs/purge.h"
 #include "protocol/api/purge.h"
-#include "server/http/router.h"
+#include "server/http/routes/routes.h"
 #include "server/store/history.h"
 #include "server/store/runs.h"
 #include "server/workers/cleanup.h"
@@ -43,8 +42,8 @@ class Purge {
     INSPAN_CHECK(forgotten);
     INSPAN_CHECK(cleanup_.record_in_inventory(logs_));
     std::set<std::string> store_names;
-    for (const store::BundleUse& use : uses_) store_names.insert(use.shelf);
-    for (const std::string& shelf : store_names) INSPAN_CHECK(recount(cleanup_, shelf));
+    for (const store::BundleUse& use : uses_) store_names.insert(use.store_name);
+    for (const std::string& name : store_names) INSPAN_CHECK(recount(cleanup_, name));
     purged.freed_bytes = freed_;
     return purged;
   }
@@ -59,10 +58,10 @@ class Purge {
                   summary->name);
     }
     INSPAN_TRY(attempts, store::attempts_of(cleanup_.state, id));
-    const std::shared_ptr<store::LogStore> shelf = cleanup_.server.store.logs();
+    const std::shared_ptr<store::LogStore> log_store = cleanup_.store.logs();
     for (const Attempt& attempt : attempts) {
-      INSPAN_TRY(size, shelf->size_of(attempt.key));
-      INSPAN_CHECK(shelf->remove(attempt.key));
+      INSPAN_TRY(size, log_store->size_of(attempt.key));
+      INSPAN_CHECK(log_store->remove(attempt.key));
       freed_ += size;
       logs_.push_back({store::InventoryItem::Kind::log, attempt.key, summary->user});
       const std::optional<ExitStatus>& ending = attempt.progress.ending;
@@ -79,7 +78,7 @@ class Purge {
   // Deletes the bundles of the purged runs. A bundle stays if any other run has it too.
   Result<> delete_bundles() {
     std::map<std::pair<std::string, std::string>, int> own;
-    for (const store::BundleUse& use : uses_) ++own[{use.shelf, use.hash}];
+    for (const store::BundleUse& use : uses_) ++own[{use.store_name, use.hash}];
     std::map<std::string, std::vector<std::string>> by_store;
     for (const auto& [bundle, count] : own) {
       INSPAN_TRY(all, cleanup_.inventory.uses_of(bundle.first, bundle.second, count + 1));
@@ -99,7 +98,9 @@ class Purge {
         ++run.state.version;
         INSPAN_CHECK(store::rewrite(step.db, id, run.state));
         if (id == top)
-          step.state.log(run, "run.purged", "its logs, files and working folders were deleted", step.now, actor);
+          control::on_audit_event(
+              step.state, control::event_about(run, "run.purged", "its logs, files and working folders were deleted",
+                                               step.now, actor));
       }
       return {};
     });
@@ -115,7 +116,8 @@ class Purge {
   std::vector<store::BundleUse> uses_;
 };
 
-Result<> purge_run(Call& call, StoreReaders& store, const api::RunParams& params, const api::PurgeRequest& request) {
+Result<> purge_run(Call& call, StoreReaders& store, const api::RunParams& params, const api::PurgeRequest& request,
+                   Janitor& janitor) {
   INSPAN_TRY(found, call.find_run(store, params.run));
   const Submission& submission = *found.submission;
   if (call.role < Role::manager && submission.user != call.user.name) {
@@ -125,7 +127,7 @@ Result<> purge_run(Call& call, StoreReaders& store, const api::RunParams& params
   if (!is_final(found.state.status))
     return fail(ErrorKind::conflict, "{0} has not finished; `inspan stop {0}` stops it", submission.name);
   const CallPtr shared_call = call.shared_from_this();
-  call.server.janitor->post(
+  janitor.post(
       {[shared_call, run = found, request](CleanupContext& cleanup) {
          return Purge(cleanup, shared_call->user.name).run(run, request.after).map([&](const api::PurgeResult& purged) {
            shared_call->answer(purged);
@@ -139,8 +141,8 @@ Result<> purge_run(Call& call, StoreReaders& store, const api::RunParams& params
 
 }  // namespace
 
-void add_purge_route(Router& router) {
-  router.add(api::kPurge, purge_run);
+void add_purge_route(Router& router, Janitor& janitor) {
+  router.add(api::kPurge, purge_run, janitor);
 }
 
 }  // namespace inspan::server
