@@ -2,21 +2,23 @@
 
 import re
 import stat
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import jsonschema
 import pytest
 
 from cluster import REPOSITORY
-from machine import eventually
+from machine import DEADLINE, eventually
 
 HEADERS = "".join(path.read_text() for path in sorted((REPOSITORY / "src/protocol/api").glob("*.h")))
 DECLARED = re.findall(r'\{"([A-Z]+)",\s+"(/[^"]*)"', HEADERS)
 AGENT_LINK = "/api/v1/agent/link"
 
 
-def schema_of(part: dict) -> dict:
-    return part["content"]["application/json"]["schema"]
+def schema_of(part: dict, description: dict) -> dict:
+    """The schema of a request or an answer, with the named schemas that it may refer to."""
+    return part["content"]["application/json"]["schema"] | {"components": description["components"]}
 
 
 def test_every_route_but_health_needs_the_right_token(cluster):
@@ -110,8 +112,8 @@ def test_the_description_has_every_route_and_real_answers_follow_it(cluster):
             continue
         body = None if method == "GET" else {"abort": True} if path.endswith("/stop") else task
         if body:
-            jsonschema.validate(body, schema_of(operation["requestBody"]))
-        schema = schema_of(operation["responses"]["200"])
+            jsonschema.validate(body, schema_of(operation["requestBody"], description))
+        schema = schema_of(operation["responses"]["200"], description)
         for run in runs:
             jsonschema.validate(cluster.call(method, path.format(run=run), body), schema)
         with pytest.raises(jsonschema.ValidationError):
@@ -121,6 +123,28 @@ def test_the_description_has_every_route_and_real_answers_follow_it(cluster):
             )
         refused = cluster.api(method, path.format(run="none") + "?misspelt=1", body)
         assert refused.status == 400
-        jsonschema.validate(refused.json(), schema_of(operation["responses"]["default"]))
+        jsonschema.validate(refused.json(), schema_of(operation["responses"]["default"], description))
         checked += 1
     assert checked >= 14
+
+
+def test_the_description_requires_every_field_of_an_answer_and_none_of_a_request(cluster):
+    description = cluster.call("GET", "openapi.json")
+    stop = description["paths"]["/api/v1/runs/{run}/stop"]["post"]
+    jsonschema.validate({}, schema_of(stop["requestBody"], description))
+    answer = cluster.call("POST", f"runs/{cluster.submit('sleep 1000')}/stop", {})
+    assert schema_of(stop["responses"]["200"], description)["$ref"] == "#/components/schemas/RunView"
+    assert description["components"]["schemas"]["RunView"]["required"] == list(answer)
+
+    # This route takes and gives the same struct.
+    missing = next(item["post"] for path, item in description["paths"].items() if path.endswith("/missing"))
+    jsonschema.validate({}, schema_of(missing["requestBody"], description))
+    with pytest.raises(jsonschema.ValidationError, match="'hashes' is a required property"):
+        jsonschema.validate({}, schema_of(missing["responses"]["200"], description))
+
+
+def test_the_web_pages_types_are_those_of_the_description(cluster):
+    command = ["node", REPOSITORY / "web/generate-types.js", next(cluster.home.glob("contexts/local-*.json"))]
+    generated = subprocess.run(command, stdout=subprocess.PIPE, text=True, timeout=DEADLINE, check=True).stdout
+    committed = (REPOSITORY / "web/src/types.ts").read_text()
+    assert committed.splitlines() == generated.splitlines(), "web/src/types.ts is stale: run ./dev web-types"

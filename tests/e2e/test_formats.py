@@ -94,6 +94,8 @@ def test_no_field_or_value_is_renamed_removed_or_given_another_type_or_default(f
         ("openapi", '"exit_code"', '"code"', "properties.exit_code is gone"),
         ("openapi", '"draining"', '"drained"', "enum has lost 'draining'"),
         ("openapi", '"required": false', '"required": true', "now requires project"),
+        ("openapi", '"properties": {"abort"', '"required": ["abort"], "properties": {"abort"', "now requires abort"),
+        ("openapi", '"properties": {"kind"', '"required": ["kind"], "properties": {"kind"', None),
         ("openapi", '"enum": [', '"enum": ["added", ', None),
     ],
 )

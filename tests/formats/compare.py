@@ -44,8 +44,29 @@ def field_differences(released: dict, today: dict) -> Iterator[str]:
         yield from compare(name, today["roots"][root], root) if root in today["roots"] else [f"{root} is gone"]
 
 
-def api_differences(released, today, path: str = "") -> Iterator[str]:
-    """For OpenAPI descriptions, in which the order of a list means nothing and prose may change."""
+def api_differences(released: dict, today: dict) -> Iterator[str]:
+    """For OpenAPI descriptions, in which the order of a list means nothing, and prose and schemas' names may change."""
+    return part_differences(with_schemas_inlined(released), with_schemas_inlined(today), "")
+
+
+def with_schemas_inlined(description: dict) -> dict:
+    """Replaces each reference with the schema that it names, and leaves out the list of named schemas."""
+    components = dict(description["components"])
+    schemas = components.pop("schemas", {})
+
+    def inlined(part):
+        if isinstance(part, list):
+            return [inlined(item) for item in part]
+        if not isinstance(part, dict):
+            return part
+        if "$ref" in part:
+            return inlined(schemas[part["$ref"].removeprefix("#/components/schemas/")])
+        return {key: inlined(value) for key, value in part.items()}
+
+    return inlined(description | {"components": components})
+
+
+def part_differences(released, today, path: str) -> Iterator[str]:
     if isinstance(released, dict) and isinstance(today, dict):
         are_fields = path.endswith(".properties")
         for key, value in released.items():
@@ -55,17 +76,19 @@ def api_differences(released, today, path: str = "") -> Iterator[str]:
                 yield f"{path}.{key} is gone"
             elif key == "parameters" and not are_fields:
                 old, new = ({each["name"]: each for each in listed} for listed in (value, today[key]))
-                yield from api_differences(old, new, f"{path}.{key}")
+                yield from part_differences(old, new, f"{path}.{key}")
             else:
-                yield from api_differences(value, today[key], f"{path}.{key}")
-        # A value that could not be a mapping before is not affected by what a mapping now requires.
-        if not are_fields and "object" in released.get("type", "object"):
+                yield from part_differences(value, today[key], f"{path}.{key}")
+        # A value that could not be a mapping before is not affected by what a mapping now requires. In an answer, a
+        # required field is a promise to the caller and not a demand.
+        if not are_fields and ".responses." not in path and "object" in released.get("type", "object"):
             yield from (f"{path} now requires {name}" for name in demands(today) - demands(released))
     elif isinstance(released, list) and isinstance(today, list):
         for item in released:
             is_scalar = not isinstance(item, dict | list)
-            candidates = [list(api_differences(item, other, path)) for other in today if not is_scalar or other == item]
-            yield from min(candidates, key=len, default=[f"{path} has lost {item!r:.300}"])
+            candidates = [other for other in today if not is_scalar or other == item]
+            found = [list(part_differences(item, other, path)) for other in candidates]
+            yield from min(found, key=len, default=[f"{path} has lost {item!r:.300}"])
     else:
         yield from differences(released, today, path)
 

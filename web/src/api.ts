@@ -1,5 +1,5 @@
 // Calls the API with the token that this browser has been given.
-import type { NewToken } from "./types";
+import type { NewToken, Problem } from "./types";
 
 export type Query = Record<string, string | number | boolean | null | undefined>;
 
@@ -9,13 +9,14 @@ export function withQuery(path: string, query: Query = {}): string {
   return text ? `${path}?${text}` : path;
 }
 
+type Login = Pick<NewToken, "id" | "token">;
 const LOGIN = "inspan.login";
 
-export function storedLogin(): NewToken | null {
-  return JSON.parse(localStorage.getItem(LOGIN) ?? "null") as NewToken | null;
+export function storedLogin(): Login | null {
+  return JSON.parse(localStorage.getItem(LOGIN) ?? "null") as Login | null;
 }
 
-function storeLogin(login: NewToken | null): void {
+function storeLogin(login: Login | null): void {
   localStorage.setItem(LOGIN, JSON.stringify(login && { id: login.id, token: login.token }));
   dispatchEvent(new Event("storage"));
 }
@@ -42,7 +43,7 @@ export async function send(path: string, { method, body, token, key, signal }: O
   }).catch(() => Promise.reject(new Error("the server cannot be reached")));
   if (response.ok) return response;
   if (response.status === 401 && used === storedLogin()?.token) storeLogin(null);
-  const problem = (await response.json().catch(() => null)) as { message: string } | null;
+  const problem = (await response.json().catch(() => null)) as Problem | null;
   throw new Error(problem?.message ?? `the server answered ${response.status}`);
 }
 

@@ -22,7 +22,7 @@ import { Card, Empty, Loaded, Page } from "./parts/basics";
 import "./styles/base.css";
 import "./styles/parts.css";
 import "./styles/map.css";
-import type { Project, User } from "./types";
+import type { ProjectView, UserView } from "./types";
 
 const PAGES: {
   path: string;
@@ -82,8 +82,8 @@ function useTheme(): [string, () => void] {
 }
 
 function Frame({ address, theme, flipTheme }: { address: Address; theme: string; flipTheme: () => void }) {
-  const me = useLive<User>("me", { every: 30_000 });
-  const projects = useLive<Project[]>("projects", { every: 30_000 });
+  const me = useLive<UserView>("me", { every: 30_000 });
+  const projects = useLive<ProjectView[]>("projects", { every: 30_000 });
   const leaving = useAction();
   const main = useRef<HTMLElement>(null);
   const [section, runsProject, run] = address.path;

@@ -1,7 +1,7 @@
 import { createContext } from "preact";
 import { useContext, useEffect, useState } from "preact/hooks";
 import { call } from "./api";
-import type { Role, User } from "./types";
+import type { Role, UserView } from "./types";
 
 export interface Live<Answer> {
   data?: Answer;
@@ -93,7 +93,7 @@ export function useElapsed(since: unknown): number {
 }
 
 export interface Session {
-  me: User;
+  me: UserView;
   projects: string[];
   project: string;
   theme: string;
@@ -105,7 +105,7 @@ export const useSession = (): Session => useContext(SessionContext);
 const ROLES: Role[] = ["read_only", "member", "manager"];
 
 // Only to hide what the server would refuse.
-export function hasRole(me: User, project: string, least: Role): boolean {
+export function hasRole(me: UserView, project: string, least: Role): boolean {
   const own = me.projects.find((each) => each.project === project);
   return me.admin || (own !== undefined && ROLES.indexOf(own.role) >= ROLES.indexOf(least));
 }

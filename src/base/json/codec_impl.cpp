@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <boost/core/demangle.hpp>
 #include <fmt/format.h>
 
 #include "base/text/text.h"
@@ -40,6 +41,17 @@ Error ReadContext::error() const {
 bj::value schema_of_type(std::string_view type) {
   bj::object described;
   described["type"] = type;
+  return described;
+}
+
+bj::value named_schema(std::string_view type, const std::type_info& source) {
+  bj::value described = schema_of_type(type);
+  std::string name = boost::core::demangle(source.name());
+  if (name.find('<') != std::string::npos) return described;
+  // Only namespaces are in lower case, so a nested type keeps its owner's name: inspan::Token::Kind becomes TokenKind.
+  name.erase(name.begin(), std::ranges::find_if(name, [](char letter) { return letter >= 'A' && letter <= 'Z'; }));
+  std::erase(name, ':');
+  described.get_object()["x-name"] = name;
   return described;
 }
 

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <span>
+#include <typeinfo>
 #include <utility>
 #include <vector>
 
@@ -64,6 +65,10 @@ struct ReadContext {
 };
 
 bj::value schema_of_type(std::string_view type);
+
+// Returns a schema whose `x-name` is the name of a struct or an enum, without its namespaces. An instance of a template
+// gets none. The OpenAPI description lists its schemas under these names.
+bj::value named_schema(std::string_view type, const std::type_info& source);
 
 // The JSON form of one C++ type: `write`, `read` and `schema`. The primary template, further down, handles described
 // structs.
@@ -134,7 +139,7 @@ struct Mapping<T> {
     return context.expected("one of " + compact(schema().at("enum")));
   }
   static bj::value schema() {
-    bj::value described = schema_of_type("string");
+    bj::value described = named_schema("string", typeid(T));
     bj::array& names = described.get_object()["enum"].emplace_array();
     boost::mp11::mp_for_each<boost::describe::describe_enumerators<T>>(
         [&](auto each) { names.emplace_back(each.name); });
@@ -301,7 +306,7 @@ struct Mapping {
   }
 
   static bj::value schema() {
-    bj::value described = schema_of_type("object");
+    bj::value described = named_schema("object", typeid(T));
     [[maybe_unused]] bj::object& properties = described.get_object()["properties"].emplace_object();
     boost::mp11::mp_for_each<List>(
         [&]<class Field>(Field /*unused*/) { properties[Field::name] = Of<Field>::schema(); });

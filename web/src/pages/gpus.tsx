@@ -6,7 +6,7 @@ import { Badge, Card, Choice, Empty, Loaded, Page, Table } from "../parts/basics
 import { CORES_AND_MEMORY, PARTS, type Part } from "../parts/capacity";
 import { Devices } from "../parts/devices";
 import { Chips } from "../parts/filters";
-import type { ClusterNode, Overview, Tenant } from "../types";
+import type { NodeOverview, Overview, TenantOverview } from "../types";
 
 const MOST_ROWS = 500;
 
@@ -14,11 +14,11 @@ const MOST_ROWS = 500;
 interface Holding {
   node: string;
   indices: number[];
-  tenants: Tenant[];
-  first: Tenant;
+  tenants: TenantOverview[];
+  first: TenantOverview;
 }
 
-function partOf(tenant: Tenant, part: string): number {
+function partOf(tenant: TenantOverview, part: string): number {
   const busy = (tenant.busy_percent ?? 0) / 100;
   const used = Math.min(tenant.part, busy);
   if (part === "granted") return tenant.part;
@@ -28,10 +28,10 @@ function partOf(tenant: Tenant, part: string): number {
   return part === "used" ? used : part === "unused" ? tenant.part - used : 0;
 }
 
-export const total = (tenants: Tenant[], part: string): number =>
+export const total = (tenants: TenantOverview[], part: string): number =>
   tenants.reduce((all, each) => all + partOf(each, part), 0);
 
-export function holdingsOn(node: ClusterNode, project?: string): Holding[] {
+export function holdingsOn(node: NodeOverview, project?: string): Holding[] {
   const holdings = new Map<string, Holding>();
   for (const gpu of node.gpus) {
     for (const tenant of gpu.tenants.filter((each) => each.project === (project ?? each.project))) {
@@ -45,7 +45,7 @@ export function holdingsOn(node: ClusterNode, project?: string): Holding[] {
   return [...holdings.values()];
 }
 
-function Jobs({ nodes, part, project }: { nodes: ClusterNode[]; part: string; project?: string }) {
+function Jobs({ nodes, part, project }: { nodes: NodeOverview[]; part: string; project?: string }) {
   const rows = nodes.flatMap((node) => holdingsOn(node, project)).filter((row) => total(row.tenants, part) > 0);
   rows.sort((a, b) => total(b.tenants, part) - total(a.tenants, part));
   if (rows.length === 0) return <Empty title="No job has such GPUs just now" />;
@@ -102,10 +102,10 @@ function Jobs({ nodes, part, project }: { nodes: ClusterNode[]; part: string; pr
   );
 }
 
-function Nodes({ nodes, part }: { nodes: ClusterNode[]; part: Part }) {
+function Nodes({ nodes, part }: { nodes: NodeOverview[]; part: Part }) {
   const rows = nodes.filter((node) => node.capacity[part] > 0);
   if (rows.length === 0) return <Empty title="No node has such GPUs just now" />;
-  const causes = (node: ClusterNode) =>
+  const causes = (node: NodeOverview) =>
     node.gpus.flatMap((gpu) => (gpu.out_of_service ? `GPU ${gpu.index}: ${gpu.out_of_service}` : [])).join("; ");
   return (
     <>

@@ -7,7 +7,7 @@ import { Card, Field, Loaded, Notice, Page } from "../parts/basics";
 import { ProjectChoice } from "../parts/filters";
 import { Grant, Waiting } from "../parts/grant";
 import { isEditable, readTask, valueOf, withValue, type TaskField } from "../task";
-import type { Plan, Run } from "../types";
+import type { Plan, RunView } from "../types";
 
 const GPU: TaskField = {
   label: "GPUs",
@@ -129,7 +129,10 @@ export function NewRunPage({ query }: Address) {
   // Nothing is rented unless the plan that is in view is of this very text, and says so.
   const rents = plan.isCurrent && plan.data?.may_rent;
   const submit = async () => {
-    const run = await call<Run>(withQuery("runs", { project, ask: !rents, files_of: query.like }), { body: text, key });
+    const run = await call<RunView>(withQuery("runs", { project, ask: !rents, files_of: query.like }), {
+      body: text,
+      key,
+    });
     location.assign(runLink(run.project, run.id));
   };
   const set = (field: TaskField) => (value: string) => setText(withValue(text, field, value));

@@ -7,12 +7,12 @@ import { CORES_AND_MEMORY } from "../parts/capacity";
 import { ResetButton, ResetNotice, useClusterState } from "../parts/devices";
 import { TextFilter } from "../parts/filters";
 import { Suspension } from "../parts/suspension";
-import type { ClusterNode, NodeDetails, Overview, Renting } from "../types";
+import type { CloudFleetView, NodeOverview, NodeView, Overview } from "../types";
 import { NoNodes } from "./overview";
 
 const MOST_ROWS = 200; // of one fleet
 
-function termsOf(renting: Renting | undefined, nodes: ClusterNode[]): string {
+function termsOf(renting: CloudFleetView | undefined, nodes: NodeOverview[]): string {
   const cost = renting?.hourly_cost ?? sum(nodes.map((node) => node.price ?? 0));
   const bill = cost ? `, ${money(cost)} an hour` : "";
   if (!renting) return `${counted(nodes.length, "node")} of your own${bill}`;
@@ -21,11 +21,11 @@ function termsOf(renting: Renting | undefined, nodes: ClusterNode[]): string {
 }
 
 // Those that are under way come first, and those that went well last.
-function latestResets(nodes: NodeDetails[]): NodeDetails[] {
+function latestResets(nodes: NodeView[]): NodeView[] {
   return ["running", "failed", "done"].flatMap((status) => nodes.filter((node) => node.reset?.status === status));
 }
 
-function Disks({ disks }: { disks: NodeDetails["disks"] }) {
+function Disks({ disks }: { disks: NodeView["disks"] }) {
   if (!disks.length) return <>{UNKNOWN}</>;
   return (
     <>
@@ -43,15 +43,15 @@ function Disks({ disks }: { disks: NodeDetails["disks"] }) {
 }
 
 // An agent that does not say its version is older than any that does.
-function agentOf(node: NodeDetails | undefined): string {
+function agentOf(node: NodeView | undefined): string {
   return node ? (node.agent_version ?? "older") : UNKNOWN;
 }
 
-function NodesTable({ nodes, described, action }: { nodes: ClusterNode[]; described: NodeDetails[]; action: Action }) {
+function NodesTable({ nodes, described, action }: { nodes: NodeOverview[]; described: NodeView[]; action: Action }) {
   const { me } = useSession();
   const details = new Map(described.map((node) => [node.name, node]));
-  const jobsOn = (node: ClusterNode) => link("gpus", { node: node.name });
-  const actions = (node: ClusterNode) => {
+  const jobsOn = (node: NodeOverview) => link("gpus", { node: node.name });
+  const actions = (node: NodeOverview) => {
     const verb = node.status === "draining" ? "Resume" : "Drain";
     return (
       <>
@@ -114,7 +114,7 @@ export function NodesPage({ query }: Address) {
     state.reload();
   });
   const { fleets = [], nodes: described = [] } = state.data ?? {};
-  const matches = (node: ClusterNode) =>
+  const matches = (node: NodeOverview) =>
     [node.name, node.rack, node.status, node.gpus[0]?.name]
       .join(" ")
       .toLowerCase()

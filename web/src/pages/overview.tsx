@@ -5,7 +5,7 @@ import { useElapsed, useLive, useSession } from "../hooks";
 import { Card, Empty, Loaded, Notice, Page, percent, Sentence, Stat } from "../parts/basics";
 import { CapacityBar } from "../parts/capacity";
 import { ClusterMap } from "../parts/map";
-import type { ClusterNode, LargestRun, Overview } from "../types";
+import type { LargestRun, NodeOverview, Overview } from "../types";
 import { holdingsOn, total as totalOf } from "./gpus";
 import { NewRunButton } from "./new-run";
 
@@ -121,7 +121,7 @@ function Queue({ view }: { view: Overview }) {
 
 function IdleNodes({ view }: { view: Overview }) {
   const elapsed = useElapsed(view);
-  const left = (node: ClusterNode) => (node.leaves_after_ms ?? Infinity) - (node.idle_duration_ms ?? 0);
+  const left = (node: NodeOverview) => (node.leaves_after_ms ?? Infinity) - (node.idle_duration_ms ?? 0);
   const idle = view.nodes
     .filter((node) => node.status === "idle" && node.idle_duration_ms)
     .sort((a, b) => left(a) - left(b) || 0);

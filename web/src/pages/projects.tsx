@@ -3,7 +3,7 @@ import { call, withQuery } from "../api";
 import { RESOURCES, UNKNOWN } from "../format";
 import { hasRole, useAction, useLive, useSession } from "../hooks";
 import { Card, Empty, Field, Form, Loaded, Notice, Page, Ratio, Table } from "../parts/basics";
-import type { Overview, Project, ProjectUsage } from "../types";
+import type { Overview, ProjectUsage, ProjectView, Usage } from "../types";
 import { total } from "./gpus";
 
 export function RoleField() {
@@ -18,7 +18,7 @@ export function RoleField() {
   );
 }
 
-function Members({ project, reload }: { project: Project; reload: () => void }) {
+function Members({ project, reload }: { project: ProjectView; reload: () => void }) {
   const { me } = useSession();
   const action = useAction(reload);
   const manages = hasRole(me, project.name, "manager");
@@ -94,8 +94,8 @@ function Now({ usage, overview }: { usage: ProjectUsage; overview?: Overview | n
 }
 
 export function ProjectsPage() {
-  const projects = useLive<Project[]>("projects", { every: 5000 });
-  const usage = useLive<{ projects: ProjectUsage[] }>("usage", { every: 3000 });
+  const projects = useLive<ProjectView[]>("projects", { every: 5000 });
+  const usage = useLive<Usage>("usage", { every: 3000 });
   const overview = useLive<Overview>("overview", { every: 3000 });
   return (
     <Page title="Projects">

@@ -8,17 +8,17 @@ import { Chart, type Line } from "../parts/chart";
 import { Grant, Waiting } from "../parts/grant";
 import { Log } from "../parts/log";
 import { Purge } from "../parts/purge";
-import type { GpuSample, Job, JobMetrics, Run, RunEvent, Sample, Why } from "../types";
+import type { Event, GpuSampleView, JobMetrics, JobView, RunMetrics, RunView, SampleView, Why } from "../types";
 import { RunsTable } from "./runs";
 
 // What a finished run has is asked for once more, and then no longer.
-function useOfRun<Answer>(run: Run, part: string, query = {}) {
+function useOfRun<Answer>(run: RunView, part: string, query = {}) {
   return useLive<Answer>(withQuery(`runs/${run.id}/${part}`, { project: run.project, ...query }), {
     every: isFinal(run.status) ? 0 : 2000,
   });
 }
 
-function WhyItWaits({ run }: { run: Run }) {
+function WhyItWaits({ run }: { run: RunView }) {
   return (
     <Card title="Why it waits">
       <Loaded from={useOfRun<Why>(run, "why")}>{(why) => <Waiting why={why} />}</Loaded>
@@ -26,8 +26,10 @@ function WhyItWaits({ run }: { run: Run }) {
   );
 }
 
+type Point = Pick<SampleView, "time" | "span_ms" | "cpu_percent" | "memory_bytes" | "gpus">;
+
 // With an empty sample wherever there is a gap, so that no line is drawn across it.
-function withGaps(samples: Sample[]): Sample[] {
+function withGaps(samples: Point[]): Point[] {
   return samples.flatMap((sample, at) => {
     const began = Date.parse(sample.time) - sample.span_ms;
     const hasGap = at > 0 && began - Date.parse(samples[at - 1]!.time) > Math.max(3000, sample.span_ms);
@@ -41,13 +43,13 @@ function Charts({ job }: { job: JobMetrics }) {
   const samples = withGaps(job.samples);
   if (samples.length < 2) return <Empty title="Too few samples to draw" />;
   const times = samples.map((sample) => Date.parse(sample.time) / 1000);
-  const ofGpus = (sample: Sample, key: keyof GpuSample) =>
+  const ofGpus = (sample: Point, key: keyof GpuSampleView) =>
     sample.gpus.length ? sum(sample.gpus.map((gpu) => gpu[key])) : null;
   const chart = (
     title: string,
     text: typeof amount,
     granted: number | null,
-    used: (sample: Sample) => number | null,
+    used: (sample: Point) => number | null,
   ) => (
     <Chart
       title={title}
@@ -59,8 +61,8 @@ function Charts({ job }: { job: JobMetrics }) {
       ]}
     />
   );
-  const ever = (key: keyof GpuSample, least = 0) => samples.some((sample) => (ofGpus(sample, key) ?? -1) >= least);
-  const inGpus = (label: string, look: Line["look"], key: keyof GpuSample): Line => ({
+  const ever = (key: keyof GpuSampleView, least = 0) => samples.some((sample) => (ofGpus(sample, key) ?? -1) >= least);
+  const inGpus = (label: string, look: Line["look"], key: keyof GpuSampleView): Line => ({
     label,
     look,
     values: samples.map((sample) => fraction(ofGpus(sample, key))),
@@ -108,8 +110,8 @@ function Charts({ job }: { job: JobMetrics }) {
   );
 }
 
-function Attempt({ run, job, attempt }: { run: Run; job: number; attempt: number }) {
-  const metrics = useOfRun<{ jobs: JobMetrics[] }>(run, "metrics", { job, attempt, points: 300 });
+function Attempt({ run, job, attempt }: { run: RunView; job: number; attempt: number }) {
+  const metrics = useOfRun<RunMetrics>(run, "metrics", { job, attempt, points: 300 });
   return (
     <>
       <Card title="Use against grant">
@@ -122,10 +124,10 @@ function Attempt({ run, job, attempt }: { run: Run; job: number; attempt: number
   );
 }
 
-function Attempts({ run }: { run: Run }) {
+function Attempts({ run }: { run: RunView }) {
   return (
     <Card title="Attempts">
-      <Loaded from={useOfRun<Job[]>(run, "attempts")}>
+      <Loaded from={useOfRun<JobView[]>(run, "attempts")}>
         {(attempts) => (
           <Table
             rows={attempts.slice(-100)}
@@ -161,8 +163,8 @@ function Attempts({ run }: { run: Run }) {
   );
 }
 
-function Events({ run }: { run: Run }) {
-  const events = useLive<RunEvent[]>(withQuery("events", { project: run.project, run: run.id }), {
+function Events({ run }: { run: RunView }) {
+  const events = useLive<Event[]>(withQuery("events", { project: run.project, run: run.id }), {
     every: isFinal(run.status) ? 0 : 2000,
   });
   return (
@@ -188,8 +190,8 @@ function Events({ run }: { run: Run }) {
   );
 }
 
-function Elements({ run }: { run: Run }) {
-  const elements = useLive<Run[]>(withQuery("runs", { project: run.project, of: run.id, all: true, limit: 20 }));
+function Elements({ run }: { run: RunView }) {
+  const elements = useLive<RunView[]>(withQuery("runs", { project: run.project, of: run.id, all: true, limit: 20 }));
   return (
     <Card
       title={run.service ? "Latest replicas" : "Latest elements"}
@@ -202,7 +204,7 @@ function Elements({ run }: { run: Run }) {
   );
 }
 
-function Facts({ run }: { run: Run }) {
+function Facts({ run }: { run: RunView }) {
   const facts = {
     Owner: `${run.user} in ${run.project}`,
     Resources: run.resources + (run.preemptible ? ", preemptible" : ""),
@@ -229,7 +231,7 @@ function Facts({ run }: { run: Run }) {
   );
 }
 
-function RunView({ run, query, reload }: { run: Run; query: Address["query"]; reload: () => void }) {
+function RunView({ run, query, reload }: { run: RunView; query: Address["query"]; reload: () => void }) {
   const { me } = useSession();
   const stopping = useAction(reload);
   const job = run.jobs[Number(query.job ?? 0)] ?? run.jobs[0]!;
@@ -314,7 +316,7 @@ function RunView({ run, query, reload }: { run: Run; query: Address["query"]; re
 }
 
 export function RunPage({ path, query }: Address) {
-  const run = useLive<Run>(withQuery(`runs/${encodeURIComponent(path[2] ?? "")}`, { project: path[1] }), {
+  const run = useLive<RunView>(withQuery(`runs/${encodeURIComponent(path[2] ?? "")}`, { project: path[1] }), {
     every: 1500,
   });
   if (!run.data)

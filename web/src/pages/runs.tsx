@@ -4,7 +4,7 @@ import { ago, amount, isFinal, moment, size, sum, UNKNOWN } from "../format";
 import { useLive, useSession } from "../hooks";
 import { Badge, Card, Choice, Empty, Loaded, Page, Table } from "../parts/basics";
 import { Chips, ProjectChoice, TextFilter } from "../parts/filters";
-import type { Amounts, Run } from "../types";
+import type { Amounts, RunView } from "../types";
 import { NewRunButton } from "./new-run";
 
 const PAGE = 100;
@@ -18,13 +18,14 @@ const STATUSES: (string | [string, string])[] = [
   "terminated",
 ];
 
-function usedOfGranted(run: Run, key: keyof Amounts, text: (value: number | null) => string): string {
+function usedOfGranted(run: RunView, key: keyof Amounts, text: (value: number | null) => string): string {
   const granted = sum(run.jobs.map((job) => job.granted[key]));
   return granted ? `${text(sum(run.jobs.map((job) => job.used[key])))} of ${text(granted)}` : UNKNOWN;
 }
 
-export function RunsTable({ runs }: { runs: Run[] }) {
-  const note = (run: Run) => run.warning ?? run.reason ?? (isFinal(run.status) ? run.advice[0] : null) ?? run.command;
+export function RunsTable({ runs }: { runs: RunView[] }) {
+  const note = (run: RunView) =>
+    run.warning ?? run.reason ?? (isFinal(run.status) ? run.advice[0] : null) ?? run.command;
   return (
     <Table
       rows={runs}
@@ -59,7 +60,7 @@ export function RunsPage({ query }: Address) {
   const { me, project } = useSession();
   const { status = "", search, user, of, before } = query;
   const unfinished = status === "unfinished";
-  const runs = useLive<Run[]>(
+  const runs = useLive<RunView[]>(
     withQuery("runs", {
       project,
       all: !unfinished,

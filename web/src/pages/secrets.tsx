@@ -3,11 +3,11 @@ import { ago } from "../format";
 import { hasRole, useAction, useLive, useSession } from "../hooks";
 import { Card, Confirmed, Empty, Field, Form, Loaded, Notice, Page, Table } from "../parts/basics";
 import { ProjectChoice } from "../parts/filters";
-import type { Secret } from "../types";
+import type { SecretView } from "../types";
 
 export function SecretsPage() {
   const { me, project } = useSession();
-  const secrets = useLive<Secret[]>(withQuery("secrets", { project }), { every: 10_000 });
+  const secrets = useLive<SecretView[]>(withQuery("secrets", { project }), { every: 10_000 });
   const action = useAction(secrets.reload);
   const manages = hasRole(me, project, "manager");
   const path = (name = "") => withQuery(`secrets/${encodeURIComponent(name)}`, { project });

@@ -7,7 +7,7 @@ import { Card, Choice, Empty, Field, Loaded, Page, Ratio, Table } from "../parts
 import { CapacityBar, type Part } from "../parts/capacity";
 import { Chart } from "../parts/chart";
 import { Chips } from "../parts/filters";
-import type { GpuUsage, Hours, Unit, UsageReport, UsageRow } from "../types";
+import type { GpuUsage, HoursView, UsageReport, UsageRow } from "../types";
 
 const HOUR = 3600_000;
 const DAY = 24 * HOUR;
@@ -18,6 +18,7 @@ const PERIODS: [string, string][] = [
   ["720", "last 30 days"],
   ["9504", "last 13 months"],
 ];
+type Unit = Extract<keyof UsageRow, "gpu_hours" | "cpu_hours" | "memory_gb_hours">;
 const UNITS: [Unit, string][] = [
   ["gpu_hours", "GPU-hours"],
   ["cpu_hours", "core-hours"],
@@ -34,7 +35,7 @@ const GROUPS: [string, string][] = [
 const IDLE_PERCENT = 5;
 
 // A burst is left out, so that one job's burst does not hide another's unused time.
-const withinGrant = ({ used, granted, unmeasured, unused }: Hours): number | null =>
+const withinGrant = ({ used, granted, unmeasured, unused }: HoursView): number | null =>
   used === null ? null : Math.max(granted - unmeasured - unused, 0);
 
 function OverTime({ report, unit, noun, step }: { report: UsageReport; unit: Unit; noun: string; step: number }) {
@@ -47,7 +48,7 @@ function OverTime({ report, unit, noun, step }: { report: UsageReport; unit: Uni
   )
     times.push(time);
   // The last step is drawn to its end. A time with no row had no job.
-  const values = (key: keyof Hours) =>
+  const values = (key: keyof HoursView) =>
     times.map((time, at) => {
       const hours = rows.get(at === times.length - 1 ? time - step : time);
       return !hours ? 0 : key === "used" ? withinGrant(hours) : hours[key];

@@ -4,27 +4,18 @@ import { call } from "../api";
 import { UNKNOWN } from "../format";
 import { useAction, useLive, useSession } from "../hooks";
 import { Card, Confirmed, Field, Form, Loaded, Notice, Page, Table } from "../parts/basics";
-import type { NewToken, User } from "../types";
+import type { Lockout, NewToken, TruncatedRunList, UserView } from "../types";
 import { RoleField } from "./projects";
 import { ShownOnce } from "./tokens";
 
-interface SomeRuns {
-  count: number;
-  first: { project: string; name: string }[];
-}
-interface Lockout {
-  ended: SomeRuns;
-  running: SomeRuns;
-}
-
-function runsText({ count, first }: SomeRuns): string {
+function runsText({ count, first }: TruncatedRunList): string {
   const names = first.map(({ name, project }) => `${name} (in ${project})`).join(", ") || "nothing";
   return count > first.length ? `${names} and ${count - first.length} more` : names;
 }
 
 export function UsersPage() {
   const { me, projects } = useSession();
-  const users = useLive<User[]>("users", { every: 10_000 });
+  const users = useLive<UserView[]>("users", { every: 10_000 });
   const action = useAction(users.reload);
   const [made, setMade] = useState<NewToken>();
   const add = async ({ unix_user, ...fields }: Record<string, string>) =>
@@ -38,7 +29,7 @@ export function UsersPage() {
     await call(`users/${name}/enable`, { method: "POST" });
     setNews(`The tokens of ${name} are accepted again.`);
   };
-  const actions = ({ name, disabled }: User) =>
+  const actions = ({ name, disabled }: UserView) =>
     name !== me.name && (
       <>
         {disabled ? (

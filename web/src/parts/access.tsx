@@ -1,7 +1,7 @@
 // How a service or a dev environment is reached, and a service's traffic and replicas.
 import { link } from "../address";
 import { amount, counted, span, UNKNOWN } from "../format";
-import type { Environment, Run, Service } from "../types";
+import type { EnvironmentView, RunView, ServiceView } from "../types";
 import { Badge, Card, Empty, Stat, Table } from "./basics";
 
 const EDITORS: Record<string, string> = { vscode: "VS Code", cursor: "Cursor", windsurf: "Windsurf", zed: "Zed" };
@@ -13,7 +13,7 @@ const latency = (milliseconds: number | null): string =>
       ? `${+milliseconds.toPrecision(2)}ms`
       : `${amount(milliseconds / 1000)}s`;
 
-export function Traffic({ service: { traffic, ready, wanted, version } }: { service: Service }) {
+export function Traffic({ service: { traffic, ready, wanted, version } }: { service: ServiceView }) {
   return (
     <div class="stats">
       <Stat label="Ready replicas" value={`${ready} of ${wanted}`}>
@@ -32,7 +32,7 @@ export function Traffic({ service: { traffic, ready, wanted, version } }: { serv
   );
 }
 
-export function Replicas({ run, service }: { run: Run; service: Service }) {
+export function Replicas({ run, service }: { run: RunView; service: ServiceView }) {
   const hasGroups = service.replicas.some((each) => each.group !== "0");
   return (
     <Card title="Replicas" aside={<a href={link("runs", { project: run.project, of: run.id })}>Earlier ones too</a>}>
@@ -70,7 +70,7 @@ export function Replicas({ run, service }: { run: Run; service: Service }) {
   );
 }
 
-export function Addresses({ run, service }: { run: Run; service: Service }) {
+export function Addresses({ run, service }: { run: RunView; service: ServiceView }) {
   const open = service.own_url && (
     <a href={service.own_url} target="_blank" rel="noopener noreferrer">
       Open in a new tab
@@ -94,7 +94,7 @@ export function Addresses({ run, service }: { run: Run; service: Service }) {
   );
 }
 
-export function WayIn({ run, environment }: { run: Run; environment: Environment }) {
+export function WayIn({ run, environment }: { run: RunView; environment: EnvironmentView }) {
   const open = environment.link && <a href={environment.link}>Open in {EDITORS[environment.ide ?? ""]}</a>;
   const patience = environment.inactivity_duration_ms;
   return (

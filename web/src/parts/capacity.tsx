@@ -1,6 +1,6 @@
 // A whole, and the parts that add up to it.
 import { amount, size } from "../format";
-import type { Capacity, ClusterNode } from "../types";
+import type { Capacity, NodeOverview } from "../types";
 import { percent, type Column } from "./basics";
 
 export type Part = Exclude<keyof Capacity, "total" | "granted" | "overlap">;
@@ -21,7 +21,7 @@ export const PARTS: Record<Part, { label: string; meaning: string }> = {
   free: { label: "free", meaning: "Not granted. The first run in the queue may be holding some of it." },
 };
 
-export const CORES_AND_MEMORY: Column<ClusterNode>[] = [
+export const CORES_AND_MEMORY: Column<NodeOverview>[] = [
   {
     title: "Cores granted",
     kind: "number spare",

@@ -4,7 +4,7 @@ import { link, runLink } from "../address";
 import { call } from "../api";
 import { size, UNKNOWN, watts } from "../format";
 import { useAction, useLive, useSession, type Action, type Live } from "../hooks";
-import type { ClusterNode, ClusterState, Gpu, GpuDetails, NodeDetails } from "../types";
+import type { ClusterState, GpuOverview, GpuView, NodeOverview, NodeView } from "../types";
 import { Card, Confirmed, Notice, Sentence, Table, type Column } from "./basics";
 
 // The state is large in a large cluster, so it is asked for often only while a reset or a self-test is under way.
@@ -30,7 +30,7 @@ export function ResetButton({ node, gpu, action }: { node: string; gpu?: number;
   );
 }
 
-export function ResetNotice({ node: { name, reset } }: { node: NodeDetails }) {
+export function ResetNotice({ node: { name, reset } }: { node: NodeView }) {
   if (!reset) return null;
   const outcome = { running: "is under way", done: "is done", failed: "failed" }[reset.status];
   return (
@@ -41,7 +41,7 @@ export function ResetNotice({ node: { name, reset } }: { node: NodeDetails }) {
   );
 }
 
-function notesOn(gpu: Gpu, details?: GpuDetails): string[] {
+function notesOn(gpu: GpuOverview, details?: GpuView): string[] {
   const waiting = details?.waiting_for && `it waits for ${details.waiting_for}`;
   return [
     details?.set_aside || waiting ? details?.set_aside : gpu.out_of_service,
@@ -53,7 +53,7 @@ function notesOn(gpu: Gpu, details?: GpuDetails): string[] {
   ].filter((note) => typeof note === "string");
 }
 
-export function Devices({ node, reload }: { node: ClusterNode; reload: () => void }) {
+export function Devices({ node, reload }: { node: NodeOverview; reload: () => void }) {
   const { me } = useSession();
   const state = useClusterState();
   const action = useAction(() => {
@@ -61,20 +61,20 @@ export function Devices({ node, reload }: { node: ClusterNode; reload: () => voi
     reload();
   });
   const details = state.data?.nodes.find((each) => each.name === node.name);
-  const detailsOf = (gpu: Gpu) => details?.gpus.find((each) => each.index === gpu.index);
-  const given = (key: keyof Gpu) => node.gpus.some((gpu) => gpu[key] !== null);
-  const jobsOn = ({ tenants: [only, ...others] }: Gpu) =>
+  const detailsOf = (gpu: GpuOverview) => details?.gpus.find((each) => each.index === gpu.index);
+  const given = (key: keyof GpuOverview) => node.gpus.some((gpu) => gpu[key] !== null);
+  const jobsOn = ({ tenants: [only, ...others] }: GpuOverview) =>
     only?.run_id && others.length === 0 ? runLink(only.project, only.run_id) : link("gpus", { node: node.name });
   const percentages = (
     title: string,
-    key: keyof Gpu & `${string}_percent`,
-    kind: Column<Gpu>["kind"],
-  ): Column<Gpu> => ({
+    key: keyof GpuOverview & `${string}_percent`,
+    kind: Column<GpuOverview>["kind"],
+  ): Column<GpuOverview> => ({
     title,
     kind,
     cell: (gpu) => (gpu[key] === null ? UNKNOWN : <a href={jobsOn(gpu)}>{gpu[key]}%</a>),
   });
-  const actions = (gpu: Gpu) => {
+  const actions = (gpu: GpuOverview) => {
     const verb = detailsOf(gpu)?.set_aside ? "Resume" : "Drain";
     const path = `nodes/${node.name}/gpus/${gpu.index}/${verb.toLowerCase()}`;
     return (

@@ -1,10 +1,10 @@
 // What a job asked for beside what it got, and why a run waits.
 import { link } from "../address";
 import { amount, counted, moment, price, RESOURCES, size } from "../format";
-import type { Job, Why } from "../types";
+import type { JobView, Why } from "../types";
 import { Sentence, Table } from "./basics";
 
-export function Grant({ job, withUse }: { job: Job; withUse?: boolean }) {
+export function Grant({ job, withUse }: { job: JobView; withUse?: boolean }) {
   const first = job.devices[0];
   const usedTitle = job.finished_at ? "Used (mean; peak memory)" : "Used now";
   return (

@@ -1,7 +1,7 @@
 // Racks, nodes and GPUs. A tenant is as wide as its grant, and is filled as high as it uses that.
 import { link, runLink } from "../address";
 import { amount, counted, size } from "../format";
-import type { ClusterNode, Gpu, Tenant } from "../types";
+import type { GpuOverview, NodeOverview, TenantOverview } from "../types";
 import { Badge } from "./basics";
 
 const MOST_IN_DETAIL = 96; // nodes
@@ -9,9 +9,9 @@ const COLOURS = 6;
 
 type Colours = Map<string, string>;
 
-const filled = (tenant: Tenant): number => Math.min(1, (tenant.busy_percent ?? 0) / 100 / tenant.part);
+const filled = (tenant: TenantOverview): number => Math.min(1, (tenant.busy_percent ?? 0) / 100 / tenant.part);
 
-function describe(gpu: Gpu, tenant: Tenant): string {
+function describe(gpu: GpuOverview, tenant: TenantOverview): string {
   const time = tenant.busy_percent === null ? "not measured" : `uses ${amount(tenant.busy_percent / 100)}`;
   return [
     `${tenant.run ?? "A run"} of ${tenant.user}, in ${tenant.project}`,
@@ -21,7 +21,7 @@ function describe(gpu: Gpu, tenant: Tenant): string {
   ].join("\n");
 }
 
-function GpuTile({ gpu, colours }: { gpu: Gpu; colours: Colours }) {
+function GpuTile({ gpu, colours }: { gpu: GpuOverview; colours: Colours }) {
   return (
     <div
       class={gpu.out_of_service ? "gpu bad" : "gpu"}
@@ -42,9 +42,9 @@ function GpuTile({ gpu, colours }: { gpu: Gpu; colours: Colours }) {
   );
 }
 
-const isOut = (node: ClusterNode): boolean => node.status !== "running" && node.status !== "idle";
+const isOut = (node: NodeOverview): boolean => node.status !== "running" && node.status !== "idle";
 
-function NodeTile({ node, colours }: { node: ClusterNode; colours: Colours }) {
+function NodeTile({ node, colours }: { node: NodeOverview; colours: Colours }) {
   const models = [...new Set(node.gpus.map((gpu) => gpu.name))].join(", ");
   return (
     <div class={isOut(node) ? "node out" : "node"}>
@@ -72,7 +72,7 @@ function NodeTile({ node, colours }: { node: ClusterNode; colours: Colours }) {
 }
 
 // One element for each GPU, so that a thousand nodes are drawn at once.
-function SmallNode({ node, colours }: { node: ClusterNode; colours: Colours }) {
+function SmallNode({ node, colours }: { node: NodeOverview; colours: Colours }) {
   const { granted, used, total } = node.capacity;
   const text = `${node.name}, ${node.status}: ${amount(granted)} of ${counted(total, "GPU")} granted, ${amount(used)} used`;
   return (
@@ -85,7 +85,8 @@ function SmallNode({ node, colours }: { node: ClusterNode; colours: Colours }) {
       {node.gpus.map(({ tenants, out_of_service }) => {
         if (tenants.some((each) => each.low_sm)) return <i class="low-sm" />;
         if (!tenants[0]) return <i class={out_of_service ? "bad" : undefined} />;
-        const sumOf = (part: (tenant: Tenant) => number) => 100 * tenants.reduce((all, each) => all + part(each), 0);
+        const sumOf = (part: (tenant: TenantOverview) => number) =>
+          100 * tenants.reduce((all, each) => all + part(each), 0);
         const style = `--granted:${sumOf((each) => each.part)}%;--used:${sumOf((each) => each.part * filled(each))}%`;
         return <i class={colours.get(tenants[0].project)} style={style} />;
       })}
@@ -93,8 +94,8 @@ function SmallNode({ node, colours }: { node: ClusterNode; colours: Colours }) {
   );
 }
 
-export function ClusterMap({ nodes }: { nodes: ClusterNode[] }) {
-  const racks = new Map<string, ClusterNode[]>();
+export function ClusterMap({ nodes }: { nodes: NodeOverview[] }) {
+  const racks = new Map<string, NodeOverview[]>();
   const projects = new Set<string>();
   for (const node of nodes) {
     const name = node.rack ? `Rack ${node.rack}` : `Fleet ${node.fleet}`;

@@ -1,10 +1,10 @@
 import { call, withQuery } from "../api";
 import type { Action } from "../hooks";
-import type { Run } from "../types";
+import type { RunView } from "../types";
 import { Confirmed } from "./basics";
 
 // The server takes a run's elements a page at a time.
-async function purge(run: Run) {
+async function purge(run: RunView) {
   const path = withQuery(`runs/${run.id}/purge`, { project: run.project });
   for (let after: number | null = 0; after !== null;) {
     const page: { next: number | null } = await call(path, { body: { after } });
@@ -12,7 +12,7 @@ async function purge(run: Run) {
   }
 }
 
-export function Purge({ run, action }: { run: Run; action: Action }) {
+export function Purge({ run, action }: { run: RunView; action: Action }) {
   const whose = run.elements ? `${run.name} and the runs that it made` : run.name;
   const question = `Delete the logs, uploads, outputs and working folders of ${whose}?`;
   return (

@@ -1,10 +1,10 @@
 // Says why a fleet has stopped renting, and lets an administrator resume it.
 import { call } from "../api";
 import { useSession, type Action } from "../hooks";
-import type { Renting } from "../types";
+import type { CloudFleetView } from "../types";
 import { Confirmed, Notice } from "./basics";
 
-export function Suspension({ fleet, action }: { fleet?: Renting; action: Action }) {
+export function Suspension({ fleet, action }: { fleet?: CloudFleetView; action: Action }) {
   const { me } = useSession();
   if (!fleet?.suspended) return null;
   return (
