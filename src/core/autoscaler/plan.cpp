@@ -39,6 +39,15 @@ std::string zone_for(const Choice& choice, const scheduler::Scheduler& sandbox, 
   return offer.zone;
 }
 
+// Returns a volume's name without the project that its key begins with.
+std::string volume_name(const std::string& key) {
+  return key.substr(key.find('/') + 1);
+}
+
+std::string why_not_ready(const std::string& volume) {
+  return fmt::format("volume {} is not ready", volume_name(volume));
+}
+
 }  // namespace
 
 Planner::Planner(PlanInput plan_input, const Market& market, Time now)
@@ -289,11 +298,11 @@ void Planner::rent_for_volumes(RunId run) {
   const Demand& demand = *request_of(run).demand;
   for (const std::string& volume : demand.volumes) {
     const auto place = input_.volumes.find(volume);
-    const std::string name = volume.substr(volume.find('/') + 1);
     if (place == input_.volumes.end()) {
-      plan_.why_not_rented[run] = fmt::format("volume {} is not ready", name);
+      plan_.why_not_rented[run] = why_not_ready(volume);
     } else if (const std::string& holder = place->second.holder; !holder.empty()) {
-      plan_.why_not_rented[run] = fmt::format("volume {} is on {}, which has no room for it", name, holder);
+      plan_.why_not_rented[run] =
+          fmt::format("volume {} is on {}, which has no room for it", volume_name(volume), holder);
       if (!plan_.needed.contains(holder)) plan_.in_the_way.insert(holder);
     }
   }
@@ -333,6 +342,13 @@ void Planner::explain(RunId run) {
   const Demand& demand = *request.demand;
   std::optional<Site> site;
   if (plan_.why_not_rented.contains(run)) return;
+  // A run may come within its limits only as others are placed, and then `rent_for_volumes` has not checked its
+  // volumes.
+  for (const std::string& volume : demand.volumes) {
+    if (input_.volumes.contains(volume)) continue;
+    plan_.why_not_rented[run] = why_not_ready(volume);
+    return;
+  }
   if (!demand.volumes.empty()) site = input_.volumes.at(demand.volumes.front()).site;
   const Choices choices = choices_for(request, 0, site);
   if (choices.empty()) {

@@ -149,7 +149,7 @@ TEST(Choosing, AMachineSoldAs32GigabytesThatHas31StartsItsRun) {
   EXPECT_EQ(world.run(run).jobs[0].grant.memory, gigabytes(309) / 10);
   EXPECT_EQ(world.run(run).jobs[0].grant.reasons.back(),
             "memory: trimmed from 32GB to 30.9GB, since the machine is sold as 32GB and has 30.9GB");
-  EXPECT_EQ(world.state.scheduler.node_index().node(0).free.memory, Bytes{});
+  EXPECT_EQ(world.state.scheduler.node_index().node(scheduler::NodeId(0)).free.memory, Bytes{});
 }
 
 TEST(Choosing, ATypeThatLacksWhatItWasSoldWithIsNotRentedAgain) {
@@ -240,6 +240,27 @@ TEST(Choosing, AVolumeIsOnOneMachineThoughAnotherRunTakesThat) {
   EXPECT_EQ(std::ranges::count_if(world.machines, has_it), 1);
   world.pass(4h);
   for (const RunId id : runs) EXPECT_EQ(world.status(id), Status::done);
+}
+
+TEST(Choosing, ARunThatComesWithinItsLimitsDuringAPlanWaitsForItsVolume) {
+  World world({{"cpu", 0.8, 16, 64}, {"one", 1.5, 8, 32, 1}}, {.idempotent = true, .has_volumes = true});
+  world.set_fleet(0, 4);
+  world.weather.call_time = 20s;
+  ASSERT_TRUE(control::on_projects(world.state, {{.name = "main", .limits = {.project = {.cpus = kCore * 10}}}}, "root",
+                                   world.now));
+  ASSERT_TRUE(control::on_volume(world.state, "main", {"data", "sky", "east", "east-b"}, "ann", world.now));
+  world.pass(1s);
+  // One plan sees all three runs, and at first the second seems to take up the limit. Once the first run is placed and
+  // has its default of seven cores, the second is past the limit and the third is within it.
+  world.submit(gpus(1), 1min);
+  world.submit(cores(10), 1min);
+  RunSpec with_data = cores(2);
+  with_data.volumes = {{.path = "/data", .name = "data"}};
+  const RunId third = world.submit(with_data, 1min);
+  world.pass(5s);
+  EXPECT_EQ(world.why(third), "volume data is not ready");
+  world.pass(1h);
+  EXPECT_EQ(world.status(third), Status::done);
 }
 
 TEST(Choosing, AVolumeGoesWithItsRunFromMachineToMachine) {
