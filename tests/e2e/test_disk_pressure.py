@@ -1,5 +1,6 @@
 """On a node whose disk runs out, the one who fills it pays, is told, and the others run on."""
 
+import copy
 import json
 
 import pytest
@@ -80,6 +81,25 @@ def test_a_job_that_fills_the_disk_of_its_tmpdir_is_killed_too(lab):
     run = in_own_folder(lab, 'cd "/run/small/${TMPDIR#/run/small/}"', "cat /dev/zero >filler; sleep 1000")
     assert "on /run/small, which has 16MB in all" in lab.until(run, "failed")["reason"]
     assert host.sh("ls /run/small") == "" and lab.nodes()["one"]["status"] == "idle"
+
+
+def test_a_gangs_job_that_fills_its_tmpdir_does_not_cost_its_peer_on_the_same_machine_its_own(lab):
+    host = lab.add_host("one")
+    host.sh("mkdir /run/small; mount -t tmpfs -o size=16m,mode=1777 small /run/small")
+    twin = copy.copy(host)
+    twin.name, twin.data = "two", lab.home / "two"
+    for agent in (host, twin):
+        agent.join(env={"TMPDIR": "/run/small"})
+    # The job that starts second has a suffix on its TMPDIR. The first outlasts the order to stop.
+    second = f"{until_exists('ready')}; cat /dev/zero >$TMPDIR/filler; sleep 1000"
+    first = f"trap '' INT; echo kept >$TMPDIR/file; touch ready; {until_exists('go')}; (cat $TMPDIR/file; echo) >found"
+    run = lab.submit(f"case $TMPDIR in /run/small/*.*) {second};; *) {first};; esac", nodes=2, stop_duration="10m")
+    eventually(lambda: (lab.work / "ready").exists(), "the first job to start")
+    eventually(lambda: "killed for filling" in (lab.root / "daemons.log").read_text(), "the second job to be killed")
+    eventually(lambda: "." not in host.sh("ls /run/small"), "the second job's TMPDIR to go")
+    lab.touch("go")
+    assert "killed for filling its node's disk" in lab.until(run, "failed")["reason"]
+    assert (lab.work / "found").read_text().strip() == "kept"
 
 
 def test_a_job_that_has_filled_the_disk_and_ended_holds_nobody_up(lab, node):
