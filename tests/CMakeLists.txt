@@ -31,6 +31,7 @@ set_source_files_properties(unit/shares/cluster.cpp ${simulated_share_sources} P
 inspan_unit_test(metrics server)
 target_compile_definitions(metrics_test PRIVATE INSPAN_CHECKOUT="${PROJECT_SOURCE_DIR}")
 inspan_unit_test(server server)
+inspan_unit_test(agent agent agent/supervisor)
 inspan_unit_test(config config)
 inspan_unit_test(core core/control protocol/agent_sync)
 inspan_unit_test(renting core/control protocol/agent_sync)
