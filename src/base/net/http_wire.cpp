@@ -43,9 +43,10 @@ auto make_parser(Bytes body_limit) {
   return parser;
 }
 
-tl::unexpected<Error> parse_error(const boost::beast::error_code& code) {
+tl::unexpected<Error> parse_error(const boost::beast::error_code& code, bool is_request) {
   if (code == http::error::body_limit) {
-    return fail(ErrorKind::too_large, "the body is larger than the limit of {}", to_text(kMaxRequestBody));
+    return fail(ErrorKind::too_large, "the body is larger than the limit of {}",
+                to_text(is_request ? kMaxRequestBody : kMaxResponseBody));
   }
   if (code == http::error::header_limit) {
     return fail(ErrorKind::too_large, "the headers are larger than the limit of {}", to_text(kMaxHeaderSize));
@@ -80,14 +81,15 @@ void HttpWire::parse(const std::shared_ptr<Parser>& parser, Received done) {
     }
   }
   unread_.erase(0, used);
-  if (code && code != http::error::need_more) return done(parse_error(code));
+  if (code && code != http::error::need_more) return done(parse_error(code, Parser::is_request::value));
   if (parser->is_done()) {
     // A server has many idle connections, and none should keep the buffer that a body was read through.
     if (Parser::is_request::value && unread_.capacity() > kDiscardRead) unread_.shrink_to_fit();
     return done(take(*parser));
   }
   // The parser has no limit of its own on a chunk's header or on trailers.
-  if (std::ssize(unread_) > kMaxHeaderSize.value) return done(parse_error(http::error::header_limit));
+  if (std::ssize(unread_) > kMaxHeaderSize.value)
+    return done(parse_error(http::error::header_limit, Parser::is_request::value));
 
   const std::size_t max_bytes =
       parser->is_header_done() ? std::min<std::size_t>(parser->content_length_remaining().value_or(SIZE_MAX), kBodyRead)

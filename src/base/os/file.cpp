@@ -60,6 +60,7 @@ Result<std::string> read_file(const std::string& path, Bytes limit) {
 }
 
 Result<std::string> read_at(const Fd& file, std::string_view name, std::int64_t offset, std::size_t max_bytes) {
+  if (offset < 0) return failure_of(std::make_error_code(std::errc::invalid_argument), "read", name);
   struct stat status{};
   if (::fstat(file.get(), &status) != 0) return system_failure("read", name);
   std::string bytes(std::clamp<std::int64_t>(status.st_size - offset, 0, static_cast<std::int64_t>(max_bytes)), '\0');

@@ -16,9 +16,9 @@ struct ProgramResult {
   std::string error_text;  // The last line of standard error with secrets redacted, or else the exit code in words.
 };
 
-// Runs a program with `input` as its standard input. Fails as `not_found` if the program could not be started. The
-// program and its descendants are killed when `limit` passes, when `stop` is requested, and when this process ends; see
-// ScopedProcess.
+// Runs a program with `input` as its standard input. Fails as `not_found` if the program could not be started, and as
+// `failed` if its output is larger than 8MB. The program and its descendants are killed when `limit` passes, when
+// `stop` is requested, and when this process ends; see ScopedProcess.
 Result<ProgramResult> run_program(const std::vector<std::string>& argv, const std::string& input, Duration limit,
                                   const std::stop_token& stop);
 

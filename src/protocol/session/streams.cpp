@@ -76,10 +76,16 @@ class Tunnel {
   }
 
   void receive() {
-    ssize_t count = 0;
-    while ((count = ::recv(socket_.get(), buffer_.data(), buffer_.size(), MSG_DONTWAIT)) > 0)
+    while (socket_) {
+      const ssize_t count = ::recv(socket_.get(), buffer_.data(), buffer_.size(), MSG_DONTWAIT);
+      if (would_block(count)) return;
+      if (count <= 0) return socket_.close();
       unread_.append(buffer_.data(), count);
-    if (!would_block(count)) return socket_.close();
+      take_whole_messages();
+    }
+  }
+
+  void take_whole_messages() {
     std::string_view rest = unread_;
     while (socket_) {
       const auto message = take_tunnel_message(rest);
@@ -100,6 +106,9 @@ class Tunnel {
     } else if (message.signal == StreamSignal::taken) {
       stream.untaken -= std::min<std::size_t>(stream.untaken, number_in(message.bytes));
       read(message.stream, stream);
+    } else if (stream.unwritten.size() + stream.unreported >= kStreamWindow) {
+      // A caller that ignores the window could make this process buffer any amount, so it loses its tunnel.
+      socket_.close();
     } else {
       stream.unwritten += message.bytes;
       write(message.stream, stream);
