@@ -1,43 +1,50 @@
 #include "base/os/digest.h"
 
-#include <algorithm>
-#include <functional>
+#include <sys/auxv.h>
+
 #include <memory>
 
-#define OPENSSL_SUPPRESS_DEPRECATED
+#include <openssl/crypto.h>
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 
 #include "base/os/system.h"
+#include "base/types/result.h"
 
 namespace inspan::os {
 namespace {
 
-// Hashes the pieces with OpenSSL's deprecated calls. The newer calls, and OpenSSL's HMAC, link all of its algorithms
-// into a program, which would add a millisecond to the start of each job's supervisor.
-std::string sha256(std::initializer_list<std::string_view> pieces) {
-  SHA256_CTX context{};
-  SHA256_Init(&context);
-  for (const std::string_view piece : pieces) SHA256_Update(&context, piece.data(), piece.size());
-  std::string sum(SHA256_DIGEST_LENGTH, '\0');
-  SHA256_Final(reinterpret_cast<unsigned char*>(sum.data()), &context);
-  return sum;
+// Returns an OpenSSL library context that has the built-in algorithms, whatever the machine's openssl.cnf says. It is
+// never freed, since another thread may still be hashing when the process exits.
+OSSL_LIB_CTX* digest_context() {
+  static OSSL_LIB_CTX* const context = [] {
+    // A static program runs in any container image, and must not load the modules that the image's openssl.cnf names.
+    const bool is_static = ::getauxval(AT_BASE) == 0;
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT | (is_static ? OPENSSL_INIT_NO_LOAD_CONFIG : 0), nullptr);
+    return OSSL_LIB_CTX_new();
+  }();
+  return context;
 }
 
 }  // namespace
 
 std::string sha256_hex(std::string_view bytes) {
-  return to_hex(sha256({bytes}));
+  static const EVP_MD* const algorithm = EVP_MD_fetch(digest_context(), "SHA256", nullptr);
+  std::string sum(SHA256_DIGEST_LENGTH, '\0');
+  auto* const out = reinterpret_cast<unsigned char*>(sum.data());
+  invariant(EVP_Digest(bytes.data(), bytes.size(), out, nullptr, algorithm, nullptr) == 1, "OpenSSL computes SHA-256");
+  return to_hex(sum);
 }
 
-// This is HMAC as RFC 2104 defines it.
 std::string hmac_hex(std::string_view key, std::string_view bytes) {
-  const auto padded = [block = key.size() > SHA256_CBLOCK ? sha256({key}) : std::string(key)](char pad) {
-    std::string mixed(SHA256_CBLOCK, pad);
-    std::ranges::transform(block, mixed, mixed.begin(), std::bit_xor<char>());
-    return mixed;
-  };
-  return to_hex(sha256({padded(0x5c), sha256({padded(0x36), bytes})}));
+  std::string sum(SHA256_DIGEST_LENGTH, '\0');
+  // OpenSSL takes a null pointer for a missing key, and not for an empty one.
+  const unsigned char* const written =
+      EVP_Q_mac(digest_context(), "HMAC", nullptr, "SHA256", nullptr, key.empty() ? "" : key.data(), key.size(),
+                reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(),
+                reinterpret_cast<unsigned char*>(sum.data()), sum.size(), nullptr);
+  invariant(written != nullptr, "OpenSSL computes HMAC-SHA-256");
+  return to_hex(sum);
 }
 
 std::string to_base64(std::string_view bytes) {

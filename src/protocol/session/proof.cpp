@@ -1,6 +1,7 @@
 #include "protocol/session/proof.h"
 
 #include <fmt/core.h>
+#include <openssl/crypto.h>
 
 #include "base/os/digest.h"
 #include "base/os/system.h"
@@ -21,10 +22,7 @@ std::string refusal() {
 }
 
 bool constant_time_equals(std::string_view given, std::string_view expected) {
-  if (given.size() != expected.size()) return false;
-  volatile int difference = 0;
-  for (std::size_t i = 0; i < given.size(); ++i) difference = difference | (given[i] ^ expected[i]);
-  return difference == 0;
+  return given.size() == expected.size() && CRYPTO_memcmp(given.data(), expected.data(), given.size()) == 0;
 }
 
 }  // namespace inspan::session
