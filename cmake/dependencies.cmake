@@ -26,3 +26,4 @@ inspan_archive(yaml-cpp)
 # Debian ships fmt as a shared library only, so its out-of-line half is compiled once here.
 add_library(fmt_static STATIC ${CMAKE_CURRENT_LIST_DIR}/fmt_static.cpp)
 target_compile_options(fmt_static PRIVATE -ffunction-sections -fdata-sections)
+target_link_libraries(fmt_static PRIVATE inspan_hardening)

@@ -31,7 +31,8 @@ function(inspan_share_library folder)
   target_link_options(inspan-share PRIVATE
     -nodefaultlibs LINKER:--gc-sections LINKER:--no-undefined LINKER:-Bsymbolic LINKER:--strip-debug
     LINKER:--version-script=${exports})
-  target_link_libraries(inspan-share PRIVATE Boost::headers $<TARGET_FILE:stub_dl> $<TARGET_FILE:stub_pthread> c gcc)
+  target_link_libraries(inspan-share PRIVATE
+    inspan_hardening Boost::headers $<TARGET_FILE:stub_dl> $<TARGET_FILE:stub_pthread> c gcc)
   set_target_properties(inspan-share PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin LINK_DEPENDS ${exports})
   install(TARGETS inspan-share DESTINATION bin)
 endfunction()

@@ -7,7 +7,7 @@ target_compile_options(inspan_options INTERFACE
   -Wno-restrict -Wno-maybe-uninitialized  # g++ 12 raises these falsely inside std::string and std::optional
   -ffunction-sections -fdata-sections -fstack-protector-strong)
 target_compile_definitions(inspan_options INTERFACE INSPAN_VERSION="${PROJECT_VERSION}" _GLIBCXX_ASSERTIONS)
-target_link_libraries(inspan_options INTERFACE fmt_static Boost::headers Threads::Threads)
+target_link_libraries(inspan_options INTERFACE inspan_hardening fmt_static Boost::headers Threads::Threads)
 
 if(INSPAN_SANITIZERS)
   target_link_libraries(inspan_options INTERFACE sanitizer_options $<TARGET_OBJECTS:sanitizer_options>)
@@ -72,20 +72,21 @@ function(inspan_assign_sources)
   endforeach()
 endfunction()
 
-# A program in build/bin from the main.cpp of `folder`, for one that uses shared C++ libraries.
+# Declares a program in build/bin from the main.cpp of `folder`. This form is for one that uses shared C++ libraries.
 function(inspan_shared_program name folder)
   string(REPLACE "/" "_" library "inspan_${folder}")
   add_executable(${name} ${folder}/main.cpp)
   target_link_libraries(${name} PRIVATE ${library})
   target_compile_options(${name} PRIVATE -Werror)
-  target_link_options(${name} PRIVATE LINKER:--gc-sections LINKER:--as-needed)
+  target_link_options(${name} PRIVATE LINKER:--gc-sections LINKER:--as-needed
+    $<IF:$<BOOL:$<TARGET_PROPERTY:INSPAN_IS_STATIC>>,-static-pie,-pie>)
   if(NOT INSPAN_SANITIZERS)
     target_link_options(${name} PRIVATE LINKER:--exclude-libs,ALL)
   endif()
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 endfunction()
 
-# One that needs no library but glibc, and is installed.
+# Declares a program that needs no library but glibc, and installs it.
 function(inspan_program name folder)
   inspan_shared_program(${name} ${folder})
   if(NOT INSPAN_SANITIZERS)
@@ -94,8 +95,11 @@ function(inspan_program name folder)
   install(TARGETS ${name})
 endfunction()
 
-# One that needs no library at all, so that it runs in any container image.
+# Declares a program that needs no library at all, so that it runs in any container image, and installs it. It must not
+# get -static-libstdc++, because with that flag g++ links a static PIE against the shared glibc.
 function(inspan_static_program name folder)
-  inspan_program(${name} ${folder})
-  target_link_options(${name} PRIVATE -static LINKER:--strip-debug)
+  inspan_shared_program(${name} ${folder})
+  set_target_properties(${name} PROPERTIES INSPAN_IS_STATIC ON)
+  target_link_options(${name} PRIVATE LINKER:--undefined=arc4random LINKER:--strip-debug)
+  install(TARGETS ${name})
 endfunction()

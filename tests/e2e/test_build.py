@@ -1,5 +1,6 @@
 """What the programs need from a host, and what each folder of src/ may include."""
 
+import json
 import re
 import subprocess
 from pathlib import Path
@@ -13,6 +14,11 @@ SOURCE = REPOSITORY / "src"
 PROGRAMS = {"server", "agent", "share", "cli", "kube", "simulate", "sshd"}
 MAX_UNITS = 27
 NEWEST_GLIBC = (2, 35)
+STATIC_PROGRAMS = ["inspan-init", "inspan-rsh"]
+DYNAMIC_PROGRAMS = [
+    "inspan",
+    *(f"inspan-{name}" for name in ["server", "agent", "supervisor", "kube", "simulate", "sshd"]),
+]
 GLIBC_LIBRARIES = re.compile(r"libc\.so\.6|libm\.so\.6|ld-linux-[\w-]+\.so\.\d")
 
 
@@ -59,11 +65,41 @@ def test_program_needs_only_glibc_and_nothing_newer_than_the_limit(build, progra
     assert needed and all(map(GLIBC_LIBRARIES.fullmatch, needed)), needed
 
 
+@pytest.mark.as_released
+@pytest.mark.parametrize("name", [*DYNAMIC_PROGRAMS, *STATIC_PROGRAMS, "libinspan-share.so"])
+def test_program_is_hardened(build, name):
+    program = build / "bin" / name
+    command = [needs_program("readelf"), "--wide", "--file-header", "--segments", "--dynamic", program]
+    headers = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert re.search(r"Type: +DYN", headers), "it is not position-independent"
+    assert "TEXTREL" not in headers
+    assert "GNU_RELRO" in headers and "BIND_NOW" in headers
+    assert re.search(r"GNU_STACK.* RW +(0x)?[0-9a-f]+$", headers, re.MULTILINE), "its stack is executable"
+    assert ("INTERP" in headers) == (name in DYNAMIC_PROGRAMS)
+    assert ("NEEDED" in headers) == (name not in STATIC_PROGRAMS)
+    if name in STATIC_PROGRAMS:
+        return  # These have no symbol table. The next test checks how their code is compiled.
+    assert "__stack_chk_fail" in objdump("-t", program)
+    entry = objdump("--disassemble=" + ("dlsym" if name.endswith(".so") else "main"), program)
+    assert re.search(r"\b(endbr64|bti|paciasp)\b", entry), "it has no branch protection"
+
+
+@pytest.mark.as_released
+def test_all_shipped_code_is_compiled_with_the_hardening_flags(build):
+    """The distribution's archives leave the marks of these flags in any program, so the commands are checked too."""
+    commands = [entry["command"] for entry in json.loads((build / "compile_commands.json").read_text())]
+    shipped = [each for each in commands if re.search(r" -o (src/)?CMakeFiles/(inspan|fmt_static|kubelet)", each)]
+    flags = {"-D_FORTIFY_SOURCE=2", "-fstack-protector-strong", "-fstack-clash-protection"}
+    assert shipped and [each for each in shipped if not flags <= set(each.split())] == []
+    assert [each for each in shipped if not re.search("-fcf-protection|-mbranch-protection", each)] == []
+
+
 def test_the_share_library_needs_only_glibc_2_28_and_exports_only_what_it_wraps(build):
     symbols = objdump("-T", build / "bin/libinspan-share.so")
     assert max(tuple(map(int, version.split("."))) for version in re.findall(r"GLIBC_([\d.]+)", symbols)) <= (2, 28)
     needed = re.findall(r"NEEDED +(\S+)", objdump("-p", build / "bin/libinspan-share.so"))
-    assert sorted(needed) == ["libc.so.6", "libdl.so.2", "libpthread.so.0"]
+    # On Arm, the stack protector's canary is a symbol of the loader.
+    assert sorted(set(needed) - {"ld-linux-aarch64.so.1"}) == ["libc.so.6", "libdl.so.2", "libpthread.so.0"]
     exported = {line.split()[-1] for line in symbols.splitlines() if ".text" in line}
     assert {name for name in exported if not re.match("cu[A-Z]|nvml", name)} == {"dlsym"}
 
@@ -105,7 +141,7 @@ def test_only_the_control_core_writes_its_journal():
 
 def test_only_the_startup_code_knows_the_whole_server():
     users = {str(path.relative_to(SOURCE)) for _, path, named in includes() if named == '"server/server.h"'}
-    assert users == {"server/server.cpp", "server/process.cpp"}
+    assert users == {"server/server.cpp", "server/process.h"}
 
 
 def test_no_folder_has_grown_into_a_heap():
