@@ -8,6 +8,12 @@
 #include "base/os/system.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
+  if (inspan::os::variable("INSPAN_FUZZ") == "sftp") inspan::fuzz::prepare_sftp();
+  return 0;
+}
+
+// NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace inspan::fuzz;
   static const auto kTarget = std::map<std::string, void (*)(std::string_view)>{
@@ -18,6 +24,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       {"words", words},
       {"http", http},
       {"frames", frames},
+      {"sftp", sftp},
       {"from_agent", from_agent},
       {"from_server",
        from_server}}.at(inspan::os::variable("INSPAN_FUZZ").value_or(""));

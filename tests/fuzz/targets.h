@@ -14,6 +14,10 @@ void words(std::string_view bytes);
 void http(std::string_view bytes);
 void frames(std::string_view bytes);
 
+// Call `prepare_sftp` once, while the process has only one thread.
+void prepare_sftp();
+void sftp(std::string_view bytes);
+
 void from_agent(std::string_view bytes);
 void from_server(std::string_view bytes);
 
