@@ -18,7 +18,7 @@ if (($# == 2)); then
 fi
 folder=build/$1
 sanitized=(inspan inspan-server inspan-agent inspan-supervisor inspan-sshd)
-units=(accounting bundle logs store)
+units=(accounting bundle logs net os proxy store)
 # The others have one thread, but for inspan-kube, whose gRPC would have to be built with the sanitizer too.
 if [[ $1 == address ]]; then
   sanitized+=(inspan-simulate inspan-kube)
