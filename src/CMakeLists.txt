@@ -52,11 +52,10 @@ inspan_share_library(share USES gpu/api share/api)
 inspan_library(server/store USES base/os base/json core/model protocol/logs protocol/bundle LINKS archive::SQLiteCpp)
 inspan_library(server/accounting USES base/os base/json core/model core/policy protocol/api server/store)
 inspan_page_library(server/page)
-inspan_library(server/proxy USES base/os base/json base/net core/model core/policy core/control protocol/api
-  protocol/session)
+inspan_library(server/proxy USES base/os base/json base/net core/model core/policy protocol/api protocol/session)
 inspan_library(kube/api USES base/os base/json base/fetch config/schema)
-inspan_library(server/cloud/backends USES base/os base/json base/fetch core/model gpu/names protocol/ssh config
-  config/catalog kube/api LINKS archive::pugixml)
+inspan_library(server/cloud/backends USES base/os base/json base/fetch core/model gpu/names protocol/ssh
+  config/schema config config/catalog kube/api LINKS archive::pugixml)
 inspan_library(server USES base/os base/json base/net base/fetch core/model core/policy core/scheduler core/autoscaler
   core/control protocol/api protocol/bundle protocol/session protocol/session/splice protocol/metrics protocol/ssh
   config config/catalog term/flags server/store server/accounting server/page server/proxy server/cloud/backends LINKS

@@ -5,7 +5,8 @@
 #include <system_error>
 #include <vector>
 
-#include "base/os/digest.h"
+#include <boost/crc.hpp>
+
 #include "base/os/file.h"
 
 namespace inspan::attempt {
@@ -23,7 +24,10 @@ bool has_open(pid_t pid, const std::string& path) {
 }  // namespace
 
 std::string suffixed_temp_folder(const Record& record) {
-  return record.temp_folder + "." + os::sha256_hex(record.mark).substr(0, 4);
+  // Every supervisor computes this, and a first call of OpenSSL would add a millisecond to each job.
+  boost::crc_16_type checksum;
+  checksum.process_bytes(record.mark.data(), record.mark.size());
+  return fmt::format("{}.{:04x}", record.temp_folder, checksum.checksum());
 }
 
 std::string actual_temp_folder(const Record& record, pid_t supervisor) {

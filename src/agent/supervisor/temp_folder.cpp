@@ -59,7 +59,7 @@ class TreeRemover {
     if (::unlinkat(parent.get(), name.c_str(), 0) == 0) return progress();
     if (errno != EISDIR) return unmount_if_busy(parent, name);
     // A read-only folder keeps out only a supervisor that is not root, and such a supervisor owns the folder.
-    if (::geteuid() != 0) ::fchmodat(parent.get(), name.c_str(), 0700, 0);
+    if (::geteuid() != 0) std::ignore = ::fchmodat(parent.get(), name.c_str(), 0700, 0);
     if (prefix_.empty()) prefix_ = os::random_hex(8) + "-";
     if (name.starts_with(prefix_) && &parent == &top_) return name;
     std::string moved = prefix_ + std::to_string(next_++);

@@ -18,6 +18,19 @@ namespace {
 
 constexpr const char* kCouldNotRecord = "the server could not record its news";
 
+// Returns the runs that the hello names and that the store does not have, as after a restore.
+Result<std::set<RunId>> runs_never_stored(Step& step, const Hello& hello) {
+  std::set<RunId> runs;
+  for (const AttemptReport& report : hello.attempts) {
+    if (step.state.runs.contains(report.key.run)) continue;
+    INSPAN_TRY(stored, step.db.number("SELECT id FROM runs WHERE id = ?", {report.key.run}));
+    if (!stored) runs.insert(report.key.run);
+  }
+  return runs;
+}
+
+}  // namespace
+
 // A channel whose messages are handed to another thread. It applies backpressure: reading is paused while too many
 // bytes wait for that thread.
 class InboundChannel {
@@ -42,19 +55,6 @@ class InboundChannel {
 
   std::size_t waiting_ = 0;
 };
-
-// Returns the runs that the hello names and that the store does not have, as after a restore.
-Result<std::set<RunId>> runs_never_stored(Step& step, const Hello& hello) {
-  std::set<RunId> runs;
-  for (const AttemptReport& report : hello.attempts) {
-    if (step.state.runs.contains(report.key.run)) continue;
-    INSPAN_TRY(stored, step.db.number("SELECT id FROM runs WHERE id = ?", {report.key.run}));
-    if (!stored) runs.insert(report.key.run);
-  }
-  return runs;
-}
-
-}  // namespace
 
 // One agent's connection, with its channels and the state of its lease. It lives on the event loop's thread.
 class AgentLinks::AgentConnection {
