@@ -8,7 +8,9 @@
 #include <set>
 
 #include "agent/link/sample_sender.h"
+#include "agent/link/server_link.h"
 #include "base/json/codec.h"
+#include "base/net/http_client.h"
 #include "protocol/agent_sync/agent_sync.h"
 #include "protocol/api/token.h"
 
