@@ -40,7 +40,7 @@ std::vector<Action> network_actions();
 std::vector<Action> proxy_actions();
 std::vector<Action> server_actions();
 std::vector<Action> sickness_actions();
-std::vector<Action> watcher_actions();
+std::vector<Action> idle_monitor_actions();
 
 // What the machine's agent finds when it checks its node, is put on trial, and starts an attempt.
 NodeHealth health_of(const Machine& machine);

@@ -169,7 +169,7 @@ bool give_notice(World& world) {
   if (machine == nullptr) return false;
   world.note("the cloud gives notice for " + machine->name);
   machine->reclaimed = true;
-  if (machine->agent) machine->agent->ledger.on_reclaimed();
+  if (machine->agent) machine->agent->sync.on_reclaimed();
   return true;
 }
 

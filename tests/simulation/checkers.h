@@ -34,7 +34,7 @@ void check_health(const World& world);
 void check_rentals(const World& world);
 
 // Whether these calls to the backend follow from what has just been committed.
-void check_errands(const World& world, const std::vector<BackendCall>& backend_calls);
+void check_backend_calls(const World& world, const std::vector<BackendCall>& backend_calls);
 
 // What is really running, against the store.
 void check_after_step(const World& world);

@@ -8,7 +8,7 @@ namespace {
 
 void report_gpus_to_agent(Machine& machine) {
   std::erase_if(machine.conditions, [](const GpuCondition& gpu) { return gpu == GpuCondition{gpu.uuid}; });
-  if (machine.agent) machine.agent->ledger.on_conditions(machine.conditions);
+  if (machine.agent) machine.agent->sync.on_conditions(machine.conditions);
 }
 
 template <class Change>

@@ -60,12 +60,13 @@ bool look_for_idleness(World& world) {
   world.note("the watcher looks");
   Server& server = *world.server;
   server.next_look = world.now + kPatience / 4;
-  std::map<RunId, IdleDetector> before = std::exchange(server.vigils, {});
+  std::map<RunId, IdleDetector> before = std::exchange(server.idle_detectors, {});
   for (const auto& [id, run] : server.state.runs) {
     std::optional<IdleDetector> fresh = IdleDetector::for_run(server.state, run, world.now);
     if (!fresh) continue;
     const bool goes_on = before.contains(id) && before.at(id).has_same_rules(*fresh);
-    IdleDetector& detector = server.vigils.emplace(id, std::move(goes_on ? before.at(id) : *fresh)).first->second;
+    IdleDetector& detector =
+        server.idle_detectors.emplace(id, std::move(goes_on ? before.at(id) : *fresh)).first->second;
     feed(world, detector);
     evaluate(world, detector);
   }
@@ -82,7 +83,7 @@ std::optional<Time> next_look(const World& world) {
   return std::ranges::any_of(state.runs, is_watched) ? std::optional(world.server->next_look) : std::nullopt;
 }
 
-std::vector<Action> watcher_actions() {
+std::vector<Action> idle_monitor_actions() {
   return {INSPAN_ACTION(work, 200, look_for_idleness)};
 }
 

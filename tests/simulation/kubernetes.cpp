@@ -95,7 +95,7 @@ bool offer_pod_once_calm(World& world) {
 // It would be booked anywhere. This one is put on a free GPU, so that the other promises still hold.
 bool find_placed_pod(World& world) {
   const KubePod* pod = pick_open_pod(world);
-  // After a restore, the books do not show every GPU that is in use.
+  // After a restore, the scheduler does not show every GPU that is in use.
   if (pod == nullptr || world.server->state.is_paused()) return false;
   const scheduler::NodeIndex& node_index = world.server->state.scheduler.node_index();
   const auto* entry = world.random.pick(node_index.by_name(), [&](const auto& each) {

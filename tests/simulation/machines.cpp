@@ -61,12 +61,12 @@ bool start_agent(World& world) {
     if (!progress.ending && !progress.exit && !machine->processes.contains(key) && !is_pod(world, key)) {
       end_on_disk(world, *machine, key, ExitKind::interrupted, std::nullopt);
     }
-    agent.ledger.on_progress(key, progress);
+    agent.sync.on_progress(key, progress);
   }
-  agent.ledger.on_conditions(machine->conditions);
-  agent.ledger.on_health(health_of(*machine));
-  if (machine->reclaimed) agent.ledger.on_reclaimed();
-  agent.ledger.update_clock(world.uptime());
+  agent.sync.on_conditions(machine->conditions);
+  agent.sync.on_health(health_of(*machine));
+  if (machine->reclaimed) agent.sync.on_reclaimed();
+  agent.sync.update_clock(world.uptime());
   machine->agent = std::move(agent);
   return true;
 }
@@ -121,8 +121,8 @@ bool read_disk(World& world) {
   const AttemptKey key = *world.random.pick(machine->agent->changed);
   world.note(fmt::format("{} reads the record of {}", machine->name, to_text(key)));
   machine->agent->changed.erase(key);
-  machine->agent->ledger.on_progress(key, machine->disk.at(key));
-  machine->agent->ledger.update_clock(world.uptime());
+  machine->agent->sync.on_progress(key, machine->disk.at(key));
+  machine->agent->sync.update_clock(world.uptime());
   return true;
 }
 
@@ -236,7 +236,7 @@ bool change_compute_mode(World& world) {
   Gpu& gpu = *world.random.pick(machine->hardware.gpus);
   gpu.whole_only = gpu.whole_only.empty() ? "its compute mode" : "";
   world.note(fmt::format("{} of {} changes its compute mode", gpu.uuid, machine->name));
-  if (machine->agent) machine->agent->ledger.on_hardware(machine->hardware);
+  if (machine->agent) machine->agent->sync.on_hardware(machine->hardware);
   return true;
 }
 

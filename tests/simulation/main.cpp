@@ -42,7 +42,7 @@ std::vector<Action> all_actions() {
   std::vector<Action> actions;
   for (const auto& part : {admin_actions(), backend_actions(), client_actions(), gpu_actions(), kubernetes_actions(),
                            lease_actions(), machine_actions(), network_actions(), proxy_actions(), server_actions(),
-                           sickness_actions(), watcher_actions()}) {
+                           sickness_actions(), idle_monitor_actions()}) {
     actions.insert(actions.end(), part.begin(), part.end());
   }
   return actions;

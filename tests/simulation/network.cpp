@@ -21,8 +21,8 @@ std::string describe_message(const std::vector<AttemptReport>& reports) {
 }
 
 AgentSync& ledger_of(const World& world, Machine& machine) {
-  machine.agent->ledger.update_clock(world.uptime());
-  return machine.agent->ledger;
+  machine.agent->sync.update_clock(world.uptime());
+  return machine.agent->sync;
 }
 
 bool send_report(World& world) {
@@ -54,7 +54,7 @@ void doom_tenants(World& world, const std::string& name, const std::vector<GpuCo
 }
 
 void an_agent_leaves_only_once_idle_for_so_long(const World& world, const Machine& machine, Duration asked) {
-  const std::optional<Report> answer = AgentSync(machine.agent->ledger).take_report();
+  const std::optional<Report> answer = AgentSync(machine.agent->sync).take_report();
   if (!answer || answer->leaves != true) return;
   const auto is_used = [](const GpuCondition& gpu) { return !are_negligible(gpu.outsiders); };
   INSPAN_PROMISE(machine.processes.empty() && std::ranges::none_of(machine.conditions, is_used) &&
@@ -78,7 +78,7 @@ bool deliver_to_agent(World& world) {
     if (orders.leave && std::ranges::count_if(link->had_by_agent, is_same) == 1)
       an_agent_leaves_only_once_idle_for_so_long(world, *link->machine, *orders.leave);
     link->lease.orders_taken = std::max(link->lease.orders_taken, orders.sequence);
-    if (orders.trial) agent.ledger.on_trial(trial_of(*link->machine, *orders.trial));
+    if (orders.trial) agent.sync.on_trial(trial_of(*link->machine, *orders.trial));
     agent.due.insert(agent.due.end(), due->begin(), due->end());
   } else {
     link->agent_end_open = false;

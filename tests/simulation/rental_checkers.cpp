@@ -66,7 +66,7 @@ void check_rentals(const World& world) {
   }
 }
 
-void check_errands(const World& world, const std::vector<BackendCall>& backend_calls) {
+void check_backend_calls(const World& world, const std::vector<BackendCall>& backend_calls) {
   const Store& store = world.store;
   for (const BackendCall& backend_call : backend_calls) {
     const Instance& instance = backend_call.instance;

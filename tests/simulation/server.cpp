@@ -81,7 +81,7 @@ control::StepResult commit(World& world) {
   check_services(world);
   check_health(world);
   check_rentals(world);
-  check_errands(world, outcome.backend_calls);
+  check_backend_calls(world, outcome.backend_calls);
   check_after_commit(world);
   count_features(world, outcome.changes);
   return outcome;
@@ -265,7 +265,7 @@ bool pass_time(World& world) {
 }  // namespace
 
 void commit_and_restore(World& world) {
-  world.server->vigils.clear();
+  world.server->idle_detectors.clear();
   world.clock_has_jumped = true;
   carry_out(world, commit(world));
   world.clock_has_jumped = false;

@@ -12,7 +12,7 @@ namespace {
 constexpr const char* kCause = "the node is sick";
 
 void tell_agent(Machine& machine) {
-  if (machine.agent) machine.agent->ledger.on_health(health_of(machine));
+  if (machine.agent) machine.agent->sync.on_health(health_of(machine));
 }
 
 bool fall_sick(World& world) {

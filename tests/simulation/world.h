@@ -40,7 +40,7 @@ struct Process {
 
 // What an agent has in memory.
 struct Agent {
-  AgentSync ledger;
+  AgentSync sync;
   std::deque<Order> due;         // carried out one at a time, so that a crash can fall between any two
   std::set<AttemptKey> changed;  // on disk, and not yet read
   std::int64_t leader = 0;       // the latest that has welcomed it
@@ -116,7 +116,7 @@ struct Server {
   std::map<std::string, bool> drains;                          // whether each node is to be draining, once committed
   std::set<std::string> removed_by_force;                      // since the last commit, while they were silent
   std::optional<control::StepResult> unsent;                   // committed just before it was paused
-  std::map<RunId, control::IdleDetector> vigils;
+  std::map<RunId, control::IdleDetector> idle_detectors;
   Time next_look;  // at those
 };
 

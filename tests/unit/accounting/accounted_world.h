@@ -14,9 +14,9 @@
 
 namespace inspan::testing {
 
-class Books {
+class AccountedWorld {
  public:
-  explicit Books(std::uint64_t seed) : world(usual_offers(), {.idempotent = true}, seed) {
+  explicit AccountedWorld(std::uint64_t seed) : world(usual_offers(), {.idempotent = true}, seed) {
     world.on_commit = [this](const Changes& changes) {
       ASSERT_TRUE(store::write(state, changes));
       for (const Attempt& attempt : changes.attempts) attempts[attempt.key] = attempt;
@@ -42,17 +42,17 @@ class Books {
     }
   }
 
-  void book() {
+  void update_ledger() {
     const Result<> booked =
-        accounting::catch_up(books, {state, samples}, {world.now, started, control::node_capacities(world.state)});
+        accounting::catch_up(ledger, {state, samples}, {world.now, started, control::node_capacities(world.state)});
     ASSERT_TRUE(booked) << booked.error().message;
   }
 
-  void fold_to(std::int64_t most_entries) { ASSERT_TRUE(accounting::roll_up_to(books, most_entries)); }
+  void roll_up_to(std::int64_t most_entries) { ASSERT_TRUE(accounting::roll_up_to(ledger, most_entries)); }
 
   api::UsageReport report(api::LedgerParams question, const std::optional<std::vector<std::string>>& projects = {}) {
     question.until = question.until.value_or(world.now + 1ms);
-    return accounting::report(books, question, projects).value();
+    return accounting::report(ledger, question, projects).value();
   }
 
   double granted(const std::string& project, Time since, Time until) const {
@@ -75,7 +75,7 @@ class Books {
   ScratchStore kept;
   store::Database state = kept.open(store::state_format(), store::OpenMode::write_unflushed).value();
   store::Database samples = kept.open(store::samples_format(), store::OpenMode::write_unflushed).value();
-  store::Database books = kept.open(accounting::format(), store::OpenMode::write_unflushed).value();
+  store::Database ledger = kept.open(accounting::format(), store::OpenMode::write_unflushed).value();
   std::map<AttemptKey, Attempt> attempts;
   std::map<AttemptKey, Time> sampled;
 };

@@ -1,6 +1,6 @@
 // Energy, and GPUs that are busy with idle SMs: in the ledger and in the advice.
 #include "core/control/runs/advice.h"
-#include "unit/accounting/books.h"
+#include "unit/accounting/accounted_world.h"
 
 namespace inspan::testing {
 namespace {
@@ -33,34 +33,34 @@ constexpr Load kTraining{.sm = 85, .bandwidth = 40};
 class Activity : public ::testing::Test {
  protected:
   void SetUp() override {
-    books.world.add_own_node("a", machine(64, gigabytes(256), 8));
-    ASSERT_TRUE(control::on_price(books.world.state, "a", Microdollars{8'000'000}, "root", books.world.now));
-    books.pass(accounting::start_of(books.world.now, accounting::kHour) + 1h - books.world.now);
-    books.add_activity = [this](const AttemptKey& key, Duration span, GpuSample& gpu) {
+    accounted.world.add_own_node("a", machine(64, gigabytes(256), 8));
+    ASSERT_TRUE(control::on_price(accounted.world.state, "a", Microdollars{8'000'000}, "root", accounted.world.now));
+    accounted.pass(accounting::start_of(accounted.world.now, accounting::kHour) + 1h - accounted.world.now);
+    accounted.add_activity = [this](const AttemptKey& key, Duration span, GpuSample& gpu) {
       gpu = loads.at(key.run).over(span, gpu.index);
     };
   }
 
   RunId start(const Load& load, int count = 1, Duration lasts = 1000h) {
-    const RunId run = books.world.submit(gpus(count), lasts);
+    const RunId run = accounted.world.submit(gpus(count), lasts);
     loads[run] = load;
     return run;
   }
 
   void pass(Duration time) {
-    books.pass(time);
-    books.book();
+    accounted.pass(time);
+    accounted.update_ledger();
   }
 
-  api::UsageReport waste() { return books.report({.since = began, .waste = true}); }
+  api::UsageReport waste() { return accounted.report({.since = began, .waste = true}); }
 
   // This comes from the days' totals, and not from the entries.
   api::UsageRow total() {
-    return books.report({accounting::start_of(began, accounting::kDay), books.world.now + 48h}).total;
+    return accounted.report({accounting::start_of(began, accounting::kDay), accounted.world.now + 48h}).total;
   }
 
-  Books books{1};
-  Time began = books.world.now;
+  AccountedWorld accounted{1};
+  Time began = accounted.world.now;
   std::map<RunId, Load> loads;
 };
 
@@ -124,7 +124,7 @@ TEST_F(Activity, EnergyIsPowerTimesTimeAndSaysHowMuchItCovers) {
   pass(3h);
   EXPECT_NEAR(*total().energy_kwh, 3, 1e-3);
   EXPECT_NEAR(total().energy_measured_gpu_hours, 6, 1e-3);
-  const api::UsageReport runs = books.report({.since = began, .by = UsageBy::run, .limit = 1});
+  const api::UsageReport runs = accounted.report({.since = began, .by = UsageBy::run, .limit = 1});
   EXPECT_NEAR(*runs.rows.at(0).energy_kwh, 3, 1e-3);
   EXPECT_EQ(runs.others->energy_kwh, std::nullopt);
 }

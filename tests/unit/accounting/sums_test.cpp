@@ -1,7 +1,7 @@
 // The ledger of a simulated cluster against sums that the test keeps itself.
 #include <cmath>
 
-#include "unit/accounting/books.h"
+#include "unit/accounting/accounted_world.h"
 
 namespace inspan::testing {
 namespace {
@@ -18,18 +18,18 @@ void expect_whole(const Capacity& parts) {
   EXPECT_NEAR(parts.overlap, 0, 1e-6);
 }
 
-void check_period(Books& books, Time since, Time until) {
-  const api::UsageReport whole = books.report({since, until});
+void check_period(AccountedWorld& accounted, Time since, Time until) {
+  const api::UsageReport whole = accounted.report({since, until});
   for (const std::string project : {"main", "vision"}) {
     for (const UsageBy by :
          {UsageBy::project, UsageBy::user, UsageBy::node, UsageBy::fleet, UsageBy::run, UsageBy::hour, UsageBy::day}) {
       const api::UsageReport own =
-          books.report({.since = since, .until = until, .by = by, .limit = 3}, std::vector{project});
+          accounted.report({.since = since, .until = until, .by = by, .limit = 3}, std::vector{project});
       double sum = own.others ? own.others->gpu_hours.granted : 0;
       for (const api::UsageRow& row : own.rows) sum += row.gpu_hours.granted;
-      EXPECT_NEAR(sum, books.granted(project, since, until), 1e-6) << project << " by " << name_of(by);
+      EXPECT_NEAR(sum, accounted.granted(project, since, until), 1e-6) << project << " by " << name_of(by);
       const api::UsageReport all =
-          books.report({.since = since, .until = until, .by = by, .limit = 100'000}, std::vector{project});
+          accounted.report({.since = since, .until = until, .by = by, .limit = 100'000}, std::vector{project});
       EXPECT_NEAR(all.total.gpu_hours.granted, sum, 1e-6) << project << " by " << name_of(by);
       EXPECT_NEAR(all.total.cost, own.total.cost, 1e-6);
     }
@@ -54,8 +54,8 @@ void check_moment(const World& world) {
 TEST(Ledger, ThePartsSumToTheWholeAndTheJobsToTheirProjectAcrossRestarts) {
   for (int seed = 1; seed <= 12 && !HasFailure(); ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
-    Books books(seed);
-    World& world = books.world;
+    AccountedWorld accounted(seed);
+    World& world = accounted.world;
     simulation::Random& random = world.random;
     const Time began = world.now;
     for (const char* name : {"a", "b"}) world.add_own_node(name, machine(64, gigabytes(256), 8));
@@ -72,48 +72,48 @@ TEST(Ledger, ThePartsSumToTheWholeAndTheJobsToTheirProjectAcrossRestarts) {
       ASSERT_TRUE(control::on_drain(world.state, "b", random.one_in(8), "root", world.now));
       if (random.one_in(8)) {
         world.restart(random.one_of<Duration>({1s, 2h}));
-        books.started = world.now;
+        accounted.started = world.now;
       }
-      books.pass(random.one_of<Duration>({10s, 7min, 50min, 14h}));
+      accounted.pass(random.one_of<Duration>({10s, 7min, 50min, 14h}));
       check_moment(world);
-      if (random.one_in(2)) books.book();
+      if (random.one_in(2)) accounted.update_ledger();
     }
-    books.book();
-    const api::UsageReport all = books.report({began});
-    for (const api::UsageRow& row : all.rows) EXPECT_NEAR(*row.gpu_hours.used, books.used[row.name], 1e-6);
+    accounted.update_ledger();
+    const api::UsageReport all = accounted.report({began});
+    for (const api::UsageRow& row : all.rows) EXPECT_NEAR(*row.gpu_hours.used, accounted.used[row.name], 1e-6);
     if (seed % 2 == 1) {
       EXPECT_NEAR(all.capacity.gpu_hours.total, 16 * in_hours(world.now - began), 0.01);
       EXPECT_NEAR(all.capacity.bill, 8 * in_hours(world.now - began), 0.01);
     }
-    check_period(books, began, world.now + 1ms);
+    check_period(accounted, began, world.now + 1ms);
     const Time since = began + std::chrono::seconds(random.below(static_cast<int>((world.now - began) / 1s)));
-    check_period(books, since, std::min<Time>(since + random.one_of<Duration>({10min, 5h, 80h}), world.now));
+    check_period(accounted, since, std::min<Time>(since + random.one_of<Duration>({10min, 5h, 80h}), world.now));
   }
 }
 
 TEST(Ledger, ARentedMachineIsOnTheBillFromItsLaunchUntilItIsGone) {
-  Books books(1);
-  const Time began = books.world.now;
-  books.world.set_fleet(0, 1, 9min);
-  books.world.submit(gpus(1), 50min);
-  books.pass(3h);
-  books.book();
-  const api::UsageReport report = books.report({began});
+  AccountedWorld accounted(1);
+  const Time began = accounted.world.now;
+  accounted.world.set_fleet(0, 1, 9min);
+  accounted.world.submit(gpus(1), 50min);
+  accounted.pass(3h);
+  accounted.update_ledger();
+  const api::UsageReport report = accounted.report({began});
   EXPECT_NEAR(report.capacity.bill, 1.5, 0.002);
   EXPECT_NEAR(report.capacity.gpu_hours.free, 9.0 / 60, 0.002);
 }
 
 TEST(Ledger, IsKeptForThirteenMonths) {
-  Books books(1);
-  const Time began = books.world.now;
-  books.world.add_own_node("a", machine(8, gigabytes(32), 1));
-  books.world.submit(gpus(1), 1h);
-  books.pass(2h);
+  AccountedWorld accounted(1);
+  const Time began = accounted.world.now;
+  accounted.world.add_own_node("a", machine(8, gigabytes(32), 1));
+  accounted.world.submit(gpus(1), 1h);
+  accounted.pass(2h);
   for (const auto& [days, hours] : {std::pair(397, 1), {6, 0}}) {
-    books.world.now += std::chrono::days(days);
-    books.book();
-    EXPECT_NEAR(books.report({.since = began, .by = UsageBy::run}).total.gpu_hours.granted, hours, 0.001);
-    EXPECT_NEAR(books.report({began - 48h}).total.gpu_hours.granted, hours, 0.001);
+    accounted.world.now += std::chrono::days(days);
+    accounted.update_ledger();
+    EXPECT_NEAR(accounted.report({.since = began, .by = UsageBy::run}).total.gpu_hours.granted, hours, 0.001);
+    EXPECT_NEAR(accounted.report({began - 48h}).total.gpu_hours.granted, hours, 0.001);
   }
 }
 

@@ -9,7 +9,7 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::SizeIs;
 
-TEST(Keeping, ShortJobsStreamThroughOneNodeAndTheOtherLeavesOnTime) {
+TEST(Lifetime, ShortJobsStreamThroughOneNodeAndTheOtherLeavesOnTime) {
   World world;
   world.set_fleet(0, 2);
   world.submit(gpus(1), 10s);
@@ -27,7 +27,7 @@ TEST(Keeping, ShortJobsStreamThroughOneNodeAndTheOtherLeavesOnTime) {
   EXPECT_EQ(world.made(), 2);
 }
 
-TEST(Keeping, NoSecondMachineIsRentedWhileTheFirstTestsItsGpusOrWaitsForItsFabricManager) {
+TEST(Lifetime, NoSecondMachineIsRentedWhileTheFirstTestsItsGpusOrWaitsForItsFabricManager) {
   for (const bool routine : {true, false}) {
     World world;
     world.set_fleet(0, 2, 0s);
@@ -51,7 +51,7 @@ TEST(Keeping, NoSecondMachineIsRentedWhileTheFirstTestsItsGpusOrWaitsForItsFabri
   }
 }
 
-TEST(Keeping, AJobThatSleepsForThreeIdleDurationsKeepsItsNode) {
+TEST(Lifetime, AJobThatSleepsForThreeIdleDurationsKeepsItsNode) {
   World world;
   world.set_fleet(0, 2);
   const RunId run = world.submit(gpus(1), 16min);
@@ -63,7 +63,7 @@ TEST(Keeping, AJobThatSleepsForThreeIdleDurationsKeepsItsNode) {
   EXPECT_THAT(world.instances, IsEmpty());
 }
 
-TEST(Keeping, ARestartDoesNotResetTheIdleTime) {
+TEST(Lifetime, ARestartDoesNotResetTheIdleTime) {
   World world;
   world.set_fleet(0, 2);
   world.submit(gpus(1), 1s);
@@ -73,7 +73,7 @@ TEST(Keeping, ARestartDoesNotResetTheIdleTime) {
   EXPECT_THAT(world.live(), IsEmpty());
 }
 
-TEST(Keeping, AnAssignmentThatRacesADrainNeverFails) {
+TEST(Lifetime, AnAssignmentThatRacesADrainNeverFails) {
   for (Duration offset = -30ms; offset <= 90ms; offset += 2ms) {
     World world;
     world.set_fleet(0, 1, 10s);
@@ -87,7 +87,7 @@ TEST(Keeping, AnAssignmentThatRacesADrainNeverFails) {
   }
 }
 
-TEST(Keeping, TheAgentRefusesADrainForWhatTheServerHasNotHeardOf) {
+TEST(Lifetime, TheAgentRefusesADrainForWhatTheServerHasNotHeardOf) {
   World world;
   world.set_fleet(0, 1, 10s);
   world.submit(gpus(1), 1s);
@@ -102,7 +102,7 @@ TEST(Keeping, TheAgentRefusesADrainForWhatTheServerHasNotHeardOf) {
   EXPECT_THAT(world.live(), IsEmpty());
 }
 
-TEST(Keeping, AGangWhoseNodesBootMinutesApartStarts) {
+TEST(Lifetime, AGangWhoseNodesBootMinutesApartStarts) {
   World world;
   world.set_fleet(0, 4, 1min);
   const RunId gang = world.submit(on_nodes(4, gpus(8)));
@@ -113,7 +113,7 @@ TEST(Keeping, AGangWhoseNodesBootMinutesApartStarts) {
   EXPECT_EQ(world.made(), 4);
 }
 
-TEST(Keeping, WhenOneNodeOfAGangDiesExactlyOneIsLaunched) {
+TEST(Lifetime, WhenOneNodeOfAGangDiesExactlyOneIsLaunched) {
   World world;
   world.set_fleet(0, 3, 2s);
   const RunId gang = world.submit(retried_on_all(on_nodes(3, gpus(8))));
@@ -124,7 +124,7 @@ TEST(Keeping, WhenOneNodeOfAGangDiesExactlyOneIsLaunched) {
   EXPECT_EQ(world.made(), 4);
 }
 
-TEST(Keeping, AMachineWhoseReplyWasLostIsFoundByItsTagAndDeleted) {
+TEST(Lifetime, AMachineWhoseReplyWasLostIsFoundByItsTagAndDeleted) {
   for (const bool idempotent : {false, true}) {
     World world(usual_offers(), {.idempotent = idempotent});
     world.weather.lag = 30s;
@@ -142,7 +142,7 @@ TEST(Keeping, AMachineWhoseReplyWasLostIsFoundByItsTagAndDeleted) {
   }
 }
 
-TEST(Keeping, AnUnansweredCreateCountsAsAbsentOnlyAfterTheListingLag) {
+TEST(Lifetime, AnUnansweredCreateCountsAsAbsentOnlyAfterTheListingLag) {
   World world(usual_offers(), {});
   world.set_fleet(0, 4);
   world.pass(1s);
@@ -156,7 +156,7 @@ TEST(Keeping, AnUnansweredCreateCountsAsAbsentOnlyAfterTheListingLag) {
   EXPECT_EQ(world.status(run), Status::running);
 }
 
-TEST(Keeping, ANewServerWaitsOutTheListingLagByItsOwnClock) {
+TEST(Lifetime, ANewServerWaitsOutTheListingLagByItsOwnClock) {
   World world(usual_offers(), {});
   world.set_fleet(1, 1);
   world.weather.lost_replies = 100;
@@ -172,7 +172,7 @@ TEST(Keeping, ANewServerWaitsOutTheListingLagByItsOwnClock) {
   EXPECT_EQ(world.made(), 1);
 }
 
-TEST(Keeping, VolumesThatAreAskedForAtOnceHaveIdsOfTheirOwn) {
+TEST(Lifetime, VolumesThatAreAskedForAtOnceHaveIdsOfTheirOwn) {
   World world({{"one", 1.5, 8, 32, 1}}, {.idempotent = true, .has_volumes = true});
   const auto id_of_new = [&](const std::string& project) {
     EXPECT_TRUE(control::on_volume(world.state, project, {"data", "sky", "east"}, "ann", world.now));
@@ -184,7 +184,7 @@ TEST(Keeping, VolumesThatAreAskedForAtOnceHaveIdsOfTheirOwn) {
   EXPECT_NE(id_of_new("vision"), first);
 }
 
-TEST(Keeping, DeletesThatFailForAnHourLeaveTheMachineOnRecord) {
+TEST(Lifetime, DeletesThatFailForAnHourLeaveTheMachineOnRecord) {
   World world;
   world.set_fleet(0, 4);
   world.submit(gpus(1), 1s);
@@ -202,7 +202,7 @@ TEST(Keeping, DeletesThatFailForAnHourLeaveTheMachineOnRecord) {
   EXPECT_THAT(world.instances, SizeIs(1));
 }
 
-TEST(Keeping, AFleetThatIsDeletedAsARunComesLeavesNoMachine) {
+TEST(Lifetime, AFleetThatIsDeletedAsARunComesLeavesNoMachine) {
   for (const Duration gap : {0ms, 20ms, 45ms, 300ms, 2000ms, 60'300ms, 90'000ms}) {
     World world;
     world.set_fleet(0, 4);
@@ -218,7 +218,7 @@ TEST(Keeping, AFleetThatIsDeletedAsARunComesLeavesNoMachine) {
   }
 }
 
-TEST(Keeping, ARefusedTypeGivesWayToTheNextAndIsTriedEverLessOften) {
+TEST(Lifetime, ARefusedTypeGivesWayToTheNextAndIsTriedEverLessOften) {
   World world;
   world.weather.refused = {"one"};
   world.set_fleet(0, 4);
@@ -238,7 +238,7 @@ TEST(Keeping, ARefusedTypeGivesWayToTheNextAndIsTriedEverLessOften) {
   EXPECT_NEAR((only.creates[3] - only.creates[2]) / 1s, 20, 1);
 }
 
-TEST(Keeping, ALoweredMaximumDrainsBusyNodesAndKillsNoJob) {
+TEST(Lifetime, ALoweredMaximumDrainsBusyNodesAndKillsNoJob) {
   World world({{"one", 1.5, 8, 32, 1}});
   world.set_fleet(0, 3);
   for (int job = 0; job < 4; ++job) world.submit(gpus(1), 10min);
@@ -255,7 +255,7 @@ TEST(Keeping, ALoweredMaximumDrainsBusyNodesAndKillsNoJob) {
   for (RunId run = 1; run <= 4; ++run) EXPECT_EQ(world.status(run), Status::done);
 }
 
-TEST(Keeping, TheMinimumIsTheCheapestAndIsKept) {
+TEST(Lifetime, TheMinimumIsTheCheapestAndIsKept) {
   World world;
   world.set_fleet({.nodes = {1, 2, 3}});
   world.submit(gpus(8), 1min);
@@ -265,7 +265,7 @@ TEST(Keeping, TheMinimumIsTheCheapestAndIsKept) {
   EXPECT_THAT(world.live(), ElementsAre("cpu"));
 }
 
-TEST(Keeping, AnIdleNodeMakesWayInAFleetThatIsFull) {
+TEST(Lifetime, AnIdleNodeMakesWayInAFleetThatIsFull) {
   World world;
   world.set_fleet(0, 1, 10h);
   world.submit(cores(2), 1s);
@@ -275,7 +275,7 @@ TEST(Keeping, AnIdleNodeMakesWayInAFleetThatIsFull) {
   EXPECT_EQ(world.status(run), Status::running);
 }
 
-TEST(Keeping, ALaunchThatIsNoLongerNeededIsCancelled) {
+TEST(Lifetime, ALaunchThatIsNoLongerNeededIsCancelled) {
   World world;
   world.add_own_node("ours", machine(8, gigabytes(32), 1));
   world.set_fleet(0, 4);
@@ -287,7 +287,7 @@ TEST(Keeping, ALaunchThatIsNoLongerNeededIsCancelled) {
   EXPECT_THAT(world.live(), IsEmpty());
 }
 
-TEST(Keeping, ASweepDeletesWhatHasTheTagAndNothingElse) {
+TEST(Lifetime, ASweepDeletesWhatHasTheTagAndNothingElse) {
   World world;
   for (const char* id : {"inspan-ours-forgotten", "inspan-theirs-1", "inspan-oursB-1", "database"})
     world.add_stranger(id);
@@ -296,7 +296,7 @@ TEST(Keeping, ASweepDeletesWhatHasTheTagAndNothingElse) {
   EXPECT_TRUE(world.machines.front().gone_at);
 }
 
-TEST(Keeping, ASilentNodeWithAJobIsKeptAndOneWithoutIsNot) {
+TEST(Lifetime, ASilentNodeWithAJobIsKeptAndOneWithoutIsNot) {
   World world({{"one", 1.5, 8, 32, 1}});
   world.add_own_node("ours", machine(1, gigabytes(1)));
   world.set_fleet(0, 2, 10h);
@@ -310,7 +310,7 @@ TEST(Keeping, ASilentNodeWithAJobIsKeptAndOneWithoutIsNot) {
   EXPECT_EQ(world.status(run), Status::done);
 }
 
-TEST(Keeping, AMachineThatNeverJoinsIsGivenBack) {
+TEST(Lifetime, AMachineThatNeverJoinsIsGivenBack) {
   World world;
   world.weather.boot_time = 100h;
   world.set_fleet(0, 4);
@@ -320,7 +320,7 @@ TEST(Keeping, AMachineThatNeverJoinsIsGivenBack) {
   EXPECT_EQ(world.state.cloud.failures.back().cause.summary, "its agent did not connect within 20m");
 }
 
-TEST(Keeping, NoticeFromTheCloudStopsTheJobAndItIsRetriedElsewhere) {
+TEST(Lifetime, NoticeFromTheCloudStopsTheJobAndItIsRetriedElsewhere) {
   World world;
   world.set_fleet(0, 4);
   const RunId run = world.submit(retried_on_all(gpus(1)));

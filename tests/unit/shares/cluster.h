@@ -1,5 +1,5 @@
-// Nodes on a virtual clock: the real arbiter, the library's real gates and backlogs, and the stand-in's model of cards.
-// Only the programs, the threads' timing and the sockets are scripted.
+// Nodes on a virtual clock: the real time slicer, the library's real gates and backlogs, and the stand-in's model of
+// cards. Only the programs, the threads' timing and the sockets are scripted.
 #pragma once
 
 #include <chrono>
@@ -55,7 +55,7 @@ struct Job {
 class Cluster {
  public:
   // Without `uses_inspan`, nothing stands between the programs and the driver. GPUs from `gpus_per_node` on belong to
-  // further nodes, which have arbiters of their own and clocks that are 1 ms apart.
+  // further nodes, which have time slicers of their own and clocks that are 1 ms apart.
   explicit Cluster(stand_in::Slicing slicing = {}, bool uses_inspan = true, int gpus_per_node = 8);
   ~Cluster();
 

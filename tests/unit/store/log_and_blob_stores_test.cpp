@@ -15,7 +15,7 @@ using testing::ElementsAre;
 
 constexpr AttemptKey kLogKey{7, 0, 1};
 
-class Shelves : public testing::Test {
+class LogAndBlobStores : public testing::Test {
  protected:
   void append(std::int64_t segment, std::int64_t position, const std::string& bytes, Bytes quota = kGigabyte) {
     const LogPiece piece{kLogKey, segment, position, bytes, store.logs()->of(kLogKey)->length().value()};
@@ -26,7 +26,7 @@ class Shelves : public testing::Test {
   Database state = open_state(store).value();
 };
 
-TEST_F(Shelves, KeepEachByteOfALogOnceHoweverItIsSentAgain) {
+TEST_F(LogAndBlobStores, KeepEachByteOfALogOnceHoweverItIsSentAgain) {
   const std::string bytes = os::random_bytes(1 << 20);
   append(0, 0, bytes.substr(0, 1000));
   append(0, 0, bytes.substr(0, 10));
@@ -38,7 +38,7 @@ TEST_F(Shelves, KeepEachByteOfALogOnceHoweverItIsSentAgain) {
   EXPECT_EQ(log->read(0, INT64_MAX - 200, 100).value(), "");
 }
 
-TEST_F(Shelves, DropTheMiddleOfALogPastItsQuota) {
+TEST_F(LogAndBlobStores, DropTheMiddleOfALogPastItsQuota) {
   for (std::int64_t start = 0; start < 100; start += 10) append(start, start, "0123456789", {40});
   EXPECT_THAT(store.logs()->of(kLogKey)->segment_starts().value(), ElementsAre(0, 10, 70, 80, 90));
   EXPECT_EQ(store.logs()->of(kLogKey)->read(30, 30, 10).value(), "");
@@ -47,7 +47,7 @@ TEST_F(Shelves, DropTheMiddleOfALogPastItsQuota) {
   EXPECT_EQ(store.logs()->of(kLogKey)->length().value(), 0);
 }
 
-TEST_F(Shelves, KeepProjectsApartAndForgetUnusedBundles) {
+TEST_F(LogAndBlobStores, KeepProjectsApartAndForgetUnusedBundles) {
   const std::string hash = os::sha256_hex("content");
   const bundle::Store files = store.uploads("a");
   ASSERT_TRUE(files.put({{hash, "content"}}));
@@ -60,7 +60,7 @@ TEST_F(Shelves, KeepProjectsApartAndForgetUnusedBundles) {
   EXPECT_EQ(files.read({hash}).value().at(hash), "content") << "it is within its grace";
 }
 
-TEST_F(Shelves, AreCopiedWholeThereAndBackAndOnlyWhereThereIsNoCluster) {
+TEST_F(LogAndBlobStores, AreCopiedWholeThereAndBackAndOnlyWhereThereIsNoCluster) {
   const std::string odd("a\0\xff", 3);
   const std::string hash = os::sha256_hex(odd);
   ASSERT_TRUE(state.run("INSERT INTO secrets VALUES (?, ?, ?, ?)", {odd, std::string(), Blob{odd}, -5}));
@@ -84,7 +84,7 @@ TEST_F(Shelves, AreCopiedWholeThereAndBackAndOnlyWhereThereIsNoCluster) {
 }
 
 // Named so that it runs only against PostgreSQL.
-using DISABLED_Lease = Shelves;
+using DISABLED_Lease = LogAndBlobStores;
 
 TEST_F(DISABLED_Lease, IsOneServersAndNoWriteOfAnEarlierLeaderIsCommitted) {
   const std::int64_t first = *acquire_lease(state, "a", "").value();
