@@ -1,4 +1,4 @@
-// Nodes: the shell around each agent's ledger, their disks and processes, and how they fail.
+// Nodes: the shell around each agent's AgentSync, their disks and processes, and how they fail.
 #include "unit/core/machines.h"
 
 #include <algorithm>

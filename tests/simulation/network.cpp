@@ -20,7 +20,7 @@ std::string describe_message(const std::vector<AttemptReport>& reports) {
   return text;
 }
 
-AgentSync& ledger_of(const World& world, Machine& machine) {
+AgentSync& sync_of(const World& world, Machine& machine) {
   machine.agent->sync.update_clock(world.uptime());
   return machine.agent->sync;
 }
@@ -28,7 +28,7 @@ AgentSync& ledger_of(const World& world, Machine& machine) {
 bool send_report(World& world) {
   for (Link& link : world.links) {
     if (!link.agent_end_open || !world.is_awake(*link.machine)) continue;
-    if (auto report = ledger_of(world, *link.machine).take_report()) {
+    if (auto report = sync_of(world, *link.machine).take_report()) {
       world.note(fmt::format("{} sends report {}", label(link), report->sequence));
       link.to_server.emplace_back(std::move(*report));
       return true;
@@ -74,7 +74,7 @@ bool deliver_to_agent(World& world) {
   world.note(fmt::format("{} delivers orders {}:{}", label(*link), orders.sequence, text));
   Agent& agent = *link->machine->agent;
   const auto is_same = [&](const Orders& other) { return other.sequence == orders.sequence; };
-  if (const auto due = ledger_of(world, *link->machine).on_orders(orders)) {
+  if (const auto due = sync_of(world, *link->machine).on_orders(orders)) {
     if (orders.leave && std::ranges::count_if(link->had_by_agent, is_same) == 1)
       an_agent_leaves_only_once_idle_for_so_long(world, *link->machine, *orders.leave);
     link->lease.orders_taken = std::max(link->lease.orders_taken, orders.sequence);
@@ -216,7 +216,7 @@ bool connect(World& world) {
   Link& link = world.links.emplace_back(
       Link{{machine->name, machine->fleet, ++world.server->last_link}, machine, machine->instance});
   world.note(label(link) + " connects");
-  AgentSync& ledger = ledger_of(world, *machine);
+  AgentSync& ledger = sync_of(world, *machine);
   Hello hello{std::to_string(machine->incarnation),
               machine->hardware,
               ledger.on_connected(),

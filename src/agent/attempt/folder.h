@@ -129,7 +129,7 @@ inline constexpr const char* kLastStartedFile = "/last";
 inline constexpr const char* kLastAssignedFile = "/given";
 
 // Everything that a supervisor needs to run a job. A Job holds secrets, so it reaches the supervisor on standard input
-// and is never written to disk.
+// and is never written to disk. A member that is missing from INSPAN_FIELDS is not sent.
 struct Job {
   // The job's command. It is empty for a container that runs its image's own command. If `Container::entrypoint` is
   // set, these are the entrypoint's arguments.

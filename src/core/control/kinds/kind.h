@@ -1,5 +1,5 @@
-// What differs between the kinds of run. Each kind has one class, in the file of its name in this folder. The code that
-// takes a run through its life asks `policy_of(run)`, and does not test for a kind itself.
+// What differs between the kinds of run. Each kind has one class, in the file of its name in this folder, and a task's
+// is KindPolicy itself. The code that takes a run through its life asks `policy_of(run)`.
 #pragma once
 
 #include <optional>

@@ -4,9 +4,10 @@
 // equivalence class, or "class" for short. If the first run of a class does not fit, none of its runs does. So a
 // scheduling pass (scheduling_pass.h) tries only that run, and only when something has changed that could help it.
 //
-// States of a class, with the nearest queue of kube-scheduler in brackets:
-// - Woken (active): it has a new first run, or the nodes or its quotas have changed, so the next pass tries it. It
-//   stays woken while its runs fit, and then goes to one of the states below.
+// States of a class (pool.cpp and scheduling_pass.cpp change them), with the nearest queue of kube-scheduler in
+// brackets:
+// - Woken (active): a newly queued run is its first, or the nodes or its quotas have changed, so the next pass tries
+//   it. It stays woken while its runs fit, and then goes to one of the states below.
 // - Parked (unschedulable): it did not fit. It is tried again when a node that could hold it gains room. A class is
 //   parked when it is in no other state. If a quota may be why it did not fit (`near_quota`), the end of any job of its
 //   project wakes it too.
@@ -23,7 +24,7 @@
 // all the time, so the queue is not kept sorted. Instead classes are grouped, so that a pass can rule out many at once:
 //
 //   Queue
-//     ShapeGroup            demands that differ only in cores, memory and time, such as "8 H100s"
+//     ShapeGroup            demands that differ only in cores, memory, time and nodes to avoid, such as "8 H100s"
 //       OwnerQueue          one owner, at one priority
 //         EquivalenceClass  one exact demand, such as "8 H100s and 64 cores"
 //           QueueEntry      one run

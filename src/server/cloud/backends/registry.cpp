@@ -1,4 +1,5 @@
-// The list of the types of backend. No other file outside a type's own folder needs to know that type.
+// The list of the types of backend. Outside its own folder, a type is named only here, and by `inspan import` if it
+// converts that type's settings from dstack.
 #include "server/cloud/backends/aws/aws.h"
 #include "server/cloud/backends/backend_type.h"
 #include "server/cloud/backends/command/command.h"

@@ -1,4 +1,5 @@
 // The groups of routes. Each is in the file of its name, and takes what its handlers use besides the CallContext.
+// `add_routes` in server.cpp calls each of these functions.
 #pragma once
 
 #include <functional>
