@@ -253,6 +253,8 @@ def test_strangers_at_a_services_port_cut_no_request_that_is_under_way(cluster, 
     held, _ = hold(cluster, "go")
     leave_few_files(cluster.server.pid)
     with crowd(port, FEW_FILES, request_head("POST /echo", length=MB)), crowd(port, FEW_FILES):
+        # Until its token is checked, a caller is one of this address's strangers, and later ones can push it out.
+        until_at_rest(cluster.server.pid)
         assert ask(cluster).status == 200
         cluster.cli("run", "--", "true")
         assert psutil.Process(cluster.server.pid).num_fds() < FEW_FILES * 3 // 4

@@ -29,7 +29,7 @@ def pair(own_postgres, make_cluster):
     return make_cluster(Pair, postgres=own_postgres).start()
 
 
-@pytest.mark.parametrize("program", ["store_test", "ledger_test"])
+@pytest.mark.parametrize("program", ["store_test", "accounting_test"])
 def test_the_stores_own_tests_pass(build, postgres, program):
     argv = [build / "tests" / program, "--gtest_also_run_disabled_tests"]
     ran = subprocess.run(argv, env={"INSPAN_TEST_POSTGRES": postgres.server_url}, capture_output=True, text=True)

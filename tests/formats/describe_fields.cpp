@@ -127,6 +127,7 @@ class Types {
 #define ROOT(Type) {#Type, types.name<Type>()}
 #define RENAMED_ROOT(key, Type) {key, types.name<Type>()}
 #define NUMBER(value) {#value, static_cast<std::int64_t>(value)}
+#define RENAMED_NUMBER(key, value) {key, static_cast<std::int64_t>(value)}
 #define PLACE(Type, field)                       \
   {                                              \
     #Type "::" #field, bj::array {               \
@@ -195,8 +196,10 @@ bj::object numbers() {
           NUMBER(Kind::output), NUMBER(Kind::errors), NUMBER(Kind::taken), NUMBER(Kind::resize), NUMBER(Kind::exit),
           NUMBER(Kind::failure),
           // The ledger's table of totals has these as a column.
-          NUMBER(accounting::Dimension::project), NUMBER(accounting::Dimension::user),
-          NUMBER(accounting::Dimension::node), NUMBER(accounting::Dimension::fleet)};
+          RENAMED_NUMBER("ledger::Dimension::project", accounting::Dimension::project),
+          RENAMED_NUMBER("ledger::Dimension::user", accounting::Dimension::user),
+          RENAMED_NUMBER("ledger::Dimension::node", accounting::Dimension::node),
+          RENAMED_NUMBER("ledger::Dimension::fleet", accounting::Dimension::fleet)};
 }
 
 }  // namespace

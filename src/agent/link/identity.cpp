@@ -52,3 +52,5 @@ Result<> leave_cluster(const std::string& folder, const Identity& old) {
 }
 
 }  // namespace inspan::agent
+
+INSPAN_JSON(inspan::agent::Identity);

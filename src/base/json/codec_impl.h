@@ -22,21 +22,25 @@
 #include "base/types/quantity.h"
 
 // Instantiates the codec for a type. Exactly one source file does so for each type.
-#define INSPAN_JSON(...) template struct inspan::json::Codec<__VA_ARGS__>
+#define INSPAN_JSON(...) INSPAN_JSON_CODEC(false, __VA_ARGS__)
 
 // Instantiates a codec that writes brief JSON, for data that only our own programs read. A field that is null, false or
 // empty is left out if that is its default, and so is a struct that has only such fields.
-#define INSPAN_BRIEF_JSON(...)                                      \
-  template <>                                                       \
-  inline constexpr bool inspan::json::kIsBrief<__VA_ARGS__> = true; \
-  INSPAN_JSON(__VA_ARGS__)
+#define INSPAN_BRIEF_JSON(...) INSPAN_JSON_CODEC(true, __VA_ARGS__)
+
+#define INSPAN_JSON_CODEC(is_brief, ...)                                       \
+  template <>                                                                  \
+  struct inspan::json::IsBrief<__VA_ARGS__> : std::bool_constant<is_brief> {}; \
+  template struct inspan::json::Codec<__VA_ARGS__>
 
 namespace inspan::json {
 
 namespace bj = boost::json;
 
+// Only the macros above define this. A source that includes this header therefore cannot encode a type whose codec is
+// in another source. Otherwise it would silently instantiate a second encoder, which might write another form.
 template <class T>
-inline constexpr bool kIsBrief = false;
+struct IsBrief;
 
 // The output of one encoding, and its options.
 struct WriteContext {
@@ -329,7 +333,7 @@ Result<T> Codec<T>::from_value(const bj::value& value, UnknownKeys unknown) {
 
 template <class T>
 std::string Codec<T>::encode(const T& item) {
-  WriteContext out{kIsBrief<T>};
+  WriteContext out{IsBrief<T>::value};
   out.text.reserve(256);
   Mapping<T>::write(item, out);
   return std::move(out.text);

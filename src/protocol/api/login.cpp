@@ -76,3 +76,5 @@ Result<Login> load_login(const std::string& context) {
 }
 
 }  // namespace inspan::api
+
+INSPAN_JSON(inspan::api::Login);
