@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""A `command` backend whose machines are agents on this machine, with made-up sizes. docs/operators/backends.md explains it."""
+"""A `command` backend whose machines are agents on this machine, with made-up sizes.
+
+docs/operators/backends.md explains it.
+"""
 
 import contextlib
 import csv

@@ -64,6 +64,21 @@ def test_an_agent_of_another_protocol_is_told_what_to_upgrade(cluster):
     assert answer.status == 409 and "upgrade the server" in answer.json()["message"]
 
 
+def test_a_repeated_update_changes_nothing_and_starts_nothing(cluster):
+    def apply(key: str, priority: int) -> dict:
+        task = cluster.task("sleep 1000", name="train", priority=priority)
+        return cluster.call("POST", "runs?update=true", task, headers={"Idempotency-Key": key})
+
+    run = apply("first", 1)["id"]
+    assert [apply(key, priority)["priority"] for key, priority in [("second", 2), ("third", 3), ("second", 2)]] == [
+        2,
+        3,
+        3,
+    ]
+    cluster.cli("stop", "-y", "-x", "train")
+    assert apply("third", 3)["id"] == run
+
+
 def test_an_idempotency_key_gives_one_run_for_good(cluster):
     def submit(key: str = "same") -> int:
         return cluster.call("POST", "runs", cluster.task("echo ran >>runs"), headers={"Idempotency-Key": key})["id"]

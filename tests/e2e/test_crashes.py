@@ -4,10 +4,12 @@ import contextlib
 import http.client
 import os
 import random
+import re
 import signal
 import sys
 import threading
 import time
+from datetime import datetime
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -109,6 +111,19 @@ def test_a_silent_nodes_job_is_unknown_and_keeps_its_grant(cluster):
     cluster.start_agent()
     cluster.until(run, "terminated")
     assert not is_alive(pid)
+
+
+def test_the_time_that_the_server_was_down_after_a_jobs_end_is_not_listed_as_its_run_time(cluster):
+    run = cluster.submit(until_exists("go"))
+    cluster.until(run, "running")
+    cluster.stop_server()
+    cluster.touch("go")
+    eventually(lambda: not cluster.processes("inspan-supervisor"), "the job to end")
+    time.sleep(2)
+    (job,) = cluster.start().until(run, "done")["jobs"]
+    ran = datetime.fromisoformat(job["finished_at"]) - datetime.fromisoformat(job["started_at"])
+    minutes, amount, unit = re.search(r" (?:(\d+)m)?([\d.]+)(ms|s) ", cluster.cli("ps", "-a").stdout).groups()
+    assert 60 * int(minutes or 0) + float(amount) / (1000 if unit == "ms" else 1) < ran.total_seconds() + 1
 
 
 def test_a_new_server_waits_for_the_old_servers_agent_to_let_go(cluster):

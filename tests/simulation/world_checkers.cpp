@@ -105,7 +105,7 @@ void every_feasible_run_has_finished(const World& world) {
 void every_node_is_idle_and_has_forgotten_everything(const World& world) {
   for (const Machine& machine : world.machines) {
     AgentSync sync = machine.agent->sync;
-    INSPAN_PROMISE(machine.disk.empty() && ledger.on_connected().empty(), "{} still keeps an attempt", machine.name);
+    INSPAN_PROMISE(machine.disk.empty() && sync.on_connected().empty(), "{} still keeps an attempt", machine.name);
     const NodeStatus status = world.server->state.nodes.at(machine.name).status();
     INSPAN_PROMISE(status == NodeStatus::idle, "{} is {}", machine.name, name_of(status));
     INSPAN_PROMISE(world.store.nodes.at(machine.name).hardware == machine.hardware,

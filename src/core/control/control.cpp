@@ -104,6 +104,7 @@ Changes take_changes(State& state, PendingChanges& pending) {
   }
   for (auto& [key, attempt] : pending.attempts) changes.attempts.push_back(std::move(attempt));
   for (const std::string& name : pending.nodes) changes.nodes.push_back(state.nodes.at(name).record);
+  changes.update_keys = std::move(pending.update_keys);
   changes.events = std::move(pending.events);
   changes.removed_nodes = std::move(pending.removed_nodes);
   changes.projects = state.scheduler.take_changed_projects();

@@ -28,6 +28,7 @@
 #include <vector>
 
 #include "core/control/cloud/cloud.h"
+#include "core/model/changes.h"
 #include "core/model/event.h"
 #include "core/model/node.h"
 #include "core/model/orders.h"
@@ -120,6 +121,7 @@ struct PendingChanges {
   std::vector<RunId> finished;  // The finished runs whose parents and dependents have not been told.
   std::map<std::string, std::int64_t> trials;
   std::map<std::string, std::vector<RunId>> purges;
+  std::map<RequestKey, RunId> update_keys;
   Signals signals;
 };
 
@@ -135,8 +137,7 @@ struct State {
   RunId next_run = 1;
   std::map<RunId, Run> runs;
   std::map<std::pair<std::string, std::string>, RunId> by_name;  // The key is a project and a run's name.
-  // The key is a project, a user and an idempotency key.
-  std::map<std::tuple<std::string, std::string, std::string>, RunId> by_idempotency_key;
+  std::map<RequestKey, RunId> by_idempotency_key;
   std::set<std::pair<RunId, RunId>> dependents;  // Each pair is a run, and a run that waits for it.
   std::set<std::pair<RunId, RunId>> elements;    // Each pair is a parent run, and one of its unfinished children.
   std::map<std::string, NodeState> nodes;

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -30,6 +31,9 @@ struct StoredState {
 template <class Record>
 using Updates = std::map<std::string, std::optional<Record>>;
 
+// A project, a user and an idempotency key, which together identify a request.
+using RequestKey = std::tuple<std::string, std::string, std::string>;
+
 // The writes of one step of the control loop. They are committed in one transaction.
 struct Changes {
   std::vector<std::shared_ptr<const Submission>> submissions;  // Submissions that are new or were applied again.
@@ -43,12 +47,13 @@ struct Changes {
   Updates<FleetRecord> fleets;
   Updates<Instance> instances;
   Updates<VolumeRecord> volumes;
-  std::vector<std::string> revoked_nodes;  // The nodes whose tokens are to be revoked.
+  std::vector<std::string> revoked_nodes;   // The nodes whose tokens are to be revoked.
+  std::map<RequestKey, RunId> update_keys;  // The requests that have updated a run.
   Time at;
 
   bool empty() const {
     return runs.empty() && nodes.empty() && events.empty() && projects.empty() && fleets.empty() && instances.empty() &&
-           volumes.empty();
+           volumes.empty() && update_keys.empty();
   }
 };
 

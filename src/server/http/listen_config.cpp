@@ -3,7 +3,7 @@
 #include "base/os/file.h"
 #include "base/os/network.h"
 #include "base/os/system.h"
-#include "base/text/ascii.h"
+#include "base/text/text.h"
 #include "server/auth/identity.h"
 
 namespace inspan::server {

@@ -52,15 +52,16 @@ class Router {
     } else if constexpr (!std::is_same_v<Body, api::None> && !std::is_same_v<Body, api::Raw>) {
       bound.body = json::Codec<Body>::schema;
     }
-    bound.handle = [handler, &uses...](Call& call, StoreReaders& store, const api::Arguments& arguments) -> Result<> {
+    bound.handle = [own = std::move(handler), &uses...](Call& call, StoreReaders& store,
+                                                        const api::Arguments& arguments) -> Result<> {
       INSPAN_TRY(params, api::read_params<Params>(arguments));
       if constexpr (std::is_same_v<Body, api::None> || std::is_base_of_v<api::Configuration, Body> ||
                     std::is_same_v<Body, api::Raw>) {
-        return handler(call, store, params, uses...);
+        return own(call, store, params, uses...);
       } else {
         const std::string_view text = call.request.body;
         INSPAN_TRY(body, json::decode<Body>(text.empty() ? "{}" : text, json::UnknownKeys::refuse));
-        return handler(call, store, params, body, uses...);
+        return own(call, store, params, body, uses...);
       }
     };
   }

@@ -94,7 +94,8 @@ Result<> rewrite(Database& db, RunId run, const RunState& state) {
 Result<> delete_run(Database& db, RunId run) {
   for (const char* sql : {"INSERT INTO past_users SELECT user_name FROM runs WHERE id = ? ON CONFLICT DO NOTHING",
                           "UPDATE used_ids SET run = ?1 WHERE run < ?1", "DELETE FROM attempts WHERE run = ?",
-                          "DELETE FROM run_states WHERE run = ?", "DELETE FROM runs WHERE id = ?"}) {
+                          "DELETE FROM run_states WHERE run = ?", "DELETE FROM update_keys WHERE run = ?",
+                          "DELETE FROM runs WHERE id = ?"}) {
     INSPAN_CHECK(db.run(sql, {run}));
   }
   return {};

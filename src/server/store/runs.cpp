@@ -91,6 +91,18 @@ Result<> read_records(Database& db, const char* sql, std::vector<Record>& record
   });
 }
 
+// Stores the key of a request that updated a run. Only a run's latest keys are kept, since a service can be updated for
+// ever.
+Result<> add_update_key(Database& db, const RequestKey& request, RunId run, Time now) {
+  constexpr int kMaxUpdateKeysPerRun = 1000;
+  const auto& [project, user, key] = request;
+  INSPAN_CHECK(db.run("INSERT INTO update_keys VALUES (?, ?, ?, ?, ?)", {project, user, key, run, now}));
+  return db.run(
+      "DELETE FROM update_keys WHERE run = ?1 AND used_at <"
+      " (SELECT used_at FROM update_keys WHERE run = ?1 ORDER BY used_at DESC LIMIT 1 OFFSET ?2)",
+      {run, kMaxUpdateKeysPerRun - 1});
+}
+
 }  // namespace
 
 Result<> write(Database& db, const Changes& changes) {
@@ -140,6 +152,7 @@ Result<> write(Database& db, const Changes& changes) {
                       "DELETE FROM volumes WHERE key = ?"));
   for (const std::string& node : changes.revoked_nodes)
     INSPAN_CHECK(db.run("DELETE FROM tokens WHERE of_node = 1 AND subject = ?", {node}));
+  for (const auto& [request, run] : changes.update_keys) INSPAN_CHECK(add_update_key(db, request, run, changes.at));
   for (const Event& event : changes.events) INSPAN_CHECK(add_event(db, event));
   return write_price_intervals(db, changes);
 }
@@ -189,8 +202,10 @@ Result<Run> find_run(Database& db, const std::string& project, const std::string
 
 Result<std::optional<RunId>> find_by_idempotency_key(Database& db, const Submission& submission) {
   if (submission.idempotency_key.empty()) return std::nullopt;
-  return db.number("SELECT id FROM runs WHERE project = ? AND user_name = ? AND idempotency_key = ?",
-                   {submission.project, submission.user, submission.idempotency_key});
+  return db.number(
+      "SELECT id FROM runs WHERE project = ?1 AND user_name = ?2 AND idempotency_key = ?3"
+      " UNION ALL SELECT run FROM update_keys WHERE project = ?1 AND user_name = ?2 AND idempotency_key = ?3",
+      {submission.project, submission.user, submission.idempotency_key});
 }
 
 Result<PreviousDevAttempts> previous_dev_attempts(Database& db, const Submission& submission) {

@@ -182,6 +182,18 @@ CREATE INDEX runs_by_user_and_name ON runs (project, user_name, name, id);
 CREATE TABLE past_users (
   name TEXT PRIMARY KEY
 ) STRICT;
+)",
+                                                         R"(
+-- The idempotency keys of the requests that updated a run. The key of the request that made it is in `runs`.
+CREATE TABLE update_keys (
+  project TEXT NOT NULL,
+  user_name TEXT NOT NULL,
+  idempotency_key TEXT NOT NULL,
+  run INTEGER NOT NULL,
+  used_at INTEGER NOT NULL,
+  PRIMARY KEY (project, user_name, idempotency_key)
+) STRICT;
+CREATE INDEX update_keys_by_run ON update_keys (run, used_at);
 )"});
 
 constexpr auto kSamples = std::to_array<std::string_view>({R"(

@@ -7,6 +7,7 @@
 #include "base/json/text.h"
 #include "base/os/digest.h"
 #include "base/os/log.h"
+#include "base/os/system.h"
 #include "base/text/text.h"
 #include "server/store/events.h"
 #include "server/store/schema.h"

@@ -42,6 +42,13 @@ TEST_F(Submitting, ALiveRunIsUpdatedOnlyIfThatIsAskedForAndItsInputsAreTheSame) 
   EXPECT_EQ(state.runs.at(id).spec().priority, 5);
 }
 
+TEST_F(Submitting, AnUpdateThatIsRepeatedInTheSameStepUndoesNoLaterOne) {
+  const RunId id = send("ann", {.name = "train"}).value();
+  for (const int priority : {2, 3, 2})
+    EXPECT_EQ(send("ann", {.name = "train", .priority = priority}, updating(false), std::to_string(priority)), id);
+  EXPECT_EQ(state.runs.at(id).spec().priority, 3);
+}
+
 TEST_F(Submitting, AColleaguesRunIsNeverReplacedThoughItCameInTheSameStep) {
   ASSERT_TRUE(send("ann", {.name = "train"}));
   EXPECT_EQ(send("bob", {.name = "train", .priority = 5}, updating(false)).error().message,

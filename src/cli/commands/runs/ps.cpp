@@ -60,7 +60,11 @@ std::vector<Cell> row_of(const api::RunView& run, bool verbose) {
     where = *nodes.begin() + (nodes.size() > 1 ? fmt::format("+{}", nodes.size() - 1) : "");
     if (gpus > 0) held = number_text(gpus);
   }
-  const Duration time = std::max(run.finished_at.value_or(os::now()) - first.started_at.value_or(Time()), Duration());
+  // A run finishes when the server hears of its end, which can be long after its jobs have ended.
+  std::optional<Time> ended_at;
+  for (const api::JobView& job : run.jobs) ended_at = std::max(ended_at, job.finished_at);
+  const Time end = run.finished_at ? ended_at.value_or(*run.finished_at) : os::now();
+  const Duration time = std::max(end - first.started_at.value_or(Time()), Duration());
   return {run.name,
           run.user,
           status_cell(run.status),

@@ -5,6 +5,7 @@
 
 #include "core/control/cloud/renting.h"
 #include "core/control/cloud/volumes.h"
+#include "core/control/journal.h"
 #include "core/control/projects.h"
 #include "core/control/runs/backlog.h"
 #include "core/control/runs/names.h"
@@ -112,11 +113,13 @@ Result<SubmitPreview> preview_submission(const State& state, Submission& submiss
 
 Result<RunId> on_submit(State& state, Submission submission, Time now, const SubmitOptions& options,
                         const RunHistory& history) {
-  const auto repeated =
-      state.by_idempotency_key.find({submission.project, submission.user, submission.idempotency_key});
-  if (repeated != state.by_idempotency_key.end()) return repeated->second;
-  INSPAN_TRY(finished, history.run_with_key(submission));
-  if (finished) return *finished;
+  const RequestKey request{submission.project, submission.user, submission.idempotency_key};
+  const bool has_key = !submission.idempotency_key.empty();
+  for (const auto* known : {&state.by_idempotency_key, &journal_of(state).update_keys}) {
+    if (const auto repeated = known->find(request); repeated != known->end()) return repeated->second;
+  }
+  INSPAN_TRY(stored, history.run_with_key(submission));
+  if (stored) return *stored;
 
   INSPAN_TRY(same_name, own_run_of_same_name(state, submission));
   if (options.must_not_rent && may_rent(state, submission))
@@ -126,6 +129,7 @@ Result<RunId> on_submit(State& state, Submission submission, Time now, const Sub
     INSPAN_TRY(update, update_for(state, live, submission, options.inputs_differ(*live.submission, submission)));
     if (update) {
       on_update(state, live, std::move(submission), *update, now);
+      if (has_key) journal_of(state).update_keys[request] = *same_name;
       return *same_name;
     }
   }

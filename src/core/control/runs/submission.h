@@ -33,11 +33,11 @@ struct SubmitOptions {
   InputsDiffer inputs_differ;  // If this is set, a live run of the same name is updated where that is possible.
 };
 
-// Looks up finished runs, which are only in the store. The default is a history without any.
+// Looks up what only the store has: finished runs, and earlier updates. The default is an empty history.
 class RunHistory {
  public:
   virtual ~RunHistory() = default;
-  // Returns the run that has the submission's project, user and idempotency key.
+  // Returns the run that was made or updated under the submission's project, user and idempotency key.
   virtual Result<std::optional<RunId>> run_with_key(const Submission& /*submission*/) const { return std::nullopt; }
   virtual Result<Status> final_status(RunId run) const { return fail(ErrorKind::not_found, "there is no run {}", run); }
 };

@@ -1,4 +1,6 @@
 // The routes that inspan-kube calls to place pods, report on them and watch them.
+#include <algorithm>
+
 #include "base/text/text.h"
 #include "core/control/runs/pods.h"
 #include "protocol/api/link.h"

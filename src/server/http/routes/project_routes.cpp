@@ -80,10 +80,10 @@ Result<> remove_project(Call& call, StoreReaders& /*unused*/, const api::Named& 
   return commit_and_answer(call, [&call, name = params.name](Step& step) -> Result<> {
     INSPAN_CHECK(existing_project(step.db, name));
     INSPAN_TRY(runs, store::list_runs(step.db, {.project = name, .include_finished = true, .limit = 1}));
-    if (name == kFirstProject || !runs.empty()) {
-      return fail(ErrorKind::conflict,
-                  "project {} is the first or has had runs, whose history is kept; remove its members instead", name);
-    }
+    if (name == kFirstProject) return fail(ErrorKind::conflict, "project {} is the first, and cannot be removed", name);
+    if (!runs.empty())
+      return fail(ErrorKind::conflict, "project {} has had runs, whose history is kept; remove its members instead",
+                  name);
     INSPAN_CHECK(control::on_remove_project(step.state, name, step.now));
     record_event(step, call, "project.removed", "removed project " + name);
     return store::delete_project(step.db, name);

@@ -1,5 +1,6 @@
 // The route for submitting a run. It reads and checks the request, and core/control/runs/submission.h decides on it.
 #include "base/os/file.h"
+#include "protocol/api/routes.h"
 #include "server/http/routes/routes.h"
 #include "server/http/routes/submission.h"
 #include "server/http/views/live_run_views.h"

@@ -152,13 +152,13 @@ Result<> set_disabled(Call& call, const std::string& name, bool disabled) {
 
 Result<> remove_user(Call& call, StoreReaders& /*unused*/, const api::Named& params) {
   return commit_and_answer(call, [&call, name = params.name](Step& step) -> Result<> {
-    INSPAN_CHECK(existing_user(step.db, name));
+    INSPAN_TRY(user, existing_user(step.db, name));
     if (name == kFirstUser) return fail(ErrorKind::conflict, "{} cannot be removed", kFirstUser);
     for (const auto& [id, run] : step.state.runs) {
       if (run.submission->user != name || is_final(run.state.status)) continue;
-      return fail(ErrorKind::conflict,
-                  "{0} has unfinished runs, such as {1} in project {2}; stop them first, or `inspan user disable {0}`",
-                  name, run.submission->name, run.submission->project);
+      return fail(ErrorKind::conflict, "{0} has unfinished runs, such as {1} in project {2}; stop them first{3}", name,
+                  run.submission->name, run.submission->project,
+                  user.disabled ? "" : fmt::format(", or `inspan user disable {}`", name));
     }
     INSPAN_CHECK(require_another_admin(step.db, name));
     INSPAN_TRY(tokens, store::tokens_of_user(step.db, name));

@@ -1,5 +1,8 @@
 #include "server/http/views/service_view.h"
 
+#include <algorithm>
+
+#include "base/os/system.h"
 #include "base/text/text.h"
 #include "core/control/services/services.h"
 
