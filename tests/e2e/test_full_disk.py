@@ -80,6 +80,14 @@ def test_a_change_that_cannot_be_recorded_is_refused_and_has_no_effect(offline):
     assert cluster.read_when_written("runs") == "ran"
 
 
+def test_a_server_that_cannot_start_on_a_full_disk_says_so(offline):
+    disk = SmallDisk(offline, offline.data)
+    offline.start().stop_server()
+    disk.fill()
+    again = offline.spawn([*offline.daemon_prefix, "inspan", "server", "--listen", offline.address])
+    assert again.stdout.readline() == "" and "disk is full" in again.stderr.read()
+
+
 @pytest.mark.parametrize("ending", ["kill_server", "stop_server"])
 def test_a_server_that_ends_on_a_full_disk_loses_nothing(offline, ending):
     disk = SmallDisk(offline, offline.data)

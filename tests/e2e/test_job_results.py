@@ -12,6 +12,13 @@ def saved(cluster, run: str) -> set[str]:
     return {item["path"] for item in cluster.json("cp", run, "--list")}
 
 
+@pytest.mark.parametrize("command", ["mkfifo model", "ln -s /dev/null model"])
+def test_an_output_that_has_no_content_to_save_fails_the_run(cluster, command):
+    run = cluster.submit(command, outputs=["model"])
+    cluster.cli("wait", run, code=None)
+    assert cluster.show(run)["reason"] == "it did not make its output 'model' as a file or a folder"
+
+
 def test_a_missing_output_fails_the_run_and_holds_back_what_follows(cluster):
     run = cluster.submit("touch log", outputs=["log", "model", {"path": "plots", "optional": True}])
     dependent = cluster.submit("true", after=[run])

@@ -46,6 +46,7 @@ bpf_insn skip(std::ptrdiff_t count) {
 }
 
 Code stack_address(int destination, int offset) {
+  // NOLINTNEXTLINE(misc-redundant-expression): two of the opcode's parts are 0.
   return {copy(destination, BPF_REG_10), instruction(BPF_ALU64 | BPF_ADD | BPF_K, destination, 0, 0, offset)};
 }
 

@@ -63,6 +63,7 @@ Code pass_unless_syn() {
 
 // Sets the first two arguments of a helper: the map, and the sequence number as the key.
 Code map_and_key(const os::Fd& numbers) {
+  // NOLINTNEXTLINE(misc-redundant-expression): two of the opcode's parts are 0.
   return Code{instruction(BPF_LD | BPF_DW | BPF_IMM, BPF_REG_1, BPF_PSEUDO_MAP_FD, 0, numbers.get()), bpf_insn{}} +
          stack_address(BPF_REG_2, kSequenceNumber);
 }

@@ -189,8 +189,14 @@ Result<> send_outputs(Wire& wire, const OutputRequest& request) {
   std::vector<std::string> stale;
   for (const Output& output : outputs) {
     std::error_code code;
-    if (fs::status(output.path, code).type() == fs::file_type::not_found) {
+    const fs::file_status status = fs::status(output.path, code);
+    if (status.type() == fs::file_type::not_found) {
       if (!output.optional) missing.push_back(in_quotes(output.path));
+      continue;
+    }
+    // A FIFO, a socket or a device has no content to save, so it does not count as the output.
+    if (!output.optional && fs::is_other(status)) {
+      missing.push_back(in_quotes(output.path) + " as a file or a folder");
       continue;
     }
     INSPAN_TRY(found, output.stamp.empty() ? std::nullopt : fingerprint_of(output.path, heartbeat));

@@ -125,7 +125,10 @@ class Sqlite : public Connection {
       return work();
     } catch (const SQLite::Exception& error) {
       const int code = error.getErrorCode() & 0xff;
-      if (code == SQLITE_FULL) return fail(ErrorKind::no_space, "the server's disk is full");
+      // SQLite reports a plain I/O error if it has no room for its shared-memory file.
+      const auto is_full = [&] { return os::free_space(os::parent_of(path_)).value_or(kMegabyte) < kMegabyte; };
+      if (code == SQLITE_FULL || (code == SQLITE_IOERR && is_full()))
+        return fail(ErrorKind::no_space, "the server's disk is full");
       if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB) {
         return fail(ErrorKind::damaged, "{} is damaged: {}", path_, error.what());
       }
