@@ -10,11 +10,13 @@ import socket
 import statistics
 import struct
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 from bench.measures import medians, milliseconds
 from bench.processes import BenchError, Programs, peak_megabytes, wait_until
@@ -57,6 +59,15 @@ def start(binaries: Path) -> Iterator[Site]:
             yield Site(cluster.start())
         finally:
             cluster.server = None  # It is then killed, and not asked to stop every run.
+
+
+@contextlib.contextmanager
+def start_lab(binaries: Path) -> Iterator[Any]:
+    """Each of a lab's hosts has a /var of its own, so the lab cannot be in the benchmark's usual /var/tmp."""
+    with mock.patch.object(tempfile, "tempdir", "/tmp"):
+        lab = rig("lab").Lab(binaries.parent)
+    with contextlib.closing(lab):
+        yield lab.start()
 
 
 @contextlib.contextmanager
@@ -157,7 +168,7 @@ def under_abuse(binaries: Path, size: Size, calls: int) -> tuple[list[float], fl
 
 def memory_for_strangers_over_tls(binaries: Path, count: int) -> float:
     """Gives what they add to the server's peak memory."""
-    with contextlib.closing(rig("lab").Lab(binaries.parent).start()) as lab, contextlib.ExitStack() as held:
+    with start_lab(binaries) as lab, contextlib.ExitStack() as held:
         if not rig("floods").allow_open_files(count + 100):
             raise BenchError(f"it needs a limit of {count + 100} open files")
         before = peak_megabytes(lab.server.pid)
@@ -168,7 +179,7 @@ def memory_for_strangers_over_tls(binaries: Path, count: int) -> float:
 
 
 def failures_beside_a_full_disk(binaries: Path, jobs: int) -> int:
-    with contextlib.closing(rig("lab").Lab(binaries.parent).start()) as lab:
+    with start_lab(binaries) as lab:
         for name in ("n1", "n2"):
             lab.add_node(name)
         sick = lab.add_host("n3")
