@@ -1,6 +1,7 @@
 """The soak's faults, and the record of those that may rightly harm a run."""
 
 import contextlib
+import io
 import random
 import signal
 import threading
@@ -10,6 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import psutil
+import pytest
 
 from clocks import DAY
 from hung_disks import frozen
@@ -122,13 +124,19 @@ class Lane:
         run = self.faults.stream.start_lasting(f"lasting-{len(self.faults.spans[Lane.lose_node])}")
         host = self.rig.host(run["jobs"][0]["node"])
 
+        story = io.StringIO()
+
         def is_replaced() -> bool:
-            job = self.rig.answer("GET", f"runs/{run['id']}").json()["jobs"][0]
+            shown = self.rig.answer("GET", f"runs/{run['id']}").json()
+            job = shown["jobs"][0]
+            print(time.strftime("%T"), run["name"], shown["status"], shown["reason"], file=story)
             return job["attempts"] > 1 and job["started_at"] is not None
 
         host.cut()
         try:
             eventually(is_replaced, f"{run['name']} to be replaced", every=0.5)
+        except pytest.fail.Exception as failure:
+            pytest.fail(f"{failure}\n{story.getvalue()}")
         finally:
             host.mend()
         return host.name
