@@ -45,12 +45,12 @@ Result<> fill(const std::string& folder, std::int64_t jobs) {
   INSPAN_TRY(db, store::Store(folder).open(format(), store::OpenMode::write_unflushed));
   std::mt19937_64 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp,bugprone-random-generator-seed)
   const Time now = os::now();
-  RunId run = 0;
+  std::int64_t run = 0;
   for (int step = 0; step < kHours; ++step) {
     const Time hour = start_of(now, kHour) - kHour * (kHours - step);
     std::vector<JobEntry> entries;
     while (run < jobs * (step + 1) / kHours)
-      add_job(++run, hour + std::chrono::seconds(random() % 3600), random, entries);
+      add_job(RunId(++run), hour + std::chrono::seconds(random() % 3600), random, entries);
     INSPAN_CHECK(db.transaction([&] { return add_nodes(db, hour).and_then([&] { return add_jobs(db, entries); }); }));
   }
   for (bool more = true; more;)

@@ -52,12 +52,13 @@ struct Cluster {
   scheduler::Scheduler scheduler;
   std::mt19937 random{1};  // NOLINT(bugprone-random-generator-seed): every run does the same work
   Time now{1000h};
-  RunId last = 0;
+  RunId last;
   std::map<RunId, int> running;  // and their numbers of jobs
   std::vector<RunId> leaving;
 
   void submit() {
-    scheduler.enqueue(scheduler::Request::of({.id = ++last,
+    last = last.next();
+    scheduler.enqueue(scheduler::Request::of({.id = last,
                                               .project = fmt::format("p{}", random() % kProjects),
                                               .user = fmt::format("u{}", random() % kUsers),
                                               .spec = spec_of(static_cast<int>(random() % shapes))}));

@@ -29,7 +29,7 @@ control::State full_cluster() {
                                      .product = "NVIDIA H100 80GB HBM3",
                                      .memory = kGigabyte * 80});
     }
-    control::on_hello(state, {fmt::format("node-{}", node), "lab", node + 1}, hello, kNow);
+    control::on_hello(state, {fmt::format("node-{}", node), "lab", LinkId(node + 1)}, hello, kNow);
   }
   Submission submission{.user = "ann"};
   submission.spec.resources.gpu = GpuRequest{.count = {1, 1}, .share = Share{.compute = MilliGpus{500}}};

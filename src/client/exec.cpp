@@ -105,8 +105,8 @@ std::string name_of_job(const api::RunView& run, int job) {
 std::optional<std::string> why_job_ended(Client& client, const api::RunView& before, int job, Duration retry_timeout) {
   const std::string name = name_of_job(before, job);
   for (const auto deadline = os::Steady::now() + retry_timeout;; client.sleep(100ms)) {
-    const auto run = client.call(api::kShowRun, {.run = std::to_string(before.id)}, {},
-                                 {.retry_timeout = 0s, .interruptible = true});
+    const auto run =
+        client.call(api::kShowRun, {.run = to_text(before.id)}, {}, {.retry_timeout = 0s, .interruptible = true});
     if (!run && (run.error().kind == ErrorKind::unauthorized || run.error().kind == ErrorKind::forbidden))
       return run.error().message;
     if (!run || job >= std::ssize(run->jobs)) return std::nullopt;
@@ -155,7 +155,7 @@ Result<SessionEnd> exec_in(Client& client, api::RunView run, int job, const sess
   const Result<api::RunView> started = wait_until_started(client, std::move(run), job);
   if (client.take_signal()) return SessionEnd{128 + SIGINT, true};
   if (!started) return fail(started.error());
-  INSPAN_TRY(connection, client.upgrade(api::kSessions, {.run = std::to_string(started->id), .job = job}));
+  INSPAN_TRY(connection, client.upgrade(api::kSessions, {.run = to_text(started->id), .job = job}));
   const auto link = net::Link::start(client.loop(), std::move(connection), net::Link::Role::opens_channels);
   const auto lost = std::make_shared<std::optional<std::string>>();
   link->on_closed = [lost](const std::string& reason) { *lost = reason; };

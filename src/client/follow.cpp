@@ -11,7 +11,7 @@ namespace inspan::client {
 namespace {
 
 Result<api::RunView> fetch(Client& client, RunId id, std::optional<std::int64_t> after_version) {
-  return client.call(api::kShowRun, {.run = std::to_string(id), .after_version = after_version}, {}, kLongPoll);
+  return client.call(api::kShowRun, {.run = to_text(id), .after_version = after_version}, {}, kLongPoll);
 }
 
 }  // namespace
@@ -106,7 +106,7 @@ void LogFollower::report_changes() {
 
 Result<LogFollower::Piece> LogFollower::read_next_piece(bool wait) {
   INSPAN_TRY(response, client_.call(api::kLogs,
-                                    {.run = std::to_string(run_.id),
+                                    {.run = to_text(run_.id),
                                      .job = job_,
                                      .attempt = attempt_,
                                      .cursor = cursor_,

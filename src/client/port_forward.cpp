@@ -56,8 +56,8 @@ class PortForwarder {
       }
       RequestOptions request_options = kLongPoll;
       request_options.quiet = true;
-      Result<api::RunView> changed = client_->call(
-          api::kShowRun, {.run = std::to_string(run_.id), .after_version = run_.version}, {}, request_options);
+      Result<api::RunView> changed =
+          client_->call(api::kShowRun, {.run = to_text(run_.id), .after_version = run_.version}, {}, request_options);
       const bool interrupted = client_->take_signal();
       watches = changed ? !is_final(changed->status) : interrupted;
       if (!changed || stopped_) continue;
@@ -111,7 +111,7 @@ class PortForwarder {
   Result<std::shared_ptr<net::Link>> link_to(int job) {
     INSPAN_TRY(connection,
                client_->upgrade(api::kSessions,
-                                {.run = std::to_string(run_.id), .job = job, .purpose = api::SessionPurpose::attach}));
+                                {.run = to_text(run_.id), .job = job, .purpose = api::SessionPurpose::attach}));
     return net::Link::start(client_->loop(), std::move(connection), net::Link::Role::opens_channels);
   }
 

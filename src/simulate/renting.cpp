@@ -145,7 +145,7 @@ class RentingSimulation {
   }
 
   void apply_orders(const control::Dispatch& dispatch) {
-    const std::string& node = nodes_.at(dispatch.link - 1);
+    const std::string& node = nodes_.at(dispatch.link.value() - 1);
     Machine& machine = machines_.at(node);
     machine.sync.update_clock(now_.time_since_epoch());
     const std::vector<Order> due = machine.sync.on_orders(dispatch.orders).value();
@@ -161,7 +161,7 @@ class RentingSimulation {
     if (call.kind == BackendCall::Kind::create) {
       nodes_.push_back(instance.node);
       machines_[instance.node] = {
-          instance.id, instance.lease.offer.price, now_, {instance.node, instance.fleet, std::ssize(nodes_)}};
+          instance.id, instance.lease.offer.price, now_, {instance.node, instance.fleet, LinkId(std::ssize(nodes_))}};
       at(now_ + renting_.boot_time, [this, instance] { boot(instance); });
     } else if (call.kind == BackendCall::Kind::remove) {
       if (const auto gone = machines_.extract(instance.node)) charge(gone.mapped(), now_);

@@ -13,6 +13,15 @@
 namespace inspan::simulate {
 namespace {
 
+// A job's run is numbered by the job's position in the order of arrival.
+RunId run_at(std::size_t position) {
+  return RunId(static_cast<std::int64_t>(position) + 1);
+}
+
+std::size_t position_of(RunId run) {
+  return static_cast<std::size_t>(run.value() - 1);
+}
+
 using scheduler::Decision;
 using scheduler::Scheduler;
 
@@ -69,11 +78,11 @@ class Replayer {
   void run(std::vector<std::size_t> jobs) {
     order_ = std::move(jobs);
     std::ranges::stable_sort(order_, {}, [&](std::size_t job) { return trace_.jobs[job].arrives; });
-    for (RunId next = 0; next < std::ssize(order_) || !ends_.empty();) {
-      const Time arrival = next < std::ssize(order_) ? trace_.jobs[order_[next]].arrives : Time::max();
+    for (std::size_t next = 0; next < order_.size() || !ends_.empty();) {
+      const Time arrival = next < order_.size() ? trace_.jobs[order_[next]].arrives : Time::max();
       change_ = {std::min(arrival, ends_.empty() ? Time::max() : ends_.begin()->first)};
       while (!ends_.empty() && ends_.begin()->first == now()) end(ends_.extract(ends_.begin()).value().second);
-      while (next < std::ssize(order_) && trace_.jobs[order_[next]].arrives == now()) arrive(next++);
+      while (next < order_.size() && trace_.jobs[order_[next]].arrives == now()) arrive(run_at(next++));
       while (const std::optional<Decision> decision = scheduler_.next(now())) {
         if (decision->kind == Decision::Kind::start) start(decision->run);
         if (decision->kind == Decision::Kind::evict) evict(decision->run);
@@ -90,10 +99,10 @@ class Replayer {
   };
 
   Time now() const { return change_.at; }
-  JobResult& job_result(RunId run) { return outcome_.job_results[order_[run]]; }
+  JobResult& job_result(RunId run) { return outcome_.job_results[order_[position_of(run)]]; }
 
   void arrive(RunId run) {
-    const TraceJob& job = trace_.jobs[order_[run]];
+    const TraceJob& job = trace_.jobs[order_[position_of(run)]];
     auto request = requests_.of(job, run);
     std::optional<std::string> refusal = request ? std::nullopt : std::optional(request.error().message);
     if (request) {
@@ -213,8 +222,9 @@ Result<Replay> replay(const Trace& trace, Sharing sharing, std::optional<Duratio
 Result<FillResult> fill(const Trace& trace) {
   INSPAN_TRY(scheduler, scheduler_for(trace.nodes, trace.projects));
   FillResult filled{.placements = std::vector<std::vector<Placement>>(trace.jobs.size())};
-  for (RunId run = 0; run < std::ssize(trace.jobs); ++run) {
-    const TraceJob& job = trace.jobs[run];
+  for (std::size_t position = 0; position < trace.jobs.size(); ++position) {
+    const RunId run = run_at(position);
+    const TraceJob& job = trace.jobs[position];
     filled.asked += job.demand->least().gpus;
     // Nothing leaves, so nothing is preemptible.
     scheduler::DemandPtr demand = job.demand;
@@ -225,9 +235,9 @@ Result<FillResult> fill(const Trace& trace) {
     }
     scheduler.enqueue({.run = run, .project = job.project, .user = job.user, .demand = std::move(demand)});
     while (std::optional<Decision> decision = scheduler.next({}))
-      filled.placements[run] = std::move(decision->placements);
-    for (const Placement& placement : filled.placements[run]) filled.allocated += placement.grant.gpus();
-    if (filled.placements[run].empty()) scheduler.withdraw(run, {});
+      filled.placements[position] = std::move(decision->placements);
+    for (const Placement& placement : filled.placements[position]) filled.allocated += placement.grant.gpus();
+    if (filled.placements[position].empty()) scheduler.withdraw(run, {});
   }
   return filled;
 }

@@ -40,8 +40,7 @@ Result<int> log_in(const std::string& name, const std::optional<std::string>& pr
   INSPAN_TRY(client, client::Client::open(project));
   INSPAN_TRY(asked, client->call(api::kShowRun, {.run = name}));
   INSPAN_TRY(run, client::wait_until_started(*client, std::move(asked), 0));
-  INSPAN_TRY(upgraded,
-             client->upgrade(api::kSessions, {.run = std::to_string(run.id), .purpose = api::SessionPurpose::ssh}));
+  INSPAN_TRY(upgraded, client->upgrade(api::kSessions, {.run = to_text(run.id), .purpose = api::SessionPurpose::ssh}));
   INSPAN_TRY(socket, standard_streams());
   const auto link = net::Link::start(client->loop(), std::move(upgraded), net::Link::Role::opens_channels);
   return serve(client->loop(), std::move(socket), link).map([] { return 0; });

@@ -51,6 +51,8 @@ template <>
 constexpr const char* kScalarName<int> = "int32";
 template <>
 constexpr const char* kScalarName<std::int64_t> = "int64";
+template <class Tag>
+constexpr const char* kScalarName<SerialId<Tag>> = "int64";
 template <>
 constexpr const char* kScalarName<double> = "double";
 template <>

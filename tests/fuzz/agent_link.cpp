@@ -32,7 +32,7 @@ control::State waiting_cluster(Time now) {
     if (gpus > 0) submission.spec.resources.gpu = GpuRequest{.count = {gpus, gpus}};
     invariant(control::on_submit(state, std::move(submission), now).has_value(), "a run may wait for a node");
   }
-  state.next_run += 2;  // as after a restore, so that the two runs in between can be adopted
+  state.next_run = state.next_run.next().next();  // as after a restore, so that the two runs in between can be adopted
   control::finish_step(state, now);
   return state;
 }
@@ -47,8 +47,8 @@ void from_agent(std::string_view bytes) {
   each_message<api::FromAgent>(bytes, [&](api::FromAgent message) {
     if (!server::validate_message(message, now)) return;
     now += std::chrono::seconds(20);
-    if (message.hello) ++peer.link;
-    if (message.hello) control::on_hello(state, peer, *message.hello, now, {4, 5});
+    if (message.hello) peer.link = peer.link.next();
+    if (message.hello) control::on_hello(state, peer, *message.hello, now, {RunId(4), RunId(5)});
     if (message.report) control::on_report(state, peer, *message.report, now);
     for (const api::SampleBatch& batch : message.samples.value_or(std::vector<api::SampleBatch>()))
       invariant(store::unpack(store::pack(batch.samples)).has_value(), "samples that are stored can be read");

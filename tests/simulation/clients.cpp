@@ -67,7 +67,7 @@ void add_jobs(World& world, RunSpec& spec) {
 // The same run may be named twice, and may have ended by the time the submission arrives.
 void add_dependencies(World& world, RunSpec& spec) {
   for (int left = world.random.between(1, 3); left > 0 && !world.store.live.empty(); --left) {
-    spec.after.push_back({std::to_string(*world.random.pick(world.store.live)), world.random.one_in(2)});
+    spec.after.push_back({to_text(*world.random.pick(world.store.live)), world.random.one_in(2)});
   }
 }
 

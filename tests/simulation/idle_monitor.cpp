@@ -12,7 +12,7 @@ using control::IdleFinding;
 
 // Once calm, everybody goes home.
 bool is_idle(const World& world, const Run& run) {
-  return run.id() % 2 == 1 || (world.calm && run.spec().dev);
+  return run.id().value() % 2 == 1 || (world.calm && run.spec().dev);
 }
 
 void feed(World& world, IdleDetector& detector) {

@@ -129,7 +129,7 @@ bool read_disk(World& world) {
 std::pair<ExitKind, int> some_end(World& world, const AttemptKey& key, const Process& process) {
   if (process.signal != DesiredState::run && !world.random.one_in(4)) return {ExitKind::stopped, 143};
   // Some runs fail every time, and must end all the same.
-  if (key.run % 16 == 0 || is_broken(world.store.runs.at(key.run).spec())) return {ExitKind::exited, 1};
+  if (key.run.value() % 16 == 0 || is_broken(world.store.runs.at(key.run).spec())) return {ExitKind::exited, 1};
   if (!world.random.one_in(5)) return {ExitKind::exited, 0};
   return {world.random.one_of({ExitKind::exited, ExitKind::out_of_memory, ExitKind::max_duration, ExitKind::disk_full}),
           137};
@@ -188,7 +188,8 @@ bool end_signalled_process(World& world) {
 bool end_any_process(World& world) {
   return end_process(world, [&](const auto& entry) {
     const Duration age = world.now - world.store.attempts.at(entry.first).assigned_at;
-    return !entry.second.stays && (world.calm || entry.first.run % 3 != 0 || age > 4 * world.settings.lost_after);
+    return !entry.second.stays &&
+           (world.calm || entry.first.run.value() % 3 != 0 || age > 4 * world.settings.lost_after);
   });
 }
 

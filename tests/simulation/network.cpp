@@ -214,7 +214,9 @@ bool connect(World& world) {
   std::erase_if(world.links,
                 [](const Link& link) { return !link.server_end_open && !link.frozen && !link.agent_end_open; });
   Link& link = world.links.emplace_back(
-      Link{{machine->name, machine->fleet, ++world.server->last_link}, machine, machine->instance});
+      Link{{machine->name, machine->fleet, (world.server->last_link = world.server->last_link.next())},
+           machine,
+           machine->instance});
   world.note(label(link) + " connects");
   AgentSync& ledger = sync_of(world, *machine);
   Hello hello{std::to_string(machine->incarnation),

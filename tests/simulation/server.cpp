@@ -56,7 +56,7 @@ control::StepResult commit(World& world) {
   control::StepResult outcome = control::finish_step(world.server->state, world.now);
   world.server->mid_step = false;
   for (const Event& event : outcome.changes.events) {
-    world.note(fmt::format("  {} {}: {}", event.kind, event.node.value_or(std::to_string(event.run_id.value_or(0))),
+    world.note(fmt::format("  {} {}: {}", event.kind, event.node.value_or(to_text(event.run_id.value_or(RunId()))),
                            event.message));
     if (event.kind != "run.evicted") continue;
     // It may have been submitted or placed in this very step.
@@ -154,7 +154,7 @@ bool take_lead(World& world) {
   if (!world.paused && world.random.one_in(3))
     world.settings.lost_after = std::chrono::seconds(world.random.one_of({20, 60, 60, 150}));
   world.letters.clear();
-  restore(world, 0);
+  restore(world, LinkId());
   return true;
 }
 

@@ -121,7 +121,7 @@ TrialResult trial_of(const Machine& machine, std::int64_t id) {
 
 std::optional<ExitStatus> failure_to_start(const World& world, const Machine& machine, const AttemptKey& key) {
   // Some tasks fail everywhere in a way that looks like the node's fault, and must end all the same.
-  const bool fails_everywhere = key.run % 29 == 0 && !world.store.runs.at(key.run).state.replica;
+  const bool fails_everywhere = key.run.value() % 29 == 0 && !world.store.runs.at(key.run).state.replica;
   if (machine.sickness == Sickness::none && !fails_everywhere) return std::nullopt;
   return ExitStatus{.kind = ExitKind::start_failed, .at = world.now, .detail = kCause, .culprit = Culprit::node};
 }

@@ -60,7 +60,7 @@ void Store::commit(const Changes& changes, const std::set<std::string>& removed_
 }
 
 StoredState Store::snapshot() const {
-  StoredState snapshot{.next_run = runs.empty() ? 1 : runs.rbegin()->first + 1};
+  StoredState snapshot{.next_run = (runs.empty() ? RunId() : runs.rbegin()->first).next()};
   for (const RunId id : live) snapshot.live_runs.push_back(runs.at(id));
   snapshot.nodes = testing::values_of(nodes);
   snapshot.projects = testing::values_of(projects);

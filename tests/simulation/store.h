@@ -51,7 +51,7 @@ struct Store {
 
 // A simulated client names the runs in `after` by their ids.
 inline RunId id_of(const Dependency& dependency) {
-  return std::stoll(dependency.run);
+  return RunId(std::stoll(dependency.run));
 }
 
 inline bool makes_elements(const Run& run) {

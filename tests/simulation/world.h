@@ -109,7 +109,7 @@ struct Link {
 struct Server {
   control::State state;
   std::int64_t leader = 0;
-  LinkId last_link = 0;
+  LinkId last_link;
   bool mid_step = false;                                       // it has had events since its last commit
   std::vector<std::pair<std::string, Result<RunId>>> answers;  // by idempotency key; sent after the commit
   std::vector<RunId> stops;                                    // confirmed after the commit
@@ -164,7 +164,7 @@ struct History {
   std::set<std::string> draining;
   std::set<AttemptKey> removed_by_force;   // with their node
   std::map<std::string, Time> last_heard;  // or when the server started, if that is later
-  RunId first_since_jump = 0;              // Earlier runs have times from before the clock was set back.
+  RunId first_since_jump;                  // Earlier runs have times from before the clock was set back.
   Time changed_at;                         // the store, or the world when it turned calm
 };
 

@@ -60,14 +60,16 @@ KeptFolder from_legacy_expiry_file(const std::string& file_name, const std::stri
   const std::string name = name_in(path);
   const std::size_t start = std::min(name.find('-'), name.size() - 1) + 1;
   folder.may_be_resumed = name.find_first_not_of("0123456789-.", start) != std::string::npos;
-  if (!folder.may_be_resumed) std::from_chars(name.data() + start, name.data() + name.size(), folder.key.run);
+  std::int64_t run = 0;
+  if (!folder.may_be_resumed) std::from_chars(name.data() + start, name.data() + name.size(), run);
+  folder.key.run = RunId(run);
   return folder;
 }
 
 // Returns whether a later attempt has the folder. A dev environment's next attempt can get it before the last attempt
 // is forgotten.
 bool is_reused(const KeptFolder& folder) {
-  if (!folder.may_be_resumed || folder.key.run == 0) return false;
+  if (!folder.may_be_resumed || !folder.key.run.is_set()) return false;
   const Result<std::string> holder = os::read_file(folder.path + attempt::kLastAssignedFile);
   return holder && *holder != to_text(folder.key);
 }
@@ -222,7 +224,7 @@ void WorkFolders::remove(const KeptFolder& folder, std::function<void(bool)> don
        is_kept = kept_.contains(folder.path)]() mutable -> std::optional<KeptFolder> {
         // An older agent's expiry file has no key, so `is_reused` cannot tell. But a reused folder is no longer in
         // `kept_`.
-        if (is_reused(own) || (own.may_be_resumed && own.key.run == 0 && !is_kept)) return std::nullopt;
+        if (is_reused(own) || (own.may_be_resumed && !own.key.run.is_set() && !is_kept)) return std::nullopt;
         const std::string expiry_file = expiry_file_of(expiry_folder, own);
         if (!os::exists(own.path)) {
           ::unlink(expiry_file.c_str());

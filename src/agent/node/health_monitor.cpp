@@ -174,7 +174,7 @@ std::unique_ptr<HealthMonitor::Check> HealthMonitor::make_check(const char* name
 Work HealthMonitor::trial_work() const {
   // No real run has the id 0. The attempt's number sets apart the trials of agents that share a machine.
   const int number = 1 + static_cast<int>(std::hash<std::string>()(node_.data_folder) % 1'000'000'000);
-  api::Assignment assignment{.key = {0, 0, number},
+  api::Assignment assignment{.key = {.number = number},
                              .run = "trial",
                              .origin = {.account = {"root", true}},
                              .grant = {.cpus = kCore / 10, .memory = kMegabyte * 16},

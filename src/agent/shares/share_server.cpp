@@ -80,7 +80,8 @@ void ShareServer::close(const AttemptKey& key) {
 void ShareServer::accept(const AttemptKey& key) {
   JobListener& job = *jobs_.at(key);
   if (os::Fd socket = session::accept_from(job.fd); socket && job.clients.size() < kMaxClientsPerJob) {
-    const ClientId id = *job.clients.insert(++last_client_).first;
+    const ClientId id = last_client_ = last_client_.next();
+    job.clients.insert(id);
     Client& client = *(clients_[id] = std::make_unique<Client>(loop_, std::move(socket)));
     client.key = key;
     client.watch.when_readable([this, id] { read(id); });

@@ -50,7 +50,7 @@ class ShareServer {
   TimeSlicer time_slicer_;
   // The clients that wait for a measurement, by the GPU's UUID.
   std::map<std::string, std::vector<ClientId>> measuring_;
-  ClientId last_client_ = 0;
+  ClientId last_client_;
   net::Timer tick_;
   std::optional<SteadyTime> tick_at_;
   net::Timer measure_;

@@ -9,17 +9,18 @@
 #include <vector>
 
 #include "agent/shares/load_estimator.h"
+#include "base/types/id.h"
 #include "core/model/grant.h"
 #include "share/api/protocol.h"
 
 namespace inspan::shares {
 
 using SteadyTime = std::chrono::steady_clock::time_point;
-using ClientId = std::int64_t;  // The id of a process's connection to the agent.
+using ClientId = SerialId<struct ClientTag>;  // The id of a process's connection to the agent.
 
 // An order that sets a gate, and the process to send it to.
 struct GateCommand {
-  ClientId client = 0;
+  ClientId client;
   share::Order order;
 };
 

@@ -19,6 +19,7 @@
 #include "base/json/text.h"
 #include "base/json/time.h"
 #include "base/types/describe.h"
+#include "base/types/id.h"
 #include "base/types/quantity.h"
 
 // Instantiates the codec for a type. Exactly one source file does so for each type.
@@ -131,6 +132,17 @@ struct Mapping<Quantity<Unit>> : Mapping<std::int64_t> {
   static void write(Quantity<Unit> item, WriteContext& out) { Mapping<std::int64_t>::write(item.value, out); }
   static bool read(const bj::value& value, Quantity<Unit>& item, ReadContext& context) {
     return Mapping<std::int64_t>::read(value, item.value, context);
+  }
+};
+
+template <class Tag>
+struct Mapping<SerialId<Tag>> : Mapping<std::int64_t> {
+  static void write(SerialId<Tag> item, WriteContext& out) { Mapping<std::int64_t>::write(item.value(), out); }
+  static bool read(const bj::value& value, SerialId<Tag>& item, ReadContext& context) {
+    std::int64_t number = 0;
+    if (!Mapping<std::int64_t>::read(value, number, context)) return false;
+    item = SerialId<Tag>(number);
+    return true;
   }
 };
 

@@ -4,13 +4,18 @@
 
 #include <compare>
 #include <cstddef>
+#include <cstdint>
+#include <string>
 #include <utility>
 #include <vector>
 
+#include <fmt/core.h>
+
 namespace inspan {
 
-// `Tag` is any type that sets this kind of id apart, as in `using NodeId = Id<struct NodeTag>`.
-template <class Tag, class Number = int>
+// `Tag` is any type that sets this kind of id apart, as in `using NodeId = Id<struct NodeTag>`. `Unset` is the number
+// just below the first id.
+template <class Tag, class Number = int, Number Unset = -1>
 class Id {
  public:
   // A default id names nothing, and sorts before every id that names something.
@@ -18,14 +23,24 @@ class Id {
   constexpr explicit Id(Number value) : value_(value) {}
 
   constexpr Number value() const { return value_; }
-  constexpr bool is_set() const { return value_ >= 0; }
+  constexpr bool is_set() const { return value_ > Unset; }
+  constexpr Id next() const { return Id(value_ + 1); }
 
   friend constexpr bool operator==(Id, Id) = default;
   friend constexpr auto operator<=>(Id, Id) = default;
 
  private:
-  Number value_ = -1;
+  Number value_ = Unset;
 };
+
+// An id that is counted from 1, so that 0 names nothing.
+template <class Tag>
+using SerialId = Id<Tag, std::int64_t, 0>;
+
+template <class Tag>
+std::string to_text(SerialId<Tag> id) {
+  return std::to_string(id.value());
+}
 
 // The ids from zero up to a limit, for use in a range-based for loop.
 template <class Key>
@@ -74,3 +89,12 @@ class IdVector {
 };
 
 }  // namespace inspan
+
+// An id is printed as its number.
+template <class Tag, class Number, Number Unset>
+struct fmt::formatter<inspan::Id<Tag, Number, Unset>> {
+  constexpr auto parse(format_parse_context& context) { return context.begin(); }
+  auto format(inspan::Id<Tag, Number, Unset> id, format_context& context) const {
+    return fmt::format_to(context.out(), "{}", id.value());
+  }
+};

@@ -187,8 +187,8 @@ std::string period_csv(const UsageReport& report) {
   for (const UsageRow* row : rows_of(report)) {
     std::vector<std::string> cells{row->name};
     if (of_runs)
-      cells.insert(cells.end(), {row->run_id ? std::to_string(*row->run_id) : "", row->project.value_or(""),
-                                 row->user.value_or("")});
+      cells.insert(cells.end(),
+                   {row->run_id ? to_text(*row->run_id) : "", row->project.value_or(""), row->user.value_or("")});
     for (const api::HoursView& hours : {row->gpu_hours, row->cpu_hours, row->memory_gb_hours})
       cells.insert(cells.end(), {csv_number(hours.requested), csv_number(hours.granted), csv_number(hours.used),
                                  csv_number(hours.unused), csv_number(hours.unmeasured)});
@@ -248,7 +248,7 @@ std::string waste_csv(const UsageReport& report) {
                        "unused_gpu_hours", "unused_cost", "sm_percent", "low_sm_gpu_hours", "low_sm_cost"});
   for (const UsageRow& row : report.rows) {
     for (const api::GpuUsage& gpu : row.gpus) {
-      text += csv::format_row({row.name, std::to_string(*row.run_id), *row.project, *row.user, gpu.node,
+      text += csv::format_row({row.name, to_text(*row.run_id), *row.project, *row.user, gpu.node,
                                std::to_string(gpu.index), csv_number(gpu.busy_percent), csv_number(gpu.granted_hours),
                                csv_number(gpu.unused_hours), csv_number(gpu.unused_cost), csv_number(gpu.sm_percent),
                                csv_number(gpu.low_sm_hours), csv_number(gpu.low_sm_cost)});

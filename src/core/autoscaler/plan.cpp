@@ -79,11 +79,11 @@ void Planner::let_scheduler_place() {
 }
 
 void Planner::add_stand_ins() {
-  RunId next = INT64_MAX / 2;
+  RunId last = kMaxRunId;
   for (const auto& [waiting_child, count] : input_.upcoming_children) {
     scheduler::Request request = request_of(waiting_child);
     for (int made = 0; made < count && stand_ins_.size() < kMaxRuns; ++made) {
-      request.run = next++;
+      request.run = last = last.next();
       stand_ins_[request.run] = waiting_child;
       sandbox_.enqueue(request);
     }
@@ -411,7 +411,8 @@ Plan Planner::finish() {
   }
   for (auto& [name, launch] : launches_) {
     plan_.needed.erase(name);
-    if (launch.runs != std::vector{launch.instance_spec.sole_run.value_or(0)}) launch.instance_spec.sole_run.reset();
+    if (launch.runs != std::vector{launch.instance_spec.sole_run.value_or(RunId())})
+      launch.instance_spec.sole_run.reset();
     plan_.launches.push_back(std::move(launch));
   }
   return std::move(plan_);

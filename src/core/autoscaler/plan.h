@@ -29,11 +29,11 @@ struct VolumePlace {
 // The runs for which a fleet rents nothing until an administrator resumes it.
 struct Suspension {
   std::string user;  // Empty means everyone.
-  RunId run = 0;     // 0 means all of that user's runs.
+  RunId run;         // 0 means all of that user's runs.
   std::string reason;
 
   bool covers(const scheduler::Request& request) const {
-    return user.empty() || (user == request.user && (run == 0 || run == request.order_id));
+    return user.empty() || (user == request.user && (!run.is_set() || run == request.order_id));
   }
 };
 

@@ -50,7 +50,7 @@ void on_stop(State& state, RunId id, DesiredState want, const std::string& user,
 struct Peer {
   std::string node;
   std::string fleet;
-  LinkId link = 0;
+  LinkId link;
 };
 
 // Makes the link its node's current one, and reconciles the node's attempts with the server's. `never_stored` has the
@@ -89,7 +89,7 @@ Event event_about(const Run& run, std::string kind, std::string message, Time no
 
 // The orders to send on one link.
 struct Dispatch {
-  LinkId link = 0;
+  LinkId link;
   Orders orders;
 };
 

@@ -225,7 +225,8 @@ bool is_left_to_end(const Node& node, const AttemptKey& key) {
 
 void on_finished_while_paused(State& state, RunId id) {
   for (auto& [name, node] : state.nodes)
-    node.origins.erase(node.origins.lower_bound({id, INT32_MIN, 0}), node.origins.lower_bound({id + 1, INT32_MIN, 0}));
+    node.origins.erase(node.origins.lower_bound({id, INT32_MIN, 0}),
+                       node.origins.lower_bound({id.next(), INT32_MIN, 0}));
 }
 
 std::map<AttemptKey, UnrecordedAction> plan_unrecorded(const State& state) {
@@ -252,7 +253,7 @@ void note_unrecorded(State& state, NodeState& node, const Hello& hello, const st
   for (const AttemptKey& key : reported) {
     // An id that the server has yet to give out belongs to no run.
     const bool is_open = state.is_paused() || (!decided.contains(key) && key.run < state.next_run);
-    if (is_open && key.run > 0 && key.run <= INT64_MAX / 2 && key.number > 0 && key.number <= INT32_MAX / 2 &&
+    if (is_open && key.run.is_set() && key.run <= kMaxRunId && key.number > 0 && key.number <= INT32_MAX / 2 &&
         !is_left_to_end(node.record, key) && is_unrecorded(state, key, never_stored))
       node.origins[key] = {key, {.jobs = 0}};
   }

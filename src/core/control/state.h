@@ -64,14 +64,14 @@ struct StartFailures {
 // What the server knows of a node. Only `record` is stored.
 struct NodeState {
   Node record;
-  LinkId link = 0;  // The newest link that said hello.
+  LinkId link;  // The newest link that said hello.
   bool connected = false;
   std::int64_t reports_seen = 0;
   std::int64_t orders_sent = 0;
   Time silent_since;
   Time disconnected_at;
   std::optional<Time> idle_since;  // As the agent last reported it.
-  RunId last_run = 0;
+  RunId last_run;
   bool retiring = false;   // The node's fleet has no place for it, so it takes no work.
   bool reclaimed = false;  // The node's cloud is taking the machine back.
   bool asked_to_leave = false;
@@ -134,7 +134,7 @@ class Journal {
 // All that the control core knows. The engine owns the state, and only the engine's thread may change it.
 struct State {
   Settings settings;
-  RunId next_run = 1;
+  RunId next_run{1};
   std::map<RunId, Run> runs;
   std::map<std::pair<std::string, std::string>, RunId> by_name;  // The key is a project and a run's name.
   std::map<RequestKey, RunId> by_idempotency_key;

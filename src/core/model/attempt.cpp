@@ -17,7 +17,9 @@ std::optional<AttemptKey> parse_attempt_key(std::string_view text) {
   const auto read = [&](auto& number) {
     next = std::min(std::from_chars(next, text.end(), number).ptr + 1, text.end());
   };
-  read(key.run);
+  std::int64_t run = 0;
+  read(run);
+  key.run = RunId(run);
   read(key.job);
   read(key.number);
   if (to_text(key) != text) return std::nullopt;

@@ -9,14 +9,13 @@
 
 #include "base/types/describe.h"
 #include "core/model/grant.h"
+#include "core/model/run_id.h"
 #include "core/model/sample.h"
 
 namespace inspan {
 
-using RunId = std::int64_t;
-
 struct AttemptKey {
-  RunId run = 0;
+  RunId run;
   int job = 0;
   int number = 0;  // Counts the run's attempts, from 1.
 

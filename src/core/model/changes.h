@@ -17,7 +17,7 @@ namespace inspan {
 
 // Everything that a server loads from the store in order to carry on.
 struct StoredState {
-  RunId next_run = 1;
+  RunId next_run{1};
   std::vector<Run> live_runs;
   std::vector<Node> nodes;
   std::vector<ProjectRecord> projects;

@@ -7,6 +7,7 @@
 
 #include "base/types/describe.h"
 #include "base/types/quantity.h"
+#include "core/model/run_id.h"
 
 namespace inspan {
 
@@ -17,7 +18,7 @@ struct Event {
   std::optional<std::string> actor;  // The user who caused the event. Absent for what inspan did by itself.
   std::optional<std::string> project;
   std::optional<std::string> run;
-  std::optional<std::int64_t> run_id;
+  std::optional<RunId> run_id;
   std::optional<std::string> node;
   std::string message;
 };

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/model/offer.h"
+#include "core/model/run_id.h"
 #include "core/model/spec.h"
 
 namespace inspan {
@@ -51,7 +52,7 @@ struct WastedInstance {
   Microdollars cost;
   Time requested_at;
   std::string user;  // The user whose job may be to blame. Empty if only the machine can be.
-  std::int64_t run = 0;
+  RunId run;
 };
 INSPAN_FIELDS(WastedInstance, at, node, offer, what, cost, requested_at, user, run)
 

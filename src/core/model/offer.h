@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/model/gpu_models.h"
+#include "core/model/run_id.h"
 
 namespace inspan {
 
@@ -68,10 +69,10 @@ struct InstanceSpec {
   Bytes found_memory;  // The memory that the machine's agent found.
   // An hourly threshold. Work that is worth less does better on a machine of its own than by keeping this one up.
   Microdollars worth;
-  std::optional<std::int64_t> sole_run;  // The one run that the machine was rented for.
-  bool single_job = false;               // The machine is given back once its one job has ended.
-  std::vector<std::string> volumes;      // The attached volumes, each as PROJECT/NAME.
-  std::optional<std::string> image;      // Set if the machine is a pod, which takes only jobs with this image.
+  std::optional<RunId> sole_run;     // The one run that the machine was rented for.
+  bool single_job = false;           // The machine is given back once its one job has ended.
+  std::vector<std::string> volumes;  // The attached volumes, each as PROJECT/NAME.
+  std::optional<std::string> image;  // Set if the machine is a pod, which takes only jobs with this image.
 
   friend bool operator==(const InstanceSpec&, const InstanceSpec&) = default;
 };

@@ -15,7 +15,7 @@
 namespace inspan {
 
 // Identifies one connection from an agent. The id rises with each connection that a server accepts.
-using LinkId = std::int64_t;
+using LinkId = SerialId<struct LinkTag>;
 
 struct AttemptReport {
   AttemptKey key;
@@ -57,7 +57,7 @@ INSPAN_FIELDS(TrialResult, id, failure)
 
 // A finished job's working folder that its node deleted early, to free disk space.
 struct FolderRemoval {
-  RunId run_id = 0;  // 0 if the node no longer knows whose folder it was.
+  RunId run_id;  // 0 if the node no longer knows whose folder it was.
   std::string project;
   std::string run;
   std::string path;

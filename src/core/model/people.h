@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/types/describe.h"
+#include "base/types/id.h"
 #include "base/types/quantity.h"
 #include "base/types/token_kind.h"
 
@@ -38,9 +39,11 @@ struct Project {
 };
 INSPAN_FIELDS(Project, name, allow_privileged, mount_prefixes)
 
+using TokenId = SerialId<struct TokenTag>;
+
 // The record of a token. The secret itself is not kept.
 struct Token {
-  std::int64_t id = 0;
+  TokenId id;
   TokenKind kind = TokenKind::user;
   // The user or the node that the token stands for. For the other kinds, the user who made the token.
   std::string subject;
@@ -49,8 +52,8 @@ struct Token {
   Time created_at;
   std::optional<Time> expires_at;
   bool for_rental = false;  // This is the join token of a rented machine, and is valid only for the node in `subject`.
-  std::optional<Time> grants_until;    // A ticket is traded once for a user's token. This is when that token expires.
-  std::optional<std::int64_t> parent;  // The token that this one was made with, and with which it ends.
+  std::optional<Time> grants_until;  // A ticket is traded once for a user's token. This is when that token expires.
+  std::optional<TokenId> parent;     // The token that this one was made with, and with which it ends.
 };
 INSPAN_FIELDS(Token, id, kind, subject, label, fleet, created_at, expires_at, for_rental, grants_until, parent)
 

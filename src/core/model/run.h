@@ -69,7 +69,7 @@ INSPAN_FIELDS(Origin, account, uploads, parent, element, version, group, pod, ad
 
 // The part of a run that changes only when the run is applied again.
 struct Submission {
-  RunId id = 0;
+  RunId id;
   std::string name;
   std::string project;
   std::string user;
@@ -174,7 +174,7 @@ INSPAN_FIELDS(Replica, fate, ready, failures)
 
 // A run that another run waits for: a Dependency whose name has been resolved to an id.
 struct Prerequisite {
-  RunId run = 0;
+  RunId run;
   bool needs_success = true;
 
   friend bool operator==(const Prerequisite&, const Prerequisite&) = default;

@@ -55,9 +55,9 @@ struct Decision {
   };
 
   Kind kind = Kind::start;
-  RunId run = 0;
+  RunId run;
   std::vector<Placement> placements;  // For `start` and `nominate`, the node and grant of each job.
-  RunId preemptor = 0;                // For `evict`.
+  RunId preemptor;                    // For `evict`.
   int job = 0;                        // For `rebind`, as is `binding`.
   std::optional<CellBinding> binding;
 };

@@ -29,7 +29,7 @@ INSPAN_FIELDS(UserView, name, admin, unix_user, projects, banner, disabled)
 
 // A token that has just been made. This answer is the only time that the token is shown.
 struct NewToken {
-  std::int64_t id = 0;
+  TokenId id;
   std::string token;
   std::string server;  // The address at which others reach the server.
   std::optional<Time> expires_at;
@@ -96,8 +96,8 @@ struct Revocation {
 INSPAN_FIELDS(Revocation, revoked, kept)
 
 struct TokenParams {
-  std::int64_t id = 0;
-  std::optional<std::int64_t> keep;  // A token that was made with the revoked one, and stays as its replacement.
+  TokenId id;
+  std::optional<TokenId> keep;  // A token that was made with the revoked one, and stays as its replacement.
   std::optional<IssuedTokenAction>
       issued;  // This is required if the token made tokens for other users or for machines.
 };

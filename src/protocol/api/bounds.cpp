@@ -55,6 +55,9 @@ bool can_be_measured(const Measurement& level) {
          level.mean <= static_cast<double>(kMaxMemory.value);
 }
 
+template <class T>
+constexpr bool kIsNumber = std::is_arithmetic_v<T> || std::is_same_v<T, RunId>;
+
 // Lists of these types are never truncated, since the server must get every item.
 template <class T>
 constexpr bool kIsKeptWhole =
@@ -88,7 +91,7 @@ class Clamper {
 
   template <class T>
   void clamp_value(std::vector<T>& items) const {
-    if constexpr (std::is_arithmetic_v<T>) {
+    if constexpr (kIsNumber<T>) {
       truncate_to(items, kMaxNumbers);
     } else if constexpr (!kIsKeptWhole<T>) {
       truncate_to(items, max_count_of<T>());
@@ -131,7 +134,7 @@ class Clamper {
 
   template <class T>
   void clamp_value([[maybe_unused]] T& item) const {
-    if constexpr (!std::is_arithmetic_v<T> && !std::is_enum_v<T>) {
+    if constexpr (!kIsNumber<T> && !std::is_enum_v<T>) {
       boost::mp11::mp_for_each<FieldsOf<T>>([&]<class Field>(Field /*unused*/) { clamp_value(item.*Field::pointer); });
       refine(item);
     }

@@ -54,7 +54,7 @@ INSPAN_FIELDS(JobMetrics, job, status, node, attempt, granted, limit, devices, p
 
 struct RunMetrics {
   std::string run;
-  RunId id = 0;
+  RunId id;
   Status status = Status::pending;
   std::optional<std::string> reason;
   std::optional<Time> finished_at;

@@ -9,13 +9,13 @@
 namespace inspan::api {
 
 struct PurgeRequest {
-  RunId after = 0;  // The `next` of the previous answer.
+  RunId after;  // The `next` of the previous answer.
 };
 INSPAN_FIELDS(PurgeRequest, after)
 
 struct PurgeResult {
   std::string name;
-  RunId id = 0;
+  RunId id;
   int elements = 0;           // How many of the run's child runs were purged with it.
   Bytes freed_bytes;          // The space that was freed on the server.
   std::optional<RunId> next;  // Set if the run has more child runs. Ask again, with this as `after`.

@@ -70,7 +70,7 @@ struct RunView {
   std::optional<std::string> reason;
   // The run is stuck on a silent node, a full disk or a process that cannot be killed. `reason` says which.
   bool held_up = false;
-  RunId id = 0;
+  RunId id;
   std::int64_t version = 0;
   std::string command;
   std::string resources;

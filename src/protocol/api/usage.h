@@ -77,7 +77,7 @@ INSPAN_FIELDS(TraceRow, name, project, user, queued_at, duration_ms, nodes, mill
               gpu_names, priority, preemptible, max_duration_ms, within)
 
 struct TraceParams {
-  RunId after = 0;
+  RunId after;
 };
 INSPAN_FIELDS(TraceParams, after)
 

@@ -183,7 +183,7 @@ const std::string& EntryLabels::of(Dimension dimension) const {
 
 Result<JobEntry> job_entry_in(const Row& row) {
   JobEntry entry{row.time(0),
-                 {row.number(1), static_cast<int>(row.number(2)), static_cast<int>(row.number(3))},
+                 {row.run(1), static_cast<int>(row.number(2)), static_cast<int>(row.number(3))},
                  {row.text(4), row.text(5), row.text(6), row.text(7), row.text(8)},
                  {row.time(9), row.time(10)},
                  sums_in<UsageTotals>(row.bytes(11))};

@@ -183,8 +183,8 @@ struct ReportBuilder {
       SortKey size{};
       add_to(size, sort_key_of(tally, params.waste), part);
       if (params.waste ? size[1] <= 0 : part <= 0) return;
-      has_rollups |= row.number(kRun) == kRolledUpRun;
-      if (row.number(kRun) != kRolledUpRun) runs.emplace_back(size, row.number(kRun));
+      has_rollups |= row.run(kRun) == kRolledUpRun;
+      if (row.run(kRun) != kRolledUpRun) runs.emplace_back(size, row.run(kRun));
     }));
     std::ranges::sort(runs, {}, &std::pair<SortKey, RunId>::second);
     auto end = runs.begin();

@@ -36,7 +36,7 @@ struct UserEntries {
 // Rolls up the user's next batch of runs. Returns how many entries went into sums, or nothing once the user has no run
 // left.
 Result<std::optional<std::int64_t>> roll_up_batch(Database& db, UserEntries& owner, const std::set<RunId>& live) {
-  INSPAN_TRY(runs, db.numbers("SELECT DISTINCT run FROM jobs WHERE run > ? AND user_name = ? ORDER BY run LIMIT ?",
+  INSPAN_TRY(runs, db.run_ids("SELECT DISTINCT run FROM jobs WHERE run > ? AND user_name = ? ORDER BY run LIMIT ?",
                               {owner.reached, owner.user, kRunsPerTransaction}));
   if (runs.empty()) return std::nullopt;
   owner.reached = runs.back();
@@ -68,7 +68,7 @@ Result<> roll_up_to(Database& db, std::int64_t max_entries) {
                             [](const store::Row& row) {
                               return Result<UserEntries>(UserEntries{row.text(0), row.number(1)});
                             }));
-  INSPAN_TRY(live_runs, db.numbers("SELECT DISTINCT run FROM live_attempts"));
+  INSPAN_TRY(live_runs, db.run_ids("SELECT DISTINCT run FROM live_attempts"));
   const std::set<RunId> live(live_runs.begin(), live_runs.end());
   for (std::int64_t excess = *count - max_entries; excess > 0 && !owners.empty();) {
     const auto largest = std::ranges::max_element(owners, {}, &UserEntries::entries);

@@ -10,7 +10,7 @@
 namespace inspan::accounting {
 
 // A rolled-up entry has this in place of a run's id.
-inline constexpr RunId kRolledUpRun = 0;
+inline constexpr RunId kRolledUpRun(0);
 
 // The disk space that an entry takes with its index, rounded up.
 inline constexpr Bytes kEntrySize{400};

@@ -59,7 +59,7 @@ class InboundChannel {
 // One agent's connection, with its channels and the state of its lease. It lives on the event loop's thread.
 class AgentLinks::AgentConnection {
  public:
-  AgentConnection(AgentLinks& links, std::int64_t token, control::Peer peer, std::shared_ptr<net::Link> link)
+  AgentConnection(AgentLinks& links, TokenId token, control::Peer peer, std::shared_ptr<net::Link> link)
       : links_(links),
         uses_(links.uses_),
         token_(token),
@@ -188,7 +188,7 @@ class AgentLinks::AgentConnection {
 
   AgentLinks& links_;
   const Dependencies& uses_;
-  std::int64_t token_;
+  TokenId token_;
   control::Peer peer_;
   std::shared_ptr<net::Link> link_;
   InboundChannel control_;
@@ -209,7 +209,8 @@ net::ChannelPtr AgentLinks::open_channel(const std::string& node, const std::str
 }
 
 void AgentLinks::accept(const Token& token, net::Upgraded connection) {
-  const control::Peer peer{token.subject, token.fleet.value_or(""), ++last_link_};
+  last_link_ = last_link_.next();
+  const control::Peer peer{token.subject, token.fleet.value_or(""), last_link_};
   // A node has only one connection. Otherwise a connection that never says hello could outlive its token.
   with_connection(std::exchange(link_by_node_[peer.node], peer.link),
                   [](AgentConnection& older) { older.close("the node has connected again"); });

@@ -74,7 +74,7 @@ class AgentLinks {
   std::atomic<Duration> sample_interval_ = api::kDefaultSampleInterval;
   os::Steady::time_point interval_valid_until_;  // Only the engine's thread uses this.
   std::size_t orders_since_update_ = 0;          // Only the engine's thread uses this.
-  LinkId last_link_ = 0;
+  LinkId last_link_;
   std::map<LinkId, std::shared_ptr<AgentConnection>> connections_;
   std::map<std::string, LinkId> link_by_node_;  // Each node's newest link.
 };

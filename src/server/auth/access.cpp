@@ -106,7 +106,7 @@ Result<Token> authorize_member(store::Database& db, const std::string& authoriza
   return require_member(db, token, project);
 }
 
-Result<Token> authorize_member(store::Database& db, std::int64_t token, const std::string& project) {
+Result<Token> authorize_member(store::Database& db, TokenId token, const std::string& project) {
   INSPAN_TRY(found, store::token_by_id(db, token));
   if (!found || found->expires_at.value_or(Time::max()) <= os::now())
     return fail(ErrorKind::unauthorized, "the token has expired or has been revoked");

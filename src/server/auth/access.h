@@ -13,7 +13,7 @@ Result<> authorize(Call& call, store::Database& db, api::Access access, const ap
 // Checks that the holder of a token may call a project's services. The token is given by an Authorization header, or by
 // its id.
 Result<Token> authorize_member(store::Database& db, const std::string& authorization, const std::string& project);
-Result<Token> authorize_member(store::Database& db, std::int64_t token, const std::string& project);
+Result<Token> authorize_member(store::Database& db, TokenId token, const std::string& project);
 
 // Checks the name of a user, project, fleet or node. These names end up in paths, account names and commands, so they
 // are kept plain.

@@ -21,7 +21,7 @@ bool is_issued(const Token& token, const Token& origin) {
 api::Revocation plan_revocation(const std::vector<Token>& all, const std::vector<Token>& roots,
                                 const Exemptions& exemptions) {
   api::Revocation plan{.revoked = roots};
-  std::map<std::int64_t, std::optional<std::int64_t>> parents;  // The parent of each revoked token, by id.
+  std::map<TokenId, std::optional<TokenId>> parents;  // The parent of each revoked token, by id.
   for (const Token& root : roots) parents[root.id] = root.parent;
   // A token has a higher id than its parent, so one pass reaches every depth.
   for (const Token& token : all) {

@@ -20,7 +20,7 @@ bool is_issued(const Token& token, const Token& origin);
 
 // The descendants of a revoked token that are kept, each with all of its own descendants.
 struct Exemptions {
-  std::vector<std::int64_t> ids;
+  std::vector<TokenId> ids;
   // Whether issued tokens are kept (see `is_issued`).
   bool issued = true;
 };

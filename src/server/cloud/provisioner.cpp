@@ -118,7 +118,7 @@ BackendAnswer Provisioner::create(const BackendCall& call) {
                           .fleet = instance.fleet,
                           .created_at = step.now,
                           .for_rental = true};
-        return store::add_token(step.db, hash, token).map([](std::int64_t /*unused*/) {});
+        return store::add_token(step.db, hash, token).map([](TokenId /*unused*/) {});
       },
       [this] { return stopping_.stop_requested(); });
   return stored ? backends_.at(call.backend)->create(instance, joining)

@@ -28,7 +28,7 @@ struct SchedulerSnapshot {
   // `for_plans` has the autoscaler's whole input and the market.
   enum class Kind : std::uint8_t { scheduler, for_plans };
 
-  RunId next_run = 0;
+  RunId next_run;
   autoscaler::PlanInput plan_input;
   autoscaler::Market market;  // The market's const functions fill caches, so copy it before using it.
 };

@@ -5,7 +5,7 @@
 namespace inspan::server {
 
 Waiters::Sequence& Waiters::last_notified(Topic topic) {
-  return last_notified_.at((static_cast<std::size_t>(topic.run) * 5 + static_cast<std::size_t>(topic.kind)) %
+  return last_notified_.at((static_cast<std::size_t>(topic.run.value()) * 5 + static_cast<std::size_t>(topic.kind)) %
                            last_notified_.size());
 }
 

@@ -17,7 +17,7 @@ struct Topic {
   enum class Kind : std::uint8_t { run, log, samples, events, pods };
 
   Kind kind = Kind::run;
-  std::int64_t run = 0;
+  RunId run;
 
   friend auto operator<=>(const Topic&, const Topic&) = default;
 };

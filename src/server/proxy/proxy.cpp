@@ -77,7 +77,7 @@ class ThreadedProxy final : public Proxy {
     }
   }
 
-  std::optional<std::string> login_link(RunId service, std::int64_t token, const std::string& path) const override {
+  std::optional<std::string> login_link(RunId service, TokenId token, const std::string& path) const override {
     api::ServiceView view;
     describe(service, view);
     if (!view.own_url) return std::nullopt;

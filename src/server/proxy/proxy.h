@@ -34,7 +34,7 @@ struct ReplicaInfo {
 
 // What the proxy is told about a service.
 struct ServiceInfo {
-  RunId id = 0;
+  RunId id;
   std::string project;
   std::string name;
   Service spec;
@@ -55,8 +55,8 @@ struct Settings {
 // What a caller presents to get access to a project's services.
 struct Credential {
   std::string project;
-  std::string authorization;          // The request's Authorization header, unless there is a `token`.
-  std::optional<std::int64_t> token;  // The id of the token behind the request's session cookie.
+  std::string authorization;     // The request's Authorization header, unless there is a `token`.
+  std::optional<TokenId> token;  // The id of the token behind the request's session cookie.
 
   friend auto operator<=>(const Credential&, const Credential&) = default;
 };
@@ -74,7 +74,7 @@ struct ReplicaDrained {
   AttemptKey key;
 };
 struct ReplicasWanted {
-  RunId service = 0;
+  RunId service;
   std::string group;
   int count = 0;
   std::string reason;
@@ -117,7 +117,7 @@ class Proxy {
 
   // Returns a login link, which for the next minute lets a browser in as the holder of `token`. Returns nothing if the
   // service has no origin of its own.
-  virtual std::optional<std::string> login_link(RunId service, std::int64_t token, const std::string& path) const = 0;
+  virtual std::optional<std::string> login_link(RunId service, TokenId token, const std::string& path) const = 0;
 };
 
 }  // namespace inspan::proxy

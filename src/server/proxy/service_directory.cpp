@@ -142,7 +142,7 @@ Routing ServiceDirectory::route_at_own_origin(const Entry& entry, const net::Hea
   }
   if (info.spec.auth) {
     std::optional<Result<>> authorized;
-    if (const std::optional<std::int64_t> token = token_in_session_cookie(hooks_, info.id, request)) {
+    if (const std::optional<TokenId> token = token_in_session_cookie(hooks_, info.id, request)) {
       route.credential = Credential{.project = info.project, .token = token};
       authorized = authorize(*route.credential, caller);
     }

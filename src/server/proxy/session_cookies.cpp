@@ -19,21 +19,22 @@ struct Purpose {
 constexpr Purpose kLoginLink{"entrance", std::chrono::minutes(1)};
 constexpr Purpose kSessionCookie{"pass", std::chrono::hours(12)};
 
-std::string signed_value(const Hooks& hooks, const Purpose& purpose, RunId service, std::int64_t token,
+std::string signed_value(const Hooks& hooks, const Purpose& purpose, RunId service, TokenId token,
                          std::int64_t expires_at) {
   return fmt::format("{}.{}.{}", token, expires_at,
                      hooks.sign(fmt::format("{} {} {} {}", purpose.name, service, token, expires_at)));
 }
 
-std::string issue(const Hooks& hooks, const Purpose& purpose, RunId service, std::int64_t token) {
+std::string issue(const Hooks& hooks, const Purpose& purpose, RunId service, TokenId token) {
   return signed_value(hooks, purpose, service, token, (os::now() + purpose.lifetime).time_since_epoch().count());
 }
 
-std::optional<std::int64_t> verified_token(const Hooks& hooks, const Purpose& purpose, RunId service,
-                                           std::string_view text) {
-  std::int64_t token = 0;
+std::optional<TokenId> verified_token(const Hooks& hooks, const Purpose& purpose, RunId service,
+                                      std::string_view text) {
+  std::int64_t number = 0;
   std::int64_t expires_at = 0;
-  const char* dot = std::from_chars(text.begin(), text.end(), token).ptr;
+  const char* dot = std::from_chars(text.begin(), text.end(), number).ptr;
+  const TokenId token(number);
   if (dot != text.end()) std::from_chars(dot + 1, text.end(), expires_at);
   const bool is_valid = Time(Duration(expires_at)) > os::now() &&
                         session::constant_time_equals(text, signed_value(hooks, purpose, service, token, expires_at));
@@ -46,7 +47,7 @@ bool is_navigation(const net::Head& request) {
   return request.method == "GET" && request["sec-fetch-dest"] == "document";
 }
 
-std::string login_link_target(const Hooks& hooks, RunId service, std::int64_t token, const std::string& path) {
+std::string login_link_target(const Hooks& hooks, RunId service, TokenId token, const std::string& path) {
   return std::string(kLoginPath) +
          net::to_text(net::Target{.query = {{"pass", issue(hooks, kLoginLink, service, token)}, {"to", path}}});
 }
@@ -68,7 +69,7 @@ net::Response redeem_login_link(const Hooks& hooks, RunId service, const net::He
   return response;
 }
 
-std::optional<std::int64_t> token_in_session_cookie(const Hooks& hooks, RunId service, const net::Head& request) {
+std::optional<TokenId> token_in_session_cookie(const Hooks& hooks, RunId service, const net::Head& request) {
   // SameSite does not stop CSRF here, because browsers send a host's cookies to all its ports, and count its services
   // as one site.
   const std::string_view origin = request["origin"];

@@ -12,13 +12,13 @@ namespace inspan::proxy {
 
 inline constexpr std::string_view kLoginPath = "/.inspan/enter";
 
-std::string login_link_target(const Hooks& hooks, RunId service, std::int64_t token, const std::string& path);
+std::string login_link_target(const Hooks& hooks, RunId service, TokenId token, const std::string& path);
 // Answers a request for a login link: sets the session cookie, and redirects to the page that the link names.
 net::Response redeem_login_link(const Hooks& hooks, RunId service, const net::Head& request, const Caller& caller);
 
 // Returns the id of the token behind the request's session cookie. As a defence against CSRF, it returns nothing for a
 // request that a page of another origin made, unless that is a plain navigation.
-std::optional<std::int64_t> token_in_session_cookie(const Hooks& hooks, RunId service, const net::Head& request);
+std::optional<TokenId> token_in_session_cookie(const Hooks& hooks, RunId service, const net::Head& request);
 
 // Returns whether the request is a browser's top-level navigation with GET.
 bool is_navigation(const net::Head& request);

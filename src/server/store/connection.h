@@ -12,6 +12,7 @@
 #include "base/json/codec.h"
 #include "base/types/quantity.h"
 #include "base/types/result.h"
+#include "core/model/run_id.h"
 
 namespace inspan::store {
 
@@ -24,6 +25,8 @@ struct Value {
   enum class Type : std::uint8_t { number, text, blob };
 
   Value(std::int64_t whole) : number(whole) {}
+  template <class Tag>
+  Value(SerialId<Tag> id) : number(id.value()) {}
   Value(Time time) : number(time.time_since_epoch().count()) {}
   Value(const std::string& text) : type(Type::text), bytes(text) {}
   Value(Blob blob) : type(Type::blob), bytes(blob.bytes) {}
@@ -51,6 +54,7 @@ class Row {
   virtual std::int64_t number(int column) const = 0;
   virtual std::string_view bytes(int column) const = 0;  // The view is valid until the next row.
 
+  RunId run(int column) const { return RunId(number(column)); }
   Time time(int column) const { return Time(Duration(number(column))); }
   std::string text(int column) const { return std::string(bytes(column)); }
   std::optional<std::string> maybe_text(int column) const {

@@ -2,6 +2,10 @@
 
 namespace inspan::store {
 
+Result<std::vector<RunId>> Database::run_ids(const char* sql, Values values) {
+  return all(sql, values, [](const Row& row) { return Result<RunId>(row.run(0)); });
+}
+
 Result<std::vector<std::int64_t>> Database::numbers(const char* sql, Values values) {
   return all(sql, values, [](const Row& row) { return Result<std::int64_t>(row.number(0)); });
 }
@@ -14,6 +18,11 @@ Result<std::optional<std::string>> Database::text(const char* sql, Values values
   INSPAN_TRY(rows,
              all(sql, values, [](const Row& row) { return Result<std::optional<std::string>>(row.maybe_text(0)); }));
   return rows.empty() ? std::nullopt : rows.front();
+}
+
+Result<std::optional<RunId>> Database::run_id(const char* sql, Values values) {
+  INSPAN_TRY(first, number(sql, values));
+  return first ? std::optional(RunId(*first)) : std::nullopt;
 }
 
 Result<std::optional<std::int64_t>> Database::number(const char* sql, Values values) {

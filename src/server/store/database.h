@@ -16,7 +16,7 @@ std::optional<T> first_of(std::vector<T> rows) {
 
 // Reads an attempt's key from a row's first three columns.
 inline Result<AttemptKey> key_in(const Row& row) {
-  return AttemptKey{row.number(0), static_cast<int>(row.number(1)), static_cast<int>(row.number(2))};
+  return AttemptKey{row.run(0), static_cast<int>(row.number(1)), static_cast<int>(row.number(2))};
 }
 
 // A handle to a connection, for one thread at a time. Copies share the connection.
@@ -42,11 +42,13 @@ class Database {
     return items;
   }
 
-  // Both functions return the first column of every row.
+  // These three functions return the first column of every row.
+  Result<std::vector<RunId>> run_ids(const char* sql, Values values = {});
   Result<std::vector<std::int64_t>> numbers(const char* sql, Values values = {});
   Result<std::vector<std::string>> texts(const char* sql, Values values = {});
 
-  // Both functions return the first column of the first row, if there is a row and the value is not null.
+  // These three return the first column of the first row, if there is a row and the value is not null.
+  Result<std::optional<RunId>> run_id(const char* sql, Values values = {});
   Result<std::optional<std::int64_t>> number(const char* sql, Values values = {});
   Result<std::optional<std::string>> text(const char* sql, Values values = {});
 

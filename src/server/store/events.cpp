@@ -23,7 +23,7 @@ Result<Event> event_in(const Row& row) {
                row.maybe_text(3),
                row.maybe_text(4),
                run,
-               run ? std::optional(row.number(6)) : std::nullopt,
+               run ? std::optional(row.run(6)) : std::nullopt,
                row.maybe_text(7),
                row.text(8)};
 }

@@ -21,12 +21,8 @@ namespace {
 Result<RunSummary> summary_in(const Row& row) {
   Origin origin = row.record<Origin>(4).value_or(Origin());
   RunState state = row.record<RunState>(5).value_or(RunState());
-  return RunSummary{row.number(0),    row.text(1),     row.text(2),   row.text(3),      std::move(origin),
+  return RunSummary{row.run(0),       row.text(1),     row.text(2),   row.text(3),      std::move(origin),
                     std::move(state), {row.number(6)}, row.number(7), row.number(8) > 0};
-}
-
-Result<std::int64_t> number_or_zero(Database& db, const char* sql) {
-  return db.number(sql).map([](const std::optional<std::int64_t>& number) { return number.value_or(0); });
 }
 
 }  // namespace
@@ -46,14 +42,14 @@ Result<Owner> owner_of(Database& db, RunId id) {
 }
 
 Result<std::vector<RunId>> live_runs_with_files(Database& db) {
-  return db.numbers(
+  return db.run_ids(
       "SELECT run FROM live_runs WHERE EXISTS (SELECT 1 FROM runs WHERE id = run"
       " AND (is_dev = 1 OR origin LIKE '%\"bundle\"%'))"
       " OR EXISTS (SELECT 1 FROM run_states WHERE run_states.run = live_runs.run AND state LIKE '%\"bundle\"%')");
 }
 
 Result<std::vector<RunId>> child_runs_after(Database& db, const Submission& parent, RunId after, int max_count) {
-  return db.numbers("SELECT id FROM runs WHERE project = ? AND parent = ? AND id > ? ORDER BY id LIMIT ?",
+  return db.run_ids("SELECT id FROM runs WHERE project = ? AND parent = ? AND id > ? ORDER BY id LIMIT ?",
                     {parent.project, parent.id, after, max_count});
 }
 
@@ -68,17 +64,17 @@ Result<std::vector<EventSummary>> event_summaries_after(Database& db, std::int64
                 " CASE WHEN NOT EXISTS (SELECT 1 FROM live_runs WHERE live_runs.run = events.run) THEN run END"
                 " FROM events WHERE id > ? ORDER BY id LIMIT ?",
                 {after, max_count}, [](const Row& row) -> Result<EventSummary> {
-                  const auto finished = row.is_null(4) ? std::nullopt : std::optional(row.number(4));
+                  const auto finished = row.is_null(4) ? std::nullopt : std::optional(row.run(4));
                   return EventSummary{row.number(0), row.time(1), row.text(2), {row.number(3)}, finished};
                 });
 }
 
 Result<RunId> last_run(Database& db) {
-  return number_or_zero(db, "SELECT max(id) FROM runs");
+  return db.run_id("SELECT max(id) FROM runs").map([](const auto& last) { return last.value_or(RunId()); });
 }
 
 Result<std::int64_t> last_event(Database& db) {
-  return number_or_zero(db, "SELECT max(id) FROM events");
+  return db.number("SELECT max(id) FROM events").map([](const auto& last) { return last.value_or(0); });
 }
 
 Result<> rewrite(Database& db, const Attempt& attempt) {

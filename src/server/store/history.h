@@ -13,7 +13,7 @@ namespace inspan::store {
 
 // What retention needs to know of a run. A summary costs far less to read than the whole run.
 struct RunSummary {
-  RunId id = 0;
+  RunId id;
   std::string project;
   std::string user;
   std::string name;

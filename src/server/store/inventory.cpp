@@ -56,9 +56,8 @@ Result<> Inventory::transaction(const std::function<Result<>()>& work) {
 }
 
 Result<Inventory::Cursor> Inventory::cursor() {
-  INSPAN_TRY(rows, db_.all("SELECT run, ending, event FROM inventory_progress", {}, [](const Row& row) {
-    return Result<Cursor>({row.number(0), row.number(1), row.number(2)});
-  }));
+  INSPAN_TRY(rows, db_.all("SELECT run, ending, event FROM inventory_progress", {},
+                           [](const Row& row) { return Result<Cursor>({row.run(0), row.number(1), row.number(2)}); }));
   return first_of(std::move(rows)).value_or(Cursor());
 }
 

@@ -28,7 +28,7 @@ struct InventoryItem {
   enum class Kind : std::uint8_t {
     log,    // The log of an ended attempt.
     run,    // The records of the finished run `key.run`.
-    events  // One user's events in the block whose number is `key.run`.
+    events  // One user's events in one block of ids. See `key_of_block`.
   };
 
   Kind kind = Kind::log;
@@ -38,6 +38,10 @@ struct InventoryItem {
   Bytes size;
 
   RetentionArea area() const { return kind == Kind::log ? RetentionArea::logs : RetentionArea::history; }
+
+  // A block of events has its number where the other items' keys have a run's id.
+  static AttemptKey key_of_block(std::int64_t event) { return {.run = RunId(event / kEventsInBlock)}; }
+  std::int64_t first_event() const { return key.run.value() * kEventsInBlock; }
 };
 
 // A reference to a bundle: a run has it as an upload, or an attempt has it as its outputs.
@@ -56,7 +60,7 @@ class Inventory {
  public:
   // The last run id, ending number and event id that the inventory has taken in from the state database.
   struct Cursor {
-    RunId run = 0;
+    RunId run;
     std::int64_t ending = 0;
     std::int64_t event = 0;
 

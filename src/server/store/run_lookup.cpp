@@ -15,7 +15,7 @@ Result<NamedRun> own_or_latest(Database& db, const std::string& project, const s
   INSPAN_TRY(latest, find_run(db, project, name_or_id));
   const std::shared_ptr<const Submission> theirs = latest.submission;
   if (is_number(name_or_id) || theirs->user == user || theirs->origin.pod) return NamedRun{std::move(latest)};
-  INSPAN_TRY(own_id, db.number("SELECT max(id) FROM runs WHERE project = ? AND name = ? AND user_name = ?",
+  INSPAN_TRY(own_id, db.run_id("SELECT max(id) FROM runs WHERE project = ? AND name = ? AND user_name = ?",
                                {project, name_or_id, user}));
   if (!own_id) {
     return NamedRun{std::move(latest), fmt::format("{} is {}'s run (id {}); you have none of that name", theirs->name,
@@ -33,7 +33,7 @@ Result<NamedRun> own_or_latest(Database& db, const std::string& project, const s
 // array with the same name.
 Result<Run> child_run_of(Database& db, const Submission& parent, const std::string& index) {
   const std::string name = parent.name + "." + index;
-  INSPAN_TRY(id, db.number("SELECT min(id) FROM runs WHERE project = ? AND name = ? AND user_name = ? AND id > ?",
+  INSPAN_TRY(id, db.run_id("SELECT min(id) FROM runs WHERE project = ? AND name = ? AND user_name = ? AND id > ?",
                            {parent.project, name, parent.user, parent.id}));
   if (id) {
     INSPAN_TRY(child, load_run(db, *id));

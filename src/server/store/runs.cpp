@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <limits>
 
 #include <boost/algorithm/string/case_conv.hpp>
 
@@ -25,7 +24,7 @@ std::string search_text_of(const Submission& submission) {
 
 Result<> insert(Database& db, const Submission& submission) {
   const auto key = submission.idempotency_key.empty() ? std::nullopt : std::optional(submission.idempotency_key);
-  const RunId parent = submission.origin.parent.value_or(0);
+  const RunId parent = submission.origin.parent.value_or(RunId());
   INSPAN_CHECK(
       db.run("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
              " ON CONFLICT (id) DO UPDATE SET spec = excluded.spec, origin = excluded.origin, words = excluded.words",
@@ -158,13 +157,13 @@ Result<> write(Database& db, const Changes& changes) {
 }
 
 Result<StoredState> load_snapshot(Database& db) {
-  INSPAN_TRY(last_run, db.number("SELECT max(id) FROM runs"));
-  INSPAN_TRY(used, db.number("SELECT run FROM used_ids"));
+  INSPAN_TRY(last_run, db.run_id("SELECT max(id) FROM runs"));
+  INSPAN_TRY(used, db.run_id("SELECT run FROM used_ids"));
   INSPAN_TRY(count, db.number("SELECT count(*) FROM live_runs"));
-  StoredState snapshot{std::max(last_run, used).value_or(0) + 1};
+  StoredState snapshot{std::max(last_run, used).value_or(RunId()).next()};
   snapshot.live_runs.reserve(count.value_or(0));
   INSPAN_CHECK(db.each("SELECT run, sealed FROM live_runs ORDER BY run", {}, [&](const Row& row) {
-    return require_found(db, row.number(0), read_run(db, row.number(0), row.text(1))).map([&](Run&& run) {
+    return require_found(db, row.run(0), read_run(db, row.run(0), row.text(1))).map([&](Run&& run) {
       snapshot.live_runs.push_back(std::move(run));
     });
   }));
@@ -192,17 +191,17 @@ Result<Run> load_run(Database& db, const std::shared_ptr<const Submission>& know
 
 Result<Run> find_run(Database& db, const std::string& project, const std::string& name_or_id) {
   const bool is_id = !name_or_id.empty() && name_or_id.find_first_not_of("0123456789") == std::string::npos;
-  RunId number = 0;
+  std::int64_t number = 0;
   std::from_chars(name_or_id.data(), name_or_id.data() + name_or_id.size(), number);
-  INSPAN_TRY(id, is_id ? db.number("SELECT id FROM runs WHERE project = ? AND id = ?", {project, number})
-                       : db.number("SELECT max(id) FROM runs WHERE project = ? AND name = ?", {project, name_or_id}));
+  INSPAN_TRY(id, is_id ? db.run_id("SELECT id FROM runs WHERE project = ? AND id = ?", {project, number})
+                       : db.run_id("SELECT max(id) FROM runs WHERE project = ? AND name = ?", {project, name_or_id}));
   if (!id) return no_such_run(db, project, name_or_id);
   return load_run(db, *id);
 }
 
 Result<std::optional<RunId>> find_by_idempotency_key(Database& db, const Submission& submission) {
   if (submission.idempotency_key.empty()) return std::nullopt;
-  return db.number(
+  return db.run_id(
       "SELECT id FROM runs WHERE project = ?1 AND user_name = ?2 AND idempotency_key = ?3"
       " UNION ALL SELECT run FROM update_keys WHERE project = ?1 AND user_name = ?2 AND idempotency_key = ?3",
       {submission.project, submission.user, submission.idempotency_key});
@@ -238,14 +237,12 @@ Result<bool> has_had_runs(Database& db, const std::string& user) {
 
 Result<std::vector<RunId>> list_run_ids(Database& db, const RunQuery& page) {
   const auto status = page.status ? std::optional<std::string>(name_of(*page.status)) : std::nullopt;
-  return db.all(page.include_finished
-                    ? "SELECT id FROM runs WHERE project = ?1 AND parent = ?2 AND id < ?3" MATCHES
-                      " ORDER BY id DESC LIMIT ?4"
-                    : "SELECT id FROM live_runs AS live CROSS JOIN runs WHERE id = run AND live.project = ?1"
-                      " AND live.parent = ?2 AND run < ?3" MATCHES " ORDER BY run DESC LIMIT ?4",
-                {page.project, page.parent, page.before.value_or(std::numeric_limits<RunId>::max()), page.limit,
-                 page.search, page.user, status},
-                [](const Row& row) { return Result<RunId>(row.number(0)); });
+  return db.run_ids(
+      page.include_finished ? "SELECT id FROM runs WHERE project = ?1 AND parent = ?2 AND id < ?3" MATCHES
+                              " ORDER BY id DESC LIMIT ?4"
+                            : "SELECT id FROM live_runs AS live CROSS JOIN runs WHERE id = run AND live.project = ?1"
+                              " AND live.parent = ?2 AND run < ?3" MATCHES " ORDER BY run DESC LIMIT ?4",
+      {page.project, page.parent, page.before.value_or(RunId(INT64_MAX)), page.limit, page.search, page.user, status});
 }
 
 Result<std::vector<Run>> list_runs(Database& db, const RunQuery& page) {
@@ -256,7 +253,7 @@ Result<std::vector<Run>> list_runs(Database& db, const RunQuery& page) {
 }
 
 Result<std::vector<RunId>> live_run_ids(Database& db) {
-  return db.numbers(
+  return db.run_ids(
       "SELECT run FROM live_runs AS live WHERE EXISTS (SELECT 1 FROM attempts WHERE run = live.run AND ending IS NULL) "
       "ORDER BY run");
 }
@@ -277,7 +274,7 @@ Result<std::int64_t> last_ending(Database& db) {
 
 Result<std::vector<Run>> runs_after(Database& db, RunId after, int max_count) {
   return db.all("SELECT id FROM runs WHERE id > ? ORDER BY id LIMIT ?", {after, max_count},
-                [&](const Row& row) { return load_run(db, row.number(0)); });
+                [&](const Row& row) { return load_run(db, row.run(0)); });
 }
 
 Result<std::optional<Attempt>> find_attempt(Database& db, const AttemptKey& key) {

@@ -42,7 +42,7 @@ struct RunQuery {
   bool include_finished = false;
   int limit = 0;
   std::optional<RunId> before;
-  RunId parent = 0;                   // Lists this run's child runs, instead of the runs that users submitted.
+  RunId parent;                       // Lists this run's child runs, instead of the runs that users submitted.
   std::optional<std::string> search;  // A part of the name, the user or the commands, in lower case.
   std::optional<std::string> user;
   std::optional<Status> status;

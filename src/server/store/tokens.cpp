@@ -6,7 +6,7 @@ namespace {
 Result<std::vector<Token>> select(Database& db, const char* sql, Database::Values values) {
   return db.all(sql, values, [](const Row& row) {
     return row.record<Token>(1).map([&](Token token) {
-      token.id = row.number(0);
+      token.id = TokenId(row.number(0));
       return token;
     });
   });
@@ -14,19 +14,19 @@ Result<std::vector<Token>> select(Database& db, const char* sql, Database::Value
 
 }  // namespace
 
-Result<std::int64_t> add_token(Database& db, const std::string& hash, const Token& token) {
+Result<TokenId> add_token(Database& db, const std::string& hash, const Token& token) {
   INSPAN_TRY(id, db.number("UPDATE used_ids SET token = token + 1 RETURNING token"));
   INSPAN_CHECK(db.run(
       "INSERT INTO tokens VALUES (?, ?, ?, ?, ?)",
       {id, hash, token.kind == TokenKind::node || token.for_rental ? 1 : 0, token.subject, json::encode(token)}));
-  return *id;
+  return TokenId(*id);
 }
 
 Result<std::optional<Token>> find_token(Database& db, const std::string& hash) {
   return select(db, "SELECT id, record FROM tokens WHERE hash = ?", {hash}).map(first_of<Token>);
 }
 
-Result<std::optional<Token>> token_by_id(Database& db, std::int64_t id) {
+Result<std::optional<Token>> token_by_id(Database& db, TokenId id) {
   return select(db, "SELECT id, record FROM tokens WHERE id = ?", {id}).map(first_of<Token>);
 }
 

@@ -11,10 +11,10 @@
 namespace inspan::store {
 
 // Stores a token, and returns its id.
-Result<std::int64_t> add_token(Database& db, const std::string& hash, const Token& token);
+Result<TokenId> add_token(Database& db, const std::string& hash, const Token& token);
 
 Result<std::optional<Token>> find_token(Database& db, const std::string& hash);
-Result<std::optional<Token>> token_by_id(Database& db, std::int64_t id);
+Result<std::optional<Token>> token_by_id(Database& db, TokenId id);
 Result<std::vector<Token>> all_tokens(Database& db);
 
 // Returns a user's tokens, including the join tokens that they made.

@@ -71,12 +71,12 @@ struct InventoryBatch {
 
   Result<> take_events(std::int64_t& cursor) const {
     INSPAN_TRY(events, store::event_summaries_after(cleanup.state, cursor, kInventoryBatchSize));
-    std::map<std::pair<std::int64_t, std::string>, InventoryItem> blocks;
+    std::map<std::pair<AttemptKey, std::string>, InventoryItem> blocks;
     std::set<RunId> finished;
     for (const store::EventSummary& event : events) {
-      const std::int64_t number = event.id / store::kEventsInBlock;
-      InventoryItem& block = blocks[{number, event.user}];
-      block = {InventoryItem::Kind::events, {number}, event.user, event.time, block.size + event.size};
+      const AttemptKey key = InventoryItem::key_of_block(event.id);
+      InventoryItem& block = blocks[{key, event.user}];
+      block = {InventoryItem::Kind::events, key, event.user, event.time, block.size + event.size};
       const bool is_news = event.finished && finished.insert(*event.finished).second;
       INSPAN_TRY(run, is_news ? store::summary_of(cleanup.state, *event.finished) : std::nullopt);
       if (run) INSPAN_CHECK(take_run(*run));

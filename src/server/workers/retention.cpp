@@ -77,7 +77,7 @@ class PruneBatch {
   }
 
   Result<> classify_events(const InventoryItem& block) {
-    if ((block.key.run + 1) * store::kEventsInBlock > first_kept_event_) return postpone(block);
+    if (block.first_event() + store::kEventsInBlock > first_kept_event_) return postpone(block);
     removed_.push_back(block);
     return {};
   }
@@ -133,7 +133,7 @@ class PruneBatch {
       std::int64_t last = 0;
       for (const InventoryItem& item : items) {
         if (item.kind != InventoryItem::Kind::events) continue;
-        const std::int64_t first = item.key.run * store::kEventsInBlock;
+        const std::int64_t first = item.first_event();
         INSPAN_CHECK(store::delete_events(step.db, item.user, first, first + store::kEventsInBlock - 1));
         last = std::max(last, first + store::kEventsInBlock - 1);
       }

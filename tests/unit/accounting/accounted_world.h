@@ -28,7 +28,7 @@ class AccountedWorld {
     world.pass(time);
     for (const auto& [key, attempt] : attempts) {
       Time& since = sampled.try_emplace(key, attempt.assigned_at).first->second;
-      if (!attempt.live() || key.run % 5 == 0 || since == world.now) continue;
+      if (!attempt.live() || key.run.value() % 5 == 0 || since == world.now) continue;
       Sample sample{world.now, world.now - since};
       sample.cpu = constant_over(500, sample.span);
       for (const DeviceGrant& device : attempt.grant.devices) {

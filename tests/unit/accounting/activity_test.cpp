@@ -1,6 +1,7 @@
 // Energy, and GPUs that are busy with idle SMs: in the ledger and in the advice.
 #include "core/control/runs/advice.h"
 #include "unit/accounting/accounted_world.h"
+#include "unit/ids.h"
 
 namespace inspan::testing {
 namespace {
@@ -167,7 +168,7 @@ TEST(Ledger, OfTheFirstFormatOpensWholeAndIsAddedTo) {
   };
   expect_history(std::nullopt);
   ASSERT_TRUE(accounting::add_jobs(db, {{day,
-                                         {1, 0, 1},
+                                         {1_run, 0, 1},
                                          {"main", "ann", "a", "lab", "train"},
                                          {day, day + 1h},
                                          {.energy_kwh = 0.25, .power_measured = 1},

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "unit/accounting/accounted_world.h"
+#include "unit/ids.h"
 
 namespace inspan::testing {
 namespace {
@@ -68,7 +69,7 @@ TEST(Ledger, ThePartsSumToTheWholeAndTheJobsToTheirProjectAcrossRestarts) {
       // Compilers differ in the order in which they evaluate arguments.
       const char* project = random.one_of({"main", "vision"});
       std::ignore = world.try_submit(spec, random.one_of<Duration>({1s, 20min, 3h, 30h}), project);
-      if (random.one_in(6)) world.stop(random.below(std::ssize(world.runs) + 1));
+      if (random.one_in(6)) world.stop(RunId(random.below(std::ssize(world.runs) + 1)));
       ASSERT_TRUE(control::on_drain(world.state, "b", random.one_in(8), "root", world.now));
       if (random.one_in(8)) {
         world.restart(random.one_of<Duration>({1s, 2h}));
@@ -134,7 +135,7 @@ TEST(Capacity, TheLargestRunLeavesGuaranteesAlone) {
   for (const char* name : {"a", "b", "c", "d"}) world.add_own_node(name, machine(64, gigabytes(256), 8));
   ASSERT_TRUE(control::on_projects(world.state, {{"vision", {cells(1, 8)}}}, "root", world.now));
   world.submit(gpus(2));
-  const auto largest = control::largest_runs(world.state.scheduler, {.id = 99, .project = "main"}, world.now).at(0);
+  const auto largest = control::largest_runs(world.state.scheduler, {.id = 99_run, .project = "main"}, world.now).at(0);
   EXPECT_EQ(std::tuple(largest.on_one_node, largest.nodes, largest.each), std::tuple(8, 3, 6));
 }
 

@@ -10,6 +10,7 @@
 #include "base/os/clock.h"
 #include "base/os/process.h"
 #include "unit/agent/support.h"
+#include "unit/ids.h"
 
 namespace inspan::agent {
 namespace {
@@ -21,7 +22,7 @@ class LeaseRenewerTest : public OnLoop {
  protected:
   void SetUp() override {
     OnLoop::SetUp();
-    leased = {.key = {1}, .folder = {folder}, .record = {.leased = true}};
+    leased = {.key = {1_run}, .folder = {folder}, .record = {.leased = true}};
     ASSERT_EQ(::mkfifo(leased.folder.lease().c_str(), 0600), 0);
     fifo = os::open_file(leased.folder.lease(), O_RDWR | O_NONBLOCK).value();
     renewer.on_message({.welcome = api::Welcome{.gives_leases = true}});

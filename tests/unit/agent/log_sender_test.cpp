@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "unit/agent/support.h"
+#include "unit/ids.h"
 
 namespace inspan::agent {
 namespace {
@@ -13,8 +14,8 @@ using testing::IsEmpty;
 class LogSenderTest : public OnLoop {
  protected:
   static constexpr std::int64_t kPiece = 256 << 10;
-  static constexpr AttemptKey kFirst{1};
-  static constexpr AttemptKey kSecond{2};
+  static constexpr AttemptKey kFirst{1_run};
+  static constexpr AttemptKey kSecond{2_run};
 
   logs::Segments log_of(const AttemptKey& key) const { return logs::Segments(folder + "/" + to_text(key)); }
 

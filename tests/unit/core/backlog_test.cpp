@@ -1,6 +1,7 @@
 #include "core/control/runs/backlog.h"
 
 #include "unit/core/cluster.h"
+#include "unit/ids.h"
 
 namespace inspan::testing {
 namespace {
@@ -44,7 +45,7 @@ TEST_F(Backlogs, UsersAndProjectsHaveLimitsOnWaitingRuns) {
 
   restart_after(1s);
   EXPECT_EQ(flood(waiting()), 0);
-  stop(1);
+  stop(1_run);
   EXPECT_EQ(flood(waiting()), 1);
 }
 
@@ -63,11 +64,11 @@ TEST_F(Backlogs, NothingIsCountedOnceAllHasEnded) {
   RunSpec array = waiting();
   array.array = Array{0, 1};
   submit(array);
-  for (const RunId element : {2, 3}) {
+  for (const RunId element : {2_run, 3_run}) {
     start(element);
     exit_with(element, 0);
   }
-  EXPECT_EQ(status(1), Status::done);
+  EXPECT_EQ(status(1_run), Status::done);
   EXPECT_THAT(state.backlogs, IsEmpty());
 }
 

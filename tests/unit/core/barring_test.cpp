@@ -2,6 +2,7 @@
 
 #include "core/control/services/services.h"
 #include "unit/core/cluster.h"
+#include "unit/ids.h"
 
 namespace inspan::testing {
 namespace {
@@ -25,7 +26,7 @@ class Barring : public Cluster {
     RunSpec spec = gpus(1);
     spec.service = Service{.replicas = {replicas, replicas}};
     const RunId service = submit(spec);
-    for (RunId replica = service + 1; replica <= service + replicas; ++replica) {
+    for (RunId replica = service + 1; replica <= service + replicas; replica = replica.next()) {
       start(replica);
       control::on_ready(state, job(replica).key, now);
       step();

@@ -13,7 +13,7 @@ void Cluster::join(const std::string& node, const Hardware& hardware, const std:
 
 void Cluster::reconnect(const std::string& node, std::vector<AttemptReport> attempts) {
   Agent& agent = agents.at(node);
-  agent.peer.link = ++last_link;
+  agent.peer.link = last_link = last_link.next();
   agent.hello.attempts = std::move(attempts);
   agent.reports_sent = 0;
   sent[node].clear();
@@ -124,7 +124,7 @@ void Cluster::pass(Duration time) {
 
 void Cluster::restart_after(Duration downtime) {
   now += downtime;
-  StoredState snapshot{.next_run = std::ssize(stored_runs) + 1};
+  StoredState snapshot{.next_run = RunId(std::ssize(stored_runs) + 1)};
   for (const auto& [name, node] : stored_nodes) snapshot.nodes.push_back(node);
   for (const auto& [id, stored] : stored_runs) {
     if (!is_final(stored.state.status)) snapshot.live_runs.push_back(stored);

@@ -90,7 +90,7 @@ class Cluster : public ::testing::Test {
   std::map<std::tuple<std::string, std::string, bool>, RecentUse> stored_uses;
   std::map<std::string, std::vector<std::string>> sent;
   std::vector<LinkId> hang_ups;
-  LinkId last_link = 0;
+  LinkId last_link;
 };
 
 inline RunSpec retried(RunSpec spec, Retry retry = {}) {

@@ -1,6 +1,7 @@
 // Guarantees, evictions and projects' defaults, through the control core and its store.
 #include "core/control/runs/pods.h"
 #include "unit/core/cluster.h"
+#include "unit/ids.h"
 
 namespace inspan::testing {
 namespace {
@@ -21,8 +22,8 @@ class Evictions : public Cluster {
 
   void leave() { end(borrower, 0, {.kind = ExitKind::stopped, .at = now, .exit_code = 130}); }
 
-  RunId borrower = 0;
-  RunId owner = 0;
+  RunId borrower;
+  RunId owner;
 };
 
 TEST_F(Evictions, TheOwnerStartsOnceTheBorrowerIsGoneAndThatGoesBackInTheQueue) {
@@ -86,8 +87,8 @@ TEST_F(PodNodes, ACellOnANodeForPodsTakesThoseAndNoJob) {
   control::on_pod_offered(state, {.project = "main", .spec = gpus(1), .origin = {.pod = Pod{"uid", "train"}}}, {"n1"},
                           now);
   step();
-  ASSERT_EQ(status(1), Status::provisioning);
-  EXPECT_TRUE(job(1).seat);
+  ASSERT_EQ(status(1_run), Status::provisioning);
+  EXPECT_TRUE(job(1_run).seat);
   EXPECT_THAT(refusal(gpus(1)), ::testing::HasSubstr("take only Kubernetes' pods"));
 }
 

@@ -6,6 +6,7 @@
 #include "core/control/restoring.h"
 #include "core/policy/attempt_lease.h"
 #include "unit/core/cluster.h"
+#include "unit/ids.h"
 
 namespace inspan::testing {
 namespace {
@@ -180,7 +181,7 @@ class Restores : public Leases {
     grant.devices.push_back({.uuid = agent.hello.hardware.gpus.at(0).uuid, .memory = gigabytes(1024)});
     agent.hello.origins = {{key, {"found.7", "main", "bob", jobs, grant}, true}};
     agent.hello.attempts = {{key, {.started_at = now}}};
-    agent.peer.link = ++last_link;
+    agent.peer.link = last_link = last_link.next();
     agent.reports_sent = 0;
     sent[node].clear();
     control::on_hello(state, agent.peer, agent.hello, now, {key.run});
@@ -201,27 +202,27 @@ TEST_F(Restores, APausedClusterExtendsLeasesAndThawsNothing) {
 
 TEST_F(Restores, AGangIsAdoptedWhenAllItsJobsAreFound) {
   restore();
-  come_back("a", {1, 0, 1}, 2);
-  come_back("b", {1, 1, 1}, 2);
+  come_back("a", {1_run, 0, 1}, 2);
+  come_back("b", {1_run, 1, 1}, 2);
   resume();
-  come_back("a", {1, 0, 1}, 2);
-  come_back("b", {1, 1, 1}, 2);
-  EXPECT_EQ(status(1), Status::running);
-  EXPECT_EQ(stored_runs.at(1).submission->name, "found-7");
+  come_back("a", {1_run, 0, 1}, 2);
+  come_back("b", {1_run, 1, 1}, 2);
+  EXPECT_EQ(status(1_run), Status::running);
+  EXPECT_EQ(stored_runs.at(1_run).submission->name, "found-7");
   EXPECT_EQ(free_gpus("a") + free_gpus("b"), 14);
   EXPECT_THAT(orders("a"), IsEmpty());
 }
 
 TEST_F(Restores, PartOfAGangIsLeftToEndAndOnlyItsNodeWaits) {
   restore();
-  come_back("a", {1, 0, 1}, 2);
+  come_back("a", {1_run, 0, 1}, 2);
   resume();
-  come_back("a", {1, 0, 1}, 2);
+  come_back("a", {1_run, 0, 1}, 2);
   reconnect("b");
   EXPECT_EQ(job(submit(gpus(8))).node, "b");
   const RunId waiting = submit(gpus(8));
   EXPECT_THAT(orders("a"), IsEmpty());
-  report("a", {1, 0, 1}, {.ending = ExitStatus()});
+  report("a", {1_run, 0, 1}, {.ending = ExitStatus()});
   EXPECT_EQ(job(waiting).node, "a");
 }
 

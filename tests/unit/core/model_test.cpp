@@ -3,6 +3,7 @@
 
 #include "core/model/sample.h"
 #include "unit/core/cluster.h"
+#include "unit/ids.h"
 
 namespace inspan::testing {
 namespace {
@@ -41,7 +42,7 @@ TEST(Text, RangesAndFractionsReadAsTheyAreTyped) {
 }
 
 TEST(Text, OnlyAnAttemptsOwnNameParsesAsIt) {
-  EXPECT_EQ(parse_attempt_key("12-0-3"), (AttemptKey{12, 0, 3}));
+  EXPECT_EQ(parse_attempt_key("12-0-3"), (AttemptKey{12_run, 0, 3}));
   for (const char* text : {"", "12-0", "12-0-3x", "012-0-3", "12-0-3-1", "lost+found"}) {
     EXPECT_EQ(parse_attempt_key(text), std::nullopt) << text;
   }

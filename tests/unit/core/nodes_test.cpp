@@ -2,6 +2,7 @@
 #include "core/control/runs/idle_detector.h"
 #include "protocol/agent_sync/agent_sync.h"
 #include "unit/core/cluster.h"
+#include "unit/ids.h"
 
 namespace inspan::testing {
 namespace {
@@ -188,7 +189,7 @@ TEST_F(Links, AnAgentSpeaksOnlyForItsOwnNode) {
 }
 
 TEST(AgentSync, AnAttemptStartsOnceHoweverOftenItIsOrdered) {
-  const Order order{{1, 0, 1}, DesiredState::run};
+  const Order order{{1_run, 0, 1}, DesiredState::run};
   AgentSync ledger;
   EXPECT_THAT(ledger.on_orders({1, {order}}).value(), ElementsAre(order));
   EXPECT_THAT(ledger.on_orders({2, {order}}).value(), IsEmpty());
@@ -197,7 +198,7 @@ TEST(AgentSync, AnAttemptStartsOnceHoweverOftenItIsOrdered) {
 }
 
 TEST(AgentSync, OnlyAnEndedAttemptIsForgottenAndAReplayDoesNotBringItBack) {
-  const Order start{{1, 0, 1}, DesiredState::run};
+  const Order start{{1_run, 0, 1}, DesiredState::run};
   const Order forget{start.key, DesiredState::forget};
   AgentSync ledger;
   EXPECT_THAT(ledger.on_orders({1, {start, forget}}).value(), ElementsAre(start));
@@ -214,9 +215,9 @@ TEST(AgentSync, AGapInTheOrdersIsAnError) {
 
 TEST(AgentSync, EachChangeIsReportedOnce) {
   AgentSync ledger;
-  ledger.on_progress({1, 0, 1}, {.started_at = Time{1s}});
+  ledger.on_progress({1_run, 0, 1}, {.started_at = Time{1s}});
   EXPECT_EQ(ledger.take_report().value().sequence, 1);
-  ledger.on_progress({1, 0, 1}, {.started_at = Time{1s}});
+  ledger.on_progress({1_run, 0, 1}, {.started_at = Time{1s}});
   EXPECT_FALSE(ledger.take_report());
 }
 

@@ -1,6 +1,7 @@
 // A run's life: submission, its end, retry, gangs and stopping.
 #include "core/control/runs/names.h"
 #include "unit/core/cluster.h"
+#include "unit/ids.h"
 
 namespace inspan::testing {
 namespace {
@@ -70,8 +71,8 @@ TEST_F(Runs, ANameIsTakenUntilItsRunEnds) {
 }
 
 TEST_F(Runs, AMadeUpNameAvoidsOneThatAUserTook) {
-  submit({.name = control::generated_name(2, 0)});
-  EXPECT_EQ(stored_runs.at(submit({})).submission->name, control::generated_name(2, 0) + "-1");
+  submit({.name = control::generated_name(2_run, 0)});
+  EXPECT_EQ(stored_runs.at(submit({})).submission->name, control::generated_name(2_run, 0) + "-1");
   EXPECT_THAT(stored_runs.at(submit({})).submission->name, ::testing::MatchesRegex("[a-z]+-[a-z]+-3"));
 }
 

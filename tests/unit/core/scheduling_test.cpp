@@ -1,5 +1,6 @@
 // What a job is granted, which runs are refused, and which wait for what.
 #include "unit/core/cluster.h"
+#include "unit/ids.h"
 
 namespace inspan::testing {
 namespace {

@@ -5,6 +5,7 @@
 #include "core/control/runs/revisions.h"
 #include "core/policy/replica_scaler.h"
 #include "unit/core/cluster.h"
+#include "unit/ids.h"
 
 namespace inspan::testing {
 namespace {
@@ -62,7 +63,7 @@ class Services : public Cluster {
     }
   }
 
-  RunId web = 0;
+  RunId web;
 };
 
 TEST_F(Services, ARolloutWithNoRoomForASpareWaitsAndSaysWhy) {

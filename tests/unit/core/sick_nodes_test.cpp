@@ -4,6 +4,7 @@
 #include "core/control/runs/purge.h"
 #include "protocol/agent_sync/agent_sync.h"
 #include "unit/core/cluster.h"
+#include "unit/ids.h"
 
 namespace inspan::testing {
 namespace {
@@ -319,7 +320,7 @@ TEST_F(SickNodes, APurgeReachesANodeThatReturnsLaterUntilItIsConfirmed) {
 
   restart_after(1min);
   Agent& agent = agents.at("a");
-  agent.peer.link = ++last_link;
+  agent.peer.link = last_link = last_link.next();
   agent.reports_sent = 0;
   control::on_hello(state, agent.peer, agent.hello, now);
   EXPECT_THAT(settle_for("a").purge, ElementsAre(id));
@@ -329,7 +330,7 @@ TEST_F(SickNodes, APurgeReachesANodeThatReturnsLaterUntilItIsConfirmed) {
 
 TEST(AgentSync, ARemovalIsReportedAgainUntilAConnectionHasOutlastedIt) {
   AgentSync ledger;
-  ledger.on_removal({.run_id = 7});
+  ledger.on_removal({.run_id = 7_run});
   EXPECT_EQ(ledger.take_report()->removals.size(), 1);
   EXPECT_FALSE(ledger.take_report());
   ledger.on_connected();

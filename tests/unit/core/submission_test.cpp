@@ -1,6 +1,7 @@
 // The policy of submission, and the signals that a step gives to the server's other threads.
 #include "core/control/clocks.h"
 #include "unit/core/cluster.h"
+#include "unit/ids.h"
 
 namespace inspan::testing {
 namespace {
@@ -29,7 +30,7 @@ class Submitting : public Cluster {
 };
 
 TEST_F(Submitting, ARepeatedRequestReturnsItsRunThoughThatHasFinished) {
-  EXPECT_EQ(send("ann", {}, {}, "old"), 77);
+  EXPECT_EQ(send("ann", {}, {}, "old"), 77_run);
   EXPECT_THAT(state.runs, IsEmpty());
 }
 
@@ -56,9 +57,9 @@ TEST_F(Submitting, AColleaguesRunIsNeverReplacedThoughItCameInTheSameStep) {
 }
 
 TEST_F(Submitting, ADependencyThatHasFailedSinceItWasLookedUpRulesTheRunOut) {
-  EXPECT_EQ(send("bob", {}, {.after = {{77, "prepare", "ann", Status::running}}}).error().message,
+  EXPECT_EQ(send("bob", {}, {.after = {{77_run, "prepare", "ann", Status::running}}}).error().message,
             "it is to run after ann's prepare, which has already ended as failed");
-  EXPECT_TRUE(send("bob", {}, {.after = {{77, "prepare", "ann", Status::running, false}}}));
+  EXPECT_TRUE(send("bob", {}, {.after = {{77_run, "prepare", "ann", Status::running, false}}}));
 }
 
 TEST_F(Submitting, AProjectCannotBeRemovedInTheStepThatGivesItARun) {
@@ -71,7 +72,7 @@ TEST_F(Submitting, AProjectCannotBeRemovedInTheStepThatGivesItARun) {
 TEST_F(Submitting, AStepSignalsPoliciesConnectionsAndJumpsOfTheClockOnce) {
   cut("a");
   ASSERT_TRUE(control::on_projects(state, {ProjectPolicy{"vision"}}, "root", now));
-  control::on_hello(state, {"a", "lab", ++last_link}, agents.at("a").hello, now);
+  control::on_hello(state, {"a", "lab", (last_link = last_link.next())}, agents.at("a").hello, now);
   control::on_clock_step(state, 1h, now += 1h);
   const control::Signals signals = control::finish_step(state, now).signals;
   EXPECT_TRUE(signals.clock_jumped);

@@ -13,6 +13,7 @@
 #include "base/net/link.h"
 #include "core/control/control.h"
 #include "server/agents/validate.h"
+#include "unit/ids.h"
 #include "unit/seeds.h"
 
 namespace inspan {
@@ -42,6 +43,7 @@ class Filler {
     text = piece + (below(2) == 0 ? std::to_string(below(100)) : "");
     for (int repeats = is_large() ? pick({200, 20'000}) : 0; repeats > 0; --repeats) text += piece;
   }
+  void fill(RunId& run) { run = RunId(made<std::int64_t>()); }
   void fill(Duration& span) { span = Duration(made<std::int64_t>()); }
   void fill(Time& time) { time = below(2) == 0 ? kNow : Time(made<Duration>()); }
 
@@ -123,11 +125,11 @@ TEST(Bounds, WhateverAnAgentProducesIsAcceptedWithAllItsAttempts) {
   for (int seed = testing::first_seed(); seed <= testing::last_seed(300); ++seed) {
     SCOPED_TRACE(fmt::format("INSPAN_SEED={} INSPAN_SEEDS=1", seed));
     control::State state = control::restore({}, {}, kNow);
-    const control::Peer peer{"node", "fleet", 1};
+    const control::Peer peer{"node", "fleet", LinkId(1)};
     ASSERT_TRUE(control::on_submit(state, {.project = "main", .spec = {.retry = Retry()}}, kNow));
     for (api::FromAgent& produced : messages_of(seed)) {
       if (produced.report) produced.report->sequence = 1;
-      if (produced.report && !produced.report->attempts.empty()) produced.report->attempts.front().key = {1, 0, 1};
+      if (produced.report && !produced.report->attempts.empty()) produced.report->attempts.front().key = {1_run, 0, 1};
       const std::string sent = api::encode_within_bounds(produced);
       const Result<api::FromAgent> taken = received(sent);
       ASSERT_TRUE(taken) << taken.error().message;
@@ -149,7 +151,7 @@ TEST(Bounds, WhateverAnAgentProducesIsAcceptedWithAllItsAttempts) {
 TEST(Bounds, AHelloThatWouldBeTooLargeForTheLinkLosesOnlyWords) {
   Hello hello;
   const Progress wordy{.notices = std::vector<std::string>(20, std::string(1000, '\x01')), .held_up = "a cause"};
-  for (int run = 1; run <= 300; ++run) hello.attempts.push_back({{run, 0, 1}, wordy});
+  for (int run = 1; run <= 300; ++run) hello.attempts.push_back({{RunId(run), 0, 1}, wordy});
   const Result<api::FromAgent> taken = received(api::encode_within_bounds({.hello = hello}));
   ASSERT_TRUE(taken) << taken.error().message;
   EXPECT_EQ(taken->hello->attempts.size(), 300U);
@@ -161,7 +163,7 @@ TEST(Bounds, TheServerMendsWhatAnOlderAgentSendsAsItIs) {
   hello.hardware.gpus = {{.uuid = "GPU-0", .memory = kGigabyte},
                          {.uuid = "GPU-1", .index = 1},
                          {.uuid = "GPU-2", .index = 2, .memory = kGigabyte}};
-  hello.attempts = {{{1, 0, 1}, {.notices = std::vector<std::string>(300, std::string(99, 'x'))}}};
+  hello.attempts = {{{1_run, 0, 1}, {.notices = std::vector<std::string>(300, std::string(99, 'x'))}}};
   const Result<api::FromAgent> taken = received(json::encode(api::FromAgent{.hello = hello}));
   ASSERT_TRUE(taken) << taken.error().message;
   EXPECT_EQ(taken->hello->attempts.at(0).progress.notices.back(), "and 178 more");

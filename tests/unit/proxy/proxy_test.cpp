@@ -6,6 +6,7 @@
 #include <gmock/gmock.h>
 
 #include "base/os/digest.h"
+#include "unit/ids.h"
 #include "unit/loopback.h"
 #include "unit/proxy/fake_job.h"
 
@@ -18,7 +19,7 @@ using testing::EndsWith;
 using testing::HasSubstr;
 using testing::StartsWith;
 
-constexpr std::int64_t kGoodToken = 42;
+constexpr TokenId kGoodToken(42);
 
 class Proxies : public OnLoopback {
  protected:
@@ -57,7 +58,7 @@ class Proxies : public OnLoopback {
   // done so once it describes a service that was put later.
   void put_service() {
     proxy->put(service);
-    proxy->put({.id = ++marker, .project = "lab", .name = "marker"});
+    proxy->put({.id = (marker = marker.next()), .project = "lab", .name = "marker"});
     await([&] {
       api::ServiceView view;
       proxy->describe(marker, view);
@@ -116,8 +117,8 @@ class Proxies : public OnLoopback {
     return cookie.substr(0, cookie.find(';'));
   }
 
-  ServiceInfo service{.id = 7, .project = "lab", .name = "web", .spec = {.auth = false}};
-  RunId marker = 100;
+  ServiceInfo service{.id = 7_run, .project = "lab", .name = "web", .spec = {.auth = false}};
+  RunId marker{100};
   std::map<std::string, FakeJob> jobs;
   bool is_store_stalled = false;
   std::vector<std::function<void(Result<Token>)>> stalled_lookups;

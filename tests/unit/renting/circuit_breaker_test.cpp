@@ -3,6 +3,7 @@
 
 #include "core/control/cloud/failed_machines.h"
 #include "core/control/cloud/renting.h"
+#include "unit/ids.h"
 #include "unit/renting/world.h"
 
 namespace inspan::testing {
@@ -204,7 +205,7 @@ TEST(Fuse, AUserWhoseRunsFailToStartOnPodAfterPodStopsRentingOnlyForThemselves) 
     world.pass(10min);
   }
   EXPECT_EQ(world.made(), 10);
-  EXPECT_THAT(world.why(20), HasSubstr("for the runs of ann"));
+  EXPECT_THAT(world.why(20_run), HasSubstr("for the runs of ann"));
   world.weather.failed_starts = 0;
   spec.image = "sound";
   const RunId other = *world.try_submit(spec, 1min, "main", "bob");

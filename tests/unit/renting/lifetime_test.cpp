@@ -1,4 +1,5 @@
 // When machines are given back, and what happens when a backend lets the server down.
+#include "unit/ids.h"
 #include "unit/renting/world.h"
 
 namespace inspan::testing {
@@ -15,7 +16,7 @@ TEST(Lifetime, ShortJobsStreamThroughOneNodeAndTheOtherLeavesOnTime) {
   world.submit(gpus(1), 10s);
   world.submit(gpus(1), 20s);
   world.pass(90s);
-  const std::string empty = world.run(1).jobs[0].node;
+  const std::string empty = world.run(1_run).jobs[0].node;
   Duration idle{};
   while (world.state.nodes.contains(empty)) {
     const Duration latest = *world.state.nodes.at(empty).idle_duration(world.now);
@@ -248,11 +249,11 @@ TEST(Lifetime, ALoweredMaximumDrainsBusyNodesAndKillsNoJob) {
   EXPECT_EQ(std::ranges::count(world.state.nodes, NodeStatus::draining,
                                [](const auto& node) { return node.second.status(); }),
             2);
-  EXPECT_EQ(world.why(4), "fleet cloud is limited to 1 node");
+  EXPECT_EQ(world.why(4_run), "fleet cloud is limited to 1 node");
   world.pass(9min);
   EXPECT_THAT(world.live(), SizeIs(1));
   world.pass(11min);
-  for (RunId run = 1; run <= 4; ++run) EXPECT_EQ(world.status(run), Status::done);
+  for (const RunId run : {1_run, 2_run, 3_run, 4_run}) EXPECT_EQ(world.status(run), Status::done);
 }
 
 TEST(Lifetime, TheMinimumIsTheCheapestAndIsKept) {

@@ -1,4 +1,5 @@
 // Random work under lost replies, lagging lists, failures and restarts.
+#include "unit/ids.h"
 #include "unit/renting/world.h"
 #include "unit/seeds.h"
 
@@ -31,7 +32,7 @@ void act(World& world) {
   if (choice < 3) world.resume_fleet(fleet);
   if (choice >= 3 && choice < 55)
     std::ignore = world.try_submit(random_spec(random), random.one_of<Duration>({1s, 30s, 5min, 20min}));
-  if (choice >= 55 && choice < 67) world.stop(random.below(std::ssize(world.runs) + 1));
+  if (choice >= 55 && choice < 67) world.stop(RunId(random.below(std::ssize(world.runs) + 1)));
   if (choice >= 67 && choice < 75) world.set_fleet(random_fleet(random, fleet));
   if (choice >= 75 && choice < 78) world.delete_fleet(fleet);
   if (choice >= 78 && choice < 86) world.restart(random.one_of<Duration>({10ms, 5s, 10min}));
@@ -96,7 +97,7 @@ void break_every_machine(World& world) {
   world.weather.never_join = world.random.one_of({0, 50, 100});
   world.weather.truly = [&world](const Hardware& hardware) {
     for (World::Machine& each : world.machines) {
-      if (each.link == 0 || hardware.gpus.empty() || !each.ledger.conditions().empty()) continue;
+      if (!each.link.is_set() || hardware.gpus.empty() || !each.ledger.conditions().empty()) continue;
       std::vector<GpuCondition> conditions;
       conditions.reserve(hardware.gpus.size());
       for (const Gpu& gpu : hardware.gpus)

@@ -5,6 +5,7 @@
 #include "core/autoscaler/machines.h"
 #include "core/control/cloud/circuit_breaker.h"
 #include "simulation/records.h"
+#include "unit/ids.h"
 
 namespace inspan::testing {
 namespace {
@@ -102,7 +103,7 @@ void World::check_giving_back(const Instance& instance) {
   for (const AttemptKey& key : going.running) {
     const RunSpec& spec = run(key.run).spec();
     const bool is_overdue = spec.max_duration && now > run(key.run).jobs.at(key.job).assigned_at + *spec.max_duration;
-    const bool is_lost = going.link == 0 && now - going.silent_since >= state.settings.lost_after;
+    const bool is_lost = !going.link.is_set() && now - going.silent_since >= state.settings.lost_after;
     EXPECT_TRUE(is_lost && (spec.retry || stopped.contains(key.run) || is_overdue))
         << instance.node << " is given back under " << to_text(key) << ": " << instance.reason;
   }
@@ -172,8 +173,8 @@ void World::restart(Duration downtime) {
   ++starts_;
   for (Machine& each : machines) disconnect(each);
   pass(downtime);
-  StoredState snapshot{std::ssize(runs) + 1, values_of(runs),      values_of(nodes_),  values_of(projects_), {},
-                       values_of(fleets_),   values_of(instances), values_of(volumes_)};
+  StoredState snapshot{RunId(std::ssize(runs) + 1), values_of(runs),      values_of(nodes_),  values_of(projects_), {},
+                       values_of(fleets_),          values_of(instances), values_of(volumes_)};
   std::erase_if(snapshot.live_runs, [](const Run& each) { return is_final(each.state.status); });
   state = control::restore(std::move(snapshot), state.settings, now);
   is_up_ = true;
@@ -187,12 +188,12 @@ void World::tell_server(Duration later, const std::function<void()>& act) {
 }
 
 void World::connect(Machine& machine) {
-  if (machine.gone_at || machine.link != 0) return;
+  if (machine.gone_at || machine.link.is_set()) return;
   const auto record = instances.find(machine.instance.id);
   const bool has_token =
       machine.instance.id.empty() || (record != instances.end() && record->second.stage != InstanceStage::deleting);
   if (!is_up_ || machine.cut || !has_token) return at(3s, [this, &machine] { connect(machine); });
-  machine.link = ++last_link_;
+  machine.link = last_link_ = last_link_.next();
   Hardware hardware = machine.instance.id.empty() ? own_.at(machine.instance.node)
                                                   : autoscaler::expected_hardware(machine.instance.lease.offer.machine);
   if (weather.truly && !machine.instance.id.empty()) weather.truly(hardware);
@@ -208,10 +209,10 @@ void World::connect(Machine& machine) {
 }
 
 void World::disconnect(Machine& machine) {
-  if (machine.link == 0) return;
+  if (!machine.link.is_set()) return;
   machine.silent_since = now;
   tell_server(weather.link_time, [this, peer = control::Peer{machine.instance.node, machine.instance.fleet,
-                                                             std::exchange(machine.link, 0)}] {
+                                                             std::exchange(machine.link, LinkId())}] {
     control::on_link_lost(state, peer, now);
   });
   at(2s, [this, &machine] { connect(machine); });
@@ -231,7 +232,7 @@ void World::destroy(Machine& machine) {
 
 void World::speak(Machine& machine) {
   machine.ledger.update_clock(now.time_since_epoch());
-  if (const auto report = machine.link == 0 ? std::nullopt : machine.ledger.take_report()) {
+  if (const auto report = !machine.link.is_set() ? std::nullopt : machine.ledger.take_report()) {
     tell_server(weather.link_time,
                 [this, report, peer = control::Peer{machine.instance.node, machine.instance.fleet, machine.link}] {
                   control::on_report(state, peer, *report, now);

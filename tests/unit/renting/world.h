@@ -33,7 +33,7 @@ class World {
     bool booted = false;
     bool cut = false;
     Time silent_since;
-    LinkId link = 0;  // 0 while it is not connected
+    LinkId link;  // 0 while it is not connected
     AgentSync ledger;
     std::set<AttemptKey> running;
   };
@@ -128,7 +128,7 @@ class World {
   std::map<std::string, VolumeRecord> volumes_;
   std::map<std::string, ProjectRecord> projects_;
   std::map<std::string, Hardware> own_;
-  LinkId last_link_ = 0;
+  LinkId last_link_;
   int starts_ = 0;  // of the server
   bool is_up_ = true;
 };

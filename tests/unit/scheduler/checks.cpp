@@ -1,6 +1,7 @@
 // The properties of guarantees, judged from the placements that the scheduler has given out.
 #include <algorithm>
 
+#include "unit/ids.h"
 #include "unit/scheduler/world.h"
 
 namespace inspan::testing {

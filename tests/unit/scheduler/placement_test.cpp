@@ -1,5 +1,6 @@
 // Shares, topology and packing.
 #include "simulation/random.h"
+#include "unit/ids.h"
 #include "unit/scheduler/site.h"
 
 namespace inspan::testing {
@@ -15,7 +16,7 @@ RunSpec share_with(Bytes memory, std::optional<MilliGpus> compute = {}) {
 TEST_F(Shares, FourQuartersFillOneGpuOfAnOddSize) {
   add_node("n1", with_gpus(machine(8, gigabytes(64)), 2, "L40", kMegabyte * 46068 + Bytes{3}));
   for (int job = 0; job < 4; ++job) EXPECT_THAT(indices(submit("main", share(250))), ElementsAre(0));
-  const DeviceGrant device = known.at(1).placements.front().grant.devices.front();
+  const DeviceGrant device = known.at(1_run).placements.front().grant.devices.front();
   EXPECT_EQ(std::tuple(device.memory, device.compute), std::tuple(kMegabyte * 11517, MilliGpus{250}));
   EXPECT_THAT(indices(submit("main", gpus(1))), ElementsAre(1));
   EXPECT_THAT(why(submit("main", share(10))), ElementsAre("capacity: needs 461MB on one GPU; n1 has at most 3B free"));
@@ -81,7 +82,7 @@ TEST_F(Topology, AJobGetsTheBestConnectedGpusAndSmallOnesBreakTheLeast) {
   EXPECT_THAT(indices(submit("main", gpus(1))), ElementsAre(0));
   EXPECT_THAT(indices(submit("main", gpus(2))), ElementsAre(2, 3));
   EXPECT_THAT(indices(submit("main", gpus(1))), ElementsAre(1));
-  end(1);
+  end(1_run);
   EXPECT_THAT(indices(submit("main", gpus(4))), ElementsAre(4, 5, 6, 7));
 }
 
@@ -98,8 +99,8 @@ TEST_F(Topology, LinksNeedNotFollowTheIndices) {
 TEST_F(Topology, ALinkedPairOnAnEmptierNodeBeatsTwoStragglers) {
   add_racks(1);
   for (int job = 0; job < 4; ++job) submit("main", gpus(1));
-  end(1);
-  end(3);
+  end(1_run);
+  end(3_run);
   EXPECT_EQ(node(submit("main", gpus(2))), "n2");
 }
 

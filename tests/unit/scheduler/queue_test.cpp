@@ -1,5 +1,6 @@
 // The order of the queue, backfill reservations, limits, and what is said of a run that waits.
 #include "core/scheduler/explain/forecast.h"
+#include "unit/ids.h"
 #include "unit/scheduler/site.h"
 
 namespace inspan::testing {
@@ -28,7 +29,7 @@ TEST_F(Queue, AfterOneUsersFiftyJobsAnotherUserIsNext) {
     site.now += 1s;
     const RunId bobs = site.submit("main/bob", gpus(size));
     EXPECT_EQ(scheduler::position_of(site.scheduler, bobs, site.now)->place, 1);
-    site.end(1);
+    site.end(1_run);
     EXPECT_TRUE(site.runs(bobs)) << size;
   }
 }
@@ -37,7 +38,7 @@ TEST_F(Queue, ProjectsTakeTurnsWhateverTheirNumberOfUsers) {
   add_node("n1");
   submit("other", gpus(4));
   for (const char* who : {"big/u1", "big/u2", "big/u3", "small/v", "small/v", "small/v"}) submit(who, gpus(4));
-  EXPECT_THAT(scheduler::first_waiting(scheduler, 10, now), ElementsAre(2, 5, 3, 6, 4, 7));
+  EXPECT_THAT(scheduler::first_waiting(scheduler, 10, now), ElementsAre(2_run, 5_run, 3_run, 6_run, 4_run, 7_run));
   std::vector<std::string> served;
   for (int turn = 0; turn < 4; ++turn) {
     now += 1h;
@@ -70,8 +71,8 @@ TEST_F(Queue, APriorityCountsAgainstOthersOnlyAsFarAsTheProjectAllows) {
   EXPECT_THAT(scheduler::first_waiting(scheduler, 10, now), ElementsAre(bobs, typed, cats_first));
   EXPECT_THAT(leaving(), IsEmpty());
   apply({{"main", {}, {.max_priority = 1}}});
-  EXPECT_THAT(leaving(), ElementsAre(1));
-  EXPECT_EQ(known.at(1).evicted_for, typed);
+  EXPECT_THAT(leaving(), ElementsAre(1_run));
+  EXPECT_EQ(known.at(1_run).evicted_for, typed);
 }
 
 TEST_F(Queue, VictimsAreChosenOnlyIfTheNewcomerThenFitsAndNoMoreThanItNeeds) {

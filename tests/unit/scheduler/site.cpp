@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/scheduler/guarantees/shortfall.h"
+#include "unit/ids.h"
 
 namespace inspan::testing {
 
@@ -68,7 +69,7 @@ RunId Site::submit(const std::string& who, const RunSpec& spec) {
   if (on_enqueue) on_enqueue(run);
   scheduler.enqueue(run.request);
   settle();
-  return ++last_run;
+  return last_run = last_run.next();
 }
 
 std::string Site::refusal(const std::string& who, const RunSpec& spec) const {

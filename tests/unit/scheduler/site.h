@@ -33,7 +33,7 @@ struct Site {
     Phase phase = Phase::waiting;
     std::vector<Placement> placements;
     bool admitted_to_cells = false;
-    RunId evicted_for = 0;
+    RunId evicted_for;
     int evictions = 0;
   };
 
@@ -64,7 +64,7 @@ struct Site {
   scheduler::Scheduler scheduler;
   Time now{1000h};
   std::map<RunId, Known> known;  // until they end
-  RunId last_run = 0;
+  RunId last_run;
   bool traces = std::getenv("INSPAN_TRACE") != nullptr;
 
   // Each is called before the record changes.

@@ -1,6 +1,7 @@
 // The engine's invariants: group commit, all or nothing, committed reads, and what happens when it cannot go on.
 #include <thread>
 
+#include "unit/ids.h"
 #include "unit/server/running_engine.h"
 
 namespace inspan::server {
@@ -23,7 +24,7 @@ TEST_F(EngineTest, CommitsTheChangesThatWaitInOneStep) {
   const Awaited<Result<RunId>> last;
   engine.commit(submit, last.setter());
   start_engine();
-  EXPECT_EQ(last.get(), 101);
+  EXPECT_EQ(last.get(), 101_run);
   EXPECT_EQ(commits, 1);
 }
 
@@ -47,7 +48,7 @@ TEST_F(EngineTest, AFullDiskUndoesTheWholeStepAndTheEngineGoesOn) {
   EXPECT_EQ(live_runs(), 0);
   EXPECT_EQ(reloads, 1);
   EXPECT_EQ(commits, 0);
-  EXPECT_EQ(commit(submit), 1);
+  EXPECT_EQ(commit(submit), 1_run);
 }
 
 TEST_F(EngineTest, ADamagedStoreEndsTheEngine) {
@@ -66,8 +67,8 @@ TEST_F(EngineTest, AReadNeverSeesAChangeThatIsNotCommitted) {
 
 TEST_F(EngineTest, SurvivesAReadThatThrows) {
   start_engine();
-  engine.read([](const control::State& state) { std::ignore = state.runs.at(7); });
-  EXPECT_EQ(commit(submit), 1);
+  engine.read([](const control::State& state) { std::ignore = state.runs.at(7_run); });
+  EXPECT_EQ(commit(submit), 1_run);
 }
 
 TEST_F(EngineTest, GivesEveryChangeFromManyThreadsItsOwnAnswer) {

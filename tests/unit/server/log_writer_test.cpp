@@ -13,7 +13,7 @@ class FaultyLogStore : public store::LogStore {
   Result<> append(std::span<const store::LogPiece> pieces, Bytes quota,
                   const std::function<void()>& readable) override {
     if (is_full && !pieces.empty()) return fail(ErrorKind::no_space, "the disk is full");
-    if (std::ranges::any_of(pieces, [&](const auto& piece) { return piece.key.run == broken_run; }))
+    if (std::ranges::any_of(pieces, [&](const auto& piece) { return piece.key.run == broken_run.load(); }))
       return fail(ErrorKind::failed, "a bad block");
     return real_->append(pieces, quota, readable);
   }
@@ -26,7 +26,7 @@ class FaultyLogStore : public store::LogStore {
   Result<> drop_segment(const AttemptKey& key, std::int64_t start) override { return real_->drop_segment(key, start); }
 
   std::atomic<bool> is_full = false;
-  std::atomic<RunId> broken_run = -1;
+  std::atomic<RunId> broken_run;
 
  private:
   std::shared_ptr<LogStore> real_;

@@ -64,7 +64,7 @@ class RunningEngine : public ::testing::Test {
     const RunId id =
         commit([](Step& step) {
           if (step.state.nodes.empty()) {
-            control::on_hello(step.state, {"a", "lab", 1},
+            control::on_hello(step.state, {"a", "lab", LinkId(1)},
                               {.incarnation = "1", .hardware = testing::machine(40, kGigabyte * 400, 0)}, step.now);
           }
           return submit(step);

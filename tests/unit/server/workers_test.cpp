@@ -3,6 +3,7 @@
 
 #include "server/accounting/entries.h"
 #include "server/workers/cleanup.h"
+#include "unit/ids.h"
 #include "unit/server/running_engine.h"
 
 namespace inspan::server {
@@ -107,9 +108,9 @@ TEST_F(WorkersTest, RequestsThatHangLeaveAThreadForAnotherUser) {
 
 TEST_F(WorkersTest, ALongPollMissesNoNotificationBetweenItsReadAndItsWait) {
   const Waiters::Sequence before_read = waiters.sequence();
-  waiters.notify({Topic::Kind::run, 1});
+  waiters.notify({Topic::Kind::run, 1_run});
   int woken = 0;
-  for (const RunId run : {1, 2})
+  for (const RunId run : {1_run, 2_run})
     waiters.wait({Topic::Kind::run, run}, before_read, std::chrono::hours(1), [&] { ++woken; });
   EXPECT_EQ(woken, 1);
 }

@@ -74,7 +74,7 @@ struct Cluster::Process {
   Job& job;
   Share share;
   AttemptKey key;
-  ClientId id = 0;
+  ClientId id;
   Node& node;
   std::vector<LaunchGate> gates;
   std::vector<Rank> ranks;
@@ -103,7 +103,7 @@ Cluster::~Cluster() = default;
 
 Job& Cluster::add(const Share& share, const Program& program) {
   Job& job = jobs_.emplace_back(Job{.program = program, .gpus = share.gpus.size()});
-  const AttemptKey key{std::ssize(jobs_)};
+  const AttemptKey key{RunId(std::ssize(jobs_))};
   std::map<int, std::vector<DeviceGrant>> grants;
   for (const int gpu : share.gpus) {
     grants[gpu / gpus_per_node_].push_back(
@@ -115,7 +115,7 @@ Job& Cluster::add(const Share& share, const Program& program) {
     for (std::size_t at = 0; at < shares.size() * share.processes; ++at) {
       if (at == 0 || !share.one_thread) {
         processes_.push_back(std::make_unique<Process>(
-            Process{job, share, key, std::ssize(processes_), node, std::vector<LaunchGate>(shares.size())}));
+            Process{job, share, key, ClientId(std::ssize(processes_)), node, std::vector<LaunchGate>(shares.size())}));
         resume_program(*processes_.back(), share.starts_after + jitter(100us));
       }
       Process& process = *processes_.back();
@@ -171,8 +171,9 @@ bool Cluster::try_launch(Process& process, std::size_t rank, bool is_collective)
   }
   const Program& program = process.job.program;
   if (is_collective) {
-    queue.push(now_, 5000,
-               {static_cast<std::uint64_t>(process.key.run), process.rounds + 1, std::ssize(process.share.gpus)});
+    queue.push(
+        now_, 5000,
+        {static_cast<std::uint64_t>(process.key.run.value()), process.rounds + 1, std::ssize(process.share.gpus)});
   } else {
     queue.push(now_, (program.varies ? program.kernel / 10 + jitter(program.kernel * 18 / 10) : program.kernel).count(),
                {});
@@ -238,7 +239,7 @@ void Cluster::decide(Node& node) {
   const Duration skew = &node == &nodes_.begin()->second ? 0ms : 1ms;
   const Time wall(std::chrono::floor<Duration>(Nanoseconds(now_)) + skew);
   for (const GateCommand& command : node.time_slicer.decide(SteadyTime(Nanoseconds(now_)), wall)) {
-    Process& process = *processes_.at(command.client);
+    Process& process = *processes_.at(command.client.value());
     EXPECT_TRUE(!process.share.released_library || command.order.gate <= Gate::open);
     after(kSocketDelay, [this, &process, order = command.order] {
       LaunchGate& gate = process.gates.at(order.share);

@@ -5,6 +5,7 @@
 #include <gmock/gmock.h>
 
 #include "cluster.h"
+#include "unit/ids.h"
 
 namespace inspan::shares::simulation {
 namespace {
@@ -330,9 +331,9 @@ TEST_P(Shares, NobodyWaitsForMuchMoreThanTenSeconds) {
 
 TEST(TimeSlicer, SpeaksTheBytesOfTheFirstRelease) {
   TimeSlicer time_slicer;
-  time_slicer.add_job({1}, {{.uuid = "0", .compute = MilliGpus{500}}, {.uuid = "1", .strict = true}}, false);
+  time_slicer.add_job({1_run}, {{.uuid = "0", .compute = MilliGpus{500}}, {.uuid = "1", .strict = true}}, false);
   const auto answer = [&](share::Message request) {
-    EXPECT_TRUE(time_slicer.on_message({1}, 0, request, SteadyTime(1h)));
+    EXPECT_TRUE(time_slicer.on_message({1_run}, ClientId(1), request, SteadyTime(1h)));
     return std::bit_cast<share::Message>(time_slicer.decide(SteadyTime(1h), {}).at(0).order);
   };
   time_slicer.decide(SteadyTime(59min), {});
@@ -342,8 +343,10 @@ TEST(TimeSlicer, SpeaksTheBytesOfTheFirstRelease) {
 
 TEST(TimeSlicer, RefusesBytesThatNoLibrarySends) {
   TimeSlicer time_slicer;
-  time_slicer.add_job({1}, {{.uuid = "0"}}, false);
-  const auto takes = [&](share::Message message) { return time_slicer.on_message({1}, 0, message, SteadyTime(1h)); };
+  time_slicer.add_job({1_run}, {{.uuid = "0"}}, false);
+  const auto takes = [&](share::Message message) {
+    return time_slicer.on_message({1_run}, ClientId(1), message, SteadyTime(1h));
+  };
   EXPECT_TRUE(takes({0, 0, 1, 1, 1}));
   EXPECT_TRUE(takes({2, 0, 255, 255, 255, 255, 255, 255}));
   EXPECT_FALSE(takes({4})) << "an unknown kind";

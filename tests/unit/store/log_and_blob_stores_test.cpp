@@ -6,6 +6,7 @@
 #include "server/store/copy.h"
 #include "server/store/lease.h"
 #include "server/store/schema.h"
+#include "unit/ids.h"
 #include "unit/stores.h"
 
 namespace inspan::store {
@@ -13,7 +14,7 @@ namespace {
 
 using testing::ElementsAre;
 
-constexpr AttemptKey kLogKey{7, 0, 1};
+constexpr AttemptKey kLogKey{7_run, 0, 1};
 
 class LogAndBlobStores : public testing::Test {
  protected:

@@ -6,6 +6,7 @@
 #include "config/cluster/server_settings.h"
 #include "server/store/chunk.h"
 #include "server/store/schema.h"
+#include "unit/ids.h"
 #include "unit/stores.h"
 
 namespace inspan::store {
@@ -14,7 +15,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Time kStart{std::chrono::days(20000)};
-constexpr AttemptKey kKey{1, 0, 1};
+constexpr AttemptKey kKey{1_run, 0, 1};
 const SampleRetention kDefaults{config::ServerSettings().metrics_retention, config::ServerSettings().metrics_max_size};
 
 // One second in a thousand has a spike, and GPU 3 never gives its memory, and its power only every other second.
@@ -115,7 +116,7 @@ TEST_F(Samples, ThatAreSentAgainAreStoredOnce) {
   add(0, 10);
   EXPECT_EQ(read_samples(*db, kKey).value(), all);
   EXPECT_EQ(latest_sample(*db, kKey).value(), all.back());
-  EXPECT_EQ(latest_sample(*db, {1, 0, 2}).value(), std::nullopt);
+  EXPECT_EQ(latest_sample(*db, {1_run, 0, 2}).value(), std::nullopt);
 }
 
 TEST_F(Samples, CoarsenWithAgeAndKeepPeaksAndMeans) {
@@ -157,11 +158,11 @@ TEST_F(Samples, OverTheSizeCapAreThinnedEarlyAndKeepPeaks) {
 }
 
 TEST_F(Samples, OverTheSizeCapWhenAllAreCoarseLoseTheOldest) {
-  for (int run = 1000; run > 0; --run) add(5000 - run * 5, 5005 - run * 5, {run, 0, 1});
+  for (int run = 1000; run > 0; --run) add(5000 - run * 5, 5005 - run * 5, {RunId(run), 0, 1});
   const Bytes cap = kKilobyte * 64;
   EXPECT_FALSE(tidied(kStart + 2h, {kDefaults.retention, cap}).empty());
   EXPECT_LE(size(), cap.value);
-  EXPECT_TRUE(read_samples(*db, {1000, 0, 1}).value().empty());
+  EXPECT_TRUE(read_samples(*db, {1000_run, 0, 1}).value().empty());
 }
 
 TEST_F(Samples, InADamagedChunkAreAGapThatHidesNoOthers) {

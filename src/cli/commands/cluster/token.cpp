@@ -28,13 +28,13 @@ Result<> list_tokens(Client& client, const TokenArgs& args) {
                      {"MADE WITH", Fit::hideable},
                      {"LABEL", Fit::shrink}},
                     [](const Token& token) -> std::vector<Cell> {
-                      return {std::to_string(token.id),
+                      return {to_text(token.id),
                               std::string(name_of(token.kind)),
                               token.subject,
                               token.fleet.value_or(""),
                               ago(token.created_at),
                               token.expires_at ? local_time(*token.expires_at) : "never",
-                              token.parent ? std::to_string(*token.parent) : "",
+                              token.parent ? to_text(*token.parent) : "",
                               token.label};
                     });
 }
@@ -50,7 +50,8 @@ Result<> create(Client& client, const TokenArgs& args) {
 
 Result<> revoke(Client& client, const TokenArgs& args) {
   if (args.all && args.keep_issued) return fail(ErrorKind::invalid, "give --all or --keep-issued, not both");
-  api::TokenParams params{*args.id, args.keep};
+  api::TokenParams params{TokenId(*args.id)};
+  if (args.keep) params.keep = TokenId(*args.keep);
   if (args.all || args.keep_issued)
     params.issued = args.all ? api::IssuedTokenAction::revoke : api::IssuedTokenAction::keep;
   INSPAN_TRY(revocation, client.call(api::kRevokeToken, params));

@@ -42,9 +42,9 @@ std::vector<std::string> fields_of(const api::TraceRow& run) {
 
 Result<> print_jobs(Client& client, const std::optional<std::string>& project) {
   int never_started = 0;
-  for (std::optional<RunId> after = 0; after;) {
+  for (std::optional<RunId> after = RunId(); after;) {
     INSPAN_TRY(page, client.call(api::kTrace, {*after}));
-    if (after == 0) {
+    if (!after->is_set()) {
       print(
           "name,project,user,creation_time,duration,nodes,cpu_milli,memory_mib,num_gpu,gpu_milli,gpu_memory_mib,"
           "gpu_spec,priority,preemptible,max_duration,within\n");

@@ -128,7 +128,7 @@ Result<int> cp(const CpArgs& args) {
   if (outputs.jobs > 1 && !args.job)
     note(fmt::format("these are the outputs of job 0 of {}; --job selects another job", outputs.jobs));
 
-  const api::OutputParams exactly{std::to_string(outputs.key.run), {}, outputs.key.job, outputs.key.number};
+  const api::OutputParams exactly{to_text(outputs.key.run), {}, outputs.key.job, outputs.key.number};
   const bundle::Fetch fetch = [&](const std::vector<bundle::ChunkRef>& needs) -> Result<bundle::Batch> {
     INSPAN_TRY(response, client->call(api::kOutputChunks, exactly, {bundle::hashes_of(needs)}));
     return bundle::decode_batch(response.body);

@@ -24,7 +24,7 @@ Result<int> exec(const ExecArgs& args) {
   INSPAN_TRY(client, Client::open(args.project));
   INSPAN_TRY(run, client->call(api::kShowRun, {.run = args.run}));
   // A trial connection makes a refusal come now, and not only after the run has started.
-  if (run.status == Status::pending) INSPAN_CHECK(client->upgrade(api::kSessions, {.run = std::to_string(run.id)}));
+  if (run.status == Status::pending) INSPAN_CHECK(client->upgrade(api::kSessions, {.run = to_text(run.id)}));
   const bool on_terminal = term::is_terminal(STDIN_FILENO) && term::is_terminal(STDOUT_FILENO);
   return client::exec_in(*client, std::move(run), args.job.value_or(0),
                          {.argv = args.argv, .terminal = args.terminal || (on_terminal && !args.no_terminal)})

@@ -52,7 +52,7 @@ Result<int> print_logs(const LogsArgs& args) {
     note(fmt::format("showing {}, the latest run; `inspan ps -a --of {}` lists the others", *run.latest_element,
                      run.name));
     LogsArgs child = args;
-    child.run = std::to_string(run.id) + run.latest_element->substr(run.name.size());
+    child.run = to_text(run.id) + run.latest_element->substr(run.name.size());
     return print_logs(child);
   }
   if (run.user == kPodUser) return fail(ErrorKind::conflict, "{} is a pod; use kubectl logs", run.name);

@@ -31,7 +31,7 @@ Result<int> show_metrics(const MetricsArgs& args) {
       args.watch ? live.show(metrics_text(metrics), last) : print(metrics_text(metrics));
     }
     if (last) return 0;
-    params.run = std::to_string(metrics.id);
+    params.run = to_text(metrics.id);
     client->sleep(std::chrono::ceil<Duration>(next - os::Steady::now()));
   }
 }

@@ -20,9 +20,9 @@ struct PurgeArgs : CommonArgs {
 
 // Purges a run with all of its child runs, which the server takes a page at a time.
 Result<api::PurgeResult> purge_whole(Client& client, RunId id) {
-  api::PurgeResult whole{.next = 0};
+  api::PurgeResult whole{.next = RunId()};
   while (whole.next) {
-    INSPAN_TRY(page, client.call(api::kPurge, {.run = std::to_string(id)}, {*whole.next}));
+    INSPAN_TRY(page, client.call(api::kPurge, {.run = to_text(id)}, {*whole.next}));
     whole = {page.name, id, whole.elements + page.elements, whole.freed_bytes + page.freed_bytes, page.next};
   }
   return whole;

@@ -14,9 +14,9 @@ namespace {
 
 // Reports a failed rollout, with the end of the failed replica's output, which usually shows the cause.
 Result<int> report_failure(Client& client, const api::RunView& run) {
-  INSPAN_TRY(failed, client.call(api::kListRuns, {.limit = 1, .of = std::to_string(run.id), .status = Status::failed}));
+  INSPAN_TRY(failed, client.call(api::kListRuns, {.limit = 1, .of = to_text(run.id), .status = Status::failed}));
   if (!failed.empty()) {
-    INSPAN_TRY(log, client.call(api::kLogs, {.run = std::to_string(failed.front().id), .tail = kKilobyte * 2}));
+    INSPAN_TRY(log, client.call(api::kLogs, {.run = to_text(failed.front().id), .tail = kKilobyte * 2}));
     if (!log.body.empty()) note(fmt::format("the end of `inspan logs {}`:", failed.front().name));
     std::ignore = os::write_all(STDERR_FILENO, "the job's output", log.body);
   }
@@ -37,7 +37,7 @@ Result<int> await_rollout(Client& client, api::RunView run, bool json) {
   while (!is_final(run.status) && !run.service->settled && !run.service->setback) {
     if (const std::string progress = progress_text(run); progress != std::exchange(reported, progress)) note(progress);
     client.sleep(std::chrono::milliseconds(100));
-    Result<api::RunView> later = client.call(api::kShowRun, {.run = std::to_string(run.id)}, {}, kLongPoll);
+    Result<api::RunView> later = client.call(api::kShowRun, {.run = to_text(run.id)}, {}, kLongPoll);
     if (client.take_signal()) {
       note(fmt::format("{0} keeps running; see `inspan show {0}` and `inspan stop {0}`", run.name));
       return 128 + SIGINT;

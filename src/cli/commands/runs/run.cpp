@@ -27,7 +27,7 @@ struct RunArgs : CommonArgs {
 // Carries out --pty. The command runs as a session, and the job itself only holds the grant. The run ends when the
 // command does, with the same code.
 Result<int> use_terminal(Client& client, const api::RunView& run, const std::vector<std::string>& argv) {
-  const std::string id = std::to_string(run.id);
+  const std::string id = to_text(run.id);
   const std::shared_ptr<void> forwarding = client::forward_own_ports(run);
   // The server aborts the run when this link closes, so the grant is given back if this program is killed or cut off.
   std::shared_ptr<net::Link> lifeline;

@@ -91,7 +91,7 @@ Result<int> show(const ShowArgs& args) {
   for (const api::JobView& job : run.jobs) text += run.elements ? "" : job_text(job);
   for (const std::string& advice : run.advice) text += "\n" + paragraph("Advice: it " + advice, Colour::cyan);
   if (run.jobs.front().attempts > 1) {
-    INSPAN_TRY(attempts, client->call(api::kAttempts, {.run = std::to_string(run.id)}));
+    INSPAN_TRY(attempts, client->call(api::kAttempts, {.run = to_text(run.id)}));
     text += attempts_text(attempts);
   }
   print(text);

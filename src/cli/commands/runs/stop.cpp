@@ -32,7 +32,7 @@ Result<int> stop_named_runs(const StopArgs& args) {
   std::vector<api::RunView> runs;
   for (const std::optional<api::RunView>& run : named) {
     if (!run) continue;
-    Result<api::RunView> stopping = client->call(api::kStop, {.run = std::to_string(run->id)}, {args.abort});
+    Result<api::RunView> stopping = client->call(api::kStop, {.run = to_text(run->id)}, {args.abort});
     if (stopping) {
       runs.push_back(std::move(*stopping));
     } else {

@@ -28,7 +28,7 @@ api::CallerContext this_caller() {
 }
 
 Result<> stop(Client& client, const api::RunView& run, bool abort) {
-  return client.call(api::kStop, {.run = std::to_string(run.id)}, {abort}).map([](const api::RunView& /*unused*/) {});
+  return client.call(api::kStop, {.run = to_text(run.id)}, {abort}).map([](const api::RunView& /*unused*/) {});
 }
 
 // Stops the run at the first interrupt, and kills it at the second. Returns false if the CLI should exit and leave the

@@ -27,10 +27,12 @@ constexpr std::size_t kMaxCausesShown = 6;
 // Selects whose wastes are counted. An empty user selects the machines' own failures, and run 0 all of the user's.
 struct Suspect {
   std::string user;
-  RunId run = 0;
+  RunId run;
 
-  bool answers_for(const WastedInstance& waste) const { return waste.user == user && (run == 0 || waste.run == run); }
-  int max_tries() const { return !user.empty() && run == 0 ? kMaxTriesOfUser : kMaxTries; }
+  bool answers_for(const WastedInstance& waste) const {
+    return waste.user == user && (!run.is_set() || waste.run == run);
+  }
+  int max_tries() const { return !user.empty() && !run.is_set() ? kMaxTriesOfUser : kMaxTries; }
 
   friend auto operator<=>(const Suspect&, const Suspect&) = default;
 };
@@ -72,8 +74,8 @@ std::string reason_for(const FleetRecord& fleet, const Suspect& suspect) {
   }
   std::string scope;
   if (!suspect.user.empty())
-    scope =
-        fmt::format(" for {} of {}", suspect.run == 0 ? "the runs" : fmt::format("run {}", suspect.run), suspect.user);
+    scope = fmt::format(" for {} of {}", suspect.run.is_set() ? fmt::format("run {}", suspect.run) : "the runs",
+                        suspect.user);
   return fmt::format(
       "fleet {0} has stopped renting{1}, and `inspan fleet resume {0}` by an administrator starts it again. The "
       "machines "

@@ -106,7 +106,7 @@ bool may_yet_recover(const Cloud& cloud, const NodeState& node) {
 // Returns the run that an idle machine was rented for and that still waits, as when the machine is not what it was sold
 // as.
 const Run* run_left_waiting(const State& state, const InstanceState& instance, const NodeState& node) {
-  if (node.last_run != 0 || node.retiring || state.cloud.in_the_way.contains(node.record.name)) return nullptr;
+  if (node.last_run.is_set() || node.retiring || state.cloud.in_the_way.contains(node.record.name)) return nullptr;
   for (const RunId id : instance.rented_for) {
     const auto found = state.runs.find(id);
     if (found == state.runs.end() || found->second.state.status != Status::pending) continue;

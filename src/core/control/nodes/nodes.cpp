@@ -38,7 +38,7 @@ void apply_report(State& state, NodeState& node, const AttemptReport& report, Ti
   if (state.is_paused() && !node.attempts.contains(report.key)) {
     node.unknown.insert(report.key);
     if (ended) node.unknown_ended.insert(report.key);
-    state.next_run = std::max(state.next_run, std::min<RunId>(report.key.run, INT64_MAX / 2) + 1);
+    state.next_run = std::max(state.next_run, std::min(report.key.run, kMaxRunId).next());
     return;
   }
   if (node.attempts.contains(report.key)) {

@@ -172,7 +172,7 @@ void release_held(State& state, Run& run) {
 void allocate_ports(State& state, const Run& run, Attempt& attempt) {
   // The search does not start at the lowest free port, since a port that was just in use may linger, and two agents may
   // share a machine.
-  std::uint64_t seed = (run.id() * 131 + attempt.key.number) * 16 + attempt.key.job * 2;
+  std::uint64_t seed = (run.id().value() * 131 + attempt.key.number) * 16 + attempt.key.job * 2;
   for (const char letter : attempt.incarnation) seed = seed * 31 + static_cast<unsigned char>(letter);
   Grant& grant = attempt.grant;
   const auto add = [&](std::uint64_t from) {

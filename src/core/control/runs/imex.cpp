@@ -25,7 +25,7 @@ void allocate_imex_channel(const State& state, Run& run) {
     }
   }
   // The search starts at the run's id, so that a channel which has just been given up rests for a while.
-  int best = static_cast<int>(run.id() % usable);
+  int best = static_cast<int>(run.id().value() % usable);
   for (int step = 0, next = best; step < usable && holders[best] > 0; ++step, next = (next + 1) % usable) {
     if (holders[next] < holders[best]) best = next;
   }

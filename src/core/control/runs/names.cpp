@@ -16,7 +16,7 @@ std::string generated_name(RunId id, int variant) {
       {"alpaca", "bison", "camel", "crane", "donkey", "eland",  "falcon", "gecko", "heron", "husky",
        "ibex",   "kudu",  "lemur", "llama", "lynx",   "marten", "moose",  "mule",  "oryx",  "otter",
        "ox",     "pony",  "raven", "sable", "tapir",  "vole",   "wren",   "yak",   "zebra"});
-  const auto seed = static_cast<std::size_t>(id);
+  const auto seed = static_cast<std::size_t>(id.value());
   const std::string name = fmt::format("{}-{}-{}", kAdjectives.at(seed * 7 % kAdjectives.size()),
                                        kAnimals.at(seed * 11 % kAnimals.size()), id);
   return variant == 0 ? name : fmt::format("{}-{}", name, variant);

@@ -64,7 +64,7 @@ void on_folders_removed(State& state, const NodeState& node, const std::vector<F
     Event& event = journal_of(state).events.back();
     event.project = printable(removal.project);
     event.run = printable(removal.run);
-    if (removal.run_id > 0 && removal.run_id < state.next_run) event.run_id = removal.run_id;
+    if (removal.run_id.is_set() && removal.run_id < state.next_run) event.run_id = removal.run_id;
   }
 }
 

@@ -69,7 +69,7 @@ Run& insert_run(State& state, Run run) {
 
 std::vector<RunId> paired_with(const std::set<std::pair<RunId, RunId>>& pairs, RunId first) {
   std::vector<RunId> seconds;
-  for (auto pair = pairs.lower_bound({first, 0}); pair != pairs.end() && pair->first == first; ++pair)
+  for (auto pair = pairs.lower_bound({first, RunId()}); pair != pairs.end() && pair->first == first; ++pair)
     seconds.push_back(pair->second);
   return seconds;
 }
@@ -125,7 +125,7 @@ void restore_run(State& state, Run restored, Time now) {
 }
 
 Run& admit(State& state, Submission submission, std::vector<Prerequisite> waits_for, Time now) {
-  submission.id = state.next_run++;
+  submission.id = std::exchange(state.next_run, state.next_run.next());
   submission.at = now;
   const RunSpec& spec = submission.spec;
   RunState first{.queued_at = first_due(spec, now), .waits_for = std::move(waits_for)};

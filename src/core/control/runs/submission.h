@@ -15,7 +15,7 @@ namespace inspan::control {
 
 // A run that a submission names under `after`, as it was found when the request was read.
 struct NamedDependency {
-  RunId run = 0;
+  RunId run;
   std::string name;
   std::string user;
   Status status = Status::pending;  // The run may have ended since.

@@ -43,7 +43,7 @@ enum class Phase : std::uint8_t {
 
 // What one job holds on its node.
 struct Allocation {
-  RunId run = 0;
+  RunId run;
   int job = 0;
   Use use;
   boost::container::small_vector<int, 2> ports;

@@ -41,7 +41,7 @@ std::optional<std::vector<const Allocation*>> select_victims(const Node& node, c
       candidates.emplace_back(*price, &allocation);
     }
   }
-  std::ranges::sort(candidates, {}, [](const auto& each) { return std::pair(each.first, -each.second->run); });
+  std::ranges::sort(candidates, {}, [](const auto& each) { return std::pair(each.first, -each.second->run.value()); });
 
   std::size_t taken = 0;
   while (!rules.suffices(rooms.free, rooms.bindable)) {

@@ -77,7 +77,7 @@ struct ByDemand {
 
 // A run as it is given to the scheduler.
 struct Request {
-  RunId run = 0;
+  RunId run;
   // The id that orders the run by age. A child run has its parent's id, so that an array keeps its position.
   RunId order_id = run;
   std::string name;

@@ -59,8 +59,8 @@ struct DecayedUsage {
 // One waiting run. Entries are ordered by age.
 struct QueueEntry {
   // See Request::order_id.
-  RunId order_id = 0;
-  RunId run = 0;
+  RunId order_id;
+  RunId run;
   std::int64_t arrival = 0;  // When the run was queued, on the queue's logical clock (Queue::events_).
 
   friend bool operator<(const QueueEntry& a, const QueueEntry& b) {
@@ -205,8 +205,8 @@ struct SortKey {
   std::int64_t owner_waiting_since = 0;
   // The run's priority in full, negated. Owners never tie on the field above, so it orders only one owner's runs.
   int negated_priority = 0;
-  RunId order_id = 0;  // The older run goes first; see Request::order_id.
-  RunId run = 0;       // The children of one array share an `order_id`, and go in the order in which they were made.
+  RunId order_id;  // The older run goes first; see Request::order_id.
+  RunId run;       // The children of one array share an `order_id`, and go in the order in which they were made.
 
   friend auto operator<=>(const SortKey&, const SortKey&) = default;
 };

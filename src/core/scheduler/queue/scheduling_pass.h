@@ -9,7 +9,7 @@ namespace inspan::scheduler {
 
 // A run, and the nodes that the pass has found for its jobs.
 struct Proposal {
-  RunId run = 0;
+  RunId run;
   NodeFits node_fits;
 };
 

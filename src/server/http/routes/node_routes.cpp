@@ -76,7 +76,7 @@ Result<> join(Call& call, StoreReaders& /*unused*/, api::None /*unused*/, const 
                  fmt::format("node {} joined fleet {} with token {}", request.name, *call.token.fleet, call.token.id));
     const Token own{
         .kind = TokenKind::node, .subject = request.name, .fleet = call.token.fleet, .created_at = step.now};
-    return store::add_token(step.db, request.token_hash, own).map([](std::int64_t /*unused*/) {});
+    return store::add_token(step.db, request.token_hash, own).map([](TokenId /*unused*/) {});
   });
 }
 

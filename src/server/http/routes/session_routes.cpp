@@ -193,7 +193,7 @@ Result<> open_sessions(Call& call, StoreReaders& store, api::SessionParams param
     return fail(ErrorKind::forbidden, "{} takes no sessions: {}", run.submission->name, run.state.barred);
   if (is_final(run.state.status)) return fail(ErrorKind::conflict, "{} is over", run.submission->name);
   INSPAN_CHECK(find_attempt(store, run, params.job, std::nullopt));
-  params.run = std::to_string(run.id());
+  params.run = to_text(run.id());
   call.reply.upgrade(api::kLinkProtocol, [&hub, &engine = call.engine,
                                           relay = std::make_shared<SessionRelay>(hub, call, params), run, params,
                                           user = call.token.subject](net::Upgraded connection) {

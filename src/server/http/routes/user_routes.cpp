@@ -234,7 +234,7 @@ Result<> require_explicit_scope(const api::Revocation& plan, const Token& caller
 
 Result<> revoke_token(Call& call, StoreReaders& /*unused*/, const api::TokenParams& params) {
   return commit_and_answer(call, [&call, params](Step& step) -> Result<api::Revocation> {
-    const std::int64_t id = params.id;
+    const TokenId id = params.id;
     INSPAN_TRY(token, store::token_by_id(step.db, id));
     if (!token || (!call.user.admin && (token->kind != TokenKind::user || token->subject != call.user.name))) {
       return fail(ErrorKind::not_found, "there is no token {} of yours; `inspan token` lists them", id);
