@@ -9,6 +9,7 @@
 
 #include "base/net/loop.h"
 #include "base/os/system.h"
+#include "core/model/run_id.h"
 
 namespace inspan::server {
 

@@ -2,6 +2,7 @@
 // work, preemptible or not.
 #include <cstdlib>
 
+#include "unit/ids.h"
 #include "unit/scheduler/world.h"
 #include "unit/seeds.h"
 
