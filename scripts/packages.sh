@@ -7,7 +7,7 @@ build_packages=(
   libbpf-dev libcli11-dev libcsv-dev libelf-dev libexpected-dev libfmt-dev libnghttp2-dev libspdlog-dev libsqlite3-dev
   libcurl4-openssl-dev libminizip-dev libpq-dev libpugixml-dev libsqlitecpp-dev libssh-dev libssl-dev libyaml-cpp-dev
   libgrpc++-dev libprotobuf-dev pkgconf protobuf-compiler protobuf-compiler-grpc
-  zlib1g-dev libgmock-dev libgtest-dev librapidcheck-dev
+  nettle-dev zlib1g-dev libgmock-dev libgtest-dev librapidcheck-dev
 )
 # Another build of Node.js, from 18 on, will do, and Debian's would replace it.
 command -v npm >/dev/null || build_packages+=(nodejs npm)

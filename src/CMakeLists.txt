@@ -5,7 +5,7 @@
 # General-purpose code, which knows nothing of clusters.
 inspan_library(base/types)
 inspan_library(base/text USES base/types)
-inspan_library(base/os LINKS archive::crypto)
+inspan_library(base/os LINKS archive::nettle)
 inspan_library(base/json LINKS Boost::json)
 inspan_library(base/csv USES base/os LINKS archive::csv)
 inspan_library(base/net USES base/os LINKS Boost::url archive::nghttp2 archive::ssl)

@@ -1,7 +1,8 @@
 #include "protocol/session/proof.h"
 
+#include <nettle/memops.h>
+
 #include <fmt/core.h>
-#include <openssl/crypto.h>
 
 #include "base/os/digest.h"
 #include "base/os/system.h"
@@ -22,7 +23,7 @@ std::string refusal() {
 }
 
 bool constant_time_equals(std::string_view given, std::string_view expected) {
-  return given.size() == expected.size() && CRYPTO_memcmp(given.data(), expected.data(), given.size()) == 0;
+  return given.size() == expected.size() && memeql_sec(given.data(), expected.data(), given.size()) != 0;
 }
 
 }  // namespace inspan::session

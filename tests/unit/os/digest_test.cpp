@@ -34,6 +34,19 @@ TEST(Digests, HmacMatchesTheSevenCasesOfRfc4231) {
             "9b09ffa71b942fcb27635fbcd5b0e944bfdc63644f0713938a7f51535c3a35e2");
 }
 
+TEST(Digests, Base64MatchesRfc4648) {
+  for (const auto& [bytes, text] : {std::pair("", ""), {"f", "Zg=="}, {"fo", "Zm8="}, {"foobar", "Zm9vYmFy"}}) {
+    EXPECT_EQ(to_base64(bytes), text);
+    EXPECT_EQ(from_base64(text), bytes);
+  }
+}
+
+TEST(Digests, Base64MayHaveLineBreaksButNoOtherDamage) {
+  EXPECT_EQ(from_base64("Zm9v\r\nYmE=\n"), "fooba");
+  for (const char* damaged : {"Zm9vY", "Zm9v!mFy", "Zg==Zg=="})
+    EXPECT_EQ(from_base64(damaged), std::nullopt) << damaged;
+}
+
 TEST(Digests, HmacTakesAnEmptyKeyAndMessage) {
   EXPECT_EQ(hmac_hex({}, {}), "b613679a0814d9ec772f95d778c35fc5ff1697c493715653c6c712144292c5ad");
 }
