@@ -20,13 +20,7 @@ namespace inspan::attempt {
 namespace {
 
 UnixAccount account_of(const passwd& entry) {
-  UnixAccount account{entry.pw_name, entry.pw_uid, entry.pw_gid, {}, entry.pw_dir, entry.pw_shell};
-  int count = 64;
-  account.groups.resize(count);
-  while (::getgrouplist(account.name.c_str(), account.gid, account.groups.data(), &count) < 0)
-    account.groups.resize(count);
-  account.groups.resize(count);
-  return account;
+  return {entry.pw_name, entry.pw_uid, entry.pw_gid, {}, entry.pw_dir, entry.pw_shell};
 }
 
 // Returns the account of a user who has no mapping, and creates it if it is missing. The supervisors of a user's first
@@ -79,8 +73,12 @@ Result<UnixAccount> account_for(const Job& job) {
   return account_of(*mapped);
 }
 
-std::vector<gid_t> gpu_groups(const Job& job) {
-  std::vector<gid_t> groups;
+std::vector<gid_t> groups_for(const UnixAccount& account, const Job& job) {
+  int count = account.name.empty() ? 0 : 64;
+  std::vector<gid_t> groups(count);
+  while (count > 0 && ::getgrouplist(account.name.c_str(), account.gid, groups.data(), &count) < 0)
+    groups.resize(count);
+  groups.resize(count);
   for (const DeviceFile& file : job.limits.granted_files) {
     struct stat status{};
     if (::stat(file.path.c_str(), &status) == 0 && status.st_gid != 0) groups.push_back(status.st_gid);

@@ -16,7 +16,7 @@ struct UnixAccount {
   std::string name;
   uid_t uid = 0;
   gid_t gid = 0;
-  std::vector<gid_t> groups;
+  std::vector<gid_t> groups;  // `account_for` leaves this empty. See `groups_for`.
   std::string home;
   std::string shell;
 };
@@ -26,9 +26,9 @@ struct UnixAccount {
 // that.
 Result<UnixAccount> account_for(const Job& job);
 
-// Returns the groups that own the device files of the job's GPUs, such as `render`. The job's account need not be a
-// member of them.
-std::vector<gid_t> gpu_groups(const Job& job);
+// Returns the account's groups, and those that own the device files of the job's GPUs, such as `render`. The look-up
+// loads the machine's NSS modules, so call this only for a job that changes its account.
+std::vector<gid_t> groups_for(const UnixAccount& account, const Job& job);
 
 // Paths that go into the job's variables, as the job sees them.
 struct JobPaths {

@@ -59,7 +59,7 @@ Result<std::optional<attempt::UnixAccount>> confining_account(const attempt::Job
   const attempt::Container& wanted = *job.container;
   if (job.account.admin || wanted.volumes.empty()) return std::nullopt;
   INSPAN_TRY(account, attempt::account_for(job));
-  std::ranges::copy(attempt::gpu_groups(job), std::back_inserter(account.groups));
+  account.groups = attempt::groups_for(account, job);
   if (wanted.docker)
     return fail(ErrorKind::forbidden, "`docker` needs root, but a container with volumes runs as {}", account.name);
   if (wanted.user)

@@ -80,7 +80,7 @@ class HostRuntime final : public attempt::Runtime {
   Result<> prepare(const attempt::PrepareContext& context) override {
     INSPAN_TRY(account, attempt::account_for(job_));
     account_ = std::move(account);
-    std::ranges::copy(attempt::gpu_groups(job_), std::back_inserter(account_.groups));
+    if (changes_account()) account_.groups = attempt::groups_for(account_, job_);
     std::vector<std::string>& notices = context.progress.notices;
     attempt::Job adjusted = job_;
     if (!job_.in_pod) isolate(adjusted, notices);
