@@ -1,7 +1,10 @@
 #include "server/engine/forecaster.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <map>
+#include <tuple>
 
 #include "core/control/cloud/renting.h"
 #include "server/engine/fair_queue.h"
@@ -15,6 +18,7 @@ using Kind = SchedulerSnapshot::Kind;
 // One user has only one of the threads at a time, so a second user never waits for the first.
 constexpr int kForecasterThreads = 2;
 constexpr double kForecasterThrottledShare = 0.25;
+constexpr int kForecasterNiceness = 10;
 
 // Answers mention times, so they grow stale even if the state does not change.
 constexpr Duration kAnswerTtl = std::chrono::seconds(1);
@@ -95,6 +99,9 @@ void Forecaster::answer(Call& call, Kind kind, std::string cache_key, Forecast f
 }
 
 void Forecaster::run() {
+  // A forecast takes many milliseconds, so on a busy machine it gives way to the threads that start jobs. On Linux,
+  // nice() changes only the calling thread.
+  std::ignore = ::nice(kForecasterNiceness);
   while (!queue_->is_closed()) {
     const auto dequeued = queue_->take(has_snapshots() ? kSnapshotIdleTimeout : std::chrono::hours(1));
     if (!dequeued) {
