@@ -74,10 +74,9 @@ Result<UnixAccount> account_for(const Job& job) {
 }
 
 std::vector<gid_t> groups_for(const UnixAccount& account, const Job& job) {
-  int count = account.name.empty() ? 0 : 64;
+  int count = 64;
   std::vector<gid_t> groups(count);
-  while (count > 0 && ::getgrouplist(account.name.c_str(), account.gid, groups.data(), &count) < 0)
-    groups.resize(count);
+  while (::getgrouplist(account.name.c_str(), account.gid, groups.data(), &count) < 0) groups.resize(count);
   groups.resize(count);
   for (const DeviceFile& file : job.limits.granted_files) {
     struct stat status{};
