@@ -7,6 +7,7 @@
 
 #include "base/text/text.h"
 #include "server/store/events.h"
+#include "server/store/history.h"
 #include "server/store/price_intervals.h"
 
 namespace inspan::store {
@@ -157,10 +158,10 @@ Result<> write(Database& db, const Changes& changes) {
 }
 
 Result<StoredState> load_snapshot(Database& db) {
-  INSPAN_TRY(last_run, db.run_id("SELECT max(id) FROM runs"));
+  INSPAN_TRY(last, last_run(db));
   INSPAN_TRY(used, db.run_id("SELECT run FROM used_ids"));
   INSPAN_TRY(count, db.number("SELECT count(*) FROM live_runs"));
-  StoredState snapshot{std::max(last_run, used).value_or(RunId()).next()};
+  StoredState snapshot{std::max(last, used.value_or(RunId())).next()};
   snapshot.live_runs.reserve(count.value_or(0));
   INSPAN_CHECK(db.each("SELECT run, sealed FROM live_runs ORDER BY run", {}, [&](const Row& row) {
     return require_found(db, row.run(0), read_run(db, row.run(0), row.text(1))).map([&](Run&& run) {
