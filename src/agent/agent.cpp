@@ -238,6 +238,7 @@ Result<> Agent::on_welcome(const api::Welcome& welcome) {
   update_clock();
   Hello hello{identity.incarnation, offered_hardware(), sync_.on_connected(), sync_.conditions(),
               sync_.idle(),         sync_.reclaimed(),  sync_.reset(),        sync_.health()};
+  hello.supports_recovery = true;
   leases_.fill_hello(hello);
   server_link_.send(api::kControlChannel, {.hello = std::move(hello)});
   logs_.on_connected();
@@ -259,6 +260,7 @@ Result<> Agent::on_orders(const Orders& orders) {
       schedule_report();
     });
   }
+  for (const AttemptKey& key : orders.inspect) supervisors_.inspect(key);
   disks_.purge(orders.purge);
   return {};
 }
@@ -277,7 +279,7 @@ void Agent::execute_order(const Order& order) {
     samples_.forget(key);
     supervisors_.forget(key);
   } else if (supervisors_.find(key) != nullptr) {
-    supervisors_.order(key, order.want);
+    supervisors_.order(key, order.want, order.cause);
   } else if (cancel_start(key)) {
     supervisors_.end_unstarted(key);
   }
@@ -296,7 +298,8 @@ void Agent::begin(const api::Assignment& assignment) {
       make_launch(assignment, options_.host, work_folders_.root_for(assignment.origin.account),
                   transfers_->blob_folder(assignment.project), sync_.conditions());
   if (!launch) return on_prepared(key, launch);
-  launch->record.oversight = {assignment.user, launch->job->max_duration, launch->job->stop_duration};
+  launch->record.oversight = {assignment.user, launch->job->max_duration, launch->job->stop_duration,
+                              launch->job->stop_signal};
   work_folders_.prepare(
       std::move(*launch), assignment.resumption, [this, key](const Result<attempt::Launch>& prepared) {
         prepared ? on_prepared(key, prepared) : fail_start(key, Culprit::node, prepared.error().message);

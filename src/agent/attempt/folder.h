@@ -4,7 +4,7 @@
 //   record.json     The Record, which the agent writes before the supervisor starts.
 //   news            A FIFO to which the supervisor writes a byte after each change. Its end of file tells the agent
 //                   that the supervisor has exited.
-//   orders          A FIFO from which the supervisor reads the agent's orders to stop or kill the job.
+//   orders          A FIFO from which the supervisor reads the agent's orders to stop, kill or inspect the job.
 //   lease           A FIFO from which the supervisor of a leased attempt reads each renewal.
 //   ending.json     The final Progress, with the exit status. The supervisor creates the file, at full size, before
 //                   it starts the job, and fills it in last.
@@ -14,7 +14,8 @@
 //   cut-short.json  The reason why the agent has signalled or killed the job itself.
 //   log/            The job's stdout and stderr.
 //   door            The session socket, on which the supervisor accepts sessions.
-//   outputs/        The job's outputs, until the server has them.
+//   outputs/        The content of the job's outputs and snapshots.
+//   delivered       The hash of the latest snapshot that the server has, which the agent writes.
 //
 // No process id is needed to find a supervisor or to give it an order, so none can be stale.
 #pragma once
@@ -44,6 +45,7 @@ struct Folder {
   std::string log() const { return path + "/log"; }
   std::string lease() const { return path + "/lease"; }
   std::string session_socket() const { return path + "/door"; }
+  std::string delivered() const { return path + "/delivered"; }
   std::string outputs() const { return path + "/outputs"; }
 };
 
@@ -54,14 +56,18 @@ inline constexpr int kOrdersFd = 4;
 // The bytes that the agent writes to the `orders` FIFO.
 inline constexpr char kStopOrder = 's';
 inline constexpr char kKillOrder = 'k';
+inline constexpr char kPeerFailedOrder = 'f';  // These two are stop orders too. See StopCause.
+inline constexpr char kPeerPausedOrder = 'p';
+inline constexpr char kInspectOrder = 'i';  // Asks for the stacks of the job's ranks.
 
 // The time limits that an agent enforces in place of a stuck supervisor, and the user who owns the working folder.
 struct OwnerAndTimeLimits {
   std::string user;
   std::optional<Duration> max_duration;
   std::optional<Duration> stop_duration;
+  std::optional<std::string> stop_signal;
 };
-INSPAN_FIELDS(OwnerAndTimeLimits, user, max_duration, stop_duration)
+INSPAN_FIELDS(OwnerAndTimeLimits, user, max_duration, stop_duration, stop_signal)
 
 // What a later agent needs to recover the attempt. The record is written to disk, so it holds nothing secret.
 struct Record {
@@ -87,9 +93,11 @@ struct Record {
   std::optional<Provenance> provenance;
   // The path that a host job's own TMPDIR gets if it is free. `actual_temp_folder` finds the real one.
   std::string temp_folder;
+  bool fenced = false;       // See Attempt::fenced.
+  bool may_restart = false;  // As in api::Assignment.
 };
 INSPAN_FIELDS(Record, group, devices, mark, engine, container, work_folder, work_retention, project, run, share_folder,
-              keeps_folder, pod, spans_nodes, oversight, leased, provenance, temp_folder)
+              keeps_folder, pod, spans_nodes, oversight, leased, provenance, temp_folder, fenced, may_restart)
 
 // An event that the agent has seen and that would explain why a job ends badly, such as a GPU error.
 struct FailureCause {
@@ -174,6 +182,10 @@ struct Job {
   // An output that changed after this time may be the work of another job or attempt of the run.
   std::optional<Time> own_since;
   std::optional<int> service_port;  // Only the job's own processes, such as the proxy's tunnel, may connect to it.
+  std::optional<std::string> stop_signal;  // As in RunSpec.
+  bool retries_errors = false;             // The run is tried again if this job fails.
+  std::optional<Checkpoint> checkpoint;
+  api::SavedFiles saved;
 
   std::string kept_folder() const { return work_folder + "/work"; }
 };
@@ -181,7 +193,7 @@ INSPAN_FIELDS(Job, argv, environment, user, account, container, gang, host_file,
               work_folder, umask, uploads, blob_folder, outputs, needs_disk, needs_shm, enforcement, limits,
               node_memory, max_duration, stop_duration, warning, terms, notices, is_environment, keeps_folder,
               saved_folder, key, in_pod, optional_outputs, inherited, default_environment, masked, terminal, own_since,
-              service_port)
+              service_port, stop_signal, retries_errors, checkpoint, saved)
 
 // The message with which an agent starts a supervisor.
 struct Launch {

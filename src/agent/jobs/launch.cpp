@@ -199,6 +199,10 @@ Result<attempt::Launch> make_launch(const api::Assignment& assignment, const Hos
       .terms = assignment.terms};
   job.is_environment = spec.dev.has_value();
   job.terminal = spec.terminal;
+  job.stop_signal = spec.stop_signal;
+  job.retries_errors = spec.retry && spec.retry->on_error;
+  job.checkpoint = spec.checkpoint;
+  job.saved = assignment.saved;
   job.in_pod = host.pod_image.has_value();
   set_outputs(assignment, job);
   job.masked = assignment.secret.masked;
@@ -247,6 +251,8 @@ Result<attempt::Launch> make_launch(const api::Assignment& assignment, const Hos
                          .spans_nodes = job.gang.has_value()};
   if (!job.container && !job.in_pod) record.temp_folder = temp_folder_of(assignment);
   record.leased = assignment.leased;
+  record.fenced = assignment.fenced;
+  record.may_restart = assignment.may_restart;
   record.provenance = {assignment.run,
                        assignment.project,
                        assignment.user,
@@ -255,7 +261,8 @@ Result<attempt::Launch> make_launch(const api::Assignment& assignment, const Hos
                        assignment.origin.parent,
                        assignment.origin.element,
                        spec.max_duration,
-                       spec.stop_criteria == StopCriteria::master_done};
+                       spec.stop_criteria == StopCriteria::master_done,
+                       assignment.fenced};
   if (!shares::shares_in(grant.devices).empty())
     record.share_folder = shares::folder_name(fmt::format("{}.{}", job.work_folder, assignment.key.job));
   return attempt::Launch{std::move(record), std::move(job)};

@@ -36,6 +36,17 @@ ExitStatus stopped() {
   return {.kind = ExitKind::stopped, .at = os::now()};
 }
 
+char stop_order_for(StopCause cause) {
+  if (cause == StopCause::ordinary) return attempt::kStopOrder;
+  return cause == StopCause::peer_failed ? attempt::kPeerFailedOrder : attempt::kPeerPausedOrder;
+}
+
+void write_order(const attempt::Folder& folder, char order) {
+  // The FIFO cannot be opened once the supervisor is gone, and then there is nothing left to order.
+  if (const auto orders = os::open_file(folder.orders(), O_WRONLY | O_NONBLOCK))
+    std::ignore = ::write(orders->get(), &order, 1);
+}
+
 // Applies the agent's reason for signalling a job. Such a job did not end by itself, whatever its exit code.
 void apply_cut_short_cause(const std::optional<attempt::FailureCause>& cut_short_cause, ExitStatus& ending) {
   if (!cut_short_cause || (ending.kind > ExitKind::stopped && cut_short_cause->kind != ExitKind::over_disk)) return;
@@ -242,19 +253,20 @@ void Supervisors::end_unstarted(const AttemptKey& key, ExitKind kind, std::strin
   end(track(key), {.kind = kind, .at = os::now(), .detail = std::move(detail)});
 }
 
-void Supervisors::order(const AttemptKey& key, DesiredState desired_state) {
+void Supervisors::order(const AttemptKey& key, DesiredState desired_state, StopCause cause) {
   const auto found = attempts_.find(key);
   if (found == attempts_.end() || found->second->progress.ending) return;
   Tracked& tracked = *found->second;
   tracked.watchdog.on_order(desired_state);
   if (tracked.cancel_spawn()) return end(tracked, stopped());
   if (tracked.record.pod) return pods_->order(key, desired_state);
-  if (!tracked.news.fifo) return;
-  // The FIFO cannot be opened once the supervisor is gone, and then there is nothing left to order.
-  if (const auto orders = os::open_file(tracked.folder.orders(), O_WRONLY | O_NONBLOCK)) {
-    const char order = desired_state == DesiredState::kill ? attempt::kKillOrder : attempt::kStopOrder;
-    std::ignore = ::write(orders->get(), &order, 1);
-  }
+  if (tracked.news.fifo)
+    write_order(tracked.folder, desired_state == DesiredState::kill ? attempt::kKillOrder : stop_order_for(cause));
+}
+
+void Supervisors::inspect(const AttemptKey& key) {
+  const auto found = attempts_.find(key);
+  if (found != attempts_.end() && found->second->news.fifo) write_order(found->second->folder, attempt::kInspectOrder);
 }
 
 void Supervisors::kill_over_limit(const AttemptKey& key) {

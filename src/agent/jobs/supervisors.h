@@ -42,7 +42,10 @@ class Supervisors {
   void end_unstarted(const AttemptKey& key, ExitKind kind = ExitKind::stopped, std::string detail = "");
 
   // Passes a stop or kill order to the attempt's supervisor, or cancels a supervisor that has not been spawned yet.
-  void order(const AttemptKey& key, DesiredState desired_state);
+  void order(const AttemptKey& key, DesiredState desired_state, StopCause cause = StopCause::ordinary);
+
+  // Asks the attempt's supervisor for the stacks of the job's ranks, which then appear in its progress.
+  void inspect(const AttemptKey& key);
 
   // Records an event that would explain why the attempt ends badly.
   void failure_cause(const AttemptKey& key, const attempt::FailureCause& failure_cause);

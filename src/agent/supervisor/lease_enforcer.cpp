@@ -13,7 +13,7 @@
 
 namespace inspan::supervisor {
 
-Result<> LeaseEnforcer::open(const attempt::Folder& folder) {
+Result<> LeaseEnforcer::open(const attempt::Folder& folder, const attempt::Record&, const attempt::Job&) {
   if (::mkfifo(folder.lease().c_str(), 0600) != 0 && errno != EEXIST)
     return os::system_failure("create", folder.lease());
   INSPAN_TRY(pipe, os::open_file(folder.lease(), O_RDWR | O_NONBLOCK));

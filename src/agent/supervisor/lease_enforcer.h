@@ -25,7 +25,10 @@ class LeaseEnforcer {
       : runtime_(runtime), status_writer_(status_writer) {}
 
   // Creates the `lease` FIFO, and wakes the agent to write to it.
-  Result<> open(const attempt::Folder& folder);
+  Result<> open(const attempt::Folder& folder, const attempt::Record& record, const attempt::Job& job);
+
+  // Notes that the job is stopping, so that it no longer keeps its peers running.
+  void leave_gang() { status_writer_.progress.left_gang = true; }
 
   // Waits until the lease is valid or `stop_requested` returns true. A leased job starts only under a valid lease.
   Result<> wait_for_lease(const std::function<bool()>& stop_requested);

@@ -195,6 +195,7 @@ class SupervisorLoop {
   void stop(ExitKind cause) {
     if (stop_cause_ || wait_status_) return;
     stop_cause_ = cause;
+    lease_.leave_gang();
     time_up_at_ = warn_at_ = kNever;
     if (job_.stop_duration) kill_at_ = os::Steady::now() + *job_.stop_duration;
     for (const pid_t pid : processes()) {
@@ -324,7 +325,7 @@ ExitStatus run_attempt(const attempt::Folder& folder, const attempt::Record& rec
                        attempt::Runtime& runtime, StatusWriter& status_writer) {
   StopRequests requests;
   LeaseEnforcer lease(runtime, status_writer);
-  if (const Result<> opened = record.leased ? lease.open(folder) : Result<>(); !opened)
+  if (const Result<> opened = record.leased ? lease.open(folder, record, job) : Result<>(); !opened)
     return {
         .kind = ExitKind::start_failed, .at = os::now(), .detail = opened.error().message, .culprit = Culprit::node};
   const attempt::PrepareContext context{status_writer.progress, [&] { status_writer.publish(); },

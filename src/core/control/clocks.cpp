@@ -33,7 +33,14 @@ bool moves_with_clock(const State& state, const Run& run, Duration step, Time no
 
 void move_waits(State& state, Duration step, Time now) {
   std::set<RunId> moved;
+  for (const auto& [due, id] : std::exchange(state.recovery_timers, {})) state.recovery_timers.emplace(due + step, id);
   for (auto& [id, run] : state.runs) {
+    for (auto& [job, left_at] : run.departures) left_at += step;
+    if (run.inspection) run.inspection->until += step;
+    if (run.state.recovery && run.state.recovery->heals_until) {
+      *run.state.recovery->heals_until += step;
+      mark_changed(state, run);
+    }
     if (!moves_with_clock(state, run, step, now)) continue;
     moved.insert(id);
     run.state.queued_at += step;
@@ -66,6 +73,10 @@ void on_clock_step(State& state, Duration step, Time now) {
     if (state.node_timers.erase({node.lost_at, name}) > 0) state.node_timers.emplace(node.lost_at + step, name);
     for (Time* time : {&node.lost_at, &node.leases_end, &node.silent_since, &node.disconnected_at}) *time += step;
     if (node.idle_since) *node.idle_since += step;
+    if (node.record.suspected_until) {
+      *node.record.suspected_until += step;
+      journal_of(state).nodes.insert(name);
+    }
   }
   for (auto& [id, instance] : state.cloud.instances) {
     instance.stage_since += step;

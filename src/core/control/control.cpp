@@ -13,6 +13,9 @@
 #include "core/control/journal.h"
 #include "core/control/nodes/health.h"
 #include "core/control/nodes/nodes.h"
+#include "core/control/recovery/gang_fence.h"
+#include "core/control/recovery/hangs.h"
+#include "core/control/recovery/healing.h"
 #include "core/control/restoring.h"
 #include "core/control/runs/backlog.h"
 #include "core/control/runs/runs.h"
@@ -40,10 +43,25 @@ void take_updates(std::set<std::string>& keys, const std::map<std::string, Kept>
   }
 }
 
+void update_holds(State& state, Time now) {
+  for (const RunId id : journal_of(state).runs) update_hold(state, state.runs.at(id), now);
+}
+
+void on_recovery_timer(State& state, RunId id, Time now) {
+  const auto run = state.runs.find(id);
+  if (run == state.runs.end()) return;
+  review_hang(state, run->second, now);
+  review_fences(state, run->second, now);
+  update_hold(state, run->second, now);
+}
+
 void run_scheduler(State& state, Time now) {
   propagate_finished_runs(state, now);
+  update_holds(state, now);
   while (std::optional<scheduler::Decision> decision = state.scheduler.next(now)) {
+    const RunId id = decision->run;
     apply_decision(state, std::move(*decision), now);
+    update_hold(state, state.runs.at(id), now);
     propagate_finished_runs(state, now);
   }
 }
@@ -54,6 +72,7 @@ void fire_timers_and_schedule(State& state, Time now) {
     if (!general_silence) general_silence = all_silent(state);
     on_node_timer(state, node, *general_silence, now);
   });
+  fire_due(state.recovery_timers, now, [&](RunId run) { on_recovery_timer(state, run, now); });
   fire_due(state.trial_timers, now, [&](const std::string& node) { on_trial_timer(state, node, now); });
   // Finished runs are propagated before the timers too, or a schedule would skip a firing for a run that has just
   // ended.
@@ -128,6 +147,7 @@ State restore(StoredState stored, const Settings& settings, Time now) {
     const RunId id = run.id();
     const bool clamped = clamp_future_times(run, settings, now);
     restore_run(state, std::move(run), now);
+    update_hold(state, state.runs.at(id), now);
     if (clamped) mark_run_changed(state, state.runs.at(id));
   }
   for (RecentUse& use : stored.uses) {
@@ -140,6 +160,7 @@ State restore(StoredState stored, const Settings& settings, Time now) {
 
 StepResult finish_step(State& state, Time now) {
   state.is_paused() ? propagate_finished_runs(state, now) : fire_timers_and_schedule(state, now);
+  if (state.is_paused()) update_holds(state, now);
   // A paused cluster still lists its machines. Listings change nothing at a backend, and show what a restored store
   // does not know.
   if (state.is_paused() && std::exchange(state.cloud.review_at, std::nullopt)) state.cloud.reconcile_at = now;
@@ -161,7 +182,7 @@ StepResult finish_step(State& state, Time now) {
     Dispatch& dispatch = result.dispatches.emplace_back(Dispatch{node.link, {++node.orders_sent, std::move(orders)}});
     if (pending.leaves.contains(name)) dispatch.orders.leave = pending.leaves.at(name);
     if (pending.resets.contains(name)) dispatch.orders.reset = pending.resets.at(name);
-    add_health_orders(pending, name, dispatch.orders);
+    add_health_orders(pending, node.record, dispatch.orders);
   }
   return result;
 }
@@ -172,6 +193,7 @@ std::optional<Time> next_timer(const State& state) {
   if (!state.run_timers.empty()) next = std::min(next.value_or(Time::max()), state.run_timers.begin()->first);
   if (!state.node_timers.empty()) next = std::min(next.value_or(Time::max()), state.node_timers.begin()->first);
   if (!state.trial_timers.empty()) next = std::min(next.value_or(Time::max()), state.trial_timers.begin()->first);
+  if (!state.recovery_timers.empty()) next = std::min(next.value_or(Time::max()), state.recovery_timers.begin()->first);
   for (const std::optional<Time>& due : {state.cloud.review_at, state.cloud.reconcile_at})
     if (due) next = std::min(next.value_or(Time::max()), *due);
   return next;

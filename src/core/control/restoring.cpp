@@ -52,10 +52,14 @@ std::map<RunId, FoundJobs> latest_found(const std::vector<const NodeState*>& nod
   return runs;
 }
 
+bool has_size(const RunSpec& spec, int jobs) {
+  return spec.nodes <= jobs && jobs <= spec.max_nodes.value_or(spec.nodes);
+}
+
 bool can_adopt(const State& state, RunId id, const FoundJobs& jobs) {
   const auto run = state.runs.find(id);
   const int count = static_cast<int>(jobs.size());
-  if (run != state.runs.end() && (run->second.spec().nodes != count || run->second.submission->origin.pod))
+  if (run != state.runs.end() && (!has_size(run->second.spec(), count) || run->second.submission->origin.pod))
     return false;
   std::set<const NodeState*> nodes;
   return std::ranges::all_of(jobs, [&](const auto& job) {
@@ -102,7 +106,7 @@ Submission submission_without_spec(const State& state, RunId id, const Provenanc
 Run& make_run(State& state, RunId id, const Provenance& provenance, Time now) {
   Run* parent = parent_of(state, provenance);
   std::optional<Submission> submission;
-  if (parent != nullptr && parent->submission->user == provenance.user && parent->spec().nodes == provenance.jobs &&
+  if (parent != nullptr && parent->submission->user == provenance.user && has_size(parent->spec(), provenance.jobs) &&
       parent->state.waits_for.empty())
     submission = adopt_child(state, *parent, provenance.element);
   if (!submission) submission = submission_without_spec(state, id, provenance);
@@ -139,6 +143,11 @@ void adopt(State& state, RunId id, const FoundJobs& jobs, Time now) {
   run.state.reason.clear();
   run.state.queued_at = std::min(run.state.queued_at, now);
   run.jobs.clear();
+  run.departures.clear();
+  if (std::optional<Recovery>& recovery = run.state.recovery) {
+    recovery->recent.clear();
+    recovery->heals_until.reset();
+  }
   std::vector<std::string> places;
   for (const auto& [rank, found] : jobs) {
     const Node& node = found.node->record;
@@ -150,6 +159,10 @@ void adopt(State& state, RunId id, const FoundJobs& jobs, Time now) {
                                                .assigned_at = now,
                                                .fleet = node.fleet,
                                                .leased = !run.submission->origin.adopted && found.origin->leased}));
+    if (Attempt& adopted = run.jobs.back(); adopted.leased && found.origin->provenance.fenced) {
+      adopted.fenced = true;
+      mark_changed(state, run, adopted);
+    }
     places.push_back(node.name);
   }
   restore_attempts(state, run, now);

@@ -61,6 +61,13 @@ struct StartFailures {
   std::int64_t awaited_trial = 0;  // The id of the trial that is under way, or 0.
 };
 
+// The gangs that have failed first on a node since one last succeeded there. See nodes/health.h.
+struct GangFailures {
+  int count = 0;
+  std::set<std::string> users;
+  Time latest;
+};
+
 // What the server knows of a node. Only `record` is stored.
 struct NodeState {
   Node record;
@@ -84,6 +91,7 @@ struct NodeState {
   std::vector<NodeDisk> disks;
   bool reports_health = false;  // The agent reports its health, and knows trials and purges.
   StartFailures starts;
+  GangFailures gangs;
   Time lost_at;                                 // While the node is silent: when its timer fires.
   Time leases_end;                              // While the node is silent: by when all its leased attempts are frozen.
   std::map<AttemptKey, AttemptOrigin> origins;  // While paused: the origins of the attempts in `unknown`.
@@ -98,11 +106,19 @@ struct NodeState {
   std::optional<Duration> idle_duration(Time now) const;
 };
 
+// A snapshot's bundle that its run no longer needs.
+struct DroppedSnapshot {
+  RunId run;
+  std::string project;
+  std::string bundle;
+};
+
 // What happened in a step that the server's other threads must react to, and that no stored record shows.
 struct Signals {
   bool clock_jumped = false;
   std::set<std::string> connected_nodes;   // The nodes whose agents have connected again.
   std::set<std::string> applied_projects;  // The projects whose policies were applied.
+  std::vector<DroppedSnapshot> dropped_snapshots;
 };
 
 // What the current step has touched so far. `finish_step` turns it into changes and effects.
@@ -121,6 +137,7 @@ struct PendingChanges {
   std::vector<RunId> finished;  // The finished runs whose parents and dependents have not been told.
   std::map<std::string, std::int64_t> trials;
   std::map<std::string, std::vector<RunId>> purges;
+  std::map<std::string, std::vector<AttemptKey>> inspections;
   std::map<RequestKey, RunId> update_keys;
   Signals signals;
 };
@@ -150,6 +167,8 @@ struct State {
   std::map<std::pair<std::string, std::string>, Backlog> backlogs;
 
   std::set<std::pair<Time, std::string>> trial_timers;
+  // When to look again at a run's fences, inspection and hold. A timer that is no longer needed does no harm.
+  std::set<std::pair<Time, RunId>> recovery_timers;
   bool is_stopping = false;  // The server has announced its stop.
 
   bool is_paused() const { return settings.restored_from.has_value(); }

@@ -9,6 +9,7 @@
 
 #include "base/types/describe.h"
 #include "core/model/grant.h"
+#include "core/model/recovery.h"
 #include "core/model/run_id.h"
 #include "core/model/sample.h"
 
@@ -69,10 +70,18 @@ struct ExitStatus {
   // The bytes that the processes of a failed host job passed to write(), for files or not.
   std::optional<Bytes> written;
   bool found_no_space = false;  // The last output of a failed job says that a disk was full.
+  // How long before `at` the first of the job's ranks failed, where the launcher went on after that.
+  std::optional<Duration> failed_before;
+  bool lost_peer = false;  // The last output of a failed job says that a connection to a peer broke.
+  // The bundle of a snapshot that the attempt was to start from, and that could not be read.
+  std::optional<std::string> unreadable_snapshot;
 
+  bool is_success() const { return kind == ExitKind::exited && exit_code == 0; }
+  Time failed_at() const { return at - failed_before.value_or(Duration()); }
   friend bool operator==(const ExitStatus&, const ExitStatus&) = default;
 };
-INSPAN_FIELDS(ExitStatus, kind, at, exit_code, detail, output, used, outputs, culprit, written, found_no_space)
+INSPAN_FIELDS(ExitStatus, kind, at, exit_code, detail, output, used, outputs, culprit, written, found_no_space,
+              failed_before, lost_peer, unreadable_snapshot)
 
 // `Progress::exit` has this value in place of the hash of outputs that the server does not have yet.
 inline constexpr std::string_view kUndeliveredOutputs = "undelivered";
@@ -93,10 +102,16 @@ struct Progress {
   // core/control/runs/delivery.h.
   std::optional<ExitStatus> exit;
   bool log_is_stuck = false;  // The job has exited, and `held_up` says why the rest of its log cannot leave the node.
+  std::optional<Snapshot> snapshot;              // The latest snapshot that the server has.
+  std::string save_problem;                      // Why the job's files have not been saved since that snapshot.
+  std::vector<int> unreachable;                  // The jobs that a fenced job watches, and that do not answer it.
+  bool left_gang = false;                        // The job is stopping, and answers its peers' heartbeats no more.
+  std::optional<std::vector<RankStack>> stacks;  // The answer to `Orders::inspect`.
 
   friend bool operator==(const Progress&, const Progress&) = default;
 };
-INSPAN_FIELDS(Progress, started_at, notices, held_up, ending, preparing, pulling, folder, frozen, exit, log_is_stuck)
+INSPAN_FIELDS(Progress, started_at, notices, held_up, ending, preparing, pulling, folder, frozen, exit, log_is_stuck,
+              snapshot, save_problem, unreachable, left_gang, stacks)
 
 // What a node keeps about an attempt, so that a server whose store lacks the attempt, as after a restore, can adopt it.
 struct Provenance {
@@ -109,10 +124,11 @@ struct Provenance {
   int element = 0;
   std::optional<Duration> max_duration;
   bool master_decides = false;  // The run's `stop_criteria` is master-done.
+  bool fenced = false;          // As in Attempt.
 
   friend bool operator==(const Provenance&, const Provenance&) = default;
 };
-INSPAN_FIELDS(Provenance, name, project, user, jobs, grant, parent, element, max_duration, master_decides)
+INSPAN_FIELDS(Provenance, name, project, user, jobs, grant, parent, element, max_duration, master_decides, fenced)
 
 // The server's record of one try at one job. An attempt is live from its assignment until it has an `ending`.
 struct Attempt {
@@ -135,11 +151,13 @@ struct Attempt {
   std::string outputs_loss;  // Why the server has deleted the outputs. Empty while it keeps them.
   // While the attempt only delivers its log and outputs, `grant` is empty and this field has the former grant.
   std::optional<Grant> released_grant;
+  bool fenced = false;  // The job freezes within seconds of losing the server and a peer. See core/policy/gang_fence.h.
+  StopCause stop_cause = StopCause::ordinary;
 
   bool live() const { return !progress.ending; }
   friend bool operator==(const Attempt&, const Attempt&) = default;
 };
 INSPAN_FIELDS(Attempt, key, node, incarnation, grant, assigned_at, want, progress, held, seat, fleet, leased, log_loss,
-              outputs_loss, released_grant)
+              outputs_loss, released_grant, fenced, stop_cause)
 
 }  // namespace inspan

@@ -47,6 +47,9 @@ struct Node {
   std::optional<Duration> longest_lease;
   // The attempts that were found after a restore and could not be adopted. The node takes no work while they run.
   std::vector<AttemptKey> left_to_end;
+  bool supports_recovery = false;  // The agent knows snapshots, stop signals, gangs' fences and inspections.
+  // A node on which several users' gangs have failed stays in quarantine until this time, even if it passes its trial.
+  std::optional<Time> suspected_until;
 
   // Returns whether the node can run no job at all just now. A node that has lost only its container engine is not
   // unhealthy.
@@ -66,6 +69,7 @@ struct Node {
   friend bool operator==(const Node&, const Node&) = default;
 };
 INSPAN_FIELDS(Node, name, fleet, incarnation, hardware, lost, draining, spent, conditions, returned_gpus, drained_gpus,
-              other_pods, faults, quarantine, unhealthy_since, purges, agent_version, longest_lease, left_to_end)
+              other_pods, faults, quarantine, unhealthy_since, purges, agent_version, longest_lease, left_to_end,
+              supports_recovery, suspected_until)
 
 }  // namespace inspan

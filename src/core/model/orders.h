@@ -87,9 +87,10 @@ struct Hello {
   std::string version;                 // The agent's version.
   bool keeps_leases = false;
   std::vector<AttemptOrigin> origins;  // The origins of the attempts that have a record on the node.
+  bool supports_recovery = false;      // As in Node.
 };
 INSPAN_FIELDS(Hello, incarnation, hardware, attempts, gpus, idle, reclaimed, reset, health, version, keeps_leases,
-              origins)
+              origins, supports_recovery)
 
 // What has changed on a node since its hello or its last report. Reports, like orders, are numbered from 1 on each
 // connection.
@@ -114,18 +115,20 @@ INSPAN_FIELDS(Report, sequence, attempts, gpus, idle, reclaimed, leaves, hardwar
 struct Order {
   AttemptKey key;
   DesiredState want = DesiredState::run;
+  StopCause cause = StopCause::ordinary;
 
   friend bool operator==(const Order&, const Order&) = default;
 };
-INSPAN_FIELDS(Order, key, want)
+INSPAN_FIELDS(Order, key, want, cause)
 
 // An agent's request to renew its node's lease.
 struct LeaseRequest {
   Duration sent_at{};  // The time on the node's boot clock.
   // The node's supervisors have been given a lease of this connection, in place of any earlier one.
   bool has_renewed = false;
+  bool is_frequent = false;  // The node has a fenced job and so asks again within a second, unless it is cut off.
 };
-INSPAN_FIELDS(LeaseRequest, sent_at, has_renewed)
+INSPAN_FIELDS(LeaseRequest, sent_at, has_renewed, is_frequent)
 
 // The answer to a LeaseRequest. The node's leased attempts may run until `sent_at` plus `length`, on its boot clock.
 struct LeaseRenewal {
@@ -144,7 +147,9 @@ struct Orders {
   std::optional<ResetOrder> reset;
   std::optional<std::int64_t> trial;  // Asks the node to prove that it can start a job. The answer has this id.
   std::vector<RunId> purge;           // Finished runs whose working folders are to be deleted.
+  std::vector<AttemptKey> inspect;    // Hung attempts whose stacks are wanted.
+  bool is_thorough = false;           // The trial includes the GPUs' self-tests and the administrator's health check.
 };
-INSPAN_FIELDS(Orders, sequence, attempts, leave, reset, trial, purge)
+INSPAN_FIELDS(Orders, sequence, attempts, leave, reset, trial, purge, inspect, is_thorough)
 
 }  // namespace inspan

@@ -94,11 +94,6 @@ inline RunKind kind_of(const Submission& submission) {
   return spec.dev ? RunKind::dev_environment : RunKind::task;
 }
 
-// Why a run might be tried again. `error` and `interruption` are retried only if the spec's `retry` covers them. The
-// other causes put the run back in the queue by themselves.
-enum class RetryCause : std::uint8_t { error, interruption, eviction, hardware, node };
-INSPAN_VALUES(RetryCause, error, interruption, eviction, hardware, node)
-
 // How a run will end. The first thing that goes wrong decides the outcome, which takes effect once all the run's
 // attempts are over. The field of this type is stored under the name `verdict`.
 struct Outcome {
@@ -109,19 +104,23 @@ struct Outcome {
   std::optional<int> exit_code;       // The run's exit code, if it is no job's.
   // The outcome rests on how `job` exited, and that job's final `ending` may yet say more.
   bool awaits_delivery = false;
+  // The job that hung or was cut off. Unlike `job`, it may still be live.
+  std::optional<int> suspect;
 
+  std::optional<int> failed_job() const { return job ? job : suspect; }
   friend bool operator==(const Outcome&, const Outcome&) = default;
 };
-INSPAN_FIELDS(Outcome, status, job, reason, setback, exit_code, awaits_delivery)
+INSPAN_FIELDS(Outcome, status, job, reason, setback, exit_code, awaits_delivery, suspect)
 
 // Failures in close succession, between which `retry` backs off for longer and longer.
 struct RetryStreak {
   Time began;
   int length = 0;
+  int crashes = 0;  // How many of the failures were the run's own errors.
 
   friend bool operator==(const RetryStreak&, const RetryStreak&) = default;
 };
-INSPAN_FIELDS(RetryStreak, began, length)
+INSPAN_FIELDS(RetryStreak, began, length, crashes)
 
 // The counts of a parent run's children. An array, a schedule or a service has no attempts, and instead makes child
 // runs, one at a time as they are due. The field of this type is stored under the name `elements`.
@@ -232,12 +231,14 @@ struct RunState {
   bool abort_requested = false;
   // The ordinals of an array's children that were adopted after a restore, and that the array has yet to reach.
   std::vector<int> adopted_turns;
+  std::optional<Recovery> recovery;
+  std::optional<int> failed_job;  // In a gang that has failed, the job that was the first cause.
 
   friend bool operator==(const RunState&, const RunState&) = default;
 };
 INSPAN_FIELDS(RunState, version, status, reason, exit_code, verdict, streak, queued_at, finished_at, waits_for,
               elements, claim, evicted_by, evictions, gpu_faults, warning, serving, replica, failed_starts,
-              avoided_nodes, purged_at, barred, abort_requested, adopted_turns)
+              avoided_nodes, purged_at, barred, abort_requested, adopted_turns, recovery, failed_job)
 
 // Unfinished runs, as the limits on waiting work count them.
 struct Backlog {
@@ -245,15 +246,26 @@ struct Backlog {
   Bytes memory;  // An estimate of how much of the server's memory the runs take.
 };
 
+// A hung run's wait for its jobs' stacks.
+struct Inspection {
+  std::string reason;
+  Time until;
+};
+
 struct Run {
   std::shared_ptr<const Submission> submission;
   RunState state;
   std::vector<Attempt> jobs;  // The latest attempt of each job. Empty until the run is first placed.
-  Backlog counted;            // The run's part of its owner's backlog. This field is not stored.
+  // The remaining fields are not stored.
+  Backlog counted;                 // The run's part of its owner's backlog.
+  std::map<int, Time> departures;  // By job, when the server heard that it had left its gang.
+  std::optional<Inspection> inspection;
 
   RunId id() const { return submission->id; }
   const RunSpec& spec() const { return submission->spec; }
   RunKind kind() const { return kind_of(*submission); }
+  // Returns the number of jobs in the latest attempt, or else the least that the first will have.
+  int job_count() const { return jobs.empty() ? spec().nodes : static_cast<int>(jobs.size()); }
 };
 
 }  // namespace inspan

@@ -76,7 +76,10 @@ std::string resources_text(const RunSpec& spec) {
   }
   for (const Group& group : spec.all_groups()) {
     const std::string each = to_text(group.resources);
-    const std::string count = spec.nodes == 1 ? "" : fmt::format("nodes={}{}", group.nodes, each.empty() ? "" : " ");
+    std::string count = spec.is_gang() ? fmt::format("nodes={}", group.nodes) : "";
+    if (spec.max_nodes) count += fmt::format("..{}", *spec.max_nodes);
+    if (spec.spares > 0) count += fmt::format("{}spares={}", count.empty() ? "" : " ", spec.spares);
+    if (!count.empty() && !each.empty()) count += " ";
     parts.push_back(fmt::format("{}{}{}", spec.groups.empty() ? "" : group.name + ": ", count, each));
   }
   return joined(parts, "; ");

@@ -19,10 +19,24 @@ struct Retry {
   bool on_interruption = true;
   bool on_error = true;
   Duration duration = std::chrono::hours(1);
+  bool on_timeout = false;
+  // How many attempts may end in an error or a timeout. Absent means `kDefaultMaxAttempts`.
+  std::optional<int> max_attempts;
 
   friend bool operator==(const Retry&, const Retry&) = default;
 };
-INSPAN_FIELDS(Retry, on_no_capacity, on_interruption, on_error, duration)
+INSPAN_FIELDS(Retry, on_no_capacity, on_interruption, on_error, duration, on_timeout, max_attempts)
+
+inline constexpr int kDefaultMaxAttempts = 100;
+
+// A file or folder that is saved while the job runs, and put back for each attempt.
+struct Checkpoint {
+  std::string path;  // The path is absolute, or relative to where the job starts.
+  Duration every = std::chrono::minutes(1);
+
+  friend bool operator==(const Checkpoint&, const Checkpoint&) = default;
+};
+INSPAN_FIELDS(Checkpoint, path, every)
 
 // Environment variables by name. A variable without a value takes the caller's, which the CLI fills in before it
 // submits.
@@ -155,7 +169,7 @@ struct RunSpec {
   std::optional<std::string> shell;
   std::optional<std::string> working_dir;
   Resources resources;
-  int nodes = 1;  // The total number of nodes. With groups, this is their sum.
+  int nodes = 1;  // The number of nodes, or the least with `max_nodes`. With groups, this is their sum.
   std::optional<Locality> within;
   bool spread = false;
   // The project's defaults fill in the next three fields at submission.
@@ -206,6 +220,14 @@ struct RunSpec {
   std::vector<std::string> optional_outputs;  // The paths in `outputs` that a job need not make.
   bool terminal = false;                      // `argv` runs on its submitter's terminal, and the run ends with it.
 
+  std::optional<Checkpoint> checkpoint;
+  std::optional<std::string> stop_signal;  // The signal's name, without SIG. Absent means INT.
+  std::optional<int> max_nodes;            // Each attempt takes as many nodes as fit, up to this many.
+  int spares = 0;                          // How many more nodes are held, to replace those that fail.
+
+  bool is_gang() const { return max_nodes.value_or(nodes) > 1; }
+  // Returns whether an attempt starts with files that the one before it saved.
+  bool saves_files() const { return checkpoint || !outputs.empty(); }
   bool in_container() const;
   const char* type() const;  // Returns the `type` as a task file writes it.
 
@@ -229,7 +251,8 @@ INSPAN_FIELDS(RunSpec, name, commands, argv, env, shell, working_dir, resources,
               preemptible, max_duration, endless, stop_duration, retry, warning, image, container, python, nvcc, docker,
               privileged, user, entrypoint, registry_auth, volumes, files, repos, single_branch, outputs, ports, fleets,
               groups, startup_order, stop_criteria, array, after, schedule, sourcing, may_rent, idle_duration,
-              utilization_policy, progress_timeout, service, dev, optional_outputs, terminal)
+              utilization_policy, progress_timeout, service, dev, optional_outputs, terminal, checkpoint, stop_signal,
+              max_nodes, spares)
 
 std::string to_text(const Share& share);          // Returns text such as "0.25", "10GB" or "10GB/30%".
 std::string to_text(const GpuRequest& gpu);       // Returns text such as "A100,H100:40GB..:2..4".

@@ -39,12 +39,14 @@ NodeId Pool::set_node(const std::string& name, const Machine& machine, const std
 
 void Pool::remove_node(NodeId node) {
   drop_reservations_on(node);
+  for (auto& [key, hold] : holds) hold.places.erase(node);
   empty_index.remove(node);
   node_index.remove(node);
 }
 
 void Pool::set_health(NodeId node, Health health) {
   if (health != Health::ready) drop_reservations_on(node);
+  if (health != Health::ready) drop_holds_on(node, true);
   node_index.set_health(node, health);
 }
 
@@ -145,14 +147,35 @@ std::optional<NodeFits> Pool::place_if_empty(const Demand& demand, const std::op
   NodeAccess access{.without_gpus = without_gpus, .cap = cap_for(demand, ceiling)};
   if (!demand.preemptible) access.fence.emplace(empty_index);
   std::optional<NodeFits> node_fits = place(empty_index, mix, demand, access);
+  if (node_fits) node_fits->resize(demand.nodes());
   if (node_fits && ceiling && !load_of(*node_fits).within(*ceiling)) return std::nullopt;
   return node_fits;
 }
 
 void Pool::drop_reservation(EqClassId eq_class) {
   const auto dropped = reservations.extract(eq_class);
-  if (!dropped) return;
-  for (const auto& [node, use] : dropped.mapped().places) {
+  if (dropped) free_places(dropped.mapped());
+}
+
+void Pool::drop_hold(RunId run, bool is_spare) {
+  const auto dropped = holds.extract({run, is_spare});
+  if (dropped) free_places(dropped.mapped());
+}
+
+void Pool::drop_holds_on(NodeId node, bool spares_only) {
+  for (auto& [key, hold] : holds) {
+    if ((hold.is_spare || !spares_only) && hold.places.erase(node) > 0) node_index.mark_freed(node);
+  }
+}
+
+void Pool::respect_holds(const Demand& demand, NodeAccess& access) const {
+  for (const auto& [key, hold] : holds) {
+    if (hold.holder != demand.healing && !(hold.is_spare && demand.preemptible)) access.respect(hold, node_index);
+  }
+}
+
+void Pool::free_places(const Reservation& reservation) {
+  for (const auto& [node, use] : reservation.places) {
     node_index.mark_freed(node);
     // The node counts towards the guarantees again, which can let other nodes be used.
     node_index.mark_spare(node_index.node(node).node_class);

@@ -34,6 +34,8 @@ struct Pool {
   WorkloadMix mix;
   Queue queue;
   std::map<EqClassId, Reservation> reservations;  // The backfill reservations, by equivalence class.
+  // The holds (holds.cpp), by their run and by whether they are its spares.
+  std::map<std::pair<RunId, bool>, Reservation> holds;
 
   // These three hold the progress of a scheduling pass, and are cleared when it ends. They are the classes that must be
   // tried, the nodes that have gained room, and whether the pass has given up making reservations for classes that are
@@ -81,6 +83,15 @@ struct Pool {
 
   void drop_reservation(EqClassId eq_class);
   void drop_reservations_on(NodeId node);
+
+  void drop_hold(RunId run, bool is_spare);
+  // Takes the node out of every hold or, with `spares_only`, out of the holds of spares.
+  void drop_holds_on(NodeId node, bool spares_only);
+  // Keeps a run with this demand off what is held for other runs.
+  void respect_holds(const Demand& demand, NodeAccess& access) const;
+
+ private:
+  void free_places(const Reservation& reservation);
 };
 
 // Returns the most that each of a run's jobs should take of what its quotas leave, or nothing where that could make no

@@ -73,7 +73,7 @@ void Scheduler::take_spare_gpus(const RunEntry& run_entry, NodeFit& node_fit) co
   const Demand& demand = *run_entry.request->demand;
   const DemandPart& part = demand.parts.front();
   const bool is_own = host.kind->is_rented() && host.hardware->lease->sole_run == run_entry.request->run;
-  if (!is_own || !host.allocations.empty() || demand.nodes() > 1 || !part.resources.gpu || part.share() != nullptr)
+  if (!is_own || !host.allocations.empty() || demand.is_gang() || !part.resources.gpu || part.share() != nullptr)
     return;
   const GpuMask suited = *suited_gpus(demand, part, *host.kind);
   const std::optional<Load> headroom = projects_.headroom(run_entry.owner);
@@ -106,6 +106,8 @@ void Scheduler::count_against_quota(RunEntry& run_entry, Time since) {
   run_entry.load.runs = 1;
   run_entry.ends = limit ? since + *limit : Time::max();
   projects_.add_held(run_entry.owner, {.runs = 1});
+  if (run_entry.request->demand->spares > 0) runs_with_spares_.insert(run_entry.request->run);
+  check_spares_ = true;
   projects_.set_end(run_entry.owner, run_entry.request->run, Time::max(), run_entry.ends, run_entry.load);
 }
 
@@ -120,6 +122,8 @@ void Scheduler::admit(RunEntry& run_entry, const NodeFits& node_fits, std::vecto
   bool at_once = true;
   for (int job = 0; job < std::ssize(node_fits); ++job) at_once &= fits_now(job);
   remove_from_queues(run_entry);
+  drop_hold(run);
+  drop_spares(run);
   run_entry.phase = at_once ? Phase::running : Phase::nominated;
   run_entry.load = load_of(node_fits);
   run_entry.jobs.assign(node_fits.size(), {});
@@ -205,7 +209,7 @@ void Scheduler::release_job(RunEntry& run_entry, int job, Time now) {
   // The job may have obstructed a cell, so mark the node class for reconciliation even if no cell has come free.
   if (const NodeClassId node_class = node_index().node(host).node_class; cells_.degraded.contains(node_class))
     cluster_.node_index.mutable_debt(node_class);
-  check_nominations_ = true;
+  check_nominations_ = check_spares_ = true;
 }
 
 void Scheduler::set_phase(RunEntry& run_entry, Phase phase) {
@@ -265,6 +269,7 @@ bool Scheduler::can_start(const RunEntry& run_entry) const {
 void Scheduler::start(RunEntry& run_entry) {
   set_phase(run_entry, Phase::running);
   nominated_runs_.erase(run_entry.request->run);
+  check_spares_ = true;
   decisions_.push_back({Decision::Kind::start, run_entry.request->run, std::exchange(run_entry.nominated, {})});
 }
 

@@ -30,6 +30,7 @@ void Scheduler::set_node(const std::string& name, const Hardware& hardware, cons
                            std::ranges::equal(node.hardware->gpus, hardware.gpus, {}, &Gpu::uuid, &Gpu::uuid);
     is_same = stands_in && node.memory == hardware.memory;
     if (!is_same) cancel_plans_on(*id, stands_in, now);
+    if (!stands_in) cluster_.drop_holds_on(*id, false);
     is_same &= node.hardware->lease == hardware.lease && node.hardware->price == hardware.price;
   }
   cluster_.set_node(name, machine, rack);
@@ -44,7 +45,7 @@ void Scheduler::set_health(const std::string& name, Health health, Time now) {
   if (!node.bound.empty()) cells_.degraded.insert(node.node_class);
   cluster_.set_health(node.id, health);
   if (health == Health::ready) cells_.wake_blocked_members(std::nullopt);
-  check_nominations_ = true;
+  check_nominations_ = check_spares_ = true;
 }
 
 void Scheduler::set_faults(const std::string& name, Faults faults, Time now) {
@@ -63,6 +64,8 @@ void Scheduler::set_withheld(const std::string& name, std::vector<Withheld> with
   if (node.withheld != withheld && !std::ranges::all_of(withheld, &Withheld::slight))
     cancel_plans_on(node.id, true, now);
   if (!node.bound.empty()) cells_.degraded.insert(node.node_class);
+  if (node.withheld != withheld) cluster_.drop_holds_on(node.id, true);
+  check_spares_ = true;
   cluster_.node_index.set_withheld(node.id, std::move(withheld), others);
   // Otherwise a nominated run would wait for pods that may never end, though another node has room.
   if (others_changed && is_overcommitted(node)) cancel_plans_on(node.id, true, now);
@@ -98,6 +101,8 @@ void Scheduler::enqueue(Request request) {
   if (!is_new) return;
   entry->second.owner = projects_.owner_for(request.project, request.user);
   entry->second.request = std::make_shared<const Request>(std::move(request));
+  // The run must find its own quota free.
+  count_hold(entry->first, false, entry->second.owner, {});
   add_to_queues(entry->second);
 }
 
@@ -183,6 +188,7 @@ std::optional<Decision> Scheduler::next(Time now) {
   while (decisions_.empty()) {
     reconcile_guarantees(now);
     if (!decisions_.empty()) break;
+    if (std::exchange(check_spares_, false)) review_spares();
     const auto busy =
         std::ranges::find_if(cells_.virtual_clusters, [](const auto& entry) { return entry.second.pool.has_work(); });
     if (busy != cells_.virtual_clusters.end()) {

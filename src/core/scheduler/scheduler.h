@@ -22,6 +22,8 @@
 // - Two allocations: a guaranteed job has one allocation in its cell and one on the real node.
 // - No early start: a nominated run may overlap the runs that are leaving, but starts only once its room is free.
 // - Consent: only a preemptible run is evicted.
+// - Holds: what is held for a healing run, or as a spare, goes to no other opportunistic run that is not allowed there.
+//   A hold never keeps a guaranteed run from the hardware that it is owed. See holds.cpp.
 // - Safety of guarantees: an opportunistic run that is not preemptible goes only where it leaves enough hardware, in
 //   the right shapes, to bind all the idle cells at once.
 //
@@ -108,6 +110,14 @@ class Scheduler {
   // Forgets a run that has not started. Repeating the call is safe.
   void withdraw(RunId run, Time now);
 
+  // Holds for a healing run the places that its jobs have or had, in place of its last hold. A place without a node is
+  // held only in the project's cells and quotas. The hold ends with `drop_hold`, or when the run is admitted.
+  void hold(const Request& request, const std::vector<Placement>& places);
+  void drop_hold(RunId run);
+  bool is_held(const std::string& node) const;
+  // Returns the nodes, or the cells, that are held as the run's spares.
+  std::vector<std::string> spares_of(RunId run) const;
+
   // Records when the run really started. Its max_duration counts from then.
   void on_started(RunId run, Time at);
   // Frees the room of a job that has ended.
@@ -175,6 +185,12 @@ class Scheduler {
   void set_phase(RunEntry& run_entry, Phase phase);
   void wake_quota_waiters(ProjectId project_id);
 
+  // These functions are in holds.cpp.
+  void count_hold(RunId run, bool is_spare, OwnerId owner, const Load& load);
+  void drop_spares(RunId run);
+  void review_spares();
+  bool add_spare(Pool& pool, const RunEntry& run_entry);
+
   // These functions are in guarantees/guarantees.cpp.
   Allotment allotment() const;
   void apply_allotment(const Allotment& cells, Time now);
@@ -191,6 +207,10 @@ class Scheduler {
   ProjectTable projects_;
   std::map<RunId, RunEntry> runs_;
   std::set<RunId> nominated_runs_;
+  std::set<RunId> runs_with_spares_;
+  // What each hold counts for in its owner's quotas, with the same keys as Pool::holds.
+  std::map<std::pair<RunId, bool>, std::pair<OwnerId, Load>> held_quota_;
+  bool check_spares_ = false;  // Some run may now get a spare, or no longer need its spares.
   // The decisions that `next` has yet to return.
   std::deque<Decision> decisions_;
   std::set<ProjectId> changed_projects_;

@@ -40,8 +40,9 @@ struct OutputParams {
   std::optional<std::string> project;
   int job = 0;
   std::optional<int> attempt;
+  bool checkpoint = false;  // Asks for the files that the job has last saved for its next attempt.
 };
-INSPAN_FIELDS(OutputParams, run, project, job, attempt)
+INSPAN_FIELDS(OutputParams, run, project, job, attempt, checkpoint)
 
 struct Outputs {
   AttemptKey key;

@@ -75,6 +75,23 @@ struct PreviousWorkFolder {
 };
 INSPAN_FIELDS(PreviousWorkFolder, last, saved, caveat)
 
+// The files that an attempt starts with, which earlier attempts of its run have saved as snapshots.
+struct SavedFiles {
+  // The hashes of the bundles. The job's next snapshot takes the place of its own. Where two have a file, the first
+  // wins.
+  std::vector<std::string> own;
+  std::vector<std::string> peers;
+  std::string folder;  // The folder on this node in which the job's last attempt ran, or empty.
+  std::string notice;  // Tells the user which files these are.
+
+  std::vector<std::string> all() const {
+    std::vector<std::string> bundles = own;
+    bundles.insert(bundles.end(), peers.begin(), peers.end());
+    return bundles;
+  }
+};
+INSPAN_FIELDS(SavedFiles, own, peers, folder, notice)
+
 // All that an agent needs to run an attempt. The server sends it just before the order to run.
 struct Assignment {
   AttemptKey key;
@@ -95,9 +112,12 @@ struct Assignment {
   PreviousWorkFolder resumption;
   bool leased = false;  // See Attempt::leased.
   Time submitted_at;
+  bool fenced = false;  // See Attempt::fenced.
+  SavedFiles saved;
+  bool may_restart = false;  // The run may get another attempt, even if nothing goes wrong with its nodes.
 };
 INSPAN_FIELDS(Assignment, key, run, project, user, spec, secret, origin, image, grant, peers, master_port, peer_secret,
-              terms, refusal, resumption, leased, submitted_at)
+              terms, refusal, resumption, leased, submitted_at, fenced, saved, may_restart)
 
 // The header of a piece of a job's output. The bytes follow the message, after a line feed.
 struct LogPieceHeader {

@@ -56,10 +56,27 @@ struct JobView {
   bool guaranteed = false;             // The job is in one of its project's guaranteed cells.
   std::optional<double> price;         // The job's part of its node's price, in dollars an hour.
   std::optional<std::string> folder;   // The folder on its node in which the job starts.
+  // The size of the files that the job has last saved for its next attempt, and until when they were its latest.
+  std::optional<Bytes> saved_bytes;
+  std::optional<Time> saved_at;
+  std::optional<std::string> save_problem;  // Why nothing has been saved since.
 };
 INSPAN_FIELDS(JobView, job, node, status, attempts, exit_code, reason, requested, granted, limit, used, grant_reasons,
               devices, notices, assigned_at, started_at, finished_at, preparing, ports, outputs, guaranteed, price,
-              folder)
+              folder, saved_bytes, saved_at, save_problem)
+
+// One attempt of a whole run, in the story of a run that has had several.
+struct AttemptView {
+  int attempt = 0;
+  int nodes = 1;
+  std::optional<Time> started_at;
+  std::optional<Time> finished_at;   // Null for the attempt that is running.
+  Duration useful_ms{};              // How much of the attempt's work the run has kept.
+  std::optional<std::string> cause;  // One of error, interruption, eviction, hardware, node, timeout and snapshot.
+  std::optional<int> failed_job;
+  std::optional<std::string> reason;
+};
+INSPAN_FIELDS(AttemptView, attempt, nodes, started_at, finished_at, useful_ms, cause, failed_job, reason)
 
 struct RunView {
   std::string name;
@@ -95,10 +112,17 @@ struct RunView {
   std::optional<EnvironmentView> environment;
   int job_count = 0;  // A list of runs has only the first few `jobs` of a run that has had no nodes.
   int env_count = 0;  // A list of runs has only the first few names in `env`.
+  // The latest attempts of a run that has had several, oldest first, and the sums over all its attempts.
+  std::vector<AttemptView> attempts;
+  std::optional<Duration> running_ms;
+  std::optional<Duration> useful_ms;
+  std::optional<int> failed_job;    // In a gang that has failed, the job that was the first cause.
+  std::vector<std::string> spares;  // The nodes that are held to replace one of the run's own.
 };
 INSPAN_FIELDS(RunView, name, project, user, status, exit_code, reason, held_up, id, version, command, resources,
               priority, preemptible, evictions, max_duration_ms, env, submitted_at, finished_at, image, elements,
-              array_size, latest_element, jobs, warning, advice, type, service, environment, job_count, env_count)
+              array_size, latest_element, jobs, warning, advice, type, service, environment, job_count, env_count,
+              attempts, running_ms, useful_ms, failed_job, spares)
 
 // One reason why a run waits.
 struct Reason {

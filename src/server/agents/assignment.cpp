@@ -137,7 +137,8 @@ Result<api::RunSecrets> with_secrets(const Sealer& sealer, store::Database& db, 
 Result<std::optional<api::Assignment>> assignment_of(const AssignmentSources& sources, store::Database& db,
                                                      const control::State& state, const AttemptKey& key) {
   const auto found = state.runs.find(key.run);
-  if (found == state.runs.end() || found->second.jobs.at(key.job).key != key) return std::nullopt;
+  if (found == state.runs.end() || key.job >= std::ssize(found->second.jobs) || found->second.jobs[key.job].key != key)
+    return std::nullopt;
   const Run& run = found->second;
   const Submission& submission = *run.submission;
   const config::ServerSettings& settings = sources.settings;
@@ -157,8 +158,12 @@ Result<std::optional<api::Assignment>> assignment_of(const AssignmentSources& so
   assignment.terms.takes_folder = true;
   assignment.submitted_at = submission.at;
   assignment.leased = run.jobs.at(key.job).leased;
+  assignment.fenced = run.jobs.at(key.job).fenced;
+  assignment.may_restart =
+      submission.spec.retry || submission.spec.checkpoint || submission.spec.preemptible.value_or(false);
   // From here on, the assignment's spec describes only this job.
   RunSpec& spec = assignment.spec;
+  if (spec.max_nodes) spec.nodes = run.job_count();
   Group group = spec.group_of(key.job);
   std::tie(spec.commands, spec.resources, spec.ports) =
       std::tuple(std::move(group.commands), group.resources, group.ports);

@@ -11,6 +11,7 @@
 #include "core/control/journal.h"
 #include "core/control/kinds/kind.h"
 #include "core/control/nodes/nodes.h"
+#include "core/control/recovery/gang_fence.h"
 #include "core/control/runs/attempts.h"
 
 namespace inspan::control {
@@ -52,8 +53,10 @@ bool is_overdue(State& state, const NodeState& node, const Attempt& attempt, Tim
 bool has_only_expendable_jobs(State& state, const NodeState& node, Time now) {
   return std::ranges::all_of(node.attempts, [&](const AttemptKey& key) {
     const Run& run = state.runs.at(key.run);
-    return run.state.verdict || policy_of(run).agrees_to_replacement(run) ||
-           is_overdue(state, node, attempt_of(state, key), now);
+    const Attempt& attempt = attempt_of(state, key);
+    return run.state.verdict ||
+           (policy_of(run).agrees_to_replacement(run) && !may_be_vouched_for(state, run, attempt)) ||
+           is_overdue(state, node, attempt, now);
   });
 }
 
@@ -188,7 +191,8 @@ bool delete_if_expendable(State& state, NodeState& node, bool general_silence, T
   count_silence(state, *instance, node, now);
   state.cloud.review_by(now);
   if (!has_only_expendable_jobs(state, node, now)) return false;
-  const std::string silence = "silent for " + to_text(state.settings.lost_after);
+  const Duration so_far = std::chrono::ceil<std::chrono::seconds>(now - node.disconnected_at);
+  const std::string silence = "silent for " + to_text(std::min(so_far, state.settings.lost_after));
   if (!node.attempts.empty() && !std::exchange(node.record.lost, true)) {
     journal_of(state).nodes.insert(name);
     update_schedulability(state, node, now);

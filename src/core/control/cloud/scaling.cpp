@@ -49,10 +49,12 @@ int min_size_of(const FleetRecord& fleet) {
   return fleet.deleted ? 0 : std::max(fleet.spec.nodes.min, fleet.owed);
 }
 
-// Returns whether the node's last run is a gang that is about to be tried again. The gang's nodes are kept meanwhile.
+// Returns whether the node is held for a run, or its last run is a gang that is about to be tried again. Such a node is
+// kept meanwhile.
 bool awaits_gang(const State& state, const NodeState& node, Time now) {
+  if (state.scheduler.is_held(node.record.name)) return true;
   const auto run = state.runs.find(node.last_run);
-  if (run == state.runs.end() || run->second.spec().nodes == 1 || !run->second.spec().retry) return false;
+  if (run == state.runs.end() || !run->second.spec().is_gang() || !run->second.spec().retry) return false;
   const RunState& own = run->second.state;
   if (own.status == Status::pending) return own.queued_at > now && own.queued_at <= now + 2min;
   return own.verdict && own.verdict->setback;

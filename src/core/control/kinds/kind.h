@@ -37,7 +37,7 @@ class KindPolicy {
   virtual std::optional<Duration> retry_delay(State& state, Run& run, Outcome& outcome,
                                               const std::optional<RetryStreak>& streak, Time now) const;
   // Returns whether the next attempt avoids the node on which this one failed.
-  virtual bool avoids_failed_node(const Run& /*run*/) const { return true; }
+  virtual bool avoids_failed_node(const Run& run) const;
 
   // Stops or aborts the run at a user's request.
   virtual void stop(State& state, Run& run, DesiredState want, const std::string& user, Time now) const;

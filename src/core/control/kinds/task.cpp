@@ -1,6 +1,7 @@
 // A task runs its jobs to their end, and is tried again only as its `retry` says.
 
 #include "core/control/kinds/kind.h"
+#include "core/control/recovery/healing.h"
 #include "core/control/runs/attempts.h"
 #include "core/control/runs/outcome.h"
 #include "core/control/runs/runs.h"
@@ -19,9 +20,15 @@ bool KindPolicy::could_be_tried_again(const Run& run) const {
   return agrees_to_replacement(run) && (!run.state.verdict || run.state.verdict->setback);
 }
 
-std::optional<Duration> KindPolicy::retry_delay(State& /*state*/, Run& /*run*/, Outcome& /*outcome*/,
+std::optional<Duration> KindPolicy::retry_delay(State& /*state*/, Run& run, Outcome& outcome,
                                                 const std::optional<RetryStreak>& streak, Time /*now*/) const {
-  return streak ? std::optional(retry_backoff(*streak)) : std::nullopt;
+  if (!streak || !count_attempt(run, outcome)) return std::nullopt;
+  return task_backoff(run, *outcome.setback, *streak);
+}
+
+// A run that heals stays where its files are, unless it keeps crashing there.
+bool KindPolicy::avoids_failed_node(const Run& run) const {
+  return !heals(run);
 }
 
 void KindPolicy::stop(State& state, Run& run, DesiredState want, const std::string& user, Time now) const {

@@ -17,6 +17,8 @@ constexpr int kFailuresForQuarantine = 3;
 constexpr std::size_t kUsersForQuarantine = 2;
 constexpr Duration kFirstTrialAfter = std::chrono::seconds(5);
 constexpr Duration kMaxTrialInterval = std::chrono::minutes(5);
+constexpr Duration kSuspicionLength = std::chrono::hours(1);
+constexpr Duration kGangFailureMemory = std::chrono::hours(24);
 
 // Stores the node's faults, tells the scheduler, and logs whatever differs from `before`.
 void on_faults_changed(State& state, NodeState& node, const scheduler::Faults& before, Time now) {
@@ -69,13 +71,62 @@ void set_quarantine(State& state, NodeState& node, std::optional<std::string> ca
   const scheduler::Faults before = faults_of(node.record);
   node.starts.failures = 0;
   node.starts.users.clear();
+  if (!cause) node.record.suspected_until.reset();
   cause ? schedule_trial(state, node, now) : cancel_trial(state, node);
   if (node.record.quarantine == cause) return;
   node.record.quarantine = std::move(cause);
   on_faults_changed(state, node, before, now);
 }
 
+// Returns the job that failed by itself while its peers only followed, if the attempt has such a job.
+const Attempt* sole_failure(const Run& run, const Outcome& verdict) {
+  const std::optional<int> first = verdict.failed_job();
+  if (verdict.setback != RetryCause::error || !first) return nullptr;
+  const auto failed_by_itself = [](const Attempt& job) {
+    const ExitStatus& ending = *job.progress.ending;
+    return ending.kind == ExitKind::exited && !ending.is_success() && !ending.lost_peer;
+  };
+  const Attempt& job = run.jobs.at(*first);
+  const bool is_sole =
+      !verdict.job || (failed_by_itself(job) && std::ranges::count_if(run.jobs, failed_by_itself) == 1);
+  return is_sole ? &job : nullptr;
+}
+
+// Users' own mistakes can look like a node's fault, so they may never take more than a tenth of the cluster away.
+bool may_suspect_another(const State& state) {
+  const auto suspected = std::ranges::count_if(
+      state.nodes, [](const auto& entry) { return entry.second.record.suspected_until.has_value(); });
+  return suspected == 0 || (suspected + 1) * 10 <= std::ssize(state.nodes);
+}
+
 }  // namespace
+
+void judge_nodes_of_gang(State& state, const Run& run, const Outcome& verdict, Time now) {
+  if (run.jobs.size() == 1) return;
+  if (verdict.status == Status::done || verdict.setback == RetryCause::timeout) {
+    for (const Attempt& job : run.jobs) {
+      if (const auto node = state.nodes.find(job.node); node != state.nodes.end()) node->second.gangs = {};
+    }
+  }
+  const Attempt* failure = sole_failure(run, verdict);
+  const auto found = failure == nullptr ? state.nodes.end() : state.nodes.find(failure->node);
+  if (found == state.nodes.end()) return;
+  NodeState& node = found->second;
+  GangFailures& gangs = node.gangs;
+  if (now - gangs.latest > kGangFailureMemory) gangs = {};
+  gangs.latest = now;
+  gangs.count = std::min(gangs.count + 1, kFailuresForQuarantine);
+  if (gangs.users.size() < kUsersForQuarantine) gangs.users.insert(run.submission->user);
+  if (gangs.count < kFailuresForQuarantine || gangs.users.size() < kUsersForQuarantine || node.record.quarantine ||
+      !may_suspect_another(state))
+    return;
+  gangs = {};
+  node.record.suspected_until = now + kSuspicionLength;
+  set_quarantine(state, node,
+                 fmt::format("several users' gangs have failed first on it, so it is tested, and set aside for {}",
+                             to_text(kSuspicionLength)),
+                 now);
+}
 
 void on_health_hello(State& state, NodeState& node, const std::optional<NodeHealth>& health, Time now) {
   node.reports_health = health.has_value();
@@ -88,7 +139,13 @@ void on_health_report(State& state, NodeState& node, const Report& report, Time 
   if (report.health) apply_health(state, node, *report.health, now);
   if (report.trial && node.starts.awaited_trial != 0 && report.trial->id == node.starts.awaited_trial) {
     const std::optional<std::string>& failure = report.trial->failure;
-    set_quarantine(state, node, failure ? std::optional(printable(*failure)) : std::nullopt, now);
+    if (const std::optional<Time> until = node.record.suspected_until; !failure && until > now) {
+      cancel_trial(state, node);
+      state.trial_timers.emplace(node.starts.trial_at.emplace(std::min(*until, now + kSuspicionLength)),
+                                 node.record.name);
+    } else {
+      set_quarantine(state, node, failure ? std::optional(printable(*failure)) : std::nullopt, now);
+    }
   }
   on_purged(state, node, report.purged);
   on_folders_removed(state, node, report.removals, now);
@@ -131,11 +188,16 @@ void list_health_orders(const State& state, PendingChanges& pending) {
   };
   for (const auto& [name, id] : pending.trials) list(name);
   for (const auto& [name, runs] : pending.purges) list(name);
+  for (const auto& [name, keys] : pending.inspections) list(name);
 }
 
-void add_health_orders(const PendingChanges& pending, const std::string& node, Orders& orders) {
+void add_health_orders(const PendingChanges& pending, const Node& record, Orders& orders) {
+  const std::string& node = record.name;
   if (const auto trial = pending.trials.find(node); trial != pending.trials.end()) orders.trial = trial->second;
   if (const auto purge = pending.purges.find(node); purge != pending.purges.end()) orders.purge = purge->second;
+  if (const auto keys = pending.inspections.find(node); keys != pending.inspections.end())
+    orders.inspect = keys->second;
+  orders.is_thorough = orders.trial && record.suspected_until;
 }
 
 Result<> on_resume_unhealthy(State& state, const std::string& node, Time now) {

@@ -25,12 +25,17 @@ void count_failed_start(State& state, NodeState& node, const std::string& user, 
 // job that the node failed to start has started on another.
 void confirm_failed_start(State& state, NodeState& node, Time now);
 
+// Counts the end of a gang's attempt for or against its nodes. A node on which several users' gangs have been the first
+// to fail is set aside for an hour, and tested thoroughly. The tests cannot find everything, such as a bad network
+// card, so passing them does not shorten the hour.
+void judge_nodes_of_gang(State& state, const Run& run, const Outcome& verdict, Time now);
+
 void on_trial_timer(State& state, const std::string& node, Time now);
 
-// `list_health_orders` makes sure that each connected node with a trial or a purge gets a message in this step, and
-// `add_health_orders` puts them into that message.
+// `list_health_orders` makes sure that each connected node with a trial, a purge or an inspection gets a message in
+// this step, and `add_health_orders` puts them into that message.
 void list_health_orders(const State& state, PendingChanges& pending);
-void add_health_orders(const PendingChanges& pending, const std::string& node, Orders& orders);
+void add_health_orders(const PendingChanges& pending, const Node& record, Orders& orders);
 
 // Ends a quarantine. Fails if the node is not drained and has a fault that only a repair can clear.
 Result<> on_resume_unhealthy(State& state, const std::string& node, Time now);

@@ -7,6 +7,7 @@
 #include "core/control/journal.h"
 #include "core/control/kinds/kind.h"
 #include "core/control/nodes/nodes.h"
+#include "core/control/recovery/snapshots.h"
 
 namespace inspan::control {
 namespace {
@@ -71,22 +72,26 @@ void note_leases(State& state, NodeState& node, const Hello& hello) {
   for (const AttemptOrigin& origin : hello.origins) {
     if (!origin.leased && node.attempts.contains(origin.key)) unkept.insert(origin.key);
   }
-  for (const AttemptKey& key : unkept) {
+  for (const AttemptKey& key : node.attempts) {
     Attempt& attempt = *state.live_attempt(key);
-    if (std::exchange(attempt.leased, false)) mark_changed(state, state.runs.at(key.run), attempt);
+    const bool loses_lease = unkept.contains(key) && std::exchange(attempt.leased, false);
+    const bool loses_fence = (!attempt.leased || !hello.supports_recovery) && std::exchange(attempt.fenced, false);
+    if (loses_lease || loses_fence) mark_changed(state, state.runs.at(key.run), attempt);
   }
 }
 
 bool may_write_off(const Run& run, const Attempt& attempt, const NodeState& node) {
   if (!node.record.lost) return false;
   if (!policy_of(run).could_be_tried_again(run)) return run.state.verdict || policy_of(run).agrees_to_replacement(run);
-  return attempt.held || (attempt.leased && !node.record.longest_lease);
+  // A fenced job can outlast its lease, so recovery/gang_fence.h decides about it.
+  return attempt.held || (attempt.leased && !attempt.fenced && !node.record.longest_lease);
 }
 
 void delay_next_attempt(State& state, const Attempt& attempt, const NodeState& node) {
   if (!attempt.leased || attempt.held) return;
-  Time& earliest = state.runs.at(attempt.key.run).state.queued_at;
-  earliest = std::max(earliest, node.leases_end);
+  Run& run = state.runs.at(attempt.key.run);
+  run.state.queued_at = std::max(run.state.queued_at, node.leases_end);
+  if (attempt.fenced) recovery_of(run).awaits_fence = true;
 }
 
 std::string silence_text(const Run& run, int job, const NodeState& node, Time now) {
@@ -96,6 +101,10 @@ std::string silence_text(const Run& run, int job, const NodeState& node, Time no
     return text + (node.record.lost ? "; the job has no lease and may still run, so it is not replaced until the node "
                                       "returns or is removed"
                                     : "");
+  }
+  if (run.jobs[job].fenced) {
+    return text + (run.state.verdict ? "; the job is given up as soon as it is surely frozen"
+                                     : "; the job goes on for as long as its peers can reach it");
   }
   const Time due = std::max(node.leases_end, node.lost_at);
   const Duration left = std::chrono::ceil<std::chrono::seconds>(std::max(due - now, Duration()));

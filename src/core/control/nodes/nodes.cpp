@@ -13,6 +13,7 @@
 #include "core/control/nodes/gpus.h"
 #include "core/control/nodes/health.h"
 #include "core/control/nodes/leases.h"
+#include "core/control/recovery/gang_fence.h"
 #include "core/control/restoring.h"
 #include "core/control/runs/attempts.h"
 
@@ -30,6 +31,7 @@ void disconnect(State& state, NodeState& node, Time now) {
   journal_of(state).resets.erase(node.record.name);
   update_schedulability(state, node, now);
   start_silence_timer(state, node, now);
+  review_fences_on(state, node, now);
   log_event(state, node, "node.silent", "its agent is not connected; its grants stay booked", now);
 }
 
@@ -164,6 +166,7 @@ void remove_node(State& state, NodeState& node, const std::string& reason, Time 
   journal_of(state).orders.erase(name);
   journal_of(state).leaves.erase(name);
   journal_of(state).resets.erase(name);
+  journal_of(state).inspections.erase(name);
   journal_of(state).nodes.erase(name);
   journal_of(state).removed_nodes.push_back(name);
   state.scheduler.remove_node(name, now);
@@ -237,6 +240,7 @@ void on_hello(State& state, const Peer& peer, const Hello& hello, Time now, cons
   node.record.incarnation = hello.incarnation;
   node.record.lost = false;
   node.record.agent_version = hello.version;
+  node.record.supports_recovery = hello.supports_recovery;
   apply_hardware(state, node, hello.hardware, now);
   const Node& record = node.record;
   if (record != before) journal_of(state).nodes.insert(peer.node);
@@ -263,15 +267,15 @@ void on_hello(State& state, const Peer& peer, const Hello& hello, Time now, cons
     missing.erase(report.key);
     apply_report(state, node, report, now);
     if (!node.attempts.contains(report.key)) continue;
-    if (const DesiredState want = state.live_attempt(report.key)->want; want != DesiredState::run) {
-      queue_order(state, peer.node, {report.key, want});
-    }
+    if (const Attempt& attempt = *state.live_attempt(report.key); attempt.want != DesiredState::run)
+      queue_order(state, peer.node, {report.key, attempt.want, attempt.stop_cause});
   }
   node.missing = state.is_paused() ? std::exchange(missing, {}) : std::set<AttemptKey>();
   for (const AttemptKey& key : missing) {
     if (Attempt* attempt = state.live_attempt(key)) on_missing(state, node, *attempt, now);
   }
   apply_idle_report(state, node, hello.idle, hello.reclaimed, now);
+  review_fences_on(state, node, now);
   update_schedulability(state, node, now);
 }
 
@@ -398,6 +402,7 @@ void on_node_timer(State& state, const std::string& name, bool general_silence, 
   } else {
     node.record.longest_lease.reset();
   }
+  review_fences_on(state, node, now);
   for (const AttemptKey& key : std::set<AttemptKey>(node.attempts)) {
     Attempt* attempt = state.live_attempt(key);
     if (attempt != nullptr && may_write_off(state.runs.at(key.run), *attempt, node))

@@ -124,7 +124,7 @@ std::vector<std::string> advice_for(const Run& run) {
   const Grant& grant = run.jobs.front().grant;
   const Resources& asked = run.spec().resources;
   std::vector<std::string> advice;
-  if (auto gpus = gpu_advice(peaks, grant, run.spec().nodes)) advice.push_back(printable(*gpus));
+  if (auto gpus = gpu_advice(peaks, grant, run.job_count())) advice.push_back(printable(*gpus));
   if (auto activity = sm_advice(run, uses)) advice.push_back(std::move(*activity));
   const Requested requested = requested_of(asked, grant);
   if (const Bytes enough = enough_for(peaks.memory.value_or(requested.memory), kGigabyte);

@@ -10,8 +10,14 @@
 #include "core/control/journal.h"
 #include "core/control/kinds/kind.h"
 #include "core/control/nodes/gpus.h"
+#include "core/control/nodes/health.h"
 #include "core/control/nodes/leases.h"
 #include "core/control/nodes/nodes.h"
+#include "core/control/recovery/gang_fence.h"
+#include "core/control/recovery/hangs.h"
+#include "core/control/recovery/healing.h"
+#include "core/control/recovery/history.h"
+#include "core/control/recovery/snapshots.h"
 #include "core/control/runs/barring.h"
 #include "core/control/runs/child_runs.h"
 #include "core/control/runs/delivery.h"
@@ -20,6 +26,7 @@
 #include "core/control/runs/outcome.h"
 #include "core/control/runs/runs.h"
 #include "core/control/runs/terminal_runs.h"
+#include "core/policy/gang_fence.h"
 
 namespace inspan::control {
 namespace {
@@ -27,12 +34,41 @@ namespace {
 // A program that itself brings GPUs down, or fills disks, must not work its way through the cluster.
 constexpr int kMaxGpuFaults = 2;
 
+// Puts the run back in the queue, from `earliest` on.
+void requeue(State& state, Run& run, const Outcome& verdict, Time earliest, Time now) {
+  if (run.kind() == RunKind::task || run.kind() == RunKind::dev_environment) add_to_history(run, verdict);
+  run.state.status = Status::pending;
+  run.state.reason = verdict.reason;
+  run.state.verdict.reset();
+  run.state.queued_at = std::max(run.state.queued_at, earliest);  // See `delay_next_attempt`.
+  if (run.state.recovery && std::exchange(run.state.recovery->awaits_fence, false))
+    run.state.queued_at = std::max(run.state.queued_at, now + kFenceWait);
+  begin_healing(state, run, verdict, now);
+  enqueue(state, run, now);
+}
+
+void finish_with(State& state, Run& run, const Outcome& verdict, Time now) {
+  if (policy_of(run).is_supervised())
+    run.state.exit_code = run.jobs.at(verdict.job.value_or(0)).progress.ending->exit_code;
+  if (run.jobs.size() > 1 && verdict.status == Status::failed) run.state.failed_job = verdict.failed_job();
+  if (run.state.recovery && !run.state.recovery->history.empty()) add_to_history(run, verdict);
+  finish(state, run, verdict.status, verdict.reason, now);
+}
+
 // Ends the run or puts it back in the queue, once none of its attempts is live.
 void finish_or_requeue(State& state, Run& run, Time now) {
   if (const auto deadline = std::exchange(run.state.evicted_by, std::nullopt))
     state.run_timers.erase({*deadline, run.id()});
   run.state.warning.clear();
+  run.inspection.reset();
+  const std::size_t saved_states = run.state.recovery ? run.state.recovery->saved.size() : 0;
+  settle_snapshots(state, run);
   Outcome verdict = final_outcome(run);
+  // Only a state that has been dropped makes the next try a different one.
+  if (verdict.setback == RetryCause::snapshot &&
+      (!run.state.recovery || run.state.recovery->saved.size() >= saved_states))
+    verdict.setback = RetryCause::error;
+  judge_nodes_of_gang(state, run, verdict, now);
   forbid_retry_if_barred(run, verdict);
   const bool has_run =
       std::ranges::any_of(run.jobs, [](const Attempt& job) { return job.progress.started_at.has_value(); });
@@ -46,32 +82,23 @@ void finish_or_requeue(State& state, Run& run, Time now) {
   const KindPolicy& policy = policy_of(run);
   if (is_blameless(verdict)) {
     policy.on_requeued(run);
-    run.state.status = Status::pending;
-    run.state.reason = verdict.reason;
-    run.state.verdict.reset();
-    run.state.queued_at = std::max(run.state.queued_at, now);  // See `delay_next_attempt`.
     if (verdict.setback == RetryCause::eviction) ++run.state.evictions;
     log_event(state, run, "run.requeued",
               verdict.setback == RetryCause::eviction ? "back in the queue" : verdict.reason + "; back in the queue",
               now);
-    return enqueue(state, run, now);
+    return requeue(state, run, verdict, now, now);
   }
   const auto streak = verdict.setback ? extend_streak(run, *verdict.setback, now) : std::nullopt;
   const std::optional<Duration> wait = policy.retry_delay(state, run, verdict, streak, now);
-  if (!wait) {
-    if (policy.is_supervised()) run.state.exit_code = run.jobs.at(verdict.job.value_or(0)).progress.ending->exit_code;
-    finish(state, run, verdict.status, verdict.reason, now);
-    return;
-  }
-  run.state.status = Status::pending;
-  run.state.reason = verdict.reason;
-  run.state.verdict.reset();
+  if (!wait) return finish_with(state, run, verdict, now);
   run.state.streak = streak;
-  if (verdict.job && policy.avoids_failed_node(run)) avoid_node(run, run.jobs.at(*verdict.job).node);
-  run.state.queued_at = std::max(run.state.queued_at, now + *wait);
+  if (verdict.job && verdict.setback != RetryCause::timeout && policy.avoids_failed_node(run))
+    avoid_node(run, run.jobs.at(*verdict.job).node);
+  requeue(state, run, verdict, now + *wait, now);
+  const Duration left = run.state.queued_at - now;
   log_event(state, run, "run.retrying",
-            fmt::format("{}; trying again in {}", verdict.reason, to_text(run.state.queued_at - now)), now);
-  enqueue(state, run, now);
+            fmt::format("{}; trying again {}", verdict.reason, left > Duration() ? "in " + to_text(left) : "at once"),
+            now);
 }
 
 void end_attempt(State& state, Run& run, Attempt& attempt, ExitStatus ending, Time now) {
@@ -88,6 +115,8 @@ void end_attempt(State& state, Run& run, Attempt& attempt, ExitStatus ending, Ti
   attempt.progress.ending = std::move(ending);
   attempt.progress.held_up.clear();
   attempt.progress.log_is_stuck = false;
+  attempt.progress.unreachable.clear();
+  note_departure(run, attempt, now);
   if (end_delivery(attempt)) state.scheduler.release(run.id(), attempt.key.job, now);
   mark_changed(state, run, attempt);
   NodeState& node = state.nodes.at(attempt.node);
@@ -108,6 +137,15 @@ ExitStatus synthetic_exit(ExitKind kind, std::string detail, Time now) {
   return {.kind = kind, .at = now, .detail = std::move(detail)};
 }
 
+StopCause stop_cause_of(const Run& run) {
+  const Outcome& verdict = *run.state.verdict;
+  if (run.jobs.size() == 1 || !verdict.setback || verdict.setback == RetryCause::eviction) return StopCause::ordinary;
+  if (verdict.setback == RetryCause::timeout) return StopCause::peer_paused;
+  // With a cloud's notice, every job is still there to save the run's work.
+  const bool is_notice = verdict.setback == RetryCause::interruption && !verdict.failed_job();
+  return is_notice ? StopCause::ordinary : StopCause::peer_failed;
+}
+
 // Tells every live attempt to stop. An attempt on a lost node cannot answer, and is killed if that node returns.
 void stop_live_attempts(State& state, Run& run, DesiredState want, Time now) {
   run.state.status = Status::terminating;
@@ -122,10 +160,12 @@ void stop_live_attempts(State& state, Run& run, DesiredState want, Time now) {
                   synthetic_exit(ExitKind::interrupted, fmt::format("node {} was lost", attempt.node), now), now);
     } else if (attempt.want < want) {
       attempt.want = want;
+      attempt.stop_cause = stop_cause_of(run);
       mark_changed(state, run, attempt);
-      queue_order(state, attempt.node, {attempt.key, want});
+      queue_order(state, attempt.node, {attempt.key, want, attempt.stop_cause});
     }
   }
+  if (run.jobs.front().fenced) state.recovery_timers.emplace(now, run.id());
 }
 
 void terminate_run(State& state, Run& run, DesiredState want, Time now) {
@@ -154,8 +194,8 @@ std::string describe(const Attempt& attempt) {
   return attempt.node + (gpus.empty() ? "" : fmt::format(" (GPU {})", joined(gpus, ",")));
 }
 
-bool starts_later(const RunSpec& spec, int job) {
-  return spec.nodes > 1 && spec.startup_order == (job == 0 ? StartupOrder::workers_first : StartupOrder::master_first);
+bool starts_later(const RunSpec& spec, std::size_t jobs, int job) {
+  return jobs > 1 && spec.startup_order == (job == 0 ? StartupOrder::workers_first : StartupOrder::master_first);
 }
 
 void release_held(State& state, Run& run) {
@@ -169,7 +209,7 @@ void release_held(State& state, Run& run) {
   }
 }
 
-void allocate_ports(State& state, const Run& run, Attempt& attempt) {
+void allocate_ports(State& state, const Run& run, bool has_peers, Attempt& attempt) {
   // The search does not start at the lowest free port, since a port that was just in use may linger, and two agents may
   // share a machine.
   std::uint64_t seed = (run.id().value() * 131 + attempt.key.number) * 16 + attempt.key.job * 2;
@@ -181,7 +221,7 @@ void allocate_ports(State& state, const Run& run, Attempt& attempt) {
     return port;
   };
   if (attempt.key.job == 0) grant.master_port = add(seed);
-  if (run.spec().nodes > 1) grant.peer_port = add(seed + 1);
+  if (has_peers) grant.peer_port = add(seed + 1);
 }
 
 }  // namespace
@@ -215,6 +255,7 @@ void assign(State& state, Run& run, std::vector<Placement> placements, Time now)
   run.state.status = Status::provisioning;
   run.state.reason.clear();
   run.jobs.clear();
+  if (run.state.recovery) run.state.recovery->heals_until.reset();
   std::vector<std::string> places;
   for (Placement& placement : placements) {
     NodeState& node = state.nodes.at(placement.node);
@@ -226,13 +267,14 @@ void assign(State& state, Run& run, std::vector<Placement> placements, Time now)
                                                      .seat = std::move(placement.seat),
                                                      .fleet = node.record.fleet});
     attempt.leased = gets_lease(run, node.record);
-    attempt.held = starts_later(run.spec(), attempt.key.job);
-    if (policy_of(run).is_supervised()) allocate_ports(state, run, attempt);
+    attempt.held = starts_later(run.spec(), placements.size(), attempt.key.job);
+    if (policy_of(run).is_supervised()) allocate_ports(state, run, placements.size() > 1, attempt);
     node.attempts.insert(attempt.key);
     mark_changed(state, run, attempt);
     if (!attempt.held) queue_order(state, attempt.node, {attempt.key, DesiredState::run});
     places.push_back(describe(attempt));
   }
+  set_fences(state, run);
   allocate_imex_channel(state, run);
   log_event(state, run, "run.placed", fmt::format("attempt {} placed on {}", number, listed(places)), now);
   if (run.submission->origin.parent) on_child_placed(state, run, now);
@@ -243,18 +285,17 @@ void on_progress(State& state, Attempt& attempt, const Progress& progress, Time 
   if (attempt.held || progress == attempt.progress) return;
   Run& run = state.runs.at(attempt.key.run);
   const bool has_just_started = progress.started_at && !attempt.progress.started_at;
-  const std::optional<ExitStatus> known_exit = attempt.progress.exit;
-  attempt.progress = {attempt.progress.started_at ? attempt.progress.started_at : progress.started_at,
-                      progress.notices,
-                      progress.held_up,
-                      std::nullopt,
-                      progress.preparing,
-                      progress.pulling,
-                      progress.folder,
-                      progress.frozen};
-  attempt.progress.exit = known_exit;  // An agent that has restarted reports the exit again only after a moment.
-  attempt.progress.log_is_stuck = progress.log_is_stuck;
+  const Progress known = std::exchange(attempt.progress, progress);
+  attempt.progress.ending.reset();
+  // An agent that has restarted reports some of what the server knows only after a moment.
+  attempt.progress.exit = known.exit;
+  if (known.started_at) attempt.progress.started_at = known.started_at;
+  if (!progress.snapshot) attempt.progress.snapshot = known.snapshot;
+  attempt.progress.left_gang |= known.left_gang;
   mark_changed(state, run, attempt);
+  if (attempt.progress.snapshot != known.snapshot) on_snapshot(state, run, attempt, *attempt.progress.snapshot);
+  if (attempt.progress.save_problem != known.save_problem && !progress.save_problem.empty())
+    log_event(state, run, "run.not_saved", printable(progress.save_problem), now);
   if (has_just_started) note_start(state, run, attempt, now);
   const auto started = [](const Attempt& job) { return job.progress.started_at.has_value(); };
   if (run.state.status == Status::provisioning && std::ranges::all_of(run.jobs, started)) {
@@ -265,6 +306,9 @@ void on_progress(State& state, Attempt& attempt, const Progress& progress, Time 
   if (progress.ending) on_ended(state, attempt, *progress.ending, now);
   if (progress.exit && !progress.ending) on_exit(state, attempt, *progress.exit, now);
   if (run.state.status == Status::provisioning) release_held(state, run);
+  note_departure(run, attempt, now);
+  if (attempt.fenced) state.recovery_timers.emplace(now, run.id());
+  review_hang(state, run, now);
 }
 
 void write_off(State& state, Attempt& attempt, ExitKind kind, std::string detail, Time now) {

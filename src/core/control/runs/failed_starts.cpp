@@ -10,6 +10,7 @@
 
 #include "base/text/text.h"
 #include "core/control/nodes/health.h"
+#include "core/control/recovery/healing.h"
 #include "core/control/runs/outcome.h"
 #include "core/scheduler/explain/explain.h"
 
@@ -50,10 +51,11 @@ bool has_node_left(const State& state, const Run& run) {
 
 scheduler::Request request_of(const Run& run) {
   scheduler::Request request = scheduler::Request::of(*run.submission);
-  if (run.state.avoided_nodes.empty() && run.state.failed_starts.empty()) return request;
+  if (run.state.avoided_nodes.empty() && run.state.failed_starts.empty() && !has_recovery_wishes(run)) return request;
   auto demand = std::make_shared<scheduler::Demand>(*request.demand);
   demand->barred = barred_nodes(run.state);
   demand->avoided = run.state.avoided_nodes;
+  add_recovery_wishes(run, *demand);
   request.demand = std::move(demand);
   return request;
 }

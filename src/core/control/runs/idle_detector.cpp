@@ -4,6 +4,7 @@
 
 #include "base/text/text.h"
 #include "core/control/journal.h"
+#include "core/control/recovery/hangs.h"
 #include "core/control/runs/attempts.h"
 
 namespace inspan::control {
@@ -163,8 +164,7 @@ void on_idle_finding(State& state, RunId id, int attempt, const IdleFinding& fin
       return stop_attempts(state, run, DesiredState::stop, finding.message, now);
     case IdleFinding::Kind::stalled:
       if (std::ranges::any_of(run.jobs, is_out_of_reach)) return;
-      log_event(state, run, "run.stopping", finding.message, now);
-      return interrupt(state, run, finding.message, RetryCause::error, now);
+      return inspect_hang(state, run, finding.message, now);
   }
 }
 

@@ -20,8 +20,11 @@ std::optional<Outcome> outcome_after(const Run& run, const Attempt& ended);
 // retry.
 inline bool is_blameless(const Outcome& verdict) {
   return verdict.setback == RetryCause::eviction || verdict.setback == RetryCause::hardware ||
-         verdict.setback == RetryCause::node;
+         verdict.setback == RetryCause::node || verdict.setback == RetryCause::snapshot;
 }
+
+// Returns whether the spec's `retry` covers the cause.
+bool retry_covers(const RunSpec& spec, RetryCause setback);
 
 // Returns the outcome of a run that has no live attempt left. A run that ended by itself before an eviction or a fault
 // reached it is not run again.
@@ -31,6 +34,13 @@ Outcome final_outcome(const Run& run);
 // out.
 std::optional<RetryStreak> extend_streak(const Run& run, RetryCause setback, Time now);
 
+// Counts an attempt that `retry` covers against `max_attempts`. Returns false, and says so in the outcome, if the run
+// has had all its attempts.
+bool count_attempt(Run& run, Outcome& verdict);
+
 Duration retry_backoff(const RetryStreak& streak);
+
+// Returns how long a task waits before its next attempt, after a cause that its `retry` covers.
+Duration task_backoff(const Run& run, RetryCause setback, const RetryStreak& streak);
 
 }  // namespace inspan::control

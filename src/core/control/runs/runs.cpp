@@ -9,6 +9,7 @@
 #include "core/control/control.h"
 #include "core/control/journal.h"
 #include "core/control/kinds/kind.h"
+#include "core/control/recovery/snapshots.h"
 #include "core/control/restoring.h"
 #include "core/control/runs/attempts.h"
 #include "core/control/runs/backlog.h"
@@ -100,6 +101,7 @@ void finish(State& state, Run& run, Status status, std::string reason, Time now)
   run.state.finished_at = now;
   run.state.verdict.reset();
   policy_of(run).on_finished(run);
+  drop_spare_snapshots(state, run);
   for (const Prerequisite& other : std::exchange(run.state.waits_for, {}))
     state.dependents.erase({other.run, run.id()});
   mark_changed(state, run);

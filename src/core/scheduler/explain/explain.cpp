@@ -163,12 +163,27 @@ struct Explainer {
                         ", and only a preemptible run may borrow that"});
   }
 
+  void explain_hold(const Reservation& hold, const std::vector<std::string>& nodes) {
+    if (nodes.empty()) return;
+    // A run that waits out its backoff has a hold, but no entry.
+    const std::string holder = scheduler.runs().contains(hold.holder) ? named(hold.holder) : "another run";
+    blockers.push_back(
+        {Obstacle::queue,
+         fmt::format("{} {} held for {}{}", some_of(nodes), nodes.size() == 1 ? "is" : "are", holder,
+                     hold.is_spare ? " as a spare" : ""),
+         hold.is_spare ? ", and only a preemptible run may use that" : ", which is starting again after a fault"});
+  }
+
   void explain_reservations(const Pool& pool, const NodeAccess& access, KindMask kinds) {
     for (const Reservation* reservation : access.reservations) {
       if ((reservation->kinds & kinds) == 0) continue;
       std::vector<std::string> nodes;
       nodes.reserve(reservation->places.size());
       for (const auto& [node, use] : reservation->places) nodes.push_back(pool.node_index.node(node).name);
+      if (reservation->holder.is_set()) {
+        explain_hold(*reservation, nodes);
+        continue;
+      }
       const EquivalenceClass& reserved_for = pool.queue.eq_classes()[reservation->eq_class];
       std::string detail =
           fmt::format(", which needs {} and waits for {}",

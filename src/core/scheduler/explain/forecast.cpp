@@ -114,6 +114,7 @@ void try_less(WhatIfTrials& trials, const Pool& pool) {
       [&](std::int64_t count) { return fmt::format("{} instead of {}", counted(count, "node"), part.nodes); },
       [](Demand& demand, std::int64_t count) {
         demand.parts.front().nodes = static_cast<int>(count);
+        demand.max_nodes = 0;
         if (count == 1 && demand.within == Locality::rack) demand.within.reset();
       });
   if (gpus == 1 && trials.found.empty()) {

@@ -16,6 +16,9 @@ constexpr double kShared = 1e-3;
 constexpr double kOutOfShape = 1e12;
 constexpr double kOccupied = 1e15;
 
+// Taking a node that is held for another run costs more than evicting any preemptible work.
+constexpr double kHeld = 1e10;
+
 // Once a block is found, at most this many more are tried where preemptible work would have to go.
 constexpr int kMaxEvictionsWeighed = 64;
 
@@ -86,6 +89,7 @@ struct CellBinder {
   const Demand& demand;
   Time now;
   VictimList all_victims;
+  std::string_view former_node;  // The node that the job which is being bound had in its last attempt.
 
   GpuMapping mapping_of(const Node& member, const Node& host, int block) const {
     const GpuTopology& topology = host.kind->topology;
@@ -187,10 +191,10 @@ struct CellBinder {
     return names;
   }
 
-  // The order of preference among blocks. Evicting nobody comes first. Then come keeping off nodes that are reserved or
-  // avoided, staying in the rack, having little to evict later, and splitting the smallest free block, as a buddy
-  // allocator does.
-  using Rank = std::tuple<double, bool, bool, double, int>;
+  // The order of preference among blocks. Evicting nobody comes first. Then come the job's former node, keeping off
+  // nodes that are reserved or avoided, staying in the rack, having little to evict later, and splitting the smallest
+  // free block, as a buddy allocator does.
+  using Rank = std::tuple<double, int, bool, double, int>;
   struct BestBlock {
     std::optional<BoundFit> bound_fit;
     int block = 0;
@@ -206,6 +210,11 @@ struct CellBinder {
     const bool unwanted = std::ranges::count(demand.avoided, host.name) > 0 ||
                           std::ranges::any_of(cluster.reservations,
                                               [&](const auto& entry) { return entry.second.places.contains(host.id); });
+    // A node that another job of the run had is left for that job.
+    const int distaste = host.name == former_node ? -1 : static_cast<int>(unwanted || demand.prefers(host.name));
+    const bool is_held = std::ranges::any_of(cluster.holds, [&](const auto& entry) {
+      return entry.second.holder != demand.healing && entry.second.places.contains(host.id);
+    });
     topology.each_free(host.bindable.whole_gpus(host.kind->hardware()), [&](int outer) {
       for (int block = outer; block < topology.blocks[outer].end; ++block) {
         if (topology.blocks[block].level != level) continue;
@@ -214,13 +223,13 @@ struct CellBinder {
             part.share() == nullptr && std::popcount(gpus & host.whole) < std::ssize(node_fit.use.devices);
         if (best.bound_fit && crowded && (std::get<0>(best.rank) == 0 || best.weighed >= kMaxEvictionsWeighed))
           continue;
-        Rank rank{0, unwanted, !rack.empty() && host.rack != rack, eviction_cost_of(host, gpus),
+        Rank rank{is_held ? kHeld : 0, distaste, !rack.empty() && host.rack != rack, eviction_cost_of(host, gpus),
                   topology.blocks[outer].level};
         if (best.bound_fit && rank >= best.rank) continue;
         if (!host.bindable.can_fit(host.kind->cell_at(block)) || !cells.may_bind(cluster, id, host, block)) continue;
         std::optional<BoundFit> bound_fit = fit_in_block(node_fit, part, host, block);
         if (!bound_fit) continue;
-        std::get<0>(rank) = bound_fit->node_fit.cost;
+        std::get<0>(rank) += bound_fit->node_fit.cost;
         best.weighed += crowded ? 1 : 0;
         if (!best.bound_fit || rank < best.rank) best = {std::move(bound_fit), block, rank, best.weighed};
       }
@@ -235,7 +244,7 @@ struct CellBinder {
     BestBlock best;
     for (int level = cell.level; level < std::ssize(node_class.nodes_with_free_cells); ++level) {
       for (const NodeId host : node_class.nodes_with_free_cells[level]) {
-        if (best.bound_fit && best.rank <= Rank{0, false, false, 0, level}) break;
+        if (best.bound_fit && best.rank <= Rank{0, former_node.empty() ? 0 : -1, false, 0, level}) break;
         if (!must_be_there || cluster.node_index.node(host).rack == rack)
           consider(node_fit, part, cluster.node_index.node(host), rack, best);
       }
@@ -248,6 +257,7 @@ struct CellBinder {
   std::optional<BoundFit> bind_job(const NodeFits& node_fits, int job, std::string& rack) {
     const NodeFit& node_fit = node_fits[job];
     const DemandPart& part = demand.part_of(job);
+    former_node = job < std::ssize(demand.preferred) ? demand.preferred[job] : std::string_view();
     const MemberId id = virtual_cluster.members.at(node_fit.node);
     const Cell& cell = cells.all.at(id.cell);
     if (const CellMember& member = cells.member(id); member.host)

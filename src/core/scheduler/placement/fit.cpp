@@ -310,7 +310,7 @@ tl::expected<GpuMask, Shortage> suited_gpus(const Demand& demand, const DemandPa
   const bool needs_gpus =
       part.least_gpus() > 0 || (asked.gpu && asked.gpu->total_memory && asked.gpu->total_memory->min);
   if (suited == 0 && needs_gpus) return lacking(UnfitReason::gpu_kind);
-  if (kind.machine.partial && demand.nodes() > 1) return lacking(UnfitReason::whole_node);
+  if (kind.machine.partial && demand.is_gang()) return lacking(UnfitReason::whole_node);
   return suited;
 }
 

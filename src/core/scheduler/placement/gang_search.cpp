@@ -47,7 +47,7 @@ struct GangSearch {
   // Returns the numbers of GPUs to try for each job, best first. A gang takes as many as its range allows and are free,
   // or the fewest when displacing.
   std::vector<std::optional<int>> gpu_counts(const DemandPart& part) const {
-    if (demand.nodes() == 1 || !part.resources.gpu) return {std::nullopt};
+    if (!demand.is_gang() || !part.resources.gpu) return {std::nullopt};
     std::vector<std::optional<int>> counts;
     int most = 0;
     for (const NodeClass& node_class : prober.node_index.node_classes())
@@ -69,7 +69,7 @@ struct GangSearch {
       const WorkloadMix* choosy = each.node->kind->distances.empty() && part.share() == nullptr ? nullptr : &prober.mix;
       const auto node_fit = prober.probe({demand, part, count, choosy}, *each.node, each.suited, access);
       if (!node_fit || (demand.within == Locality::rack && each.node->rack.empty())) continue;
-      GroupOption& option = by_gpus[demand.nodes() == 1 ? 0 : node_fit->use.devices.size()];
+      GroupOption& option = by_gpus[demand.is_gang() ? node_fit->use.devices.size() : 0];
       option.gpu_count = count;
       option.places.push_back({each.node, each.suited, node_fit->score, node_fit->cost});
     }
@@ -85,16 +85,19 @@ struct GangSearch {
   // Takes the first candidates that fit. Each job can change what the guarantees leave for the next, so it is probed
   // again as it is taken.
   bool take(const DemandPart& part, const GroupOption& option, NodeAccess& left, NodeFits& node_fits) const {
-    int wanted = part.nodes;
+    const DisplacementRules* rules = prober.displacing;
+    const int most = rules != nullptr && rules->by_waiting ? part.nodes : std::max(part.nodes, demand.max_nodes);
+    const auto is_expendable = [&](RunId run) { return rules->expendable.contains(run); };
+    int taken = 0;
     for (const Candidate& each : option.places) {
       auto node_fit =
           prober.probe({demand, part, option.gpu_count, &prober.mix}, *each.node, each.suited, left, node_fits);
-      if (!node_fit) continue;
+      if (!node_fit || (taken >= part.nodes && !std::ranges::all_of(node_fit->displaced, is_expendable))) continue;
       if (left.fence) left.fence->take(*each.node, node_fit->use);
       node_fits.push_back(std::move(*node_fit));
-      if (--wanted == 0) return true;
+      if (++taken == most) break;
     }
-    return false;
+    return taken >= part.nodes;
   }
 
   std::optional<NodeFits> take(const GroupOption& option) const {
@@ -103,8 +106,13 @@ struct GangSearch {
     return take(demand.parts.front(), option, left, node_fits) ? std::optional(std::move(node_fits)) : std::nullopt;
   }
 
-  // Splits the candidates by rack. The racks that can hold the run alone come first, the cheapest and then the smallest
-  // of them. The others follow, the largest first.
+  // Returns how many of the candidates the run would take.
+  std::ptrdiff_t wanted_of(const GroupOption& option) const {
+    return std::clamp<std::ptrdiff_t>(std::ssize(option.places), demand.nodes(), demand.most_nodes());
+  }
+
+  // Splits the candidates by rack. The racks that can hold the run alone come first: the cheapest, then the one that it
+  // was in, and then the smallest. The others follow, the largest first.
   std::vector<GroupOption> by_rack(const GroupOption& option) const {
     std::map<std::string_view, GroupOption> racks;
     for (const Candidate& each : option.places)
@@ -112,13 +120,14 @@ struct GangSearch {
     std::vector<GroupOption> options;
     options.reserve(racks.size());
     for (auto& [rack, own] : racks) options.push_back(std::move(own));
+    const std::ptrdiff_t wanted = wanted_of(option);
     std::ranges::stable_sort(options, {}, [&](const GroupOption& own) {
       const std::ptrdiff_t size = std::ssize(own.places);
       double cost = 0;
-      for (const Candidate& each : std::span(own.places).first(size < demand.nodes() ? 0 : demand.nodes()))
-        cost += each.cost;
-      return std::tuple(size < demand.nodes(), cost, own.places.front().node->rack.empty(),
-                        size < demand.nodes() ? -size : size);
+      for (const Candidate& each : std::span(own.places).first(size < wanted ? 0 : demand.nodes())) cost += each.cost;
+      const Node& best = *own.places.front().node;
+      return std::tuple(size < wanted, cost, !demand.prefers(best.name), best.rack.empty(),
+                        size < wanted ? -size : size);
     });
     return options;
   }
@@ -136,12 +145,14 @@ struct GangSearch {
   }
 
   std::optional<NodeFits> in_racks(const GroupOption& option) const {
-    if (demand.nodes() == 1) return take(option);
-    const std::vector<GroupOption> racks = by_rack(option);
     const bool must = demand.within == Locality::rack;
+    // A run does not leave the nodes that have its files in order to be in fewer racks.
+    if (!demand.is_gang() || (!must && demand.prefers(option.places.front().node->name))) return take(option);
+    const std::vector<GroupOption> racks = by_rack(option);
+    const std::ptrdiff_t least = must ? demand.nodes() : wanted_of(option);
     for (const GroupOption& rack : racks) {
       // Fitting in one rack is no reason to evict more or to wait longer, unless the run insists on it.
-      if (std::ssize(rack.places) < demand.nodes() || (!must && (demand.spread || prober.displacing != nullptr))) break;
+      if (std::ssize(rack.places) < least || (!must && (demand.spread || prober.displacing != nullptr))) break;
       if (auto node_fits = take(rack)) return node_fits;
     }
     return must ? std::nullopt : take(joined(racks, demand.spread));
@@ -237,7 +248,8 @@ std::optional<NodeFits> search_several_groups(const GangSearch& gang_search) {
   }
   const bool must = demand.within == Locality::rack;
   std::optional<NodeFits> anywhere = must ? std::nullopt : choose(gang_search, options, nullptr);
-  if (!must && (!anywhere || racks.size() == 1 || demand.spread || gang_search.prober.displacing != nullptr))
+  if (!must && (!anywhere || racks.size() == 1 || demand.spread || !demand.preferred.empty() ||
+                gang_search.prober.displacing != nullptr))
     return anywhere;
   for (const auto& [rack, nodes] : racks) {
     if (std::ssize(nodes) < demand.nodes()) continue;

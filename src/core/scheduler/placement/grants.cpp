@@ -92,7 +92,7 @@ Grant grant_of(const Demand& demand, const DemandPart& part, const Use& use, con
     trim_memory(*node.hardware, grant);
     return grant;
   }
-  if (asked.gpu) explain_gpu_count(*asked.gpu, demand.nodes() > 1, grant);
+  if (asked.gpu) explain_gpu_count(*asked.gpu, demand.is_gang(), grant);
   if (part.has_raised_share) {
     grant.reasons.emplace_back(
         "gpu: reserved 50% of the time, which a share takes while it waits in a collective for another node");

@@ -1,6 +1,7 @@
 #include "core/scheduler/placement/place.h"
 
 #include <algorithm>
+#include <map>
 
 #include "core/scheduler/placement/node_prober.h"
 #include "core/scheduler/placement/victims.h"
@@ -11,12 +12,14 @@ namespace {
 // These costs are in the packing score's unit, thousandths of a GPU.
 constexpr double kPerLinkDistance = 20;  // A slow link costs a job more than any remainder costs the cluster.
 constexpr double kInBoundCell = 500;     // The project that owns a bound cell is likely to want the room back.
+constexpr double kPreferred = 1e9;       // The node that has a job's files goes before any other.
 
 double score_of(const JobToFit& job, const Node& node, const Use& use, const WorkloadMix& mix) {
   double score = use.devices.size() > 1 ? kPerLinkDistance * node.kind->max_distance(use.gpus()) : 0;
   score += node_preference_cost(*node.kind, node.allocations.empty(), !use.devices.empty());
   // Among empty rented machines, the one that has been empty the longest is left idle, so that it can be given back.
   if (node.kind->is_rented() && node.allocations.empty()) score -= 1e-6 * static_cast<double>(node.last_release);
+  if (!job.demand.preferred.empty() && job.demand.prefers(node.name)) score -= kPreferred;
   if (job.demand.preemptible && !node.bound.empty()) score += kInBoundCell;
   if (!job.demand.spread) return score + mix.cost(node, use);
   const double free_gpus = use.devices.empty() ? 0 : 1000 * std::popcount(node.whole);
@@ -60,16 +63,43 @@ std::optional<NodeFits> search_gang_in_one_site(const NodeProber& prober, const 
   for (const NodeClass& node_class : prober.node_index.node_classes()) {
     if (!node_class.nodes.empty()) sites[node_class.kind->site] += static_cast<int>(node_class.nodes.size());
   }
-  if (demand.nodes() == 1 || sites.size() < 2) return search_gang(prober, demand, access);
+  if (!demand.is_gang() || sites.size() < 2) return search_gang(prober, demand, access);
+  const auto merit = [&](const NodeFits& node_fits) {
+    const auto is_preferred = [&](const NodeFit& each) {
+      return demand.prefers(prober.node_index.node(each.node).name);
+    };
+    return std::pair(node_fits.size(), std::ranges::count_if(node_fits, is_preferred));
+  };
+  std::optional<NodeFits> best;
   for (const auto& [site, nodes] : sites) {
     access.site = site;
-    if (auto node_fits = nodes < demand.nodes() ? std::nullopt : search_gang(prober, demand, access)) return node_fits;
+    auto node_fits = nodes < demand.nodes() ? std::nullopt : search_gang(prober, demand, access);
+    if (node_fits && (!best || merit(*node_fits) > merit(*best))) best = std::move(node_fits);
+    if (best && demand.preferred.empty() && std::ssize(*best) == demand.most_nodes()) break;
   }
-  return std::nullopt;
+  return best;
+}
+
+// Gives each job the node that it had before, where that node is among those of its group.
+std::optional<NodeFits> with_former_ranks(const NodeIndex& node_index, const Demand& demand,
+                                          std::optional<NodeFits> node_fits) {
+  if (!node_fits || demand.preferred.empty()) return node_fits;
+  std::map<std::string_view, int> former;
+  for (int job = 0; job < std::min(std::ssize(demand.preferred), std::ssize(*node_fits)); ++job)
+    former[demand.preferred[job]] = job;
+  for (int job = 0; job < std::ssize(*node_fits); ++job) {
+    // Each swap puts one node in its place for good.
+    for (auto own = former.find(node_index.node((*node_fits)[job].node).name);
+         own != former.end() && own->second != job && &demand.part_of(own->second) == &demand.part_of(job);
+         own = former.find(node_index.node((*node_fits)[job].node).name))
+      std::swap((*node_fits)[job], (*node_fits)[own->second]);
+  }
+  return node_fits;
 }
 
 std::optional<NodeFits> place_anywhere(const NodeProber& prober, const Demand& demand, const NodeAccess& access) {
-  if (demand.nodes() > 1) return search_gang_in_one_site(prober, demand, access);
+  // The search for one job looks only at the best few nodes, which need not include the preferred one.
+  if (demand.is_gang() || !demand.preferred.empty()) return search_gang_in_one_site(prober, demand, access);
   std::optional<NodeFit> node_fit = search(prober, demand, access);
   if (!node_fit) return std::nullopt;
   NodeFits node_fits;
@@ -87,7 +117,7 @@ NodeFits place_elsewhere(const NodeProber& prober, const Demand& demand, const N
     }
     if (std::ranges::find_first_of(usual, narrower.barred, {}, &NodeFit::node) == usual.end()) break;
     std::optional<NodeFits> other = place_anywhere(prober, demand, narrower);
-    if (other && load_of(*other).gpus >= load_of(usual).gpus) return std::move(*other);
+    if (other && other->size() >= usual.size() && load_of(*other).gpus >= load_of(usual).gpus) return std::move(*other);
   }
   return usual;
 }
@@ -128,13 +158,13 @@ std::optional<NodeFits> place(const NodeIndex& node_index, const WorkloadMix& mi
                               const NodeAccess& access) {
   const NodeProber prober{node_index, mix};
   std::optional<NodeFits> node_fits = place_anywhere(prober, demand, access);
-  if (!node_fits || demand.avoided.empty()) return node_fits;
-  return place_elsewhere(prober, demand, access, std::move(*node_fits));
+  if (node_fits && !demand.avoided.empty()) node_fits = place_elsewhere(prober, demand, access, std::move(*node_fits));
+  return with_former_ranks(node_index, demand, std::move(node_fits));
 }
 
 std::optional<NodeFits> place_displacing(const NodeIndex& node_index, const WorkloadMix& mix, const Demand& demand,
                                          const NodeAccess& access, const DisplacementRules& displacing) {
-  return search_gang_in_one_site({node_index, mix, &displacing}, demand, access);
+  return with_former_ranks(node_index, demand, search_gang_in_one_site({node_index, mix, &displacing}, demand, access));
 }
 
 KindMask kinds_for(const NodeIndex& node_index, const Demand& demand) {

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "core/scheduler/placement/fit.h"
@@ -34,6 +35,8 @@ struct DisplacementRules {
   std::function<bool(const Allocation&)> is_gone;
   // When the run waits, the prices of allocations with time limits do not add up. The highest counts.
   bool by_waiting = false;
+  // A run with a range of nodes displaces only these runs to get more than its least.
+  std::set<RunId> expendable;
 };
 
 // Places the run where displacing others costs the least, with as few GPUs as it accepts.

@@ -30,8 +30,9 @@ std::optional<EqClassId> first_class_ahead(const Pool& pool, const Ranking& rank
       if (own == owner_queue.eq_classes.end()) continue;
       const EquivalenceClass& other = eq_classes[own->second];
       if (first && !ranking.is_ahead(other, eq_classes[*first])) continue;
-      if (ranking.is_ahead(other, eq_class) || (!pool.seniority_waived && ranking.is_senior(other, eq_class) &&
-                                                other.least.weight() > weight && !ranking.outranks(eq_class, other))) {
+      if (ranking.is_ahead(other, eq_class) ||
+          (!pool.seniority_waived && !eq_class.heals && ranking.is_senior(other, eq_class) &&
+           other.least.weight() > weight && !ranking.outranks(eq_class, other))) {
         first = own->second;
       }
     }
@@ -58,6 +59,7 @@ std::optional<Reservation> plan_reservation(const Pool& pool, const Ranking& ran
   };
   NodeAccess access{.kinds = kinds, .cap = cap_for(*eq_class.demand, ranking.headroom(eq_class))};
   if (!eq_class.need.preemptible) access.fence.emplace(pool.node_index);
+  pool.respect_holds(*eq_class.demand, access);
   const auto node_fits = place_displacing(pool.node_index, pool.mix, *eq_class.demand, access,
                                           {wait_for, [](const Allocation& /*unused*/) { return false; }, true});
   if (!node_fits) return std::nullopt;
@@ -108,8 +110,9 @@ void install_reservation(Pool& pool, Reservation reservation, Time now) {
 bool must_respect(const Pool& pool, const Ranking& ranking, const Reservation& reservation,
                   const EquivalenceClass& eq_class) {
   const EquivalenceClass& reserved_for = pool.queue.eq_classes()[reservation.eq_class];
-  return &reserved_for != &eq_class && (ranking.is_ahead(reserved_for, eq_class) ||
-                                        (reservation.accumulating && !ranking.outranks(eq_class, reserved_for)));
+  return &reserved_for != &eq_class &&
+         (ranking.is_ahead(reserved_for, eq_class) ||
+          (reservation.accumulating && !eq_class.heals && !ranking.outranks(eq_class, reserved_for)));
 }
 
 NodeAccess access_for(const Pool& pool, const Ranking& ranking, const EquivalenceClass& eq_class, const Need& need) {
@@ -119,6 +122,7 @@ NodeAccess access_for(const Pool& pool, const Ranking& ranking, const Equivalenc
     if (must_respect(pool, ranking, reservation, eq_class) && !reservation.allows_backfill(need.gone_by(ranking.now)))
       access.respect(reservation, pool.node_index);
   }
+  pool.respect_holds(*eq_class.demand, access);
   return access;
 }
 

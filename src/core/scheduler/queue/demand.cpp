@@ -36,16 +36,18 @@ Demand Demand::of(const RunSpec& spec, const Account& account, const std::string
                 .stop_duration = spec.max_duration ? spec.stop_duration : std::nullopt,
                 .sourcing = spec.sourcing,
                 .may_rent = spec.may_rent,
-                .idle_duration = spec.idle_duration};
+                .idle_duration = spec.idle_duration,
+                .max_nodes = spec.max_nodes.value_or(0),
+                .spares = spec.spares};
   for (const Volume& volume : spec.volumes) {
     if (volume.name) demand.volumes.push_back(project + "/" + *volume.name);
   }
   // One job is always within a node and a rack.
-  if (spec.within == Locality::link || spec.nodes > 1) demand.within = spec.within;
-  const bool own_network = spec.in_container() && spec.nodes == 1;
+  if (spec.within == Locality::link || spec.is_gang()) demand.within = spec.within;
+  const bool own_network = spec.in_container() && !spec.is_gang();
   for (const Group& group : spec.all_groups()) {
     DemandPart& part = demand.parts.emplace_back(DemandPart{group.resources, group.nodes, {}});
-    if (spec.nodes > 1) reserve_time_for_collectives(part);
+    if (spec.is_gang()) reserve_time_for_collectives(part);
     for (const Port& port : group.ports) {
       if (!own_network && std::ranges::count(part.ports, port.job) == 0) part.ports.push_back(port.job);
     }

@@ -1,6 +1,7 @@
 // What a run asks of the scheduler: its demand, and whose run it is.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <string>
@@ -53,11 +54,19 @@ struct Demand {
   std::vector<std::string> barred;    // The nodes that cannot start the run.
   // The nodes that have failed the run, the latest last. The run goes there only if no other node has room.
   std::vector<std::string> avoided;
+  int max_nodes = 0;  // If this is above `nodes()`, the run takes as many nodes as fit, up to this many.
+  int spares = 0;
+  // The node that each job had in the last attempt, or an empty name. A job goes back there if it fits.
+  std::vector<std::string> preferred;
+  RunId healing;  // The run's own id while it heals. It then goes ahead of the queue, and may use what is held for it.
 
   static Demand of(const RunSpec& spec, const Account& account, const std::string& project = {});
 
   bool is_node_specific() const { return pod && pod->is_node_specific(); }
-  int nodes() const;
+  int nodes() const;  // Returns the least number of nodes.
+  int most_nodes() const { return std::max(nodes(), max_nodes); }
+  bool is_gang() const { return most_nodes() > 1; }
+  bool prefers(const std::string& node) const { return std::ranges::find(preferred, node) != preferred.end(); }
   const DemandPart& part_of(int job) const;
   // Returns the least that the whole run takes, over all its nodes.
   Load least() const;

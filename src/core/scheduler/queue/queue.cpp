@@ -29,6 +29,7 @@ DemandPtr shape_of(Demand demand) {
   demand.max_duration = demand.stop_duration = std::nullopt;
   demand.barred.clear();
   demand.avoided.clear();
+  demand.preferred.clear();
   for (DemandPart& part : demand.parts) {
     Resources& asked = part.resources;
     if (asked.cpu && asked.cpu->count.min) asked.cpu->count = {Millicores{}, {}};
@@ -114,6 +115,7 @@ EqClassId Queue::add(const Request& request, OwnerId owner) {
     }
     const AccountId account = account_for(owner);
     join_shape_group(eq_classes_[entry->second] = {.live = true,
+                                                   .heals = request.demand->healing.is_set(),
                                                    .account = account,
                                                    .owner = owner,
                                                    .priority = request.priority,

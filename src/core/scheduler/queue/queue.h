@@ -105,6 +105,7 @@ struct EquivalenceClass {
   bool infeasible = false;         // The class would not fit even if everything were free.
   bool over_quota = false;         // The class waits for a quota of its project or user.
   bool near_quota = false;         // The class did not fit, and a quota might be the cause.
+  bool heals = false;              // The class is that of one run, which heals.
   AccountId account;
   OwnerId owner;
   int priority = 0;
@@ -197,6 +198,7 @@ class Queue {
 
 // A run's position in the queue. The fields are compared in turn, and the run with the lower key goes first.
 struct SortKey {
+  bool is_ordinary = true;  // A run that heals goes before all others.
   // The run's priority up to its project's max_priority. It is negated, so that the highest priority goes first.
   int negated_capped_priority = 0;
   double project_usage = 0;  // The recent usage of the run's project, which is the sum of its owners' usage.
@@ -254,7 +256,8 @@ class Ranking {
 
   SortKey key(const EquivalenceClass& eq_class, const QueueEntry& queue_entry) const {
     const AccountSnapshot& snapshot = snapshots_[eq_class.account];
-    return {.negated_capped_priority = -std::min(eq_class.priority, snapshot.max_priority),
+    return {.is_ordinary = !eq_class.heals,
+            .negated_capped_priority = -std::min(eq_class.priority, snapshot.max_priority),
             .project_usage = project_usage_[snapshot.project_id],
             .owner_usage = snapshot.owner_usage,
             .owner_waiting_since = snapshot.waiting_since,

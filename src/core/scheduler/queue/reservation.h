@@ -27,6 +27,10 @@ struct Reservation {
   Time review_at;
   Duration review_interval = std::chrono::hours(1);
 
+  // A hold (holds.cpp) is a reservation for one run, and has no class. Preemptible work may use a hold of spares.
+  RunId holder;
+  bool is_spare = false;
+
   // Returns what a run that may outlast the wait can take of one of the reserved nodes.
   Room room_beside(const Node& node) const {
     Room room = node.free;

@@ -65,16 +65,33 @@ struct QueueScan {
     return ranking.projects.outranks(eq_class.owner, eq_class.priority, owner, priority);
   }
 
+  // Returns the preemptible runs on a healing run's spares, which it may evict whatever their priority.
+  std::set<RunId> runs_on_spares(const Demand& demand) const {
+    std::set<RunId> runs;
+    const auto spares = pool.holds.find({demand.healing, true});
+    if (spares == pool.holds.end()) return runs;
+    for (const auto& [node, use] : spares->second.places) {
+      for (const Allocation& allocation : pool.node_index.node(node).allocations) {
+        if (allocation.is_evictable()) runs.insert(allocation.run);
+      }
+    }
+    return runs;
+  }
+
   // Places the run by evicting others. The lowest priorities go first, and among equals those that lose the least work.
   std::optional<NodeFits> place_evicting(const EquivalenceClass& eq_class, const Demand& demand,
                                          const NodeAccess& access) const {
     const auto outranked = [&](const auto& entry) {
       return may_evict(eq_class, entry.first.first, entry.first.second);
     };
-    if (eq_class.priority == 0 || (pool.leaving == 0 && std::ranges::none_of(pool.evictable, outranked)))
+    const std::set<RunId> on_spares = runs_on_spares(demand);
+    if (on_spares.empty() &&
+        (eq_class.priority == 0 || (pool.leaving == 0 && std::ranges::none_of(pool.evictable, outranked))))
       return std::nullopt;
     const auto price = [&](const Allocation& allocation) -> std::optional<double> {
       constexpr double kPerPriority = 1e9;
+      if (allocation.is_evictable() && on_spares.contains(allocation.run))
+        return eviction_price(allocation, ranking.now);
       if (!allocation.is_evictable() || !may_evict(eq_class, allocation.owner, allocation.priority))
         return std::nullopt;
       const int priority = allocation.owner == eq_class.owner
@@ -82,8 +99,9 @@ struct QueueScan {
                                : ranking.projects.rank(allocation.owner, allocation.priority);
       return kPerPriority * priority + eviction_price(allocation, ranking.now);
     };
-    return place_displacing(pool.node_index, pool.mix, demand, access,
-                            {price, [](const Allocation& allocation) { return allocation.phase == Phase::leaving; }});
+    return place_displacing(
+        pool.node_index, pool.mix, demand, access,
+        {price, [](const Allocation& allocation) { return allocation.phase == Phase::leaving; }, false, on_spares});
   }
 
   // Returns whether the class's priority may give it room that a class ahead of it lacks.
@@ -108,7 +126,11 @@ struct QueueScan {
     // A class that is barred from a node says nothing about the others of its shape group.
     if (typical && !node_fits && !access.cap && eq_class.demand->barred.empty())
       failures[&shape_group].needs.push_back(eq_class.need);
-    return node_fits ? std::move(node_fits) : place_evicting(eq_class, *eq_class.demand, access);
+    const Demand& demand = *eq_class.demand;
+    if (node_fits && (std::ssize(*node_fits) >= demand.max_nodes || runs_on_spares(demand).empty())) return node_fits;
+    std::optional<NodeFits> evicting = place_evicting(eq_class, demand, access);
+    return evicting && (!node_fits || evicting->size() > node_fits->size()) ? std::move(evicting)
+                                                                            : std::move(node_fits);
   }
 
   // Returns whether even the group's least demand would fail, from this class on. It checks only once some class of the
@@ -174,7 +196,10 @@ struct QueueScan {
         on_no_fit(class_id, access);
         break;
       }
-      if (const auto& headroom = ranking.headroom(eq_class); headroom && !load_of(*node_fits).within(*headroom)) {
+      const std::optional<Load>& headroom = ranking.headroom(eq_class);
+      while (headroom && std::ssize(*node_fits) > eq_class.demand->nodes() && !load_of(*node_fits).within(*headroom))
+        node_fits->pop_back();
+      if (headroom && !load_of(*node_fits).within(*headroom)) {
         set_over_quota(class_id);
         break;
       }

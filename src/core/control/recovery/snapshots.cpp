@@ -1,0 +1,219 @@
+#include "core/control/recovery/snapshots.h"
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <utility>
+
+#include "base/text/text.h"
+#include "core/control/journal.h"
+
+namespace inspan::control {
+namespace {
+
+constexpr std::size_t kMaxSavedStates = 2;
+// A healthy job can be this many snapshots ahead of the last one that a dead peer delivered.
+constexpr std::ptrdiff_t kMaxRecentSnapshots = 4;
+
+using SnapshotsByJob = std::map<int, Snapshot>;
+
+// Makes a change to the run's snapshots, and tells the server which bundles that has left unused.
+void change_snapshots(State& state, Run& run, const std::function<void(Recovery&)>& change) {
+  const std::set<std::string> before = snapshot_bundles(run.state);
+  change(recovery_of(run));
+  const std::set<std::string> after = snapshot_bundles(run.state);
+  for (const std::string& bundle : before) {
+    if (!after.contains(bundle))
+      journal_of(state).signals.dropped_snapshots.push_back({run.id(), run.submission->project, bundle});
+  }
+  mark_changed(state, run);
+}
+
+// Returns the latest snapshots of these jobs that were all true at one moment, if there are such.
+std::optional<SnapshotsByJob> latest_match(const std::vector<Snapshot>& recent, const std::set<int>& jobs) {
+  std::map<int, std::vector<const Snapshot*>> candidates;
+  for (const Snapshot& snapshot : recent) {
+    if (jobs.contains(snapshot.job)) candidates[snapshot.job].push_back(&snapshot);
+  }
+  if (candidates.size() < jobs.size()) return std::nullopt;
+  // A snapshot that began after another job's latest one was last checked can match nothing.
+  for (bool has_dropped = true; std::exchange(has_dropped, false);) {
+    Time known_until = Time::max();
+    for (const auto& [job, own] : candidates) {
+      if (!own.back()->is_final) known_until = std::min(known_until, own.back()->checked_at);
+    }
+    for (auto& [job, own] : candidates) {
+      if (jobs.size() == 1 || own.back()->changed_at <= known_until) continue;
+      own.pop_back();
+      if (own.empty()) return std::nullopt;
+      has_dropped = true;
+    }
+  }
+  SnapshotsByJob match;
+  for (const auto& [job, own] : candidates) match[job] = *own.back();
+  return match;
+}
+
+void add_state(Recovery& recovery, const SnapshotsByJob& snapshots) {
+  SavedState added;
+  for (const auto& [job, snapshot] : snapshots) {
+    if (!snapshot.bundle.empty()) added.jobs.push_back(snapshot);
+  }
+  std::erase_if(recovery.saved, [&](const SavedState& earlier) {
+    return std::ranges::equal(earlier.jobs, added.jobs, {}, &Snapshot::bundle, &Snapshot::bundle);
+  });
+  if (!added.jobs.empty() || !recovery.saved.empty()) recovery.saved.insert(recovery.saved.begin(), std::move(added));
+  if (recovery.saved.size() > kMaxSavedStates) recovery.saved.pop_back();
+}
+
+// Returns the jobs that are known to write files of their own. Job 0 takes over those of jobs that a smaller attempt
+// lacks.
+std::set<int> writers_of(const Run& run, const Recovery& recovery) {
+  std::set<int> writers;
+  for (const Snapshot& snapshot : recovery.recent) {
+    if (!snapshot.bundle.empty()) writers.insert(snapshot.job);
+  }
+  for (const Snapshot& snapshot : recovery.saved.empty() ? std::vector<Snapshot>() : recovery.saved.front().jobs)
+    writers.insert(snapshot.job < std::ssize(run.jobs) ? snapshot.job : 0);
+  return writers;
+}
+
+// Returns each job's latest snapshot, whether or not they match.
+SnapshotsByJob latest_of_each(const Recovery& recovery) {
+  SnapshotsByJob latest;
+  for (const Snapshot& snapshot : recovery.saved.empty() ? std::vector<Snapshot>() : recovery.saved.front().jobs)
+    latest[snapshot.job] = snapshot;
+  for (const Snapshot& snapshot : recovery.recent) latest[snapshot.job] = snapshot;
+  return latest;
+}
+
+// Returns whether the jobs write so constantly that their snapshots do not match, however many they take.
+bool never_match(const Recovery& recovery) {
+  std::map<int, std::ptrdiff_t> counts;
+  for (const Snapshot& snapshot : recovery.recent) ++counts[snapshot.job];
+  return recovery.saved.empty() ||
+         std::ranges::any_of(counts, [](const auto& entry) { return entry.second == kMaxRecentSnapshots; });
+}
+
+// Returns why the files that the attempt had at its end were not all saved, or an empty string if they were.
+std::string why_not_final(const Run& run, const Recovery& recovery, const std::set<int>& writers) {
+  for (const Attempt& job : run.jobs) {
+    const auto is_its_last = [&](const Snapshot& each) { return each.job == job.key.job && each.is_final; };
+    if (!job.progress.started_at || (!writers.empty() && !writers.contains(job.key.job)) ||
+        std::ranges::any_of(recovery.recent, is_its_last))
+      continue;
+    const std::string& problem = job.progress.save_problem;
+    return fmt::format("what attempt {} last had on {} was not saved{}", job.key.number, job.node,
+                       problem.empty() ? "" : " (" + printable(problem) + ")");
+  }
+  return "";
+}
+
+// Drops the states that a job could not read. Returns whether there were any.
+bool drop_unreadable_states(const Run& run, Recovery& recovery) {
+  bool has_dropped = false;
+  for (const Attempt& job : run.jobs) {
+    const std::optional<std::string>& bundle = job.progress.ending->unreadable_snapshot;
+    const auto has_it = [&](const SavedState& each) {
+      return std::ranges::count(each.jobs, *bundle, &Snapshot::bundle) > 0;
+    };
+    if (!bundle || std::erase_if(recovery.saved, has_it) == 0) continue;
+    recovery.caveat = printable(job.progress.ending->detail);
+    has_dropped = true;
+  }
+  return has_dropped;
+}
+
+}  // namespace
+
+Recovery& recovery_of(Run& run) {
+  return run.state.recovery ? *run.state.recovery : run.state.recovery.emplace();
+}
+
+std::set<std::string> snapshot_bundles(const RunState& run) {
+  std::set<std::string> bundles;
+  if (!run.recovery) return bundles;
+  for (const Snapshot& snapshot : run.recovery->recent) bundles.insert(snapshot.bundle);
+  for (const SavedState& saved : run.recovery->saved) {
+    for (const Snapshot& snapshot : saved.jobs) bundles.insert(snapshot.bundle);
+  }
+  bundles.erase("");
+  return bundles;
+}
+
+void on_snapshot(State& state, Run& run, const Attempt& attempt, Snapshot snapshot) {
+  if (!run.spec().saves_files()) return;
+  const int job = snapshot.job = attempt.key.job;
+  snapshot.attempt = attempt.key.number;
+  snapshot.node = attempt.node;
+  snapshot.folder = attempt.progress.folder;
+  change_snapshots(state, run, [&](Recovery& recovery) {
+    std::vector<Snapshot>& recent = recovery.recent;
+    std::erase_if(recent, [&](const Snapshot& each) { return each.job == job && each.bundle == snapshot.bundle; });
+    if (std::ranges::count(recent, job, &Snapshot::job) == kMaxRecentSnapshots)
+      recent.erase(std::ranges::find(recent, job, &Snapshot::job));
+    recent.push_back(std::move(snapshot));
+    // Peers of a job that could not start have saved only what they were given, which must not become a new state.
+    if (std::ranges::any_of(run.jobs, [](const Attempt& each) { return !each.progress.started_at; })) return;
+    std::set<int> all;
+    for (const Attempt& each : run.jobs) all.insert(each.key.job);
+    const std::optional<SnapshotsByJob> match = latest_match(recent, all);
+    if (!match) return;
+    add_state(recovery, *match);
+    std::set<int> reached;
+    std::erase_if(recent, [&](const Snapshot& each) {
+      if (each == match->at(each.job)) reached.insert(each.job);
+      return !reached.contains(each.job);
+    });
+  });
+}
+
+void settle_snapshots(State& state, Run& run) {
+  if (!run.spec().saves_files()) return;
+  const auto has_started = [](const Attempt& job) { return job.progress.started_at.has_value(); };
+  const auto has_succeeded = [](const Attempt& job) { return job.progress.ending->is_success(); };
+  if (!run.state.recovery && std::ranges::all_of(run.jobs, has_succeeded)) return;
+  change_snapshots(state, run, [&](Recovery& recovery) {
+    if (!drop_unreadable_states(run, recovery) && std::ranges::any_of(run.jobs, has_started)) {
+      const std::set<int> writers = writers_of(run, recovery);
+      recovery.caveat = why_not_final(run, recovery, writers);
+      if (const std::optional<SnapshotsByJob> match = latest_match(recovery.recent, writers)) {
+        add_state(recovery, *match);
+      } else if (never_match(recovery)) {
+        add_state(recovery, latest_of_each(recovery));
+        recovery.caveat += recovery.caveat.empty() ? "" : ", and ";
+        recovery.caveat += "the jobs never saved at one moment, so their files may not match";
+      }
+    }
+    recovery.recent.clear();
+  });
+}
+
+void drop_spare_snapshots(State& state, Run& run) {
+  if (!run.state.recovery) return;
+  change_snapshots(state, run, [&](Recovery& recovery) {
+    recovery.recent.clear();
+    recovery.saved.resize(std::min<std::size_t>(recovery.saved.size(), run.spec().checkpoint ? 1 : 0));
+  });
+}
+
+std::string resumption_notice(const Run& run) {
+  if (!run.state.recovery || !run.spec().saves_files()) return "";
+  const Recovery& recovery = *run.state.recovery;
+  const std::string since = recovery.caveat.empty() ? "" : ", since " + recovery.caveat;
+  if (recovery.saved.empty() || recovery.saved.front().jobs.empty())
+    return since.empty() ? "" : "it starts with no saved files" + since;
+  const std::vector<Snapshot>& snapshots = recovery.saved.front().jobs;
+  const Snapshot& latest = *std::ranges::max_element(snapshots, {}, &Snapshot::checked_at);
+  const auto taken_in = std::ranges::find(recovery.history, latest.attempt, &AttemptSummary::attempt);
+  std::string when = "earlier";
+  if (latest.is_final) {
+    when = "at its end";
+  } else if (taken_in != recovery.history.end() && taken_in->started_at) {
+    const Duration age = std::chrono::floor<std::chrono::seconds>(latest.checked_at - *taken_in->started_at);
+    when = to_text(std::max(age, Duration())) + " after its start";
+  }
+  return fmt::format("it starts with the files that attempt {} saved {}{}", latest.attempt, when, since);
+}
+
+}  // namespace inspan::control
