@@ -44,7 +44,7 @@ void LeaseRenewer::on_message(const api::FromServer& message) {
   }
   if (message.lease) on_renewal(*message.lease);
   if (!message.orders) return;
-  for (const auto& [key, desired_state] : message.orders->attempts) {
+  for (const auto& [key, desired_state, cause] : message.orders->attempts) {
     if (desired_state == DesiredState::kill && origins_.contains(key)) killed_.insert(key);
     if (desired_state != DesiredState::forget) continue;
     killed_.erase(key);
