@@ -165,7 +165,7 @@ def test_roles_become_groups_and_the_one_that_ends_the_job_goes_first(offline):
         "image": "registry.example/trainer:3",
         "registry_auth": {"username": "${{ secrets.login }}", "password": "${{ secrets.registry_password }}"},
         "shell": "bash",
-        "retry": {"on_events": ["interruption", "error"]},
+        "retry": {"on_events": ["interruption", "error"], "max_attempts": 3},
         "priority": 100,
         "env": {"SECRET_token": "${{ secrets.token }}"},
     }

@@ -32,7 +32,7 @@ struct WebhookSettings {
   std::vector<std::string> events{"run.done",        "run.failed",         "run.terminated", "run.evicted",
                                   "run.idle",        "gpu.failed",         "node.lost",      "node.unhealthy",
                                   "node.healthy",    "run.folder_removed", "machine.failed", "service.rolled_back",
-                                  "fleet.suspended", "machine.stranded"};
+                                  "fleet.suspended", "machine.stranded",   "run.not_saved"};
   std::vector<std::string> projects;  // An empty list means all projects, and also the events that concern no project.
 };
 

@@ -39,6 +39,18 @@ class BatchRequest {
   bool set_tasks(std::string_view text) { return set(tasks_, text); }
   bool set_tasks_per_node(std::string_view text) { return set(tasks_per_node_, text); }
 
+  // The text is COUNT or LEAST-MOST.
+  bool set_node_range(std::string_view text) {
+    const auto [least, most] = split_once(text, '-');
+    max_nodes_.reset();
+    return set(nodes_, least) && (most.empty() || set(max_nodes_, most));
+  }
+
+  bool set_requeue(bool requeues) {
+    requeues_ = requeues;
+    return true;
+  }
+
   // The text is COUNT, MODEL:COUNT or MODEL, or is empty for one GPU of any model.
   bool set_gpus(std::string_view text, bool in_all = false) {
     const auto [first, second] = split_once(text, ':');
@@ -101,7 +113,15 @@ class BatchRequest {
       const std::int64_t copies = memory_per_cpu_ ? std::min(cpus, kMaxNumber) : 1;
       flags.push_back(fmt::format("--memory {}{}", *memory_ * copies, memory_unit_));
     }
-    if (nodes > 1) flags.push_back(fmt::format("--nodes {}", nodes));
+    // A total of GPUs or tasks has been divided among the least number of nodes, so more nodes would exceed it.
+    const bool has_totals = gpus_in_all_ || (tasks_ && !tasks_per_node_);
+    if (max_nodes_ > nodes && !has_totals) {
+      flags.push_back(fmt::format("--nodes {}..{}", nodes, *max_nodes_));
+    } else if (nodes > 1) {
+      flags.push_back(fmt::format("--nodes {}", nodes));
+    }
+    // Slurm requeues a job after a node's failure or a preemption, but not at its time limit.
+    if (requeues_) flags.emplace_back("--retry interruption");
     if (seconds_ > 0) flags.push_back("--max-duration " + exact_duration());
     if (!array_.empty()) flags.push_back("--array " + array_);
     if (!name_.empty()) flags.push_back("--name " + name_);
@@ -125,6 +145,8 @@ class BatchRequest {
   }
 
   Number nodes_;
+  Number max_nodes_;
+  bool requeues_ = false;
   Number cpus_per_task_;
   Number tasks_;
   Number tasks_per_node_;
@@ -166,7 +188,8 @@ bool parse_slurm_option(BatchRequest& request, std::string_view option, std::str
   if (option == "--cpus-per-task" || option == "-c") return request.set_cpus(value);
   if (option == "--ntasks" || option == "-n") return request.set_tasks(value);
   if (option == "--ntasks-per-node") return request.set_tasks_per_node(value);
-  if (option == "--nodes" || option == "-N") return request.set_nodes(split_once(value, '-').first);
+  if (option == "--nodes" || option == "-N") return request.set_node_range(value);
+  if (option == "--requeue" || option == "--no-requeue") return request.set_requeue(option == "--requeue");
   if (option == "--mem" || option == "--mem-per-cpu") return request.set_memory(value, "m", option != "--mem");
   if (option == "--time" || option == "-t") return parse_slurm_time(request, value);
   if (option == "--array" || option == "-a") return request.set_array(value);

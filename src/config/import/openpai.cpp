@@ -11,6 +11,7 @@
 #include "config/import/openpai_text.h"
 #include "config/schema/yaml.h"
 #include "config/task/task.h"
+#include "config/task/timing.h"
 
 namespace inspan::importing {
 namespace bj = boost::json;
@@ -125,12 +126,13 @@ class OpenPaiConverter {
   Result<> convert_retry() {
     INSPAN_TRY(count, notes_.number(root_, "jobRetryCount", 0, openpai::kMaxAmount, 0));
     bj::array events{"interruption"};  // OpenPAI retries interruptions whatever the count is.
+    if (count > 0) events.emplace_back("error");
+    bj::object retry{{"on_events", std::move(events)}};
     if (count > 0) {
-      events.emplace_back("error");
-      notes_.add(*root_.given("jobRetryCount"),
-                 "errors are retried for a time, not a count; set 'retry.duration' (1h)");
+      retry["max_attempts"] = std::min(count + 1, config::kMostAttempts);
+      notes_.add(*root_.given("jobRetryCount"), "errors are also retried only for a time; set 'retry.duration' (1h)");
     }
-    task_["retry"] = bj::object{{"on_events", std::move(events)}};
+    task_["retry"] = std::move(retry);
     return {};
   }
 

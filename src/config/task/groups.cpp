@@ -1,6 +1,8 @@
 #include "config/task/groups.h"
 
 #include "base/text/ascii.h"
+#include "base/text/number.h"
+#include "base/text/text.h"
 #include "config/schema/codecs.h"
 #include "config/task/ports.h"
 #include "config/task/process.h"
@@ -50,6 +52,36 @@ Result<std::vector<Group>> read_groups(const Field& field) {
   return std::move(groups);
 }
 
+Result<> read_node_count(const Field& field, RunSpec& spec) {
+  INSPAN_TRY(typed, field.text("a number, or a range such as 4..8"));
+  const std::vector<std::string_view> bounds = split(typed, "..");
+  spec.max_nodes.reset();
+  const bool is_dashed_range = typed.find('-', 1) != std::string::npos;
+  if (bounds.size() == 1 && !is_dashed_range)
+    return read_integer(field, 1, kMaxNodes).map([&](int count) { spec.nodes = count; });
+  const std::optional<int> least = parse_digits(bounds.front());
+  const std::optional<int> most = parse_digits(bounds.back());
+  if (bounds.size() != 2 || !least || !most)
+    return field.error("{} is not a number, or a range with both its ends such as 4..8", shown(typed));
+  if (*least > *most) return field.error("{} begins above its end; write {}..{}", shown(typed), *most, *least);
+  if (*least < 1 || *most > kMaxNodes) return field.error("{} is not within 1..{}", shown(typed), kMaxNodes);
+  spec.nodes = *least;
+  if (*most > *least) spec.max_nodes = most;
+  return {};
+}
+
+// With groups, `nodes` is their sum, which a file must not state, so the long form has null.
+bj::value write_node_count(const RunSpec& spec) {
+  if (spec.max_nodes) return write_text(fmt::format("{}..{}", spec.nodes, *spec.max_nodes));
+  return spec.groups.empty() ? bj::value(spec.nodes) : bj::value();
+}
+
+bj::object node_count_schema() {
+  bj::object schema = integer_schema(1, kMaxNodes);
+  schema["pattern"] = R"(^[0-9]+( *\.\. *[0-9]+)?$)";
+  return schema;
+}
+
 std::vector<std::string> within_words() {
   return {"link", "node", "rack"};
 }
@@ -69,6 +101,11 @@ const Codec<std::vector<Group>> kGroups = {read_groups, Groups::write, Groups::s
 const Codec<Locality> kWithin = kChoice<Locality, within_words>;
 const Codec<StartupOrder> kStartupOrder = kChoice<StartupOrder, startup_words>;
 const Codec<StopCriteria> kStopCriteria = kChoice<StopCriteria, stop_words>;
+
+Row<RunSpec> nodes_row() {
+  return {"nodes", "How many nodes to run on, with one job on each. A range such as 4..8 takes as many as fit",
+          node_count_schema, read_node_count, write_node_count};
+}
 
 void resolve_groups(const Field& groups, RunSpec& spec) {
   if (spec.groups.empty()) return;

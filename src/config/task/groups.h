@@ -16,6 +16,9 @@ extern const Codec<Locality> kWithin;
 extern const Codec<StartupOrder> kStartupOrder;
 extern const Codec<StopCriteria> kStopCriteria;
 
+// Returns the row for `nodes`, which fills in both `nodes` and `max_nodes` of the spec.
+Row<RunSpec> nodes_row();
+
 // Sets `nodes` to the sum over the groups, and moves the task's resources to the groups that state none. `groups` is
 // the field that they were read from.
 void resolve_groups(const Field& groups, RunSpec& spec);

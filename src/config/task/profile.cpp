@@ -19,10 +19,11 @@ const Table<RunSpec>& profile_table() {
         task_table().rejected,
     };
     for (const char* const key :
-         {"priority",  "preemptible",     "max_duration",       "stop_duration",      "retry",
-          "warning",   "fleets",          "startup_order",      "stop_criteria",      "schedule",
-          "backends",  "regions",         "availability_zones", "instance_types",     "spot_policy",
-          "max_price", "creation_policy", "idle_duration",      "utilization_policy", "progress_timeout"}) {
+         {"priority",   "preemptible",     "max_duration",       "stop_duration",      "retry",
+          "warning",    "fleets",          "startup_order",      "stop_criteria",      "schedule",
+          "backends",   "regions",         "availability_zones", "instance_types",     "spot_policy",
+          "max_price",  "creation_policy", "idle_duration",      "utilization_policy", "progress_timeout",
+          "stop_signal"}) {
       keys.rows.push_back(*task_table().find(key));
     }
     return keys;

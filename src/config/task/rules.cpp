@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "config/task/groups.h"
 #include "config/task/process.h"
 #include "config/task/references.h"
 #include "config/task/service.h"
@@ -55,6 +56,7 @@ Result<> check_conflicts(const RunSpec& spec, const KeyLocations& locations) {
       {python, docker},
       {{"nvcc", spec.nvcc}, docker},
       {groups, {"nodes", locations.keys.contains("nodes")}},
+      {groups, {"spares", spec.spares > 0}},
       {groups, commands},
       {groups, argv},
       {groups, ports},
@@ -98,9 +100,29 @@ Result<> check_warning(const RunSpec& spec, const KeyLocations& locations) {
 }
 
 Result<> check_within(const RunSpec& spec, const KeyLocations& locations) {
-  if (spec.within != Locality::node || spec.nodes == 1) return {};
+  if (spec.within != Locality::node || !spec.is_gang()) return {};
   return later_of("within", spec.groups.empty() ? "nodes" : "groups", locations)
-      .error("{} jobs cannot be within one node; write 'within: rack', or ask for their GPUs in one job", spec.nodes);
+      .error("{} jobs cannot be within one node; write 'within: rack', or ask for their GPUs in one job",
+             spec.max_nodes.value_or(spec.nodes));
+}
+
+Result<> check_spares(const RunSpec& spec, const KeyLocations& locations) {
+  const int nodes = spec.max_nodes.value_or(spec.nodes);
+  const Field& location = later_of("nodes", "spares", locations);
+  if (spec.spares > nodes) {
+    return location.error("{} are more than the {} that they could replace; ask for at most {}",
+                          counted(spec.spares, "spare"), counted(nodes, "node"), nodes);
+  }
+  if (nodes + spec.spares > kMaxNodes)
+    return location.error("the nodes and the spares are more than the limit of {} in all", kMaxNodes);
+  return {};
+}
+
+Result<> check_service_retry(const RunSpec& spec, const KeyLocations& locations) {
+  if (!spec.service || !spec.retry || (!spec.retry->on_timeout && !spec.retry->max_attempts)) return {};
+  return location_of("retry", locations)
+      .error("'{}' is for tasks, since a service has no work to finish; remove it",
+             spec.retry->on_timeout ? "timeout" : "max_attempts");
 }
 
 // `owner` is the mapping that the commands were read from, if they were.
@@ -153,6 +175,8 @@ Result<> check_rules(const RunSpec& spec, const KeyLocations& locations) {
   INSPAN_CHECK(check_where_it_runs(spec, locations));
   INSPAN_CHECK(check_warning(spec, locations));
   INSPAN_CHECK(check_within(spec, locations));
+  INSPAN_CHECK(check_spares(spec, locations));
+  INSPAN_CHECK(check_service_retry(spec, locations));
   INSPAN_CHECK(check_kept_folder(spec, locations));
   if (spec.service) INSPAN_CHECK(check_service(spec, locations));
   return check_what_runs(spec, locations);

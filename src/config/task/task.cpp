@@ -36,11 +36,19 @@ Field root_of(const Document& document) {
   return {document, fields_schema};
 }
 
+// A profile applies to every type of run, so what it says that is not for this type is left out.
+void drop_defaults_of_other_types(RunSpec& spec) {
+  if (spec.service || spec.dev) spec.schedule.clear();
+  if (!spec.service || !spec.retry) return;
+  spec.retry->on_timeout = false;
+  spec.retry->max_attempts.reset();
+  if (!spec.retry->on_no_capacity && !spec.retry->on_interruption && !spec.retry->on_error) spec.retry.reset();
+}
+
 // Reads a run's keys over the defaults that `spec` already has.
 Result<> read_task(const Field& root, RunSpec& spec, KeyLocations& locations) {
   if (const std::optional<Field> type = root.find("type")) INSPAN_CHECK(read_type(*type, spec));
-  // A profile applies to every type of run, but only a task can have its schedule.
-  if (spec.service || spec.dev) spec.schedule.clear();
+  drop_defaults_of_other_types(spec);
   INSPAN_CHECK(table_for(spec).read_into(root, spec));
   if (const std::optional<Field> groups = root.given("groups")) resolve_groups(*groups, spec);
   spec.privileged = spec.privileged || spec.docker;

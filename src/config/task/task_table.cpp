@@ -23,15 +23,6 @@ Row<RunSpec> run_type_row() {
           [](const RunSpec& spec) { return bj::value(spec.type()); }};
 }
 
-// Returns the row for `nodes`. With groups, `nodes` is their sum, which a file must not state, so the long form has
-// null.
-Row<RunSpec> nodes_row() {
-  Row<RunSpec> nodes =
-      row("nodes", &RunSpec::nodes, kInteger<1, kMaxNodes>, "How many nodes to run on, with one job on each");
-  nodes.write = [](const RunSpec& spec) { return spec.groups.empty() ? bj::value(spec.nodes) : bj::value(); };
-  return nodes;
-}
-
 // Returns the row for `max_duration`. Leaving the key out gives the project's default, while `off` asks for no limit.
 Row<RunSpec> max_duration_row() {
   const auto read = [](const Field& field, RunSpec& spec) -> Result<> {
@@ -124,7 +115,11 @@ Table<RunSpec> table_without_sourcing() {
           row("shell", &RunSpec::shell, kShell, "The shell that runs the commands: sh, bash or an absolute path"),
           row("working_dir", &RunSpec::working_dir, kAbsolutePath, "The absolute path that the job starts in"),
           resources_row(),
-          nodes_row().with_flag({FlagGroup::placement, "--nodes", "N", "Run on N nodes, with one job on each"}),
+          nodes_row().with_flag({FlagGroup::placement, "--nodes", "N|MIN..MAX",
+                                 "Run on N nodes, with one job on each; a range takes as many as fit at each attempt"}),
+          row("spares", &RunSpec::spares, kInteger<0, kMaxNodes>,
+              "How many more nodes to hold, to replace those that fail")
+              .with_flag({FlagGroup::placement, "--spares", "N", "Hold N more nodes, to replace those that fail"}),
           row("within", &RunSpec::within, kWithin, "Require one rack for all the jobs, or linked GPUs for each")
               .with_flag({FlagGroup::placement, "--within", "rack|node|link",
                           "Keep all jobs in one rack or on one node, or give each job GPUs that are directly linked"}),
@@ -147,8 +142,18 @@ Table<RunSpec> table_without_sourcing() {
           row("stop_duration", &RunSpec::stop_duration, kStopDuration,
               "The time from the stop signal to the kill, or off to wait without limit; 10s when left out")
               .with_flag({FlagGroup::running, "--stop-duration", "DURATION",
-                          "How long a job has to exit after SIGINT before it is killed (default: 10s)"}),
-          row("retry", &RunSpec::retry, kRetry, "Whether to try again after a failure, and after which"),
+                          "How long a job has to exit after its stop signal before it is killed (default: 10s)"}),
+          row("stop_signal", &RunSpec::stop_signal, kStopSignal,
+              "The signal that asks a job to stop; INT when left out")
+              .with_flag({FlagGroup::running, "--stop-signal", "SIGNAL",
+                          "The signal that asks a job to stop, such as TERM (default: INT)"}),
+          row("retry", &RunSpec::retry, kRetry, "Whether to try again after a failure, and after which")
+              .with_flag({.group = FlagGroup::running,
+                          .names = "--retry",
+                          .value_name = "EVENT,...",
+                          .help = "Try again after these events: no-capacity, interruption, error or timeout",
+                          .repeats = true},
+                         apply_retry),
           row("warning", &RunSpec::warning, kWarning, "A signal that the job gets some time before max_duration"),
           row("utilization_policy", &RunSpec::utilization_policy, kUtilizationPolicy,
               "Stop it if any of its GPUs stays idle"),
@@ -174,6 +179,8 @@ Table<RunSpec> table_without_sourcing() {
           row("single_branch", &RunSpec::single_branch, kBoolean,
               "Fetch one branch of each repository; true when left out"),
           outputs_row(),
+          checkpoint_row().with_flag({FlagGroup::running, "--checkpoint", "PATH",
+                                      "Save this file or folder while the job runs, and put it back for each attempt"}),
           row("ports", &RunSpec::ports, kPorts, "Ports that the job listens on, as PORT, LOCAL:PORT or *:PORT")
               .with_flag(
                   {.group = FlagGroup::ports,
@@ -265,6 +272,8 @@ const Table<RunSpec>& service_table() {
     Table<RunSpec> keys = make_table_of_type(
         [] { return choice_schema({"service"}); }, service_rows(),
         {{{"nodes"}, "is for tasks: each replica has one node; write 'replicas' for more of them"},
+         {{"spares"}, "is for tasks; write 'replicas' to have more than a service needs"},
+         {{"checkpoint"}, "is for tasks; keep what a service must not lose in a volume"},
          {{"ports"}, "is for tasks; a service has one 'port'"},
          {{"schedule"}, "is not for services; scale it to zero while it is not called, with 'replicas: 0..1'"},
          {{"array", "outputs", "startup_order", "stop_criteria"}, "is for tasks; remove it"}});
@@ -279,9 +288,9 @@ const Table<RunSpec>& dev_table() {
       [] { return choice_schema({"dev-environment"}); }, dev_rows(),
       {{{"commands", "argv", "entrypoint"}, "is not for dev environments; write 'init' for what sets one up"},
        {{"version"}, "is not needed, since the editor installs its own server when it connects; remove it"},
-       {{"outputs"}, "is not needed, since the whole working folder is saved; remove it"},
+       {{"outputs", "checkpoint"}, "is not needed, since the whole working folder is saved; remove it"},
        {{"schedule"}, "is not for dev environments; apply the file when you want it, and it has its folder back"},
-       {{"nodes", "groups", "array", "startup_order", "stop_criteria", "progress_timeout"},
+       {{"nodes", "spares", "groups", "array", "startup_order", "stop_criteria", "progress_timeout"},
         "is for tasks; remove it"}});
   return table;
 }

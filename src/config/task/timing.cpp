@@ -1,5 +1,6 @@
 #include "config/task/timing.h"
 
+#include <algorithm>
 #include <array>
 
 #include "base/text/ascii.h"
@@ -16,13 +17,14 @@ struct RetryEvent {
   bool Retry::* covered;
 };
 
-constexpr std::array<RetryEvent, 3> kRetryEvents = {{
+constexpr std::array<RetryEvent, 4> kRetryEvents = {{
     {"no-capacity", &Retry::on_no_capacity},
     {"interruption", &Retry::on_interruption},
     {"error", &Retry::on_error},
+    {"timeout", &Retry::on_timeout},
 }};
 
-std::vector<std::string> event_names(const Retry& retry = {}) {
+std::vector<std::string> event_names(const Retry& retry = {.on_timeout = true}) {
   std::vector<std::string> names;
   for (const RetryEvent& event : kRetryEvents) {
     if (retry.*event.covered) names.emplace_back(event.name);
@@ -30,20 +32,28 @@ std::vector<std::string> event_names(const Retry& retry = {}) {
   return names;
 }
 
+void cover_no_events(Retry& retry) {
+  for (const RetryEvent& event : kRetryEvents) retry.*event.covered = false;
+}
+
+Result<> cover_event(std::string_view name, const Field& location, Retry& retry) {
+  const auto* const event = std::ranges::find(kRetryEvents, name, &RetryEvent::name);
+  if (event == kRetryEvents.end()) {
+    return location.error("{} is not an event; write {}", shown(name),
+                          closest_match(name, event_names()).value_or(listed(event_names(), "or")));
+  }
+  retry.*event->covered = true;
+  return {};
+}
+
 Result<> read_events(const Field& field, Retry& retry) {
   const std::string choices = listed(event_names(), "or");
   const std::vector<Field> entries = field.one_or_many();
   if (entries.empty()) return field.error("the list is empty; name {}, or write 'retry: false'", choices);
-  for (const RetryEvent& event : kRetryEvents) retry.*event.covered = false;
+  cover_no_events(retry);
   for (const Field& entry : entries) {
     INSPAN_TRY(name, entry.text(choices));
-    const auto* const event = std::find_if(kRetryEvents.begin(), kRetryEvents.end(),
-                                           [&name](const RetryEvent& known) { return known.name == name; });
-    if (event == kRetryEvents.end()) {
-      return entry.error("{} is not an event; write {}", shown(name),
-                         closest_match(name, event_names()).value_or(choices));
-    }
-    retry.*event->covered = true;
+    INSPAN_CHECK(cover_event(name, entry, retry));
   }
   return {};
 }
@@ -57,34 +67,40 @@ bj::object events_schema() {
 }
 
 const Table<Retry>& retry_table() {
+  static_assert(kDefaultMaxAttempts == 100, "The description of max_attempts states the default.");
   static const Table<Retry> table = {{
-      {"on_events", "What to retry after; all three when left out", events_schema, read_events,
+      {"on_events", "What to retry after; all but timeout when left out", events_schema, read_events,
        [](const Retry& retry) { return write_texts(event_names(retry)); }},
       row("duration", &Retry::duration, kDuration, "How long to keep trying; 1h when left out"),
+      row("max_attempts", &Retry::max_attempts, kInteger<1, kMostAttempts>,
+          "How many attempts may end in an error or a timeout; 100 when left out"),
   }};
   return table;
 }
 
 Result<std::optional<Retry>> read_retry(const Field& field) {
   if (const std::optional<bool> on = field.as_boolean()) return *on ? std::optional(Retry{}) : std::nullopt;
-  if (!field.is_mapping()) return field.error("expected true, false or a mapping with 'on_events' and 'duration'");
+  if (!field.is_mapping())
+    return field.error("expected true, false or a mapping with 'on_events', 'duration' and 'max_attempts'");
   INSPAN_TRY(retry, retry_table().read(field));
   return retry;
 }
 
-// Accepts only the signals that a job can catch, and that do not report a fault of the job's own.
-Result<std::string> read_signal(const Field& field) {
+// Accepts only the signals that a job can catch, and that do not report a fault of the job's own. `verb` says what
+// the signal is for.
+Result<std::string> read_signal(const Field& field, std::string_view verb) {
   const std::vector<std::string> signals = {"USR1", "USR2", "HUP", "INT", "TERM", "QUIT", "ALRM", "URG", "XCPU"};
   INSPAN_TRY(typed, field.text("a signal such as USR1"));
   const std::string name = lower_case(typed);
   for (const std::string& signal : signals) {
     if (name == lower_case(signal) || name == "sig" + lower_case(signal)) return signal;
   }
-  return field.error("{} is not a signal to warn with; write {}", shown(typed), listed(signals, "or"));
+  return field.error("{} is not a signal to {} with; write {}", shown(typed), verb, listed(signals, "or"));
 }
 
 const Table<WarningSignal>& warning_table() {
-  constexpr Codec<std::string> kSignal = {read_signal, write_text, text_schema};
+  constexpr Codec<std::string> kSignal = {[](const Field& field) { return read_signal(field, "warn"); }, write_text,
+                                          text_schema};
   static const Table<WarningSignal> table = {
       .rows = {row("signal", &WarningSignal::signal, kSignal, "The signal; USR1 when left out"),
                row("before", &WarningSignal::before, kDurationAboveZero, "How long before max_duration, such as 5m")},
@@ -217,6 +233,12 @@ const Codec<std::optional<Duration>> kStopDuration = {
     duration_or_off_schema,
 };
 
+const Codec<std::string> kStopSignal = {
+    [](const Field& field) { return read_signal(field, "stop"); },
+    write_text,
+    text_schema,
+};
+
 const Codec<std::optional<Retry>> kRetry = {
     read_retry,
     [](const std::optional<Retry>& retry) { return retry ? retry_table().write(*retry) : bj::value(false); },
@@ -246,5 +268,16 @@ const Codec<std::vector<std::string>> kSchedule = {
     },
     [] { return schedule_table().schema({"string", "array", "boolean", "object"}); },
 };
+
+Result<> apply_retry(const Field& values, const FlagValues& /*all*/, RunSpec& spec) {
+  Retry retry = spec.retry.value_or(Retry());
+  cover_no_events(retry);
+  for (const Field& value : values.children()) {
+    INSPAN_TRY(names, value.text());
+    for (const std::string_view name : split(names, ",")) INSPAN_CHECK(cover_event(name, value, retry));
+  }
+  spec.retry = retry;
+  return {};
+}
 
 }  // namespace inspan::config

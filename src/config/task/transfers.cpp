@@ -6,6 +6,7 @@
 #include "base/text/ascii.h"
 #include "base/text/template.h"
 #include "config/schema/codecs.h"
+#include "config/task/idleness.h"
 #include "config/task/paths.h"
 
 namespace inspan::config {
@@ -217,6 +218,32 @@ bj::value write_outputs(const RunSpec& spec) {
   return Outputs::write(outputs);
 }
 
+const Table<Checkpoint>& checkpoint_table() {
+  static const Table<Checkpoint> table = {
+      .rows = {row("path", &Checkpoint::path, kOutputPath,
+                   "A file or folder, absolute or relative to where the job starts"),
+               row("every", &Checkpoint::every, kAtLeastOneSecond,
+                   "How often to save what has changed; 1m when left out")},
+      .required = {"path"},
+  };
+  return table;
+}
+
+Result<> read_checkpoint(const Field& field, RunSpec& spec) {
+  if (field.is_mapping())
+    return checkpoint_table().read(field).map([&](Checkpoint checkpoint) { spec.checkpoint = std::move(checkpoint); });
+  if (const std::optional<bool> on = field.as_boolean()) {
+    if (*on) return field.error("name the file or folder that the job saves its work in, such as ckpt");
+    spec.checkpoint.reset();
+    return {};
+  }
+  INSPAN_TRY(path, read_output_path(field));
+  // A path from --checkpoint keeps the file's `every`.
+  if (!spec.checkpoint) spec.checkpoint.emplace();
+  spec.checkpoint->path = std::move(path);
+  return {};
+}
+
 }  // namespace
 
 const Codec<std::vector<FileMapping>> kFiles = ListOf<FileMapping, kFile, kMaxPaths>::kCodec;
@@ -226,6 +253,13 @@ Row<RunSpec> outputs_row() {
   return {"outputs",
           "Files and folders to save to the server when a job ends. The run fails without one that is not optional",
           Outputs::schema, read_outputs, write_outputs};
+}
+
+Row<RunSpec> checkpoint_row() {
+  return {
+      "checkpoint", "A file or folder that is saved while the job runs, and put back for each attempt",
+      [] { return checkpoint_table().schema({"string", "boolean", "object"}); }, read_checkpoint,
+      [](const RunSpec& spec) { return spec.checkpoint ? checkpoint_table().write(*spec.checkpoint) : bj::value(); }};
 }
 
 }  // namespace inspan::config

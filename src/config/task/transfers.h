@@ -1,4 +1,4 @@
-// Codecs for the files and repositories that are sent to a job, and for the outputs that come back.
+// Codecs for the files and repositories that are sent to a job, and for the outputs and checkpoints that come back.
 #pragma once
 
 #include <string>
@@ -14,5 +14,7 @@ extern const Codec<std::vector<Repo>> kRepos;
 
 // Returns the row for `outputs`, which fills in both `outputs` and `optional_outputs` of the spec.
 Row<RunSpec> outputs_row();
+
+Row<RunSpec> checkpoint_row();
 
 }  // namespace inspan::config

@@ -128,12 +128,22 @@ void add_timing(RunSpec& spec) {
   }
 }
 
+void add_recovery(RunSpec& spec) {
+  spec.checkpoint =
+      Checkpoint{*rc::gen::element<std::string>("ckpt", "off", "/a b"), Duration(between(1000, 99'999'999))};
+  spec.stop_signal = "TERM";
+  if (!spec.groups.empty() || spec.nodes > 4000) return;
+  spec.max_nodes = maybe([&] { return static_cast<int>(between(spec.nodes + 1, 5000)); });
+  spec.spares = static_cast<int>(between(0, spec.nodes));
+}
+
 RunSpec any_task() {
   const auto path = [] { return "/" + any_text(); };
   const auto duration = [] { return Duration(between(1, std::int64_t{1} << between(0, 38))); };
   const auto retry = [&] {
-    const std::int64_t events = between(1, 7);
-    return Retry{events % 2 == 1, events / 2 % 2 == 1, events / 4 == 1, duration()};
+    const std::int64_t events = between(1, 15);
+    return Retry{events % 2 == 1, events / 2 % 2 == 1, events / 4 % 2 == 1,
+                 duration(),      events / 8 == 1,     maybe([] { return static_cast<int>(between(1, 1000)); })};
   };
   RunSpec spec{.name = maybe([] { return *rc::gen::element<std::string>("a", "null", "no", "train-7b-"); }),
                .shell = maybe(path),
@@ -160,7 +170,7 @@ RunSpec any_task() {
   spec.startup_order = static_cast<StartupOrder>(between(0, 2));
   spec.stop_criteria = static_cast<StopCriteria>(between(0, 1));
   if (between(0, 1) == 0) spec.fleets = {"local", "no"};
-  for (const auto add : {add_container, add_transfers, add_timing}) {
+  for (const auto add : {add_container, add_transfers, add_timing, add_recovery}) {
     if (between(0, 1) == 0) add(spec);
   }
   for (const char* name : {"A", "NULL", "y", "_", "min"}) {
