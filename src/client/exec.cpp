@@ -109,7 +109,8 @@ std::optional<std::string> why_job_ended(Client& client, const api::RunView& bef
         client.call(api::kShowRun, {.run = to_text(before.id)}, {}, {.retry_timeout = 0s, .interruptible = true});
     if (!run && (run.error().kind == ErrorKind::unauthorized || run.error().kind == ErrorKind::forbidden))
       return run.error().message;
-    if (!run || job >= std::ssize(run->jobs)) return std::nullopt;
+    if (!run) return std::nullopt;
+    if (job >= std::ssize(run->jobs)) return name + " has ended, and the run goes on with fewer nodes";
     const api::JobView& view = run->jobs[job];
     if (view.status == Status::unknown) return view.reason.value_or("its node is silent");
     if (view.status == Status::terminating) return name + " is being stopped";

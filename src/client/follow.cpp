@@ -3,7 +3,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <string_view>
 
+#include "base/os/file.h"
 #include "base/text/text.h"
 #include "term/terminal.h"
 
@@ -12,6 +14,15 @@ namespace {
 
 Result<api::RunView> fetch(Client& client, RunId id, std::optional<std::int64_t> after_version) {
   return client.call(api::kShowRun, {.run = to_text(id), .after_version = after_version}, {}, kLongPoll);
+}
+
+std::string_view last_lines(std::string_view text, int count) {
+  std::size_t line_end = text.size() - (text.ends_with('\n') ? 1 : 0);
+  for (; count > 0; --count) {
+    line_end = text.substr(0, line_end).rfind('\n');
+    if (line_end == std::string_view::npos) return text;
+  }
+  return text.substr(line_end + 1);
 }
 
 }  // namespace
@@ -32,6 +43,32 @@ std::string outcome_text(const api::RunView& run) {
 Result<> require_job(const api::RunView& run, int job) {
   if (job < std::ssize(run.jobs)) return {};
   return fail(ErrorKind::not_found, "{} has {}, numbered from 0", run.name, counted(std::ssize(run.jobs), "job"));
+}
+
+void print_first_cause(Client& client, const api::RunView& run, int followed_job) {
+  // A launcher such as torchrun prints some thirty lines of its own after the traceback of the rank that failed.
+  constexpr int kLinesShown = 60;
+  constexpr Bytes kMaxShown = kKilobyte * 16;
+  if (run.status != Status::failed || run.jobs.size() == 1) return;
+  const int job = run.failed_job.value_or(followed_job);
+  if (job == followed_job || job >= std::ssize(run.jobs)) {
+    return term::note(
+        fmt::format("that was job {}'s output; `inspan logs {} --job N` shows another job's", followed_job, run.name));
+  }
+  std::string text;
+  LogFollower reader(client, run, job, run.jobs[job].attempts, [&](const logs::Frame& frame, int /*unused*/) {
+    text += frame.bytes;
+    return Result<>();
+  });
+  const Result<> fetched = reader.print_stored(kMaxShown);
+  const std::string cause =
+      fmt::format("that was job {}'s output, but job {} was the first to fail", followed_job, job);
+  if (!fetched) return term::note(fmt::format("{}; `inspan logs {}` shows its output", cause, run.name));
+  if (text.empty()) return term::note(cause + ", and wrote nothing");
+  if (!text.ends_with('\n')) text += '\n';
+  term::note(cause + ", and its output ends:");
+  if (os::write_all(STDERR_FILENO, "the job's output", last_lines(text, kLinesShown)))
+    term::note(fmt::format("`inspan logs {}` has all of job {}'s output", run.name, job));
 }
 
 Result<api::RunView> wait_for_change(Client& client, const api::RunView& run) {
@@ -84,7 +121,9 @@ Result<> LogFollower::refresh(std::optional<std::int64_t> after_version) {
 }
 
 void LogFollower::report_changes() {
-  const api::JobView& job = run_.jobs.at(job_);
+  // An attempt of a run with a range of nodes may lack the job.
+  const api::JobView job =
+      job_ < std::ssize(run_.jobs) ? run_.jobs[job_] : api::JobView{.attempts = run_.jobs.front().attempts};
   const auto report_once = [&](const std::string& subject, const std::string& message) {
     const std::string key = fmt::format("{} {}", job.attempts, subject);
     if (std::ranges::find(reported_, key) != reported_.end()) return;
@@ -92,6 +131,7 @@ void LogFollower::report_changes() {
     term::note(message);
   };
   for (const std::string& notice : job.notices) report_once(notice, notice);
+  if (job.save_problem) report_once(*job.save_problem, "its latest files are not saved: " + *job.save_problem);
   if (run_.warning) report_once(*run_.warning, fmt::format("{}: {}", run_.name, *run_.warning));
   // A line is printed for each step of the job's preparation, and every few seconds for the progress of a pull.
   if (job.preparing && (job.status == Status::pulling || term::is_terminal(STDERR_FILENO)) &&
@@ -104,14 +144,15 @@ void LogFollower::report_changes() {
   if (!is_final(job.status) && job.status != Status::unknown && job.reason) report_once(*job.reason, *job.reason);
 }
 
-Result<LogFollower::Piece> LogFollower::read_next_piece(bool wait) {
+Result<LogFollower::Piece> LogFollower::read_next_piece(bool wait, std::optional<Bytes> tail) {
   INSPAN_TRY(response, client_.call(api::kLogs,
                                     {.run = to_text(run_.id),
                                      .job = job_,
                                      .attempt = attempt_,
                                      .cursor = cursor_,
                                      .after_version = wait ? std::optional(run_.version) : std::nullopt,
-                                     .format = api::LogFormat::frames},
+                                     .format = api::LogFormat::frames,
+                                     .tail = tail},
                                     {}, wait ? kLongPoll : RequestOptions()));
   if (wait && net::header(response.headers, api::kVersionHeader) != std::to_string(run_.version)) {
     INSPAN_CHECK(refresh(std::nullopt));
@@ -122,19 +163,30 @@ Result<LogFollower::Piece> LogFollower::read_next_piece(bool wait) {
   return Piece{response.body.empty(), net::header(response.headers, api::kCompleteHeader) == "true"};
 }
 
-Result<> LogFollower::print_stored() {
+Result<> LogFollower::print_stored(std::optional<Bytes> tail) {
   while (true) {
-    INSPAN_TRY(piece, read_next_piece(false));
+    INSPAN_TRY(piece, read_next_piece(false, tail));
     if (piece.empty || piece.complete) return {};
   }
+}
+
+// Passes on the attempt's next piece of output. Returns whether the attempt has no more.
+Result<bool> LogFollower::follow_attempt() {
+  const Result<Piece> piece = read_next_piece(true);
+  if (piece) return piece->complete;
+  if (piece.error().kind != ErrorKind::not_found || job_ == 0 || cursor_) return fail(piece.error());
+  // If the run is still there, then it is the job that this attempt lacks. A later attempt may have the job again.
+  INSPAN_CHECK(refresh(std::nullopt));
+  term::note(piece.error().message);
+  return true;
 }
 
 Result<> LogFollower::follow() {
   report_changes();
   while (true) {
-    if (attempt_ <= run_.jobs.at(job_).attempts) {
-      INSPAN_TRY(piece, read_next_piece(true));
-      if (!piece.complete) continue;
+    if (attempt_ <= run_.jobs.front().attempts) {
+      INSPAN_TRY(is_complete, follow_attempt());
+      if (!is_complete) continue;
       ++attempt_;
       cursor_.reset();
     } else if (is_final(run_.status)) {

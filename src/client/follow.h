@@ -33,8 +33,9 @@ class LogFollower {
 
   LogFollower(Client& client, api::RunView run, int job, int attempt, Sink sink);
 
-  // Passes on what the server has now of the one attempt, without waiting.
-  Result<> print_stored();
+  // Passes on what the server has now of the one attempt, without waiting. With `tail`, it starts about so many bytes
+  // before the end.
+  Result<> print_stored(std::optional<Bytes> tail = std::nullopt);
 
   // Passes on output until the run is over. It fails if a signal comes, and can then be called again to carry on.
   Result<> follow();
@@ -47,7 +48,8 @@ class LogFollower {
     bool complete = false;
   };
 
-  Result<Piece> read_next_piece(bool wait);
+  Result<Piece> read_next_piece(bool wait, std::optional<Bytes> tail = std::nullopt);
+  Result<bool> follow_attempt();
   Result<> refresh(std::optional<std::int64_t> after_version);
   void report_changes();
 
@@ -60,6 +62,10 @@ class LogFollower {
   std::vector<std::string> reported_;
   os::Steady::time_point next_progress_;
 };
+
+// For a gang that has failed, prints on standard error the last lines of the job that was the first cause, unless that
+// is the job whose output has just been followed.
+void print_first_cause(Client& client, const api::RunView& run, int followed_job);
 
 // Long-polls for the run. Returns it once it has changed, or unchanged when the poll times out.
 Result<api::RunView> wait_for_change(Client& client, const api::RunView& run);

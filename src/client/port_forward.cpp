@@ -155,7 +155,12 @@ class PortForwarder {
   // Opens the conflicting ports once an attempt runs, where it is safe to. They are closed as soon as the attempt ends,
   // since the next attempt may be placed on this machine.
   Result<> follow_attempt() {
-    const api::JobView& job = run_.jobs.at(job_);
+    // An attempt of a run with a range of nodes may lack the job.
+    if (job_ >= std::ssize(run_.jobs)) {
+      conflicting_listeners_.clear();
+      return {};
+    }
+    const api::JobView& job = run_.jobs[job_];
     if (job.attempts != settled_attempt_ || job.status >= Status::terminating) conflicting_listeners_.clear();
     if (conflicting_ports_.empty() || run_.status != Status::running || job.status != Status::running ||
         job.attempts == settled_attempt_)

@@ -11,6 +11,7 @@
 #include "cli/views/formatting.h"
 #include "cli/views/offer_view.h"
 #include "cli/views/renting_view.h"
+#include "core/model/recovery.h"
 
 namespace inspan::cli {
 namespace {
@@ -23,7 +24,14 @@ std::string retry_text(const std::optional<Retry>& retry) {
   if (retry->on_no_capacity) events.emplace_back("no-capacity");
   if (retry->on_interruption) events.emplace_back("interruption");
   if (retry->on_error) events.emplace_back("error");
-  return fmt::format("on {}, for {}", listed(events), to_text(retry->duration));
+  std::vector<std::string> parts;
+  // `duration` does not apply to timeouts.
+  if (!events.empty()) parts.push_back(fmt::format("on {}, for {}", listed(events), to_text(retry->duration)));
+  if (retry->on_timeout)
+    parts.push_back(fmt::format("on timeout (max_duration, or exit code {})", kUnfinishedExitCode));
+  if (retry->on_timeout || (retry->on_error && retry->max_attempts))
+    parts.push_back("at most " + counted(retry->max_attempts.value_or(kDefaultMaxAttempts), "attempt"));
+  return joined(parts, "; ");
 }
 
 std::string where_text(const RunSpec& spec, const api::Plan& plan) {
@@ -107,9 +115,14 @@ std::string plan_text(const RunSpec& spec, const api::Plan& plan) {
   for (const Repo& repo : spec.repos) sent.push_back(repo.local_path.value_or("a clone for " + repo.path));
   if (!sent.empty()) add("Sends", printable(listed(sent)));
   if (!spec.outputs.empty()) add("Saves", printable(listed(spec.outputs)));
+  if (const auto& checkpoint = spec.checkpoint) {
+    add("Checkpoint", fmt::format("{}, saved every {} and put back for each attempt", printable(checkpoint->path),
+                                  to_text(checkpoint->every)));
+  }
   if (plan.priority != 0) add("Priority", priority_text(plan));
   if (plan.preemptible) add("Preemptible", "yes: it may be evicted, and then goes back in the queue");
   add("Max duration", plan.max_duration_ms ? to_text(*plan.max_duration_ms) : "off");
+  if (spec.stop_signal) add("Stop signal", "SIG" + *spec.stop_signal);
   if (!spec.service) add("Retry", retry_text(spec.retry));
   if (plan.active_run && !plan.update)
     add("Replaces", {"the active run " + *plan.active_run + ", which is stopped first", Colour::red});

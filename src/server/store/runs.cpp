@@ -36,10 +36,11 @@ Result<> insert(Database& db, const Submission& submission) {
                 {submission.id, submission.project, parent, Blob{submission.sealed}});
 }
 
+// Returns the jobs of the run's latest attempt. An earlier attempt may have had more jobs, but every attempt has job 0.
 Result<std::vector<Attempt>> latest_attempts(Database& db, RunId id) {
   return db.all(
-      "SELECT record FROM attempts AS latest WHERE run = ?1"
-      " AND number = (SELECT max(number) FROM attempts WHERE run = ?1 AND job = latest.job) ORDER BY job",
+      "SELECT record FROM attempts WHERE run = ?1"
+      " AND number = (SELECT max(number) FROM attempts WHERE run = ?1 AND job = 0) ORDER BY job",
       {id}, attempt_in);
 }
 
@@ -283,6 +284,11 @@ Result<std::optional<Attempt>> find_attempt(Database& db, const AttemptKey& key)
       .all("SELECT record FROM attempts WHERE run = ? AND job = ? AND number = ?", {key.run, key.job, key.number},
            attempt_in)
       .map(first_of<Attempt>);
+}
+
+Result<int> count_jobs(Database& db, RunId run, int attempt) {
+  return db.number("SELECT count(*) FROM attempts WHERE run = ? AND number = ?", {run, attempt})
+      .map([](const auto& count) { return static_cast<int>(count.value_or(0)); });
 }
 
 Result<std::vector<Attempt>> last_attempts(Database& db, RunId run, int max_count) {

@@ -67,6 +67,7 @@ Result<std::vector<EndedAttempt>> ended_attempts_after(Database& db, std::int64_
 Result<std::int64_t> last_ending(Database& db);
 
 Result<std::optional<Attempt>> find_attempt(Database& db, const AttemptKey& key);
+Result<int> count_jobs(Database& db, RunId run, int attempt);
 Result<std::vector<Attempt>> last_attempts(Database& db, RunId run, int max_count);
 
 }  // namespace inspan::store

@@ -73,6 +73,7 @@ Result<int> attach_to(const AttachArgs& args) {
   }
   if (!over) return fail(over.error());
   note(client::outcome_text(*over));
+  if (args.logs) client::print_first_cause(*client, *over, job);
   return 0;
 }
 

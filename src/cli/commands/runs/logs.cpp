@@ -1,4 +1,5 @@
 // `inspan logs` prints a job's output, and can follow it.
+#include <algorithm>
 #include <array>
 #include <map>
 
@@ -45,6 +46,32 @@ class JsonLines {
   std::map<logs::Source, std::string> unfinished_;
 };
 
+// Returns the job to show when the user names none: the first cause of the attempt's failure, or else job 0.
+int default_job(const api::RunView& run, std::optional<int> attempt) {
+  std::optional<int> failed = run.failed_job;
+  if (attempt && attempt != run.jobs.front().attempts) {
+    const auto earlier = std::ranges::find(run.attempts, *attempt, &api::AttemptView::attempt);
+    failed = earlier == run.attempts.end() ? std::nullopt : earlier->failed_job;
+  }
+  if (failed) note(fmt::format("showing job {}, which was the first to fail; --job shows another", *failed));
+  return failed.value_or(0);
+}
+
+// Returns the latest attempt that has the job, which is an earlier one if a run with a range of nodes has shrunk.
+Result<int> default_attempt(const api::RunView& run, int job) {
+  const Result<> is_in_latest = client::require_job(run, job);
+  if (is_in_latest) {
+    const int latest = run.jobs[job].attempts;
+    if (latest > 1) note(fmt::format("this is attempt {}; --attempt shows an earlier one", latest));
+    return latest;
+  }
+  const auto last = std::find_if(run.attempts.rbegin(), run.attempts.rend(),
+                                 [&](const api::AttemptView& attempt) { return job < attempt.nodes; });
+  if (last == run.attempts.rend()) return fail(is_in_latest.error());
+  note(fmt::format("this is attempt {}, the last that had a job {}", last->attempt, job));
+  return last->attempt;
+}
+
 Result<int> print_logs(const LogsArgs& args) {
   INSPAN_TRY(client, Client::open(args.project));
   INSPAN_TRY(run, client->call(api::kShowRun, {.run = args.run}));
@@ -56,18 +83,18 @@ Result<int> print_logs(const LogsArgs& args) {
     return print_logs(child);
   }
   if (run.user == kPodUser) return fail(ErrorKind::conflict, "{} is a pod; use kubectl logs", run.name);
-  const int job = args.job.value_or(0);
-  INSPAN_CHECK(client::require_job(run, job));
-  const int latest = run.jobs[job].attempts;
-  if (latest > 1 && !args.attempt) note(fmt::format("this is attempt {}; --attempt shows an earlier one", latest));
-  if (latest == 0 && !args.follow && !args.attempt) {
+  const int job = args.job ? *args.job : default_job(run, args.attempt);
+  INSPAN_TRY(attempt, args.attempt ? Result<int>(*args.attempt) : default_attempt(run, job));
+  // The server says what is wrong with a job of an earlier attempt.
+  if (args.attempt >= run.jobs.front().attempts) INSPAN_CHECK(client::require_job(run, job));
+  if (attempt == 0 && !args.follow && !args.attempt) {
     note(fmt::format("{} has not started{}", run.name, run.reason ? ": " + *run.reason : ""));
     return 0;
   }
   JsonLines lines;
-  client::LogFollower follower(*client, std::move(run), job, args.attempt.value_or(std::max(latest, 1)),
-                               [&](const logs::Frame& frame, int attempt) {
-                                 args.json ? lines.add(frame, attempt) : print(frame.bytes);
+  client::LogFollower follower(*client, std::move(run), job, args.attempt.value_or(std::max(attempt, 1)),
+                               [&](const logs::Frame& frame, int number) {
+                                 args.json ? lines.add(frame, number) : print(frame.bytes);
                                  return Result<>();
                                });
   return (args.follow ? follower.follow() : follower.print_stored()).map([] { return 0; });
@@ -84,7 +111,7 @@ flags::Command logs_command() {
                    "logs train -f",
        .options = {run_argument(args->run),
                    {"-f,--follow", &args->follow, "", "Keep printing until the run is over"},
-                   {"--job", &args->job, "N", "Which of the run's jobs (default: 0)"},
+                   {"--job", &args->job, "N", "Which of the run's jobs (default: the first to fail, or else 0)"},
                    {"--attempt", &args->attempt, "N", "Which attempt, from 1 (default: the latest)"}}},
       args, print_logs);
 }

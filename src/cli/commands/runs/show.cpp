@@ -8,6 +8,7 @@
 #include "cli/views/formatting.h"
 #include "cli/views/offer_view.h"
 #include "cli/views/service_view.h"
+#include "cli/views/story_view.h"
 
 namespace inspan::cli {
 namespace {
@@ -32,6 +33,8 @@ std::string facts_text(const api::RunView& run) {
   add("User", run.user);
   add("Status", status_cell(run.status));
   add("Reason", run.reason.value_or(""));
+  if (run.failed_job)
+    add("First cause", fmt::format("job {0}; `inspan logs {1} --job {0}` shows its output", *run.failed_job, run.name));
   add("Warning", {run.warning.value_or(""), Colour::yellow});
   add_access_rows(run, facts);
   add("Exit code", run.exit_code ? std::to_string(*run.exit_code) : "");
@@ -40,6 +43,7 @@ std::string facts_text(const api::RunView& run) {
   const char* label = "Command";
   for (std::string line; std::getline(command, line);) add(std::exchange(label, ""), line);
   add("Resources", run.resources);
+  add("Spares", joined(run.spares, ", "));
   add("Variables", joined(run.env, ", "));
   add("Priority", run.priority == 0 ? "" : std::to_string(run.priority));
   add("Preemptible", !run.preemptible     ? ""
@@ -48,6 +52,7 @@ std::string facts_text(const api::RunView& run) {
   add("Max duration", run.max_duration_ms ? to_text(*run.max_duration_ms) : "");
   add("Submitted", when(run.submitted_at));
   add("Finished", run.finished_at ? when(*run.finished_at) : "");
+  add("Useful time", useful_time_text(run));
   return facts.render();
 }
 
@@ -60,11 +65,12 @@ std::string job_text(const api::JobView& job) {
   if (job.started_at) heading += fmt::format(", {} {}", job.finished_at ? "ran" : "for", running_time(job));
   if (job.price) heading += fmt::format(", at {} an hour", price_text(*job.price));
   if (job.preparing) heading += ": " + *job.preparing;
-  return heading + "\n" + grant_text(job, true) +
+  return heading + "\n" + grant_text(job, true) + last_save_text(job) +
          (job.folder ? fmt::format("  its working folder is {}\n", *job.folder) : "") +
          (job.outputs ? "  its outputs are saved; `inspan cp` fetches them\n" : "");
 }
 
+// Lists each job's attempts, for a run that has no story, such as a replica.
 std::string attempts_text(const std::vector<api::JobView>& attempts) {
   Table table(
       {{"ATTEMPT"}, {"JOB"}, {"NODE"}, {"STATUS"}, {"STARTED", Fit::hideable}, {"TIME"}, {"REASON", Fit::shrink}});
@@ -92,7 +98,7 @@ Result<int> show(const ShowArgs& args) {
   for (const std::string& advice : run.advice) text += "\n" + paragraph("Advice: it " + advice, Colour::cyan);
   if (run.jobs.front().attempts > 1) {
     INSPAN_TRY(attempts, client->call(api::kAttempts, {.run = to_text(run.id)}));
-    text += attempts_text(attempts);
+    text += run.attempts.empty() ? attempts_text(attempts) : story_text(run, attempts);
   }
   print(text);
   return 0;

@@ -155,8 +155,7 @@ Result<int> attach(Client& client, api::RunView run, OnInterrupt on_interrupt, b
   const api::RunView& over = follower.run();
   if (json) print_json(over);
   if (!client::is_plain_exit(over) || on_interrupt == OnInterrupt::ask) note(client::outcome_text(over));
-  if (over.status == Status::failed && over.jobs.size() > 1)
-    note(fmt::format("that was job 0's output; `inspan logs {} --job N` shows another job's", over.name));
+  client::print_first_cause(client, over, 0);
   for (const std::string& advice : over.advice) note(over.name + " " + advice);
   // A file or a pipe that lacks part of the output must not be taken for complete.
   if (has_gap && !json && client::exit_code_of(over) == 0 && !term::is_terminal(STDOUT_FILENO)) {

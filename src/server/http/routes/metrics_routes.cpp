@@ -74,11 +74,12 @@ Result<> add_samples(StoreReaders& store, const Attempt& attempt, std::optional<
 Result<api::RunMetrics> metrics_of(StoreReaders& store, const Run& run, const api::RunView& view,
                                    const api::MetricsParams& params) {
   api::RunMetrics metrics{view.name, view.id, view.status, view.reason, view.finished_at, {}};
-  const int last = params.job.value_or(run.spec().nodes - 1);
+  INSPAN_TRY(jobs, count_jobs(store, run, params.attempt));
+  const int last = params.job.value_or(jobs - 1);
   for (int number = params.job.value_or(0); number <= last; ++number) {
     INSPAN_TRY(attempt, find_attempt(store, run, number, params.attempt));
-    const api::JobView& latest = view.jobs.at(number);
-    const api::JobView shown = attempt && attempt->key.number != latest.attempts ? view_of(run, *attempt) : latest;
+    const bool is_earlier = attempt && attempt->key.number != view.jobs.front().attempts;
+    const api::JobView shown = is_earlier ? view_of(run, *attempt) : view.jobs.at(number);
     api::JobMetrics& job = metrics.jobs.emplace_back(
         api::JobMetrics{number, shown.status, shown.node, shown.attempts, shown.granted, shown.limit, shown.devices});
     if (attempt) INSPAN_CHECK(add_samples(store, *attempt, params.points, job));

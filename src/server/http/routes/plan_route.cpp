@@ -110,7 +110,8 @@ api::Plan plan_of(const config::ServerSettings& settings, PlanDraft& draft, cons
     plan.evicts.push_back({visible(run.project) ? std::optional(run.name) : std::nullopt, run.project, run.user,
                            amounts_of(victim.load)});
   }
-  for (int job = 0; job < spec.nodes; ++job) {
+  const int jobs = preview.placements.empty() ? spec.nodes : static_cast<int>(preview.placements.size());
+  for (int job = 0; job < jobs; ++job) {
     api::JobView& view = plan.jobs.emplace_back(view_of(spec, job));
     if (preview.placements.empty()) continue;
     const Placement& placement = preview.placements.at(job);

@@ -78,8 +78,8 @@ Result<> check_allowed(const RunSpec& spec, const Project& project) {
 
 namespace {
 
-// Fails if an array's elements would share an output path. Each would then save whatever one of them had written there
-// last.
+// Fails if an array's elements would share an output or a checkpoint. Each would then save whatever one of them had
+// written there last.
 Result<> check_elements_have_own_outputs(const RunSpec& spec, const std::optional<api::CallerContext>& caller) {
   if (!spec.array || spec.array->size() == 1 || spec.array->limit == 1) return {};
   const bool has_own_folder =
@@ -90,14 +90,15 @@ Result<> check_elements_have_own_outputs(const RunSpec& spec, const std::optiona
     return std::ranges::any_of(spec.volumes,
                                [&](const Volume& volume) { return (whole + "/").starts_with(volume.path + "/"); });
   };
-  for (const std::string& path : spec.outputs) {
-    if (!is_shared(path) || with_array_index(path, 0) != path) continue;
+  const auto check = [&](const char* kind, const std::string& path) -> Result<> {
+    if (!is_shared(path) || with_array_index(path, 0) != path) return {};
     return fail(ErrorKind::invalid,
-                "the array's elements would all have the same output '{}', since they share its folder; put "
+                "the array's elements would all have the same {} '{}', since they share its folder; put "
                 "$INSPAN_ARRAY_INDEX in the path, or send the code in `repos` so that each has a folder of its own",
-                printable(path));
-  }
-  return {};
+                kind, printable(path));
+  };
+  for (const std::string& path : spec.outputs) INSPAN_CHECK(check("output", path));
+  return spec.checkpoint ? check("checkpoint", spec.checkpoint->path) : Result<>();
 }
 
 }  // namespace
@@ -175,7 +176,8 @@ bool waits_for_local_node(Call& call) {
 }
 
 void charge_memory(Call& call, const Submission& submission) {
-  call.charge_memory(control::footprint_of(submission) * 2 + kJobViewMemoryEstimate * submission.spec.nodes +
+  const int nodes = submission.spec.max_nodes.value_or(submission.spec.nodes) + submission.spec.spares;
+  call.charge_memory(control::footprint_of(submission) * 2 + kJobViewMemoryEstimate * nodes +
                      Bytes{sizeof(Submission)} * std::ssize(submission.spec.after));
 }
 

@@ -136,7 +136,7 @@ std::optional<api::TraceRow> row_of(const Run& run, Time now) {
                     .user = submission.user,
                     .queued_at = first_wait ? run.state.queued_at : submission.at,
                     .duration_ms = std::max(ended - *began, Duration()),
-                    .nodes = spec.nodes,
+                    .nodes = run.job_count(),
                     .millicores = asked.cpu ? asked.cpu->count.min : std::nullopt,
                     .memory_bytes = asked.memory ? asked.memory->min : std::nullopt,
                     .gpus = static_cast<int>(largest.grant.devices.size()),

@@ -23,7 +23,8 @@ Bytes memory_estimate_of(const std::vector<api::RunView>& views) {
   constexpr Bytes kNameMemoryEstimate{100};
   Bytes estimate;
   for (const api::RunView& view : views) {
-    estimate += kJobViewMemoryEstimate * (1 + std::ssize(view.jobs)) + kNameMemoryEstimate * std::ssize(view.env) +
+    estimate += kJobViewMemoryEstimate * (1 + std::ssize(view.jobs) + std::ssize(view.attempts)) +
+                kNameMemoryEstimate * std::ssize(view.env) +
                 Bytes{std::ssize(view.command) + std::ssize(view.resources)};
   }
   return estimate;
@@ -43,6 +44,7 @@ void LiveRunViews::add_live_facts(const control::State& state, api::RunView& vie
       boost::replace_first(*view.reason, starting, fmt::format("{} ({})", starting, *replica.reason));
   }
   if (view.elements) return;
+  view.spares = state.scheduler.spares_of(view.id);
   if (view.status == Status::pending) {
     if (live->second.state.status == Status::pending)
       view.reason = control::why_pending(state, live->second, os::now());
@@ -112,7 +114,7 @@ std::function<void(Result<RunId>)> LiveRunViews::answer_with_run_later(Call& cal
     // The store has nothing to add about a run that has not begun, and a small answer costs less to make here than to
     // hand to a request thread.
     if (found != state.runs.end() && found->second.state.status <= Status::provisioning &&
-        found->second.spec().nodes == 1 && !found->second.state.elements && !is_large(*found->second.submission)) {
+        !found->second.spec().is_gang() && !found->second.state.elements && !is_large(*found->second.submission)) {
       api::RunView view = view_of(found->second);
       add_live_facts(state, view);
       return shared_call->answer(view);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <sstream>
 
 #include "base/text/masking.h"
@@ -14,6 +15,7 @@
 #include "core/policy/sm_activity.h"
 #include "server/http/views/abridged_runs.h"
 #include "server/http/views/recent_use.h"
+#include "server/http/views/recovery_view.h"
 #include "server/http/views/service_view.h"
 #include "server/store/runs.h"
 #include "server/store/samples.h"
@@ -49,6 +51,10 @@ Result<std::optional<Sample>> current_sample(StoreReaders& store, const AttemptK
   INSPAN_TRY(sample, store::latest_sample(store.samples, key));
   if (sample && os::now() - sample->time >= kMaxSampleAge + sample->span) return std::nullopt;
   return std::move(sample);
+}
+
+int latest_attempt_of(const Run& run) {
+  return run.jobs.empty() ? 0 : run.jobs.front().key.number;
 }
 
 std::string command_of(const RunSpec& spec) {
@@ -122,6 +128,7 @@ api::JobView view_of(const Run& run, const Attempt& attempt) {
   for (const std::string& notice : progress.notices) view.notices.push_back(printable(notice));
   if (!attempt.log_loss.empty()) view.notices.push_back("its log is not all there: " + printable(attempt.log_loss));
   if (!attempt.outputs_loss.empty()) view.notices.push_back("its outputs are gone: " + printable(attempt.outputs_loss));
+  add_last_save(run, attempt, view);
   if (attempt.live()) {
     view.status = progress.started_at ? Status::running : Status::provisioning;
     if (!progress.started_at && progress.pulling) view.status = Status::pulling;
@@ -143,14 +150,24 @@ api::JobView view_of(const Run& run, const Attempt& attempt) {
   return view;
 }
 
-Result<std::optional<Attempt>> find_attempt(StoreReaders& store, const Run& run, int job, std::optional<int> number) {
-  const std::string& name = run.submission->name;
-  if (job < 0 || job >= run.spec().nodes) {
-    return fail(ErrorKind::not_found, "{} has {}, numbered from 0", name, counted(run.spec().nodes, "job"));
-  }
-  const int latest = run.jobs.empty() ? 0 : run.jobs.at(job).key.number;
+Result<int> count_jobs(StoreReaders& store, const Run& run, std::optional<int> number) {
+  const int latest = latest_attempt_of(run);
   if (number && (*number < 1 || *number > latest)) {
-    return fail(ErrorKind::not_found, "{} has had {}, numbered from 1", name, counted(latest, "attempt"));
+    return fail(ErrorKind::not_found, "{} has had {}, numbered from 1", run.submission->name,
+                counted(latest, "attempt"));
+  }
+  if (!run.spec().max_nodes || number.value_or(latest) == latest) return run.job_count();
+  return store::count_jobs(store.state, run.id(), *number);
+}
+
+Result<std::optional<Attempt>> find_attempt(StoreReaders& store, const Run& run, int job, std::optional<int> number) {
+  const int latest = latest_attempt_of(run);
+  INSPAN_TRY(jobs, count_jobs(store, run, number));
+  if (job < 0 || job >= jobs) {
+    const bool varies = run.spec().max_nodes && latest > 0;
+    return fail(ErrorKind::not_found, "{}{} has {}, numbered from 0",
+                varies ? fmt::format("attempt {} of ", number.value_or(latest)) : "", run.submission->name,
+                counted(jobs, "job"));
   }
   if (latest == 0) return std::nullopt;
   if (number.value_or(latest) == latest) return run.jobs.at(job);
@@ -183,7 +200,9 @@ api::RunView view_of(const Run& run, Extent extent) {
   if (run.spec().array) view.array_size = run.spec().array->size();
   if (run.state.elements && run.state.elements->made > 0)
     view.latest_element = control::child_name(run, run.state.elements->made - 1);
-  view.job_count = run.spec().nodes;
+  view.job_count = run.job_count();
+  view.failed_job = run.state.failed_job;
+  add_story(run, extent == Extent::for_list ? 1 : SIZE_MAX, view);
   view.env_count = static_cast<int>(run.spec().env.size());
   for (const auto& [name, value] : run.spec().env) {
     if (extent == Extent::for_list && view.env.size() == kVariablesListed) break;

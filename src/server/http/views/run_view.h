@@ -28,10 +28,14 @@ void show_grant(const Grant& grant, api::JobView& view);
 
 api::JobView view_of(const Run& run, const Attempt& attempt);
 
+// Returns how many jobs the attempt with that number had, or the latest. It varies for a run with a range of nodes.
+Result<int> count_jobs(StoreReaders& store, const Run& run, std::optional<int> number);
+
 // Finds a job's attempt with that number, or its latest. Returns nothing if the job has had no attempt.
 Result<std::optional<Attempt>> find_attempt(StoreReaders& store, const Run& run, int job, std::optional<int> number);
 
-// A view for a list has only the first of a run's variables and, if the run has had no nodes, of its jobs.
+// A view for a list has only the first of a run's variables and, if the run has had no nodes, of its jobs. Of its
+// story, it has only the last attempt.
 enum class Extent : std::uint8_t { whole, for_list };
 
 // Returns the run's view without the current use of its live jobs.
