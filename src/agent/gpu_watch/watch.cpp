@@ -167,6 +167,11 @@ void GpuWatch::release_waiters() {
   for (const auto& [waiter, usable] : released) waiter.then(usable);
 }
 
+void GpuWatch::retest() {
+  for (const Gpu& gpu : monitor_.gpus()) self_tests_.make_due(gpu.uuid, false);
+  update();
+}
+
 void GpuWatch::refresh(const std::vector<DeviceGrant>& devices) {
   for (const DeviceGrant& device : devices)
     monitor_.request_report(card_of(device.uuid), false, [](const gpu_helper::CardReport* /*unused*/) {});

@@ -49,6 +49,9 @@ class GpuWatch {
   // has returned.
   void examine(const LocalAttempt& attempt, const net::Callback& then);
 
+  // Makes every GPU's self-test due. A GPU that is in use takes its test when it is empty.
+  void retest();
+
   void reset(const ResetOrder& order) { reset_.begin(order); }
 
   // Calls `then` with the processes that are on a GPU now, or with none if the driver does not say. It never calls

@@ -129,10 +129,10 @@ HealthMonitor::HealthMonitor(net::Loop& loop, HealthSettings settings, NodeConte
     script_runner_ = std::make_shared<HealthScript>(*settings_.script, settings_.script_timeout);
     // The script is killed at its own time limit. This longer limit is for a disk on which it cannot even be started.
     script_ = make_check("script", "its health check", settings_.script_timeout + timeout, [this](const Check& own) {
-      const char* reason = own.has_failed() ? "unhealthy" : "idle";
-      const std::map<std::string, std::string> variables{
-          {"INSPAN_HEALTH_REASON", std::exchange(has_job_ended_, false) ? "job-ended" : reason},
-          {"INSPAN_RUNNING_JOBS", std::to_string(node_.jobs())}};
+      const char* reason = std::exchange(script_reason_, nullptr);
+      if (reason == nullptr) reason = own.has_failed() ? "unhealthy" : "idle";
+      const std::map<std::string, std::string> variables{{"INSPAN_HEALTH_REASON", reason},
+                                                         {"INSPAN_RUNNING_JOBS", std::to_string(node_.jobs())}};
       return [runner = script_runner_, variables] { return runner->run(variables); };
     });
   }
@@ -236,6 +236,12 @@ void HealthMonitor::examine(bool in_container, bool with_trial,
   }
 }
 
+void HealthMonitor::take_trial(bool is_thorough, std::function<void(const std::optional<std::string>&)> then) {
+  if (!is_thorough || !script_) return examine(false, true, std::move(then));
+  script_reason_ = "suspected";
+  script_->run([this, then = std::move(then)] { examine(false, true, then); });
+}
+
 void HealthMonitor::read_disks(net::Callback then) {
   // A job's end does not wait for a disk that has only just begun to hang.
   constexpr Duration kMaxWait = std::chrono::seconds(1);
@@ -251,7 +257,7 @@ void HealthMonitor::read_disks(net::Callback then) {
 }
 
 void HealthMonitor::on_job_ended() {
-  has_job_ended_ = true;
+  script_reason_ = "job-ended";
   if (script_) script_->run();
 }
 

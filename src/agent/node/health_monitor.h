@@ -52,6 +52,9 @@ class HealthMonitor {
   // Checks afresh whatever could have kept a job from starting, and passes the fault to `then` if there is one.
   void examine(bool in_container, bool with_trial, std::function<void(const std::optional<std::string>&)> then);
 
+  // Does `examine` with a trial job, for the server. A thorough trial runs the health script first.
+  void take_trial(bool is_thorough, std::function<void(const std::optional<std::string>&)> then);
+
   void on_job_ended();
 
   // Calls `then` once `disks_in_use` has new figures, or has had a second to get them.
@@ -84,7 +87,7 @@ class HealthMonitor {
   HealthSettings settings_;
   NodeContext node_;
   std::shared_ptr<HealthScript> script_runner_;
-  bool has_job_ended_ = false;  // Whether a job has ended since the script last began.
+  const char* script_reason_ = nullptr;  // What has asked for the script's next run, if anything has.
   std::optional<std::string> supervisor_fault_;
   std::unique_ptr<Check> data_;
   std::unique_ptr<Check> work_;  // This check and the rest are null where the node has no use for them.

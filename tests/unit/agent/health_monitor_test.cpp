@@ -95,5 +95,14 @@ TEST_F(HealthMonitorTest, TheNextJobWaitsForTheScriptThatFollowsTheLast) {
   EXPECT_EQ(*seen_by_next_job, "its health check exited with code 3: job-ended");
 }
 
+TEST_F(HealthMonitorTest, AThoroughTrialRunsTheScript) {
+  HealthMonitor monitor = monitor_with({.script = "echo $INSPAN_HEALTH_REASON; exit 3"}, slow_disk());
+  hung.release();
+  Answer answer;
+  monitor.take_trial(true, [&](const std::optional<std::string>& fault) { answer.emplace(fault); });
+  ASSERT_TRUE(eventually([&] { return answer.has_value(); }));
+  EXPECT_EQ(*answer, "its health check exited with code 3: suspected");
+}
+
 }  // namespace
 }  // namespace inspan::agent
