@@ -3,6 +3,8 @@
 import contextlib
 import ctypes
 import http.client
+import os
+import signal
 import socket
 import ssl
 import subprocess
@@ -83,6 +85,23 @@ class Host:
     def cut(self) -> None:
         """Its packets vanish, with no reset and no error for either side."""
         self.lab.head.sh(f"ip link set {self.name} nomaster")
+
+    def pids(self) -> list[int]:
+        """The processes on this host, but for the one that holds its namespaces."""
+        own, found = os.readlink(f"/proc/{self.pid}/ns/net"), []
+        for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
+            with contextlib.suppress(OSError):
+                if pid != self.pid and os.readlink(f"/proc/{pid}/ns/net") == own:
+                    found.append(pid)
+        return found
+
+    def die(self) -> None:
+        """As at a loss of power, its packets vanish and all its processes end. `mend` and `start_agent` boot it."""
+        self.cut()
+        while pids := self.pids():
+            for pid in pids:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
 
     def mend(self) -> None:
         self.lab.head.sh(f"ip link set {self.name} master lab")

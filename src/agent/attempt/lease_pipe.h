@@ -4,7 +4,6 @@
 
 #include <unistd.h>
 
-#include <array>
 #include <cstdint>
 #include <optional>
 
@@ -13,19 +12,39 @@
 
 namespace inspan::attempt {
 
-// A renewal as it is written to the FIFO: the end of the lease in milliseconds of the boot clock, and 1 if the renewal
-// thaws. Supervisors outlive an upgrade of their agent, so this format never changes. A write of this size is atomic.
-using LeaseMessage = std::array<std::int64_t, 2>;
+// A message as it is written to the FIFO. Supervisors outlive an upgrade of their agent, so this format never changes.
+// A write of this size is atomic. Only the supervisor of a fenced job gets any kind of message but the two renewals.
+struct LeaseMessage {
+  // NOLINTNEXTLINE(performance-enum-size): the format has two words.
+  enum class Kind : std::int64_t {
+    renewal = 0,
+    thawing_renewal = 1,
+    server_contact = 2,  // Follows each renewal.
+    probe = 3,           // Means nothing. By reading it, the supervisor shows that it is not stuck.
+    frozen = 4,          // The agent has frozen the job, because the supervisor was stuck.
+  };
 
-inline bool write_renewal(const os::Fd& pipe, const LeaseRenewal& renewal) {
-  const LeaseMessage message{(renewal.sent_at + renewal.length).count(), renewal.thaws ? 1 : 0};
-  return ::write(pipe.get(), message.data(), sizeof message) == sizeof message;
+  Duration until{};  // The end of the lease or of the contact, in milliseconds of the boot clock.
+  Kind kind = Kind::renewal;
+
+  static LeaseMessage of(const LeaseRenewal& renewal) {
+    return {renewal.sent_at + renewal.length, renewal.thaws ? Kind::thawing_renewal : Kind::renewal};
+  }
+
+  std::optional<LeaseRenewal> renewal() const {
+    if (kind != Kind::renewal && kind != Kind::thawing_renewal) return std::nullopt;
+    return LeaseRenewal{.length = until, .thaws = kind == Kind::thawing_renewal};
+  }
+};
+static_assert(sizeof(LeaseMessage) == 2 * sizeof(std::int64_t));
+
+inline bool write_lease_message(const os::Fd& pipe, const LeaseMessage& message) {
+  return ::write(pipe.get(), &message, sizeof message) == sizeof message;
 }
 
-inline std::optional<LeaseRenewal> read_renewal(const os::Fd& pipe) {
-  LeaseMessage message{};
-  if (::read(pipe.get(), message.data(), sizeof message) != sizeof message) return std::nullopt;
-  return LeaseRenewal{.length = Duration(message[0]), .thaws = message[1] == 1};
+inline std::optional<LeaseMessage> read_lease_message(const os::Fd& pipe) {
+  LeaseMessage message;
+  return ::read(pipe.get(), &message, sizeof message) == sizeof message ? std::optional(message) : std::nullopt;
 }
 
 }  // namespace inspan::attempt

@@ -1,5 +1,6 @@
 // Holds a job to its lease: freezes the job when the lease expires, and thaws it when the server says that it is still
-// wanted. This fencing keeps two attempts of a job from running at once.
+// wanted. This fencing keeps two attempts of a job from running at once. A gang's job can be held to its contact with
+// its peers as well, as gang_member.h describes.
 #pragma once
 
 #include <poll.h>
@@ -12,6 +13,7 @@
 #include "agent/attempt/freezer.h"
 #include "agent/attempt/runtime.h"
 #include "agent/supervisor/dead_mans_switch.h"
+#include "agent/supervisor/gang_member.h"
 #include "agent/supervisor/status_writer.h"
 #include "core/policy/attempt_lease.h"
 
@@ -24,17 +26,17 @@ class LeaseEnforcer {
   LeaseEnforcer(attempt::Runtime& runtime, StatusWriter& status_writer)
       : runtime_(runtime), status_writer_(status_writer) {}
 
-  // Creates the `lease` FIFO, and wakes the agent to write to it.
+  // Creates the `lease` FIFO, and wakes the agent to write to it. A fenced job also gets its socket for heartbeats.
   Result<> open(const attempt::Folder& folder, const attempt::Record& record, const attempt::Job& job);
 
   // Notes that the job is stopping, so that it no longer keeps its peers running.
-  void leave_gang() { status_writer_.progress.left_gang = true; }
+  void leave_gang();
 
   // Waits until the lease is valid or `stop_requested` returns true. A leased job starts only under a valid lease.
   Result<> wait_for_lease(const std::function<bool()>& stop_requested);
 
-  // Reads the renewals that have arrived. Read the agent's orders after this call and before `enforce`, so that a job
-  // whose kill order came before a renewal is never thawed.
+  // Reads the renewals that have arrived, and exchanges heartbeats. Read the agent's orders after this call and before
+  // `enforce`, so that a job whose kill order came before a renewal is never thawed.
   void read_renewals();
 
   // Freezes or thaws the job, and returns how long the job has been frozen since the last call.
@@ -43,8 +45,8 @@ class LeaseEnforcer {
   // Makes sure that the job's processes die with their supervisor. Call it at the job's start and then every second.
   void arm_dead_mans_switch();
 
-  // Stops enforcing the lease, and kills a frozen job without letting it run again. Call it before any other kill, and
-  // when the job has ended.
+  // Leaves the gang, stops enforcing the lease, and kills a frozen job without letting it run again. Call it before any
+  // other kill, and when the job has ended.
   void stop_enforcing();
 
   bool is_frozen() const { return frozen_since_.has_value(); }
@@ -56,18 +58,24 @@ class LeaseEnforcer {
 
  private:
   attempt::FreezeTarget job() const;
+  Duration runs_until() const;
+  void report_on_peers(Duration now);
   void add_freeze_notice();
+  void replace_notice(std::string& shown, std::string text);
 
   attempt::Runtime& runtime_;
   StatusWriter& status_writer_;
   os::Fd pipe_;
   os::Fd alarm_;  // A timerfd on the boot clock, so that it fires as soon as a suspended machine wakes.
   AttemptLease lease_;
+  std::optional<GangMember> gang_;  // Set for a fenced job.
+  bool last_renewal_thaws_ = false;
   DeadMansSwitch switch_;
-  bool has_lapsed_ = false;               // Whether the lease has expired since the last `enforce`.
+  bool has_lapsed_ = false;               // Whether the agent may have frozen the job since the last `enforce`.
   std::optional<Duration> frozen_since_;  // While the job is frozen, the time of the last `enforce`.
   Duration total_frozen_{};
-  std::string notice_;
+  std::string freeze_notice_;
+  std::string peers_notice_;
 };
 
 }  // namespace inspan::supervisor

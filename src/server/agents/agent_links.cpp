@@ -18,6 +18,11 @@ namespace {
 
 constexpr const char* kCouldNotRecord = "the server could not record its news";
 
+// An agent with a fenced job asks for its lease twice a second, so its link is closed after this many checks that find
+// it silent. Silence is counted in checks and not in elapsed time, so that a stalled server does not blame its agents.
+constexpr Duration kSilenceCheckInterval = std::chrono::milliseconds(500);
+constexpr int kMaxSilentChecks = 6;
+
 // Returns the runs that the hello names and that the store does not have, as after a restore.
 Result<std::set<RunId>> runs_never_stored(Step& step, const Hello& hello) {
   std::set<RunId> runs;
@@ -39,13 +44,15 @@ class InboundChannel {
 
   void taken(std::size_t size) {
     waiting_ += size + kOverhead;
-    if (waiting_ > kMaxQueuedBytes) channel->pause();
+    if (is_paused()) channel->pause();
   }
 
   void done(std::size_t size) {
     waiting_ -= size + kOverhead;
-    if (waiting_ <= kMaxQueuedBytes) channel->resume();
+    if (!is_paused()) channel->resume();
   }
+
+  bool is_paused() const { return waiting_ > kMaxQueuedBytes; }
 
   net::ChannelPtr channel;
 
@@ -67,9 +74,11 @@ class AgentLinks::AgentConnection {
         link_(std::move(link)),
         control_(link_->open(api::kControlChannel)),
         logs_(link_->open(api::kLogChannel)),
-        samples_(link_->open(api::kSampleChannel)) {
+        samples_(link_->open(api::kSampleChannel)),
+        silence_timer_(uses_.loop) {
     for (const InboundChannel* inbound : {&control_, &logs_, &samples_}) {
       inbound->channel->on_message = [this](std::string_view message) {
+        silent_checks_ = 0;
         if (const Result<> taken = handle_message(message); !taken) close("it sent nonsense: " + taken.error().message);
       };
       inbound->channel->on_closed = [this] { close("it closed a channel"); };
@@ -78,6 +87,11 @@ class AgentLinks::AgentConnection {
     const net::ChannelPtr files = link_->open(api::kFileChannel);
     files->on_closed = [this] { close("its file channel ended"); };
     serve_file_channel(uses_.loop, uses_.files, peer_.node, files);
+    // On a slow network, a request for the lease can wait for long behind a checkpoint.
+    files->on_message = [this, take = std::move(files->on_message)](std::string_view message) {
+      silent_checks_ = 0;
+      take(message);
+    };
   }
 
   net::ChannelPtr open(const std::string& name) { return link_->open(name); }
@@ -102,10 +116,20 @@ class AgentLinks::AgentConnection {
   void handle_lease_request(const LeaseRequest& request) {
     asked_at_ = request.sent_at;
     awaits_lease_ack_ = false;
+    request.is_frequent ? check_silence_later() : silence_timer_.cancel();
     if (request.has_renewed && lease_grant_ && lease_grant_->thaws && !std::exchange(has_renewed_, true))
       uses_.engine.post([peer = peer_](Step& step) { control::on_lease_taken(step.state, peer); });
     // The renewal is posted to the event loop, so that it comes after any order of the engine's to hang up.
     links_.with_connection(peer_.link, [](AgentConnection& connection) { connection.renew_lease(); });
+  }
+
+  void check_silence_later() {
+    silence_timer_.set(kSilenceCheckInterval, [this] {
+      // While the server does not read the agent's requests, it cannot miss them.
+      silent_checks_ = control_.is_paused() ? 0 : silent_checks_ + 1;
+      if (silent_checks_ < kMaxSilentChecks) return check_silence_later();
+      close("no word for " + to_text(kSilenceCheckInterval * kMaxSilentChecks));
+    });
   }
 
   void send(const InboundChannel& on, api::FromServer message) {
@@ -194,6 +218,8 @@ class AgentLinks::AgentConnection {
   InboundChannel control_;
   InboundChannel logs_;
   InboundChannel samples_;
+  net::Timer silence_timer_;
+  int silent_checks_ = 0;
   Duration sample_interval_{};  // The interval that the agent was last told.
   std::optional<control::LeaseGrant> lease_grant_;
   std::optional<Duration> asked_at_;  // When the agent last asked for a lease, on its own clock.

@@ -5,10 +5,12 @@
 #include <sys/wait.h>
 
 #include <csignal>
+#include <set>
 
 #include "agent/attempt/lease_pipe.h"
 #include "base/os/clock.h"
 #include "base/os/process.h"
+#include "core/policy/gang_fence.h"
 #include "unit/agent/support.h"
 #include "unit/ids.h"
 
@@ -41,8 +43,8 @@ class LeaseRenewerTest : public OnLoop {
   }
 
   std::optional<Duration> end_given_to_supervisor() const {
-    const std::optional<LeaseRenewal> renewal = attempt::read_renewal(fifo);
-    return renewal ? std::optional(renewal->length) : std::nullopt;
+    const std::optional<attempt::LeaseMessage> message = attempt::read_lease_message(fifo);
+    return message ? std::optional(message->until) : std::nullopt;
   }
 
   // Returns whether the job has been stopped (WUNTRACED) or continued (WCONTINUED) since the last call.
@@ -65,7 +67,7 @@ TEST_F(LeaseRenewerTest, TheServerIsToldOnceTheSupervisorsHaveTheirFirstRenewal)
 
 TEST_F(LeaseRenewerTest, TheServerIsNotToldWhileASupervisorReadsNothing) {
   renewer.on_attempt_changed(leased);
-  while (attempt::write_renewal(fifo, {})) {
+  while (attempt::write_lease_message(fifo, {})) {
   }
   renew(1h);
   EXPECT_FALSE(link.sent.back().message.lease->has_renewed);
@@ -103,6 +105,65 @@ TEST_F(LeaseRenewerTest, TheJobOfAStuckSupervisorIsFrozenAtExpiryUntilARenewalTh
   EXPECT_FALSE(job_has(WCONTINUED));
   renew(1h);
   EXPECT_TRUE(eventually([&] { return job_has(WCONTINUED); }));
+}
+
+class FencedRenewerTest : public LeaseRenewerTest {
+ protected:
+  using Kind = attempt::LeaseMessage::Kind;
+
+  void SetUp() override {
+    LeaseRenewerTest::SetUp();
+    job = os::spawn({.argv = {"sleep", "1000"}}).value();
+    leased.record.fenced = true;
+    leased.supervisor = ::getpid();
+    leased.progress.started_at = Time();
+    renewer.on_attempt_changed(leased);
+  }
+
+  std::set<Kind> read_as_supervisor() const {
+    std::set<Kind> kinds;
+    while (const auto message = attempt::read_lease_message(fifo)) kinds.insert(message->kind);
+    return kinds;
+  }
+};
+
+TEST_F(FencedRenewerTest, EachRenewalIsFollowedByContactThatCountsFromTheRequest) {
+  const Duration asked_at = renew(1h) - 1h;
+  EXPECT_EQ(end_given_to_supervisor(), asked_at + 1h);
+  const attempt::LeaseMessage contact = attempt::read_lease_message(fifo).value();
+  EXPECT_EQ(contact.kind, Kind::server_contact);
+  EXPECT_EQ(contact.until, asked_at + kContactLength);
+}
+
+TEST_F(FencedRenewerTest, RequestsAreFrequentUntilTheJobHasEnded) {
+  renew(1h);
+  EXPECT_TRUE(link.take().back().message.lease->is_frequent);
+  leased.progress.ending.emplace();
+  renewer.on_attempt_changed(leased);
+  ASSERT_TRUE(eventually([&] { return !link.sent.empty(); }));
+  EXPECT_FALSE(link.sent.back().message.lease->is_frequent);
+}
+
+TEST_F(FencedRenewerTest, TheJobOutlastsItsLeaseUntilItsSupervisorIsStuck) {
+  const Duration lease_end = renew(50ms);
+  ASSERT_TRUE(eventually([&] {
+    EXPECT_FALSE(read_as_supervisor().contains(Kind::frozen));
+    return os::uptime() > lease_end + kSupervisorPatience + 1s;
+  }));
+  EXPECT_FALSE(job_has(WUNTRACED));
+
+  ASSERT_TRUE(eventually([&] { return job_has(WUNTRACED); }));
+  renew(1h, false);
+  EXPECT_FALSE(job_has(WCONTINUED));
+  renew(1h);
+  EXPECT_TRUE(eventually([&] { return job_has(WCONTINUED); }));
+  EXPECT_TRUE(read_as_supervisor().contains(Kind::frozen));
+}
+
+TEST_F(FencedRenewerTest, AJobThatWasOrderedKilledIsFrozenIfItsSupervisorIsStuck) {
+  renewer.on_message({.orders = Orders{.attempts = {{leased.key, DesiredState::kill}}}});
+  renew(1h);
+  EXPECT_TRUE(eventually([&] { return job_has(WUNTRACED); }));
 }
 
 }  // namespace
