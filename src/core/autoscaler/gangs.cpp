@@ -16,6 +16,13 @@ bool has_earlier_run(const scheduler::Node& node, const scheduler::Request& gang
                              [&](const scheduler::Allocation& allocation) { return allocation.run < gang.run; });
 }
 
+bool is_held_for_another(const scheduler::Pool& cluster, const scheduler::Demand& gang, scheduler::NodeId node) {
+  return std::ranges::any_of(cluster.holds, [&](const auto& entry) {
+    const scheduler::Reservation& hold = entry.second;
+    return hold.holder != gang.healing && !(hold.is_spare && gang.preemptible) && hold.places.contains(node);
+  });
+}
+
 std::vector<const scheduler::Node*> nodes_of(const scheduler::NodeIndex& node_index, const std::string& fleet) {
   std::vector<const scheduler::Node*> nodes;
   for (const scheduler::NodeClass& node_class : node_index.node_classes()) {
@@ -50,7 +57,8 @@ std::optional<Planner::GangPurchase> Planner::gang_purchase_at(RunId run, const 
       if (node_class.kind->site != name || !suited) continue;
       for (const scheduler::NodeId id : node_class.nodes) {
         const scheduler::Node& node = node_index.node(id);
-        if (lacking == 0 || !node.ready() || !fit({demand, part}, node, node.free, *suited) || !found.insert(id).second)
+        if (lacking == 0 || !node.ready() || is_held_for_another(sandbox_.cluster(), demand, id) ||
+            !fit({demand, part}, node, node.free, *suited) || !found.insert(id).second)
           continue;
         --lacking;
         purchase.cost += kAlreadyThere * static_cast<double>(node.hardware->price->value);

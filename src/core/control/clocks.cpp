@@ -9,6 +9,7 @@
 #include "base/types/wall_clock.h"
 #include "core/control/journal.h"
 #include "core/control/nodes/leases.h"
+#include "core/control/recovery/healing.h"
 #include "core/control/runs/outcome.h"
 
 namespace inspan::control {
@@ -106,6 +107,7 @@ bool clamp_future_times(Run& run, const Settings& settings, Time now) {
   if (own.queued_at > now) clamp_to(own.queued_at, latest_due(run, settings, now));
   if (own.evicted_by) clamp_to(*own.evicted_by, now + settings.eviction_grace);
   if (own.streak) clamp_to(own.streak->began, now);
+  if (own.recovery && own.recovery->heals_until) clamp_to(*own.recovery->heals_until, now + kHoldLength);
   if (own.claim) clamp_to(own.claim->at, now);
   for (Attempt& attempt : run.jobs) {
     if (!attempt.live()) continue;
@@ -135,6 +137,11 @@ Progress correct_clock_skew(Progress progress, const Attempt& attempt, Time now)
     progress.started_at = attempt.progress.started_at;
   } else if (is_off) {
     progress.started_at = std::max(attempt.assigned_at, now - std::max(lasted, Duration()));
+  }
+  // A gang's snapshots are matched by their times, so those must all be on one clock.
+  if (progress.snapshot && said_start) {
+    progress.snapshot->changed_at += *progress.started_at - *said_start;
+    progress.snapshot->checked_at += *progress.started_at - *said_start;
   }
   if (!ending) return progress;
   Time& end = ending->at;

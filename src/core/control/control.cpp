@@ -16,6 +16,7 @@
 #include "core/control/recovery/gang_fence.h"
 #include "core/control/recovery/hangs.h"
 #include "core/control/recovery/healing.h"
+#include "core/control/recovery/snapshots.h"
 #include "core/control/restoring.h"
 #include "core/control/runs/backlog.h"
 #include "core/control/runs/runs.h"
@@ -169,6 +170,7 @@ StepResult finish_step(State& state, Time now) {
     request_fleet_review(state, now);
 
   PendingChanges pending = std::exchange(journal_of(state), {});
+  keep_needed_snapshots(state, pending.signals.dropped_snapshots);
   StepResult result{.changes = take_changes(state, pending),
                     .hang_ups = std::move(pending.hang_ups),
                     .backend_calls = std::exchange(state.cloud.backend_calls, {}),

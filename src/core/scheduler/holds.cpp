@@ -2,6 +2,7 @@
 //
 // A hold is a reservation that belongs to one run. It allocates nothing, so it is not charged to anybody's fair share.
 // But it counts in its owner's quotas, so that the run finds its quota again and nobody holds more than they may use.
+// Once the run is back in the queue, `QuotaReservations` keeps that quota for it.
 #include <algorithm>
 #include <utility>
 
@@ -11,14 +12,32 @@
 namespace inspan::scheduler {
 namespace {
 
-void add_place(Pool& pool, RunId run, bool is_spare, NodeId node, Use use) {
+void add_place(Pool& pool, const Request& request, OwnerId owner, bool is_spare, NodeId node, Use use) {
+  const RunId run = request.run;
   Reservation& hold = pool.holds[{run, is_spare}];
   hold.holder = run;
   hold.is_spare = is_spare;
+  if (request.demand->preemptible) hold.yields_above = {owner, request.priority};
   // The run's own job may still be there, and its room must not be counted twice.
   hold.awaited = {run};
   hold.kinds |= kind_bit(pool.node_index.node(node).node_class);
   hold.places[node] = std::move(use);
+}
+
+// Gives up the run's spares that have gone to work which it cannot evict, such as another project's guaranteed work.
+void drop_occupied_spares(Pool& pool, RunId run) {
+  const auto spares = pool.holds.find({run, true});
+  if (spares == pool.holds.end()) return;
+  std::erase_if(spares->second.places, [&](const auto& place) {
+    const Node& node = pool.node_index.node(place.first);
+    Room room = node.free;
+    for (const Allocation& allocation : node.allocations) {
+      if (allocation.is_evictable() || allocation.phase == Phase::leaving) room += allocation.use;
+    }
+    if (room.can_fit(place.second)) return false;
+    pool.node_index.mark_freed(node.id);
+    return true;
+  });
 }
 
 // Returns the demand of one more job like those that the run has.
@@ -41,7 +60,7 @@ void Scheduler::count_hold(RunId run, bool is_spare, OwnerId owner, const Load& 
     projects_.remove_held(before.mapped().first, before.mapped().second);
     wake_quota_waiters(projects_.owner(before.mapped().first).project_id);
   }
-  if (load.weight() == 0) return;
+  if (load.within({})) return;
   held_quota_[{run, is_spare}] = {owner, load};
   projects_.add_held(owner, load);
 }
@@ -59,7 +78,7 @@ void Scheduler::hold(const Request& request, const std::vector<Placement>& place
     if (entry == runs_.end() || (!is_queued && !entry->second.jobs.at(job).node))
       released += {grant.gpus(), grant.cpus, grant.memory};
     if (const std::optional<NodeId> node = node_index().find(name))
-      add_place(cluster_, request.run, false, *node, use_of(grant, node_index().node(*node)));
+      add_place(cluster_, request, owner, false, *node, use_of(grant, node_index().node(*node)));
     const auto cell = seat ? cells_.all.find(CellId(seat->cell)) : cells_.all.end();
     if (cell == cells_.all.end() || seat->member >= std::ssize(cell->second.members)) continue;
     const Node& member = cells_.virtual_node({cell->first, seat->member});
@@ -69,7 +88,8 @@ void Scheduler::hold(const Request& request, const std::vector<Placement>& place
       use.devices.push_back({seat->gpus[at], std::min(device.memory, member.hardware->gpus[seat->gpus[at]].memory),
                              device.compute, device.part});
     }
-    add_place(cells_.virtual_clusters.at(cell->second.project_id).pool, request.run, false, member.id, std::move(use));
+    add_place(cells_.virtual_clusters.at(cell->second.project_id).pool, request, owner, false, member.id,
+              std::move(use));
   }
   count_hold(request.run, false, owner, released);
 }
@@ -79,6 +99,9 @@ void Scheduler::drop_hold(RunId run) {
   cluster_.drop_hold(run, false);
   for (auto& [project_id, virtual_cluster] : cells_.virtual_clusters) virtual_cluster.pool.drop_hold(run, false);
   count_hold(run, false, {}, {});
+  // Other runs may have been leaving this one its quota.
+  if (const auto entry = runs_.find(run); entry != runs_.end())
+    wake_quota_waiters(projects_.owner(entry->second.owner).project_id);
   check_spares_ = true;
 }
 
@@ -120,6 +143,13 @@ bool Scheduler::add_spare(Pool& pool, const RunEntry& run_entry) {
   for (const auto& [eq_class, reservation] : pool.reservations) access.respect(reservation, pool.node_index);
   if (is_cluster) access.site = host.kind->site;
   if (is_cluster && run_entry.jobs.front().member) access.kinds = kind_bit(host.node_class);
+  // A run that needs a replacement now goes before one that may need it later.
+  for (const auto& [key, hold] : cluster_.holds) {
+    const auto healing = key.second ? runs_.end() : runs_.find(key.first);
+    if (healing != runs_.end() && healing->second.phase == Phase::waiting &&
+        (is_cluster || healing->second.waits_for_cells))
+      access.kinds &= ~kinds_for(pool.node_index, *healing->second.request->demand);
+  }
   const auto own = pool.holds.find({run, true});
   for (const auto& [name, id] : pool.node_index.by_name()) {
     const Node& node = pool.node_index.node(id);
@@ -135,7 +165,7 @@ bool Scheduler::add_spare(Pool& pool, const RunEntry& run_entry) {
   }
   const std::optional<Load> headroom = projects_.headroom(run_entry.owner);
   if (!found || (headroom && !found->front().use.load().within(*headroom))) return false;
-  add_place(pool, run, true, found->front().node, std::move(found->front().use));
+  add_place(pool, *run_entry.request, run_entry.owner, true, found->front().node, std::move(found->front().use));
   return true;
 }
 
@@ -151,12 +181,14 @@ void Scheduler::review_spares() {
     const RunEntry::Job& first = run_entry.jobs.front();
     Pool* cells =
         first.member ? &cells_.virtual_clusters.at(projects_.owner(run_entry.owner).project_id).pool : nullptr;
+    drop_occupied_spares(cluster_, run);
+    if (cells != nullptr) drop_occupied_spares(*cells, run);
     while (true) {
       const auto count = std::ssize(spares_of(run));
       const Load load{first.load.gpus * count, first.load.cpus * count, first.load.memory * count};
       const auto counted = held_quota_.find({run, true});
-      if (load.weight() != (counted == held_quota_.end() ? 0 : counted->second.second.weight()))
-        count_hold(run, true, run_entry.owner, load);
+      const Load before = counted == held_quota_.end() ? Load() : counted->second.second;
+      if (!load.within(before) || !before.within(load)) count_hold(run, true, run_entry.owner, load);
       if (count >= run_entry.request->demand->spares) break;
       if ((cells == nullptr || !add_spare(*cells, run_entry)) && !add_spare(cluster_, run_entry)) break;
     }

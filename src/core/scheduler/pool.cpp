@@ -168,12 +168,6 @@ void Pool::drop_holds_on(NodeId node, bool spares_only) {
   }
 }
 
-void Pool::respect_holds(const Demand& demand, NodeAccess& access) const {
-  for (const auto& [key, hold] : holds) {
-    if (hold.holder != demand.healing && !(hold.is_spare && demand.preemptible)) access.respect(hold, node_index);
-  }
-}
-
 void Pool::free_places(const Reservation& reservation) {
   for (const auto& [node, use] : reservation.places) {
     node_index.mark_freed(node);

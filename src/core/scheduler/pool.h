@@ -87,8 +87,6 @@ struct Pool {
   void drop_hold(RunId run, bool is_spare);
   // Takes the node out of every hold or, with `spares_only`, out of the holds of spares.
   void drop_holds_on(NodeId node, bool spares_only);
-  // Keeps a run with this demand off what is held for other runs.
-  void respect_holds(const Demand& demand, NodeAccess& access) const;
 
  private:
   void free_places(const Reservation& reservation);

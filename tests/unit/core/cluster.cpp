@@ -94,6 +94,7 @@ void Cluster::step() {
   for (const auto& [id, run_state] : outcome.changes.runs) stored_runs.at(id).state = run_state;
   for (const Attempt& attempt : outcome.changes.attempts) {
     std::vector<Attempt>& jobs = stored_runs.at(attempt.key.run).jobs;
+    if (!jobs.empty() && jobs.front().key.number < attempt.key.number) jobs.clear();
     jobs.resize(std::max<std::size_t>(jobs.size(), attempt.key.job + 1));
     jobs[attempt.key.job] = attempt;
   }

@@ -17,7 +17,12 @@ bool KindPolicy::agrees_to_replacement(const Run& run) const {
 }
 
 bool KindPolicy::could_be_tried_again(const Run& run) const {
-  return agrees_to_replacement(run) && (!run.state.verdict || run.state.verdict->setback);
+  const std::optional<Outcome>& verdict = run.state.verdict;
+  // Nothing that its other jobs report can change the outcome of a run that has reached its time limit.
+  if (verdict && verdict->setback == RetryCause::timeout && verdict->status == Status::terminated &&
+      !retry_covers(run.spec(), RetryCause::timeout))
+    return false;
+  return agrees_to_replacement(run) && (!verdict || verdict->setback);
 }
 
 std::optional<Duration> KindPolicy::retry_delay(State& /*state*/, Run& run, Outcome& outcome,

@@ -223,7 +223,9 @@ void on_hello(State& state, const Peer& peer, const Hello& hello, Time now, cons
   // The first agent to get through after a general silence gives the others their full time to follow.
   if (all_silent(state)) {
     for (auto& [name, other] : state.nodes) {
-      if (!other.connected) start_silence_timer(state, other, now);
+      if (other.connected) continue;
+      start_silence_timer(state, other, now);
+      review_fences_on(state, other, now);
     }
   }
   NodeState& node = state.nodes[peer.node];

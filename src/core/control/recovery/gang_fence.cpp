@@ -19,6 +19,8 @@ using namespace std::chrono_literals;
 // An agent gets this long to dial again after a break, and after a restart of the server.
 constexpr Duration kRedialWait = 2s;
 constexpr Duration kFirstDialWait = 10s;
+// A peer that misses a job proves little if the two were out of touch before, as when a firewall drops heartbeats.
+constexpr Duration kStrangerWait = 30s;
 
 bool has_left(const Attempt& job) {
   return !job.live() || job.progress.exit || job.progress.left_gang;
@@ -42,9 +44,11 @@ Time alone_since(const Run& run, const Attempt& attempt) {
 
 // Returns since when no peer can have vouched for the job.
 Time unvouched_since(const State& state, const Run& run, const Attempt& attempt) {
+  // A job that is held until its turn does not run, and its turn may never come while this job's node is silent.
+  if (attempt.key.job > 0 && run.jobs.front().held) return {};
   Time last;
   for (const Attempt& peer : run.jobs) {
-    if (peer.key == attempt.key) continue;
+    if (peer.key == attempt.key || peer.held) continue;
     const NodeState* node = peer.live() ? &state.nodes.at(peer.node) : nullptr;
     const Time silent_since = node == nullptr || node->connected ? Time::max() : node->silent_since;
     last = std::max(last, std::min(left_at(run, peer), silent_since));
@@ -70,6 +74,12 @@ bool is_fenced_and_silent(const State& state, const Attempt& job) {
   return job.live() && job.fenced && !job.held && !state.nodes.at(job.node).connected;
 }
 
+// Returns how long the job's agent has to dial again before a peer's word stops the run.
+Duration dial_wait(const Attempt& job, const NodeState& node) {
+  if (!job.progress.started_at || !job.progress.unreachable.empty()) return kStrangerWait;
+  return node.link.is_set() ? kRedialWait : kFirstDialWait;
+}
+
 void interrupt_if_cut_off(State& state, Run& run, Time now) {
   for (const Attempt& witness : run.jobs) {
     if (!witness.live() || witness.progress.unreachable.empty() || !state.nodes.at(witness.node).connected) continue;
@@ -78,7 +88,7 @@ void interrupt_if_cut_off(State& state, Run& run, Time now) {
       const Attempt& job = run.jobs[rank];
       if (!is_fenced_and_silent(state, job) || has_left(job)) continue;
       const NodeState& node = state.nodes.at(job.node);
-      if (const Time due = node.disconnected_at + (node.link.is_set() ? kRedialWait : kFirstDialWait); now < due) {
+      if (const Time due = node.disconnected_at + dial_wait(job, node); now < due) {
         state.recovery_timers.emplace(due, run.id());
         continue;
       }

@@ -14,8 +14,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// This is long enough to rent a replacement. After it the nodes go to other work, and the run keeps only its place.
-constexpr Duration kHoldLength = 15min;
 // A run that keeps crashing, and so must wait longer than this, holds nothing meanwhile.
 constexpr Duration kLongestHealingBackoff = 1min;
 
@@ -29,8 +27,22 @@ bool is_healing(const Run& run) {
 
 bool is_about_to_heal(const Run& run) {
   const std::optional<Outcome>& verdict = run.state.verdict;
-  return verdict && is_fault(*verdict) && !run.state.evicted_by &&
-         (is_blameless(*verdict) || retry_covers(run.spec(), *verdict->setback));
+  if (!verdict || !is_fault(*verdict) || run.state.evicted_by) return false;
+  // A crash may yet turn out to be the effect of a peer's death, which the retry of a fenced gang covers.
+  return is_blameless(*verdict) || retry_covers(run.spec(), *verdict->setback) || run.jobs.front().fenced;
+}
+
+// Returns until when the run's nodes are held for it, if they are.
+std::optional<Time> hold_end(const Run& run) {
+  if (is_healing(run)) return run.state.claim ? std::nullopt : run.state.recovery->heals_until;
+  if (!is_about_to_heal(run)) return std::nullopt;
+  // A job that cannot deliver its log, or whose node is silent, must not keep the others' nodes idle for ever.
+  Time end = Time::max();
+  for (const Attempt& job : run.jobs) {
+    const std::optional<ExitStatus>& exit = job.live() ? job.progress.exit : job.progress.ending;
+    if (exit && !exit->is_success()) end = std::min(end, exit->at + kHoldLength);
+  }
+  return end;
 }
 
 // Returns whether the job's end shows that its place on the node is of no more use.
@@ -52,7 +64,7 @@ bool is_worth_holding(const State& state, const Run& run, const Attempt& job) {
 }  // namespace
 
 bool heals(const Run& run) {
-  return run.kind() == RunKind::task && (run.spec().is_gang() || run.spec().checkpoint);
+  return run.kind() == RunKind::task && (run.spec().is_gang() || run.spec().checkpoint || run.spec().spares > 0);
 }
 
 void begin_healing(State& state, Run& run, const Outcome& verdict, Time now) {
@@ -76,14 +88,17 @@ bool has_recovery_wishes(const Run& run) {
 void add_recovery_wishes(const Run& run, scheduler::Demand& demand) {
   if (!has_recovery_wishes(run)) return;
   if (is_healing(run)) demand.healing = run.id();
-  for (const Attempt& job : run.jobs) demand.preferred.push_back(is_avoided(run, job) ? "" : job.node);
+  for (const Attempt& job : run.jobs) {
+    const bool filled_disk = job.progress.ending->kind == ExitKind::disk_full;
+    demand.preferred.push_back(is_avoided(run, job) || filled_disk ? "" : job.node);
+  }
 }
 
 void update_hold(State& state, const Run& run, Time now) {
   if (!heals(run)) return;
-  const bool awaits_place = is_healing(run) && !run.state.claim && now < *run.state.recovery->heals_until;
-  if (!awaits_place && !is_about_to_heal(run)) return state.scheduler.drop_hold(run.id());
-  if (awaits_place) state.recovery_timers.emplace(*run.state.recovery->heals_until, run.id());
+  const std::optional<Time> end = hold_end(run);
+  if (!end || *end <= now) return state.scheduler.drop_hold(run.id());
+  if (*end != Time::max()) state.recovery_timers.emplace(*end, run.id());
   std::vector<Placement> places;
   places.reserve(run.jobs.size());
   for (const Attempt& job : run.jobs)

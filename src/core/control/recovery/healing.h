@@ -9,6 +9,9 @@
 
 namespace inspan::control {
 
+// This is long enough to rent a replacement. After it the nodes go to other work, and the run keeps only its place.
+inline constexpr Duration kHoldLength = std::chrono::minutes(15);
+
 // Returns whether this kind of run heals at all.
 bool heals(const Run& run);
 

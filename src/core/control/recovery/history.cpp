@@ -1,6 +1,9 @@
 #include "core/control/recovery/history.h"
 
 #include <algorithm>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "core/control/recovery/snapshots.h"
 
@@ -10,6 +13,13 @@ namespace {
 // The story is stored with every change to the run, so it is kept short. The store has each job's every attempt.
 constexpr std::size_t kMaxAttemptsInHistory = 20;
 constexpr std::size_t kMaxReasonLength = 500;
+
+std::string shortened(const std::string& reason) {
+  std::size_t length = std::min(reason.size(), kMaxReasonLength);
+  // The cut must not fall within a character of UTF-8.
+  while (length > 0 && (static_cast<unsigned char>(reason[length]) & 0xC0) == 0x80) --length;
+  return reason.substr(0, length);
+}
 
 // Returns the time for which the attempt did work that the run has kept: up to the last change of the files that it
 // saved. A run that saves nothing through inspan is taken at its word when it stops for its time limit.
@@ -34,7 +44,7 @@ void add_to_history(Run& run, const Outcome& verdict) {
                          .started_at = Time(),
                          .cause = verdict.setback,
                          .job = verdict.status == Status::done ? std::nullopt : verdict.failed_job(),
-                         .reason = verdict.reason.substr(0, kMaxReasonLength)};
+                         .reason = shortened(verdict.reason)};
   for (const Attempt& job : run.jobs) {
     const std::optional<Time>& started = job.progress.started_at;
     summary.started_at = summary.started_at && started ? std::max(summary.started_at, started) : std::nullopt;

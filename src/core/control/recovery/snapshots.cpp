@@ -87,12 +87,19 @@ SnapshotsByJob latest_of_each(const Recovery& recovery) {
   return latest;
 }
 
-// Returns whether the jobs write so constantly that their snapshots do not match, however many they take.
-bool never_match(const Recovery& recovery) {
+// Returns whether the jobs write so constantly that their snapshots do not match, however many they take. That is not
+// the case if a job has merely fallen behind, as when its node was cut off from the server before it died.
+bool never_match(const Recovery& recovery, const std::set<int>& writers) {
   std::map<int, std::ptrdiff_t> counts;
-  for (const Snapshot& snapshot : recovery.recent) ++counts[snapshot.job];
-  return recovery.saved.empty() ||
-         std::ranges::any_of(counts, [](const auto& entry) { return entry.second == kMaxRecentSnapshots; });
+  std::map<int, Time> known_until;
+  std::optional<Time> full_since;  // The latest time to which the snapshots of a job that has its most reach back.
+  std::map<int, Time> oldest;
+  for (const Snapshot& snapshot : recovery.recent) {
+    const Time since = oldest.try_emplace(snapshot.job, snapshot.changed_at).first->second;
+    known_until[snapshot.job] = snapshot.is_final ? Time::max() : snapshot.checked_at;
+    if (++counts[snapshot.job] == kMaxRecentSnapshots) full_since = std::max(full_since.value_or(since), since);
+  }
+  return full_since && std::ranges::all_of(writers, [&](int job) { return known_until[job] >= *full_since; });
 }
 
 // Returns why the files that the attempt had at its end were not all saved, or an empty string if they were.
@@ -179,7 +186,7 @@ void settle_snapshots(State& state, Run& run) {
       recovery.caveat = why_not_final(run, recovery, writers);
       if (const std::optional<SnapshotsByJob> match = latest_match(recovery.recent, writers)) {
         add_state(recovery, *match);
-      } else if (never_match(recovery)) {
+      } else if (recovery.saved.empty() || never_match(recovery, writers)) {
         add_state(recovery, latest_of_each(recovery));
         recovery.caveat += recovery.caveat.empty() ? "" : ", and ";
         recovery.caveat += "the jobs never saved at one moment, so their files may not match";
@@ -194,6 +201,15 @@ void drop_spare_snapshots(State& state, Run& run) {
   change_snapshots(state, run, [&](Recovery& recovery) {
     recovery.recent.clear();
     recovery.saved.resize(std::min<std::size_t>(recovery.saved.size(), run.spec().checkpoint ? 1 : 0));
+  });
+}
+
+void keep_needed_snapshots(const State& state, std::vector<DroppedSnapshot>& dropped) {
+  std::map<RunId, std::set<std::string>> needed;
+  std::erase_if(dropped, [&](const DroppedSnapshot& each) {
+    const auto [bundles, is_new] = needed.try_emplace(each.run);
+    if (is_new) bundles->second = snapshot_bundles(state.runs.at(each.run).state);
+    return bundles->second.contains(each.bundle);
   });
 }
 

@@ -7,6 +7,7 @@
 
 #include <set>
 #include <string>
+#include <vector>
 
 #include "core/control/state.h"
 
@@ -27,6 +28,9 @@ void settle_snapshots(State& state, Run& run);
 
 // Drops what a finished run no longer needs, which is all but the latest state of a run with a `checkpoint`.
 void drop_spare_snapshots(State& state, Run& run);
+
+// Takes back the step's word on any bundle that its run has dropped and then saved again.
+void keep_needed_snapshots(const State& state, std::vector<DroppedSnapshot>& dropped);
 
 // Returns the notice that tells an attempt's user which files it starts with, or an empty string.
 std::string resumption_notice(const Run& run);

@@ -40,6 +40,17 @@ std::optional<EqClassId> first_class_ahead(const Pool& pool, const Ranking& rank
   return first;
 }
 
+// Keeps the class off what is held for other runs.
+void respect_holds(const Pool& pool, const Ranking& ranking, const EquivalenceClass& eq_class, NodeAccess& access) {
+  for (const auto& [key, hold] : pool.holds) {
+    const auto& rank = hold.yields_above;
+    if (hold.holder == eq_class.demand->healing || (hold.is_spare && eq_class.demand->preemptible) ||
+        (rank && ranking.projects.outranks(eq_class.owner, eq_class.priority, rank->first, rank->second)))
+      continue;
+    access.respect(hold, pool.node_index);
+  }
+}
+
 // Plans a reservation on the nodes where the class's run can start soonest. A job without a time limit is expected to
 // last as long again as it has so far, and at least an hour.
 std::optional<Reservation> plan_reservation(const Pool& pool, const Ranking& ranking, EqClassId class_id,
@@ -59,7 +70,7 @@ std::optional<Reservation> plan_reservation(const Pool& pool, const Ranking& ran
   };
   NodeAccess access{.kinds = kinds, .cap = cap_for(*eq_class.demand, ranking.headroom(eq_class))};
   if (!eq_class.need.preemptible) access.fence.emplace(pool.node_index);
-  pool.respect_holds(*eq_class.demand, access);
+  respect_holds(pool, ranking, eq_class, access);
   const auto node_fits = place_displacing(pool.node_index, pool.mix, *eq_class.demand, access,
                                           {wait_for, [](const Allocation& /*unused*/) { return false; }, true});
   if (!node_fits) return std::nullopt;
@@ -122,7 +133,7 @@ NodeAccess access_for(const Pool& pool, const Ranking& ranking, const Equivalenc
     if (must_respect(pool, ranking, reservation, eq_class) && !reservation.allows_backfill(need.gone_by(ranking.now)))
       access.respect(reservation, pool.node_index);
   }
-  pool.respect_holds(*eq_class.demand, access);
+  respect_holds(pool, ranking, eq_class, access);
   return access;
 }
 
@@ -201,8 +212,36 @@ bool QuotaReservations::ends_in_time(const EquivalenceClass& eq_class, const Equ
   return false;
 }
 
+// Returns a healing class that waits for a node, and whose quota this class would use up meanwhile.
+const EquivalenceClass* QuotaReservations::healing_class_delayed_by(const EquivalenceClass& eq_class) {
+  if (eq_class.heals || pool_.holds.empty()) return nullptr;
+  if (!healing_) {
+    healing_.emplace();
+    for (const EqClassId id : pool_.queue.eq_classes().ids()) {
+      const EquivalenceClass& each = pool_.queue.eq_classes()[id];
+      if (each.live && each.heals && pool_.holds.contains({each.demand->healing, false})) healing_->push_back(&each);
+    }
+  }
+  const ProjectTable& projects = ranking_.projects;
+  const Owner& owner = projects.owner(eq_class.owner);
+  const ProjectState& project = projects.project(owner.project_id);
+  Load of_project = eq_class.least;
+  Load of_owner = eq_class.least;
+  for (const EquivalenceClass* healing : *healing_) {
+    if (projects.owner(healing->owner).project_id != owner.project_id) continue;
+    if (healing->demand->preemptible && ranking_.outranks(eq_class, *healing)) continue;
+    of_project += healing->least;
+    if (healing->owner == eq_class.owner) of_owner += healing->least;
+    if (!of_project.within(room_under(project.policy.limits.project, project.held)) ||
+        !of_owner.within(room_under(owner.quota, owner.held)))
+      return healing;
+  }
+  return nullptr;
+}
+
 const EquivalenceClass* QuotaReservations::class_delayed_by(const EquivalenceClass& eq_class) {
   if (!ranking_.headroom(eq_class)) return nullptr;
+  if (const EquivalenceClass* healing = healing_class_delayed_by(eq_class)) return healing;
   find_first_blocked(ranking_.projects.owner(eq_class.owner).project_id);
   for (const bool of_owner : {false, true}) {
     const FirstBlocked& first =

@@ -5,7 +5,9 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
+#include <vector>
 
 #include "core/scheduler/pool.h"
 
@@ -23,8 +25,8 @@ NodeAccess access_for(const Pool& pool, const Ranking& ranking, const Equivalenc
 // Returns whether it made any.
 bool reserve_for_those_ahead(Pool& pool, const Ranking& ranking, EqClassId eq_class, const NodeFits& node_fits);
 
-// Backfill for quotas: what a project or user may still take is kept for the first run that is short of it. An object
-// caches its findings, so it serves for one scan.
+// Backfill for quotas: what a project or user may still take is kept for the first run that is short of it, and for
+// the runs that are healing. An object caches its findings, so it serves for one scan.
 class QuotaReservations {
  public:
   QuotaReservations(const Pool& pool, const Ranking& ranking) : pool_(pool), ranking_(ranking) {}
@@ -39,6 +41,7 @@ class QuotaReservations {
     bool gpus_only = false;  // GPUs are all that the class is short of.
   };
 
+  const EquivalenceClass* healing_class_delayed_by(const EquivalenceClass& eq_class);
   void find_first_blocked(ProjectId project_id);
   bool ends_in_time(const EquivalenceClass& eq_class, const EquivalenceClass& first, bool of_owner) const;
 
@@ -47,6 +50,7 @@ class QuotaReservations {
   std::set<ProjectId> found_;  // The projects whose first blocked classes have been looked for.
   std::map<ProjectId, FirstBlocked> by_project_;
   std::map<OwnerId, FirstBlocked> by_owner_;
+  std::optional<std::vector<const EquivalenceClass*>> healing_;  // The classes of the waiting runs that have a hold.
 };
 
 }  // namespace inspan::scheduler

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <utility>
 
 #include "core/scheduler/placement/node_index.h"
 
@@ -30,6 +31,8 @@ struct Reservation {
   // A hold (holds.cpp) is a reservation for one run, and has no class. Preemptible work may use a hold of spares.
   RunId holder;
   bool is_spare = false;
+  // A preemptible holder's owner and priority. A run that could evict the holder need not respect its holds.
+  std::optional<std::pair<OwnerId, int>> yields_above;
 
   // Returns what a run that may outlast the wait can take of one of the reserved nodes.
   Room room_beside(const Node& node) const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "core/scheduler/placement/victims.h"
 #include "core/scheduler/queue/backfill.h"
@@ -26,7 +27,7 @@ struct ScanItem {
 struct ShapeFailures {
   std::vector<Need> needs;
   // Whether the shape itself fits, by the reservations that it must respect.
-  std::map<std::vector<EqClassId>, bool> least_fits;
+  std::map<std::vector<std::pair<EqClassId, RunId>>, bool> least_fits;
 
   bool cover(const Need& need) const {
     return std::ranges::any_of(needs, [&](const Need& failed) {
@@ -65,14 +66,17 @@ struct QueueScan {
     return ranking.projects.outranks(eq_class.owner, eq_class.priority, owner, priority);
   }
 
-  // Returns the preemptible runs on a healing run's spares, which it may evict whatever their priority.
+  // Returns the preemptible runs on a healing run's spares, which it may evict unless they could evict it in turn.
   std::set<RunId> runs_on_spares(const Demand& demand) const {
     std::set<RunId> runs;
     const auto spares = pool.holds.find({demand.healing, true});
     if (spares == pool.holds.end()) return runs;
     for (const auto& [node, use] : spares->second.places) {
       for (const Allocation& allocation : pool.node_index.node(node).allocations) {
-        if (allocation.is_evictable()) runs.insert(allocation.run);
+        const auto& rank = spares->second.yields_above;
+        const bool is_above =
+            rank && ranking.projects.outranks(allocation.owner, allocation.priority, rank->first, rank->second);
+        if (allocation.is_evictable() && !is_above) runs.insert(allocation.run);
       }
     }
     return runs;
@@ -109,7 +113,8 @@ struct QueueScan {
     const auto outranked = [&](const auto& reservation) {
       return ranking.outranks(eq_class, pool.queue.eq_classes()[reservation.first]);
     };
-    return eq_class.priority > 0 && (!pool.evictable.empty() || std::ranges::any_of(pool.reservations, outranked));
+    return eq_class.priority > 0 &&
+           (!pool.evictable.empty() || !pool.holds.empty() || std::ranges::any_of(pool.reservations, outranked));
   }
 
   bool fails_like_another(const ShapeGroup& shape_group, const EquivalenceClass& eq_class) const {
@@ -141,9 +146,10 @@ struct QueueScan {
     if (known->second.cover(shape_group.need) && !outranks_any(eq_class)) return true;
     NodeAccess access = access_for(pool, ranking, eq_class, shape_group.need);
     access.cap.reset();
-    std::vector<EqClassId> respected;
+    std::vector<std::pair<EqClassId, RunId>> respected;
     respected.reserve(access.reservations.size());
-    for (const Reservation* reservation : access.reservations) respected.push_back(reservation->eq_class);
+    for (const Reservation* reservation : access.reservations)
+      respected.emplace_back(reservation->eq_class, reservation->holder);
     const auto [entry, is_new] = known->second.least_fits.try_emplace(respected);
     if (is_new) entry->second = place(pool.node_index, pool.mix, *eq_class.shape, access).has_value();
     return !entry->second && !place_evicting(eq_class, *eq_class.shape, access);
