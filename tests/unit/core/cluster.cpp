@@ -8,6 +8,7 @@ namespace inspan::testing {
 void Cluster::join(const std::string& node, const Hardware& hardware, const std::string& fleet) {
   agents[node] = {{node, fleet}, {"first", hardware}};
   agents[node].hello.keeps_leases = true;
+  agents[node].hello.supports_recovery = agents_support_recovery;
   reconnect(node);
 }
 
@@ -103,6 +104,7 @@ void Cluster::step() {
   for (const ProjectRecord& project : outcome.changes.projects) stored_projects[project.terms.name] = project;
   for (const RecentUse& use : outcome.changes.uses) stored_uses[{use.project, use.user, use.guaranteed}] = use;
 
+  for (const control::DroppedSnapshot& each : outcome.signals.dropped_snapshots) dropped_bundles.push_back(each.bundle);
   hang_ups.insert(hang_ups.end(), outcome.hang_ups.begin(), outcome.hang_ups.end());
   for (const control::Dispatch& dispatch : outcome.dispatches) {
     const auto agent =
@@ -111,6 +113,7 @@ void Cluster::step() {
     for (const Order& order : dispatch.orders.attempts) {
       sent[agent->first].push_back(std::string(name_of(order.want)) + " " + to_text(order.key));
     }
+    for (const AttemptKey& key : dispatch.orders.inspect) sent[agent->first].push_back("inspect " + to_text(key));
   }
 }
 

@@ -90,7 +90,9 @@ class Cluster : public ::testing::Test {
   std::map<std::tuple<std::string, std::string, bool>, RecentUse> stored_uses;
   std::map<std::string, std::vector<std::string>> sent;
   std::vector<LinkId> hang_ups;
+  std::vector<std::string> dropped_bundles;
   LinkId last_link;
+  bool agents_support_recovery = false;  // those that join from now on
 };
 
 inline RunSpec retried(RunSpec spec, Retry retry = {}) {

@@ -125,6 +125,38 @@ TEST(Lifetime, WhenOneNodeOfAGangDiesExactlyOneIsLaunched) {
   EXPECT_EQ(world.made(), 4);
 }
 
+TEST(Lifetime, AGangThatHealsKeepsItsHealthyMachinesFromTheQueue) {
+  World world;
+  world.set_fleet(0, 3, 2s);
+  const RunId gang = world.submit(retried_on_all(on_nodes(3, gpus(8))));
+  world.pass(5min);
+  const RunId other = world.try_submit(gpus(8), 1h, "main", "bob").value();
+  const std::vector<Attempt> before = world.run(gang).jobs;
+  world.destroy(world.machine(before[1].node));
+  world.pass(5min);
+  EXPECT_EQ(world.status(gang), Status::running);
+  EXPECT_EQ(world.run(gang).jobs[0].node, before[0].node);
+  EXPECT_EQ(world.run(gang).jobs[1].node, "cloud-4");
+  EXPECT_EQ(world.run(gang).jobs[2].node, before[2].node);
+  EXPECT_EQ(world.status(other), Status::pending);
+}
+
+TEST(Lifetime, AGangGetsMachinesOfItsOwnBesideAnothersSpare) {
+  World world;
+  world.set_fleet(0, 6);
+  const RunId warm = world.submit(on_nodes(3, gpus(8)), 1min);
+  world.pass(4min);
+  ASSERT_EQ(world.status(warm), Status::done);
+  RunSpec spec = retried_on_all(on_nodes(2, gpus(8)));
+  spec.spares = 1;
+  const RunId first = world.submit(spec);
+  world.pass(10min);
+  ASSERT_EQ(world.state.scheduler.spares_of(first).size(), 1);
+  const RunId second = world.submit(on_nodes(2, gpus(8)));
+  world.pass(5min);
+  EXPECT_EQ(world.status(second), Status::running);
+}
+
 TEST(Lifetime, AMachineWhoseReplyWasLostIsFoundByItsTagAndDeleted) {
   for (const bool idempotent : {false, true}) {
     World world(usual_offers(), {.idempotent = idempotent});
