@@ -32,6 +32,7 @@ struct Action {
 std::vector<Action> admin_actions();
 std::vector<Action> backend_actions();
 std::vector<Action> client_actions();
+std::vector<Action> fence_actions();
 std::vector<Action> gpu_actions();
 std::vector<Action> kubernetes_actions();
 std::vector<Action> lease_actions();
@@ -41,6 +42,7 @@ std::vector<Action> proxy_actions();
 std::vector<Action> server_actions();
 std::vector<Action> sickness_actions();
 std::vector<Action> idle_monitor_actions();
+std::vector<Action> training_actions();
 
 // What the machine's agent finds when it checks its node, is put on trial, and starts an attempt.
 NodeHealth health_of(const Machine& machine);
@@ -52,6 +54,28 @@ void add_backend(World& world);
 
 // For an attempt that the machine has on its disk.
 void start_process(World& world, Machine& machine, const AttemptKey& key);
+
+// Gives a new process the files that its attempt starts with, or returns why that fails.
+std::optional<ExitStatus> failure_to_restore(World& world, const AttemptKey& key);
+void restore_files(World& world, const AttemptKey& key);
+
+// Takes a snapshot of the attempt's files, if its run saves any, and notes it on the machine's disk.
+void save_files(World& world, Machine& machine, const AttemptKey& key, bool is_final);
+
+// Notes what a node's reports publish. Call it before the server reads them.
+void note_publications(World& world, const std::vector<AttemptReport>& reports);
+
+// What a hung job says of its stacks.
+void inspect(World& world, Machine& machine, const AttemptKey& key);
+
+// Lets time pass. Meanwhile fenced jobs exchange their heartbeats, and their nodes renew their leases.
+void pass_time_until(World& world, Time until);
+
+// Renews the lease of the link's node at once, if nothing is in the way.
+void renew_promptly(World& world, Link& link);
+
+// Cuts the machine off from the server for a while.
+void isolate(World& world, Machine& machine);
 
 // An agent that has no link dials the server, and the server reads a message.
 bool connect(World& world);

@@ -30,6 +30,14 @@ void check_services(const World& world);
 // Whether sick nodes get no work and cost no run, and the waiting work is counted rightly.
 void check_health(const World& world);
 
+// Whether runs go on from the right files, are tried as often as they may be, and keep their nodes while they heal.
+void check_recovery(const World& world, const control::Signals& signals);
+// Notes what the next commit will be judged by.
+void note_recovery(World& world);
+
+// Whether each fenced job that these changes give up is frozen.
+void check_fences(const World& world, const Changes& changes);
+
 // Whether what the cloud has is on record, and no busy machine is given back.
 void check_rentals(const World& world);
 
@@ -53,5 +61,6 @@ std::optional<RunId> unsettled_service(const World& world);
 // Once faults have stopped and nothing is left to do.
 void check_at_rest(const World& world);
 void check_nothing_is_rented(const World& world);
+void check_nothing_is_held(const World& world);
 
 }  // namespace inspan::simulation

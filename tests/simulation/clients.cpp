@@ -57,7 +57,9 @@ void add_jobs(World& world, RunSpec& spec) {
     }
   } else {
     spec.nodes = random.one_of({1, 1, 1, 2, 2, 3});
-    spec.resources = some_resources(random, spec.nodes > 1);
+    if (random.one_in(6)) spec.max_nodes = spec.nodes + random.between(1, 2);
+    if (spec.is_gang() && random.one_in(4)) spec.spares = random.between(1, 2);
+    spec.resources = some_resources(random, spec.is_gang());
     spec.ports = ports();
   }
   spec.startup_order = random.one_of({StartupOrder::any, StartupOrder::master_first, StartupOrder::workers_first});
@@ -98,6 +100,8 @@ void make_task(World& world, RunSpec& spec) {
     spec.schedule = {random.one_of({"* * * * *", "*/3 * * * *"})};
   }
   add_jobs(world, spec);
+  if (random.one_in(2)) spec.checkpoint = Checkpoint{"ckpt"};
+  if (random.one_in(8)) spec.outputs = {"model"};
   if (random.one_in(8)) spec.utilization_policy = UtilizationPolicy{30, kPatience};
   if (random.one_in(8)) spec.progress_timeout = kPatience;
 }
@@ -117,7 +121,7 @@ RunSpec some_spec(World& world) {
     make_task(world, spec);
   }
   if (spec.service || spec.dev) spec.resources = some_resources(random, false);
-  if (world.has_cloud && spec.nodes == 1 && random.one_in(8)) spec.volumes = {{.path = "/data", .name = "data"}};
+  if (world.has_cloud && !spec.is_gang() && random.one_in(8)) spec.volumes = {{.path = "/data", .name = "data"}};
   if (random.one_in(5)) add_dependencies(world, spec);
   if (random.one_in(6)) spec.fleets = {random.one_of({"lab", "attic", world.has_cloud ? kLastFleet : "lab"})};
   if (!spec.fleets.empty() && random.one_in(2)) spec.fleets.emplace_back(kLocalFleet);
@@ -126,7 +130,9 @@ RunSpec some_spec(World& world) {
     spec.retry = Retry{.on_no_capacity = random.one_in(3),
                        .on_interruption = !random.one_in(3),
                        .on_error = random.one_in(2),
-                       .duration = std::chrono::seconds(random.one_of({0, 40, 300}))};
+                       .duration = std::chrono::seconds(random.one_of({0, 40, 300})),
+                       .on_timeout = !spec.service && random.one_in(2)};
+    if (!spec.service && random.one_in(2)) spec.retry->max_attempts = random.between(1, 4);
   }
   return spec;
 }

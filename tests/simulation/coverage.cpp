@@ -6,6 +6,16 @@ namespace inspan::simulation {
 namespace {
 
 constexpr auto kExpected = std::to_array<std::string_view>({"attempt thawed",
+                                                            "fenced job frozen before its lease ended",
+                                                            "fenced job given up before its node was lost",
+                                                            "fenced job running past its lease",
+                                                            "run failed for max_attempts",
+                                                            "run requeued at a time limit",
+                                                            "spare held",
+                                                            "state made from several jobs",
+                                                            "state dropped as unreadable",
+                                                            "hang inspected",
+                                                            "healing run placed on a node that it had",
                                                             "event cluster.clock_jumped",
                                                             "event cluster.resumed",
                                                             "event fleet.deleted",
@@ -72,6 +82,8 @@ constexpr auto kFeatures = std::to_array<Feature>({
     {"placed with an array", [](const Placed& job) { return job.root.array.has_value(); }},
     {"placed with a schedule", [](const Placed& job) { return !job.root.schedule.empty(); }},
     {"placed with after", [](const Placed& job) { return !job.root.after.empty(); }},
+    {"placed with more than its least nodes", [](const Placed& job) { return job.attempt.key.job >= job.root.nodes; }},
+    {"placed with a fence", [](const Placed& job) { return job.attempt.fenced; }},
     {"placed with a volume", [](const Placed& job) { return !job.root.volumes.empty(); }},
     {"placed as a replica", [](const Placed& job) { return job.root.service.has_value(); }},
     {"placed as a replica of a later version", [](const Placed& job) { return job.run.origin.version > 1; }},
@@ -91,6 +103,10 @@ void count_features(World& world, const Changes& changes) {
     if (event.kind != "machine.deleting") continue;
     if (event.message.find("it was idle") != std::string::npos) world.count("machine given back as idle");
     if (event.message.ends_with("and no record")) world.count("machine swept up");
+  }
+  for (const Attempt& attempt : changes.attempts) {
+    if (!attempt.live() && attempt.progress.ending->detail.starts_with("neither the server"))
+      world.count("fenced job given up before its node was lost");
   }
   for (const AttemptKey& key : store.just_placed) {
     const Attempt& attempt = store.attempts.at(key);

@@ -17,6 +17,10 @@ bool has_leased_process(const Machine& machine) {
   return std::ranges::any_of(machine.processes, [](const auto& entry) { return entry.second.lease.has_value(); });
 }
 
+bool has_fenced_process(const Machine& machine) {
+  return std::ranges::any_of(machine.processes, [](const auto& entry) { return entry.second.fence.has_value(); });
+}
+
 // A real agent asks whatever it runs. Here that would only take steps away from the rest.
 bool ask_for_lease(World& world) {
   Link* link = world.random.pick(world.links, [&](const Link& each) {
@@ -26,7 +30,8 @@ bool ask_for_lease(World& world) {
   if (link == nullptr) return false;
   world.note(link->peer.node + " asks for a lease");
   link->lease.requests.push_back({world.uptime(), link->lease.has_renewed});
-  link->lease.next_request = world.uptime() + world.settings.lost_after / 5;
+  link->lease.next_request =
+      world.uptime() + (has_fenced_process(*link->machine) ? Duration(2s) : world.settings.lost_after / 5);
   return true;
 }
 
@@ -53,6 +58,25 @@ bool deliver_lease_request(World& world) {
   return true;
 }
 
+void take_renewal(World& world, Link& link, const LeaseRenewal& renewal) {
+  Machine& machine = *link.machine;
+  machine.agent->lease.renew(renewal, world.uptime());
+  machine.agent->contact_until = renewal.sent_at + kContactLength;
+  link.lease.has_renewed |= renewal.thaws;
+  for (auto& [key, process] : machine.processes) {
+    if (!process.lease || process.signal == DesiredState::kill || world.is_doomed_by_order(machine, key)) continue;
+    const bool was_frozen = world.is_frozen(process);
+    const bool has_run = process.lease->ends_at() > Duration();
+    if (process.fence && was_frozen && !renewal.thaws) continue;
+    process.lease->renew(renewal, world.uptime());
+    if (process.fence) {
+      process.fence->on_server_contact(machine.agent->contact_until);
+      process.awaits_thaw = was_frozen && !process.fence->has_server(world.uptime());
+    }
+    if (was_frozen && has_run && !world.is_frozen(process)) world.count("attempt thawed");
+  }
+}
+
 bool deliver_renewal(World& world) {
   Link* link = world.random.pick(world.links, [&](const Link& each) {
     return each.agent_end_open && world.carries(each) && world.is_awake(*each.machine) &&
@@ -64,14 +88,7 @@ bool deliver_renewal(World& world) {
   Machine& machine = *link->machine;
   world.note(fmt::format("{} gets a lease until {}{}", machine.name, (renewal.sent_at + renewal.length).count(),
                          renewal.thaws ? "" : " that does not thaw"));
-  machine.agent->lease.renew(renewal, world.uptime());
-  link->lease.has_renewed |= renewal.thaws;
-  for (auto& [key, process] : machine.processes) {
-    if (!process.lease || process.signal == DesiredState::kill || world.is_doomed_by_order(machine, key)) continue;
-    const bool was_frozen = world.is_frozen(process) && process.lease->ends_at() > Duration();
-    process.lease->renew(renewal, world.uptime());
-    if (was_frozen && !world.is_frozen(process)) world.count("attempt thawed");
-  }
+  take_renewal(world, *link, renewal);
   return true;
 }
 
@@ -96,6 +113,7 @@ bool step_clock(World& world) {
   for (auto& [node, heard] : world.history.last_heard) heard += step;
   for (auto& [run, committed] : world.history.last_committed) committed += step;
   world.history.changed_at += step;
+  world.history.clock_stepped_at = std::max({world.history.clock_stepped_at, world.now, world.now - step});
   if (step < 0s) world.history.first_since_jump = world.server->state.next_run;
   for (Machine& machine : world.machines) machine.unreachable_until += step;
   for (Link& link : world.links) link.stalled_until += step;
@@ -119,6 +137,17 @@ void offer_leases(World& world) {
     link.lease.terms = terms;
     answer_renewal(world, link);
   }
+}
+
+void renew_promptly(World& world, Link& link) {
+  LeaseTraffic& traffic = link.lease;
+  if (!link.agent_end_open || !link.server_end_open || !world.carries(link) || !world.is_awake(*link.machine) ||
+      !has_fenced_process(*link.machine) || !traffic.requests.empty() || !traffic.renewals.empty() ||
+      traffic.orders_taken < traffic.orders_sent)
+    return;
+  traffic.asked_at = world.uptime();
+  answer_renewal(world, link);
+  for (const auto& [after, renewal] : std::exchange(traffic.renewals, {})) take_renewal(world, link, renewal);
 }
 
 void two_attempts_of_a_job_never_run_at_once(const World& world) {

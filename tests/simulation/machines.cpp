@@ -78,7 +78,9 @@ void launch(World& world, Machine& machine, const AttemptKey& key) {
   }
   if (is_pod(world, key)) return;
   machine.disk.at(key).preparing.clear();
-  if (const std::optional<ExitStatus> failure = failure_to_start(world, machine, key)) {
+  std::optional<ExitStatus> failure = failure_to_start(world, machine, key);
+  if (!failure) failure = failure_to_restore(world, key);
+  if (failure) {
     machine.disk.at(key).ending = failure;
     machine.agent->changed.insert(key);
     return;
@@ -92,7 +94,7 @@ bool carry_out_order(World& world) {
     return world.is_awake(each) && !each.agent->due.empty() && each.sickness != Sickness::hung_disk;
   });
   if (machine == nullptr) return false;
-  const auto [key, want] = machine->agent->due.front();
+  const auto [key, want, cause] = machine->agent->due.front();
   if (want == DesiredState::run && !machine->disk.contains(key)) {
     world.note(fmt::format("{} records {}", machine->name, to_text(key)));
     machine->disk[key].preparing = "pulling its image";
@@ -108,6 +110,8 @@ bool carry_out_order(World& world) {
     machine->agent->changed.erase(key);
   } else if (const auto process = machine->processes.find(key); process != machine->processes.end()) {
     process->second.signal = std::max(process->second.signal, want);
+    machine->disk.at(key).left_gang = process->second.fence.has_value();
+    machine->agent->changed.insert(key);
   } else if (machine->disk.contains(key) && !machine->disk.at(key).ending && is_pod(world, key)) {
     end_on_disk(world, *machine, key, ExitKind::stopped, std::nullopt);
   }
@@ -130,6 +134,10 @@ std::pair<ExitKind, int> some_end(World& world, const AttemptKey& key, const Pro
   if (process.signal != DesiredState::run && !world.random.one_in(4)) return {ExitKind::stopped, 143};
   // Some runs fail every time, and must end all the same.
   if (key.run.value() % 16 == 0 || is_broken(world.store.runs.at(key.run).spec())) return {ExitKind::exited, 1};
+  // Others are never finished. The default would allow them too many attempts for a short simulation.
+  const std::optional<Retry>& retry = world.store.runs.at(key.run).spec().retry;
+  if (retry && (world.random.one_in(8) || (key.run.value() % 8 == 1 && retry->max_attempts)))
+    return {ExitKind::exited, kUnfinishedExitCode};
   if (!world.random.one_in(5)) return {ExitKind::exited, 0};
   return {world.random.one_of({ExitKind::exited, ExitKind::out_of_memory, ExitKind::max_duration, ExitKind::disk_full}),
           137};
@@ -147,6 +155,7 @@ bool end_process(World& world, Eligible is_due) {
   const auto [kind, code] = some_end(world, key, process);
   world.note(fmt::format("process {} on {} ends: {} {}", to_text(key), machine->name, name_of(kind), code));
   machine->processes.erase(key);
+  if (!world.random.one_in(6)) save_files(world, *machine, key, true);
   machine->busy_at = world.uptime();
   if (!is_pod(world, key) && world.random.one_in(4)) {
     machine->disk.at(key).exit = ExitStatus{.kind = kind, .at = world.now, .exit_code = code};
@@ -215,10 +224,17 @@ bool reboot(World& world) {
   return true;
 }
 
+bool die(World& world) {
+  Machine& machine = take_down_agent(world, "dies");
+  machine.processes.clear();
+  isolate(world, machine);
+  return true;
+}
+
 bool wipe(World& world) {
   Machine& machine = take_down_agent(world, "is wiped");
   // Only the data folder may have gone. Without a lease, nothing would keep such a process from its successor.
-  std::erase_if(world.orphans, [&](const auto& entry) { return !entry.second.lease->holds(world.uptime()); });
+  std::erase_if(world.orphans, [&](const auto& entry) { return world.is_frozen(entry.second); });
   for (const auto& [key, process] : machine.processes) {
     if (process.lease) world.orphans[key] = process;
   }
@@ -249,6 +265,13 @@ bool change_hardware(World& world) {
   return true;
 }
 
+void start_fence(World& world, Machine& machine, const AttemptKey& key) {
+  Process& process = machine.processes.at(key);
+  process.fence.emplace(key.job, world.store.size_of(key), world.uptime());
+  if (machine.agent) process.fence->on_server_contact(machine.agent->contact_until);
+  if (Link* link = world.link_of(machine)) link->lease.next_request = {};
+}
+
 }  // namespace
 
 void start_process(World& world, Machine& machine, const AttemptKey& key) {
@@ -261,7 +284,9 @@ void start_process(World& world, Machine& machine, const AttemptKey& key) {
     AttemptLease& lease = machine.processes[key].lease.emplace();
     if (machine.agent && !World::is_doomed_by_order(machine, key))
       lease.renew(machine.agent->lease.as_renewal(), world.uptime());
+    if (world.store.attempts.at(key).fenced) start_fence(world, machine, key);
   }
+  restore_files(world, key);
   machine.disk.at(key).started_at = world.now;
   if (machine.agent) machine.agent->changed.insert(key);
   ++world.history.starts[key];
@@ -274,16 +299,24 @@ void add_machines(World& world) {
     const std::string fleet(local ? kLocalFleet : world.random.one_of({"lab", "lab", "attic"}));
     world.machines.push_back({fmt::format("n{}", i), fleet, own_hardware(world)});
     world.machines.back().keeps_leases = !world.random.one_in(4);
+    world.machines.back().supports_recovery = !world.random.one_in(8);
   }
 }
 
 std::vector<Action> machine_actions() {
-  return {INSPAN_ACTION(work, 100, start_agent),    INSPAN_ACTION(work, 600, carry_out_order),
-          INSPAN_ACTION(work, 500, read_disk),      INSPAN_ACTION(work, 100, end_signalled_process),
-          INSPAN_ACTION(work, 80, end_any_process), INSPAN_ACTION(fault, 8, crash_agent),
-          INSPAN_ACTION(fault, 2, reboot),          INSPAN_ACTION(fault, 2, wipe),
-          INSPAN_ACTION(fault, 2, change_hardware), INSPAN_ACTION(fault, 1, change_compute_mode),
-          INSPAN_ACTION(fault, 4, crash_process),   INSPAN_ACTION(work, 40, finish_delivery)};
+  return {INSPAN_ACTION(work, 100, start_agent),
+          INSPAN_ACTION(work, 600, carry_out_order),
+          INSPAN_ACTION(work, 500, read_disk),
+          INSPAN_ACTION(work, 100, end_signalled_process),
+          INSPAN_ACTION(work, 80, end_any_process),
+          INSPAN_ACTION(fault, 8, crash_agent),
+          INSPAN_ACTION(fault, 2, reboot),
+          INSPAN_ACTION(fault, 2, die),
+          INSPAN_ACTION(fault, 2, wipe),
+          INSPAN_ACTION(fault, 2, change_hardware),
+          INSPAN_ACTION(fault, 1, change_compute_mode),
+          INSPAN_ACTION(fault, 4, crash_process),
+          INSPAN_ACTION(work, 40, finish_delivery)};
 }
 
 }  // namespace inspan::simulation

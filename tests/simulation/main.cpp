@@ -40,9 +40,9 @@ void on_abort(int /*signal*/) {
 
 std::vector<Action> all_actions() {
   std::vector<Action> actions;
-  for (const auto& part : {admin_actions(), backend_actions(), client_actions(), gpu_actions(), kubernetes_actions(),
-                           lease_actions(), machine_actions(), network_actions(), proxy_actions(), server_actions(),
-                           sickness_actions(), idle_monitor_actions()}) {
+  for (const auto& part : {admin_actions(), backend_actions(), client_actions(), fence_actions(), gpu_actions(),
+                           kubernetes_actions(), lease_actions(), machine_actions(), network_actions(), proxy_actions(),
+                           server_actions(), sickness_actions(), idle_monitor_actions(), training_actions()}) {
     actions.insert(actions.end(), part.begin(), part.end());
   }
   return actions;
@@ -78,7 +78,7 @@ bool take_step(World& world, std::vector<Action> actions) {
 std::optional<Time> next_wake(const World& world) {
   const control::State& state = world.server->state;
   const bool only_sweeps = state.run_timers.empty() && state.node_timers.empty() && state.trial_timers.empty() &&
-                           !state.scheduler.review_at() && !state.cloud.review_at;
+                           state.recovery_timers.empty() && !state.scheduler.review_at() && !state.cloud.review_at;
   const bool is_swept = world.now > world.history.changed_at + 2 * world.settings.sweep_every;
   const std::optional<Time> timer = only_sweeps && is_swept ? std::nullopt : control::next_timer(state);
   const std::optional<Time> look = next_look(world);
@@ -93,7 +93,7 @@ void run_calmly(World& world, const std::vector<Action>& actions, Done is_done) 
     if (take_step(world, actions)) continue;
     const std::optional<Time> wake = next_wake(world);
     if (!wake || is_done(*wake - world.now)) return;
-    world.now = *wake;
+    pass_time_until(world, *wake);
   }
   for (const auto& [id, run] : world.server->state.runs) {
     const bool waits = run.state.status == Status::pending && !makes_elements(run);

@@ -79,6 +79,7 @@ bool deliver_to_agent(World& world) {
       an_agent_leaves_only_once_idle_for_so_long(world, *link->machine, *orders.leave);
     link->lease.orders_taken = std::max(link->lease.orders_taken, orders.sequence);
     if (orders.trial) agent.sync.on_trial(trial_of(*link->machine, *orders.trial));
+    for (const AttemptKey& key : orders.inspect) inspect(world, *link->machine, key);
     agent.due.insert(agent.due.end(), due->begin(), due->end());
   } else {
     link->agent_end_open = false;
@@ -179,13 +180,6 @@ bool server_gives_up(World& world) {
   return true;
 }
 
-void isolate(World& world, Machine& machine) {
-  const Duration time{world.random.below(3 * world.settings.lost_after.count())};
-  world.note(fmt::format("{} is cut off for {}", machine.name, to_text(time)));
-  machine.unreachable_until = world.now + time;
-  for (Link& link : world.links) link.cut |= link.machine == &machine;
-}
-
 bool isolate_one(World& world) {
   isolate(world, *world.random.pick(world.machines));
   return true;
@@ -197,6 +191,13 @@ bool isolate_all(World& world) {
 }
 
 }  // namespace
+
+void isolate(World& world, Machine& machine) {
+  const Duration time{world.random.below(3 * world.settings.lost_after.count())};
+  world.note(fmt::format("{} is cut off for {}", machine.name, to_text(time)));
+  machine.unreachable_until = world.now + time;
+  for (Link& link : world.links) link.cut |= link.machine == &machine;
+}
 
 bool connect(World& world) {
   if (!world.server) return false;
@@ -226,6 +227,7 @@ bool connect(World& world) {
               ledger.idle(),
               ledger.reclaimed()};
   hello.keeps_leases = machine->keeps_leases;
+  hello.supports_recovery = machine->keeps_leases && machine->supports_recovery;
   hello.health = ledger.health();
   link.to_server.emplace_back(std::move(hello));
   return true;
@@ -243,6 +245,7 @@ bool deliver_to_server(World& world) {
     world.note(
         fmt::format("{} delivers report {}:{}", label(*link), report->sequence, describe_message(report->attempts)));
     doom_tenants(world, node, report->gpus.value_or(std::vector<GpuCondition>()), report->reclaimed);
+    note_publications(world, report->attempts);
     control::on_report(world.engine(), link->peer, *report, world.now);
   } else if (world.store.admits(link->instance)) {
     const auto& hello = std::get<Hello>(message);
@@ -250,6 +253,7 @@ bool deliver_to_server(World& world) {
     link->greeted = true;
     world.history.last_heard.try_emplace(node, world.now);
     doom_tenants(world, node, hello.gpus, hello.reclaimed);
+    note_publications(world, hello.attempts);
     const auto interim = control::interim_lease_grant(world.server->state, node);
     control::on_hello(world.engine(), link->peer, hello, world.now);
     if (!link->lease.terms && control::lease_grant(world.server->state, link->peer)) link->lease.terms = interim;
@@ -265,7 +269,10 @@ void mend_network(World& world) {
     link.cut |= link.lost_a_message;
     link.stalled_until = {};
   }
-  for (Machine& machine : world.machines) machine.unreachable_until = {};
+  for (Machine& machine : world.machines) {
+    machine.unreachable_until = {};
+    machine.without_peers_until = {};
+  }
 }
 
 std::vector<Action> network_actions() {

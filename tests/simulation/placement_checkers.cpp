@@ -27,7 +27,9 @@ void gangs_are_whole_and_apart(const World& world) {
       nodes.insert(attempt.node);
       INSPAN_PROMISE(attempt.key.number == run.jobs.front().key.number, "run {} mixes two tries", id);
     }
-    INSPAN_PROMISE(std::ssize(nodes) == run.spec().nodes && nodes.size() == run.jobs.size(),
+    INSPAN_PROMISE(std::ssize(nodes) >= run.spec().nodes &&
+                       std::ssize(nodes) <= run.spec().max_nodes.value_or(run.spec().nodes) &&
+                       nodes.size() == run.jobs.size(),
                    "run {} is on {} nodes, not {}", id, nodes.size(), run.spec().nodes);
   }
 }
@@ -102,7 +104,7 @@ void a_job_gets_what_its_group_asks_for(const World& world, const Run& run, cons
   for (const DeviceGrant& device : grant.devices) {
     total += device.memory;
     const std::optional<Share>& share = asked.gpu->share;
-    const MilliGpus least{run.spec().nodes > 1 ? 500 : 0};
+    const MilliGpus least{run.spec().is_gang() ? 500 : 0};
     INSPAN_PROMISE(device.compute == (share && !rounded ? std::max(share->compute.value_or(least), least) : kWholeGpu),
                    "{} is granted another part of a GPU than it asks for", to_text(attempt.key));
   }
@@ -148,6 +150,17 @@ void a_job_has_its_ports_and_no_others(const World& world, const Run& run, const
                  to_text(attempt.key));
 }
 
+// recovery_checkers.cpp judges the holds themselves.
+std::map<std::string, Taken> not_held_for_others(const World& world, std::map<std::string, Taken> nodes,
+                                                 const Run& run) {
+  const scheduler::Pool& cluster = world.server->state.scheduler.cluster();
+  for (const auto& [key, hold] : cluster.holds) {
+    if (hold.holder == run.id() || (hold.is_spare && run.spec().preemptible == true)) continue;
+    for (const auto& [node, use] : hold.places) nodes.erase(cluster.node_index.node(node).name);
+  }
+  return nodes;
+}
+
 // Unless the room is held for another run, which then does not fit. Guarantees and limits have tests of their own.
 void nothing_waits_that_fits(const World& world) {
   // Two runs can each be kept from the nodes that are held for the other, until a run that either awaits has ended.
@@ -170,7 +183,7 @@ void nothing_waits_that_fits(const World& world) {
     if (!due || (pod && !pod->hold.empty())) continue;
     // A run that nodes have failed to start is kept from some of them.
     if (!run.state.failed_starts.empty()) return;
-    if (run.state.claim || !has_room(world.store, open, *run.submission)) return;
+    if (run.state.claim || !has_room(world.store, not_held_for_others(world, open, run), *run.submission)) return;
     fits = id;
   }
   INSPAN_PROMISE(!fits, "run {} waits and fits: {}: {}", *fits, resources_text(world.store.runs.at(*fits).spec()),

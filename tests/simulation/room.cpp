@@ -138,7 +138,7 @@ std::map<std::string, Taken> live_grants(const Store& store) {
 
 std::set<int> ports_asked(const RunSpec& spec, const Group& group) {
   std::set<int> ports;
-  if (spec.container && spec.nodes == 1) return ports;
+  if (spec.container && !spec.is_gang()) return ports;
   for (const Port& port : group.ports) ports.insert(port.job);
   return ports;
 }
@@ -157,7 +157,7 @@ bool suits(const Node& node, const Submission& run) {
 }
 
 bool has_room(const Store& store, const std::map<std::string, Taken>& nodes, const Submission& run) {
-  if (run.spec.within && run.spec.nodes > 1) return false;
+  if (run.spec.within && run.spec.is_gang()) return false;
   return run.spec.nodes <= std::ssize(nodes) && Search{store, nodes, run}.from(0, 0, std::nullopt);
 }
 

@@ -52,12 +52,22 @@ void write_down(World& world, const Changes& changes) {
   }
 }
 
+// Only a job that a peer has really missed is cause to stop its gang.
+void doom_if_cut_off(World& world, const Event& event) {
+  const int job = std::stoi(event.message.substr(std::string_view("job ").size()));
+  const AttemptKey& key = world.store.runs.at(*event.run_id).jobs.at(job).key;
+  INSPAN_PROMISE(world.history.unreachable.contains(key), "{} is interrupted, though its peers reach it", to_text(key));
+  world.history.doomed.emplace(key.run, key.number);
+}
+
 control::StepResult commit(World& world) {
   control::StepResult outcome = control::finish_step(world.server->state, world.now);
   world.server->mid_step = false;
   for (const Event& event : outcome.changes.events) {
     world.note(fmt::format("  {} {}: {}", event.kind, event.node.value_or(to_text(event.run_id.value_or(RunId()))),
                            event.message));
+    if (event.kind == "run.stopping" && event.message.ends_with("nor its peers can reach the node"))
+      doom_if_cut_off(world, event);
     if (event.kind != "run.evicted") continue;
     // It may have been submitted or placed in this very step.
     const auto submitted =
@@ -75,11 +85,14 @@ control::StepResult commit(World& world) {
     }
   }
   check_before_commit(world, outcome.changes);
+  check_fences(world, outcome.changes);
   write_down(world, outcome.changes);
   check_placements(world);
   check_sequences(world);
   check_services(world);
   check_health(world);
+  check_recovery(world, outcome.signals);
+  note_recovery(world);
   check_rentals(world);
   check_backend_calls(world, outcome.backend_calls);
   check_after_commit(world);
@@ -258,7 +271,7 @@ bool fail_commit(World& world) {
 bool pass_time(World& world) {
   const Duration time{world.random.below(world.random.one_in(20) ? world.settings.lost_after.count() : 2000)};
   world.note("time passes: " + to_text(time));
-  world.now += time;
+  pass_time_until(world, world.now + time);
   return true;
 }
 

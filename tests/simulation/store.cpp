@@ -12,8 +12,10 @@ void Store::commit(const Changes& changes, const std::set<std::string>& removed_
   just_grown.clear();
   just_evicted = std::ranges::count(changes.events, "run.evicted", &Event::kind) > 0;
   before.clear();
+  recovery_before.clear();
   for (const auto& [id, state] : changes.runs) {
     if ((state.serving || state.replica) && runs.contains(id)) before[id] = runs.at(id);
+    if (runs.contains(id)) recovery_before[id] = runs.at(id).state.recovery.value_or(Recovery());
   }
   // A node can return, or be lost, in the very step that gives its attempts up.
   std::set<std::string> lost = removed_by_force;
@@ -21,7 +23,11 @@ void Store::commit(const Changes& changes, const std::set<std::string>& removed_
     if (node.lost) lost.insert(name);
   }
   for (const std::string& name : changes.removed_nodes) nodes.erase(name);
-  for (const Node& node : changes.nodes) nodes[node.name] = node;
+  reshaped.insert(changes.removed_nodes.begin(), changes.removed_nodes.end());
+  for (const Node& node : changes.nodes) {
+    if (nodes.contains(node.name) && nodes.at(node.name).hardware != node.hardware) reshaped.insert(node.name);
+    nodes[node.name] = node;
+  }
   for (const Event& event : changes.events) {
     if (event.kind == "node.lost") lost.insert(*event.node);
   }
@@ -52,10 +58,13 @@ void Store::commit(const Changes& changes, const std::set<std::string>& removed_
   for (const Attempt& attempt : changes.attempts) {
     if (attempts.insert_or_assign(attempt.key, attempt).second) just_placed.push_back(attempt.key);
     std::vector<Attempt>& jobs = runs.at(attempt.key.run).jobs;
+    if (!jobs.empty() && jobs.front().key.number < attempt.key.number) jobs.clear();
     jobs.resize(std::max<std::size_t>(jobs.size(), attempt.key.job + 1));
     jobs[attempt.key.job] = attempt;
     const auto& ending = attempt.progress.ending;
-    if (ending && ending->kind == ExitKind::interrupted && lost.contains(attempt.node)) abandoned.insert(attempt.key);
+    const bool is_fenced_off = attempt.fenced && ending && ending->detail.starts_with("neither the server");
+    if (ending && ending->kind == ExitKind::interrupted && (lost.contains(attempt.node) || is_fenced_off))
+      abandoned.insert(attempt.key);
   }
 }
 
@@ -74,6 +83,12 @@ StoredState Store::snapshot() const {
 bool Store::admits(const std::string& instance) const {
   const auto record = instances.find(instance);
   return instance.empty() || (record != instances.end() && record->second.stage != InstanceStage::deleting);
+}
+
+int Store::size_of(const AttemptKey& key) const {
+  int size = 0;
+  while (attempts.contains({key.run, size, key.number})) ++size;
+  return size;
 }
 
 bool Store::has_terms() const {

@@ -19,8 +19,10 @@ struct Store {
   std::set<RunId> live;
   std::map<std::string, RunId> by_key;
   std::map<AttemptKey, Attempt> attempts;
-  std::set<AttemptKey> abandoned;  // given up on a node that was lost or removed by force, so they may still be running
+  std::set<AttemptKey>
+      abandoned;  // given up on a node that was lost, cut off or removed by force, so they may still exist
   std::map<std::string, Node> nodes;
+  std::set<std::string> reshaped;  // the nodes that have ever been removed, or had other hardware
   std::map<std::string, ProjectRecord> projects;
   std::map<std::tuple<std::string, std::string, bool>, RecentUse> uses;
   std::map<std::string, FleetRecord> fleets;
@@ -33,13 +35,17 @@ struct Store {
   std::vector<AttemptKey> just_placed;
   std::set<std::string> just_grown;  // fleets
   bool just_evicted = false;
-  std::map<RunId, Run> before;  // the services and replicas that it changed, as they were
+  std::map<RunId, Run> before;                // the services and replicas that it changed, as they were
+  std::map<RunId, Recovery> recovery_before;  // of the runs that it changed
 
   void commit(const Changes& changes, const std::set<std::string>& removed_by_force);
   StoredState snapshot() const;
 
   // Whether the machine of that rental has a token. One that is not rented has.
   bool admits(const std::string& instance) const;
+
+  // The number of jobs in the run's attempt that has this job.
+  int size_of(const AttemptKey& key) const;
 
   // Whether any project has guarantees or limits.
   bool has_terms() const;

@@ -16,6 +16,7 @@
 #include "core/control/nodes/leases.h"
 #include "core/control/runs/idle_detector.h"
 #include "core/policy/attempt_lease.h"
+#include "core/policy/gang_fence.h"
 #include "protocol/agent_sync/agent_sync.h"
 #include "simulation/random.h"
 #include "simulation/store.h"
@@ -27,6 +28,9 @@ inline constexpr const char* kBackend = "sky";
 // The fleet that is left once faults stop. It may then rent any machines, and keeps none.
 inline constexpr const char* kLastFleet = "cloud";
 
+// What an attempt says when it cannot read the files that it is to start from.
+inline constexpr const char* kDamagedFiles = "its saved files are damaged";
+
 // How long a run may be idle, under each of the rules on that.
 inline constexpr Duration kPatience = std::chrono::seconds(20);
 
@@ -36,6 +40,8 @@ struct Process {
   bool stays = false;                       // it ends only by a signal or a fault
   DesiredState signal = DesiredState::run;  // the strongest it was sent
   std::optional<AttemptLease> lease;
+  std::optional<GangFence> fence;
+  bool awaits_thaw = false;  // Its fence has frozen it, and only the server can undo that.
 };
 
 // What an agent has in memory.
@@ -45,6 +51,7 @@ struct Agent {
   std::set<AttemptKey> changed;  // on disk, and not yet read
   std::int64_t leader = 0;       // the latest that has welcomed it
   AttemptLease lease;
+  Duration contact_until{};  // with the server, as a fence counts it
   Duration stopped_until{};
 };
 
@@ -68,6 +75,8 @@ struct Machine {
   Time unreachable_until;
   bool keeps_leases = true;  // Otherwise it has the programs of a release from before leases.
   Sickness sickness = Sickness::none;
+  bool supports_recovery = true;  // That takes `keeps_leases` too.
+  Duration without_peers_until{};
 };
 
 // The messages about leases on one link. They keep their order, and each renewal follows the orders sent before it.
@@ -150,6 +159,15 @@ struct KubePod {
   bool deleted = false;
 };
 
+// What a job's own files were from some time on.
+struct FileVersion {
+  Time since;
+  std::string bundle;
+};
+
+// One attempt of a whole run.
+using RunAttempt = std::pair<RunId, int>;
+
 // What really happened, which only the checkers read.
 struct History {
   std::map<AttemptKey, int> starts;
@@ -166,6 +184,13 @@ struct History {
   std::map<std::string, Time> last_heard;  // or when the server started, if that is later
   RunId first_since_jump;                  // Earlier runs have times from before the clock was set back.
   Time changed_at;                         // the store, or the world when it turned calm
+  std::map<AttemptKey, std::vector<FileVersion>> files;
+  std::set<std::pair<AttemptKey, std::string>> published;  // the bundles that the server was told of by live attempts
+  Time clock_stepped_at;                                   // The times in `files` are comparable only since then.
+  std::set<RunAttempt> working;      // fenced gangs that have been whole, and that nothing has disturbed since
+  std::set<AttemptKey> unreachable;  // to a peer, at some time
+  std::map<RunId, std::map<int, RetryCause>> setbacks;  // by attempt
+  std::map<RunId, std::vector<Attempt>> healing;        // the last jobs of the runs whose nodes are to be kept
 };
 
 // How often each action was taken, each kind of event committed and each feature reached.
@@ -194,6 +219,7 @@ struct World {
   std::map<std::string, bool> volumes;        // every one that the cloud has made, by id: whether it still exists
   std::map<std::string, KubePod> pods;        // by uid
   std::map<std::string, RunSpec> unanswered;  // submissions that clients keep sending, by idempotency key
+  std::set<std::string> damaged_bundles;
   int keys_made = 0;
   bool has_projects = !random.one_in(3);  // whose administrators set guarantees and limits
   bool has_cloud = random.one_in(2);
@@ -212,7 +238,9 @@ struct World {
   Duration uptime() const { return now.time_since_epoch() - clock_error; }
 
   bool is_frozen(const Process& process) const {
-    return process.lease && !process.lease->holds(uptime()) && !ignores_leases;
+    if (!process.lease || ignores_leases) return false;
+    if (!process.fence) return !process.lease->holds(uptime());
+    return process.awaits_thaw || uptime() >= process.fence->runs_until(process.lease->ends_at());
   }
   bool is_awake(const Machine& machine) const {
     return machine.agent && (calm || machine.agent->stopped_until <= uptime());
@@ -221,7 +249,9 @@ struct World {
 
   // Whether the machine's agent has been told to kill the attempt, and has yet to.
   static bool is_doomed_by_order(const Machine& machine, const AttemptKey& key) {
-    return machine.agent && std::ranges::count(machine.agent->due, Order{key, DesiredState::kill}) > 0;
+    return machine.agent && std::ranges::any_of(machine.agent->due, [&](const Order& order) {
+             return order.key == key && order.want == DesiredState::kill;
+           });
   }
 
   // Whether there is a server, and it has nothing that the store does not.

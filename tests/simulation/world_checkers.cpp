@@ -31,7 +31,7 @@ void a_job_starts_only_in_its_turn(const World& world) {
   for (const Machine& machine : world.machines) {
     for (const auto& [key, process] : machine.processes) {
       const RunSpec& spec = world.store.runs.at(key.run).spec();
-      for (int other = 0; other < spec.nodes; ++other) {
+      for (int other = world.store.size_of(key) - 1; other >= 0; --other) {
         const bool goes_first = (spec.startup_order == StartupOrder::master_first && other == 0) ||
                                 (spec.startup_order == StartupOrder::workers_first && key.job == 0);
         INSPAN_PROMISE(!goes_first || world.history.starts.contains({key.run, other, key.number}),
@@ -143,8 +143,8 @@ void check_after_step(const World& world) {
 }
 
 void check_at_rest(const World& world) {
-  for (const auto check :
-       {every_feasible_run_has_finished, check_nothing_is_rented, every_node_is_idle_and_has_forgotten_everything})
+  for (const auto check : {every_feasible_run_has_finished, check_nothing_is_rented, check_nothing_is_held,
+                           every_node_is_idle_and_has_forgotten_everything})
     check(world);
 }
 
