@@ -13,6 +13,16 @@ export interface components {
       number: number;
       run: number;
     };
+    AttemptView: {
+      attempt: number;
+      cause: string | null;
+      failed_job: number | null;
+      finished_at: string | null;
+      nodes: number;
+      reason: string | null;
+      started_at: string | null;
+      useful_ms: number;
+    };
     Capacity: {
       free: number;
       granted: number;
@@ -280,6 +290,9 @@ export interface components {
       price: number | null;
       reason: string | null;
       requested: components["schemas"]["Amounts"];
+      save_problem: string | null;
+      saved_at: string | null;
+      saved_bytes: number | null;
       started_at: string | null;
       status: components["schemas"]["Status"];
       used: components["schemas"]["Amounts"];
@@ -632,6 +645,7 @@ export interface components {
     RunView: {
       advice: string[];
       array_size: number | null;
+      attempts: components["schemas"]["AttemptView"][];
       command: string;
       elements: components["schemas"]["ChildCounts"] | null;
       env: string[];
@@ -639,6 +653,7 @@ export interface components {
       environment: components["schemas"]["EnvironmentView"] | null;
       evictions: number;
       exit_code: number | null;
+      failed_job: number | null;
       finished_at: string | null;
       held_up: boolean;
       id: number;
@@ -653,10 +668,13 @@ export interface components {
       project: string;
       reason: string | null;
       resources: string;
+      running_ms: number | null;
       service: components["schemas"]["ServiceView"] | null;
+      spares: string[];
       status: components["schemas"]["Status"];
       submitted_at: string;
       type: string;
+      useful_ms: number | null;
       user: string;
       version: number;
       warning: string | null;
@@ -853,6 +871,7 @@ export interface components {
 }
 export type Amounts = components["schemas"]["Amounts"];
 export type AttemptKey = components["schemas"]["AttemptKey"];
+export type AttemptView = components["schemas"]["AttemptView"];
 export type Capacity = components["schemas"]["Capacity"];
 export type CapacityHours = components["schemas"]["CapacityHours"];
 export type CatalogView = components["schemas"]["CatalogView"];

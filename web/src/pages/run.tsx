@@ -8,6 +8,7 @@ import { Chart, type Line } from "../parts/chart";
 import { Grant, Waiting } from "../parts/grant";
 import { Log } from "../parts/log";
 import { Purge } from "../parts/purge";
+import { Story } from "../parts/story";
 import type { Event, GpuSampleView, JobMetrics, JobView, RunMetrics, RunView, SampleView, Why } from "../types";
 import { RunsTable } from "./runs";
 
@@ -137,7 +138,7 @@ function Attempts({ run }: { run: RunView }) {
                 cell: (each) => (
                   <a href={linkWith({ job: each.job, attempt: each.attempts })}>
                     {each.attempts}
-                    {run.jobs.length > 1 && `, job ${each.job}`}
+                    {attempts.some((other) => other.job > 0) && `, job ${each.job}`}
                   </a>
                 ),
               },
@@ -208,6 +209,7 @@ function Facts({ run }: { run: RunView }) {
   const facts = {
     Owner: `${run.user} in ${run.project}`,
     Resources: run.resources + (run.preemptible ? ", preemptible" : ""),
+    Spares: run.spares.join(", "),
     Image: run.image,
     Submitted: moment(run.submitted_at),
     Finished: run.finished_at && moment(run.finished_at),
@@ -231,11 +233,23 @@ function Facts({ run }: { run: RunView }) {
   );
 }
 
+// The attempt and the job that the address asks for. By default they are the latest attempt, and the job that was the
+// first to fail in it. An earlier attempt may have had another number of jobs.
+function selectionOf(run: RunView, query: Address["query"]) {
+  const latest = run.jobs[0]!.attempts;
+  const attempt = Math.min(Number(query.attempt) || latest, latest);
+  const earlier = attempt < latest ? run.attempts.find((each) => each.attempt === attempt) : undefined;
+  const jobs = Array.from({ length: earlier?.nodes ?? run.jobs.length }, (_, job) => job);
+  const failed = attempt < latest ? (earlier?.failed_job ?? null) : run.failed_job;
+  return { latest, attempt, jobs, failed, selected: jobs[Number(query.job ?? failed ?? 0)] ?? 0 };
+}
+
 function RunView({ run, query, reload }: { run: RunView; query: Address["query"]; reload: () => void }) {
   const { me } = useSession();
   const stopping = useAction(reload);
-  const job = run.jobs[Number(query.job ?? 0)] ?? run.jobs[0]!;
-  const attempt = Math.min(Number(query.attempt) || job.attempts, job.attempts);
+  const { latest, attempt, jobs, failed, selected } = selectionOf(run, query);
+  const job = run.jobs[selected];
+  const unsaved = run.jobs.find((each) => each.save_problem);
   const abort = run.status === "terminating";
   const stop = () => call(withQuery(`runs/${run.id}/stop`, { project: run.project }), { body: { abort } });
   const mayChange = hasRole(me, run.project, run.user === me.name ? "member" : "manager");
@@ -259,12 +273,16 @@ function RunView({ run, query, reload }: { run: RunView; query: Address["query"]
   );
   const service = run.service?.url ? run.service : null;
   const isPlain = service?.settled && !service.setback; // so that the figures say it all
-  const isPurged = isFinal(run.status) && job.notices.some((text) => text.endsWith("purged the run"));
+  const isPurged = isFinal(run.status) && run.jobs[0]!.notices.some((text) => text.endsWith("purged the run"));
   const waits = run.status === "pending" && !run.elements;
   return (
     <Page title={run.name} aside={buttons}>
       <Notice tone="bad" text={stopping.error} />
       <Notice tone="warn" text={run.warning} />
+      <Notice
+        tone="warn"
+        text={unsaved ? `The latest files of job ${unsaved.job} are not saved: ${unsaved.save_problem}` : null}
+      />
       {!waits && !isPlain && <Notice tone={run.status === "failed" ? "bad" : "info"} text={run.reason} />}
       {run.advice.map((text) => (
         <Notice tone={isFinal(run.status) ? "info" : "warn"} text={`It ${text}`} />
@@ -273,6 +291,7 @@ function RunView({ run, query, reload }: { run: RunView; query: Address["query"]
       <div class="columns">
         <div>
           {waits && <WhyItWaits run={run} />}
+          {run.attempts.length > 0 && <Story run={run} />}
           {service && <Addresses run={run} service={service} />}
           {service ? (
             <Replicas run={run} service={service} />
@@ -282,32 +301,33 @@ function RunView({ run, query, reload }: { run: RunView; query: Address["query"]
             <Card
               title="Requested, granted and used"
               aside={
-                run.jobs.length > 1 && (
+                jobs.length > 1 && (
                   <Choice
                     label="Job"
-                    value={String(job.job)}
-                    options={run.jobs.map((each) => String(each.job))}
+                    value={String(selected)}
+                    options={jobs.map(String)}
                     onPick={(picked) => change({ job: picked })}
                   />
                 )
               }
             >
-              <Grant job={job} withUse />
+              {job ? <Grant job={job} withUse /> : <Empty title={`The latest attempt has no job ${selected}`} />}
             </Card>
           )}
-          {attempt < job.attempts && (
+          {selected === failed && <p class="notice info">Below is job {selected}, which was the first to fail.</p>}
+          {attempt < latest && (
             <p class="notice info">
               Below is attempt {attempt}. <a href={linkWith({ attempt: null })}>Show the latest</a>
             </p>
           )}
           {attempt > 0 && (
-            <Attempt key={`${job.job} ${attempt} ${isPurged}`} run={run} job={job.job} attempt={attempt} />
+            <Attempt key={`${selected} ${attempt} ${isPurged}`} run={run} job={selected} attempt={attempt} />
           )}
         </div>
         <div>
           {run.environment && !isFinal(run.status) && <WayIn run={run} environment={run.environment} />}
           <Facts run={run} />
-          {job.attempts > 0 && <Attempts run={run} />}
+          {latest > 0 && <Attempts run={run} />}
           <Events run={run} />
         </div>
       </div>

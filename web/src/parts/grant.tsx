@@ -34,6 +34,11 @@ export function Grant({ job, withUse }: { job: JobView; withUse?: boolean }) {
           </li>
         )}
         {job.folder && <li>Its folder is {job.folder}</li>}
+        {job.saved_at && (
+          <li>
+            Its last save has {size(job.saved_bytes)}, as of {moment(job.saved_at)}
+          </li>
+        )}
         {[...job.grant_reasons, ...job.notices].map((text) => (
           <li>
             <Sentence text={text} />

@@ -83,7 +83,7 @@ export function Log({ project, run, job, attempt }: { project: string; run: numb
         <p class="dim">
           This is its end;{" "}
           <code>
-            inspan logs {run} --project {project}
+            inspan logs {run} --project {project} --job {job} --attempt {attempt}
           </code>{" "}
           has it all.{" "}
           {tail < LONGEST_TAIL && <button onClick={() => setTail(tail * 8)}>Show the last {size(tail * 8)}</button>}
