@@ -84,6 +84,7 @@ need_conda_files() {
   need_from_conda glibc '*/sysroot/lib64/libc.so.6' "the test on the oldest glibc" --no-deps "sysroot_$platform=2.28"
   need_from_conda moto bin/moto_server "the test of the aws backend against moto" moto flask flask-cors boto3
   need_from_conda openai bin/openai "the test of models with OpenAI's client" openai
+  need_from_conda py-spy bin/py-spy "the tests of hangs with py-spy, and of stops under uv" py-spy uv
   need_from_conda gpu-clients bin/gpustat "the tests of GPUs with Ray, pynvml and gpustat" ray-core=2.54 nvidia-ml-py gpustat
 }
 

@@ -7,35 +7,11 @@
 #include <ranges>
 #include <set>
 
+#include "agent/attempt/proc_files.h"
 #include "base/os/file.h"
 
 namespace inspan::attempt {
 namespace {
-
-// Returns an empty string if the file cannot be read, since a process can end at any moment.
-std::string read_proc(pid_t pid, std::string_view file) {
-  return os::read_file(fmt::format("/proc/{}/{}", pid, file)).value_or("");
-}
-
-std::uint64_t number_in(std::string_view text, int base = 10) {
-  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
-  std::uint64_t number = 0;
-  std::from_chars(text.begin(), text.end(), number, base);
-  return number;
-}
-
-std::uint64_t field_of(std::string_view lines, std::string_view name, int base = 10) {
-  const std::size_t start = lines.find(fmt::format("\n{}:", name));
-  return start == std::string_view::npos ? 0 : number_in(lines.substr(start + name.size() + 2), base);
-}
-
-// Returns a field of /proc/PID/stat, numbered as in proc(5). The second field is the name, which can hold any
-// character, so counting starts after it.
-std::uint64_t stat_field(std::string_view stat, int field) {
-  std::size_t place = stat.rfind(')');
-  for (int passed = 2; passed < field && place != std::string_view::npos; ++passed) place = stat.find(' ', place + 1);
-  return place == std::string_view::npos ? 0 : number_in(stat.substr(place));
-}
 
 std::vector<pid_t> numbers_in_folder(const std::string& path) {
   std::vector<pid_t> ids;
@@ -98,14 +74,6 @@ std::string pod_uid_of(pid_t pid) {
 std::string process_name(pid_t pid) {
   const std::string name = read_proc(pid, "comm");
   return name.substr(0, name.find('\n'));
-}
-
-bool ignores_signal(pid_t pid, int signal) {
-  return (field_of(read_proc(pid, "status"), "SigIgn", 16) >> (signal - 1) & 1) != 0;
-}
-
-bool catches_signal(pid_t pid, int signal) {
-  return (field_of(read_proc(pid, "status"), "SigCgt", 16) >> (signal - 1) & 1) != 0;
 }
 
 cgroups::Usage measure_usage(const cgroups::Group& group, pid_t supervisor, const std::vector<pid_t>& of_pod) {

@@ -27,8 +27,6 @@ std::vector<pid_t> all_processes();
 
 // Returns the process's name, or an empty string if the process is gone.
 std::string process_name(pid_t pid);
-bool ignores_signal(pid_t pid, int signal);
-bool catches_signal(pid_t pid, int signal);
 
 // Returns a job's usage from its cgroup, and from /proc for whatever the cgroup does not account for.
 cgroups::Usage measure_usage(const cgroups::Group& group, pid_t supervisor, const std::vector<pid_t>& of_pod = {});

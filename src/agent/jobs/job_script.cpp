@@ -3,6 +3,8 @@
 #include "agent/jobs/job_script.h"
 
 #include <algorithm>
+#include <csignal>
+#include <cstring>
 #include <initializer_list>
 #include <string_view>
 #include <utility>
@@ -10,13 +12,17 @@
 #include <boost/algorithm/string.hpp>
 #include <fmt/core.h>
 
+#include "agent/attempt/process_table.h"
 #include "base/text/text.h"
 
 namespace inspan::agent {
 namespace {
 
 // With this trap, the shell waits for a command that is cleaning up after a stop, and then does not go on to the next.
-constexpr const char* kTrap = "trap exit INT; ";
+std::string trap_for(const std::optional<std::string>& stop_signal) {
+  const int signal = attempt::stop_signal_number(stop_signal);
+  return signal == SIGINT ? "trap exit INT; " : fmt::format("trap exit INT {}; ", ::sigabbrev_np(signal));
+}
 
 // The option is tried in a subshell first, since a shell that lacks it would exit at `set`.
 constexpr const char* kPipefail = "(set -o pipefail) 2>/dev/null && set {}o pipefail; ";
@@ -78,9 +84,9 @@ std::vector<bool> needing_pipefail(const std::vector<std::string>& commands) {
 
 // Returns the script that evaluates each of its arguments as a command. The arguments are moved to variables first, so
 // that the commands start with no arguments and may set their own.
-std::string bourne_script(const std::vector<bool>& with_pipefail) {
+std::string bourne_script(const std::string& trap, const std::vector<bool>& with_pipefail) {
   const std::size_t count = with_pipefail.size();
-  std::string script = kTrap;
+  std::string script = trap;
   for (std::size_t number = 1; number <= count; ++number) script += fmt::format("inspan_{0}=${{{0}}}; ", number);
   script += R"(set --; inspan_check() { [ "$1" = 0 ] || exit "$1"; }; )";
   bool has_pipefail = false;
@@ -115,7 +121,8 @@ std::vector<std::string> with_arguments(std::vector<std::string> argv, const std
 
 }  // namespace
 
-std::vector<std::string> shell_argv(const std::string& shell, const std::vector<std::string>& commands) {
+std::vector<std::string> shell_argv(const std::string& shell, const std::vector<std::string>& commands,
+                                    const std::optional<std::string>& stop_signal) {
   const auto is_among = [name = shell.substr(shell.rfind('/') + 1)](std::initializer_list<std::string_view> names) {
     return std::ranges::count(names, name) > 0;
   };
@@ -131,10 +138,11 @@ std::vector<std::string> shell_argv(const std::string& shell, const std::vector<
       all.back() = fmt::format("( {}\nwait )", all.back());
     }
     const bool any_needs_it = std::ranges::count(with_pipefail, true) > 0;
-    if (all.size() == 1 && !any_needs_it) return {shell, "-c", kTrap + all.front()};
+    const std::string trap = trap_for(stop_signal);
+    if (all.size() == 1 && !any_needs_it) return {shell, "-c", trap + all.front()};
     std::vector<std::string> argv{shell};
     if (any_needs_it && is_among({"sh"})) argv = {shell, "-c", kShellWithPipefail, shell};
-    return with_arguments(with_arguments(argv, {"-c", bourne_script(with_pipefail), shell}), all);
+    return with_arguments(with_arguments(argv, {"-c", bourne_script(trap, with_pipefail), shell}), all);
   }
   if (is_among({"fish"}))
     return with_arguments({shell, "-c", "for inspan_command in $argv; eval $inspan_command; or exit; end", "--"},

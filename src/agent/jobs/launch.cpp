@@ -33,7 +33,7 @@ std::vector<std::string> argv_of(RunSpec spec) {
   const bool has_bash = spec.in_container() ? !spec.image && !spec.docker : os::exists("/bin/bash");
   std::string shell = spec.shell.value_or(has_bash ? "bash" : "sh");
   if (!shell.starts_with('/')) shell = "/bin/" + shell;
-  return shell_argv(shell, spec.commands);
+  return shell_argv(shell, spec.commands, spec.stop_signal);
 }
 
 std::string job_id(const api::Assignment& assignment, const HostInfo& host) {

@@ -54,8 +54,11 @@ Result<SupervisorProcess> spawn_supervisor(const attempt::Folder& folder, const 
   INSPAN_TRY(news, os::open_file(folder.news(), O_RDONLY | O_NONBLOCK));
   INSPAN_TRY(input, os::memory_file(json::encode(launch)));
   if (!may_start()) return fail(ErrorKind::conflict, "it is no longer wanted");
+  // A supervisor looks for py-spy on the agent's PATH. Its job gets nothing of this environment.
+  std::map<std::string, std::string> environment;
+  if (const auto path = os::variable("PATH")) environment["PATH"] = *path;
   INSPAN_TRY(pid, os::spawn({.argv = {os::sibling_program(kSupervisorProgram), folder.path},
-                             .environment = std::map<std::string, std::string>(),
+                             .environment = std::move(environment),
                              .descriptors = {input.get(), -1, -1, its_news.get(), its_orders.get()},
                              .own_session = true}));
   return SupervisorProcess{pid, std::move(news)};

@@ -108,9 +108,11 @@ std::optional<ExitKind> Watchdog::enforce(const Inputs& inputs, const std::vecto
   if (grace_is_over) {
     for (const cgroups::Group& group : {inputs.attempt.record.group, inputs.attempt.group})
       cgroups::kill_members(group);
-  }
-  if (grace_is_over || is_first) {
-    for (const pid_t pid : processes) ::kill(pid, grace_is_over ? SIGKILL : SIGINT);
+    for (const pid_t pid : processes) ::kill(pid, SIGKILL);
+  } else {
+    if (!stop_plan_) stop_plan_.emplace(attempt::stop_signal_number(limits.stop_signal), false);
+    const attempt::ProcessTable table = attempt::read_processes(processes, attempt::Detail::open_files);
+    for (const attempt::Delivery& delivery : stop_plan_->next(table, now)) ::kill(delivery.pid, delivery.signal);
   }
   if (!is_first || inputs.news.job_ended) return std::nullopt;
   return desired_state_ == DesiredState::run ? ExitKind::max_duration : ExitKind::stopped;

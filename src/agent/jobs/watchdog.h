@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "agent/attempt/local_attempt.h"
+#include "agent/attempt/stop_plan.h"
 #include "agent/jobs/supervisor_process.h"
 #include "base/os/system.h"
 
@@ -55,6 +56,7 @@ class Watchdog {
   SteadyTime last_active_at_ = os::Steady::now();
   std::optional<Time> started_at_;
   std::optional<SteadyTime> interrupted_at_;
+  std::optional<attempt::StopPlan> stop_plan_;
   bool is_node_at_fault_ = false;
 };
 

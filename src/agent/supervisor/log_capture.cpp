@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "agent/supervisor/error_messages.h"
+
 namespace inspan::supervisor {
 namespace {
 
@@ -77,6 +79,23 @@ bool LogCapture::mentions_full_disk() const {
     return std::ranges::any_of(streams_,
                                [&](const Stream& each) { return each.tail.find(message) != std::string::npos; });
   });
+}
+
+bool LogCapture::mentions_lost_peer() const {
+  return std::ranges::any_of(streams_, [](const Stream& each) { return reports_lost_peer(each.tail); });
+}
+
+std::optional<LogCapture::Exception> LogCapture::final_exception() const {
+  for (const Stream& stream : streams_) {
+    if (auto line = supervisor::final_exception(stream.tail)) return Exception{std::move(*line), stream.last_read_at};
+  }
+  return std::nullopt;
+}
+
+void LogCapture::append(std::string_view text) {
+  Stream& errors = streams_.back();
+  write(errors, std::exchange(errors.unwritten, {}).append(text));
+  StatusWriter::wake_agent();
 }
 
 // Appends the bytes to the log. Output that the masker held back can make them more than one frame takes.

@@ -34,6 +34,19 @@ class LogCapture {
   // Returns whether the end of the output has one of the usual messages of a write to a full disk.
   bool mentions_full_disk() const;
 
+  // Returns whether the first error in the end of the output is a broken connection to a peer.
+  bool mentions_lost_peer() const;
+
+  // Returns the Python exception with which the output ends, if it does and that is not about a lost peer.
+  struct Exception {
+    std::string line;
+    os::Steady::time_point at;
+  };
+  std::optional<Exception> final_exception() const;
+
+  // Adds the supervisor's own text to the job's stderr. The text's secrets must have been masked.
+  void append(std::string_view text);
+
   // Returns the error for as long as the log cannot be written.
   const std::optional<Error>& stalled() const { return stalled_; }
   Bytes total() const { return writer_.output(); }

@@ -7,23 +7,28 @@
 
 #include <algorithm>
 #include <csignal>
-#include <cstring>
 #include <thread>
 #include <utility>
 
 #include "agent/attempt/culprit.h"
 #include "agent/attempt/job_environment.h"
 #include "agent/attempt/phases.h"
+#include "agent/attempt/process_roles.h"
 #include "agent/attempt/processes.h"
 #include "agent/attempt/temp_folder_path.h"
 #include "agent/cgroups/private_port.h"
 #include "agent/cgroups/resources.h"
 #include "agent/container/container.h"
+#include "agent/supervisor/exit_text.h"
+#include "agent/supervisor/first_cause.h"
+#include "agent/supervisor/graceful_stop.h"
 #include "agent/supervisor/host_runtime.h"
 #include "agent/supervisor/lease_enforcer.h"
 #include "agent/supervisor/log_capture.h"
 #include "agent/supervisor/output_saver.h"
+#include "agent/supervisor/rank_watch.h"
 #include "agent/supervisor/session_listener.h"
+#include "agent/supervisor/stack_dump.h"
 #include "agent/supervisor/temp_folder.h"
 #include "agent/supervisor/uploads.h"
 #include "agent/supervisor/usage_meter.h"
@@ -41,6 +46,8 @@ constexpr SteadyTime kNever = SteadyTime::max();
 // must.
 constexpr Duration kStragglersGrace = 500ms;
 constexpr Duration kUnkillableAfter = 3s;
+// A job that has lost a peer gives that peer this long to report its own failure, which a stop would cut short.
+constexpr Duration kLostPeersHeadStart = 1s;
 
 void report_unkillable(const std::vector<pid_t>& processes, SteadyTime since, StatusWriter& status_writer) {
   if (!processes.empty() && os::Steady::now() - since > kUnkillableAfter) {
@@ -56,13 +63,6 @@ void report_stragglers(const std::vector<pid_t>& processes, StatusWriter& status
   status_writer.progress.notices.push_back(fmt::format(
       "{}{} was still running when the job's command ended, and was killed; to let it finish, end with `wait`",
       attempt::process_name(processes.back()), others > 0 ? fmt::format(" (with {} more)", others) : ""));
-}
-
-int signal_named(std::string_view name) {
-  for (int signal = 1; signal < SIGRTMIN; ++signal) {
-    if (const char* known = ::sigabbrev_np(signal); known != nullptr && name == known) return signal;
-  }
-  return 0;
 }
 
 constexpr const char* kShutDown = "its supervisor was told to end, as at a shutdown";
@@ -83,15 +83,30 @@ struct StopRequests {
       if (signal.ssi_signo == SIGTERM) end = end.value_or(ExitKind::interrupted);
     }
     for (char order = 0; ::read(attempt::kOrdersFd, &order, 1) > 0;) {
+      wants_stacks |= order == attempt::kInspectOrder;
+      if (order == attempt::kInspectOrder) continue;
+      if (!end && order == attempt::kPeerFailedOrder) cause = StopCause::peer_failed;
+      if (!end && order == attempt::kPeerPausedOrder) cause = StopCause::peer_paused;
       end = end.value_or(ExitKind::stopped);
       is_kill |= order == attempt::kKillOrder;
     }
     return end.has_value();
   }
 
+  // Waits until a request has come, but no longer than `timeout`.
+  void wait(Duration timeout) {
+    const SteadyTime deadline = os::Steady::now() + timeout;
+    while (!read() && os::Steady::now() < deadline) {
+      pollfd orders{attempt::kOrdersFd, POLLIN, 0};
+      ::poll(&orders, 1, 50);
+    }
+  }
+
   os::Fd signals;
   std::optional<ExitKind> end;
+  StopCause cause = StopCause::ordinary;
   bool is_kill = false;
+  bool wants_stacks = false;  // The agent has sent an order to inspect the job, which does not end it.
 };
 
 // The poll loop that follows a started job through the states from Running to Finishing. See supervise.h.
@@ -117,12 +132,15 @@ class SupervisorLoop {
     handle_requests();
     while (check()) {
       act_on_deadlines();
+      dump_stacks();
       publish();
       wait_for_events();
     }
     attempt::announce_phase(attempt::kJobHasEnded);
     lease_.stop_enforcing();
-    const Duration lifetime = std::max(1ms, std::chrono::ceil<Duration>(os::Steady::now() - began_));
+    stack_dump_.reset();
+    const SteadyTime ended_at = os::Steady::now();
+    const Duration lifetime = std::max(1ms, std::chrono::ceil<Duration>(ended_at - began_));
     const bool out_of_memory = meter_.check() || runtime_status_.out_of_memory;
     if (runtime_status_.interruption) stop_cause_ = stop_cause_.value_or(ExitKind::interrupted);
     if (out_of_memory && stop_cause_ != ExitKind::stopped) stop_cause_ = ExitKind::out_of_memory;
@@ -130,12 +148,16 @@ class SupervisorLoop {
                       .at = os::now(),
                       .used = meter_.total(lifetime, runtime_.largest_process())};
     describe_exit(ending);
+    capture_.on_job_ended();
+    while (capture_.copy()) {
+    }
+    first_cause_.amend(ending, ended_at);
+    if (ending.lost_peer && job_.gang) requests_.wait(kLostPeersHeadStart);
     meter_.report_process_limit(ending, status_writer_.progress.notices);
     // The kernel adds the write counters of each reaped process to its parent's, so the supervisor has the job's total.
     if (ending.exit_code != 0 && !job_.container) ending.written = attempt::writes_of(::getpid()).bytes;
 
     status_writer_.progress.held_up.clear();
-    capture_.on_job_ended();
     while (capture_.copy() || capture_.stalled()) {
       if (capture_.stalled()) report_exit(ending, outputs.exist());
       publish();
@@ -163,47 +185,63 @@ class SupervisorLoop {
                                     .exit_code = ending.exit_code,
                                     .detail = ending.detail,
                                     .outputs = has_outputs ? std::optional("") : std::nullopt,
-                                    .written = ending.written};
+                                    .written = ending.written,
+                                    .failed_before = ending.failed_before,
+                                    .lost_peer = ending.lost_peer};
   }
 
   // Polls the runtime, and returns whether any process is left.
   bool check() {
     runtime_status_ = runtime_.check();
+    follow_ranks();
     if (runtime_status_.status && !wait_status_) {
       wait_status_ = runtime_status_.status;
       time_up_at_ = warn_at_ = kNever;
       if (!stop_cause_) kill_at_ = os::Steady::now() + kStragglersGrace;
-      // A shell starts background commands with SIGINT ignored, so they would sit out the whole grace period.
-      for (const pid_t left : stop_cause_ ? processes() : std::vector<pid_t>()) {
-        if (attempt::ignores_signal(left, SIGINT)) runtime_.signal(left, SIGTERM);
-      }
+      if (graceful_stop_) graceful_stop_->on_main_process_ended();
     }
     return runtime_status_.any_left;
   }
 
-  // Sends the warning signal to the processes that have a handler for it. The signal would kill the others, such as the
-  // shell and data loaders.
   void warn() {
     warn_at_ = kNever;
-    const int signal = signal_named(job_.warning->signal);
-    for (const pid_t pid : processes()) {
-      if (signal != 0 && attempt::catches_signal(pid, signal)) runtime_.signal(pid, signal);
-    }
+    const int signal = attempt::signal_named(job_.warning->signal);
+    if (signal == 0) return;
+    const attempt::ProcessTable table = attempt::read_processes(processes(), attempt::Detail::open_files);
+    for (const pid_t pid : attempt::warning_targets(table, signal)) runtime_.signal(pid, signal);
   }
 
-  // Begins a graceful stop: SIGINT now, and SIGKILL after `stop_duration`.
-  void stop(ExitKind cause) {
+  // Begins a graceful stop, which `act_on_deadlines` carries out.
+  void stop(ExitKind kind, StopCause cause = StopCause::ordinary) {
     if (stop_cause_ || wait_status_) return;
-    stop_cause_ = cause;
+    follow_ranks();
+    ranks_.discover();
+    stop_cause_ = kind;
     lease_.leave_gang();
+    first_cause_.on_stop(cause);
+    graceful_stop_.emplace(job_, runtime_, cause, time_up_at_);
     time_up_at_ = warn_at_ = kNever;
-    if (job_.stop_duration) kill_at_ = os::Steady::now() + *job_.stop_duration;
-    for (const pid_t pid : processes()) {
-      // tee is spared, or a program that saves its work at the signal would die of a broken pipe. tee ends with its
-      // input.
-      if (attempt::process_name(pid) != "tee") runtime_.signal(pid, SIGINT);
-      runtime_.signal(pid, SIGCONT);
-    }
+  }
+
+  void follow_ranks() {
+    if (ranks_.check()) first_cause_.on_rank_failed();
+  }
+
+  // Stops a job that will be tried again as soon as a rank has crashed, without waiting for its launcher to find out.
+  void act_on_ranks() {
+    const std::optional<RankFailure>& failure = ranks_.first_failure();
+    if (failure && failure->is_final && failure->exit_code() != kUnfinishedExitCode && job_.retries_errors)
+      stop(ExitKind::exited, StopCause::peer_failed);
+    ranks_.protect_saving_ranks(graceful_stop_.has_value(), capture_.total());
+  }
+
+  void dump_stacks() {
+    if (std::exchange(requests_.wants_stacks, false) && !stack_dump_)
+      stack_dump_.emplace(job_, runtime_, status_writer_.secrets);
+    if (!stack_dump_ || !stack_dump_->advance()) return;
+    capture_.append(stack_dump_->text());
+    status_writer_.progress.stacks = stack_dump_->stacks();
+    stack_dump_.reset();
   }
 
   void kill_now(ExitKind cause) {
@@ -223,7 +261,7 @@ class SupervisorLoop {
     for (SteadyTime* deadline : {&time_up_at_, &warn_at_}) {
       if (*deadline != kNever) *deadline += frozen_for;
     }
-    if (requests_.end && !lease_.is_frozen()) stop(*requests_.end);
+    if (requests_.end && !lease_.is_frozen()) stop(*requests_.end, requests_.cause);
     if (requests_.end == ExitKind::interrupted && lease_.is_frozen()) kill_now(ExitKind::interrupted);
   }
 
@@ -233,11 +271,17 @@ class SupervisorLoop {
     if (now >= time_up_at_ && !lease_.is_frozen()) stop(ExitKind::max_duration);
     if (now >= next_check_) {
       next_check_ = now + 1s;
+      ranks_.discover();
       lease_.arm_dead_mans_switch();
       // On cgroup v1 the kernel kills one process, and the rest would limp on.
       if (meter_.check()) kill_now(ExitKind::out_of_memory);
       if (!wait_status_ && meter_.exhausts_node_processes()) kill_now(ExitKind::exited);
     }
+    if (!lease_.is_frozen() && now < kill_at_) {
+      act_on_ranks();
+      if (graceful_stop_) graceful_stop_->advance(capture_.total());
+    }
+    if (graceful_stop_ && graceful_stop_->kill_at() <= now) kill_at_ = std::min(kill_at_, now);
     status_writer_.progress.held_up = lease_.is_frozen() ? "it is frozen until the server renews its lease" : "";
     if (os::Steady::now() < kill_at_) return;
     lease_.stop_enforcing();
@@ -257,12 +301,16 @@ class SupervisorLoop {
     const SteadyTime now = os::Steady::now();
     SteadyTime wake = std::min(next_check_, kill_at_ > now ? kill_at_ : kNever);
     if (!lease_.is_frozen()) wake = std::min({wake, warn_at_, time_up_at_});
+    if (graceful_stop_ && kill_at_ > now)
+      wake = std::min({wake, graceful_stop_->kill_at(), lease_.is_frozen() ? kNever : graceful_stop_->wake_at()});
     if (capture_.stalled() || (kill_at_ <= now && now - kill_at_ < kUnkillableAfter)) wake = std::min(wake, now + 50ms);
     std::vector<pollfd> watched{
         {requests_.signals.get(), POLLIN, 0}, {attempt::kOrdersFd, POLLIN, 0}, {runtime_.poll_fd(), POLLIN, 0}};
     lease_.add_poll_fds(watched);
     if (!lease_.is_frozen()) sessions_.add_poll_fds(watched);  // A session would be frozen as it began.
     capture_.add_poll_fds(watched);
+    ranks_.add_poll_fds(watched);
+    if (stack_dump_) stack_dump_->add_poll_fds(watched);
     ::poll(watched.data(), watched.size(),
            static_cast<int>(std::max(0ms, std::chrono::ceil<Duration>(wake - now)).count()));
 
@@ -275,10 +323,8 @@ class SupervisorLoop {
     if (wait_status_) ending.exit_code = os::exit_code_of(*wait_status_);
     if (ending.kind == ExitKind::out_of_memory) ending.exit_code = 128 + SIGKILL;
     if (ending.kind == ExitKind::interrupted) ending.detail = runtime_status_.interruption.value_or(kShutDown);
-    if (ending.kind == ExitKind::exited && wait_status_ && WIFSIGNALED(*wait_status_)) {
-      ending.detail =
-          fmt::format("killed by signal {} ({})", WTERMSIG(*wait_status_), ::strsignal(WTERMSIG(*wait_status_)));
-    }
+    if (ending.kind == ExitKind::exited && wait_status_ && WIFSIGNALED(*wait_status_))
+      ending.detail = exit_text(*wait_status_);
   }
 
   const attempt::Job& job_;
@@ -289,6 +335,10 @@ class SupervisorLoop {
   LeaseEnforcer& lease_;
   LogCapture capture_;
   UsageMeter meter_;
+  RankWatch ranks_{job_, runtime_};
+  FirstCause first_cause_{ranks_, capture_};
+  std::optional<GracefulStop> graceful_stop_;
+  std::optional<StackDump> stack_dump_;
   SteadyTime began_;
   SteadyTime time_up_at_;
   SteadyTime warn_at_;

@@ -5,11 +5,12 @@
 // States (the code has no enum for them):
 //   - Preparing: the runtime is prepared, the uploads are unpacked, and a leased job waits for its lease. An error or a
 //     stop request here ends the attempt without starting the job.
-//   - Running: a poll loop copies the job's output, accepts sessions, and watches the orders and the deadlines.
+//   - Running: a poll loop copies the job's output, accepts sessions, follows the job's ranks, and watches the
+//     orders and the deadlines.
 //   - Frozen: the lease has expired. The clock of `max_duration` stands still, and a stop order waits for the thaw. A
 //     kill does not wait.
-//   - Stopping: the job has had SIGINT, because of a stop order, a shutdown or `max_duration`. It has `stop_duration`
-//     in which to exit.
+//   - Stopping: the job gets its stop signal, because of a stop order, a shutdown, `max_duration` or a rank's crash. It
+//     has `stop_duration` in which to exit, or less if it is stuck on a dead peer. See graceful_stop.h.
 //   - Killing: SIGKILL is repeated until no process is left. This follows a kill order, the end of `stop_duration`, an
 //     OOM kill, or the node's running out of processes. It also begins half a second after the job's first process has
 //     exited by itself.
