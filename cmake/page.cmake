@@ -27,5 +27,6 @@ function(inspan_page_library folder)
   target_compile_definitions(${target} PRIVATE INSPAN_PAGE_FOLDER="${built}")
   # ccache cannot see what the assembler includes.
   set_target_properties(${target} PROPERTIES CXX_COMPILER_LAUNCHER "")
-  set_source_files_properties(${folder}/files.cpp PROPERTIES OBJECT_DEPENDS "${files}")
+  # A unity build would drop the dependency, and the server would keep the page of its first build.
+  set_source_files_properties(${folder}/files.cpp PROPERTIES OBJECT_DEPENDS "${files}" SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
