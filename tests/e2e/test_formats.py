@@ -34,6 +34,8 @@ CHANGED_ON_PURPOSE = [
     r"/cluster/state\.get\..*\.device_minor\.type is gone$",
     # The warning about a faulty GPU names `inspan node reset` as well.
     r"warnings\[0\] was 'GPU 5 is set aside: Xid 95.* and is 'GPU 5 is set aside: Xid 95.*node resume gpu-b --gpu 5",
+    # A task's `nodes` may also be a range.
+    r"\.properties\.nodes\.pattern was '\^\[0-9\]\+\$' and is ",
 ]
 
 

@@ -150,7 +150,7 @@ def test_retry_covers_only_its_events_and_only_for_its_duration(cluster):
         "attempt 2\n",
         "attempt 1\n",
     )
-    assert re.search(r"1 +0 +\S+ +failed .* exited with code 1\n2 +0 +\S+ +done", cluster.cli("show", "flaky").stdout)
+    assert re.search(r"\n1 +1: .* exited with code 1\n2 +1: .* done", cluster.cli("show", "flaky").stdout)
 
 
 def test_retry_on_no_capacity_waits_for_a_node_and_then_gives_up(make_cluster):

@@ -40,6 +40,7 @@ std::string short_form_yaml(const RunSpec& spec) {
   if (asked.memory) shorten(task, blank, "/resources/memory", to_text(*asked.memory));
   if (asked.disk) shorten(task, blank, "/resources/disk", to_text(*asked.disk));
   if (spec.max_duration) shorten(task, blank, "/max_duration", to_text(*spec.max_duration));
+  if (spec.retry && !spec.retry->max_attempts) task.at("retry").get_object().erase("max_attempts");
   return yaml_text(task);
 }
 
