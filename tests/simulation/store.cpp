@@ -57,10 +57,7 @@ void Store::commit(const Changes& changes, const std::set<std::string>& removed_
   }
   for (const Attempt& attempt : changes.attempts) {
     if (attempts.insert_or_assign(attempt.key, attempt).second) just_placed.push_back(attempt.key);
-    std::vector<Attempt>& jobs = runs.at(attempt.key.run).jobs;
-    if (!jobs.empty() && jobs.front().key.number < attempt.key.number) jobs.clear();
-    jobs.resize(std::max<std::size_t>(jobs.size(), attempt.key.job + 1));
-    jobs[attempt.key.job] = attempt;
+    testing::update(runs.at(attempt.key.run).jobs, attempt);
     const auto& ending = attempt.progress.ending;
     const bool is_fenced_off = attempt.fenced && ending && ending->detail.starts_with("neither the server");
     if (ending && ending->kind == ExitKind::interrupted && (lost.contains(attempt.node) || is_fenced_off))

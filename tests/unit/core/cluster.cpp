@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "simulation/records.h"
+
 namespace inspan::testing {
 
 void Cluster::join(const std::string& node, const Hardware& hardware, const std::string& fleet) {
@@ -94,10 +96,7 @@ void Cluster::step() {
   for (const auto& submission : outcome.changes.submissions) stored_runs[submission->id].submission = submission;
   for (const auto& [id, run_state] : outcome.changes.runs) stored_runs.at(id).state = run_state;
   for (const Attempt& attempt : outcome.changes.attempts) {
-    std::vector<Attempt>& jobs = stored_runs.at(attempt.key.run).jobs;
-    if (!jobs.empty() && jobs.front().key.number < attempt.key.number) jobs.clear();
-    jobs.resize(std::max<std::size_t>(jobs.size(), attempt.key.job + 1));
-    jobs[attempt.key.job] = attempt;
+    update(stored_runs.at(attempt.key.run).jobs, attempt);
   }
   for (const std::string& name : outcome.changes.removed_nodes) stored_nodes.erase(name);
   for (const Node& node : outcome.changes.nodes) stored_nodes[node.name] = node;

@@ -73,8 +73,7 @@ TEST_F(Deliveries, AFailureStopsThePeersAtOnceAndTheNextAttemptWaitsForTheLog) {
   pass(1min);
   EXPECT_EQ(job(id).key.number, 1);
   exit_with(id, 3);
-  EXPECT_EQ(run(id).reason, "job 0 on a: exited with code 3");
-  pass(1min);
+  EXPECT_EQ(run(id).recovery.value().history.at(0).reason, "job 0 on a: exited with code 3");
   EXPECT_EQ(job(id).key.number, 2);
 }
 

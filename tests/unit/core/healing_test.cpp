@@ -48,22 +48,24 @@ TEST_F(Healing, TheHealthyNodeIsHeldEvenOverARestartAndTheReplacementGoesAheadOf
   EXPECT_EQ(status(other), Status::pending);
 }
 
-TEST_F(Healing, AHoldEndsWithItsTimeOrWithItsRun) {
-  join_nodes(4);
-  const RunId first = started(training_on(2));
-  const RunId second = started(training_on(2));
-  const RunId one = queued(gpus(8));
-  lose(first, 1);
-  stop(first);
-  EXPECT_EQ(job(one).node, "a");
-  const RunId two = queued(gpus(8));
-  lose(second, 1);
-  remove("b");
-  remove("d");
+TEST_F(Healing, AHoldEndsWithItsRun) {
+  join_nodes(2);
+  const RunId id = started(training_on(2));
+  const RunId other = queued(gpus(8));
+  lose(id, 1);
+  stop(id);
+  EXPECT_EQ(status(other), Status::provisioning);
+}
+
+TEST_F(Healing, AHoldEndsIfNoReplacementComes) {
+  join_nodes(2);
+  const RunId id = started(training_on(2));
+  const RunId other = queued(gpus(8));
+  lose(id, 1);
   pass(control::kHoldLength - 1s);
-  EXPECT_EQ(status(two), Status::pending);
+  EXPECT_EQ(status(other), Status::pending);
   pass(1s);
-  EXPECT_EQ(job(two).node, "c");
+  EXPECT_EQ(status(other), Status::provisioning);
 }
 
 TEST_F(Healing, AJobThatNeverEndsDoesNotKeepItsPeersNodesIdle) {

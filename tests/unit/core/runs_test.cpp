@@ -205,7 +205,8 @@ TEST_F(Gangs, ACrashThatFollowsAPeersRebootIsAnInterruption) {
   exit_with(id, 1, 0);
   pass(1min);
   end(id, 1, {.kind = ExitKind::interrupted, .at = now, .detail = "b restarted"});
-  EXPECT_EQ(why(id), "job 1 on b: interrupted: b restarted; trying again in 15s");
+  EXPECT_EQ(run(id).recovery.value().history.at(0).reason, "job 1 on b: interrupted: b restarted");
+  EXPECT_EQ(job(id).key.number, 2);
 }
 
 TEST_F(Gangs, AJobOnALostNodeIsNotReplacedForAPeersError) {

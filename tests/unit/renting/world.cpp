@@ -115,10 +115,7 @@ void World::store(const Changes& changes) {
   for (const auto& submission : changes.submissions) runs[submission->id].submission = submission;
   for (const auto& [id, run_state] : changes.runs) runs.at(id).state = run_state;
   for (const Attempt& attempt : changes.attempts) {
-    std::vector<Attempt>& jobs = runs.at(attempt.key.run).jobs;
-    if (!jobs.empty() && jobs.front().key.number < attempt.key.number) jobs.clear();
-    jobs.resize(std::max<std::size_t>(jobs.size(), attempt.key.job + 1));
-    jobs[attempt.key.job] = attempt;
+    update(runs.at(attempt.key.run).jobs, attempt);
   }
   for (const std::string& name : changes.removed_nodes) nodes_.erase(name);
   for (const Node& node : changes.nodes) nodes_[node.name] = node;

@@ -163,7 +163,11 @@ struct Explainer {
                         ", and only a preemptible run may borrow that"});
   }
 
-  void explain_hold(const Reservation& hold, const std::vector<std::string>& nodes) {
+  void explain_hold(const Pool& pool, const Reservation& hold) {
+    std::vector<std::string> nodes;
+    for (const auto& [id, use] : hold.places) {
+      if (const Node& node = pool.node_index.node(id); node.ready()) nodes.push_back(node.name);
+    }
     if (nodes.empty()) return;
     // A run that waits out its backoff has a hold, but no entry.
     const std::string holder = scheduler.runs().contains(hold.holder) ? named(hold.holder) : "another run";
@@ -177,13 +181,13 @@ struct Explainer {
   void explain_reservations(const Pool& pool, const NodeAccess& access, KindMask kinds) {
     for (const Reservation* reservation : access.reservations) {
       if ((reservation->kinds & kinds) == 0) continue;
+      if (reservation->holder.is_set()) {
+        explain_hold(pool, *reservation);
+        continue;
+      }
       std::vector<std::string> nodes;
       nodes.reserve(reservation->places.size());
       for (const auto& [node, use] : reservation->places) nodes.push_back(pool.node_index.node(node).name);
-      if (reservation->holder.is_set()) {
-        explain_hold(*reservation, nodes);
-        continue;
-      }
       const EquivalenceClass& reserved_for = pool.queue.eq_classes()[reservation->eq_class];
       std::string detail =
           fmt::format(", which needs {} and waits for {}",

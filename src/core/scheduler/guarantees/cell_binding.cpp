@@ -18,6 +18,8 @@ constexpr double kOccupied = 1e15;
 
 // Taking a node that is held for another run costs more than evicting any preemptible work.
 constexpr double kHeld = 1e10;
+// So does taking the node that another job of the same healing run has its files on, though that is the lesser harm.
+constexpr double kHeldForPeer = kHeld / 2;
 
 // Once a block is found, at most this many more are tried where preemptible work would have to go.
 constexpr int kMaxEvictionsWeighed = 64;
@@ -215,6 +217,8 @@ struct CellBinder {
     const bool is_held = std::ranges::any_of(cluster.holds, [&](const auto& entry) {
       return entry.second.holder != demand.healing && entry.second.places.contains(host.id);
     });
+    const bool is_peers = demand.healing.is_set() && host.name != former_node && demand.prefers(host.name);
+    const double hold_cost = (is_held ? kHeld : 0) + (is_peers ? kHeldForPeer : 0);
     topology.each_free(host.bindable.whole_gpus(host.kind->hardware()), [&](int outer) {
       for (int block = outer; block < topology.blocks[outer].end; ++block) {
         if (topology.blocks[block].level != level) continue;
@@ -223,7 +227,7 @@ struct CellBinder {
             part.share() == nullptr && std::popcount(gpus & host.whole) < std::ssize(node_fit.use.devices);
         if (best.bound_fit && crowded && (std::get<0>(best.rank) == 0 || best.weighed >= kMaxEvictionsWeighed))
           continue;
-        Rank rank{is_held ? kHeld : 0, distaste, !rack.empty() && host.rack != rack, eviction_cost_of(host, gpus),
+        Rank rank{hold_cost, distaste, !rack.empty() && host.rack != rack, eviction_cost_of(host, gpus),
                   topology.blocks[outer].level};
         if (best.bound_fit && rank >= best.rank) continue;
         if (!host.bindable.can_fit(host.kind->cell_at(block)) || !cells.may_bind(cluster, id, host, block)) continue;
