@@ -85,6 +85,7 @@ TEST_F(Healing, APreemptibleRunsHoldsYieldToWhoeverCouldEvictIt) {
   EXPECT_EQ(job(submit(at_priority(5, gpus(8)))).node, "c");
   EXPECT_EQ(status(id), Status::running);
   EXPECT_THAT(spares(id), IsEmpty());
+  drain("c");
   lose(id, 1);
   EXPECT_EQ(job(submit(at_priority(5, gpus(8)))).node, "a");
 }

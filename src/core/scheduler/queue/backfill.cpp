@@ -121,8 +121,6 @@ void install_reservation(Pool& pool, Reservation reservation, Time now) {
 bool must_respect(const Pool& pool, const Ranking& ranking, const Reservation& reservation,
                   const EquivalenceClass& eq_class) {
   const EquivalenceClass& reserved_for = pool.queue.eq_classes()[reservation.eq_class];
-  // Healing puts a run ahead of the queue, but does not protect it from those who could evict it.
-  if (reserved_for.heals && reserved_for.need.preemptible && ranking.outranks(eq_class, reserved_for)) return false;
   return &reserved_for != &eq_class &&
          (ranking.is_ahead(reserved_for, eq_class) ||
           (reservation.accumulating && !eq_class.heals && !ranking.outranks(eq_class, reserved_for)));
