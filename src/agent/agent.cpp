@@ -102,6 +102,7 @@ void Agent::check_node() {
   health_.set_supervisor_fault(supervisors_.watch(hung_disk, options_.health.stall_timeout));
   while (hung_disk && !starting_.empty()) fail_start(AttemptKey(*starting_.begin()), Culprit::node, *hung_disk);
   disks_.tick();
+  snapshots_.tick();
   schedule_report();
 }
 
@@ -255,7 +256,8 @@ Result<> Agent::on_orders(const Orders& orders) {
   assignments_.clear();
   if (orders.reset && (!sync_.reset() || sync_.reset()->id != orders.reset->id)) gpus_.reset(*orders.reset);
   if (orders.trial) {
-    health_.examine(false, true, [this, id = *orders.trial](const std::optional<std::string>& fault) {
+    if (orders.is_thorough) gpus_.retest();
+    health_.take_trial(orders.is_thorough, [this, id = *orders.trial](const std::optional<std::string>& fault) {
       sync_.on_trial({id, fault});
       schedule_report();
     });
@@ -277,6 +279,8 @@ void Agent::execute_order(const Order& order) {
     if (const LocalAttempt* attempt = supervisors_.find(key)) work_folders_.release(attempt->record, key);
     logs_.forget(key);
     samples_.forget(key);
+    snapshots_.forget(key);
+    outputs_waiting_.erase(key);
     supervisors_.forget(key);
   } else if (supervisors_.find(key) != nullptr) {
     supervisors_.order(key, order.want, order.cause);
@@ -372,6 +376,14 @@ void Agent::fail_start(const AttemptKey& key, Culprit culprit, const std::string
   if (cancel_start(key)) supervisors_.fail_start(key, culprit, cause);
 }
 
+void Agent::on_snapshot_news(const AttemptKey& key) {
+  const LocalAttempt* attempt = supervisors_.find(key);
+  if (attempt == nullptr) return;
+  if (!attempt->progress.ending) return report(key, attempt->progress);
+  if (!snapshots_.is_busy(key) && outputs_waiting_.erase(key) > 0) deliver_outputs(*attempt);
+  report_end_if_delivered(key);
+}
+
 void Agent::deliver_outputs(const LocalAttempt& attempt) {
   const AttemptKey key = attempt.key;
   transferring_.insert(key);
@@ -404,6 +416,7 @@ void Agent::abandon_outputs(const AttemptKey& key, const std::string& cause) {
 // is reported.
 void Agent::on_attempt_changed(const LocalAttempt& attempt) {
   leases_.on_attempt_changed(attempt);
+  snapshots_.on_attempt_changed(attempt);
   logs_.wake(attempt.key, attempt.folder.log());
   if (!attempt.progress.ending) {
     if (attempt.progress.started_at) sampler_.begin(attempt);
@@ -431,18 +444,25 @@ void Agent::on_attempt_ended(const LocalAttempt& attempt, Progress progress) {
   ended_[attempt.key] = progress;
   deliveries_.watch(attempt.key);
   transfers_->release(attempt.key);
-  if (progress.ending->outputs) deliver_outputs(attempt);
+  if (progress.ending->outputs && snapshots_.is_busy(attempt.key)) {
+    outputs_waiting_.insert(attempt.key);
+  } else if (progress.ending->outputs) {
+    deliver_outputs(attempt);
+  }
   progress.ending.reset();
   report(attempt.key, progress);
   report_end_if_delivered(attempt.key);
 }
 
 void Agent::report_end_if_delivered(const AttemptKey& key) {
-  if (!ended_.contains(key) || transferring_.contains(key) || !logs_.delivered(key) || !samples_.delivered(key)) return;
+  if (!ended_.contains(key) || transferring_.contains(key) || snapshots_.is_busy(key) || !logs_.delivered(key) ||
+      !samples_.delivered(key))
+    return;
   report(key, ended_.extract(key).mapped());
 }
 
-void Agent::report(const AttemptKey& key, const Progress& progress) {
+void Agent::report(const AttemptKey& key, Progress progress) {
+  snapshots_.amend(key, progress);
   sync_.on_progress(key, progress);
   schedule_report();
 }

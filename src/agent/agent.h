@@ -29,6 +29,7 @@
 #include "agent/link/lease_renewer.h"
 #include "agent/link/log_sender.h"
 #include "agent/link/sample_sender.h"
+#include "agent/link/snapshot_courier.h"
 #include "agent/link/transfers.h"
 #include "agent/node/discover.h"
 #include "agent/node/exporter.h"
@@ -96,6 +97,7 @@ class Agent {
   void fail_start(const AttemptKey& key, Culprit culprit, const std::string& cause);
   bool cancel_start(const AttemptKey& key);
 
+  void on_snapshot_news(const AttemptKey& key);
   void deliver_outputs(const LocalAttempt& attempt);
   void on_attempt_changed(const LocalAttempt& attempt);
   DeliveryState delivery_of(const AttemptKey& key) const;
@@ -110,7 +112,7 @@ class Agent {
   void dial_if_ready();
   void dial_once();
   void report_end_if_delivered(const AttemptKey& key);
-  void report(const AttemptKey& key, const Progress& progress);
+  void report(const AttemptKey& key, Progress progress);
   void schedule_report();
   void update_clock();
   void start_power_off_timer();
@@ -141,6 +143,7 @@ class Agent {
   net::Timer gauges_timer_{loop_};
   std::unique_ptr<net::Listener> exporter_;
   std::unique_ptr<Transfers> transfers_;
+  SnapshotCourier snapshots_{*transfers_, data_disk_, [this](const AttemptKey& key) { on_snapshot_news(key); }};
   HealthMonitor health_;
   DiskManager disks_;
   FailureDiagnoser diagnoser_{health_, gpus_, disks_.reclaimer()};
@@ -149,6 +152,7 @@ class Agent {
   std::set<AttemptKey> starting_;
   // The attempts whose uploads are being fetched or whose outputs are being delivered.
   std::set<AttemptKey> transferring_;
+  std::set<AttemptKey> outputs_waiting_;  // The ended attempts whose outputs wait for their last snapshots to go first.
   std::optional<Error> refusal_;
   std::map<AttemptKey, api::Assignment> assignments_;  // The assignments whose `run` orders have yet to arrive.
   // The final progress of each ended attempt, held back until the server has its log, samples and outputs.

@@ -215,6 +215,7 @@ class LeadingServer final : public Server {
       if (is_final(changed.status)) waiters_.notify({Topic::Kind::samples, run});
     }
     idle_monitor_.on_committed(state, step);
+    janitor_.drop(step.signals.dropped_snapshots);
     if (pods_.on_committed(state, changes)) waiters_.notify({Topic::Kind::pods});
     if (changes.events.empty()) return;
     waiters_.notify({Topic::Kind::events});

@@ -82,6 +82,10 @@ class Host:
         self.agent.kill()
         self.agent.wait(DEADLINE)
 
+    def bytes_sent(self) -> int:
+        (line,) = [line for line in Path(f"/proc/{self.pid}/net/dev").read_text().splitlines() if "eth0:" in line]
+        return int(line.partition(":")[2].split()[8])
+
     def cut(self) -> None:
         """Its packets vanish, with no reset and no error for either side."""
         self.lab.head.sh(f"ip link set {self.name} nomaster")

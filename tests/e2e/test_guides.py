@@ -38,7 +38,7 @@ GUIDES = REPOSITORY / "docs/guides"
 PAGES = [REPOSITORY / "README.md", REPOSITORY / "CHANGELOG.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
 
 # The stand-in GPUs on each machine of a guide. Every guide but those for people who come from other tools is listed.
-GPUS = {"first-run": "A100:40GB:2", "lab": "H100:80GB:4", "serving": "A100:40GB:2", "renting": None}
+GPUS = {"first-run": "A100:40GB:2", "lab": "H100:80GB:4", "serving": "A100:40GB:2", "renting": None, "training": None}
 MAX_SKIPPED_STEPS = 3
 
 STEP = re.compile(
@@ -215,14 +215,20 @@ class Reader(Cluster):
             super().close()
 
 
-# Only an agent that is root takes ordinary users' jobs.
-@pytest.mark.parametrize("guide", [pytest.param(name, marks=[pytest.mark.root] * (name == "lab")) for name in GPUS])
-def test_a_guide_works_as_written(make_cluster, guide):
+# Only an agent that is root takes ordinary users' jobs, or may read any process's stack.
+MARKS = {"lab": [pytest.mark.root], "training": [pytest.mark.root, pytest.mark.heavy]}
+
+
+@pytest.mark.parametrize("guide", [pytest.param(name, marks=MARKS.get(name, [])) for name in GPUS])
+def test_a_guide_works_as_written(make_cluster, build, guide):
     steps = read_steps(GUIDES / f"{guide}.md")
     assert sum(step.skipped for step in steps) <= MAX_SKIPPED_STEPS < len(steps)
     if any("curl " in step.text for step in steps):
         needs_program("curl")
     reader = make_cluster(Reader, gpus=GPUS[guide])
+    if guide == "training":
+        needs_program("torchrun")
+        (reader.tools / "py-spy").symlink_to(needs_program(str(build / "tools/py-spy/bin/py-spy")))
     for step in steps:
         reader.follow(step)
 

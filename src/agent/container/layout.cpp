@@ -4,7 +4,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdio>
 
+#include "agent/attempt/earlier_folders.h"
 #include "agent/container/rsync_bundle.h"
 #include "agent/container/set_up.h"
 #include "base/os/system.h"
@@ -79,6 +81,28 @@ Result<std::string> make_own_folder(const attempt::Job& job, const attempt::Unix
   if (::chmod(work.c_str(), 0755) != 0 || ::lchown(folder.c_str(), account.uid, account.gid) != 0)
     return os::system_failure("give away", folder);
   return folder;
+}
+
+// Creates inspan's writable folder on the node's disk, where a checkpoint outlasts its container. The image's user is not
+// known outside the container, so the folder is open to all and its parent keeps other accounts out.
+Result<std::string> make_lasting_folder(const attempt::Job& job) {
+  INSPAN_TRY(folder, make_own_folder(job, {.uid = ::geteuid(), .gid = ::getegid()}, "inspan"));
+  if (::chmod(os::parent_of(folder).c_str(), 0700) != 0 || ::chmod(folder.c_str(), 0777) != 0)
+    return os::system_failure("give away", folder);
+  return std::move(folder);
+}
+
+// Moves the last attempt's writable folder into this one's, since files can be moved only within one mount. If that
+// fails, the saved files come from the server.
+void adopt_earlier_folder(const attempt::Job& job, const std::string& own) {
+  const std::vector<std::string> earlier = attempt::earlier_work_folders(job);
+  if (earlier.empty()) return;
+  const std::string adopted = fmt::format("{}/{}", own, attempt::kEarlierFolderName);
+  const std::string last = earlier.front() + "/inspan";
+  // What that attempt had adopted stays behind, and expires with its working folder.
+  std::ignore = std::rename(fmt::format("{}/{}", last, attempt::kEarlierFolderName).c_str(),
+                            fmt::format("{}/{}", earlier.front(), attempt::kEarlierFolderName).c_str());
+  std::ignore = std::rename(last.c_str(), adopted.c_str());
 }
 
 // Creates the folder that a dev environment keeps. The image's user is not known outside the container, so the folder
@@ -178,7 +202,13 @@ Result<Layout> make_layout(const attempt::Folder& folder, const attempt::Record&
     if (job.keeps_folder) INSPAN_CHECK(os::remove_tree(job.work_folder + "/inspan"));
     INSPAN_TRY(own, make_own_folder(job, *account, "inspan"));
     spec.mounts.push_back({own, init::kWritableFolder});
+    if (job.checkpoint) adopt_earlier_folder(job, own);
   } else {
+    if (job.checkpoint && layout.probe.working_dir == fmt::format("{}/run", init::kWritableFolder)) {
+      INSPAN_TRY(own, make_lasting_folder(job));
+      spec.mounts.push_back({own, init::kWritableFolder});
+      adopt_earlier_folder(job, own);
+    }
     layout.probe.user = job.container->user.value_or(image.user.empty() ? "0" : image.user);
     INSPAN_TRY(folders, upload_folders(job));
     layout.probe.folders = std::move(folders);

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "agent/attempt/snapshot_exchange.h"
+#include "base/os/file.h"
 #include "protocol/bundle/receiver.h"
 
 namespace inspan::agent {
@@ -33,6 +35,33 @@ class Fetch : public Transfer {
   };
 
   std::vector<Part> parts_;
+};
+
+class Relay : public Transfer {
+ public:
+  explicit Relay(std::string folder) : folder_(std::move(folder)) {}
+
+  Result<std::optional<FileRequest>> next() override {
+    for (const std::string& name : os::list_folder(folder_).value_or(std::vector<std::string>())) {
+      if (!name.ends_with(attempt::kWantedSuffix)) continue;
+      stem_ = bundle::path_in(folder_, name.substr(0, name.find('.')));
+      INSPAN_TRY(hashes, os::read_file(stem_ + attempt::kWantedSuffix));
+      FileRequest request{{.saved = hashes.substr(0, bundle::kHashLength)}};
+      for (std::size_t at = bundle::kHashLength; at < hashes.size(); at += bundle::kHashLength)
+        request.head.wanted.push_back(hashes.substr(at, bundle::kHashLength));
+      return request;
+    }
+    return std::nullopt;
+  }
+
+  Result<> take(const FileAnswer& answer) override {
+    INSPAN_CHECK(os::replace_file(stem_ + attempt::kBatchSuffix, answer.batch, os::Durability::process_crash));
+    return os::remove_tree(stem_ + attempt::kWantedSuffix);
+  }
+
+ private:
+  std::string folder_;
+  std::string stem_;
 };
 
 class Delivery : public Transfer {
@@ -69,6 +98,10 @@ std::vector<std::string> uploads_of(const attempt::Job& job) {
 
 std::unique_ptr<Transfer> Transfer::fetch(const attempt::Job& job, const bundle::Store& cache) {
   return std::make_unique<Fetch>(job, cache);
+}
+
+std::unique_ptr<Transfer> Transfer::relay(std::string incoming_folder) {
+  return std::make_unique<Relay>(std::move(incoming_folder));
 }
 
 std::unique_ptr<Transfer> Transfer::delivery(bundle::Store saved, std::string outputs) {

@@ -1,4 +1,4 @@
-// A fetch of uploads or a delivery of outputs, as a sequence of requests and answers.
+// A fetch of uploads or saved files, or a delivery of outputs or a snapshot, as a sequence of requests and answers.
 #pragma once
 
 #include <memory>
@@ -21,6 +21,8 @@ std::vector<std::string> uploads_of(const attempt::Job& job);
 class Transfer {
  public:
   static std::unique_ptr<Transfer> fetch(const attempt::Job& job, const bundle::Store& cache);
+  // Fetches the batches that a supervisor has asked for. See attempt/snapshot_exchange.h.
+  static std::unique_ptr<Transfer> relay(std::string incoming_folder);
   static std::unique_ptr<Transfer> delivery(bundle::Store saved, std::string outputs);
   virtual ~Transfer() = default;
 

@@ -50,6 +50,7 @@ struct Task {
   AttemptKey key;
   std::unique_ptr<Transfer> transfer;
   Transfers::Done done;
+  const char* failure = nullptr;  // The text with which the task's errors begin, if any.
   bool cancelled = false;
   Duration backoff{};  // The delay before the next try, while the server cannot take the transfer.
   std::string refusal;
@@ -59,8 +60,6 @@ using TaskPtr = std::shared_ptr<Task>;
 // The transfers of one direction, served in round-robin order with one request at a time. So a large transfer holds up
 // no small one, memory is bounded, and content that two transfers need is sent once.
 struct TransferQueue {
-  // The text with which this queue's errors begin.
-  const char* failure = nullptr;
   std::deque<TaskPtr> waiting;
   TaskPtr current;
   os::Steady::time_point step_began_at;
@@ -93,11 +92,19 @@ class QueuedTransfers : public Transfers {
     std::vector<std::string> bundles = uploads_of(job);
     if (job.saved_folder) bundles.push_back(*job.saved_folder);
     fetches_.disk.post([this, key, folder = job.blob_folder, bundles] { cache_.hold(key, folder, bundles); });
-    start(fetches_, {key, Transfer::fetch(job, cache_.store_in(job.blob_folder)), std::move(done)});
+    start(fetches_, {key, Transfer::fetch(job, cache_.store_in(job.blob_folder)), std::move(done), "cannot fetch its files"});
   }
 
   void deliver(const AttemptKey& key, const attempt::Folder& folder, const std::string& outputs, Done done) override {
-    start(deliveries_, {key, Transfer::delivery(bundle::Store(folder.outputs()), outputs), std::move(done)});
+    start(deliveries_, {key, Transfer::delivery(bundle::Store(folder.outputs()), outputs), std::move(done), "its outputs did not reach the server"});
+  }
+
+  void relay(const AttemptKey& key, const std::string& incoming_folder, Done done) override {
+    start(fetches_, {key, Transfer::relay(incoming_folder), std::move(done)});
+  }
+
+  void deliver_snapshot(const AttemptKey& key, const std::string& store, const std::string& bundle, Done done) override {
+    start(deliveries_, {key, Transfer::delivery(bundle::Store(store), bundle), std::move(done)});
   }
 
   void cancel(const AttemptKey& key) override {
@@ -203,8 +210,9 @@ class QueuedTransfers : public Transfers {
     if (task->cancelled) return;
     tasks_.erase(task->key);
     task->done(outcome.map_error([&](const Error& error) {
+      if (task->failure == nullptr) return error;
       const char* cause = error.kind == ErrorKind::no_space ? "the node's disk is full: " : "";
-      return Error{error.kind, fmt::format("{}: {}{}", queue.failure, cause, error.message)};
+      return Error{error.kind, fmt::format("{}: {}{}", task->failure, cause, error.message)};
     }));
   }
 
@@ -224,8 +232,8 @@ class QueuedTransfers : public Transfers {
   std::map<AttemptKey, TaskPtr> tasks_;
   net::Timer next_sweep_;
   // These members come last, so that their threads end before the rest is destroyed.
-  TransferQueue fetches_{"cannot fetch its files"};
-  TransferQueue deliveries_{"its outputs did not reach the server"};
+  TransferQueue fetches_;
+  TransferQueue deliveries_;
   DiskThread sweeper_;
 };
 

@@ -1,20 +1,17 @@
 #include "agent/supervisor/output_saver.h"
 
 #include <algorithm>
-#include <thread>
 
 #include "agent/attempt/job_environment.h"
 #include "agent/supervisor/file_helper.h"
+#include "agent/supervisor/packing.h"
 #include "base/json/codec.h"
-#include "base/os/disk_size.h"
 #include "base/text/text.h"
-#include "core/policy/disk_space.h"
 #include "protocol/bundle/store.h"
 
 namespace inspan::supervisor {
 namespace {
 
-using namespace std::chrono_literals;
 using bundle::MessageType;
 
 constexpr std::size_t kMaxNotices = 10;
@@ -22,38 +19,14 @@ constexpr std::size_t kMaxNoticeLength = 500;
 constexpr std::size_t kMaxShortfallLength = 2000;
 constexpr std::int64_t kMaxSideMessages = 100'000;
 
-// Nearly all outputs are packed within this time, and then cost the server no report of their own.
-constexpr Duration kSlowPackingThreshold = 200ms;
-
-// The agent notices within a second or two that a disk is low, and then reclaims what space it can.
-constexpr Duration kFreeSpaceTimeout = 8s;
-
-// Waits until `wanted` fits beside a reserve, because the copy of the outputs must not take the space that the node's
-// other jobs need.
-Result<> wait_for_free_space(const std::string& folder, Bytes wanted, const std::function<void()>& on_wait) {
-  Bytes most_free;
-  for (auto deadline = os::Steady::now() + kFreeSpaceTimeout;; std::this_thread::sleep_for(100ms)) {
-    INSPAN_TRY(disk, os::disk_size(folder));
-    const Bytes reserve = std::max(min_free_space(disk.total), bundle::kDiskReserve);
-    if (wanted + reserve <= disk.free) return {};
-    if (disk.free > std::exchange(most_free, std::max(most_free, disk.free)) + kMegabyte)
-      deadline = os::Steady::now() + kFreeSpaceTimeout;
-    if (os::Steady::now() >= deadline) {
-      return fail(ErrorKind::no_space,
-                  "there is no room for a second copy of them beside the {} that is kept for other jobs",
-                  to_text(reserve));
-    }
-    on_wait();
-  }
-}
-
 struct Packed {
   std::optional<std::string> bundle;  // The bundle's hash, if there was anything to save.
   std::string shortfall;              // Says what should have been saved and was not.
 };
 
 Result<Packed> pack(attempt::Runtime& runtime, const bundle::OutputRequest& request, const std::string& folder,
-                    std::vector<std::string>& notices, const std::function<void()>& on_step) {
+                    bundle::Builder::Cuts cuts, std::vector<std::string>& notices,
+                    const std::function<void()>& on_step) {
   INSPAN_TRY(socket, start_file_helper(runtime));
   StallTimeout stall_timeout;
   bundle::Wire wire(std::move(socket), [&](int fd, short events) {
@@ -62,10 +35,9 @@ Result<Packed> pack(attempt::Runtime& runtime, const bundle::OutputRequest& requ
   });
   INSPAN_CHECK(wire.send(MessageType::get, json::encode(request)));
 
-  const bundle::Store store = bundle::Store(folder).with_quota(
-      {.admit = [&](Bytes wanted) { return wait_for_free_space(os::parent_of(folder), wanted, on_step); }});
+  const bundle::Store store = store_for_packing(folder, on_step);
   bundle::SizeTally tally = bundle::SizeTally::of_outputs(request.limit);
-  bundle::Builder builder(tally, [&](bundle::Batch batch) { return store.put(std::move(batch)); });
+  bundle::Builder builder(tally, [&](bundle::Batch batch) { return store.put(std::move(batch)); }, cuts);
   const std::size_t most_notices = notices.size() + kMaxNotices;
   for (std::int64_t side_messages = 0; side_messages < kMaxSideMessages; on_step()) {
     INSPAN_TRY(message, wire.receive());
@@ -134,29 +106,15 @@ std::vector<bundle::Output> OutputSaver::wanted() const {
   return {{.path = "."}};
 }
 
-bundle::Scratch OutputSaver::scratch() const {
-  // A dev environment's folder must come back as it was.
-  if (job_.keeps_folder) return {};
-  bundle::Scratch scratch{.since = *progress_.started_at};
-  if (job_.container || job_.in_pod) {
-    scratch.folders = {"/"};
-    scratch.exceptions = {"/proc", "/sys"};
-    for (const Volume& volume : job_.container ? job_.container->volumes : std::vector<Volume>())
-      scratch.exceptions.push_back(volume.path);
-    return scratch;
-  }
-  scratch.folders = {"/dev/shm"};
-  if (!temp_folder_.empty()) scratch.folders.push_back(temp_folder_);
-  if (progress_.folder.starts_with(job_.work_folder)) scratch.folders.push_back(progress_.folder);
-  return scratch;
-}
-
 void OutputSaver::save(ExitStatus& ending, const std::function<void()>& on_slow) {
   // A partial copy of a dev environment's folder must not replace an earlier complete one.
-  const bundle::OutputRequest request{wanted(), job_.terms.max_outputs, job_.keeps_folder, scratch()};
-  if (request.outputs.empty()) return;
+  const bundle::OutputRequest request{wanted(), job_.terms.max_outputs, job_.keeps_folder,
+                                      scratch_of(job_, progress_, temp_folder_)};
+  // A whole folder would bring its checkpoint along, and the server would keep one more copy for each attempt.
+  const bool will_go_on = ending.kind != ExitKind::exited || ending.exit_code == kUnfinishedExitCode;
+  if (request.outputs.empty() || (job_.checkpoint && named_.empty() && will_go_on)) return;
   const Result<Packed> packed =
-      pack(runtime_, request, folder_.outputs(), progress_.notices, [&, began = os::Steady::now()] {
+      pack(runtime_, request, folder_.outputs(), cuts_for(job_), progress_.notices, [&, began = os::Steady::now()] {
         if (os::Steady::now() - began >= kSlowPackingThreshold) on_slow();
       });
   if (!packed) {

@@ -29,7 +29,6 @@ class OutputSaver {
 
  private:
   std::vector<bundle::Output> wanted() const;
-  bundle::Scratch scratch() const;
 
   attempt::Runtime& runtime_;
   const attempt::Job& job_;

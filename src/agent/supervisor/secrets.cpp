@@ -61,6 +61,7 @@ Progress masked(const SecretMatcher& secrets, Progress progress) {
   for (std::string& notice : progress.notices) notice = secrets.masked(notice);
   progress.held_up = secrets.masked(progress.held_up);
   progress.preparing = secrets.masked(progress.preparing);
+  progress.save_problem = secrets.masked(progress.save_problem);
   if (progress.ending) progress.ending->detail = secrets.masked(progress.ending->detail);
   return progress;
 }

@@ -28,6 +28,7 @@
 #include "agent/supervisor/output_saver.h"
 #include "agent/supervisor/rank_watch.h"
 #include "agent/supervisor/session_listener.h"
+#include "agent/supervisor/snapshot_taker.h"
 #include "agent/supervisor/stack_dump.h"
 #include "agent/supervisor/temp_folder.h"
 #include "agent/supervisor/uploads.h"
@@ -113,14 +114,15 @@ struct StopRequests {
 class SupervisorLoop {
  public:
   SupervisorLoop(const attempt::Job& job, attempt::Runtime& runtime, SessionListener& sessions,
-                 StatusWriter& status_writer, StopRequests& requests, LeaseEnforcer& lease, LogCapture capture,
-                 SteadyTime began)
+                 StatusWriter& status_writer, StopRequests& requests, LeaseEnforcer& lease, SnapshotTaker& snapshots,
+                 LogCapture capture, SteadyTime began)
       : job_(job),
         runtime_(runtime),
         sessions_(sessions),
         status_writer_(status_writer),
         requests_(requests),
         lease_(lease),
+        snapshots_(snapshots),
         capture_(std::move(capture)),
         meter_(job, runtime.group()),
         began_(began),
@@ -132,6 +134,7 @@ class SupervisorLoop {
     handle_requests();
     while (check()) {
       act_on_deadlines();
+      snapshots_.tick(!wait_status_ && !stop_cause_ && !lease_.is_frozen());
       dump_stacks();
       publish();
       wait_for_events();
@@ -166,10 +169,12 @@ class SupervisorLoop {
     status_writer_.progress.held_up.clear();
     ending.output = capture_.total();
     ending.found_no_space = ending.exit_code != 0 && capture_.mentions_full_disk();
-    outputs.save(ending, [&] {
-      report_exit(ending, true);
+    const auto on_slow = [&, has_outputs = outputs.exist()] {
+      report_exit(ending, has_outputs);
       status_writer_.publish();
-    });
+    };
+    snapshots_.finish(ending, on_slow);
+    outputs.save(ending, on_slow);
     status_writer_.progress.exit.reset();
     return ending;
   }
@@ -218,6 +223,7 @@ class SupervisorLoop {
     ranks_.discover();
     stop_cause_ = kind;
     lease_.leave_gang();
+    snapshots_.on_stop();
     first_cause_.on_stop(cause);
     graceful_stop_.emplace(job_, runtime_, cause, time_up_at_);
     time_up_at_ = warn_at_ = kNever;
@@ -244,6 +250,11 @@ class SupervisorLoop {
     stack_dump_.reset();
   }
 
+  void prepare_to_kill() {
+    snapshots_.on_kill();
+    lease_.stop_enforcing();
+  }
+
   void kill_now(ExitKind cause) {
     if (!stop_cause_ && !wait_status_) stop_cause_ = cause;
     kill_at_ = std::min(kill_at_, os::Steady::now());
@@ -256,7 +267,7 @@ class SupervisorLoop {
     requests_.read();
     if (lease_.is_orphaned()) kill_now(ExitKind::interrupted);
     if (requests_.end && requests_.is_kill) kill_now(*requests_.end);
-    if (kill_at_ <= os::Steady::now()) lease_.stop_enforcing();
+    if (kill_at_ <= os::Steady::now()) prepare_to_kill();
     const Duration frozen_for = lease_.enforce();
     for (SteadyTime* deadline : {&time_up_at_, &warn_at_}) {
       if (*deadline != kNever) *deadline += frozen_for;
@@ -284,7 +295,7 @@ class SupervisorLoop {
     if (graceful_stop_ && graceful_stop_->kill_at() <= now) kill_at_ = std::min(kill_at_, now);
     status_writer_.progress.held_up = lease_.is_frozen() ? "it is frozen until the server renews its lease" : "";
     if (os::Steady::now() < kill_at_) return;
-    lease_.stop_enforcing();
+    prepare_to_kill();
     if (!stop_cause_ && !std::exchange(has_reported_stragglers_, true)) report_stragglers(processes(), status_writer_);
     runtime_.kill();
     report_unkillable(processes(), kill_at_, status_writer_);
@@ -299,7 +310,7 @@ class SupervisorLoop {
 
   void wait_for_events() {
     const SteadyTime now = os::Steady::now();
-    SteadyTime wake = std::min(next_check_, kill_at_ > now ? kill_at_ : kNever);
+    SteadyTime wake = std::min({next_check_, snapshots_.next_due(), kill_at_ > now ? kill_at_ : kNever});
     if (!lease_.is_frozen()) wake = std::min({wake, warn_at_, time_up_at_});
     if (graceful_stop_ && kill_at_ > now)
       wake = std::min({wake, graceful_stop_->kill_at(), lease_.is_frozen() ? kNever : graceful_stop_->wake_at()});
@@ -309,6 +320,7 @@ class SupervisorLoop {
     lease_.add_poll_fds(watched);
     if (!lease_.is_frozen()) sessions_.add_poll_fds(watched);  // A session would be frozen as it began.
     capture_.add_poll_fds(watched);
+    snapshots_.add_poll_fds(watched);
     ranks_.add_poll_fds(watched);
     if (stack_dump_) stack_dump_->add_poll_fds(watched);
     ::poll(watched.data(), watched.size(),
@@ -333,6 +345,7 @@ class SupervisorLoop {
   StatusWriter& status_writer_;
   StopRequests& requests_;
   LeaseEnforcer& lease_;
+  SnapshotTaker& snapshots_;
   LogCapture capture_;
   UsageMeter meter_;
   RankWatch ranks_{job_, runtime_};
@@ -381,8 +394,11 @@ ExitStatus run_attempt(const attempt::Folder& folder, const attempt::Record& rec
   const attempt::PrepareContext context{status_writer.progress, [&] { status_writer.publish(); },
                                         [&] { return requests.read(); }};
   const Result<> prepared = runtime.prepare(context);
-  OutputSaver outputs(runtime, job, folder, attempt::actual_temp_folder(record, ::getpid()), status_writer.progress);
+  const std::string temp_folder = attempt::actual_temp_folder(record, ::getpid());
+  OutputSaver outputs(runtime, job, folder, temp_folder, status_writer.progress);
+  SnapshotTaker snapshots(runtime, job, record, folder, temp_folder, status_writer.progress);
   Result<SessionListener> sessions = prepared.and_then([&] { return unpack_uploads(runtime, job, context); })
+                                         .and_then([&] { return snapshots.restore(context); })
                                          .and_then([&] { return outputs.record_existing(context.stop_requested); })
                                          .and_then([&] { return SessionListener::open(folder, job); });
   if (const Result<> held = sessions ? lease.wait_for_lease(context.stop_requested) : Result<>(); !held)
@@ -395,7 +411,8 @@ ExitStatus run_attempt(const attempt::Folder& folder, const attempt::Record& rec
     return {.kind = ExitKind::start_failed,
             .at = os::now(),
             .detail = sessions.error().message,
-            .culprit = attempt::culprit_of(sessions.error(), prepared || job.container ? Culprit::job : Culprit::node)};
+            .culprit = attempt::culprit_of(sessions.error(), prepared || job.container ? Culprit::job : Culprit::node),
+            .unreadable_snapshot = snapshots.unreadable()};
   }
 
   guard_service_port(job, runtime.group(), status_writer.progress.notices);
@@ -416,7 +433,7 @@ ExitStatus run_attempt(const attempt::Folder& folder, const attempt::Record& rec
   if (job.keeps_folder) std::ignore = os::replace_file(job.work_folder + attempt::kLastStartedFile, job.key);
   if (job.terminal) output->front() = std::move(sessions->terminal_log.read);
   LogCapture capture(std::move(*output), logs::Writer(folder.log(), job.terms.log_quota), status_writer);
-  return SupervisorLoop(job, runtime, *sessions, status_writer, requests, lease, std::move(capture), began)
+  return SupervisorLoop(job, runtime, *sessions, status_writer, requests, lease, snapshots, std::move(capture), began)
       .run(outputs);
 }
 

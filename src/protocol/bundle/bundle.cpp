@@ -1,9 +1,11 @@
 #include "protocol/bundle/bundle.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "base/os/digest.h"
+#include "protocol/bundle/chunking.h"
 
 namespace inspan::bundle {
 namespace {
@@ -17,7 +19,8 @@ tl::unexpected<Error> manifest_too_large() {
 
 Result<> check_chunk_count(const Entry& entry) {
   const std::int64_t count = entry.size.value / kChunkSize.value + (entry.size.value % kChunkSize.value == 0 ? 0 : 1);
-  if (std::ssize(entry.chunks) == count) return {};
+  const std::int64_t sum = std::accumulate(entry.chunk_sizes.begin(), entry.chunk_sizes.end(), std::int64_t());
+  if (entry.chunk_sizes.empty() ? std::ssize(entry.chunks) == count : sum == entry.size.value) return {};
   return fail(ErrorKind::invalid, "the content of {} is not of its stated size", in_quotes(entry.path));
 }
 
@@ -73,6 +76,7 @@ Result<> Builder::add(const Entry& entry) {
   INSPAN_CHECK(tally_.add(entry));
   open_ = entry;
   open_->chunks.clear();
+  open_->chunk_sizes.clear();
   stated_size_ = std::exchange(open_->size, {});
   return {};
 }
@@ -83,9 +87,31 @@ Result<> Builder::add_content(std::string_view chunk) {
       size > std::min(kChunkSize, stated_size_ - open_->size)) {
     return fail(ErrorKind::invalid, "content came that fits no file");
   }
+  open_->size += size;
+  if (cuts_ == Cuts::fixed) return add_file_chunk(chunk);
+  std::string_view rest = uncut_.append(chunk);
+  while (const std::optional<std::size_t> cut = first_cut(rest, stated_size_)) {
+    INSPAN_CHECK(add_file_chunk(rest.substr(0, *cut)));
+    rest.remove_prefix(*cut);
+  }
+  uncut_.erase(0, uncut_.size() - rest.size());
+  return {};
+}
+
+Result<> Builder::add_stored(const Entry& entry) {
+  return add(entry).map([&] { replace_last(entry); });
+}
+
+void Builder::replace_last(std::optional<Entry> stored) {
+  open_ = std::move(stored);
+  stated_size_ = {};
+  uncut_.clear();
+}
+
+Result<> Builder::add_file_chunk(std::string_view chunk) {
   INSPAN_TRY(hash, add_chunk(chunk));
   open_->chunks.push_back(std::move(hash));
-  open_->size += size;
+  if (cuts_ == Cuts::by_content) open_->chunk_sizes.push_back(chunk.size());
   return {};
 }
 
@@ -101,6 +127,7 @@ Result<std::string> Builder::add_chunk(std::string_view chunk) {
 }
 
 Result<> Builder::close_entry() {
+  if (!uncut_.empty()) INSPAN_CHECK(add_file_chunk(std::exchange(uncut_, {})));
   if (open_) manifest_ += encode(*open_);
   if (std::ssize(manifest_) > kMaxManifestBytes.value) return manifest_too_large();
   return {};

@@ -5,6 +5,7 @@
 // which is one more chunk: the encoded entry of the manifest's file.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
@@ -22,25 +23,37 @@ class Builder : public Sink {
  public:
   using Flush = std::function<Result<>(Batch)>;
 
-  Builder(SizeTally& tally, Flush flush) : tally_(tally), flush_(std::move(flush)) {}
+  // Where files are cut into chunks. See chunking.h.
+  enum class Cuts : std::uint8_t { fixed, by_content };
+
+  Builder(SizeTally& tally, Flush flush, Cuts cuts = Cuts::fixed) : tally_(tally), flush_(std::move(flush)), cuts_(cuts) {}
 
   Result<> add(const Entry& entry) override;
   Result<> add_content(std::string_view chunk) override;
 
-  bool empty() const { return !open_; }
+  // Adds an entry whose chunks are already stored.
+  Result<> add_stored(const Entry& entry);
+
+  // Takes back the last entry, and puts a stored version of the same path in its place, if one is given.
+  void replace_last(std::optional<Entry> stored);
+
+  bool empty() const { return !open_ && manifest_.empty(); }
 
   // Writes the manifest and the root, and returns the bundle's hash.
   Result<std::string> finish();
 
  private:
   Result<std::string> add_chunk(std::string_view chunk);
+  Result<> add_file_chunk(std::string_view chunk);
   Result<> close_entry();
 
   SizeTally& tally_;
   Flush flush_;
+  Cuts cuts_;
   EntryValidator validator_;
   std::optional<Entry> open_;
   Bytes stated_size_;
+  std::string uncut_;  // The content of the open file since its last cut.
   std::string manifest_;
   Batch batch_;
   BatchBudget budget_;

@@ -18,9 +18,13 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t kMaxNotices = 5;
 
-std::int64_t time_of(const struct stat& status) {
+std::int64_t nanoseconds_of(const timespec& time) {
   constexpr std::int64_t kLatest = 9'000'000'000;
-  return std::clamp<std::int64_t>(status.st_mtim.tv_sec, 0, kLatest) * 1'000'000'000 + status.st_mtim.tv_nsec;
+  return std::clamp<std::int64_t>(time.tv_sec, 0, kLatest) * 1'000'000'000 + time.tv_nsec;
+}
+
+std::int64_t time_of(const struct stat& status) {
+  return nanoseconds_of(status.st_mtim);
 }
 
 Error unreadable(const std::string& source) {
@@ -28,6 +32,16 @@ Error unreadable(const std::string& source) {
   const std::string shown = in_quotes(source);
   errno = code;
   return os::system_failure("read", shown).value();
+}
+
+}  // namespace
+
+Time time_at(std::int64_t nanoseconds) {
+  return Time(std::chrono::floor<Duration>(std::chrono::nanoseconds(nanoseconds)));
+}
+
+bool is_same_file(const struct stat& status, const Entry& entry) {
+  return S_ISREG(status.st_mode) && status.st_size == entry.size.value && time_of(status) == entry.time;
 }
 
 Result<> stream_content(const os::Fd& file, const Entry& entry, const std::string& source, Sink& sink) {
@@ -44,8 +58,6 @@ Result<> stream_content(const os::Fd& file, const Entry& entry, const std::strin
   }
   return {};
 }
-
-}  // namespace
 
 void FileListing::notice(std::string text) {
   if (notices_.size() < kMaxNotices) return notices_.push_back(std::move(text));
@@ -139,7 +151,7 @@ Result<bool> FileListing::insert(const std::string& source, const std::string& n
   }
   if (Result<bool> room = fits(entry); room != true) return room;
   if (entry.kind == Kind::file) ++files_;
-  found_.emplace(name, FoundEntry{std::move(entry), source, status.st_dev, status.st_ino});
+  found_.emplace(name, FoundEntry{std::move(entry), source, status.st_dev, status.st_ino, time_at(nanoseconds_of(status.st_ctim))});
   return S_ISDIR(status.st_mode);
 }
 
@@ -186,7 +198,7 @@ Result<> FileListing::stream_file(const FoundEntry& found, Sink& sink) {
   entry.time = time_of(status);
   INSPAN_CHECK(sink.add(entry));
   INSPAN_CHECK(stream_content(file, entry, found.source, sink));
-  if (::fstat(file.get(), &status) == 0 && (status.st_size != entry.size.value || time_of(status) != entry.time))
+  if (::fstat(file.get(), &status) == 0 && !is_same_file(status, entry))
     notice(fmt::format("{} changed while it was read, so its copy may be torn", in_quotes(found.source)));
   return {};
 }

@@ -9,9 +9,19 @@
 #include <string>
 #include <vector>
 
+#include "base/os/file.h"
 #include "protocol/bundle/manifest.h"
 
 namespace inspan::bundle {
+
+// Converts a time in the form of Entry::time.
+Time time_at(std::int64_t nanoseconds);
+
+// Returns whether a file has the entry's size and mtime, and so presumably its content.
+bool is_same_file(const struct stat& status, const Entry& entry);
+
+// Passes an open file's content to the sink, up to the entry's size. `source` names the file in errors.
+Result<> stream_content(const os::Fd& file, const Entry& entry, const std::string& source, Sink& sink);
 
 // The files, folders and links that will go into a bundle, in the manifest's order.
 class FileListing {
@@ -26,6 +36,7 @@ class FileListing {
     std::string source;
     dev_t device = 0;
     ino_t inode = 0;
+    Time changed_at;  // The ctime, which a program cannot set.
   };
 
   // Returns whether to leave out a path, with everything in it.

@@ -11,6 +11,9 @@
 namespace inspan::bundle {
 namespace {
 
+constexpr char kCutByContent = 'v';
+constexpr std::size_t kSizeDigits = 6;
+
 template <class Number>
 bool read_number(std::string_view text, Number& number, int base = 10) {
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number, base);
@@ -45,6 +48,7 @@ Result<> check_path(std::string_view path) {
 }  // namespace
 
 Bytes Entry::size_of_chunk(std::size_t index) const {
+  if (!chunk_sizes.empty()) return {chunk_sizes.at(index)};
   return std::min(kChunkSize, size - kChunkSize * static_cast<std::int64_t>(index));
 }
 
@@ -53,9 +57,14 @@ bool is_hash(std::string_view text) {
 }
 
 std::string encode(const Entry& entry) {
-  return fmt::format("{1}{0}{2:o}{0}{3}{0}{4}{0}{5}{0}{6}{0}", '\0', static_cast<char>(entry.kind), entry.mode,
-                     entry.time, entry.size.value, entry.path,
-                     entry.kind == Kind::link ? entry.target : joined(entry.chunks, ""));
+  const bool has_sizes = !entry.chunk_sizes.empty();
+  std::string content = entry.target;
+  for (std::size_t index = 0; index < entry.chunks.size(); ++index) {
+    content += entry.chunks[index];
+    if (has_sizes) content += fmt::format("{:0{}x}", entry.chunk_sizes[index], kSizeDigits);
+  }
+  return fmt::format("{1}{0}{2:o}{0}{3}{0}{4}{0}{5}{0}{6}{0}", '\0', has_sizes ? kCutByContent : static_cast<char>(entry.kind), entry.mode,
+                     entry.time, entry.size.value, entry.path, content);
 }
 
 Result<Entry> take_entry(std::string_view& bytes) {
@@ -68,8 +77,9 @@ Result<Entry> take_entry(std::string_view& bytes) {
     bytes.remove_prefix(end + 1);
   }
   auto [kind, mode, time, size, path, content] = fields;
-  if (kind != "d" && kind != "f" && kind != "l") return malformed();
-  Entry entry{.kind = static_cast<Kind>(kind.front()), .path = std::string(path)};
+  const bool has_sizes = kind == std::string_view(&kCutByContent, 1);
+  if (kind != "d" && kind != "f" && kind != "l" && !has_sizes) return malformed();
+  Entry entry{.kind = has_sizes ? Kind::file : static_cast<Kind>(kind.front()), .path = std::string(path)};
   if (!read_number(mode, entry.mode, 8) || !read_number(time, entry.time) || !read_number(size, entry.size.value) ||
       entry.size < Bytes() || (entry.kind != Kind::file && entry.size != Bytes())) {
     return malformed();
@@ -80,8 +90,11 @@ Result<Entry> take_entry(std::string_view& bytes) {
     entry.target = content;
     return entry;
   }
-  for (; !content.empty(); content.remove_prefix(kHashLength)) {
-    if (!is_hash(entry.chunks.emplace_back(content.substr(0, kHashLength)))) return malformed();
+  for (const std::size_t step = kHashLength + (has_sizes ? kSizeDigits : 0); !content.empty(); content.remove_prefix(step)) {
+    if (content.size() < step || !is_hash(entry.chunks.emplace_back(content.substr(0, kHashLength)))) return malformed();
+    if (!has_sizes) continue;
+    std::uint32_t& chunk_size = entry.chunk_sizes.emplace_back();
+    if (!read_number(content.substr(kHashLength, kSizeDigits), chunk_size, 16) || chunk_size == 0 || chunk_size > kChunkSize.value) return malformed();
   }
   return entry;
 }
@@ -91,6 +104,10 @@ bool PathOrder::operator()(std::string_view a, std::string_view b) const {
   if (in_a == a.end() || in_b == b.end()) return a.size() < b.size();
   const auto rank = [](char letter) { return letter == '/' ? -1 : static_cast<unsigned char>(letter); };
   return rank(*in_a) < rank(*in_b);
+}
+
+bool is_at_or_within(std::string_view path, std::string_view top) {
+  return path == top || is_within(path, top);
 }
 
 std::string_view folder_of(std::string_view path) {

@@ -28,7 +28,9 @@ struct Entry {
   Bytes size;                       // Zero except for a file.
   std::string path;                 // Relative to the bundle's top.
   std::string target;               // Set only for a link.
-  std::vector<std::string> chunks;  // The chunks' hashes. Every chunk but the last is kChunkSize long.
+  std::vector<std::string> chunks;  // The chunks' hashes.
+  // The chunks' sizes, if the file was cut by its content. Otherwise every chunk but the last is kChunkSize long.
+  std::vector<std::uint32_t> chunk_sizes;
 
   Bytes size_of_chunk(std::size_t index) const;
   friend bool operator==(const Entry&, const Entry&) = default;
@@ -38,7 +40,7 @@ struct Entry {
 bool is_hash(std::string_view text);
 
 // An encoded entry has six fields, each ended by a zero byte: kind, mode in octal, time, size, path, and the link's
-// target or the joined hashes. `take_entry` removes one entry from the front of `bytes`.
+// target or the joined hashes. A file that was cut by its content has the kind `v`, and each of its hashes is followed by the chunk's size in six hex digits. `take_entry` removes one entry from the front of `bytes`.
 std::string encode(const Entry& entry);
 Result<Entry> take_entry(std::string_view& bytes);
 
@@ -46,6 +48,9 @@ Result<Entry> take_entry(std::string_view& bytes);
 struct PathOrder {
   bool operator()(std::string_view a, std::string_view b) const;
 };
+
+// Returns whether the path is `top` itself or is inside it.
+bool is_at_or_within(std::string_view path, std::string_view top);
 
 std::string_view folder_of(std::string_view path);  // Returns an empty path for an entry at the top.
 std::string_view base_name(std::string_view path);
@@ -78,6 +83,7 @@ class SizeTally {
  public:
   static SizeTally of_uploads(Bytes limit) { return {"the files and repos", "files.max_upload", limit}; }
   static SizeTally of_outputs(Bytes limit) { return {"the outputs", "files.max_outputs", limit}; }
+  static SizeTally of_snapshot(Bytes limit) { return {"the checkpoint and outputs", "files.max_outputs", limit}; }
 
   Result<> add(const Entry& entry);
   Bytes size() const { return size_; }

@@ -27,14 +27,6 @@ constexpr Duration kTick = 20ms;
 // Shows the supervisor that a long search is making progress. It is called for each entry.
 using Heartbeat = std::function<Result<>()>;
 
-Heartbeat heartbeat_on(Wire& wire) {
-  constexpr int kFoundPerBeat = 256;
-  return [&wire, found = 0]() mutable {
-    return ++found % kFoundPerBeat != 0 ? Result<>()
-                                        : wire.send(MessageType::busy).and_then([&] { return wire.flush(); });
-  };
-}
-
 Time modified_time_of(const statx_timestamp& stamp) {
   constexpr std::int64_t kLatest = 9'000'000'000;
   return Time(std::chrono::seconds(std::clamp<std::int64_t>(stamp.tv_sec, 0, kLatest)) +
@@ -100,28 +92,8 @@ bool leads_to_scratch(const FileListing::FoundEntry& link, const Scratch& scratc
   const std::optional<struct statx> status = code ? std::nullopt : status_of(target);
   if (!status || (!S_ISREG(status->stx_mode) && !S_ISDIR(status->stx_mode))) return false;
   const Time made = modified_time_of((status->stx_mask & STATX_BTIME) != 0 ? status->stx_btime : status->stx_ctime);
-  const auto holds_it = [&](const std::string& folder) { return is_below(target, folder); };
   const bool holds_the_link = is_below(fs::canonical(os::parent_of(link.source), code), target);
-  return made >= scratch.since - kTick && !holds_the_link && std::ranges::any_of(scratch.folders, holds_it) &&
-         std::ranges::none_of(scratch.exceptions, holds_it);
-}
-
-// Replaces the links into scratch storage with their targets' content. That content may have links of its own, and the
-// limit on rounds bounds any cycle.
-Result<> follow_links_to_scratch(FileListing& listing, const Scratch& scratch) {
-  constexpr int kMaxRounds = 4;
-  for (int round = 0; round < kMaxRounds; ++round) {
-    std::vector<std::pair<std::string, std::string>> links;
-    for (const auto& [name, found] : listing.found()) {
-      if (leads_out(listing, found) && leads_to_scratch(found, scratch)) links.emplace_back(found.source, name);
-    }
-    if (links.empty()) break;
-    for (const auto& [source, name] : links) {
-      listing.remove_link(name);
-      INSPAN_CHECK(listing.add_tree(source, name));
-    }
-  }
-  return {};
+  return made >= scratch.since - kTick && !holds_the_link && scratch.holds(target);
 }
 
 Result<> report_external_links(const FileListing& listing, Wire& wire) {
@@ -163,8 +135,30 @@ std::string describe_problems(const std::vector<std::string>& missing, const std
 
 }  // namespace
 
+bool Scratch::holds(const std::string& real_path) const {
+  const auto holds_it = [&](const std::string& folder) { return is_below(real_path, folder); };
+  return std::ranges::any_of(folders, holds_it) && std::ranges::none_of(exceptions, holds_it);
+}
+
+// That content may have links of its own, and the limit on rounds bounds any cycle.
+Result<> follow_links_to_scratch(FileListing& listing, const Scratch& scratch) {
+  constexpr int kMaxRounds = 4;
+  for (int round = 0; round < kMaxRounds; ++round) {
+    std::vector<std::pair<std::string, std::string>> links;
+    for (const auto& [name, found] : listing.found()) {
+      if (leads_out(listing, found) && leads_to_scratch(found, scratch)) links.emplace_back(found.source, name);
+    }
+    if (links.empty()) break;
+    for (const auto& [source, name] : links) {
+      listing.remove_link(name);
+      INSPAN_CHECK(listing.add_tree(source, name));
+    }
+  }
+  return {};
+}
+
 Result<> stamp_outputs(Wire& wire, OutputRequest request) {
-  const Heartbeat heartbeat = heartbeat_on(wire);
+  const Heartbeat heartbeat = wire.heartbeat();
   Time changed;
   for (Output& output : request.outputs) {
     INSPAN_TRY(found, output.optional ? std::nullopt : fingerprint_of(output.path, heartbeat));
@@ -178,7 +172,7 @@ Result<> stamp_outputs(Wire& wire, OutputRequest request) {
 }
 
 Result<> send_outputs(Wire& wire, const OutputRequest& request) {
-  const Heartbeat heartbeat = heartbeat_on(wire);
+  const Heartbeat heartbeat = wire.heartbeat();
   SizeTally tally = SizeTally::of_outputs(request.limit);
   FileListing listing(tally, request.all_or_nothing ? FileListing::Unreadable::left_out : FileListing::Unreadable::lost,
                       heartbeat);

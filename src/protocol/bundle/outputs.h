@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/types/describe.h"
+#include "protocol/bundle/file_listing.h"
 #include "protocol/bundle/wire.h"
 
 namespace inspan::bundle {
@@ -25,6 +26,9 @@ struct Scratch {
   Time since;
   std::vector<std::string> folders;
   std::vector<std::string> exceptions;
+
+  // Returns whether a path without links is in these folders, whenever it was created.
+  bool holds(const std::string& real_path) const;
 };
 INSPAN_FIELDS(Scratch, since, folders, exceptions)
 
@@ -36,6 +40,9 @@ struct OutputRequest {
   std::optional<Time> own_since;  // An output that was modified since this time is the run's own, and gets no stamp.
 };
 INSPAN_FIELDS(OutputRequest, outputs, limit, all_or_nothing, scratch, own_since)
+
+// Replaces the links into scratch storage with their targets' content.
+Result<> follow_links_to_scratch(FileListing& listing, const Scratch& scratch);
 
 // These two functions answer MessageType::stamp and MessageType::get.
 Result<> stamp_outputs(Wire& wire, OutputRequest request);

@@ -1,12 +1,15 @@
 #include "protocol/bundle/serve.h"
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 
 #include "base/json/codec.h"
 #include "base/os/system.h"
 #include "base/text/text.h"
 #include "protocol/bundle/outputs.h"
+#include "protocol/bundle/snapshot.h"
+#include "protocol/bundle/survey.h"
 #include "protocol/bundle/unpacker.h"
 #include "protocol/bundle/wire.h"
 
@@ -93,6 +96,10 @@ Result<> put(Wire& wire, const std::string& request) {
 
 Result<> answer(Wire& wire, const Message& request) {
   if (request.type == MessageType::put) return put(wire, request.body);
+  if (request.type == MessageType::save)
+    return json::decode<SnapshotRequest>(request.body).and_then(std::bind_front(send_snapshot, std::ref(wire)));
+  if (request.type == MessageType::survey)
+    return json::decode<SurveyRequest>(request.body).and_then(std::bind_front(survey, std::ref(wire)));
   if (request.type != MessageType::stamp && request.type != MessageType::get) return unexpected_message();
   INSPAN_TRY(wanted, json::decode<OutputRequest>(request.body));
   return request.type == MessageType::stamp ? stamp_outputs(wire, wanted) : send_outputs(wire, wanted);

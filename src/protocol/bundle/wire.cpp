@@ -39,9 +39,20 @@ Result<> Wire::send(MessageType type, std::string_view body) {
 }
 
 Result<> Wire::add(const Entry& entry) {
-  Entry bare = entry;
-  bare.chunks.clear();
-  return send(MessageType::entry, encode(bare));
+  return send_entry(MessageType::entry, entry);
+}
+
+Result<> Wire::send_entry(MessageType type, const Entry& entry) {
+  return send(type, encode({entry.kind, entry.mode, entry.time, entry.size, entry.path, entry.target}));
+}
+
+Result<> Wire::show_progress() {
+  return send(MessageType::busy).and_then([&] { return flush(); });
+}
+
+std::function<Result<>()> Wire::heartbeat() {
+  constexpr int kCallsPerBeat = 256;
+  return [this, calls = 0]() mutable { return ++calls % kCallsPerBeat != 0 ? Result<>() : show_progress(); };
 }
 
 Result<> Wire::flush() {

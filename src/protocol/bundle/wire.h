@@ -1,8 +1,11 @@
-// The file transfer protocol between a supervisor and `bundle::serve`. There are three exchanges:
+// The file transfer protocol between a supervisor and `bundle::serve`. These are its exchanges:
 //
 //   put    The answer is `skip` or `end`. After `end`, the supervisor sends entries, content and `end`, and gets `end`.
 //   stamp  The answer is `busy` during the search, and then `end` with the outputs and their stamps.
 //   get    The answer is `busy` during the search, then entries and content, notices, and `end` with any problems.
+//   survey The supervisor sends entries and `end`. The answer is `busy`, and then `end` with a Finding for each entry.
+//   save   The supervisor sends the entries that it knows, as `entry` or `borrowed`, and `end`. The answer is like that
+//          of `get`, with `same` and `undo` among the entries, and with a SnapshotTimes in `end`.
 //
 // A failure can come at any point, and is the last message.
 #pragma once
@@ -20,6 +23,11 @@ enum class MessageType : char {
   put = 'P',    // The body is an IfExists, and then the destination.
   stamp = 'T',  // The body is an OutputRequest as JSON, as it is for `get`.
   get = 'G',
+  survey = 'V',    // The body is a SurveyRequest as JSON.
+  save = 'A',      // The body is a SnapshotRequest as JSON.
+  borrowed = 'O',  // The body is an entry that was put back from a peer's snapshot.
+  same = 'M',      // The body is the path of a file for which the known entry stands.
+  undo = 'U',      // The last entry changed while it was read, so the known one stands for it, if there is one.
   entry = 'E',
   content = 'C',
   busy = 'B',
@@ -49,7 +57,13 @@ class Wire : public Sink {
 
   // Queues a message. Small messages are buffered until there are many, or until `flush` or `receive`.
   Result<> send(MessageType type, std::string_view body = {});
+  Result<> send_entry(MessageType type, const Entry& entry);  // Sends the entry without its chunks.
   Result<> flush();
+
+  // Shows the other end that a long search is making progress. The function from `heartbeat` does that now and then,
+  // and is to be called for each entry.
+  Result<> show_progress();
+  std::function<Result<>()> heartbeat();
 
   // Returns the next message. A failure that the other end reports becomes an error, and a closed socket is
   // `unavailable`.

@@ -8,6 +8,7 @@
 #include "base/os/digest.h"
 #include "base/text/template.h"
 #include "base/text/text.h"
+#include "core/control/recovery/snapshots.h"
 #include "core/control/runs/delivery.h"
 #include "core/control/runs/terminal_runs.h"
 #include "server/auth/run_rights.h"
@@ -51,6 +52,24 @@ Result<api::PreviousWorkFolder> resumption_of(const AssignmentSources& sources, 
       "its working folder is {}: what it last had was empty, was not saved or has expired; node {} may still have that",
       is_kept ? "an older copy" : "new", earlier.last->node);
   return resumption;
+}
+
+// Returns the snapshots that a job starts from. Job 0 takes over those of the jobs that a smaller attempt lacks.
+api::SavedFiles saved_files_of(const Run& run, int job) {
+  api::SavedFiles saved{.notice = control::resumption_notice(run)};
+  if (!run.state.recovery || run.state.recovery->saved.empty()) return saved;
+  for (const Snapshot& snapshot : run.state.recovery->saved.front().jobs) {
+    const int owner = snapshot.job < run.job_count() ? snapshot.job : 0;
+    (owner == job ? saved.own : saved.peers).push_back(snapshot.bundle);
+  }
+  return saved;
+}
+
+// Returns whether the run is likely enough to get another attempt that its files are worth saving for it. A GPU's fault
+// restarts any run.
+bool may_restart(const Run& run, const Grant& grant) {
+  const RunSpec& spec = run.spec();
+  return spec.retry || spec.checkpoint || spec.preemptible.value_or(false) || !grant.devices.empty();
 }
 
 // Checks the user's rights once more, as the attempt is assigned. A run is normally barred when its user loses a right.
@@ -160,7 +179,8 @@ Result<std::optional<api::Assignment>> assignment_of(const AssignmentSources& so
   assignment.leased = run.jobs.at(key.job).leased;
   assignment.fenced = run.jobs.at(key.job).fenced;
   assignment.may_restart =
-      submission.spec.retry || submission.spec.checkpoint || submission.spec.preemptible.value_or(false);
+      may_restart(run, assignment.grant);
+  assignment.saved = saved_files_of(run, key.job);
   // From here on, the assignment's spec describes only this job.
   RunSpec& spec = assignment.spec;
   if (spec.max_nodes) spec.nodes = run.job_count();
@@ -173,6 +193,8 @@ Result<std::optional<api::Assignment>> assignment_of(const AssignmentSources& so
     for (std::string& path : *paths)
       path = submission.origin.parent ? with_array_index(path, submission.origin.element) : path;
   }
+  if (spec.checkpoint && submission.origin.parent)
+    spec.checkpoint->path = with_array_index(spec.checkpoint->path, submission.origin.element);
   for (Volume& volume : spec.volumes) {
     if (volume.name) volume.instance_path = volume_folder(submission.project + "/" + *volume.name);
   }
@@ -189,6 +211,9 @@ Result<std::optional<api::Assignment>> assignment_of(const AssignmentSources& so
   if (!filled && filled.error().kind == ErrorKind::unavailable) return fail(filled.error());
   if (!filled) assignment.refusal = filled.error().message;
   if (submission.origin.adopted) assignment.refusal = "it was adopted after a restore, so its commands are not known";
+  const auto own_node = state.nodes.find(run.jobs[key.job].node);
+  if ((spec.checkpoint || spec.stop_signal) && own_node != state.nodes.end() && !own_node->second.record.supports_recovery)
+    assignment.refusal = fmt::format("the agent of node {} is too old for `checkpoint` and `stop_signal`; upgrade it", own_node->first);
   if (run.state.replica) {
     assignment.secret.env["INSPAN_PATH_PREFIX"] =
         proxy::path_of_service(submission.project, state.runs.at(*submission.origin.parent).submission->name);

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "base/os/log.h"
+#include "core/control/recovery/snapshots.h"
 #include "protocol/api/files.h"
 #include "protocol/bundle/receiver.h"
 #include "server/store/runs.h"
@@ -74,6 +75,13 @@ class FileRequestHandler {
       if (submission.spec.service) return fail(ErrorKind::invalid, "the run has no outputs");
       INSPAN_TRY(wanted, receive(submission, request).map_error(as_retryable));
       answer.head.wanted = std::move(wanted);
+    } else if (request.head.saved && !submission.spec.dev) {
+      if (!control::snapshot_bundles(run.state).contains(*request.head.saved))
+        return fail(ErrorKind::forbidden, "that is none of the run's snapshots");
+      // Only damage or loss may make the run give this snapshot up.
+      const auto retry_if_passing = [](const Error& error) { return error.kind == ErrorKind::failed ? as_retryable(error) : error; };
+      INSPAN_TRY(batch, file_store.read(files_.store.outputs(submission.project), {*request.head.saved}, request.head.wanted).map_error(retry_if_passing));
+      answer.batch = std::move(batch);
     } else if (request.head.saved) {
       INSPAN_TRY(earlier, store::previous_dev_attempts(state, submission).map_error(as_retryable));
       if (!earlier.saved || earlier.saved->progress.ending->outputs != request.head.saved)

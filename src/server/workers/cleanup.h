@@ -91,6 +91,9 @@ Result<> evict_uploads(CleanupContext& cleanup, const std::string& user, Bytes w
 // names of blob stores.
 Result<Bytes> remove_bundles(CleanupContext& cleanup, const std::map<std::string, std::vector<std::string>>& bundles);
 
+// Deletes snapshots that their runs have no more use for.
+Result<> remove_snapshots(CleanupContext& cleanup, const std::vector<control::DroppedSnapshot>& snapshots);
+
 // Counts a blob store again. A use whose bundle is gone leaves the inventory, and outputs are then marked as expired.
 Result<> recount(CleanupContext& cleanup, const std::string& store_name);
 

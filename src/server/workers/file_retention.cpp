@@ -5,6 +5,7 @@
 
 #include "base/os/clock.h"
 #include "base/text/text.h"
+#include "core/control/recovery/snapshots.h"
 #include "server/store/history.h"
 #include "server/store/runs.h"
 #include "server/workers/cleanup.h"
@@ -39,6 +40,8 @@ Result<Needed> needed_by_live_runs(CleanupContext& cleanup) {
       std::ranges::move(bundles_of(serving->fallback->origin.uploads), std::back_inserter(uploads));
     for (const std::string& hash : uploads)
       needed[{store::uploads_store_name(submission.project), hash}] = submission.user;
+    for (const std::string& hash : control::snapshot_bundles(run.state))
+      needed[{store::outputs_store_name(submission.project), hash}] = submission.user;
     if (!submission.spec.dev) continue;
     INSPAN_TRY(earlier, store::previous_dev_attempts(cleanup.state, submission));
     if (earlier.saved)
@@ -209,6 +212,20 @@ Result<Bytes> remove_bundles(CleanupContext& cleanup, const std::map<std::string
     freed += size;
   }
   return freed;
+}
+
+Result<> remove_snapshots(CleanupContext& cleanup, const std::vector<control::DroppedSnapshot>& snapshots) {
+  std::map<std::string, std::vector<std::string>> by_store;
+  std::set<std::string> hashes;
+  for (const control::DroppedSnapshot& snapshot : snapshots) {
+    by_store[store::outputs_store_name(snapshot.project)].push_back(snapshot.bundle);
+    hashes.insert(snapshot.bundle);
+  }
+  // An attempt's pins would otherwise last until its end, which may be weeks away.
+  cleanup.budget.pins.release_if([&](const bundle::Pin& pin, Duration /*unused*/) { return hashes.contains(pin.bundle); });
+  INSPAN_CHECK(remove_bundles(cleanup, by_store));
+  for (const auto& [store_name, bundles] : by_store) INSPAN_CHECK(recount(cleanup, store_name));
+  return {};
 }
 
 Result<> recount(CleanupContext& cleanup, const std::string& store_name) {

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "core/control/recovery/snapshots.h"
 #include "server/store/history.h"
 #include "server/store/runs.h"
 #include "server/workers/cleanup.h"
@@ -31,6 +32,9 @@ struct InventoryBatch {
       INSPAN_CHECK(cleanup.inventory.put(
           store::BundleUse{{run.id}, store::uploads_store_name(run.project), upload.bundle, run.user}));
     if (!run.state.finished_at) return {};
+    // The snapshots that a finished run keeps are recorded like uploads, since no attempt has them as its outputs.
+    for (const std::string& hash : run.state.purged_at ? std::set<std::string>() : control::snapshot_bundles(run.state))
+      INSPAN_CHECK(cleanup.inventory.put(store::BundleUse{{run.id}, store::outputs_store_name(run.project), hash, run.user}));
     return cleanup.inventory.put(
         InventoryItem{InventoryItem::Kind::run, {run.id}, run.user, *run.state.finished_at, run.size});
   }

@@ -106,6 +106,17 @@ void Janitor::wake() {
   if (!is_woken_.exchange(true)) mailbox_.put(std::nullopt);
 }
 
+void Janitor::drop(const std::vector<control::DroppedSnapshot>& snapshots) {
+  if (snapshots.empty()) return;
+  const std::scoped_lock lock(dropped_mutex_);
+  dropped_.insert(dropped_.end(), snapshots.begin(), snapshots.end());
+}
+
+std::vector<control::DroppedSnapshot> Janitor::take_dropped() {
+  const std::scoped_lock lock(dropped_mutex_);
+  return std::exchange(dropped_, {});
+}
+
 void Janitor::post(Task task) {
   if (++waiting_tasks_ <= kMaxWaitingTasks) return mailbox_.put(std::move(task));
   --waiting_tasks_;
@@ -127,11 +138,19 @@ void Janitor::run() {
     return periodic->update_inventory();
   };
   bool was_failing = false;
+  Throttle snapshot_removals;
   for (bool more = true; const auto tasks = mailbox_.take(1, more ? Duration() : kCleanupInterval);) {
     is_woken_ = false;
     const Result<> prepared = prepare();
     Result<> outcome = prepared;
     more = periodic && periodic->run_once(outcome);
+    if (periodic && !uses_.status.paused && snapshot_removals.is_due()) {
+      if (const std::vector<control::DroppedSnapshot> dropped = take_dropped(); !dropped.empty()) {
+        const Result<> removed = snapshot_removals.run({}, [&] { return remove_snapshots(periodic->cleanup(), dropped); });
+        if (!removed) drop(dropped);
+        if (!removed) outcome = removed;
+      }
+    }
     for (const std::optional<Task>& task : *tasks) {
       if (!task) continue;
       task->done(prepared.and_then([&]() -> Result<> {

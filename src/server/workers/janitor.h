@@ -4,11 +4,14 @@
 
 #include <atomic>
 #include <functional>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "base/os/mailbox.h"
+#include "core/control/state.h"
 #include "server/store/database.h"
 #include "server/workers/accountant.h"
 #include "server/workers/log_writer.h"
@@ -49,6 +52,9 @@ class Janitor {
   // Makes the janitor check the logs' budget now.
   void wake();
 
+  // Has these snapshots deleted soon. Any that a restart makes the janitor forget expire like outputs.
+  void drop(const std::vector<control::DroppedSnapshot>& snapshots);
+
   // Queues a task. The task fails as `unavailable` if too many are waiting.
   void post(Task task);
 
@@ -57,6 +63,7 @@ class Janitor {
 
  private:
   void run();
+  std::vector<control::DroppedSnapshot> take_dropped();
 
   const Dependencies uses_;
   store::Database state_;
@@ -64,6 +71,8 @@ class Janitor {
   std::atomic<bool> is_woken_ = false;
   std::atomic<int> waiting_tasks_ = 0;
   os::Mailbox<std::optional<Task>> mailbox_;
+  std::mutex dropped_mutex_;
+  std::vector<control::DroppedSnapshot> dropped_;
   std::thread thread_;
 };
 

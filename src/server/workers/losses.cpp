@@ -19,7 +19,7 @@ Result<> announce_loss(Step& step, const Loss& loss) {
   if (!is_new) return {};
   INSPAN_TRY(run, store::load_run(step.db, loss.key.run));
   const std::string attempt =
-      fmt::format("attempt {}{}", loss.key.number, run.spec().nodes > 1 ? fmt::format(" of job {}", loss.key.job) : "");
+      fmt::format("attempt {}{}", loss.key.number, run.spec().is_gang() ? fmt::format(" of job {}", loss.key.job) : "");
   const auto announce = [&](const char* kind, const std::string& what) {
     control::on_audit_event(step.state,
                             control::event_about(run, kind, fmt::format("{}: {}", what, loss.cause), step.now));

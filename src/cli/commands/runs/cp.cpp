@@ -25,9 +25,18 @@ struct CpArgs : CommonArgs {
   std::optional<std::string> destination;
   std::optional<int> job;
   std::optional<int> attempt;
+  bool checkpoint = false;
   bool list = false;
   bool force = false;
 };
+
+// A snapshot has all its entries in one folder, whose name means nothing to a user.
+void drop_top_folder(Entries& entries) {
+  if (entries.empty()) return;
+  const std::string top = entries.front().path;
+  entries.erase(entries.begin());
+  for (Entry& entry : entries) entry.path = bundle::rebase_path(entry.path, top, "");
+}
 
 // Keeps the entry of that name, which comes first, and what is inside it.
 Result<> select(Entries& entries, const std::string& name, const std::string& run) {
@@ -123,18 +132,21 @@ Result<int> cp(const CpArgs& args) {
   if (args.destination && (args.list || args.destination->empty())) {
     return fail(ErrorKind::invalid, "{}", args.list ? "--list copies nothing, so it takes no DEST" : "DEST is empty");
   }
+  if (args.checkpoint && args.attempt)
+    return fail(ErrorKind::invalid, "only a run's latest checkpoint is kept, so --checkpoint takes no --attempt");
   INSPAN_TRY(client, Client::open(args.project));
-  INSPAN_TRY(outputs, client->call(api::kOutputs, {.run = run, .job = args.job.value_or(0), .attempt = args.attempt}));
+  INSPAN_TRY(outputs, client->call(api::kOutputs, {.run = run, .job = args.job.value_or(0), .attempt = args.attempt, .checkpoint = args.checkpoint}));
   if (outputs.jobs > 1 && !args.job)
     note(fmt::format("these are the outputs of job 0 of {}; --job selects another job", outputs.jobs));
 
-  const api::OutputParams exactly{to_text(outputs.key.run), {}, outputs.key.job, outputs.key.number};
+  const api::OutputParams exactly{to_text(outputs.key.run), {}, outputs.key.job, outputs.key.number, args.checkpoint};
   const bundle::Fetch fetch = [&](const std::vector<bundle::ChunkRef>& needs) -> Result<bundle::Batch> {
     INSPAN_TRY(response, client->call(api::kOutputChunks, exactly, {bundle::hashes_of(needs)}));
     return bundle::decode_batch(response.body);
   };
   bundle::SizeTally tally = bundle::SizeTally::of_outputs(outputs.size);
   INSPAN_TRY(entries, bundle::load(outputs.bundle, fetch, tally));
+  if (args.checkpoint) drop_top_folder(entries);
   if (!name.empty()) INSPAN_CHECK(select(entries, name, run));
 
   std::string folder = args.destination.value_or(".");
@@ -165,6 +177,7 @@ flags::Command cp_command() {
                     flags::Completion::files},
                    {"--job", &args->job, "N", "Which of the run's jobs (default: 0)"},
                    {"--attempt", &args->attempt, "N", "Which attempt, from 1 (default: the latest)"},
+                   {"--checkpoint", &args->checkpoint, "", "Take the files that were last saved for the run's next attempt, even while it runs"},
                    {"-l,--list", &args->list, "", "List the outputs, and copy nothing"},
                    {"-f,--force", &args->force, "", "Overwrite files that exist"}}},
       args, cp);

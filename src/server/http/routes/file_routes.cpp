@@ -78,21 +78,50 @@ Result<> put_chunks(Call& call, StoreReaders& /*unused*/, const api::ProjectPara
 struct SavedOutputs {
   std::string run;
   api::Outputs outputs;
+  std::vector<std::string> earlier;  // The job's earlier snapshots, from which a copy that is under way may still read.
+
+  std::vector<std::string> readable() const {
+    std::vector<std::string> bundles = earlier;
+    bundles.push_back(outputs.bundle);
+    return bundles;
+  }
 
   Error unreadable(const Error& cause) const {
     return {cause.kind, fmt::format("cannot read the outputs of {}: {}", run, cause.message)};
   }
 };
 
+// Returns the snapshot that the job's next attempt would start from.
+Result<SavedOutputs> find_checkpoint(const Run& run, int job) {
+  const std::string& name = run.submission->name;
+  if (!run.spec().checkpoint) return fail(ErrorKind::not_found, "{} has no `checkpoint` in its task", name);
+  if (run.state.purged_at) return fail(ErrorKind::not_found, "{} has been purged", name);
+  const std::optional<Recovery>& recovery = run.state.recovery;
+  const std::vector<Snapshot> saved =
+      recovery && !recovery->saved.empty() ? recovery->saved.front().jobs : std::vector<Snapshot>();
+  const auto own = std::ranges::find(saved, job, &Snapshot::job);
+  if (own == saved.end())
+    return fail(ErrorKind::not_found, "job {} of {} has saved no checkpoint{}", job, name,
+                is_final(run.state.status) ? "" : " so far");
+  SavedOutputs found{
+      name, {.key = {run.id(), job, own->attempt}, .jobs = static_cast<int>(saved.size()), .bundle = own->bundle}};
+  for (const Snapshot& snapshot : recovery->saved.back().jobs) {
+    if (snapshot.job == job && snapshot.bundle != own->bundle) found.earlier.push_back(snapshot.bundle);
+  }
+  return found;
+}
+
 Result<SavedOutputs> find_outputs(const Call& call, StoreReaders& store, const api::OutputParams& params) {
   INSPAN_TRY(run, call.find_run(store, params.run));
   INSPAN_CHECK(call.require_owner(run));
+  if (params.checkpoint) return find_checkpoint(run, params.job);
   const std::string& name = run.submission->name;
   const auto has_saved = [](const Attempt& job) { return !job.live() && job.progress.ending->outputs; };
   if (run.spec().outputs.empty() && !run.spec().keeps_folder() && !params.attempt &&
       std::ranges::none_of(run.jobs, has_saved)) {
-    return fail(ErrorKind::not_found, "{} has no outputs{}; list the paths to save under `outputs` in its task", name,
-                is_final(run.state.status) ? "" : " so far");
+    return fail(ErrorKind::not_found, "{} has no outputs{}; {}", name, is_final(run.state.status) ? "" : " so far",
+                run.spec().checkpoint ? "--checkpoint copies its checkpoint"
+                                      : "list the paths to save under `outputs` in its task");
   }
   if (run.state.elements) {
     return fail(ErrorKind::not_found, "{} has no outputs of its own; name one of the runs that it made", name);
@@ -114,7 +143,8 @@ Result<SavedOutputs> find_outputs(const Call& call, StoreReaders& store, const a
   if (!attempt->outputs_loss.empty() && (!saved || run.state.purged_at))
     return fail(ErrorKind::not_found, "the server does not have the outputs of {}: {}", name, attempt->outputs_loss);
   if (!saved) return fail(ErrorKind::not_found, "{0} saved no outputs; `inspan show {0}` says why", name);
-  return SavedOutputs{name, {.key = attempt->key, .jobs = run.spec().nodes, .bundle = *saved}};
+  INSPAN_TRY(jobs, count_jobs(store, run, params.attempt));
+  return SavedOutputs{name, {.key = attempt->key, .jobs = jobs, .bundle = *saved}};
 }
 
 Result<> show_outputs(Call& call, StoreReaders& store, const api::OutputParams& params, const FileAccess& files) {
@@ -133,7 +163,7 @@ Result<> read_chunks(Call& call, StoreReaders& store, const api::OutputParams& p
   INSPAN_TRY(found, find_outputs(call, store, params));
   INSPAN_CHECK(check_chunks(chunks));
   return continue_on_file_store(call, files, [&files, saved = found, chunks](Call& shared_call) -> Result<> {
-    auto batch = files.file_store.read(files.store.outputs(shared_call.project), {saved.outputs.bundle}, chunks.hashes);
+    auto batch = files.file_store.read(files.store.outputs(shared_call.project), saved.readable(), chunks.hashes);
     if (!batch) return fail(saved.unreadable(batch.error()));
     shared_call.reply.send({200,
                             {{"content-type", "application/octet-stream"}, {"x-content-type-options", "nosniff"}},

@@ -1,0 +1,28 @@
+// Packs one snapshot of a job's files into the attempt's folder. Only the chunks that the server lacks are stored.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/attempt/snapshot_exchange.h"
+#include "agent/supervisor/known_files.h"
+#include "protocol/bundle/bundle.h"
+#include "protocol/bundle/snapshot.h"
+
+namespace inspan::supervisor {
+
+struct PackedSnapshot {
+  Snapshot snapshot;
+  std::vector<std::string> notices;
+  std::optional<std::string> problem;  // Why there is no snapshot.
+};
+INSPAN_FIELDS(PackedSnapshot, snapshot, notices, problem)
+
+// Reads the snapshot from a file helper's socket into the draft store. `on_step` is called often.
+PackedSnapshot pack_snapshot(os::Fd socket, const bundle::SnapshotRequest& request, const KnownFiles& known,
+                             bundle::Builder::Cuts cuts, const attempt::SnapshotPaths& paths,
+                             const std::function<void()>& on_step);
+
+}  // namespace inspan::supervisor

@@ -1,0 +1,152 @@
+#include "agent/supervisor/snapshot_restorer.h"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "agent/attempt/earlier_folders.h"
+#include "agent/init/protocol.h"
+#include "agent/supervisor/file_putter.h"
+#include "agent/supervisor/saved_content.h"
+#include "base/text/text.h"
+
+namespace inspan::supervisor {
+namespace {
+
+class Restorer {
+ public:
+  Restorer(os::Fd socket, const attempt::Job& job, const AttemptKey& key, const attempt::Folder& folder, const bundle::Scratch& scratch,
+           const attempt::PrepareContext& context)
+      : job_(job), top_(snapshot_top(key)), scratch_(scratch), notices_(context.progress.notices),
+        putter_(std::move(socket), context, attempt::kPuttingBack),
+        content_(folder, [this] { return putter_.check_stop_and_publish(); }) {}
+
+  Result<KnownFiles> run() {
+    for (const std::string& hash : job_.saved.own) INSPAN_CHECK(add(hash, true));
+    for (const std::string& hash : job_.saved.peers) INSPAN_CHECK(add(hash, false));
+    if (job_.checkpoint) INSPAN_CHECK(put_back(job_.checkpoint->path));
+    for (const std::string& path : job_.outputs) INSPAN_CHECK(put_back(path));
+    return finish();
+  }
+
+  const std::optional<std::string>& unreadable() const { return content_.unreadable(); }
+
+ private:
+  struct Saved {
+    bundle::Entry entry;
+    const std::string* bundle = nullptr;
+    bool is_own = false;
+    bool is_different = false;  // Something else is in its place, and stays there.
+  };
+
+  // Merges a snapshot into those before it. The job's own version of a file wins, and otherwise the newest.
+  Result<> add(const std::string& hash, bool is_own) {
+    const bundle::Fetch fetch = [&](const std::vector<bundle::ChunkRef>& chunks) {
+      for (const bundle::ChunkRef& chunk : chunks) content_.expect(hash, chunk);
+      return content_.take(chunks.back().hash);
+    };
+    // The limit may have been lowered since the snapshot was taken.
+    bundle::SizeTally tally = bundle::SizeTally::of_snapshot({std::numeric_limits<std::int64_t>::max()});
+    INSPAN_TRY(entries, bundle::load(hash, fetch, tally));
+    Bytes added;
+    for (const bundle::Entry& entry : entries) added += saved_.contains(entry.path) ? Bytes() : entry.size;
+    if (!is_own && size_ + added > job_.terms.max_outputs) {
+      if (!std::exchange(has_left_out_, true)) {
+        notices_.push_back(fmt::format("it gets only some of its peers' saved files, since all would pass the limit of {} "
+                                       "(the server's files.max_outputs)", to_text(job_.terms.max_outputs)));
+      }
+      return {};
+    }
+    size_ += added;
+    for (bundle::Entry& entry : entries) {
+      if (is_own) known_.chunks.insert(entry.chunks.begin(), entry.chunks.end());
+      const auto above = saved_.find(std::string(bundle::folder_of(entry.path)));
+      if (entry.path != top_ && (above == saved_.end() || above->second.entry.kind != bundle::Kind::folder)) continue;
+      const auto [place, is_new] = saved_.try_emplace(entry.path);
+      const Saved& other = place->second;
+      if (is_new || (!other.is_own && other.entry.kind == entry.kind && entry.time > other.entry.time))
+        place->second = {std::move(entry), &hash, is_own};
+    }
+    return {};
+  }
+
+  std::vector<std::string> earlier_folders() const {
+    if (!job_.container) return attempt::earlier_work_folders(job_);
+    return {fmt::format("{}/{}/run", init::kWritableFolder, attempt::kEarlierFolderName)};
+  }
+
+  Result<> put_back(const std::string& path) {
+    const std::string name = bundle::path_in(top_, bundle::output_name(path));
+    std::vector<Saved*> chosen;
+    std::vector<bundle::Entry> entries;
+    for (auto each = saved_.find(name); each != saved_.end() && bundle::is_at_or_within(each->first, name); ++each) {
+      chosen.push_back(&each->second);
+      entries.emplace_back(each->second.entry).path = bundle::rebase_path(each->first, name, "saved");
+    }
+    if (entries.empty()) return {};
+    INSPAN_TRY(findings, putter_.survey({path, scratch_, earlier_folders()}, entries));
+    if (std::ranges::count(findings, static_cast<char>(bundle::Finding::in_place)) == std::ssize(findings)) return {};
+    std::vector<bundle::Entry> wanted;
+    for (std::size_t at = 0; at < entries.size(); ++at) {
+      const auto finding = static_cast<bundle::Finding>(findings[at]);
+      chosen[at]->is_different = finding == bundle::Finding::different;
+      if (chosen[at]->is_different || (finding == bundle::Finding::in_place && entries[at].kind != bundle::Kind::folder))
+        continue;
+      const bundle::Entry& entry = wanted.emplace_back(std::move(entries[at]));
+      for (std::size_t index = 0; index < entry.chunks.size(); ++index)
+        content_.expect(*chosen[at]->bundle, {entry.chunks[index], entry.size_of_chunk(index)});
+    }
+    if (wanted.empty()) return {};
+    return putter_.put({.path = path}, wanted, [&](const auto& chunks) { return content_.take(chunks.front().hash); });
+  }
+
+  KnownFiles finish() {
+    std::vector<std::string> different;
+    for (auto& [path, saved] : saved_) {
+      if (saved.is_different) {
+        different.push_back(bundle::rebase_path(path, top_, ""));
+      } else if (saved.is_own) {
+        known_.own[path] = std::move(saved.entry);
+      } else {
+        known_.borrowed.push_back(std::move(saved.entry));
+      }
+    }
+    if (!different.empty()) {
+      notices_.push_back(fmt::format("it keeps {} that it found in place of the saved {}, such as {}, since inspan did not make that folder",
+                                     counted(std::ssize(different), "file"), different.size() == 1 ? "one" : "ones", bundle::in_quotes(different.front())));
+    }
+    known_.true_at = os::now();
+    return std::move(known_);
+  }
+
+  const attempt::Job& job_;
+  std::string top_;
+  const bundle::Scratch& scratch_;
+  std::vector<std::string>& notices_;
+  FilePutter putter_;
+  SavedContent content_;
+  std::map<std::string, Saved, bundle::PathOrder> saved_;
+  Bytes size_;
+  bool has_left_out_ = false;
+  KnownFiles known_;
+};
+
+}  // namespace
+
+Restored restore_snapshots(attempt::Runtime& runtime, const attempt::Job& job, const AttemptKey& key,
+                           const attempt::Folder& folder, const bundle::Scratch& scratch,
+                           const attempt::PrepareContext& context) {
+  if (job.saved.own.empty() && job.saved.peers.empty()) return {KnownFiles()};
+  Result<os::Fd> socket = start_file_helper(runtime);
+  if (!socket) return {fail(socket.error())};
+  context.progress.preparing = attempt::kPuttingBack;
+  context.publish();
+  Restorer restorer(std::move(*socket), job, key, folder, scratch, context);
+  Result<KnownFiles> known = restorer.run().map_error([](const Error& error) {
+    return Error{error.kind, "its saved files could not be put back: " + describe_file_error(error)};
+  });
+  context.progress.preparing.clear();
+  return {std::move(known), restorer.unreadable()};
+}
+
+}  // namespace inspan::supervisor

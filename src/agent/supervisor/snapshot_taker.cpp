@@ -1,0 +1,231 @@
+#include "agent/supervisor/snapshot_taker.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <limits>
+#include <utility>
+
+#include "agent/supervisor/file_helper.h"
+#include "agent/supervisor/packing.h"
+#include "agent/supervisor/snapshot_restorer.h"
+#include "base/json/codec.h"
+
+namespace inspan::supervisor {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A save can get in a snapshot's way, so only so many failures in a row are a problem worth reporting.
+constexpr int kFailuresToReport = 3;
+constexpr std::size_t kMostNoticesOfAttempt = 20;
+
+// Leaves a forked process with only these two descriptors. The supervisor's FIFOs and sockets must close with it.
+void close_all_but(int one, int other) {
+  const auto [low, high] = std::minmax(one, other);
+  for (int fd = STDERR_FILENO + 1; fd < high; ++fd) {
+    if (fd != low) ::close(fd);
+  }
+  ::closefrom(high + 1);
+}
+
+}  // namespace
+
+SnapshotTaker::SnapshotTaker(attempt::Runtime& runtime, const attempt::Job& job, const attempt::Record& record,
+                             const attempt::Folder& folder, std::string temp_folder, Progress& progress)
+    : runtime_(runtime),
+      job_(job),
+      folder_(folder),
+      key_(parse_attempt_key(std::string(bundle::base_name(folder.path))).value_or(AttemptKey())),
+      paths_(folder),
+      temp_folder_(std::move(temp_folder)),
+      progress_(progress),
+      saves_(record.may_restart && !job.is_environment && (job.checkpoint || !job.outputs.empty())),
+      writers_(bundle::log_age(job.checkpoint.value_or(Checkpoint()).every)) {}
+
+Result<> SnapshotTaker::restore(const attempt::PrepareContext& context) {
+  Restored restored =
+      restore_snapshots(runtime_, job_, key_, folder_, scratch_of(job_, progress_, temp_folder_), context);
+  unreadable_ = restored.unreadable;
+  if (!restored.known) return fail(restored.known.error());
+  known_ = std::move(*restored.known);
+  if (!job_.saved.notice.empty()) progress_.notices.push_back(job_.saved.notice);
+  if (saves_ && job_.checkpoint) schedule_next();
+  return {};
+}
+
+// A gang's jobs take their snapshots at the same moments, so that those match. Other runs have other moments.
+void SnapshotTaker::schedule_next() {
+  constexpr std::int64_t kStepBetweenRuns = 7919;
+  const Duration every = job_.checkpoint->every;
+  const Duration past = (os::now().time_since_epoch() + Duration(key_.run.value() * kStepBetweenRuns)) % every;
+  due_ = os::Steady::now() + every - past;
+}
+
+bundle::SnapshotRequest SnapshotTaker::request() const {
+  return {.top = snapshot_top(key_),
+          .checkpoint = job_.checkpoint ? std::optional(job_.checkpoint->path) : std::nullopt,
+          .outputs = job_.outputs,
+          .limit = job_.terms.max_outputs,
+          .scratch = scratch_of(job_, progress_, temp_folder_),
+          .known_at = known_.true_at};
+}
+
+void SnapshotTaker::tick(bool is_undisturbed) {
+  if (!saves_) return;
+  if (writers_.is_look_due()) writers_.look(runtime_.processes());
+  if (packer_) read_packer();
+  if (!is_undisturbed) cancel_packer();
+  check_delivery();
+  if (packer_ || os::Steady::now() < due_) return;
+  schedule_next();
+  if (!is_undisturbed || undelivered_) return;
+  if (const Result<> started = start_packer(); !started) take({.problem = started.error().message});
+}
+
+os::Steady::time_point SnapshotTaker::next_due() const {
+  return packer_ ? os::Steady::time_point::max() : due_;
+}
+
+void SnapshotTaker::add_poll_fds(std::vector<pollfd>& watched) const {
+  if (packer_) watched.push_back({packer_->result.get(), POLLIN, 0});
+}
+
+Result<> SnapshotTaker::start_packer() {
+  INSPAN_TRY(socket, start_file_helper(runtime_));
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) != 0) return os::system_failure("create", "a pipe");
+  os::Fd result(ends[0]);
+  const os::Fd answer(ends[1]);
+  const pid_t pid = ::fork();
+  if (pid < 0) return os::system_failure("start", "a process");
+  if (pid == 0) {
+    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+    ::prctl(PR_SET_NAME, "inspan-snapshot");
+    ::setpriority(PRIO_PROCESS, 0, 5);
+    close_all_but(socket.get(), answer.get());
+    bundle::SnapshotRequest periodic = request();
+    periodic.every = job_.checkpoint->every;
+    const PackedSnapshot packed = pack_snapshot(std::move(socket), periodic, known_, cuts_for(job_), paths_, [] {});
+    ::_exit(os::write_all(answer.get(), "a pipe", json::encode(packed)) ? 0 : 1);
+  }
+  packer_ = Packer{pid, std::move(result)};
+  return {};
+}
+
+void SnapshotTaker::read_packer() {
+  std::array<char, 4096> bytes{};
+  ssize_t count = 0;
+  while ((count = ::read(packer_->result.get(), bytes.data(), bytes.size())) > 0)
+    packer_->received.append(bytes.data(), count);
+  if (count < 0) return;
+  const std::string received = std::exchange(packer_, std::nullopt)->received;
+  take(json::decode<PackedSnapshot>(received).value_or(
+      PackedSnapshot{.problem = "the process that saves them was killed"}));
+}
+
+// The packer's end of the pipe is still open, so it has not been reaped and its id is still its own. Its file helper
+// ends with the socket.
+void SnapshotTaker::cancel_packer() {
+  if (packer_) read_packer();
+  if (packer_) ::kill(std::exchange(packer_, std::nullopt)->pid, SIGKILL);
+}
+
+void SnapshotTaker::take(const PackedSnapshot& packed) {
+  for (const std::string& notice : packed.notices) {
+    if (progress_.notices.size() < kMostNoticesOfAttempt && std::ranges::count(progress_.notices, notice) == 0)
+      progress_.notices.push_back(notice);
+  }
+  const Result<> taken = packed.problem ? fail(ErrorKind::failed, "{}", *packed.problem) : hand_over(packed.snapshot);
+  if (!taken) return report_problem(describe_file_error(taken.error()));
+  failures_ = 0;
+  progress_.save_problem.clear();
+  if (job_.checkpoint) schedule_next();
+}
+
+void SnapshotTaker::report_problem(const std::string& problem) {
+  if (++failures_ >= kFailuresToReport) progress_.save_problem = problem;
+  if (!job_.checkpoint) return;
+  schedule_next();
+  if (failures_ < kFailuresToReport) due_ = std::min(due_, os::Steady::now() + 1s);
+}
+
+// Gives the draft store to the agent, and reports the snapshot.
+Result<> SnapshotTaker::hand_over(Snapshot snapshot) {
+  KnownFiles latest{.borrowed = known_.borrowed, .true_at = snapshot.checked_at};
+  const std::optional<Snapshot>& before = progress_.snapshot;
+  if (before && before->bundle == snapshot.bundle && !os::exists(paths_.refusal_of(snapshot.bundle))) {
+    snapshot.changed_at = before->changed_at;
+    progress_.snapshot = snapshot;
+    (undelivered_ ? *undelivered_ : known_).true_at = snapshot.checked_at;
+    return os::remove_tree(paths_.draft());
+  }
+  if (!snapshot.bundle.empty()) {
+    bundle::SizeTally tally = bundle::SizeTally::of_snapshot({std::numeric_limits<std::int64_t>::max()});
+    INSPAN_TRY(entries, bundle::load(snapshot.bundle, bundle::Store(paths_.draft()).reader(), tally));
+    for (bundle::Entry& entry : entries) {
+      latest.chunks.insert(entry.chunks.begin(), entry.chunks.end());
+      latest.own[entry.path] = std::move(entry);
+    }
+    const std::string store = paths_.store_of(snapshot.bundle);
+    INSPAN_CHECK(os::remove_tree(paths_.refusal_of(snapshot.bundle)));
+    if (std::rename(paths_.draft().c_str(), store.c_str()) != 0) return os::system_failure("create", store);
+  }
+  undelivered_ = std::move(latest);
+  progress_.snapshot = std::move(snapshot);
+  return {};
+}
+
+void SnapshotTaker::check_delivery() {
+  if (!undelivered_) return;
+  const std::string& hash = progress_.snapshot->bundle;
+  if (!hash.empty() && os::exists(paths_.store_of(hash))) return;
+  if (os::exists(paths_.refusal_of(hash))) {
+    // The server may have lost some of what it had, so the next snapshot reads and offers everything.
+    known_.chunks.clear();
+    known_.true_at = Time();
+  } else {
+    known_ = std::move(*undelivered_);
+  }
+  undelivered_.reset();
+}
+
+void SnapshotTaker::on_stop() {
+  if (!saves_) return;
+  cancel_packer();
+  writers_.on_stop(runtime_.processes());
+}
+
+void SnapshotTaker::on_kill() {
+  if (!saves_ || writers_.has_seen_kill()) return;
+  cancel_packer();
+  writers_.on_kill(runtime_.processes());
+}
+
+void SnapshotTaker::finish(const ExitStatus& ending, const std::function<void()>& on_slow) {
+  // A job that has succeeded by itself has no next attempt, but a gang's other jobs may yet fail.
+  const bool is_last = ending.is_success() && !job_.gang;
+  if (!saves_ || (is_last && !job_.checkpoint)) return;
+  cancel_packer();
+  check_delivery();
+  bundle::SnapshotRequest last = request();
+  last.suspicions = writers_.suspicions(ending);
+  const auto on_step = [&, began = os::Steady::now()] {
+    if (os::Steady::now() - began >= kSlowPackingThreshold) on_slow();
+  };
+  Result<os::Fd> socket = start_file_helper(runtime_);
+  failures_ = kFailuresToReport;
+  take(socket ? pack_snapshot(std::move(*socket), last, known_, cuts_for(job_), paths_, on_step)
+              : PackedSnapshot{.problem = socket.error().message});
+  // A job that has finished its work may well clear its checkpoint away.
+  if (is_last) progress_.save_problem.clear();
+}
+
+}  // namespace inspan::supervisor

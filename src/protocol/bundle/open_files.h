@@ -1,0 +1,24 @@
+// Finds the files that processes have open for writing, through /proc. No other file system is touched, so a hung mount
+// holds up nothing.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace inspan::bundle {
+
+enum class Writing : std::uint8_t { appends, anywhere };
+
+// The keys are paths without links, as the processes themselves see them.
+using OpenFiles = std::map<std::string, Writing>;
+
+OpenFiles files_being_written(const std::vector<pid_t>& processes);
+
+// Looks at every process that the caller may look at.
+OpenFiles files_being_written();
+
+}  // namespace inspan::bundle

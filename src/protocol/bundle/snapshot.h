@@ -1,0 +1,52 @@
+// Reads a snapshot of a job's checkpoint and outputs for its supervisor. This code runs in a process that has the job's
+// rights and the job's view of the machine.
+//
+// A file that is being written is never read as if it were whole: the snapshot has its last saved version, or lacks it.
+// Where that would mix two of the job's checkpoints, or leave it with none, no snapshot is taken at all. Logs are
+// exempt from that, since they are open for as long as the job runs.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "protocol/bundle/outputs.h"
+
+namespace inspan::bundle {
+
+// Describes files that a job may have left half written: those at `path`, or anywhere if that is empty, whose last
+// write was between these times.
+struct Suspicion {
+  std::string path;
+  Time from;
+  std::optional<Time> until;
+  bool is_log = false;  // The file had been open for longer than a save takes.
+};
+INSPAN_FIELDS(Suspicion, path, from, until, is_log)
+
+struct SnapshotRequest {
+  std::string top;  // The name of the folder that has all the snapshot's entries.
+  std::optional<std::string> checkpoint;
+  std::vector<std::string> outputs;
+  Bytes limit;
+  Scratch scratch;
+  Time known_at;                  // When the known entries were true.
+  std::optional<Duration> every;  // The time between snapshots, or nothing once the job has ended.
+  std::vector<Suspicion> suspicions;
+};
+INSPAN_FIELDS(SnapshotRequest, top, checkpoint, outputs, limit, scratch, known_at, every, suspicions)
+
+// As in Snapshot.
+struct SnapshotTimes {
+  Time changed_at;
+  Time checked_at;
+};
+INSPAN_FIELDS(SnapshotTimes, changed_at, checked_at)
+
+// Returns for how long a file must stay open to count as a log.
+Duration log_age(Duration every);
+
+// Answers MessageType::save.
+Result<> send_snapshot(Wire& wire, const SnapshotRequest& request);
+
+}  // namespace inspan::bundle

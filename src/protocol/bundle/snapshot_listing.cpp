@@ -1,0 +1,163 @@
+#include "protocol/bundle/snapshot_listing.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <limits>
+#include <set>
+#include <thread>
+#include <utility>
+
+#include "base/os/system.h"
+#include "protocol/bundle/open_files.h"
+
+namespace inspan::bundle {
+namespace {
+
+using namespace std::chrono_literals;
+using Unfinished = SnapshotListing::Unfinished;
+
+// No log grows this much within `log_age`, so such a file belongs to a save that is still going on.
+constexpr Bytes kGrowthOfSave = kMegabyte;
+constexpr Duration kLongestSave = 30min;
+
+// Returns the suspicions that the files now open for writing give rise to.
+std::vector<Suspicion> open_file_suspicions() {
+  std::vector<Suspicion> suspicions;
+  for (const auto& [path, writing] : files_being_written())
+    suspicions.push_back({.path = path, .is_log = writing == Writing::appends});
+  return suspicions;
+}
+
+void mark_unfinished(SnapshotListing& listing, const std::vector<Suspicion>& suspicions) {
+  // Only a file with the right base name is worth the calls that resolve its path.
+  std::multimap<std::string_view, const Suspicion*> by_name;
+  for (const Suspicion& suspicion : suspicions) by_name.emplace(base_name(suspicion.path), &suspicion);
+  for (const auto& [name, found] : listing.found) {
+    if (found.entry.kind != Kind::file) continue;
+    const Time written_at = time_at(found.entry.time);
+    for (const std::string_view key : {base_name(found.source), std::string_view()}) {
+      for (auto [each, end] = by_name.equal_range(key); each != end; ++each) {
+        const Suspicion& suspicion = *each->second;
+        std::error_code code;
+        if (written_at < suspicion.from || written_at > suspicion.until.value_or(written_at) ||
+            (!key.empty() && std::filesystem::canonical(found.source, code) != suspicion.path))
+          continue;
+        Unfinished& unfinished = listing.unfinished[name];
+        if (suspicion.is_log) unfinished = Unfinished::log;
+      }
+    }
+  }
+}
+
+Result<SnapshotListing> list_once(Wire& wire, const SnapshotRequest& request) {
+  SnapshotListing listing{.listed_at = os::now()};
+  std::vector<std::string> paths = request.outputs;
+  if (request.checkpoint) {
+    listing.checkpoint = path_in(request.top, output_name(*request.checkpoint));
+    paths.insert(paths.begin(), *request.checkpoint);
+  }
+  // The size limit is applied later, since the files that came from peers do not count.
+  SizeTally tally = SizeTally::of_snapshot({std::numeric_limits<std::int64_t>::max()});
+  FileListing files(tally, FileListing::Unreadable::left_out, wire.heartbeat());
+  for (const std::string& path : paths) {
+    std::error_code code;
+    if (std::filesystem::status(path, code).type() != std::filesystem::file_type::not_found)
+      INSPAN_CHECK(files.add_tree(path, path_in(request.top, output_name(path))));
+  }
+  INSPAN_CHECK(follow_links_to_scratch(files, request.scratch));
+  listing.found = files.found();
+  listing.notices = files.notices();
+  mark_unfinished(listing, request.every ? open_file_suspicions() : request.suspicions);
+  return listing;
+}
+
+// Follows a checkpoint through its listings, and decides when it is at rest.
+class RestWatch {
+ public:
+  explicit RestWatch(Duration every) : quiet_(std::clamp<Duration>(every / 10, 100ms, 5s)), patience_(log_age(every)) {}
+
+  Duration waited() const { return std::chrono::floor<Duration>(os::Steady::now() - began_); }
+
+  // Marks the files that have proved to be logs, and returns whether a snapshot may be taken of this listing.
+  bool is_at_rest(SnapshotListing& listing) {
+    std::set<std::string> open;
+    for (const auto& [name, unfinished] : listing.unfinished) {
+      if (unfinished == Unfinished::file && listing.is_in_checkpoint(name)) open.insert(name);
+    }
+    if (!always_open_) always_open_ = open;
+    std::erase_if(*always_open_, [&](const std::string& name) { return !open.contains(name); });
+    if (is_saving(listing, open)) return false;
+    if (waited() >= patience_) {
+      for (const std::string& name : *always_open_) {
+        listing.unfinished[name] = Unfinished::log;
+        open.erase(name);
+      }
+    }
+    // A job that never pauses gets the best snapshot that can be had.
+    return waited() >= patience_ * 4 || (open.empty() && (waited() >= patience_ * 2 || is_quiet(listing)));
+  }
+
+ private:
+  bool is_saving(const SnapshotListing& listing, const std::set<std::string>& open) {
+    const auto now = os::Steady::now();
+    bool is_growing = false;
+    std::erase_if(sizes_, [&](const auto& entry) { return !open.contains(entry.first); });
+    for (const std::string& name : open) {
+      const Bytes size = listing.found.at(name).entry.size;
+      Growth& growth = sizes_.try_emplace(name, Growth{size}).first->second;
+      if (size - growth.size >= kGrowthOfSave) growth = {size, now + patience_};
+      is_growing |= now < growth.counts_until;
+    }
+    return is_growing;
+  }
+
+  // A file system's clock may be ahead of this one, so a latest change that stays the same for long enough will do too.
+  bool is_quiet(const SnapshotListing& listing) {
+    Time latest;
+    for (const auto& [name, found] : listing.found) {
+      if (listing.is_in_checkpoint(name) && !listing.unfinished.contains(name))
+        latest = std::max(latest, found.changed_at);
+    }
+    if (std::exchange(latest_change_, latest) != latest) seen_at_ = os::Steady::now();
+    return listing.listed_at - latest >= quiet_ || os::Steady::now() - seen_at_ >= quiet_;
+  }
+
+  struct Growth {
+    Bytes size;
+    os::Steady::time_point counts_until;
+  };
+
+  Duration quiet_;  // The pause that is taken to end a save of several files.
+  Duration patience_;
+  os::Steady::time_point began_ = os::Steady::now();
+  std::optional<std::set<std::string>> always_open_;
+  std::map<std::string, Growth> sizes_;
+  Time latest_change_;
+  os::Steady::time_point seen_at_;
+};
+
+}  // namespace
+
+Duration log_age(Duration every) {
+  return std::clamp<Duration>(every / 2, 1s, 30s);
+}
+
+Result<SnapshotListing> list_for_snapshot(Wire& wire, const SnapshotRequest& request) {
+  if (!request.every) return list_once(wire, request);
+  for (RestWatch watch(*request.every); watch.waited() < kLongestSave;) {
+    const auto began = os::Steady::now();
+    INSPAN_TRY(listing, list_once(wire, request));
+    if (watch.is_at_rest(listing)) return std::move(listing);
+    // The messages also tell this process at once when the supervisor has given the snapshot up.
+    const auto next =
+        os::Steady::now() + std::max<os::Steady::duration>((os::Steady::now() - began) * 9, *request.every / 1000);
+    do {
+      INSPAN_CHECK(wire.show_progress());
+      std::this_thread::sleep_for(40ms);
+    } while (os::Steady::now() < next);
+  }
+  return fail(ErrorKind::failed, "the job has been writing to its checkpoint for {} without a pause",
+              to_text(kLongestSave));
+}
+
+}  // namespace inspan::bundle

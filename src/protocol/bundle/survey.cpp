@@ -1,0 +1,101 @@
+#include "protocol/bundle/survey.h"
+
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+#include <utility>
+
+#include "base/os/file.h"
+
+namespace inspan::bundle {
+namespace {
+
+namespace fs = std::filesystem;
+
+class Surveyor {
+ public:
+  explicit Surveyor(const SurveyRequest& request) : request_(request) {}
+
+  Result<Finding> look_at(const Entry& entry) {
+    const bool is_top = top_.empty();
+    if (is_top) top_ = entry.path;
+    if (!blocked_.empty() && is_at_or_within(entry.path, blocked_)) return Finding::different;
+    const std::string path = rebase_path(entry.path, top_, request_.path);
+    struct stat status{};
+    // As when it was saved, the named path may be a link, but no link inside it is followed.
+    const bool is_there = (is_top && ::stat(path.c_str(), &status) == 0) || ::lstat(path.c_str(), &status) == 0;
+    if (is_there && is_as_saved(path, status, entry)) return Finding::in_place;
+    if (is_there && !is_ours(path)) {
+      blocked_ = entry.path;
+      return Finding::different;
+    }
+    if (is_there) INSPAN_CHECK(os::remove_tree(path));
+    std::error_code code;
+    if (is_top) fs::create_directories(fs::path(path).parent_path(), code);
+    if (entry.kind == Kind::folder) return make_folder(path, entry);
+    return entry.kind == Kind::file && move_from_earlier_folder(path, entry) ? Finding::in_place : Finding::wanted;
+  }
+
+ private:
+  static bool is_as_saved(const std::string& path, const struct stat& status, const Entry& entry) {
+    std::error_code code;
+    if (entry.kind == Kind::link) return S_ISLNK(status.st_mode) && fs::read_symlink(path, code) == entry.target;
+    return entry.kind == Kind::folder ? S_ISDIR(status.st_mode) : is_same_file(status, entry);
+  }
+
+  bool is_ours(const std::string& path) const {
+    std::error_code code;
+    const fs::path folder = fs::canonical(fs::absolute(path, code).parent_path(), code);
+    return !code && request_.scratch.holds(folder / base_name(path));
+  }
+
+  static Result<Finding> make_folder(const std::string& path, const Entry& entry) {
+    const std::string shown = in_quotes(path);
+    // Another job of the gang may be making the same folder on a shared disk.
+    if (::mkdir(path.c_str(), entry.mode | S_IRWXU) != 0 && errno != EEXIST) return os::system_failure("create", shown);
+    return Finding::in_place;
+  }
+
+  bool move_from_earlier_folder(const std::string& path, const Entry& entry) const {
+    if (path.starts_with('/')) return false;
+    for (const std::string& folder : request_.earlier_folders) {
+      const std::string earlier = path_in(folder, path);
+      struct stat status{};
+      if (::lstat(earlier.c_str(), &status) != 0 || !is_same_file(status, entry)) continue;
+      // A path can lead out of that folder, to a file that is not inspan's to move.
+      std::error_code code;
+      if (Scratch{.folders = {folder}}.holds(fs::canonical(earlier, code)) && std::rename(earlier.c_str(), path.c_str()) == 0)
+        return true;
+    }
+    return false;
+  }
+
+  const SurveyRequest& request_;
+  std::string top_;
+  std::string blocked_;  // The latest entry whose place is taken, which leaves none for what is inside it.
+};
+
+}  // namespace
+
+Result<> survey(Wire& wire, const SurveyRequest& request) {
+  // All entries are taken in first, since the supervisor reads nothing until it has sent them.
+  std::vector<Entry> entries;
+  while (true) {
+    INSPAN_TRY(message, wire.receive());
+    if (message.type == MessageType::end) break;
+    std::string_view body = message.body;
+    INSPAN_TRY(entry, take_entry(body));
+    entries.push_back(std::move(entry));
+  }
+  const auto heartbeat = wire.heartbeat();
+  Surveyor surveyor(request);
+  std::string findings;
+  for (const Entry& entry : entries) {
+    INSPAN_CHECK(heartbeat());
+    INSPAN_TRY(finding, surveyor.look_at(entry));
+    findings += static_cast<char>(finding);
+  }
+  return wire.send(MessageType::end, findings);
+}
+
+}  // namespace inspan::bundle

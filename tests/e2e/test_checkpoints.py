@@ -1,0 +1,316 @@
+"""An attempt starts with what the last one saved, on any node, and never with half of a file."""
+
+import contextlib
+import hashlib
+import json
+import os
+import shutil
+import textwrap
+
+import pytest
+
+from cluster import until_exists
+from containers import notices, until_logged
+from jobs import python
+from lab import Lab
+from machine import MB, eventually
+from renting import Renting
+
+OFTEN = {"path": "ckpt", "every": "1s"}
+REQUEUE = {"on_events": ["timeout", "interruption"]}
+FIRST = '[ "$INSPAN_ATTEMPT" = 1 ]'
+SHOW_FILES = "for f in $(find ckpt out -type f 2>/dev/null | sort); do echo $f=$(cat $f); done"
+
+
+def submit(cluster, *commands, **fields) -> str:
+    """The job gets a new folder at each attempt, as it does on a node that lacks the caller's."""
+    return cluster.submit(*commands, caller={"environment": cluster.env}, **fields)
+
+
+def twice(cluster, first: str, then: str = SHOW_FILES, **fields) -> str:
+    fields = {"checkpoint": OFTEN, "retry": REQUEUE} | fields
+    return submit(cluster, f"if {FIRST}; then\n{first}\nelse\n{then}\nfi", **fields)
+
+
+def waits_for(cluster, name: str) -> str:
+    return until_exists(str(cluster.work / name))
+
+
+def last_words(cluster, run: str, job: int = 0) -> list[str]:
+    attempt = cluster.until(run, "done")["jobs"][job]["attempts"]
+    return cluster.cli("logs", run, "--job", str(job), "--attempt", str(attempt)).stdout.split()
+
+
+def saved(cluster, run: str, job: int = 0) -> dict[str, int]:
+    """The sizes of the files that the run's next attempt would start with."""
+    listed = cluster.cli("cp", run, "--checkpoint", "--job", str(job), "--list", "--json", code=None)
+    entries = [] if listed.returncode else json.loads(listed.stdout)
+    return {entry["path"]: entry["size_bytes"] for entry in entries if entry["type"] == "file"}
+
+
+def until_saved(cluster, run: str, files: dict[str, int], job: int = 0) -> None:
+    eventually(lambda: saved(cluster, run, job) == files, f"{files} to be saved", every=0.2)
+
+
+def until_problem(cluster, run: str) -> str:
+    return eventually(lambda: cluster.show(run)["jobs"][0]["save_problem"], "a problem with saving")
+
+
+def until_checked_again(cluster, run: str) -> None:
+    """Waits for a snapshot that began after this call."""
+    for _ in range(2):
+        before = cluster.show(run)["jobs"][0]["saved_at"]
+        eventually(lambda before=before: cluster.show(run)["jobs"][0]["saved_at"] != before, "another snapshot")
+
+
+def stored_bytes(cluster) -> int:
+    packs = {}
+    for chunk in cluster.data.glob("**/chunks/*"):
+        with contextlib.suppress(FileNotFoundError):
+            status = chunk.stat()
+            packs[status.st_ino] = status.st_size
+    return sum(packs.values())
+
+
+def host_of(lab, run: str, job: int = 0):
+    (host,) = [host for host in lab.hosts if host.name == lab.show(run)["jobs"][job]["node"]]
+    return host
+
+
+def test_an_evicted_run_gets_its_outputs_back_without_asking(cluster):
+    first = f"mkdir out; echo 7 >out/step; echo >{cluster.work}/ready; sleep 1000"
+    run = submit(cluster, f"if {FIRST}; then {first}; fi", SHOW_FILES, outputs=["out"], preemptible=True)
+    cluster.read_when_written("ready")
+    cluster.submit("true", priority=50, resources={"cpu": 8})
+    assert last_words(cluster, run) == ["out/step=7"]
+    assert "it starts with the files that attempt 1 saved at its end" in notices(cluster, run)
+
+
+def test_a_restart_on_the_same_node_moves_the_files_that_were_saved_and_no_others(cluster):
+    first = "mkdir -p ckpt/a; echo 1 >ckpt/a/w; chmod 640 ckpt/a/w; ln -s a ckpt/last; echo x >junk"
+    describe = "stat -c %i:%a:%y ckpt/last/w | tr -d ' '"
+    run = twice(cluster, f"{first}; {describe}; exit 75", f"{describe}; ls")
+    words = last_words(cluster, run)
+    assert words == [cluster.cli("logs", run, "--attempt", "1").stdout.strip(), "ckpt"]
+
+
+def test_a_checkpoint_can_be_one_file_and_can_be_copied_until_the_run_is_purged(cluster):
+    run = twice(cluster, "echo 1 >model.pt; exit 75", "echo 2 >>model.pt", checkpoint="model.pt")
+    cluster.until(run, "done")
+    assert "saved no outputs" in cluster.cli("cp", run, "--attempt", "1", code=1).stderr
+    cluster.cli("cp", run, "--checkpoint")
+    assert (cluster.work / "model.pt").read_text() == "1\n2\n"
+    cluster.cli("purge", run, "-y")
+    assert "has been purged" in cluster.cli("cp", run, "--checkpoint", code=1).stderr
+    eventually(lambda: stored_bytes(cluster) == 0, "the saved files to go")
+
+
+def test_in_the_users_own_folder_only_missing_files_are_put_back(cluster):
+    first = f"mkdir ckpt; echo old | tee ckpt/kept ckpt/lost ckpt/edited; {until_exists('go')}; exit 75"
+    run = cluster.submit(f"if {FIRST}; then {first}; fi", SHOW_FILES, checkpoint=OFTEN, retry=REQUEUE)
+    until_saved(cluster, run, {"ckpt/edited": 4, "ckpt/kept": 4, "ckpt/lost": 4})
+    cluster.cli("node", "drain", cluster.node()["name"])
+    cluster.touch("go")
+    cluster.until(run, "pending")
+    (cluster.work / "ckpt/lost").unlink()
+    cluster.write("ckpt/edited", "mine\n")
+    cluster.cli("node", "resume", cluster.node()["name"])
+    assert last_words(cluster, run) == ["ckpt/edited=mine", "ckpt/kept=old", "ckpt/lost=old"]
+    assert "it keeps 1 file that it found in place of the saved one, such as 'ckpt/edited'" in notices(cluster, run)
+
+
+def test_a_file_that_is_still_open_is_not_saved_and_keeps_no_other_from_being_saved(cluster):
+    write = "mkdir ckpt; exec 3>ckpt/new 4>>ckpt/log; echo half >&3; echo line >&4; echo whole >ckpt/done"
+    run = submit(cluster, write, waits_for(cluster, "go"), "echo rest >&3; exec 3>&-; sleep 1000", checkpoint=OFTEN)
+    until_saved(cluster, run, {"ckpt/done": 6})
+    until_checked_again(cluster, run)
+    assert saved(cluster, run) == {"ckpt/done": 6}
+    cluster.touch("go")
+    until_saved(cluster, run, {"ckpt/done": 6, "ckpt/new": 10})
+
+
+@pytest.mark.parametrize("death", ["crash", "kill after the grace period"])
+def test_a_save_that_was_cut_short_leaves_the_last_whole_checkpoint(cluster, death):
+    good = "mkdir ckpt; echo 1 >ckpt/model; echo 1 >ckpt/optimizer"
+    torn = "echo 2 >ckpt/model; exec 3>ckpt/optimizer; printf 2 >&3"
+    end = "kill -9 $$" if death == "crash" else f"trap '' INT; echo >{cluster.work}/torn; sleep 1000"
+    script = f"case $INSPAN_ATTEMPT in 1) {good}; exit 75;; 2) {torn}; {end};; *) {SHOW_FILES};; esac"
+    fields = {"checkpoint": "ckpt", "retry": {"on_events": ["timeout", "error"]}, "stop_duration": "1s"}
+    run = submit(cluster, script, preemptible=True, **fields)
+    if death != "crash":
+        cluster.read_when_written("torn")
+        cluster.submit("true", priority=50, resources={"cpu": 8})
+    assert last_words(cluster, run) == ["ckpt/model=1", "ckpt/optimizer=1"]
+    said = notices(cluster, run)
+    assert "the files that attempt 1 saved at its end" in said and "may have been half written" in said
+
+
+def test_a_checkpoint_past_the_limit_names_it_and_leaves_the_last_good_copy(make_cluster):
+    cluster = make_cluster(config="files: {max_outputs: 1MB}").start()
+    grow = f"head -c 2000000 /dev/zero >ckpt/big; {waits_for(cluster, 'end')}; exit 75"
+    run = twice(cluster, f"mkdir ckpt; echo 1 >ckpt/w; {waits_for(cluster, 'go')}; echo 2 >ckpt/w; {grow}")
+    until_saved(cluster, run, {"ckpt/w": 2})
+    cluster.touch("go")
+    assert "pass the limit of 1MB (the server's files.max_outputs)" in until_problem(cluster, run)
+    cluster.touch("end")
+    assert last_words(cluster, run) == ["ckpt/w=1"]
+    assert "files.max_outputs" in notices(cluster, run)
+
+
+def test_the_server_keeps_only_the_latest_two_snapshots(cluster):
+    save = "head -c 4000000 /dev/urandom >new; mv new ckpt/$step; rm -f ckpt/$((step - 1))"
+    run = submit(
+        cluster,
+        f"mkdir ckpt; for step in 1 2 3 4 5; do {save}; {waits_for(cluster, 'go$step')}; done",
+        checkpoint=OFTEN,
+    )
+    for step in range(1, 6):
+        until_saved(cluster, run, {f"ckpt/{step}": 4_000_000})
+        if step == 5:
+            eventually(lambda: stored_bytes(cluster) < 9_000_000, "the old snapshots to go")
+        cluster.touch(f"go{step}")
+    cluster.until(run, "done")
+    eventually(lambda: stored_bytes(cluster) < 5_000_000, "the spare snapshot to go")
+    assert saved(cluster, run) == {"ckpt/5": 4_000_000}
+
+
+def test_saving_goes_on_through_restarts_of_the_agent_and_the_server(make_cluster):
+    cluster = make_cluster(own_agent=False).start()
+    steps = f"for step in 1 2; do echo >ckpt/$step; {waits_for(cluster, 'go$step')}; done; sleep 1000"
+    run = submit(cluster, "mkdir ckpt", steps, checkpoint=OFTEN)
+    until_saved(cluster, run, {"ckpt/1": 1})
+    cluster.kill_agent()
+    cluster.kill_server()
+    cluster.touch("go1")
+    eventually(lambda: list(cluster.agent_data.glob("attempts/*/snapshots/" + "?" * 64)), "a snapshot to wait")
+    cluster.start_agent()
+    cluster.start_server()
+    until_saved(cluster, run, {"ckpt/1": 1, "ckpt/2": 1})
+    eventually(lambda: not list(cluster.agent_data.glob("attempts/*/snapshots/*/chunks")), "the node's copy to go")
+
+
+def test_a_checkpoint_outlives_its_rented_machine(make_cluster):
+    cloud = make_cluster(Renting)
+    cloud.start_server()
+    cloud.fleet(nodes="0..1")
+    run = twice(cloud, "mkdir ckpt; echo 5 >ckpt/step; sleep 1000")
+    until_saved(cloud, run, {"ckpt/step": 2})
+    first = cloud.show(run)["jobs"][0]["node"]
+    cloud.cli("node", "remove", first, "--force")
+    assert last_words(cloud, run) == ["ckpt/step=5"]
+    assert cloud.show(run)["jobs"][0]["node"] != first
+    cloud.cli("fleet", "delete", "cloud", "-y")
+    cloud.until_empty()
+
+
+@pytest.mark.heavy
+@pytest.mark.root
+@pytest.mark.parametrize("place", [{}, {"working_dir": "/inspan/run"}])
+def test_a_container_starts_with_its_checkpoint(cluster, engine, image, place):
+    first = "mkdir ckpt; echo 1 >ckpt/w; stat -c %i ckpt/w; until [ -e /tmp/go ]; do sleep 0.1; done; echo 2 >ckpt/x"
+    run = twice(cluster, f"{first}; exit 75", f"{SHOW_FILES}; stat -c %i ckpt/w", image=image, **place)
+    until_saved(cluster, run, {"ckpt/w": 2})
+    inode = until_logged(cluster, run, "\n").strip()
+    cluster.cli("exec", run, "--", "touch", "/tmp/go", code=None)
+    *files, moved = last_words(cluster, run)
+    assert files == ["ckpt/w=1", "ckpt/x=2"]
+    assert not place or moved == inode
+
+
+@pytest.mark.root
+class TestOnSeveralNodes:
+    def test_a_node_that_was_given_up_publishes_nothing(self, make_cluster):
+        lab = make_cluster(Lab, config="nodes: {lost_after: 5s}").start()
+        for name in ("one", "two"):
+            lab.add_node(name)
+        late = f"{waits_for(lab, 'cut')}; echo late >ckpt/w; echo >{lab.work}/written; sleep 1000"
+        then = f"{SHOW_FILES}; echo >{lab.work}/again; {waits_for(lab, 'end')}"
+        run = twice(lab, f"mkdir ckpt; echo 1 >ckpt/w; {late}", then)
+        until_saved(lab, run, {"ckpt/w": 2})
+        first = host_of(lab, run)
+        first.cut()
+        lab.touch("cut")
+        lab.read_when_written("again")
+        assert "what attempt 1 last had on" in eventually(lambda: notices(lab, run))
+        first.mend()
+        lab.until_node(first.name, "idle")
+        assert saved(lab, run) == {"ckpt/w": 2}
+        lab.touch("end")
+        assert last_words(lab, run) == ["ckpt/w=1"]
+
+    def test_each_job_of_a_gang_gets_its_own_files_and_those_of_its_peers(self, lab):
+        for name in ("one", "two", "three"):
+            lab.add_node(name)
+        own = "mkdir ckpt; echo $INSPAN_NODE_RANK | tee ckpt/mine >ckpt/shard$INSPAN_NODE_RANK"
+        run = twice(lab, f"{own}; sleep 1000", f"{SHOW_FILES}; rm ckpt/shard0", nodes=2)
+        for job in (0, 1):
+            until_saved(lab, run, {"ckpt/mine": 2, f"ckpt/shard{job}": 2}, job)
+        host_of(lab, run, 1).die()
+        for job in (0, 1):
+            assert last_words(lab, run, job) == [f"ckpt/mine={job}", "ckpt/shard0=0", "ckpt/shard1=1"]
+        # What a job only got from its peer is not saved a second time.
+        assert [set(saved(lab, run, job)) for job in (0, 1)] == [{"ckpt/mine"}, {"ckpt/mine", "ckpt/shard1"}]
+
+    def test_only_what_has_changed_is_sent_and_another_node_gets_it_all(self, lab):
+        first, second = lab.add_node("one"), lab.add_host("two")
+        # The second version has a longer header, which moves everything, and a tenth of it is new.
+        source = textwrap.dedent(
+            """
+            import os, random, sys
+            content = bytearray(random.Random(1).randbytes(60_000_000))
+            for start in range(0, len(content), 20_000_000) if sys.argv[1] == "22" else []:
+                content[start : start + 2_000_000] = random.Random(start).randbytes(2_000_000)
+            open("new", "wb").write(sys.argv[1].encode() + content)
+            os.rename("new", "ckpt/w")
+            """
+        )
+        save = python(source)
+        steps = f"mkdir ckpt; {save} 1; {waits_for(lab, 'go')}; {save} 22; {waits_for(lab, 'end')}"
+        run = twice(lab, f"{steps}; sha256sum ckpt/w; exit 75", "sha256sum ckpt/w")
+        until_saved(lab, run, {"ckpt/w": 60_000_001})
+        before = first.bytes_sent()
+        lab.touch("go")
+        until_saved(lab, run, {"ckpt/w": 60_000_002})
+        assert 6_000_000 < first.bytes_sent() - before < 12_000_000
+        second.join()
+        lab.cli("node", "drain", "one")
+        lab.touch("end")
+        assert last_words(lab, run) == lab.cli("logs", run, "--attempt", "1").stdout.split()
+
+    def test_a_damaged_copy_is_named_and_the_one_before_it_is_used(self, lab):
+        lab.add_node("one")
+        second = f"echo a second state >ckpt/w; {waits_for(lab, 'end')}; exit 75"
+        run = twice(lab, f"mkdir ckpt; echo first >ckpt/w; {waits_for(lab, 'go')}; {second}")
+        until_saved(lab, run, {"ckpt/w": 6})
+        lab.touch("go")
+        until_saved(lab, run, {"ckpt/w": 15})
+        lab.cli("node", "drain", "one")
+        lab.touch("end")
+        lab.until(run, "pending")
+        (pack,) = lab.data.glob("**/chunks/" + hashlib.sha256(b"a second state\n").hexdigest())
+        pack.write_bytes(pack.read_bytes().replace(b"a second state", b"a rotten state"))
+        lab.add_node("two")
+        assert last_words(lab, run) == ["ckpt/w=first"]
+        assert "stored content was damaged" in notices(lab, run)
+
+    @pytest.mark.parametrize("side", ["node", "server"])
+    def test_a_full_disk_is_named_and_leaves_the_last_good_copy(self, make_cluster, side):
+        lab = make_cluster(Lab)
+        host = lab.add_host("one")
+        if side == "server":
+            disk = lab.head.mount_small_disk(lab.data / "files", 100 * MB)
+        else:
+            disk = host.mount_small_disk(host.data, 400 * MB)
+        lab.start()
+        host.join()
+        grow = "head -c 30000000 /dev/urandom >new; mv new ckpt/w; sleep 1000"
+        run = submit(lab, "mkdir ckpt; echo 1 >ckpt/w", waits_for(lab, "go"), grow, checkpoint=OFTEN)
+        until_saved(lab, run, {"ckpt/w": 2})
+        with (disk / "filler").open("wb") as filler:
+            os.posix_fallocate(filler.fileno(), 0, shutil.disk_usage(disk).free - 40 * MB)
+        lab.touch("go")
+        assert f"the {side}'s disk is full" in until_problem(lab, run)
+        assert saved(lab, run) == {"ckpt/w": 2}
+        (disk / "filler").unlink()
+        until_saved(lab, run, {"ckpt/w": 30_000_000})
+        assert lab.until(run, "running")["jobs"][0]["save_problem"] is None

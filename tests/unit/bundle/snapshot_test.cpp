@@ -1,0 +1,190 @@
+#include "protocol/bundle/snapshot.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <random>
+#include <set>
+#include <thread>
+
+#include "base/json/codec.h"
+#include "base/os/system.h"
+#include "protocol/bundle/serve.h"
+#include "protocol/bundle/survey.h"
+#include "unit/bundle/support.h"
+
+namespace inspan::bundle {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+class Snapshots : public InFolder {
+ protected:
+  Snapshots() {
+    std::array<int, 2> ends{};
+    EXPECT_EQ(::socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), 0);
+    fs::current_path(root);
+    server = std::jthread([theirs = ends[1]] { serve(os::Fd(theirs)); });
+    wire.emplace(os::Fd(ends[0]));
+  }
+  ~Snapshots() override { fs::current_path("/"); }
+
+  // Returns "path=content" for each file that is read, and "same path" for each that is not.
+  Result<std::vector<std::string>> save() {
+    INSPAN_CHECK(wire->send(MessageType::save, json::encode(request)));
+    for (const auto& [path, entry] : known) INSPAN_CHECK(wire->send_entry(known_as, entry));
+    INSPAN_CHECK(wire->send(MessageType::end));
+    std::vector<std::string> heard;
+    while (true) {
+      INSPAN_TRY(message, wire->receive());
+      std::string_view body = message.body;
+      if (message.type == MessageType::end) break;
+      if (message.type == MessageType::same) heard.push_back("same " + message.body);
+      if (message.type == MessageType::content) heard.back() += body;
+      if (message.type != MessageType::entry) continue;
+      const Entry entry = take_entry(body).value();
+      known[entry.path] = entry;
+      if (entry.kind == Kind::file) heard.push_back(entry.path + "=");
+    }
+    request.known_at = os::now() + 1ms;
+    return heard;
+  }
+
+  std::string survey(const SurveyRequest& asked) {
+    EXPECT_TRUE(wire->send(MessageType::survey, json::encode(asked)));
+    for (const auto& [path, entry] : known) EXPECT_TRUE(path == "s" || wire->add(entry));
+    EXPECT_TRUE(wire->send(MessageType::end));
+    return wire->receive().value().body;
+  }
+
+  Suspicion suspect(const std::string& path) const { return {.path = fs::canonical(path)}; }
+
+  SnapshotRequest request{.top = "s", .checkpoint = "ckpt", .outputs = {"out"}, .limit = kMegabyte};
+  std::map<std::string, Entry, PathOrder> known;
+  MessageType known_as = MessageType::entry;
+  std::jthread server;
+  std::optional<Wire> wire;
+};
+
+TEST_F(Snapshots, ReadOnlyTheFilesThatHaveChanged) {
+  write("ckpt/a", "1");
+  write("out/b", "1");
+  EXPECT_THAT(save().value(), ElementsAre("s/ckpt/a=1", "s/out/b=1"));
+  write("out/b", "22");
+  EXPECT_THAT(save().value(), ElementsAre("same s/ckpt/a", "s/out/b=22"));
+}
+
+TEST_F(Snapshots, SeeThroughAnMtimeThatWasSetBack) {
+  write("ckpt/a", "1");
+  ASSERT_TRUE(save());
+  const auto time = fs::last_write_time("ckpt/a");
+  request.known_at -= 1s;
+  write("ckpt/a", "2");
+  fs::last_write_time("ckpt/a", time);
+  EXPECT_THAT(save().value(), ElementsAre("s/ckpt/a=2"));
+}
+
+TEST_F(Snapshots, LeaveOutWhatCameFromAPeerUntilItChanges) {
+  write("ckpt/old/a", "1");
+  ASSERT_TRUE(save());
+  known_as = MessageType::borrowed;
+  EXPECT_THAT(save().value(), IsEmpty());
+  write("ckpt/old/a", "22");
+  EXPECT_THAT(save().value(), ElementsAre("s/ckpt/old/a=22"));
+}
+
+TEST_F(Snapshots, KeepTheEarlierVersionOfALogThatIsOpen) {
+  write("ckpt/log", "1");
+  ASSERT_TRUE(save());
+  const os::Fd log = os::open_file("ckpt/log", O_WRONLY | O_APPEND).value();
+  ASSERT_TRUE(os::write_all(log.get(), "log", "2"));
+  write("ckpt/model", "1");
+  request.every = 1s;
+  EXPECT_THAT(save().value(), ElementsAre("same s/ckpt/log", "s/ckpt/model=1"));
+}
+
+TEST_F(Snapshots, LeaveOutANewFileThatIsTorn) {
+  write("ckpt/1", "whole");
+  write("ckpt/2", "ha");
+  request.suspicions = {suspect("ckpt/2")};
+  EXPECT_THAT(save().value(), ElementsAre("s/ckpt/1=whole"));
+}
+
+TEST_F(Snapshots, RefuseATornFileThatHasTakenThePlaceOfAWholeOne) {
+  write("ckpt/1", "whole");
+  write("ckpt/settings", "x");
+  ASSERT_TRUE(save());
+  fs::remove("ckpt/1");
+  write("ckpt/2", "ha");
+  request.suspicions = {suspect("ckpt/2")};
+  EXPECT_EQ(error_of(save()), "'ckpt/2' may have been half written when the job ended");
+}
+
+TEST_F(Snapshots, RefuseToReplaceACheckpointWithNothing) {
+  write("ckpt/1", "whole");
+  ASSERT_TRUE(save());
+  fs::remove_all("ckpt");
+  EXPECT_THAT(error_of(save()), HasSubstr("the job has deleted its checkpoint"));
+}
+
+TEST_F(Snapshots, ASurveyReplacesFilesOnlyInInspansOwnFolders) {
+  for (const char* name : {"ckpt/changed", "ckpt/gone", "ckpt/same"}) write(name, "1");
+  ASSERT_TRUE(save());
+  write("ckpt/changed", "22");
+  fs::remove("ckpt/gone");
+  EXPECT_EQ(survey({.path = "ckpt"}), "pdwp");
+  EXPECT_EQ(read("ckpt/changed"), "22");
+  EXPECT_EQ(survey({.path = "ckpt", .scratch = {.folders = {root}}}), "pwwp");
+}
+
+TEST_F(Snapshots, ASurveyMovesFilesFromAnEarlierFolderButNotThroughItsLinks) {
+  write("ckpt/a", "1");
+  ASSERT_TRUE(save());
+  fs::create_directories("linked");
+  fs::create_directories("earlier");
+  fs::rename("ckpt", "earlier/ckpt");
+  fs::create_directory_symlink(at("earlier/ckpt"), "linked/ckpt");
+  EXPECT_EQ(survey({.path = "ckpt", .earlier_folders = {at("linked")}}), "pw");
+  EXPECT_EQ(survey({.path = "ckpt", .earlier_folders = {at("earlier")}}), "pp");
+  EXPECT_EQ(read("ckpt/a"), "1");
+}
+
+// Returns the entry of a file that is cut by its content, after a round trip through its bundle.
+Entry cut_by_content(const std::string& content, const Store& store) {
+  SizeTally tally = SizeTally::of_snapshot(kMegabyte * 100);
+  Builder builder(tally, [&](Batch batch) { return store.put(std::move(batch)); }, Builder::Cuts::by_content);
+  EXPECT_TRUE(builder.add({.size = {std::ssize(content)}, .path = "w"}));
+  for (std::size_t at = 0; at < content.size(); at += kChunkSize.value)
+    EXPECT_TRUE(builder.add_content(std::string_view(content).substr(at, kChunkSize.value)));
+  return load(builder.finish().value(), store.reader(), tally).value().front();
+}
+
+TEST_F(Snapshots, BytesThatAreInsertedChangeOnlyTheChunksAroundThem) {
+  const Store store(at("store"));
+  std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the test must repeat.
+  std::string content(9'000'000, '\0');
+  for (char& byte : content) byte = static_cast<char>(random());
+  const Entry before = cut_by_content(content, store);
+  const Entry after = cut_by_content(content.insert(1000, "longer"), store);
+  const std::set<std::string> old(before.chunks.begin(), before.chunks.end());
+  EXPECT_GT(after.chunks.size(), 40);
+  EXPECT_LE(std::ranges::count_if(after.chunks, [&](const std::string& hash) { return !old.contains(hash); }), 2);
+  std::string joined;
+  for (const std::string& hash : after.chunks) joined += store.read({hash}).value().at(hash);
+  EXPECT_TRUE(joined == content);
+}
+
+TEST_F(Snapshots, ChunkSizesMustAddUp) {
+  const Store store(at("store"));
+  Entry entry = file("w", "four");
+  entry.chunk_sizes = {3};
+  SizeTally tally = SizeTally::of_snapshot(kMegabyte);
+  EXPECT_THAT(error_of(load(forge(store, {entry}), store.reader(), tally)), HasSubstr("not of its stated size"));
+}
+
+}  // namespace
+}  // namespace inspan::bundle
