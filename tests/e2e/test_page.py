@@ -318,6 +318,33 @@ def test_markup_and_escapes_stay_text_and_a_long_log_opens_at_its_end(cluster, b
 
 
 @pytest.mark.heavy
+def test_a_runs_page_tells_its_story_and_opens_on_the_job_that_failed_first(make_cluster, browser):
+    cluster = make_cluster(own_agent=False)
+    cluster.start_server()
+    for node in ("one", "two", "three"):
+        token = cluster.call("POST", "nodes/tokens", {"fleet": "default"})["token"]
+        flags = ["--server", cluster.url, "--token", token, "--name", node, "--data-dir", cluster.home / node]
+        with (cluster.root / "daemons.log").open("a") as log:
+            cluster.spawn(["inspan", "agent", *flags, *cluster.offer], env=cluster.daemon_env, stdout=log, stderr=log)
+    eventually(
+        lambda: [node["status"] for node in cluster.call("GET", "cluster/state")["nodes"]] == ["idle"] * 3, "nodes"
+    )
+    script = f"""echo job $INSPAN_NODE_RANK of attempt $INSPAN_ATTEMPT; {until_exists('go')}
+        [ $INSPAN_ATTEMPT = 2 ] || exit 75; [ $INSPAN_NODE_RANK = 1 ] || sleep 1000; exit 7"""
+    run = cluster.submit(script, nodes="2..3", retry={"on_events": ["timeout"]})
+    cluster.cli("node", "drain", cluster.until(run, "running")["jobs"][2]["node"])
+    cluster.touch("go")
+    cluster.until(run, "failed")
+
+    browser.log_in(cluster)
+    story = ["Useful time:", "saved but not finished", "exited with code 7"]
+    walk(browser, cluster, "story", {f"runs/main/{run}": [*story, "was the first to fail", "job 1 of attempt 2"]})
+    browser.go(f"runs/main/{run}?attempt=1&job=2")
+    browser.until("job 2 of attempt 1", "The latest attempt has no job 2")
+    assert browser.complaints() == []
+
+
+@pytest.mark.heavy
 def test_logins_roles_and_the_keyboard(cluster, browser):
     token = cluster.cli("user", "add", "reader", "--role", "read-only").stdout.strip()
     run = cluster.submit("sleep 1000")
