@@ -134,11 +134,32 @@ def test_an_arrays_elements_may_not_share_a_checkpoint(cluster):
     cluster.until(cluster.submit("true", array=2, checkpoint="ckpt-$INSPAN_ARRAY_INDEX"), "done")
 
 
-def test_show_has_the_last_save(cluster):
-    script = f"mkdir ckpt; head -c 2048 /dev/zero > ckpt/weights; {until_exists('go')}"
+@pytest.mark.cluster(config="files: {max_outputs: 1MB}")
+def test_show_has_the_last_save_and_why_there_is_no_later_one(cluster):
+    script = f"""mkdir ckpt; head -c 2048 /dev/zero > ckpt/weights; {until_exists('grow')}
+        head -c 2M /dev/urandom > ckpt/more; {until_exists('end')}"""
     name = cluster.submit(script, checkpoint={"path": "ckpt", "every": "1s"})
     eventually(lambda: cluster.show(name)["jobs"][0]["saved_bytes"] == 2048, "the checkpoint to be saved")
     assert "its last save has 2KB, as of" in cluster.cli("show", name).stdout
+
+    follower = cluster.spawn(["inspan", "logs", "-f", name])
+    cluster.touch("grow")
+    problem = eventually(lambda: cluster.show(name)["jobs"][0]["save_problem"], "the checkpoint to be too large")
+    assert follower.stderr.readline() == f"inspan: its latest files are not saved: {problem}\n"
+    shown = words_of(cluster.cli("show", name).stdout)
+    assert "its last save has 2KB" in shown and f"its latest files are not saved: {problem}" in shown
+    cluster.touch("end")
+    assert cluster.until(name, "done")["jobs"][0]["saved_bytes"] == 2048
+    assert "not saved" not in "".join(follower.communicate(timeout=DEADLINE))
+
+
+def test_an_attempt_that_crashed_was_useful_until_its_last_save(cluster):
+    script = f"[ -e ckpt ] && exit 0; sleep 0.3; echo weights > ckpt; sleep 0.3; {until_exists('crash')}; exit 1"
+    name = cluster.submit(script, checkpoint={"path": "ckpt", "every": "1s"}, retry=True)
+    eventually(lambda: cluster.show(name)["jobs"][0]["saved_at"], "the checkpoint to be saved")
+    cluster.touch("crash")
+    crashed, _ = cluster.until(name, "done")["attempts"]
+    assert 0 < crashed["useful_ms"] < length_ms(crashed)
 
 
 # Job 1 crashes once both jobs have written something, and job 0 is left to be stopped.

@@ -27,7 +27,7 @@ export function Story({ run }: { run: RunView }) {
             cell: (each) => <a href={linkWith({ job: null, attempt: each.attempt })}>{each.attempt}</a>,
           },
           { title: "Nodes", kind: "number", cell: (each) => each.nodes },
-          { title: "Started", cell: (each) => (each.started_at ? moment(each.started_at) : UNKNOWN) },
+          { title: "Started", kind: "spare", cell: (each) => (each.started_at ? moment(each.started_at) : UNKNOWN) },
           { title: "Ran", kind: "number", cell: lengthOf },
           { title: "Useful", kind: "number", cell: (each) => (each.started_at ? span(each.useful_ms) : UNKNOWN) },
           {
