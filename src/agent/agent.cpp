@@ -102,7 +102,7 @@ void Agent::check_node() {
   health_.set_supervisor_fault(supervisors_.watch(hung_disk, options_.health.stall_timeout));
   while (hung_disk && !starting_.empty()) fail_start(AttemptKey(*starting_.begin()), Culprit::node, *hung_disk);
   disks_.tick();
-  snapshots_.tick();
+  snapshots_.tick(server_link_.connected());
   schedule_report();
 }
 

@@ -189,14 +189,15 @@ def test_saving_goes_on_through_restarts_of_the_agent_and_the_server(make_cluste
     eventually(lambda: not list(cluster.agent_data.glob("attempts/*/snapshots/*/chunks")), "the node's copy to go")
 
 
-def test_a_checkpoint_outlives_its_rented_machine(make_cluster):
+def test_a_checkpoint_moves_between_rented_machines(make_cluster):
     cloud = make_cluster(Renting)
     cloud.start_server()
-    cloud.fleet(nodes="0..1")
-    run = twice(cloud, "mkdir ckpt; echo 5 >ckpt/step; sleep 1000")
+    cloud.fleet(nodes="0..2")
+    run = twice(cloud, f"mkdir ckpt; echo 5 >ckpt/step; {waits_for(cloud, 'go')}; exit 75")
     until_saved(cloud, run, {"ckpt/step": 2})
     first = cloud.show(run)["jobs"][0]["node"]
-    cloud.cli("node", "remove", first, "--force")
+    cloud.cli("node", "drain", first)
+    cloud.touch("go")
     assert last_words(cloud, run) == ["ckpt/step=5"]
     assert cloud.show(run)["jobs"][0]["node"] != first
     cloud.cli("fleet", "delete", "cloud", "-y")

@@ -46,7 +46,8 @@ void SnapshotCourier::relay(const AttemptKey& key, Tracked& tracked) {
     // After a failure the attempt stays marked as relaying, so that nothing more is fetched for it.
     if (!relayed) {
       return disk_.post([path = own.paths.fetch_error(), error = relayed.error()] {
-        std::ignore = os::replace_file(path, static_cast<char>(fetch_failure_of(error)) + error.message, os::Durability::process_crash);
+        std::ignore = os::replace_file(path, static_cast<char>(fetch_failure_of(error)) + error.message,
+                                       os::Durability::process_crash);
       });
     }
     own.is_relaying = false;
@@ -63,7 +64,8 @@ void SnapshotCourier::send_latest(const AttemptKey& key, Tracked& tracked) {
   }
   // An earlier agent may have delivered the snapshot and removed its store. The server then asks for nothing.
   tracked.sending = tracked.latest;
-  transfers_.deliver_snapshot(key, tracked.paths.store_of(bundle), bundle, [this, key](const Result<>& sent) { on_sent(key, sent); });
+  transfers_.deliver_snapshot(key, tracked.paths.store_of(bundle), bundle,
+                              [this, key](const Result<>& sent) { on_sent(key, sent); });
 }
 
 void SnapshotCourier::on_sent(const AttemptKey& key, const Result<>& sent) {
@@ -72,7 +74,9 @@ void SnapshotCourier::on_sent(const AttemptKey& key, const Result<>& sent) {
   (sent ? tracked.delivered : tracked.refused) = snapshot;
   tracked.problem = sent ? "" : sent.error().message;
   tracked.stuck_since.reset();
-  disk_.post([paths = tracked.paths, bundle = snapshot.bundle, is_delivered = sent.has_value()] { settle_store(paths, bundle, is_delivered); });
+  disk_.post([paths = tracked.paths, bundle = snapshot.bundle, is_delivered = sent.has_value()] {
+    settle_store(paths, bundle, is_delivered);
+  });
   send_latest(key, tracked);
   on_change_(key);
 }
@@ -89,11 +93,11 @@ bool SnapshotCourier::is_busy(const AttemptKey& key) const {
   return tracked != tracked_.end() && tracked->second.sending;
 }
 
-void SnapshotCourier::tick() {
+void SnapshotCourier::tick(bool has_server) {
   const auto now = os::Steady::now();
   for (auto& [key, tracked] : tracked_) {
     if (!tracked.sending) continue;
-    const std::string cause = transfers_.why_stuck(key);
+    const std::string cause = has_server ? transfers_.why_stuck(key) : "";
     if (cause.empty() || !tracked.has_ended) tracked.stuck_since.reset();
     if (cause.empty()) continue;
     if (!tracked.stuck_since) tracked.stuck_since = now;

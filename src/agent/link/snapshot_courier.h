@@ -33,8 +33,9 @@ class SnapshotCourier {
   // Returns whether a snapshot of the attempt is on its way.
   bool is_busy(const AttemptKey& key) const;
 
-  // Notes why deliveries are stuck, and gives up those of ended attempts. Call it once a second.
-  void tick();
+  // Notes why deliveries are stuck, and gives up those of ended attempts. Call it once a second. Without a server
+  // nothing is given up, since no next attempt could start either.
+  void tick(bool has_server);
 
   void forget(const AttemptKey& key);
 
