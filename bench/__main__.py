@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from bench import docker, history, inspan, measures, page, pods, renting, scale, scheduling, services, shares, slurm
-from bench import abuse, headlines, standbys
+from bench import abuse, checkpoints, headlines, healing, standbys
 from bench.processes import BenchError, Programs, wait_until_quiet
 from bench.rigs import rig
 from bench.system import System
@@ -146,6 +146,8 @@ def tables(binaries: Path, traces: Path | None, beside: Path | None) -> Iterator
     for several in (tables_of_services, tables_of_shares, tables_of_postgres):
         with ExitStack() as stack:
             yield from several(stack, binaries)
+    yield healing.beside_slurm(binaries)
+    yield checkpoints.large_checkpoint(binaries)
     yield from abuse.tables(binaries, beside)
     yield ["With shares", "Plain"], list(pods.beside_plain_pods(binaries.parent))
     yield ["100,000 waiting", "1,000 waiting"], list(scheduling.long_queue(binaries.parent))

@@ -3,7 +3,7 @@
 import shlex
 import socket
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
 from bench.processes import BenchError, Programs, listens
@@ -40,9 +40,13 @@ class Slurm:
         return self._node
 
 
-def _settings(folder: Path) -> str:
-    host = socket.gethostname().partition(".")[0]
-    settings = {
+def host_name() -> str:
+    return socket.gethostname().partition(".")[0]
+
+
+def settings_for(folder: Path) -> dict[str, object]:
+    host = host_name()
+    return {
         "ClusterName": "bench",
         "SlurmctldHost": f"{host}(127.0.0.1)",
         "SlurmUser": "root",
@@ -69,18 +73,26 @@ def _settings(folder: Path) -> str:
         "NodeName": f"node NodeHostname={host} NodeAddr=127.0.0.1 CPUs={SLOTS} RealMemory=4000",
         "PartitionName": "all Nodes=node Default=YES State=UP",
     }
-    return "".join(f"{name}={value}\n" for name, value in settings.items())
+
+
+def configure(folder: Path, settings: dict[str, object]) -> Programs:
+    (folder / "state").mkdir()
+    (folder / "spool").mkdir()
+    (folder / "slurm.conf").write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
+    return Programs(folder, SLURM_CONF=str(folder / "slurm.conf"))
+
+
+def munge(programs: Programs) -> AbstractContextManager[int]:
+    folder = programs.folder
+    programs.call("mungekey", "--create", f"--keyfile={folder}/munge.key")
+    munged = ["munged", "--foreground", "--force", "--num-threads=10", f"--socket={folder}/munge.socket"]
+    munged += [f"--{kind}-file={folder}/munge.{kind}" for kind in ("key", "pid", "seed")]
+    return programs.daemon(*munged, ready=(folder / "munge.socket").exists)
 
 
 @contextmanager
 def start(folder: Path) -> Iterator[Slurm]:
-    (folder / "state").mkdir()
-    (folder / "spool").mkdir()
-    (folder / "slurm.conf").write_text(_settings(folder))
-    programs = Programs(folder, SLURM_CONF=str(folder / "slurm.conf"))
-    programs.call("mungekey", "--create", f"--keyfile={folder}/munge.key")
-    munged = ["munged", "--foreground", "--force", "--num-threads=10", f"--socket={folder}/munge.socket"]
-    munged += [f"--{kind}-file={folder}/munge.{kind}" for kind in ("key", "pid", "seed")]
+    programs = configure(folder, settings_for(folder))
 
     def node_is_idle() -> bool:
         try:
@@ -89,7 +101,7 @@ def start(folder: Path) -> Iterator[Slurm]:
             return False
 
     with ExitStack() as daemons:
-        daemons.enter_context(programs.daemon(*munged, ready=(folder / "munge.socket").exists))
+        daemons.enter_context(munge(programs))
         controller = daemons.enter_context(programs.daemon("slurmctld", "-D", "-c", ready=lambda: listens(6817)))
         node = daemons.enter_context(programs.daemon("slurmd", "-D", "-N", "node", ready=node_is_idle))
         yield Slurm(programs, controller, node)
