@@ -2,6 +2,7 @@
 // for.
 #include <algorithm>
 #include <map>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -101,6 +102,16 @@ bool beat(World& world) {
   return is_active;
 }
 
+// A node that is removed, or comes back empty, ends its attempts at once. It is then the next attempt that waits.
+bool has_peer_ended_by_force(const World& world, const Changes& changes, RunId run) {
+  const auto is_orphan = [&](const auto& entry) { return entry.first.run == run; };
+  const auto is_removed = [&](const Attempt& job) {
+    return job.key.run == run && !job.live() && job.progress.ending->detail.find("is gone") != std::string::npos;
+  };
+  return std::ranges::any_of(world.orphans, is_orphan) || std::ranges::any_of(changes.attempts, is_removed) ||
+         std::ranges::any_of(world.store.runs.at(run).jobs, is_removed);
+}
+
 Machine* machine_of_fenced_job(World& world) {
   return world.random.pick(world.machines, [](const Machine& each) {
     return std::ranges::any_of(each.processes, [](const auto& entry) { return entry.second.fence.has_value(); });
@@ -131,24 +142,20 @@ void pass_time_until(World& world, Time until) {
   beat(world);
 }
 
-// A node that is removed, or comes back empty, ends its attempts at once, and it is the next attempt that waits.
 void check_fences(const World& world, const Changes& changes) {
   for (const Attempt& attempt : changes.attempts) {
-    if (!attempt.fenced || attempt.live() || !attempt.progress.ending->detail.starts_with("neither the server"))
-      continue;
+    if (!attempt.fenced || attempt.live()) continue;
+    const std::string& detail = attempt.progress.ending->detail;
     const auto& processes = world.processes_on(attempt.node);
     const auto process = processes.find(attempt.key);
-    const auto is_forced = [&](const auto& entry) { return entry.first.run == attempt.key.run; };
-    const auto has_forced_peer = [&](const Attempt& job) {
-      return job.key.run == attempt.key.run && !job.live() &&
-             job.progress.ending->detail.find("is gone") != std::string::npos;
-    };
-    if (process == processes.end() || std::ranges::any_of(world.orphans, is_forced) ||
-        std::ranges::any_of(changes.attempts, has_forced_peer) ||
-        std::ranges::any_of(world.store.runs.at(attempt.key.run).jobs, has_forced_peer))
+    if (process == processes.end() || !(detail.starts_with("neither the server") || detail.ends_with("was lost")))
       continue;
-    INSPAN_PROMISE(world.ignores_leases || world.is_frozen(process->second), "{} is given up, and is not frozen",
-                   to_text(attempt.key));
+    const auto run = std::ranges::find(changes.runs, attempt.key.run, [](const auto& entry) { return entry.first; });
+    const std::optional<Outcome>& verdict = run->second.verdict;
+    const bool is_last_try = is_final(run->second.status) || (verdict && verdict->setback != RetryCause::interruption);
+    INSPAN_PROMISE(world.ignores_leases || world.is_frozen(process->second) || is_last_try ||
+                       has_peer_ended_by_force(world, changes, attempt.key.run),
+                   "{} is given up, and is not frozen", to_text(attempt.key));
   }
 }
 

@@ -84,6 +84,18 @@ TEST_F(GangFences, AGangThatIsCutOffAsAWholeIsReplacedOnceNoJobCanVouchForAnothe
   EXPECT_THAT(nodes_of(id), UnorderedElementsAre("c", "d"));
 }
 
+TEST_F(GangFences, AJobThatIsRemovedByForceIsReplacedOnlyOnceItsPeersCannotKeepItRunning) {
+  const RunId id = started(training_on(2));
+  cut("b");
+  pass(1h);
+  ASSERT_EQ(remove("b", true), "removed");
+  obey_stops(id);
+  pass(kFenceWait - 1ms);
+  EXPECT_EQ(attempt_of(id), 1);
+  pass(1ms);
+  EXPECT_EQ(attempt_of(id), 2);
+}
+
 TEST_F(GangFences, AMasterThatDiesWhileItsWorkersWaitForTheirTurnIsGivenUp) {
   RunSpec spec = training_on(2);
   spec.startup_order = StartupOrder::master_first;

@@ -105,6 +105,42 @@ TEST_F(Snapshots, AJobWithNoFilesOfItsOwnDoesNotHoldTheOthersBack) {
   EXPECT_THAT(latest(id), ElementsAre("20/0"));
 }
 
+TEST_F(Snapshots, AFirstCheckpointThatLacksADeadJobsShardIsNotUsed) {
+  for (const bool has_reported : {false, true}) {
+    const RunId id = started(training_on(2));
+    const std::string dead = job(id, 1).node;
+    if (has_reported) save(id, 1, "", now);
+    train(id, "10", 1);
+    lose(id, 1);
+    EXPECT_THAT(notice(id), HasSubstr("it starts with no saved files, since what attempt 1 last had"));
+    stop(id);
+    obey_stops(id);
+    dial(dead);
+  }
+}
+
+TEST_F(Snapshots, AFirstCheckpointIsUsedIfAnotherWorkerShowsThatOnlyTheMasterWrites) {
+  const RunId id = started(training_on(3));
+  train(id, "10", 1);
+  save(id, 1, "", job(id).assigned_at, true);
+  lose(id, 2);
+  EXPECT_THAT(latest(id), ElementsAre("10/0"));
+}
+
+TEST_F(Snapshots, AJobThatARangeOfNodesHasGainedMayHaveAShardToo) {
+  RunSpec spec = training_on(2);
+  spec.max_nodes = 3;
+  drain("c");
+  const RunId id = started(spec);
+  train(id, "10", 2);
+  drain("c", false);
+  crash(id);
+  start(id);
+  train(id, "20", 2);
+  lose(id, 2);
+  EXPECT_THAT(latest(id), ElementsAre("10/0", "10/1"));
+}
+
 TEST_F(Snapshots, SnapshotsMatchThoughOneNodesClockIsHoursOff) {
   const RunId id = submit(training_on(2));
   const Time began = now;

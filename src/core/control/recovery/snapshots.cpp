@@ -66,8 +66,24 @@ void add_state(Recovery& recovery, const SnapshotsByJob& snapshots) {
   if (recovery.saved.size() > kMaxSavedStates) recovery.saved.pop_back();
 }
 
-// Returns the jobs that are known to write files of their own. Job 0 takes over those of jobs that a smaller attempt
-// lacks.
+// Returns whether a job that has no files on record is known to write none, given the jobs that do have some.
+bool writes_nothing(const Run& run, const Recovery& recovery, int job, const std::set<int>& writers) {
+  const auto is_last_of = [&](const auto& whose) {
+    return std::ranges::any_of(recovery.recent, [&](const Snapshot& each) { return each.is_final && whose(each.job); });
+  };
+  if (is_last_of([&](int other) { return other == job; })) return true;
+  const bool only_master_writes = writers == std::set{0};
+  if (only_master_writes && is_last_of([](int other) { return other > 0; })) return true;
+  if (recovery.saved.empty() || recovery.saved.front().jobs.empty()) return false;
+  // The latest state lacks the job, which says nothing of a job that its attempt did not have.
+  const auto taken_in =
+      std::ranges::find(recovery.history, recovery.saved.front().jobs.front().attempt, &AttemptSummary::attempt);
+  const int size = taken_in == recovery.history.end() ? run.job_count() : taken_in->nodes;
+  return job < size || (only_master_writes && size > 1);
+}
+
+// Returns the jobs whose files a state must have. Job 0 takes over those of jobs that a smaller attempt lacks. A job
+// that may have died with a part of the checkpoint counts too, since the other parts could not be loaded without it.
 std::set<int> writers_of(const Run& run, const Recovery& recovery) {
   std::set<int> writers;
   for (const Snapshot& snapshot : recovery.recent) {
@@ -75,6 +91,10 @@ std::set<int> writers_of(const Run& run, const Recovery& recovery) {
   }
   for (const Snapshot& snapshot : recovery.saved.empty() ? std::vector<Snapshot>() : recovery.saved.front().jobs)
     writers.insert(snapshot.job < std::ssize(run.jobs) ? snapshot.job : 0);
+  const std::set<int> known = writers;
+  for (int job = 0; run.spec().checkpoint && job < run.job_count(); ++job) {
+    if (!known.contains(job) && !writes_nothing(run, recovery, job, known)) writers.insert(job);
+  }
   return writers;
 }
 
@@ -186,7 +206,7 @@ void settle_snapshots(State& state, Run& run) {
       recovery.caveat = why_not_final(run, recovery, writers);
       if (const std::optional<SnapshotsByJob> match = latest_match(recovery.recent, writers)) {
         add_state(recovery, *match);
-      } else if (recovery.saved.empty() || never_match(recovery, writers)) {
+      } else if ((recovery.saved.empty() && !run.spec().checkpoint) || never_match(recovery, writers)) {
         add_state(recovery, latest_of_each(recovery));
         recovery.caveat += recovery.caveat.empty() ? "" : ", and ";
         recovery.caveat += "the jobs never saved at one moment, so their files may not match";
