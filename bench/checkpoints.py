@@ -33,7 +33,7 @@ def write_versions(folder: Path) -> float:
 def seconds_until_saved(lab: Any, run: str, version: int, size: int) -> float:
     lab.touch(f"save-{version}")
     began = time.monotonic()
-    wait_until(lambda: lab.show(run)["jobs"][0]["saved_bytes"] == size, "a snapshot", 300, 0.05)
+    wait_until(lambda: bool(lab.show(run)["jobs"][0]["saved_bytes"] == size), "a snapshot", 300, 0.05)
     return time.monotonic() - began
 
 

@@ -75,8 +75,8 @@ inspan_library(agent/rsh USES base/os protocol/session)
 inspan_static_program(inspan-rsh agent/rsh)
 inspan_library(agent/container USES base/os base/json base/net protocol/bundle share/api agent/cgroups agent/job_process
   agent/attempt agent/init)
-inspan_library(agent/supervisor USES base/os base/json core/policy protocol/logs protocol/bundle protocol/session
-  agent/cgroups agent/attempt agent/container)
+inspan_library(agent/supervisor USES base/os base/json core/model core/policy protocol/logs protocol/bundle
+  protocol/session agent/cgroups agent/attempt agent/container agent/init)
 inspan_program(inspan-supervisor agent/supervisor)
 inspan_library(agent/shares USES base/os base/net core/model protocol/session share/api agent/gpus)
 inspan_library(agent/gpu_watch USES base/os base/json core/model share/api agent/gpus agent/gpu_helper agent/attempt

@@ -15,7 +15,7 @@ def load_batch(step: int) -> torch.Tensor:
 def main() -> None:
     dist.init_process_group("gloo")
     for step in range(10):
-        dist.all_reduce(load_batch(step))
+        dist.all_reduce(load_batch(step))  # type: ignore[no-untyped-call]
         print(f"step {step}")
 
 

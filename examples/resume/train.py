@@ -29,7 +29,7 @@ def load(model: torch.nn.Module, optimizer: torch.optim.Optimizer) -> int:
     """Returns the number of steps that are already done."""
     if not CHECKPOINT.exists():
         return 0
-    state = torch.load(CHECKPOINT)  # type: ignore[no-untyped-call]
+    state = torch.load(CHECKPOINT)
     model.load_state_dict(state["model"])
     optimizer.load_state_dict(state["optimizer"])
     return int(state["step"])
@@ -60,7 +60,7 @@ def main() -> None:
         loss.backward()  # type: ignore[no-untyped-call]
         optimizer.step()
         # The ranks get the signal moments apart, so they agree on the step at which to stop.
-        dist.all_reduce(stops := asked_to_stop.clone())
+        dist.all_reduce(stops := asked_to_stop.clone())  # type: ignore[no-untyped-call]
         if dist.get_rank() == 0 and (stops or step % SAVE_EVERY == 0):
             save(step, model, optimizer)
             print(f"saved step {step}, with loss {loss.item():.4f}")
@@ -69,7 +69,7 @@ def main() -> None:
 
     if dist.get_rank() == 0:
         torch.save(model.state_dict(), "model.pt")
-    weights = torch.nn.utils.parameters_to_vector(model.parameters()).tolist()
+    weights = [each.tolist() for each in model.parameters()]
     print(f"finished with weights {hashlib.sha256(repr(weights).encode()).hexdigest()[:16]}")
 
 
