@@ -25,7 +25,8 @@ inline constexpr const char* kBatchSuffix = ".batch";
 enum class FetchFailure : char { unreadable = 'u', disk_full = 'd', other = 'o' };
 
 struct SnapshotPaths {
-  explicit SnapshotPaths(const Folder& folder) : incoming(folder.path + "/incoming"), outgoing(folder.path + "/snapshots") {}
+  explicit SnapshotPaths(const Folder& folder)
+      : incoming(folder.path + "/incoming"), outgoing(folder.path + "/snapshots") {}
 
   std::string fetch_error() const { return incoming + "/error"; }
   std::string draft() const { return outgoing + "/draft"; }

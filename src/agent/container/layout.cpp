@@ -83,8 +83,8 @@ Result<std::string> make_own_folder(const attempt::Job& job, const attempt::Unix
   return folder;
 }
 
-// Creates inspan's writable folder on the node's disk, where a checkpoint outlasts its container. The image's user is not
-// known outside the container, so the folder is open to all and its parent keeps other accounts out.
+// Creates inspan's writable folder on the node's disk, where a checkpoint outlasts its container. The image's user is
+// not known outside the container, so the folder is open to all and its parent keeps other accounts out.
 Result<std::string> make_lasting_folder(const attempt::Job& job) {
   INSPAN_TRY(folder, make_own_folder(job, {.uid = ::geteuid(), .gid = ::getegid()}, "inspan"));
   if (::chmod(os::parent_of(folder).c_str(), 0700) != 0 || ::chmod(folder.c_str(), 0777) != 0)

@@ -92,18 +92,21 @@ class QueuedTransfers : public Transfers {
     std::vector<std::string> bundles = uploads_of(job);
     if (job.saved_folder) bundles.push_back(*job.saved_folder);
     fetches_.disk.post([this, key, folder = job.blob_folder, bundles] { cache_.hold(key, folder, bundles); });
-    start(fetches_, {key, Transfer::fetch(job, cache_.store_in(job.blob_folder)), std::move(done), "cannot fetch its files"});
+    start(fetches_,
+          {key, Transfer::fetch(job, cache_.store_in(job.blob_folder)), std::move(done), "cannot fetch its files"});
   }
 
   void deliver(const AttemptKey& key, const attempt::Folder& folder, const std::string& outputs, Done done) override {
-    start(deliveries_, {key, Transfer::delivery(bundle::Store(folder.outputs()), outputs), std::move(done), "its outputs did not reach the server"});
+    start(deliveries_, {key, Transfer::delivery(bundle::Store(folder.outputs()), outputs), std::move(done),
+                        "its outputs did not reach the server"});
   }
 
   void relay(const AttemptKey& key, const std::string& incoming_folder, Done done) override {
     start(fetches_, {key, Transfer::relay(incoming_folder), std::move(done)});
   }
 
-  void deliver_snapshot(const AttemptKey& key, const std::string& store, const std::string& bundle, Done done) override {
+  void deliver_snapshot(const AttemptKey& key, const std::string& store, const std::string& bundle,
+                        Done done) override {
     start(deliveries_, {key, Transfer::delivery(bundle::Store(store), bundle), std::move(done)});
   }
 

@@ -1,4 +1,5 @@
-// Fetches uploads from the server into the node's cache, relays saved files to supervisors, and delivers outputs and snapshots to the server.
+// Fetches uploads from the server into the node's cache, relays saved files to supervisors, and delivers outputs and
+// snapshots to the server.
 #pragma once
 
 #include <functional>
@@ -33,7 +34,8 @@ class Transfers {
 
   // These two are the halves of attempt/snapshot_exchange.h. Their errors have no preface.
   virtual void relay(const AttemptKey& key, const std::string& incoming_folder, Done done) = 0;
-  virtual void deliver_snapshot(const AttemptKey& key, const std::string& store, const std::string& bundle, Done done) = 0;
+  virtual void deliver_snapshot(const AttemptKey& key, const std::string& store, const std::string& bundle,
+                                Done done) = 0;
 
   // Cancels the attempt's fetch or delivery, whose `done` is then not called.
   virtual void cancel(const AttemptKey& key) = 0;

@@ -38,9 +38,10 @@ Result<> wait_for_free_space(const std::string& folder, Bytes wanted, const std:
 }  // namespace
 
 bundle::Store store_for_packing(const std::string& folder, std::function<void()> on_wait) {
-  return bundle::Store(folder).with_quota({.admit = [parent = os::parent_of(folder), on_wait = std::move(on_wait)](Bytes wanted) {
-    return wait_for_free_space(parent, wanted, on_wait);
-  }});
+  return bundle::Store(folder).with_quota(
+      {.admit = [parent = os::parent_of(folder), on_wait = std::move(on_wait)](Bytes wanted) {
+        return wait_for_free_space(parent, wanted, on_wait);
+      }});
 }
 
 bundle::Builder::Cuts cuts_for(const attempt::Job& job) {

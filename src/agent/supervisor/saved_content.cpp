@@ -42,7 +42,8 @@ Result<> SavedContent::ask_ahead() {
     Request& request = requests_[index];
     if (!request.path.empty()) continue;
     request.path = fmt::format("{}/{:09}", paths_.incoming, ++asked_);
-    INSPAN_CHECK(os::replace_file(request.path + attempt::kWantedSuffix, request.bundle + request.hashes, os::Durability::process_crash));
+    INSPAN_CHECK(os::replace_file(request.path + attempt::kWantedSuffix, request.bundle + request.hashes,
+                                  os::Durability::process_crash));
     StatusWriter::wake_agent();
   }
   return {};
@@ -51,12 +52,15 @@ Result<> SavedContent::ask_ahead() {
 Result<bundle::Batch> SavedContent::wait_for(const Request& request) {
   using namespace std::chrono_literals;
   const std::string path = request.path + attempt::kBatchSuffix;
-  for (std::chrono::microseconds pause = 200us; !os::exists(path); pause = std::min<decltype(pause)>(pause * 5 / 4, 50ms)) {
+  for (std::chrono::microseconds pause = 200us; !os::exists(path);
+       pause = std::min<decltype(pause)>(pause * 5 / 4, 50ms)) {
     // The agent answers in order, so its error is about this request only if the batch is still missing.
-    if (const std::string error = os::read_file(paths_.fetch_error()).value_or(""); !error.empty() && !os::exists(path)) {
+    if (const std::string error = os::read_file(paths_.fetch_error()).value_or("");
+        !error.empty() && !os::exists(path)) {
       const auto failure = static_cast<attempt::FetchFailure>(error.front());
       if (failure == attempt::FetchFailure::unreadable) unreadable_ = request.bundle;
-      return fail(failure == attempt::FetchFailure::disk_full ? ErrorKind::no_space : ErrorKind::failed, "{}", error.substr(1));
+      return fail(failure == attempt::FetchFailure::disk_full ? ErrorKind::no_space : ErrorKind::failed, "{}",
+                  error.substr(1));
     }
     // On a full disk the agent could not even write its error.
     if (os::free_space(paths_.incoming).value_or(bundle::kMaxBatchBytes) < bundle::kMaxBatchBytes)

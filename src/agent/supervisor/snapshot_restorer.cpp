@@ -15,9 +15,12 @@ namespace {
 
 class Restorer {
  public:
-  Restorer(os::Fd socket, const attempt::Job& job, const AttemptKey& key, const attempt::Folder& folder, const bundle::Scratch& scratch,
-           const attempt::PrepareContext& context)
-      : job_(job), top_(snapshot_top(key)), scratch_(scratch), notices_(context.progress.notices),
+  Restorer(os::Fd socket, const attempt::Job& job, const AttemptKey& key, const attempt::Folder& folder,
+           const bundle::Scratch& scratch, const attempt::PrepareContext& context)
+      : job_(job),
+        top_(snapshot_top(key)),
+        scratch_(scratch),
+        notices_(context.progress.notices),
         putter_(std::move(socket), context, attempt::kPuttingBack),
         content_(folder, [this] { return putter_.check_stop_and_publish(); }) {}
 
@@ -52,8 +55,10 @@ class Restorer {
     for (const bundle::Entry& entry : entries) added += saved_.contains(entry.path) ? Bytes() : entry.size;
     if (!is_own && size_ + added > job_.terms.max_outputs) {
       if (!std::exchange(has_left_out_, true)) {
-        notices_.push_back(fmt::format("it gets only some of its peers' saved files, since all would pass the limit of {} "
-                                       "(the server's files.max_outputs)", to_text(job_.terms.max_outputs)));
+        notices_.push_back(
+            fmt::format("it gets only some of its peers' saved files, since all would pass the limit of {} "
+                        "(the server's files.max_outputs)",
+                        to_text(job_.terms.max_outputs)));
       }
       return {};
     }
@@ -90,7 +95,8 @@ class Restorer {
     for (std::size_t at = 0; at < entries.size(); ++at) {
       const auto finding = static_cast<bundle::Finding>(findings[at]);
       chosen[at]->is_different = finding == bundle::Finding::different;
-      if (chosen[at]->is_different || (finding == bundle::Finding::in_place && entries[at].kind != bundle::Kind::folder))
+      if (chosen[at]->is_different ||
+          (finding == bundle::Finding::in_place && entries[at].kind != bundle::Kind::folder))
         continue;
       const bundle::Entry& entry = wanted.emplace_back(std::move(entries[at]));
       for (std::size_t index = 0; index < entry.chunks.size(); ++index)
@@ -112,8 +118,10 @@ class Restorer {
       }
     }
     if (!different.empty()) {
-      notices_.push_back(fmt::format("it keeps {} that it found in place of the saved {}, such as {}, since inspan did not make that folder",
-                                     counted(std::ssize(different), "file"), different.size() == 1 ? "one" : "ones", bundle::in_quotes(different.front())));
+      notices_.push_back(fmt::format(
+          "it keeps {} that it found in place of the saved {}, such as {}, since inspan did not make that folder",
+          counted(std::ssize(different), "file"), different.size() == 1 ? "one" : "ones",
+          bundle::in_quotes(different.front())));
     }
     known_.true_at = os::now();
     return std::move(known_);

@@ -26,16 +26,16 @@ Result<> unpack_uploads(attempt::Runtime& runtime, const attempt::Job& job, cons
   INSPAN_TRY(socket, start_file_helper(runtime));
   FilePutter putter(std::move(socket), context, "putting its files in place");
   const bundle::Fetch cache = bundle::Store(job.blob_folder).reader();
-  if (const Result<> put =
-          job.saved_folder ? restore_saved_folder(putter, job, cache) : Result<>();
-      !put)
+  if (const Result<> put = job.saved_folder ? restore_saved_folder(putter, job, cache) : Result<>(); !put)
     return fail(put.error().kind, "cannot put its working folder back: {}", describe_file_error(put.error()));
   // A repo needs an empty folder, and files may then go inside it.
   std::vector<Upload> uploads = job.uploads;
   std::ranges::stable_partition(uploads, &Upload::is_repo);
   bundle::SizeTally tally = bundle::SizeTally::of_uploads(job.terms.max_upload);
   for (const Upload& upload : uploads) {
-    const Result<> put = bundle::load_upload(upload.bundle, cache, tally).and_then([&](const auto& entries) { return putter.put(upload, entries, cache); });
+    const Result<> put = bundle::load_upload(upload.bundle, cache, tally).and_then([&](const auto& entries) {
+      return putter.put(upload, entries, cache);
+    });
     if (!put) {
       return fail(put.error().kind, "cannot put its {} at {}: {}", upload.is_repo ? "repo" : "files",
                   bundle::in_quotes(upload.path), describe_file_error(put.error()));

@@ -26,7 +26,8 @@ class Builder : public Sink {
   // Where files are cut into chunks. See chunking.h.
   enum class Cuts : std::uint8_t { fixed, by_content };
 
-  Builder(SizeTally& tally, Flush flush, Cuts cuts = Cuts::fixed) : tally_(tally), flush_(std::move(flush)), cuts_(cuts) {}
+  Builder(SizeTally& tally, Flush flush, Cuts cuts = Cuts::fixed)
+      : tally_(tally), flush_(std::move(flush)), cuts_(cuts) {}
 
   Result<> add(const Entry& entry) override;
   Result<> add_content(std::string_view chunk) override;

@@ -151,7 +151,8 @@ Result<bool> FileListing::insert(const std::string& source, const std::string& n
   }
   if (Result<bool> room = fits(entry); room != true) return room;
   if (entry.kind == Kind::file) ++files_;
-  found_.emplace(name, FoundEntry{std::move(entry), source, status.st_dev, status.st_ino, time_at(nanoseconds_of(status.st_ctim))});
+  found_.emplace(name, FoundEntry{std::move(entry), source, status.st_dev, status.st_ino,
+                                  time_at(nanoseconds_of(status.st_ctim))});
   return S_ISDIR(status.st_mode);
 }
 

@@ -63,8 +63,9 @@ std::string encode(const Entry& entry) {
     content += entry.chunks[index];
     if (has_sizes) content += fmt::format("{:0{}x}", entry.chunk_sizes[index], kSizeDigits);
   }
-  return fmt::format("{1}{0}{2:o}{0}{3}{0}{4}{0}{5}{0}{6}{0}", '\0', has_sizes ? kCutByContent : static_cast<char>(entry.kind), entry.mode,
-                     entry.time, entry.size.value, entry.path, content);
+  return fmt::format("{1}{0}{2:o}{0}{3}{0}{4}{0}{5}{0}{6}{0}", '\0',
+                     has_sizes ? kCutByContent : static_cast<char>(entry.kind), entry.mode, entry.time,
+                     entry.size.value, entry.path, content);
 }
 
 Result<Entry> take_entry(std::string_view& bytes) {
@@ -90,11 +91,15 @@ Result<Entry> take_entry(std::string_view& bytes) {
     entry.target = content;
     return entry;
   }
-  for (const std::size_t step = kHashLength + (has_sizes ? kSizeDigits : 0); !content.empty(); content.remove_prefix(step)) {
-    if (content.size() < step || !is_hash(entry.chunks.emplace_back(content.substr(0, kHashLength)))) return malformed();
+  for (const std::size_t step = kHashLength + (has_sizes ? kSizeDigits : 0); !content.empty();
+       content.remove_prefix(step)) {
+    if (content.size() < step || !is_hash(entry.chunks.emplace_back(content.substr(0, kHashLength))))
+      return malformed();
     if (!has_sizes) continue;
     std::uint32_t& chunk_size = entry.chunk_sizes.emplace_back();
-    if (!read_number(content.substr(kHashLength, kSizeDigits), chunk_size, 16) || chunk_size == 0 || chunk_size > kChunkSize.value) return malformed();
+    if (!read_number(content.substr(kHashLength, kSizeDigits), chunk_size, 16) || chunk_size == 0 ||
+        chunk_size > kChunkSize.value)
+      return malformed();
   }
   return entry;
 }

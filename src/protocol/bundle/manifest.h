@@ -40,7 +40,8 @@ struct Entry {
 bool is_hash(std::string_view text);
 
 // An encoded entry has six fields, each ended by a zero byte: kind, mode in octal, time, size, path, and the link's
-// target or the joined hashes. A file that was cut by its content has the kind `v`, and each of its hashes is followed by the chunk's size in six hex digits. `take_entry` removes one entry from the front of `bytes`.
+// target or the joined hashes. A file that was cut by its content has the kind `v`, and each of its hashes is followed
+// by the chunk's size in six hex digits. `take_entry` removes one entry from the front of `bytes`.
 std::string encode(const Entry& entry);
 Result<Entry> take_entry(std::string_view& bytes);
 

@@ -74,7 +74,8 @@ class SnapshotSender {
 
   bool has_lost_checkpoint_file() const {
     return std::ranges::any_of(known_, [&](const auto& known) {
-      return known.second.kind == Kind::file && listing_.is_in_checkpoint(known.first) && !listing_.found.contains(known.first);
+      return known.second.kind == Kind::file && listing_.is_in_checkpoint(known.first) &&
+             !listing_.found.contains(known.first);
     });
   }
 
@@ -90,7 +91,8 @@ class SnapshotSender {
                   request_.every ? "is still being written" : "may have been half written when the job ended");
     }
     const auto is_checkpoint_file = [&](const auto& found) {
-      return found.second.entry.kind == Kind::file && listing_.is_in_checkpoint(found.first) && !listing_.unfinished.contains(found.first);
+      return found.second.entry.kind == Kind::file && listing_.is_in_checkpoint(found.first) &&
+             !listing_.unfinished.contains(found.first);
     };
     if (!has_lost_file || std::ranges::any_of(listing_.found, is_checkpoint_file)) return {};
     return fail(ErrorKind::conflict, "the job has deleted its checkpoint {}", in_quotes(*request_.checkpoint));
@@ -107,12 +109,14 @@ class SnapshotSender {
       if (matches(borrowed_, found.entry) && !needed_folders.contains(name)) continue;
       const bool is_unfinished = listing_.unfinished.contains(name);
       if (is_unfinished && !request_.every && !matches(known_, found.entry)) {
-        listing_.notices.push_back(fmt::format("{} was being written when the job ended, so {}", in_quotes(found.source),
-                                               has_known_file(name) ? "its earlier version is kept" : "it is not put back"));
+        listing_.notices.push_back(
+            fmt::format("{} was being written when the job ended, so {}", in_quotes(found.source),
+                        has_known_file(name) ? "its earlier version is kept" : "it is not put back"));
       }
       if (is_unfinished && !has_known_file(name)) continue;
       INSPAN_CHECK(tally.add(found.entry));
-      const bool is_same = found.entry.kind == Kind::file && matches(known_, found.entry) && found.changed_at <= request_.known_at;
+      const bool is_same =
+          found.entry.kind == Kind::file && matches(known_, found.entry) && found.changed_at <= request_.known_at;
       items.push_back({.found = &found, .is_known = is_unfinished || is_same});
       needed_folders.insert(folder_of(name));
       has_content |= found.entry.kind != Kind::folder;

@@ -64,7 +64,8 @@ class Surveyor {
       if (::lstat(earlier.c_str(), &status) != 0 || !is_same_file(status, entry)) continue;
       // A path can lead out of that folder, to a file that is not inspan's to move.
       std::error_code code;
-      if (Scratch{.folders = {folder}}.holds(fs::canonical(earlier, code)) && std::rename(earlier.c_str(), path.c_str()) == 0)
+      if (Scratch{.folders = {folder}}.holds(fs::canonical(earlier, code)) &&
+          std::rename(earlier.c_str(), path.c_str()) == 0)
         return true;
     }
     return false;

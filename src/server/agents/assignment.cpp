@@ -178,8 +178,7 @@ Result<std::optional<api::Assignment>> assignment_of(const AssignmentSources& so
   assignment.submitted_at = submission.at;
   assignment.leased = run.jobs.at(key.job).leased;
   assignment.fenced = run.jobs.at(key.job).fenced;
-  assignment.may_restart =
-      may_restart(run, assignment.grant);
+  assignment.may_restart = may_restart(run, assignment.grant);
   assignment.saved = saved_files_of(run, key.job);
   // From here on, the assignment's spec describes only this job.
   RunSpec& spec = assignment.spec;
@@ -212,8 +211,10 @@ Result<std::optional<api::Assignment>> assignment_of(const AssignmentSources& so
   if (!filled) assignment.refusal = filled.error().message;
   if (submission.origin.adopted) assignment.refusal = "it was adopted after a restore, so its commands are not known";
   const auto own_node = state.nodes.find(run.jobs[key.job].node);
-  if ((spec.checkpoint || spec.stop_signal) && own_node != state.nodes.end() && !own_node->second.record.supports_recovery)
-    assignment.refusal = fmt::format("the agent of node {} is too old for `checkpoint` and `stop_signal`; upgrade it", own_node->first);
+  if ((spec.checkpoint || spec.stop_signal) && own_node != state.nodes.end() &&
+      !own_node->second.record.supports_recovery)
+    assignment.refusal =
+        fmt::format("the agent of node {} is too old for `checkpoint` and `stop_signal`; upgrade it", own_node->first);
   if (run.state.replica) {
     assignment.secret.env["INSPAN_PATH_PREFIX"] =
         proxy::path_of_service(submission.project, state.runs.at(*submission.origin.parent).submission->name);

@@ -79,8 +79,12 @@ class FileRequestHandler {
       if (!control::snapshot_bundles(run.state).contains(*request.head.saved))
         return fail(ErrorKind::forbidden, "that is none of the run's snapshots");
       // Only damage or loss may make the run give this snapshot up.
-      const auto retry_if_passing = [](const Error& error) { return error.kind == ErrorKind::failed ? as_retryable(error) : error; };
-      INSPAN_TRY(batch, file_store.read(files_.store.outputs(submission.project), {*request.head.saved}, request.head.wanted).map_error(retry_if_passing));
+      const auto retry_if_passing = [](const Error& error) {
+        return error.kind == ErrorKind::failed ? as_retryable(error) : error;
+      };
+      INSPAN_TRY(batch,
+                 file_store.read(files_.store.outputs(submission.project), {*request.head.saved}, request.head.wanted)
+                     .map_error(retry_if_passing));
       answer.batch = std::move(batch);
     } else if (request.head.saved) {
       INSPAN_TRY(earlier, store::previous_dev_attempts(state, submission).map_error(as_retryable));

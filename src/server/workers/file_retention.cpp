@@ -222,7 +222,8 @@ Result<> remove_snapshots(CleanupContext& cleanup, const std::vector<control::Dr
     hashes.insert(snapshot.bundle);
   }
   // An attempt's pins would otherwise last until its end, which may be weeks away.
-  cleanup.budget.pins.release_if([&](const bundle::Pin& pin, Duration /*unused*/) { return hashes.contains(pin.bundle); });
+  cleanup.budget.pins.release_if(
+      [&](const bundle::Pin& pin, Duration /*unused*/) { return hashes.contains(pin.bundle); });
   INSPAN_CHECK(remove_bundles(cleanup, by_store));
   for (const auto& [store_name, bundles] : by_store) INSPAN_CHECK(recount(cleanup, store_name));
   return {};

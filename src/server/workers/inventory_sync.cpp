@@ -34,7 +34,8 @@ struct InventoryBatch {
     if (!run.state.finished_at) return {};
     // The snapshots that a finished run keeps are recorded like uploads, since no attempt has them as its outputs.
     for (const std::string& hash : run.state.purged_at ? std::set<std::string>() : control::snapshot_bundles(run.state))
-      INSPAN_CHECK(cleanup.inventory.put(store::BundleUse{{run.id}, store::outputs_store_name(run.project), hash, run.user}));
+      INSPAN_CHECK(
+          cleanup.inventory.put(store::BundleUse{{run.id}, store::outputs_store_name(run.project), hash, run.user}));
     return cleanup.inventory.put(
         InventoryItem{InventoryItem::Kind::run, {run.id}, run.user, *run.state.finished_at, run.size});
   }

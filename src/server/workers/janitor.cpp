@@ -146,7 +146,8 @@ void Janitor::run() {
     more = periodic && periodic->run_once(outcome);
     if (periodic && !uses_.status.paused && snapshot_removals.is_due()) {
       if (const std::vector<control::DroppedSnapshot> dropped = take_dropped(); !dropped.empty()) {
-        const Result<> removed = snapshot_removals.run({}, [&] { return remove_snapshots(periodic->cleanup(), dropped); });
+        const Result<> removed =
+            snapshot_removals.run({}, [&] { return remove_snapshots(periodic->cleanup(), dropped); });
         if (!removed) drop(dropped);
         if (!removed) outcome = removed;
       }

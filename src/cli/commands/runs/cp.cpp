@@ -135,7 +135,10 @@ Result<int> cp(const CpArgs& args) {
   if (args.checkpoint && args.attempt)
     return fail(ErrorKind::invalid, "only a run's latest checkpoint is kept, so --checkpoint takes no --attempt");
   INSPAN_TRY(client, Client::open(args.project));
-  INSPAN_TRY(outputs, client->call(api::kOutputs, {.run = run, .job = args.job.value_or(0), .attempt = args.attempt, .checkpoint = args.checkpoint}));
+  INSPAN_TRY(
+      outputs,
+      client->call(api::kOutputs,
+                   {.run = run, .job = args.job.value_or(0), .attempt = args.attempt, .checkpoint = args.checkpoint}));
   if (outputs.jobs > 1 && !args.job)
     note(fmt::format("these are the outputs of job 0 of {}; --job selects another job", outputs.jobs));
 
@@ -177,7 +180,8 @@ flags::Command cp_command() {
                     flags::Completion::files},
                    {"--job", &args->job, "N", "Which of the run's jobs (default: 0)"},
                    {"--attempt", &args->attempt, "N", "Which attempt, from 1 (default: the latest)"},
-                   {"--checkpoint", &args->checkpoint, "", "Take the files that were last saved for the run's next attempt, even while it runs"},
+                   {"--checkpoint", &args->checkpoint, "",
+                    "Take the files that were last saved for the run's next attempt, even while it runs"},
                    {"-l,--list", &args->list, "", "List the outputs, and copy nothing"},
                    {"-f,--force", &args->force, "", "Overwrite files that exist"}}},
       args, cp);
