@@ -101,6 +101,7 @@ def test_a_gang_names_the_rank_that_failed_first(pair, fault, retry):
         pair.touch("fault")
     reason = pair.until(run, "failed")["reason"]
     assert reason.startswith("job 1 on "), reason
+    assert "SignalException" not in pair.log(run)
     assert ("rank 1 was killed by signal 9" if fault == "kill" else "a bad batch") in reason + pair.log(run)
 
 

@@ -180,6 +180,12 @@ bool starts_rank(const ProcessTable& table, const Process& process) {
   return parent == nullptr || parent->rank != process.rank || parent->max_restarts != process.max_restarts;
 }
 
+bool is_torchrun(const Process& process) {
+  const std::string_view script = script_name(process);
+  return process.program().starts_with("python") && !process.is_fork &&
+         (script == "torchrun" || script == "torch.distributed.run" || script == "torch.distributed.launch");
+}
+
 bool shell_handles(const Process& shell, int signal) {
   if (!shell.catches(signal)) return false;
   if (shell.program() != "bash" || !shell.script) return true;

@@ -28,6 +28,9 @@ std::vector<Role> roles_of(const ProcessTable& table);
 // Returns whether the process is the first of a rank, as opposed to one that has only inherited the rank's variables.
 bool starts_rank(const ProcessTable& table, const Process& process);
 
+// Returns whether the process's command is torchrun, whether or not it has any ranks at the moment.
+bool is_torchrun(const Process& process);
+
 // Returns whether a shell acts on the signal by itself, with a trap or by ending after its current command. A bash
 // without a trap catches signals too, but goes on after SIGINT if its command has handled that.
 bool shell_handles(const Process& shell, int signal);

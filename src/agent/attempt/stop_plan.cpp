@@ -10,6 +10,8 @@ namespace {
 
 // A reader gets this long to finish with its input.
 constexpr Duration kReadersGrace = std::chrono::milliseconds(500);
+// With --tee, torchrun copies its ranks' output every 100 ms.
+constexpr Duration kTorchrunsGrace = std::chrono::milliseconds(120);
 constexpr Duration kMaxTimeToPause = std::chrono::milliseconds(200);
 
 bool starts_commands(Role role) {
@@ -77,9 +79,11 @@ void StopPlan::add_newcomers(const ProcessTable& table) {
     const bool is_answer = !is_first_look && roles[i] != Role::session &&
                            (starter == nullptr || starter->is_settled || !starts_commands(starter->role));
     const bool is_own_command = roles[i] == Role::program || starts_commands(roles[i]);
-    members_[key_of(process)] = {.role = roles[i],
+    const bool is_to_be_killed = kills_torchrun_ && is_torchrun(process);
+    members_[key_of(process)] = {.role = is_to_be_killed ? Role::launcher : roles[i],
                                  .is_deaf = process.ignores(signal_) && (!is_answer || is_own_command),
-                                 .is_settled = is_answer};
+                                 .is_settled = is_answer,
+                                 .is_to_be_killed = is_to_be_killed};
   }
 }
 
@@ -112,6 +116,8 @@ bool StopPlan::is_due(const Process& process, const Member& member, bool is_wait
       return at_once_ || !is_waiting ||
              (!member.paused_at && (process.has_terminal || member.is_deaf || shell_handles(process, signal_)));
     case Role::launcher:
+      if (member.is_to_be_killed)
+        return !is_waiting && programs_ended_at_ && now - *programs_ended_at_ >= kTorchrunsGrace;
       return at_once_ || !is_waiting;
     case Role::wrapper:
       return at_once_ || !is_waiting || is_widened_;
@@ -130,6 +136,7 @@ bool StopPlan::is_due(const Process& process, const Member& member, bool is_wait
 
 int StopPlan::signal_for(const Process& process, const Member& member, const ProcessTable& table) const {
   if (member.role == Role::session) return SIGINT;
+  if (member.is_to_be_killed) return SIGKILL;
   if (signal_ != SIGINT || !member.paused_at || !member.had_children || process.program() != "bash") return signal_;
   // bash ends at SIGINT only if its command has died of that signal too. It does end at SIGTERM.
   bool has_command = false;

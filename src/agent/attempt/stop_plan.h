@@ -41,6 +41,10 @@ class StopPlan {
   // Gives up waiting for programs that show no sign of saving: their children and wrappers get the signal too.
   void widen() { is_widened_ = true; }
 
+  // Has torchrun killed once its ranks have ended. It has nothing to save, takes half a second to exit, and would bury
+  // a rank's error under a traceback of its own.
+  void kill_torchrun() { kills_torchrun_ = true; }
+
   // Notes that the job's first process has ended. A shell starts background commands with SIGINT ignored, so they would
   // sit out the whole grace period. From now on, a process that ignored the signal gets SIGTERM.
   void on_main_process_ended() { has_main_ended_ = true; }
@@ -54,6 +58,7 @@ class StopPlan {
     std::optional<os::Steady::time_point> paused_at;
     bool had_children = false;
     bool had_sigterm = false;
+    bool is_to_be_killed = false;
   };
 
   static Key key_of(const Process& process) { return {process.pid, process.started}; }
@@ -67,6 +72,7 @@ class StopPlan {
   int signal_;
   bool at_once_;
   bool is_widened_ = false;
+  bool kills_torchrun_ = false;
   bool has_main_ended_ = false;
   std::map<Key, Member> members_;
   std::optional<os::Steady::time_point> programs_ended_at_;

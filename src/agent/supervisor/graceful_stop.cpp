@@ -37,6 +37,12 @@ void GracePeriod::observe(JobActivity activity, TimePoint now) {
   if (!began_at_ && (now >= begins_by_ || now - wrote_at_.value_or(ordered_at_) >= kQuietAfter)) began_at_ = now;
 }
 
+void GracePeriod::postpone(Duration frozen_for) {
+  for (TimePoint* time : {&ordered_at_, &begins_by_, &computed_at_}) *time += frozen_for;
+  if (began_at_) *began_at_ += frozen_for;
+  if (wrote_at_) *wrote_at_ += frozen_for;
+}
+
 bool GracePeriod::is_unheeded(TimePoint now) const {
   const Duration patience = length_ ? std::min(*length_ / 2, kUnheededAfterAtMost) : kUnheededAfterAtMost;
   return began_at_ && now - *began_at_ >= patience &&
@@ -56,7 +62,9 @@ GracefulStop::GracefulStop(const attempt::Job& job, attempt::Runtime& runtime, S
                            os::Steady::time_point time_limit)
     : runtime_(runtime),
       plan_(attempt::stop_signal_number(job.stop_signal), job.service_port || job.is_environment),
-      grace_(cause, job.stop_duration, os::Steady::now(), time_limit) {}
+      grace_(cause, job.stop_duration, os::Steady::now(), time_limit) {
+  if (cause == StopCause::peer_failed) plan_.kill_torchrun();
+}
 
 void GracefulStop::advance(Bytes output) {
   const os::Steady::time_point now = os::Steady::now();

@@ -22,6 +22,9 @@ class GracePeriod {
 
   void observe(JobActivity activity, TimePoint now);
 
+  // Moves every deadline by the time for which the job was frozen, and so could not save.
+  void postpone(Duration frozen_for);
+
   bool has_begun() const { return began_at_.has_value(); }  // The signal is due.
 
   // Returns whether the programs have let so much of the period pass, and are so idle, that they are not saving.
@@ -48,6 +51,7 @@ class GracefulStop {
   void advance(Bytes output);
 
   void on_main_process_ended();
+  void postpone(Duration frozen_for) { grace_.postpone(frozen_for); }
 
   os::Steady::time_point wake_at() const { return wake_at_; }
   os::Steady::time_point kill_at() const { return grace_.ends_at(); }

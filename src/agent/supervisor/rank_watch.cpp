@@ -73,7 +73,8 @@ void RankWatch::discover() {
     if (!is_launched || !attempt::starts_rank(table, process) || std::ranges::any_of(ranks_, is_this)) continue;
     Result<os::Fd> pidfd = os::watch_process(process.pid);
     if (!pidfd || ranks_.size() == kMaxWatchedRanks) continue;
-    if (ranks_.empty()) first_failure_.reset();
+    const bool is_sibling_of_failed = first_failure_ && first_failure_->is_final && process.parent == launcher_;
+    if (ranks_.empty() && !is_sibling_of_failed) first_failure_.reset();
     ranks_.push_back({process, std::move(*pidfd)});
   }
 }

@@ -261,7 +261,7 @@ class SupervisorLoop {
   }
 
   // Acts on lease renewals and stop requests. A frozen job cannot act on a signal, so its stop waits for the thaw, and
-  // its max_duration does not run.
+  // neither its max_duration nor its grace period runs.
   void handle_requests() {
     lease_.read_renewals();
     requests_.read();
@@ -272,6 +272,7 @@ class SupervisorLoop {
     for (SteadyTime* deadline : {&time_up_at_, &warn_at_}) {
       if (*deadline != kNever) *deadline += frozen_for;
     }
+    if (graceful_stop_) graceful_stop_->postpone(frozen_for);
     if (requests_.end && !lease_.is_frozen()) stop(*requests_.end, requests_.cause);
     if (requests_.end == ExitKind::interrupted && lease_.is_frozen()) kill_now(ExitKind::interrupted);
   }
@@ -291,8 +292,8 @@ class SupervisorLoop {
     if (!lease_.is_frozen() && now < kill_at_) {
       act_on_ranks();
       if (graceful_stop_) graceful_stop_->advance(capture_.total());
+      if (graceful_stop_ && graceful_stop_->kill_at() <= now) kill_at_ = now;
     }
-    if (graceful_stop_ && graceful_stop_->kill_at() <= now) kill_at_ = std::min(kill_at_, now);
     status_writer_.progress.held_up = lease_.is_frozen() ? "it is frozen until the server renews its lease" : "";
     if (os::Steady::now() < kill_at_) return;
     prepare_to_kill();
@@ -312,8 +313,8 @@ class SupervisorLoop {
     const SteadyTime now = os::Steady::now();
     SteadyTime wake = std::min({next_check_, snapshots_.next_due(), kill_at_ > now ? kill_at_ : kNever});
     if (!lease_.is_frozen()) wake = std::min({wake, warn_at_, time_up_at_});
-    if (graceful_stop_ && kill_at_ > now)
-      wake = std::min({wake, graceful_stop_->kill_at(), lease_.is_frozen() ? kNever : graceful_stop_->wake_at()});
+    if (graceful_stop_ && kill_at_ > now && !lease_.is_frozen())
+      wake = std::min({wake, graceful_stop_->kill_at(), graceful_stop_->wake_at()});
     if (capture_.stalled() || (kill_at_ <= now && now - kill_at_ < kUnkillableAfter)) wake = std::min(wake, now + 50ms);
     std::vector<pollfd> watched{
         {requests_.signals.get(), POLLIN, 0}, {attempt::kOrdersFd, POLLIN, 0}, {runtime_.poll_fd(), POLLIN, 0}};

@@ -7,8 +7,8 @@
 //     stop request here ends the attempt without starting the job.
 //   - Running: a poll loop copies the job's output, accepts sessions, follows the job's ranks, and watches the
 //     orders and the deadlines.
-//   - Frozen: the lease has expired. The clock of `max_duration` stands still, and a stop order waits for the thaw. A
-//     kill does not wait.
+//   - Frozen: the lease has expired. The clocks of `max_duration` and `stop_duration` stand still, and a stop order
+//     waits for the thaw. A kill does not wait.
 //   - Stopping: the job gets its stop signal, because of a stop order, a shutdown, `max_duration` or a rank's crash. It
 //     has `stop_duration` in which to exit, or less if it is stuck on a dead peer. See graceful_stop.h.
 //   - Killing: SIGKILL is repeated until no process is left. This follows a kill order, the end of `stop_duration`, an

@@ -19,6 +19,8 @@ TEST(GracePeriodTest, AnOrdinaryStopHasTheWholePeriod) {
   EXPECT_TRUE(grace.is_unheeded(kOrdered + 5s));
   grace.observe({.computes = true}, kOrdered + 5s);
   EXPECT_FALSE(grace.is_unheeded(kOrdered + 5s));
+  grace.postpone(1min);
+  EXPECT_EQ(grace.ends_at(), kOrdered + 70s);
 }
 
 TEST(GracePeriodTest, AfterAPeersFailureOnlyWritingKeepsTheWholePeriod) {

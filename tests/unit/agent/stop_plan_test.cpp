@@ -61,6 +61,17 @@ TEST_F(StopPlanTest, RanksGetTheSignalFirstAndTheirLaunchersAfterThem) {
   EXPECT_EQ(next(), (Deliveries{{2, SIGINT}}));
 }
 
+TEST_F(StopPlanTest, AfterAFailureTorchrunIsKilledOnceItHasCopiedItsRanksOutput) {
+  plan_.kill_torchrun();
+  add(2, 1, {"python", "torchrun", "train.py"});
+  add(3, 2, {"python", "train.py"}).rank = {0, 0};
+  EXPECT_EQ(next(), (Deliveries{{3, SIGINT}}));
+  end(3);
+  EXPECT_EQ(next(), Deliveries());
+  now_ += 100ms;
+  EXPECT_EQ(next(), (Deliveries{{2, SIGKILL}}));
+}
+
 TEST_F(StopPlanTest, AFirstRankThatHasStartedTheOthersIsNoLauncher) {
   add(2, 1, {"python", "train.py"});
   add_fork(3, 2);
