@@ -3,11 +3,15 @@
 Unless a test sets `lost_after`, a lease lasts for longer than the test may wait. So these tests see the fence at work.
 """
 
+import contextlib
 import signal
+import time
 
 import psutil
 import pytest
 
+from cluster import until_exists
+from engine import Engine
 from gangs import RANK, RETRY, add_nodes, beats_of, finish, pid_of, start_gang, until_attempt, until_job_beats
 from leases import is_frozen, until_frozen
 from machine import eventually, is_alive
@@ -22,6 +26,11 @@ PAST_THE_FENCE = 9
 
 def was_frozen(notices: list[str]) -> bool:
     return any("it was frozen for" in notice for notice in notices)
+
+
+def runs_sleep_1000(pid: int) -> bool:
+    with contextlib.suppress(psutil.Error):
+        return psutil.Process(pid).cmdline() == ["sleep", "1000"]
 
 
 def cut_from(host, other) -> None:
@@ -175,3 +184,38 @@ def test_a_held_job_joins_the_fence(lab, order):
     until_attempt(lab, run, 2)
     assert is_frozen(pid_of(lab, 1, 1))
     finish(lab, run, attempts=2)
+
+
+def test_a_job_that_is_frozen_while_it_stops_keeps_its_grace_period(lab):
+    add_nodes(lab, 2)
+    save = f"{until_exists('back')}; touch saved$INSPAN_NODE_RANK; exit 0"
+    run = lab.submit(f"trap '{save}' INT", RANK, nodes=2, retry=RETRY, max_duration="4s", stop_duration="10s")
+    until_attempt(lab, run, 1)
+    lab.kill_server()
+    until_frozen(pid := pid_of(lab, 1, 0))
+    frozen_at = time.monotonic()
+    eventually(lambda: time.monotonic() > frozen_at + 11, "more time than the grace period to pass")
+    assert is_alive(pid)
+    lab.touch("back")
+    lab.start_server()
+    eventually(lambda: all((lab.work / f"saved{rank}").exists() for rank in (0, 1)), "both jobs to save")
+
+
+@pytest.mark.heavy
+def test_a_gang_in_containers_is_fenced(lab, engine, build):
+    with contextlib.ExitStack() as engines:
+        hosts = {name: lab.add_host(name) for name in ("one", "two", "three")}
+        for host in hosts.values():
+            own = engines.enter_context(Engine(engine.kind, build, network_of=host.pid))
+            image = own.publish("busybox:1")
+            host.join(env=own.env)
+        script = "while [ $INSPAN_ATTEMPT = 1 ]; do sleep 1000; done"
+        run = lab.submit(script, image=image, nodes=2, retry=RETRY)
+        host = hosts[lab.until(run, "running")["jobs"][1]["node"]]
+        (old,) = eventually(lambda: [pid for pid in host.pids() if runs_sleep_1000(pid)], "the job's process")
+        host.cut()
+        assert lab.until(run, "done")["jobs"][0]["attempts"] == 2
+        assert is_frozen(old)
+        host.mend()
+        eventually(lambda: not is_alive(old), "the old job to be killed")
+        lab.until_node(host.name, "idle")
