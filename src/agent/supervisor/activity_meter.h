@@ -16,7 +16,7 @@ namespace inspan::supervisor {
 // What a job has done between two samples.
 struct JobActivity {
   bool writes = false;    // A program, or a process that serves one, has written to a file.
-  bool computes = false;  // A program has used a processor, or waits for a processor or a disk.
+  bool computes = false;  // A program has worked on new memory, or waits for a processor or a disk.
 };
 
 class ActivityMeter {
@@ -27,6 +27,7 @@ class ActivityMeter {
  private:
   struct Counters {
     std::uint64_t cpu_ticks = 0;
+    std::uint64_t page_faults = 0;
     std::uint64_t passed = 0;  // The bytes passed to write(), whether for files or not.
     std::uint64_t stored = 0;  // The bytes that are bound for a disk.
   };

@@ -10,7 +10,7 @@ using namespace std::chrono_literals;
 
 // After a peer's failure, a job is killed when it has shown no sign of saving for this long.
 constexpr Duration kStuckAfter = 750ms;
-// A rank that waits for a dead peer may spin, so using a processor extends the time only up to this. Writing extends it
+// A rank that retries a dead peer can look busy, so computing extends the time only up to this. Writing extends it
 // by this much each time, which covers the pauses between the files of a checkpoint.
 constexpr Duration kMaxWithoutWriting = 5s;
 constexpr Duration kQuietAfter = 1s;
