@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import shutil
+import signal
 import textwrap
 
 import pytest
@@ -143,6 +144,48 @@ def test_a_save_that_was_cut_short_leaves_the_last_whole_checkpoint(cluster, dea
     assert last_words(cluster, run) == ["ckpt/model=1", "ckpt/optimizer=1"]
     said = notices(cluster, run)
     assert "the files that attempt 1 saved at its end" in said and "may have been half written" in said
+
+
+def overwrite_until_killed(cluster) -> str:
+    """A script lives on after its trainer, which has a log open too. The test kills the trainer."""
+    trainer = python(
+        "import os, time\n"
+        "log = open('ckpt/metrics.csv', 'w', 1); log.write('row\\n'); time.sleep(1.5)\n"
+        "model = open('ckpt/model', 'wb', 0); model.write(b'half'); time.sleep(0.7)\n"
+        f"open('{cluster.work}/pid', 'w').write(f'{{os.getpid()}}\\n'); time.sleep(1000)"
+    )
+    return f"{trainer} || {{ code=$?; sleep 2; exit $code; }}"
+
+
+def test_a_file_is_torn_when_its_writer_dies_even_if_the_job_goes_on_for_a_while(cluster):
+    script = (
+        f"case $INSPAN_ATTEMPT in 1) mkdir ckpt; echo 1 >ckpt/model; exit 75;; 2) {overwrite_until_killed(cluster)};;"
+    )
+    fields = {"checkpoint": OFTEN, "retry": {"on_events": ["timeout", "error"]}}
+    run = submit(cluster, f"{script} *) cat ckpt/model;; esac", **fields)
+    os.kill(int(cluster.read_when_written("pid")), signal.SIGKILL)
+    assert last_words(cluster, run) == ["1"]
+
+
+def test_a_crash_keeps_the_log_that_was_open(cluster):
+    first = f"mkdir ckpt; {overwrite_until_killed(cluster)}"
+    run = twice(cluster, first, retry={"on_events": ["error"]})
+    os.kill(int(cluster.read_when_written("pid")), signal.SIGKILL)
+    assert last_words(cluster, run) == ["ckpt/metrics.csv=row"]
+
+
+def test_a_torn_file_in_the_users_own_folder_does_not_replace_the_saved_one(cluster):
+    tear = "exec 3>ckpt/w; printf ha >&3; kill -9 $$"
+    script = f"case $INSPAN_ATTEMPT in 1) mkdir ckpt; echo whole >ckpt/w; exit 75;; 2) {tear};; *) exit 1;; esac"
+    run = cluster.submit(script, checkpoint="ckpt", retry={"on_events": ["timeout", "error"], "max_attempts": 3})
+    cluster.until(run, "failed")
+    assert saved(cluster, run) == {"ckpt/w": 6}
+
+
+def test_an_attempt_says_that_there_was_no_checkpoint_to_start_from(cluster):
+    run = twice(cluster, "mkdir elsewhere; echo 1 >elsewhere/w; sleep 0.1; exit 75", "true")
+    cluster.until(run, "done")
+    assert "no earlier attempt left a whole one in its checkpoint 'ckpt'" in notices(cluster, run)
 
 
 def test_a_checkpoint_past_the_limit_names_it_and_leaves_the_last_good_copy(make_cluster):

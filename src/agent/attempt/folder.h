@@ -14,8 +14,9 @@
 //   cut-short.json  The reason why the agent has signalled or killed the job itself.
 //   log/            The job's stdout and stderr.
 //   door            The session socket, on which the supervisor accepts sessions.
-//   outputs/        The content of the job's outputs and snapshots.
-//   delivered       The hash of the latest snapshot that the server has, which the agent writes.
+//   outputs/        The job's outputs, until the server has them.
+//   incoming/       Saved files on their way to the job. See snapshot_exchange.h.
+//   snapshots/      The job's snapshots, until the server has them.
 //
 // No process id is needed to find a supervisor or to give it an order, so none can be stale.
 #pragma once
@@ -45,7 +46,6 @@ struct Folder {
   std::string log() const { return path + "/log"; }
   std::string lease() const { return path + "/lease"; }
   std::string session_socket() const { return path + "/door"; }
-  std::string delivered() const { return path + "/delivered"; }
   std::string outputs() const { return path + "/outputs"; }
 };
 

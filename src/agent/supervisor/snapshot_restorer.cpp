@@ -32,6 +32,9 @@ class Restorer {
     return finish();
   }
 
+  bool found_differences() const {
+    return std::ranges::any_of(saved_, [](const auto& entry) { return entry.second.is_different; });
+  }
   const std::optional<std::string>& unreadable() const { return content_.unreadable(); }
 
  private:
@@ -119,7 +122,8 @@ class Restorer {
     }
     if (!different.empty()) {
       notices_.push_back(fmt::format(
-          "it keeps {} that it found in place of the saved {}, such as {}, since inspan did not make that folder",
+          "it keeps {} that it found in place of the saved {}, such as {}, since inspan did not make that folder; "
+          "`inspan cp --checkpoint` has the saved version",
           counted(std::ssize(different), "file"), different.size() == 1 ? "one" : "ones",
           bundle::in_quotes(different.front())));
     }
@@ -154,7 +158,7 @@ Restored restore_snapshots(attempt::Runtime& runtime, const attempt::Job& job, c
     return Error{error.kind, "its saved files could not be put back: " + describe_file_error(error)};
   });
   context.progress.preparing.clear();
-  return {std::move(known), restorer.unreadable()};
+  return {std::move(known), restorer.unreadable(), restorer.found_differences()};
 }
 
 }  // namespace inspan::supervisor

@@ -16,6 +16,7 @@ namespace inspan::supervisor {
 struct Restored {
   Result<KnownFiles> known;
   std::optional<std::string> unreadable;  // As in ExitStatus::unreadable_snapshot.
+  bool found_differences = false;         // Some saved files were not put back, since others are in their places.
 };
 
 Restored restore_snapshots(attempt::Runtime& runtime, const attempt::Job& job, const AttemptKey& key,

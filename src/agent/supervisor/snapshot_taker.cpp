@@ -10,6 +10,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
+#include <iterator>
 #include <limits>
 #include <utility>
 
@@ -25,6 +26,7 @@ using namespace std::chrono_literals;
 
 // A save can get in a snapshot's way, so only so many failures in a row are a problem worth reporting.
 constexpr int kFailuresToReport = 3;
+constexpr Duration kWaitAfterWriterDeath = 6s;  // This is longer than torchrun takes to notice a death.
 constexpr std::size_t kMostNoticesOfAttempt = 20;
 
 // Leaves a forked process with only these two descriptors. The supervisor's FIFOs and sockets must close with it.
@@ -48,7 +50,8 @@ SnapshotTaker::SnapshotTaker(attempt::Runtime& runtime, const attempt::Job& job,
       temp_folder_(std::move(temp_folder)),
       progress_(progress),
       saves_(record.may_restart && !job.is_environment && (job.checkpoint || !job.outputs.empty())),
-      writers_(bundle::log_age(job.checkpoint.value_or(Checkpoint()).every)) {}
+      writers_([&runtime] { return runtime.processes(); }, bundle::log_age(job.checkpoint.value_or(Checkpoint()).every),
+               job.checkpoint ? 50ms : 500ms) {}
 
 Result<> SnapshotTaker::restore(const attempt::PrepareContext& context) {
   Restored restored =
@@ -56,6 +59,8 @@ Result<> SnapshotTaker::restore(const attempt::PrepareContext& context) {
   unreadable_ = restored.unreadable;
   if (!restored.known) return fail(restored.known.error());
   known_ = std::move(*restored.known);
+  // What was found in the place of a saved file may be the very file that an earlier attempt tore.
+  if (restored.found_differences) found_in_place_ = {{.until = os::now() - 20ms, .doubt = bundle::Doubt::lingering}};
   if (!job_.saved.notice.empty()) progress_.notices.push_back(job_.saved.notice);
   if (saves_ && job_.checkpoint) schedule_next();
   return {};
@@ -75,14 +80,21 @@ bundle::SnapshotRequest SnapshotTaker::request() const {
           .outputs = job_.outputs,
           .limit = job_.terms.max_outputs,
           .scratch = scratch_of(job_, progress_, temp_folder_),
-          .known_at = known_.true_at};
+          .known_at = known_.true_at,
+          .suspicions = found_in_place_};
 }
 
 void SnapshotTaker::tick(bool is_undisturbed) {
   if (!saves_) return;
-  if (writers_.is_look_due()) writers_.look(runtime_.processes());
+  if (os::Steady::now() >= writers_.next_look() || (packer_ && has_packer_ended())) writers_.look();
+  // What a program left open at its death may be torn, and the job's exit code is about to show whether it is.
+  const Duration since_death = os::now() - writers_.last_writer_death();
+  if (since_death >= 0s && since_death < kWaitAfterWriterDeath && !std::exchange(has_waited_for_exit_, true)) {
+    kill_packer();
+    if (job_.checkpoint) due_ = std::max(due_, os::Steady::now() + kWaitAfterWriterDeath);
+  }
   if (packer_) read_packer();
-  if (!is_undisturbed) cancel_packer();
+  if (!is_undisturbed) kill_packer();
   check_delivery();
   if (packer_ || os::Steady::now() < due_) return;
   schedule_next();
@@ -91,7 +103,8 @@ void SnapshotTaker::tick(bool is_undisturbed) {
 }
 
 os::Steady::time_point SnapshotTaker::next_due() const {
-  return packer_ ? os::Steady::time_point::max() : due_;
+  if (!saves_) return os::Steady::time_point::max();
+  return packer_ ? writers_.next_look() : std::min(due_, writers_.next_look());
 }
 
 void SnapshotTaker::add_poll_fds(std::vector<pollfd>& watched) const {
@@ -131,11 +144,16 @@ void SnapshotTaker::read_packer() {
       PackedSnapshot{.problem = "the process that saves them was killed"}));
 }
 
-// The packer's end of the pipe is still open, so it has not been reaped and its id is still its own. Its file helper
-// ends with the socket.
-void SnapshotTaker::cancel_packer() {
-  if (packer_) read_packer();
-  if (packer_) ::kill(std::exchange(packer_, std::nullopt)->pid, SIGKILL);
+bool SnapshotTaker::has_packer_ended() const {
+  pollfd pipe{packer_->result.get(), 0, 0};
+  return ::poll(&pipe, 1, 0) > 0;
+}
+
+// While the packer's end of the pipe is open, it has not been reaped and its id is still its own. Its file helper ends
+// with the socket.
+void SnapshotTaker::kill_packer() {
+  if (packer_ && !has_packer_ended()) ::kill(packer_->pid, SIGKILL);
+  packer_.reset();
 }
 
 void SnapshotTaker::take(const PackedSnapshot& packed) {
@@ -146,6 +164,7 @@ void SnapshotTaker::take(const PackedSnapshot& packed) {
   const Result<> taken = packed.problem ? fail(ErrorKind::failed, "{}", *packed.problem) : hand_over(packed.snapshot);
   if (!taken) return report_problem(describe_file_error(taken.error()));
   failures_ = 0;
+  has_waited_for_exit_ = false;
   progress_.save_problem.clear();
   if (job_.checkpoint) schedule_next();
 }
@@ -199,24 +218,26 @@ void SnapshotTaker::check_delivery() {
 
 void SnapshotTaker::on_stop() {
   if (!saves_) return;
-  cancel_packer();
-  writers_.on_stop(runtime_.processes());
+  kill_packer();
+  writers_.on_stop();
 }
 
 void SnapshotTaker::on_kill() {
   if (!saves_ || writers_.has_seen_kill()) return;
-  cancel_packer();
-  writers_.on_kill(runtime_.processes());
+  kill_packer();
+  writers_.on_kill();
 }
 
 void SnapshotTaker::finish(const ExitStatus& ending, const std::function<void()>& on_slow) {
   // A job that has succeeded by itself has no next attempt, but a gang's other jobs may yet fail.
   const bool is_last = ending.is_success() && !job_.gang;
   if (!saves_ || (is_last && !job_.checkpoint)) return;
-  cancel_packer();
+  kill_packer();
   check_delivery();
   bundle::SnapshotRequest last = request();
-  last.suspicions = writers_.suspicions(ending);
+  writers_.look();
+  std::ranges::copy(writers_.suspicions(ending), std::back_inserter(last.suspicions));
+  last.ended_cleanly = ending.is_clean();
   const auto on_step = [&, began = os::Steady::now()] {
     if (os::Steady::now() - began >= kSlowPackingThreshold) on_slow();
   };

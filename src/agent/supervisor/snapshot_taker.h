@@ -50,7 +50,8 @@ class SnapshotTaker {
   bundle::SnapshotRequest request() const;
   Result<> start_packer();
   void read_packer();
-  void cancel_packer();
+  bool has_packer_ended() const;
+  void kill_packer();
   void take(const PackedSnapshot& packed);
   Result<> hand_over(Snapshot snapshot);
   void report_problem(const std::string& problem);
@@ -72,6 +73,8 @@ class SnapshotTaker {
   std::optional<Packer> packer_;
   os::Steady::time_point due_ = os::Steady::time_point::max();
   int failures_ = 0;
+  bool has_waited_for_exit_ = false;  // The next snapshot has been put off once, and is not put off again.
+  std::vector<bundle::Suspicion> found_in_place_;
 };
 
 }  // namespace inspan::supervisor

@@ -3,7 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <string_view>
+#include <utility>
 
+#include "agent/attempt/proc_files.h"
+#include "agent/attempt/processes.h"
 #include "protocol/bundle/open_files.h"
 
 namespace inspan::supervisor {
@@ -11,8 +15,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A launcher can outlive its rank by several seconds, so the sighting from before that rank's death must still be here.
-constexpr std::size_t kSightingsKept = 10;
+// A launcher or a script can outlive the program that saves, so earlier deaths than the job's own are remembered.
+constexpr std::size_t kDeathsKept = 64;
+constexpr Duration kDeathsCountFor = 2min;
 
 // Returns whether a process of the job died at a moment that it could not choose.
 bool ended_violently(const ExitStatus& ending) {
@@ -22,56 +27,101 @@ bool ended_violently(const ExitStatus& ending) {
          std::ranges::count(kFatalSignals, ending.exit_code.value_or(128 + SIGKILL) - 128) > 0;
 }
 
+// A dying process closes its files before it becomes a zombie.
+bool is_dead_or_dying(pid_t pid) {
+  constexpr int kFlagsField = 9;
+  constexpr std::uint64_t kExitingFlag = 4;  // PF_EXITING, in the kernel's sched.h.
+  const std::string stat = attempt::read_proc(pid, "stat");
+  return stat.empty() || (attempt::stat_field(stat, kFlagsField) & kExitingFlag) != 0;
+}
+
+// These programs end the moment that they have written their file, so that is no sign of a crash.
+bool is_tool(const std::string& name) {
+  constexpr std::array<std::string_view, 12> kTools{"cp",  "dd",    "cat",  "head", "mv",   "tee",
+                                                    "tar", "rsync", "gzip", "zstd", "curl", "wget"};
+  return std::ranges::count(kTools, name) > 0;
+}
+
+bool has_name_of_log(std::string_view path) {
+  constexpr std::array kEndings{".log", ".out", ".csv", ".tsv", ".jsonl"};
+  return bundle::base_name(path).starts_with("events.out.tfevents") ||
+         std::ranges::any_of(kEndings, [&](const char* ending) { return path.ends_with(ending); });
+}
+
 }  // namespace
 
-WriterWatch::Sighting WriterWatch::sight(const std::vector<pid_t>& processes) const {
-  Sighting sighting{os::now()};
-  for (const auto& [path, writing] : bundle::files_being_written(processes)) {
-    if (writing == bundle::Writing::appends) continue;
-    const bool was_open = !recent_.empty() && recent_.back().open_since.contains(path);
-    sighting.open_since[path] = was_open ? recent_.back().open_since.at(path) : sighting.at;
+void WriterWatch::look() {
+  const std::clock_t used_before = std::clock();
+  Sighting seen{os::now()};
+  for (const auto& [path, writer] : bundle::files_being_written(processes_())) {
+    if (path.starts_with("/dev/")) continue;
+    const auto known = latest_.files.find(path);
+    OpenFile& file = seen.files[path] =
+        known != latest_.files.end() && known->second.writer == writer.pid
+            ? known->second
+            : OpenFile{.writer = writer.pid,
+                       .since = known == latest_.files.end() ? seen.at : known->second.since,
+                       .is_of_tool = is_tool(attempt::process_name(writer.pid))};
+    if (seen.at - file.since >= log_age_)
+      file.doubt = has_name_of_log(path) ? bundle::Doubt::none : bundle::Doubt::lingering;
+    if (writer.only_appends) file.doubt = bundle::Doubt::none;
+    writers_.insert(writer.pid);
   }
-  return sighting;
+  note_deaths(os::now());
+  latest_ = std::move(seen);
+  const std::chrono::microseconds used((std::clock() - used_before) * (1'000'000 / CLOCKS_PER_SEC));
+  next_look_ = os::Steady::now() + std::max<os::Steady::duration>(interval_, used * 100);
 }
 
-void WriterWatch::look(const std::vector<pid_t>& processes) {
-  const auto began = os::Steady::now();
-  recent_.push_back(sight(processes));
-  if (recent_.size() > kSightingsKept) recent_.pop_front();
-  next_look_ = began + std::max<os::Steady::duration>(900ms, (os::Steady::now() - began) * 100);
+void WriterWatch::note_deaths(Time now) {
+  Death death{{latest_.at}, now};
+  if (std::erase_if(writers_, is_dead_or_dying) == 0) return;
+  for (const auto& [path, file] : latest_.files) {
+    if (writers_.contains(file.writer)) continue;
+    death.before.files[path] = file;
+    if (file.doubt == bundle::Doubt::torn && !file.is_of_tool) last_writer_death_ = now;
+  }
+  deaths_.push_back(std::move(death));
+  if (deaths_.size() > kDeathsKept) deaths_.pop_front();
 }
 
-void WriterWatch::on_stop(const std::vector<pid_t>& processes) {
-  if (!at_stop_) at_stop_ = sight(processes);
+void WriterWatch::on_stop() {
+  if (at_stop_) return;
+  look();
+  at_stop_ = latest_;
 }
 
-void WriterWatch::on_kill(const std::vector<pid_t>& processes) {
-  if (!at_kill_) at_kill_ = sight(processes);
-}
-
-void WriterWatch::suspect(const Sighting& sighting, std::optional<Time> written_until,
-                          std::vector<bundle::Suspicion>& suspicions) const {
-  for (const auto& [path, since] : sighting.open_since)
-    suspicions.push_back({.path = path, .until = written_until, .is_log = sighting.at - since >= log_age_});
+void WriterWatch::on_kill() {
+  if (at_kill_) return;
+  look();
+  at_kill_ = latest_;
 }
 
 std::vector<bundle::Suspicion> WriterWatch::suspicions(const ExitStatus& ending) const {
   std::vector<bundle::Suspicion> found;
+  const auto suspect = [&](const Sighting& sighting, std::optional<Time> written_until) {
+    for (const auto& [path, file] : sighting.files)
+      found.push_back({.path = path,
+                       .until = file.doubt == bundle::Doubt::none ? std::nullopt : written_until,
+                       .doubt = file.doubt});
+  };
   if (at_kill_) {
-    suspect(*at_kill_, std::nullopt, found);
+    suspect(*at_kill_, std::nullopt);
     // A file can be opened between the look and the kill.
     found.push_back({.from = at_kill_->at});
   }
-  if (ending.exit_code == 0 || ending.exit_code == kUnfinishedExitCode) return found;
+  if (ending.is_clean()) return found;
   // A program that does not handle the stop signal drops its save where it stands. One that does goes on writing.
-  if (at_stop_) suspect(*at_stop_, at_stop_->at + 100ms, found);
+  if (at_stop_) suspect(*at_stop_, at_stop_->at + 100ms);
   const Time died_at = ending.failed_at();
-  const auto last =
-      std::ranges::find_if(recent_.rbegin(), recent_.rend(), [&](const Sighting& each) { return each.at <= died_at; });
-  // Where the supervisor did the killing, it has just seen exactly what was open.
-  const bool was_sudden =
-      ended_violently(ending) && (!at_kill_ || at_kill_->at > died_at || ending.kind == ExitKind::out_of_memory);
-  if (last != recent_.rend() && died_at - last->at < 5s) suspect(*last, was_sudden ? died_at + 50ms : last->at, found);
+  const bool was_killed_here = at_kill_ && at_kill_->at <= died_at && ending.kind != ExitKind::out_of_memory;
+  const bool was_sudden = ended_violently(ending) && !was_killed_here;
+  for (const Death& death : deaths_) {
+    if (ending.at - death.noticed_at > kDeathsCountFor) continue;
+    // Otherwise a write after the look is taken for the end of the file, since a program often exits straight after it.
+    suspect(death.before, was_sudden ? death.noticed_at : death.before.at);
+  }
+  // A file can also be opened between the last look and the death.
   if (was_sudden) found.push_back({.from = died_at - 100ms, .until = died_at + 20ms});
   return found;
 }

@@ -77,6 +77,8 @@ struct ExitStatus {
   std::optional<std::string> unreadable_snapshot;
 
   bool is_success() const { return kind == ExitKind::exited && exit_code == 0; }
+  // Returns whether the job ended with its work in order, though perhaps not finished.
+  bool is_clean() const { return exit_code == 0 || exit_code == kUnfinishedExitCode; }
   Time failed_at() const { return at - failed_before.value_or(Duration()); }
   friend bool operator==(const ExitStatus&, const ExitStatus&) = default;
 };

@@ -22,12 +22,10 @@ struct Snapshot {
   // The server fills in the rest, which says who took the snapshot.
   int job = 0;
   int attempt = 0;
-  std::string node;
-  std::string folder;  // The folder in which the job started.
 
   friend bool operator==(const Snapshot&, const Snapshot&) = default;
 };
-INSPAN_FIELDS(Snapshot, bundle, size, changed_at, checked_at, is_final, job, attempt, node, folder)
+INSPAN_FIELDS(Snapshot, bundle, size, changed_at, checked_at, is_final, job, attempt)
 
 // A state that an attempt can start from, with one snapshot for each job that had files.
 struct SavedState {

@@ -77,20 +77,12 @@ INSPAN_FIELDS(PreviousWorkFolder, last, saved, caveat)
 
 // The files that an attempt starts with, which earlier attempts of its run have saved as snapshots.
 struct SavedFiles {
-  // The hashes of the bundles. The job's next snapshot takes the place of its own. Where two have a file, the first
-  // wins.
+  // The hashes of the bundles. The job's next snapshot takes the place of its own.
   std::vector<std::string> own;
   std::vector<std::string> peers;
-  std::string folder;  // The folder on this node in which the job's last attempt ran, or empty.
   std::string notice;  // Tells the user which files these are.
-
-  std::vector<std::string> all() const {
-    std::vector<std::string> bundles = own;
-    bundles.insert(bundles.end(), peers.begin(), peers.end());
-    return bundles;
-  }
 };
-INSPAN_FIELDS(SavedFiles, own, peers, folder, notice)
+INSPAN_FIELDS(SavedFiles, own, peers, notice)
 
 // All that an agent needs to run an attempt. The server sends it just before the order to run.
 struct Assignment {
@@ -114,7 +106,7 @@ struct Assignment {
   Time submitted_at;
   bool fenced = false;  // See Attempt::fenced.
   SavedFiles saved;
-  bool may_restart = false;  // The run may get another attempt, even if nothing goes wrong with its nodes.
+  bool may_restart = false;  // The run may well get another attempt, so its files are saved for that.
 };
 INSPAN_FIELDS(Assignment, key, run, project, user, spec, secret, origin, image, grant, peers, master_port, peer_secret,
               terms, refusal, resumption, leased, submitted_at, fenced, saved, may_restart)

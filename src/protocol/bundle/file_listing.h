@@ -56,6 +56,7 @@ class FileListing {
   // Sets the filter that is asked about each path that `add_tree` finds inside a folder.
   void leave_out(Filter filter) { leaves_out_ = std::move(filter); }
 
+  void retarget_link(const std::string& name, std::string target) { found_.at(name).entry.target = std::move(target); }
   void remove_link(const std::string& name) { found_.erase(name); }
 
   const std::map<std::string, FoundEntry, PathOrder>& found() const { return found_; }

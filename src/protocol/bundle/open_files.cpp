@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include <algorithm>
 #include <charconv>
 #include <filesystem>
 
@@ -12,16 +11,17 @@
 namespace inspan::bundle {
 namespace {
 
-Writing writing_of(const std::string& process, const std::string& descriptor) {
+bool is_appending(const std::string& process, const std::string& descriptor) {
   constexpr std::string_view kLabel = "flags:\t";
   const std::string info = os::read_file(fmt::format("{}/fdinfo/{}", process, descriptor)).value_or("");
   int flags = 0;
   if (const std::size_t at = info.find(kLabel); at != std::string::npos)
     std::from_chars(info.data() + at + kLabel.size(), info.data() + info.size(), flags, 8);
-  return (flags & O_APPEND) != 0 ? Writing::appends : Writing::anywhere;
+  return (flags & O_APPEND) != 0;
 }
 
-void add_files_of(const std::string& process, OpenFiles& files) {
+void add_files_of(pid_t pid, OpenFiles& files) {
+  const std::string process = fmt::format("/proc/{}", pid);
   for (const std::string& descriptor : os::list_folder(process + "/fd").value_or(std::vector<std::string>())) {
     const std::string link = fmt::format("{}/fd/{}", process, descriptor);
     std::error_code code;
@@ -29,8 +29,8 @@ void add_files_of(const std::string& process, OpenFiles& files) {
     // The link's own permissions show how the file was opened.
     struct stat status{};
     if (!path.starts_with('/') || ::lstat(link.c_str(), &status) != 0 || (status.st_mode & S_IWUSR) == 0) continue;
-    Writing& writing = files[path];
-    writing = std::max(writing, writing_of(process, descriptor));
+    Writer& writer = files[path];
+    writer = {pid, writer.only_appends && is_appending(process, descriptor)};
   }
 }
 
@@ -38,14 +38,15 @@ void add_files_of(const std::string& process, OpenFiles& files) {
 
 OpenFiles files_being_written(const std::vector<pid_t>& processes) {
   OpenFiles files;
-  for (const pid_t pid : processes) add_files_of(fmt::format("/proc/{}", pid), files);
+  for (const pid_t pid : processes) add_files_of(pid, files);
   return files;
 }
 
 OpenFiles files_being_written() {
   OpenFiles files;
   for (const std::string& name : os::list_folder("/proc").value_or(std::vector<std::string>())) {
-    if (name.find_first_not_of("0123456789") == std::string::npos) add_files_of("/proc/" + name, files);
+    if (pid_t pid = 0; std::from_chars(name.data(), name.data() + name.size(), pid).ec == std::errc())
+      add_files_of(pid, files);
   }
   return files;
 }

@@ -4,17 +4,19 @@
 
 #include <sys/types.h>
 
-#include <cstdint>
 #include <map>
 #include <string>
 #include <vector>
 
 namespace inspan::bundle {
 
-enum class Writing : std::uint8_t { appends, anywhere };
+struct Writer {
+  pid_t pid = 0;  // One of the processes that have the file open.
+  bool only_appends = true;
+};
 
 // The keys are paths without links, as the processes themselves see them.
-using OpenFiles = std::map<std::string, Writing>;
+using OpenFiles = std::map<std::string, Writer>;
 
 OpenFiles files_being_written(const std::vector<pid_t>& processes);
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/json/codec.h"
+#include "protocol/bundle/partial_saves.h"
 #include "protocol/bundle/snapshot_listing.h"
 
 namespace inspan::bundle {
@@ -26,6 +27,7 @@ class SnapshotSender {
     INSPAN_CHECK(receive_known());
     INSPAN_TRY(listing, list_for_snapshot(wire_, request_));
     listing_ = std::move(listing);
+    if (!request_.ended_cleanly) leave_out_partial_saves();
     INSPAN_CHECK(check_checkpoint());
     INSPAN_TRY(items, plan());
     open_early(items);
@@ -67,6 +69,22 @@ class SnapshotSender {
     return other->second.size == entry.size && other->second.time == entry.time;
   }
 
+  void leave_out_partial_saves() {
+    const auto origin_of = [&](const Entry& entry) {
+      if (matches(borrowed_, entry)) return FileOrigin::peer;
+      return matches(known_, entry) ? FileOrigin::saved : FileOrigin::written;
+    };
+    for (const std::string& folder : partial_saves(listing_, origin_of)) {
+      if (!request_.every) {
+        listing_.notices.push_back(fmt::format("the job had not finished saving {}, so that folder is not put back",
+                                               in_quotes(listing_.found.at(folder).source)));
+      }
+      const auto is_inside = [&](const auto& entry) { return is_at_or_within(entry.first, folder); };
+      std::erase_if(listing_.found, is_inside);
+      std::erase_if(listing_.unfinished, is_inside);
+    }
+  }
+
   bool has_known_file(const std::string& name) const {
     const auto known = known_.find(name);
     return known != known_.end() && known->second.kind == Kind::file;
@@ -84,8 +102,8 @@ class SnapshotSender {
     const bool has_lost_file = has_lost_checkpoint_file();
     for (const auto& [name, unfinished] : listing_.unfinished) {
       const FileListing::FoundEntry& found = listing_.found.at(name);
-      if (unfinished == SnapshotListing::Unfinished::log || !listing_.is_in_checkpoint(name) ||
-          matches(known_, found.entry) || matches(borrowed_, found.entry) || (!has_lost_file && !has_known_file(name)))
+      if (unfinished == Doubt::lingering || !listing_.is_in_checkpoint(name) || matches(known_, found.entry) ||
+          matches(borrowed_, found.entry) || (!has_lost_file && !has_known_file(name)))
         continue;
       return fail(ErrorKind::conflict, "{} {}", in_quotes(found.source),
                   request_.every ? "is still being written" : "may have been half written when the job ended");
@@ -108,7 +126,8 @@ class SnapshotSender {
       const auto& [name, found] = *each;
       if (matches(borrowed_, found.entry) && !needed_folders.contains(name)) continue;
       const bool is_unfinished = listing_.unfinished.contains(name);
-      if (is_unfinished && !request_.every && !matches(known_, found.entry)) {
+      if (is_unfinished && !request_.every && found.changed_at >= request_.scratch.since &&
+          !matches(known_, found.entry)) {
         listing_.notices.push_back(
             fmt::format("{} was being written when the job ended, so {}", in_quotes(found.source),
                         has_known_file(name) ? "its earlier version is kept" : "it is not put back"));

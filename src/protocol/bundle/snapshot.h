@@ -6,6 +6,7 @@
 // exempt from that, since they are open for as long as the job runs.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,15 +15,23 @@
 
 namespace inspan::bundle {
 
-// Describes files that a job may have left half written: those at `path`, or anywhere if that is empty, whose last
-// write was between these times.
+// What is thought of a file that was not closed in peace. Where several apply to one file, the last in this list
+// counts.
+enum class Doubt : std::uint8_t {
+  torn,       // The file may be half of a save.
+  lingering,  // The file is no part of a save, since it has been open for longer than one takes. It is not read either.
+  none,       // The file is a log, any part of which is worth having.
+};
+INSPAN_VALUES(Doubt, torn, lingering, none)
+
+// Describes the files at `path`, or anywhere if that is empty, whose last write was between these times.
 struct Suspicion {
   std::string path;
   Time from;
   std::optional<Time> until;
-  bool is_log = false;  // The file had been open for longer than a save takes.
+  Doubt doubt = Doubt::torn;
 };
-INSPAN_FIELDS(Suspicion, path, from, until, is_log)
+INSPAN_FIELDS(Suspicion, path, from, until, doubt)
 
 struct SnapshotRequest {
   std::string top;  // The name of the folder that has all the snapshot's entries.
@@ -33,8 +42,9 @@ struct SnapshotRequest {
   Time known_at;                  // When the known entries were true.
   std::optional<Duration> every;  // The time between snapshots, or nothing once the job has ended.
   std::vector<Suspicion> suspicions;
+  bool ended_cleanly = false;  // The job has ended at a moment of its own choice, so no save is under way.
 };
-INSPAN_FIELDS(SnapshotRequest, top, checkpoint, outputs, limit, scratch, known_at, every, suspicions)
+INSPAN_FIELDS(SnapshotRequest, top, checkpoint, outputs, limit, scratch, known_at, every, suspicions, ended_cleanly)
 
 // As in Snapshot.
 struct SnapshotTimes {

@@ -14,18 +14,31 @@ namespace inspan::bundle {
 namespace {
 
 using namespace std::chrono_literals;
-using Unfinished = SnapshotListing::Unfinished;
 
 // No log grows this much within `log_age`, so such a file belongs to a save that is still going on.
 constexpr Bytes kGrowthOfSave = kMegabyte;
 constexpr Duration kLongestSave = 30min;
 
-// Returns the suspicions that the files now open for writing give rise to.
-std::vector<Suspicion> open_file_suspicions() {
-  std::vector<Suspicion> suspicions;
-  for (const auto& [path, writing] : files_being_written())
-    suspicions.push_back({.path = path, .is_log = writing == Writing::appends});
+// Returns the request's suspicions and, while the job runs, one for each file that is open for writing.
+std::vector<Suspicion> suspicions_for(const SnapshotRequest& request) {
+  std::vector<Suspicion> suspicions = request.suspicions;
+  for (const auto& [path, writer] : request.every ? files_being_written() : OpenFiles())
+    suspicions.push_back({.path = path, .doubt = writer.only_appends ? Doubt::lingering : Doubt::torn});
   return suspicions;
+}
+
+// A working folder has another path at each attempt, so a link within the tree at `top` is saved as a relative one.
+void make_links_relative(FileListing& files, const std::string& top, const Scratch& scratch) {
+  namespace fs = std::filesystem;
+  std::error_code code;
+  const std::string real_top = fs::canonical(top, code);
+  if (code || !scratch.holds(real_top)) return;
+  for (const auto& [name, found] : files.found()) {
+    if (found.entry.kind != Kind::link || !is_at_or_within(found.entry.target, real_top)) continue;
+    const fs::path folder = fs::canonical(os::parent_of(found.source), code);
+    if (!code && is_at_or_within(folder.native(), real_top))
+      files.retarget_link(name, fs::path(found.entry.target).lexically_relative(folder));
+  }
 }
 
 void mark_unfinished(SnapshotListing& listing, const std::vector<Suspicion>& suspicions) {
@@ -42,11 +55,11 @@ void mark_unfinished(SnapshotListing& listing, const std::vector<Suspicion>& sus
         if (written_at < suspicion.from || written_at > suspicion.until.value_or(written_at) ||
             (!key.empty() && std::filesystem::canonical(found.source, code) != suspicion.path))
           continue;
-        Unfinished& unfinished = listing.unfinished[name];
-        if (suspicion.is_log) unfinished = Unfinished::log;
+        listing.unfinished[name] = std::max(listing.unfinished[name], suspicion.doubt);
       }
     }
   }
+  std::erase_if(listing.unfinished, [](const auto& entry) { return entry.second == Doubt::none; });
 }
 
 Result<SnapshotListing> list_once(Wire& wire, const SnapshotRequest& request) {
@@ -63,11 +76,12 @@ Result<SnapshotListing> list_once(Wire& wire, const SnapshotRequest& request) {
     std::error_code code;
     if (std::filesystem::status(path, code).type() != std::filesystem::file_type::not_found)
       INSPAN_CHECK(files.add_tree(path, path_in(request.top, output_name(path))));
+    make_links_relative(files, path, request.scratch);
   }
   INSPAN_CHECK(follow_links_to_scratch(files, request.scratch));
   listing.found = files.found();
   listing.notices = files.notices();
-  mark_unfinished(listing, request.every ? open_file_suspicions() : request.suspicions);
+  mark_unfinished(listing, suspicions_for(request));
   return listing;
 }
 
@@ -82,14 +96,14 @@ class RestWatch {
   bool is_at_rest(SnapshotListing& listing) {
     std::set<std::string> open;
     for (const auto& [name, unfinished] : listing.unfinished) {
-      if (unfinished == Unfinished::file && listing.is_in_checkpoint(name)) open.insert(name);
+      if (unfinished == Doubt::torn && listing.is_in_checkpoint(name)) open.insert(name);
     }
     if (!always_open_) always_open_ = open;
     std::erase_if(*always_open_, [&](const std::string& name) { return !open.contains(name); });
     if (is_saving(listing, open)) return false;
     if (waited() >= patience_) {
       for (const std::string& name : *always_open_) {
-        listing.unfinished[name] = Unfinished::log;
+        listing.unfinished[name] = Doubt::lingering;
         open.erase(name);
       }
     }

@@ -1,7 +1,6 @@
 // Lists the files for a snapshot. While the job runs, it first waits for a moment between two of the job's saves.
 #pragma once
 
-#include <cstdint>
 #include <map>
 #include <string>
 #include <vector>
@@ -11,8 +10,6 @@
 namespace inspan::bundle {
 
 struct SnapshotListing {
-  enum class Unfinished : std::uint8_t { file, log };
-
   bool is_in_checkpoint(const std::string& name) const {
     return !checkpoint.empty() && is_at_or_within(name, checkpoint);
   }
@@ -20,7 +17,7 @@ struct SnapshotListing {
   std::string checkpoint;  // The checkpoint's name in the snapshot, or empty.
   Time listed_at;
   std::map<std::string, FileListing::FoundEntry, PathOrder> found;
-  std::map<std::string, Unfinished> unfinished;  // The files that are being written, or were left half written.
+  std::map<std::string, Doubt> unfinished;  // The files that are being written, or were left half written.
   std::vector<std::string> notices;
 };
 

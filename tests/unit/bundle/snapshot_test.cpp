@@ -131,6 +131,33 @@ TEST_F(Snapshots, RefuseToReplaceACheckpointWithNothing) {
   EXPECT_THAT(error_of(save()), HasSubstr("the job has deleted its checkpoint"));
 }
 
+TEST_F(Snapshots, LeaveOutTheLastFolderOfASeriesUntilItIsComplete) {
+  for (const char* name : {"ckpt/step-9/model-1", "ckpt/step-9/model-2", "ckpt/step-9/state", "ckpt/step-10/model-1"})
+    write(name, "");
+  EXPECT_THAT(save().value(), ElementsAre("s/ckpt/step-9/model-1=", "s/ckpt/step-9/model-2=", "s/ckpt/step-9/state="));
+  write("ckpt/step-10/state", "");
+  EXPECT_THAT(save().value(), testing::Contains("s/ckpt/step-10/model-1="));
+  fs::create_directory("ckpt/step-11");
+  ASSERT_TRUE(save());
+  EXPECT_FALSE(known.contains("s/ckpt/step-11"));
+}
+
+TEST_F(Snapshots, KeepASmallerFolderOfAnotherRankOrFromACleanEnd) {
+  for (const char* name : {"ckpt/rank0/a", "ckpt/rank0/b", "ckpt/rank1/a"}) write(name, "");
+  EXPECT_THAT(save().value(), testing::Contains("s/ckpt/rank1/a="));
+  for (const char* name : {"ckpt/step1/a", "ckpt/step1/b", "ckpt/step2/a"}) write(name, "");
+  request.ended_cleanly = true;
+  EXPECT_THAT(save().value(), testing::Contains("s/ckpt/step2/a="));
+}
+
+TEST_F(Snapshots, SaveAnAbsoluteLinkWithinTheCheckpointAsARelativeOne) {
+  write("ckpt/a/model", "1");
+  fs::create_directory_symlink(fs::canonical("ckpt/a"), "ckpt/latest");
+  request.scratch.folders = {root};
+  EXPECT_THAT(save().value(), ElementsAre("s/ckpt/a/model=1"));
+  EXPECT_EQ(known.at("s/ckpt/latest").target, "a");
+}
+
 TEST_F(Snapshots, ASurveyReplacesFilesOnlyInInspansOwnFolders) {
   for (const char* name : {"ckpt/changed", "ckpt/gone", "ckpt/same"}) write(name, "1");
   ASSERT_TRUE(save());

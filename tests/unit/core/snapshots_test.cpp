@@ -95,6 +95,19 @@ TEST_F(Snapshots, JobsThatNeverSaveAtOneMomentGoOnFromTheLatestOfEachAndAreToldS
   EXPECT_THAT(notice(id), HasSubstr("their files may not match"));
 }
 
+TEST_F(Snapshots, AShardThatOneJobSavedAsItsPeerCrashedIsNotPairedWithThatPeersOlderOne) {
+  const RunId id = started(training_on(2));
+  train(id, "40", 2);
+  const Time written = recovery(id).saved.front().jobs.back().changed_at;
+  pass(1s);
+  save(id, 0, "60/0", now, true);
+  save(id, 1, "40/1", written, true);
+  for (const int index : {1, 0})
+    report(job(id, index).node, job(id, index).key, {.ending = ExitStatus{.at = now, .exit_code = 137}});
+  EXPECT_THAT(latest(id), ElementsAre("40/0", "40/1"));
+  EXPECT_THAT(notice(id), HasSubstr("before all its jobs had made their last save"));
+}
+
 TEST_F(Snapshots, AJobWithNoFilesOfItsOwnDoesNotHoldTheOthersBack) {
   const RunId id = started(training_on(2));
   save(id, 1, "", now);

@@ -140,7 +140,8 @@ Result<int> cp(const CpArgs& args) {
       client->call(api::kOutputs,
                    {.run = run, .job = args.job.value_or(0), .attempt = args.attempt, .checkpoint = args.checkpoint}));
   if (outputs.jobs > 1 && !args.job)
-    note(fmt::format("these are the outputs of job 0 of {}; --job selects another job", outputs.jobs));
+    note(fmt::format("these are {} of job 0 of {}; --job selects another job",
+                     args.checkpoint ? "only the saved files" : "the outputs", outputs.jobs));
 
   const api::OutputParams exactly{to_text(outputs.key.run), {}, outputs.key.job, outputs.key.number, args.checkpoint};
   const bundle::Fetch fetch = [&](const std::vector<bundle::ChunkRef>& needs) -> Result<bundle::Batch> {

@@ -136,6 +136,25 @@ std::string why_not_final(const Run& run, const Recovery& recovery, const std::s
   return "";
 }
 
+// Returns whether a gang broke in the middle of a save, or some of its jobs saved after that. Jobs that have each saved
+// a part before are taken to save together. Only this attempt's own last state will do instead, so the run still
+// advances.
+bool is_save_of_only_some(const Run& run, const Recovery& recovery, const SnapshotsByJob& latest) {
+  constexpr Duration kSpreadOfOneSave = std::chrono::seconds(1);
+  const auto ended_cleanly = [](const Attempt& job) { return job.progress.ending->is_clean(); };
+  if (recovery.saved.empty() || std::ranges::all_of(run.jobs, ended_cleanly)) return false;
+  std::vector<Duration> advances;
+  for (const Snapshot& before : recovery.saved.front().jobs) {
+    if (before.attempt != run.jobs.front().key.number || !latest.contains(before.job)) return false;
+    // A job that has only outputs has no time of a last save.
+    if (before.changed_at > Time() + std::chrono::years(1))
+      advances.push_back(latest.at(before.job).changed_at - before.changed_at);
+  }
+  if (advances.empty()) return false;
+  const auto [least, most] = std::ranges::minmax(advances);
+  return most - least > (least == Duration() ? Duration() : kSpreadOfOneSave);
+}
+
 // Drops the states that a job could not read. Returns whether there were any.
 bool drop_unreadable_states(const Run& run, Recovery& recovery) {
   bool has_dropped = false;
@@ -172,14 +191,14 @@ void on_snapshot(State& state, Run& run, const Attempt& attempt, Snapshot snapsh
   if (!run.spec().saves_files()) return;
   const int job = snapshot.job = attempt.key.job;
   snapshot.attempt = attempt.key.number;
-  snapshot.node = attempt.node;
-  snapshot.folder = attempt.progress.folder;
   change_snapshots(state, run, [&](Recovery& recovery) {
     std::vector<Snapshot>& recent = recovery.recent;
     std::erase_if(recent, [&](const Snapshot& each) { return each.job == job && each.bundle == snapshot.bundle; });
     if (std::ranges::count(recent, job, &Snapshot::job) == kMaxRecentSnapshots)
       recent.erase(std::ranges::find(recent, job, &Snapshot::job));
-    recent.push_back(std::move(snapshot));
+    recent.push_back(snapshot);
+    // A gang's last snapshots are judged together, once it is known how each job ended.
+    if (snapshot.is_final && run.jobs.size() > 1) return;
     // Peers of a job that could not start have saved only what they were given, which must not become a new state.
     if (std::ranges::any_of(run.jobs, [](const Attempt& each) { return !each.progress.started_at; })) return;
     std::set<int> all;
@@ -204,7 +223,11 @@ void settle_snapshots(State& state, Run& run) {
     if (!drop_unreadable_states(run, recovery) && std::ranges::any_of(run.jobs, has_started)) {
       const std::set<int> writers = writers_of(run, recovery);
       recovery.caveat = why_not_final(run, recovery, writers);
-      if (const std::optional<SnapshotsByJob> match = latest_match(recovery.recent, writers)) {
+      const std::optional<SnapshotsByJob> match = latest_match(recovery.recent, writers);
+      if (match && is_save_of_only_some(run, recovery, *match)) {
+        recovery.caveat =
+            fmt::format("attempt {} ended before all its jobs had made their last save", run.jobs.front().key.number);
+      } else if (match) {
         add_state(recovery, *match);
       } else if ((recovery.saved.empty() && !run.spec().checkpoint) || never_match(recovery, writers)) {
         add_state(recovery, latest_of_each(recovery));
@@ -237,8 +260,13 @@ std::string resumption_notice(const Run& run) {
   if (!run.state.recovery || !run.spec().saves_files()) return "";
   const Recovery& recovery = *run.state.recovery;
   const std::string since = recovery.caveat.empty() ? "" : ", since " + recovery.caveat;
-  if (recovery.saved.empty() || recovery.saved.front().jobs.empty())
-    return since.empty() ? "" : "it starts with no saved files" + since;
+  if (recovery.saved.empty() || recovery.saved.front().jobs.empty()) {
+    if (!since.empty()) return "it starts with no saved files" + since;
+    if (!run.spec().checkpoint || recovery.running == Duration()) return "";
+    return fmt::format(
+        "it starts with no saved files, since no earlier attempt left a whole one in its checkpoint '{}'",
+        printable(run.spec().checkpoint->path));
+  }
   const std::vector<Snapshot>& snapshots = recovery.saved.front().jobs;
   const Snapshot& latest = *std::ranges::max_element(snapshots, {}, &Snapshot::checked_at);
   const auto taken_in = std::ranges::find(recovery.history, latest.attempt, &AttemptSummary::attempt);

@@ -95,6 +95,8 @@ struct SavedOutputs {
 Result<SavedOutputs> find_checkpoint(const Run& run, int job) {
   const std::string& name = run.submission->name;
   if (!run.spec().checkpoint) return fail(ErrorKind::not_found, "{} has no `checkpoint` in its task", name);
+  if (run.state.elements)
+    return fail(ErrorKind::not_found, "{} has no checkpoint of its own; name one of the runs that it made", name);
   if (run.state.purged_at) return fail(ErrorKind::not_found, "{} has been purged", name);
   const std::optional<Recovery>& recovery = run.state.recovery;
   const std::vector<Snapshot> saved =
