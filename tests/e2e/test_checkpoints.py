@@ -6,7 +6,9 @@ import json
 import os
 import shutil
 import signal
+import subprocess
 import textwrap
+import time
 
 import pytest
 
@@ -217,6 +219,60 @@ def test_the_server_keeps_only_the_latest_two_snapshots(cluster):
     assert saved(cluster, run) == {"ckpt/5": 4_000_000}
 
 
+def test_the_spare_snapshot_makes_room_for_a_new_one(make_cluster):
+    cluster = make_cluster(config="files: {max_size: 30MB}").start()
+    save = "head -c $((10500000 + step)) /dev/urandom >new; mv new ckpt/w"
+    loop = f"for step in 1 2 3; do {save}; {waits_for(cluster, 'go$step')}; done"
+    run = submit(cluster, "mkdir ckpt", loop, checkpoint=OFTEN)
+    for step in (1, 2, 3):
+        until_saved(cluster, run, {"ckpt/w": 10_500_000 + step})
+        cluster.touch(f"go{step}")
+    cluster.until(run, "done")
+
+
+def test_content_that_the_server_has_lost_is_sent_again_though_no_file_changes(cluster):
+    run = submit(cluster, "mkdir ckpt; echo precious >ckpt/w; sleep 1000", checkpoint=OFTEN)
+    until_saved(cluster, run, {"ckpt/w": 9})
+    (chunk,) = cluster.data.glob("**/chunks/" + hashlib.sha256(b"precious\n").hexdigest())
+    chunk.unlink()
+    eventually(chunk.exists, "the chunk to come again")
+    eventually(lambda: cluster.show(run)["jobs"][0]["save_problem"] is None, "the problem to be over")
+
+
+def test_a_snapshot_that_no_run_has_is_swept_away(make_cluster):
+    cluster = make_cluster(config="files: {retention: 1d}").start()
+    run = submit(cluster, "mkdir ckpt; echo 1 >ckpt/w", checkpoint="ckpt")
+    cluster.until(run, "done")
+    (bundle,) = cluster.data.glob("files/outputs/*/bundles/*")
+    stray = shutil.copytree(bundle.parent.parent, bundle.parent.parent.with_name("other")) / "bundles" / bundle.name
+    for each in (bundle, stray):
+        os.utime(each, (time.time() - 7200,) * 2)
+    subprocess.run(["chown", "-R", f"--reference={bundle}", stray.parent.parent], check=True)
+    cluster.stop_server()
+    cluster.start()
+    eventually(lambda: not stray.exists(), "the stray snapshot to go")
+    assert saved(cluster, run) == {"ckpt/w": 2}
+
+
+def test_a_checkpoint_that_stays_empty_gets_a_notice_until_it_is_filled(cluster):
+    run = submit(cluster, waits_for(cluster, "go"), "mkdir ckpt; echo >ckpt/w; sleep 1000", checkpoint=OFTEN)
+    eventually(lambda: "its checkpoint 'ckpt' has no finished file" in notices(cluster, run), "a notice")
+    cluster.touch("go")
+    eventually(lambda: "no finished file" not in notices(cluster, run), "the notice to go")
+
+
+@pytest.mark.root
+def test_a_folder_that_cannot_be_read_does_not_count_as_deleted(make_cluster):
+    cluster = make_cluster(unprivileged=True).start()
+    lock = "echo 2 >ckpt/other; chmod 0 ckpt/d; exit 75"
+    script = (
+        f"case $INSPAN_ATTEMPT in 1) mkdir -p ckpt/d; echo 1 >ckpt/d/w; exit 75;; 2) {lock};; *) {SHOW_FILES};; esac"
+    )
+    run = submit(cluster, script, checkpoint="ckpt", retry=REQUEUE)
+    assert last_words(cluster, run) == ["ckpt/d/w=1"]
+    assert "cannot read 'ckpt/d'" in notices(cluster, run)
+
+
 def test_saving_goes_on_through_restarts_of_the_agent_and_the_server(make_cluster):
     cluster = make_cluster(own_agent=False).start()
     steps = f"for step in 1 2; do echo >ckpt/$step; {waits_for(cluster, 'go$step')}; done; sleep 1000"
@@ -294,6 +350,23 @@ class TestOnSeveralNodes:
             assert last_words(lab, run, job) == [f"ckpt/mine={job}", "ckpt/shard0=0", "ckpt/shard1=1"]
         # What a job only got from its peer is not saved a second time.
         assert [set(saved(lab, run, job)) for job in (0, 1)] == [{"ckpt/mine"}, {"ckpt/mine", "ckpt/shard1"}]
+
+    def test_a_shard_is_kept_while_a_gang_is_smaller_and_gives_way_when_it_has_grown_again(self, lab):
+        for name in ("one", "two"):
+            lab.add_node(name)
+        write = f"mkdir -p ckpt; echo $INSPAN_ATTEMPT >ckpt/shard$INSPAN_NODE_RANK; echo >{lab.work}/at$INSPAN_ATTEMPT-$INSPAN_NODE_RANK"
+        script = (
+            f"{SHOW_FILES}; [ $INSPAN_ATTEMPT != 4 ] || exit 0; {write}; {waits_for(lab, 'go$INSPAN_ATTEMPT')}; exit 75"
+        )
+        run = submit(lab, script, nodes="1..2", checkpoint="ckpt", retry=REQUEUE)
+        for attempt, jobs, change in ((1, 2, "drain"), (2, 1, "resume"), (3, 2, None)):
+            for job in range(jobs):
+                lab.read_when_written(f"at{attempt}-{job}")
+            if change:
+                lab.cli("node", change, "two")
+            lab.touch(f"go{attempt}")
+        assert last_words(lab, run) == ["ckpt/shard0=3", "ckpt/shard1=3"]
+        assert lab.cli("logs", run, "--attempt", "3").stdout.split() == ["ckpt/shard0=2", "ckpt/shard1=1"]
 
     def test_only_what_has_changed_is_sent_and_another_node_gets_it_all(self, lab):
         first, second = lab.add_node("one"), lab.add_host("two")

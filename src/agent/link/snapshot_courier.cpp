@@ -56,9 +56,10 @@ void SnapshotCourier::relay(const AttemptKey& key, Tracked& tracked) {
 }
 
 void SnapshotCourier::send_latest(const AttemptKey& key, Tracked& tracked) {
-  if (!tracked.latest || tracked.sending || tracked.latest == tracked.refused) return;
+  if (!tracked.latest || tracked.sending || tracked.latest == tracked.refused || tracked.latest == tracked.delivered)
+    return;
   const std::string& bundle = tracked.latest->bundle;
-  if (bundle.empty() || (tracked.delivered && tracked.delivered->bundle == bundle)) {
+  if (bundle.empty()) {
     tracked.delivered = tracked.latest;
     return;
   }
@@ -73,6 +74,9 @@ void SnapshotCourier::on_sent(const AttemptKey& key, const Result<>& sent) {
   const Snapshot snapshot = *std::exchange(tracked.sending, std::nullopt);
   (sent ? tracked.delivered : tracked.refused) = snapshot;
   tracked.problem = sent ? "" : sent.error().message;
+  // The store has only the chunks that the server should have lacked.
+  if (!sent && sent.error().kind == ErrorKind::not_found)
+    tracked.problem = "the server has lost a part of what it had been sent";
   tracked.stuck_since.reset();
   disk_.post([paths = tracked.paths, bundle = snapshot.bundle, is_delivered = sent.has_value()] {
     settle_store(paths, bundle, is_delivered);

@@ -18,10 +18,8 @@ struct KnownFiles {
   Time true_at;
 };
 
-// Returns the name of the folder that has all of a snapshot's entries. It has the run's id, so that no other run and no
-// outputs can have the same bundle, which the server would delete from under them.
 inline std::string snapshot_top(const AttemptKey& key) {
-  return "run-" + to_text(key.run);
+  return bundle::kSnapshotPrefix + to_text(key.run);
 }
 
 }  // namespace inspan::supervisor

@@ -103,16 +103,20 @@ std::vector<bundle::Output> OutputSaver::wanted() const {
     return named_;
   const Result<std::vector<std::string>> names = os::list_folder(working_dir);
   if (names ? names->empty() : names.error().kind == ErrorKind::not_found) return {};
-  return {{.path = "."}};
+  if (!names || !job_.checkpoint) return {{.path = "."}};
+  // The checkpoint is saved already, and a second copy of it may not fit on the node.
+  std::vector<bundle::Output> others;
+  for (const std::string& name : *names) {
+    if (name != bundle::output_name(job_.checkpoint->path)) others.push_back({.path = name, .optional = true});
+  }
+  return others;
 }
 
 void OutputSaver::save(ExitStatus& ending, const std::function<void()>& on_slow) {
   // A partial copy of a dev environment's folder must not replace an earlier complete one.
   const bundle::OutputRequest request{wanted(), job_.terms.max_outputs, job_.keeps_folder,
                                       scratch_of(job_, progress_, temp_folder_)};
-  // A whole folder would bring its checkpoint along, and the server would keep one more copy for each attempt.
-  const bool will_go_on = ending.kind != ExitKind::exited || ending.exit_code == kUnfinishedExitCode;
-  if (request.outputs.empty() || (job_.checkpoint && named_.empty() && will_go_on)) return;
+  if (request.outputs.empty()) return;
   const Result<Packed> packed =
       pack(runtime_, request, folder_.outputs(), cuts_for(job_), progress_.notices, [&, began = os::Steady::now()] {
         if (os::Steady::now() - began >= kSlowPackingThreshold) on_slow();

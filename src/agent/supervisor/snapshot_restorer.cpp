@@ -26,7 +26,9 @@ class Restorer {
 
   Result<KnownFiles> run() {
     for (const std::string& hash : job_.saved.own) INSPAN_CHECK(add(hash, true));
-    for (const std::string& hash : job_.saved.peers) INSPAN_CHECK(add(hash, false));
+    for (const std::string& hash : job_.saved.peers) {
+      if (std::ranges::count(job_.saved.own, hash) == 0) INSPAN_CHECK(add(hash, false));
+    }
     if (job_.checkpoint) INSPAN_CHECK(put_back(job_.checkpoint->path));
     for (const std::string& path : job_.outputs) INSPAN_CHECK(put_back(path));
     return finish();
@@ -45,7 +47,7 @@ class Restorer {
     bool is_different = false;  // Something else is in its place, and stays there.
   };
 
-  // Merges a snapshot into those before it. The job's own version of a file wins, and otherwise the newest.
+  // Merges a snapshot into those before it. The version that the job itself wrote wins, and otherwise the newest.
   Result<> add(const std::string& hash, bool is_own) {
     const bundle::Fetch fetch = [&](const std::vector<bundle::ChunkRef>& chunks) {
       for (const bundle::ChunkRef& chunk : chunks) content_.expect(hash, chunk);
@@ -66,13 +68,16 @@ class Restorer {
       return {};
     }
     size_ += added;
+    const bool adopts = is_own && std::ranges::count(job_.saved.peers, hash) > 0;
     for (bundle::Entry& entry : entries) {
       if (is_own) known_.chunks.insert(entry.chunks.begin(), entry.chunks.end());
       const auto above = saved_.find(std::string(bundle::folder_of(entry.path)));
       if (entry.path != top_ && (above == saved_.end() || above->second.entry.kind != bundle::Kind::folder)) continue;
       const auto [place, is_new] = saved_.try_emplace(entry.path);
       const Saved& other = place->second;
-      if (is_new || (!other.is_own && other.entry.kind == entry.kind && entry.time > other.entry.time))
+      entry.is_adopted |= adopts && entry.kind != bundle::Kind::folder;
+      if (is_new || ((!other.is_own || other.entry.is_adopted) && other.entry.kind == entry.kind &&
+                     entry.time > other.entry.time))
         place->second = {std::move(entry), &hash, is_own};
     }
     return {};

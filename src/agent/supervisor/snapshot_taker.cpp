@@ -166,7 +166,19 @@ void SnapshotTaker::take(const PackedSnapshot& packed) {
   failures_ = 0;
   has_waited_for_exit_ = false;
   progress_.save_problem.clear();
-  if (job_.checkpoint) schedule_next();
+  if (!job_.checkpoint) return;
+  schedule_next();
+  note_empty_checkpoint();
+}
+
+// A misspelt path would otherwise come to light only when the run starts again from nothing.
+void SnapshotTaker::note_empty_checkpoint() {
+  const std::string notice = fmt::format("its checkpoint {} has no finished file so far, so none is saved",
+                                         bundle::in_quotes(job_.checkpoint->path));
+  std::erase(progress_.notices, notice);
+  const bool is_empty = progress_.snapshot->changed_at == Time() && known_.borrowed.empty();
+  if (is_empty && key_.job == 0 && os::now() - *progress_.started_at > job_.checkpoint->every * 5)
+    progress_.notices.push_back(notice);
 }
 
 void SnapshotTaker::report_problem(const std::string& problem) {
@@ -179,13 +191,9 @@ void SnapshotTaker::report_problem(const std::string& problem) {
 // Gives the draft store to the agent, and reports the snapshot.
 Result<> SnapshotTaker::hand_over(Snapshot snapshot) {
   KnownFiles latest{.borrowed = known_.borrowed, .true_at = snapshot.checked_at};
+  // An unchanged snapshot is delivered too, so that the server checks that it still has all the content.
   const std::optional<Snapshot>& before = progress_.snapshot;
-  if (before && before->bundle == snapshot.bundle && !os::exists(paths_.refusal_of(snapshot.bundle))) {
-    snapshot.changed_at = before->changed_at;
-    progress_.snapshot = snapshot;
-    (undelivered_ ? *undelivered_ : known_).true_at = snapshot.checked_at;
-    return os::remove_tree(paths_.draft());
-  }
+  if (before && before->bundle == snapshot.bundle) snapshot.changed_at = before->changed_at;
   if (!snapshot.bundle.empty()) {
     bundle::SizeTally tally = bundle::SizeTally::of_snapshot({std::numeric_limits<std::int64_t>::max()});
     INSPAN_TRY(entries, bundle::load(snapshot.bundle, bundle::Store(paths_.draft()).reader(), tally));
@@ -195,7 +203,8 @@ Result<> SnapshotTaker::hand_over(Snapshot snapshot) {
     }
     const std::string store = paths_.store_of(snapshot.bundle);
     INSPAN_CHECK(os::remove_tree(paths_.refusal_of(snapshot.bundle)));
-    if (std::rename(paths_.draft().c_str(), store.c_str()) != 0) return os::system_failure("create", store);
+    if (std::rename(paths_.draft().c_str(), store.c_str()) != 0 && errno != ENOTEMPTY)
+      return os::system_failure("create", store);
   }
   undelivered_ = std::move(latest);
   progress_.snapshot = std::move(snapshot);

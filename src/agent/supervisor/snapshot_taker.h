@@ -54,6 +54,7 @@ class SnapshotTaker {
   void kill_packer();
   void take(const PackedSnapshot& packed);
   Result<> hand_over(Snapshot snapshot);
+  void note_empty_checkpoint();
   void report_problem(const std::string& problem);
   void check_delivery();
   void schedule_next();

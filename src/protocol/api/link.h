@@ -77,7 +77,7 @@ INSPAN_FIELDS(PreviousWorkFolder, last, saved, caveat)
 
 // The files that an attempt starts with, which earlier attempts of its run have saved as snapshots.
 struct SavedFiles {
-  // The hashes of the bundles. The job's next snapshot takes the place of its own.
+  // The hashes of the bundles. The job's next snapshot replaces its own. One that it has adopted is in both lists.
   std::vector<std::string> own;
   std::vector<std::string> peers;
   std::string notice;  // Tells the user which files these are.

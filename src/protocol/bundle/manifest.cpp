@@ -12,6 +12,7 @@ namespace inspan::bundle {
 namespace {
 
 constexpr char kCutByContent = 'v';
+constexpr int kAdoptedBit = 01000;
 constexpr std::size_t kSizeDigits = 6;
 
 template <class Number>
@@ -63,9 +64,9 @@ std::string encode(const Entry& entry) {
     content += entry.chunks[index];
     if (has_sizes) content += fmt::format("{:0{}x}", entry.chunk_sizes[index], kSizeDigits);
   }
-  return fmt::format("{1}{0}{2:o}{0}{3}{0}{4}{0}{5}{0}{6}{0}", '\0',
-                     has_sizes ? kCutByContent : static_cast<char>(entry.kind), entry.mode, entry.time,
-                     entry.size.value, entry.path, content);
+  return fmt::format(
+      "{1}{0}{2:o}{0}{3}{0}{4}{0}{5}{0}{6}{0}", '\0', has_sizes ? kCutByContent : static_cast<char>(entry.kind),
+      entry.mode | (entry.is_adopted ? kAdoptedBit : 0), entry.time, entry.size.value, entry.path, content);
 }
 
 Result<Entry> take_entry(std::string_view& bytes) {
@@ -85,6 +86,7 @@ Result<Entry> take_entry(std::string_view& bytes) {
       entry.size < Bytes() || (entry.kind != Kind::file && entry.size != Bytes())) {
     return malformed();
   }
+  entry.is_adopted = (entry.mode & kAdoptedBit) != 0;
   entry.mode &= 0777;
   if (entry.kind == Kind::link) {
     if (content.empty() || content.size() > kMaxPathLength) return malformed();

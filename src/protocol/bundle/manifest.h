@@ -18,6 +18,10 @@ inline constexpr std::size_t kMaxPathLength = 4095;
 inline constexpr std::size_t kMaxFileNameLength = 255;
 inline constexpr std::size_t kMaxPathDepth = 256;
 
+// A snapshot has all its entries in one folder, whose name is this text and its run's id. So no other run and no
+// outputs can have the same bundle, which the server would delete from under them.
+inline constexpr const char* kSnapshotPrefix = "inspan-snapshot-";
+
 enum class Kind : char { folder = 'd', file = 'f', link = 'l' };
 
 // One file, folder or symbolic link in a bundle.
@@ -31,6 +35,9 @@ struct Entry {
   std::vector<std::string> chunks;  // The chunks' hashes.
   // The chunks' sizes, if the file was cut by its content. Otherwise every chunk but the last is kChunkSize long.
   std::vector<std::uint32_t> chunk_sizes;
+  // In a snapshot, the file is only kept for a job that a smaller attempt lacked. This is encoded as the mode bit
+  // 01000.
+  bool is_adopted = false;
 
   Bytes size_of_chunk(std::size_t index) const;
   friend bool operator==(const Entry&, const Entry&) = default;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <iterator>
 #include <limits>
 #include <set>
 #include <thread>
@@ -71,16 +72,20 @@ Result<SnapshotListing> list_once(Wire& wire, const SnapshotRequest& request) {
   }
   // The size limit is applied later, since the files that came from peers do not count.
   SizeTally tally = SizeTally::of_snapshot({std::numeric_limits<std::int64_t>::max()});
-  FileListing files(tally, FileListing::Unreadable::left_out, wire.heartbeat());
+  FileListing files(tally, FileListing::Unreadable::lost, wire.heartbeat());
   for (const std::string& path : paths) {
     std::error_code code;
     if (std::filesystem::status(path, code).type() != std::filesystem::file_type::not_found)
       INSPAN_CHECK(files.add_tree(path, path_in(request.top, output_name(path))));
     make_links_relative(files, path, request.scratch);
+    // What cannot be read would otherwise count as deleted.
+    if (path == request.checkpoint && !files.losses().empty())
+      return fail(ErrorKind::failed, "{}", files.losses().front());
   }
   INSPAN_CHECK(follow_links_to_scratch(files, request.scratch));
   listing.found = files.found();
-  listing.notices = files.notices();
+  listing.notices = files.losses();
+  std::ranges::copy(files.notices(), std::back_inserter(listing.notices));
   mark_unfinished(listing, suspicions_for(request));
   return listing;
 }

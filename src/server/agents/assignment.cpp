@@ -59,8 +59,8 @@ api::SavedFiles saved_files_of(const Run& run, int job) {
   api::SavedFiles saved{.notice = control::resumption_notice(run)};
   if (!run.state.recovery || run.state.recovery->saved.empty()) return saved;
   for (const Snapshot& snapshot : run.state.recovery->saved.front().jobs) {
-    const int owner = snapshot.job < run.job_count() ? snapshot.job : 0;
-    (owner == job ? saved.own : saved.peers).push_back(snapshot.bundle);
+    if (job == (snapshot.job < run.job_count() ? snapshot.job : 0)) saved.own.push_back(snapshot.bundle);
+    if (job != snapshot.job) saved.peers.push_back(snapshot.bundle);
   }
   return saved;
 }

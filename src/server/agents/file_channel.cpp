@@ -9,6 +9,7 @@
 #include "protocol/api/files.h"
 #include "protocol/bundle/receiver.h"
 #include "server/store/runs.h"
+#include "server/workers/cleanup.h"
 #include "server/workers/file_store.h"
 
 namespace inspan::server {
@@ -73,8 +74,10 @@ class FileRequestHandler {
     if (request.head.outputs) {
       // A task that lists no outputs may still have its working folder saved.
       if (submission.spec.service) return fail(ErrorKind::invalid, "the run has no outputs");
-      INSPAN_TRY(wanted, receive(submission, request).map_error(as_retryable));
-      answer.head.wanted = std::move(wanted);
+      Result<std::vector<std::string>> wanted = receive(submission, request).map_error(as_retryable);
+      if (!wanted && wanted.error().kind == ErrorKind::no_space) drop_spare_state(run);
+      if (!wanted) return fail(wanted.error());
+      answer.head.wanted = std::move(*wanted);
     } else if (request.head.saved && !submission.spec.dev) {
       if (!control::snapshot_bundles(run.state).contains(*request.head.saved))
         return fail(ErrorKind::forbidden, "that is none of the run's snapshots");
@@ -99,6 +102,17 @@ class FileRequestHandler {
       answer.batch = std::move(batch);
     }
     return {};
+  }
+
+  // A run's new files are worth more than the copy that it keeps in case of damage.
+  void drop_spare_state(const Run& run) const {
+    if (!run.state.recovery || run.state.recovery->saved.size() < 2) return;
+    const auto drop = [id = run.id()](Step& step) {
+      control::make_room_for_snapshot(step.state, id);
+      return Result<>();
+    };
+    files_.janitor.post(
+        {[drop](CleanupContext& cleanup) { return cleanup.commit(drop); }, [](const Result<>& /*unused*/) {}});
   }
 
   // Returns the project's store of outputs, held to the user's quota. A refusal asks the janitor to make room, which it

@@ -167,6 +167,25 @@ Result<> evict(CleanupContext& cleanup, const std::vector<OwnedBundle>& victims)
   return {};
 }
 
+// Deletes the snapshots that no run has. An attempt that was given up can leave one, and so can a crash of the server.
+Result<> remove_stray_snapshots(CleanupContext& cleanup, const std::string& store_name,
+                                const std::vector<OwnedBundle>& bundles) {
+  if (!store_name.starts_with("outputs/")) return {};
+  const bundle::Fetch read = cleanup.store.files(store_name).reader();
+  std::vector<std::string> stray;
+  for (const OwnedBundle& each : bundles) {
+    if (!each.user.empty() || each.kept.used_at > os::trusted_now() - bundle::kChunkGracePeriod) continue;
+    bundle::SizeTally tally = bundle::SizeTally::of_snapshot(cleanup.settings.max_outputs);
+    const auto entries = bundle::load(each.kept.hash, read, tally);
+    if (entries && !entries->empty() && entries->front().path.starts_with(bundle::kSnapshotPrefix))
+      stray.push_back(each.kept.hash);
+  }
+  if (stray.empty()) return {};
+  return remove_bundles(cleanup, {{store_name, stray}}).and_then([&](Bytes /*unused*/) {
+    return recount(cleanup, store_name);
+  });
+}
+
 }  // namespace
 
 Result<> sweep_files(CleanupContext& cleanup) {
@@ -177,7 +196,10 @@ Result<> sweep_files(CleanupContext& cleanup) {
   INSPAN_TRY(blob_store_names, store.blob_store_names());
   Result<> outcome;
   for (const std::string& store_name : blob_store_names) {
-    if (const auto left = sweep_and_count(cleanup, store_name, needed, cutoff); !left) outcome = fail(left.error());
+    const Result<> swept = sweep_and_count(cleanup, store_name, needed, cutoff).and_then([&](const auto& left) {
+      return remove_stray_snapshots(cleanup, store_name, left);
+    });
+    if (!swept) outcome = swept;
   }
   return outcome;
 }

@@ -52,7 +52,7 @@ class Janitor {
   // Makes the janitor check the logs' budget now.
   void wake();
 
-  // Has these snapshots deleted soon. Any that a restart makes the janitor forget expire like outputs.
+  // Has these snapshots deleted soon. A sweep finds any that a restart makes the janitor forget.
   void drop(const std::vector<control::DroppedSnapshot>& snapshots);
 
   // Queues a task. The task fails as `unavailable` if too many are waiting.

@@ -239,6 +239,12 @@ void settle_snapshots(State& state, Run& run) {
   });
 }
 
+void make_room_for_snapshot(State& state, RunId id) {
+  const auto run = state.runs.find(id);
+  if (run == state.runs.end() || !run->second.state.recovery || run->second.state.recovery->saved.size() < 2) return;
+  change_snapshots(state, run->second, [](Recovery& recovery) { recovery.saved.resize(1); });
+}
+
 void drop_spare_snapshots(State& state, Run& run) {
   if (!run.state.recovery) return;
   change_snapshots(state, run, [&](Recovery& recovery) {

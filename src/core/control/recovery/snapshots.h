@@ -26,6 +26,9 @@ void on_snapshot(State& state, Run& run, const Attempt& attempt, Snapshot snapsh
 // Chooses the state to go on from, once the last job of an attempt has ended.
 void settle_snapshots(State& state, Run& run);
 
+// Drops all but the latest state of a live run whose next snapshot finds no room on the server.
+void make_room_for_snapshot(State& state, RunId id);
+
 // Drops what a finished run no longer needs, which is all but the latest state of a run with a `checkpoint`.
 void drop_spare_snapshots(State& state, Run& run);
 
