@@ -150,7 +150,7 @@ def beside_slurm(binaries: Path, rounds: int = ROUNDS) -> tuple[list[str], list[
         rows = []
         for fault, kills_node, limit in (("A rank crashes", False, 2), ("A node dies", True, 20)):
             figures = medians(in_turns(systems, rounds, partial(seconds_to_heal, kills_node=kills_node)))
-            rows.append(Row(f"{fault}: all {RANKS} ranks run again", "s", figures, at_most(limit, "s"), headline=True))
+            rows.append(Row(f"{fault}: all {RANKS} ranks run again", "s", figures, at_most(limit, "s")))
     return [system.name for system in systems], rows
 
 

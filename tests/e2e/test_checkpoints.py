@@ -354,7 +354,8 @@ class TestOnSeveralNodes:
     def test_a_shard_is_kept_while_a_gang_is_smaller_and_gives_way_when_it_has_grown_again(self, lab):
         for name in ("one", "two"):
             lab.add_node(name)
-        write = f"mkdir -p ckpt; echo $INSPAN_ATTEMPT >ckpt/shard$INSPAN_NODE_RANK; echo >{lab.work}/at$INSPAN_ATTEMPT-$INSPAN_NODE_RANK"
+        write = "mkdir -p ckpt; echo $INSPAN_ATTEMPT >ckpt/shard$INSPAN_NODE_RANK"
+        write += f"; echo >{lab.work}/at$INSPAN_ATTEMPT-$INSPAN_NODE_RANK"
         script = (
             f"{SHOW_FILES}; [ $INSPAN_ATTEMPT != 4 ] || exit 0; {write}; {waits_for(lab, 'go$INSPAN_ATTEMPT')}; exit 75"
         )

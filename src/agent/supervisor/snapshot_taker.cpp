@@ -12,6 +12,7 @@
 #include <cstdio>
 #include <iterator>
 #include <limits>
+#include <thread>
 #include <utility>
 
 #include "agent/supervisor/file_helper.h"
@@ -60,7 +61,11 @@ Result<> SnapshotTaker::restore(const attempt::PrepareContext& context) {
   if (!restored.known) return fail(restored.known.error());
   known_ = std::move(*restored.known);
   // What was found in the place of a saved file may be the very file that an earlier attempt tore.
-  if (restored.found_differences) found_in_place_ = {{.until = os::now() - 20ms, .doubt = bundle::Doubt::lingering}};
+  if (restored.found_differences) {
+    found_in_place_ = {{.until = os::now(), .doubt = bundle::Doubt::lingering}};
+    // File times lag the clock by up to a tick, and the job's own writes must be dated later.
+    std::this_thread::sleep_for(20ms);
+  }
   if (!job_.saved.notice.empty()) progress_.notices.push_back(job_.saved.notice);
   if (saves_ && job_.checkpoint) schedule_next();
   return {};

@@ -146,8 +146,8 @@ bool is_save_of_only_some(const Run& run, const Recovery& recovery, const Snapsh
   std::vector<Duration> advances;
   for (const Snapshot& before : recovery.saved.front().jobs) {
     if (before.attempt != run.jobs.front().key.number || !latest.contains(before.job)) return false;
-    // A job that has only outputs has no time of a last save.
-    if (before.changed_at > Time() + std::chrono::years(1))
+    // A job that has only outputs, or only what it started with, takes no part in the saves.
+    if (before.changed_at > run.jobs.front().progress.started_at)
       advances.push_back(latest.at(before.job).changed_at - before.changed_at);
   }
   if (advances.empty()) return false;
