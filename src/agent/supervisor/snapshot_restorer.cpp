@@ -117,9 +117,8 @@ class Restorer {
   KnownFiles finish() {
     std::vector<std::string> different;
     for (auto& [path, saved] : saved_) {
-      if (saved.is_different) {
-        different.push_back(bundle::rebase_path(path, top_, ""));
-      } else if (saved.is_own) {
+      if (saved.is_different) different.push_back(bundle::rebase_path(path, top_, ""));
+      if (saved.is_own) {
         known_.own[path] = std::move(saved.entry);
       } else {
         known_.borrowed.push_back(std::move(saved.entry));
