@@ -16,7 +16,9 @@ namespace {
 // Returns what the meter makes of a process that does `step` for ever, over a tenth of a second of its processor time.
 JobActivity activity_of_loop(void (*step)()) {
   const pid_t pid = ::fork();
-  while (pid == 0) step();
+  if (pid == 0) {
+    while (true) step();
+  }
   clockid_t clock{};
   EXPECT_EQ(::clock_getcpuclockid(pid, &clock), 0);
   ActivityMeter meter;

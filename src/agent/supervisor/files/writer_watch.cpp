@@ -1,4 +1,4 @@
-#include "agent/supervisor/writer_watch.h"
+#include "agent/supervisor/files/writer_watch.h"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "agent/supervisor/file_helper.h"
+#include "agent/supervisor/files/file_helper.h"
 
 #include <poll.h>
 

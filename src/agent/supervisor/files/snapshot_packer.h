@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "agent/attempt/snapshot_exchange.h"
-#include "agent/supervisor/known_files.h"
+#include "agent/supervisor/files/known_files.h"
 #include "protocol/bundle/bundle.h"
 #include "protocol/bundle/snapshot.h"
 

@@ -1,4 +1,4 @@
-#include "agent/supervisor/snapshot_taker.h"
+#include "agent/supervisor/files/snapshot_taker.h"
 
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -15,9 +15,9 @@
 #include <thread>
 #include <utility>
 
-#include "agent/supervisor/file_helper.h"
-#include "agent/supervisor/packing.h"
-#include "agent/supervisor/snapshot_restorer.h"
+#include "agent/supervisor/files/file_helper.h"
+#include "agent/supervisor/files/packing.h"
+#include "agent/supervisor/files/snapshot_restorer.h"
 #include "base/json/codec.h"
 
 namespace inspan::supervisor {
@@ -257,8 +257,8 @@ void SnapshotTaker::finish(const ExitStatus& ending, const std::function<void()>
   };
   Result<os::Fd> socket = start_file_helper(runtime_);
   failures_ = kFailuresToReport;
-  take(socket ? pack_snapshot(std::move(*socket), last, known_, cuts_for(job_), paths_, on_step)
-              : PackedSnapshot{.problem = socket.error().message});
+  if (!socket) return report_problem(socket.error().message);
+  take(pack_snapshot(std::move(*socket), last, known_, cuts_for(job_), paths_, on_step));
   // A job that has finished its work may well clear its checkpoint away.
   if (is_last) progress_.save_problem.clear();
 }

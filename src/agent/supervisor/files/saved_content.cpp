@@ -1,4 +1,4 @@
-#include "agent/supervisor/saved_content.h"
+#include "agent/supervisor/files/saved_content.h"
 
 #include <unistd.h>
 

@@ -1,4 +1,4 @@
-#include "agent/supervisor/packing.h"
+#include "agent/supervisor/files/packing.h"
 
 #include <algorithm>
 #include <thread>

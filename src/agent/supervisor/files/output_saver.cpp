@@ -1,10 +1,10 @@
-#include "agent/supervisor/output_saver.h"
+#include "agent/supervisor/files/output_saver.h"
 
 #include <algorithm>
 
 #include "agent/attempt/job_environment.h"
-#include "agent/supervisor/file_helper.h"
-#include "agent/supervisor/packing.h"
+#include "agent/supervisor/files/file_helper.h"
+#include "agent/supervisor/files/packing.h"
 #include "base/json/codec.h"
 #include "base/text/text.h"
 #include "protocol/bundle/store.h"

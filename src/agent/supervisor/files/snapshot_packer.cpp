@@ -1,9 +1,9 @@
-#include "agent/supervisor/snapshot_packer.h"
+#include "agent/supervisor/files/snapshot_packer.h"
 
 #include <utility>
 
-#include "agent/supervisor/file_helper.h"
-#include "agent/supervisor/packing.h"
+#include "agent/supervisor/files/file_helper.h"
+#include "agent/supervisor/files/packing.h"
 #include "base/json/codec.h"
 #include "base/text/text.h"
 

@@ -1,4 +1,4 @@
-#include "agent/supervisor/snapshot_restorer.h"
+#include "agent/supervisor/files/snapshot_restorer.h"
 
 #include <algorithm>
 #include <limits>
@@ -6,8 +6,8 @@
 
 #include "agent/attempt/earlier_folders.h"
 #include "agent/init/protocol.h"
-#include "agent/supervisor/file_putter.h"
-#include "agent/supervisor/saved_content.h"
+#include "agent/supervisor/files/file_putter.h"
+#include "agent/supervisor/files/saved_content.h"
 #include "base/text/text.h"
 
 namespace inspan::supervisor {

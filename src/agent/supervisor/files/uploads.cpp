@@ -1,9 +1,9 @@
-#include "agent/supervisor/uploads.h"
+#include "agent/supervisor/files/uploads.h"
 
 #include <algorithm>
 
-#include "agent/supervisor/file_helper.h"
-#include "agent/supervisor/file_putter.h"
+#include "agent/supervisor/files/file_helper.h"
+#include "agent/supervisor/files/file_putter.h"
 #include "protocol/bundle/store.h"
 
 namespace inspan::supervisor {

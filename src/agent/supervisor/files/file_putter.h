@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "agent/supervisor/file_helper.h"
+#include "agent/supervisor/files/file_helper.h"
 #include "protocol/bundle/bundle.h"
 #include "protocol/bundle/survey.h"
 

@@ -8,7 +8,7 @@
 #include <string>
 
 #include "agent/attempt/runtime.h"
-#include "agent/supervisor/known_files.h"
+#include "agent/supervisor/files/known_files.h"
 #include "protocol/bundle/outputs.h"
 
 namespace inspan::supervisor {

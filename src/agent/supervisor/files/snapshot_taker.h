@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "agent/attempt/runtime.h"
-#include "agent/supervisor/snapshot_packer.h"
-#include "agent/supervisor/writer_watch.h"
+#include "agent/supervisor/files/snapshot_packer.h"
+#include "agent/supervisor/files/writer_watch.h"
 
 namespace inspan::supervisor {
 

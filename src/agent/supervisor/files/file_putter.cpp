@@ -1,4 +1,4 @@
-#include "agent/supervisor/file_putter.h"
+#include "agent/supervisor/files/file_putter.h"
 
 #include <utility>
 
