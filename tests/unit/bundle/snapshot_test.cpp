@@ -192,7 +192,7 @@ Entry cut_by_content(const std::string& content, const Store& store) {
 
 TEST_F(Snapshots, BytesThatAreInsertedChangeOnlyTheChunksAroundThem) {
   const Store store(at("store"));
-  std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the test must repeat.
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the test must repeat.
   std::string content(9'000'000, '\0');
   for (char& byte : content) byte = static_cast<char>(random());
   const Entry before = cut_by_content(content, store);

@@ -26,7 +26,7 @@ class Training : public Cluster {
 
   // The nodes are named a, b, c and so on, and a first run takes them in that order.
   void join_nodes(int count) {
-    for (char name = 'a'; name < 'a' + count; ++name) join(std::string(1, name));
+    for (int index = 0; index < count; ++index) join(std::string(1, static_cast<char>('a' + index)));
   }
 
   RunId started(RunSpec spec, const std::string& user = "ann", const std::string& project = "main") {
