@@ -135,7 +135,7 @@ def test_a_file_that_is_still_open_is_not_saved_and_keeps_no_other_from_being_sa
 @pytest.mark.parametrize("death", ["crash", "kill after the grace period"])
 def test_a_save_that_was_cut_short_leaves_the_last_whole_checkpoint(cluster, death):
     good = "mkdir ckpt; echo 1 >ckpt/model; echo 1 >ckpt/optimizer"
-    torn = "echo 2 >ckpt/model; exec 3>ckpt/optimizer; printf 2 >&3"
+    torn = "echo 2 >ckpt/model; exec 3>ckpt/optimizer; sleep 2; printf 2 >&3"
     end = "kill -9 $$" if death == "crash" else f"trap '' INT; echo >{cluster.work}/torn; sleep 1000"
     script = f"case $INSPAN_ATTEMPT in 1) {good}; exit 75;; 2) {torn}; {end};; *) {SHOW_FILES};; esac"
     fields = {"checkpoint": "ckpt", "retry": {"on_events": ["timeout", "error"]}, "stop_duration": "1s"}
@@ -153,7 +153,7 @@ def overwrite_until_killed(cluster) -> str:
     trainer = python(
         "import os, time\n"
         "log = open('ckpt/metrics.csv', 'w', 1); log.write('row\\n'); time.sleep(1.5)\n"
-        "model = open('ckpt/model', 'wb', 0); model.write(b'half'); time.sleep(0.7)\n"
+        "model = open('ckpt/model', 'wb', 0); model.write(b'half'); time.sleep(2)\n"
         f"open('{cluster.work}/pid', 'w').write(f'{{os.getpid()}}\\n'); time.sleep(1000)"
     )
     return f"{trainer} || {{ code=$?; sleep 2; exit $code; }}"
@@ -177,7 +177,7 @@ def test_a_crash_keeps_the_log_that_was_open(cluster):
 
 
 def test_a_torn_file_in_the_users_own_folder_does_not_replace_the_saved_one(cluster):
-    tear = "exec 3>ckpt/w; printf ha >&3; kill -9 $$"
+    tear = "exec 3>ckpt/w; sleep 2; printf ha >&3; kill -9 $$"
     script = f"case $INSPAN_ATTEMPT in 1) mkdir ckpt; echo whole >ckpt/w; exit 75;; 2) {tear};; *) exit 1;; esac"
     run = cluster.submit(script, checkpoint="ckpt", retry={"on_events": ["timeout", "error"], "max_attempts": 3})
     cluster.until(run, "failed")
