@@ -79,7 +79,7 @@ void WriterWatch::note_deaths(Time now) {
   for (const auto& [path, file] : latest_.files) {
     if (writers_.contains(file.writer)) continue;
     death.before.files[path] = file;
-    if (file.doubt == bundle::Doubt::torn && !file.is_of_tool) last_writer_death_ = now;
+    if (file.doubt != bundle::Doubt::none && !file.is_of_tool) last_writer_death_ = now;
   }
   deaths_.push_back(std::move(death));
   if (deaths_.size() > kDeathsKept) deaths_.pop_front();
