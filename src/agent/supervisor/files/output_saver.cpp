@@ -118,9 +118,7 @@ void OutputSaver::save(ExitStatus& ending, const std::function<void()>& on_slow)
                                       scratch_of(job_, progress_, temp_folder_)};
   if (request.outputs.empty()) return;
   const Result<Packed> packed =
-      pack(runtime_, request, folder_.outputs(), cuts_for(job_), progress_.notices, [&, began = os::Steady::now()] {
-        if (os::Steady::now() - began >= kSlowPackingThreshold) on_slow();
-      });
+      pack(runtime_, request, folder_.outputs(), cuts_for(job_), progress_.notices, once_slow(on_slow));
   if (!packed) {
     std::ignore = os::remove_tree(folder_.outputs());
     return attempt::report_lost_outputs(ending, progress_.notices,

@@ -13,6 +13,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
+// Nearly all files are packed within this time, and then cost the server no report of their own.
+constexpr Duration kSlowPackingThreshold = 200ms;
+
 // The agent notices within a second or two that a disk is low, and then reclaims what space it can.
 constexpr Duration kFreeSpaceTimeout = 8s;
 
@@ -36,6 +39,12 @@ Result<> wait_for_free_space(const std::string& folder, Bytes wanted, const std:
 }
 
 }  // namespace
+
+std::function<void()> once_slow(std::function<void()> on_slow) {
+  return [on_slow = std::move(on_slow), began = os::Steady::now()] {
+    if (os::Steady::now() - began >= kSlowPackingThreshold) on_slow();
+  };
+}
 
 bundle::Store store_for_packing(const std::string& folder, std::function<void()> on_wait) {
   return bundle::Store(folder).with_quota(

@@ -10,8 +10,8 @@
 
 namespace inspan::supervisor {
 
-// Nearly all files are packed within this time, and then cost the server no report of their own.
-inline constexpr Duration kSlowPackingThreshold = std::chrono::milliseconds(200);
+// Returns a function for each step of a packing, which calls `on_slow` once the packing has taken longer than usual.
+std::function<void()> once_slow(std::function<void()> on_slow);
 
 // Returns a store in the folder that leaves the node's other jobs their space. `on_wait` is called repeatedly while it
 // waits for the agent to make room.

@@ -1,12 +1,10 @@
 #include "agent/supervisor/files/snapshot_taker.h"
 
-#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
@@ -19,6 +17,7 @@
 #include "agent/supervisor/files/packing.h"
 #include "agent/supervisor/files/snapshot_restorer.h"
 #include "base/json/codec.h"
+#include "base/os/process.h"
 
 namespace inspan::supervisor {
 namespace {
@@ -91,14 +90,15 @@ bundle::SnapshotRequest SnapshotTaker::request() const {
 
 void SnapshotTaker::tick(bool is_undisturbed) {
   if (!saves_) return;
-  if (os::Steady::now() >= writers_.next_look() || (packer_ && has_packer_ended())) writers_.look();
+  const bool has_answer = packer_ && has_packer_ended();
+  if (has_answer || os::Steady::now() >= writers_.next_look()) writers_.look();
   // What a program left open at its death may be torn, and the job's exit code is about to show whether it is.
   const Duration since_death = os::now() - writers_.last_writer_death();
   if (since_death >= 0s && since_death < kWaitAfterWriterDeath && !std::exchange(has_waited_for_exit_, true)) {
     kill_packer();
     if (job_.checkpoint) due_ = std::max(due_, os::Steady::now() + kWaitAfterWriterDeath);
   }
-  if (packer_) read_packer();
+  if (has_answer && packer_) read_packer();
   if (!is_undisturbed) kill_packer();
   check_delivery();
   if (packer_ || os::Steady::now() < due_) return;
@@ -113,38 +113,32 @@ os::Steady::time_point SnapshotTaker::next_due() const {
 }
 
 void SnapshotTaker::add_poll_fds(std::vector<pollfd>& watched) const {
-  if (packer_) watched.push_back({packer_->result.get(), POLLIN, 0});
+  if (packer_) watched.push_back({packer_->result.get(), 0, 0});
 }
 
 Result<> SnapshotTaker::start_packer() {
   INSPAN_TRY(socket, start_file_helper(runtime_));
-  std::array<int, 2> ends{};
-  if (::pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) != 0) return os::system_failure("create", "a pipe");
-  os::Fd result(ends[0]);
-  const os::Fd answer(ends[1]);
+  INSPAN_TRY(answer, os::make_pipe());
   const pid_t pid = ::fork();
   if (pid < 0) return os::system_failure("start", "a process");
   if (pid == 0) {
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);
     ::prctl(PR_SET_NAME, "inspan-snapshot");
     ::setpriority(PRIO_PROCESS, 0, 5);
-    close_all_but(socket.get(), answer.get());
+    close_all_but(socket.get(), answer.write.get());
     bundle::SnapshotRequest periodic = request();
     periodic.every = job_.checkpoint->every;
     const PackedSnapshot packed = pack_snapshot(std::move(socket), periodic, known_, cuts_for(job_), paths_, [] {});
-    ::_exit(os::write_all(answer.get(), "a pipe", json::encode(packed)) ? 0 : 1);
+    ::_exit(os::write_all(answer.write.get(), "a pipe", json::encode(packed)) ? 0 : 1);
   }
-  packer_ = Packer{pid, std::move(result)};
+  packer_ = Packer{pid, std::move(answer.read)};
   return {};
 }
 
+// The answer is a few kilobytes at most, so it waits in the pipe until the packer has ended.
 void SnapshotTaker::read_packer() {
-  std::array<char, 4096> bytes{};
-  ssize_t count = 0;
-  while ((count = ::read(packer_->result.get(), bytes.data(), bytes.size())) > 0)
-    packer_->received.append(bytes.data(), count);
-  if (count < 0) return;
-  const std::string received = std::exchange(packer_, std::nullopt)->received;
+  const std::string received = os::read_all(packer_->result, "a pipe", kMegabyte).value_or("");
+  packer_.reset();
   take(json::decode<PackedSnapshot>(received).value_or(
       PackedSnapshot{.problem = "the process that saves them was killed"}));
 }
@@ -252,13 +246,10 @@ void SnapshotTaker::finish(const ExitStatus& ending, const std::function<void()>
   writers_.look();
   std::ranges::copy(writers_.suspicions(ending), std::back_inserter(last.suspicions));
   last.ended_cleanly = ending.is_clean();
-  const auto on_step = [&, began = os::Steady::now()] {
-    if (os::Steady::now() - began >= kSlowPackingThreshold) on_slow();
-  };
   Result<os::Fd> socket = start_file_helper(runtime_);
   failures_ = kFailuresToReport;
   if (!socket) return report_problem(socket.error().message);
-  take(pack_snapshot(std::move(*socket), last, known_, cuts_for(job_), paths_, on_step));
+  take(pack_snapshot(std::move(*socket), last, known_, cuts_for(job_), paths_, once_slow(on_slow)));
   // A job that has finished its work may well clear its checkpoint away.
   if (is_last) progress_.save_problem.clear();
 }

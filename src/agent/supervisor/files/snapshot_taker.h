@@ -44,7 +44,6 @@ class SnapshotTaker {
   struct Packer {
     pid_t pid = 0;
     os::Fd result;
-    std::string received;
   };
 
   bundle::SnapshotRequest request() const;
