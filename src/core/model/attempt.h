@@ -125,12 +125,14 @@ struct Provenance {
   std::optional<RunId> parent;  // `parent` and `element` are as in Origin.
   int element = 0;
   std::optional<Duration> max_duration;
-  bool master_decides = false;  // The run's `stop_criteria` is master-done.
-  bool fenced = false;          // As in Attempt.
+  bool master_decides = false;            // The run's `stop_criteria` is master-done.
+  bool fenced = false;                    // As in Attempt.
+  std::optional<std::string> checkpoint;  // The path of the run's checkpoint.
 
   friend bool operator==(const Provenance&, const Provenance&) = default;
 };
-INSPAN_FIELDS(Provenance, name, project, user, jobs, grant, parent, element, max_duration, master_decides, fenced)
+INSPAN_FIELDS(Provenance, name, project, user, jobs, grant, parent, element, max_duration, master_decides, fenced,
+              checkpoint)
 
 // The server's record of one try at one job. An attempt is live from its assignment until it has an `ending`.
 struct Attempt {

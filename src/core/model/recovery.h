@@ -19,13 +19,15 @@ struct Snapshot {
   Time changed_at;
   Time checked_at;
   bool is_final = false;  // The job had ended, so its files changed no more.
-  // The server fills in the rest, which says who took the snapshot.
+  // The server fills in these two, which say who took the snapshot.
   int job = 0;
   int attempt = 0;
+  // The job was killed straight after its last write, so it may have been between two files of one save.
+  bool is_doubtful = false;
 
   friend bool operator==(const Snapshot&, const Snapshot&) = default;
 };
-INSPAN_FIELDS(Snapshot, bundle, size, changed_at, checked_at, is_final, job, attempt)
+INSPAN_FIELDS(Snapshot, bundle, size, changed_at, checked_at, is_final, job, attempt, is_doubtful)
 
 // A state that an attempt can start from, with one snapshot for each job that had files.
 struct SavedState {
@@ -51,11 +53,12 @@ struct AttemptSummary {
   std::optional<RetryCause> cause;
   std::optional<int> job;  // The job that was the first to fail.
   std::string reason;
+  std::string handed_on;  // Which saved files the next attempt was given.
 
   Duration length() const { return started_at && *started_at < ended_at ? ended_at - *started_at : Duration(); }
   friend bool operator==(const AttemptSummary&, const AttemptSummary&) = default;
 };
-INSPAN_FIELDS(AttemptSummary, attempt, nodes, started_at, ended_at, useful, cause, job, reason)
+INSPAN_FIELDS(AttemptSummary, attempt, nodes, started_at, ended_at, useful, cause, job, reason, handed_on)
 
 // A run has this record once it has saved a snapshot or has been tried again. See core/control/recovery.
 struct Recovery {

@@ -75,8 +75,9 @@ struct AttemptView {
   std::optional<std::string> cause;  // One of error, interruption, eviction, hardware, node, timeout and snapshot.
   std::optional<int> failed_job;
   std::optional<std::string> reason;
+  std::optional<std::string> started_with;  // Which saved files the attempt was given, and why if not the latest.
 };
-INSPAN_FIELDS(AttemptView, attempt, nodes, started_at, finished_at, useful_ms, cause, failed_job, reason)
+INSPAN_FIELDS(AttemptView, attempt, nodes, started_at, finished_at, useful_ms, cause, failed_job, reason, started_with)
 
 struct RunView {
   std::string name;
