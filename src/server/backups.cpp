@@ -16,6 +16,8 @@
 #include "server/auth/identity.h"
 #include "server/auth/keys.h"
 #include "server/cloud/backends/backend_type.h"
+#include "server/missing_files.h"
+#include "server/store/backup_lock.h"
 #include "server/store/copy.h"
 #include "server/store/lease.h"
 #include "server/store/revocations.h"
@@ -242,19 +244,31 @@ Result<> restore_from(const std::string& backup, const ServerData& server_data) 
                                            aside.value_or(folder), undone.error().message));
 }
 
+struct BackupReport {
+  store::CopyCounts copied;
+  std::vector<std::string> missing;  // See find_missing_files.
+};
+
 // Writes the backup. The keys are written last, so a backup that is killed midway leaves no keys behind.
-Result<store::CopyCounts> copy_out(const ServerData& server_data, Database& db, const Sealer& sealer,
-                                   const std::string& backup) {
+Result<BackupReport> copy_out(const ServerData& server_data, Database& db, const Sealer& sealer,
+                              const std::string& backup) {
   INSPAN_CHECK(os::make_folder(backup));
   // With this high leader number, a server that is started on the backup itself refuses, and says to restore it.
   INSPAN_CHECK(store::write_leader_file(Store(backup), INT64_MAX / 16));
-  INSPAN_TRY(copied, store::copy_store(server_data.store, Store(backup), accounting::format(),
-                                       [](Database& /*unused*/) { return Result<>(); }));
+  store::CopyCounts copied;
+  const auto copy = [&] {
+    return store::copy_store(server_data.store, Store(backup), accounting::format(),
+                             [](Database& /*unused*/) { return Result<>(); })
+        .map([&](const store::CopyCounts& counts) { copied = counts; });
+  };
+  INSPAN_CHECK(store::while_files_are_held(server_data.store, copy));
+  INSPAN_TRY(missing, find_missing_files(server_data.store, Store(backup)));
   INSPAN_CHECK(copy_file(server_data.folder() + "/config.yml", backup + "/config.yml"));
   INSPAN_CHECK(copy_file(server_data.secret_key(), backup + "/secret-key"));
   INSPAN_CHECK(copy_credential_files(server_data.folder(), backup));
   if (server_data.store.is_shared()) INSPAN_CHECK(sync_key_files(db, backup, sealer));
-  return os::replace_file(backup + kCompleteMarker, "").map([&] { return copied; });
+  INSPAN_CHECK(os::replace_file(backup + kCompleteMarker, ""));
+  return BackupReport{copied, std::move(missing)};
 }
 
 // Empties the backup's folder, and removes it and its parents up to `existed`, the nearest folder that was there
@@ -305,16 +319,21 @@ Result<> back_up(const flags::ServerFlags& given) {
   INSPAN_CHECK(store::read_cluster(db));
   INSPAN_TRY(sealer, open_sealer(server_data.store, db, server_data.settings));
   const std::string existed = os::nearest_existing(backup);
-  const Result<store::CopyCounts> copied = copy_out(server_data, db, sealer, backup);
-  if (!copied) {
+  const Result<BackupReport> report = copy_out(server_data, db, sealer, backup);
+  if (!report) {
     const Result<> removed = remove_backup(backup, existed);
     return with_outcome(
-        name_full_disk(copied.error(), backup),
+        name_full_disk(report.error(), backup),
         removed ? "no backup was made, and nothing was left there"
                 : fmt::format("delete {}, which may have the cluster's keys: {}", backup, removed.error().message));
   }
-  fmt::print("Backed up {} to {}. It holds the cluster's keys, so keep it private.\n", to_text(*copied), backup);
-  return {};
+  fmt::print("Backed up {} to {}. It holds the cluster's keys, so keep it private.\n", to_text(report->copied), backup);
+  if (report->missing.empty()) return {};
+  std::fflush(stdout);
+  return fail(ErrorKind::damaged,
+              "these files are missing or damaged on the server, so the backup lacks them; it has all the rest, and "
+              "can be restored:\n  {}",
+              joined(report->missing, "\n  "));
 }
 
 Result<> restore(const flags::ServerFlags& given) {

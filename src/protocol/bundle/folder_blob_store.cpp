@@ -5,14 +5,18 @@
 //   drafts/        Packs that are being written.
 //
 // A pack is one batch, so it costs one flush. The file system serves as the index, and frees a pack with its last link.
+// Packs never change. Repacking moves the links of a pack's remaining chunks to a new pack.
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
+#include <cstdio>
 #include <filesystem>
 #include <mutex>
+#include <unordered_set>
 
 #include "base/os/clock.h"
 #include "base/os/digest.h"
@@ -20,6 +24,7 @@
 #include "base/os/system.h"
 #include "protocol/bundle/blob_store.h"
 #include "protocol/bundle/length.h"
+#include "protocol/bundle/repacking.h"
 
 namespace inspan::bundle {
 namespace {
@@ -42,6 +47,18 @@ bool delete_if_older(const std::string& path, Time cutoff) {
   const std::scoped_lock lock(sweep_mutex);
   // Times are read in whole seconds, so the file may be up to a second newer than it seems.
   return os::modified_at(path).value_or(cutoff) + std::chrono::seconds(1) <= cutoff && ::unlink(path.c_str()) == 0;
+}
+
+struct PackRow {
+  std::string hash;
+  std::int64_t offset = 0;
+  Bytes size;
+};
+
+PackRow decode_row(std::string_view row) {
+  return {std::string(row.substr(0, kHashLength)),
+          static_cast<std::int64_t>(decode_length(row.substr(kHashLength))),
+          {static_cast<std::int64_t>(decode_length(row.substr(kHashLength + kLengthSize)))}};
 }
 
 struct ChunkLocation {
@@ -72,11 +89,9 @@ Result<ChunkLocation> locate(const std::string& path, const std::string& hash) {
     } else if (order > 0) {
       high = middle;
     } else {
-      ChunkLocation location{std::move(pack),
-                             static_cast<std::int64_t>(decode_length(row.substr(kHashLength))),
-                             {static_cast<std::int64_t>(decode_length(row.substr(kHashLength + kLengthSize)))}};
-      if (location.size > kChunkSize) break;
-      return location;
+      const PackRow found = decode_row(row);
+      if (found.size > kChunkSize) break;
+      return ChunkLocation{std::move(pack), found.offset, found.size};
     }
   }
   return drop_damaged(path);
@@ -92,6 +107,28 @@ std::string pack_of(const Batch& batch) {
   pack.reserve(offset);
   for (const auto& [hash, content] : batch) pack += content;
   return pack;
+}
+
+// The names of this process's drafts begin with this text.
+const std::string& draft_prefix() {
+  static const std::string prefix = os::random_hex(8);
+  return prefix;
+}
+
+// Writes a pack as a draft, and calls `publish` with the draft's path, which lasts only for that call.
+Result<> write_pack(const std::string& folder, const std::string& pack,
+                    const std::function<Result<>(const std::string&)>& publish) {
+  const std::string draft = folder + "/drafts/" + draft_prefix() + os::random_hex(16);
+  const Result<> outcome = [&]() -> Result<> {
+    INSPAN_TRY(file, os::open_file(draft, O_WRONLY | O_CREAT | O_EXCL));
+    INSPAN_CHECK(os::write_all(file.get(), draft, pack));
+    // The pack is flushed before it is linked, so that after a loss of power no name leads to missing content.
+    if (::fdatasync(file.get()) != 0) return os::system_failure("write", draft);
+    touch(draft);
+    return publish(draft);
+  }();
+  ::unlink(draft.c_str());
+  return outcome;
 }
 
 // Visits a folder's names one at a time, since there may be millions.
@@ -133,21 +170,13 @@ class FolderBlobStore : public BlobStore {
   Result<> put(const Batch& batch) const override {
     const std::string pack = pack_of(batch);
     INSPAN_CHECK(check_room({std::ssize(pack)}));
-    const std::string draft = folder_ + "/drafts/" + os::random_hex(16);
-    const Result<> outcome = [&]() -> Result<> {
-      INSPAN_TRY(file, os::open_file(draft, O_WRONLY | O_CREAT | O_EXCL));
-      INSPAN_CHECK(os::write_all(file.get(), draft, pack));
-      // The pack is flushed before it is linked, so that after a loss of power no name leads to missing content.
-      if (::fdatasync(file.get()) != 0) return os::system_failure("write", draft);
-      touch(draft);
+    return write_pack(folder_, pack, [&](const std::string& draft) -> Result<> {
       for (const auto& [hash, content] : batch) {
         const std::string path = chunk_path(hash);
         if (::link(draft.c_str(), path.c_str()) != 0 && errno != EEXIST) return os::system_failure("create", path);
       }
       return {};
-    }();
-    ::unlink(draft.c_str());
-    return outcome;
+    });
   }
 
   Result<> drop(const std::string& hash) const override { return os::remove_tree(chunk_path(hash)); }
@@ -207,7 +236,89 @@ class FolderBlobStore : public BlobStore {
   std::string folder_;
 };
 
+// Returns the inode that a chunk's link leads to, or 0 if there is none.
+ino_t inode_of(const std::string& path) {
+  struct stat status{};
+  return ::stat(path.c_str(), &status) == 0 ? status.st_ino : 0;
+}
+
+// Returns the chunks to move out of the pack at `path`, or none if the pack is to stay. A damaged pack stays, for its
+// readers to report.
+Result<Batch> chunks_to_move(const std::string& folder, const std::string& path,
+                             const std::set<std::string>& scrubbed) {
+  const Result<os::Fd> pack = os::open_file(path, O_RDONLY);
+  struct stat status{};
+  if (!pack || ::fstat(pack->get(), &status) != 0) return Batch();
+  INSPAN_TRY(head, os::read_at(*pack, path, 0, kLengthSize));
+  const std::size_t count = head.size() == kLengthSize ? decode_length(head) : 0;
+  if (count <= status.st_nlink || count > static_cast<std::size_t>(status.st_size) / kRowSize) return Batch();
+
+  INSPAN_TRY(index, os::read_at(*pack, path, kLengthSize, count * kRowSize));
+  std::vector<PackRow> live;
+  std::int64_t live_bytes = kLengthSize;
+  for (std::string_view rest = index; rest.size() >= kRowSize; rest.remove_prefix(kRowSize)) {
+    PackRow row = decode_row(rest);
+    if (!is_hash(row.hash) || row.size > kChunkSize) return Batch();
+    if (inode_of(folder + "/chunks/" + row.hash) != status.st_ino) continue;
+    live_bytes += row.size.value + static_cast<std::int64_t>(kRowSize);
+    live.push_back(std::move(row));
+  }
+  const auto is_scrubbed = [&](const PackRow& row) { return scrubbed.contains(row.hash); };
+  if (live_bytes * 3 >= status.st_size * 2 && std::ranges::none_of(live, is_scrubbed)) return Batch();
+
+  Batch batch;
+  for (const PackRow& row : live) {
+    INSPAN_TRY(content, os::read_at(*pack, path, row.offset, row.size.value));
+    // A damaged chunk is not moved, since it could take the place of a good copy that has just been sent again.
+    if (os::sha256_hex(content) == row.hash) batch.emplace(row.hash, std::move(content));
+  }
+  return batch;
+}
+
+// Each link is replaced in one step, and a reader that has the old pack open goes on reading that. This may use the
+// disk's reserve, since it frees more than it takes.
+Result<> move_to_new_pack(const std::string& folder, const Batch& batch) {
+  INSPAN_CHECK(os::make_folder(folder + "/drafts"));
+  return write_pack(folder, pack_of(batch), [&](const std::string& draft) -> Result<> {
+    const std::string link = draft + ".link";
+    for (const auto& [hash, content] : batch) {
+      const std::string path = fmt::format("{}/chunks/{}", folder, hash);
+      if (::link(draft.c_str(), link.c_str()) == 0 && std::rename(link.c_str(), path.c_str()) == 0) continue;
+      const auto failure = os::system_failure("replace", path);
+      ::unlink(link.c_str());
+      return failure;
+    }
+    return {};
+  });
+}
+
 }  // namespace
+
+Result<> repack(const std::string& folder, const std::set<std::string>& scrubbed,
+                const std::function<bool()>& stop_asked) {
+  each_name(folder + "/drafts", [&](const std::string& name) {
+    if (!name.starts_with(draft_prefix())) ::unlink((folder + "/drafts/" + name).c_str());
+    return true;
+  });
+  // The packs are listed first, since a folder that is changed while it is read may leave names out.
+  std::unordered_set<ino_t> seen;
+  std::vector<std::string> packs;
+  each_name(folder + "/chunks", [&](const std::string& hash) {
+    if (std::string path = folder + "/chunks/" + hash; seen.insert(inode_of(path)).second)
+      packs.push_back(std::move(path));
+    return !stop_asked();
+  });
+  Result<> outcome;
+  for (const std::string& path : packs) {
+    if (stop_asked()) break;
+    const Result<> moved = chunks_to_move(folder, path, scrubbed).and_then([&](const Batch& batch) {
+      return batch.empty() ? Result<>() : move_to_new_pack(folder, batch);
+    });
+    // A pack that cannot be read, or is too large for the room that is left, must not hold up the others.
+    if (!moved) outcome = moved;
+  }
+  return outcome;
+}
 
 std::shared_ptr<const BlobStore> open_folder_blob_store(std::string folder) {
   return std::make_shared<FolderBlobStore>(std::move(folder));

@@ -67,9 +67,9 @@ Result<std::vector<std::string>> Store::blob_store_names() const {
   return all;
 }
 
-bundle::Store Store::files(const std::string& store_name) const {
-  return bundle::Store(url_ ? make_postgres_blob_store(pool_, store_name)
-                            : bundle::open_folder_blob_store(folder_ + "/files/" + store_name));
+std::shared_ptr<const bundle::BlobStore> Store::blobs(const std::string& store_name) const {
+  return url_ ? make_postgres_blob_store(pool_, store_name)
+              : bundle::open_folder_blob_store(folder_ + "/files/" + store_name);
 }
 
 }  // namespace inspan::store

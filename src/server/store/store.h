@@ -57,7 +57,8 @@ class Store {
 
   // Returns the names of all blob stores, which are the same with SQLite and with PostgreSQL.
   Result<std::vector<std::string>> blob_store_names() const;
-  bundle::Store files(const std::string& store_name) const;
+  bundle::Store files(const std::string& store_name) const { return bundle::Store(blobs(store_name)); }
+  std::shared_ptr<const bundle::BlobStore> blobs(const std::string& store_name) const;
 
  private:
   std::string folder_;

@@ -94,6 +94,15 @@ Result<Bytes> remove_bundles(CleanupContext& cleanup, const std::map<std::string
 // Deletes snapshots that their runs have no more use for.
 Result<> remove_snapshots(CleanupContext& cleanup, const std::vector<control::DroppedSnapshot>& snapshots);
 
+// Deletes the purged runs' snapshots that no record names, and what is left of deliveries that were cut short.
+Result<Bytes> remove_leftovers(CleanupContext& cleanup, const std::string& project, const std::set<RunId>& purged);
+
+// Returns the chunks of a bundle's files, or none if the bundle cannot be read.
+std::set<std::string> chunks_of(const bundle::Store& files, const std::string& hash);
+
+// Frees the disk space of a blob store's deleted chunks, as bundle::repack describes. PostgreSQL does that by itself.
+void compact(CleanupContext& cleanup, const std::string& store_name, const std::set<std::string>& scrubbed = {});
+
 // Counts a blob store again. A use whose bundle is gone leaves the inventory, and outputs are then marked as expired.
 Result<> recount(CleanupContext& cleanup, const std::string& store_name);
 

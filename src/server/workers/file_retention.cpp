@@ -1,11 +1,14 @@
 // Counts uploads and outputs, and deletes them. Outputs go only when they expire or are purged, never to make room.
 #include <algorithm>
 #include <deque>
+#include <limits>
 #include <utility>
 
 #include "base/os/clock.h"
+#include "base/os/log.h"
 #include "base/text/text.h"
 #include "core/control/recovery/snapshots.h"
+#include "protocol/bundle/repacking.h"
 #include "server/store/history.h"
 #include "server/store/runs.h"
 #include "server/workers/cleanup.h"
@@ -167,18 +170,28 @@ Result<> evict(CleanupContext& cleanup, const std::vector<OwnedBundle>& victims)
   return {};
 }
 
+Result<std::vector<bundle::Entry>> entries_of(const bundle::Store& files, const std::string& hash) {
+  bundle::SizeTally tally = bundle::SizeTally::of_outputs({std::numeric_limits<std::int64_t>::max()});
+  return bundle::load(hash, files.reader(), tally);
+}
+
+// Returns the id of the run that took a snapshot, as its top folder gives it. Returns nothing for any other bundle.
+std::optional<std::string> run_of_snapshot(const bundle::Store& files, const std::string& hash) {
+  const auto entries = entries_of(files, hash);
+  if (!entries || entries->empty() || !entries->front().path.starts_with(bundle::kSnapshotPrefix)) return std::nullopt;
+  const std::string& path = entries->front().path;
+  return path.substr(0, path.find('/')).substr(std::string_view(bundle::kSnapshotPrefix).size());
+}
+
 // Deletes the snapshots that no run has. An attempt that was given up can leave one, and so can a crash of the server.
 Result<> remove_stray_snapshots(CleanupContext& cleanup, const std::string& store_name,
                                 const std::vector<OwnedBundle>& bundles) {
   if (!store_name.starts_with("outputs/")) return {};
-  const bundle::Fetch read = cleanup.store.files(store_name).reader();
+  const bundle::Store files = cleanup.store.files(store_name);
   std::vector<std::string> stray;
   for (const OwnedBundle& each : bundles) {
     if (!each.user.empty() || each.kept.used_at > os::trusted_now() - bundle::kChunkGracePeriod) continue;
-    bundle::SizeTally tally = bundle::SizeTally::of_snapshot(cleanup.settings.max_outputs);
-    const auto entries = bundle::load(each.kept.hash, read, tally);
-    if (entries && !entries->empty() && entries->front().path.starts_with(bundle::kSnapshotPrefix))
-      stray.push_back(each.kept.hash);
+    if (run_of_snapshot(files, each.kept.hash)) stray.push_back(each.kept.hash);
   }
   if (stray.empty()) return {};
   return remove_bundles(cleanup, {{store_name, stray}}).and_then([&](Bytes /*unused*/) {
@@ -200,6 +213,7 @@ Result<> sweep_files(CleanupContext& cleanup) {
       return remove_stray_snapshots(cleanup, store_name, left);
     });
     if (!swept) outcome = swept;
+    compact(cleanup, store_name);
   }
   return outcome;
 }
@@ -247,8 +261,51 @@ Result<> remove_snapshots(CleanupContext& cleanup, const std::vector<control::Dr
   cleanup.budget.pins.release_if(
       [&](const bundle::Pin& pin, Duration /*unused*/) { return hashes.contains(pin.bundle); });
   INSPAN_CHECK(remove_bundles(cleanup, by_store));
-  for (const auto& [store_name, bundles] : by_store) INSPAN_CHECK(recount(cleanup, store_name));
+  for (const auto& [store_name, bundles] : by_store) {
+    compact(cleanup, store_name);
+    INSPAN_CHECK(recount(cleanup, store_name));
+  }
   return {};
+}
+
+Result<Bytes> remove_leftovers(CleanupContext& cleanup, const std::string& project, const std::set<RunId>& purged) {
+  const std::string store_name = store::outputs_store_name(project);
+  const bundle::Store files = cleanup.store.files(store_name);
+  cleanup.budget.pins.release_if([&](const bundle::Pin& pin, Duration /*unused*/) {
+    const std::optional<AttemptKey> holder = parse_attempt_key(pin.holder);
+    return holder && purged.contains(holder->run);
+  });
+  std::set<std::string> ids;
+  for (const RunId id : purged) ids.insert(to_text(id));
+  INSPAN_TRY(census, files.sweep(Time(), [&] { return cleanup.stopping.load(); }));
+  INSPAN_TRY(owners, cleanup.inventory.owners_in(store_name));
+  std::vector<std::string> roots;
+  for (const bundle::StoredBundle& kept : census.bundles) {
+    if (!owners.contains(kept.hash) && ids.contains(run_of_snapshot(files, kept.hash).value_or("")))
+      roots.push_back(kept.hash);
+  }
+  // Nothing says whose a loose chunk is, so each is removed as if it were a bundle's root. A delivery that is under way
+  // has pinned its bundle, and so keeps its chunks.
+  INSPAN_CHECK(cleanup.store.blobs(store_name)->each_chunk([&](const std::string& hash) {
+    if (census.loose.contains(bundle::digest_of(hash))) roots.push_back(hash);
+    return true;
+  }));
+  return remove_bundles(cleanup, {{store_name, roots}});
+}
+
+std::set<std::string> chunks_of(const bundle::Store& files, const std::string& hash) {
+  std::set<std::string> chunks;
+  for (const bundle::Entry& entry : entries_of(files, hash).value_or(std::vector<bundle::Entry>()))
+    chunks.insert(entry.chunks.begin(), entry.chunks.end());
+  return chunks;
+}
+
+void compact(CleanupContext& cleanup, const std::string& store_name, const std::set<std::string>& scrubbed) {
+  if (cleanup.store.is_shared()) return;
+  const Result<> repacked =
+      bundle::repack(cleanup.store.files(store_name).name(), scrubbed, [&] { return cleanup.stopping.load(); });
+  // The deletion itself has succeeded, and the next one repacks what this one could not.
+  if (!repacked) log::warn("deleted files take disk space for now: {}", repacked.error().message);
 }
 
 Result<> recount(CleanupContext& cleanup, const std::string& store_name) {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/os/log.h"
+#include "server/store/backup_lock.h"
 #include "server/workers/cleanup.h"
 
 namespace inspan::server {
@@ -41,16 +42,23 @@ class PeriodicCleanup {
       more |= step.value_or(false);
       if (!step) outcome = fail(step.error());
     }
-    const auto run_throttled = [&](Throttle& throttle, Duration pause, Result<> (*action)(CleanupContext&)) {
-      if (!throttle.is_due()) return;
-      if (Result<> done = throttle.run(pause, [&] { return action(cleanup_); }); !done) outcome = std::move(done);
-    };
-    run_throttled(late_logs_, 1min, close_late_logs);
-    run_throttled(sweeps_, std::clamp<Duration>(cleanup_.settings.files_retention / 4, 1s, 1h), sweep_files);
+    if (late_logs_.is_due()) {
+      if (Result<> done = late_logs_.run(1min, [&] { return close_late_logs(cleanup_); }); !done)
+        outcome = std::move(done);
+    }
+    if (const Result<bool> swept = sweep_if_due(); !swept) outcome = fail(swept.error());
     return more;
   }
 
  private:
+  // A sweep that a backup puts off stays due.
+  Result<bool> sweep_if_due() {
+    if (!sweeps_.is_due()) return false;
+    const Duration pause = std::clamp<Duration>(cleanup_.settings.files_retention / 4, 1s, 1h);
+    return store::unless_files_are_held(cleanup_.store, cleanup_.state,
+                                        [&] { return sweeps_.run(pause, [&] { return sweep_files(cleanup_); }); });
+  }
+
   CleanupContext cleanup_;
   bool is_counted_ = false;
   HistoryPruner pruner_;
@@ -146,10 +154,11 @@ void Janitor::run() {
     more = periodic && periodic->run_once(outcome);
     if (periodic && !uses_.status.paused && snapshot_removals.is_due()) {
       if (const std::vector<control::DroppedSnapshot> dropped = take_dropped(); !dropped.empty()) {
-        const Result<> removed =
-            snapshot_removals.run({}, [&] { return remove_snapshots(periodic->cleanup(), dropped); });
-        if (!removed) drop(dropped);
-        if (!removed) outcome = removed;
+        const Result<bool> removed = store::unless_files_are_held(uses_.store, state_, [&] {
+          return snapshot_removals.run({}, [&] { return remove_snapshots(periodic->cleanup(), dropped); });
+        });
+        if (!removed.value_or(false)) drop(dropped);
+        if (!removed) outcome = fail(removed.error());
       }
     }
     for (const std::optional<Task>& task : *tasks) {

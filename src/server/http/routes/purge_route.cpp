@@ -7,6 +7,7 @@
 #include "core/control/runs/purge.h"
 #include "protocol/api/purge.h"
 #include "server/http/routes/routes.h"
+#include "server/store/backup_lock.h"
 #include "server/store/history.h"
 #include "server/store/runs.h"
 #include "server/workers/cleanup.h"
@@ -41,9 +42,12 @@ class Purge {
     });
     INSPAN_CHECK(forgotten);
     INSPAN_CHECK(cleanup_.record_in_inventory(logs_));
-    std::set<std::string> store_names;
-    for (const store::BundleUse& use : uses_) store_names.insert(use.store_name);
-    for (const std::string& name : store_names) INSPAN_CHECK(recount(cleanup_, name));
+    if (top.spec().saves_files()) {
+      INSPAN_TRY(size, remove_leftovers(cleanup_, submission.project, {runs_.begin(), runs_.end()}));
+      freed_ += size;
+      chunks_.try_emplace(store::outputs_store_name(submission.project));
+    }
+    for (const auto& store_and_chunks : chunks_) INSPAN_CHECK(tidy(store_and_chunks.first, store_and_chunks.second));
     purged.freed_bytes = freed_;
     return purged;
   }
@@ -81,10 +85,20 @@ class Purge {
     for (const store::BundleUse& use : uses_) ++own[{use.store_name, use.hash}];
     std::map<std::string, std::vector<std::string>> by_store;
     for (const auto& [bundle, count] : own) {
+      chunks_[bundle.first].merge(chunks_of(cleanup_.store.files(bundle.first), bundle.second));
       INSPAN_TRY(all, cleanup_.inventory.uses_of(bundle.first, bundle.second, count + 1));
       if (std::ssize(all) == count) by_store[bundle.first].push_back(bundle.second);
     }
     return remove_bundles(cleanup_, by_store).map([this](Bytes size) { freed_ += size; });
+  }
+
+  // Rewrites the packs in which deleted chunks lie beside chunks that another run shares, and counts the store again.
+  Result<> tidy(const std::string& store_name, const std::set<std::string>& chunks) {
+    INSPAN_CHECK(store::unless_files_are_held(cleanup_.store, cleanup_.state, [&] {
+      compact(cleanup_, store_name, chunks);
+      return Result<>();
+    }));
+    return recount(cleanup_, store_name);
   }
 
   Result<> record_purge(RunId top) {
@@ -114,6 +128,7 @@ class Purge {
   std::vector<Loss> losses_;
   std::vector<store::InventoryItem> logs_;
   std::vector<store::BundleUse> uses_;
+  std::map<std::string, std::set<std::string>> chunks_;  // The chunks of the runs' bundles, by blob store.
 };
 
 Result<> purge_run(Call& call, StoreReaders& store, const api::RunParams& params, const api::PurgeRequest& request,
