@@ -262,7 +262,8 @@ Result<attempt::Launch> make_launch(const api::Assignment& assignment, const Hos
                        assignment.origin.element,
                        spec.max_duration,
                        spec.stop_criteria == StopCriteria::master_done,
-                       assignment.fenced};
+                       assignment.fenced,
+                       spec.checkpoint ? std::optional(spec.checkpoint->path) : std::nullopt};
   if (!shares::shares_in(grant.devices).empty())
     record.share_folder = shares::folder_name(fmt::format("{}.{}", job.work_folder, assignment.key.job));
   return attempt::Launch{std::move(record), std::move(job)};

@@ -95,6 +95,8 @@ Submission submission_without_spec(const State& state, RunId id, const Provenanc
   spec.nodes = provenance.jobs;
   spec.max_duration = provenance.max_duration;
   if (provenance.master_decides) spec.stop_criteria = StopCriteria::master_done;
+  // The job goes on taking snapshots, which are kept only for a run that has a checkpoint.
+  if (provenance.checkpoint) spec.checkpoint = Checkpoint{.path = printable(*provenance.checkpoint)};
   spec.priority = 0;
   spec.preemptible = false;
   spec.resources = {CpuRequest{.count = {grant.cpus, grant.cpu_limit}}, Range<Bytes>{grant.memory, grant.memory_limit}};
