@@ -237,6 +237,7 @@ Result<> Agent::on_welcome(const api::Welcome& welcome) {
   power_off_timer_.cancel();
   is_power_off_timer_set_ = false;
   update_clock();
+  snapshots_.on_connected();
   Hello hello{identity.incarnation, offered_hardware(), sync_.on_connected(), sync_.conditions(),
               sync_.idle(),         sync_.reclaimed(),  sync_.reset(),        sync_.health()};
   hello.supports_recovery = true;

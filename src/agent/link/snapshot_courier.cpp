@@ -20,8 +20,12 @@ attempt::FetchFailure fetch_failure_of(const Error& error) {
 void settle_store(const attempt::SnapshotPaths& paths, const std::string& bundle, bool is_delivered) {
   const std::string aside = is_delivered ? paths.outgoing + "/delivered" : paths.refusal_of(bundle);
   std::ignore = os::remove_tree(aside);
-  if (std::rename(paths.store_of(bundle).c_str(), aside.c_str()) == 0)
+  if (std::rename(paths.store_of(bundle).c_str(), aside.c_str()) == 0) {
     std::ignore = os::remove_tree(is_delivered ? aside : aside + "/chunks");
+  } else if (!is_delivered) {
+    // The server has lost a snapshot that it had taken, and whose store is therefore gone.
+    std::ignore = os::make_folder(aside);
+  }
 }
 
 }  // namespace
@@ -36,6 +40,14 @@ void SnapshotCourier::on_attempt_changed(const LocalAttempt& attempt) {
   tracked.has_ended = progress.ending.has_value();
   if (progress.snapshot) tracked.latest = progress.snapshot;
   send_latest(attempt.key, tracked);
+}
+
+void SnapshotCourier::on_connected() {
+  for (auto& [key, tracked] : tracked_) {
+    if (tracked.has_ended || !std::exchange(tracked.delivered, std::nullopt)) continue;
+    send_latest(key, tracked);
+    on_change_(key);
+  }
 }
 
 void SnapshotCourier::relay(const AttemptKey& key, Tracked& tracked) {

@@ -27,6 +27,10 @@ class SnapshotCourier {
   // Starts whichever transfer the attempt's progress calls for.
   void on_attempt_changed(const LocalAttempt& attempt);
 
+  // Has the server confirm each running job's latest snapshot before that is reported again, since the server may have
+  // been restored from a backup. Call it before the hello.
+  void on_connected();
+
   // Turns a supervisor's progress into what the server is to be told.
   void amend(const AttemptKey& key, Progress& progress) const;
 

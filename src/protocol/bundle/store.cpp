@@ -174,7 +174,10 @@ Result<> Store::copy_to(const Store& other) const {
   BatchBudget budget;
   const auto copy = [&](const std::string& hash) -> Result<> {
     Result<std::string> content = blobs_->content(hash);
-    if (!content) return content.error().kind == ErrorKind::not_found ? Result<>() : fail(content.error());
+    if (!content) {
+      const ErrorKind kind = content.error().kind;
+      return kind == ErrorKind::not_found || kind == ErrorKind::damaged ? Result<>() : fail(content.error());
+    }
     while (!budget.take({std::ssize(*content)})) {
       INSPAN_CHECK(other.put(std::exchange(batch, {})));
       budget = {};
