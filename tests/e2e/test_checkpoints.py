@@ -1,11 +1,8 @@
 """An attempt starts with what the last one saved, on any node, and never with half of a file."""
 
-import contextlib
 import hashlib
-import json
 import os
 import shutil
-import signal
 import subprocess
 import textwrap
 import time
@@ -18,66 +15,21 @@ from jobs import python
 from lab import Lab
 from machine import MB, eventually
 from renting import Renting
-
-OFTEN = {"path": "ckpt", "every": "1s"}
-REQUEUE = {"on_events": ["timeout", "interruption"]}
-FIRST = '[ "$INSPAN_ATTEMPT" = 1 ]'
-SHOW_FILES = "for f in $(find ckpt out -type f 2>/dev/null | sort); do echo $f=$(cat $f); done"
-
-
-def submit(cluster, *commands, **fields) -> str:
-    """The job gets a new folder at each attempt, as it does on a node that lacks the caller's."""
-    return cluster.submit(*commands, caller={"environment": cluster.env}, **fields)
-
-
-def twice(cluster, first: str, then: str = SHOW_FILES, **fields) -> str:
-    fields = {"checkpoint": OFTEN, "retry": REQUEUE} | fields
-    return submit(cluster, f"if {FIRST}; then\n{first}\nelse\n{then}\nfi", **fields)
-
-
-def waits_for(cluster, name: str) -> str:
-    return until_exists(str(cluster.work / name))
-
-
-def last_words(cluster, run: str, job: int = 0) -> list[str]:
-    attempt = cluster.until(run, "done")["jobs"][job]["attempts"]
-    return cluster.cli("logs", run, "--job", str(job), "--attempt", str(attempt)).stdout.split()
-
-
-def saved(cluster, run: str, job: int = 0) -> dict[str, int]:
-    """The sizes of the files that the run's next attempt would start with."""
-    listed = cluster.cli("cp", run, "--checkpoint", "--job", str(job), "--list", "--json", code=None)
-    entries = [] if listed.returncode else json.loads(listed.stdout)
-    return {entry["path"]: entry["size_bytes"] for entry in entries if entry["type"] == "file"}
-
-
-def until_saved(cluster, run: str, files: dict[str, int], job: int = 0) -> None:
-    eventually(lambda: saved(cluster, run, job) == files, f"{files} to be saved", every=0.2)
-
-
-def until_problem(cluster, run: str) -> str:
-    return eventually(lambda: cluster.show(run)["jobs"][0]["save_problem"], "a problem with saving")
-
-
-def until_checked_again(cluster, run: str) -> None:
-    """Waits for a snapshot that began after this call."""
-    for _ in range(2):
-        before = cluster.show(run)["jobs"][0]["saved_at"]
-        eventually(lambda before=before: cluster.show(run)["jobs"][0]["saved_at"] != before, "another snapshot")
-
-
-def stored_bytes(cluster) -> int:
-    packs = {}
-    for chunk in cluster.data.glob("**/chunks/*"):
-        with contextlib.suppress(FileNotFoundError):
-            status = chunk.stat()
-            packs[status.st_ino] = status.st_size
-    return sum(packs.values())
-
-
-def host_of(lab, run: str, job: int = 0):
-    (host,) = [host for host in lab.hosts if host.name == lab.show(run)["jobs"][job]["node"]]
-    return host
+from saving import (
+    FIRST,
+    OFTEN,
+    REQUEUE,
+    SHOW_FILES,
+    host_of,
+    last_words,
+    saved,
+    stored_bytes,
+    submit,
+    twice,
+    until_problem,
+    until_saved,
+    waits_for,
+)
 
 
 def test_an_evicted_run_gets_its_outputs_back_without_asking(cluster):
@@ -120,68 +72,6 @@ def test_in_the_users_own_folder_only_missing_files_are_put_back(cluster):
     cluster.cli("node", "resume", cluster.node()["name"])
     assert last_words(cluster, run) == ["ckpt/edited=mine", "ckpt/kept=old", "ckpt/lost=old"]
     assert "it keeps 1 file that it found in place of the saved one, such as 'ckpt/edited'" in notices(cluster, run)
-
-
-def test_a_file_that_is_still_open_is_not_saved_and_keeps_no_other_from_being_saved(cluster):
-    write = "mkdir ckpt; exec 3>ckpt/new 4>>ckpt/log; echo half >&3; echo line >&4; echo whole >ckpt/done"
-    run = submit(cluster, write, waits_for(cluster, "go"), "echo rest >&3; exec 3>&-; sleep 1000", checkpoint=OFTEN)
-    until_saved(cluster, run, {"ckpt/done": 6})
-    until_checked_again(cluster, run)
-    assert saved(cluster, run) == {"ckpt/done": 6}
-    cluster.touch("go")
-    until_saved(cluster, run, {"ckpt/done": 6, "ckpt/new": 10})
-
-
-@pytest.mark.parametrize("death", ["crash", "kill after the grace period"])
-def test_a_save_that_was_cut_short_leaves_the_last_whole_checkpoint(cluster, death):
-    good = "mkdir ckpt; echo 1 >ckpt/model; echo 1 >ckpt/optimizer"
-    torn = "echo 2 >ckpt/model; exec 3>ckpt/optimizer; sleep 2; printf 2 >&3"
-    end = "kill -9 $$" if death == "crash" else f"trap '' INT; echo >{cluster.work}/torn; sleep 1000"
-    script = f"case $INSPAN_ATTEMPT in 1) {good}; exit 75;; 2) {torn}; {end};; *) {SHOW_FILES};; esac"
-    fields = {"checkpoint": "ckpt", "retry": {"on_events": ["timeout", "error"]}, "stop_duration": "1s"}
-    run = submit(cluster, script, preemptible=True, **fields)
-    if death != "crash":
-        cluster.read_when_written("torn")
-        cluster.submit("true", priority=50, resources={"cpu": 8})
-    assert last_words(cluster, run) == ["ckpt/model=1", "ckpt/optimizer=1"]
-    said = notices(cluster, run)
-    assert "the files that attempt 1 saved at its end" in said and "may have been half written" in said
-
-
-def overwrite_until_killed(cluster) -> str:
-    """A script lives on after its trainer, which has a log open too. The test kills the trainer."""
-    trainer = python(
-        "import os, time\n"
-        "log = open('ckpt/metrics.csv', 'w', 1); log.write('row\\n'); time.sleep(1.5)\n"
-        "model = open('ckpt/model', 'wb', 0); model.write(b'half'); time.sleep(2)\n"
-        f"open('{cluster.work}/pid', 'w').write(f'{{os.getpid()}}\\n'); time.sleep(1000)"
-    )
-    return f"{trainer} || {{ code=$?; sleep 2; exit $code; }}"
-
-
-def test_a_file_is_torn_when_its_writer_dies_even_if_the_job_goes_on_for_a_while(cluster):
-    script = (
-        f"case $INSPAN_ATTEMPT in 1) mkdir ckpt; echo 1 >ckpt/model; exit 75;; 2) {overwrite_until_killed(cluster)};;"
-    )
-    fields = {"checkpoint": OFTEN, "retry": {"on_events": ["timeout", "error"]}}
-    run = submit(cluster, f"{script} *) cat ckpt/model;; esac", **fields)
-    os.kill(int(cluster.read_when_written("pid")), signal.SIGKILL)
-    assert last_words(cluster, run) == ["1"]
-
-
-def test_a_crash_keeps_the_log_that_was_open(cluster):
-    first = f"mkdir ckpt; {overwrite_until_killed(cluster)}"
-    run = twice(cluster, first, retry={"on_events": ["error"]})
-    os.kill(int(cluster.read_when_written("pid")), signal.SIGKILL)
-    assert last_words(cluster, run) == ["ckpt/metrics.csv=row"]
-
-
-def test_a_torn_file_in_the_users_own_folder_does_not_replace_the_saved_one(cluster):
-    tear = "exec 3>ckpt/w; sleep 2; printf ha >&3; kill -9 $$"
-    script = f"case $INSPAN_ATTEMPT in 1) mkdir ckpt; echo whole >ckpt/w; exit 75;; 2) {tear};; *) exit 1;; esac"
-    run = cluster.submit(script, checkpoint="ckpt", retry={"on_events": ["timeout", "error"], "max_attempts": 3})
-    cluster.until(run, "failed")
-    assert saved(cluster, run) == {"ckpt/w": 6}
 
 
 def test_an_attempt_says_that_there_was_no_checkpoint_to_start_from(cluster):
@@ -350,6 +240,17 @@ class TestOnSeveralNodes:
             assert last_words(lab, run, job) == [f"ckpt/mine={job}", "ckpt/shard0=0", "ckpt/shard1=1"]
         # What a job only got from its peer is not saved a second time.
         assert [set(saved(lab, run, job)) for job in (0, 1)] == [{"ckpt/mine"}, {"ckpt/mine", "ckpt/shard1"}]
+
+    def test_a_job_gets_all_its_peers_shards_though_together_they_pass_the_limit_of_one(self, make_cluster):
+        lab = make_cluster(Lab, config="files: {max_outputs: 1MB}").start()
+        for name in ("one", "two"):
+            lab.add_node(name)
+        save = "mkdir ckpt; head -c 700000 /dev/urandom >ckpt/shard$INSPAN_NODE_RANK"
+        run = twice(lab, f"{save}; {waits_for(lab, 'go')}; exit 75", "ls ckpt", nodes=2)
+        for job in (0, 1):
+            until_saved(lab, run, {f"ckpt/shard{job}": 700_000}, job)
+        lab.touch("go")
+        assert last_words(lab, run) == ["shard0", "shard1"]
 
     def test_a_shard_is_kept_while_a_gang_is_smaller_and_gives_way_when_it_has_grown_again(self, lab):
         for name in ("one", "two"):

@@ -18,7 +18,15 @@ std::uint64_t number_in(std::string_view text, int base = 10);
 // Returns the number in the line "NAME: NUMBER", which must not be the first line.
 std::uint64_t field_of(std::string_view lines, std::string_view name, int base = 10);
 
-// Returns a numeric field of /proc/PID/stat, numbered as in proc(5).
+// These are fields of /proc/PID/stat, numbered as in proc(5).
+inline constexpr int kParentField = 4;
+inline constexpr int kTerminalField = 7;
+inline constexpr int kFlagsField = 9;
+inline constexpr int kThreadsField = 20;
+inline constexpr int kStartField = 22;
+inline constexpr int kExitCodeField = 52;
+
+// Returns a numeric field of /proc/PID/stat.
 std::uint64_t stat_field(std::string_view stat, int field);
 
 }  // namespace inspan::attempt

@@ -20,14 +20,6 @@
 namespace inspan::attempt {
 namespace {
 
-// These are fields of /proc/PID/stat.
-constexpr int kParentField = 4;
-constexpr int kTerminalField = 7;
-constexpr int kFlagsField = 9;
-constexpr int kThreadsField = 20;
-constexpr int kStartField = 22;
-constexpr int kExitCodeField = 52;
-
 constexpr std::uint64_t kForkedWithoutExec = 0x40;  // PF_FORKNOEXEC in the kernel.
 
 // The variables with a rank's local and global numbers: those of torchrun and its like, of Open MPI, and of MPICH.

@@ -25,6 +25,18 @@ constexpr std::array kBrokenConnectionMessages{"Connection reset", "Broken pipe"
                                                "Socket Timeout",   "Timed out waiting", "failed to recv"};
 constexpr std::array kCollectiveMarks{"gloo", "Gloo", "NCCL", "c10d", "TCPStore", "RuntimeError", "btl_tcp", "MPI"};
 
+// These are what PyTorch, pickle, safetensors, NumPy, HDF5 and TensorFlow say of a file that ends too soon.
+constexpr std::array kHalfFileMessages{"PytorchStreamReader failed",
+                                       "pickle data was truncated",
+                                       "Ran out of input",
+                                       "unexpected EOF, expected",
+                                       "SafetensorError",
+                                       "BadZipFile",
+                                       "truncated file: eof",
+                                       "DataLossError"};
+constexpr std::array kMissingFileMessages{"No such file", "not found", "does not exist", "no file named",
+                                          "valid checkpoint"};
+
 bool has_any(std::string_view line, const auto& phrases) {
   return std::ranges::any_of(phrases, [&](const char* phrase) { return line.find(phrase) != std::string_view::npos; });
 }
@@ -61,6 +73,14 @@ bool reports_lost_peer(std::string_view output) {
   const auto exception = std::find_if(lines.begin(), lost_peer, is_exception);
   return exception == lost_peer ||
          (lost_peer - exception <= kLinesOfException && exception->find("NCCL") != std::string_view::npos);
+}
+
+bool reports_unreadable_checkpoint(std::string_view output, std::string_view name) {
+  return std::ranges::any_of(filled_lines(output), [&](std::string_view line) {
+    return has_any(line, kHalfFileMessages) ||
+           (line.find(name) != std::string_view::npos && has_any(line, kMissingFileMessages) &&
+            (is_exception(line) || line.ends_with("No such file or directory")));
+  });
 }
 
 std::optional<std::string> final_exception(std::string_view output) {

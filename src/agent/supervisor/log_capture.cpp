@@ -81,6 +81,11 @@ bool LogCapture::mentions_full_disk() const {
   });
 }
 
+bool LogCapture::mentions_unreadable(std::string_view checkpoint) const {
+  return std::ranges::any_of(streams_,
+                             [&](const Stream& each) { return reports_unreadable_checkpoint(each.tail, checkpoint); });
+}
+
 bool LogCapture::mentions_lost_peer() const {
   return std::ranges::any_of(streams_, [](const Stream& each) { return reports_lost_peer(each.tail); });
 }

@@ -37,6 +37,9 @@ class LogCapture {
   // Returns whether the first error in the end of the output is a broken connection to a peer.
   bool mentions_lost_peer() const;
 
+  // Returns whether the last output says that a checkpoint of this name could not be loaded.
+  bool mentions_unreadable(std::string_view checkpoint) const;
+
   // Returns the Python exception with which the output ends, if it does and that is not about a lost peer.
   struct Exception {
     std::string line;

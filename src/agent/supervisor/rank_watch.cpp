@@ -1,12 +1,9 @@
 #include "agent/supervisor/rank_watch.h"
 
-#include <sys/ioctl.h>
 #include <sys/wait.h>
 
 #include <algorithm>
-#include <array>
 #include <csignal>
-#include <cstdint>
 #include <utility>
 
 #include "agent/attempt/process_roles.h"
@@ -23,27 +20,6 @@ constexpr std::size_t kMaxWatchedRanks = 256;
 // A job that goes on for this long after its launcher has ended does not end because of that launcher's ranks.
 constexpr Duration kFailureForgottenAfter = 5s;
 constexpr Duration kMaxPauseOfLauncher = 10min;
-
-// Returns the wait status of a process that has been reaped, which Linux keeps for a pidfd since version 6.15.
-std::optional<int> status_from_pidfd(const os::Fd& pidfd) {
-  // This is `pidfd_info` in linux/pidfd.h, which older headers lack.
-  struct Info {
-    std::uint64_t mask;
-    std::uint64_t cgroup;
-    std::array<std::uint32_t, 11> ids;
-    std::int32_t wait_status;
-  };
-  constexpr std::uint64_t kExitMask = 1U << 3;
-  Info info{.mask = kExitMask};
-  if (::ioctl(pidfd.get(), _IOWR(0xFF, 11, Info), &info) != 0 || (info.mask & kExitMask) == 0) return std::nullopt;
-  return info.wait_status;
-}
-
-std::optional<int> status_of_ended(const attempt::Process& process, const os::Fd& pidfd) {
-  const attempt::ProcessTable zombie = attempt::read_processes({process.pid}, attempt::Detail::basic);
-  return !zombie.empty() && zombie.front().started == process.started ? zombie.front().wait_status
-                                                                      : status_from_pidfd(pidfd);
-}
 
 }  // namespace
 
@@ -71,16 +47,17 @@ void RankWatch::discover() {
     const bool is_launched = parent != nullptr && roles[parent - table.data()] == attempt::Role::launcher;
     const auto is_this = [&](const Rank& rank) { return rank.process.pid == process.pid; };
     if (!is_launched || !attempt::starts_rank(table, process) || std::ranges::any_of(ranks_, is_this)) continue;
-    Result<os::Fd> pidfd = os::watch_process(process.pid);
-    if (!pidfd || ranks_.size() == kMaxWatchedRanks) continue;
+    if (ranks_.size() == kMaxWatchedRanks) return;
+    ExitWatch exit(process.pid);
+    if (!exit.pidfd()) continue;
     const bool is_sibling_of_failed = first_failure_ && first_failure_->is_final && process.parent == launcher_;
     if (ranks_.empty() && !is_sibling_of_failed) first_failure_.reset();
-    ranks_.push_back({process, std::move(*pidfd)});
+    ranks_.push_back({process, std::move(exit)});
   }
 }
 
 void RankWatch::add_poll_fds(std::vector<pollfd>& watched) const {
-  for (const Rank& rank : ranks_) watched.push_back({rank.pidfd.get(), POLLIN, 0});
+  for (const Rank& rank : ranks_) watched.push_back({rank.exit.pidfd().get(), POLLIN, 0});
 }
 
 bool RankWatch::check() {
@@ -91,8 +68,8 @@ bool RankWatch::check() {
   for (std::size_t i = 0; i < ranks_.size(); ++i) {
     if (watched[i].revents == 0) continue;
     const attempt::Process& process = ranks_[i].process;
-    const int status = status_of_ended(process, ranks_[i].pidfd).value_or(0);
-    ranks_[i].pidfd.close();
+    const int status = ranks_[i].exit.wait_status().value_or(0);
+    ranks_[i].has_ended = true;
     // Among ranks that ended together, one that a signal killed is the likelier cause, since it could not have reacted.
     const bool is_likelier = first_failure_ && WIFSIGNALED(status) && !WIFSIGNALED(first_failure_->wait_status);
     if (status == 0 || had_failure || (first_failure_ && !is_likelier)) continue;
@@ -100,7 +77,7 @@ bool RankWatch::check() {
     launcher_seen_at_ = wrote_at_ = os::Steady::now();
     first_failure_ = {*process.rank, status, os::Steady::now(), process.max_restarts == 0};
   }
-  std::erase_if(ranks_, [](const Rank& rank) { return !rank.pidfd; });
+  std::erase_if(ranks_, [](const Rank& rank) { return rank.has_ended; });
   return first_failure_ && !had_failure;
 }
 

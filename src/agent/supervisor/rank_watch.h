@@ -11,6 +11,7 @@
 #include "agent/attempt/process_table.h"
 #include "agent/attempt/runtime.h"
 #include "agent/supervisor/activity_meter.h"
+#include "agent/supervisor/exit_watch.h"
 #include "base/os/system.h"
 
 namespace inspan::supervisor {
@@ -49,7 +50,8 @@ class RankWatch {
  private:
   struct Rank {
     attempt::Process process;
-    os::Fd pidfd;
+    ExitWatch exit;
+    bool has_ended = false;
   };
 
   bool others_may_be_saving(Bytes output);

@@ -173,7 +173,9 @@ class SupervisorLoop {
       report_exit(ending, has_outputs);
       status_writer_.publish();
     };
-    snapshots_.finish(ending, on_slow);
+    note_unreadable_checkpoint(ending);
+    const std::optional<int> status = ranks_.first_failure() ? ranks_.first_failure()->wait_status : wait_status_;
+    snapshots_.finish(ending, ending.kind == ExitKind::exited && status && WIFSIGNALED(*status), on_slow);
     outputs.save(ending, on_slow);
     status_writer_.progress.exit.reset();
     return ending;
@@ -193,6 +195,14 @@ class SupervisorLoop {
                                     .written = ending.written,
                                     .failed_before = ending.failed_before,
                                     .lost_peer = ending.lost_peer};
+  }
+
+  // The server decides whether the saved files are to blame, since it knows how they came to be saved.
+  void note_unreadable_checkpoint(ExitStatus& ending) const {
+    const std::vector<std::string>& given = job_.saved.own.empty() ? job_.saved.peers : job_.saved.own;
+    if (ending.kind == ExitKind::exited && !ending.is_clean() && job_.checkpoint && !given.empty() &&
+        capture_.mentions_unreadable(bundle::base_name(bundle::output_name(job_.checkpoint->path))))
+      ending.unreadable_snapshot = given.front();
   }
 
   // Polls the runtime, and returns whether any process is left.

@@ -11,13 +11,12 @@
 namespace inspan::bundle {
 namespace {
 
-bool is_appending(const std::string& process, const std::string& descriptor) {
-  constexpr std::string_view kLabel = "flags:\t";
-  const std::string info = os::read_file(fmt::format("{}/fdinfo/{}", process, descriptor)).value_or("");
-  int flags = 0;
-  if (const std::size_t at = info.find(kLabel); at != std::string::npos)
-    std::from_chars(info.data() + at + kLabel.size(), info.data() + info.size(), flags, 8);
-  return (flags & O_APPEND) != 0;
+// Returns the number after a label of /proc/PID/fdinfo.
+std::int64_t number_after(const std::string& info, std::string_view label, int base) {
+  std::int64_t number = 0;
+  if (const std::size_t at = info.find(label); at != std::string::npos)
+    std::from_chars(info.data() + at + label.size(), info.data() + info.size(), number, base);
+  return number;
 }
 
 void add_files_of(pid_t pid, OpenFiles& files) {
@@ -29,8 +28,9 @@ void add_files_of(pid_t pid, OpenFiles& files) {
     // The link's own permissions show how the file was opened.
     struct stat status{};
     if (!path.starts_with('/') || ::lstat(link.c_str(), &status) != 0 || (status.st_mode & S_IWUSR) == 0) continue;
-    Writer& writer = files[path];
-    writer = {pid, writer.only_appends && is_appending(process, descriptor)};
+    const std::string info = os::read_file(fmt::format("{}/fdinfo/{}", process, descriptor)).value_or("");
+    Writer& writer = files.try_emplace(path, Writer{pid, {number_after(info, "pos:\t", 10)}}).first->second;
+    writer.only_appends &= (number_after(info, "flags:\t", 8) & O_APPEND) != 0;
   }
 }
 

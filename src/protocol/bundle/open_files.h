@@ -8,10 +8,13 @@
 #include <string>
 #include <vector>
 
+#include "base/types/quantity.h"
+
 namespace inspan::bundle {
 
 struct Writer {
-  pid_t pid = 0;  // One of the processes that have the file open.
+  pid_t pid = 0;  // The first of the processes that have the file open, since later ones have mostly inherited it.
+  Bytes position;
   bool only_appends = true;
 };
 

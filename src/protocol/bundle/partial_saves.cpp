@@ -9,6 +9,8 @@
 namespace inspan::bundle {
 namespace {
 
+using namespace std::chrono_literals;
+
 // Returns the name in lower case, with # for each number.
 std::string pattern_of(std::string_view name) {
   std::string pattern;
@@ -50,7 +52,7 @@ FolderContent content_of(const SnapshotListing& listing, const std::string& fold
     if (origin != FileOrigin::written) continue;
     const auto unfinished = listing.unfinished.find(entry.path);
     content.has_written_file = true;
-    content.has_torn_file |= unfinished != listing.unfinished.end() && unfinished->second == Doubt::torn;
+    content.has_torn_file |= unfinished != listing.unfinished.end() && is_part_of_save(unfinished->second);
   }
   return content;
 }
@@ -80,6 +82,29 @@ std::vector<std::string> partial_saves(const SnapshotListing& listing,
     if (last.is_empty || last.has_torn_file || (last.has_written_file && lacks_files)) partial.push_back(folder);
   }
   return partial;
+}
+
+std::optional<std::string> next_to_overwrite(const SnapshotListing& listing, const std::map<std::string, Entry>& known,
+                                             const std::vector<Time>& cuts) {
+  constexpr Duration kLongestGapInSave = 1min;
+  const Entry* last = listing.last_written();
+  const auto last_before = last == nullptr ? known.end() : known.find(last->path);
+  if (last_before == known.end() || last_before->second.time == last->time) return std::nullopt;
+  for (const auto& [name, before] : known) {
+    const auto found = listing.found.find(name);
+    if (found == listing.found.end() || !listing.is_state(found->second.entry)) continue;
+    // Shards are written side by side, in no order.
+    Duration gap = time_at(before.time) - time_at(last_before->second.time);
+    if (pattern_of(name) == pattern_of(last->path)) gap = std::chrono::abs(gap);
+    if (gap < 0s || gap > kLongestGapInSave) continue;
+    const Duration age = time_at(last->time) - time_at(found->second.entry.time);
+    const auto is_in_gap = [&](Time cut) {
+      return cut >= time_at(last->time) - 20ms && cut <= time_at(last->time) + gap * 2 + 100ms;
+    };
+    if ((found->second.entry.time == before.time || age > gap * 2 + 1s) && std::ranges::any_of(cuts, is_in_gap))
+      return found->second.source;
+  }
+  return std::nullopt;
 }
 
 }  // namespace inspan::bundle

@@ -1,9 +1,10 @@
-// Recognises a numbered folder, such as checkpoint-500, into which a job had only begun to save. Trainers load the
-// folder with the highest number, so half of one would make every later attempt crash.
+// Recognises a save of several files that was cut short between two of them, though each file is whole.
 #pragma once
 
 #include <cstdint>
 #include <functional>
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,9 +14,16 @@ namespace inspan::bundle {
 
 enum class FileOrigin : std::uint8_t { written, saved, peer };
 
-// Returns the names of those folders. The last of a series is partial if it is empty, has a torn file, or has only some
-// of the files that the one before it has. A folder whose files were all saved before is never partial.
+// Returns the numbered folders, such as checkpoint-500, into which a job had only begun to save. Trainers load the
+// folder with the highest number, so half of one would make every later attempt crash. The last of a series is partial
+// if it is empty, has a torn file, or has only some of the files that the one before it has. A folder whose files were
+// all saved before is never partial.
 std::vector<std::string> partial_saves(const SnapshotListing& listing,
                                        const std::function<FileOrigin(const Entry&)>& origin_of);
+
+// Returns a file that the job was about to overwrite when it was cut off, if there is one. That is a file which, in the
+// last snapshot, closely followed the one that the job has just overwritten.
+std::optional<std::string> next_to_overwrite(const SnapshotListing& listing, const std::map<std::string, Entry>& known,
+                                             const std::vector<Time>& cuts);
 
 }  // namespace inspan::bundle

@@ -7,11 +7,14 @@
 #include <utility>
 
 #include "base/json/codec.h"
+#include "protocol/bundle/file_formats.h"
 #include "protocol/bundle/partial_saves.h"
 #include "protocol/bundle/snapshot_listing.h"
 
 namespace inspan::bundle {
 namespace {
+
+using namespace std::chrono_literals;
 
 // Files are opened, and small ones are read, straight after the listing. The job can then replace or delete them while
 // the large ones are sent.
@@ -27,6 +30,7 @@ class SnapshotSender {
     INSPAN_CHECK(receive_known());
     INSPAN_TRY(listing, list_for_snapshot(wire_, request_));
     listing_ = std::move(listing);
+    INSPAN_CHECK(mark_truncated_files());
     if (!request_.ended_cleanly) leave_out_partial_saves();
     INSPAN_CHECK(check_checkpoint());
     INSPAN_TRY(items, plan());
@@ -40,13 +44,16 @@ class SnapshotSender {
   struct Item {
     const FileListing::FoundEntry* found = nullptr;
     bool is_known = false;  // The known entry stands for this one.
+    bool may_grow = false;
     os::Fd file;
     std::optional<std::string> content;
 
     bool needs_reading() const { return !is_known && found->entry.kind == Kind::file; }
     bool is_unchanged() const {
       struct stat status{};
-      return ::fstat(file.get(), &status) == 0 && is_same_file(status, found->entry);
+      if (::fstat(file.get(), &status) != 0) return false;
+      return may_grow ? status.st_ino == found->inode && status.st_size >= found->entry.size.value
+                      : is_same_file(status, found->entry);
     }
     // The file is opened without blocking, since it may have become a FIFO since it was listed.
     void open() { file = os::Fd(::open(found->source.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)); }
@@ -67,6 +74,19 @@ class SnapshotSender {
     if (other == entries.end() || other->second.kind != entry.kind) return false;
     if (entry.kind != Kind::file) return other->second.target == entry.target;
     return other->second.size == entry.size && other->second.time == entry.time;
+  }
+
+  bool is_saved(const Entry& entry) const { return matches(known_, entry) || matches(borrowed_, entry); }
+
+  // This also finds what no look at the job's processes can, such as a file that another machine is writing.
+  Result<> mark_truncated_files() {
+    const auto heartbeat = wire_.heartbeat();
+    for (const auto& [name, found] : listing_.found) {
+      if (found.entry.kind != Kind::file || is_saved(found.entry)) continue;
+      INSPAN_CHECK(heartbeat());
+      if (is_truncated(found.source, found.entry.size)) listing_.unfinished.try_emplace(name, Doubt::torn);
+    }
+    return {};
   }
 
   void leave_out_partial_saves() {
@@ -100,14 +120,21 @@ class SnapshotSender {
   // Fails unless the checkpoint is usable without its unfinished files.
   Result<> check_checkpoint() const {
     const bool has_lost_file = has_lost_checkpoint_file();
-    for (const auto& [name, unfinished] : listing_.unfinished) {
+    // A job can outlive the death of a writer and go on saving, and then a torn file belongs to an earlier save.
+    const Entry* last = listing_.last_written();
+    const Time outdated_before = last == nullptr ? Time() : time_at(last->time) - (request_.ended_cleanly ? 0s : 30s);
+    for (const auto& [name, doubt] : listing_.unfinished) {
       const FileListing::FoundEntry& found = listing_.found.at(name);
-      if (unfinished == Doubt::lingering || !listing_.is_in_checkpoint(name) || matches(known_, found.entry) ||
-          matches(borrowed_, found.entry) || (!has_lost_file && !has_known_file(name)))
+      if (!is_part_of_save(doubt) || !listing_.is_in_checkpoint(name) || is_saved(found.entry) ||
+          (!has_lost_file && !has_known_file(name)) ||
+          (doubt == Doubt::torn && time_at(found.entry.time) < outdated_before))
         continue;
+      const char* torn = request_.every ? "is only half written" : "may have been half written when the job ended";
       return fail(ErrorKind::conflict, "{} {}", in_quotes(found.source),
-                  request_.every ? "is still being written" : "may have been half written when the job ended");
+                  doubt == Doubt::open ? "is still being written" : torn);
     }
+    if (const std::optional<std::string> next = next_to_overwrite(listing_, known_, request_.cuts))
+      return fail(ErrorKind::conflict, "the job was cut off in mid-save, before it had written {}", in_quotes(*next));
     const auto is_checkpoint_file = [&](const auto& found) {
       return found.second.entry.kind == Kind::file && listing_.is_in_checkpoint(found.first) &&
              !listing_.unfinished.contains(found.first);
@@ -136,7 +163,8 @@ class SnapshotSender {
       INSPAN_CHECK(tally.add(found.entry));
       const bool is_same =
           found.entry.kind == Kind::file && matches(known_, found.entry) && found.changed_at <= request_.known_at;
-      items.push_back({.found = &found, .is_known = is_unfinished || is_same});
+      items.push_back(
+          {.found = &found, .is_known = is_unfinished || is_same, .may_grow = listing_.growing_logs.contains(name)});
       needed_folders.insert(folder_of(name));
       has_content |= found.entry.kind != Kind::folder;
     }
@@ -186,17 +214,21 @@ class SnapshotSender {
     return fail(ErrorKind::conflict, "{} changed while it was read; write a new file, and rename it into place", shown);
   }
 
-  // Outputs count only for a job without a checkpoint, since a log among them would hide how old the checkpoint is.
+  // Outputs count only for a job without a checkpoint, and logs only for one that has nothing else and no peers.
+  // They would hide how old the checkpoint is, and keep a gang's snapshots from matching.
   Time last_change(const std::vector<Item>& items) const {
     const bool counts_folders = has_lost_checkpoint_file();
     Time latest;
+    Time latest_of_logs;
     for (const Item& item : items) {
       const Entry& entry = item.found->entry;
       const bool counts = !request_.checkpoint || listing_.is_in_checkpoint(entry.path);
-      if (counts && !listing_.unfinished.contains(entry.path) && (entry.kind != Kind::folder || counts_folders))
-        latest = std::max(latest, item.found->changed_at);
+      if (!counts || listing_.unfinished.contains(entry.path) || (entry.kind == Kind::folder && !counts_folders))
+        continue;
+      Time& of_its_kind = has_name_of_log(entry.path) ? latest_of_logs : latest;
+      of_its_kind = std::max(of_its_kind, item.found->changed_at);
     }
-    return std::min(latest, listing_.listed_at);
+    return std::min(latest == Time() && !request_.has_peers ? latest_of_logs : latest, listing_.listed_at);
   }
 
   Wire& wire_;

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/os/system.h"
+#include "protocol/bundle/file_formats.h"
 #include "protocol/bundle/open_files.h"
 
 namespace inspan::bundle {
@@ -16,15 +17,17 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// No log grows this much within `log_age`, so such a file belongs to a save that is still going on.
-constexpr Bytes kGrowthOfSave = kMegabyte;
 constexpr Duration kLongestSave = 30min;
+
+Doubt doubt_of_long_open(std::string_view path) {
+  return has_name_of_log(path) ? Doubt::growing : Doubt::lingering;
+}
 
 // Returns the request's suspicions and, while the job runs, one for each file that is open for writing.
 std::vector<Suspicion> suspicions_for(const SnapshotRequest& request) {
   std::vector<Suspicion> suspicions = request.suspicions;
   for (const auto& [path, writer] : request.every ? files_being_written() : OpenFiles())
-    suspicions.push_back({.path = path, .doubt = writer.only_appends ? Doubt::lingering : Doubt::torn});
+    suspicions.push_back({.path = path, .doubt = writer.only_appends ? doubt_of_long_open(path) : Doubt::open});
   return suspicions;
 }
 
@@ -90,6 +93,20 @@ Result<SnapshotListing> list_once(Wire& wire, const SnapshotRequest& request) {
   return listing;
 }
 
+// Lists each log that is still open as far as it has got, so that it survives the death of its node.
+void take_in_growing_logs(SnapshotListing& listing) {
+  std::erase_if(listing.unfinished, [&](const auto& unfinished) {
+    const auto& [name, doubt] = unfinished;
+    if (doubt != Doubt::growing) return false;
+    FileListing::FoundEntry& found = listing.found.at(name);
+    const std::optional<Bytes> finished = finished_part_of_log(found.source, found.entry.size);
+    if (!finished) return false;
+    found.entry.size = *finished;
+    listing.growing_logs.insert(name);
+    return true;
+  });
+}
+
 // Follows a checkpoint through its listings, and decides when it is at rest.
 class RestWatch {
  public:
@@ -101,14 +118,14 @@ class RestWatch {
   bool is_at_rest(SnapshotListing& listing) {
     std::set<std::string> open;
     for (const auto& [name, unfinished] : listing.unfinished) {
-      if (unfinished == Doubt::torn && listing.is_in_checkpoint(name)) open.insert(name);
+      if (unfinished == Doubt::open && listing.is_in_checkpoint(name)) open.insert(name);
     }
     if (!always_open_) always_open_ = open;
     std::erase_if(*always_open_, [&](const std::string& name) { return !open.contains(name); });
     if (is_saving(listing, open)) return false;
     if (waited() >= patience_) {
       for (const std::string& name : *always_open_) {
-        listing.unfinished[name] = Doubt::lingering;
+        listing.unfinished[name] = doubt_of_long_open(name);
         open.erase(name);
       }
     }
@@ -134,7 +151,7 @@ class RestWatch {
   bool is_quiet(const SnapshotListing& listing) {
     Time latest;
     for (const auto& [name, found] : listing.found) {
-      if (listing.is_in_checkpoint(name) && !listing.unfinished.contains(name))
+      if (listing.is_in_checkpoint(name) && !listing.unfinished.contains(name) && !has_name_of_log(name))
         latest = std::max(latest, found.changed_at);
     }
     if (std::exchange(latest_change_, latest) != latest) seen_at_ = os::Steady::now();
@@ -157,6 +174,19 @@ class RestWatch {
 
 }  // namespace
 
+bool SnapshotListing::is_state(const Entry& entry) const {
+  return entry.kind == Kind::file && is_in_checkpoint(entry.path) && !unfinished.contains(entry.path) &&
+         !has_name_of_log(entry.path);
+}
+
+const Entry* SnapshotListing::last_written() const {
+  const Entry* last = nullptr;
+  for (const auto& [name, file] : found) {
+    if ((last == nullptr || file.entry.time > last->time) && is_state(file.entry)) last = &file.entry;
+  }
+  return last;
+}
+
 Duration log_age(Duration every) {
   return std::clamp<Duration>(every / 2, 1s, 30s);
 }
@@ -166,7 +196,10 @@ Result<SnapshotListing> list_for_snapshot(Wire& wire, const SnapshotRequest& req
   for (RestWatch watch(*request.every); watch.waited() < kLongestSave;) {
     const auto began = os::Steady::now();
     INSPAN_TRY(listing, list_once(wire, request));
-    if (watch.is_at_rest(listing)) return std::move(listing);
+    if (watch.is_at_rest(listing)) {
+      take_in_growing_logs(listing);
+      return std::move(listing);
+    }
     // The messages also tell this process at once when the supervisor has given the snapshot up.
     const auto next =
         os::Steady::now() + std::max<os::Steady::duration>((os::Steady::now() - began) * 9, *request.every / 1000);

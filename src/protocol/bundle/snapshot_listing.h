@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -14,10 +15,16 @@ struct SnapshotListing {
     return !checkpoint.empty() && is_at_or_within(name, checkpoint);
   }
 
+  // Returns whether the entry is a finished file of the checkpoint, other than a log.
+  bool is_state(const Entry& entry) const;
+  // Returns the latest of those, or null.
+  const Entry* last_written() const;
+
   std::string checkpoint;  // The checkpoint's name in the snapshot, or empty.
   Time listed_at;
   std::map<std::string, FileListing::FoundEntry, PathOrder> found;
   std::map<std::string, Doubt> unfinished;  // The files that are being written, or were left half written.
+  std::set<std::string> growing_logs;       // These are listed with the size of their finished part.
   std::vector<std::string> notices;
 };
 

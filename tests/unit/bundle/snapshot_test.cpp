@@ -124,6 +124,45 @@ TEST_F(Snapshots, RefuseATornFileThatHasTakenThePlaceOfAWholeOne) {
   EXPECT_EQ(error_of(save()), "'ckpt/2' may have been half written when the job ended");
 }
 
+TEST_F(Snapshots, GoOnPastATornFileOnceTheJobHasMadeALaterSave) {
+  for (const char* name : {"ckpt/best", "ckpt/last"}) write(name, "1");
+  ASSERT_TRUE(save());
+  for (const char* name : {"ckpt/best", "ckpt/last"}) write(name, "22");
+  request.suspicions = {suspect("ckpt/best")};
+  fs::last_write_time("ckpt/last", fs::last_write_time("ckpt/best") + 1min);
+  EXPECT_THAT(save().value(), ElementsAre("same s/ckpt/best", "s/ckpt/last=22"));
+}
+
+TEST_F(Snapshots, LeaveOutASafetensorsFileThatEndsBeforeItsTensors) {
+  const std::string header = R"({"__metadata__":{"format":"pt"},"w":{"dtype":"U8","shape":[4],"data_offsets":[0,4]}})";
+  const std::string whole = static_cast<char>(header.size()) + std::string(7, '\0') + header + "1234";
+  for (const std::size_t size : {std::size_t{20}, whole.size() - 1}) {
+    write("ckpt/m.safetensors", whole.substr(0, size));
+    EXPECT_THAT(save().value(), IsEmpty());
+  }
+  write("ckpt/m.safetensors", whole);
+  write("ckpt/text.safetensors", "this is in no format at all");
+  EXPECT_EQ(save().value().size(), 2);
+}
+
+TEST_F(Snapshots, RefuseHalfOfAPairOnlyIfTheJobWasCutOffWhenTheOtherHalfWasDue) {
+  const auto write_at = [&](const char* name, Duration ago) {
+    write(name, to_text(ago));
+    fs::last_write_time(name, fs::file_time_type::clock::now() - ago);
+  };
+  write_at("ckpt/settings", 101s);
+  write_at("ckpt/model", 100s);
+  write_at("ckpt/optimizer", 98s);
+  ASSERT_TRUE(save());
+  const auto whole = known;
+  write_at("ckpt/model", 20s);
+  request.cuts = {os::now() - 10s};
+  EXPECT_TRUE(save());
+  known = whole;
+  request.cuts = {os::now() - 19s};
+  EXPECT_THAT(error_of(save()), HasSubstr("before it had written 'ckpt/optimizer'"));
+}
+
 TEST_F(Snapshots, RefuseToReplaceACheckpointWithNothing) {
   write("ckpt/1", "whole");
   ASSERT_TRUE(save());

@@ -108,6 +108,38 @@ TEST_F(Snapshots, AShardThatOneJobSavedAsItsPeerCrashedIsNotPairedWithThatPeersO
   EXPECT_THAT(notice(id), HasSubstr("before all its jobs had made their last save"));
 }
 
+TEST_F(Snapshots, NorIsTheFirstSaveOfAnAttemptUnlessThatHappensAgainStraightAway) {
+  const RunId id = started(training_on(2));
+  train(id, "40", 2);
+  crash(id);
+  for (const char* shard : {"40/0", "60/0"}) {
+    pass(1min);
+    start(id);
+    const Time put_back = now;
+    pass(20s);
+    save(id, 0, "60/0", now, true);
+    save(id, 1, "40/1", put_back, true);
+    crash(id, 1);
+    EXPECT_THAT(latest(id), ElementsAre(shard, "40/1"));
+  }
+}
+
+TEST_F(Snapshots, ADoubtfulStateThatCannotBeLoadedGivesWayThoughItsLogsHaveChanged) {
+  const RunId id = started(training_on(1));
+  train(id, "10", 1);
+  pass(1min);
+  tell(id, 0, [&](Progress& progress) {
+    progress.snapshot = {.bundle = "half", .changed_at = now, .checked_at = now, .is_final = true, .is_doubtful = true};
+  });
+  crash(id);
+  start(id);
+  const Time put_back = now;
+  for (const char* each : {"half and a log", "half and a longer log"}) save(id, 0, each, put_back);
+  end(id, 0, {.at = now, .exit_code = 1, .unreadable_snapshot = "half"});
+  EXPECT_THAT(latest(id), ElementsAre("10/0"));
+  EXPECT_EQ(attempt_of(id), 3);
+}
+
 TEST_F(Snapshots, AJobWithNoFilesOfItsOwnDoesNotHoldTheOthersBack) {
   const RunId id = started(training_on(2));
   save(id, 1, "", now);

@@ -1,5 +1,6 @@
 #include "agent/supervisor/files/snapshot_packer.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "agent/supervisor/files/file_helper.h"
@@ -9,6 +10,8 @@
 
 namespace inspan::supervisor {
 namespace {
+
+using namespace std::chrono_literals;
 
 class SnapshotPacker {
  public:
@@ -95,6 +98,9 @@ class SnapshotPacker {
     INSPAN_TRY(times, json::decode<bundle::SnapshotTimes>(answer));
     INSPAN_TRY(hash, builder_.empty() ? std::string() : builder_.finish());
     packed_.snapshot = {hash, tally_.size(), times.changed_at, times.checked_at, !request_.every};
+    packed_.snapshot.is_doubtful = std::ranges::any_of(request_.cuts, [&](Time cut) {
+      return cut + 1s > times.changed_at && may_be_cut_short(packed_.snapshot, cut);
+    });
     return std::move(packed_);
   }
 
@@ -111,6 +117,10 @@ class SnapshotPacker {
 };
 
 }  // namespace
+
+bool may_be_cut_short(const Snapshot& snapshot, Time failed_at) {
+  return snapshot.changed_at > failed_at - 30s;
+}
 
 PackedSnapshot pack_snapshot(os::Fd socket, const bundle::SnapshotRequest& request, const KnownFiles& known,
                              bundle::Builder::Cuts cuts, const attempt::SnapshotPaths& paths,

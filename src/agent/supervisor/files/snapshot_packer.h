@@ -20,6 +20,9 @@ struct PackedSnapshot {
 };
 INSPAN_FIELDS(PackedSnapshot, snapshot, notices, problem)
 
+// Returns whether the files last changed so shortly before a failure, or after it, that a save may have been under way.
+bool may_be_cut_short(const Snapshot& snapshot, Time failed_at);
+
 // Reads the snapshot from a file helper's socket into the draft store. `on_step` is called often.
 PackedSnapshot pack_snapshot(os::Fd socket, const bundle::SnapshotRequest& request, const KnownFiles& known,
                              bundle::Builder::Cuts cuts, const attempt::SnapshotPaths& paths,

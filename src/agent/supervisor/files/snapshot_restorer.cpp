@@ -13,6 +13,12 @@
 namespace inspan::supervisor {
 namespace {
 
+// A job may need every peer's shard to load its own, so it gets them all unless they would fill half of the disk.
+Bytes room_for_saved_files(const attempt::Job& job) {
+  const Bytes free = os::free_space(os::parent_of(job.work_folder)).value_or(Bytes());
+  return std::max(job.terms.max_outputs, Bytes{free.value / 2});
+}
+
 class Restorer {
  public:
   Restorer(os::Fd socket, const attempt::Job& job, const AttemptKey& key, const attempt::Folder& folder,
@@ -58,12 +64,12 @@ class Restorer {
     INSPAN_TRY(entries, bundle::load(hash, fetch, tally));
     Bytes added;
     for (const bundle::Entry& entry : entries) added += saved_.contains(entry.path) ? Bytes() : entry.size;
-    if (!is_own && size_ + added > job_.terms.max_outputs) {
+    if (!is_own && size_ + added > room_) {
       if (!std::exchange(has_left_out_, true)) {
         notices_.push_back(
-            fmt::format("it gets only some of its peers' saved files, since all would pass the limit of {} "
-                        "(the server's files.max_outputs)",
-                        to_text(job_.terms.max_outputs)));
+            fmt::format("it gets only some of its peers' saved files, since the node's disk has room for only {} of "
+                        "them and a new save",
+                        to_text(room_)));
       }
       return {};
     }
@@ -143,6 +149,7 @@ class Restorer {
   SavedContent content_;
   std::map<std::string, Saved, bundle::PathOrder> saved_;
   Bytes size_;
+  Bytes room_ = room_for_saved_files(job_);
   bool has_left_out_ = false;
   KnownFiles known_;
 };

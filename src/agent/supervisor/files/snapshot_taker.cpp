@@ -8,7 +8,6 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
-#include <iterator>
 #include <limits>
 #include <thread>
 #include <utility>
@@ -79,25 +78,23 @@ void SnapshotTaker::schedule_next() {
 }
 
 bundle::SnapshotRequest SnapshotTaker::request() const {
-  return {.top = snapshot_top(key_),
-          .checkpoint = job_.checkpoint ? std::optional(job_.checkpoint->path) : std::nullopt,
-          .outputs = job_.outputs,
-          .limit = job_.terms.max_outputs,
-          .scratch = scratch_of(job_, progress_, temp_folder_),
-          .known_at = known_.true_at,
-          .suspicions = found_in_place_};
+  bundle::SnapshotRequest request{.top = snapshot_top(key_),
+                                  .checkpoint = job_.checkpoint ? std::optional(job_.checkpoint->path) : std::nullopt,
+                                  .outputs = job_.outputs,
+                                  .limit = job_.terms.max_outputs,
+                                  .scratch = scratch_of(job_, progress_, temp_folder_),
+                                  .known_at = known_.true_at,
+                                  .suspicions = found_in_place_,
+                                  .has_peers = job_.gang.has_value()};
+  writers_.add_doubts(request);
+  return request;
 }
 
 void SnapshotTaker::tick(bool is_undisturbed) {
   if (!saves_) return;
   const bool has_answer = packer_ && has_packer_ended();
   if (has_answer || os::Steady::now() >= writers_.next_look()) writers_.look();
-  // What a program left open at its death may be torn, and the job's exit code is about to show whether it is.
-  const Duration since_death = os::now() - writers_.last_writer_death();
-  if (since_death >= 0s && since_death < kWaitAfterWriterDeath && !std::exchange(has_waited_for_exit_, true)) {
-    kill_packer();
-    if (job_.checkpoint) due_ = std::max(due_, os::Steady::now() + kWaitAfterWriterDeath);
-  }
+  react_to_death();
   if (has_answer && packer_) read_packer();
   if (!is_undisturbed) kill_packer();
   check_delivery();
@@ -105,6 +102,17 @@ void SnapshotTaker::tick(bool is_undisturbed) {
   schedule_next();
   if (!is_undisturbed || undelivered_) return;
   if (const Result<> started = start_packer(); !started) take({.problem = started.error().message});
+}
+
+// A packer that began before a writer died knows nothing of the files that this has left torn.
+void SnapshotTaker::react_to_death() {
+  const WriterWatch::LastDeath death = writers_.last_death();
+  if (!job_.checkpoint || std::exchange(last_death_, death) == death) return;
+  // Where the kernel does not tell how the writer ended, the job's exit code may be about to.
+  if (!death.has_status && std::exchange(has_waited_for_exit_, true)) return;
+  if (packer_) due_ = os::Steady::now();
+  if (!death.has_status) due_ = std::max(due_, os::Steady::now() + kWaitAfterWriterDeath);
+  kill_packer();
 }
 
 os::Steady::time_point SnapshotTaker::next_due() const {
@@ -175,7 +183,11 @@ void SnapshotTaker::note_empty_checkpoint() {
   const std::string notice = fmt::format("its checkpoint {} has no finished file so far, so none is saved",
                                          bundle::in_quotes(job_.checkpoint->path));
   std::erase(progress_.notices, notice);
-  const bool is_empty = progress_.snapshot->changed_at == Time() && known_.borrowed.empty();
+  const std::string checkpoint = bundle::path_in(snapshot_top(key_), bundle::output_name(job_.checkpoint->path));
+  const bool is_empty =
+      known_.borrowed.empty() && std::ranges::none_of(undelivered_->own, [&](const auto& saved) {
+        return saved.second.kind != bundle::Kind::folder && bundle::is_at_or_within(saved.first, checkpoint);
+      });
   if (is_empty && key_.job == 0 && os::now() - *progress_.started_at > job_.checkpoint->every * 5)
     progress_.notices.push_back(notice);
 }
@@ -210,15 +222,16 @@ Result<> SnapshotTaker::hand_over(Snapshot snapshot) {
   return {};
 }
 
+// The agent offers the latest snapshot again on each new connection, so one that was delivered can yet be refused.
 void SnapshotTaker::check_delivery() {
-  if (!undelivered_) return;
+  if (!progress_.snapshot) return;
   const std::string& hash = progress_.snapshot->bundle;
-  if (!hash.empty() && os::exists(paths_.store_of(hash))) return;
-  if (os::exists(paths_.refusal_of(hash))) {
+  if (undelivered_ && !hash.empty() && os::exists(paths_.store_of(hash))) return;
+  if (!hash.empty() && os::exists(paths_.refusal_of(hash))) {
     // The server may have lost some of what it had, so the next snapshot reads and offers everything.
     known_.chunks.clear();
     known_.true_at = Time();
-  } else {
+  } else if (undelivered_) {
     known_ = std::move(*undelivered_);
   }
   undelivered_.reset();
@@ -236,20 +249,22 @@ void SnapshotTaker::on_kill() {
   writers_.on_kill();
 }
 
-void SnapshotTaker::finish(const ExitStatus& ending, const std::function<void()>& on_slow) {
+void SnapshotTaker::finish(const ExitStatus& ending, bool was_signalled, const std::function<void()>& on_slow) {
   // A job that has succeeded by itself has no next attempt, but a gang's other jobs may yet fail.
   const bool is_last = ending.is_success() && !job_.gang;
   if (!saves_ || (is_last && !job_.checkpoint)) return;
   kill_packer();
   check_delivery();
-  bundle::SnapshotRequest last = request();
   writers_.look();
-  std::ranges::copy(writers_.suspicions(ending), std::back_inserter(last.suspicions));
+  bundle::SnapshotRequest last = request();
+  writers_.add_doubts(last, ending, was_signalled);
   last.ended_cleanly = ending.is_clean();
   Result<os::Fd> socket = start_file_helper(runtime_);
   failures_ = kFailuresToReport;
   if (!socket) return report_problem(socket.error().message);
-  take(pack_snapshot(std::move(*socket), last, known_, cuts_for(job_), paths_, once_slow(on_slow)));
+  PackedSnapshot packed = pack_snapshot(std::move(*socket), last, known_, cuts_for(job_), paths_, once_slow(on_slow));
+  packed.snapshot.is_doubtful |= !ending.is_clean() && may_be_cut_short(packed.snapshot, ending.failed_at());
+  take(packed);
   // A job that has finished its work may well clear its checkpoint away.
   if (is_last) progress_.save_problem.clear();
 }

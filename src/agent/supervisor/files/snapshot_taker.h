@@ -37,7 +37,8 @@ class SnapshotTaker {
   void on_kill();
 
   // Takes the last snapshot of a job that has ended. Once that has taken long, `on_slow` is called repeatedly.
-  void finish(const ExitStatus& ending, const std::function<void()>& on_slow);
+  // `was_signalled` says that a signal made the job fail.
+  void finish(const ExitStatus& ending, bool was_signalled, const std::function<void()>& on_slow);
 
  private:
   // The child process that is packing a snapshot.
@@ -47,6 +48,7 @@ class SnapshotTaker {
   };
 
   bundle::SnapshotRequest request() const;
+  void react_to_death();
   Result<> start_packer();
   void read_packer();
   bool has_packer_ended() const;
@@ -73,6 +75,7 @@ class SnapshotTaker {
   std::optional<Packer> packer_;
   os::Steady::time_point due_ = os::Steady::time_point::max();
   int failures_ = 0;
+  WriterWatch::LastDeath last_death_{.has_status = true};
   bool has_waited_for_exit_ = false;  // The next snapshot has been put off once, and is not put off again.
   std::vector<bundle::Suspicion> found_in_place_;
 };

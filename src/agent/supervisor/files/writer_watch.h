@@ -1,17 +1,20 @@
-// Notes which files a job has open for writing, to tell after a bad end which of them may be half written. Nothing on
-// the disk shows that, since the kernel closes a dead process's files like any others.
+// Notes which files a job has open for writing, and how their writers end, to tell which files may be half written.
+// Nothing on the disk shows that, since the kernel closes a dead process's files like any others.
 #pragma once
 
 #include <sys/types.h>
 
+#include <cstdint>
 #include <deque>
 #include <functional>
 #include <map>
 #include <optional>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "agent/supervisor/exit_watch.h"
 #include "base/os/system.h"
 #include "core/model/attempt.h"
 #include "protocol/bundle/snapshot.h"
@@ -20,7 +23,7 @@ namespace inspan::supervisor {
 
 class WriterWatch {
  public:
-  // A file that stays open for `log_age` is no part of a save. Looks are at least `interval` apart.
+  // A file that stays open for `log_age`, and hardly grows, is no part of a save. Looks are at least `interval` apart.
   WriterWatch(std::function<std::vector<pid_t>()> processes, Duration log_age, Duration interval)
       : processes_(std::move(processes)), log_age_(log_age), interval_(interval) {}
 
@@ -28,22 +31,31 @@ class WriterWatch {
   os::Steady::time_point next_look() const { return next_look_; }
   void look();
 
-  // Returns when a program, and not a mere tool such as cp, last ended with a file open.
-  Time last_writer_death() const { return last_writer_death_; }
+  // Returns when a program last ended with a file open, other than with exit code 0, and whether its status is known.
+  struct LastDeath {
+    Time at;
+    bool has_status = false;
+
+    friend bool operator==(const LastDeath&, const LastDeath&) = default;
+  };
+  LastDeath last_death() const;
 
   // Call these just before the job is first signalled, and just before it is first killed.
   void on_stop();
   void on_kill();
   bool has_seen_kill() const { return at_kill_.has_value(); }
 
-  std::vector<bundle::Suspicion> suspicions(const ExitStatus& ending) const;
+  // Adds the suspicions and cuts that hold however the job ends.
+  void add_doubts(bundle::SnapshotRequest& request) const;
+  // Adds those that follow from how the job has ended. `was_signalled` says that a signal made it fail.
+  void add_doubts(bundle::SnapshotRequest& request, const ExitStatus& ending, bool was_signalled) const;
 
  private:
   struct OpenFile {
     pid_t writer = 0;
-    Time since;
+    Time since;  // Since when the file has been open, and written no further than a little past `position`.
+    Bytes position;
     bundle::Doubt doubt = bundle::Doubt::torn;
-    bool is_of_tool = false;
   };
 
   struct Sighting {
@@ -51,22 +63,38 @@ class WriterWatch {
     std::map<std::string, OpenFile> files;  // By path.
   };
 
-  // The end of a process that had been seen writing, with the files that it had open at the look before.
+  // A process that has been seen writing.
+  struct Writer {
+    ExitWatch exit;
+    bool is_tool = false;      // It ends the moment that it has written its file, as cp does.
+    std::uint64_t caught = 0;  // As in attempt::Process.
+  };
+
+  // The end of a writer, with the files that it had open at the look before.
   struct Death {
     Sighting before;
     Time noticed_at;
+    std::optional<Writer> writer;  // This is kept while the kernel may yet tell the status.
+    bool is_of_tool = false;
   };
 
+  void watch_writer(pid_t pid);
   void note_deaths(Time now);
+  bool judge(Death& death);
+  static void suspect(const Sighting& sighting, std::optional<Time> written_until,
+                      std::vector<bundle::Suspicion>& suspicions);
 
   std::function<std::vector<pid_t>()> processes_;
   Duration log_age_;
   Duration interval_;
   os::Steady::time_point next_look_;
   Sighting latest_;
-  std::set<pid_t> writers_;  // The live processes that have been seen writing.
-  std::deque<Death> deaths_;
-  Time last_writer_death_;
+  std::set<std::string> logs_;
+  std::map<pid_t, Writer> writers_;
+  std::deque<Death> unjudged_;  // The deaths whose status is unknown, so that the job's own must stand for it.
+  std::vector<bundle::Suspicion> torn_;
+  std::vector<Time> cuts_;
+  Time last_bad_death_;
   std::optional<Sighting> at_stop_;
   std::optional<Sighting> at_kill_;
 };

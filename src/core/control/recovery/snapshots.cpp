@@ -54,10 +54,28 @@ std::optional<SnapshotsByJob> latest_match(const std::vector<Snapshot>& recent, 
   return match;
 }
 
-void add_state(Recovery& recovery, const SnapshotsByJob& snapshots) {
+// Returns whether a job of the running attempt has changed its checkpoint since it started.
+bool has_saved(const Run& run, const Snapshot& snapshot) {
+  return snapshot.attempt == run.jobs.front().key.number &&
+         snapshot.changed_at > run.jobs.at(snapshot.job).progress.started_at.value_or(Time::max());
+}
+
+// Returns whether the attempt still has only the checkpoint that it was given, and that may be half of a save.
+bool is_on_doubtful_state(const Run& run, const Recovery& recovery) {
+  const auto is_new = [&](const Snapshot& snapshot) { return has_saved(run, snapshot); };
+  return !recovery.saved.empty() && std::ranges::any_of(recovery.saved.front().jobs, &Snapshot::is_doubtful) &&
+         std::ranges::none_of(recovery.saved.front().jobs, is_new) && std::ranges::none_of(recovery.recent, is_new);
+}
+
+void add_state(const Run& run, Recovery& recovery, const SnapshotsByJob& snapshots) {
   SavedState added;
   for (const auto& [job, snapshot] : snapshots) {
     if (!snapshot.bundle.empty()) added.jobs.push_back(snapshot);
+  }
+  // A change to the logs alone neither clears the doubt nor costs the run the state that it could go back to.
+  if (is_on_doubtful_state(run, recovery)) {
+    for (Snapshot& snapshot : added.jobs) snapshot.is_doubtful = true;
+    recovery.saved.erase(recovery.saved.begin());
   }
   std::erase_if(recovery.saved, [&](const SavedState& earlier) {
     return std::ranges::equal(earlier.jobs, added.jobs, {}, &Snapshot::bundle, &Snapshot::bundle);
@@ -137,22 +155,27 @@ std::string why_not_final(const Run& run, const Recovery& recovery, const std::s
 }
 
 // Returns whether a gang broke in the middle of a save, or some of its jobs saved after that. Jobs that have each saved
-// a part before are taken to save together. Only this attempt's own last state will do instead, so the run still
-// advances.
+// a part before are taken to save together. A state from before the last attempt will not do instead, so that the run
+// still advances if they do not.
 bool is_save_of_only_some(const Run& run, const Recovery& recovery, const SnapshotsByJob& latest) {
   constexpr Duration kSpreadOfOneSave = std::chrono::seconds(1);
-  const auto ended_cleanly = [](const Attempt& job) { return job.progress.ending->is_clean(); };
-  if (recovery.saved.empty() || std::ranges::all_of(run.jobs, ended_cleanly)) return false;
-  std::vector<Duration> advances;
+  const auto has_broken = [](const Attempt& job) {
+    const ExitStatus& ending = *job.progress.ending;
+    return !ending.is_clean() && ending.kind != ExitKind::stopped && ending.kind != ExitKind::max_duration;
+  };
+  if (recovery.saved.empty() || std::ranges::none_of(run.jobs, has_broken)) return false;
+  std::vector<Duration> advances;  // These are known only for the jobs that have saved twice.
+  std::set<bool> have_advanced;
   for (const Snapshot& before : recovery.saved.front().jobs) {
-    if (before.attempt != run.jobs.front().key.number || !latest.contains(before.job)) return false;
-    // A job that has only outputs, or only what it started with, takes no part in the saves.
-    if (before.changed_at > run.jobs.front().progress.started_at)
-      advances.push_back(latest.at(before.job).changed_at - before.changed_at);
+    if (before.attempt < run.jobs.front().key.number - 1 || !latest.contains(before.job)) return false;
+    // A job that has only outputs takes no part in the saves.
+    if (before.changed_at == Time()) continue;
+    const Snapshot& now = latest.at(before.job);
+    have_advanced.insert(has_saved(run, now) && now.changed_at > before.changed_at);
+    if (has_saved(run, before)) advances.push_back(now.changed_at - before.changed_at);
   }
-  if (advances.empty()) return false;
-  const auto [least, most] = std::ranges::minmax(advances);
-  return most - least > (least == Duration() ? Duration() : kSpreadOfOneSave);
+  return have_advanced.size() > 1 ||
+         (!advances.empty() && std::ranges::max(advances) - std::ranges::min(advances) > kSpreadOfOneSave);
 }
 
 // Drops the states that a job could not read. Returns whether there were any.
@@ -163,11 +186,25 @@ bool drop_unreadable_states(const Run& run, Recovery& recovery) {
     const auto has_it = [&](const SavedState& each) {
       return std::ranges::count(each.jobs, *bundle, &Snapshot::bundle) > 0;
     };
-    if (!bundle || std::erase_if(recovery.saved, has_it) == 0) continue;
+    if (!bundle || job.progress.started_at || std::erase_if(recovery.saved, has_it) == 0) continue;
     recovery.caveat = printable(job.progress.ending->detail);
     has_dropped = true;
   }
   return has_dropped;
+}
+
+// Drops a state that was saved at a bad moment, if the job has then failed to load it. Returns whether it has.
+bool drop_half_saved_state(Run& run, Recovery& recovery) {
+  const auto failed_to_load = [](const Attempt& job) { return job.progress.ending->unreadable_snapshot.has_value(); };
+  std::optional<Outcome>& verdict = run.state.verdict;
+  if (!verdict || verdict->setback != RetryCause::error || std::ranges::none_of(run.jobs, failed_to_load) ||
+      !is_on_doubtful_state(run, recovery))
+    return false;
+  recovery.saved.erase(recovery.saved.begin());
+  recovery.caveat = fmt::format("attempt {} could not load the later save, which a failure had cut short",
+                                run.jobs.front().key.number);
+  verdict->setback = RetryCause::snapshot;
+  return true;
 }
 
 }  // namespace
@@ -191,6 +228,7 @@ void on_snapshot(State& state, Run& run, const Attempt& attempt, Snapshot snapsh
   if (!run.spec().saves_files()) return;
   const int job = snapshot.job = attempt.key.job;
   snapshot.attempt = attempt.key.number;
+  snapshot.is_doubtful &= has_saved(run, snapshot);
   change_snapshots(state, run, [&](Recovery& recovery) {
     std::vector<Snapshot>& recent = recovery.recent;
     std::erase_if(recent, [&](const Snapshot& each) { return each.job == job && each.bundle == snapshot.bundle; });
@@ -205,7 +243,7 @@ void on_snapshot(State& state, Run& run, const Attempt& attempt, Snapshot snapsh
     for (const Attempt& each : run.jobs) all.insert(each.key.job);
     const std::optional<SnapshotsByJob> match = latest_match(recent, all);
     if (!match) return;
-    add_state(recovery, *match);
+    add_state(run, recovery, *match);
     std::set<int> reached;
     std::erase_if(recent, [&](const Snapshot& each) {
       if (each == match->at(each.job)) reached.insert(each.job);
@@ -220,7 +258,8 @@ void settle_snapshots(State& state, Run& run) {
   const auto has_succeeded = [](const Attempt& job) { return job.progress.ending->is_success(); };
   if (!run.state.recovery && std::ranges::all_of(run.jobs, has_succeeded)) return;
   change_snapshots(state, run, [&](Recovery& recovery) {
-    if (!drop_unreadable_states(run, recovery) && std::ranges::any_of(run.jobs, has_started)) {
+    if (!drop_unreadable_states(run, recovery) && !drop_half_saved_state(run, recovery) &&
+        std::ranges::any_of(run.jobs, has_started)) {
       const std::set<int> writers = writers_of(run, recovery);
       recovery.caveat = why_not_final(run, recovery, writers);
       const std::optional<SnapshotsByJob> match = latest_match(recovery.recent, writers);
@@ -228,9 +267,9 @@ void settle_snapshots(State& state, Run& run) {
         recovery.caveat =
             fmt::format("attempt {} ended before all its jobs had made their last save", run.jobs.front().key.number);
       } else if (match) {
-        add_state(recovery, *match);
+        add_state(run, recovery, *match);
       } else if ((recovery.saved.empty() && !run.spec().checkpoint) || never_match(recovery, writers)) {
-        add_state(recovery, latest_of_each(recovery));
+        add_state(run, recovery, latest_of_each(recovery));
         recovery.caveat += recovery.caveat.empty() ? "" : ", and ";
         recovery.caveat += "the jobs never saved at one moment, so their files may not match";
       }

@@ -33,7 +33,8 @@ std::string out_of_memory(const Attempt& attempt) {
 bool came_before(const ExitStatus& failure, const ExitStatus& blamed) {
   const auto from_outside = [](const ExitStatus& ending) {
     return ending.kind == ExitKind::interrupted || ending.kind == ExitKind::gpu_error ||
-           ending.kind == ExitKind::disk_full || culprit_of(ending) != Culprit::job || ending.unreadable_snapshot;
+           ending.kind == ExitKind::disk_full || culprit_of(ending) != Culprit::job ||
+           (ending.kind == ExitKind::start_failed && ending.unreadable_snapshot);
   };
   // An attempt that was given up may still be running, so its interruption outweighs another's failure to start.
   if (failure.kind == ExitKind::interrupted && blamed.kind == ExitKind::start_failed) return true;

@@ -1,0 +1,179 @@
+"""Half of a file, or half of a save, never takes the place of the last whole checkpoint."""
+
+import os
+import signal
+import sys
+
+import pytest
+
+from containers import notices
+from jobs import python
+from lab import Lab
+from saving import (
+    OFTEN,
+    SHOW_FILES,
+    host_of,
+    last_words,
+    saved,
+    submit,
+    twice,
+    until_checked_again,
+    until_problem,
+    until_saved,
+    waits_for,
+)
+
+ANY_END = {"on_events": ["timeout", "error", "interruption"]}
+
+# Runs a program on which PIDFD_GET_INFO fails, as it does before Linux 6.13. The filter tests only an argument.
+ON_OLDER_KERNEL = """
+import ctypes, os, struct, sys
+steps = [(0x20, 0, 0, 24), (0x15, 0, 1, 0xC040FF0B), (0x06, 0, 0, 0x50000 | 25), (0x06, 0, 0, 0x7FFF0000)]
+code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+assert ctypes.CDLL(None).prctl(22, 2, struct.pack("HP", len(steps), ctypes.addressof(code)), 0, 0) == 0
+os.execvp(sys.argv[1], sys.argv[1:])
+"""
+
+
+def thrice(cluster, first: str, second: str, third: str = SHOW_FILES, **fields) -> str:
+    script = f"case $INSPAN_ATTEMPT in 1) mkdir ckpt; {first}; exit 75;; 2) {second};; *) {third};; esac"
+    return submit(cluster, script, **({"checkpoint": OFTEN, "retry": ANY_END} | fields))
+
+
+def test_a_file_that_is_still_open_is_not_saved_and_keeps_no_other_from_being_saved(cluster):
+    write = "mkdir ckpt; exec 3>ckpt/new 4>>ckpt/log; echo half >&3; echo line >&4; echo whole >ckpt/done"
+    run = submit(cluster, write, waits_for(cluster, "go"), "echo rest >&3; exec 3>&-; sleep 1000", checkpoint=OFTEN)
+    until_saved(cluster, run, {"ckpt/done": 6})
+    until_checked_again(cluster, run)
+    assert saved(cluster, run) == {"ckpt/done": 6}
+    cluster.touch("go")
+    until_saved(cluster, run, {"ckpt/done": 6, "ckpt/new": 10})
+
+
+@pytest.mark.parametrize("death", ["crash", "kill after the grace period"])
+def test_a_save_that_was_cut_short_leaves_the_last_whole_checkpoint(cluster, death):
+    good = "mkdir ckpt; echo 1 >ckpt/model; echo 1 >ckpt/optimizer"
+    torn = "echo 2 >ckpt/model; exec 3>ckpt/optimizer; sleep 2; printf 2 >&3"
+    end = "kill -9 $$" if death == "crash" else f"trap '' INT; echo >{cluster.work}/torn; sleep 1000"
+    script = f"case $INSPAN_ATTEMPT in 1) {good}; exit 75;; 2) {torn}; {end};; *) {SHOW_FILES};; esac"
+    fields = {"checkpoint": "ckpt", "retry": {"on_events": ["timeout", "error"]}, "stop_duration": "1s"}
+    run = submit(cluster, script, preemptible=True, **fields)
+    if death != "crash":
+        cluster.read_when_written("torn")
+        cluster.submit("true", priority=50, resources={"cpu": 8})
+    assert last_words(cluster, run) == ["ckpt/model=1", "ckpt/optimizer=1"]
+    said = notices(cluster, run)
+    assert "the files that attempt 1 saved at its end" in said and "may have been half written" in said
+
+
+def overwrite_until_killed(cluster) -> str:
+    """A script lives on after its trainer, which has a log open too. The test kills the trainer."""
+    trainer = python(
+        "import os, time\n"
+        "log = open('ckpt/metrics.csv', 'w', 1); log.write('row\\n'); time.sleep(1.5)\n"
+        "model = open('ckpt/model', 'wb', 0); model.write(b'half'); time.sleep(2)\n"
+        f"open('{cluster.work}/pid', 'w').write(f'{{os.getpid()}}\\n'); time.sleep(1000)"
+    )
+    return f"{trainer} || {{ code=$?; sleep 2; exit $code; }}"
+
+
+def test_a_file_is_torn_when_its_writer_dies_even_if_the_job_goes_on_for_a_while(cluster):
+    script = (
+        f"case $INSPAN_ATTEMPT in 1) mkdir ckpt; echo 1 >ckpt/model; exit 75;; 2) {overwrite_until_killed(cluster)};;"
+    )
+    fields = {"checkpoint": OFTEN, "retry": {"on_events": ["timeout", "error"]}}
+    run = submit(cluster, f"{script} *) cat ckpt/model;; esac", **fields)
+    os.kill(int(cluster.read_when_written("pid")), signal.SIGKILL)
+    assert last_words(cluster, run) == ["1"]
+
+
+def test_a_crash_keeps_the_log_that_was_open(cluster):
+    first = f"mkdir ckpt; {overwrite_until_killed(cluster)}"
+    run = twice(cluster, first, retry={"on_events": ["error"]})
+    os.kill(int(cluster.read_when_written("pid")), signal.SIGKILL)
+    assert last_words(cluster, run) == ["ckpt/metrics.csv=row"]
+
+
+def test_a_torn_file_in_the_users_own_folder_does_not_replace_the_saved_one(cluster):
+    tear = "exec 3>ckpt/w; sleep 2; printf ha >&3; kill -9 $$"
+    script = f"case $INSPAN_ATTEMPT in 1) mkdir ckpt; echo whole >ckpt/w; exit 75;; 2) {tear};; *) exit 1;; esac"
+    run = cluster.submit(script, checkpoint="ckpt", retry={"on_events": ["timeout", "error"], "max_attempts": 3})
+    cluster.until(run, "failed")
+    assert saved(cluster, run) == {"ckpt/w": 6}
+
+
+@pytest.mark.parametrize("kernel", ["this", pytest.param("older", marks=pytest.mark.root)])
+def test_a_script_cannot_hide_that_its_trainer_was_killed_in_mid_save(make_cluster, kernel):
+    cluster = make_cluster()
+    if kernel == "older":
+        cluster.daemon_prefix = [sys.executable, "-c", ON_OLDER_KERNEL, *cluster.daemon_prefix]
+    cluster.start()
+    trainer = python(
+        "import os, time\n"
+        "open('ckpt/step', 'w').write('2')\n"
+        "model = open('ckpt/model', 'wb', 0)\n"
+        "for _ in range(40): model.write(bytes(1_100_000)); time.sleep(0.05)\n"
+        f"open('{cluster.work}/pid', 'w').write(f'{{os.getpid()}}\\n'); time.sleep(1000)"
+    )
+    hide = f"{trainer} || true; {waits_for(cluster, 'go')}; exit 75"
+    run = thrice(cluster, "echo 1 | tee ckpt/step >ckpt/model", hide, checkpoint={"path": "ckpt", "every": "4s"})
+    os.kill(int(cluster.read_when_written("pid")), signal.SIGKILL)
+    assert "'ckpt/model' is only half written" in until_problem(cluster, run)
+    cluster.touch("go")
+    assert last_words(cluster, run) == ["ckpt/model=1", "ckpt/step=1"]
+
+
+def test_a_file_whose_writer_exits_without_closing_it_is_whole(cluster):
+    writer = python("import os, time; os.write(os.open('ckpt/w', os.O_WRONLY), b'2'); time.sleep(0.5); os._exit(0)")
+    run = thrice(cluster, "echo 1 >ckpt/w", f"{writer}; sleep 0.5; kill -9 $$", checkpoint="ckpt")
+    assert last_words(cluster, run) == ["ckpt/w=2"]
+
+
+def test_a_long_save_that_is_killed_is_not_mixed_with_the_one_before(cluster):
+    write = python(
+        "import os, time\n"
+        "optimizer = open('ckpt/optimizer', 'wb', 0)\n"
+        "for _ in range(30): optimizer.write(bytes(1_100_000)); time.sleep(0.1)\n"
+        "os.kill(os.getpid(), 9)"
+    )
+    run = thrice(cluster, "echo 1 | tee ckpt/model >ckpt/optimizer", f"echo 2 >ckpt/model; exec {write}")
+    assert last_words(cluster, run) == ["ckpt/model=1", "ckpt/optimizer=1"]
+
+
+def test_a_zip_file_without_its_end_is_never_saved(cluster):
+    save = python("import zipfile; z = zipfile.ZipFile('ckpt/model.pt', 'w'); z.writestr('w', 'x' * 99); z.close()")
+    run = thrice(
+        cluster, save, "truncate -s 120 ckpt/model.pt; exit 75", f"{sys.executable} -m zipfile -t ckpt/model.pt"
+    )
+    assert last_words(cluster, run) == ["Done", "testing"]
+
+
+def test_a_kill_between_two_files_that_are_overwritten_brings_back_the_earlier_pair(cluster):
+    first = "echo 1 >ckpt/model; sleep 5; echo 1 >ckpt/optimizer"
+    run = thrice(cluster, first, "echo 2 >ckpt/model; sleep 0.3; kill -9 $$", checkpoint="ckpt")
+    assert last_words(cluster, run) == ["ckpt/model=1", "ckpt/optimizer=1"]
+    assert "before it had written 'ckpt/optimizer'" in notices(cluster, run)
+
+
+def test_a_first_save_that_was_cut_short_is_dropped_once_the_job_has_failed_to_load_it(cluster):
+    half = "mkdir -p ckpt/step-1; echo 1 >ckpt/step-1/model; sleep 0.3; kill -9 $$"
+    load = "if [ -e ckpt/step-1 ]; then echo try >>ckpt/train.log; cat ckpt/step-1/optimizer; else echo afresh; fi"
+    run = twice(cluster, half, load, checkpoint="ckpt", retry=ANY_END)
+    assert last_words(cluster, run) == ["afresh"]
+    assert "attempt 2 could not load the later save" in notices(cluster, run)
+
+
+def test_a_save_that_was_not_cut_short_is_kept_though_the_job_fails_to_load_it(cluster):
+    run = thrice(cluster, "echo 1 >ckpt/model", "cat ckpt/misspelt")
+    assert last_words(cluster, run) == ["ckpt/model=1"]
+
+
+@pytest.mark.root
+def test_the_whole_lines_of_an_open_log_survive_the_death_of_its_node(make_cluster):
+    lab = make_cluster(Lab, config="nodes: {lost_after: 5s}").start()
+    for name in ("one", "two"):
+        lab.add_node(name)
+    run = twice(lab, "mkdir ckpt; exec 3>>ckpt/results.jsonl; printf 'first\\nsec' >&3; sleep 1000")
+    until_saved(lab, run, {"ckpt/results.jsonl": 6})
+    host_of(lab, run).die()
+    assert last_words(lab, run) == ["ckpt/results.jsonl=first"]
