@@ -16,6 +16,7 @@ from machine import DEADLINE, eventually, needs_program
 
 CLONE_NEWNET = 0x40000000
 NETWORK = "10.77.0"
+IPV6_NETWORK = "fd77::"
 
 # What a host writes to these stays its own, so that accounts and installed agents leave no trace on this machine.
 OWN_FOLDERS = """
@@ -35,7 +36,7 @@ class Host:
     """One machine of the lab. It lives for as long as the process that holds its namespaces."""
 
     def __init__(self, lab: "Lab", name: str, number: int):
-        self.lab, self.name, self.address = lab, name, f"{NETWORK}.{number}"
+        self.lab, self.name, self.address = lab, name, lab.address_of(number)
         self.data = lab.home / name
         self.agent = None
         self._flags: list = []
@@ -57,6 +58,10 @@ class Host:
         """A tmpfs that only this host has. Returns where it can be seen from outside."""
         self.sh(f"mkdir -p {folder}; mount -t tmpfs -o size={size} small {folder}")
         return Path(f"/proc/{self.pid}/root{folder}")
+
+    def add_address(self, address: str, device: str = "eth0") -> None:
+        size = "64 nodad" if ":" in address else "24"
+        self.sh(f"ip addr add {address}/{size} dev {device}; ip link set {device} up")
 
     def agent_command(self, token: str) -> list:
         return ["agent", "--server", self.lab.url, "--token", token, "--name", self.name, "--data-dir", self.data]
@@ -114,7 +119,8 @@ class Host:
 class Lab(Cluster):
     """The server, the CLI and `api` are on the head, which is no node. `add_node` gives it some."""
 
-    def __init__(self, build: Path, **options):
+    def __init__(self, build: Path, ipv6: bool = False, **options):
+        self.ipv6 = ipv6
         for program in ("ip", "nsenter", "unshare"):
             needs_program(program)
         super().__init__(build, **options | {"own_agent": False})
@@ -125,9 +131,12 @@ class Lab(Cluster):
         self.head = Host(self, "head", 1)
         # Left to itself a bridge borrows a port's address, and cutting that host off would cut off the others too.
         self.head.sh("ip link add lab address 02:00:00:00:00:01 type bridge")
-        self.head.sh(f"ip addr add {self.head.address}/24 dev lab; ip link set lab up")
-        self.address = f"{self.head.address}:{self.port}"
+        self.head.add_address(self.head.address, "lab")
+        self.address = f"[{self.head.address}]:{self.port}" if self.ipv6 else f"{self.head.address}:{self.port}"
         self.url = f"https://{self.address}"
+
+    def address_of(self, number: int) -> str:
+        return f"{IPV6_NETWORK}{number}" if self.ipv6 else f"{NETWORK}.{number}"
 
     def start(self) -> "Lab":
         self.start_server()
@@ -137,7 +146,7 @@ class Lab(Cluster):
         host = Host(self, name, len(self.hosts) + 2)
         self.hosts.append(host)
         self.head.sh(f"ip link add {name} type veth peer eth0 netns {host.pid}; ip link set {name} master lab up")
-        host.sh(f"ip addr add {host.address}/24 dev eth0; ip link set eth0 up")
+        host.add_address(host.address)
         return host
 
     def add_node(self, name: str, *flags, **options) -> Host:

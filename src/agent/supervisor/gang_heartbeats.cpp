@@ -29,10 +29,14 @@ UdpAddress udp_address(const std::string& address, int port) {
   return {is_valid ? found : nullptr, ::freeaddrinfo};
 }
 
+os::Fd udp_socket(const addrinfo& address) {
+  return os::Fd(::socket(address.ai_family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+}
+
 Result<os::Fd> bind_udp(const std::string& address, int port) {
   const UdpAddress own = udp_address(address, port);
   if (!own) return fail(ErrorKind::failed, "the node's address '{}' is not an IP address", address);
-  os::Fd socket(::socket(own->ai_family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  os::Fd socket = udp_socket(*own);
   if (socket && ::bind(socket.get(), own->ai_addr, own->ai_addrlen) == 0) return socket;
   // Behind NAT, the node does not itself have the address at which its peers reach it.
   const std::string everywhere = own->ai_family == AF_INET ? "0.0.0.0" : "::";
@@ -89,8 +93,13 @@ std::vector<ReceivedHeartbeat> GangHeartbeats::receive() const {
 void GangHeartbeats::send(int receiver, const GangHeartbeat& heartbeat) const {
   const api::Peer& peer = gang_.peers.at(receiver);
   const std::string datagram = encode_heartbeat(gang_, receiver, heartbeat);
-  if (const UdpAddress to = udp_address(peer.address, peer.port))
-    ::sendto(socket_.get(), datagram.data(), datagram.size(), 0, to->ai_addr, to->ai_addrlen);
+  const UdpAddress to = udp_address(peer.address, peer.port);
+  if (!to) return;
+  // Nodes that have both IPv4 and IPv6 may each go by a different one. Any socket can send, since an answer goes to the
+  // sender's listed address.
+  const api::Peer& own = gang_.peers.at(gang_.rank);
+  const os::Fd other = to->ai_family == udp_address(own.address, own.port)->ai_family ? os::Fd() : udp_socket(*to);
+  ::sendto((other ? other : socket_).get(), datagram.data(), datagram.size(), 0, to->ai_addr, to->ai_addrlen);
 }
 
 }  // namespace inspan::supervisor
