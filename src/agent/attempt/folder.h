@@ -93,11 +93,12 @@ struct Record {
   std::optional<Provenance> provenance;
   // The path that a host job's own TMPDIR gets if it is free. `actual_temp_folder` finds the real one.
   std::string temp_folder;
-  bool fenced = false;       // See Attempt::fenced.
   bool may_restart = false;  // As in api::Assignment.
+
+  bool is_fenced() const { return provenance && provenance->fenced; }
 };
 INSPAN_FIELDS(Record, group, devices, mark, engine, container, work_folder, work_retention, project, run, share_folder,
-              keeps_folder, pod, spans_nodes, oversight, leased, provenance, temp_folder, fenced, may_restart)
+              keeps_folder, pod, spans_nodes, oversight, leased, provenance, temp_folder, may_restart)
 
 // An event that the agent has seen and that would explain why a job ends badly, such as a GPU error.
 struct FailureCause {
@@ -186,6 +187,8 @@ struct Job {
   bool retries_errors = false;             // The run is tried again if this job fails.
   std::optional<Checkpoint> checkpoint;
   api::SavedFiles saved;
+  // What `work_folder` was for the run's last few attempts, the latest first. They may have run on other nodes.
+  std::vector<std::string> earlier_work_folders;
 
   std::string kept_folder() const { return work_folder + "/work"; }
 };
@@ -193,7 +196,7 @@ INSPAN_FIELDS(Job, argv, environment, user, account, container, gang, host_file,
               work_folder, umask, uploads, blob_folder, outputs, needs_disk, needs_shm, enforcement, limits,
               node_memory, max_duration, stop_duration, warning, terms, notices, is_environment, keeps_folder,
               saved_folder, key, in_pod, optional_outputs, inherited, default_environment, masked, terminal, own_since,
-              service_port, stop_signal, retries_errors, checkpoint, saved)
+              service_port, stop_signal, retries_errors, checkpoint, saved, earlier_work_folders)
 
 // The message with which an agent starts a supervisor.
 struct Launch {

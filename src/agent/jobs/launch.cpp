@@ -180,29 +180,34 @@ Result<attempt::Launch> make_launch(const api::Assignment& assignment, const Hos
   const Enforcement& enforced = host.hardware.enforcement;
   INSPAN_CHECK(require_free_port(assignment));
   INSPAN_TRY(limits, limits_of(grant, host.hardware));
-  attempt::Job job{
-      .argv = argv_of(spec),
-      .user = assignment.user,
-      .account = assignment.origin.account,
-      .required_folder = spec.working_dir,
-      .work_folder = fmt::format("{}/{}-{}-{}", work_root, host.cluster, assignment.key.run, assignment.key.number),
-      .uploads = assignment.origin.uploads,
-      .blob_folder = std::move(blob_folder),
-      .needs_disk = spec.resources.disk ? spec.resources.disk->min : std::nullopt,
-      .needs_shm = spec.resources.shm_size,
-      .enforcement = enforced,
-      .limits = std::move(limits),
-      .node_memory = host.hardware.memory,
-      .max_duration = spec.max_duration,
-      .stop_duration = spec.stop_duration,
-      .warning = spec.warning,
-      .terms = assignment.terms};
+  const auto work_folder_of = [&](int number) {
+    return fmt::format("{}/{}-{}-{}", work_root, host.cluster, assignment.key.run, number);
+  };
+  attempt::Job job{.argv = argv_of(spec),
+                   .user = assignment.user,
+                   .account = assignment.origin.account,
+                   .required_folder = spec.working_dir,
+                   .work_folder = work_folder_of(assignment.key.number),
+                   .uploads = assignment.origin.uploads,
+                   .blob_folder = std::move(blob_folder),
+                   .needs_disk = spec.resources.disk ? spec.resources.disk->min : std::nullopt,
+                   .needs_shm = spec.resources.shm_size,
+                   .enforcement = enforced,
+                   .limits = std::move(limits),
+                   .node_memory = host.hardware.memory,
+                   .max_duration = spec.max_duration,
+                   .stop_duration = spec.stop_duration,
+                   .warning = spec.warning,
+                   .terms = assignment.terms};
   job.is_environment = spec.dev.has_value();
   job.terminal = spec.terminal;
   job.stop_signal = spec.stop_signal;
   job.retries_errors = spec.retry && spec.retry->on_error;
   job.checkpoint = spec.checkpoint;
   job.saved = assignment.saved;
+  constexpr int kAttemptsBack = 5;
+  for (int back = 1; back <= kAttemptsBack && back < assignment.key.number && !spec.keeps_folder(); ++back)
+    job.earlier_work_folders.push_back(work_folder_of(assignment.key.number - back));
   job.in_pod = host.pod_image.has_value();
   set_outputs(assignment, job);
   job.masked = assignment.secret.masked;
@@ -251,7 +256,6 @@ Result<attempt::Launch> make_launch(const api::Assignment& assignment, const Hos
                          .spans_nodes = job.gang.has_value()};
   if (!job.container && !job.in_pod) record.temp_folder = temp_folder_of(assignment);
   record.leased = assignment.leased;
-  record.fenced = assignment.fenced;
   record.may_restart = assignment.may_restart;
   record.provenance = {assignment.run,
                        assignment.project,

@@ -78,7 +78,7 @@ void LeaseRenewer::on_attempt_changed(const LocalAttempt& attempt) {
     if (!pipe && pipe.error().kind == ErrorKind::not_found && attempt.progress.started_at)
       origin->second.leased = false;
     if (!pipe) return;
-    Holder& holder = holders_[key] = {.pipe = std::move(*pipe), .is_fenced = attempt.record.fenced};
+    Holder& holder = holders_[key] = {.pipe = std::move(*pipe), .is_fenced = attempt.record.is_fenced()};
     if (holder.is_fenced) {
       // The node's last renewal may be too old to count as contact.
       if (length_) request_renewal();

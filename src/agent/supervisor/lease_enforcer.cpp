@@ -21,7 +21,7 @@ Result<> LeaseEnforcer::open(const attempt::Folder& folder, const attempt::Recor
   pipe_ = std::move(pipe);
   alarm_ = os::Fd(::timerfd_create(CLOCK_BOOTTIME, TFD_CLOEXEC | TFD_NONBLOCK));
   if (!alarm_) return os::system_failure("create", "a timer");
-  if (record.fenced) {
+  if (record.is_fenced()) {
     if (!job.gang || job.gang->rank < 0 || job.gang->rank >= std::ssize(job.gang->peers))
       return fail(ErrorKind::invalid, "it is fenced, but has no place in a gang");
     gang_.emplace(*job.gang, os::uptime());

@@ -114,7 +114,7 @@ class FencedRenewerTest : public LeaseRenewerTest {
   void SetUp() override {
     LeaseRenewerTest::SetUp();
     job = os::spawn({.argv = {"sleep", "1000"}}).value();
-    leased.record.fenced = true;
+    leased.record.provenance = Provenance{.fenced = true};
     leased.supervisor = ::getpid();
     leased.progress.started_at = Time();
     renewer.on_attempt_changed(leased);
