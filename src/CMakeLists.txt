@@ -69,12 +69,12 @@ inspan_library(agent/gpu_helper USES base/os base/json base/net gpu/api protocol
 inspan_library(agent/job_process USES base/os protocol/bundle protocol/session)
 inspan_library(agent/attempt USES base/os base/json core/model protocol/api protocol/session share/api agent/cgroups
   agent/job_process)
-inspan_library(agent/init USES base/os base/json protocol/session agent/job_process)
+inspan_library(agent/init USES base/os base/json protocol/bundle protocol/session agent/job_process)
 inspan_static_program(inspan-init agent/init)
 inspan_library(agent/rsh USES base/os protocol/session)
 inspan_static_program(inspan-rsh agent/rsh)
-inspan_library(agent/container USES base/os base/json base/net protocol/bundle share/api agent/cgroups agent/job_process
-  agent/attempt agent/init)
+inspan_library(agent/container USES base/os base/json base/net protocol/bundle protocol/session share/api
+  agent/cgroups agent/job_process agent/attempt agent/init)
 inspan_library(agent/supervisor USES base/os base/json core/model core/policy protocol/logs protocol/bundle
   protocol/session agent/cgroups agent/attempt agent/container agent/init)
 inspan_program(inspan-supervisor agent/supervisor)

@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "agent/container/carried_files.h"
 #include "agent/container/confine.h"
 #include "agent/container/container.h"
 #include "agent/container/init_link.h"
@@ -52,11 +53,13 @@ class ContainerRuntime final : public attempt::Runtime {
     INSPAN_CHECK(require_disk());
     INSPAN_TRY(layout, make_layout(folder_, record_, job_, engine, image, notices));
     layout_ = std::move(layout);
+    carried_ = CarriedFiles(record_, job_, layout_);
     if (job_.is_environment) context.progress.folder = layout_.probe.working_dir;
     if (context.stop_requested()) return fail(ErrorKind::failed, "stopped before its container started");
 
     INSPAN_TRY(findings, create_with_fallbacks(notices));
     INSPAN_CHECK(require_own_gpus(findings.gpu_minors, job_, engine.is_podman));
+    carried_.move_in(link_, layout_);
     environment_ = environment_of(layout_, job_, image, findings);
     INSPAN_CHECK(link_.send({.environment = environment_}));
     return set_up(link_, *job_.container, context);
@@ -70,6 +73,8 @@ class ContainerRuntime final : public attempt::Runtime {
   }
 
   tl::expected<std::array<os::Fd, 2>, job_process::StartFailure> start() override {
+    carried_.drop_unused(link_);
+    may_succeed_ = true;
     // If the container has gone, the start that follows reports it.
     if (attempt::add_deadline(environment_, job_)) std::ignore = link_.send({.environment = environment_});
     return link_.start({layout_.argv});
@@ -99,7 +104,10 @@ class ContainerRuntime final : public attempt::Runtime {
 
   std::vector<pid_t> processes() const override { return link_.processes(); }
 
-  void signal(pid_t pid, int number) override { link_.signal(pid, number); }
+  void signal(pid_t pid, int number) override {
+    may_succeed_ = false;
+    link_.signal(pid, number);
+  }
 
   // inspan-init is spared, so that the outputs can be read, unless it fails to kill the job within five seconds.
   void kill() override {
@@ -110,7 +118,11 @@ class ContainerRuntime final : public attempt::Runtime {
   std::optional<Bytes> largest_process() const override { return link_.largest_process(); }
 
   // If the engine is down, the dead container stays, and `engine_facts` removes it later.
-  void clean_up() override { std::ignore = remove(); }
+  void clean_up() override {
+    if (created_ && !has_succeeded()) carried_.take_out(link_);
+    std::ignore = remove();
+    carried_.tidy();
+  }
 
  private:
   Result<boost::json::value> call_container(std::string method, std::string_view action,
@@ -119,6 +131,9 @@ class ContainerRuntime final : public attempt::Runtime {
                           .path = fmt::format("containers/{}/{}", record_.container, action),
                           .timeout = timeout});
   }
+
+  // Returns whether the job has ended well of its own accord. In a gang, a peer's failure can still restart it.
+  bool has_succeeded() const { return link_.status() == 0 && may_succeed_ && !link_.told_to_end() && !job_.gang; }
 
   Result<> require_disk() const {
     if (engine_.containerd_root)
@@ -205,7 +220,9 @@ class ContainerRuntime final : public attempt::Runtime {
   EngineFacts engine_;
   Layout layout_;
   std::map<std::string, std::string> environment_;
+  CarriedFiles carried_;
   bool created_ = false;
+  bool may_succeed_ = false;  // The job has started, and has been sent no signal.
   InitLink link_;
   cgroups::Group group_;
   std::optional<os::Steady::time_point> killed_at_;

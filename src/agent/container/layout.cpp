@@ -73,8 +73,7 @@ Result<std::optional<attempt::UnixAccount>> confining_account(const attempt::Job
 // account cannot put a symbolic link where the engine will look.
 Result<std::string> make_own_folder(const attempt::Job& job, const attempt::UnixAccount& account,
                                     std::string_view name) {
-  // Two jobs of a gang may be on one machine.
-  const std::string work = job.gang ? fmt::format("{}.{}", job.work_folder, job.gang->rank) : job.work_folder;
+  const std::string work = node_folder_of(job);
   std::string folder = fmt::format("{}/{}", work, name);
   INSPAN_CHECK(os::make_folder(work));
   INSPAN_CHECK(os::make_folder(folder));
@@ -169,6 +168,11 @@ ContainerSpec spec_of(const attempt::Record& record, const attempt::Job& job, co
 
 }  // namespace
 
+std::string node_folder_of(const attempt::Job& job) {
+  // Two jobs of a gang may be on one machine.
+  return job.gang ? fmt::format("{}.{}", job.work_folder, job.gang->rank) : job.work_folder;
+}
+
 Result<Layout> make_layout(const attempt::Folder& folder, const attempt::Record& record, const attempt::Job& job,
                            const EngineFacts& engine, const Image& image, std::vector<std::string>& notices) {
   INSPAN_TRY(argv, argv_of(job, image));
@@ -202,7 +206,7 @@ Result<Layout> make_layout(const attempt::Folder& folder, const attempt::Record&
     if (job.keeps_folder) INSPAN_CHECK(os::remove_tree(job.work_folder + "/inspan"));
     INSPAN_TRY(own, make_own_folder(job, *account, "inspan"));
     spec.mounts.push_back({own, init::kWritableFolder});
-    if (job.checkpoint) adopt_earlier_folder(job, own);
+    if (job.checkpoint || !job.outputs.empty()) adopt_earlier_folder(job, own);
   } else {
     if (job.checkpoint && layout.probe.working_dir == fmt::format("{}/run", init::kWritableFolder)) {
       INSPAN_TRY(own, make_lasting_folder(job));

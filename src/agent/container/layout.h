@@ -22,6 +22,9 @@ struct Layout {
   bool has_share = false;
 };
 
+// Returns the job's working folder on the node, which holds what its container mounts and what it leaves behind.
+std::string node_folder_of(const attempt::Job& job);
+
 Result<Layout> make_layout(const attempt::Folder& folder, const attempt::Record& record, const attempt::Job& job,
                            const EngineFacts& engine, const Image& image, std::vector<std::string>& notices);
 

@@ -22,6 +22,7 @@
 #include "agent/job_process/job_process.h"
 #include "base/os/process.h"
 #include "base/os/system.h"
+#include "protocol/bundle/local_copy.h"
 
 namespace inspan::init {
 namespace {
@@ -62,6 +63,10 @@ class Init {
       const Result<pid_t> pid = fork_child(true);
       if (::getpid() == 1) return {};
       if (!pid) ::_exit(1);
+      if (order.copy) {
+        bundle::copy_to_mirror(*order.copy);
+        ::_exit(0);
+      }
       job_process::run_helper(
           order.action == Action::serve_files ? job_process::JobHelper::files : job_process::JobHelper::session,
           std::move(received.descriptors.front()));

@@ -10,15 +10,19 @@
 
 #include "base/os/file.h"
 #include "base/types/describe.h"
+#include "protocol/bundle/local_copy.h"
 
 namespace inspan::init {
 
 // These are paths in the container.
-inline constexpr const char* kMounts = "/.inspan";  // This folder and the mounts below it are read-only.
+inline constexpr const char* kMounts = "/.inspan";  // No volume may be in this folder.
 inline constexpr const char* kProgram = "/.inspan/inspan-init";
 inline constexpr const char* kRsh = "/.inspan/inspan-rsh";
 inline constexpr const char* kSharedFolder = "/.inspan/shared";
 inline constexpr const char* kGpuShareFolder = "/.inspan/gpu";  // Only the memory account in it is writable.
+// The two mirrors that hold the last attempt's files. See container/carried_files.h.
+inline constexpr const char* kMovedFolder = "/.inspan/moved";
+inline constexpr const char* kCopiedFolder = "/.inspan/copied";
 // The socket in the shared folder, until inspan-init has connected.
 inline constexpr const char* kSocketName = "socket";
 inline constexpr const char* kWritableFolder = "/inspan";  // The job's account can write here, in any image.
@@ -66,8 +70,10 @@ struct Order {
   std::optional<Command> command;
   std::optional<Signal> signal;
   Action action = Action::none;
+  // Starts a helper that copies files with the job's rights, and closes its socket when it has finished.
+  std::optional<bundle::MirrorRequest> copy;
 };
-INSPAN_FIELDS(Order, survey, environment, command, signal, action)
+INSPAN_FIELDS(Order, survey, environment, command, signal, action, copy)
 
 // The answer to an ImageProbe.
 struct Findings {

@@ -1,11 +1,13 @@
 #include "protocol/bundle/survey.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
 #include <utility>
 
 #include "base/os/file.h"
+#include "protocol/bundle/local_copy.h"
 
 namespace inspan::bundle {
 namespace {
@@ -57,18 +59,28 @@ class Surveyor {
   }
 
   bool move_from_earlier_folder(const std::string& path, const Entry& entry) const {
-    if (path.starts_with('/')) return false;
-    for (const std::string& folder : request_.earlier_folders) {
-      const std::string earlier = path_in(folder, path);
-      struct stat status{};
-      if (::lstat(earlier.c_str(), &status) != 0 || !is_same_file(status, entry)) continue;
-      // A path can lead out of that folder, to a file that is not inspan's to move.
-      std::error_code code;
-      if (Scratch{.folders = {folder}}.holds(fs::canonical(earlier, code)) &&
-          std::rename(earlier.c_str(), path.c_str()) == 0)
-        return true;
-    }
-    return false;
+    const auto from_folder = [&](const std::string& folder) {
+      return !path.starts_with('/') && move_from(folder, path_in(folder, path), path, entry);
+    };
+    const auto from_mirror = [&](const std::string& mirror) {
+      return move_from(mirror, mirror + os::absolute(path), path, entry);
+    };
+    return std::ranges::any_of(request_.earlier_folders, from_folder) ||
+           std::ranges::any_of(request_.mirrors, from_mirror);
+  }
+
+  bool move_from(const std::string& folder, const std::string& earlier, const std::string& path,
+                 const Entry& entry) const {
+    struct stat status{};
+    if (::lstat(earlier.c_str(), &status) != 0 || !is_same_file(status, entry)) return false;
+    // A path can lead out of that folder, to a file that is not inspan's to move.
+    std::error_code code;
+    if (!Scratch{.folders = {folder}}.holds(fs::canonical(earlier, code))) return false;
+    if (std::rename(earlier.c_str(), path.c_str()) == 0) return true;
+    // Elsewhere than in inspan's own storage, a copy that was cut short would stay for good.
+    if (errno != EXDEV || !is_ours(path) || !copy_with_time(earlier, path)) return false;
+    fs::remove(earlier, code);
+    return true;
   }
 
   const SurveyRequest& request_;

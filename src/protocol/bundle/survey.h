@@ -15,8 +15,10 @@ struct SurveyRequest {
   Scratch scratch;   // Only in this storage, which inspan has made, does a saved file replace another.
   // The folders in which earlier attempts started on this node. A file that is still there is moved, and not sent.
   std::vector<std::string> earlier_folders;
+  // More such folders, below which each file has its absolute path.
+  std::vector<std::string> mirrors;
 };
-INSPAN_FIELDS(SurveyRequest, path, scratch, earlier_folders)
+INSPAN_FIELDS(SurveyRequest, path, scratch, earlier_folders, mirrors)
 
 enum class Finding : char { in_place = 'p', wanted = 'w', different = 'd' };
 

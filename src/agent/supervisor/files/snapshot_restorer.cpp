@@ -94,6 +94,11 @@ class Restorer {
     return {fmt::format("{}/{}/run", init::kWritableFolder, attempt::kEarlierFolderName)};
   }
 
+  std::vector<std::string> mirrors() const {
+    if (!job_.container) return {};
+    return {init::kMovedFolder, init::kCopiedFolder};
+  }
+
   Result<> put_back(const std::string& path) {
     const std::string name = bundle::path_in(top_, bundle::output_name(path));
     std::vector<Saved*> chosen;
@@ -103,7 +108,7 @@ class Restorer {
       entries.emplace_back(each->second.entry).path = bundle::rebase_path(each->first, name, "saved");
     }
     if (entries.empty()) return {};
-    INSPAN_TRY(findings, putter_.survey({path, scratch_, earlier_folders()}, entries));
+    INSPAN_TRY(findings, putter_.survey({path, scratch_, earlier_folders(), mirrors()}, entries));
     if (std::ranges::count(findings, static_cast<char>(bundle::Finding::in_place)) == std::ssize(findings)) return {};
     std::vector<bundle::Entry> wanted;
     for (std::size_t at = 0; at < entries.size(); ++at) {
