@@ -6,6 +6,7 @@
 
 #include "core/autoscaler/planner.h"
 #include "core/scheduler/explain/explain.h"
+#include "core/scheduler/queue/backfill.h"
 
 namespace inspan::autoscaler {
 
@@ -14,13 +15,6 @@ namespace {
 bool has_earlier_run(const scheduler::Node& node, const scheduler::Request& gang) {
   return std::ranges::any_of(node.allocations,
                              [&](const scheduler::Allocation& allocation) { return allocation.run < gang.run; });
-}
-
-bool is_held_for_another(const scheduler::Pool& cluster, const scheduler::Demand& gang, scheduler::NodeId node) {
-  return std::ranges::any_of(cluster.holds, [&](const auto& entry) {
-    const scheduler::Reservation& hold = entry.second;
-    return hold.holder != gang.healing && !(hold.is_spare && gang.preemptible) && hold.places.contains(node);
-  });
 }
 
 std::vector<const scheduler::Node*> nodes_of(const scheduler::NodeIndex& node_index, const std::string& fleet) {
@@ -40,6 +34,15 @@ struct Planner::GangPurchase {
   double cost = 0;                  // The cost for an hour, including the machines that the gang finds there.
 };
 
+// Returns whether the node is held for another run, in a way that this run must respect.
+bool Planner::is_held_against(RunId run, scheduler::NodeId node) const {
+  const scheduler::RunEntry& own = sandbox_.runs().at(run);
+  return std::ranges::any_of(sandbox_.cluster().holds, [&](const auto& entry) {
+    return entry.second.places.contains(node) &&
+           must_respect_hold(sandbox_.projects(), entry.second, own.owner, own.request->priority, *own.request->demand);
+  });
+}
+
 std::optional<Planner::GangPurchase> Planner::gang_purchase_at(RunId run, const std::string& fleet,
                                                                const Site& site) const {
   // A machine that is there has been booted and paid for, and so wins over a new one that is a little cheaper.
@@ -57,7 +60,7 @@ std::optional<Planner::GangPurchase> Planner::gang_purchase_at(RunId run, const 
       if (node_class.kind->site != name || !suited) continue;
       for (const scheduler::NodeId id : node_class.nodes) {
         const scheduler::Node& node = node_index.node(id);
-        if (lacking == 0 || !node.ready() || is_held_for_another(sandbox_.cluster(), demand, id) ||
+        if (lacking == 0 || !node.ready() || is_held_against(run, id) ||
             !fit({demand, part}, node, node.free, *suited) || !found.insert(id).second)
           continue;
         --lacking;
@@ -93,7 +96,7 @@ void Planner::drain_for(const scheduler::Request& gang, const std::string& fleet
   // A machine that was rented for another run first does that work, or the two runs could replace it for ever.
   std::erase_if(nodes, [&](const scheduler::Node* node) {
     return future_nodes_.contains(node->name) || plan_.needed.contains(node->name) || has_earlier_run(*node, gang) ||
-           (node->ready() && has_room_for(*gang.demand, *node));
+           is_held_against(gang.run, node->id) || (node->ready() && has_room_for(*gang.demand, *node));
   });
   // Nodes that are already being drained come first, so that the choice stays the same.
   std::ranges::sort(nodes, {}, [](const scheduler::Node* node) {

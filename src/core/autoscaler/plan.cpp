@@ -322,7 +322,8 @@ bool Planner::has_room_for(const Demand& demand, const scheduler::Node& node) {
 }
 
 // Returns the idle nodes of a full fleet that are of no use to the run, up to as many places as the run lacks.
-std::vector<std::string> Planner::in_the_way_of(const Demand& demand, const std::string& fleet) const {
+std::vector<std::string> Planner::in_the_way_of(RunId run, const std::string& fleet) const {
+  const Demand& demand = *request_of(run).demand;
   std::vector<std::string> nodes;
   const int wanted = demand.nodes() - std::max(allowance_.nodes.at(fleet), 0);
   for (const scheduler::NodeClass& node_class : sandbox_.node_index().node_classes()) {
@@ -330,7 +331,8 @@ std::vector<std::string> Planner::in_the_way_of(const Demand& demand, const std:
     for (const scheduler::NodeId id : node_class.nodes) {
       const scheduler::Node& node = sandbox_.node_index().node(id);
       if (std::ssize(nodes) >= wanted) return nodes;
-      if (!node.ready() || !node.allocations.empty() || has_room_for(demand, node)) continue;
+      if (!node.ready() || !node.allocations.empty() || has_room_for(demand, node) || is_held_against(run, id))
+        continue;
       if (!plan_.in_the_way.contains(node.name)) nodes.push_back(node.name);
     }
   }
@@ -366,7 +368,7 @@ void Planner::explain(RunId run) {
       return;
     }
     const bool is_blocked = demand.nodes() > 1 && waits_for_earlier_runs(request, fleet.name);
-    const std::vector<std::string> idle = is_blocked ? std::vector<std::string>() : in_the_way_of(demand, fleet.name);
+    const std::vector<std::string> idle = is_blocked ? std::vector<std::string>() : in_the_way_of(run, fleet.name);
     plan_.why_not_rented[run] =
         fmt::format("fleet {} is limited to {}{}", fleet.name, counted(fleet.nodes.max.value_or(kMaxFleetSize), "node"),
                     idle.empty() ? "" : ", so " + listed(idle) + " will be given back to make room");

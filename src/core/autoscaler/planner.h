@@ -48,9 +48,10 @@ class Planner {
   void explain(RunId run);
   // One job of the run is enough.
   static bool has_room_for(const scheduler::Demand& demand, const scheduler::Node& node);
-  std::vector<std::string> in_the_way_of(const scheduler::Demand& demand, const std::string& fleet) const;
+  std::vector<std::string> in_the_way_of(RunId run, const std::string& fleet) const;
 
   // These are in gangs.cpp.
+  bool is_held_against(RunId run, scheduler::NodeId node) const;
   struct GangPurchase;
   std::vector<RunId> with_gangs_in_order(std::vector<RunId> queue) const;
   void rent_for_gang(RunId run);

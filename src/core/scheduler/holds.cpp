@@ -4,6 +4,7 @@
 // But it counts in its owner's quotas, so that the run finds its quota again and nobody holds more than they may use.
 // Once the run is back in the queue, `QuotaReservations` keeps that quota for it.
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "core/scheduler/placement/grants.h"
@@ -167,6 +168,39 @@ bool Scheduler::add_spare(Pool& pool, const RunEntry& run_entry) {
   if (!found || (headroom && !found->front().use.load().within(*headroom))) return false;
   add_place(pool, *run_entry.request, run_entry.owner, true, found->front().node, std::move(found->front().use));
   return true;
+}
+
+// Admits one of several healing runs that each hold nodes and lack others, on nodes that are held for the rest. Returns
+// whether it admitted a run. The queue must have been served first, so that no run loses a node that it could have
+// used.
+bool Scheduler::break_hold_deadlock(Time now) {
+  std::vector<const RunEntry*> stranded;
+  for (const auto& [key, hold] : cluster_.holds) {
+    const auto entry = hold.is_spare ? runs_.end() : runs_.find(hold.holder);
+    const auto is_ready = [&](const auto& place) { return node_index().node(place.first).ready(); };
+    if (entry != runs_.end() && entry->second.phase == Phase::waiting &&
+        entry->second.request->demand->healing.is_set() && std::ranges::any_of(hold.places, is_ready))
+      stranded.push_back(&entry->second);
+  }
+  std::ranges::sort(stranded, {}, [&](const RunEntry* each) {
+    return std::tuple(-projects_.rank(each->owner, each->request->priority), each->request->order_id,
+                      each->request->run);
+  });
+  for (const RunEntry* taker : stranded) {
+    const Request& request = *taker->request;
+    std::set<RunId> holders;
+    for (const RunEntry* other : stranded) {
+      if (other != taker && !projects_.outranks(other->owner, other->request->priority, taker->owner, request.priority))
+        holders.insert(other->request->run);
+    }
+    if (holders.empty()) continue;
+    cluster_.hold_waiver = {request.run, std::move(holders)};
+    cluster_.wake(*cluster_.queue.class_of(request, taker->owner));
+    const bool has_admitted = admit_opportunistic(now);
+    cluster_.hold_waiver = {};
+    if (has_admitted) return true;
+  }
+  return false;
 }
 
 // Gives up the spares of runs that neither run nor heal, and finds spares for the running ones that lack some.

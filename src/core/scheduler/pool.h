@@ -36,6 +36,15 @@ struct Pool {
   std::map<EqClassId, Reservation> reservations;  // The backfill reservations, by equivalence class.
   // The holds (holds.cpp), by their run and by whether they are its spares.
   std::map<std::pair<RunId, bool>, Reservation> holds;
+  // For the length of one pass, a healing run may take what is held or reserved for these other healing runs.
+  struct HoldWaiver {
+    RunId taker;
+    std::set<RunId> holders;
+
+    bool covers(RunId holder, const Demand& demand) const {
+      return demand.healing == taker && holders.contains(holder);
+    }
+  } hold_waiver;
 
   // These three hold the progress of a scheduling pass, and are cleared when it ends. They are the classes that must be
   // tried, the nodes that have gained room, and whether the pass has given up making reservations for classes that are

@@ -197,7 +197,7 @@ std::optional<Decision> Scheduler::next(Time now) {
       for (const RunId run : std::set(nominated_runs_)) {
         if (can_start(runs_.at(run))) start(runs_.at(run));
       }
-    } else if (!admit_opportunistic(now) && !review(now)) {
+    } else if (!admit_opportunistic(now) && !(dirty_ && break_hold_deadlock(now)) && !review(now)) {
       return std::nullopt;
     }
   }

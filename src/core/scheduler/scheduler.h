@@ -23,7 +23,8 @@
 // - No early start: a nominated run may overlap the runs that are leaving, but starts only once its room is free.
 // - Consent: only a preemptible run is evicted.
 // - Holds: what is held for a healing run, or as a spare, goes to no other opportunistic run that is not allowed there.
-//   A hold never keeps a guaranteed run from the hardware that it is owed. See holds.cpp.
+//   A hold never keeps a guaranteed run from the hardware that it is owed. Healing runs that all lack nodes
+//   never keep each other waiting. See holds.cpp.
 // - Safety of guarantees: an opportunistic run that is not preemptible goes only where it leaves enough hardware, in
 //   the right shapes, to bind all the idle cells at once.
 //
@@ -190,6 +191,7 @@ class Scheduler {
   void drop_spares(RunId run);
   void review_spares();
   bool add_spare(Pool& pool, const RunEntry& run_entry);
+  bool break_hold_deadlock(Time now);
 
   // These functions are in guarantees/guarantees.cpp.
   Allotment allotment() const;

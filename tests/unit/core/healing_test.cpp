@@ -90,6 +90,87 @@ TEST_F(Healing, APreemptibleRunsHoldsYieldToWhoeverCouldEvictIt) {
   EXPECT_EQ(job(submit(at_priority(5, gpus(8)))).node, "a");
 }
 
+TEST_F(Healing, OfTwoGangsThatEachLackANodeTheOlderGoesOnAtOnce) {
+  join_nodes(4);
+  const RunId earlier = started(gpus(8));
+  pass(10h);
+  exit_with(earlier, 0);  // The owner of the older gang is now behind by fair share.
+  const RunId older = started(training_on(2));
+  const RunId newer = started(training_on(2), "bob");
+  const RunId other = queued(gpus(8), "cat");
+  pass(1h);
+  lose(older, 1);
+  lose(newer, 1);
+  EXPECT_THAT(nodes_of(older), ElementsAre("a", "c"));
+  EXPECT_EQ(status(newer), Status::pending);
+  start(older);
+  crash(older);
+  EXPECT_EQ(attempt_of(older), 3) << "the other gang's hold does not delay a later restart";
+  join("e");
+  join("f");
+  EXPECT_THAT(nodes_of(newer), UnorderedElementsAre("e", "f"));
+  EXPECT_EQ(status(other), Status::pending);
+}
+
+TEST_F(Healing, OfTwoGangsThatEachLackANodeTheHigherPriorityGoesOn) {
+  join_nodes(4);
+  const RunId older = started(training_on(2));
+  const RunId urgent = started(at_priority(5, training_on(2)));
+  lose(older, 1);
+  lose(urgent, 1);
+  EXPECT_THAT(nodes_of(urgent), ElementsAre("c", "a"));
+  EXPECT_EQ(status(older), Status::pending);
+}
+
+TEST_F(Healing, AGangTakesTheNodeOfAnEqualThatCannotGoOnButNotThatOfAHigherPriority) {
+  join_nodes(7);
+  const RunId large = started(at_priority(5, training_on(3)));
+  const RunId low = started(training_on(2));
+  const RunId equal = started(at_priority(5, training_on(2)));
+  drain("c");
+  lose(large, 1);
+  lose(low, 1);
+  EXPECT_EQ(status(low), Status::pending);
+  drain("d");
+  lose(equal, 1);
+  EXPECT_THAT(nodes_of(equal), ElementsAre("f", "a"));
+}
+
+TEST_F(Healing, AGangThatLacksANodeTakesNoneFromOneThatCanGoOn) {
+  join_nodes(5);
+  const RunId older = started(training_on(2));
+  const RunId newer = started(with_spare(training_on(2)), "bob");
+  lose(older, 1);
+  lose(newer, 1);
+  EXPECT_THAT(nodes_of(newer), ElementsAre("c", "e"));
+  start(newer);
+  crash(newer);
+  EXPECT_EQ(attempt_of(newer), 3);
+  EXPECT_EQ(status(older), Status::pending);
+}
+
+TEST_F(Healing, APreemptibleRunsReservationDoesNotBindAHigherPriority) {
+  join_nodes(3);
+  const RunId id = started(preemptible(training_on(2)));
+  started(gpus(4), "bob");
+  lose(id, 1);
+  EXPECT_EQ(status(queued(gpus(4), "cat")), Status::pending) << "the free half of c is reserved";
+  EXPECT_EQ(status(submit(at_priority(5, gpus(8)))), Status::provisioning);
+  EXPECT_EQ(status(submit(at_priority(5, gpus(4)))), Status::provisioning);
+}
+
+TEST_F(Healing, APreemptibleRunsReservationDoesNotTakeThePlaceOfAHigherPrioritys) {
+  join_nodes(3);
+  const RunId id = started(preemptible(training_on(2)));
+  const RunId busy = started(gpus(4), "bob");
+  lose(id, 1);
+  const RunId urgent = submit(at_priority(5, on_nodes(2, gpus(8))));
+  EXPECT_THAT(why(queued(gpus(4), "cat")), HasSubstr("held for " + stored_runs.at(urgent).submission->name));
+  exit_with(busy, 0);
+  EXPECT_EQ(status(urgent), Status::provisioning);
+  EXPECT_EQ(attempt_of(id), 1);
+}
+
 TEST_F(Healing, TheRunsQuotaIsKeptForItWhileItWaitsForANode) {
   join_nodes(2);
   join("small", machine(40, gigabytes(400), 4));

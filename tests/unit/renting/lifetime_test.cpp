@@ -141,6 +141,34 @@ TEST(Lifetime, AGangThatHealsKeepsItsHealthyMachinesFromTheQueue) {
   EXPECT_EQ(world.status(other), Status::pending);
 }
 
+TEST(Lifetime, AGangKeepsItsHealthyMachineWhileTheReplacementBootsForLongerThanTheHold) {
+  World world;
+  world.set_fleet(0, 2, 2s);
+  const RunId gang = world.submit(retried_on_all(on_nodes(2, gpus(8))));
+  world.pass(5min);
+  world.weather.boot_time = 18min;
+  world.destroy(world.machine("cloud-2"));
+  world.pass(25min);
+  EXPECT_EQ(world.status(gang), Status::running);
+  EXPECT_EQ(world.made(), 3);
+}
+
+TEST(Lifetime, AHealingGangsMachineIsNotGivenBackToMakeRoomForAnotherRun) {
+  World world;
+  world.set_fleet(0, 2, 2s);
+  RunSpec spec = retried_on_all(on_nodes(2, gpus(1)));
+  spec.sourcing.instance_types = {"one"};
+  const RunId gang = world.submit(spec);
+  world.pass(5min);
+  world.weather.refused = {"one"};
+  world.destroy(world.machine("cloud-2"));
+  world.pass(3min);
+  ASSERT_EQ(world.status(gang), Status::pending);
+  for (int count = 0; count < 2; ++count) ASSERT_TRUE(world.try_submit(gpus(8), 1h, "main", "bob"));
+  world.pass(5min);
+  EXPECT_THAT(world.live(), ::testing::Contains("one"));
+}
+
 TEST(Lifetime, AGangGetsMachinesOfItsOwnBesideAnothersSpare) {
   World world;
   world.set_fleet(0, 6);

@@ -11,6 +11,24 @@ double seconds_in(Duration duration) {
   return std::chrono::duration<double>(duration).count();
 }
 
+// Returns whether `healing` is the class of a healing run that `other` could evict. Such a run is tried first, but
+// nothing is kept from `other` for it.
+bool heals_beneath(const Ranking& ranking, const EquivalenceClass& healing, const EquivalenceClass& other) {
+  return healing.heals && healing.demand->preemptible && ranking.outranks(other, healing);
+}
+
+// Returns whether `eq_class` must not delay `ahead`, by their places in the queue.
+bool must_let_pass(const Pool& pool, const Ranking& ranking, const EquivalenceClass& ahead,
+                   const EquivalenceClass& eq_class) {
+  return ranking.is_ahead(ahead, eq_class) && !heals_beneath(ranking, ahead, eq_class) &&
+         !pool.hold_waiver.covers(ahead.demand->healing, *eq_class.demand);
+}
+
+// Returns whether `a` gets a reservation before `b` does.
+bool reserves_before(const Ranking& ranking, const EquivalenceClass& a, const EquivalenceClass& b) {
+  return !heals_beneath(ranking, a, b) && (ranking.is_ahead(a, b) || heals_beneath(ranking, b, a));
+}
+
 // Returns the first class, not among `seen`, that `eq_class` would overtake on those kinds of node. A class that is
 // behind counts too if it is larger and was waiting first. Otherwise users who each ask for little could keep it out
 // for ever.
@@ -29,8 +47,8 @@ std::optional<EqClassId> first_class_ahead(const Pool& pool, const Ranking& rank
       });
       if (own == owner_queue.eq_classes.end()) continue;
       const EquivalenceClass& other = eq_classes[own->second];
-      if (first && !ranking.is_ahead(other, eq_classes[*first])) continue;
-      if (ranking.is_ahead(other, eq_class) ||
+      if (first && !reserves_before(ranking, other, eq_classes[*first])) continue;
+      if (must_let_pass(pool, ranking, other, eq_class) ||
           (!pool.seniority_waived && !eq_class.heals && ranking.is_senior(other, eq_class) &&
            other.least.weight() > weight && !ranking.outranks(eq_class, other))) {
         first = own->second;
@@ -43,11 +61,9 @@ std::optional<EqClassId> first_class_ahead(const Pool& pool, const Ranking& rank
 // Keeps the class off what is held for other runs.
 void respect_holds(const Pool& pool, const Ranking& ranking, const EquivalenceClass& eq_class, NodeAccess& access) {
   for (const auto& [key, hold] : pool.holds) {
-    const auto& rank = hold.yields_above;
-    if (hold.holder == eq_class.demand->healing || (hold.is_spare && eq_class.demand->preemptible) ||
-        (rank && ranking.projects.outranks(eq_class.owner, eq_class.priority, rank->first, rank->second)))
-      continue;
-    access.respect(hold, pool.node_index);
+    if (must_respect_hold(ranking.projects, hold, eq_class.owner, eq_class.priority, *eq_class.demand) &&
+        (hold.is_spare || !pool.hold_waiver.covers(hold.holder, *eq_class.demand)))
+      access.respect(hold, pool.node_index);
   }
 }
 
@@ -122,8 +138,15 @@ bool must_respect(const Pool& pool, const Ranking& ranking, const Reservation& r
                   const EquivalenceClass& eq_class) {
   const EquivalenceClass& reserved_for = pool.queue.eq_classes()[reservation.eq_class];
   return &reserved_for != &eq_class &&
-         (ranking.is_ahead(reserved_for, eq_class) ||
+         (must_let_pass(pool, ranking, reserved_for, eq_class) || heals_beneath(ranking, eq_class, reserved_for) ||
           (reservation.accumulating && !eq_class.heals && !ranking.outranks(eq_class, reserved_for)));
+}
+
+bool must_respect_hold(const ProjectTable& projects, const Reservation& hold, OwnerId owner, int priority,
+                       const Demand& demand) {
+  const auto& rank = hold.yields_above;
+  return hold.holder != demand.healing && !(hold.is_spare && demand.preemptible) &&
+         !(rank && projects.outranks(owner, priority, rank->first, rank->second));
 }
 
 NodeAccess access_for(const Pool& pool, const Ranking& ranking, const EquivalenceClass& eq_class, const Need& need) {
@@ -183,7 +206,8 @@ void QuotaReservations::find_first_blocked(ProjectId project_id) {
     const EquivalenceClass& eq_class = pool_.queue.eq_classes()[class_id];
     if (!eq_class.over_quota || eq_class.infeasible) continue;
     const auto consider = [&](FirstBlocked& first, const Load& room) {
-      if (eq_class.least.within(room) || (first.eq_class != nullptr && !ranking_.is_ahead(eq_class, *first.eq_class)))
+      if (eq_class.least.within(room) ||
+          (first.eq_class != nullptr && !reserves_before(ranking_, eq_class, *first.eq_class)))
         return;
       first = {&eq_class, Load{{}, eq_class.least.cpus, eq_class.least.memory, eq_class.least.runs}.within(room)};
     };
@@ -229,7 +253,7 @@ const EquivalenceClass* QuotaReservations::healing_class_delayed_by(const Equiva
   Load of_owner = eq_class.least;
   for (const EquivalenceClass* healing : *healing_) {
     if (projects.owner(healing->owner).project_id != owner.project_id) continue;
-    if (healing->demand->preemptible && ranking_.outranks(eq_class, *healing)) continue;
+    if (heals_beneath(ranking_, *healing, eq_class)) continue;
     of_project += healing->least;
     if (healing->owner == eq_class.owner) of_owner += healing->least;
     if (!of_project.within(room_under(project.policy.limits.project, project.held)) ||
@@ -246,7 +270,7 @@ const EquivalenceClass* QuotaReservations::class_delayed_by(const EquivalenceCla
   for (const bool of_owner : {false, true}) {
     const FirstBlocked& first =
         of_owner ? by_owner_[eq_class.owner] : by_project_[ranking_.projects.owner(eq_class.owner).project_id];
-    if (first.eq_class == nullptr || !ranking_.is_ahead(*first.eq_class, eq_class) ||
+    if (first.eq_class == nullptr || !must_let_pass(pool_, ranking_, *first.eq_class, eq_class) ||
         (first.gpus_only && eq_class.least.gpus.value == 0))
       continue;
     if (!ends_in_time(eq_class, *first.eq_class, of_owner)) return first.eq_class;

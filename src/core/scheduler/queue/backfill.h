@@ -14,9 +14,14 @@
 namespace inspan::scheduler {
 
 // Returns whether the class must respect the reservation. It must if the reservation is for a class ahead of it, or if
-// the reservation is accumulating and the class has no higher priority.
+// the reservation is accumulating and the class has no higher priority. Healing puts a preemptible run ahead only of
+// the runs that could not evict it.
 bool must_respect(const Pool& pool, const Ranking& ranking, const Reservation& reservation,
                   const EquivalenceClass& eq_class);
+
+// Returns whether a run with this owner, priority and demand must keep off what is held.
+bool must_respect_hold(const ProjectTable& projects, const Reservation& hold, OwnerId owner, int priority,
+                       const Demand& demand);
 
 // Returns the room that a run with that need may use, at the class's position in the queue.
 NodeAccess access_for(const Pool& pool, const Ranking& ranking, const EquivalenceClass& eq_class, const Need& need);

@@ -202,6 +202,8 @@ struct QueueScan {
         on_no_fit(class_id, access);
         break;
       }
+      // A range of nodes must not grow at the expense of other healing runs.
+      if (pool.hold_waiver.taker == eq_class.head.run) node_fits->resize(eq_class.demand->nodes());
       const std::optional<Load>& headroom = ranking.headroom(eq_class);
       while (headroom && std::ssize(*node_fits) > eq_class.demand->nodes() && !load_of(*node_fits).within(*headroom))
         node_fits->pop_back();
