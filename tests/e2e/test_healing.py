@@ -33,6 +33,19 @@ def test_a_gang_replaces_a_dead_node_ahead_of_the_queue_and_keeps_its_other_node
     lab.until(queued, "done")
 
 
+def test_of_two_gangs_that_each_lose_a_node_the_older_goes_on_with_the_others_healthy_node(lab):
+    hosts = add_nodes(lab, 4)
+    older, nodes = start_gang(lab, 2)
+    newer = lab.submit(FOREVER, nodes=2, retry=RETRY)
+    others = [job["node"] for job in lab.until(newer, "running")["jobs"]]
+    for node in (nodes[1], others[1]):
+        hosts[node].die()
+    assert until_attempt(lab, older, 2) == [nodes[0], others[0]]
+    assert lab.show(newer)["status"] == "pending"
+    lab.cli("stop", "-y", newer)
+    finish(lab, older, attempts=2)
+
+
 def test_after_a_ranks_crash_the_gang_restarts_at_once_on_the_same_nodes(lab):
     add_nodes(lab, 3)
     run, nodes = start_gang(lab, 3)
@@ -89,25 +102,28 @@ def test_a_range_of_nodes_carries_on_with_fewer_and_grows_again_at_a_restart(lab
 
 
 def test_a_node_on_which_several_users_gangs_fail_is_tested_and_set_aside(lab):
+    # The cluster can do without the bad node only because it has this one, which is too busy for the gangs.
+    lab.add_node("busy", *ONE_CORE, "--allow-unisolated")
+    lab.until(lab.submit(FOREVER), "running")
     lab.add_node("good", *ONE_CORE, "--allow-unisolated")
     check = f"echo $INSPAN_HEALTH_REASON >> {lab.work}/checks"
     bad = lab.add_node("bad", *ONE_CORE, "--allow-unisolated", "--health-check", check, gpus="A100:40GB:1")
     bad.sh("touch /etc/bad-node")
     (gpu,) = lab.nodes()["bad"]["gpus"]
     lab.set_gpu(gpu["uuid"], "cuda=wrong")  # Only a self-test shows this.
-    task = {"commands": ["[ ! -e /etc/bad-node ] || exit 1", FOREVER], "nodes": 2}
 
-    def fail_as(user: dict) -> None:
+    def fail_as(user: dict, program: str) -> None:
+        task = {"commands": [f"echo {program}", "[ ! -e /etc/bad-node ] || exit 1", FOREVER], "nodes": 2}
         run = lab.call("POST", "runs", task, token=user["INSPAN_TOKEN"])["name"]
-        assert "on bad: exited with code 1" in lab.until(run, "failed")["reason"]
+        assert "job 1 on bad: exited with code 1" in lab.until(run, "failed")["reason"]
 
     ann, bob = lab.add_user("ann"), lab.add_user("bob")
-    for _ in range(3):
-        fail_as(ann)
+    for program in ("one", "two", "three"):
+        fail_as(ann, program)
     assert lab.nodes()["bad"]["status"] == "idle", "one user's failures prove nothing"
-    fail_as(bob)
+    fail_as(bob, "four")
     lab.until_node("bad", "unhealthy")
-    assert "several users' gangs have failed first on it" in " ".join(lab.cli("status").stdout.split())
+    assert "failed first on it, so it is tested, and set aside for 1h" in " ".join(lab.cli("status").stdout.split())
     eventually(lambda: "suspected" in (lab.work / "checks").read_text(), "the health check to be run")
     eventually(lambda: "wrong answer" in (lab.nodes()["bad"]["gpus"][0]["set_aside"] or ""), "the GPU to be tested")
     assert [lab.nodes()[name]["status"] for name in ("bad", "good")] == ["unhealthy", "idle"]

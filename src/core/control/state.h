@@ -61,11 +61,23 @@ struct StartFailures {
   std::int64_t awaited_trial = 0;  // The id of the trial that is under way, or 0.
 };
 
-// The gangs that have failed first on a node since one last succeeded there. See nodes/health.h.
-struct GangFailures {
-  int count = 0;
-  std::set<std::string> users;
-  Time latest;
+// The latest time that one program's gang failed first on one node. See nodes/suspicion.h.
+struct GangFailure {
+  // What the failure says against the node.
+  enum class Evidence : std::uint8_t {
+    none,    // Other jobs failed by themselves too, or the node has been cleared since.
+    weak,    // The job was the gang's first, which is where most programs' own errors show.
+    fair,    // The job failed alone. That counts once the run is over, since a retry may fail on another node.
+    strong,  // The run has gone on to work without the node.
+  };
+
+  std::string node;
+  std::string user;
+  std::size_t commands = 0;  // The hash of the run's commands.
+  RunId run;
+  std::optional<int> exit_code;  // A job that hung has none.
+  Time at;
+  Evidence evidence = Evidence::none;
 };
 
 // What the server knows of a node. Only `record` is stored.
@@ -91,7 +103,6 @@ struct NodeState {
   std::vector<NodeDisk> disks;
   bool reports_health = false;  // The agent reports its health, and knows trials and purges.
   StartFailures starts;
-  GangFailures gangs;
   Time lost_at;                                 // While the node is silent: when its timer fires.
   Time leases_end;                              // While the node is silent: by when all its leased attempts are frozen.
   std::map<AttemptKey, AttemptOrigin> origins;  // While paused: the origins of the attempts in `unknown`.
@@ -167,6 +178,7 @@ struct State {
   std::map<std::pair<std::string, std::string>, Backlog> backlogs;
 
   std::set<std::pair<Time, std::string>> trial_timers;
+  std::vector<GangFailure> gang_failures;  // The oldest comes first.
   // When to look again at a run's fences, inspection and hold. A timer that is no longer needed does no harm.
   std::set<std::pair<Time, RunId>> recovery_timers;
   bool is_stopping = false;  // The server has announced its stop.

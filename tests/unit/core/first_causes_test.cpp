@@ -1,4 +1,4 @@
-// Which rank a gang's failure or hang is put down to, and the nodes that several users' gangs fail on.
+// Which rank a gang's failure or hang is put down to.
 #include "core/control/recovery/hangs.h"
 #include "core/control/runs/idle_detector.h"
 #include "unit/core/training.h"
@@ -28,12 +28,6 @@ class FirstCauses : public Training {
 
   static std::string diagnosis(const std::vector<RankStack>& stacks) {
     return control::diagnose_hang({Attempt{.node = "a", .progress = {.stacks = stacks}}, Attempt()}).text;
-  }
-
-  void fail_on(const std::string& node, const std::string& user) {
-    const RunId id = started(on_nodes(3, gpus(8)), user);
-    const std::vector<std::string> nodes = nodes_of(id);
-    crash(id, static_cast<int>(std::ranges::find(nodes, node) - nodes.begin()));
   }
 };
 
@@ -72,42 +66,6 @@ TEST_F(FirstCauses, ARankIsNamedOnlyIfItStandsOut) {
   EXPECT_THAT(diagnosis({in(0, "eval"), in(1, "save")}), HasSubstr("cannot tell"));
   EXPECT_THAT(diagnosis({in(0, "all_reduce"), in(1, "all_reduce")}), HasSubstr("none stands out"));
   EXPECT_THAT(diagnosis({{0, "poll", "poll"}, {1, "poll", "poll"}}), HasSubstr("with py-spy installed"));
-}
-
-TEST_F(FirstCauses, ANodeIsSetAsideOnlyOnceSeveralUsersGangsHaveFailedFirstOnIt) {
-  for (int count = 0; count < 4; ++count) fail_on("b", "ann");
-  EXPECT_EQ(node_status("b"), NodeStatus::idle);
-  fail_on("b", "bob");
-  EXPECT_EQ(node_status("b"), NodeStatus::unhealthy);
-  restart();
-  EXPECT_THAT(stored_nodes.at("b").quarantine.value(), HasSubstr("several users' gangs have failed first on it"));
-}
-
-TEST_F(FirstCauses, PassingItsTrialDoesNotShortenASuspectedNodesHour) {
-  agents.at("b").hello.health = NodeHealth();
-  reconnect("b");
-  for (const char* user : {"ann", "bob", "ann"}) fail_on("b", user);
-  const auto pass_trial = [&] {
-    Agent& agent = agents.at("b");
-    const TrialResult passed{state.nodes.at("b").starts.awaited_trial};
-    control::on_report(state, agent.peer, {.sequence = ++agent.reports_sent, .trial = passed}, now);
-    step();
-  };
-  pass(5s);
-  pass_trial();
-  EXPECT_EQ(node_status("b"), NodeStatus::unhealthy);
-  pass(1h - 5s);
-  pass_trial();
-  EXPECT_EQ(node_status("b"), NodeStatus::idle);
-}
-
-TEST_F(FirstCauses, AGangThatSucceedsClearsItsNodes) {
-  fail_on("b", "ann");
-  fail_on("b", "bob");
-  const RunId id = started(on_nodes(3, gpus(8)));
-  for (int index = 0; index < 3; ++index) exit_with(id, 0, index);
-  fail_on("b", "cat");
-  EXPECT_EQ(node_status("b"), NodeStatus::idle);
 }
 
 }  // namespace

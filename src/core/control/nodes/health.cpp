@@ -18,7 +18,6 @@ constexpr std::size_t kUsersForQuarantine = 2;
 constexpr Duration kFirstTrialAfter = std::chrono::seconds(5);
 constexpr Duration kMaxTrialInterval = std::chrono::minutes(5);
 constexpr Duration kSuspicionLength = std::chrono::hours(1);
-constexpr Duration kGangFailureMemory = std::chrono::hours(24);
 
 // Stores the node's faults, tells the scheduler, and logs whatever differs from `before`.
 void on_faults_changed(State& state, NodeState& node, const scheduler::Faults& before, Time now) {
@@ -78,54 +77,13 @@ void set_quarantine(State& state, NodeState& node, std::optional<std::string> ca
   on_faults_changed(state, node, before, now);
 }
 
-// Returns the job that failed by itself while its peers only followed, if the attempt has such a job.
-const Attempt* sole_failure(const Run& run, const Outcome& verdict) {
-  const std::optional<int> first = verdict.failed_job();
-  if (verdict.setback != RetryCause::error || !first) return nullptr;
-  const auto failed_by_itself = [](const Attempt& job) {
-    const ExitStatus& ending = *job.progress.ending;
-    return ending.kind == ExitKind::exited && !ending.is_success() && !ending.lost_peer;
-  };
-  const Attempt& job = run.jobs.at(*first);
-  const bool is_sole =
-      !verdict.job || (failed_by_itself(job) && std::ranges::count_if(run.jobs, failed_by_itself) == 1);
-  return is_sole ? &job : nullptr;
-}
-
-// Users' own mistakes can look like a node's fault, so they may never take more than a tenth of the cluster away.
-bool may_suspect_another(const State& state) {
-  const auto suspected = std::ranges::count_if(
-      state.nodes, [](const auto& entry) { return entry.second.record.suspected_until.has_value(); });
-  return suspected == 0 || (suspected + 1) * 10 <= std::ssize(state.nodes);
-}
-
 }  // namespace
 
-void judge_nodes_of_gang(State& state, const Run& run, const Outcome& verdict, Time now) {
-  if (run.jobs.size() == 1) return;
-  if (verdict.status == Status::done || verdict.setback == RetryCause::timeout) {
-    for (const Attempt& job : run.jobs) {
-      if (const auto node = state.nodes.find(job.node); node != state.nodes.end()) node->second.gangs = {};
-    }
-  }
-  const Attempt* failure = sole_failure(run, verdict);
-  const auto found = failure == nullptr ? state.nodes.end() : state.nodes.find(failure->node);
-  if (found == state.nodes.end()) return;
-  NodeState& node = found->second;
-  GangFailures& gangs = node.gangs;
-  if (now - gangs.latest > kGangFailureMemory) gangs = {};
-  gangs.latest = now;
-  gangs.count = std::min(gangs.count + 1, kFailuresForQuarantine);
-  if (gangs.users.size() < kUsersForQuarantine) gangs.users.insert(run.submission->user);
-  if (gangs.count < kFailuresForQuarantine || gangs.users.size() < kUsersForQuarantine || node.record.quarantine ||
-      !may_suspect_another(state))
-    return;
-  gangs = {};
-  node.record.suspected_until = now + kSuspicionLength;
-  set_quarantine(state, node,
-                 fmt::format("several users' gangs have failed first on it, so it is tested, and set aside for {}",
-                             to_text(kSuspicionLength)),
-                 now);
+void quarantine_suspect(State& state, NodeState& node, bool can_be_spared, Time now) {
+  node.record.suspected_until = can_be_spared ? now + kSuspicionLength : now;
+  std::string cause = "several users' gangs have failed first on it, so it is tested";
+  if (can_be_spared) cause += ", and set aside for " + to_text(kSuspicionLength);
+  set_quarantine(state, node, std::move(cause), now);
 }
 
 void on_health_hello(State& state, NodeState& node, const std::optional<NodeHealth>& health, Time now) {

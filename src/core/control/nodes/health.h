@@ -25,10 +25,9 @@ void count_failed_start(State& state, NodeState& node, const std::string& user, 
 // job that the node failed to start has started on another.
 void confirm_failed_start(State& state, NodeState& node, Time now);
 
-// Counts the end of a gang's attempt for or against its nodes. A node on which several users' gangs have been the first
-// to fail is set aside for an hour, and tested thoroughly. The tests cannot find everything, such as a bad network
-// card, so passing them does not shorten the hour.
-void judge_nodes_of_gang(State& state, const Run& run, const Outcome& verdict, Time now);
+// Tests a node thoroughly after gangs have failed on it. The tests cannot find everything, such as a bad network card,
+// so a node that can be spared stays in quarantine for an hour even if it passes them.
+void quarantine_suspect(State& state, NodeState& node, bool can_be_spared, Time now);
 
 void on_trial_timer(State& state, const std::string& node, Time now);
 

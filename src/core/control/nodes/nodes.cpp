@@ -170,6 +170,10 @@ void remove_node(State& state, NodeState& node, const std::string& reason, Time 
   journal_of(state).nodes.erase(name);
   journal_of(state).removed_nodes.push_back(name);
   state.scheduler.remove_node(name, now);
+  // The next rented machine may have the same name.
+  for (GangFailure& failure : state.gang_failures) {
+    if (failure.node == name) failure.evidence = GangFailure::Evidence::none;
+  }
   state.nodes.erase(name);
 }
 

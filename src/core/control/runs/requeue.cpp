@@ -7,7 +7,7 @@
 
 #include "core/control/journal.h"
 #include "core/control/kinds/kind.h"
-#include "core/control/nodes/health.h"
+#include "core/control/nodes/suspicion.h"
 #include "core/control/recovery/healing.h"
 #include "core/control/recovery/history.h"
 #include "core/control/recovery/snapshots.h"
@@ -34,6 +34,7 @@ void requeue(State& state, Run& run, const Outcome& verdict, Time earliest, Time
     run.state.queued_at = std::max(run.state.queued_at, now + kFenceWait);
   begin_healing(state, run, verdict, now);
   enqueue(state, run, now);
+  judge_nodes_of_gang(state, run, verdict, now);
 }
 
 void finish_with(State& state, Run& run, const Outcome& verdict, Time now) {
@@ -42,6 +43,7 @@ void finish_with(State& state, Run& run, const Outcome& verdict, Time now) {
   if (run.jobs.size() > 1 && verdict.status == Status::failed) run.state.failed_job = verdict.failed_job();
   if (run.state.recovery && !run.state.recovery->history.empty()) add_to_history(run, verdict);
   finish(state, run, verdict.status, verdict.reason, now);
+  judge_nodes_of_gang(state, run, verdict, now);
 }
 
 }  // namespace
@@ -58,7 +60,6 @@ void finish_or_requeue(State& state, Run& run, Time now) {
   if (verdict.setback == RetryCause::snapshot &&
       (!run.state.recovery || run.state.recovery->saved.size() >= saved_states))
     verdict.setback = RetryCause::error;
-  judge_nodes_of_gang(state, run, verdict, now);
   forbid_retry_if_barred(run, verdict);
   const bool has_run =
       std::ranges::any_of(run.jobs, [](const Attempt& job) { return job.progress.started_at.has_value(); });
