@@ -1,5 +1,6 @@
 """Runs of several attempts: time limits, the bound on retries, the story, the first cause and ranges of nodes."""
 
+import json
 import re
 from datetime import datetime
 
@@ -160,6 +161,29 @@ def test_an_attempt_that_crashed_was_useful_until_its_last_save(cluster):
     cluster.touch("crash")
     crashed, _ = cluster.until(name, "done")["attempts"]
     assert 0 < crashed["useful_ms"] < length_ms(crashed)
+
+
+def test_the_story_says_which_files_each_attempt_started_with(cluster):
+    script = "case $INSPAN_ATTEMPT in 1) sleep 0.1; exit 75;; 2) echo weights > ckpt; exit 75;; 3) exit 75;; esac"
+    name = cluster.submit(script, checkpoint="ckpt", retry=ON_TIMEOUT)
+    first, second, third, _ = (attempt["started_with"] for attempt in cluster.until(name, "done")["attempts"])
+    assert first is None and second.startswith("no saved files, since ")
+    assert third == "the files that attempt 2 saved at its end"
+    shown = words_of(cluster.cli("show", name).stdout)
+    assert f"Attempt 2 started with {second}. Attempt 3 started with {third}. Attempt 4" in shown
+
+
+def test_a_plan_warns_of_a_time_limit_that_retry_does_not_cover(cluster):
+    def plan(**fields) -> str:
+        task = {"type": "task", "commands": ["true"], "checkpoint": "ckpt", "max_duration": "1h"} | fields
+        return words_of(cluster.cli("apply", "--dry-run", "-f", cluster.write("task.yml", json.dumps(task))).stderr)
+
+    warned = plan(retry=True)
+    assert "ends for good at its max_duration of 1h" in warned
+    assert "`retry: {on_events: [no-capacity, interruption, error, timeout]}`" in warned
+    assert "[error, timeout]" in plan(retry={"on_events": ["error"]})
+    for fields in ({"retry": ON_TIMEOUT}, {"retry": True, "max_duration": "off"}, {}):
+        assert "ends for good" not in plan(**fields)
 
 
 # Job 1 crashes once both jobs have written something, and job 0 is left to be stopped.

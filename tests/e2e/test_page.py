@@ -331,13 +331,13 @@ def test_a_runs_page_tells_its_story_and_opens_on_the_job_that_failed_first(make
     )
     script = f"""echo job $INSPAN_NODE_RANK of attempt $INSPAN_ATTEMPT; {until_exists('go')}
         [ $INSPAN_ATTEMPT = 2 ] || exit 75; [ $INSPAN_NODE_RANK = 1 ] || sleep 1000; exit 7"""
-    run = cluster.submit(script, nodes="2..3", retry={"on_events": ["timeout"]})
+    run = cluster.submit(script, nodes="2..3", retry={"on_events": ["timeout"]}, checkpoint="ckpt")
     cluster.cli("node", "drain", cluster.until(run, "running")["jobs"][2]["node"])
     cluster.touch("go")
     cluster.until(run, "failed")
 
     browser.log_in(cluster)
-    story = ["Useful time:", "saved but not finished", "exited with code 7"]
+    story = ["Useful time:", "saved but not finished", "exited with code 7", "Started with no saved files"]
     walk(browser, cluster, "story", {f"runs/main/{run}": [*story, "was the first to fail", "job 1 of attempt 2"]})
     browser.go(f"runs/main/{run}?attempt=1&job=2")
     browser.until("job 2 of attempt 1", "The latest attempt has no job 2")

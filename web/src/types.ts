@@ -21,6 +21,7 @@ export interface components {
       nodes: number;
       reason: string | null;
       started_at: string | null;
+      started_with: string | null;
       useful_ms: number;
     };
     Capacity: {

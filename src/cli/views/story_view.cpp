@@ -49,10 +49,15 @@ std::string story_text(const api::RunView& run, const std::vector<api::JobView>&
                started ? local_time(*started) : kUnknown, started ? to_text(length_of(attempt)) : kUnknown,
                started ? to_text(attempt.useful_ms) : kUnknown, ending_cell(run, attempt)});
   }
+  std::string text = "\n" + table.render();
+  for (const api::AttemptView& attempt : run.attempts) {
+    if (attempt.started_with)
+      text += paragraph(fmt::format("Attempt {} started with {}.", attempt.attempt, *attempt.started_with));
+  }
   const int earlier = run.attempts.front().attempt - 1;
-  if (earlier == 0) return "\n" + table.render();
-  return fmt::format("\n{}{} came before these; `inspan event --run {}` has them.\n", table.render(),
-                     counted(earlier, "attempt"), run.name);
+  if (earlier == 0) return text;
+  return fmt::format("{}{} came before these; `inspan event --run {}` has them.\n", text, counted(earlier, "attempt"),
+                     run.name);
 }
 
 std::string last_save_text(const api::JobView& job) {

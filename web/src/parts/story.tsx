@@ -33,8 +33,16 @@ export function Story({ run }: { run: RunView }) {
           {
             title: "Outcome",
             kind: "wide",
-            cell: (each) =>
-              each.reason ? <Sentence text={each.reason} /> : <Badge status={each.finished_at ? "done" : run.status} />,
+            cell: (each) => (
+              <>
+                {each.reason ? (
+                  <Sentence text={each.reason} />
+                ) : (
+                  <Badge status={each.finished_at ? "done" : run.status} />
+                )}
+                {each.started_with && <div class="dim">Started with {each.started_with}</div>}
+              </>
+            ),
           },
         ]}
       />

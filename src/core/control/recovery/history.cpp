@@ -55,6 +55,8 @@ void add_to_history(Run& run, const Outcome& verdict) {
   recovery.useful += summary.useful;
   if (recovery.history.size() == kMaxAttemptsInHistory) recovery.history.erase(recovery.history.begin());
   recovery.history.push_back(std::move(summary));
+  // The notice dates the saved files by the story, so it must come after this attempt's entry.
+  recovery.history.back().handed_on = shortened(resumption_notice(run));
 }
 
 }  // namespace inspan::control

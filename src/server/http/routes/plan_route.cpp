@@ -14,6 +14,7 @@
 #include "server/engine/request_coalescer.h"
 #include "server/http/routes/routes.h"
 #include "server/http/routes/submission.h"
+#include "server/http/views/recovery_view.h"
 #include "server/http/views/renting_view.h"
 #include "server/http/views/run_view.h"
 #include "server/http/views/why.h"
@@ -141,6 +142,8 @@ Result<> plan_run(Call& call, StoreReaders& store, const api::PlanParams& params
                     differ = inputs_differ(sealer, params.restart)](const control::State& state) mutable {
     const auto draft = draft_of(settings, state, std::move(wanted), differ);
     if (!draft) return shared_call->refuse(draft.error());
+    if (auto warning = time_limit_warning((*draft)->submission.spec))
+      shared_call->notices.push_back(std::move(*warning));
     // The cache key has the state's version, since drafts for the same request differ as the state changes.
     forecaster.answer(
         *shared_call, SchedulerSnapshot::Kind::for_plans,

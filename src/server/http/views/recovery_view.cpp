@@ -4,7 +4,10 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
+
+#include <fmt/core.h>
 
 #include "base/os/system.h"
 #include "server/http/views/run_view.h"
@@ -39,6 +42,14 @@ api::AttemptView live_attempt_view(const Run& run) {
   return view;
 }
 
+// Returns which saved files the attempt was given, in the words of its notice.
+std::optional<std::string> files_given_to(const Recovery& recovery, int attempt) {
+  constexpr std::string_view kOpening = "it starts with ";
+  const auto before = std::ranges::find(recovery.history, attempt - 1, &AttemptSummary::attempt);
+  if (before == recovery.history.end()) return std::nullopt;
+  return printable_or_null(before->handed_on.substr(before->handed_on.starts_with(kOpening) ? kOpening.size() : 0));
+}
+
 // Returns the job's snapshot in the state that the run keeps, which may be from an earlier attempt.
 std::optional<Snapshot> kept_snapshot(const Run& run, int job) {
   if (!run.state.recovery || run.state.recovery->saved.empty() || run.state.purged_at) return std::nullopt;
@@ -65,8 +76,18 @@ void add_story(const Run& run, std::size_t max_attempts, api::RunView& view) {
   for (const AttemptSummary& summary : std::span(recovery->history).last(ended))
     view.attempts.push_back(ended_attempt_view(summary));
   const Duration so_far = has_live_attempt ? view.attempts.emplace_back(live_attempt_view(run)).useful_ms : Duration();
+  for (api::AttemptView& attempt : view.attempts) attempt.started_with = files_given_to(*recovery, attempt.attempt);
   view.running_ms = recovery->running + so_far;
   view.useful_ms = recovery->useful + so_far;
+}
+
+std::optional<std::string> time_limit_warning(const RunSpec& spec) {
+  if (!spec.checkpoint || !spec.max_duration || !spec.retry || spec.retry->on_timeout) return std::nullopt;
+  return fmt::format(
+      "this run ends for good at its max_duration of {}, since its `retry` does not cover `timeout`; to have it go on "
+      "from its checkpoint, write `retry: {{on_events: [{}{}{}timeout]}}`",
+      to_text(*spec.max_duration), spec.retry->on_no_capacity ? "no-capacity, " : "",
+      spec.retry->on_interruption ? "interruption, " : "", spec.retry->on_error ? "error, " : "");
 }
 
 void add_last_save(const Run& run, const Attempt& attempt, api::JobView& view) {
