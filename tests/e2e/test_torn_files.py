@@ -112,8 +112,9 @@ def test_a_script_cannot_hide_that_its_trainer_was_killed_in_mid_save(make_clust
         "import os, time\n"
         "open('ckpt/step', 'w').write('2')\n"
         "model = open('ckpt/model', 'wb', 0)\n"
-        "for _ in range(40): model.write(bytes(1_100_000)); time.sleep(0.05)\n"
-        f"open('{cluster.work}/pid', 'w').write(f'{{os.getpid()}}\\n'); time.sleep(1000)"
+        "for count in range(600):\n"
+        "    model.write(bytes(1_100_000)); time.sleep(0.1)\n"
+        f"    if count == 20: open('{cluster.work}/pid', 'w').write(f'{{os.getpid()}}\\n')"
     )
     hide = f"{trainer} || true; {waits_for(cluster, 'go')}; exit 75"
     run = thrice(cluster, "echo 1 | tee ckpt/step >ckpt/model", hide, checkpoint={"path": "ckpt", "every": "4s"})
