@@ -15,9 +15,9 @@
 #include "server/accounting/entries.h"
 #include "server/auth/identity.h"
 #include "server/auth/keys.h"
+#include "server/backup_lock.h"
 #include "server/cloud/backends/backend_type.h"
 #include "server/missing_files.h"
-#include "server/store/backup_lock.h"
 #include "server/store/copy.h"
 #include "server/store/lease.h"
 #include "server/store/revocations.h"
@@ -261,7 +261,7 @@ Result<BackupReport> copy_out(const ServerData& server_data, Database& db, const
                              [](Database& /*unused*/) { return Result<>(); })
         .map([&](const store::CopyCounts& counts) { copied = counts; });
   };
-  INSPAN_CHECK(store::while_files_are_held(server_data.store, copy));
+  INSPAN_CHECK(while_files_are_held(server_data.store, copy));
   INSPAN_TRY(missing, find_missing_files(server_data.store, Store(backup)));
   INSPAN_CHECK(copy_file(server_data.folder() + "/config.yml", backup + "/config.yml"));
   INSPAN_CHECK(copy_file(server_data.secret_key(), backup + "/secret-key"));

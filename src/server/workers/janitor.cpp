@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/os/log.h"
-#include "server/store/backup_lock.h"
+#include "server/backup_lock.h"
 #include "server/workers/cleanup.h"
 
 namespace inspan::server {
@@ -55,8 +55,8 @@ class PeriodicCleanup {
   Result<bool> sweep_if_due() {
     if (!sweeps_.is_due()) return false;
     const Duration pause = std::clamp<Duration>(cleanup_.settings.files_retention / 4, 1s, 1h);
-    return store::unless_files_are_held(cleanup_.store, cleanup_.state,
-                                        [&] { return sweeps_.run(pause, [&] { return sweep_files(cleanup_); }); });
+    return unless_files_are_held(cleanup_.store, cleanup_.state,
+                                 [&] { return sweeps_.run(pause, [&] { return sweep_files(cleanup_); }); });
   }
 
   CleanupContext cleanup_;
@@ -154,7 +154,7 @@ void Janitor::run() {
     more = periodic && periodic->run_once(outcome);
     if (periodic && !uses_.status.paused && snapshot_removals.is_due()) {
       if (const std::vector<control::DroppedSnapshot> dropped = take_dropped(); !dropped.empty()) {
-        const Result<bool> removed = store::unless_files_are_held(uses_.store, state_, [&] {
+        const Result<bool> removed = unless_files_are_held(uses_.store, state_, [&] {
           return snapshot_removals.run({}, [&] { return remove_snapshots(periodic->cleanup(), dropped); });
         });
         if (!removed.value_or(false)) drop(dropped);

@@ -6,8 +6,8 @@
 
 #include "core/control/runs/purge.h"
 #include "protocol/api/purge.h"
+#include "server/backup_lock.h"
 #include "server/http/routes/routes.h"
-#include "server/store/backup_lock.h"
 #include "server/store/history.h"
 #include "server/store/runs.h"
 #include "server/workers/cleanup.h"
@@ -94,7 +94,7 @@ class Purge {
 
   // Rewrites the packs in which deleted chunks lie beside chunks that another run shares, and counts the store again.
   Result<> tidy(const std::string& store_name, const std::set<std::string>& chunks) {
-    INSPAN_CHECK(store::unless_files_are_held(cleanup_.store, cleanup_.state, [&] {
+    INSPAN_CHECK(unless_files_are_held(cleanup_.store, cleanup_.state, [&] {
       compact(cleanup_, store_name, chunks);
       return Result<>();
     }));

@@ -1,4 +1,4 @@
-#include "server/store/backup_lock.h"
+#include "server/backup_lock.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -10,7 +10,7 @@
 #include "base/os/file.h"
 #include "server/store/schema.h"
 
-namespace inspan::store {
+namespace inspan::server {
 namespace {
 
 // The key of the advisory lock in PostgreSQL. With SQLite, the data folder itself is locked, which takes no free space.
@@ -18,7 +18,7 @@ constexpr std::int64_t kFilesLockKey = 1768846081;
 
 }  // namespace
 
-Result<> while_files_are_held(const Store& store, const std::function<Result<>()>& work) {
+Result<> while_files_are_held(const store::Store& store, const std::function<Result<>()>& work) {
   if (!store.is_shared()) {
     INSPAN_TRY(folder, os::open_file(store.folder(), O_RDONLY | O_DIRECTORY));
     // On a file system without locks, the backup goes ahead and reports any snapshot that it has missed.
@@ -26,7 +26,7 @@ Result<> while_files_are_held(const Store& store, const std::function<Result<>()
     }
     return work();
   }
-  INSPAN_TRY(session, store.open(state_format(), OpenMode::read));
+  INSPAN_TRY(session, store.open(store::state_format(), store::OpenMode::read));
   while (true) {
     INSPAN_TRY(taken, session.number("SELECT 1 WHERE pg_try_advisory_lock_shared(?)", {kFilesLockKey}));
     if (taken) return work();
@@ -34,7 +34,8 @@ Result<> while_files_are_held(const Store& store, const std::function<Result<>()
   }
 }
 
-Result<bool> unless_files_are_held(const Store& store, Database& state, const std::function<Result<>()>& work) {
+Result<bool> unless_files_are_held(const store::Store& store, store::Database& state,
+                                   const std::function<Result<>()>& work) {
   if (!store.is_shared()) {
     INSPAN_TRY(folder, os::open_file(store.folder(), O_RDONLY | O_DIRECTORY));
     if (::flock(folder.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return false;
@@ -50,4 +51,4 @@ Result<bool> unless_files_are_held(const Store& store, Database& state, const st
   return outcome.map([] { return true; });
 }
 
-}  // namespace inspan::store
+}  // namespace inspan::server

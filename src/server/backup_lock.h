@@ -6,13 +6,14 @@
 
 #include "server/store/store.h"
 
-namespace inspan::store {
+namespace inspan::server {
 
 // Calls `work` with the lock shared, once no deletion is under way. The lock ends with the process at the latest.
-Result<> while_files_are_held(const Store& store, const std::function<Result<>()>& work);
+Result<> while_files_are_held(const store::Store& store, const std::function<Result<>()>& work);
 
 // Calls `work` unless a backup holds the files, and returns whether it did. `state` is the thread's connection to the
 // store.
-Result<bool> unless_files_are_held(const Store& store, Database& state, const std::function<Result<>()>& work);
+Result<bool> unless_files_are_held(const store::Store& store, store::Database& state,
+                                   const std::function<Result<>()>& work);
 
-}  // namespace inspan::store
+}  // namespace inspan::server
