@@ -66,6 +66,19 @@ void report_stragglers(const std::vector<pid_t>& processes, StatusWriter& status
       attempt::process_name(processes.back()), others > 0 ? fmt::format(" (with {} more)", others) : ""));
 }
 
+// Reports the job's exit ahead of its final status, because its GPUs must not wait while its last output and its
+// outputs are stored. The outputs have no hash yet.
+void report_exit(const ExitStatus& ending, bool has_outputs, StatusWriter& status_writer) {
+  status_writer.progress.exit = {.kind = ending.kind,
+                                 .at = ending.at,
+                                 .exit_code = ending.exit_code,
+                                 .detail = ending.detail,
+                                 .outputs = has_outputs ? std::optional("") : std::nullopt,
+                                 .written = ending.written,
+                                 .failed_before = ending.failed_before,
+                                 .lost_peer = ending.lost_peer};
+}
+
 constexpr const char* kShutDown = "its supervisor was told to end, as at a shutdown";
 
 // The requests to end the job: the agent's orders, and the SIGTERM of a machine that shuts down.
@@ -162,7 +175,7 @@ class SupervisorLoop {
 
     status_writer_.progress.held_up.clear();
     while (capture_.copy() || capture_.stalled()) {
-      if (capture_.stalled()) report_exit(ending, outputs.exist());
+      if (capture_.stalled()) report_exit(ending, outputs.exist(), status_writer_);
       publish();
       if (capture_.stalled()) std::this_thread::sleep_for(200ms);
     }
@@ -170,7 +183,7 @@ class SupervisorLoop {
     ending.output = capture_.total();
     ending.found_no_space = ending.exit_code != 0 && capture_.mentions_full_disk();
     const auto on_slow = [&, has_outputs = outputs.exist()] {
-      report_exit(ending, has_outputs);
+      report_exit(ending, has_outputs, status_writer_);
       status_writer_.publish();
     };
     note_unreadable_checkpoint(ending);
@@ -183,19 +196,6 @@ class SupervisorLoop {
 
  private:
   std::vector<pid_t> processes() const { return runtime_.processes(); }
-
-  // Reports the job's exit ahead of its final status, because its GPUs must not wait while its last output and its
-  // outputs are stored. The outputs have no hash yet.
-  void report_exit(const ExitStatus& ending, bool has_outputs) {
-    status_writer_.progress.exit = {.kind = ending.kind,
-                                    .at = ending.at,
-                                    .exit_code = ending.exit_code,
-                                    .detail = ending.detail,
-                                    .outputs = has_outputs ? std::optional("") : std::nullopt,
-                                    .written = ending.written,
-                                    .failed_before = ending.failed_before,
-                                    .lost_peer = ending.lost_peer};
-  }
 
   // The server decides whether the saved files are to blame, since it knows how they came to be saved.
   void note_unreadable_checkpoint(ExitStatus& ending) const {
@@ -459,7 +459,13 @@ ExitStatus supervise(const attempt::Folder& folder, const attempt::Record& recor
   const auto runtime =
       job.container ? container::make_container_runtime(folder, record, job) : make_host_runtime(record, job);
   ExitStatus ending = run_attempt(folder, record, job, *runtime, status_writer);
+  // A container's files may be copied out for the next attempt, which takes a while.
+  if (job.container && record.may_restart && status_writer.progress.started_at && !ending.is_success()) {
+    report_exit(ending, ending.outputs.has_value(), status_writer);
+    status_writer.publish();
+  }
   runtime->clean_up();
+  status_writer.progress.exit.reset();
   report_leftover_memory(record.group, status_writer.progress.notices);
   return ending;
 }
