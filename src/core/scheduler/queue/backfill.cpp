@@ -177,9 +177,14 @@ bool reserve_for_those_ahead(Pool& pool, const Ranking& ranking, EqClassId eq_cl
       if (must_respect(pool, ranking, own->second, overtaker)) unreserved &= ~own->second.kinds;
       continue;
     }
+    // A preemptible healing run replaces no other run's reservation. It is ahead of runs that are ahead of those that
+    // may replace its own, so three runs could otherwise replace each other's for ever.
+    const bool replaces_none = first.heals && first.demand->preemptible;
     KindMask taken = 0;
-    for (const auto& [reserved_for, reservation] : pool.reservations)
-      taken |= must_respect(pool, ranking, reservation, first) ? reservation.kinds : 0;
+    for (const auto& [reserved_for, reservation] : pool.reservations) {
+      if ((replaces_none && reserved_for != *class_id) || must_respect(pool, ranking, reservation, first))
+        taken |= reservation.kinds;
+    }
     unreserved &= ~taken;
     if (first.infeasible || (first.need.kinds & unreserved) == 0) continue;
 
