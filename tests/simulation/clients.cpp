@@ -48,7 +48,10 @@ std::vector<Port> some_ports(World& world) {
 void add_jobs(World& world, RunSpec& spec) {
   Random& random = world.random;
   const auto ports = [&] { return spec.array ? std::vector<Port>() : some_ports(world); };
-  if (random.one_in(6)) {
+  if (world.is_for_training) {
+    spec.nodes = 2;
+    spec.resources.gpu = GpuRequest{.count = {4, 4}};
+  } else if (random.one_in(6)) {
     spec.nodes = 0;
     for (int left = random.one_of({2, 2, 3}); left > 0; --left) {
       spec.groups.push_back(
@@ -99,6 +102,7 @@ void make_task(World& world, RunSpec& spec) {
   } else if (random.one_in(20)) {
     spec.schedule = {random.one_of({"* * * * *", "*/3 * * * *"})};
   }
+  spec.commands = {fmt::format("task {}", world.step)};
   add_jobs(world, spec);
   if (random.one_in(2)) spec.checkpoint = Checkpoint{"ckpt"};
   if (random.one_in(8)) spec.outputs = {"model"};
@@ -126,9 +130,9 @@ RunSpec some_spec(World& world) {
   if (random.one_in(6)) spec.fleets = {random.one_of({"lab", "attic", world.has_cloud ? kLastFleet : "lab"})};
   if (!spec.fleets.empty() && random.one_in(2)) spec.fleets.emplace_back(kLocalFleet);
   if (random.one_in(5)) spec.name = random.one_of({"train", "test"});
-  if (!random.one_in(3)) {
+  if (world.is_for_training || !random.one_in(3)) {
     spec.retry = Retry{.on_no_capacity = random.one_in(3),
-                       .on_interruption = !random.one_in(3),
+                       .on_interruption = world.is_for_training || !random.one_in(3),
                        .on_error = random.one_in(2),
                        .duration = std::chrono::seconds(random.one_of({0, 40, 300})),
                        .on_timeout = !spec.service && random.one_in(2)};

@@ -13,6 +13,14 @@ namespace {
 
 using testing::gigabytes;
 
+Hardware node_with_four_gpus(Random& random) {
+  return {.cpus = kCore * 32,
+          .memory = gigabytes(128),
+          .gpus = testing::machine(1, {}, 4).gpus,
+          .container_engine = "Docker",
+          .labels = {{"rack", random.one_of({"r1", "r1", "r2"})}}};
+}
+
 Hardware some_hardware(Random& random) {
   const int cores = random.one_of({2, 8, 32});
   const Hardware bare = testing::machine(cores, gigabytes(random.one_of({1, 16, 128})));
@@ -21,12 +29,7 @@ Hardware some_hardware(Random& random) {
   const int blocks = random.one_of({1, 2, 4});
   if (random.one_in(3) && hardware.gpus.size() % blocks == 0) hardware.blocks = blocks;
   // Many are alike, so that cells have several nodes to go to.
-  if (random.one_in(2))
-    return {.cpus = kCore * 32,
-            .memory = gigabytes(128),
-            .gpus = testing::machine(1, {}, 4).gpus,
-            .container_engine = "Docker",
-            .labels = {{"rack", random.one_of({"r1", "r1", "r2"})}}};
+  if (random.one_in(2)) return node_with_four_gpus(random);
   if (!random.one_in(4)) hardware.container_engine = "Docker";
   if (random.one_in(4)) {
     for (int port = 20'000; port < 29'000; port += 50) hardware.busy_ports.push_back(port);
@@ -35,6 +38,7 @@ Hardware some_hardware(Random& random) {
 }
 
 Hardware own_hardware(World& world) {
+  if (world.is_for_training) return node_with_four_gpus(world.random);
   Hardware hardware = some_hardware(world.random);
   if (world.has_pods)
     hardware.pods = world.random.one_of({PodMode::none, PodMode::beside, PodMode::beside, PodMode::only});
@@ -134,6 +138,9 @@ std::pair<ExitKind, int> some_end(World& world, const AttemptKey& key, const Pro
   if (process.signal != DesiredState::run && !world.random.one_in(4)) return {ExitKind::stopped, 143};
   // Some runs fail every time, and must end all the same.
   if (key.run.value() % 16 == 0 || is_broken(world.store.runs.at(key.run).spec())) return {ExitKind::exited, 1};
+  // One machine has a bad link, which fails most of the gangs that it joins.
+  if (world.is_for_training && !world.calm && world.processes_on("n1").contains(key) && !world.random.one_in(8))
+    return {ExitKind::exited, 2};
   // Others are never finished. The default would allow them too many attempts for a short simulation.
   const std::optional<Retry>& retry = world.store.runs.at(key.run).spec().retry;
   if (retry && (world.random.one_in(8) || (key.run.value() % 8 == 1 && retry->max_attempts)))
@@ -206,11 +213,15 @@ bool crash_process(World& world) {
   return end_process(world, [](const auto& entry) { return entry.second.stays; });
 }
 
+void take_down_agent(World& world, Machine& machine) {
+  if (Link* link = world.link_of(machine)) link->agent_end_open = false;
+  machine.agent.reset();
+}
+
 Machine& take_down_agent(World& world, std::string_view cause) {
   Machine& machine = *world.random.pick(world.machines);
   world.note(fmt::format("{} {}", machine.name, cause));
-  if (Link* link = world.link_of(machine)) link->agent_end_open = false;
-  machine.agent.reset();
+  take_down_agent(world, machine);
   return machine;
 }
 
@@ -228,6 +239,21 @@ bool die(World& world) {
   Machine& machine = take_down_agent(world, "dies");
   machine.processes.clear();
   isolate(world, machine);
+  return true;
+}
+
+// Two gangs can each lose a node in this way, and then each hold the node that the other lacks.
+bool half_lose_power(World& world) {
+  const auto is_busy = [](const Machine& each) { return !each.processes.empty(); };
+  if (!world.is_for_training || std::ranges::count_if(world.machines, is_busy) < 4) return false;
+  world.note("every second machine dies");
+  bool dies = world.random.one_in(2);
+  for (Machine& machine : world.machines) {
+    if (!std::exchange(dies, !dies)) continue;
+    take_down_agent(world, machine);
+    machine.processes.clear();
+    isolate(world, machine);
+  }
   return true;
 }
 
@@ -293,7 +319,7 @@ void start_process(World& world, Machine& machine, const AttemptKey& key) {
 }
 
 void add_machines(World& world) {
-  const int count = world.random.between(1, world.has_cloud ? 3 : 5);
+  const int count = world.is_for_training ? 4 : world.random.between(1, world.has_cloud ? 3 : 5);
   for (int i = 0; i < count; ++i) {
     const bool local = i == 0 && world.random.one_in(2);
     const std::string fleet(local ? kLocalFleet : world.random.one_of({"lab", "lab", "attic"}));
@@ -312,6 +338,7 @@ std::vector<Action> machine_actions() {
           INSPAN_ACTION(fault, 8, crash_agent),
           INSPAN_ACTION(fault, 2, reboot),
           INSPAN_ACTION(fault, 2, die),
+          INSPAN_ACTION(fault, 100, half_lose_power),
           INSPAN_ACTION(fault, 2, wipe),
           INSPAN_ACTION(fault, 2, change_hardware),
           INSPAN_ACTION(fault, 1, change_compute_mode),

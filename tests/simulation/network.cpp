@@ -75,10 +75,10 @@ bool deliver_to_agent(World& world) {
   Agent& agent = *link->machine->agent;
   const auto is_same = [&](const Orders& other) { return other.sequence == orders.sequence; };
   if (const auto due = sync_of(world, *link->machine).on_orders(orders)) {
-    if (orders.leave && std::ranges::count_if(link->had_by_agent, is_same) == 1)
-      an_agent_leaves_only_once_idle_for_so_long(world, *link->machine, *orders.leave);
+    const bool is_new = std::ranges::count_if(link->had_by_agent, is_same) == 1;
+    if (orders.leave && is_new) an_agent_leaves_only_once_idle_for_so_long(world, *link->machine, *orders.leave);
     link->lease.orders_taken = std::max(link->lease.orders_taken, orders.sequence);
-    if (orders.trial) agent.sync.on_trial(trial_of(*link->machine, *orders.trial));
+    if (orders.trial && is_new) agent.sync.on_trial(trial_of(*link->machine, *orders.trial));
     for (const AttemptKey& key : orders.inspect) inspect(world, *link->machine, key);
     agent.due.insert(agent.due.end(), due->begin(), due->end());
   } else {

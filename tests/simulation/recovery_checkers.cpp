@@ -141,7 +141,80 @@ void a_hold_has_a_run_that_needs_it(const World& world, const scheduler::Pool& p
   }
 }
 
-// Only a guarantee goes before a healing run, or a claim that is older than its fault.
+bool outranks(const World& world, const Run& run, const Run& other) {
+  const scheduler::Scheduler& scheduler = world.server->state.scheduler;
+  const auto rank = [&](const Run& each) {
+    const int priority = each.spec().priority.value_or(0);
+    const bool is_same_owner =
+        run.submission->user == other.submission->user && run.submission->project == other.submission->project;
+    const ProjectPolicy* policy = scheduler.policy_of(each.submission->project);
+    return is_same_owner || policy == nullptr ? priority : std::min(priority, policy->limits.max_priority);
+  };
+  return rank(run) > rank(other);
+}
+
+bool may_have_healed(const Run& run) {
+  const std::vector<AttemptSummary>& history = recovery_now(run).history;
+  return !history.empty() && history.back().cause != RetryCause::eviction &&
+         history.back().cause != RetryCause::timeout;
+}
+
+bool holds_a_ready_node(const scheduler::Pool& pool, RunId run) {
+  const auto hold = pool.holds.find({run, false});
+  return hold != pool.holds.end() && std::ranges::any_of(hold->second.places, [&](const auto& place) {
+           return pool.node_index.node(place.first).ready();
+         });
+}
+
+// A run that waits to heal keeps neither another such run waiting, nor one that could evict it. The check takes the run
+// out of a copy of the scheduler. It is left out where the scheduler itself may be a minute late; see `review_at`.
+void a_waiting_healer_blocks_only_whom_it_may(const World& world) {
+  const scheduler::Scheduler& scheduler = world.server->state.scheduler;
+  const scheduler::Pool& pool = scheduler.cluster();
+  if (world.store.restored_from || !scheduler.cells().all.empty()) return;
+  for (const auto& [key, hold] : pool.holds) {
+    const auto entry = scheduler.runs().find(hold.holder);
+    if (hold.is_spare || entry == scheduler.runs().end() || entry->second.phase != scheduler::Phase::waiting) continue;
+    const auto is_its_own = [&](const auto& reservation) {
+      return pool.queue.eq_classes()[reservation.first].head.run == hold.holder;
+    };
+    if (!std::ranges::all_of(pool.reservations, is_its_own) || pool.holds.contains({hold.holder, true})) continue;
+    scheduler::Scheduler sandbox = scheduler;
+    sandbox.drop_hold(hold.holder);
+    sandbox.withdraw(hold.holder, world.now);
+    const std::optional<scheduler::Decision> decision = sandbox.next(world.now);
+    if (!decision || decision->kind != scheduler::Decision::Kind::start) continue;
+    const Run& healer = world.store.runs.at(hold.holder);
+    const Run& blocked = world.store.runs.at(decision->run);
+    INSPAN_PROMISE(healer.spec().preemptible != true || !outranks(world, blocked, healer),
+                   "run {} waits for run {}, which it could evict", blocked.id(), healer.id());
+    INSPAN_PROMISE(!holds_a_ready_node(pool, blocked.id()) || !holds_a_ready_node(pool, healer.id()) ||
+                       outranks(world, healer, blocked),
+                   "the healing runs {} and {} block each other", blocked.id(), healer.id());
+  }
+}
+
+// The store has every attempt, so it can tell whether enough runs and users can have accused a node.
+void only_several_users_get_a_node_suspected(const World& world) {
+  std::ptrdiff_t suspected = 0;
+  for (const auto& [name, node] : world.store.nodes) {
+    if (!node.suspected_until) continue;
+    ++suspected;
+    std::set<RunId> runs;
+    std::set<std::string> users;
+    for (const auto& [key, attempt] : world.store.attempts) {
+      if (attempt.node != name || attempt.live() || !world.store.runs.at(key.run).spec().is_gang()) continue;
+      runs.insert(key.run);
+      users.insert(world.store.runs.at(key.run).submission->user);
+    }
+    INSPAN_PROMISE(runs.size() >= 3 && users.size() >= 2, "{} is suspected after only {} runs of {} users", name,
+                   runs.size(), users.size());
+  }
+  INSPAN_PROMISE(suspected <= 1 || suspected * 10 <= std::ssize(world.store.nodes), "{} nodes are suspected",
+                 suspected);
+}
+
+// Only a guarantee goes before a healing run, or a claim that is older than its fault, or a run that was healing too.
 void a_healing_run_keeps_its_healthy_nodes(const World& world) {
   for (const auto& [id, jobs] : world.history.healing) {
     const Run& run = world.store.runs.at(id);
@@ -152,11 +225,26 @@ void a_healing_run_keeps_its_healthy_nodes(const World& world) {
       if (job == jobs.end() || world.store.reshaped.contains(other.node) || other.seat ||
           world.history.found.contains(key) || world.history.claimed.contains(key.run))
         continue;
+      if (may_have_healed(world.store.runs.at(key.run)) && !outranks(world, run, world.store.runs.at(key.run)))
+        continue;
       for (const DeviceGrant& device : job->grant.devices) {
         INSPAN_PROMISE(device.shared || std::ranges::count(other.grant.devices, device.uuid, &DeviceGrant::uuid) == 0,
                        "{} takes a GPU of {} from run {}, which is healing", to_text(key), other.node, id);
       }
     }
+  }
+}
+
+void count_taken_holds(World& world, const Attempt& placed) {
+  const Run& run = world.store.runs.at(placed.key.run);
+  // Only where gangs fill their nodes does a job on a held node take what was held.
+  if (!world.is_for_training || placed.seat || !run.spec().is_gang() || !may_have_healed(run)) return;
+  const scheduler::Pool& pool = world.server->state.scheduler.cluster();
+  const std::optional<scheduler::NodeId> node = pool.node_index.find(placed.node);
+  for (const auto& [key, hold] : pool.holds) {
+    if (node && !hold.is_spare && hold.places.contains(*node) &&
+        (!hold.yields_above || !outranks(world, run, world.store.runs.at(hold.holder))))
+      world.count("healing run placed on a node held for another");
   }
 }
 
@@ -183,6 +271,8 @@ void check_recovery(const World& world, const control::Signals& signals) {
   }
   just_the_unneeded_bundles_are_dropped(world, signals);
   a_healing_run_keeps_its_healthy_nodes(world);
+  a_waiting_healer_blocks_only_whom_it_may(world);
+  only_several_users_get_a_node_suspected(world);
   const scheduler::Scheduler& scheduler = world.server->state.scheduler;
   a_hold_has_a_run_that_needs_it(world, scheduler.cluster());
   for (const auto& [project, cells] : scheduler.cells().virtual_clusters)
@@ -190,6 +280,10 @@ void check_recovery(const World& world, const control::Signals& signals) {
 }
 
 void note_recovery(World& world) {
+  if (std::ranges::any_of(world.store.nodes,
+                          [](const auto& entry) { return entry.second.suspected_until.has_value(); }))
+    world.count("node suspected");
+  for (const AttemptKey& key : world.store.just_placed) count_taken_holds(world, world.store.attempts.at(key));
   for (const RunId id : world.store.just_changed) {
     const Run& run = world.store.runs.at(id);
     count_recovery(world, run);

@@ -225,6 +225,7 @@ struct World {
   bool has_cloud = random.one_in(2);
   bool has_services = random.one_in(2);
   bool has_pods = random.one_in(3);
+  bool is_for_training = random.one_in(6);  // Its nodes are alike, and its tasks are gangs that fill them.
   History history;
 
   std::int64_t step = 0;
